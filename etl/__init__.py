@@ -1,0 +1,1 @@
+"""Spark jobs that turn dumps into one graph."""

@@ -1,0 +1,1 @@
+"""Turn clusters into the tables of a snapshot, under ids that last."""

@@ -1,0 +1,84 @@
+"""The one schema that every source is read into."""
+
+import pyarrow as pa
+from pyspark.sql import Column as Expression
+from pyspark.sql import functions as F
+
+from graph.schema import INT, LONG, SOURCE, SOURCE_ID, TEXT
+from graph.tables import Column, Table
+
+RECORD_BITS = 47
+POSITION_BITS = 16
+MAX_AUTHORS = 2**POSITION_BITS - 1
+
+AFFILIATION = pa.struct(
+    [
+        ("printed", TEXT),  # As on the paper.
+        ("source_id", TEXT),  # The institution that the source resolved it to, if any, and what it says of that.
+        ("name", TEXT),
+        ("country", TEXT),
+        ("ror", TEXT),
+    ]
+)
+AUTHOR = pa.struct(
+    [
+        ("position", INT),  # From 1, as the source counts; unique in a record.
+        ("name", TEXT),  # As printed, never null, without DBLP's homonym number.
+        ("source_id", TEXT),  # For DBLP, the person's primary name with its homonym number.
+        ("profile_name", TEXT),  # The name in the source's own record of the person, if it has one.
+        ("orcid", TEXT),
+        ("affiliations", pa.list_(AFFILIATION)),
+    ]
+)
+VENUE = pa.struct([("source_id", TEXT), ("name", TEXT), ("kind", TEXT), ("issn", TEXT)])
+FIELD = pa.struct([("source_id", TEXT), ("name", TEXT), ("score", pa.float64())])
+
+RECORDS = Table(
+    "records",
+    "One source's account of one paper. Text is clean, identifiers are normalised, and absent values are null.",
+    ("record",),
+    (
+        Column("record", LONG, f"A non-negative key of {RECORD_BITS} bits, unique across sources."),
+        SOURCE,
+        SOURCE_ID,
+        Column("title", TEXT, "Title."),
+        Column("abstract", TEXT, "Abstract."),
+        Column("keywords", pa.list_(TEXT), "Keywords."),
+        Column("year", INT, "Year of publication."),
+        Column("date", pa.date32(), "Date of publication."),
+        Column("language", TEXT, "Language code."),
+        Column("doi", TEXT, "DOI, bare and in lower case."),
+        Column("pmid", TEXT, "PubMed id."),
+        Column("arxiv_id", TEXT, "arXiv id, without its version."),
+        Column("kind", TEXT, "One of PAPER_KINDS."),
+        Column("retracted", pa.bool_(), "Whether the source marks it as retracted."),
+        Column("venue", VENUE, "Null, or a venue with a name."),
+        Column("publisher", TEXT, "Publisher."),
+        Column("volume", TEXT, "Volume."),
+        Column("issue", TEXT, "Issue."),
+        Column("first_page", TEXT, "First page."),
+        Column("last_page", TEXT, "Last page."),
+        Column("n_citations", LONG, "Citations, as the source reports them."),
+        Column("source_family", TEXT, "The source's own id for a group of versions of one work."),
+        Column("authors", pa.list_(AUTHOR), "The byline, by position."),
+        Column("fields", pa.list_(FIELD), "Fields of study, each with a name."),
+        Column("references", pa.list_(TEXT), "Distinct source ids of the papers that it cites."),
+    ),
+)
+SOURCE_FIELDS = Table(
+    "source_fields",
+    "A source's own hierarchy of fields of study.",
+    ("source", "source_id"),
+    (
+        SOURCE,
+        SOURCE_ID,
+        Column("name", TEXT, "Name."),
+        Column("level", INT, "Depth; 0 is the broadest."),
+        Column("parents", pa.list_(TEXT), "Source ids of its parents."),
+    ),
+)
+
+
+def mention_key(record: Expression, position: Expression) -> Expression:
+    """One integer for one name in one record's byline."""
+    return F.shiftleft(record, POSITION_BITS) + position

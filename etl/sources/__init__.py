@@ -1,0 +1,1 @@
+"""One reader for each source, all to one record schema."""

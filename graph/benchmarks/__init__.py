@@ -1,0 +1,1 @@
+"""The exams built from a snapshot, and their scorers."""

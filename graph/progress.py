@@ -1,0 +1,34 @@
+"""Progress lines, on standard error."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+HEARTBEAT_SECONDS = 30
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+@contextmanager
+def step(text: str) -> Iterator[None]:
+    """Announce one step of a stage, and keep saying so while it lasts."""
+    note(f"  {text}")
+    started, finished = time.monotonic(), threading.Event()
+
+    def heartbeat() -> None:
+        while not finished.wait(max(HEARTBEAT_SECONDS, (time.monotonic() - started) / 4)):
+            note(f"  {text} ({duration(time.monotonic() - started)} so far)")
+
+    threading.Thread(target=heartbeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

@@ -1,0 +1,86 @@
+"""Starting Spark, and moving declared tables between it and Parquet."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from graph.errors import InputError
+from graph.settings import SparkSettings
+from graph.tables import Table
+
+BYTES_PER_PARTITION = 64 * 2**20
+SMALL_INPUT_BYTES = 64 * 2**20
+"""Below this, a run is over before the JVM's optimising compiler has paid for itself."""
+
+
+def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSession:
+    """The process's Spark session, sized for the input. Embedded Spark listens on loopback only."""
+    if not shutil.which("java") and not Path(os.environ.get("JAVA_HOME", ""), "bin/java").is_file():
+        raise InputError(
+            "Java 17 or 21 is needed: `apt install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=21`"
+        )
+    jvm = [f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"]
+    if input_bytes < SMALL_INPUT_BYTES:
+        jvm += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
+    conf = {
+        "spark.driver.memory": settings.memory,
+        "spark.driver.extraJavaOptions": " ".join(jvm),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.parquet.compression.codec": "zstd",
+        "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+        "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+        "spark.sql.maxPlanStringLength": "1024",
+        "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
+        "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
+    }
+    if settings.master.startswith("local"):
+        os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+        scratch.mkdir(parents=True, exist_ok=True)
+        conf |= {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.local.dir": str(scratch),
+        }
+    spark = SparkSession.builder.master(settings.master).appName("oag").config(map=dict(conf)).getOrCreate()
+    partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
+    spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
+    return spark
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema)
+
+
+def conform(frame: DataFrame, table: Table) -> DataFrame:
+    """Exactly the declared columns, in their order and types."""
+    return frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
+
+
+def read(spark: SparkSession, table: Table, *folders: Path) -> DataFrame:
+    return spark.read.schema(spark_schema(table.arrow)).parquet(*map(str, folders))
+
+
+def write(frame: DataFrame, table: Table, folder: Path) -> int:
+    """Replace the folder with the frame, as declared, and return its number of rows."""
+    conform(frame, table).write.mode("overwrite").parquet(str(folder))
+    return count_rows(folder)
+
+
+def keep(frame: DataFrame, folder: Path) -> DataFrame:
+    """Compute a frame once, into Parquet, and read it back with no lineage and a known size."""
+    frame.write.mode("overwrite").parquet(str(folder))
+    return frame.sparkSession.read.schema(frame.schema).parquet(str(folder))
+
+
+def count_rows(folder: Path) -> int:
+    return sum(pq.read_metadata(file).num_rows for file in folder.rglob("*.parquet"))

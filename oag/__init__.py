@@ -1,0 +1,1 @@
+"""Open Academic Graph."""

@@ -1,0 +1,1 @@
+"""The gates that a snapshot must pass before it is published, and its report."""

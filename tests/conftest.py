@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    from graph.settings import SparkSettings
+    from graph.spark import start
+
+    return start(SparkSettings(master="local[2]", memory="3g"), tmp_path_factory.mktemp("spark"), input_bytes=0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("OAG_TEST_DATA"):
+        pytest.skip("OAG_TEST_DATA does not name a folder of real data")
+    return Path(os.environ["OAG_TEST_DATA"]).resolve()

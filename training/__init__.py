@@ -1,0 +1,1 @@
+"""OAG-BERT: the model, its data and its DeepSpeed loop."""
