@@ -1,0 +1,91 @@
+"""Vectorised pieces that the pair kernels share. Nothing here needs Spark."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from rapidfuzz.process import cpdist
+from scipy import sparse
+
+Array = NDArray[Any]
+ROWS_PER_BATCH = 5_000
+
+
+def whole_groups(batches: Iterable[pa.RecordBatch], column: str) -> Iterator[pa.Table]:
+    """Re-cut batches that are sorted by `column` into tables of a handy size that never split a group."""
+    pending: list[pa.RecordBatch] = []
+    for batch in batches:
+        for start in range(0, batch.num_rows, ROWS_PER_BATCH):
+            piece = batch.slice(start, ROWS_PER_BATCH)
+            groups = piece[column].to_numpy()
+            last_begins = int(np.argmax(groups == groups[-1]))
+            if last_begins:
+                yield pa.Table.from_batches([*pending, piece.slice(0, last_begins)]).combine_chunks()
+                pending = []
+            pending.append(piece.slice(last_begins))
+    if pending:
+        yield pa.Table.from_batches(pending).combine_chunks()
+
+
+def pairs_within(groups: Array, reach: int | None = None) -> tuple[Array, Array]:
+    """Row numbers of every pair in each run of equal `groups`, or of those at most `reach` rows apart."""
+    rows = np.arange(len(groups))
+    ends = np.append(np.flatnonzero(groups[1:] != groups[:-1]) + 1, len(groups))
+    later = np.repeat(ends, np.diff(ends, prepend=0)) - rows - 1
+    if reach is not None:
+        later = np.minimum(later, reach)
+    left = np.repeat(rows, later)
+    return left, left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
+
+
+def numbers(column: pa.ChunkedArray) -> Array:
+    """A numeric column as floats, with NaN for null."""
+    return np.asarray(column.cast(pa.float64()).to_numpy())
+
+
+def codes(column: pa.ChunkedArray) -> Array:
+    """An integer for each distinct value, and -1 for null."""
+    return np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy())
+
+
+def agreement(column: pa.ChunkedArray, left: Array, right: Array) -> tuple[Array, Array]:
+    """Which pairs have the same value, and which have different ones. A null gives neither."""
+    coded = codes(column)
+    both = (coded[left] >= 0) & (coded[right] >= 0)
+    return both & (coded[left] == coded[right]), both & (coded[left] != coded[right])
+
+
+def texts(column: pa.ChunkedArray) -> Array:
+    return np.asarray(column.fill_null("").to_numpy(), dtype=object)
+
+
+def similarity(scorer: Callable[..., float], left: Array, right: Array) -> Array:
+    """A rapidfuzz scorer over aligned texts, from 0 to 1."""
+    if not len(left):
+        return np.zeros(0)
+    return np.asarray(cpdist(left, right, scorer=scorer, dtype=np.float32)) / 100
+
+
+def lengths(column: pa.ChunkedArray) -> Array:
+    return np.asarray(pc.list_value_length(column).fill_null(0).to_numpy())
+
+
+def incidence(*columns: pa.ChunkedArray) -> list[sparse.csr_array]:
+    """For each list column, a 0/1 matrix of rows by values. The matrices share their value numbering."""
+    flat = [pc.list_flatten(column).combine_chunks() for column in columns]
+    encoded = pa.concat_arrays(flat).dictionary_encode()
+    indices = np.split(encoded.indices.to_numpy(), np.cumsum([len(values) for values in flat])[:-1])
+    matrices = []
+    for column, values in zip(columns, indices, strict=True):
+        rows = np.repeat(np.arange(len(column)), lengths(column))
+        shape = (len(column), max(1, len(encoded.dictionary)))
+        matrices.append(sparse.csr_array((np.ones(len(values), np.float32), (rows, values)), shape=shape).sign())
+    return matrices
+
+
+def shared(first: sparse.csr_array, second: sparse.csr_array, left: Array, right: Array) -> Array:
+    """The dot product of row `left` of one matrix with row `right` of the other, for each pair."""
+    return np.asarray(first[left].multiply(second[right]).sum(axis=1)).ravel()

@@ -1,0 +1,88 @@
+"""Greedy clustering that honours vetoes: the best link first, unless anything on one side excludes the other."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from etl.link.linker import FORCED
+
+JOINED = "joined"
+TIE = "another candidate fits as well"
+
+Marks = Sequence[tuple[str, str]]
+Objection = Callable[[list[int], list[int]], str | None]
+"""Why two lists of items cannot be one cluster, or None."""
+Link = tuple[int, int, float]
+
+
+class Clusters:
+    """Union-find over items 0..n-1, in which every cluster knows its members and their marks."""
+
+    def __init__(self, marks: Sequence[Marks], objection: Objection | None = None) -> None:
+        self.root = list(range(len(marks)))
+        self._members = {item: [item] for item in self.root}
+        self._objection = objection
+        self._marks: list[dict[str, set[str]]] = []
+        for item_marks in marks:
+            values: dict[str, set[str]] = {}
+            for label, value in item_marks:
+                values.setdefault(label, set()).add(value)
+            self._marks.append(values)
+
+    def veto(self, first: int, second: int) -> str | None:
+        """Why the clusters of two items must stay apart, or None."""
+        a, b = self.root[first], self.root[second]
+        if a == b:
+            return None
+        few, many = sorted((self._marks[a], self._marks[b]), key=len)
+        clashes = [label for label, values in few.items() if label in many and values.isdisjoint(many[label])]
+        if clashes:
+            return min(clashes).partition("|")[0]  # What follows the bar only tells labels of one sort apart.
+        return self._objection(self._members[a], self._members[b]) if self._objection else None
+
+    def join(self, first: int, second: int) -> None:
+        a, b = self.root[first], self.root[second]
+        if a == b:
+            return
+        if len(self._members[a]) < len(self._members[b]):
+            a, b = b, a
+        for item in self._members[b]:
+            self.root[item] = a
+        self._members[a] += self._members.pop(b)
+        for label, values in self._marks[b].items():
+            self._marks[a].setdefault(label, set()).update(values)
+        self._marks[b] = {}
+
+
+def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list[str]:
+    """Apply the links, best first and then in item order, and say of each what became of it."""
+    neighbours: dict[int, list[tuple[int, float]]] = defaultdict(list)
+    if tie_margin:
+        for left, right, score in links:
+            neighbours[left].append((right, score))
+            neighbours[right].append((left, score))
+
+    def has_rival(item: int, partner: int, score: float) -> bool:
+        taken = (clusters.root[item], clusters.root[partner])
+        return any(
+            other_score > score - tie_margin
+            and clusters.root[other] not in taken
+            and clusters.veto(other, partner)
+            and not clusters.veto(other, item)
+            for other, other_score in neighbours.get(item, ())
+        )
+
+    decisions = [JOINED] * len(links)
+    for index in sorted(range(len(links)), key=lambda index: (-links[index][2], links[index][:2])):
+        left, right, score = links[index]
+        if clusters.root[left] == clusters.root[right]:
+            continue
+        refusal = None
+        if score < FORCED:
+            refusal = clusters.veto(left, right)
+            if not refusal and (has_rival(left, right, score) or has_rival(right, left, score)):
+                refusal = TIE
+        if refusal:
+            decisions[index] = refusal
+        else:
+            clusters.join(left, right)
+    return decisions

@@ -1,0 +1,51 @@
+"""Connected components on Spark.
+
+The graph is shrunk by local contraction (Łącki, Mirrokni and Włodarczyk, 2018) until its edges fit one task,
+which finishes it with SciPy. No id is generated on the way, so the result does not depend on the partitions.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from graph.spark import count_rows, keep
+
+EDGES_PER_TASK = 10_000_000
+
+
+def components(edges: DataFrame, n_edges: int, scratch: Path, limit: int = EDGES_PER_TASK) -> DataFrame:
+    """Rows of (id, component) for every end of `edges` (left, right). A component is named by one of its ids."""
+    if n_edges <= limit:
+        return edges.select("left", "right").repartition(1).mapInArrow(_solve, "id long, component long")
+    both = F.array("left", "right")
+    ends = edges.select(F.explode(both).alias("id"), both.alias("both")).select(
+        "id", F.explode("both").alias("neighbour")
+    )
+    priority = F.struct(F.xxhash64("neighbour", F.lit(n_edges)), "neighbour")
+    leaders = keep(ends.groupBy("id").agg(F.min_by("neighbour", priority).alias("leader")), scratch / "leaders")
+    for side in ("left", "right"):
+        edges = edges.join(leaders.withColumnRenamed("id", side), side).drop(side).withColumnRenamed("leader", side)
+    ordered = edges.select(F.least("left", "right").alias("left"), F.greatest("left", "right").alias("right"))
+    smaller = keep(ordered.where(F.col("left") != F.col("right")).distinct(), scratch / "edges")
+    above = components(smaller, count_rows(scratch / "edges"), scratch / "next", limit)
+    return leaders.join(above.withColumnRenamed("id", "leader"), "leader", "left").select(
+        "id", F.coalesce("component", "leader").alias("component")
+    )
+
+
+def _solve(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    parts = [np.stack([batch["left"].to_numpy(), batch["right"].to_numpy()]) for batch in batches]
+    if not parts:
+        return
+    ids, ends = np.unique(np.concatenate(parts, axis=1), return_inverse=True)
+    ends = ends.reshape(2, -1)
+    graph = sparse.coo_array((np.ones(ends.shape[1], bool), (ends[0], ends[1])), shape=(len(ids), len(ids)))
+    labels = connected_components(graph, directed=False)[1]
+    lowest = np.unique(labels, return_index=True)[1]
+    yield from pa.table({"id": ids, "component": ids[lowest][labels]}).to_batches(100_000)

@@ -1,0 +1,94 @@
+"""The one way in which anything is linked: block, score, cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, Observation
+from pyspark.sql import functions as F
+
+from etl.corrections import Correction
+from etl.link.arrays import whole_groups
+from etl.link.blocking import blocks
+from etl.link.components import components
+from etl.link.linker import LINK, Linker
+from etl.link.obey import obey
+from etl.link.resolve import RESOLVED, resolve
+from graph.lake import MANIFEST, Json, write_manifest
+from graph.spark import count_rows, keep, spark_schema
+
+
+@dataclass(frozen=True)
+class Linked:
+    items: DataFrame
+    links: DataFrame
+    """Every pair that scored as one thing, as `LINK`."""
+    resolved: DataFrame
+    """The items that have a link without a veto, as `RESOLVED`."""
+    counts: Json
+
+    @property
+    def clustered(self) -> DataFrame:
+        """Every item, with its `cluster` and that cluster's `weakest` link."""
+        joined = self.items.join(self.resolved.drop("links"), "id", "left")
+        return joined.withColumn("cluster", F.coalesce("cluster", "id"))
+
+
+def map_groups(
+    rows: DataFrame, group: str, order: str, kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema
+) -> DataFrame:
+    """Apply a kernel to tables of many whole groups at a time, each group sorted by `order`."""
+
+    def apply(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for table in whole_groups(batches, group):
+            yield from kernel(table).to_batches()
+
+    # With a stated count Spark keeps the partitions, however few their bytes: the cost here is in Python.
+    partitions = int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)
+    return (
+        rows.repartition(partitions, group).sortWithinPartitions(group, order).mapInArrow(apply, spark_schema(schema))
+    )
+
+
+def link(
+    linker: Linker,
+    items: DataFrame,
+    folder: Path,
+    scratch: Path,
+    corrections: Sequence[Correction] = (),
+    rules: Callable[[DataFrame], DataFrame] | None = None,
+) -> Linked:
+    """Cluster `items`, leaving them, their links and the decisions in `folder`.
+
+    `rules` gives further links, as `LINK`, that follow from the items with no need to compare them.
+    """
+    items, forced = obey(items, [line for line in corrections if line.kind == linker.kind], scratch)
+    items = keep(items, folder / "items")
+    capped = Observation()
+    blocked = blocks(items, linker.block_cap, linker.window, capped).join(items.drop("keys", "members"), "id")
+    links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
+    for more in (forced, rules(items) if rules else None):
+        links = links if more is None else links.unionByName(more)
+    links = keep(_best_of_each_pair(links), folder / "links")
+
+    edges = links.where(F.col("veto").isNull())
+    outgoing = edges.groupBy(F.col("left").alias("id")).agg(
+        F.sort_array(F.collect_list(F.struct("right", "score"))).alias("links")
+    )
+    evidence = items.drop("keys", "members") if linker.rechecks else items.select("id", "marks")
+    connected = components(edges, count_rows(folder / "links"), scratch / "components")
+    grouped = connected.join(evidence, "id").join(outgoing, "id", "left")
+    resolved = keep(
+        map_groups(grouped, "component", "id", lambda table: resolve(linker, table), RESOLVED), folder / "resolved"
+    )
+    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **capped.get}
+    write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
+    return Linked(items, links, resolved, counts)
+
+
+def _best_of_each_pair(links: DataFrame) -> DataFrame:
+    """One link a pair, from the higher id to the lower, so that a star's hub holds none of its links."""
+    best = F.max(F.struct("score", "veto")).alias("best")
+    ends = F.greatest("left", "right").alias("left"), F.least("left", "right").alias("right")
+    return links.where(F.col("left") != F.col("right")).groupBy(*ends).agg(best).select("left", "right", "best.*")

@@ -1,0 +1,29 @@
+"""Text as the linker compares it."""
+
+import re
+from hashlib import blake2b
+
+from anyascii import anyascii
+
+_IDEOGRAPH = re.compile(r"([\u3400-\u9fff\uac00-\ud7af])")
+_APOSTROPHE = re.compile(r"['`]")
+_NOT_A_WORD = re.compile(r"[^a-z0-9]+")
+
+STOP_WORDS = frozenset(
+    {"a", "an", "and", "are", "as", "at", "by", "de", "for", "from", "in", "into", "is", "its", "of", "on", "or", "the"}
+    | {"to", "via", "with"}
+)
+
+
+def fold(text: str | None) -> str:
+    """Lower-case ASCII words, one space apart. Other scripts are transliterated, a word for each ideograph."""
+    if not text:
+        return ""
+    if not text.isascii():
+        text = anyascii(_IDEOGRAPH.sub(r" \1 ", text))
+    return _NOT_A_WORD.sub(" ", _APOSTROPHE.sub("", text.lower())).strip()
+
+
+def key(*parts: object) -> int:
+    """A 64-bit hash that is the same in every process."""
+    return int.from_bytes(blake2b("\x1f".join(map(str, parts)).encode(), digest_size=8).digest(), signed=True)
