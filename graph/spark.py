@@ -3,7 +3,10 @@
 import os
 import shutil
 import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,6 +22,8 @@ from graph.tables import Table
 BYTES_PER_PARTITION = 64 * 2**20
 SMALL_INPUT_BYTES = 64 * 2**20
 """Below this, a run is over before the JVM's optimising compiler has paid for itself."""
+CONCURRENT_JOBS = 3
+T = TypeVar("T")
 
 
 def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSession:
@@ -61,6 +66,11 @@ def spark_schema(schema: pa.Schema) -> StructType:
     return from_arrow_schema(schema)
 
 
+def no_rows(spark: SparkSession, columns: pa.Schema | Sequence[tuple[str, pa.DataType]]) -> DataFrame:
+    """Empty in a way that the optimiser sees, so that a join with it costs nothing."""
+    return spark.createDataFrame(pa.schema(columns).empty_table(), spark_schema(pa.schema(columns))).limit(0)
+
+
 def conform(frame: DataFrame, table: Table) -> DataFrame:
     """Exactly the declared columns, in their order and types."""
     return frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
@@ -84,3 +94,12 @@ def keep(frame: DataFrame, folder: Path) -> DataFrame:
 
 def count_rows(folder: Path) -> int:
     return sum(pq.read_metadata(file).num_rows for file in folder.rglob("*.parquet"))
+
+
+def together(*jobs: Callable[[], T]) -> list[T]:
+    """Run independent jobs side by side, so that no core idles while one is planned or waits for a straggler."""
+    pool = ThreadPoolExecutor(CONCURRENT_JOBS)
+    try:
+        return list(pool.map(lambda job: job(), jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)

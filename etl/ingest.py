@@ -1,0 +1,94 @@
+"""The ingest stage: from one source's files to its records, its rejects and an account of every entry."""
+
+from collections import Counter
+from functools import reduce
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+
+from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
+from etl.sources.catalogue import SOURCES, Dump
+from etl.sources.entries import OUTCOMES, PAPER, PLACE, UNREADABLE
+from graph.errors import InputError
+from graph.lake import Json
+from graph.schema import REJECTS
+from graph.spark import keep, no_rows, together, write
+
+SOURCE_BITS = 5
+RANK_BITS = 4
+HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
+
+
+def ingest(spark: SparkSession, dump: Dump, folder: Path, scratch: Path) -> Json:
+    """Write `records`, `source_fields` and `rejects` under `folder`, and return the account."""
+    parsed = SOURCES[dump.source].read(spark, dump.files, scratch)
+    papers = keep(settled(parsed.papers, list(SOURCES).index(dump.source)), scratch / "settled")
+    entries = reduce(DataFrame.unionByName, parsed.others, papers.select([name for name, _ in PLACE]))
+    source = F.lit(dump.source)
+    names = F.split(F.lit("\0".join(file.name for file in dump.files)), "\0")
+    rejects = entries.where("outcome = 'rejected'").withColumns(
+        {"source": source, "file": F.get(names, F.col("file")), "position": F.col("line")}
+    )
+    fields = no_rows(spark, SOURCE_FIELDS.arrow) if parsed.fields is None else parsed.fields
+    accepted = papers.where("outcome = 'accepted'").withColumn("source", source)
+    account = _account(dump, entries)
+    records, _, _ = together(
+        lambda: write(accepted, RECORDS, folder / RECORDS.name),
+        lambda: write(fields.withColumn("source", source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name),
+        lambda: write(rejects, REJECTS, folder / REJECTS.name),
+    )
+    if not records:
+        why = f": {account['first_reject']}" if account["first_reject"] else ""
+        raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no paper{why}")
+    return {"records": records, **account}
+
+
+def settled(entries: DataFrame, source_number: int) -> DataFrame:
+    """Give each candidate its outcome and its key.
+
+    Of the versions of one id, the newest wins, then the fullest, then the lowest hash. The key is a hash of the id,
+    so it does not depend on file order; the few ids that share a hash are told apart by their rank.
+    """
+    columns = [name for name, _ in PAPER if name != "version"]
+    is_candidate = F.col("outcome").isNull()
+    # What is already set aside has no id, and must not all land in one task.
+    hashed = F.when(is_candidate, F.xxhash64("source_id")).otherwise(F.xxhash64("file", "line"))
+    entries = entries.withColumns(
+        {"bucket": F.shiftrightunsigned(hashed, 64 - HASH_BITS), "content": F.xxhash64(*columns)}
+    ).repartition("bucket")
+    fullness = F.expr(" + ".join(f"int(`{name}` IS NOT NULL)" for name in columns))
+    versions = Window.partitionBy("bucket", "source_id").orderBy(
+        F.desc_nulls_last("version"), fullness.desc(), "content", "file", "line"
+    )
+    outcome = (
+        F.when(~is_candidate, F.col("outcome"))
+        .when(F.row_number().over(versions) == 1, "accepted")
+        .when(F.col("content") == F.first("content").over(versions), "repeated")
+        .otherwise("superseded")
+    )
+    rank = F.dense_rank().over(Window.partitionBy("bucket").orderBy(F.asc_nulls_last("source_id"))) - 1
+    key = F.shiftleft(F.shiftleft("bucket", SOURCE_BITS) + source_number, RANK_BITS) + rank
+    return entries.withColumns({"outcome": outcome, "record": key}).drop("bucket", "content")
+
+
+def _account(dump: Dump, entries: DataFrame) -> Json:
+    tallies = entries.groupBy("file", "outcome", "reason").agg(F.count("*").alias("n"), F.min("line").alias("line"))
+    files = [Counter[str]() for _ in dump.files]
+    reasons, first = Counter[str](), None
+    for row in sorted(tallies.collect(), key=lambda row: (row.file, row.line)):
+        if row.outcome == UNREADABLE:
+            raise InputError(f"{dump.files[row.file].path}: cannot be read to its end: {row.reason}")
+        files[row.file][row.outcome] += row.n
+        if row.outcome == "rejected":
+            reasons[row.reason] += row.n
+            first = first or f"{row.reason} in {dump.files[row.file].name}, line {row.line}"
+    return {
+        "files": [
+            {"file": file.name, "as": file.role, "read": counts.total(), **{one: counts[one] for one in OUTCOMES}}
+            for file, counts in zip(dump.files, files, strict=True)
+        ],
+        "ignored": [file.name for file in dump.ignored],
+        "reject_reasons": dict(reasons.most_common()),
+        "first_reject": first,
+    }
