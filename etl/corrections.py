@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from etl.link.text import fold
 from graph.errors import InputError
 from graph.lake import Snapshot, replace_text
 from graph.progress import note
@@ -62,7 +63,7 @@ class Correction:
     @property
     def subjects(self) -> list[Subject]:
         sides = (side for side in (self.left, self.right) if side)
-        return [(self.kind, Side(text=side.text.lower()) if side.text else side) for side in sides]
+        return [(self.kind, Side(text=fold(side.text)) if side.text else side) for side in sides]
 
     @property
     def meaning(self) -> tuple[str, frozenset[Subject]]:
@@ -178,7 +179,7 @@ def _side(column: str, cell: str, kind: str) -> Side:
         raise wrong
     source, rest = parts[1].lower(), parts[2]
     if source == "text":
-        if kind not in ("venue", "affiliation"):
+        if kind not in ("venue", "affiliation") or not fold(rest):
             raise wrong
         return Side(text=rest)
     if "#" not in rest:

@@ -1,0 +1,39 @@
+"""Edges, rewritten from the sources' ids to ours. `placed` holds every record with its `paper_id`."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+
+def references(records: DataFrame, placed: DataFrame) -> DataFrame:
+    """`record, citing_id, cited_id`, the last null where unresolved. An id means something only in its own source."""
+    listed = records.select("record", "references").join(
+        placed.select("record", "source", F.col("paper_id").alias("citing_id")), "record"
+    )
+    each = listed.select("record", "source", "citing_id", F.explode("references").alias("source_id"))
+    cited = placed.select("source", "source_id", F.col("paper_id").alias("cited_id"))
+    return each.join(cited, ["source", "source_id"], "left").select("record", "citing_id", "cited_id")
+
+
+def citations(references: DataFrame) -> DataFrame:
+    return references.where("citing_id != cited_id").select("citing_id", "cited_id").distinct()
+
+
+def paper_sources(placed: DataFrame, references: DataFrame) -> DataFrame:
+    unresolved = references.where("cited_id IS NULL").groupBy("record").agg(F.count("*").alias("unresolved_references"))
+    return placed.join(unresolved, "record", "left").fillna(0, ["unresolved_references"])
+
+
+def authorships(mentions: DataFrame, mention_affiliations: DataFrame, affiliation_items: DataFrame) -> DataFrame:
+    """One row a place in the merged byline, with the institutions that any source gives for it."""
+    institutions = mention_affiliations.join(affiliation_items.select("item", "affiliation_id"), "item")
+    ids = F.sort_array(F.collect_set("affiliation_id"))
+    return (
+        mentions.join(institutions, ["record", "position"], "left")
+        .groupBy("paper_id", F.col("slot").alias("position"))
+        .agg(F.min("author_id").alias("author_id"), F.when(F.size(ids) > 0, ids).alias("affiliation_ids"))
+    )
+
+
+def source_ids(frame: DataFrame, key: str, source_id: str = "source_id") -> DataFrame:
+    named = frame.select("source", F.col(source_id).alias("source_id"), key)
+    return named.where("source_id IS NOT NULL").distinct()

@@ -1,0 +1,54 @@
+"""What the merge stores beside the tables: the registry of ids, and evidence for `oag explain`."""
+
+import pyarrow as pa
+
+from graph.schema import LONG, REDIRECTS, SOURCE, SOURCE_ID, SPLITS, TEXT
+from graph.tables import Column, Table
+
+KINDS = ("paper", "family", "author", "venue", "affiliation", "field")
+KIND = Column("kind", TEXT, "Kind of entity.", values=KINDS)
+
+REGISTRY_FORMAT = 1
+"""Covers the two tables below and the way in which members are named."""
+HELD, LAST, FORMER = "held", "last", "former"
+
+CLAIMS = Table(
+    "claims",
+    "Every member that was ever seen, with the ids that it has a claim to.",
+    ("kind", "member", "id"),
+    (
+        KIND,
+        Column("member", TEXT, "Lasting name of a record, a mention, or a source's venue, affiliation or field."),
+        Column("id", LONG, "The id."),
+        Column(
+            "standing",
+            TEXT,
+            "`held` now, `last` held before the member left the dumps, or `former`: held before a merge.",
+            values=(HELD, LAST, FORMER),
+        ),
+        Column("split", TEXT, "For a member of a family, the split that it was last in.", values=SPLITS),
+    ),
+)
+RETIRED = Table(
+    "retired",
+    "The redirects, with the kind of each id.",
+    REDIRECTS.key,
+    (*REDIRECTS.columns, KIND, Column("was_live", pa.bool_(), "Whether the parent snapshot still used the id.")),
+)
+ENTITIES = Table(
+    "entities",
+    "The lasting id of each of this run's clusters.",
+    ("kind", "cluster"),
+    (KIND, Column("cluster", LONG, "The linker's key."), Column("id", LONG, "The lasting id.")),
+)
+PROVENANCE = Table(
+    "provenance",
+    "Where each value of `papers` came from. A record that gave none has no row.",
+    ("paper_id", "source", "source_id"),
+    (
+        Column("paper_id", LONG, "The paper."),
+        SOURCE,
+        SOURCE_ID,
+        Column("columns", pa.list_(TEXT), "The columns whose values are this record's."),
+    ),
+)

@@ -1,0 +1,127 @@
+"""Take what `remove` lines name out of the records, before anything is built from them."""
+
+import re
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from etl.corrections import Correction, Side
+from graph.errors import InputError
+
+_NOT_A_WORD = r"[^\p{L}\p{M}\p{N}]+"
+
+
+class Takedowns:
+    """Conditions on a row of records, never null. Each is plain `false` where nothing of its kind is removed."""
+
+    def __init__(self, corrections: Sequence[Correction]) -> None:
+        self.lines = [line for line in corrections if line.action == "remove"]
+
+    def sides(self, kind: str) -> list[Side]:
+        return [line.left for line in self.lines if line.kind == kind]
+
+    def paper(self) -> Column:
+        return self._named("paper", [_name(F.col("source_id"))], [])
+
+    def author(self, author: Column) -> Column:
+        return self._named("author", _author_names(author), [])
+
+    def venue(self, venue: Column) -> Column:
+        return self._named("venue", [_name(venue["source_id"])], [venue["name"]])
+
+    def affiliation(self, one: Column) -> Column:
+        return self._named("affiliation", [_name(one["source_id"])], [one["printed"], one["name"]])
+
+    def kept_affiliations(self, author: Column) -> Column:
+        if not self.sides("affiliation"):
+            return author["affiliations"]
+        kept = F.filter(author["affiliations"], lambda one: ~self.affiliation(one))
+        return F.when(F.size(kept) > 0, kept)
+
+    def _named(self, kind: str, names: list[Column], strings: list[Column]) -> Column:
+        ids = [str(side) for side in self.sides(kind) if side.text is None]
+        texts = [_words(F.lit(side.text)) for side in self.sides(kind) if side.text is not None]
+        found = F.lit(False)
+        for name in names if ids else []:
+            found |= name.isin(ids)
+        for string in strings if texts else []:
+            found |= _words(string).isin(texts)
+        return F.coalesce(found, F.lit(False))
+
+
+def without_removed(records: DataFrame, corrections: Sequence[Correction]) -> DataFrame:
+    """The records, less the removed papers, mentions, venues and affiliations. Other mentions keep their positions."""
+    removed = Takedowns(corrections)
+    if removed.sides("paper"):
+        records = records.where(~removed.paper())
+    if removed.sides("venue"):
+        records = records.withColumn("venue", F.when(~removed.venue(F.col("venue")), F.col("venue")))
+    if removed.sides("author") or removed.sides("affiliation"):
+        byline = F.transform(
+            F.filter("authors", lambda author: ~removed.author(author)),
+            lambda author: author.withField("affiliations", removed.kept_affiliations(author)),
+        )
+        records = records.withColumn("authors", F.when(F.size(byline) > 0, byline))
+    return records
+
+
+def rejects_without_removed(rejects: DataFrame, corrections: Sequence[Correction]) -> DataFrame:
+    """The rejects, without the raw text of any that quotes something removed. The rows stay, so that counts add up."""
+    quoted: dict[str | None, set[str]] = {}
+    for line in Takedowns(corrections).lines:
+        words = line.left.text or line.left.source_id or ""
+        quoted.setdefault(line.left.source, set()).add(re.escape(words))
+    hidden = F.lit(False)
+    for source, patterns in quoted.items():
+        quotes = F.col("raw").rlike(rf"(?iu)(?<![\p{{L}}\p{{N}}])(?:{'|'.join(sorted(patterns))})(?![\p{{L}}\p{{N}}])")
+        hidden |= quotes if source is None else quotes & (F.col("source") == source)
+    return rejects.withColumn("raw", F.when(~hidden, F.col("raw")))
+
+
+def check_removed(records: DataFrame, corrections: Sequence[Correction]) -> None:
+    """Refuse a new takedown that names nothing in the records: a mistyped id must not pass for a removal."""
+    removed = Takedowns([line for line in corrections if line.new])
+    if not removed.lines:
+        return
+    mentions = records.select("source", "source_id", F.explode("authors").alias("author"))
+    affiliations = mentions.select("source", F.explode("author.affiliations").alias("one"))
+    venue, one = F.col("venue"), F.col("one")
+    found = {
+        "paper": records.where(removed.paper()).select(F.array(_name(F.col("source_id")))),
+        "author": mentions.where(removed.author(F.col("author"))).select(F.array(*_author_names(F.col("author")))),
+        "venue": records.where(removed.venue(venue)).select(
+            _sides_of(removed.sides("venue"), _name(venue["source_id"]), venue["name"])
+        ),
+        "affiliation": affiliations.where(removed.affiliation(one)).select(
+            _sides_of(removed.sides("affiliation"), _name(one["source_id"]), one["printed"], one["name"])
+        ),
+    }
+    known = set()
+    for kind, frame in found.items():
+        if sides := [str(side) for side in removed.sides(kind)]:
+            names = frame.toDF("names").select(F.explode("names").alias("name")).where(F.col("name").isin(sides))
+            known |= {(kind, row.name) for row in names.distinct().collect()}
+    for line in removed.lines:
+        if (line.kind, str(line.left)) not in known:
+            raise InputError(f"{line.where}: no {line.kind} in the dumps is called {line.left}, so nothing was removed")
+
+
+def _name(source_id: Column) -> Column:
+    return F.concat("source", F.lit(":"), source_id)
+
+
+def _author_names(author: Column) -> list[Column]:
+    mention = F.concat("source_id", F.lit("#"), author["position"].cast("string"))
+    return [_name(author["source_id"]), _name(mention)]
+
+
+def _sides_of(sides: list[Side], name: Column, *strings: Column) -> Column:
+    """The thing's id, and each of the `text:` sides that one of its strings matches."""
+    texts = [(side, _words(F.lit(side.text))) for side in sides if side.text is not None]
+    return F.array(name, *(F.when(_words(string) == text, str(side)) for side, text in texts for string in strings))
+
+
+def _words(text: Column) -> Column:
+    """Equal whatever the case, accents and punctuation."""
+    return F.collate(F.trim(F.regexp_replace(F.translate(text, "'’`", ""), _NOT_A_WORD, " ")), "UNICODE_CI_AI")
