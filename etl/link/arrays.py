@@ -1,6 +1,7 @@
 """Vectorised pieces that the pair kernels share. Nothing here needs Spark."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -51,13 +52,6 @@ def codes(column: pa.ChunkedArray) -> Array:
     return np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy())
 
 
-def agreement(column: pa.ChunkedArray, left: Array, right: Array) -> tuple[Array, Array]:
-    """Which pairs have the same value, and which have different ones. A null gives neither."""
-    coded = codes(column)
-    both = (coded[left] >= 0) & (coded[right] >= 0)
-    return both & (coded[left] == coded[right]), both & (coded[left] != coded[right])
-
-
 def texts(column: pa.ChunkedArray) -> Array:
     return np.asarray(column.fill_null("").to_numpy(), dtype=object)
 
@@ -88,4 +82,48 @@ def incidence(*columns: pa.ChunkedArray) -> list[sparse.csr_array]:
 
 def shared(first: sparse.csr_array, second: sparse.csr_array, left: Array, right: Array) -> Array:
     """The dot product of row `left` of one matrix with row `right` of the other, for each pair."""
+    if not len(left):
+        return np.zeros(0)
     return np.asarray(first[left].multiply(second[right]).sum(axis=1)).ravel()
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of rows of `items`. Every method gives an array, or two, with a value for each pair."""
+
+    items: pa.Table
+    left: Array
+    right: Array
+
+    def agreement(self, column: str) -> tuple[Array, Array]:
+        """Which pairs have the same value, and which have different ones. A null gives neither."""
+        coded = codes(self.items[column])
+        known, same = self.both(coded >= 0), coded[self.left] == coded[self.right]
+        return known & same, known & ~same
+
+    def difference(self, column: str) -> Array:
+        values = numbers(self.items[column])
+        return np.asarray(values[self.left] - values[self.right])
+
+    def common(self, column: str) -> Array:
+        """How many values the two lists share."""
+        (matrix,) = incidence(self.items[column])
+        return shared(matrix, matrix, self.left, self.right)
+
+    def lists(self, list_column: str, column: str) -> tuple[Array, Array]:
+        """Whether the left row's list holds the right row's value, and the other way round."""
+        values = self.items[column].combine_chunks()
+        offsets = np.append(0, np.cumsum(values.is_valid().to_numpy(zero_copy_only=False))).astype(np.int32)
+        singles = pa.chunked_array([pa.ListArray.from_arrays(offsets, values.drop_null())])
+        listed, single = incidence(self.items[list_column], singles)
+        return shared(listed, single, self.left, self.right) > 0, shared(single, listed, self.left, self.right) > 0
+
+    def flag(self, column: str) -> Array:
+        """A boolean column, by row and not by pair, for `either` and `both`."""
+        return np.asarray(numbers(self.items[column]) == 1)
+
+    def either(self, holds: Array) -> Array:
+        return np.asarray(holds[self.left] | holds[self.right])
+
+    def both(self, holds: Array) -> Array:
+        return np.asarray(holds[self.left] & holds[self.right])

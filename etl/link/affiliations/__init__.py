@@ -1,0 +1,1 @@
+"""From printed affiliations to institutions."""

@@ -1,0 +1,218 @@
+"""Cut an affiliation into phrases, and tell for each how likely it is to be an institution's name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from etl.link.affiliations import lexicon
+from etl.link.affiliations.lexicon import BODIES, LEGAL_FORMS, UNITS
+from etl.link.affiliations.places import Address, is_place, trailing_address
+from etl.link.affiliations.spelling import PARTICLES, is_acronym, spells, squeezed
+from etl.link.text import fold
+
+BREAK = re.compile(r"[,，、|()（）\[\]{}:\n]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s")
+WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*\.?|&")
+FOOTNOTE = re.compile(r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:from the|also with|and|with)\s|(?<=[a-z]{3})\d$")
+ELISION = re.compile(r"\b([dDlL]|dell)['’](?=\w)")
+PREFIX = re.compile(rf"(?<![\w-])({'|'.join(lexicon.PREFIXES)})[ -](?=\w)")
+UNIVERSITY = re.compile(r"un[iv]{1,3}e?r?[sc]i?t?i?y$")
+PARTS = UNITS | BODIES | {"hospital"}
+WHOLES = re.compile(
+    r"\b(university|polytechnic|hochschule|academy|institute (of )?(science and )?technology$|institute of technology"
+    r"|national (\w+ )?laboratory$|max planck institute|medical college|college of medicine$|imperial college|college london)"
+)
+LONGEST_NAME = 16
+
+
+class Rank(IntEnum):
+    PLACE = 0
+    UNIT = 1
+    COMMON = 2
+    """An institute with a name that many bear, like "Institute of Physics"."""
+    UNKNOWN = 3
+    CENTRE = 4
+    ACRONYM = 5
+    BODY = 6
+    SURE = 7
+
+
+class Word(NamedTuple):
+    printed: str
+    """With what parts it from the word before."""
+    folded: str
+    usual: str
+    cut: bool
+    common: bool
+    """Whether it says only what sort of body this is, or what it works on."""
+
+
+@dataclass(frozen=True)
+class Phrase:
+    rank: Rank
+    words: tuple[Word, ...] = ()
+    name: str = ""
+    address: Address = field(default_factory=Address)
+    kind: str | None = None
+    acronym: str | None = None
+    home: str | None = None
+
+    @property
+    def common(self) -> bool:
+        return all(word.common for word in self.words)
+
+    def has(self, usual: str) -> bool:
+        return any(word.usual == usual for word in self.words)
+
+
+def words_of(text: str) -> tuple[Word, ...]:
+    words, end = [], 0
+    for match in WORD.finditer(text):
+        for number, folded in enumerate(["and"] if match[0] == "&" else fold(match[0]).split()):
+            usual = "university" if UNIVERSITY.match(folded) else lexicon.USUAL.get(folded, folded)
+            cut = match[0].endswith(".") and usual == folded and 1 < len(folded) < 9 and usual not in lexicon.QUALIFIERS
+            common = any(usual in sort for sort in (PARTS, PARTICLES, lexicon.QUALIFIERS))
+            common = common or bool(lexicon.SUBJECTS.match(usual))
+            words.append(Word("" if number else text[end : match.end()], folded, usual, cut, common))
+        end = match.end()
+    return tuple(words)
+
+
+def phrases(text: str) -> list[Phrase]:
+    found: list[Phrase] = []
+    text = PREFIX.sub(lambda match: lexicon.PREFIXES[match[1]] + " ", text.strip().rstrip("."))
+    for piece in filter(None, map(str.strip, BREAK.split(text))):
+        last = found[-1] if found else None
+        if last and last.words and is_acronym(piece) and len(piece) > 2 and f"({piece})" in text:
+            if spells(squeezed(piece), [word.folded for word in last.words]):
+                found[-1] = replace(last, acronym=squeezed(piece))
+                continue
+        elif last and last.rank in (Rank.UNKNOWN, Rank.ACRONYM) and set(fold(piece).split()) <= LEGAL_FORMS:
+            if not is_place(piece):
+                found[-1] = replace(last, rank=Rank.SURE)
+                continue
+        found += _read(piece)
+    return found
+
+
+@lru_cache(maxsize=100_000)
+def _read(piece: str) -> tuple[Phrase, ...]:
+    words = words_of(piece)
+    start, address = _address(words)
+    if start == 0:
+        return (Phrase(Rank.PLACE, address=address),)
+    words = words_of(ELISION.sub("", FOOTNOTE.sub("", piece)))
+    return tuple(phrase for name in _names(words) for phrase in _classify(name))
+
+
+def _address(words: Sequence[Word], keep: int = 0) -> tuple[int, Address]:
+    return trailing_address([word.folded for word in words], [word.printed.isupper() for word in words], keep)
+
+
+def _usual(words: Sequence[Word]) -> str:
+    return " ".join(word.usual for word in words)
+
+
+def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
+    """Part what no comma parts: "Dept. of Physics Yale University and Brown University School of Law"."""
+    usual = [word.usual for word in words]
+    head = next((at for at, word in enumerate(usual) if word in ("university", "academy")), None)
+    if head is None:
+        head = next((at for at in range(len(usual)) if usual[at : at + 3] == ["institute", "of", "technology"]), None)
+    if head is None:
+        yield words
+        return
+    start = max((at + 1 for at in range(head) if usual[at] in PARTS), default=0)
+    if start:
+        while start < head and words[start].common and usual[start] not in lexicon.QUALIFIERS:
+            start += 1
+    elif usual[max(head - 2, 0) : head] in (["and", "the"], ["at", "the"]) or usual[head - 1 : head] == ["and"]:
+        start = head
+    end = next((at for at in range(head + 1, len(usual)) if _ends_name(usual, head, at)), len(usual))
+    if end < len(usual) and usual[end] == "university":
+        end = max((at for at in range(head + 1, end) if usual[at] == "and"), default=len(usual))
+    elif "hospital" in usual[end:] and usual[end:].index("hospital") < 4:
+        if not all(word.common for word in words[start:end]):
+            yield words[start:end]
+        yield words
+        return
+    if start:
+        yield words[:start]
+    yield words[start:end]
+    if end < len(usual):
+        rest = words[end:]
+        yield from _names(rest) if "university" in usual[end:] else [(Word("", "unit", "unit", False, True), *rest)]
+
+
+def _ends_name(usual: list[str], head: int, at: int) -> bool:
+    if usual[at] == "college" and at == head + 1 and head == 0:
+        return False  # University College Dublin
+    school = usual[at] in ("medical", "graduate", "business", "law", "key") and PARTS & set(usual[at + 1 : at + 2])
+    return usual[at] in PARTS or usual[at] == "university" or bool(school) or (usual[at].isdigit() and len(usual[at]) > 2)
+
+
+def _trim(words: Sequence[Word]) -> tuple[Word, ...]:
+    telling = [at for at, word in enumerate(words) if word.usual not in PARTICLES]
+    return tuple(words[telling[0] : telling[-1] + 1]) if telling else ()
+
+
+def _without_address(words: tuple[Word, ...]) -> tuple[tuple[Word, ...], Address]:
+    """Take off a closing address, unless the name would be incomplete without it."""
+    keep = next((at + 1 for at, word in enumerate(words) if not word.common), len(words))
+    while keep < len(words):
+        start, address = _address(words, keep)
+        if start == len(words) or not address:
+            break
+        whole = _address(words, start - 1)[0] == start or len(words[start - 1].folded) > 5  # Not "New" of New York.
+        if whole and words[start - 1].usual not in PARTICLES - {"at", "in"}:
+            return _trim(words[:start]), address
+        keep = start + 1
+    return words, Address()
+
+
+def _classify(words: tuple[Word, ...]) -> tuple[Phrase, ...]:
+    words = _trim(words)
+    if not words:
+        return ()
+    if words[0].usual in lexicon.BRANDS and not WHOLES.search(_usual(words)):
+        brand, home = lexicon.BRANDS[words[0].usual]
+        return (Phrase(Rank.SURE, words_of(brand), brand, _address(words, 1)[1], home=home),)
+    known = lexicon.NAMES.get(_usual(words))
+    words, address = (words, Address()) if known else _without_address(words)
+    if known := known or lexicon.NAMES.get(_usual(words)):
+        name, _, city = known.partition(", ")
+        address = _address(words_of(city))[1] + address
+        return (Phrase(Rank.SURE, words_of(name), name, address),)
+    company = len(words) > 1 and words[-1].usual in LEGAL_FORMS
+    while len(words) > 1 and words[-1].usual in LEGAL_FORMS | {"and"}:
+        words = words[:-1]
+    name = "".join(word.printed for word in words).strip(" -–—.&*'\"")
+    name = re.sub(r"^\W+", "", " ".join(name.split()))
+    usual = _usual(words)
+    kind = "hospital" if "hospital" in usual else "university" if "university" in usual else None
+    phrase = Phrase(Rank.SURE, words, name, address, kind)
+    rank = Rank.SURE if company and not phrase.common else _rank(phrase, usual)
+    if rank == Rank.PLACE:
+        return (Phrase(rank, address=Address(countries=address.countries)),)
+    return (replace(phrase, rank=rank),)
+
+
+def _rank(phrase: Phrase, usual: str) -> Rank:
+    sorts = [word.usual for word in phrase.words if word.usual in PARTS]
+    if len(phrase.words) > LONGEST_NAME + 16 * (not phrase.name.isascii()) or (sorts and sorts[0] in UNITS - {"group"}):
+        return Rank.UNIT
+    if lexicon.STREETS.search(phrase.words[-1].folded) and not sorts:
+        return Rank.PLACE
+    if phrase.kind == "hospital" or (WHOLES.search(usual) and not usual.endswith("college of medicine")):
+        lone = len(phrase.words) == 1 and phrase.kind != "hospital"
+        return Rank.UNIT if lone or (phrase.common and "college" in sorts) else Rank.SURE
+    if phrase.common:
+        return Rank.COMMON if "institute" in sorts and len(phrase.words) > 1 else Rank.UNIT
+    if sorts:
+        leads = phrase.words[0].usual in ("school", "college", "laboratory", "group") or "key laboratory" in usual
+        return Rank.UNIT if leads else Rank.CENTRE if sorts[-1] in ("center", "laboratory", "group") else Rank.BODY
+    if lexicon.STREETS.search(usual) or re.search(r"\b\d|\d\b", usual) or len(usual) < 3:
+        return Rank.PLACE
+    return Rank.ACRONYM if is_acronym(phrase.name) else Rank.UNKNOWN

@@ -1,0 +1,128 @@
+"""People's names, as the linker compares them."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+from etl.link.text import fold
+
+_TITLES = frozenset({"jr", "sr", "ii", "iii", "iv", "dr", "prof", "phd"})
+_PARTICLES = frozenset({"van", "von", "der", "den", "de", "del", "della", "di", "da", "dos", "la", "le", "ter", "ten"})
+_IDEOGRAPHS = re.compile(r"[\u3400-\u9fff\uac00-\ud7af]{2,4}")
+_UMLAUT = re.compile(r"(?<=[^q][aou])e(?=[a-z]{2})")
+_RUN_OF_INITIALS = re.compile(r"\b[A-Z]{2,3}\b")
+_PLACEHOLDER = re.compile(r"anon(ymous)?( authors?)?|unknown( authors?)?|et al|staff|editors?|no authors?( listed)?")
+
+EQUAL, FULLER, INITIALS, NEAR, UNLIKE = range(5)
+"""How two names agree: letter for letter, but for middle names, by initials alone, but for a slip, or not at all."""
+
+
+class Name(NamedTuple):
+    given: tuple[str, ...]
+    surname: str
+
+    def __str__(self) -> str:
+        return " ".join((*self.given, self.surname))
+
+    @property
+    def is_spelt_out(self) -> bool:
+        return any(len(word) > 1 for word in self.given)
+
+    @property
+    def turned(self) -> "Name":
+        """The name as it would be had the byline put the surname first."""
+        return Name((*self.given[1:], self.surname), self.given[0]) if self.given else self
+
+
+@lru_cache(maxsize=100_000)
+def parse_name(printed: str) -> Name:
+    """Reads `Ada B. Tamm`, `Tamm, Ada B.`, `Tamm AB` and `王伟`. A placeholder such as `Anonymous` has no surname."""
+    printed = re.sub(r"\(.*?\)", " ", printed) if "(" in printed[1:] else printed
+    parts = [part for part in printed.split(",") if fold(part) and fold(part) not in _TITLES]
+    printed = " ".join(reversed(parts)) if len(parts) == 2 else " ".join(parts)
+    surname_first = bool(_IDEOGRAPHS.fullmatch(printed.replace(" ", "")))
+    if not printed.isupper():
+        printed = _RUN_OF_INITIALS.sub(lambda run: "" if run[0] in ("II", "III") else " ".join(run[0]), printed)
+    words = [word for word in fold(printed).split() if word not in _TITLES and not word.isdigit()]
+    if not words or _PLACEHOLDER.fullmatch(" ".join(words)):
+        return Name((), "")
+    if surname_first:
+        return Name(("".join(words[1:]),) if words[1:] else (), words[0])
+    last = max((index for index, word in enumerate(words) if len(word) > 1), default=len(words) - 1)
+    given = words[:last] + words[last + 1 :]
+    kept = given[:1] + [word for word in given[1:] if word not in _PARTICLES or len(words[last]) <= 4 >= len(given[0])]
+    return Name(tuple(map(_plain, kept)), _plain(words[last]))
+
+
+def _plain(word: str) -> str:
+    """Müller, Mueller and Muller are one."""
+    return _UMLAUT.sub("", word) if len(word) > 5 else word
+
+
+@lru_cache(maxsize=500_000)
+def agreement(first: Name, second: Name) -> int:
+    if not first.surname or not second.surname:
+        return UNLIKE
+    if first.surname == second.surname:
+        return _given_names(first.given, second.given)
+    if "".join(first.given) + first.surname == "".join(second.given) + second.surname:
+        return EQUAL
+    if first.turned == second or second.turned == first:
+        return NEAR
+    slip = min(len(first.surname), len(second.surname)) > 5 and OSA.distance(first.surname, second.surname) == 1
+    # A second surname may be left off, or added on marriage.
+    double = first.surname in second.given[1:] or second.surname in first.given[1:]
+    if (slip or double) and first.given[:1] == second.given[:1]:
+        return NEAR
+    return UNLIKE
+
+
+def _given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    if not first or not second:
+        return INITIALS
+    spelt_out = max(map(len, first)) > 1 and max(map(len, second)) > 1
+    if "".join(first) == "".join(second):
+        return EQUAL if spelt_out else INITIALS
+    short, long = sorted((first, second), key=len)
+    if len(short) < len(long) and len(long[0]) == 1 and short[0] == long[1] and len(short[0]) > 1:
+        return FULLER  # J. Edward and Edward.
+    if not _fits(short[0], long[0]):
+        if min(len(short[0]), len(long[0])) > 5 and OSA.distance(short[0], long[0]) == 1 and not _is_pinyin(short[0]):
+            return NEAR
+        # X. M. and Xiaoming.
+        return INITIALS if len(short) == 1 and len(long[0]) == 1 and short[0][0] == long[0] else UNLIKE
+    rest = iter(long[1:])
+    if not all(any(_fits(word, other) for other in rest) for word in short[1:]):
+        return UNLIKE
+    if not spelt_out or min(len(short[0]), len(long[0])) == 1 and short[1:] != long[1:]:
+        return INITIALS
+    if short[0] != long[0] and min(len(short[0]), len(long[0])) > 1:
+        return NEAR
+    # Wei and Wei Ming are two names, as Wei and Weiming are.
+    is_second_syllable = len(short) == 1 and len(long[1]) > 1 and _is_pinyin(long[0] + long[1])
+    return UNLIKE if is_second_syllable else FULLER
+
+
+def _fits(first: str, second: str) -> bool:
+    """Equal, an initial, or a short form such as Chris."""
+    short, long = sorted((first, second), key=len)
+    if len(short) == 1 or short == long:
+        return long.startswith(short)
+    return NICKNAMES.get(short) == long or (len(short) > 2 and long.startswith(short) and not _is_pinyin(long))
+
+
+def _is_pinyin(word: str) -> bool:
+    return bool(_PINYIN.fullmatch(word))
+
+
+_PINYIN = re.compile(r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])){1,2}")
+NICKNAMES = dict(
+    pair.split(":")
+    for pair in (
+        "bill:william bob:robert mike:michael jim:james tom:thomas dave:david steve:stephen tony:anthony joe:joseph "
+        "dick:richard rick:richard nick:nicholas andy:andrew ted:edward ed:edward kate:katherine liz:elizabeth "
+        "larry:lawrence hank:henry chuck:charles"
+    ).split()
+)

@@ -1,0 +1,186 @@
+"""The evidence that two records are one paper."""
+
+import numpy as np
+import pyarrow as pa
+from rapidfuzz import fuzz
+
+from etl.link import arrays
+from etl.link.arrays import Array, Pairs
+from etl.link.linker import Evidence, Linker
+from etl.link.model import Model
+from etl.link.papers.titles import ERRATUM, swaps_a_word
+
+VERSIONS = "one is a preprint of the other"
+CORRECTS = "one is an erratum to the other"
+RECURRING = 5
+"""A title that one source prints this often names a column, not a paper."""
+
+
+class PaperLinker(Linker):
+    kind = "paper"
+    tie_margin = 1.0
+
+    def __init__(self, model: Model | None = None) -> None:
+        self.model = model or Model.load("papers")
+
+    def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+        pairs = Pairs(items, left, right)
+        title, byline = _titles(pairs), _bylines(pairs)
+        same_doi, other_doi = pairs.agreement("doi")
+        shared_doi = pairs.either(pairs.flag("shared_doi"))
+        same_id = (same_doi & ~shared_doi) | pairs.agreement("pmid")[0]
+        same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
+        other_id = (other_doi & ~shared_doi) | pairs.agreement("pmid")[1] | other_arxiv
+        versions = pairs.agreement("is_preprint")[1] & ~same_id
+        same_id |= same_arxiv & ~versions
+        notices = arrays.texts(items["notice"])
+        about = (notices[left] != notices[right]) & ~same_id
+        # A preprint or an erratum is expected to appear elsewhere and at another time, so that says nothing.
+        alike = ~versions & ~about
+        place = {name: holds & alike for name, holds in _places(pairs).items()}
+        gap = np.abs(pairs.difference("year"))
+        gap = np.where(alike | (gap > 4), gap, np.minimum(gap, 1))
+        same_source = pairs.agreement("source")[0]
+        is_preprint = arrays.numbers(items["is_preprint"])
+        has_venues = pairs.both(arrays.codes(items["venue"]) >= 0)
+        elsewhere = place["other_pages"] | place["other_volume"] | place["other_issue"]
+        # Sources date some papers by when they were scanned. No venue prints one title twice without its showing.
+        once = pairs.both(arrays.numbers(items["copies"]) == 1) & ~title["recurring_title"]
+        misdated = (gap > 1) & title["same_title"] & once & place["same_venue"] & ~elsewhere
+        features = {
+            **title,
+            **byline,
+            **place,
+            "same_year": gap == 0,
+            "one_year_apart": gap == 1,
+            "two_years_apart": (gap == 2) & ~misdated,
+            "years_apart": (gap > 2) & ~misdated,
+            "misdated": misdated,
+            "same_identifier": same_id,
+            "other_identifier": other_id & alike,
+            "tied_by_source": (pairs.agreement("family")[0] | same_arxiv) & versions,
+            "same_source": same_source & alike,
+            "maybe_other_version": pairs.either(is_preprint == 1) & pairs.either(np.isnan(is_preprint)),
+        }
+        matching = title["same_title"] | title["title_with_slip"] | title["title_cut_short"] | title["similar_title"]
+        unproven = {
+            "their titles bear different numbers": _other_numbers(pairs),
+            "their subtitles differ": _other_subtitles(pairs),
+            "they have no author in common": byline["no_author_shared"] & ~place["same_pages"],
+            "they have different identifiers and venues": other_id & alike & has_venues & ~place["same_venue"],
+            "they have different identifiers and pages": other_id & elsewhere & ~place["same_pages"],
+            "one source lists both, under a title that recurs": same_source & title["recurring_title"] & ~place["same_pages"],
+            "one source lists both, in different places": same_source & elsewhere,
+            "they are years apart": (gap > 4) & ~misdated,
+        }
+        vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
+            "only one is front matter": pairs.agreement("is_generic")[1] & ~matching & ~place["same_pages"],
+            "one is about the other": about & ~(pairs.either(notices == ERRATUM) & pairs.either(notices == "")),
+            CORRECTS: about,
+            VERSIONS: versions,
+        }
+        return Evidence(features, vetoes)
+
+
+def _run_on(pairs: Pairs, column: str) -> tuple[Array, Array]:
+    run_on = np.array([text.replace(" ", "") for text in arrays.texts(pairs.items[column])], dtype=object)
+    return run_on[pairs.left], run_on[pairs.right]
+
+
+def _titles(pairs: Pairs) -> dict[str, Array]:
+    (a, b), bare, heads, tails = (_run_on(pairs, column) for column in ("title", "bare", "head", "tail"))
+    spaced = arrays.texts(pairs.items["title"])
+    first, second = spaced[pairs.left], spaced[pairs.right]
+    titled = (a != "") & (b != "")
+    ratio = arrays.similarity(fuzz.ratio, a, b)
+    same = titled & (a == b)
+    halves = (bare[0] == heads[1]) | (bare[1] == heads[0]) | (bare[0] == tails[1]) | (bare[1] == tails[0])
+    cut = titled & ~same & (halves | (bare[0] == bare[1]))
+    overlap = arrays.similarity(fuzz.token_set_ratio, first, second)
+    swapped = np.zeros(len(a), bool)
+    for pair in np.flatnonzero(titled & ~same & ~cut & (np.maximum(ratio, overlap) >= 0.6)):
+        short, long = sorted((a[pair], b[pair]), key=len)
+        cut[pair] = ratio[pair] < 0.93 and len(short) >= 30 and long.startswith(short[:-2])
+        swapped[pair] = not cut[pair] and swaps_a_word(first[pair], second[pair])
+    slip = titled & ~same & ~cut & ~swapped & (ratio >= 0.93)
+    rest = titled & ~same & ~cut & ~slip
+    similar = rest & ((ratio >= 0.85) | ((overlap >= 0.95) & (ratio >= 0.6)))
+    n_words = np.array([text.count(" ") + 1 for text in spaced])
+    copies = arrays.numbers(pairs.items["copies"])
+    alone = arrays.lengths(pairs.items["surnames"]) <= 1
+    recurs = pairs.flag("is_generic") | (copies >= RECURRING) | ((copies > 1) & (n_words <= 5) & alone)
+    starts = np.array([one.startswith(other) or other.startswith(one) for one, other in zip(a, b, strict=True)], bool)
+    twins = pairs.lists("printed_in", "source")
+    numbered = arrays.lengths(pairs.items["numbers"]) > 0
+    return {
+        "same_title": same,
+        "title_with_slip": slip,
+        "title_cut_short": cut,
+        "similar_title": similar,
+        "related_title": rest & ~similar & (starts | (np.maximum(ratio, overlap) >= 0.7)),
+        # The other's source has this very title on some other record, which is the likelier match.
+        "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~pairs.agreement("source")[0],
+        "word_swapped": swapped & (np.maximum(ratio, overlap) >= 0.7),
+        "one_title_numbered": (slip | similar | cut) & (numbered[pairs.left] != numbered[pairs.right]),
+        "short_title": (same | slip | cut) & pairs.either(n_words <= 3),
+        "recurring_title": titled & pairs.either(recurs),
+    }
+
+
+def _other_numbers(pairs: Pairs) -> Array:
+    count, common = arrays.lengths(pairs.items["numbers"]), pairs.common("numbers")
+    a, b = _run_on(pairs, "title")
+    return np.asarray((common < count[pairs.left]) & (common < count[pairs.right]) & (a != b))
+
+
+def _other_subtitles(pairs: Pairs) -> Array:
+    heads, tails = _run_on(pairs, "head"), arrays.texts(pairs.items["tail"])
+    differ = (heads[0] != "") & (heads[0] == heads[1])
+    rows = np.flatnonzero(differ)
+    differ[rows] = arrays.similarity(fuzz.token_set_ratio, tails[pairs.left[rows]], tails[pairs.right[rows]]) < 0.5
+    return np.asarray(differ)
+
+
+def _bylines(pairs: Pairs) -> dict[str, Array]:
+    """Surnames are looked for among all the words of the other byline, so neither kind of order matters."""
+    surnames, words = arrays.incidence(pairs.items["surnames"], pairs.items["name_words"])
+    count = arrays.lengths(pairs.items["surnames"])
+    fewer, more = np.minimum(count[pairs.left], count[pairs.right]), np.maximum(count[pairs.left], count[pairs.right])
+    found = np.maximum(
+        arrays.shared(surnames, words, pairs.left, pairs.right), arrays.shared(words, surnames, pairs.left, pairs.right)
+    )
+    common, known = np.minimum(found, fewer), fewer > 0
+    rows = np.flatnonzero(known & (common == 0) & (more <= 2))
+    run_on = np.array([" ".join(names) for names in pairs.items["surnames"].to_pylist()], dtype=object)
+    common[rows] = arrays.similarity(fuzz.ratio, run_on[pairs.left[rows]], run_on[pairs.right[rows]]) > 0.82
+    return {
+        "same_authors": known & (common == more),
+        "authors_cut_short": known & (common == fewer) & (common < more),
+        "most_authors_shared": (common < fewer) & (2 * common >= fewer),
+        "few_authors_shared": (common > 0) & (2 * common < fewer),
+        "no_author_shared": known & (common == 0),
+        "log_authors_shared": np.log(np.clip(common, 1, 5)),
+    }
+
+
+def _places(pairs: Pairs) -> dict[str, Array]:
+    items = pairs.items
+    same_first, other_first = pairs.agreement("first_page")
+    same_last, other_last = pairs.agreement("last_page")
+    # Page 1 is where every article starts in a journal that numbers them apart, and in any author's own copy.
+    telling = pairs.both(arrays.texts(items["first_page"]) != "1")
+    same_name, other_name = pairs.agreement("venue_name")
+    peers = pairs.lists("peers", "venue")
+    known = pairs.lists("known_in", "source")
+    same_venue = same_name | peers[0] | peers[1]
+    same_source = pairs.agreement("source")[0]
+    kinds = arrays.texts(items["kind"])
+    return {
+        "same_pages": same_first & ~other_last & telling,
+        "other_pages": other_first & ~same_last & telling,
+        "same_venue": same_venue,
+        "other_venue": other_name & ~same_venue & (known[0] | known[1] | same_source),
+        "journal_and_conference": pairs.either(kinds == "article") & pairs.either(kinds == "conference") & ~same_venue,
+        "other_volume": pairs.agreement("volume")[1] & ~(same_first & telling),
+        "other_issue": pairs.agreement("issue")[1] & ~(same_first & telling),
+    }

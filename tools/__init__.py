@@ -1,0 +1,1 @@
+"""Commands for those who work on oag: fitting its models and measuring it. They are not installed with it."""
