@@ -28,6 +28,9 @@ class Clusters:
                 values.setdefault(label, set()).add(value)
             self._marks.append(values)
 
+    def is_marked(self, item: int) -> bool:
+        return bool(self._marks[self.root[item]])
+
     def veto(self, first: int, second: int) -> str | None:
         """Why the clusters of two items must stay apart, or None."""
         a, b = self.root[first], self.root[second]

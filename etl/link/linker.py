@@ -60,7 +60,7 @@ class Linker(ABC):
 
     @abstractmethod
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
-        """Compare pairs of rows of `items`. The result must not depend on the other rows, nor on the side."""
+        """Compare pairs of rows of `items`. The result must not depend on the side."""
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
         """The links, as `LINK`, among items that are sorted by block."""

@@ -15,6 +15,7 @@ from etl.link.components import components
 from etl.link.linker import LINK, Linker
 from etl.link.obey import obey
 from etl.link.resolve import RESOLVED, resolve
+from etl.link.rows import spread
 from graph.lake import MANIFEST, Json, write_manifest
 from graph.spark import count_rows, keep, spark_schema
 
@@ -44,11 +45,7 @@ def map_groups(
         for table in whole_groups(batches, group):
             yield from kernel(table).to_batches()
 
-    # With a stated count Spark keeps the partitions, however few their bytes: the cost here is in Python.
-    partitions = int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1)
-    return (
-        rows.repartition(partitions, group).sortWithinPartitions(group, order).mapInArrow(apply, spark_schema(schema))
-    )
+    return spread(rows, group).sortWithinPartitions(group, order).mapInArrow(apply, spark_schema(schema))
 
 
 def link(

@@ -17,7 +17,12 @@ PAPER_CLUSTERS = Table(
     "paper_clusters",
     "Every record, with its paper and family.",
     ("record",),
-    (RECORD, Column("paper", LONG, "Key of its paper."), Column("family", LONG, "Key of that paper's family.")),
+    (
+        RECORD,
+        Column("paper", LONG, "Key of its paper."),
+        Column("family", LONG, "Key of that paper's family."),
+        Column("corrects", LONG, "For an erratum, the key of the paper that it corrects."),
+    ),
 )
 AUTHOR_CLUSTERS = Table(
     "author_clusters",

@@ -1,9 +1,7 @@
 """Records as the paper linker sees them, with what only the whole of the data can say about each."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import pyarrow as pa
@@ -13,10 +11,11 @@ from pyspark.sql import functions as F
 from etl.link.linker import ITEM_FIELDS
 from etl.link.names import parse_name
 from etl.link.papers.titles import ERRATUM, Title, read_title, telling_words
+from etl.link.rows import Row, map_batches, spread
 from etl.link.text import fold, key
 from etl.link.venues.names import read_venue
 from graph.schema import INT, LONG, TEXT
-from graph.spark import keep, spark_schema
+from graph.spark import keep
 
 AUTHORS_COMPARED = 100
 WITHOUT_DUPLICATES = ("dblp",)
@@ -51,7 +50,7 @@ def paper_items(records: DataFrame, scratch: Path) -> DataFrame:
         *("volume", "issue", "first_page", "last_page", F.col("venue.name").alias("venue")),
         F.slice("authors.name", 1, AUTHORS_COMPARED).alias("names"),
     )
-    items = keep(columns.mapInArrow(_describe, spark_schema(ITEM)), scratch / "described")
+    items = keep(map_batches(spread(columns, "record"), lambda rows: map(describe, rows), ITEM), scratch / "described")
     titles = items.groupBy("source", "title_key").agg(F.count("*").alias("copies"))
     titles = titles.withColumn("printed_in", F.collect_set("source").over(Window.partitionBy("title_key")))
     counted = items.join(titles, ["source", "title_key"])
@@ -80,12 +79,7 @@ def _peers(items: DataFrame) -> DataFrame:
     )
 
 
-def _describe(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        yield pa.RecordBatch.from_pylist([describe(record) for record in batch.to_pylist()], ITEM)
-
-
-def describe(record: dict[str, Any]) -> dict[str, Any]:
+def describe(record: Row) -> Row:
     title, source = read_title(record["title"]), record["source"]
     names = [name for name in map(parse_name, record["names"] or ()) if name.surname]
     surnames = sorted({name.surname for name in names})
@@ -131,7 +125,7 @@ def _page(printed: str | None) -> str | None:
     return digits[1] if digits else None
 
 
-def _keys(item: dict[str, Any], title: Title) -> list[int]:
+def _keys(item: Row, title: Title) -> list[int]:
     """Identifiers; the title, its halves and its ends; and, against slips anywhere in it, authors paired with words."""
     keys = [key(name, item[name]) for name in ("doi", "pmid", "arxiv_id", "family") if item[name]]
     whole, head, tail = (part.replace(" ", "") for part in (title.words, title.head, title.tail))

@@ -1,6 +1,7 @@
 """A venue's name, without what changes from one year's edition or one source to the next."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ USUAL = synonyms(
     symposium symp; proceedings proc proceeding; letters lett; review rev reviews; workshop workshops"""
 )
 MEETING = word_set("conference symposium workshop congress meeting")
-PACKAGING = word_set("proceedings international ieee acm cvf joint") | (MEETING - {"workshop"})
+SPONSORS = word_set("ieee acm cvf")
+PACKAGING = SPONSORS | word_set("proceedings international joint") | (MEETING - {"workshop"})
 """Words that one source prints in a meeting's name and another does not."""
 
 
@@ -58,3 +60,9 @@ def read_venue(printed: str) -> VenueName:
     acronym = acronym or (alone if is_acronym(alone) else None)
     satellite = _SATELLITE.search(printed.lower())
     return VenueName(tuple(words), acronym and fold(acronym), satellite and (satellite[1] or "workshop"), is_meeting)
+
+
+def initials(words: Sequence[str]) -> set[str]:
+    """The acronyms that a name is likely to go by."""
+    choices = (words, [word for word in words if word not in SPONSORS], [word for word in words if word not in PACKAGING])
+    return {"".join(word[0] for word in chosen) for chosen in choices if len(chosen) > 2}

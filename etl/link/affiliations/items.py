@@ -1,0 +1,139 @@
+"""Linking institutions. An item is an id of a source, or one name in one country as read from printed strings."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from etl.corrections import Correction
+from etl.link.affiliations.lexicon import BRANDS
+from etl.link.affiliations.linker import AffiliationLinker, acronyms
+from etl.link.affiliations.reading import Institution, institutions, verbatim
+from etl.link.affiliations.spelling import joined, outline, presentable
+from etl.link.linker import ITEM_FIELDS
+from etl.link.mechanism import Linked, link
+from etl.link.rows import Row, map_batches, spread
+from etl.link.text import fold, key
+from graph.schema import INT, LONG, TEXT
+from graph.spark import keep
+
+CITIES_KEPT = 5
+WORDS = pa.list_(TEXT)
+_DETAILS = [(name, TEXT) for name in ("source", "source_id", "name", "country", "home", "ror", "campus", "acronym")]
+READING = pa.schema(
+    [
+        *(("string", LONG), ("item", LONG), ("uses", LONG), ("resolved_to", LONG)),
+        *(*_DETAILS, ("city", TEXT), ("corrected", TEXT), ("words", WORDS), ("polish", INT)),
+    ]
+)
+"""One institution in one distinct affiliation. With `resolved_to`, it only shows what a source made of the string."""
+ITEM = pa.schema(
+    [
+        *(*ITEM_FIELDS, *_DETAILS, ("outline", TEXT), ("words", WORDS), ("cities", WORDS)),
+        *(("uses", LONG), ("peers", pa.list_(LONG))),
+    ]
+)
+
+
+def link_affiliations(
+    records: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path
+) -> tuple[Linked, DataFrame]:
+    """The linked items, and `MENTION_AFFILIATIONS`."""
+    mentions = records.select("record", "source", F.inline("authors")).select(
+        "record", "source", "position", F.inline("affiliations")
+    )
+    parts = ["source", "printed", "source_id", "name", "country", "ror"]
+    mentions = mentions.withColumn("string", F.xxhash64(F.to_json(F.struct(*parts))))
+    strings = spread(mentions, "string").groupBy("string", *parts).agg(F.count("*").alias("uses"))
+    sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
+    corrected = frozenset(fold(side.text) for side in sides if side and side.text)
+    readings = keep(map_batches(strings, partial(_read, corrected), READING), scratch / "readings")
+    own = readings.where("resolved_to IS NULL")
+    items = map_batches(_gathered(own).join(_peers(readings), "item", "left"), lambda rows: map(describe, rows), ITEM)
+    linked = link(AffiliationLinker(), items, folder, scratch, corrections)
+    return linked, mentions.join(own, "string").select("record", "position", "item").distinct()
+
+
+def _read(corrected: frozenset[str], strings: list[Row]) -> Iterator[Row]:
+    for string in strings:
+        yield from read_string(string, corrected)
+
+
+def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterator[Row]:
+    """A string that a correction names is an item of its own, so that it can be moved alone."""
+    printed = string["printed"] or string["name"] or ""
+    found = institutions(printed)
+    named = fold(printed) if corrected and fold(printed) in corrected else None
+    shared = {"string": string["string"], "uses": string["uses"]}
+    resolved_to = None
+    if string["source_id"] and not named:
+        resolved_to = key(string["source"], string["source_id"])
+        own = institutions(string["name"], resolved=True) if string["name"] else found[:1]
+        one = own[0] if len(own) == 1 else verbatim(string["name"] or printed)
+        country = string["country"] or one.country
+        yield shared | _details(one, country) | {
+            "item": resolved_to, "name": string["name"] or one.name, "city": found[0].city if len(found) == 1 else one.city,
+            **{column: string[column] for column in ("source", "source_id", "ror")},
+        }  # fmt: skip
+        found = found if len(found) == 1 else []
+    for one in (found[:1] or [verbatim(printed)]) if named else found:
+        country = BRANDS[one.core][1] if one.core in BRANDS else one.country
+        item = key(named or one.core, country, one.campus)
+        yield shared | _details(one, country) | {"item": item, "resolved_to": resolved_to, "corrected": named}
+
+
+def _details(one: Institution, country: str | None) -> Row:
+    return {
+        "name": one.name,
+        "country": country,
+        "home": country or one.likely_country,
+        "city": one.city,
+        "campus": one.campus,
+        "acronym": one.acronym and fold(one.acronym),
+        "words": one.words,
+        "polish": sum(presentable(one.name)),
+    }
+
+
+def _gathered(readings: DataFrame) -> DataFrame:
+    """Each item with its most presentable name, and the cities that it is most often placed in."""
+    details = F.struct(*(name for name, _ in _DETAILS), "corrected", "words")
+    spellings = readings.withColumn("often", F.sum("uses").over(Window.partitionBy("item", "name")))
+    best = F.max(F.struct("polish", "often", details.alias("details")))
+    places = spellings.groupBy("item", "city").agg(best.alias("best"), F.sum("uses").alias("uses"))
+    ranked = F.sort_array(F.collect_list(F.when(F.col("city").isNotNull(), F.struct("uses", "city"))), asc=False)
+    items = places.groupBy("item").agg(
+        F.max("best").alias("best"), F.sum("uses").alias("uses"), F.slice(ranked["city"], 1, CITIES_KEPT).alias("cities")
+    )
+    return items.select("item", "uses", "cities", "best.details.*")
+
+
+def _peers(readings: DataFrame) -> DataFrame:
+    """The institution that a source nearly always resolves a printed name to."""
+    counts = readings.where("resolved_to IS NOT NULL").groupBy("item", "resolved_to").agg(F.count("*").alias("n"))
+    share = F.col("n") / F.sum("n").over(Window.partitionBy("item"))
+    chosen = counts.withColumn("share", share).where("n >= 2 AND share >= 0.7")
+    return chosen.select("item", F.array("resolved_to").alias("peers"))
+
+
+def describe(row: Row) -> Row:
+    source, source_id, words, peers = row["source"], row["source_id"], row["words"], row.get("peers") or []
+    marks = [("they are in different countries", row["country"]), ("they are different campuses", row["campus"])]
+    marks += [(f"{source} lists both", source_id), ("they have different ROR ids", row["ror"])]
+    keys = [joined(words), outline(words), " ".join(sorted(words)), row["ror"], *acronyms(words, row["acronym"])]
+    keys += [joined([*words, *city.split()]) for city in row["cities"]]
+    # The registry knows an item by its first name here, which must not change with the spelling that is shown.
+    lasting = f"{source}:{source_id}" if source_id else f"name:{row['corrected'] or joined(words)} {row['country'] or ''}"
+    return row | {
+        "id": row["item"],
+        "members": [lasting.strip(), f"text:{row['corrected'] or fold(row['name'])}"],
+        "label": row["name"] + (f" ({row['country']})" if row["country"] else ""),
+        "keys": [key(one) for one in keys if one] + [row["item"], *peers],
+        "order": f"{joined(words)} {row['country']}",
+        "marks": [(label, value) for label, value in marks if value is not None],
+        "outline": outline(words),
+        "peers": peers,
+    }

@@ -1,0 +1,68 @@
+"""Align the bylines of one paper's records, which may be out of order, cut short or spelt differently."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from rapidfuzz import fuzz
+
+from etl.link.names import UNLIKE, Name, agreement, parse_name
+from etl.link.rows import Row
+
+NAMESAKES_TRIED = 50
+
+
+def align(bylines: Sequence[Sequence[Row]], apart: Callable[[Row, Row], bool] | None = None) -> list[list[Row]]:
+    """The merged byline: for each place, its mentions, one a record at most. The first byline sets the order."""
+    slots: list[list[Row]] = []
+    for byline in bylines:
+        matched = _match(slots, byline, apart) if slots else {}
+        after: dict[int, list[list[Row]]] = defaultdict(list)
+        previous = -1
+        for index, mention in enumerate(byline):
+            if index in matched:
+                slots[previous := matched[index]].append(mention)
+            else:
+                after[previous].append([mention])
+        slots = after[-1] + [slot for place, old in enumerate(slots) for slot in (old, *after[place])]
+    return slots
+
+
+def _match(slots: list[list[Row]], byline: Sequence[Row], apart: Callable[[Row, Row], bool] | None) -> dict[int, int]:
+    """The place of each mention that has one: the best-agreeing names first, and among namesakes the nearest."""
+    known = [{parse_name(mention["name"]) for mention in slot} for slot in slots]
+    by_word = defaultdict(set)
+    for place, names in enumerate(known):
+        for word in (word for name in names for word in _words(name)):
+            by_word[word].add(place)
+    candidates = []
+    for index, mention in enumerate(byline):
+        name = parse_name(mention["name"])
+        near = sorted(set().union(*(by_word[word] for word in _words(name))), key=lambda place: (abs(place - index), place))
+        for place in {*near[:NAMESAKES_TRIED], *[index] * (index < len(slots))}:
+            level = min(agreement(name, other) for other in known[place])
+            is_opposite = place == index and len(slots) == len(byline)
+            if level < UNLIKE or _resembles(mention["name"], slots[place][0]["name"], is_opposite):
+                candidates.append((level, abs(place - index), index, place))
+    matched: dict[int, int] = {}
+    taken = set()
+    for _, _, index, place in sorted(candidates):
+        is_barred = apart is not None and any(apart(byline[index], other) for other in slots[place])
+        if index not in matched and place not in taken and not is_barred:
+            matched[index] = place
+            taken.add(place)
+    return matched
+
+
+def _words(name: Name) -> list[str]:
+    return [word for word in (*name.given, name.surname) if len(word) > 1]
+
+
+def _resembles(first: str, second: str, is_opposite: bool) -> bool:
+    """Whether two names that agree by no rule are still one person's, given that they sign one paper."""
+    a, b = parse_name(first), parse_name(second)
+    if first == second or fuzz.token_sort_ratio(str(a), str(b)) >= 85:
+        return True
+    if a.surname == b.surname and len(a.surname) > 4:  # A nickname. Short surnames are too common to go by.
+        return is_opposite or fuzz.partial_ratio(" ".join(a.given), " ".join(b.given)) >= 60
+    other_script = (max(first) > "\u0370") != (max(second) > "\u0370")
+    return is_opposite and (other_script or not set(_words(a)).isdisjoint(_words(b)) or fuzz.ratio(str(a), str(b)) >= 70)

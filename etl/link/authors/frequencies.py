@@ -1,0 +1,42 @@
+"""How common names, words and venues are in these dumps. Only the commonest are kept, so the size is bounded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import log
+
+import numpy as np
+
+from etl.link.arrays import Array
+
+KEPT = 50_000
+SMALLEST_CORPUS = 1_000
+"""Counts are judged as if there were at least this many slots: among ten, no word is known to be common."""
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    slots: int
+    names: int
+    """Distinct names that are spelt out."""
+    counts: Mapping[str, Mapping[str, int]]
+    """For `given` and `surname`, the distinct names with each; for a bag of tokens, the slots with each."""
+    split_rates: Mapping[str, float]
+    """For each source whose author ids say more than the names do, the share of rare names that bear several."""
+
+    def rarity(self, bag: str, tokens: Array) -> Array:
+        """From 0 for a token that every slot has to 1 for one that none other has."""
+        counts, total = self.counts.get(bag, {}), max(self.slots, SMALLEST_CORPUS)
+        found = np.array([counts.get(str(token), 1) for token in tokens.tolist()], float)
+        return np.asarray(np.log((total + 1) / found) / log(total + 1))
+
+    def log_namesakes(self, given: str, surname: str) -> float:
+        """How many other people would bear this name, were given names and surnames paired at random."""
+        surnames = self.counts.get("surname", {}).get(surname, 1) - 0.7
+        first = given_key(given)
+        share = (self.counts.get("given", {}).get(first, 1) - 0.7) / max(self.names, SMALLEST_CORPUS) if first else 0.05
+        return max(-7.0, log(surnames * share))
+
+
+def given_key(given: str) -> str:
+    """The given names without the initials."""
+    return "".join(word for word in given.split() if len(word) > 1)

@@ -1,0 +1,148 @@
+"""Linking people. An item is a slot, with its blocks and with what its sources' author ids are worth."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from etl.corrections import Correction
+from etl.link.authors.common import COMMON
+from etl.link.authors.frequencies import KEPT, Frequencies
+from etl.link.authors.linker import AuthorLinker
+from etl.link.authors.profiles import WEIGHED
+from etl.link.authors.slots import SLOT, slots
+from etl.link.linker import CERTAIN
+from etl.link.mechanism import Linked, link, map_groups
+from graph.lake import write_manifest
+from graph.spark import count_rows, keep, together
+
+FREQUENCIES = "frequencies.json"
+NAMES_TO_JUDGE = 500
+"""A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""
+USUAL_SPLIT_RATE = 0.2
+
+
+def link_authors(records: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path) -> Linked:
+    """`records` come with their `paper`, their `venue` and `institutions` as clusters, and their `earlier` authors."""
+    apart = [(str(line.left), str(line.right)) for line in corrections if (line.action, line.kind) == ("different", "author")]
+    described = keep(map_groups(records, "paper", "record", partial(slots, apart=apart), SLOT), scratch / "slots")
+    frequencies = _frequencies(described, count_rows(scratch / "slots"))
+    write_manifest(folder / FREQUENCIES, asdict(frequencies))
+    linker = AuthorLinker(frequencies)
+    items = _with_blocks(_with_ids(described, frequencies), linker.block_cap)
+    return link(linker, items, folder, scratch, corrections, _same_person_id)
+
+
+def _given_key() -> Column:
+    return F.regexp_replace("given", r"\b\w\b| ", "")
+
+
+def _frequencies(described: DataFrame, n_slots: int) -> Frequencies:
+    names = described.select(_given_key().alias("given"), "surname").where("given != ''").distinct()
+    tokens = [names.select(F.lit(part).alias("bag"), F.col(part).alias("token")) for part in ("given", "surname")]
+    tokens += [names.select(F.lit("names"), F.lit(""))]
+    tokens += [described.select(F.lit(bag), F.explode(F.col(bag).cast("array<string>"))) for bag in WEIGHED]
+    every = tokens[0]
+    for more in tokens[1:]:
+        every = every.union(more)
+    rank = F.row_number().over(Window.partitionBy("bag").orderBy(F.desc("count"), "token"))
+    commonest = every.groupBy("bag", "token").count().where("count > 1").withColumn("rank", rank).where(f"rank <= {KEPT}")
+
+    ids = described.where(_given_key() != "").select("given", "surname", F.inline("source_ids"))
+    borne = ids.where("source != 'dblp'").groupBy("source", "given", "surname").agg(
+        F.count("*").alias("uses"), (F.min("id") != F.max("id")).alias("is_split")
+    )
+    repeats, is_rare = F.col("uses") > 1, ~F.col("surname").isin(sorted(COMMON))
+    worth = borne.groupBy("source").agg(
+        *(F.count_if(holds) for holds in (repeats, F.col("is_split"), repeats & is_rare, F.col("is_split") & is_rare))
+    )
+    counted, judged = together(commonest.collect, worth.collect)
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in counted:
+        counts[row.bag][row.token] = row["count"]
+    split_rates = {
+        source: round((rare_split + 20 * USUAL_SPLIT_RATE) / (rare + 20), 2) or 0.01
+        for source, repeated, split, rare, rare_split in judged
+        if repeated < NAMES_TO_JUDGE or split > 0.005 * repeated
+    }
+    return Frequencies(n_slots, counts.pop("names", {}).get("", 1), dict(counts), split_rates)
+
+
+def _block() -> Column:
+    return F.xxhash64("surname", F.substring("given", 1, 1))
+
+
+def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
+    """Sort the source ids by their worth, and note the block in which each mostly stands.
+
+    A bare DBLP name is a person, unless DBLP also numbers that name: then it holds whoever is not yet sorted out.
+    """
+    ids = described.select(F.col("id").alias("slot_id"), _block().alias("block"), F.inline("source_ids"))
+    is_dblp = F.col("source") == "dblp"
+    bare = F.when(is_dblp, F.regexp_replace("id", r" \d{4}$", "")).otherwise(F.col("id"))
+    facts = ids.groupBy("source", "id").agg(F.mode("block", deterministic=True).alias("home"), F.max("is_person").alias("is_person"))
+    facts = facts.withColumn("is_bin", F.max(F.col("id") != bare).over(Window.partitionBy("source", bare)))
+    useful = F.when(is_dblp, F.col("is_person") | ~F.col("is_bin")).otherwise(F.col("source").isin(list(frequencies.split_rates)))
+    token = F.xxhash64("source", "id")
+
+    def gathered(condition: Column, value: Column) -> Column:
+        return F.sort_array(F.collect_set(F.when(condition, value)))
+
+    is_numbered = is_dblp & (F.col("id") != bare)
+    mark = F.struct(F.concat(F.lit("DBLP numbers them as different people|"), bare).alias("label"), F.col("id").alias("value"))
+    sorted_ids = ids.drop("block", "is_person").join(facts.where(useful), ["source", "id"]).groupBy(F.col("slot_id").alias("id")).agg(
+        gathered(F.col("is_person"), token).alias("person_ids"),
+        gathered(is_dblp, token).alias("name_ids"),
+        gathered(~is_dblp, token).alias("other_ids"),
+        gathered(~is_dblp, F.col("source")).alias("id_sources"),
+        gathered(F.lit(True), F.col("home")).alias("homes"),
+        gathered(is_numbered, mark).alias("numbers"),
+    )
+
+    def joined(*lists: Column | str) -> Column:
+        return F.flatten(F.array_compact(F.array(*lists)))
+
+    return described.join(sorted_ids, "id", "left").withColumns(
+        {
+            "person_ids": joined("person_ids", F.transform("orcids", lambda orcid: F.xxhash64(orcid))),
+            "earlier_ids": F.array_compact(F.array("earlier")),
+            "marks": joined("marks", "numbers"),
+        }
+    ).drop("numbers", "source_ids", "orcids", "earlier")
+
+
+def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
+    """A block is a surname and an initial. One too large is cut by given name, by institution and by co-author."""
+    items = items.withColumns({"block": _block(), "name": F.xxhash64("surname", _given_key(), F.substring("given", 1, 1))})
+    sizes = items.groupBy("block", "name").agg(F.count("*").alias("named"))
+    sizes = sizes.withColumn("size", F.sum("named").over(Window.partitionBy("block"))).where(F.col("size") > cap)
+    block, name = F.col("block"), F.col("name")
+
+    def within(outer: Column, bag: Column) -> Column:
+        return F.transform(F.slice(bag, 1, 2), lambda token: F.xxhash64(outer, token))
+
+    is_vague = (_given_key() == "") | (F.col("named") > cap)
+    circle = F.sort_array(F.concat("coauthors", "common_coauthors"))
+    refined = F.concat(
+        F.array(name), within(block, F.col("institutions")), F.when(is_vague, within(name, circle)).otherwise(F.array())
+    )
+    homes = F.array_remove(F.coalesce("homes", F.array()), block)
+    keys = F.concat(F.when(F.col("size").isNull(), F.array(block)).otherwise(refined), homes)
+    return items.join(sizes, ["block", "name"], "left").withColumns(
+        {
+            "keys": F.when(F.col("surname") != "", keys).otherwise(F.array()),
+            "order": F.concat_ws(" ", "given", F.get("other_ids", 0), F.get("institutions", 0), F.get("venues", 0)),
+            "bearers": F.coalesce("named", F.lit(1)),
+        }
+    ).drop("block", "name", "named", "size", "homes")
+
+
+def _same_person_id(items: DataFrame) -> DataFrame:
+    """An ORCID, or a person whom DBLP vouches for, joins its slots whatever their names and however many they are."""
+    held = items.select(F.col("id").alias("left"), F.explode("person_ids").alias("person"))
+    hubs = held.groupBy("person").agg(F.min("left").alias("right"))
+    return held.join(hubs, "person").select("left", "right", F.lit(CERTAIN).alias("score"), F.lit(None).cast("string").alias("veto"))

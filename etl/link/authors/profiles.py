@@ -1,0 +1,170 @@
+"""Profiles: groups of slots taken to be one person, and the evidence that two of them are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from etl.link import arrays
+from etl.link.arrays import Array
+from etl.link.authors.common import COMMON, EAST_ASIAN
+from etl.link.authors.frequencies import Frequencies
+from etl.link.authors.slots import BAGS
+from etl.link.names import FULLER, INITIALS, NEAR, UNLIKE, Name, agreement
+
+WEIGHED = ("address", "venues", "topics")
+ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
+NAME_ALONE = "they share only a common name"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Pairs of profiles, each named by one of its slots' rows."""
+
+    left: Array
+    right: Array
+    features: dict[str, Array]
+    name_alone: Array
+
+
+class Slots:
+    """Slots that are sorted by block, as matrices whose columns belong to one block each.
+
+    The product of such a matrix with itself is block-diagonal, so one multiplication compares every block.
+    """
+
+    def __init__(self, items: pa.Table, blocks: Array, frequencies: Frequencies) -> None:
+        self.block = np.cumsum(np.append(False, blocks[1:] != blocks[:-1]))
+        self.year = arrays.numbers(items["year"])
+        printed = list(zip(items["given"].to_pylist(), items["surname"].to_pylist(), strict=True))
+        # From the barest to the fullest, so that a profile's highest name is its fullest.
+        distinct = sorted(set(printed), key=lambda name: (min(len(name[0]), 1), max(map(len, name[0].split(" "))) > 1, len(name[0]), name))
+        self.names = [Name(tuple(given.split()), surname) for given, surname in distinct]
+        number = {name: index for index, name in enumerate(distinct)}
+        self.name = np.array([number[name] for name in printed])
+        self.namesakes = np.array([frequencies.log_namesakes(*name) for name in distinct])
+        self.is_common = np.array([name.surname in COMMON for name in self.names])
+        self.is_east_asian = np.array([name.surname in EAST_ASIAN for name in self.names])
+        self.is_long = np.array([len("".join(name.given)) > 4 for name in self.names])
+        # Where a name's slots are spread over several blocks, each block sees only some of its bearers.
+        total = arrays.numbers(items["bearers"])
+        self.unseen = np.log(np.maximum(1, total / np.bincount(self.block)[self.block]))
+        self.bags, self.rarity = {}, {}
+        for bag in (*BAGS, *ID_BAGS):
+            self.bags[bag], tokens = self._matrix(items[bag])
+            if bag in WEIGHED:
+                distinct_tokens, back = np.unique(tokens, return_inverse=True)
+                self.rarity[bag] = frequencies.rarity(bag, distinct_tokens)[back]
+        self.bags["id_sources"], sources = self._matrix(items["id_sources"])
+        self.rarity["id_sources"] = np.sqrt([-np.log(frequencies.split_rates.get(source, 1.0)) for source in sources])
+
+    def _matrix(self, column: pa.ChunkedArray) -> tuple[sparse.csr_array, Array]:
+        rows = np.repeat(np.arange(len(column)), arrays.lengths(column))
+        tokens, coded = np.unique(pc.list_flatten(column).to_numpy(), return_inverse=True)
+        width = max(1, len(tokens))
+        pairs, columns = np.unique(self.block[rows] * width + coded, return_inverse=True)
+        matrix = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(column), len(pairs)))
+        return matrix, tokens[pairs % width]
+
+    def compare(self, root: Array, rows: Array, also: tuple[int, int] = (-1, -1)) -> Comparison:
+        """Compare the profiles that `root` makes of `rows`: those whose names or ids allow it, and `also` one pair."""
+        roots, member = np.unique(root[rows], return_inverse=True)
+        gather = sparse.csr_array((np.ones(len(rows)), (member, rows)), shape=(len(roots), len(root)))
+        bags = {bag: gather @ matrix for bag, matrix in self.bags.items()}
+        size, name = np.bincount(member), np.zeros(len(roots), int)
+        np.maximum.at(name, member, self.name[rows])
+        first, last = np.full(len(roots), np.nan), np.full(len(roots), np.nan)
+        np.fmin.at(first, member, self.year[rows])
+        np.fmax.at(last, member, self.year[rows])
+
+        left, right = arrays.pairs_within(self.block[roots])
+        dot = _Products(left, right, len(roots))
+        name_pairs, back = np.unique(name[left] * len(self.names) + name[right], return_inverse=True)
+        levels = [agreement(self.names[a], self.names[b]) for a, b in zip(*np.divmod(name_pairs, len(self.names)), strict=True)]
+        level = np.array(levels, int)[back]
+        ids = {bag: dot(bags[bag].sign()) > 0 for bag in ID_BAGS}
+        is_asked = (roots[left] == min(also)) & (roots[right] == max(also))
+        dot.keep((level < UNLIKE) | ids["person_ids"] | ids["name_ids"] | ids["other_ids"] | is_asked)
+        left, right, level = left[dot.kept], right[dot.kept], level[dot.kept]
+        ids = {bag: shared[dot.kept] for bag, shared in ids.items()}
+
+        def both(bag: str) -> Array:
+            has = np.diff(bags[bag].indptr) > 0
+            return np.asarray(has[left] & has[right])
+
+        def cosine(bag: str) -> Array:
+            weighed = bags[bag].log1p() * self.rarity[bag] ** 2
+            norm = np.sqrt(weighed.power(2).sum(axis=1)) + 1e-9
+            return np.asarray(dot(weighed) / (norm[left] * norm[right]))
+
+        shared = {bag: dot(bags[bag].sign()) for bag in ("coauthors", "common_coauthors", "coauthor_initials", "institutions")}
+        circle = np.diff(bags["coauthors"].indptr) + np.diff(bags["common_coauthors"].indptr)
+        coauthors = shared["coauthors"] + shared["common_coauthors"]
+        address, topics = cosine("address"), cosine("topics")
+        venues = dot(bags["venues"].sign() * self.rarity["venues"])
+        rivals = np.bincount(np.append(left, right), minlength=len(roots))
+        rival_slots = np.bincount(np.append(left, right), np.append(size[right], size[left]), len(roots))
+        smaller = np.where(size[left] <= size[right], left, right)
+        crowd = np.log(np.maximum(rivals[left], rivals[right])) + np.minimum(*(self.unseen[roots[side]] for side in (left, right)))
+        barer = np.where(level == INITIALS, np.minimum(name[left], name[right]), np.maximum(name[left], name[right]))
+        barer = np.where(level == FULLER, np.minimum(name[left], name[right]), barer)
+        has_initial = np.array([len(one.given) > 1 and min(map(len, one.given)) == 1 for one in self.names])
+        any_id = ids["person_ids"] | ids["name_ids"] | ids["other_ids"]
+        features = {
+            "fuller_name": level == FULLER,
+            "initials_only": level == INITIALS,
+            "name_with_slip": level == NEAR,
+            "unlike_names": level == UNLIKE,
+            "same_middle_initial": has_initial[name[left]] & has_initial[name[right]] & (level < NEAR),
+            "log_namesakes": self.namesakes[barer],
+            "common_surname": self.is_common[barer],
+            "east_asian_surname": self.is_east_asian[barer],
+            "log_rivals": crowd,
+            "log_share_of_name": np.log(np.maximum(size[left], size[right]) / rival_slots[smaller]) if len(left) else crowd,
+            "log_smaller_size": np.log(size[smaller]),
+            "log_coauthors": np.log1p(shared["coauthors"]),
+            "log_common_coauthors": np.log1p(shared["common_coauthors"]),
+            "log_coauthor_initials": np.log1p(np.maximum(0, shared["coauthor_initials"] - shared["common_coauthors"])),
+            "share_of_coauthors": coauthors / np.maximum(1, np.minimum(circle[left], circle[right])),
+            "log_strangers": np.log1p(np.minimum(circle[left], circle[right])) * (coauthors == 0),
+            "same_institution": shared["institutions"] > 0,
+            "other_institutions": both("institutions") & (shared["institutions"] == 0),
+            "address_similarity": np.sqrt(address),
+            "both_have_addresses": both("address"),
+            "shared_venues": np.log1p(2 * venues),
+            "topic_similarity": np.sqrt(topics),
+            "log_years_between": np.log1p(np.fmax(0, np.maximum(first[left] - last[right], first[right] - last[left]))),
+            "same_person_id": ids["person_ids"],
+            "same_dblp_name": ids["name_ids"],
+            "other_dblp_name": both("name_ids") & ~ids["name_ids"] & ~ids["person_ids"],
+            "same_source_id": ids["other_ids"],
+            "other_source_id": np.minimum(dot(bags["id_sources"].sign() * self.rarity["id_sources"]), 4) * ~any_id,
+            "one_before": ids["earlier_ids"],
+            "two_before": both("earlier_ids") & ~ids["earlier_ids"] & ~any_id,
+        }
+        has_tie = (coauthors + shared["coauthor_initials"] + shared["institutions"] + venues > 0) | (address > 0.3)
+        has_tie |= (topics > 0.15) | ids["person_ids"] | ids["other_ids"] | (ids["name_ids"] & self.is_long[barer])
+        return Comparison(roots[left], roots[right], features, self.is_common[barer] & ~has_tie)
+
+
+class _Products:
+    """Dot products of pairs of rows, where the pairs are all those within each block."""
+
+    def __init__(self, left: Array, right: Array, size: int) -> None:
+        self.size = len(left)
+        self.first_pair = np.searchsorted(left, np.arange(size))
+        self.kept = np.arange(len(left))
+
+    def keep(self, wanted: Array) -> None:
+        self.kept = np.flatnonzero(wanted)
+
+    def __call__(self, matrix: sparse.sparray) -> Array:
+        rows = sparse.csr_array(matrix)
+        product = (rows @ rows.T).tocoo()
+        above = product.row < product.col
+        row, column = product.row[above], product.col[above]
+        values = np.zeros(self.size)
+        values[self.first_pair[row] + column - row - 1] = product.data[above]
+        return np.round(values[self.kept], 9)
