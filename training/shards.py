@@ -1,0 +1,70 @@
+"""One split of the shards, as an endless shuffled sequence of papers that can be read from any position."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graph.errors import InputError
+from training.papers import KEYS, Paper
+
+ROWS_AT_ONCE = 1024
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path) as file:
+            if absent := [key for key in KEYS if key not in file.schema_arrow.names]:
+                raise InputError(f"{path} is not a shard: it has no column {absent[0]}")
+            yield file
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from None
+
+
+class PaperStream:
+    """Each epoch visits the row groups in a new order, and the rows of each in a new order. One group is in memory.
+
+    The paper at a position depends on the files and the seed alone. So ranks share out positions, not files, and
+    uneven files cannot leave one of them short.
+    """
+
+    def __init__(self, shards: Path, split: str, seed: int) -> None:
+        self._seed = seed
+        self._groups: list[tuple[Path, int]] = []
+        sizes = []
+        for path in sorted((shards / f"split={split}").glob("[!._]*.parquet")):
+            with _opened(path) as file:
+                for group in range(file.num_row_groups):
+                    self._groups.append((path, group))
+                    sizes.append(file.metadata.row_group(group).num_rows)
+        self._sizes = np.array(sizes, dtype=np.int64)
+        self.size = sum(sizes)
+        self._held = range(0)
+        self._table = pa.table({})
+        self._row_order = np.arange(0)
+
+    def read(self, positions: range) -> Iterator[Paper]:
+        position = positions.start
+        while position < positions.stop:
+            if position not in self._held:
+                self._hold(position)
+            stop = min(positions.stop, self._held.stop, position + ROWS_AT_ONCE)
+            rows = self._row_order[position - self._held.start : stop - self._held.start]
+            yield from map(Paper.of, self._table.take(rows).to_pylist())
+            position = stop
+
+    def _hold(self, position: int) -> None:
+        epoch, offset = divmod(position, self.size)
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._groups))
+        ends = np.cumsum(self._sizes[order])
+        turn = int(np.searchsorted(ends, offset, side="right"))
+        path, group = self._groups[order[turn]]
+        with _opened(path) as file:
+            self._table = file.read_row_group(group, columns=list(KEYS))
+        self._row_order = np.random.default_rng([self._seed, epoch, turn + 1]).permutation(len(self._table))
+        end = epoch * self.size + int(ends[turn])
+        self._held = range(end - len(self._table), end)

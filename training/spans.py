@@ -1,0 +1,68 @@
+"""From a paper to the spans of tokens that fit the model's input."""
+
+from functools import lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+from tokenizers import Tokenizer
+
+from training.papers import EntityType, Paper
+from training.vocabulary import MASK, UNKNOWN
+
+MAX_ENTITY_TOKENS = 32
+MAX_CHARACTERS_A_TOKEN = 32
+"""No more text than this is looked at for each token wanted."""
+
+
+class Span(NamedTuple):
+    """The text, or one entity."""
+
+    type: EntityType
+    tokens: list[int]
+
+
+class Speller:
+    """Spells papers in a vocabulary, within `max_length` tokens."""
+
+    def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
+        tokenizer.encode_special_tokens = True  # A title that says "[MASK]" is text like any other.
+        self.max_length = max_length
+        self.size: int = tokenizer.get_vocab_size()
+        self.mask: int = tokenizer.token_to_id(MASK)
+        self.ordinary = sorted(set(range(self.size)) - set(tokenizer.get_added_tokens_decoder()))
+        self._unknown: int = tokenizer.token_to_id(UNKNOWN)
+        # No token crosses a space, so words can be spelt one by one, and most have been seen before.
+        self._word = lru_cache(maxsize=2**16)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
+
+    def spans(self, paper: Paper) -> list[Span]:
+        """The text, then the entities. Each side is sure of half the room, and may use what the other leaves."""
+        text = self._tokens(paper.text, self.max_length)
+        entities = self._entities(paper, self.max_length - min(len(text), self.max_length // 2))
+        text = text[: self.max_length - sum(len(span.tokens) for span in entities)]
+        if text or not entities:
+            return [Span(EntityType.TEXT, text or [self._unknown]), *entities]
+        return entities
+
+    def _entities(self, paper: Paper, room: int) -> list[Span]:
+        """The types take turns, so a long byline leaves room for the venue and the fields."""
+        kept: dict[EntityType, list[Span]] = {kind: [] for kind in paper.entities}
+        full: set[EntityType] = set()
+        for turn in zip_longest(*(names[:room] for names in paper.entities.values())):
+            for kind, name in zip(kept, turn, strict=True):
+                if name is None or kind in full:
+                    continue
+                tokens = self._tokens(name, MAX_ENTITY_TOKENS)
+                if len(tokens) > room:
+                    full.add(kind)
+                elif tokens:
+                    kept[kind].append(Span(kind, tokens))
+                    room -= len(tokens)
+        return [span for spans in kept.values() for span in spans]
+
+    def _tokens(self, text: str, limit: int) -> list[int]:
+        tokens: list[int] = []
+        for word in text.lstrip()[: limit * MAX_CHARACTERS_A_TOKEN].split(" "):
+            tokens += self._word(word)
+            if len(tokens) >= limit:
+                break
+        return tokens[:limit]
