@@ -16,6 +16,8 @@ from graph.errors import InputError, OagError
 FORMAT = 1
 """Version of the lake's layout and of every manifest in it."""
 MANIFEST = "manifest.json"
+SHARD_MANIFEST = "_manifest.json"
+"""Parquet readers that are given the folder pass over a name with an underscore."""
 
 Json = dict[str, Any]
 
@@ -101,6 +103,8 @@ class Lake:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Lake":
+        if not str(path).strip():
+            raise InputError("the lake's path is empty")
         if "://" in str(path):
             raise InputError(f"{path}: a lake must be a local folder")
         root = Path(path).expanduser().resolve()
@@ -132,6 +136,11 @@ class Lake:
 
     def model(self, run: str) -> Path:
         return self.root / "models" / checked_name(run)
+
+    @property
+    def model_pointer(self) -> Path:
+        """Names the model of the current snapshot."""
+        return self.root / "models" / "CURRENT"
 
     def current(self) -> str | None:
         pointer = self.root / "CURRENT"

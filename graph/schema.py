@@ -132,6 +132,12 @@ CITATIONS = Table(
     ("citing_id", "cited_id"),
     (_ref("citing_id", "papers", "The paper with the reference."), _ref("cited_id", "papers", "The paper cited.")),
 )
+ERRATA = Table(
+    "errata",
+    "Errata, each with the paper that it corrects.",
+    ("erratum_id",),
+    (_ref("erratum_id", "papers", "The erratum."), _ref("paper_id", "papers", "The paper that it corrects.")),
+)
 PAPER_FIELDS = Table(
     "paper_fields",
     "The fields of study of each paper.",
@@ -170,7 +176,7 @@ MENTIONS = Table(
 )
 AUTHOR_SOURCES = Table(
     "author_sources",
-    "The sources' author ids. One that lumps namesakes together maps to several of ours.",
+    "The sources' author ids, and every ORCID under the source `orcid`. An id that lumps namesakes together maps to several of ours.",
     ("source", "source_id", "author_id"),
     (SOURCE, SOURCE_ID, _ref("author_id", "authors", "The person.")),
 )
@@ -212,7 +218,7 @@ REJECTS = Table(
 TABLES = {
     table.name: table
     for table in (
-        PAPERS, AUTHORS, VENUES, AFFILIATIONS, FIELDS, FIELD_PARENTS, AUTHORSHIPS, CITATIONS, PAPER_FIELDS,
+        PAPERS, AUTHORS, VENUES, AFFILIATIONS, FIELDS, FIELD_PARENTS, AUTHORSHIPS, CITATIONS, ERRATA, PAPER_FIELDS,
         PAPER_SOURCES, MENTIONS, AUTHOR_SOURCES, VENUE_SOURCES, AFFILIATION_SOURCES, REDIRECTS, REJECTS,
     )
 }  # fmt: skip

@@ -15,3 +15,37 @@ class SparkSettings:
     def __post_init__(self) -> None:
         if self.partitions < 0:
             raise ValueError("partitions must not be negative")
+
+
+@dataclass(frozen=True)
+class PublishSettings:
+    copy_below_mb: int = 2_000
+    """Up to this size of Parquet, `oag.duckdb` holds a copy of the tables. Above it, it holds views."""
+
+    def __post_init__(self) -> None:
+        if self.copy_below_mb < 0:
+            raise ValueError("copy_below_mb must not be negative")
+
+
+@dataclass(frozen=True)
+class ShardSettings:
+    min_papers: int = 3
+    """Authors with fewer paper families than this are left out."""
+    rows: int = 50_000
+    """Papers in one file, at most on average."""
+
+    def __post_init__(self) -> None:
+        if self.min_papers < 1 or self.rows < 1:
+            raise ValueError("min_papers and rows must be at least 1")
+
+
+@dataclass(frozen=True)
+class BenchmarkSettings:
+    topics: int = 9
+    """Classes of the paper topic set: this many of the largest venues."""
+    min_papers: int = 20
+    """A venue with fewer papers is no class."""
+
+    def __post_init__(self) -> None:
+        if self.topics < 2 or self.min_papers < 1:
+            raise ValueError("topics must be at least 2, and min_papers at least 1")

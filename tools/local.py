@@ -26,7 +26,9 @@ def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
         found |= {tuple(sorted(window, key=ids.__getitem__)) for window in windows}
     placed = [(block, row) for block, rows in enumerate(sorted(found)) for row in rows]
     block, row = np.array(placed, np.int64).reshape(-1, 2).T
-    table = items.drop_columns(["keys", "members"]).take(row).append_column("block", [block]).append_column("row", [row])
+    table = (
+        items.drop_columns(["keys", "members"]).take(row).append_column("block", [block]).append_column("row", [row])
+    )
     return list(whole_groups(table.to_batches(), "block"))
 
 
@@ -35,7 +37,10 @@ def links(linker: Linker, items: pa.Table, rules: pa.Table | None = None) -> dic
     tables = [linker.propose(table, table["block"].to_numpy()) for table in blocks(linker, items)]
     best: dict[tuple[int, int], tuple[float, str]] = {}
     for link in pa.concat_tables([*tables, rules or LINK.empty_table()]).to_pylist():
-        pair, value = (max(link["left"], link["right"]), min(link["left"], link["right"])), (link["score"], link["veto"] or "")
+        pair, value = (
+            (max(link["left"], link["right"]), min(link["left"], link["right"])),
+            (link["score"], link["veto"] or ""),
+        )
         if pair[0] != pair[1]:
             best[pair] = max(value, best.get(pair, value))
     return best
@@ -54,7 +59,9 @@ def clusters(linker: Linker, items: pa.Table, rules: pa.Table | None = None) -> 
     link_type = pa.list_(pa.struct([("right", pa.int64()), ("score", pa.float64())]))
     table = items.append_column("component", [component]).append_column("links", pa.array(outgoing, link_type))
     result = np.array(ids, np.int64)
-    for part in whole_groups(table.sort_by([("component", "ascending"), ("id", "ascending")]).to_batches(), "component"):
+    for part in whole_groups(
+        table.sort_by([("component", "ascending"), ("id", "ascending")]).to_batches(), "component"
+    ):
         resolved = resolve(linker, part)
         result[[row_of[id_] for id_ in resolved["id"].to_pylist()]] = resolved["cluster"].to_numpy()
     return result

@@ -96,7 +96,7 @@ def _given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     rest = iter(long[1:])
     if not all(any(_fits(word, other) for other in rest) for word in short[1:]):
         return UNLIKE
-    if not spelt_out or min(len(short[0]), len(long[0])) == 1 and short[1:] != long[1:]:
+    if not spelt_out or (min(len(short[0]), len(long[0])) == 1 and short[1:] != long[1:]):
         return INITIALS
     if short[0] != long[0] and min(len(short[0]), len(long[0])) > 1:
         return NEAR
@@ -120,9 +120,5 @@ def _is_pinyin(word: str) -> bool:
 _PINYIN = re.compile(r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])){1,2}")
 NICKNAMES = dict(
     pair.split(":")
-    for pair in (
-        "bill:william bob:robert mike:michael jim:james tom:thomas dave:david steve:stephen tony:anthony joe:joseph "
-        "dick:richard rick:richard nick:nicholas andy:andrew ted:edward ed:edward kate:katherine liz:elizabeth "
-        "larry:lawrence hank:henry chuck:charles"
-    ).split()
+    for pair in ["bill:william", "bob:robert", "mike:michael", "jim:james", "tom:thomas", "dave:david", "steve:stephen", "tony:anthony", "joe:joseph", "dick:richard", "rick:richard", "nick:nicholas", "andy:andrew", "ted:edward", "ed:edward", "kate:katherine", "liz:elizabeth", "larry:lawrence", "hank:henry", "chuck:charles"]
 )

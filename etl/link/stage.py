@@ -11,6 +11,7 @@ from etl.link import outputs
 from etl.link.affiliations.items import link_affiliations
 from etl.link.authors.items import link_authors
 from etl.link.mechanism import Linked, link
+from etl.link.papers.audit import audit, shared_dois
 from etl.link.papers.families import paper_clusters
 from etl.link.papers.items import paper_items
 from etl.link.papers.linker import PaperLinker
@@ -49,7 +50,9 @@ def link_all(
         papers = link(PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections)
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
         venues = link_venues(records, clusters, corrections, *places("venue"))
-        placed = save(record_venues(records), outputs.RECORD_VENUES).join(save(_named(venues), outputs.VENUE_CLUSTERS), "item")
+        placed = save(record_venues(records), outputs.RECORD_VENUES).join(
+            save(_named(venues), outputs.VENUE_CLUSTERS), "item"
+        )
         known = clusters.join(placed.select("record", F.col("cluster").alias("venue")), "record", "left")
         return {"paper": papers.counts, "venue": venues.counts}, known.select("record", "paper", "venue")
 
@@ -60,15 +63,30 @@ def link_all(
         known = placed.groupBy("record").agg(F.collect_set(F.struct("position", "cluster")).alias("institutions"))
         return {"affiliation": linked.counts}, known
 
+    def people() -> Json:
+        topics = F.flatten(F.array_compact(F.array("keywords", "fields.name"))).alias("topics")
+        signed = records.where("authors IS NOT NULL").select(
+            "record", "source", "source_id", "title", "year", "authors", topics
+        )
+        known = signed.join(papers, "record").join(affiliations, "record", "left")
+        authors = link_authors(
+            known.join(_earlier(spark, parent), ["source", "source_id"], "left"), corrections, *places("author")
+        )
+        save(
+            authors.clustered.select("paper", "slot", F.col("cluster").alias("author"), F.inline("mentions")),
+            outputs.AUTHOR_CLUSTERS,
+        )
+        return authors.counts
+
+    def audit_papers() -> Json:
+        items = spark.read.parquet(str(evidence / "paper" / "items"))
+        return {"audit": audit(items, scratch / "audit"), "shared_dois": shared_dois(items)}
+
     with step("linking papers, venues and institutions"):
         (counts, papers), (more, affiliations) = together(papers_and_venues, institutions)
-    with step("linking people"):
-        topics = F.flatten(F.array_compact(F.array("keywords", "fields.name"))).alias("topics")
-        signed = records.where("authors IS NOT NULL").select("record", "source", "source_id", "title", "year", "authors", topics)
-        known = signed.join(papers, "record").join(affiliations, "record", "left")
-        authors = link_authors(known.join(_earlier(spark, parent), ["source", "source_id"], "left"), corrections, *places("author"))
-        save(authors.clustered.select("paper", "slot", F.col("cluster").alias("author"), F.inline("mentions")), outputs.AUTHOR_CLUSTERS)
-    return {"kinds": counts | more | {"author": authors.counts}}
+    with step("linking people, and auditing the paper links"):
+        author_counts, audited = together(people, audit_papers)
+    return {"kinds": counts | more | {"author": author_counts}, **audited}
 
 
 def _named(linked: Linked) -> DataFrame:

@@ -34,6 +34,19 @@ def authorships(mentions: DataFrame, mention_affiliations: DataFrame, affiliatio
     )
 
 
+def errata(paper_clusters: DataFrame, paper_ids: DataFrame) -> DataFrame:
+    known = paper_clusters.join(paper_ids, "record")
+    corrections = known.where("corrects IS NOT NULL").select(F.col("paper_id").alias("erratum_id"), "corrects")
+    corrected = known.select(F.col("paper").alias("corrects"), "paper_id")
+    return corrections.join(corrected, "corrects").select("erratum_id", "paper_id").distinct()
+
+
+def author_sources(mentions: DataFrame) -> DataFrame:
+    """A person may have two ORCIDs, and `authors` has room for one."""
+    orcids = source_ids(mentions.withColumn("source", F.lit("orcid")), "author_id", "orcid")
+    return source_ids(mentions, "author_id", "author_source_id").union(orcids)
+
+
 def source_ids(frame: DataFrame, key: str, source_id: str = "source_id") -> DataFrame:
     named = frame.select("source", F.col(source_id).alias("source_id"), key)
     return named.where("source_id IS NOT NULL").distinct()

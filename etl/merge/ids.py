@@ -91,7 +91,7 @@ def _clusters(present: DataFrame, heirs: DataFrame, settings: MergeSettings) -> 
     is_new = F.col("best").isNull()
     # A hash, so that an id gives away neither source, year nor split.
     order = F.when(is_new, F.xxhash64(F.lit("order"), "kind", "first"))
-    split = F.coalesce(F.element_at(splits, F.col("exposure")), _draw(F.col("first"), settings))
+    split = F.coalesce(F.get(splits, F.col("exposure") - 1), _draw(F.col("first"), settings))
     return clusters.join(inherited, CLUSTER, "left").select(
         *CLUSTER,
         "best.id",

@@ -22,7 +22,7 @@ def role_of(file: DumpFile) -> str | None:
     head = file.head()
     if re.search(r"^\s*#(?:\*|index)", head, re.MULTILINE | re.IGNORECASE):
         return "tagged"
-    if _SPREAD_OUT.match(head) or head.startswith("[{") and "\n" not in head.strip():
+    if _SPREAD_OUT.match(head) or (head.startswith("[{") and "\n" not in head.strip()):
         raise InputError(f"{file.path}: the JSON must have one record on each line; `jq -c '.[]'` rewrites an array so")
     if _ONE_TO_A_LINE.search(head) or head.lstrip().startswith("{"):
         return "json"

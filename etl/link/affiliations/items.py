@@ -106,7 +106,9 @@ def _gathered(readings: DataFrame) -> DataFrame:
     places = spellings.groupBy("item", "city").agg(best.alias("best"), F.sum("uses").alias("uses"))
     ranked = F.sort_array(F.collect_list(F.when(F.col("city").isNotNull(), F.struct("uses", "city"))), asc=False)
     items = places.groupBy("item").agg(
-        F.max("best").alias("best"), F.sum("uses").alias("uses"), F.slice(ranked["city"], 1, CITIES_KEPT).alias("cities")
+        F.max("best").alias("best"),
+        F.sum("uses").alias("uses"),
+        F.slice(ranked["city"], 1, CITIES_KEPT).alias("cities"),
     )
     return items.select("item", "uses", "cities", "best.details.*")
 
@@ -126,7 +128,9 @@ def describe(row: Row) -> Row:
     keys = [joined(words), outline(words), " ".join(sorted(words)), row["ror"], *acronyms(words, row["acronym"])]
     keys += [joined([*words, *city.split()]) for city in row["cities"]]
     # The registry knows an item by its first name here, which must not change with the spelling that is shown.
-    lasting = f"{source}:{source_id}" if source_id else f"name:{row['corrected'] or joined(words)} {row['country'] or ''}"
+    lasting = (
+        f"{source}:{source_id}" if source_id else f"name:{row['corrected'] or joined(words)} {row['country'] or ''}"
+    )
     return row | {
         "id": row["item"],
         "members": [lasting.strip(), f"text:{row['corrected'] or fold(row['name'])}"],

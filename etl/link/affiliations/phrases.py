@@ -150,7 +150,9 @@ def _ends_name(usual: list[str], head: int, at: int) -> bool:
     if usual[at] == "college" and at == head + 1 and head == 0:
         return False  # University College Dublin
     school = usual[at] in ("medical", "graduate", "business", "law", "key") and PARTS & set(usual[at + 1 : at + 2])
-    return usual[at] in PARTS or usual[at] == "university" or bool(school) or (usual[at].isdigit() and len(usual[at]) > 2)
+    return (
+        usual[at] in PARTS or usual[at] == "university" or bool(school) or (usual[at].isdigit() and len(usual[at]) > 2)
+    )
 
 
 def _trim(words: Sequence[Word]) -> tuple[Word, ...]:

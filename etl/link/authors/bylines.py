@@ -37,7 +37,9 @@ def _match(slots: list[list[Row]], byline: Sequence[Row], apart: Callable[[Row, 
     candidates = []
     for index, mention in enumerate(byline):
         name = parse_name(mention["name"])
-        near = sorted(set().union(*(by_word[word] for word in _words(name))), key=lambda place: (abs(place - index), place))
+        near = sorted(
+            set().union(*(by_word[word] for word in _words(name))), key=lambda place: (abs(place - index), place)
+        )
         for place in {*near[:NAMESAKES_TRIED], *[index] * (index < len(slots))}:
             level = min(agreement(name, other) for other in known[place])
             is_opposite = place == index and len(slots) == len(byline)
@@ -65,4 +67,6 @@ def _resembles(first: str, second: str, is_opposite: bool) -> bool:
     if a.surname == b.surname and len(a.surname) > 4:  # A nickname. Short surnames are too common to go by.
         return is_opposite or fuzz.partial_ratio(" ".join(a.given), " ".join(b.given)) >= 60
     other_script = (max(first) > "\u0370") != (max(second) > "\u0370")
-    return is_opposite and (other_script or not set(_words(a)).isdisjoint(_words(b)) or fuzz.ratio(str(a), str(b)) >= 70)
+    return is_opposite and (
+        other_script or not set(_words(a)).isdisjoint(_words(b)) or fuzz.ratio(str(a), str(b)) >= 70
+    )

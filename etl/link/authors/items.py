@@ -28,7 +28,9 @@ USUAL_SPLIT_RATE = 0.2
 
 def link_authors(records: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path) -> Linked:
     """`records` come with their `paper`, their `venue` and `institutions` as clusters, and their `earlier` authors."""
-    apart = [(str(line.left), str(line.right)) for line in corrections if (line.action, line.kind) == ("different", "author")]
+    apart = [
+        (str(line.left), str(line.right)) for line in corrections if (line.action, line.kind) == ("different", "author")
+    ]
     described = keep(map_groups(records, "paper", "record", partial(slots, apart=apart), SLOT), scratch / "slots")
     frequencies = _frequencies(described, count_rows(scratch / "slots"))
     write_manifest(folder / FREQUENCIES, asdict(frequencies))
@@ -50,11 +52,15 @@ def _frequencies(described: DataFrame, n_slots: int) -> Frequencies:
     for more in tokens[1:]:
         every = every.union(more)
     rank = F.row_number().over(Window.partitionBy("bag").orderBy(F.desc("count"), "token"))
-    commonest = every.groupBy("bag", "token").count().where("count > 1").withColumn("rank", rank).where(f"rank <= {KEPT}")
+    commonest = (
+        every.groupBy("bag", "token").count().where("count > 1").withColumn("rank", rank).where(f"rank <= {KEPT}")
+    )
 
     ids = described.where(_given_key() != "").select("given", "surname", F.inline("source_ids"))
-    borne = ids.where("source != 'dblp'").groupBy("source", "given", "surname").agg(
-        F.count("*").alias("uses"), (F.min("id") != F.max("id")).alias("is_split")
+    borne = (
+        ids.where("source != 'dblp'")
+        .groupBy("source", "given", "surname")
+        .agg(F.count("*").alias("uses"), (F.min("id") != F.max("id")).alias("is_split"))
     )
     repeats, is_rare = F.col("uses") > 1, ~F.col("surname").isin(sorted(COMMON))
     worth = borne.groupBy("source").agg(
@@ -84,40 +90,57 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
     ids = described.select(F.col("id").alias("slot_id"), _block().alias("block"), F.inline("source_ids"))
     is_dblp = F.col("source") == "dblp"
     bare = F.when(is_dblp, F.regexp_replace("id", r" \d{4}$", "")).otherwise(F.col("id"))
-    facts = ids.groupBy("source", "id").agg(F.mode("block", deterministic=True).alias("home"), F.max("is_person").alias("is_person"))
+    facts = ids.groupBy("source", "id").agg(
+        F.mode("block", deterministic=True).alias("home"), F.max("is_person").alias("is_person")
+    )
     facts = facts.withColumn("is_bin", F.max(F.col("id") != bare).over(Window.partitionBy("source", bare)))
-    useful = F.when(is_dblp, F.col("is_person") | ~F.col("is_bin")).otherwise(F.col("source").isin(list(frequencies.split_rates)))
+    useful = F.when(is_dblp, F.col("is_person") | ~F.col("is_bin")).otherwise(
+        F.col("source").isin(list(frequencies.split_rates))
+    )
     token = F.xxhash64("source", "id")
 
     def gathered(condition: Column, value: Column) -> Column:
         return F.sort_array(F.collect_set(F.when(condition, value)))
 
     is_numbered = is_dblp & (F.col("id") != bare)
-    mark = F.struct(F.concat(F.lit("DBLP numbers them as different people|"), bare).alias("label"), F.col("id").alias("value"))
-    sorted_ids = ids.drop("block", "is_person").join(facts.where(useful), ["source", "id"]).groupBy(F.col("slot_id").alias("id")).agg(
-        gathered(F.col("is_person"), token).alias("person_ids"),
-        gathered(is_dblp, token).alias("name_ids"),
-        gathered(~is_dblp, token).alias("other_ids"),
-        gathered(~is_dblp, F.col("source")).alias("id_sources"),
-        gathered(F.lit(True), F.col("home")).alias("homes"),
-        gathered(is_numbered, mark).alias("numbers"),
+    mark = F.struct(
+        F.concat(F.lit("DBLP numbers them as different people|"), bare).alias("label"), F.col("id").alias("value")
+    )
+    sorted_ids = (
+        ids.drop("block", "is_person")
+        .join(facts.where(useful), ["source", "id"])
+        .groupBy(F.col("slot_id").alias("id"))
+        .agg(
+            gathered(F.col("is_person"), token).alias("person_ids"),
+            gathered(is_dblp, token).alias("name_ids"),
+            gathered(~is_dblp, token).alias("other_ids"),
+            gathered(~is_dblp, F.col("source")).alias("id_sources"),
+            gathered(F.lit(True), F.col("home")).alias("homes"),
+            gathered(is_numbered, mark).alias("numbers"),
+        )
     )
 
     def joined(*lists: Column | str) -> Column:
         return F.flatten(F.array_compact(F.array(*lists)))
 
-    return described.join(sorted_ids, "id", "left").withColumns(
-        {
-            "person_ids": joined("person_ids", F.transform("orcids", lambda orcid: F.xxhash64(orcid))),
-            "earlier_ids": F.array_compact(F.array("earlier")),
-            "marks": joined("marks", "numbers"),
-        }
-    ).drop("numbers", "source_ids", "orcids", "earlier")
+    return (
+        described.join(sorted_ids, "id", "left")
+        .withColumns(
+            {
+                "person_ids": joined("person_ids", F.transform("orcids", lambda orcid: F.xxhash64(orcid))),
+                "earlier_ids": F.array_compact(F.array("earlier")),
+                "marks": joined("marks", "numbers"),
+            }
+        )
+        .drop("numbers", "source_ids", "orcids", "earlier")
+    )
 
 
 def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
     """A block is a surname and an initial. One too large is cut by given name, by institution and by co-author."""
-    items = items.withColumns({"block": _block(), "name": F.xxhash64("surname", _given_key(), F.substring("given", 1, 1))})
+    items = items.withColumns(
+        {"block": _block(), "name": F.xxhash64("surname", _given_key(), F.substring("given", 1, 1))}
+    )
     sizes = items.groupBy("block", "name").agg(F.count("*").alias("named"))
     sizes = sizes.withColumn("size", F.sum("named").over(Window.partitionBy("block"))).where(F.col("size") > cap)
     block, name = F.col("block"), F.col("name")
@@ -132,17 +155,23 @@ def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
     )
     homes = F.array_remove(F.coalesce("homes", F.array()), block)
     keys = F.concat(F.when(F.col("size").isNull(), F.array(block)).otherwise(refined), homes)
-    return items.join(sizes, ["block", "name"], "left").withColumns(
-        {
-            "keys": F.when(F.col("surname") != "", keys).otherwise(F.array()),
-            "order": F.concat_ws(" ", "given", F.get("other_ids", 0), F.get("institutions", 0), F.get("venues", 0)),
-            "bearers": F.coalesce("named", F.lit(1)),
-        }
-    ).drop("block", "name", "named", "size", "homes")
+    return (
+        items.join(sizes, ["block", "name"], "left")
+        .withColumns(
+            {
+                "keys": F.when(F.col("surname") != "", keys).otherwise(F.array()),
+                "order": F.concat_ws(" ", "given", F.get("other_ids", 0), F.get("institutions", 0), F.get("venues", 0)),
+                "bearers": F.coalesce("named", F.lit(1)),
+            }
+        )
+        .drop("block", "name", "named", "size", "homes")
+    )
 
 
 def _same_person_id(items: DataFrame) -> DataFrame:
     """An ORCID, or a person whom DBLP vouches for, joins its slots whatever their names and however many they are."""
     held = items.select(F.col("id").alias("left"), F.explode("person_ids").alias("person"))
     hubs = held.groupBy("person").agg(F.min("left").alias("right"))
-    return held.join(hubs, "person").select("left", "right", F.lit(CERTAIN).alias("score"), F.lit(None).cast("string").alias("veto"))
+    return held.join(hubs, "person").select(
+        "left", "right", F.lit(CERTAIN).alias("score"), F.lit(None).cast("string").alias("veto")
+    )

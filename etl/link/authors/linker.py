@@ -44,7 +44,9 @@ class AuthorLinker(Linker):
         slots = Slots(items, np.zeros(len(items)), self.frequencies)
         found = slots.compare(root, np.arange(len(items)), also=(left[0], right[0]))
         pair = (found.left == min(left[0], right[0])) & (found.right == max(left[0], right[0]))
-        return Evidence({name: values[pair] for name, values in found.features.items()}, {NAME_ALONE: found.name_alone[pair]})
+        return Evidence(
+            {name: values[pair] for name, values in found.features.items()}, {NAME_ALONE: found.name_alone[pair]}
+        )
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
         slots = Slots(items, blocks, self.frequencies)
@@ -73,7 +75,9 @@ class AuthorLinker(Linker):
                 break
         ids = items["id"].to_numpy()
         left, right, scores = np.array(links).reshape(-1, 3).T
-        return pa.table([ids[left.astype(int)], ids[right.astype(int)], scores, pa.nulls(len(links), pa.string())], LINK)
+        return pa.table(
+            [ids[left.astype(int)], ids[right.astype(int)], scores, pa.nulls(len(links), pa.string())], LINK
+        )
 
 
 def best_partners(found: Comparison, score: Array) -> Array:

@@ -40,7 +40,10 @@ class Slots:
         self.year = arrays.numbers(items["year"])
         printed = list(zip(items["given"].to_pylist(), items["surname"].to_pylist(), strict=True))
         # From the barest to the fullest, so that a profile's highest name is its fullest.
-        distinct = sorted(set(printed), key=lambda name: (min(len(name[0]), 1), max(map(len, name[0].split(" "))) > 1, len(name[0]), name))
+        distinct = sorted(
+            set(printed),
+            key=lambda name: (min(len(name[0]), 1), max(map(len, name[0].split(" "))) > 1, len(name[0]), name),
+        )
         self.names = [Name(tuple(given.split()), surname) for given, surname in distinct]
         number = {name: index for index, name in enumerate(distinct)}
         self.name = np.array([number[name] for name in printed])
@@ -82,7 +85,10 @@ class Slots:
         left, right = arrays.pairs_within(self.block[roots])
         dot = _Products(left, right, len(roots))
         name_pairs, back = np.unique(name[left] * len(self.names) + name[right], return_inverse=True)
-        levels = [agreement(self.names[a], self.names[b]) for a, b in zip(*np.divmod(name_pairs, len(self.names)), strict=True)]
+        levels = [
+            agreement(self.names[a], self.names[b])
+            for a, b in zip(*np.divmod(name_pairs, len(self.names)), strict=True)
+        ]
         level = np.array(levels, int)[back]
         ids = {bag: dot(bags[bag].sign()) > 0 for bag in ID_BAGS}
         is_asked = (roots[left] == min(also)) & (roots[right] == max(also))
@@ -99,7 +105,9 @@ class Slots:
             norm = np.sqrt(weighed.power(2).sum(axis=1)) + 1e-9
             return np.asarray(dot(weighed) / (norm[left] * norm[right]))
 
-        shared = {bag: dot(bags[bag].sign()) for bag in ("coauthors", "common_coauthors", "coauthor_initials", "institutions")}
+        shared = {
+            bag: dot(bags[bag].sign()) for bag in ("coauthors", "common_coauthors", "coauthor_initials", "institutions")
+        }
         circle = np.diff(bags["coauthors"].indptr) + np.diff(bags["common_coauthors"].indptr)
         coauthors = shared["coauthors"] + shared["common_coauthors"]
         address, topics = cosine("address"), cosine("topics")
@@ -107,7 +115,9 @@ class Slots:
         rivals = np.bincount(np.append(left, right), minlength=len(roots))
         rival_slots = np.bincount(np.append(left, right), np.append(size[right], size[left]), len(roots))
         smaller = np.where(size[left] <= size[right], left, right)
-        crowd = np.log(np.maximum(rivals[left], rivals[right])) + np.minimum(*(self.unseen[roots[side]] for side in (left, right)))
+        crowd = np.log(np.maximum(rivals[left], rivals[right])) + np.minimum(
+            *(self.unseen[roots[side]] for side in (left, right))
+        )
         barer = np.where(level == INITIALS, np.minimum(name[left], name[right]), np.maximum(name[left], name[right]))
         barer = np.where(level == FULLER, np.minimum(name[left], name[right]), barer)
         has_initial = np.array([len(one.given) > 1 and min(map(len, one.given)) == 1 for one in self.names])
@@ -122,7 +132,9 @@ class Slots:
             "common_surname": self.is_common[barer],
             "east_asian_surname": self.is_east_asian[barer],
             "log_rivals": crowd,
-            "log_share_of_name": np.log(np.maximum(size[left], size[right]) / rival_slots[smaller]) if len(left) else crowd,
+            "log_share_of_name": np.log(np.maximum(size[left], size[right]) / rival_slots[smaller])
+            if len(left)
+            else crowd,
             "log_smaller_size": np.log(size[smaller]),
             "log_coauthors": np.log1p(shared["coauthors"]),
             "log_common_coauthors": np.log1p(shared["common_coauthors"]),

@@ -113,14 +113,20 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
 
 def _fullest(mentions: list[Row]) -> Name:
     """The most trusted source's spelling, unless that is initials or another script and another's is not."""
-    printed = [mention["name"] for mention in mentions] + [one["profile_name"] for one in mentions if one["profile_name"]]
+    printed = [mention["name"] for mention in mentions] + [
+        one["profile_name"] for one in mentions if one["profile_name"]
+    ]
     return parse_name(max(printed, key=lambda name: (parse_name(name).is_spelt_out, max(name) < "\u0370")))
 
 
 def _source_id(mention: Row) -> tuple[str, str, bool]:
     """DBLP vouches for a person where it numbers a name or keeps a record of its aliases."""
     is_numbered = bool(re.search(r" \d{4}$", mention["source_id"]))
-    return mention["source"], mention["source_id"], mention["source"] == "dblp" and (is_numbered or bool(mention["profile_name"]))
+    return (
+        mention["source"],
+        mention["source_id"],
+        mention["source"] == "dblp" and (is_numbered or bool(mention["profile_name"])),
+    )
 
 
 def _token(text: str) -> int:

@@ -21,7 +21,10 @@ def paper_clusters(linked: Linked) -> DataFrame:
     for side in ("left", "right"):
         ties = ties.join(ends.toDF(side, f"{side}_end"), side)
     both_ways = F.array(
-        *(F.struct(F.col(f"{a}_end").alias("one"), F.col(f"{b}_end").alias("other")) for a, b in (("left", "right"), ("right", "left")))
+        *(
+            F.struct(F.col(f"{a}_end").alias("one"), F.col(f"{b}_end").alias("other"))
+            for a, b in (("left", "right"), ("right", "left"))
+        )
     )
     ties = ties.select("score", "veto", F.inline(both_ways))
     precedes = (F.col("veto") == VERSIONS) & F.col("one.is_preprint") & ~F.col("other.is_preprint")

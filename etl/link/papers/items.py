@@ -18,6 +18,7 @@ from graph.schema import INT, LONG, TEXT
 from graph.spark import keep
 
 AUTHORS_COMPARED = 100
+IDENTIFIERS = ("doi", "pmid", "arxiv_id", "family")
 WITHOUT_DUPLICATES = ("dblp",)
 """Sources in which two records are always two papers."""
 PEER_SHARE = 0.03
@@ -69,12 +70,18 @@ def _peers(items: DataFrame) -> DataFrame:
     """For each venue, those of other sources that print the same titles in the same year, and the sources known."""
     placed = items.where("venue IS NOT NULL AND NOT is_generic AND length(title) > 20")
     anchors = placed.groupBy("title_key", "year", "source").agg(F.min("venue").alias("venue"), F.count("*").alias("n"))
-    groups = anchors.where("n = 1").groupBy("title_key", "year").agg(F.collect_list(F.struct("source", "venue")).alias("all"))
+    groups = (
+        anchors.where("n = 1")
+        .groupBy("title_key", "year")
+        .agg(F.collect_list(F.struct("source", "venue")).alias("all"))
+    )
     pairs = groups.select("all", F.explode("all").alias("one")).select("one", F.explode("all").alias("other"))
     counts = pairs.where("one.source != other.source").groupBy("one.venue", "other").count()
     totals = counts.withColumn("total", F.sum("count").over(Window.partitionBy("venue", "other.source")))
     return totals.groupBy("venue").agg(
-        F.collect_set(F.when(F.col("count") >= F.greatest(PEER_SHARE * F.col("total"), F.lit(2)), F.col("other.venue"))).alias("peers"),
+        F.collect_set(
+            F.when(F.col("count") >= F.greatest(PEER_SHARE * F.col("total"), F.lit(2)), F.col("other.venue"))
+        ).alias("peers"),
         F.collect_set(F.when(F.col("total") >= KNOWN_AFTER, F.col("other.source"))).alias("known_in"),
     )
 
@@ -89,7 +96,9 @@ def describe(record: Row) -> Row:
     if doi and _PREPRINT_DOI.match(doi):
         is_preprint = is_preprint or not venue
     # ACM's 10.5555 numbers are not registered, and a DOI with no digit of its own is a journal's, or cut short.
-    if doi and (doi.startswith("10.5555/") or not re.search(r"/.*\d", doi) or (_PREPRINT_DOI.match(doi) and not is_preprint)):
+    if doi and (
+        doi.startswith("10.5555/") or not re.search(r"/.*\d", doi) or (_PREPRINT_DOI.match(doi) and not is_preprint)
+    ):
         doi = None
     is_published = venue or doi or record["first_page"] or record["kind"] not in (None, "other")
     item = {
@@ -97,7 +106,8 @@ def describe(record: Row) -> Row:
         "members": [f"{source}:{record['source_id']}"],
         "label": f"{(record['title'] or record['doi'])[:200]} ({record['year'] or 'no year'})",
         "order": f"{title.words[:60]} {record['year']} {' '.join(surnames[:3])} {record['first_page']}",
-        "marks": [(f"{source} lists both, and holds no duplicates", record["source_id"])] * (source in WITHOUT_DUPLICATES),
+        "marks": [(f"{source} lists both, and holds no duplicates", record["source_id"])]
+        * (source in WITHOUT_DUPLICATES),
         **{name: record[name] for name in ("source", "year", "pmid", "arxiv_id", "kind")},
         **{name: fold(record[name]).lstrip("0") or None for name in ("volume", "issue")},
         **{name: _page(record[name]) for name in ("first_page", "last_page")},
@@ -127,13 +137,15 @@ def _page(printed: str | None) -> str | None:
 
 def _keys(item: Row, title: Title) -> list[int]:
     """Identifiers; the title, its halves and its ends; and, against slips anywhere in it, authors paired with words."""
-    keys = [key(name, item[name]) for name in ("doi", "pmid", "arxiv_id", "family") if item[name]]
+    keys = [key(name, item[name]) for name in IDENTIFIERS if item[name]]
     whole, head, tail = (part.replace(" ", "") for part in (title.words, title.head, title.tail))
     keys += [key(part) for part in (whole, title.bare.replace(" ", ""), head, tail if len(tail) > 15 else "") if part]
     if len(whole) > 30:
         keys += [key("start", whole[:30]), key("end", whole[-30:])]
     surnames = sorted(item["surnames"], key=lambda word: crc32(word.encode()))[:2]
-    words = sorted({word[:6] for word in telling_words(title.words) if len(word) > 3}, key=lambda word: crc32(word.encode()))
+    words = sorted(
+        {word[:6] for word in telling_words(title.words) if len(word) > 3}, key=lambda word: crc32(word.encode())
+    )
     keys += [key(surname, word) for surname in surnames for word in words[:3]]
     keys += [key(item["year"], *item["surnames"])] if len(surnames) > 1 else []
     if item["first_page"]:

@@ -69,7 +69,9 @@ class PaperLinker(Linker):
             "they have no author in common": byline["no_author_shared"] & ~place["same_pages"],
             "they have different identifiers and venues": other_id & alike & has_venues & ~place["same_venue"],
             "they have different identifiers and pages": other_id & elsewhere & ~place["same_pages"],
-            "one source lists both, under a title that recurs": same_source & title["recurring_title"] & ~place["same_pages"],
+            "one source lists both, under a title that recurs": same_source
+            & title["recurring_title"]
+            & ~place["same_pages"],
             "one source lists both, in different places": same_source & elsewhere,
             "they are years apart": (gap > 4) & ~misdated,
         }

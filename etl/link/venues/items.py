@@ -45,13 +45,17 @@ def link_venues(
     named = used.groupBy("item", "source", "source_id", "name").agg(
         F.count("*").alias("uses"), *(F.mode(name, deterministic=True).alias(name) for name in ("kind", "issn"))
     )
-    items = map_batches(named.join(_peers(used, paper_clusters), "item", "left"), lambda rows: map(describe, rows), ITEM)
+    items = map_batches(
+        named.join(_peers(used, paper_clusters), "item", "left"), lambda rows: map(describe, rows), ITEM
+    )
     return link(VenueLinker(), items, folder, scratch, corrections)
 
 
 def _peers(used: DataFrame, paper_clusters: DataFrame) -> DataFrame:
     """For each item, the one in each other source that holds most of the papers that the two sources share."""
-    placed = used.join(paper_clusters, "record").groupBy("paper").agg(F.collect_set(F.struct("source", "item")).alias("all"))
+    placed = (
+        used.join(paper_clusters, "record").groupBy("paper").agg(F.collect_set(F.struct("source", "item")).alias("all"))
+    )
     pairs = placed.select("all", F.explode("all").alias("one")).select("one", F.explode("all").alias("other"))
     counts = pairs.where("one.source != other.source").groupBy("one.item", "other").count()
     share = F.col("count") / F.sum("count").over(Window.partitionBy("item", "other.source"))

@@ -64,5 +64,9 @@ def read_venue(printed: str) -> VenueName:
 
 def initials(words: Sequence[str]) -> set[str]:
     """The acronyms that a name is likely to go by."""
-    choices = (words, [word for word in words if word not in SPONSORS], [word for word in words if word not in PACKAGING])
+    choices = (
+        words,
+        [word for word in words if word not in SPONSORS],
+        [word for word in words if word not in PACKAGING],
+    )
     return {"".join(word[0] for word in chosen) for chosen in choices if len(chosen) > 2}

@@ -1,0 +1,60 @@
+"""The shards stage: each paper's ego network, among the authors who have enough papers."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from graph.lake import Json, Snapshot
+from graph.schema import SHARD, SPLITS, TABLES
+from graph.settings import ShardSettings
+from graph.spark import keep, read, together, write
+
+
+def write_shards(spark: SparkSession, snapshot: Snapshot, folder: Path, settings: ShardSettings, scratch: Path) -> Json:
+    tables = {name: read(spark, table, snapshot.table(name)) for name, table in TABLES.items()}
+    networks = keep(ego_networks(tables, settings.min_papers), scratch / "networks")
+    sizes = {row.split: row["count"] for row in networks.groupBy("split").count().collect()}
+    shutil.rmtree(folder, ignore_errors=True)
+
+    def write_split(split: str) -> int:
+        lot = F.xxhash64("paper_id", F.lit("shuffle"))
+        files = max(1, -(-sizes.get(split, 0) // settings.rows))
+        rows = networks.where(F.col("split") == split).repartition(files, lot).sortWithinPartitions(lot)
+        return write(rows, SHARD, folder / f"split={split}")
+
+    return {"rows": dict(zip(SPLITS, together(*(partial(write_split, split) for split in SPLITS)), strict=True))}
+
+
+def ego_networks(tables: dict[str, DataFrame], min_papers: int) -> DataFrame:
+    """As `SHARD`, with `split`. A family is stood for by its published paper, or failing that its lowest id."""
+    prolific = tables["authors"].where(F.col("n_papers") >= min_papers)
+    signed = tables["authorships"].join(prolific, "author_id")
+    bylines = signed.groupBy("paper_id").agg(_in_order("position", "author_id").alias("authors"))
+    places = signed.select("paper_id", "position", F.explode("affiliation_ids").alias("affiliation_id"))
+    institutions = places.join(tables["affiliations"], "affiliation_id").groupBy("paper_id")
+    fields = (
+        tables["paper_fields"].join(tables["fields"], "field_id").withColumn("doubt", 1 - F.coalesce("score", F.lit(0)))
+    )
+    cited = tables["citations"].groupBy(F.col("citing_id").alias("paper_id"))
+    lists = {
+        "affiliations": institutions.agg(_in_order("position", "affiliation_id")),
+        "fields": fields.groupBy("paper_id").agg(_in_order("doubt", "field_id")),
+        "references": cited.agg(F.sort_array(F.collect_list("cited_id"))),
+    }
+    papers = tables["papers"].join(bylines, "paper_id")
+    standing = F.struct(F.col("kind").eqNullSafe("preprint"), "paper_id")
+    chosen = papers.groupBy("family_id").agg(F.min(standing)["paper_id"].alias("paper_id")).select("paper_id")
+    venues = tables["venues"].select("venue_id", F.struct(F.col("venue_id").alias("id"), "name").alias("venue"))
+    networks = papers.join(chosen, "paper_id").join(venues, "venue_id", "left")
+    for name, frame in lists.items():
+        networks = networks.join(frame.toDF("paper_id", name), "paper_id", "left")
+        networks = networks.withColumn(name, F.coalesce(name, F.array()))
+    return networks.select(*SHARD.names, "split")
+
+
+def _in_order(order: str, key: str) -> Column:
+    named = F.struct(F.col(key).alias("id"), "name")
+    return F.array_distinct(F.sort_array(F.collect_list(F.struct(order, named.alias("named"))))["named"])
