@@ -1,1 +1,5 @@
-"""Open Academic Graph."""
+"""The Open Academic Graph. The names in `__all__` and the command line are public; all else is internal."""
+
+from oag.api import connect, load_model
+
+__all__ = ["connect", "load_model"]

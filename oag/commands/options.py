@@ -1,19 +1,52 @@
 """Flags that several commands share."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError
 
+if TYPE_CHECKING:
+    from oag.settings import Settings
+
+Commands = Any
+"""What `add_subparsers` returns."""
 NAMED_SOURCES = {"mag": "MAG", "aminer": "AMiner", "dblp": "DBLP"}
 
 
-def add_source_flags(parser: argparse.ArgumentParser) -> None:
+def add_lake(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lake", required=True, metavar="DIR", help="the folder of snapshots, shards and models")
+
+
+def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snapshot (default: the current)") -> None:
+    parser.add_argument("--snapshot", metavar="NAME", help=text)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="settings, as TOML")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may repeat")
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
     for source, title in NAMED_SOURCES.items():
         text = f"a file or folder of {title}; may repeat"
         parser.add_argument(f"--{source}", action="append", default=[], metavar="PATH", help=text)
     text = "a file or folder of any kind of source; may repeat"
     parser.add_argument("--source", action="append", default=[], metavar="KIND=PATH", help=text)
+    parser.add_argument("--corrections", type=Path, metavar="FILE", help="a CSV of decisions that later runs obey too")
+    add_settings(parser)
+
+
+def settings_of(args: argparse.Namespace) -> "Settings":
+    """A source that has a flag takes its paths from the flags alone."""
+    from oag.settings import load_settings
+
+    settings = load_settings(args.config, args.set)
+    if "source" not in args:
+        return replace(settings, sources={}, corrections=None)
+    corrections = args.corrections.expanduser().absolute() if args.corrections else settings.corrections
+    return replace(settings, sources=settings.sources | source_paths(args), corrections=corrections)
 
 
 def source_paths(args: argparse.Namespace) -> dict[str, list[Path]]:

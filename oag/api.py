@@ -1,0 +1,34 @@
+"""The public functions."""
+
+import os
+from typing import TYPE_CHECKING
+
+from graph.errors import InputError, needing_extras
+from graph.lake import Lake
+
+if TYPE_CHECKING:
+    import duckdb
+
+    from training.encoder import Encoder
+
+
+def connect(lake: str | os.PathLike[str], snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
+    """A read-only DuckDB connection to the lake's current snapshot, or to a named one."""
+    from graph.database import open_database
+
+    return open_database(Lake.at(lake).published(snapshot))
+
+
+def load_model(lake_or_folder: str | os.PathLike[str]) -> "Encoder":
+    """The lake's current model, or the model in a folder. Its `embed(papers)` gives one vector for each paper."""
+    lake = Lake.at(lake_or_folder)
+    if lake.model_pointer.is_file():
+        folder = lake.model(lake.model_pointer.read_text(encoding="utf-8").strip())
+    elif (lake.root / "config.json").is_file():
+        folder = lake.root
+    else:
+        raise InputError(f"{lake.root} holds no model: train one with `oag pretrain`")
+    with needing_extras():
+        from training.encoder import Encoder
+
+    return Encoder(folder)

@@ -1,0 +1,57 @@
+"""The `oag` command."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from graph.errors import OagError, needing_extras
+from graph.progress import note
+from oag.commands import airflow, bench, demo, explain, run, sql
+
+INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: object) -> None:
+        super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
+
+
+def parser() -> Parser:
+    root = Parser(prog="oag", description="Build the Open Academic Graph, query it, and pre-train OAG-BERT on it.")
+    root.add_argument("--version", action="version", version=f"oag {version('oag')}")
+    commands = root.add_subparsers(required=True, metavar="COMMAND")
+    for module in (demo, run, sql, explain, bench, airflow):
+        module.register(commands)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that locks, scratch files and children are let go.
+    try:
+        with needing_extras():
+            args.handler(args)
+        sys.stdout.flush()
+    except OagError as error:
+        note(f"oag: {error}")
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        note(f"oag: {error}")
+        return 2 if isinstance(error, PermissionError | NotADirectoryError) else 1
+    except KeyboardInterrupt:
+        note("oag: stopped; the same command goes on from here")
+        return INTERRUPTED
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,35 @@
+"""`oag run`, `oag stage` and `oag pretrain`."""
+
+import argparse
+from collections.abc import Sequence
+
+from graph.lake import Lake
+from oag.commands.options import Commands, add_lake, add_run_flags, add_settings, add_snapshot, settings_of
+
+STAGE_NAMES = ("ingest", "link", "merge", "check", "publish", "shards", "pretrain", "benchmarks")
+
+
+def register(commands: Commands) -> None:
+    run = commands.add_parser("run", help="build a snapshot from dumps, then its shards, model and benchmarks")
+    run.add_argument(
+        "--until", choices=STAGE_NAMES, default="benchmarks", metavar="STAGE", help="the last stage to run"
+    )
+    run.set_defaults(handler=lambda args: walk(args, STAGE_NAMES[: STAGE_NAMES.index(args.until) + 1]))
+    stage = commands.add_parser("stage", help="run one stage, and print its snapshot's name")
+    stage.add_argument("stage", choices=STAGE_NAMES, metavar="STAGE", help=", ".join(STAGE_NAMES))
+    stage.set_defaults(handler=lambda args: print(walk(args, [args.stage])))
+    for parser in (run, stage):
+        add_lake(parser)
+        add_snapshot(parser, "the snapshot's name (default: today's date)")
+        add_run_flags(parser)
+    pretrain = commands.add_parser("pretrain", help="pre-train OAG-BERT on a snapshot's shards")
+    add_lake(pretrain)
+    add_snapshot(pretrain)
+    add_settings(pretrain)
+    pretrain.set_defaults(handler=lambda args: walk(args, ["pretrain"]))
+
+
+def walk(args: argparse.Namespace, stages: Sequence[str]) -> str:
+    from oag.pipeline import run_stages
+
+    return run_stages(Lake.at(args.lake), args.snapshot, settings_of(args), stages).snapshot.name

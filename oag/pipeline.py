@@ -1,0 +1,85 @@
+"""Walk the stages, skipping those whose fingerprint has not changed. Recovery is the same command again."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from graph.errors import InputError
+from graph.lake import Json, Lake, read_manifest, write_manifest
+from graph.progress import duration, note
+from oag.runs import Run, digest, open_run
+from oag.settings import Settings
+from oag.stages import STAGES, Stage
+
+BUILD = ("ingest", "link", "merge", "check", "publish")
+"""The stages that make the snapshot. Once it is published they never run again."""
+
+
+def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequence[str]) -> Run:
+    with ExitStack() as building:
+        if stages[0] in BUILD:
+            building.enter_context(lake.writing("build"))
+        elif not settings.sources:
+            name = lake.published(name).name
+        run = open_run(lake, name, settings)
+        note(f"Snapshot {run.snapshot.name} in {lake.root}")
+        for stage in (STAGES[one] for one in stages):
+            if stage.name in BUILD:
+                _perform(run, stage)
+            else:
+                building.close()  # The next month may be built while this one's model trains.
+                with lake.writing(stage.name):
+                    _perform(run, stage)
+    return run
+
+
+def _fingerprint(run: Run, stage: Stage) -> str:
+    if stage.name == "publish":
+        return run.inputs
+    return digest(stage.after and _fingerprint(run, STAGES[stage.after]), stage.depends_on(run))
+
+
+def _is_done(run: Run, stage: Stage) -> bool:
+    if stage.name in BUILD and run.snapshot.manifest:
+        is_pointed_to = run.lake.current() != (run.parent and run.parent.name)
+        return stage.name != "publish" or is_pointed_to
+    manifest = read_manifest(run.work / f"{stage.name}.json")
+    if manifest is None or manifest["fingerprint"] != _fingerprint(run, stage):
+        return False
+    return "skipped" in manifest["result"] or stage.is_intact(run, manifest["result"])
+
+
+def _perform(run: Run, stage: Stage) -> None:
+    heading = f"[{list(STAGES).index(stage.name) + 1}/{len(STAGES)}] {stage.name}"
+    if _is_done(run, stage):
+        note(f"{heading}: skipped, up to date")
+        return
+    if stage.after and not _is_done(run, STAGES[stage.after]):
+        raise InputError(f"{stage.name} comes after {stage.after}, which is not up to date: run that stage first")
+    note(heading)
+    started, manifest = time.monotonic(), run.work / f"{stage.name}.json"
+    # A stage that fails leaves no manifest, and what was built on its old output is no longer done.
+    for later in BUILD[BUILD.index(stage.name) :] if stage.name in BUILD else (stage.name,):
+        (run.work / f"{later}.json").unlink(missing_ok=True)
+    scratch = run.lake.scratch / stage.name
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        result = stage.work(run, scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    seconds = time.monotonic() - started
+    settings = getattr(run.settings, stage.name, None)
+    content: Json = {
+        "stage": stage.name,
+        "fingerprint": _fingerprint(run, stage),
+        "version": version("oag"),
+        "settings": vars(settings) if settings else {},
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": round(seconds, 1),
+    }
+    write_manifest(manifest, content | {"result": result})
+    outcome = f"nothing to do, since {result['skipped']}" if "skipped" in result else stage.summary(result)
+    note(f"  done in {duration(seconds)}: {outcome}")

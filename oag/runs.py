@@ -1,0 +1,119 @@
+"""A run: which snapshot is being built, from what, and on which parent."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cache
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graph.errors import InputError
+from graph.lake import Json, Lake, Snapshot, read_manifest, write_manifest
+from oag.settings import Settings
+
+if TYPE_CHECKING:
+    from etl.corrections import Correction
+    from etl.sources.catalogue import Dump
+
+RUN = "run.json"
+BUILD_CODE = ("etl", "graph/schema.py")
+
+
+def digest(*parts: object) -> str:
+    return sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+@cache
+def code_version(*places: str) -> str:
+    """A digest of the code and fitted models in some of our packages or files."""
+    root = Path(__file__).parents[1]
+    files = [file for place in places for file in (root / place, *sorted((root / place).rglob("*")))]
+    return digest([sha256(file.read_bytes()).hexdigest() for file in files if file.suffix in (".py", ".json")])
+
+
+@dataclass(frozen=True)
+class Run:
+    lake: Lake
+    snapshot: Snapshot
+    settings: Settings
+    parent: Snapshot | None = None
+    dumps: Sequence["Dump"] = ()
+    corrections: Sequence["Correction"] = ()
+    inputs: str = ""
+    """A digest of all that decides the snapshot's tables, but for the code and the parent."""
+
+    @property
+    def work(self) -> Path:
+        return self.lake.work(self.snapshot.name)
+
+
+def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
+    """The run that the settings' sources call for. Without sources, the named or else the latest run is continued."""
+    sources, file = settings.sources, settings.corrections
+    if not sources:
+        name = name or _unfinished(lake) or lake.current()
+        if name and lake.snapshot(name).manifest and not file:
+            return _published(lake, lake.snapshot(name), settings)
+        recorded = name and read_manifest(lake.work(name) / RUN)
+        if not recorded:
+            raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
+        sources = {source: list(map(Path, paths)) for source, paths in recorded["sources"].items()}
+        file = file or (recorded["corrections"] and Path(recorded["corrections"]))
+        name = None if lake.snapshot(recorded["snapshot"]).manifest else name
+
+    from etl.corrections import in_force
+    from etl.sources.catalogue import find_dump
+
+    dumps = [find_dump(source, paths) for source, paths in sorted(sources.items())]
+    current = lake.published() if lake.current() else None
+    named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
+    corrections = in_force(file, named or current)
+    lines = sorted((one.action, one.kind, str(one.left), str(one.right)) for one in corrections)
+    inputs = digest([(dump.source, dump.stamps) for dump in dumps], lines, asdict(settings.merge))
+    if named:
+        if (named.manifest or {})["inputs"] != inputs:
+            raise InputError(f"snapshot {name} is published, from other dumps or settings: choose another --snapshot")
+        return _published(lake, named, settings)
+    if name is None:
+        if same := _built_before(lake, inputs):
+            return _published(lake, same, settings)
+        name = _unfinished(lake) or _new_name(lake)
+    run = Run(lake, lake.snapshot(name), settings, current, dumps, corrections, inputs)
+    write_manifest(
+        run.work / RUN, {"snapshot": name, "sources": sources, "corrections": file, "parent": lake.current()}
+    )
+    return run
+
+
+def _published(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
+    manifest: Json = snapshot.manifest or {}
+    parent = lake.snapshot(manifest["parent"]) if manifest["parent"] else None
+    return Run(lake, snapshot, settings, parent, inputs=manifest["inputs"])
+
+
+def _built_before(lake: Lake, inputs: str) -> Snapshot | None:
+    """The current snapshot, or one that was about to become current, if building again would give the same."""
+    for snapshot in lake.history():
+        manifest: Json = snapshot.manifest or {}
+        is_latest = lake.current() in (snapshot.name, manifest["parent"])
+        if is_latest and (manifest["inputs"], manifest["code"]) == (inputs, code_version(*BUILD_CODE)):
+            return snapshot
+    return None
+
+
+def _unfinished(lake: Lake) -> str | None:
+    """The run last begun on the current snapshot, if it has not published."""
+    for path in sorted(lake.root.glob(f"work/*/{RUN}"), key=lambda path: -path.stat().st_mtime_ns):
+        recorded = read_manifest(path) or {}
+        if recorded["parent"] == lake.current() and not lake.snapshot(recorded["snapshot"]).manifest:
+            return str(recorded["snapshot"])
+    return None
+
+
+def _new_name(lake: Lake) -> str:
+    today = datetime.now(UTC).date().isoformat()
+    names = (today if number == 1 else f"{today}.{number}" for number in count(1))
+    return next(name for name in names if not lake.snapshot(name).manifest)

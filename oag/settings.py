@@ -1,0 +1,108 @@
+"""All settings: the defaults, then `oag.toml`, then `--set`. Each section belongs to the code that uses it."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_origin
+
+from pydantic import TypeAdapter, ValidationError
+
+from etl.merge.settings import MergeSettings
+from graph.errors import InputError
+from graph.settings import BenchmarkSettings, PublishSettings, ShardSettings, SparkSettings
+from quality.settings import CheckSettings
+from training.settings import PretrainSettings
+
+SECTIONS: dict[str, Any] = {
+    "spark": SparkSettings,
+    "merge": MergeSettings,
+    "check": CheckSettings,
+    "publish": PublishSettings,
+    "shards": ShardSettings,
+    "pretrain": PretrainSettings,
+    "benchmarks": BenchmarkSettings,
+}
+TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items() for one in fields(kind)}
+
+
+@dataclass(frozen=True)
+class Settings:
+    spark: SparkSettings
+    merge: MergeSettings
+    check: CheckSettings
+    publish: PublishSettings
+    shards: ShardSettings
+    pretrain: PretrainSettings
+    benchmarks: BenchmarkSettings
+    sources: dict[str, list[Path]] = field(default_factory=dict)
+    corrections: Path | None = None
+
+
+def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
+    """Paths in the file are relative to its folder."""
+    content = _read(file) if file else {}
+    base = file.absolute().parent if file else Path.cwd()
+    sources = _checked(content.pop("sources", {}), dict[str, str | list[str]], f"{file}: sources")
+    corrections = _checked(content.pop("corrections", None), str | None, f"{file}: corrections")
+    given = []
+    for section, values in content.items():
+        named = (
+            {f"{section}.{name}": value for name, value in values.items()}
+            if isinstance(values, dict)
+            else {section: values}
+        )
+        given += [(str(file), key, value) for key, value in named.items()]
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise InputError(f"--set {override}: write it as KEY=VALUE, such as shards.min_papers=5")
+        given.append(("--set", key, value.strip()))
+    chosen: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
+    for where, written, setting in given:
+        key = _known(written, where)
+        if isinstance(setting, str) and get_origin(TYPES[key]) is tuple:
+            setting = [part.strip(" \"'") for part in setting.strip("[]").split(",")]
+        section, name = key.split(".")
+        chosen[section][name] = _checked(setting, TYPES[key], f"{where}: {key}")
+    return Settings(
+        **{section: _section(section, values) for section, values in chosen.items()},
+        sources={
+            source.lower(): [base / Path(path).expanduser() for path in ([paths] if isinstance(paths, str) else paths)]
+            for source, paths in sources.items()
+        },
+        corrections=base / Path(corrections).expanduser() if corrections else None,
+    )
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return {key.lower(): value for key, value in tomllib.loads(file.read_text(encoding="utf-8-sig")).items()}
+    except OSError as error:
+        raise InputError(f"{file}: cannot read the settings: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{file}: not TOML in UTF-8: {error}") from None
+
+
+def _known(written: str, where: str) -> str:
+    key = written.strip().lower().replace("-", "_")
+    if key not in TYPES:
+        meant = get_close_matches(key, TYPES, n=1) or [one for one in TYPES if one.endswith(f".{key}")]
+        advice = f"did you mean {meant[0]}?" if meant else f"the settings are {', '.join(TYPES)}"
+        raise InputError(f"{where}: there is no setting {written}; {advice}")
+    return key
+
+
+def _checked(value: object, kind: Any, where: str) -> Any:
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"{where} cannot be {value!r}: {error.errors()[0]['msg'].lower()}") from None
+
+
+def _section(section: str, values: dict[str, Any]) -> Any:
+    try:
+        return SECTIONS[section](**values)
+    except ValueError as error:
+        raise InputError(f"settings of {section}: {error}") from None

@@ -1,0 +1,251 @@
+"""The stages. Each imports what it needs only when it runs, and returns what goes into its manifest."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graph.errors import InputError
+from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, replace_text, write_manifest
+from graph.progress import note, step
+from oag.runs import BUILD_CODE, Run, code_version, digest
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from etl.sources.catalogue import Dump
+
+INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    after: str | None
+    work: Callable[[Run, Path], Json]
+    """Takes the run and an empty scratch folder."""
+    depends_on: Callable[[Run], object]
+    """What, apart from the stage before, decides its result."""
+    is_intact: Callable[[Run, Json], bool]
+    """Whether what it wrote, as its manifest describes it, is still there."""
+    summary: Callable[[Json], str]
+
+
+def result_of(run: Run, stage: str) -> Json:
+    result: Json = (read_manifest(run.work / f"{stage}.json") or {})["result"]
+    return result
+
+
+def _spark(run: Run) -> "SparkSession":
+    from graph.spark import start
+
+    tables = 4 * sum(file.stat().st_size for file in run.snapshot.path.glob("tables/*/*.parquet"))
+    return start(run.settings.spark, run.lake.scratch / "spark", sum(dump.size for dump in run.dumps) or tables)
+
+
+def _parsed(run: Run, dump: "Dump") -> Path:
+    return run.lake.parsed / f"{dump.source}-{digest(dump.stamps, code_version(*INGEST_CODE))}"
+
+
+def _ingest(run: Run, scratch: Path) -> Json:
+    from etl.ingest import ingest
+
+    sources = {}
+    for dump in run.dumps:
+        folder = _parsed(run, dump)
+        if read_manifest(folder / MANIFEST):
+            note(f"  {dump.source} is unchanged, and parsed already")
+        else:
+            with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}"):
+                write_manifest(
+                    folder / MANIFEST,
+                    {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source)},
+                )
+        account = (read_manifest(folder / MANIFEST) or {}) | {"ignored": [file.name for file in dump.ignored]}
+        sources[dump.source] = account
+        if account["ignored"]:
+            note(f"  ignored {', '.join(account['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
+        if reasons := account["reject_reasons"]:
+            listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+            note(f"  set aside in `rejects`: {listed} (first: {account['first_reject']})")
+    return {"sources": sources}
+
+
+def _ingested(result: Json) -> str:
+    sources = result["sources"]
+    each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items())
+    others = {
+        outcome: sum(file[outcome] for account in sources.values() for file in account["files"])
+        for outcome in ("rejected", "repeated", "superseded", "not_a_paper", "orphaned")
+    }
+    rest = "".join(f", {count:,} {outcome.replace('_', ' ')}" for outcome, count in others.items() if count)
+    return f"{sum(account['records'] for account in sources.values()):,} records ({each}){rest}"
+
+
+def _link(run: Run, scratch: Path) -> Json:
+    from etl.link.stage import link_all
+
+    parsed = [_parsed(run, dump) for dump in run.dumps]
+    return link_all(_spark(run), parsed, run.work / "link", run.snapshot.evidence, run.parent, run.corrections, scratch)
+
+
+def _linked(result: Json) -> str:
+    uncompared = sum(counts["uncompared_pairs"] for counts in result["kinds"].values())
+    parts = [f"{sum(counts['links'] for counts in result['kinds'].values()):,} links"]
+    parts += [f"{uncompared:,} pairs left uncompared in oversized blocks"] * bool(uncompared)
+    if audit := result["audit"]:
+        shares = (
+            f"{name} {one['value']} ({one['low']:.3f} to {one['high']:.3f})"
+            for name in ("precision", "recall")
+            if (one := audit[name])
+        )
+        parts.append(f"with DOIs hidden, {' and '.join(shares)}")
+    return "; ".join(parts)
+
+
+def _merge(run: Run, scratch: Path) -> Json:
+    from etl.merge.stage import merge
+
+    first_free_id = max(((one.manifest or {})["merge"]["next_id"] for one in run.lake.history()), default=1)
+    parsed = [_parsed(run, dump) for dump in run.dumps]
+    return merge(
+        *(_spark(run), parsed, run.work / "link", run.snapshot, run.parent, first_free_id),
+        *(run.corrections, run.settings.merge, scratch),
+    )
+
+
+def _counted(rows: dict[str, int], *names: str) -> str:
+    return ", ".join(f"{rows[name]:,} {name}" for name in names or rows)
+
+
+def _check(run: Run, scratch: Path) -> Json:
+    from quality.stage import check
+
+    built = {stage: result_of(run, stage) for stage in ("ingest", "link", "merge")}
+    with step("validating with Great Expectations"):
+        return check(run.snapshot, run.parent, built, run.settings.check, scratch)
+
+
+def _table_files(run: Run) -> object:
+    """A table that changes after its check is checked again before it is published."""
+    files = sorted(run.snapshot.path.glob("tables/*/*.parquet"))
+    return [(file.parent.name, file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def _publish(run: Run, scratch: Path) -> Json:
+    from graph.publish import publish
+
+    content = {}
+    if run.snapshot.manifest is None:
+        content = {"inputs": run.inputs, "code": code_version(*BUILD_CODE), "settings": asdict(run.settings.merge)}
+        content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
+    with step("writing oag.duckdb"):
+        result = publish(run.lake, run.snapshot, run.parent and run.parent.name, content, run.settings.publish)
+    shutil.rmtree(run.work / "link", ignore_errors=True)
+    return result
+
+
+def _shards(run: Run, scratch: Path) -> Json:
+    from graph.shards import write_shards
+
+    folder = run.lake.shards(run.snapshot.name)
+    with step(f"cutting ego networks of the authors with {run.settings.shards.min_papers} papers or more"):
+        result = write_shards(_spark(run), run.snapshot, folder, run.settings.shards, scratch)
+    result |= {"snapshot": run.snapshot.name, "settings": asdict(run.settings.shards)}
+    write_manifest(folder / SHARD_MANIFEST, result)
+    return result
+
+
+def _pretrain(run: Run, scratch: Path) -> Json:
+    shards = run.lake.shards(run.snapshot.name)
+    cut = read_manifest(shards / SHARD_MANIFEST)
+    if cut is None:
+        raise InputError(f"snapshot {run.snapshot.name} has no shards: run `oag stage shards` first")
+    if not cut["rows"]["train"]:
+        return {"skipped": f"no training paper has an author with {cut['settings']['min_papers']} papers"}
+
+    from training.pretrain import pretrain
+
+    name = f"{run.snapshot.name[:90]}-{digest(_pretraining(run))[:8]}"
+    folder = run.lake.model(name)
+    if read_manifest(folder / MANIFEST) is None:
+        origin = {
+            "model": name,
+            "shards": cut,
+            "settings": asdict(run.settings.pretrain),
+            "code": code_version("training"),
+        }
+        write_manifest(folder / MANIFEST, origin | pretrain(shards, folder, run.settings.pretrain, scratch))
+    if run.lake.current() == run.snapshot.name:
+        replace_text(run.lake.model_pointer, f"{name}\n")
+    return read_manifest(folder / MANIFEST) or {}
+
+
+def _pretraining(run: Run) -> object:
+    cut = read_manifest(run.lake.shards(run.snapshot.name) / SHARD_MANIFEST)
+    return cut, asdict(run.settings.pretrain), code_version("training")
+
+
+def _pretrained(result: Json) -> str:
+    if "validation_loss" not in result:
+        return f"model {result['model']}, with no validation papers to score it on"
+    losses = f"validation loss {result['validation_loss']:.2f} against {result['unigram_loss']:.2f} for a unigram model"
+    return f"model {result['model']}, {losses}"
+
+
+def _benchmarks(run: Run, scratch: Path) -> Json:
+    from graph.benchmarks import paper_topics
+
+    with step(f"building {paper_topics.TASK}"):
+        folder = run.lake.benchmarks(run.snapshot.name) / paper_topics.TASK
+        return paper_topics.build(run.snapshot, folder, run.settings.benchmarks, scratch)
+
+
+STAGES = {
+    stage.name: stage
+    for stage in (
+        Stage(
+            "ingest", None, _ingest,
+            lambda run: [_parsed(run, dump).name for dump in run.dumps],
+            lambda run, _: all((_parsed(run, dump) / MANIFEST).is_file() for dump in run.dumps),
+            _ingested,
+        ),
+        Stage(
+            "link", "ingest", _link,
+            lambda run: (run.corrections, run.parent and run.parent.name, code_version(*BUILD_CODE)),
+            lambda run, _: (run.work / "link").is_dir() and run.snapshot.evidence.is_dir(),
+            _linked,
+        ),
+        Stage(
+            "merge", "link", _merge,
+            lambda run: (asdict(run.settings.merge), [one.name for one in run.lake.history()]),
+            lambda run, result: all(run.snapshot.table(name).is_dir() for name in result["rows"]),
+            lambda result: _counted(result["rows"], "papers", "authors", "venues", "affiliations", "citations"),
+        ),
+        Stage(
+            "check", "merge", _check,
+            lambda run: (asdict(run.settings.check), _table_files(run), code_version("quality")),
+            lambda run, _: run.snapshot.report.is_file(),
+            lambda result: f"all {result['expectations']} expectations hold",
+        ),
+        Stage("publish", "check", _publish, lambda run: None, lambda run, _: False, lambda result: result["database"]),
+        Stage(
+            "shards", "publish", _shards,
+            lambda run: (asdict(run.settings.shards), code_version("graph/shards.py")),
+            lambda run, _: (run.lake.shards(run.snapshot.name) / SHARD_MANIFEST).is_file(),
+            lambda result: f"{_counted(result['rows'])} papers",
+        ),
+        Stage(
+            "pretrain", "publish", _pretrain, _pretraining,
+            lambda run, result: (run.lake.model(result["model"]) / MANIFEST).is_file(),
+            _pretrained,
+        ),
+        Stage(
+            "benchmarks", "publish", _benchmarks,
+            lambda run: (asdict(run.settings.benchmarks), code_version("graph/benchmarks")),
+            lambda run, result: (run.lake.benchmarks(run.snapshot.name) / result["task"] / MANIFEST).is_file(),
+            lambda result: f"{result['task']}, {len(result['topics'])} topics: {_counted(result['rows'])} papers",
+        ),
+    )
+}  # fmt: skip
