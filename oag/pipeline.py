@@ -1,14 +1,16 @@
 """Walk the stages, skipping those whose fingerprint has not changed. Recovery is the same command again."""
 
+import re
 import shutil
 import time
+import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from graph.errors import InputError
-from graph.lake import Json, Lake, read_manifest, write_manifest
+from graph.errors import InputError, OagError
+from graph.lake import Json, Lake, read_manifest, replace_text, write_manifest
 from graph.progress import duration, note
 from oag.runs import Run, digest, open_run
 from oag.settings import Settings
@@ -68,6 +70,10 @@ def _perform(run: Run, stage: Stage) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         result = stage.work(run, scratch)
+    except (OagError, OSError, ModuleNotFoundError):
+        raise
+    except Exception as error:
+        raise _failure(run, stage, error) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     seconds = time.monotonic() - started
@@ -83,3 +89,13 @@ def _perform(run: Run, stage: Stage) -> None:
     write_manifest(manifest, content | {"result": result})
     outcome = f"nothing to do, since {result['skipped']}" if "skipped" in result else stage.summary(result)
     note(f"  done in {duration(seconds)}: {outcome}")
+
+
+def _failure(run: Run, stage: Stage, error: Exception) -> OagError:
+    """A JVM's trace runs to hundreds of lines, so it goes to a file, and its deepest cause to the terminal."""
+    log = run.work / f"{stage.name}.error.log"
+    replace_text(log, "".join(traceback.format_exception(error)))
+    causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
+    cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
+    advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
+    return OagError(f"{stage.name} failed: {cause[:300]}{advice} (see {log})")

@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Observation
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction
 from etl.link.arrays import whole_groups
-from etl.link.blocking import blocks
+from etl.link.blocking import blocks, left_out
 from etl.link.components import components
 from etl.link.linker import LINK, Linker
 from etl.link.obey import obey
@@ -62,8 +62,7 @@ def link(
     """
     items, forced = obey(items, [line for line in corrections if line.kind == linker.kind], scratch)
     items = keep(items, folder / "items")
-    capped = Observation()
-    blocked = blocks(items, linker.block_cap, linker.window, capped).join(items.drop("keys", "members"), "id")
+    blocked = blocks(items, linker.block_cap, linker.window).join(items.drop("keys", "members"), "id")
     links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
     for more in (forced, rules(items) if rules else None):
         links = links if more is None else links.unionByName(more)
@@ -79,7 +78,8 @@ def link(
     resolved = keep(
         map_groups(grouped, "component", "id", lambda table: resolve(linker, table), RESOLVED), folder / "resolved"
     )
-    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **capped.get}
+    capped = left_out(items, linker.block_cap, linker.window)
+    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **capped}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
     return Linked(items, links, resolved, counts)
 

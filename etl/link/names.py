@@ -89,7 +89,7 @@ def _given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     if len(short) < len(long) and len(long[0]) == 1 and short[0] == long[1] and len(short[0]) > 1:
         return FULLER  # J. Edward and Edward.
     if not _fits(short[0], long[0]):
-        if min(len(short[0]), len(long[0])) > 5 and OSA.distance(short[0], long[0]) == 1 and not _is_pinyin(short[0]):
+        if min(len(short[0]), len(long[0])) > 5 and _is_slip(short[0], long[0]):
             return NEAR
         # X. M. and Xiaoming.
         return INITIALS if len(short) == 1 and len(long[0]) == 1 and short[0][0] == long[0] else UNLIKE
@@ -110,7 +110,14 @@ def _fits(first: str, second: str) -> bool:
     short, long = sorted((first, second), key=len)
     if len(short) == 1 or short == long:
         return long.startswith(short)
-    return NICKNAMES.get(short) == long or (len(short) > 2 and long.startswith(short) and not _is_pinyin(long))
+    return NICKNAMES.get(short) == long or (
+        2 < len(short) < len(long) - 2 and long.startswith(short) and not _is_pinyin(long)
+    )
+
+
+def _is_slip(first: str, second: str) -> bool:
+    """Another last letter makes another name: Daniel, Daniela."""
+    return first[-1] == second[-1] and OSA.distance(first, second) == 1 and not _is_pinyin(first)
 
 
 def _is_pinyin(word: str) -> bool:
@@ -120,5 +127,26 @@ def _is_pinyin(word: str) -> bool:
 _PINYIN = re.compile(r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])){1,2}")
 NICKNAMES = dict(
     pair.split(":")
-    for pair in ["bill:william", "bob:robert", "mike:michael", "jim:james", "tom:thomas", "dave:david", "steve:stephen", "tony:anthony", "joe:joseph", "dick:richard", "rick:richard", "nick:nicholas", "andy:andrew", "ted:edward", "ed:edward", "kate:katherine", "liz:elizabeth", "larry:lawrence", "hank:henry", "chuck:charles"]
+    for pair in [
+        "bill:william",
+        "bob:robert",
+        "mike:michael",
+        "jim:james",
+        "tom:thomas",
+        "dave:david",
+        "steve:stephen",
+        "tony:anthony",
+        "joe:joseph",
+        "dick:richard",
+        "rick:richard",
+        "nick:nicholas",
+        "andy:andrew",
+        "ted:edward",
+        "ed:edward",
+        "kate:katherine",
+        "liz:elizabeth",
+        "larry:lawrence",
+        "hank:henry",
+        "chuck:charles",
+    ]
 )

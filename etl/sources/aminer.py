@@ -7,10 +7,11 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from etl.sources import aminer_json, aminer_tagged
-from etl.sources.entries import PAPER, Parsed, Source, parse_files
+from etl.sources.entries import PAPER, Parsed, Parser, Source, parse_files
 from etl.sources.files import DumpFile, refuse_wide_text
 from graph.errors import InputError
 
+PARSERS: dict[str, Parser] = {"json": aminer_json.parse, "tagged": aminer_tagged.parse}
 _DOCUMENT = re.compile(r"(?:readme|licen[cs]e|changelog|manifest).*|.*\.(?:md|html?|pdf|py|sh|md5|sha\d*)")
 _ONE_TO_A_LINE = re.compile(r'^[\[,]?\s*\{\s*".*\}\s*[,\]]?\s*$|^[\[,]?\s*\{\s*".{10000}', re.MULTILINE)
 _SPREAD_OUT = re.compile(r'\s*(?:\[\s*)?\{[ \t]*\n\s*"|\s*\[\s*\{.*\}\s*,\s*\{.*\}\s*\]\s*$')
@@ -32,8 +33,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
-    parsers = {"json": aminer_json.parse, "tagged": aminer_tagged.parse}
-    return Parsed(parse_files(spark, files, parsers, PAPER, scratch / "entries"))
+    return Parsed(parse_files(spark, files, PARSERS, PAPER, scratch / "entries"))
 
 
 AMINER = Source("AMiner", "JSON lines or tagged text", role_of, read)

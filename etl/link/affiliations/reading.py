@@ -12,7 +12,10 @@ from etl.link.text import fold
 
 LONGEST = 3_000
 """Only this many characters of a string are read."""
-NOISE = re.compile(r"#\w{1,3}#|\S+@\S+|https?://\S+|www\.\S+|(?i:(electronic|present|current) address|e-?mail):?")
+NOISE = re.compile(
+    r"#\w{1,3}#|\S+@\S+|https?://\S+|www\.\S+|(?i:(electronic|present|current) address|e-?mail):?"
+    r"|(?i:(senior |student |life )?(member|fellow),? IEEE)"
+)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """How common names, words and venues are in these dumps. Only the commonest are kept, so the size is bounded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from math import log
+from pathlib import Path
 
 import numpy as np
 
 from etl.link.arrays import Array
+from graph.lake import read_manifest, write_manifest
 
+FILE = "frequencies.json"
 KEPT = 50_000
 SMALLEST_CORPUS = 1_000
 """Counts are judged as if there were at least this many slots: among ten, no word is known to be common."""
@@ -22,6 +25,14 @@ class Frequencies:
     """For `given` and `surname`, the distinct names with each; for a bag of tokens, the slots with each."""
     split_rates: Mapping[str, float]
     """For each source whose author ids say more than the names do, the share of rare names that bear several."""
+
+    def save(self, folder: Path) -> None:
+        write_manifest(folder / FILE, asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Frequencies":
+        content = read_manifest(folder / FILE) or {}
+        return cls(**{one.name: content[one.name] for one in fields(cls)})
 
     def rarity(self, bag: str, tokens: Array) -> Array:
         """From 0 for a token that every slot has to 1 for one that none other has."""

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -17,10 +16,8 @@ from etl.link.authors.profiles import WEIGHED
 from etl.link.authors.slots import SLOT, slots
 from etl.link.linker import CERTAIN
 from etl.link.mechanism import Linked, link, map_groups
-from graph.lake import write_manifest
 from graph.spark import count_rows, keep, together
 
-FREQUENCIES = "frequencies.json"
 NAMES_TO_JUDGE = 500
 """A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""
 USUAL_SPLIT_RATE = 0.2
@@ -33,7 +30,7 @@ def link_authors(records: DataFrame, corrections: Sequence[Correction], folder: 
     ]
     described = keep(map_groups(records, "paper", "record", partial(slots, apart=apart), SLOT), scratch / "slots")
     frequencies = _frequencies(described, count_rows(scratch / "slots"))
-    write_manifest(folder / FREQUENCIES, asdict(frequencies))
+    frequencies.save(folder)
     linker = AuthorLinker(frequencies)
     items = _with_blocks(_with_ids(described, frequencies), linker.block_cap)
     return link(linker, items, folder, scratch, corrections, _same_person_id)
@@ -132,7 +129,7 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
                 "marks": joined("marks", "numbers"),
             }
         )
-        .drop("numbers", "source_ids", "orcids", "earlier")
+        .drop("numbers", "source_ids", "earlier")
     )
 
 

@@ -1,0 +1,87 @@
+"""One entity: its values and where each came from, its records, and the links that made it or were refused."""
+
+from collections.abc import Iterator
+
+from etl.explain.evidence import Evidence, Subject
+from etl.link.clusters import JOINED
+from etl.link.linker import CERTAIN, FORCED
+
+SHOWN = 20
+WIDTH = 100
+TABLES = {"paper": "papers", "author": "authors", "venue": "venues", "affiliation": "affiliations", "field": "fields"}
+ITEMS = {"paper": "Records", "author": "Bylines", "venue": "Names", "affiliation": "Names"}
+
+
+def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
+    kind = subject.kind
+    yield f"{kind} {subject.id}"
+    if kind == "family":
+        for row in evidence.rows("FROM papers WHERE family_id = ? ORDER BY paper_id", subject.id):
+            yield f"  paper {row['paper_id']}  {row['kind'] or ''} {row['year'] or ''}  {row['title']}"
+        return
+    (values,) = evidence.rows(f"FROM {TABLES[kind]} WHERE {kind}_id = ?", subject.id)
+    origins = _origins(evidence, subject, values)
+    for column, value in list(values.items())[1:]:
+        if value is not None:
+            text = str(value) if len(str(value)) <= WIDTH else f"{str(value)[:WIDTH]}…"
+            yield f"  {column:<12} {text}" + (f"  [{origins[column]}]" if column in origins else "")
+    if kind != "field":
+        yield from _parts(evidence, subject)
+
+
+def _origins(evidence: Evidence, subject: Subject, values: dict[str, object]) -> dict[str, str]:
+    """For each column, the record, mention or name that gave its value."""
+    if subject.kind == "paper":
+        rows = evidence.rows("FROM provenance WHERE paper_id = ?", subject.id)
+        return {column: f"{row['source']}:{row['source_id']}" for row in rows for column in row["columns"]}
+    if subject.kind == "author":
+        query = """
+            SELECT min(source || ':' || source_id || '#' || position) AS first, count(*) AS n
+            FROM mentions WHERE author_id = ? AND raw_name = ?
+        """
+        (row,) = evidence.rows(query, subject.id, values["name"])
+        origin = f"printed so {row['n']} times, as in {row['first']}" if row["n"] else "a source's record of the person"
+        holders = "SELECT min(members[1]) AS m FROM author_items WHERE cluster = ? AND list_contains(orcids, ?)"
+        return {"name": origin, "orcid": evidence.rows(holders, subject.cluster, values["orcid"])[0]["m"]}
+    if subject.kind == "field":
+        return {}
+    items = evidence.rows(f"FROM {subject.kind}_items WHERE cluster = ? ORDER BY uses, id", subject.cluster)
+    return {
+        column: item["members"][0]
+        for item in items
+        for column in list(values)[1:]
+        if item.get("home" if column == "country" else column) == values[column]
+    }
+
+
+def strength(score: float) -> str:
+    return "by a correction" if score >= FORCED else "by a person's id" if score == CERTAIN else f"score {score:+.1f}"
+
+
+def _parts(evidence: Evidence, subject: Subject) -> Iterator[str]:
+    kind, items = subject.kind, f"{subject.kind}_items"
+    rows = evidence.rows(
+        f"SELECT members, label, count(*) OVER () AS n FROM {items} WHERE cluster = ? ORDER BY 1 LIMIT {SHOWN}",
+        subject.cluster,
+    )
+    yield f"\n{ITEMS[kind]} ({rows[0]['n']:,})"
+    yield from (f"  {row['members'][0]}  {row['label']}" for row in rows)
+    links = evidence.rows(
+        f"""
+        SELECT a.members[1] AS one, b.members[1] AS other, score, decision, e.id AS outsider
+        FROM {kind}_links l JOIN {items} a ON a.id = l.one JOIN {items} b ON b.id = l.other
+        LEFT JOIN entities e ON e.kind = '{kind}' AND e.cluster IN (a.cluster, b.cluster) AND e.cluster != $1
+        WHERE $1 IN (a.cluster, b.cluster)
+        QUALIFY row_number() OVER (PARTITION BY decision = '{JOINED}' ORDER BY score, 1, 2) <= {SHOWN}
+        ORDER BY score, 1, 2
+        """,
+        subject.cluster,
+    )
+    if joined := [link for link in links if link["decision"] == JOINED]:
+        yield "\nLinks, the weakest first"
+        yield from (f"  {link['one']} = {link['other']}  ({strength(link['score'])})" for link in joined)
+    if refused := [link for link in links if link["outsider"]]:
+        yield "\nAlike, but kept apart"
+        yield from (
+            f"  {kind} {link['outsider']}: {link['decision']} ({link['one']}, {link['other']})" for link in refused
+        )

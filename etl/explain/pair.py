@@ -1,0 +1,135 @@
+"""Two entities or records: the evidence for and against, and why they were or were not joined."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from etl.explain.entity import strength
+from etl.explain.evidence import Evidence, Subject
+from etl.link.affiliations.linker import AffiliationLinker
+from etl.link.authors.frequencies import Frequencies
+from etl.link.authors.linker import AuthorLinker
+from etl.link.clusters import JOINED, Clusters
+from etl.link.linker import Evidence as Facts
+from etl.link.linker import Linker
+from etl.link.model import Model
+from etl.link.papers.linker import PaperLinker
+from etl.link.resolve import marks_of
+from etl.link.venues.linker import VenueLinker
+from graph.errors import InputError
+from graph.lake import MANIFEST, read_manifest
+
+ITEMS_COMPARED = 50
+
+
+def compare(evidence: Evidence, first: Subject, second: Subject) -> Iterator[str]:
+    kind, together = first.kind, first.id == second.id
+    if kind != second.kind or kind in ("family", "field"):
+        raise InputError(
+            f"a {kind} and a {second.kind} cannot be compared: give two papers, authors, venues or affiliations"
+        )
+    sides = [
+        evidence.items(kind, "id = ?", one.item)
+        if one.item is not None and (together or kind != "author")
+        else evidence.items(kind, "cluster = ?", one.cluster)
+        for one in (first, second)
+    ]
+    linker = _linker(evidence, kind)
+    facts, (a, b) = _as_people(evidence, linker, sides) if kind == "author" else _closest(linker, sides)
+    for subject, item in ((first, a), (second, b)):
+        yield f"{kind} {subject.id}  {item['members'][0]}  {item['label']}"
+    terms = {name: linker.model.weights.get(name, 0) * float(values[0]) for name, values in facts.features.items()}
+    for title, sign in (("For", 1), ("Against", -1)):
+        yield f"\n{title}"
+        chosen = sorted(
+            ((term, name) for name, term in terms.items() if sign * term >= 0.05), key=lambda one: -abs(one[0])
+        )
+        yield from [f"  {term:+5.1f}  {name.removeprefix('log_').replace('_', ' ')}" for term, name in chosen] or [
+            "  nothing"
+        ]
+    score = linker.model.bias + sum(terms.values())
+    yield f"\nScore {score:+.1f}, from a start of {linker.model.bias:+.1f}; 0 or more joins."
+    if together:
+        yield "Joined:" if a["id"] != b["id"] else "Joined: they are one and the same entry."
+        yield from _path(evidence, first, a["id"], b["id"])
+    else:
+        yield f"Not joined: {_obstacle(evidence, first, second, facts, score)}."
+
+
+def _linker(evidence: Evidence, kind: str) -> Linker:
+    """With the weights that the snapshot was built with."""
+    folder = evidence.snapshot.evidence / kind
+    model = Model(**(read_manifest(folder / MANIFEST) or {})["model"])
+    if kind == "author":
+        return AuthorLinker(Frequencies.load(folder), model)
+    linkers: dict[str, type[PaperLinker | VenueLinker | AffiliationLinker]]
+    linkers = {"paper": PaperLinker, "venue": VenueLinker, "affiliation": AffiliationLinker}
+    return linkers[kind](model)
+
+
+def _closest(linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:
+    a, b = (side.slice(0, ITEMS_COMPARED) for side in sides)
+    items = pa.concat_tables([a, b]).combine_chunks()
+    left, right = np.divmod(np.arange(len(a) * len(b)), len(b))
+    best = [int(np.argmax(linker.model.score(linker.evidence(items, left, right + len(a)).features)))]
+    left, right = left[best], right[best] + len(a)
+    return linker.evidence(items, left, right), items.take([*left, *right]).to_pylist()
+
+
+def _as_people(evidence: Evidence, linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:
+    """People are judged as whole profiles, among the others who bear the name."""
+    ends = [side.slice(0, 1).to_pylist()[0] for side in sides]
+    clusters = [end["cluster"] for end in ends]
+    rivals = evidence.items("author", "list_has_any(keys, ?) AND cluster NOT IN (?, ?)", ends[0]["keys"][:1], *clusters)
+    items = pa.concat_tables([*sides, rivals]).combine_chunks()
+    return linker.evidence(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1]))), ends
+
+
+def _path(evidence: Evidence, subject: Subject, start: int, goal: int) -> Iterator[str]:
+    kind = subject.kind
+    query = f"SELECT id, members[1] AS name FROM {kind}_items WHERE cluster = ?"
+    names = {row["id"]: row["name"] for row in evidence.rows(query, subject.cluster)}
+    neighbours: dict[int, list[tuple[int, float]]] = {item: [] for item in names}
+    query = f"FROM {kind}_links WHERE decision = '{JOINED}' AND one IN (SELECT id FROM {kind}_items WHERE cluster = ?)"
+    for link in evidence.rows(f"{query} ORDER BY score DESC, one, other", subject.cluster):
+        neighbours[link["one"]].append((link["other"], link["score"]))
+        neighbours[link["other"]].append((link["one"], link["score"]))
+    towards_goal, queue = {goal: (goal, 0.0)}, deque([goal])
+    while queue:
+        for other, score in neighbours[item := queue.popleft()]:
+            if other not in towards_goal:
+                towards_goal[other] = item, score
+                queue.append(other)
+    while start != goal:
+        step, score = towards_goal[start]
+        yield f"  {names[start]} = {names[step]}  ({strength(score)})"
+        start = step
+
+
+def _obstacle(evidence: Evidence, first: Subject, second: Subject, facts: Facts, score: float) -> str:
+    kind = first.kind
+    a, b = (evidence.items(kind, "cluster = ?", one.cluster) for one in (first, second))
+    marks = Clusters([[mark for marks in marks_of(side) for mark in marks] for side in (a, b)])
+    refused = evidence.rows(
+        f"""
+        SELECT decision FROM {kind}_links l JOIN {kind}_items a ON a.id = l.one JOIN {kind}_items b ON b.id = l.other
+        WHERE (a.cluster, b.cluster) IN (($1, $2), ($2, $1)) ORDER BY score DESC, decision LIMIT 1
+        """,
+        *(first.cluster, second.cluster),
+    )
+    reasons = [marks.veto(0, 1), *(row["decision"] for row in refused)]
+    reasons += [reason for reason, holds in facts.vetoes.items() if holds[0]]
+    if reason := next(filter(None, reasons), None):
+        return reason
+    if score < 0:
+        return "the score is below 0"
+    keys = [{key for own in side["keys"].to_pylist() for key in own} for side in (a, b)]
+    return (
+        "they never met in a block that was compared"
+        if keys[0].isdisjoint(keys[1]) or kind != "author"
+        else (
+            "the score was below 0 when they were compared, among more rivals, or their block was too large to compare in full"
+        )
+    )

@@ -1,0 +1,37 @@
+"""Literal rows, written in the sources' own formats."""
+
+import json
+from html import escape
+
+from etl.sources.mag_tables import TABLES
+
+
+def mag_lines(table, rows, width=None):
+    layouts = TABLES[table].layouts
+    return "".join(
+        "\t".join(str(row.get(name, "")) for name in layouts[width or max(layouts)]) + "\r\n" for row in rows
+    )
+
+
+def write_mag(folder, **tables):
+    folder.mkdir(parents=True, exist_ok=True)
+    for table, rows in tables.items():
+        (folder / f"{table}.txt").write_bytes((rows if isinstance(rows, str) else mag_lines(table, rows)).encode())
+
+
+def write_aminer(file, papers):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(json.dumps(paper) + "\n" for paper in papers))
+
+
+def dblp_record(key, tag="article", authors=(), **fields):
+    """An author is a name, or a name and an ORCID."""
+    people = (one if isinstance(one, tuple) else (one, "") for one in authors)
+    inner = "".join(f'<author orcid="{orcid}">{escape(name)}</author>' for name, orcid in people)
+    inner += "".join(f"<{name}>{escape(str(value))}</{name}>" for name, value in fields.items())
+    return f'<{tag} key="{key}">{inner}</{tag}>\n'
+
+
+def write_dblp(file, records):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f"<dblp>\n{''.join(records)}</dblp>\n", encoding="utf-8")

@@ -1,0 +1,112 @@
+"""The mechanism against plain references, on random graphs."""
+
+from itertools import combinations
+from random import Random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyspark.sql import functions as F
+
+from etl.link.arrays import pairs_within, whole_groups
+from etl.link.blocking import blocks, left_out
+from etl.link.clusters import TIE, Clusters, decide
+from etl.link.components import components
+from etl.link.linker import ITEM_FIELDS, Evidence, Linker
+from etl.link.mechanism import link
+from etl.link.model import Model
+
+
+def reference(nodes, links, is_barred=lambda a, b: False):
+    """Join the best link first, unless any member of one side is barred from any of the other."""
+    cluster = {node: frozenset([node]) for node in nodes}
+    for a, b, _ in sorted(links, key=lambda link: -link[2]):
+        if not any(is_barred(x, y) for x in cluster[a] for y in cluster[b]):
+            cluster |= dict.fromkeys(both := cluster[a] | cluster[b], both)
+    return set(cluster.values())
+
+
+def partition(pairs):
+    groups = {}
+    for member, name in pairs:
+        groups.setdefault(name, set()).add(member)
+    return set(map(frozenset, groups.values()))
+
+
+@pytest.mark.parametrize(("partitions", "limit"), [(1, 10**6), (200, 10**6), (3, 60)])
+def test_components_equal_union_find(spark, tmp_path, partitions, limit):
+    random = Random(limit)
+    nodes = [random.randrange(-(2**62), 2**62) for _ in range(400)]
+    edges = [(*random.sample(nodes, 2), 0) for _ in range(220)]
+    frame = spark.createDataFrame(pa.table(dict(zip(("left", "right"), zip(*edges, strict=True), strict=False))))
+    found = components(frame.repartition(partitions), len(edges), tmp_path, limit).collect()
+    assert partition(found) == reference({end for edge in edges for end in edge[:2]}, edges)
+
+
+def test_clustering_with_marks_equals_the_reference():
+    for seed in range(200):
+        random = Random(seed)
+        colour = [random.choice([None, None, "red", "blue"]) for _ in range(25)]
+        links = [(a, b, random.random()) for a, b in random.sample(list(combinations(range(25), 2)), 30)]
+        clusters = Clusters([[("colour", one)] if one else [] for one in colour])
+        decide(clusters, links, tie_margin=0)
+        expected = reference(range(25), links, lambda a, b, colour=colour: {colour[a], colour[b]} == {"red", "blue"})
+        assert partition(enumerate(clusters.root)) == expected
+
+
+def test_an_item_that_fits_two_rivals_equally_joins_neither():
+    marks = [[("key", "a")], [("key", "b")], []]
+    assert decide(Clusters(marks), [(2, 0, 5.0), (2, 1, 4.5)], tie_margin=1) == [TIE, TIE]
+    assert decide(Clusters(marks), [(2, 0, 5.0), (2, 1, 3.0)], tie_margin=1) == ["joined", "key"]
+
+
+class Dice(Linker):
+    """Scores and vetoes that are a function of the two ids alone."""
+
+    kind = "paper"
+    model = Model(0, {"draw": 1})
+
+    def evidence(self, items, left, right):
+        ids = items["id"].to_pylist()
+        draws = np.array([self.draws(ids[a], ids[b]) for a, b in zip(left, right, strict=True)]).reshape(-1, 2)
+        return Evidence({"draw": draws[:, 0]}, {"barred": draws[:, 1] > 0})
+
+    @staticmethod
+    def draws(a, b):
+        random = Random(min(a, b) * 1000 + max(a, b))
+        return round(random.uniform(-40, 40), 3), random.random() < 0.1
+
+
+def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
+    random = Random(0)
+    keys = {node: [node // 30 * 100 + random.randrange(15) for _ in range(2)] for node in range(300)}
+    rows = [{"id": node, "members": [], "keys": own, "order": "", "marks": []} for node, own in keys.items()]
+    items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
+    found = link(Dice(), items, tmp_path / "evidence", tmp_path).clustered.select("id", "cluster").collect()
+    links = [(a, b, Dice.draws(a, b)[0]) for a, b in combinations(keys, 2) if set(keys[a]) & set(keys[b])]
+    expected = reference(keys, [one for one in links if one[2] >= 0], lambda a, b: a != b and Dice.draws(a, b)[1])
+    assert max(map(len, expected)) > 3
+    assert partition(found) == expected
+
+
+def test_a_hot_key_is_cut_into_windows_and_reported(spark):
+    items = spark.range(65_000).select("id", F.lit("").alias("order"), F.array(F.lit(1)).alias("keys"))
+    sizes = [row["count"] for row in blocks(items, 60, 20).groupBy("block").count().collect()]
+    assert set(sizes) == {20}
+    compared = len(sizes) * 190 - (len(sizes) - 1) * 45  # Neighbouring windows share ten items.
+    assert left_out(items, 60, 20) == {
+        "capped_blocks": 1,
+        "largest_block": 65_000,
+        "uncompared_pairs": 65_000 * 64_999 // 2 - compared,
+    }
+
+
+def test_batches_never_split_a_group_and_pairs_never_cross_one():
+    groups = np.sort(np.random.default_rng(0).integers(0, 4_000, 12_000))
+    tables = list(whole_groups(pa.table({"group": groups}).to_batches(777), "group"))
+    assert sum(map(len, tables)) == len(groups)
+    assert sum(len(set(table["group"].to_pylist())) for table in tables) == len(set(groups))
+    few = groups[:200]
+    assert list(zip(*pairs_within(few), strict=True)) == [
+        (a, b) for a, b in combinations(range(200), 2) if few[a] == few[b]
+    ]

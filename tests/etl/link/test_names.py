@@ -1,0 +1,61 @@
+from random import Random
+
+import pytest
+
+from etl.link.authors.bylines import align
+from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, parse_name
+from etl.synthetic.world import World
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "level"),
+    [
+        ("Jürgen Müller", "Mueller, Juergen", EQUAL),
+        ("Xiao-Ming Li", "XIAOMING LI", EQUAL),
+        ("王伟", "Wei Wang", EQUAL),
+        ("Ada Tamm Jr.", "Ada Tamm", EQUAL),
+        ("Ada B. Tamm", "Ada Tamm", FULLER),
+        ("J. Edward Swan", "Edward Swan", FULLER),
+        ("Tamm AB", "Ada B. Tamm", INITIALS),
+        ("X. M. Li", "Xiaoming Li", INITIALS),
+        ("Wang Wei", "Wei Wang", NEAR),
+        ("Chris Olsen", "Christopher Olsen", NEAR),
+        ("Ada B. Tamm", "Ada C. Tamm", UNLIKE),
+        ("Wei Wang", "Weiming Wang", UNLIKE),
+        ("Wei Wang", "Wei-Ming Wang", UNLIKE),
+        ("Mi Chen", "Min Chen", UNLIKE),
+        ("Jian Li", "Jiang Li", UNLIKE),
+        ("Daniel Rossi", "Daniela Rossi", UNLIKE),
+        ("Anonymous", "Anonymous", UNLIKE),
+    ],
+)
+def test_how_two_names_agree(first, second, level):
+    a, b = parse_name(first), parse_name(second)
+    assert agreement(a, b) == agreement(b, a) == level
+
+
+def aligned(*bylines):
+    return [
+        [one["name"] for one in slot] for slot in align([[{"name": name} for name in byline] for byline in bylines])
+    ]
+
+
+def test_a_missing_author_takes_their_place_in_the_byline():
+    assert aligned(["Ada Tamm", "Ines Paz"], ["A. Tamm", "Bo Li", "I. Paz"]) == [
+        ["Ada Tamm", "A. Tamm"],
+        ["Bo Li"],
+        ["Ines Paz", "I. Paz"],
+    ]
+
+
+def test_namesakes_on_one_paper_keep_their_places():
+    assert aligned(["Yan Wang", "Yu Wang"], ["Y. Wang", "Y. Wang"]) == [["Yan Wang", "Y. Wang"], ["Yu Wang", "Y. Wang"]]
+
+
+def test_a_byline_shuffled_and_cut_short_adds_nobody():
+    world = World(10_000, 0)
+    for seed in range(100):
+        random = Random(seed)
+        names = list(dict.fromkeys(world.person(random.randrange(world.people)).name for _ in range(12)))
+        slots = aligned(names, random.sample(names, random.randint(1, len(names))))
+        assert [set(slot) for slot in slots] == [{name} for name in names]

@@ -1,0 +1,131 @@
+import json
+from random import Random
+
+import pytest
+
+from etl.sources import aminer
+from etl.sources.files import DumpFile
+from graph.errors import InputError
+
+PAPER = {
+    "id": "7",
+    "title": "Edges",
+    "year": 2001,
+    "authors": [{"name": "Ada Tamm", "org": "Tartu"}],
+    "venue": {"raw": "GD"},
+}
+TAGGED = "#index 7\n#* Edges\n#@ Ada Tamm;Bo Li\n#o Tartu;-\n#t 2001\n#c GD\n#% 8\n#% 9\n#! Two\nlines\n\n#index 8\n#* Nodes\n"
+
+
+def parse(tmp_path, text):
+    (tmp_path / "dump.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+    file = DumpFile(tmp_path / "dump.txt", "dump.txt")
+    return list(aminer.PARSERS[aminer.role_of(file)](file))
+
+
+def values(entries):
+    return [{key: value for key, value in one.items() if key != "line"} for one in entries if "outcome" not in one]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + json.dumps(PAPER) + "\r\n\r\n",
+        json.dumps(PAPER | {"id": 7, "year": "2001", "venue": "GD", "doi": "null", "keywords": ""}),
+        json.dumps({key.upper(): value for key, value in PAPER.items()}),
+        f"[\n,{json.dumps(PAPER)}\n]\n",
+    ],
+)
+def test_json_as_it_is_really_saved(tmp_path, text):
+    assert values(parse(tmp_path, text)) == values(parse(tmp_path, json.dumps(PAPER)))
+
+
+def test_what_later_releases_hide_in_other_places(tmp_path):
+    index = json.dumps({"IndexLength": 2, "InvertedIndex": {"b": [1], "a": [0]}})
+    record = PAPER | {
+        "url": ["http://dx.doi.org/10.1000/X1"],
+        "indexed_abstract": index,
+        "fos": [{"name": "Graph", "w": 0.0}],
+    }
+    (paper,) = parse(tmp_path, json.dumps(record))
+    assert (paper["doi"], paper["abstract"], paper["fields"]) == (
+        "10.1000/x1",
+        "a b",
+        [{"name": "Graph", "score": 0.0}],
+    )
+
+
+def test_each_bad_line_has_its_reason(tmp_path):
+    lines = [
+        json.dumps(PAPER),
+        '{"id": ',
+        "42",
+        '{"title": "T"}',
+        '{"id": 1, "title": ["T"]}',
+        '{"id": 1, "name": "A"}',
+    ]
+    entries = parse(tmp_path, "\n".join(lines).encode() + b'\n{"id": 2, "title": "\xe9 ada@example.org"}')
+    assert [one.get("reason") or one.get("outcome") for one in entries] == [
+        None, "bad_json", "not_an_object", "missing_id", "wrong_type", "not_a_paper", "bad_encoding",
+    ]  # fmt: skip
+    assert "@" not in entries[-1]["raw"]
+
+
+def test_a_damaged_line_never_costs_its_neighbours(tmp_path):
+    random, line = Random(0), json.dumps(PAPER)
+    damaged = [
+        line[: (at := random.randrange(1, len(line)))] + random.choice('"{[,:\\0') + line[at + 1 :] for _ in range(300)
+    ]
+    entries = parse(tmp_path, "".join(f"{line}\n{other}\n" for other in damaged))
+    assert len(entries) == 600
+    assert {one["title"] for one in entries[::2]} == {"Edges"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps([PAPER, PAPER], indent=2).encode(),
+        json.dumps([PAPER] * 2).encode(),
+        json.dumps(PAPER).encode("utf-16"),
+    ],
+)
+def test_a_layout_that_would_be_misread_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"one record on each line|UTF-16"):
+        parse(tmp_path, text)
+
+
+def test_tagged_text(tmp_path):
+    first, second = parse(tmp_path, TAGGED)
+    assert (first["source_id"], first["year"], first["abstract"], first["references"]) == (
+        "7",
+        2001,
+        "Two lines",
+        ["8", "9"],
+    )
+    assert [(one["name"], one["affiliations"]) for one in first["authors"]] == [
+        ("Ada Tamm", [{"printed": "Tartu"}]),
+        ("Bo Li", None),
+    ]
+    assert (second["title"], second["line"]) == ("Nodes", 12)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TAGGED.replace("\n", "\r\n"),
+        TAGGED.replace("\n\n", "\n"),
+        TAGGED.replace("\n", "\n\n"),
+        "2\n" + TAGGED,
+        TAGGED.replace("#t", "#year").replace("#c", "#conf"),
+    ],
+)
+def test_tagged_text_as_it_is_really_saved(tmp_path, text):
+    assert values(parse(tmp_path, text)) == values(parse(tmp_path, TAGGED))
+
+
+def test_a_suffix_is_not_an_author(tmp_path):
+    (paper,) = parse(tmp_path, "#*T\n#@Ada Tamm, Jr.,Bo Li\n#cconference of graphs\n#index1\n")
+    assert ([one["name"] for one in paper["authors"]], paper["venue"]) == (
+        ["Ada Tamm Jr.", "Bo Li"],
+        {"name": "conference of graphs"},
+    )

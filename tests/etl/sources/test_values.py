@@ -1,0 +1,81 @@
+import string
+from datetime import date
+from random import Random
+
+import pytest
+
+from etl.sources import values
+from etl.sources.values import BadRecord
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "10.1000/AB_1",
+        "https://doi.org/10.1000/ab_1",
+        "doi:10.1000/ab{\\_}1",
+        "http://dx.doi.org/10.1000%2Fab_1.",
+        " 10.1000/ab\\_1 ",
+    ],
+)
+def test_a_doi_has_one_spelling(written):
+    assert values.doi(written) == "10.1000/ab_1"
+
+
+@pytest.mark.parametrize("written", [None, "", "null", "10.1000", "n/a", "110.1000/x"])
+def test_what_is_no_doi(written):
+    assert values.doi(written) is None
+
+
+@pytest.mark.parametrize(
+    ("written", "clean"),
+    [
+        ("On <i>k</i>-means", "On k-means"),
+        ("M&amp;uuml;ller#TAB#and  R&D", "Müller and R&D"),
+        ("If a<b and c>d, use List<T>", "If a<b and c>d, use List<T>"),
+        ("<jats:p>One.</jats:p><jats:p>Two.</jats:p>", "One. Two."),
+        ("Tartu (e-mail: ada@example.org)", "Tartu ()"),
+        ("Recall@10 and SETI@home", "Recall@10 and SETI@home"),
+        ("Mu\u0308ller", "Müller"),
+    ],
+)
+def test_text_is_clean(written, clean):
+    assert values.text(written) == clean
+
+
+@pytest.mark.parametrize(
+    "written", ["2016-06-24", "2016/6/24", "24.06.2016", "6/24/2016", "24 June 2016", "2016-06-24T00:00:00"]
+)
+def test_a_date_in_any_spelling(written):
+    assert values.date(written) == date(2016, 6, 24)
+
+
+@pytest.mark.parametrize(
+    ("written", "reason"), [("03/04/2016", "ambiguous_date"), ("2016-13-01", "bad_date"), ("soon", "bad_date")]
+)
+def test_a_doubtful_date_is_refused(written, reason):
+    with pytest.raises(BadRecord, match=reason):
+        values.date(written)
+
+
+def test_a_year_as_number_or_text():
+    assert [values.year(one) for one in (2007, "2007", 2007.0, " 2007 ", 0, "", "n.d.", 20070)] == [2007] * 4 + [
+        None
+    ] * 4
+
+
+def test_an_inverted_index_gives_back_its_text():
+    random = Random(0)
+    for _ in range(200):
+        words, index = random.choices(["one", "two", "三", "x-y"], k=random.randint(1, 30)), {}
+        for place, word in enumerate(words):
+            index.setdefault(word, []).append(3 * place)
+        assert values.abstract_from({"IndexLength": 90, "InvertedIndex": index}) == " ".join(words)
+
+
+def test_any_text_comes_out_on_one_line_and_can_be_stored():
+    random = Random(0)
+    pieces = [*string.printable, "&amp;", "&#0;", "&#xD800;", "<i>", "#N#", "\ud800", "é", "\u2028", "a@b.org"]
+    for _ in range(2_000):
+        clean = values.text("".join(random.choices(pieces, k=20))) or ""
+        assert clean.encode().decode() == " ".join(clean.split())

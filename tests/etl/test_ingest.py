@@ -1,0 +1,147 @@
+import gzip
+
+import pytest
+
+from etl.ingest import ingest
+from etl.sources.catalogue import find_dump
+from etl.sources.entries import OUTCOMES
+from etl.sources.files import DumpFile
+from etl.sources.mag_tables import TABLES
+from graph.errors import InputError
+from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
+from tests.frames import read_rows
+
+PAPER = {
+    "PaperId": 2**32,
+    "OriginalTitle": '"Edges#TAB#again',
+    "Year": 2001,
+    "Doi": "10.1000/AB1",
+    "JournalId": 5,
+    "FirstPage": 3,
+}
+
+
+def ingested(spark, tmp_path, source, path):
+    account = ingest(spark, find_dump(source, [path]), tmp_path / "out", tmp_path / "scratch")
+    assert all(file["read"] == sum(file[outcome] for outcome in OUTCOMES) for file in account["files"])
+    return account, {row["source_id"]: row for row in read_rows(tmp_path / "out" / "records")}
+
+
+def outcomes(account):
+    return {file["file"]: {one: file[one] for one in OUTCOMES if file[one]} for file in account["files"]}
+
+
+def test_mag_tables_join_into_records(spark, tmp_path):
+    signed = {"PaperId": 2**32, "AuthorId": 1, "AuthorSequenceNumber": 1, "OriginalAuthor": "A. Tamm"}
+    write_mag(
+        tmp_path / "mag",
+        Papers=mag_lines("Papers", [PAPER])
+        + "9\tshort\r\n"
+        + mag_lines("Papers", [{"PaperId": 2, "PaperTitle": "nodes"}]),
+        PaperAuthorAffiliations=[
+            signed | {"AffiliationId": 7},
+            signed | {"OriginalAffiliation": "Graph Lab"},
+            {"PaperId": 2**32, "AuthorId": 2, "AuthorSequenceNumber": 2},
+            signed | {"PaperId": 404},
+        ],
+        Authors=[{"AuthorId": 1, "DisplayName": "Ada Tamm"}, {"AuthorId": 2, "DisplayName": "Bo Li"}],
+        Affiliations=[{"AffiliationId": 7, "DisplayName": "University of Tartu", "Iso3166Code": "ee"}],
+        Journals=[{"JournalId": 5, "DisplayName": "Graph Letters", "Issn": "1234-567x"}],
+        FieldsOfStudy=[
+            {"FieldOfStudyId": n, "DisplayName": name, "Level": n} for n, name in enumerate(["Maths", "Graph"])
+        ],
+        FieldOfStudyChildren="0\t1\n",
+        PaperFieldsOfStudy=f"{2**32}\t1\t0.5\n",
+        PaperReferences=f"{2**32}\t2\n" * 2,
+        PaperAbstractsInvertedIndex='2\t{"IndexLength":2,"InvertedIndex":{"b":[1],"a":[0]}}\n',
+    )
+    (tmp_path / "mag" / "README").write_text("hello")
+    account, records = ingested(spark, tmp_path, "mag", tmp_path / "mag")
+    first = records[str(2**32)]
+    assert (first["title"], first["doi"], first["references"], records["2"]["abstract"]) == (
+        '"Edges again',
+        "10.1000/ab1",
+        ["2"],
+        "a b",
+    )
+    assert first["venue"] == {"source_id": "5", "name": "Graph Letters", "kind": "journal", "issn": "1234-567X"}
+    assert first["fields"] == [{"source_id": "1", "name": "Graph", "score": 0.5}]
+    ada, bo = first["authors"]
+    assert (ada["name"], ada["profile_name"], bo["name"], bo["position"]) == ("A. Tamm", "Ada Tamm", "Bo Li", 2)
+    assert {(one["printed"], one["country"]) for one in ada["affiliations"]} == {(None, "EE"), ("Graph Lab", None)}
+    assert {row["name"]: row["parents"] for row in read_rows(tmp_path / "out" / "source_fields")} == {
+        "Maths": None,
+        "Graph": ["0"],
+    }
+    assert outcomes(account)["PaperAuthorAffiliations.txt"] == {"accepted": 3, "orphaned": 1}
+    assert account["ignored"] == ["README"]
+    assert read_rows(tmp_path / "out" / "rejects") == [
+        {"source": "mag", "file": "Papers.txt", "position": 2, "reason": "bad_column_count", "raw": "9\tshort"}
+    ]
+
+
+@pytest.mark.parametrize("width", range(21, 27))
+def test_every_layout_of_papers_gives_the_same_values(tmp_path, width):
+    write_mag(tmp_path, Papers=mag_lines("Papers", [PAPER], width))
+    (paper,) = TABLES["Papers"].parse(DumpFile(tmp_path / "Papers.txt", ""))
+    assert (paper["year"], paper["journal"], paper["first_page"]) == (2001, "5", "3")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("7A3B4C5D" + "\tx" * 10, "2015 schema"), ("1,2,3", "1 tab-separated columns")]
+)
+def test_an_unknown_layout_is_named(tmp_path, line, message):
+    write_mag(tmp_path, Papers=line)
+    with pytest.raises(InputError, match=message):
+        find_dump("mag", [tmp_path])
+
+
+def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
+    papers = [{"id": "1", "title": "One"}, {"id": "2", "title": "Two"}]
+    write_aminer(tmp_path / "in" / "a.txt", papers)
+    write_aminer(tmp_path / "in" / "b.txt", [papers[0], papers[1] | {"year": 2001}])
+    account, records = ingested(spark, tmp_path, "aminer", tmp_path / "in")
+    assert outcomes(account) == {"a.txt": {"accepted": 1, "superseded": 1}, "b.txt": {"accepted": 1, "repeated": 1}}
+    assert {key: row["year"] for key, row in records.items()} == {"1": None, "2": 2001}
+
+
+def test_dblp_aliases_become_one_id(spark, tmp_path):
+    write_dblp(
+        tmp_path / "dblp.xml",
+        [
+            dblp_record("homepages/1", "www", ["Ada Tamm", "Ada Kask"], url="https://orcid.org/0000-0002-1825-0097"),
+            dblp_record("a", authors=["Bo Li", "Ada Kask"], title="One"),
+            dblp_record("b", "incollection", title="No authors"),
+        ],
+    )
+    account, records = ingested(spark, tmp_path, "dblp", tmp_path / "dblp.xml")
+    assert [(one["name"], one["source_id"], one["orcid"]) for one in records["a"]["authors"]] == [
+        ("Bo Li", "Bo Li", None),
+        ("Ada Kask", "Ada Tamm", "0000-0002-1825-0097"),
+    ]
+    assert outcomes(account) == {"dblp.xml": {"accepted": 2, "not_a_paper": 1}}
+
+
+def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):
+    lines = "".join(f'{{"id": {n}, "title": "Title {n * n}"}}\n' for n in range(60_000))
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(lines.encode())[:-100])
+    with pytest.raises(InputError, match=r"a\.txt\.gz: cannot be read"):
+        ingested(spark, tmp_path, "aminer", tmp_path / "a.txt.gz")
+
+
+@pytest.mark.parametrize(
+    ("source", "sample"),
+    [
+        ("aminer", "oag/v2"),
+        ("aminer", "oag/v2.1"),
+        ("aminer", "aminer-citation/v12"),
+        ("mag", "mag/2019"),
+        ("dblp", "dumps/vis/dblp"),
+    ],
+)
+def test_real_samples_have_no_rejects(spark, tmp_path, real_data, source, sample):
+    account, records = ingested(
+        spark, tmp_path, source, real_data / (sample if "dumps" in sample else f"native/{sample}")
+    )
+    assert account["reject_reasons"] == {}
+    assert all(row["title"] for row in records.values())

@@ -1,0 +1,104 @@
+"""Public labelled sets as dumps, and lakes built from them by `oag run`.
+
+`data` is a folder with `dumps/NAME/{mag,aminer,dblp,truth}` and `bench/`, as docs/linking.md describes.
+"""
+
+import ast
+import csv
+import gzip
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from zlib import crc32
+
+from etl.link.names import UNLIKE, agreement, parse_name
+from etl.link.papers.titles import read_title
+from etl.sources import aminer, dblp_xml
+from etl.sources.catalogue import find_dump
+from graph.lake import Json, Lake, Snapshot
+
+SOURCES = ("mag", "aminer", "dblp")
+Labels = dict[str, tuple[str, str]]
+"""For each mention, as `source:id#position`, its ambiguous name and its person."""
+
+
+def build(lake: Path, dumps: Path, until: str, sources: Iterable[str] = SOURCES) -> Snapshot:
+    """Each lake holds one snapshot, built on no parent."""
+    flags = [f"--{source}={dumps / source}" for source in sources if (dumps / source).is_dir()]
+    command = [sys.executable, "-m", "oag.cli", "run", f"--lake={lake}", "--snapshot=only", f"--until={until}"]
+    subprocess.run([*command, *flags], check=True)
+    return Lake.at(lake).snapshot("only")
+
+
+def write_aminer(folder: Path, papers: Iterable[Json]) -> None:
+    """An unchanged file keeps its time, so that it is not parsed again."""
+    file, text = folder / "aminer" / "papers.jsonl", "".join(json.dumps(paper) + "\n" for paper in papers)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if not file.exists() or file.read_text() != text:
+        file.write_text(text)
+
+
+def truth(file: Path) -> dict[str, str]:
+    with file.open(encoding="utf-8", newline="") as lines:
+        return {f"{row['source']}:{row['source_id']}": row["label"] for row in csv.DictReader(lines)}
+
+
+def is_fitted_name(name: str) -> bool:
+    """Half of arnetminer-109's names may be fitted on. The others are scored."""
+    return crc32(name.encode()) % 2 == 0
+
+
+def namesakes(data: Path, name: str) -> tuple[dict[str, Json], dict[str, dict[str, list[str]]]]:
+    folder = data / "bench" / "name-disambiguation" / name
+    papers = json.loads(gzip.decompress((folder / "pub.json.gz").read_bytes()))
+    return papers, json.loads((folder / "author.json").read_text(encoding="utf-8"))
+
+
+def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json], bool] = bool) -> Labels:
+    """Write a name disambiguation set as an AMiner dump, and find each labelled name in its paper's byline."""
+    papers, people = namesakes(data, name)
+    papers = {key: paper for key, paper in papers.items() if is_wanted(paper)}
+    write_aminer(folder, papers.values())
+    labels = {}
+    for block, clusters in people.items():
+        wanted = parse_name(block.replace("_", " "))
+        for person, keys in clusters.items():
+            for key in filter(papers.__contains__, keys):
+                names = [parse_name(author["name"]) for author in papers[key]["authors"]]
+                levels = [min(agreement(wanted, one), agreement(wanted.turned, one)) for one in names]
+                position = levels.index(min(levels)) + 1 if min(levels, default=UNLIKE) < UNLIKE else 0
+                labels[f"aminer:{key}#{position}"] = block, f"{block} {person}"
+    return labels
+
+
+def title_key(paper: Json) -> str:
+    return read_title(paper["title"]).words.replace(" ", "")
+
+
+def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
+    """Write each of S2AFF's strings on a paper of its own. Returns each one's paper id, split and ROR ids."""
+    file = data / "bench" / "entity-alignment" / "s2aff-gold" / "gold_affiliation_annotations.csv"
+    with file.open(encoding="utf-8", newline="") as lines:
+        rows = list(csv.DictReader(lines))
+    byline = ([{"name": "Anonymous", "org": row["original_affiliation"]}] for row in rows)
+    write_aminer(folder, ({"id": str(n), "title": f"Paper {n}", "authors": one} for n, one in enumerate(byline)))
+    known = ({label for label in ast.literal_eval(row["labels"]) if "ror.org" in label} for row in rows)
+    return [(str(n), row["split"], labels) for n, (row, labels) in enumerate(zip(rows, known, strict=True))]
+
+
+def venue_pairs(data: Path, split: str) -> list[Json]:
+    file = data / "bench" / "entity-alignment" / "oag-venue" / f"venue_alignment_{split}_pairs.json"
+    pairs: list[Json] = json.loads(file.read_text(encoding="utf-8"))
+    return pairs
+
+
+def scored_titles(data: Path) -> set[str]:
+    """The titles in the dumps that the linker is scored on. No paper with one of them is fitted on."""
+    titles = set()
+    for name in ("vis", "dblp-acm"):
+        for source, parsers in (("dblp", {"xml": dblp_xml.parse}), ("aminer", aminer.PARSERS)):
+            for file in find_dump(source, [data / "dumps" / name / source]).files:
+                titles |= {read_title(entry.get("title")).words.replace(" ", "") for entry in parsers[file.role](file)}
+    return titles

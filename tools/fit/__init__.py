@@ -1,0 +1,1 @@
+"""Fit the linker's models: `python -m tools.fit KIND --data DIR`."""

@@ -1,0 +1,123 @@
+"""Fit the author model on the very decisions that it meets, with the sources' author ids hidden."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from etl.link.arrays import Array
+from etl.link.authors.frequencies import Frequencies
+from etl.link.authors.linker import AuthorLinker, best_partners
+from etl.link.authors.profiles import ID_BAGS, Comparison
+from etl.link.model import Model
+from graph.lake import Snapshot
+from graph.progress import note
+from tools import datasets, local
+from tools.fit.logistic import Examples, fit
+
+FITTED_ON = (
+    "pubmed-song; half the names of arnetminer-109; dblp-qian without what it shares with arnetminer-109; "
+    "DBLP's names in dumps/cs without the papers of the scored sets. The weights of ids and of the earlier "
+    "snapshot are set, not fitted"
+)
+PASSES = 4
+CS_SLOTS = 60_000
+
+
+@dataclass(frozen=True)
+class Labelled:
+    blocks: list[pa.Table]
+    """With each slot's `person`, or -1."""
+    frequencies: Frequencies
+    weight: float
+    """How many examples the whole set counts as."""
+
+
+def labelled(snapshot: Snapshot, labels: dict[str, str], weight: float, limit: int | None = None) -> Labelled:
+    items = pq.read_table(snapshot.evidence / "author" / "items").sort_by("id")
+    numbers = {label: number for number, label in enumerate(sorted(set(labels.values())))}
+    person = [
+        next((numbers[labels[m]] for m in members if m in labels), -1) for members in items["members"].to_pylist()
+    ]
+    for name in (*ID_BAGS, "id_sources", "marks"):
+        kind = items.schema.field(name).type
+        items = items.drop_columns(name).append_column(name, pa.array([[]] * len(items), kind))
+    keys = items["keys"].to_pylist()
+    wanted = {key for own, one in zip(keys, person, strict=True) if one >= 0 for key in own}
+    share = min(1.0, limit / len(items)) if limit else 1.0
+    keys = [[key for key in own if key in wanted and key % 1000 < 1000 * share] for own in keys]
+    items = items.drop_columns("keys").append_column("keys", pa.array(keys, pa.list_(pa.int64())))
+    frequencies = Frequencies.load(snapshot.evidence / "author")
+    return Labelled(
+        local.blocks(AuthorLinker(frequencies), items.append_column("person", [person])), frequencies, weight
+    )
+
+
+def decisions(model: Model, data: Labelled) -> list[Examples]:
+    """Each profile with its best partner, in every round. Joins of large profiles weigh more, as they do in F1."""
+    seen: set[tuple[int, ...]] = set()
+    found: list[Examples] = []
+
+    def watch(items: pa.Table, root: Array, compared: Comparison, score: Array) -> None:
+        person, ids = items["person"].to_numpy(), items["id"].to_numpy()
+        known = person >= 0
+        majority, size = np.full(len(root), -1), np.bincount(root[known], minlength=len(root))
+        for (profile, one), _ in reversed(Counter(zip(root[known], person[known], strict=True)).most_common()):
+            majority[profile] = one
+        left, right, chosen = compared.left, compared.right, []
+        for pair in best_partners(compared, score):
+            state = (ids[left[pair]], ids[right[pair]], size[left[pair]], size[right[pair]])
+            if min(state[2:]) > 0 and np.isfinite(score[pair]) and state not in seen:
+                seen.add(state)
+                chosen.append(pair)
+        weights = (size[left] * size[right]) ** 0.3
+        found.append(Examples.of(compared.features, majority[left] == majority[right], np.array(chosen, int), weights))
+
+    linker = AuthorLinker(data.frequencies, model)
+    linker.watch = watch
+    for table in data.blocks:
+        linker.propose(table, table["block"].to_numpy())
+    total = sum(one.weights.sum() for one in found)
+    return [Examples(one.features, one.labels, one.weights * data.weight / total) for one in found]
+
+
+def training_sets(data: Path, work: Path) -> list[Labelled]:
+    papers, people = datasets.namesakes(data, "arnetminer-109")
+    titles = set(map(datasets.title_key, papers.values()))
+    sets = []
+    for name, weight, is_wanted, is_fitted in (
+        ("arnetminer-109", 3_000, bool, datasets.is_fitted_name),
+        ("pubmed-song", 1_000, bool, bool),
+        ("dblp-qian", 1_500, lambda paper: datasets.title_key(paper) not in titles, lambda name: name not in people),
+    ):
+        labels = datasets.namesake_dump(data, name, work / "dumps" / name, is_wanted)
+        snapshot = datasets.build(work / name, work / "dumps" / name, "link")
+        sets.append(
+            labelled(snapshot, {m: person for m, (block, person) in labels.items() if is_fitted(block)}, weight)
+        )
+    snapshot = datasets.build(work / "cs", data / "dumps" / "cs", "link")
+    return [*sets, labelled(snapshot, _dblp_names(snapshot, titles | datasets.scored_titles(data)), 2_500, CS_SLOTS)]
+
+
+def _dblp_names(snapshot: Snapshot, barred_titles: set[str]) -> dict[str, str]:
+    """The mentions that DBLP's own records give to a person. In this dump, the keys of the others begin with X."""
+    papers = pq.read_table(snapshot.evidence / "paper" / "items", columns=["members", "title"]).to_pylist()
+    barred = {paper["members"][0] for paper in papers if paper["title"].replace(" ", "") in barred_titles}
+    labels = {}
+    for slot in pq.read_table(snapshot.evidence / "author" / "items", columns=["members", "name_ids"]).to_pylist():
+        mention, record = slot["members"][0], slot["members"][0].partition("#")[0]
+        if slot["name_ids"] and record not in barred and not re.search(r"/X[0-9a-f]{8}$", record):
+            labels[mention] = str(slot["name_ids"][0])
+    return labels
+
+
+def fit_authors(prior: Model, data: Path, work: Path) -> Model:
+    sets, model = training_sets(data, work), prior
+    for number in range(PASSES):
+        note(f"pass {number + 1} of {PASSES}")
+        model = fit(prior, [examples for one in sets for examples in decisions(model, one)], spread=1.0)
+    return model
