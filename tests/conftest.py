@@ -17,3 +17,11 @@ def real_data():
     if not os.environ.get("OAG_TEST_DATA"):
         pytest.skip("OAG_TEST_DATA does not name a folder of real data")
     return Path(os.environ["OAG_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def scheduled(tmp_path_factory):
+    """A lake that the three DAGs built, in real Airflow, from synthetic dumps."""
+    from tests.dags.airflow_run import run_dags
+
+    return run_dags(tmp_path_factory.mktemp("scheduled"))

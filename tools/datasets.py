@@ -7,6 +7,7 @@ import ast
 import csv
 import gzip
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
@@ -24,12 +25,11 @@ Labels = dict[str, tuple[str, str]]
 """For each mention, as `source:id#position`, its ambiguous name and its person."""
 
 
-def build(lake: Path, dumps: Path, until: str, sources: Iterable[str] = SOURCES) -> Snapshot:
-    """Each lake holds one snapshot, built on no parent."""
+def build(lake: Path, dumps: Path, until: str, sources: Iterable[str] = SOURCES, name: str = "only") -> Snapshot:
     flags = [f"--{source}={dumps / source}" for source in sources if (dumps / source).is_dir()]
-    command = [sys.executable, "-m", "oag.cli", "run", f"--lake={lake}", "--snapshot=only", f"--until={until}"]
+    command = [sys.executable, "-m", "oag.cli", "run", f"--lake={lake}", f"--snapshot={name}", f"--until={until}"]
     subprocess.run([*command, *flags], check=True)
-    return Lake.at(lake).snapshot("only")
+    return Lake.at(lake).snapshot(name)
 
 
 def write_aminer(folder: Path, papers: Iterable[Json]) -> None:
@@ -102,3 +102,21 @@ def scored_titles(data: Path) -> set[str]:
             for file in find_dump(source, [data / "dumps" / name / source]).files:
                 titles |= {read_title(entry.get("title")).words.replace(" ", "") for entry in parsers[file.role](file)}
     return titles
+
+
+def write_earlier_month(dumps: Path, folder: Path) -> None:
+    """Copy the dumps without one record in 21, drawn in each source on its own, so that the whole is 5% more."""
+
+    def is_kept(record: bytes) -> bool:
+        return crc32(record) % 21 != 0
+
+    for file in (file for source in SOURCES for file in (dumps / source).rglob("*") if file.is_file()):
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        if file.name.startswith("dblp.xml"):
+            record = re.compile(rb"<(article|inproceedings)\b.*?</\1>", re.DOTALL)
+            content = record.sub(lambda found: found[0] * is_kept(found[0]), content)
+        elif file.name.startswith("Papers") or "aminer" in file.relative_to(dumps).parts:
+            content = b"".join(filter(is_kept, content.splitlines(keepends=True)))
+        copy = folder / str(file.relative_to(dumps)).removesuffix(".gz")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(content)

@@ -1,0 +1,51 @@
+"""The linker's figures on public labelled data, and its work under skew."""
+
+import json
+
+import pytest
+
+from tests.dumps import write_aminer
+from tools import datasets
+from tools.measure import FIGURES, MENTIONS, PAPERS, fetch
+
+pytestmark = pytest.mark.acceptance
+FLOORS = {
+    "papers-vis": {"f1": 0.999},
+    "papers-vis-without-dois": {"f1": 0.996, "precision": 0.997},
+    "papers-dblp-acm": {"f1": 0.990},
+    "authors-vis": {"f1": 0.995},
+    "authors-vis-without-dblp": {"f1": 0.985},
+    "authors-arnetminer": {"f1": 0.80},
+    "ids-vis": {"growth": 0.045, "papers_kept": 0.999, "authors_kept": 0.999},
+}
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    return tmp_path_factory.mktemp("figures")
+
+
+@pytest.mark.parametrize("figure", FLOORS)
+def test_figure(real_data, work, figure):
+    measured = FIGURES[figure](real_data, work)
+    print(figure, json.dumps(measured))
+    assert {name: measured[name] for name, floor in FLOORS[figure].items() if measured[name] < floor} == {}
+    assert not any(value for name, value in measured.items() if name.endswith("unresolved"))
+
+
+def test_a_name_with_100_000_mentions_and_a_title_with_65_000(tmp_path):
+    def paper(number):
+        person = number % 2_000
+        letters = "".join("bdfgklmnpr"[int(digit)] + "a" for digit in f"{person:04d}")
+        authors = [{"name": "Wei Wang"}, {"name": f"Ada {letters.title()}"}]
+        return {"id": number, "title": "Editorial" if number < 65_000 else f"Study {number}", "year": 2000, "authors": authors}
+
+    write_aminer(tmp_path / "dumps" / "aminer" / "a.txt", map(paper, range(100_000)))
+    snapshot = datasets.build(tmp_path / "lake", tmp_path / "dumps", "publish")
+    kinds = snapshot.manifest["link"]["kinds"]
+    assert (kinds["paper"]["largest_block"], kinds["author"]["largest_block"]) == (65_000, 100_000)
+    assert kinds["author"]["uncompared_pairs"] > 0.98 * 100_000**2 / 2
+    assert len(set(fetch(snapshot, PAPERS).values())) == 100_000
+    people = fetch(snapshot, MENTIONS)
+    assert len({(people[f"aminer:{number}#1"], number % 2_000) for number in range(100_000)}) == 2_000
+    assert len(set(people.values())) == 4_000

@@ -1,0 +1,65 @@
+import json
+import shutil
+
+import duckdb
+import pytest
+
+import oag
+from graph.errors import OagError
+from graph.lake import Lake
+from graph.publish import publish
+from graph.schema import TABLES
+from graph.settings import PublishSettings
+from tests.lakes import cli, query
+
+
+def test_the_file_stands_alone_in_the_oldest_format(scheduled, tmp_path):
+    shutil.copy(Lake.at(scheduled.lake).published().database, tmp_path / "carried.duckdb")
+    with duckdb.connect(tmp_path / "carried.duckdb", read_only=True) as db:
+        assert {name for (name,) in db.execute("SELECT table_name FROM duckdb_tables()").fetchall()} == set(TABLES)
+        (tags,) = db.execute("SELECT tags FROM duckdb_databases() WHERE database_name = 'carried'").fetchone()
+    assert tags["storage_version"].startswith("v1.0.0")
+
+
+def copied(scheduled, root, name):
+    snapshot = Lake.at(root).snapshot(name)
+    shutil.copytree(Lake.at(scheduled.lake).published().path / "tables", snapshot.path / "tables")
+    return snapshot
+
+
+def test_views_work_from_any_folder_and_after_the_lake_has_moved(scheduled, tmp_path):
+    snapshot, count = copied(scheduled, tmp_path / "it's", "big"), "SELECT count(*) FROM papers"
+    publish(Lake.at(tmp_path / "it's"), snapshot, None, {}, PublishSettings(copy_below_mb=0))
+    with duckdb.connect(snapshot.database, read_only=True) as db:
+        assert db.execute("FROM duckdb_tables()").fetchall() == []
+        assert db.execute(count).fetchall() == query(scheduled.lake, count)
+    (tmp_path / "it's").rename(tmp_path / "moved")
+    assert query(tmp_path / "moved", count) == query(scheduled.lake, count)
+
+
+def test_publishing_passes_a_reader_but_not_another_writer(scheduled, tmp_path):
+    lake = Lake.at(tmp_path)
+    publish(lake, copied(scheduled, tmp_path, "a"), None, {}, PublishSettings())
+    with oag.connect(tmp_path) as reader:
+        publish(lake, copied(scheduled, tmp_path, "b"), "a", {}, PublishSettings())
+        assert reader.execute("SELECT count(*) > 0 FROM papers").fetchall() == [(True,)]
+    with pytest.raises(OagError, match="b is now current"):
+        publish(lake, copied(scheduled, tmp_path, "c"), "a", {}, PublishSettings())
+    assert lake.current() == "b"
+
+
+def test_sql_in_three_formats(scheduled):
+    def run(text, form):
+        return cli("sql", text, "--lake", scheduled.lake, "--format", form).out
+
+    text = "SELECT -1 AS n, '=1+1' AS t, [1, 2] AS l, NULL AS z, DATE '2020-01-02' AS d"
+    assert run(text, "csv") == 'n,t,l,z,d\n-1,\'=1+1,"[1, 2]",,2020-01-02\n'
+    assert json.loads(run(text, "json")) == [{"n": -1, "t": "=1+1", "l": [1, 2], "z": None, "d": "2020-01-02"}]
+    assert json.loads(run("FROM papers WHERE false", "json")) == []
+    assert "2020-01-02" in run(text, "table")
+
+
+@pytest.mark.parametrize("text", ["SELEC 1", "SELECT nosuch FROM papers", "DELETE FROM papers", ""])
+def test_a_wrong_query_gets_one_line(scheduled, text):
+    outcome = cli("sql", text, "--lake", scheduled.lake)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from tests.frames import read_rows
+from tests.lakes import cli, query
+
+
+@pytest.fixture
+def exam(scheduled):
+    return next(scheduled.lake.glob("benchmarks/*/paper-topics"))
+
+
+def score(exam, tmp_path, text):
+    (tmp_path / "guess.csv").write_text(text)
+    return cli("bench", "score", exam, tmp_path / "guess.csv", "--format=json")
+
+
+def test_the_test_part_is_held_out_and_hides_its_answers(scheduled, exam):
+    split = dict(query(scheduled.lake, "SELECT paper_id, split FROM papers"))
+    for part, expected in (("train", "train"), ("valid", "valid"), ("test", "holdout")):
+        assert {split[row["paper_id"]] for row in read_rows(exam / f"{part}.parquet")} == {expected}
+    assert set(read_rows(exam / "test.parquet")[0]) == {"paper_id", "title", "abstract", "year"}
+
+
+def test_scores_of_the_right_answers_and_of_one_guess(exam, tmp_path):
+    answers = read_rows(exam / "answers" / "test.parquet")
+    lines = "".join(f"{row['topic'].upper()};{row['paper_id']}\n" for row in answers)
+    assert json.loads(score(exam, tmp_path, f"My run\nTopic;Paper ID\n\n{lines}").out)["metrics"] == {"accuracy": 1, "macro_f1": 1}
+    topics = [row["topic"] for row in answers]
+    share = topics.count(topics[0]) / len(topics)
+    lines = "".join(f"{row['paper_id']},{topics[0]}\n" for row in answers)
+    assert json.loads(score(exam, tmp_path, f"paper_id,topic\n{lines}").out)["metrics"] == {
+        "accuracy": round(share, 4),
+        "macro_f1": round(2 * share / (1 + share) / len(set(topics)), 4),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("id,guess\n1,x", "no header"), ("paper_id,topic\n0,x", "not in the test part"), ("paper_id,topic\nabc,x", "line 2")],
+)
+def test_predictions_that_cannot_be_scored(exam, tmp_path, text, message):
+    outcome = score(exam, tmp_path, text)
+    assert outcome.status == 2
+    assert message in outcome.err

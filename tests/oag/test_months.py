@@ -1,0 +1,221 @@
+"""Three months of the pitfalls' rows through `oag run`: as they come, with corrections, and with most of them lost."""
+
+import shutil
+
+import pytest
+
+from graph.lake import Lake
+from graph.schema import TABLES
+from tests.lakes import author_ids, build, cli, paper_ids, query
+from tests.oag.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
+
+
+class Month:
+    def __init__(self, lake, name):
+        self.lake, self.name = lake, name
+        self.paper, self.author = paper_ids(lake, name), author_ids(lake, name)
+
+    def sql(self, text):
+        return query(self.lake, text, self.name)
+
+    def papers(self, *records):
+        return len({self.paper[record] for record in records})
+
+    def value(self, column, record):
+        return self.sql(f"SELECT {column} FROM papers WHERE paper_id = {self.paper[record]}")[0][0]
+
+    def institution(self, record):
+        joined = "authorships JOIN affiliations ON affiliation_id = affiliation_ids[1]"
+        return self.sql(f"SELECT affiliation_id, country FROM {joined} WHERE paper_id = {self.paper[record]}")[0]
+
+    def explain(self, *ids):
+        outcome = cli("explain", *ids, "--lake", self.lake, "--snapshot", self.name)
+        assert outcome.status == 0, outcome.err
+        return outcome.out
+
+
+@pytest.fixture(scope="module")
+def home(spark, tmp_path_factory):
+    return tmp_path_factory.mktemp("it's a [lake]")
+
+
+@pytest.fixture(scope="module")
+def first(home):
+    write_month(home / "dumps", 1)
+    build(home / "lake", home / "dumps", "--snapshot=m1")
+    return Month(home / "lake", "m1")
+
+
+@pytest.fixture(scope="module")
+def second(home, first):
+    write_month(home / "next", 2)
+    shutil.copy(home / "next/aminer/a.txt", home / "dumps/aminer/a.txt")
+    shutil.copy(home / "next/aminer/a.txt", home / "dumps/aminer/again.txt")
+    (home / "fixes.csv").write_text(CORRECTIONS)
+    build(home / "lake", home / "dumps", "--snapshot=m2", "--corrections", home / "fixes.csv")
+    return Month(home / "lake", "m2")
+
+
+def test_fifty_editorials_are_fifty_papers(first):
+    assert first.papers(*(f"aminer:editorial{n}" for n in range(50))) == 50
+
+
+def test_parts_stay_apart_with_or_without_dois(first):
+    assert first.papers(*(f"aminer:part{n}" for n in range(1, 5))) == 4
+
+
+def test_one_word_can_make_another_paper(first):
+    assert first.papers("aminer:mice", "dblp:rats") == 2
+
+
+def test_a_record_without_a_doi_does_not_bridge_two_journals(first):
+    assert first.papers("aminer:journalA", "dblp:journalB") == 2
+    assert "different identifiers and venues" in first.explain("aminer:journalA", "dblp:journalB")
+
+
+def test_chapters_with_the_books_doi_stay_apart_and_the_doi_is_flagged(first):
+    assert first.papers("aminer:preface", "aminer:chapter") == 2
+    assert Lake.at(first.lake).published("m1").manifest["link"]["shared_dois"]["examples"] == ["10.4324/9781315630045"]
+
+
+def test_a_cut_or_wrong_doi_joins_nothing(first):
+    assert first.papers("aminer:cutdoi", "mag:19", "aminer:wrongdoi", "mag:190") == 4
+
+
+def test_a_doi_in_two_spellings_joins(first):
+    assert (first.papers("aminer:spelt", "mag:20"), first.value("doi", "mag:20")) == (1, "10.1000/kelp_1")
+
+
+def test_an_erratum_is_its_own_paper_and_names_the_other(first):
+    assert first.sql("FROM errata") == [(first.paper["aminer:erratum"], first.paper["aminer:corrected"])]
+    assert first.value("kind", "aminer:erratum") == "erratum"
+
+
+def test_a_preprint_is_family_to_the_first_published_version(first):
+    versions = ("dblp:journals/corr/v", "dblp:conf/sort/v", "dblp:journals/alg/v")
+    preprint, conference, journal = (first.value("family_id", record) for record in versions)
+    assert first.papers(*versions) == 3
+    assert preprint == conference != journal
+    assert first.sql("SELECT n_papers FROM authors WHERE name = 'Ivo Sepp'") == [(2,)]
+
+
+def test_two_chinese_titles_are_two_papers(first):
+    assert first.papers("aminer:chinese1", "aminer:chinese2") == 2
+
+
+def test_one_id_in_two_sources_is_two_records(first):
+    assert first.papers("aminer:11288", "mag:11288") == 2
+
+
+def test_a_decorated_title_finds_the_plain_one(first):
+    assert first.papers("aminer:brief", "dblp:brief") == 1
+
+
+def test_a_common_name_alone_joins_nobody(first):
+    assert first.author["aminer:wang1#1"] != first.author["aminer:wang2#1"]
+    assert "only a common name" in first.explain("aminer:wang1#1", "aminer:wang2#1")
+
+
+def test_dblp_numbers_part_people_and_aliases_join_them(first):
+    assert first.author["dblp:guo1#1"] == first.author["dblp:guo3#1"] != first.author["dblp:guo2#1"]
+    assert first.author["dblp:alias1#1"] == first.author["dblp:alias2#1"]
+
+
+def test_two_orcids_are_two_people_until_a_curator_says_otherwise(first, second):
+    assert first.author["dblp:orcid1#1"] != first.author["dblp:orcid2#1"]
+    person = second.author["dblp:orcid1#1"]
+    assert second.sql("SELECT source_id, author_id FROM author_sources WHERE source = 'orcid' ORDER BY 1") == [
+        (orcid, person) for orcid in ORCIDS
+    ]
+
+
+def test_a_byline_cut_at_100_joins_the_whole_one(first):
+    assert first.papers("aminer:consortium", "mag:27") == 1
+    signed = f"FROM authorships JOIN authors USING (author_id) WHERE paper_id = {first.paper['mag:27']}"
+    assert [name for (name,) in first.sql(f"SELECT name {signed} ORDER BY position")] == CONSORTIUM
+
+
+def test_a_byline_out_of_order_is_aligned(first):
+    assert first.author["aminer:cited#1"] == first.author["mag:31#2"]
+
+
+def test_editions_and_abbreviations_are_one_venue_and_a_workshop_is_not(first):
+    venue = {key: first.value("venue_id", f"aminer:{key}") for key in ("meeting", "meeting2", "workshop", "full", "short")}
+    assert venue["meeting"] == venue["meeting2"] != venue["workshop"]
+    assert venue["full"] == venue["short"]
+
+
+def test_spellings_are_one_institution_and_a_campus_is_not_another(first):
+    assert first.institution("aminer:davis") == first.institution("aminer:davis2") != first.institution("aminer:irvine")
+    assert first.institution("aminer:tartu") == first.institution("aminer:tartu2")
+    assert [first.institution(f"aminer:{key}")[1] for key in ("davis", "tartu")] == ["US", "EE"]
+
+
+def test_venues_and_institutions_obey_corrections(second):
+    assert second.value("venue_id", "aminer:moss1") == second.value("venue_id", "aminer:moss2")
+    assert second.institution("aminer:tartu") != second.institution("aminer:tartu2")
+
+
+def test_a_merge_redirects_and_rewrites_edges(first, second):
+    merged = second.paper["aminer:mergeA"]
+    (retired,) = {first.paper["aminer:mergeA"], first.paper["aminer:mergeB"]} - {merged}
+    assert second.sql(f"SELECT new_id, reason FROM redirects WHERE old_id = {retired}") == [(merged, "merged")]
+    assert second.sql(f"FROM citations WHERE {merged} IN (citing_id, cited_id)") == [(second.paper["aminer:citing"], merged)]
+    assert f"{retired} was merged into {merged}" in second.explain(retired)
+
+
+def test_after_a_split_each_citation_follows_its_record(first, second):
+    assert (first.papers("mag:31", "aminer:cited"), first.value("n_citations", "mag:31")) == (1, 2)
+    for citing, cited in (("mag:32", "mag:31"), ("aminer:citing", "aminer:cited")):
+        assert second.sql(f"SELECT citing_id FROM citations WHERE cited_id = {second.paper[cited]}") == [(second.paper[citing],)]
+    assert "line 3 of the corrections" in second.explain("mag:31", "aminer:cited")
+
+
+def test_a_missing_record_leaves_a_tombstone(first, second):
+    for record, reason in (("aminer:vanishing", "deleted"), ("aminer:secret", "removed")):
+        assert second.sql(f"SELECT new_id, reason FROM redirects WHERE old_id = {first.paper[record]}") == [(None, reason)]
+
+
+def test_a_removed_record_is_in_no_table(second):
+    for table in TABLES:
+        assert second.sql(f"FROM {table} t WHERE regexp_matches(t::VARCHAR, 'secret|take down|Skjult')") == []
+
+
+def test_a_file_delivered_twice_changes_no_paper(first, second):
+    untouched = "FROM papers WHERE title SIMILAR TO '(Editorial|Sandpile|Kelp|Sorting|基于).*' ORDER BY paper_id"
+    assert len(first.sql(untouched)) == 59
+    assert second.sql(untouched) == first.sql(untouched)
+
+
+def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
+    assert "10.1000/kelp_1  [mag:20]" in first.explain(first.paper["mag:20"])
+    both = first.explain("mag:20", "aminer:spelt")
+    assert "same identifier" in both
+    assert "Joined" in both
+    for other in (first.author["dblp:guo1#1"], first.value("venue_id", "aminer:full"), first.institution("aminer:davis")[0]):
+        assert "Links, the weakest first" in first.explain(other)
+    assert "DBLP numbers them" in first.explain(first.author["dblp:guo1#1"], first.author["dblp:guo2#1"])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("remove,paper,aminer:nosuch,", "line 2: no paper in the dumps is called aminer:nosuch"),
+     ("same,author,mag:31#1,mag:31#9", "line 2: no author is called mag:31#9")],
+)  # fmt: skip
+def test_an_unknown_id_in_the_corrections_is_named(home, second, line, message):
+    (home / "wrong.csv").write_text(f"action,kind,left,right\n{line}\n")
+    outcome = cli("run", "--lake", second.lake, f"--aminer={home}/dumps/aminer", f"--mag={home}/dumps/mag", "--corrections", home / "wrong.csv")
+    assert (outcome.status, Lake.at(second.lake).current()) == (2, "m2")
+    assert message in outcome.err
+
+
+def test_a_mass_loss_is_refused_and_earlier_corrections_still_hold(home, second):
+    outcome = cli("run", "--lake", second.lake, "--snapshot=m3", f"--dblp={home}/dumps/dblp")
+    assert outcome.status == 3
+    assert "check.max_loss" in outcome.err
+    refused = Lake.at(second.lake).snapshot("m3")
+    assert (Lake.at(second.lake).current(), refused.manifest, refused.database.exists()) == ("m2", None, False)
+    assert cli("stage", "publish", "--lake", second.lake).status == 2
+    assert cli("run", "--lake", second.lake, "--until=publish", "--set=check.max_loss=1").status == 0
+    third = Month(second.lake, "m3")
+    assert third.author["dblp:orcid1#1"] == third.author["dblp:orcid2#1"] == second.author["dblp:orcid1#1"]

@@ -1,0 +1,113 @@
+"""Measure the linker through `oag run`, with its default settings: `python -m tools.measure --data DIR --work DIR`."""
+
+import argparse
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+
+from etl.link.venues.linker import VenueLinker
+from graph.database import open_database
+from graph.lake import Json, Snapshot
+from tools import datasets
+from tools.fit.pairs import venue_evidence
+from tools.scores import Score, mean_over_names, pairwise
+
+PAPERS = "SELECT source || ':' || source_id, paper_id FROM paper_sources"
+MENTIONS = "SELECT source || ':' || source_id || '#' || position, author_id FROM mentions"
+
+
+def fetch(snapshot: Snapshot, query: str) -> dict:
+    with open_database(snapshot) as db:
+        return dict(db.execute(query).fetchall())
+
+
+def _by_half(labels: dict[str, str], found: dict[str, int]) -> Json:
+    """Mistakes were studied on the labels with an even checksum only, so the odd half is the stricter test."""
+    unseen = {member: label for member, label in labels.items() if crc32(label.encode()) % 2}
+    return {**pairwise(labels, found)._asdict(), "f1_unseen_half": pairwise(unseen, found).f1}
+
+
+def papers(name: str, data: Path, work: Path) -> Json:
+    snapshot = datasets.build(work / name, data / "dumps" / name, "publish")
+    return _by_half(datasets.truth(data / "dumps" / name / "truth" / "papers.csv"), fetch(snapshot, PAPERS))
+
+
+def vis_authors(lake: str, sources: tuple[str, ...], data: Path, work: Path) -> Json:
+    snapshot = datasets.build(work / lake, data / "dumps" / "vis", "publish", sources)
+    return pairwise(datasets.truth(data / "dumps" / "vis" / "truth" / "authors.csv"), fetch(snapshot, MENTIONS))._asdict()
+
+
+def namesakes(data: Path, work: Path) -> Json:
+    dumps = work / "dumps" / "arnetminer-109"
+    labels = datasets.namesake_dump(data, "arnetminer-109", dumps)
+    unfitted = {mention: label for mention, label in labels.items() if not datasets.is_fitted_name(label[0])}
+    found = fetch(datasets.build(work / "arnetminer-109", dumps, "publish"), MENTIONS)
+    names = len({name for name, _ in unfitted.values()})
+    return {**mean_over_names(unfitted, found)._asdict(), "names": names, "f1_all_names": mean_over_names(labels, found).f1}
+
+
+def audit(data: Path, work: Path) -> Json:
+    result: Json = (datasets.build(work / "cs", data / "dumps" / "cs", "publish").manifest or {})["link"]["audit"]
+    return result
+
+
+def venues(data: Path, work: Path) -> Json:
+    """The set gives pairs of bare names, so this scores the model and its vetoes, without blocking or papers."""
+    pairs, linker = datasets.venue_pairs(data, "test"), VenueLinker()
+    evidence, clash = venue_evidence(pairs, linker)
+    joined = (linker.model.score(evidence.features) >= 0) & ~clash & ~np.any(list(evidence.vetoes.values()), axis=0)
+    same = np.array([pair["label"] == 1 for pair in pairs])
+    return Score.of(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
+
+
+def affiliations(data: Path, work: Path) -> Json:
+    """Two test strings belong together where they share a ROR id, and are joined where they share an institution."""
+    strings = datasets.affiliation_dump(data, work / "dumps" / "s2aff")
+    snapshot = datasets.build(work / "s2aff", work / "dumps" / "s2aff", "publish")
+    found = fetch(snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)")
+    test = [(rors, set(found[key] or ())) for key, split, rors in strings if split == "test" and rors]
+    pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for at, a in enumerate(test) for b in test[:at]]
+    score = Score.of(pairs.count((True, True)), sum(made for _, made in pairs), sum(due for due, _ in pairs))
+    return {**score._asdict(), "strings": len(test), "with_an_institution": sum(bool(ids) for _, ids in test) / len(test)}
+
+
+def stability(name: str, data: Path, work: Path) -> Json:
+    """Build from all but one in 21 of the records, then from all, and follow the first month's ids."""
+    lake = work / f"{name}-months"
+    if not lake.exists():
+        datasets.write_earlier_month(data / "dumps" / name, work / "dumps" / f"{name}-earlier")
+    before = datasets.build(lake, work / "dumps" / f"{name}-earlier", "publish", name="before")
+    after = datasets.build(lake, data / "dumps" / name, "publish", name="after")
+    redirects = fetch(after, "SELECT old_id, new_id FROM redirects")
+    result: Json = {"growth": len(fetch(after, PAPERS)) / len(fetch(before, PAPERS)) - 1}
+    for kind, query in (("papers", PAPERS), ("authors", MENTIONS)):
+        old, live = set(fetch(before, query).values()), set(fetch(after, query).values())
+        result[f"{kind}_kept"] = len(old & live) / len(old)
+        result[f"{kind}_unresolved"] = sum(redirects.get(one) not in live for one in old - live)
+    return result
+
+
+FIGURES: dict[str, Callable[[Path, Path], Json]] = {
+    **{f"papers-{name}": partial(papers, name) for name in ("vis", "vis-without-dois", "dblp-acm")},
+    "authors-vis": partial(vis_authors, "vis", datasets.SOURCES),
+    "authors-vis-without-dblp": partial(vis_authors, "vis-without-dblp", ("mag", "aminer")),
+    "authors-arnetminer": namesakes,
+    "venues": venues,
+    "affiliations": affiliations,
+    "ids-vis": partial(stability, "vis"),
+    "ids-science": partial(stability, "science"),
+    "audit-cs": audit,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tools.measure")
+    parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"any of {', '.join(FIGURES)}; by default all")
+    parser.add_argument("--data", required=True, type=Path, help="the folder of public data")
+    parser.add_argument("--work", required=True, type=Path, help="for the lakes; a published one is not built again")
+    args = parser.parse_args()
+    for figure in args.figures or FIGURES:
+        print(figure, json.dumps(FIGURES[figure](args.data.resolve(), args.work.resolve())), flush=True)

@@ -1,0 +1,38 @@
+"""Scores of a clustering against labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from statistics import fmean
+from typing import NamedTuple
+
+
+class Score(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def of(cls, right: int, made: int, due: int) -> "Score":
+        """Making no pair is precise, and missing none of no pairs is complete."""
+        precision, recall = right / made if made else 1.0, right / due if due else 1.0
+        return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
+
+    def __str__(self) -> str:
+        return f"precision {self.precision:.4f}, recall {self.recall:.4f}, F1 {self.f1:.4f}"
+
+
+def _pairs(groups: Iterable[Hashable]) -> int:
+    return sum(size * (size - 1) // 2 for size in Counter(groups).values())
+
+
+def pairwise(labels: Mapping[str, Hashable], found: Mapping[str, Hashable]) -> Score:
+    """Over all pairs of labelled members. One that was not found is a cluster of its own."""
+    both = [(label, found.get(member, member)) for member, label in labels.items()]
+    return Score.of(_pairs(both), _pairs(cluster for _, cluster in both), _pairs(labels.values()))
+
+
+def mean_over_names(labels: Mapping[str, tuple[str, str]], found: Mapping[str, Hashable]) -> Score:
+    by_name: dict[str, dict[str, str]] = defaultdict(dict)
+    for mention, (name, person) in labels.items():
+        by_name[name][mention] = person
+    return Score(*map(fmean, zip(*(pairwise(people, found) for people in by_name.values()), strict=True)))
