@@ -68,7 +68,7 @@ def triggered_stage(stage: str, triggering_asset_events: Any = None) -> None:
 with DAG(
     "oag_build", schedule="@monthly", description="From the dumps to a snapshot and its shards", **COMMON
 ) as build:
-    snapshot = None
+    snapshot: Any = None
     for stage, outlets in BUILD.items():
         snapshot = task(task_id=stage, outlets=outlets)(build_stage)(stage, snapshot)
 

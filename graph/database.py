@@ -17,10 +17,14 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def pattern(path: Path) -> str:
+    """DuckDB reads a file's name as a glob."""
+    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path))
+
+
 def parquet(folder: Path) -> str:
     """SQL that reads a folder of Parquet files, whatever characters its path holds."""
-    pattern = "".join(f"[{character}]" if character in "*?[" else character for character in str(folder))
-    return f"read_parquet({literal(pattern + '/*.parquet')}, hive_partitioning = false)"
+    return f"read_parquet({literal(pattern(folder) + '/*.parquet')}, hive_partitioning = false)"
 
 
 def add_views(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:

@@ -176,7 +176,8 @@ MENTIONS = Table(
 )
 AUTHOR_SOURCES = Table(
     "author_sources",
-    "The sources' author ids, and every ORCID under the source `orcid`. An id that lumps namesakes together maps to several of ours.",
+    "The sources' author ids, and every ORCID under the source `orcid`. "
+    "An id that lumps namesakes together maps to several of ours.",
     ("source", "source_id", "author_id"),
     (SOURCE, SOURCE_ID, _ref("author_id", "authors", "The person.")),
 )

@@ -1,6 +1,7 @@
 """Starting Spark, and moving declared tables between it and Parquet."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -30,7 +31,8 @@ def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSess
     """The process's Spark session, sized for the input. Embedded Spark listens on loopback only."""
     if not shutil.which("java") and not Path(os.environ.get("JAVA_HOME", ""), "bin/java").is_file():
         raise InputError(
-            "Java 17 or 21 is needed: `apt install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=21`"
+            "Java 17 or 21 is needed: `apt install openjdk-17-jre-headless` "
+            "or `conda install -c conda-forge openjdk=21`"
         )
     jvm = [f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"]
     if input_bytes < SMALL_INPUT_BYTES:
@@ -76,8 +78,13 @@ def conform(frame: DataFrame, table: Table) -> DataFrame:
     return frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
 
 
+def pattern(folder: Path) -> str:
+    """Spark writes to a path, but reads from a glob."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", str(folder))
+
+
 def read(spark: SparkSession, table: Table, *folders: Path) -> DataFrame:
-    return spark.read.schema(spark_schema(table.arrow)).parquet(*map(str, folders))
+    return spark.read.schema(spark_schema(table.arrow)).parquet(*map(pattern, folders))
 
 
 def write(frame: DataFrame, table: Table, folder: Path) -> int:
@@ -89,7 +96,7 @@ def write(frame: DataFrame, table: Table, folder: Path) -> int:
 def keep(frame: DataFrame, folder: Path) -> DataFrame:
     """Compute a frame once, into Parquet, and read it back with no lineage and a known size."""
     frame.write.mode("overwrite").parquet(str(folder))
-    return frame.sparkSession.read.schema(frame.schema).parquet(str(folder))
+    return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
 
 
 def count_rows(folder: Path) -> int:

@@ -62,7 +62,8 @@ def _ingest(run: Run, scratch: Path) -> Json:
                     folder / MANIFEST,
                     {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source)},
                 )
-        account = (read_manifest(folder / MANIFEST) or {}) | {"ignored": [file.name for file in dump.ignored]}
+        account: Json = read_manifest(folder / MANIFEST) or {}
+        account["ignored"] = [file.name for file in dump.ignored]
         sources[dump.source] = account
         if account["ignored"]:
             note(f"  ignored {', '.join(account['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
@@ -141,7 +142,7 @@ def _publish(run: Run, scratch: Path) -> Json:
         content = {"inputs": run.inputs, "code": code_version(*BUILD_CODE), "settings": asdict(run.settings.merge)}
         content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
     with step("writing oag.duckdb"):
-        result = publish(run.lake, run.snapshot, run.parent and run.parent.name, content, run.settings.publish)
+        result = publish(run.lake, run.snapshot, run.parent.name if run.parent else None, content, run.settings.publish)
     shutil.rmtree(run.work / "link", ignore_errors=True)
     return result
 

@@ -96,7 +96,8 @@ _LIVE = " UNION ALL ".join(
 RULES = {
     "papers": {
         "every paper has a source record": "paper_id NOT IN (SELECT paper_id FROM paper_sources)",
-        "a family is in one split": "family_id IN (SELECT family_id FROM papers GROUP BY 1 HAVING min(split) != max(split))",
+        "a family is in one split": "family_id IN (SELECT family_id FROM papers GROUP BY 1 "
+        "HAVING min(split) != max(split))",
     },
     "citations": {"no paper cites itself": "citing_id = cited_id"},
     "redirects": {

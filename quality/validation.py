@@ -37,7 +37,7 @@ def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path) -> list
     with _connections_kept_open(), warnings.catch_warnings(action="ignore"):
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        source = context.data_sources.add_sql(
+        source = context.data_sources.add_sql(  # type: ignore[call-arg]
             "snapshot", connection_string="duckdb://", kwargs={"creator": lambda: _connect(views)}
         )
         for table, numbered in groupby(
@@ -49,7 +49,8 @@ def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path) -> list
             for answer in batch.validate(
                 suite, result_format={"result_format": "BASIC", "partial_unexpected_count": 1}
             ).results:
-                answers[answer.expectation_config.meta["number"]] = answer
+                if answer.expectation_config:
+                    answers[answer.expectation_config.meta["number"]] = answer
     with duckdb.connect(views) as db:
         return [_result(check, answers.get(number), db) for number, check in enumerate(checks)]
 

@@ -116,7 +116,7 @@ def write_earlier_month(dumps: Path, folder: Path) -> None:
             record = re.compile(rb"<(article|inproceedings)\b.*?</\1>", re.DOTALL)
             content = record.sub(lambda found: found[0] * is_kept(found[0]), content)
         elif file.name.startswith("Papers") or "aminer" in file.relative_to(dumps).parts:
-            content = b"".join(filter(is_kept, content.splitlines(keepends=True)))
+            content = b"".join(line for line in content.splitlines(keepends=True) if is_kept(line))
         copy = folder / str(file.relative_to(dumps)).removesuffix(".gz")
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(content)

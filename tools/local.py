@@ -25,10 +25,9 @@ def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
         windows = [rows] if len(rows) <= linker.block_cap else [rows[start : start + 2 * step] for start in starts]
         found |= {tuple(sorted(window, key=ids.__getitem__)) for window in windows}
     placed = [(block, row) for block, rows in enumerate(sorted(found)) for row in rows]
-    block, row = np.array(placed, np.int64).reshape(-1, 2).T
-    table = (
-        items.drop_columns(["keys", "members"]).take(row).append_column("block", [block]).append_column("row", [row])
-    )
+    numbers, taken = np.array(placed, np.int64).reshape(-1, 2).T
+    table = items.drop_columns(["keys", "members"]).take(taken)
+    table = table.append_column("block", [numbers]).append_column("row", [taken])
     return list(whole_groups(table.to_batches(), "block"))
 
 

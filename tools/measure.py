@@ -38,7 +38,9 @@ def papers(name: str, data: Path, work: Path) -> Json:
 
 def vis_authors(lake: str, sources: tuple[str, ...], data: Path, work: Path) -> Json:
     snapshot = datasets.build(work / lake, data / "dumps" / "vis", "publish", sources)
-    return pairwise(datasets.truth(data / "dumps" / "vis" / "truth" / "authors.csv"), fetch(snapshot, MENTIONS))._asdict()
+    return pairwise(
+        datasets.truth(data / "dumps" / "vis" / "truth" / "authors.csv"), fetch(snapshot, MENTIONS)
+    )._asdict()
 
 
 def namesakes(data: Path, work: Path) -> Json:
@@ -47,7 +49,11 @@ def namesakes(data: Path, work: Path) -> Json:
     unfitted = {mention: label for mention, label in labels.items() if not datasets.is_fitted_name(label[0])}
     found = fetch(datasets.build(work / "arnetminer-109", dumps, "publish"), MENTIONS)
     names = len({name for name, _ in unfitted.values()})
-    return {**mean_over_names(unfitted, found)._asdict(), "names": names, "f1_all_names": mean_over_names(labels, found).f1}
+    return {
+        **mean_over_names(unfitted, found)._asdict(),
+        "names": names,
+        "f1_all_names": mean_over_names(labels, found).f1,
+    }
 
 
 def audit(data: Path, work: Path) -> Json:
@@ -72,7 +78,11 @@ def affiliations(data: Path, work: Path) -> Json:
     test = [(rors, set(found[key] or ())) for key, split, rors in strings if split == "test" and rors]
     pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for at, a in enumerate(test) for b in test[:at]]
     score = Score.of(pairs.count((True, True)), sum(made for _, made in pairs), sum(due for due, _ in pairs))
-    return {**score._asdict(), "strings": len(test), "with_an_institution": sum(bool(ids) for _, ids in test) / len(test)}
+    return {
+        **score._asdict(),
+        "strings": len(test),
+        "with_an_institution": sum(bool(ids) for _, ids in test) / len(test),
+    }
 
 
 def stability(name: str, data: Path, work: Path) -> Json:

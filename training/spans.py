@@ -28,9 +28,10 @@ class Speller:
         tokenizer.encode_special_tokens = True  # A title that says "[MASK]" is text like any other.
         self.max_length = max_length
         self.size: int = tokenizer.get_vocab_size()
-        self.mask: int = tokenizer.token_to_id(MASK)
+        vocabulary = tokenizer.get_vocab()
+        self.mask: int = vocabulary[MASK]
         self.ordinary = sorted(set(range(self.size)) - set(tokenizer.get_added_tokens_decoder()))
-        self._unknown: int = tokenizer.token_to_id(UNKNOWN)
+        self._unknown: int = vocabulary[UNKNOWN]
         # No token crosses a space, so words can be spelt one by one, and most have been seen before.
         self._word = lru_cache(maxsize=2**16)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
 

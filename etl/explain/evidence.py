@@ -41,7 +41,8 @@ class Evidence:
                 CREATE VIEW {kind}_items AS
                 SELECT i.*, coalesce(r.cluster, id) AS cluster FROM {items} i LEFT JOIN {resolved} r USING (id);
                 CREATE VIEW {kind}_links AS
-                SELECT id AS one, link."right" AS other, link.score, link.decision FROM {resolved}, unnest(links) t(link)
+                SELECT id AS one, link."right" AS other, link.score, link.decision
+                FROM {resolved}, unnest(links) t(link)
                 UNION ALL SELECT "left", "right", score, veto FROM {links} WHERE veto IS NOT NULL
             """)
 
@@ -76,7 +77,8 @@ class Evidence:
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
         for kind in LINKED_KINDS:
             query = f"""
-                SELECT e.id, cluster, min(i.id) AS item, count(*) AS n FROM {kind}_items i JOIN entities e USING (cluster)
+                SELECT e.id, cluster, min(i.id) AS item, count(*) AS n
+                FROM {kind}_items i JOIN entities e USING (cluster)
                 WHERE e.kind = '{kind}' AND list_contains(members, ?) GROUP BY ALL ORDER BY n DESC, 1
             """
             if found := self.rows(query, member):

@@ -126,10 +126,6 @@ def _obstacle(evidence: Evidence, first: Subject, second: Subject, facts: Facts,
     if score < 0:
         return "the score is below 0"
     keys = [{key for own in side["keys"].to_pylist() for key in own} for side in (a, b)]
-    return (
-        "they never met in a block that was compared"
-        if keys[0].isdisjoint(keys[1]) or kind != "author"
-        else (
-            "the score was below 0 when they were compared, among more rivals, or their block was too large to compare in full"
-        )
-    )
+    if keys[0].isdisjoint(keys[1]) or kind != "author":
+        return "they never met in a block that was compared"
+    return "the score was below 0 in the round that compared them, or their block was too large to compare in full"

@@ -4,7 +4,7 @@ The graph is shrunk by local contraction (Łącki, Mirrokni and Włodarczyk, 201
 which finishes it with SciPy. No id is generated on the way, so the result does not depend on the partitions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +39,7 @@ def components(edges: DataFrame, n_edges: int, scratch: Path, limit: int = EDGES
     )
 
 
-def _solve(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _solve(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     parts = [np.stack([batch["left"].to_numpy(), batch["right"].to_numpy()]) for batch in batches]
     if not parts:
         return

@@ -1,6 +1,6 @@
 """The one way in which anything is linked: block, score, cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def map_groups(
 ) -> DataFrame:
     """Apply a kernel to tables of many whole groups at a time, each group sorted by `order`."""
 
-    def apply(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in whole_groups(batches, group):
             yield from kernel(table).to_batches()
 

@@ -127,26 +127,10 @@ def _is_pinyin(word: str) -> bool:
 _PINYIN = re.compile(r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])){1,2}")
 NICKNAMES = dict(
     pair.split(":")
-    for pair in [
-        "bill:william",
-        "bob:robert",
-        "mike:michael",
-        "jim:james",
-        "tom:thomas",
-        "dave:david",
-        "steve:stephen",
-        "tony:anthony",
-        "joe:joseph",
-        "dick:richard",
-        "rick:richard",
-        "nick:nicholas",
-        "andy:andrew",
-        "ted:edward",
-        "ed:edward",
-        "kate:katherine",
-        "liz:elizabeth",
-        "larry:lawrence",
-        "hank:henry",
-        "chuck:charles",
-    ]
+    for pair in (
+        "bill:william bob:robert mike:michael jim:james tom:thomas dave:david steve:stephen "
+        "tony:anthony joe:joseph dick:richard rick:richard nick:nicholas andy:andrew "
+        "ted:edward ed:edward kate:katherine liz:elizabeth larry:lawrence hank:henry "
+        "chuck:charles"
+    ).split()
 )

@@ -14,7 +14,7 @@ Row = dict[str, Any]
 def map_batches(rows: DataFrame, describe: Callable[[list[Row]], Iterable[Row]], schema: pa.Schema) -> DataFrame:
     """For reading names, titles and addresses, which no native expression can do."""
 
-    def apply(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             yield pa.RecordBatch.from_pylist(list(describe(batch.to_pylist())), schema)
 

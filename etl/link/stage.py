@@ -21,7 +21,7 @@ from etl.takedowns import check_removed, without_removed
 from graph.lake import Json, Snapshot
 from graph.progress import step
 from graph.schema import MENTIONS
-from graph.spark import no_rows, read, together, write
+from graph.spark import no_rows, pattern, read, together, write
 from graph.tables import Table
 
 
@@ -79,7 +79,7 @@ def link_all(
         return authors.counts
 
     def audit_papers() -> Json:
-        items = spark.read.parquet(str(evidence / "paper" / "items"))
+        items = spark.read.parquet(pattern(evidence / "paper" / "items"))
         return {"audit": audit(items, scratch / "audit"), "shared_dois": shared_dois(items)}
 
     with step("linking papers, venues and institutions"):

@@ -41,6 +41,7 @@ class Rule:
 def _rules() -> dict[str, Rule]:
     title, abstract, doi, date = map(F.col, ("title", "abstract", "doi", "date"))
     first_page, last_page = map(F.col, PAGES)
+    kind = F.when(F.col("corrects").isNotNull(), "erratum").otherwise(F.col("kind"))  # Most sources call it an article.
     rules = {
         "title": Rule(
             title,
@@ -62,7 +63,7 @@ def _rules() -> dict[str, Rule]:
         "date": Rule(date, trust=F.dayofyear(date) > 1, gist=F.trunc(date, "month"), merits=(F.day(date) > 1,)),
         # ACM's 10.5555 numbers look like DOIs but are not registered. 10.48550 is arXiv's copy of the paper.
         "doi": Rule(doi, trust=F.when(doi.startswith("10.5555/"), 0).when(doi.startswith("10.48550/"), 1).otherwise(2)),
-        "kind": Rule(F.col("kind"), trust=F.col("kind") != "other"),
+        "kind": Rule(kind, trust=kind != "other"),
         "retracted": Rule(F.col("retracted"), trust=F.col("retracted")),
         "publisher": Rule(F.col("publisher"), gist=letters(F.col("publisher")), merits=(is_cased(F.col("publisher")),)),
         "pages": Rule(
@@ -88,7 +89,7 @@ def _winner(name: str, eligible: str = "true") -> str:
 
 
 def surviving_values(records: DataFrame, precedence: Sequence[str]) -> DataFrame:
-    """For records with a `paper_id` and a `venue_id`: each paper's values, and its `provenance` as a list."""
+    """For records with `paper_id`, `venue_id` and `corrects`: each paper's values, and its `provenance` as a list."""
     rules = _rules()
     place = F.array_position(F.lit(list(precedence)).cast("array<string>"), F.col("source"))
     offers = records.select(

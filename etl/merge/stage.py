@@ -62,10 +62,8 @@ def merge(
         members = all_members(clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         removed = removed_members(inputs.mentions, Takedowns(corrections))
         assigned = assign(members, removed, before, first_free_id, settings, scratch)
-        _, placed = together(
-            lambda: assigned.registry.save(snapshot.registry),
-            lambda: keep(_placed(clustered, assigned.entities), scratch / "placed"),
-        )
+        assigned.registry.save(snapshot.registry)
+        placed = keep(_placed(clustered, assigned.entities), scratch / "placed")
     with step("choosing values and rewriting edges"):
         retired = read(spark, RETIRED, snapshot.registry / RETIRED.name)
         frames = _tables(inputs, placed, assigned.entities, snapshot, settings, scratch) | {"redirects": retired}
@@ -122,7 +120,7 @@ def _with_id(frame: DataFrame, entities: DataFrame, kind: str, cluster: str = "c
 
 def _placed(clustered: DataFrame, entities: DataFrame) -> DataFrame:
     placed = _with_id(_with_id(clustered, entities, "paper", "paper"), entities, "family", "family", "split")
-    return placed.select("record", "source", "source_id", "n_citations", "paper_id", "family_id", "split")
+    return placed.select("record", "source", "source_id", "n_citations", "paper_id", "family_id", "split", "corrects")
 
 
 def _tables(
@@ -136,7 +134,9 @@ def _tables(
 
     def choose_values() -> DataFrame:
         venue_ids = inputs.record_venues.join(venues, "item").select("record", "venue_id")
-        known = records.join(paper_ids, "record").join(venue_ids, "record", "left")
+        known = records.join(placed.select("record", "paper_id", "corrects"), "record").join(
+            venue_ids, "record", "left"
+        )
         return keep(papers.surviving_values(known, settings.precedence), scratch / "values")
 
     def identify_mentions() -> DataFrame:

@@ -1,7 +1,7 @@
 """Entries: everything that a file holds, good or bad, with the place where it stood."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -94,7 +94,7 @@ def parse_files(
         except (OSError, UnreadableFile) as error:
             yield {"file": index, "line": 1, "outcome": UNREADABLE, "reason": str(error)}
 
-    def parse(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def parse(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for task in (task for batch in batches for task in batch["id"].to_pylist()):
             entries = entries_of(*chosen[task])
             while some := list(islice(entries, ENTRIES_PER_BATCH)):

@@ -19,35 +19,10 @@ TOPICS = {
     ("Physics", "Astronomy"): "galaxy stellar orbit redshift supernova telescope nebula planet luminosity",
     ("Chemistry", "Catalysis"): "catalyst oxidation zeolite ligand hydrogenation palladium selectivity solvent",
 }
-ADJECTIVES = [
-    "efficient",
-    "robust",
-    "adaptive",
-    "scalable",
-    "fast",
-    "sparse",
-    "stable",
-    "hybrid",
-    "optimal",
-    "dynamic",
-    "local",
-    "precise",
-    "novel",
-]
-NOUNS = [
-    "analysis",
-    "model",
-    "method",
-    "framework",
-    "study",
-    "estimation",
-    "design",
-    "theory",
-    "survey",
-    "measurement",
-    "control",
-    "approach",
-]
+ADJECTIVES = (
+    "efficient robust adaptive scalable fast sparse stable hybrid optimal dynamic local precise novel"
+).split()
+NOUNS = ("analysis model method framework study estimation design theory survey measurement control approach").split()
 TITLES = (
     "{a} {w} {w} for {x} {w}", "{n} of {a} {w} in {x} {w}", "towards {a} {x} {w} with {w} {n}",
     "on the {w} {n} of {x} {w} and {w}", "{a} {n} of {w} {x} under {a} {w}",
@@ -57,82 +32,32 @@ SENTENCES = (
     "Our results show that {a} {w} improves {w} {n}.", "This {n} relates {x} {w} to {a} {w}.",
 )  # fmt: skip
 COLUMNS = ("Editorial", "Book Reviews", "Letter from the Editor", "Problems and Solutions")
-HANZI_WORDS = [
-    "研究",
-    "方法",
-    "分析",
-    "模型",
-    "系统",
-    "网络",
-    "图像",
-    "基因",
-    "激光",
-    "催化",
-    "数据",
-    "结构",
-    "优化",
-    "检测",
-    "控制",
-    "特性",
-]
+HANZI_WORDS = ("研究 方法 分析 模型 系统 网络 图像 基因 激光 催化 数据 结构 优化 检测 控制 特性").split()
 
-CHINESE_SURNAMES = [pair.split(":") for pair in ["Wang:王", "Li:李", "Zhang:张", "Liu:刘", "Chen:陈", "Yang:杨", "Huang:黄", "Zhao:赵", "Wu:吴", "Zhou:周", "Xu:徐", "Sun:孙"]]  # fmt: skip
-CHINESE_GIVEN = [pair.split(":") for pair in ["wei:伟", "jun:军", "li:丽", "ming:明", "hua:华", "jing:静", "yan:燕", "xiao:晓", "hong:红", "tao:涛", "bin:斌", "feng:峰", "ying:英", "hai:海", "yu:宇", "lei:磊"]]  # fmt: skip
-GIVEN = [
-    "David",
-    "Maria",
-    "John",
-    "Anna",
-    "Michael",
-    "Laura",
-    "José",
-    "Sofía",
-    "Jürgen",
-    "Zoë",
-    "François",
-    "Élise",
-    "Søren",
-    "Ingrid",
-    "Paolo",
-    "Chiara",
-    "Ravi",
-    "Priya",
-    "Omar",
-    "Leila",
-    "Kenji",
-    "Yuki",
-    "Pavel",
-    "Olga",
-    "Tomás",
-    "Inês",
-    "Kwame",
-    "Amara",
-    "Emre",
-    "Selin",
-    "Lars",
-    "Noémie",
-    "Ivan",
-    "Greta",
-    "Diego",
-    "Camille",
+CHINESE_SURNAMES = [
+    pair.split(":")
+    for pair in ("Wang:王 Li:李 Zhang:张 Liu:刘 Chen:陈 Yang:杨 Huang:黄 Zhao:赵 Wu:吴 Zhou:周 Xu:徐 Sun:孙").split()
 ]
-SURNAMES = [
-    "Smith",
-    "Müller",
-    "García",
-    "Kim",
-    "Singh",
-    "Silva",
-    "Rossi",
-    "Nguyen",
-    "Novák",
-    "Jensen",
-    "Dubois",
-    "O'Brien",
-    "Kowalski",
-    "Tanaka",
+CHINESE_GIVEN = [
+    pair.split(":")
+    for pair in (
+        "wei:伟 jun:军 li:丽 ming:明 hua:华 jing:静 yan:燕 xiao:晓 hong:红 tao:涛 bin:斌 feng:峰 ying:英 "
+        "hai:海 yu:宇 lei:磊"
+    ).split()
 ]
-CITIES = [pair.split(":") for pair in ["Lyon:France:FR", "Bergen:Norway:NO", "Osaka:Japan:JP", "Wuhan:China:CN", "Chengdu:China:CN", "Porto:Portugal:PT", "Leeds:UK:GB", "Denver:USA:US", "Pune:India:IN", "Bremen:Germany:DE"]]  # fmt: skip
+GIVEN = (
+    "David Maria John Anna Michael Laura José Sofía Jürgen Zoë François Élise Søren Ingrid "
+    "Paolo Chiara Ravi Priya Omar Leila Kenji Yuki Pavel Olga Tomás Inês Kwame Amara Emre "
+    "Selin Lars Noémie Ivan Greta Diego Camille"
+).split()
+SURNAMES = ("Smith Müller García Kim Singh Silva Rossi Nguyen Novák Jensen Dubois O'Brien Kowalski Tanaka").split()
+CITIES = [
+    pair.split(":")
+    for pair in (
+        "Lyon:France:FR Bergen:Norway:NO Osaka:Japan:JP Wuhan:China:CN Chengdu:China:CN "
+        "Porto:Portugal:PT Leeds:UK:GB Denver:USA:US Pune:India:IN Bremen:Germany:DE"
+    ).split()
+]
 INSTITUTIONS = ("University of {}", "{} Institute of Technology", "{} State University")
 SHORT_FORMS = {
     "University": "Univ.", "Institute": "Inst.", "Technology": "Technol.", "Department": "Dept.", "Journal of": "J.",
@@ -142,29 +67,7 @@ SHORT_FORMS = {
 
 def coined(random: Random, syllables: int, vowels: str = "aeiou") -> str:
     """A word that sounds like one."""
-    onsets = [
-        "b",
-        "br",
-        "d",
-        "dr",
-        "f",
-        "g",
-        "gr",
-        "k",
-        "kl",
-        "l",
-        "m",
-        "n",
-        "p",
-        "pr",
-        "r",
-        "s",
-        "st",
-        "t",
-        "tr",
-        "v",
-        "z",
-    ]
+    onsets = ("b br d dr f g gr k kl l m n p pr r s st t tr v z").split()
     return "".join(random.choice(onsets) + random.choice(vowels) for _ in range(syllables)) + random.choice("lnrstx")
 
 

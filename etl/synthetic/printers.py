@@ -196,7 +196,7 @@ class Dblp:
             if bearers[person.name] > 1:
                 self._numbers[person.number] = seen[person.name]
             if person.orcid:
-                fields = [
+                fields: list[tuple[str, object]] = [
                     ("author", self._name(person)),
                     ("title", "Home Page"),
                     ("url", f"https://orcid.org/{person.orcid}"),

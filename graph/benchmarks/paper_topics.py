@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from graph.benchmarks.predictions import load_predictions
-from graph.database import literal, over_parquet
+from graph.database import literal, over_parquet, pattern
 from graph.errors import InputError
 from graph.lake import MANIFEST, Json, Snapshot, write_manifest
 from graph.settings import BenchmarkSettings
@@ -70,11 +70,12 @@ def build(snapshot: Snapshot, folder: Path, settings: BenchmarkSettings, scratch
 def score(folder: Path, predictions: Path, part: str) -> Json:
     """Accuracy and macro F1 over all the part's papers. One with no prediction counts as wrong."""
     with duckdb.connect() as db:
-        db.read_parquet(str(folder / "answers" / f"{part}.parquet")).create_view("answers")
-        db.read_parquet(str(folder / "train.parquet")).create_view("train")
+        db.read_parquet(pattern(folder / "answers" / f"{part}.parquet")).create_view("answers")
+        db.read_parquet(pattern(folder / "train.parquet")).create_view("train")
         load_predictions(db, predictions, "paper_id", "topic")
         faults = {
-            f"paper {{}} is not in the {part} part": "SELECT paper_id FROM predictions ANTI JOIN answers USING (paper_id)",
+            f"paper {{}} is not in the {part} part": "SELECT paper_id FROM predictions "
+            "ANTI JOIN answers USING (paper_id)",
             "paper {} has more than one topic": "SELECT paper_id FROM predictions GROUP BY 1 HAVING count(*) > 1",
             "{!r} is not one of the set's topics": "SELECT topic FROM predictions WHERE topic NOT IN "
             "(SELECT lower(topic) FROM train)",
@@ -83,7 +84,8 @@ def score(folder: Path, predictions: Path, part: str) -> Json:
             if found := db.execute(f"{query} ORDER BY 1 LIMIT 1").fetchone():
                 raise InputError(f"{predictions}: {fault.format(found[0])}")
         pairs = db.execute(
-            "SELECT lower(a.topic), p.topic, count(*) FROM answers a LEFT JOIN predictions p USING (paper_id) GROUP BY ALL"
+            "SELECT lower(a.topic), p.topic, count(*) "
+            "FROM answers a LEFT JOIN predictions p USING (paper_id) GROUP BY ALL"
         ).fetchall()
     if not pairs:
         raise InputError(f"{folder}: the {part} part is empty")

@@ -38,7 +38,12 @@ def test_a_name_with_100_000_mentions_and_a_title_with_65_000(tmp_path):
         person = number % 2_000
         letters = "".join("bdfgklmnpr"[int(digit)] + "a" for digit in f"{person:04d}")
         authors = [{"name": "Wei Wang"}, {"name": f"Ada {letters.title()}"}]
-        return {"id": number, "title": "Editorial" if number < 65_000 else f"Study {number}", "year": 2000, "authors": authors}
+        return {
+            "id": number,
+            "title": "Editorial" if number < 65_000 else f"Study {number}",
+            "year": 2000,
+            "authors": authors,
+        }
 
     write_aminer(tmp_path / "dumps" / "aminer" / "a.txt", map(paper, range(100_000)))
     snapshot = datasets.build(tmp_path / "lake", tmp_path / "dumps", "publish")

@@ -35,7 +35,11 @@ def lake(vis, tmp_path_factory):
 
 
 def test_all_records_are_accounted_for_and_linked(lake, vis):
-    assert dict(query(lake, "SELECT source, count(*) FROM paper_sources GROUP BY 1")) == {"mag": 3240, "aminer": 5038, "dblp": 11480}
+    assert dict(query(lake, "SELECT source, count(*) FROM paper_sources GROUP BY 1")) == {
+        "mag": 3240,
+        "aminer": 5038,
+        "dblp": 11480,
+    }
     assert pairwise(truth(vis / "truth" / "papers.csv"), paper_ids(lake)).f1 >= 0.98
 
 
@@ -64,7 +68,9 @@ def test_other_file_orders_and_partition_counts_give_the_same_tables(lake, vis, 
     flags = [f"--dblp={vis / 'dblp'}", *reversed(source_flags(tmp_path / "dumps")), "--set=spark.partitions=11"]
     oag("run", "--lake", tmp_path / "lake", "--until=shards", *flags)
     for table in TABLES:
-        assert query(tmp_path / "lake", f"FROM {table} ORDER BY ALL") == query(lake, f"FROM {table} ORDER BY ALL"), table
+        assert query(tmp_path / "lake", f"FROM {table} ORDER BY ALL") == query(lake, f"FROM {table} ORDER BY ALL"), (
+            table
+        )
     assert written(tmp_path / "lake") == written(lake)
 
 
@@ -89,7 +95,9 @@ def test_two_ranks_train_the_same_model_as_one(lake, tmp_path):
 
     shards = next(lake.glob("shards/*"))
     one, two = (
-        pretrain(shards, tmp_path / f"model{n}", PretrainSettings(steps=20, batch_size=15, ranks=n), tmp_path / f"scratch{n}")
+        pretrain(
+            shards, tmp_path / f"model{n}", PretrainSettings(steps=20, batch_size=15, ranks=n), tmp_path / f"scratch{n}"
+        )
         for n in (1, 2)
     )
     assert one["tokens"] == two["tokens"]

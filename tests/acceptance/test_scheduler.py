@@ -22,7 +22,15 @@ def test_the_monthly_build_triggers_training_and_benchmarks(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     lake, listening, runs = tmp_path / "lake", set(), {}
-    command = [sys.executable, "-m", "oag.cli", "airflow", f"--lake={lake}", f"--port={port}", "--set=pretrain.steps=20"]
+    command = [
+        sys.executable,
+        "-m",
+        "oag.cli",
+        "airflow",
+        f"--lake={lake}",
+        f"--port={port}",
+        "--set=pretrain.steps=20",
+    ]
     with subprocess.Popen([*command, *source_flags(tmp_path / "dumps")], stdout=subprocess.PIPE, text=True) as airflow:
         try:
             assert f"http://127.0.0.1:{port}" in airflow.stdout.readline()
@@ -31,7 +39,9 @@ def test_the_monthly_build_triggers_training_and_benchmarks(tmp_path):
                 time.sleep(3)
                 children = psutil.Process(airflow.pid).children(recursive=True)
                 ours = {child.pid for child in children}
-                listening |= {one.laddr.ip for one in psutil.net_connections() if one.pid in ours and one.status == "LISTEN"}
+                listening |= {
+                    one.laddr.ip for one in psutil.net_connections() if one.pid in ours and one.status == "LISTEN"
+                }
                 with closing(sqlite3.connect(lake / "airflow" / "airflow.db", timeout=30)) as db:
                     runs = {dag: rest for dag, *rest in db.execute("SELECT dag_id, run_type, state FROM dag_run")}
                 assert not any(state == "failed" for _, state in runs.values()), runs

@@ -135,7 +135,7 @@ def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):
         ("aminer", "oag/v2"),
         ("aminer", "oag/v2.1"),
         ("aminer", "aminer-citation/v12"),
-        ("mag", "mag/2019"),
+        ("mag", "dumps/vis/mag"),
         ("dblp", "dumps/vis/dblp"),
     ],
 )

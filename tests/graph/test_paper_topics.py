@@ -26,7 +26,10 @@ def test_the_test_part_is_held_out_and_hides_its_answers(scheduled, exam):
 def test_scores_of_the_right_answers_and_of_one_guess(exam, tmp_path):
     answers = read_rows(exam / "answers" / "test.parquet")
     lines = "".join(f"{row['topic'].upper()};{row['paper_id']}\n" for row in answers)
-    assert json.loads(score(exam, tmp_path, f"My run\nTopic;Paper ID\n\n{lines}").out)["metrics"] == {"accuracy": 1, "macro_f1": 1}
+    assert json.loads(score(exam, tmp_path, f"My run\nTopic;Paper ID\n\n{lines}").out)["metrics"] == {
+        "accuracy": 1,
+        "macro_f1": 1,
+    }
     topics = [row["topic"] for row in answers]
     share = topics.count(topics[0]) / len(topics)
     lines = "".join(f"{row['paper_id']},{topics[0]}\n" for row in answers)
@@ -38,7 +41,11 @@ def test_scores_of_the_right_answers_and_of_one_guess(exam, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("id,guess\n1,x", "no header"), ("paper_id,topic\n0,x", "not in the test part"), ("paper_id,topic\nabc,x", "line 2")],
+    [
+        ("id,guess\n1,x", "no header"),
+        ("paper_id,topic\n0,x", "not in the test part"),
+        ("paper_id,topic\nabc,x", "line 2"),
+    ],
 )
 def test_predictions_that_cannot_be_scored(exam, tmp_path, text, message):
     outcome = score(exam, tmp_path, text)

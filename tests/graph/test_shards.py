@@ -11,7 +11,9 @@ def test_the_shards_equal_the_filter_in_sql(scheduled):
 
 
 def test_the_shards_are_shuffled_and_even(scheduled):
-    files = [pq.read_table(file)["paper_id"].to_pylist() for file in scheduled.lake.glob("shards/*/split=train/*.parquet")]
+    files = [
+        pq.read_table(file)["paper_id"].to_pylist() for file in scheduled.lake.glob("shards/*/split=train/*.parquet")
+    ]
     assert len(files) > 2
     assert max(map(len, files)) < 1.4 * min(map(len, files))
     assert all(ids != sorted(ids) for ids in files)
@@ -19,4 +21,6 @@ def test_the_shards_are_shuffled_and_even(scheduled):
 
 def test_splits_are_drawn_in_their_shares(scheduled):
     shares = dict(query(scheduled.lake, "SELECT split, count(*) / sum(count(*)) OVER () FROM papers GROUP BY 1"))
-    assert all(abs(shares[split] - share) < 0.04 for split, share in {"train": 0.85, "valid": 0.05, "holdout": 0.1}.items())
+    assert all(
+        abs(shares[split] - share) < 0.04 for split, share in {"train": 0.85, "valid": 0.05, "holdout": 0.1}.items()
+    )

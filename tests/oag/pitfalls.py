@@ -4,7 +4,9 @@ from itertools import product
 
 from tests.dumps import dblp_record, write_aminer, write_dblp, write_mag
 
-CONSORTIUM = [f"Kai {a}{b}{c}ov".title() for a, b, c in product(*[[x + y for x in "bdkmt" for y in "aeiu"]] * 3)][:5_000]
+CONSORTIUM = [f"Kai {a}{b}{c}ov".title() for a, b, c in product(*[[x + y for x in "bdkmt" for y in "aeiu"]] * 3)][
+    :5_000
+]
 ORCIDS = ("0000-0000-0000-0001", "0000-0000-0000-0002")
 CORRECTIONS = """action,kind,left,right
 same,author,dblp:orcid1#1,dblp:orcid2#1
@@ -82,15 +84,16 @@ def dblp_records():
         dblp_record("journals/corr/v", journal="CoRR", year=2019, **versions),
         dblp_record("conf/sort/v", "inproceedings", booktitle="SORT", year=2020, **versions),
         dblp_record("journals/alg/v", journal="Algorithms", year=2022, **versions),
-        dblp_record("orcid1", authors=[("Anu Lepik", ORCIDS[0]), "Rein Kivi"], title="Bee dances in winter.", year=2010),
-        dblp_record("orcid2", authors=[("Anu Lepik", ORCIDS[1]), "Rein Kivi"], title="Bee dances in summer.", year=2011),
+        dblp_record("orcid1", authors=[("Anu Lepik", ORCIDS[0]), "Rein Kivi"], title="Bees in winter.", year=2010),
+        dblp_record("orcid2", authors=[("Anu Lepik", ORCIDS[1]), "Rein Kivi"], title="Bees in summer.", year=2011),
         dblp_record("guo1", authors=["Wenbo Guo 0001", "Piet Maas"], title="Fuzzing parsers.", year=2010),
         dblp_record("guo2", authors=["Wenbo Guo 0002", "Piet Maas"], title="Fuzzing kernels.", year=2010),
         dblp_record("guo3", authors=["Wenbo Guo 0001"], title="Pottery glazes.", year=1990),
         dblp_record("homepages/1", "www", ["Signe Rebane", "Signe Karu"]),
         dblp_record("alias1", authors=["Signe Rebane"], title="Loom patterns.", year=2001),
         dblp_record("alias2", authors=["Signe Karu"], title="Radio static.", year=2015),
-        dblp_record("brief", authors=["Gro Nes", "Alf Rud"], title="Brief Announcement: Consensus among sleepy processes.", year=2010),
+        dblp_record("brief", authors=["Gro Nes", "Alf Rud"], year=2010,
+                    title="Brief Announcement: Consensus among sleepy processes."),
     ]  # fmt: skip
 
 

@@ -140,7 +140,9 @@ def test_a_byline_out_of_order_is_aligned(first):
 
 
 def test_editions_and_abbreviations_are_one_venue_and_a_workshop_is_not(first):
-    venue = {key: first.value("venue_id", f"aminer:{key}") for key in ("meeting", "meeting2", "workshop", "full", "short")}
+    venue = {
+        key: first.value("venue_id", f"aminer:{key}") for key in ("meeting", "meeting2", "workshop", "full", "short")
+    }
     assert venue["meeting"] == venue["meeting2"] != venue["workshop"]
     assert venue["full"] == venue["short"]
 
@@ -160,20 +162,26 @@ def test_a_merge_redirects_and_rewrites_edges(first, second):
     merged = second.paper["aminer:mergeA"]
     (retired,) = {first.paper["aminer:mergeA"], first.paper["aminer:mergeB"]} - {merged}
     assert second.sql(f"SELECT new_id, reason FROM redirects WHERE old_id = {retired}") == [(merged, "merged")]
-    assert second.sql(f"FROM citations WHERE {merged} IN (citing_id, cited_id)") == [(second.paper["aminer:citing"], merged)]
+    assert second.sql(f"FROM citations WHERE {merged} IN (citing_id, cited_id)") == [
+        (second.paper["aminer:citing"], merged)
+    ]
     assert f"{retired} was merged into {merged}" in second.explain(retired)
 
 
 def test_after_a_split_each_citation_follows_its_record(first, second):
     assert (first.papers("mag:31", "aminer:cited"), first.value("n_citations", "mag:31")) == (1, 2)
     for citing, cited in (("mag:32", "mag:31"), ("aminer:citing", "aminer:cited")):
-        assert second.sql(f"SELECT citing_id FROM citations WHERE cited_id = {second.paper[cited]}") == [(second.paper[citing],)]
+        assert second.sql(f"SELECT citing_id FROM citations WHERE cited_id = {second.paper[cited]}") == [
+            (second.paper[citing],)
+        ]
     assert "line 3 of the corrections" in second.explain("mag:31", "aminer:cited")
 
 
 def test_a_missing_record_leaves_a_tombstone(first, second):
     for record, reason in (("aminer:vanishing", "deleted"), ("aminer:secret", "removed")):
-        assert second.sql(f"SELECT new_id, reason FROM redirects WHERE old_id = {first.paper[record]}") == [(None, reason)]
+        assert second.sql(f"SELECT new_id, reason FROM redirects WHERE old_id = {first.paper[record]}") == [
+            (None, reason)
+        ]
 
 
 def test_a_removed_record_is_in_no_table(second):
@@ -192,7 +200,11 @@ def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
     both = first.explain("mag:20", "aminer:spelt")
     assert "same identifier" in both
     assert "Joined" in both
-    for other in (first.author["dblp:guo1#1"], first.value("venue_id", "aminer:full"), first.institution("aminer:davis")[0]):
+    for other in (
+        first.author["dblp:guo1#1"],
+        first.value("venue_id", "aminer:full"),
+        first.institution("aminer:davis")[0],
+    ):
         assert "Links, the weakest first" in first.explain(other)
     assert "DBLP numbers them" in first.explain(first.author["dblp:guo1#1"], first.author["dblp:guo2#1"])
 
@@ -204,7 +216,15 @@ def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
 )  # fmt: skip
 def test_an_unknown_id_in_the_corrections_is_named(home, second, line, message):
     (home / "wrong.csv").write_text(f"action,kind,left,right\n{line}\n")
-    outcome = cli("run", "--lake", second.lake, f"--aminer={home}/dumps/aminer", f"--mag={home}/dumps/mag", "--corrections", home / "wrong.csv")
+    outcome = cli(
+        "run",
+        "--lake",
+        second.lake,
+        f"--aminer={home}/dumps/aminer",
+        f"--mag={home}/dumps/mag",
+        "--corrections",
+        home / "wrong.csv",
+    )
     assert (outcome.status, Lake.at(second.lake).current()) == (2, "m2")
     assert message in outcome.err
 

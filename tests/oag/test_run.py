@@ -16,14 +16,24 @@ from tools.scores import pairwise
 
 def test_every_record_is_accounted_for(scheduled):
     assert dict(query(scheduled.lake, "SELECT source, count(*) FROM paper_sources GROUP BY 1")) == scheduled.records
-    assert query(scheduled.lake, "SELECT source, reason FROM rejects ORDER BY 1") == [("aminer", "bad_json"), ("mag", "bad_column_count")]
+    assert query(scheduled.lake, "SELECT source, reason FROM rejects ORDER BY 1") == [
+        ("aminer", "bad_json"),
+        ("mag", "bad_column_count"),
+    ]
 
 
 def test_the_links_are_near_the_truth(scheduled):
-    families = dict(query(scheduled.lake, "SELECT source || ':' || source_id, family_id FROM paper_sources JOIN papers USING (paper_id)"))
+    families = dict(
+        query(
+            scheduled.lake,
+            "SELECT source || ':' || source_id, family_id FROM paper_sources JOIN papers USING (paper_id)",
+        )
+    )
     for name, found, least in (
-        ("papers", paper_ids(scheduled.lake), 0.98), ("families", families, 0.98), ("authors", author_ids(scheduled.lake), 0.95),
-    ):  # fmt: skip
+        ("papers", paper_ids(scheduled.lake), 0.98),
+        ("families", families, 0.98),
+        ("authors", author_ids(scheduled.lake), 0.95),
+    ):
         assert pairwise(truth(scheduled.dumps / "truth" / f"{name}.csv"), found).f1 > least
 
 

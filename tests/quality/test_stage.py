@@ -28,11 +28,14 @@ def test_each_kind_of_fault_is_named_with_its_rows(snapshot, tmp_path):
     rewrite(snapshot, "papers", lambda rows: [row | {"title": None} for row in (rows[0] | bad, *rows)])
     rewrite(snapshot, "authorships", lambda rows: [rows[0] | {"affiliation_ids": [2**50], "author_id": None}, *rows])
     rewrite(snapshot, "paper_sources", lambda rows: rows[1:])
-    with pytest.raises(GateRefusal, match=r"title is filled in 90% of rows \[expect_column_values_to_not_be_null\].*\n +paper_id="):
+    with pytest.raises(
+        GateRefusal, match=r"title is filled in 90% of rows \[expect_column_values_to_not_be_null\].*\n +paper_id="
+    ):
         check(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
     failures = snapshot.report.read_text().partition("<h2>")[0]
     for claim in (
-        "(paper_id) is unique", "year is between", "doi is well formed", "venue_id is in venues", "split is a known value",
+        "(paper_id) is unique", "year is between", "doi is well formed", "venue_id is in venues",
+        "split is a known value",
         "a family is in one split", "(paper_id, position) is unique", "affiliation_ids is in affiliations",
         "author_id is never null", "accepted records", "&lt;b&gt;10.1/X",
     ):  # fmt: skip

@@ -65,7 +65,9 @@ def test_each_epoch_holds_every_paper_and_can_be_read_from_anywhere(scheduled):
     texts = [paper.text for paper in PaperStream(shards, "train", 0).read(range(2 * size))]
     assert texts[:size] != texts[size:]
     assert sorted(texts[:size]) == sorted(texts[size:])
-    assert [paper.text for paper in PaperStream(shards, "train", 0).read(range(size - 5, size + 5))] == texts[size - 5 : size + 5]
+    assert [paper.text for paper in PaperStream(shards, "train", 0).read(range(size - 5, size + 5))] == texts[
+        size - 5 : size + 5
+    ]
 
 
 def test_the_trained_model_beats_a_unigram(scheduled):

@@ -18,7 +18,7 @@ from etl.link.venues import items as venues
 from etl.link.venues.linker import VenueLinker
 from etl.synthetic.dumps import write_dumps
 from graph.settings import SparkSettings
-from graph.spark import start
+from graph.spark import pattern, start
 from tools import datasets, local
 from tools.fit.logistic import Examples, fit
 
@@ -62,7 +62,7 @@ def fit_papers(prior: Model, data: Path, work: Path) -> Model:
         datasets.build(work / "synthetic", dumps, "link"),
     )
     spark = start(SparkSettings(), work / "spark", 0)
-    real, synthetic = (spark.read.parquet(str(one.evidence / "paper" / "items")) for one in snapshots)
+    real, synthetic = (spark.read.parquet(pattern(one.evidence / "paper" / "items")) for one in snapshots)
     real = real.where("doi IS NOT NULL AND NOT shared_doi")
     unaudited = real.where(~is_sampled(F.col("doi"), RECORDS_SAMPLED / real.count())).withColumn("truth", F.col("doi"))
     real_items, synthetic_items = (without_identifiers(one).toArrow().sort_by("id") for one in (unaudited, synthetic))

@@ -75,7 +75,8 @@ def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterato
         one = own[0] if len(own) == 1 else verbatim(string["name"] or printed)
         country = string["country"] or one.country
         yield shared | _details(one, country) | {
-            "item": resolved_to, "name": string["name"] or one.name, "city": found[0].city if len(found) == 1 else one.city,
+            "item": resolved_to, "name": string["name"] or one.name,
+            "city": found[0].city if len(found) == 1 else one.city,
             **{column: string[column] for column in ("source", "source_id", "ror")},
         }  # fmt: skip
         found = found if len(found) == 1 else []

@@ -7,8 +7,9 @@ from etl.link.affiliations.spelling import synonyms, word_set
 
 USUAL = {city: usual for city, usual in CITY_NAMES.items() if " " not in city + usual} | synonyms(
     """university univ uni universitat universitaet universite universidad universidade universita universiteit
-    universitet universitetet universitas universiti universitatea universitesi uniwersytet univerzita univerza yliopisto
-    egyetem rijksuniversiteit; institute inst institut instituto istituto instituut institutet institutes instytut;
+    universitet universitetet universitas universiti universitatea universitesi uniwersytet univerzita univerza
+    yliopisto egyetem rijksuniversiteit;
+    institute inst institut instituto istituto instituut institutet institutes instytut;
     department dept dep dpt departments depts departamento departement dipartimento departament abteilung fachbereich
     lehrstuhl jurusan; faculty fac facultad faculdade faculte facolta fakultat fakultas; school sch schools escuela
     escola scuola; college coll; division div; center centre ctr cent centro centrum zentrum centers centres;
@@ -79,9 +80,9 @@ STREETS = re.compile(
 )
 """Words of a postal address, or of a note in place of one."""
 QUALIFIERS = word_set(
-    "university hospital academy polytechnic technical state key central general federal free catholic autonomous normal"
-    " affiliated first second third fourth fifth sixth 1st 2nd 3rd peoples childrens provincial municipal city graduate"
-    " teaching joint open public new studi"
+    "university hospital academy polytechnic technical state key central general federal free catholic autonomous"
+    " normal affiliated first second third fourth fifth sixth 1st 2nd 3rd peoples childrens provincial municipal city"
+    " graduate teaching joint open public new studi"
 )
 SUBJECTS = re.compile(
     r"""(acoust|advanc|aero|agri|agro|algorithm|analy|anat|ane?a?esth|animal|anthrop|appli|archa?e|archit|artific|astro

@@ -22,7 +22,8 @@ UNIVERSITY = re.compile(r"un[iv]{1,3}e?r?[sc]i?t?i?y$")
 PARTS = UNITS | BODIES | {"hospital"}
 WHOLES = re.compile(
     r"\b(university|polytechnic|hochschule|academy|institute (of )?(science and )?technology$|institute of technology"
-    r"|national (\w+ )?laboratory$|max planck institute|medical college|college of medicine$|imperial college|college london)"
+    r"|national (\w+ )?laboratory$|max planck institute|medical college|college of medicine$"
+    r"|imperial college|college london)"
 )
 LONGEST_NAME = 16
 
@@ -89,12 +90,15 @@ def phrases(text: str) -> list[Phrase]:
             if spells(squeezed(piece), [word.folded for word in last.words]):
                 found[-1] = replace(last, acronym=squeezed(piece))
                 continue
-        elif last and last.rank in (Rank.UNKNOWN, Rank.ACRONYM) and set(fold(piece).split()) <= LEGAL_FORMS:
-            if not is_place(piece):
-                found[-1] = replace(last, rank=Rank.SURE)
-                continue
+        elif last and last.rank in (Rank.UNKNOWN, Rank.ACRONYM) and _is_legal_form(piece):
+            found[-1] = replace(last, rank=Rank.SURE)
+            continue
         found += _read(piece)
     return found
+
+
+def _is_legal_form(piece: str) -> bool:
+    return set(fold(piece).split()) <= LEGAL_FORMS and not is_place(piece)
 
 
 @lru_cache(maxsize=100_000)

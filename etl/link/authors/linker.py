@@ -44,9 +44,10 @@ class AuthorLinker(Linker):
         slots = Slots(items, np.zeros(len(items)), self.frequencies)
         found = slots.compare(root, np.arange(len(items)), also=(left[0], right[0]))
         pair = (found.left == min(left[0], right[0])) & (found.right == max(left[0], right[0]))
-        return Evidence(
-            {name: values[pair] for name, values in found.features.items()}, {NAME_ALONE: found.name_alone[pair]}
-        )
+        features = {name: values[pair] for name, values in found.features.items()}
+        any_id = features["same_person_id"] | features["same_dblp_name"] | features["same_source_id"]
+        vetoes = {"their names disagree": features["unlike_names"] & ~any_id, NAME_ALONE: found.name_alone[pair]}
+        return Evidence(features, vetoes)
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
         slots = Slots(items, blocks, self.frequencies)

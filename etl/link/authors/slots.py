@@ -55,7 +55,8 @@ def _trust(record: Row) -> tuple[int, int, str]:
 
 
 def _mentions(record: Row) -> list[Row]:
-    source, institutions, earlier = record["source"], {}, dict(record["earlier"] or ())
+    source, earlier = record["source"], dict(record["earlier"] or ())
+    institutions: dict[int, list[int]] = {}
     for one in record["institutions"] or ():
         institutions.setdefault(one["position"], []).append(one["cluster"])
     return [

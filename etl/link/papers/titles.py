@@ -18,7 +18,7 @@ _NOTICES = {
         re.IGNORECASE,
     ),
     REPLY: re.compile(r"^\W*(?:authors?'?s?'? )?(?:reply|response|rejoinder) to\b(?: comments? on)?\W*", re.IGNORECASE),
-    COMMENT: re.compile(r"^\W*(?:(?:a )?(?:comments?|commentary|remarks?) on\b|re:|discussion of ?[:\"“])\W*", re.IGNORECASE),
+    COMMENT: re.compile(r"(?i)^\W*(?:(?:a )?(?:comments?|commentary|remarks?) on\b|re:|discussion of ?[:\"“])\W*"),
     SUPPLEMENT: re.compile(r"^\W*supplementa(?:l|ry)(?: materials?| information)?(?: to| for|:)\W*", re.IGNORECASE),
 }  # fmt: skip
 _BREAK = re.compile(r"[:：?!]\s*|\.\s+(?=[A-Z])|\s[-–]+\s|—|--")

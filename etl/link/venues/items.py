@@ -71,7 +71,7 @@ def describe(row: Row) -> Row:
     kind = row["kind"] or ("conference" if name.is_meeting and not is_journal else "journal" if is_journal else None)
     kind = "repository" if name.is_repository else kind
     marks = [("one is a workshop or side track of the other", name.satellite or "")]
-    marks += [("they are different kinds of venue", kind)] * (kind not in (None, "other"))
+    marks += [("they are different kinds of venue", str(kind))] * (kind not in (None, "other"))
     marks += [(f"{source} lists both", source_id)] * bool(source_id and source in CURATED)
     marks += [(f"they have different ISSNs|{source}", row["issn"])] * bool(source_id and row["issn"])
     main_words = read_venue(main).words if subtitle and len(fold(subtitle[0]).split()) > 2 else ()

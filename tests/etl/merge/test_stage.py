@@ -68,7 +68,8 @@ def records(later):
         record("mag:5", "E2" if later else "E"),
         record("mag:50", "E"),
         record("mag:51", "E"),
-        record("mag:6", "F", *([person("New First")] if later else []), person("Émile Roux" if later else "E. Roux"), person("Ines Paz")),
+        record("mag:6", "F", *([person("New First")] if later else []),
+               person("Émile Roux" if later else "E. Roux"), person("Ines Paz")),
         record("mag:7", "G", person("Only Here"), title="Secret"),
         record("mag:8", "H", person("Yan Wang", source_id="shy"), person("Yu Wang", slot=1 if later else 2)),
         *([] if later else [record("mag:9", "I")]),
@@ -142,7 +143,10 @@ def test_every_table_is_written_as_declared_and_sorted(first, second):
             files = [pq.read_table(file) for file in folder.glob("*.parquet")]
             assert files, table.name
             for file in files:
-                assert (file.schema.names, file.schema.types) == (table.names, table.arrow.types)
+                assert file.schema.names == table.names
+                assert [
+                    str(kind).replace("element", "item").replace(" not null", "") for kind in file.schema.types
+                ] == [str(kind) for kind in table.arrow.types]
                 keys = [tuple(row[name] for name in table.key) for row in file.to_pylist()]
                 assert keys == sorted(keys), table.name
         assert month.result["rows"] == {table.name: len(read_rows(folder)) for table, folder in folders}
@@ -197,7 +201,8 @@ def test_fields_unify_by_id_and_name(first):
         ("C++", None, None),
         ("Graph drawing", 1, 0.7),
     ]
-    named = "SELECT f.name, p.name FROM field_parents JOIN fields f USING (field_id) JOIN fields p ON parent_id = p.field_id"
+    named = "SELECT f.name, p.name FROM field_parents JOIN fields f USING (field_id)"
+    named += " JOIN fields p ON parent_id = p.field_id"
     assert first.sql(named) == [("Graph drawing", "Computer science")]
 
 

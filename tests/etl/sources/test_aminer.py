@@ -14,7 +14,10 @@ PAPER = {
     "authors": [{"name": "Ada Tamm", "org": "Tartu"}],
     "venue": {"raw": "GD"},
 }
-TAGGED = "#index 7\n#* Edges\n#@ Ada Tamm;Bo Li\n#o Tartu;-\n#t 2001\n#c GD\n#% 8\n#% 9\n#! Two\nlines\n\n#index 8\n#* Nodes\n"
+TAGGED = (
+    "#index 7\n#* Edges\n#@ Ada Tamm;Bo Li\n#o Tartu;-\n#t 2001\n#c GD\n#% 8\n#% 9\n#! Two\nlines\n"
+    "\n#index 8\n#* Nodes\n"
+)
 
 
 def parse(tmp_path, text):

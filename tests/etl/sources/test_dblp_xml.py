@@ -52,7 +52,8 @@ def test_a_broken_record_costs_only_itself(tmp_path):
         '<www key="homepages/1"><author>A B</author></www>',
         article("f", "<year>2001</year>"),
     ]
-    assert [(one["line"], one.get("source_id") or one.get("reason") or one["outcome"]) for one in parse(tmp_path, "\n".join(lines))] == [
+    entries = parse(tmp_path, "\n".join(lines))
+    assert [(one["line"], one.get("source_id") or one.get("reason") or one["outcome"]) for one in entries] == [
         (4, "a"), (5, "bad_xml"), (6, "b"), (6, "c"), (7, "unknown_entity"), (9, "not_a_record"), (10, "not_a_paper"),
         (11, "missing_title"),
     ]  # fmt: skip
