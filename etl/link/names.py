@@ -1,11 +1,13 @@
 """People's names, as the linker compares them."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
+from etl.link.surnames import COMMON, EAST_ASIAN
 from etl.link.text import fold
 
 _TITLES = frozenset({"jr", "sr", "ii", "iii", "iv", "dr", "prof", "phd"})
@@ -13,6 +15,9 @@ _PARTICLES = frozenset({"van", "von", "der", "den", "de", "del", "della", "di", 
 _IDEOGRAPHS = re.compile(r"[\u3400-\u9fff\uac00-\ud7af]{2,4}")
 _UMLAUT = re.compile(r"(?<=[^q][aou])e(?=[a-z]{2})")
 _RUN_OF_INITIALS = re.compile(r"\b[A-Z]{2,3}\b")
+_SYLLABLE = re.compile(r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])|lv|an|ou|ai")
+_PINYIN = re.compile(f"(?:{_SYLLABLE.pattern}){{1,2}}")
+_TWO_SYLLABLE_SURNAMES = frozenset({"ouyang", "shangguan", "situ", "sima", "zhuge", "huangfu", "duanmu", "linghu"})
 _PLACEHOLDER = re.compile(r"anon(ymous)?( authors?)?|unknown( authors?)?|et al|staff|editors?|no authors?( listed)?")
 
 EQUAL, FULLER, INITIALS, NEAR, UNLIKE = range(5)
@@ -38,17 +43,24 @@ class Name(NamedTuple):
 
 @lru_cache(maxsize=100_000)
 def parse_name(printed: str) -> Name:
-    """Reads `Ada B. Tamm`, `Tamm, Ada B.`, `Tamm AB` and `王伟`. A placeholder such as `Anonymous` has no surname."""
+    """Reads `Ada B. Tamm`, `Tamm, Ada B.`, `Tamm AB`, `LI Wei`, `Li Xiao-ming` and `王伟`.
+
+    A placeholder such as `Anonymous` has no surname.
+    """
     printed = re.sub(r"\(.*?\)", " ", printed) if "(" in printed[1:] else printed
+    printed = re.sub(r"^None (?=\S+ \S)", "", printed)  # What some exports print for a missing given name.
     parts = [part for part in printed.split(",") if fold(part) and fold(part) not in _TITLES]
     printed = " ".join(reversed(parts)) if len(parts) == 2 else " ".join(parts)
-    surname_first = bool(_IDEOGRAPHS.fullmatch(printed.replace(" ", "")))
-    if not printed.isupper():
+    if len(parts) == 1 and surname_leads(printed):
+        surname, _, given_names = printed.strip().partition(" ")
+        printed = f"{given_names} {surname.lower()}"
+    is_ideographic = bool(_IDEOGRAPHS.fullmatch(printed.replace(" ", "")))
+    if not printed.isupper() and not all(map(_is_pinyin, fold(printed).split())):
         printed = _RUN_OF_INITIALS.sub(lambda run: "" if run[0] in ("II", "III") else " ".join(run[0]), printed)
     words = [word for word in fold(printed).split() if word not in _TITLES and not word.isdigit()]
     if not words or _PLACEHOLDER.fullmatch(" ".join(words)):
         return Name((), "")
-    if surname_first:
+    if is_ideographic:
         return Name(("".join(words[1:]),) if words[1:] else (), words[0])
     last = max((index for index, word in enumerate(words) if len(word) > 1), default=len(words) - 1)
     given = words[:last] + words[last + 1 :]
@@ -56,9 +68,37 @@ def parse_name(printed: str) -> Name:
     return Name(tuple(map(_plain, kept)), _plain(words[last]))
 
 
+@lru_cache(maxsize=100_000)
+def surname_leads(printed: str) -> bool | None:
+    """Whether a name begins with its surname, by its capitals or its syllables. None for `Wang Wei`: it may."""
+    tokens = printed.split()
+    if len(tokens) < 2 or not printed.isascii() or "," in printed:
+        return False
+    first, rest = fold(tokens[0]), fold(" ".join(tokens[1:])).split()
+    if not first.isalpha() or not rest or min(map(len, rest)) < 2:
+        return False
+    is_chinese = bool(_SYLLABLE.fullmatch(first)) and all(map(_is_pinyin, rest))
+    if tokens[0].isupper() and not tokens[-1].isupper() and (is_chinese or len(first) > 3):
+        return True
+    if len(tokens) > 2 or not is_chinese or (tokens[1].isupper() and not tokens[0].isupper()):
+        return False
+    if _SYLLABLE.fullmatch("".join(rest)) and len(rest) == 1:
+        return None
+    return first in EAST_ASIAN and not any("".join(rest) in known for known in (COMMON, _TWO_SYLLABLE_SURNAMES))
+
+
+def in_byline_order(printed: Sequence[str]) -> list[Name]:
+    """The names of one byline. Where more of them put the surname first than last, so do the doubtful ones."""
+    names, leads = list(map(parse_name, printed)), list(map(surname_leads, printed))
+    trailing = sum(lead is False and name.is_spelt_out for name, lead in zip(names, leads, strict=True))
+    if leads.count(True) <= trailing:
+        return names
+    return [name.turned if lead is None else name for name, lead in zip(names, leads, strict=True)]
+
+
 def _plain(word: str) -> str:
-    """Müller, Mueller and Muller are one."""
-    return _UMLAUT.sub("", word) if len(word) > 5 else word
+    """Müller, Mueller and Muller are one. Xuejing and Xujing are not."""
+    return _UMLAUT.sub("", word) if len(word) > 5 and not _is_pinyin(word) else word
 
 
 @lru_cache(maxsize=500_000)
@@ -124,11 +164,10 @@ def _is_pinyin(word: str) -> bool:
     return bool(_PINYIN.fullmatch(word))
 
 
-_PINYIN = re.compile(r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])){1,2}")
 NICKNAMES = dict(
     pair.split(":")
     for pair in (
-        "bill:william bob:robert mike:michael jim:james tom:thomas dave:david steve:stephen "
+        "beth:elizabeth bill:william bob:robert mike:michael jim:james tom:thomas dave:david steve:stephen "
         "tony:anthony joe:joseph dick:richard rick:richard nick:nicholas andy:andrew "
         "ted:edward ed:edward kate:katherine liz:elizabeth larry:lawrence hank:henry "
         "chuck:charles"

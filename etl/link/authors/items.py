@@ -9,13 +9,13 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction
-from etl.link.authors.common import COMMON
 from etl.link.authors.frequencies import KEPT, Frequencies
 from etl.link.authors.linker import AuthorLinker
 from etl.link.authors.profiles import WEIGHED
 from etl.link.authors.slots import SLOT, slots
 from etl.link.linker import CERTAIN
 from etl.link.mechanism import Linked, link, map_groups
+from etl.link.surnames import COMMON
 from graph.spark import count_rows, keep, together
 
 NAMES_TO_JUDGE = 500
@@ -133,6 +133,15 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
     )
 
 
+def _respelt(items: DataFrame) -> DataFrame:
+    """For a name whose long surname is one slip from a commoner one with the same given name, that one's block."""
+    names = items.where((F.length("surname") > 5) & (_given_key() != "")).groupBy("given", "surname").count()
+    alike = Window.partitionBy(F.substring_index("given", " ", 1), F.substring("surname", 1, 4))
+    usual = F.max(F.struct("count", "surname", _block().alias("block"))).over(alike)
+    slips = names.withColumn("usual", usual).where(F.levenshtein("surname", "usual.surname") == 1)
+    return slips.select("given", "surname", F.col("usual.block").alias("respelt"))
+
+
 def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
     """A block is a surname and an initial. One too large is cut by given name, by institution and by co-author."""
     items = items.withColumns(
@@ -150,10 +159,11 @@ def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
     refined = F.concat(
         F.array(name), within(block, F.col("institutions")), F.when(is_vague, within(name, circle)).otherwise(F.array())
     )
-    homes = F.array_remove(F.coalesce("homes", F.array()), block)
+    homes = F.array_remove(F.array_compact(F.array_append(F.coalesce("homes", F.array()), F.col("respelt"))), block)
     keys = F.concat(F.when(F.col("size").isNull(), F.array(block)).otherwise(refined), homes)
     return (
         items.join(sizes, ["block", "name"], "left")
+        .join(_respelt(items), ["given", "surname"], "left")
         .withColumns(
             {
                 "keys": F.when(F.col("surname") != "", keys).otherwise(F.array()),
@@ -161,7 +171,7 @@ def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
                 "bearers": F.coalesce("named", F.lit(1)),
             }
         )
-        .drop("block", "name", "named", "size", "homes")
+        .drop("block", "name", "named", "size", "homes", "respelt")
     )
 
 

@@ -1,5 +1,6 @@
 """Profiles: groups of slots taken to be one person, and the evidence that two of them are."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,10 @@ from scipy import sparse
 
 from etl.link import arrays
 from etl.link.arrays import Array
-from etl.link.authors.common import COMMON, EAST_ASIAN
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.slots import BAGS
 from etl.link.names import FULLER, INITIALS, NEAR, UNLIKE, Name, agreement
+from etl.link.surnames import COMMON, EAST_ASIAN
 
 WEIGHED = ("address", "venues", "topics")
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
@@ -38,16 +39,8 @@ class Slots:
     def __init__(self, items: pa.Table, blocks: Array, frequencies: Frequencies) -> None:
         self.block = np.cumsum(np.append(False, blocks[1:] != blocks[:-1]))
         self.year = arrays.numbers(items["year"])
-        printed = list(zip(items["given"].to_pylist(), items["surname"].to_pylist(), strict=True))
-        # From the barest to the fullest, so that a profile's highest name is its fullest.
-        distinct = sorted(
-            set(printed),
-            key=lambda name: (min(len(name[0]), 1), max(map(len, name[0].split(" "))) > 1, len(name[0]), name),
-        )
-        self.names = [Name(tuple(given.split()), surname) for given, surname in distinct]
-        number = {name: index for index, name in enumerate(distinct)}
-        self.name = np.array([number[name] for name in printed])
-        self.namesakes = np.array([frequencies.log_namesakes(*name) for name in distinct])
+        self.names, self.name = _ranked_names(items, self.block)
+        self.namesakes = np.array([frequencies.log_namesakes(" ".join(one.given), one.surname) for one in self.names])
         self.is_common = np.array([name.surname in COMMON for name in self.names])
         self.is_east_asian = np.array([name.surname in EAST_ASIAN for name in self.names])
         self.is_long = np.array([len("".join(name.given)) > 4 for name in self.names])
@@ -159,6 +152,21 @@ class Slots:
         has_tie = (coauthors + shared["coauthor_initials"] + shared["institutions"] + venues > 0) | (address > 0.3)
         has_tie |= (topics > 0.15) | ids["person_ids"] | ids["other_ids"] | (ids["name_ids"] & self.is_long[barer])
         return Comparison(roots[left], roots[right], features, self.is_common[barer] & ~has_tie)
+
+
+def _ranked_names(items: pa.Table, blocks: Array) -> tuple[list[Name], Array]:
+    """The names from the barest to the fullest, and each slot's rank. A profile goes by the highest of its names.
+
+    One whose surname is not its block's is likely to be a slip, and ranks below all others.
+    """
+    placed = list(zip(blocks.tolist(), items["surname"].to_pylist(), strict=True))
+    usual = dict(sorted(counts := Counter(placed), key=lambda pair: (counts[pair], pair)))
+    ranks = [
+        (surname == usual[block], bool(given), max(map(len, given.split(" "))) > 1, len(given), given, surname)
+        for given, (block, surname) in zip(items["given"].to_pylist(), placed, strict=True)
+    ]
+    number = {rank: index for index, rank in enumerate(sorted(set(ranks)))}
+    return [Name(tuple(given.split()), surname) for *_, given, surname in number], np.array([number[r] for r in ranks])
 
 
 class _Products:

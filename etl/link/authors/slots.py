@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from etl.link.affiliations.lexicon import USUAL
 from etl.link.authors.bylines import align
-from etl.link.authors.common import COMMON
 from etl.link.linker import MARK
-from etl.link.names import Name, parse_name
+from etl.link.names import in_byline_order, parse_name
 from etl.link.rows import Row
+from etl.link.surnames import COMMON
 from etl.link.text import STOP_WORDS, fold, key
 from graph.schema import INT, LONG, TEXT
 
@@ -74,7 +74,7 @@ def _mentions(record: Row) -> list[Row]:
 
 
 def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
-    names = [_fullest(mentions) for mentions in byline]
+    names = in_byline_order([_fullest(mentions) for mentions in byline])
     initials = [_token(f"{''.join(name.given)[:1]} {name.surname}") for name in names]
     whole = [_token("".join(name.given) + name.surname) for name in names]
     surnames = [name.surname for name in names]
@@ -112,12 +112,12 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
         }
 
 
-def _fullest(mentions: list[Row]) -> Name:
+def _fullest(mentions: list[Row]) -> str:
     """The most trusted source's spelling, unless that is initials or another script and another's is not."""
     printed = [mention["name"] for mention in mentions] + [
         one["profile_name"] for one in mentions if one["profile_name"]
     ]
-    return parse_name(max(printed, key=lambda name: (parse_name(name).is_spelt_out, max(name) < "\u0370")))
+    return max(printed, key=lambda name: (parse_name(name).is_spelt_out, max(name) < "\u0370"))
 
 
 def _source_id(mention: Row) -> tuple[str, str, bool]:

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from etl.link.authors.bylines import align
-from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, parse_name
+from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, in_byline_order, parse_name
 from etl.synthetic.world import World
 
 
@@ -14,6 +14,14 @@ from etl.synthetic.world import World
         ("Xiao-Ming Li", "XIAOMING LI", EQUAL),
         ("王伟", "Wei Wang", EQUAL),
         ("Ada Tamm Jr.", "Ada Tamm", EQUAL),
+        ("LIU Zhi-guo", "Zhiguo Liu", EQUAL),
+        ("Zhang Xiaohong", "Xiao-Hong ZHANG", EQUAL),
+        ("XU Ying", "Ying XU", EQUAL),
+        ("DUPONT Marie", "Marie Dupont", EQUAL),
+        ("None Ada Tamm", "Ada Tamm", EQUAL),
+        ("MA Tamm", "Mari A. Tamm", INITIALS),
+        ("Li Ouyang", "L. Ouyang", INITIALS),
+        ("Xuejing Lin", "Xujing Lin", UNLIKE),
         ("Ada B. Tamm", "Ada Tamm", FULLER),
         ("J. Edward Swan", "Edward Swan", FULLER),
         ("Tamm AB", "Ada B. Tamm", INITIALS),
@@ -32,6 +40,11 @@ from etl.synthetic.world import World
 def test_how_two_names_agree(first, second, level):
     a, b = parse_name(first), parse_name(second)
     assert agreement(a, b) == agreement(b, a) == level
+
+
+def test_a_doubtful_name_is_read_as_its_byline_is():
+    assert in_byline_order(["Li Xiao-ming", "Wang Wei"])[1].surname == "wang"
+    assert in_byline_order(["Xiaoming Li", "Wang Wei"])[1].surname == "wei"
 
 
 def aligned(*bylines):

@@ -1,6 +1,7 @@
-"""Surnames so common that a name with one of them says little, however small the dumps are."""
+"""Surnames so common that a name with one of them says little, however small the dumps are.
 
-from etl.link.names import parse_name
+They are spelt as `parse_name` gives them.
+"""
 
 _EAST_ASIAN = """
 wang li zhang liu chen yang huang zhao wu zhou xu sun ma zhu hu guo he gao lin luo zheng liang xie song tang han feng
@@ -15,8 +16,8 @@ _OTHER = """
 smith johnson williams brown jones miller davis wilson anderson taylor thomas moore martin jackson thompson white harris
 clark lewis robinson walker young allen king wright scott hill green adams baker nelson campbell mitchell roberts evans
 garcia rodriguez martinez hernandez lopez gonzalez perez sanchez fernandez gomez silva santos oliveira souza pereira
-costa mueller schmidt schneider fischer weber meyer wagner rossi ivanov cohen singh kumar sharma gupta patel das shah
+costa muller schmidt schneider fischer weber meyer wagner rossi ivanov cohen singh kumar sharma gupta patel das shah
 jain khan ali ahmed ahmad
 """
-EAST_ASIAN = frozenset(parse_name(word).surname for word in _EAST_ASIAN.split())
-COMMON = EAST_ASIAN | frozenset(parse_name(word).surname for word in _OTHER.split())
+EAST_ASIAN = frozenset(_EAST_ASIAN.split())
+COMMON = EAST_ASIAN | frozenset(_OTHER.split())
