@@ -69,6 +69,11 @@ def aminer_papers(month):
         paper("irvine", "Lemons", at("Dag Syd", "Dept. of Botany, University of California, Irvine, CA, USA")),
         paper("tartu", "Birches", at("Eva Kask", "Institute of Physics, University of Tartu, Estonia")),
         paper("tartu2", "Pines", at("Ott Saar", "Univ. of Tartu, Tartu, Estonia")),
+        paper("added1", "Safe pruning of orchard trees with ladders", "Aino Vaher, Uku Mets", 2012),
+        paper("added2", "Soft safe pruning of orchard trees with ladders", "Aino Vaher, Uku Mets", 2012),
+        paper("slip1", "Moth traps", "Helga Ramstedt, Bror Ekwall"),
+        paper("slip2", "Moth lamps", "Helga Ramstedt, Bror Ekwall"),
+        paper("slip3", "Moth traps with lamps", "Helga Ramsted, Bror Ekwall", 2011),
         paper("markup", "<script>alert(1)</script> =1+1"),
         *([paper("vanishing", "Here for one month", "Nils Borte")] if month == 1 else []),
     ]
@@ -92,6 +97,8 @@ def dblp_records():
         dblp_record("homepages/1", "www", ["Signe Rebane", "Signe Karu"]),
         dblp_record("alias1", authors=["Signe Rebane"], title="Loom patterns.", year=2001),
         dblp_record("alias2", authors=["Signe Karu"], title="Radio static.", year=2015),
+        *(dblp_record(f"conf/knit/{n}", "inproceedings", title=f"Stitch {n}.", booktitle=name, year=year)
+          for n, (name, year) in enumerate([("KNIT", 2010), ("KNIT", 2010), ("WOOL", 2010), ("NeuKnit", 2020)])),
         dblp_record("brief", authors=["Gro Nes", "Alf Rud"], year=2010,
                     title="Brief Announcement: Consensus among sleepy processes."),
     ]  # fmt: skip

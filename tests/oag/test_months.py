@@ -147,6 +147,19 @@ def test_editions_and_abbreviations_are_one_venue_and_a_workshop_is_not(first):
     assert venue["full"] == venue["short"]
 
 
+def test_a_workshop_under_a_conferences_key_is_not_it_and_a_new_name_is(first):
+    main, workshop, renamed = (first.value("venue_id", f"dblp:conf/knit/{n}") for n in (1, 2, 3))
+    assert main == renamed != workshop
+
+
+def test_a_word_added_to_a_title_makes_another_paper(first):
+    assert first.papers("aminer:added1", "aminer:added2") == 2
+
+
+def test_a_misspelt_surname_finds_its_person(first):
+    assert first.author["aminer:slip1#1"] == first.author["aminer:slip3#1"]
+
+
 def test_spellings_are_one_institution_and_a_campus_is_not_another(first):
     assert first.institution("aminer:davis") == first.institution("aminer:davis2") != first.institution("aminer:irvine")
     assert first.institution("aminer:tartu") == first.institution("aminer:tartu2")

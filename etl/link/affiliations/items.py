@@ -22,7 +22,10 @@ from graph.spark import keep
 
 CITIES_KEPT = 5
 WORDS = pa.list_(TEXT)
-_DETAILS = [(name, TEXT) for name in ("source", "source_id", "name", "country", "home", "ror", "campus", "acronym")]
+_DETAILS = [
+    *((name, TEXT) for name in ("source", "source_id", "name", "country", "home", "ror", "campus", "acronym")),
+    ("is_address", pa.bool_()),  # The source gave its id to a whole printed address, so it may well have others.
+]
 READING = pa.schema(
     [
         *(("string", LONG), ("item", LONG), ("uses", LONG), ("resolved_to", LONG)),
@@ -73,9 +76,10 @@ def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterato
         resolved_to = key(string["source"], string["source_id"])
         own = institutions(string["name"], resolved=True) if string["name"] else found[:1]
         one = own[0] if len(own) == 1 else verbatim(string["name"] or printed)
-        country = string["country"] or one.country
+        country, name = string["country"] or one.country, string["name"] or one.name
+        is_address = "," in name and len(name) > len(one.name) + 15
         yield shared | _details(one, country) | {
-            "item": resolved_to, "name": string["name"] or one.name,
+            "item": resolved_to, "name": one.name if is_address else name, "is_address": is_address,
             "city": found[0].city if len(found) == 1 else one.city,
             **{column: string[column] for column in ("source", "source_id", "ror")},
         }  # fmt: skip
@@ -125,7 +129,8 @@ def _peers(readings: DataFrame) -> DataFrame:
 def describe(row: Row) -> Row:
     source, source_id, words, peers = row["source"], row["source_id"], row["words"], row.get("peers") or []
     marks = [("they are in different countries", row["country"]), ("they are different campuses", row["campus"])]
-    marks += [(f"{source} lists both", source_id), ("they have different ROR ids", row["ror"])]
+    marks += [(f"{source} lists both", None if row.get("is_address") else source_id)]
+    marks += [("they have different ROR ids", row["ror"])]
     keys = [joined(words), outline(words), " ".join(sorted(words)), row["ror"], *acronyms(words, row["acronym"])]
     keys += [joined([*words, *city.split()]) for city in row["cities"]]
     # The registry knows an item by its first name here, which must not change with the spelling that is shown.

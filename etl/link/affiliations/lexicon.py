@@ -82,7 +82,7 @@ STREETS = re.compile(
 QUALIFIERS = word_set(
     "university hospital academy polytechnic technical state key central general federal free catholic autonomous"
     " normal affiliated first second third fourth fifth sixth 1st 2nd 3rd peoples childrens provincial municipal city"
-    " graduate teaching joint open public new studi"
+    " graduate teaching joint open public new studi ii iii iv vi"
 )
 SUBJECTS = re.compile(
     r"""(acoust|advanc|aero|agri|agro|algorithm|analy|anat|ane?a?esth|animal|anthrop|appli|archa?e|archit|artific|astro

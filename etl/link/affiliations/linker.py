@@ -27,7 +27,9 @@ class AffiliationLinker(Linker):
         compared = [_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         names = dict(zip(NAME_FEATURES, np.array(compared, bool).reshape(-1, len(NAME_FEATURES)).T, strict=True))
         resolved = pairs.lists("peers", "id")
-        same_city = pairs.common("cities") > 0
+        # Jinan University is in Guangzhou, and only now and then said to be where the University of Jinan is.
+        seats = np.array([row["cities"][0] if row["cities"] else "" for row in rows], dtype=object)
+        same_city = (pairs.common("cities") > 0) & ~(names["reordered"] & (seats[left] != seats[right]))
         placed = pairs.both(arrays.lengths(items["cities"]) > 0)
         uses = np.log(np.clip(arrays.numbers(items["uses"]), 1, 10_000))
         alike = np.any(list(names.values()), axis=0)

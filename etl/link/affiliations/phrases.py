@@ -13,7 +13,10 @@ from etl.link.affiliations.places import Address, is_place, trailing_address
 from etl.link.affiliations.spelling import PARTICLES, is_acronym, spells, squeezed
 from etl.link.text import fold
 
-BREAK = re.compile(r"[,，、|()（）\[\]{}:\n]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s")
+BREAK = re.compile(
+    r"[,，、|()（）\[\]{}:\n]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s"
+    r"|(?<=Hospital) and (?=[A-Z]\w+ Medical)|(?:(?<=Laboratory)|(?<=Lab)|(?<=Group)) at "
+)
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*\.?|&")
 FOOTNOTE = re.compile(r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:from the|also with|and|with)\s|(?<=[a-z]{3})\d$")
 ELISION = re.compile(r"\b([dDlL]|dell)['’](?=\w)")
@@ -134,6 +137,8 @@ def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
             start += 1
     elif usual[max(head - 2, 0) : head] in (["and", "the"], ["at", "the"]) or usual[head - 1 : head] == ["and"]:
         start = head
+    elif usual[head] == "university" and usual[head + 1 : head + 2] != ["of"]:
+        start = _after_unit(words[:head])
     end = next((at for at in range(head + 1, len(usual)) if _ends_name(usual, head, at)), len(usual))
     if end < len(usual) and usual[end] == "university":
         end = max((at for at in range(head + 1, end) if usual[at] == "and"), default=len(usual))
@@ -148,6 +153,14 @@ def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
     if end < len(usual):
         rest = words[end:]
         yield from _names(rest) if "university" in usual[end:] else [(Word("", "unit", "unit", False, True), *rest)]
+
+
+def _after_unit(words: Sequence[Word]) -> int:
+    """Where the name begins in "HCI at Heidelberg" or "Thoracic Surgery Nagoya", which "University" follows."""
+    if len(words) > 1 and lexicon.SUBJECTS.match(words[-2].usual) and is_place(words[-1].folded):
+        return len(words) - 1
+    named = (at for at in range(2, len(words)) if words[at - 1].usual in ("at", "of") and not words[at].common)
+    return max(named, default=0)
 
 
 def _ends_name(usual: list[str], head: int, at: int) -> bool:

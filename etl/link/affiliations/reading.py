@@ -16,6 +16,8 @@ NOISE = re.compile(
     r"#\w{1,3}#|\S+@\S+|https?://\S+|www\.\S+|(?i:(electronic|present|current) address|e-?mail):?"
     r"|(?i:(senior |student |life )?(member|fellow),? IEEE)"
 )
+LOOSE_ACCENT = re.compile(r"(?<=[a-z]) ?[`´¨](?=[a-z])")
+"""As text from a PDF has it: Universit `a."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Institution:
 
 def institutions(printed: str, resolved: bool = False) -> list[Institution]:
     """The institutions that a string names. A name that a source `resolved` a string to may be a common one."""
-    parts = [phrases(part) for part in NOISE.sub(" ", printed[:LONGEST]).split(";")]
+    parts = [phrases(part) for part in NOISE.sub(" ", LOOSE_ACCENT.sub("", printed[:LONGEST])).split(";")]
     found: dict[tuple[str, str | None], Institution] = {}
     for number, part in enumerate(parts):
         # Some sources put a semicolon before the address, too.

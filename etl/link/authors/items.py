@@ -12,7 +12,7 @@ from etl.corrections import Correction
 from etl.link.authors.frequencies import KEPT, Frequencies
 from etl.link.authors.linker import AuthorLinker
 from etl.link.authors.profiles import WEIGHED
-from etl.link.authors.slots import SLOT, slots
+from etl.link.authors.slots import SLOT, SURNAME_START, slots
 from etl.link.linker import CERTAIN
 from etl.link.mechanism import Linked, link, map_groups
 from etl.link.surnames import COMMON
@@ -136,7 +136,7 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
 def _respelt(items: DataFrame) -> DataFrame:
     """For a name whose long surname is one slip from a commoner one with the same given name, that one's block."""
     names = items.where((F.length("surname") > 5) & (_given_key() != "")).groupBy("given", "surname").count()
-    alike = Window.partitionBy(F.substring_index("given", " ", 1), F.substring("surname", 1, 4))
+    alike = Window.partitionBy(F.substring_index("given", " ", 1), F.substring("surname", 1, SURNAME_START))
     usual = F.max(F.struct("count", "surname", _block().alias("block"))).over(alike)
     slips = names.withColumn("usual", usual).where(F.levenshtein("surname", "usual.surname") == 1)
     return slips.select("given", "surname", F.col("usual.block").alias("respelt"))

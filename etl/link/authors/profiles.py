@@ -17,6 +17,8 @@ from etl.link.surnames import COMMON, EAST_ASIAN
 
 WEIGHED = ("address", "venues", "topics")
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
+BY_CHANCE = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
+"""An allowance for two strangers' co-authors having one name. Without it a large profile draws in every namesake."""
 NAME_ALONE = "they share only a common name"
 
 
@@ -94,13 +96,15 @@ class Slots:
             return np.asarray(has[left] & has[right])
 
         def cosine(bag: str) -> Array:
-            weighed = bags[bag].log1p() * self.rarity[bag] ** 2
+            weighed = bags[bag].log1p() * self.rarity.get(bag, 1) ** 2
             norm = np.sqrt(weighed.power(2).sum(axis=1)) + 1e-9
             return np.asarray(dot(weighed) / (norm[left] * norm[right]))
 
-        shared = {
-            bag: dot(bags[bag].sign()) for bag in ("coauthors", "common_coauthors", "coauthor_initials", "institutions")
-        }
+        def beyond_chance(bag: str) -> Array:
+            held = np.diff(bags[bag].indptr)
+            return np.asarray(np.maximum(0, dot(bags[bag].sign()) - BY_CHANCE[bag] * held[left] * held[right]))
+
+        shared = {bag: beyond_chance(bag) for bag in BY_CHANCE} | {"institutions": dot(bags["institutions"].sign())}
         circle = np.diff(bags["coauthors"].indptr) + np.diff(bags["common_coauthors"].indptr)
         coauthors = shared["coauthors"] + shared["common_coauthors"]
         address, topics = cosine("address"), cosine("topics")
@@ -135,6 +139,7 @@ class Slots:
             "share_of_coauthors": coauthors / np.maximum(1, np.minimum(circle[left], circle[right])),
             "log_strangers": np.log1p(np.minimum(circle[left], circle[right])) * (coauthors == 0),
             "same_institution": shared["institutions"] > 0,
+            "institution_similarity": cosine("institutions"),
             "other_institutions": both("institutions") & (shared["institutions"] == 0),
             "address_similarity": np.sqrt(address),
             "both_have_addresses": both("address"),

@@ -1,6 +1,7 @@
 """Slots: the places in a paper's merged byline, each with all that the paper's records say of that person."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from zlib import crc32
@@ -19,6 +20,8 @@ from graph.schema import INT, LONG, TEXT
 NEIGHBOURS = 15
 """Co-authors are taken from this far on each side in the byline, so a slot's size does not grow with the byline's."""
 TOPICS_KEPT = 60
+SURNAME_START = 4
+"""Surnames that begin with the same letters may be compared, as slips of each other."""
 PRECEDENCE = ("dblp", "mag")
 """Whose order of authors is trusted most."""
 TOKENS = pa.list_(LONG)
@@ -78,7 +81,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
     initials = [_token(f"{''.join(name.given)[:1]} {name.surname}") for name in names]
     whole = [_token("".join(name.given) + name.surname) for name in names]
     surnames = [name.surname for name in names]
-    repeated = {surname for surname, run in groupby(sorted(surnames)) if len(list(run)) > 1}
+    starts = Counter(surname[:SURNAME_START] for surname in surnames)
     paper = {
         "paper": records[0]["paper"],
         "year": next((record["year"] for record in records if record["year"]), None),
@@ -91,7 +94,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
         common = [other for other in others if surnames[other] in COMMON]
         orcids = sorted({mention["orcid"] for mention in mentions if mention["orcid"]})
         marks = [("they have different ORCIDs", orcid) for orcid in orcids]
-        marks += [(f"both sign one paper|{paper['paper']}", str(place))] * (name.surname in repeated)
+        marks += [(f"both sign one paper|{paper['paper']}", str(place))] * (starts[name.surname[:SURNAME_START]] > 1)
         yield paper | {
             "id": key(mentions[0]["members"][0]),
             "members": list(dict.fromkeys(member for mention in mentions for member in mention["members"])),

@@ -8,7 +8,7 @@ from etl.link import arrays
 from etl.link.arrays import Array, Pairs
 from etl.link.linker import Evidence, Linker
 from etl.link.model import Model
-from etl.link.papers.titles import ERRATUM, swaps_a_word
+from etl.link.papers.titles import ERRATUM, own_words, replaces_one_word
 
 VERSIONS = "one is a preprint of the other"
 CORRECTS = "one is an erratum to the other"
@@ -46,7 +46,12 @@ class PaperLinker(Linker):
         elsewhere = place["other_pages"] | place["other_volume"] | place["other_issue"]
         # Sources date some papers by when they were scanned. No venue prints one title twice without its showing.
         once = pairs.both(arrays.numbers(items["copies"]) == 1) & ~title["recurring_title"]
-        misdated = (gap > 1) & title["same_title"] & once & place["same_venue"] & ~elsewhere
+        maybe_misdated = (gap > 1) & title["same_title"] & once & ~elsewhere
+        misdated = maybe_misdated & place["same_venue"]
+        # Where both sources cover the venue, the other paper of a series would show as `exact_title_elsewhere`.
+        covered = place["same_venue"] & np.all(pairs.lists("known_in", "source"), axis=0)
+        title["one_word_replaced"] &= ~place["same_pages"] & ~same_id & ~covered
+        title["words_added"] &= ~place["same_venue"] & ~place["same_pages"]
         features = {
             **title,
             **byline,
@@ -73,7 +78,7 @@ class PaperLinker(Linker):
             & title["recurring_title"]
             & ~place["same_pages"],
             "one source lists both, in different places": same_source & elsewhere,
-            "they are years apart": (gap > 4) & ~misdated,
+            "they are years apart": (gap > 4) & ~maybe_misdated,
         }
         vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
             "only one is front matter": pairs.agreement("is_generic")[1] & ~matching & ~place["same_pages"],
@@ -99,11 +104,13 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
     halves = (bare[0] == heads[1]) | (bare[1] == heads[0]) | (bare[0] == tails[1]) | (bare[1] == tails[0])
     cut = titled & ~same & (halves | (bare[0] == bare[1]))
     overlap = arrays.similarity(fuzz.token_set_ratio, first, second)
-    swapped = np.zeros(len(a), bool)
+    own = np.zeros(len(a), int)
     for pair in np.flatnonzero(titled & ~same & ~cut & (np.maximum(ratio, overlap) >= 0.6)):
         short, long = sorted((a[pair], b[pair]), key=len)
         cut[pair] = ratio[pair] < 0.93 and len(short) >= 30 and long.startswith(short[:-2])
-        swapped[pair] = not cut[pair] and swaps_a_word(first[pair], second[pair])
+        own[pair] = 0 if cut[pair] else own_words(first[pair], second[pair])
+    swapped, replaced = own == 2, own == 2
+    replaced[swapped] = list(map(replaces_one_word, first[swapped], second[swapped]))
     slip = titled & ~same & ~cut & ~swapped & (ratio >= 0.93)
     rest = titled & ~same & ~cut & ~slip
     similar = rest & ((ratio >= 0.85) | ((overlap >= 0.95) & (ratio >= 0.6)))
@@ -123,6 +130,8 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
         # The other's source has this very title on some other record, which is the likelier match.
         "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~pairs.agreement("source")[0],
         "word_swapped": swapped & (np.maximum(ratio, overlap) >= 0.7),
+        "one_word_replaced": replaced,
+        "words_added": (own == 1) & (slip | similar),
         "one_title_numbered": (slip | similar | cut) & (numbered[pairs.left] != numbered[pairs.right]),
         "short_title": (same | slip | cut) & pairs.either(n_words <= 3),
         "recurring_title": titled & pairs.either(recurs),

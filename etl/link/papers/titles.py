@@ -1,6 +1,7 @@
 """What a title says about the paper, apart from its words."""
 
 import re
+from operator import ne
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -77,8 +78,14 @@ def telling_words(words: str) -> list[str]:
     return [word for word in words.split() if word not in STOP_WORDS]
 
 
-def swaps_a_word(first: str, second: str) -> bool:
-    """Whether each title has a word that the other lacks in any spelling, as `in mice` and `in rats` do."""
+def replaces_one_word(first: str, second: str) -> bool:
+    """As the papers of a series do. Two wordings of one title seldom differ so neatly."""
+    a, b = first.split(), second.split()
+    return len(a) == len(b) and sum(map(ne, a, b)) == 1
+
+
+def own_words(first: str, second: str) -> int:
+    """How many of two titles have a word that the other lacks in any spelling: both, for `in mice` and `in rats`."""
 
     def has_own_word(words: str, other: str) -> bool:
         others, run_on = other.split(), other.replace(" ", "")
@@ -87,4 +94,4 @@ def swaps_a_word(first: str, second: str) -> bool:
             for word in set(telling_words(words)).difference(others)
         )
 
-    return has_own_word(first, second) and has_own_word(second, first)
+    return has_own_word(first, second) + has_own_word(second, first)

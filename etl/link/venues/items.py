@@ -27,7 +27,8 @@ ITEM = pa.schema(
     [
         *ITEM_FIELDS,
         *((name, TEXT) for name in ("source", "source_id", "name", "kind", "issn", "acronym", "outline")),
-        *(("words", WORDS), ("main_words", WORDS), ("is_meeting", pa.bool_())),
+        ("series", TEXT),  # The source's id, unless that is another venue's, which this one is only filed under.
+        *(("words", WORDS), ("main_words", WORDS), ("is_meeting", pa.bool_()), ("is_curated", pa.bool_())),
         *(("uses", LONG), ("peers", pa.list_(LONG))),
     ]
 )
@@ -35,7 +36,7 @@ ITEM = pa.schema(
 
 def record_venues(records: DataFrame) -> DataFrame:
     item = F.xxhash64(F.concat_ws("\0", "source", "venue.source_id", "venue.name"))
-    return records.where("venue IS NOT NULL").select("record", item.alias("item"), "source", "venue.*")
+    return records.where("venue IS NOT NULL").select("record", item.alias("item"), "source", "year", "venue.*")
 
 
 def link_venues(
@@ -45,10 +46,20 @@ def link_venues(
     named = used.groupBy("item", "source", "source_id", "name").agg(
         F.count("*").alias("uses"), *(F.mode(name, deterministic=True).alias(name) for name in ("kind", "issn"))
     )
-    items = map_batches(
-        named.join(_peers(used, paper_clusters), "item", "left"), lambda rows: map(describe, rows), ITEM
-    )
-    return link(VenueLinker(), items, folder, scratch, corrections)
+    known = named.join(_peers(used, paper_clusters), "item", "left").join(_beside(used), "item", "left")
+    return link(VenueLinker(), map_batches(known, lambda rows: map(describe, rows), ITEM), folder, scratch, corrections)
+
+
+def _beside(used: DataFrame) -> DataFrame:
+    """The meetings that mostly ran in years when a larger one had the same id.
+
+    DBLP files workshops under their conference's key. A conference's former name shares the key too, but not the years.
+    """
+    meetings = used.where(F.col("source").isin(*CURATED) & (F.col("kind") == "conference"))
+    years = meetings.where("source_id IS NOT NULL").groupBy("source", "source_id", "year", "item").count()
+    is_minor = F.col("count") < F.max("count").over(Window.partitionBy("source", "source_id", "year"))
+    minor = years.withColumn("minor", F.when(is_minor, F.col("count")).otherwise(0))
+    return minor.groupBy("item").agg((2 * F.sum("minor") > F.sum("count")).alias("is_beside"))
 
 
 def _peers(used: DataFrame, paper_clusters: DataFrame) -> DataFrame:
@@ -70,16 +81,18 @@ def describe(row: Row) -> Row:
     is_journal = "journal" in name.words or "transactions" in name.words
     kind = row["kind"] or ("conference" if name.is_meeting and not is_journal else "journal" if is_journal else None)
     kind = "repository" if name.is_repository else kind
+    core = [word for word in name.words if word not in PACKAGING]
+    is_guest = row.get("is_beside") and core != [source_id.rpartition("/")[2]]
+    series = None if is_guest else source_id
     marks = [("one is a workshop or side track of the other", name.satellite or "")]
     marks += [("they are different kinds of venue", str(kind))] * (kind not in (None, "other"))
-    marks += [(f"{source} lists both", source_id)] * bool(source_id and source in CURATED)
+    marks += [(f"{source} lists both", series)] * bool(series and source in CURATED)
     marks += [(f"they have different ISSNs|{source}", row["issn"])] * bool(source_id and row["issn"])
     main_words = read_venue(main).words if subtitle and len(fold(subtitle[0]).split()) > 2 else ()
-    core = [word for word in name.words if word not in PACKAGING]
     keys = [joined(name.words), outline(name.words), outline(core), outline(main_words), row["issn"], name.acronym]
-    keys += [source_id and f"{source}:{source_id}", *initials(name.words)]
+    keys += [series and f"{source}:{series}", *initials(name.words)]
     # A conference's id covers its workshops too, and a correction that names it means the conference.
-    by_id = [f"{source}:{source_id}"] * bool(source_id and not (name.satellite and source in CURATED))
+    by_id = [f"{source}:{source_id}"] * bool(series and not (name.satellite and source in CURATED))
     return row | {
         "id": row["item"],
         "members": [*by_id, f"text:{fold(printed)}"],
@@ -88,6 +101,8 @@ def describe(row: Row) -> Row:
         "order": f"{name} {printed}",
         "marks": marks,
         "kind": kind,
+        "series": series,
+        "is_curated": source in CURATED,
         "acronym": name.acronym,
         "outline": outline(name.words),
         "words": name.words,

@@ -32,10 +32,10 @@ class VenueLinker(Linker):
         rows = items.select(["words", "main_words", "acronym", "is_meeting"]).to_pylist()
         compared = [_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         names = dict(zip(NAME_FEATURES, np.array(compared, float).reshape(-1, len(NAME_FEATURES)).T, strict=True))
-        same_id, other_id = pairs.agreement("source_id")
+        same_id, other_id = pairs.agreement("series")
         same_source = pairs.agreement("source")[0]
         same_issn = pairs.agreement("issn")[0]
-        within = pairs.lists("peers", "id")
+        within, curated = pairs.lists("peers", "id"), pairs.flag("is_curated")
         other_series = names.pop("other_series") > 0
         features = names | {
             "same_acronym": pairs.agreement("acronym")[0] & (names["same_name"] == 0),
@@ -44,6 +44,9 @@ class VenueLinker(Linker):
             "other_source_id": same_source & other_id,
             "same_papers": within[0] & within[1],
             "papers_within": within[0] ^ within[1],
+            # What holds another's papers may be a book series or a publisher's catch-all, but not in DBLP.
+            "within_curated_venue": (within[0] & ~within[1] & curated[right])
+            | (within[1] & ~within[0] & curated[left]),
         }
         proven = same_issn | (same_source & same_id) | within[0] | within[1]
         spelt_alike = pairs.agreement("outline")[0] & (arrays.lengths(items["words"])[left] > 1)

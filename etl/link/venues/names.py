@@ -13,6 +13,10 @@ _EDITION = re.compile(
     r"|eighth|ninth|tenth|eleventh|twelfth|[a-z]+teenth|[a-z]+tieth|annual|biennial|(?:vol|volume|cat no) \w+)\b"
 )
 _VOLUME = re.compile(r"\((?:\d+|vol.*?|cat\.? ?no.*?|(?:long|short) papers)\)|['’]\s?\d\d\b", re.IGNORECASE)
+_DATED_ACRONYM = re.compile(
+    r"\b([A-Z]{3,10}) ?(?:\d{4}|'\d\d)(?=(?:, the| Proceedings of) .{20})|\(([A-Z][a-z]{2,9}) (?:19|20)\d\d\)"
+)
+"""`COLING 2014, the 25th Conference on …` and `… (Coling 2008)`."""
 _SATELLITE = re.compile(
     r"\b(workshop|companion|adjunct|poster|demo|findings|tutorial|abstracts|student|doctoral|supplement)|(@)"
 )
@@ -45,7 +49,7 @@ class VenueName(NamedTuple):
 
 @lru_cache(maxsize=100_000)
 def read_venue(printed: str) -> VenueName:
-    text = _VOLUME.sub(" ", printed)
+    text = _VOLUME.sub(" ", _DATED_ACRONYM.sub(lambda found: f"({(found[1] or found[2]).upper()})", printed))
     bracketed = [re.sub(r"[\s'’-]*\d+$", "", inner.strip()) for inner in re.findall(r"\((.*?)\)", text)]
     acronym = next(filter(is_acronym, bracketed), None)
     outside = re.sub(rf"\(\s*{re.escape(acronym)}.*?\)", " ", text) if acronym else text
