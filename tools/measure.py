@@ -13,7 +13,7 @@ from etl.link.venues.linker import VenueLinker
 from graph.database import open_database
 from graph.lake import Json, Snapshot
 from tools import datasets
-from tools.fit.pairs import venue_evidence
+from tools.fit.pairs import venues_joined
 from tools.scores import Score, mean_over_names, pairwise
 
 PAPERS = "SELECT source || ':' || source_id, paper_id FROM paper_sources"
@@ -63,9 +63,8 @@ def audit(data: Path, work: Path) -> Json:
 
 def venues(data: Path, work: Path) -> Json:
     """The set gives pairs of bare names, so this scores the model and its vetoes, without blocking or papers."""
-    pairs, linker = datasets.venue_pairs(data, "test"), VenueLinker()
-    evidence, clash = venue_evidence(pairs, linker)
-    joined = (linker.model.score(evidence.features) >= 0) & ~clash & ~np.any(list(evidence.vetoes.values()), axis=0)
+    pairs = datasets.venue_pairs(data, "test")
+    joined = venues_joined(pairs, VenueLinker())
     same = np.array([pair["label"] == 1 for pair in pairs])
     return Score.of(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
 

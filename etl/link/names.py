@@ -55,7 +55,7 @@ def parse_name(printed: str) -> Name:
         surname, _, given_names = printed.strip().partition(" ")
         printed = f"{given_names} {surname.lower()}"
     is_ideographic = bool(_IDEOGRAPHS.fullmatch(printed.replace(" ", "")))
-    if not printed.isupper() and not all(map(_is_pinyin, fold(printed).split())):
+    if not printed.isupper() and not all(map(is_pinyin, fold(printed).split())):
         printed = _RUN_OF_INITIALS.sub(lambda run: "" if run[0] in ("II", "III") else " ".join(run[0]), printed)
     words = [word for word in fold(printed).split() if word not in _TITLES and not word.isdigit()]
     if not words or _PLACEHOLDER.fullmatch(" ".join(words)):
@@ -77,7 +77,7 @@ def surname_leads(printed: str) -> bool | None:
     first, rest = fold(tokens[0]), fold(" ".join(tokens[1:])).split()
     if not first.isalpha() or not rest or min(map(len, rest)) < 2:
         return False
-    is_chinese = bool(_SYLLABLE.fullmatch(first)) and all(map(_is_pinyin, rest))
+    is_chinese = bool(_SYLLABLE.fullmatch(first)) and all(map(is_pinyin, rest))
     if tokens[0].isupper() and not tokens[-1].isupper() and (is_chinese or len(first) > 3):
         return True
     if len(tokens) > 2 or not is_chinese or (tokens[1].isupper() and not tokens[0].isupper()):
@@ -98,7 +98,7 @@ def in_byline_order(printed: Sequence[str]) -> list[Name]:
 
 def _plain(word: str) -> str:
     """Müller, Mueller and Muller are one. Xuejing and Xujing are not."""
-    return _UMLAUT.sub("", word) if len(word) > 5 and not _is_pinyin(word) else word
+    return _UMLAUT.sub("", word) if len(word) > 5 and not is_pinyin(word) else word
 
 
 @lru_cache(maxsize=500_000)
@@ -141,7 +141,7 @@ def _given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     if short[0] != long[0] and min(len(short[0]), len(long[0])) > 1:
         return NEAR
     # Wei and Wei Ming are two names, as Wei and Weiming are.
-    is_second_syllable = len(short) == 1 and len(long[1]) > 1 and _is_pinyin(long[0] + long[1])
+    is_second_syllable = len(short) == 1 and len(long[1]) > 1 and is_pinyin(long[0] + long[1])
     return UNLIKE if is_second_syllable else FULLER
 
 
@@ -151,16 +151,16 @@ def _fits(first: str, second: str) -> bool:
     if len(short) == 1 or short == long:
         return long.startswith(short)
     return NICKNAMES.get(short) == long or (
-        2 < len(short) < len(long) - 2 and long.startswith(short) and not _is_pinyin(long)
+        2 < len(short) < len(long) - 2 and long.startswith(short) and not is_pinyin(long)
     )
 
 
 def _is_slip(first: str, second: str) -> bool:
     """Another last letter makes another name: Daniel, Daniela."""
-    return first[-1] == second[-1] and OSA.distance(first, second) == 1 and not _is_pinyin(first)
+    return first[-1] == second[-1] and OSA.distance(first, second) == 1 and not is_pinyin(first)
 
 
-def _is_pinyin(word: str) -> bool:
+def is_pinyin(word: str) -> bool:
     return bool(_PINYIN.fullmatch(word))
 
 

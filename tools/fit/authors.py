@@ -1,6 +1,5 @@
 """Fit the author model on the very decisions that it meets, with the sources' author ids hidden."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +19,12 @@ from tools import datasets, local
 from tools.fit.logistic import Examples, fit
 
 FITTED_ON = (
-    "pubmed-song; half the names of arnetminer-109; dblp-qian without what it shares with arnetminer-109; "
-    "DBLP's names in dumps/cs without the papers of the scored sets. The weights of ids and of the earlier "
-    "snapshot are set, not fitted"
+    "pubmed-song; half the names of arnetminer-109; dblp-qian without what it shares with arnetminer-109 or "
+    "the scored dumps. The weights of ids and of the earlier snapshot are set, not fitted"
 )
 PASSES = 4
-CS_SLOTS = 60_000
+WRONG_YES = 2.0
+"""A false merge costs this many misses."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Labelled:
     """How many examples the whole set counts as."""
 
 
-def labelled(snapshot: Snapshot, labels: dict[str, str], weight: float, limit: int | None = None) -> Labelled:
+def labelled(snapshot: Snapshot, labels: dict[str, str], weight: float) -> Labelled:
     items = pq.read_table(snapshot.evidence / "author" / "items").sort_by("id")
     numbers = {label: number for number, label in enumerate(sorted(set(labels.values())))}
     person = [
@@ -48,8 +47,7 @@ def labelled(snapshot: Snapshot, labels: dict[str, str], weight: float, limit: i
         items = items.drop_columns(name).append_column(name, pa.array([[]] * len(items), kind))
     keys = items["keys"].to_pylist()
     wanted = {key for own, one in zip(keys, person, strict=True) if one >= 0 for key in own}
-    share = min(1.0, limit / len(items)) if limit else 1.0
-    keys = [[key for key in own if key in wanted and key % 1000 < 1000 * share] for own in keys]
+    keys = [[key for key in own if key in wanted] for own in keys]
     items = items.drop_columns("keys").append_column("keys", pa.array(keys, pa.list_(pa.int64())))
     frequencies = Frequencies.load(snapshot.evidence / "author")
     return Labelled(
@@ -74,8 +72,9 @@ def decisions(model: Model, data: Labelled) -> list[Examples]:
             if min(state[2:]) > 0 and np.isfinite(score[pair]) and state not in seen:
                 seen.add(state)
                 chosen.append(pair)
-        weights = (size[left] * size[right]) ** 0.3
-        found.append(Examples.of(compared.features, majority[left] == majority[right], np.array(chosen, int), weights))
+        same = majority[left] == majority[right]
+        weights = (size[left] * size[right]) ** 0.3 * np.where(same, 1, WRONG_YES)
+        found.append(Examples.of(compared.features, same, np.array(chosen, int), weights))
 
     linker = AuthorLinker(data.frequencies, model)
     linker.watch = watch
@@ -87,7 +86,7 @@ def decisions(model: Model, data: Labelled) -> list[Examples]:
 
 def training_sets(data: Path, work: Path) -> list[Labelled]:
     papers, people = datasets.namesakes(data, "arnetminer-109")
-    titles = set(map(datasets.title_key, papers.values()))
+    titles = set(map(datasets.title_key, papers.values())) | datasets.scored_titles(data)
     sets = []
     for name, weight, is_wanted, is_fitted in (
         ("arnetminer-109", 3_000, bool, datasets.is_fitted_name),
@@ -99,25 +98,12 @@ def training_sets(data: Path, work: Path) -> list[Labelled]:
         sets.append(
             labelled(snapshot, {m: person for m, (block, person) in labels.items() if is_fitted(block)}, weight)
         )
-    snapshot = datasets.build(work / "cs", data / "dumps" / "cs", "link")
-    return [*sets, labelled(snapshot, _dblp_names(snapshot, titles | datasets.scored_titles(data)), 2_500, CS_SLOTS)]
-
-
-def _dblp_names(snapshot: Snapshot, barred_titles: set[str]) -> dict[str, str]:
-    """The mentions that DBLP's own records give to a person. In this dump, the keys of the others begin with X."""
-    papers = pq.read_table(snapshot.evidence / "paper" / "items", columns=["members", "title"]).to_pylist()
-    barred = {paper["members"][0] for paper in papers if paper["title"].replace(" ", "") in barred_titles}
-    labels = {}
-    for slot in pq.read_table(snapshot.evidence / "author" / "items", columns=["members", "name_ids"]).to_pylist():
-        mention, record = slot["members"][0], slot["members"][0].partition("#")[0]
-        if slot["name_ids"] and record not in barred and not re.search(r"/X[0-9a-f]{8}$", record):
-            labels[mention] = str(slot["name_ids"][0])
-    return labels
+    return sets
 
 
 def fit_authors(prior: Model, data: Path, work: Path) -> Model:
     sets, model = training_sets(data, work), prior
     for number in range(PASSES):
         note(f"pass {number + 1} of {PASSES}")
-        model = fit(prior, [examples for one in sets for examples in decisions(model, one)], spread=1.0)
+        model = fit(prior, [examples for one in sets for examples in decisions(model, one)], spread=0.5)
     return model

@@ -23,8 +23,11 @@ class Examples:
         return cls({name: values[chosen] for name, values in features.items()}, labels[chosen], weights[chosen])
 
 
-def fit(prior: Model, examples: Sequence[Examples], spread: float) -> Model:
-    """The likeliest weights, given a normal prior of that `spread` around each. One that no example bears on stays."""
+def fit(prior: Model, examples: Sequence[Examples], spread: float, keep_bias: bool = False) -> Model:
+    """The likeliest weights, given a normal prior of that `spread` around each. One that no example bears on stays.
+
+    Where the examples show few of the features, `keep_bias` saves the others from a bias that they were not set for.
+    """
     names = list(prior.weights)
     x = np.vstack([np.column_stack([np.ones(len(one.labels)), *(one.features[n] for n in names)]) for one in examples])
     y, weights = (np.concatenate([getattr(one, part) for one in examples]) for part in ("labels", "weights"))
@@ -35,5 +38,6 @@ def fit(prior: Model, examples: Sequence[Examples], spread: float) -> Model:
         value = weights @ (np.logaddexp(0, score) - y * score) + away @ away / 2
         return value, x.T @ (weights * (expit(score) - y)) + away / spread
 
-    bias, *found = minimize(loss, start, jac=True, method="L-BFGS-B").x.tolist()
+    bounds = [(prior.bias, prior.bias) if keep_bias else (None, None), *[(None, None)] * len(names)]
+    bias, *found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
     return Model(bias, dict(zip(names, found, strict=True)))

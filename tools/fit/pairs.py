@@ -16,18 +16,14 @@ from etl.link.papers.audit import RECORDS_SAMPLED, is_sampled, without_identifie
 from etl.link.papers.linker import PaperLinker
 from etl.link.venues import items as venues
 from etl.link.venues.linker import VenueLinker
-from etl.synthetic.dumps import write_dumps
 from graph.settings import SparkSettings
 from graph.spark import pattern, start
 from tools import datasets, local
 from tools.fit.logistic import Examples, fit
 
-PAPERS_FITTED_ON = "DOIs of dumps/cs, without its audit sample and the papers of the scored sets; synthetic dumps"
+PAPERS_FITTED_ON = "DOIs of dumps/cs, without its audit sample and the papers of the scored sets"
 VENUES_FITTED_ON = "the training pairs of oag-venue. The weights of ids, ISSNs and shared papers are set, not fitted"
 AFFILIATIONS_FITTED_ON = "the train and val strings of s2aff-gold. The weights of the sources' own ids are set"
-SYNTHETIC_WORKS, SYNTHETIC_SEED = 8_000, 1
-PAPER_EXAMPLES = 20_000
-"""How many examples each set of papers counts as."""
 
 
 def blocked_examples(linker: Linker, items: pa.Table, labels: Sequence[str | None]) -> list[Examples]:
@@ -54,29 +50,14 @@ def blocked_examples(linker: Linker, items: pa.Table, labels: Sequence[str | Non
 
 
 def fit_papers(prior: Model, data: Path, work: Path) -> Model:
-    dumps = work / "dumps" / "synthetic"
-    if not dumps.exists():
-        write_dumps(dumps, SYNTHETIC_WORKS, SYNTHETIC_SEED)
-    snapshots = (
-        datasets.build(work / "cs", data / "dumps" / "cs", "link"),
-        datasets.build(work / "synthetic", dumps, "link"),
-    )
-    spark = start(SparkSettings(), work / "spark", 0)
-    real, synthetic = (spark.read.parquet(pattern(one.evidence / "paper" / "items")) for one in snapshots)
-    real = real.where("doi IS NOT NULL AND NOT shared_doi")
-    unaudited = real.where(~is_sampled(F.col("doi"), RECORDS_SAMPLED / real.count())).withColumn("truth", F.col("doi"))
-    real_items, synthetic_items = (without_identifiers(one).toArrow().sort_by("id") for one in (unaudited, synthetic))
-    barred, truth = datasets.scored_titles(data), datasets.truth(dumps / "truth" / "papers.csv")
-    rows = real_items.select(["title", "truth"]).to_pylist()
-    examples = []
-    for items, labels in (
-        (real_items, [None if row["title"].replace(" ", "") in barred else row["truth"] for row in rows]),
-        (synthetic_items, [truth[members[0]] for members in synthetic_items["members"].to_pylist()]),
-    ):
-        found = blocked_examples(PaperLinker(prior), items, labels)
-        scale = PAPER_EXAMPLES / sum(one.labels.sum() for one in found)
-        examples += [Examples(one.features, one.labels, one.weights * scale) for one in found]
-    return fit(prior, examples, spread=0.15)
+    snapshot = datasets.build(work / "cs", data / "dumps" / "cs", "link")
+    items = start(SparkSettings(), work / "spark", 0).read.parquet(pattern(snapshot.evidence / "paper" / "items"))
+    items = items.where("doi IS NOT NULL AND NOT shared_doi").withColumn("truth", F.col("doi"))
+    unaudited = items.where(~is_sampled(F.col("doi"), RECORDS_SAMPLED / items.count()))
+    table, barred = without_identifiers(unaudited).toArrow().sort_by("id"), datasets.scored_titles(data)
+    rows = table.select(["title", "truth"]).to_pylist()
+    labels = [None if row["title"].replace(" ", "") in barred else row["truth"] for row in rows]
+    return fit(prior, blocked_examples(PaperLinker(prior), table, labels), spread=0.15)
 
 
 def venue_evidence(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[Evidence, Array]:
@@ -96,12 +77,20 @@ def venue_evidence(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[Ev
     return linker.evidence(pa.table(pa.RecordBatch.from_pylist(rows, venues.ITEM)), left, left + 1), np.array(clash)
 
 
+def venues_joined(pairs: list[dict[str, str]], linker: VenueLinker) -> Array:
+    evidence, clash = venue_evidence(pairs, linker)
+    is_vetoed = clash | np.any(list(evidence.vetoes.values()), axis=0)
+    return np.asarray((linker.model.score(evidence.features) >= 0) & ~is_vetoed)
+
+
 def fit_venues(prior: Model, data: Path, work: Path) -> Model:
     pairs = datasets.venue_pairs(data, "train")
     evidence, clash = venue_evidence(pairs, VenueLinker(prior))
     labels = np.array([pair["label"] == 1 for pair in pairs])
     # A false join spreads through a cluster and a miss does not, so a wrong yes costs more.
-    return fit(prior, [Examples.of(evidence.features, labels, ~clash, np.where(labels, 1.0, 4.0))], spread=0.15)
+    return fit(
+        prior, [Examples.of(evidence.features, labels, ~clash, np.where(labels, 1.0, 4.0))], 0.05, keep_bias=True
+    )
 
 
 def fit_affiliations(prior: Model, data: Path, work: Path) -> Model:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from rapidfuzz.distance import OSA
 
+from etl.link.names import is_pinyin
 from etl.link.text import fold
 
 CUT = "."
@@ -53,6 +54,8 @@ def misspells(first: Sequence[str], second: Sequence[str], shortest: int) -> boo
     if len(first) != len(second) or len(differing) != 1:
         return False
     a, b = differing[0]
+    if is_pinyin(a) and is_pinyin(b):  # Xinjiang and Xinxiang.
+        return False
     return min(len(a), len(b)) >= shortest and a[:2] == b[:2] and a[-1] == b[-1] and OSA.distance(a, b) == 1
 
 

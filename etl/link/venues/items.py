@@ -15,7 +15,7 @@ from etl.link.mechanism import Linked, link
 from etl.link.rows import Row, map_batches
 from etl.link.text import fold, key
 from etl.link.venues.linker import VenueLinker
-from etl.link.venues.names import PACKAGING, initials, read_venue
+from etl.link.venues.names import PACKAGING, initials, read_venue, without_section
 from graph.schema import LONG, TEXT
 
 PAPERS_SHARED = 3
@@ -90,7 +90,7 @@ def describe(row: Row) -> Row:
     marks += [(f"they have different ISSNs|{source}", row["issn"])] * bool(source_id and row["issn"])
     main_words = read_venue(main).words if subtitle and len(fold(subtitle[0]).split()) > 2 else ()
     keys = [joined(name.words), outline(name.words), outline(core), outline(main_words), row["issn"], name.acronym]
-    keys += [series and f"{source}:{series}", *initials(name.words)]
+    keys += [series and f"{source}:{series}", *initials(name.words), outline(without_section(name.words)[0])]
     # A conference's id covers its workshops too, and a correction that names it means the conference.
     by_id = [f"{source}:{source_id}"] * bool(series and not (name.satellite and source in CURATED))
     return row | {

@@ -10,11 +10,11 @@ from etl.link.affiliations.spelling import joined, misspells, stem
 from etl.link.arrays import Array, Pairs
 from etl.link.linker import Evidence, Linker
 from etl.link.model import Model
-from etl.link.venues.names import PACKAGING, initials
+from etl.link.venues.names import PACKAGING, initials, without_section
 
 NAME_FEATURES = (
     "same_name", "same_but_for_packaging", "abbreviated", "misspelt", "name_with_subtitle", "acronym_of_name",
-    "word_overlap", "word_swapped", "other_series",
+    "name_with_section", "word_overlap", "word_swapped", "other_series",
 )  # fmt: skip
 
 
@@ -76,7 +76,13 @@ def _names(one: dict, other: dict) -> tuple[float, ...]:
     letters = [{word for word in words[1:] if len(word) == 1 or word in ("ii", "iii")} for words in (a, b)]
     swapped = bool(own[0] and own[1]) and not (same or misspelt or spelt)
     other_series = bool(letters[0] and letters[1]) and letters[0].isdisjoint(letters[1])
-    return same, repackaged, abbreviated, misspelt, subtitled, spelt, overlap, swapped, other_series
+    (stem_a, section_a), (stem_b, section_b) = without_section(a), without_section(b)
+    one_stem = not same and sorted(stem_a) == sorted(stem_b)
+    sectioned = one_stem and bool(section_a ^ section_b) and (section_a < section_b or section_b < section_a)
+    other_series |= one_stem and bool(section_a - section_b and section_b - section_a)
+    other_series |= swapped and _is_same(one["main_words"], other["main_words"]) and not meetings
+    sectioned &= not subtitled
+    return same, repackaged, abbreviated, misspelt, subtitled, spelt, sectioned, overlap, swapped, other_series
 
 
 def _is_same(first: Sequence[str], second: Sequence[str]) -> bool:

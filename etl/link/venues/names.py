@@ -12,7 +12,14 @@ _EDITION = re.compile(
     r"\b(?:(?:19|20)\d\d|\d+(?:st|nd|rd|th)|(?:twenty|thirty|forty|fifty)|first|second|third|fourth|fifth|sixth|seventh"
     r"|eighth|ninth|tenth|eleventh|twelfth|[a-z]+teenth|[a-z]+tieth|annual|biennial|(?:vol|volume|cat no) \w+)\b"
 )
-_VOLUME = re.compile(r"\((?:\d+|vol.*?|cat\.? ?no.*?|(?:long|short) papers)\)|['’]\s?\d\d\b", re.IGNORECASE)
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_NUMBERED_OWNER = re.compile(r"^journal of .*\b(?:university|college)\b")
+"""The Third and the Fourth Military Medical University are not editions."""
+_VOLUME = re.compile(
+    r"\((?:\d+|vol.*?|cat\.? ?no.*?|(?:long|short) papers)\)|['’]\s?\d\d\b"
+    r"|(?<=.{8})\b(?:special (?:issue|section)|(?:(?:the|an) )?official (?:journal|publication|organ))\b.*",
+    re.IGNORECASE,
+)
 _DATED_ACRONYM = re.compile(
     r"\b([A-Z]{3,10}) ?(?:\d{4}|'\d\d)(?=(?:, the| Proceedings of) .{20})|\(([A-Z][a-z]{2,9}) (?:19|20)\d\d\)"
 )
@@ -29,6 +36,9 @@ MEETING = word_set("conference symposium workshop congress meeting")
 SPONSORS = word_set("ieee acm cvf")
 PACKAGING = SPONSORS | word_set("proceedings international joint") | (MEETING - {"workshop"})
 """Words that one source prints in a meeting's name and another does not."""
+_OWNERS = word_set("university college institute")
+_SUBJECTS = word_set("natural social philosophy humanities medical agricultural health")
+_SECTION = _SUBJECTS | word_set("science sciences edition")
 
 
 class VenueName(NamedTuple):
@@ -53,7 +63,8 @@ def read_venue(printed: str) -> VenueName:
     bracketed = [re.sub(r"[\s'’-]*\d+$", "", inner.strip()) for inner in re.findall(r"\((.*?)\)", text)]
     acronym = next(filter(is_acronym, bracketed), None)
     outside = re.sub(rf"\(\s*{re.escape(acronym)}.*?\)", " ", text) if acronym else text
-    words = [USUAL.get(word, word) for word in _EDITION.sub(" ", fold(outside)).split()]
+    undated = (_YEAR if _NUMBERED_OWNER.search(fold(outside)) else _EDITION).sub(" ", fold(outside))
+    words = [USUAL.get(word, word) for word in undated.split()]
     while len(words) > 1 and words[0] in PARTICLES:
         words.pop(0)
     is_meeting = not MEETING.isdisjoint(words)
@@ -64,6 +75,16 @@ def read_venue(printed: str) -> VenueName:
     acronym = acronym or (alone if is_acronym(alone) else None)
     satellite = _SATELLITE.search(printed.lower())
     return VenueName(tuple(words), acronym and fold(acronym), satellite and (satellite[1] or "workshop"), is_meeting)
+
+
+def without_section(words: Sequence[str]) -> tuple[list[str], set[str]]:
+    """Parts `Journal of X University` from `(Social Science Edition)`, which sources often leave off."""
+    name = list(words)
+    while name and name[-1] in _SECTION:
+        name.pop()
+    if _OWNERS.isdisjoint(name):
+        return list(words), set()
+    return name, _SUBJECTS.intersection(words[len(name) :])
 
 
 def initials(words: Sequence[str]) -> set[str]:
