@@ -100,11 +100,12 @@ class Slots:
             norm = np.sqrt(weighed.power(2).sum(axis=1)) + 1e-9
             return np.asarray(dot(weighed) / (norm[left] * norm[right]))
 
-        def beyond_chance(bag: str) -> Array:
+        shared = {bag: dot(bags[bag].sign()) for bag in (*BY_CHANCE, "institutions")}
+        # K. Inoue may be Kenji Inoue, but Kazuo Inoue is not.
+        shared["coauthors"] += dot(bags["coauthor_names"].sign()) - dot(bags["spelt_coauthors"].sign())
+        for bag, chance in BY_CHANCE.items():
             held = np.diff(bags[bag].indptr)
-            return np.asarray(np.maximum(0, dot(bags[bag].sign()) - BY_CHANCE[bag] * held[left] * held[right]))
-
-        shared = {bag: beyond_chance(bag) for bag in BY_CHANCE} | {"institutions": dot(bags["institutions"].sign())}
+            shared[bag] = np.maximum(0, shared[bag] - chance * held[left] * held[right])
         circle = np.diff(bags["coauthors"].indptr) + np.diff(bags["common_coauthors"].indptr)
         coauthors = shared["coauthors"] + shared["common_coauthors"]
         address, topics = cosine("address"), cosine("topics")

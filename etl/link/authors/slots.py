@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from etl.link.affiliations.lexicon import USUAL
 from etl.link.authors.bylines import align
+from etl.link.authors.frequencies import given_key
 from etl.link.linker import MARK
 from etl.link.names import in_byline_order, parse_name
 from etl.link.rows import Row
@@ -25,7 +26,14 @@ SURNAME_START = 4
 PRECEDENCE = ("dblp", "mag")
 """Whose order of authors is trusted most."""
 TOKENS = pa.list_(LONG)
-BAGS = ("coauthors", "common_coauthors", "coauthor_initials", "institutions", "address", "venues", "topics")
+BAGS = (
+    "coauthors",  # Those with an uncommon surname, by it and an initial.
+    "spelt_coauthors",  # The same tokens, for those whose given name is spelt out.
+    "coauthor_names",  # And the latter, by the start of the given name.
+    "common_coauthors",  # Those with a common surname, by the whole name.
+    "coauthor_initials",  # The same, by an initial.
+    *("institutions", "address", "venues", "topics"),
+)
 MENTION = pa.struct([("record", LONG), ("position", INT)])
 SOURCE_ID = pa.struct([("source", TEXT), ("id", TEXT), ("is_person", pa.bool_())])
 SLOT = pa.schema(
@@ -80,6 +88,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
     names = in_byline_order([_fullest(mentions) for mentions in byline])
     initials = [_token(f"{''.join(name.given)[:1]} {name.surname}") for name in names]
     whole = [_token("".join(name.given) + name.surname) for name in names]
+    short = [_token(f"{given_key(' '.join(name.given))[:5]} {name.surname}") for name in names]
     surnames = [name.surname for name in names]
     starts = Counter(surname[:SURNAME_START] for surname in surnames)
     paper = {
@@ -92,6 +101,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
         near = range(max(0, place - NEIGHBOURS), min(len(names), place + NEIGHBOURS + 1))
         others = [other for other in {0, *near, len(names) - 1} if other != place and surnames[other]]
         common = [other for other in others if surnames[other] in COMMON]
+        spelt = [other for other in others if surnames[other] not in COMMON and names[other].is_spelt_out]
         orcids = sorted({mention["orcid"] for mention in mentions if mention["orcid"]})
         marks = [("they have different ORCIDs", orcid) for orcid in orcids]
         marks += [(f"both sign one paper|{paper['paper']}", str(place))] * (starts[name.surname[:SURNAME_START]] > 1)
@@ -108,6 +118,8 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
             "orcids": orcids,
             "source_ids": sorted({_source_id(mention) for mention in mentions if mention["source_id"]}),
             "coauthors": sorted({initials[other] for other in others if surnames[other] not in COMMON}),
+            "spelt_coauthors": sorted({initials[other] for other in spelt}),
+            "coauthor_names": sorted({short[other] for other in spelt}),
             "common_coauthors": sorted({whole[other] for other in common if names[other].is_spelt_out}),
             "coauthor_initials": sorted({initials[other] for other in common}),
             "institutions": sorted({one for mention in mentions for one in mention["institutions"]}),
