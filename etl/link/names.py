@@ -111,7 +111,8 @@ def agreement(first: Name, second: Name) -> int:
         return EQUAL
     if first.turned == second or second.turned == first:
         return NEAR
-    slip = min(len(first.surname), len(second.surname)) > 5 and OSA.distance(first.surname, second.surname) == 1
+    surnames = first.surname, second.surname
+    slip = min(map(len, surnames)) > 4 and OSA.distance(*surnames) == 1 and not all(map(is_pinyin, surnames))
     # A second surname may be left off, or added on marriage.
     double = first.surname in second.given[1:] or second.surname in first.given[1:]
     if (slip or double) and first.given[:1] == second.given[:1]:

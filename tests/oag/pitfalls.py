@@ -74,6 +74,7 @@ def aminer_papers(month):
         paper("slip1", "Moth traps", "Helga Ramstedt, Bror Ekwall"),
         paper("slip2", "Moth lamps", "Helga Ramstedt, Bror Ekwall"),
         paper("slip3", "Moth traps with lamps", "Helga Ramsted, Bror Ekwall", 2011),
+        paper("slip4", "Lamps for moth traps at night", "Ramstedt Helga, Bror Ekwall", 2012),
         paper("markup", "<script>alert(1)</script> =1+1"),
         *([paper("vanishing", "Here for one month", "Nils Borte")] if month == 1 else []),
     ]

@@ -156,8 +156,8 @@ def test_a_word_added_to_a_title_makes_another_paper(first):
     assert first.papers("aminer:added1", "aminer:added2") == 2
 
 
-def test_a_misspelt_surname_finds_its_person(first):
-    assert first.author["aminer:slip1#1"] == first.author["aminer:slip3#1"]
+def test_a_misspelt_or_turned_name_finds_its_person(first):
+    assert first.author["aminer:slip1#1"] == first.author["aminer:slip3#1"] == first.author["aminer:slip4#1"]
 
 
 def test_spellings_are_one_institution_and_a_campus_is_not_another(first):

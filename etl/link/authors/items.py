@@ -134,12 +134,17 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
 
 
 def _respelt(items: DataFrame) -> DataFrame:
-    """For a name whose long surname is one slip from a commoner one with the same given name, that one's block."""
-    names = items.where((F.length("surname") > 5) & (_given_key() != "")).groupBy("given", "surname").count()
+    """For a name that may be a commoner one, with a slip in the surname or turned round, that one's block."""
+    names = items.where(_given_key() != "").groupBy("given", "surname").count()
+    names = names.withColumn("own", F.struct("count", "surname", _block().alias("block")))
     alike = Window.partitionBy(F.substring_index("given", " ", 1), F.substring("surname", 1, SURNAME_START))
-    usual = F.max(F.struct("count", "surname", _block().alias("block"))).over(alike)
-    slips = names.withColumn("usual", usual).where(F.levenshtein("surname", "usual.surname") == 1)
-    return slips.select("given", "surname", F.col("usual.block").alias("respelt"))
+    slips = names.where(F.length("surname") > SURNAME_START).withColumn("usual", F.max("own").over(alike))
+    slips = slips.where(F.levenshtein("surname", "usual.surname") == 1)
+    other_way = names.select(
+        F.col("surname").alias("given"), F.col("given").alias("surname"), F.col("own").alias("usual")
+    )
+    turned = names.join(other_way, ["given", "surname"]).where("usual > own")
+    return slips.unionByName(turned).groupBy("given", "surname").agg(F.max("usual")["block"].alias("respelt"))
 
 
 def _with_blocks(items: DataFrame, cap: int) -> DataFrame:

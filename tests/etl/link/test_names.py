@@ -31,6 +31,7 @@ from etl.synthetic.world import World
         ("Ada B. Tamm", "Ada C. Tamm", UNLIKE),
         ("Wei Wang", "Weiming Wang", UNLIKE),
         ("Wei Wang", "Wei-Ming Wang", UNLIKE),
+        ("Wei Zhang", "Wei Zheng", UNLIKE),
         ("Mi Chen", "Min Chen", UNLIKE),
         ("Jian Li", "Jiang Li", UNLIKE),
         ("Daniel Rossi", "Daniela Rossi", UNLIKE),
