@@ -75,6 +75,7 @@ def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list
         )
 
     decisions = [JOINED] * len(links)
+    torn: set[int] = set()
     for index in sorted(range(len(links)), key=lambda index: (-links[index][2], links[index][:2])):
         left, right, score = links[index]
         if clusters.root[left] == clusters.root[right]:
@@ -82,7 +83,10 @@ def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list
         refusal = None
         if score < FORCED:
             refusal = clusters.veto(left, right)
-            if not refusal and (has_rival(left, right, score) or has_rival(right, left, score)):
+            undecided = {a for a, b in ((left, right), (right, left)) if not refusal and has_rival(a, b, score)}
+            # Two items that might each be either of two things may well be one of each.
+            if undecided or (not refusal and {left, right} <= torn):
+                torn |= undecided
                 refusal = TIE
         if refusal:
             decisions[index] = refusal

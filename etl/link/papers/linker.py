@@ -48,12 +48,9 @@ class PaperLinker(Linker):
         once = pairs.both(arrays.numbers(items["copies"]) == 1) & ~title["recurring_title"]
         maybe_misdated = (gap > 1) & title["same_title"] & once & ~elsewhere
         misdated = maybe_misdated & place["same_venue"]
-        # Where both sources cover the venue, the other paper of a series would show as `exact_title_elsewhere`.
-        covered = place["same_venue"] & np.all(pairs.lists("known_in", "source"), axis=0)
-        title["one_word_replaced"] &= ~place["same_pages"] & ~same_id & ~covered
-        title["words_added"] &= ~place["same_venue"] & ~place["same_pages"]
         features = {
             **title,
+            **_titles_in_place(pairs, title, place, together=(gap == 0) & ~same_source & ~elsewhere),
             **byline,
             **place,
             "same_year": gap == 0,
@@ -67,7 +64,6 @@ class PaperLinker(Linker):
             "same_source": same_source & alike,
             "maybe_other_version": pairs.either(is_preprint == 1) & pairs.either(np.isnan(is_preprint)),
         }
-        matching = title["same_title"] | title["title_with_slip"] | title["title_cut_short"] | title["similar_title"]
         unproven = {
             "their titles bear different numbers": _other_numbers(pairs),
             "their subtitles differ": _other_subtitles(pairs),
@@ -81,7 +77,7 @@ class PaperLinker(Linker):
             "they are years apart": (gap > 4) & ~maybe_misdated,
         }
         vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
-            "only one is front matter": pairs.agreement("is_generic")[1] & ~matching & ~place["same_pages"],
+            "only one is front matter": pairs.agreement("is_generic")[1] & ~_match(title) & ~place["same_pages"],
             "one is about the other": about & ~(pairs.either(notices == ERRATUM) & pairs.either(notices == "")),
             CORRECTS: about,
             VERSIONS: versions,
@@ -135,6 +131,28 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
         "one_title_numbered": (slip | similar | cut) & (numbered[pairs.left] != numbered[pairs.right]),
         "short_title": (same | slip | cut) & pairs.either(n_words <= 3),
         "recurring_title": titled & pairs.either(recurs),
+    }
+
+
+def _match(title: dict[str, Array]) -> Array:
+    return np.asarray(
+        title["same_title"] | title["title_with_slip"] | title["title_cut_short"] | title["similar_title"]
+    )
+
+
+def _titles_in_place(
+    pairs: Pairs, title: dict[str, Array], place: dict[str, Array], together: Array
+) -> dict[str, Array]:
+    """What a difference in the titles means, given where they were printed.
+
+    Where both sources cover the venue, each paper of a series is in both, so two titles left over are one reworded.
+    """
+    covered = place["same_venue"] & np.all(pairs.lists("known_in", "source"), axis=0)
+    left_over = pairs.both(arrays.lengths(pairs.items["printed_in"]) == 1) & ~title["recurring_title"]
+    return {
+        "one_word_replaced": title["one_word_replaced"] & ~place["same_pages"] & ~covered,
+        "words_added": title["words_added"] & ~place["same_pages"] & ~place["same_venue"],
+        "both_otherwise_unmatched": covered & together & left_over & (_match(title) | title["related_title"]),
     }
 
 

@@ -23,7 +23,10 @@ _NOTICES = {
     SUPPLEMENT: re.compile(r"^\W*supplementa(?:l|ry)(?: materials?| information)?(?: to| for|:)\W*", re.IGNORECASE),
 }  # fmt: skip
 _BREAK = re.compile(r"[:：?!]\s*|\.\s+(?=[A-Z])|\s[-–]+\s|—|--")
-_ASIDE = re.compile(r"\s[(\[][^()\[\]]*[)\]]")
+_ASIDE = re.compile(
+    r"\s[(\[][^()\[\]]*[)\]]|(?::|\s[-–]+)\s(?:book review|(?:extended )?abstract|poster|demo|panel|tutorial)\W*$",
+    re.IGNORECASE,
+)
 _LATEX = re.compile(r"\\(?:math|text)[a-z]*|\\(?:emph|rm|it|bf)\b")
 _GENERIC = re.compile(
     r"(?:guest |general |program |the |a )*(?:editorial(?: board| notes?| comments?)?|preface|foreword|introduction"
@@ -46,7 +49,7 @@ class Title(NamedTuple):
     words: str
     """Folded, and without the opening of a notice."""
     bare: str
-    """Without asides in brackets, such as `(Extended Abstract)`."""
+    """Without asides, such as `(Extended Abstract)` and `- Book Review`."""
     head: str
     """What stands before the first colon or dash, if there is one."""
     tail: str

@@ -86,7 +86,7 @@ def describe(row: Row) -> Row:
     series = None if is_guest else source_id
     marks = [("one is a workshop or side track of the other", name.satellite or "")]
     marks += [("they are different kinds of venue", str(kind))] * (kind not in (None, "other"))
-    marks += [(f"{source} lists both", series)] * bool(series and source in CURATED)
+    marks += [(f"{source} lists both", str(series))] * bool(series and source in CURATED)
     marks += [(f"they have different ISSNs|{source}", row["issn"])] * bool(source_id and row["issn"])
     main_words = read_venue(main).words if subtitle and len(fold(subtitle[0]).split()) > 2 else ()
     keys = [joined(name.words), outline(name.words), outline(core), outline(main_words), row["issn"], name.acronym]

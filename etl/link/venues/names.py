@@ -77,13 +77,13 @@ def read_venue(printed: str) -> VenueName:
     return VenueName(tuple(words), acronym and fold(acronym), satellite and (satellite[1] or "workshop"), is_meeting)
 
 
-def without_section(words: Sequence[str]) -> tuple[list[str], set[str]]:
+def without_section(words: Sequence[str]) -> tuple[list[str], frozenset[str]]:
     """Parts `Journal of X University` from `(Social Science Edition)`, which sources often leave off."""
     name = list(words)
     while name and name[-1] in _SECTION:
         name.pop()
     if _OWNERS.isdisjoint(name):
-        return list(words), set()
+        return list(words), frozenset()
     return name, _SUBJECTS.intersection(words[len(name) :])
 
 

@@ -60,6 +60,12 @@ def test_an_item_that_fits_two_rivals_equally_joins_neither():
     assert decide(Clusters(marks), [(2, 0, 5.0), (2, 1, 3.0)], tie_margin=1) == ["joined", "key"]
 
 
+def test_two_items_that_each_fit_both_rivals_do_not_join_each_other():
+    marks = [[("key", "a")], [("key", "b")], [], []]
+    links = [(item, rival, 5.0) for item in (2, 3) for rival in (0, 1)]
+    assert decide(Clusters(marks), [*links, (2, 3, 2.0)], tie_margin=1) == [TIE] * 5
+
+
 class Dice(Linker):
     """Scores and vetoes that are a function of the two ids alone."""
 
