@@ -83,7 +83,9 @@ def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]
     with file.open(encoding="utf-8", newline="") as lines:
         rows = list(csv.DictReader(lines))
     byline = ([{"name": "Anonymous", "org": row["original_affiliation"]}] for row in rows)
-    write_aminer(folder, ({"id": str(n), "title": f"Paper {n}", "authors": one} for n, one in enumerate(byline)))
+    write_aminer(
+        folder, ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": one} for n, one in enumerate(byline))
+    )
     known = ({label for label in ast.literal_eval(row["labels"]) if "ror.org" in label} for row in rows)
     return [(str(n), row["split"], labels) for n, (row, labels) in enumerate(zip(rows, known, strict=True))]
 

@@ -12,6 +12,7 @@ import numpy as np
 from etl.link.venues.linker import VenueLinker
 from graph.database import open_database
 from graph.lake import Json, Snapshot
+from oag.runs import BUILD_CODE, code_version
 from tools import datasets
 from tools.fit.pairs import venues_joined
 from tools.scores import Score, mean_over_names, pairwise
@@ -116,7 +117,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tools.measure")
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"any of {', '.join(FIGURES)}; by default all")
     parser.add_argument("--data", required=True, type=Path, help="the folder of public data")
-    parser.add_argument("--work", required=True, type=Path, help="for the lakes; a published one is not built again")
+    parser.add_argument("--work", required=True, type=Path, help="for the lakes, which last until the code changes")
     args = parser.parse_args()
+    work = args.work.resolve() / code_version(*BUILD_CODE)
     for figure in args.figures or FIGURES:
-        print(figure, json.dumps(FIGURES[figure](args.data.resolve(), args.work.resolve())), flush=True)
+        print(figure, json.dumps(FIGURES[figure](args.data.resolve(), work)), flush=True)
