@@ -1,6 +1,7 @@
 """Records as the paper linker sees them, with what only the whole of the data can say about each."""
 
 import re
+from itertools import combinations
 from pathlib import Path
 from zlib import crc32
 
@@ -148,6 +149,7 @@ def _keys(item: Row, title: Title) -> list[int]:
     )
     keys += [key(surname, word) for surname in surnames for word in words[:3]]
     keys += [key(item["year"], *item["surnames"])] if len(surnames) > 1 else []
+    keys += [key(item["year"], *two) for two in combinations(words[:3], 2)] if len(surnames) < 2 else []
     if item["first_page"]:
         keys += [key(item["first_page"], item["year"], other) for other in surnames[:1] or [item["last_page"]]]
     return keys

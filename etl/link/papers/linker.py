@@ -116,6 +116,7 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
     recurs = pairs.flag("is_generic") | (copies >= RECURRING) | ((copies > 1) & (n_words <= 5) & alone)
     starts = np.array([one.startswith(other) or other.startswith(one) for one, other in zip(a, b, strict=True)], bool)
     twins = pairs.lists("printed_in", "source")
+    is_generic = pairs.either(pairs.flag("is_generic"))
     numbered = arrays.lengths(pairs.items["numbers"]) > 0
     return {
         "same_title": same,
@@ -124,7 +125,7 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
         "similar_title": similar,
         "related_title": rest & ~similar & (starts | (np.maximum(ratio, overlap) >= 0.7)),
         # The other's source has this very title on some other record, which is the likelier match.
-        "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~pairs.agreement("source")[0],
+        "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~pairs.agreement("source")[0] & ~is_generic,
         "word_swapped": swapped & (np.maximum(ratio, overlap) >= 0.7),
         "one_word_replaced": replaced,
         "words_added": (own == 1) & (slip | similar),
@@ -135,9 +136,7 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
 
 
 def _match(title: dict[str, Array]) -> Array:
-    return np.asarray(
-        title["same_title"] | title["title_with_slip"] | title["title_cut_short"] | title["similar_title"]
-    )
+    return np.asarray(title["same_title"] | title["title_with_slip"] | title["title_cut_short"])
 
 
 def _titles_in_place(
@@ -149,10 +148,11 @@ def _titles_in_place(
     """
     covered = place["same_venue"] & np.all(pairs.lists("known_in", "source"), axis=0)
     left_over = pairs.both(arrays.lengths(pairs.items["printed_in"]) == 1) & ~title["recurring_title"]
+    resemble = _match(title) | title["similar_title"] | title["related_title"]
     return {
         "one_word_replaced": title["one_word_replaced"] & ~place["same_pages"] & ~covered,
         "words_added": title["words_added"] & ~place["same_pages"] & ~place["same_venue"],
-        "both_otherwise_unmatched": covered & together & left_over & (_match(title) | title["related_title"]),
+        "both_otherwise_unmatched": covered & together & left_over & resemble,
     }
 
 
@@ -188,6 +188,7 @@ def _bylines(pairs: Pairs) -> dict[str, Array]:
         "most_authors_shared": (common < fewer) & (2 * common >= fewer),
         "few_authors_shared": (common > 0) & (2 * common < fewer),
         "no_author_shared": known & (common == 0),
+        "share_of_authors": common / np.maximum(1, more),
         "log_authors_shared": np.log(np.clip(common, 1, 5)),
     }
 
