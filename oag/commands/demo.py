@@ -69,7 +69,7 @@ def run_demo(args: argparse.Namespace) -> None:
         "graph": "merge",
         "gates": "check",
         "shards": "shards",
-        "model": "pretrain",
+        "trained": "pretrain",
         "exam": "benchmarks",
     }
     for title, stage in built.items():
