@@ -88,5 +88,5 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def refuse_wide_text(file: DumpFile, head: str) -> None:
-    if "\0" in head[:100]:
+    if head[:100].count("\0") > 2:  # A stray one costs its own record at most.
         raise InputError(f"{file.path}: not UTF-8 text; if it is UTF-16, save it as UTF-8, and if packed, unpack it")

@@ -39,7 +39,13 @@ class MagTable:
         """The layout that most of the file's first lines fit."""
         head, layouts = file.head(), self.layouts
         refuse_wide_text(file, head)
-        widths = Counter(line.count("\t") + 1 for line in head.split("\n") if line.strip())
+        lines = [line for line in head.split("\n") if line.strip()]
+        widths = Counter(line.count("\t") + 1 for line in lines)
+        for width, names in self.layouts.items():
+            # A tab that ends every line shows by a width that no release has, or by the date that comes before it.
+            ending = r"\t\d{4}-\d\d-\d\d\t$" if width + 1 in self.layouts else r"\t$"
+            if 2 * sum(line.count("\t") == width and bool(re.search(ending, line)) for line in lines) > len(lines):
+                layouts[width + 1] = [*names, ""]
         fitting = [width for width, _ in widths.most_common() if width in layouts]
         if fitting or not widths:
             return layouts[fitting[0] if fitting else max(layouts)]
@@ -69,7 +75,7 @@ def _id(cell: str | None, required: bool = True) -> str | None:
         if required:
             raise BadRecord("missing_id")
         return None
-    if not written.removesuffix(".0").isdecimal():
+    if not re.fullmatch(r"[0-9]+(\.0)?", written):
         raise BadRecord("bad_id")
     return written.removesuffix(".0")
 

@@ -44,7 +44,8 @@ def _rows(path: Path, key: str, label: str) -> Iterator[tuple[str, dict[str, Any
     if path.suffix.lower() == ".parquet":
         yield from ((f"row {number}", row) for number, row in enumerate(pq.read_table(path).to_pylist(), 1))
         return
-    lines = path.read_text(encoding="utf-8-sig").split("\n")
+    with path.open(encoding="utf-8-sig") as stream:
+        lines = list(stream)
     if path.suffix.lower() in (".json", ".jsonl"):
         yield from ((f"line {number}", json.loads(line)) for number, line in enumerate(lines, 1) if line.strip())
         return

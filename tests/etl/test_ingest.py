@@ -80,11 +80,19 @@ def test_mag_tables_join_into_records(spark, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\t\n"])
 @pytest.mark.parametrize("width", range(21, 27))
-def test_every_layout_of_papers_gives_the_same_values(tmp_path, width):
-    write_mag(tmp_path, Papers=mag_lines("Papers", [PAPER], width))
+def test_every_layout_of_papers_gives_the_same_values(tmp_path, width, ending):
+    lines = mag_lines("Papers", [PAPER | {"CreatedDate": "2016-06-24"}], width)
+    write_mag(tmp_path, Papers=lines.replace("\r\n", ending))
     (paper,) = TABLES["Papers"].parse(DumpFile(tmp_path / "Papers.txt", ""))
-    assert (paper["year"], paper["journal"], paper["first_page"]) == (2001, "5", "3")
+    assert (paper["year"], paper["journal"], paper["first_page"], paper["version"]) == (2001, "5", "3", "2016-06-24")
+
+
+def test_a_stray_byte_costs_nothing_and_an_id_in_other_digits_its_own_row(tmp_path):
+    write_mag(tmp_path, PaperReferences="1\x00\t2\n１\t2\n")
+    rows = TABLES["PaperReferences"].parse(DumpFile(tmp_path / "PaperReferences.txt", ""))
+    assert [row.get("reason") for row in rows] == [None, "bad_id"]
 
 
 @pytest.mark.parametrize(
