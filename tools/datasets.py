@@ -16,7 +16,7 @@ from zlib import crc32
 
 from etl.link.names import UNLIKE, agreement, parse_name
 from etl.link.papers.titles import read_title
-from etl.sources import aminer, dblp_xml
+from etl.sources import aminer, dblp
 from etl.sources.catalogue import find_dump
 from graph.lake import Json, Lake, Snapshot
 
@@ -100,9 +100,10 @@ def scored_titles(data: Path) -> set[str]:
     """The titles in the dumps that the linker is scored on. No paper with one of them is fitted on."""
     titles = set()
     for name in ("vis", "dblp-acm"):
-        for source, parsers in (("dblp", {"xml": dblp_xml.parse}), ("aminer", aminer.PARSERS)):
+        for source, formats in (("dblp", dblp.FORMATS), ("aminer", aminer.FORMATS)):
             for file in find_dump(source, [data / "dumps" / name / source]).files:
-                titles |= {read_title(entry.get("title")).words.replace(" ", "") for entry in parsers[file.role](file)}
+                entries = formats[file.role].parse(file)
+                titles |= {read_title(entry.get("title")).words.replace(" ", "") for entry in entries}
     return titles
 
 

@@ -1,4 +1,4 @@
-"""AMiner, whose two formats are told apart by their content."""
+"""AMiner, whose formats are told apart by their content."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,16 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from etl.sources import aminer_json, aminer_tagged
-from etl.sources.entries import PAPER, Parsed, Parser, Source, parse_files
+from etl.sources import aminer_json, aminer_tagged, json_arrays
+from etl.sources.entries import PAPER, Parsed, Source, parse_files
 from etl.sources.files import DumpFile, refuse_wide_text
-from graph.errors import InputError
+from etl.sources.pieces import Format
 
-PARSERS: dict[str, Parser] = {"json": aminer_json.parse, "tagged": aminer_tagged.parse}
+FORMATS = {
+    "json": Format(aminer_json.parse),
+    "array": Format(aminer_json.parse_array, json_arrays.last_cut, lone_return_ends_line=False),
+    "tagged": Format(aminer_tagged.parse, aminer_tagged.last_cut),
+}
 _DOCUMENT = re.compile(r"(?:readme|licen[cs]e|changelog|manifest).*|.*\.(?:md|html?|pdf|py|sh|md5|sha\d*)")
 _ONE_TO_A_LINE = re.compile(r'^[\[,]?\s*\{\s*".*\}\s*[,\]]?\s*$|^[\[,]?\s*\{\s*".{10000}', re.MULTILINE)
 _SPREAD_OUT = re.compile(r'\s*(?:\[\s*)?\{[ \t]*\n\s*"|\s*\[\s*\{.*\}\s*,\s*\{.*\}\s*\]\s*$')
@@ -23,8 +27,8 @@ def role_of(file: DumpFile) -> str | None:
     head = file.head()
     if re.search(r"^\s*#(?:\*|index)", head, re.MULTILINE | re.IGNORECASE):
         return "tagged"
-    if _SPREAD_OUT.match(head) or (head.startswith("[{") and "\n" not in head.strip()):
-        raise InputError(f"{file.path}: the JSON must have one record on each line; `jq -c '.[]'` rewrites an array so")
+    if _SPREAD_OUT.match(head) or re.fullmatch(r"\s*\[\s*\{[^\n]*\s*", head):
+        return "array"
     if _ONE_TO_A_LINE.search(head) or head.lstrip().startswith("{"):
         return "json"
     if file.plain_name.endswith((".txt", ".json", ".jsonl")):
@@ -33,7 +37,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
-    return Parsed(parse_files(spark, files, PARSERS, PAPER, scratch / "entries"))
+    return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
 
 
-AMINER = Source("AMiner", "JSON lines or tagged text", role_of, read)
+AMINER = Source("AMiner", "JSON or tagged text", role_of, read)

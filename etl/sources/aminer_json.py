@@ -1,11 +1,12 @@
-"""OAG's and AMiner's JSON, one record to a line."""
+"""OAG's and AMiner's JSON: one record to a line, or an array."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from etl.sources import values
+from etl.sources import json_arrays, values
 from etl.sources.entries import Entry, checked, entry
 from etl.sources.files import DumpFile
 from etl.sources.values import BadRecord, plain, text
@@ -17,6 +18,8 @@ KINDS = {
 VENUE_KINDS = {"j": "journal", "c": "conference"}
 NOT_A_PAPER = frozenset({"name", "mid", "displayname", "normalizedname"})
 """Keys of OAG's author, venue, affiliation and link records."""
+_WRAPPED_NUMBER = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)')
+"""The citation network's v13 writes `NumberInt(2011)`. Strings are matched too, so as to be left alone."""
 
 
 def parse(file: DumpFile) -> Iterator[Entry]:
@@ -26,7 +29,14 @@ def parse(file: DumpFile) -> Iterator[Entry]:
             yield entry(number, line, partial(paper, record))
 
 
+def parse_array(file: DumpFile) -> Iterator[Entry]:
+    for number, record in json_arrays.objects(file):
+        yield entry(number, record, partial(paper, record))
+
+
 def paper(line: str) -> Entry:
+    if "NumberInt(" in line or "NumberLong(" in line:
+        line = _WRAPPED_NUMBER.sub(r"\1\2", line)
     try:
         record = json.loads(line.removeprefix("[").removesuffix("]"), strict=False)
     except (ValueError, RecursionError):

@@ -30,6 +30,13 @@ def parse(file: DumpFile) -> Iterator[Entry]:
         yield entry(block.line, "\n".join(block.lines), partial(paper, block.tags))
 
 
+def last_cut(text: bytes) -> int:
+    """Before the last block that follows a blank line and opens with the same tag as the first."""
+    opening = re.search(rb"#(?:\*|(?i:index))", text)
+    found = opening and re.match(rb"(?s:.*)\n[ \t\r]*\n(?=" + re.escape(opening[0]) + b")", text)
+    return found.end() if found else 0
+
+
 def _blocks(file: DumpFile) -> Iterator[Block]:
     """A block ends where a tag comes again, or at a blank line, unless a blank follows every line."""
     tagged = LONG_TAGS if re.search(r"^#year", file.head(), re.MULTILINE | re.IGNORECASE) else SHORT_TAGS

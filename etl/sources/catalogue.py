@@ -28,8 +28,7 @@ class Dump:
 
     @property
     def size(self) -> int:
-        """Roughly the bytes of text, taking compression to be fourfold."""
-        return sum(file.path.stat().st_size * (4 if file.compression else 1) for file in self.files)
+        return sum(file.size for file in self.files)
 
 
 def find_dump(source: str, paths: Sequence[Path]) -> Dump:

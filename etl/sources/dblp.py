@@ -11,8 +11,10 @@ from pyspark.sql import functions as F
 from etl.sources import dblp_xml
 from etl.sources.entries import PAPER, Parsed, Source, parse_files
 from etl.sources.files import DumpFile, refuse_wide_text
+from etl.sources.pieces import Format
 from graph.schema import TEXT
 
+FORMATS = {"xml": Format(dblp_xml.parse, dblp_xml.last_cut)}
 PERSON = pa.struct([("names", pa.list_(TEXT)), ("orcid", TEXT), ("is_many", pa.bool_())])
 
 
@@ -24,7 +26,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
-    entries = parse_files(spark, files, {"xml": dblp_xml.parse}, [*PAPER, ("person", PERSON)], scratch / "entries")
+    entries = parse_files(spark, files, FORMATS, [*PAPER, ("person", PERSON)], scratch / "entries")
     people = entries.where("size(person.names) > 1 OR person.orcid IS NOT NULL OR person.is_many").select("person.*")
     papers = entries.drop("person")
     return Parsed(papers if people.isEmpty() else with_people(papers, people))

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 from etl.sources import values
 from etl.sources.entries import Entry, checked, entry, rejected
-from etl.sources.files import DumpFile, UnreadableFile
+from etl.sources.files import LONGEST_RECORD, DumpFile, UnreadableFile
 from etl.sources.values import BadRecord, plain, text
 
 KINDS = {
@@ -23,8 +23,9 @@ KINDS = {
     "incollection": "chapter", "phdthesis": "thesis", "mastersthesis": "thesis", "data": "dataset",
 }  # fmt: skip
 CHUNK = 2**20
-LONGEST_RECORD = 64 * 2**20
-_TAGS = "|".join([*KINDS, "www", "person"])
+_RECORDS = (*KINDS, "www", "person")
+_TAGS = "|".join(_RECORDS)
+_HIDDEN = re.compile(rb"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 _BOUNDARY = re.compile(rf"<(?:({_TAGS})(?=[\s/>])|/({_TAGS})\s*>|(!--)|(!\[CDATA\[))")
 _BETWEEN = re.compile(r"<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^>\[]|\[.*?\])*>|</?(?:dblp|r)\b[^>]*>", re.DOTALL)
 _ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)([A-Za-z0-9]+);")
@@ -33,13 +34,23 @@ _HOMONYM = re.compile(r" \d{4}$")
 
 def parse(file: DumpFile) -> Iterator[Entry]:
     with file.text(_encoding(file)) as stream:
-        for line, raw, is_record in _pieces(stream):
+        for line, raw, is_record in _stretches(stream, file):
             yield entry(line, raw, partial(record, raw)) if is_record else rejected(line, raw, "not_a_record")
+
+
+def last_cut(text: bytes) -> int:
+    """After the last record that ends outside any comment or CDATA."""
+    end, hidden = len(text), [match.span() for match in _HIDDEN.finditer(text)]
+    while (end := max(text.rfind(f"</{tag}>".encode(), 0, end) for tag in _RECORDS)) >= 0:
+        if not any(start < end < stop for start, stop in hidden):
+            return text.index(b">", end) + 1
+        end = max(start for start, _ in hidden if start < end)
+    return 0
 
 
 def _encoding(file: DumpFile) -> str:
     declared = re.match(r"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""", file.head())
-    with file.open() as stream:
+    with (file.whole or file).open() as stream:
         if stream.read(3) == codecs.BOM_UTF8 or not declared:
             return "utf-8-sig"
     try:
@@ -48,9 +59,9 @@ def _encoding(file: DumpFile) -> str:
         raise UnreadableFile(f"it declares the unknown encoding {declared[1]}") from None
 
 
-def _pieces(stream: TextIO) -> Iterator[tuple[int, str, bool]]:
+def _stretches(stream: TextIO, file: DumpFile) -> Iterator[tuple[int, str, bool]]:
     """Each record, and each stretch of stray text between records, with the line on which it starts."""
-    buffer, line, inside, scanned = "", 1, False, 0
+    buffer, line, inside, scanned = "", file.first_line, False, 0
     while chunk := stream.read(CHUNK):
         buffer, start = buffer + chunk, 0
         while match := _BOUNDARY.search(buffer, scanned):
@@ -62,17 +73,17 @@ def _pieces(stream: TextIO) -> Iterator[tuple[int, str, bool]]:
                 continue
             scanned = match.end()
             end = match.start() if match[1] else match.end()
-            yield from _piece(buffer[start:end], line, inside)
+            yield from _stretch(buffer[start:end], line, inside)
             line, start, inside = line + buffer.count("\n", start, end), end, bool(match[1])
         buffer, scanned = buffer[start:], scanned - start
         if len(buffer) > LONGEST_RECORD:
             raise UnreadableFile(f"line {line}: a record is longer than {LONGEST_RECORD // 2**20} MB")
-    if not re.search(r"</dblp\s*>|<dblp\s*/>", buffer):
+    if file.is_last and not re.search(r"</dblp\s*>|<dblp\s*/>", buffer):
         raise UnreadableFile("it ends before </dblp>, so it is cut short")
-    yield from _piece(buffer, line, inside)
+    yield from _stretch(buffer, line, inside)
 
 
-def _piece(raw: str, line: int, is_record: bool) -> Iterator[tuple[int, str, bool]]:
+def _stretch(raw: str, line: int, is_record: bool) -> Iterator[tuple[int, str, bool]]:
     if is_record:
         yield line, raw, True
     elif raw.strip() and (stray := _BETWEEN.sub("", raw).strip()):

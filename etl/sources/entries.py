@@ -1,6 +1,7 @@
 """Entries: everything that a file holds, good or bad, with the place where it stood."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,12 +13,12 @@ from pyspark.sql import DataFrame, SparkSession
 
 from etl.records import MAX_AUTHORS, RECORDS
 from etl.sources.files import DumpFile, UnreadableFile
+from etl.sources.pieces import Format, in_pieces
 from etl.sources.values import BadRecord, without_emails
 from graph.schema import INT, LONG, TEXT
 from graph.spark import keep, spark_schema
 
 Entry = dict[str, Any]
-Parser = Callable[[DumpFile], Iterator[Entry]]
 
 OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
 UNREADABLE = "unreadable"
@@ -79,17 +80,18 @@ def checked(paper: Entry) -> Entry:
 def parse_files(
     spark: SparkSession,
     files: Sequence[DumpFile],
-    parsers: dict[str, Parser],
+    formats: dict[str, Format],
     columns: Sequence[tuple[str, pa.DataType]],
     folder: Path,
 ) -> DataFrame:
-    """Stream each of the files whose role has a parser, one to a task, into Parquet."""
+    """Stream the files whose role has a format into Parquet, each small file or piece of a large one in a task."""
     schema = pa.schema([*PLACE, *columns])
-    chosen = [(index, file) for index, file in enumerate(files) if file.role in parsers]
+    copies = folder.with_name(f"{folder.name}-pieces")
+    chosen = in_pieces(spark, {at: file for at, file in enumerate(files) if file.role in formats}, formats, copies)
 
     def entries_of(index: int, file: DumpFile) -> Iterator[Entry]:
         try:
-            for one in parsers[file.role](file):
+            for one in formats[file.role].parse(file):
                 yield one | {"file": index}
         except (OSError, UnreadableFile) as error:
             yield {"file": index, "line": 1, "outcome": UNREADABLE, "reason": str(error)}
@@ -101,4 +103,6 @@ def parse_files(
                 yield pa.RecordBatch.from_pylist(some, schema)
 
     tasks = spark.range(len(chosen), numPartitions=max(1, len(chosen)))
-    return keep(tasks.mapInArrow(parse, spark_schema(schema)), folder)
+    entries = keep(tasks.mapInArrow(parse, spark_schema(schema)), folder)
+    shutil.rmtree(copies, ignore_errors=True)
+    return entries

@@ -12,6 +12,7 @@ from graph.errors import InputError
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".xz")
 HEAD_BYTES = 256 * 1024
+LONGEST_RECORD = 64 * 2**20
 
 
 class UnreadableFile(Exception):
@@ -25,6 +26,15 @@ class DumpFile:
     """Relative to the path that the user gave."""
     role: str = ""
     """Which of its source's formats or tables it is."""
+    whole: "DumpFile | None" = None
+    """The file that this is a piece of."""
+    first_line: int = 1
+    is_last: bool = True
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes of text, taking compression to be fourfold."""
+        return self.path.stat().st_size * (4 if self.compression else 1)
 
     @property
     def compression(self) -> str | None:
@@ -44,12 +54,13 @@ class DumpFile:
 
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         with self.text(newline=newline) as stream:
-            for number, line in enumerate(stream, 1):
+            for number, line in enumerate(stream, self.first_line):
                 yield number, line.rstrip("\r\n").removeprefix("\ufeff")
 
-    def head(self) -> str:
+    def head(self, newline: str | None = None) -> str:
+        """How the whole file begins, which tells its format."""
         try:
-            with self.text() as stream:
+            with (self.whole or self).text(newline=newline) as stream:
                 return stream.read(HEAD_BYTES)
         except OSError as error:
             raise InputError(f"{self.path}: cannot be read: {error.strerror or error}") from None

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from etl.sources.entries import PAPER, PLACE, Parsed, Source, parse_files
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
+from etl.sources.pieces import Format
 from graph.errors import InputError
 from graph.spark import no_rows, together
 
@@ -34,7 +35,8 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parse
         TABLES[file.role].layout(file)
 
     def parse(name: str) -> DataFrame:
-        return parse_files(spark, files, {name: TABLES[name].parse}, TABLES[name].columns, scratch / name)
+        form = Format(TABLES[name].parse, lone_return_ends_line=False)
+        return parse_files(spark, files, {name: form}, TABLES[name].columns, scratch / name)
 
     entries = dict(zip(present, together(*(partial(parse, name) for name in present)), strict=True))
     rows = {

@@ -37,9 +37,9 @@ class MagTable:
 
     def layout(self, file: DumpFile) -> list[str]:
         """The layout that most of the file's first lines fit."""
-        head, layouts = file.head(), self.layouts
+        head, layouts = file.head(newline="\n"), self.layouts
         refuse_wide_text(file, head)
-        lines = [line for line in head.split("\n") if line.strip()]
+        lines = [line.rstrip("\r") for line in head.split("\n") if line.strip()]
         widths = Counter(line.count("\t") + 1 for line in lines)
         for width, names in self.layouts.items():
             # A tab that ends every line shows by a width that no release has, or by the date that comes before it.

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from etl.sources import aminer
-from etl.sources.files import DumpFile
+from etl.sources.files import DumpFile, UnreadableFile
 from graph.errors import InputError
 
 PAPER = {
@@ -23,7 +23,7 @@ TAGGED = (
 def parse(tmp_path, text):
     (tmp_path / "dump.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
     file = DumpFile(tmp_path / "dump.txt", "dump.txt")
-    return list(aminer.PARSERS[aminer.role_of(file)](file))
+    return list(aminer.FORMATS[aminer.role_of(file)].parse(file))
 
 
 def values(entries):
@@ -37,6 +37,9 @@ def values(entries):
         json.dumps(PAPER | {"id": 7, "year": "2001", "venue": "GD", "doi": "null", "keywords": ""}),
         json.dumps({key.upper(): value for key, value in PAPER.items()}),
         f"[\n,{json.dumps(PAPER)}\n]\n",
+        json.dumps([PAPER]),
+        json.dumps(PAPER, indent=2),
+        "\ufeff" + json.dumps([PAPER], indent=4).replace("2001", "NumberInt(2001)").replace("\n", "\r\n"),
     ],
 )
 def test_json_as_it_is_really_saved(tmp_path, text):
@@ -84,17 +87,33 @@ def test_a_damaged_line_never_costs_its_neighbours(tmp_path):
     assert {one["title"] for one in entries[::2]} == {"Edges"}
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        json.dumps([PAPER, PAPER], indent=2).encode(),
-        json.dumps([PAPER] * 2).encode(),
-        json.dumps(PAPER).encode("utf-16"),
-    ],
-)
-def test_a_layout_that_would_be_misread_is_refused(tmp_path, text):
-    with pytest.raises(InputError, match=r"one record on each line|UTF-16"):
-        parse(tmp_path, text)
+def test_wide_text_is_refused(tmp_path):
+    with pytest.raises(InputError, match="UTF-16"):
+        parse(tmp_path, json.dumps(PAPER).encode("utf-16"))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_brackets_and_quotes_in_an_arrays_titles_are_text(tmp_path, indent):
+    random = Random(0)
+    parts = ["{", "}", '"', "\\", "]", "},{", "NumberInt(3)", "x"]
+    papers = [PAPER | {"title": f"T{''.join(random.choices(parts, k=5))}x"} for _ in range(200)]
+    lines = values(parse(tmp_path, "\n".join(map(json.dumps, papers))))
+    assert values(parse(tmp_path, json.dumps(papers, indent=indent))) == lines
+    assert len(lines) == 200
+    assert any("NumberInt(3)" in paper["title"] for paper in lines)
+
+
+def test_a_broken_record_of_an_array_has_its_line(tmp_path):
+    entries = parse(tmp_path, json.dumps([PAPER, {"id": 404}, 5, PAPER], indent=1).replace("404", "4 04"))
+    assert [(one["line"], one.get("reason")) for one in entries] == [
+        (2, None), (16, "bad_json"), (18, "not_an_object"), (20, None),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("lost", [1, 2, 30])
+def test_an_array_that_is_cut_short_is_refused(tmp_path, lost):
+    with pytest.raises(UnreadableFile, match="cut short"):
+        parse(tmp_path, json.dumps([PAPER] * 2)[:-lost])
 
 
 def test_tagged_text(tmp_path):

@@ -1,0 +1,60 @@
+import gzip
+import json
+from random import Random
+
+import pytest
+
+from etl.sources import aminer, dblp, pieces
+from etl.sources.entries import PAPER, parse_files
+from etl.sources.files import DumpFile
+from etl.sources.mag_tables import TABLES
+from graph.errors import InputError
+from tests.dumps import dblp_record, mag_lines
+
+PAPERS = [{"id": n, "title": f'É {{{n}}} "\\', "authors": [{"id": n, "name": "Ada Tamm"}]} for n in range(40)]
+RECORDS = [dblp_record(f"a/{n}", authors=["Éva Kask"], title=n) for n in range(40)]
+RECORDS[7] = f"<!-- {RECORDS[7]}{RECORDS[8]} -->"
+RECORDS[11] = "<article key='b'><title><![CDATA[</article>]]></title></article>stray"
+RECORDS[20] = RECORDS[20].replace("</article>", "")
+TAGGED = "40\n" + "".join(f"#*Title {n}\n#@Ada Tamm\n#index{n}\n#!Two\nlines\n\n" for n in range(40))
+MAG = pieces.Format(TABLES["Papers"].parse, lone_return_ends_line=False)
+FILES = {
+    "mag": (MAG, mag_lines("Papers", [{"PaperId": n, "PaperTitle": "a\rb" * 9} for n in range(40)], 23).encode()),
+    "json": (aminer.FORMATS["json"], "".join(json.dumps(one) + "\r" * one["id"] + "\n" for one in PAPERS).encode()),
+    "array": (aminer.FORMATS["array"], json.dumps(PAPERS, ensure_ascii=False).encode()),
+    "spread array": (aminer.FORMATS["array"], json.dumps(PAPERS, indent=2).encode()),
+    "tagged": (aminer.FORMATS["tagged"], TAGGED.replace("\n", "\r\n").encode()),
+    "spaced tagged": (aminer.FORMATS["tagged"], TAGGED.replace("\n", "\n\n").encode()),
+    "xml": (
+        dblp.FORMATS["xml"],
+        f"<?xml version='1.0' encoding='ISO-8859-1'?><dblp>\n{''.join(RECORDS)}</dblp>".encode("latin-1"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_pieces_of_any_size_hold_the_files_entries_and_lines(tmp_path, name):
+    form, text = FILES[name]
+    (tmp_path / "a.gz").write_bytes(gzip.compress(text))
+    file = DumpFile(tmp_path / "a.gz", "a.gz")
+    whole = list(form.parse(file))
+    for size in (*Random(0).sample(range(1, 500), 8), len(text), len(text) + 1):
+        some = list(pieces.cut(file, form, size, tmp_path / "pieces"))
+        assert [entry for piece in some for entry in form.parse(piece)] == whole
+        assert len(some) > 3 or size >= len(text)
+
+
+def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    (tmp_path / "a.json").write_bytes(FILES["array"][1])
+    file = DumpFile(tmp_path / "a.json", "a.json", "array")
+    entries = parse_files(spark, [file], aminer.FORMATS, PAPER, tmp_path / "out")
+    assert sorted(int(row.source_id) for row in entries.collect()) == list(range(40))
+    assert len(list((tmp_path / "out").glob("*.parquet"))) >= 4
+
+
+def test_a_large_file_that_is_cut_short_is_refused_before_it_is_parsed(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    (tmp_path / "a.gz").write_bytes(gzip.compress(FILES["json"][1])[:-20])
+    with pytest.raises(InputError, match=r"a\.gz: cannot be read to its end"):
+        parse_files(spark, [DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER, tmp_path / "out")
