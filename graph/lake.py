@@ -50,6 +50,13 @@ def read_manifest(path: Path) -> Json | None:
     return content
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise InputError(f"{path}: no such user's home folder") from None
+
+
 def checked_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
         raise InputError(f"{name!r} is not a valid name: use letters, digits, '.', '_' and '-'")
@@ -93,6 +100,11 @@ class Snapshot:
         """The corrections that this snapshot obeys."""
         return self.path / "corrections.csv"
 
+    @property
+    def pins(self) -> Path:
+        """Whom the mentions in those corrections stand for."""
+        return self.registry / "pins.json"
+
     def table(self, name: str) -> Path:
         return self.path / "tables" / name
 
@@ -107,7 +119,7 @@ class Lake:
             raise InputError("the lake's path is empty")
         if "://" in str(path):
             raise InputError(f"{path}: a lake must be a local folder")
-        root = Path(path).expanduser().resolve()
+        root = user_path(path).resolve()
         if root.exists() and not root.is_dir():
             raise InputError(f"{path} is a file, and a lake is a folder")
         return cls(root)

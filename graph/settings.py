@@ -1,5 +1,6 @@
 """Settings of the Spark session and of what is cut from the graph."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -15,6 +16,9 @@ class SparkSettings:
     def __post_init__(self) -> None:
         if self.partitions < 0:
             raise ValueError("partitions must not be negative")
+        object.__setattr__(self, "memory", self.memory.replace(" ", "").lower().removesuffix("b"))
+        if not re.fullmatch(r"[1-9]\d*[gt]|([5-9]\d\d|[1-9]\d{3,})m", self.memory):
+            raise ValueError("memory must be a whole size of 500m or more, such as 8g")
 
 
 @dataclass(frozen=True)

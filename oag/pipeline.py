@@ -12,7 +12,7 @@ from importlib.metadata import version
 from graph.errors import InputError, OagError
 from graph.lake import Json, Lake, read_manifest, replace_text, write_manifest
 from graph.progress import duration, note
-from oag.runs import Run, digest, open_run
+from oag.runs import Run, digest, open_run, published_run
 from oag.settings import Settings
 from oag.stages import STAGES, Stage
 
@@ -24,9 +24,9 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
     with ExitStack() as building:
         if stages[0] in BUILD:
             building.enter_context(lake.writing("build"))
-        elif not settings.sources:
-            name = lake.published(name).name
-        run = open_run(lake, name, settings)
+            run = open_run(lake, name, settings)
+        else:  # What is cut from a snapshot does not depend on what has become of its dumps.
+            run = published_run(lake, lake.published(name), settings)
         note(f"Snapshot {run.snapshot.name} in {lake.root}")
         for stage in (STAGES[one] for one in stages):
             if stage.name in BUILD:

@@ -54,9 +54,9 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
     """The run that the settings' sources call for. Without sources, the named or else the latest run is continued."""
     sources, file = settings.sources, settings.corrections
     if not sources:
-        name = name or _unfinished(lake) or lake.current()
         if name and lake.snapshot(name).manifest and not file:
-            return _published(lake, lake.snapshot(name), settings)
+            return published_run(lake, lake.snapshot(name), settings)
+        name = name or _unfinished(lake) or lake.current()
         recorded = name and read_manifest(lake.work(name) / RUN)
         if not recorded:
             raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
@@ -65,8 +65,10 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
         name = None if lake.snapshot(recorded["snapshot"]).manifest else name
 
     from etl.corrections import in_force
-    from etl.sources.catalogue import find_dump
+    from etl.sources.catalogue import SOURCES, find_dump
 
+    if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
+        raise InputError(f"merge.precedence names {unknown[0]!r}, and the sources are {', '.join(SOURCES)}")
     dumps = [find_dump(source, paths) for source, paths in sorted(sources.items())]
     current = lake.published() if lake.current() else None
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
@@ -76,19 +78,18 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
     if named:
         if (named.manifest or {})["inputs"] != inputs:
             raise InputError(f"snapshot {name} is published, from other dumps or settings: choose another --snapshot")
-        return _published(lake, named, settings)
+        return published_run(lake, named, settings)
     if name is None:
         if same := _built_before(lake, inputs):
-            return _published(lake, same, settings)
-        name = _unfinished(lake) or _new_name(lake)
+            return published_run(lake, same, settings)
+        name = _unfinished(lake, inputs) or _new_name(lake)
     run = Run(lake, lake.snapshot(name), settings, current, dumps, corrections, inputs)
-    write_manifest(
-        run.work / RUN, {"snapshot": name, "sources": sources, "corrections": file, "parent": lake.current()}
-    )
+    begun = {"snapshot": name, "sources": sources, "corrections": file, "parent": lake.current(), "inputs": inputs}
+    write_manifest(run.work / RUN, begun)
     return run
 
 
-def _published(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
+def published_run(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
     manifest: Json = snapshot.manifest or {}
     parent = lake.snapshot(manifest["parent"]) if manifest["parent"] else None
     return Run(lake, snapshot, settings, parent, inputs=manifest["inputs"])
@@ -104,11 +105,12 @@ def _built_before(lake: Lake, inputs: str) -> Snapshot | None:
     return None
 
 
-def _unfinished(lake: Lake) -> str | None:
-    """The run last begun on the current snapshot, if it has not published."""
+def _unfinished(lake: Lake, inputs: str | None = None) -> str | None:
+    """The run last begun on the current snapshot, and from `inputs` if they are given, that has not published."""
     for path in sorted(lake.root.glob(f"work/*/{RUN}"), key=lambda path: -path.stat().st_mtime_ns):
         recorded = read_manifest(path) or {}
-        if recorded["parent"] == lake.current() and not lake.snapshot(recorded["snapshot"]).manifest:
+        is_alike = recorded["parent"] == lake.current() and inputs in (None, recorded["inputs"])
+        if is_alike and not lake.snapshot(recorded["snapshot"]).manifest:
             return str(recorded["snapshot"])
     return None
 

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from etl.merge.settings import MergeSettings
 from graph.errors import InputError
+from graph.lake import user_path
 from graph.settings import BenchmarkSettings, PublishSettings, ShardSettings, SparkSettings
 from quality.settings import CheckSettings
 from training.settings import PretrainSettings
@@ -69,10 +70,10 @@ def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Se
     return Settings(
         **{section: _section(section, values) for section, values in chosen.items()},
         sources={
-            source.lower(): [base / Path(path).expanduser() for path in ([paths] if isinstance(paths, str) else paths)]
+            source.lower(): [base / user_path(path) for path in ([paths] if isinstance(paths, str) else paths)]
             for source, paths in sources.items()
         },
-        corrections=base / Path(corrections).expanduser() if corrections else None,
+        corrections=base / user_path(corrections) if corrections else None,
     )
 
 

@@ -17,3 +17,4 @@ class MergeSettings:
             raise ValueError("valid and holdout must not be negative, and must add up to less than 1")
         if isinstance(self.precedence, str) or len(set(self.precedence)) != len(self.precedence):
             raise ValueError("precedence must be a list that names no source twice")
+        object.__setattr__(self, "precedence", tuple(source.strip().lower() for source in self.precedence))

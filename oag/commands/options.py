@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError
+from graph.lake import user_path
 
 if TYPE_CHECKING:
     from oag.settings import Settings
@@ -45,7 +46,7 @@ def settings_of(args: argparse.Namespace) -> "Settings":
     settings = load_settings(args.config, args.set)
     if "source" not in args:
         return replace(settings, sources={}, corrections=None)
-    corrections = args.corrections.expanduser().absolute() if args.corrections else settings.corrections
+    corrections = user_path(args.corrections).absolute() if args.corrections else settings.corrections
     return replace(settings, sources=settings.sources | source_paths(args), corrections=corrections)
 
 
@@ -60,5 +61,5 @@ def source_paths(args: argparse.Namespace) -> dict[str, list[Path]]:
     for source, path in given:
         if not path:
             raise InputError(f"--{source} was given an empty path")
-        paths.setdefault(source, []).append(Path(path).expanduser().absolute())
+        paths.setdefault(source, []).append(user_path(path).absolute())
     return paths

@@ -8,6 +8,8 @@ import pytest
 
 from graph.lake import Lake
 from oag.commands.run import STAGE_NAMES
+from oag.runs import open_run
+from oag.settings import Settings
 from oag.stages import STAGES
 from tests.lakes import author_ids, cli, paper_ids, query
 from tools.datasets import truth
@@ -60,6 +62,18 @@ def test_a_published_snapshot_is_never_rebuilt(scheduled):
     assert "choose another --snapshot" in outcome.err
 
 
+def test_later_stages_do_not_look_at_the_dumps(scheduled):
+    outcome = cli("stage", "benchmarks", "--lake", scheduled.lake, "--mag=gone")
+    assert (outcome.status, outcome.out.strip()) == (0, Lake.at(scheduled.lake).current())
+
+
+def test_an_unfinished_run_lends_its_name_only_to_the_same_inputs(scheduled, tmp_path):
+    def begun(name, source):
+        return open_run(Lake.at(tmp_path), name, Settings(sources={source: [scheduled.dumps / source]})).snapshot.name
+
+    assert begun("trial", "mag") == begun(None, "mag") == "trial" != begun(None, "dblp")
+
+
 def test_a_second_writer_is_turned_away(scheduled):
     with Lake.at(scheduled.lake).writing("build"):
         outcome = cli("run", "--lake", scheduled.lake, *scheduled.flags)
@@ -78,6 +92,9 @@ def test_a_second_writer_is_turned_away(scheduled):
         ("run --set shards.min_paper=2", "did you mean shards.min_papers?"),
         ("run --set shards.min_papers=many", "cannot be 'many'"),
         ("run --set shards.min_papers=0", "at least 1"),
+        ("run --set spark.memory=lots", "such as 8g"),
+        ("run --mag . --set merge.precedence=dbpl,MAG", "names 'dbpl'"),
+        ("run --mag ~nosuch/mag", "no such user"),
         ("run --config nosuch.toml", "cannot read the settings"),
         ("run --snapshot ../up", "not a valid name"),
         ("stage shards", "no published snapshot"),
