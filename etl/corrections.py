@@ -129,13 +129,19 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             cells = [" ".join(cell.split()) for cell in row]
             if any(re.search(rf"\n.*\b({'|'.join(FORMS)})\b.*\w:\S", cell, re.IGNORECASE) for cell in row):
                 raise InputError(f"{path}, line {first}: a quotation mark is not closed")
-            if not any(cells) or cells[0].startswith("#") or set(HEADER) <= {cell.lower() for cell in cells}:
+            named = dict(zip(names, cells, strict=False))
+            if not any(cells) or set(HEADER) <= {cell.lower() for cell in cells}:
+                continue
+            if cells[0].startswith("#"):
+                if named.get("action", "").lower() in ACTIONS:
+                    raise InputError(
+                        f"{path}, line {first}: a comment or a correction? Drop the `#`, or put one before the action"
+                    )
                 continue
             if any(cells[len(names) :]):
                 raise InputError(
                     f"{path}, line {first}: a cell has no heading; quote any text with {delimiter!r} in it"
                 )
-            named = dict(zip(names, cells, strict=False))
             if any(wanted := [named.get(name, "") for name in HEADER]):
                 yield first, wanted
     except csv.Error as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from etl.link.affiliations.items import read_string
 from etl.link.text import fold
 from graph.database import over_parquet, parquet
 from graph.errors import InputError
@@ -75,13 +76,16 @@ class Evidence:
         if not colon:
             raise InputError(f"{written!r} is not an id: give a number, or source:source_id")
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
+        printed = {"printed": rest.strip(), "string": 0, "uses": 0, "name": None, "source_id": None}
+        read_as = [one["item"] for one in read_string(printed)][:1] if source.lower() == "text" else []
         for kind in LINKED_KINDS:
             query = f"""
                 SELECT e.id, cluster, min(i.id) AS item, count(*) AS n
                 FROM {kind}_items i JOIN entities e USING (cluster)
-                WHERE e.kind = '{kind}' AND list_contains(members, ?) GROUP BY ALL ORDER BY n DESC, 1
+                WHERE e.kind = '{kind}' AND (list_contains(members, ?) OR list_contains(?::BIGINT[], i.id))
+                GROUP BY ALL ORDER BY n DESC, 1
             """
-            if found := self.rows(query, member):
+            if found := self.rows(query, member, []) or (kind == "affiliation" and self.rows(query, "", read_as)):
                 others = ", ".join(str(row["id"]) for row in found[1:10])
                 remark = f"{written} is also part of {others}" if others else None
                 return Subject(kind, found[0]["id"], found[0]["cluster"], found[0]["item"], remark)

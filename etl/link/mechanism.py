@@ -13,7 +13,7 @@ from etl.link.arrays import whole_groups
 from etl.link.blocking import blocks, left_out
 from etl.link.components import components
 from etl.link.linker import LINK, Linker
-from etl.link.obey import obey
+from etl.link.obey import check_parted, obey
 from etl.link.resolve import RESOLVED, resolve
 from etl.link.rows import spread
 from graph.lake import MANIFEST, Json, write_manifest
@@ -60,7 +60,8 @@ def link(
 
     `rules` gives further links, as `LINK`, that follow from the items with no need to compare them.
     """
-    items, forced = obey(items, [line for line in corrections if line.kind == linker.kind], scratch)
+    corrections = [line for line in corrections if line.kind == linker.kind]
+    items, forced = obey(items, corrections, scratch)
     items = keep(items, folder / "items")
     blocked = blocks(items, linker.block_cap, linker.window).join(items.drop("keys", "members"), "id")
     links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
@@ -78,6 +79,7 @@ def link(
     resolved = keep(
         map_groups(grouped, "component", "id", lambda table: resolve(linker, table), RESOLVED), folder / "resolved"
     )
+    check_parted(corrections, resolved, scratch)
     capped = left_out(items, linker.block_cap, linker.window)
     counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **capped}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})

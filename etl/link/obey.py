@@ -7,12 +7,15 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from etl.corrections import Correction, Side
+from etl.corrections import PAIR_ACTIONS, Correction, Side
 from etl.link.linker import FORCED
 from etl.link.text import fold
 from graph.errors import InputError
 from graph.progress import note
-from graph.spark import keep
+from graph.spark import keep, pattern
+
+PARTED = "of the corrections|"
+"""In the label of the mark that a `different` line gives to both of its sides."""
 
 
 def member_name(side: Side) -> str:
@@ -22,7 +25,7 @@ def member_name(side: Side) -> str:
 
 def obey(items: DataFrame, corrections: Sequence[Correction], scratch: Path) -> tuple[DataFrame, DataFrame | None]:
     """The items with a mark for each `different` line, and the links that the `same` lines force."""
-    lines = [line for line in corrections if line.action in ("same", "different")]
+    lines = _pairs(corrections)
     if not lines:
         return items, None
     items = keep(items, scratch / "uncorrected")
@@ -37,7 +40,7 @@ def obey(items: DataFrame, corrections: Sequence[Correction], scratch: Path) -> 
     _check(lines, named)
 
     mark = F.struct(
-        F.format_string("line %d of the corrections|%d", "line", "number").alias("label"), F.col("side").alias("value")
+        F.format_string(f"line %d {PARTED}%d", "line", "number").alias("label"), F.col("side").alias("value")
     )
     marks = (
         named.where(F.col("action") == "different").groupBy("id").agg(F.sort_array(F.collect_set(mark)).alias("more"))
@@ -50,6 +53,22 @@ def obey(items: DataFrame, corrections: Sequence[Correction], scratch: Path) -> 
         F.lit(None).cast("string").alias("veto"),
     )
     return marked.drop("more"), forced
+
+
+def check_parted(corrections: Sequence[Correction], resolved: DataFrame, scratch: Path) -> None:
+    """After `obey` and clustering: `same` lines may have joined, under other names, what a `different` line parts."""
+    lines = _pairs(corrections)
+    if len({line.action for line in lines}) < 2:
+        return
+    named = resolved.sparkSession.read.parquet(pattern(scratch / "named")).where(F.col("action") == "different")
+    sides = named.join(resolved, "id").groupBy("number", "cluster").agg(F.count_distinct("side").alias("n"))
+    joined = [row.number for row in sides.where(F.col("n") > 1).select("number").distinct().collect()]
+    why = "{0.left} and {0.right} are different, but `same` lines join them under other names"
+    _refuse(lines, {number: why.format(lines[number]) for number in joined}, any(line.new for line in lines))
+
+
+def _pairs(corrections: Sequence[Correction]) -> list[Correction]:
+    return [line for line in corrections if line.action in PAIR_ACTIONS]
 
 
 def _check(lines: Sequence[Correction], named: DataFrame) -> None:
@@ -65,8 +84,12 @@ def _check(lines: Sequence[Correction], named: DataFrame) -> None:
     for row in both.where(F.col("n") > 1).select("number").distinct().collect():
         line = lines[row.number]
         problems[row.number] = f"{line.left} and {line.right} cannot be parted: they stand for the very same entry"
+    _refuse(lines, problems)
+
+
+def _refuse(lines: Sequence[Correction], problems: dict[int, str], even_old: bool = False) -> None:
     for number, problem in sorted(problems.items()):
         message = f"corrections, line {lines[number].line}: {problem}"
-        if lines[number].new:
+        if lines[number].new or even_old:
             raise InputError(message)
         note(f"  {message}")

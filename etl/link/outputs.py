@@ -1,5 +1,7 @@
 """What the link stage hands to the merge. Cluster keys hold for one run only: lasting ids come later."""
 
+import pyarrow as pa
+
 from graph.schema import INT, LONG, TEXT
 from graph.tables import Column, Table
 
@@ -22,6 +24,7 @@ PAPER_CLUSTERS = Table(
         Column("paper", LONG, "Key of its paper."),
         Column("family", LONG, "Key of that paper's family."),
         Column("corrects", LONG, "For an erratum, the key of the paper that it corrects."),
+        Column("is_preprint", pa.bool_(), "Whether its kind, venue or DOI shows it to be a preprint."),
     ),
 )
 AUTHOR_CLUSTERS = Table(

@@ -16,10 +16,11 @@ from etl.link.papers.families import paper_clusters
 from etl.link.papers.items import paper_items
 from etl.link.papers.linker import PaperLinker
 from etl.link.venues.items import link_venues, record_venues
+from etl.pins import pinned
 from etl.records import RECORDS
 from etl.takedowns import check_removed, without_removed
 from graph.lake import Json, Snapshot
-from graph.progress import step
+from graph.progress import note, step
 from graph.schema import MENTIONS
 from graph.spark import no_rows, pattern, read, together, write
 from graph.tables import Table
@@ -36,6 +37,10 @@ def link_all(
 ) -> Json:
     """Write the tables of `outputs` under `folder`, and what was seen and decided under `evidence`."""
     everything = read(spark, RECORDS, *(one / RECORDS.name for one in parsed))
+    current = pinned(everything, corrections, parent)
+    corrections = current.corrections
+    for doubt in current.doubts:
+        note(f"  {doubt}")
     check_removed(everything, corrections)
     records = without_removed(everything, corrections)
 

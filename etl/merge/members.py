@@ -15,7 +15,12 @@ def source_member(source_id: Column) -> Column:
 
 
 def named_mentions(records: DataFrame, author_clusters: DataFrame, takedowns: Takedowns) -> DataFrame:
-    """Every name in every byline, with its `member`, and with its place and person unless it is `removed`.
+    """Every name in every byline, with its `member`, and with its place and person unless it is `removed`."""
+    return tagged_mentions(records, takedowns).join(author_clusters.drop("paper"), ["record", "position"], "left")
+
+
+def tagged_mentions(records: DataFrame, takedowns: Takedowns) -> DataFrame:
+    """Every name in every byline, with its `member`.
 
     A mention is known by its record, first initial and last word, not by its position: when a source restores a
     missing author, the positions after it shift, and the ids must not. Removed mentions are named with the others, or
@@ -34,8 +39,7 @@ def named_mentions(records: DataFrame, author_clusters: DataFrame, takedowns: Ta
     )
     namesakes = Window.partitionBy("record", "short").orderBy("raw_name", "position")
     tag = F.hex(F.xxhash64("short", F.row_number().over(namesakes)))  # Hashed: a removed name must not stay legible.
-    named = mentions.withColumn("member", source_member(F.concat("source_id", F.lit("#"), tag))).drop("short")
-    return named.join(author_clusters.drop("paper"), ["record", "position"], "left")
+    return mentions.withColumn("member", source_member(F.concat("source_id", F.lit("#"), tag))).drop("short")
 
 
 def all_members(

@@ -41,7 +41,9 @@ class Rule:
 def _rules() -> dict[str, Rule]:
     title, abstract, doi, date = map(F.col, ("title", "abstract", "doi", "date"))
     first_page, last_page = map(F.col, PAGES)
-    kind = F.when(F.col("corrects").isNotNull(), "erratum").otherwise(F.col("kind"))  # Most sources call it an article.
+    # Most sources call these two an article, or nothing.
+    is_preprint = F.col("is_preprint") & ~F.coalesce(F.col("kind").isin("dataset", "thesis"), F.lit(False))
+    kind = F.when(F.col("corrects").isNotNull(), "erratum").when(is_preprint, "preprint").otherwise(F.col("kind"))
     rules = {
         "title": Rule(
             title,
@@ -89,7 +91,7 @@ def _winner(name: str, eligible: str = "true") -> str:
 
 
 def surviving_values(records: DataFrame, precedence: Sequence[str]) -> DataFrame:
-    """For records with `paper_id`, `venue_id` and `corrects`: each paper's values, and its `provenance` as a list."""
+    """For records with `paper_id`, `venue_id`, `corrects` and `is_preprint`: each paper's values and `provenance`."""
     rules = _rules()
     place = F.array_position(F.lit(list(precedence)).cast("array<string>"), F.col("source"))
     offers = records.select(

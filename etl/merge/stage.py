@@ -18,9 +18,10 @@ from etl.merge.members import all_members, named_mentions, removed_members
 from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
+from etl.pins import pinned
 from etl.records import RECORDS, SOURCE_FIELDS
 from etl.takedowns import Takedowns, rejects_without_removed, without_removed
-from graph.lake import Json, Snapshot
+from graph.lake import Json, Snapshot, write_manifest
 from graph.progress import step
 from graph.schema import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
 from graph.spark import count_rows, keep, read, together
@@ -56,8 +57,9 @@ def merge(
 ) -> Json:
     """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records."""
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
+    current = pinned(read(spark, RECORDS, *(folder / RECORDS.name for folder in parsed)), corrections, parent)
     with step("giving lasting ids"):
-        inputs = _inputs(spark, parsed, links, corrections, scratch)
+        inputs = _inputs(spark, parsed, links, current.corrections, scratch)
         clustered = inputs.records.join(inputs.paper_clusters, "record")
         members = all_members(clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         removed = removed_members(inputs.mentions, Takedowns(corrections))
@@ -72,6 +74,7 @@ def merge(
         places |= {table.name: (table, snapshot.evidence / table.name) for table in (ENTITIES, PROVENANCE)}
         together(*(partial(write_sorted, frame, *places[name]) for name, frame in frames.items()))
     write_corrections(snapshot.corrections, corrections)
+    write_manifest(snapshot.pins, {"pins": current.pins})
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
     counts = assigned.counts + (_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)
@@ -120,7 +123,9 @@ def _with_id(frame: DataFrame, entities: DataFrame, kind: str, cluster: str = "c
 
 def _placed(clustered: DataFrame, entities: DataFrame) -> DataFrame:
     placed = _with_id(_with_id(clustered, entities, "paper", "paper"), entities, "family", "family", "split")
-    return placed.select("record", "source", "source_id", "n_citations", "paper_id", "family_id", "split", "corrects")
+    return placed.select(
+        "record", "source", "source_id", "n_citations", "paper_id", "family_id", "split", "corrects", "is_preprint"
+    )
 
 
 def _tables(
@@ -134,7 +139,7 @@ def _tables(
 
     def choose_values() -> DataFrame:
         venue_ids = inputs.record_venues.join(venues, "item").select("record", "venue_id")
-        known = records.join(placed.select("record", "paper_id", "corrects"), "record").join(
+        known = records.join(placed.select("record", "paper_id", "corrects", "is_preprint"), "record").join(
             venue_ids, "record", "left"
         )
         return keep(papers.surviving_values(known, settings.precedence), scratch / "values")

@@ -58,3 +58,9 @@ def test_later_runs_inherit_all_and_only_restore_ends_a_takedown(tmp_path):
     assert [one.action for one in in_force(tmp_path / "c.csv", parent)] == ["remove"]
     read(tmp_path, HEADER + "restore,paper,aminer:x,")
     assert in_force(tmp_path / "c.csv", parent) == []
+
+
+def test_a_ticket_number_is_not_silently_taken_for_a_comment(tmp_path):
+    assert read(tmp_path, f"ticket,{HEADER}#4711,#remove,paper,mag:1,") == []
+    with pytest.raises(InputError, match="line 2: a comment or a correction"):
+        read(tmp_path, f"ticket,{HEADER}#4711,remove,paper,mag:1,")

@@ -15,6 +15,8 @@ same,paper,aminer:mergeA,aminer:mergeB
 remove,paper,aminer:secret,
 same,venue,text:Annals of Moss,text:Bryologia
 different,affiliation,"text:Univ. of Tartu, Tartu, Estonia",text:University of Tartu
+same,author,aminer:wed#2,dblp:wed#2
+different,paper,aminer:early,dblp:late
 """
 
 
@@ -75,6 +77,8 @@ def aminer_papers(month):
         paper("slip2", "Moth lamps", "Helga Ramstedt, Bror Ekwall"),
         paper("slip3", "Moth traps with lamps", "Helga Ramsted, Bror Ekwall", 2011),
         paper("slip4", "Lamps for moth traps at night", "Ramstedt Helga, Bror Ekwall", 2012),
+        paper("wed", "Dyeing wool with lichens", "Kaja Ilves, T. Mand", venue="Dyes"),
+        paper("early", "Counting knots in fishing nets", "Urmas Part, Lea Org", 2009, "CoRR"),
         paper("markup", "<script>alert(1)</script> =1+1"),
         *([paper("vanishing", "Here for one month", "Nils Borte")] if month == 1 else []),
     ]
@@ -100,6 +104,9 @@ def dblp_records():
         dblp_record("alias2", authors=["Signe Karu"], title="Radio static.", year=2015),
         *(dblp_record(f"conf/knit/{n}", "inproceedings", title=f"Stitch {n}.", booktitle=name, year=year)
           for n, (name, year) in enumerate([("KNIT", 2010), ("KNIT", 2010), ("WOOL", 2010), ("NeuKnit", 2020)])),
+        dblp_record("wed", authors=["Kaja Ilves", "Riina Soosaar"], title="Dyeing wool with lichens.", year=2010),
+        dblp_record("late", authors=["Urmas Part", "Lea Org"], title="Counting knots in fishing nets.", year=2010,
+                    journal="Nets"),
         dblp_record("brief", authors=["Gro Nes", "Alf Rud"], year=2010,
                     title="Brief Announcement: Consensus among sleepy processes."),
     ]  # fmt: skip

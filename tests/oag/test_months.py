@@ -99,6 +99,17 @@ def test_a_preprint_is_family_to_the_first_published_version(first):
     assert first.sql("SELECT n_papers FROM authors WHERE name = 'Ivo Sepp'") == [(2,)]
 
 
+def test_a_preprint_that_only_its_venue_shows_is_one_until_a_curator_unties_it(first, second):
+    assert first.value("kind", "aminer:early") == "preprint"
+    assert first.value("family_id", "aminer:early") == first.value("family_id", "dblp:late")
+    assert second.value("family_id", "aminer:early") != second.value("family_id", "dblp:late")
+
+
+def test_two_names_on_one_paper_that_a_curator_joins_take_one_place(first, second):
+    count = "SELECT count(*) FROM authorships WHERE paper_id = {}"
+    assert [one.sql(count.format(one.paper["dblp:wed"])) for one in (first, second)] == [[(3,)], [(2,)]]
+
+
 def test_two_chinese_titles_are_two_papers(first):
     assert first.papers("aminer:chinese1", "aminer:chinese2") == 2
 
@@ -219,6 +230,7 @@ def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
         first.institution("aminer:davis")[0],
     ):
         assert "Links, the weakest first" in first.explain(other)
+    assert "University of Tartu" in first.explain("text:Institute of Physics, University of Tartu, Estonia")
     assert "DBLP numbers them" in first.explain(first.author["dblp:guo1#1"], first.author["dblp:guo2#1"])
 
 

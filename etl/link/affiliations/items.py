@@ -72,7 +72,7 @@ def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterato
     named = fold(printed) if corrected and fold(printed) in corrected else None
     shared = {"string": string["string"], "uses": string["uses"]}
     resolved_to = None
-    if string["source_id"] and not named:
+    if string["source_id"]:
         resolved_to = key(string["source"], string["source_id"])
         own = institutions(string["name"], resolved=True) if string["name"] else found[:1]
         one = own[0] if len(own) == 1 else verbatim(string["name"] or printed)
@@ -82,12 +82,18 @@ def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterato
             "item": resolved_to, "name": one.name if is_address else name, "is_address": is_address,
             "city": found[0].city if len(found) == 1 else one.city,
             **{column: string[column] for column in ("source", "source_id", "ror")},
+            **({"string": None, "uses": 0} if named else {}),  # The id stays, and the mentions go with the string.
         }  # fmt: skip
         found = found if len(found) == 1 else []
-    for one in (found[:1] or [verbatim(printed)]) if named else found:
+    if named:
+        one = found[0] if found else verbatim(printed)
+        country = one.country or string["country"]
+        item = key(named, one.country, one.campus)
+        yield shared | _details(one, country) | {"item": item, "corrected": named}
+    for one in found[bool(named) :]:
         country = BRANDS[one.core][1] if one.core in BRANDS else one.country
-        item = key(named or one.core, country, one.campus)
-        yield shared | _details(one, country) | {"item": item, "resolved_to": resolved_to, "corrected": named}
+        item = key(one.core, country, one.campus)
+        yield shared | _details(one, country) | {"item": item, "resolved_to": resolved_to}
 
 
 def _details(one: Institution, country: str | None) -> Row:

@@ -70,6 +70,8 @@ def gazetteer() -> Gazetteer:
         bearers[city["countrycode"]] = max(city["population"], bearers.get(city["countrycode"], 0))
     for ordinary_word in word_set("university college central normal union west east north south of mobile research"):
         cities.pop(ordinary_word, None)
+    for institution in ("university of texas", "universidad", "universidade rural"):  # Also districts, to GeoNames.
+        cities.pop(institution, None)
     return Gazetteer(countries, dict(regions), dict(codes), dict(cities))
 
 

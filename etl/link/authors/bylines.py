@@ -1,7 +1,7 @@
 """Align the bylines of one paper's records, which may be out of order, cut short or spelt differently."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
@@ -11,11 +11,14 @@ from etl.link.rows import Row
 NAMESAKES_TRIED = 50
 
 
-def align(bylines: Sequence[Sequence[Row]], apart: Callable[[Row, Row], bool] | None = None) -> list[list[Row]]:
-    """The merged byline: for each place, its mentions, one a record at most. The first byline sets the order."""
+def align(bylines: Sequence[Sequence[Row]]) -> list[list[Row]]:
+    """The merged byline: for each place, its mentions, one a record at most. The first byline sets the order.
+
+    A mention may be `told`, in pairs of an action and a member, whom corrections make it the same as or different from.
+    """
     slots: list[list[Row]] = []
     for byline in bylines:
-        matched = _match(slots, byline, apart) if slots else {}
+        matched = _match(slots, byline) if slots else {}
         after: dict[int, list[list[Row]]] = defaultdict(list)
         previous = -1
         for index, mention in enumerate(byline):
@@ -27,7 +30,7 @@ def align(bylines: Sequence[Sequence[Row]], apart: Callable[[Row, Row], bool] | 
     return slots
 
 
-def _match(slots: list[list[Row]], byline: Sequence[Row], apart: Callable[[Row, Row], bool] | None) -> dict[int, int]:
+def _match(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, int]:
     """The place of each mention that has one: the best-agreeing names first, and among namesakes the nearest."""
     known = [{parse_name(mention["name"]) for mention in slot} for slot in slots]
     by_word = defaultdict(set)
@@ -45,14 +48,19 @@ def _match(slots: list[list[Row]], byline: Sequence[Row], apart: Callable[[Row, 
             is_opposite = place == index and len(slots) == len(byline)
             if level < UNLIKE or _resembles(mention["name"], slots[place][0]["name"], is_opposite):
                 candidates.append((level, abs(place - index), index, place))
+        if mention.get("told"):
+            candidates += [(-1, 0, index, at) for at, slot in enumerate(slots) if _is_told("same", mention, slot)]
     matched: dict[int, int] = {}
     taken = set()
     for _, _, index, place in sorted(candidates):
-        is_barred = apart is not None and any(apart(byline[index], other) for other in slots[place])
-        if index not in matched and place not in taken and not is_barred:
+        if index not in matched and place not in taken and not _is_told("different", byline[index], slots[place]):
             matched[index] = place
             taken.add(place)
     return matched
+
+
+def _is_told(action: str, mention: Row, slot: list[Row]) -> bool:
+    return any(said == action and who in one["members"] for said, who in mention.get("told", ()) for one in slot)
 
 
 def _words(name: Name) -> list[str]:

@@ -25,10 +25,8 @@ USUAL_SPLIT_RATE = 0.2
 
 def link_authors(records: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path) -> Linked:
     """`records` come with their `paper`, their `venue` and `institutions` as clusters, and their `earlier` authors."""
-    apart = [
-        (str(line.left), str(line.right)) for line in corrections if (line.action, line.kind) == ("different", "author")
-    ]
-    described = keep(map_groups(records, "paper", "record", partial(slots, apart=apart), SLOT), scratch / "slots")
+    lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
+    described = keep(map_groups(records, "paper", "record", partial(slots, lines=lines), SLOT), scratch / "slots")
     frequencies = _frequencies(described, count_rows(scratch / "slots"))
     frequencies.save(folder)
     linker = AuthorLinker(frequencies)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from zlib import crc32
 
 import pyarrow as pa
@@ -46,17 +46,19 @@ SLOT = pa.schema(
 )
 
 
-def slots(records: pa.Table, apart: Sequence[tuple[str, str]] = ()) -> pa.Table:
-    """From records sorted by `paper`. `apart` pairs the names of mentions or source ids that are different people."""
-    barred = {pair for one, other in apart for pair in ((one, other), (other, one))}
-
-    def is_apart(one: Row, other: Row) -> bool:
-        return any((a, b) in barred for a in one["members"] for b in other["members"])
-
+def slots(records: pa.Table, lines: Sequence[tuple[str, str, str]] = ()) -> pa.Table:
+    """From records sorted by `paper`. `lines` are the corrections of authors, as action, left and right."""
+    told: dict[str, list[tuple[str, str]]] = {}
+    for action, left, right in lines:
+        told.setdefault(left, []).append((action, right))
+        told.setdefault(right, []).append((action, left))
     rows: list[Row] = []
     for _, group in groupby(records.to_pylist(), key=lambda record: record["paper"]):
         paper = sorted(group, key=_trust)
-        rows += _slots(paper, align([_mentions(record) for record in paper], is_apart if barred else None))
+        bylines = [_mentions(record) for record in paper]
+        for mention in chain.from_iterable(bylines) if told else ():
+            mention["told"] = {line for member in mention["members"] for line in told.get(member, ())}
+        rows += _slots(paper, align(bylines))
     return pa.Table.from_pylist(rows, SLOT)
 
 

@@ -4,22 +4,29 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from etl.link.mechanism import Linked
+from etl.link.obey import PARTED
 from etl.link.papers.linker import CORRECTS, VERSIONS
 from etl.link.papers.titles import ERRATUM
 
 
 def paper_clusters(linked: Linked) -> DataFrame:
-    """As `PAPER_CLUSTERS`. A preprint joins one published paper at most, so a family never holds two of those."""
-    records = linked.clustered.select("id", F.col("cluster").alias("paper"), "is_preprint", "notice", "year")
+    """As `PAPER_CLUSTERS`. A preprint joins one published paper at most, so a family never holds two of those.
+
+    Papers that a correction calls different are not tied.
+    """
+    corrected = F.filter("marks", lambda mark: mark["label"].contains(PARTED)).alias("marks")
+    records = linked.clustered.select("id", F.col("cluster").alias("paper"), "is_preprint", "notice", "year", corrected)
     papers = records.groupBy("paper").agg(
         F.min("is_preprint").alias("is_preprint"),
         F.bool_or(F.col("notice").eqNullSafe(ERRATUM)).alias("is_erratum"),
         F.min("year").alias("year"),
+        F.flatten(F.collect_list("marks")).alias("marks"),
     )
     ends = records.select("id", "paper").join(papers, "paper").select("id", F.struct(*papers.columns).alias("end"))
     ties = linked.links.where(F.col("veto").isin(VERSIONS, CORRECTS))
     for side in ("left", "right"):
         ties = ties.join(ends.toDF(side, f"{side}_end"), side)
+    ties = ties.where(~F.arrays_overlap("left_end.marks.label", "right_end.marks.label"))
     both_ways = F.array(
         *(
             F.struct(F.col(f"{a}_end").alias("one"), F.col(f"{b}_end").alias("other"))
@@ -35,5 +42,5 @@ def paper_clusters(linked: Linked) -> DataFrame:
         F.max(F.when(precedes, best))["paper"].alias("family"), F.max(F.when(corrects, best))["paper"].alias("corrects")
     )
     return records.join(chosen, "paper", "left").select(
-        F.col("id").alias("record"), "paper", F.coalesce("family", "paper").alias("family"), "corrects"
+        F.col("id").alias("record"), "paper", F.coalesce("family", "paper").alias("family"), "corrects", "is_preprint"
     )

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from pyspark.sql import functions as F
 
+from etl.corrections import Correction, Side
 from etl.link.arrays import pairs_within, whole_groups
 from etl.link.blocking import blocks, left_out
 from etl.link.clusters import TIE, Clusters, decide
@@ -15,6 +16,7 @@ from etl.link.components import components
 from etl.link.linker import ITEM_FIELDS, Evidence, Linker
 from etl.link.mechanism import link
 from etl.link.model import Model
+from graph.errors import InputError
 
 
 def reference(nodes, links, is_barred=lambda a, b: False):
@@ -93,6 +95,18 @@ def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
     expected = reference(keys, [one for one in links if one[2] >= 0], lambda a, b: a != b and Dice.draws(a, b)[1])
     assert max(map(len, expected)) > 3
     assert partition(found) == expected
+
+
+def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
+    names = {1: ["dblp:Ada", "dblp:a#1"], 2: ["mag:1#1"]}
+    rows = [{"id": node, "members": own, "keys": [], "order": "", "marks": []} for node, own in names.items()]
+    items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
+    lines = [
+        Correction("same", "paper", Side("dblp", "Ada"), Side("mag", "1", 1), 2),
+        Correction("different", "paper", Side("dblp", "a", 1), Side("mag", "1", 1), 3),
+    ]
+    with pytest.raises(InputError, match="line 3: dblp:a#1 and mag:1#1 are different, but"):
+        link(Dice(), items, tmp_path / "evidence", tmp_path, lines)
 
 
 def test_a_hot_key_is_cut_into_windows_and_reported(spark):

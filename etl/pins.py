@@ -1,0 +1,50 @@
+"""Keep a correction on the person that it was written for, when a source later shifts the positions in a byline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from etl.corrections import Correction, Side
+from etl.merge.members import source_member, tagged_mentions
+from etl.takedowns import Takedowns
+from graph.lake import Snapshot, read_manifest
+
+
+@dataclass(frozen=True)
+class Pinned:
+    corrections: list[Correction]
+    """With each mention at the position that it has now."""
+    pins: dict[str, str]
+    """For each mention in each line, its lasting name."""
+    doubts: list[str]
+
+
+def pinned(records: DataFrame, corrections: Sequence[Correction], parent: Snapshot | None) -> Pinned:
+    """A new line means whoever stands at its position. An old one means whoever stood there when it was new."""
+    named = {str(replace(side, position=None)) for line in corrections for _, side in line.subjects if side.position}
+    if not named:
+        return Pinned(list(corrections), {}, [])
+    bylines = tagged_mentions(records.where(source_member(F.col("source_id")).isin(sorted(named))), Takedowns(()))
+    found = bylines.select("source", "source_id", "position", "member").collect()
+    member_at = {Side(row.source, row.source_id, row.position): row.member for row in found}
+    place_of = {member: side for side, member in member_at.items()}
+    before = ((parent and read_manifest(parent.pins)) or {}).get("pins", {})
+    pins: dict[str, str] = {}
+    doubts: list[str] = []
+
+    def now(line: Correction, side: Side) -> Side:
+        name = f"{side} in {line.action} {' '.join(sorted(str(one) for _, one in line.subjects))}"
+        member = before.get(name) or member_at.get(side)
+        if member is None:
+            return side
+        pins[name] = member
+        if member not in place_of and side in member_at:
+            doubts.append(f"{line.where}: the name that {side} stood for is gone, so the one there now is meant")
+        return place_of.get(member, side)
+
+    moved = [
+        replace(line, left=now(line, line.left), right=line.right and now(line, line.right)) for line in corrections
+    ]
+    return Pinned(moved, pins, doubts)
