@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from graph.errors import InputError, OagError
 
@@ -51,6 +52,11 @@ def read_manifest(path: Path) -> Json | None:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path as typed, or a `file://` URI."""
+    if local := re.fullmatch(r"file://(?:localhost)?(/.*)", str(path), re.IGNORECASE):
+        return Path(unquote(local[1]))
+    if "://" in str(path):
+        raise InputError(f"{path}: only local paths and file:/// URIs can be used; mount it as a folder")
     try:
         return Path(path).expanduser()
     except RuntimeError:
@@ -117,8 +123,6 @@ class Lake:
     def at(cls, path: str | os.PathLike[str]) -> "Lake":
         if not str(path).strip():
             raise InputError("the lake's path is empty")
-        if "://" in str(path):
-            raise InputError(f"{path}: a lake must be a local folder")
         root = user_path(path).resolve()
         if root.exists() and not root.is_dir():
             raise InputError(f"{path} is a file, and a lake is a folder")

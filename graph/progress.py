@@ -14,6 +14,8 @@ def note(text: str) -> None:
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 7_200:
+        return f"{seconds / 3_600:,.1f} h"
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 

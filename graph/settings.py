@@ -9,11 +9,13 @@ class SparkSettings:
     master: str = "local[*]"
     """Where Spark runs. The default is embedded, on all cores."""
     memory: str = "4g"
-    """Heap of the driver, which in embedded Spark does all the work."""
+    """Heap of the driver, which in embedded Spark does all the work, and of each executor."""
     partitions: int = 0
     """Shuffle partitions. 0 follows the size of the input."""
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"local(-cluster)?(\[.+\])?|yarn|(spark|k8s)://.+", self.master):
+            raise ValueError("master must be local[*], local[N], spark://HOST:PORT, yarn or k8s://URL")
         if self.partitions < 0:
             raise ValueError("partitions must not be negative")
         object.__setattr__(self, "memory", self.memory.replace(" ", "").lower().removesuffix("b"))

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -39,6 +40,7 @@ def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSess
         jvm += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
     conf = {
         "spark.driver.memory": settings.memory,
+        "spark.executor.memory": settings.memory,
         "spark.driver.extraJavaOptions": " ".join(jvm),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -50,18 +52,30 @@ def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSess
         "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
     }
-    if settings.master.startswith("local"):
+    scratch.mkdir(parents=True, exist_ok=True)
+    is_embedded, is_new = settings.master.startswith("local"), SparkSession.getActiveSession() is None
+    if is_embedded:
         os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-        scratch.mkdir(parents=True, exist_ok=True)
         conf |= {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.local.dir": str(scratch),
         }
     spark = SparkSession.builder.master(settings.master).appName("oag").config(map=dict(conf)).getOrCreate()
+    if is_new and not is_embedded:
+        spark.sparkContext.addPyFile(str(_packed_code(scratch)))
     partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
     return spark
+
+
+def _packed_code(folder: Path) -> Path:
+    """Executors run the driver's own code, so they need only its dependencies installed."""
+    root = Path(__file__).parents[1]
+    with zipfile.ZipFile(packed := folder / f"oag-{os.getpid()}.zip", "w", strict_timestamps=False) as archive:
+        for file in (*root.glob("etl/**/*.py"), *root.glob("graph/**/*.py")):
+            archive.write(file, file.relative_to(root))
+    return packed
 
 
 def spark_schema(schema: pa.Schema) -> StructType:
@@ -78,9 +92,14 @@ def conform(frame: DataFrame, table: Table) -> DataFrame:
     return frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
 
 
+def location(folder: Path) -> str:
+    """With its scheme, since a cluster's default file system may be HDFS."""
+    return f"file:{folder.absolute()}"
+
+
 def pattern(folder: Path) -> str:
     """Spark writes to a path, but reads from a glob."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", str(folder))
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", location(folder))
 
 
 def read(spark: SparkSession, table: Table, *folders: Path) -> DataFrame:
@@ -89,13 +108,13 @@ def read(spark: SparkSession, table: Table, *folders: Path) -> DataFrame:
 
 def write(frame: DataFrame, table: Table, folder: Path) -> int:
     """Replace the folder with the frame, as declared, and return its number of rows."""
-    conform(frame, table).write.mode("overwrite").parquet(str(folder))
+    conform(frame, table).write.mode("overwrite").parquet(location(folder))
     return count_rows(folder)
 
 
 def keep(frame: DataFrame, folder: Path) -> DataFrame:
     """Compute a frame once, into Parquet, and read it back with no lineage and a known size."""
-    frame.write.mode("overwrite").parquet(str(folder))
+    frame.write.mode("overwrite").parquet(location(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
 
 

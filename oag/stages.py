@@ -50,7 +50,9 @@ def _parsed(run: Run, dump: "Dump") -> Path:
 
 def _ingest(run: Run, scratch: Path) -> Json:
     from etl.ingest import ingest
+    from etl.plan import refuse_small_disk
 
+    refuse_small_disk(run.dumps, run.lake.root)
     sources = {}
     for dump in run.dumps:
         folder = _parsed(run, dump)

@@ -40,4 +40,4 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parse
     return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
 
 
-AMINER = Source("AMiner", "JSON or tagged text", role_of, read)
+AMINER = Source("AMiner", "JSON or tagged text", role_of, read, FORMATS)

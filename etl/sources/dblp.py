@@ -55,4 +55,4 @@ def with_people(papers: DataFrame, people: DataFrame) -> DataFrame:
     return papers.drop("authors").join(bylines, place, "left").drop("byline")
 
 
-DBLP = Source("DBLP", "dblp.xml", role_of, read)
+DBLP = Source("DBLP", "dblp.xml", role_of, read, FORMATS)

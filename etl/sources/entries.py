@@ -49,6 +49,8 @@ class Source:
     """The files that it reads, in words."""
     role_of: Callable[[DumpFile], str | None]
     read: Callable[[SparkSession, Sequence[DumpFile], Path], Parsed]
+    papers: dict[str, Format]
+    """The format of each role that holds papers."""
 
 
 def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:

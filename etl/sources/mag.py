@@ -16,6 +16,7 @@ from graph.errors import InputError
 from graph.spark import no_rows, together
 
 _FILE_NAME = re.compile(r"([a-z]+)(?:[-_. ]+(?:part|copy|\(?\d+\)?))*(?:\.(?:txt|tsv|csv))?(?:\.\d+)?")
+FORMATS = {name: Format(table.parse, lone_return_ends_line=False) for name, table in TABLES.items()}
 _ROLES = {name.lower(): name for name in TABLES}
 
 
@@ -35,8 +36,7 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parse
         TABLES[file.role].layout(file)
 
     def parse(name: str) -> DataFrame:
-        form = Format(TABLES[name].parse, lone_return_ends_line=False)
-        return parse_files(spark, files, {name: form}, TABLES[name].columns, scratch / name)
+        return parse_files(spark, files, {name: FORMATS[name]}, TABLES[name].columns, scratch / name)
 
     entries = dict(zip(present, together(*(partial(parse, name) for name in present)), strict=True))
     rows = {
@@ -129,4 +129,4 @@ def _settled(table: str, entries: DataFrame, rows: dict[str, DataFrame]) -> Data
     return entries.withColumn("outcome", outcome).select([name for name, _ in PLACE])
 
 
-MAG = Source("MAG", "Papers.txt and the other tables", role_of, read)
+MAG = Source("MAG", "Papers.txt and the other tables", role_of, read, {"Papers": FORMATS["Papers"]})

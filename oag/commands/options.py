@@ -36,6 +36,10 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     text = "a file or folder of any kind of source; may repeat"
     parser.add_argument("--source", action="append", default=[], metavar="KIND=PATH", help=text)
     parser.add_argument("--corrections", type=Path, metavar="FILE", help="a CSV of decisions that later runs obey too")
+    text = "a Spark cluster, such as spark://HOST:7077; short for --set spark.master=URL"
+    parser.add_argument(
+        "--master", dest="set", action="append", default=[], type="spark.master={}".format, metavar="URL", help=text
+    )
     add_settings(parser)
 
 

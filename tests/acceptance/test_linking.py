@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.dumps import write_aminer
+from tests.perf.skew import crowded_paper
 from tools import datasets
 from tools.measure import FIGURES, MENTIONS, PAPERS, fetch
 
@@ -34,18 +35,7 @@ def test_figure(real_data, work, figure):
 
 
 def test_a_name_with_100_000_mentions_and_a_title_with_65_000(tmp_path):
-    def paper(number):
-        person = number % 2_000
-        letters = "".join("bdfgklmnpr"[int(digit)] + "a" for digit in f"{person:04d}")
-        authors = [{"name": "Wei Wang"}, {"name": f"Ada {letters.title()}"}]
-        return {
-            "id": number,
-            "title": "Editorial" if number < 65_000 else f"Study {number}",
-            "year": 2000,
-            "authors": authors,
-        }
-
-    write_aminer(tmp_path / "dumps" / "aminer" / "a.txt", map(paper, range(100_000)))
+    write_aminer(tmp_path / "dumps" / "aminer" / "a.txt", map(crowded_paper, range(100_000)))
     snapshot = datasets.build(tmp_path / "lake", tmp_path / "dumps", "publish")
     kinds = snapshot.manifest["link"]["kinds"]
     assert (kinds["paper"]["largest_block"], kinds["author"]["largest_block"]) == (65_000, 100_000)

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from graph.lake import Lake
 from oag.commands.run import STAGE_NAMES
 from oag.runs import open_run
-from oag.settings import Settings
+from oag.settings import load_settings
 from oag.stages import STAGES
 from tests.lakes import author_ids, cli, paper_ids, query
 from tools.datasets import truth
@@ -69,7 +70,8 @@ def test_later_stages_do_not_look_at_the_dumps(scheduled):
 
 def test_an_unfinished_run_lends_its_name_only_to_the_same_inputs(scheduled, tmp_path):
     def begun(name, source):
-        return open_run(Lake.at(tmp_path), name, Settings(sources={source: [scheduled.dumps / source]})).snapshot.name
+        settings = replace(load_settings(), sources={source: [scheduled.dumps / source]})
+        return open_run(Lake.at(tmp_path), name, settings).snapshot.name
 
     assert begun("trial", "mag") == begun(None, "mag") == "trial" != begun(None, "dblp")
 
@@ -95,6 +97,9 @@ def test_a_second_writer_is_turned_away(scheduled):
         ("run --set spark.memory=lots", "such as 8g"),
         ("run --mag . --set merge.precedence=dbpl,MAG", "names 'dbpl'"),
         ("run --mag ~nosuch/mag", "no such user"),
+        ("run --mag s3://bucket/mag", "only local paths and file://"),
+        ("run --master cluster", "master must be"),
+        ("plan", "no dumps were given"),
         ("run --config nosuch.toml", "cannot read the settings"),
         ("run --snapshot ../up", "not a valid name"),
         ("stage shards", "no published snapshot"),

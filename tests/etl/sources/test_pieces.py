@@ -4,10 +4,9 @@ from random import Random
 
 import pytest
 
-from etl.sources import aminer, dblp, pieces
+from etl.sources import aminer, dblp, mag, pieces
 from etl.sources.entries import PAPER, parse_files
 from etl.sources.files import DumpFile
-from etl.sources.mag_tables import TABLES
 from graph.errors import InputError
 from tests.dumps import dblp_record, mag_lines
 
@@ -17,7 +16,7 @@ RECORDS[7] = f"<!-- {RECORDS[7]}{RECORDS[8]} -->"
 RECORDS[11] = "<article key='b'><title><![CDATA[</article>]]></title></article>stray"
 RECORDS[20] = RECORDS[20].replace("</article>", "")
 TAGGED = "40\n" + "".join(f"#*Title {n}\n#@Ada Tamm\n#index{n}\n#!Two\nlines\n\n" for n in range(40))
-MAG = pieces.Format(TABLES["Papers"].parse, lone_return_ends_line=False)
+MAG = mag.FORMATS["Papers"]
 FILES = {
     "mag": (MAG, mag_lines("Papers", [{"PaperId": n, "PaperTitle": "a\rb" * 9} for n in range(40)], 23).encode()),
     "json": (aminer.FORMATS["json"], "".join(json.dumps(one) + "\r" * one["id"] + "\n" for one in PAPERS).encode()),

@@ -1,0 +1,47 @@
+"""`oag plan`."""
+
+import argparse
+import os
+import re
+
+from graph.errors import InputError
+from graph.lake import Lake
+from graph.progress import duration
+from oag.commands.options import Commands, add_lake, add_run_flags, settings_of
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("plan", help="sample the dumps, and estimate the disk, memory and time of a run")
+    add_lake(parser)
+    add_run_flags(parser)
+    parser.add_argument("--cores", type=int, metavar="N", help="estimate for this many (default: embedded Spark's)")
+    parser.set_defaults(handler=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from etl import plan
+    from etl.sources.catalogue import find_dump
+
+    lake, settings = Lake.at(args.lake), settings_of(args)
+    if not settings.sources:
+        raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
+    if args.cores is not None and args.cores < 1:
+        raise InputError("--cores must be at least 1")
+    stated = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
+    cores = args.cores or (int(stated[1]) if stated else os.cpu_count() or 1)
+    dumps = [find_dump(source, paths) for source, paths in sorted(settings.sources.items())]
+    parts = [part for dump in dumps for part in plan.parts(dump)]
+    print(f"{'source':<8}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
+    for one in parts:
+        papers = f"{one.records:>14,}" if one.records else ""
+        print(f"{one.source:<8}{one.role:<29}{one.files:>6,}{plan.size(one.text_bytes):>14}{papers}")
+    for dump in dumps:
+        if dump.ignored:
+            print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")
+            print(f" and {len(dump.ignored) - 5:,} more" if len(dump.ignored) > 5 else "")
+    records = sum(part.records for part in parts)
+    print(f"\nEstimates from dumps to shards, for about {records:,} records on {cores} core{'s' * (cores > 1)}:")
+    print(f"  time    {duration(plan.seconds(records, cores))}")
+    disk, free = plan.size(plan.DISK_A_RECORD * records), plan.size(plan.free_disk(lake.root))
+    print(f"  disk    {disk} at the peak, of {free} free")
+    print(f"  memory  {settings.spark.memory} for each JVM, and {plan.size(plan.MEMORY_A_CORE * cores)} for Python")
