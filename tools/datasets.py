@@ -108,10 +108,10 @@ def scored_titles(data: Path) -> set[str]:
 
 
 def write_earlier_month(dumps: Path, folder: Path) -> None:
-    """Copy the dumps without one record in 21, drawn in each source on its own, so that the whole is 5% more."""
+    """Copy the dumps without one record in 20, drawn in each source on its own, so that the whole is over 5% more."""
 
     def is_kept(record: bytes) -> bool:
-        return crc32(record) % 21 != 0
+        return crc32(record) % 20 != 0
 
     for file in (file for source in SOURCES for file in (dumps / source).rglob("*") if file.is_file()):
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()

@@ -86,7 +86,7 @@ def affiliations(data: Path, work: Path) -> Json:
 
 
 def stability(name: str, data: Path, work: Path) -> Json:
-    """Build from all but one in 21 of the records, then from all, and follow the first month's ids."""
+    """Build from all but one in 20 of the records, then from all, and follow the first month's ids."""
     lake = work / f"{name}-months"
     if not lake.exists():
         datasets.write_earlier_month(data / "dumps" / name, work / "dumps" / f"{name}-earlier")

@@ -19,6 +19,8 @@ WEIGHED = ("address", "venues", "topics")
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
 BY_CHANCE = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
 """An allowance for two strangers' co-authors having one name. Without it a large profile draws in every namesake."""
+FAINTEST = 0.05
+"""No shorter vector is scaled up. Else two profiles whose only word is `editorial` would be wholly alike."""
 NAME_ALONE = "they share only a common name"
 
 
@@ -97,7 +99,7 @@ class Slots:
 
         def cosine(bag: str) -> Array:
             weighed = bags[bag].log1p() * self.rarity.get(bag, 1) ** 2
-            norm = np.sqrt(weighed.power(2).sum(axis=1)) + 1e-9
+            norm = np.maximum(np.sqrt(weighed.power(2).sum(axis=1)) + 1e-9, FAINTEST)
             return np.asarray(dot(weighed) / (norm[left] * norm[right]))
 
         shared = {bag: dot(bags[bag].sign()) for bag in (*BY_CHANCE, "institutions")}
@@ -153,7 +155,7 @@ class Slots:
             "same_source_id": ids["other_ids"],
             "other_source_id": np.minimum(dot(bags["id_sources"].sign() * self.rarity["id_sources"]), 4) * ~any_id,
             "one_before": ids["earlier_ids"],
-            "two_before": both("earlier_ids") & ~ids["earlier_ids"] & ~any_id,
+            "two_before": both("earlier_ids") & ~ids["earlier_ids"] & ~ids["person_ids"],
         }
         has_tie = (coauthors + shared["coauthor_initials"] + shared["institutions"] + venues > 0) | (address > 0.3)
         has_tie |= (topics > 0.15) | ids["person_ids"] | ids["other_ids"] | (ids["name_ids"] & self.is_long[barer])
