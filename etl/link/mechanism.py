@@ -63,7 +63,8 @@ def link(
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, forced = obey(items, corrections, scratch)
     items = keep(items, folder / "items")
-    blocked = blocks(items, linker.block_cap, linker.window).join(items.drop("keys", "members"), "id")
+    compared = items.drop("keys", "members", "label", "order")
+    blocked = blocks(items, linker.block_cap, linker.window).join(compared, "id")
     links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
     for more in (forced, rules(items) if rules else None):
         links = links if more is None else links.unionByName(more)
@@ -73,7 +74,7 @@ def link(
     outgoing = edges.groupBy(F.col("left").alias("id")).agg(
         F.sort_array(F.collect_list(F.struct("right", "score"))).alias("links")
     )
-    evidence = items.drop("keys", "members") if linker.rechecks else items.select("id", "marks")
+    evidence = compared if linker.rechecks else items.select("id", "marks")
     connected = components(edges, count_rows(folder / "links"), scratch / "components")
     grouped = connected.join(evidence, "id").join(outgoing, "id", "left")
     resolved = keep(

@@ -19,6 +19,8 @@ _SYLLABLE = re.compile(r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu
 _PINYIN = re.compile(f"(?:{_SYLLABLE.pattern}){{1,2}}")
 _TWO_SYLLABLE_SURNAMES = frozenset({"ouyang", "shangguan", "situ", "sima", "zhuge", "huangfu", "duanmu", "linghu"})
 _PLACEHOLDER = re.compile(r"anon(ymous)?( authors?)?|unknown( authors?)?|et al|staff|editors?|no authors?( listed)?")
+_USUAL = re.compile(r"[A-Z][a-z]+ [A-Z][a-z]+")
+_UNUSUAL = _TITLES | {"author", "authors", "et"}
 
 EQUAL, FULLER, INITIALS, NEAR, UNLIKE = range(5)
 """How two names agree: letter for letter, but for middle names, by initials alone, but for a slip, or not at all."""
@@ -33,7 +35,7 @@ class Name(NamedTuple):
 
     @property
     def is_spelt_out(self) -> bool:
-        return any(len(word) > 1 for word in self.given)
+        return len("".join(self.given)) > len(self.given)
 
     @property
     def turned(self) -> "Name":
@@ -47,6 +49,9 @@ def parse_name(printed: str) -> Name:
 
     A placeholder such as `Anonymous` has no surname.
     """
+    usual = _USUAL.fullmatch(printed)
+    if usual and surname_leads(printed) is not True and _UNUSUAL.isdisjoint(words := printed.lower().split()):
+        return Name((_plain(words[0]),), _plain(words[1]))  # Most names, at a quarter of the cost.
     printed = re.sub(r"\(.*?\)", " ", printed) if "(" in printed[1:] else printed
     printed = re.sub(r"^None (?=\S+ \S)", "", printed)  # What some exports print for a missing given name.
     parts = [part for part in printed.split(",") if fold(part) and fold(part) not in _TITLES]

@@ -33,6 +33,11 @@ def align(bylines: Sequence[Sequence[Row]]) -> list[list[Row]]:
 def _match(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, int]:
     """The place of each mention that has one: the best-agreeing names first, and among namesakes the nearest."""
     known = [{parse_name(mention["name"]) for mention in slot} for slot in slots]
+    if len(byline) == len(slots) and all(
+        names == {parse_name(mention["name"])} and mention["name"] == slot[0]["name"] and not mention.get("told")
+        for mention, slot, names in zip(byline, slots, known, strict=True)
+    ):
+        return {index: index for index in range(len(byline))}
     by_word = defaultdict(set)
     for place, names in enumerate(known):
         for word in (word for name in names for word in _words(name)):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, groupby
 from zlib import crc32
 
@@ -25,6 +26,7 @@ SURNAME_START = 4
 """Surnames that begin with the same letters may be compared, as slips of each other."""
 PRECEDENCE = ("dblp", "mag")
 """Whose order of authors is trusted most."""
+_NUMBERED = re.compile(r" \d{4}$")
 TOKENS = pa.list_(LONG)
 BAGS = (
     "coauthors",  # Those with an uncommon surname, by it and an initial.
@@ -92,6 +94,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
     whole = [_token("".join(name.given) + name.surname) for name in names]
     short = [_token(f"{given_key(' '.join(name.given))[:5]} {name.surname}") for name in names]
     surnames = [name.surname for name in names]
+    is_spelt_out = [name.is_spelt_out for name in names]
     starts = Counter(surname[:SURNAME_START] for surname in surnames)
     paper = {
         "paper": records[0]["paper"],
@@ -103,7 +106,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
         near = range(max(0, place - NEIGHBOURS), min(len(names), place + NEIGHBOURS + 1))
         others = [other for other in {0, *near, len(names) - 1} if other != place and surnames[other]]
         common = [other for other in others if surnames[other] in COMMON]
-        spelt = [other for other in others if surnames[other] not in COMMON and names[other].is_spelt_out]
+        spelt = [other for other in others if surnames[other] not in COMMON and is_spelt_out[other]]
         orcids = sorted({mention["orcid"] for mention in mentions if mention["orcid"]})
         marks = [("they have different ORCIDs", orcid) for orcid in orcids]
         marks += [(f"both sign one paper|{paper['paper']}", str(place))] * (starts[name.surname[:SURNAME_START]] > 1)
@@ -122,7 +125,7 @@ def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
             "coauthors": sorted({initials[other] for other in others if surnames[other] not in COMMON}),
             "spelt_coauthors": sorted({initials[other] for other in spelt}),
             "coauthor_names": sorted({short[other] for other in spelt}),
-            "common_coauthors": sorted({whole[other] for other in common if names[other].is_spelt_out}),
+            "common_coauthors": sorted({whole[other] for other in common if is_spelt_out[other]}),
             "coauthor_initials": sorted({initials[other] for other in common}),
             "institutions": sorted({one for mention in mentions for one in mention["institutions"]}),
             "address": _address(mentions),
@@ -139,12 +142,8 @@ def _fullest(mentions: list[Row]) -> str:
 
 def _source_id(mention: Row) -> tuple[str, str, bool]:
     """DBLP vouches for a person where it numbers a name or keeps a record of its aliases."""
-    is_numbered = bool(re.search(r" \d{4}$", mention["source_id"]))
-    return (
-        mention["source"],
-        mention["source_id"],
-        mention["source"] == "dblp" and (is_numbered or bool(mention["profile_name"])),
-    )
+    source, source_id = mention["source"], mention["source_id"]
+    return source, source_id, source == "dblp" and bool(mention["profile_name"] or _NUMBERED.search(source_id))
 
 
 def _token(text: str) -> int:
@@ -160,5 +159,10 @@ def _topics(records: list[Row]) -> list[int]:
 
 def _address(mentions: list[Row]) -> list[int]:
     strings = {one["printed"] or one["name"] for mention in mentions for one in mention["affiliations"] or ()}
-    words = {USUAL.get(word, word) for string in strings for word in fold(string and string[:300]).split()}
-    return sorted({_token(word[:6]) for word in words if word not in STOP_WORDS})
+    return sorted({token for string in strings if string for token in _address_tokens(string[:300])})
+
+
+@lru_cache(maxsize=20_000)
+def _address_tokens(string: str) -> list[int]:
+    words = (USUAL.get(word, word) for word in fold(string).split())
+    return [_token(word[:6]) for word in words if word not in STOP_WORDS]
