@@ -1,5 +1,6 @@
 """Cut connected components of links into clusters. Nothing here needs Spark."""
 
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -17,6 +18,10 @@ CHECKED_IN_FULL = 100
 """In a component up to this size, every pair is examined for vetoes beforehand."""
 WITNESSES = 8
 """In a larger one, this many members of each cluster are, when the two are about to join."""
+TILE = 64
+"""They are examined in squares of this many rows a side, since a call for one pair costs as much as for hundreds."""
+TILED_UP_TO = 1_000
+"""In a component larger still, most of a square would never be asked for."""
 
 DECIDED = pa.struct([("right", LONG), ("score", pa.float64()), ("decision", TEXT)])
 RESOLVED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()), ("links", pa.list_(DECIDED))])
@@ -72,11 +77,20 @@ def _objection(linker: Linker, items: pa.Table) -> Objection:
     reasons = linker.objections(items, left, right) if len(left) else np.empty(0, object)
     known = {(a, b): why for a, b, why in zip(left.tolist(), right.tolist(), reasons, strict=True) if why}
 
+    @cache
+    def tile(down: int, across: int) -> Array:
+        taken = np.minimum(np.add.outer([down * TILE, across * TILE], np.arange(TILE)).ravel(), len(items) - 1)
+        a, b = np.divmod(np.arange(TILE * TILE), TILE)
+        return linker.objections(items.take(taken), a, b + TILE).reshape(TILE, TILE)
+
     def objection(first: list[int], second: list[int]) -> str | None:
         if size[first[0]] <= CHECKED_IN_FULL:
             found = (known.get((a, b) if a < b else (b, a)) for a in first for b in second)
             return min(filter(None, found), default=None)
         first, second = first[:WITNESSES], second[:WITNESSES]
+        if size[first[0]] <= TILED_UP_TO:
+            pairs = (sorted((a, b)) for a in first for b in second)
+            return min(filter(None, (tile(a // TILE, b // TILE)[a % TILE, b % TILE] for a, b in pairs)), default=None)
         a, b = np.divmod(np.arange(len(first) * len(second)), len(second))
         return min(filter(None, linker.objections(items.take(first + second), a, b + len(first))), default=None)
 

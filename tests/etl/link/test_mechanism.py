@@ -9,6 +9,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction, Side
+from etl.link import resolve
 from etl.link.arrays import pairs_within, whole_groups
 from etl.link.blocking import blocks, left_out
 from etl.link.clusters import TIE, Clusters, decide
@@ -95,6 +96,17 @@ def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
     expected = reference(keys, [one for one in links if one[2] >= 0], lambda a, b: a != b and Dice.draws(a, b)[1])
     assert max(map(len, expected)) > 3
     assert partition(found) == expected
+
+
+def test_a_large_component_is_cut_alike_in_tiles_and_pair_by_pair(monkeypatch):
+    random = Random(0)
+    links = [[{"right": random.randrange(node), "score": random.uniform(0, 9)}] if node else [] for node in range(150)]
+    marks = pa.array([[]] * 150, dict(ITEM_FIELDS)["marks"])
+    items = pa.table({"id": range(150), "component": [0] * 150, "marks": marks, "links": links})
+    tiled = resolve.resolve(Dice(), items)
+    monkeypatch.setattr(resolve, "TILED_UP_TO", 0)
+    assert tiled == resolve.resolve(Dice(), items)
+    assert 1 < len(set(tiled["cluster"].to_pylist())) < 150
 
 
 def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
