@@ -16,9 +16,9 @@ from graph.errors import InputError
 
 SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
-# The method behind these four is in docs/scale.md.
+# Rounded from the figures in docs/scale.md.
 FIXED_SECONDS = 100
-CORE_SECONDS_A_RECORD = 0.003
+CORE_SECONDS_A_RECORD = 0.004
 DISK_A_RECORD = 4_000
 MEMORY_A_CORE = 2**30
 
