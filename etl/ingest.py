@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
-from etl.sources.catalogue import SOURCES, Dump
+from etl.sources.catalogue import SOURCES
+from etl.sources.dumps import Dump
 from etl.sources.entries import OUTCOMES, PAPER, PLACE, UNREADABLE
 from graph.errors import InputError
 from graph.lake import Json

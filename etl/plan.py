@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from etl.sources.catalogue import SOURCES, Dump
+from etl.sources.catalogue import SOURCES
+from etl.sources.dumps import Dump
 from etl.sources.files import DumpFile, UnreadableFile
 from etl.sources.pieces import Format, cut
 from graph.errors import InputError

@@ -60,6 +60,7 @@ RECORDS = Table(
         Column("last_page", TEXT, "Last page."),
         Column("n_citations", LONG, "Citations, as the source reports them."),
         Column("source_family", TEXT, "The source's own id for a group of versions of one work."),
+        Column("same_as", pa.list_(TEXT), "Records, as `source:source_id`, that the source states to be this paper."),
         Column("authors", pa.list_(AUTHOR), "The byline, by position."),
         Column("fields", pa.list_(FIELD), "Fields of study, each with a name."),
         Column("references", pa.list_(TEXT), "Distinct source ids of the papers that it cites."),

@@ -16,7 +16,7 @@ from oag.settings import Settings
 
 if TYPE_CHECKING:
     from etl.corrections import Correction
-    from etl.sources.catalogue import Dump
+    from etl.sources.dumps import Dump
 
 RUN = "run.json"
 BUILD_CODE = ("etl", "graph/schema.py")
@@ -65,7 +65,8 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
         name = None if lake.snapshot(recorded["snapshot"]).manifest else name
 
     from etl.corrections import in_force
-    from etl.sources.catalogue import SOURCES, find_dump
+    from etl.sources.catalogue import SOURCES
+    from etl.sources.dumps import find_dump
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, and the sources are {', '.join(SOURCES)}")
@@ -109,7 +110,7 @@ def _unfinished(lake: Lake, inputs: str | None = None) -> str | None:
     """The run last begun on the current snapshot, and from `inputs` if they are given, that has not published."""
     for path in sorted(lake.root.glob(f"work/*/{RUN}"), key=lambda path: -path.stat().st_mtime_ns):
         recorded = read_manifest(path) or {}
-        is_alike = recorded["parent"] == lake.current() and inputs in (None, recorded["inputs"])
+        is_alike = recorded["parent"] == lake.current() and inputs in (None, recorded.get("inputs"))
         if is_alike and not lake.snapshot(recorded["snapshot"]).manifest:
             return str(recorded["snapshot"])
     return None

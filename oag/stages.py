@@ -14,7 +14,7 @@ from oag.runs import BUILD_CODE, Run, code_version, digest
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from etl.sources.catalogue import Dump
+    from etl.sources.dumps import Dump
 
 INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
 

@@ -17,7 +17,7 @@ from zlib import crc32
 from etl.link.names import UNLIKE, agreement, parse_name
 from etl.link.papers.titles import read_title
 from etl.sources import aminer, dblp
-from etl.sources.catalogue import find_dump
+from etl.sources.dumps import find_dump
 from graph.lake import Json, Lake, Snapshot
 
 SOURCES = ("mag", "aminer", "dblp")

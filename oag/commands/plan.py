@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from etl import plan
-    from etl.sources.catalogue import find_dump
+    from etl.sources.dumps import find_dump
 
     lake, settings = Lake.at(args.lake), settings_of(args)
     if not settings.sources:

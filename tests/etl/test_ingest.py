@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from etl.ingest import ingest
-from etl.sources.catalogue import find_dump
+from etl.sources.dumps import find_dump
 from etl.sources.entries import OUTCOMES
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
