@@ -50,22 +50,28 @@ def settled(entries: DataFrame, source_number: int) -> DataFrame:
 
     Of the versions of one id, the newest wins, then the fullest, then the lowest hash. The key is a hash of the id,
     so it does not depend on file order; the few ids that share a hash are told apart by their rank.
+
+    A tombstone is an entry with an id and the outcome `deleted`. It takes with it the versions that are no newer
+    than itself, or all of them if it has no version.
     """
     columns = [name for name, _ in PAPER if name != "version"]
-    is_candidate = F.col("outcome").isNull()
+    is_tombstone = F.col("outcome").eqNullSafe("deleted") & F.col("source_id").isNotNull()
+    is_candidate = F.col("outcome").isNull() | is_tombstone
     # What is already set aside has no id, and must not all land in one task.
     hashed = F.when(is_candidate, F.xxhash64("source_id")).otherwise(F.xxhash64("file", "line"))
     entries = entries.withColumns(
         {"bucket": F.shiftrightunsigned(hashed, 64 - HASH_BITS), "content": F.xxhash64(*columns)}
     ).repartition("bucket")
     fullness = F.expr(" + ".join(f"int(`{name}` IS NOT NULL)" for name in columns))
-    versions = Window.partitionBy("bucket", "source_id").orderBy(
-        F.desc_nulls_last("version"), fullness.desc(), "content", "file", "line"
+    versions = Window.partitionBy("bucket", "source_id", is_candidate).orderBy(
+        (is_tombstone & F.col("version").isNull()).desc(),
+        *(F.desc_nulls_last("version"), is_tombstone.desc(), fullness.desc(), "content", "file", "line"),
     )
     outcome = (
         F.when(~is_candidate, F.col("outcome"))
+        .when(F.first(is_tombstone).over(versions), "deleted")
         .when(F.row_number().over(versions) == 1, "accepted")
-        .when(F.col("content") == F.first("content").over(versions), "repeated")
+        .when(~is_tombstone & (F.col("content") == F.first("content").over(versions)), "repeated")
         .otherwise("superseded")
     )
     rank = F.dense_rank().over(Window.partitionBy("bucket").orderBy(F.asc_nulls_last("source_id"))) - 1

@@ -1,10 +1,12 @@
 import gzip
 
+import pyarrow as pa
 import pytest
 
-from etl.ingest import ingest
+from etl.ingest import ingest, settled
 from etl.sources.dumps import find_dump
-from etl.sources.entries import OUTCOMES
+from etl.sources.entries import OUTCOMES, PLACE
+from etl.sources.entries import PAPER as COLUMNS
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
 from graph.errors import InputError
@@ -111,6 +113,23 @@ def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
     account, records = ingested(spark, tmp_path, "aminer", tmp_path / "in")
     assert outcomes(account) == {"a.txt": {"accepted": 1, "superseded": 1}, "b.txt": {"accepted": 1, "repeated": 1}}
     assert {key: row["year"] for key, row in records.items()} == {"1": None, "2": 2001}
+
+
+def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark):
+    cases = [  # Id, version, whether it is a tombstone, and its outcome.
+        *[("old", "1", False, "deleted"), ("old", None, False, "deleted"), ("old", "2", True, "deleted")],
+        *[("tie", "2", False, "deleted"), ("tie", "2", True, "deleted")],
+        *[("back", "1", False, "superseded"), ("back", "2", True, "superseded"), ("back", "3", False, "accepted")],
+        *[("undated", "9", False, "deleted"), ("undated", None, True, "deleted")],
+        ("unknown", "1", True, "deleted"),
+    ]
+    rows = [
+        {"file": 0, "line": line, "source_id": key, "version": version}
+        | ({"outcome": "deleted"} if is_tombstone else {"title": f"Version {version}"})
+        for line, (key, version, is_tombstone, _) in enumerate(cases)
+    ]
+    found = settled(spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS))), 0).collect()
+    assert [row.outcome for row in sorted(found, key=lambda row: row.line)] == [case[3] for case in cases]
 
 
 def test_dblp_aliases_become_one_id(spark, tmp_path):
