@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from graph.errors import InputError, OagError
+from graph.locations import Location, replace_text
 
 FORMAT = 1
 """Version of the lake's layout and of every manifest in it."""
@@ -23,22 +24,11 @@ SHARD_MANIFEST = "_manifest.json"
 Json = dict[str, Any]
 
 
-def replace_text(path: Path, text: str) -> None:
-    """Write a small file so that a reader sees the old content or the new, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
-def write_manifest(path: Path, content: Json) -> None:
+def write_manifest(path: Location, content: Json) -> None:
     replace_text(path, json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False, default=str) + "\n")
 
 
-def read_manifest(path: Path) -> Json | None:
+def read_manifest(path: Location) -> Json | None:
     """The manifest, or None where the work that it would mark is unfinished."""
     if not path.is_file():
         return None

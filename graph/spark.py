@@ -18,6 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from graph.errors import InputError
+from graph.locations import Location, Remote, reader
 from graph.settings import SparkSettings
 from graph.tables import Table
 
@@ -25,6 +26,7 @@ BYTES_PER_PARTITION = 64 * 2**20
 SMALL_INPUT_BYTES = 64 * 2**20
 """Below this, a run is over before the JVM's optimising compiler has paid for itself."""
 CONCURRENT_JOBS = 3
+FOOTERS_AT_ONCE = 16
 T = TypeVar("T")
 
 
@@ -92,34 +94,47 @@ def conform(frame: DataFrame, table: Table) -> DataFrame:
     return frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
 
 
-def location(folder: Path) -> str:
-    """With its scheme, since a cluster's default file system may be HDFS."""
+def location(folder: Location) -> str:
+    """With its scheme, since a cluster's default file system may be HDFS. Hadoop's client for S3 is called s3a."""
+    if isinstance(folder, Remote):
+        return re.sub("^s3:", "s3a:", str(folder))
     return f"file:{folder.absolute()}"
 
 
-def pattern(folder: Path) -> str:
+def pattern(folder: Location) -> str:
     """Spark writes to a path, but reads from a glob."""
     return re.sub(r"[][{}*?\\]", r"\\\g<0>", location(folder))
 
 
-def read(spark: SparkSession, table: Table, *folders: Path) -> DataFrame:
+def read(spark: SparkSession, table: Table, *folders: Location) -> DataFrame:
     return spark.read.schema(spark_schema(table.arrow)).parquet(*map(pattern, folders))
 
 
-def write(frame: DataFrame, table: Table, folder: Path) -> int:
+def write(frame: DataFrame, table: Table, folder: Location) -> int:
     """Replace the folder with the frame, as declared, and return its number of rows."""
     conform(frame, table).write.mode("overwrite").parquet(location(folder))
     return count_rows(folder)
 
 
-def keep(frame: DataFrame, folder: Path) -> DataFrame:
+def keep(frame: DataFrame, folder: Location) -> DataFrame:
     """Compute a frame once, into Parquet, and read it back with no lineage and a known size."""
     frame.write.mode("overwrite").parquet(location(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
 
 
-def count_rows(folder: Path) -> int:
-    return sum(pq.read_metadata(file).num_rows for file in folder.rglob("*.parquet"))
+def count_rows(folder: Location) -> int:
+    def rows(file: Location) -> int:
+        with reader(file) as content:
+            return int(pq.read_metadata(content).num_rows)
+
+    with ThreadPoolExecutor(FOOTERS_AT_ONCE) as pool:
+        return sum(pool.map(rows, folder.rglob("*.parquet")))
+
+
+def collect(folder: Location, columns: Sequence[str] | None = None) -> pa.Table:
+    """A small folder of Parquet files, read without Spark."""
+    place, store = (folder.key, folder.store) if isinstance(folder, Remote) else (folder, None)
+    return pq.read_table(place, columns=columns, filesystem=store, partitioning=None)
 
 
 def together(*jobs: Callable[[], T]) -> list[T]:
