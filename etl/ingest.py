@@ -1,6 +1,6 @@
 """The ingest stage: from one source's files to its records, its rejects and an account of every entry."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import reduce
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
 from etl.sources.entries import OUTCOMES, PAPER, PLACE, UNREADABLE
+from etl.sources.settings import FEWEST_JUDGED, IngestSettings
 from graph.errors import InputError
 from graph.lake import Json
 from graph.schema import REJECTS
@@ -19,6 +20,7 @@ from graph.spark import keep, no_rows, together, write
 SOURCE_BITS = 5
 RANK_BITS = 4
 HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
+REASONS_SHOWN = 3
 
 
 def ingest(spark: SparkSession, dump: Dump, folder: Path, scratch: Path) -> Json:
@@ -82,20 +84,35 @@ def settled(entries: DataFrame, source_number: int) -> DataFrame:
 def _account(dump: Dump, entries: DataFrame) -> Json:
     tallies = entries.groupBy("file", "outcome", "reason").agg(F.count("*").alias("n"), F.min("line").alias("line"))
     files = [Counter[str]() for _ in dump.files]
-    reasons, first = Counter[str](), None
-    for row in sorted(tallies.collect(), key=lambda row: (row.file, row.line)):
+    reasons, firsts = defaultdict[str, Counter[str]](Counter), {}
+    for row in sorted(tallies.collect(), key=lambda row: (row.file, row.line, row.reason or "")):
+        file = dump.files[row.file]
         if row.outcome == UNREADABLE:
-            raise InputError(f"{dump.files[row.file].path}: cannot be read to its end: {row.reason}")
+            raise InputError(f"{file.path}: cannot be read to its end: {row.reason}")
         files[row.file][row.outcome] += row.n
         if row.outcome == "rejected":
-            reasons[row.reason] += row.n
-            first = first or f"{row.reason} in {dump.files[row.file].name}, line {row.line}"
+            reasons[file.role][row.reason] += row.n
+            firsts.setdefault(file.role, f"{row.reason} in {file.name}, line {row.line}")
     return {
         "files": [
             {"file": file.name, "as": file.role, "read": counts.total(), **{one: counts[one] for one in OUTCOMES}}
             for file, counts in zip(dump.files, files, strict=True)
         ],
         "ignored": [file.name for file in dump.ignored],
-        "reject_reasons": dict(reasons.most_common()),
-        "first_reject": first,
+        "reject_reasons": dict(sum(reasons.values(), Counter[str]()).most_common()),
+        "first_reject": next(iter(firsts.values()), None),
+        "rejects_by_role": {role: {"reasons": dict(reasons[role]), "first": firsts[role]} for role in reasons},
     }
+
+
+def refuse_many_rejects(source: str, account: Json, settings: IngestSettings) -> None:
+    """Each format or table is judged alone, so that a billion good references cannot hide broken papers."""
+    for role, rejects in account["rejects_by_role"].items():
+        reasons = Counter(rejects["reasons"])
+        read, rejected = sum(file["read"] for file in account["files"] if file["as"] == role), reasons.total()
+        if rejected / max(read, FEWEST_JUDGED) > settings.max_reject_share:
+            commonest = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common(REASONS_SHOWN))
+            raise InputError(
+                f"{source}: {rejected:,} of {read:,} entries ({rejected / read:.1%}) were rejected, which is above "
+                f"ingest.max_reject_share={settings.max_reject_share:g}: {commonest} (first: {rejects['first']})"
+            )

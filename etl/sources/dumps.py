@@ -1,6 +1,6 @@
 """The files of one delivery of a source."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,12 @@ class Dump:
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+
+def find_dumps(sources: Mapping[str, Sequence[Path]]) -> list[Dump]:
+    if not sources:
+        raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
+    return [find_dump(source, paths) for source, paths in sorted(sources.items())]
 
 
 def find_dump(source: str, paths: Sequence[Path]) -> Dump:

@@ -20,16 +20,14 @@ def register(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from etl import plan
-    from etl.sources.dumps import find_dump
+    from etl.sources.dumps import find_dumps
 
     lake, settings = Lake.at(args.lake), settings_of(args)
-    if not settings.sources:
-        raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
     if args.cores is not None and args.cores < 1:
         raise InputError("--cores must be at least 1")
     stated = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
     cores = args.cores or (int(stated[1]) if stated else os.cpu_count() or 1)
-    dumps = [find_dump(source, paths) for source, paths in sorted(settings.sources.items())]
+    dumps = find_dumps(settings.sources)
     parts = [part for dump in dumps for part in plan.parts(dump)]
     print(f"{'source':<8}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
     for one in parts:
