@@ -40,7 +40,7 @@ def with_people(papers: DataFrame, people: DataFrame) -> DataFrame:
     author = F.col("author")
     traced = (
         author.withField("source_id", F.when(F.col("alias").isNull(), author["source_id"]).otherwise(F.col("known.id")))
-        .withField("profile_name", F.regexp_replace("known.id", r" \d{4}$", ""))
+        .withField("profile_name", F.regexp_replace("known.id", dblp_xml.HOMONYM_NUMBER, ""))
         .withField("orcid", F.coalesce(author["orcid"], "known.orcid"))
     )
     # Two records can share a line, so the byline itself is part of the key.

@@ -22,6 +22,8 @@ KINDS = {
     "article": "article", "inproceedings": "conference", "proceedings": "proceedings", "book": "book",
     "incollection": "chapter", "phdthesis": "thesis", "mastersthesis": "thesis", "data": "dataset",
 }  # fmt: skip
+HOMONYM_NUMBER = r" \d{4}$"
+"""What tells `Wei Wang 0001` from his namesakes."""
 CHUNK = 2**20
 _RECORDS = (*KINDS, "www", "person")
 _TAGS = "|".join(_RECORDS)
@@ -29,7 +31,7 @@ _HIDDEN = re.compile(rb"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTA
 _BOUNDARY = re.compile(rf"<(?:({_TAGS})(?=[\s/>])|/({_TAGS})\s*>|(!--)|(!\[CDATA\[))")
 _BETWEEN = re.compile(r"<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^>\[]|\[.*?\])*>|</?(?:dblp|r)\b[^>]*>", re.DOTALL)
 _ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)([A-Za-z0-9]+);")
-_HOMONYM = re.compile(r" \d{4}$")
+_HOMONYM = re.compile(HOMONYM_NUMBER)
 
 
 def parse(file: DumpFile) -> Iterator[Entry]:

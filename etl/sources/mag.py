@@ -8,9 +8,11 @@ from pathlib import Path
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from etl.records import AUTHOR, VENUE
 from etl.sources.entries import PAPER, PLACE, Parsed, Source, parse_files
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
+from etl.sources.nested import struct_of
 from etl.sources.pieces import Format
 from graph.errors import InputError
 from graph.spark import no_rows, together
@@ -74,9 +76,7 @@ def _papers(entries: DataFrame, rows: dict[str, DataFrame]) -> DataFrame:
         F.when(in_journal, F.col("journal_row.name")).otherwise(F.col("series_row.name")), "printed_venue"
     )
     kind = F.when(F.col("kind") == "preprint", "repository").when(in_journal, "journal").when(in_series, "conference")
-    venue = F.struct(
-        F.coalesce("journal", "series").alias("source_id"), name.alias("name"), kind.alias("kind"), "journal_row.issn"
-    )
+    venue = struct_of(VENUE, source_id=F.coalesce("journal", "series"), name=name, kind=kind, issn="journal_row.issn")
     return papers.withColumn("venue", F.when(name.isNotNull(), venue)).select([name for name, _ in PLACE + PAPER])
 
 
@@ -100,7 +100,14 @@ def _bylines(rows: dict[str, DataFrame]) -> DataFrame:
         F.sort_array(F.collect_set(F.when(is_known, institution))).alias("affiliations"),
     )
     affiliations = F.when(F.size("affiliations") > 0, F.col("affiliations"))
-    person = F.struct("position", "name", "author", "profile_name", nothing, affiliations)
+    person = struct_of(
+        AUTHOR,
+        position="position",
+        name="name",
+        source_id="author",
+        profile_name="profile_name",
+        affiliations=affiliations,
+    )
     bylines = people.groupBy("paper").agg(F.sort_array(F.collect_list(person)).alias("byline"))
     # Where two people share a sequence number, both stay, and the byline is numbered again.
     clashes = F.size(F.array_distinct("byline.position")) < F.size("byline")
