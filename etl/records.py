@@ -28,9 +28,11 @@ AUTHOR = pa.struct(
         ("profile_name", TEXT),  # The name in the source's own record of the person, if it has one.
         ("orcid", TEXT),
         ("affiliations", pa.list_(AFFILIATION)),
+        ("profile_affiliations", pa.list_(TEXT)),  # In that record of the person, so not necessarily on this paper.
+        ("same_as", pa.list_(TEXT)),  # Author ids, as `source:source_id`, that the source states to be this person.
     ]
 )
-VENUE = pa.struct([("source_id", TEXT), ("name", TEXT), ("kind", TEXT), ("issn", TEXT)])
+VENUE = pa.struct([("source_id", TEXT), ("name", TEXT), ("kind", TEXT), ("issn", TEXT), ("same_as", pa.list_(TEXT))])
 FIELD = pa.struct([("source_id", TEXT), ("name", TEXT), ("score", pa.float64())])
 
 RECORDS = Table(
@@ -60,6 +62,7 @@ RECORDS = Table(
         Column("last_page", TEXT, "Last page."),
         Column("n_citations", LONG, "Citations, as the source reports them."),
         Column("source_family", TEXT, "The source's own id for a group of versions of one work."),
+        Column("published_doi", TEXT, "For a preprint, the DOI that its source gives for the published version."),
         Column("same_as", pa.list_(TEXT), "Records, as `source:source_id`, that the source states to be this paper."),
         Column("authors", pa.list_(AUTHOR), "The byline, by position."),
         Column("fields", pa.list_(FIELD), "Fields of study, each with a name."),
