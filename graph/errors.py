@@ -39,3 +39,8 @@ def needing_extras() -> Iterator[None]:
             if str(error.name).partition(".")[0] in modules.split():
                 raise InputError(f"this needs {error.name}: install oag with its extra `{extra}`") from None
         raise
+
+
+def one_line(error: Exception) -> str:
+    """A library's message on one line, without the copy of the query that DuckDB adds."""
+    return " ".join(str(error).split("\n\nLINE")[0].split())

@@ -1,0 +1,1 @@
+"""A snapshot, or a part of one, in the formats of other tools."""

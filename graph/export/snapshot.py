@@ -1,0 +1,53 @@
+"""Exporting a snapshot: choose the papers, cut out their graph, write it, and last say what it holds."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import duckdb
+
+from graph.database import over_parquet
+from graph.errors import OagError, one_line
+from graph.export.arrays import write_arrays
+from graph.export.flat import write_csv, write_parquet
+from graph.export.folder import filling
+from graph.export.oag_lines import write_oag
+from graph.export.selection import Selection, choose, conditions
+from graph.export.subgraph import keep_all, keep_chosen
+from graph.lake import MANIFEST, Json, Snapshot, write_manifest
+
+FORMAT = 1
+"""Version of the files and the manifest of an export, whichever writer made them."""
+WRITERS = {"parquet": write_parquet, "csv": write_csv, "oag": write_oag, "pyg": write_arrays}
+COUNTED = ("papers", "authors", "venues", "affiliations", "fields", "authorships", "citations")
+THREAD_MB = 500
+"""Each of DuckDB's threads has buffers that it cannot spill."""
+
+
+def export(snapshot: Snapshot, selection: Selection, form: str, out: Path, memory_mb: int) -> Json:
+    """Write the export and return its manifest."""
+    threads = max(1, min(os.cpu_count() or 1, memory_mb // THREAD_MB))
+    try:
+        with filling(out) as (folder, scratch), over_parquet(snapshot, scratch) as db:
+            db.execute(f"SET memory_limit = '{memory_mb}MiB'; SET threads = {threads}")
+            if wanted := conditions(db, selection):
+                choose(db, wanted)
+                keep_chosen(db)
+            else:
+                keep_all(db)
+            manifest = {
+                "format": FORMAT,
+                "export": form,
+                "snapshot": snapshot.name,
+                "selection": {name: given for name, given in asdict(selection).items() if given},
+                "rows": {name: db.execute(f"SELECT count(*) FROM kept_{name}").fetchall()[0][0] for name in COUNTED},
+                **WRITERS[form](db, folder),
+            }
+            write_manifest(folder / MANIFEST, manifest)
+    except duckdb.OutOfMemoryException as error:
+        raise OagError(f"nothing was written: raise --memory, or free disk at {out}: {one_line(error)}") from None
+    except (duckdb.Error, RuntimeError) as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            raise error.__cause__ from None
+        raise OagError(f"nothing was written: {one_line(error)}") from None
+    return manifest

@@ -1,0 +1,86 @@
+"""Snapshots made from rows, without Spark, and exports of them."""
+
+import json
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graph.lake import MANIFEST, Lake, write_manifest
+from graph.schema import SPLITS, TABLES
+from tests.lakes import cli
+
+
+def rows(columns, *values):
+    return [dict(zip(columns.split(), row, strict=True)) for row in values]
+
+
+def counted(tables):
+    """With `n_citations` and `n_papers` as the merge gives them."""
+    cited = Counter(row["cited_id"] for row in tables["citations"])
+    family = {row["paper_id"]: row["family_id"] for row in tables["papers"]}
+    signed = Counter(author for author, _ in {(r["author_id"], family[r["paper_id"]]) for r in tables["authorships"]})
+    return tables | {
+        "papers": [row | {"n_citations": cited[row["paper_id"]]} for row in tables["papers"]],
+        "authors": [row | {"n_papers": signed[row["author_id"]]} for row in tables["authors"]],
+    }
+
+
+def lake_of(root, tables):
+    snapshot = Lake.at(root).snapshot("s")
+    for name, table in TABLES.items():
+        snapshot.table(name).mkdir(parents=True)
+        pq.write_table(pa.Table.from_pylist(tables.get(name, []), table.arrow), snapshot.table(name) / "0.parquet")
+    write_manifest(snapshot.path / MANIFEST, {"snapshot": "s"})
+    Lake.at(root).point_to("s")
+    return root
+
+
+def exported(lake, out, *flags):
+    outcome = cli("export", "--lake", lake, "--out", out, *flags)
+    assert outcome.status == 0, outcome.err
+    return out
+
+
+def parquet_tables(folder):
+    return {file.stem: pq.read_table(file).to_pylist() for file in folder.glob("*.parquet")}
+
+
+def json_lines(folder, pattern):
+    return [json.loads(line) for file in sorted(folder.glob(pattern)) for line in file.read_bytes().splitlines()]
+
+
+def random_graph(random, size=30):
+    """Papers from 1, families from 101, authors from 201, venues from 301, institutions from 401, fields from 501."""
+    ids = random.sample(range(1, size + 1), size)
+
+    def some(first, count, most):
+        return random.sample(range(first, first + count), random.randint(0, most))
+
+    papers = [
+        (one, random.randint(101, 120), random.choice(SPLITS), random.choice([None, *range(2000, 2005)]), venue)
+        for one in ids
+        for venue in [random.choice([None, *range(301, 309)])]
+    ]
+    bylines = [
+        (one, at, author, sorted(some(401, 30, 2)) or None)
+        for one in ids
+        for at, author in enumerate(some(201, 40, 4), 1)
+    ]
+    tables = {
+        "papers": rows("paper_id family_id split year venue_id", *papers),
+        "authorships": rows("paper_id position author_id affiliation_ids", *bylines),
+        "citations": rows("citing_id cited_id", *((a, b) for a in ids for b in some(1, size, 6) if a != b)),
+        "errata": rows("erratum_id paper_id", *zip(ids[:10], ids[10:20], strict=True)),
+        "paper_fields": rows("paper_id field_id", *((one, field) for one in ids for field in some(501, 30, 1))),
+        "field_parents": rows("field_id parent_id", *((a, b) for a in range(501, 531) for b in some(501, 30, 1))),
+        "paper_sources": rows("source source_id paper_id", *(("mag", f"p{one}", one) for one in ids)),
+        "mentions": rows("source source_id position author_id", *(("mag", f"p{b[0]}", *b[1:3]) for b in bylines)),
+        "redirects": rows("old_id new_id", *((1000 + new, new or None) for new in range(0, 531, 3))),
+    }
+    people = sorted({byline[2] for byline in bylines})
+    entities = {"author": people, "venue": range(301, 309), "affiliation": range(401, 431), "field": range(501, 531)}
+    for kind, members in entities.items():
+        tables[f"{kind}s"] = rows(f"{kind}_id name", *((one, f"{kind} {one}") for one in members))
+        tables[f"{kind}_sources"] = rows(f"source source_id {kind}_id", *(("mag", str(one), one) for one in members))
+    return counted(tables)

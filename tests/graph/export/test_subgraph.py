@@ -1,0 +1,121 @@
+import json
+import shutil
+from random import Random
+
+import pytest
+
+from graph.export.selection import year_spans
+from graph.schema import TABLES
+from tests.graph.export.graphs import counted, exported, lake_of, parquet_tables, random_graph
+from tests.lakes import cli
+
+
+def cut(tables, papers):
+    """The subset, by sets."""
+
+    def having(name, **allowed):
+        return [row for row in tables[name] if all(row[column] in ids for column, ids in allowed.items())]
+
+    kept = {name: having(name, paper_id=papers) for name in ("papers", "authorships", "paper_fields", "paper_sources")}
+    ids = {
+        "author": {row["author_id"] for row in kept["authorships"]},
+        "venue": {row["venue_id"] for row in kept["papers"]} - {None},
+        "affiliation": {one for row in kept["authorships"] for one in row["affiliation_ids"] or ()},
+        "field": {row["field_id"] for row in kept["paper_fields"]},
+    }
+    for _ in tables["fields"]:
+        ids["field"] |= {row["parent_id"] for row in having("field_parents", field_id=ids["field"])}
+    for kind, members in ids.items():
+        kept |= {name: having(name, **{f"{kind}_id": members}) for name in (f"{kind}s", f"{kind}_sources")}
+    live = papers.union(*ids.values(), (row["family_id"] for row in kept["papers"]))
+    kept |= {
+        "citations": having("citations", citing_id=papers, cited_id=papers),
+        "errata": having("errata", erratum_id=papers, paper_id=papers),
+        "field_parents": having("field_parents", field_id=ids["field"]),
+        "mentions": having("mentions", source_id={row["source_id"] for row in kept["paper_sources"]}),
+        "redirects": having("redirects", new_id=live),
+    }
+    return counted(kept)
+
+
+def in_full(tables):
+    return {
+        name: sorted(
+            (dict.fromkeys(table.names) | row for row in tables.get(name, [])),
+            key=lambda row, key=table.key: [row[column] for column in key],
+        )
+        for name, table in TABLES.items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_subset_equals_one_cut_by_sets(seed, tmp_path):
+    tables = random_graph(Random(seed))
+    out = exported(lake_of(tmp_path / "lake", tables), tmp_path / "out", "--years=2001-2003")
+    papers = {row["paper_id"] for row in tables["papers"] if row["year"] in (2001, 2002, 2003)}
+    assert parquet_tables(out) == in_full(cut(tables, papers))
+
+
+def test_a_whole_snapshot_is_unchanged_and_described(tmp_path):
+    tables = random_graph(Random(0))
+    out = exported(lake_of(tmp_path / "lake", tables), tmp_path / "out")
+    assert parquet_tables(out) == in_full(tables)
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert [manifest[key] for key in ("format", "export", "snapshot", "selection")] == [1, "parquet", "s", {}]
+    assert manifest["files"] == {f"{name}.parquet": len(tables.get(name, [])) for name in TABLES}
+    assert {file.name for file in out.iterdir()} == {"manifest.json", *manifest["files"]}
+
+
+def test_a_snapshot_without_a_newer_table(small, tmp_path):
+    shutil.copytree(small, tmp_path / "lake", ignore=shutil.ignore_patterns("errata"))
+    assert set(parquet_tables(exported(tmp_path / "lake", tmp_path / "out", "--years=2016"))) == {*TABLES} - {"errata"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "papers"),
+    [
+        (["--venue", " revue  D'economie", "--venue=32"], [1, 2, 3]),
+        (["--venue=dblp:journals/corr"], [2]),
+        (["--venue=90", "--years=-2019"], [1]),
+        (["--field=COMPUTER SCIENCE"], [1]),
+        (["--where=WHERE year = 2015 OR year IS NULL -- or unknown", "--where=title <> 'a;b' AND paper_id > 2;"], [4]),
+        (["--where=n_citations = 2 AND paper_id IN (SELECT citing_id FROM citations)"], [1]),
+    ],
+)
+def test_choosing(small, tmp_path, flags, papers):
+    assert [row["paper_id"] for row in parquet_tables(exported(small, tmp_path, *flags))["papers"]] == papers
+
+
+def test_years_as_people_type_them():
+    for written in ("2010-2020", " 2010 – 2020 ", "2010..2020", "2010:2020", "2010 TO 2020", "2010-2020,"):
+        assert year_spans(written) == [(2010, 2020)]
+    assert year_spans("-1990, 2001;2015-") == [(1000, 1990), (2001, 2001), (2015, 2100)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--venue=Revue"], 'nearest names are "Revue d\'Économie", '),
+        (["--venue=CoRR"], "nearest names are 'arXiv', "),
+        (["--field=graphs", "--field=51"], "'graphs' is no field's name"),
+        (["--years=2015", "--venue=31"], "--years matches 1, --venue matches 2"),
+        (["--years=2020-2010"], "earlier year"),
+        (["--years=2010-20"], "write it as"),
+        (["--years="], "write it as"),
+        (["--where=yaer > 1"], "yaer"),
+        (["--where=2015"], "not a condition"),
+        (["--where=year > 1 LIMIT 1"], "LIMIT"),
+        (["--where=true) OR (true"], "takes a condition"),
+        (["--where=true; DROP VIEW papers"], "one condition"),
+        (["--where=title::INT = 1"], "Could not convert"),
+        (["--where= "], "is empty"),
+        (["--memory=8"], "such as 8g"),
+        (["--snapshot=other"], "no published snapshot"),
+        (["--out=s3://bucket/out"], "local path"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(small, tmp_path, flags, said):
+    outcome = cli("export", "--lake", small, "--out", tmp_path / "new" / "out", *flags)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert said in outcome.err
+    assert list(tmp_path.iterdir()) == []
