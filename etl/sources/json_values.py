@@ -1,0 +1,46 @@
+"""The parts of a JSON record, whichever of them are absent, null or in another shape."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from etl.sources.values import BadRecord, plain
+
+Members = dict[str, Any]
+
+
+def loaded(raw: str) -> Members:
+    try:
+        record = json.loads(raw, strict=False)
+    except ValueError:
+        raise BadRecord("bad_json") from None
+    if not isinstance(record, dict):
+        raise BadRecord("not_an_object")
+    return members(record)
+
+
+def members(value: object) -> Members:
+    """An object with its keys in lower case. An absent one is empty."""
+    if isinstance(value, dict):
+        return {key.strip().lower(): member for key, member in value.items()}
+    if value != [] and plain(value) is not None:
+        raise BadRecord("wrong_type")
+    return {}
+
+
+def listed(value: object, separator: str | None = None) -> list[Any]:
+    """A list, which may be written as its only item, or as text with a separator."""
+    if isinstance(value, list):
+        return value
+    if isinstance(value, dict):
+        return [value]
+    written = plain(value)
+    return [] if written is None else written.split(separator) if separator else [written]
+
+
+def objects(value: object) -> list[Members]:
+    return list(map(members, listed(value)))
+
+
+def distinct(found: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, found)))
