@@ -1,7 +1,7 @@
 """An XML file, as a stream of records.
 
 The text is cut into records before any is parsed, so memory stays flat and a broken record costs only itself. No DTD
-is ever read: named entities are taken to be HTML's, and a parser that sees no DTD can be made to fetch or expand nothing.
+is ever read: named entities are HTML's, and a parser that sees no DTD can be made to fetch or expand nothing.
 """
 
 import codecs

@@ -1,0 +1,137 @@
+"""Crossref: its public data files and its API's answers. A work's id is its DOI."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from etl.sources import bylines, json_pages, values, vocabulary
+from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_files
+from etl.sources.files import DumpFile
+from etl.sources.json_values import Members, distinct, listed, members, objects
+from etl.sources.values import plain, text
+from graph.schema import TEXT
+
+NOT_A_PAPER = frozenset(
+    "component grant peer-review journal journal-issue journal-volume book-series book-set proceedings-series "
+    "report-series report-component".split()
+)
+RETRACTIONS = ("retraction", "withdrawal", "removal")
+CORRECTIONS = (*RETRACTIONS, "correction", "erratum", "corrigendum", "partial_retraction", "expression_of_concern")
+DATES = ("issued", "published", "published-print", "published-online", "posted", "approved")
+_OWN_KEY = re.compile(r'"DOI"\s*:|"(?i:container-title|date-parts|is-referenced-by-count)"\s*:')
+_HEADING = re.compile(r"^\s*<(?:jats:)?title>\s*(?:abstract|summary)\W*?</(?:jats:)?title>", re.IGNORECASE)
+
+
+def paper(work: Members) -> Entry:
+    work = members(work["message"]) if "message" in work else work  # The API's answer for one DOI.
+    source_id, written_kind = _id(work.get("doi")), (plain(work.get("type")) or "").lower()
+    if written_kind in NOT_A_PAPER:
+        return {"outcome": "not_a_paper"}
+    # Some publishers let a work update itself.
+    updated = [one for one in objects(work.get("update-to")) if _id(one.get("doi")) != source_id]
+    is_other = written_kind == "posted-content" and plain(work.get("subtype")) not in (None, "preprint")
+    kind = "other" if is_other else vocabulary.kind(written_kind)
+    first_page, last_page = values.pages(work.get("page"))
+    published = objects(members(work.get("relation")).get("is-preprint-of"))
+    return checked(
+        {
+            "source_id": source_id,
+            "version": plain(members(work.get("indexed") or work.get("deposited")).get("date-time")),
+            "title": _title(work),
+            "abstract": text(_HEADING.sub("", plain(work.get("abstract")) or "")),
+            **_dated(work),
+            "language": vocabulary.language(work.get("language")),
+            "doi": values.doi(source_id),
+            "kind": "erratum" if _of_type(updated, CORRECTIONS) else kind,
+            "retracted": source_id in _of_type(work.get("update-to"), RETRACTIONS)
+            or bool(_of_type(work.get("updated-by"), RETRACTIONS))
+            or None,
+            "retracts": _of_type(updated, RETRACTIONS),
+            "published_doi": next((doi for one in published if (doi := values.doi(one.get("id")))), None),
+            "venue": _venue(work, kind),
+            "publisher": text(work.get("publisher")),
+            "volume": text(work.get("volume")),
+            "issue": text(work.get("issue")),
+            "first_page": first_page,
+            "last_page": last_page,
+            "n_citations": values.integer(work.get("is-referenced-by-count")),
+            "authors": bylines.numbered(map(_author, objects(work.get("author")))),
+            "fields": [{"name": name} for name in distinct(map(text, listed(work.get("subject"))))],
+            "references": distinct(_id(one.get("doi")) for one in objects(work.get("reference"))),
+        }
+    )
+
+
+def _id(doi: object) -> str | None:
+    written = plain(doi)
+    return written and (values.doi(written) or written.lower())
+
+
+def _of_type(updates: object, types: Sequence[str]) -> list[str]:
+    return distinct(_id(one.get("doi")) for one in objects(updates) if (plain(one.get("type")) or "").lower() in types)
+
+
+def _texts(work: Members, key: str) -> list[str]:
+    return distinct(map(text, listed(work.get(key))))
+
+
+def _title(work: Members) -> str | None:
+    title, subtitle = (next(iter(_texts(work, key)), None) for key in ("title", "subtitle"))
+    if title and subtitle and subtitle.lower() not in title.lower():
+        return f"{title} {subtitle}" if title[-1] in ":?!." else f"{title}: {subtitle}"
+    return title or next(iter(_texts(work, "original-title")), subtitle)
+
+
+def _dated(work: Members) -> Entry:
+    for key in DATES:
+        parts = listed(members(work.get(key)).get("date-parts"))
+        parts = parts[0] if parts and isinstance(parts[0], list) else parts
+        if parts and (year := values.year(parts[0])):
+            return {"year": year, "date": vocabulary.day(*parts[:3])}
+    return {}
+
+
+def _venue(work: Members, kind: str | None) -> Entry | None:
+    names, issns = _texts(work, "container-title"), distinct(map(values.issn, listed(work.get("issn"))))
+    if kind == "preprint":
+        names = names or distinct(text(one.get("name")) for one in objects(work.get("institution")))
+    if not names:
+        return None
+    if kind in ("chapter", "conference") and len(names) > 1:  # The series, whose ISSN it is, and then the book.
+        names, issns = names[-1:], []
+    return {"name": names[0], "kind": vocabulary.VENUE_OF_KIND.get(kind or ""), "issn": next(iter(issns), None)}
+
+
+def _author(author: Members) -> Entry:
+    affiliations = []
+    for one in objects(author.get("affiliation")):
+        ror = next((ror for known in objects(one.get("id")) if (ror := vocabulary.ror(known.get("id")))), None)
+        if printed := values.name(one.get("name")):
+            affiliations.append({"printed": printed, "source_id": ror, "ror": ror})
+    return {
+        "name": bylines.joined(*map(author.get, ("given", "family", "suffix"))) or values.name(author.get("name")),
+        "orcid": values.orcid(author.get("orcid")),
+        "affiliations": affiliations or None,
+    }
+
+
+FORMATS = json_pages.formats(paper)
+
+
+def role_of(file: DumpFile) -> str | None:
+    return json_pages.layout_of(file) if _OWN_KEY.search(file.head()) else None
+
+
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+    """Until 2025, only the notice said that a work was retracted."""
+    entries = parse_files(spark, files, FORMATS, [*PAPER, ("retracts", pa.list_(TEXT))], scratch / "entries")
+    retracted = entries.select(F.explode("retracts").alias("source_id"), F.lit(True).alias("has_notice")).distinct()
+    marked = entries.join(F.broadcast(retracted), "source_id", "left")
+    return Parsed(marked.withColumn("retracted", F.coalesce("retracted", "has_notice")).drop("retracts", "has_notice"))
+
+
+CROSSREF = Source("Crossref", "its works as JSON: lines, `items` files or API pages", role_of, read, FORMATS)

@@ -1,0 +1,114 @@
+"""The values of a spreadsheet's cells, as people type them and as spreadsheets rewrite them."""
+
+import datetime
+import re
+from collections.abc import Iterable
+
+from etl.sources import values, vocabulary
+from etl.sources.values import BadRecord, plain
+
+EXCEL_DAY_ZERO = datetime.date(1899, 12, 30)
+EXCEL_CENTURY_TURN = 30
+"""Excel reads the year 29 as 2029, and 30 as 1930."""
+_EMPTY = frozenset({"-", "--", "–", "—", "?", "NA", "N.A.", "#N/A", "nan", "NaT", "<NA>", "[No abstract available]"})
+_UNDATED = re.compile(
+    r"n\.? ?d\.?|0+|tb[ad]|unknown|none|(?:in |under )(?:press|print|prep\w*\.?|review|revision|progress|submission)"
+    r"|to appear|forthcoming|submitted|accepted|preprint|early access",
+    re.IGNORECASE,
+)
+_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_MONTH = re.compile(rf"\b(?:{'|'.join(vocabulary.MONTHS)})[a-z]*", re.IGNORECASE)
+_TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
+_MADE_A_DATE = re.compile(rf"\d\d?-{_MONTH.pattern}|{_MONTH.pattern}-\d\d|\d+([-/.])\d\d?\1\d+", re.IGNORECASE)
+
+
+def cell(written: str) -> str | None:
+    """Without what a spreadsheet adds: `12.0`, `="012"`, and the apostrophe that keeps text from being a formula."""
+    value = plain(written)
+    if value is None or value in _EMPTY:
+        return None
+    guarded = re.fullmatch(r"""(\d+)[.,]0{1,2}|="(.*)"|'([-=+@].*|\d+)""", value, re.DOTALL)
+    return plain(guarded[guarded.lastindex or 0]) if guarded else value
+
+
+def number(value: str | None) -> str | None:
+    """A volume, an issue or pages. Where a spreadsheet made `3-4` into `04-Mar`, what was typed is lost."""
+    return None if value is None or _MADE_A_DATE.fullmatch(value) else values.text(value)
+
+
+def count(value: str | None) -> int | None:
+    return values.integer(re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", value or ""))
+
+
+def year(value: str | None) -> int | None:
+    """Other words here are likely to be the sign of a shifted row."""
+    if value is None or _UNDATED.fullmatch(value):
+        return None
+    if found := values.year(re.sub(r"^([12])[.,'\s](?=\d{3}(?:[.,]0+)?$)", r"\1", value)):
+        return found
+    raise BadRecord("bad_year")
+
+
+def is_day_first(heading: str, dates: Iterable[str]) -> bool | None:
+    """By a heading such as `Date (dd/mm/yyyy)`, or by the dates that can be read one way only."""
+    if hint := re.search(r"\b(?:(dd?)\W?mm?|mm?\W?dd?)\W?yy", heading.lower()):
+        return bool(hint[1])
+    pairs = [(int(match[1]), int(match[3])) for date in dates if (match := _NUMBERS.match(date.strip()))]
+    orders = {first > second for first, second in pairs if min(first, second) <= 12 < max(first, second)}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def dated(value: str | None, known_year: int | None, day_first: bool | None) -> tuple[int | None, datetime.date | None]:
+    """The year and the date. A month or a season gives only its year."""
+    if value is None or _UNDATED.fullmatch(value):
+        return known_year, None
+    value = _TIME.sub("", value)
+    if re.fullmatch(r"[0-9]{5}(?:\.[0-9]+)?", value):
+        date = values.date(EXCEL_DAY_ZERO + datetime.timedelta(int(value[:5])))
+    elif match := _NUMBERS.match(value):
+        first, mark, second, its_year = match.groups()
+        its_year = _full_year(its_year, known_year)
+        ordered = f"{its_year}-{second}-{first}" if day_first else f"{its_year}-{first}-{second}"
+        date = values.date(f"{first}{mark}{second}{mark}{its_year}" if day_first is None else ordered)
+    elif month := _MONTH.search(value):
+        return _with_month(month[0], re.findall(r"[0-9]+", value), known_year, "-" in value)
+    elif re.fullmatch(r"[0-9]{8}|[0-9]{4}\D{1,2}[0-9]{1,2}\D{1,2}[0-9]{1,2}\D?", value):
+        date = values.date("-".join(re.findall(r"[0-9]+", value)))
+    elif its_year := known_year or values.year(value):
+        return its_year, None
+    else:
+        raise BadRecord("bad_date")
+    return known_year or (date and date.year), date
+
+
+def _with_month(
+    month: str, numbers: list[str], known_year: int | None, has_dash: bool
+) -> tuple[int | None, datetime.date | None]:
+    """`15 March 2019`, `15-Mar-19`, `Mar-19`, or Web of Science's `MAR 15` beside a year."""
+    years, days = [one for one in numbers if len(one) == 4], [one for one in numbers if len(one) < 3]
+    if not years and days and len(days[-1]) == 2 and (len(days) == 2 or has_dash):
+        years = [_full_year(days.pop(), known_year)]
+    its_year = values.year(years[0]) if years else known_year
+    return known_year or its_year, vocabulary.day(its_year, month, days[0]) if len(days) == 1 else None
+
+
+def _full_year(digits: str, known_year: int | None) -> str:
+    if len(digits) == 4:
+        return digits
+    if str(known_year).endswith(digits):
+        return str(known_year)
+    return f"{20 if int(digits) < EXCEL_CENTURY_TURN else 19}{digits}"
+
+
+def unbracketed(value: str) -> str:
+    """pandas writes a list as `['a', 'b']`."""
+    if not re.fullmatch(r"""\[\s*(?:['"].*['"]\s*)?\]""", value, re.DOTALL):
+        return value
+    return "".join(f"{single or double};" for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", value))
+
+
+def items(value: str | None) -> list[str]:
+    """Commas part the items only where nothing else does."""
+    written = unbracketed(value or "")
+    parts = re.split(r"[;|\n；]" if re.search(r"[;|\n；]", written) else "[,，、]", written)
+    return [part.strip() for part in parts if part.strip()]

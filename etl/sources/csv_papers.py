@@ -1,0 +1,109 @@
+"""From one row of a list, its cells named, to a paper."""
+
+import re
+from hashlib import blake2b
+
+from etl.sources import bylines, csv_cells, values, vocabulary
+from etl.sources.entries import Entry, checked
+from etl.sources.json_values import distinct
+from etl.sources.values import text
+
+Cells = dict[str, str]
+_SCOPUS_ID = re.compile(r"\s*\((\d{6,12})\)")
+_ADDRESS = re.compile(r"\[([^][]*)\]([^[]*)")
+_CITED_DOI = re.compile(r"10\.\d{4,9}/(?:\S*<\S*>\S*;2-\w|[^\s;,|\]'\"]+)")
+_ANSWERS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+
+
+def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind: str | None) -> Entry:
+    get = cells.get
+    year, date = csv_cells.dated(get("date"), csv_cells.year(get("year")), day_first)
+    doi = values.doi(get("doi")) or values.doi_among([get("url", "")])
+    kind = vocabulary.kind(*csv_cells.items(get("kind")))
+    first_page, last_page = values.pages(re.sub(r"^pp?\.\s*", "", csv_cells.number(get("pages")) or ""))
+    venue = text(get("venue") or get("conference"))
+    venue_kind = vocabulary.VENUE_OF_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
+    eprint = re.sub(r"(?i)^arxiv:\s*", "", get("arxiv_id", ""))
+    found = {
+        "title": text(get("title")),
+        "abstract": text(get("abstract")),
+        "keywords": distinct(map(text, csv_cells.items(get("keywords")))),
+        "year": year,
+        "date": date,
+        "language": vocabulary.language(get("language")),
+        "doi": doi,
+        "pmid": vocabulary.pmid(get("pmid")),
+        "arxiv_id": values.arxiv_id([eprint, f"abs/{eprint}", doi, get("url")]),
+        "kind": kind,
+        "retracted": _ANSWERS.get(get("retracted", "").lower()),
+        "venue": {"name": venue, "kind": venue_kind, "issn": values.issn(get("issn"))} if venue else None,
+        "publisher": text(get("publisher")),
+        "volume": csv_cells.number(get("volume")),
+        "issue": csv_cells.number(get("issue")),
+        "first_page": csv_cells.number(get("first_page")) or first_page,
+        "last_page": csv_cells.number(get("last_page")) or last_page,
+        "n_citations": csv_cells.count(get("n_citations")),
+        "authors": _authors(cells, surname_first),
+        "fields": [{"name": name} for name in distinct(map(text, csv_cells.items(get("fields"))))],
+        "references": _references(get("references", ""), "id" in cells),
+    }
+    return checked({"source_id": text(get("id")) or _made_id(found), **found})
+
+
+def _made_id(found: Entry) -> str:
+    """From the title and the DOI, or else from what tells papers of one title apart. Ids in lakes depend on this."""
+    venue, first_author = found["venue"] or {}, found["authors"][0] if found["authors"] else {}
+    place = [found["year"], venue.get("name"), first_author.get("name")]
+    place += [found[name] for name in ("volume", "issue", "first_page", "pmid", "arxiv_id")]
+    parts = [found["title"], *([found["doi"]] if found["doi"] else place)]
+    folded = "\0".join(re.sub(r"[\s.,:;'\"‘’“”–—-]", "", str(part or "")).casefold() for part in parts)
+    return blake2b(folded.encode(), digest_size=8).hexdigest()
+
+
+def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
+    written = csv_cells.unbracketed(cells.get("full_names") or cells.get("authors", ""))
+    names = bylines.names(_SCOPUS_ID.sub("", values.without_emails(written)), surname_first)
+    ids = _SCOPUS_ID.findall(written)
+    return bylines.numbered(
+        {
+            "name": name,
+            "source_id": f"scopus-{ids[at]}" if len(ids) == len(names) else None,
+            "affiliations": [{"printed": one} for one in distinct(map(values.name, printed))] or None,
+        }
+        for at, (name, printed) in enumerate(zip(names, _affiliations(cells, names), strict=True))
+    )
+
+
+def _affiliations(cells: Cells, names: list[str]) -> list[list[str]]:
+    """Each author's, where the row says whose is which."""
+    addresses = cells.get("addresses", "")
+    if grouped := _ADDRESS.findall(addresses) if addresses.startswith("[") else []:  # `[Roe, Jane; Li, Bo] Univ X`
+        people = [(bylines.names(f"{some};"), address) for some, address in grouped]
+        return [[address for some, address in people if name in some] for name in names]
+    parts = addresses.split(";")
+    if len(parts) == len(names) and all(map(_begins_with, parts, names)):  # `Roe J., Univ X; Li, Bo, Univ Y`
+        return [[_after_name(part, name)] for part, name in zip(parts, names, strict=True)]
+    parts = csv_cells.unbracketed(cells.get("affiliations", addresses)).rstrip("; ").split(";")
+    if len(parts) == 1 or len(names) == 1:
+        return [parts] * len(names)
+    return [[part] for part in parts] if len(parts) == len(names) and not addresses else [[]] * len(names)
+
+
+def _begins_with(address: str, name: str) -> bool:
+    return address.strip().replace(",", " ").partition(" ")[0] in name.split()
+
+
+def _after_name(address: str, name: str) -> str:
+    first, _, rest = address.partition(",")
+    second, _, after = rest.partition(",")
+    is_given_name = "." not in first and name.startswith(second.strip().rstrip(".")[:2]) and len(second.split()) < 4
+    return after if is_given_name else rest
+
+
+def _references(written: str, has_ids: bool) -> list[str]:
+    """The list's own ids, and DOIs. A reference that is only described names nothing."""
+    parts = csv_cells.items(_CITED_DOI.sub(" ; ", written) if "/" in written else written)
+    own = parts if has_ids and not any(" " in part for part in parts) else []
+    return distinct(
+        [*(part for part in own if "doi" not in part.lower()), *map(values.doi, _CITED_DOI.findall(written))]
+    )

@@ -1,0 +1,151 @@
+"""OpenAlex: snapshots and API pages, with the lists of merged and deleted ids applied.
+
+A work carries what we need of its authors, institutions and source, so those entities' own files are not read.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from etl.records import SOURCE_FIELDS
+from etl.sources import json_pages, openalex_json
+from etl.sources.entries import PAPER, PLACE, Entry, Parsed, Source, entry, parse_files
+from etl.sources.files import DumpFile
+from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
+from etl.sources.pieces import Format
+from etl.sources.values import BadRecord, plain
+from graph.schema import TEXT
+from graph.spark import keep
+
+DOUBLINGS = 6
+"""Chains of up to 2 ** 6 merges are followed."""
+COLUMNS = [
+    *PAPER,
+    ("concepts", pa.list_(pa.struct(list(SOURCE_FIELDS.arrow)[1:]))),
+    ("merge", pa.struct([("day", TEXT), ("old", TEXT), ("new", TEXT)])),
+]
+_WORK = re.compile(
+    r'"id"\s*:\s*"https?:\\?/\\?/openalex\.org\\?/W|"(?:authorships|publication_year|referenced_works)"\s*:',
+    re.IGNORECASE,
+)
+_CONCEPT = re.compile(r'"openalex"\s*:\s*"https://openalex\.org/C|"(?:ancestors|related_concepts)"\s*:\s*\[')
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip(' "') for cell in re.split(r"[,;\t]", line)]
+
+
+def _header(file: DumpFile) -> list[str]:
+    return _cells(file.head().lstrip().partition("\n")[0][:200].lower())
+
+
+def parse_ids(file: DumpFile) -> Iterator[Entry]:
+    header = _header(file)
+    for number, line in file.lines():
+        if any(cells := _cells(line)):
+            yield entry(number, line, partial(_retired, header, cells))
+
+
+def _retired(header: list[str], cells: list[str]) -> Entry:
+    """A work that is merged or deleted never returns, so its tombstone has no version."""
+    if cells[0].lower() == header[0]:
+        return {"outcome": "not_a_paper"}
+    if len(cells) != len(header):
+        raise BadRecord("bad_column_count")
+    row = dict(zip(header, cells, strict=True))
+    old, new = short_id(row.get("work_id") or row.get("id"), "W"), short_id(row.get("merge_into_id"), "W")
+    if old is None or ("merge_into_id" in row and (new is None or new == old or new[0] != old[0])):
+        raise BadRecord("bad_id")
+    merge = new and {"day": plain(row.get("merge_date")), "old": old, "new": new}
+    return {
+        "merge": merge,
+        **({"outcome": "deleted", "source_id": old} if old[0] == "W" else {"outcome": "not_a_paper"}),
+    }
+
+
+WORKS = json_pages.formats(openalex_json.paper)
+FORMATS = {
+    **WORKS,
+    **json_pages.formats(openalex_json.concept, "concept "),
+    **dict.fromkeys(("merged ids", "deleted ids"), Format(parse_ids)),
+}
+
+
+def role_of(file: DumpFile) -> str | None:
+    header = set(_header(file))
+    if {"id", "merge_into_id"} <= header:
+        return "merged ids"
+    if header & {"id", "work_id"} and ("deleted_date" in header or file.plain_name.startswith("deleted_ids")):
+        return "deleted ids"
+    layout, head = json_pages.layout_of(file), file.head()
+    return layout and (layout if _WORK.search(head) else f"concept {layout}" if _CONCEPT.search(head) else None)
+
+
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+    entries = parse_files(spark, files, FORMATS, COLUMNS, scratch / "entries")
+    papers = entries.select([name for name, _ in PLACE + PAPER])
+    if any(file.role == "merged ids" for file in files):
+        papers = with_survivors(papers, survivors(entries.where("merge IS NOT NULL").select("merge.*"), scratch))
+    return Parsed(papers, fields=_hierarchy(entries))
+
+
+def survivors(merges: DataFrame, scratch: Path) -> DataFrame:
+    """`old, new`, with each chain followed to its end. Ids that are merged in a circle have no survivor."""
+    ends = keep(merges.groupBy("old").agg(F.max(F.struct("day", "new"))["new"].alias("new")), scratch / "merges")
+    for doubling in range(DOUBLINGS):
+        if ends.join(ends.select(F.col("old").alias("new")), "new", "semi").isEmpty():
+            return ends
+        onward = ends.join(ends.toDF("new", "further"), "new", "left")
+        ends = keep(onward.select("old", F.coalesce("further", "new").alias("new")), scratch / f"merges-{doubling}")
+    return ends.join(ends.select(F.col("old").alias("new")), "new", "anti")
+
+
+def with_survivors(papers: DataFrame, ends: DataFrame) -> DataFrame:
+    """Every id that a work mentions becomes its survivor's, and a surviving work names those merged into it."""
+    institutions = F.flatten(F.array_compact(F.transform("authors", lambda one: one["affiliations"]["source_id"])))
+    lists = (F.col("references"), F.col("authors.source_id"), institutions, F.array("venue.source_id"))
+    mentioned = papers.select("source_id", F.explode(F.flatten(F.array_compact(F.array(*lists)))).alias("old"))
+    moved = F.map_from_entries(F.collect_set(F.struct("old", "new"))).alias("moved")
+    moves = mentioned.join(ends, "old").groupBy("source_id").agg(moved)
+    number = F.substring("old", 2, 18)
+    names = F.array(
+        F.concat(F.lit("openalex:"), "old"),
+        F.when(number.cast("long") <= LAST_FROM_MAG, F.concat(F.lit("mag:"), number)),
+    )
+    works = ends.where(F.col("old").startswith("W")).groupBy(F.col("new").alias("source_id"))
+    absorbed = works.agg(F.array_compact(F.flatten(F.collect_list(names))).alias("absorbed"))
+
+    def survivor(old: Column) -> Column:
+        return F.coalesce(F.try_element_at("moved", old), old)
+
+    def renamed(entity: Column) -> Column:
+        new = survivor(entity["source_id"])
+        return entity.withField("source_id", F.when(~new.isin(*NOBODY), new))
+
+    rewritten = {
+        "references": F.array_distinct(F.transform("references", survivor)),
+        "venue": renamed(F.col("venue")),
+        "authors": F.transform(
+            "authors", lambda one: renamed(one).withField("affiliations", F.transform(one["affiliations"], renamed))
+        ),
+        "same_as": F.sort_array(F.coalesce(F.array_union("same_as", "absorbed"), "same_as", "absorbed")),
+    }
+    candidates = papers.where("outcome IS NULL").join(moves, "source_id", "left").join(absorbed, "source_id", "left")
+    return candidates.withColumns(rewritten).select(papers.columns).union(papers.where("outcome IS NOT NULL"))
+
+
+def _hierarchy(entries: DataFrame) -> DataFrame:
+    """Works give their concepts' levels. Only the concepts' own records give parents."""
+    concepts = entries.select(F.col("version").alias("seen"), F.inline("concepts"))
+    newest = F.max(F.struct(F.col("parents").isNotNull(), "seen", "name", "level", "parents")).alias("newest")
+    return (
+        concepts.groupBy("source_id").agg(newest).select("source_id", "newest.name", "newest.level", "newest.parents")
+    )
+
+
+OPENALEX = Source("OpenAlex", "its works as JSON: a snapshot or API pages", role_of, read, WORKS)

@@ -1,0 +1,159 @@
+"""OpenAlex's works and concepts. Ids are kept without their URL: `W2741809807`."""
+
+import re
+
+from etl.sources import bylines, values, vocabulary
+from etl.sources.entries import Entry, checked
+from etl.sources.json_values import Members, distinct, listed, members, objects
+from etl.sources.values import BadRecord, plain, text
+
+NOBODY = ("A9999999999", "A5317838346", "A4317838346")
+"""Where OpenAlex files the works of unknown and of deleted authors."""
+LAST_FROM_MAG = 4_000_000_000
+"""Up to here, the number in an id is MAG's id. OpenAlex's own begin at 4.2 billion."""
+VENUE_KINDS = {"journal": "journal", "conference": "conference", "repository": "repository"}
+_ID = re.compile(r"(?:https?://(?:api\.)?openalex\.org/(?:[a-z]+/)?)?([A-Z]?)([0-9]{1,18})", re.IGNORECASE)
+
+
+def short_id(value: object, letter: str = "") -> str | None:
+    """`letter` is the kind of entity that a bare number stands for."""
+    match = _ID.fullmatch(plain(value) or "")
+    return (match[1].upper() or letter) + match[2] if match else None
+
+
+def paper(work: Members) -> Entry:
+    ids, biblio = members(work.get("ids")), members(work.get("biblio"))
+    written_id = plain(work.get("id")) or plain(ids.get("openalex"))
+    source_id = short_id(written_id, "W")
+    if written_id and not source_id:
+        raise BadRecord("bad_id")
+    if source_id and not source_id.startswith("W"):
+        return {"outcome": "not_a_paper"}
+    location = members(work.get("primary_location"))
+    source = members(location.get("source")) or members(work.get("host_venue"))  # The second until 2023.
+    doi, pmid = values.doi(work.get("doi")) or values.doi(ids.get("doi")), vocabulary.pmid(ids.get("pmid"))
+    arxiv_id = values.arxiv_id([doi, plain(location.get("landing_page_url")), plain(source.get("url"))])
+    mag, date = values.integer(ids.get("mag")), values.date(work.get("publication_date"))
+    kind, concepts = _kind(work, location, source), objects(work.get("concepts"))
+    keywords = (members(one) if isinstance(one, dict) else {"keyword": one} for one in listed(work.get("keywords")))
+    index = work.get("abstract_inverted_index")
+    venue, authors = _venue(source), bylines.numbered(map(_author, objects(work.get("authorships"))))
+    for one in filter(None, (venue, *authors) if mag else ()):
+        if one["source_id"] and int(number := one["source_id"][1:]) <= LAST_FROM_MAG:
+            one["same_as"] = [f"mag:{number}"]
+    return checked(
+        {
+            "source_id": source_id,
+            "version": plain(work.get("updated_date")) or plain(work.get("updated")),
+            "title": text(work.get("title")) or text(work.get("display_name")),
+            "abstract": values.abstract_from({"InvertedIndex": index})
+            if members(index)
+            else text(work.get("abstract")),
+            "keywords": distinct(text(one.get("display_name") or one.get("keyword")) for one in keywords),
+            "year": values.year(work.get("publication_year")) or (date and date.year),
+            "date": date,
+            "language": vocabulary.language(work.get("language")),
+            "doi": doi,
+            "pmid": pmid,
+            "arxiv_id": arxiv_id,
+            "kind": "preprint" if arxiv_id and kind == "article" and not _is_published(source) else kind,
+            "retracted": {"true": True, "false": False}.get(str(work.get("is_retracted")).lower()),
+            "venue": venue,
+            "publisher": text(source.get("host_organization_name")) or text(source.get("publisher")),
+            **{name: text(biblio.get(name)) for name in ("volume", "issue", "first_page", "last_page")},
+            "n_citations": values.integer(work.get("cited_by_count")),
+            "same_as": [f"{name}:{its_id}" for name, its_id in (("mag", mag), ("pubmed", pmid)) if its_id],
+            "authors": authors,
+            "fields": [*_fields(concepts, "C"), *_fields(objects(work.get("topics")), "T")],
+            "concepts": [one for one in map(_concept, concepts) if one["source_id"]],
+            "references": distinct(short_id(one, "W") for one in listed(work.get("referenced_works"))),
+        }
+    )
+
+
+def concept(record: Members) -> Entry:
+    """Its ancestors one level up are its parents."""
+    own = _concept(record)
+    if own["source_id"] is None:
+        raise BadRecord("missing_id")
+    ancestors = [one for one in map(_concept, objects(record.get("ancestors"))) if one["source_id"]]
+    own["parents"] = [one["source_id"] for one in ancestors if one["level"] == (own["level"] or 0) - 1]
+    return {"outcome": "not_a_paper", "concepts": [own, *ancestors], "version": plain(record.get("updated_date"))}
+
+
+def _concept(record: Members) -> Entry:
+    level = values.integer(record.get("level"))
+    return {
+        "source_id": short_id(record.get("id"), "C"),
+        "name": text(record.get("display_name")),
+        "level": level if level in range(100) else None,
+    }
+
+
+def _is_published(source: Members) -> bool:
+    return plain(source.get("type")) in ("journal", "conference")
+
+
+def _kind(work: Members, location: Members, source: Members) -> str | None:
+    """Since July 2023, a conference paper's type is `article`."""
+    kind = vocabulary.kind(work.get("type"))
+    registered = (plain(work.get("type_crossref")), plain(location.get("raw_type")), plain(source.get("type")))
+    return "conference" if kind == "article" and {"proceedings-article", "conference"} & set(registered) else kind
+
+
+def _venue(source: Members) -> Entry | None:
+    name, kind = text(source.get("display_name")), plain(source.get("type"))
+    if name is None:
+        return None
+    return {
+        "source_id": short_id(source.get("id"), "S"),
+        "name": name,
+        "kind": None if kind in (None, "publisher") else VENUE_KINDS.get(kind, "other"),
+        "issn": next(filter(None, map(values.issn, [source.get("issn_l"), *listed(source.get("issn"))])), None),
+    }
+
+
+def _author(authorship: Members) -> Entry:
+    author = members(authorship.get("author"))
+    source_id, profile_name = short_id(author.get("id"), "A"), values.name(author.get("display_name"))
+    is_known = source_id not in NOBODY
+    return {
+        "name": values.name(authorship.get("raw_author_name")) or profile_name,
+        "source_id": source_id if is_known else None,
+        "profile_name": profile_name if is_known and source_id else None,
+        "orcid": values.orcid(author.get("orcid")) if is_known else None,
+        "affiliations": _affiliations(authorship) or None,
+    }
+
+
+def _affiliations(authorship: Members) -> list[Entry]:
+    """Each printed string with each institution that it was resolved to, and those of either that are left over."""
+    known: dict[str | None, Entry] = {}
+    for one in objects(authorship.get("institutions")):
+        name, source_id = values.name(one.get("display_name")), short_id(one.get("id"), "I")
+        country = (plain(one.get("country_code")) or "").upper()
+        if name:
+            details = {"country": country if re.fullmatch("[A-Z]{2}", country) else None}
+            institution = {"source_id": source_id, "name": name, "ror": vocabulary.ror(one.get("ror")), **details}
+            known[source_id or name] = institution if source_id else {"printed": name}
+    resolved = {
+        values.name(one.get("raw_affiliation_string")): [short_id(to, "I") for to in listed(one.get("institution_ids"))]
+        for one in objects(authorship.get("affiliations"))
+    }
+    written = listed(authorship.get("raw_affiliation_strings")) or listed(authorship.get("raw_affiliation_string"))
+    strings = distinct([*map(values.name, written), *resolved])
+    if not resolved and 1 in (len(strings), len(known)):  # Until 2024, which is which was not said.
+        resolved = {string: list(known) for string in strings}
+    pairs = [
+        (string, to) for string in strings for to in [to for to in resolved.get(string, ()) if to in known] or [None]
+    ]
+    unprinted = [one for key, one in known.items() if all(key != to for _, to in pairs)]
+    return [known.get(to, {}) | {"printed": string} for string, to in pairs] + unprinted
+
+
+def _fields(listed_fields: list[Members], letter: str) -> list[Entry]:
+    return [
+        {"source_id": short_id(one.get("id"), letter), "name": name, "score": values.score(one.get("score"))}
+        for one in listed_fields
+        if (name := text(one.get("display_name")))
+    ]
