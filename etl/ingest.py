@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from functools import reduce
-from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
+from etl.sources.archives import repacked
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
 from etl.sources.entries import OUTCOMES, PAPER, PLACE, UNREADABLE
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
+from etl.sources.values import without_emails
 from graph.errors import InputError
 from graph.lake import Json
+from graph.locations import Location
 from graph.schema import REJECTS
 from graph.spark import keep, no_rows, together, write
 
@@ -23,13 +25,13 @@ HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
 REASONS_SHOWN = 3
 
 
-def ingest(spark: SparkSession, dump: Dump, folder: Path, scratch: Path) -> Json:
+def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location) -> Json:
     """Write `records`, `source_fields` and `rejects` under `folder`, and return the account."""
-    parsed = SOURCES[dump.source].read(spark, dump.files, scratch)
+    parsed = SOURCES[dump.source].read(spark, repacked(spark, dump.files, scratch / "members"), scratch)
     papers = keep(settled(parsed.papers, list(SOURCES).index(dump.source)), scratch / "settled")
     entries = reduce(DataFrame.unionByName, parsed.others, papers.select([name for name, _ in PLACE]))
     source = F.lit(dump.source)
-    names = F.split(F.lit("\0".join(file.name for file in dump.files)), "\0")
+    names = F.split(F.lit("\0".join(without_emails(file.name) for file in dump.files)), "\0")
     rejects = entries.where("outcome = 'rejected'").withColumns(
         {"source": source, "file": F.get(names, F.col("file")), "position": F.col("line")}
     )
@@ -84,11 +86,11 @@ def settled(entries: DataFrame, source_number: int) -> DataFrame:
 def _account(dump: Dump, entries: DataFrame) -> Json:
     tallies = entries.groupBy("file", "outcome", "reason").agg(F.count("*").alias("n"), F.min("line").alias("line"))
     files = [Counter[str]() for _ in dump.files]
-    reasons, firsts = defaultdict[str, Counter[str]](Counter), {}
+    reasons, firsts = defaultdict[str, Counter[str]](Counter), dict[str, str]()
     for row in sorted(tallies.collect(), key=lambda row: (row.file, row.line, row.reason or "")):
         file = dump.files[row.file]
         if row.outcome == UNREADABLE:
-            raise InputError(f"{file.path}: cannot be read to its end: {row.reason}")
+            raise InputError(without_emails(row.reason))
         files[row.file][row.outcome] += row.n
         if row.outcome == "rejected":
             reasons[file.role][row.reason] += row.n

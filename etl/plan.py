@@ -3,17 +3,19 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-import pyarrow as pa
-
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
-from etl.sources.files import DumpFile, UnreadableFile
-from etl.sources.pieces import Format, cut
+from etl.sources.files import DumpFile, naming
+from etl.sources.limits import UnreadableFile
+from etl.sources.pieces import Format
+from etl.sources.streams import Span, Tarred
 from graph.errors import InputError
+from graph.locations import Location
 
 SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
@@ -39,10 +41,11 @@ class Part:
 def parts(dump: Dump) -> list[Part]:
     found = []
     for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
-        files = sorted(group, key=lambda file: -file.size)
+        # The largest files say most, but of a compressed tar the first members cost least to reach.
+        files = sorted(group, key=lambda file: file.holder.start if isinstance(file.holder, Tarred) else -file.size)
         sampled = files[:FILES_SAMPLED]
         samples = [_sample(file, SOURCES[dump.source].papers.get(role)) for file in sampled]
-        scale = sum(file.size for file in files) / max(1, sum(file.size for file in sampled))
+        scale = sum(file.stored_size for file in files) / max(1, sum(file.stored_size for file in sampled))
         text, records = (round(scale * sum(column)) for column in zip(*samples, strict=True))
         found.append(Part(dump.source, role, len(files), text, records))
     return found
@@ -50,32 +53,42 @@ def parts(dump: Dump) -> list[Part]:
 
 def _sample(file: DumpFile, form: Format | None) -> tuple[float, float]:
     """The file's bytes of text and its papers, if the rest is like its beginning."""
-    try:
-        with pa.OSFile(str(file.path)) as raw, pa.input_stream(raw, file.compression) as stream:
-            read = len(stream.read(4 * SAMPLE_BYTES))
-            text = read if read < 4 * SAMPLE_BYTES else read * raw.size() / raw.tell()
-        if form is None:
-            return text, 0
-        with tempfile.TemporaryDirectory() as folder:
-            piece = next(cut(file, form, SAMPLE_BYTES, Path(folder)))
-            papers = sum("outcome" not in entry for entry in form.parse(piece))
-            with piece.open() as copy:
-                return text, papers * text / max(1, sum(map(len, iter(lambda: copy.read(SAMPLE_BYTES), b""))))
-    except (OSError, UnreadableFile) as error:
-        raise InputError(f"{file.path}: cannot be read to its end: {error}") from None
+    if form is None and not file.compression:
+        return file.stored_size, 0
+    with naming(file.path), file.open() as stream:
+        start = stream.read(4 * SAMPLE_BYTES)
+        expansion = stream.raw.count / max(1, (stream.raw.packed or stream.raw).count)
+        text = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
+    if form is None:
+        return text, 0
+    if len(start) > SAMPLE_BYTES:
+        start = start[: form.last_cut(start[:SAMPLE_BYTES]) or form.last_cut(start) or None]
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder, "sample")).write_bytes(start)
+        held = replace(file, holder=Span(copy, 0, len(start)), whole=file)
+        piece = replace(held, whole=held, is_last=False)
+        papers = 0
+        with suppress(UnreadableFile):  # A sample may end anywhere. Whether the file is whole, the run will tell.
+            for entry in form.parse(piece):
+                papers += entry.get("outcome") is None
+    return text, papers * text / max(1, len(start))
 
 
 def seconds(records: int, cores: int) -> float:
     return FIXED_SECONDS + CORE_SECONDS_A_RECORD * records / cores
 
 
-def free_disk(lake: Path) -> int:
+def free_disk(lake: Location) -> int | None:
+    """Of a local lake."""
+    if not isinstance(lake, Path):
+        return None
     return shutil.disk_usage(next(folder for folder in (lake, *lake.parents) if folder.exists())).free
 
 
-def refuse_small_disk(dumps: Sequence[Dump], lake: Path) -> None:
+def refuse_small_disk(dumps: Sequence[Dump], lake: Location) -> None:
     """Only where not even half of the estimate is free, since the estimate may be out by that much."""
-    free = free_disk(lake)
+    if (free := free_disk(lake)) is None:
+        return
     needed = DISK_A_RECORD * sum(part.records for dump in dumps for part in parts(dump))
     if free < needed / 2:
         raise InputError(f"{lake} has {size(free)} free, and these dumps need about {size(needed)}: see `oag plan`")

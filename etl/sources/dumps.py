@@ -1,12 +1,16 @@
 """The files of one delivery of a source."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from etl.sources.catalogue import SOURCES
-from etl.sources.files import ARCHIVES, DumpFile, find_files
+from etl.sources.files import DumpFile, naming
+from etl.sources.finding import UNOPENED, files_under
+from etl.sources.signatures import other_source
 from graph.errors import InputError
+from graph.locations import Location
+
+OWN_FLAGS = ("mag", "aminer", "dblp")
 
 
 @dataclass(frozen=True)
@@ -17,33 +21,74 @@ class Dump:
 
     @property
     def stamps(self) -> list[tuple[str, str, int, int]]:
-        """Each file's path, name, size and time. While these stay the same, so is the content taken to."""
-        found = ((file, file.path.stat()) for file in self.files)
-        return [(str(file.path.resolve()), file.name, stat.st_size, stat.st_mtime_ns) for file, stat in found]
+        """Each file's path, name, size and time, or its archive's. While they last, so is the content taken to."""
+        stats = {place: place.stat() for place in set(map(_stored_at, self.files))}
+        found = ((file, stats[_stored_at(file)]) for file in self.files)
+        return [(str(_stored_at(file).resolve()), file.name, stat.st_size, stat.st_mtime_ns) for file, stat in found]
 
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
 
-def find_dumps(sources: Mapping[str, Sequence[Path]]) -> list[Dump]:
+def find_dumps(sources: Mapping[str, Sequence[Location]]) -> list[Dump]:
     if not sources:
         raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
     return [find_dump(source, paths) for source, paths in sorted(sources.items())]
 
 
-def find_dump(source: str, paths: Sequence[Path]) -> Dump:
+def find_dump(source: str, paths: Sequence[Location]) -> Dump:
+    """A file that is reached twice counts once."""
     if source not in SOURCES:
         raise InputError(f"there is no source called {source!r}: choose from {', '.join(SOURCES)}")
-    reader = SOURCES[source]
-    files, ignored = find_files(paths, reader.role_of)
-    for path in paths:
-        if not any(_is_under(file.path, path) for file in files):
-            packed = any(file.path.name.lower().endswith(ARCHIVES) for file in ignored)
-            advice = "; unpack the archive first" if packed else ""
-            raise InputError(f"{path} holds nothing of {reader.title}: expected {reader.expected}{advice}")
-    return Dump(source, files, ignored)
+    found: dict[object, DumpFile] = {}
+    for path in sorted(set(paths), key=str):
+        for file in _recognised(source, path):
+            place = _stored_at(file).resolve()
+            found.setdefault(replace(file.holder, path=place) if file.holder else place, file)
+    files = sorted(found.values(), key=lambda file: (file.name, str(file.path)))
+    return Dump(source, [file for file in files if file.role], [file for file in files if not file.role])
 
 
-def _is_under(file: Path, path: Path) -> bool:
-    return file.is_relative_to(path) or file.resolve().is_relative_to(path.resolve())
+def _stored_at(file: DumpFile) -> Location:
+    return file.holder.path if file.holder else file.path
+
+
+def _recognised(source: str, path: Location) -> list[DumpFile]:
+    """The files under `path`, with a role for those that are the source's. There must be one."""
+    reader, files, misplaced = SOURCES[source], [], None
+    for file in files_under(path):
+        role = None
+        if file.opening is not None:
+            with naming(file.path):
+                other = _owner(file, source)
+                role = None if other else reader.role_of(file)
+            misplaced = misplaced or (other and (file.path, other))
+        files.append(replace(file, role=role or "", opening=None))
+    if any(file.role for file in files):
+        return files
+    if misplaced:
+        place, other = misplaced
+        raise InputError(
+            f"{place} is a file of {SOURCES[other].title}, not of {reader.title}: "
+            f"give it with {_flag(other)}, not {_flag(source)}"
+        )
+    if packed := next((file for file in files if UNOPENED.fullmatch(file.path.name)), None):
+        raise InputError(f"{packed.path}: .7z, .rar, .xz and archives within archives are not read: unpack it first")
+    if not files:
+        raise InputError(f"{path} is empty: expected {reader.expected} of {reader.title}")
+    seen = ", ".join(file.name for file in files[:3]) + ", …" * (len(files) > 3)
+    raise InputError(f"{path} holds nothing of {reader.title}: expected {reader.expected}, and found {seen}")
+
+
+def _owner(file: DumpFile, source: str) -> str | None:
+    """Another source, if the file has its marks and its reader knows the file, if only to refuse it."""
+    other = other_source(file.head(), source)
+    try:
+        return other if other in SOURCES and SOURCES[other].role_of(file) else None
+    except InputError:
+        return other
+
+
+def _flag(source: str) -> str:
+    return f"--{source}" if source in OWN_FLAGS else f"--source {source}=PATH"

@@ -1,20 +1,21 @@
 """Entries: everything that a file holds, good or bad, with the place where it stood."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice, starmap
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from etl.records import MAX_AUTHORS, RECORDS
-from etl.sources.files import DumpFile, UnreadableFile
-from etl.sources.pieces import Format, in_pieces
+from etl.sources.files import DumpFile, naming
+from etl.sources.limits import is_too_deep
+from etl.sources.pieces import Format, in_tasks
 from etl.sources.values import BadRecord, without_emails
+from graph.errors import InputError
+from graph.locations import Location, remove_tree
 from graph.schema import INT, LONG, TEXT
 from graph.spark import keep, spark_schema
 
@@ -48,7 +49,7 @@ class Source:
     expected: str
     """The files that it reads, in words."""
     role_of: Callable[[DumpFile], str | None]
-    read: Callable[[SparkSession, Sequence[DumpFile], Path], Parsed]
+    read: Callable[[SparkSession, Sequence[DumpFile], Location], Parsed]
     papers: dict[str, Format]
     """The format of each role that holds papers."""
 
@@ -58,9 +59,21 @@ def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
     try:
         if not raw.isascii() and _UNDECODED.search(raw):
             raise BadRecord("bad_encoding")
-        return {"line": line, **parse()}
+        if is_too_deep(raw):
+            raise BadRecord("too_deep")
+        found = {"line": line, **parse()}
+        return _scrubbed(found) if "@" in raw and without_emails(raw) != raw else found
     except BadRecord as reason:
         return rejected(line, raw, str(reason))
+
+
+def _scrubbed(value: Any) -> Any:
+    """Whichever way a reader came by a value, it keeps no e-mail address."""
+    if isinstance(value, dict):
+        return {key: _scrubbed(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return [kept for one in value if (kept := _scrubbed(one)) is not None]
+    return without_emails(value).strip() or None if isinstance(value, str) and "@" in value else value
 
 
 def rejected(line: int, raw: str, reason: str) -> Entry:
@@ -84,27 +97,29 @@ def parse_files(
     files: Sequence[DumpFile],
     formats: dict[str, Format],
     columns: Sequence[tuple[str, pa.DataType]],
-    folder: Path,
+    folder: Location,
 ) -> DataFrame:
-    """Stream the files whose role has a format into Parquet, each small file or piece of a large one in a task."""
+    """Stream the files whose role has a format into Parquet, on all cores."""
     schema = pa.schema([*PLACE, *columns])
-    copies = folder.with_name(f"{folder.name}-pieces")
-    chosen = in_pieces(spark, {at: file for at, file in enumerate(files) if file.role in formats}, formats, copies)
+    copies = folder.parent / f"{folder.name}-pieces"
+    chosen = in_tasks(spark, {at: file for at, file in enumerate(files) if file.role in formats}, formats, copies)
 
     def entries_of(index: int, file: DumpFile) -> Iterator[Entry]:
         try:
-            for one in formats[file.role].parse(file):
-                yield one | {"file": index}
-        except (OSError, UnreadableFile) as error:
+            with naming(file.path):
+                for one in formats[file.role].parse(file):
+                    one["file"] = index
+                    yield one
+        except InputError as error:
             yield {"file": index, "line": 1, "outcome": UNREADABLE, "reason": str(error)}
 
     def parse(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for task in (task for batch in batches for task in batch["id"].to_pylist()):
-            entries = entries_of(*chosen[task])
+            entries = chain.from_iterable(starmap(entries_of, chosen[task]))
             while some := list(islice(entries, ENTRIES_PER_BATCH)):
                 yield pa.RecordBatch.from_pylist(some, schema)
 
     tasks = spark.range(len(chosen), numPartitions=max(1, len(chosen)))
     entries = keep(tasks.mapInArrow(parse, spark_schema(schema)), folder)
-    shutil.rmtree(copies, ignore_errors=True)
+    remove_tree(copies)
     return entries

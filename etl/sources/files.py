@@ -1,27 +1,26 @@
-"""Finding a source's files, and reading them as text."""
+"""A file of a dump, wherever it is stored, as text."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 
-import pyarrow as pa
-
+from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
+from etl.sources.streams import Holder, Metered, stored, unpacked
 from graph.errors import InputError
+from graph.locations import Location
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".xz")
 HEAD_BYTES = 256 * 1024
-LONGEST_RECORD = 64 * 2**20
-
-
-class UnreadableFile(Exception):
-    """The rest of a file cannot be read, so that what came before cannot be trusted to be all of it."""
+OPENING_BYTES = 4 * HEAD_BYTES
+"""Enough for a head of any characters."""
 
 
 @dataclass(frozen=True)
 class DumpFile:
-    path: Path
+    path: Location
+    """Names it, and may lead into an archive: `dump.zip/mag/Papers.txt`."""
     name: str
     """Relative to the path that the user gave."""
     role: str = ""
@@ -30,11 +29,19 @@ class DumpFile:
     """The file that this is a piece of."""
     first_line: int = 1
     is_last: bool = True
+    holder: Holder | None = None
+    """Where its bytes are, unless at `path`."""
+    opening: bytes | None = field(default=None, compare=False, repr=False)
+    """Its first text, while it is being recognised."""
+
+    @property
+    def stored_size(self) -> int:
+        return self.holder.size if self.holder else self.path.stat().st_size
 
     @property
     def size(self) -> int:
         """Roughly the bytes of text, taking compression to be fourfold."""
-        return self.path.stat().st_size * (4 if self.compression else 1)
+        return self.stored_size * (4 if self.compression and not self.whole else 1)
 
     @property
     def compression(self) -> str | None:
@@ -45,8 +52,9 @@ class DumpFile:
         """The file's own name, in lower case and without its compression suffix."""
         return (self.path.stem if self.compression else self.path.name).lower()
 
-    def open(self) -> io.BufferedReader:
-        return io.BufferedReader(pa.input_stream(self.path, self.compression), 2**20)
+    def open(self) -> "io.BufferedReader[Metered]":
+        stream = self.holder.open() if self.holder else stored(self.path)
+        return unpacked(stream, None if self.whole else self.compression)
 
     def text(self, encoding: str = "utf-8-sig", newline: str | None = None) -> io.TextIOWrapper:
         """Bytes that do not decode come as lone surrogates, so that they cost their own record alone."""
@@ -54,48 +62,29 @@ class DumpFile:
 
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         with self.text(newline=newline) as stream:
-            for number, line in enumerate(stream, self.first_line):
+            for number, line in enumerate(iter(partial(stream.readline, LONGEST_RECORD + 1), ""), self.first_line):
+                if len(line) > LONGEST_RECORD:
+                    raise too_long(number)
                 yield number, line.rstrip("\r\n").removeprefix("\ufeff")
 
     def head(self, newline: str | None = None) -> str:
         """How the whole file begins, which tells its format."""
-        try:
-            with (self.whole or self).text(newline=newline) as stream:
-                return stream.read(HEAD_BYTES)
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot be read: {error.strerror or error}") from None
+        whole = self.whole or self
+        with naming(self.path), whole.open() if self.opening is None else io.BytesIO(self.opening) as raw:
+            return io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline).read(HEAD_BYTES)
 
 
-def find_files(
-    paths: Sequence[Path], role_of: Callable[[DumpFile], str | None]
-) -> tuple[list[DumpFile], list[DumpFile]]:
-    """The files under `paths` that have a role, and the others. A file that is reached twice counts once."""
-    found: dict[Path, DumpFile] = {}
-    for path in sorted(paths):
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
-        for file in sorted(_walk(path)) if path.is_dir() else [path]:
-            name = file.relative_to(path).as_posix() if path.is_dir() else file.name
-            found.setdefault(file.resolve(), DumpFile(file, name))
-    read, ignored = [], []
-    for one in sorted(found.values(), key=lambda one: (one.name, one.path)):
-        if not one.path.name.lower().endswith(ARCHIVES) and (role := role_of(one)):
-            read.append(DumpFile(one.path, one.name, role))
-        else:
-            ignored.append(one)
-    return read, ignored
+def unreadable(path: Location, reason: object) -> InputError:
+    return InputError(f"{path}: cannot be read to its end: {reason}")
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+@contextmanager
+def naming(path: Location) -> Iterator[None]:
+    """Report a fault in reading as the user's error that it is."""
     try:
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
-    for entry in entries:
-        if not entry.is_dir():
-            yield entry
-        elif not folder.resolve().is_relative_to(entry.resolve()):  # A link back up would never end.
-            yield from _walk(entry)
+        yield
+    except UnreadableFile as error:
+        raise unreadable(path, error) from None
 
 
 def refuse_wide_text(file: DumpFile, head: str) -> None:

@@ -1,21 +1,22 @@
-"""Cutting a large file between its records, so that every core parses a part of it.
+"""Sharing out files among tasks: a large one is cut between its records, and small ones go together.
 
-One task streams the file and copies it out in pieces. That is some fifty times faster than parsing, works for any
-compression, and knows each piece's first line.
+One task streams a large file and finds its pieces, which works for any compression and tells each piece's first line.
+A piece of plain text stays where it is. Any other is copied out.
 """
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import Path
+from functools import partial
+from itertools import chain, count
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from etl.sources.files import LONGEST_RECORD, DumpFile
-from graph.errors import InputError
+from etl.sources import streams
+from etl.sources.files import DumpFile, unreadable
+from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
+from etl.sources.streams import BUFFER, Holder, Span
+from graph.locations import Location, writer
 
 SMALLEST_PIECE = 4 * 2**20
 LARGEST_PIECE = 64 * 2**20
@@ -38,45 +39,59 @@ class Format:
         return text.count(b"\n") + lone_returns
 
 
-def cut(file: DumpFile, form: Format, size: int, folder: Path) -> Iterator[DumpFile]:
+def cut(file: DumpFile, form: Format, size: int, folder: Location) -> Iterator[DumpFile]:
     """Pieces of about `size` bytes of text, which parse to the file's own entries."""
-    folder.mkdir(parents=True, exist_ok=True)
-    pending, line = b"", 1
+    plain = None if file.compression else file.holder or Span(file.path, 0, file.stored_size)
+    pending, line, offset = b"", 1, 0
     with file.open() as stream:
         for number in count():
             end = 0
             while not end and len(pending) < size + LONGEST_RECORD and (more := stream.read(size)):
                 pending += more
                 end = form.last_cut(pending) if len(more) == size else 0
-            piece = replace(file, path=folder / f"{number}.zst", whole=file, first_line=line, is_last=not end)
-            with pa.output_stream(piece.path, "zstd") as copy:
-                copy.write(pending[:end] if end else pending)
-                if not end:
-                    shutil.copyfileobj(stream, copy)
-            yield piece
+            is_lines = form.last_cut is after_last_line
+            if not end and is_lines and len(pending) - max(pending.rfind(b"\n"), pending.rfind(b"\r")) > LONGEST_RECORD:
+                raise too_long(line + form.count_lines(pending))
+            holder: Holder
+            if isinstance(plain, Span):
+                holder = Span(plain.path, plain.start + offset, end or plain.size - offset)
+            else:
+                parts = [pending[:end]] if end else chain([pending], iter(partial(stream.read, BUFFER), b""))
+                with writer(target := folder / f"{number}.zst") as sink:
+                    holder = streams.copy(parts, sink, target)
+            yield replace(file, holder=holder, whole=file, first_line=line, is_last=not end)
             if not end:
                 return
-            pending, line = pending[end:], line + form.count_lines(pending[:end])
+            pending, line, offset = pending[end:], line + form.count_lines(pending[:end]), offset + end
 
 
-def in_pieces(
-    spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, Format], folder: Path
-) -> list[tuple[int, DumpFile]]:
-    """Each small file and each piece of a large one, with its file's number."""
+def in_tasks(
+    spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, Format], folder: Location
+) -> list[list[tuple[int, DumpFile]]]:
+    """What each task parses: small files and pieces of large ones, each with its file's number."""
     share = sum(file.size for file in files.values()) // (PIECES_PER_CORE * spark.sparkContext.defaultParallelism)
     size = min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
-    large = [index for index, file in files.items() if file.size > 2 * size]
+    large = [(index, file) for index, file in files.items() if file.size > 2 * size]
 
-    def pieces_or_fault(index: int) -> list[DumpFile] | str:
+    def pieces_or_fault(numbered: tuple[int, DumpFile]) -> list[DumpFile] | str:
+        index, file = numbered
         try:
-            return list(cut(files[index], formats[files[index].role], size, folder / str(index)))
-        except OSError as error:
+            return list(cut(file, formats[file.role], size, folder / str(index)))
+        except UnreadableFile as error:
             return str(error)
 
     pieces = {index: [file] for index, file in files.items()}
     found = spark.sparkContext.parallelize(large, len(large)).map(pieces_or_fault).collect() if large else []
-    for index, result in zip(large, found, strict=True):
+    for (index, file), result in zip(large, found, strict=True):
         if isinstance(result, str):
-            raise InputError(f"{files[index].path}: cannot be read to its end: {result}")
+            raise unreadable(file.path, result)
         pieces[index] = result
-    return [(index, piece) for index, some in pieces.items() for piece in some]
+    tasks: list[list[tuple[int, DumpFile]]] = []
+    room = -1
+    for index, piece in ((index, piece) for index, some in pieces.items() for piece in some):
+        if piece.size > room:
+            tasks.append([])
+            room = size
+        tasks[-1].append((index, piece))
+        room -= piece.size
+    return tasks

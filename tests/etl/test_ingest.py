@@ -1,15 +1,18 @@
 import gzip
+from contextlib import nullcontext
 
 import pyarrow as pa
 import pytest
 
-from etl.ingest import ingest, settled
+from etl.ingest import ingest, refuse_many_rejects, settled
 from etl.sources.dumps import find_dump
 from etl.sources.entries import OUTCOMES, PLACE
 from etl.sources.entries import PAPER as COLUMNS
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
+from etl.sources.settings import IngestSettings
 from graph.errors import InputError
+from tests.containers import archived
 from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
 from tests.frames import read_rows
 
@@ -108,10 +111,15 @@ def test_an_unknown_layout_is_named(tmp_path, line, message):
 
 def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
     papers = [{"id": "1", "title": "One"}, {"id": "2", "title": "Two"}]
-    write_aminer(tmp_path / "in" / "a.txt", papers)
-    write_aminer(tmp_path / "in" / "b.txt", [papers[0], papers[1] | {"year": 2001}])
-    account, records = ingested(spark, tmp_path, "aminer", tmp_path / "in")
-    assert outcomes(account) == {"a.txt": {"accepted": 1, "superseded": 1}, "b.txt": {"accepted": 1, "repeated": 1}}
+    write_aminer(tmp_path / "a.txt", papers)
+    write_aminer(tmp_path / "b.txt", [papers[0], papers[1] | {"year": 2001}])
+    first, second = (tmp_path / "a.txt").read_bytes(), gzip.compress((tmp_path / "b.txt").read_bytes())
+    (tmp_path / "d.tgz").write_bytes(archived({"b.txt.gz": second, "README": b"Papers.", "a.txt": first}, "tgz"))
+    account, records = ingested(spark, tmp_path, "aminer", tmp_path / "d.tgz")
+    assert outcomes(account) == {
+        "d.tgz/a.txt": {"accepted": 1, "superseded": 1},
+        "d.tgz/b.txt.gz": {"accepted": 1, "repeated": 1},
+    }
     assert {key: row["year"] for key, row in records.items()} == {"1": None, "2": 2001}
 
 
@@ -147,6 +155,20 @@ def test_dblp_aliases_become_one_id(spark, tmp_path):
         ("Ada Kask", "Ada Tamm", "0000-0002-1825-0097"),
     ]
     assert outcomes(account) == {"dblp.xml": {"accepted": 2, "not_a_paper": 1}}
+
+
+@pytest.mark.parametrize(
+    ("read", "rejected", "limit", "stops"),
+    [(12, 10, 0.05, False), (12, 11, 0.05, True), (1_000, 50, 0.05, False), (1_000, 51, 0.05, True), (9, 1, 0, True)],
+)
+def test_too_many_rejects_in_one_table_stop_the_run(read, rejected, limit, stops):
+    account = {
+        "files": [{"as": "Papers", "read": read}, {"as": "PaperReferences", "read": 10**9}],
+        "rejects_by_role": {"Papers": {"reasons": {"bad_id": rejected}, "first": "bad_id in Papers.txt, line 2"}},
+    }
+    message = rf"{rejected} of {read:,} entries.*: {rejected} bad_id \(first: bad_id in Papers.txt, line 2"
+    with pytest.raises(InputError, match=message) if stops else nullcontext():
+        refuse_many_rejects("mag", account, IngestSettings(limit))
 
 
 def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):

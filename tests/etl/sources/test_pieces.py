@@ -32,10 +32,11 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_pieces_of_any_size_hold_the_files_entries_and_lines(tmp_path, name):
+@pytest.mark.parametrize("suffix", ["gz", "txt"])
+def test_pieces_of_any_size_hold_the_files_entries_and_lines(tmp_path, name, suffix):
     form, text = FILES[name]
-    (tmp_path / "a.gz").write_bytes(gzip.compress(text))
-    file = DumpFile(tmp_path / "a.gz", "a.gz")
+    file = DumpFile(tmp_path / f"a.{suffix}", "a")
+    file.path.write_bytes(gzip.compress(text) if file.compression else text)
     whole = list(form.parse(file))
     for size in (*Random(0).sample(range(1, 500), 8), len(text), len(text) + 1):
         some = list(pieces.cut(file, form, size, tmp_path / "pieces"))
@@ -50,6 +51,15 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
     entries = parse_files(spark, [file], aminer.FORMATS, PAPER, tmp_path / "out")
     assert sorted(int(row.source_id) for row in entries.collect()) == list(range(40))
     assert len(list((tmp_path / "out").glob("*.parquet"))) >= 4
+
+
+def test_small_files_share_tasks(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    (tmp_path / "a.json").write_bytes(FILES["json"][1])
+    files = dict.fromkeys(range(2_000), DumpFile(tmp_path / "a.json", "a.json", "json"))
+    tasks = pieces.in_tasks(spark, files, aminer.FORMATS, tmp_path)
+    assert len(tasks) == 4
+    assert [index for task in tasks for index, _ in task] == list(files)
 
 
 def test_a_large_file_that_is_cut_short_is_refused_before_it_is_parsed(spark, tmp_path, monkeypatch):
