@@ -77,15 +77,17 @@ class Evidence:
             raise InputError(f"{written!r} is not an id: give a number, or source:source_id")
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
         printed = {"printed": rest.strip(), "string": 0, "uses": 0, "name": None, "source_id": None}
-        read_as = [one["item"] for one in read_string(printed)][:1] if source.lower() == "text" else []
-        for kind in LINKED_KINDS:
+        searches: list[tuple[str, str, object]] = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
+        if source.lower() == "text":  # An affiliation that no record prints is still found by what it is read as.
+            searches += [("affiliation", "i.id = ?", one["item"]) for one in read_string(printed)][:1]
+        for kind, condition, wanted in searches:
             query = f"""
                 SELECT e.id, cluster, min(i.id) AS item, count(*) AS n
                 FROM {kind}_items i JOIN entities e USING (cluster)
-                WHERE e.kind = '{kind}' AND (list_contains(members, ?) OR list_contains(?::BIGINT[], i.id))
+                WHERE e.kind = '{kind}' AND {condition}
                 GROUP BY ALL ORDER BY n DESC, 1
             """
-            if found := self.rows(query, member, []) or (kind == "affiliation" and self.rows(query, "", read_as)):
+            if found := self.rows(query, wanted):
                 others = ", ".join(str(row["id"]) for row in found[1:10])
                 remark = f"{written} is also part of {others}" if others else None
                 return Subject(kind, found[0]["id"], found[0]["cluster"], found[0]["item"], remark)
