@@ -11,10 +11,10 @@ from itertools import chain
 from typing import Any
 
 from graph.errors import InputError
+from graph.spreadsheets import as_text
 from oag.api import connect
 from oag.commands.options import Commands, add_lake, add_snapshot
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 ROWS_SHOWN = 100
 
 
@@ -55,10 +55,9 @@ def _rows(cursor: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def _cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, list | dict | bool):
         return _json(value)
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+    return as_text(value) if isinstance(value, str) else value
 
 
 def _json(value: object) -> str:
