@@ -6,11 +6,11 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from etl.link.text import fold
 from graph.errors import InputError
 from graph.lake import Snapshot, replace_text
+from graph.locations import Location
 from graph.progress import note
 
 HEADER = ("action", "kind", "left", "right")
@@ -70,7 +70,7 @@ class Correction:
         return self.action, frozenset(self.subjects)
 
 
-def read_corrections(path: Path) -> list[Correction]:
+def read_corrections(path: Location) -> list[Correction]:
     """The file's corrections, each once. Any mistake or contradiction is an InputError with its line."""
     corrections: dict[object, Correction] = {}
     for line, cells in _rows(path):
@@ -83,7 +83,7 @@ def read_corrections(path: Path) -> list[Correction]:
     return list(corrections.values())
 
 
-def in_force(given: Path | None, parent: Snapshot | None) -> list[Correction]:
+def in_force(given: Location | None, parent: Snapshot | None) -> list[Correction]:
     """What this run obeys. A given file replaces the parent's lines, but a takedown ends only by `restore`."""
     stored = read_corrections(parent.corrections) if parent and parent.corrections.is_file() else []
     inherited = {old.meaning: replace(old, new=False) for old in stored}
@@ -104,19 +104,19 @@ def in_force(given: Path | None, parent: Snapshot | None) -> list[Correction]:
     return [one for one in corrections if one.action != "different" or not _takedown_against(one, removed)]
 
 
-def write_corrections(path: Path, corrections: Iterable[Correction]) -> None:
+def write_corrections(path: Location, corrections: Iterable[Correction]) -> None:
     text = io.StringIO()
     rows = [(one.action, one.kind, one.left, one.right) for one in corrections]
     csv.writer(text, lineterminator="\n").writerows([HEADER, *rows])
     replace_text(path, text.getvalue())
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Location) -> Iterator[tuple[int, list[str]]]:
     """The line and the four cells of each row below the header."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except OSError as error:
-        raise InputError(f"{path}: cannot read the corrections: {error.strerror}") from None
+        raise InputError(f"{path}: cannot read the corrections: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as CSV UTF-8") from None
@@ -148,7 +148,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"{path}, line {line + 1}: {error}") from None
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _header(path: Location, lines: list[str]) -> tuple[int, str, list[str]]:
     """The header's line, its delimiter and its names. Only a title may stand above it."""
     for line, text in enumerate(lines, 1):
         for delimiter in ",;\t":

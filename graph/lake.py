@@ -1,19 +1,18 @@
 """Where things are in a lake, and which snapshot is current."""
 
-import fcntl
 import json
 import os
 import re
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
-from graph.errors import InputError, OagError
-from graph.locations import Location, replace_text
+from graph.errors import InputError
+from graph.leases import Lease
+from graph.locations import Location, Remote, locate, matching, replace_text
+from graph.locks import Lock
 
 FORMAT = 1
 """Version of the lake's layout and of every manifest in it."""
@@ -41,18 +40,6 @@ def read_manifest(path: Location) -> Json | None:
     return content
 
 
-def user_path(path: str | os.PathLike[str]) -> Path:
-    """A path as typed, or a `file://` URI."""
-    if local := re.fullmatch(r"file://(?:localhost)?(/.*)", str(path), re.IGNORECASE):
-        return Path(unquote(local[1]))
-    if "://" in str(path):
-        raise InputError(f"{path}: only local paths and file:/// URIs can be used; mount it as a folder")
-    try:
-        return Path(path).expanduser()
-    except RuntimeError:
-        raise InputError(f"{path}: no such user's home folder") from None
-
-
 def checked_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
         raise InputError(f"{name!r} is not a valid name: use letters, digits, '.', '_' and '-'")
@@ -63,7 +50,7 @@ def checked_name(name: str) -> str:
 class Snapshot:
     """One build of the graph. It is published, and immutable, once it has a manifest."""
 
-    path: Path
+    path: Location
 
     @property
     def name(self) -> str:
@@ -74,77 +61,82 @@ class Snapshot:
         return read_manifest(self.path / MANIFEST)
 
     @property
-    def database(self) -> Path:
+    def database(self) -> Location:
         return self.path / "oag.duckdb"
 
     @property
-    def report(self) -> Path:
+    def report(self) -> Location:
         return self.path / "report.html"
 
     @property
-    def registry(self) -> Path:
+    def registry(self) -> Location:
         """What the next build needs to keep this one's ids and splits."""
         return self.path / "registry"
 
     @property
-    def evidence(self) -> Path:
+    def evidence(self) -> Location:
         """What the linker saw and decided."""
         return self.path / "evidence"
 
     @property
-    def corrections(self) -> Path:
+    def corrections(self) -> Location:
         """The corrections that this snapshot obeys."""
         return self.path / "corrections.csv"
 
     @property
-    def pins(self) -> Path:
+    def pins(self) -> Location:
         """Whom the mentions in those corrections stand for."""
         return self.registry / "pins.json"
 
-    def table(self, name: str) -> Path:
+    @property
+    def table_files(self) -> list[Location]:
+        return matching(self.path / "tables", "*/*.parquet")
+
+    def table(self, name: str) -> Location:
         return self.path / "tables" / name
 
 
 @dataclass(frozen=True)
 class Lake:
-    root: Path
+    root: Location
+    _holds: list[Lock | Lease] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> "Lake":
+    def at(cls, path: str | os.PathLike[str] | Remote) -> "Lake":
         if not str(path).strip():
             raise InputError("the lake's path is empty")
-        root = user_path(path).resolve()
-        if root.exists() and not root.is_dir():
+        root = locate(path).resolve()
+        if root.is_file():
             raise InputError(f"{path} is a file, and a lake is a folder")
         return cls(root)
 
     def snapshot(self, name: str) -> Snapshot:
         return Snapshot(self.root / "snapshots" / checked_name(name))
 
-    def work(self, name: str) -> Path:
+    def work(self, name: str) -> Location:
         """Stage manifests and intermediate files of the run that builds snapshot `name`."""
         return self.root / "work" / checked_name(name)
 
     @property
-    def parsed(self) -> Path:
+    def parsed(self) -> Location:
         """Parsed dumps, shared by all runs."""
         return self.root / "parsed"
 
     @property
-    def scratch(self) -> Path:
+    def scratch(self) -> Location:
         return self.root / "scratch"
 
-    def shards(self, name: str) -> Path:
+    def shards(self, name: str) -> Location:
         return self.root / "shards" / checked_name(name)
 
-    def benchmarks(self, name: str) -> Path:
+    def benchmarks(self, name: str) -> Location:
         return self.root / "benchmarks" / checked_name(name)
 
-    def model(self, run: str) -> Path:
+    def model(self, run: str) -> Location:
         return self.root / "models" / checked_name(run)
 
     @property
-    def model_pointer(self) -> Path:
+    def model_pointer(self) -> Location:
         """Names the model of the current snapshot."""
         return self.root / "models" / "CURRENT"
 
@@ -153,11 +145,12 @@ class Lake:
         return pointer.read_text(encoding="utf-8").strip() if pointer.is_file() else None
 
     def point_to(self, name: str) -> None:
+        self.confirm()
         replace_text(self.root / "CURRENT", f"{name}\n")
 
     def history(self) -> list[Snapshot]:
         """Every published snapshot, by name."""
-        return [Snapshot(path.parent) for path in sorted(self.root.glob(f"snapshots/*/{MANIFEST}"))]
+        return [Snapshot(path.parent) for path in matching(self.root / "snapshots", f"*/{MANIFEST}")]
 
     def published(self, name: str | None = None) -> Snapshot:
         """The published snapshot of that name, or the current one."""
@@ -171,17 +164,16 @@ class Lake:
         return snapshot
 
     @contextmanager
-    def writing(self, scope: str) -> Iterator[None]:
-        """Be the only writer of `scope`. The lock ends with the process, so a dead writer blocks nobody."""
-        locks = self.root / "locks"
-        locks.mkdir(parents=True, exist_ok=True)
-        with (locks / scope).open("a+", encoding="utf-8") as lock:
+    def writing(self, scope: str) -> Iterator[Lock | Lease]:
+        """Be the only writer of `scope`."""
+        with Lock(self.root, scope) if isinstance(self.root, Path) else Lease(self.root, scope) as hold:
+            self._holds.append(hold)
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                lock.seek(0)
-                raise OagError(f"{self.root} is being written by {lock.read() or 'another process'}") from None
-            lock.truncate(0)
-            lock.write(f"process {os.getpid()} on {socket.gethostname()}")
-            lock.flush()
-            yield
+                yield hold
+            finally:
+                self._holds.remove(hold)
+
+    def confirm(self) -> None:
+        """Fail unless this is still the only writer. It comes before each write that marks work as done."""
+        for hold in self._holds:
+            hold.confirm()

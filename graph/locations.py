@@ -41,10 +41,7 @@ class Remote:
         return f"{self.scheme}://{self.host}{self.path}"
 
     def __truediv__(self, name: str | PurePosixPath) -> "Remote":
-        return Remote(self.scheme, self.host, self.path / name)
-
-    def __rtruediv__(self, base: object) -> "Remote":
-        return self
+        return Remote(self.scheme, self.host, PurePosixPath(posixpath.normpath(self.path / name)))
 
     @property
     def store(self) -> "FileSystem":
@@ -115,8 +112,11 @@ class Remote:
         """In these stores, writing a file makes its folders."""
 
     def unlink(self, missing_ok: bool = False) -> None:
-        if not missing_ok or self.is_file():
+        try:
             self.store.delete_file(self.key)
+        except OSError:
+            if not missing_ok or self.exists():
+                raise
 
     def _kind(self) -> str:
         return str(self.store.get_file_info(self.key).type.name)
@@ -161,7 +161,13 @@ def _remote(scheme: str, slashes: str, rest: str) -> Remote:
     if len(slashes) == 1 or not re.fullmatch(r"([\w.-]+(:\d{1,5})?)?" if scheme == "hdfs" else r"[\w.-]+", host):
         form = "hdfs://HOST:PORT/PATH or hdfs:///PATH" if scheme == "hdfs" else "s3://BUCKET/PATH"
         raise InputError(f"{scheme}:{slashes}{rest}: write it as {form}")
-    return Remote(scheme if scheme == "hdfs" else "s3", host, PurePosixPath(posixpath.normpath("/" + path.lstrip("/"))))
+    return Remote(scheme if scheme == "hdfs" else "s3", host, PurePosixPath("/")) / path.lstrip("/")
+
+
+def local_path(written: str, flag: str) -> Path:
+    if isinstance(place := locate(written), Remote):
+        raise InputError(f"{flag} takes a local path, and {place} is not one")
+    return place
 
 
 def is_under(place: Location, folder: Location) -> bool:
@@ -171,6 +177,11 @@ def is_under(place: Location, folder: Location) -> bool:
 def name_in(folder: Location, place: Location) -> str:
     """The path of `place` from `folder` down."""
     return PurePosixPath(str(place)).relative_to(str(folder)).as_posix()
+
+
+def matching(folder: Location, pattern: str) -> list[Location]:
+    found: list[Location] = [*folder.glob(pattern)]
+    return sorted(found, key=lambda place: str(place).split("/"))
 
 
 def reader(place: Location) -> "NativeFile":
@@ -195,6 +206,13 @@ def remove_tree(folder: Location) -> None:
     elif folder.is_dir():
         with suppress(FileNotFoundError):
             folder.store.delete_dir(folder.key)
+
+
+def remove_if_empty(folder: Location) -> None:
+    """A store's folder is only a prefix of names, and there another writer's file could go with it."""
+    if isinstance(folder, Path):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def replace_text(place: Location, text: str) -> None:

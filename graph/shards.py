@@ -1,23 +1,24 @@
 """The shards stage: each paper's ego network, among the authors who have enough papers."""
 
-import shutil
 from functools import partial
-from pathlib import Path
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from graph.lake import Json, Snapshot
+from graph.locations import Location, remove_tree
 from graph.schema import SHARD, SPLITS, TABLES
 from graph.settings import ShardSettings
 from graph.spark import keep, read, together, write
 
 
-def write_shards(spark: SparkSession, snapshot: Snapshot, folder: Path, settings: ShardSettings, scratch: Path) -> Json:
+def write_shards(
+    spark: SparkSession, snapshot: Snapshot, folder: Location, settings: ShardSettings, scratch: Location
+) -> Json:
     tables = {name: read(spark, table, snapshot.table(name)) for name, table in TABLES.items()}
     networks = keep(ego_networks(tables, settings.min_papers), scratch / "networks")
     sizes = {row.split: row["count"] for row in networks.groupBy("split").count().collect()}
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_tree(folder)
 
     def write_split(split: str) -> int:
         lot = F.xxhash64("paper_id", F.lit("shuffle"))

@@ -9,18 +9,24 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JJavaError
+from pyspark import SparkFiles
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from graph.errors import InputError
-from graph.locations import Location, Remote, reader
+from graph.errors import InputError, OagError
+from graph.locations import Location, Remote, reader, remove_tree, replace_text
 from graph.settings import SparkSettings
+from graph.stores import s3_endpoint, s3_region
 from graph.tables import Table
+from graph.transfers import on_disk
 
 BYTES_PER_PARTITION = 64 * 2**20
 SMALL_INPUT_BYTES = 64 * 2**20
@@ -30,7 +36,7 @@ FOOTERS_AT_ONCE = 16
 T = TypeVar("T")
 
 
-def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSession:
+def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> SparkSession:
     """The process's Spark session, sized for the input. Embedded Spark listens on loopback only."""
     if not shutil.which("java") and not Path(os.environ.get("JAVA_HOME", ""), "bin/java").is_file():
         raise InputError(
@@ -54,21 +60,66 @@ def start(settings: SparkSettings, scratch: Path, input_bytes: int) -> SparkSess
         "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
     }
-    scratch.mkdir(parents=True, exist_ok=True)
+    local = on_disk(scratch)
+    local.mkdir(parents=True, exist_ok=True)
+    conf |= _store_settings()
     is_embedded, is_new = settings.master.startswith("local"), SparkSession.getActiveSession() is None
     if is_embedded:
         os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
         conf |= {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
-            "spark.local.dir": str(scratch),
+            "spark.local.dir": str(local),
         }
     spark = SparkSession.builder.master(settings.master).appName("oag").config(map=dict(conf)).getOrCreate()
     if is_new and not is_embedded:
-        spark.sparkContext.addPyFile(str(_packed_code(scratch)))
+        spark.sparkContext.addPyFile(str(_packed_code(local)))
+    if isinstance(scratch, Remote):
+        _check_reach(spark, scratch)
     partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
     return spark
+
+
+def stop(scratch: Location) -> None:
+    """End the session if it was started on `scratch`, and leave none of its files."""
+    spark, local = SparkSession.getActiveSession(), on_disk(scratch).resolve()
+    if spark and (own := Path(SparkFiles.getRootDirectory()).parent).is_relative_to(local):
+        spark.stop()
+        remove_tree(own)
+
+
+def _store_settings() -> dict[str, str]:
+    """Send Hadoop's S3 client, and the executors' pyarrow, to the server that our own pyarrow uses."""
+    conf = {}
+    if endpoint := s3_endpoint():
+        conf["spark.hadoop.fs.s3a.endpoint"] = conf["spark.executorEnv.AWS_ENDPOINT_URL"] = endpoint
+        conf["spark.hadoop.fs.s3a.path.style.access"] = "true"
+    if region := s3_region():
+        conf["spark.hadoop.fs.s3a.endpoint.region"] = conf["spark.executorEnv.AWS_REGION"] = region
+    return conf
+
+
+def _check_reach(spark: SparkSession, scratch: Remote) -> None:
+    """Spark has a client and settings of its own, so it must show that it sees a file that we wrote."""
+    jvm, context = spark._jvm, spark.sparkContext._jsc
+    assert jvm is not None
+    probe, store = scratch / f"probe-{uuid4().hex}", f"{scratch.scheme}://{scratch.host}"
+    replace_text(probe, "")
+    try:
+        path = jvm.org.apache.hadoop.fs.Path(location(probe))
+        if not path.getFileSystem(context.hadoopConfiguration()).exists(path):
+            raise InputError(f"Spark does not see the files that are in {store}: check its Hadoop settings")
+    except (Py4JJavaError, PySparkException) as error:
+        cause = str(getattr(error, "java_exception", error)).splitlines()[0]
+        if scratch.scheme == "s3" and re.search("ClassNotFound|NoClassDefFound|UnsupportedFileSystem", cause):
+            jar = f"org.apache.hadoop:hadoop-aws:{jvm.org.apache.hadoop.util.VersionInfo.getVersion()}"
+            raise InputError(
+                f"Spark has no S3 client: put `spark.jars.packages {jar}` in spark-defaults.conf"
+            ) from None
+        raise OagError(f"Spark cannot reach {store}: {cause[:300]}") from None
+    finally:
+        probe.unlink(missing_ok=True)
 
 
 def _packed_code(folder: Path) -> Path:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from graph.errors import InputError, needing_extras
 from graph.lake import Lake
+from graph.transfers import fetched
 
 if TYPE_CHECKING:
     import duckdb
@@ -31,4 +32,5 @@ def load_model(lake_or_folder: str | os.PathLike[str]) -> "Encoder":
     with needing_extras():
         from training.encoder import Encoder
 
-    return Encoder(folder)
+    with fetched(folder) as local:
+        return Encoder(local)

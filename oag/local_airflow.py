@@ -21,6 +21,7 @@ from pathlib import Path
 from graph.errors import InputError, OagError
 from graph.lake import Lake
 from graph.progress import note, step
+from oag.runs import digest
 
 HOST = "127.0.0.1"
 SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
@@ -30,13 +31,13 @@ USER = "admin"
 
 
 def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
-    """Airflow's state lives in the lake. The user's own Airflow settings are left out, so that it is never touched."""
+    """The user's own Airflow settings are left out, so that it is never touched."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
     address = f"http://{HOST}:{port}"
     return inherited | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
         "NO_PROXY": ",".join(filter(None, (HOST, os.environ.get("NO_PROXY")))),
-        "AIRFLOW_HOME": str(lake.root / "airflow"),
+        "AIRFLOW_HOME": str(_home(lake)),
         "AIRFLOW__CORE__DAGS_FOLDER": str(Path(__file__).parents[1] / "dags"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
@@ -52,6 +53,14 @@ def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
     }
 
 
+def _home(lake: Lake) -> Path:
+    """Airflow's state lives in the lake, if that is on a disk, as its SQLite database must be."""
+    if isinstance(lake.root, Path):
+        return lake.root / "airflow"
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    return state / "oag" / f"airflow-{digest(lake.root)}"
+
+
 def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
     """Run until interrupted, or until one of Airflow's processes ends."""
     if find_spec("airflow") is None:
@@ -61,7 +70,7 @@ def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
     variables = environment(lake, flags, port)
     home = Path(variables["AIRFLOW_HOME"])
     with lake.writing("airflow"), ExitStack() as stack, suppress(KeyboardInterrupt):
-        home.mkdir(mode=0o700, exist_ok=True)
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
         passwords = home / "simple_auth_manager_passwords.json.generated"
         if not passwords.exists():
             passwords.write_text(json.dumps({USER: secrets.token_urlsafe(12)}), encoding="utf-8")

@@ -1,7 +1,6 @@
 """Walk the stages, skipping those whose fingerprint has not changed. Recovery is the same command again."""
 
 import re
-import shutil
 import time
 import traceback
 from collections.abc import Sequence
@@ -9,31 +8,40 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from etl.sources.values import without_emails
 from graph.errors import InputError, OagError
 from graph.lake import Json, Lake, read_manifest, replace_text, write_manifest
+from graph.locations import Location, remove_tree
 from graph.progress import duration, note
+from graph.transfers import on_disk
 from oag.runs import Run, digest, open_run, published_run
 from oag.settings import Settings
 from oag.stages import STAGES, Stage
+from oag.undo import undone_if_refused
 
 BUILD = ("ingest", "link", "merge", "check", "publish")
 """The stages that make the snapshot. Once it is published they never run again."""
 
 
 def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequence[str]) -> Run:
-    with ExitStack() as building:
+    with ExitStack() as building, ExitStack() as ingesting:
         if stages[0] in BUILD:
-            building.enter_context(lake.writing("build"))
+            hold = building.enter_context(lake.writing("build"))
+            ingesting.enter_context(undone_if_refused(lake))
             run = open_run(lake, name, settings)
+            hold.sign(run.snapshot.name)
         else:  # What is cut from a snapshot does not depend on what has become of its dumps.
             run = published_run(lake, lake.published(name), settings)
         note(f"Snapshot {run.snapshot.name} in {lake.root}")
         for stage in (STAGES[one] for one in stages):
+            if stage.name != "ingest":
+                ingesting.close()
             if stage.name in BUILD:
                 _perform(run, stage)
             else:
                 building.close()  # The next month may be built while this one's model trains.
-                with lake.writing(stage.name):
+                with lake.writing(stage.name) as hold:
+                    hold.sign(run.snapshot.name)
                     _perform(run, stage)
     return run
 
@@ -67,7 +75,7 @@ def _perform(run: Run, stage: Stage) -> None:
     for later in BUILD[BUILD.index(stage.name) :] if stage.name in BUILD else (stage.name,):
         (run.work / f"{later}.json").unlink(missing_ok=True)
     scratch = run.lake.scratch / stage.name
-    shutil.rmtree(scratch, ignore_errors=True)
+    _clear(run, scratch)
     try:
         result = stage.work(run, scratch)
     except (OagError, OSError, ModuleNotFoundError):
@@ -75,7 +83,7 @@ def _perform(run: Run, stage: Stage) -> None:
     except Exception as error:
         raise _failure(run, stage, error) from error
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        _clear(run, scratch)
     seconds = time.monotonic() - started
     settings = getattr(run.settings, stage.name, None)
     content: Json = {
@@ -91,11 +99,18 @@ def _perform(run: Run, stage: Stage) -> None:
     note(f"  done in {duration(seconds)}: {outcome}")
 
 
+def _clear(run: Run, scratch: Location) -> None:
+    """A writer that has lost the lake stops here, before it removes its successor's files or marks a stage as done."""
+    run.lake.confirm()
+    for folder in {scratch, on_disk(scratch)}:
+        remove_tree(folder)
+
+
 def _failure(run: Run, stage: Stage, error: Exception) -> OagError:
     """A JVM's trace runs to hundreds of lines, so it goes to a file, and its deepest cause to the terminal."""
     log = run.work / f"{stage.name}.error.log"
-    replace_text(log, "".join(traceback.format_exception(error)))
+    replace_text(log, without_emails("".join(traceback.format_exception(error))))
     causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
     cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
     advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
-    return OagError(f"{stage.name} failed: {cause[:300]}{advice} (see {log})")
+    return OagError(f"{stage.name} failed: {without_emails(cause)[:300]}{advice} (see {log})")

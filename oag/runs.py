@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from graph.errors import InputError
 from graph.lake import Json, Lake, Snapshot, read_manifest, write_manifest
+from graph.locations import Location, locate, matching
 from oag.settings import Settings
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Run:
     """A digest of all that decides the snapshot's tables, but for the code and the parent."""
 
     @property
-    def work(self) -> Path:
+    def work(self) -> Location:
         return self.lake.work(self.snapshot.name)
 
 
@@ -57,20 +58,18 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
         if name and lake.snapshot(name).manifest and not file:
             return published_run(lake, lake.snapshot(name), settings)
         name = name or _unfinished(lake) or lake.current()
-        recorded = name and read_manifest(lake.work(name) / RUN)
-        if not recorded:
-            raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
-        sources = {source: list(map(Path, paths)) for source, paths in recorded["sources"].items()}
-        file = file or (recorded["corrections"] and Path(recorded["corrections"]))
-        name = None if lake.snapshot(recorded["snapshot"]).manifest else name
+        if recorded := name and read_manifest(lake.work(name) / RUN):
+            sources = {source: list(map(locate, paths)) for source, paths in recorded["sources"].items()}
+            file = file or (recorded["corrections"] and locate(recorded["corrections"]))
+            name = None if lake.snapshot(recorded["snapshot"]).manifest else name
 
     from etl.corrections import in_force
     from etl.sources.catalogue import SOURCES
-    from etl.sources.dumps import find_dump
+    from etl.sources.dumps import find_dumps
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, and the sources are {', '.join(SOURCES)}")
-    dumps = [find_dump(source, paths) for source, paths in sorted(sources.items())]
+    dumps = find_dumps(sources)
     current = lake.published() if lake.current() else None
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
     corrections = in_force(file, named or current)
@@ -108,7 +107,7 @@ def _built_before(lake: Lake, inputs: str) -> Snapshot | None:
 
 def _unfinished(lake: Lake, inputs: str | None = None) -> str | None:
     """The run last begun on the current snapshot, and from `inputs` if they are given, that has not published."""
-    for path in sorted(lake.root.glob(f"work/*/{RUN}"), key=lambda path: -path.stat().st_mtime_ns):
+    for path in sorted(matching(lake.root / "work", f"*/{RUN}"), key=lambda path: -path.stat().st_mtime_ns):
         recorded = read_manifest(path) or {}
         is_alike = recorded["parent"] == lake.current() and inputs in (None, recorded.get("inputs"))
         if is_alike and not lake.snapshot(recorded["snapshot"]).manifest:

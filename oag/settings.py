@@ -10,14 +10,16 @@ from typing import Any, get_origin
 from pydantic import TypeAdapter, ValidationError
 
 from etl.merge.settings import MergeSettings
+from etl.sources.settings import IngestSettings
 from graph.errors import InputError
-from graph.lake import user_path
+from graph.locations import Location, locate
 from graph.settings import BenchmarkSettings, PublishSettings, ShardSettings, SparkSettings
 from quality.settings import CheckSettings
 from training.settings import PretrainSettings
 
 SECTIONS: dict[str, Any] = {
     "spark": SparkSettings,
+    "ingest": IngestSettings,
     "merge": MergeSettings,
     "check": CheckSettings,
     "publish": PublishSettings,
@@ -31,17 +33,18 @@ TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items()
 @dataclass(frozen=True)
 class Settings:
     spark: SparkSettings
+    ingest: IngestSettings
     merge: MergeSettings
     check: CheckSettings
     publish: PublishSettings
     shards: ShardSettings
     pretrain: PretrainSettings
     benchmarks: BenchmarkSettings
-    sources: dict[str, list[Path]] = field(default_factory=dict)
-    corrections: Path | None = None
+    sources: dict[str, list[Location]] = field(default_factory=dict)
+    corrections: Location | None = None
 
 
-def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
+def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -> Settings:
     """Paths in the file are relative to its folder."""
     content = _read(file) if file else {}
     base = file.absolute().parent if file else Path.cwd()
@@ -70,18 +73,23 @@ def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Se
     return Settings(
         **{section: _section(section, values) for section, values in chosen.items()},
         sources={
-            source.lower(): [base / user_path(path) for path in ([paths] if isinstance(paths, str) else paths)]
+            source.lower(): [_from(base, path) for path in ([paths] if isinstance(paths, str) else paths)]
             for source, paths in sources.items()
         },
-        corrections=base / user_path(corrections) if corrections else None,
+        corrections=_from(base, corrections) if corrections else None,
     )
 
 
-def _read(file: Path) -> dict[str, Any]:
+def _from(base: Location, written: str) -> Location:
+    place = locate(written)
+    return base / place.as_posix() if isinstance(place, Path) and not place.is_absolute() else place
+
+
+def _read(file: Location) -> dict[str, Any]:
     try:
         return {key.lower(): value for key, value in tomllib.loads(file.read_text(encoding="utf-8-sig")).items()}
     except OSError as error:
-        raise InputError(f"{file}: cannot read the settings: {error.strerror}") from None
+        raise InputError(f"{file}: cannot read the settings: {error.strerror or error}") from None
     except ValueError as error:
         raise InputError(f"{file}: not TOML in UTF-8: {error}") from None
 

@@ -1,6 +1,5 @@
 """The stages. Each imports what it needs only when it runs, and returns what goes into its manifest."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from graph.errors import InputError
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, replace_text, write_manifest
+from graph.locations import Location, remove_tree
 from graph.progress import note, step
+from graph.transfers import on_disk
 from oag.runs import BUILD_CODE, Run, code_version, digest
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
 class Stage:
     name: str
     after: str | None
-    work: Callable[[Run, Path], Json]
+    work: Callable[[Run, Location], Json]
     """Takes the run and an empty scratch folder."""
     depends_on: Callable[[Run], object]
     """What, apart from the stage before, decides its result."""
@@ -40,19 +41,20 @@ def result_of(run: Run, stage: str) -> Json:
 def _spark(run: Run) -> "SparkSession":
     from graph.spark import start
 
-    tables = 4 * sum(file.stat().st_size for file in run.snapshot.path.glob("tables/*/*.parquet"))
+    tables = 4 * sum(file.stat().st_size for file in run.snapshot.table_files)
     return start(run.settings.spark, run.lake.scratch / "spark", sum(dump.size for dump in run.dumps) or tables)
 
 
-def _parsed(run: Run, dump: "Dump") -> Path:
+def _parsed(run: Run, dump: "Dump") -> Location:
     return run.lake.parsed / f"{dump.source}-{digest(dump.stamps, code_version(*INGEST_CODE))}"
 
 
-def _ingest(run: Run, scratch: Path) -> Json:
-    from etl.ingest import ingest
+def _ingest(run: Run, scratch: Location) -> Json:
+    from etl.ingest import ingest, refuse_many_rejects
     from etl.plan import refuse_small_disk
 
-    refuse_small_disk(run.dumps, run.lake.root)
+    if isinstance(run.lake.root, Path):
+        refuse_small_disk([dump for dump in run.dumps if not (_parsed(run, dump) / MANIFEST).is_file()], run.lake.root)
     sources = {}
     for dump in run.dumps:
         folder = _parsed(run, dump)
@@ -65,6 +67,7 @@ def _ingest(run: Run, scratch: Path) -> Json:
                     {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source)},
                 )
         account: Json = read_manifest(folder / MANIFEST) or {}
+        refuse_many_rejects(dump.source, account, run.settings.ingest)
         account["ignored"] = [file.name for file in dump.ignored]
         sources[dump.source] = account
         if account["ignored"]:
@@ -80,13 +83,13 @@ def _ingested(result: Json) -> str:
     each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items())
     others = {
         outcome: sum(file[outcome] for account in sources.values() for file in account["files"])
-        for outcome in ("rejected", "repeated", "superseded", "not_a_paper", "orphaned")
+        for outcome in ("rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
     }
     rest = "".join(f", {count:,} {outcome.replace('_', ' ')}" for outcome, count in others.items() if count)
     return f"{sum(account['records'] for account in sources.values()):,} records ({each}){rest}"
 
 
-def _link(run: Run, scratch: Path) -> Json:
+def _link(run: Run, scratch: Location) -> Json:
     from etl.link.stage import link_all
 
     parsed = [_parsed(run, dump) for dump in run.dumps]
@@ -107,7 +110,7 @@ def _linked(result: Json) -> str:
     return "; ".join(parts)
 
 
-def _merge(run: Run, scratch: Path) -> Json:
+def _merge(run: Run, scratch: Location) -> Json:
     from etl.merge.stage import merge
 
     first_free_id = max(((one.manifest or {})["merge"]["next_id"] for one in run.lake.history()), default=1)
@@ -122,7 +125,7 @@ def _counted(rows: dict[str, int], *names: str) -> str:
     return ", ".join(f"{rows[name]:,} {name}" for name in names or rows)
 
 
-def _check(run: Run, scratch: Path) -> Json:
+def _check(run: Run, scratch: Location) -> Json:
     from quality.stage import check
 
     built = {stage: result_of(run, stage) for stage in ("ingest", "link", "merge")}
@@ -132,11 +135,11 @@ def _check(run: Run, scratch: Path) -> Json:
 
 def _table_files(run: Run) -> object:
     """A table that changes after its check is checked again before it is published."""
-    files = sorted(run.snapshot.path.glob("tables/*/*.parquet"))
+    files = run.snapshot.table_files
     return [(file.parent.name, file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
-def _publish(run: Run, scratch: Path) -> Json:
+def _publish(run: Run, scratch: Location) -> Json:
     from graph.publish import publish
 
     content = {}
@@ -145,11 +148,11 @@ def _publish(run: Run, scratch: Path) -> Json:
         content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
     with step("writing oag.duckdb"):
         result = publish(run.lake, run.snapshot, run.parent.name if run.parent else None, content, run.settings.publish)
-    shutil.rmtree(run.work / "link", ignore_errors=True)
+    remove_tree(run.work / "link")
     return result
 
 
-def _shards(run: Run, scratch: Path) -> Json:
+def _shards(run: Run, scratch: Location) -> Json:
     from graph.shards import write_shards
 
     folder = run.lake.shards(run.snapshot.name)
@@ -160,7 +163,7 @@ def _shards(run: Run, scratch: Path) -> Json:
     return result
 
 
-def _pretrain(run: Run, scratch: Path) -> Json:
+def _pretrain(run: Run, scratch: Location) -> Json:
     shards = run.lake.shards(run.snapshot.name)
     cut = read_manifest(shards / SHARD_MANIFEST)
     if cut is None:
@@ -179,8 +182,10 @@ def _pretrain(run: Run, scratch: Path) -> Json:
             "settings": asdict(run.settings.pretrain),
             "code": code_version("training"),
         }
-        write_manifest(folder / MANIFEST, origin | pretrain(shards, folder, run.settings.pretrain, scratch))
+        trained = pretrain(shards, folder, run.settings.pretrain, on_disk(scratch))
+        write_manifest(folder / MANIFEST, origin | trained)
     if run.lake.current() == run.snapshot.name:
+        run.lake.confirm()
         replace_text(run.lake.model_pointer, f"{name}\n")
     return read_manifest(folder / MANIFEST) or {}
 
@@ -197,7 +202,7 @@ def _pretrained(result: Json) -> str:
     return f"model {result['model']}, {losses}"
 
 
-def _benchmarks(run: Run, scratch: Path) -> Json:
+def _benchmarks(run: Run, scratch: Location) -> Json:
     from graph.benchmarks import paper_topics
 
     with step(f"building {paper_topics.TASK}"):
@@ -210,7 +215,7 @@ STAGES = {
     for stage in (
         Stage(
             "ingest", None, _ingest,
-            lambda run: [_parsed(run, dump).name for dump in run.dumps],
+            lambda run: ([_parsed(run, dump).name for dump in run.dumps], asdict(run.settings.ingest)),
             lambda run, _: all((_parsed(run, dump) / MANIFEST).is_file() for dump in run.dumps),
             _ingested,
         ),

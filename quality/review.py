@@ -1,9 +1,8 @@
 """The clusters that most deserve a person's look: the largest, and those that hang on the weakest link."""
 
-from pathlib import Path
-
 from graph.database import over_parquet, parquet
 from graph.lake import Json, Snapshot
+from graph.locations import Location
 
 LISTED = 10
 KINDS = {
@@ -15,7 +14,7 @@ KINDS = {
 ORDERS = {"largest": "size DESC", "least_certain": "weakest"}
 
 
-def review_lists(snapshot: Snapshot, scratch: Path) -> Json:
+def review_lists(snapshot: Snapshot, scratch: Location) -> Json:
     lists: Json = {}
     with over_parquet(snapshot, scratch) as db:
         for kind, (table, name) in KINDS.items():

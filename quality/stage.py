@@ -6,7 +6,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from graph.errors import GateRefusal
 from graph.lake import Json, Snapshot, replace_text
+from graph.locations import Location
 from graph.schema import TABLES
+from graph.transfers import on_disk
 from quality.review import review_lists
 from quality.settings import CheckSettings
 from quality.suites import accounted_for, declared, no_mass_loss
@@ -15,7 +17,7 @@ from quality.validation import validate
 FAILURES_SHOWN = 5
 
 
-def check(snapshot: Snapshot, parent: Snapshot | None, built: Json, settings: CheckSettings, scratch: Path) -> Json:
+def check(snapshot: Snapshot, parent: Snapshot | None, built: Json, settings: CheckSettings, scratch: Location) -> Json:
     """`built` holds the results of ingest, link and merge."""
     if absent := [name for name in TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
         raise GateRefusal(f"snapshot {snapshot.name} is refused: the table {absent[0]} has no files")
@@ -25,7 +27,7 @@ def check(snapshot: Snapshot, parent: Snapshot | None, built: Json, settings: Ch
     if parent and (before := parent.manifest):
         taken_down = max(0, removed - before["merge"]["removed_records"])
         checks.append(no_mass_loss(before["merge"]["rows"]["paper_sources"] - taken_down, settings))
-    results = validate(snapshot, checks, scratch)
+    results = validate(snapshot, checks, on_disk(scratch))
     failed = [result for result in results if not result["passed"]]
     review = {} if failed else review_lists(snapshot, scratch)
     pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.execution_engine import SqlAlchemyExecutionEngine
 from sqlalchemy import Connection, Engine
 
-from graph.database import add_views
+from graph.database import add_views, connect
 from graph.lake import Json, Snapshot
 from quality.suites import Check
 
@@ -30,15 +31,15 @@ SAMPLE_WIDTH = 80
 def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path) -> list[Json]:
     """One result for each check. A check that could not be run, or gave no answer, has failed."""
     scratch.mkdir(parents=True, exist_ok=True)
-    views = scratch / "views.duckdb"
-    with duckdb.connect(views) as db:
+    views = partial(connect, snapshot.path, file=scratch / "views.duckdb")
+    with views() as db:
         add_views(db, snapshot, "OR REPLACE VIEW")
     answers = {}
     with _connections_kept_open(), warnings.catch_warnings(action="ignore"):
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         source = context.data_sources.add_sql(  # type: ignore[call-arg]
-            "snapshot", connection_string="duckdb://", kwargs={"creator": lambda: _connect(views)}
+            "snapshot", connection_string="duckdb://", kwargs={"creator": lambda: ConnectionWrapper(views())}
         )
         for table, numbered in groupby(
             sorted(enumerate(checks), key=lambda pair: pair[1].table), lambda pair: pair[1].table
@@ -51,12 +52,8 @@ def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path) -> list
             ).results:
                 if answer.expectation_config:
                     answers[answer.expectation_config.meta["number"]] = answer
-    with duckdb.connect(views) as db:
+    with views() as db:
         return [_result(check, answers.get(number), db) for number, check in enumerate(checks)]
-
-
-def _connect(views: Path) -> Any:
-    return ConnectionWrapper(duckdb.connect(views))
 
 
 @contextmanager

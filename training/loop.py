@@ -13,6 +13,7 @@ import torch
 from tokenizers import Tokenizer
 
 from graph.lake import Json
+from graph.locations import locate
 from training.batches import MaskedPapers, divided
 from training.initial import initial_model
 from training.job import RESULT, Job
@@ -28,7 +29,7 @@ SECONDS_BETWEEN_LINES = 15
 
 
 def train(job: Job, rank: int, progress: TextIO) -> None:
-    preset, shards = job.preset, Path(job.shards)
+    preset, shards = job.preset, locate(job.shards)
     device = torch.device("cuda", rank) if job.on_gpu else torch.device("cpu")
     speller = Speller(Tokenizer.from_file(str(Path(job.folder, TOKENIZER))), preset.max_length)
     stream = PaperStream(shards, "train", job.seed)

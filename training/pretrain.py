@@ -12,7 +12,9 @@ import torch
 
 from graph.errors import InputError, OagError
 from graph.lake import Json
+from graph.locations import Location, replace_text
 from graph.progress import step
+from graph.transfers import staged
 from training.job import RESULT, Job
 from training.saved import save_tokenizer
 from training.settings import PRESETS, PretrainSettings
@@ -23,7 +25,7 @@ MOST_EPOCHS = 12
 LOG = "train.log"
 
 
-def pretrain(shards: Path, folder: Path, settings: PretrainSettings, scratch: Path) -> Json:
+def pretrain(shards: Location, folder: Location, settings: PretrainSettings, scratch: Path) -> Json:
     """Train on `split=train` of the shards, save the model in `folder`, and return how it did on `split=valid`."""
     preset, gpus = PRESETS[settings.preset], torch.cuda.device_count()
     stream = PaperStream(shards, "train", settings.seed)
@@ -33,24 +35,24 @@ def pretrain(shards: Path, folder: Path, settings: PretrainSettings, scratch: Pa
         raise InputError(f"pretrain.ranks is {settings.ranks}, and there are only {gpus} GPUs")
     batch_size = settings.batch_size or preset.batch_size
     steps = settings.steps or max(1, min(preset.steps, MOST_EPOCHS * stream.size // batch_size))
-    for place in (folder, scratch):
-        place.mkdir(parents=True, exist_ok=True)
-    job = Job(
-        *(str(shards), str(folder), str(scratch), settings.preset, steps, batch_size),
-        *(settings.learning_rate or preset.learning_rate, settings.seed),
-        *(settings.ranks or min(gpus, batch_size) or 1, bool(gpus)),
-    )
-    with step("fitting the vocabulary"):
-        sample = stream.read(range(min(stream.size, preset.sample_papers)))
-        save_tokenizer(train_tokenizer(sample, preset.vocabulary_size), folder)
     device = "GPU" if gpus else "CPU"
-    with step(f"training with DeepSpeed on the {device}: {steps:,} steps over {stream.size:,} papers"):
-        _run_ranks(job)
+    scratch.mkdir(parents=True, exist_ok=True)
+    with staged(folder) as local:
+        job = Job(
+            *(str(shards), str(local), str(scratch), settings.preset, steps, batch_size),
+            *(settings.learning_rate or preset.learning_rate, settings.seed),
+            *(settings.ranks or min(gpus, batch_size) or 1, bool(gpus)),
+        )
+        with step("fitting the vocabulary"):
+            sample = stream.read(range(min(stream.size, preset.sample_papers)))
+            save_tokenizer(train_tokenizer(sample, preset.vocabulary_size), local)
+        with step(f"training with DeepSpeed on the {device}: {steps:,} steps over {stream.size:,} papers"):
+            _run_ranks(job, folder / LOG)
     result: Json = json.loads(job.temporary(RESULT).read_text(encoding="utf-8"))
     return {"train_papers": stream.size, "steps": steps, "ranks": job.ranks, "device": device, **result}
 
 
-def _run_ranks(job: Job) -> None:
+def _run_ranks(job: Job, kept_log: Location) -> None:
     """The ranks meet through a file and talk over loopback, so nothing listens on the network."""
     environment = os.environ | {
         "WORLD_SIZE": str(job.ranks),
@@ -78,5 +80,6 @@ def _run_ranks(job: Job) -> None:
         while None in (statuses := [process.poll() for process in ranks]) and not any(statuses):
             time.sleep(0.1)
     if any(statuses):
-        last = [line for line in log.read_text(errors="replace").splitlines() if "Error" in line][-1:]
-        raise OagError(f"training failed: {last[0] if last else f'exit status {statuses}'} (see {log})")
+        replace_text(kept_log, text := log.read_text(errors="replace"))
+        last = [line for line in text.splitlines() if "Error" in line][-1:]
+        raise OagError(f"training failed: {last[0] if last else f'exit status {statuses}'} (see {kept_log})")

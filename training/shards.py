@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graph.errors import InputError
+from graph.locations import Location, matching, reader
 from training.papers import KEYS, Paper
 
 ROWS_AT_ONCE = 1024
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Location) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path) as file:
+        with reader(path) as content, pq.ParquetFile(content) as file:
             if absent := [key for key in KEYS if key not in file.schema_arrow.names]:
                 raise InputError(f"{path} is not a shard: it has no column {absent[0]}")
             yield file
@@ -32,11 +32,11 @@ class PaperStream:
     uneven files cannot leave one of them short.
     """
 
-    def __init__(self, shards: Path, split: str, seed: int) -> None:
+    def __init__(self, shards: Location, split: str, seed: int) -> None:
         self._seed = seed
-        self._groups: list[tuple[Path, int]] = []
+        self._groups: list[tuple[Location, int]] = []
         sizes = []
-        for path in sorted((shards / f"split={split}").glob("[!._]*.parquet")):
+        for path in matching(shards / f"split={split}", "[!._]*.parquet"):
             with _opened(path) as file:
                 for group in range(file.num_row_groups):
                     self._groups.append((path, group))

@@ -3,16 +3,17 @@
 As in OAG-Bench, a topic comes from the venue, and the venue is hidden. Here each of the largest venues is one topic.
 """
 
-import shutil
 from pathlib import Path
 
 import duckdb
 
 from graph.benchmarks.predictions import load_predictions
-from graph.database import literal, over_parquet, pattern
+from graph.database import connect, literal, over_parquet, pattern
 from graph.errors import InputError
 from graph.lake import MANIFEST, Json, Snapshot, write_manifest
+from graph.locations import Location, remove_tree
 from graph.settings import BenchmarkSettings
+from graph.transfers import staged
 
 TASK = "paper-topics"
 PARTS = {"train": "train", "valid": "valid", "test": "holdout"}
@@ -35,27 +36,17 @@ SELECT paper_id, title, abstract, year, split, venue AS topic FROM placed SEMI J
 """
 
 
-def build(snapshot: Snapshot, folder: Path, settings: BenchmarkSettings, scratch: Path) -> Json:
+def build(snapshot: Snapshot, folder: Location, settings: BenchmarkSettings, scratch: Location) -> Json:
     """Write the set and return its card, or say why the snapshot gives none."""
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_tree(folder)
     with over_parquet(snapshot, scratch) as db:
         db.execute(_EXAMPLES, {"min_papers": settings.min_papers, "topics": settings.topics})
         topics = dict(db.execute("SELECT topic, count(*) FROM examples GROUP BY 1 ORDER BY 2 DESC, 1").fetchall())
         sizes = dict(db.execute("SELECT split, count(*) FROM examples GROUP BY 1").fetchall())
         if len(topics) < 2 or not sizes.get("holdout"):
             return {"skipped": f"it needs two venues with {settings.min_papers} papers each, and some held out"}
-        (folder / "answers").mkdir(parents=True)
-
-        def save(name: str, query: str) -> None:
-            db.execute(f"COPY ({query} ORDER BY 1, 2) TO {literal(folder / f'{name}.parquet')} (FORMAT parquet)")
-
-        for part, split in PARTS.items():
-            rows = f"FROM examples WHERE split = '{split}'"
-            save(part, f"SELECT paper_id, title, abstract, year{', topic' * (part == 'train')} {rows}")
-            if part != "train":
-                save(f"answers/{part}", f"SELECT paper_id, topic {rows}")
-        inside = "(SELECT paper_id FROM examples)"
-        save("citations", f"SELECT * FROM citations WHERE citing_id IN {inside} AND cited_id IN {inside}")
+        with staged(folder) as local:
+            _save_parts(db, local)
     card = {
         "task": TASK,
         "snapshot": snapshot.name,
@@ -67,9 +58,24 @@ def build(snapshot: Snapshot, folder: Path, settings: BenchmarkSettings, scratch
     return card
 
 
-def score(folder: Path, predictions: Path, part: str) -> Json:
+def _save_parts(db: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    (folder / "answers").mkdir()
+
+    def save(name: str, query: str) -> None:
+        db.execute(f"COPY ({query} ORDER BY 1, 2) TO {literal(folder / f'{name}.parquet')} (FORMAT parquet)")
+
+    for part, split in PARTS.items():
+        rows = f"FROM examples WHERE split = '{split}'"
+        save(part, f"SELECT paper_id, title, abstract, year{', topic' * (part == 'train')} {rows}")
+        if part != "train":
+            save(f"answers/{part}", f"SELECT paper_id, topic {rows}")
+    inside = "(SELECT paper_id FROM examples)"
+    save("citations", f"SELECT * FROM citations WHERE citing_id IN {inside} AND cited_id IN {inside}")
+
+
+def score(folder: Location, predictions: Location, part: str) -> Json:
     """Accuracy and macro F1 over all the part's papers. One with no prediction counts as wrong."""
-    with duckdb.connect() as db:
+    with connect(folder) as db:
         db.read_parquet(pattern(folder / "answers" / f"{part}.parquet")).create_view("answers")
         db.read_parquet(pattern(folder / "train.parquet")).create_view("train")
         load_predictions(db, predictions, "paper_id", "topic")

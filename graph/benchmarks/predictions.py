@@ -1,10 +1,10 @@
 """A user's predictions: an id and a label on each row, as Parquet, JSON lines or CSV."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graph.errors import InputError
+from graph.locations import Location
 
 
-def load_predictions(db: duckdb.DuckDBPyConnection, path: Path, key: str, label: str) -> None:
+def load_predictions(db: duckdb.DuckDBPyConnection, path: Location, key: str, label: str) -> None:
     """Create the table `predictions`, with the labels in lower case. A row without a label predicts nothing."""
     ids, labels = [], []
     try:
@@ -40,12 +41,12 @@ def _heading(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-def _rows(path: Path, key: str, label: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _rows(path: Location, key: str, label: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    content = io.BytesIO(path.read_bytes())
     if path.suffix.lower() == ".parquet":
-        yield from ((f"row {number}", row) for number, row in enumerate(pq.read_table(path).to_pylist(), 1))
+        yield from ((f"row {number}", row) for number, row in enumerate(pq.read_table(content).to_pylist(), 1))
         return
-    with path.open(encoding="utf-8-sig") as stream:
-        lines = list(stream)
+    lines = list(io.TextIOWrapper(content, "utf-8-sig"))
     if path.suffix.lower() in (".json", ".jsonl"):
         yield from ((f"line {number}", json.loads(line)) for number, line in enumerate(lines, 1) if line.strip())
         return

@@ -4,6 +4,7 @@ import argparse
 
 from graph.errors import InputError
 from graph.lake import Lake
+from graph.locations import locate
 from oag.commands.options import Commands, add_lake, add_run_flags, settings_of, source_paths
 
 
@@ -24,5 +25,7 @@ def run(args: argparse.Namespace) -> None:
     if not sources and not lake.current():
         raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp, --source or --config")
     flags = [f"--source={source}={path}" for source, paths in source_paths(args).items() for path in paths]
-    flags += [f"--{name}={path.absolute()}" for name in ("config", "corrections") if (path := getattr(args, name))]
+    flags += [
+        f"--{name}={locate(path).absolute()}" for name in ("config", "corrections") if (path := getattr(args, name))
+    ]
     serve(lake, flags + [f"--set={setting}" for setting in args.set], args.port)

@@ -2,10 +2,10 @@
 
 import argparse
 import json
-from pathlib import Path
 
 from graph.errors import InputError
 from graph.lake import MANIFEST, read_manifest
+from graph.locations import locate
 from oag.commands.options import Commands
 
 
@@ -14,8 +14,8 @@ def register(commands: Commands) -> None:
         required=True, metavar="ACTION"
     )
     parser = actions.add_parser("score", help="score a file of predictions")
-    parser.add_argument("set", type=Path, metavar="SET", help="a set's folder, LAKE/benchmarks/SNAPSHOT/TASK")
-    parser.add_argument("file", type=Path, metavar="FILE", help="paper_id and topic, as CSV, JSON lines or Parquet")
+    parser.add_argument("set", metavar="SET", help="a set's folder, LAKE/benchmarks/SNAPSHOT/TASK")
+    parser.add_argument("file", metavar="FILE", help="paper_id and topic, as CSV, JSON lines or Parquet")
     parser.add_argument("--split", choices=("valid", "test"), default="test")
     parser.add_argument("--format", choices=("table", "json"), default="table", type=str.lower)
     parser.set_defaults(handler=score)
@@ -24,9 +24,10 @@ def register(commands: Commands) -> None:
 def score(args: argparse.Namespace) -> None:
     from graph.benchmarks import paper_topics
 
-    if (read_manifest(args.set / MANIFEST) or {}).get("task") != paper_topics.TASK:
+    folder, file = locate(args.set), locate(args.file)
+    if (read_manifest(folder / MANIFEST) or {}).get("task") != paper_topics.TASK:
         raise InputError(f"{args.set} is not a benchmark set: look under LAKE/benchmarks/SNAPSHOT/")
-    result = {"task": paper_topics.TASK, "split": args.split, **paper_topics.score(args.set, args.file, args.split)}
+    result = {"task": paper_topics.TASK, "split": args.split, **paper_topics.score(folder, file, args.split)}
     if args.format == "json":
         print(json.dumps(result))
         return

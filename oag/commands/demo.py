@@ -8,7 +8,9 @@ from pathlib import Path
 
 from graph.errors import InputError
 from graph.lake import MANIFEST, Lake, read_manifest, write_manifest
+from graph.locations import Location, locate, name_in
 from graph.progress import note, step
+from graph.transfers import staged
 from oag.commands.options import Commands, add_settings, settings_of
 from oag.commands.run import STAGE_NAMES
 
@@ -23,7 +25,7 @@ def register(commands: Commands) -> None:
     add_settings(demo)
     demo.set_defaults(handler=run_demo)
     synth = commands.add_parser("synth", help="write synthetic dumps of all three sources, with their truth")
-    synth.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new or empty folder")
+    synth.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
     synth.add_argument("--papers", type=int, default=DEMO_WORKS, metavar="N", help="about 2.4 records come of each")
     synth.add_argument("--seed", type=int, default=0)
     synth.set_defaults(handler=run_synth)
@@ -32,16 +34,17 @@ def register(commands: Commands) -> None:
 def run_synth(args: argparse.Namespace) -> None:
     if not 1 <= args.papers <= MOST_WORKS:
         raise InputError(f"--papers must be from 1 to {MOST_WORKS:,}")
-    if args.out.exists() and any(args.out.iterdir()):
+    folder = locate(args.out)
+    if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{args.out} is not empty")
-    _synthesise(args.out, args.papers, args.seed)
+    _synthesise(folder, args.papers, args.seed)
 
 
-def _synthesise(folder: Path, works: int, seed: int) -> None:
+def _synthesise(folder: Location, works: int, seed: int) -> None:
     from etl.synthetic.dumps import write_dumps
 
-    with step(f"writing synthetic dumps to {folder}"):
-        records = write_dumps(folder, works, seed)
+    with step(f"writing synthetic dumps to {folder}"), staged(folder) as local:
+        records = write_dumps(local, works, seed)
     write_manifest(folder / MANIFEST, {"synthetic": True, "papers": works, "seed": seed, "records": records})
 
 
@@ -75,8 +78,8 @@ def run_demo(args: argparse.Namespace) -> None:
     for title, stage in built.items():
         result = result_of(run, stage)
         print(f"  {title:<7} {result.get('skipped') or STAGES[stage].summary(result)}")
-    print(f"  report  {Path(args.lake, run.snapshot.report.relative_to(lake.root))}")
-    with connect(lake.root) as db:
+    print(f"  report  {locate(args.lake) / name_in(lake.root, run.snapshot.report)}")
+    with connect(args.lake) as db:
         ((paper,),) = db.execute(
             "SELECT paper_id FROM paper_sources GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
         ).fetchall()

@@ -2,11 +2,10 @@
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError
-from graph.lake import user_path
+from graph.locations import Location, locate
 
 if TYPE_CHECKING:
     from oag.settings import Settings
@@ -17,7 +16,9 @@ NAMED_SOURCES = {"mag": "MAG", "aminer": "AMiner", "dblp": "DBLP"}
 
 
 def add_lake(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--lake", required=True, metavar="DIR", help="the folder of snapshots, shards and models")
+    parser.add_argument(
+        "--lake", required=True, metavar="DIR", help="the folder or URI of snapshots, shards and models"
+    )
 
 
 def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snapshot (default: the current)") -> None:
@@ -25,7 +26,7 @@ def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snaps
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, metavar="FILE", help="settings, as TOML")
+    parser.add_argument("--config", metavar="FILE", help="settings, as TOML")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may repeat")
 
 
@@ -35,7 +36,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{source}", action="append", default=[], metavar="PATH", help=text)
     text = "a file or folder of any kind of source; may repeat"
     parser.add_argument("--source", action="append", default=[], metavar="KIND=PATH", help=text)
-    parser.add_argument("--corrections", type=Path, metavar="FILE", help="a CSV of decisions that later runs obey too")
+    parser.add_argument("--corrections", metavar="FILE", help="a CSV of decisions that later runs obey too")
     text = "a Spark cluster, such as spark://HOST:7077; short for --set spark.master=URL"
     parser.add_argument(
         "--master", dest="set", action="append", default=[], type="spark.master={}".format, metavar="URL", help=text
@@ -47,23 +48,23 @@ def settings_of(args: argparse.Namespace) -> "Settings":
     """A source that has a flag takes its paths from the flags alone."""
     from oag.settings import load_settings
 
-    settings = load_settings(args.config, args.set)
+    settings = load_settings(locate(args.config) if args.config else None, args.set)
     if "source" not in args:
         return replace(settings, sources={}, corrections=None)
-    corrections = user_path(args.corrections).absolute() if args.corrections else settings.corrections
+    corrections = locate(args.corrections).absolute() if args.corrections else settings.corrections
     return replace(settings, sources=settings.sources | source_paths(args), corrections=corrections)
 
 
-def source_paths(args: argparse.Namespace) -> dict[str, list[Path]]:
+def source_paths(args: argparse.Namespace) -> dict[str, list[Location]]:
     given = [(source, path) for source in NAMED_SOURCES for path in getattr(args, source)]
     for flag in args.source:
         source, _, path = flag.partition("=")
         if not source or not path:
             raise InputError(f"--source {flag}: write it as KIND=PATH, such as dblp=dblp.xml.gz")
         given.append((source.strip().lower(), path))
-    paths: dict[str, list[Path]] = {}
+    paths: dict[str, list[Location]] = {}
     for source, path in given:
         if not path:
             raise InputError(f"--{source} was given an empty path")
-        paths.setdefault(source, []).append(user_path(path).absolute())
+        paths.setdefault(source, []).append(locate(path).absolute())
     return paths

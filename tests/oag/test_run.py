@@ -88,7 +88,7 @@ def test_a_second_writer_is_turned_away(scheduled):
     [
         ("run", "no dumps were given"),
         ("run --mag nosuch", "no such file or folder"),
-        ("run --source arxiv=.", "no source called 'arxiv'"),
+        ("run --source scopus=.", "no source called 'scopus'"),
         ("run --dblp .", "holds nothing of DBLP"),
         ("run --until nowhere", "invalid choice"),
         ("run --set shards.min_paper=2", "did you mean shards.min_papers?"),
@@ -97,7 +97,7 @@ def test_a_second_writer_is_turned_away(scheduled):
         ("run --set spark.memory=lots", "such as 8g"),
         ("run --mag . --set merge.precedence=dbpl,MAG", "names 'dbpl'"),
         ("run --mag ~nosuch/mag", "no such user"),
-        ("run --mag s3://bucket/mag", "only local paths and file://"),
+        ("run --mag gs://bucket/mag", "not a local path or a file:///, s3:// or hdfs:// URI"),
         ("run --master cluster", "master must be"),
         ("plan", "no dumps were given"),
         ("run --config nosuch.toml", "cannot read the settings"),

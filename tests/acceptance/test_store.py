@@ -1,0 +1,212 @@
+"""Lakes and dumps in a real S3 server. OAG_TEST_S3A names a folder with Hadoop's S3 client and its AWS library."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from uuid import uuid4
+
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+
+import oag
+from etl.synthetic.dumps import write_dumps
+from graph.errors import OagError
+from graph.lake import Lake
+from graph.locations import locate, matching, name_in, remove_tree, replace_text
+from graph.publish import publish
+from graph.schema import TABLES
+from graph.settings import PublishSettings
+from graph.transfers import fetched, staged
+from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
+from tests.graph.lease_cases import *  # noqa: F403
+from tests.lakes import cli, paper_ids, query
+
+pytestmark = pytest.mark.acceptance
+SOURCES = ("mag", "aminer", "dblp")
+# In forms that a client older than Spark's Hadoop also reads.
+S3A_SETTINGS = {
+    "aws.credentials.provider": "com.amazonaws.auth.EnvironmentVariableCredentialsProvider",
+    "threads.keepalivetime": 60,
+    "connection.establish.timeout": 30_000,
+    "connection.timeout": 200_000,
+    "multipart.purge.age": 86_400,
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("weed")):
+        yield
+
+
+@pytest.fixture
+def root():
+    return locate(f"s3://{BUCKET}/it's [a] lake/{uuid4().hex}")
+
+
+@pytest.fixture
+def term():
+    return 4
+
+
+@pytest.fixture(scope="module")
+def flags(server):
+    dumps = locate(f"s3://{BUCKET}/the dumps")
+    with staged(dumps) as local:
+        write_dumps(local, works=600)
+    return [f"--{source}={dumps / source}" for source in SOURCES]
+
+
+@pytest.fixture(scope="module")
+def local_lake(flags, tmp_path_factory):
+    lake = tmp_path_factory.mktemp("lake")
+    done = command("run", "--until=publish", f"--lake={lake}", *flags)
+    assert done.returncode == 0, done.stderr
+    return lake
+
+
+@pytest.fixture
+def s3a(tmp_path):
+    if not os.environ.get("OAG_TEST_S3A"):
+        pytest.skip("OAG_TEST_S3A does not name a folder of jars")
+    lines = [f"spark.driver.extraClassPath {Path(os.environ['OAG_TEST_S3A']).resolve()}/*"]
+    lines += [f"spark.hadoop.fs.s3a.{name} {value}" for name, value in S3A_SETTINGS.items()]
+    (tmp_path / "spark-defaults.conf").write_text("\n".join(lines))
+    return {"SPARK_CONF_DIR": str(tmp_path)}
+
+
+def command(*arguments, **variables):
+    run = [sys.executable, "-m", "oag.cli", *arguments]
+    return subprocess.run(run, env=os.environ | variables, capture_output=True, text=True)
+
+
+def uploaded(local_lake, lake, name):
+    with staged(lake.snapshot(name).path / "tables") as folder:
+        for file in Lake.at(local_lake).published().table_files:
+            (folder / file.parent.name).mkdir(exist_ok=True)
+            (folder / file.parent.name / file.name).write_bytes(file.read_bytes())
+    return lake.snapshot(name)
+
+
+def test_a_remote_place_behaves_as_a_path(root, tmp_path):
+    def seen(top):
+        for name in ("a/x.json", "a/deep/y.gz", "ab/x.json", "gone/z", "empty"):
+            replace_text(top / name, "" if name == "empty" else "é\r\n")
+        remove_tree(top / "gone")
+        remove_tree(top / "nosuch")
+        (top / "nosuch").unlink(missing_ok=True)
+        with pytest.raises(FileNotFoundError):
+            (top / "nosuch").read_bytes()
+        return (
+            [(place.exists(), place.is_dir(), place.is_file()) for place in (top / "a", top / "empty", top / "gone")],
+            [(name_in(top, file), file.stat().st_size) for file in matching(top, "*/*.json")],
+            sorted(name_in(top, place) for place in top.rglob("*")),
+            (top / "a/deep/y.gz").read_text(encoding="utf-8"),
+        )
+
+    assert seen(root) == seen(tmp_path)
+
+
+def test_dumps_in_the_store_are_read_whole_and_once(local_lake, flags, tmp_path):
+    assert dict(query(local_lake, "SELECT source, count(*) FROM paper_sources GROUP BY 1")) == write_dumps(
+        tmp_path, 600
+    )
+    assert cli("run", "--until=publish", "--lake", local_lake, *flags).err.count("skipped") == 5
+
+
+def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_lake):
+    small = ("--set=pretrain.steps=3", "--set=benchmarks.min_papers=5")
+    run = ("run", f"--lake={root}", *flags, *small)
+    with subprocess.Popen(
+        [sys.executable, "-m", "oag.cli", *run], env=os.environ | s3a, stderr=subprocess.PIPE
+    ) as first:
+        try:
+            assert any(b"link" in line and line.startswith(b"[") for line in first.stderr)
+            assert f"being written by process {first.pid} " in command(*run, **s3a).stderr
+        finally:
+            first.kill()
+    done = command(*run, **s3a)
+    assert done.returncode == 0, done.stderr
+    assert command(*run, **s3a).stderr.count("skipped, up to date") == 8
+
+    lake = Lake.at(root)
+    for table in TABLES:
+        assert query(root, f"FROM {table} ORDER BY ALL") == query(local_lake, f"FROM {table} ORDER BY ALL"), table
+    assert cli("explain", min(paper_ids(root)), "--lake", root) == cli(
+        "explain", min(paper_ids(root)), "--lake", local_lake
+    )
+    assert len(oag.load_model(str(root)).embed([{"title": "Fast query caching"}])) == 1
+    exam = lake.benchmarks(lake.current()) / "paper-topics"
+    scored = cli("bench", "score", exam, exam / "answers" / "test.parquet", "--format=json")
+    assert json.loads(scored.out)["metrics"]["accuracy"] == 1
+    with fetched(lake.shards(lake.current())) as shards:
+        assert pq.read_table(shards).num_rows > 0
+    assert cli("plan", "--lake", root, *flags).status == 0
+
+    before, (record, *_) = paper_ids(root), sorted(paper_ids(root))
+    replace_text(root / "fixes.csv", f"action,kind,left,right\nremove,paper,{record},\n")
+    done = command(*run, "--until=publish", f"--corrections={root / 'fixes.csv'}", **s3a)
+    assert done.returncode == 0, done.stderr
+    assert paper_ids(root) == {name: number for name, number in before.items() if name != record}
+
+
+def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_lake):
+    lake, count = Lake.at(root), "SELECT count(*) FROM papers"
+    publish(lake, uploaded(local_lake, lake, "0"), None, {}, PublishSettings())
+
+    def publish_more():
+        for month in range(1, 5):
+            snapshot = uploaded(local_lake, lake, str(month))
+            publish(lake, snapshot, str(month - 1), {}, PublishSettings(copy_below_mb=month % 2 * 100))
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(publish_more)
+        while not writing.done():
+            assert query(root, count) == query(local_lake, count)
+        writing.result()
+    assert lake.current() == "4"
+    assert command("sql", count, f"--lake={root}").stdout == cli("sql", count, "--lake", local_lake).out
+    assert cli("sql", "DELETE FROM papers", "--lake", root).status == 2
+    with fetched(lake.snapshot("3").path) as copy, duckdb.connect(copy / "oag.duckdb") as db:
+        assert db.execute(count).fetchall() == query(local_lake, count)
+
+
+def test_a_writer_that_lost_its_lease_cannot_publish(root, local_lake):
+    lake = Lake.at(root)
+    snapshot = uploaded(local_lake, lake, "may")
+    with lake.writing("build"):
+        remove_tree(root / "leases")
+        with pytest.raises(OagError, match="was lost"):
+            publish(lake, snapshot, None, {}, PublishSettings())
+    assert (lake.current(), snapshot.manifest) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("lake", "variables", "status", "message"),
+    [
+        ("s3://nosuch/lake", {}, 2, "there is no such bucket"),
+        (f"s3://{BUCKET}/lake", {"AWS_SECRET_ACCESS_KEY": "wrong"}, 2, "refuses access"),
+        (f"s3://{BUCKET}/lake", {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, 2, "refuses access"),
+        (f"s3://{BUCKET}/lake", {"AWS_ENDPOINT_URL": "http://{closed}"}, 1, "cannot be reached"),
+        (f"s3://{BUCKET}/ready", {}, 2, "a lake is a folder"),
+        ("hdfs://{closed}/lake", {"HADOOP_HOME": "", "ARROW_LIBHDFS_DIR": ""}, 2, "needs Hadoop's libhdfs"),
+    ],
+)
+def test_a_store_that_cannot_be_used_gets_one_line(flags, lake, variables, status, message):
+    closed = f"{HOST}:{spare_ports(1)[0]}"
+    variables = {name: value.format(closed=closed) for name, value in variables.items()}
+    done = command("run", f"--lake={lake.format(closed=closed)}", *flags, **variables)
+    assert (done.returncode, done.stderr.count("\n")) == (status, 1), done.stderr
+    assert message in done.stderr
+
+
+def test_spark_without_its_s3_client_says_what_to_add(root, flags, tmp_path):
+    done = command("run", f"--lake={root}", *flags, SPARK_CONF_DIR=str(tmp_path))
+    assert done.returncode == 2
+    assert "spark.jars.packages org.apache.hadoop:hadoop-aws:3." in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert not [file for file in root.rglob("*") if not file.is_dir()]

@@ -1,0 +1,27 @@
+import pytest
+
+from graph.errors import OagError
+from graph.lake import Lake
+from tests.graph.lease_cases import *  # noqa: F403
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "lake"
+
+
+@pytest.fixture
+def term():
+    return 0.6
+
+
+def test_a_local_writer_whose_lock_was_removed_cannot_publish(root):
+    lake = Lake.at(root)
+    with lake.writing("build") as hold:
+        hold.sign("may")
+        with pytest.raises(OagError, match="for snapshot may"), Lake.at(root).writing("build"):
+            pass
+        (root / "locks" / "build").unlink()
+        with Lake.at(root).writing("build"), pytest.raises(OagError, match="was removed"):
+            lake.point_to("may")
+    assert lake.current() is None

@@ -1,0 +1,55 @@
+import gzip
+import json
+from dataclasses import replace
+
+import pytest
+
+from graph.lake import Lake, write_manifest
+from oag.cli import parser
+from oag.commands.options import settings_of
+from oag.runs import open_run
+from oag.settings import load_settings
+from tests.lakes import cli
+
+PAPER = json.dumps({"id": "a", "title": "Thermal drift in quartz clocks"}) + "\n"
+
+
+@pytest.fixture
+def dump(tmp_path):
+    (tmp_path / "papers.txt").write_text(PAPER)
+    return tmp_path / "papers.txt"
+
+
+def listing(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_run_recorded_without_its_inputs_is_continued_but_lends_no_name(dump, tmp_path):
+    lake = Lake.at(tmp_path / "lake")
+    recorded = {"snapshot": "old", "sources": {"aminer": [dump]}, "corrections": None, "parent": None}
+    write_manifest(lake.work("old") / "run.json", recorded)
+    assert open_run(lake, None, load_settings()).snapshot.name == "old"
+    write_manifest(lake.work("old") / "run.json", recorded)
+    assert open_run(lake, None, replace(load_settings(), sources={"aminer": [dump]})).snapshot.name != "old"
+
+
+def test_corrections_and_settings_may_be_uris(dump, tmp_path):
+    fixes, config = tmp_path / "my fixes.csv", tmp_path / "oag.toml"
+    fixes.write_text("action,kind,left,right\nremove,paper,aminer:a,\n")
+    config.write_text('[sources]\naminer = "papers.txt"')
+    args = parser().parse_args(["run", "--lake=.", f"--corrections={fixes.as_uri()}", f"--config={config.as_uri()}"])
+    run = open_run(Lake.at(tmp_path / "lake"), None, settings_of(args))
+    assert [str(line.left) for line in run.corrections] == ["aminer:a"]
+    assert run.settings.sources == {"aminer": [dump]}
+
+
+@pytest.mark.parametrize("name", ["nosuch", "cut.txt.gz"])
+def test_a_refused_dump_leaves_the_lake_as_it_was(spark, dump, tmp_path, name):
+    text = "".join(json.dumps({"id": str(number), "title": f"On {number**3}"}) + "\n" for number in range(20_000))
+    (tmp_path / "cut.txt.gz").write_bytes(gzip.compress(text.encode())[:-100])
+    begun = open_run(Lake.at(tmp_path / "old"), "may", replace(load_settings(), sources={"aminer": [dump]}))
+    write_manifest(begun.work / "link.json", {"fingerprint": "other"})
+    before = listing(tmp_path)
+    for lake in ("old", "new/lake"):
+        outcome = cli("run", "--lake", tmp_path / lake, "--snapshot=may", "--aminer", tmp_path / name)
+        assert (outcome.status, listing(tmp_path)) == (2, before)
