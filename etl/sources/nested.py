@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from graph.spark import spark_schema
 
 
-def struct_of(kind: pa.StructType, **given: Column | str) -> Column:
+def struct_of(kind: pa.StructType, /, **given: Column | str) -> Column:
     """A struct of the declared type. Fields that are not given are null."""
     fields = spark_schema(pa.schema(list(kind)))
     found = {name: F.col(value) if isinstance(value, str) else value for name, value in given.items()}
