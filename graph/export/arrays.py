@@ -40,7 +40,7 @@ EDGES = {
 
 
 def write_arrays(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
-    nodes, edges, files = {}, {}, {}
+    nodes, edges = {}, {}
     for kind, (labels, attributes) in NODES.items():
         with step(f"{kind} nodes"):
             key, rows = f"{kind}_id", f"FROM kept_{kind}s ORDER BY 1"
@@ -56,8 +56,8 @@ def write_arrays(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
         )
         with step(f"{source} {relation} {target}"):
             edges[name] = _write_columns(db, numbered, folder / name)
-    for name, count in (nodes | edges).items():
-        files |= {f"{name}/{file.name}": count for file in sorted((folder / name).iterdir())}
+    counts = nodes | edges
+    files = {f"{name}/{file.name}": counts[name] for name in counts for file in sorted((folder / name).iterdir())}
     return {"nodes": nodes, "edges": edges, "files": files}
 
 

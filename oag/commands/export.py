@@ -5,7 +5,7 @@ import re
 
 from graph.errors import InputError
 from graph.lake import Lake
-from graph.locations import Remote, is_under, locate
+from graph.locations import is_under, local_path
 from oag.commands.options import Commands, add_lake, add_snapshot
 
 FORMATS = ("parquet", "csv", "oag", "pyg")
@@ -46,8 +46,7 @@ def run(args: argparse.Namespace) -> None:
     snapshot = Lake.at(args.lake).published(args.snapshot)
     if not args.out.strip():
         raise InputError("--out was given an empty path")
-    if isinstance(out := locate(args.out).resolve(), Remote):
-        raise InputError(f"--out takes a local path, and {out} is not one")
+    out = local_path(args.out, "--out").resolve()
     if is_under(out, snapshot.path.parent):
         raise InputError(f"--out {args.out} is among the lake's snapshots, which never change: name another folder")
     selection = Selection(args.years, args.venue, args.field, args.where)

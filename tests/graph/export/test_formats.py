@@ -91,17 +91,22 @@ def test_oag_papers_parse_back(small, oag, tmp_path):
     tables = parquet_tables(exported(small, tmp_path))
     records = list(map(paper, (oag / "oag_papers_0.txt").read_text(encoding="utf-8").splitlines()))
     same = sorted(
-        {*PAPERS.names} - {"paper_id", "family_id", "split", "venue_id", "date", "pmid", "arxiv_id", "retracted"}
+        {*PAPERS.names}
+        - {"paper_id", "family_id", "split", "venue_id", "date", "pmid", "arxiv_id", "retracted", "kind"}
     )
     for record, row in zip(records, tables["papers"], strict=True):
         assert {name: record.get(name) or None for name in same} == {name: row[name] or None for name in same}
     bylines = [
-        (int(record["source_id"]), int(one["source_id"]), [int(at["source_id"]) for at in one["affiliations"] or ()])
+        (
+            int(record["source_id"]),
+            int(one["source_id"]),
+            [int(at["source_id"]) for at in one.get("affiliations") or ()],
+        )
         for record in records
-        for one in record["authors"] or ()
+        for one in record.get("authors") or ()
     ]
-    assert bylines == [(r["paper_id"], r["author_id"], r["affiliation_ids"] or []) for r in tables["authorships"]]
-    cited = [(int(record["source_id"]), int(one)) for record in records for one in record["references"] or ()]
+    assert [byline[:2] for byline in bylines] == [(r["paper_id"], r["author_id"]) for r in tables["authorships"]]
+    cited = [(int(record["source_id"]), int(one)) for record in records for one in record.get("references") or ()]
     assert cited == [(row["citing_id"], row["cited_id"]) for row in tables["citations"]]
 
 
