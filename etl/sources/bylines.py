@@ -7,11 +7,14 @@ from etl.sources import values
 from etl.sources.entries import Entry
 from etl.sources.values import BadRecord
 
-_OTHERS = re.compile(r"[,;]?\s*(?:\b(?:and )?et\.? ?al\b\.?|\band others\b|\.\.\.|…|\[[^][]*\])", re.IGNORECASE)
+_OTHERS = re.compile(
+    r"[,;]?\s*(?:\b(?:and )?et\.? ?al\b\.?|\band others\b|\bPh\.? ?D\b\.?|\.\.\.|…|\[[^][]*\])", re.IGNORECASE
+)
 _AND = re.compile(r"(?:^|\s)(?:and|AND|und|&)\s")
 _MARKS = re.compile(r"[*†‡§#]")
-_SUFFIX = re.compile(r"(?:Jr|Sr|JR|SR)\.?|II|III|IV|Ph\.?D\.?|2nd|3rd")
-_INITIALS = re.compile(r"(?:[^\W\d_]\.?[\s-]*){1,4}")
+_SUFFIX = re.compile(r"(?:Jr|Sr|JR|SR)\.?|II|III|IV|2nd|3rd")
+_DEGREE = re.compile(r",? Ph\.? ?D\.?$")
+_INITIALS = re.compile(r"[^\W\d_]{2,3}|(?:[^\W\d_]\b[.\s-]*){1,5}")
 _WHOLE_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af·]{2,}")
 _ORGANISATION = re.compile(r"\b(?:Group|Team|Collaboration|Consortium|Committee|Institute|Cent(?:er|re)s?|Society)\b")
 
@@ -24,7 +27,7 @@ def numbered(authors: Iterable[Entry]) -> list[Entry]:
 def joined(*parts: object) -> str | None:
     """One name from its parts. Null and None are surnames too, in a name that has another part."""
     given = [part if part in ("Null", "None") else values.plain(part) for part in parts]
-    return values.name(" ".join(map(str, filter(None, given))))
+    return values.name(_DEGREE.sub("", " ".join(map(str, filter(None, given)))))
 
 
 def names(written: str, surname_first: bool = False) -> list[str]:
@@ -74,7 +77,7 @@ def _turned(tokens: list[str]) -> str:
 def _between_commas(tokens: list[str]) -> list[str]:
     """Commas part people, and also a surname from its given name: `Roe, J., Ann Lee, van Dam, Piet`."""
     bare = [token.partition("\t")[0] for token in tokens]
-    are_initials = [token.isupper() and bool(_INITIALS.fullmatch(token.replace(".-", "-"))) for token in bare]
+    are_initials = [token.isupper() and bool(_INITIALS.fullmatch(token)) for token in bare]
     are_surnames = [
         all(map(str.islower, token.split()[:-1])) and not (token.islower() and " " in token) for token in bare
     ]

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from etl.sources import values, vocabulary
 from etl.sources.values import BadRecord, plain
@@ -56,6 +56,14 @@ def is_day_first(heading: str, dates: Iterable[str]) -> bool | None:
     pairs = [(int(match[1]), int(match[3])) for date in dates if (match := _NUMBERS.match(date.strip()))]
     orders = {first > second for first, second in pairs if min(first, second) <= 12 < max(first, second)}
     return orders.pop() if len(orders) == 1 else None
+
+
+def ambiguous(dates: Sequence[str]) -> str | None:
+    """A date that reads two ways, where such spellings are the rule. A stray one costs only its row."""
+    given = [date.strip() for date in dates if date.strip()]
+    numeric = [match for match in map(_NUMBERS.match, given) if match and match[2] != "."]
+    doubtful = (one[0] for one in numeric if int(one[1]) != int(one[3]) and max(int(one[1]), int(one[3])) <= 12)
+    return next(doubtful, None) if 2 * len(numeric) > len(given) else None
 
 
 def dated(value: str | None, known_year: int | None, day_first: bool | None) -> tuple[int | None, datetime.date | None]:

@@ -28,6 +28,7 @@ DIALECTS = {
 }
 ROWS_SEARCHED = 50
 HEADINGS_SHOWN = 12
+FEWEST_FOR_A_HABIT = 5
 LETTERS_COMPARED = 12
 _TOTAL = re.compile(r"(?:grand |sub)?(?:total|sum|count)(?: papers| publications)?[\s:=\d.,]*", re.IGNORECASE)
 _OTHER_ENCODING = re.compile("[\udc80-\udcff]")
@@ -54,11 +55,13 @@ class Sheet:
     @cached_property
     def habits(self) -> tuple[bool | None, bool, str | None]:
         """Whether days come first in its dates, whether surnames do in its names, and its kind of venue."""
-        lists = [cell for cell in self.column("full_names") + self.column("authors") if ";" in cell]
+        people = [name for cell in self.column("authors") for name in cell.split(";") if name.strip()]
+        semicolons = "".join(self.column("authors")).count(";")
+        is_habit = semicolons >= FEWEST_FOR_A_HABIT and all(name.count(",") == 1 for name in people)
         venue = folded(self.heading("venue"))
         return (
             csv_cells.is_day_first(self.heading("date"), self.column("date")),
-            any("," in cell for cell in lists) or "full_names" in self.columns,
+            is_habit or "full_names" in self.columns or self.heading("kind") == "Item Type",  # The last is Zotero's.
             "journal" if venue in ("journal", "journalname", "journaltitle") else None,
         )
 
@@ -99,7 +102,7 @@ def sheet_of(file: DumpFile) -> Sheet | None:
         Sheet(role, encoding, row, columns, head)
         for role, dialect in DIALECTS.items()
         for row in islice(filter(_bare, dialect.rows(io.StringIO(head, newline=""))), ROWS_SEARCHED)
-        if {"title", "doi"} & (columns := columns_of(row.cells)).keys()
+        if not _bare(row)[0].isdigit() and {"title", "doi"} & (columns := columns_of(row.cells)).keys()
     ]
     best = max(
         found, key=lambda one: (len(one.columns), folded(one.heading("title")) == "title", one.width), default=None
@@ -122,6 +125,12 @@ def _unambiguous(file: DumpFile) -> Sheet:
     if strange and _OTHER_ENCODING.sub("", sheet.head).isascii():  # Else it is UTF-8 with a damaged row.
         line = len(sheet.head[: strange.end()].splitlines())
         raise InputError(f'{file.path}, line {line}: the encoding is not UTF-8: save the file as "CSV UTF-8"')
+    if sheet.habits[0] is None and (date := csv_cells.ambiguous(sheet.column("date"))):
+        line = len(sheet.head[: sheet.head.index(date) + 1].splitlines())
+        raise InputError(
+            f"{file.path}, line {line}: the date {date} is ambiguous, since the day or the month may come first: "
+            'head the column "Date (dd/mm/yyyy)" or "Date (mm/dd/yyyy)"'
+        )
     return sheet
 
 

@@ -35,6 +35,9 @@ def paper(work: Members) -> Entry:
     arxiv_id = values.arxiv_id([doi, plain(location.get("landing_page_url")), plain(source.get("url"))])
     mag, date = values.integer(ids.get("mag")), values.date(work.get("publication_date"))
     kind, concepts = _kind(work, location, source), objects(work.get("concepts"))
+    title = text(work.get("title")) or text(work.get("display_name"))
+    if title is None and kind == "other":  # Grants, issues and figures have DOIs too.
+        return {"outcome": "not_a_paper"}
     keywords = (members(one) if isinstance(one, dict) else {"keyword": one} for one in listed(work.get("keywords")))
     index = work.get("abstract_inverted_index")
     venue, authors = _venue(source), bylines.numbered(map(_author, objects(work.get("authorships"))))
@@ -45,7 +48,7 @@ def paper(work: Members) -> Entry:
         {
             "source_id": source_id,
             "version": plain(work.get("updated_date")) or plain(work.get("updated")),
-            "title": text(work.get("title")) or text(work.get("display_name")),
+            "title": title,
             "abstract": values.abstract_from({"InvertedIndex": index})
             if members(index)
             else text(work.get("abstract")),

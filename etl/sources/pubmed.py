@@ -127,7 +127,7 @@ def _cited(ids: list[Element]) -> str | None:
 
 def _pages(pagination: Element | None) -> tuple[str | None, str | None]:
     """`1234-9` ends on page 1239."""
-    first, last = values.pages((content(pagination, "MedlinePgn") or "").split(";")[0])
+    first, last = values.pages(re.split(r"[;[]", content(pagination, "MedlinePgn") or "")[0])
     first, last = first or plain(content(pagination, "StartPage")), last or plain(content(pagination, "EndPage"))
     is_short = first and last and last.isdigit() and first[-len(last) :].isdigit() and len(last) < len(first)
     return first, first[: -len(last)] + last if first and last and is_short else last

@@ -36,6 +36,8 @@ _STYLED = re.compile(
     r"|\{\\(?:it|em|bf|rm|sc|tt|sl|cal)\b\s*([^{}]*)\}"
 )
 _COMMAND = re.compile(r"\\([A-Za-z]+)(?:\{\})?")
+_SCRIPT = re.compile(r"([_^])(?:([0-9+-])|\{([0-9+-]+)\})")
+_SCRIPTS = {"_": str.maketrans("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋"), "^": str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")}
 _FORMULA = re.compile(r"(?<!\\)(\$\$?[^$]{1,2000}\$\$?)")
 
 
@@ -58,6 +60,7 @@ def _formula(written: str) -> str:
     if re.fullmatch(r"\$\d[^\\^_=]*\s\$", written):  # Two prices.
         return written
     text = re.sub(r"\\[,;! ]|~", " ", _symbols(written.strip("$"))).replace("\\%", "%")
+    text = _SCRIPT.sub(lambda script: (script[2] or script[3]).translate(_SCRIPTS[script[1]]), text)
     return written if "\\" in text else re.sub(r"\{(.?)\}", r"\1", text)
 
 

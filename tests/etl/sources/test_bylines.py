@@ -1,0 +1,50 @@
+import pytest
+
+from etl.sources.bylines import names
+from etl.sources.values import BadRecord
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Ada Tamm; Piet van Dam; Bo Li",
+        "Ada Tamm, Piet van Dam, Bo Li",
+        "Ada Tamm*, Piet van Dam, and Bo Li, PhD",
+        "Ada Tamm and Piet van Dam & Bo Li et al.",
+        "Ada Tamm | Piet van Dam | Bo Li",
+        "Ada Tamm,\r\nPiet van Dam\nBo Li",
+        "Tamm, Ada; van Dam, Piet; and Li, Bo;",
+        "Tamm, Ada and van Dam, Piet and Li, Bo and others",
+        "Tamm, Ada, Piet van Dam, and Bo Li",
+    ],
+)
+def test_ways_to_write_one_list(written):
+    assert names(written) == ["Ada Tamm", "Piet van Dam", "Bo Li"]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("Tamm, A. B., García Márquez, G., & Li, X.-M.", ["A. B. Tamm", "G. García Márquez", "X.-M. Li"]),
+        ("Tamm AB, Li X.", ["Tamm AB", "Li X."]),
+        ("Tamm A.B., Li X.", ["Tamm A.B.", "Li X."]),
+        ("Tamm, Ada B.", ["Ada B. Tamm"]),
+        ("García Márquez, Gabriel", ["Gabriel García Márquez"]),
+        ("Ada Tamm, Bo Li", ["Ada Tamm", "Bo Li"]),
+        ("ada tamm, bo li", ["ada tamm", "bo li"]),
+        ("ADA TAMM, BO LI", ["ADA TAMM", "BO LI"]),
+        ("Ada Tamm, Jr., Bo Li", ["Ada Tamm Jr.", "Bo Li"]),
+        ("Tamm, Jr., Ada; Li, Bo, III", ["Ada Tamm Jr.", "Bo Li III"]),
+        ("Tamm, Li and Kask", ["Tamm", "Li", "Kask"]),
+        ("王伟，李娜", ["王伟", "李娜"]),
+        ("Centers for Disease Control and Prevention", ["Centers for Disease Control and Prevention"]),
+        ("[No author name available]", []),
+    ],
+)
+def test_commas_part_people_or_a_name(written, expected):
+    assert names(written) == expected
+
+
+def test_a_list_that_reads_two_ways_is_refused():
+    with pytest.raises(BadRecord, match="ambiguous_authors"):
+        names("Tamm, Ada, Li, Bo")

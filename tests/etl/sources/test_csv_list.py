@@ -1,0 +1,178 @@
+import csv
+import io
+from datetime import date
+from random import Random
+
+import pytest
+
+from graph.errors import InputError
+from tests.catalogues import fates, parse
+
+ROWS = [
+    ["Title", "Authors", "Year", "Journal", "DOI", "Pages", "Abstract"],
+    ['On "k", means; and ends', "Ada Tamm; Kai Müller", "2019", "Graph Letters", "10.1000/A1", "5-9", "We\nsort."],
+    ["Trees", "Bo Li", "2020", "", "", "", ""],
+]
+PAPERS = [
+    {
+        "title": 'On "k", means; and ends', "year": 2019, "doi": "10.1000/a1", "abstract": "We sort.",
+        "venue": {"name": "Graph Letters", "kind": "journal"}, "first_page": "5", "last_page": "9",
+        "authors": [{"position": 1, "name": "Ada Tamm"}, {"position": 2, "name": "Kai Müller"}],
+        "source_id": "e1498747682ce8e7",
+    },
+    {"title": "Trees", "year": 2020, "authors": [{"position": 1, "name": "Bo Li"}], "source_id": "006ec68b564ea50c"},
+]  # fmt: skip
+
+
+def saved(rows=ROWS, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def entries(tmp_path, content):
+    return [one for one in parse("csv", tmp_path, content, "a.csv") if one.get("outcome") != "not_a_paper"]
+
+
+def papers(tmp_path, content):
+    return [{key: value for key, value in one.items() if key != "line"} for one in entries(tmp_path, content)]
+
+
+SAVED = {
+    "clean": saved(),
+    "semicolons": "sep=;\n" + saved(delimiter=";"),
+    "bars, all quoted": "\ufeff" + saved(delimiter="|", quoting=csv.QUOTE_ALL, lineterminator="\r"),
+    "unicode text": saved(delimiter="\t").encode("utf-16"),
+    "a title, empty rows and a total": saved([["Title", "Our papers"], [], [""] * 7, *ROWS, [" "], ["Total", "2"]]),
+    "two lists joined": saved(ROWS[:2]) + "\ufeff" + saved(ROWS[::2]),
+    "other columns": saved([["", *reversed(row), note] for row, note in zip(ROWS, ["Notes", "1", "2"], strict=True)]),
+    "other words": "Paper title,AUTHOR(S), pub_year,Journal name,DOI:,pp.,Summary\n" + saved(ROWS[1:]),
+    "other values": saved().replace("2019", "2019.0").replace(",,,", ",-,N/A,null")
+    .replace("10.1", "https://doi.org/10.1").replace("Ada Tamm; Kai Müller", ' "Tamm, Ada and Müller, Kai" '),
+    "a short row": saved([*ROWS[:2], ROWS[2][:3]]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_to_save_a_list_gives_the_same_papers_and_ids(tmp_path, name):
+    assert papers(tmp_path, SAVED[name]) == PAPERS
+
+
+def test_ids_last_when_rows_are_reordered_or_added_and_tell_namesakes_apart(tmp_path):
+    rows = [["Editorial", year, issue] for year in (2019, 2020) for issue in range(1, 9)]
+    header = ["Title", "Year", "Issue"]
+    before = papers(tmp_path, saved([header, *rows[:10]]))
+    after = papers(tmp_path, saved([header, *Random(0).sample(rows, len(rows))]))
+    assert all(paper in after for paper in before)
+    assert len(set(fates(after))) == len(rows)
+
+
+def test_a_broken_row_costs_only_itself(tmp_path):
+    rows = ['1,"Left open,2019', '2,"Closed, well",2019', "3,Not, quoted,2019", "4,Not, quoted", '5,"A" 5" disk,']
+    found = entries(tmp_path, "\n".join(["id,title,year", *rows, "6,,2019", "7.0,Late,in press"]))
+    assert fates(found) == ["bad_quotes", "2", "bad_column_count", "bad_year", "bad_quotes", "missing_title", "7"]
+    assert [one["line"] for one in found] == list(range(2, 9))
+    assert fates(entries(tmp_path, "id,title\n1,É\n2,".encode() + b"\xff\n")) == ["1", "bad_encoding"]
+
+
+def test_quotes_are_text_where_they_enclose_no_cell(tmp_path):
+    found = entries(tmp_path, 'Title\tYear\n"Left open\t2019\n"Big" data\t2019\n')
+    assert [one["title"] for one in found] == ['"Left open', '"Big" data']
+    assert [one["title"] for one in entries(tmp_path, "Title\nTrees, forests; more\n")] == ["Trees, forests; more"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2019-03-15 00:00:00",
+        "15/03/2019",
+        "3/15/19",
+        "15.3.2019",
+        "15-Mar-19",
+        '"March 15th, 2019"',
+        "43539",
+        "20190315",
+    ],
+)
+def test_spellings_of_a_date(tmp_path, written):
+    (paper,) = entries(tmp_path, f"Title,Date\nTrees,{written}\n")
+    assert (paper["year"], paper["date"]) == (2019, date(2019, 3, 15))
+
+
+@pytest.mark.parametrize("written", ["2019", "2019-03", "03/2019", "Mar-19", "March 2019", "Spring 2019"])
+def test_part_of_a_date_gives_the_year_alone(tmp_path, written):
+    (paper,) = entries(tmp_path, f"Title,Date\nTrees,{written}\n")
+    assert (paper["year"], paper.get("date")) == (2019, None)
+
+
+def test_the_order_of_day_and_month_is_never_guessed(tmp_path):
+    def first(heading, other):
+        paper = entries(tmp_path, f"Title,{heading}\nTrees,03/04/2019\nNodes,{other}\n")[0]
+        return paper.get("reason") or paper["date"].month
+
+    assert [first("Date", "25/04/2019"), first("Date", "04/25/2019"), first("Date (dd/mm/yyyy)", "")] == [4, 3, 4]
+    assert first("Date", "2019-05-06") == "ambiguous_date"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (saved().encode("cp1252"), 'line 2: the encoding is not UTF-8: save the file as "CSV UTF-8"'),
+        ("Title,Date\nA,04/04/2019\nB,03/04/2019\n", "line 3: the date 03/04/2019 is ambiguous"),
+        ("Title,Year,title\nA,2019,B\n", "line 1: columns 1 and 3 are both headed Title"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        entries(tmp_path, content)
+
+
+EXPORTS = {
+    "Zotero": {
+        "Key": "K1", "Item Type": "journalArticle", "Publication Year": "2019", "Author": "Tamm, Ada; Li, Bo",
+        "Title": "Trees", "Publication Title": "Graph Letters", "Date Added": "2024-01-01", "Pages": "5–9", "Type": "x",
+    },
+    "Scopus": {
+        "Authors": "Tamm A.; Li B.", "Author full names": "Tamm, Ada (57000000001); Li, Bo (57000000002)",
+        "Title": "Trees", "Year": "2019", "Source title": "Graph Letters", "Page start": "5", "Page end": "9",
+        "Affiliations": "MIT, USA; CERN", "Authors with affiliations": "Tamm A., CERN; Li, Bo, MIT, USA",
+        "References": "Kask E., Nodes, (2001), doi: 10.1000/A1; Kask E., Edges", "Document Type": "Article",
+        "Source": "Scopus", "EID": "K1",
+    },
+    "Web of Science": {
+        "PT": "J", "AU": "Tamm, A; Li, B", "AF": "Tamm, Ada; Li, Bo", "TI": "Trees", "SO": "Graph Letters",
+        "DT": "Article; Early Access", "ID": "FOREST", "C1": "[Li, Bo] MIT, USA; [Tamm, Ada] CERN", "PD": "MAR 15",
+        "CR": "Kask E, 2001, NODES, V1, DOI 10.1000/A1; Kask E, 2002", "PY": "2019", "BP": "5", "EP": "9", "UT": "K1",
+    },
+    "a column an author": {
+        "ID": "K1", "Paper": "Trees", "Author 1": "Tamm, Ada", "Author 2": "Bo Li", "Author 3": "", "Year": "2019",
+        "Venue": "Graph Letters", "Type": "Journal paper", "Pages": "pp. 5 - 9",
+    },
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("tool", EXPORTS)
+def test_the_headings_of_other_tools(tmp_path, tool):
+    (paper,) = entries(tmp_path, saved([EXPORTS[tool], EXPORTS[tool].values()], delimiter="\t"))
+    names = ("source_id", "title", "year", "kind", "first_page", "last_page")
+    assert [paper[name] for name in names] == ["K1", "Trees", 2019, "article", "5", "9"]
+    assert (paper["venue"]["name"], [one["name"] for one in paper["authors"]]) == (
+        "Graph Letters",
+        ["Ada Tamm", "Bo Li"],
+    )
+    if tool in ("Scopus", "Web of Science"):
+        assert [one["affiliations"] for one in paper["authors"]] == [[{"printed": "CERN"}], [{"printed": "MIT, USA"}]]
+        assert paper["references"] == ["10.1000/a1"]
+
+
+def test_one_comma_parts_a_name_only_in_a_list_that_always_writes_names_so(tmp_path):
+    def last(*cells):
+        rows = [["Title", "Authors"], *enumerate(cells)]
+        return [one["name"] for one in entries(tmp_path, saved(rows))[-1]["authors"]]
+
+    assert last("Tamm, Ada; Li, Bo", "Eva Kask, Kai Müller") == ["Eva Kask", "Kai Müller"]
+    assert last(*["Tamm, Ada; Li, Bo"] * 5, "García Márquez, Ana María") == ["Ana María García Márquez"]
+
+
+def test_references_are_the_lists_own_ids_or_dois(tmp_path):
+    found = entries(tmp_path, 'id,title,references\n1,A,"2, 3"\n2,B,1;https://doi.org/10.1000/A1\n3,C,Some letter\n')
+    assert [one.get("references") for one in found] == [["2", "3"], ["1", "10.1000/a1"], None]

@@ -1,0 +1,109 @@
+from datetime import date
+
+import pytest
+
+from etl.ingest import ingest
+from etl.sources.dumps import find_dump
+from tests.catalogues import dump_file, fates, lines, openalex_work, parse, url
+from tests.frames import read_rows
+
+
+def one(tmp_path, **changes):
+    (paper,) = parse("openalex", tmp_path, lines([openalex_work(9, **changes)]))
+    return paper
+
+
+def test_a_work(tmp_path):
+    tartu = {"source_id": "I7", "name": "University of Tartu", "country": "EE", "ror": "03z77qz90"}
+    author = {"position": 1, "name": "A. Tamm", "source_id": "A5000000001", "profile_name": "Ada Tamm"}
+    assert one(tmp_path) == {
+        "line": 1, "source_id": "W9", "version": "2024-01-02T03:04:05", "title": "On k-means",
+        "abstract": "Our results are results", "keywords": ["Means"], "year": 2019, "date": date(2019, 3, 15),
+        "language": "en", "doi": "10.1000/w9", "pmid": "9", "kind": "article", "retracted": False,
+        "venue": {
+            "source_id": "S5", "name": "Graph Letters", "kind": "journal", "issn": "1234-5679", "same_as": ["mag:5"],
+        },
+        "publisher": "Node Press", "volume": "4", "first_page": "5", "last_page": "9", "n_citations": 3,
+        "same_as": ["mag:9", "pubmed:9"],
+        "authors": [author | {"affiliations": [tartu | {"printed": "Univ. of Tartu"}]}],
+        "fields": [{"source_id": "C2", "name": "Clustering", "score": 0.5}], "references": ["W1"],
+    }  # fmt: skip
+
+
+def test_other_spellings_give_the_same_work(tmp_path):
+    biblio = {"volume": 4, "issue": "null", "first_page": 5.0, "last_page": "9"}
+    other = one(tmp_path, id=9, publication_year="2019", biblio=biblio, referenced_works=["w1", 1], topics="null")
+    assert other == one(tmp_path)
+
+
+def test_fields_that_were_renamed_are_read_under_either_name(tmp_path):
+    source = openalex_work(9)["primary_location"]["source"]
+    authorship = openalex_work(9)["authorships"][0] | {"raw_affiliation_strings": None}
+    old = {"host_venue": source, "authorships": [authorship | {"raw_affiliation_string": "Univ. of Tartu"}]}
+    assert one(tmp_path, primary_location=None, title=None, display_name="On k-means", **old) == one(tmp_path)
+
+
+@pytest.mark.parametrize("nobody", [None, url("A9999999999"), url("A5317838346")])
+def test_an_unknown_or_deleted_author_keeps_the_name_and_has_no_id(tmp_path, nobody):
+    authorship = {"author": {"id": nobody, "display_name": "Deleted Author"}, "raw_author_name": "Bo Li"}
+    assert one(tmp_path, authorships=[authorship])["authors"] == [{"position": 1, "name": "Bo Li"}]
+
+
+def test_each_printed_affiliation_keeps_its_own_institution(tmp_path):
+    authorship = {
+        "raw_author_name": "Bo Li",
+        "institutions": [{"id": url(f"I{n}"), "display_name": name} for n, name in enumerate(["CERN", "MIT", "ESO"])],
+        "affiliations": [
+            {"raw_affiliation_string": "M.I.T.", "institution_ids": [url("I1")]},
+            {"raw_affiliation_string": "Graph Lab", "institution_ids": []},
+            {"raw_affiliation_string": "Cern, Geneva", "institution_ids": [url("I0")]},
+        ],
+    }
+    found = one(tmp_path, authorships=[authorship])["authors"][0]["affiliations"]
+    assert [(each.get("printed"), each.get("name")) for each in found] == [
+        ("M.I.T.", "MIT"), ("Graph Lab", None), ("Cern, Geneva", "CERN"), (None, "ESO"),
+    ]  # fmt: skip
+
+
+def test_kinds(tmp_path):
+    assert one(tmp_path, type_crossref="proceedings-article")["kind"] == "conference"
+    preprint = one(tmp_path, primary_location={"landing_page_url": "http://arxiv.org/abs/0704.0001v2"})
+    assert (preprint["kind"], preprint["arxiv_id"]) == ("preprint", "0704.0001")
+    assert fates([one(tmp_path, type="grant", title=None), one(tmp_path, id=url("A1"))]) == ["not_a_paper"] * 2
+
+
+def test_a_broken_row_of_merged_ids_deletes_nothing(tmp_path):
+    rows = "merge_date,id,merge_into_id\n2023-01-01,W1,W2\n2023-01-01,W3,\n2023-01-01,W4,W4\nW5,W6\n"
+    assert fates(parse("openalex", tmp_path, rows)) == [
+        "not_a_paper",
+        "deleted",
+        "bad_id",
+        "bad_id",
+        "bad_column_count",
+    ]
+
+
+def test_a_snapshot_with_stale_merged_and_deleted_works(spark, tmp_path):
+    (dump := tmp_path / "openalex").mkdir()
+    cited = [url(f"W{n}") for n in (1, 2, 4, 7)]
+    stale = [openalex_work(n, title="Stale", updated_date="2023-01-01") for n in (1, 4, 5)]
+    dump_file(dump, lines(stale), "part_000")
+    dump_file(dump, lines([openalex_work(3), openalex_work(5, referenced_works=cited)]), "part_001")
+    merges = ["W1,W2", "W2,W3", "A5000000001,A5000000002", "I7,I8", "S5,S6"]
+    dump_file(dump, "id,merge_into_id,merge_date\n" + "".join(f"{pair},2023-06-01\n" for pair in merges), "merged.csv")
+    dump_file(dump, f"work_id,deleted_date\n{url('W4')},2023-06-01\n", "deleted_ids.csv")
+    concept = {"id": url("C2"), "display_name": "Clustering", "level": 1}
+    dump_file(dump, lines([concept | {"ancestors": [{"id": url("C1"), "display_name": "Logic", "level": 0}]}]), "c")
+
+    ingest(spark, find_dump("openalex", [dump]), tmp_path / "out", tmp_path / "scratch")
+    records = {row["source_id"]: row for row in read_rows(tmp_path / "out" / "records")}
+    assert {name: row["title"] for name, row in records.items()} == {"W3": "On k-means", "W5": "On k-means"}
+    assert records["W5"]["references"] == ["W3", "W4", "W7"]
+    assert records["W3"]["same_as"] == ["mag:1", "mag:2", "mag:3", "openalex:W1", "openalex:W2", "pubmed:3"]
+    (author,), venue = records["W3"]["authors"], records["W3"]["venue"]
+    assert [each["source_id"] for each in (author, *author["affiliations"], venue)] == ["A5000000002", "I8", "S6"]
+    fields = read_rows(tmp_path / "out" / "source_fields")
+    assert {(row["name"], row["level"], *(row["parents"] or ())) for row in fields} == {
+        ("Logic", 0),
+        ("Clustering", 1, "C1"),
+    }
