@@ -7,7 +7,6 @@ import datetime
 import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from pyspark.sql import SparkSession
@@ -19,6 +18,7 @@ from etl.sources.json_values import Members, distinct, listed, objects
 from etl.sources.pieces import Format
 from etl.sources.values import BadRecord, plain
 from etl.sources.xml_records import XmlLayout, content
+from graph.locations import Location
 
 VENUE = {"name": "arXiv", "kind": "repository", "issn": "2331-8422"}
 XML = XmlLayout(("record",), "OAI-PMH", ("GetRecord", "ListRecords"), ("responseDate", "request", "resumptionToken"))
@@ -143,7 +143,7 @@ def role_of(file: DumpFile) -> str | None:
     return json_pages.layout_of(file) if is_own else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -13,6 +12,7 @@ from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_fil
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, members, objects
 from etl.sources.values import plain, text
+from graph.locations import Location
 from graph.schema import TEXT
 
 NOT_A_PAPER = frozenset(
@@ -126,7 +126,7 @@ def role_of(file: DumpFile) -> str | None:
     return json_pages.layout_of(file) if _OWN_KEY.search(file.head()) else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     """Until 2025, only the notice said that a work was retracted."""
     entries = parse_files(spark, files, FORMATS, [*PAPER, ("retracts", pa.list_(TEXT))], scratch / "entries")
     retracted = entries.select(F.explode("retracts").alias("source_id"), F.lit(True).alias("has_notice")).distinct()

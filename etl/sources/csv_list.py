@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -16,10 +15,12 @@ from etl.sources import csv_cells, csv_papers
 from etl.sources.csv_headings import columns_of, folded
 from etl.sources.csv_rows import Dialect, Row
 from etl.sources.entries import PAPER, Entry, Parsed, Source, entry, parse_files
-from etl.sources.files import DumpFile, UnreadableFile
+from etl.sources.files import DumpFile
+from etl.sources.limits import UnreadableFile
 from etl.sources.pieces import Format
 from etl.sources.values import BadRecord, text
 from graph.errors import InputError
+from graph.locations import Location
 from graph.progress import note
 
 DIALECTS = {
@@ -152,7 +153,7 @@ def role_of(file: DumpFile) -> str | None:
     return sheet and sheet.role
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     unread: dict[str, None] = {}
     for sheet in map(_unambiguous, files):
         used = {at for places in sheet.columns.values() for at in places}

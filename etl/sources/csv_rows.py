@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TextIO
 
-from etl.sources.files import LONGEST_RECORD, UnreadableFile
+from etl.sources.limits import LONGEST_RECORD, too_long
 
 CHUNK = 2**20
 _INSIDE = r'(?:[^"]++|"")*+'
@@ -46,7 +46,7 @@ class Dialect:
                 line, done = line + raw.count("\n") + raw.count("\r") - raw.count("\r\n"), end
             pending = pending[done:]
             if len(pending) > LONGEST_RECORD:
-                raise UnreadableFile(f"the row at line {line} does not end within {LONGEST_RECORD // 2**20} MB")
+                raise too_long(line)
 
     def last_cut(self, text: bytes) -> int:
         """UTF-16 is not cut."""

@@ -9,8 +9,9 @@ from functools import partial, reduce
 
 from etl.sources import json_arrays
 from etl.sources.entries import Entry, entry
-from etl.sources.files import LONGEST_RECORD, DumpFile, UnreadableFile
+from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, loaded
+from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
 from etl.sources.pieces import Format
 
 CHUNK = 2**20
@@ -82,7 +83,7 @@ def _records(file: DumpFile) -> Iterator[tuple[int, str]]:
                 line, done = line + pending.count(b"\n", start, end), end
             pending = pending[done:]
             if len(pending) > LONGEST_RECORD:
-                raise UnreadableFile(f"the record after line {line} does not end within {LONGEST_RECORD // 2**20} MB")
+                raise too_long(line)
     head = file.head().lstrip().encode(errors="replace")
     is_open = last != CLOSING if _OPENING.match(head) else head.startswith(b"[") and b"]" not in pending
     if (file.is_last and is_open) or not _BETWEEN.fullmatch(pending):

@@ -6,7 +6,6 @@ A work carries what we need of its authors, institutions and source, so those en
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -19,6 +18,7 @@ from etl.sources.files import DumpFile
 from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
 from etl.sources.pieces import Format
 from etl.sources.values import BadRecord, plain
+from graph.locations import Location
 from graph.schema import TEXT
 from graph.spark import keep
 
@@ -86,7 +86,7 @@ def role_of(file: DumpFile) -> str | None:
     return layout and (layout if _WORK.search(head) else f"concept {layout}" if _CONCEPT.search(head) else None)
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     entries = parse_files(spark, files, FORMATS, COLUMNS, scratch / "entries")
     papers = entries.select([name for name, _ in PLACE + PAPER])
     if any(file.role == "merged ids" for file in files):
@@ -94,7 +94,7 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parse
     return Parsed(papers, fields=_hierarchy(entries))
 
 
-def survivors(merges: DataFrame, scratch: Path) -> DataFrame:
+def survivors(merges: DataFrame, scratch: Location) -> DataFrame:
     """`old, new`, with each chain followed to its end. Ids that are merged in a circle have no survivor."""
     ends = keep(merges.groupBy("old").agg(F.max(F.struct("day", "new"))["new"].alias("new")), scratch / "merges")
     for doubling in range(DOUBLINGS):

@@ -4,7 +4,6 @@ import datetime
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from pyspark.sql import SparkSession
@@ -16,6 +15,7 @@ from etl.sources.json_values import distinct
 from etl.sources.pieces import Format
 from etl.sources.values import BadRecord, plain, text
 from etl.sources.xml_records import XmlLayout, content
+from graph.locations import Location
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))
@@ -167,7 +167,7 @@ def role_of(file: DumpFile) -> str | None:
     return "xml" if head.startswith("<") and re.search(r"<Pubmed(?:Book)?Article(?:Set)?[\s/>]", head) else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
 
 

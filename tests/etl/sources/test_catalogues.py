@@ -8,9 +8,18 @@ from random import Random
 import pytest
 
 from etl.sources import csv_rows, json_pages, pieces, xml_records
-from etl.sources.files import UnreadableFile
+from etl.sources.limits import UnreadableFile
 from tests.catalogues import (
-    READERS, arxiv_record, crossref_work, dump_file, fates, lines, openalex_work, parse, pubmed_article, pubmed_set,
+    READERS,
+    arxiv_record,
+    crossref_work,
+    dump_file,
+    fates,
+    lines,
+    openalex_work,
+    parse,
+    pubmed_article,
+    pubmed_set,
     stored,
 )  # fmt: skip
 

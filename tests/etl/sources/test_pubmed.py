@@ -1,6 +1,6 @@
 import pytest
 
-from etl.sources.files import UnreadableFile
+from etl.sources.limits import UnreadableFile
 from tests.catalogues import fates, parse, pubmed_article, pubmed_deletion, pubmed_set
 
 
