@@ -10,9 +10,9 @@ from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
 from etl.sources.archives import repacked
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
+from etl.sources.emails import without_emails
 from etl.sources.entries import OUTCOMES, PAPER, PLACE, UNREADABLE
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
-from etl.sources.values import without_emails
 from graph.errors import InputError
 from graph.lake import Json
 from graph.locations import Location

@@ -11,6 +11,8 @@ from graph.errors import InputError
 from graph.locations import Location
 
 OWN_FLAGS = ("mag", "aminer", "dblp")
+OTHER_HALF = {"mag": "aminer", "aminer": "mag"}
+"""OAG's halves have the same keys, and their readers tell them apart."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,7 @@ def _recognised(source: str, path: Location) -> list[DumpFile]:
         role = None
         if file.opening is not None:
             with naming(file.path):
-                other = _owner(file, source)
-                role = None if other else reader.role_of(file)
+                role, other = _role_or_owner(file, source)
             misplaced = misplaced or (other and (file.path, other))
         files.append(replace(file, role=role or "", opening=None))
     if any(file.role for file in files):
@@ -81,13 +82,24 @@ def _recognised(source: str, path: Location) -> list[DumpFile]:
     raise InputError(f"{path} holds nothing of {reader.title}: expected {reader.expected}, and found {seen}")
 
 
-def _owner(file: DumpFile, source: str) -> str | None:
-    """Another source, if the file has its marks and its reader knows the file, if only to refuse it."""
-    other = other_source(file.head(), source)
+def _role_or_owner(file: DumpFile, source: str) -> tuple[str | None, str | None]:
+    """What the file is to the source, or else whose file it is."""
+    head, half = file.head(), OTHER_HALF.get(source)
+    other = other_source(head, source)
+    if other and other != half and _knows(other, file):
+        return None, other
+    if role := SOURCES[source].role_of(file):
+        return role, None
+    is_possible = other == half or head.lstrip().startswith(("{", "["))
+    return None, half if half and is_possible and _knows(half, file) else None
+
+
+def _knows(source: str, file: DumpFile) -> bool:
+    """If only to refuse it."""
     try:
-        return other if other in SOURCES and SOURCES[other].role_of(file) else None
+        return bool(SOURCES[source].role_of(file))
     except InputError:
-        return other
+        return True
 
 
 def _flag(source: str) -> str:

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, starmap
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from etl.records import MAX_AUTHORS, RECORDS
+from etl.sources.emails import without_emails, without_escaped_emails
 from etl.sources.files import DumpFile, naming
 from etl.sources.limits import is_too_deep
 from etl.sources.pieces import Format, in_tasks
-from etl.sources.values import BadRecord, without_emails
+from etl.sources.values import BadRecord
 from graph.errors import InputError
 from graph.locations import Location, remove_tree
 from graph.schema import INT, LONG, TEXT
@@ -77,8 +77,8 @@ def _scrubbed(value: Any) -> Any:
 
 
 def rejected(line: int, raw: str, reason: str) -> Entry:
-    shown = raw[: 2 * RAW_LENGTH].encode(errors="replace").decode().replace("\0", " ")
-    return {"line": line, "outcome": "rejected", "reason": reason, "raw": without_emails(shown)[:RAW_LENGTH]}
+    shown = raw[: 8 * RAW_LENGTH].encode(errors="replace").decode().replace("\0", " ")
+    return {"line": line, "outcome": "rejected", "reason": reason, "raw": without_escaped_emails(shown)[:RAW_LENGTH]}
 
 
 def checked(paper: Entry) -> Entry:
@@ -104,22 +104,46 @@ def parse_files(
     copies = folder.parent / f"{folder.name}-pieces"
     chosen = in_tasks(spark, {at: file for at, file in enumerate(files) if file.role in formats}, formats, copies)
 
-    def entries_of(index: int, file: DumpFile) -> Iterator[Entry]:
-        try:
-            with naming(file.path):
-                for one in formats[file.role].parse(file):
-                    one["file"] = index
-                    yield one
-        except InputError as error:
-            yield {"file": index, "line": 1, "outcome": UNREADABLE, "reason": str(error)}
-
     def parse(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for task in (task for batch in batches for task in batch["id"].to_pylist()):
-            entries = chain.from_iterable(starmap(entries_of, chosen[task]))
-            while some := list(islice(entries, ENTRIES_PER_BATCH)):
-                yield pa.RecordBatch.from_pylist(some, schema)
+            yield from _batches(chosen[task], formats, schema)
 
     tasks = spark.range(len(chosen), numPartitions=max(1, len(chosen)))
     entries = keep(tasks.mapInArrow(parse, spark_schema(schema)), folder)
     remove_tree(copies)
     return entries
+
+
+def _batches(
+    files: Sequence[tuple[int, DumpFile]], formats: dict[str, Format], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    """One task's entries. A file that cannot be read to its end gives a last one, which says why."""
+    entries: list[Entry] = []
+    for index, file in files:
+        form = formats[file.role]
+        try:
+            with naming(file.path):
+                if form.batches:
+                    yield from (_filled(batch, index, schema) for batch in form.batches(file))
+                    continue
+                for one in form.parse(file):
+                    one["file"] = index
+                    entries.append(one)
+                    if len(entries) == ENTRIES_PER_BATCH:
+                        yield _batch(entries, schema)
+                        entries = []
+        except InputError as error:
+            entries.append({"file": index, "line": 1, "outcome": UNREADABLE, "reason": str(error)})
+            break
+    yield _batch(entries, schema)
+
+
+def _batch(entries: list[Entry], schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_struct_array(pa.array(entries, pa.struct(schema)))
+
+
+def _filled(batch: pa.RecordBatch, index: int, schema: pa.Schema) -> pa.RecordBatch:
+    given = dict(zip(batch.schema.names, batch.columns, strict=True))
+    given["file"] = pa.repeat(pa.scalar(index, INT), len(batch))
+    columns = [given[one.name] if one.name in given else pa.nulls(len(batch), one.type) for one in schema]
+    return pa.record_batch(columns, schema=schema)

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from etl.sources import streams
@@ -33,6 +34,8 @@ class Format:
     last_cut: Callable[[bytes], int] = after_last_line
     """The last offset that is surely between records, in a text that begins between records. 0 if there is none."""
     lone_return_ends_line: bool = True
+    batches: Callable[[DumpFile], Iterator[pa.RecordBatch]] | None = None
+    """The entries of `parse` as columns, where a format can make them faster so. Absent columns are null."""
 
     def count_lines(self, text: bytes) -> int:
         lone_returns = text.count(b"\r") - text.count(b"\r\n") if self.lone_return_ends_line and b"\r" in text else 0

@@ -1,35 +1,29 @@
 """The values of a record, from however a source spells them. What is absent or meaningless becomes None."""
 
 import datetime
-import html
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import unquote
 
+from etl.sources.emails import without_emails
+from etl.sources.markup import unescaped, without_markup
 from graph.schema import DOI_PATTERN, YEARS
 
 _ABSENT = frozenset({"", "null", "NULL", "Null", "None", "NaN", "N/A", "n/a", "\\N"})
-_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});")
-_ATTRIBUTES = r"""(?:\s+[\w:-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
-# Only known tags are markup: `a < b` and `List<T>` are text.
-_BLOCK_TAG = re.compile(rf"</?(?:jats:)?(?:p|br|div|li|ul|ol|h[1-6]|sec|title|abstract){_ATTRIBUTES}", re.IGNORECASE)
-_INLINE_TAG = re.compile(
-    r"</?(?:(?:jats|mml):[\w-]+|[abiu]|em|strong|su[bp]|inf|tt|scp?|span|font|small|italic|bold|underline|monospace"
-    rf"|math|m(?:i|o|n|row|sub|sup|text)|tex|tex-math|formula|inline-formula|uri|ext-link|xref){_ATTRIBUTES}",
-    re.IGNORECASE,
-)
-_ESCAPE = re.compile(r"#(?:TAB|R|N)#")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff]")
-_EMAIL = re.compile(
-    r"(?i:(?:e-?mail(?: address)?|electronic address)\s*:?\s*)?(?:\{[^{}@]{1,200}\}|(?<![\w.+-])[\w.+-]{1,64})"
-    r"@(?:[A-Za-z0-9-]{1,63}\.){1,6}(?:[a-z]{2,12}|[A-Z]{2,12}|Com|Org|Net|Edu)\b"
-)
 _DOI = re.compile(r"(?<![0-9])10\.[0-9]{4,9}(?:\.[0-9]+)*/\S+")
+_WHOLE_DOI = re.compile(DOI_PATTERN)
+_ESCAPED = re.compile(r"[%&{}\\]")
 _DOI_HOST = re.compile(r"https?://(?:[a-z]+\.)?doi\.(?:org|acm\.org|ieeecomputersociety\.org)/", re.IGNORECASE)
 _ARXIV = re.compile(
     r"(?:arxiv\.org/(?:abs|pdf)/|10\.48550/arxiv\.|^abs/)(\d{4}\.\d{4,5}|[a-z-]+(?:\.[a-z]{2})?/\d{7})", re.IGNORECASE
 )
+_COUNT = re.compile(r"([0-9]{1,18})(?:\.0+)?")
+_ORCID = re.compile(r"(\d{4})-?(\d{4})-?(\d{4})-?(\d{3}[\dX])", re.ASCII)
+_ISSN = re.compile(r"\b(\d{4})-?(\d{3}[\dX])\b", re.ASCII)
+_DASH = re.compile(r"[-–—]+")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _ISO_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)")
@@ -42,52 +36,58 @@ class BadRecord(Exception):
 
 def plain(value: object) -> str | None:
     """A scalar as trimmed text. 12.0 is 12, as a tool that read ids as numbers writes them."""
+    if type(value) is str:
+        if not value.isprintable():
+            value = _INVISIBLE.sub("", value)
+        stripped = (without_emails(value) if "@" in value else value).strip()
+        return None if stripped in _ABSENT else stripped
     if value is None:
         return None
+    if type(value) is int:
+        return str(value)
     if isinstance(value, bool | list | dict):
         raise BadRecord("wrong_type")
     if isinstance(value, float):
         return None if value != value else str(int(value) if value.is_integer() else value)
-    stripped = str(value).strip()
-    if not stripped.isprintable():
-        stripped = _INVISIBLE.sub("", stripped)
-    return None if stripped in _ABSENT else stripped
+    return plain(str(value))
 
 
 def text(value: object) -> str | None:
-    """Prose without markup, entities, MAG's escapes or e-mail addresses."""
-    result = plain(value)
-    if result is None:
-        return None
-    for _ in range(2):  # Publishers escape what was escaped already.
-        if "&" in result:
-            result = _ENTITY.sub(lambda entity: html.unescape(entity[0]), result)
-    if "<" in result:
-        result = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", result)).replace("<>", "").replace("<ETX></ETX>", "")
-    if "#" in result:
-        result = _ESCAPE.sub(" ", result)
-    if not result.isascii():
-        result = unicodedata.normalize("NFC", _INVISIBLE.sub("", result))
-    return " ".join(without_emails(result).split()) or None
+    """Prose on one line, without markup, entities, MAG's escapes or e-mail addresses."""
+    if type(value) is not str:
+        return None if value is None else plain(value)
+    if "&" in value or "<" in value or "#" in value:
+        value = without_markup(_INVISIBLE.sub("", value))
+    if not value.isprintable():
+        value = " ".join(_INVISIBLE.sub("", value).split())
+    if not value.isascii():
+        value = unicodedata.normalize("NFC", value)
+    if "@" in value:
+        value = without_emails(value)
+    value = " ".join(value.split()) if "  " in value else value.strip()
+    return None if value in _ABSENT else value
 
 
 def name(value: object) -> str | None:
     """The name of a person or an institution, without the separators left over from a list."""
-    cleaned = (text(value) or "").replace("()", "").replace("<>", "").strip(" ,;|")
-    return cleaned if any(map(str.isalpha, cleaned)) else None
-
-
-def without_emails(value: str) -> str:
-    return _EMAIL.sub("", value) if "@" in value else value
+    cleaned = text(value)
+    if cleaned is None:
+        return None
+    cleaned = cleaned.replace("()", "").strip(" ,;|")
+    return cleaned if cleaned[:1].isalpha() or any(map(str.isalpha, cleaned)) else None
 
 
 def integer(value: object) -> int | None:
     """A count. Sources write -1 for an unknown one."""
-    match = re.fullmatch(r"([0-9]{1,18})(?:\.0+)?", (plain(value) or "").replace(",", ""))
+    if type(value) is int:
+        return value if 0 <= value < 10**18 else None
+    match = _COUNT.fullmatch((plain(value) or "").replace(",", ""))
     return int(match[1]) if match else None
 
 
 def score(value: object) -> float | None:
+    if type(value) is float:
+        return value if 0 <= value <= 1 else None
     try:
         number = float((plain(value) or "").replace(",", "."))
     except ValueError:
@@ -96,6 +96,8 @@ def score(value: object) -> float | None:
 
 
 def year(value: object) -> int | None:
+    if type(value) is int:
+        return value if YEARS[0] <= value <= YEARS[1] else None
     match = _YEAR.search(plain(value) or "")
     return int(match[0]) if match and YEARS[0] <= int(match[0]) <= YEARS[1] else None
 
@@ -134,12 +136,14 @@ def _with_named_month(written: str) -> list[int]:
 
 def doi(value: object) -> str | None:
     """Bare and in lower case, from a DOI that may be a URL or carry BibTeX's escapes."""
-    written = plain(value) or ""
-    if "%" in written:
-        written = unquote(written)
-    match = _DOI.search(re.sub(r"[{}\\]", "", _ENTITY.sub(lambda entity: html.unescape(entity[0]), written)))
+    written = plain(value)
+    if written is None:
+        return None
+    if _ESCAPED.search(written):
+        written = without_emails(re.sub(r"[{}\\]", "", unescaped(unquote(written))))
+    match = _DOI.search(written)
     found = match[0].lower().rstrip(".,;") if match else ""
-    return found if re.fullmatch(DOI_PATTERN, found) else None
+    return found if _WHOLE_DOI.fullmatch(found) else None
 
 
 def doi_among(urls: Iterable[str]) -> str | None:
@@ -153,24 +157,31 @@ def arxiv_id(candidates: Iterable[str | None]) -> str | None:
 
 
 def orcid(value: object) -> str | None:
-    match = re.search(r"(\d{4})-?(\d{4})-?(\d{4})-?(\d{3}[\dX])", (plain(value) or "").upper(), re.ASCII)
+    match = None if value is None else _ORCID.search((plain(value) or "").upper())
     return "-".join(match.groups()) if match else None
 
 
 def issn(value: object) -> str | None:
-    match = re.search(r"\b(\d{4})-?(\d{3}[\dX])\b", (plain(value) or "").upper(), re.ASCII)
+    match = None if value is None else _ISSN.search((plain(value) or "").upper())
     return "-".join(match.groups()) if match and match[1] + match[2] != "00000000" else None
 
 
 def pages(value: object) -> tuple[str | None, str | None]:
-    parts = re.split(r"\s*[-–—]+\s*", (plain(value) or "").split(",")[0])
-    return parts[0] or None, (parts[-1] or None) if len(parts) > 1 else None
+    written = plain(value)
+    if written is None:
+        return None, None
+    parts = _DASH.split(written.partition(",")[0])
+    return parts[0].strip() or None, (parts[-1].strip() or None) if len(parts) > 1 else None
 
 
 def abstract_from(index: object) -> str | None:
     """The text of an inverted index, `{"InvertedIndex": {word: [positions]}}`, whose positions may have gaps."""
     words = index.get("InvertedIndex", index) if isinstance(index, dict) else None
-    if not isinstance(words, dict) or not all(isinstance(places, list) for places in words.values()):
+    if not isinstance(words, dict) or not set(map(type, words.values())) <= {list}:
         raise BadRecord("bad_abstract")
+    with suppress(TypeError):  # As a rule each place is a number, and holds one word.
+        at = {place: word for word, places in words.items() for place in places}
+        if len(at) == sum(map(len, words.values())) and type(sum(at)) is int:
+            return text(" ".join(map(at.__getitem__, sorted(at))))
     placed = [(place, word) for word, places in words.items() for place in places if isinstance(place, int)]
     return text(" ".join(word for _, word in sorted(placed)))

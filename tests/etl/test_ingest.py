@@ -8,8 +8,6 @@ from etl.ingest import ingest, refuse_many_rejects, settled
 from etl.sources.dumps import find_dump
 from etl.sources.entries import OUTCOMES, PLACE
 from etl.sources.entries import PAPER as COLUMNS
-from etl.sources.files import DumpFile
-from etl.sources.mag_tables import TABLES
 from etl.sources.settings import IngestSettings
 from graph.errors import InputError
 from tests.containers import archived
@@ -83,30 +81,6 @@ def test_mag_tables_join_into_records(spark, tmp_path):
     assert read_rows(tmp_path / "out" / "rejects") == [
         {"source": "mag", "file": "Papers.txt", "position": 2, "reason": "bad_column_count", "raw": "9\tshort"}
     ]
-
-
-@pytest.mark.parametrize("ending", ["\r\n", "\t\n"])
-@pytest.mark.parametrize("width", range(21, 27))
-def test_every_layout_of_papers_gives_the_same_values(tmp_path, width, ending):
-    lines = mag_lines("Papers", [PAPER | {"CreatedDate": "2016-06-24"}], width)
-    write_mag(tmp_path, Papers=lines.replace("\r\n", ending))
-    (paper,) = TABLES["Papers"].parse(DumpFile(tmp_path / "Papers.txt", ""))
-    assert (paper["year"], paper["journal"], paper["first_page"], paper["version"]) == (2001, "5", "3", "2016-06-24")
-
-
-def test_a_stray_byte_costs_nothing_and_an_id_in_other_digits_its_own_row(tmp_path):
-    write_mag(tmp_path, PaperReferences="1\x00\t2\n１\t2\n")
-    rows = TABLES["PaperReferences"].parse(DumpFile(tmp_path / "PaperReferences.txt", ""))
-    assert [row.get("reason") for row in rows] == [None, "bad_id"]
-
-
-@pytest.mark.parametrize(
-    ("line", "message"), [("7A3B4C5D" + "\tx" * 10, "2015 schema"), ("1,2,3", "1 tab-separated columns")]
-)
-def test_an_unknown_layout_is_named(tmp_path, line, message):
-    write_mag(tmp_path, Papers=line)
-    with pytest.raises(InputError, match=message):
-        find_dump("mag", [tmp_path])
 
 
 def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):

@@ -106,7 +106,7 @@ def test_brackets_and_quotes_in_an_arrays_titles_are_text(tmp_path, indent):
 def test_a_broken_record_of_an_array_has_its_line(tmp_path):
     entries = parse(tmp_path, json.dumps([PAPER, {"id": 404}, 5, PAPER], indent=1).replace("404", "4 04"))
     assert [(one["line"], one.get("reason")) for one in entries] == [
-        (2, None), (16, "bad_json"), (18, "not_an_object"), (20, None),
+        (2, None), (16, "bad_json"), (19, "not_an_object"), (20, None),
     ]  # fmt: skip
 
 

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from etl.sources import values
+from etl.sources.entries import entry, rejected
 from etl.sources.values import BadRecord
 
 
@@ -34,13 +35,54 @@ def test_what_is_no_doi(written):
         ("M&amp;uuml;ller#TAB#and  R&D", "Müller and R&D"),
         ("If a<b and c>d, use List<T>", "If a<b and c>d, use List<T>"),
         ("<jats:p>One.</jats:p><jats:p>Two.</jats:p>", "One. Two."),
-        ("Tartu (e-mail: ada@example.org)", "Tartu ()"),
+        ("Tartu (e-mail: ada@example.org)", "Tartu"),
+        ("a < b, 0<p<1 and x &lt; y", "a < b, 0<p<1 and x < y"),
+        ("&amp;amp;lt;i&amp;amp;gt;E. coli&lt;/i&gt; &notation; &#x3b1;&nbsp;&#946;", "E. coli &notation; α β"),
+        ("One#R##N#two<br/>three<!-- note --> <![CDATA[four]]>", "One two three four"),
+        ("<ns3:p>CO<ns3:sub>2</ns3:sub></ns3:p><jats:list-item>x</jats:list-item>", "CO2 x"),
+        ('<math><semantics><mi>k</mi><annotation encoding="TeX">$k$</annotation></semantics></math>-SAT', "k-SAT"),
+        ("<alternatives><tex-math>\\alpha</tex-math><mml:math><mml:mi>α</mml:mi></mml:math></alternatives>", "α"),
+        ("<inline-formula><tex-math notation='LaTeX'>$n$</tex-math></inline-formula>", "$n$"),
+        ("<p>null</p>", None),
         ("Recall@10 and SETI@home", "Recall@10 and SETI@home"),
         ("Mu\u0308ller", "Müller"),
     ],
 )
 def test_text_is_clean(written, clean):
     assert values.text(written) == clean
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("ada@example.org", "ADA.TAMM@EXAMPLE.ORG", "Ada@Example.Edu.Cn", "o'tamm+x@münchen.example", "ada@163.com"),
+        *("{ada, bo}@example.org", "[ada|bo] @ example.org", "<ada@example.org>", "(mailto:ada@example.org)"),
+        *("ada&#64;example.org", "ada@<i>example</i>.org", "ada@\u200bexample.org", "E-mail: ada@ example.org"),
+        "ada{bo}@example.org@example.org",
+    ],
+)
+def test_no_address_is_left_in_prose(address):
+    assert values.text(f"Tartu {address} Estonia") == "Tartu Estonia"
+
+
+def test_an_address_takes_no_other_words_with_it():
+    assert values.name("北京大学ada@example.cn计算机系") == "北京大学计算机系"
+    for kept in ("Fe3O4@SiO2.In water", "Research @ Google. Inc", "AP@IoU=0.5", "i7 @ 3.60GHz", "LDOW@WWW"):
+        assert values.text(kept) == kept
+
+
+def test_no_address_is_left_in_any_other_value():
+    assert [values.plain("ada@example.org"), values.doi("10.1000/ada%40example.org")] == [None, None]
+    assert values.pages("1, ada@example.org") == ("1", None)
+    found = entry(
+        1, "ada@example.org", lambda: {"references": ["1", "ada@example.org"], "a": {"b": "x ada@example.org"}}
+    )
+    assert found == {"line": 1, "references": ["1"], "a": {"b": "x"}}
+
+
+@pytest.mark.parametrize("at", ["@", "\\u0040", "&#64;", "&#x40;", "&amp;#64;", "%40"])
+def test_no_address_is_left_in_a_reject(at):
+    assert rejected(1, f"ada{at}example.org " * 100 + "end", "bad_json")["raw"].strip() == "end"
 
 
 @pytest.mark.parametrize(
@@ -79,3 +121,4 @@ def test_any_text_comes_out_on_one_line_and_can_be_stored():
     for _ in range(2_000):
         clean = values.text("".join(random.choices(pieces, k=20))) or ""
         assert clean.encode().decode() == " ".join(clean.split())
+        assert "a@b.org" not in clean

@@ -1,0 +1,46 @@
+"""Taking entities, tags and MAG's escapes out of text. Only known tags are markup: `a < b` and `List<T>` are text."""
+
+import html
+import re
+from html.entities import html5
+
+_ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,30};)")
+"""Publishers escape what was escaped already."""
+_PREFIX = r"(?:jats|mml|ns\d+|ce|xhtml):"
+_ATTRIBUTES = r"""(?:\s+[\w:-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
+_BLOCK_TAG = re.compile(
+    rf"</?(?:{_PREFIX})?(?:p|para|br|break|hr|div|li|ul|ol|h[1-6]|sec|title|abstract|list-item|pre|blockquote|t[dhr])"
+    + _ATTRIBUTES,
+    re.IGNORECASE,
+)
+_INLINE_TAG = re.compile(
+    rf"</?(?:{_PREFIX}[\w-]+|[abiu]|em|strong|su[bp]|inf|tt|scp?|span|font|small|italic|bold|underline|monospace|ovl"
+    r"|math|m(?:i|o|n|row|sub|sup|subsup|text|frac|sqrt|over|under|style|space|fenced)|semantics|alternatives|etx"
+    r"|tex|tex-math|formula|(?:inline|disp)-(?:formula|graphic)|uri|ext-link|xref|img|named-content|styled-content"
+    rf"|su(?:per|b)script|emphasis){_ATTRIBUTES}|<>",
+    re.IGNORECASE,
+)
+# A formula that is given as MathML and as TeX is kept once.
+_UNSHOWN = re.compile(
+    r"<!--[^<>]*-->|<\?[A-Za-z][^<>]*\?>|<(?:mml:)?annotation\b[^<>]*>[^<]*</(?:mml:)?annotation>"
+    r"|<(?:jats:)?tex-math\b[^<>]*>[^<]*</(?:jats:)?tex-math>(?=\s*<(?:mml:)?math\b)"
+    r"|(?<=[:/]math>)\s{0,99}<(?:jats:)?tex-math\b[^<>]*>[^<]*</(?:jats:)?tex-math>"
+)
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_ESCAPE = re.compile(r"#(?:TAB|R|N)#")
+
+
+def unescaped(text: str) -> str:
+    return _ENTITY.sub(_character, text) if "&" in text else text
+
+
+def _character(entity: re.Match[str]) -> str:
+    name = entity[1]
+    return html.unescape(f"&{name}") if name[0] == "#" else html5.get(name, f"&{name}")
+
+
+def without_markup(text: str) -> str:
+    text = unescaped(unescaped(text))
+    if "<" in text:
+        text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", _UNSHOWN.sub("", _CDATA.sub(r"\1", text))))
+    return _ESCAPE.sub(" ", text) if "#" in text else text

@@ -1,0 +1,62 @@
+import json
+import re
+from random import Random
+
+import pytest
+
+from etl.sources import json_arrays, pieces
+from etl.sources.files import DumpFile
+from etl.sources.limits import UnreadableFile
+
+PAPERS = [
+    {"id": n, "authors": [{"id": 7, "name": "Éva"}, {"id": 8}], "title": f'On {{x}} "{n}" [1]', "venue": {"raw": "A"}}
+    for n in range(6)
+]
+FORM = pieces.Format(json_arrays.objects, json_arrays.last_cut, lone_return_ends_line=False)
+
+
+def read(path, text):
+    path.write_text(text)
+    return list(json_arrays.objects(DumpFile(path, "")))
+
+
+def records(indent):
+    return [json.dumps(paper, indent=indent, ensure_ascii=False) for paper in PAPERS]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("broken", [0, 2, 5])
+def test_a_lost_or_stray_mark_costs_its_own_record(tmp_path, indent, broken):
+    good = records(indent)
+    one = good[broken]
+    marks = [found.start() for found in re.finditer(r'["{}\[\]]', one)]
+    damaged = [one[:at] + mark + one[at + 1 :] for at in marks for mark in ("", one[at] * 2)]
+    damaged += [one[:at] for at in marks[1:] if broken < 5]
+    for record in damaged:
+        text = "[" + ", ".join([*good[:broken], record, *good[broken + 1 :]]) + "]"
+        found = [raw for _, raw in read(tmp_path / "a.json", text)]
+        assert [raw for raw in found if raw in good and raw != one] == good[:broken] + good[broken + 1 :]
+        assert len(PAPERS) <= len(found) <= len(PAPERS) + 2
+
+
+def test_broken_records_are_the_same_in_pieces_and_chunks_of_any_size(tmp_path, monkeypatch):
+    random = Random(0)
+    for _ in range(30):
+        some = records(2) * 5
+        for at in random.sample(range(0, len(some) - 1, 2), 3):
+            some[at] = some[at].replace(random.choice('"}]'), "", 1)
+        monkeypatch.undo()
+        whole = read(tmp_path / "a.json", "[" + ",\n".join(some) + "]")
+        assert [raw for _, raw in whole] == some
+        monkeypatch.setattr(json_arrays, "CHUNK", size := random.randint(20, 900))
+        monkeypatch.setattr(json_arrays, "LOOKAHEAD", 600)
+        parts = pieces.cut(DumpFile(tmp_path / "a.json", ""), FORM, size, tmp_path)
+        assert [found for piece in parts for found in json_arrays.objects(piece)] == whole
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_cut_off_anywhere_is_refused(tmp_path, indent):
+    text = "[" + ", ".join(records(indent)[:2]) + "]"
+    for length in range(1, len(text)):
+        with pytest.raises(UnreadableFile, match="cut short"):
+            read(tmp_path / "a.json", text[:length])
