@@ -174,6 +174,6 @@ class Lake:
                 self._holds.remove(hold)
 
     def confirm(self) -> None:
-        """Fail unless this is still the only writer. It comes before each write that marks work as done."""
+        """Fail unless this is still the only writer. It comes before a stage is marked as done, or published."""
         for hold in self._holds:
             hold.confirm()

@@ -70,7 +70,7 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, and the sources are {', '.join(SOURCES)}")
     dumps = find_dumps(sources)
-    current = lake.published() if lake.current() else None
+    current = _current(lake)
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
     corrections = in_force(file, named or current)
     lines = sorted((one.action, one.kind, str(one.left), str(one.right)) for one in corrections)
@@ -93,6 +93,17 @@ def published_run(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
     manifest: Json = snapshot.manifest or {}
     parent = lake.snapshot(manifest["parent"]) if manifest["parent"] else None
     return Run(lake, snapshot, settings, parent, inputs=manifest["inputs"])
+
+
+def _current(lake: Lake) -> Snapshot | None:
+    """A lake that has lost its pointer is not taken for an empty one, which would give everything a new id."""
+    if lake.current():
+        return lake.published()
+    if later := [one.name for one in lake.history() if (one.manifest or {})["parent"]]:
+        raise InputError(
+            f"{lake.root / 'CURRENT'} is missing: write the newest snapshot's name in it, such as {later[-1]}"
+        )
+    return None
 
 
 def _built_before(lake: Lake, inputs: str) -> Snapshot | None:

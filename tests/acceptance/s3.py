@@ -62,6 +62,9 @@ def serving(folder):
             time.sleep(0.5)
         listening = [one for one in psutil.Process(server.pid).net_connections() if one.status == psutil.CONN_LISTEN]
         assert {one.laddr.ip for one in listening} == {HOST}
+        for one in psutil.Process(server.pid).net_connections("unix"):
+            if one.laddr:
+                stack.callback((folder / one.laddr).unlink, missing_ok=True)
         yield
 
 

@@ -33,6 +33,13 @@ def test_a_run_recorded_without_its_inputs_is_continued_but_lends_no_name(dump, 
     assert open_run(lake, None, replace(load_settings(), sources={"aminer": [dump]})).snapshot.name != "old"
 
 
+def test_a_lake_without_its_pointer_is_not_built_on(dump, tmp_path):
+    write_manifest(tmp_path / "lake/snapshots/june/manifest.json", {"parent": "may"})
+    outcome = cli("run", "--lake", tmp_path / "lake", "--aminer", dump)
+    assert outcome.status == 2
+    assert "CURRENT is missing" in outcome.err
+
+
 def test_corrections_and_settings_may_be_uris(dump, tmp_path):
     fixes, config = tmp_path / "my fixes.csv", tmp_path / "oag.toml"
     fixes.write_text("action,kind,left,right\nremove,paper,aminer:a,\n")
