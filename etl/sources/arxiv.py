@@ -51,7 +51,7 @@ def paper(record: Members) -> Entry:
     return checked(
         {
             "source_id": source_id,
-            "version": plain(record.get("update_date")),
+            "version": vocabulary.moment(record.get("update_date")),
             "title": _text(record.get("title")),
             "abstract": _text(record.get("abstract")),
             "year": date.year if date else source_id and _year_in(source_id),
@@ -73,7 +73,7 @@ def harvested(root: Element) -> Entry:
     if root.find("header[@status='deleted']") is not None:
         if (source_id := own_id(content(root, "header/identifier"))) is None:
             raise BadRecord("missing_id")
-        return {"outcome": "deleted", "source_id": source_id, "version": stamp}
+        return {"outcome": "deleted", "source_id": source_id, "version": vocabulary.moment(stamp)}
     record = {one.tag: content(one) for one in root.iterfind("metadata/*/*")}
     days = [*root.iterfind("metadata/*/version/date"), *root.iterfind("metadata/*/created")]
     authors = [

@@ -40,7 +40,7 @@ def paper(work: Members) -> Entry:
     return checked(
         {
             "source_id": source_id,
-            "version": plain(members(work.get("indexed") or work.get("deposited")).get("date-time")),
+            "version": vocabulary.moment(members(work.get("indexed") or work.get("deposited")).get("date-time")),
             "title": _title(work),
             "abstract": text(_HEADING.sub("", plain(work.get("abstract")) or "")),
             **_dated(work),

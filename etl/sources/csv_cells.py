@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from etl.sources import values, vocabulary
 from etl.sources.values import BadRecord, plain
@@ -10,7 +11,7 @@ from etl.sources.values import BadRecord, plain
 EXCEL_DAY_ZERO = datetime.date(1899, 12, 30)
 EXCEL_CENTURY_TURN = 30
 """Excel reads the year 29 as 2029, and 30 as 1930."""
-_EMPTY = frozenset({"-", "--", "–", "—", "?", "NA", "N.A.", "#N/A", "nan", "NaT", "<NA>", "[No abstract available]"})
+_EMPTY = re.compile(r"[\W_]+|NA|N\.A\.|nan|NaT|<NA>|#N/A|#[A-Z/0]+[!?]|\[No \w+ available\]")
 _UNDATED = re.compile(
     r"n\.? ?d\.?|0+|tb[ad]|unknown|none|(?:in |under )(?:press|print|prep\w*\.?|review|revision|progress|submission)"
     r"|to appear|forthcoming|submitted|accepted|preprint|early access",
@@ -23,17 +24,19 @@ _MADE_A_DATE = re.compile(rf"\d\d?-{_MONTH.pattern}|{_MONTH.pattern}-\d\d|\d+([-
 
 
 def cell(written: str) -> str | None:
-    """Without what a spreadsheet adds: `12.0`, `="012"`, and the apostrophe that keeps text from being a formula."""
+    """Without what a spreadsheet adds: `12.0`, `#REF!`, `="012"`, and the apostrophe that keeps text from being a formula."""
     value = plain(written)
-    if value is None or value in _EMPTY:
+    if value is None or _EMPTY.fullmatch(value):
         return None
+    if re.fullmatch(r"[1-9](?:\.[0-9]+)?[Ee]\+[0-9]{2}", value):
+        return plain(float(value))
     guarded = re.fullmatch(r"""(\d+)[.,]0{1,2}|="(.*)"|'([-=+@].*|\d+)""", value, re.DOTALL)
     return plain(guarded[guarded.lastindex or 0]) if guarded else value
 
 
 def number(value: str | None) -> str | None:
     """A volume, an issue or pages. Where a spreadsheet made `3-4` into `04-Mar`, what was typed is lost."""
-    return None if value is None or _MADE_A_DATE.fullmatch(value) else values.text(value)
+    return None if value is None or _MADE_A_DATE.fullmatch(value) else values.text(normalize("NFKC", value))
 
 
 def count(value: str | None) -> int | None:

@@ -78,7 +78,8 @@ class Sheet:
             if given := [cell for at in places if at < len(row.cells) and (cell := csv_cells.cell(row.cells[at]))]:
                 cells[value] = "; ".join(given)
         first, *others = _bare(row)
-        if _TOTAL.fullmatch(first) and all(csv_cells.count(other) is not None for other in others):
+        is_total = _TOTAL.fullmatch(first) and all(csv_cells.count(other) is not None for other in others)
+        if is_total or not any(map(str.isalnum, row.raw)):
             return {"outcome": "not_a_paper"}
         return csv_papers.paper(cells, *self.habits)
 

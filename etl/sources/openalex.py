@@ -37,11 +37,12 @@ _CONCEPT = re.compile(r'"openalex"\s*:\s*"https://openalex\.org/C|"(?:ancestors|
 
 
 def _cells(line: str) -> list[str]:
-    return [cell.strip(' "') for cell in re.split(r"[,;\t]", line)]
+    return [cell.strip(' "').lower().replace(" ", "_") for cell in re.split(r"[,;\t]", line)]
 
 
 def _header(file: DumpFile) -> list[str]:
-    return _cells(file.head().lstrip().partition("\n")[0][:200].lower())
+    rows = map(_cells, file.head()[:1_000].splitlines())
+    return next((cells for cells in rows if "id" in cells or "work_id" in cells), [])
 
 
 def parse_ids(file: DumpFile) -> Iterator[Entry]:
@@ -53,7 +54,7 @@ def parse_ids(file: DumpFile) -> Iterator[Entry]:
 
 def _retired(header: list[str], cells: list[str]) -> Entry:
     """A work that is merged or deleted never returns, so its tombstone has no version."""
-    if cells[0].lower() == header[0]:
+    if cells == header:
         return {"outcome": "not_a_paper"}
     if len(cells) != len(header):
         raise BadRecord("bad_column_count")
@@ -77,13 +78,15 @@ FORMATS = {
 
 
 def role_of(file: DumpFile) -> str | None:
+    layout, head = json_pages.layout_of(file), file.head()
+    if layout:
+        return layout if _WORK.search(head) else f"concept {layout}" if _CONCEPT.search(head) else None
     header = set(_header(file))
     if {"id", "merge_into_id"} <= header:
         return "merged ids"
-    if header & {"id", "work_id"} and ("deleted_date" in header or file.plain_name.startswith("deleted_ids")):
+    if header and ("deleted_date" in header or file.plain_name.startswith("deleted_ids")):
         return "deleted ids"
-    layout, head = json_pages.layout_of(file), file.head()
-    return layout and (layout if _WORK.search(head) else f"concept {layout}" if _CONCEPT.search(head) else None)
+    return None
 
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:

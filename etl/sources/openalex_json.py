@@ -47,7 +47,7 @@ def paper(work: Members) -> Entry:
     return checked(
         {
             "source_id": source_id,
-            "version": plain(work.get("updated_date")) or plain(work.get("updated")),
+            "version": vocabulary.moment(work.get("updated_date")),
             "title": title,
             "abstract": values.abstract_from({"InvertedIndex": index})
             if members(index)

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from functools import lru_cache
 
 import pycountry
@@ -42,7 +43,7 @@ def kind(*written: object) -> str | None:
 def language(value: object) -> str | None:
     """The two-letter code, from that, `en-GB`, `ger` or `German`."""
     written = plain(value)
-    return written and _language(re.split(r"[-_;,]", written.lower())[0].strip()[:40])
+    return written and _language(re.split(r"[-_;,.]", unicodedata.normalize("NFKC", written).lower())[0].strip()[:40])
 
 
 @lru_cache(maxsize=1_000)
@@ -65,6 +66,16 @@ def day(year: object, its_month: object = None, its_day: object = None) -> datet
         return datetime.date(values.year(year) or 0, month(its_month) or 0, values.integer(its_day) or 0)
     except (ValueError, OverflowError):
         return None
+
+
+def moment(value: object) -> str | None:
+    """When a record was last changed, as text that sorts by time."""
+    try:
+        time = datetime.datetime.fromisoformat(plain(value) or "")
+        return (time.astimezone(datetime.UTC) if time.tzinfo else time).replace(tzinfo=None).isoformat()
+    except (ValueError, OverflowError):
+        date = values.date(value)
+        return date and f"{date}T00:00:00"
 
 
 def ror(value: object) -> str | None:

@@ -9,9 +9,10 @@ from tests.catalogues import arxiv_record, lines, parse
 RECORD = arxiv_record(10)
 CERN, TARTU = {"printed": "CERN"}, {"printed": "Univ. of Tartu"}
 PAPER = {
-    "line": 1, "source_id": "0704.0010", "arxiv_id": "0704.0010", "version": "2009-11-26", "kind": "preprint",
-    "title": "On k-means and Gröbner bases of TiSe₂", "abstract": "We sort 50% of $\\frac{a}{b}$.", "year": 2007,
-    "date": date(2007, 4, 2), "published_doi": "10.1000/c1",
+    "line": 1, "source_id": "0704.0010", "arxiv_id": "0704.0010", "version": "2009-11-26T00:00:00",
+    "kind": "preprint", "title": "On k-means and Gröbner bases of TiSe₂",
+    "abstract": "We sort 50% of $\\frac{a}{b}$.", "year": 2007, "date": date(2007, 4, 2),
+    "published_doi": "10.1000/c1",
     "venue": {"name": "arXiv", "kind": "repository", "issn": "2331-8422"},
     "authors": [
         {"position": 1, "name": "Kai Müller", "affiliations": [CERN, TARTU]},
@@ -47,7 +48,7 @@ def test_both_harvested_formats_give_the_snapshots_paper(tmp_path):
     assert parse("arxiv", tmp_path, harvest(f"<arXivRaw>{shared}{raw}</arXivRaw>")) == [PAPER]
     assert parse("arxiv", tmp_path, harvest(f"<arXiv>{shared}{parsed}</arXiv>")) == [PAPER]
     assert parse("arxiv", tmp_path, harvest("", 'status="deleted"')) == [
-        {"line": 1, "outcome": "deleted", "source_id": "0704.0010", "version": "2009-11-26"}
+        {"line": 1, "outcome": "deleted", "source_id": "0704.0010", "version": "2009-11-26T00:00:00"}
     ]
 
 

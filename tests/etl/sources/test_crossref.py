@@ -14,7 +14,7 @@ def one(tmp_path, **changes):
 def test_a_work(tmp_path):
     ada = {"name": "Ada Tamm", "orcid": "0000-0002-1825-0097", "affiliations": [{"printed": "University of Tartu"}]}
     assert one(tmp_path) == {
-        "line": 1, "source_id": "10.1000/c9", "doi": "10.1000/c9", "version": "2024-01-02T03:04:05Z",
+        "line": 1, "source_id": "10.1000/c9", "doi": "10.1000/c9", "version": "2024-01-02T03:04:05",
         "title": 'On k-means: a {"short"} survey]', "abstract": "We sort.", "year": 2019, "date": date(2019, 3, 15),
         "kind": "article", "venue": {"name": "Graphs & Nodes", "kind": "journal", "issn": "1234-5679"}, "volume": "4",
         "first_page": "5", "last_page": "9", "n_citations": 3, "references": ["10.1000/c1"],
