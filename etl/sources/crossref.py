@@ -11,7 +11,7 @@ from etl.sources import bylines, json_pages, values, vocabulary
 from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_files
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, members, objects
-from etl.sources.values import plain, text
+from etl.sources.values import BadRecord, plain, text
 from graph.locations import Location
 from graph.schema import TEXT
 
@@ -29,6 +29,8 @@ _HEADING = re.compile(r"^\s*<(?:jats:)?title>\s*(?:abstract|summary)\W*?</(?:jat
 def paper(work: Members) -> Entry:
     work = members(work["message"]) if "message" in work else work  # The API's answer for one DOI.
     source_id, written_kind = _id(work.get("doi")), (plain(work.get("type")) or "").lower()
+    if source_id and not source_id.startswith("10."):
+        raise BadRecord("bad_id")
     if written_kind in NOT_A_PAPER:
         return {"outcome": "not_a_paper"}
     # Some publishers let a work update itself.

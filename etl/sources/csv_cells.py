@@ -24,7 +24,7 @@ _MADE_A_DATE = re.compile(rf"\d\d?-{_MONTH.pattern}|{_MONTH.pattern}-\d\d|\d+([-
 
 
 def cell(written: str) -> str | None:
-    """Without what a spreadsheet adds: `12.0`, `#REF!`, `="012"`, and the apostrophe that keeps text from being a formula."""
+    """Without what a spreadsheet adds: `12.0`, `#REF!`, `="012"`, and the apostrophe that guards a formula."""
     value = plain(written)
     if value is None or _EMPTY.fullmatch(value):
         return None

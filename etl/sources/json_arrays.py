@@ -62,11 +62,11 @@ def objects(file: DumpFile) -> Iterator[tuple[int, str]]:
             if len(pending) > LONGEST_RECORD:
                 raise too_long(line)
     rest = shadow_of(pending)
-    start = _past_separators(rest, 0)
+    start = past_separators(rest, 0)
     line += rest.count("\n", 0, start)
     if file.is_last:
         is_open = file.head().lstrip().startswith("[") and not rest.rstrip().endswith("]")
-        if is_open or _is_unfinished(rest, start):
+        if is_open or is_unfinished(rest, start):
             raise UnreadableFile(f"it is cut short after line {line}")
     if start < len(rest):
         yield line, _decoded(pending[start:])
@@ -75,7 +75,7 @@ def objects(file: DumpFile) -> Iterator[tuple[int, str]]:
 def stretches(text: bytes, is_all: bool) -> Iterator[tuple[int, int]]:
     """Where each record, whole or broken, starts and ends, in a text that begins between records."""
     shadow, end = shadow_of(text), 0
-    while (start := _past_separators(shadow, end)) < len(shadow) and (end := end_of(shadow, start, is_all)):
+    while (start := past_separators(shadow, end)) < len(shadow) and (end := end_of(shadow, start, is_all)):
         yield start, end
 
 
@@ -105,7 +105,7 @@ def shadow_of(text: bytes) -> str:
     return _WRAPPED_NUMBER.sub(lambda found: "0".ljust(len(found[0])), text.decode("latin-1"))
 
 
-def _past_separators(shadow: str, start: int) -> int:
+def past_separators(shadow: str, start: int) -> int:
     between = _BETWEEN.match(shadow, start)
     return between.end() if between else start
 
@@ -121,7 +121,7 @@ def _is_record(shadow: str, start: int) -> bool:
     return False
 
 
-def _is_unfinished(shadow: str, start: int) -> bool:
+def is_unfinished(shadow: str, start: int) -> bool:
     """Whether nothing is wrong with the last record but that it stops."""
     try:
         if shadow.startswith("{", start):

@@ -9,7 +9,8 @@ from functools import partial, reduce
 
 from etl.sources import json_arrays
 from etl.sources.entries import Entry, entry
-from etl.sources.files import DumpFile
+from etl.sources.files import HEAD_BYTES, DumpFile
+from etl.sources.json_arrays import past_separators, shadow_of
 from etl.sources.json_values import Members, loaded
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
 from etl.sources.pieces import Format
@@ -22,23 +23,22 @@ _TOKEN = reduce(lambda inner, _: rf'(?:{_STRING}|[^{{}}"]++|\{{{inner}*+\}})', r
 _LIST = r'"(?:items|results)"\s*:\s*\['
 _MESSAGE = r'"message"\s*:\s*\{'
 _OPENING = re.compile(
-    (
-        r'\{(?=\s*"(?:items|results|meta|group_by|status|message|facets|total-results|next-cursor))'
-        rf"(?:(?!{_LIST})(?:{_MESSAGE}|{_TOKEN}))*+{_LIST}"
-    ).encode(),
+    r'\{(?=\s*"(?:items|results|meta|group_by|status|message|facets|total-results|next-cursor))'
+    rf"(?:(?!{_LIST})(?:{_MESSAGE}|{_TOKEN}))*+{_LIST}",
     re.IGNORECASE,
 )
-_CLOSING = re.compile(rf"\s*\]?\s*(?:,\s*{_STRING}\s*:{_TOKEN}*+)?\}}".encode())
-_CLOSING_BEGUN = re.compile(rf"\s*\]?\s*,\s*{_STRING}\s*:".encode())
-_BETWEEN = re.compile(rb"(?:[][,\s]|\xef\xbb\xbf)*+")
+_REST = rf"\s*(?:,\s*{_STRING}\s*:{_TOKEN}*+)?\}}"
+_CLOSING = re.compile(rf"[\s,]*\]{_REST}")
+_CLOSING_OF_MESSAGE = re.compile(_REST)
+_ENDING = re.compile(rf"\}}\s*\]{_REST}(?:{_REST})?\Z")
 _ONE_TO_A_LINE = re.compile(r'^\s*\{\s*".*\}\s*$', re.MULTILINE)
-RECORD, STRAY, OPENING, CLOSING = range(4)
+RECORD, OPENING, CLOSING = range(3)
 
 
 def layout_of(file: DumpFile) -> str | None:
     """`lines`, or `pages` for every other way to hold records."""
     head = file.head().lstrip()
-    if re.match(r"\[\s*\{|\{\s*\n", head) or _OPENING.match(head.encode(errors="replace")):
+    if re.match(r"\[\s*\{|\{\s*\n", head) or _OPENING.match(head):
         return "pages"
     is_named = file.plain_name.endswith((".json", ".jsonl", ".ndjson")) or file.plain_name.startswith("part")
     return "lines" if head.startswith("{") or (is_named and _ONE_TO_A_LINE.search(head)) else None
@@ -53,7 +53,11 @@ def formats(read: Callable[[Members], Entry], prefix: str = "") -> dict[str, For
 
 
 def last_cut(text: bytes) -> int:
-    return max((end for part, _, end in _parts(text) if part == RECORD), default=0)
+    beginning = shadow_of(text[:HEAD_BYTES])
+    opening = _OPENING.match(beginning, past_separators(beginning, 0))
+    skipped = opening.end() if opening else 0
+    cut = json_arrays.last_cut(text[skipped:])
+    return skipped + cut if cut and text.startswith(b"{", skipped + cut) else 0
 
 
 def _parse(
@@ -71,50 +75,43 @@ def _lines(file: DumpFile) -> Iterator[tuple[int, str]]:
 
 
 def _records(file: DumpFile) -> Iterator[tuple[int, str]]:
-    """Each record, and each stretch of stray text between two, with the line on which it starts."""
-    pending, line, last = b"", file.first_line, None
+    """Each record, whole or broken, with the line on which it starts."""
+    pending, line, last, is_all = b"", file.first_line, RECORD, False
     with file.open() as stream:
-        while chunk := stream.read(max(CHUNK, len(pending))):
-            pending, done = pending + chunk, 0
-            for last, start, end in _parts(pending):
+        while not is_all:
+            chunk = stream.read(max(CHUNK, min(len(pending), 2 * json_arrays.LOOKAHEAD)))
+            pending, is_all, done = pending + chunk, not chunk, 0
+            for part, start, end in _parts(shadow_of(pending), last, is_all):
                 line += pending.count(b"\n", done, start)
-                if last in (RECORD, STRAY):
+                if part == RECORD:
                     yield line, pending[start:end].decode(errors="surrogateescape")
-                line, done = line + pending.count(b"\n", start, end), end
+                line, done, last = line + pending.count(b"\n", start, end), end, part
             pending = pending[done:]
             if len(pending) > LONGEST_RECORD:
                 raise too_long(line)
-    head = file.head().lstrip().encode(errors="replace")
-    is_open = last != CLOSING if _OPENING.match(head) else head.startswith(b"[") and b"]" not in pending
-    if (file.is_last and is_open) or not _BETWEEN.fullmatch(pending):
-        raise UnreadableFile(f"it is cut short, or the brackets or quotes after line {line} do not pair")
+    rest, head = shadow_of(pending).rstrip(), file.head().lstrip()
+    start = past_separators(rest, 0)
+    line += rest.count("\n", 0, start)
+    if _OPENING.match(head):
+        is_closed = bool(_ENDING.search(rest[-HEAD_BYTES:])) if rest else last == CLOSING
+    else:
+        is_closed = rest.endswith("]") or not head.startswith("[")
+    if file.is_last and (not is_closed or json_arrays.is_unfinished(rest, start)):
+        raise UnreadableFile(f"it is cut short after line {line}")
+    if start < len(rest):
+        yield line, pending[start:].decode(errors="surrogateescape")
 
 
-def _parts(text: bytes, at: int = 0, stop: int | None = None) -> Iterator[tuple[int, int, int]]:
-    """What each whole part is, where it starts and where it ends, in a text that begins between records."""
-    stop = len(text) if stop is None else stop
-    while True:
-        base = at
-        for start, end in json_arrays.spans(text[base:stop]):
-            start, end, begun = base + start, base + end, _next(text, at, stop)
-            if begun < start and (_CLOSING.match(text, at, stop) or _CLOSING_BEGUN.match(text, at, stop)):
-                break
-            if begun < start:
-                yield STRAY, begun, start
-            if opening := _OPENING.match(text, start, end):
-                yield from _parts(text, opening.end(), end)
-            else:
-                yield RECORD, start, end
-            at = end
-        closed = at
-        while closing := _CLOSING.match(text, at, stop):
-            yield CLOSING, at, (at := closing.end())
-        if opening := _OPENING.match(text, _next(text, at, stop), stop):
-            yield OPENING, opening.start(), (at := opening.end())
-        elif at == closed:
+def _parts(shadow: str, last: int, is_all: bool) -> Iterator[tuple[int, int, int]]:
+    """What each part is, where it starts and where it ends, in a text that begins between records."""
+    end = 0
+    while (start := past_separators(shadow, end)) < len(shadow):
+        if closing := (last == CLOSING and _CLOSING_OF_MESSAGE.match(shadow, end)) or _CLOSING.match(shadow, end):
+            last, start, end = CLOSING, end, closing.end()
+        elif opening := _OPENING.match(shadow, start):
+            last, end = OPENING, opening.end()
+        elif end := json_arrays.end_of(shadow, start, is_all):
+            last = RECORD
+        else:
             return
-
-
-def _next(text: bytes, at: int, stop: int) -> int:
-    between = _BETWEEN.match(text, at, stop)
-    return between.end() if between else at
+        yield last, start, end

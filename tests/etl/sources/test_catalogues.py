@@ -108,21 +108,25 @@ def test_neither_chunks_nor_pieces_change_the_entries(tmp_path, monkeypatch, lay
         use_chunks(monkeypatch, size // 10)
         some = list(pieces.cut(file, form, size, tmp_path / "pieces"))
         assert stored(form.parse(file)) == stored(entry for piece in some for entry in form.parse(piece)) == whole
-        assert len(some) > 3 or layout == "crossref pages"
+        assert len(some) > 3
 
 
 @pytest.mark.parametrize("layout", ["openalex page", "crossref items", "crossref page", "arxiv array"])
 def test_a_page_that_is_cut_short_is_refused(tmp_path, layout):
     text = LAYOUTS[layout](range(1, 4))
-    last_record_ends = json_pages.last_cut(text.encode()) - 2 * text.startswith("\ufeff")
-    for end in (len(text) // 2, last_record_ends):
+    last_record_starts = json_pages.last_cut(text.encode()) - 2 * text.startswith("\ufeff")
+    for end in (*Random(0).sample(range(len(text) // 2, len(text) - 60), 15), last_record_starts):
         with pytest.raises(UnreadableFile, match="cut short"):
             parse(layout.split()[0], tmp_path, text[:end])
 
 
-def test_a_broken_record_in_a_page_costs_only_itself(tmp_path):
-    text = LAYOUTS["crossref items"](range(1, 4)).replace('"10.1000/C2"', "10.1000/C2")
-    assert fates(parse("crossref", tmp_path, text)) == ["10.1000/c1", "bad_json", "10.1000/c3"]
+@pytest.mark.parametrize("layout", ["crossref items", "crossref page"])
+@pytest.mark.parametrize("damage", ["x{}", '"{}', '{{"{}"', '"{}"]'])
+def test_a_broken_record_in_a_page_costs_only_itself(tmp_path, layout, damage):
+    for broken in (1, 2, 3):
+        text = LAYOUTS[layout](range(1, 4)).replace(f'"10.1000/C{broken}"', damage.format(broken), 1)
+        found = list(dict.fromkeys(fates(parse("crossref", tmp_path, text))))
+        assert found == ["bad_json" if n == broken else f"10.1000/c{n}" for n in (1, 2, 3)]
 
 
 @pytest.mark.parametrize("layout", ["crossref items", "pubmed xml", "csv commas"])
