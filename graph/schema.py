@@ -33,7 +33,7 @@ def _count(name: str, description: str, required: bool = True) -> Column:
     return Column(name, LONG, description, required=required, between=(0, None))
 
 
-SOURCE = Column("source", TEXT, "The source: mag, aminer or dblp.", required=True)
+SOURCE = Column("source", TEXT, "Such as mag, aminer, dblp, openalex, crossref, pubmed, arxiv or csv.", required=True)
 SOURCE_ID = Column("source_id", TEXT, "The id in that source, as it writes it.", required=True)
 POSITION = Column("position", INT, "Place in the byline, from 1.", required=True, between=(1, None))
 
@@ -50,7 +50,7 @@ PAPERS = Table(
         Column("keywords", pa.list_(TEXT), "Keywords given by the sources."),
         Column("year", INT, "Year of publication.", between=YEARS, min_fill=0.5),
         Column("date", pa.date32(), "Date of publication."),
-        Column("language", TEXT, "Language code, as the source gives it."),
+        Column("language", TEXT, "Language code, such as en."),
         Column("doi", TEXT, "DOI, bare and in lower case.", pattern=DOI_PATTERN),
         Column("pmid", TEXT, "PubMed id."),
         Column("arxiv_id", TEXT, "arXiv id, without its version."),

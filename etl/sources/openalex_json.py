@@ -39,7 +39,6 @@ def paper(work: Members) -> Entry:
     if title is None and kind == "other":  # Grants, issues and figures have DOIs too.
         return {"outcome": "not_a_paper"}
     keywords = (members(one) if isinstance(one, dict) else {"keyword": one} for one in listed(work.get("keywords")))
-    index = work.get("abstract_inverted_index")
     venue, authors = _venue(source), bylines.numbered(map(_author, objects(work.get("authorships"))))
     for one in filter(None, (venue, *authors) if mag else ()):
         if one["source_id"] and int(number := one["source_id"][1:]) <= LAST_FROM_MAG:
@@ -49,9 +48,7 @@ def paper(work: Members) -> Entry:
             "source_id": source_id,
             "version": vocabulary.moment(work.get("updated_date")),
             "title": title,
-            "abstract": values.abstract_from({"InvertedIndex": index})
-            if members(index)
-            else text(work.get("abstract")),
+            "abstract": _abstract(work.get("abstract_inverted_index")) or text(work.get("abstract")),
             "keywords": distinct(text(one.get("display_name") or one.get("keyword")) for one in keywords),
             "year": values.year(work.get("publication_year")) or (date and date.year),
             "date": date,
@@ -91,6 +88,14 @@ def _concept(record: Members) -> Entry:
         "name": text(record.get("display_name")),
         "level": level if level in range(100) else None,
     }
+
+
+def _abstract(index: object) -> str | None:
+    """The index is a bare map, or MAG's wrapping of one. `InvertedIndex` may also be a word."""
+    if not index or (isinstance(index, str) and plain(index) is None):
+        return None
+    is_wrapped = isinstance(index, dict) and isinstance(index.get("InvertedIndex"), dict)
+    return values.abstract_from(index if is_wrapped else {"InvertedIndex": index})
 
 
 def _is_published(source: Members) -> bool:

@@ -7,7 +7,16 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.catalogues import arxiv_record, crossref_work, dump_file, lines, pubmed_article, pubmed_deletion, pubmed_set
+from tests.catalogues import (
+    arxiv_record,
+    crossref_work,
+    dump_file,
+    lines,
+    openalex_work,
+    pubmed_article,
+    pubmed_deletion,
+    pubmed_set,
+)
 from tests.lakes import cli, paper_ids, query
 
 pytestmark = pytest.mark.acceptance
@@ -84,6 +93,14 @@ def test_a_list_of_titles_and_years_passes_the_gates(spark, tmp_path):
     outcome = run(tmp_path / "lake", ("csv", dump_file(tmp_path, "Title;Year;Shelf\nTrees;2019.0;B\n", "a.csv").path))
     assert query(tmp_path / "lake", "SELECT title, year FROM papers") == [("Trees", 2019)]
     assert "columns not read: Shelf" in outcome.err
+
+
+def test_a_release_that_renames_a_field_fails_the_gate_of_its_column(spark, tmp_path):
+    renamed = lines(map(openalex_work, (1, 2))).replace('"publication_', '"issued_')
+    file = dump_file(tmp_path, renamed, "part_000")
+    outcome = cli("run", "--lake", tmp_path / "lake", "--until=publish", f"--source=openalex={file.path}")
+    assert outcome.status == 3
+    assert "year is filled in" in outcome.err
 
 
 def test_two_lists_that_give_one_id_to_different_papers_are_refused(spark, tmp_path):
