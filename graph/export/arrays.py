@@ -50,12 +50,12 @@ def write_arrays(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
             copy(db, f"SELECT {key} AS id, {labels} {rows}", folder / kind / LABELS)
     for (source, relation, target), query in EDGES.items():
         name = f"{source}__{relation}__{target}"
-        numbered = (
-            f"SELECT s.node AS a, t.node AS b, e.* EXCLUDE (a, b) FROM ({query}) e "
-            f"JOIN numbered_{source} s ON s.id = e.a JOIN numbered_{target} t ON t.id = e.b ORDER BY 1, 2"
-        )
         with step(f"{source} {relation} {target}"):
-            edges[name] = _write_columns(db, numbered, folder / name)
+            db.execute(f"CREATE OR REPLACE TABLE edges AS {query}")
+            for end, kind in (("a", source), ("b", target)):
+                numbered = f"SELECT e.* REPLACE (node AS {end}) FROM edges e JOIN numbered_{kind} ON id = {end}"
+                db.execute(f"CREATE OR REPLACE TABLE edges AS {numbered}")
+            edges[name] = _write_columns(db, "FROM edges ORDER BY a, b", folder / name)
     counts = nodes | edges
     files = {f"{name}/{file.name}": counts[name] for name in counts for file in sorted((folder / name).iterdir())}
     return {"nodes": nodes, "edges": edges, "files": files}

@@ -17,7 +17,7 @@ FILE_LINES = 1_000_000
 DOC_TYPES = {"article": "Journal", "preprint": "Repository", "chapter": "BookChapter"}
 """OAG's words for our kinds. The others are ours, with a capital."""
 
-_MACROS = rf"""
+_SHARED = rf"""
 CREATE MACRO known(record) AS json_merge_patch('{{}}', to_json(record));
 CREATE MACRO filled(items) AS CASE WHEN len(items) > 0 THEN items END;
 CREATE MACRO several(items) AS CASE WHEN len(items) > 1 THEN items END;
@@ -25,9 +25,11 @@ CREATE MACRO normalized(name) AS trim(regexp_replace(lower(strip_accents(name)),
 CREATE MACRO doc_type(kind) AS CASE kind
     {" ".join(f"WHEN {literal(kind)} THEN {literal(word)}" for kind, word in DOC_TYPES.items())}
     ELSE upper(kind[1]) || kind[2:] END;
-CREATE VIEW held AS SELECT paper_id, position, author_id, affiliation_id, name
+CREATE TABLE held AS SELECT paper_id, position, author_id, affiliation_id, name
     FROM (SELECT *, unnest(affiliation_ids) AS affiliation_id FROM kept_authorships)
     JOIN kept_affiliations USING (affiliation_id);
+CREATE TABLE places_in_bylines AS SELECT author_id, paper_id,
+    row_number() OVER (PARTITION BY paper_id ORDER BY position) - 1 AS place FROM kept_authorships;
 """
 
 _PAPER_PARTS = {
@@ -77,10 +79,7 @@ ORDER BY paper_id
 
 _AUTHOR_PARTS = {
     "own": "FROM kept_authors",
-    "works": """
-        SELECT author_id, paper_id, min(place) AS place, any_value(n_citations) AS n_citations FROM (
-            SELECT *, row_number() OVER (PARTITION BY paper_id ORDER BY position) - 1 AS place FROM kept_authorships
-        ) JOIN kept_papers USING (paper_id) GROUP BY 1, 2""",
+    "works": "SELECT s.*, n_citations FROM places_in_bylines s JOIN kept_papers USING (paper_id)",
     "places": "SELECT author_id, affiliation_id, held.name, year FROM held JOIN kept_papers USING (paper_id)",
 }
 _AUTHORS = """
@@ -94,8 +93,11 @@ FROM own
 LEFT JOIN (
     SELECT author_id, list({i: paper_id::TEXT, r: place} ORDER BY paper_id) AS pubs,
         sum(n_citations)::BIGINT AS cited, count(*) FILTER (n_citations >= standing) AS h_index
-    FROM (SELECT *, row_number() OVER (PARTITION BY author_id ORDER BY n_citations DESC) AS standing FROM works)
-    GROUP BY 1
+    FROM (
+        SELECT author_id, paper_id, n_citations, min(place) AS place,
+            row_number() OVER (PARTITION BY author_id ORDER BY n_citations DESC) AS standing
+        FROM works GROUP BY 1, 2, 3
+    ) GROUP BY 1
 ) USING (author_id)
 LEFT JOIN (
     SELECT author_id, list(name ORDER BY latest DESC, affiliation_id) AS orgs,
@@ -129,7 +131,7 @@ _FLAT = {
 
 
 def write_oag(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
-    db.execute(_MACROS)
+    db.execute(_SHARED)
     files = {}
     for kind, parts, query in (("paper", _PAPER_PARTS, _PAPERS), ("author", _AUTHOR_PARTS, _AUTHORS)):
         with step(f"oag_{kind}s"):
@@ -147,7 +149,8 @@ def write_oag(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
 def _nested(db: duckdb.DuckDBPyConnection, key: str, parts: dict[str, str], query: str) -> Iterator[str]:
     """Run `query` on one range of keys after another. The parts are stored in key order, so a range reads little."""
     for name, part in parts.items():
-        db.execute(f"CREATE OR REPLACE TABLE sorted_{name} AS FROM ({part}) ORDER BY {key}")
+        db.execute(f"CREATE TABLE unsorted AS {part}")
+        db.execute(f"CREATE OR REPLACE TABLE sorted_{name} AS FROM unsorted ORDER BY {key}; DROP TABLE unsorted")
     lasts = f"SELECT {key} FROM sorted_own QUALIFY row_number() OVER (ORDER BY {key}) % {BATCH} = 0 ORDER BY 1"
     bounds = [0, *(bound for (bound,) in db.execute(lasts).fetchall()), MAX_ID]
     for low, high in pairwise(bounds):

@@ -15,6 +15,7 @@ from graph.export.oag_lines import write_oag
 from graph.export.selection import Selection, choose, conditions
 from graph.export.subgraph import keep_all, keep_chosen
 from graph.lake import MANIFEST, Json, Snapshot, write_manifest
+from graph.progress import step
 
 FORMAT = 1
 """Version of the files and the manifest of an export, whichever writer made them."""
@@ -32,7 +33,8 @@ def export(snapshot: Snapshot, selection: Selection, form: str, out: Path, memor
             db.execute(f"SET memory_limit = '{memory_mb}MiB'; SET threads = {threads}")
             if wanted := conditions(db, selection):
                 choose(db, wanted)
-                keep_chosen(db)
+                with step("cutting out the subset"):
+                    keep_chosen(db)
             else:
                 keep_all(db)
             manifest = {
@@ -45,7 +47,8 @@ def export(snapshot: Snapshot, selection: Selection, form: str, out: Path, memor
             }
             write_manifest(folder / MANIFEST, manifest)
     except duckdb.OutOfMemoryException as error:
-        raise OagError(f"nothing was written: raise --memory, or free disk at {out}: {one_line(error)}") from None
+        cause = str(error).splitlines()[0]
+        raise OagError(f"nothing was written: raise --memory, or free some disk at {out} ({cause})") from None
     except (duckdb.Error, RuntimeError) as error:
         if isinstance(error.__cause__, KeyboardInterrupt):
             raise error.__cause__ from None

@@ -1,39 +1,41 @@
-"""The graph that an export holds, as a view `kept_TABLE` for each table of the snapshot."""
+"""The graph that an export holds, as `kept_TABLE` for each table of the snapshot.
+
+Here and in the writers each large step is stored. DuckDB spills one join, grouping or sort to disk, but runs out of
+memory on a plan with many.
+"""
 
 import duckdb
 
 from graph.schema import TABLES
 from graph.tables import Table
 
-_IDS = {
-    "papers": "SELECT paper_id AS id FROM chosen",
-    "authors": "SELECT author_id AS id FROM authorships SEMI JOIN chosen USING (paper_id) "
-    "UNION SELECT author_id FROM mentions SEMI JOIN kept_paper_sources USING (source, source_id)",
-    "venues": "SELECT DISTINCT venue_id AS id FROM papers SEMI JOIN chosen USING (paper_id)",
-    "affiliations": "SELECT DISTINCT unnest(affiliation_ids) AS id FROM authorships SEMI JOIN chosen USING (paper_id)",
-    "fields": """
+_STEPS = {
+    "ids_papers": "SELECT paper_id AS id FROM chosen",
+    "families": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
+    "records": "SELECT source, source_id, family_id FROM paper_sources JOIN families USING (paper_id)",
+    "signatures": "SELECT author_id, family_id FROM authorships JOIN families USING (paper_id) "
+    "UNION ALL SELECT author_id, family_id FROM mentions JOIN records USING (source, source_id)",
+    "signed": "SELECT DISTINCT author_id, family_id FROM signatures",
+    "papers_signed": "SELECT author_id, count(*) AS n FROM signed GROUP BY 1",
+    "times_cited": "SELECT cited_id, count(*) AS n FROM citations SEMI JOIN chosen ON citing_id = paper_id GROUP BY 1",
+    "ids_authors": "SELECT author_id AS id FROM papers_signed",
+    "ids_venues": "SELECT DISTINCT venue_id AS id FROM families",
+    "ids_affiliations": "SELECT DISTINCT unnest(affiliation_ids) AS id "
+    "FROM authorships SEMI JOIN chosen USING (paper_id)",
+    "ids_fields": """
         WITH RECURSIVE above(id) AS (
             SELECT DISTINCT field_id FROM paper_fields SEMI JOIN chosen USING (paper_id)
             UNION SELECT parent_id FROM field_parents JOIN above ON field_id = id
         ) FROM above""",
 }
-"""The entities that the chosen papers bring with them."""
+"""From the chosen papers to the entities that they bring with them, and to the counts within the subset."""
+_LIVE = " UNION ALL ".join(f"FROM {name}" for name in _STEPS if name.startswith("ids_"))
 _SPECIAL = {
-    "papers": """
-        SELECT p.* REPLACE (coalesce(n, 0) AS n_citations)
-        FROM papers p SEMI JOIN chosen USING (paper_id)
-        LEFT JOIN (SELECT cited_id, count(*) AS n FROM kept_citations GROUP BY 1) ON cited_id = p.paper_id""",
-    "mentions": "FROM mentions SEMI JOIN kept_paper_sources USING (source, source_id)",
-    "authors": """
-        SELECT a.* REPLACE (n AS n_papers) FROM authors a JOIN (
-            SELECT author_id, count(DISTINCT family_id) AS n FROM (
-                SELECT author_id, paper_id FROM kept_authorships UNION ALL
-                SELECT author_id, paper_id FROM mentions JOIN kept_paper_sources USING (source, source_id)
-            ) JOIN papers USING (paper_id) GROUP BY 1
-        ) USING (author_id)""",
-    "redirects": "FROM redirects WHERE new_id IN (SELECT family_id FROM papers SEMI JOIN chosen USING (paper_id) "
-    + "".join(f"UNION ALL FROM ids_{name} " for name in _IDS)
-    + ")",
+    "papers": "SELECT p.* REPLACE (coalesce(n, 0) AS n_citations) FROM papers p "
+    "SEMI JOIN chosen USING (paper_id) LEFT JOIN times_cited ON cited_id = p.paper_id",
+    "authors": "SELECT a.* REPLACE (n AS n_papers) FROM authors a JOIN papers_signed USING (author_id)",
+    "mentions": "FROM mentions SEMI JOIN records USING (source, source_id)",
+    "redirects": f"FROM redirects SEMI JOIN ({_LIVE} UNION ALL SELECT family_id FROM families) ON id = new_id",
 }
 """Tables whose rows do not follow from their declared references alone."""
 
@@ -51,19 +53,17 @@ def keep_all(db: duckdb.DuckDBPyConnection) -> None:
 
 def keep_chosen(db: duckdb.DuckDBPyConnection) -> None:
     """The papers in `chosen`, the entities that they name, and every row that refers to those alone."""
-    for name, query in _IDS.items():
-        db.execute(f"CREATE TABLE ids_{name} AS {query}")
-        if name == "papers":  # Authors are found through it.
-            db.execute(f"CREATE VIEW kept_paper_sources AS {_inside(TABLES['paper_sources'])}")
-    queries = {table.name: _inside(table) for table in tables(db) if table.name not in _SPECIAL} | _SPECIAL
-    for name, query in queries.items():
-        db.execute(f"CREATE OR REPLACE VIEW kept_{name} AS {query}")
+    for name, query in _STEPS.items():
+        db.execute(f"CREATE TABLE {name} AS {query}")
+    db.execute("DROP TABLE signatures; DROP TABLE signed")
+    for table in tables(db):
+        db.execute(f"CREATE TABLE kept_{table.name} AS {_SPECIAL.get(table.name) or _inside(table)}")
 
 
 def _inside(table: Table) -> str:
     """A table that refers to nothing in the graph, as `rejects`, is no part of a subset."""
     ends = {column.name: column.references for column in table.columns if column.references and column.required}
-    if table.name in _IDS:
+    if f"ids_{table.name}" in _STEPS:
         ends = {table.key[0]: table.name}
-    tests = [f"{column} IN (FROM ids_{other})" for column, other in ends.items()]
-    return f"FROM {table.name} WHERE {' AND '.join(tests) or 'false'}"
+    joins = (f"SEMI JOIN ids_{other} AS of_{column} ON of_{column}.id = {column}" for column, other in ends.items())
+    return f"FROM {table.name} {' '.join(joins) or 'WHERE false'}"

@@ -89,18 +89,18 @@ def generated(root, size):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    return generated(tmp_path_factory.mktemp("large"), 2_000_000)
+    return generated(tmp_path_factory.mktemp("large"), 1_000_000)
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg"])
 def test_an_export_larger_than_its_memory(large, tmp_path, form):
-    """The text and the edges take 1.1 GB in memory, before any join or sort."""
+    """The text and the edges take 550 MB in memory, before any join or sort."""
     script = "import sys, oag.cli; status = oag.cli.main(); print(open('/proc/self/status').read()); sys.exit(status)"
-    flags = ["--lake", large, "--out", tmp_path / "out", "--format", form, "--memory=500m", "--years=2001-"]
+    flags = ["--lake", large, "--out", tmp_path / "out", "--format", form, "--memory=250m", "--years=2001-"]
     done = subprocess.run([sys.executable, "-c", script, "export", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "1,900,000 papers" in done.stdout
+    assert "950,000 papers" in done.stdout
     peak_mb = int(done.stdout.partition("VmHWM:")[2].split()[0]) // 1024
     print(form, peak_mb, "MB")
-    assert peak_mb < 1_000
+    assert peak_mb < 700
     shutil.rmtree(tmp_path / "out")
