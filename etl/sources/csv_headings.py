@@ -8,20 +8,16 @@ from anyascii import anyascii
 
 HEADINGS = {
     "id": "id, paper id, source id, record id, publication id, article id, key, citation key, bibtex key, eid, ut",
-    "title": "title, paper title, article title, document title, item title, title of paper, title of article, "
-    "title of publication, paper name, titel, titre, titulo, titolo, 标题, 题名, 题目, 论文题目, publication title, "
-    "display name, paper, article",
+    "title": "title, paper title, article title, document title, item title, titel, titre, titulo, titolo, 标题, 题名, "
+    "题目, 论文题目, publication title, display name, paper, article",
     "full_names": "author full names",
-    "authors": "authors, author, author names, author name, author list, list of authors, all authors, byline, "
-    "creators, autor, autoren, autores, auteur, auteurs, autori, 作者, first author",
-    "year": "year, publication year, year published, year of publication, published year, pub year, yr, jahr, annee, "
-    "ano, anno, 年份, 年",
-    "date": "date, publication date, date published, date of publication, published, published on, published date, "
-    "pub date, datum, fecha, 日期",
-    "venue": "venue, journal, source title, publication title, journal name, journal title, journal/conference, "
-    "conference/journal, journal or conference, journal/book, publication venue, venue name, published in, "
-    "container title, zeitschrift, revue, revista, 期刊, publication, source",
-    "conference": "conference, conference name, conference title, booktitle, proceedings",
+    "authors": "authors, author, all authors, byline, creators, autor, autoren, autores, auteur, auteurs, autori, 作者, "
+    "first author",
+    "year": "year, publication year, year published, pub year, yr, jahr, annee, ano, anno, 年份, 年",
+    "date": "date, publication date, date published, published, published on, pub date, datum, fecha, 日期",
+    "venue": "venue, journal, source title, publication title, journal title, journal/conference, journal/book, "
+    "publication venue, published in, container title, zeitschrift, revue, revista, 期刊, publication, source",
+    "conference": "conference, conference title, booktitle, proceedings",
     "doi": "doi, item doi, doi link, doi url, doi number, digital object identifier",
     "url": "url, link",
     "pmid": "pmid, pubmed id, pubmed",
@@ -55,9 +51,22 @@ WEB_OF_SCIENCE = {
 _ONE_AUTHOR = re.compile(r"authors?\d+|(?:first|second|third|last|senior|other|co)authors?")
 
 
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", re.sub(r"\(.*?\)|\[.*?\]", "", anyascii(heading[:200]).lower()))
+
+
+_FILLERS = frozenset({"of", "the", "or", "and", "name", "names", "list"})
+_BY_WORDS = {
+    frozenset(words) - _FILLERS: "".join(words)
+    for headings in HEADINGS.values()
+    for words in map(_words, reversed(headings.split(",")))
+}
+
+
 def folded(heading: str) -> str:
-    """`Author(s):` is `author`, and `Year (YYYY)` is `year`."""
-    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", anyascii(heading[:200]).lower())
+    """`Author(s):` is `author`, and `Title of the paper` is `papertitle`."""
+    words = _words(heading)
+    return _BY_WORDS.get(frozenset(words) - _FILLERS, "".join(words))
 
 
 _KNOWN = {value: list(map(folded, headings.split(","))) for value, headings in HEADINGS.items()}

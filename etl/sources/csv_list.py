@@ -63,7 +63,7 @@ class Sheet:
         return (
             csv_cells.is_day_first(self.heading("date"), self.column("date")),
             is_habit or "full_names" in self.columns or self.heading("kind") == "Item Type",  # The last is Zotero's.
-            "journal" if venue in ("journal", "journalname", "journaltitle") else None,
+            "journal" if venue in ("journal", "journaltitle") else None,
         )
 
     def read(self, row: Row) -> Entry:
@@ -79,7 +79,8 @@ class Sheet:
                 cells[value] = "; ".join(given)
         first, *others = _bare(row)
         is_total = _TOTAL.fullmatch(first) and all(csv_cells.count(other) is not None for other in others)
-        if is_total or not any(map(str.isalnum, row.raw)):
+        is_section = not others and first.isdigit()  # A year above its papers.
+        if is_total or is_section or not any(map(str.isalnum, row.raw)):
             return {"outcome": "not_a_paper"}
         return csv_papers.paper(cells, *self.habits)
 

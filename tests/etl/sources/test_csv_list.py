@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from etl.sources.csv_headings import HEADINGS
 from graph.errors import InputError
 from tests.catalogues import fates, parse
 
@@ -42,10 +43,10 @@ SAVED = {
     "semicolons": "sep=;\n" + saved(delimiter=";"),
     "bars, all quoted": "\ufeff" + saved(delimiter="|", quoting=csv.QUOTE_ALL, lineterminator="\r"),
     "unicode text": saved(delimiter="\t").encode("utf-16"),
-    "a title, empty rows and a total": saved([["Title", "Our papers"], [], [""] * 7, *ROWS, [" "], ["Total", "2"]]),
+    "a title, gaps and a total": saved([["Title", "Ours"], [], [""] * 7, *ROWS, ["2021"], [" "], ["Total", "2"]]),
     "two lists joined": saved(ROWS[:2]) + "\ufeff" + saved(ROWS[::2]),
     "other columns": saved([["", *reversed(row), note] for row, note in zip(ROWS, ["Notes", "1", "2"], strict=True)]),
-    "other words": "Paper title,AUTHOR(S), pub_year,Journal name,DOI:,pp.,Summary\n" + saved(ROWS[1:]),
+    "other words": "Title of the paper,AUTHOR(S), pub_year,Name of journal,DOI:,pp.,Summary\n" + saved(ROWS[1:]),
     "other values": saved().replace("2019", "2019.0").replace(",,,", ",-,N/A,null")
     .replace("10.1", "https://doi.org/10.1").replace("Ada Tamm; Kai Müller", ' "Tamm, Ada and Müller, Kai" '),
     "a short row": saved([*ROWS[:2], ROWS[2][:3]]),
@@ -176,3 +177,16 @@ def test_one_comma_parts_a_name_only_in_a_list_that_always_writes_names_so(tmp_p
 def test_references_are_the_lists_own_ids_or_dois(tmp_path):
     found = entries(tmp_path, 'id,title,references\n1,A,"2, 3"\n2,B,1;https://doi.org/10.1000/A1\n3,C,Some letter\n')
     assert [one.get("references") for one in found] == [["2", "3"], ["1", "10.1000/a1"], None]
+
+
+def test_any_cells_give_a_paper_or_a_reject(tmp_path):
+    random, header = Random(0), [headings.split(",")[0] for headings in HEADINGS.values()]
+    bits = [*"0 1 13 99999 2019 Mar ² ٣ Li 王 10.1000/a E+30 and Jr. (57000000001)".split(), *" ,;/-.[]'\"\n\0=|"]
+
+    def cell():
+        return "".join(random.choices(bits, k=random.choice([0, 0, 1, 2, 5])))
+
+    rows = [[f"id{n}", *(cell() for _ in header[1:])] for n in range(400)]
+    found = entries(tmp_path, saved([header, *rows]))
+    assert len(found) == len(rows)
+    assert 20 < sum("outcome" not in one for one in found) < len(rows)
