@@ -11,8 +11,8 @@ HEADINGS = {
     "title": "title, paper title, article title, document title, item title, titel, titre, titulo, titolo, 标题, 题名, "
     "题目, 论文题目, publication title, display name, paper, article",
     "full_names": "author full names",
-    "authors": "authors, author, all authors, byline, creators, autor, autoren, autores, auteur, auteurs, autori, 作者, "
-    "first author",
+    "authors": "authors, author, all authors, byline, creators, autor, autoren, autores, auteur, auteurs, autori, "
+    "作者, first author",
     "year": "year, publication year, year published, pub year, yr, jahr, annee, ano, anno, 年份, 年",
     "date": "date, publication date, date published, published, published on, pub date, datum, fecha, 日期",
     "venue": "venue, journal, source title, publication title, journal title, journal/conference, journal/book, "
