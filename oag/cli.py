@@ -50,7 +50,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         note(f"oag: {error}")
         return 2 if isinstance(error, PermissionError | NotADirectoryError) else 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # As DuckDB passes on a Ctrl-C.
+            raise
         note("oag: stopped; the same command goes on from here")
         return INTERRUPTED
     return 0

@@ -49,8 +49,6 @@ def export(snapshot: Snapshot, selection: Selection, form: str, out: Path, memor
     except duckdb.OutOfMemoryException as error:
         cause = str(error).splitlines()[0]
         raise OagError(f"nothing was written: raise --memory, or free some disk at {out} ({cause})") from None
-    except (duckdb.Error, RuntimeError) as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):
-            raise error.__cause__ from None
+    except duckdb.Error as error:
         raise OagError(f"nothing was written: {one_line(error)}") from None
     return manifest
