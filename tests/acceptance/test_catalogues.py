@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from etl.ingest import ingest
+from etl.sources.dumps import find_dump
 from tests.catalogues import (
     arxiv_record,
     crossref_work,
@@ -16,7 +18,9 @@ from tests.catalogues import (
     pubmed_article,
     pubmed_deletion,
     pubmed_set,
+    url,
 )
+from tests.frames import read_rows
 from tests.lakes import cli, paper_ids, query
 
 pytestmark = pytest.mark.acceptance
@@ -101,6 +105,32 @@ def test_a_release_that_renames_a_field_fails_the_gate_of_its_column(spark, tmp_
     outcome = cli("run", "--lake", tmp_path / "lake", "--until=publish", f"--source=openalex={file.path}")
     assert outcome.status == 3
     assert "year is filled in" in outcome.err
+
+
+def test_a_snapshot_with_stale_merged_and_deleted_works(spark, tmp_path):
+    (dump := tmp_path / "openalex").mkdir()
+    cited = [url(f"W{n}") for n in (1, 2, 4, 7)]
+    stale = [openalex_work(n, title="Stale", updated_date="2023-01-01") for n in (1, 4, 5)]
+    dump_file(dump, lines(stale), "part_000")
+    dump_file(dump, lines([openalex_work(3), openalex_work(5, referenced_works=cited)]), "part_001")
+    merges = ["W1,W2", "W2,W3", "A5000000001,A5000000002", "I7,I8", "S5,S6"]
+    dump_file(dump, "id,merge_into_id,merge_date\n" + "".join(f"{pair},2023-06-01\n" for pair in merges), "merged.csv")
+    dump_file(dump, f"work_id,deleted_date\n{url('W4')},2023-06-01\n", "deleted_ids.csv")
+    concept = {"id": url("C2"), "display_name": "Clustering", "level": 1}
+    dump_file(dump, lines([concept | {"ancestors": [{"id": url("C1"), "display_name": "Logic", "level": 0}]}]), "c")
+
+    ingest(spark, find_dump("openalex", [dump]), tmp_path / "out", tmp_path / "scratch")
+    records = {row["source_id"]: row for row in read_rows(tmp_path / "out" / "records")}
+    assert {name: row["title"] for name, row in records.items()} == {"W3": "On k-means", "W5": "On k-means"}
+    assert records["W5"]["references"] == ["W3", "W4", "W7"]
+    assert records["W3"]["same_as"] == ["mag:1", "mag:2", "mag:3", "openalex:W1", "openalex:W2", "pubmed:3"]
+    (author,), venue = records["W3"]["authors"], records["W3"]["venue"]
+    assert [each["source_id"] for each in (author, *author["affiliations"], venue)] == ["A5000000002", "I8", "S6"]
+    fields = read_rows(tmp_path / "out" / "source_fields")
+    assert {(row["name"], row["level"], *(row["parents"] or ())) for row in fields} == {
+        ("Logic", 0),
+        ("Clustering", 1, "C1"),
+    }
 
 
 def test_two_lists_that_give_one_id_to_different_papers_are_refused(spark, tmp_path):

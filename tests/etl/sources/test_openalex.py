@@ -2,10 +2,7 @@ from datetime import date
 
 import pytest
 
-from etl.ingest import ingest
-from etl.sources.dumps import find_dump
-from tests.catalogues import dump_file, fates, lines, openalex_work, parse, url
-from tests.frames import read_rows
+from tests.catalogues import fates, lines, openalex_work, parse, url
 
 
 def one(tmp_path, **changes):
@@ -81,29 +78,3 @@ def test_a_broken_row_of_merged_ids_deletes_nothing(tmp_path):
         "bad_id",
         "bad_column_count",
     ]
-
-
-def test_a_snapshot_with_stale_merged_and_deleted_works(spark, tmp_path):
-    (dump := tmp_path / "openalex").mkdir()
-    cited = [url(f"W{n}") for n in (1, 2, 4, 7)]
-    stale = [openalex_work(n, title="Stale", updated_date="2023-01-01") for n in (1, 4, 5)]
-    dump_file(dump, lines(stale), "part_000")
-    dump_file(dump, lines([openalex_work(3), openalex_work(5, referenced_works=cited)]), "part_001")
-    merges = ["W1,W2", "W2,W3", "A5000000001,A5000000002", "I7,I8", "S5,S6"]
-    dump_file(dump, "id,merge_into_id,merge_date\n" + "".join(f"{pair},2023-06-01\n" for pair in merges), "merged.csv")
-    dump_file(dump, f"work_id,deleted_date\n{url('W4')},2023-06-01\n", "deleted_ids.csv")
-    concept = {"id": url("C2"), "display_name": "Clustering", "level": 1}
-    dump_file(dump, lines([concept | {"ancestors": [{"id": url("C1"), "display_name": "Logic", "level": 0}]}]), "c")
-
-    ingest(spark, find_dump("openalex", [dump]), tmp_path / "out", tmp_path / "scratch")
-    records = {row["source_id"]: row for row in read_rows(tmp_path / "out" / "records")}
-    assert {name: row["title"] for name, row in records.items()} == {"W3": "On k-means", "W5": "On k-means"}
-    assert records["W5"]["references"] == ["W3", "W4", "W7"]
-    assert records["W3"]["same_as"] == ["mag:1", "mag:2", "mag:3", "openalex:W1", "openalex:W2", "pubmed:3"]
-    (author,), venue = records["W3"]["authors"], records["W3"]["venue"]
-    assert [each["source_id"] for each in (author, *author["affiliations"], venue)] == ["A5000000002", "I8", "S6"]
-    fields = read_rows(tmp_path / "out" / "source_fields")
-    assert {(row["name"], row["level"], *(row["parents"] or ())) for row in fields} == {
-        ("Logic", 0),
-        ("Clustering", 1, "C1"),
-    }
