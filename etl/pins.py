@@ -7,7 +7,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction, Side
-from etl.merge.members import source_member, tagged_mentions
+from etl.merge.members import tagged_mentions
+from etl.records import source_member
 from etl.takedowns import Takedowns
 from graph.lake import Snapshot, read_manifest
 

@@ -7,6 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction, Side
+from etl.records import source_member
 from graph.errors import InputError
 
 _NOT_A_WORD = r"[^\p{L}\p{M}\p{N}]+"
@@ -22,16 +23,19 @@ class Takedowns:
         return [line.left for line in self.lines if line.kind == kind]
 
     def paper(self) -> Column:
-        return self._named("paper", [_name(F.col("source_id"))], [])
+        return self._named("paper", [source_member(F.col("source_id"))], [])
 
     def author(self, author: Column) -> Column:
         return self._named("author", _author_names(author), [])
 
     def venue(self, venue: Column) -> Column:
-        return self._named("venue", [_name(venue["source_id"])], [venue["name"]])
+        return self._named("venue", [source_member(venue["source_id"])], [venue["name"]])
 
     def affiliation(self, one: Column) -> Column:
-        return self._named("affiliation", [_name(one["source_id"])], [one["printed"], one["name"]])
+        return self._named("affiliation", [source_member(one["source_id"])], [one["printed"], one["name"]])
+
+    def printed_affiliation(self, printed: Column) -> Column:
+        return self._named("affiliation", [], [printed])
 
     def kept_affiliations(self, author: Column) -> Column:
         if not self.sides("affiliation"):
@@ -88,13 +92,13 @@ def check_removed(records: DataFrame, corrections: Sequence[Correction]) -> None
     affiliations = mentions.select("source", F.explode("author.affiliations").alias("one"))
     venue, one = F.col("venue"), F.col("one")
     found = {
-        "paper": records.where(removed.paper()).select(F.array(_name(F.col("source_id")))),
+        "paper": records.where(removed.paper()).select(F.array(source_member(F.col("source_id")))),
         "author": mentions.where(removed.author(F.col("author"))).select(F.array(*_author_names(F.col("author")))),
         "venue": records.where(removed.venue(venue)).select(
-            _sides_of(removed.sides("venue"), _name(venue["source_id"]), venue["name"])
+            _sides_of(removed.sides("venue"), source_member(venue["source_id"]), venue["name"])
         ),
         "affiliation": affiliations.where(removed.affiliation(one)).select(
-            _sides_of(removed.sides("affiliation"), _name(one["source_id"]), one["printed"], one["name"])
+            _sides_of(removed.sides("affiliation"), source_member(one["source_id"]), one["printed"], one["name"])
         ),
     }
     known = set()
@@ -107,13 +111,9 @@ def check_removed(records: DataFrame, corrections: Sequence[Correction]) -> None
             raise InputError(f"{line.where}: no {line.kind} in the dumps is called {line.left}, so nothing was removed")
 
 
-def _name(source_id: Column) -> Column:
-    return F.concat("source", F.lit(":"), source_id)
-
-
 def _author_names(author: Column) -> list[Column]:
     mention = F.concat("source_id", F.lit("#"), author["position"].cast("string"))
-    return [_name(author["source_id"]), _name(mention)]
+    return [source_member(author["source_id"]), source_member(mention)]
 
 
 def _sides_of(sides: list[Side], name: Column, *strings: Column) -> Column:

@@ -93,7 +93,10 @@ def _link(run: Run, scratch: Location) -> Json:
     from etl.link.stage import link_all
 
     parsed = [_parsed(run, dump) for dump in run.dumps]
-    return link_all(_spark(run), parsed, run.work / "link", run.snapshot.evidence, run.parent, run.corrections, scratch)
+    return link_all(
+        *(_spark(run), parsed, run.work / "link", run.snapshot.evidence, run.parent, run.corrections, scratch),
+        code=code_version("etl/link"),
+    )
 
 
 def _linked(result: Json) -> str:

@@ -14,8 +14,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from zlib import crc32
 
+import pyarrow as pa
+
 from etl.link.names import UNLIKE, agreement, parse_name
-from etl.link.papers.titles import read_title
+from etl.link.papers.titles import read_titles
 from etl.sources import aminer, dblp
 from etl.sources.dumps import find_dump
 from graph.lake import Json, Lake, Snapshot
@@ -74,7 +76,12 @@ def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json
 
 
 def title_key(paper: Json) -> str:
-    return read_title(paper["title"]).words.replace(" ", "")
+    return _title_keys([paper])[0]
+
+
+def _title_keys(papers: Iterable[Json]) -> list[str]:
+    titles = read_titles(pa.array([paper.get("title") for paper in papers], pa.string()))
+    return [words.replace(" ", "") for words in titles.words.to_pylist()]
 
 
 def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
@@ -102,8 +109,7 @@ def scored_titles(data: Path) -> set[str]:
     for name in ("vis", "dblp-acm"):
         for source, formats in (("dblp", dblp.FORMATS), ("aminer", aminer.FORMATS)):
             for file in find_dump(source, [data / "dumps" / name / source]).files:
-                entries = formats[file.role].parse(file)
-                titles |= {read_title(entry.get("title")).words.replace(" ", "") for entry in entries}
+                titles.update(_title_keys(formats[file.role].parse(file)))
     return titles
 
 

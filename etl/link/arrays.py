@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from rapidfuzz.process import cpdist
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 Array = NDArray[Any]
 ROWS_PER_BATCH = 5_000
@@ -42,14 +43,23 @@ def pairs_within(groups: Array, reach: int | None = None) -> tuple[Array, Array]
     return left, left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
 
 
+def adjacency(size: int, left: Array, right: Array) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(left), bool), (left, right)), shape=(size, size))
+
+
+def connected(size: int, left: Array, right: Array) -> Array:
+    """For each of `size` nodes, the number of its connected component."""
+    return np.asarray(connected_components(adjacency(size, left, right), directed=False)[1])
+
+
 def numbers(column: pa.ChunkedArray) -> Array:
     """A numeric column as floats, with NaN for null."""
     return np.asarray(column.cast(pa.float64()).to_numpy())
 
 
-def codes(column: pa.ChunkedArray) -> Array:
+def codes(column: pa.Array | pa.ChunkedArray) -> Array:
     """An integer for each distinct value, and -1 for null."""
-    return np.asarray(column.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy())
+    return np.asarray(pc.index_in(column, pc.unique(column), skip_nulls=True).fill_null(-1).to_numpy())
 
 
 def texts(column: pa.ChunkedArray) -> Array:

@@ -5,21 +5,20 @@ which finishes it with SciPy. No id is generated on the way, so the result does 
 """
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from etl.link.arrays import connected
+from graph.locations import Location
 from graph.spark import count_rows, keep
 
 EDGES_PER_TASK = 10_000_000
 
 
-def components(edges: DataFrame, n_edges: int, scratch: Path, limit: int = EDGES_PER_TASK) -> DataFrame:
+def components(edges: DataFrame, n_edges: int, scratch: Location, limit: int = EDGES_PER_TASK) -> DataFrame:
     """Rows of (id, component) for every end of `edges` (left, right). A component is named by one of its ids."""
     if n_edges <= limit:
         return edges.select("left", "right").repartition(1).mapInArrow(_solve, "id long, component long")
@@ -44,8 +43,6 @@ def _solve(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     if not parts:
         return
     ids, ends = np.unique(np.concatenate(parts, axis=1), return_inverse=True)
-    ends = ends.reshape(2, -1)
-    graph = sparse.coo_array((np.ones(ends.shape[1], bool), (ends[0], ends[1])), shape=(len(ids), len(ids)))
-    labels = connected_components(graph, directed=False)[1]
+    labels = connected(len(ids), *ends.reshape(2, -1))
     lowest = np.unique(labels, return_index=True)[1]
     yield from pa.table({"id": ids, "component": ids[lowest][labels]}).to_batches(100_000)

@@ -57,6 +57,12 @@ class Linker(ABC):
     """An item joins neither of two clusters that exclude each other if their scores are this close."""
     rechecks = True
     """Whether clustering consults `objections`. If not, it reads only the items' marks."""
+    screened: tuple[str, ...] = ()
+    """The few narrow columns that `screen` reads. Without any, every pair of a block is compared."""
+
+    def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
+        """Which pairs are worth fetching all their evidence for, from the `key` that they share and `screened`."""
+        return np.ones(len(left), bool)
 
     @abstractmethod
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:

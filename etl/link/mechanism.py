@@ -1,23 +1,22 @@
 """The one way in which anything is linked: block, score, cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction
-from etl.link.arrays import whole_groups
-from etl.link.blocking import blocks, left_out
+from etl.link.blocking import blocks
 from etl.link.components import components
 from etl.link.linker import LINK, Linker
 from etl.link.obey import check_parted, obey
 from etl.link.resolve import RESOLVED, resolve
-from etl.link.rows import spread
+from etl.link.reuse import Reuse
+from etl.link.rows import map_groups
 from graph.lake import MANIFEST, Json, write_manifest
-from graph.spark import count_rows, keep, spark_schema
+from graph.locations import Location
+from graph.spark import count_rows, keep
 
 
 @dataclass(frozen=True)
@@ -36,37 +35,34 @@ class Linked:
         return joined.withColumn("cluster", F.coalesce("cluster", "id"))
 
 
-def map_groups(
-    rows: DataFrame, group: str, order: str, kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema
-) -> DataFrame:
-    """Apply a kernel to tables of many whole groups at a time, each group sorted by `order`."""
-
-    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for table in whole_groups(batches, group):
-            yield from kernel(table).to_batches()
-
-    return spread(rows, group).sortWithinPartitions(group, order).mapInArrow(apply, spark_schema(schema))
-
-
 def link(
     linker: Linker,
     items: DataFrame,
-    folder: Path,
-    scratch: Path,
+    folder: Location,
+    scratch: Location,
     corrections: Sequence[Correction] = (),
     rules: Callable[[DataFrame], DataFrame] | None = None,
+    reuse: Reuse | None = None,
 ) -> Linked:
     """Cluster `items`, leaving them, their links and the decisions in `folder`.
 
     `rules` gives further links, as `LINK`, that follow from the items with no need to compare them.
+    `reuse` is for a linker that judges each pair by itself.
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, forced = obey(items, corrections, scratch)
-    items = keep(items, folder / "items")
-    compared = items.drop("keys", "members", "label", "order")
-    blocked = blocks(items, linker.block_cap, linker.window).join(compared, "id")
+    shown = ("keys", "members", "label", "order", "content")
+    # A hash passes over a null, so each column is hashed apart, or values could change places unnoticed.
+    content = F.xxhash64(*map(F.xxhash64, items.drop(*shown).columns)) if reuse else F.col("id")
+    items = keep(items.withColumn("content", content), folder / "items")
+    compared = items.drop(*shown)
+    placed, left_out = blocks(linker, items, scratch)
+    reused, reuse_counts = None, {}
+    if reuse:
+        placed, reused, reuse_counts = reuse.split(keep(placed, scratch / "placed"), folder, corrections)
+    blocked = placed.join(compared, "id")
     links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
-    for more in (forced, rules(items) if rules else None):
+    for more in (forced, reused, rules(items) if rules else None):
         links = links if more is None else links.unionByName(more)
     links = keep(_best_of_each_pair(links), folder / "links")
 
@@ -81,8 +77,7 @@ def link(
         map_groups(grouped, "component", "id", lambda table: resolve(linker, table), RESOLVED), folder / "resolved"
     )
     check_parted(corrections, resolved, scratch)
-    capped = left_out(items, linker.block_cap, linker.window)
-    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **capped}
+    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **left_out, **reuse_counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
     return Linked(items, links, resolved, counts)
 

@@ -29,5 +29,5 @@ class Model:
 
     def score(self, features: Mapping[str, Array]) -> Array:
         """Log-odds that each pair is one thing, rounded so that ties do not hang on the order of a sum."""
-        total = sum(self.weights[name] * values.astype(np.float64) for name, values in features.items())
+        total = sum(np.multiply(values, self.weights[name], dtype=np.float64) for name, values in features.items())
         return np.round(self.bias + np.asarray(total), 3)

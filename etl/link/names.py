@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
 from rapidfuzz.distance import OSA
 
+from etl.link.arrays import Array, codes
 from etl.link.surnames import COMMON, EAST_ASIAN
 from etl.link.text import fold
 
@@ -19,8 +22,8 @@ _SYLLABLE = re.compile(r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu
 _PINYIN = re.compile(f"(?:{_SYLLABLE.pattern}){{1,2}}")
 _TWO_SYLLABLE_SURNAMES = frozenset({"ouyang", "shangguan", "situ", "sima", "zhuge", "huangfu", "duanmu", "linghu"})
 _PLACEHOLDER = re.compile(r"anon(ymous)?( authors?)?|unknown( authors?)?|et al|staff|editors?|no authors?( listed)?")
-_USUAL = re.compile(r"[A-Z][a-z]+ [A-Z][a-z]+")
-_UNUSUAL = _TITLES | {"author", "authors", "et"}
+_USUAL = re.compile(r"(?:[A-Z](?:[a-z]+|\.?)[ -])+[A-Z][a-z]+")
+_UNUSUAL = _TITLES | _PARTICLES | {"author", "authors", "et", "none"}
 
 EQUAL, FULLER, INITIALS, NEAR, UNLIKE = range(5)
 """How two names agree: letter for letter, but for middle names, by initials alone, but for a slip, or not at all."""
@@ -49,9 +52,10 @@ def parse_name(printed: str) -> Name:
 
     A placeholder such as `Anonymous` has no surname.
     """
-    usual = _USUAL.fullmatch(printed)
-    if usual and surname_leads(printed) is not True and _UNUSUAL.isdisjoint(words := printed.lower().split()):
-        return Name((_plain(words[0]),), _plain(words[1]))  # Most names, at a quarter of the cost.
+    if _USUAL.fullmatch(printed) and not surname_leads(printed):
+        words = printed.lower().replace(".", "").replace("-", " ").split()
+        if _UNUSUAL.isdisjoint(words):
+            return Name(tuple(map(_plain, words[:-1])), _plain(words[-1]))
     printed = re.sub(r"\(.*?\)", " ", printed) if "(" in printed[1:] else printed
     printed = re.sub(r"^None (?=\S+ \S)", "", printed)  # What some exports print for a missing given name.
     parts = [part for part in printed.split(",") if fold(part) and fold(part) not in _TITLES]
@@ -77,7 +81,7 @@ def parse_name(printed: str) -> Name:
 def surname_leads(printed: str) -> bool | None:
     """Whether a name begins with its surname, by its capitals or its syllables. None for `Wang Wei`: it may."""
     tokens = printed.split()
-    if len(tokens) < 2 or not printed.isascii() or "," in printed:
+    if len(tokens) < 2 or not printed.isascii() or "," in printed or not _may_lead(tokens[0]):
         return False
     first, rest = fold(tokens[0]), fold(" ".join(tokens[1:])).split()
     if not first.isalpha() or not rest or min(map(len, rest)) < 2:
@@ -92,15 +96,12 @@ def surname_leads(printed: str) -> bool | None:
     return first in EAST_ASIAN and not any("".join(rest) in known for known in (COMMON, _TWO_SYLLABLE_SURNAMES))
 
 
-def in_byline_order(printed: Sequence[str]) -> list[Name]:
-    """The names of one byline. Where more of them put the surname first than last, so do the doubtful ones."""
-    names, leads = list(map(parse_name, printed)), list(map(surname_leads, printed))
-    trailing = sum(lead is False and name.is_spelt_out for name, lead in zip(names, leads, strict=True))
-    if leads.count(True) <= trailing:
-        return names
-    return [name.turned if lead is None else name for name, lead in zip(names, leads, strict=True)]
+@lru_cache(maxsize=100_000)
+def _may_lead(token: str) -> bool:
+    return (token.isupper() and len(token) > 3) or bool(_SYLLABLE.fullmatch(fold(token)))
 
 
+@lru_cache(maxsize=100_000)
 def _plain(word: str) -> str:
     """Müller, Mueller and Muller are one. Xuejing and Xujing are not."""
     return _UMLAUT.sub("", word) if len(word) > 5 and not is_pinyin(word) else word
@@ -123,6 +124,19 @@ def agreement(first: Name, second: Name) -> int:
     if (slip or double) and first.given[:1] == second.given[:1]:
         return NEAR
     return UNLIKE
+
+
+def agreements(names: Sequence[Name], left: Array, right: Array) -> Array:
+    """`agreement` of pairs of `names`. Most are one surname with given names that neither begin nor end alike."""
+    firsts = [name.given[0] if name.given else "" for name in names]
+    is_plain = np.array([len(first) > 1 and first not in NICKNAMES for first in firsts], bool)
+    start, end = (codes(pa.array([first[part] for first in firsts])) for part in (slice(2), slice(-2, None)))
+    surname = codes(pa.array([name.surname for name in names]))
+    differ = is_plain[left] & is_plain[right] & (start[left] != start[right]) & (end[left] != end[right])
+    asked, levels = np.flatnonzero(~differ | (surname[left] != surname[right])), np.full(len(left), UNLIKE)
+    pairs = zip(left[asked].tolist(), right[asked].tolist(), strict=True)
+    levels[asked] = [agreement(names[a], names[b]) for a, b in pairs]
+    return levels
 
 
 def _given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:

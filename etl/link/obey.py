@@ -1,7 +1,6 @@
 """Turn a user's `same` and `different` lines into links that must be made and marks that must stay apart."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
@@ -11,6 +10,7 @@ from etl.corrections import PAIR_ACTIONS, Correction, Side
 from etl.link.linker import FORCED
 from etl.link.text import fold
 from graph.errors import InputError
+from graph.locations import Location
 from graph.progress import note
 from graph.spark import keep, pattern
 
@@ -23,7 +23,7 @@ def member_name(side: Side) -> str:
     return str(side) if side.text is None else f"text:{fold(side.text)}"
 
 
-def obey(items: DataFrame, corrections: Sequence[Correction], scratch: Path) -> tuple[DataFrame, DataFrame | None]:
+def obey(items: DataFrame, corrections: Sequence[Correction], scratch: Location) -> tuple[DataFrame, DataFrame | None]:
     """The items with a mark for each `different` line, and the links that the `same` lines force."""
     lines = _pairs(corrections)
     if not lines:
@@ -55,7 +55,7 @@ def obey(items: DataFrame, corrections: Sequence[Correction], scratch: Path) -> 
     return marked.drop("more"), forced
 
 
-def check_parted(corrections: Sequence[Correction], resolved: DataFrame, scratch: Path) -> None:
+def check_parted(corrections: Sequence[Correction], resolved: DataFrame, scratch: Location) -> None:
     """After `obey` and clustering: `same` lines may have joined, under other names, what a `different` line parts."""
     lines = _pairs(corrections)
     if len({line.action for line in lines}) < 2:

@@ -1,16 +1,17 @@
 """Cut connected components of links into clusters. Nothing here needs Spark."""
 
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 
-from etl.link.arrays import Array, lengths, pairs_within
+from etl.link.arrays import Array, adjacency, codes, lengths, pairs_within
 from etl.link.clusters import JOINED, Clusters, Marks, Objection, decide
+from etl.link.columns import as_lists, flat, places
 from etl.link.linker import Linker
 from graph.schema import LONG, TEXT
 
@@ -18,44 +19,57 @@ CHECKED_IN_FULL = 100
 """In a component up to this size, every pair is examined for vetoes beforehand."""
 WITNESSES = 8
 """In a larger one, this many members of each cluster are, when the two are about to join."""
-TILE = 64
+TILE = 32
 """They are examined in squares of this many rows a side, since a call for one pair costs as much as for hundreds."""
-TILED_UP_TO = 1_000
-"""In a component larger still, most of a square would never be asked for."""
+TILES_KEPT = 10_000
 
+Barred = dict[tuple[int, int], str]
+"""For pairs of rows, the lower first, why they cannot be one."""
 DECIDED = pa.struct([("right", LONG), ("score", pa.float64()), ("decision", TEXT)])
 RESOLVED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()), ("links", pa.list_(DECIDED))])
 """An item, the lowest id in its cluster, the lowest score that the cluster needed, and the item's links."""
 
 
 def marks_of(items: pa.Table) -> list[Marks]:
-    flat = pc.list_flatten(items["marks"]).combine_chunks()
-    marks = zip(flat.field("label").to_pylist(), flat.field("value").to_pylist(), strict=True)
+    _, every = flat(items["marks"])
+    marks = zip(every.field("label").to_pylist(), every.field("value").to_pylist(), strict=True)
     return [list(islice(marks, size)) for size in lengths(items["marks"]).tolist()]
 
 
 def resolve(linker: Linker, items: pa.Table) -> pa.Table:
-    """Cluster items that are sorted by `component` and `id`, and list their `links` as (right, score)."""
-    ids = items["id"].to_numpy()
-    sizes = lengths(items["links"])
-    flat = pc.list_flatten(items["links"]).combine_chunks()
-    left = np.repeat(np.arange(len(ids)), sizes)
-    right = pc.index_in(flat.field("right"), items["id"].combine_chunks()).to_numpy()
-    score = flat.field("score").to_numpy()
-    clusters = Clusters(marks_of(items), _objection(linker, items) if linker.rechecks else None)
-    links = list(zip(left.tolist(), right.tolist(), score.tolist(), strict=True))
-    decisions = decide(clusters, links, linker.tie_margin)
+    """Cluster items that are sorted by `component` and `id`, and list their `links` as (right, score).
 
-    root = np.array(clusters.root)
+    Most components hold nothing that could part them, and are clusters as they stand.
+    """
+    ids = items["id"].to_numpy()
+    left, links = flat(items["links"])
+    right, score = pc.index_in(links.field("right"), items["id"]).to_numpy(), links.field("score").to_numpy()
+    root = np.arange(len(ids)) - places(items["component"].to_numpy())
+    size = np.bincount(root)[root]
+    barred = _barred(linker, items, root, size, left, right) if linker.rechecks else {}
+    suspects = [_rival_marks(items, root), np.array([a for a, _ in barred], int)]
+    is_contested = np.isin(root, root[np.concatenate(suspects)]) | ((size > CHECKED_IN_FULL) & linker.rechecks)
+    rows, judged = np.flatnonzero(is_contested), np.flatnonzero(is_contested[left])
+    decisions = np.full(len(left), JOINED, object)
+    if len(rows):
+        contested, place = items.take(rows), np.cumsum(is_contested) - 1
+        a, b = place[left[judged]], place[right[judged]]
+        known = {(int(place[one]), int(place[other])): why for (one, other), why in barred.items()}
+        objection = _objection(linker, contested, size[rows], known, a, b) if linker.rechecks else None
+        clusters = Clusters(marks_of(contested), objection)
+        tried = list(zip(a.tolist(), b.tolist(), score[judged].tolist(), strict=True))
+        decisions[judged] = decide(clusters, tried, linker.tie_margin)
+        root[rows] = rows[clusters.root]
+
     lowest = np.full(len(ids), np.iinfo(np.int64).max)
     np.minimum.at(lowest, root, ids)
     together = root[left] == root[right]
-    decisions = [JOINED if joined else decision for joined, decision in zip(together, decisions, strict=True)]
+    decisions[together] = JOINED
     weakest = _weakest(len(ids), left[together], right[together], score[together], root)
-    decided = pa.StructArray.from_arrays([flat.field("right"), score, pa.array(decisions, TEXT)], fields=list(DECIDED))
-    offsets = pa.array(np.append(0, np.cumsum(sizes)), pa.int32())
-    columns = [ids, lowest[root], pa.array(weakest, from_pandas=True), pa.ListArray.from_arrays(offsets, decided)]
-    return pa.table(columns, RESOLVED)
+    decided = pa.StructArray.from_arrays([links.field("right"), score, pa.array(decisions, TEXT)], fields=list(DECIDED))
+    return pa.table(
+        [ids, lowest[root], pa.array(weakest, from_pandas=True), as_lists(left, decided, len(ids))], RESOLVED
+    )
 
 
 def _weakest(size: int, left: Array, right: Array, score: Array, root: Array) -> Array:
@@ -67,31 +81,43 @@ def _weakest(size: int, left: Array, right: Array, score: Array, root: Array) ->
     return weakest[root]
 
 
-def _objection(linker: Linker, items: pa.Table) -> Objection:
-    component = items["component"].to_numpy()
-    _, inverse, sizes = np.unique(component, return_inverse=True, return_counts=True)
-    size = sizes[inverse]
-    # The only pair of a component of two was cleared when it was scored.
-    rows = np.flatnonzero((size > 2) & (size <= CHECKED_IN_FULL))
-    left, right = (rows[side] for side in pairs_within(component[rows]))
-    reasons = linker.objections(items, left, right) if len(left) else np.empty(0, object)
-    known = {(a, b): why for a, b, why in zip(left.tolist(), right.tolist(), reasons, strict=True) if why}
+def _rival_marks(items: pa.Table, component: Array) -> Array:
+    """Rows with a mark whose label has another value elsewhere in their component."""
+    rows, marks = flat(items["marks"])
+    label, value = component[rows] << 32 | codes(marks.field("label")), codes(marks.field("value"))
+    _, first, back = np.unique(label, return_index=True, return_inverse=True)
+    return np.asarray(rows[value != value[first][back]])
 
-    @cache
-    def tile(down: int, across: int) -> Array:
+
+def _barred(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Barred:
+    """The vetoes within small components. A pair with a link was cleared when it was scored."""
+    rows = np.flatnonzero(size <= CHECKED_IN_FULL)
+    a, b = (rows[side] for side in pairs_within(component[rows]))
+    is_open = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
+    if not is_open.any():
+        return {}
+    used, ends = np.unique(np.append(a[is_open], b[is_open]), return_inverse=True)
+    reasons = linker.objections(items.take(used), *np.split(ends, 2))
+    return {(one, other): why for one, other, why in zip(a[is_open], b[is_open], reasons, strict=True) if why}
+
+
+def _objection(linker: Linker, items: pa.Table, size: Array, known: Barred, left: Array, right: Array) -> Objection:
+    # In this order linked rows are neighbours, so that few squares are asked for.
+    order = reverse_cuthill_mckee(adjacency(len(items), left, right))
+    place = np.argsort(order).tolist()
+
+    @lru_cache(TILES_KEPT)
+    def tile(down: int, across: int) -> list[str | None]:
         taken = np.minimum(np.add.outer([down * TILE, across * TILE], np.arange(TILE)).ravel(), len(items) - 1)
         a, b = np.divmod(np.arange(TILE * TILE), TILE)
-        return linker.objections(items.take(taken), a, b + TILE).reshape(TILE, TILE)
+        return list(linker.objections(items.take(order[taken]), a, b + TILE))
 
     def objection(first: list[int], second: list[int]) -> str | None:
         if size[first[0]] <= CHECKED_IN_FULL:
             found = (known.get((a, b) if a < b else (b, a)) for a in first for b in second)
-            return min(filter(None, found), default=None)
-        first, second = first[:WITNESSES], second[:WITNESSES]
-        if size[first[0]] <= TILED_UP_TO:
-            pairs = (sorted((a, b)) for a in first for b in second)
-            return min(filter(None, (tile(a // TILE, b // TILE)[a % TILE, b % TILE] for a, b in pairs)), default=None)
-        a, b = np.divmod(np.arange(len(first) * len(second)), len(second))
-        return min(filter(None, linker.objections(items.take(first + second), a, b + len(first))), default=None)
+        else:
+            pairs = (sorted((place[a], place[b])) for a in first[:WITNESSES] for b in second[:WITNESSES])
+            found = (tile(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in pairs)
+        return min(filter(None, found), default=None)
 
     return objection

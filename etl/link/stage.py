@@ -1,7 +1,6 @@
 """The link stage: papers first, then venues and institutions, then people, who are known by all three."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -11,15 +10,17 @@ from etl.link import outputs
 from etl.link.affiliations.items import link_affiliations
 from etl.link.authors.items import link_authors
 from etl.link.mechanism import Linked, link
-from etl.link.papers.audit import audit, shared_dois
+from etl.link.papers.audit import audit, shared_dois, stated_pairs
 from etl.link.papers.families import paper_clusters
 from etl.link.papers.items import paper_items
 from etl.link.papers.linker import PaperLinker
+from etl.link.reuse import Reuse
 from etl.link.venues.items import link_venues, record_venues
 from etl.pins import pinned
 from etl.records import RECORDS
 from etl.takedowns import check_removed, without_removed
 from graph.lake import Json, Snapshot
+from graph.locations import Location
 from graph.progress import note, step
 from graph.schema import MENTIONS
 from graph.spark import no_rows, pattern, read, together, write
@@ -28,14 +29,18 @@ from graph.tables import Table
 
 def link_all(
     spark: SparkSession,
-    parsed: Sequence[Path],
-    folder: Path,
-    evidence: Path,
+    parsed: Sequence[Location],
+    folder: Location,
+    evidence: Location,
     parent: Snapshot | None,
     corrections: Sequence[Correction],
-    scratch: Path,
+    scratch: Location,
+    code: str,
 ) -> Json:
-    """Write the tables of `outputs` under `folder`, and what was seen and decided under `evidence`."""
+    """Write the tables of `outputs` under `folder`, and what was seen and decided under `evidence`.
+
+    The parent's scores of papers are reused if it was linked with the same `code`.
+    """
     everything = read(spark, RECORDS, *(one / RECORDS.name for one in parsed))
     current = pinned(everything, corrections, parent)
     corrections = current.corrections
@@ -48,11 +53,14 @@ def link_all(
         write(frame, table, folder / table.name)
         return read(spark, table, folder / table.name)
 
-    def places(kind: str) -> tuple[Path, Path]:
+    def places(kind: str) -> tuple[Location, Location]:
         return evidence / kind, scratch / kind
 
     def papers_and_venues() -> tuple[Json, DataFrame]:
-        papers = link(PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections)
+        reuse = Reuse(parent and parent.evidence / "paper", code)
+        papers = link(
+            PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse
+        )
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
         venues = link_venues(records, clusters, corrections, *places("venue"))
         placed = save(record_venues(records), outputs.RECORD_VENUES).join(
@@ -85,7 +93,10 @@ def link_all(
 
     def audit_papers() -> Json:
         items = spark.read.parquet(pattern(evidence / "paper" / "items"))
-        return {"audit": audit(items, scratch / "audit"), "shared_dois": shared_dois(items)}
+        stated = stated_pairs(records)
+        for source, counts in stated.items():
+            note(f"  other sources name {counts['named']:,} {source} records, of which {counts['read']:,} were read")
+        return {"audit": audit(items, scratch / "audit"), "shared_dois": shared_dois(items), "stated": stated}
 
     with step("linking papers, venues and institutions"):
         (counts, papers), (more, affiliations) = together(papers_and_venues, institutions)
@@ -101,5 +112,5 @@ def _named(linked: Linked) -> DataFrame:
 def _earlier(spark: SparkSession, parent: Snapshot | None) -> DataFrame:
     """For each record, the author that the parent snapshot gave each position and name in its byline."""
     mentions = read(spark, MENTIONS, parent.table(MENTIONS.name)) if parent else no_rows(spark, MENTIONS.arrow)
-    entry = F.struct(F.concat_ws(" ", "position", "raw_name"), "author_id")
-    return mentions.groupBy("source", "source_id").agg(F.map_from_entries(F.collect_list(entry)).alias("earlier"))
+    entry = F.struct("position", "raw_name", "author_id")
+    return mentions.groupBy("source", "source_id").agg(F.collect_list(entry).alias("earlier"))

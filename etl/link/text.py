@@ -6,7 +6,7 @@ from hashlib import blake2b
 from anyascii import anyascii
 
 _IDEOGRAPH = re.compile(r"([\u3400-\u9fff\uac00-\ud7af])")
-_WORD_BYTES = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
+WORD_BYTES = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
 
 STOP_WORDS = frozenset(
     {"a", "an", "and", "are", "as", "at", "by", "de", "for", "from", "in", "into", "is", "its", "of", "on", "or", "the"}
@@ -20,7 +20,7 @@ def fold(text: str | None) -> str:
         return ""
     if not text.isascii():
         text = anyascii(_IDEOGRAPH.sub(r" \1 ", text))
-    return b" ".join(text.encode().translate(_WORD_BYTES, b"'`").split()).decode()
+    return b" ".join(text.encode().translate(WORD_BYTES, b"'`").split()).decode()
 
 
 def key(*parts: object) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
@@ -17,6 +16,7 @@ from etl.link.linker import ITEM_FIELDS
 from etl.link.mechanism import Linked, link
 from etl.link.rows import Row, map_batches, spread
 from etl.link.text import fold, key
+from graph.locations import Location
 from graph.schema import INT, LONG, TEXT
 from graph.spark import keep
 
@@ -42,7 +42,7 @@ ITEM = pa.schema(
 
 
 def link_affiliations(
-    records: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path
+    records: DataFrame, corrections: Sequence[Correction], folder: Location, scratch: Location
 ) -> tuple[Linked, DataFrame]:
     """The linked items, and `MENTION_AFFILIATIONS`."""
     mentions = records.select("record", "source", F.inline("authors")).select(

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from math import log
-from pathlib import Path
 
 import numpy as np
 
 from etl.link.arrays import Array
 from graph.lake import read_manifest, write_manifest
+from graph.locations import Location
 
 FILE = "frequencies.json"
 KEPT = 50_000
@@ -26,11 +26,11 @@ class Frequencies:
     split_rates: Mapping[str, float]
     """For each source whose author ids say more than the names do, the share of rare names that bear several."""
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Location) -> None:
         write_manifest(folder / FILE, asdict(self))
 
     @classmethod
-    def load(cls, folder: Path) -> "Frequencies":
+    def load(cls, folder: Location) -> "Frequencies":
         content = read_manifest(folder / FILE) or {}
         return cls(**{one.name: content[one.name] for one in fields(cls)})
 

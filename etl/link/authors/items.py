@@ -1,10 +1,11 @@
 """Linking people. An item is a slot, with its blocks and with what its sources' author ids are worth."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -13,9 +14,13 @@ from etl.link.authors.frequencies import KEPT, Frequencies
 from etl.link.authors.linker import AuthorLinker
 from etl.link.authors.profiles import WEIGHED
 from etl.link.authors.slots import SLOT, SURNAME_START, slots
+from etl.link.columns import unpacked
 from etl.link.linker import CERTAIN
-from etl.link.mechanism import Linked, link, map_groups
+from etl.link.mechanism import Linked, link
+from etl.link.rows import map_groups
 from etl.link.surnames import COMMON
+from etl.sources.dblp_xml import HOMONYM_NUMBER
+from graph.locations import Location
 from graph.spark import count_rows, keep, together
 
 NAMES_TO_JUDGE = 500
@@ -23,7 +28,7 @@ NAMES_TO_JUDGE = 500
 USUAL_SPLIT_RATE = 0.2
 
 
-def link_authors(records: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path) -> Linked:
+def link_authors(records: DataFrame, corrections: Sequence[Correction], folder: Location, scratch: Location) -> Linked:
     """`records` come with their `paper`, their `venue` and `institutions` as clusters, and their `earlier` authors."""
     lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
     described = keep(map_groups(records, "paper", "record", partial(slots, lines=lines), SLOT), scratch / "slots")
@@ -38,17 +43,26 @@ def _given_key() -> Column:
     return F.regexp_replace("given", r"\b\w\b| ", "")
 
 
+def _tallies(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for bag in WEIGHED:
+            tokens, counts = np.unique(unpacked(batch[bag])[1], return_counts=True)
+            columns = [pa.repeat(bag, len(tokens)), pa.array(tokens).cast(pa.string()), counts]
+            yield pa.record_batch(columns, ["bag", "token", "count"])
+
+
 def _frequencies(described: DataFrame, n_slots: int) -> Frequencies:
     names = described.select(_given_key().alias("given"), "surname").where("given != ''").distinct()
-    tokens = [names.select(F.lit(part).alias("bag"), F.col(part).alias("token")) for part in ("given", "surname")]
-    tokens += [names.select(F.lit("names"), F.lit(""))]
-    tokens += [described.select(F.lit(bag), F.explode(F.col(bag).cast("array<string>"))) for bag in WEIGHED]
-    every = tokens[0]
-    for more in tokens[1:]:
-        every = every.union(more)
+    parts = F.create_map(F.lit("given"), "given", F.lit("surname"), "surname", F.lit("names"), F.lit(""))
+    tokens = described.select(*WEIGHED).mapInArrow(_tallies, "bag string, token string, count long")
+    every = tokens.union(names.select(F.explode(parts), F.lit(1)))
     rank = F.row_number().over(Window.partitionBy("bag").orderBy(F.desc("count"), "token"))
     commonest = (
-        every.groupBy("bag", "token").count().where("count > 1").withColumn("rank", rank).where(f"rank <= {KEPT}")
+        every.groupBy("bag", "token")
+        .agg(F.sum("count").alias("count"))
+        .where("count > 1")
+        .withColumn("rank", rank)
+        .where(f"rank <= {KEPT}")
     )
 
     ids = described.where(_given_key() != "").select("given", "surname", F.inline("source_ids"))
@@ -84,7 +98,7 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
     """
     ids = described.select(F.col("id").alias("slot_id"), _block().alias("block"), F.inline("source_ids"))
     is_dblp = F.col("source") == "dblp"
-    bare = F.when(is_dblp, F.regexp_replace("id", r" \d{4}$", "")).otherwise(F.col("id"))
+    bare = F.when(is_dblp, F.regexp_replace("id", HOMONYM_NUMBER, "")).otherwise(F.col("id"))
     facts = ids.groupBy("source", "id").agg(
         F.mode("block", deterministic=True).alias("home"), F.max("is_person").alias("is_person")
     )
@@ -158,9 +172,10 @@ def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
         return F.transform(F.slice(bag, 1, 2), lambda token: F.xxhash64(outer, token))
 
     is_vague = (_given_key() == "") | (F.col("named") > cap)
-    circle = F.sort_array(F.concat("coauthors", "common_coauthors"))
     refined = F.concat(
-        F.array(name), within(block, F.col("institutions")), F.when(is_vague, within(name, circle)).otherwise(F.array())
+        F.array(name),
+        within(block, F.col("institutions")),
+        F.when(is_vague, within(name, F.col("circle"))).otherwise(F.array()),
     )
     homes = F.array_remove(F.array_compact(F.array_append(F.coalesce("homes", F.array()), F.col("respelt"))), block)
     keys = F.concat(F.when(F.col("size").isNull(), F.array(block)).otherwise(refined), homes)
@@ -174,7 +189,7 @@ def _with_blocks(items: DataFrame, cap: int) -> DataFrame:
                 "bearers": F.coalesce("named", F.lit(1)),
             }
         )
-        .drop("block", "name", "named", "size", "homes", "respelt")
+        .drop("block", "name", "named", "size", "homes", "respelt", "circle")
     )
 
 

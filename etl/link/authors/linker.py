@@ -1,6 +1,7 @@
 """Growing profiles within each block of namesakes: the surest joins first, each judged on all that is known by then."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,13 @@ from etl.link.arrays import Array
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.profiles import NAME_ALONE, Comparison, Slots
 from etl.link.clusters import Clusters
+from etl.link.columns import begins, places
 from etl.link.linker import LINK, Evidence, Linker
 from etl.link.model import Model
 from etl.link.names import UNLIKE, agreement
 from etl.link.resolve import marks_of
 
+PAIRS_AT_ONCE = 300_000
 ROUNDS = 16
 SURE = 3.0
 """Joins above this score need not wait for better ones."""
@@ -50,6 +53,12 @@ class AuthorLinker(Linker):
         return Evidence(features, vetoes)
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
+        starts = np.flatnonzero(begins(blocks))
+        pairs_before = np.cumsum(places(blocks))[starts]
+        cuts = [*starts[begins(pairs_before // PAIRS_AT_ONCE)], len(items)]
+        return pa.concat_tables(self._grow(items[start:end], blocks[start:end]) for start, end in pairwise(cuts))
+
+    def _grow(self, items: pa.Table, blocks: Array) -> pa.Table:
         slots = Slots(items, blocks, self.frequencies)
         clusters = Clusters(marks_of(items))
         holders: dict[tuple[int, int], int] = {}

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from pandas import factorize
 from scipy import sparse
 
 from etl.link import arrays
 from etl.link.arrays import Array
+from etl.link.authors.bags import BAGS
 from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.slots import BAGS
-from etl.link.names import FULLER, INITIALS, NEAR, UNLIKE, Name, agreement
+from etl.link.columns import places, unpacked
+from etl.link.names import FULLER, INITIALS, NEAR, UNLIKE, Name, agreements
 from etl.link.surnames import COMMON, EAST_ASIAN
 
 WEIGHED = ("address", "venues", "topics")
@@ -51,6 +52,8 @@ class Slots:
         # Where a name's slots are spread over several blocks, each block sees only some of its bearers.
         total = arrays.numbers(items["bearers"])
         self.unseen = np.log(np.maximum(1, total / np.bincount(self.block)[self.block]))
+        self.has_initial = np.array([len(one.given) > 1 and min(map(len, one.given)) == 1 for one in self.names])
+        self.agreement = _Agreement(self.names, self.name, self.block)
         self.bags, self.rarity = {}, {}
         for bag in (*BAGS, *ID_BAGS):
             self.bags[bag], tokens = self._matrix(items[bag])
@@ -61,10 +64,10 @@ class Slots:
         self.rarity["id_sources"] = np.sqrt([-np.log(frequencies.split_rates.get(source, 1.0)) for source in sources])
 
     def _matrix(self, column: pa.ChunkedArray) -> tuple[sparse.csr_array, Array]:
-        rows = np.repeat(np.arange(len(column)), arrays.lengths(column))
-        tokens, coded = np.unique(pc.list_flatten(column).to_numpy(), return_inverse=True)
+        rows, values = unpacked(column)
+        coded, tokens = factorize(values)
         width = max(1, len(tokens))
-        pairs, columns = np.unique(self.block[rows] * width + coded, return_inverse=True)
+        columns, pairs = factorize(self.block[rows] * width + coded)
         matrix = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(column), len(pairs)))
         return matrix, tokens[pairs % width]
 
@@ -81,14 +84,9 @@ class Slots:
 
         left, right = arrays.pairs_within(self.block[roots])
         dot = _Products(left, right, len(roots))
-        name_pairs, back = np.unique(name[left] * len(self.names) + name[right], return_inverse=True)
-        levels = [
-            agreement(self.names[a], self.names[b])
-            for a, b in zip(*np.divmod(name_pairs, len(self.names)), strict=True)
-        ]
-        level = np.array(levels, int)[back]
-        ids = {bag: dot(bags[bag].sign()) > 0 for bag in ID_BAGS}
-        is_asked = (roots[left] == min(also)) & (roots[right] == max(also))
+        level = self.agreement(self.block[roots], name, left, right)
+        ids = {bag: dot(bags[bag]) > 0 for bag in ID_BAGS}
+        is_asked = (roots == min(also))[left] & (roots == max(also))[right]
         dot.keep((level < UNLIKE) | ids["person_ids"] | ids["name_ids"] | ids["other_ids"] | is_asked)
         left, right, level = left[dot.kept], right[dot.kept], level[dot.kept]
         ids = {bag: shared[dot.kept] for bag, shared in ids.items()}
@@ -120,14 +118,13 @@ class Slots:
         )
         barer = np.where(level == INITIALS, np.minimum(name[left], name[right]), np.maximum(name[left], name[right]))
         barer = np.where(level == FULLER, np.minimum(name[left], name[right]), barer)
-        has_initial = np.array([len(one.given) > 1 and min(map(len, one.given)) == 1 for one in self.names])
         any_id = ids["person_ids"] | ids["name_ids"] | ids["other_ids"]
         features = {
             "fuller_name": level == FULLER,
             "initials_only": level == INITIALS,
             "name_with_slip": level == NEAR,
             "unlike_names": level == UNLIKE,
-            "same_middle_initial": has_initial[name[left]] & has_initial[name[right]] & (level < NEAR),
+            "same_middle_initial": self.has_initial[name[left]] & self.has_initial[name[right]] & (level < NEAR),
             "log_namesakes": self.namesakes[barer],
             "common_surname": self.is_common[barer],
             "east_asian_surname": self.is_east_asian[barer],
@@ -177,22 +174,41 @@ def _ranked_names(items: pa.Table, blocks: Array) -> tuple[list[Name], Array]:
     return [Name(tuple(given.split()), surname) for *_, given, surname in number], np.array([number[r] for r in ranks])
 
 
+class _Agreement:
+    """How each two names of a block agree, worked out once for all rounds."""
+
+    def __init__(self, names: list[Name], name: Array, block: Array) -> None:
+        self.placed = np.unique(block << 32 | name)
+        left, right = arrays.pairs_within(self.placed >> 32)
+        every = np.arange(len(self.placed))
+        left, right = np.append(left, every), np.append(right, every)
+        self.local = places(self.placed >> 32)
+        width = np.bincount(self.placed >> 32)[self.placed >> 32]
+        self.start, self.levels = np.cumsum(width) - width, np.zeros(width.sum(), np.int8)
+        levels = agreements(names, self.placed[left] & 0xFFFFFFFF, self.placed[right] & 0xFFFFFFFF)
+        self.levels[self.start[left] + self.local[right]] = self.levels[self.start[right] + self.local[left]] = levels
+
+    def __call__(self, block: Array, name: Array, left: Array, right: Array) -> Array:
+        at = np.searchsorted(self.placed, block << 32 | name)
+        return np.asarray(self.levels[self.start[at][left] + self.local[at][right]])
+
+
 class _Products:
     """Dot products of pairs of rows, where the pairs are all those within each block."""
 
     def __init__(self, left: Array, right: Array, size: int) -> None:
-        self.size = len(left)
-        self.first_pair = np.searchsorted(left, np.arange(size))
-        self.kept = np.arange(len(left))
+        self.offset = np.searchsorted(left, np.arange(size)) - np.arange(size) - 1
+        self.kept = self.place = np.arange(len(left))
 
     def keep(self, wanted: Array) -> None:
-        self.kept = np.flatnonzero(wanted)
+        self.kept, self.place = np.flatnonzero(wanted), np.where(wanted, np.cumsum(wanted) - 1, -1)
 
     def __call__(self, matrix: sparse.sparray) -> Array:
-        rows = sparse.csr_array(matrix)
-        product = (rows @ rows.T).tocoo()
-        above = product.row < product.col
-        row, column = product.row[above], product.col[above]
-        values = np.zeros(self.size)
-        values[self.first_pair[row] + column - row - 1] = product.data[above]
-        return np.round(values[self.kept], 9)
+        values = np.zeros(len(self.kept) + 1)  # The last takes the pairs that are not kept.
+        if matrix.nnz:
+            rows = sparse.csr_array(matrix)
+            product = rows @ rows.T
+            row = np.repeat(np.arange(len(self.offset), dtype=np.int32), np.diff(product.indptr))
+            above = np.flatnonzero(row < product.indices)
+            values[self.place[self.offset[row[above]] + product.indices[above]]] = np.round(product.data[above], 9)
+        return values[:-1]

@@ -1,41 +1,21 @@
 """Slots: the places in a paper's merged byline, each with all that the paper's records say of that person."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import chain, groupby
-from zlib import crc32
-
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from etl.link.affiliations.lexicon import USUAL
-from etl.link.authors.bylines import align
-from etl.link.authors.frequencies import given_key
+from etl.link.arrays import Array, codes
+from etl.link.authors.bags import BAGS, PACKED, bags
+from etl.link.authors.mentions import Lines, Mentions, placed_mentions
+from etl.link.columns import as_lists, begins, concat, each_distinct, firsts, flat, holds, matches, places, sorted_sets
 from etl.link.linker import MARK
-from etl.link.names import in_byline_order, parse_name
-from etl.link.rows import Row
-from etl.link.surnames import COMMON
-from etl.link.text import STOP_WORDS, fold, key
+from etl.link.names import Name, parse_name, surname_leads
+from etl.link.text import key
+from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.schema import INT, LONG, TEXT
 
-NEIGHBOURS = 15
-"""Co-authors are taken from this far on each side in the byline, so a slot's size does not grow with the byline's."""
-TOPICS_KEPT = 60
 SURNAME_START = 4
 """Surnames that begin with the same letters may be compared, as slips of each other."""
-PRECEDENCE = ("dblp", "mag")
-"""Whose order of authors is trusted most."""
-_NUMBERED = re.compile(r" \d{4}$")
-TOKENS = pa.list_(LONG)
-BAGS = (
-    "coauthors",  # Those with an uncommon surname, by it and an initial.
-    "spelt_coauthors",  # The same tokens, for those whose given name is spelt out.
-    "coauthor_names",  # And the latter, by the start of the given name.
-    "common_coauthors",  # Those with a common surname, by the whole name.
-    "coauthor_initials",  # The same, by an initial.
-    *("institutions", "address", "venues", "topics"),
-)
 MENTION = pa.struct([("record", LONG), ("position", INT)])
 SOURCE_ID = pa.struct([("source", TEXT), ("id", TEXT), ("is_person", pa.bool_())])
 SLOT = pa.schema(
@@ -43,126 +23,115 @@ SLOT = pa.schema(
         *(("id", LONG), ("members", pa.list_(TEXT)), ("label", TEXT), ("marks", pa.list_(MARK))),
         *(("paper", LONG), ("slot", INT), ("mentions", pa.list_(MENTION)), ("year", INT), ("earlier", LONG)),
         *(("given", TEXT), ("surname", TEXT), ("orcids", pa.list_(TEXT)), ("source_ids", pa.list_(SOURCE_ID))),
-        *((bag, TOKENS) for bag in BAGS),
+        *((bag, pa.binary() if bag in PACKED else pa.list_(LONG)) for bag in (*BAGS, "circle")),
     ]
 )
 
 
-def slots(records: pa.Table, lines: Sequence[tuple[str, str, str]] = ()) -> pa.Table:
-    """From records sorted by `paper`. `lines` are the corrections of authors, as action, left and right."""
-    told: dict[str, list[tuple[str, str]]] = {}
-    for action, left, right in lines:
-        told.setdefault(left, []).append((action, right))
-        told.setdefault(right, []).append((action, left))
-    rows: list[Row] = []
-    for _, group in groupby(records.to_pylist(), key=lambda record: record["paper"]):
-        paper = sorted(group, key=_trust)
-        bylines = [_mentions(record) for record in paper]
-        for mention in chain.from_iterable(bylines) if told else ():
-            mention["told"] = {line for member in mention["members"] for line in told.get(member, ())}
-        rows += _slots(paper, align(bylines))
-    return pa.Table.from_pylist(rows, SLOT)
-
-
-def _trust(record: Row) -> tuple[int, int, str]:
-    rank = PRECEDENCE.index(record["source"]) if record["source"] in PRECEDENCE else len(PRECEDENCE)
-    return rank, -len(record["authors"]), f"{record['source']}:{record['source_id']}"
-
-
-def _mentions(record: Row) -> list[Row]:
-    source, earlier = record["source"], dict(record["earlier"] or ())
-    institutions: dict[int, list[int]] = {}
-    for one in record["institutions"] or ():
-        institutions.setdefault(one["position"], []).append(one["cluster"])
-    return [
-        author
-        | {
-            "record": record["record"],
-            "source": source,
-            "members": [f"{source}:{record['source_id']}#{author['position']}"]
-            + [f"{source}:{author['source_id']}"] * bool(author["source_id"]),
-            "institutions": institutions.get(author["position"], ()),
-            "earlier": earlier.get(f"{author['position']} {author['name']}"),
-        }
-        for author in record["authors"]
-    ]
-
-
-def _slots(records: list[Row], byline: list[list[Row]]) -> Iterator[Row]:
-    names = in_byline_order([_fullest(mentions) for mentions in byline])
-    initials = [_token(f"{''.join(name.given)[:1]} {name.surname}") for name in names]
-    whole = [_token("".join(name.given) + name.surname) for name in names]
-    short = [_token(f"{given_key(' '.join(name.given))[:5]} {name.surname}") for name in names]
-    surnames = [name.surname for name in names]
-    is_spelt_out = [name.is_spelt_out for name in names]
-    starts = Counter(surname[:SURNAME_START] for surname in surnames)
-    paper = {
-        "paper": records[0]["paper"],
-        "year": next((record["year"] for record in records if record["year"]), None),
-        "venues": sorted({record["venue"] for record in records if record["venue"] is not None}),
-        "topics": _topics(records),
+def slots(table: pa.Table, lines: Lines = ()) -> pa.Table:
+    """From all the records of some papers."""
+    mentions = placed_mentions(table, lines)
+    records, rows, slot, first = mentions.records, mentions.rows, mentions.slot, mentions.first
+    paper, size = mentions.paper_of_record[mentions.record[first]], len(first)
+    leading = np.flatnonzero(begins(mentions.paper_of_record))[paper]
+    names, name = in_byline_order(_fullest(mentions), paper)
+    title = pc.utf8_slice_codeunits(records["title"].fill_null("a paper"), 0, 80)
+    dated = np.flatnonzero(holds(records["year"].is_valid()))
+    dated = dated[begins(mentions.paper_of_record[dated])]
+    place = [records["record"].take(mentions.record), rows["position"]]
+    columns = {
+        "id": np.fromiter(map(key, rows["by_position"].take(first).to_pylist()), np.int64),
+        "members": _members(mentions),
+        "label": concat(rows["name"].take(first), ", on ", title.take(leading)),
+        "paper": records["paper"].take(leading),
+        "slot": places(paper) + 1,
+        "mentions": as_lists(slot, pa.StructArray.from_arrays(place, fields=list(MENTION)), size),
+        "year": records["year"].take(dated).take(pc.index_in(paper, pa.array(mentions.paper_of_record[dated]))),
+        "earlier": _earlier(mentions),
+        "given": pa.array([" ".join(one.given) for one in names], TEXT).take(name),
+        "surname": pa.array([one.surname for one in names], TEXT).take(name),
+        "orcids": sorted_sets(slot, rows["orcid"], size),
+        "source_ids": _source_ids(mentions),
+        **bags(mentions, paper, names, name),
     }
-    for place, (name, mentions) in enumerate(zip(names, byline, strict=True)):
-        near = range(max(0, place - NEIGHBOURS), min(len(names), place + NEIGHBOURS + 1))
-        others = [other for other in {0, *near, len(names) - 1} if other != place and surnames[other]]
-        common = [other for other in others if surnames[other] in COMMON]
-        spelt = [other for other in others if surnames[other] not in COMMON and is_spelt_out[other]]
-        orcids = sorted({mention["orcid"] for mention in mentions if mention["orcid"]})
-        marks = [("they have different ORCIDs", orcid) for orcid in orcids]
-        marks += [(f"both sign one paper|{paper['paper']}", str(place))] * (starts[name.surname[:SURNAME_START]] > 1)
-        yield paper | {
-            "id": key(mentions[0]["members"][0]),
-            "members": list(dict.fromkeys(member for mention in mentions for member in mention["members"])),
-            "label": f"{mentions[0]['name']}, on {(records[0]['title'] or 'a paper')[:80]}",
-            "marks": marks,
-            "slot": place + 1,
-            "mentions": [(mention["record"], mention["position"]) for mention in mentions],
-            "earlier": min((mention["earlier"] for mention in mentions if mention["earlier"]), default=None),
-            "given": " ".join(name.given),
-            "surname": name.surname,
-            "orcids": orcids,
-            "source_ids": sorted({_source_id(mention) for mention in mentions if mention["source_id"]}),
-            "coauthors": sorted({initials[other] for other in others if surnames[other] not in COMMON}),
-            "spelt_coauthors": sorted({initials[other] for other in spelt}),
-            "coauthor_names": sorted({short[other] for other in spelt}),
-            "common_coauthors": sorted({whole[other] for other in common if is_spelt_out[other]}),
-            "coauthor_initials": sorted({initials[other] for other in common}),
-            "institutions": sorted({one for mention in mentions for one in mention["institutions"]}),
-            "address": _address(mentions),
-        }
+    return pa.Table.from_pydict(columns | {"marks": _marks(columns, paper)}, SLOT)
 
 
-def _fullest(mentions: list[Row]) -> str:
+def _fullness(printed: str) -> int:
+    return 2 * parse_name(printed).is_spelt_out + (printed.isascii() or max(printed) < "\u0370")
+
+
+def _fullest(mentions: Mentions) -> pa.Array:
     """The most trusted source's spelling, unless that is initials or another script and another's is not."""
-    printed = [mention["name"] for mention in mentions] + [
-        one["profile_name"] for one in mentions if one["profile_name"]
+    profiles = mentions.rows["profile_name"]
+    printed = pa.concat_arrays([mentions.rows["name"], profiles.drop_null()])
+    slot = np.append(mentions.slot, mentions.slot[holds(profiles.is_valid())])
+    fullness, which = each_distinct(printed, _fullness)
+    order = np.lexsort((-np.array(fullness)[which], slot))
+    return printed.take(order[begins(slot[order])])
+
+
+def in_byline_order(printed: pa.Array, byline: Array) -> tuple[list[Name], Array]:
+    """Some names, and which of them each printed one is.
+
+    Where more of a byline's names put the surname first than last, so do the doubtful ones.
+    """
+    read, which = each_distinct(printed, lambda one: (parse_name(one), surname_leads(one)))
+    votes = np.array([lead or -(lead is False and name.is_spelt_out) for name, lead in read], int)[which]
+    turns = np.array([lead is None for _, lead in read])[which] & (np.bincount(byline, votes) > 0)[byline]
+    used, back = np.unique(2 * which + turns, return_inverse=True)
+    return [read[one // 2][0].turned if one % 2 else read[one // 2][0] for one in used.tolist()], back
+
+
+def _members(mentions: Mentions) -> pa.Array:
+    count = len(mentions.slot)
+    both = pa.concat_arrays([mentions.rows["by_position"], mentions.rows["by_id"]])
+    members, slot = both.take(np.arange(2 * count).reshape(2, count).T.ravel()), np.repeat(mentions.slot, 2)
+    kept = firsts(slot, codes(members))
+    return as_lists(slot[kept], members.take(kept), slot[-1] + 1)
+
+
+def _source_ids(mentions: Mentions) -> pa.Array:
+    """A slot's author ids, with those that a source states to be the same person.
+
+    DBLP vouches for a person where it numbers a name or keeps a record of its aliases.
+    """
+    stating, stated = flat(mentions.rows["same_as"])
+    mention = np.append(np.arange(len(mentions.slot)), stating)
+    named = pa.concat_arrays([mentions.rows["by_id"], stated])
+    kept = firsts(mentions.slot[mention], codes(named))
+    kept = kept[np.argsort(mention[kept], kind="stable")]
+    parts = pc.split_pattern(named.take(kept), ":", max_splits=1)
+    source, source_id = (pc.list_element(parts, part) for part in (0, 1))
+    has_profile = holds(mentions.rows["profile_name"].is_valid())[mention[kept]]
+    is_person = holds(pc.equal(source, "dblp")) & (has_profile | matches(source_id, HOMONYM_NUMBER))
+    ids = pa.StructArray.from_arrays([source, source_id, is_person], fields=list(SOURCE_ID))
+    return as_lists(mentions.slot[mention[kept]], ids, mentions.slot[-1] + 1)
+
+
+def _earlier(mentions: Mentions) -> pa.Array:
+    """The lowest id that the parent snapshot gave one of a slot's mentions, under the same position and name."""
+
+    def known_as(record: Array, position: pa.Array, name: pa.Array) -> pa.Array:
+        return concat(pa.array(record).cast(TEXT), " ", position.cast(TEXT), " ", name)
+
+    record, before = flat(mentions.records["earlier"])
+    now = known_as(mentions.record, mentions.rows["position"], mentions.rows["name"])
+    found = pc.index_in(now, known_as(record, before.field("position"), before.field("raw_name")))
+    none = np.iinfo(np.int64).max
+    lowest = np.minimum.reduceat(before.field("author_id").take(found).fill_null(none).to_numpy(), mentions.first)
+    return pa.array(lowest, mask=lowest == none)
+
+
+def _marks(columns: dict[str, pa.Array], paper: Array) -> pa.Array:
+    start = codes(pc.utf8_slice_codeunits(columns["surname"], 0, SURNAME_START))
+    _, back, bearers = np.unique(paper << 32 | start, return_inverse=True, return_counts=True)
+    rivals, (holders, orcids) = np.flatnonzero(bearers[back] > 1), flat(columns["orcids"])
+    labels = [
+        pa.repeat("they have different ORCIDs", len(orcids)),
+        concat("both sign one paper|", columns["paper"].take(rivals).cast(TEXT)),
     ]
-    return max(printed, key=lambda name: (parse_name(name).is_spelt_out, max(name) < "\u0370"))
-
-
-def _source_id(mention: Row) -> tuple[str, str, bool]:
-    """DBLP vouches for a person where it numbers a name or keeps a record of its aliases."""
-    source, source_id = mention["source"], mention["source_id"]
-    return source, source_id, source == "dblp" and bool(mention["profile_name"] or _NUMBERED.search(source_id))
-
-
-def _token(text: str) -> int:
-    return crc32(text.encode())
-
-
-def _topics(records: list[Row]) -> list[int]:
-    phrases = [phrase for record in records for phrase in (record["title"], *(record["topics"] or ()))]
-    words = [word for phrase in dict.fromkeys(phrases) for word in fold(phrase).split()]
-    stems = dict.fromkeys(word[:6].rstrip("s") for word in words if len(word) > 1 and word not in STOP_WORDS)
-    return [_token(stem) for stem in list(stems)[:TOPICS_KEPT]]
-
-
-def _address(mentions: list[Row]) -> list[int]:
-    strings = {one["printed"] or one["name"] for mention in mentions for one in mention["affiliations"] or ()}
-    return sorted({token for string in strings if string for token in _address_tokens(string[:300])})
-
-
-@lru_cache(maxsize=20_000)
-def _address_tokens(string: str) -> list[int]:
-    words = (USUAL.get(word, word) for word in fold(string).split())
-    return [_token(word[:6]) for word in words if word not in STOP_WORDS]
+    values = [orcids, pa.array(places(paper)[rivals]).cast(TEXT)]
+    marks = pa.StructArray.from_arrays([pa.concat_arrays(labels), pa.concat_arrays(values)], fields=list(MARK))
+    slot = np.append(holders, rivals)
+    return as_lists(np.sort(slot), marks.take(np.argsort(slot, kind="stable")), len(paper))

@@ -1,15 +1,17 @@
 """The linker's audit of itself: link a sample again without its identifiers, and compare with the DOIs."""
 
 from math import sqrt
-from pathlib import Path
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from etl.link.blocking import blocks
 from etl.link.mechanism import link
-from etl.link.papers.items import IDENTIFIERS
+from etl.link.papers.describe import IDENTIFIERS
 from etl.link.papers.linker import PaperLinker
+from etl.records import source_member
 from graph.lake import Json
+from graph.locations import Location
 from graph.spark import keep
 
 RECORDS_SAMPLED = 10_000
@@ -23,10 +25,19 @@ def shared_dois(items: DataFrame) -> Json:
     return {"count": count, "examples": [row.doi for row in flagged.sort("doi").take(EXAMPLES)] if count else []}
 
 
-def audit(items: DataFrame, scratch: Path) -> Json | None:
+def stated_pairs(records: DataFrame) -> Json:
+    """For each source that others state their records to be in: how many they name, and how many of those were read."""
+    stated = records.select(F.explode("same_as").alias("name"), "source")
+    named = stated.withColumn("other", F.substring_index("name", ":", 1)).where("other != source")
+    read = records.select(source_member(F.col("source_id")).alias("name"), F.lit(1).alias("is_read"))
+    counts = named.join(read, "name", "left").groupBy("other").agg(F.count("*"), F.count("is_read")).collect()
+    return {source: {"named": total, "read": found} for source, total, found in sorted(counts)}
+
+
+def audit(items: DataFrame, scratch: Location) -> Json | None:
     """Pairwise precision and recall among records with a DOI, or None where no two have the same.
 
-    The sample is drawn by DOI, and brings along every record that shares a key with it, so that each sampled record
+    The sample is drawn by DOI, and brings along every record that shares a block with it, so that each sampled record
     meets the look-alikes that it would meet in a full run.
     """
     truth = F.when(~F.col("shared_doi"), F.col("doi"))
@@ -38,9 +49,11 @@ def audit(items: DataFrame, scratch: Path) -> Json | None:
     )
     hidden = without_identifiers(items)
     if records > RECORDS_SAMPLED:
-        keyed = hidden.select("id", "is_seed", F.explode("keys").alias("key"))
-        met = keyed.join(keyed.where("is_seed").select("key").distinct(), "key").select("id")
-        hidden = hidden.join(met.union(hidden.where("is_seed").select("id")), "id", "semi")
+        seeds = keep(hidden.where("is_seed").select("id", "keys"), scratch / "seeds")
+        placed, _ = blocks(PaperLinker(), hidden, scratch / "around", seeds.select(F.explode("keys").alias("key")))
+        placed = keep(placed, scratch / "placed")
+        met = placed.join(placed.join(seeds, "id", "semi"), "block", "semi")
+        hidden = hidden.join(met.select("id").union(seeds.select("id")), "id", "semi")
     linked = link(PaperLinker(), hidden, scratch / "evidence", scratch)
     cells = linked.clustered.where("truth IS NOT NULL").groupBy("cluster", "truth", "is_seed").count()
     cells = keep(cells, scratch / "cells")
@@ -71,9 +84,9 @@ def is_sampled(doi: Column, rate: float) -> Column:
 
 
 def without_identifiers(items: DataFrame) -> DataFrame:
-    """An item's keys begin with those of its identifiers."""
-    known = F.size(F.array_compact(F.array(*IDENTIFIERS)))
-    blank = {name: F.lit(None).cast("string") for name in IDENTIFIERS}
+    """An item's keys begin with those of its ties and its identifiers."""
+    known = F.size("ties") + F.size(F.array_compact(F.array(*IDENTIFIERS)))
+    blank = {name: F.lit(None).cast("string") for name in IDENTIFIERS} | {"ties": F.slice("ties", 1, 0)}
     return items.withColumns({"keys": F.slice("keys", known + 1, F.size("keys")), "shared_doi": F.lit(False), **blank})
 
 

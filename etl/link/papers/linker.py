@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from rapidfuzz import fuzz
 
 from etl.link import arrays
@@ -14,32 +15,48 @@ VERSIONS = "one is a preprint of the other"
 CORRECTS = "one is an erratum to the other"
 RECURRING = 5
 """A title that one source prints this often names a column, not a paper."""
+YEARS_APART = 4
+"""Only an identifier or the very same title joins records that are dated further apart."""
+SHARED = {"title_bits": 0.55, "surname_bits": 0.5}
+"""Records that meet under a loose key are compared if these shares of the shorter title and byline are in the other."""
 
 
 class PaperLinker(Linker):
     kind = "paper"
     tie_margin = 1.0
+    screened = (*SHARED, "year")
 
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model.load("papers")
 
+    def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
+        are_alike = ~(np.abs(Pairs(rows, left, right).difference("year")) > YEARS_APART)
+        for column, share in SHARED.items():
+            bits = rows[column].to_numpy()
+            count = np.bitwise_count(bits)
+            are_alike &= np.bitwise_count(bits[left] & bits[right]) >= share * np.minimum(count[left], count[right])
+        return np.asarray(are_alike | (rows["key"].to_numpy()[left] >= 0))
+
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
-        title, byline = _titles(pairs), _bylines(pairs)
+        run_on = _run_on(items)
+        title, byline = _titles(pairs, run_on), _bylines(pairs)
         same_doi, other_doi = pairs.agreement("doi")
         shared_doi = pairs.either(pairs.flag("shared_doi"))
         same_id = (same_doi & ~shared_doi) | pairs.agreement("pmid")[0]
         same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
         other_id = (other_doi & ~shared_doi) | pairs.agreement("pmid")[1] | other_arxiv
         versions = pairs.agreement("is_preprint")[1] & ~same_id
-        same_id |= same_arxiv & ~versions
+        # Snapshots of earlier releases have no ties.
+        is_tied = same_arxiv | (pairs.common("ties") > 0 if "ties" in items.column_names else False)
+        same_id |= is_tied & ~versions
         notices = arrays.texts(items["notice"])
         about = (notices[left] != notices[right]) & ~same_id
         # A preprint or an erratum is expected to appear elsewhere and at another time, so that says nothing.
         alike = ~versions & ~about
         place = {name: holds & alike for name, holds in _places(pairs).items()}
         gap = np.abs(pairs.difference("year"))
-        gap = np.where(alike | (gap > 4), gap, np.minimum(gap, 1))
+        gap = np.where(alike | (gap > YEARS_APART), gap, np.minimum(gap, 1))
         same_source = pairs.agreement("source")[0]
         is_preprint = arrays.numbers(items["is_preprint"])
         has_venues = pairs.both(arrays.codes(items["venue"]) >= 0)
@@ -60,13 +77,13 @@ class PaperLinker(Linker):
             "misdated": misdated,
             "same_identifier": same_id,
             "other_identifier": other_id & alike,
-            "tied_by_source": (pairs.agreement("family")[0] | same_arxiv) & versions,
+            "tied_by_source": (pairs.agreement("family")[0] | is_tied) & versions,
             "same_source": same_source & alike,
             "maybe_other_version": pairs.either(is_preprint == 1) & pairs.either(np.isnan(is_preprint)),
         }
         unproven = {
-            "their titles bear different numbers": _other_numbers(pairs),
-            "their subtitles differ": _other_subtitles(pairs),
+            "their titles bear different numbers": _other_numbers(pairs) & ~title["same_title"],
+            "their subtitles differ": _other_subtitles(pairs, run_on["head"]),
             "they have no author in common": byline["no_author_shared"] & ~place["same_pages"],
             "they have different identifiers and venues": other_id & alike & has_venues & ~place["same_venue"],
             "they have different identifiers and pages": other_id & elsewhere & ~place["same_pages"],
@@ -74,7 +91,7 @@ class PaperLinker(Linker):
             & title["recurring_title"]
             & ~place["same_pages"],
             "one source lists both, in different places": same_source & elsewhere,
-            "they are years apart": (gap > 4) & ~maybe_misdated,
+            "they are years apart": (gap > YEARS_APART) & ~maybe_misdated,
         }
         vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
             "only one is front matter": pairs.agreement("is_generic")[1] & ~_match(title) & ~place["same_pages"],
@@ -85,23 +102,28 @@ class PaperLinker(Linker):
         return Evidence(features, vetoes)
 
 
-def _run_on(pairs: Pairs, column: str) -> tuple[Array, Array]:
-    run_on = np.array([text.replace(" ", "") for text in arrays.texts(pairs.items[column])], dtype=object)
-    return run_on[pairs.left], run_on[pairs.right]
+def _run_on(items: pa.Table) -> dict[str, Array]:
+    """The title and its parts without their spaces, as numbers that are equal where those are. 0 is the empty text."""
+    parts = ("title", "bare", "head", "tail")
+    texts = pa.chunked_array([[""], *(chunk for part in parts for chunk in items[part].chunks)])
+    return dict(zip(parts, arrays.codes(pc.replace_substring(texts, " ", ""))[1:].reshape(len(parts), -1), strict=True))
 
 
-def _titles(pairs: Pairs) -> dict[str, Array]:
-    (a, b), bare, heads, tails = (_run_on(pairs, column) for column in ("title", "bare", "head", "tail"))
+def _titles(pairs: Pairs, run_on: dict[str, Array]) -> dict[str, Array]:
+    whole, bare, heads, tails = ((part[pairs.left], part[pairs.right]) for part in run_on.values())
     spaced = arrays.texts(pairs.items["title"])
-    first, second = spaced[pairs.left], spaced[pairs.right]
-    titled = (a != "") & (b != "")
-    ratio = arrays.similarity(fuzz.ratio, a, b)
-    same = titled & (a == b)
+    joined = arrays.texts(pc.replace_substring(pairs.items["title"], " ", ""))
+    first, second, a, b = spaced[pairs.left], spaced[pairs.right], joined[pairs.left], joined[pairs.right]
+    titled = pairs.both(run_on["title"] > 0)
+    same = titled & (whole[0] == whole[1])
     halves = (bare[0] == heads[1]) | (bare[1] == heads[0]) | (bare[0] == tails[1]) | (bare[1] == tails[0])
     cut = titled & ~same & (halves | (bare[0] == bare[1]))
-    overlap = arrays.similarity(fuzz.token_set_ratio, first, second)
-    own = np.zeros(len(a), int)
-    for pair in np.flatnonzero(titled & ~same & ~cut & (np.maximum(ratio, overlap) >= 0.6)):
+    rows = np.flatnonzero(titled & ~same & ~cut)
+    ratio, overlap, own, starts = np.zeros((4, len(a)), np.float32)
+    ratio[rows] = arrays.similarity(fuzz.ratio, a[rows], b[rows])
+    overlap[rows] = arrays.similarity(fuzz.token_set_ratio, first[rows], second[rows])
+    starts[rows] = [one.startswith(other) or other.startswith(one) for one, other in zip(a[rows], b[rows], strict=True)]
+    for pair in np.flatnonzero(np.maximum(ratio, overlap) >= 0.6):
         short, long = sorted((a[pair], b[pair]), key=len)
         cut[pair] = ratio[pair] < 0.93 and len(short) >= 30 and long.startswith(short[:-2])
         own[pair] = 0 if cut[pair] else own_words(first[pair], second[pair])
@@ -110,11 +132,10 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
     slip = titled & ~same & ~cut & ~swapped & (ratio >= 0.93)
     rest = titled & ~same & ~cut & ~slip
     similar = rest & ((ratio >= 0.85) | ((overlap >= 0.95) & (ratio >= 0.6)))
-    n_words = np.array([text.count(" ") + 1 for text in spaced])
+    n_words = pc.count_substring(pairs.items["title"], " ").to_numpy() + 1
     copies = arrays.numbers(pairs.items["copies"])
     alone = arrays.lengths(pairs.items["surnames"]) <= 1
     recurs = pairs.flag("is_generic") | (copies >= RECURRING) | ((copies > 1) & (n_words <= 5) & alone)
-    starts = np.array([one.startswith(other) or other.startswith(one) for one, other in zip(a, b, strict=True)], bool)
     twins = pairs.lists("printed_in", "source")
     is_generic = pairs.either(pairs.flag("is_generic"))
     numbered = arrays.lengths(pairs.items["numbers"]) > 0
@@ -123,7 +144,7 @@ def _titles(pairs: Pairs) -> dict[str, Array]:
         "title_with_slip": slip,
         "title_cut_short": cut,
         "similar_title": similar,
-        "related_title": rest & ~similar & (starts | (np.maximum(ratio, overlap) >= 0.7)),
+        "related_title": rest & ~similar & ((starts > 0) | (np.maximum(ratio, overlap) >= 0.7)),
         # The other's source has this very title on some other record, which is the likelier match.
         "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~pairs.agreement("source")[0] & ~is_generic,
         "word_swapped": swapped & (np.maximum(ratio, overlap) >= 0.7),
@@ -158,13 +179,12 @@ def _titles_in_place(
 
 def _other_numbers(pairs: Pairs) -> Array:
     count, common = arrays.lengths(pairs.items["numbers"]), pairs.common("numbers")
-    a, b = _run_on(pairs, "title")
-    return np.asarray((common < count[pairs.left]) & (common < count[pairs.right]) & (a != b))
+    return np.asarray((common < count[pairs.left]) & (common < count[pairs.right]))
 
 
-def _other_subtitles(pairs: Pairs) -> Array:
-    heads, tails = _run_on(pairs, "head"), arrays.texts(pairs.items["tail"])
-    differ = (heads[0] != "") & (heads[0] == heads[1])
+def _other_subtitles(pairs: Pairs, head: Array) -> Array:
+    tails = arrays.texts(pairs.items["tail"])
+    differ = pairs.both(head > 0) & (head[pairs.left] == head[pairs.right]) & pairs.agreement("tail")[1]
     rows = np.flatnonzero(differ)
     differ[rows] = arrays.similarity(fuzz.token_set_ratio, tails[pairs.left[rows]], tails[pairs.right[rows]]) < 0.5
     return np.asarray(differ)
@@ -180,7 +200,7 @@ def _bylines(pairs: Pairs) -> dict[str, Array]:
     )
     common, known = np.minimum(found, fewer), fewer > 0
     rows = np.flatnonzero(known & (common == 0) & (more <= 2))
-    run_on = np.array([" ".join(names) for names in pairs.items["surnames"].to_pylist()], dtype=object)
+    run_on = arrays.texts(pc.binary_join(pairs.items["surnames"], " "))
     common[rows] = arrays.similarity(fuzz.ratio, run_on[pairs.left[rows]], run_on[pairs.right[rows]]) > 0.82
     return {
         "same_authors": known & (common == more),

@@ -4,9 +4,14 @@ import re
 from operator import ne
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from rapidfuzz import fuzz
 
-from etl.link.text import STOP_WORDS, fold
+from etl.link.arrays import Array
+from etl.link.columns import concat, folded, matches, only, sorted_sets, words_of
+from etl.link.text import STOP_WORDS
 
 LONGEST = 600
 ERRATUM, COMMENT, REPLY, SUPPLEMENT = "erratum", "comment", "reply", "supplement"
@@ -22,13 +27,14 @@ _NOTICES = {
     COMMENT: re.compile(r"(?i)^\W*(?:(?:a )?(?:comments?|commentary|remarks?) on\b|re:|discussion of ?[:\"“])\W*"),
     SUPPLEMENT: re.compile(r"^\W*supplementa(?:l|ry)(?: materials?| information)?(?: to| for|:)\W*", re.IGNORECASE),
 }  # fmt: skip
-_BREAK = re.compile(r"[:：?!]\s*|\.\s+(?=[A-Z])|\s[-–]+\s|—|--")
-_ASIDE = re.compile(
-    r"\s[(\[][^()\[\]]*[)\]]|(?::|\s[-–]+)\s(?:book review|(?:extended )?abstract|poster|demo|panel|tutorial)\W*$",
-    re.IGNORECASE,
+_MAYBE_NOTICE = r"(?i)errat|endum|enda|retract|correction|\(vol|repl|respon|rejoin|comment|remark|re:|discuss|supplem"
+_BREAK = r"[:：?!]|\.\s+([A-Z])|\s[-–]+\s|—|--"
+_ASIDE = (
+    r"(?i)\s[(\[][^()\[\]]*[)\]]"
+    r"|(?::|\s[-–]+)\s(?:book review|(?:extended )?abstract|poster|demo|panel|tutorial)[^\pL\pN_]*$"
 )
-_LATEX = re.compile(r"\\(?:math|text)[a-z]*|\\(?:emph|rm|it|bf)\b")
-_GENERIC = re.compile(
+_LATEX = r"\\(?:math|text)[a-z]*|\\(?:emph|rm|it|bf)\b"
+_GENERIC = (
     r"(?:guest |general |program |the |a )*(?:editorial(?: board| notes?| comments?)?|preface|foreword|introduction"
     r"|(?:editors?|chairs?|presidents?)(?: in chiefs?)? (?:notes?|introduction|message|corner|comments?|preface)"
     r"|(?:message|letter|note|welcome)s? (?:from|to) the [a-z ]{4,30}|from the editors?(?: in chief)?"
@@ -45,36 +51,58 @@ _PART = re.compile(r"\b(?:part|pt|volume|vol|chapter|phase|type|paper) (\w+)|\b(
 _LONE_NUMERAL = re.compile(r"\b([IV])\s*(?:[.:,)]|$)")
 
 
-class Title(NamedTuple):
-    words: str
+class Titles(NamedTuple):
+    words: pa.Array
     """Folded, and without the opening of a notice."""
-    bare: str
+    bare: pa.Array
     """Without asides, such as `(Extended Abstract)` and `- Book Review`."""
-    head: str
+    head: pa.Array
     """What stands before the first colon or dash, if there is one."""
-    tail: str
-    notice: str | None
+    tail: pa.Array
+    notice: pa.Array
     """Set where the record is about another paper, whose title it quotes."""
-    numbers: list[str]
-
-    @property
-    def is_generic(self) -> bool:
-        return bool(_GENERIC.fullmatch(self.words))
+    numbers: pa.Array
+    is_generic: Array
 
 
-def read_title(printed: str | None) -> Title:
-    text, notice = _LATEX.sub("", (printed or "")[:LONGEST]).replace(" & ", " and "), None
-    for kind, pattern in _NOTICES.items():
-        if (found := pattern.search(text)) and (rest := text[: found.start()] + text[found.end() :]):
-            text, notice = rest, kind
-            break
-    words = fold(text)
-    bare = _ASIDE.sub("", text)
-    head, tail = ([fold(part) for part in _BREAK.split(bare, maxsplit=1)] + [""])[:2]
-    parts = [found[1] or found[2] for found in _PART.finditer(words)] + [n.lower() for n in _LONE_NUMERAL.findall(text)]
-    numbers = {_NUMERALS.get(part, part) for part in parts if part in _NUMERALS or len(part) == 1}
-    numbers |= {digits.lstrip("0") for digits in re.findall(r"\d+", words)}
-    return Title(words, fold(bare), head if head and tail else "", tail if head else "", notice, sorted(numbers))
+def read_titles(printed: pa.Array) -> Titles:
+    text = pc.replace_substring_regex(pc.utf8_slice_codeunits(printed.fill_null(""), 0, LONGEST), _LATEX, "")
+    text, notice = _without_notices(pc.replace_substring(text, " & ", " and "))
+    words, bare = folded(text), pc.replace_substring_regex(text, _ASIDE, "")
+    marked = concat(pc.replace_substring_regex(bare, _BREAK, "\0\\1", max_replacements=1), "\0")
+    halves = pc.split_pattern(marked, "\0", max_splits=1)
+    head, tail = (folded(pc.list_element(halves, half)) for half in (0, 1))
+    has_both = pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, ""))
+    head, tail = (pc.if_else(has_both, half, "") for half in (head, tail))
+    return Titles(words, folded(bare), head, tail, notice, _numbers(text, words), matches(words, f"^(?:{_GENERIC})$"))
+
+
+def _without_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    def read(text: str) -> tuple[str, str | None]:
+        for kind, pattern in _NOTICES.items():
+            if (found := pattern.search(text)) and (rest := text[: found.start()] + text[found.end() :]):
+                return rest, kind
+        return text, None
+
+    suspect = matches(texts, _MAYBE_NOTICE)
+    found = list(map(read, texts.filter(suspect).to_pylist()))
+    rests, kinds = (pa.array([one[part] for one in found], pa.string()) for part in (0, 1))
+    no_notices = pa.nulls(len(texts), pa.string())
+    return pc.replace_with_mask(texts, suspect, rests), pc.replace_with_mask(no_notices, suspect, kinds)
+
+
+def _numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
+    """The runs of digits in each title, and the numbers of its parts, however they are written."""
+    rows, digits = words_of(pc.replace_substring_regex(only(matches(words, r"\d"), words), r"\D+", " "))
+    parted = np.flatnonzero(matches(words, _PART.pattern) | matches(texts, _LONE_NUMERAL.pattern))
+    parts = [
+        (row, _NUMERALS.get(part, part))
+        for row, text, plain in zip(parted, texts.take(parted).to_pylist(), words.take(parted).to_pylist(), strict=True)
+        for part in (*map("".join, _PART.findall(plain)), *map(str.lower, _LONE_NUMERAL.findall(text)))
+        if part in _NUMERALS or len(part) == 1
+    ]
+    values = pa.concat_arrays([pc.ascii_ltrim(digits, "0"), pa.array([part for _, part in parts], pa.string())])
+    return sorted_sets(np.append(rows, np.array([row for row, _ in parts], int)), values, len(texts))
 
 
 def telling_words(words: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
@@ -16,6 +15,8 @@ from etl.link.rows import Row, map_batches
 from etl.link.text import fold, key
 from etl.link.venues.linker import VenueLinker
 from etl.link.venues.names import PACKAGING, initials, read_venue, without_section
+from etl.records import source_member
+from graph.locations import Location
 from graph.schema import LONG, TEXT
 
 PAPERS_SHARED = 3
@@ -40,13 +41,19 @@ def record_venues(records: DataFrame) -> DataFrame:
 
 
 def link_venues(
-    records: DataFrame, paper_clusters: DataFrame, corrections: Sequence[Correction], folder: Path, scratch: Path
+    records: DataFrame,
+    paper_clusters: DataFrame,
+    corrections: Sequence[Correction],
+    folder: Location,
+    scratch: Location,
 ) -> Linked:
     used = record_venues(records)
     named = used.groupBy("item", "source", "source_id", "name").agg(
         F.count("*").alias("uses"), *(F.mode(name, deterministic=True).alias(name) for name in ("kind", "issn"))
     )
-    known = named.join(_peers(used, paper_clusters), "item", "left").join(_beside(used), "item", "left")
+    peers = _peers(used, paper_clusters).union(_stated(used)).groupBy("item")
+    known = named.join(peers.agg(F.sort_array(F.collect_set("peer")).alias("peers")), "item", "left")
+    known = known.join(_beside(used), "item", "left")
     return link(VenueLinker(), map_batches(known, lambda rows: map(describe, rows), ITEM), folder, scratch, corrections)
 
 
@@ -71,7 +78,14 @@ def _peers(used: DataFrame, paper_clusters: DataFrame) -> DataFrame:
     counts = pairs.where("one.source != other.source").groupBy("one.item", "other").count()
     share = F.col("count") / F.sum("count").over(Window.partitionBy("item", "other.source"))
     chosen = counts.withColumn("share", share).where(f"count >= {PAPERS_SHARED} AND share >= {SHARE_WITHIN}")
-    return chosen.groupBy("item").agg(F.sort_array(F.collect_list("other.item")).alias("peers"))
+    return chosen.select("item", F.col("other.item").alias("peer"))
+
+
+def _stated(used: DataFrame) -> DataFrame:
+    """Items that a source states to be one venue count as holding each other's papers."""
+    named = used.select(F.col("item").alias("peer"), source_member(F.col("source_id")).alias("name")).distinct()
+    pairs = used.select("item", F.explode("same_as").alias("name")).distinct().join(named, "name")
+    return pairs.select(F.inline(F.array(F.struct("item", "peer"), F.expr("struct(peer AS item, item AS peer)"))))
 
 
 def describe(row: Row) -> Row:

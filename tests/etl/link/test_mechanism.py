@@ -9,14 +9,15 @@ import pytest
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction, Side
-from etl.link import resolve
 from etl.link.arrays import pairs_within, whole_groups
-from etl.link.blocking import blocks, left_out
+from etl.link.blocking import blocks
 from etl.link.clusters import TIE, Clusters, decide
 from etl.link.components import components
 from etl.link.linker import ITEM_FIELDS, Evidence, Linker
 from etl.link.mechanism import link
 from etl.link.model import Model
+from etl.link.resolve import resolve
+from etl.link.reuse import Reuse
 from graph.errors import InputError
 
 
@@ -98,15 +99,44 @@ def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
     assert partition(found) == expected
 
 
-def test_a_large_component_is_cut_alike_in_tiles_and_pair_by_pair(monkeypatch):
+def test_a_large_component_is_cut_by_the_vetoes_among_its_witnesses(monkeypatch):
+    monkeypatch.setattr("etl.link.resolve.WITNESSES", 150)
+    random, size = Random(0), 150
+    tree = [(node, random.randrange(node), random.uniform(0, 9)) for node in range(1, size)]
+    links = [[], *([{"right": right, "score": score}] for _, right, score in tree)]
+    marks = pa.array([[]] * size, dict(ITEM_FIELDS)["marks"])
+    found = resolve(Dice(), pa.table({"id": range(size), "component": [0] * size, "marks": marks, "links": links}))
+    expected = reference(range(size), tree, lambda a, b: Dice.draws(a, b)[1])
+    assert 3 < max(map(len, expected)) < size
+    assert partition(enumerate(found["cluster"].to_pylist())) == expected
+
+
+class Heights(Linker):
+    kind = "paper"
+    model = Model(2, {"gap": -1})
+
+    def evidence(self, items, left, right):
+        height = items["height"].to_numpy()
+        return Evidence({"gap": abs(height[left] - height[right])}, {"odd": height[left] + height[right] == 7})
+
+
+def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
+    def month(name, rows, earlier, code="v1"):
+        items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
+        linked = link(Heights(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=Reuse(earlier, code))
+        return sorted(linked.links.collect()), linked.counts
+
     random = Random(0)
-    links = [[{"right": random.randrange(node), "score": random.uniform(0, 9)}] if node else [] for node in range(150)]
-    marks = pa.array([[]] * 150, dict(ITEM_FIELDS)["marks"])
-    items = pa.table({"id": range(150), "component": [0] * 150, "marks": marks, "links": links})
-    tiled = resolve.resolve(Dice(), items)
-    monkeypatch.setattr(resolve, "TILED_UP_TO", 0)
-    assert tiled == resolve.resolve(Dice(), items)
-    assert 1 < len(set(tiled["cluster"].to_pylist())) < 150
+    rows = [
+        {"id": node, "keys": random.sample(range(150), 2), "marks": [], "height": random.randrange(6)}
+        for node in range(200)
+    ]
+    month("first", rows, None)
+    rows = [row | {"height": 3} for row in rows[:5]] + [row | {"keys": [0]} for row in rows[5:10]] + rows[15:]
+    reused, counts = month("second", rows, tmp_path / "first")
+    full, full_counts = month("full", rows, tmp_path / "first", "v2")
+    assert reused == full
+    assert full_counts["blocks_reused"] == 0 < counts["blocks"] / 2 < counts["blocks_reused"] < counts["blocks"]
 
 
 def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
@@ -121,12 +151,13 @@ def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
         link(Dice(), items, tmp_path / "evidence", tmp_path, lines)
 
 
-def test_a_hot_key_is_cut_into_windows_and_reported(spark):
+def test_a_hot_key_is_cut_into_windows_and_reported(spark, tmp_path):
     items = spark.range(65_000).select("id", F.lit("").alias("order"), F.array(F.lit(1)).alias("keys"))
-    sizes = [row["count"] for row in blocks(items, 60, 20).groupBy("block").count().collect()]
+    placed, left_out = blocks(Dice(), items.withColumn("content", F.col("id")), tmp_path)
+    sizes = [row["count"] for row in placed.groupBy("block").count().collect()]
     assert set(sizes) == {20}
     compared = len(sizes) * 190 - (len(sizes) - 1) * 45  # Neighbouring windows share ten items.
-    assert left_out(items, 60, 20) == {
+    assert left_out == {
         "capped_blocks": 1,
         "largest_block": 65_000,
         "uncompared_pairs": 65_000 * 64_999 // 2 - compared,

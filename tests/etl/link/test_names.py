@@ -1,9 +1,12 @@
 from random import Random
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from etl.link.authors.bylines import align
-from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, in_byline_order, parse_name
+from etl.link.authors.slots import in_byline_order
+from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, agreements, parse_name
 from etl.synthetic.world import World
 
 
@@ -44,8 +47,9 @@ def test_how_two_names_agree(first, second, level):
 
 
 def test_a_doubtful_name_is_read_as_its_byline_is():
-    assert in_byline_order(["Li Xiao-ming", "Wang Wei"])[1].surname == "wang"
-    assert in_byline_order(["Xiaoming Li", "Wang Wei"])[1].surname == "wei"
+    printed = pa.array(["Li Xiao-ming", "Wang Wei", "Xiaoming Li", "Wang Wei"])
+    names, which = in_byline_order(printed, np.array([0, 0, 1, 1]))
+    assert [names[one].surname for one in which] == ["li", "wang", "li", "wei"]
 
 
 def aligned(*bylines):
@@ -73,3 +77,13 @@ def test_a_byline_shuffled_and_cut_short_adds_nobody():
         names = list(dict.fromkeys(world.person(random.randrange(world.people)).name for _ in range(12)))
         slots = aligned(names, random.sample(names, random.randint(1, len(names))))
         assert [set(slot) for slot in slots] == [{name} for name in names]
+
+
+def test_agreements_in_bulk_are_those_of_each_pair():
+    given = (
+        "Bill William Wei Wen W. Katharina Catharina Akterina Kaaterina Chris Christopher Xiao-ming Xiaoming".split()
+    )
+    names = [parse_name(f"{one} {surname}") for one in (*given, "J. Wei", "") for surname in ("Tammsaar", "Tamsaar")]
+    left, right = np.divmod(np.arange(len(names) ** 2), len(names))
+    expected = [agreement(names[a], names[b]) for a, b in zip(left, right, strict=True)]
+    assert agreements(names, left, right).tolist() == expected
