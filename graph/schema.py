@@ -75,6 +75,7 @@ AUTHORS = Table(
         Column("name", TEXT, "The name that the person's bylines agree on best.", required=True),
         Column("orcid", TEXT, "ORCID iD, bare.", pattern=ORCID_PATTERN),
         _count("n_papers", "Distinct paper families with this author."),
+        Column("affiliation", TEXT, "Where the person works, as printed in a source's own record of them."),
     ),
 )
 VENUES = Table(

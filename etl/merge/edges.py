@@ -5,13 +5,25 @@ from pyspark.sql import functions as F
 
 
 def references(records: DataFrame, placed: DataFrame) -> DataFrame:
-    """`record, citing_id, cited_id`, the last null where unresolved. An id means something only in its own source."""
-    listed = records.select("record", "references").join(
-        placed.select("record", "source", F.col("paper_id").alias("citing_id")), "record"
+    """`record, citing_id, cited_id`, the last null where unresolved.
+
+    An id means something only in its own source. A DOI or a PMID that it lacks names the one paper that bears it.
+    """
+    known = records.select("record", "references", "doi", "pmid").join(placed, "record")
+    each = known.select(
+        "record", "source", F.col("paper_id").alias("citing_id"), F.explode("references").alias("source_id")
     )
-    each = listed.select("record", "source", "citing_id", F.explode("references").alias("source_id"))
     cited = placed.select("source", "source_id", F.col("paper_id").alias("cited_id"))
-    return each.join(cited, ["source", "source_id"], "left").select("record", "citing_id", "cited_id")
+    is_global = F.col("source_id").startswith("10.") | (F.col("source") == "pubmed")
+    named = known.select(F.explode(F.array_compact(F.array("doi", "pmid"))).alias("source_id"), "paper_id")
+    bearers = named.groupBy("source_id").agg(F.min("paper_id").alias("bearer"), F.max("paper_id").alias("last"))
+    anywhere = each.where(is_global).join(bearers.where("bearer = last"), "source_id", "left")
+    both = (
+        each.where(~is_global)
+        .unionByName(anywhere, allowMissingColumns=True)
+        .join(cited, ["source", "source_id"], "left")
+    )
+    return both.select("record", "citing_id", F.coalesce("cited_id", "bearer").alias("cited_id"))
 
 
 def citations(references: DataFrame) -> DataFrame:

@@ -3,8 +3,8 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from etl.merge.members import source_member
 from etl.merge.text import is_cased, plain
+from etl.records import source_member
 
 
 def field_items(records: DataFrame, source_fields: DataFrame) -> DataFrame:

@@ -7,7 +7,6 @@ takes the best of the ids that it is heir to, and the others redirect to it. A c
 from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
-from pathlib import Path
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -16,6 +15,7 @@ from etl.merge.outputs import FORMER, HELD, LAST
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from graph.errors import OagError
+from graph.locations import Location
 from graph.schema import MAX_ID, SPLITS
 from graph.spark import keep
 
@@ -34,7 +34,12 @@ class Assignment:
 
 
 def assign(
-    members: DataFrame, removed: DataFrame, before: Registry, first_free_id: int, settings: MergeSettings, scratch: Path
+    members: DataFrame,
+    removed: DataFrame,
+    before: Registry,
+    first_free_id: int,
+    settings: MergeSettings,
+    scratch: Location,
 ) -> Assignment:
     """Give ids to `members` (`kind, member, cluster, weight`). `removed` (`kind, member`) were taken down."""
     seen = keep(members.join(before.claims, MEMBER, "full"), scratch / "seen")

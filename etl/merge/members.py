@@ -2,16 +2,13 @@
 
 from functools import reduce
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from etl.link.text import fold
 from etl.merge.text import plain
+from etl.records import source_member
 from etl.takedowns import Takedowns
-
-
-def source_member(source_id: Column) -> Column:
-    return F.concat("source", F.lit(":"), source_id)
 
 
 def named_mentions(records: DataFrame, author_clusters: DataFrame, takedowns: Takedowns) -> DataFrame:
@@ -29,11 +26,13 @@ def tagged_mentions(records: DataFrame, takedowns: Takedowns) -> DataFrame:
     author = F.col("author")
     words = F.regexp_extract_all(plain(author["name"]), F.lit(r"[\p{L}\p{N}]+"), 0)
     printed = F.transform(takedowns.kept_affiliations(author), lambda one: F.coalesce(one["printed"], one["name"]))
+    employer = F.get(author["profile_affiliations"], 0)
     mentions = records.select("record", "source", "source_id", F.explode("authors").alias("author")).select(
         *("record", "source", "source_id", "author.position", "author.profile_name", "author.orcid"),
         author["name"].alias("raw_name"),
         F.nullif(F.array_join(F.array_distinct(printed), "; "), F.lit("")).alias("raw_affiliation"),
         author["source_id"].alias("author_source_id"),
+        F.when(~takedowns.printed_affiliation(employer), employer).alias("affiliation"),
         F.concat_ws(" ", F.substring(F.get(words, 0), 1, 1), F.try_element_at(words, F.lit(-1))).alias("short"),
         (takedowns.paper() | takedowns.author(author)).alias("removed"),
     )
@@ -50,6 +49,7 @@ def all_members(
     both = F.explode(F.create_map(F.lit("paper"), "paper", F.lit("family"), "family")).alias("kind", "cluster")
     parts = [
         records.select(both, record.alias("member"), F.lit(1).alias("weight")),
+        _absorbed(records).select(both, "member", F.lit(1).alias("weight")),
         mentions.where("NOT removed").select(
             F.lit("author").alias("kind"), F.col("author").alias("cluster"), "member", F.lit(1).alias("weight")
         ),
@@ -58,6 +58,14 @@ def all_members(
         _items("field", fields),
     ]
     return reduce(DataFrame.unionByName, parts)
+
+
+def _absorbed(records: DataFrame) -> DataFrame:
+    """Records that their own source merged into another. They stay members, so that their ids redirect to it."""
+    stated = records.select("source", "paper", "family", F.explode("same_as").alias("member"))
+    own = stated.where(F.col("member").startswith(source_member(F.lit(""))))
+    gone = own.join(records.select(source_member(F.col("source_id")).alias("member")), "member", "anti")
+    return gone.groupBy("member").agg(F.min("paper").alias("paper"), F.min_by("family", "paper").alias("family"))
 
 
 def removed_members(mentions: DataFrame, takedowns: Takedowns) -> DataFrame:

@@ -4,11 +4,11 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from etl.merge.text import is_cased, is_intact, letters
+from etl.sources.dblp_xml import HOMONYM_NUMBER
 
 AUTHOR_ATTESTED = 0.25
 """A spelling competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""
 ITEM_ATTESTED = 0.05
-_HOMONYM_NUMBER = r"\s+\d{4}$"
 _WORD_IN_FULL = r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})"  # Not `J.`, `JD` or `van`.
 _ABBREVIATED = r"\p{L}\.\s.*\p{L}\.|\p{Ll}\.$"
 _EDITION = r"\b(?:19|20)\d\d\b|\d(?:st|nd|rd|th)\b|'\d\d\b"
@@ -16,9 +16,10 @@ _EDITION = r"\b(?:19|20)\d\d\b|\d(?:st|nd|rd|th)\b|'\d\d\b"
 
 def authors(mentions: DataFrame) -> DataFrame:
     """From mentions that have their `author_id` and `family_id`."""
-    facts = mentions.groupBy("author_id").agg(
-        F.mode("orcid", deterministic=True).alias("orcid"), F.count_distinct("family_id").alias("n_papers")
-    )
+    papers = mentions.groupBy("author_id").agg(F.count_distinct("family_id").alias("n_papers"))
+    details = (F.mode(name, deterministic=True).alias(name) for name in ("orcid", "affiliation"))
+    stated = mentions.where("orcid IS NOT NULL OR affiliation IS NOT NULL").groupBy("author_id").agg(*details)
+    facts = papers.join(stated, "author_id", "left")
     return facts.join(_author_names(mentions), "author_id")
 
 
@@ -27,7 +28,7 @@ def _author_names(mentions: DataFrame) -> DataFrame:
     name = F.col("name")
     spellings = (
         mentions.select("author_id", F.explode(F.array_compact(F.array("raw_name", "profile_name"))).alias("name"))
-        .groupBy("author_id", F.regexp_replace(name, _HOMONYM_NUMBER, "").alias("name"))
+        .groupBy("author_id", F.regexp_replace(name, HOMONYM_NUMBER, "").alias("name"))
         .agg(F.count("*").alias("uses"))
         .repartition("author_id")
         .withColumns({"form": letters(name), "words": F.regexp_count(name, F.lit(_WORD_IN_FULL))})

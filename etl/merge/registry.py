@@ -1,7 +1,6 @@
 """The registry: what one snapshot leaves for the next, so that ids and splits last."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -9,6 +8,7 @@ from etl.merge.files import write_sorted
 from etl.merge.outputs import CLAIMS, REGISTRY_FORMAT, RETIRED
 from graph.errors import InputError
 from graph.lake import MANIFEST, read_manifest, write_manifest
+from graph.locations import Location
 from graph.spark import count_rows, no_rows, read, together
 
 
@@ -23,7 +23,7 @@ class Registry:
         return cls(no_rows(spark, CLAIMS.arrow), no_rows(spark, RETIRED.arrow), 1)
 
     @classmethod
-    def load(cls, spark: SparkSession, folder: Path) -> "Registry":
+    def load(cls, spark: SparkSession, folder: Location) -> "Registry":
         """A registry with rows missing is refused: building on it would quietly give old entities new ids."""
         manifest = read_manifest(folder / MANIFEST)
         if manifest is None:
@@ -36,7 +36,7 @@ class Registry:
         claims, retired = (read(spark, table, folder / table.name) for table in (CLAIMS, RETIRED))
         return cls(claims, retired, manifest["next_id"])
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Location) -> None:
         (folder / MANIFEST).unlink(missing_ok=True)
         claims, retired = together(
             lambda: write_sorted(self.claims, CLAIMS, folder / CLAIMS.name),

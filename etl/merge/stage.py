@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -22,6 +21,7 @@ from etl.pins import pinned
 from etl.records import RECORDS, SOURCE_FIELDS
 from etl.takedowns import Takedowns, rejects_without_removed, without_removed
 from graph.lake import Json, Snapshot, write_manifest
+from graph.locations import Location
 from graph.progress import step
 from graph.schema import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
 from graph.spark import count_rows, keep, read, together
@@ -46,14 +46,14 @@ class Inputs:
 
 def merge(
     spark: SparkSession,
-    parsed: Sequence[Path],
-    links: Path,
+    parsed: Sequence[Location],
+    links: Location,
     snapshot: Snapshot,
     parent: Snapshot | None,
     first_free_id: int,
     corrections: Sequence[Correction],
     settings: MergeSettings,
-    scratch: Path,
+    scratch: Location,
 ) -> Json:
     """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records."""
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
@@ -87,7 +87,11 @@ def merge(
 
 
 def _inputs(
-    spark: SparkSession, parsed: Sequence[Path], links: Path, corrections: Sequence[Correction], scratch: Path
+    spark: SparkSession,
+    parsed: Sequence[Location],
+    links: Location,
+    corrections: Sequence[Correction],
+    scratch: Location,
 ) -> Inputs:
     def link(table: Table) -> DataFrame:
         return read(spark, table, links / table.name)
@@ -129,7 +133,12 @@ def _placed(clustered: DataFrame, entities: DataFrame) -> DataFrame:
 
 
 def _tables(
-    inputs: Inputs, placed: DataFrame, entities: DataFrame, snapshot: Snapshot, settings: MergeSettings, scratch: Path
+    inputs: Inputs,
+    placed: DataFrame,
+    entities: DataFrame,
+    snapshot: Snapshot,
+    settings: MergeSettings,
+    scratch: Location,
 ) -> dict[str, DataFrame]:
     """The tables yet to be written, by name. Citations are written here, since `papers` counts them."""
     records, paper_ids = inputs.records, placed.select("record", "paper_id")

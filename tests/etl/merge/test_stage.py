@@ -49,7 +49,7 @@ def record(name, paper, *authors, family=None, **values):
 
 
 def records(later):
-    ada, bo = person("Ada Tamm", source_id="a1", affiliations=[LAB]), person("Bo Li")
+    ada, bo = person("Ada Tamm", source_id="a1", affiliations=[LAB]), person("Bo Li", profile_affiliations=["Ulm"])
     return [
         record(
             "mag:1", "A", ada, title="Edges", references=["2", "3", "7", "404"], n_citations=40,
@@ -66,13 +66,15 @@ def records(later):
         record("mag:3", "B" if later else "C"),
         record("mag:4", "D", references=["5"]),
         record("mag:5", "E2" if later else "E"),
-        record("mag:50", "E"),
+        record("mag:50", "E", doi="10.1000/e"),
+        record("crossref:10.1000/c", "J", references=["10.1000/e", "10.1000/shared"], doi="10.1000/shared"),
+        record("openalex:W2", "K", same_as=["openalex:W1", "mag:404"] if later else None, doi="10.1000/shared"),
         record("mag:51", "E"),
         record("mag:6", "F", *([person("New First")] if later else []),
                person("Émile Roux" if later else "E. Roux"), person("Ines Paz")),
         record("mag:7", "G", person("Only Here"), title="Secret"),
         record("mag:8", "H", person("Yan Wang", source_id="shy"), person("Yu Wang", slot=1 if later else 2)),
-        *([] if later else [record("mag:9", "I")]),
+        *([] if later else [record("mag:9", "I"), record("openalex:W1", "L")]),
     ]  # fmt: skip
 
 
@@ -161,15 +163,15 @@ def test_the_same_local_id_in_two_sources_is_two_records(first):
     assert first.paper["mag:1"] == first.paper["aminer:x"] != first.paper["aminer:1"]
 
 
-def test_references_resolve_within_their_source(first):
+def test_references_resolve_within_their_source_or_by_a_doi_that_one_paper_bears(first):
     edges = {("mag:1", "mag:2"), ("mag:1", "mag:3"), ("mag:1", "mag:7"), ("aminer:x", "aminer:1")}
-    edges |= {("mag:2", "mag:3"), ("mag:4", "mag:5")}
+    edges |= {("mag:2", "mag:3"), ("mag:4", "mag:5"), ("crossref:10.1000/c", "mag:50")}
     assert sorted(first.sql("FROM citations")) == sorted((first.paper[a], first.paper[b]) for a, b in edges)
     assert first.sql(f"SELECT n_citations FROM papers WHERE paper_id = {first.paper['mag:3']}") == [(2,)]
     unresolved = (
         "SELECT source_id, n_citations, unresolved_references FROM paper_sources WHERE unresolved_references > 0"
     )
-    assert first.sql(unresolved) == [("1", 40, 1)]
+    assert sorted(first.sql(unresolved)) == [("1", 40, 1), ("10.1000/c", None, 1)]
 
 
 def test_values_come_with_their_provenance(first):
@@ -192,6 +194,7 @@ def test_bylines_are_merged_and_a_family_counts_once(first):
     ) == [(1, "Ada Tamm", 1, [lab]), (2, "Bo Li", 1, None)]
     assert first.sql("SELECT raw_affiliation FROM mentions WHERE raw_affiliation NOT NULL") == [(LAB["printed"],)]
     assert first.sql("FROM author_sources WHERE source_id = 'a1'") == [("mag", "a1", first.author["A. Tamm"])]
+    assert first.sql("SELECT name, affiliation FROM authors WHERE affiliation NOT NULL") == [("Bo Li", "Ulm")]
     assert first.sql("FROM affiliation_sources") == [("mag", "5", lab)]
 
 
@@ -222,6 +225,12 @@ def test_a_merge_redirects_and_leaves_no_double_edge_or_loop(first, second):
     assert second.sql(f"FROM citations WHERE {kept} IN (citing_id, cited_id)") == [(first.paper["mag:1"], kept)]
 
 
+def test_a_record_that_its_source_merged_away_redirects_to_the_survivor(first, second):
+    old = {first.paper["openalex:W1"], first.paper["openalex:W2"]}
+    (lost,) = old - {kept := second.paper["openalex:W2"]}
+    assert second.sql(f"FROM redirects WHERE old_id = {lost}") == [(lost, kept, "merged")]
+
+
 def test_after_a_split_a_citation_follows_its_record(first, second):
     assert second.paper["mag:50"] == first.paper["mag:5"]
     assert second.paper["mag:5"] >= 1000
@@ -241,7 +250,7 @@ def test_tombstones_tell_a_takedown_from_a_loss(first, second):
     assert reasons[first.paper["mag:9"]] == "deleted"
     assert reasons[first.paper["mag:7"]] == reasons[first.author["Yan Wang"]] == "removed"
     assert second.author["Yu Wang"] == first.author["Yu Wang"]
-    counts = {"kept": 8, "regained": 0, "new": 1, "merged": 1, "deleted": 1, "removed": 1}
+    counts = {"kept": 10, "regained": 0, "new": 1, "merged": 2, "deleted": 1, "removed": 1}
     assert second.result["ids"]["paper"] == counts
 
 
