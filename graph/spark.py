@@ -46,6 +46,8 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
     jvm = [f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"]
     if input_bytes < SMALL_INPUT_BYTES:
         jvm += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
+    else:
+        jvm += ["-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=512m", "-XX:-DontCompileHugeMethods"]
     conf = {
         "spark.driver.memory": settings.memory,
         "spark.executor.memory": settings.memory,
@@ -57,6 +59,13 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
         "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
         "spark.sql.maxPlanStringLength": "1024",
+        "spark.sql.artifact.isolation.enabled": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.sql.constraintPropagation.enabled": "false",
+        "spark.sql.codegen.cache.maxEntries": "2000",
+        "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
+        "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
+        "spark.shuffle.checksum.enabled": "false",
         "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
     }
@@ -169,7 +178,7 @@ def write(frame: DataFrame, table: Table, folder: Location) -> int:
 
 def keep(frame: DataFrame, folder: Location) -> DataFrame:
     """Compute a frame once, into Parquet, and read it back with no lineage and a known size."""
-    frame.write.mode("overwrite").parquet(location(folder))
+    frame.write.mode("overwrite").option("parquet.enable.dictionary", False).parquet(location(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
 
 
