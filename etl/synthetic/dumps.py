@@ -12,10 +12,11 @@ from etl.synthetic.world import World
 PRINTERS: dict[str, type[Mag | Aminer | Dblp]] = {"mag": Mag, "aminer": Aminer, "dblp": Dblp}
 
 
-def write_dumps(folder: Path, works: int, seed: int = 0, share: float = 1.0) -> dict[str, int]:
+def write_dumps(folder: Path, works: int, seed: int = 0, share: float = 1.0, since: int = 0) -> dict[str, int]:
     """Write `mag/`, `aminer/`, `dblp/` and `truth/` under `folder`, and return each source's number of records.
 
     With a `share` below 1, only the earliest works are written: the same dumps as they were some months before.
+    Above 1, later works are added. Those numbered below `since` are left out.
     """
     world, records = World(works, seed), Counter[str]()
     with ExitStack() as stack:
@@ -30,7 +31,7 @@ def write_dumps(folder: Path, works: int, seed: int = 0, share: float = 1.0) -> 
         printers = {source: printer(world, partial(write, source)) for source, printer in PRINTERS.items()}
         for name in ("papers", "families", "authors"):
             write("truth", f"{name}.csv", "source,source_id,label\n")
-        for paper in (paper for work in range(round(works * share)) for paper in world.papers(work)):
+        for paper in (paper for work in range(since, round(works * share)) for paper in world.papers(work)):
             random = world.random("printing", paper.number)
             for source in [source for source, one in printers.items() if random.random() < one.coverage] or ["mag"]:
                 for key, byline in printers[source].print(paper, random):

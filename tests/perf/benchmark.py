@@ -1,6 +1,7 @@
 """Time dumps to shards, stage by stage, beside Splink on the same papers: `./run benchmark --help`."""
 
 import argparse
+import shutil
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -12,6 +13,8 @@ from tests.perf.meter import metered
 STAGES = ("ingest", "link", "merge", "check", "publish", "shards")
 RECORDS_A_WORK = 2.45
 GIB = 2**30
+OUTSIDE_MAG = 0.6
+"""The share of synthetic records that AMiner and DBLP hold."""
 
 
 def alone(job, *arguments):
@@ -29,14 +32,14 @@ def shuffled_bytes():
     return sum(executors.apply(at).totalShuffleWrite() for at in range(executors.size()))
 
 
-def run_stages(lake, dumps, name):
+def run_stages(lake, name, *dumps):
     from oag.cli import main
 
-    stages = {}
+    stages, flags = {}, [flag for folder in dumps for flag in source_flags(folder)]
     for stage in STAGES:
         before = shuffled_bytes()
         with metered(lake) as stages[stage]:
-            if main(["run", f"--lake={lake}", f"--snapshot={name}", f"--until={stage}", *source_flags(dumps)]):
+            if main(["run", f"--lake={lake}", f"--snapshot={name}", f"--until={stage}", *flags]):
                 raise SystemExit(f"{stage} failed")
         stages[stage]["shuffle"] = shuffled_bytes() - before
     return stages
@@ -82,7 +85,8 @@ def measure(title, dumps, folder):
     from graph.lake import Lake
 
     lake = folder / "lake"
-    stages = alone(run_stages, lake, dumps, "full")
+    shutil.rmtree(lake, ignore_errors=True)
+    stages = alone(run_stages, lake, "full", dumps)
     manifest = Lake.at(lake).published().manifest
     records = manifest["merge"]["rows"]["paper_sources"]
     whole = {name: sum(one[name] for one in stages.values()) for name in ("seconds", "shuffle")}
@@ -101,25 +105,48 @@ def measure(title, dumps, folder):
     return whole["seconds"]
 
 
-def synthetic(records, folder, cases):
+def skew(dumps, folder, full):
+    from graph.lake import Lake
+    from tests.perf.skew import write_skew
+
+    write_skew(dumps, folder / "skew")
+    shutil.rmtree(lake := folder / "skewed-lake", ignore_errors=True)
+    stages = alone(run_stages, lake, "full", dumps, folder / "skew")
+    kinds = Lake.at(lake).published().manifest["link"]["kinds"]
+    left = ", ".join(f"{one['uncompared_pairs']:,} {kind}" for kind, one in kinds.items())
+    print(f"With the skew cases added: {against(stages, full)}. Pairs left uncompared: {left}", flush=True)
+
+
+def month(dumps, folder, full, works):
+    """MAG has closed, so the other two sources bring all that is new."""
     from etl.synthetic.dumps import write_dumps
     from graph.lake import Lake
-    from tests.perf.skew import add_skew
 
-    works = round(records / RECORDS_A_WORK)
-    alone(write_dumps, folder / "dumps", works)
-    full = measure("Synthetic dumps", folder / "dumps", folder)
-    if "skew" in cases:
-        add_skew(folder / "dumps", folder / "skewed")
-        skewed = seconds(alone(run_stages, folder / "skewed-lake", folder / "skewed", "full"))
-        kinds = Lake.at(folder / "skewed-lake").published().manifest["link"]["kinds"]
-        left = ", ".join(f"{one['uncompared_pairs']:,} {kind}" for kind, one in kinds.items())
-        print(f"With the skew cases added: {skewed / full:.2f}x. Pairs left uncompared: {left}", flush=True)
+    alone(write_dumps, folder / "news", works, 0, 1 + 0.02 / OUTSIDE_MAG, works)
+    shutil.rmtree(folder / "news" / "mag")
+    stages = alone(run_stages, folder / "lake", "next", dumps, folder / "news")
+    papers = Lake.at(folder / "lake").published().manifest["link"]["kinds"]["paper"]
+    reused = f"{papers['blocks_reused'] / papers['blocks']:.1%} of the papers' blocks were not scored again"
+    print(f"A month with 2% more records: {against(stages, full)}. {reused}", flush=True)
+
+
+def against(stages, full):
+    each = ", ".join(f"{stage} {one['seconds']:.0f} s" for stage, one in stages.items())
+    return f"{seconds(stages) / full:.2f}x ({each}; {max(one['memory'] for one in stages.values()) / GIB:.2f} GiB)"
+
+
+def synthetic(records, folder, cases):
+    from etl.synthetic.dumps import write_dumps
+
+    works, dumps = round(records / RECORDS_A_WORK), folder / "dumps"
+    if not dumps.is_dir():
+        alone(write_dumps, folder / "unfinished", works)
+        (folder / "unfinished").rename(dumps)
+    full = measure("Synthetic dumps", dumps, folder)
     if "month" in cases:
-        alone(write_dumps, folder / "earlier", works, 0, 0.98)
-        alone(run_stages, folder / "months", folder / "earlier", "first")
-        month = seconds(alone(run_stages, folder / "months", folder / "dumps", "second"))
-        print(f"A month with 2% more in every source: {month / full:.2f}x", flush=True)
+        month(dumps, folder, full, works)
+    if "skew" in cases:
+        skew(dumps, folder, full)
     return full
 
 
@@ -128,11 +155,11 @@ def main():
     parser.add_argument("--dumps", type=Path, nargs="*", default=[], help="folders of mag/, aminer/ and dblp/")
     parser.add_argument("--records", type=int, nargs="*", default=[200_000, 2_000_000], help="sizes of synthetic dumps")
     parser.add_argument("--cases", nargs="*", choices=("skew", "month"), default=["skew", "month"])
-    parser.add_argument("--work", type=Path, help="a new folder in which to keep the lakes")
+    parser.add_argument("--work", type=Path, help="a folder in which to keep the lakes, and the dumps for next time")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         work = (args.work or Path(temporary)).resolve()
-        work.mkdir(exist_ok=not args.work)
+        work.mkdir(exist_ok=True)
         for number, dumps in enumerate(args.dumps):
             measure(dumps.name, dumps.resolve(), work / f"real{number}")
         sizes = sorted(args.records)
