@@ -56,10 +56,11 @@ def link(
     content = F.xxhash64(*map(F.xxhash64, items.drop(*shown).columns)) if reuse else F.col("id")
     items = keep(items.withColumn("content", content), folder / "items")
     compared = items.drop(*shown)
-    placed, left_out = blocks(linker, items, scratch)
-    reused, reuse_counts = None, {}
+    placed, counts = blocks(linker, items, scratch)
+    reused = None
     if reuse:
-        placed, reused, reuse_counts = reuse.split(keep(placed, scratch / "placed"), folder, corrections)
+        placed, reused, more_counts = reuse.split(keep(placed, scratch / "placed"), folder, corrections)
+        counts |= more_counts
     blocked = placed.join(compared, "id")
     links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
     for more in (forced, reused, rules(items) if rules else None):
@@ -77,7 +78,7 @@ def link(
         map_groups(grouped, "component", "id", lambda table: resolve(linker, table), RESOLVED), folder / "resolved"
     )
     check_parted(corrections, resolved, scratch)
-    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **left_out, **reuse_counts}
+    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
     return Linked(items, links, resolved, counts)
 

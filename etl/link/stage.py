@@ -57,7 +57,7 @@ def link_all(
         return evidence / kind, scratch / kind
 
     def papers_and_venues() -> tuple[Json, DataFrame]:
-        reuse = Reuse(parent and parent.evidence / "paper", code)
+        reuse = Reuse(parent.evidence / "paper" if parent else None, code)
         papers = link(
             PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse
         )
