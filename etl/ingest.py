@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from functools import reduce
 
-from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
@@ -17,7 +17,7 @@ from graph.errors import InputError
 from graph.lake import Json
 from graph.locations import Location
 from graph.schema import REJECTS
-from graph.spark import keep, no_rows, together, write
+from graph.spark import count_rows, keep, no_rows, together, write
 
 SOURCE_BITS = 5
 RANK_BITS = 4
@@ -28,16 +28,17 @@ REASONS_SHOWN = 3
 def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location) -> Json:
     """Write `records`, `source_fields` and `rejects` under `folder`, and return the account."""
     parsed = SOURCES[dump.source].read(spark, repacked(spark, dump.files, scratch / "members"), scratch)
-    papers = keep(settled(parsed.papers, list(SOURCES).index(dump.source)), scratch / "settled")
+    papers = judged(parsed.papers, list(SOURCES).index(dump.source), scratch)
     entries = reduce(DataFrame.unionByName, parsed.others, papers.select([name for name, _ in PLACE]))
+    account = _account(dump, entries)
     source = F.lit(dump.source)
     names = F.split(F.lit("\0".join(without_emails(file.name) for file in dump.files)), "\0")
-    rejects = entries.where("outcome = 'rejected'").withColumns(
+    flawed = [at for at, file in enumerate(account["files"]) if file["rejected"]]
+    rejects = entries.where((F.col("outcome") == "rejected") & F.col("file").isin(flawed)).withColumns(
         {"source": source, "file": F.get(names, F.col("file")), "position": F.col("line")}
     )
     fields = no_rows(spark, SOURCE_FIELDS.arrow) if parsed.fields is None else parsed.fields
     accepted = papers.where("outcome = 'accepted'").withColumn("source", source)
-    account = _account(dump, entries)
     records, _, _ = together(
         lambda: write(accepted, RECORDS, folder / RECORDS.name),
         lambda: write(fields.withColumn("source", source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name),
@@ -49,8 +50,37 @@ def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location)
     return {"records": records, **account}
 
 
-def settled(entries: DataFrame, source_number: int) -> DataFrame:
-    """Give each candidate its outcome and its key.
+def judged(papers: DataFrame, source_number: int, scratch: Location) -> DataFrame:
+    """As `_settled`, but only entries that share a bucket are shuffled. Any other is accepted where it lies."""
+    if papers._jdf.queryExecution().optimizedPlan().collectLeaves().size() > 1:  # Joins are computed once.
+        papers = keep(papers, scratch / "joined")
+    papers = papers.withColumn("bucket", F.when(_is_version(), _bucket("source_id")))
+    shared = papers.where("bucket IS NOT NULL").groupBy("bucket").count().where("count > 1").select("bucket")
+    shared = keep(shared, scratch / "shared")
+    alone = papers.withColumns({"outcome": F.coalesce("outcome", F.lit("accepted")), "record": _key(source_number)})
+    if not count_rows(scratch / "shared"):
+        return alone
+    rivals = keep(_settled(papers.join(shared, "bucket", "semi"), source_number), scratch / "settled")
+    spread = F.coalesce("bucket", F.bitwise_not(_bucket("file", "line")))  # Or all without an id land in one task.
+    return alone.join(shared.toDF("shared"), spread == F.col("shared"), "anti").unionByName(rivals)
+
+
+def _is_version() -> Column:
+    """A candidate, or a tombstone."""
+    return F.col("outcome").isNull() | ((F.col("outcome") == "deleted") & F.col("source_id").isNotNull())
+
+
+def _bucket(*columns: str) -> Column:
+    return F.shiftrightunsigned(F.xxhash64(*columns), 64 - HASH_BITS)
+
+
+def _key(source_number: int) -> Column:
+    """Of the first id in a bucket."""
+    return F.shiftleft(F.shiftleft("bucket", SOURCE_BITS) + source_number, RANK_BITS)
+
+
+def _settled(entries: DataFrame, source_number: int) -> DataFrame:
+    """Give each version its outcome and its key.
 
     Of the versions of one id, the newest wins, then the fullest, then the lowest hash. The key is a hash of the id,
     so it does not depend on file order; the few ids that share a hash are told apart by their rank.
@@ -59,28 +89,22 @@ def settled(entries: DataFrame, source_number: int) -> DataFrame:
     than itself, or all of them if it has no version.
     """
     columns = [name for name, _ in PAPER if name != "version"]
-    is_tombstone = F.col("outcome").eqNullSafe("deleted") & F.col("source_id").isNotNull()
-    is_candidate = F.col("outcome").isNull() | is_tombstone
-    # What is already set aside has no id, and must not all land in one task.
-    hashed = F.when(is_candidate, F.xxhash64("source_id")).otherwise(F.xxhash64("file", "line"))
-    entries = entries.withColumns(
-        {"bucket": F.shiftrightunsigned(hashed, 64 - HASH_BITS), "content": F.xxhash64(*columns)}
-    ).repartition("bucket")
+    is_tombstone = F.col("outcome").isNotNull()
+    entries = entries.withColumns({"bucket": _bucket("source_id"), "content": F.xxhash64(*columns)})
     fullness = F.expr(" + ".join(f"int(`{name}` IS NOT NULL)" for name in columns))
-    versions = Window.partitionBy("bucket", "source_id", is_candidate).orderBy(
+    versions = Window.partitionBy("bucket", "source_id").orderBy(
         (is_tombstone & F.col("version").isNull()).desc(),
         *(F.desc_nulls_last("version"), is_tombstone.desc(), fullness.desc(), "content", "file", "line"),
     )
     outcome = (
-        F.when(~is_candidate, F.col("outcome"))
-        .when(F.first(is_tombstone).over(versions), "deleted")
+        F.when(F.first(is_tombstone).over(versions), "deleted")
         .when(F.row_number().over(versions) == 1, "accepted")
         .when(~is_tombstone & (F.col("content") == F.first("content").over(versions)), "repeated")
         .otherwise("superseded")
     )
-    rank = F.dense_rank().over(Window.partitionBy("bucket").orderBy(F.asc_nulls_last("source_id"))) - 1
-    key = F.shiftleft(F.shiftleft("bucket", SOURCE_BITS) + source_number, RANK_BITS) + rank
-    return entries.withColumns({"outcome": outcome, "record": key}).drop("bucket", "content")
+    rank = F.dense_rank().over(Window.partitionBy("bucket").orderBy("source_id")) - 1
+    ranked = entries.repartition("bucket").withColumns({"outcome": outcome, "record": _key(source_number) + rank})
+    return ranked.drop("content")
 
 
 def _account(dump: Dump, entries: DataFrame) -> Json:

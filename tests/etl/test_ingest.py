@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import pyarrow as pa
 import pytest
 
-from etl.ingest import ingest, refuse_many_rejects, settled
+from etl.ingest import ingest, judged, refuse_many_rejects
 from etl.sources.dumps import find_dump
 from etl.sources.entries import OUTCOMES, PLACE
 from etl.sources.entries import PAPER as COLUMNS
@@ -97,20 +97,23 @@ def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
     assert {key: row["year"] for key, row in records.items()} == {"1": None, "2": 2001}
 
 
-def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark):
+def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("etl.ingest.HASH_BITS", 3)  # So that ids share buckets.
     cases = [  # Id, version, whether it is a tombstone, and its outcome.
         *[("old", "1", False, "deleted"), ("old", None, False, "deleted"), ("old", "2", True, "deleted")],
         *[("tie", "2", False, "deleted"), ("tie", "2", True, "deleted")],
         *[("back", "1", False, "superseded"), ("back", "2", True, "superseded"), ("back", "3", False, "accepted")],
         *[("undated", "9", False, "deleted"), ("undated", None, True, "deleted")],
-        ("unknown", "1", True, "deleted"),
+        *[("unknown", "1", True, "deleted"), (None, None, True, "deleted"), ("alone", "1", False, "accepted")],
     ]
     rows = [
         {"file": 0, "line": line, "source_id": key, "version": version}
         | ({"outcome": "deleted"} if is_tombstone else {"title": f"Version {version}"})
         for line, (key, version, is_tombstone, _) in enumerate(cases)
     ]
-    found = settled(spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS))), 0).collect()
+    entries = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS)))
+    found = judged(entries, 0, tmp_path).collect()
+    assert len({row.record for row in found}) == len({row.source_id for row in found})
     assert [row.outcome for row in sorted(found, key=lambda row: row.line)] == [case[3] for case in cases]
 
 
