@@ -4,11 +4,12 @@ One task streams a large file and finds its pieces, which works for any compress
 A piece of plain text stays where it is. Any other is copied out.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
-from typing import Any
+from itertools import count
+from typing import IO, Any
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -42,30 +43,50 @@ class Format:
         return text.count(b"\n") + lone_returns
 
 
+class _Blocks:
+    """A file's text in blocks that end between records, and how far it has come."""
+
+    def __init__(self, stream: IO[bytes], form: Format, size: int) -> None:
+        self.stream, self.form, self.size = stream, form, size
+        self.pending, self.line, self.offset, self.is_over = b"", 1, 0, False
+
+    def take(self, size: int) -> Iterator[bytes]:
+        """The next `size` bytes or so. Where no cut is to be found, all that are left."""
+        for _ in range(round(size / self.size)):
+            end = self._next_cut()
+            block, self.pending = (self.pending[:end], self.pending[end:]) if end else (self.pending, b"")
+            yield block
+            if not end:
+                self.is_over = True
+                yield from iter(partial(self.stream.read, BUFFER), b"")
+                return
+            self.line, self.offset = self.line + self.form.count_lines(block), self.offset + end
+
+    def _next_cut(self) -> int:
+        while len(self.pending) < self.size + LONGEST_RECORD and (more := self.stream.read(self.size)):
+            self.pending += more
+            if len(more) == self.size and (end := self.form.last_cut(self.pending)):
+                return end
+        last_line = len(self.pending) - max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r"))
+        if last_line > LONGEST_RECORD:
+            raise too_long(self.line + self.form.count_lines(self.pending))
+        return 0
+
+
 def cut(file: DumpFile, form: Format, size: int, folder: Location) -> Iterator[DumpFile]:
     """Pieces of about `size` bytes of text, which parse to the file's own entries."""
     plain = None if file.compression else file.holder or Span(file.path, 0, file.stored_size)
-    pending, line, offset = b"", 1, 0
     with file.open() as stream:
-        for number in count():
-            end = 0
-            while not end and len(pending) < size + LONGEST_RECORD and (more := stream.read(size)):
-                pending += more
-                end = form.last_cut(pending) if len(more) == size else 0
-            is_lines = form.last_cut is after_last_line
-            if not end and is_lines and len(pending) - max(pending.rfind(b"\n"), pending.rfind(b"\r")) > LONGEST_RECORD:
-                raise too_long(line + form.count_lines(pending))
+        blocks, numbers = _Blocks(stream, form, size // math.ceil(size / SMALLEST_PIECE)), count()
+        while not blocks.is_over:
+            line, offset = blocks.line, blocks.offset
             holder: Holder
             if isinstance(plain, Span):
-                holder = Span(plain.path, plain.start + offset, end or plain.size - offset)
+                holder = Span(plain.path, plain.start + offset, sum(map(len, blocks.take(size))))
             else:
-                parts = [pending[:end]] if end else chain([pending], iter(partial(stream.read, BUFFER), b""))
-                with writer(target := folder / f"{number}.zst") as sink:
-                    holder = streams.copy(parts, sink, target)
-            yield replace(file, holder=holder, whole=file, first_line=line, is_last=not end)
-            if not end:
-                return
-            pending, line, offset = pending[end:], line + form.count_lines(pending[:end]), offset + end
+                with writer(target := folder / f"{next(numbers)}.zst") as sink:
+                    holder = streams.copy(blocks.take(size), sink, target)
+            yield replace(file, holder=holder, whole=file, first_line=line, is_last=blocks.is_over)
 
 
 def in_tasks(

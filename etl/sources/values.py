@@ -183,5 +183,5 @@ def abstract_from(index: object) -> str | None:
         at = {place: word for word, places in words.items() for place in places}
         if len(at) == sum(map(len, words.values())) and type(sum(at)) is int:
             return text(" ".join(map(at.__getitem__, sorted(at))))
-    placed = [(place, word) for word, places in words.items() for place in places if isinstance(place, int)]
+    placed = [(n, word) for word, places in words.items() for n in map(integer, places) if n is not None]
     return text(" ".join(word for _, word in sorted(placed)))

@@ -115,6 +115,11 @@ def test_an_inverted_index_gives_back_its_text():
         assert values.abstract_from({"IndexLength": 90, "InvertedIndex": index}) == " ".join(words)
 
 
+def test_places_in_an_index_may_be_text_or_shared():
+    assert values.abstract_from({"c": ["10"], "b": [2.0], "a": [0]}) == "a b c"
+    assert values.abstract_from({"b": [0], "a": [0, 1]}) == "a b a"
+
+
 def test_any_text_comes_out_on_one_line_and_can_be_stored():
     random = Random(0)
     pieces = [*string.printable, "&amp;", "&#0;", "&#xD800;", "<i>", "#N#", "\ud800", "é", "\u2028", "a@b.org"]

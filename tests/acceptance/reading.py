@@ -1,0 +1,35 @@
+"""Do with a dump all that ingest's Python does, in this one process, and print the outcome and the peak memory."""
+
+import json
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from etl.sources import archives, entries, pieces
+from etl.sources.catalogue import SOURCES
+from etl.sources.dumps import find_dump
+from etl.sources.files import naming
+from etl.sources.streams import Tarred
+from graph.errors import InputError
+
+
+def count_entries(path, scratch):
+    (file,) = find_dump("aminer", [path]).files
+    if isinstance(file.holder, Tarred):
+        file = replace(file, holder=archives._copies([file.holder], scratch / "members")[file.holder])
+    formats, schema = SOURCES["aminer"].papers, pa.schema(entries.PLACE + entries.PAPER)
+    with naming(file.path):
+        task = [(0, piece) for piece in pieces.cut(file, formats[file.role], pieces.LARGEST_PIECE, scratch)]
+    return sum(batch["outcome"].null_count for batch in entries._batches(task, formats, schema))
+
+
+if __name__ == "__main__":
+    try:
+        outcome = count_entries(*map(Path, sys.argv[1:]))
+    except InputError as error:
+        outcome = str(error)
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(json.dumps([outcome, int(peak) // 1024]))
