@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from etl.sources.catalogue import SOURCES
 from etl.sources.files import DumpFile, naming
 from etl.sources.finding import UNOPENED, files_under
-from etl.sources.signatures import other_source
+from etl.sources.signatures import UNMISTAKABLE, other_source
 from graph.errors import InputError
 from graph.locations import Location
 
@@ -86,8 +86,12 @@ def _role_or_owner(file: DumpFile, source: str) -> tuple[str | None, str | None]
     """What the file is to the source, or else whose file it is."""
     head, half = file.head(), OTHER_HALF.get(source)
     other = other_source(head, source)
-    if other and other != half and _knows(other, file):
+    if other in UNMISTAKABLE:
         return None, other
+    if other and other != half:
+        for owner in filter(None, (other, OTHER_HALF.get(other))):
+            if _knows(owner, file):
+                return None, owner
     if role := SOURCES[source].role_of(file):
         return role, None
     is_possible = other == half or head.lstrip().startswith(("{", "["))

@@ -20,6 +20,8 @@ _TEXT = {
     "mag": re.compile(r"\A\d+\t(?:\d+[\t\n]|\{)"),
     "csv": re.compile(r'\A(?:.*\n){0,5}?(?:.*[,;\t])?"?(?:\w+ )?title"?[,;\t\n]', re.IGNORECASE),
 }
+UNMISTAKABLE = ("openalex", "crossref", "arxiv", "dblp", "pubmed")
+"""The marks of the others are a hint, which their readers must confirm."""
 _LOOKED_AT = 2**16
 
 

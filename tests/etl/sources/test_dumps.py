@@ -132,6 +132,12 @@ def test_files_under_another_sources_flag_name_their_own(tmp_path, source):
             find_dump(wrong, [tmp_path])
 
 
+def test_a_file_that_its_own_source_passes_over_is_still_no_others(tmp_path):
+    (tmp_path / "part_000.json").write_text('{"id": "https://openalex.org/F1", "display_name": "A Fund"}\n')
+    with pytest.raises(InputError, match="is a file of OpenAlex"):
+        find_dump("aminer", [tmp_path])
+
+
 @pytest.mark.parametrize("container", ["gz", "bz2", "zst", "zip", "tar.gz"])
 def test_a_bomb_is_refused(tmp_path, monkeypatch, container):
     monkeypatch.setattr(limits, "LONGEST_RECORD", 2**20)
