@@ -13,6 +13,7 @@ from graph.errors import InputError
 from tests.containers import archived
 from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
 from tests.frames import read_rows
+from tests.lakes import cli
 
 PAPER = {
     "PaperId": 2**32,
@@ -146,6 +147,14 @@ def test_too_many_rejects_in_one_table_stop_the_run(read, rejected, limit, stops
     message = rf"{rejected} of {read:,} entries.*: {rejected} bad_id \(first: bad_id in Papers.txt, line 2"
     with pytest.raises(InputError, match=message) if stops else nullcontext():
         refuse_many_rejects("mag", account, IngestSettings(limit))
+
+
+def test_a_run_names_the_commonest_reasons_and_the_first_reject(spark, tmp_path):
+    write_aminer(tmp_path / "a.txt", [{"id": 0, "title": "One"}, {"title": "Two"}, *[{"id": 1, "title": ""}] * 20])
+    outcome = cli("run", "--lake", tmp_path / "lake", "--aminer", tmp_path / "a.txt")
+    assert outcome.status == 2
+    assert outcome.err.endswith("20 missing_title, 1 missing_id (first: missing_id in a.txt, line 2)\n")
+    assert not (tmp_path / "lake").exists()
 
 
 def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):
