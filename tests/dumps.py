@@ -2,7 +2,9 @@
 
 import json
 from html import escape
+from random import Random
 
+from etl.sources.dumps import find_dump
 from etl.sources.mag_tables import TABLES
 
 
@@ -17,6 +19,27 @@ def write_mag(folder, **tables):
     folder.mkdir(parents=True, exist_ok=True)
     for table, rows in tables.items():
         (folder / f"{table}.txt").write_bytes((rows if isinstance(rows, str) else mag_lines(table, rows)).encode())
+
+
+def found(source, path):
+    return find_dump(source, [path]).files
+
+
+def damaged(record, count):
+    """Copies of one line, each with a short stretch after its first byte replaced."""
+    random = Random(0)
+    junk = [
+        *(bytes([code]) for code in b'"{}[]<>&,:;#\\\t\0\xff 0-'),
+        b"",
+        b"null",
+        b"[]",
+        b"{}",
+        b"1e999",
+        b"9" * 30,
+        b"\\ud800",
+    ]
+    places = (random.randrange(1, len(record)) for _ in range(count))
+    return [record[:at] + random.choice(junk) + record[at + random.randrange(4) :] for at in places]
 
 
 def write_aminer(file, papers):

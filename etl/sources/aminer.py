@@ -1,43 +1,32 @@
-"""AMiner, whose formats are told apart by their content."""
+"""AMiner: the citation network and its half of OAG, whose formats are told apart by their content."""
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from etl.sources import aminer_json, aminer_tagged, json_arrays
-from etl.sources.entries import PAPER, Parsed, Source, parse_files
-from etl.sources.files import DumpFile, refuse_wide_text
+from etl.sources import aminer_tagged, json_roles, oag_joins
+from etl.sources.entries import Parsed, Source
+from etl.sources.files import DumpFile
 from etl.sources.pieces import Format
+from graph.errors import InputError
+from graph.locations import Location
 
-FORMATS = {
-    "json": Format(aminer_json.parse),
-    "array": Format(aminer_json.parse_array, json_arrays.last_cut, lone_return_ends_line=False),
-    "tagged": Format(aminer_tagged.parse, aminer_tagged.last_cut),
-}
-_DOCUMENT = re.compile(r"(?:readme|licen[cs]e|changelog|manifest).*|.*\.(?:md|html?|pdf|py|sh|md5|sha\d*)")
-_ONE_TO_A_LINE = re.compile(r'^[\[,]?\s*\{\s*".*\}\s*[,\]]?\s*$|^[\[,]?\s*\{\s*".{10000}', re.MULTILINE)
-_SPREAD_OUT = re.compile(r'\s*(?:\[\s*)?\{[ \t]*\n\s*"|\s*\[\s*\{.*\}\s*,\s*\{.*\}\s*\]\s*$')
+FORMATS = {**json_roles.PAPERS, "tagged": Format(aminer_tagged.parse, aminer_tagged.last_cut)}
+_TAG = re.compile(r"^[ \t]*#(\*|index|n )", re.MULTILINE | re.IGNORECASE)
 
 
 def role_of(file: DumpFile) -> str | None:
-    if _DOCUMENT.fullmatch(file.plain_name):
-        return None
-    head = file.head()
-    if re.search(r"^\s*#(?:\*|index)", head, re.MULTILINE | re.IGNORECASE):
-        return "tagged"
-    if _SPREAD_OUT.match(head) or re.fullmatch(r"\s*\[\s*\{[^\n]*\s*", head):
-        return "array"
-    if _ONE_TO_A_LINE.search(head) or head.lstrip().startswith("{"):
-        return "json"
-    if file.plain_name.endswith((".txt", ".json", ".jsonl")):
-        refuse_wide_text(file, head)
-    return "json" if file.plain_name.endswith((".json", ".jsonl")) else None
+    tags = {tag.lower() for tag in _TAG.findall(file.head())}
+    if tags & {"*", "index"} and not json_roles.DOCUMENT.fullmatch(file.plain_name):
+        return "tagged" if "*" in tags or "n " not in tags else None  # AMiner-Author.txt names no paper.
+    return json_roles.role_of(file, "aminer")
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Path) -> Parsed:
-    return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
+def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
+    if not any(file.role in FORMATS for file in files):
+        raise InputError(f"{files[0].path}: this holds no paper, and AMiner's paper files are missing")
+    return oag_joins.read(spark, files, scratch, "aminer", formats=FORMATS)
 
 
 AMINER = Source("AMiner", "JSON or tagged text", role_of, read, FORMATS)

@@ -1,102 +1,107 @@
-"""OAG's and AMiner's JSON: one record to a line, or an array."""
+"""The papers of OAG and the citation network as JSON: one record to a line, or an array."""
 
+import datetime
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
+from etl.records import AUTHOR
 from etl.sources import json_arrays, values
 from etl.sources.entries import Entry, checked, entry
 from etl.sources.files import DumpFile
+from etl.sources.json_values import Members, distinct, listed, loaded, members
 from etl.sources.values import BadRecord, plain, text
+from graph.schema import PAPER_KINDS, TEXT
 
-KINDS = {
-    "journal": "article", "conference": "conference", "book": "book", "bookchapter": "chapter", "patent": "patent",
-    "dataset": "dataset", "repository": "preprint", "thesis": "thesis",
-}  # fmt: skip
-VENUE_KINDS = {"j": "journal", "c": "conference"}
-NOT_A_PAPER = frozenset({"name", "mid", "displayname", "normalizedname"})
+Reader = Callable[[Members], Entry]
+
+KINDS = {kind: kind for kind in PAPER_KINDS} | {
+    "journal": "article",
+    "bookchapter": "chapter",
+    "repository": "preprint",
+}
+VENUE_KINDS = {"j": "journal", "c": "conference", "r": "repository", "o": "other"}
+NOT_A_PAPER = frozenset({"name", "mid", "aid", "displayname", "normalizedname"})
 """Keys of OAG's author, venue, affiliation and link records."""
-_WRAPPED_NUMBER = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)')
+TO_RESOLVE = [("venue_id", TEXT), ("all_authors", pa.list_(AUTHOR))]
+"""A venue, and a byline with authors or institutions, that are given by id alone: OAG's other files may name them."""
+_WRAPPED = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)|(?:ObjectId|ISODate)\(("[^"]*")\)')
 """The citation network's v13 writes `NumberInt(2011)`. Strings are matched too, so as to be left alone."""
+_PUBMED = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/([0-9]+)(?!\w)")
 
 
-def parse(file: DumpFile) -> Iterator[Entry]:
+def parse(file: DumpFile, read: Reader) -> Iterator[Entry]:
     for number, line in file.lines():
         record = line.strip().strip(",")  # The citation network's v12 is one array, with a record on each line.
         if record.strip("[] "):
-            yield entry(number, line, partial(paper, record))
+            yield entry(number, line, partial(_read, read, record))
 
 
-def parse_array(file: DumpFile) -> Iterator[Entry]:
+def parse_array(file: DumpFile, read: Reader) -> Iterator[Entry]:
     for number, record in json_arrays.objects(file):
-        yield entry(number, record, partial(paper, record))
+        yield entry(number, record, partial(_read, read, record))
+
+
+def _read(read: Reader, raw: str) -> Entry:
+    return read(record_of(raw))
+
+
+def record_of(raw: str) -> Members:
+    raw = raw.removeprefix("[").removesuffix("]")
+    try:
+        return loaded(raw)
+    except BadRecord:
+        return loaded(_WRAPPED.sub(r"\1\2\3", raw))
 
 
 def paper(line: str) -> Entry:
-    if "NumberInt(" in line or "NumberLong(" in line:
-        line = _WRAPPED_NUMBER.sub(r"\1\2", line)
-    try:
-        record = json.loads(line.removeprefix("[").removesuffix("]"), strict=False)
-    except (ValueError, RecursionError):
-        raise BadRecord("bad_json") from None
-    if not isinstance(record, dict):
-        raise BadRecord("not_an_object")
-    record = _lowered(record)
-    if "title" not in record and not NOT_A_PAPER.isdisjoint(record):
+    return paper_of(record_of(line))
+
+
+def is_paper(record: Members) -> bool:
+    return "title" in record or NOT_A_PAPER.isdisjoint(record)
+
+
+def paper_of(record: Members) -> Entry:
+    if not is_paper(record):
         return {"outcome": "not_a_paper"}
-    urls = [url for one in _listed(record.get("url")) if (url := plain(one))]
-    doi = values.doi(record.get("doi")) or values.doi_among(urls)
-    first_page, last_page = values.pages(record.get("pages"))
-    kind = plain(record.get("doc_type"))
-    return checked(
-        {
-            "source_id": plain(_first(record, "id", "_id")),
-            "title": text(record.get("title")),
-            "abstract": text(record.get("abstract")) or _inverted(record.get("indexed_abstract")),
-            "keywords": _distinct(map(text, _listed(record.get("keywords"), ";"))),
-            "year": values.year(record.get("year")),
-            "language": (plain(record.get("lang")) or "").lower() or None,
-            "doi": doi,
-            "arxiv_id": values.arxiv_id([doi]),
-            "kind": kind and KINDS.get(kind.lower(), "other"),
-            "venue": _venue(record),
-            "publisher": text(record.get("publisher")),
-            "volume": text(record.get("volume")),
-            "issue": text(record.get("issue")),
-            "first_page": text(record.get("page_start")) or first_page,
-            "last_page": text(record.get("page_end")) or last_page,
-            "n_citations": values.integer(record.get("n_citation")),
-            "authors": _authors(record.get("authors")),
-            "fields": _fields(record.get("fos")),
-            "references": _distinct(map(plain, _listed(record.get("references"), ";"))),
-        }
-    )
+    found: Entry = {"source_id": first(record, "id", "_id")}
+    for key, value in record.items():
+        if key in _VALUES and value not in (None, "", []):
+            column, read = _VALUES[key]
+            found[column] = read(value)
+    if not found.get("abstract") and (index := record.get("indexed_abstract")):
+        found["abstract"] = _inverted(index)
+    if "pages" in record:
+        for column, page in zip(("first_page", "last_page"), values.pages(record["pages"]), strict=True):
+            found[column] = found.get(column) or page
+    urls = distinct(map(plain, listed(record["url"]))) if "url" in record else []
+    if urls:
+        found["doi"] = found.get("doi") or values.doi_among(urls)
+        found["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
+    found["arxiv_id"] = values.arxiv_id([found.get("doi"), *urls])
+    return checked(found | _venue(record) | _byline(record.get("authors")))
 
 
-def _lowered(record: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in record.items()}
+def kind_of(doc_type: object) -> str | None:
+    written = plain(doc_type)
+    return written and KINDS.get(re.sub("[ _-]", "", written.lower()), "other")
 
 
-def _first(record: dict[str, Any], *keys: str) -> str | None:
-    return next((value for key in keys if (value := plain(record.get(key))) is not None), None)
+def first(record: Members, *keys: str) -> str | None:
+    for key in keys:
+        if key in record and (value := plain(record[key])) is not None:
+            return value
+    return None
 
 
-def _listed(value: object, separator: str | None = None) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    written = plain(value)
-    return [] if written is None else written.split(separator) if separator else [written]
-
-
-def _distinct(found: Iterator[str | None]) -> list[str]:
-    return list(dict.fromkeys(filter(None, found)))
-
-
-def _object(value: object, key: str) -> dict[str, Any]:
+def _object(value: object, key: str) -> Members:
     """Releases give a venue, an author or a field as an object or as its bare name."""
-    return _lowered(value) if isinstance(value, dict) else {key: value}
+    return members(value) if isinstance(value, dict) else {key: value}
 
 
 def _inverted(index: object) -> str | None:
@@ -108,39 +113,86 @@ def _inverted(index: object) -> str | None:
     return values.abstract_from(index) if index and not isinstance(index, str) else None
 
 
-def _venue(record: dict[str, Any]) -> Entry | None:
-    venue = _object(record.get("venue"), "raw")
-    name = text(_first(venue, "raw", "name", "name_d"))
-    if name is None:
+def _date(value: object) -> datetime.date | None:
+    """No release has this key, so an odd one costs nothing: the year has its own."""
+    try:
+        return values.date(value)
+    except BadRecord:
         return None
-    return {
-        "source_id": _first(venue, "id", "_id") or plain(record.get("venue_id")),
-        "name": name,
-        "kind": VENUE_KINDS.get((plain(venue.get("type")) or "").lower()),
-        "issn": values.issn(record.get("issn")),
-    }
 
 
-def _authors(listed: object) -> list[Entry]:
-    authors = []
-    for position, one in enumerate(_listed(listed, ";"), 1):
+def _venue(record: Members) -> Entry:
+    venue = _object(record.get("venue") or None, "raw")
+    name, key = text(first(venue, "raw", "name", "name_d")), first(venue, "id", "_id") or first(record, "venue_id")
+    if name is None:
+        return {"venue_id": key}
+    kind = VENUE_KINDS.get((first(venue, "type") or "").lower())
+    issn = first(record, "issn") or first(venue, "issn")
+    return {"venue": {"source_id": key, "name": name, "kind": kind, "issn": issn and values.issn(issn)}}
+
+
+def _byline(given: object) -> Entry:
+    authors, is_whole = [], True
+    for position, one in enumerate(listed(given, ";"), 1):
         author = _object(one, "name")
-        if name := values.name(author.get("name")):
-            printed = _distinct(map(values.name, _listed(author.get("org")) or _listed(author.get("orgs"))))
-            institution = _first(author, "org_id", "orgid") if len(printed) == 1 else None
+        name, key, institutions = values.name(author.get("name")), first(author, "id", "_id"), _institutions(author)
+        if name or key:
+            orcid = values.orcid(author["orcid"]) if "orcid" in author else None
             authors.append(
-                {
-                    "position": position,
-                    "name": name,
-                    "source_id": _first(author, "id", "_id"),
-                    "orcid": values.orcid(author.get("orcid")),
-                    "affiliations": [{"printed": one, "source_id": institution} for one in printed] or None,
-                }
+                {"position": position, "name": name, "source_id": key, "orcid": orcid, "affiliations": institutions}
             )
-    return authors
+            is_whole &= bool(name and (not institutions or institutions[0]["printed"]))
+    if is_whole:
+        return {"authors": authors}
+    printed = [
+        author if author["affiliations"] and author["affiliations"][0]["printed"] else author | {"affiliations": None}
+        for author in authors
+        if author["name"]
+    ]
+    return {"authors": printed, "all_authors": authors}
 
 
-def _fields(listed: object) -> list[Entry]:
-    fields = (_object(one, "name") for one in _listed(listed, ";"))
+def _institutions(author: Members) -> list[Entry] | None:
+    """`org` and `org_id` are the first. `orgs` and `orgids`, where a release has them, are all."""
+    main, key = author.get("org"), first(author, "org_id", "orgid")
+    if "orgs" in author or isinstance(main, list):
+        names = list(map(values.name, max(listed(main), listed(author.get("orgs")), key=len)))
+        keys = list(map(plain, listed(author.get("orgids"))))
+        if len(keys) != len(names):
+            own = distinct(map(values.name, listed(main))) or distinct(names)
+            keys = [key if [name] == own else None for name in names]
+        pairs = [pair for pair in dict.fromkeys(zip(names, keys, strict=True)) if pair[0]]
+        if pairs:
+            return [{"printed": name, "source_id": key} for name, key in pairs]
+        main = None
+    name = None if main is None else values.name(main)
+    return [{"printed": name, "source_id": key}] if name or key else None
+
+
+def _fields(given: object) -> list[Entry]:
+    fields = (_object(one, "name") for one in listed(given, ";"))
     named = {name: values.score(field.get("w")) for field in fields if (name := text(field.get("name")))}
     return [{"name": name, "score": score} for name, score in named.items()]
+
+
+_VALUES: dict[str, tuple[str, Callable[[Any], object]]] = {
+    "title": ("title", text),
+    "abstract": ("abstract", text),
+    "keywords": ("keywords", lambda given: distinct(map(text, listed(given, ";")))),
+    "year": ("year", values.year),
+    "date": ("date", _date),
+    "lang": ("language", lambda code: (plain(code) or "").lower() or None),
+    "doi": ("doi", values.doi),
+    "doc_type": ("kind", kind_of),
+    "retracted": ("retracted", lambda flag: str(flag).lower() in ("1", "true") or None),
+    "publisher": ("publisher", text),
+    "volume": ("volume", text),
+    "issue": ("issue", text),
+    "page_start": ("first_page", text),
+    "page_end": ("last_page", text),
+    "n_citation": ("n_citations", values.integer),
+    "family_id": ("source_family", plain),
+    "fos": ("fields", _fields),
+    "references": ("references", lambda given: distinct(map(plain, listed(given, ";")))),
+}
+"""For each key that stands alone, its column and how its value is read."""

@@ -22,6 +22,9 @@ def loaded(raw: str) -> Members:
 def members(value: object) -> Members:
     """An object with its keys in lower case. An absent one is empty."""
     if isinstance(value, dict):
+        keys = "".join(value)
+        if keys.islower() and keys.isidentifier():
+            return value
         return {key.strip().lower(): member for key, member in value.items()}
     if value != [] and plain(value) is not None:
         raise BadRecord("wrong_type")

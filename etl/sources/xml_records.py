@@ -72,7 +72,8 @@ class XmlLayout:
                 if len(buffer) > LONGEST_RECORD:
                     raise UnreadableFile(f"line {line}: a record is longer than {LONGEST_RECORD // 2**20} MB")
         is_closed = re.search(rf"</{self.root}\s*>|<{self.root}\s*/>", buffer)
-        if file.is_last and not is_closed and re.search(rf"<{self.root}[\s>]", file.head()):
+        is_mistyped = buffer.strip() == f"<{self.root}>" != file.head().strip()  # As in excerpts that were cut by hand.
+        if file.is_last and not (is_closed or is_mistyped) and re.search(rf"<{self.root}[\s>]", file.head()):
             raise UnreadableFile(f"it ends before </{self.root}>, so it is cut short")
         yield from _stretch(buffer, line, inside, between)
 

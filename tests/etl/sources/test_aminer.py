@@ -1,11 +1,15 @@
 import json
 from random import Random
 
+import pyarrow as pa
 import pytest
 
 from etl.sources import aminer
+from etl.sources.aminer_json import TO_RESOLVE
+from etl.sources.entries import PAPER as COLUMNS
 from etl.sources.files import DumpFile, UnreadableFile
 from graph.errors import InputError
+from tests.dumps import damaged
 
 PAPER = {
     "id": "7",
@@ -27,7 +31,9 @@ def parse(tmp_path, text):
 
 
 def values(entries):
-    return [{key: value for key, value in one.items() if key != "line"} for one in entries if "outcome" not in one]
+    return pa.Table.from_pylist(
+        [one for one in entries if "outcome" not in one], pa.schema(COLUMNS + TO_RESOLVE)
+    ).to_pylist()
 
 
 @pytest.mark.parametrize(
@@ -77,14 +83,48 @@ def test_each_bad_line_has_its_reason(tmp_path):
     assert "@" not in entries[-1]["raw"]
 
 
-def test_a_damaged_line_never_costs_its_neighbours(tmp_path):
-    random, line = Random(0), json.dumps(PAPER)
-    damaged = [
-        line[: (at := random.randrange(1, len(line)))] + random.choice('"{[,:\\0') + line[at + 1 :] for _ in range(300)
+def test_several_institutions_keep_their_ids(tmp_path):
+    authors = [
+        {"name": "A", "org": "Tartu", "org_id": 1, "orgs": ["Tartu", "Oslo"], "orgids": [1, 2]},
+        {"name": "B", "org": "Oslo", "orgid": "2", "orgs": ["Tartu", "Oslo"]},
     ]
-    entries = parse(tmp_path, "".join(f"{line}\n{other}\n" for other in damaged))
+    urls = ["https://arxiv.org/abs/1501.00001v2", "https://www.ncbi.nlm.nih.gov/pubmed/12"]
+    (paper,) = parse(tmp_path, json.dumps(PAPER | {"authors": authors, "url": urls, "retracted": 1}))
+    assert [[(at["printed"], at["source_id"]) for at in one["affiliations"]] for one in paper["authors"]] == [
+        [("Tartu", "1"), ("Oslo", "2")],
+        [("Tartu", None), ("Oslo", "2")],
+    ]
+    assert (paper["arxiv_id"], paper["pmid"], paper["retracted"]) == ("1501.00001", "12", True)
+
+
+def test_a_damaged_line_never_costs_its_neighbours(tmp_path):
+    line = json.dumps(PAPER).encode()
+    entries = parse(tmp_path, b"".join(line + b"\n" + other + b"\n" for other in damaged(line, 300)))
     assert len(entries) == 600
-    assert {one["title"] for one in entries[::2]} == {"Edges"}
+    assert values(entries[::2]) == values(entries[:1]) * 300
+
+
+def test_a_value_of_any_shape_under_any_key_gives_a_record_or_a_reject(tmp_path):
+    random = Random(0)
+    names = "id title abstract indexed_abstract InvertedIndex keywords year date lang doi url doc_type pages fos w raw"
+    keys = f"{names} n_citation references venue venue_id type issn authors name org orgs org_id orgids orcid".split()
+
+    def anything(depth):
+        if depth and random.random() < 0.6:
+            members = {key: anything(depth - 1) for key in random.sample(keys, random.randrange(8))}
+            return random.choice([members, [members], list(members.values())])
+        return random.choice([None, True, -1, 10**30, 0.5, float("inf"), "", "null", "x", "\ud800", "{", "2001"])
+
+    papers = [PAPER | {key: anything(2) for key in random.sample(keys, 2)} for _ in range(1_500)]
+    entries = parse(tmp_path, "\n".join(map(json.dumps, papers)))
+    assert len(values(entries)) + sum("reason" in one for one in entries) == 1_500
+
+
+def test_a_damaged_block_never_costs_its_neighbours(tmp_path):
+    block = TAGGED.split("\n\n")[0].encode()
+    entries = parse(tmp_path, b"".join(block + b"\n\n" + other + b"\n\n" for other in damaged(block, 300)))
+    assert len(entries) >= 600
+    assert values(entries).count(values(entries)[0]) >= 300
 
 
 def test_wide_text_is_refused(tmp_path):

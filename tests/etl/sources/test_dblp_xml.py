@@ -4,8 +4,9 @@ from random import Random
 
 import pytest
 
-from etl.sources import dblp_xml
+from etl.sources import dblp_xml, xml_records
 from etl.sources.files import DumpFile, UnreadableFile
+from tests.dumps import damaged
 
 HEAD = '<?xml version="1.0" encoding="ISO-8859-1"?>\n<!DOCTYPE dblp SYSTEM "dblp.dtd">\n<dblp>\n'
 
@@ -32,6 +33,51 @@ def test_a_record_with_entities_markup_and_a_homonym_number(tmp_path):
         ("Ada Trovò", "Ada Trovò", None),
         ("Wenbo Guo", "Wenbo Guo 0001", "0000-0002-1825-0097"),
     ]
+
+
+def test_every_type_of_record_has_its_kind_even_without_authors(tmp_path):
+    body = "".join(
+        f'<{tag} key="{tag}"><title>Brief Announcement: X.</title></{tag}>' for tag in [*dblp_xml.KINDS, "www"]
+    )
+    *papers, page = parse(tmp_path, body)
+    assert (
+        " ".join(one["kind"] for one in papers) == "article conference proceedings book chapter thesis thesis dataset"
+    )
+    assert ({one["title"] for one in papers}, page["outcome"]) == ({"Brief Announcement: X"}, "not_a_paper")
+
+
+def test_a_technical_report_is_no_preprint(tmp_path):
+    body = '<article key="{}/x/1" publtype="informal"><title>T</title><journal>J</journal></article>'
+    papers = parse(tmp_path, body.format("tr") + body.format("journals"))
+    assert [(one["kind"], one["venue"]["kind"]) for one in papers] == [("report", "other"), ("preprint", "repository")]
+
+
+def test_a_person_has_aliases_an_orcid_and_the_present_affiliation_first(tmp_path):
+    inner = (
+        '<author>Ada Tamm 0002</author><author>Ada Kask</author><note type="affiliation" label="former">Oslo</note>'
+        '<note type="award">Prize</note><note type="affiliation">Tartu</note><url>https://orcid.org/0000-0002-1825-0097</url>'
+    )
+    (page,) = parse(tmp_path, f'<www key="homepages/1">{inner}</www>')
+    assert page["person"] == {
+        "names": ["Ada Tamm 0002", "Ada Kask"],
+        "orcid": "0000-0002-1825-0097",
+        "affiliations": ["Tartu", "Oslo"],
+        "is_many": False,
+    }
+
+
+def test_a_chapter_does_not_take_its_books_doi(tmp_path):
+    (paper,) = parse(tmp_path, article("a", "<ee>http://dx.doi.org/10.1007/978-3-000-00000-1 12</ee>"))
+    assert paper["doi"] == "10.1007/978-3-000-00000-1_12"
+
+
+def test_any_damage_costs_its_own_record_at_most(tmp_path):
+    line = article(
+        "a", '<author orcid="1">A B&ouml; 0001</author><title>T <i>k</i>.</title><ee>x</ee><year>2001</year>'
+    )
+    entries = parse(tmp_path, "".join(f"{line}\n{other.decode('latin-1')}\n" for other in damaged(line.encode(), 400)))
+    assert {one["line"] for one in entries} == set(range(4, 804))
+    assert [one.get("title") for one in entries if one["line"] % 2 == 0] == ["T k"] * 400
 
 
 def test_the_declared_encoding_is_obeyed(tmp_path):
@@ -70,6 +116,10 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path):
         parse(tmp_path, article("a"), tail="")
 
 
+def test_a_closing_tag_without_its_slash_ends_the_file(tmp_path):
+    assert [one["source_id"] for one in parse(tmp_path, article("a"), tail="\n<dblp>\n")] == ["a"]
+
+
 def test_more_entities_than_a_jvm_would_expand(tmp_path):
     (paper,) = parse(tmp_path, article("a", f"<title>{'&uuml;' * 64_001}</title>"))
     assert paper["title"] == "ü" * 64_001
@@ -84,12 +134,12 @@ def test_where_the_chunks_end_changes_nothing(tmp_path, monkeypatch):
     whole = parse(tmp_path, body)
     assert [one["source_id"] for one in whole] == list(map(str, range(40)))
     for size in (1, 2, 3, 7, 50):
-        monkeypatch.setattr(dblp_xml, "CHUNK", size)
+        monkeypatch.setattr(xml_records, "CHUNK", size)
         assert parse(tmp_path, body) == whole
 
 
 def test_ten_times_the_records_take_no_more_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(dblp_xml, "CHUNK", 4096)
+    monkeypatch.setattr(xml_records, "CHUNK", 4096)
     peaks = []
     for count in (500, 5_000):
         (tmp_path / "dblp.xml").write_text(HEAD + "".join(map(article, range(count))) + "</dblp>")
