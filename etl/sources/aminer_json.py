@@ -132,7 +132,8 @@ def _venue(record: Members) -> Entry:
 
 
 def _byline(given: object) -> Entry:
-    authors, is_whole = [], True
+    authors: list[Entry] = []
+    is_whole = True
     for position, one in enumerate(listed(given, ";"), 1):
         author = _object(one, "name")
         name, key, institutions = values.name(author.get("name")), first(author, "id", "_id"), _institutions(author)
@@ -156,7 +157,8 @@ def _institutions(author: Members) -> list[Entry] | None:
     """`org` and `org_id` are the first. `orgs` and `orgids`, where a release has them, are all."""
     main, key = author.get("org"), first(author, "org_id", "orgid")
     if "orgs" in author or isinstance(main, list):
-        names = list(map(values.name, max(listed(main), listed(author.get("orgs")), key=len)))
+        fuller = max(listed(main), listed(author.get("orgs")), key=len)
+        names = list(map(values.name, fuller))
         keys = list(map(plain, listed(author.get("orgids"))))
         if len(keys) != len(names):
             own = distinct(map(values.name, listed(main))) or distinct(names)

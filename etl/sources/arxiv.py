@@ -112,9 +112,9 @@ def _authors(record: Members) -> list[Entry]:
     parsed = [listed(one) for one in listed(record.get("authors_parsed"))] or _parsed(written.partition("((")[0])
     authors = []
     for parts in parsed:
-        surname, given, suffix, *notes = [*parts, None, None, None]
+        surname, given, suffix = [*parts, None, None, None][:3]
         printed: list[str | None] = []
-        for note in filter(None, map(_text, notes)):
+        for note in filter(None, map(_text, parts[3:])):
             printed += map(institutions.get, re.findall(r"\d+", note)) if _MARKS.fullmatch(note) else [note]
         name = (_text(bylines.joined(given, surname, suffix)) or "").replace(". -", ".-")
         affiliations = [{"printed": one} for one in distinct(map(values.name, printed))]

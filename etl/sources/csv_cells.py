@@ -89,7 +89,7 @@ def dated(value: str | None, known_year: int | None, day_first: bool | None) -> 
         return its_year, None
     else:
         raise BadRecord("bad_date")
-    return known_year or (date and date.year), date
+    return known_year or (date.year if date else None), date
 
 
 def _with_month(

@@ -84,8 +84,8 @@ def columns_of(headings: Sequence[str]) -> dict[str, list[int]]:
     one_each = sorted(at for heading, some in places.items() if _ONE_AUTHOR.fullmatch(heading) for at in some)
     columns = {}
     for value, known in _KNOWN.items():
-        if heading := next((heading for heading in known if heading in places), None):
-            columns[value] = places.pop(heading)
+        if best := next((heading for heading in known if heading in places), None):
+            columns[value] = places.pop(best)
     if one_each and columns.get("authors", one_each)[0] in one_each:
         columns["authors"] = one_each
     return columns

@@ -152,7 +152,7 @@ FORMATS = {role: Format(parse, dialect.last_cut) for role, dialect in DIALECTS.i
 
 def role_of(file: DumpFile) -> str | None:
     sheet = sheet_of(file)
-    return sheet and sheet.role
+    return sheet.role if sheet else None
 
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:

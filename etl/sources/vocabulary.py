@@ -75,7 +75,7 @@ def moment(value: object) -> str | None:
         return (time.astimezone(datetime.UTC) if time.tzinfo else time).replace(tzinfo=None).isoformat()
     except (ValueError, OverflowError):
         date = values.date(value)
-        return date and f"{date}T00:00:00"
+        return f"{date}T00:00:00" if date else None
 
 
 def ror(value: object) -> str | None:
