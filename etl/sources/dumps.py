@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from etl.sources import json_roles
 from etl.sources.catalogue import SOURCES
 from etl.sources.files import DumpFile, naming
 from etl.sources.finding import UNOPENED, files_under
@@ -59,13 +60,19 @@ def _stored_at(file: DumpFile) -> Location:
 def _recognised(source: str, path: Location) -> list[DumpFile]:
     """The files under `path`, with a role for those that are the source's. There must be one."""
     reader, files, misplaced = SOURCES[source], [], None
+    mag_half: dict[int, str] = {}
     for file in files_under(path):
         role = None
         if file.opening is not None:
             with naming(file.path):
                 role, other = _role_or_owner(file, source)
+                if (source, other) == ("aminer", "mag") and (as_mag := json_roles.role_of(file, "mag")):
+                    mag_half[len(files)] = as_mag
             misplaced = misplaced or (other and (file.path, other))
         files.append(replace(file, role=role or "", opening=None))
+    # `--aminer` takes any of OAG's JSON. It leaves MAG's half to `--mag` only where it has papers of its own.
+    if reader.papers.keys() & mag_half.values() and not any(file.role in reader.papers for file in files):
+        return [replace(file, role=mag_half.get(at, file.role)) for at, file in enumerate(files)]
     if any(file.role for file in files):
         return files
     if misplaced:

@@ -25,7 +25,7 @@ def run(lake, *flags):
     [
         ("--mag", "mag/2015", "2015 schema"),
         ("--mag", "mag/2019", "Papers.txt"),
-        ("--aminer", "oag/v2.1", "give it with --mag"),
+        ("--mag", "oag/v2", "give it with --aminer"),
         ("--mag", "aminer-citation/v12", "give it with --aminer"),
     ],
 )

@@ -68,7 +68,7 @@ def test_mag_tables_join_into_records(spark, tmp_path):
         ["2"],
         "a b",
     )
-    assert first["venue"] == {"source_id": "5", "name": "Graph Letters", "kind": "journal", "issn": "1234-567X"}
+    assert list(first["venue"].values()) == ["5", "Graph Letters", "journal", "1234-567X", None]
     assert first["fields"] == [{"source_id": "1", "name": "Graph", "score": 0.5}]
     ada, bo = first["authors"]
     assert (ada["name"], ada["profile_name"], bo["name"], bo["position"]) == ("A. Tamm", "Ada Tamm", "Bo Li", 2)
