@@ -83,9 +83,13 @@ def read_corrections(path: Location) -> list[Correction]:
     return list(corrections.values())
 
 
-def in_force(given: Location | None, parent: Snapshot | None) -> list[Correction]:
-    """What this run obeys. A given file replaces the parent's lines, but a takedown ends only by `restore`."""
+def in_force(given: Location | None, parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:
+    """What this run obeys. A given file replaces the parent's lines, but a takedown ends only by `restore`.
+
+    Not even a rollback ends it: the takedowns of `withdrawn` snapshots hold too.
+    """
     stored = read_corrections(parent.corrections) if parent and parent.corrections.is_file() else []
+    stored += [line for one in withdrawn for line in read_corrections(one.corrections) if line.action == "remove"]
     inherited = {old.meaning: replace(old, new=False) for old in stored}
     if given is None:
         return list(inherited.values())

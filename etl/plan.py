@@ -1,6 +1,5 @@
 """What a build will need, judged from a sample of each dump and from measured runs."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +14,8 @@ from etl.sources.limits import UnreadableFile
 from etl.sources.pieces import Format
 from etl.sources.streams import Span, Tarred
 from graph.errors import InputError
-from graph.locations import Location
+from graph.locations import Location, free_disk
+from graph.progress import size
 
 SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
@@ -78,13 +78,6 @@ def seconds(records: int, cores: int) -> float:
     return FIXED_SECONDS + CORE_SECONDS_A_RECORD * records / cores
 
 
-def free_disk(lake: Location) -> int | None:
-    """Of a local lake."""
-    if not isinstance(lake, Path):
-        return None
-    return shutil.disk_usage(next(folder for folder in (lake, *lake.parents) if folder.exists())).free
-
-
 def refuse_small_disk(dumps: Sequence[Dump], lake: Location) -> None:
     """Only where not even half of the estimate is free, since the estimate may be out by that much."""
     if (free := free_disk(lake)) is None:
@@ -92,7 +85,3 @@ def refuse_small_disk(dumps: Sequence[Dump], lake: Location) -> None:
     needed = DISK_A_RECORD * sum(part.records for dump in dumps for part in parts(dump))
     if free < needed / 2:
         raise InputError(f"{lake} has {size(free)} free, and these dumps need about {size(needed)}: see `oag plan`")
-
-
-def size(count: float) -> str:
-    return f"{count / 2**20:,.1f} MiB" if count < 2**30 else f"{count / 2**30:,.1f} GiB"

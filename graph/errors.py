@@ -1,6 +1,6 @@
 """Failures that are reported as a message and an exit status, without a traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -20,6 +20,17 @@ class GateRefusal(OagError):
     """The snapshot was built but failed its checks, so it was not published."""
 
     exit_status = 3
+
+    def __init__(self, message: str, gates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.gates = gates
+        """The failures that an operator may accept."""
+
+
+class NothingToDo(OagError):
+    """A scheduled stage found no work. Airflow knows this status as a skip."""
+
+    exit_status = 99
 
 
 EXTRAS = {

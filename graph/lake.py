@@ -1,24 +1,28 @@
 """Where things are in a lake, and which snapshot is current."""
 
+import getpass
 import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from graph.errors import InputError
-from graph.leases import Lease
+from graph.leases import Lease, lease_holder
 from graph.locations import Location, Remote, locate, matching, replace_text
-from graph.locks import Lock
+from graph.locks import Lock, lock_holder
 
 FORMAT = 1
 """Version of the lake's layout and of every manifest in it."""
 MANIFEST = "manifest.json"
 SHARD_MANIFEST = "_manifest.json"
 """Parquet readers that are given the folder pass over a name with an underscore."""
+WRITERS = ("build", "shards", "pretrain", "benchmarks")
+"""The parts of a lake that each have one writer at a time."""
 
 Json = dict[str, Any]
 
@@ -40,6 +44,16 @@ def read_manifest(path: Location) -> Json | None:
     return content
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def user() -> str:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return getpass.getuser()
+    return f"user {os.getuid()}"
+
+
 def checked_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
         raise InputError(f"{name!r} is not a valid name: use letters, digits, '.', '_' and '-'")
@@ -59,6 +73,11 @@ class Snapshot:
     @property
     def manifest(self) -> Json | None:
         return read_manifest(self.path / MANIFEST)
+
+    @property
+    def is_collected(self) -> bool:
+        """Only enough of its manifest is left to keep its name and its ids from being used again."""
+        return "collected" in (self.manifest or {})
 
     @property
     def database(self) -> Location:
@@ -137,7 +156,7 @@ class Lake:
 
     @property
     def model_pointer(self) -> Location:
-        """Names the model of the current snapshot."""
+        """Names the model that was last promoted."""
         return self.root / "models" / "CURRENT"
 
     def current(self) -> str | None:
@@ -152,6 +171,22 @@ class Lake:
         """Every published snapshot, by name."""
         return [Snapshot(path.parent) for path in matching(self.root / "snapshots", f"*/{MANIFEST}")]
 
+    def lineage(self, name: str | None = None) -> list[str]:
+        """The named or the current snapshot, then its parent, and so on."""
+        names: list[str] = []
+        name = name or self.current()
+        while name and name not in names and (manifest := self.snapshot(name).manifest):
+            names.append(name)
+            name = manifest["parent"]
+        return names
+
+    def withdrawal(self, name: str) -> Location:
+        """Says who rolled the snapshot back, and why."""
+        return self.root / "withdrawn" / f"{checked_name(name)}.json"
+
+    def is_withdrawn(self, name: str) -> bool:
+        return self.withdrawal(name).is_file() and name not in self.lineage()
+
     def published(self, name: str | None = None) -> Snapshot:
         """The published snapshot of that name, or the current one."""
         name = name or self.current()
@@ -159,8 +194,10 @@ class Lake:
             raise InputError(f"{self.root} holds no published snapshot: build one with `oag run` or `oag demo`")
         snapshot = self.snapshot(name)
         if snapshot.manifest is None:
-            known = ", ".join(other.name for other in self.history()) or "none"
+            known = ", ".join(other.name for other in self.history() if not other.is_collected) or "none"
             raise InputError(f"{self.root} has no published snapshot {name!r} (published: {known})")
+        if snapshot.is_collected:
+            raise InputError(f"snapshot {name} was removed by `oag gc`")
         return snapshot
 
     @contextmanager
@@ -172,6 +209,10 @@ class Lake:
                 yield hold
             finally:
                 self._holds.remove(hold)
+
+    def writer(self, scope: str) -> str | None:
+        """Who is writing `scope` now."""
+        return lock_holder(self.root, scope) if isinstance(self.root, Path) else lease_holder(self.root, scope)
 
     def confirm(self) -> None:
         """Fail unless this is still the only writer. It comes before a stage is marked as done, or published."""

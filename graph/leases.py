@@ -143,6 +143,15 @@ class Lease:
             _witness(one).unlink()
 
 
+def lease_holder(lake: Location, scope: str) -> str | None:
+    """For showing only, since it goes by this machine's clock."""
+    for pulse in (lake / "leases" / scope).glob("*.pulse"):
+        with suppress(FileNotFoundError):
+            if time.time() - pulse.stat().st_mtime_ns / 1e9 < SECONDS and _is_alive_here(pulse.stem) is not False:
+                return pulse.read_text(encoding="utf-8")
+    return None
+
+
 def _witness(one: str) -> Path:
     """A local file that the writer keeps locked, by which others on its host know at once if it has died."""
     return Path(tempfile.gettempdir(), f"oag-lease-{socket.gethostname()}-{one}")

@@ -200,6 +200,13 @@ def writer(place: Location) -> "NativeFile":
     return pa.OSFile(os.fspath(place), "wb")
 
 
+def free_disk(place: Location) -> int | None:
+    """Of a local place, which need not exist yet."""
+    if not isinstance(place, Path):
+        return None
+    return shutil.disk_usage(next(folder for folder in (place, *place.parents) if folder.exists())).free
+
+
 def remove_tree(folder: Location) -> None:
     if isinstance(folder, Path):
         shutil.rmtree(folder, ignore_errors=True)
@@ -220,11 +227,14 @@ def replace_text(place: Location, text: str) -> None:
     hidden = f".{place.name}.{uuid4().hex}"
     if isinstance(place, Path):
         place.parent.mkdir(parents=True, exist_ok=True)
-        with place.with_name(hidden).open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        place.with_name(hidden).replace(place)
+        try:
+            with place.with_name(hidden).open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            place.with_name(hidden).replace(place)
+        finally:
+            place.with_name(hidden).unlink(missing_ok=True)
         return
     draft = place if place.scheme == "s3" else place.parent / hidden  # An object appears whole.
     content = text.encode()

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -22,6 +23,13 @@ def try_lock(file: IO[Any], shared: bool = False) -> bool:
     return True
 
 
+def lock_holder(lake: Path, scope: str) -> str | None:
+    with suppress(FileNotFoundError), (lake / "locks" / scope).open(encoding="utf-8") as file:
+        if not try_lock(file, shared=True):
+            return file.read() or "another process"
+    return None
+
+
 class Lock:
     def __init__(self, lake: Path, scope: str) -> None:
         self._lake, self._path = lake, lake / "locks" / scope
@@ -36,7 +44,11 @@ class Lock:
                     self._file.seek(0)
                     raise OagError(f"{self._lake} is being written by {self._file.read() or 'another process'}")
             if self._is_held():
-                self.sign(None)
+                try:
+                    self.sign(None)
+                except OSError:
+                    self.__exit__()
+                    raise
                 return self
             self._file.close()
 
@@ -50,8 +62,7 @@ class Lock:
     def sign(self, run: str | None) -> None:
         """Tell other writers which run this is."""
         self._file.truncate(0)
-        self._file.write(this_writer(run))
-        self._file.flush()
+        os.write(self._file.fileno(), this_writer(run).encode())
 
     def confirm(self) -> None:
         if not self._is_held():

@@ -19,6 +19,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
+def size(count: float) -> str:
+    return f"{count / 2**20:,.1f} MiB" if count < 2**30 else f"{count / 2**30:,.1f} GiB"
+
+
 @contextmanager
 def step(text: str) -> Iterator[None]:
     """Announce one step of a stage, and keep saying so while it lasts."""

@@ -2,7 +2,8 @@
 
 from graph.database import write_database
 from graph.errors import OagError
-from graph.lake import MANIFEST, Json, Lake, Snapshot, write_manifest
+from graph.inventory import write_inventory
+from graph.lake import MANIFEST, Json, Lake, Snapshot, now, write_manifest
 from graph.settings import PublishSettings
 
 
@@ -12,9 +13,10 @@ def publish(lake: Lake, snapshot: Snapshot, parent: str | None, content: Json, s
         size = sum(file.stat().st_size for file in snapshot.table_files)
         copy = size < settings.copy_below_mb * 2**20
         write_database(snapshot, copy)
+        write_inventory(snapshot.path)
         described = {"snapshot": snapshot.name, "parent": parent, "database": "tables" if copy else "views"}
         _check_turn(lake, snapshot, parent)
-        write_manifest(snapshot.path / MANIFEST, described | content)
+        write_manifest(snapshot.path / MANIFEST, described | {"published": now()} | content)
     lake.point_to(snapshot.name)
     return {"database": str(snapshot.database)}
 

@@ -5,7 +5,7 @@ from functools import partial
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from graph.lake import Json, Snapshot
+from graph.lake import SHARD_MANIFEST, Json, Snapshot
 from graph.locations import Location, remove_tree
 from graph.schema import SHARD, SPLITS, TABLES
 from graph.settings import ShardSettings
@@ -18,6 +18,7 @@ def write_shards(
     tables = {name: read(spark, table, snapshot.table(name)) for name, table in TABLES.items()}
     networks = keep(ego_networks(tables, settings.min_papers), scratch / "networks")
     sizes = {row.split: row["count"] for row in networks.groupBy("split").count().collect()}
+    (folder / SHARD_MANIFEST).unlink(missing_ok=True)
     remove_tree(folder)
 
     def write_split(split: str) -> int:

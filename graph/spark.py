@@ -191,12 +191,6 @@ def count_rows(folder: Location) -> int:
         return sum(pool.map(rows, folder.rglob("*.parquet")))
 
 
-def collect(folder: Location, columns: Sequence[str] | None = None) -> pa.Table:
-    """A small folder of Parquet files, read without Spark."""
-    place, store = (folder.key, folder.store) if isinstance(folder, Remote) else (folder, None)
-    return pq.read_table(place, columns=columns, filesystem=store, partitioning=None)
-
-
 def together(*jobs: Callable[[], T]) -> list[T]:
     """Run independent jobs side by side, so that no core idles while one is planned or waits for a straggler."""
     pool = ThreadPoolExecutor(CONCURRENT_JOBS)

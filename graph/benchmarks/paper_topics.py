@@ -10,6 +10,7 @@ import duckdb
 from graph.benchmarks.predictions import load_predictions
 from graph.database import connect, literal, over_parquet, pattern
 from graph.errors import InputError
+from graph.inventory import write_inventory
 from graph.lake import MANIFEST, Json, Snapshot, write_manifest
 from graph.locations import Location, remove_tree
 from graph.settings import BenchmarkSettings
@@ -54,6 +55,7 @@ def build(snapshot: Snapshot, folder: Location, settings: BenchmarkSettings, scr
         "rows": {part: sizes.get(split, 0) for part, split in PARTS.items()},
         "topics": topics,
     }
+    write_inventory(folder)
     write_manifest(folder / MANIFEST, card)
     return card
 

@@ -6,7 +6,8 @@ import re
 
 from graph.errors import InputError
 from graph.lake import Lake
-from graph.progress import duration
+from graph.locations import free_disk
+from graph.progress import duration, size
 from oag.commands.options import Commands, add_lake, add_run_flags, settings_of
 
 
@@ -21,18 +22,19 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from etl import plan
     from etl.sources.dumps import find_dumps
+    from oag.runs import delivered
 
     lake, settings = Lake.at(args.lake), settings_of(args)
     if args.cores is not None and args.cores < 1:
         raise InputError("--cores must be at least 1")
     stated = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
     cores = args.cores or (int(stated[1]) if stated else os.cpu_count() or 1)
-    dumps = find_dumps(settings.sources)
+    dumps = find_dumps(delivered(lake, settings).sources)
     parts = [part for dump in dumps for part in plan.parts(dump)]
     print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
     for one in parts:
         papers = f"{one.records:>14,}" if one.records else ""
-        print(f"{one.source:<10}{one.role:<29}{one.files:>6,}{plan.size(one.text_bytes):>14}{papers}")
+        print(f"{one.source:<10}{one.role:<29}{one.files:>6,}{size(one.text_bytes):>14}{papers}")
     for dump in dumps:
         if dump.ignored:
             print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")
@@ -40,6 +42,6 @@ def run(args: argparse.Namespace) -> None:
     records = sum(part.records for part in parts)
     print(f"\nEstimates from dumps to shards, for about {records:,} records on {cores} core{'s' * (cores > 1)}:")
     print(f"  time    {duration(plan.seconds(records, cores))}")
-    disk, free = plan.size(plan.DISK_A_RECORD * records), plan.free_disk(lake.root)
-    print(f"  disk    {disk} at the peak{'' if free is None else f', of {plan.size(free)} free'}")
-    print(f"  memory  {settings.spark.memory} for each JVM, and {plan.size(plan.MEMORY_A_CORE * cores)} for Python")
+    disk, free = size(plan.DISK_A_RECORD * records), free_disk(lake.root)
+    print(f"  disk    {disk} at the peak{'' if free is None else f', of {size(free)} free'}")
+    print(f"  memory  {settings.spark.memory} for each JVM, and {size(plan.MEMORY_A_CORE * cores)} for Python")

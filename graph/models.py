@@ -1,0 +1,26 @@
+"""Which of a lake's models is current."""
+
+from graph.lake import MANIFEST, Json, Lake, read_manifest
+from graph.locations import matching, replace_text
+
+
+def current_model(lake: Lake) -> Json | None:
+    """Its manifest."""
+    if not lake.model_pointer.is_file():
+        return None
+    return read_manifest(lake.model(lake.model_pointer.read_text(encoding="utf-8").strip()) / MANIFEST)
+
+
+def finished_models(lake: Lake) -> list[Json]:
+    """Their manifests, the oldest first."""
+    files = sorted(matching(lake.root / "models", f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime_ns)
+    return [manifest for file in files if (manifest := read_manifest(file))]
+
+
+def trained_on(model: Json) -> str:
+    return str(model["shards"]["snapshot"])
+
+
+def promote(lake: Lake, name: str) -> None:
+    lake.confirm()
+    replace_text(lake.model_pointer, f"{name}\n")
