@@ -6,10 +6,23 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class CheckSettings:
     max_loss: float = 0.1
-    """The share of the parent snapshot's source records that may be gone. 1 accepts any loss."""
+    """The share of the parent snapshot's records, papers or citations that may be gone. 1 accepts any loss."""
     min_fill: float = 1.0
     """Scales every declared fill rate. 0 accepts dumps that have, say, no years at all."""
+    max_fill_fall: float = 0.1
+    """The share of a column's values that may be gone."""
+    max_link_fall: float = 0.1
+    """The share of a source's links to the others that may be gone."""
+    max_id_change: float = 0.05
+    """The share of ids that may change, beyond the share by which the dumps grew or shrank."""
+    max_cluster_growth: float = 2.0
+    """How many times larger than the parent's largest a paper's or an author's cluster may be."""
+    max_audit_fall: float = 0.02
+    """How far the audit's precision or recall may fall."""
 
     def __post_init__(self) -> None:
-        if not (0 <= self.max_loss <= 1 and 0 <= self.min_fill <= 1):
-            raise ValueError("max_loss and min_fill must be between 0 and 1")
+        for name in ("max_loss", "min_fill", "max_fill_fall", "max_link_fall", "max_id_change", "max_audit_fall"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must be between 0 and 1")
+        if not 1 <= self.max_cluster_growth <= 1e9:
+            raise ValueError("max_cluster_growth must be between 1 and 1e9")

@@ -1,43 +1,87 @@
 """The check stage: gate a snapshot, and write its report whether it passes or not."""
 
-from pathlib import Path
+import time
+from collections.abc import Mapping
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import duckdb
 
-from graph.errors import GateRefusal
-from graph.lake import Json, Snapshot, replace_text
+from graph.changes import source_changes, table_changes
+from graph.errors import GateRefusal, one_line
+from graph.lake import Json, Snapshot
 from graph.locations import Location
 from graph.schema import TABLES
 from graph.transfers import on_disk
+from quality.gates import Month, gates
+from quality.profile import profile
+from quality.report import write_report
 from quality.review import review_lists
+from quality.samples import gate_samples
 from quality.settings import CheckSettings
-from quality.suites import accounted_for, declared, no_mass_loss
+from quality.suites import accounted_for, bounded, declared
 from quality.validation import validate
 
 FAILURES_SHOWN = 5
+UNREADABLE = (duckdb.BinderException, duckdb.CatalogException, duckdb.InvalidInputException)
 
 
-def check(snapshot: Snapshot, parent: Snapshot | None, built: Json, settings: CheckSettings, scratch: Location) -> Json:
-    """`built` holds the results of ingest, link and merge."""
-    if absent := [name for name in TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
-        raise GateRefusal(f"snapshot {snapshot.name} is refused: the table {absent[0]} has no files")
-    removed = built["merge"]["removed_records"]
-    checks = [one for table in TABLES.values() for one in declared(table, settings)]
-    checks.append(accounted_for(sum(source["records"] for source in built["ingest"]["sources"].values()) - removed))
-    if parent and (before := parent.manifest):
-        taken_down = max(0, removed - before["merge"]["removed_records"])
-        checks.append(no_mass_loss(before["merge"]["rows"]["paper_sources"] - taken_down, settings))
-    results = validate(snapshot, checks, on_disk(scratch))
-    failed = [result for result in results if not result["passed"]]
-    review = {} if failed else review_lists(snapshot, scratch)
-    pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
-    report = pages.get_template("report.html").render(
-        name=snapshot.name, results=results, failed=failed, review=review, **built
-    )
-    replace_text(snapshot.report, report)
+def check(
+    snapshot: Snapshot,
+    parent: Snapshot | None,
+    built: Json,
+    settings: CheckSettings,
+    scratch: Location,
+    records: Mapping[str, Location] | None = None,
+    accepted: Json | None = None,
+) -> Json:
+    """`built` holds the results of ingest, link and merge, and `accepted` the failures that an operator lets pass."""
+    started = time.monotonic()
+    try:
+        measured = _measure(snapshot, parent, records or {}, scratch)
+    except UNREADABLE as error:
+        measured = {"profile": None, "changes": None, "review": {}}
+        results: list[Json] = [{"table": "snapshot", "claim": "can be read", "passed": False, "found": one_line(error)}]
+    else:
+        results = _judge(snapshot, parent, built, measured, settings, scratch)
+    for one in results:
+        if not one["passed"] and one.get("gate") in (accepted or {}):
+            one["accepted"] = (accepted or {})[one["gate"]] | {"claim": one["claim"], "found": one["found"]}
+    failed = [one for one in results if not one["passed"] and "accepted" not in one]
+    seconds = built.get("seconds", {}) | {"check": time.monotonic() - started}
+    write_report(snapshot, parent, built | {"seconds": seconds}, measured, results, failed)
     if failed:
-        raise GateRefusal(_refusal(snapshot, failed, len(results)))
-    return {"expectations": len(results), "review": review}
+        raise GateRefusal(_refusal(snapshot, failed, len(results)), [one["gate"] for one in failed if "gate" in one])
+    waived = {one["gate"]: one["accepted"] for one in results if "accepted" in one}
+    return {"expectations": len(results), "accepted": waived, **measured}
+
+
+def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location], scratch: Location) -> Json:
+    if absent := [name for name in TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
+        raise duckdb.CatalogException(f"the table {absent[0]} has no files")
+    changes = parent and {
+        "tables": table_changes(parent, snapshot, scratch),
+        "sources": source_changes(parent, snapshot, scratch),
+    }
+    measures = profile(snapshot, records, scratch)
+    return {"profile": measures, "changes": changes, "review": review_lists(snapshot, scratch)}
+
+
+def _judge(
+    snapshot: Snapshot, parent: Snapshot | None, built: Json, measured: Json, settings: CheckSettings, scratch: Location
+) -> list[Json]:
+    ingested = sum(source["records"] for source in built["ingest"]["sources"].values())
+    checks = [one for table in TABLES.values() for one in declared(table, settings)]
+    checks.append(accounted_for(ingested - built["merge"]["removed_records"]))
+    if not parent or not (before := parent.manifest):
+        return validate(snapshot, checks, on_disk(scratch))
+    old = Month(before["check"].get("profile") or profile(parent, {}, scratch), before["link"], before["merge"])
+    new = Month(measured["profile"], built["link"], built["merge"])
+    between = list(gates(old, new, measured["changes"]["sources"], settings))
+    values = {gate.name: gate.value for gate in between}
+    results = validate(snapshot, [*checks, *map(bounded, between)], on_disk(scratch), values)
+    for one in results:
+        if not one["passed"] and "gate" in one:
+            one["samples"] = gate_samples(one["gate"], parent, snapshot, scratch)
+    return results
 
 
 def _refusal(snapshot: Snapshot, failed: list[Json], total: int) -> str:
@@ -45,8 +89,15 @@ def _refusal(snapshot: Snapshot, failed: list[Json], total: int) -> str:
         f"snapshot {snapshot.name} is refused: {len(failed)} of {total} expectations failed (see {snapshot.report})"
     ]
     for one in failed[:FAILURES_SHOWN]:
-        lines.append(f"  {one['table']}: {one['claim']} [{one['expectation']}]: {one['found']}")
+        if "gate" in one:
+            lines.append(f"  {one['gate']}: expected that {one['claim']}, and {one['found']}")
+            continue
+        kind = f" [{one['expectation']}]" if "expectation" in one else ""
+        lines.append(f"  {one['table']}: {one['claim']}{kind}: {one['found']}")
         lines += [
             "    " + ", ".join(f"{name}={value!r}" for name, value in row.items()) for row in one.get("samples", ())
         ]
+    if all("gate" in one for one in failed):
+        names = " ".join(one["gate"] for one in failed)
+        lines.append(f"  If that is as it should be: oag accept {names} --lake LAKE --reason WHY, and run again")
     return "\n".join(lines)

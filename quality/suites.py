@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil
 
 import great_expectations.expectations as gxe
 import pyarrow as pa
@@ -10,10 +9,11 @@ import pyarrow as pa
 from graph.database import literal
 from graph.schema import TABLES
 from graph.tables import Column, Table
+from quality.gates import Gate
 from quality.settings import CheckSettings
 
-SMALL_LOSS = 10
-"""So few records are never a mass loss, unless they are most of the graph."""
+MEASURES = "measures"
+"""A table of one row, with a column for each gate between snapshots."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Check:
     expectation: gxe.Expectation
     offenders: str | None = None
     """SQL for the rows that break it, to show a few."""
+    gate: str | None = None
+    """The name by which an operator may accept its failure."""
 
 
 def declared(table: Table, settings: CheckSettings) -> Iterator[Check]:
@@ -83,10 +85,13 @@ def accounted_for(records: int) -> Check:
     return Check("paper_sources", f"holds all {records:,} accepted records", expectation)
 
 
-def no_mass_loss(before: int, settings: CheckSettings) -> Check:
-    least = ceil(before - max(settings.max_loss * before, min(SMALL_LOSS, before / 2)))
-    claim = f"keeps at least {least:,} records, of {before:,} in the parent snapshot (check.max_loss)"
-    return Check("paper_sources", claim, gxe.ExpectTableRowCountToBeBetween(min_value=least))
+def bounded(gate: Gate) -> Check:
+    bounds = gxe.ExpectColumnMinToBeBetween(column=column_of(gate.name), min_value=gate.least, max_value=gate.most)
+    return Check(MEASURES, gate.claim, bounds, gate=gate.name)
+
+
+def column_of(gate: str) -> str:
+    return gate.replace(".", "__")
 
 
 _LIVE = " UNION ALL ".join(

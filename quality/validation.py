@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import groupby
@@ -22,18 +22,23 @@ from sqlalchemy import Connection, Engine
 
 from graph.database import add_views, connect
 from graph.lake import Json, Snapshot
-from quality.suites import Check
+from quality.suites import MEASURES, Check, column_of
 
 SAMPLE_ROWS = 3
 SAMPLE_WIDTH = 80
 
 
-def validate(snapshot: Snapshot, checks: Sequence[Check], scratch: Path) -> list[Json]:
+def validate(
+    snapshot: Snapshot, checks: Sequence[Check], scratch: Path, measures: Mapping[str, float] | None = None
+) -> list[Json]:
     """One result for each check. A check that could not be run, or gave no answer, has failed."""
     scratch.mkdir(parents=True, exist_ok=True)
     views = partial(connect, snapshot.path, file=scratch / "views.duckdb")
     with views() as db:
         add_views(db, snapshot, "OR REPLACE VIEW")
+        if measures:
+            columns = ", ".join(f'?::DOUBLE AS "{column_of(name)}"' for name in measures)
+            db.execute(f"CREATE OR REPLACE TABLE {MEASURES} AS SELECT {columns}", list(measures.values()))
     answers = {}
     with _connections_kept_open(), warnings.catch_warnings(action="ignore"):
         context = gx.get_context(mode="ephemeral")
@@ -79,13 +84,14 @@ def _result(check: Check, answer: Any, db: duckdb.DuckDBPyConnection) -> Json:
         "claim": check.claim,
         "expectation": check.expectation.expectation_type,
         "passed": bool(answer is not None and answer.success),
-    }
+    } | ({"gate": check.gate} if check.gate else {})
     if result["passed"]:
         return result
     if answer is None or not answer.result:
         return result | {"found": "the check could not be run"}
     if not check.offenders:
-        return result | {"found": f"found {answer.result.get('observed_value')}"}
+        value = answer.result.get("observed_value")
+        return result | {"found": f"found {value:,.15g}" if isinstance(value, int | float) else f"found {value}"}
     ((count,),) = db.execute(f"SELECT count(*) FROM ({check.offenders})").fetchall()
     cut = f"SELECT left(COLUMNS(*)::VARCHAR, {SAMPLE_WIDTH}) FROM ({check.offenders} LIMIT {SAMPLE_ROWS})"
     names = db.sql(check.offenders).columns

@@ -5,6 +5,7 @@ import pytest
 from graph.errors import GateRefusal
 from graph.lake import Lake, Snapshot
 from graph.schema import TABLES
+from quality.samples import gate_samples
 from quality.settings import CheckSettings
 from quality.stage import check
 from quality.suites import Check, declared, gxe
@@ -32,7 +33,7 @@ def test_each_kind_of_fault_is_named_with_its_rows(snapshot, tmp_path):
         GateRefusal, match=r"title is filled in 90% of rows \[expect_column_values_to_not_be_null\].*\n +paper_id="
     ):
         check(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
-    failures = snapshot.report.read_text().partition("<h2>")[0]
+    failures = snapshot.report.read_text().partition('<h2 id="gates">')[2].partition("<details>")[0]
     for claim in (
         "(paper_id) is unique", "year is between", "doi is well formed", "venue_id is in venues",
         "split is a known value",
@@ -48,3 +49,34 @@ def test_an_empty_table_and_a_broken_check_fail(snapshot, tmp_path):
     broken = Check("authors", "broken", gxe.ExpectColumnValuesToNotBeNull(column="nosuch"))
     results = validate(snapshot, [*declared(TABLES["papers"], CheckSettings()), broken], tmp_path / "scratch")
     assert [result["claim"] for result in results if not result["passed"]] == ["is not empty", "broken"]
+
+
+def test_a_snapshot_that_cannot_be_read_still_gets_a_report(snapshot, tmp_path):
+    shutil.rmtree(snapshot.table("citations"))
+    with pytest.raises(GateRefusal, match="citations has no files") as refusal:
+        check(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
+    assert not refusal.value.gates
+    assert "<h1>Refused" in snapshot.report.read_text()
+
+
+def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
+    rewrite(snapshot, "citations", lambda rows: rows[::2])
+    rewrite(snapshot, "papers", lambda rows: [row | {"abstract": None} for row in rows])
+    rewrite(snapshot, "mentions", lambda rows: [row | {"author_id": rows[0]["author_id"]} for row in rows])
+
+    def lumped(rows):
+        return [row | {"paper_id": rows[0]["paper_id"]} if row["source"] == "dblp" else row for row in rows]
+
+    rewrite(snapshot, "paper_sources", lumped)
+    parent = Lake.at(scheduled.lake).published()
+    records = {folder.name.partition("-")[0]: folder / "records" for folder in scheduled.lake.glob("parsed/*")}
+    with pytest.raises(GateRefusal) as refusal:
+        check(snapshot, parent, snapshot.manifest, CheckSettings(), tmp_path / "scratch", records)
+    sections = {part.partition(":")[0]: part for part in snapshot.report.read_text().split('<h3 class="failed">')}
+    for gate in (
+        "loss.citations", "loss.citations.mag", "fill.abstract", "links.dblp", "ids.records.dblp",
+        "cluster.papers.dblp", "cluster.authors.mag",
+    ):  # fmt: skip
+        assert gate in refusal.value.gates
+        assert "<table>" in sections[gate].partition("<details>")[0], gate
+    assert gate_samples("ids.authors", parent, snapshot, tmp_path / "scratch") == []

@@ -1,0 +1,66 @@
+"""The measures of a snapshot that its report shows, and that the next one is compared with."""
+
+from collections.abc import Mapping
+
+from duckdb import DuckDBPyConnection
+
+from graph.database import over_parquet, parquet
+from graph.lake import Json, Snapshot
+from graph.locations import Location
+
+PAPER_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "kind", "venue_id", "volume", "first_page")
+RECORD_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "venue", "authors", "fields", "references")
+AFFILIATED = "len(list_filter(authors, lambda one: len(one.affiliations) > 0)) > 0"
+_LARGEST = "SELECT source, max(n) FROM (SELECT source, count(*) AS n FROM {} GROUP BY source, {}) GROUP BY 1"
+PER_SOURCE = {
+    "records": "SELECT source, count(*) FROM paper_sources GROUP BY 1",
+    "citations": """
+        SELECT source, sum(n)::BIGINT
+        FROM (SELECT citing_id AS paper_id, count(*) AS n FROM citations GROUP BY 1)
+        JOIN (SELECT DISTINCT source, paper_id FROM paper_sources) USING (paper_id) GROUP BY 1
+    """,
+    "largest_paper": _LARGEST.format("paper_sources", "paper_id"),
+    "largest_author": _LARGEST.format("mentions", "author_id"),
+}
+OVERLAP = """
+    SELECT sources, count(*) FROM (
+        SELECT list_sort(list(source)) AS sources FROM (SELECT DISTINCT paper_id, source FROM paper_sources)
+        GROUP BY paper_id
+    ) GROUP BY 1 ORDER BY 2 DESC, 1
+"""
+
+
+def profile(snapshot: Snapshot, records: Mapping[str, Location], scratch: Location) -> Json:
+    """`records` has each source's parsed records, if they are at hand. There no other source can hide a gap."""
+    with over_parquet(snapshot, scratch) as db:
+        each = {measure: dict(db.execute(query).fetchall()) for measure, query in PER_SOURCE.items()}
+        sources = {
+            source: {measure: values.get(source, 0) for measure, values in each.items()}
+            for source in sorted(each["records"])
+        }
+        for source in sources.keys() & records.keys():
+            sources[source]["fill"] = _fill(db, parquet(records[source]), RECORD_COLUMNS, affiliations=AFFILIATED)
+        linked = {"authors": "authorships", "fields": "paper_fields"}
+        more = {name: f"paper_id IN (SELECT paper_id FROM {table})" for name, table in linked.items()}
+        fill = _fill(db, "papers", PAPER_COLUMNS, **more)
+        return {
+            "papers": fill["rows"],
+            "citations": db.execute("SELECT count(*) FROM citations").fetchall()[0][0],
+            "fill": fill,
+            "sources": sources,
+            "overlap": [{"sources": names, "papers": count} for names, count in db.execute(OVERLAP).fetchall()],
+            "years": db.execute("SELECT year, count(*) FROM papers WHERE year > 0 GROUP BY 1 ORDER BY 1").fetchall(),
+        }
+
+
+def _fill(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: str) -> Json:
+    conditions = {name: f'"{name}" IS NOT NULL' for name in columns} | more
+    counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions.values())
+    ((rows, *filled),) = db.execute(f"SELECT count(*), {counts} FROM {table}").fetchall()
+    return {"rows": rows, "filled": dict(zip(conditions, filled, strict=True))}
+
+
+def linked_papers(measures: Json, source: str, among: set[str]) -> int:
+    """The papers that the source shares with at least one other of `among`."""
+    shared = (one for one in measures["overlap"] if source in one["sources"] and among & {*one["sources"]} - {source})
+    return sum(one["papers"] for one in shared)
