@@ -22,6 +22,10 @@ class Job:
     seed: int
     ranks: int
     on_gpu: bool
+    current: str | None
+    """The folder of a model to score on the same papers."""
+    continues: bool
+    """Whether to start from that model."""
 
     @property
     def preset(self) -> Preset:

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import TextIO
@@ -18,7 +19,7 @@ from training.batches import MaskedPapers, divided
 from training.initial import initial_model
 from training.job import RESULT, Job
 from training.model import ModelConfig, OagBert
-from training.saved import TOKENIZER, save_model
+from training.saved import TOKENIZER, load, save_model
 from training.shards import PaperStream
 from training.spans import Speller
 from training.unigram import Unigram
@@ -38,7 +39,10 @@ def train(job: Job, rank: int, progress: TextIO) -> None:
         *(speller.size, preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length),
         hidden_dropout_prob=preset.dropout,
     )
-    model = initial_model(config, torch.from_numpy(unigram.overall), job.seed).to(device)
+    if job.current and job.continues:
+        model = load(Path(job.current))[0].train().to(device)
+    else:
+        model = initial_model(config, torch.from_numpy(unigram.overall), job.seed).to(device)
     accumulated = math.ceil(job.batch_size // job.ranks / preset.micro_batch_size)
     engine = _engine(model, job, rank, accumulated)
     torch.manual_seed(job.seed + rank)
@@ -70,10 +74,29 @@ def train(job: Job, rank: int, progress: TextIO) -> None:
         result: Json = {"tokens": tokens, "tokens_per_second": round(tokens / (time.monotonic() - started))}
         save_model(model, Path(job.folder))
         if (valid := PaperStream(shards, "valid", 0)).size:
-            scored = MaskedPapers(valid, speller, 0, device, hide_all=True)
-            result |= {"valid_papers": valid.size, **validate(model.eval(), unigram, scored, preset.validation_papers)}
+            result |= _scores(job, valid, unigram, device)
         job.temporary(RESULT).write_text(json.dumps(result | {"deepspeed": deepspeed.__version__}), encoding="utf-8")
     torch.distributed.destroy_process_group()
+
+
+def _scores(job: Job, valid: PaperStream, unigram: Unigram, device: torch.device) -> Json:
+    """Both models are scored as they were saved, on the same papers."""
+
+    def scored(folder: str, baseline: Unigram | None) -> Json:
+        model, tokenizer = load(Path(folder))
+        papers = MaskedPapers(valid, Speller(tokenizer, model.config.max_position_embeddings), 0, device, hide_all=True)
+        return validate(model.to(device), baseline or Unigram((), papers.speller), papers, job.preset.validation_papers)
+
+    scores = {"valid_papers": valid.size, **scored(job.folder, unigram)}
+    if job.current:
+        scores["current_nats_per_character"] = scored(job.current, None)["nats_per_character"]
+    return scores
+
+
+def _end_with_launcher() -> None:
+    """Its end closes our standard input. A rank that outlived it would write into the next try's folder."""
+    os.read(0, 1)
+    os._exit(1)
 
 
 def _engine(model: OagBert, job: Job, rank: int, accumulated: int) -> "deepspeed.DeepSpeedEngine":
@@ -103,4 +126,5 @@ def _engine(model: OagBert, job: Job, rank: int, accumulated: int) -> "deepspeed
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
     train(Job(**json.loads(sys.argv[1])), int(os.environ["RANK"]), os.fdopen(int(sys.argv[2]), "w", buffering=1))

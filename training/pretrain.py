@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import torch
@@ -14,9 +14,9 @@ from graph.errors import InputError, OagError
 from graph.lake import Json
 from graph.locations import Location, replace_text
 from graph.progress import step
-from graph.transfers import staged
+from graph.transfers import fetched, staged
 from training.job import RESULT, Job
-from training.saved import save_tokenizer
+from training.saved import load, save_tokenizer
 from training.settings import PRESETS, PretrainSettings
 from training.shards import PaperStream
 from training.vocabulary import train_tokenizer
@@ -25,8 +25,18 @@ MOST_EPOCHS = 12
 LOG = "train.log"
 
 
-def pretrain(shards: Location, folder: Location, settings: PretrainSettings, scratch: Path) -> Json:
-    """Train on `split=train` of the shards, save the model in `folder`, and return how it did on `split=valid`."""
+def pretrain(
+    shards: Location,
+    folder: Location,
+    settings: PretrainSettings,
+    scratch: Path,
+    current: Location | None = None,
+    continues: bool = False,
+) -> Json:
+    """Train on `split=train` of the shards, save the model in `folder`, and return how it did on `split=valid`.
+
+    The `current` model is scored there too, and if the new one `continues` it, gives its weights and vocabulary.
+    """
     preset, gpus = PRESETS[settings.preset], torch.cuda.device_count()
     stream = PaperStream(shards, "train", settings.seed)
     if not stream.size:
@@ -37,15 +47,19 @@ def pretrain(shards: Location, folder: Location, settings: PretrainSettings, scr
     steps = settings.steps or max(1, min(preset.steps, MOST_EPOCHS * stream.size // batch_size))
     device = "GPU" if gpus else "CPU"
     scratch.mkdir(parents=True, exist_ok=True)
-    with staged(folder) as local:
+    with staged(folder) as local, fetched(current) if current else nullcontext() as rival:
         job = Job(
             *(str(shards), str(local), str(scratch), settings.preset, steps, batch_size),
             *(settings.learning_rate or preset.learning_rate, settings.seed),
             *(settings.ranks or min(gpus, batch_size) or 1, bool(gpus)),
+            current=str(rival) if rival else None,
+            continues=continues,
         )
-        with step("fitting the vocabulary"):
+        inherited = load(rival)[1] if rival else None  # A damaged model is found now, and not after the training.
+        with step(f"continuing from {current}" if continues else "fitting the vocabulary"):
             sample = stream.read(range(min(stream.size, preset.sample_papers)))
-            save_tokenizer(train_tokenizer(sample, preset.vocabulary_size), local)
+            tokenizer = inherited if inherited and continues else train_tokenizer(sample, preset.vocabulary_size)
+            save_tokenizer(tokenizer, local)
         with step(f"training with DeepSpeed on the {device}: {steps:,} steps over {stream.size:,} papers"):
             _run_ranks(job, folder / LOG)
     result: Json = json.loads(job.temporary(RESULT).read_text(encoding="utf-8"))
@@ -74,7 +88,9 @@ def _run_ranks(job: Job, kept_log: Location) -> None:
         for rank in map(str, range(job.ranks)):
             command = [sys.executable, "-P", "-m", "training.loop", job.to_json(), str(progress)]
             variables = environment | {"RANK": rank, "LOCAL_RANK": rank}
-            process = subprocess.Popen(command, env=variables, stdout=output, stderr=output, pass_fds=[progress])
+            process = subprocess.Popen(
+                command, env=variables, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[progress]
+            )
             ranks.append(stack.enter_context(process))
             stack.callback(process.kill)
         while None in (statuses := [process.poll() for process in ranks]) and not any(statuses):

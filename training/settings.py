@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,17 @@ class PretrainSettings:
             raise ValueError("seed must be below 2^32")
         if self.ranks > (self.batch_size or PRESETS[self.preset].batch_size):
             raise ValueError("ranks must not exceed batch_size: every rank needs a paper in every step")
+
+
+@dataclass(frozen=True)
+class RetrainSettings:
+    min_change: float = 0.01
+    """The share of the graph that must have changed since the current model's snapshot."""
+    from_current: bool = True
+    """Whether to continue from an earlier snapshot's model, with its vocabulary."""
+    promote: Literal["no-worse", "always", "never"] = "no-worse"
+    """When a new model becomes the current one."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_change <= 1:
+            raise ValueError("min_change must be between 0 and 1")

@@ -4,6 +4,7 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
+import numpy as np
 from tokenizers import Tokenizer
 
 from training.papers import EntityType, Paper
@@ -32,6 +33,10 @@ class Speller:
         self.mask: int = vocabulary[MASK]
         self.ordinary = sorted(set(range(self.size)) - set(tokenizer.get_added_tokens_decoder()))
         self._unknown: int = vocabulary[UNKNOWN]
+        self.characters = np.ones(self.size, dtype=np.int64)
+        """How many each token spells."""
+        for token in self.ordinary:
+            self.characters[token] = len(str(tokenizer.id_to_token(token)).removeprefix("##"))
         # No token crosses a space, so words can be spelt one by one, and most have been seen before.
         self._word = lru_cache(maxsize=2**16)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
 
