@@ -1,21 +1,30 @@
 """oag's three DAGs. They import nothing of oag: each task launches `oag stage`, wherever that is installed.
 
-Three environment variables of the workers set them up:
+Environment variables of Airflow's processes set them up. Only the first is required.
 
 - `OAG_LAKE`: the lake.
-- `OAG_FLAGS`: the dumps and settings, as for `oag run`. For example `--config /etc/oag.toml`.
+- `OAG_FLAGS`: the dumps and settings, as for `oag run`. For example `--landing /data/landing --config /etc/oag.toml`.
 - `OAG_COMMAND`: how to start oag. The default is `oag`.
+- `OAG_LAUNCHER`: `module.function`, to use in place of `local_process`.
+- `OAG_NOTIFIER`: `module.name` of an Airflow notifier, or a list of them, to tell of a failed task.
+- `OAG_SCHEDULE`: when to look for new dumps. The default is `@monthly`.
+- `OAG_TRAINING_QUEUE`: the queue of the GPU workers. The default is `gpu`.
+- `OAG_BUILD_HOURS`, `OAG_TRAINING_HOURS`: the time-out of each task. The defaults are 48 and 336.
 """
 
 import os
 import shlex
 import subprocess
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pkgutil import resolve_name
+from tempfile import TemporaryFile
 from typing import Any
 
 from airflow.sdk import DAG, Asset, Metadata, task
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 SNAPSHOT = Asset("oag_snapshot")
 SHARDS = Asset("oag_shards")
@@ -23,33 +32,65 @@ BUILD = {"ingest": [], "link": [], "merge": [], "check": [], "publish": [SNAPSHO
 """Each stage of the monthly build, with the assets that it updates."""
 LASTING_FAULTS = {2: "its input or a setting is wrong", 3: "a gate refused the snapshot"}
 """Exit statuses that another try would only repeat."""
+NOTHING_TO_DO = 99
+LINES_KEPT = 40
+SECONDS_TO_STOP = 60
+
+
+def setting(name: str, default: str = "") -> str:
+    return os.environ.get(f"OAG_{name}") or default
+
+
 COMMON: dict[str, Any] = {
     "start_date": datetime(2025, 1, 1, tzinfo=UTC),
     "catchup": False,
     "max_active_runs": 1,
-    "default_args": {"retries": 2, "retry_delay": timedelta(minutes=5)},
+    "default_args": {
+        "retries": 2,
+        "retry_delay": timedelta(minutes=5),
+        "execution_timeout": timedelta(hours=float(setting("BUILD_HOURS", "48"))),
+        "on_failure_callback": resolve_name(setting("NOTIFIER")) if setting("NOTIFIER") else None,
+    },
     "tags": {"oag"},
 }
 
 
-def launch(stage: str, snapshot: str | None) -> str:
-    """Run one stage, with its progress in the task's log, and return the name of its snapshot."""
-    if not os.environ.get("OAG_LAKE"):
-        raise AirflowFailException("set OAG_LAKE in the environment of Airflow's workers")
-    command = [*shlex.split(os.environ.get("OAG_COMMAND", "oag")), "stage", stage, "--lake", os.environ["OAG_LAKE"]]
-    command += shlex.split(os.environ.get("OAG_FLAGS", "")) + (["--snapshot", snapshot] if snapshot else [])
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+def local_process(stage: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+    """Run oag with its progress in the task's log. Give its exit status, its output and the end of its errors."""
+    command, last = [*shlex.split(setting("COMMAND", "oag")), *arguments], deque[str](maxlen=LINES_KEPT)
+    with (
+        TemporaryFile("w+") as output,
+        subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True, errors="replace") as process,
+    ):
         try:
             for line in process.stderr or ():
                 print(line, end="", flush=True)
-            printed = process.communicate()[0]
+                last.append(line)
+            process.wait()
         finally:
             process.terminate()
-    if process.returncode in LASTING_FAULTS:
-        raise AirflowFailException(f"oag stage {stage} stopped because {LASTING_FAULTS[process.returncode]}")
-    if process.returncode:
-        raise RuntimeError(f"oag stage {stage} ended with status {process.returncode}")
-    return printed.split()[-1]
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(SECONDS_TO_STOP)
+            process.kill()
+        output.seek(0)
+        return subprocess.CompletedProcess(command, process.returncode, output.read(), "".join(last))
+
+
+def launch(stage: str, snapshot: str | None, *more: str) -> str:
+    """Run one stage, and return the name of its snapshot."""
+    if not setting("LAKE"):
+        raise AirflowFailException("set OAG_LAKE in the environment of Airflow's workers")
+    arguments = ["stage", stage, "--scheduled", "--lake", setting("LAKE"), *shlex.split(setting("FLAGS")), *more]
+    launcher = resolve_name(setting("LAUNCHER")) if setting("LAUNCHER") else local_process
+    ended = launcher(stage, arguments + (["--snapshot", snapshot] if snapshot else []))
+    if not ended.returncode:
+        return str(ended.stdout.split()[-1])
+    said = f"\n{ended.stdout or ''}\n{ended.stderr or ''}".partition("\noag: ")[2].strip() or "see the task's log"
+    if ended.returncode == NOTHING_TO_DO:
+        raise AirflowSkipException(said)
+    if ended.returncode in LASTING_FAULTS:
+        raise AirflowFailException(f"oag stage {stage} stopped because {LASTING_FAULTS[ended.returncode]}: {said}")
+    raise RuntimeError(f"oag stage {stage} ended with status {ended.returncode}: {said}")
 
 
 def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
@@ -60,20 +101,23 @@ def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
 
 
 def triggered_stage(stage: str, triggering_asset_events: Any = None) -> None:
-    """For the snapshot of the latest event, or, when started by hand, for the current one."""
-    events = [event for some in (triggering_asset_events or {}).values() for event in some]
-    launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot") if events else None)
+    """For the snapshot of the latest event. Started by hand, it is for the current one, however little has changed."""
+    if events := [event for some in (triggering_asset_events or {}).values() for event in some]:
+        launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot"))
+    else:
+        launch(stage, None, "--set=retrain.min_change=0")
 
 
 with DAG(
-    "oag_build", schedule="@monthly", description="From the dumps to a snapshot and its shards", **COMMON
+    "oag_build", schedule=setting("SCHEDULE", "@monthly"), description="From new dumps to snapshot and shards", **COMMON
 ) as build:
     snapshot: Any = None
     for stage, outlets in BUILD.items():
         snapshot = task(task_id=stage, outlets=outlets)(build_stage)(stage, snapshot)
 
 with DAG("oag_pretrain", schedule=[SHARDS], description="Pre-train OAG-BERT on new shards", **COMMON) as pretrain:
-    task(task_id="pretrain")(triggered_stage)("pretrain")
+    hours, queue = float(setting("TRAINING_HOURS", "336")), setting("TRAINING_QUEUE", "gpu")
+    task(task_id="pretrain", queue=queue, execution_timeout=timedelta(hours=hours))(triggered_stage)("pretrain")
 
 with DAG(
     "oag_benchmarks", schedule=[SNAPSHOT], description="Build the exams of a new snapshot", **COMMON

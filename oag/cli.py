@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from graph.errors import OagError, needing_extras
 from graph.progress import note
-from oag.commands import airflow, bench, demo, explain, export, plan, run, sql
+from oag.commands import airflow, bench, demo, doctor, explain, export, plan, run, sql, status, upkeep
 
 INTERRUPTED = 130
 
@@ -28,7 +28,7 @@ def parser() -> Parser:
     root = Parser(prog="oag", description="Build the Open Academic Graph, query it, and pre-train OAG-BERT on it.")
     root.add_argument("--version", action="version", version=f"oag {version('oag')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, plan, run, sql, explain, export, bench, airflow):
+    for module in (demo, plan, run, sql, explain, export, bench, airflow, status, upkeep, doctor):
         module.register(commands)
     return root
 

@@ -34,6 +34,8 @@ def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
     """The user's own Airflow settings are left out, so that it is never touched."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
     address = f"http://{HOST}:{port}"
+    if database := os.environ.get("OAG_AIRFLOW_DATABASE"):
+        inherited["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = database
     return inherited | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
         "NO_PROXY": ",".join(filter(None, (HOST, os.environ.get("NO_PROXY")))),

@@ -1,35 +1,35 @@
 """Walk the stages, skipping those whose fingerprint has not changed. Recovery is the same command again."""
 
-import re
 import time
-import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from dataclasses import replace
 from importlib.metadata import version
 
-from etl.sources.values import without_emails
-from graph.errors import InputError, OagError
-from graph.lake import Json, Lake, read_manifest, replace_text, write_manifest
+from graph.errors import InputError, NothingToDo
+from graph.lake import SHARD_MANIFEST, Json, Lake, now, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import duration, note
 from graph.transfers import on_disk
-from oag.runs import Run, digest, open_run, published_run
+from oag.failures import explained, forget_failure, record_failure
+from oag.reservations import release, reserve
+from oag.runs import Run, delivered, digest, open_run, published_run
 from oag.settings import Settings
-from oag.stages import STAGES, Stage
+from oag.stages import STAGES, Stage, result_of
 from oag.undo import undone_if_refused
 
 BUILD = ("ingest", "link", "merge", "check", "publish")
 """The stages that make the snapshot. Once it is published they never run again."""
 
 
-def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequence[str]) -> Run:
+def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequence[str], scheduled: bool = False) -> Run:
     with ExitStack() as building, ExitStack() as ingesting:
         if stages[0] in BUILD:
             hold = building.enter_context(lake.writing("build"))
             ingesting.enter_context(undone_if_refused(lake))
-            run = open_run(lake, name, settings)
+            run = _opened(lake, name, settings, stages[0], scheduled)
             hold.sign(run.snapshot.name)
+            release(lake)
         else:  # What is cut from a snapshot does not depend on what has become of its dumps.
             run = published_run(lake, lake.published(name), settings)
         note(f"Snapshot {run.snapshot.name} in {lake.root}")
@@ -43,6 +43,23 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
                 with lake.writing(stage.name) as hold:
                     hold.sign(run.snapshot.name)
                     _perform(run, stage)
+        if scheduled and not run.snapshot.manifest:
+            reserve(lake, run.snapshot.name, run.inputs)
+    if scheduled and stages[-1] not in BUILD and (reason := result_of(run, stages[-1]).get("skipped")):
+        raise NothingToDo(reason)
+    return run
+
+
+def _opened(lake: Lake, name: str | None, settings: Settings, first_stage: str, scheduled: bool) -> Run:
+    if first_stage != "ingest":  # A delivery that lands in mid-run waits for the next run.
+        return open_run(lake, name, replace(settings, sources={}) if settings.landing else settings)
+    run = open_run(lake, name, delivered(lake, settings, scheduled), scheduled)
+    if (
+        scheduled
+        and run.snapshot.name == lake.current()
+        and (lake.shards(run.snapshot.name) / SHARD_MANIFEST).is_file()
+    ):
+        raise NothingToDo(f"nothing is new since snapshot {run.snapshot.name}")
     return run
 
 
@@ -76,14 +93,18 @@ def _perform(run: Run, stage: Stage) -> None:
         (run.work / f"{later}.json").unlink(missing_ok=True)
     scratch = run.lake.scratch / stage.name
     _clear(run, scratch)
+    forget_failure(run, stage.name)
     try:
-        result = stage.work(run, scratch)
-    except (OagError, OSError, ModuleNotFoundError):
+        try:
+            result = stage.work(run, scratch)
+        finally:
+            _clear(run, scratch)
+    except ModuleNotFoundError:
         raise
     except Exception as error:
-        raise _failure(run, stage, error) from error
-    finally:
-        _clear(run, scratch)
+        failure = explained(run, stage.name, error)
+        record_failure(run, stage.name, failure)
+        raise failure from None
     seconds = time.monotonic() - started
     settings = getattr(run.settings, stage.name, None)
     content: Json = {
@@ -91,7 +112,7 @@ def _perform(run: Run, stage: Stage) -> None:
         "fingerprint": _fingerprint(run, stage),
         "version": version("oag"),
         "settings": vars(settings) if settings else {},
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "finished": now(),
         "seconds": round(seconds, 1),
     }
     write_manifest(manifest, content | {"result": result})
@@ -104,13 +125,3 @@ def _clear(run: Run, scratch: Location) -> None:
     run.lake.confirm()
     for folder in {scratch, on_disk(scratch)}:
         remove_tree(folder)
-
-
-def _failure(run: Run, stage: Stage, error: Exception) -> OagError:
-    """A JVM's trace runs to hundreds of lines, so it goes to a file, and its deepest cause to the terminal."""
-    log = run.work / f"{stage.name}.error.log"
-    replace_text(log, without_emails("".join(traceback.format_exception(error))))
-    causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
-    cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
-    advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
-    return OagError(f"{stage.name} failed: {without_emails(cause)[:300]}{advice} (see {log})")

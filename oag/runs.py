@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
@@ -10,9 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graph.errors import InputError
+from graph.errors import InputError, NothingToDo
 from graph.lake import Json, Lake, Snapshot, read_manifest, write_manifest
 from graph.locations import Location, locate, matching
+from graph.rollback import withdrawn_since
+from oag.landing import newest_deliveries
+from oag.reservations import respect_reservation
 from oag.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 RUN = "run.json"
 BUILD_CODE = ("etl", "graph/schema.py")
+INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
 
 
 def digest(*parts: object) -> str:
@@ -33,6 +37,10 @@ def code_version(*places: str) -> str:
     root = Path(__file__).parents[1]
     files = [file for place in places for file in (root / place, *sorted((root / place).rglob("*")))]
     return digest([sha256(file.read_bytes()).hexdigest() for file in files if file.suffix in (".py", ".json")])
+
+
+def parsed_folder(lake: Lake, source: str, stamps: object) -> Location:
+    return lake.parsed / f"{source}-{digest(stamps, code_version(*INGEST_CODE))}"
 
 
 @dataclass(frozen=True)
@@ -51,13 +59,30 @@ class Run:
         return self.lake.work(self.snapshot.name)
 
 
-def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
-    """The run that the settings' sources call for. Without sources, the named or else the latest run is continued."""
+def delivered(lake: Lake, settings: Settings, scheduled: bool = False) -> Settings:
+    """With the landing folder's newest delivery of each source that the settings do not name."""
+    if settings.landing is None:
+        return settings
+    from etl.sources.catalogue import SOURCES
+
+    before = (read_manifest(lake.work(current) / RUN) if (current := lake.current()) else None) or {"sources": {}}
+    in_use = [path for paths in before["sources"].values() for path in paths]
+    sources = newest_deliveries(settings.landing, SOURCES, settings.deliveries, in_use) | settings.sources
+    if not sources:
+        raise (NothingToDo if scheduled else InputError)(f"{settings.landing} holds no complete delivery")
+    return replace(settings, sources=sources)
+
+
+def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool = False) -> Run:
+    """The run that the settings' sources call for. Without sources, the named or else the latest run is continued.
+
+    A scheduled run does not build the same dumps again just because oag was upgraded.
+    """
     sources, file = settings.sources, settings.corrections
     if not sources:
         if name and lake.snapshot(name).manifest and not file:
-            return published_run(lake, lake.snapshot(name), settings)
-        name = name or _unfinished(lake) or lake.current()
+            return _standing_run(lake, lake.snapshot(name), settings, scheduled)
+        name = name or unfinished(lake) or lake.current()
         if recorded := name and read_manifest(lake.work(name) / RUN):
             sources = {source: list(map(locate, paths)) for source, paths in recorded["sources"].items()}
             file = file or (recorded["corrections"] and locate(recorded["corrections"]))
@@ -72,17 +97,18 @@ def open_run(lake: Lake, name: str | None, settings: Settings) -> Run:
     dumps = find_dumps(sources)
     current = _current(lake)
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
-    corrections = in_force(file, named or current)
+    corrections = in_force(file, named or current, () if named else withdrawn_since(lake))
     lines = sorted((one.action, one.kind, str(one.left), str(one.right)) for one in corrections)
     inputs = digest([(dump.source, dump.stamps) for dump in dumps], lines, asdict(settings.merge))
+    respect_reservation(lake, inputs)
     if named:
         if (named.manifest or {})["inputs"] != inputs:
             raise InputError(f"snapshot {name} is published, from other dumps or settings: choose another --snapshot")
-        return published_run(lake, named, settings)
+        return _standing_run(lake, named, settings, scheduled)
     if name is None:
-        if same := _built_before(lake, inputs):
-            return published_run(lake, same, settings)
-        name = _unfinished(lake, inputs) or _new_name(lake)
+        if same := _built_before(lake, inputs, scheduled):
+            return _standing_run(lake, same, settings, scheduled)
+        name = unfinished(lake, inputs) or _new_name(lake)
     run = Run(lake, lake.snapshot(name), settings, current, dumps, corrections, inputs)
     begun = {"snapshot": name, "sources": sources, "corrections": file, "parent": lake.current(), "inputs": inputs}
     write_manifest(run.work / RUN, begun)
@@ -93,6 +119,15 @@ def published_run(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
     manifest: Json = snapshot.manifest or {}
     parent = lake.snapshot(manifest["parent"]) if manifest["parent"] else None
     return Run(lake, snapshot, settings, parent, inputs=manifest["inputs"])
+
+
+def _standing_run(lake: Lake, snapshot: Snapshot, settings: Settings, scheduled: bool) -> Run:
+    if lake.is_withdrawn(snapshot.name):
+        raise (NothingToDo if scheduled else InputError)(
+            f"these dumps gave snapshot {snapshot.name}, which was rolled back: bring other dumps or corrections, "
+            f"build them again under a new --snapshot, or restore it with `oag rollback {snapshot.name}`"
+        )
+    return published_run(lake, lake.published(snapshot.name), settings)
 
 
 def _current(lake: Lake) -> Snapshot | None:
@@ -106,17 +141,19 @@ def _current(lake: Lake) -> Snapshot | None:
     return None
 
 
-def _built_before(lake: Lake, inputs: str) -> Snapshot | None:
-    """The current snapshot, or one that was about to become current, if building again would give the same."""
-    for snapshot in lake.history():
+def _built_before(lake: Lake, inputs: str, with_any_code: bool) -> Snapshot | None:
+    """The current snapshot, or else one that was built on it, if building again would give the same."""
+    withdrawn = withdrawn_since(lake)
+    for snapshot in sorted(lake.history(), key=lambda one: one.name != lake.current()):
         manifest: Json = snapshot.manifest or {}
-        is_latest = lake.current() in (snapshot.name, manifest["parent"])
-        if is_latest and (manifest["inputs"], manifest["code"]) == (inputs, code_version(*BUILD_CODE)):
+        is_latest = lake.current() in (snapshot.name, manifest["parent"]) or snapshot in withdrawn
+        is_alike = manifest["inputs"] == inputs and (with_any_code or manifest["code"] == code_version(*BUILD_CODE))
+        if is_latest and is_alike:
             return snapshot
     return None
 
 
-def _unfinished(lake: Lake, inputs: str | None = None) -> str | None:
+def unfinished(lake: Lake, inputs: str | None = None) -> str | None:
     """The run last begun on the current snapshot, and from `inputs` if they are given, that has not published."""
     for path in sorted(matching(lake.root / "work", f"*/{RUN}"), key=lambda path: -path.stat().st_mtime_ns):
         recorded = read_manifest(path) or {}

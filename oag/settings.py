@@ -14,17 +14,20 @@ from etl.sources.settings import IngestSettings
 from graph.errors import InputError
 from graph.locations import Location, locate
 from graph.settings import BenchmarkSettings, PublishSettings, ShardSettings, SparkSettings
+from oag.landing import DeliverySettings
 from quality.settings import CheckSettings
-from training.settings import PretrainSettings
+from training.settings import PretrainSettings, RetrainSettings
 
 SECTIONS: dict[str, Any] = {
     "spark": SparkSettings,
+    "deliveries": DeliverySettings,
     "ingest": IngestSettings,
     "merge": MergeSettings,
     "check": CheckSettings,
     "publish": PublishSettings,
     "shards": ShardSettings,
     "pretrain": PretrainSettings,
+    "retrain": RetrainSettings,
     "benchmarks": BenchmarkSettings,
 }
 TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items() for one in fields(kind)}
@@ -33,15 +36,18 @@ TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items()
 @dataclass(frozen=True)
 class Settings:
     spark: SparkSettings
+    deliveries: DeliverySettings
     ingest: IngestSettings
     merge: MergeSettings
     check: CheckSettings
     publish: PublishSettings
     shards: ShardSettings
     pretrain: PretrainSettings
+    retrain: RetrainSettings
     benchmarks: BenchmarkSettings
     sources: dict[str, list[Location]] = field(default_factory=dict)
     corrections: Location | None = None
+    landing: Location | None = None
 
 
 def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -> Settings:
@@ -50,6 +56,7 @@ def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -
     base = file.absolute().parent if file else Path.cwd()
     sources = _checked(content.pop("sources", {}), dict[str, str | list[str]], f"{file}: sources")
     corrections = _checked(content.pop("corrections", None), str | None, f"{file}: corrections")
+    landing = _checked(content.pop("landing", None), str | None, f"{file}: landing")
     given = []
     for section, values in content.items():
         named = (
@@ -77,6 +84,7 @@ def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -
             for source, paths in sources.items()
         },
         corrections=_from(base, corrections) if corrections else None,
+        landing=_from(base, landing) if landing else None,
     )
 
 

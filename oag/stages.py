@@ -5,19 +5,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graph.errors import InputError
-from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, replace_text, write_manifest
+from graph.inventory import write_inventory
+from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import note, step
-from graph.transfers import on_disk
-from oag.runs import BUILD_CODE, Run, code_version, digest
+from oag.failures import accepted
+from oag.retraining import recipe, retrain
+from oag.runs import BUILD_CODE, Run, code_version, parsed_folder
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from etl.sources.dumps import Dump
-
-INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def _spark(run: Run) -> "SparkSession":
 
 
 def _parsed(run: Run, dump: "Dump") -> Location:
-    return run.lake.parsed / f"{dump.source}-{digest(dump.stamps, code_version(*INGEST_CODE))}"
+    return parsed_folder(run.lake, dump.source, dump.stamps)
 
 
 def _ingest(run: Run, scratch: Location) -> Json:
@@ -129,11 +128,26 @@ def _counted(rows: dict[str, int], *names: str) -> str:
 
 
 def _check(run: Run, scratch: Location) -> Json:
+    from etl.sources.catalogue import SOURCES
     from quality.stage import check
 
-    built = {stage: result_of(run, stage) for stage in ("ingest", "link", "merge")}
+    done = {stage: read_manifest(run.work / f"{stage}.json") or {} for stage in ("ingest", "link", "merge")}
+    built = {stage: one["result"] for stage, one in done.items()}
+    built["seconds"] = {stage: one["seconds"] for stage, one in done.items()}
+    built["paper_formats"] = {dump.source: list(SOURCES[dump.source].papers) for dump in run.dumps}
+    records = {dump.source: _parsed(run, dump) / "records" for dump in run.dumps}
     with step("validating with Great Expectations"):
-        return check(run.snapshot, run.parent, built, run.settings.check, scratch)
+        return check(run.snapshot, run.parent, built, run.settings.check, scratch, records, _accepted(run))
+
+
+def _accepted(run: Run) -> Json:
+    return accepted(run.lake, run.snapshot.name, run.inputs, run.parent.name if run.parent else None)
+
+
+def _checked(result: Json) -> str:
+    if waived := result.get("accepted"):
+        return f"{result['expectations'] - len(waived)} expectations hold; accepted: {', '.join(waived)}"
+    return f"all {result['expectations']} expectations hold"
 
 
 def _table_files(run: Run) -> object:
@@ -162,40 +176,9 @@ def _shards(run: Run, scratch: Location) -> Json:
     with step(f"cutting ego networks of the authors with {run.settings.shards.min_papers} papers or more"):
         result = write_shards(_spark(run), run.snapshot, folder, run.settings.shards, scratch)
     result |= {"snapshot": run.snapshot.name, "settings": asdict(run.settings.shards)}
+    write_inventory(folder)
     write_manifest(folder / SHARD_MANIFEST, result)
     return result
-
-
-def _pretrain(run: Run, scratch: Location) -> Json:
-    shards = run.lake.shards(run.snapshot.name)
-    cut = read_manifest(shards / SHARD_MANIFEST)
-    if cut is None:
-        raise InputError(f"snapshot {run.snapshot.name} has no shards: run `oag stage shards` first")
-    if not cut["rows"]["train"]:
-        return {"skipped": f"no training paper has an author with {cut['settings']['min_papers']} papers"}
-
-    from training.pretrain import pretrain
-
-    name = f"{run.snapshot.name[:90]}-{digest(_pretraining(run))[:8]}"
-    folder = run.lake.model(name)
-    if read_manifest(folder / MANIFEST) is None:
-        origin = {
-            "model": name,
-            "shards": cut,
-            "settings": asdict(run.settings.pretrain),
-            "code": code_version("training"),
-        }
-        trained = pretrain(shards, folder, run.settings.pretrain, on_disk(scratch))
-        write_manifest(folder / MANIFEST, origin | trained)
-    if run.lake.current() == run.snapshot.name:
-        run.lake.confirm()
-        replace_text(run.lake.model_pointer, f"{name}\n")
-    return read_manifest(folder / MANIFEST) or {}
-
-
-def _pretraining(run: Run) -> object:
-    cut = read_manifest(run.lake.shards(run.snapshot.name) / SHARD_MANIFEST)
-    return cut, asdict(run.settings.pretrain), code_version("training")
 
 
 def _pretrained(result: Json) -> str:
@@ -236,9 +219,9 @@ STAGES = {
         ),
         Stage(
             "check", "merge", _check,
-            lambda run: (asdict(run.settings.check), _table_files(run), code_version("quality")),
+            lambda run: (asdict(run.settings.check), _table_files(run), _accepted(run), code_version("quality")),
             lambda run, _: run.snapshot.report.is_file(),
-            lambda result: f"all {result['expectations']} expectations hold",
+            _checked,
         ),
         Stage("publish", "check", _publish, lambda run: None, lambda run, _: False, lambda result: result["database"]),
         Stage(
@@ -248,7 +231,8 @@ STAGES = {
             lambda result: f"{_counted(result['rows'])} papers",
         ),
         Stage(
-            "pretrain", "publish", _pretrain, _pretraining,
+            "pretrain", "publish", retrain,
+            lambda run: (recipe(run), asdict(run.settings.retrain)),
             lambda run, result: (run.lake.model(result["model"]) / MANIFEST).is_file(),
             _pretrained,
         ),

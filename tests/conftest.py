@@ -20,6 +20,17 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def upgraded(spark, tmp_path_factory):
+    """The folder of the first format's lake, with a second month built and trained on it."""
+    from tests.lakes import build
+    from tests.releases import SMALL, unpack_release
+
+    home = unpack_release(tmp_path_factory.mktemp("upgraded"))
+    build(home / "lake", home / "june", "--snapshot=june", *SMALL, until="benchmarks")
+    return home
+
+
+@pytest.fixture(scope="session")
 def scheduled(tmp_path_factory):
     """A lake that the three DAGs built, in real Airflow, from synthetic dumps."""
     from tests.dags.airflow_run import run_dags

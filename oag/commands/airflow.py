@@ -21,11 +21,13 @@ def run(args: argparse.Namespace) -> None:
 
     if not 0 < args.port < 2**16:
         raise InputError("--port must be from 1 to 65535")
-    lake, sources = Lake.at(args.lake), settings_of(args).sources
-    if not sources and not lake.current():
-        raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp, --source or --config")
+    lake, settings = Lake.at(args.lake), settings_of(args)
+    if not (settings.sources or settings.landing or lake.current()):
+        raise InputError("no dumps were given: name them with --landing, --mag, --aminer, --dblp, --source or --config")
     flags = [f"--source={source}={path}" for source, paths in source_paths(args).items() for path in paths]
     flags += [
-        f"--{name}={locate(path).absolute()}" for name in ("config", "corrections") if (path := getattr(args, name))
+        f"--{name}={locate(path).absolute()}"
+        for name in ("config", "corrections", "landing")
+        if (path := getattr(args, name))
     ]
     serve(lake, flags + [f"--set={setting}" for setting in args.set], args.port)

@@ -36,6 +36,8 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{source}", action="append", default=[], metavar="PATH", help=text)
     text = "a file or folder of any kind of source; may repeat"
     parser.add_argument("--source", action="append", default=[], metavar="KIND=PATH", help=text)
+    text = "a folder of SOURCE/DELIVERY, from which each source's newest complete delivery is taken"
+    parser.add_argument("--landing", metavar="DIR", help=text)
     parser.add_argument("--corrections", metavar="FILE", help="a CSV of decisions that later runs obey too")
     text = "a Spark cluster, such as spark://HOST:7077; short for --set spark.master=URL"
     parser.add_argument(
@@ -50,9 +52,10 @@ def settings_of(args: argparse.Namespace) -> "Settings":
 
     settings = load_settings(locate(args.config) if args.config else None, args.set)
     if "source" not in args:
-        return replace(settings, sources={}, corrections=None)
+        return replace(settings, sources={}, corrections=None, landing=None)
     corrections = locate(args.corrections).absolute() if args.corrections else settings.corrections
-    return replace(settings, sources=settings.sources | source_paths(args), corrections=corrections)
+    landing = locate(args.landing).absolute() if args.landing else settings.landing
+    return replace(settings, sources=settings.sources | source_paths(args), corrections=corrections, landing=landing)
 
 
 def source_paths(args: argparse.Namespace) -> dict[str, list[Location]]:

@@ -17,7 +17,9 @@ def register(commands: Commands) -> None:
     run.set_defaults(handler=lambda args: walk(args, STAGE_NAMES[: STAGE_NAMES.index(args.until) + 1]))
     stage = commands.add_parser("stage", help="run one stage, and print its snapshot's name")
     stage.add_argument("stage", choices=STAGE_NAMES, metavar="STAGE", help=", ".join(STAGE_NAMES))
-    stage.set_defaults(handler=lambda args: print(walk(args, [args.stage])))
+    text = "for a scheduler: exit 99 when there is nothing new, and hold the lake until the next stage"
+    stage.add_argument("--scheduled", action="store_true", help=text)
+    stage.set_defaults(handler=lambda args: print(walk(args, [args.stage], args.scheduled)))
     for parser in (run, stage):
         add_lake(parser)
         add_snapshot(parser, "the snapshot's name (default: today's date)")
@@ -26,10 +28,15 @@ def register(commands: Commands) -> None:
     add_lake(pretrain)
     add_snapshot(pretrain)
     add_settings(pretrain)
-    pretrain.set_defaults(handler=lambda args: walk(args, ["pretrain"]))
+    pretrain.set_defaults(handler=run_pretrain)
 
 
-def walk(args: argparse.Namespace, stages: Sequence[str]) -> str:
+def run_pretrain(args: argparse.Namespace) -> None:
+    args.set.insert(0, "retrain.min_change=0")  # Whoever asks by hand wants a model, however little has changed.
+    walk(args, ["pretrain"])
+
+
+def walk(args: argparse.Namespace, stages: Sequence[str], scheduled: bool = False) -> str:
     from oag.pipeline import run_stages
 
-    return run_stages(Lake.at(args.lake), args.snapshot, settings_of(args), stages).snapshot.name
+    return run_stages(Lake.at(args.lake), args.snapshot, settings_of(args), stages, scheduled).snapshot.name

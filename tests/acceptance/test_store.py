@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,8 @@ from graph.settings import PublishSettings
 from graph.transfers import fetched, staged
 from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
 from tests.graph.lease_cases import *  # noqa: F403
-from tests.lakes import cli, paper_ids, query
+from tests.lakes import cli, paper_ids, query, source_flags
+from tests.releases import unpack_release
 
 pytestmark = pytest.mark.acceptance
 SOURCES = ("mag", "aminer", "dblp")
@@ -183,6 +185,29 @@ def test_a_writer_that_lost_its_lease_cannot_publish(root, local_lake):
         with pytest.raises(OagError, match="was lost"):
             publish(lake, snapshot, None, {}, PublishSettings())
     assert (lake.current(), snapshot.manifest) == (None, None)
+
+
+def test_rollback_verify_and_gc_in_the_store(root, tmp_path):
+    home = unpack_release(tmp_path)
+    done = command("run", "--until=publish", f"--lake={home / 'lake'}", "--snapshot=june", *source_flags(home / "june"))
+    assert done.returncode == 0, done.stderr
+    with staged(root) as local:
+        shutil.copytree(home / "lake", local, dirs_exist_ok=True)
+    lake, june = Lake.at(root), paper_ids(root)
+    assert cli("verify", "--all", "--lake", root).status == 0
+    with Lake.at(root).writing("build"):
+        assert f"build: process {os.getpid()} " in cli("status", "--lake", root).out
+        assert f"being written by process {os.getpid()} " in command("rollback", f"--lake={root}").stderr
+    assert cli("diff", "--lake", root).out == cli("diff", "--lake", home / "lake").out
+    assert cli("rollback", "--lake", root).out == "may\n"
+    assert paper_ids(root) == paper_ids(home / "lake", "may") != june
+    assert cli("rollback", "june", "--lake", root).status == 0
+    assert paper_ids(root) == june
+    replace_text(lake.snapshot("june").corrections, "changed")
+    assert "corrections.csv has changed" in cli("verify", "--lake", root).out
+    assert cli("rollback", "--lake", root).status == cli("gc", "--lake", root).status == 0
+    assert (lake.snapshot("june").is_collected, lake.snapshot("june").table_files) == (True, [])
+    assert cli("verify", "--lake", root).status == 0
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Run the DAGs in an Airflow of their own, in another process."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -24,11 +25,42 @@ def states(run):
 seen = {dag.dag_id: states(dag.test()) for dag in (oag_dags.build, oag_dags.pretrain, oag_dags.benchmarks)}
 with create_session() as session:
     seen["events"] = {event.asset.name: event.extra for event in session.query(AssetEvent)}
+seen["nothing_new"] = states(oag_dags.build.test())
 os.environ["OAG_FLAGS"] = "--mag=no-such-folder"
 seen["bad_input"] = states(oag_dags.build.test())
+os.environ["OAG_LAUNCHER"] = "site_hooks.elsewhere"
+seen["elsewhere"] = oag_dags.launch("link", "may")
+seen["tasks"] = {
+    one.task_id: [one.queue, one.retries, one.execution_timeout.days, dag.max_active_runs]
+    for dag in (oag_dags.build, oag_dags.pretrain) for one in dag.tasks
+}
+seen["alarms"] = open("alarms.txt").read()
 with open(sys.argv[1], "w") as file:
     json.dump(seen, file)
 """
+
+HOOKS = """
+from subprocess import CompletedProcess
+
+from airflow.sdk import BaseNotifier
+
+class ToFile(BaseNotifier):
+    def notify(self, context):
+        with open({file!r}, "a") as file:
+            print(context["ti"].task_id, context["exception"], file=file)
+
+alarm = ToFile()
+
+def elsewhere(stage, arguments):
+    return CompletedProcess(arguments, 0, "|".join([stage, *arguments[:3], arguments[-1]]), "")
+"""
+
+
+def site_hooks(folder):
+    """Write what a site would, and return the variables that lead Airflow to its notifier."""
+    (folder / "site_hooks.py").write_text(HOOKS.format(file=str(folder / "alarms.txt")))
+    path = os.pathsep.join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))
+    return {"PYTHONPATH": path, "OAG_NOTIFIER": "site_hooks.alarm"}
 
 
 class Scheduled(NamedTuple):
@@ -42,7 +74,7 @@ class Scheduled(NamedTuple):
 def run_dags(folder):
     records = write_dumps(folder / "dumps", works=800, seed=7)
     flags = [*source_flags(folder / "dumps"), "--set=pretrain.steps=100", "--set=shards.rows=200"]
-    variables = environment(Lake.at(folder / "lake"), flags, port=0)
+    variables = environment(Lake.at(folder / "lake"), flags, port=0) | site_hooks(folder)
     for command in ([*AIRFLOW, "db", "migrate"], [sys.executable, "-P", "-c", SCRIPT, folder / "seen.json"]):
         subprocess.run(command, env=variables, check=True, cwd=folder)
     return Scheduled(folder / "lake", folder / "dumps", flags, records, json.loads((folder / "seen.json").read_text()))

@@ -19,3 +19,24 @@ def test_the_assets_name_the_snapshot(scheduled):
 def test_bad_input_fails_its_task_without_a_retry_and_starts_nothing(scheduled):
     states = scheduled.seen["bad_input"]
     assert (states["dag"], states["ingest"], states["publish"]) == ("failed", "failed", "upstream_failed")
+
+
+def test_the_notifier_hears_the_reason_and_nothing_else(scheduled):
+    (alarm,) = scheduled.seen["alarms"].splitlines()
+    assert alarm.startswith("ingest ")
+    assert "no-such-folder: no such file or folder" in alarm
+
+
+def test_with_nothing_new_the_build_ends_without_work(scheduled):
+    states = dict(scheduled.seen["nothing_new"])
+    assert (states.pop("dag"), set(states.values())) == ("success", {"skipped"})
+
+
+def test_tasks_are_retried_and_timed_and_training_has_its_queue(scheduled):
+    tasks = dict(scheduled.seen["tasks"])
+    assert tasks.pop("pretrain") == ["gpu", 2, 14, 1]
+    assert list(tasks.values()) == [["default", 2, 2, 1]] * 6
+
+
+def test_the_launcher_can_be_replaced(scheduled):
+    assert scheduled.seen["elsewhere"] == "link|stage|link|--scheduled|may"

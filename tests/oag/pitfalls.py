@@ -79,6 +79,7 @@ def aminer_papers(month):
         paper("slip4", "Lamps for moth traps at night", "Ramstedt Helga, Bror Ekwall", 2012),
         paper("wed", "Dyeing wool with lichens", "Kaja Ilves, T. Mand", venue="Dyes"),
         paper("early", "Counting knots in fishing nets", "Urmas Part, Lea Org", 2009, "CoRR"),
+        paper("paired", "Jääteed kevadel", "Enn Laur"),
         paper("markup", "<script>alert(1)</script> =1+1"),
         *([paper("vanishing", "Here for one month", "Nils Borte")] if month == 1 else []),
     ]
@@ -122,6 +123,7 @@ def write_month(folder, month):
         (27, "Observation of a new boson in collisions", "", CONSORTIUM),
         (31, "Icing of wind turbine blades at sea", "", ["Odd Lien", "M. Sand"]),
         (32, "Cold climate engineering", "", []),
+        (33, "Ice roads in spring", "", ["Enn Laur"]),
     ]
     write_mag(
         folder / "mag",
@@ -133,5 +135,6 @@ def write_month(folder, month):
         ],
         PaperReferences="32\t31\n",
     )
+    write_aminer(folder / "mag" / "paper_linking_pairs.txt", [{"mid": 33, "aid": "paired"}])
     write_dblp(folder / "dblp" / "dblp.xml", dblp_records())
     write_aminer(folder / "aminer" / "a.txt", aminer_papers(month))

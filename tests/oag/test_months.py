@@ -6,6 +6,7 @@ import pytest
 
 from graph.lake import Lake
 from graph.schema import TABLES
+from oag.failures import accepted
 from tests.lakes import author_ids, build, cli, paper_ids, query
 from tests.oag.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
 
@@ -84,6 +85,10 @@ def test_a_cut_or_wrong_doi_joins_nothing(first):
 
 def test_a_doi_in_two_spellings_joins(first):
     assert (first.papers("aminer:spelt", "mag:20"), first.value("doi", "mag:20")) == (1, "10.1000/kelp_1")
+
+
+def test_an_official_linking_pair_joins_a_title_and_its_translation(first):
+    assert first.papers("aminer:paired", "mag:33") == 1
 
 
 def test_an_erratum_is_its_own_paper_and_names_the_other(first):
@@ -261,6 +266,18 @@ def test_a_mass_loss_is_refused_and_earlier_corrections_still_hold(home, second)
     refused = Lake.at(second.lake).snapshot("m3")
     assert (Lake.at(second.lake).current(), refused.manifest, refused.database.exists()) == ("m2", None, False)
     assert cli("stage", "publish", "--lake", second.lake).status == 2
-    assert cli("run", "--lake", second.lake, "--until=publish", "--set=check.max_loss=1").status == 0
+    assert "<h1>Refused: snapshot m3" in refused.report.read_text()
+    assert "loss.records.aminer: expected" in cli("status", "--lake", second.lake).out
+    assert cli("diff", "m2", "m3", "--lake", second.lake).status == 0
+
+    accept = ("--reason=<b>a trial</b>", "--lake", second.lake)
+    assert "the gates that failed are loss.records.aminer," in cli("accept", "links.mag", *accept).err
+    assert "still refused by loss.records, loss.papers" in cli("accept", "loss.records.aminer", *accept).err
+    outcome = cli("run", "--lake", second.lake, "--until=publish")
+    assert (outcome.status, "loss.records.aminer" in outcome.err) == (3, False)
+    assert accepted(Lake.at(second.lake), "m3", "other inputs", "m2") == {}
+    assert cli("run", "--lake", second.lake, "--until=publish", "--set=check.max_loss=0.85").status == 0
+    assert refused.manifest["check"]["accepted"]["loss.records.aminer"]["reason"] == "<b>a trial</b>"
+    assert "&lt;b&gt;a trial" in refused.report.read_text()
     third = Month(second.lake, "m3")
     assert third.author["dblp:orcid1#1"] == third.author["dblp:orcid2#1"] == second.author["dblp:orcid1#1"]

@@ -1,0 +1,98 @@
+"""`oag doctor`: whether this machine can run oag."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+from pathlib import Path
+
+from graph.errors import OagError
+from graph.lake import FORMAT, Lake
+from graph.locations import free_disk
+from graph.progress import size
+from oag.commands.options import Commands, add_settings, settings_of
+
+JAVAS = (17, 21)
+LEAST_DISK = 2**30
+PYTHON_MEMORY = 2**30
+PACKAGES = {
+    "querying": ("duckdb", "pyarrow"),
+    "build": ("pyspark", "great-expectations"),
+    "train": ("torch", "deepspeed", "transformers"),
+    "airflow": ("apache-airflow",),
+}
+Check = tuple[str, bool | None, str]
+"""What was looked at, whether it will do (None where it is optional and absent), and what was found."""
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("doctor", help="check Java, memory, disk, GPU and versions")
+    parser.add_argument("--lake", default=".", metavar="DIR", help="whose disk to check (default: this folder's)")
+    add_settings(parser)
+    parser.set_defaults(handler=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    memory, lake = settings_of(args).spark.memory, Lake.at(args.lake)
+    checks = [*_versions(), _java(), _memory(memory), *_disk(lake), _gpu()]
+    for name, passed, found in checks:
+        print(f"{'-' if passed is None else 'ok' if passed else 'PROBLEM':<9}{name:<10}{found}")
+    if failed := [name for name, passed, _ in checks if passed is False]:
+        raise OagError(f"put right: {', '.join(failed)}")
+
+
+def _versions() -> Iterator[Check]:
+    yield "oag", True, f"{version('oag')}, for lakes up to format {FORMAT}, on Python {platform.python_version()}"
+    for extra, packages in PACKAGES.items():
+        try:
+            yield extra, True, ", ".join(f"{name} {version(name)}" for name in packages)
+        except PackageNotFoundError as absent:
+            yield extra, None, f"{absent.name} is not installed: it comes with the extra `{extra}`"
+
+
+def _java() -> Check:
+    program = Path(home, "bin", "java") if (home := os.environ.get("JAVA_HOME")) else "java"
+    unfit = False if find_spec("pyspark") else None
+    try:
+        printed = subprocess.run([program, "-version"], capture_output=True, text=True, timeout=60).stderr
+    except (OSError, subprocess.TimeoutExpired):
+        return "Java", unfit, f"{program} does not start: install Java 17 or 21"
+    found = re.search(r'version "((\d+)[^"]*)"', printed)
+    if found and int(found[2]) in JAVAS:
+        return "Java", True, found[1]
+    return "Java", unfit, f"{found[1] if found else 'an unknown version'}, and Spark needs 17 or 21"
+
+
+def _memory(heap: str) -> Check:
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):  # A container's limit, which is the word `max` where there is none.
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    needed = int(heap[:-1]) * 2 ** {"m": 20, "g": 30, "t": 40}[heap[-1]] + PYTHON_MEMORY
+    found = f"{size(total)} and {os.cpu_count()} cores; spark.memory={heap} needs at least {size(needed)}"
+    return "memory", total >= needed, found
+
+
+def _disk(lake: Lake) -> Iterator[Check]:
+    if (free := free_disk(lake.root)) is not None:
+        yield "disk", free >= LEAST_DISK, f"{size(free)} free at {lake.root}; `oag plan` says what a run needs"
+    if lake.current():
+        try:
+            yield "lake", True, f"snapshot {lake.published().name} is current"
+        except OagError as error:
+            yield "lake", False, str(error)
+
+
+def _gpu() -> Check:
+    if find_spec("torch") is None:
+        return "GPU", None, "not looked for, since torch is not installed"
+    import torch
+
+    cards = [torch.cuda.get_device_properties(at) for at in range(torch.cuda.device_count())]
+    if cards:
+        return "GPU", True, ", ".join(f"{card.name} with {size(card.total_memory)}" for card in cards)
+    return "GPU", None, f"none that torch {torch.__version__} can use, so training runs on the CPU"

@@ -1,0 +1,111 @@
+"""`oag accept`, `oag rollback`, `oag verify` and `oag gc`."""
+
+import argparse
+from contextlib import ExitStack
+
+from graph.errors import InputError, OagError
+from graph.lake import WRITERS, Lake
+from graph.locations import name_in
+from graph.models import current_model
+from graph.progress import note, size, step
+from graph.rollback import roll_back
+from oag.commands.options import Commands, add_lake, add_snapshot
+from oag.reservations import respect_reservation
+
+FAULTS_SHOWN = 10
+
+
+def register(commands: Commands) -> None:
+    accept = commands.add_parser("accept", help="let a refused snapshot pass a named gate, for a reason that is kept")
+    accept.add_argument("gates", nargs="+", metavar="GATE", help="as the refusal names it, such as loss.records.mag")
+    accept.add_argument("--reason", required=True, metavar="TEXT")
+    add_snapshot(accept, "the refused snapshot (default: the last one begun)")
+    accept.set_defaults(handler=run_accept)
+    rollback = commands.add_parser("rollback", help="make an earlier snapshot current again, with its model")
+    rollback.add_argument("name", nargs="?", metavar="NAME", help="any kept snapshot (default: the current's parent)")
+    add_snapshot(rollback, "the same as NAME")
+    rollback.add_argument("--reason", default="", metavar="TEXT", help="kept, and shown by `oag status`")
+    rollback.set_defaults(handler=run_rollback)
+    verify = commands.add_parser("verify", help="check a snapshot and what was made from it against their manifests")
+    which = verify.add_mutually_exclusive_group()
+    which.add_argument("--snapshot", metavar="NAME", help="a published snapshot (default: the current)")
+    which.add_argument("--all", action="store_true", help="every kept snapshot")
+    verify.set_defaults(handler=run_verify)
+    gc = commands.add_parser("gc", help="remove old snapshots, and what only they need")
+    gc.add_argument("--keep", type=int, default=3, metavar="N", help="the last N snapshots stay (default: 3)")
+    gc.add_argument("--dry-run", action="store_true", help="list what would go, and remove nothing")
+    gc.set_defaults(handler=run_gc)
+    for parser in (accept, rollback, verify, gc):
+        add_lake(parser)
+
+
+def run_accept(args: argparse.Namespace) -> None:
+    from oag.failures import accept
+
+    if not args.reason.strip():
+        raise InputError("--reason is empty: say why this failure is no fault")
+    lake = Lake.at(args.lake)
+    with lake.writing("build"):
+        name, left = accept(lake, args.snapshot, [gate.strip(" ,").lower() for gate in args.gates], args.reason.strip())
+    then = f"It is still refused by {', '.join(left)}" if left else "Run the build again"
+    note(f"Accepted for snapshot {name}. {then}.")
+
+
+def run_rollback(args: argparse.Namespace) -> None:
+    if args.name and args.snapshot and args.name != args.snapshot:
+        raise InputError("name one snapshot to go back to")
+    lake = Lake.at(args.lake)
+    with lake.writing("build"):
+        respect_reservation(lake)
+        left = lake.published()
+        target = roll_back(lake, args.name or args.snapshot, args.reason.strip())
+    model = current_model(lake)
+    note(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
+    before, now = (
+        {line for line in one.corrections.read_text(encoding="utf-8").splitlines() if line.startswith("remove,")}
+        for one in (left, target)
+    )
+    if shown := len(before - now):
+        note(f"It shows what {shown} later takedown{'s' * (shown > 1)} removed, until the next build: run that soon.")
+    print(target.name)
+
+
+def run_verify(args: argparse.Namespace) -> None:
+    from graph.verify import verify
+
+    lake, damaged = Lake.at(args.lake), 0
+    named = lake.published(args.snapshot)
+    for snapshot in [one for one in lake.history() if not one.is_collected] if args.all else [named]:
+        with step(f"reading snapshot {snapshot.name} and what was made from it"):
+            for finding in verify(lake, snapshot):
+                faults = finding.faults
+                print(f"{'DAMAGED' if faults else 'whole':<8}{name_in(lake.root, finding.folder)}, by {finding.method}")
+                for fault in faults[:FAULTS_SHOWN]:
+                    print(f"        {fault}")
+                if len(faults) > FAULTS_SHOWN:
+                    print(f"        and {len(faults) - FAULTS_SHOWN:,} more")
+                damaged += bool(faults)
+    if damaged:
+        raise OagError(f"{damaged} folder{'s are' if damaged > 1 else ' is'} damaged: restore a backup, or roll back")
+
+
+def run_gc(args: argparse.Namespace) -> None:
+    from oag.gc import garbage, needed_snapshots
+
+    if args.keep < 1:
+        raise InputError("--keep must be at least 1")
+    lake, freed = Lake.at(args.lake), 0
+    with ExitStack() as stack:
+        if not args.dry_run:
+            for scope in WRITERS:
+                stack.enter_context(lake.writing(scope))
+            respect_reservation(lake)
+        for name, reason in needed_snapshots(lake, args.keep).items():
+            print(f"keep    snapshots/{name}: {reason}")
+        for one in list(garbage(lake, args.keep)):
+            freed += (taken := one.size)
+            print(f"remove  {name_in(lake.root, one.folder)}: {one.what}, {size(taken)}", flush=True)
+            if not args.dry_run:
+                lake.confirm()
+                one.remove()
+    note(f"This would free {size(freed)}. Nothing was removed." if args.dry_run else f"Freed {size(freed)}.")

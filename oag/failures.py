@@ -1,0 +1,67 @@
+"""Why a run stopped, and which of its gates' failures an operator has accepted."""
+
+import re
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+
+from etl.sources.emails import without_emails
+from graph.errors import GateRefusal, InputError, OagError
+from graph.lake import Json, Lake, now, read_manifest, user, write_manifest
+from graph.locations import replace_text
+from oag.runs import RUN, Run, unfinished
+
+FAILURE, ACCEPTED = "failure.json", "accepted.json"
+DISK_FULL = "No space left on device"
+
+
+def explained(run: Run, stage: str, error: Exception) -> OagError | OSError:
+    """A JVM's trace runs to hundreds of lines, so it goes to a file, and its deepest cause to the terminal."""
+    if DISK_FULL in str(error):
+        return OagError(f"{stage} failed: the disk is full; make room, as with `oag gc`, and run this again")
+    if isinstance(error, OagError | OSError):
+        return error
+    log = run.work / f"{stage}.error.log"
+    replace_text(log, without_emails("".join(traceback.format_exception(error))))
+    causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
+    cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
+    advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
+    return OagError(f"{stage} failed: {without_emails(cause)[:300]}{advice} (see {log})")
+
+
+def record_failure(run: Run, stage: str, error: Exception) -> None:
+    """For `oag status` and `oag accept`. The fault may be the very one that keeps this from being written."""
+    gates = error.gates if isinstance(error, GateRefusal) else ()
+    content = {"stage": stage, "inputs": run.inputs, "at": now(), "reason": str(error), "gates": gates}
+    with suppress(OSError):
+        write_manifest(run.work / FAILURE, content)
+
+
+def forget_failure(run: Run, stage: str) -> None:
+    failure = read_manifest(run.work / FAILURE)
+    if failure and (failure["stage"] == stage or failure["inputs"] != run.inputs or not run.snapshot.manifest):
+        (run.work / FAILURE).unlink()
+
+
+def accept(lake: Lake, name: str | None, gates: Sequence[str], reason: str) -> tuple[str, list[str]]:
+    """Returns the snapshot's name, and the failures of its gates that are still not accepted."""
+    name = name or unfinished(lake)
+    failure = read_manifest(lake.work(name) / FAILURE) if name else None
+    if not name or not failure or failure["stage"] != "check":
+        raise InputError(f"{f'snapshot {name}' if name else 'the last run'} was not refused: see `oag status`")
+    if unknown := [gate for gate in gates if gate not in failure["gates"]]:
+        known = f"the gates that failed are {', '.join(failure['gates'])}"
+        why = known if failure["gates"] else "its tables are unsound, and that cannot be accepted"
+        raise InputError(f"snapshot {name} was not refused by {unknown[0]}: {why}")
+    begun = read_manifest(lake.work(name) / RUN) or {}
+    waived = accepted(lake, name, failure["inputs"], begun["parent"])
+    waived |= {gate: {"reason": reason, "by": user(), "at": now()} for gate in gates}
+    content = {"inputs": failure["inputs"], "parent": begun["parent"], "gates": waived}
+    write_manifest(lake.work(name) / ACCEPTED, content)
+    return name, [gate for gate in failure["gates"] if gate not in waived]
+
+
+def accepted(lake: Lake, name: str, inputs: str, parent: str | None) -> Json:
+    """An acceptance holds only for the dumps and the parent that the operator saw."""
+    stored = read_manifest(lake.work(name) / ACCEPTED)
+    return dict(stored["gates"]) if stored and (stored["inputs"], stored["parent"]) == (inputs, parent) else {}

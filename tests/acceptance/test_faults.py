@@ -1,0 +1,137 @@
+"""A second month is killed, starved of disk and raced. What is published stays whole, and the same command recovers."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from random import Random
+from typing import NamedTuple
+
+import pytest
+
+from graph.lake import Lake
+from graph.models import current_model
+from graph.schema import TABLES
+from oag.commands.run import STAGE_NAMES
+from tests.graph.shard_filter import written
+from tests.lakes import cli, query, source_flags
+from tests.releases import SMALL, unpack_release
+
+pytestmark = pytest.mark.acceptance
+KILLS = dict(zip(STAGE_NAMES, (2, 3, 3, 2, 4, 2, 2, 2), strict=True))
+
+
+class Unbroken(NamedTuple):
+    home: object
+    """It holds `lake`, and a copy of that from before each stage."""
+    seconds: dict
+
+
+def arguments(home, lake, until):
+    return ["run", f"--lake={lake}", "--snapshot=june", f"--until={until}", *source_flags(home / "june"), *SMALL]
+
+
+def started(home, lake, until):
+    command = [sys.executable, "-m", "oag.cli", *arguments(home, lake, until)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def reach(process, stage):
+    assert any(line.endswith(f"] {stage}\n") for line in process.stderr)
+
+
+def tables(lake):
+    return {table: query(lake, f"FROM {table} ORDER BY ALL") for table in TABLES}
+
+
+@pytest.fixture(scope="module")
+def unbroken(spark, tmp_path_factory):
+    home, seconds = unpack_release(tmp_path_factory.mktemp("unbroken")), {}
+    for stage in STAGE_NAMES:
+        shutil.copytree(home / "lake", home / stage)
+        with started(home, home / "lake", stage) as process:
+            reach(process, stage)
+            begun = time.monotonic()
+            assert any("done in" in line for line in process.stderr)
+            seconds[stage] = time.monotonic() - begun
+            assert process.wait() == 0
+    return Unbroken(home, seconds)
+
+
+def assert_whole(lake, unbroken):
+    outcome = cli("verify", "--all", "--lake", lake)
+    assert outcome.status == 0, outcome.out
+    assert tables(lake) == tables(unbroken.home / ("ingest" if Lake.at(lake).current() == "may" else "lake"))
+
+
+def assert_recovers(lake, unbroken, until):
+    outcome = cli(*arguments(unbroken.home, lake, until))
+    assert outcome.status == 0, outcome.err
+    assert_whole(lake, unbroken)
+    assert (Lake.at(lake).current(), written(lake)) == ("june", written(unbroken.home / "lake"))
+    if until in ("pretrain", "benchmarks"):
+        ours, theirs = (current_model(Lake.at(one)) for one in (lake, unbroken.home / "lake"))
+        assert (ours["model"], ours["validation_loss"]) == (theirs["model"], pytest.approx(theirs["validation_loss"]))
+
+
+@pytest.mark.parametrize(("stage", "point"), [(stage, point) for stage in KILLS for point in range(KILLS[stage])])
+def test_a_run_that_is_killed(unbroken, tmp_path, stage, point):
+    """Every other time the children live on, as when the kernel kills one process for its memory."""
+    delay = unbroken.seconds[stage] * (point + Random(f"{stage} {point}").random()) / KILLS[stage]
+    lake, until = tmp_path / "lake", max(stage, "shards", key=STAGE_NAMES.index)
+    while True:
+        shutil.rmtree(lake, ignore_errors=True)
+        shutil.copytree(unbroken.home / stage, lake)
+        with started(unbroken.home, lake, until) as process:
+            reach(process, stage)
+            time.sleep(delay)
+            (os.killpg if point % 2 else os.kill)(process.pid, signal.SIGKILL)
+        if not (lake / "work/june" / f"{stage}.json").exists():
+            break
+        delay *= 0.7  # This time the stage was quicker.
+    assert process.returncode == -signal.SIGKILL
+    assert_whole(lake, unbroken)
+    assert_recovers(lake, unbroken, until)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", tmp_path], capture_output=True).returncode:
+        pytest.skip("a small file system cannot be mounted")
+    yield tmp_path
+    subprocess.run(["umount", "-l", tmp_path], check=True)
+
+
+def test_a_disk_that_fills_in_each_stage(unbroken, small_disk):
+    lake, ballast = shutil.copytree(unbroken.home / "ingest", small_disk / "lake"), small_disk / "ballast"
+    for stage in STAGE_NAMES:
+        with started(unbroken.home, lake, stage) as process, ballast.open("wb", buffering=0) as file:
+            reach(process, stage)
+            if stage in ("link", "merge", "pretrain"):
+                time.sleep(unbroken.seconds[stage] / 2)
+            while process.poll() is None:  # Whatever the run frees is taken again.
+                try:
+                    file.write(bytes(2**24))
+                except OSError:
+                    time.sleep(0.005)
+            said = process.stderr.read()
+        assert (process.returncode in (1, 2), "Traceback" in said) == (True, False), said
+        assert "disk is full" in said.splitlines()[-1] or "free, and these dumps need" in said, said
+        assert_whole(lake, unbroken)
+        ballast.unlink()
+        assert cli(*arguments(unbroken.home, lake, stage)).status == 0
+    assert_recovers(lake, unbroken, "benchmarks")
+
+
+def test_two_writers_at_once(unbroken, tmp_path):
+    lake = shutil.copytree(unbroken.home / "merge", tmp_path / "lake")
+    with started(unbroken.home, lake, "publish") as one, started(unbroken.home, lake, "publish") as other:
+        while None in (one.poll(), other.poll()):
+            assert_whole(lake, unbroken)
+            time.sleep(3)
+        winner, loser = sorted((one, other), key=lambda process: process.returncode)
+        assert (winner.returncode, loser.returncode) == (0, 1)
+        assert f"being written by process {winner.pid} " in loser.stderr.read()
+    assert_recovers(lake, unbroken, "shards")

@@ -1,0 +1,62 @@
+"""What an earlier release stored opens, and can be built on."""
+
+import json
+
+import numpy as np
+import pytest
+
+import oag
+from graph.lake import Lake
+from graph.models import current_model, finished_models
+from tests.lakes import cli, paper_ids, query, source_flags
+from tests.releases import unpack_release
+
+PLACED = "SELECT source || ':' || source_id, paper_id, split FROM paper_sources JOIN papers USING (paper_id) ORDER BY 1"
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return unpack_release(tmp_path) / "lake"
+
+
+def answers(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+def test_the_first_format_gives_what_it_gave_then(lake):
+    then = answers(lake.parent)
+    assert {table: len(query(lake, f"FROM {table}")) for table in then["rows"]} == then["rows"]
+    assert list(map(list, query(lake, PLACED))) == then["papers"]
+    assert np.allclose(oag.load_model(lake).embed([then["paper"]])[0], then["vector"], atol=1e-4)
+
+
+def test_every_command_reads_the_first_format(lake, tmp_path):
+    for command in (["status"], ["gc"], ["explain", min(paper_ids(lake))], ["export", "--out", tmp_path / "out"]):
+        outcome = cli(*command, "--lake", lake)
+        assert outcome.status == 0, outcome.err
+    assert cli("verify", "--lake", lake).out.count("whole") == 4
+    next(lake.glob("snapshots/may/tables/papers/*.parquet")).unlink()
+    assert "tables/papers has " in cli("verify", "--lake", lake).out
+
+
+def test_a_month_built_on_it_keeps_its_ids_and_splits(upgraded):
+    now = set(query(upgraded / "lake", PLACED))
+    assert set(map(tuple, answers(upgraded)["papers"])) < now
+
+
+def test_its_model_is_continued_and_beaten(upgraded):
+    old, new = finished_models(lake := Lake.at(upgraded / "lake"))
+    assert new["continued_from"] == new["compared_with"] == old["model"]
+    assert new["nats_per_character"] < new["current_nats_per_character"]
+    assert (current_model(lake), new["snapshot"], new["shards"]["snapshot"]) == (new, "june", "june")
+    assert len({(lake.model(one["model"]) / "tokenizer.json").read_text() for one in (old, new)}) == 1
+
+
+@pytest.mark.parametrize("command", ["run", "status", "diff", "verify", "gc", "rollback", "pretrain", "sql 1"])
+def test_a_later_format_is_refused_and_left_alone(lake, command):
+    manifest = lake / "snapshots/may/manifest.json"
+    manifest.write_text(json.dumps({"format": 2}))
+    before = sorted(lake.rglob("*"))
+    outcome = cli(*command.split(), "--lake", lake, *(source_flags(lake.parent / "june") if command == "run" else ()))
+    assert (outcome.status, outcome.err.count("\n"), sorted(lake.rglob("*"))) == (2, 1, before)
+    assert "has format 2, and this oag reads up to 1: upgrade oag" in outcome.err
