@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+DISK_FULL = "the disk is full; make room, as with `oag gc`, and run this again"
+
 
 class OagError(Exception):
     """The work could not be done."""

@@ -44,11 +44,7 @@ class Lock:
                     self._file.seek(0)
                     raise OagError(f"{self._lake} is being written by {self._file.read() or 'another process'}")
             if self._is_held():
-                try:
-                    self.sign(None)
-                except OSError:
-                    self.__exit__()
-                    raise
+                self.sign(None)
                 return self
             self._file.close()
 
@@ -62,7 +58,8 @@ class Lock:
     def sign(self, run: str | None) -> None:
         """Tell other writers which run this is."""
         self._file.truncate(0)
-        os.write(self._file.fileno(), this_writer(run).encode())
+        with suppress(OSError):  # `oag gc` must be able to work on a full disk.
+            os.write(self._file.fileno(), this_writer(run).encode())
 
     def confirm(self) -> None:
         if not self._is_held():

@@ -21,6 +21,14 @@ def trained_on(model: Json) -> str:
     return str(model["shards"]["snapshot"])
 
 
+def model_for(lake: Lake, snapshot: str) -> Json | None:
+    """The last model that was promoted on the snapshot, or on the nearest one before it that has one."""
+    lineage = lake.lineage(snapshot)
+    fit = [one for one in [*finished_models(lake), current_model(lake)] if one and trained_on(one) in lineage]
+    promoted = [one for one in reversed(fit) if one.get("promoted", True)]
+    return min(promoted, key=lambda one: lineage.index(trained_on(one)), default=None)
+
+
 def promote(lake: Lake, name: str) -> None:
     lake.confirm()
     replace_text(lake.model_pointer, f"{name}\n")

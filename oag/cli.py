@@ -1,6 +1,7 @@
 """The `oag` command."""
 
 import argparse
+import errno
 import io
 import os
 import signal
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from graph.errors import OagError, needing_extras
+from graph.errors import DISK_FULL, OagError, needing_extras
 from graph.progress import note
 from oag.commands import airflow, bench, demo, doctor, explain, export, plan, run, sql, status, upkeep
 
@@ -48,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        note(f"oag: {error}")
+        note(f"oag: {DISK_FULL if error.errno == errno.ENOSPC else error}")
         return 2 if isinstance(error, PermissionError | NotADirectoryError) else 1
     except (KeyboardInterrupt, RuntimeError) as error:
         if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # As DuckDB passes on a Ctrl-C.

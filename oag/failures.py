@@ -1,25 +1,26 @@
 """Why a run stopped, and which of its gates' failures an operator has accepted."""
 
+import errno
+import os
 import re
 import traceback
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from etl.sources.emails import without_emails
-from graph.errors import GateRefusal, InputError, OagError
+from graph.errors import DISK_FULL, GateRefusal, InputError, NothingToDo, OagError
 from graph.lake import Json, Lake, now, read_manifest, user, write_manifest
-from graph.locations import replace_text
+from graph.locations import Location, free_disk, replace_text
 from oag.runs import RUN, Run, unfinished
 
 FAILURE, ACCEPTED = "failure.json", "accepted.json"
-DISK_FULL = "No space left on device"
 
 
 def explained(run: Run, stage: str, error: Exception) -> OagError | OSError:
     """A JVM's trace runs to hundreds of lines, so it goes to a file, and its deepest cause to the terminal."""
-    if DISK_FULL in str(error):
-        return OagError(f"{stage} failed: the disk is full; make room, as with `oag gc`, and run this again")
-    if isinstance(error, OagError | OSError):
+    if os.strerror(errno.ENOSPC) in str(error) or (free_disk(run.lake.root) == 0 and not isinstance(error, InputError)):
+        return OagError(f"{stage} failed: {DISK_FULL}")
+    if isinstance(error, OagError | OSError) and not isinstance(error, BrokenPipeError):
         return error
     log = run.work / f"{stage}.error.log"
     replace_text(log, without_emails("".join(traceback.format_exception(error))))
@@ -35,6 +36,23 @@ def record_failure(run: Run, stage: str, error: Exception) -> None:
     content = {"stage": stage, "inputs": run.inputs, "at": now(), "reason": str(error), "gates": gates}
     with suppress(OSError):
         write_manifest(run.work / FAILURE, content)
+
+
+def refused_dumps(lake: Lake) -> Location:
+    """Says why the last scheduled build's dumps were refused. Such a build leaves no run to say it in."""
+    return lake.root / "work" / FAILURE
+
+
+@contextmanager
+def recording_refused_dumps(lake: Lake) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        write_manifest(refused_dumps(lake), {"stage": "ingest", "at": now(), "reason": str(error)})
+        raise
+    except NothingToDo:
+        refused_dumps(lake).unlink(missing_ok=True)
+        raise
 
 
 def forget_failure(run: Run, stage: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from graph.lake import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
 from graph.locations import Location, matching, remove_tree
-from graph.models import current_model, finished_models, trained_on
+from graph.models import current_model, finished_models, model_for, trained_on
 from oag.runs import RUN, parsed_folder
 
 KEPT_OF_A_SNAPSHOT = (MANIFEST, "corrections.csv")
@@ -58,22 +58,24 @@ def garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
     begun = [read_manifest(file) or {} for file in matching(lake.root / "work", f"*/{RUN}")]
     building = {run["snapshot"] for run in begun if run["parent"] == lake.current()}
     building -= {one.name for one in lake.history()}
-    for snapshot in map(Snapshot, _folders(lake.root / "snapshots")):
-        if snapshot.manifest is None and snapshot.name not in building:
-            yield Garbage(snapshot.path, "a build that was never published")
-        elif snapshot.manifest and snapshot.name not in needed and _leftovers(snapshot):
-            yield Garbage(snapshot.path, "withdrawn" if lake.is_withdrawn(snapshot.name) else "old", snapshot)
     for part in ("shards", "benchmarks", "work"):
         for folder in _folders(lake.root / part):
             if folder.name not in {*needed, *building}:
                 yield Garbage(folder, "its snapshot is not kept")
     models = {one["model"] for one in finished_models(lake) if one == model or trained_on(one) in needed}
+    models |= {fallback["model"] for name in needed if (fallback := model_for(lake, name))}
     for folder in _folders(lake.root / "models"):
         if folder.name not in models:
             yield Garbage(folder, "its snapshot is not kept" if (folder / MANIFEST).is_file() else "unfinished")
     parsed = _parsed_in_use(lake, building)
     yield from (Garbage(folder, "of other dumps") for folder in _folders(lake.parsed) if folder not in parsed)
     yield from (Garbage(folder, "temporary") for folder in _folders(lake.scratch))
+    # Last, since removing one writes a file, and the disk may have been full.
+    for snapshot in sorted(map(Snapshot, _folders(lake.root / "snapshots")), key=lambda one: bool(one.manifest)):
+        if snapshot.manifest is None and snapshot.name not in building:
+            yield Garbage(snapshot.path, "a build that was never published")
+        elif snapshot.manifest and snapshot.name not in needed and _leftovers(snapshot):
+            yield Garbage(snapshot.path, "withdrawn" if lake.is_withdrawn(snapshot.name) else "old", snapshot)
 
 
 def _parsed_in_use(lake: Lake, building: set[str]) -> set[Location]:

@@ -85,11 +85,11 @@ def _delivery(place: Location, beside: Location | None, settings: DeliverySettin
         marked = max((one.stat().st_mtime_ns for one in filter(None, [*markers, beside])), default=None)
     except FileNotFoundError:
         return Delivery(place, time.time_ns(), "its files are still moving")
-    if not stats:
-        return Delivery(place, 0, "it is empty")
-    last = max(stats, key=lambda file: stats[file].st_mtime_ns)
     if unfinished := next((file for file in stats if UNFINISHED.fullmatch(file.name)), None):
         return Delivery(place, time.time_ns(), f"{unfinished.name} is still being copied")
+    if not (stats := {file: stat for file, stat in stats.items() if not file.name.startswith(".")}):
+        return Delivery(place, 0, "it is empty")
+    last = max(stats, key=lambda file: stats[file].st_mtime_ns)
     if marked is not None:
         is_late = stats[last].st_mtime_ns > marked
         return Delivery(place, marked, f"{last.name} is newer than the marker: touch that again" if is_late else None)

@@ -11,7 +11,7 @@ from graph.lake import SHARD_MANIFEST, Json, Lake, now, read_manifest, write_man
 from graph.locations import Location, remove_tree
 from graph.progress import duration, note
 from graph.transfers import on_disk
-from oag.failures import explained, forget_failure, record_failure
+from oag.failures import explained, forget_failure, record_failure, recording_refused_dumps, refused_dumps
 from oag.reservations import release, reserve
 from oag.runs import Run, delivered, digest, open_run, published_run
 from oag.settings import Settings
@@ -26,6 +26,8 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
     with ExitStack() as building, ExitStack() as ingesting:
         if stages[0] in BUILD:
             hold = building.enter_context(lake.writing("build"))
+            if scheduled and stages[0] == "ingest":
+                ingesting.enter_context(recording_refused_dumps(lake))
             ingesting.enter_context(undone_if_refused(lake))
             run = _opened(lake, name, settings, stages[0], scheduled)
             hold.sign(run.snapshot.name)
@@ -38,6 +40,7 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
                 ingesting.close()
             if stage.name in BUILD:
                 _perform(run, stage)
+                refused_dumps(lake).unlink(missing_ok=True)
             else:
                 building.close()  # The next month may be built while this one's model trains.
                 with lake.writing(stage.name) as hold:

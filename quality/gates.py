@@ -46,8 +46,8 @@ class Month:
         return sum(one["records"] for one in self.sources.values())
 
 
-def gates(old: Month, new: Month, moves: Json, settings: CheckSettings) -> Iterator[Gate]:
-    """`moves` is what became of each source's records."""
+def gates(old: Month, new: Month, moves: Json, bereft: dict[str, int], settings: CheckSettings) -> Iterator[Gate]:
+    """`moves` is what became of each source's records, and `bereft` counts its shared papers that lost one."""
     common = sorted(old.sources.keys() & new.sources.keys())
     yield from _losses(old, new, settings)
     for source in common:
@@ -57,7 +57,7 @@ def gates(old: Month, new: Month, moves: Json, settings: CheckSettings) -> Itera
     if old.sources.keys() == new.sources.keys():
         yield from _fills(old.profile["fill"], new.profile["fill"], None, gone, settings)
         yield from _audits(old.link["audit"], new.link["audit"], settings)
-    yield from _links(old, new, common, sum(moves[source]["gone"] for source in common), settings)
+    yield from _links(old, new, common, bereft, settings)
     yield from _ids(old, new, common, moves, settings)
     yield from _clusters(old, new, common, settings)
 
@@ -90,11 +90,13 @@ def _fills(old: Json, new: Json, source: str | None, excused: int, settings: Che
             yield Gate(_name("fill", column, source), claim, new["filled"][column], least)
 
 
-def _links(old: Month, new: Month, common: list[str], gone: int, settings: CheckSettings) -> Iterator[Gate]:
+def _links(
+    old: Month, new: Month, common: list[str], bereft: dict[str, int], settings: CheckSettings
+) -> Iterator[Gate]:
     """Nothing is expected of new records, since a source that has closed cannot have them."""
     for source in common:
         before, now = (linked_papers(one.profile, source, set(common)) for one in (old, new))
-        if least := _less(before - gone, settings.max_link_fall):
+        if least := _less(before - bereft.get(source, 0), settings.max_link_fall):
             claim = f"{source} shares at least {least:,} papers with other sources, of {before:,} (check.max_link_fall)"
             yield Gate(_name("links", source), claim, now, least)
 
@@ -102,19 +104,22 @@ def _links(old: Month, new: Month, common: list[str], gone: int, settings: Check
 def _ids(old: Month, new: Month, common: list[str], moves: Json, settings: CheckSettings) -> Iterator[Gate]:
     turnover = sum(abs(one["after"] - one["before"]) for one in moves.values()) / max(1, old.records)
 
-    def few(name: str, what: str, changed: int, before: int) -> Gate:
-        most = floor(max(FEW, (settings.max_id_change + turnover) * before))
+    def few(name: str, what: str, changed: int, before: int, excusable: int) -> Gate:
+        most = floor(max(FEW, settings.max_id_change * before + min(excusable, turnover * before)))
         return Gate(name, f"at most {most:,} of {before:,} {what} (check.max_id_change)", changed, most=most)
 
     for source in common:
         one = moves[source]
         changed = one["moved"] + min(one["added"], one["gone"])
-        yield few(_name("ids", "records", source), f"{source} records change their id or paper", changed, one["before"])
+        # Other sources' news may move its records, but only its own news explains that they are replaced.
+        excusable = one["moved"] + abs(one["after"] - one["before"])
+        what = f"{source} records change their id or paper"
+        yield few(_name("ids", "records", source), what, changed, one["before"], excusable)
     for kind in ("paper", "author", "venue", "affiliation"):
         ids = new.merge["ids"][kind]
         # Much of a small dump may be about people and places that the rest never names.
         changed = ids["merged"] + min(ids["deleted"], ids["new"] + ids["regained"])
-        yield few(_name("ids", f"{kind}s"), f"{kind} ids are replaced", changed, old.merge["rows"][f"{kind}s"])
+        yield few(_name("ids", f"{kind}s"), f"{kind} ids are replaced", changed, old.merge["rows"][f"{kind}s"], changed)
 
 
 def _clusters(old: Month, new: Month, common: list[str], settings: CheckSettings) -> Iterator[Gate]:

@@ -60,6 +60,21 @@ def _fill(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: 
     return {"rows": rows, "filled": dict(zip(conditions, filled, strict=True))}
 
 
+def bereft(parent: Snapshot, snapshot: Snapshot, scratch: Location) -> dict[str, int]:
+    """For each source, how many of the papers that it shared in the parent have since lost a record."""
+    with over_parquet(snapshot, scratch) as db:
+        rows = db.execute(f"""
+            WITH old AS (FROM {parquet(parent.table("paper_sources"))}),
+            lost AS (SELECT paper_id FROM old ANTI JOIN paper_sources USING (source, source_id)),
+            held AS (
+                SELECT source FROM (SELECT DISTINCT source, paper_id FROM old SEMI JOIN lost USING (paper_id))
+                QUALIFY count(*) OVER (PARTITION BY paper_id) > 1
+            )
+            SELECT source, count(*) FROM held GROUP BY 1
+        """)
+        return dict(rows.fetchall())
+
+
 def linked_papers(measures: Json, source: str, among: set[str]) -> int:
     """The papers that the source shares with at least one other of `among`."""
     shared = (one for one in measures["overlap"] if source in one["sources"] and among & {*one["sources"]} - {source})

@@ -12,7 +12,7 @@ from graph.locations import Location
 from graph.schema import TABLES
 from graph.transfers import on_disk
 from quality.gates import Month, gates
-from quality.profile import profile
+from quality.profile import bereft, profile
 from quality.report import write_report
 from quality.review import review_lists
 from quality.samples import gate_samples
@@ -75,7 +75,7 @@ def _judge(
         return validate(snapshot, checks, on_disk(scratch))
     old = Month(before["check"].get("profile") or profile(parent, {}, scratch), before["link"], before["merge"])
     new = Month(measured["profile"], built["link"], built["merge"])
-    between = list(gates(old, new, measured["changes"]["sources"], settings))
+    between = list(gates(old, new, measured["changes"]["sources"], bereft(parent, snapshot, scratch), settings))
     values = {gate.name: gate.value for gate in between}
     results = validate(snapshot, [*checks, *map(bounded, between)], on_disk(scratch), values)
     for one in results:

@@ -27,6 +27,7 @@ def register(commands: Commands) -> None:
 
 
 def run_status(args: argparse.Namespace) -> None:
+    from oag.failures import refused_dumps
     from oag.runs import unfinished
 
     lake = Lake.at(args.lake)
@@ -39,6 +40,7 @@ def run_status(args: argparse.Namespace) -> None:
         "model": model and model["model"],
         "writers": {scope: writer for scope in WRITERS if (writer := lake.writer(scope))},
         "last_run": _run(lake, last) if (last := begun or current) else None,
+        "refused_dumps": read_manifest(refused_dumps(lake)),
         "snapshots": [_snapshot(lake, one) for one in sorted(lake.history(), key=lambda one: order.get(one.name, -1))],
     }
     print(json.dumps(state, indent=2) if args.format == "json" else "\n".join(_lines(state)))
@@ -82,6 +84,10 @@ def _lines(state: Json) -> Iterator[str]:
         yield from (f"          {stage} had nothing to do, since {why}" for stage, why in run["skipped"].items())
         if failure := run["failure"]:
             yield f"stopped   in {failure['stage']}, at {failure['at']}: {failure['reason']}"
+        elif run["snapshot"] != state["current"] and "build" not in state["writers"]:
+            yield "          it is unfinished: between two tasks, or killed, timed out or ended by --until"
+    if refusal := state["refused_dumps"]:
+        yield f"refused   the newest dumps, at {refusal['at']}: {refusal['reason']}"
     if state["snapshots"]:
         width = max(8, *(len(one["name"]) for one in state["snapshots"]))
         yield f"\n{'snapshot':<{width}}  {'state':<9}  {'published':<10}{'papers':>14}{'authors':>14}{'citations':>15}"

@@ -4,7 +4,7 @@ import argparse
 from contextlib import ExitStack
 
 from graph.errors import InputError, OagError
-from graph.lake import WRITERS, Lake
+from graph.lake import WRITERS, Lake, Snapshot
 from graph.locations import name_in
 from graph.models import current_model
 from graph.progress import note, size, step
@@ -57,17 +57,20 @@ def run_rollback(args: argparse.Namespace) -> None:
     lake = Lake.at(args.lake)
     with lake.writing("build"):
         respect_reservation(lake)
-        left = lake.published()
+        left = lake.snapshot(lake.current() or lake.published().name)
         target = roll_back(lake, args.name or args.snapshot, args.reason.strip())
     model = current_model(lake)
     note(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
-    before, now = (
-        {line for line in one.corrections.read_text(encoding="utf-8").splitlines() if line.startswith("remove,")}
-        for one in (left, target)
-    )
-    if shown := len(before - now):
-        note(f"It shows what {shown} later takedown{'s' * (shown > 1)} removed, until the next build: run that soon.")
+    if shown := len(_takedowns(left) - _takedowns(target)):
+        note(f"It shows what {shown} later takedown{'s' * (shown > 1)} removed: build again soon, from sound dumps.")
     print(target.name)
+
+
+def _takedowns(snapshot: Snapshot) -> set[str]:
+    if not snapshot.corrections.is_file():
+        note(f"{snapshot.corrections} is missing, so its takedowns are unknown: restore it before the next build.")
+        return set()
+    return {line for line in snapshot.corrections.read_text(encoding="utf-8").split("\n") if line.startswith("remove,")}
 
 
 def run_verify(args: argparse.Namespace) -> None:

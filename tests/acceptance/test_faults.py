@@ -42,8 +42,8 @@ def reach(process, stage):
     assert any(line.endswith(f"] {stage}\n") for line in process.stderr)
 
 
-def tables(lake):
-    return {table: query(lake, f"FROM {table} ORDER BY ALL") for table in TABLES}
+def tables(lake, name):
+    return {table: query(lake, f"FROM {table} ORDER BY ALL", name) for table in TABLES}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,8 @@ def unbroken(spark, tmp_path_factory):
 def assert_whole(lake, unbroken):
     outcome = cli("verify", "--all", "--lake", lake)
     assert outcome.status == 0, outcome.out
-    assert tables(lake) == tables(unbroken.home / ("ingest" if Lake.at(lake).current() == "may" else "lake"))
+    name = Lake.at(lake).published().name
+    assert tables(lake, name) == tables(unbroken.home / "lake", name)
 
 
 def assert_recovers(lake, unbroken, until):
@@ -120,6 +121,8 @@ def test_a_disk_that_fills_in_each_stage(unbroken, small_disk):
         assert (process.returncode in (1, 2), "Traceback" in said) == (True, False), said
         assert "disk is full" in said.splitlines()[-1] or "free, and these dumps need" in said, said
         assert_whole(lake, unbroken)
+        if stage == "benchmarks":
+            assert cli("gc", "--lake", lake).status == 0
         ballast.unlink()
         assert cli(*arguments(unbroken.home, lake, stage)).status == 0
     assert_recovers(lake, unbroken, "benchmarks")

@@ -28,6 +28,7 @@ with create_session() as session:
 seen["nothing_new"] = states(oag_dags.build.test())
 os.environ["OAG_FLAGS"] = "--mag=no-such-folder"
 seen["bad_input"] = states(oag_dags.build.test())
+seen["status"] = oag_dags.local_process("", ["status", "--lake", os.environ["OAG_LAKE"]]).stdout
 os.environ["OAG_LAUNCHER"] = "site_hooks.elsewhere"
 seen["elsewhere"] = oag_dags.launch("link", "may")
 seen["tasks"] = {

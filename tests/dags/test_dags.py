@@ -27,6 +27,10 @@ def test_the_notifier_hears_the_reason_and_nothing_else(scheduled):
     assert "no-such-folder: no such file or folder" in alarm
 
 
+def test_status_gives_the_reason_too(scheduled):
+    assert "no-such-folder: no such file or folder" in scheduled.seen["status"]
+
+
 def test_with_nothing_new_the_build_ends_without_work(scheduled):
     states = dict(scheduled.seen["nothing_new"])
     assert (states.pop("dag"), set(states.values())) == ("success", {"skipped"})

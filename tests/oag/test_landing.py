@@ -39,7 +39,7 @@ def chosen(landing, quiet_minutes=0, in_use=()):
         ("dblp/a/x dblp/a/READY dblp/b/x dblp/b/.dblp.xml.Ab3xYz dblp/b/READY", "dblp/a"),
         ("dblp/a/x dblp/a/READY dblp/b/one/x dblp/b/one/_SUCCESS", "dblp/a"),
         ("dblp/a.xml.gz dblp/a.xml.gz.ready dblp/b.xml.gz", "dblp/a.xml.gz"),
-        ("DBLP/dblp.xml DBLP/.DS_Store DBLP/ready.txt README", "DBLP"),
+        ("DBLP/dblp.xml DBLP/ready.txt DBLP/.DS_Store README", "DBLP"),
         ("dblp/a/x dblp/a/READY mag/b/x mag/b/READY other/c/x other/c/READY", "dblp/a mag/b"),
         ("dblp/a/x", ""),
     ],

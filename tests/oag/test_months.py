@@ -276,7 +276,7 @@ def test_a_mass_loss_is_refused_and_earlier_corrections_still_hold(home, second)
     outcome = cli("run", "--lake", second.lake, "--until=publish")
     assert (outcome.status, "loss.records.aminer" in outcome.err) == (3, False)
     assert accepted(Lake.at(second.lake), "m3", "other inputs", "m2") == {}
-    assert cli("run", "--lake", second.lake, "--until=publish", "--set=check.max_loss=0.85").status == 0
+    assert cli("run", "--lake", second.lake, "--until=publish", "--set=check.max_loss=0.9").status == 0
     assert refused.manifest["check"]["accepted"]["loss.records.aminer"]["reason"] == "<b>a trial</b>"
     assert "&lt;b&gt;a trial" in refused.report.read_text()
     third = Month(second.lake, "m3")

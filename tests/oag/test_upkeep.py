@@ -140,6 +140,20 @@ def test_gc_keeps_what_the_current_model_or_benchmark_needs(lake):
     assert done(lake, "verify", "--snapshot=may").out.count("whole") == 4
 
 
+def test_gc_keeps_the_model_that_a_rollback_would_need(lake):
+    old, new = finished_models(lake)
+    for name, parent in (("july", "june"), ("august", "july")):
+        shutil.copytree(lake.snapshot("june").path, lake.snapshot(name).path)
+        write_manifest(lake.snapshot(name).path / "manifest.json", lake.snapshot("june").manifest | {"parent": parent})
+    shutil.copytree(lake.benchmarks("june"), lake.benchmarks("august"))
+    write_manifest(lake.model("late") / "manifest.json", new | {"model": "late", "shards": {"snapshot": "august"}})
+    lake.point_to("august")
+    lake.model_pointer.write_text("late")
+    done(lake, "gc", "--keep=2")
+    done(lake, "rollback")
+    assert (lake.snapshot("june").is_collected, current_model(lake), old in finished_models(lake)) == (True, new, False)
+
+
 def test_a_small_change_waits_and_a_worse_model_is_not_promoted(lake):
     old, new = finished_models(lake)
     shutil.rmtree(lake.model(new["model"]))

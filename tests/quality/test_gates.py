@@ -42,7 +42,8 @@ def failures(new, old=None, rekeyed=0, **settings):
         swapped = rekeyed * (source == "aminer")
         added, gone = max(0, after - before) + swapped, max(0, before - after) + swapped
         moves[source] = {"before": before, "after": after, "added": added, "gone": gone, "moved": 0}
-    found = gates(old, new, moves, CheckSettings(**settings))
+    bereft = dict.fromkeys(moves, sum(one["gone"] for one in moves.values()))
+    found = gates(old, new, moves, bereft, CheckSettings(**settings))
     return {one.name for one in found if not (one.least or 0) <= one.value <= (1e18 if one.most is None else one.most)}
 
 
@@ -71,6 +72,8 @@ def test_each_fault_fails_its_own_gates_until_its_limit_is_raised(changed, setti
 
 def test_a_source_that_changes_all_its_ids_is_a_burst():
     assert failures(month(), rekeyed=1_000) == {"ids.records.aminer"}
+    with_more = month({"aminer mag": 600, "mag": 400, "aminer": 400, "dblp": 9_000})
+    assert failures(with_more, rekeyed=1_000) == {"ids.records.aminer"}
 
 
 def test_an_audit_of_few_papers_may_waver():

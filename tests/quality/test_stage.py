@@ -5,6 +5,7 @@ import pytest
 from graph.errors import GateRefusal
 from graph.lake import Lake, Snapshot
 from graph.schema import TABLES
+from quality.profile import bereft
 from quality.samples import gate_samples
 from quality.settings import CheckSettings
 from quality.stage import check
@@ -65,7 +66,8 @@ def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
     rewrite(snapshot, "mentions", lambda rows: [row | {"author_id": rows[0]["author_id"]} for row in rows])
 
     def lumped(rows):
-        return [row | {"paper_id": rows[0]["paper_id"]} if row["source"] == "dblp" else row for row in rows]
+        (alone, *_) = {row["paper_id"] for row in rows} - {row["paper_id"] for row in rows if row["source"] != "dblp"}
+        return [row | {"paper_id": alone} if row["source"] == "dblp" else row for row in rows]
 
     rewrite(snapshot, "paper_sources", lumped)
     parent = Lake.at(scheduled.lake).published()
@@ -80,3 +82,12 @@ def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
         assert gate in refusal.value.gates
         assert "<table>" in sections[gate].partition("<details>")[0], gate
     assert gate_samples("ids.authors", parent, snapshot, tmp_path / "scratch") == []
+
+
+def test_a_lost_record_excuses_only_the_links_of_its_own_paper(tmp_path):
+    rows = [("mag", "1", 1), ("dblp", "1", 1), ("mag", "2", 2), ("mag", "3", 3), ("aminer", "3", 3)]
+    old, new = Snapshot(tmp_path / "old"), Snapshot(tmp_path / "new")
+    for one, kept in ((old, rows), (new, rows[:2] + rows[4:])):
+        named = [dict(zip(("source", "source_id", "paper_id"), row, strict=True)) for row in kept]
+        write_rows(one.table("paper_sources"), TABLES["paper_sources"], named)
+    assert bereft(old, new, tmp_path / "scratch") == {"mag": 1, "aminer": 1}
