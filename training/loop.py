@@ -104,7 +104,7 @@ def _engine(model: OagBert, job: Job, rank: int, accumulated: int) -> "deepspeed
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     if job.on_gpu:
         torch.cuda.set_device(rank)
-    meeting = job.temporary("rendezvous").as_uri()
+    meeting = f"file://{os.environ['OAG_RENDEZVOUS']}"
     deepspeed.init_distributed("nccl" if job.on_gpu else "gloo", init_method=meeting, rank=rank, world_size=job.ranks)
     groups = [
         {"params": [one for one in model.parameters() if (one.ndim > 1) == decays], "weight_decay": 0.01 * decays}

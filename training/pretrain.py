@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
@@ -84,6 +85,8 @@ def _run_ranks(job: Job, kept_log: Location) -> None:
         output = stack.enter_context(log.open("w"))
         progress = os.dup(2)  # DeepSpeed's own chatter goes to the log, and only our lines to the terminal.
         stack.callback(os.close, progress)
+        # Not in the lake, whose path may hold anything: torch takes this one as a URL, and does not decode it.
+        environment["OAG_RENDEZVOUS"] = f"{stack.enter_context(TemporaryDirectory(prefix='oag-'))}/rendezvous"
         ranks = []
         for rank in map(str, range(job.ranks)):
             command = [sys.executable, "-P", "-m", "training.loop", job.to_json(), str(progress)]
