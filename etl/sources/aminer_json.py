@@ -25,6 +25,10 @@ KINDS = {kind: kind for kind in PAPER_KINDS} | {
     "repository": "preprint",
 }
 VENUE_KINDS = {"j": "journal", "c": "conference", "r": "repository", "o": "other"}
+EXPORT_KEYS = frozenset(("family_id", "sources"))
+"""Only `oag export` writes both."""
+EXPORTED = "oag"
+"""Stands as the source of an exported author's id, which is one whole person and no other."""
 NOT_A_PAPER = frozenset({"name", "mid", "aid", "displayname", "normalizedname"})
 """Keys of OAG's author, venue, affiliation and link records."""
 TO_RESOLVE = [("venue_id", TEXT), ("all_authors", pa.list_(AUTHOR))]
@@ -84,7 +88,7 @@ def paper_of(record: Members) -> Entry:
         found["doi"] = found.get("doi") or values.doi_among(urls)
         found["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
     found["arxiv_id"] = values.arxiv_id([found.get("doi"), *urls])
-    return checked(found | _venue(record) | _byline(record.get("authors")))
+    return checked(found | _venue(record) | _byline(record.get("authors"), record.keys() >= EXPORT_KEYS))
 
 
 def kind_of(doc_type: object) -> str | None:
@@ -131,7 +135,7 @@ def _venue(record: Members) -> Entry:
     return {"venue": {"source_id": key, "name": name, "kind": kind, "issn": issn and values.issn(issn)}}
 
 
-def _byline(given: object) -> Entry:
+def _byline(given: object, is_exported: bool) -> Entry:
     authors: list[Entry] = []
     is_whole = True
     for position, one in enumerate(listed(given, ";"), 1):
@@ -142,6 +146,8 @@ def _byline(given: object) -> Entry:
             authors.append(
                 {"position": position, "name": name, "source_id": key, "orcid": orcid, "affiliations": institutions}
             )
+            if is_exported and key:
+                authors[-1]["same_as"] = [f"{EXPORTED}:{key}"]
             is_whole &= bool(name and (not institutions or institutions[0]["printed"]))
     if is_whole:
         return {"authors": authors}

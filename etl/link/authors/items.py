@@ -19,6 +19,7 @@ from etl.link.linker import CERTAIN
 from etl.link.mechanism import Linked, link
 from etl.link.rows import map_groups
 from etl.link.surnames import COMMON
+from etl.sources.aminer_json import EXPORTED
 from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.locations import Location
 from graph.spark import count_rows, keep, together
@@ -67,7 +68,7 @@ def _frequencies(described: DataFrame, n_slots: int) -> Frequencies:
 
     ids = described.where(_given_key() != "").select("given", "surname", F.inline("source_ids"))
     borne = (
-        ids.where("source != 'dblp'")
+        ids.where(~F.col("source").isin("dblp", EXPORTED))
         .groupBy("source", "given", "surname")
         .agg(F.count("*").alias("uses"), (F.min("id") != F.max("id")).alias("is_split"))
     )
@@ -104,16 +105,17 @@ def _with_ids(described: DataFrame, frequencies: Frequencies) -> DataFrame:
     )
     facts = facts.withColumn("is_bin", F.max(F.col("id") != bare).over(Window.partitionBy("source", bare)))
     useful = F.when(is_dblp, F.col("is_person") | ~F.col("is_bin")).otherwise(
-        F.col("source").isin(list(frequencies.split_rates))
+        F.col("source").isin([*frequencies.split_rates, EXPORTED])
     )
     token = F.xxhash64("source", "id")
 
     def gathered(condition: Column, value: Column) -> Column:
         return F.sort_array(F.collect_set(F.when(condition, value)))
 
-    is_numbered = is_dblp & (F.col("id") != bare)
+    is_numbered = (is_dblp & (F.col("id") != bare)) | (F.col("source") == EXPORTED)
+    label = F.when(is_dblp, F.concat(F.lit("DBLP numbers them as different people|"), bare))
     mark = F.struct(
-        F.concat(F.lit("DBLP numbers them as different people|"), bare).alias("label"), F.col("id").alias("value")
+        label.otherwise("an export holds them as different people").alias("label"), F.col("id").alias("value")
     )
     sorted_ids = (
         ids.drop("block", "is_person")

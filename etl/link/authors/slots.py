@@ -11,6 +11,7 @@ from etl.link.columns import as_lists, begins, concat, each_distinct, firsts, fl
 from etl.link.linker import MARK
 from etl.link.names import Name, parse_name, surname_leads
 from etl.link.text import key
+from etl.sources.aminer_json import EXPORTED
 from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.schema import INT, LONG, TEXT
 
@@ -94,7 +95,7 @@ def _members(mentions: Mentions) -> pa.Array:
 def _source_ids(mentions: Mentions) -> pa.Array:
     """A slot's author ids, with those that a source states to be the same person.
 
-    DBLP vouches for a person where it numbers a name or keeps a record of its aliases.
+    DBLP vouches for a person where it numbers a name or keeps a record of its aliases. An export always does.
     """
     stating, stated = flat(mentions.rows["same_as"])
     mention = np.append(np.arange(len(mentions.slot)), stating)
@@ -105,6 +106,7 @@ def _source_ids(mentions: Mentions) -> pa.Array:
     source, source_id = (pc.list_element(parts, part) for part in (0, 1))
     has_profile = holds(mentions.rows["profile_name"].is_valid())[mention[kept]]
     is_person = holds(pc.equal(source, "dblp")) & (has_profile | matches(source_id, HOMONYM_NUMBER))
+    is_person |= holds(pc.equal(source, EXPORTED))
     ids = pa.StructArray.from_arrays([source, source_id, is_person], fields=list(SOURCE_ID))
     return as_lists(mentions.slot[mention[kept]], ids, mentions.slot[-1] + 1)
 
