@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
@@ -40,7 +41,10 @@ def number(value: str | None) -> str | None:
 
 
 def count(value: str | None) -> int | None:
-    return values.integer(re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", value or ""))
+    written = unicodedata.normalize("NFKC", value or "")
+    if re.fullmatch(r"\d([.,]\d+)?[eE]\+?\d\d?", written):
+        return values.integer(str(round(float(written.replace(",", ".")))))
+    return values.integer(re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", written))
 
 
 def year(value: str | None) -> int | None:

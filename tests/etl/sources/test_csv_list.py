@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from etl.sources.csv_cells import count
 from etl.sources.csv_headings import HEADINGS
 from graph.errors import InputError
 from tests.catalogues import fates, parse
@@ -190,3 +191,8 @@ def test_any_cells_give_a_paper_or_a_reject(tmp_path):
     found = entries(tmp_path, saved([header, *rows]))
     assert len(found) == len(rows)
     assert 20 < sum("outcome" not in one for one in found) < len(rows)
+
+
+@pytest.mark.parametrize("written", ["1200", "1,200", "1.200", "1 200", "1200.0", "1.200E+03", "1,2e3", "１２００"])
+def test_spellings_of_a_count(written):
+    assert count(written) == 1200
