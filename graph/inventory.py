@@ -9,6 +9,8 @@ from graph.lake import MANIFEST, SHARD_MANIFEST, read_manifest, write_manifest
 from graph.locations import Location, name_in, reader
 
 INVENTORY = "_files.json"
+UNFINISHED = "_unfinished"
+"""Holds the work in progress of a folder outside a lake, and goes when that is whole."""
 BYTES_AT_ONCE = 4 * 2**20
 FILES_AT_ONCE = 8
 
@@ -41,7 +43,8 @@ def differences(folder: Location) -> list[str] | None:
 def _files(folder: Location) -> dict[str, Location]:
     found = {name_in(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
     own = (INVENTORY, MANIFEST, SHARD_MANIFEST)
-    return {name: found[name] for name in sorted(found) if name not in own and not found[name].name.startswith(".")}
+    names = (name for name in sorted(found) if name not in own and not name.startswith(f"{UNFINISHED}/"))
+    return {name: found[name] for name in names if not found[name].name.startswith(".")}
 
 
 def _entry(file: Location) -> dict[str, object]:

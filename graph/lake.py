@@ -21,6 +21,8 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 SHARD_MANIFEST = "_manifest.json"
 """Parquet readers that are given the folder pass over a name with an underscore."""
+PASSAGES = "_text/passages"
+"""Where a folder of shards has its full texts. Readers of the splits pass over a name that begins with `_`."""
 WRITERS = ("build", "shards", "pretrain", "benchmarks")
 """The parts of a lake that each have one writer at a time."""
 

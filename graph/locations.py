@@ -223,13 +223,17 @@ def remove_if_empty(folder: Location) -> None:
 
 
 def replace_text(place: Location, text: str) -> None:
-    """Write a small file so that a reader sees the old content or the new, never a part."""
+    replace_bytes(place, text.encode())
+
+
+def replace_bytes(place: Location, content: bytes) -> None:
+    """Write a file so that a reader sees the old content or the new, never a part."""
     hidden = f".{place.name}.{uuid4().hex}"
     if isinstance(place, Path):
         place.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with place.with_name(hidden).open("w", encoding="utf-8") as file:
-                file.write(text)
+            with place.with_name(hidden).open("wb") as file:
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             place.with_name(hidden).replace(place)
@@ -237,7 +241,6 @@ def replace_text(place: Location, text: str) -> None:
             place.with_name(hidden).unlink(missing_ok=True)
         return
     draft = place if place.scheme == "s3" else place.parent / hidden  # An object appears whole.
-    content = text.encode()
     with writer(draft) as stream:
         stream.write(content)
     if draft != place:

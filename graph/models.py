@@ -1,7 +1,7 @@
 """Which of a lake's models is current."""
 
 from graph.lake import MANIFEST, Json, Lake, read_manifest
-from graph.locations import matching, replace_text
+from graph.locations import Location, matching, replace_text
 
 
 def current_model(lake: Lake) -> Json | None:
@@ -9,6 +9,12 @@ def current_model(lake: Lake) -> Json | None:
     if not lake.model_pointer.is_file():
         return None
     return read_manifest(lake.model(lake.model_pointer.read_text(encoding="utf-8").strip()) / MANIFEST)
+
+
+def model_folder(place: Location) -> Location:
+    """Of a lake, its current model's. Any other place stands for itself."""
+    lake = Lake.at(str(place))
+    return lake.model(lake.model_pointer.read_text(encoding="utf-8").strip()) if lake.model_pointer.is_file() else place
 
 
 def finished_models(lake: Lake) -> list[Json]:

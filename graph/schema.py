@@ -226,6 +226,19 @@ TABLES = {
 }  # fmt: skip
 
 NAMED = pa.struct([("id", LONG), ("name", TEXT)])
+PASSAGE = Table(
+    "passages",
+    "Consecutive sentences of a full text, the unit of OAG-BERT's first stage.",
+    ("file", "number"),
+    (
+        Column("file", TEXT, "The file that it comes from."),
+        Column("number", INT, "Its place in that file, from 0."),
+        Column("title", TEXT, "The title, in the first passage of a file that marks one."),
+        Column("authors", pa.list_(TEXT), "The authors, likewise."),
+        Column("sentences", pa.list_(TEXT), "Of the abstract, then of the body."),
+    ),
+)
+
 SHARD = Table(
     "shards",
     "One paper's ego network, the unit of OAG-BERT's second stage.",

@@ -39,6 +39,8 @@ class ShardSettings:
     """Authors with fewer paper families than this are left out."""
     rows: int = 50_000
     """Papers in one file, at most on average."""
+    fulltext: str = ""
+    """A file or folder of JATS, TEI and PDF files, for the first stage of pre-training."""
 
     def __post_init__(self) -> None:
         if self.min_papers < 1 or self.rows < 1:

@@ -5,21 +5,27 @@ from functools import partial
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from graph.lake import SHARD_MANIFEST, Json, Snapshot
-from graph.locations import Location, remove_tree
+from graph.lake import Json, Snapshot
+from graph.locations import Location
 from graph.schema import SHARD, SPLITS, TABLES
 from graph.settings import ShardSettings
 from graph.spark import keep, read, together, write
 
 
 def write_shards(
-    spark: SparkSession, snapshot: Snapshot, folder: Location, settings: ShardSettings, scratch: Location
+    spark: SparkSession,
+    snapshot: Snapshot,
+    folder: Location,
+    settings: ShardSettings,
+    scratch: Location,
+    chosen: DataFrame | None = None,
 ) -> Json:
+    """Of the `chosen` papers, or of all. An author's papers are counted in the whole snapshot."""
     tables = {name: read(spark, table, snapshot.table(name)) for name, table in TABLES.items()}
+    if chosen is not None:
+        tables["papers"] = tables["papers"].join(chosen, "paper_id", "semi")
     networks = keep(ego_networks(tables, settings.min_papers), scratch / "networks")
     sizes = {row.split: row["count"] for row in networks.groupBy("split").count().collect()}
-    (folder / SHARD_MANIFEST).unlink(missing_ok=True)
-    remove_tree(folder)
 
     def write_split(split: str) -> int:
         lot = F.xxhash64("paper_id", F.lit("shuffle"))

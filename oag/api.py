@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from graph.errors import InputError, needing_extras
 from graph.lake import Lake
+from graph.models import model_folder
 from graph.transfers import fetched
 
 if TYPE_CHECKING:
@@ -22,13 +23,9 @@ def connect(lake: str | os.PathLike[str], snapshot: str | None = None) -> "duckd
 
 def load_model(lake_or_folder: str | os.PathLike[str]) -> "Encoder":
     """The lake's current model, or the model in a folder. Its `embed(papers)` gives one vector for each paper."""
-    lake = Lake.at(lake_or_folder)
-    if lake.model_pointer.is_file():
-        folder = lake.model(lake.model_pointer.read_text(encoding="utf-8").strip())
-    elif (lake.root / "config.json").is_file():
-        folder = lake.root
-    else:
-        raise InputError(f"{lake.root} holds no model: train one with `oag pretrain`")
+    folder = model_folder(root := Lake.at(lake_or_folder).root)
+    if folder == root and not (folder / "config.json").is_file():
+        raise InputError(f"{root} holds no model: train one with `oag pretrain`")
     with needing_extras():
         from training.encoder import Encoder
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from graph.errors import DISK_FULL, OagError, needing_extras
 from graph.progress import note
-from oag.commands import airflow, bench, demo, doctor, explain, export, plan, run, sql, status, upkeep
+from oag.commands import airflow, bench, demo, doctor, explain, export, model, plan, pretrain, run, sql, status, upkeep
 
 INTERRUPTED = 130
 
@@ -29,7 +29,7 @@ def parser() -> Parser:
     root = Parser(prog="oag", description="Build the Open Academic Graph, query it, and pre-train OAG-BERT on it.")
     root.add_argument("--version", action="version", version=f"oag {version('oag')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, plan, run, sql, explain, export, bench, airflow, status, upkeep, doctor):
+    for module in (demo, plan, run, sql, explain, export, pretrain, model, bench, airflow, status, upkeep, doctor):
         module.register(commands)
     return root
 

@@ -79,7 +79,7 @@ def _is_done(run: Run, stage: Stage) -> bool:
     manifest = read_manifest(run.work / f"{stage.name}.json")
     if manifest is None or manifest["fingerprint"] != _fingerprint(run, stage):
         return False
-    return "skipped" in manifest["result"] or stage.is_intact(run, manifest["result"])
+    return stage.is_intact(run, manifest["result"])
 
 
 def _perform(run: Run, stage: Stage) -> None:

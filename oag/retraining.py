@@ -1,17 +1,14 @@
 """The pretrain stage: whether a snapshot calls for a new model, what that starts from, and whether it is promoted."""
 
-from dataclasses import asdict
-from importlib.metadata import version
-
 from graph.changes import changed_share
 from graph.errors import InputError
-from graph.inventory import write_inventory
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location
 from graph.models import current_model, promote, trained_on
 from graph.progress import note
-from graph.transfers import on_disk
 from oag.runs import Run, code_version, digest
+from oag.trainer import finish, train
+from training.settings import PretrainSettings
 
 
 def retrain(run: Run, scratch: Location) -> Json:
@@ -25,7 +22,7 @@ def retrain(run: Run, scratch: Location) -> Json:
     model = read_manifest(lake.model(name) / MANIFEST)
     if model is None:
         if current and (reason := _reason_to_wait(run, current, scratch)):
-            return {"skipped": reason}
+            return {"skipped": reason, "min_change": run.settings.retrain.min_change}
         model = _train(run, name, cut, current, scratch)
         current = current_model(lake)
     if obstacle := _obstacle(run, model, current):
@@ -40,7 +37,19 @@ def retrain(run: Run, scratch: Location) -> Json:
 def recipe(run: Run) -> object:
     """What decides a model, but for the one that it continues."""
     cut = read_manifest(run.lake.shards(run.snapshot.name) / SHARD_MANIFEST)
-    return cut, asdict(run.settings.pretrain), run.settings.retrain.from_current, code_version("training")
+    return cut, run.settings.pretrain.recipe, run.settings.retrain.from_current, code_version("training")
+
+
+def still_holds(run: Run, result: Json) -> bool:
+    """A model stands whatever made it be trained. A decision to wait stands only under the same threshold."""
+    if "skipped" in result:
+        return result.get("min_change") in (None, run.settings.retrain.min_change)
+    return (run.lake.model(result["model"]) / MANIFEST).is_file()
+
+
+def _recipe_of(model: Json) -> Json:
+    """A setting that its release did not have counts as left alone."""
+    return {name: model["settings"].get(name, usual) for name, usual in PretrainSettings().recipe.items()}
 
 
 def _is_earlier(run: Run, model: Json) -> bool:
@@ -50,7 +59,7 @@ def _is_earlier(run: Run, model: Json) -> bool:
 def _reason_to_wait(run: Run, current: Json, scratch: Location) -> str | None:
     """Change is counted from the model's own snapshot, so that small months add up."""
     least, then = run.settings.retrain.min_change, run.lake.snapshot(trained_on(current))
-    is_alike = current["settings"] == asdict(run.settings.pretrain) and run.settings.retrain.from_current
+    is_alike = _recipe_of(current) == run.settings.pretrain.recipe and run.settings.retrain.from_current
     if not least or not is_alike or not _is_earlier(run, current) or then.is_collected:
         return None
     if (share := changed_share(then, run.snapshot, scratch)) >= least:
@@ -59,32 +68,23 @@ def _reason_to_wait(run: Run, current: Json, scratch: Location) -> str | None:
 
 
 def _train(run: Run, name: str, cut: Json, current: Json | None, scratch: Location) -> Json:
-    from training.pretrain import pretrain
-
-    lake, settings = run.lake, run.settings
+    lake, settings = run.lake, run.settings.pretrain
     rival = current["model"] if current else None
-    is_fit = current and _is_earlier(run, current) and current["settings"]["preset"] == settings.pretrain.preset
-    continues = bool(is_fit and settings.retrain.from_current)
-    trained = pretrain(
-        *(lake.shards(run.snapshot.name), lake.model(name), settings.pretrain, on_disk(scratch)),
-        current=lake.model(rival) if rival else None,
-        continues=continues,
-    )
+    is_alike = current and all(_recipe_of(current)[key] == settings.recipe[key] for key in ("preset", "start"))
+    continues = bool(current and is_alike and _is_earlier(run, current) and run.settings.retrain.from_current)
+    # Named without the code's version, so that a checkpoint outlasts an upgrade.
+    work = run.work / f"training-{digest(cut, settings.recipe, continues and rival)}"
+    shards, folder = lake.shards(run.snapshot.name), lake.model(name)
     model = {
         "model": name,
         "snapshot": run.snapshot.name,
-        "shards": cut,
-        "settings": asdict(settings.pretrain),
-        "version": version("oag"),
-        "code": code_version("training"),
         "continued_from": rival if continues else None,
         "compared_with": rival,
         "promoted": False,
-        **trained,
+        **train(shards, folder, settings, work, scratch, lake.model(rival) if rival else None, continues),
     }
     lake.confirm()
-    write_inventory(lake.model(name))
-    write_manifest(lake.model(name) / MANIFEST, model)
+    finish(folder, model, work)
     return model
 
 

@@ -31,6 +31,8 @@ SECTIONS: dict[str, Any] = {
     "benchmarks": BenchmarkSettings,
 }
 TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items() for one in fields(kind)}
+PATHS = ("shards.fulltext", "pretrain.start")
+"""The second may also be a model's name."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,10 @@ def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -
         if isinstance(setting, str) and get_origin(TYPES[key]) is tuple:
             setting = [part.strip(" \"'") for part in setting.strip("[]").split(",")]
         section, name = key.split(".")
-        chosen[section][name] = _checked(setting, TYPES[key], f"{where}: {key}")
+        chosen[section][name] = value = _checked(setting, TYPES[key], f"{where}: {key}")
+        if key in PATHS and value:
+            place = _from(Path.cwd() if where == "--set" else base, value)
+            chosen[section][name] = str(place) if key == "shards.fulltext" or place.exists() else value
     return Settings(
         **{section: _section(section, values) for section, values in chosen.items()},
         sources={

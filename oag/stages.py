@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graph.inventory import write_inventory
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import note, step
+from oag.cutting import cut_shards, recipe_of_shards, summarise_shards
 from oag.failures import accepted
-from oag.retraining import recipe, retrain
+from oag.retraining import recipe, retrain, still_holds
 from oag.runs import BUILD_CODE, Run, code_version, parsed_folder
 
 if TYPE_CHECKING:
@@ -170,18 +170,10 @@ def _publish(run: Run, scratch: Location) -> Json:
 
 
 def _shards(run: Run, scratch: Location) -> Json:
-    from graph.shards import write_shards
-
-    folder = run.lake.shards(run.snapshot.name)
-    with step(f"cutting ego networks of the authors with {run.settings.shards.min_papers} papers or more"):
-        result = write_shards(_spark(run), run.snapshot, folder, run.settings.shards, scratch)
-    result |= {"snapshot": run.snapshot.name, "settings": asdict(run.settings.shards)}
-    write_inventory(folder)
-    write_manifest(folder / SHARD_MANIFEST, result)
-    return result
+    return cut_shards(_spark(run), run.snapshot, run.lake.shards(run.snapshot.name), run.settings.shards, scratch)
 
 
-def _pretrained(result: Json) -> str:
+def summarise_model(result: Json) -> str:
     if "validation_loss" not in result:
         return f"model {result['model']}, with no validation papers to score it on"
     losses = f"validation loss {result['validation_loss']:.2f} against {result['unigram_loss']:.2f} for a unigram model"
@@ -194,6 +186,10 @@ def _benchmarks(run: Run, scratch: Location) -> Json:
     with step(f"building {paper_topics.TASK}"):
         folder = run.lake.benchmarks(run.snapshot.name) / paper_topics.TASK
         return paper_topics.build(run.snapshot, folder, run.settings.benchmarks, scratch)
+
+
+def _has_benchmark(run: Run, result: Json) -> bool:
+    return "skipped" in result or (run.lake.benchmarks(run.snapshot.name) / result["task"] / MANIFEST).is_file()
 
 
 STAGES = {
@@ -226,20 +222,20 @@ STAGES = {
         Stage("publish", "check", _publish, lambda run: None, lambda run, _: False, lambda result: result["database"]),
         Stage(
             "shards", "publish", _shards,
-            lambda run: (asdict(run.settings.shards), code_version("graph/shards.py")),
+            lambda run: (recipe_of_shards(run.settings.shards), code_version("graph/shards.py")),
             lambda run, _: (run.lake.shards(run.snapshot.name) / SHARD_MANIFEST).is_file(),
-            lambda result: f"{_counted(result['rows'])} papers",
+            summarise_shards,
         ),
         Stage(
             "pretrain", "publish", retrain,
-            lambda run: (recipe(run), asdict(run.settings.retrain)),
-            lambda run, result: (run.lake.model(result["model"]) / MANIFEST).is_file(),
-            _pretrained,
+            lambda run: (recipe(run), run.settings.retrain.promote),
+            still_holds,
+            summarise_model,
         ),
         Stage(
             "benchmarks", "publish", _benchmarks,
             lambda run: (asdict(run.settings.benchmarks), code_version("graph/benchmarks")),
-            lambda run, result: (run.lake.benchmarks(run.snapshot.name) / result["task"] / MANIFEST).is_file(),
+            _has_benchmark,
             lambda result: f"{result['task']}, {len(result['topics'])} topics: {_counted(result['rows'])} papers",
         ),
     )

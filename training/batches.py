@@ -1,31 +1,21 @@
-"""Papers laid end to end as the model's input, with no padding."""
+"""Papers laid end to end as the model's input, with no padding, and what the model is to find in them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from random import Random
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from training.masking import choose, disguise, shuffled
-from training.shards import PaperStream
-from training.spans import Span, Speller
+from training.model import OagBert, Packed
+from training.papers import EntityType
+from training.spans import Span
 
-
-@dataclass(frozen=True)
-class Packed:
-    """Each tensor has one entry for every token of every paper."""
-
-    tokens: Tensor
-    types: Tensor
-    entity_positions: Tensor
-    """The first position: which span of its paper the token is in."""
-    token_positions: Tensor
-    """The second position: where it is in that span."""
-    lengths: list[int]
-    """Tokens in each paper."""
+KINDS = (*(kind.name.lower() for kind in EntityType), "similarity")
+"""What losses are told apart by."""
+TEMPERATURE = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,8 +25,51 @@ class MaskedBatch:
     """Indices of the tokens to predict."""
     labels: Tensor
 
+    def to(self, device: torch.device) -> "MaskedBatch":
+        return MaskedBatch(self.inputs.to(device), *_moved(device, self.masked, self.labels))
 
-def pack(papers: Sequence[list[Span]], device: torch.device) -> Packed:
+    @property
+    def kinds(self) -> Tensor:
+        return self.inputs.types[self.masked]
+
+    def losses(self, model: OagBert) -> Tensor:
+        return model.token_losses(model.encode(self.inputs, self.masked), self.labels)
+
+
+@dataclass(frozen=True)
+class PairBatch:
+    """Some papers, and after them the candidates among which each is to find its partner."""
+
+    inputs: Packed
+    partners: Tensor
+    """For each paper, which candidate."""
+    in_group: Tensor
+    """[papers, candidates]: those that it chooses among."""
+
+    def to(self, device: torch.device) -> "PairBatch":
+        return PairBatch(self.inputs.to(device), *_moved(device, self.partners, self.in_group))
+
+    @property
+    def kinds(self) -> Tensor:
+        return torch.full_like(self.partners, KINDS.index("similarity"))
+
+    def scores(self, model: OagBert) -> Tensor:
+        papers, candidates = F.normalize(model.embed(self.inputs)).split(list(self.in_group.shape))
+        with torch.autocast(papers.device.type, enabled=False):  # Cosines lie closer together than bf16 can tell.
+            return (papers @ candidates.T / TEMPERATURE).masked_fill(~self.in_group, -torch.inf)
+
+    def losses(self, model: OagBert) -> Tensor:
+        return F.cross_entropy(self.scores(model), self.partners, reduction="none")
+
+
+Batch = MaskedBatch | PairBatch
+
+
+def _moved(device: torch.device, *tensors: Tensor) -> list[Tensor]:
+    return [one.to(device, non_blocking=True) for one in tensors]
+
+
+def pack(papers: Sequence[list[Span]]) -> Packed:
     spans = list(chain.from_iterable(papers))
     sizes = np.array([len(span.tokens) for span in spans])
     columns = (
@@ -45,44 +78,12 @@ def pack(papers: Sequence[list[Span]], device: torch.device) -> Packed:
         np.repeat([index for paper in papers for index in range(len(paper))], sizes),
         np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes),
     )
-    tokens, types, entity_positions, token_positions = torch.from_numpy(np.stack(columns)).to(device)
-    lengths = [sum(len(span.tokens) for span in paper) for paper in papers]
-    return Packed(tokens, types, entity_positions, token_positions, lengths)
+    tokens, types, entity_positions, token_positions = map(torch.from_numpy, columns)
+    return Packed(tokens, types, entity_positions, token_positions, list(map(length_of, papers)))
 
 
-@dataclass(frozen=True)
-class MaskedPapers:
-    """A stream of papers with their masks, both a function of the position in the stream."""
-
-    stream: PaperStream
-    speller: Speller
-    seed: int
-    device: torch.device
-    hide_all: bool = False
-    """Leave no chosen token in sight. Scoring needs this, or copying the input would pass for prediction."""
-
-    def batch(self, positions: range) -> MaskedBatch:
-        papers: list[list[Span]] = []
-        masked: list[int] = []
-        shown: list[int] = []
-        start, mask = 0, self.speller.mask
-        for position, paper in zip(positions, self.stream.read(positions), strict=True):
-            random = Random(position << 32 | self.seed)
-            spans = shuffled(self.speller.spans(paper), random)
-            tokens = list(chain.from_iterable(span.tokens for span in spans))
-            in_text, in_entities = choose(spans, random)
-            masked += [start + index for index in in_text + in_entities]
-            shown += [
-                mask if self.hide_all else disguise(tokens[i], mask, self.speller.ordinary, random) for i in in_text
-            ]
-            shown += [mask] * len(in_entities)
-            papers.append(spans)
-            start += len(tokens)
-        inputs = pack(papers, self.device)
-        indices, stand_ins = torch.tensor([masked, shown], dtype=torch.int64, device=self.device)
-        labels = inputs.tokens[indices]
-        inputs.tokens[indices] = stand_ins
-        return MaskedBatch(inputs, indices, labels)
+def length_of(paper: list[Span]) -> int:
+    return sum(len(span.tokens) for span in paper)
 
 
 def divided(positions: range, parts: int) -> Iterable[range]:

@@ -36,8 +36,7 @@ class Encoder:
         spelt = (self._speller.spans(_paper(number, row)) for number, row in enumerate(papers))
         vectors = [torch.zeros(0, self._model.config.hidden_size)]
         while some := list(islice(spelt, PAPERS_AT_ONCE)):
-            inputs = pack(some, self._device)
-            vectors.append(torch.stack([one.mean(0) for one in self._model.encode(inputs).split(inputs.lengths)]).cpu())
+            vectors.append(self._model.embed(pack(some).to(self._device)).cpu())
         return torch.cat(vectors).numpy()
 
 

@@ -26,8 +26,7 @@ def initial_model(config: ModelConfig, log_frequencies: Tensor, seed: int) -> Oa
         if isinstance(module, nn.Linear):
             module.bias.zero_()
     model.head.bias.copy_(log_frequencies)
-    if FOCUS:
-        _look_at_neighbours(model)
+    _look_at_neighbours(model)
     return model
 
 

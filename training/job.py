@@ -1,38 +1,46 @@
-"""What the launcher tells each rank."""
+"""What the first node tells each rank."""
 
 import json
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
-from training.settings import PRESETS, Preset
+from graph.locations import Location, locate
 
-RESULT = "result.json"
+STOPPED = 75
+"""The exit status of a rank that was asked to stop, and has saved a checkpoint."""
+JOB, NODES = "oag/job", "oag/nodes"
+"""Keys in the store where the ranks meet."""
 
 
 @dataclass(frozen=True)
 class Job:
     shards: str
-    folder: str
-    """Where the model goes. Its tokenizer is there already."""
-    scratch: str
-    preset_name: str
-    steps: int
-    batch_size: int
-    learning_rate: float
-    seed: int
+    work: str
+    """The folder of the checkpoint and the pairs. Like the shards, it has the same name on every node."""
+    events: str
+    """For TensorBoard, on the first node."""
+    nodes: int
     ranks: int
+    """On each node."""
     on_gpu: bool
-    current: str | None
-    """The folder of a model to score on the same papers."""
-    continues: bool
-    """Whether to start from that model."""
+    zero_stage: int
+    bf16: bool
+    compiles: bool
+    accumulated: int
+    """The parts in which a rank takes its share of a step."""
+    loaders: int
+    checkpoint_seconds: float
+    validation_papers: int
 
     @property
-    def preset(self) -> Preset:
-        return PRESETS[self.preset_name]
+    def world(self) -> int:
+        return self.nodes * self.ranks
+
+    def pairs(self, split: str) -> Location:
+        return locate(self.work) / "pairs" / split
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
-    def temporary(self, name: str) -> Path:
-        return Path(self.scratch, name)
+    @classmethod
+    def from_json(cls, text: bytes) -> "Job":
+        return cls(**json.loads(text))

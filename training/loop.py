@@ -1,130 +1,150 @@
-"""One rank of pre-training. All that is particular to DeepSpeed is here."""
+"""One rank's steps, from a checkpoint to the end of the schedule or a request to stop."""
 
-import json
-import math
-import os
-import sys
-import threading
 import time
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from typing import TextIO
 
-import deepspeed
 import torch
-from tokenizers import Tokenizer
+from torch import Tensor
 
-from graph.lake import Json
+from graph.errors import OagError
 from graph.locations import locate
-from training.batches import MaskedPapers, divided
-from training.initial import initial_model
-from training.job import RESULT, Job
-from training.model import ModelConfig, OagBert
-from training.saved import TOKENIZER, load, save_model
-from training.shards import PaperStream
-from training.spans import Speller
-from training.unigram import Unigram
-from training.validation import validate
+from graph.progress import duration
+from training import meter
+from training.batches import Batch
+from training.board import Board
+from training.checkpoints import Checkpoint, Tensors
+from training.engine import Engine
+from training.job import Job
+from training.loader import Parts
+from training.validation import Examiner
 
-WARM_UP = 0.06
 SECONDS_BETWEEN_LINES = 15
+POINTS, VALIDATIONS = 200, 10
+"""On a run's curves, at most."""
+LEAST_STEPS_A_VALIDATION = 400
 
 
-def train(job: Job, rank: int, progress: TextIO) -> None:
-    preset, shards = job.preset, locate(job.shards)
-    device = torch.device("cuda", rank) if job.on_gpu else torch.device("cpu")
-    speller = Speller(Tokenizer.from_file(str(Path(job.folder, TOKENIZER))), preset.max_length)
-    stream = PaperStream(shards, "train", job.seed)
-    unigram = Unigram(stream.read(range(min(stream.size, preset.sample_papers))), speller)
-    config = ModelConfig(
-        *(speller.size, preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length),
-        hidden_dropout_prob=preset.dropout,
-    )
-    if job.current and job.continues:
-        model = load(Path(job.current))[0].train().to(device)
-    else:
-        model = initial_model(config, torch.from_numpy(unigram.overall), job.seed).to(device)
-    accumulated = math.ceil(job.batch_size // job.ranks / preset.micro_batch_size)
-    engine = _engine(model, job, rank, accumulated)
-    torch.manual_seed(job.seed + rank)
-    papers = MaskedPapers(stream, speller, job.seed, device)
+class Loop:
+    def __init__(self, job: Job, rank: int, device: torch.device, terminal: TextIO) -> None:
+        self._job, self._rank, self._device, self._terminal = job, rank, device, terminal
+        self._state = state = Checkpoint.read(locate(job.work))
+        self._parts = Parts(job, state.schedule, state.tokenizer, rank)
+        self._batches: Iterator[Batch] = self._parts.from_step(state.progress.step)
+        self._engine = Engine(state, job, device)
+        state.tensors = {}
+        self._weights = {name: 1 / self._parts.losses_a_step(name) for name, n in state.schedule.steps.items() if n}
+        self._peak = meter.peak_rate(device, job.bf16)
+        self._board = Board(Path(job.events), state.progress.curves) if rank == 0 else None
+        self._kept_step = state.progress.step
+        self._saved = self._reported = time.monotonic()
 
-    started = reported = time.monotonic()
-    tokens, recent = 0, []
-    for step in range(job.steps):
-        parts = list(divided(range(step * job.batch_size, (step + 1) * job.batch_size), job.ranks * accumulated))
-        batches = [papers.batch(part) for part in parts[rank * accumulated : (rank + 1) * accumulated]]
-        totals = torch.tensor([[len(one.labels), len(one.inputs.tokens)] for one in batches], device=device).sum(0)
-        torch.distributed.all_reduce(totals)
-        for batch in batches:
-            # DeepSpeed averages over ranks and parts. This makes it the mean over the step's masked tokens, however
-            # they are shared out.
-            loss = engine(batch).sum() * len(parts) / totals[0].clamp(min=1)
-            engine.backward(loss)
-            engine.step()
-            recent.append(loss.item())
-        if not math.isfinite(recent[-1]):
-            raise FloatingPointError(f"the loss is {recent[-1]} at step {step + 1}: lower pretrain.learning_rate")
-        tokens += int(totals[1])
-        if rank == 0 and time.monotonic() - reported > SECONDS_BETWEEN_LINES:
-            reported = time.monotonic()
-            rate, mean, recent = tokens / (reported - started), sum(recent) / len(recent), []
-            print(f"  step {step + 1:,} of {job.steps:,}: loss {mean:.2f}, {rate:,.0f} tokens/s", file=progress)
+    def run(self, stop: Event) -> None:
+        schedule, progress = self._state.schedule, self._state.progress
+        sums, seconds = torch.zeros(meter.SUMS, dtype=torch.float64), 0.0
+        is_stopping = False
+        while progress.step < schedule.total and not is_stopping:
+            started, phase = time.monotonic(), schedule.phase(progress.step)
+            is_due = started - self._saved >= self._job.checkpoint_seconds
+            own = self._step(progress.step, phase)
+            shared = torch.cat([own, own.new_tensor([stop.is_set(), is_due])])
+            torch.distributed.all_reduce(shared)  # So that the ranks stop, save and fail together.
+            *step_sums, is_stopping, is_due = shared.tolist()
+            sums += torch.tensor(step_sums, dtype=torch.float64)
+            progress.step += 1
+            if not sums.isfinite().all():
+                raise self._diverged("the loss is")
+            spent = time.monotonic() - started
+            seconds += spent
+            progress.seconds += spent
+            progress.tokens += round(step_sums[meter.TOKENS])
+            ends_phase = progress.step == schedule.start(phase) + schedule.steps[phase]
+            is_slow = time.monotonic() - self._reported > SECONDS_BETWEEN_LINES
+            if ends_phase or is_slow or progress.step % -(-schedule.total // POINTS) == 0:
+                self._record(phase, meter.figures(sums, seconds, self._job.world, self._peak), is_slow)
+                sums, seconds = torch.zeros_like(sums), 0.0
+            if not is_stopping and self._validates(progress.step, ends_phase):
+                self._validate(phase)
+            if is_due or is_stopping or progress.step == schedule.total:
+                self._save()
+        if progress.step < schedule.total:
+            self._say(f"saved a checkpoint at step {progress.step:,}")
+            raise KeyboardInterrupt
 
-    if rank == 0:
-        result: Json = {"tokens": tokens, "tokens_per_second": round(tokens / (time.monotonic() - started))}
-        save_model(model, Path(job.folder))
-        if (valid := PaperStream(shards, "valid", 0)).size:
-            result |= _scores(job, valid, unigram, device)
-        job.temporary(RESULT).write_text(json.dumps(result | {"deepspeed": deepspeed.__version__}), encoding="utf-8")
-    torch.distributed.destroy_process_group()
+    def _step(self, step: int, phase: str) -> Tensor:
+        schedule, tallies = self._state.schedule, []
+        self._engine.set_rate(schedule.rate(step))
+        for part in range(self._rank * self._job.accumulated, (self._rank + 1) * self._job.accumulated):
+            asked = time.monotonic()
+            batch = next(self._batches)
+            waited, batch = time.monotonic() - asked, batch.to(self._device)
+            dice = torch.cuda.default_generators[self._device.index] if self._job.on_gpu else torch.default_generator
+            dice.manual_seed(hash((schedule.seed, step, part)) % 2**63)  # Dropout, too, is resumed.
+            tallies.append(
+                meter.tally(batch, self._engine.learn(batch, self._weights[phase]), self._state.config, waited)
+            )
+        return torch.stack(tallies).sum(0)
 
+    def _validates(self, step: int, ends_phase: bool) -> bool:
+        total = self._state.schedule.total
+        between = max(LEAST_STEPS_A_VALIDATION, total // VALIDATIONS)
+        return total >= LEAST_STEPS_A_VALIDATION and (ends_phase or step % between == 0)
 
-def _scores(job: Job, valid: PaperStream, unigram: Unigram, device: torch.device) -> Json:
-    """Both models are scored as they were saved, on the same papers."""
+    def _validate(self, phase: str) -> None:
+        tensors = self._gathered(with_moments=False)
+        if self._rank == 0:
+            model = replace(self._state, tensors=tensors).model().to(self._device).eval()
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._job.bf16):
+                scores = Examiner(self._job, self._state).scores(model)
+            figures = {kind: one["validation_loss"] for kind, one in scores.get("by_type", {}).items()}
+            named = {"all": "validation_loss", "similarity_accuracy": "similarity_accuracy"}
+            figures |= {name: scores[key] for name, key in named.items() if key in scores}
+            self._add_point(phase, {f"validation/{name}": value for name, value in figures.items()})
+            if "all" in figures:
+                self._say(f"step {self._state.progress.step:,}: validation loss {figures['all']:.2f}")
 
-    def scored(folder: str, baseline: Unigram | None) -> Json:
-        model, tokenizer = load(Path(folder))
-        papers = MaskedPapers(valid, Speller(tokenizer, model.config.max_position_embeddings), 0, device, hide_all=True)
-        return validate(model.to(device), baseline or Unigram((), papers.speller), papers, job.preset.validation_papers)
+    def _save(self) -> None:
+        tensors = self._gathered(with_moments=self._state.progress.step < self._state.schedule.total)
+        if self._rank == 0:
+            replace(self._state, tensors=tensors).write(locate(self._job.work))
+        torch.distributed.barrier()
+        self._saved, self._kept_step = time.monotonic(), self._state.progress.step
 
-    scores = {"valid_papers": valid.size, **scored(job.folder, unigram)}
-    if job.current:
-        scores["current_nats_per_character"] = scored(job.current, None)["nats_per_character"]
-    return scores
+    def _gathered(self, with_moments: bool) -> Tensors:
+        tensors = self._engine.gathered(self._rank == 0, with_moments)
+        if not all(one.isfinite().all() for part in tensors.values() for one in part.values()):
+            raise self._diverged("the weights are")
+        return tensors
 
+    def _diverged(self, what: str) -> OagError:
+        return OagError(
+            f"{what} not finite at step {self._state.progress.step:,}, so lower pretrain.learning_rate. "
+            f"The checkpoint of step {self._kept_step:,} is kept in {self._job.work}"
+        )
 
-def _end_with_launcher() -> None:
-    """Its end closes our standard input. A rank that outlived it would write into the next try's folder."""
-    os.read(0, 1)
-    os._exit(1)
+    def _record(self, phase: str, figures: dict[str, float], is_shown: bool) -> None:
+        step, schedule, seconds = self._state.progress.step, self._state.schedule, self._state.progress.seconds
+        figures["learning_rate"] = schedule.rate(step - 1)
+        if self._job.on_gpu:
+            figures["speed/gpu_memory_gib"] = torch.cuda.max_memory_allocated() / 2**30
+        self._add_point(phase, figures)
+        if is_shown:
+            self._reported = time.monotonic()
+            self._say(
+                f"step {step:,} of {schedule.total:,}, {phase}: loss {figures['loss/all']:.2f}, "
+                f"{figures['speed/tokens_per_second']:,.0f} tokens/s, "
+                f"about {duration(seconds / step * (schedule.total - step))} left"
+            )
 
+    def _add_point(self, phase: str, figures: dict[str, float]) -> None:
+        if self._board:
+            progress, rounded = self._state.progress, {name: float(f"{one:.5g}") for name, one in figures.items()}
+            progress.curves.append({"step": progress.step, "phase": phase, "time": time.time(), "figures": rounded})
+            self._board.add(progress.curves[-1])
 
-def _engine(model: OagBert, job: Job, rank: int, accumulated: int) -> "deepspeed.DeepSpeedEngine":
-    # DeepSpeed would compile this operator on first use, which needs a C++ compiler, and has no setting against it.
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
-    if job.on_gpu:
-        torch.cuda.set_device(rank)
-    meeting = f"file://{os.environ['OAG_RENDEZVOUS']}"
-    deepspeed.init_distributed("nccl" if job.on_gpu else "gloo", init_method=meeting, rank=rank, world_size=job.ranks)
-    groups = [
-        {"params": [one for one in model.parameters() if (one.ndim > 1) == decays], "weight_decay": 0.01 * decays}
-        for decays in (True, False)
-    ]
-    optimizer = torch.optim.AdamW(groups, job.learning_rate, betas=(0.9, 0.98), eps=1e-6, fused=True)
-    warm = max(1, round(WARM_UP * job.steps))
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / warm, (job.steps - step) / max(1, job.steps - warm))
-    )
-    config = {
-        "train_micro_batch_size_per_gpu": math.ceil(job.batch_size / job.ranks / accumulated),
-        "gradient_accumulation_steps": accumulated,
-        "gradient_clipping": 1.0,
-        "zero_optimization": {"stage": 1 if job.on_gpu or job.ranks > 1 else 0},
-        "bf16": {"enabled": job.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)},
-    }
-    return deepspeed.initialize(model=model, optimizer=optimizer, lr_scheduler=schedule, config=config)[0]
-
-
-if __name__ == "__main__":
-    threading.Thread(target=_end_with_launcher, daemon=True).start()
-    train(Job(**json.loads(sys.argv[1])), int(os.environ["RANK"]), os.fdopen(int(sys.argv[2]), "w", buffering=1))
+    def _say(self, text: str) -> None:
+        if self._rank == 0:
+            print(f"  {text}", file=self._terminal)

@@ -1,104 +1,158 @@
-"""The pretrain stage: fit the vocabulary, start one DeepSpeed process a rank, and wait for the model."""
+"""Pre-training, as the first node sees it: write the first checkpoint, run the ranks, and make a model of the last."""
 
 import json
 import os
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, nullcontext
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 
-from graph.errors import InputError, OagError
-from graph.lake import Json
-from graph.locations import Location, replace_text
-from graph.progress import step
+from graph.errors import InputError
+from graph.lake import PASSAGES, Json
+from graph.locations import Location
+from graph.progress import note, step
 from graph.transfers import fetched, staged
-from training.job import RESULT, Job
-from training.saved import load, save_tokenizer
+from training.card import write_card
+from training.checkpoints import FILE, Checkpoint
+from training.initial import initial_model
+from training.job import Job
+from training.launcher import lead
+from training.lessons import PASSAGE_KEYS
+from training.model import ModelConfig
+from training.papers import Paper
+from training.saved import load, save
+from training.schedule import plan
 from training.settings import PRESETS, PretrainSettings
-from training.shards import PaperStream
+from training.shards import Row, RowStream, paper_stream
+from training.spans import Speller
+from training.starts import starting_model
+from training.unigram import Unigram, count_tokens
+from training.validation import Examiner
 from training.vocabulary import train_tokenizer
 
-MOST_EPOCHS = 12
-LOG = "train.log"
+LOG, CURVES, EVENTS = "train.log", "curves.json", "tensorboard"
+MOST_LOADERS = 4
 
 
 def pretrain(
     shards: Location,
     folder: Location,
     settings: PretrainSettings,
-    scratch: Path,
+    work: Location,
     current: Location | None = None,
     continues: bool = False,
 ) -> Json:
     """Train on `split=train` of the shards, save the model in `folder`, and return how it did on `split=valid`.
 
-    The `current` model is scored there too, and if the new one `continues` it, gives its weights and vocabulary.
+    A checkpoint in `work` is resumed. The `current` model is scored too, and if the new one `continues` it, gives its
+    weights and vocabulary.
     """
-    preset, gpus = PRESETS[settings.preset], torch.cuda.device_count()
-    stream = PaperStream(shards, "train", settings.seed)
-    if not stream.size:
+    papers = paper_stream(shards, "train", settings.seed)
+    passages = RowStream(shards / PASSAGES, PASSAGE_KEYS, settings.seed)
+    if not papers.size:
         raise InputError(f"{shards} holds no papers under split=train")
+    rival = None
+    if current:  # A damaged model is found now, and not after the training.
+        with fetched(current) as local:
+            rival = load(local)
+    origin = {**settings.recipe, "train_papers": papers.size, "passages": passages.size}
+    with staged(folder) as local:
+        job = job_for(settings, shards, work, local / EVENTS)
+        if (work / FILE).is_file():
+            state = _resumed(work, origin)
+        else:
+            state = first_checkpoint(papers, passages, settings, origin, current if continues else None)
+            state.write(work)
+        schedule, device = state.schedule, "GPU" if job.on_gpu else "CPU"
+        if state.progress.step < schedule.total:
+            state.tensors = {}
+            note(f"  training with DeepSpeed on the {device}: {schedule.total:,} steps over {papers.size:,} papers")
+            lead(job, settings.address, folder / LOG)
+            state = Checkpoint.read(work)
+        result = {
+            **{name: origin[name] for name in ("train_papers", "passages")},
+            "steps": schedule.total,
+            "schedule": asdict(schedule),
+            "ranks": job.world,
+            "device": device,
+            "precision": "bf16" if job.bf16 else "fp32",
+            "tokens": state.progress.tokens,
+            "tokens_per_second": round(state.progress.tokens / state.progress.seconds),
+            "deepspeed": version("deepspeed"),
+        }
+        model, examiner, place = state.model().eval(), Examiner(job, state), "cuda" if job.on_gpu else "cpu"
+        save(model, state.tokenizer, local)
+        with step("scoring it on the validation papers"):
+            result |= examiner.scores(model.to(place))
+            if rival and "nats_per_character" in result:
+                result["current_nats_per_character"] = examiner.nats_per_character(rival[0].to(place), rival[1])
+        (local / CURVES).write_text(json.dumps(state.progress.curves), encoding="utf-8")
+        began = (
+            "an earlier month's model" if continues else f"`{Path(settings.start).name}`" if settings.start else None
+        )
+        write_card(local, state.config, result, began)
+    return result
+
+
+def job_for(settings: PretrainSettings, shards: Location, work: Location, events: Path) -> Job:
+    preset, gpus, batch_size = PRESETS[settings.preset], torch.cuda.device_count(), settings.papers_a_step
     if gpus and settings.ranks > gpus:
         raise InputError(f"pretrain.ranks is {settings.ranks}, and there are only {gpus} GPUs")
-    batch_size = settings.batch_size or preset.batch_size
-    steps = settings.steps or max(1, min(preset.steps, MOST_EPOCHS * stream.size // batch_size))
-    device = "GPU" if gpus else "CPU"
-    scratch.mkdir(parents=True, exist_ok=True)
-    with staged(folder) as local, fetched(current) if current else nullcontext() as rival:
-        job = Job(
-            *(str(shards), str(local), str(scratch), settings.preset, steps, batch_size),
-            *(settings.learning_rate or preset.learning_rate, settings.seed),
-            *(settings.ranks or min(gpus, batch_size) or 1, bool(gpus)),
-            current=str(rival) if rival else None,
-            continues=continues,
+    ranks = settings.ranks or min(gpus, batch_size // settings.nodes) or 1
+    world = settings.nodes * ranks
+    zero_stage = min(1, world - 1) if settings.zero_stage is None else settings.zero_stage
+    if settings.compile == "always" and zero_stage == 3:
+        raise InputError(
+            "ZeRO stage 3 gathers weights in hooks that cannot be compiled: leave pretrain.compile at auto"
         )
-        inherited = load(rival)[1] if rival else None  # A damaged model is found now, and not after the training.
-        with step(f"continuing from {current}" if continues else "fitting the vocabulary"):
-            sample = stream.read(range(min(stream.size, preset.sample_papers)))
-            tokenizer = inherited if inherited and continues else train_tokenizer(sample, preset.vocabulary_size)
-            save_tokenizer(tokenizer, local)
-        with step(f"training with DeepSpeed on the {device}: {steps:,} steps over {stream.size:,} papers"):
-            _run_ranks(job, folder / LOG)
-    result: Json = json.loads(job.temporary(RESULT).read_text(encoding="utf-8"))
-    return {"train_papers": stream.size, "steps": steps, "ranks": job.ranks, "device": device, **result}
+    has_bf16 = bool(gpus) and torch.cuda.is_bf16_supported(including_emulation=False)
+    spare_cores = min(MOST_LOADERS, max(1, (os.cpu_count() or 1) // ranks - 1))
+    return Job(
+        *(str(shards.absolute()), str(work.absolute()), str(events.absolute()), settings.nodes, ranks, bool(gpus)),
+        zero_stage=zero_stage,
+        bf16=has_bf16 if settings.precision == "auto" else settings.precision == "bf16",
+        compiles=bool(gpus) and zero_stage < 3 if settings.compile == "auto" else settings.compile == "always",
+        accumulated=-(-(batch_size // world) // (settings.micro_batch_size or preset.micro_batch_size)),
+        loaders=spare_cores * bool(gpus) if settings.loaders is None else settings.loaders,
+        checkpoint_seconds=60 * settings.checkpoint_minutes,
+        validation_papers=preset.validation_papers,
+    )
 
 
-def _run_ranks(job: Job, kept_log: Location) -> None:
-    """The ranks meet through a file and talk over loopback, so nothing listens on the network."""
-    environment = os.environ | {
-        "WORLD_SIZE": str(job.ranks),
-        "LOCAL_SIZE": str(job.ranks),
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": "0",
-        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-        "NCCL_SOCKET_IFNAME": "lo",
-        "DS_ACCELERATOR": "cuda" if job.on_gpu else "cpu",
-        "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // job.ranks)),
-        "TOKENIZERS_PARALLELISM": "false",
-    }
-    log = Path(job.folder, LOG)
-    with ExitStack() as stack:
-        output = stack.enter_context(log.open("w"))
-        progress = os.dup(2)  # DeepSpeed's own chatter goes to the log, and only our lines to the terminal.
-        stack.callback(os.close, progress)
-        # Not in the lake, whose path may hold anything: torch takes this one as a URL, and does not decode it.
-        environment["OAG_RENDEZVOUS"] = f"{stack.enter_context(TemporaryDirectory(prefix='oag-'))}/rendezvous"
-        ranks = []
-        for rank in map(str, range(job.ranks)):
-            command = [sys.executable, "-P", "-m", "training.loop", job.to_json(), str(progress)]
-            variables = environment | {"RANK": rank, "LOCAL_RANK": rank}
-            process = subprocess.Popen(
-                command, env=variables, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[progress]
+def first_checkpoint(
+    papers: RowStream, passages: RowStream, settings: PretrainSettings, origin: Json, continued: Location | None
+) -> Checkpoint:
+    preset, start = PRESETS[settings.preset], str(continued or settings.start)
+    with step(f"continuing from {start}" if start else "fitting the vocabulary"):
+        if start:
+            model, tokenizer = starting_model(start, settings.seed)
+        else:
+            texts = map(_as_paper, passages.sample(preset.sample_papers))
+            sample = chain(map(Paper.of, papers.sample(preset.sample_papers)), texts)
+            model, tokenizer = None, train_tokenizer(sample, preset.vocabulary_size)
+        counts = count_tokens(map(Paper.of, papers.sample(preset.sample_papers)), Speller(tokenizer, preset.max_length))
+        if model is None:
+            shape = (preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length)
+            config = ModelConfig(tokenizer.get_vocab_size(), *shape, hidden_dropout_prob=preset.dropout)
+            model = initial_model(config, torch.from_numpy(Unigram(counts).overall), settings.seed)
+    model.pooler = None  # Nothing here would keep it in step with the layers below it.
+    config = replace(model.config, has_pooler=False)
+    schedule = plan(settings, config, papers.size, passages.size, bool(continued))
+    return Checkpoint(config, tokenizer, schedule, counts, origin, {"weights": model.state_dict()})
+
+
+def _as_paper(passage: Row) -> Paper:
+    return Paper.of({**passage, "abstract": " ".join(passage["sentences"])})
+
+
+def _resumed(work: Location, origin: Json) -> Checkpoint:
+    state = Checkpoint.read(work)
+    for name, then in state.origin.items():
+        if origin[name] != then:
+            raise InputError(
+                f"{work} holds a run with {name}={then}, not {origin[name]}: resume that one, or remove the folder"
             )
-            ranks.append(stack.enter_context(process))
-            stack.callback(process.kill)
-        while None in (statuses := [process.poll() for process in ranks]) and not any(statuses):
-            time.sleep(0.1)
-    if any(statuses):
-        replace_text(kept_log, text := log.read_text(errors="replace"))
-        last = [line for line in text.splitlines() if "Error" in line][-1:]
-        raise OagError(f"training failed: {last[0] if last else f'exit status {statuses}'} (see {kept_log})")
+    note(f"  resuming after step {state.progress.step:,} of {state.schedule.total:,}")
+    return state

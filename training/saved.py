@@ -1,46 +1,55 @@
-"""A model on disk: `config.json`, `model.safetensors` and `tokenizer.json`. Nothing in it is a pickle."""
+"""A model on disk: its config, weights and tokenizer, and the code that transformers needs. Nothing is a pickle."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialised
 from tokenizers import Tokenizer
 
 from graph.errors import InputError
 from training.model import ModelConfig, OagBert
 from training.vocabulary import SPECIAL_TOKENS
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks `pre_norm`, `has_pooler` and the code for transformers."""
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
+CODE = ("model.py", "modeling_oag_bert.py")
+AUTO_CLASSES = {
+    "AutoConfig": "modeling_oag_bert.OagBertConfig",
+    "AutoModel": "modeling_oag_bert.OagBertModel",
+    "AutoModelForMaskedLM": "modeling_oag_bert.OagBertForMaskedLM",
+}
 
 
-def save_tokenizer(tokenizer: Tokenizer, folder: Path) -> None:
-    """With the file that lets transformers' AutoTokenizer load it."""
-    tokenizer.save(str(folder / TOKENIZER))
-    content = {"tokenizer_class": "PreTrainedTokenizerFast", **SPECIAL_TOKENS}
-    (folder / "tokenizer_config.json").write_text(json.dumps(content, indent=2), encoding="utf-8")
-
-
-def save_model(model: OagBert, folder: Path) -> None:
-    weights = {name: tensor.detach().float().cpu().clone() for name, tensor in model.state_dict().items()}
-    (folder / WEIGHTS).touch()
-    mode = (folder / WEIGHTS).stat().st_mode
-    save_file(weights, folder / WEIGHTS, metadata={"format": "pt"})
-    (folder / WEIGHTS).chmod(mode)  # The library would leave it readable by its owner alone.
-    content = {"model_type": "oag-bert", "format": FORMAT, **asdict(model.config)}
+def save(model: OagBert, tokenizer: Tokenizer, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / TOKENIZER).write_text(tokenizer.to_str(pretty=True), encoding="utf-8")
+    for_transformers = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": ["input_ids", "attention_mask"],
+        "model_max_length": model.config.max_position_embeddings,
+        **SPECIAL_TOKENS,
+    }
+    (folder / "tokenizer_config.json").write_text(json.dumps(for_transformers, indent=2), encoding="utf-8")
+    (folder / WEIGHTS).write_bytes(serialised(model.state_dict(), metadata={"format": "pt"}))
+    for name in CODE:
+        shutil.copyfile(Path(__file__).with_name(name), folder / name)
+    content = {"model_type": "oag-bert", "format": FORMAT, "auto_map": AUTO_CLASSES, **asdict(model.config)}
     (folder / CONFIG).write_text(json.dumps(content, indent=2), encoding="utf-8")
 
 
 def load(folder: Path) -> tuple[OagBert, Tokenizer]:
     try:
         content = json.loads((folder / CONFIG).read_text(encoding="utf-8"))
-        if content.pop("model_type", None) != "oag-bert":
-            raise InputError(f"{folder} holds a model, but not one that oag trained")
-        if (found := content.pop("format")) > FORMAT:
+        if content.get("model_type") != "oag-bert":
+            raise InputError(f"{folder} holds a model, but not one that oag trained or imported")
+        if (found := content["format"]) > FORMAT:
             raise InputError(f"{folder} has format {found}, and this oag reads up to {FORMAT}: upgrade oag")
-        model = OagBert(ModelConfig(**content))
+        model = OagBert(ModelConfig.among(content))
         model.load_state_dict(load_file(folder / WEIGHTS))
         return model.eval(), Tokenizer.from_str((folder / TOKENIZER).read_text(encoding="utf-8"))
     except (OSError, ValueError, SafetensorError) as error:

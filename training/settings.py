@@ -1,8 +1,9 @@
 """What a user may set about pre-training, and the presets that fill in the rest."""
 
 import math
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,11 @@ class Preset:
     heads: int
     vocabulary_size: int
     max_length: int
+    short_length: int
+    """Of the first text phase."""
     dropout: float
+    text_share: float
+    """Of the steps, those that come before the entities."""
     steps: int
     batch_size: int
     micro_batch_size: int
@@ -28,41 +33,95 @@ class Preset:
 
 PRESETS = {
     "tiny": Preset(
-        layers=2, hidden_size=128, heads=4, vocabulary_size=4096, max_length=128, dropout=0.0, steps=800,
-        batch_size=16, micro_batch_size=64, learning_rate=3e-3, sample_papers=20_000, validation_papers=1024,
+        layers=2, hidden_size=128, heads=4, vocabulary_size=4096, max_length=128, short_length=64, dropout=0.0,
+        text_share=0.1, steps=800, batch_size=16, micro_batch_size=64, learning_rate=3e-3, sample_papers=20_000,
+        validation_papers=1024,
+    ),
+    "mini": Preset(
+        layers=4, hidden_size=256, heads=4, vocabulary_size=16_384, max_length=256, short_length=128, dropout=0.0,
+        text_share=0.1, steps=8_000, batch_size=64, micro_batch_size=64, learning_rate=1.5e-3, sample_papers=100_000,
+        validation_papers=2048,
+    ),
+    "small": Preset(
+        layers=6, hidden_size=512, heads=8, vocabulary_size=32_000, max_length=512, short_length=128, dropout=0.1,
+        text_share=0.5, steps=20_000, batch_size=1024, micro_batch_size=128, learning_rate=1e-3, sample_papers=500_000,
+        validation_papers=8192,
     ),
     "base": Preset(
-        layers=12, hidden_size=768, heads=12, vocabulary_size=44_000, max_length=512, dropout=0.1, steps=20_000,
-        batch_size=32_768, micro_batch_size=32, learning_rate=6e-4, sample_papers=1_000_000, validation_papers=16_384,
+        layers=12, hidden_size=768, heads=12, vocabulary_size=44_000, max_length=512, short_length=128, dropout=0.1,
+        text_share=0.8, steps=20_000, batch_size=32_768, micro_batch_size=64, learning_rate=6e-4,
+        sample_papers=1_000_000, validation_papers=16_384,
     ),
 }  # fmt: skip
+RECIPE = ("preset", "steps", "batch_size", "learning_rate", "seed", "text_share", "similarity_steps", "start")
+"""The settings that decide what is learnt. The others say how and where, and may change when a run is resumed."""
 
 
 @dataclass(frozen=True)
 class PretrainSettings:
     preset: str = "tiny"
-    """The model's size and schedule: `tiny` suits a laptop, and `base` is the paper's size."""
+    """The model's size and schedule: `tiny` suits a laptop, and `base` is the paper's."""
     steps: int = 0
-    """Optimiser steps. 0 takes the preset's, or fewer where those would go over a small corpus too often."""
+    """Optimiser steps on text and entities. 0 takes the preset's, or fewer on a small corpus."""
     batch_size: int = 0
     """Papers in one step, over all ranks. 0 takes the preset's."""
     learning_rate: float = 0.0
     """The peak learning rate. 0 takes the preset's."""
-    ranks: int = 0
-    """Training processes. 0 is one for each GPU, or a single one where there is no GPU."""
     seed: int = 0
     """Decides the first weights, the order of the papers and the masks."""
+    text_share: float | None = None
+    """The share of the steps that are on text alone. By default the preset's."""
+    similarity_steps: int = 0
+    """Steps of contrastive tuning, after the others."""
+    start: str = ""
+    """A lake, a model's folder or a Hugging Face BERT's name, to start from in place of random weights."""
+    ranks: int = 0
+    """Training processes on each node. 0 is one for each GPU, or a single one where there is no GPU."""
+    nodes: int = 1
+    address: str = ""
+    """HOST:PORT of the first node, at which the others join it."""
+    zero_stage: int | None = None
+    """By default 1, or 0 for a single rank."""
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """`auto` is bf16 on a GPU that has it."""
+    compile: Literal["auto", "always", "never"] = "auto"
+    """`auto` uses torch.compile on a GPU."""
+    micro_batch_size: int = 0
+    """The most papers that one rank holds at once. 0 takes the preset's."""
+    loaders: int | None = None
+    """Processes that prepare batches for each rank. By default up to four on a GPU, and none on a CPU."""
+    checkpoint_minutes: float = 15.0
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
             raise ValueError(f"preset must be one of {', '.join(PRESETS)}, not {self.preset!r}")
-        for name in ("steps", "batch_size", "learning_rate", "ranks", "seed"):
-            if not 0 <= getattr(self, name) < math.inf:
+        for name, value in vars(self).items():
+            if isinstance(value, int | float) and not 0 <= value < math.inf:
                 raise ValueError(f"{name} must be 0 or a positive number")
-        if self.seed >= 2**32:
-            raise ValueError("seed must be below 2^32")
-        if self.ranks > (self.batch_size or PRESETS[self.preset].batch_size):
+        for name, most in (("seed", 2**32 - 1), ("text_share", 1), ("zero_stage", 3)):
+            if (getattr(self, name) or 0) > most:
+                raise ValueError(f"{name} must be at most {most}")
+        if self.nodes < 1 or (self.nodes > 1 and not self.address):
+            raise ValueError("nodes must be 1, or more with address=HOST:PORT, at which the others join this one")
+        if self.address:
+            host_and_port(self.address)
+        if self.nodes * max(1, self.ranks) > self.papers_a_step:
             raise ValueError("ranks must not exceed batch_size: every rank needs a paper in every step")
+
+    @property
+    def papers_a_step(self) -> int:
+        return self.batch_size or PRESETS[self.preset].batch_size
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in RECIPE}
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"\s*([\w.-]+):(\d{1,5})\s*", address)
+    if not match or not 0 < int(match[2]) < 2**16:
+        raise ValueError(f"an address is HOST:PORT, such as node1:29500, not {address!r}")
+    return match[1], int(match[2])
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,11 @@ class Speller:
         for token in self.ordinary:
             self.characters[token] = len(str(tokenizer.id_to_token(token)).removeprefix("##"))
         # No token crosses a space, so words can be spelt one by one, and most have been seen before.
-        self._word = lru_cache(maxsize=2**16)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
+        self._word = lru_cache(maxsize=2**18)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
 
     def spans(self, paper: Paper) -> list[Span]:
         """The text, then the entities. Each side is sure of half the room, and may use what the other leaves."""
-        text = self._tokens(paper.text, self.max_length)
+        text = self.tokens(paper.text, self.max_length)
         entities = self._entities(paper, self.max_length - min(len(text), self.max_length // 2))
         text = text[: self.max_length - sum(len(span.tokens) for span in entities)]
         if text or not entities:
@@ -57,7 +57,7 @@ class Speller:
             for kind, name in zip(kept, turn, strict=True):
                 if name is None or kind in full:
                     continue
-                tokens = self._tokens(name, MAX_ENTITY_TOKENS)
+                tokens = self.tokens(name, MAX_ENTITY_TOKENS)
                 if len(tokens) > room:
                     full.add(kind)
                 elif tokens:
@@ -65,7 +65,7 @@ class Speller:
                     room -= len(tokens)
         return [span for spans in kept.values() for span in spans]
 
-    def _tokens(self, text: str, limit: int) -> list[int]:
+    def tokens(self, text: str, limit: int) -> list[int]:
         tokens: list[int] = []
         for word in text.lstrip()[: limit * MAX_CHARACTERS_A_TOKEN].split(" "):
             tokens += self._word(word)

@@ -8,15 +8,19 @@ from training.papers import EntityType, Paper
 from training.spans import Speller
 
 
+def count_tokens(papers: Iterable[Paper], speller: Speller) -> np.ndarray:
+    """[types, tokens]."""
+    tallies = [[0] * speller.size for _ in EntityType]
+    for paper in papers:
+        for kind, tokens in speller.spans(paper):
+            for token in tokens:
+                tallies[kind][token] += 1
+    return np.array(tallies)
+
+
 class Unigram:
-    def __init__(self, papers: Iterable[Paper], speller: Speller) -> None:
-        tallies = [[0] * speller.size for _ in EntityType]
-        for paper in papers:
-            for kind, tokens in speller.spans(paper):
-                for token in tokens:
-                    tallies[kind][token] += 1
-        counts = np.array(tallies)
-        overall = _smoothed(counts.sum(axis=0), np.full(speller.size, 1 / speller.size))
+    def __init__(self, counts: np.ndarray) -> None:
+        overall = _smoothed(counts.sum(axis=0), np.full(counts.shape[1], 1 / counts.shape[1]))
         self.overall = np.log(overall)
         """Log-probability of each token."""
         self.typed = np.log([_smoothed(row, overall) for row in counts])

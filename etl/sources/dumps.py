@@ -59,7 +59,8 @@ def _stored_at(file: DumpFile) -> Location:
 
 def _recognised(source: str, path: Location) -> list[DumpFile]:
     """The files under `path`, with a role for those that are the source's. There must be one."""
-    reader, files, misplaced = SOURCES[source], [], None
+    reader, misplaced = SOURCES[source], None
+    files: list[DumpFile] = []
     mag_half: dict[int, str] = {}
     for file in files_under(path):
         role = None

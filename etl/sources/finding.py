@@ -31,7 +31,7 @@ def files_under(path: Location) -> Iterator[DumpFile]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     is_folder = path.is_dir()
-    for place in sorted(_walk(path), key=str) if is_folder else [path]:
+    for place in sorted(walk(path), key=str) if is_folder else [path]:
         file = DumpFile(place, _printable(name_in(path, place) if is_folder else place.name))
         if isinstance(place, Path) and not place.is_file():  # A broken link, a pipe or a device.
             if not is_folder or _is_data(file):
@@ -46,7 +46,7 @@ def files_under(path: Location) -> Iterator[DumpFile]:
                 yield _opened(file, stream, is_named=not is_folder)
 
 
-def _walk(folder: Location) -> Iterator[Location]:
+def walk(folder: Location) -> Iterator[Location]:
     try:
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith(_HIDDEN)]
     except OSError as error:
@@ -55,7 +55,7 @@ def _walk(folder: Location) -> Iterator[Location]:
         if not entry.is_dir():
             yield entry
         elif not is_under(folder.resolve(), entry.resolve()):  # A link back up would never end.
-            yield from _walk(entry)
+            yield from walk(entry)
 
 
 def _members(archive: DumpFile) -> Iterator[DumpFile]:

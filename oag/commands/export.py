@@ -6,7 +6,7 @@ import re
 from graph.errors import InputError
 from graph.lake import Lake
 from graph.locations import is_under, local_path
-from oag.commands.options import Commands, add_lake, add_snapshot
+from oag.commands.options import Commands, add_lake, add_snapshot, add_subset
 
 FORMATS = ("parquet", "csv", "oag", "pyg")
 LEAST_MB = 250
@@ -21,14 +21,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], type=str.lower, help=text)
     text = "what DuckDB may hold before it spills to disk (default: 2g)"
     parser.add_argument("--memory", default="2g", type=megabytes, metavar="SIZE", help=text)
-    subset = parser.add_argument_group("a subset", "Each flag may repeat. A paper must pass every kind of flag given.")
-    for flag, metavar, text in (
-        ("--years", "YEARS", "such as 2015, 2010-2020, 2010- or 2010,2015"),
-        ("--venue", "VENUE", "a venue's name or id"),
-        ("--field", "FIELD", "a field's name or id"),
-        ("--where", "SQL", "a condition on the table papers, such as 'n_citations >= 10'"),
-    ):
-        subset.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+    add_subset(parser)
     parser.set_defaults(handler=run)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError
-from graph.locations import Location, locate
+from graph.locations import Location, locate, matching
 
 if TYPE_CHECKING:
     from oag.settings import Settings
@@ -28,6 +28,30 @@ def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snaps
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="settings, as TOML")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may repeat")
+
+
+def add_subset(parser: argparse.ArgumentParser) -> None:
+    subset = parser.add_argument_group("a subset", "Each flag may repeat. A paper must pass every kind of flag given.")
+    for flag, metavar, text in (
+        ("--years", "YEARS", "such as 2015, 2010-2020, 2010- or 2010,2015"),
+        ("--venue", "VENUE", "a venue's name or id"),
+        ("--field", "FIELD", "a field's name or id"),
+        ("--where", "SQL", "a condition on the table papers, such as 'n_citations >= 10'"),
+    ):
+        subset.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+
+
+def new_folder(written: str, *own: str) -> Location:
+    """What `--out` names. It may hold files only if one is among `own`, the marks of a try that was cut off."""
+    if not written.strip():
+        raise InputError("--out was given an empty path")
+    out = locate(written).absolute()
+    if out.is_file():
+        raise InputError(f"--out {written} is a file: name a new or empty folder")
+    names = [entry.name for entry in matching(out, "*")]
+    if names and not set(own) & set(names):
+        raise InputError(f"--out {written} already holds {names[0]!r}: name a new or empty folder")
+    return out
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,10 @@
-"""`oag run`, `oag stage` and `oag pretrain`."""
+"""`oag run` and `oag stage`."""
 
 import argparse
 from collections.abc import Sequence
 
 from graph.lake import Lake
-from oag.commands.options import Commands, add_lake, add_run_flags, add_settings, add_snapshot, settings_of
+from oag.commands.options import Commands, add_lake, add_run_flags, add_snapshot, settings_of
 
 STAGE_NAMES = ("ingest", "link", "merge", "check", "publish", "shards", "pretrain", "benchmarks")
 
@@ -24,16 +24,6 @@ def register(commands: Commands) -> None:
         add_lake(parser)
         add_snapshot(parser, "the snapshot's name (default: today's date)")
         add_run_flags(parser)
-    pretrain = commands.add_parser("pretrain", help="pre-train OAG-BERT on a snapshot's shards")
-    add_lake(pretrain)
-    add_snapshot(pretrain)
-    add_settings(pretrain)
-    pretrain.set_defaults(handler=run_pretrain)
-
-
-def run_pretrain(args: argparse.Namespace) -> None:
-    args.set.insert(0, "retrain.min_change=0")  # Whoever asks by hand wants a model, however little has changed.
-    walk(args, ["pretrain"])
 
 
 def walk(args: argparse.Namespace, stages: Sequence[str], scheduled: bool = False) -> str:

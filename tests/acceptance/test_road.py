@@ -87,18 +87,3 @@ def test_older_duckdb_opens_the_database(lake, tmp_path, version):
     used, *rows = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout.split()
     assert used.startswith(version.rstrip("*"))
     assert list(map(int, rows)) == [snapshot.manifest["merge"]["rows"][name] for name in TABLES]
-
-
-def test_two_ranks_train_the_same_model_as_one(lake, tmp_path):
-    from training.pretrain import pretrain
-    from training.settings import PretrainSettings
-
-    shards = next(lake.glob("shards/*"))
-    one, two = (
-        pretrain(
-            shards, tmp_path / f"model{n}", PretrainSettings(steps=20, batch_size=15, ranks=n), tmp_path / f"scratch{n}"
-        )
-        for n in (1, 2)
-    )
-    assert one["tokens"] == two["tokens"]
-    assert one["validation_loss"] == pytest.approx(two["validation_loss"], abs=0.002)

@@ -1,73 +1,55 @@
 import json
 import shutil
-from random import Random
 
 import numpy as np
 import pytest
 import torch
+from tensorboardX.proto.event_pb2 import Event
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 import oag
 from graph.errors import InputError
+from tests.training.corpus import random_model
 from training.batches import pack
-from training.masking import choose, shuffled
-from training.model import ModelConfig, OagBert, attend_each, attend_padded
-from training.papers import EntityType, Paper
-from training.shards import PaperStream
-from training.spans import Span, Speller
-from training.vocabulary import train_tokenizer
+from training.lessons import MaskedRows
+from training.meter import operations
+from training.model import attend, attend_by_length, attend_padded
+from training.papers import EntityType
+from training.shards import paper_stream
+from training.spans import Span
 
 TEXT, AUTHOR, VENUE = EntityType.TEXT, EntityType.AUTHOR, EntityType.VENUE
 
 
 def test_two_positions_say_which_entity_and_where_in_it():
-    inputs = pack([[Span(TEXT, [5, 6]), Span(AUTHOR, [7, 8, 9])], [Span(VENUE, [5])]], torch.device("cpu"))
+    inputs = pack([[Span(TEXT, [5, 6]), Span(AUTHOR, [7, 8, 9])], [Span(VENUE, [5])]])
     assert inputs.types.tolist() == [0, 0, 1, 1, 1, 2]
     assert inputs.entity_positions.tolist() == [0, 0, 1, 1, 1, 0]
     assert inputs.token_positions.tolist() == [0, 1, 0, 1, 2, 0]
 
 
-def test_short_entities_are_masked_whole_and_long_ones_by_a_span():
-    spans, random, totals = [Span(TEXT, [1] * 40), Span(AUTHOR, [1] * 3), Span(VENUE, [1] * 20)], Random(0), np.zeros(2)
-    for _ in range(5_000):
-        text, entities = choose(spans, random)
-        short, long = ([at for at in entities if (at < 43) == is_short] for is_short in (True, False))
-        assert short in ([], [40, 41, 42])
-        assert not long or (4 <= len(long) <= 10 and long == list(range(long[0], long[-1] + 1)))
-        totals += len(text) / 40, len(entities) / 23
-    assert totals / 5_000 == pytest.approx([0.15, 0.15], abs=0.01)
+def test_packed_papers_lose_what_they_lose_one_at_a_time(shards, speller):
+    papers, model = MaskedRows(paper_stream(shards, "train", 0), speller, 0), random_model(speller.size)
+    packed = papers.batch(range(24))
+    assert 1 < len(set(packed.inputs.lengths)) < 24
+    alone = torch.cat([papers.batch(range(at, at + 1)).losses(model) for at in range(24)])
+    assert torch.allclose(packed.losses(model).sort().values, alone.sort().values, atol=1e-4)
 
 
-def test_entities_are_shuffled_behind_the_text():
-    spans = [Span(TEXT, [0]), *(Span(AUTHOR, [n]) for n in (1, 2, 3))]
-    orders = {tuple(span.tokens[0] for span in shuffled(spans, Random(seed))) for seed in range(100)}
-    assert (len(orders), {order[0] for order in orders}) == (6, {0})
+def test_the_kinds_of_attention_agree():
+    inputs, qkv = pack([[Span(TEXT, [1] * length)] for length in (2, 7, 7, 3)]), torch.randn(19, 3, 2, 8)
+    assert torch.allclose(attend_by_length(qkv, inputs), attend_padded(qkv, inputs), atol=1e-5)
+    if torch.cuda.is_available():
+        on_gpu = attend(qkv.cuda().bfloat16(), inputs.to(torch.device("cuda")))
+        assert torch.allclose(on_gpu.float().cpu(), attend_by_length(qkv, inputs), atol=0.05)
 
 
-def test_neither_abstract_nor_byline_evicts_the_other():
-    paper = Paper.of({"title": "word " * 999, "authors": ["Ada Tamm"] * 3_000, "venue": "Graphs"})
-    spans = Speller(train_tokenizer([paper], 300), 64).spans(paper)
-    assert sum(len(span.tokens) for span in spans) <= 64
-    assert (len(spans[0].tokens) >= 32, {span.type for span in spans}) == (True, {TEXT, AUTHOR, VENUE})
-
-
-def test_papers_in_a_batch_do_not_see_each_other():
-    torch.manual_seed(0)
-    model, device = OagBert(ModelConfig(20, 16, 2, 2, 32, 8)), torch.device("cpu")
-    one, other = [Span(TEXT, [5, 6, 7])], [Span(TEXT, [8, 9])]
-    assert torch.allclose(model.encode(pack([one, other], device))[:3], model.encode(pack([one], device)), atol=1e-5)
-    qkv = torch.randn(9, 3, 2, 4)
-    assert torch.allclose(attend_each(qkv, [2, 7]), attend_padded(qkv, [2, 7]), atol=1e-5)
-
-
-def test_each_epoch_holds_every_paper_and_can_be_read_from_anywhere(scheduled):
-    shards = next(scheduled.lake.glob("shards/*"))
-    size = PaperStream(shards, "train", 0).size
-    texts = [paper.text for paper in PaperStream(shards, "train", 0).read(range(2 * size))]
-    assert texts[:size] != texts[size:]
-    assert sorted(texts[:size]) == sorted(texts[size:])
-    assert [paper.text for paper in PaperStream(shards, "train", 0).read(range(size - 5, size + 5))] == texts[
-        size - 5 : size + 5
-    ]
+def test_the_operations_are_those_that_torch_counts(shards, speller):
+    batch, model = MaskedRows(paper_stream(shards, "train", 0), speller, 0).batch(range(8)), random_model(speller.size)
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        batch.losses(model).sum().backward()
+    assert operations(batch, model.config) == counter.get_total_flops()
 
 
 def test_the_trained_model_beats_a_unigram(scheduled):
@@ -87,11 +69,20 @@ def test_the_model_embeds_from_a_lake_or_a_folder(scheduled):
         oag.load_model(folder).embed([{"title": "T", "author": ["A"]}])
 
 
-def test_transformers_reads_the_tokenizer_and_a_later_format_is_refused(scheduled, tmp_path):
-    from transformers import PreTrainedTokenizerFast
-
+def test_a_later_format_is_refused(scheduled, tmp_path):
     folder = shutil.copytree(next(scheduled.lake.glob("models/*/config.json")).parent, tmp_path / "model")
-    assert PreTrainedTokenizerFast.from_pretrained(folder).tokenize("Query [MASK]") == ["query", "[MASK]"]
-    (folder / "config.json").write_text((folder / "config.json").read_text().replace('"format": 1', '"format": 2'))
+    (folder / "config.json").write_text((folder / "config.json").read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(InputError, match="upgrade oag"):
         oag.load_model(folder)
+
+
+def test_tensorboard_gets_the_losses_by_type_and_the_speed(scheduled):
+    content, points = next(scheduled.lake.glob("models/*/tensorboard/events.out.tfevents.*")).read_bytes(), {}
+    while content:  # A record is its length, a checksum, the event, and another checksum.
+        end = 12 + int.from_bytes(content[:8], "little")
+        event, content = Event.FromString(content[12:end]), content[end + 4 :]
+        points |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
+    assert {f"loss/{kind.name.lower()}" for kind in EntityType} < {tag for tag, _ in points}
+    assert ("loss/author", 1) not in points
+    assert points["loss/text", 100] < points["loss/text", 1]
+    assert points["speed/tokens_per_second", 50] > 0 < points["speed/utilisation", 50]

@@ -1,0 +1,105 @@
+"""The passages of a folder of full texts, on Spark: each paper once, and none that the snapshot keeps from training."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+
+from etl.fulltext.reading import BAD_ARCHIVE, ROW, USED, rows_of
+from etl.sources.archives import ARCHIVE
+from etl.sources.files import unreadable
+from etl.sources.finding import walk
+from graph.errors import InputError
+from graph.lake import PASSAGES, Json, Snapshot
+from graph.locations import Location, name_in
+from graph.schema import PASSAGE, TABLES
+from graph.settings import ShardSettings
+from graph.spark import keep, location, read, spark_schema, write
+
+ACCOUNT = "_text/files"
+FILES_A_TASK = 200
+ROWS_AT_ONCE = 32
+SHORTEST_TITLE = 20
+"""In letters and digits. A shorter one, such as "Introduction", does not say which paper it is."""
+
+
+def listed(path: Location) -> list[Location]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    return sorted((one for one in walk(path) if one.is_file()), key=str) if path.is_dir() else [path]
+
+
+def write_passages(
+    spark: SparkSession,
+    path: Location,
+    snapshot: Snapshot,
+    folder: Location,
+    settings: ShardSettings,
+    scratch: Location,
+) -> Json:
+    root = path if path.is_dir() else path.parent
+    texts = keep(_read_all(spark, root, listed(path)), scratch / "texts")
+    if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
+        raise unreadable(root / broken.file, broken.title)
+    papers = read(spark, TABLES["papers"], snapshot.table("papers"))
+    account = keep(outcomes(texts, papers), scratch / "outcomes")
+    files = {row.outcome: row["count"] for row in account.groupBy("outcome").count().orderBy("outcome").collect()}
+    if not files.keys() & {USED, "held_out"}:
+        found = ", ".join(f"{count:,} {outcome}" for outcome, count in files.items()) or "it is empty"
+        raise InputError(f"{path} holds no JATS, TEI or PDF file with text ({found})")
+    used = texts.join(account.where(F.col("outcome") == USED), "file", "semi")
+    rows = used.select("file", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
+    rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
+    lot, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
+    shuffled = rows.repartition(max(1, -(-count // settings.rows)), lot).sortWithinPartitions(lot)
+    account.coalesce(1).write.mode("overwrite").parquet(location(folder / ACCOUNT))
+    content = used.agg(F.bit_xor(F.xxhash64("file", "digest"))).collect()[0][0]
+    return {"passages": write(shuffled, PASSAGE, folder / PASSAGES), "files": files, "digest": content}
+
+
+def _read_all(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:
+    """An archive is one task. Loose files are dealt out among several."""
+    loose = [file for file in files if not ARCHIVE.fullmatch(file.name)]
+    hands = max(spark.sparkContext.defaultParallelism, len(loose) // FILES_A_TASK)
+    tasks = [[file] for file in files if ARCHIVE.fullmatch(file.name)] + [loose[at::hands] for at in range(hands)]
+    names = spark.sparkContext.broadcast([[name_in(root, file) for file in task] for task in tasks])
+
+    def work(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        own = (name for batch in batches for task in batch["id"].to_pylist() for name in names.value[task])
+        rows = (row for name in own for row in rows_of(root / name, name))
+        while some := list(islice(rows, ROWS_AT_ONCE)):
+            printable = [row | {"file": row["file"].encode(errors="backslashreplace").decode()} for row in some]
+            yield pa.RecordBatch.from_pylist(printable, ROW)
+
+    return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(work, spark_schema(ROW))  # type: ignore[arg-type]
+
+
+def outcomes(texts: DataFrame, papers: DataFrame) -> DataFrame:
+    """`file` and `outcome`. Of a paper's several files, one in XML is preferred to a PDF."""
+    readable = texts.where(F.col("outcome") == USED)
+    keyed = readable.select("file", "is_guessed", F.explode(_keys(F.col("identifiers"), F.col("titles"))).alias("key"))
+    columns = {"doi": "doi", "pmid": "pmid", "arxiv": "arxiv_id"}
+    identifiers = F.array(*(F.concat(F.lit(f"{kind}:"), F.col(name).cast("string")) for kind, name in columns.items()))
+    kept_back = papers.where(F.col("split") != "train").select(
+        F.explode(_keys(identifiers, F.array("title"))).alias("key")
+    )
+    held_out = keyed.join(kept_back, "key", "semi")
+
+    identity = F.when(~F.col("is_guessed"), F.get("identifiers", 0))
+    rank = F.row_number().over(Window.partitionBy(F.coalesce(identity, "digest")).orderBy("file"))
+    later = readable.select("file", rank.alias("rank")).where(F.col("rank") > 1)
+    in_xml = keyed.where("is_guessed").join(keyed.where(~F.col("is_guessed")), "key", "semi")
+    repeated = later.select("file").union(in_xml.select("file"))
+
+    account = texts.select("file", "outcome")
+    for outcome, files in (("repeated", repeated), ("held_out", held_out)):
+        marked = account.join(files.select("file", F.lit(outcome).alias("mark")).distinct(), "file", "left")
+        account = marked.select("file", F.coalesce("mark", "outcome").alias("outcome"))
+    return account
+
+
+def _keys(identifiers: Column, titles: Column) -> Column:
+    folded = F.transform(titles, lambda title: F.regexp_replace(F.lower(title), r"[^\p{L}\p{N}]", ""))
+    return F.array_compact(F.concat(identifiers, F.filter(folded, lambda title: F.length(title) >= SHORTEST_TITLE)))

@@ -1,0 +1,76 @@
+"""A folder of shards: the ego networks of a snapshot or of a part of it, and the passages of full texts."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from graph.inventory import write_inventory
+from graph.lake import SHARD_MANIFEST, Json, Snapshot, write_manifest
+from graph.locations import Location, locate, matching, remove_tree
+from graph.progress import step
+from graph.settings import ShardSettings
+from graph.transfers import staged
+from oag.runs import code_version, digest
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from graph.export.selection import Selection
+
+
+def recipe_of_shards(settings: ShardSettings) -> object:
+    if not settings.fulltext:
+        return asdict(settings)
+    from etl.fulltext.passages import listed
+
+    stats = {str(file): file.stat() for file in listed(locate(settings.fulltext))}
+    stamps = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
+    return asdict(settings), digest(stamps), code_version("etl/fulltext")
+
+
+def choose_papers(snapshot: Snapshot, selection: "Selection", scratch: Location) -> Location:
+    """A folder with the ids of those that are selected. It needs no Spark, so a mistake is told at once."""
+    from graph.database import literal, over_parquet
+    from graph.export.selection import choose, conditions
+
+    with over_parquet(snapshot, scratch / "duckdb") as db, staged(scratch / "chosen") as local:
+        choose(db, conditions(db, selection))
+        db.execute(f"COPY chosen TO {literal(local / 'ids.parquet')}")
+    return scratch / "chosen"
+
+
+def cut_shards(
+    spark: "SparkSession",
+    snapshot: Snapshot,
+    folder: Location,
+    settings: ShardSettings,
+    scratch: Location,
+    selection: "Selection | None" = None,
+    chosen: Location | None = None,
+) -> Json:
+    from etl.fulltext.passages import write_passages
+    from graph.shards import write_shards
+    from graph.spark import pattern
+
+    (folder / SHARD_MANIFEST).unlink(missing_ok=True)
+    for part in (*matching(folder, "split=*"), folder / "_text"):
+        remove_tree(part)
+    result: Json = {"snapshot": snapshot.name, "settings": asdict(settings)}
+    if selection:
+        result["selection"] = {name: given for name, given in asdict(selection).items() if given}
+    if settings.fulltext:
+        with step(f"splitting the full texts in {settings.fulltext} into sentences"):
+            result["fulltext"] = write_passages(spark, locate(settings.fulltext), snapshot, folder, settings, scratch)
+    with step(f"cutting ego networks of the authors with {settings.min_papers} papers or more"):
+        ids = spark.read.parquet(pattern(chosen)) if chosen else None
+        result |= write_shards(spark, snapshot, folder, settings, scratch, ids)
+    write_inventory(folder)
+    write_manifest(folder / SHARD_MANIFEST, result)
+    return result
+
+
+def summarise_shards(result: Json) -> str:
+    papers = ", ".join(f"{count:,} {split}" for split, count in result["rows"].items()) + " papers"
+    if not (texts := result.get("fulltext")):
+        return papers
+    files = ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in texts["files"].items())
+    return f"{papers}; {texts['passages']:,} passages of full texts (files: {files})"

@@ -1,0 +1,122 @@
+"""However DeepSpeed shares out a run, and however often it is stopped, it gives the same model."""
+
+import json
+import os
+import signal
+import socket
+
+import pytest
+import torch
+
+import oag
+from tests.lakes import cli
+from tests.training.corpus import write_shards
+from tests.training.runs import arguments, await_step, distance, manifest, saved_step, started, trained
+from training.checkpoints import Checkpoint
+
+pytestmark = pytest.mark.acceptance
+ROUNDING = 1e-4
+"""Sums are taken in another order. One step moves a parameter by ten times this."""
+
+
+@pytest.fixture(scope="module")
+def shards(tmp_path_factory):
+    return write_shards(tmp_path_factory.mktemp("shards"))
+
+
+@pytest.fixture(scope="module")
+def alone(shards, tmp_path_factory):
+    return trained(shards, tmp_path_factory.mktemp("alone"))
+
+
+def stop_after(step, shards, out, **settings):
+    """As a scheduler does, with SIGTERM to every process."""
+    with started(*arguments(shards, out, checkpoint_minutes=0, **settings)) as process:
+        await_step(process, out, step)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.wait() == 130, process.stderr.read()
+    assert step <= saved_step(out) < 28
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_two_ranks_give_the_parameters_of_one(shards, alone, tmp_path, stage):
+    print(apart := distance(trained(shards, tmp_path, ranks=2, zero_stage=stage, micro_batch_size=4), alone))
+    assert apart < ROUNDING
+
+
+def test_a_resumed_run_is_the_unbroken_one_to_the_bit_with_dropout_too(shards, alone, tmp_path):
+    config = json.loads((alone / "config.json").read_text())
+    start = tmp_path / "start"
+    start.mkdir()
+    for name in ("model.safetensors", "tokenizer.json"):
+        (start / name).symlink_to(alone / name)
+    (start / "config.json").write_text(json.dumps(config | {"hidden_dropout_prob": 0.1}))
+    stop_after(9, shards, tmp_path / "out", start=start, loaders=1)
+    assert (
+        distance(trained(shards, tmp_path / "out", start=start), trained(shards, tmp_path / "whole", start=start)) == 0
+    )
+
+
+def test_a_checkpoint_moves_between_ranks_and_stages(shards, alone, tmp_path):
+    stop_after(3, shards, tmp_path, ranks=2, zero_stage=3)
+    stop_after(10, shards, tmp_path, ranks=3, zero_stage=2)
+    stop_after(16, shards, tmp_path, ranks=1, zero_stage=0)
+    print(apart := distance(trained(shards, tmp_path, ranks=2, zero_stage=3), alone))
+    assert apart < ROUNDING
+
+
+def test_sigterm_alone_makes_the_checkpoint(shards, tmp_path):
+    with started(*arguments(shards, tmp_path, steps=100_000)) as process:
+        assert any("tokens/s" in line for line in process.stderr)
+        assert saved_step(tmp_path) == 0
+        process.terminate()
+        assert process.wait() == 130
+        assert f"saved a checkpoint at step {saved_step(tmp_path):,}\n" in process.stderr.read()
+    assert saved_step(tmp_path) > 0
+
+
+def test_two_nodes_give_the_parameters_of_one(shards, alone, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    with started("pretrain", "--join", address) as second:
+        try:
+            trained(shards, tmp_path, nodes=2, address=address)
+            assert second.wait(30) == 0, second.stderr.read()
+        finally:
+            second.kill()
+    assert (manifest(tmp_path)["ranks"], distance(tmp_path, alone) < ROUNDING) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"ranks": 1}, {"ranks": 2, "zero_stage": 2}, {"ranks": 2, "zero_stage": 3}], ids=str
+)
+def test_bf16_learns_as_fp32_does(shards, alone, tmp_path, settings):
+    assert distance(trained(shards, tmp_path, precision="bf16", **settings), alone) > ROUNDING
+    assert manifest(tmp_path)["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+
+
+def test_the_compiled_model_learns_the_same(shards, alone, tmp_path):
+    assert distance(trained(shards, tmp_path, compile="always"), alone) < 10 * ROUNDING
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(shards, tmp_path):
+    outcome = cli(*arguments(shards, tmp_path, learning_rate=1e6, checkpoint_minutes=0, ranks=2))
+    kept = Checkpoint.read(tmp_path / "_unfinished")
+    assert (outcome.status, f"The checkpoint of step {kept.progress.step} is kept" in outcome.err) == (1, True), (
+        outcome.err
+    )
+    assert kept.progress.step > 0
+    assert all(torch.isfinite(one).all() for part in kept.tensors.values() for one in part.values())
+    assert not (tmp_path / "model.safetensors").exists()
+
+
+def test_a_hugging_face_bert_is_trained_on_by_name(shards, tmp_path):
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    trained(shards, tmp_path, start=name, steps=6, similarity_steps=0, batch_size=4, learning_rate=0)
+    curves = json.loads((tmp_path / "curves.json").read_text())
+    assert curves[-1]["figures"]["loss/all"] < curves[0]["figures"]["loss/all"]
+    assert json.loads((tmp_path / "config.json").read_text())["pre_norm"] is False
+    car, automobile, protein = oag.load_model(tmp_path).embed(
+        [{"title": one} for one in ("car", "automobile", "protein")]
+    )
+    assert car @ automobile > car @ protein

@@ -1,0 +1,152 @@
+"""Real tokens a second in pre-training, beside stock BertForMaskedLM: `python -m tests.perf.pretraining --help`.
+
+Both take the same steps on the same masked papers, at the same size and precision, each in a new process. Ours is the
+whole of `oag pretrain`'s loop, with DeepSpeed and the loader. The stock model's batches are made before its clock
+starts and padded only to their longest paper, and it has fused attention and a fused optimiser.
+"""
+
+import argparse
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from random import Random
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from graph.lake import PASSAGES
+from graph.locations import locate
+from training.checkpoints import Checkpoint
+from training.launcher import lead
+from training.lessons import PASSAGE_KEYS
+from training.loader import Parts
+from training.pretrain import first_checkpoint, job_for
+from training.settings import PRESETS, PretrainSettings
+from training.shards import RowStream, paper_stream
+
+ON_GPU = torch.cuda.is_available()
+SIZES = {"tiny": (200, 16, 16), "mini": (20, 32, 32), "small": (8, 16, 16), "base": (6, 8, 8)}
+"""Steps, papers a step and papers at once, on a CPU."""
+GPU_SIZE = (40, 512, 64)
+WARM_SHARE = 4
+"""The first of so many parts of the steps is not timed: it holds the compiling."""
+
+
+def write_synthetic(folder, count=30_000):
+    """Papers of made-up words, most of them long enough to fill 512 tokens."""
+    random = Random(0)
+    words = ["".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=random.randint(3, 9))) for _ in range(40_000)]
+
+    def some(length):
+        return " ".join(words[int(len(words) * random.random() ** 3)] for _ in range(length))
+
+    rows = [
+        {"title": some(9), "abstract": some(random.randint(150, 600)), "venue": some(4)}
+        | {key: [some(size) for _ in range(4)] for key, size in (("authors", 2), ("fields", 2), ("affiliations", 4))}
+        for _ in range(count)
+    ]
+    (folder / "split=train").mkdir(parents=True)
+    pq.write_table(pa.Table.from_pylist(rows), folder / "split=train" / "papers.parquet")
+    return folder
+
+
+def stock(job, state):
+    """The real tokens, the padded tokens and the seconds of each step."""
+    from transformers import BertConfig, BertForMaskedLM
+
+    device, shape = torch.device("cuda" if job.on_gpu else "cpu"), vars(state.config)
+    config = BertConfig(**shape, attention_probs_dropout_prob=0.0, attn_implementation="sdpa")
+    model = BertForMaskedLM(config).to(device).train()
+    adam = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    parts = Parts(replace(job, loaders=0), state.schedule, state.tokenizer, 0).from_step(0)
+    batches, timed = [padded(batch, device) for batch in parts], []
+    for start in range(0, len(batches), job.accumulated):
+        started, some = time.monotonic(), batches[start : start + job.accumulated]
+        for batch in some:
+            with torch.autocast(device.type, torch.bfloat16, enabled=job.bf16):
+                loss = model(**batch).loss / job.accumulated
+            loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        adam.step()
+        adam.zero_grad()
+        loss.item()
+        seconds, masks = time.monotonic() - started, [batch["attention_mask"] for batch in some]
+        timed.append((sum(int(mask.sum()) for mask in masks), sum(mask.numel() for mask in masks), seconds))
+    return timed
+
+
+def padded(batch, device):
+    inputs = batch.inputs
+    labels = torch.full_like(inputs.tokens, -100).index_put((batch.masked,), batch.labels)
+    columns = {
+        "input_ids": (inputs.tokens, 0),
+        "token_type_ids": (inputs.types, 0),
+        "attention_mask": (torch.ones_like(labels), 0),
+        "labels": (labels, -100),
+    }
+    return {
+        name: pad_sequence(one.split(inputs.lengths), batch_first=True, padding_value=filler).to(device)
+        for name, (one, filler) in columns.items()
+    }
+
+
+def compare(shards, settings, work, rounds):
+    papers, passages = paper_stream(shards, "train", 0), RowStream(shards / PASSAGES, PASSAGE_KEYS, 0)
+    job, first = (
+        job_for(settings, shards, work, work / "events"),
+        first_checkpoint(papers, passages, settings, {}, None),
+    )
+    warm, ours, theirs = settings.steps // WARM_SHARE, [], []
+    for _ in range(rounds):
+        first.write(work)
+        lead(job, "", work / "log")
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            timed = pool.submit(stock, job, replace(first, tensors={})).result()[warm:]
+        points = [point["figures"] for point in Checkpoint.read(work).progress.curves if point["step"] > warm]
+        real, spaces, seconds = map(sum, zip(*timed, strict=True))
+        own = [step[0] / point["speed/tokens_per_second"] for step, point in zip(timed, points, strict=True)]
+        ours.append(real / sum(own))
+        theirs.append(real / seconds)
+    ratios = sorted(one / other for one, other in zip(ours, theirs, strict=True))
+    used, waiting = (median(point[f"speed/{name}"] for point in points) for name in ("utilisation", "waiting_for_data"))
+    print(
+        f"| {settings.preset} | {'bf16' if job.bf16 else 'fp32'} | {settings.batch_size} "
+        f"| {real / len(timed) / settings.batch_size:.0f} | {1 - real / spaces:.0%} | {median(ours):,.0f} "
+        f"| {median(theirs):,.0f} | {median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}) | {used:.0%} "
+        f"| {waiting:.0%} |",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.perf.pretraining", description=__doc__)
+    parser.add_argument("--shards", type=locate, help="a folder of shards (default: long synthetic papers)")
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=["base"] if ON_GPU else ["tiny", "base"])
+    parser.add_argument("--precision", choices=("auto", "bf16", "fp32"), default="auto")
+    parser.add_argument("--rounds", type=int, default=1 if ON_GPU else 3)
+    args = parser.parse_args()
+    with TemporaryDirectory() as temporary:
+        shards = args.shards or write_synthetic(Path(temporary, "shards"))
+        print(f"On {torch.cuda.get_device_name() if ON_GPU else f'{torch.get_num_threads()} CPU threads'}")
+        titles = "Preset | Precision | Papers a step | Tokens a paper | Stock's padding | oag, tokens/s | Stock | Ratio"
+        print(f"| {titles} | Utilisation | Waiting for data |\n" + "|---" * 10 + "|")
+        for preset in args.presets:
+            steps, batch_size, at_once = GPU_SIZE if ON_GPU else SIZES[preset]
+            settings = PretrainSettings(
+                *(preset, steps, batch_size, 1e-4),
+                text_share=0,
+                ranks=1,
+                precision=args.precision,
+                micro_batch_size=at_once,
+            )
+            compare(shards, settings, Path(temporary, preset), args.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Small synthetic shards, and a model with random weights."""
+
+from random import Random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from graph.schema import SHARD
+from training.model import ModelConfig, OagBert
+
+TOPICS = {
+    "Graph Letters": "graph query cache index join vertex edge path shard plan",
+    "Optics Review": "laser cavity photon lens beam mirror pulse fibre mode prism",
+    "Soil Notes": "soil root clay nitrogen rain crop moss peat silt worm",
+}
+FILES = {"train": (7, 90, 143), "valid": (70,), "holdout": (10,)}
+"""Papers in each. No two ranks could share the training files evenly."""
+
+
+def paper(number, random):
+    topic = number % len(TOPICS)
+    venue, words = list(TOPICS.items())[topic]
+    people = {topic + 3 * random.randrange(6) + 1 for _ in range(3)}
+    return {
+        "paper_id": number,
+        "family_id": number,
+        "title": " ".join(random.choices(words.split(), k=5)),
+        "abstract": " ".join(random.choices([*words.split(), "the", "of"], k=random.randrange(0, 150))) or None,
+        "venue": {"id": topic + 1, "name": venue},
+        "authors": [{"id": one, "name": f"Ada Tamm{'abcdefghijklmnopqrs'[one]}"} for one in sorted(people)],
+        "affiliations": [{"id": topic + 1, "name": f"The {words.split()[0]} Institute of the North"}],
+        "fields": [{"id": topic + 1, "name": words.split()[1]}],
+        "references": [number + 3, number + 6],
+    }
+
+
+def write_shards(folder):
+    random, numbers = Random(0), iter(range(1, 1000))
+    for split, sizes in FILES.items():
+        (folder / f"split={split}").mkdir(parents=True)
+        for part, size in enumerate(sizes):
+            table = pa.Table.from_pylist([paper(next(numbers), random) for _ in range(size)], SHARD.arrow)
+            pq.write_table(table, folder / f"split={split}" / f"part-{part}.parquet", row_group_size=64)
+    return folder
+
+
+def random_model(vocabulary, **options):
+    torch.manual_seed(0)
+    return OagBert(ModelConfig(vocabulary, 16, 2, 2, 32, 128, **options)).eval()

@@ -1,0 +1,140 @@
+"""A random checkpoint in the released layout, against that layout's forward pass written out plainly."""
+
+import json
+import math
+import shutil
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+
+import oag
+from tests.lakes import cli
+from training.batches import pack
+from training.papers import EntityType
+from training.saved import load
+from training.spans import Span
+
+WORDS = ["[PAD]", "[EOS]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "graph", "##s", "wei", "wang", "letters"]
+WIDTH, INNER, HEADS, LAYERS, PLACES = 24, 40, 3, 2, 16
+
+
+def write_checkpoint(folder, version=2):
+    torch.manual_seed(version)
+    tables = {"word": len(WORDS) + 1, "position": PLACES, "token_type": 8 if version == 2 else 2}
+    shapes = {f"bert.embeddings.{name}_embeddings.weight": (rows, WIDTH) for name, rows in tables.items()}
+    if version == 2:
+        shapes["bert.embeddings.position_embeddings_second.weight"] = (PLACES, WIDTH)
+    square, norm = (WIDTH, WIDTH), (WIDTH,)
+    modules = {
+        "bert.embeddings.LayerNorm": norm,
+        "bert.encoder.FinalLayerNorm": norm,
+        "bert.pooler.dense_act": square,
+        "cls.predictions.transform.dense_act": square,
+        "cls.predictions.transform.LayerNorm": norm,
+        "cls.seq_relationship": (2, WIDTH),
+    }
+    in_layer = {f"attention.{name}": square for name in ("self.query", "self.key", "self.value", "output.dense")}
+    in_layer |= {"PreAttentionLayerNorm": norm, "PostAttentionLayerNorm": norm}
+    in_layer |= {"intermediate.dense_act": (INNER, WIDTH), "output.dense": (WIDTH, INNER)}
+    modules |= {f"bert.encoder.layer.{n}.{name}": shape for n in range(LAYERS) for name, shape in in_layer.items()}
+    for name, shape in modules.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    state = {name: 0.4 * torch.randn(shape) for name, shape in shapes.items()}
+    state["cls.predictions.bias"] = torch.randn(tables["word"])
+    state["cls.predictions.decoder.weight"] = state["bert.embeddings.word_embeddings.weight"]
+    folder.mkdir()
+    torch.save(state, folder / "pytorch_model.bin")
+    sizes = {"hidden_size": WIDTH, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS, "vocab_size": len(WORDS)}
+    config = sizes | {"intermediate_size": INNER, "hidden_act": "gelu", "hidden_dropout_prob": 0.1}
+    (folder / "bert_config.json").write_text(json.dumps(config))
+    (folder / "vocab.txt").write_text("\n".join(WORDS) + "\n")
+    if version == 2:
+        (folder / "version").write_text("2\n")
+    return {name: one.double().numpy() for name, one in state.items()}
+
+
+def reference(state, tokens, types, *positions):
+    """The tokens' vectors, the pooler's output and the logits."""
+
+    def linear(name, x):
+        return x @ state[f"{name}.weight"].T + state[f"{name}.bias"]
+
+    def norm(name, x):
+        plain = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-12)
+        return plain * state[f"{name}.weight"] + state[f"{name}.bias"]
+
+    def gelu(x):
+        return x * 0.5 * (1 + np.vectorize(math.erf)(x / 1.41421))
+
+    words, places, kinds = (
+        state[f"bert.embeddings.{one}_embeddings.weight"] for one in ("word", "position", "token_type")
+    )
+    x = norm("bert.embeddings.LayerNorm", words[tokens] + kinds[types] + sum(places[one] for one in positions))
+    for layer in (f"bert.encoder.layer.{n}" for n in range(LAYERS)):
+        seen, heads = norm(f"{layer}.PreAttentionLayerNorm", x), []
+        parts = (np.hsplit(linear(f"{layer}.attention.self.{one}", seen), HEADS) for one in ("query", "key", "value"))
+        for query, key, value in zip(*parts, strict=True):
+            weights = np.exp(query @ key.T / math.sqrt(WIDTH / HEADS))
+            heads.append(weights / weights.sum(1, keepdims=True) @ value)
+        x = x + linear(f"{layer}.attention.output.dense", np.hstack(heads))
+        inner = gelu(linear(f"{layer}.intermediate.dense_act", norm(f"{layer}.PostAttentionLayerNorm", x)))
+        x = x + linear(f"{layer}.output.dense", inner)
+    x = norm("bert.encoder.FinalLayerNorm", x)
+    head = norm("cls.predictions.transform.LayerNorm", gelu(linear("cls.predictions.transform.dense_act", x)))
+    return x, np.tanh(linear("bert.pooler.dense_act", x[0])), head @ words.T + state["cls.predictions.bias"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@torch.no_grad()
+def test_an_imported_checkpoint_computes_what_it_did(tmp_path, version):
+    state = write_checkpoint(tmp_path / "oagbert", version)
+    zipped = shutil.make_archive(tmp_path / "released", "zip", tmp_path, "oagbert")
+    outcome = cli("model", "import", zipped if version == 2 else tmp_path / "oagbert", "--out", tmp_path / "out")
+    assert outcome.status == 0, outcome.err
+    spans = [Span(EntityType.TEXT, [6, 7]), Span(EntityType.VENUE, [6, 10]), Span(EntityType.AUTHOR, [8, 9])]
+    inputs, paper = pack([spans]), {"title": "Graphs", "venue": "Graph Letters", "authors": ["Wei Wang"]}
+    expected = (
+        reference(state, [6, 7, 6, 10, 8, 9], [0, 0, 2, 2, 1, 1], [0, 0, 1, 1, 2, 2], [0, 1] * 3)
+        if version == 2
+        else None
+    )
+    if version == 1:
+        inputs, paper = pack([spans[:1]]), {"title": "Graphs"}
+        expected = reference(state, [6, 7], [0, 0], [0, 1])
+    model, tokenizer = load(tmp_path / "out")
+    hidden = model.encode(inputs)
+    ours = hidden, model.pooler(hidden[0]).tanh(), model.head(hidden, model.embeddings.tokens.weight)
+    assert max(np.abs(one.numpy() - other).max() for one, other in zip(ours, expected, strict=True)) < 1e-4
+    assert np.allclose(oag.load_model(tmp_path / "out").embed([paper])[0], expected[0].mean(0), atol=1e-4)
+    assert tokenizer.encode("Graphs").ids == ([6, 7] if version == 2 else [3, 6, 7, 4])
+
+
+def edit_config(folder, **changes):
+    (folder / "bert_config.json").write_text(
+        json.dumps(json.loads((folder / "bert_config.json").read_text()) | changes)
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda folder: torch.save({"a": Fraction(1, 2)}, folder / "pytorch_model.bin"), "holds more than tensors"),
+        (lambda folder: (folder / "pytorch_model.bin").write_text("<html>Gone</html>"), "is damaged"),
+        (lambda folder: (folder / "pytorch_model.bin").unlink(), "has no pytorch_model.bin"),
+        (lambda folder: (folder / "vocab.txt").rename(folder / "vocab.model"), "SentencePiece"),
+        (lambda folder: (folder / "version").unlink(), "no file `version`"),
+        (lambda folder: (folder / "bert_config.json").unlink(), "must hold one bert_config.json"),
+        (lambda folder: edit_config(folder, num_hidden_layers=1), "more layers"),
+        (lambda folder: edit_config(folder, num_hidden_layers=3), "has no tensor"),
+        (lambda folder: edit_config(folder, hidden_size=12), "does not fit"),
+        (lambda folder: edit_config(folder, hidden_act="relu"), "hidden_act"),
+    ],
+)
+def test_a_checkpoint_that_would_be_misread_gets_one_line(tmp_path, spoil, cause):
+    write_checkpoint(tmp_path / "oagbert")
+    spoil(tmp_path / "oagbert")
+    outcome = cli("model", "import", tmp_path / "oagbert", "--out", tmp_path / "out")
+    assert (outcome.status, outcome.err.count("\n"), (tmp_path / "out").exists()) == (2, 1, False)
+    assert cause in outcome.err

@@ -1,0 +1,146 @@
+"""Starting a node's ranks, and waiting for them. The ranks of all nodes meet in a store that the first node keeps."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from datetime import timedelta
+from ipaddress import ip_address
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import torch
+from torch.distributed import DistError, TCPStore
+
+from graph.errors import InputError, OagError
+from graph.locations import Location, locate, replace_text
+from graph.progress import note, step
+from training.checkpoints import FILE
+from training.job import JOB, NODES, STOPPED, Job
+from training.settings import host_and_port
+
+JOINING = timedelta(hours=1)
+"""The first node listens only once it has fitted the vocabulary."""
+
+
+def lead(job: Job, address: str, log: Location) -> None:
+    """Without an address, nothing listens but on loopback."""
+    host, port = host_and_port(address) if address else ("127.0.0.1", 0)
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise InputError(f"pretrain.address: cannot listen at {address}: {error.strerror}") from None
+    port = listener.getsockname()[1]
+    store = TCPStore(host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
+    store.set(JOB, job.to_json())
+    if job.nodes > 1:
+        with step(f"waiting for the other nodes, which run `oag pretrain --join {address}`"):
+            while store.add(NODES, 0) < job.nodes - 1:
+                time.sleep(0.2)
+    _run_ranks(job, 0, host, port, log)
+
+
+def join(address: str) -> None:
+    """Lend this node to the training that another one leads."""
+    try:
+        host, port = host_and_port(address)
+    except ValueError as error:
+        raise InputError(f"--join: {error}") from None
+    with step(f"waiting for the first node at {address}"):
+        _await_listener(host, port)
+    try:
+        store = TCPStore(host, port, timeout=timedelta(minutes=1))
+        job = Job.from_json(store.get(JOB))
+        for place in (locate(job.shards), locate(job.work) / FILE):
+            if not place.exists():
+                raise InputError(f"this node does not see {place}: every node needs it under the same name")
+        if job.on_gpu and torch.cuda.device_count() < job.ranks:
+            raise InputError(f"each node needs {job.ranks} GPUs, and this one has {torch.cuda.device_count()}")
+        node = store.add(NODES, 1)
+    except DistError as error:
+        raise OagError(f"no training answers at {address}: {str(error).splitlines()[0]}") from None
+    if node >= job.nodes:
+        raise InputError(f"the training at {address} has its {job.nodes} nodes already")
+    with step(f"training as node {node + 1} of {job.nodes}"):
+        _run_ranks(job, node, host, port, locate(job.work) / f"node-{node + 1}.log", keeps_log=False)
+
+
+def _await_listener(host: str, port: int) -> None:
+    """The store's own retries fill the terminal with traces."""
+    deadline = time.monotonic() + JOINING.total_seconds()
+    while True:
+        try:
+            socket.create_connection((host, port), timeout=10).close()
+            return
+        except socket.gaierror as error:
+            raise InputError(f"--join: {host}: {error.strerror}") from None
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise OagError(f"no training answers at {host}:{port}: {error}") from None
+            time.sleep(1)
+
+
+def _environment(job: Job, host: str, port: int) -> dict[str, str]:
+    variables = os.environ | {
+        "WORLD_SIZE": str(job.world),
+        "LOCAL_SIZE": str(job.ranks),
+        "MASTER_ADDR": host,
+        "MASTER_PORT": str(port),
+        "DS_ACCELERATOR": "cuda" if job.on_gpu else "cpu",
+        "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // job.ranks)),
+        "TOKENIZERS_PARALLELISM": "false",
+    }
+    if job.nodes == 1 or ip_address(socket.gethostbyname(host)).is_loopback:
+        variables |= {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    return variables
+
+
+def _run_ranks(job: Job, node: int, host: str, port: int, log: Location, keeps_log: bool = True) -> None:
+    with NamedTemporaryFile("w", prefix="oag-", suffix=".log") as output, ExitStack() as stack:
+        terminal = os.dup(2)  # DeepSpeed's own chatter goes to the log, and only our lines to the terminal.
+        stack.callback(os.close, terminal)
+        command, ranks = [sys.executable, "-P", "-u", "-m", "training.rank", host, str(port), str(terminal)], []
+        for local in range(job.ranks):
+            variables = _environment(job, host, port) | {
+                "RANK": f"{node * job.ranks + local}",
+                "LOCAL_RANK": f"{local}",
+            }
+            process = subprocess.Popen(
+                command, env=variables, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[terminal]
+            )
+            ranks.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        try:
+            statuses = _wait(ranks)
+        except KeyboardInterrupt:
+            note("  stopping after this step, with a checkpoint; a second signal stops at once")
+            for process in ranks:
+                process.terminate()
+            _wait(ranks)
+            raise
+        text = Path(output.name).read_text(errors="replace")
+    failed = [status for status in statuses if status not in (0, None, STOPPED)]
+    if keeps_log or failed:
+        replace_text(log, text)
+    if failed:
+        raise OagError(f"training failed: {_cause(text) or f'exit status {failed[0]}'} (see {log})")
+    if STOPPED in statuses:
+        raise KeyboardInterrupt
+
+
+def _wait(ranks: list["subprocess.Popen[bytes]"]) -> list[int | None]:
+    """Until all have ended, or one has failed."""
+    while None in (statuses := [process.poll() for process in ranks]) and set(statuses) <= {0, None, STOPPED}:
+        time.sleep(0.1)
+    return statuses
+
+
+def _cause(log: str) -> str | None:
+    """The first failure, since the other ranks then fail for want of that one."""
+    if "OutOfMemoryError" in log:
+        return "out of memory: lower pretrain.micro_batch_size"
+    found = re.search(r"^(?:graph\.errors\.\w+: (.*)|[\w.]*(?:Error|Exception): .*)", log, re.MULTILINE)
+    return (found[1] or found[0]) if found else None

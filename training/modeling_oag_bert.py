@@ -1,0 +1,88 @@
+"""OAG-BERT for transformers. This file is copied into each model's folder, beside `model.py`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from transformers import PretrainedConfig, PreTrainedModel
+from transformers.modeling_outputs import BaseModelOutputWithPooling, MaskedLMOutput
+
+from .model import Body, ModelConfig, Packed, TokenHead
+
+
+class OagBertConfig(PretrainedConfig):
+    model_type = "oag-bert"
+
+
+class OagBertBase(PreTrainedModel, Body):
+    config_class = OagBertConfig
+
+    def __init__(self, config: OagBertConfig) -> None:
+        super().__init__(config)
+        self.add_parts(ModelConfig.among(config.to_dict()))
+
+    def get_input_embeddings(self) -> torch.nn.Module:
+        return self.embeddings.tokens
+
+    def padded_states(self, tokens: Tensor, mask: Tensor | None, *given: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Each token's vector, with noughts for padding, and the mask."""
+        real = torch.ones_like(tokens, dtype=torch.bool) if mask is None else mask.bool()
+        as_text = (torch.zeros_like(tokens), torch.zeros_like(tokens), real.cumsum(1) - 1)
+        types, entities, places = (
+            (usual if one is None else one.expand_as(tokens))[real] for one, usual in zip(given, as_text, strict=True)
+        )
+        hidden = self.encode(Packed(tokens[real], types, entities, places, real.sum(1).tolist()))
+        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((real,), hidden), real
+
+
+class OagBertModel(OagBertBase):
+    _keys_to_ignore_on_load_unexpected = [r"^head\."]  # noqa: RUF012
+
+    def __init__(self, config: OagBertConfig) -> None:
+        super().__init__(config)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        entity_position_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        return_dict: bool | None = None,
+    ) -> Any:
+        """Left out, the types and positions are those of one run of text.
+
+        `pooler_output` is the mean of the tokens' vectors, or in a model that has a pooler, its output.
+        """
+        hidden, real = self.padded_states(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
+        if self.pooler is None:
+            pooled = hidden.sum(1) / real.sum(1, keepdim=True).clamp(min=1)
+        else:
+            pooled = self.pooler(hidden[torch.arange(len(hidden)), real.int().argmax(1)]).tanh()
+        states: Any = {"last_hidden_state": hidden, "pooler_output": pooled}
+        return BaseModelOutputWithPooling(**states)[:] if return_dict is False else BaseModelOutputWithPooling(**states)
+
+
+class OagBertForMaskedLM(OagBertBase):
+    def __init__(self, config: OagBertConfig) -> None:
+        super().__init__(config)
+        self.head = TokenHead(ModelConfig.among(config.to_dict()))
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        entity_position_ids: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        return_dict: bool | None = None,
+    ) -> Any:
+        hidden, _ = self.padded_states(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
+        logits = self.head(hidden, self.embeddings.tokens.weight)
+        loss: Any = None if labels is None else F.cross_entropy(logits.flatten(0, 1), labels.flatten())
+        output = MaskedLMOutput(loss=loss, logits=logits)
+        return output[:] if return_dict is False else output
