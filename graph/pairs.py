@@ -4,8 +4,7 @@ import duckdb
 
 from graph.database import connect, literal, parquet
 from graph.errors import InputError
-from graph.lake import Json
-from graph.locations import Location, matching
+from graph.locations import Location, matching, remove_tree
 from graph.transfers import staged
 
 PARTNERS_AN_AUTHOR = 32
@@ -39,9 +38,10 @@ _PAPER = """{
 """The author whom a pair shares is left out of both papers, or matching one name would be all there is to learn."""
 
 
-def write_pairs(shards: Location, folder: Location, wanted: dict[str, int], seed: int, scratch: Location) -> Json:
+def write_pairs(shards: Location, folder: Location, wanted: dict[str, int], seed: int, scratch: Location) -> None:
     """For each split, up to so many of its papers with a partner from `train`, of the two kinds in equal parts."""
     counts = {}
+    remove_tree(folder)
     for split, count in wanted.items():
         if matching(shards, f"split={split}/*.parquet"):
             with connect(shards, scratch) as db, staged(folder / split) as local:
@@ -51,7 +51,6 @@ def write_pairs(shards: Location, folder: Location, wanted: dict[str, int], seed
                 counts[split] = db.execute(copy).fetchall()[0][0]
     if counts.get("train", 0) < 2:
         raise InputError("no training papers cite each other or share an author: set pretrain.similarity_steps=0")
-    return {"pairs": counts}
 
 
 def _draw(db: duckdb.DuckDBPyConnection, shards: Location, split: str, values: dict[str, int]) -> None:

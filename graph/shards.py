@@ -11,6 +11,9 @@ from graph.schema import SHARD, SPLITS, TABLES
 from graph.settings import ShardSettings
 from graph.spark import keep, read, together, write
 
+GROUP_BYTES = 4 * 2**20
+"""Each loader of each rank reads whole row groups, and should read few that only the others need."""
+
 
 def write_shards(
     spark: SparkSession,
@@ -31,7 +34,7 @@ def write_shards(
         lot = F.xxhash64("paper_id", F.lit("shuffle"))
         files = max(1, -(-sizes.get(split, 0) // settings.rows))
         rows = networks.where(F.col("split") == split).repartition(files, lot).sortWithinPartitions(lot)
-        return write(rows, SHARD, folder / f"split={split}")
+        return write(rows, SHARD, folder / f"split={split}", GROUP_BYTES)
 
     return {"rows": dict(zip(SPLITS, together(*(partial(write_split, split) for split in SPLITS)), strict=True))}
 

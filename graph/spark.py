@@ -170,9 +170,9 @@ def read(spark: SparkSession, table: Table, *folders: Location) -> DataFrame:
     return spark.read.schema(spark_schema(table.arrow)).parquet(*map(pattern, folders))
 
 
-def write(frame: DataFrame, table: Table, folder: Location) -> int:
+def write(frame: DataFrame, table: Table, folder: Location, group_bytes: int = 128 * 2**20) -> int:
     """Replace the folder with the frame, as declared, and return its number of rows."""
-    conform(frame, table).write.mode("overwrite").parquet(location(folder))
+    conform(frame, table).write.mode("overwrite").option("parquet.block.size", group_bytes).parquet(location(folder))
     return count_rows(folder)
 
 

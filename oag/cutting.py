@@ -47,19 +47,22 @@ def cut_shards(
     selection: "Selection | None" = None,
     chosen: Location | None = None,
 ) -> Json:
-    from etl.fulltext.passages import write_passages
+    from etl.fulltext.passages import read_texts, write_passages
     from graph.shards import write_shards
     from graph.spark import pattern
 
+    texts = None
+    if settings.fulltext:  # First, so that the old shards outlast a refusal.
+        with step(f"splitting the full texts in {settings.fulltext} into sentences"):
+            texts = read_texts(spark, locate(settings.fulltext), snapshot, scratch)
     (folder / SHARD_MANIFEST).unlink(missing_ok=True)
     for part in (*matching(folder, "split=*"), folder / "_text"):
         remove_tree(part)
     result: Json = {"snapshot": snapshot.name, "settings": asdict(settings)}
     if selection:
         result["selection"] = {name: given for name, given in asdict(selection).items() if given}
-    if settings.fulltext:
-        with step(f"splitting the full texts in {settings.fulltext} into sentences"):
-            result["fulltext"] = write_passages(spark, locate(settings.fulltext), snapshot, folder, settings, scratch)
+    if texts:
+        result["fulltext"] = write_passages(texts, folder, settings)
     with step(f"cutting ego networks of the authors with {settings.min_papers} papers or more"):
         ids = spark.read.parquet(pattern(chosen)) if chosen else None
         result |= write_shards(spark, snapshot, folder, settings, scratch, ids)

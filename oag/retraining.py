@@ -1,5 +1,7 @@
 """The pretrain stage: whether a snapshot calls for a new model, what that starts from, and whether it is promoted."""
 
+from dataclasses import replace
+
 from graph.changes import changed_share
 from graph.errors import InputError
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
@@ -72,8 +74,8 @@ def _train(run: Run, name: str, cut: Json, current: Json | None, scratch: Locati
     rival = current["model"] if current else None
     is_alike = current and all(_recipe_of(current)[key] == settings.recipe[key] for key in ("preset", "start"))
     continues = bool(current and is_alike and _is_earlier(run, current) and run.settings.retrain.from_current)
-    # Named without the code's version, so that a checkpoint outlasts an upgrade.
-    work = run.work / f"training-{digest(cut, settings.recipe, continues and rival)}"
+    # Named without the code's version and the rate, so that a checkpoint outlasts a change of either.
+    work = run.work / f"training-{digest(cut, replace(settings, learning_rate=0.0).recipe, continues and rival)}"
     shards, folder = lake.shards(run.snapshot.name), lake.model(name)
     model = {
         "model": name,

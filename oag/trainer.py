@@ -21,10 +21,11 @@ def train(
     continues: bool = False,
 ) -> Json:
     """What it leaves in `work` lets the same call resume. Returns the content of the manifest."""
+    from training.checkpoints import FILE
     from training.pretrain import pretrain
 
     cut = read_manifest(shards / SHARD_MANIFEST)
-    if settings.similarity_steps and not (work / "pairs" / MANIFEST).is_file():
+    if settings.similarity_steps and not (work / FILE).is_file():
         from graph.pairs import write_pairs
 
         wanted = {
@@ -32,9 +33,7 @@ def train(
             "valid": PRESETS[settings.preset].validation_papers,
         }
         with step("drawing pairs of papers that cite each other or share an author"):
-            write_manifest(
-                work / "pairs" / MANIFEST, write_pairs(shards, work / "pairs", wanted, settings.seed, scratch)
-            )
+            write_pairs(shards, work / "pairs", wanted, settings.seed, scratch)
     trained = pretrain(shards, folder, settings, work, current, continues)
     made = {"shards": cut, "settings": asdict(settings), "version": version("oag"), "code": code_version("training")}
     return made | trained

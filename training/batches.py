@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from training.model import OagBert, Packed
+from training.model import OagBert, Packed, sent
 from training.papers import EntityType
 from training.spans import Span
 
@@ -26,7 +26,11 @@ class MaskedBatch:
     labels: Tensor
 
     def to(self, device: torch.device) -> "MaskedBatch":
-        return MaskedBatch(self.inputs.to(device), *_moved(device, self.masked, self.labels))
+        return MaskedBatch(self.inputs.to(device), sent(self.masked, device), sent(self.labels, device))
+
+    @property
+    def tokens(self) -> int:
+        return len(self.inputs.tokens)
 
     @property
     def kinds(self) -> Tensor:
@@ -45,9 +49,11 @@ class PairBatch:
     """For each paper, which candidate."""
     in_group: Tensor
     """[papers, candidates]: those that it chooses among."""
+    tokens: int
+    """Of the papers and their partners. The other candidates count in their own parts."""
 
     def to(self, device: torch.device) -> "PairBatch":
-        return PairBatch(self.inputs.to(device), *_moved(device, self.partners, self.in_group))
+        return PairBatch(self.inputs.to(device), sent(self.partners, device), sent(self.in_group, device), self.tokens)
 
     @property
     def kinds(self) -> Tensor:
@@ -63,10 +69,6 @@ class PairBatch:
 
 
 Batch = MaskedBatch | PairBatch
-
-
-def _moved(device: torch.device, *tensors: Tensor) -> list[Tensor]:
-    return [one.to(device, non_blocking=True) for one in tensors]
 
 
 def pack(papers: Sequence[list[Span]]) -> Packed:

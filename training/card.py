@@ -35,7 +35,7 @@ spans = [(0, "Query caching in graphs"), (2, "Graph Letters"), (1, "Wei Wang")]
 rows = [
     (token, kind, index, place)
     for index, (kind, text) in enumerate(spans)
-    for place, token in enumerate(tokenizer.encode(text, add_special_tokens=False))
+    for place, token in enumerate(tokenizer.encode(text, add_special_tokens=kind == 0))
 ]
 tokens, kinds, indices, places = torch.tensor([rows]).unbind(2)
 of_paper = model(tokens, token_type_ids=kinds, entity_position_ids=indices, position_ids=places).pooler_output

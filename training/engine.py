@@ -45,6 +45,7 @@ class Engine:
             "train_micro_batch_size_per_gpu": -(-checkpoint.schedule.batch_size // (job.world * job.accumulated)),
             "gradient_accumulation_steps": job.accumulated,
             "gradient_clipping": 1.0,
+            "timers": {"throughput": {"enabled": False}},  # It would wait for the GPU twice in each part.
             "zero_optimization": {"stage": job.zero_stage, "reduce_bucket_size": bucket},
             "torch_autocast": {"enabled": job.bf16, "dtype": "bfloat16", "lower_precision_safe_modules": []},
         }
@@ -65,6 +66,11 @@ class Engine:
             self._restore(checkpoint)
         if job.compiles:
             compile_parts(model)
+
+    @property
+    def has_skipped(self) -> bool:
+        """ZeRO passes over a step whose gradients are not finite, and says nothing."""
+        return bool(self._engine.skipped_steps)
 
     def set_rate(self, rate: float) -> None:
         for group in self._adam.param_groups:

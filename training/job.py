@@ -7,7 +7,7 @@ from graph.locations import Location, locate
 
 STOPPED = 75
 """The exit status of a rank that was asked to stop, and has saved a checkpoint."""
-JOB, NODES = "oag/job", "oag/nodes"
+JOB, NODES, FAILURE = "oag/job", "oag/nodes", "oag/failure"
 """Keys in the store where the ranks meet."""
 
 

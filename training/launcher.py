@@ -2,11 +2,12 @@
 
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from ipaddress import ip_address
 from pathlib import Path
@@ -19,11 +20,13 @@ from graph.errors import InputError, OagError
 from graph.locations import Location, locate, replace_text
 from graph.progress import note, step
 from training.checkpoints import FILE
-from training.job import JOB, NODES, STOPPED, Job
+from training.job import FAILURE, JOB, NODES, STOPPED, Job
 from training.settings import host_and_port
 
 JOINING = timedelta(hours=1)
 """The first node listens only once it has fitted the vocabulary."""
+STOPS = {STOPPED, -signal.SIGTERM, -signal.SIGINT}
+"""A signal itself ends a rank only if it comes before the rank has begun."""
 
 
 def lead(job: Job, address: str, log: Location) -> None:
@@ -33,14 +36,22 @@ def lead(job: Job, address: str, log: Location) -> None:
         listener = socket.create_server((host, port))
     except OSError as error:
         raise InputError(f"pretrain.address: cannot listen at {address}: {error.strerror}") from None
-    port = listener.getsockname()[1]
+    bound, port = listener.getsockname()
+    if job.nodes > 1 and ip_address(bound).is_loopback and host not in ("localhost", bound):
+        listener.close()
+        raise InputError(
+            f"pretrain.address: here {host} is {bound}, which no other node can reach: give its IP address"
+        )
     store = TCPStore(host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
     store.set(JOB, job.to_json())
     if job.nodes > 1:
         with step(f"waiting for the other nodes, which run `oag pretrain --join {address}`"):
-            while store.add(NODES, 0) < job.nodes - 1:
+            deadline = time.monotonic() + JOINING.total_seconds()
+            while (joined := store.add(NODES, 0)) < job.nodes - 1:
+                if time.monotonic() > deadline:
+                    raise OagError(f"only {joined} of the {job.nodes - 1} other nodes joined within an hour")
                 time.sleep(0.2)
-    _run_ranks(job, 0, host, port, log)
+    _run_ranks(job, 0, store, log)
 
 
 def join(address: str) -> None:
@@ -65,7 +76,12 @@ def join(address: str) -> None:
     if node >= job.nodes:
         raise InputError(f"the training at {address} has its {job.nodes} nodes already")
     with step(f"training as node {node + 1} of {job.nodes}"):
-        _run_ranks(job, node, host, port, locate(job.work) / f"node-{node + 1}.log", keeps_log=False)
+        try:
+            _run_ranks(job, node, store, locate(job.work) / f"node-{node + 1}.log")
+        except OagError as error:
+            with suppress(DistError):  # The first node may have failed first.
+                store.set(FAILURE, f"node {node + 1}: {error}")
+            raise
 
 
 def _await_listener(host: str, port: int) -> None:
@@ -98,7 +114,8 @@ def _environment(job: Job, host: str, port: int) -> dict[str, str]:
     return variables
 
 
-def _run_ranks(job: Job, node: int, host: str, port: int, log: Location, keeps_log: bool = True) -> None:
+def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
+    host, port, watched, is_stopped = store.host, store.port, None if node else store, False
     with NamedTemporaryFile("w", prefix="oag-", suffix=".log") as output, ExitStack() as stack:
         terminal = os.dup(2)  # DeepSpeed's own chatter goes to the log, and only our lines to the terminal.
         stack.callback(os.close, terminal)
@@ -114,26 +131,27 @@ def _run_ranks(job: Job, node: int, host: str, port: int, log: Location, keeps_l
             ranks.append(stack.enter_context(process))
             stack.callback(process.kill)
         try:
-            statuses = _wait(ranks)
+            statuses = _wait(ranks, watched)
         except KeyboardInterrupt:
             note("  stopping after this step, with a checkpoint; a second signal stops at once")
             for process in ranks:
                 process.terminate()
-            _wait(ranks)
-            raise
+            statuses, is_stopped = _wait(ranks, watched), True
         text = Path(output.name).read_text(errors="replace")
-    failed = [status for status in statuses if status not in (0, None, STOPPED)]
-    if keeps_log or failed:
+    failed = [status for status in statuses if status and status not in STOPS]
+    if node == 0 or failed:
         replace_text(log, text)
     if failed:
         raise OagError(f"training failed: {_cause(text) or f'exit status {failed[0]}'} (see {log})")
-    if STOPPED in statuses:
+    if is_stopped or STOPS.intersection(statuses):
         raise KeyboardInterrupt
 
 
-def _wait(ranks: list["subprocess.Popen[bytes]"]) -> list[int | None]:
-    """Until all have ended, or one has failed."""
+def _wait(ranks: list["subprocess.Popen[bytes]"], store: TCPStore | None) -> list[int | None]:
+    """Until all have ended, or one has failed. GPUs would wait long for a failed node, so its word is looked for."""
     while None in (statuses := [process.poll() for process in ranks]) and set(statuses) <= {0, None, STOPPED}:
+        if store is not None and store.check([FAILURE]):
+            raise OagError(store.get(FAILURE).decode())
         time.sleep(0.1)
     return statuses
 
@@ -142,5 +160,7 @@ def _cause(log: str) -> str | None:
     """The first failure, since the other ranks then fail for want of that one."""
     if "OutOfMemoryError" in log:
         return "out of memory: lower pretrain.micro_batch_size"
+    if re.search(r"^torch\._(?:inductor|dynamo)\.exc\.", log, re.MULTILINE):
+        return "the model could not be compiled: set pretrain.compile=never"
     found = re.search(r"^(?:graph\.errors\.\w+: (.*)|[\w.]*(?:Error|Exception): .*)", log, re.MULTILINE)
     return (found[1] or found[0]) if found else None

@@ -26,7 +26,7 @@ def as_network(row: Row, speller: Speller, random: Random) -> list[Span]:
 
 def as_document(row: Row, speller: Speller, random: Random) -> list[Span]:
     """One run of text. A paper opens with its title and then its authors; a later passage, at any sentence."""
-    room, head = speller.max_length, Paper.of({"title": row["title"], "authors": row["authors"]})
+    room, head = speller.room, Paper.of({"title": row["title"], "authors": row["authors"]})
     byline = ", ".join(head.entities[EntityType.AUTHOR][:room])
     tokens = speller.tokens(_as_sentence(head.text), room) + speller.tokens(_as_sentence(byline), room // BYLINE_SHARE)
     sentences = [speller.tokens(one, room) for one in row.get("sentences") or [row.get("abstract") or ""]]
@@ -34,8 +34,7 @@ def as_document(row: Row, speller: Speller, random: Random) -> list[Span]:
         # Among the starts that fill the room, and the first that does not, which reaches the passage's end.
         filling = sum(rest > room for rest in accumulate(map(len, reversed(sentences))))
         sentences = sentences[random.randint(0, filling) :]
-    tokens = [*tokens, *chain.from_iterable(sentences)][:room]
-    return [Span(EntityType.TEXT, tokens)] if tokens else speller.spans(head)
+    return [speller.text_span([*tokens, *chain.from_iterable(sentences)][:room])]
 
 
 def _as_sentence(text: str) -> str:
@@ -61,7 +60,7 @@ class MaskedRows:
         start, mask = 0, self.speller.mask
         for spans, random in papers:
             tokens = list(chain.from_iterable(span.tokens for span in spans))
-            in_text, in_entities = choose(spans, random)
+            in_text, in_entities = choose(spans, random, bool(self.speller.frame))
             masked += [start + index for index in in_text + in_entities]
             shown += [
                 mask if self.hide_all else disguise(tokens[i], mask, self.speller.ordinary, random) for i in in_text
@@ -89,4 +88,6 @@ class Pairs:
         own = torch.arange(len(positions)) + (positions.start - around.start)
         papers = [rows[index]["paper"] for index in own.tolist()] + [row["partner"] for row in rows]
         groups = torch.arange(len(rows)) // self.group
-        return PairBatch(pack([self.speller.spans(Paper.of(one)) for one in papers]), own, groups[own, None] == groups)
+        inputs = pack([self.speller.spans(Paper.of(one)) for one in papers])
+        tokens = sum(inputs.lengths[at] + inputs.lengths[len(own) + index] for at, index in enumerate(own.tolist()))
+        return PairBatch(inputs, own, groups[own, None] == groups, tokens)

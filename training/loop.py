@@ -37,7 +37,7 @@ class Loop:
         self._engine = Engine(state, job, device)
         state.tensors = {}
         self._weights = {name: 1 / self._parts.losses_a_step(name) for name, n in state.schedule.steps.items() if n}
-        self._peak = meter.peak_rate(device, job.bf16)
+        self._peak = meter.peak_speed(device, job.bf16)
         self._board = Board(Path(job.events), state.progress.curves) if rank == 0 else None
         self._kept_step = state.progress.step
         self._saved = self._reported = time.monotonic()
@@ -57,6 +57,8 @@ class Loop:
             progress.step += 1
             if not sums.isfinite().all():
                 raise self._diverged("the loss is")
+            if self._engine.has_skipped:
+                raise self._diverged("the gradients are")
             spent = time.monotonic() - started
             seconds += spent
             progress.seconds += spent
@@ -121,8 +123,8 @@ class Loop:
 
     def _diverged(self, what: str) -> OagError:
         return OagError(
-            f"{what} not finite at step {self._state.progress.step:,}, so lower pretrain.learning_rate. "
-            f"The checkpoint of step {self._kept_step:,} is kept in {self._job.work}"
+            f"{what} not finite at step {self._state.progress.step:,}. "
+            f"The checkpoint of step {self._kept_step:,} is kept: go on from it with a lower pretrain.learning_rate"
         )
 
     def _record(self, phase: str, figures: dict[str, float], is_shown: bool) -> None:

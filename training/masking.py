@@ -19,15 +19,15 @@ def shuffled(spans: list[Span], random: Random) -> list[Span]:
     return [span for span in spans if span.type == EntityType.TEXT] + entities
 
 
-def choose(spans: list[Span], random: Random) -> tuple[list[int], list[int]]:
-    """The positions to predict, in the text and in the entities."""
+def choose(spans: list[Span], random: Random, is_framed: bool = False) -> tuple[list[int], list[int]]:
+    """The positions to predict, in the text and in the entities. [CLS] and [SEP] are never among them."""
     text: list[int] = []
     entities = []
     start = 0
     for span in spans:
         positions = range(start, start + len(span.tokens))
         if span.type == EntityType.TEXT:
-            text += positions
+            text += positions[1:-1] if is_framed else positions
         else:
             entities.append(positions)
         start = positions.stop

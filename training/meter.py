@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from training.batches import KINDS, Batch, MaskedBatch
-from training.model import ModelConfig
+from training.model import ModelConfig, sent
 
 LOSSES, COUNTS = slice(0, len(KINDS)), slice(len(KINDS), 2 * len(KINDS))
 TOKENS, OPERATIONS, WAITED = range(2 * len(KINDS), 2 * len(KINDS) + 3)
@@ -18,8 +18,8 @@ def tally(batch: Batch, losses: Tensor, config: ModelConfig, waited: float) -> T
     """Without waiting for the GPU."""
     by_kind = torch.zeros(2, len(KINDS), device=losses.device)
     by_kind.index_add_(1, batch.kinds, torch.stack([losses, torch.ones_like(losses)]))
-    work = torch.tensor([len(batch.inputs.tokens), operations(batch, config), waited], dtype=torch.float64)
-    return torch.cat([by_kind.flatten().double(), work.to(losses.device, non_blocking=True)])
+    work = torch.tensor([batch.tokens, operations(batch, config), waited], dtype=torch.float64)
+    return torch.cat([by_kind.flatten().double(), sent(work, losses.device)])
 
 
 def operations(batch: Batch, config: ModelConfig) -> float:
@@ -32,7 +32,7 @@ def operations(batch: Batch, config: ModelConfig) -> float:
     return 6.0 * width * (projected + finished + attended + scored * (width + config.vocab_size))
 
 
-def peak_rate(device: torch.device, bf16: bool) -> float:
+def peak_speed(device: torch.device, bf16: bool) -> float:
     """Operations a second in one large matrix product, at the best of a few tries."""
     size = 8192 if device.type == "cuda" else 768
     square = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)

@@ -39,6 +39,11 @@ class ModelConfig:
         return cls(**{one.name: values[one.name] for one in fields(cls) if one.name in values})
 
 
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """From the CPU, without waiting for the work that a GPU has queued."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
 @dataclass(frozen=True)
 class Packed:
     """Papers laid end to end. Each tensor has one entry for every token of every paper."""
@@ -54,13 +59,13 @@ class Packed:
 
     def to(self, device: torch.device) -> "Packed":
         columns = (self.tokens, self.types, self.entity_positions, self.token_positions)
-        tokens, types, entity_positions, token_positions = (one.to(device, non_blocking=True) for one in columns)
+        tokens, types, entity_positions, token_positions = (sent(one, device) for one in columns)
         return Packed(tokens, types, entity_positions, token_positions, self.lengths)
 
     @cached_property
     def bounds(self) -> Tensor:
         """Where each paper starts, and where the last one ends."""
-        return torch.tensor([0, *accumulate(self.lengths)], dtype=torch.int32).to(self.tokens.device, non_blocking=True)
+        return sent(torch.tensor([0, *accumulate(self.lengths)], dtype=torch.int32), self.tokens.device)
 
 
 def _norm(config: ModelConfig) -> nn.LayerNorm:

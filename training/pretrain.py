@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
 import torch
 
 from graph.errors import InputError
-from graph.lake import PASSAGES, Json
+from graph.lake import PASSAGES, SHARD_MANIFEST, Json, read_manifest
 from graph.locations import Location
 from graph.progress import note, step
 from graph.transfers import fetched, staged
@@ -23,7 +25,7 @@ from training.lessons import PASSAGE_KEYS
 from training.model import ModelConfig
 from training.papers import Paper
 from training.saved import load, save
-from training.schedule import plan
+from training.schedule import peak_rate, plan
 from training.settings import PRESETS, PretrainSettings
 from training.shards import Row, RowStream, paper_stream
 from training.spans import Speller
@@ -58,10 +60,11 @@ def pretrain(
         with fetched(current) as local:
             rival = load(local)
     origin = {**settings.recipe, "train_papers": papers.size, "passages": passages.size}
+    origin["shards"] = read_manifest(shards / SHARD_MANIFEST)
     with staged(folder) as local:
         job = job_for(settings, shards, work, local / EVENTS)
         if (work / FILE).is_file():
-            state = _resumed(work, origin)
+            state = _resumed(work, origin, settings)
         else:
             state = first_checkpoint(papers, passages, settings, origin, current if continues else None)
             state.write(work)
@@ -69,6 +72,8 @@ def pretrain(
         if state.progress.step < schedule.total:
             state.tensors = {}
             note(f"  training with DeepSpeed on the {device}: {schedule.total:,} steps over {papers.size:,} papers")
+            if local != folder:
+                note(f"  until it ends, the events for TensorBoard are in {job.events}")
             lead(job, settings.address, folder / LOG)
             state = Checkpoint.read(work)
         result = {
@@ -108,16 +113,28 @@ def job_for(settings: PretrainSettings, shards: Location, work: Location, events
             "ZeRO stage 3 gathers weights in hooks that cannot be compiled: leave pretrain.compile at auto"
         )
     has_bf16 = bool(gpus) and torch.cuda.is_bf16_supported(including_emulation=False)
+    at_once = settings.micro_batch_size or preset.micro_batch_size
+    at_once = max(1, at_once // 2) if settings.similarity_steps else at_once  # Each paper will bring its partner.
     spare_cores = min(MOST_LOADERS, max(1, (os.cpu_count() or 1) // ranks - 1))
     return Job(
         *(str(shards.absolute()), str(work.absolute()), str(events.absolute()), settings.nodes, ranks, bool(gpus)),
         zero_stage=zero_stage,
         bf16=has_bf16 if settings.precision == "auto" else settings.precision == "bf16",
-        compiles=bool(gpus) and zero_stage < 3 if settings.compile == "auto" else settings.compile == "always",
-        accumulated=-(-(batch_size // world) // (settings.micro_batch_size or preset.micro_batch_size)),
+        compiles=bool(gpus) and zero_stage < 3 and _can_compile()
+        if settings.compile == "auto"
+        else settings.compile == "always",
+        accumulated=-(-(batch_size // world) // at_once),
         loaders=spare_cores * bool(gpus) if settings.loaders is None else settings.loaders,
         checkpoint_seconds=60 * settings.checkpoint_minutes,
         validation_papers=preset.validation_papers,
+    )
+
+
+def _can_compile() -> bool:
+    """For the GPU."""
+    compilers = (os.environ.get("CC", "cc"), "gcc", "clang")
+    return (
+        bool(find_spec("triton") and any(map(shutil.which, compilers))) and torch.cuda.get_device_capability()[0] >= 7
     )
 
 
@@ -147,12 +164,16 @@ def _as_paper(passage: Row) -> Paper:
     return Paper.of({**passage, "abstract": " ".join(passage["sentences"])})
 
 
-def _resumed(work: Location, origin: Json) -> Checkpoint:
+def _resumed(work: Location, origin: Json, settings: PretrainSettings) -> Checkpoint:
+    """The learning rate may change, since a run that has diverged would diverge again."""
     state = Checkpoint.read(work)
     for name, then in state.origin.items():
-        if origin[name] != then:
-            raise InputError(
-                f"{work} holds a run with {name}={then}, not {origin[name]}: resume that one, or remove the folder"
-            )
+        if origin[name] != then and name != "learning_rate":
+            other = "other shards" if name == "shards" else f"{name}={then}, not {origin[name]}"
+            raise InputError(f"{work} holds a run with {other}: resume that one, or remove the folder")
     note(f"  resuming after step {state.progress.step:,} of {state.schedule.total:,}")
+    if (rate := peak_rate(settings, state.config)) != state.schedule.learning_rate:
+        note(f"  the peak learning rate was {state.schedule.learning_rate:g}, and is {rate:g} from here on")
+        state.schedule = replace(state.schedule, learning_rate=rate)
+        state.write(work)
     return state

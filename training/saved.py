@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from safetensors.torch import save as serialised
 from tokenizers import Tokenizer
 
-from graph.errors import InputError
+from graph.errors import InputError, one_line
 from training.model import ModelConfig, OagBert
 from training.vocabulary import SPECIAL_TOKENS
 
@@ -50,7 +50,8 @@ def load(folder: Path) -> tuple[OagBert, Tokenizer]:
         if (found := content["format"]) > FORMAT:
             raise InputError(f"{folder} has format {found}, and this oag reads up to {FORMAT}: upgrade oag")
         model = OagBert(ModelConfig.among(content))
-        model.load_state_dict(load_file(folder / WEIGHTS))
+        # What AutoModel saves has no head, and still embeds.
+        model.load_state_dict(model.head.state_dict(prefix="head.") | load_file(folder / WEIGHTS))
         return model.eval(), Tokenizer.from_str((folder / TOKENIZER).read_text(encoding="utf-8"))
-    except (OSError, ValueError, SafetensorError) as error:
-        raise InputError(f"{folder} is not a whole model: {error}") from None
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{folder} is not a whole model: {one_line(error)[:300]}") from None

@@ -53,6 +53,12 @@ def _trapezium(step: int, steps: int, held: int) -> float:
     return min((step + 1) / warm, 1, (steps - step) / max(1, steps - max(warm, held)))
 
 
+def peak_rate(settings: PretrainSettings, config: ModelConfig) -> float:
+    preset = PRESETS[settings.preset]
+    is_borrowed = config.hidden_size > preset.hidden_size or not config.pre_norm
+    return settings.learning_rate or (BORROWED_RATE if is_borrowed else preset.learning_rate)
+
+
 def plan(settings: PretrainSettings, config: ModelConfig, papers: int, passages: int, continues: bool) -> Schedule:
     """A month's model that `continues` the last one has had its text already."""
     preset, batch_size = PRESETS[settings.preset], settings.papers_a_step
@@ -64,10 +70,9 @@ def plan(settings: PretrainSettings, config: ModelConfig, papers: int, passages:
     elif not settings.steps:
         text = min(text, MOST_EPOCHS * (passages or papers) // batch_size)
     short, length = round(SHORT_SHARE * text), min(preset.max_length, config.max_position_embeddings)
-    is_borrowed = config.hidden_size > preset.hidden_size or not config.pre_norm
     return Schedule(
         {"short text": short, "long text": text - short, "entities": entities, "similarity": settings.similarity_steps},
         *(min(preset.short_length, length), length, batch_size),
-        settings.learning_rate or (BORROWED_RATE if is_borrowed else preset.learning_rate),
+        peak_rate(settings, config),
         settings.seed,
     )

@@ -27,7 +27,9 @@ class Speller:
 
     def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
         tokenizer.encode_special_tokens = True  # A title that says "[MASK]" is text like any other.
-        self.max_length = max_length
+        self.frame: list[int] = tokenizer.encode("").ids
+        """[CLS] and [SEP], for a model that began as a BERT and is lost without them. Otherwise empty."""
+        self.room = max_length - len(self.frame)
         self.size: int = tokenizer.get_vocab_size()
         vocabulary = tokenizer.get_vocab()
         self.mask: int = vocabulary[MASK]
@@ -42,12 +44,13 @@ class Speller:
 
     def spans(self, paper: Paper) -> list[Span]:
         """The text, then the entities. Each side is sure of half the room, and may use what the other leaves."""
-        text = self.tokens(paper.text, self.max_length)
-        entities = self._entities(paper, self.max_length - min(len(text), self.max_length // 2))
-        text = text[: self.max_length - sum(len(span.tokens) for span in entities)]
-        if text or not entities:
-            return [Span(EntityType.TEXT, text or [self._unknown]), *entities]
-        return entities
+        text = self.tokens(paper.text, self.room)
+        entities = self._entities(paper, self.room - min(len(text), self.room // 2))
+        text = text[: self.room - sum(len(span.tokens) for span in entities)]
+        return [self.text_span(text), *entities] if text or self.frame or not entities else entities
+
+    def text_span(self, tokens: list[int]) -> Span:
+        return Span(EntityType.TEXT, [*self.frame[:1], *tokens, *self.frame[1:]] or [self._unknown])
 
     def _entities(self, paper: Paper, room: int) -> list[Span]:
         """The types take turns, so a long byline leaves room for the venue and the fields."""

@@ -68,7 +68,6 @@ def from_bert(name: str, seed: int) -> tuple[OagBert, Tokenizer]:
     bert, report = loaded
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("cls.")):
         raise InputError(f"pretrain.start: {name} has no weights for {missing[0]}")
-    tokenizer.post_processor = None  # It is about to learn from input with no [CLS] or [SEP].
     values = bert.config.to_dict() | {"pre_norm": False, "type_vocab_size": len(EntityType)}
     theirs = bert.state_dict()
     theirs[TYPES] = theirs[TYPES][:1]

@@ -6,7 +6,7 @@ from html.entities import html5
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from etl.fulltext.documents import Document
+from etl.fulltext.documents import Document, arxiv_id
 from etl.sources import values
 from etl.sources.values import BadRecord
 
@@ -74,7 +74,7 @@ def _tei(article: Element) -> Document:
 
 
 def _identifiers(given: Iterable[tuple[str, str | None]]) -> list[str]:
-    readers = {"doi": values.doi, "pmid": values.plain, "arxiv": lambda text: values.arxiv_id([text])}
+    readers = {"doi": values.doi, "pmid": values.plain, "arxiv": arxiv_id}
     found = ((kind.lower(), readers[kind.lower()](text)) for kind, text in given if kind.lower() in readers)
     return sorted({f"{kind}:{value}" for kind, value in found if value}, key=lambda one: (one[0] != "d", one))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession, Window
@@ -16,6 +17,7 @@ from graph.lake import PASSAGES, Json, Snapshot
 from graph.locations import Location, name_in
 from graph.schema import PASSAGE, TABLES
 from graph.settings import ShardSettings
+from graph.shards import GROUP_BYTES
 from graph.spark import keep, location, read, spark_schema, write
 
 ACCOUNT = "_text/files"
@@ -25,20 +27,20 @@ SHORTEST_TITLE = 20
 """In letters and digits. A shorter one, such as "Introduction", does not say which paper it is."""
 
 
+class Texts(NamedTuple):
+    used: DataFrame
+    account: DataFrame
+    """Every file, with its outcome."""
+    counts: dict[str, int]
+
+
 def listed(path: Location) -> list[Location]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     return sorted((one for one in walk(path) if one.is_file()), key=str) if path.is_dir() else [path]
 
 
-def write_passages(
-    spark: SparkSession,
-    path: Location,
-    snapshot: Snapshot,
-    folder: Location,
-    settings: ShardSettings,
-    scratch: Location,
-) -> Json:
+def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch: Location) -> Texts:
     root = path if path.is_dir() else path.parent
     texts = keep(_read_all(spark, root, listed(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
@@ -49,14 +51,18 @@ def write_passages(
     if not files.keys() & {USED, "held_out"}:
         found = ", ".join(f"{count:,} {outcome}" for outcome, count in files.items()) or "it is empty"
         raise InputError(f"{path} holds no JATS, TEI or PDF file with text ({found})")
-    used = texts.join(account.where(F.col("outcome") == USED), "file", "semi")
+    return Texts(texts.join(account.where(F.col("outcome") == USED), "file", "semi"), account, files)
+
+
+def write_passages(texts: Texts, folder: Location, settings: ShardSettings) -> Json:
+    used, account, files = texts
     rows = used.select("file", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
     rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
     lot, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
     shuffled = rows.repartition(max(1, -(-count // settings.rows)), lot).sortWithinPartitions(lot)
     account.coalesce(1).write.mode("overwrite").parquet(location(folder / ACCOUNT))
     content = used.agg(F.bit_xor(F.xxhash64("file", "digest"))).collect()[0][0]
-    return {"passages": write(shuffled, PASSAGE, folder / PASSAGES), "files": files, "digest": content}
+    return {"passages": write(shuffled, PASSAGE, folder / PASSAGES, GROUP_BYTES), "files": files, "digest": content}
 
 
 def _read_all(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pypdfium2
 
-from etl.fulltext.documents import Document
+from etl.fulltext.documents import Document, arxiv_id
 from etl.sources import values
 from etl.sources.values import BadRecord
 
@@ -35,7 +35,7 @@ def read_pdf(content: bytes) -> list[Document]:
     starts = range(min(TITLE_LINES, len(first)))
     titles = [" ".join(first[start : start + count]) for start in starts for count in range(1, LINES_A_TITLE + 1)]
     identifiers = [f"doi:{doi}" for word in " ".join(first).split() if (doi := values.doi(word))]
-    identifiers += [f"arxiv:{found}" for line in first if (found := values.arxiv_id([line]))]
+    identifiers += [f"arxiv:{found}" for line in first if (found := arxiv_id(line))]
     return [Document(_paragraphs(_body(pages)), identifiers=identifiers, guessed_titles=titles)]
 
 

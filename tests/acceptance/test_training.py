@@ -95,8 +95,23 @@ def test_bf16_learns_as_fp32_does(shards, alone, tmp_path, settings):
     assert manifest(tmp_path)["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
 
 
-def test_the_compiled_model_learns_the_same(shards, alone, tmp_path):
-    assert distance(trained(shards, tmp_path, compile="always"), alone) < 10 * ROUNDING
+def test_the_gpus_defaults_learn_the_same_on_the_cpu(shards, alone, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "compiled"))
+    out = trained(shards, tmp_path / "out", compile="always", precision="bf16", zero_stage=1, loaders=1)
+    assert list((tmp_path / "compiled").rglob("*.so"))
+    assert manifest(out)["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+
+
+def test_validation_curves_under_zero_3_show_each_phase_at_work(shards, tmp_path):
+    trained(shards, tmp_path, steps=360, similarity_steps=40, batch_size=8, zero_stage=3, learning_rate=3e-3)
+    points = json.loads((tmp_path / "curves.json").read_text())
+    ends = {point["phase"]: point["figures"] for point in points if "validation/all" in point["figures"]}
+    print(ends)
+    assert list(ends) == ["short text", "long text", "entities", "similarity"]
+    assert ends["entities"]["validation/venue"] < ends["long text"]["validation/venue"] / 2
+    assert ends["similarity"]["validation/all"] == pytest.approx(manifest(tmp_path)["validation_loss"], abs=1e-3)
+    tuning = [point["figures"]["loss/similarity"] for point in points if "loss/similarity" in point["figures"]]
+    assert sum(tuning[-5:]) < sum(tuning[:5])
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(shards, tmp_path):
@@ -110,13 +125,19 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(shard
     assert not (tmp_path / "model.safetensors").exists()
 
 
+def test_a_run_goes_on_at_a_lower_rate(shards, tmp_path):
+    stop_after(2, shards, tmp_path)
+    curves = json.loads((trained(shards, tmp_path, learning_rate=1e-5) / "curves.json").read_text())
+    assert curves[1]["figures"]["learning_rate"] == 1e-3
+    assert curves[-5]["figures"]["learning_rate"] < 1e-5
+
+
 def test_a_hugging_face_bert_is_trained_on_by_name(shards, tmp_path):
     name = "sentence-transformers/all-MiniLM-L6-v2"
     trained(shards, tmp_path, start=name, steps=6, similarity_steps=0, batch_size=4, learning_rate=0)
     curves = json.loads((tmp_path / "curves.json").read_text())
     assert curves[-1]["figures"]["loss/all"] < curves[0]["figures"]["loss/all"]
     assert json.loads((tmp_path / "config.json").read_text())["pre_norm"] is False
-    car, automobile, protein = oag.load_model(tmp_path).embed(
-        [{"title": one} for one in ("car", "automobile", "protein")]
-    )
-    assert car @ automobile > car @ protein
+    vectors = oag.load_model(tmp_path).embed([{"title": one} for one in ("car", "automobile", "protein")])
+    car, automobile, protein = torch.nn.functional.normalize(torch.from_numpy(vectors))
+    assert car @ automobile > car @ protein + 0.1

@@ -65,11 +65,12 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
         (["--where", "year > 3000"], "no paper is chosen"),
         (["--where", "yaer > 2000"], "takes a condition on papers"),
         (["--fulltext", "{lake}/gone"], "no such file or folder"),
+        (["--fulltext", "{lake}/CURRENT"], "holds no JATS, TEI or PDF file with text (1 ignored)"),
         (["--out", "{lake}/shards/mine"], "the lake's own shards"),
         (["--out", "{lake}"], "already holds"),
     ],
 )
-def test_a_mistake_leaves_the_lake_as_it_was(lake, flags, cause):
+def test_a_mistake_leaves_the_lake_as_it_was(spark, lake, flags, cause):
     before = sorted(lake.rglob("*.parquet"))
     outcome = cli("shards", "--lake", lake, *(flag.format(lake=lake) for flag in flags))
     assert (outcome.status, cause in outcome.err, sorted(lake.rglob("*.parquet"))) == (2, True, before), outcome.err

@@ -94,15 +94,12 @@ def test_an_imported_checkpoint_computes_what_it_did(tmp_path, version):
     outcome = cli("model", "import", zipped if version == 2 else tmp_path / "oagbert", "--out", tmp_path / "out")
     assert outcome.status == 0, outcome.err
     spans = [Span(EntityType.TEXT, [6, 7]), Span(EntityType.VENUE, [6, 10]), Span(EntityType.AUTHOR, [8, 9])]
-    inputs, paper = pack([spans]), {"title": "Graphs", "venue": "Graph Letters", "authors": ["Wei Wang"]}
-    expected = (
-        reference(state, [6, 7, 6, 10, 8, 9], [0, 0, 2, 2, 1, 1], [0, 0, 1, 1, 2, 2], [0, 1] * 3)
-        if version == 2
-        else None
-    )
-    if version == 1:
-        inputs, paper = pack([spans[:1]]), {"title": "Graphs"}
-        expected = reference(state, [6, 7], [0, 0], [0, 1])
+    if version == 2:
+        inputs, paper = pack([spans]), {"title": "Graphs", "venue": "Graph Letters", "authors": ["Wei Wang"]}
+        expected = reference(state, [6, 7, 6, 10, 8, 9], [0, 0, 2, 2, 1, 1], [0, 0, 1, 1, 2, 2], [0, 1] * 3)
+    else:
+        inputs, paper = pack([[Span(EntityType.TEXT, [3, 6, 7, 4])]]), {"title": "Graphs"}
+        expected = reference(state, [3, 6, 7, 4], [0] * 4, [0, 1, 2, 3])
     model, tokenizer = load(tmp_path / "out")
     hidden = model.encode(inputs)
     ours = hidden, model.pooler(hidden[0]).tanh(), model.head(hidden, model.embeddings.tokens.weight)

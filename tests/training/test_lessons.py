@@ -98,9 +98,7 @@ def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, r
 @pytest.fixture(scope="module")
 def pairs(shards, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
-    assert write_pairs(shards, folder, {"train": 100, "valid": 40}, 0, folder / "scratch") == {
-        "pairs": {"train": 100, "valid": 40}
-    }
+    write_pairs(shards, folder, {"train": 100, "valid": 40}, 0, folder / "scratch")
     return folder
 
 
@@ -108,7 +106,7 @@ def test_pairs_cite_or_share_a_hidden_author_and_stay_in_their_split(shards, pai
     def papers(split):
         return {(row["title"], row["abstract"]): row for row in pq.read_table(shards / f"split={split}").to_pylist()}
 
-    for split, citations in (("train", 50), ("valid", 0)):
+    for split, counts in (("train", (50, 100)), ("valid", (0, 40))):
         own, train, cited = papers(split), papers("train"), 0
         for row in pq.read_table(pairs / split).to_pylist():
             one, other = row["paper"], row["partner"]
@@ -119,7 +117,7 @@ def test_pairs_cite_or_share_a_hidden_author_and_stay_in_their_split(shards, pai
             assert hidden[0] == hidden[1]
             assert len(hidden[0]) == 1 or partner["paper_id"] in whole["references"]
             cited += not hidden[0]
-        assert cited == citations
+        assert (cited, len(pq.read_table(pairs / split))) == counts
 
 
 def test_a_pair_has_the_same_negatives_however_a_step_is_cut(pairs, speller):

@@ -40,9 +40,15 @@ def test_packed_papers_lose_what_they_lose_one_at_a_time(shards, speller):
 def test_the_kinds_of_attention_agree():
     inputs, qkv = pack([[Span(TEXT, [1] * length)] for length in (2, 7, 7, 3)]), torch.randn(19, 3, 2, 8)
     assert torch.allclose(attend_by_length(qkv, inputs), attend_padded(qkv, inputs), atol=1e-5)
-    if torch.cuda.is_available():
-        on_gpu = attend(qkv.cuda().bfloat16(), inputs.to(torch.device("cuda")))
-        assert torch.allclose(on_gpu.float().cpu(), attend_by_length(qkv, inputs), atol=0.05)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_the_gpu_attends_as_the_cpu_does():
+    inputs, device = pack([[Span(TEXT, [1] * length)] for length in (2, 7, 7, 3)]), torch.device("cuda")
+    qkv = torch.randn(19, 3, 2, 8, requires_grad=True)
+    both = attend(qkv, inputs), attend(qkv.to(device, torch.bfloat16), inputs.to(device)).float().cpu()
+    assert torch.allclose(*both, atol=0.05)
+    assert torch.allclose(*(torch.autograd.grad(one.square().sum(), qkv)[0] for one in both), atol=0.3)
 
 
 def test_the_operations_are_those_that_torch_counts(shards, speller):

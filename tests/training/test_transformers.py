@@ -14,9 +14,11 @@ from graph.errors import InputError
 from tests.training.corpus import random_model
 from training.batches import pack
 from training.card import write_imported_card
+from training.lessons import MaskedRows, as_document, as_network
 from training.papers import EntityType
 from training.saved import save
-from training.spans import Span
+from training.shards import paper_stream
+from training.spans import Span, Speller
 from training.starts import starting_model
 
 WITHOUT_OAG = """
@@ -26,8 +28,9 @@ FOLDER, COPY, OUT = sys.argv[1:]
 {card}
 from transformers import AutoModelForMaskedLM
 lm = AutoModelForMaskedLM.from_pretrained(FOLDER, trust_remote_code=True)
-lm.save_pretrained(COPY)
-tokenizer.save_pretrained(COPY)
+for one, folder in ((lm, COPY), (model, COPY + "-bare")):
+    one.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 lm = AutoModelForMaskedLM.from_pretrained(COPY, trust_remote_code=True)
 padded = tokenizer(["soil [MASK]", "laser cavity of the lens"], padding=True, return_tensors="pt")
 labels = padded.input_ids.where(padded.input_ids == tokenizer.mask_token_id, -100)
@@ -48,7 +51,7 @@ def test_stock_transformers_follows_the_card_without_oag(tokenizer, tmp_path, mo
 
     text = {"title": "Query caching in graphs"}
     papers = [text, text | {"venue": "Graph Letters", "authors": ["Wei Wang"]}, {"title": "laser cavity of the lens"}]
-    for saved in (folder, tmp_path / "copy"):
+    for saved in (folder, tmp_path / "copy", tmp_path / "copy-bare"):
         assert np.allclose(
             oag.load_model(saved).embed(papers), torch.cat([of_text, of_paper, of_padded[1:]]), atol=1e-5
         )
@@ -72,9 +75,18 @@ def test_a_stock_bert_keeps_its_layer_order(tokenizer, tmp_path):
     bert = stock_bert(BertForMaskedLM, tokenizer, tmp_path)
     model, theirs = starting_model(str(tmp_path), 0)
     tokens = theirs.encode("Laser cavity of the soil").ids
-    assert (tokens, model.config.pre_norm) == (tokenizer.encode("laser cavity of the soil").ids, False)
+    assert (tokens, model.config.pre_norm) == ([2, *tokenizer.encode("laser cavity of the soil").ids, 3], False)
     logits = model.head(model.encode(pack([[Span(EntityType.AUTHOR, tokens)]])), model.embeddings.tokens.weight)
     assert torch.allclose(logits, bert(torch.tensor([tokens])).logits[0], atol=1e-4)
+
+
+def test_a_stock_bert_gets_its_cls_and_sep_and_is_never_asked_for_them(shards, tokenizer, tmp_path):
+    stock_bert(BertForMaskedLM, tokenizer, tmp_path)
+    speller = Speller(starting_model(str(tmp_path), 0)[1], 32)
+    for spell in (as_network, as_document):
+        batch = MaskedRows(paper_stream(shards, "train", 0), speller, 0, spell).batch(range(50))
+        assert [batch.inputs.tokens.tolist().count(token) for token in (2, 3)] == [50, 50]
+        assert max(batch.inputs.lengths) == 32
 
 
 def test_a_bert_without_a_head_gets_one(tokenizer, tmp_path):
