@@ -25,6 +25,8 @@ from training.settings import host_and_port
 
 JOINING = timedelta(hours=1)
 """The first node listens only once it has fitted the vocabulary."""
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+"""Otherwise glibc gives each large tensor back to the system, and the next step pays for every page again."""
 STOPS = {STOPPED, -signal.SIGTERM, -signal.SIGINT}
 """A signal itself ends a rank only if it comes before the rank has begun."""
 
@@ -109,6 +111,8 @@ def _environment(job: Job, host: str, port: int) -> dict[str, str]:
         "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // job.ranks)),
         "TOKENIZERS_PARALLELISM": "false",
     }
+    if not job.on_gpu:
+        variables |= KEEP_MEMORY
     if job.nodes == 1 or ip_address(socket.gethostbyname(host)).is_loopback:
         variables |= {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "NCCL_SOCKET_IFNAME": "lo"}
     return variables

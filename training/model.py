@@ -75,7 +75,8 @@ def _norm(config: ModelConfig) -> nn.LayerNorm:
 def attend(qkv: Tensor, inputs: Packed) -> Tensor:
     """Attention within each paper: [tokens, 3, heads, size] to [tokens, heads, size]."""
     if not qkv.is_cuda:
-        return attend_by_length(qkv, inputs)
+        with torch.autocast(qkv.device.type, enabled=False):  # The CPU's kernel is slower in bf16.
+            return attend_by_length(qkv.float(), inputs).to(qkv.dtype)
     has_flash = qkv.element_size() == 2 and qkv.shape[-1] % 8 == 0 and torch.cuda.get_device_capability()[0] >= 8
     return (attend_flash if has_flash else attend_padded)(qkv, inputs)
 

@@ -38,8 +38,8 @@ PRESETS = {
         validation_papers=1024,
     ),
     "mini": Preset(
-        layers=4, hidden_size=256, heads=4, vocabulary_size=16_384, max_length=256, short_length=128, dropout=0.0,
-        text_share=0.1, steps=8_000, batch_size=64, micro_batch_size=64, learning_rate=1.5e-3, sample_papers=100_000,
+        layers=4, hidden_size=256, heads=4, vocabulary_size=8192, max_length=256, short_length=128, dropout=0.0,
+        text_share=0.1, steps=5_000, batch_size=32, micro_batch_size=64, learning_rate=1.5e-3, sample_papers=100_000,
         validation_papers=2048,
     ),
     "small": Preset(

@@ -30,7 +30,7 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
         "b/again.pdf": (pdf(["Growth of many cells", "in warm gas", "Cells grow."]), "repeated"),
         "c.xml": (tei(), "used"),
         "by doi.xml": (jats(doi=hidden[0][1].upper()), "held_out"),
-        "by title.xml": (tei(escape(hidden[1][0].upper())), "held_out"),
+        "by title.xml": (tei(escape(hidden[1][0].upper())).replace(b"Lasers", b"Lamps"), "held_out"),
         "by title.pdf": (pdf(["A Journal", *hidden[2][0].split(" ", 1), "Some words."]), "held_out"),
         "cut.xml": (tei()[:99], "bad_xml"),
     }

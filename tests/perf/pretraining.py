@@ -2,10 +2,12 @@
 
 Both take the same steps on the same masked papers, at the same size and precision, each in a new process. Ours is the
 whole of `oag pretrain`'s loop, with DeepSpeed and the loader. The stock model's batches are made before its clock
-starts and padded only to their longest paper, and it has fused attention and a fused optimiser.
+starts and padded only to their longest paper, and it has fused attention, a fused optimiser and our allocator
+settings.
 """
 
 import argparse
+import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -23,7 +25,7 @@ from torch.nn.utils.rnn import pad_sequence
 from graph.lake import PASSAGES
 from graph.locations import locate
 from training.checkpoints import Checkpoint
-from training.launcher import lead
+from training.launcher import KEEP_MEMORY, lead
 from training.lessons import PASSAGE_KEYS
 from training.loader import Parts
 from training.pretrain import first_checkpoint, job_for
@@ -31,7 +33,7 @@ from training.settings import PRESETS, PretrainSettings
 from training.shards import RowStream, paper_stream
 
 ON_GPU = torch.cuda.is_available()
-SIZES = {"tiny": (200, 16, 16), "mini": (20, 32, 32), "small": (8, 16, 16), "base": (6, 8, 8)}
+SIZES = {"tiny": (200, 16, 16), "mini": (20, 32, 32), "small": (8, 16, 16), "base": (4, 8, 8)}
 """Steps, papers a step and papers at once, on a CPU."""
 GPU_SIZE = (40, 512, 64)
 WARM_SHARE = 4
@@ -131,6 +133,7 @@ def main():
     parser.add_argument("--precision", choices=("auto", "bf16", "fp32"), default="auto")
     parser.add_argument("--rounds", type=int, default=1 if ON_GPU else 3)
     args = parser.parse_args()
+    os.environ.update(KEEP_MEMORY)
     with TemporaryDirectory() as temporary:
         shards = args.shards or write_synthetic(Path(temporary, "shards"))
         print(f"On {torch.cuda.get_device_name() if ON_GPU else f'{torch.get_num_threads()} CPU threads'}")

@@ -62,7 +62,7 @@ def test_a_pdf_loses_its_running_heads_and_references(tmp_path):
 @pytest.mark.parametrize("written", ["arXiv:1612.03651v2[cs.CL]", "1612.03651", "https://arxiv.org/abs/1612.03651"])
 def test_an_arxiv_id_in_any_spelling(tmp_path, written):
     marked = tei().replace(b"</analytic>", f'</analytic><idno type="arXiv">{written}</idno>'.encode())
-    stamped = pdf(["Bending beams", "arXiv:1612.03651v2 [cs.CL] 1 Dec 2016"])
+    stamped = pdf(["Bending beams in the warm air of summer", "arXiv:1612.03651v2 [cs.CL] 1 Dec 2016"])
     assert [read(tmp_path, one)[0]["identifiers"] for one in (marked, stamped)] == [["arxiv:1612.03651"]] * 2
 
 
