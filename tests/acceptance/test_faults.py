@@ -112,10 +112,12 @@ def test_a_disk_that_fills_in_each_stage(unbroken, small_disk):
             reach(process, stage)
             if stage in ("link", "merge", "pretrain"):
                 time.sleep(unbroken.seconds[stage] / 2)
+            process.send_signal(signal.SIGSTOP)  # A short stage would be over before the disk is full.
             while process.poll() is None:  # Whatever the run frees is taken again.
                 try:
                     file.write(bytes(2**24))
                 except OSError:
+                    process.send_signal(signal.SIGCONT)
                     time.sleep(0.005)
             said = process.stderr.read()
         assert (process.returncode in (1, 2), "Traceback" in said) == (True, False), said

@@ -26,6 +26,8 @@ from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
 from tests.graph.lease_cases import *  # noqa: F403
 from tests.lakes import cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
+from tests.training import runs
+from tests.training.corpus import write_shards
 
 pytestmark = pytest.mark.acceptance
 SOURCES = ("mag", "aminer", "dblp")
@@ -111,6 +113,15 @@ def test_a_remote_place_behaves_as_a_path(root, tmp_path):
         )
 
     assert seen(root) == seen(tmp_path)
+
+
+def test_training_from_and_to_the_store(root, tmp_path):
+    with staged(root / "shards") as local:
+        write_shards(local)
+    runs.trained(root / "shards", root / "model")
+    with fetched(root / "model") as model:
+        assert runs.distance(model, runs.trained(write_shards(tmp_path / "shards"), tmp_path / "model")) == 0
+        assert (len(list(model.glob("tensorboard/*"))), (model / "_unfinished").exists()) == (1, False)
 
 
 def test_dumps_in_the_store_are_read_whole_and_once(local_lake, flags, tmp_path):

@@ -259,6 +259,7 @@ def test_an_unknown_id_in_the_corrections_is_named(home, second, line, message):
     assert message in outcome.err
 
 
+@pytest.mark.slow
 def test_a_mass_loss_is_refused_and_earlier_corrections_still_hold(home, second):
     outcome = cli("run", "--lake", second.lake, "--snapshot=m3", f"--dblp={home}/dumps/dblp")
     assert outcome.status == 3

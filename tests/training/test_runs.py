@@ -6,6 +6,7 @@ from tests.lakes import cli
 from tests.training.runs import arguments, await_step, distance, saved_step, started, trained
 
 
+@pytest.mark.slow
 def test_a_run_stopped_on_one_rank_and_resumed_on_two_equals_an_unbroken_one(shards, tmp_path):
     unbroken, out = trained(shards, tmp_path / "unbroken"), tmp_path / "out"
     with started(*arguments(shards, out, checkpoint_minutes=0)) as process:
