@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 
 from etl.sources import values
-from etl.sources.entries import Entry
-from etl.sources.values import BadRecord
+from etl.sources.values import BadRecord, Entry
 
 _OTHERS = re.compile(
     r"[,;]?\s*(?:\b(?:and )?et\.? ?al\b\.?|\band others\b|\bPh\.? ?D\b\.?|\.\.\.|…|\[[^][]*\])", re.IGNORECASE

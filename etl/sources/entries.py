@@ -13,13 +13,11 @@ from etl.sources.emails import without_emails, without_escaped_emails
 from etl.sources.files import DumpFile, naming
 from etl.sources.limits import is_too_deep
 from etl.sources.pieces import Format, in_tasks
-from etl.sources.values import BadRecord
+from etl.sources.values import BadRecord, Entry
 from graph.errors import InputError
 from graph.locations import Location, remove_tree
 from graph.schema import INT, LONG, TEXT
 from graph.spark import keep, spark_schema
-
-Entry = dict[str, Any]
 
 OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
 UNREADABLE = "unreadable"

@@ -5,11 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 from urllib.parse import unquote
 
 from etl.sources.emails import without_emails
 from etl.sources.markup import unescaped, without_markup
 from graph.schema import DOI_PATTERN, YEARS
+
+Entry = dict[str, Any]
 
 _ABSENT = frozenset({"", "null", "NULL", "Null", "None", "NaN", "N/A", "n/a", "\\N"})
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff]")
