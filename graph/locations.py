@@ -170,6 +170,19 @@ def local_path(written: str, flag: str) -> Path:
     return place
 
 
+def new_folder(written: str, *own: str) -> Location:
+    """What `--out` names. It may hold files only if one is among `own`, the marks of a try that was cut off."""
+    if not written.strip():
+        raise InputError("--out was given an empty path")
+    out = locate(written).absolute()
+    if out.is_file():
+        raise InputError(f"--out {written} is a file: name a new or empty folder")
+    names = [entry.name for entry in matching(out, "*")]
+    if names and not set(own) & set(names):
+        raise InputError(f"--out {written} already holds {names[0]!r}: name a new or empty folder")
+    return out
+
+
 def is_under(place: Location, folder: Location) -> bool:
     return type(place) is type(folder) and PurePosixPath(str(place)).is_relative_to(str(folder))
 

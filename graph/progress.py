@@ -3,10 +3,12 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 HEARTBEAT_SECONDS = 30
+T = TypeVar("T")
 
 
 def note(text: str) -> None:
@@ -21,6 +23,17 @@ def duration(seconds: float) -> str:
 
 def size(count: float) -> str:
     return f"{count / 2**20:,.1f} MiB" if count < 2**30 else f"{count / 2**30:,.1f} GiB"
+
+
+def counted(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
+    """Say how far the work has come, if it lasts."""
+    started = said = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if (now := time.monotonic()) - said > max(HEARTBEAT_SECONDS / 3, (now - started) / 10):
+            left = f" of {total:,}, about {duration((now - started) * (total / done - 1))} left" if total else ""
+            note(f"  {what}: {done:,}{left}")
+            said = now
 
 
 @contextmanager

@@ -1,33 +1,92 @@
 """The public functions."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError, needing_extras
 from graph.lake import Lake
+from graph.locations import locate
 from graph.models import model_folder
 from graph.transfers import fetched
 
 if TYPE_CHECKING:
     import duckdb
 
-    from training.encoder import Encoder
+    from inference.classifier import Classifier
+    from inference.cogdl import CogdlModel
+    from inference.encoder import Encoder
+    from inference.reader import Reader
+
+Place = str | os.PathLike[str]
 
 
-def connect(lake: str | os.PathLike[str], snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
+def connect(lake: Place, snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
     """A read-only DuckDB connection to the lake's current snapshot, or to a named one."""
     from graph.database import open_database
 
     return open_database(Lake.at(lake).published(snapshot))
 
 
-def load_model(lake_or_folder: str | os.PathLike[str]) -> "Encoder":
+def load_model(lake_or_folder: Place) -> "Encoder":
     """The lake's current model, or the model in a folder. Its `embed(papers)` gives one vector for each paper."""
+    with needing_extras():
+        from inference.encoder import Encoder
+
+    return Encoder(open_reader(lake_or_folder))
+
+
+def load_classifier(folder: Place) -> "Classifier":
+    """What a model's `finetune` saved. Its `predict(papers)` gives each paper's label and its probability."""
+    with needing_extras():
+        from inference import classifier
+
+    with fetched(locate(folder)) as local:
+        return classifier.load_classifier(local)
+
+
+def oagbert(model_name_or_path: Place) -> tuple[Any, "CogdlModel"]:
+    """A tokenizer and a model with CogDL's calls, from a lake, a model's folder or a checkpoint in CogDL's layout."""
+    with needing_extras():
+        from inference.cogdl import CogdlModel
+        from training.cogdl import CONFIG, convert
+
+    place = locate(model_name_or_path)
+    if isinstance(place, Path) and (place.is_file() or (place / CONFIG).is_file()):
+        imported = convert(place)
+        model = CogdlModel(imported.model, imported.tokenizer)
+    else:
+        reader = open_reader(model_name_or_path)
+        model = CogdlModel(reader.model, reader.tokenizer)
+    return model.tokenizer, model
+
+
+def read_papers(
+    file_or_lake: Place, *, label: str | None = None, snapshot: str | None = None, where: str | None = None
+) -> Iterator[dict[str, Any]]:
+    """The papers of a JSON, CSV or Parquet file, or of a snapshot, as a model takes them, each with an `id`.
+
+    A file's column `label` comes under the key `label`. `where` is a condition on a snapshot's table `papers`.
+    """
+    from inference.files import read_file
+    from inference.networks import snapshot_papers
+
+    if (place := locate(file_or_lake)).is_dir():
+        if label:
+            raise InputError("label names a column of a file, and this is a lake")
+        return snapshot_papers(Lake.at(file_or_lake).published(snapshot), [] if where is None else [where])
+    if snapshot or where:
+        raise InputError(f"snapshot and where apply to a lake, and {place} is not one")
+    return read_file(place, label)
+
+
+def open_reader(lake_or_folder: Place) -> "Reader":
     folder = model_folder(root := Lake.at(lake_or_folder).root)
     if folder == root and not (folder / "config.json").is_file():
         raise InputError(f"{root} holds no model: train one with `oag pretrain`")
-    with needing_extras():
-        from training.encoder import Encoder
+    from inference.reader import Reader
+    from training.saved import load
 
     with fetched(folder) as local:
-        return Encoder(local)
+        return Reader(*load(local))

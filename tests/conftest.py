@@ -36,3 +36,17 @@ def scheduled(tmp_path_factory):
     from tests.dags.airflow_run import run_dags
 
     return run_dags(tmp_path_factory.mktemp("scheduled"))
+
+
+@pytest.fixture(scope="session")
+def small_lake(tmp_path_factory):
+    from tests.small_world import tables, write_lake
+
+    return write_lake(tmp_path_factory.mktemp("small-lake"), tables())
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    from tests.small_world import write_model
+
+    return write_model(tmp_path_factory.mktemp("small-model"))

@@ -1,5 +1,6 @@
 """From a paper to the spans of tokens that fit the model's input."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -34,7 +35,7 @@ class Speller:
         vocabulary = tokenizer.get_vocab()
         self.mask: int = vocabulary[MASK]
         self.ordinary = sorted(set(range(self.size)) - set(tokenizer.get_added_tokens_decoder()))
-        self._unknown: int = vocabulary[UNKNOWN]
+        self.unknown: int = vocabulary[UNKNOWN]
         self.characters = np.ones(self.size, dtype=np.int64)
         """How many each token spells."""
         for token in self.ordinary:
@@ -42,15 +43,19 @@ class Speller:
         # No token crosses a space, so words can be spelt one by one, and most have been seen before.
         self._word = lru_cache(maxsize=2**18)(lambda word: tokenizer.encode(word, add_special_tokens=False).ids)
 
-    def spans(self, paper: Paper) -> list[Span]:
-        """The text, then the entities. Each side is sure of half the room, and may use what the other leaves."""
-        text = self.tokens(paper.text, self.room)
-        entities = self._entities(paper, self.room - min(len(text), self.room // 2))
-        text = text[: self.room - sum(len(span.tokens) for span in entities)]
+    def spans(self, paper: Paper, prompt: Sequence[int] = (), reserved: int = 0) -> list[Span]:
+        """The text, then the entities. Each side is sure of half the room, and may use what the other leaves.
+
+        The `prompt` ends the text and is never cut, and room for `reserved` more tokens is left free.
+        """
+        room = self.room - len(prompt) - reserved
+        text = self.tokens(paper.text, room)
+        entities = self._entities(paper, room - min(len(text), room // 2))
+        text = [*text[: room - sum(len(span.tokens) for span in entities)], *prompt]
         return [self.text_span(text), *entities] if text or self.frame or not entities else entities
 
     def text_span(self, tokens: list[int]) -> Span:
-        return Span(EntityType.TEXT, [*self.frame[:1], *tokens, *self.frame[1:]] or [self._unknown])
+        return Span(EntityType.TEXT, [*self.frame[:1], *tokens, *self.frame[1:]] or [self.unknown])
 
     def _entities(self, paper: Paper, room: int) -> list[Span]:
         """The types take turns, so a long byline leaves room for the venue and the fields."""

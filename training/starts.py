@@ -35,19 +35,19 @@ BERT_NAMES = {
 WORDS, POSITIONS, TYPES = (f"bert.embeddings.{name}_embeddings.weight" for name in ("word", "position", "token_type"))
 
 
-def starting_model(start: str, seed: int) -> tuple[OagBert, Tokenizer]:
+def starting_model(start: str, seed: int, flag: str = "pretrain.start") -> tuple[OagBert, Tokenizer]:
     if not (place := locate(start)).exists():
         if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", start):
-            raise InputError(f"pretrain.start: {start}: no such folder")
-        return from_bert(start, seed)
+            raise InputError(f"{flag}: {start}: no such folder")
+        return from_bert(start, seed, flag)
     if not ((folder := model_folder(place)) / CONFIG).is_file():
-        raise InputError(f"pretrain.start: {start} has no {CONFIG}; a CogDL checkpoint needs `oag model import` first")
+        raise InputError(f"{flag}: {start} has no {CONFIG}; a CogDL checkpoint needs `oag model import` first")
     with fetched(folder) as local:
         is_ours = '"oag-bert"' in (local / CONFIG).read_text(encoding="utf-8")
-        return load(local) if is_ours else from_bert(str(local), seed)
+        return load(local) if is_ours else from_bert(str(local), seed, flag)
 
 
-def from_bert(name: str, seed: int) -> tuple[OagBert, Tokenizer]:
+def from_bert(name: str, seed: int, flag: str) -> tuple[OagBert, Tokenizer]:
     """It keeps its layer order, so on text it computes what it did. A checkpoint with no token head gets a new one."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from transformers import AutoTokenizer, BertConfig, BertForMaskedLM, logging
@@ -62,12 +62,10 @@ def from_bert(name: str, seed: int) -> tuple[OagBert, Tokenizer]:
         loaded: Any = BertForMaskedLM.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
         tokenizer = plain_tokenizer(name, AutoTokenizer.from_pretrained(name, trust_remote_code=False))
     except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"pretrain.start: {name} is no folder or BERT that loads: {str(error).splitlines()[0]}"
-        ) from None
+        raise InputError(f"{flag}: {name} is no folder or BERT that loads: {str(error).splitlines()[0]}") from None
     bert, report = loaded
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("cls.")):
-        raise InputError(f"pretrain.start: {name} has no weights for {missing[0]}")
+        raise InputError(f"{flag}: {name} has no weights for {missing[0]}")
     values = bert.config.to_dict() | {"pre_norm": False, "type_vocab_size": len(EntityType)}
     theirs = bert.state_dict()
     theirs[TYPES] = theirs[TYPES][:1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError
-from graph.locations import Location, locate, matching
+from graph.locations import Location, locate
 
 if TYPE_CHECKING:
     from oag.settings import Settings
@@ -39,19 +39,6 @@ def add_subset(parser: argparse.ArgumentParser) -> None:
         ("--where", "SQL", "a condition on the table papers, such as 'n_citations >= 10'"),
     ):
         subset.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
-
-
-def new_folder(written: str, *own: str) -> Location:
-    """What `--out` names. It may hold files only if one is among `own`, the marks of a try that was cut off."""
-    if not written.strip():
-        raise InputError("--out was given an empty path")
-    out = locate(written).absolute()
-    if out.is_file():
-        raise InputError(f"--out {written} is a file: name a new or empty folder")
-    names = [entry.name for entry in matching(out, "*")]
-    if names and not set(own) & set(names):
-        raise InputError(f"--out {written} already holds {names[0]!r}: name a new or empty folder")
-    return out
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from graph.errors import InputError
 from graph.inventory import UNFINISHED
 from graph.lake import MANIFEST, SHARD_MANIFEST, Lake
-from graph.locations import Location, is_under, locate, matching, remove_tree, replace_text
+from graph.locations import Location, is_under, locate, matching, new_folder, remove_tree, replace_text
 from graph.progress import note
-from oag.commands.options import Commands, add_lake, add_settings, add_snapshot, add_subset, new_folder, settings_of
+from oag.commands.options import Commands, add_lake, add_settings, add_snapshot, add_subset, settings_of
 from oag.commands.run import walk
 
 

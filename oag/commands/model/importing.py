@@ -1,16 +1,13 @@
-"""`oag model`."""
+"""`oag model import`."""
 
 import argparse
 
-from graph.locations import local_path
+from graph.locations import local_path, new_folder
 from graph.transfers import staged
-from oag.commands.options import Commands, new_folder
+from oag.commands.options import Commands
 
 
-def register(commands: Commands) -> None:
-    actions = commands.add_parser("model", help="bring in a released OAG-BERT").add_subparsers(
-        required=True, metavar="ACTION"
-    )
+def register(actions: Commands) -> None:
     parser = actions.add_parser("import", help="convert a checkpoint that the authors released through CogDL")
     parser.add_argument("source", metavar="PATH", help="its zip file, or the folder that holds bert_config.json")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")

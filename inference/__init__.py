@@ -1,0 +1,1 @@
+"""Using a trained OAG-BERT: vectors, entities, neighbours and classifiers."""
