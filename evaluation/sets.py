@@ -10,14 +10,14 @@ import numpy as np
 from evaluation.scores import Unsupported
 from graph.lake import Json, Snapshot
 from inference.classifier import Labels
-from inference.networks import Database, opened, papers_by_id
+from inference.networks import BARE_TITLE, Database, opened, papers_by_id
 
 CLASSES = {"field": 19, "venue": 30, "affiliation": 30}
 """As many as the paper has."""
 TEST_SIZES = (100, 50, 20, 10, 5)
 """Of a class. The largest is taken that leaves half as many classes as the paper has."""
 FEWEST_CLASSES = 3
-CLASSES_TRIED = 100
+CLASSES_TRIED, CLASSES_SKIPPED = 100, 5
 TRAINING_FOLD = 9
 MOST_NAMES, MOST_UNDER_A_NAME = 400, 500
 
@@ -31,13 +31,22 @@ LINKS = {
 
 @contextmanager
 def examining(snapshot: Snapshot) -> Iterator[Database]:
-    """`exam` has one paper of each `holdout` family, so no version of it is trained on, in a set or before."""
+    """`exam` has one paper of each `holdout` family, and of each title, and none whose title is in another split.
+
+    A reprint, or a copy that linking missed, is a family of its own, and may have been trained on.
+    """
     with opened(snapshot) as db:
         db.execute(
-            """CREATE TABLE exam AS SELECT paper_id, md5_number(paper_id::TEXT) AS lot FROM papers
-            WHERE split = 'holdout' AND title IS NOT NULL
-            QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY kind IS NOT DISTINCT FROM 'preprint', paper_id)
-                = 1"""
+            f"""CREATE TABLE exam AS
+            WITH titled AS (
+                SELECT paper_id, family_id, split, kind IS NOT DISTINCT FROM 'preprint' AS is_preprint,
+                    {BARE_TITLE.format("title")} AS bare
+                FROM papers WHERE bare != ''),
+            exposed AS (SELECT family_id FROM titled WHERE bare IN (SELECT bare FROM titled WHERE split != 'holdout')),
+            standing AS (
+                FROM titled ANTI JOIN exposed USING (family_id) WHERE split = 'holdout'
+                QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY is_preprint, paper_id) = 1)
+            SELECT min(paper_id) AS paper_id, md5_number(min(paper_id)::TEXT) AS lot FROM standing GROUP BY bare"""
         )
         yield db
 
@@ -91,19 +100,29 @@ def classes(db: Database, kind: str, test_size: int | None = None) -> Classes:
 
 
 def _exclusive(counts: dict[frozenset[str], int], most: int, papers: int) -> list[str]:
-    """The commonest first, each is taken if every class then still has that many papers to itself."""
+    """The commonest first, each is taken if every class then still has that many papers to itself.
+
+    A name that most papers have leaves few to the others, so the very commonest are skipped if that gives more classes.
+    """
     totals: Counter[str] = Counter()
     for names, count in counts.items():
         totals.update(dict.fromkeys(names, count))
-    chosen: set[str] = set()
-    for name in sorted(totals, key=lambda one: (-totals[one], one)):
-        tried, own = chosen | {name}, Counter[str]()
-        for names, count in counts.items():
-            if len(shared := names & tried) == 1:
-                own[min(shared)] += count
-        if len(chosen) < most and min(own[one] for one in tried) >= papers:
-            chosen = tried
-    return sorted(chosen)
+    order, best = sorted(totals, key=lambda one: (-totals[one], one)), set[str]()
+    for skipped in range(CLASSES_SKIPPED + 1):
+        chosen: set[str] = set()
+        for name in order[skipped:]:
+            if max(len(chosen), len(best)) < most and _smallest(counts, chosen | {name}) >= papers:
+                chosen.add(name)
+        best = max(best, chosen, key=len)
+    return sorted(best)
+
+
+def _smallest(counts: dict[frozenset[str], int], chosen: set[str]) -> int:
+    own = dict.fromkeys(chosen, 0)
+    for names, count in counts.items():
+        if len(shared := names & chosen) == 1:
+            own[min(shared)] += count
+    return min(own.values())
 
 
 class Namesakes(NamedTuple):

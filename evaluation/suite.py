@@ -14,7 +14,8 @@ from evaluation.published import published
 from evaluation.scores import Score, Unsupported
 from evaluation.supervised import supervised
 from evaluation.zero_shot import zero_shot
-from graph.lake import Lake
+from graph.lake import SHARD_MANIFEST, Lake, read_manifest
+from graph.models import finished_models
 from graph.progress import note
 from inference.fitting import Tuning
 from inference.networks import Database
@@ -106,8 +107,11 @@ def _nlp(folder: Path, kind: str | None, plan: Plan) -> Outcome:
 
 def doubts(contenders: Sequence[Contender], lake: Lake, snapshot: str) -> Iterator[str]:
     """A family never moves to a less exposed split, so what is held out now was held out before."""
+    lineage = lake.lineage(snapshot)
+    cuts = [read_manifest(lake.shards(name) / SHARD_MANIFEST) for name in lineage]
     for name, _, manifest in contenders:
         if manifest is not None:
+            is_ours = manifest in finished_models(lake) or manifest.get("shards") in cuts
             source = (manifest.get("shards") or {}).get("snapshot")
-            if source not in lake.lineage(snapshot) or manifest.get("settings", {}).get("start"):
+            if not is_ours or source not in lineage or manifest.get("settings", {}).get("start"):
                 yield f"{name} is not known to have been trained on this lake alone, so it may have seen these papers."

@@ -8,7 +8,7 @@ from evaluation.contenders import Contender, tfidf
 from evaluation.metrics import Scores, hit_at_1, mrr
 from evaluation.scores import Score
 from evaluation.sets import Classes
-from graph.progress import counted, step
+from graph.progress import step
 from inference.entities import Question
 from inference.options import KINDS
 from inference.ranking import decode, down_to
@@ -32,7 +32,7 @@ def zero_shot(kind: str, drawn: Classes, contenders: Sequence[Contender]) -> Ite
                 new = [key for key in dict.fromkeys(keys) if key not in known]
                 with step(f"{kind} {setting}: {name}"):
                     rows = _decoded(reader, Question(KINDS[kind], prompt), new, drawn.names)
-                    known |= dict(zip(new, counted(rows, "papers", len(new)), strict=True))
+                    known |= dict(zip(new, rows, strict=True))
                 scores = np.stack([known[key] for key in keys])
             else:
                 vectors = tfidf([*papers, *(Paper(one, {}) for one in drawn.names)])

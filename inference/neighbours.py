@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from graph.errors import InputError
 from graph.lake import MANIFEST, Json, Snapshot, read_manifest
-from inference.networks import Database, SnapshotPaper, opened
+from inference.networks import BARE_TITLE, Database, SnapshotPaper, identity, opened
 from inference.options import Row, papers_of, within
 from inference.parts import vectors_in
 from inference.reader import Reader, chunks
@@ -20,7 +20,6 @@ VECTORS_AT_ONCE = 8192
 MOST_NEIGHBOURS = 1000
 SPARE = 20
 """More are fetched than are asked for, since a paper's own versions are dropped."""
-_TITLE = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]', '', 'g')"
 
 
 class Index:
@@ -33,8 +32,10 @@ class Index:
             )
         if made["model"] != reader.fingerprint:
             raise InputError(f"{embeddings} holds the vectors of another model")
-        if made["snapshot"] != snapshot.name:
-            raise InputError(f"{embeddings} holds snapshot {made['snapshot']}: name it with --snapshot, or embed anew")
+        if made["snapshot"] != identity(snapshot):
+            raise InputError(
+                f"{embeddings} is of another snapshot, {made['snapshot']['name']}: name that, or embed anew"
+            )
         self._without = made["without"]
 
     def nearest(self, db: Database, papers: Sequence[Row], count: int) -> None:
@@ -59,7 +60,7 @@ class Index:
             f"""CREATE OR REPLACE TEMP TABLE near AS
             WITH found AS (
                 SELECT query, paper_id, cosine, family_id,
-                    {_TITLE.format("title")} = nullif({_TITLE.format("($titles::TEXT[])[query + 1]")}, '')
+                    {BARE_TITLE.format("title")} = nullif({BARE_TITLE.format("($titles::TEXT[])[query + 1]")}, '')
                     OR paper_id = ($ids::BIGINT[])[query + 1] AS is_own
                 FROM scanned JOIN papers USING (paper_id))
             SELECT query, max(cosine) AS cosine, arg_max(paper_id, cosine) AS paper_id FROM found

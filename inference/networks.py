@@ -1,7 +1,9 @@
 """A snapshot's papers, each with the names of its entities, in parts of a bounded size."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +22,7 @@ PART_SIZE = 5_000
 MOST_PARTS = 2_000
 MOST_NAMES = 2_000_000
 ROWS_AT_ONCE = 1024
+BARE_TITLE = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]', '', 'g')"
 
 _NAMES = """
     SELECT paper_id AS id, 'title' AS key, 0.0::DOUBLE AS place, title AS name FROM papers SEMI JOIN {chosen}
@@ -51,6 +54,12 @@ def opened(snapshot: Snapshot, scratch: Path | None = None) -> Iterator[Database
     """With room for tables of its own, which spill to `scratch`."""
     with TemporaryDirectory(prefix="oag-", dir=scratch) as folder, over_parquet(snapshot, Path(folder)) as db:
         yield db
+
+
+def identity(snapshot: Snapshot) -> Json:
+    """Its name alone is a date, which two lakes may share."""
+    digest = blake2b(json.dumps(snapshot.manifest, sort_keys=True).encode(), digest_size=8)
+    return {"name": snapshot.name, "digest": digest.hexdigest()}
 
 
 def names_of_papers(table: str) -> str:

@@ -21,6 +21,7 @@ from inference.networks import (
     count_parts,
     deal_out,
     entity_ids,
+    identity,
     names_of_papers,
     opened,
     part_of,
@@ -119,7 +120,7 @@ def _in_parts(
     """`inputs` gives the table that lists them, and the SQL of their names. Returns the manifest."""
     if is_under(folder.resolve(), snapshot.path.parent.resolve()):
         raise InputError(f"{folder.parent} is among the lake's snapshots, which never change: name another folder")
-    job = json.loads(json.dumps({"snapshot": snapshot.name, **job}))
+    job = json.loads(json.dumps({"snapshot": identity(snapshot), **job}))
     marker, work = folder / f"_{MANIFEST}", folder / UNFINISHED
     with _alone_in(folder):
         state = _resumed(folder, read_manifest(marker), job)
