@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from graph.lake import MANIFEST, Json, read_manifest
 from graph.locations import locate
 from graph.models import model_folder
-from inference.reader import Reader
+from inference.reader import Reader, is_text_only
 from training.initial import initial_model
 from training.papers import Paper
 from training.starts import starting_model
@@ -27,11 +27,7 @@ def loaded(written: str, flag: str) -> Contender:
     """A lake, a model's folder or a Hugging Face BERT. One that has had no entity stage reads entities as text."""
     model, tokenizer = starting_model(written, 0, flag)
     manifest = read_manifest(model_folder(locate(written)) / MANIFEST) or {}
-    if "schedule" in manifest:
-        is_flat = not manifest["schedule"]["steps"]["entities"]
-    else:  # Of a stock BERT and of the released text-only model, the entity positions are all nought.
-        is_flat = not model.embeddings.entity_positions.weight.any()
-    return Contender(written, Reader(model, tokenizer, is_flat), manifest)
+    return Contender(written, Reader(model, tokenizer, is_text_only(model, manifest)), manifest)
 
 
 def contenders(model: str, controls: Sequence[str]) -> list[Contender]:

@@ -26,16 +26,23 @@ def names(valid: list[Namesakes], test: list[Namesakes], contenders: Sequence[Co
     for setting, keys in SETTINGS.items():
         for name, reader, _ in contenders:
             with step(f"{setting}: {name}"):
-                vectors = list(_vectors(reader, [*valid, *test], keys))
-            tried = _macro_f1(vectors[: len(valid)], valid, THRESHOLDS)
-            threshold = THRESHOLDS[int(np.argmax(tried))]
+                vectors = list(_vectors(reader, [*valid, *test], ("title", *keys)))
+            threshold = _best_threshold(vectors[: len(valid)], valid)
             yield Score("names", setting, name, METRIC, _macro_f1(vectors[len(valid) :], test, [threshold])[0])
             yield Score("names", setting, name, "threshold", threshold)
         yield Score("names", setting, "one person", METRIC, together)
 
 
+def threshold_for(reader: Reader, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
+    return _best_threshold(list(_vectors(reader, valid, keys)), valid)
+
+
+def _best_threshold(vectors: Sequence[Vectors], valid: Sequence[Namesakes]) -> float:
+    return THRESHOLDS[int(np.argmax(_macro_f1(vectors, valid, THRESHOLDS)))]
+
+
 def _vectors(reader: Reader | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
-    papers = [Paper.of({key: one[key] for key in ("title", *keys)}) for block in blocks for one in block.papers]
+    papers = [Paper.of({key: one[key] for key in keys}) for block in blocks for one in block.papers]
     vectors: Any = reader.embed(papers) if reader else tfidf(papers)
     start = 0
     for block in blocks:

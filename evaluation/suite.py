@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from evaluation import sets
 from evaluation.contenders import Contender
 from evaluation.names import names
-from evaluation.nlp.files import read_set
+from evaluation.nlp.files import NlpSet
 from evaluation.nlp.tasks import nlp
 from evaluation.published import published
 from evaluation.scores import Score, Unsupported
@@ -33,7 +32,7 @@ class Plan:
     is_frozen: bool
     per_class: int | None
     graph_papers: int
-    nlp_sets: Sequence[tuple[Path, str | None]]
+    nlp_sets: Sequence[NlpSet]
 
 
 @dataclass
@@ -65,12 +64,15 @@ def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
 
 def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callable[[], Outcome]]:
     if evaluation == "nlp":
-        return {folder.resolve().name: partial(_nlp, folder, kind, plan) for folder, kind in plan.nlp_sets}
+        return {data.name: partial(_nlp, data, plan) for data in plan.nlp_sets}
     assert db
     if evaluation == "names":
         return {"names": partial(_names, db, plan)}
     if evaluation == "links":
-        return {f"paper-{kind}": partial(_links, db, kind, plan) for kind in plan.kinds if kind != "affiliation"}
+        is_alone = len(plan.kinds) == 1
+        return {
+            f"paper-{kind}": partial(_links, db, kind, plan) for kind in plan.kinds if kind != "affiliation" or is_alone
+        }
     return {kind: partial(_classes, evaluation, db, kind, plan) for kind in plan.kinds}
 
 
@@ -92,14 +94,19 @@ def _names(db: Database, plan: Plan) -> Outcome:
 
 
 def _links(db: Database, kind: str, plan: Plan) -> Outcome:
+    if kind == "affiliation":
+        raise Unsupported("the paper predicts links only to fields and venues")
     from evaluation.links import links, task_of  # PyTorch Geometric takes seconds to import.
 
     task = task_of(sets.graph(db, kind, plan.graph_papers), kind)
     return str(task), links(task, plan.contenders, plan.seeds)
 
 
-def _nlp(folder: Path, kind: str | None, plan: Plan) -> Outcome:
-    data = read_set(folder, kind)
+def _nlp(data: NlpSet, plan: Plan) -> Outcome:
+    if not data.train:
+        raise Unsupported("it has no train or dev file to learn from")
+    if plan.is_frozen:
+        raise Unsupported("it is scored after fine-tuning, and --frozen is set")
     told = f"{len(data.train):,} training, {len(data.dev):,} development and {len(data.test):,} test examples"
     caveat = f"; {data.caveat}, so the published figure is of more data" * bool(data.caveat)
     return told + caveat, nlp(data, plan.contenders, plan.seeds, plan.tuning)

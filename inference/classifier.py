@@ -23,7 +23,7 @@ from inference.fitting import Tuning, copy_of, fit
 from inference.options import Row, papers_of
 from inference.reader import Reader, Vectors
 from training.batches import length_of, pack
-from training.papers import Paper
+from training.papers import KEYS, Paper
 from training.saved import load, save
 
 FORMAT = 1
@@ -140,6 +140,10 @@ def finetune(
     if len(rows := list(islice(papers, MOST_PAPERS + 1))) > MOST_PAPERS:
         raise InputError(f"there are more than the limit of {MOST_PAPERS:,} labelled papers")
     read = list(papers_of(rows, without))
+    # What training never showed would only mislead it later.
+    without = [key for key in KEYS if key in without or not any(_has(row, key) for row in rows)]
+    if len(without) == len(KEYS):
+        raise InputError("the labelled papers are empty")
     names, labels = _numbered([row.get(label) for row in rows], label)
     if not (is_valid := held_back(labels, tuning.seed)).any():
         raise InputError(f"every paper has its own value of {label!r}, so there is nothing to learn")
@@ -158,6 +162,10 @@ def finetune(
     save_file(head.state_dict(), folder / WEIGHTS)
     (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, **description, **sizes}, indent=2), "utf-8")
     return Classifier(reader, head, description)
+
+
+def _has(row: Row, key: str) -> bool:
+    return not Paper.of({key: row.get(key)}).is_empty
 
 
 def _numbered(given: Sequence[object], key: str) -> tuple[list[str], Labels]:

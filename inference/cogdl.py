@@ -70,8 +70,15 @@ class CogdlModel(nn.Module):
         self._reader, self.bert = Reader(model, tokenizer), Bert(model)
         self.cpu().eval()  # Scripts make their tensors on the CPU, and move the model themselves.
 
-    def forward(self, *arguments: Any, **options: Any) -> tuple[Tensor, Tensor]:
-        return self.bert(*arguments, **options)
+    def forward(self, *arguments: Any, masked_lm_labels: Tensor | None = None, **options: Any) -> Any:
+        """Called as version 1 is, what `bert` gives. With second positions or labels, the logits or their loss."""
+        states, pooled = self.bert(*arguments, **options)
+        if masked_lm_labels is None and options.get("position_ids_second") is None:
+            return states, pooled
+        model = self.bert.model
+        if masked_lm_labels is None:
+            return model.head(states, model.embeddings.tokens.weight)
+        return model.token_losses(states[masked_lm_labels >= 0], masked_lm_labels[masked_lm_labels >= 0]).mean()
 
     def _spans(self, texts: Sequence[Any], room: int, prompt: str) -> list[tuple[str, str, Span]]:
         """Each with its group and its text. `room` is spent in order, so a long abstract evicts all the rest."""

@@ -140,14 +140,12 @@ class Encoder:
         """For each submission, authors of papers like it, without its own authors and their recent co-authors."""
         return list(reviewers.reviewers(self._index(lake, snapshot, embeddings), _rows(papers), top, conflict_years))
 
-    def disambiguate(
-        self, papers: Iterable[Row], *, threshold: float = 0.9, without: Keys = namesakes.UNUSED
-    ) -> list[int]:
-        """For each of the papers under one name, a person's number, from 1."""
+    def disambiguate(self, papers: Iterable[Row], threshold: float, *, without: Keys = namesakes.UNUSED) -> list[int]:
+        """For each of the papers under one name, a person's number, from 1. A cosine of `threshold` joins two."""
         within("the threshold", threshold, -1, 1)
         read = list(islice(papers_of(papers, without), namesakes.MOST_PAPERS + 1))
         namesakes.refuse_too_many(len(read))
-        return namesakes.people(self._reader.embed(read), [threshold])[0].tolist()
+        return namesakes.divided(self._reader, read, threshold)
 
     def finetune(
         self,

@@ -1,14 +1,17 @@
 """The papers under one name, divided among people by a threshold on cosines (Liu et al. 2022, section 4.3)."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graph.errors import InputError
 from graph.lake import Json, Snapshot
+from graph.progress import note
 from inference.networks import opened, papers_by_id
-from inference.reader import Vectors
+from inference.reader import Reader, Vectors
+from training.papers import Paper
 
 MOST_PAPERS = 20_000
 UNUSED = ("abstract", "authors", "affiliations")
@@ -32,8 +35,17 @@ def people(vectors: Vectors, thresholds: Sequence[float]) -> list[NDArray[np.int
     return found
 
 
-def refuse_too_many(count: int) -> None:
-    if count > MOST_PAPERS:
+def divided(reader: Reader, papers: Sequence[Paper], threshold: float) -> list[int]:
+    """A paper of which nothing is in sight is given a person of its own."""
+    (found,) = people(reader.embed(paper for paper in papers if not paper.is_empty), [threshold])
+    if len(found) < len(papers):
+        note(f"  {len(papers) - len(found):,} papers have none of the parts that are read, and each stands alone")
+    joined, alone = iter(found.tolist()), count(int(found.max(initial=0)) + 1)
+    return [next(alone if paper.is_empty else joined) for paper in papers]
+
+
+def refuse_too_many(papers: int) -> None:
+    if papers > MOST_PAPERS:
         raise InputError(f"more than the limit of {MOST_PAPERS:,} papers are under one name")
 
 

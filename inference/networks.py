@@ -121,9 +121,13 @@ def part_of(db: Database, folder: Path, number: int) -> Iterator[Json]:
         yield from gathered(db, f"FROM {parquet(part)}")
 
 
-def snapshot_papers(snapshot: Snapshot, where: Sequence[str] = (), ids: Sequence[int] = ()) -> Iterator[Json]:
+def snapshot_papers(
+    snapshot: Snapshot, where: Sequence[str] = (), ids: Sequence[int] = (), most: int | None = None
+) -> Iterator[Json]:
     with opened(snapshot) as db, TemporaryDirectory(prefix="oag-") as scratch:
         choose_papers(db, where, ids)
+        if most and db.execute(f"FROM chosen LIMIT 1 OFFSET {most}").fetchall():
+            raise InputError(f"more papers are chosen than the limit of {most:,}: narrow them with --where")
         deal_out(db, names_of_papers("chosen"), parts := count_parts(db, "chosen"), Path(scratch, "parts"))
         for number in range(parts):
             yield from part_of(db, Path(scratch, "parts"), number)

@@ -17,6 +17,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from graph.errors import InputError
+from graph.lake import Json
 from training.batches import length_of, pack
 from training.model import OagBert, sent
 from training.papers import EntityType, Paper
@@ -64,6 +65,13 @@ class _OneDnn(TorchFunctionMode):
         if func is F.linear:
             return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
         return func(*args, **kwargs or {})
+
+
+def is_text_only(model: OagBert, manifest: Json | None) -> bool:
+    """Whether it has had no entity stage. A stock BERT, and the released version 1, have no entity positions."""
+    if manifest and "schedule" in manifest:
+        return not manifest["schedule"]["steps"]["entities"]
+    return not model.embeddings.entity_positions.weight.any()
 
 
 class Reader:

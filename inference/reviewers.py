@@ -21,7 +21,7 @@ NAMES_AT_ONCE = 10_000
 
 _REVIEWERS = f"""
     WITH written AS (
-        SELECT query, paper_id, year, max(least(year, $this_year)) OVER (PARTITION BY query, author_id) AS latest
+        SELECT query, paper_id, year, least(max(year) OVER (PARTITION BY query, author_id), $this_year) AS latest
         FROM submitters JOIN authorships USING (author_id) JOIN (SELECT paper_id, year FROM papers) USING (paper_id)),
     conflicts AS (
         SELECT query, author_id FROM submitters

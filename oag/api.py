@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError, needing_extras
-from graph.lake import Lake
+from graph.lake import MANIFEST, Lake, read_manifest
 from graph.locations import locate
 from graph.models import model_folder
 from graph.transfers import fetched
@@ -46,12 +46,14 @@ def load_classifier(folder: Place) -> "Classifier":
         return classifier.load_classifier(local)
 
 
-def oagbert(model_name_or_path: Place) -> tuple[Any, "CogdlModel"]:
+def oagbert(model_name_or_path: Place, load_weights: bool = True) -> tuple[Any, "CogdlModel"]:
     """A tokenizer and a model with CogDL's calls, from a lake, a model's folder or a checkpoint in CogDL's layout."""
     with needing_extras():
         from inference.cogdl import CogdlModel
         from training.cogdl import CONFIG, convert
 
+    if not load_weights:
+        raise InputError("load_weights=False is not offered: `oag pretrain` starts from random weights")
     place = locate(model_name_or_path)
     if isinstance(place, Path) and (place.is_file() or (place / CONFIG).is_file()):
         imported = convert(place)
@@ -85,8 +87,9 @@ def open_reader(lake_or_folder: Place) -> "Reader":
     folder = model_folder(root := Lake.at(lake_or_folder).root)
     if folder == root and not (folder / "config.json").is_file():
         raise InputError(f"{root} holds no model: train one with `oag pretrain`")
-    from inference.reader import Reader
+    from inference.reader import Reader, is_text_only
     from training.saved import load
 
     with fetched(folder) as local:
-        return Reader(*load(local))
+        model, tokenizer = load(local)
+        return Reader(model, tokenizer, is_text_only(model, read_manifest(local / MANIFEST)))

@@ -29,6 +29,10 @@ class Paper:
     """The title, then the abstract."""
     entities: dict[EntityType, list[str]]
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.text.strip() and not any(self.entities.values())
+
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Paper":
         """Read a shard's row or a user's dict. An entity is its name, or anything with a `name` key."""

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from random import Random
@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from etl.sources.files import DumpFile, naming, refuse_wide_text
 from evaluation.metrics import OUTSIDE, spans_of
-from evaluation.scores import Unsupported
 from graph.errors import InputError
 from graph.progress import note
 
@@ -43,7 +42,14 @@ class NlpSet(NamedTuple):
     caveat: str
 
 
-def set_folders(written: str) -> list[tuple[Path, str | None]]:
+def read_sets(written: Iterable[str]) -> list[NlpSet]:
+    """Sets whose folders have one name are numbered."""
+    found = [read_set(*one) for one in dict.fromkeys(one for some in written for one in _set_folders(some))]
+    earlier = [[one.name for one in found[:at]].count(data.name) for at, data in enumerate(found)]
+    return [one._replace(name=f"{one.name} ({n + 1})") if n else one for one, n in zip(found, earlier, strict=True)]
+
+
+def _set_folders(written: str) -> list[tuple[Path, str | None]]:
     """From `DIR` or `KIND=DIR`: a set's own folder, or one of such folders."""
     kind, _, rest = written.partition("=")
     folder, known = (Path(rest), kind.upper()) if kind.upper() in KINDS and rest else (Path(written), None)
@@ -67,7 +73,7 @@ def read_set(folder: Path, kind: str | None) -> NlpSet:
     kind = kind or _kind_of(name, lines["test"])
     read = {split: _examples(files[split], some, kind) for split, some in lines.items()}
     if len(learnt := read.get("train") or read.get("dev") or []) < 2:
-        raise Unsupported("it has no train or dev file to learn from")
+        return NlpSet(name, kind, [], [], read["test"], "")
     caveat = "" if "train" in files and files["train"].name.lower().startswith("train") else "it has no train file"
     if len(read) == len(SPLIT_NAMES):
         return NlpSet(name, kind, learnt, read["dev"], read["test"], caveat)

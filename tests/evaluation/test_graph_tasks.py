@@ -61,11 +61,12 @@ def test_sets_are_balanced_unambiguous_and_hold_a_family_once(tmp_path):
     rows = tables()
     for paper in rows["papers"][:60]:
         paper |= {"family_id": paper["paper_id"] + 60, "kind": "preprint"}
+    rows["papers"][-1]["title"] = rows["papers"][299]["title"].upper() + "."
     rows["paper_fields"] += [{"paper_id": number, "field_id": FIELD} for number in range(61, 300, 6)]
     with sets.examining(Lake.at(write_lake(tmp_path, rows)).published()) as db:
         found, fields = drawn_papers(db), sets.classes(db, "field", 10)
     assert len(found) == 6
-    assert all(ids and 60 < min(ids) <= max(ids) <= 300 for ids in found.values())
+    assert all(ids and 60 < min(ids) <= max(ids) < 300 for ids in found.values())
     assert Counter(fields.answers.tolist()) == {0: 10, 1: 10, 2: 10}
     assert not {one["id"] for one in fields.test} & {one["id"] for one in fields.train}
     for paper, label in zip(fields.test + fields.train, [*fields.answers, *fields.labels], strict=True):

@@ -23,7 +23,7 @@ def test_a_saved_classifier_predicts_new_papers(small_model, tmp_path, classes, 
     before = model.embed(new)
     made = model.finetune(labelled(150, classes, 0), tmp_path, frozen=frozen, batch_size=16)
     found = oag.load_classifier(tmp_path).predict(new)
-    assert found == made.predict(new)
+    assert found == made.predict([one | {"abstract": "soil " * 20, "venue": "Soil Notes"} for one in new])
     assert np.mean([one.label == paper["label"] for one, paper in zip(found, new, strict=True)]) > 0.9
     assert np.array_equal(model.embed(new), before)
     assert np.array_equal(oag.load_model(tmp_path).embed(new), before) == frozen

@@ -35,6 +35,10 @@ def test_items_are_slices_of_the_forward_pass(loaded):
         input_ids=ids, token_type_ids=types, attention_mask=mask, output_all_encoded_layers=False,
         checkpoint_activations=False, position_ids=spans, position_ids_second=places,
     )  # fmt: skip
+    logits = model(ids, types, mask, position_ids=spans, position_ids_second=places)
+    labels = ids.masked_fill(types != 2, -1)
+    loss = model(ids, types, mask, masked_lm_labels=labels, position_ids=spans, position_ids_second=places)
+    assert loss.item() == pytest.approx(-logits[0, 3].log_softmax(0)[10].item(), abs=1e-5)
     (author,) = model.encode_paper(**PAPER, reduction="mean")["authors"]
     assert (author["originalText"], author["inputText"], author["tokens"]) == ("Wei Wang", "wei wang", ["wei", "wang"])
     assert torch.allclose(author["pooled_output"], states[0, 4:6].mean(0))

@@ -7,6 +7,7 @@ import pytest
 
 import oag
 from graph.errors import InputError
+from inference.files import read_names
 
 PAPERS = [
     {"id": "a", "title": "Graphs, again", "authors": ["Ada Tamm", "Wei Wang"], "affiliations": ["UC, Berkeley"]},
@@ -45,6 +46,40 @@ def test_every_form_gives_the_same_papers(tmp_path, name, content):
 def test_parquet_takes_any_column_as_the_label(tmp_path):
     pq.write_table(pa.table({"paper_id": [7], "title": ["Graphs"], "Venue": ["VLDB"], "n": [1]}), tmp_path / "a.pq")
     assert list(oag.read_papers(tmp_path / "a.pq", label="venue")) == [{"id": "7", "title": "Graphs", "label": "VLDB"}]
+
+
+@pytest.mark.parametrize(
+    "cell", ["[{'name': 'J. Müller'}, {'name': 'Wei Wang', 'id': 3}]", "[J. Müller, Wei Wang]",
+             '["J. M\\u00fcller", "Wei Wang"]', "['J. Müller' 'Wei Wang']"],
+)  # fmt: skip
+def test_a_list_that_was_printed_into_a_cell(tmp_path, cell):
+    (tmp_path / "a.tsv").write_text(f"id\tsource\tauthors\n1704.00\tScopus\t{cell}\n", encoding="utf-8")
+    assert list(oag.read_papers(tmp_path / "a.tsv")) == [{"id": "1704.00", "authors": ["J. Müller", "Wei Wang"]}]
+
+
+def test_json_keys_that_are_not_read_are_named_once(tmp_path, capsys):
+    record = {"title": "T", "text": "Body", "abstrct": "x", "venue": {"display_name": "VLDB"}}
+    (tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n{json.dumps(record | {'id': 1})}")
+    assert (
+        list(oag.read_papers(tmp_path / "a.jsonl"))
+        == [{"id": "1", "title": "T", "abstract": "Body", "venue": "VLDB"}] * 2
+    )
+    assert capsys.readouterr().err.count("'abstrct'") == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["Laser\nUC, Berkeley", 'Name\r\n\r\nLaser\r\n"UC, Berkeley"', '["Laser", "UC, Berkeley"]']
+)
+def test_lists_of_names(tmp_path, text):
+    (tmp_path / "names").write_text(text)
+    assert read_names(tmp_path / "names") == ["Laser", "UC, Berkeley"]
+
+
+@pytest.mark.parametrize("text", ["name,count\nLaser,3", "Laser;3\nLens;4", '{"name": "Laser"}'])
+def test_a_table_is_no_list_of_names(tmp_path, text):
+    (tmp_path / "names").write_text(text)
+    with pytest.raises(InputError, match="one on each line"):
+        read_names(tmp_path / "names")
 
 
 def test_a_bad_record_is_reported_and_keeps_its_number(tmp_path, capsys):

@@ -88,6 +88,8 @@ def test_reviewers_leave_out_authors_and_recent_co_authors(small_model, tmp_path
             {"paper_id": number, "position": at, "author_id": one} for at, one in enumerate((AUTHOR, co_author), 1)
         ]
     rows["mentions"] = []
+    rows["papers"].append({"paper_id": 903, "family_id": 903, "title": "undated"})
+    rows["authorships"].append({"paper_id": 903, "position": 1, "author_id": AUTHOR})
     lake, model = write_lake(tmp_path / "lake", rows), oag.load_model(small_model)
     model.embed_snapshot(lake, tmp_path)
     everyone = {one["author_id"] for one in rows["authors"]}
@@ -127,6 +129,18 @@ def test_people_are_the_components_above_the_threshold(named):
     printed = sum(one["raw_name"] == "Müller, A." for one in tables()["mentions"])
     rows = answers("disambiguate", *named, "--name=a. muller", "--threshold=-1")
     assert (len(rows), {one["person"] for one in rows}) == (printed, {1})
+    assert "does best on 3 of the snapshot's names" in cli("model", "disambiguate", *named, "--name=A. Tamm").err
+
+
+def test_papers_with_nothing_in_sight_stand_alone(small_model):
+    papers = [{"abstract": "soil"}, {"title": "graph"}, {"abstract": "laser"}, {"title": "graph"}]
+    assert oag.load_model(small_model).disambiguate(papers, 0.9) == [2, 1, 3, 1]
+
+
+def test_vectors_of_another_lake_are_refused(small_model, embedded, tmp_path):
+    (write_lake(tmp_path, tables()) / "snapshots/one/manifest.json").write_text('{"parent": null, "rows": 1}')
+    flags = f"--lake={tmp_path}", f"--model={small_model}", f"--embeddings={embedded}", "--paper=1"
+    assert "is of another snapshot" in cli("model", "similar", *flags).err
 
 
 @pytest.mark.parametrize(
@@ -142,6 +156,8 @@ def test_people_are_the_components_above_the_threshold(named):
         ("generate --paper=999", "has no paper 999"),
         ("generate --where=yaer>1", "a condition on papers"),
         ("tag", "--out"),
+        ("generate --author=Tamm,Sato,Reyes,Novak", "semicolons between people"),
+        ("rank --title=A --candidate=\udcff", "not UTF-8"),
         ("similar --title=A --embeddings={lake}", "no finished vectors"),
         ("disambiguate --name=Nobody", "no byline"),
         ("predict --title=A", "holds no classifier"),

@@ -24,15 +24,19 @@ def register(actions: Commands) -> None:
 
 
 def run_finetune(args: argparse.Namespace) -> None:
+    from inference.classifier import MOST_PAPERS
+
+    if args.frozen and args.learning_rate is not None:
+        raise InputError("--frozen solves for the layer outright, so it takes no --learning-rate")
     is_file = inputs.source_of(args) == "file"
     if not is_file and args.label.lower() != "venue":
         raise InputError("name the labelled papers with --input; a snapshot's have only the --label venue")
-    papers = inputs.papers_in(args, args.label)
+    papers = inputs.papers_in(args, args.label, MOST_PAPERS)
     classifier = load_model(inputs.model_of(args)).finetune(
         papers if is_file else (paper for paper in papers if paper["venue"]),
         args.out,
         label="label" if is_file else "venue",
-        without=inputs.without_of(args) + ["venue"] * (args.label.lower() == "venue"),
+        without=inputs.without_of(args),
         **{key: getattr(args, key) for key in ("frozen", "epochs", "learning_rate", "batch_size", "seed")},
     )
     scores = classifier.scores

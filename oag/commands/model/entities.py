@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def register(actions: Commands) -> None:
     rank = inputs.add_action(actions, "rank", "order candidate entities by how well they suit each paper", run_rank)
-    rank.add_argument("--candidate", action="append", default=[], metavar="NAME", help="may repeat")
+    rank.add_argument(
+        "--candidate", action="append", default=[], type=inputs.text_of, metavar="NAME", help="may repeat"
+    )
     rank.add_argument("--candidates", metavar="FILE", help="one on each line")
     rank.add_argument("--top", type=int, metavar="N", help="only the best N, which is quicker (default: all)")
     generate = inputs.add_action(actions, "generate", "make up each paper's entities by beam search", run_generate)
@@ -34,7 +36,9 @@ def register(actions: Commands) -> None:
         parser.add_argument("--graph-vocabulary", action="store_true", help="only names that the snapshot has")
     for parser in (rank, generate, tag):
         text = 'words to put after the text; alone, the flag gives the paper\'s, such as "Field of study:"'
-        parser.add_argument("--prompt", nargs="?", const=True, default=False, metavar="TEXT", help=text)
+        parser.add_argument(
+            "--prompt", nargs="?", const=True, default=False, type=inputs.text_of, metavar="TEXT", help=text
+        )
         text = "divide each score by its length to this power, from 0 (the default) to 1"
         parser.add_argument("--length-norm", type=float, default=0.0, metavar="POWER", help=text)
         parser.add_argument("--left-to-right", action="store_true", help="in place of the surest token first")
@@ -59,9 +63,13 @@ def run_rank(args: argparse.Namespace) -> None:
     from inference.files import read_names
     from inference.options import papers_of
 
-    names = [name.strip() for name in args.candidate] + (read_names(locate(args.candidates)) if args.candidates else [])
+    names = inputs.typed_names("candidates", args.candidate) + (
+        read_names(locate(args.candidates)) if args.candidates else []
+    )
     if not names:
         raise InputError("there is nothing to rank: give each --candidate, or a file of --candidates")
+    if len(names) == 1 and "," in names[0]:
+        note(f"  {names[0]!r} is ranked as one candidate: put semicolons between several")
     question, without, papers = _question(args), inputs.without_of(args), inputs.papers_in(args)
     reader = open_reader(inputs.model_of(args))
     inputs.print_answers(

@@ -37,7 +37,7 @@ def register(actions: Commands) -> None:
     text = f"any of {', '.join(TITLES)} (default: all)"
     parser.add_argument("evaluations", nargs="*", type=evaluation, metavar="EVALUATION", help=text)
     inputs.add_model(parser, "a model's folder, or a Hugging Face BERT's name")
-    text = "untrained, tfidf, or another model, named as for --model; may repeat"
+    text = "untrained, tfidf (not for nlp), or another model, named as for --model; may repeat"
     parser.add_argument("--control", action="append", default=[], metavar="MODEL", help=text)
     text = "only the tasks about this entity; may repeat"
     parser.add_argument("--kind", action="append", choices=KINDS, type=str.lower, help=text)
@@ -61,7 +61,7 @@ def evaluation(written: str) -> str:
 
 def run(args: argparse.Namespace) -> None:
     from evaluation.contenders import contenders
-    from evaluation.nlp.files import set_folders
+    from evaluation.nlp.files import read_sets
     from evaluation.sets import examining
     from evaluation.suite import Plan, doubts, evaluate
     from inference.fitting import Tuning
@@ -74,9 +74,9 @@ def run(args: argparse.Namespace) -> None:
     within("--seeds", args.seeds, 1, 100)
     within("--graph-papers", args.graph_papers, 1, 200_000)
     within("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
-    tuning, folders = Tuning(args.epochs, args.learning_rate), [one for some in args.nlp for one in set_folders(some)]
+    tuning, nlp_sets = Tuning(args.epochs, args.learning_rate), read_sets(args.nlp)
     models, kinds = contenders(inputs.model_of(args), args.control), list(dict.fromkeys(args.kind or KINDS))
-    plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, folders)
+    plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
     reader = models[0].reader
     assert reader
     caveats = [DIFFERENCE.format(layers=len(reader.model.layers), width=reader.width)]

@@ -23,12 +23,15 @@ def add_action(
     parser: argparse.ArgumentParser = actions.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
     parser.set_defaults(handler=handler)
     add_model(parser)
-    parser.add_argument("--format", choices=FORMATS, type=str.lower, help="how the answer is printed")
+    if name != "finetune":
+        parser.add_argument("--format", choices=FORMATS, type=str.lower, help="how the answer is printed")
     papers = parser.add_argument_group("the papers", "One that is typed, those of a file, or else the snapshot's.")
     for key in KEYS:
         many = key.endswith("s")
         flag, told = f"--{key.removesuffix('s')}", f"of the typed paper{'; may repeat' * many}"
-        papers.add_argument(flag, dest=key, action="append", metavar="NAME" if many else "TEXT", help=told)
+        papers.add_argument(
+            flag, dest=key, action="append", type=text_of, metavar="NAME" if many else "TEXT", help=told
+        )
     papers.add_argument("--input", metavar="FILE", help="JSON lines, CSV or Parquet")
     told = "one of the snapshot's; may repeat"
     papers.add_argument("--paper", action="append", default=[], type=paper_id, metavar="ID", help=told)
@@ -48,9 +51,15 @@ def add_model(parser: argparse.ArgumentParser, text: str = "a model's folder") -
 
 def add_tuning(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--frozen", action="store_true", help="fit only a linear layer, on the vectors as they are")
-    parser.add_argument("--epochs", type=int, default=5, metavar="N", help="of fine-tuning (default: 5)")
+    parser.add_argument("--epochs", type=int, default=5, metavar="N", help="unless frozen (default: 5)")
     text = "the peak (default: 2e-5 at a width of 768, and more for a narrower model)"
     parser.add_argument("--learning-rate", type=float, metavar="RATE", help=text)
+
+
+def text_of(written: str) -> str:
+    if written != written.encode(errors="replace").decode():
+        raise argparse.ArgumentTypeError("it is not UTF-8 text")
+    return written.strip()
 
 
 def paper_id(written: str) -> int:
@@ -62,6 +71,8 @@ def paper_id(written: str) -> int:
 def model_of(args: argparse.Namespace) -> str:
     if not (args.model or args.lake):
         raise InputError("name a model with --model, or a lake with --lake")
+    if args.snapshot and not args.lake:
+        raise InputError("--snapshot goes with --lake")
     return str(args.model or args.lake)
 
 
@@ -95,13 +106,13 @@ def source_of(args: argparse.Namespace) -> str | None:
     return sources[0] if sources else "snapshot" if args.lake else None
 
 
-def papers_in(args: argparse.Namespace, label: str | None = None) -> Iterator[Json]:
+def papers_in(args: argparse.Namespace, label: str | None = None, most: int | None = None) -> Iterator[Json]:
     """The first is read at once, so that a mistake is found before the model is loaded."""
-    papers = iter(_papers(args, label))
+    papers = iter(_papers(args, label, most))
     return chain([next(papers)], papers)
 
 
-def _papers(args: argparse.Namespace, label: str | None) -> Papers:
+def _papers(args: argparse.Namespace, label: str | None, most: int | None) -> Papers:
     from inference.files import read_file
     from inference.networks import snapshot_papers
 
@@ -111,29 +122,34 @@ def _papers(args: argparse.Namespace, label: str | None) -> Papers:
         )
     if source == "file":
         return read_file(locate(args.input), label)
-    return [_typed(args)] if source == "typed" else snapshot_papers(snapshot_of(args), args.where, args.paper)
+    return [_typed(args)] if source == "typed" else snapshot_papers(snapshot_of(args), args.where, args.paper, most)
 
 
 def _typed(args: argparse.Namespace) -> Json:
     paper: Json = {}
     for key in KEYS:
-        given = [text.encode(errors="replace").decode() for text in getattr(args, key) or ()]
+        given = getattr(args, key) or ()
         if key.endswith("s"):
             paper[key] = typed_names(key, given)
         elif len(given) > 1:
             raise InputError(f"--{key} is given twice: one paper is typed, and more go in a file for --input")
         else:
-            paper[key] = "".join(given).strip()
+            paper[key] = "".join(given)
     if not any(paper.values()):
         raise InputError("the typed paper is empty")
     return paper | {"id": "1"}
 
 
 def typed_names(key: str, given: Sequence[str]) -> list[str]:
-    """A flag may hold several, as a cell of a spreadsheet may."""
-    from inference.files import listed
+    """One flag may hold several, between semicolons. Authors may be written as any byline is."""
+    from etl.sources import bylines
+    from etl.sources.values import BadRecord
 
-    return [name for text in given for name in listed(key, text)]
+    try:
+        parts = (bylines.names(text) if key == "authors" else text.split(";") for text in given)
+        return [name.strip() for some in parts for name in some if name.strip()]
+    except BadRecord:
+        raise InputError("--author is ambiguous: put semicolons between people") from None
 
 
 def print_answers(

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from graph.errors import InputError
 from graph.lake import Json
 from graph.locations import local_path, locate
-from graph.progress import counted
+from graph.progress import counted, note
 from oag.api import load_model, open_reader
 from oag.commands.model import inputs
 from oag.commands.options import Commands
 from oag.commands.printing import write_rows
+from training.papers import KEYS
 
 if TYPE_CHECKING:
     from inference.neighbours import Index
@@ -40,8 +41,8 @@ def register(actions: Commands) -> None:
     text = "divide the papers under one name among people"
     parser = inputs.add_action(actions, "disambiguate", text, run_disambiguate, "abstract,authors,affiliations")
     parser.add_argument("--name", help="take the snapshot's papers that print this name")
-    text = "the cosine that joins two papers (default: 0.9); `oag model evaluate names` finds a model's best"
-    parser.add_argument("--threshold", type=float, default=0.9, metavar="COSINE", help=text)
+    text = "the cosine that joins two papers (default: the best on the snapshot's validation names)"
+    parser.add_argument("--threshold", type=float, metavar="COSINE", help=text)
 
 
 def run_embed(args: argparse.Namespace) -> None:
@@ -129,6 +130,23 @@ def run_reviewers(args: argparse.Namespace) -> None:
     _print_near(args, lambda index, papers: reviewers(index, papers, args.top, args.conflict_years), columns)
 
 
+def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
+    from evaluation.names import threshold_for
+    from evaluation.scores import Unsupported
+    from evaluation.sets import examining, namesakes
+
+    if not args.lake:
+        raise InputError("the best cosine depends on the model: give --threshold, or a --lake to choose one on")
+    try:
+        with examining(inputs.snapshot_of(args)) as db:
+            valid, _ = namesakes(db)
+    except Unsupported as reason:
+        raise InputError(f"give --threshold, since none can be chosen here: {reason}") from None
+    found = threshold_for(open_reader(inputs.model_of(args)), valid, [key for key in KEYS if key not in without])
+    note(f"  --threshold {found} does best on {len(valid)} of the snapshot's names")
+    return found
+
+
 def run_disambiguate(args: argparse.Namespace) -> None:
     from inference.namesakes import MOST_PAPERS, UNUSED, papers_under
 
@@ -138,8 +156,9 @@ def run_disambiguate(args: argparse.Namespace) -> None:
     if is_unnamed:
         papers = papers_under(inputs.snapshot_of(args), args.name)
     else:
-        papers = list(islice(inputs.papers_in(args), MOST_PAPERS + 1))
+        papers = list(islice(inputs.papers_in(args, most=MOST_PAPERS), MOST_PAPERS + 1))
     without = UNUSED if args.without is None else inputs.without_of(args)
-    found = load_model(inputs.model_of(args)).disambiguate(papers, threshold=args.threshold, without=without)
+    threshold = _best_threshold(args, without) if args.threshold is None else args.threshold
+    found = load_model(inputs.model_of(args)).disambiguate(papers, threshold, without=without)
     rows = [(paper["id"], person, paper.get("title")) for paper, person in zip(papers, found, strict=True)]
     write_rows(args.format or "table", ["id", "person", "title"], sorted(rows, key=lambda row: row[1]))

@@ -1,0 +1,74 @@
+"""From the columns of a user's record to the parts of a paper."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from etl.sources import bylines, csv_cells
+from etl.sources.csv_headings import columns_of, folded
+from etl.sources.values import BadRecord, Entry
+from training.papers import KEYS
+
+OTHER_HEADINGS = {"text": ("title", "abstract"), "concepts": ("fields",), "fos": ("fields",), "orgs": ("affiliations",)}
+"""Each gives the first of its parts that no other column does."""
+NAME_KEYS = ("name", "display_name", "raw")
+LONGEST_LIST = 100_000
+Columns = dict[str, list[int]]
+
+
+def columns_in(headings: Sequence[str], label: str | None) -> Columns:
+    """The label's column gives nothing else, even if it is the venue's. `source` as often names a database."""
+    exact = [at for at, one in enumerate(headings) if label and one == label]
+    labels = exact or [at for at, one in enumerate(headings) if label and folded(one) == folded(label) != ""]
+    others = ["" if at in labels or folded(one) == "source" else one for at, one in enumerate(headings)]
+    known = columns_of(others)
+    for at, heading in enumerate(others):
+        if free := [key for key in OTHER_HEADINGS.get(folded(heading), ()) if key not in known]:
+            known[free[0]] = [at]
+    for key, rather in (("authors", "full_names"), ("venue", "conference")):
+        if rather in known and (key == "authors" or key not in known):
+            known[key] = known[rather]
+    found = {key: known[key][: None if key == "authors" else 1] for key in ("id", *KEYS) if key in known}
+    return found | ({"label": labels[:1]} if labels else {})
+
+
+def paper_of(columns: Columns, values: Sequence[Any], surname_first: bool = False) -> Entry:
+    found: Entry = {}
+    for key, places in columns.items():
+        if not (given := [values[at] for at in places if values[at] not in (None, "")]):
+            continue
+        value = "; ".join(map(str, given)) if len(given) > 1 else given[0]
+        if key in ("authors", "fields", "affiliations"):
+            value = listed(key, value, surname_first) if isinstance(value, str) else value
+            found[key] = list(map(_name, value)) if isinstance(value, list) else value
+        else:
+            found[key] = _name(_literal(value) if key == "venue" else value)
+    return found
+
+
+def _name(value: Any) -> Any:
+    """Of an entity that is an object. One with no key for a name stays as it is, and its record is set aside."""
+    if isinstance(value, dict) and (keys := [key for key in NAME_KEYS if key in value]):
+        return next(filter(None, map(value.get, keys)), None)
+    return value
+
+
+def _literal(written: Any) -> Any:
+    """pandas and JSON write a list or an object into a cell much as Python does."""
+    if not isinstance(written, str) or written[:1] + written[-1:] not in ("[]", "{}") or len(written) > LONGEST_LIST:
+        return written
+    try:
+        return ast.literal_eval(written.replace("' '", "', '").replace("'\n '", "', '").replace(": null", ": None"))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if "{" in written:
+            raise BadRecord("a cell holds an object that cannot be read") from None
+        return written[1:-1]
+
+
+def listed(key: str, written: str, surname_first: bool = False) -> Any:
+    """The `authors`, `fields` or `affiliations` in one cell."""
+    if not isinstance(written := _literal(written), str):
+        return written
+    if key == "authors":
+        return bylines.names(written, surname_first)
+    return csv_cells.items(written if key == "fields" else f"{written};")  # An institution's name may hold commas.

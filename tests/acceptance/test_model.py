@@ -1,0 +1,51 @@
+"""A model of the real dumps, put to the paper's tests."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from evaluation import sets
+from graph.lake import Lake
+from tests.evaluation.test_graph_tasks import drawn_papers, evaluated, exposed
+from tests.lakes import cli, source_flags
+
+pytestmark = pytest.mark.acceptance
+NLP_SETS = ("scierc-ner", "ebm-nlp", "genia-dep", "scierc-rel", "acl-arc", "csabstruct")
+
+
+@pytest.fixture(scope="module")
+def lake(real_data, tmp_path_factory):
+    """Building it takes an hour, so OAG_TEST_LAKE may name one that was built in this way."""
+    if built := os.environ.get("OAG_TEST_LAKE"):
+        return Path(built)
+    folder = tmp_path_factory.mktemp("lake")
+    sources = [flag for name in ("cs", "vis") for flag in source_flags(real_data / "dumps" / name)]
+    outcome = cli("run", f"--lake={folder}", "--until=pretrain", "--set=pretrain.preset=mini", *sources)
+    assert outcome.status == 0, outcome.err
+    return folder
+
+
+def test_no_evaluated_family_was_in_the_training_shards(lake):
+    with sets.examining(Lake.at(lake).published()) as db:
+        found = drawn_papers(db)
+    assert len(found) == 6
+    assert exposed(lake, {one for ids in found.values() for one in ids}) == []
+
+
+def test_zero_shot_venues_are_three_times_as_good_as_chance(lake):
+    found = evaluated("zero-shot", f"--lake={lake}", "--kind=venue", "--per-class=10")
+    ours, chance = (found["zero-shot", "venue", "plain", model, "Hit@1"] for model in ("model", "chance"))
+    print(f"Hit@1 {ours:.3f}, against {chance:.3f}")
+    assert ours >= 3 * chance
+
+
+@pytest.mark.parametrize("name", NLP_SETS)
+def test_each_kind_of_nlp_task_beats_the_commonest_answer(lake, real_data, name):
+    flags = f"--lake={lake}", f"--nlp={real_data / 'nlp' / name}", "--seeds=1", "--format=json"
+    rows = json.loads(cli("model", "evaluate", "nlp", *flags).out)
+    ours, trivial = ({r["metric"]: r["value"] for r in rows if r["model"] == one} for one in ("model", "commonest"))
+    print(name, ours, trivial)
+    assert ours
+    assert all(ours[metric] > trivial[metric] for metric in ours)
