@@ -25,7 +25,7 @@ from training.spans import MAX_ENTITY_TOKENS, Span, Speller
 
 HIDDEN = -1
 """Stands for a token of an entity that is still masked."""
-TOKENS_AT_ONCE = {"cpu": 2**11, "cuda": 2**15}
+TOKENS_AT_ONCE = {"cpu": 2**12, "cuda": 2**15}
 PAPERS_AT_ONCE = 1024
 T = TypeVar("T")
 Tokens = tuple[int, ...]

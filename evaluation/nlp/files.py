@@ -152,7 +152,7 @@ def _of_abstract(lines: list[str], _: str) -> Example:
 
 def _of_columns(lines: list[str], kind: str) -> Example:
     """The word is first and the tag last. The tags of entities become IOB2."""
-    rows = [re.split(r"[ \t]+", line) for line in lines]
+    rows = [line.split("\t" if "\t" in line else None) for line in lines]
     if kind not in ("NER", "PICO") or not all(len(row) > 1 and re.fullmatch(r"O|[BI]-.+", row[-1]) for row in rows):
         raise ValueError("a line is not a word with a tag such as O, B-Gene or I-Gene")
     tags = [row[-1] for row in rows]

@@ -43,9 +43,9 @@ def test_zero_shot_venues_are_three_times_as_good_as_chance(lake):
 
 @pytest.mark.parametrize("name", NLP_SETS)
 def test_each_kind_of_nlp_task_beats_the_commonest_answer(lake, real_data, name):
-    flags = f"--lake={lake}", f"--nlp={real_data / 'nlp' / name}", "--seeds=1", "--format=json"
+    flags = f"--lake={lake}", f"--nlp={real_data / 'nlp' / name}", "--seeds=1", "--epochs=3", "--format=json"
     rows = json.loads(cli("model", "evaluate", "nlp", *flags).out)
     ours, trivial = ({r["metric"]: r["value"] for r in rows if r["model"] == one} for one in ("model", "commonest"))
-    print(name, ours, trivial)
+    print(rows[0]["note"], *((row["setting"], row["model"], row["metric"], row["value"]) for row in rows), sep="\n")
     assert ours
     assert all(ours[metric] > trivial[metric] for metric in ours)

@@ -66,11 +66,11 @@ def test_a_long_example_is_read_whole(small_model):
 
 
 def test_markers_and_bad_records_are_no_examples(tmp_path, capsys):
-    text = "-DOCSTART- (1)\r\n\r\na\tO\tI-X\r\nb\tO\tI-X\r\n\r\n\r\n#\tO\tO\r\n\r\nbroken\r\n"
+    text = "-DOCSTART- (1)\r\n\r\na\tO\tI-X\r\nb c\tO\tI-X\r\n\r\n\r\n#\tO\tO\r\n\r\nbroken\r\n"
     for name in ("Dev.txt", "test.txt"):
         (tmp_path / name).write_bytes(text.encode("utf-8-sig"))
     data = read_set(tmp_path, None)
-    assert data.test == [Example(["a", "b"], ["B-X", "I-X"]), Example(["#"], ["O"])]
+    assert data.test == [Example(["a", "b c"], ["B-X", "I-X"]), Example(["#"], ["O"])]
     assert (len(data.train), len(data.dev), data.caveat) == (1, 1, "it has no train file")
     assert "1 set aside, the first since line 9" in capsys.readouterr().err
     with pytest.raises(InputError, match="is not a set for DEP"):
