@@ -57,8 +57,9 @@ def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
             continue
         note(f"  {task}: {report.data[task]}")
         report.scores += (ours := list(scores))
+        metrics = {one.metric for one in ours}
         for row in dict.fromkeys((one.task, one.setting) for one in ours):
-            report.scores += published(evaluation, *row)
+            report.scores += (one for one in published(evaluation, *row) if one.metric in metrics)
     return report
 
 

@@ -38,9 +38,9 @@ class Index:
             )
         self._without = made["without"]
 
-    def nearest(self, db: Database, papers: Sequence[Row], count: int) -> None:
+    def nearest(self, db: Database, papers: Sequence[Row], count: int, without: Sequence[str] = ()) -> None:
         """Fill the table `near` with each paper's neighbours, but for itself and those of its title or family."""
-        queries = F.normalize(torch.from_numpy(self.reader.embed(papers_of(papers, self._without))))
+        queries = F.normalize(torch.from_numpy(self.reader.embed(papers_of(papers, [*self._without, *without]))))
         queries = queries.to(self.reader.device)
         cosines, ids = queries.new_zeros(len(papers), 0), queries.new_zeros(len(papers), 0, dtype=torch.int64)
         for file in sorted(self._folder.glob("part-*.parquet")):

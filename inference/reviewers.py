@@ -45,7 +45,8 @@ def reviewers(index: Index, papers: Iterable[Row], top: int, years: int) -> Iter
     asked = {"top": top, "years": years, "this_year": datetime.date.today().year}
     with opened(index.snapshot) as db:
         for some in chunks(papers, SUBMISSIONS_AT_ONCE):
-            index.nearest(db, some, MOST_NEIGHBOURS)
+            # The subject matters, and in a short text the names would outweigh it.
+            index.nearest(db, some, MOST_NEIGHBOURS, without=("authors", "affiliations"))
             _find_submitters(db, some)
             yield from by_query(db, _REVIEWERS, len(some), asked)
 
