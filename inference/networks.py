@@ -91,7 +91,7 @@ def entity_ids(snapshot: Snapshot, kind: EntityType) -> dict[str, int]:
     return found
 
 
-def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = (), also: str = "true") -> None:
+def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = ()) -> None:
     """Make the table `chosen`. An id that was merged into another stands for that one."""
     wanted = conditions(db, Selection(where=where))
     if ids:
@@ -101,11 +101,14 @@ def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = 
             raise InputError(f"the snapshot has no paper {unknown[0]}")
         wanted["--paper"] = f"paper_id IN ({', '.join(str(rows[0][0]) for _, rows in found)})"
     choose(db, wanted or {"the snapshot": "true"})
-    db.execute(f"DELETE FROM chosen WHERE NOT ({also})")
 
 
-def count_parts(db: Database, table: str) -> int:
+def count_rows(db: Database, table: str) -> int:
     ((rows,),) = db.execute(f"SELECT count(*) FROM {table}").fetchall()
+    return rows
+
+
+def count_parts(rows: int) -> int:
     return max(1, min(MOST_PARTS, -(-rows // PART_SIZE)))
 
 
@@ -126,8 +129,9 @@ def snapshot_papers(
 ) -> Iterator[Json]:
     with opened(snapshot) as db, TemporaryDirectory(prefix="oag-") as scratch:
         choose_papers(db, where, ids)
-        if most and db.execute(f"FROM chosen LIMIT 1 OFFSET {most}").fetchall():
+        count = count_rows(db, "chosen")
+        if most and count > most:
             raise InputError(f"more papers are chosen than the limit of {most:,}: narrow them with --where")
-        deal_out(db, names_of_papers("chosen"), parts := count_parts(db, "chosen"), Path(scratch, "parts"))
+        deal_out(db, names_of_papers("chosen"), parts := count_parts(count), Path(scratch, "parts"))
         for number in range(parts):
             yield from part_of(db, Path(scratch, "parts"), number)

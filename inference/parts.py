@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graph.errors import InputError
+from graph.inventory import UNFINISHED
 from graph.lake import MANIFEST, Json, Snapshot, read_manifest, write_manifest
 from graph.locations import is_under, remove_tree
 from graph.locks import try_lock
@@ -19,6 +20,7 @@ from inference.networks import (
     Database,
     choose_papers,
     count_parts,
+    count_rows,
     deal_out,
     entity_ids,
     identity,
@@ -30,7 +32,6 @@ from inference.options import KINDS, papers_of
 from inference.reader import PAPERS_AT_ONCE, Reader, Vectors, chunks
 from training.papers import EntityType
 
-UNFINISHED = "_unfinished"
 PREDICTED = pa.schema(
     [
         ("paper_id", pa.int64()), ("rank", pa.int32()), ("field_id", pa.int64()), ("name", pa.string()),
@@ -102,7 +103,8 @@ def tag_snapshot(
         return pa.Table.from_pylist(rows, PREDICTED)
 
     def inputs(db: Database) -> tuple[str, str]:
-        choose_papers(db, where, also="paper_id NOT IN (SELECT paper_id FROM paper_fields)")
+        choose_papers(db, where)
+        db.execute("DELETE FROM chosen WHERE paper_id IN (SELECT paper_id FROM paper_fields)")
         return "chosen", names_of_papers("chosen")
 
     job = job | {"where": list(where), "without": list(without)}
@@ -130,8 +132,8 @@ def _in_parts(
                 if not state:
                     with step(f"gathering the input of {folder.name}"):
                         table, names = inputs(db)
-                        ((count,),) = db.execute(f"SELECT count(*) FROM {table}").fetchall()
-                        state = {**job, "inputs": count, "parts": count_parts(db, table)}
+                        count = count_rows(db, table)
+                        state = {**job, "inputs": count, "parts": count_parts(count)}
                         deal_out(db, names, state["parts"], work / "inputs")
                     write_manifest(marker, state)
                 _write_parts(db, folder, state, answer, rows_at_once)

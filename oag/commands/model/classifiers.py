@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from graph.errors import InputError
 from graph.progress import note
@@ -48,13 +47,14 @@ def run_finetune(args: argparse.Namespace) -> None:
 
 
 def run_predict(args: argparse.Namespace) -> None:
+    from inference.reader import chunks
+
     if not args.model:
         raise InputError("name the classifier's folder with --model")
     papers, classifier = inputs.papers_in(args), load_classifier(args.model)
 
     def answer(asked: inputs.Papers) -> Iterator[Sequence[tuple[str, float]]]:
-        rest = iter(asked)
-        while some := list(islice(rest, 1000)):
+        for some in chunks(asked, 1000):
             yield from ([one] for one in classifier.predict(some))
 
     inputs.print_answers(args, papers, answer, ["label", "probability"], is_ranked=False)

@@ -73,11 +73,13 @@ def run_embed(args: argparse.Namespace) -> None:
 
 
 def _paper_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], "Vectors"]]:
+    from inference.reader import chunks
+
     if args.names is not None:
         raise InputError("--names needs --kind: author, venue, affiliation or field")
     papers, without = inputs.papers_in(args), inputs.without_of(args)
     model = load_model(inputs.model_of(args))
-    while some := list(islice(papers, 1000)):
+    for some in chunks(papers, 1000):
         yield [paper["id"] for paper in some], model.embed(some, without=without)
 
 
@@ -85,6 +87,7 @@ def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], 
     """Those of `--names`, or else each that the papers have."""
     from inference.files import read_names
     from inference.options import kind_of, papers_of
+    from inference.reader import chunks
 
     kind = kind_of(args.kind)
     if args.names is None:
@@ -95,8 +98,8 @@ def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], 
         raise InputError("give either --names or papers")
     if not names:
         raise InputError(f"the input names no {args.kind}")
-    model, rest = load_model(inputs.model_of(args)), iter(dict.fromkeys(names))
-    while some := list(islice(rest, 1000)):
+    model = load_model(inputs.model_of(args))
+    for some in chunks(dict.fromkeys(names), 1000):
         yield some, model.embed_names(some, args.kind)
 
 
