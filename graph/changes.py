@@ -5,14 +5,13 @@ from duckdb import DuckDBPyConnection
 from graph.database import connect, parquet
 from graph.lake import Json, Snapshot
 from graph.locations import Location
-from graph.schema import TABLES
+from graph.schema import CORE, TABLES
 
-COMPARED = ("papers", "authors", "venues", "affiliations", "fields", "authorships", "citations")
 DERIVED = ("n_citations", "n_papers")
 """These follow from the edges, whose changes are counted in their own tables."""
 
 
-def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[str, ...] = COMPARED) -> Json:
+def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[str, ...] = CORE) -> Json:
     """For each table, its rows before and after, and how many were added, are gone or have another value."""
     with connect(new.path, scratch) as db:
         return {name: _changes(db, name, old, new) for name in names}

@@ -1,6 +1,8 @@
 """The list of a finished folder's files, with their sizes and digests."""
 
 import os
+import re
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
@@ -11,13 +13,15 @@ from graph.locations import Location, name_in, reader
 INVENTORY = "_files.json"
 UNFINISHED = "_unfinished"
 """Holds the work in progress of a folder outside a lake, and goes when that is whole."""
+MARKER = re.compile(r"(ready|_success)(\.txt)?", re.IGNORECASE)
+"""Says that a delivery is whole, and is no part of it."""
 BYTES_AT_ONCE = 4 * 2**20
 FILES_AT_ONCE = 8
 
 
-def write_inventory(folder: Location) -> None:
+def write_inventory(folder: Location, only: Collection[str] | None = None) -> None:
     """Local files are flushed too, so that no manifest written after this can outlast them in a power cut."""
-    files = _files(folder)
+    files = {name: file for name, file in _files(folder).items() if only is None or name in only}
     with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
         list(pool.map(_flush, files.values()))
         write_manifest(folder / INVENTORY, {"files": dict(zip(files, pool.map(_entry, files.values()), strict=True))})

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from graph.errors import InputError
+from graph.errors import InputError, refuse_newer
 from graph.leases import Lease, lease_holder
 from graph.locations import Location, Remote, locate, matching, replace_text
 from graph.locks import Lock, lock_holder
@@ -41,8 +41,7 @@ def read_manifest(path: Location) -> Json | None:
         content: Json = json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    if content.get("format", 0) > FORMAT:
-        raise InputError(f"{path} has format {content['format']}, and this oag reads up to {FORMAT}: upgrade oag")
+    refuse_newer(path, content.get("format", 0), FORMAT)
     return content
 
 
@@ -112,6 +111,10 @@ class Snapshot:
     @property
     def table_files(self) -> list[Location]:
         return matching(self.path / "tables", "*/*.parquet")
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self.table_files)
 
     def table(self, name: str) -> Location:
         return self.path / "tables" / name

@@ -15,7 +15,7 @@ def this_writer(run: str | None) -> str:
     return f"process {os.getpid()} on {socket.gethostname()}" + (f", for snapshot {run}" if run else "")
 
 
-def try_lock(file: IO[Any], shared: bool = False) -> bool:
+def try_lock(file: IO[Any] | int, shared: bool = False) -> bool:
     try:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:

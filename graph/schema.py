@@ -224,6 +224,9 @@ TABLES = {
         PAPER_SOURCES, MENTIONS, AUTHOR_SOURCES, VENUE_SOURCES, AFFILIATION_SOURCES, REDIRECTS, REJECTS,
     )
 }  # fmt: skip
+TABLE_OF = {"paper": "papers", "author": "authors", "venue": "venues", "affiliation": "affiliations", "field": "fields"}
+CORE = (*TABLE_OF.values(), "authorships", "citations")
+OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
 
 NAMED = pa.struct([("id", LONG), ("name", TEXT)])
 PASSAGE = Table(

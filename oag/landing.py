@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from graph.errors import InputError
+from graph.inventory import MARKER
 from graph.locations import Location, matching
 from graph.progress import note
 
-MARKER = re.compile(r"(ready|_success)(\.txt)?", re.IGNORECASE)
 BESIDE = re.compile(r"(.+)\.ready", re.IGNORECASE)
 UNFINISHED = re.compile(r".+\.(part|partial|filepart|tmp|crdownload|aria2|_copying_)|\..+\.\w+\.\w{6}", re.IGNORECASE)
 """What copying tools call a file until it is whole. The last is rsync's."""

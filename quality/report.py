@@ -7,9 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from graph.lake import Json, Snapshot, now
 from graph.locations import replace_text
 from graph.progress import duration
+from graph.schema import OUTCOMES
 from quality.profile import linked_papers
 
-OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
 YEARS_SHOWN = 80
 OVERLAPS_SHOWN = 15
 

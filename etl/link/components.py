@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from etl.link.arrays import connected
+from etl.link.arrays import connected, numbered_edges
 from graph.locations import Location
 from graph.spark import count_rows, keep
 
@@ -39,10 +39,9 @@ def components(edges: DataFrame, n_edges: int, scratch: Location, limit: int = E
 
 
 def _solve(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    parts = [np.stack([batch["left"].to_numpy(), batch["right"].to_numpy()]) for batch in batches]
-    if not parts:
+    ids, left, right = numbered_edges(batches, "left", "right")
+    if not len(ids):
         return
-    ids, ends = np.unique(np.concatenate(parts, axis=1), return_inverse=True)
-    labels = connected(len(ids), *ends.reshape(2, -1))
+    labels = connected(len(ids), left, right)
     lowest = np.unique(labels, return_index=True)[1]
     yield from pa.table({"id": ids, "component": ids[lowest][labels]}).to_batches(100_000)

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from etl.merge.files import write_sorted
 from etl.merge.outputs import CLAIMS, REGISTRY_FORMAT, RETIRED
-from graph.errors import InputError
+from graph.errors import InputError, refuse_newer
 from graph.lake import MANIFEST, read_manifest, write_manifest
 from graph.locations import Location
 from graph.spark import count_rows, no_rows, read, together
@@ -28,8 +28,7 @@ class Registry:
         manifest = read_manifest(folder / MANIFEST)
         if manifest is None:
             raise InputError(f"{folder} is missing or unfinished, so the snapshot's ids cannot be kept")
-        if (found := manifest["registry_format"]) > REGISTRY_FORMAT:
-            raise InputError(f"{folder} has format {found}, and this oag reads up to {REGISTRY_FORMAT}: upgrade oag")
+        refuse_newer(folder, manifest["registry_format"], REGISTRY_FORMAT)
         for name, rows in manifest["rows"].items():
             if not (folder / name).is_dir() or count_rows(folder / name) != rows:
                 raise InputError(f"{folder / name} should hold {rows:,} rows: restore it, or the ids cannot be kept")

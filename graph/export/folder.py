@@ -1,6 +1,5 @@
 """The folder of an export: it gets every file or none, and holds nothing else."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from graph.errors import InputError
 from graph.lake import MANIFEST
+from graph.locks import try_lock
 
 DRAFT = ".unfinished-export"
 
@@ -42,10 +42,8 @@ def _locked(folder: Path) -> Iterator[None]:
     handle = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # Some network file systems cannot lock a folder.
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another export is writing to {folder}") from None
+            if not try_lock(handle):
+                raise InputError(f"another export is writing to {folder}")
         yield
     finally:
         os.close(handle)

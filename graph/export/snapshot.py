@@ -16,11 +16,12 @@ from graph.export.selection import Selection, choose, conditions
 from graph.export.subgraph import keep_all, keep_chosen
 from graph.lake import MANIFEST, Json, Snapshot, write_manifest
 from graph.progress import step
+from graph.schema import CORE
 
 FORMAT = 1
 """Version of the files and the manifest of an export, whichever writer made them."""
 WRITERS = {"parquet": write_parquet, "csv": write_csv, "oag": write_oag, "pyg": write_arrays}
-COUNTED = ("papers", "authors", "venues", "affiliations", "fields", "authorships", "citations")
+
 THREAD_MB = 500
 """Each of DuckDB's threads has buffers that it cannot spill."""
 
@@ -42,7 +43,7 @@ def export(snapshot: Snapshot, selection: Selection, form: str, out: Path, memor
                 "export": form,
                 "snapshot": snapshot.name,
                 "selection": {name: given for name, given in asdict(selection).items() if given},
-                "rows": {name: db.execute(f"SELECT count(*) FROM kept_{name}").fetchall()[0][0] for name in COUNTED},
+                "rows": {name: db.execute(f"SELECT count(*) FROM kept_{name}").fetchall()[0][0] for name in CORE},
                 **WRITERS[form](db, folder),
             }
             write_manifest(folder / MANIFEST, manifest)

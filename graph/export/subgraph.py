@@ -11,15 +11,15 @@ from graph.tables import Table
 
 _STEPS = {
     "ids_papers": "SELECT paper_id AS id FROM chosen",
-    "families": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
-    "records": "SELECT source, source_id, family_id FROM paper_sources JOIN families USING (paper_id)",
-    "signatures": "SELECT author_id, family_id FROM authorships JOIN families USING (paper_id) "
+    "members": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
+    "records": "SELECT source, source_id, family_id FROM paper_sources JOIN members USING (paper_id)",
+    "signatures": "SELECT author_id, family_id FROM authorships JOIN members USING (paper_id) "
     "UNION ALL SELECT author_id, family_id FROM mentions JOIN records USING (source, source_id)",
     "signed": "SELECT DISTINCT author_id, family_id FROM signatures",
     "papers_signed": "SELECT author_id, count(*) AS n FROM signed GROUP BY 1",
     "times_cited": "SELECT cited_id, count(*) AS n FROM citations SEMI JOIN chosen ON citing_id = paper_id GROUP BY 1",
     "ids_authors": "SELECT author_id AS id FROM papers_signed",
-    "ids_venues": "SELECT DISTINCT venue_id AS id FROM families",
+    "ids_venues": "SELECT DISTINCT venue_id AS id FROM members",
     "ids_affiliations": "SELECT DISTINCT unnest(affiliation_ids) AS id "
     "FROM authorships SEMI JOIN chosen USING (paper_id)",
     "ids_fields": """
@@ -35,7 +35,7 @@ _SPECIAL = {
     "SEMI JOIN chosen USING (paper_id) LEFT JOIN times_cited ON cited_id = p.paper_id",
     "authors": "SELECT a.* REPLACE (n AS n_papers) FROM authors a JOIN papers_signed USING (author_id)",
     "mentions": "FROM mentions SEMI JOIN records USING (source, source_id)",
-    "redirects": f"FROM redirects SEMI JOIN ({_LIVE} UNION ALL SELECT family_id FROM families) ON id = new_id",
+    "redirects": f"FROM redirects SEMI JOIN ({_LIVE} UNION ALL SELECT family_id FROM members) ON id = new_id",
 }
 """Tables whose rows do not follow from their declared references alone."""
 
