@@ -192,9 +192,9 @@ def _side(column: str, cell: str, kind: str) -> Side:
         if kind not in ("venue", "affiliation") or not fold(rest):
             raise wrong
         return Side(text=rest)
-    if "#" not in rest:
+    if "#" not in rest or rest.endswith(";2-#"):  # The check character of a SICI DOI.
         return Side(source, rest)
-    mention = re.fullmatch(r"([^#]+?) ?# ?([0-9]{1,5})", rest)
+    mention = re.fullmatch(r"([^#]+?(?:;2-#)?) ?# ?([0-9]{1,5})", rest)
     if not mention or kind != "author":
         raise wrong
     if not 1 <= int(mention[2]) <= LAST_POSITION:

@@ -11,12 +11,12 @@ from etl.sources.archives import repacked
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
 from etl.sources.emails import without_emails
-from etl.sources.entries import OUTCOMES, PAPER, PLACE, UNREADABLE
+from etl.sources.entries import PAPER, PLACE, UNREADABLE
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
 from graph.errors import InputError
 from graph.lake import Json
 from graph.locations import Location
-from graph.schema import REJECTS
+from graph.schema import OUTCOMES, REJECTS
 from graph.spark import count_rows, keep, no_rows, together, write
 
 SOURCE_BITS = 5

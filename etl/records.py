@@ -83,11 +83,6 @@ SOURCE_FIELDS = Table(
 )
 
 
-def mention_key(record: Expression, position: Expression) -> Expression:
-    """One integer for one name in one record's byline."""
-    return F.shiftleft(record, POSITION_BITS) + position
-
-
 def source_member(source_id: Expression) -> Expression:
     """`source:source_id`, the lasting name of a record or of anything else that a source has an id for."""
     return F.concat("source", F.lit(":"), source_id)

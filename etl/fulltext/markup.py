@@ -26,7 +26,7 @@ def is_markup(content: bytes) -> bool:
 
 
 def read_markup(content: bytes) -> list[Document]:
-    root = _parsed(content)
+    root = parse_xml(content)
     articles = [one for one in root.iter() if one.tag in ("article", "TEI")]
     try:
         return [(_jats if one.tag == "article" else _tei)(one) for one in articles]
@@ -34,7 +34,7 @@ def read_markup(content: bytes) -> list[Document]:
         raise BadRecord("too_deep") from None
 
 
-def _parsed(content: bytes) -> Element:
+def parse_xml(content: bytes) -> Element:
     """Without prefixes. No DTD or other file is fetched, and the entities that one would declare are HTML's."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True

@@ -34,7 +34,7 @@ def read_pdf(content: bytes) -> list[Document]:
     first = next(filter(None, pages))
     starts = range(min(TITLE_LINES, len(first)))
     titles = [" ".join(first[start : start + count]) for start in starts for count in range(1, LINES_A_TITLE + 1)]
-    identifiers = [f"doi:{doi}" for word in " ".join(first).split() if (doi := values.doi(word))]
+    identifiers = [f"doi:{doi}" for word in " ".join(first).split() if (doi := values.doi_in_prose(word))]
     identifiers += [f"arxiv:{found}" for line in first if (found := arxiv_id(line))]
     return [Document(_paragraphs(_body(pages)), identifiers=identifiers, guessed_titles=titles)]
 

@@ -62,10 +62,6 @@ def record_of(raw: str) -> Members:
         return loaded(_WRAPPED.sub(r"\1\2\3", raw))
 
 
-def paper(line: str) -> Entry:
-    return paper_of(record_of(line))
-
-
 def is_paper(record: Members) -> bool:
     return "title" in record or NOT_A_PAPER.isdisjoint(record)
 

@@ -35,6 +35,8 @@ def names(written: str, surname_first: bool = False) -> list[str]:
     `surname_first` says that a lone `García Márquez, Gabriel José` is one person.
     """
     written = _MARKS.sub("", _OTHERS.sub("", written.replace("；", ";").replace("，", ",").replace("、", ";")))
+    if re.search(r",\s*\n", written) and all(" " in one.strip() for one in re.findall(r"[^,\s][^,\n]*", written)):
+        written = written.replace("\n", ", ")  # A list of whole names that was wrapped.
     if re.search(r"[;|]|\S\s*\n\s*\S", written):
         parts = re.split(r"[;|]" if re.search(r"[;|]", written) else r"\n", written)
         found = [_turned(_tokens(one)) for part in parts for one in _around_and(part)]
@@ -55,8 +57,11 @@ def _around_and(written: str) -> list[str]:
 
 def _tokens(written: str) -> list[str]:
     """What stands between commas. A suffix stays with the token before it, after a tab."""
+    parts = [part for one in written.split(",") if (part := " ".join(one.split()))]
+    if len(parts) == 2 and " " not in parts[0] and parts[1] in ("JR", "SR", "II", "IV"):  # Initials: `Smith, JR`.
+        return parts
     tokens: list[str] = []
-    for token in filter(None, (" ".join(one.split()) for one in written.split(","))):
+    for token in parts:
         if tokens and _SUFFIX.fullmatch(token):
             tokens[-1] += f"\t{token}"
         else:

@@ -81,6 +81,8 @@ def columns_of(headings: Sequence[str]) -> dict[str, list[int]]:
         return {value: places[tag.lower()] for tag, value in WEB_OF_SCIENCE.items() if tag.lower() in places}
     if "volume" not in places and "vol" not in places:
         places.pop("number", None)  # That of the row.
+    if "author" in places and "author1" not in places and places.keys() & {"author2", "coauthor", "coauthors"}:
+        places["author1"] = places.pop("author")
     one_each = sorted(at for heading, some in places.items() if _ONE_AUTHOR.fullmatch(heading) for at in some)
     columns = {}
     for value, known in _KNOWN.items():

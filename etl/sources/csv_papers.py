@@ -4,6 +4,7 @@ import re
 from hashlib import blake2b
 
 from etl.sources import bylines, csv_cells, values, vocabulary
+from etl.sources.arxiv import own_id
 from etl.sources.entries import Entry, checked
 from etl.sources.json_values import distinct
 from etl.sources.values import text
@@ -11,7 +12,7 @@ from etl.sources.values import text
 Cells = dict[str, str]
 _SCOPUS_ID = re.compile(r"\s*\((\d{6,12})\)")
 _ADDRESS = re.compile(r"\[([^][]*)\]([^[]*)")
-_CITED_DOI = re.compile(r"10\.\d{4,9}/(?:\S*<\S*>\S*;2-\w|[^\s;,|\]'\"]+)")
+_CITED_DOI = re.compile(r"10\.\d{4,9}/(?:\S*<\S*>\S*;2-[\w#]|(?:[^\s;,|\]'\"()]|\([^\s()]*\))+)")
 _ANSWERS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 
@@ -24,6 +25,8 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
     venue = text(get("venue") or get("conference"))
     venue_kind = vocabulary.VENUE_OF_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
     eprint = re.sub(r"(?i)^arxiv:\s*", "", get("arxiv_id", ""))
+    if re.fullmatch(r"[0-9]{3,4}\.[0-9]{1,5}", eprint):
+        eprint = own_id(eprint) or ""
     found = {
         "title": text(get("title")),
         "abstract": text(get("abstract")),

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -90,7 +90,11 @@ def _bare(row: Row) -> list[str]:
     return [bare for cell in row.cells if (bare := cell.strip(' \t\r\n"\ufeff\xa0'))]
 
 
-def sheet_of(file: DumpFile, needed: Set[str] = frozenset({"title", "doi"})) -> Sheet | None:
+def sheet_of(
+    file: DumpFile,
+    needed: Set[str] = frozenset({"title", "doi"}),
+    understood: Callable[[Sequence[str]], dict[str, list[int]]] = columns_of,
+) -> Sheet | None:
     """The header is the row, under any separator, with the most headings that we know, a `needed` one among them."""
     head, encoding = file.head(newline=""), "utf-8-sig"
     if "\0" in head[:100]:  # Excel's "Unicode Text".
@@ -102,7 +106,7 @@ def sheet_of(file: DumpFile, needed: Set[str] = frozenset({"title", "doi"})) -> 
         Sheet(role, encoding, row, columns, head)
         for role, dialect in DIALECTS.items()
         for row in islice(filter(_bare, dialect.rows(io.StringIO(head, newline=""))), ROWS_SEARCHED)
-        if not _bare(row)[0].isdigit() and needed & (columns := columns_of(row.cells)).keys()
+        if not _bare(row)[0].isdigit() and needed & (columns := understood(row.cells)).keys()
     ]
     best = max(
         found, key=lambda one: (len(one.columns), folded(one.heading("title")) == "title", one.width), default=None

@@ -9,6 +9,7 @@ from etl.sources.files import DumpFile, naming
 from etl.sources.finding import UNOPENED, files_under
 from etl.sources.signatures import UNMISTAKABLE, other_source
 from graph.errors import InputError
+from graph.inventory import MARKER
 from graph.locations import Location
 
 OWN_FLAGS = ("mag", "aminer", "dblp")
@@ -50,7 +51,8 @@ def find_dump(source: str, paths: Sequence[Location]) -> Dump:
             place = _stored_at(file).resolve()
             found.setdefault(replace(file.holder, path=place) if file.holder else place, file)
     files = sorted(found.values(), key=lambda file: (file.name, str(file.path)))
-    return Dump(source, [file for file in files if file.role], [file for file in files if not file.role])
+    ignored = [file for file in files if not file.role and not MARKER.fullmatch(file.path.name)]
+    return Dump(source, [file for file in files if file.role], ignored)
 
 
 def _stored_at(file: DumpFile) -> Location:

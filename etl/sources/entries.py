@@ -19,7 +19,6 @@ from graph.locations import Location, remove_tree
 from graph.schema import INT, LONG, TEXT
 from graph.spark import keep, spark_schema
 
-OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
 UNREADABLE = "unreadable"
 PLACE = [("file", INT), ("line", LONG), ("outcome", TEXT), ("reason", TEXT), ("raw", TEXT)]
 """`file` indexes the source's files. `outcome` is null for an entry that is still a candidate."""

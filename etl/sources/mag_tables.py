@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl.records import MAX_AUTHORS
-from etl.sources import values
+from etl.sources import values, vocabulary
 from etl.sources.aminer_json import kind_of
 from etl.sources.entries import PAPER
 from etl.sources.mag_cells import Cells
 from etl.sources.mag_files import MagTable
-from etl.sources.oag_entities import country_of
 from etl.sources.values import BadRecord, plain
 from graph.schema import INT, LONG, TEXT
 
@@ -88,7 +87,7 @@ def _named(key: str) -> Callable[[Cells], Columns]:
     return lambda cells: {
         "id": cells.id(key),
         "name": cells.name("DisplayName", "NormalizedName"),
-        "country": cells.each(cells["Iso3166Code"], country_of),
+        "country": cells.each(cells["Iso3166Code"], vocabulary.country),
         "issn": cells.each(cells["Issn"], values.issn),
         "level": cells.each(cells["Level"], _within(0, 99), INT),
     }

@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from etl.records import MAX_AUTHORS
-from etl.sources import values
+from etl.sources import values, vocabulary
 from etl.sources.aminer_json import Reader, first, is_paper
 from etl.sources.entries import Entry
 from etl.sources.json_values import Members, distinct, listed, members
@@ -35,11 +35,6 @@ def kind_of(record: Members, file_name: str) -> str | None:
     if "mid" in record or "aid" in record:
         return f"{named[:-1] if named in ('authors', 'venues') else 'paper'} pairs"
     return named or next((kind for kind, keys in _KEYS.items() if keys & record.keys()), "authors")
-
-
-def country_of(value: object) -> str | None:
-    code = (plain(value) or "").upper()
-    return code if re.fullmatch("[A-Z]{2}", code) else None
 
 
 def _named(details: Callable[[Members], Entry], record: Members) -> Entry:
@@ -75,7 +70,7 @@ def _venue(record: Members) -> Entry:
 
 def _affiliation(record: Members) -> Entry:
     ror = re.search(r"\b0[a-z0-9]{6}[0-9]{2}$", (first(record, "ror") or "").lower())
-    return {"country": country_of(record.get("country")), "ror": ror and ror[0]}
+    return {"country": vocabulary.country(record.get("country")), "ror": ror and ror[0]}
 
 
 def _pair(record: Members) -> Entry:

@@ -139,9 +139,8 @@ def _affiliations(authorship: Members) -> list[Entry]:
     known: dict[str | None, Entry] = {}
     for one in objects(authorship.get("institutions")):
         name, source_id = values.name(one.get("display_name")), short_id(one.get("id"), "I")
-        country = (plain(one.get("country_code")) or "").upper()
         if name:
-            details = {"country": country if re.fullmatch("[A-Z]{2}", country) else None}
+            details = {"country": vocabulary.country(one.get("country_code"))}
             institution = {"source_id": source_id, "name": name, "ror": vocabulary.ror(one.get("ror")), **details}
             known[source_id or name] = institution if source_id else {"printed": name}
     resolved = {

@@ -149,6 +149,16 @@ def doi(value: object) -> str | None:
     return found if _WHOLE_DOI.fullmatch(found) else None
 
 
+def doi_in_prose(written: str) -> str | None:
+    """It may stand in brackets or quotes."""
+    found = doi(unquote(written))
+    while found and (
+        found[-1] in "\"'.,;>" or any(found.count(b) > found.count(a) for a, b in ("()", "[]") if found[-1] == b)
+    ):
+        found = found[:-1]
+    return found
+
+
 def doi_among(urls: Iterable[str]) -> str | None:
     """The first DOI among links to a resolver. A registered one comes before ACM's 10.5555 numbers."""
     found = [one for url in urls if _DOI_HOST.match(url) and (one := doi(url))]
@@ -156,7 +166,8 @@ def doi_among(urls: Iterable[str]) -> str | None:
 
 
 def arxiv_id(candidates: Iterable[str | None]) -> str | None:
-    return next((match[1].lower() for one in candidates if one and (match := _ARXIV.search(one))), None)
+    found = next((match[1].lower() for one in candidates if one and (match := _ARXIV.search(one))), None)
+    return found and re.sub(r"\.[a-z]{2}/", "/", found)  # The subject class of `cs.AI/0101001` is no part of the id.
 
 
 def orcid(value: object) -> str | None:

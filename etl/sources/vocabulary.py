@@ -87,3 +87,8 @@ def pmid(value: object) -> str | None:
     """From the number, or from a link that ends in it."""
     match = re.search(r"(?:^|[/: ])0*([1-9][0-9]{0,9})(?:\.0+|/)?$", plain(value) or "")
     return match[1] if match else None
+
+
+def country(value: object) -> str | None:
+    code = (plain(value) or "").upper()
+    return code if re.fullmatch("[A-Z]{2}", code) else None

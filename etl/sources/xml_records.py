@@ -14,7 +14,8 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from etl.sources.entries import Entry, entry, rejected
-from etl.sources.files import LONGEST_RECORD, DumpFile, UnreadableFile
+from etl.sources.files import DumpFile
+from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
 from etl.sources.values import BadRecord
 
 CHUNK = 2**20
@@ -70,7 +71,7 @@ class XmlLayout:
                     line, start, inside = line + buffer.count("\n", start, end), end, bool(match[1])
                 buffer, scanned = buffer[start:], scanned - start
                 if len(buffer) > LONGEST_RECORD:
-                    raise UnreadableFile(f"line {line}: a record is longer than {LONGEST_RECORD // 2**20} MB")
+                    raise too_long(line)
         is_closed = re.search(rf"</{self.root}\s*>|<{self.root}\s*/>", buffer)
         is_mistyped = buffer.strip() == f"<{self.root}>" != file.head().strip()  # As in excerpts that were cut by hand.
         if file.is_last and not (is_closed or is_mistyped) and re.search(rf"<{self.root}[\s>]", file.head()):

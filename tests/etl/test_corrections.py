@@ -64,3 +64,9 @@ def test_a_ticket_number_is_not_silently_taken_for_a_comment(tmp_path):
     assert read(tmp_path, f"ticket,{HEADER}#4711,#remove,paper,mag:1,") == []
     with pytest.raises(InputError, match="line 2: a comment or a correction"):
         read(tmp_path, f"ticket,{HEADER}#4711,remove,paper,mag:1,")
+
+
+def test_a_doi_may_end_in_a_hash(tmp_path):
+    doi = "10.1000/(sici)1<2>3.0.co;2-#"
+    lines = read(tmp_path, f"{HEADER}remove,paper,crossref:{doi},\nremove,author,crossref:{doi}#2,\n")
+    assert [str(line.left) for line in lines] == [f"crossref:{doi}", f"crossref:{doi}#2"]

@@ -6,10 +6,11 @@ import pytest
 
 from etl.ingest import ingest, judged, refuse_many_rejects
 from etl.sources.dumps import find_dump
-from etl.sources.entries import OUTCOMES, PLACE
 from etl.sources.entries import PAPER as COLUMNS
+from etl.sources.entries import PLACE
 from etl.sources.settings import IngestSettings
 from graph.errors import InputError
+from graph.schema import OUTCOMES
 from tests.containers import archived
 from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
 from tests.frames import read_rows

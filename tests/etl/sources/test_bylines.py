@@ -35,6 +35,8 @@ def test_ways_to_write_one_list(written):
         ("ADA TAMM, BO LI", ["ADA TAMM", "BO LI"]),
         ("Ada Tamm, Jr., Bo Li", ["Ada Tamm Jr.", "Bo Li"]),
         ("Tamm, Jr., Ada; Li, Bo, III", ["Ada Tamm Jr.", "Bo Li III"]),
+        ("Tamm, JR; Kask, AB; Li, SR", ["JR Tamm", "AB Kask", "SR Li"]),
+        ("Ada Tamm, Bo Li,\nKai Kask, Piet Dam", ["Ada Tamm", "Bo Li", "Kai Kask", "Piet Dam"]),
         ("Tamm, Li and Kask", ["Tamm", "Li", "Kask"]),
         ("王伟，李娜", ["王伟", "李娜"]),
         ("Centers for Disease Control and Prevention", ["Centers for Disease Control and Prevention"]),

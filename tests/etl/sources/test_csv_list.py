@@ -196,3 +196,16 @@ def test_any_cells_give_a_paper_or_a_reject(tmp_path):
 @pytest.mark.parametrize("written", ["1200", "1,200", "1.200", "1 200", "1200.0", "1.200E+03", "1,2e3", "１２００"])
 def test_spellings_of_a_count(written):
     assert count(written) == 1200
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "key", "expected"),
+    [
+        (["References"], ["A (doi:10.1000/abc); 10.1000/s1(99)2"], "references", ["10.1000/abc", "10.1000/s1(99)2"]),
+        (["arXiv ID"], ["1706.0376"], "arxiv_id", "1706.03760"),
+        (["Author", "Author 2"], ["Ada Tamm", "Kai Müller"], "authors", PAPERS[0]["authors"]),
+        (["Author", "Co-authors"], ["Ada Tamm", "Kai Müller"], "authors", PAPERS[0]["authors"]),
+    ],
+)
+def test_cells_that_are_easily_misread(tmp_path, headings, cells, key, expected):
+    assert papers(tmp_path, saved([["Title", *headings], ["Trees", *cells]]))[0][key] == expected

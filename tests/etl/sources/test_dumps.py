@@ -40,6 +40,7 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path, container):
         "./oag/README.txt": b"Papers.",
         "oag/SHA256SUMS": b"0a1b  a.txt",
         "oag/index.html": PAGE,
+        "oag/READY": b"",
         "oag/deep/a.txt.gz": compressed(LINES, "gz"),
         "../b.json": LINES,
         "oag/more.zip": archived({"c.txt": LINES}, "zip"),

@@ -127,3 +127,7 @@ def test_any_text_comes_out_on_one_line_and_can_be_stored():
         clean = values.text("".join(random.choices(pieces, k=20))) or ""
         assert clean.encode().decode() == " ".join(clean.split())
         assert "a@b.org" not in clean
+
+
+def test_an_old_arxiv_id_has_one_spelling():
+    assert values.arxiv_id(["arxiv.org/abs/cs.AI/0101001"]) == values.arxiv_id(["10.48550/arXiv.cs/0101001"])
