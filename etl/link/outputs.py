@@ -8,7 +8,7 @@ from graph.tables import Column, Table
 RECORD = Column("record", LONG, "The source record.")
 POSITION = Column("position", INT, "Place in that record's byline.")
 ITEM = Column("item", LONG, "Key of one way in which the sources name the thing.")
-MEMBER = Column("member", TEXT, "A lasting name for the item: `source:source_id`, or `text:` and its words.")
+MEMBER = Column("member", TEXT, "A lasting name for the item: `source:source_id`, or `text:` or `name:` and its words.")
 SOURCE = Column("source", TEXT, "The source, where the item is one of its ids.")
 SOURCE_ID = Column("source_id", TEXT, "That id.")
 NAME = Column("name", TEXT, "The name to show for the item.")

@@ -5,6 +5,8 @@ from functools import reduce
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from etl.corrections import Side
+from etl.link.affiliations.items import lasting_name, read_string
 from etl.link.text import fold
 from etl.merge.text import plain
 from etl.records import source_member
@@ -71,15 +73,23 @@ def _absorbed(records: DataFrame) -> DataFrame:
 def removed_members(mentions: DataFrame, takedowns: Takedowns) -> DataFrame:
     """`kind, member` of what was taken down, so that its tombstone can say so."""
     names = [
-        f"{kind} {line.left if line.left.text is None else 'text:' + fold(line.left.text)}"
+        f"{kind} {member}"
         for line in takedowns.lines
         for kind in {"paper": ("paper", "family"), "author": ()}.get(line.kind, (line.kind,))
+        for member in _members_named(kind, line.left)
     ]
     parts = F.split("name", " ", 2)
     stated = mentions.sparkSession.range(1).select(F.explode(F.split(F.lit("\n".join(names)), "\n")).alias("name"))
     authors = mentions.where("removed").select(F.lit("author").alias("kind"), "member")
     removed = authors.union(stated.select(F.get(parts, 0), F.get(parts, 1)))
     return removed if takedowns.lines else removed.limit(0)
+
+
+def _members_named(kind: str, side: Side) -> list[str]:
+    if side.text is None:
+        return [str(side)]
+    printed = {"printed": side.text, "string": 0, "uses": 0, "name": None, "source_id": None}
+    return [f"text:{fold(side.text)}", *map(lasting_name, read_string(printed) if kind == "affiliation" else ())]
 
 
 def _items(kind: str, items: DataFrame) -> DataFrame:

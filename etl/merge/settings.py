@@ -15,6 +15,7 @@ class MergeSettings:
     def __post_init__(self) -> None:
         if not (self.valid >= 0 and self.holdout >= 0 and self.valid + self.holdout < 1):
             raise ValueError("valid and holdout must not be negative, and must add up to less than 1")
-        if isinstance(self.precedence, str) or len(set(self.precedence)) != len(self.precedence):
+        sources = tuple(source.strip().lower() for source in self.precedence)
+        if isinstance(self.precedence, str) or len(set(sources)) != len(sources):
             raise ValueError("precedence must be a list that names no source twice")
-        object.__setattr__(self, "precedence", tuple(source.strip().lower() for source in self.precedence))
+        object.__setattr__(self, "precedence", sources)

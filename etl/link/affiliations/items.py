@@ -78,7 +78,7 @@ def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterato
         one = own[0] if len(own) == 1 else verbatim(string["name"] or printed)
         country, name = string["country"] or one.country, string["name"] or one.name
         is_address = "," in name and len(name) > len(one.name) + 15
-        yield shared | _details(one, country) | {
+        yield shared | details(one, country) | {
             "item": resolved_to, "name": one.name if is_address else name, "is_address": is_address,
             "city": found[0].city if len(found) == 1 else one.city,
             **{column: string[column] for column in ("source", "source_id", "ror")},
@@ -89,14 +89,14 @@ def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterato
         one = found[0] if found else verbatim(printed)
         country = one.country or string["country"]
         item = key(named, one.country, one.campus)
-        yield shared | _details(one, country) | {"item": item, "corrected": named}
+        yield shared | details(one, country) | {"item": item, "corrected": named}
     for one in found[bool(named) :]:
         country = BRANDS[one.core][1] if one.core in BRANDS else one.country
         item = key(one.core, country, one.campus)
-        yield shared | _details(one, country) | {"item": item, "resolved_to": resolved_to}
+        yield shared | details(one, country) | {"item": item, "resolved_to": resolved_to}
 
 
-def _details(one: Institution, country: str | None) -> Row:
+def details(one: Institution, country: str | None) -> Row:
     return {
         "name": one.name,
         "country": country,
@@ -111,9 +111,9 @@ def _details(one: Institution, country: str | None) -> Row:
 
 def _gathered(readings: DataFrame) -> DataFrame:
     """Each item with its most presentable name, and the cities that it is most often placed in."""
-    details = F.struct(*(name for name, _ in _DETAILS), "corrected", "words")
+    known = F.struct(*(name for name, _ in _DETAILS), "corrected", "words")
     spellings = readings.withColumn("often", F.sum("uses").over(Window.partitionBy("item", "name")))
-    best = F.max(F.struct("polish", "often", details.alias("details")))
+    best = F.max(F.struct("polish", "often", known.alias("details")))
     places = spellings.groupBy("item", "city").agg(best.alias("best"), F.sum("uses").alias("uses"))
     ranked = F.sort_array(F.collect_list(F.when(F.col("city").isNotNull(), F.struct("uses", "city"))), asc=False)
     items = places.groupBy("item").agg(
@@ -132,6 +132,13 @@ def _peers(readings: DataFrame) -> DataFrame:
     return chosen.select("item", F.array("resolved_to").alias("peers"))
 
 
+def lasting_name(row: Row) -> str:
+    """What the registry knows an item by. It must not change with the spelling that is shown."""
+    if row.get("source_id"):
+        return f"{row['source']}:{row['source_id']}".strip()
+    return f"name:{row.get('corrected') or joined(row['words'])} {row['country'] or ''}".strip()
+
+
 def describe(row: Row) -> Row:
     source, source_id, words, peers = row["source"], row["source_id"], row["words"], row.get("peers") or []
     marks = [("they are in different countries", row["country"]), ("they are different campuses", row["campus"])]
@@ -139,13 +146,9 @@ def describe(row: Row) -> Row:
     marks += [("they have different ROR ids", row["ror"])]
     keys = [joined(words), outline(words), " ".join(sorted(words)), row["ror"], *acronyms(words, row["acronym"])]
     keys += [joined([*words, *city.split()]) for city in row["cities"]]
-    # The registry knows an item by its first name here, which must not change with the spelling that is shown.
-    lasting = (
-        f"{source}:{source_id}" if source_id else f"name:{row['corrected'] or joined(words)} {row['country'] or ''}"
-    )
     return row | {
         "id": row["item"],
-        "members": [lasting.strip(), f"text:{row['corrected'] or fold(row['name'])}"],
+        "members": [lasting_name(row), f"text:{row['corrected'] or fold(row['name'])}"],
         "label": row["name"] + (f" ({row['country']})" if row["country"] else ""),
         "keys": [key(one) for one in keys if one] + [row["item"], *peers],
         "order": f"{joined(words)} {row['country']}",

@@ -29,9 +29,6 @@ class Institution:
     country: str | None = None
     likely_country: str | None = None
     """What the name alone suggests."""
-    city_in_name: bool = False
-    """Whether the city followed the name with no comma, as that of a campus does."""
-    kind: str | None = None
     acronym: str | None = None
     campus: str | None = None
     """For a name that several campuses bear, which one; empty if the string does not say."""
@@ -114,9 +111,7 @@ def _institution(phrase: Phrase, address: Address, resolved: bool) -> Institutio
     if not words:
         return None
     likely = phrase.home or locate(Address(cities=[local]) if local and not inside else inside)[1]
-    return Institution(
-        name, words, local or city, country, likely, bool(phrase.address.cities), phrase.kind, phrase.acronym, campus
-    )
+    return Institution(name, words, local or city, country, likely, phrase.acronym, campus)
 
 
 _SYSTEMS = {joined(_telling(words_of(name))): city for name, city in SYSTEMS.items()}

@@ -98,7 +98,8 @@ def describe(row: Row) -> Row:
     core = [word for word in name.words if word not in PACKAGING]
     is_guest = row.get("is_beside") and core != [source_id.rpartition("/")[2]]
     series = None if is_guest else source_id
-    marks = [("one is a workshop or side track of the other", name.satellite or "")]
+    is_subject = kind == "journal" and not name.is_meeting and name.satellite in ("tutorial", "student", "demo")
+    marks = [("one is a workshop or side track of the other", "" if is_subject else name.satellite or "")]
     marks += [("they are different kinds of venue", str(kind))] * (kind not in (None, "other"))
     marks += [(f"{source} lists both", str(series))] * bool(series and source in CURATED)
     marks += [(f"they have different ISSNs|{source}", row["issn"])] * bool(source_id and row["issn"])

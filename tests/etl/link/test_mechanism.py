@@ -120,6 +120,7 @@ class Heights(Linker):
         return Evidence({"gap": abs(height[left] - height[right])}, {"odd": height[left] + height[right] == 7})
 
 
+@pytest.mark.slow
 def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
     def month(name, rows, earlier, code="v1"):
         items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))

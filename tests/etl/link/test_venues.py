@@ -22,3 +22,8 @@ from tools.fit.pairs import venues_joined
 )
 def test_which_names_are_one_venue(first, second, joined):
     assert venues_joined([{"venue1": first, "venue2": second}], VenueLinker()).tolist() == [joined]
+
+
+def test_a_journal_about_students_is_no_side_track():
+    names = {"venue1": "Journal of Student Gardening", "venue2": "J. Stud. Gard."}
+    assert venues_joined([names], VenueLinker()).tolist() == [True]

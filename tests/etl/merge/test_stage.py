@@ -9,13 +9,17 @@ import pytest
 
 from etl.corrections import Correction, Side, read_corrections
 from etl.link import outputs as linked
+from etl.merge.members import removed_members
 from etl.merge.outputs import ENTITIES, PROVENANCE
 from etl.merge.settings import MergeSettings
 from etl.merge.stage import merge
 from etl.records import RECORDS, SOURCE_FIELDS
+from etl.takedowns import Takedowns
 from graph.lake import Snapshot
 from graph.schema import REJECTS, TABLES
 from tests.frames import read_rows, write_rows
+
+pytestmark = pytest.mark.slow
 
 HIERARCHY = [
     {"source": "mag", "source_id": "10", "name": "Computer science", "level": 0},
@@ -261,3 +265,9 @@ def test_what_is_removed_is_in_no_table(second):
     assert second.sql("SELECT unresolved_references FROM paper_sources WHERE n_citations = 40") == [(2,)]
     assert second.result["removed_records"] == 1
     assert read_corrections(second.snapshot.corrections) == TAKEDOWNS
+
+
+def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it(spark):
+    line = Correction("remove", "affiliation", Side(text="Yale University, USA"), None, 2)
+    mentions = spark.sql("SELECT false AS removed, '' AS member")
+    assert ("affiliation", "name:yaleuniversity US") in removed_members(mentions, Takedowns([line])).collect()
