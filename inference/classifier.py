@@ -17,17 +17,17 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graph.errors import InputError, one_line
+from graph.errors import InputError, one_line, refuse_newer
 from graph.lake import Json
 from inference.fitting import Tuning, copy_of, fit
 from inference.options import Row, papers_of
-from inference.reader import Reader, Vectors
+from inference.reader import DESCRIPTION, Reader, Vectors
 from training.batches import length_of, pack
 from training.papers import KEYS, Paper
 from training.saved import load, save
 
 FORMAT = 1
-DESCRIPTION, WEIGHTS = "classifier.json", "classifier.safetensors"
+WEIGHTS = "classifier.safetensors"
 MOST_PAPERS, MOST_LABELS = 500_000, 10_000
 VALID_SHARE = 0.1
 PENALTIES = (0.003, 0.03, 0.3)
@@ -190,8 +190,7 @@ def load_classifier(folder: Path) -> Classifier:
         raise InputError(f"{folder} holds no classifier: make one with `oag model finetune`")
     try:
         description = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
-        if (found := description["format"]) > FORMAT:
-            raise InputError(f"{folder} has format {found}, and this oag reads up to {FORMAT}: upgrade oag")
+        refuse_newer(folder, description["format"], FORMAT)
         reader = Reader(*load(folder), description["flat"])
         head = nn.Linear(reader.width, len(description["labels"]))
         head.load_state_dict(load_file(folder / WEIGHTS))

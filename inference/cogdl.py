@@ -13,7 +13,7 @@ from inference.beams import search
 from inference.ranking import decode
 from inference.reader import Blank, Reader
 from training.batches import length_of, pack
-from training.model import OagBert, Packed
+from training.model import OagBert
 from training.papers import EntityType
 from training.spans import Span
 from training.vocabulary import SPECIAL_TOKENS
@@ -45,19 +45,12 @@ class Bert(nn.Module):
         position_ids_second: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The tokens' vectors, and the pooler's output or, in a model without one, their mean."""
-        real = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
-        if output_all_encoded_layers or real.shape != input_ids.shape:
+        if output_all_encoded_layers or (attention_mask is not None and attention_mask.shape != input_ids.shape):
             raise InputError("only the last layer is offered, and only with one attention mask value for each token")
-        zeros = torch.zeros_like(input_ids)
-        given = zip(
-            (token_type_ids, position_ids, position_ids_second), (zeros, zeros, real.cumsum(1) - 1), strict=True
+        states, real = self.model.padded_states(
+            input_ids, attention_mask, token_type_ids, position_ids, position_ids_second
         )
-        types, entities, places = ((usual if one is None else one)[real] for one, usual in given)
-        hidden = self.model.encode(Packed(input_ids[real], types, entities, places, real.sum(1).tolist()))
-        states = hidden.new_zeros(*real.shape, hidden.shape[1]).index_put((real,), hidden)
-        if self.model.pooler is None:
-            return states, states.sum(1) / real.sum(1, keepdim=True)
-        return states, self.model.pooler(states[:, 0]).tanh()
+        return states, self.model.pooled(states, real)
 
 
 class CogdlModel(nn.Module):

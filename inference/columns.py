@@ -1,7 +1,10 @@
 """From the columns of a user's record to the parts of a paper."""
 
 import ast
+import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from etl.sources import bylines, csv_cells
@@ -13,6 +16,8 @@ OTHER_HEADINGS = {"text": ("title", "abstract"), "concepts": ("fields",), "fos":
 """Each gives the first of its parts that no other column does."""
 NAME_KEYS = ("name", "display_name", "raw")
 LONGEST_LIST = 100_000
+_PRINTED = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?)(\s+(?=['"]))?|\b(?:nan|null)\b""")
+"""A string, with the bare space that numpy leaves before the next one, or a missing value."""
 Columns = dict[str, list[int]]
 
 
@@ -35,9 +40,11 @@ def columns_in(headings: Sequence[str], label: str | None) -> Columns:
 def paper_of(columns: Columns, values: Sequence[Any], surname_first: bool = False) -> Entry:
     found: Entry = {}
     for key, places in columns.items():
-        if not (given := [values[at] for at in places if values[at] not in (None, "")]):
+        if not (given := [one for at in places if (one := values[at]) not in (None, "") and one == one]):  # Nor NaN.
             continue
-        value = "; ".join(map(str, given)) if len(given) > 1 else given[0]
+        if len(given) > 1 and not all(isinstance(one, str) for one in given):
+            given = [[name for one in given for name in (one if isinstance(one, list) else [one])]]
+        value = "; ".join(given) if len(given) > 1 else given[0]
         if key in ("authors", "fields", "affiliations"):
             value = listed(key, value, surname_first) if isinstance(value, str) else value
             found[key] = list(map(_name, value)) if isinstance(value, list) else value
@@ -57,8 +64,10 @@ def _literal(written: Any) -> Any:
     """pandas and JSON write a list or an object into a cell much as Python does."""
     if not isinstance(written, str) or written[:1] + written[-1:] not in ("[]", "{}") or len(written) > LONGEST_LIST:
         return written
+    with suppress(ValueError, RecursionError):
+        return json.loads(written)
     try:
-        return ast.literal_eval(written.replace("' '", "', '").replace("'\n '", "', '").replace(": null", ": None"))
+        return ast.literal_eval(_PRINTED.sub(lambda one: one[1] + "," * bool(one[2]) if one[1] else "None", written))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if "{" in written:
             raise BadRecord("a cell holds an object that cannot be read") from None

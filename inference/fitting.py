@@ -13,6 +13,7 @@ from graph.errors import InputError
 from graph.progress import counted
 from inference.options import within
 from inference.reader import Reader, chunks
+from training.schedule import trapezium
 
 WARM_UP = 0.1
 BASE_RATE, BASE_WIDTH, HIGHEST_RATE = 2e-5, 768, 1e-3
@@ -55,15 +56,13 @@ def fit(
     in_epoch = -(-len(examples) // tuning.batch_size)
     steps = tuning.epochs * in_epoch
     warm = max(1, round(WARM_UP * steps))
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm, (steps - step) / max(1, steps - warm))
-    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: trapezium(step, steps, warm))
     shuffled = (random.sample(examples, len(examples)) for _ in range(tuning.epochs))
     batches = (batch for epoch in shuffled for batch in chunks(epoch, tuning.batch_size))
     best, kept = -torch.inf, {}
     for step, batch in enumerate(counted(batches, "steps of fine-tuning", steps), 1):
         whole.train()
-        with torch.autocast(reader.device.type, torch.bfloat16, enabled=_is_quick_in_bf16(reader.device)):
+        with torch.autocast(reader.device.type, torch.bfloat16, enabled=is_quick_in_bf16(reader.device)):
             loss = loss_of(batch)
         if not loss.isfinite():
             raise InputError(f"fine-tuning diverged at a learning rate of {rate:g}: set a lower one")
@@ -78,7 +77,7 @@ def fit(
     whole.load_state_dict(kept)
 
 
-def _is_quick_in_bf16(device: torch.device) -> bool:
+def is_quick_in_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import torch
 from torch.nn import functional as F
 
+from graph.database import records
 from graph.errors import InputError
 from graph.lake import MANIFEST, Json, Snapshot, read_manifest
 from inference.networks import BARE_TITLE, Database, SnapshotPaper, identity, opened
@@ -77,11 +78,9 @@ def snapshot_id(paper: Row) -> int | None:
 
 def by_query(db: Database, sql: str, queries: int, parameters: Json | None = None) -> list[list[Json]]:
     """The rows of a result whose first column is `query`."""
-    cursor = db.execute(sql, parameters)
-    keys = [column[0] for column in cursor.description[1:]]
     found: list[list[Json]] = [[] for _ in range(queries)]
-    for query, *values in cursor.fetchall():
-        found[query].append(dict(zip(keys, values, strict=True)))
+    for row in records(db.execute(sql, parameters)):
+        found[row.pop("query")].append(row)
     return found
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from graph.database import literal, over_parquet, parquet
+from graph.database import literal, over_parquet, parquet, records
 from graph.errors import InputError
 from graph.export.selection import Selection, choose, conditions
 from graph.lake import Json, Snapshot
@@ -21,7 +21,6 @@ Database = duckdb.DuckDBPyConnection
 PART_SIZE = 5_000
 MOST_PARTS = 2_000
 MOST_NAMES = 2_000_000
-ROWS_AT_ONCE = 1024
 BARE_TITLE = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]', '', 'g')"
 
 _NAMES = """
@@ -70,9 +69,7 @@ def names_of_papers(table: str) -> str:
 def gathered(db: Database, names: str) -> Iterator[Json]:
     """The papers that such rows make, by id."""
     cursor = db.execute(f"SELECT id, {_GATHERED} FROM ({names}) GROUP BY id ORDER BY id")
-    keys = [column[0] for column in cursor.description]
-    while rows := cursor.fetchmany(ROWS_AT_ONCE):
-        yield from (SnapshotPaper(zip(keys, row, strict=True)) for row in rows)
+    yield from map(SnapshotPaper, records(cursor))
 
 
 def papers_by_id(db: Database, ids: Sequence[int]) -> list[Json]:

@@ -1,5 +1,6 @@
 """A model with its vocabulary, on the best device at hand, reading many inputs at once."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -17,12 +18,14 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from graph.errors import InputError
-from graph.lake import Json
+from graph.lake import MANIFEST, read_manifest
+from graph.locations import Location
 from training.batches import length_of, pack
 from training.model import OagBert, sent
 from training.papers import EntityType, Paper
 from training.spans import MAX_ENTITY_TOKENS, Span, Speller
 
+DESCRIPTION = "classifier.json"
 HIDDEN = -1
 """Stands for a token of an entity that is still masked."""
 TOKENS_AT_ONCE = {"cpu": 2**12, "cuda": 2**15}
@@ -67,11 +70,13 @@ class _OneDnn(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def is_text_only(model: OagBert, manifest: Json | None) -> bool:
-    """Whether it has had no entity stage. A stock BERT, and the released version 1, have no entity positions."""
-    if manifest and "schedule" in manifest:
+def is_text_only(model: OagBert, folder: Location) -> bool:
+    """Whether it has had no entity stage. Text alone trains no entity position but the first."""
+    if "schedule" in (manifest := read_manifest(folder / MANIFEST) or {}):
         return not manifest["schedule"]["steps"]["entities"]
-    return not model.embeddings.entity_positions.weight.any()
+    if (folder / DESCRIPTION).is_file():
+        return bool(json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))["flat"])
+    return not model.embeddings.entity_positions.weight[1:].any()
 
 
 class Reader:

@@ -10,7 +10,7 @@ from safetensors.torch import load, save
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from graph.errors import InputError
+from graph.errors import InputError, refuse_newer
 from graph.lake import Json
 from graph.locations import Location, replace_bytes
 from training.model import ModelConfig, OagBert
@@ -67,8 +67,7 @@ class Checkpoint:
             state = json.loads(flat.pop("state").numpy().tobytes())
         except (SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"{folder / FILE} is damaged ({error}): remove it to start again") from None
-        if state["format"] > FORMAT:
-            raise InputError(f"{folder} has format {state['format']}, and this oag reads up to {FORMAT}: upgrade oag")
+        refuse_newer(folder, state["format"], FORMAT)
         counts = flat.pop("counts").numpy()
         tensors: Tensors = {}
         for key, one in flat.items():

@@ -11,7 +11,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from graph.errors import InputError
+from graph.errors import InputError, one_line
 from training.card import write_imported_card
 from training.model import ModelConfig, OagBert
 from training.papers import EntityType
@@ -98,7 +98,7 @@ def _read(folder: Path, source: Path) -> Imported:
     except KeyError as error:
         raise InputError(f"{source} is not an OAG-BERT checkpoint: it has no tensor {error}") from None
     except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{source}: {CONFIG} does not fit the weights: {' '.join(str(error).split())[:200]}") from None
+        raise InputError(f"{source}: {CONFIG} does not fit the weights: {one_line(error)[:200]}") from None
     tokenizer = plain_tokenizer(source, BertTokenizer.from_pretrained(folder))
     if tokenizer.get_vocab_size() > config.vocab_size:
         raise InputError(f"{source}: {VOCABULARY} has more tokens than the model's {config.vocab_size:,}")

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from graph.lake import PASSAGES
 from graph.locations import locate
-from training.batches import Batch
+from training.batches import Batch, divided
 from training.job import Job
 from training.lessons import PAIR_KEYS, PAIRS_IN_A_GROUP, PASSAGE_KEYS, MaskedRows, Pairs, as_document
 from training.schedule import Schedule
@@ -30,7 +30,7 @@ class Parts(Dataset[Batch]):
         step, part = divmod(index, self._job.accumulated)
         positions, parts = self._schedule.positions(step), self._job.world * self._job.accumulated
         part += self._rank * self._job.accumulated
-        own = positions[len(positions) * part // parts : len(positions) * (part + 1) // parts]
+        own = list(divided(positions, parts))[part]
         return self._lessons[self._schedule.phase(step)].batch(own)
 
     def losses_a_step(self, phase: str) -> float:

@@ -186,6 +186,22 @@ class Body(nn.Module):
             hidden = layer(hidden, inputs)
         return self.final_norm(last(hidden, inputs, only))
 
+    def padded_states(self, tokens: Tensor, mask: Tensor | None, *given: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Each token's vector, with noughts for padding, and the mask."""
+        real = torch.ones_like(tokens, dtype=torch.bool) if mask is None else mask.bool()
+        as_text = (torch.zeros_like(tokens), torch.zeros_like(tokens), real.cumsum(1) - 1)
+        types, entities, places = (
+            (usual if one is None else one.expand_as(tokens))[real] for one, usual in zip(given, as_text, strict=True)
+        )
+        hidden = self.encode(Packed(tokens[real], types, entities, places, real.sum(1).tolist()))
+        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((real,), hidden), real
+
+    def pooled(self, hidden: Tensor, real: Tensor) -> Tensor:
+        """Of padded states: the pooler's output on the first token or, in a model without one, their mean."""
+        if self.pooler is None:
+            return hidden.sum(1) / real.sum(1, keepdim=True).clamp(min=1)
+        return self.pooler(hidden[torch.arange(len(hidden)), real.int().argmax(1)]).tanh()
+
 
 class OagBert(Body):
     def __init__(self, config: ModelConfig) -> None:

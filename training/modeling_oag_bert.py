@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from transformers import PretrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling, MaskedLMOutput
 
-from .model import Body, ModelConfig, Packed, TokenHead
+from .model import Body, ModelConfig, TokenHead
 
 
 class OagBertConfig(PretrainedConfig):
@@ -24,16 +24,6 @@ class OagBertBase(PreTrainedModel, Body):
 
     def get_input_embeddings(self) -> torch.nn.Module:
         return self.embeddings.tokens
-
-    def padded_states(self, tokens: Tensor, mask: Tensor | None, *given: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Each token's vector, with noughts for padding, and the mask."""
-        real = torch.ones_like(tokens, dtype=torch.bool) if mask is None else mask.bool()
-        as_text = (torch.zeros_like(tokens), torch.zeros_like(tokens), real.cumsum(1) - 1)
-        types, entities, places = (
-            (usual if one is None else one.expand_as(tokens))[real] for one, usual in zip(given, as_text, strict=True)
-        )
-        hidden = self.encode(Packed(tokens[real], types, entities, places, real.sum(1).tolist()))
-        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((real,), hidden), real
 
 
 class OagBertModel(OagBertBase):
@@ -57,11 +47,7 @@ class OagBertModel(OagBertBase):
         `pooler_output` is the mean of the tokens' vectors, or in a model that has a pooler, its output.
         """
         hidden, real = self.padded_states(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
-        if self.pooler is None:
-            pooled = hidden.sum(1) / real.sum(1, keepdim=True).clamp(min=1)
-        else:
-            pooled = self.pooler(hidden[torch.arange(len(hidden)), real.int().argmax(1)]).tanh()
-        states: Any = {"last_hidden_state": hidden, "pooler_output": pooled}
+        states: Any = {"last_hidden_state": hidden, "pooler_output": self.pooled(hidden, real)}
         return BaseModelOutputWithPooling(**states)[:] if return_dict is False else BaseModelOutputWithPooling(**states)
 
 

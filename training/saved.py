@@ -10,13 +10,16 @@ from safetensors.torch import load_file
 from safetensors.torch import save as serialised
 from tokenizers import Tokenizer
 
-from graph.errors import InputError, one_line
+from graph.errors import InputError, one_line, refuse_newer
+from graph.locations import Location
+from graph.progress import note
 from training.model import ModelConfig, OagBert
 from training.vocabulary import SPECIAL_TOKENS
 
 FORMAT = 2
 """Format 1 lacks `pre_norm`, `has_pooler` and the code for transformers."""
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
+HEADLESS = "has no token head: it embeds, but ranks and generates at random until one is trained"
 CODE = ("model.py", "modeling_oag_bert.py")
 AUTO_CLASSES = {
     "AutoConfig": "modeling_oag_bert.OagBertConfig",
@@ -42,16 +45,21 @@ def save(model: OagBert, tokenizer: Tokenizer, folder: Path) -> None:
     (folder / CONFIG).write_text(json.dumps(content, indent=2), encoding="utf-8")
 
 
+def is_ours(folder: Location) -> bool:
+    return (config := folder / CONFIG).is_file() and '"oag-bert"' in config.read_text(encoding="utf-8")
+
+
 def load(folder: Path) -> tuple[OagBert, Tokenizer]:
     try:
         content = json.loads((folder / CONFIG).read_text(encoding="utf-8"))
         if content.get("model_type") != "oag-bert":
             raise InputError(f"{folder} holds a model, but not one that oag trained or imported")
-        if (found := content["format"]) > FORMAT:
-            raise InputError(f"{folder} has format {found}, and this oag reads up to {FORMAT}: upgrade oag")
+        refuse_newer(folder, content["format"], FORMAT)
         model = OagBert(ModelConfig.among(content))
-        # What AutoModel saves has no head, and still embeds.
-        model.load_state_dict(model.head.state_dict(prefix="head.") | load_file(folder / WEIGHTS))
+        if "head.bias" not in (weights := load_file(folder / WEIGHTS)):  # As AutoModel saves it.
+            note(f"  {folder} {HEADLESS}")
+            weights |= model.head.state_dict(prefix="head.")
+        model.load_state_dict(weights)
         return model.eval(), Tokenizer.from_str((folder / TOKENIZER).read_text(encoding="utf-8"))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} is not a whole model: {one_line(error)[:300]}") from None

@@ -49,7 +49,11 @@ class Schedule:
 
 
 def _trapezium(step: int, steps: int, held: int) -> float:
-    warm = max(1, round(WARM_UP * steps))
+    return trapezium(step, steps, max(1, round(WARM_UP * steps)), held)
+
+
+def trapezium(step: int, steps: int, warm: float, held: int = 0) -> float:
+    """A share of the peak rate: it rises for `warm` steps, stays until `held`, and falls to 0."""
     return min((step + 1) / warm, 1, (steps - step) / max(1, steps - max(warm, held)))
 
 

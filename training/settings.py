@@ -60,7 +60,7 @@ RECIPE = ("preset", "steps", "batch_size", "learning_rate", "seed", "text_share"
 @dataclass(frozen=True)
 class PretrainSettings:
     preset: str = "tiny"
-    """The model's size and schedule: `tiny` suits a laptop, and `base` is the paper's."""
+    """The model's size and schedule: `tiny` for a laptop, `mini`, `small`, or `base`, which is the paper's."""
     steps: int = 0
     """Optimiser steps on text and entities. 0 takes the preset's, or fewer on a small corpus."""
     batch_size: int = 0
@@ -78,19 +78,21 @@ class PretrainSettings:
     ranks: int = 0
     """Training processes on each node. 0 is one for each GPU, or a single one where there is no GPU."""
     nodes: int = 1
+    """Machines that train together."""
     address: str = ""
     """HOST:PORT of the first node, at which the others join it."""
     zero_stage: int | None = None
-    """By default 1, or 0 for a single rank."""
+    """ZeRO, 0 to 3. By default 1, or 0 for a single rank."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """`auto` is bf16 on a GPU that has it."""
+    """Or `bf16` or `fp32`. `auto` is bf16 on a GPU that has it."""
     compile: Literal["auto", "always", "never"] = "auto"
-    """`auto` uses torch.compile on a GPU."""
+    """Or `always` or `never`. `auto` uses torch.compile on a GPU, below ZeRO 3. It needs a C++ compiler."""
     micro_batch_size: int = 0
     """The most papers that one rank holds at once. 0 takes the preset's."""
     loaders: int | None = None
     """Processes that prepare batches for each rank. By default up to four on a GPU, and none on a CPU."""
     checkpoint_minutes: float = 15.0
+    """Time between checkpoints."""
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -131,7 +133,7 @@ class RetrainSettings:
     from_current: bool = True
     """Whether to continue from an earlier snapshot's model, with its vocabulary."""
     promote: Literal["no-worse", "always", "never"] = "no-worse"
-    """When a new model becomes the current one."""
+    """When a new model becomes the current one. Or `always` or `never`."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_change <= 1:

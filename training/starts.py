@@ -14,10 +14,11 @@ from torch import Tensor
 from graph.errors import InputError
 from graph.locations import locate
 from graph.models import model_folder
+from graph.progress import note
 from graph.transfers import fetched
 from training.model import ModelConfig, OagBert
 from training.papers import EntityType
-from training.saved import CONFIG, load
+from training.saved import CONFIG, HEADLESS, is_ours, load
 from training.vocabulary import SPECIAL_TOKENS
 
 BERT_NAMES = {
@@ -43,8 +44,7 @@ def starting_model(start: str, seed: int, flag: str = "pretrain.start") -> tuple
     if not ((folder := model_folder(place)) / CONFIG).is_file():
         raise InputError(f"{flag}: {start} has no {CONFIG}; a CogDL checkpoint needs `oag model import` first")
     with fetched(folder) as local:
-        is_ours = '"oag-bert"' in (local / CONFIG).read_text(encoding="utf-8")
-        return load(local) if is_ours else from_bert(str(local), seed, flag)
+        return load(local) if is_ours(local) else from_bert(str(local), seed, flag)
 
 
 def from_bert(name: str, seed: int, flag: str) -> tuple[OagBert, Tokenizer]:
@@ -66,6 +66,8 @@ def from_bert(name: str, seed: int, flag: str) -> tuple[OagBert, Tokenizer]:
     bert, report = loaded
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("cls.")):
         raise InputError(f"{flag}: {name} has no weights for {missing[0]}")
+    if "cls.predictions.transform.dense.weight" in report["missing_keys"]:
+        note(f"  {name} {HEADLESS}")
     values = bert.config.to_dict() | {"pre_norm": False, "type_vocab_size": len(EntityType)}
     theirs = bert.state_dict()
     theirs[TYPES] = theirs[TYPES][:1]

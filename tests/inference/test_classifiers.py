@@ -6,8 +6,12 @@ import pytest
 
 import oag
 from graph.errors import InputError
+from inference.encoder import Encoder
+from inference.reader import Reader
+from oag.api import open_reader
 from tests.lakes import cli
 from tests.small_world import title
+from training.saved import load
 
 LABELS = ("Graphs", "=Optics", "None")
 
@@ -27,6 +31,11 @@ def test_a_saved_classifier_predicts_new_papers(small_model, tmp_path, classes, 
     assert np.mean([one.label == paper["label"] for one, paper in zip(found, new, strict=True)]) > 0.9
     assert np.array_equal(model.embed(new), before)
     assert np.array_equal(oag.load_model(tmp_path).embed(new), before) == frozen
+
+
+def test_a_tuned_text_model_still_reads_entities_as_text(small_model, tmp_path):
+    Encoder(Reader(*load(small_model), True)).finetune(labelled(30, 2, 0), tmp_path, frozen=True)
+    assert open_reader(tmp_path).flat
 
 
 def test_labels_are_read_as_typed_and_printed_as_text(small_model, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 import oag
 from graph.errors import InputError
+from inference.columns import paper_of
 from inference.files import read_names
 
 PAPERS = [
@@ -106,3 +107,19 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         list(oag.read_papers(tmp_path / "a.csv", label="label"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["""['Bo Li' "Ann O'Hara"]"""],
+        ["""['Bo Li'\r\n "Ann O'Hara"]"""],
+        ["""["Bo Li", null, "Ann O'Hara"]"""],
+        ["""['Bo Li', nan, "Ann O'Hara"]"""],
+        ["Bo Li", float("nan"), "Ann O'Hara"],
+        [["Bo Li"], [{"name": "Ann O'Hara"}]],
+    ],
+)
+def test_authors_as_other_programs_print_them(cells):
+    authors = paper_of({"authors": list(range(len(cells)))}, cells)["authors"]
+    assert list(filter(None, authors)) == ["Bo Li", "Ann O'Hara"]
