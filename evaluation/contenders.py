@@ -26,8 +26,9 @@ class Contender(NamedTuple):
 def loaded(written: str, flag: str) -> Contender:
     """A lake, a model's folder or a Hugging Face BERT. One that has had no entity stage reads entities as text."""
     model, tokenizer = starting_model(written, 0, flag)
-    manifest = read_manifest(model_folder(locate(written)) / MANIFEST) or {}
-    return Contender(written, Reader(model, tokenizer, is_text_only(model, manifest)), manifest)
+    folder = model_folder(locate(written))
+    manifest = read_manifest(folder / MANIFEST) or {}
+    return Contender(written, Reader(model, tokenizer, is_text_only(model, folder)), manifest)
 
 
 def contenders(model: str, controls: Sequence[str]) -> list[Contender]:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import ndcg_score
 
+from benchmarks.measures import pair_counts
+
 OUTSIDE = "O"
 Scores = NDArray[np.floating[Any]]
 Relevant = NDArray[np.bool_]
@@ -43,11 +45,7 @@ def _f1(right: int, found: int, true: int) -> float:
 
 def pairwise_f1(found: Sequence[Hashable], true: Sequence[Hashable]) -> float:
     """Of one name's clusters."""
-
-    def pairs(labels: Iterable[Hashable]) -> int:
-        return sum(size * (size - 1) // 2 for size in Counter(labels).values())
-
-    return _f1(pairs(zip(found, true, strict=True)), pairs(found), pairs(true))
+    return _f1(*pair_counts(zip(found, true, strict=True)))
 
 
 def f1_scores(found: Iterable[tuple[str, Hashable]], true: Iterable[tuple[str, Hashable]]) -> dict[str, float]:

@@ -2,16 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
 class SparkSettings:
     master: str = "local[*]"
-    """Where Spark runs. The default is embedded, on all cores."""
+    """Where Spark runs. The default is embedded, on all cores. `--master` is short for it."""
     memory: str = "4g"
     """Heap of the driver, which in embedded Spark does all the work, and of each executor."""
     partitions: int = 0
-    """Shuffle partitions. 0 follows the size of the input."""
+    """Shuffle partitions. 0 follows the size of the input. The tables do not depend on it."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"local(-cluster)?(\[.+\])?|yarn|(spark|k8s)://.+", self.master):
@@ -49,11 +50,42 @@ class ShardSettings:
 
 @dataclass(frozen=True)
 class BenchmarkSettings:
+    FILES: ClassVar = ("clicks", "reviews", "questions", "sources", "tei", "awards")
+
+    tasks: tuple[str, ...] = ()
+    """The tasks to build. By default all."""
+    seed: int = 0
+    """Decides what is drawn into each set, its ids and its order."""
+    rows: int = 20_000
+    """Bounds the size of every set."""
     topics: int = 9
     """Classes of the paper topic set: this many of the largest venues."""
     min_papers: int = 20
     """A venue with fewer papers is no class."""
+    cutoff: int = 0
+    """The last year that a forecast sees. 0 is `horizon` years before the graph ends."""
+    horizon: int = 5
+    """Years that a forecast looks ahead."""
+    run_methods: bool = True
+    """Whether the quick methods then sit the exams, with the snapshot's model."""
+    clicks: str = ""
+    """A log of `user, paper` and perhaps `time`, for `paper-rec`."""
+    reviews: str = ""
+    """A log of `reviewer, paper`, for `reviewer-rec`."""
+    questions: str = ""
+    """A list of `question, paper` and perhaps `topic` and `body`, for `qa`."""
+    sources: str = ""
+    """A list of `paper, source`, for `source-tracing`."""
+    tei: str = ""
+    """A folder of those papers' TEI files."""
+    awards: str = ""
+    """A list of `paper` and perhaps `award_year`, for `paper-influence`."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "tasks", tuple(filter(None, self.tasks)))
         if self.topics < 2 or self.min_papers < 1:
             raise ValueError("topics must be at least 2, and min_papers at least 1")
+        if not (1 <= self.rows <= 1_000_000 and 0 <= self.seed < 2**31):
+            raise ValueError(f"rows must be from 1 to 1,000,000, and seed from 0 to {2**31 - 1}")
+        if not (1 <= self.horizon <= 100 and (not self.cutoff or 1000 <= self.cutoff <= 2100)):
+            raise ValueError("horizon must be from 1 to 100, and cutoff a year")

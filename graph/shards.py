@@ -40,7 +40,7 @@ def write_shards(
 
 
 def ego_networks(tables: dict[str, DataFrame], min_papers: int) -> DataFrame:
-    """As `SHARD`, with `split`. A family is stood for by its published paper, or failing that its lowest id."""
+    """As `SHARD`, with `split`."""
     prolific = tables["authors"].where(F.col("n_papers") >= min_papers)
     signed = tables["authorships"].join(prolific, "author_id")
     bylines = signed.groupBy("paper_id").agg(_in_order("position", "author_id").alias("authors"))
@@ -56,14 +56,18 @@ def ego_networks(tables: dict[str, DataFrame], min_papers: int) -> DataFrame:
         "references": cited.agg(F.sort_array(F.collect_list("cited_id"))),
     }
     papers = tables["papers"].join(bylines, "paper_id")
-    standing = F.struct(F.col("kind").eqNullSafe("preprint"), "paper_id")
-    chosen = papers.groupBy("family_id").agg(F.min(standing)["paper_id"].alias("paper_id")).select("paper_id")
     venues = tables["venues"].select("venue_id", F.struct(F.col("venue_id").alias("id"), "name").alias("venue"))
-    networks = papers.join(chosen, "paper_id").join(venues, "venue_id", "left")
+    networks = papers.join(standing(papers).select("paper_id"), "paper_id").join(venues, "venue_id", "left")
     for name, frame in lists.items():
         networks = networks.join(frame.toDF("paper_id", name), "paper_id", "left")
         networks = networks.withColumn(name, F.coalesce(name, F.array()))
     return networks.select(*SHARD.names, "split")
+
+
+def standing(papers: DataFrame) -> DataFrame:
+    """`family_id, paper_id, year`. A family is stood for by its published paper, or failing that its lowest id."""
+    best = F.min(F.struct(F.col("kind").eqNullSafe("preprint"), "paper_id", "year"))
+    return papers.groupBy("family_id").agg(best["paper_id"].alias("paper_id"), best["year"].alias("year"))
 
 
 def _in_order(order: str, key: str) -> Column:

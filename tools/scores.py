@@ -1,9 +1,11 @@
 """Scores of a clustering against labels."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from statistics import fmean
 from typing import NamedTuple
+
+from benchmarks.measures import pair_counts
 
 
 class Score(NamedTuple):
@@ -21,14 +23,9 @@ class Score(NamedTuple):
         return f"precision {self.precision:.4f}, recall {self.recall:.4f}, F1 {self.f1:.4f}"
 
 
-def _pairs(groups: Iterable[Hashable]) -> int:
-    return sum(size * (size - 1) // 2 for size in Counter(groups).values())
-
-
 def pairwise(labels: Mapping[str, Hashable], found: Mapping[str, Hashable]) -> Score:
     """Over all pairs of labelled members. One that was not found is a cluster of its own."""
-    both = [(label, found.get(member, member)) for member, label in labels.items()]
-    return Score.of(_pairs(both), _pairs(cluster for _, cluster in both), _pairs(labels.values()))
+    return Score.of(*pair_counts((found.get(member, member), label) for member, label in labels.items()))
 
 
 def mean_over_names(labels: Mapping[str, tuple[str, str]], found: Mapping[str, Hashable]) -> Score:

@@ -2,8 +2,11 @@ import json
 
 import pytest
 
+from graph.lake import Lake
+from graph.models import current_model
 from tests.frames import read_rows
 from tests.lakes import cli, query
+from tests.releases import unpack_release
 
 
 @pytest.fixture
@@ -51,3 +54,18 @@ def test_predictions_that_cannot_be_scored(exam, tmp_path, text, message):
     outcome = score(exam, tmp_path, text)
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_the_dag_lets_the_new_model_sit_the_exam(scheduled):
+    model, floor = json.loads(cli("bench", "report", "--lake", scheduled.lake, "--format=json").out)
+    assert model["method"].endswith(current_model(Lake.at(scheduled.lake))["model"])
+    assert (floor["method"], model["score"] > floor["score"]) == ("floor", True)
+
+
+def test_a_set_of_the_first_format_is_scored_sat_and_exported(tmp_path):
+    exam = unpack_release(tmp_path) / "lake/benchmarks/may/paper-topics"
+    first, *others = read_rows(exam / "answers" / "test.parquet")
+    found = json.loads(score(exam, tmp_path, f"paper_id,topic\n{first['paper_id']},{first['topic']}\n").out)
+    assert (found["metrics"]["accuracy"], found["unanswered"]) == (round(1 / found["papers"], 4), len(others))
+    for action, *more in (["run", "floor"], ["export", "--out", tmp_path / "out"], ["report"], ["list"]):
+        assert cli("bench", action, exam, *more).status == 0

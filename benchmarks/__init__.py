@@ -1,0 +1,1 @@
+"""The exams of OAG-Bench: their sets, builders, official files and scorers."""

@@ -1,0 +1,145 @@
+"""What every task supplies: its columns, its official files, its builder and its scorer."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.files import Files, as_json
+from benchmarks.measures import Measure
+from benchmarks.reading import Row, document
+from benchmarks.sets import Set, lot
+from graph.lake import Json
+from graph.locations import Location
+from graph.schema import TEXT
+
+if TYPE_CHECKING:
+    from benchmarks.workshop import Workshop
+
+TEXTS = pa.list_(TEXT)
+WHOLE = "whole"
+"""Stands for the split of rows that came with none."""
+SHARES = {"train": 6, "valid": 2, "test": 2}
+OFFICIAL = "as the imported files give them"
+Parts = Mapping[str, list[Row]]
+Fault = tuple[str, object]
+"""A kind of mistake, such as `unknown paper`, and what has it."""
+Written = Iterator[tuple[str, str]]
+"""Files, each a name and its text."""
+
+
+class Unsupported(Exception):
+    """The snapshot cannot give this exam. The message is the reason."""
+
+
+class Lacking(Unsupported):
+    """Not this time, for want of a file. A set that was built with the file stays."""
+
+
+@dataclass
+class Data:
+    """What an importer or a builder made: lists of rows, or Arrow tables."""
+
+    splits: dict[str, Any]
+    labels: str = OFFICIAL
+    tables: dict[str, Any] = field(default_factory=dict)
+    card: Json = field(default_factory=dict)
+    """More for the card. Its `metric` replaces the task's first."""
+
+
+class Task(ABC):
+    name: str
+    title: str
+    """Which of the ten it is a variant of."""
+    inputs: pa.Schema
+    """The first column is the key."""
+    answers: pa.Schema
+    tables: Mapping[str, pa.Schema] = {}
+    prediction: Any
+    """The type of what a candidate gives for one row."""
+    metric: str
+    files: str
+    """What `read` looks for, in words."""
+    unit = "id"
+    """What a key is called."""
+    keeps_order = False
+    """Whether its official submission goes by the order of the imported rows."""
+    options: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return str(self.inputs.names[0])
+
+    @abstractmethod
+    def read(self, files: Files) -> Data | None:
+        """None if the files are not of this task."""
+
+    @abstractmethod
+    def export(self, exam: Set, parts: Parts) -> Written:
+        """In the layout that `read` takes."""
+
+    def build(self, shop: "Workshop") -> Data:
+        raise Unsupported("a graph does not hold its labels, so it can only be imported")
+
+    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
+        """A submission's keys and predictions."""
+        return document(file, Row).items()
+
+    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
+        return as_json({row[self.key]: one for row, one in zip(rows, predictions, strict=True)})
+
+    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
+        return ()
+
+    @abstractmethod
+    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
+        """The official metrics first."""
+
+    def group(self, row: Row) -> object:
+        """Rows of one group stay in one split."""
+        return row[self.key]
+
+    def owned(self, row: Row) -> Iterable[object]:
+        """What no other split may have."""
+        return [self.group(row)]
+
+    def divide(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
+        split_of = dealt({self.group(row) for row in rows}, shares, seed)
+        return {split: [row for row in rows if split_of[self.group(row)] == split] for split in shares}
+
+    def arranged(self, rows: Any, seed: int, is_labelled: bool = True, in_order: bool = False) -> pa.Table:
+        """Typed, and shuffled by key, so that the order tells nothing."""
+        table = typed(rows, pa.schema([*self.inputs, *(self.answers if is_labelled else ())]))
+        lots = pa.array([lot(seed, "order", key) for key in table[0].to_pylist()], pa.binary())
+        return table if in_order else table.take(pc.sort_indices(lots))
+
+
+def typed(rows: Any, schema: pa.Schema) -> pa.Table:
+    if isinstance(rows, pa.Table):
+        return rows.select(schema.names).cast(schema).replace_schema_metadata()
+    return pa.Table.from_pylist(list(rows), schema)
+
+
+def dealt(things: Collection[Any], shares: Mapping[str, int], seed: int) -> dict[Any, str]:
+    """The split of each. What rounding leaves goes to the last split."""
+    order = sorted(things, key=lambda one: lot(seed, "split", one))
+    ends = [len(order) * upto // sum(shares.values()) for upto in accumulate(shares.values())]
+    return {
+        one: split for split, start, end in zip(shares, [0, *ends], ends, strict=False) for one in order[start:end]
+    }  # fmt: skip
+
+
+def listing_faults(what: str, given: Sequence[Any], known: Collection[Any], is_whole: bool = False) -> Iterator[Fault]:
+    """Of a list that may hold each of `known` once and, if it `is_whole`, must."""
+    counts = Counter(given)
+    for one, count in counts.items():
+        if one not in known:
+            yield f"unknown {what}", one
+        elif count > 1:
+            yield f"repeated {what}", one
+    yield from ((f"missing {what}", one) for one in (sorted(known) if is_whole else ()) if one not in counts)

@@ -1,0 +1,57 @@
+"""What the three tasks of name disambiguation share: WhoIsWho's labelled names, and its paper files."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from benchmarks import sql
+from benchmarks.files import Files, as_json
+from benchmarks.papers import as_record, papers_by_id
+from benchmarks.reading import Id, Row, at, document, shaped
+from benchmarks.sets import Set
+from graph.locations import Location
+
+TITLE = "Name disambiguation"
+Names = dict[str, dict[str, list[Id]]]
+"""For each name, each person's papers."""
+LABELS = "derived: the people are those whom DBLP numbers or keeps a record of, or who have an ORCID"
+NO_NAMESAKES = "DBLP and ORCID vouch for no two people of one name"
+NAMESAKES_PAPERS = sql.papers("SELECT paper_id, work FROM @namesakes")
+_PAPER_FILES = (r"(?:train_)?pub\.json", r"pid_to_info_all\.json")
+
+
+def training_file(files: Files) -> tuple[Location, Row] | None:
+    """SND and IND give one name to files of two shapes."""
+    file = files.find(r"(?:train_)?author\.json")
+    return (file, document(file, dict[str, Row])) if file else None
+
+
+def holds_profiles(content: Row) -> bool:
+    return any("normal_data" in one for one in content.values())
+
+
+def labelled_names(files: Files) -> Names | None:
+    if (found := training_file(files)) is None or holds_profiles(found[1]):
+        return None
+    with at(found[0]):
+        names: Names = shaped(found[1], Names)
+    return names
+
+
+def papers_of(files: Files, wanted: Iterable[str], *patterns: str) -> dict[str, Row]:
+    found = (file for pattern in (*_PAPER_FILES, *patterns) for file in files.every(pattern, is_companion=True))
+    return papers_by_id(files, found, set(wanted))
+
+
+def paper_file(exam: Set, wanted: Iterable[str]) -> str:
+    keys = set(wanted)
+    return as_json({one["paper_id"]: as_record(one) for one in exam.table("papers") if one["paper_id"] in keys})
+
+
+def place_of(name: str, paper: Any) -> int | None:
+    """Where in the byline, from 0, the name stands: in either order, with initials, hyphens or a slip."""
+    from etl.link.names import UNLIKE, agreement, parse_name  # It needs the extra `build`, and scoring does not.
+
+    wanted = parse_name(name.replace("_", " "))
+    printed = [parse_name(one["name"]) for one in (paper and paper["authors"]) or ()]
+    levels = [min(agreement(wanted, one), agreement(wanted.turned, one)) for one in printed]
+    return levels.index(min(levels)) if min(levels, default=UNLIKE) < UNLIKE else None

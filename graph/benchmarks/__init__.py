@@ -1,1 +1,0 @@
-"""The exams built from a snapshot, and their scorers."""

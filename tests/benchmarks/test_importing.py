@@ -1,0 +1,280 @@
+import gzip
+import json
+import subprocess
+import sys
+from random import Random
+
+import pytest
+
+from benchmarks.catalogue import TASKS
+from benchmarks.measures import LOWER_IS_BETTER
+from tests.benchmarks import official
+from tests.benchmarks.exams import imported, metrics, right_submission, submit
+from tests.benchmarks.official import lines, official_files, write_files
+from tests.lakes import cli
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.parquet")}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_right_answers_get_the_best_score(made_set, tmp_path, task):
+    exam = made_set(task)
+    name, value = next(iter(metrics(submit(exam, tmp_path, right_submission(exam))).items()))
+    assert (name, value) == (TASKS[task].metric, pytest.approx(float(name not in LOWER_IS_BETTER), abs=1e-4))
+    assert not set(exam.arrow("test").column_names) & set(TASKS[task].answers.names)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_an_export_imports_as_the_same_exam(made_set, tmp_path, task):
+    exam = made_set(task)
+    assert cli("bench", "export", exam.folder, "--out", tmp_path / "official").status == 0
+    again = imported(tmp_path, task, tmp_path / "official")
+    assert again.card["rows"] == {split: count for split, count in exam.card["rows"].items() if "blind" not in split}
+    if task not in ("author-alignment", "aqa", "qa"):  # Their official files hold no ids.
+        assert again.fingerprint("test") == exam.fingerprint("test")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_compression_a_mark_and_windows_lines_change_nothing(made_set, tmp_path, task):
+    for file in [one for one in write_files(tmp_path / "saved", official_files(task)).rglob("*") if one.is_file()]:
+        content = b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n"
+        file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(content))
+        file.unlink()
+    assert contents(imported(tmp_path, task, tmp_path / "saved").folder) == contents(made_set(task).folder)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_damaged_file_gets_one_line_or_is_counted(tmp_path, task):
+    random, files = Random(task), official_files(task)
+    for number, name in enumerate(name for name in files if "/" not in name):
+        text = files[name] if isinstance(files[name], str) else json.dumps(files[name])
+        damaged = random.choice(
+            ["", "[1]", '{"a": null}', '{"a": {"b": 1}}', text[: len(text) // 2], text.replace(":", ":[", 1)]
+        )
+        outcome = cli(
+            "bench",
+            "import",
+            task,
+            write_files(tmp_path / str(number), files | {name: damaged}),
+            "--out",
+            tmp_path / f"{number}.set",
+        )
+        assert outcome.status == 0 or (outcome.status, outcome.err.splitlines()[-1][:5]) == (2, "oag: ")
+
+
+def test_the_order_of_the_official_files_is_gone(made_set):
+    labels = [row["match"] for row in made_set("affiliation-alignment").rows("test")]
+    assert 0 < sum(labels[:15]) < 15
+    assert len({row["papers"].index(row["outliers"][0]) for row in made_set("ind").rows("train")}) > 3
+
+
+def test_a_split_keeps_the_files_whole_and_another_can_join_it(tmp_path):
+    files = official_files("snd")
+    halves = (files | {"train_author.json": dict(list(files["train_author.json"].items())[at::2])} for at in (0, 1))
+    imported(tmp_path, "snd", next(halves), "--split=valid")
+    exam = imported(tmp_path, "snd", next(halves), "--split=TEST")
+    assert (exam.card["rows"], exam.card["tables"]) == ({"valid": 6, "test": 6}, {"papers": 216})
+    outcome = cli("bench", "import", "snd", tmp_path / "files", "--out", exam.folder, "--split=train")
+    assert (outcome.status, "6 would be in two splits" in outcome.err) == (2, True)
+
+
+def test_the_seed_decides_the_division(tmp_path):
+    drawn = [
+        imported(tmp_path / f"{n}", "snd", official_files("snd"), f"--seed={n // 2}").ids("test") for n in range(3)
+    ]
+    assert drawn[0] == drawn[1] != drawn[2]
+
+
+@pytest.mark.parametrize("task", ["rnd", "ind"])
+def test_labelled_names_give_the_other_two_tasks(tmp_path, task):
+    exam = imported(tmp_path, task, official_files("snd"))
+    assert exam.card["labels"].startswith("derived")
+    assert not exam.ids("train", "name") & exam.ids("test", "name")
+    if task == "rnd":
+        asked, papers = exam.rows("train"), {one["paper_id"]: one for one in exam.table("papers")}
+        assert not {row["paper_id"] for row in asked} & {key for one in exam.table("profiles") for key in one["papers"]}
+        assert all(papers[row["paper_id"]]["authors"][row["position"]]["org"] for row in asked)
+
+
+def test_answer_lists_are_parsed_and_never_run(tmp_path):
+    files = official_files("qa")
+    files["soil-questions.tsv"] += f"Why?\t[open({str(tmp_path / 'ran')!r}, 'w')]\n"
+    exam = imported(tmp_path, "qa", files)
+    assert (exam.card["set_aside"], (tmp_path / "ran").exists()) == ({"bad records of soil-questions.tsv": 1}, False)
+
+
+def test_an_answer_is_found_by_its_tokens_in_any_title(tmp_path):
+    pool = lines(["id\ttext\ttitle", "1\tx\tOn Deep Nets.", "2\tdeep nets\tDeep netsuke", "3\t\tDeep  nets, again"])
+    exam = imported(tmp_path, "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "What?\t['deep NETS']\n"})
+    assert exam.rows("test")[0]["papers"] == ["ai/1", "ai/3"]
+
+
+def test_an_imported_forecast_holds_nothing_after_its_cut_off(made_set):
+    exam = made_set("paper-influence")
+    cutoffs = {key: row["cutoff"] for split in exam.splits for row in exam.rows(split) for key in row["papers"]}
+    assert [edge["year"] <= cutoffs[edge["cited_id"]] for edge in exam.table("citations")] == [True] * 50
+
+
+def test_an_early_award_shortens_the_window(tmp_path):
+    files = official_files("paper-influence")
+    winner = next(key for key, wins in files["venue_year_to_candidates_train.json"]["0_1990"].items() if wins)
+    exam = imported(
+        tmp_path,
+        "paper-influence",
+        files | {"tot_papers_train.json": [{"mag_id": winner, "award_year": 1996}]},
+        "--split=test",
+    )
+    assert {row["id"]: row["cutoff"] for row in exam.rows("test")}["0_1990"] == 1995
+
+
+def test_the_2022_authors_are_divided_as_officially(tmp_path):
+    papers = [{"_id": "p", "year": 2010, "authors": [{"_id": f"a{n}", "name": "A"} for n in range(10)]}]
+    papers += [{"_id": f"c{year}", "year": year, "references": ["p"]} for year in (2011, 2016, 2017)]
+    files = {"gs_citation_2022_result.json": lines({"id": f"a{n}", "Different": n} for n in range(10))}
+    exam = imported(tmp_path, "author-influence", files | {"dblp_papers_before_2017.json": papers})
+    (row,) = (row for split in exam.splits for row in exam.rows(split) if row["author_id"] == "a0")
+    assert exam.card["rows"] == {"train": 6, "valid": 2, "test": 2}
+    assert (row["citations"], row["recent"], row["h_index"], row["citations_by_year"][-6:]) == (
+        2,
+        1,
+        1,
+        [1, 0, 0, 0, 0, 1],
+    )
+
+
+def test_a_mention_has_its_context_and_a_book_is_never_a_source(tmp_path):
+    text = official.tei("T", ["Alpha beta gamma", "Alpha beta gamma"], 0).replace("analytic>", "monogr>", 2)
+    listed = [{"_id": "s", "title": "T", "refs_trace": [{"title": "alpha beta gama"}]}]
+    exam = imported(tmp_path, "source-tracing", {"paper-xml/s.xml": text, "paper_source_trace_train_ans.json": listed})
+    (row,) = exam.rows("test")
+    assert (row["sources"], row["references"][0]) == (
+        [1],
+        {"title": None, "contexts": ["inspired by laser [CITED] here."]},
+    )
+
+
+def test_the_count_in_a_library_is_not_an_item(tmp_path):
+    exam = imported(tmp_path, "paper-rec", {"users.dat": lines(["10 " + " ".join("abcdefghij"), "3 a b"])})
+    assert (exam.ids("items"), exam.card["set_aside"]) == (set("abcdefghij"), {"bad records of users.dat": 1})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["snt", "."], "did you mean snd?"),
+        (["snd", "gone"], "no such file or folder"),
+        (["snd", "."], "holds no files of snd, which are train_author.json"),
+        (["reviewer-rec", "."], "They are files of reviewer-expertise"),
+        (["reviewer-expertise", ".", "--set=draw=7"], "there is no draw 7"),
+        (["reviewer-expertise", ".", "--set=drew=1"], "has no option drew"),
+    ],
+)
+def test_mistakes_in_importing(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(write_files(tmp_path, official_files("reviewer-expertise")))
+    outcome = cli("bench", "import", *arguments, "--out", tmp_path / "set")
+    assert (outcome.status, outcome.err.count("\n"), (tmp_path / "set").exists()) == (2, 1, False)
+    assert message in outcome.err
+
+
+def test_a_split_without_answers_is_sat_but_not_scored(made_set, tmp_path):
+    exam, file = made_set("aqa"), tmp_path / "result.txt"
+    assert cli("bench", "run", exam.folder, "bm25", "--split=blind-valid", "--submission", file).status == 0
+    assert [line.split(",")[0] for line in file.read_text().splitlines()] == [f"p{n}" for n in range(50, 55)]
+    assert "has no answers" in cli("bench", "score", exam.folder, file, "--split=blind-valid").err
+
+
+def test_a_folder_of_other_files_is_left_alone(made_set, tmp_path):
+    source, own = (
+        write_files(tmp_path / "files", official_files("snd")),
+        write_files(tmp_path / "own", {"train.parquet": "x"}),
+    )
+    for out in (own, made_set("ind").folder):
+        before = contents(out)
+        assert (cli("bench", "import", "snd", source, "--out", out).status, contents(out)) == (2, before)
+
+
+def test_results_last_as_long_as_the_questions_do(tmp_path):
+    exam = imported(tmp_path, "snd", official_files("snd"))
+    assert cli("bench", "run", exam.folder, "floor").status == 0
+    for seed, count in ((0, 1), (1, 0)):
+        imported(tmp_path, "snd", tmp_path / "files", f"--seed={seed}")
+        assert len(list(exam.folder.glob("results/*"))) == count
+
+
+def test_one_file_brings_the_other_splits(made_set, tmp_path):
+    source = write_files(tmp_path / "files", official_files("paper-rec"))
+    assert contents(imported(tmp_path, "paper-rec", source / "test.txt").folder) == contents(
+        made_set("paper-rec").folder
+    )
+
+
+def test_training_rows_that_are_added_leave_the_test_as_it_was(tmp_path):
+    files = official_files("profiling")
+    imported(tmp_path, "profiling", write_files(tmp_path / "a", {"test.json": files["test.json"]}), "--split=test")
+    other = {"train.json": files["train.json"].replace("gender", "title")}
+    exam = imported(tmp_path, "profiling", write_files(tmp_path / "b", other), "--split=train")
+    assert metrics(submit(exam, tmp_path, right_submission(exam)))["micro_f1"] == 1
+
+
+def test_no_paper_is_in_two_simulated_profiles(tmp_path):
+    exam = imported(tmp_path, "ind", official_files("snd"), "--split=test")
+    held = [paper for row in exam.rows("test") for paper in row["papers"]]
+    assert len(held) == len(set(held))
+
+
+def test_a_quote_that_never_closes_and_half_an_emoji_are_text(tmp_path):
+    pool = lines(['1\t"Open quote\tDeep nets', f"2\t{'long ' * 30_000}\tOther"])
+    exam = imported(tmp_path / "a", "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "\"Why?\t['deep nets']\n"})
+    assert (exam.rows("test")[0]["papers"], exam.card["tables"]["papers"]) == (["ai/1"], 2)
+    pairs = {"venue_alignment_test_pairs.json": [{"venue1": "a\ud83d", "venue2": "b", "label": 1}]}
+    assert imported(tmp_path / "b", "venue-alignment", pairs).rows("test")[0]["left"] == "a?"
+
+
+def test_a_scholar_without_tags_shifts_nobody(tmp_path):
+    files = official_files("interests") | {"training.txt": "Scholar Aa\n\n\nScholar Ba\nLaser\n\nScholar Ca\n\n\n"}
+    exam = imported(tmp_path, "interests", files, "--split=train")
+    assert {row["name"]: row["tags"] for row in exam.rows("train")} == {
+        "Scholar Aa": [],
+        "Scholar Ba": ["laser"],
+        "Scholar Ca": [],
+    }
+
+
+def test_scoring_needs_none_of_the_extras(made_set, tmp_path):
+    exam, absent = made_set("rnd"), ["pyspark", "scipy", "pandas", "sklearn", "torch", "jinja2"]
+    (tmp_path / "given").write_text(right_submission(exam))
+    for name in absent:
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    script = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from oag.cli import main; sys.exit(main())"
+    assert (
+        subprocess.run([sys.executable, "-c", script, "bench", "score", exam.folder, tmp_path / "given"]).returncode
+        == 0
+    )
+
+
+def test_a_taxonomy_with_only_a_test_list_leaks_no_answer(tmp_path):
+    files = official_files("taxonomy") | {"own.terms.test": lines(f"{branch}.0" for branch in range(1, 9))}
+    exam = imported(tmp_path, "taxonomy", files)
+    held = {row["concept_id"] for split in ("valid", "test") for row in exam.rows(split)}
+    assert len(held) > len(exam.rows("test")) == 8
+    assert not held & {child for row in exam.rows("train") for child in row["children"]}
+
+
+def test_citations_may_be_one_to_a_line(tmp_path):
+    exam = imported(tmp_path, "paper-topics", official_files("paper-topics") | {"adjedges.txt": "1 2\n1 3\n"})
+    assert sorted(edge["cited_id"] for edge in exam.table("citations")) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("task", "files", "message"),
+    [
+        ("taxonomy", {"own.terms.test": "nowhere"}, "is not an id in"),
+        ("paper-topics", {"labels.txt": "1 a\n1 b\n"}, "given twice, and differs"),
+        ("paper-topics", {"train_labels.txt": "1 a\n2 b\n", "test_labels.txt": "1 a\n"}, "in two splits"),
+    ],
+)
+def test_splits_that_contradict_are_refused(tmp_path, task, files, message):
+    folder = write_files(tmp_path / "files", official_files(task) | files)
+    assert message in cli("bench", "import", task, folder, "--out", tmp_path / "set").err

@@ -1,0 +1,130 @@
+"""A made-up snapshot with the records that it came from, written without the linker, and a user's own labels for it.
+
+The snapshot's people and venues are wrong on purpose: everybody is one author, and every venue is one venue. A set
+that took its truth from them would show it.
+"""
+
+from random import Random
+
+from etl.records import RECORDS
+from graph.lake import Lake
+from graph.schema import TABLES
+from tests.benchmarks.official import WORDS, lines, tei, words, write_files
+from tests.frames import write_rows
+from tests.small_world import write_lake
+
+PAPERS, VENUES, PLACES, NAMES = 600, 20, 30, 20
+LAST_YEAR, CUTOFF = 2019, 2014
+PREPRINT, ECHO = PAPERS + 1, PAPERS + 2
+"""A version of paper 1, and a held-out reprint of it."""
+
+
+def split_of(paper):
+    return {0: "holdout", 1: "valid"}.get(paper // VENUES % 7 - 1, "train") if paper != ECHO else "holdout"
+
+
+def year_of(paper):
+    return LAST_YEAR - 9 + (paper - 1) * 10 // PAPERS if paper <= PAPERS else LAST_YEAR - 9
+
+
+def person(number):
+    """Two bear each name."""
+    name = f"Ada {chr(65 + number % NAMES)}quist"
+    return name, f"{name} {number // NAMES + 1:04d}"
+
+
+def _records(paper, title, people):
+    venue, common = (
+        paper % 4 if paper % 3 else paper % VENUES,
+        {"title": title, "year": year_of(paper), "doi": f"10.9999/{paper}"},
+    )
+    by_dblp = [
+        {"position": at, "name": person(one)[0], "source_id": person(one)[1]} for at, one in enumerate(people, 1)
+    ]
+    yield common | {
+        "source": "dblp",
+        "authors": by_dblp,
+        "venue": {"source_id": f"j/{venue}", "name": f"J. Subj{venue}."},
+    }
+
+    def by_mag(position, one):
+        place = {
+            "printed": f"Room {paper % 3}, Place{one % PLACES} Inst.",
+            "source_id": f"{one % PLACES}",
+            "name": f"Institute of Place{one % PLACES}",
+        }
+        is_lumped = one >= NAMES and one % 2 == 0 and paper % 5 == 0
+        return {
+            "position": position,
+            "name": "A." + person(one)[0][3:],
+            "source_id": str(one - NAMES * is_lumped),
+            "affiliations": [place],
+        }
+
+    yield common | {
+        "source": "mag",
+        "authors": [by_mag(*one) for one in enumerate(people, 1)],
+        "venue": {"name": f"Journal of Subject{venue}"},
+    }
+
+
+def write_world(folder):
+    """Returns the snapshot, the folder of its records, and the settings that name the user's files."""
+    random, rows, records = Random(0), {name: [] for name in TABLES}, []
+    rows["venues"], rows["authors"] = [{"venue_id": 9000, "name": "Any"}], [{"author_id": 9001, "name": "Anybody"}]
+    for field in range(60):
+        rows["fields"].append({"field_id": 5000 + field, "name": f"field {field}"})
+        rows["field_parents"] += [{"field_id": 5000 + field, "parent_id": 5000 + (field - 1) // 4}] * (field > 0)
+    titles = {paper: f"{words(random, paper % 3)} {paper}" for paper in range(1, PAPERS + 1)}
+    for paper, title in (titles | dict.fromkeys((PREPRINT, ECHO), titles[1])).items():
+        own = {
+            "family_id": 1 if paper == PREPRINT else paper,
+            "split": split_of(1 if paper == PREPRINT else paper),
+            "title": title,
+            "year": year_of(paper),
+        }
+        more = {
+            "doi": f"10.9999/{paper}",
+            "venue_id": 9000,
+            "keywords": random.sample(WORDS[0][:5], 3),
+            "n_citations": paper,
+        }
+        rows["papers"].append({"paper_id": paper, "kind": "preprint" if paper == PREPRINT else "article"} | own | more)
+        rows["citations"] += [
+            {"citing_id": paper, "cited_id": one}
+            for one in {random.randrange(1, paper) for _ in range(4 * (1 < paper <= PAPERS))}
+        ]
+        rows["authorships"].append({"paper_id": paper, "position": 1, "author_id": 9001})
+        people = [one + NAMES * random.randrange(2) for one in random.sample(range(NAMES), 2)]
+        for record in _records(paper, title, people):
+            records.append(record | {"record": len(records), "source_id": str(paper)})
+            rows["paper_sources"].append({"source": record["source"], "source_id": str(paper), "paper_id": paper})
+    write_rows(folder / "records", RECORDS, records)
+    return (
+        Lake.at(write_lake(folder / "lake", rows)).published(),
+        folder / "records",
+        _users_files(folder, titles, random),
+    )
+
+
+def _users_files(folder, titles, random):
+    def link(paper):
+        return random.choice([f"https://doi.org/10.9999/{paper}", f"MAG:{paper}", f"{paper}", titles[paper].upper()])
+
+    some = range(2, PAPERS, 4)
+    clicks = [f"u{user};{link(10 * user + day)};{day + 8}/01/2020" for user in range(1, 9) for day in range(10)]
+    files = {
+        "clicks": lines(["Clicks of January", "User ID;URL;Date", *clicks, "u1;10.9999/none;13/01/2020", "u1;1;never"]),
+        "reviews": lines({"reviewer": f"r{(paper + n) % 9}", "paper": link(paper)} for paper in some for n in (0, 1)),
+        "questions": lines(
+            [
+                "question,paper,topic",
+                *(f"Why {p}?,{link(one)},t{p % 3}" for p in some for one in (p, p + 20) if one < PAPERS),
+            ]
+        ),
+        "sources": lines(["paper\tsource", *(f"{link(paper)}\t10.9999/{paper - 1}" for paper in some)]),
+        "awards": lines(["DOI,Award year", *(f"10.9999/{paper},{year_of(paper) + 4}" for paper in range(7, 400, 13))]),
+    }
+    texts = {f"tei/file{p}.tei.xml": tei(titles[p], ["Something else", titles[p - 1], "A third"], 1) for p in some[1:]}
+    write_files(folder, files | texts)
+    return {name: str(folder / name) for name in (*files, "tei")}
