@@ -1,0 +1,79 @@
+"""Import the public exams, and run on each the methods that have no result yet. `oag bench report OUT` shows them."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from baselines.catalogue import METHODS
+from baselines.sitting import result_file
+from benchmarks.sets import Set
+from tests.benchmarks.official import write_files
+from tools.datasets import is_fitted_name, namesakes
+
+CHEAP_PAIRS = "floor svm linker encoder lstm"
+BY_CLICKS = "floor gf-cf ridge"
+EXAMS = {
+    "venue": ("venue-alignment", "entity-alignment/oag-venue", None),
+    "affiliation": ("affiliation-alignment", "entity-alignment/oag-affiliation", None),
+    "vis-authors": ("author-alignment", "entity-alignment/vis-authors", CHEAP_PAIRS),
+    "dblp-acm": ("paper-alignment", "entity-alignment/dblp-acm-papers", "floor svm"),
+    "snd": ("snd", "name-disambiguation/arnetminer-109", None),
+    "rnd": ("rnd", "name-disambiguation/arnetminer-109", None),
+    "ind": ("ind", "name-disambiguation/arnetminer-109", None),
+    "scholar-xl": ("profiling", "scholar-profiling/scholar-xl", None),
+    "interests": ("interests", "entity-tagging/vis-scholar-interests", None),
+    "citeseer": ("paper-topics", "entity-tagging/citeseer-m10", None),
+    "mag-cs": ("taxonomy", "taxonomy/mag-cs", None),
+    "mag-psy": ("taxonomy-positions", "taxonomy/mag-psy", None),
+    "aminer": ("paper-rec", "paper-recommendation/aminer", f"{BY_CLICKS} lightgcn ngcf mult-vae"),
+    "citeulike": ("paper-rec", "paper-recommendation/citeulike-a", BY_CLICKS),
+    "reviewers": ("reviewer-expertise", "reviewer-recommendation/gold-standard", None),
+    "scifact": ("qa", "academic-qa/scifact", "floor bm25 encoder late-interaction hybrid hybrid,remembers=false"),
+    "pst": ("source-tracing", "source-tracing/pst", "floor rules forest graph"),
+    "pst-contexts": (
+        "source-tracing", "source-tracing/pst/train_contexts_sample.jsonl.gz", "floor rules forest context"
+    ),
+    "awards": ("paper-influence", "influence/ieee-vis", None),
+    "citations": ("author-influence", "influence/scholar-citations", None),
+}  # fmt: skip
+"""The task, its files under the data's `bench`, and the methods where they are not all of the task's."""
+
+
+def oag(*arguments):
+    print("oag", *arguments, flush=True)
+    return subprocess.run([sys.executable, "-m", "oag.cli", *map(str, arguments)], check=False).returncode
+
+
+def import_unfitted_names(data, out):
+    """The linker was fitted on some names of arnetminer-109. Those are for validation, and the others the test."""
+    papers, people = namesakes(data, "arnetminer-109")
+    for split, is_fitted in (("valid", True), ("test", False)):
+        own = {name: one for name, one in people.items() if is_fitted_name(name) == is_fitted}
+        with tempfile.TemporaryDirectory() as folder:
+            files = write_files(Path(folder), {"train_author.json": own, "train_pub.json": papers})
+            oag("bench", "import", "snd", files, "--out", out, f"--split={split}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of test data")
+    parser.add_argument("out", type=Path, help="where the sets and their results are kept")
+    parser.add_argument("exams", nargs="*", metavar="EXAM", help=f"by default all: {', '.join(EXAMS)}")
+    args, failures = parser.parse_args(), 0
+    for name in args.exams or EXAMS:
+        task, files, methods = EXAMS[name]
+        if not (folder := args.out / name).exists() and name == "snd":
+            import_unfitted_names(args.data, folder)
+        elif not folder.exists():
+            oag("bench", "import", task, args.data / "bench" / files, "--out", folder)
+        exam = Set(folder)
+        for method, *options in (one.split(",") for one in (methods.split() if methods else METHODS[task])):
+            if not result_file(exam, method, dict(one.split("=") for one in options), exam.chosen(None), 0).exists():
+                failures += bool(oag("bench", "run", folder, method, *(f"--set={one}" for one in options)))
+    sys.exit(failures)
+
+
+if __name__ == "__main__":
+    main()
