@@ -1,1 +1,1 @@
-"""The graph and what is cut from it: schema, lake, DuckDB snapshot, shards and benchmarks."""
+"""The graph and what is cut from it: schema, lake, DuckDB snapshot and shards."""

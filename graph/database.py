@@ -1,17 +1,16 @@
-"""A snapshot in DuckDB: writing `oag.duckdb`, and opening it."""
+"""DuckDB over a snapshot's Parquet files."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from uuid import uuid4
 
 import duckdb
 
-from graph.errors import InputError
-from graph.lake import Snapshot
+from graph.lake import Json, Snapshot
 from graph.locations import Location, Remote
+from graph.measures import MEASURES
 from graph.schema import TABLES
-from graph.transfers import on_disk, staged
+from graph.transfers import on_disk
 
-OLDEST_READER = "v1.0.0"
 OFFLINE = "SET autoinstall_known_extensions = false"
 
 
@@ -44,20 +43,9 @@ def connect(
 
 
 def add_views(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:
-    for name in TABLES:
+    for name in TABLES | MEASURES:
         if snapshot.table(name).is_dir():
             connection.execute(f"CREATE {kind} {name} AS FROM {parquet(snapshot.table(name))}")
-
-
-def _add_comments(connection: duckdb.DuckDBPyConnection, kind: str) -> None:
-    """On what is there, since an older snapshot may lack a table or a column."""
-    there = set(connection.execute("SELECT table_name, column_name FROM duckdb_columns()").fetchall())
-    for table in TABLES.values():
-        columns = [column for column in table.columns if (table.name, column.name) in there]
-        if columns:
-            connection.execute(f"COMMENT ON {kind} {table.name} IS {literal(table.description)}")
-        for column in columns:
-            connection.execute(f'COMMENT ON COLUMN {table.name}."{column.name}" IS {literal(column.description)}')
 
 
 def over_parquet(snapshot: Snapshot, scratch: Location | None = None) -> duckdb.DuckDBPyConnection:
@@ -67,31 +55,7 @@ def over_parquet(snapshot: Snapshot, scratch: Location | None = None) -> duckdb.
     return connection
 
 
-def write_database(snapshot: Snapshot, copy: bool) -> None:
-    kind = "TABLE" if copy else "VIEW"
-    with staged(snapshot.path) as folder:
-        draft = (folder / snapshot.database.name).with_suffix(".draft")
-        for leftover in (draft, draft.with_suffix(".draft.wal")):
-            leftover.unlink(missing_ok=True)
-        with connect(snapshot.path) as connection:
-            options = f"TYPE duckdb, STORAGE_VERSION '{OLDEST_READER}'"
-            connection.execute(f"ATTACH {literal(draft)} AS oag ({options}); USE oag")
-            add_views(connection, snapshot, kind)
-            _add_comments(connection, kind)
-        draft.replace(folder / snapshot.database.name)
-
-
-def open_database(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
-    """Read-only, so that any number of readers can share it. In a store, a query fetches only the Parquet it needs."""
-    try:
-        if isinstance(snapshot.database, Remote):
-            connection = over_parquet(snapshot, snapshot.path / uuid4().hex)
-            _add_comments(connection, "VIEW")
-            return connection
-        connection = duckdb.connect(snapshot.database, read_only=True)
-    except duckdb.Error as error:
-        raise InputError(f"{snapshot.database} cannot be opened: {str(error).splitlines()[0]}") from None
-    connection.execute(OFFLINE)
-    if (snapshot.manifest or {}).get("database") == "views":
-        add_views(connection, snapshot, "TEMP VIEW")  # The stored views name the place where the lake then was.
-    return connection
+def records(cursor: duckdb.DuckDBPyConnection) -> Iterator[Json]:
+    names = [column[0] for column in cursor.description or ()]
+    while rows := cursor.fetchmany(1024):
+        yield from (dict(zip(names, row, strict=True)) for row in rows)

@@ -20,7 +20,7 @@ def model_folder(place: Location) -> Location:
 def finished_models(lake: Lake) -> list[Json]:
     """Their manifests, the oldest first."""
     files = sorted(matching(lake.root / "models", f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime_ns)
-    return [manifest for file in files if (manifest := read_manifest(file))]
+    return [manifest for file in files if "shards" in (manifest := read_manifest(file) or {})]
 
 
 def trained_on(model: Json) -> str:

@@ -1,22 +1,32 @@
 """The publish stage: the database, the manifest that makes a snapshot immutable, and last the pointer."""
 
-from graph.database import write_database
+from importlib.metadata import version
+
 from graph.errors import OagError
+from graph.furniture.file import write_database
 from graph.inventory import write_inventory
 from graph.lake import MANIFEST, Json, Lake, Snapshot, now, write_manifest
+from graph.locations import Location
 from graph.settings import PublishSettings
 
 
-def publish(lake: Lake, snapshot: Snapshot, parent: str | None, content: Json, settings: PublishSettings) -> Json:
+def publish(
+    lake: Lake,
+    snapshot: Snapshot,
+    parent: str | None,
+    content: Json,
+    settings: PublishSettings,
+    scratch: Location | None = None,
+) -> Json:
     _check_turn(lake, snapshot, parent)
     if snapshot.manifest is None:
-        size = sum(file.stat().st_size for file in snapshot.table_files)
-        copy = size < settings.copy_below_mb * 2**20
-        write_database(snapshot, copy)
+        copy = snapshot.table_bytes < settings.copy_below_mb * 2**20
+        manifest = {"snapshot": snapshot.name, "parent": parent, "database": "tables" if copy else "views"}
+        manifest |= {"published": now(), "oag_version": version("oag")} | content
+        write_database(snapshot, manifest, scratch)
         write_inventory(snapshot.path)
-        described = {"snapshot": snapshot.name, "parent": parent, "database": "tables" if copy else "views"}
         _check_turn(lake, snapshot, parent)
-        write_manifest(snapshot.path / MANIFEST, described | {"published": now()} | content)
+        write_manifest(snapshot.path / MANIFEST, manifest)
     lake.point_to(snapshot.name)
     return {"database": str(snapshot.database)}
 

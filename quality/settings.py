@@ -8,7 +8,7 @@ class CheckSettings:
     max_loss: float = 0.1
     """The share of the parent snapshot's records, papers or citations that may be gone. 1 accepts any loss."""
     min_fill: float = 1.0
-    """Scales every declared fill rate. 0 accepts dumps that have, say, no years at all."""
+    """Scales the least fill rates (title 90%, year 50%). 0 accepts dumps that have, say, no years at all."""
     max_fill_fall: float = 0.1
     """The share of a column's values that may be gone."""
     max_link_fall: float = 0.1

@@ -9,7 +9,6 @@ from graph.changes import source_changes, table_changes
 from graph.errors import GateRefusal, one_line
 from graph.lake import Json, Snapshot
 from graph.locations import Location
-from graph.schema import TABLES
 from graph.transfers import on_disk
 from quality.gates import Month, gates
 from quality.profile import bereft, profile
@@ -17,7 +16,7 @@ from quality.report import write_report
 from quality.review import review_lists
 from quality.samples import gate_samples
 from quality.settings import CheckSettings
-from quality.suites import accounted_for, bounded, declared
+from quality.suites import GATED, accounted_for, bounded, declared
 from quality.validation import validate
 
 FAILURES_SHOWN = 5
@@ -55,7 +54,7 @@ def check(
 
 
 def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location], scratch: Location) -> Json:
-    if absent := [name for name in TABLES if not any(snapshot.table(name).glob("*.parquet"))]:
+    if absent := [name for name in GATED if not any(snapshot.table(name).glob("*.parquet"))]:
         raise duckdb.CatalogException(f"the table {absent[0]} has no files")
     changes = parent and {
         "tables": table_changes(parent, snapshot, scratch),
@@ -69,7 +68,7 @@ def _judge(
     snapshot: Snapshot, parent: Snapshot | None, built: Json, measured: Json, settings: CheckSettings, scratch: Location
 ) -> list[Json]:
     ingested = sum(source["records"] for source in built["ingest"]["sources"].values())
-    checks = [one for table in TABLES.values() for one in declared(table, settings)]
+    checks = [one for table in GATED.values() for one in declared(table, settings)]
     checks.append(accounted_for(ingested - built["merge"]["removed_records"]))
     if not parent or not (before := parent.manifest):
         return validate(snapshot, checks, on_disk(scratch))

@@ -7,11 +7,13 @@ import great_expectations.expectations as gxe
 import pyarrow as pa
 
 from graph.database import literal
+from graph.measures import MEASURES as MEASURE_TABLES
 from graph.schema import TABLES
 from graph.tables import Column, Table
 from quality.gates import Gate
 from quality.settings import CheckSettings
 
+GATED = TABLES | MEASURE_TABLES
 MEASURES = "measures"
 """A table of one row, with a column for each gate between snapshots."""
 
@@ -65,7 +67,7 @@ def _of_column(table: str, column: Column, settings: CheckSettings) -> Iterator[
     if column.pattern:
         yield _no_rows(table, f"{name} is well formed", f"NOT regexp_matches({name}, {literal(column.pattern)})")
     if column.references:
-        known = f"(SELECT {TABLES[column.references].key[0]} FROM {column.references})"
+        known = f"(SELECT {GATED[column.references].key[0]} FROM {column.references})"
         claim = f"{name} is in {column.references}"
         if pa.types.is_list(column.type):
             yield _no_rows(table, claim, f"one NOT IN {known}", f", unnest({name}) AS listed(one)")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from etl.explain.evidence import Evidence, Subject
 from etl.link.clusters import JOINED
 from etl.link.linker import CERTAIN, FORCED
+from graph.schema import TABLE_OF
 
 SHOWN = 20
 WIDTH = 100
-TABLES = {"paper": "papers", "author": "authors", "venue": "venues", "affiliation": "affiliations", "field": "fields"}
 ITEMS = {"paper": "Records", "author": "Bylines", "venue": "Names", "affiliation": "Names"}
 
 
@@ -19,7 +19,7 @@ def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
         for row in evidence.rows("FROM papers WHERE family_id = ? ORDER BY paper_id", subject.id):
             yield f"  paper {row['paper_id']}  {row['kind'] or ''} {row['year'] or ''}  {row['title']}"
         return
-    (values,) = evidence.rows(f"FROM {TABLES[kind]} WHERE {kind}_id = ?", subject.id)
+    (values,) = evidence.rows(f"FROM {TABLE_OF[kind]} WHERE {kind}_id = ?", subject.id)
     origins = _origins(evidence, subject, values)
     for column, value in list(values.items())[1:]:
         if value is not None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etl.link.affiliations.items import read_string
 from etl.link.text import fold
-from graph.database import over_parquet, parquet
+from graph.database import over_parquet, parquet, records
 from graph.errors import InputError
 from graph.lake import Snapshot
 
@@ -48,9 +48,7 @@ class Evidence:
             """)
 
     def rows(self, query: str, *parameters: object) -> list[dict[str, Any]]:
-        cursor = self.db.execute(query, parameters)
-        names = [column[0] for column in cursor.description or ()]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        return list(records(self.db.execute(query, parameters)))
 
     def items(self, kind: str, condition: str, *parameters: object) -> pa.Table:
         query = f"FROM {kind}_items WHERE {condition} ORDER BY id LIMIT {ITEMS_READ}"

@@ -6,7 +6,9 @@ import pytest
 
 import oag
 from graph.errors import OagError
+from graph.furniture.indexes import INDEXES
 from graph.lake import Lake
+from graph.measures import MEASURES
 from graph.publish import publish
 from graph.schema import TABLES
 from graph.settings import PublishSettings
@@ -16,7 +18,10 @@ from tests.lakes import cli, query
 def test_the_file_stands_alone_in_the_oldest_format(scheduled, tmp_path):
     shutil.copy(Lake.at(scheduled.lake).published().database, tmp_path / "carried.duckdb")
     with duckdb.connect(tmp_path / "carried.duckdb", read_only=True) as db:
-        assert {name for (name,) in db.execute("SELECT table_name FROM duckdb_tables()").fetchall()} == set(TABLES)
+        stored = {name for (name,) in db.execute("SELECT table_name FROM duckdb_tables()").fetchall()}
+        assert stored == {*TABLES, *MEASURES, *INDEXES, "about", "guide"}
+        sources = db.execute("SELECT source, licence[:3], records > 0, len(files) > 0 FROM about").fetchall()
+        assert sources == [("aminer", "ODC", True, True), ("dblp", "CC0", True, True), ("mag", "ODC", True, True)]
         (tags,) = db.execute("SELECT tags FROM duckdb_databases() WHERE database_name = 'carried'").fetchone()
     assert tags["storage_version"].startswith("v1.0.0")
 
@@ -31,10 +36,11 @@ def test_views_work_from_any_folder_and_after_the_lake_has_moved(scheduled, tmp_
     snapshot, count = copied(scheduled, tmp_path / "it's", "big"), "SELECT count(*) FROM papers"
     publish(Lake.at(tmp_path / "it's"), snapshot, None, {}, PublishSettings(copy_below_mb=0))
     with duckdb.connect(snapshot.database, read_only=True) as db:
-        assert db.execute("FROM duckdb_tables()").fetchall() == []
+        assert db.execute("FROM duckdb_tables() WHERE table_name = 'papers'").fetchall() == []
         assert db.execute(count).fetchall() == query(scheduled.lake, count)
     (tmp_path / "it's").rename(tmp_path / "moved")
-    assert query(tmp_path / "moved", count) == query(scheduled.lake, count)
+    for text in (count, "FROM paper_details ORDER BY ALL", "FROM author_ego((SELECT min(author_id) FROM authors), 1)"):
+        assert query(tmp_path / "moved", text) == query(scheduled.lake, text)
 
 
 def test_publishing_passes_a_reader_but_not_another_writer(scheduled, tmp_path):

@@ -8,6 +8,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tests.lakes import source_flags
+from tests.perf.lookups import lookups
 from tests.perf.meter import metered
 
 STAGES = ("ingest", "link", "merge", "check", "publish", "shards")
@@ -97,6 +98,7 @@ def measure(title, dumps, folder):
         sizes = " | ".join(f"{one[name] / GIB:.2f}" for name in ("shuffle", "memory", "disk"))
         print(f"| {stage} | {one['seconds']:.0f} | {records / one['seconds']:,.0f} | {sizes} |")
     print(f"\nShare of the gates: {stages['check']['seconds'] / whole['seconds']:.1%}")
+    print(f"Queries, the median and the slowest: {alone(lookups, lake)}")
     ours, peer = alone(our_papers, lake, dumps, folder / "papers"), alone(splinks_papers, lake, dumps)
     for name, (one, score) in (("oag", ours), ("Splink", peer)):
         print(f"Papers alone, {name}: {one['seconds']:.0f} s, {one['memory'] / GIB:.2f} GiB, F1 {score}")

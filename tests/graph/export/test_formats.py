@@ -9,7 +9,7 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from etl.sources.aminer_json import paper
+from etl.sources.aminer_json import paper_of, record_of
 from graph.export import oag_lines
 from graph.schema import PAPERS, TABLES
 from graph.spreadsheets import as_text, as_text_sql
@@ -89,7 +89,7 @@ def test_oag_lines_are_python_literals_too(oag):
 
 def test_oag_papers_parse_back(small, oag, tmp_path):
     tables = parquet_tables(exported(small, tmp_path))
-    records = list(map(paper, (oag / "oag_papers_0.txt").read_text(encoding="utf-8").splitlines()))
+    records = [paper_of(record_of(line)) for line in (oag / "oag_papers_0.txt").read_text("utf-8").splitlines()]
     same = sorted(
         {*PAPERS.names}
         - {"paper_id", "family_id", "split", "venue_id", "date", "pmid", "arxiv_id", "retracted", "kind"}

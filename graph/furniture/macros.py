@@ -1,0 +1,120 @@
+"""Finding things.
+
+An argument may be the caller's column, which a column of ours would hide. So it is read in a query with no FROM, and
+that comes first wherever it is joined.
+"""
+
+from graph.furniture.indexes import IS_TELLING, spelt_out, words
+from graph.furniture.queries import Macro
+
+_TEXT = "trim(identifier::VARCHAR)"
+_NUMBER = f"try_cast(regexp_extract({_TEXT}, '^[0-9]+$') AS BIGINT)"
+_SCHEME = f"lower(regexp_extract({_TEXT}, '^([A-Za-z]+):', 1))"
+_OWN = f"regexp_replace({_TEXT}, '^[A-Za-z]+: *', '')"
+_DOI = f"rtrim(regexp_extract(replace(lower({_TEXT}), '%2f', '/'), '(^|[/: ])(10\\.[0-9.]+/\\S+)', 2), '.,;')"
+_ARXIV = f"regexp_replace(lower({_OWN}), '^.*arxiv\\.org/(abs|pdf)/|v[0-9]+$|(v[0-9]+)?\\.pdf$', '', 'g')"
+_CARD = "p.paper_id, p.title, p.year, p.doi, p.n_citations"
+
+
+def _ego(key: str, neighbours: str) -> str:
+    """Breadth first. `neighbours` gives `other` for each node in the step before."""
+    return f"""
+        WITH RECURSIVE near(node, distance, furthest) AS (
+            SELECT resolve_id(centre), 0, hops
+            UNION SELECT other, distance + 1, furthest FROM near {neighbours} WHERE distance < furthest
+        ) SELECT node AS {key}, min(distance) AS distance FROM near GROUP BY 1"""
+
+
+_BY_CITATION = """JOIN (
+    SELECT citing_id AS own, cited_id AS other FROM citations UNION ALL SELECT cited_id, citing_id FROM citations
+) ON own = node"""
+_BY_BYLINE = """JOIN authorships s ON s.author_id = node
+    JOIN (SELECT paper_id, author_id AS other FROM authorships) o ON o.paper_id = s.paper_id"""
+
+MACROS = {
+    "words_of": Macro(
+        "written",
+        "The words of a text, in lower case and without accents.",
+        "SELECT words_of('Gödel, Escher, Bach')",
+        words("written::VARCHAR"),
+    ),
+    "resolve_id": Macro(
+        "any_id",
+        "The id that replaces an old one, or null if that is gone. Any other id is returned as it is.",
+        "SELECT resolve_id(42)",
+        """CASE WHEN any_id::BIGINT IN (SELECT old_id FROM redirects) THEN (
+            SELECT live_id FROM (SELECT old_id AS retired_id, new_id AS live_id FROM redirects)
+            WHERE retired_id = any_id::BIGINT
+        ) ELSE any_id::BIGINT END""",
+    ),
+    "find_paper": Macro(
+        "identifier",
+        "The paper with an id of ours, old or live, a DOI, pmid:N, arxiv:N, or a source's id, with or without "
+        "`source:`. A bare number may mean several: found_by says which, and ours comes first.",
+        "FROM find_paper('https://doi.org/10.1109/TVCG.2011.185')",
+        f"""TABLE WITH given AS (
+            SELECT coalesce(nullif({_DOI}, ''), {_ARXIV}) AS _key, {_SCHEME} AS _scheme, {_OWN} AS _own
+        ), found AS (
+            SELECT resolve_id({_NUMBER}), 'paper_id'
+            UNION ALL SELECT paper_id, scheme FROM given JOIN paper_keys ON key = _key
+                WHERE scheme = 'doi' OR _scheme IN ('', 'http', 'https', scheme)
+            UNION ALL SELECT paper_id, source FROM given JOIN paper_sources ON source_id = _own
+                WHERE _scheme IN ('', source)
+        )
+        SELECT {_CARD}, found_by FROM found f(paper_id, found_by) JOIN papers p ON p.paper_id = f.paper_id
+        QUALIFY row_number() OVER (
+            PARTITION BY p.paper_id ORDER BY found_by != 'paper_id', found_by != 'doi', found_by
+        ) = 1
+        ORDER BY found_by != 'paper_id', p.paper_id""",
+    ),
+    "search_papers": Macro(
+        "wanted",
+        "The papers whose titles have all these words, in any order, case or accents. A title with no other word "
+        "comes first, and then the most cited.",
+        "FROM search_papers('data driven documents') LIMIT 10",
+        f"""TABLE WITH given AS (SELECT words_of(wanted) AS _words), asked AS (
+            SELECT word, count(*) OVER () AS needed FROM (SELECT DISTINCT unnest(_words) AS word FROM given)
+            WHERE {IS_TELLING}
+        ), found AS (
+            SELECT paper_id FROM asked JOIN title_words USING (word) GROUP BY paper_id, needed HAVING count(*) = needed
+        )
+        SELECT {_CARD} FROM given, found JOIN papers p ON p.paper_id = found.paper_id
+        ORDER BY list_has_all(_words, words_of(p.title)) DESC, p.n_citations DESC, p.paper_id""",
+    ),
+    "find_author": Macro(
+        "wanted",
+        "The people with these words in their name, in any order, case or accents. A single letter is an initial. "
+        "The very name comes first, and then the most papers.",
+        "FROM find_author('Shneiderman, B.')",
+        f"""TABLE WITH given AS (
+            SELECT words_of(wanted) AS _words, words_of({spelt_out("wanted")}) AS _spelt
+        ), whole AS (
+            SELECT *, count(*) OVER (PARTITION BY way) AS needed FROM (
+                SELECT 1 AS way, unnest(_words) AS word FROM given UNION SELECT 2, unnest(_spelt) FROM given
+            ) WHERE strlen(word) > 1
+        ), found AS (
+            SELECT DISTINCT author_id FROM whole JOIN name_words USING (word)
+            GROUP BY author_id, way, needed HAVING count(*) = needed
+        )
+        SELECT a.* FROM given, found JOIN authors a ON a.author_id = found.author_id
+        WHERE list_has_all(
+            [word[1] FOR word IN words_of(a.name) IF strlen(word) = 1 OR NOT list_contains(_words, word)],
+            [word FOR word IN _words IF strlen(word) = 1]
+        )
+        ORDER BY list_sort(_words) = list_sort(words_of(a.name)) DESC, a.n_papers DESC, a.author_id""",
+    ),
+    "paper_ego": Macro(
+        "centre, hops",
+        "The papers within so many citations of a paper, in either direction, each with its distance.",
+        "FROM paper_ego(42, 2)",
+        f"""TABLE SELECT {_CARD}, distance FROM ({_ego("paper_id", _BY_CITATION)}) e
+        JOIN papers p ON e.paper_id = p.paper_id ORDER BY distance, p.paper_id""",
+    ),
+    "author_ego": Macro(
+        "centre, hops",
+        "The people within so many shared bylines of a person, each with their distance.",
+        "FROM author_ego(4242, 2)",
+        f"""TABLE SELECT a.author_id, a.name, a.n_papers, distance FROM ({_ego("author_id", _BY_BYLINE)}) e
+        JOIN authors a ON e.author_id = a.author_id ORDER BY distance, a.author_id""",
+    ),
+}

@@ -1,0 +1,60 @@
+"""The measures against plain Python."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from etl.merge.pagerank import pagerank
+from tests.lakes import query
+from tests.library import tables
+
+ROWS = tables()
+FAMILY = {one["paper_id"]: one["family_id"] for one in ROWS["papers"]}
+STANDING = {
+    one["family_id"]: one
+    for one in sorted(ROWS["papers"], key=lambda one: (one["kind"] == "preprint", one["paper_id"]), reverse=True)
+}
+EDGES = {(a, b) for one in ROWS["citations"] if (a := FAMILY[one["citing_id"]]) != (b := FAMILY[one["cited_id"]])}
+CITED = Counter(cited for _, cited in EDGES)
+
+
+def plain_pagerank(nodes, edges):
+    links = np.array([[(citing, cited) in edges for citing in nodes] for cited in nodes], float)
+    links[:, links.sum(0) == 0] = 1
+    ranks = np.ones(len(nodes))
+    for _ in range(300):
+        ranks = 0.15 + 0.85 * (links / links.sum(0)) @ ranks
+    return dict(zip(nodes, ranks, strict=True))
+
+
+def test_families(library):
+    assert len(STANDING) < len(FAMILY) and len(EDGES) < len(ROWS["citations"])
+    expected = {(key, one["paper_id"], one["year"], CITED[key]) for key, one in STANDING.items()}
+    assert set(query(library, "SELECT * EXCLUDE (pagerank) FROM families")) == expected
+    ranks = dict(query(library, "SELECT family_id, pagerank FROM families"))
+    assert ranks == pytest.approx(plain_pagerank(list(STANDING), EDGES), rel=1e-3)
+
+
+def test_citations_by_year(library):
+    expected = Counter((cited, year) for citing, cited in EDGES if (year := STANDING[citing]["year"]))
+    assert {(family, year): n for family, year, n in query(library, "FROM citations_by_year")} == expected
+
+
+def test_authors(library):
+    works, expected = defaultdict(set), set()
+    for one in ROWS["authorships"]:
+        works[one["author_id"]].add(FAMILY[one["paper_id"]])
+    for author, own in works.items():
+        counts, years = [CITED[key] for key in own], list(filter(None, (STANDING[key]["year"] for key in own)))
+        h = max(h for h in range(len(own) + 1) if sum(count >= h for count in counts) >= h)
+        expected.add((author, sum(counts), h, min(years, default=None), max(years, default=None)))
+    assert set(query(library, "FROM author_measures")) == expected
+    assert max(row[2] for row in expected) > 2
+
+
+@pytest.mark.parametrize("edges", [[], [(1, 2), (1, 3), (2, 3), (4, 3), (3, 5), (4, 5), (1, 5)]])
+def test_many_tasks_give_what_one_does(spark, tmp_path, edges):
+    nodes, frame = spark.range(1, 7), spark.createDataFrame(edges, "citing long, cited long")
+    one, many = (dict(pagerank(nodes, frame, len(edges), tmp_path / str(n), n).collect()) for n in (100, -1))
+    assert one == many == pytest.approx(plain_pagerank(range(1, 7), set(edges)), rel=1e-4)

@@ -1,0 +1,79 @@
+"""A made-up snapshot for queries: a few papers that are written out, and a random graph around them."""
+
+from random import Random
+
+from etl.merge.measuring import write_measures
+from graph.lake import Lake
+from graph.publish import publish
+from graph.schema import TABLES
+from graph.settings import PublishSettings
+from tests.small_world import write_tables
+
+PEOPLE = {
+    201: "Jörg Müller", 202: "Søren Łukasz-Dahl", 203: "Ada Tamm", 204: "王小明", 205: "Ann Tamm", 206: "Ada B. Tamm",
+    207: "Niamh O'Brien",
+}  # fmt: skip
+PAPERS = {
+    1: ("Folding Graphs by Hand: A Study of Paper Layouts", 2011, (201, 203), 301),
+    2: ("Folding graphs by hand: a study of paper layouts", 2010, (201, 203), None),
+    3: ("Über die Straßen der Datenbanken", 2015, (202,), 302),
+    4: ("大规模图的可视化", 2018, (204,), 302),
+    5: ("Editorial", 2012, (205,), 301),
+    6: ("Editorial", 2013, (205,), 301),
+    7: ("Caching Queries in Slow Networks, Part 1", 2016, (203, 207), 302),
+    8: ("Caching Queries in Slow Networks, Part 2", 2016, (203, 207), 302),
+    9: ("Folding Graphs", 2019, (206,), 301),
+    10: ("Erratum: Folding Graphs by Hand: A Study of Paper Layouts", 2012, (201, 203), 301),
+}
+"""Title, year, authors and venue. The second is the preprint of the first."""
+DOI = "10.1000/fold(11)"
+FAMILY, PLACES = 1000, {401: ("North Institute", "EE"), 402: ("South College", "EE"), 403: ("Far University", "JP")}
+
+
+def tables():
+    random, rows = Random(3), {name: [] for name in TABLES}
+    people = PEOPLE | {number: f"Person Number{number}" for number in range(210, 240)}
+    papers = PAPERS | {
+        n: (f"Filler text{n}", random.choice([None, *range(2010, 2015)]), random.sample(range(210, 240), n % 4), 301)
+        for n in range(11, 120)
+    }
+    for number, (title, year, authors, venue) in papers.items():
+        is_preprint = number == 2 or (number > 11 and number % 7 == 0)
+        family = FAMILY + (1 if number == 2 else number + is_preprint)
+        paper = {"paper_id": number, "family_id": family, "title": title, "year": year, "venue_id": venue}
+        rows["papers"].append(paper | {"kind": "preprint" if is_preprint else random.choice(["article", None])})
+        rows["paper_sources"].append({"source": "mag", "source_id": str(number + 2), "paper_id": number})
+        for position, author in enumerate(authors, 1):
+            places = sorted(random.sample(list(PLACES), random.randrange(3))) or None
+            signed = {"position": position, "author_id": author}
+            rows["authorships"].append(signed | {"paper_id": number, "affiliation_ids": places})
+        cited = {min(random.choices(list(papers), k=2)) for _ in range(random.randrange(5))} | (
+            {2} if number == 1 else set()
+        )
+        rows["citations"] += [{"citing_id": number, "cited_id": other} for other in cited - {number}]
+    for paper in rows["papers"]:
+        paper["n_citations"] = sum(one["cited_id"] == paper["paper_id"] for one in rows["citations"])
+    rows["papers"][0] |= {"doi": DOI, "pmid": "777", "abstract": "We fold\x1b[2J them."}
+    rows["papers"][1] |= {"arxiv_id": "1001.00002"}
+    rows["paper_sources"].append({"source": "dblp", "source_id": "journals/fold/MullerT11", "paper_id": 1})
+    rows["authors"] = [{"author_id": key, "name": name, "n_papers": key} for key, name in people.items()]
+    rows["mentions"] = [{"source": "mag", "source_id": "3", "position": 2, "raw_name": "Ada Rebane", "author_id": 203}]
+    rows["author_sources"] = [{"source": "orcid", "source_id": "0000-0001-0000-000X", "author_id": 201}]
+    rows["venues"] = [{"venue_id": 301, "name": "Journal of Folding"}, {"venue_id": 302, "name": "Data Days"}]
+    rows["affiliations"] = [{"affiliation_id": key, "name": one[0], "country": one[1]} for key, one in PLACES.items()]
+    rows["fields"] = [{"field_id": 501, "name": "Drawing"}, {"field_id": 502, "name": "Origami"}]
+    rows["field_parents"] = [{"field_id": 502, "parent_id": 501}]
+    rows["paper_fields"] = [
+        {"paper_id": 1, "field_id": 501, "score": 0.2},
+        {"paper_id": 1, "field_id": 502, "score": 1},
+    ]
+    rows["redirects"] = [{"old_id": 901, "new_id": 1, "reason": "merged"}, {"old_id": 902, "reason": "removed"}]
+    return rows
+
+
+def write_library(spark, folder):
+    lake = Lake.at(folder / "lake")
+    write_tables(snapshot := lake.snapshot("one"), tables())
+    write_measures(spark, snapshot, folder / "scratch")
+    publish(lake, snapshot, None, {}, PublishSettings())
+    return lake.root
