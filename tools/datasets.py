@@ -47,6 +47,12 @@ def truth(file: Path) -> dict[str, str]:
         return {f"{row['source']}:{row['source_id']}": row["label"] for row in csv.DictReader(lines)}
 
 
+def acm_records(dumps: Path) -> list[dict[str, str]]:
+    marks = {"id": "#index", "title": "#*", "authors": "#@", "year": "#t", "venue": "#c"}
+    blocks = (dumps / "aminer" / "acm.txt").read_text(encoding="utf-8").strip().split("\n\n")
+    return [{name: block.partition(mark)[2].partition("\n")[0] for name, mark in marks.items()} for block in blocks]
+
+
 def is_fitted_name(name: str) -> bool:
     """Half of arnetminer-109's names may be fitted on. The others are scored."""
     return crc32(name.encode()) % 2 == 0

@@ -10,7 +10,9 @@ from zlib import crc32
 import numpy as np
 
 from etl.link.venues.linker import VenueLinker
-from graph.database import open_database
+from etl.match.matching import matches
+from etl.match.references import of_cells
+from graph.furniture.file import open_database
 from graph.lake import Json, Snapshot
 from oag.runs import BUILD_CODE, code_version
 from tools import datasets
@@ -85,6 +87,27 @@ def affiliations(data: Path, work: Path) -> Json:
     }
 
 
+def matching(data: Path, work: Path) -> Json:
+    """Look ACM's records up in a snapshot of DBLP's: as a table, as whole references, and as bare titles."""
+    dumps = data / "dumps" / "dblp-acm"
+    snapshot = datasets.build(work / "dblp-alone", dumps, "publish", ["dblp"])
+    labels, ids = datasets.truth(dumps / "truth" / "papers.csv"), fetch(snapshot, PAPERS)
+    papers, records = {labels[key]: paper for key, paper in ids.items()}, datasets.acm_records(dumps)
+    due = [papers.get(labels[f"aminer:{one['id']}"]) for one in records]
+    forms = {
+        "table": records,
+        "references": [{"text": "{authors}. {title}. {venue}, {year}.".format_map(one)} for one in records],
+        "titles": [{"title": one["title"]} for one in records],
+    }
+    result: Json = {"rows": len(due), "with_a_paper": sum(map(bool, due))}
+    with open_database(snapshot) as db:
+        for form, rows in forms.items():
+            found = [one.paper_id for one in matches(db, map(of_cells, rows), 0.5)]
+            right = sum(bool(a) and a == b for a, b in zip(found, due, strict=True))
+            result[form] = Score.of(right, sum(map(bool, found)), result["with_a_paper"])._asdict()
+    return result
+
+
 def stability(name: str, data: Path, work: Path) -> Json:
     """Build from all but one in 20 of the records, then from all, and follow the first month's ids."""
     lake = work / f"{name}-months"
@@ -108,6 +131,7 @@ FIGURES: dict[str, Callable[[Path, Path], Json]] = {
     "authors-arnetminer": namesakes,
     "venues": venues,
     "affiliations": affiliations,
+    "matching": matching,
     "ids-vis": partial(stability, "vis"),
     "ids-science": partial(stability, "science"),
     "audit-cs": audit,

@@ -1,0 +1,113 @@
+"""A user's file, as references. Each record gives one, if only to say what is wrong with it."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from etl.match.bibliographies import of_bibtex, of_prose, of_ris
+from etl.match.references import NAMING, Reference, columns_in, of_cells, of_record
+from etl.sources.csv_sheets import Sheet, refuse_doubtful, sheet_of
+from etl.sources.files import DumpFile, naming, refuse_wide_text
+from etl.sources.values import BadRecord
+from graph.errors import InputError, one_line
+from graph.locations import Location, reader
+from graph.progress import note
+
+MOST_CHARACTERS = 100_000_000
+"""Of a file that is read whole, as all but CSV, JSON lines and Parquet are."""
+_COLUMNS = "a title, reference, doi, url, pmid or arxiv"
+
+
+def read_list(path: Location) -> Iterator[Reference]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    is_empty = True
+    with naming(path):
+        for reference in _references(DumpFile(path, path.name)):
+            is_empty = False
+            yield reference
+    if is_empty:
+        raise InputError(f"{path} holds no reference")
+
+
+def _references(file: DumpFile) -> Iterator[Reference]:
+    if (head := file.head()).startswith("PAR1"):
+        return _of_parquet(file.path)
+    if head.startswith(("PK\3\4", "%PDF", "\udcd0\udccf")) or re.match(r"\s*(?:<[?!]|<html|\{\\rtf)", head):
+        raise InputError(f"{file.path} is a document or a workbook: save its references as text or as CSV")
+    if re.search(r"(?m)^\s*@\w+\s*[{(]", head):
+        return of_bibtex(_whole(file))
+    if re.search(r"(?m)^TY +- ", head):
+        return of_ris(_whole(file))
+    if re.match(r"\s*\{.*\}\s*\{", head):
+        return (_of_line(number, line) for number, line in file.lines() if line.strip())
+    if re.match(r'\s*(?:\{|\[\s*[]{"])', head) or file.path.name.lower().endswith(".json"):
+        return _of_json(file)
+    if sheet := sheet_of(file, NAMING, columns_in):
+        refuse_doubtful(file, sheet)
+        return _of_sheet(file, sheet)
+    refuse_wide_text(file, head)
+    if file.plain_name.endswith((".csv", ".tsv")):
+        note(f"  no column is headed as {_COLUMNS}, so each line is read as a whole reference")
+    return of_prose(_whole(file))
+
+
+def _whole(file: DumpFile) -> str:
+    with file.text() as stream:
+        text = stream.read(MOST_CHARACTERS + 1)
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{file.path} is over {MOST_CHARACTERS:,} characters: split it, or save it as CSV")
+    if strange := re.search("[\udc80-\udcff]", text):
+        line = text.count("\n", 0, strange.start()) + 1
+        raise InputError(f"{file.path}, line {line}: the encoding is not UTF-8: save the file as UTF-8")
+    return text
+
+
+def _of_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
+    for row in sheet.rows(file):
+        try:
+            if (cells := sheet.cells(row)) is not None:
+                yield of_cells(cells)
+        except BadRecord as reason:
+            yield Reference(fault=f"line {row.line} has {str(reason).replace('_', ' ')}")
+
+
+def _of_value(value: Any) -> Reference:
+    if isinstance(value, dict):
+        return of_record(value)
+    return of_cells({"text": value}) if isinstance(value, str) else Reference(fault="it is neither an object nor text")
+
+
+def _of_line(number: int, line: str) -> Reference:
+    try:
+        return _of_value(json.loads(line))
+    except (ValueError, RecursionError):
+        return Reference(fault=f"line {number} is not valid JSON")
+
+
+def _of_json(file: DumpFile) -> Iterator[Reference]:
+    try:
+        content = json.loads(_whole(file))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file.path} is not valid JSON: {error}") from None
+    if isinstance(content, dict) and not NAMING & columns_in(list(content)).keys() - {"text"}:
+        lists = [value for value in content.values() if isinstance(value, list)]
+        if len(lists) != 1:
+            raise InputError(f"{file.path} holds neither one list nor an object with {_COLUMNS}")
+        content = lists[0]
+    return map(_of_value, content if isinstance(content, list) else [content])
+
+
+def _of_parquet(path: Location) -> Iterator[Reference]:
+    try:
+        with reader(path) as content, pq.ParquetFile(content) as file:
+            if not NAMING & columns_in(file.schema_arrow.names).keys():
+                raise InputError(f"{path} has no column for {_COLUMNS}")
+            for batch in file.iter_batches(1024):
+                yield from map(of_record, batch.to_pylist())
+    except pa.ArrowException as error:
+        raise InputError(f"{path} cannot be read: {one_line(error)}") from None
