@@ -28,6 +28,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 SNAPSHOT = Asset("oag_snapshot")
 SHARDS = Asset("oag_shards")
+MODEL = Asset("oag_model")
 BUILD = {"ingest": [], "link": [], "merge": [], "check": [], "publish": [SNAPSHOT], "shards": [SHARDS]}
 """Each stage of the monthly build, with the assets that it updates."""
 LASTING_FAULTS = {2: "its input or a setting is wrong", 3: "a gate refused the snapshot"}
@@ -100,12 +101,14 @@ def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
     return name  # type: ignore[return-value]
 
 
-def triggered_stage(stage: str, triggering_asset_events: Any = None) -> None:
+def triggered_stage(stage: str, triggering_asset_events: Any = None) -> Iterator[Metadata]:
     """For the snapshot of the latest event. Started by hand, it is for the current one, however little has changed."""
     if events := [event for some in (triggering_asset_events or {}).values() for event in some]:
-        launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot"))
+        name = launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot"))
     else:
-        launch(stage, None, "--set=retrain.min_change=0")
+        name = launch(stage, None, "--set=retrain.min_change=0")
+    if stage == "pretrain":
+        yield Metadata(MODEL, {"snapshot": name})
 
 
 with DAG(
@@ -117,9 +120,11 @@ with DAG(
 
 with DAG("oag_pretrain", schedule=[SHARDS], description="Pre-train OAG-BERT on new shards", **COMMON) as pretrain:
     hours, queue = float(setting("TRAINING_HOURS", "336")), setting("TRAINING_QUEUE", "gpu")
-    task(task_id="pretrain", queue=queue, execution_timeout=timedelta(hours=hours))(triggered_stage)("pretrain")
+    task(task_id="pretrain", queue=queue, execution_timeout=timedelta(hours=hours), outlets=[MODEL])(triggered_stage)(
+        "pretrain"
+    )
 
 with DAG(
-    "oag_benchmarks", schedule=[SNAPSHOT], description="Build the exams of a new snapshot", **COMMON
+    "oag_benchmarks", schedule=SNAPSHOT | MODEL, description="Build a snapshot's exams, and try its model", **COMMON
 ) as benchmarks:
     task(task_id="benchmarks")(triggered_stage)("benchmarks")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graph.errors import InputError, needing_extras
-from graph.lake import MANIFEST, Lake, read_manifest
+from graph.lake import Lake
 from graph.locations import locate
 from graph.models import model_folder
 from graph.transfers import fetched
@@ -23,9 +23,15 @@ Place = str | os.PathLike[str]
 
 
 def connect(lake: Place, snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
-    """A read-only DuckDB connection to the lake's current snapshot, or to a named one."""
-    from graph.database import open_database
+    """A read-only DuckDB connection to the lake's current snapshot, to a named one, or to an `oag.duckdb` file."""
+    from graph.furniture.file import open_database, open_file
 
+    if isinstance(place := locate(lake), Path) and place.suffix == ".duckdb" and not place.is_dir():
+        if not place.exists():
+            raise InputError(f"{lake}: no such file")
+        if snapshot:
+            raise InputError(f"{lake} is one snapshot's file: name the lake's folder to choose a snapshot")
+        return open_file(place)
     return open_database(Lake.at(lake).published(snapshot))
 
 
@@ -92,4 +98,4 @@ def open_reader(lake_or_folder: Place) -> "Reader":
 
     with fetched(folder) as local:
         model, tokenizer = load(local)
-        return Reader(model, tokenizer, is_text_only(model, read_manifest(local / MANIFEST)))
+        return Reader(model, tokenizer, is_text_only(model, local))

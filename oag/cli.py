@@ -8,18 +8,41 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from graph.errors import DISK_FULL, OagError, needing_extras
 from graph.progress import note
-from oag.commands import airflow, bench, demo, doctor, explain, export, model, plan, pretrain, run, sql, status, upkeep
+from oag.commands import (
+    airflow,
+    bench,
+    demo,
+    doctor,
+    explain,
+    export,
+    finding,
+    model,
+    plan,
+    pretrain,
+    run,
+    sql,
+    status,
+    upkeep,
+)
 
 INTERRUPTED = 130
+
+
+class Described(argparse._SubParsersAction):
+    """A command's own help opens with its line in the list of commands."""
+
+    def add_parser(self, name: str, **options: Any) -> Any:
+        return super().add_parser(name, **{"description": options.get("help"), **options})
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: object) -> None:
         super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
+        self.register("action", "parsers", Described)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
@@ -29,7 +52,22 @@ def parser() -> Parser:
     root = Parser(prog="oag", description="Build the Open Academic Graph, query it, and pre-train OAG-BERT on it.")
     root.add_argument("--version", action="version", version=f"oag {version('oag')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, plan, run, sql, explain, export, pretrain, model, bench, airflow, status, upkeep, doctor):
+    for module in (
+        demo,
+        plan,
+        run,
+        sql,
+        finding,
+        explain,
+        export,
+        pretrain,
+        model,
+        bench,
+        airflow,
+        status,
+        upkeep,
+        doctor,
+    ):
         module.register(commands)
     return root
 

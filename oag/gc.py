@@ -1,12 +1,13 @@
 """What a lake no longer needs, and removing it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from graph.lake import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
 from graph.locations import Location, matching, remove_tree
 from graph.models import current_model, finished_models, model_for, trained_on
-from oag.runs import RUN, parsed_folder
+from oag.runs import RUN, parsed_dumps
 
 KEPT_OF_A_SNAPSHOT = (MANIFEST, "corrections.csv")
 
@@ -54,18 +55,20 @@ def needed_snapshots(lake: Lake, keep: int) -> dict[str, str]:
 
 
 def garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
+    """A model or a set that a user put in the lake, under a name of their own, is never among it."""
     needed, model = needed_snapshots(lake, keep), current_model(lake)
     begun = [read_manifest(file) or {} for file in matching(lake.root / "work", f"*/{RUN}")]
     building = {run["snapshot"] for run in begun if run["parent"] == lake.current()}
-    building -= {one.name for one in lake.history()}
+    published = {one.name for one in lake.history()}
+    building -= published
     for part in ("shards", "benchmarks", "work"):
         for folder in _folders(lake.root / part):
-            if folder.name not in {*needed, *building}:
+            if folder.name not in {*needed, *building} and (part == "work" or folder.name in published):
                 yield Garbage(folder, "its snapshot is not kept")
     models = {one["model"] for one in finished_models(lake) if one == model or trained_on(one) in needed}
     models |= {fallback["model"] for name in needed if (fallback := model_for(lake, name))}
     for folder in _folders(lake.root / "models"):
-        if folder.name not in models:
+        if folder.name not in models and re.fullmatch(r".+-[0-9a-f]{8}", folder.name):
             yield Garbage(folder, "its snapshot is not kept" if (folder / MANIFEST).is_file() else "unfinished")
     parsed = _parsed_in_use(lake, building)
     yield from (Garbage(folder, "of other dumps") for folder in _folders(lake.parsed) if folder not in parsed)
@@ -81,7 +84,7 @@ def garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
 def _parsed_in_use(lake: Lake, building: set[str]) -> set[Location]:
     ingests = [(lake.published().manifest or {})["ingest"]]
     ingests += [done["result"] for name in building if (done := read_manifest(lake.work(name) / "ingest.json"))]
-    return {parsed_folder(lake, source, one["inputs"]) for done in ingests for source, one in done["sources"].items()}
+    return {folder for done in ingests for folder in parsed_dumps(lake, done) if folder}
 
 
 def _tombstone(manifest: Json) -> Json:

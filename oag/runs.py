@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graph.errors import InputError, NothingToDo
-from graph.lake import Json, Lake, Snapshot, read_manifest, write_manifest
+from graph.lake import MANIFEST, Json, Lake, Snapshot, read_manifest, write_manifest
 from graph.locations import Location, locate, matching
 from graph.rollback import withdrawn_since
 from oag.landing import newest_deliveries
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from etl.sources.dumps import Dump
 
 RUN = "run.json"
-BUILD_CODE = ("etl", "graph/schema.py")
+BUILD_CODE = ("etl", "graph/schema.py", "graph/measures.py")
 INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
 
 
@@ -41,6 +41,16 @@ def code_version(*places: str) -> str:
 
 def parsed_folder(lake: Lake, source: str, stamps: object) -> Location:
     return lake.parsed / f"{source}-{digest(stamps, code_version(*INGEST_CODE))}"
+
+
+def parsed_dumps(lake: Lake, ingested: Json) -> list[Location | None]:
+    """Each ingested source's parsed dump, by this release or an earlier one, if it is still there."""
+
+    def found(source: str, stamps: object) -> Location | None:
+        folders = [parsed_folder(lake, source, stamps), *matching(lake.parsed, f"{source}-*")]
+        return next((one for one in folders if (read_manifest(one / MANIFEST) or {}).get("inputs") == stamps), None)
+
+    return [found(source, one["inputs"]) for source, one in ingested["sources"].items()]
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ SECTIONS: dict[str, Any] = {
     "benchmarks": BenchmarkSettings,
 }
 TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items() for one in fields(kind)}
-PATHS = ("shards.fulltext", "pretrain.start")
-"""The second may also be a model's name."""
+PATHS = ("shards.fulltext", *(f"benchmarks.{name}" for name in BenchmarkSettings.FILES), "pretrain.start")
+"""The last may also be a model's name."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -
         chosen[section][name] = value = _checked(setting, TYPES[key], f"{where}: {key}")
         if key in PATHS and value:
             place = _from(Path.cwd() if where == "--set" else base, value)
-            chosen[section][name] = str(place) if key == "shards.fulltext" or place.exists() else value
+            chosen[section][name] = str(place) if key != PATHS[-1] or place.exists() else value
     return Settings(
         **{section: _section(section, values) for section, values in chosen.items()},
         sources={

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import note, step
+from oag import examining
 from oag.cutting import cut_shards, recipe_of_shards, summarise_shards
 from oag.failures import accepted
 from oag.retraining import recipe, retrain, still_holds
@@ -40,8 +42,8 @@ def result_of(run: Run, stage: str) -> Json:
 def _spark(run: Run) -> "SparkSession":
     from graph.spark import start
 
-    tables = 4 * sum(file.stat().st_size for file in run.snapshot.table_files)
-    return start(run.settings.spark, run.lake.scratch / "spark", sum(dump.size for dump in run.dumps) or tables)
+    size = sum(dump.size for dump in run.dumps) or 4 * run.snapshot.table_bytes
+    return start(run.settings.spark, run.lake.scratch / "spark", size)
 
 
 def _parsed(run: Run, dump: "Dump") -> Location:
@@ -78,11 +80,14 @@ def _ingest(run: Run, scratch: Location) -> Json:
 
 
 def _ingested(result: Json) -> str:
+    from graph.schema import OUTCOMES
+
     sources = result["sources"]
     each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items())
     others = {
         outcome: sum(file[outcome] for account in sources.values() for file in account["files"])
-        for outcome in ("rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
+        for outcome in OUTCOMES
+        if outcome != "accepted"
     }
     rest = "".join(f", {count:,} {outcome.replace('_', ' ')}" for outcome, count in others.items() if count)
     return f"{sum(account['records'] for account in sources.values()):,} records ({each}){rest}"
@@ -106,21 +111,25 @@ def _linked(result: Json) -> str:
         shares = (
             f"{name} {one['value']} ({one['low']:.3f} to {one['high']:.3f})"
             for name in ("precision", "recall")
-            if (one := audit[name])
+            if (one := audit[name])["value"] is not None
         )
         parts.append(f"with DOIs hidden, {' and '.join(shares)}")
     return "; ".join(parts)
 
 
 def _merge(run: Run, scratch: Location) -> Json:
+    from etl.merge.measuring import write_measures
     from etl.merge.stage import merge
 
     first_free_id = max(((one.manifest or {})["merge"]["next_id"] for one in run.lake.history()), default=1)
     parsed = [_parsed(run, dump) for dump in run.dumps]
-    return merge(
+    result = merge(
         *(_spark(run), parsed, run.work / "link", run.snapshot, run.parent, first_free_id),
         *(run.corrections, run.settings.merge, scratch),
     )
+    with step("counting citations, h-indices and PageRank"):
+        result["rows"] |= write_measures(_spark(run), run.snapshot, scratch / "measures")
+    return result
 
 
 def _counted(rows: dict[str, int], *names: str) -> str:
@@ -164,7 +173,8 @@ def _publish(run: Run, scratch: Location) -> Json:
         content = {"inputs": run.inputs, "code": code_version(*BUILD_CODE), "settings": asdict(run.settings.merge)}
         content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
     with step("writing oag.duckdb"):
-        result = publish(run.lake, run.snapshot, run.parent.name if run.parent else None, content, run.settings.publish)
+        parent = run.parent.name if run.parent else None
+        result = publish(run.lake, run.snapshot, parent, content, run.settings.publish, scratch)
     remove_tree(run.work / "link")
     return result
 
@@ -178,18 +188,6 @@ def summarise_model(result: Json) -> str:
         return f"model {result['model']}, with no validation papers to score it on"
     losses = f"validation loss {result['validation_loss']:.2f} against {result['unigram_loss']:.2f} for a unigram model"
     return f"model {result['model']}, {losses}"
-
-
-def _benchmarks(run: Run, scratch: Location) -> Json:
-    from graph.benchmarks import paper_topics
-
-    with step(f"building {paper_topics.TASK}"):
-        folder = run.lake.benchmarks(run.snapshot.name) / paper_topics.TASK
-        return paper_topics.build(run.snapshot, folder, run.settings.benchmarks, scratch)
-
-
-def _has_benchmark(run: Run, result: Json) -> bool:
-    return "skipped" in result or (run.lake.benchmarks(run.snapshot.name) / result["task"] / MANIFEST).is_file()
 
 
 STAGES = {
@@ -233,10 +231,10 @@ STAGES = {
             summarise_model,
         ),
         Stage(
-            "benchmarks", "publish", _benchmarks,
-            lambda run: (asdict(run.settings.benchmarks), code_version("graph/benchmarks")),
-            _has_benchmark,
-            lambda result: f"{result['task']}, {len(result['topics'])} topics: {_counted(result['rows'])} papers",
+            "benchmarks", "publish", partial(examining.examine, start=_spark),
+            examining.depends_on,
+            examining.is_intact,
+            examining.summarise_sets,
         ),
     )
 }  # fmt: skip

@@ -1,7 +1,16 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """So that the lake of `upgraded` is built in only one of CI's two runs."""
+    for item in items:
+        if "upgraded" in item.fixturenames and not item.get_closest_marker("acceptance"):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -22,11 +31,19 @@ def real_data():
 @pytest.fixture(scope="session")
 def upgraded(spark, tmp_path_factory):
     """The folder of the first format's lake, with a second month built and trained on it."""
-    from tests.lakes import build
+    from tests.lakes import ONE_SET, build
     from tests.releases import SMALL, unpack_release
 
     home = unpack_release(tmp_path_factory.mktemp("upgraded"))
-    build(home / "lake", home / "june", "--snapshot=june", *SMALL, until="benchmarks")
+    build(
+        home / "lake",
+        home / "june",
+        "--snapshot=june",
+        *SMALL,
+        *ONE_SET,
+        "--set=benchmarks.run_methods=false",
+        until="benchmarks",
+    )
     return home
 
 
@@ -46,7 +63,23 @@ def small_lake(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def library(spark, tmp_path_factory):
+    from tests.library import write_library
+
+    return write_library(spark, tmp_path_factory.mktemp("library"))
+
+
+@pytest.fixture(scope="session")
 def small_model(tmp_path_factory):
     from tests.small_world import write_model
 
     return write_model(tmp_path_factory.mktemp("small-model"))
+
+
+@pytest.fixture(scope="session")
+def made_set(tmp_path_factory):
+    """Gives each task's set, imported from made-up official files."""
+    from tests.benchmarks.exams import imported
+    from tests.benchmarks.official import official_files
+
+    return cache(lambda task: imported(tmp_path_factory.mktemp(task), task, official_files(task)))

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import oag
 from oag.cli import main
 
+ONE_SET = ("--set=benchmarks.tasks=paper-topics",)
+"""Building every set takes a minute, so only the tests of the builders do it."""
+
 
 class Outcome(NamedTuple):
     status: int

@@ -52,13 +52,16 @@ def tables():
     return rows
 
 
-def write_lake(folder, rows):
-    lake = Lake.at(folder)
-    snapshot = lake.snapshot("one")
+def write_tables(snapshot, rows):
     for name, table in TABLES.items():
         snapshot.table(name).mkdir(parents=True)
         schema = pa.schema([(column.name, column.type) for column in table.columns])
         pq.write_table(pa.Table.from_pylist(rows[name], schema), snapshot.table(name) / "part.parquet")
+
+
+def write_lake(folder, rows):
+    lake = Lake.at(folder)
+    write_tables(snapshot := lake.snapshot("one"), rows)
     write_manifest(snapshot.path / MANIFEST, {"parent": None})
     lake.point_to("one")
     return folder

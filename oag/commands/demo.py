@@ -8,7 +8,7 @@ from pathlib import Path
 
 from graph.errors import InputError
 from graph.lake import MANIFEST, Lake, read_manifest, write_manifest
-from graph.locations import Location, locate, name_in
+from graph.locations import Location, locate, name_in, new_folder
 from graph.progress import note, step
 from graph.transfers import staged
 from oag.commands.options import Commands, add_settings, settings_of
@@ -34,10 +34,7 @@ def register(commands: Commands) -> None:
 def run_synth(args: argparse.Namespace) -> None:
     if not 1 <= args.papers <= MOST_WORKS:
         raise InputError(f"--papers must be from 1 to {MOST_WORKS:,}")
-    folder = locate(args.out)
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{args.out} is not empty")
-    _synthesise(folder, args.papers, args.seed)
+    _synthesise(new_folder(args.out), args.papers, args.seed)
 
 
 def _synthesise(folder: Location, works: int, seed: int) -> None:
@@ -59,8 +56,8 @@ def run_demo(args: argparse.Namespace) -> None:
     dumps = lake.root / "synthetic-dumps"
     if lake.current() and not dumps.exists():
         raise InputError(f"{lake.root} holds a real snapshot: give the demo a --lake of its own")
-    args.set.insert(0, f"pretrain.steps={DEMO_STEPS}")
     settings = replace(settings_of(args), sources={source: [dumps / source] for source in ("mag", "aminer", "dblp")})
+    settings = replace(settings, pretrain=replace(settings.pretrain, steps=settings.pretrain.steps or DEMO_STEPS))
     note("The demo's data is synthetic: its papers, people and institutions are made up.")
     if not read_manifest(dumps / MANIFEST):
         _synthesise(dumps, DEMO_WORKS, seed=0)

@@ -24,6 +24,7 @@ PACKAGES = {
     "querying": ("duckdb", "pyarrow"),
     "build": ("pyspark", "great-expectations"),
     "train": ("torch", "deepspeed", "transformers"),
+    "bench": ("lightgbm",),
     "airflow": ("apache-airflow",),
 }
 Check = tuple[str, bool | None, str]

@@ -21,6 +21,12 @@ def add_lake(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_readable(parser: argparse.ArgumentParser) -> None:
+    """For the commands that need only the database."""
+    parser.add_argument("--lake", required=True, metavar="DIR", help="a lake's folder or URI, or an oag.duckdb file")
+    add_snapshot(parser)
+
+
 def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snapshot (default: the current)") -> None:
     parser.add_argument("--snapshot", metavar="NAME", help=text)
 

@@ -64,7 +64,7 @@ def run_shards(args: argparse.Namespace) -> None:
     try:
         chosen = choose_papers(snapshot, selection, scratch) if is_subset else None
         replace_text(scratch / "started", "")
-        spark = start(settings.spark, scratch / "spark", 4 * sum(file.stat().st_size for file in snapshot.table_files))
+        spark = start(settings.spark, scratch / "spark", 4 * snapshot.table_bytes)
         try:
             result = cut_shards(spark, snapshot, out, settings.shards, scratch, selection if chosen else None, chosen)
         finally:

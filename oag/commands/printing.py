@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any
 
 from graph.spreadsheets import as_text
@@ -24,14 +24,14 @@ def write_rows(form: str, columns: Sequence[str], rows: Rows) -> None:
 
 def _write_table(columns: Sequence[str], rows: Rows) -> None:
     """The first rows set the widths."""
-    texts = ([_shown(value) for value in row] for row in chain([columns], rows))
+    texts = ([shown(value) for value in row] for row in chain([columns], rows))
     first = list(islice(texts, ROWS_MEASURED))
     widths = [max(map(len, column)) for column in zip(*first, strict=True)]
     for row in chain(first, texts):
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     text = "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
     return "".join(character if character.isprintable() else " " for character in text)
 
@@ -42,11 +42,11 @@ def _write_csv(columns: Sequence[str], rows: Rows) -> None:
 
 def _cell(value: object) -> object:
     if isinstance(value, list | dict | bool):
-        return _json(value)
+        return as_json(value)
     return as_text(value) if isinstance(value, str) else value
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return json.dumps(
         _finite(value), ensure_ascii=False, default=lambda one: float(one) if isinstance(one, Decimal) else str(one)
     )
@@ -63,9 +63,12 @@ def _finite(value: object) -> object:
 
 def _write_json(columns: Sequence[str], rows: Rows) -> None:
     """One array, an object to a line. A repeated column name is numbered, as an object cannot hold it twice."""
-    names = [name if (n := columns[:at].count(name)) == 0 else f"{name}_{n}" for at, name in enumerate(columns)]
+    names: list[str] = []
+    for name in columns:
+        free = (one for number in count(1) if (one := f"{name}_{number}") not in (*names, *columns))
+        names.append(next(free) if name in names else name)
     opening = "["
     for row in rows:
-        sys.stdout.write(opening + _json(dict(zip(names, row, strict=True))))
+        sys.stdout.write(opening + as_json(dict(zip(names, row, strict=True))))
         opening = ",\n"
     print("[]" if opening == "[" else "]")

@@ -1,13 +1,16 @@
 """`oag sql`."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from graph.errors import InputError
+from graph.errors import InputError, one_line
+from graph.locations import locate
+from graph.progress import note
 from oag.api import connect
-from oag.commands.options import Commands, add_lake, add_snapshot
+from oag.commands.options import Commands, add_readable
 from oag.commands.printing import FORMATS, write_rows
 
 ROWS_SHOWN = 100
@@ -15,29 +18,57 @@ ROWS_SHOWN = 100
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("sql", help="query a published snapshot")
-    parser.add_argument("query", metavar="QUERY", help="DuckDB SQL; `SHOW TABLES` lists the tables")
-    add_lake(parser)
-    add_snapshot(parser)
+    given = parser.add_mutually_exclusive_group()
+    text = "DuckDB SQL, a .sql file, or - for standard input, which is the default; `FROM guide` lists what there is"
+    given.add_argument("query", metavar="QUERY", nargs="?", help=text)
+    given.add_argument("--file", metavar="FILE", help="a file of SQL, of any name")
+    add_readable(parser)
     parser.add_argument("--format", choices=FORMATS, default="table", type=str.lower)
     parser.set_defaults(handler=run)
+
+
+def _text(args: argparse.Namespace) -> str:
+    name = args.file if args.file is not None else args.query if _is_file(args.query or "") else None
+    if name is None and args.query not in (None, "-"):
+        return str(args.query)
+    if name is None and args.query is None and sys.stdin.isatty():
+        raise InputError('give a query, such as "FROM guide", a .sql file, or SQL on standard input')
+    if name is not None and name != "-" and not locate(name).is_file():
+        raise InputError(f"{name}: no such file")
+    try:
+        text = sys.stdin.read() if name in (None, "-") else locate(name).read_text(encoding="utf-8")
+        text.encode()
+    except UnicodeError:
+        raise InputError(f"{name or 'standard input'} is not UTF-8 text") from None
+    return text.removeprefix("\ufeff")
+
+
+def _is_file(query: str) -> bool:
+    """A query may end so too: `ORDER BY t.sql`."""
+    return query.lower().endswith(".sql") and (
+        not re.search(r"\s", query) or (len(query) < 250 and locate(query).is_file())
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     import duckdb
 
-    if not args.query.strip(" \n;"):
-        raise InputError("the query is empty")
+    text = _text(args)
     with connect(args.lake, args.snapshot) as db:
         try:
+            if not (statements := db.extract_statements(text)):
+                raise InputError("the query is empty")
             if args.format == "table":
-                if (result := db.sql(args.query)) is not None:
-                    result.show(max_rows=ROWS_SHOWN, max_width=None if sys.stdout.isatty() else 10_000)
+                for statement in statements:
+                    if (result := db.sql(statement)) is not None and result.columns != ["Success"]:
+                        result.show(max_rows=ROWS_SHOWN, max_width=None if sys.stdout.isatty() else 10_000)
                 return
-            cursor = db.execute(args.query)
-            columns = [column[0] for column in cursor.description or ()]
-            write_rows(args.format, columns, _rows(cursor))
+            if any(one.type == duckdb.StatementType.SELECT for one in statements[:-1]):
+                note(f"  {args.format} holds one result, so only the last query's is printed")
+            cursor = db.execute(text)
+            write_rows(args.format, [column[0] for column in cursor.description or ()], _rows(cursor))
         except duckdb.Error as error:
-            raise InputError(" ".join(str(error).split("\n\nLINE")[0].split())) from None
+            raise InputError(one_line(error)) from None
 
 
 def _rows(cursor: Any) -> Iterator[tuple[Any, ...]]:

@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
     diff.set_defaults(handler=run_diff)
     for parser in (status, diff):
         add_lake(parser)
-        parser.add_argument("--format", choices=("table", "json"), default="table")
+        parser.add_argument("--format", choices=("table", "json"), default="table", type=str.lower)
 
 
 def run_status(args: argparse.Namespace) -> None:

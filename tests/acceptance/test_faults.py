@@ -16,7 +16,7 @@ from graph.models import current_model
 from graph.schema import TABLES
 from oag.commands.run import STAGE_NAMES
 from tests.graph.shard_filter import written
-from tests.lakes import cli, query, source_flags
+from tests.lakes import ONE_SET, cli, query, source_flags
 from tests.releases import SMALL, unpack_release
 
 pytestmark = pytest.mark.acceptance
@@ -30,7 +30,15 @@ class Unbroken(NamedTuple):
 
 
 def arguments(home, lake, until):
-    return ["run", f"--lake={lake}", "--snapshot=june", f"--until={until}", *source_flags(home / "june"), *SMALL]
+    return [
+        "run",
+        f"--lake={lake}",
+        "--snapshot=june",
+        f"--until={until}",
+        *source_flags(home / "june"),
+        *SMALL,
+        *ONE_SET,
+    ]
 
 
 def started(home, lake, until):

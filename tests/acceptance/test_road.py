@@ -74,16 +74,16 @@ def test_other_file_orders_and_partition_counts_give_the_same_tables(lake, vis, 
     assert written(tmp_path / "lake") == written(lake)
 
 
-@pytest.mark.parametrize("version", ["1.0.0", "1.4.*"])
+@pytest.mark.parametrize("version", ["1.0.0", "1.1.3", "1.4.*"])
 def test_older_duckdb_opens_the_database(lake, tmp_path, version):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", tmp_path]
     subprocess.run([*install, f"duckdb=={version}"], check=True)
     script = (
         "import duckdb, sys; db = duckdb.connect(sys.argv[1], read_only=True);"
-        "print(duckdb.__version__, *(len(db.execute(f'FROM {name}').fetchall()) for name in sys.argv[2:]))"
+        "print(duckdb.__version__, *(len(db.execute(text).fetchall()) for text in sys.argv[2:]))"
     )
-    snapshot = Lake.at(lake).published()
-    command = [sys.executable, "-c", script, snapshot.database, *TABLES]
+    queries = [f"FROM {table}" for table in TABLES] + [one for (one,) in query(lake, "SELECT example FROM guide")]
+    command = [sys.executable, "-c", script, Lake.at(lake).published().database, *queries]
     used, *rows = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout.split()
     assert used.startswith(version.rstrip("*"))
-    assert list(map(int, rows)) == [snapshot.manifest["merge"]["rows"][name] for name in TABLES]
+    assert list(map(int, rows)) == [len(query(lake, text)) for text in queries]

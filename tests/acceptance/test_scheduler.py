@@ -18,12 +18,13 @@ from oag.local_airflow import AIRFLOW, environment
 from tests.acceptance.postgres import postgres
 from tests.acceptance.s3 import spare_ports
 from tests.dags.airflow_run import site_hooks
-from tests.lakes import cli
+from tests.lakes import ONE_SET, cli
 from tests.releases import SMALL
 
 pytestmark = pytest.mark.acceptance
 PATIENCE = 1200
-GOOD = [("oag_benchmarks", "success"), ("oag_build", "success"), ("oag_pretrain", "success")]
+GOOD = [(dag, "success") for dag in ("oag_benchmarks", "oag_benchmarks", "oag_build", "oag_pretrain")]
+"""The exams are built on the new snapshot, and sat again with the new model."""
 
 
 def deliver(folder, name, share, sources, halved=False):
@@ -40,7 +41,7 @@ def test_a_good_month_a_halved_dump_and_its_repair(tmp_path, monkeypatch):
     deliver(tmp_path, "2026-05", 0.9, ("mag", "aminer", "dblp"))
     (tmp_path / "landing/dblp/2026-07").mkdir()
     (tmp_path / "landing/dblp/2026-07/dblp.xml").write_text("<dblp><article key=")  # Its copy never ends.
-    flags = [f"--lake={lake.root}", f"--port={port}", f"--landing={tmp_path / 'landing'}", *SMALL]
+    flags = [f"--lake={lake.root}", f"--port={port}", f"--landing={tmp_path / 'landing'}", *SMALL, *ONE_SET]
     with ExitStack() as stack:
         monkeypatch.setenv("OAG_AIRFLOW_DATABASE", address := stack.enter_context(postgres()))
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
@@ -72,7 +73,7 @@ def test_a_good_month_a_halved_dump_and_its_repair(tmp_path, monkeypatch):
             subprocess.run([*AIRFLOW, "dags", "trigger", "oag_build"], env=environment(lake, [], port), check=True)
             return new_runs(count)
 
-        assert new_runs(3) == GOOD
+        assert new_runs(4) == GOOD
         first, model, events = lake.current(), current_model(lake), ask("SELECT id FROM asset_event")
         assert next_month(1) == [("oag_build", "success")]
 
@@ -84,7 +85,7 @@ def test_a_good_month_a_halved_dump_and_its_repair(tmp_path, monkeypatch):
         assert "loss.records.aminer" in cli("status", "--lake", lake.root).out
 
         deliver(tmp_path, "2026-06-repaired", 1, ("aminer", "dblp"))
-        assert next_month(3) == GOOD
+        assert next_month(4) == GOOD
         assert lake.lineage()[1:] == [first]
         assert (current_model(lake)["snapshot"], current_model(lake)["continued_from"]) == (
             lake.current(),

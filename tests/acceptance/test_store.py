@@ -24,7 +24,7 @@ from graph.settings import PublishSettings
 from graph.transfers import fetched, staged
 from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
 from tests.graph.lease_cases import *  # noqa: F403
-from tests.lakes import cli, paper_ids, query, source_flags
+from tests.lakes import ONE_SET, cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
 from tests.training import runs
 from tests.training.corpus import write_shards
@@ -132,7 +132,7 @@ def test_dumps_in_the_store_are_read_whole_and_once(local_lake, flags, tmp_path)
 
 
 def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_lake):
-    small = ("--set=pretrain.steps=3", "--set=benchmarks.min_papers=5")
+    small = ("--set=pretrain.steps=3", "--set=benchmarks.min_papers=5", *ONE_SET)
     run = ("run", f"--lake={root}", *flags, *small)
     with subprocess.Popen(
         [sys.executable, "-m", "oag.cli", *run], env=os.environ | s3a, stderr=subprocess.PIPE

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from etl.synthetic.dumps import write_dumps
 from graph.lake import Lake
 from oag.local_airflow import AIRFLOW, environment
-from tests.lakes import source_flags
+from tests.lakes import ONE_SET, source_flags
 
 SCRIPT = """
 import json, os, sys
@@ -74,7 +74,7 @@ class Scheduled(NamedTuple):
 
 def run_dags(folder):
     records = write_dumps(folder / "dumps", works=800, seed=7)
-    flags = [*source_flags(folder / "dumps"), "--set=pretrain.steps=100", "--set=shards.rows=200"]
+    flags = [*source_flags(folder / "dumps"), "--set=pretrain.steps=100", "--set=shards.rows=200", *ONE_SET]
     variables = environment(Lake.at(folder / "lake"), flags, port=0) | site_hooks(folder)
     for command in ([*AIRFLOW, "db", "migrate"], [sys.executable, "-P", "-c", SCRIPT, folder / "seen.json"]):
         subprocess.run(command, env=variables, check=True, cwd=folder)

@@ -13,7 +13,7 @@ def test_the_three_dags_succeed_with_one_task_a_stage(scheduled):
 
 def test_the_assets_name_the_snapshot(scheduled):
     named = {"snapshot": Lake.at(scheduled.lake).current()}
-    assert scheduled.seen["events"] == {"oag_snapshot": named, "oag_shards": named}
+    assert scheduled.seen["events"] == {"oag_snapshot": named, "oag_shards": named, "oag_model": named}
 
 
 def test_bad_input_fails_its_task_without_a_retry_and_starts_nothing(scheduled):

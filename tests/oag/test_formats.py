@@ -39,6 +39,18 @@ def test_every_command_reads_the_first_format(lake, tmp_path):
     assert "tables/papers has " in cli("verify", "--lake", lake).out
 
 
+def test_the_first_format_gets_the_views_and_macros_but_no_measures(lake, tmp_path):
+    ((paper, title, author),) = query(lake, "SELECT paper_id, title, authors[1] FROM paper_details ORDER BY 1 LIMIT 1")
+    assert query(lake, "SELECT DISTINCT snapshot FROM about") == [("may",)]
+    assert query(lake, "SELECT DISTINCT n_citations FROM careers") == [(None,)]
+    assert title in cli("show", paper, "--lake", lake).out
+    with oag.connect(lake / "snapshots/may/oag.duckdb") as db:
+        (person, *_) = db.execute("FROM find_author(?)", [author]).fetchone()
+    assert "most cited" in cli("show", person, "--lake", lake).out
+    (tmp_path / "list.txt").write_text(f"{author}. {title}.")
+    assert json.loads(cli("match", tmp_path / "list.txt", "--lake", lake, "--format=json").out)[0]["title"] == title
+
+
 def test_a_month_built_on_it_keeps_its_ids_and_splits(upgraded):
     now = set(query(upgraded / "lake", PLACED))
     assert set(map(tuple, answers(upgraded)["papers"])) < now

@@ -5,10 +5,13 @@ import shutil
 import pytest
 
 from graph.lake import Lake
+from graph.measures import MEASURES
 from graph.schema import TABLES
 from oag.failures import accepted
 from tests.lakes import author_ids, build, cli, paper_ids, query
 from tests.oag.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
+
+pytestmark = pytest.mark.slow
 
 
 class Month:
@@ -214,7 +217,7 @@ def test_a_missing_record_leaves_a_tombstone(first, second):
 
 
 def test_a_removed_record_is_in_no_table(second):
-    for table in TABLES:
+    for table in TABLES | MEASURES:
         assert second.sql(f"FROM {table} t WHERE regexp_matches(t::VARCHAR, 'secret|take down|Skjult')") == []
 
 
@@ -259,7 +262,6 @@ def test_an_unknown_id_in_the_corrections_is_named(home, second, line, message):
     assert message in outcome.err
 
 
-@pytest.mark.slow
 def test_a_mass_loss_is_refused_and_earlier_corrections_still_hold(home, second):
     outcome = cli("run", "--lake", second.lake, "--snapshot=m3", f"--dblp={home}/dumps/dblp")
     assert outcome.status == 3

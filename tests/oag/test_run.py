@@ -12,7 +12,7 @@ from oag.commands.run import STAGE_NAMES
 from oag.runs import open_run
 from oag.settings import load_settings
 from oag.stages import STAGES
-from tests.lakes import author_ids, cli, paper_ids, query
+from tests.lakes import ONE_SET, author_ids, cli, paper_ids, query
 from tools.datasets import truth
 from tools.scores import pairwise
 
@@ -64,7 +64,7 @@ def test_a_published_snapshot_is_never_rebuilt(scheduled):
 
 
 def test_later_stages_do_not_look_at_the_dumps(scheduled):
-    outcome = cli("stage", "benchmarks", "--lake", scheduled.lake, "--mag=gone")
+    outcome = cli("stage", "benchmarks", "--lake", scheduled.lake, "--mag=gone", *ONE_SET)
     assert (outcome.status, outcome.out.strip()) == (0, Lake.at(scheduled.lake).current())
 
 

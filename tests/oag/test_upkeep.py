@@ -130,6 +130,14 @@ def test_gc_removes_what_its_dry_run_lists_and_leaves_the_rest_whole(lake):
         assert "removed by `oag gc`" in cli(*command, "--lake", lake.root).err
 
 
+def test_gc_leaves_a_users_own_models_and_sets(lake):
+    own = [lake.model("imported") / "manifest.json", lake.benchmarks("official") / "snd" / "manifest.json"]
+    for file in own:
+        write_manifest(file, {})
+    done(lake, "gc", "--keep=1")
+    assert all(file.is_file() for file in own)
+
+
 def test_gc_keeps_what_the_current_model_or_benchmark_needs(lake):
     pointer = lake.model_pointer.read_text()
     lake.model_pointer.write_text(finished_models(lake)[0]["model"])

@@ -1,0 +1,80 @@
+"""oag as a new user gets it: in a clean environment, away from the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.manual import README, blocks, commands
+from tools.references import DOCS
+
+pytestmark = pytest.mark.acceptance
+CHECKOUT = README.parent
+DAGS = """
+import dags
+from airflow.dag_processing.dagbag import DagBag
+
+found = DagBag(dags.__path__[0])
+print(found.import_errors or sorted(found.dag_ids))
+"""
+
+
+def run(*command, folder):
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    variables["AIRFLOW_HOME"] = str(folder / "airflow")
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def install(folder, *wanted):
+    """Returns the folder of its programs."""
+    run(sys.executable, "-m", "venv", "env", folder=folder)
+    programs = folder / "env" / "bin"
+    run(programs / "pip", "install", f"--constraint={CHECKOUT / 'constraints.txt'}", *wanted, folder=folder)
+    return programs
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", CHECKOUT, folder=folder)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, wheel, tmp_path_factory):
+    """Its programs, and the folder in which its demo ran."""
+    folder = tmp_path_factory.mktemp(request.param)
+    origin = wheel.as_uri() if request.param == "wheel" else f"git+file://localhost{CHECKOUT}"
+    programs = install(folder, f"oag[all] @ {origin}")
+    print(run(programs / "oag", "demo", folder=folder))
+    return programs, folder
+
+
+def test_the_demo_runs_and_the_dags_load(installed):
+    programs, folder = installed
+    assert list(folder.glob("demo-lake/models/*/model.safetensors"))
+    found = run(programs / "python", "-c", DAGS, folder=folder)
+    assert found.splitlines()[-1] == str(["oag_benchmarks", "oag_build", "oag_pretrain"])
+
+
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_the_researchers_page_can_be_followed(installed):
+    programs, folder = installed
+    (folder / "mine.py").write_text(blocks("baselines.md", "python")[0])
+    exam = next(folder.glob("demo-lake/benchmarks/*/paper-topics"))
+    for command in commands(DOCS / "research.md", {"LAKE": "demo-lake", "SET": exam}):
+        print(run(programs / "oag", *command, folder=folder))
+    results = run(programs / "oag", "bench", "report", exam, "--format=json", folder=folder)
+    scores = {one["method"]: one["score"] for one in json.loads(results)}
+    assert scores["mine.py:Words"] > scores["floor"]
+
+
+def test_queries_need_no_extra(wheel, library, tmp_path):
+    oag = install(tmp_path, wheel) / "oag"
+    (tmp_path / "list.txt").write_text("J. Müller and A. Tamm. Folding graphs by hand. 2011.")
+    for command in (["sql", "FROM find_paper(1)"], ["show", "1"], ["match", "list.txt"]):
+        assert "Folding Graphs by Hand" in run(oag, *command, "--lake", library, "--format=json", folder=tmp_path)
