@@ -1,11 +1,53 @@
-from oag.settings import TYPES
-from tools.table_docs import PAGE, page
+import re
+
+import pytest
+
+from oag.cli import parser
+from tests.lakes import cli, query
+from tests.library import DOI
+from tests.manual import README, blocks, commands
+from tools.references import DOCS, PAGES
+
+MANUAL = [README, *sorted(DOCS.glob("*.md"))]
 
 
-def test_the_tables_page_follows_the_declarations():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run python -m tools.table_docs"
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def test_every_setting_is_in_the_manual():
-    manual = PAGE.with_name("running.md").read_text(encoding="utf-8")
-    assert [key for key in TYPES if f"`{key}`" not in manual] == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_reference_follows_the_code(page):
+    assert page.read_text(encoding="utf-8") == PAGES[page](), "run python -m tools.references"
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.is_file()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_each_query_of_the_cookbook_finds_something(library):
+    ours = {
+        "https://doi.org/10.1109/TVCG.2011.185": DOI, "tvcg/BostockOH11": "fold/MullerT11", "Stanford": "North",
+        "data driven documents": "folding graphs", "neural network": "slow networks", "Shneiderman, B.": "Tamm, A.",
+        "Ben Shneiderman": "Ada Tamm",
+    }  # fmt: skip
+    text = re.sub("|".join(map(re.escape, ours)), lambda found: ours[found[0]], "".join(blocks("cookbook.md", "sql")))
+    queries = text.split(";\n")[:-1]
+    assert len(queries) > 10
+    assert [one for one in queries if not query(library, one)] == []
+
+
+def test_the_commands_of_the_readme(scheduled, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "references.bib").write_text("@article{a, title={Fast query caching}, year=2015}")
+    places = {source.upper(): scheduled.dumps / source for source in ("mag", "aminer", "dblp")}
+    *others, serving = commands(README, places | {"LAKE": scheduled.lake})
+    assert parser().parse_args(serving).landing  # It runs until it is stopped, as in the acceptance checks.
+    for command in others:
+        outcome = cli(*command, *(flag for flag in scheduled.flags if command[0] == "run" and "--set" in flag))
+        assert outcome.status == 0, (command, outcome.err)
+    assert any((tmp_path / "DIR").iterdir())
