@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.files import Account
 from benchmarks.reading import Headings, Id, Row, shaped, table
+from benchmarks.times import seconds
 from etl.fulltext.documents import arxiv_id
 from etl.sources import csv_cells, values
 from graph.errors import InputError
@@ -36,7 +36,7 @@ class Log:
     headings: Headings
     links: tuple[str, ...] = ("paper",)
     times: tuple[str, ...] = ()
-    """Columns that hold a year, a date, a moment or a count of seconds."""
+    """Columns that hold a year, a month, a date, a moment or a count of seconds."""
 
     @property
     def schema(self) -> pa.Schema:
@@ -59,23 +59,6 @@ def handle(link: str) -> str | None:
     return f"{source.lower()}:{key}" if colon and source.isalpha() and " " not in key else None
 
 
-def _moment(value: object, is_day_first: bool | None) -> float:
-    """In seconds. A year or a day stands for its start."""
-    if re.fullmatch(r"\d{9,}(\.\d*)?", text := str(value)):
-        return float(text) / 1_000 if float(text) > 1e11 else float(text)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        year, day = csv_cells.dated(text, None, is_day_first)
-        if year is None:
-            raise ValueError(f"{text[:40]!r} is not a date") from None
-        moment = datetime(year, day.month, day.day) if day else datetime(year, 1, 1)
-        if day and (clock := re.search(r"(\d\d?):(\d\d)(?::(\d\d))?[.\d]*\s*([ap]m)?", text.lower())):
-            hours = int(clock[1]) % 12 + 12 * (clock[4] == "pm") if clock[4] else int(clock[1])
-            moment += timedelta(hours=hours, minutes=int(clock[2]), seconds=int(clock[3] or 0))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
 def write_log(account: Account, file: Location, log: Log, folder: Location) -> None:
     sample = (cells for _, cells in islice(table(file, log.headings), ROWS_AT_ONCE))
     dates = [str(cells[name]) for cells in sample for name in log.times if cells[name] is not None]
@@ -87,7 +70,7 @@ def write_log(account: Account, file: Location, log: Log, folder: Location) -> N
             raise ValueError(f"its `{empty[0]}` is empty")
         given = {name: value for name, value in cells.items() if value is not None}
         row = {
-            name: _moment(value, is_day_first) if name in log.times else shaped(value, Id)
+            name: seconds(value, is_day_first) if name in log.times else shaped(value, Id)
             for name, value in given.items()
         }
         return row | {f"{link}_handle": handle(str(row[link])) for link in log.links}

@@ -1,9 +1,12 @@
+from datetime import UTC, datetime
+
 import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.files import Account
 from benchmarks.logs import handle, write_log
 from benchmarks.tasks.recommendation import CLICKS
+from benchmarks.times import seconds
 from graph.errors import InputError
 
 
@@ -40,6 +43,29 @@ def test_times_of_any_spelling_are_on_one_scale(tmp_path):
 def test_the_time_of_day_counts_in_any_spelling(tmp_path):
     written = "2020-04-13T18:30Z", "2020-04-13 18:30:00 UTC", "2020/04/13 18:30", "13/04/2020 6:30 PM"
     assert times(tmp_path, *written) == [1586802600] * 4
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        *((one, "2020-04-01") for one in ("2020-04", "2020/4", "04/2020", "April 2020", "Apr-20", "2020 Apr")),
+        *((one, "2020-01-01") for one in ("2020", "2020.0")),
+        ("43934.75", "2020-04-13T18:00"),
+        ("2020/04/13 20:30 +0200", "2020-04-13T18:30"),
+        ("Mon 13 Apr 2020 13:00:00 GMT-05:30", "2020-04-13T18:30"),
+        ("13/Apr/2020:20:30:00 +0200", "2020-04-13T18:30"),
+        ("Mon Apr 13 18:30:00 2020", "2020-04-13T18:30"),
+        *((f"1586802600{noughts}", "2020-04-13T18:30") for noughts in ("", "000", "000000", "000000000")),
+    ],
+)
+def test_every_part_of_a_time_counts(tmp_path, written, meant):
+    assert times(tmp_path, written) == [datetime.fromisoformat(meant).replace(tzinfo=UTC).timestamp()]
+
+
+@pytest.mark.parametrize("written", ["2020-13", "Autumn 2020", "Q3 2020", "31 Feb 2020", "2020/04/13 25:00"])
+def test_a_time_that_cannot_be_placed_is_not_taken_for_new_year(written):
+    with pytest.raises(ValueError, match="is not a date"):
+        seconds(written, None)
 
 
 def test_dates_that_read_two_ways_are_refused(tmp_path):
