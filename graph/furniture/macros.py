@@ -13,6 +13,8 @@ _SCHEME = f"lower(regexp_extract({_TEXT}, '^([A-Za-z]+):', 1))"
 _OWN = f"regexp_replace({_TEXT}, '^[A-Za-z]+: *', '')"
 _DOI = f"rtrim(regexp_extract(replace(lower({_TEXT}), '%2f', '/'), '(^|[/: ])(10\\.[0-9.]+/\\S+)', 2), '.,;')"
 _ARXIV = f"regexp_replace(lower({_OWN}), '^.*arxiv\\.org/(abs|pdf)/|v[0-9]+$|(v[0-9]+)?\\.pdf$', '', 'g')"
+_PARTED = r"regexp_replace(wanted, '(\p{Ll},? +[A-Z])([A-Z])([A-Z]?)\.? *$', '\1 \2 \3')"
+"""A name whose initials are run together, as PubMed prints them, with those apart."""
 _CARD = "p.paper_id, p.title, p.year, p.doi, p.n_citations"
 
 
@@ -23,6 +25,14 @@ def _ego(key: str, neighbours: str) -> str:
             SELECT resolve_id(centre), 0, hops
             UNION SELECT other, distance + 1, furthest FROM near {neighbours} WHERE distance < furthest
         ) SELECT node AS {key}, min(distance) AS distance FROM near GROUP BY 1"""
+
+
+def _has_initials(name: str) -> str:
+    """Whether the single letters of `_words` start words of the name that were not asked for whole."""
+    return f"""list_has_all(
+        [word[1] FOR word IN words_of({name}) IF strlen(word) = 1 OR NOT list_contains(_words, word)],
+        [word FOR word IN _words IF strlen(word) = 1]
+    )"""
 
 
 _BY_CITATION = """JOIN (
@@ -83,25 +93,24 @@ MACROS = {
     ),
     "find_author": Macro(
         "wanted",
-        "The people with these words in their name, in any order, case or accents. A single letter is an initial. "
-        "The very name comes first, and then the most papers.",
+        "The people with these words in their name, in any order, case or accents. A single letter is an initial, "
+        "and `Smith JB` may have two. The very name comes first, and then the most papers.",
         "FROM find_author('Shneiderman, B.')",
         f"""TABLE WITH given AS (
-            SELECT words_of(wanted) AS _words, words_of({spelt_out("wanted")}) AS _spelt
+            SELECT words_of(wanted) AS _typed, words_of({spelt_out("wanted")}) AS _spelt, words_of({_PARTED}) AS _parted
+        ), ways AS (
+            SELECT _spelt AS _words FROM given UNION SELECT _typed FROM given UNION SELECT _parted FROM given
         ), whole AS (
-            SELECT *, count(*) OVER (PARTITION BY way) AS needed FROM (
-                SELECT 1 AS way, unnest(_words) AS word FROM given UNION SELECT 2, unnest(_spelt) FROM given
-            ) WHERE strlen(word) > 1
+            SELECT *, count(*) OVER (PARTITION BY _words) AS needed
+            FROM (SELECT DISTINCT _words, unnest(_words) AS word FROM ways) WHERE strlen(word) > 1
         ), found AS (
-            SELECT DISTINCT author_id FROM whole JOIN name_words USING (word)
-            GROUP BY author_id, way, needed HAVING count(*) = needed
+            SELECT author_id, _words FROM whole JOIN name_words USING (word)
+            GROUP BY author_id, _words, needed HAVING count(*) = needed
         )
         SELECT a.* FROM given, found JOIN authors a ON a.author_id = found.author_id
-        WHERE list_has_all(
-            [word[1] FOR word IN words_of(a.name) IF strlen(word) = 1 OR NOT list_contains(_words, word)],
-            [word FOR word IN _words IF strlen(word) = 1]
-        )
-        ORDER BY list_sort(_words) = list_sort(words_of(a.name)) DESC, a.n_papers DESC, a.author_id""",
+        WHERE {_has_initials("a.name")} AND {_has_initials(spelt_out("a.name"))}
+        QUALIFY row_number() OVER (PARTITION BY a.author_id) = 1
+        ORDER BY list_sort(_typed) = list_sort(words_of(a.name)) DESC, a.n_papers DESC, a.author_id""",
     ),
     "paper_ego": Macro(
         "centre, hops",
