@@ -244,6 +244,11 @@ def tabbed(line: str) -> list[str]:
         return line.rstrip("\n").split("\t")
 
 
+def cells_of(line: str) -> list[str]:
+    """Of a tab-separated line with no header, trimmed. An empty first cell shifts no other."""
+    return [cell.strip() for cell in tabbed(line.rstrip())]
+
+
 def words(line: str) -> list[str]:
     """Ids that are apart by spaces, tabs, commas or semicolons."""
     return re.findall(r'[^\s,;"]+', line)

@@ -13,7 +13,7 @@ from benchmarks import forecasts, sql
 from benchmarks.files import Account, Files, as_json_lines
 from benchmarks.measures import Measure, mean
 from benchmarks.papers import tagged_papers
-from benchmarks.reading import Id, Number, Row, is_json, lines, shaped, table
+from benchmarks.reading import Id, Number, Row, cells_of, is_json, lines, shaped, table
 from benchmarks.sets import BLIND, Set
 from benchmarks.task import WHOLE, Data, Parts, Task, Written
 from graph.errors import InputError
@@ -115,8 +115,10 @@ class AuthorInfluence(Task):
             return Data({"train": rows[:first], "valid": rows[first:second], "test": rows[second:]})
         if not (parts := files.parts(r"citation_{}\.txt")):
             return None
-        listed = {split: [line.strip().split("\t") for _, line in lines(file)] for split, file in parts.items()}
+        listed = {split: [cells_of(line) for _, line in lines(file)] for split, file in parts.items()}
         results = dict(self.parse(file, [])) if (file := files.beside(r"citation_result\.txt")) else {}
+        if file and results.keys().isdisjoint(cells[0] for some in listed.values() for cells in some):
+            raise InputError(f"none of the ids in {file} is among the authors: do the files belong together?")
         if file := files.beside(r"histories\.jsonl"):
             known = {one.author_id: one.model_dump() for one in files.records(file, History)}
         else:
@@ -170,12 +172,10 @@ class AuthorInfluence(Task):
     def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
         """Lines of an id, a tab and a number, as in citation_result.txt, or a table with a header."""
         cells = (
-            []
-            if file.suffix.lower() == ".parquet" or is_json(file)
-            else [line.strip().split("\t") for _, line in lines(file)]
+            [] if file.suffix.lower() == ".parquet" or is_json(file) else [cells_of(line) for _, line in lines(file)]
         )
         if cells and all(len(two) == 2 and not two[1].replace("_", "").isalpha() for two in cells[:1]):
-            return [(key.strip(), rest[0] if len(rest) == 1 else None) for key, *rest in cells]
+            return [(key, rest[0] if len(rest) == 1 else None) for key, *rest in cells]
         headings = {"author_id": "id author", "prediction": "pred predicted ~citations ~future_citations"}
         return [(str(row["author_id"]), row["prediction"]) for _, row in table(file, headings)]
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
+from unicodedata import normalize
 
 import pyarrow as pa
 from pydantic import AfterValidator, BaseModel
@@ -23,7 +24,13 @@ if TYPE_CHECKING:
     from benchmarks.workshop import Workshop
 
 TAGS = 3
-Tag = Annotated[str, AfterValidator(lambda tag: " ".join(tag.lower().split()))]
+
+
+def _plain(written: str) -> str:
+    return " ".join(normalize("NFC", written).split())
+
+
+Tag = Annotated[str, AfterValidator(lambda tag: _plain(tag.lower()))]
 _SCHOLARS = f"""
     WITH tagged AS (
         SELECT DISTINCT work, trim(regexp_replace(lower(tag), r'[\\s,]+', ' ')) AS tag FROM (
@@ -47,7 +54,7 @@ _CITED = f"""
 
 
 class Scholar(BaseModel):
-    name: Id
+    name: Annotated[Id, AfterValidator(_plain)]
     interests: list[Tag]
     papers: list[Id]
 
@@ -77,7 +84,7 @@ class Interests(Task):
             if file := files.find(rf"{name}\.txt"):
                 tags[split] = {name: _tags(own) for name, own in self.parse(file, [])}
         if "test" not in tags and (file := files.find(r"task2_test_final\.txt")):
-            tags[BLIND + "test"] = {name.strip(): [] for _, name in lines(file)}
+            tags[BLIND + "test"] = {_plain(name): [] for _, name in lines(file)}
         if not tags:
             return None
         names, written, papers = {name for some in tags.values() for name in some}, defaultdict(list), []
@@ -137,7 +144,7 @@ class Interests(Task):
             if mark := re.fullmatch(r"\s*<(/?task\d)>\s*", line):
                 is_ours = mark[1] == "task2"
             elif is_ours and line.strip():
-                name, *tags = (cell.strip() for cell in line.split("\t"))
+                name, *tags = map(_plain, line.split("\t"))
                 tags = tags[0].split(",") if len(tags) == 1 else tags
                 if name.lower() != "authorname":
                     yield name, [tag for tag in tags if tag.strip()]
@@ -163,7 +170,7 @@ def _tags(given: list[str]) -> list[str]:
 def _training(file: Location) -> Iterator[tuple[str, list[str]]]:
     """Three lines for each scholar: the name, the tags, and one that has no letter."""
     with opened(file) as text:
-        cells = [line.strip() for line in text.read().strip().split("\n")] + ["", ""]
+        cells = [_plain(line) for line in text.read().strip().split("\n")] + ["", ""]
     for start in range(0, len(cells) - 2, 3):
         name, tags, between = cells[start : start + 3]
         if not name or any(map(str.isalnum, between)):

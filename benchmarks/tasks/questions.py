@@ -7,7 +7,7 @@ import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from benchmarks.logs import PAPER, Log
 from benchmarks.measures import Measure, mean, ndcg, ranks_of
 from benchmarks.papers import PAPERS, paper_of, papers_by_id
 from benchmarks.rankings import read_rankings
-from benchmarks.reading import Id, Number, Row, is_json, lines, objects, parsed, shaped, tabbed, words
+from benchmarks.reading import LINES_SEARCHED, Id, Number, Row, cells_of, is_json, lines, objects, parsed, shaped, words
 from benchmarks.sets import BLIND, SPLITS, Set
 from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
 from etl.sources import values
@@ -238,13 +238,15 @@ def _tabbed(rows: Iterable[Iterable[object]]) -> str:
 
 
 def _cells(line: str, count: int) -> list[str]:
-    if len(cells := tabbed(line.rstrip("\t "))) > count or not cells:
+    if len(cells := cells_of(line)) > count or not cells:
         raise ValueError(f"it has {len(cells)} cells, not {count}")
     return [*cells, "", ""][:count]
 
 
 def _pool(files: Files, file: Location, topic: str) -> list[Row]:
-    found = files.each(file, lines(file), lambda line: _cells(line, 3))
+    head = islice(lines(file), LINES_SEARCHED)
+    header = next((at for at, line in head if cells_of(line)[0].lower() == "id"), 0)
+    found = files.each(file, (one for one in lines(file) if one[0] > header), lambda line: _cells(line, 3))
     return [
         paper_of(f"{topic}/{key}", {"title": title, "abstract": text})
         for key, text, title in found

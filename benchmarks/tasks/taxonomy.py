@@ -11,7 +11,7 @@ import pyarrow as pa
 from benchmarks.files import Files
 from benchmarks.measures import Measure, ranks_of, ratio
 from benchmarks.rankings import as_lines, read_rankings
-from benchmarks.reading import Id, Row, lines, shaped
+from benchmarks.reading import Id, Row, cells_of, lines, shaped
 from benchmarks.sets import SPLITS, Set
 from benchmarks.sql import opaque
 from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Unsupported, Written, listing_faults
@@ -74,7 +74,7 @@ class Parents(Task):
 
     def read(self, files: Files) -> Data | None:
         def pairs(file: Location) -> list[tuple[str, str]]:
-            return list(files.each(file, lines(file), lambda line: shaped(line.strip().split("\t"), tuple[Id, Id])))
+            return list(files.each(file, lines(file), lambda line: shaped(cells_of(line), tuple[Id, Id])))
 
         if (file := files.find(r".*\.terms")) is None:
             return None

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from random import Random
+from unicodedata import normalize
 
 import pytest
 
@@ -271,6 +272,7 @@ def test_citations_may_be_one_to_a_line(tmp_path):
     ("task", "files", "message"),
     [
         ("taxonomy", {"own.terms.test": "nowhere"}, "is not an id in"),
+        ("author-influence", {"citation_result.txt": "60.0\t3\n"}, "do the files belong together"),
         ("paper-topics", {"labels.txt": "1 a\n1 b\n"}, "given twice, and differs"),
         ("paper-topics", {"train_labels.txt": "1 a\n2 b\n", "test_labels.txt": "1 a\n"}, "in two splits"),
     ],
@@ -278,3 +280,31 @@ def test_citations_may_be_one_to_a_line(tmp_path):
 def test_splits_that_contradict_are_refused(tmp_path, task, files, message):
     folder = write_files(tmp_path / "files", official_files(task) | files)
     assert message in cli("bench", "import", task, folder, "--out", tmp_path / "set").err
+
+
+def quoted(text):
+    return lines("\t".join(f'" {cell} "' for cell in line.split("\t")) for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "saved"),
+    [
+        *(("author-influence", f"citation_{part}.txt", quoted) for part in ("train", "test", "result")),
+        *(("taxonomy", name, quoted) for name in ("made.terms", "made.taxo")),
+        ("qa", "soil-papers-10k.tsv", quoted),
+        ("qa", "soil-papers-10k.tsv", lambda text: f"Papers on soil\t\t\n\n{text}"),
+        ("interests", "training.txt", lambda text: text.replace("Scholar ", "Scholar\xa0")),
+    ],
+)
+def test_a_file_that_a_spreadsheet_saved_gives_the_same_set(made_set, tmp_path, task, name, saved):
+    files = official_files(task)
+    assert contents(imported(tmp_path, task, files | {name: saved(files[name])}).folder) == contents(
+        made_set(task).folder
+    )
+
+
+def test_a_scholar_with_decomposed_accents_keeps_their_papers(tmp_path):
+    files = {name: text.replace("Scholar Aa", "Zoë Aa") for name, text in official_files("interests").items()}
+    exam = imported(tmp_path, "interests", files | {"training.txt": normalize("NFD", files["training.txt"])})
+    papers = {row["name"]: row["papers"] for split in exam.splits for row in exam.rows(split)}
+    assert sorted(papers["Zoë Aa"]) == ["0", "1"]
