@@ -43,6 +43,12 @@ def pairs_within(groups: Array, reach: int | None = None) -> tuple[Array, Array]
     return left, left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
 
 
+def spans(starts: Array, sizes: Array) -> tuple[Array, Array]:
+    """For each place in some stretches, which stretch it is in, and the place."""
+    which = np.repeat(np.arange(len(sizes)), sizes)
+    return which, np.arange(len(which)) + (starts + sizes - np.cumsum(sizes))[which]
+
+
 def adjacency(size: int, left: Array, right: Array) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(left), bool), (left, right)), shape=(size, size))
 
@@ -52,6 +58,18 @@ def connected(size: int, left: Array, right: Array) -> Array:
     return np.asarray(connected_components(adjacency(size, left, right), directed=False)[1])
 
 
+def joined(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """In one piece, which is not copied if it already is."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def filled(column: pa.Array | pa.ChunkedArray, missing: int | bool) -> Array:
+    """With `missing` for null."""
+    return np.asarray((column.fill_null(missing) if column.null_count else column).to_numpy(zero_copy_only=False))
+
+
 def numbers(column: pa.ChunkedArray) -> Array:
     """A numeric column as floats, with NaN for null."""
     return np.asarray(column.cast(pa.float64()).to_numpy())
@@ -59,11 +77,11 @@ def numbers(column: pa.ChunkedArray) -> Array:
 
 def codes(column: pa.Array | pa.ChunkedArray) -> Array:
     """An integer for each distinct value, and -1 for null."""
-    return np.asarray(pc.index_in(column, pc.unique(column), skip_nulls=True).fill_null(-1).to_numpy())
+    return filled(joined(column).dictionary_encode().indices, -1)
 
 
-def texts(column: pa.ChunkedArray) -> Array:
-    return np.asarray(column.fill_null("").to_numpy(), dtype=object)
+def texts(column: pa.Array | pa.ChunkedArray) -> Array:
+    return np.asarray(column.fill_null("").to_numpy(zero_copy_only=False), dtype=object)
 
 
 def similarity(scorer: Callable[..., float], left: Array, right: Array) -> Array:
@@ -74,19 +92,21 @@ def similarity(scorer: Callable[..., float], left: Array, right: Array) -> Array
 
 
 def lengths(column: pa.ChunkedArray) -> Array:
-    return np.asarray(pc.list_value_length(column).fill_null(0).to_numpy())
+    return filled(pc.list_value_length(column), 0)
 
 
 def incidence(*columns: pa.ChunkedArray) -> list[sparse.csr_array]:
     """For each list column, a 0/1 matrix of rows by values. The matrices share their value numbering."""
-    flat = [pc.list_flatten(column).combine_chunks() for column in columns]
+    flat = [joined(pc.list_flatten(column)) for column in columns]
     encoded = pa.concat_arrays(flat).dictionary_encode()
     indices = np.split(encoded.indices.to_numpy(), np.cumsum([len(values) for values in flat])[:-1])
     matrices = []
     for column, values in zip(columns, indices, strict=True):
-        rows = np.repeat(np.arange(len(column)), lengths(column))
-        shape = (len(column), max(1, len(encoded.dictionary)))
-        matrices.append(sparse.csr_array((np.ones(len(values), np.float32), (rows, values)), shape=shape).sign())
+        shape, offsets = (len(column), max(1, len(encoded.dictionary))), np.append(0, np.cumsum(lengths(column)))
+        matrix = sparse.csr_array((np.ones(len(values), np.float32), values.copy(), offsets.astype(np.int32)), shape)
+        matrix.sum_duplicates()
+        matrix.data[:] = 1
+        matrices.append(matrix)
     return matrices
 
 
@@ -117,20 +137,32 @@ class Pairs:
 
     def common(self, column: str) -> Array:
         """How many values the two lists share."""
-        (matrix,) = incidence(self.items[column])
-        return shared(matrix, matrix, self.left, self.right)
+        counts, have = np.zeros(len(self.left), np.float32), self.both(lengths(self.items[column]) > 0)
+        if have.any():
+            (matrix,) = incidence(self.items[column])
+            counts[have] = shared(matrix, matrix, self.left[have], self.right[have])
+        return counts
 
     def lists(self, list_column: str, column: str) -> tuple[Array, Array]:
         """Whether the left row's list holds the right row's value, and the other way round."""
-        values = self.items[column].combine_chunks()
-        offsets = np.append(0, np.cumsum(values.is_valid().to_numpy(zero_copy_only=False))).astype(np.int32)
-        singles = pa.chunked_array([pa.ListArray.from_arrays(offsets, values.drop_null())])
-        listed, single = incidence(self.items[list_column], singles)
-        return shared(listed, single, self.left, self.right) > 0, shared(single, listed, self.left, self.right) > 0
+        listed, sizes = pc.list_flatten(self.items[list_column]), lengths(self.items[list_column])
+        values = joined(self.items[column]).dictionary_encode()
+        own = filled(values.indices, -1)
+        held, starts = filled(pc.index_in(listed, values.dictionary), -2), np.cumsum(sizes) - sizes
+
+        def holds(lister: Array, other: Array) -> Array:
+            pair, at = spans(starts[lister], sizes[lister])
+            return np.bincount(pair[held[at] == own[other][pair]], minlength=len(lister)) > 0
+
+        return holds(self.left, self.right), holds(self.right, self.left)
 
     def flag(self, column: str) -> Array:
         """A boolean column, by row and not by pair, for `either` and `both`."""
         return np.asarray(numbers(self.items[column]) == 1)
+
+    def equals(self, column: str, value: str) -> Array:
+        """By row, as `flag` is."""
+        return filled(pc.equal(self.items[column], value), False)
 
     def either(self, holds: Array) -> Array:
         return np.asarray(holds[self.left] | holds[self.right])

@@ -4,24 +4,23 @@ A column of lists is handled *flat*: its values in one array, and beside it the 
 """
 
 from collections.abc import Callable
+from hashlib import blake2b
 from typing import TypeVar
 from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.util import hash_array
 
-from etl.link.arrays import Array, lengths
-from etl.link.text import WORD_BYTES, fold
+from etl.link.arrays import Array, filled, joined, lengths
+from etl.link.buffers import as_texts, bytes_of, mixed, text_hashes, without
+from etl.link.text import WORD_BYTES, transliterated
 
 T = TypeVar("T")
 
 
 def flat(lists: pa.Array) -> tuple[Array, pa.Array]:
-    values = pc.list_flatten(lists)
-    whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    return np.repeat(np.arange(len(lists)), lengths(lists)), whole
+    return np.repeat(np.arange(len(lists)), lengths(lists)), joined(pc.list_flatten(lists))
 
 
 def as_lists(rows: Array, values: pa.Array | Array, size: int) -> pa.Array:
@@ -81,7 +80,7 @@ def unpacked(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
 
 
 def holds(flags: pa.Array) -> Array:
-    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
+    return filled(flags, False)
 
 
 def matches(texts: pa.Array, pattern: str) -> Array:
@@ -91,6 +90,15 @@ def matches(texts: pa.Array, pattern: str) -> Array:
 def only(wanted: Array, values: pa.Array) -> pa.Array:
     """Null where a value is not wanted."""
     return pc.if_else(wanted, values, None)
+
+
+def replaced(values: pa.Array, where: Array, others: pa.Array) -> pa.Array:
+    """With `others`, in order, in the places `where`."""
+    if not len(others):
+        return values
+    order = np.arange(len(values))
+    order[where] = len(values) + np.arange(len(others))
+    return pa.concat_arrays([values, others]).take(order)
 
 
 def concat(*parts: pa.Array | str) -> pa.Array:
@@ -114,16 +122,49 @@ def tokens_of(rows: Array, words: pa.Array, read: Callable[[str], int]) -> tuple
     return rows[tokens >= 0], tokens[tokens >= 0]
 
 
+def tokens(texts: pa.Array) -> Array:
+    """`token` of each."""
+    return np.fromiter(map(crc32, texts.cast(pa.binary()).to_numpy(zero_copy_only=False)), np.int64, len(texts))
+
+
+def keys(texts: pa.Array) -> Array:
+    """`key` of each."""
+    digests = [blake2b(text, digest_size=8).digest() for text in texts.cast(pa.binary()).to_pylist()]
+    return np.frombuffer(b"".join(digests), ">i8").astype(np.int64)
+
+
 def folded(texts: pa.Array) -> pa.Array:
     """`fold` of each."""
-    texts = texts.fill_null("")
-    is_foreign = pc.invert(pc.string_is_ascii(texts))
-    texts = pc.replace_with_mask(texts, is_foreign, pa.array(map(fold, texts.filter(is_foreign).to_pylist()), "string"))
-    texts = pc.replace_substring(pc.replace_substring(texts, "'", ""), "`", "")
-    _, offsets, data = texts.buffers()
-    plain = [None, offsets, pa.py_buffer(data.to_pybytes().translate(WORD_BYTES))]
-    spaced = pa.Array.from_buffers(pa.string(), len(texts), plain, offset=texts.offset)
-    return pc.binary_join(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(spaced)), " ")
+    offsets, data = _in_ascii(*bytes_of(texts))
+    offsets, data = without(offsets, data, (data == ord("'")) | (data == ord("`")))
+    data = np.frombuffer(data.tobytes().translate(WORD_BYTES), np.uint8)
+    is_space = data == ord(" ")
+    return pc.ascii_trim(as_texts(*without(offsets, data, is_space & np.append(True, is_space[:-1]))), " ")
+
+
+def _in_ascii(offsets: Array, data: Array) -> tuple[Array, Array]:
+    """The bytes are cut around each foreign character, and joined again with its transliteration in its place."""
+    starts = np.flatnonzero(data >= 0xC0)
+    if not len(starts):
+        return offsets, data
+    sizes = 2 + (data[starts] >= 0xE0) + (data[starts] >= 0xF0)
+    pieces = as_texts(np.concatenate([[0], np.column_stack([starts, starts + sizes]).ravel(), [len(data)]]), data)
+    is_foreign = np.arange(len(pieces)) % 2 == 1
+    spellings, which = each_distinct(pieces.filter(is_foreign), transliterated)
+    spelt = pa.array(spellings, pa.string()).take(which)
+    growth = np.append(0, np.cumsum(pc.binary_length(spelt).to_numpy() - sizes))
+    return offsets + growth[np.searchsorted(starts, offsets)], bytes_of(replaced(pieces, is_foreign, spelt))[1]
+
+
+def run_on(texts: pa.Array) -> pa.Array:
+    """Without spaces. A null text is an empty one."""
+    offsets, data = bytes_of(texts)
+    return as_texts(*without(offsets, data, data == ord(" ")))
+
+
+def sliced(plain: pa.Array, start: int, stop: int = 2**31) -> pa.Array:
+    """For ASCII, whose characters need no counting."""
+    return pc.binary_slice(plain.view(pa.binary()), start, stop).view(pa.string())
 
 
 def words_of(texts: pa.Array) -> tuple[Array, pa.Array]:
@@ -136,8 +177,14 @@ def hashed(*parts: pa.Array | Array | int) -> Array:
     """A 64-bit hash of each row's texts and numbers, the same in every process. A null text is an empty one."""
     total = np.zeros(1, np.uint64)
     for part in parts:
-        values = (
-            part.fill_null("").to_numpy(zero_copy_only=False) if isinstance(part, pa.Array) else np.atleast_1d(part)
-        )
-        total = hash_array(total * np.uint64(31) + hash_array(values, categorize=False) + np.uint64(1))
+        total = mixed(mixed(total) ^ _as_bits(part))
     return total.view(np.int64)
+
+
+def _as_bits(part: pa.Array | Array | int) -> Array:
+    if isinstance(part, pa.Array):
+        return text_hashes(part)
+    values = np.atleast_1d(part)
+    if values.dtype.kind in "OU":
+        return text_hashes(pa.array(values, pa.string()))
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64).view(np.uint64)

@@ -1,10 +1,12 @@
 """Text as the linker compares it."""
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 
 from anyascii import anyascii
 
+_FOREIGN = re.compile(r"[^\0-\x7f]")
 _IDEOGRAPH = re.compile(r"([\u3400-\u9fff\uac00-\ud7af])")
 WORD_BYTES = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
 
@@ -14,12 +16,17 @@ STOP_WORDS = frozenset(
 )
 
 
+@lru_cache(maxsize=100_000)
+def transliterated(character: str) -> str:
+    return anyascii(_IDEOGRAPH.sub(r" \1 ", character))
+
+
 def fold(text: str | None) -> str:
     """Lower-case ASCII words, one space apart. Other scripts are transliterated, a word for each ideograph."""
     if not text:
         return ""
     if not text.isascii():
-        text = anyascii(_IDEOGRAPH.sub(r" \1 ", text))
+        text = _FOREIGN.sub(lambda found: transliterated(found[0]), text)
     return b" ".join(text.encode().translate(WORD_BYTES, b"'`").split()).decode()
 
 
