@@ -13,17 +13,17 @@ from etl.link.arrays import Array, codes
 from etl.link.surnames import COMMON, EAST_ASIAN
 from etl.link.text import fold
 
-_TITLES = frozenset({"jr", "sr", "ii", "iii", "iv", "dr", "prof", "phd"})
-_PARTICLES = frozenset({"van", "von", "der", "den", "de", "del", "della", "di", "da", "dos", "la", "le", "ter", "ten"})
+TITLES = frozenset({"jr", "sr", "ii", "iii", "iv", "dr", "prof", "phd"})
+PARTICLES = frozenset({"van", "von", "der", "den", "de", "del", "della", "di", "da", "dos", "la", "le", "ter", "ten"})
 _IDEOGRAPHS = re.compile(r"[\u3400-\u9fff\uac00-\ud7af]{2,4}")
 _UMLAUT = re.compile(r"(?<=[^q][aou])e(?=[a-z]{2})")
 _RUN_OF_INITIALS = re.compile(r"\b[A-Z]{2,3}\b")
-_SYLLABLE = re.compile(r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])|lv|an|ou|ai")
-_PINYIN = re.compile(f"(?:{_SYLLABLE.pattern}){{1,2}}")
+SYLLABLE = re.compile(r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])[iu]?(?:[aeio]ng|[aeiu]n|a[io]|ei|ou|[aeiou])|lv|an|ou|ai")
+_PINYIN = re.compile(f"(?:{SYLLABLE.pattern}){{1,2}}")
 _TWO_SYLLABLE_SURNAMES = frozenset({"ouyang", "shangguan", "situ", "sima", "zhuge", "huangfu", "duanmu", "linghu"})
-_PLACEHOLDER = re.compile(r"anon(ymous)?( authors?)?|unknown( authors?)?|et al|staff|editors?|no authors?( listed)?")
+PLACEHOLDER = re.compile(r"anon(ymous)?( authors?)?|unknown( authors?)?|et al|staff|editors?|no authors?( listed)?")
 _USUAL = re.compile(r"(?:[A-Z](?:[a-z]+|\.?)[ -])+[A-Z][a-z]+")
-_UNUSUAL = _TITLES | _PARTICLES | {"author", "authors", "et", "none"}
+_UNUSUAL = TITLES | PARTICLES | {"author", "authors", "et", "none"}
 
 EQUAL, FULLER, INITIALS, NEAR, UNLIKE = range(5)
 """How two names agree: letter for letter, but for middle names, by initials alone, but for a slip, or not at all."""
@@ -58,7 +58,7 @@ def parse_name(printed: str) -> Name:
             return Name(tuple(map(_plain, words[:-1])), _plain(words[-1]))
     printed = re.sub(r"\(.*?\)", " ", printed) if "(" in printed[1:] else printed
     printed = re.sub(r"^None (?=\S+ \S)", "", printed)  # What some exports print for a missing given name.
-    parts = [part for part in printed.split(",") if fold(part) and fold(part) not in _TITLES]
+    parts = [part for part in printed.split(",") if fold(part) and fold(part) not in TITLES]
     printed = " ".join(reversed(parts)) if len(parts) == 2 else " ".join(parts)
     if len(parts) == 1 and surname_leads(printed):
         surname, _, given_names = printed.strip().partition(" ")
@@ -66,14 +66,14 @@ def parse_name(printed: str) -> Name:
     is_ideographic = bool(_IDEOGRAPHS.fullmatch(printed.replace(" ", "")))
     if not printed.isupper() and not all(map(is_pinyin, fold(printed).split())):
         printed = _RUN_OF_INITIALS.sub(lambda run: "" if run[0] in ("II", "III") else " ".join(run[0]), printed)
-    words = [word for word in fold(printed).split() if word not in _TITLES and not word.isdigit()]
-    if not words or _PLACEHOLDER.fullmatch(" ".join(words)):
+    words = [word for word in fold(printed).split() if word not in TITLES and not word.isdigit()]
+    if not words or PLACEHOLDER.fullmatch(" ".join(words)):
         return Name((), "")
     if is_ideographic:
         return Name(("".join(words[1:]),) if words[1:] else (), words[0])
     last = max((index for index, word in enumerate(words) if len(word) > 1), default=len(words) - 1)
     given = words[:last] + words[last + 1 :]
-    kept = given[:1] + [word for word in given[1:] if word not in _PARTICLES or len(words[last]) <= 4 >= len(given[0])]
+    kept = given[:1] + [word for word in given[1:] if word not in PARTICLES or len(words[last]) <= 4 >= len(given[0])]
     return Name(tuple(map(_plain, kept)), _plain(words[last]))
 
 
@@ -86,19 +86,19 @@ def surname_leads(printed: str) -> bool | None:
     first, rest = fold(tokens[0]), fold(" ".join(tokens[1:])).split()
     if not first.isalpha() or not rest or min(map(len, rest)) < 2:
         return False
-    is_chinese = bool(_SYLLABLE.fullmatch(first)) and all(map(is_pinyin, rest))
+    is_chinese = bool(SYLLABLE.fullmatch(first)) and all(map(is_pinyin, rest))
     if tokens[0].isupper() and not tokens[-1].isupper() and (is_chinese or len(first) > 3):
         return True
     if len(tokens) > 2 or not is_chinese or (tokens[1].isupper() and not tokens[0].isupper()):
         return False
-    if _SYLLABLE.fullmatch("".join(rest)) and len(rest) == 1:
+    if SYLLABLE.fullmatch("".join(rest)) and len(rest) == 1:
         return None
     return first in EAST_ASIAN and not any("".join(rest) in known for known in (COMMON, _TWO_SYLLABLE_SURNAMES))
 
 
 @lru_cache(maxsize=100_000)
 def _may_lead(token: str) -> bool:
-    return (token.isupper() and len(token) > 3) or bool(_SYLLABLE.fullmatch(fold(token)))
+    return (token.isupper() and len(token) > 3) or bool(SYLLABLE.fullmatch(fold(token)))
 
 
 @lru_cache(maxsize=100_000)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from etl.link.arrays import Array, lengths
 from etl.link.columns import (
     as_lists,
+    begins,
     concat,
     distinct_pairs,
     each_distinct,
@@ -20,15 +21,16 @@ from etl.link.columns import (
     matches,
     only,
     places,
+    run_on,
+    sliced,
     sorted_sets,
-    token,
-    tokens_of,
+    tokens,
     words_of,
 )
 from etl.link.linker import ITEM_FIELDS, MARK
-from etl.link.names import parse_name
-from etl.link.papers.titles import ERRATUM, Titles, read_titles
-from etl.link.text import STOP_WORDS
+from etl.link.name_columns import read_names
+from etl.link.papers.titles import ERRATUM, read_titles
+from etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, word_starts
 from etl.link.venues.names import read_venue
 from graph.schema import INT, LONG, TEXT
 
@@ -60,6 +62,7 @@ Columns = dict[str, pa.Array]
 def describe(records: pa.RecordBatch) -> pa.RecordBatch:
     """`ITEM`, from records whose `venue` is its name and whose byline is `names`."""
     titles, source, kind = read_titles(records["title"]), records["source"], records["kind"]
+    whole = run_on(titles.words)
     item: Columns = {
         "id": records["record"],
         **{name: records[name] for name in ("source", "year", "pmid", "arxiv_id", "kind")},
@@ -68,23 +71,20 @@ def describe(records: pa.RecordBatch) -> pa.RecordBatch:
         **{name: getattr(titles, name) for name in ("bare", "head", "tail", "numbers", "is_generic")},
         "title": titles.words,
         "notice": pc.coalesce(titles.notice, only(pc.equal(kind, "erratum"), pa.scalar(ERRATUM))),
-        "title_key": np.where(pc.equal(titles.words, ""), records["record"], hashed(_run_on(titles.words))),
+        "title_key": np.where(pc.equal(titles.words, ""), records["record"], hashed(whole)),
         "family": concat(source, ":", records["source_family"]),
         **_byline(records["names"]),
         **_publication(records),
     }
-    words, surnames = tokens_of(*words_of(titles.words), _telling), tokens_of(*flat(item["surnames"]), token)
+    signed, signers = flat(item["surnames"])
+    words, surnames = _telling(titles.words), (signed, tokens(signers))
     item["title_bits"], item["surname_bits"] = _bits(*words, len(records)), _bits(*surnames, len(records))
-    item["keys"] = _keys(item, titles, _lowest(*words, len(records), 3), _lowest(*surnames, len(records), 2))
+    item["keys"] = _keys(item, whole, _lowest(*words, len(records), 3), _lowest(*surnames, len(records), 2))
     return pa.RecordBatch.from_pydict(item | _names(records, item), ITEM)
 
 
 def _or_null(texts: pa.Array) -> pa.Array:
     return only(pc.not_equal(texts, ""), texts)
-
-
-def _run_on(words: pa.Array) -> pa.Array:
-    return pc.replace_substring(words, " ", "")
 
 
 def _page(printed: pa.Array) -> pa.Array:
@@ -93,22 +93,32 @@ def _page(printed: pa.Array) -> pa.Array:
 
 def _byline(names: pa.Array) -> Columns:
     rows, printed = flat(names)
-    parsed, which = each_distinct(printed, parse_name)
-    surnames = pa.array([name.surname or None for name in parsed], TEXT).take(which)
-    mentions, words = words_of(pa.array(map(str, parsed), TEXT).take(which))
+    spellings = printed.dictionary_encode()
+    owners, words = words_of(read_names(spellings.dictionary).whole)
+    spelt = as_lists(owners, words.dictionary_encode(), len(spellings.dictionary))
+    mentions, said = flat(spelt.take(spellings.indices))
+    is_surname = np.roll(begins(mentions), -1)
+    is_word = pc.binary_length(said.dictionary).to_numpy()[said.indices.to_numpy()] > 1
     return {
-        "surnames": sorted_sets(rows, surnames, len(names)),
-        "name_words": sorted_sets(rows[mentions], only(pc.greater(pc.binary_length(words), 1), words), len(names)),
+        "surnames": sorted_sets(rows[mentions[is_surname]], said.filter(is_surname), len(names)),
+        "name_words": sorted_sets(rows[mentions[is_word]], said.filter(is_word), len(names)),
     }
+
+
+@lru_cache(maxsize=100_000)
+def _venue(printed: str | None) -> tuple[str | None, bool]:
+    """Its name, and whether it is a repository."""
+    venue = read_venue(printed) if printed else None
+    return (str(venue), venue.is_repository) if venue else (None, False)
 
 
 def _publication(records: pa.RecordBatch) -> Columns:
     """The venue, the DOI if it can be trusted, and whether these make it a preprint."""
     doi, kind = records["doi"], records["kind"]
-    venues, which = each_distinct(records["venue"], lambda printed: printed and read_venue(printed))
-    venue = pa.array([str(one) if one else None for one in venues], TEXT).take(which)
+    venues, which = each_distinct(records["venue"], _venue)
+    venue = pa.array([name for name, _ in venues], TEXT).take(which)
     has_venue, has_preprint_doi = holds(venue.is_valid()), matches(doi, _PREPRINT_DOI)
-    is_preprint = np.array([bool(one and one.is_repository) for one in venues], bool)[which]
+    is_preprint = np.array([is_repository for _, is_repository in venues], bool)[which]
     is_preprint |= holds(pc.equal(kind, "preprint")) | (has_preprint_doi & ~has_venue)
     # ACM's 10.5555 numbers are not registered, and a DOI with no digit of its own is a journal's, or cut short.
     has_doi = matches(doi, r"/.*\d") & ~matches(doi, r"^10\.5555/") & (is_preprint | ~has_preprint_doi)
@@ -124,7 +134,7 @@ def _publication(records: pa.RecordBatch) -> Columns:
 def _names(records: pa.RecordBatch, item: Columns) -> Columns:
     source, source_id, year, size = records["source"], records["source_id"], records["year"].cast(TEXT), len(records)
     shown = pc.utf8_slice_codeunits(pc.coalesce(records["title"], records["doi"]), 0, 200)
-    start, surnames = pc.utf8_slice_codeunits(item["title"], 0, 60), pc.list_slice(item["surnames"], 0, 3)
+    start, surnames = sliced(item["title"], 0, 60), pc.list_slice(item["surnames"], 0, 3)
     curated = np.flatnonzero(holds(pc.is_in(source, pa.array(WITHOUT_DUPLICATES))))
     marks = [concat(source.take(curated), " lists both, and holds no duplicates"), source_id.take(curated)]
     return {
@@ -153,17 +163,19 @@ def _lowest(rows: Array, tokens: Array, size: int, count: int) -> Array:
     return lowest
 
 
-@lru_cache(maxsize=100_000)
-def _telling(word: str) -> int:
-    return token(word[:6]) if len(word) > 3 and word not in STOP_WORDS else -1
+def _telling(titles: pa.Array) -> tuple[Array, Array]:
+    """The tokens of the stems of the longer words, flat."""
+    rows, starts = word_starts(titles)
+    is_telling = is_longer(starts, 3) & ~is_stop_word(starts)
+    return rows[is_telling], stem_tokens(stems(starts[is_telling], 6))
 
 
-def _keys(item: Columns, titles: Titles, words: Array, surnames: Array) -> pa.Array:
+def _keys(item: Columns, whole: pa.Array, words: Array, surnames: Array) -> pa.Array:
     """Identifiers; the title, its halves and its ends; and, against slips anywhere in it, authors paired with words.
 
     The last are *loose*: most records that share one are unrelated. A loose key is negative, and no other is.
     """
-    whole, bare, head, tail = map(_run_on, (titles.words, titles.bare, titles.head, titles.tail))
+    bare, head, tail = (run_on(item[name]) for name in ("bare", "head", "tail"))
     size, year = len(whole), item["year"].fill_null(0).to_numpy()
 
     def is_over(texts: pa.Array, length: int) -> Array:
@@ -174,8 +186,8 @@ def _keys(item: Columns, titles: Titles, words: Array, surnames: Array) -> pa.Ar
     firm = [
         *((hashed(number, item[name]), is_over(item[name], 0)) for number, name in enumerate(IDENTIFIERS)),
         *((hashed(part), is_over(part, least)) for part, least in ((whole, 0), (bare, 0), (head, 0), (tail, 15))),
-        (hashed(4, pc.utf8_slice_codeunits(whole, 0, 30)), is_over(whole, 30)),
-        (hashed(5, pc.utf8_slice_codeunits(whole, -30)), is_over(whole, 30)),
+        (hashed(4, sliced(whole, 0, 30)), is_over(whole, 30)),
+        (hashed(5, sliced(whole, -30)), is_over(whole, 30)),
         (hashed(6, year, item["first_page"], signer), is_over(item["first_page"], 0)),
     ]
     loose = [
