@@ -7,9 +7,12 @@ from rapidfuzz import fuzz
 
 from etl.link import arrays
 from etl.link.arrays import Array, Pairs
+from etl.link.buffers import occurrences
+from etl.link.columns import run_on
 from etl.link.linker import Evidence, Linker
 from etl.link.model import Model
-from etl.link.papers.titles import ERRATUM, own_words, replaces_one_word
+from etl.link.papers.titles import ERRATUM
+from etl.link.papers.wordings import COMPARABLE, SIMILAR, SLIP, compare_wordings
 
 VERSIONS = "one is a preprint of the other"
 CORRECTS = "one is an erratum to the other"
@@ -39,35 +42,37 @@ class PaperLinker(Linker):
 
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
-        run_on = _run_on(items)
-        title, byline = _titles(pairs, run_on), _bylines(pairs)
+        parts, same_source = _title_parts(items), pairs.agreement("source")[0]
+        title, byline = _titles(pairs, parts, same_source), _bylines(pairs)
+        same_pmid, other_pmid = pairs.agreement("pmid")
+        known = pairs.lists("known_in", "source")
         same_doi, other_doi = pairs.agreement("doi")
         shared_doi = pairs.either(pairs.flag("shared_doi"))
-        same_id = (same_doi & ~shared_doi) | pairs.agreement("pmid")[0]
+        same_id = (same_doi & ~shared_doi) | same_pmid
         same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
-        other_id = (other_doi & ~shared_doi) | pairs.agreement("pmid")[1] | other_arxiv
+        other_id = (other_doi & ~shared_doi) | other_pmid | other_arxiv
         versions = pairs.agreement("is_preprint")[1] & ~same_id
         # Snapshots of earlier releases have no ties.
         is_tied = same_arxiv | (pairs.common("ties") > 0 if "ties" in items.column_names else False)
         same_id |= is_tied & ~versions
-        notices = arrays.texts(items["notice"])
+        notices = arrays.codes(items["notice"])
         about = (notices[left] != notices[right]) & ~same_id
         # A preprint or an erratum is expected to appear elsewhere and at another time, so that says nothing.
         alike = ~versions & ~about
-        place = {name: holds & alike for name, holds in _places(pairs).items()}
+        place = {name: holds & alike for name, holds in _places(pairs, known[0] | known[1] | same_source).items()}
         gap = np.abs(pairs.difference("year"))
         gap = np.where(alike | (gap > YEARS_APART), gap, np.minimum(gap, 1))
-        same_source = pairs.agreement("source")[0]
         is_preprint = arrays.numbers(items["is_preprint"])
-        has_venues = pairs.both(arrays.codes(items["venue"]) >= 0)
+        has_venues = pairs.both(items["venue"].is_valid().to_numpy())
         elsewhere = place["other_pages"] | place["other_volume"] | place["other_issue"]
         # Sources date some papers by when they were scanned. No venue prints one title twice without its showing.
         once = pairs.both(arrays.numbers(items["copies"]) == 1) & ~title["recurring_title"]
         maybe_misdated = (gap > 1) & title["same_title"] & once & ~elsewhere
         misdated = maybe_misdated & place["same_venue"]
+        covered = place["same_venue"] & known[0] & known[1]
         features = {
             **title,
-            **_titles_in_place(pairs, title, place, together=(gap == 0) & ~same_source & ~elsewhere),
+            **_titles_in_place(pairs, title, place, covered, together=(gap == 0) & ~same_source & ~elsewhere),
             **byline,
             **place,
             "same_year": gap == 0,
@@ -83,7 +88,7 @@ class PaperLinker(Linker):
         }
         unproven = {
             "their titles bear different numbers": _other_numbers(pairs) & ~title["same_title"],
-            "their subtitles differ": _other_subtitles(pairs, run_on["head"]),
+            "their subtitles differ": _other_subtitles(pairs, parts["head"]),
             "they have no author in common": byline["no_author_shared"] & ~place["same_pages"],
             "they have different identifiers and venues": other_id & alike & has_venues & ~place["same_venue"],
             "they have different identifiers and pages": other_id & elsewhere & ~place["same_pages"],
@@ -95,44 +100,35 @@ class PaperLinker(Linker):
         }
         vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
             "only one is front matter": pairs.agreement("is_generic")[1] & ~_match(title) & ~place["same_pages"],
-            "one is about the other": about & ~(pairs.either(notices == ERRATUM) & pairs.either(notices == "")),
+            "one is about the other": about
+            & ~(pairs.either(pairs.equals("notice", ERRATUM)) & pairs.either(notices < 0)),
             CORRECTS: about,
             VERSIONS: versions,
         }
         return Evidence(features, vetoes)
 
 
-def _run_on(items: pa.Table) -> dict[str, Array]:
+def _title_parts(items: pa.Table) -> dict[str, Array]:
     """The title and its parts without their spaces, as numbers that are equal where those are. 0 is the empty text."""
     parts = ("title", "bare", "head", "tail")
-    texts = pa.chunked_array([[""], *(chunk for part in parts for chunk in items[part].chunks)])
-    return dict(zip(parts, arrays.codes(pc.replace_substring(texts, " ", ""))[1:].reshape(len(parts), -1), strict=True))
+    texts = pa.concat_arrays([pa.array([""]), *(chunk for part in parts for chunk in items[part].chunks)])
+    distinct = texts.dictionary_encode()
+    coded = arrays.codes(run_on(distinct.dictionary))[distinct.indices.to_numpy()]
+    return dict(zip(parts, coded[1:].reshape(len(parts), -1), strict=True))
 
 
-def _titles(pairs: Pairs, run_on: dict[str, Array]) -> dict[str, Array]:
-    whole, bare, heads, tails = ((part[pairs.left], part[pairs.right]) for part in run_on.values())
-    spaced = arrays.texts(pairs.items["title"])
-    joined = arrays.texts(pc.replace_substring(pairs.items["title"], " ", ""))
-    first, second, a, b = spaced[pairs.left], spaced[pairs.right], joined[pairs.left], joined[pairs.right]
-    titled = pairs.both(run_on["title"] > 0)
+def _titles(pairs: Pairs, parts: dict[str, Array], same_source: Array) -> dict[str, Array]:
+    whole, bare, heads, tails = ((part[pairs.left], part[pairs.right]) for part in parts.values())
+    titled = pairs.both(parts["title"] > 0)
     same = titled & (whole[0] == whole[1])
     halves = (bare[0] == heads[1]) | (bare[1] == heads[0]) | (bare[0] == tails[1]) | (bare[1] == tails[0])
     cut = titled & ~same & (halves | (bare[0] == bare[1]))
-    rows = np.flatnonzero(titled & ~same & ~cut)
-    ratio, overlap, own, starts = np.zeros((4, len(a)), np.float32)
-    ratio[rows] = arrays.similarity(fuzz.ratio, a[rows], b[rows])
-    overlap[rows] = arrays.similarity(fuzz.token_set_ratio, first[rows], second[rows])
-    starts[rows] = [one.startswith(other) or other.startswith(one) for one, other in zip(a[rows], b[rows], strict=True)]
-    for pair in np.flatnonzero(np.maximum(ratio, overlap) >= 0.6):
-        short, long = sorted((a[pair], b[pair]), key=len)
-        cut[pair] = ratio[pair] < 0.93 and len(short) >= 30 and long.startswith(short[:-2])
-        own[pair] = 0 if cut[pair] else own_words(first[pair], second[pair])
-    swapped, replaced = own == 2, own == 2
-    replaced[swapped] = list(map(replaces_one_word, first[swapped], second[swapped]))
-    slip = titled & ~same & ~cut & ~swapped & (ratio >= 0.93)
+    wording = compare_wordings(pairs.items["title"], pairs.left, pairs.right, titled & ~same & ~cut)
+    ratio, overlap, swapped, cut = wording.ratio, wording.overlap, wording.own == 2, cut | wording.is_cut
+    slip = titled & ~same & ~cut & ~swapped & (ratio >= SLIP)
     rest = titled & ~same & ~cut & ~slip
-    similar = rest & ((ratio >= 0.85) | ((overlap >= 0.95) & (ratio >= 0.6)))
-    n_words = pc.count_substring(pairs.items["title"], " ").to_numpy() + 1
+    similar = rest & ((ratio >= SIMILAR) | ((overlap >= 0.95) & (ratio >= COMPARABLE)))
+    n_words = occurrences(pairs.items["title"], b" ") + 1
     copies = arrays.numbers(pairs.items["copies"])
     alone = arrays.lengths(pairs.items["surnames"]) <= 1
     recurs = pairs.flag("is_generic") | (copies >= RECURRING) | ((copies > 1) & (n_words <= 5) & alone)
@@ -144,12 +140,12 @@ def _titles(pairs: Pairs, run_on: dict[str, Array]) -> dict[str, Array]:
         "title_with_slip": slip,
         "title_cut_short": cut,
         "similar_title": similar,
-        "related_title": rest & ~similar & ((starts > 0) | (np.maximum(ratio, overlap) >= 0.7)),
+        "related_title": rest & ~similar & (wording.starts | (np.maximum(ratio, overlap) >= 0.7)),
         # The other's source has this very title on some other record, which is the likelier match.
-        "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~pairs.agreement("source")[0] & ~is_generic,
+        "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~same_source & ~is_generic,
         "word_swapped": swapped & (np.maximum(ratio, overlap) >= 0.7),
-        "one_word_replaced": replaced,
-        "words_added": (own == 1) & (slip | similar),
+        "one_word_replaced": wording.replaced,
+        "words_added": (wording.own == 1) & (slip | similar),
         "one_title_numbered": (slip | similar | cut) & (numbered[pairs.left] != numbered[pairs.right]),
         "short_title": (same | slip | cut) & pairs.either(n_words <= 3),
         "recurring_title": titled & pairs.either(recurs),
@@ -161,13 +157,12 @@ def _match(title: dict[str, Array]) -> Array:
 
 
 def _titles_in_place(
-    pairs: Pairs, title: dict[str, Array], place: dict[str, Array], together: Array
+    pairs: Pairs, title: dict[str, Array], place: dict[str, Array], covered: Array, together: Array
 ) -> dict[str, Array]:
     """What a difference in the titles means, given where they were printed.
 
     Where both sources cover the venue, each paper of a series is in both, so two titles left over are one reworded.
     """
-    covered = place["same_venue"] & np.all(pairs.lists("known_in", "source"), axis=0)
     left_over = pairs.both(arrays.lengths(pairs.items["printed_in"]) == 1) & ~title["recurring_title"]
     resemble = _match(title) | title["similar_title"] | title["related_title"]
     return {
@@ -183,10 +178,9 @@ def _other_numbers(pairs: Pairs) -> Array:
 
 
 def _other_subtitles(pairs: Pairs, head: Array) -> Array:
-    tails = arrays.texts(pairs.items["tail"])
     differ = pairs.both(head > 0) & (head[pairs.left] == head[pairs.right]) & pairs.agreement("tail")[1]
-    rows = np.flatnonzero(differ)
-    differ[rows] = arrays.similarity(fuzz.token_set_ratio, tails[pairs.left[rows]], tails[pairs.right[rows]]) < 0.5
+    tails = (arrays.texts(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))
+    differ[differ] = arrays.similarity(fuzz.token_set_ratio, *tails) < 0.5
     return np.asarray(differ)
 
 
@@ -195,13 +189,14 @@ def _bylines(pairs: Pairs) -> dict[str, Array]:
     surnames, words = arrays.incidence(pairs.items["surnames"], pairs.items["name_words"])
     count = arrays.lengths(pairs.items["surnames"])
     fewer, more = np.minimum(count[pairs.left], count[pairs.right]), np.maximum(count[pairs.left], count[pairs.right])
-    found = np.maximum(
-        arrays.shared(surnames, words, pairs.left, pairs.right), arrays.shared(words, surnames, pairs.left, pairs.right)
+    common, known = np.minimum(arrays.shared(surnames, words, pairs.left, pairs.right), fewer), fewer > 0
+    rows = np.flatnonzero(common < fewer)
+    common[rows] = np.clip(
+        arrays.shared(words, surnames, pairs.left[rows], pairs.right[rows]), common[rows], fewer[rows]
     )
-    common, known = np.minimum(found, fewer), fewer > 0
     rows = np.flatnonzero(known & (common == 0) & (more <= 2))
-    run_on = arrays.texts(pc.binary_join(pairs.items["surnames"], " "))
-    common[rows] = arrays.similarity(fuzz.ratio, run_on[pairs.left[rows]], run_on[pairs.right[rows]]) > 0.82
+    bylines = (pc.binary_join(pairs.items["surnames"].take(side[rows]), " ") for side in (pairs.left, pairs.right))
+    common[rows] = arrays.similarity(fuzz.ratio, *map(arrays.texts, bylines)) > 0.82
     return {
         "same_authors": known & (common == more),
         "authors_cut_short": known & (common == fewer) & (common < more),
@@ -213,24 +208,22 @@ def _bylines(pairs: Pairs) -> dict[str, Array]:
     }
 
 
-def _places(pairs: Pairs) -> dict[str, Array]:
-    items = pairs.items
+def _places(pairs: Pairs, knows_venue: Array) -> dict[str, Array]:
+    """`knows_venue` where it is known what the source of one calls the venue of the other."""
     same_first, other_first = pairs.agreement("first_page")
     same_last, other_last = pairs.agreement("last_page")
     # Page 1 is where every article starts in a journal that numbers them apart, and in any author's own copy.
-    telling = pairs.both(arrays.texts(items["first_page"]) != "1")
+    telling = pairs.both(~pairs.equals("first_page", "1"))
     same_name, other_name = pairs.agreement("venue_name")
     peers = pairs.lists("peers", "venue")
-    known = pairs.lists("known_in", "source")
     same_venue = same_name | peers[0] | peers[1]
-    same_source = pairs.agreement("source")[0]
-    kinds = arrays.texts(items["kind"])
+    article, conference = (pairs.either(pairs.equals("kind", kind)) for kind in ("article", "conference"))
     return {
         "same_pages": same_first & ~other_last & telling,
         "other_pages": other_first & ~same_last & telling,
         "same_venue": same_venue,
-        "other_venue": other_name & ~same_venue & (known[0] | known[1] | same_source),
-        "journal_and_conference": pairs.either(kinds == "article") & pairs.either(kinds == "conference") & ~same_venue,
+        "other_venue": other_name & ~same_venue & knows_venue,
+        "journal_and_conference": article & conference & ~same_venue,
         "other_volume": pairs.agreement("volume")[1] & ~(same_first & telling),
         "other_issue": pairs.agreement("issue")[1] & ~(same_first & telling),
     }

@@ -1,17 +1,15 @@
 """What a title says about the paper, apart from its words."""
 
 import re
-from operator import ne
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from rapidfuzz import fuzz
 
 from etl.link.arrays import Array
-from etl.link.columns import concat, folded, matches, only, sorted_sets, words_of
-from etl.link.text import STOP_WORDS
+from etl.link.buffers import occurrences
+from etl.link.columns import concat, folded, matches, only, replaced, sorted_sets, words_of
 
 LONGEST = 600
 ERRATUM, COMMENT, REPLY, SUPPLEMENT = "erratum", "comment", "reply", "supplement"
@@ -66,15 +64,24 @@ class Titles(NamedTuple):
 
 
 def read_titles(printed: pa.Array) -> Titles:
-    text = pc.replace_substring_regex(pc.utf8_slice_codeunits(printed.fill_null(""), 0, LONGEST), _LATEX, "")
-    text, notice = _without_notices(pc.replace_substring(text, " & ", " and "))
-    words, bare = folded(text), pc.replace_substring_regex(text, _ASIDE, "")
-    marked = concat(pc.replace_substring_regex(bare, _BREAK, "\0\\1", max_replacements=1), "\0")
-    halves = pc.split_pattern(marked, "\0", max_splits=1)
-    head, tail = (folded(pc.list_element(halves, half)) for half in (0, 1))
+    text = pc.utf8_slice_codeunits(printed.fill_null(""), 0, LONGEST)
+    is_marked_up = occurrences(text, b"\\&") > 0
+    plain = pc.replace_substring(pc.replace_substring_regex(text.filter(is_marked_up), _LATEX, ""), " & ", " and ")
+    text, notice = _without_notices(replaced(text, is_marked_up, plain))
+    words, may_have_aside = folded(text), occurrences(text, "([:-–".encode()) > 0
+    cut = pc.replace_substring_regex(text.filter(may_have_aside), _ASIDE, "")
+    bare, (head, tail) = replaced(words, may_have_aside, folded(cut)), _halves(replaced(text, may_have_aside, cut))
+    return Titles(words, bare, head, tail, notice, _numbers(text, words), matches(words, f"^(?:{_GENERIC})$"))
+
+
+def _halves(texts: pa.Array) -> list[pa.Array]:
+    """What stands before and after the first break, folded. Both are empty unless both have words."""
+    breaks = matches(texts, rf"{_BREAK}|\x00")
+    marked = concat(pc.replace_substring_regex(texts.filter(breaks), _BREAK, "\0\\1", max_replacements=1), "\0")
+    both = pc.split_pattern(marked, "\0", max_splits=1)
+    head, tail = (folded(pc.list_element(both, half)) for half in (0, 1))
     has_both = pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, ""))
-    head, tail = (pc.if_else(has_both, half, "") for half in (head, tail))
-    return Titles(words, folded(bare), head, tail, notice, _numbers(text, words), matches(words, f"^(?:{_GENERIC})$"))
+    return [replaced(pa.repeat("", len(texts)), breaks, pc.if_else(has_both, half, "")) for half in (head, tail)]
 
 
 def _without_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -103,26 +110,3 @@ def _numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
     ]
     values = pa.concat_arrays([pc.ascii_ltrim(digits, "0"), pa.array([part for _, part in parts], pa.string())])
     return sorted_sets(np.append(rows, np.array([row for row, _ in parts], int)), values, len(texts))
-
-
-def telling_words(words: str) -> list[str]:
-    return [word for word in words.split() if word not in STOP_WORDS]
-
-
-def replaces_one_word(first: str, second: str) -> bool:
-    """As the papers of a series do. Two wordings of one title seldom differ so neatly."""
-    a, b = first.split(), second.split()
-    return len(a) == len(b) and sum(map(ne, a, b)) == 1
-
-
-def own_words(first: str, second: str) -> int:
-    """How many of two titles have a word that the other lacks in any spelling: both, for `in mice` and `in rats`."""
-
-    def has_own_word(words: str, other: str) -> bool:
-        others, run_on = other.split(), other.replace(" ", "")
-        return any(
-            (len(word) < 4 or word not in run_on) and all(fuzz.ratio(word, known) < 75 for known in others)
-            for word in set(telling_words(words)).difference(others)
-        )
-
-    return has_own_word(first, second) + has_own_word(second, first)
