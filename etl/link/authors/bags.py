@@ -9,22 +9,27 @@ import pyarrow.compute as pc
 
 from etl.link.affiliations.lexicon import USUAL
 from etl.link.arrays import Array, pairs_within
-from etl.link.authors.frequencies import given_key
 from etl.link.authors.mentions import Mentions
 from etl.link.columns import (
     as_lists,
+    concat,
     distinct_pairs,
     firsts,
     flat,
     folded,
+    holds,
+    matches,
     packed,
     places,
+    run_on,
+    sliced,
     sorted_sets,
     token,
+    tokens,
     tokens_of,
     words_of,
 )
-from etl.link.names import Name
+from etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, without_final, word_starts
 from etl.link.surnames import COMMON
 from etl.link.text import STOP_WORDS
 from etl.records import POSITION_BITS
@@ -40,14 +45,15 @@ BAGS = (
     "coauthor_initials",  # The same, by an initial.
     *("institutions", "address", "venues", "topics"),
 )
+_COMMON = pa.array(sorted(COMMON))
 PACKED = frozenset(BAGS) - {"institutions", "venues"}
 
 
-def bags(mentions: Mentions, paper: Array, names: list[Name], name: Array) -> dict[str, pa.Array]:
+def bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Array, name: Array) -> dict[str, pa.Array]:
     """`BAGS`, and two co-authors as the `circle`, for slots of which `paper` and `name` are known."""
     venues = sorted_sets(mentions.paper_of_record, mentions.records["venue"], paper[-1] + 1)
     return {
-        **_coauthors(paper, np.array(list(map(_as_coauthor, names)))[name]),
+        **_coauthors(paper, _as_coauthors(given, surname)[:, name]),
         "institutions": _institutions(mentions),
         "address": _address(mentions),
         "venues": venues.take(paper),
@@ -55,27 +61,26 @@ def bags(mentions: Mentions, paper: Array, names: list[Name], name: Array) -> di
     }
 
 
-def _as_coauthor(name: Name) -> tuple[int, ...]:
-    """The token that a name puts in each of its co-authors' first five bags, or -1."""
-    if not name.surname:
-        return (-1,) * 5
-    given = "".join(name.given)
-    initial = token(f"{given[:1]} {name.surname}")
-    if name.surname in COMMON:
-        return -1, -1, -1, token(given + name.surname) if name.is_spelt_out else -1, initial
-    if not name.is_spelt_out:
-        return initial, -1, -1, -1, -1
-    return initial, initial, token(f"{given_key(' '.join(name.given))[:5]} {name.surname}"), -1, -1
+def _as_coauthors(given: pa.Array, surname: pa.Array) -> Array:
+    """For each of the first five bags, the token that each name puts in its co-authors', or -1."""
+    joined, is_spelt_out = run_on(given), matches(given, r"\S\S")
+    is_common = holds(pc.is_in(surname, _COMMON))
+    is_rare = ~is_common & holds(pc.not_equal(surname, ""))
+    initial = tokens(concat(sliced(joined, 0, 1), " ", surname))
+    start = sliced(run_on(pc.replace_substring_regex(given, r"\b\w\b", "")), 0, 5)
+    fuller = tokens(pc.if_else(is_common, concat(joined, surname), concat(start, " ", surname)))
+    has = [is_rare, is_rare & is_spelt_out, is_rare & is_spelt_out, is_common & is_spelt_out, is_common]
+    return np.where(has, [initial, initial, fuller, fuller, initial], -1)
 
 
-def _coauthors(paper: Array, tokens: Array) -> dict[str, pa.Array]:
+def _coauthors(paper: Array, signs: Array) -> dict[str, pa.Array]:
     """The neighbours in the byline, and its first and last author."""
     before, after = pairs_within(paper, NEIGHBOURS)
     every = np.arange(len(paper))
     ends = np.column_stack([np.searchsorted(paper, paper), np.searchsorted(paper, paper, "right") - 1])
     far, end = np.nonzero(np.abs(ends - every[:, None]) > NEIGHBOURS)
-    slot, found = np.concatenate([before, after, far]), tokens[np.concatenate([after, before, ends[far, end]])]
-    known = {bag: (slot[column >= 0], column[column >= 0]) for bag, column in zip(BAGS, found.T, strict=False)}
+    slot, found = np.concatenate([before, after, far]), signs[:, np.concatenate([after, before, ends[far, end]])]
+    known = {bag: (slot[column >= 0], column[column >= 0]) for bag, column in zip(BAGS, found, strict=False)}
     rows, circle = distinct_pairs(*np.hstack([known["coauthors"], known["common_coauthors"]]))
     is_kept = places(rows) < 2
     return {
@@ -91,17 +96,22 @@ def _institutions(mentions: Mentions) -> pa.Array:
     return sorted_sets(mentions.slot[mention], placed.field("cluster"), mentions.slot[-1] + 1)
 
 
-def _tokens(texts: pa.Array, read: Callable[[str], int]) -> tuple[Array, Array]:
+def _tokens(texts: pa.Array, read: Callable[[pa.Array], tuple[Array, Array]]) -> tuple[Array, Array]:
     """Flat, in the order of the words."""
     encoded = texts.dictionary_encode("encode")
-    distinct = as_lists(*tokens_of(*words_of(folded(encoded.dictionary)), read), len(encoded.dictionary))
+    distinct = as_lists(*read(folded(encoded.dictionary)), len(encoded.dictionary))
     rows, values = flat(distinct.take(encoded.indices))
     return rows, values.to_numpy()
 
 
-@lru_cache(maxsize=100_000)
-def _topic(word: str) -> int:
-    return token(word[:6].rstrip("s")) if len(word) > 1 and word not in STOP_WORDS else -1
+def _topic_tokens(plain: pa.Array) -> tuple[Array, Array]:
+    rows, starts = word_starts(plain)
+    is_telling = is_longer(starts, 1) & ~is_stop_word(starts)
+    return rows[is_telling], stem_tokens(without_final(stems(starts[is_telling], 6), "s"))
+
+
+def _address_tokens(plain: pa.Array) -> tuple[Array, Array]:
+    return tokens_of(*words_of(plain), _address_word)
 
 
 @lru_cache(maxsize=100_000)
@@ -114,15 +124,15 @@ def _topics(mentions: Mentions) -> pa.Array:
     records, (owner, topics) = mentions.records, flat(mentions.records["topics"])
     owner = np.append(np.arange(len(records)), owner)
     order = np.argsort(owner, kind="stable")
-    phrase, tokens = _tokens(pa.concat_arrays([records["title"], topics]).take(order), _topic)
+    phrase, found = _tokens(pa.concat_arrays([records["title"], topics]).take(order), _topic_tokens)
     paper = mentions.paper_of_record[owner[order]][phrase]
-    kept = firsts(paper, tokens)
+    kept = firsts(paper, found)
     kept = kept[places(paper[kept]) < TOPICS_KEPT]
-    return packed(paper[kept], tokens[kept], mentions.paper_of_record[-1] + 1)
+    return packed(paper[kept], found[kept], mentions.paper_of_record[-1] + 1)
 
 
 def _address(mentions: Mentions) -> pa.Array:
     mention, affiliations = flat(mentions.rows["affiliations"])
     printed = pc.coalesce(affiliations.field("printed"), affiliations.field("name"))
-    string, tokens = _tokens(pc.utf8_slice_codeunits(printed, 0, 300), _address_word)
-    return packed(mentions.slot[mention[string]], tokens, mentions.slot[-1] + 1)
+    string, found = _tokens(pc.utf8_slice_codeunits(printed, 0, 300), _address_tokens)
+    return packed(mentions.slot[mention[string]], found, mentions.slot[-1] + 1)

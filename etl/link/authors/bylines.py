@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
-from etl.link.names import UNLIKE, Name, agreement, parse_name
+from etl.link.names import EQUAL, UNLIKE, Name, agreement, parse_name
 from etl.link.rows import Row
 
 NAMESAKES_TRIED = 50
@@ -38,30 +38,38 @@ def _match(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, int]:
         for mention, slot, names in zip(byline, slots, known, strict=True)
     ):
         return {index: index for index in range(len(byline))}
+    names = [parse_name(mention["name"]) for mention in byline]
+    matched = {} if any(mention.get("told") for mention in byline) else _equal_and_opposite(names, known)
+    taken = set(matched.values())
     by_word = defaultdict(set)
-    for place, names in enumerate(known):
-        for word in (word for name in names for word in _words(name)):
+    for place, spellings in enumerate(known):
+        for word in (word for name in spellings for word in _words(name)):
             by_word[word].add(place)
     candidates = []
-    for index, mention in enumerate(byline):
-        name = parse_name(mention["name"])
-        near = sorted(
-            set().union(*(by_word[word] for word in _words(name))), key=lambda place: (abs(place - index), place)
-        )
-        for place in {*near[:NAMESAKES_TRIED], *[index] * (index < len(slots))}:
-            level = min(agreement(name, other) for other in known[place])
-            is_opposite = place == index and len(slots) == len(byline)
-            if level < UNLIKE or _resembles(mention["name"], slots[place][0]["name"], is_opposite):
-                candidates.append((level, abs(place - index), index, place))
+    for index, (mention, name) in enumerate(zip(byline, names, strict=True)):
+        if index in matched:
+            continue
+        near = set().union(*(by_word[word] for word in _words(name)))
+        if len(near) > NAMESAKES_TRIED:
+            near = set(sorted(near, key=lambda place: (abs(place - index), place))[:NAMESAKES_TRIED])
+        for place in {*near, *[index] * (index < len(slots))} - taken:
+            candidates.append((min(agreement(name, other) for other in known[place]), abs(place - index), index, place))
         if mention.get("told"):
             candidates += [(-1, 0, index, at) for at, slot in enumerate(slots) if _is_told("same", mention, slot)]
-    matched: dict[int, int] = {}
-    taken = set()
-    for _, _, index, place in sorted(candidates):
-        if index not in matched and place not in taken and not _is_told("different", byline[index], slots[place]):
+    for level, _, index, place in sorted(candidates):
+        if index in matched or place in taken or _is_told("different", byline[index], slots[place]):
+            continue
+        is_opposite = place == index and len(slots) == len(byline)
+        if level < UNLIKE or _resembles(byline[index]["name"], slots[place][0]["name"], is_opposite):
             matched[index] = place
             taken.add(place)
     return matched
+
+
+def _equal_and_opposite(names: list[Name], known: list[set[Name]]) -> dict[int, int]:
+    """The matches that none can better."""
+    pairs = enumerate(zip(names, known, strict=False))
+    return {index: index for index, (name, others) in pairs if name in others and agreement(name, name) == EQUAL}
 
 
 def _is_told(action: str, mention: Row, slot: list[Row]) -> bool:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from etl.link.arrays import Array, codes, lengths
 from etl.link.authors.bylines import align
-from etl.link.columns import begins, concat, each_distinct, flat, holds, places
-from etl.link.names import parse_name
+from etl.link.columns import begins, concat, flat, holds, places
+from etl.link.name_columns import Names, given_and_surname, read_names
 from graph.schema import TEXT
 
 PRECEDENCE = ("dblp", "mag")
@@ -30,6 +30,8 @@ class Mentions:
     """The fields of `AUTHOR`, the `source`, and what a correction may call it: `by_position` and `by_id`."""
     record: Array
     slot: Array
+    names: Names
+    """Every name and profile name, once. The `spelling` and `profile_spelling` of `rows` are places among them."""
 
     @property
     def first(self) -> Array:
@@ -42,9 +44,13 @@ def placed_mentions(table: pa.Table, lines: Lines) -> Mentions:
     paper = np.cumsum(begins(records["paper"].to_numpy())) - 1
     record, authors = flat(records["authors"])
     source, position = records["source"].take(record), authors.field("position").cast(TEXT)
+    spellings = pa.concat_arrays([authors.field("name"), authors.field("profile_name")]).dictionary_encode()
+    names = read_names(spellings.dictionary)
     rows = (
         pa.RecordBatch.from_struct_array(authors)
         .append_column("source", source)
+        .append_column("spelling", spellings.indices[: len(record)])
+        .append_column("profile_spelling", spellings.indices[len(record) :])
         .append_column("by_position", concat(source, ":", records["source_id"].take(record), "#", position))
         .append_column("by_id", concat(source, ":", authors.field("source_id")))
     )
@@ -52,15 +58,15 @@ def placed_mentions(table: pa.Table, lines: Lines) -> Mentions:
     for action, left, right in lines:
         told.setdefault(left, []).append((action, right))
         told.setdefault(right, []).append((action, left))
-    is_doubtful = ~_stands_opposite(rows["name"], record, paper)
-    for name in ("by_position", "by_id"):
+    is_doubtful = ~_stands_opposite(names, rows["spelling"].to_numpy(), record, paper)
+    for name in ("by_position", "by_id") if told else ():
         is_doubtful |= holds(pc.is_in(rows[name], pa.array(told, TEXT)))
     place = places(record)
     chosen = np.flatnonzero(np.isin(paper[record], paper[record[is_doubtful]]))
     place[chosen] = _aligned(rows.take(chosen), record[chosen], paper[record[chosen]], told)
     order = np.lexsort((place, paper[record]))
     slot = np.cumsum(begins(paper[record[order]]) | begins(place[order])) - 1
-    return Mentions(records, paper, rows.take(order), record[order], slot)
+    return Mentions(records, paper, rows.take(order), record[order], slot, names)
 
 
 def _by_trust(records: pa.Table) -> pa.RecordBatch:
@@ -74,16 +80,16 @@ def _by_trust(records: pa.Table) -> pa.RecordBatch:
     return records.take(order).combine_chunks().to_batches()[0]
 
 
-def _stands_opposite(printed: pa.Array, record: Array, paper: Array) -> Array:
+def _stands_opposite(names: Names, spelling: Array, record: Array, paper: Array) -> Array:
     """Whether a name is plainly the one in the same place of its paper's first byline, as most are."""
     sizes = np.bincount(record, minlength=len(paper))
     leading = (np.arange(len(paper)) - places(paper))[record]
     is_as_long = sizes[record] == sizes[leading]
     opposite = (np.cumsum(sizes) - sizes)[leading] + places(record) * is_as_long
-    names, spelling = each_distinct(printed, parse_name)
-    whole = codes(pa.array(map(str, names), TEXT))[spelling]
-    surname = codes(pa.array([name.surname if len(name.surname) > 1 else None for name in names], TEXT))[spelling]
-    _, back, bearers = np.unique(record * (len(names) + 1) + surname, return_inverse=True, return_counts=True)
+    whole = codes(names.whole)[spelling]
+    _, surnames = given_and_surname(names.whole)
+    surname = np.where(pc.binary_length(surnames).to_numpy() > 1, codes(surnames), -1)[spelling]
+    _, back, bearers = np.unique(record * (len(names.whole) + 1) + surname, return_inverse=True, return_counts=True)
     is_alike = (surname >= 0) & (surname == surname[opposite]) & ((whole == whole[opposite]) | (bearers[back] == 1))
     return np.asarray(is_as_long & ((spelling == spelling[opposite]) | is_alike))
 

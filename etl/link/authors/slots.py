@@ -7,10 +7,9 @@ import pyarrow.compute as pc
 from etl.link.arrays import Array, codes
 from etl.link.authors.bags import BAGS, PACKED, bags
 from etl.link.authors.mentions import Lines, Mentions, placed_mentions
-from etl.link.columns import as_lists, begins, concat, each_distinct, firsts, flat, holds, matches, places, sorted_sets
+from etl.link.columns import as_lists, begins, concat, firsts, flat, holds, keys, matches, places, replaced, sorted_sets
 from etl.link.linker import MARK
-from etl.link.names import Name, parse_name, surname_leads
-from etl.link.text import key
+from etl.link.name_columns import EITHER, FIRST, LAST, Names, given_and_surname, is_spelt_out, turned
 from etl.sources.aminer_json import EXPORTED
 from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.schema import INT, LONG, TEXT
@@ -35,13 +34,14 @@ def slots(table: pa.Table, lines: Lines = ()) -> pa.Table:
     records, rows, slot, first = mentions.records, mentions.rows, mentions.slot, mentions.first
     paper, size = mentions.paper_of_record[mentions.record[first]], len(first)
     leading = np.flatnonzero(begins(mentions.paper_of_record))[paper]
-    names, name = in_byline_order(_fullest(mentions), paper)
+    names, name = in_byline_order(mentions.names, _fullest(mentions), paper)
+    given, surname = given_and_surname(names)
     title = pc.utf8_slice_codeunits(records["title"].fill_null("a paper"), 0, 80)
     dated = np.flatnonzero(holds(records["year"].is_valid()))
     dated = dated[begins(mentions.paper_of_record[dated])]
     place = [records["record"].take(mentions.record), rows["position"]]
     columns = {
-        "id": np.fromiter(map(key, rows["by_position"].take(first).to_pylist()), np.int64),
+        "id": keys(rows["by_position"].take(first)),
         "members": _members(mentions),
         "label": concat(rows["name"].take(first), ", on ", title.take(leading)),
         "paper": records["paper"].take(leading),
@@ -49,47 +49,43 @@ def slots(table: pa.Table, lines: Lines = ()) -> pa.Table:
         "mentions": as_lists(slot, pa.StructArray.from_arrays(place, fields=list(MENTION)), size),
         "year": records["year"].take(dated).take(pc.index_in(paper, pa.array(mentions.paper_of_record[dated]))),
         "earlier": _earlier(mentions),
-        "given": pa.array([" ".join(one.given) for one in names], TEXT).take(name),
-        "surname": pa.array([one.surname for one in names], TEXT).take(name),
+        "given": given.take(name),
+        "surname": surname.take(name),
         "orcids": sorted_sets(slot, rows["orcid"], size),
         "source_ids": _source_ids(mentions),
-        **bags(mentions, paper, names, name),
+        **bags(mentions, paper, given, surname, name),
     }
     return pa.Table.from_pydict(columns | {"marks": _marks(columns, paper)}, SLOT)
 
 
-def _fullness(printed: str) -> int:
-    return 2 * parse_name(printed).is_spelt_out + (printed.isascii() or max(printed) < "\u0370")
-
-
-def _fullest(mentions: Mentions) -> pa.Array:
+def _fullest(mentions: Mentions) -> Array:
     """The most trusted source's spelling, unless that is initials or another script and another's is not."""
-    profiles = mentions.rows["profile_name"]
-    printed = pa.concat_arrays([mentions.rows["name"], profiles.drop_null()])
+    names, profiles = mentions.names, mentions.rows["profile_spelling"]
+    spelling = np.append(mentions.rows["spelling"], profiles.drop_null())
     slot = np.append(mentions.slot, mentions.slot[holds(profiles.is_valid())])
-    fullness, which = each_distinct(printed, _fullness)
-    order = np.lexsort((-np.array(fullness)[which], slot))
-    return printed.take(order[begins(slot[order])])
+    fullness = 2 * is_spelt_out(names.whole) + ~matches(names.printed, r"[^\x00-\x{36f}]")
+    order = np.argsort(4 * slot - fullness[spelling], kind="stable")
+    return np.asarray(spelling[order[begins(slot[order])]])
 
 
-def in_byline_order(printed: pa.Array, byline: Array) -> tuple[list[Name], Array]:
-    """Some names, and which of them each printed one is.
+def in_byline_order(names: Names, which: Array, byline: Array) -> tuple[pa.Array, Array]:
+    """Some whole names, and which of them each of `which` is.
 
     Where more of a byline's names put the surname first than last, so do the doubtful ones.
     """
-    read, which = each_distinct(printed, lambda one: (parse_name(one), surname_leads(one)))
-    votes = np.array([lead or -(lead is False and name.is_spelt_out) for name, lead in read], int)[which]
-    turns = np.array([lead is None for _, lead in read])[which] & (np.bincount(byline, votes) > 0)[byline]
+    votes = (names.leads == FIRST).astype(int) - ((names.leads == LAST) & is_spelt_out(names.whole))
+    turns = (names.leads == EITHER)[which] & (np.bincount(byline, votes[which]) > 0)[byline]
     used, back = np.unique(2 * which + turns, return_inverse=True)
-    return [read[one // 2][0].turned if one % 2 else read[one // 2][0] for one in used.tolist()], back
+    whole, is_turned = names.whole.take(used // 2), used % 2 == 1
+    return replaced(whole, is_turned, turned(whole.filter(is_turned))), back
 
 
 def _members(mentions: Mentions) -> pa.Array:
+    """Each mention by its position, and then by its author id, unless the slot has named that already."""
     count = len(mentions.slot)
+    kept = np.sort(np.append(2 * np.arange(count), 2 * firsts(mentions.slot, codes(mentions.rows["by_id"])) + 1))
     both = pa.concat_arrays([mentions.rows["by_position"], mentions.rows["by_id"]])
-    members, slot = both.take(np.arange(2 * count).reshape(2, count).T.ravel()), np.repeat(mentions.slot, 2)
-    kept = firsts(slot, codes(members))
-    return as_lists(slot[kept], members.take(kept), slot[-1] + 1)
+    return as_lists(mentions.slot[kept // 2], both.take(kept // 2 + kept % 2 * count), mentions.slot[-1] + 1)
 
 
 def _source_ids(mentions: Mentions) -> pa.Array:
@@ -118,6 +114,8 @@ def _earlier(mentions: Mentions) -> pa.Array:
         return concat(pa.array(record).cast(TEXT), " ", position.cast(TEXT), " ", name)
 
     record, before = flat(mentions.records["earlier"])
+    if not len(record):
+        return pa.nulls(len(mentions.first), LONG)
     now = known_as(mentions.record, mentions.rows["position"], mentions.rows["name"])
     found = pc.index_in(now, known_as(record, before.field("position"), before.field("raw_name")))
     none = np.iinfo(np.int64).max

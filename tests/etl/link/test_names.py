@@ -6,7 +6,8 @@ import pytest
 
 from etl.link.authors.bylines import align
 from etl.link.authors.slots import in_byline_order
-from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, agreements, parse_name
+from etl.link.name_columns import EITHER, FIRST, LAST, given_and_surname, is_spelt_out, read_names, turned
+from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, agreements, parse_name, surname_leads
 from etl.synthetic.world import World
 
 
@@ -48,8 +49,28 @@ def test_how_two_names_agree(first, second, level):
 
 def test_a_doubtful_name_is_read_as_its_byline_is():
     printed = pa.array(["Li Xiao-ming", "Wang Wei", "Xiaoming Li", "Wang Wei"])
-    names, which = in_byline_order(printed, np.array([0, 0, 1, 1]))
-    assert [names[one].surname for one in which] == ["li", "wang", "li", "wei"]
+    names, which = in_byline_order(read_names(printed), np.arange(4), np.array([0, 0, 1, 1]))
+    assert names.take(which).to_pylist() == ["xiao ming li", "wei wang", "xiaoming li", "wang wei"]
+
+
+def test_a_column_of_names_is_read_as_each_name_is():
+    random = Random(0)
+    words = (
+        "Ada ada Tamm TAMM A. B AB A.B. Li LI li Wei Wang Xiaoming Xiao-ming Xi'an L'I Lü Ouyang Mueller Xuejing "
+        "Müller O'Neil van de Jr. III None Anonymous Author et al 0001 王 王伟 김 Иван (Bo) - . ſu"
+    ).split()
+    gaps = [" "] * 12 + [", ", "-", "  ", "\t", "\xa0", ""]
+    printed = [
+        "".join(random.choice(words) + random.choice(gaps) for _ in range(random.randrange(3))) + random.choice(words)
+        for _ in range(10_000)
+    ]
+    names, expected = read_names(pa.array(printed)), list(map(parse_name, printed))
+    assert names.whole.to_pylist() == list(map(str, expected))
+    assert [{LAST: False, FIRST: True, EITHER: None}[one] for one in names.leads] == list(map(surname_leads, printed))
+    given, surname = (part.to_pylist() for part in given_and_surname(names.whole))
+    assert list(zip(given, surname, strict=True)) == [(" ".join(name.given), name.surname) for name in expected]
+    assert turned(names.whole).to_pylist() == [str(name.turned) for name in expected]
+    assert is_spelt_out(names.whole).tolist() == [name.is_spelt_out for name in expected]
 
 
 def aligned(*bylines):
