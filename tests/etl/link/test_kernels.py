@@ -1,16 +1,20 @@
 """The kernels that work on whole columns, against the plain functions that they stand for."""
 
+from operator import ne
 from random import Random
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from rapidfuzz import fuzz
 
-from etl.link import columns
+from etl.link import columns, stems
+from etl.link.arrays import Pairs
 from etl.link.authors.bylines import align
 from etl.link.authors.slots import slots
 from etl.link.papers.titles import read_titles
-from etl.link.text import fold
+from etl.link.papers.wordings import COMPARABLE, compare_wordings
+from etl.link.text import STOP_WORDS, fold, key
 from etl.records import AUTHOR
 from graph.schema import INT, LONG, TEXT
 
@@ -29,6 +33,67 @@ def test_a_column_is_folded_as_each_text_is():
     texts = [None, *("".join(random.choices("aZ9 '`-_\t\0é王—😀", k=random.randrange(8))) for _ in range(2_000))]
     assert columns.folded(pa.array(texts)[7:]).to_pylist() == list(map(fold, texts[7:]))
     assert columns.folded(pa.array([None, ""], TEXT)).to_pylist() == ["", ""]
+
+
+def test_columns_of_tokens_and_keys_are_those_of_each_text():
+    texts = ["skipped", "", "a", "dblp:conf/x#1", "王"]
+    assert columns.tokens(pa.array(texts)[1:]).tolist() == list(map(columns.token, texts[1:]))
+    assert columns.keys(pa.array(texts)[1:]).tolist() == list(map(key, texts[1:]))
+
+
+def test_a_hash_tells_texts_apart_wherever_they_stand():
+    random = Random(0)
+    texts = ["".join(random.choices(["a", "\0", "abcdefgh", "12345678"], k=random.randrange(7))) for _ in range(5_000)]
+    hashes = columns.hashed(pa.array(texts)).tolist()
+    assert len(set(zip(texts, hashes, strict=True))) == len(set(texts)) == len(set(hashes))
+    assert columns.hashed(pa.array(texts)[3:]).tolist() == hashes[3:]
+    assert columns.hashed(pa.array([None], TEXT)) == columns.hashed(pa.array([""]))
+    assert columns.hashed(1, 2) != columns.hashed(2, 1)
+
+
+def test_stems_as_numbers_are_those_of_each_word():
+    random = Random(0)
+    words = ["a", "s", "of", "ss", "with", "withs", "moss", "mosses", "glasses", "assistants", "x2", "understanding"]
+    texts = [" ".join(random.choices(words, k=random.randrange(4))) for _ in range(300)]
+    rows, starts = stems.word_starts(pa.array(texts))
+    tokens = stems.stem_tokens(stems.without_final(stems.stems(starts, 6), "s"))
+    assert list(zip(rows, tokens, stems.is_stop_word(starts), stems.is_longer(starts, 3), strict=True)) == [
+        (row, columns.token(word[:6].rstrip("s")), word in STOP_WORDS, len(word) > 3)
+        for row, text in enumerate(texts)
+        for word in text.split()
+    ]
+
+
+def test_pairs_find_what_their_lists_hold():
+    random, values = Random(0), [None, "a", "b", "c"]
+    lists = [random.choice([None, random.choices([*values[1:], "d"], k=random.randrange(4))]) for _ in range(30)]
+    own = random.choices(values, k=30)
+    left, right = np.divmod(np.arange(900), 30)
+    pairs, sets = Pairs(pa.table({"lists": lists, "own": own}), left, right), [set(one or ()) for one in lists]
+    assert list(zip(*pairs.lists("lists", "own"), pairs.common("lists"), strict=True)) == [
+        (own[b] in sets[a], own[a] in sets[b], len(sets[a] & sets[b])) for a, b in zip(left, right, strict=True)
+    ]
+
+
+def test_wordings_in_bulk_are_those_of_each_pair():
+    def has_own_word(title, other):
+        return any(
+            (len(word) < 4 or word not in other.replace(" ", ""))
+            and all(fuzz.ratio(word, known) < 75 for known in other.split())
+            for word in set(title.split()) - STOP_WORDS
+        )
+
+    random = Random(0)
+    words = "in of mice rats rat cats colour color data base database 2 12 p0".split()
+    titles = [" ".join(["growth and decay", *random.choices(words, k=random.randrange(4))]) for _ in range(60)]
+    left, right = np.divmod(np.arange(3_600), 60)
+    found = compare_wordings(pa.chunked_array([titles]), left, right, left != right)
+    for pair in np.flatnonzero(np.maximum(found.ratio, found.overlap) >= COMPARABLE):
+        a, b = titles[left[pair]], titles[right[pair]]
+        own = has_own_word(a, b) + has_own_word(b, a)
+        differ_once = a.count(" ") == b.count(" ") and sum(map(ne, a.split(), b.split())) == 1
+        assert (found.own[pair], found.replaced[pair]) == (own, own == 2 and differ_once)
+    assert set(found.own) == {0, 1, 2}
 
 
 def test_packed_tokens_come_back_as_sorted_sets():
@@ -77,8 +142,8 @@ def test_slots_are_the_aligned_bylines_whatever_else_is_in_the_batch():
                 for position, spellings in enumerate(printed, 1)
             ]
             bylines.append(byline)
-            key = {"record": len(records), "source": source, "source_id": str(paper)}
-            records.append(key | {"paper": paper, "authors": byline})
+            named = {"record": len(records), "source": source, "source_id": str(paper)}
+            records.append(named | {"paper": paper, "authors": byline})
         expected += [[{name: one[name] for name in ("record", "position")} for one in slot] for slot in align(bylines)]
     whole = slots(pa.Table.from_pylist(records, SIGNED))
     assert whole["mentions"].to_pylist() == expected
