@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Prefix
+from rapidfuzz.process import cpdist
 
 from etl.link.arrays import Array, codes
 from etl.link.surnames import COMMON, EAST_ASIAN
@@ -127,18 +128,41 @@ def agreement(first: Name, second: Name) -> int:
 
 
 def agreements(names: Sequence[Name], left: Array, right: Array) -> Array:
-    """`agreement` of pairs of `names`. Most are one surname with given names that neither begin nor end alike."""
+    """`agreement` of pairs of `names`. Most can be told apart by their first given names and surnames alone."""
     firsts = [name.given[0] if name.given else "" for name in names]
-    is_plain = np.array([len(first) > 1 and first not in NICKNAMES for first in firsts], bool)
-    start, end = (codes(pa.array([first[part] for first in firsts])) for part in (slice(2), slice(-2, None)))
-    surname = codes(pa.array([name.surname for name in names]))
-    differ = is_plain[left] & is_plain[right] & (start[left] != start[right]) & (end[left] != end[right])
-    asked, levels = np.flatnonzero(~differ | (surname[left] != surname[right])), np.full(len(left), UNLIKE)
-    pairs = zip(left[asked].tolist(), right[asked].tolist(), strict=True)
-    levels[asked] = [agreement(names[a], names[b]) for a, b in pairs]
+    wholes = ["".join(name.given) + name.surname for name in names]
+    first, surname, whole = codes(pa.array([*firsts, *(name.surname for name in names), *wholes], "string")).reshape(
+        3, -1
+    )
+    one_surname, levels = surname[left] == surname[right], np.full(len(left), UNLIKE)
+
+    at = np.flatnonzero(~one_surname)
+    a, b = left[at], right[at]
+    at = at[(first[a] == first[b]) | (whole[a] == whole[b]) | (first[a] == surname[b]) | (first[b] == surname[a])]
+    levels[at] = [agreement(names[a], names[b]) for a, b in zip(left[at].tolist(), right[at].tolist(), strict=True)]
+
+    at = np.flatnonzero(one_surname & np.array([bool(name.surname) for name in names], bool)[left])
+    at = at[_may_fit(firsts, left[at], right[at])]
+    given = np.fromiter((name.given for name in names), object, len(names))
+    levels[at] = list(map(_given_names, given[left[at]], given[right[at]]))
     return levels
 
 
+def _may_fit(firsts: list[str], left: Array, right: Array) -> Array:
+    """Whether one first given name is an initial, a nickname, the start of the other, or one slip from it."""
+    is_plain = np.array([len(first) > 1 and first not in NICKNAMES for first in firsts], bool)
+    start, end = (codes(pa.array([first[part] for first in firsts], "string")) for part in (slice(2), slice(-2, None)))
+    found = ~(is_plain[left] & is_plain[right])
+    close = np.flatnonzero(~found & ((start[left] == start[right]) | (end[left] == end[right])))
+    words, size = np.array(firsts, object), np.array(list(map(len, firsts)))
+    a, b, shorter = words[left[close]], words[right[close]], np.minimum(size[left[close]], size[right[close]])
+    if len(close):
+        is_slip = (shorter > 5) & (cpdist(a, b, scorer=OSA.distance, score_cutoff=1) == 1)
+        found[close] = is_slip | (cpdist(a, b, scorer=Prefix.similarity) == shorter)
+    return np.asarray(found)
+
+
+@lru_cache(maxsize=200_000)
 def _given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     if not first or not second:
         return INITIALS

@@ -105,6 +105,8 @@ def test_agreements_in_bulk_are_those_of_each_pair():
         "Bill William Wei Wen W. Katharina Catharina Akterina Kaaterina Chris Christopher Xiao-ming Xiaoming".split()
     )
     names = [parse_name(f"{one} {surname}") for one in (*given, "J. Wei", "") for surname in ("Tammsaar", "Tamsaar")]
+    others = "Tammsaar Wei,Wei Tamm Saar,Wei Tammsaar Kask,Anonymous,Wei Ming Li,Weiming Li,Wei Li,Li Wei,We Li,Weili"
+    names += map(parse_name, others.split(","))
     left, right = np.divmod(np.arange(len(names) ** 2), len(names))
     expected = [agreement(names[a], names[b]) for a, b in zip(left, right, strict=True)]
     assert agreements(names, left, right).tolist() == expected
