@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from etl.link.linker import FORCED
 
@@ -19,41 +20,48 @@ class Clusters:
 
     def __init__(self, marks: Sequence[Marks], objection: Objection | None = None) -> None:
         self.root = list(range(len(marks)))
-        self._members = {item: [item] for item in self.root}
         self._objection = objection
-        self._marks: list[dict[str, set[str]]] = []
-        for item_marks in marks:
-            values: dict[str, set[str]] = {}
-            for label, value in item_marks:
+        self._members: dict[int, list[int]] = {}
+        """Of the clusters of more than one."""
+        self._marks: dict[int, dict[str, set[str]]] = {}
+        """Of the clusters that have any."""
+        for item in compress(self.root, marks):
+            values = self._marks[item] = {}
+            for label, value in marks[item]:
                 values.setdefault(label, set()).add(value)
-            self._marks.append(values)
 
-    def is_marked(self, item: int) -> bool:
-        return bool(self._marks[self.root[item]])
+    def marked(self) -> list[int]:
+        """The roots of the clusters that bear a mark."""
+        return list(self._marks)
 
     def veto(self, first: int, second: int) -> str | None:
         """Why the clusters of two items must stay apart, or None."""
         a, b = self.root[first], self.root[second]
         if a == b:
             return None
-        few, many = sorted((self._marks[a], self._marks[b]), key=len)
-        clashes = [label for label, values in few.items() if label in many and values.isdisjoint(many[label])]
-        if clashes:
-            return min(clashes).partition("|")[0]  # What follows the bar only tells labels of one sort apart.
-        return self._objection(self._members[a], self._members[b]) if self._objection else None
+        if a in self._marks and b in self._marks:
+            few, many = sorted((self._marks[a], self._marks[b]), key=len)
+            clashes = [label for label, values in few.items() if label in many and values.isdisjoint(many[label])]
+            if clashes:
+                return min(clashes).partition("|")[0]  # What follows the bar only tells labels of one sort apart.
+        return self._objection(self._members.get(a, [a]), self._members.get(b, [b])) if self._objection else None
 
     def join(self, first: int, second: int) -> None:
-        a, b = self.root[first], self.root[second]
+        root = self.root
+        a, b = root[first], root[second]
         if a == b:
             return
-        if len(self._members[a]) < len(self._members[b]):
-            a, b = b, a
-        for item in self._members[b]:
-            self.root[item] = a
-        self._members[a] += self._members.pop(b)
-        for label, values in self._marks[b].items():
-            self._marks[a].setdefault(label, set()).update(values)
-        self._marks[b] = {}
+        many, few = self._members.pop(a, None) or [a], self._members.pop(b, None) or [b]
+        if len(many) < len(few):
+            a, b, many, few = b, a, few, many
+        for item in few:
+            root[item] = a
+        many += few
+        self._members[a] = many
+        if b in self._marks:
+            marks = self._marks.setdefault(a, {})
+            for label, values in self._marks.pop(b).items():
+                marks.setdefault(label, set()).update(values)
 
 
 def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list[str]:

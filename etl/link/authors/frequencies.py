@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from math import log
 
 import numpy as np
+from pandas import Index
 
 from etl.link.arrays import Array
 from graph.lake import read_manifest, write_manifest
@@ -36,9 +38,16 @@ class Frequencies:
 
     def rarity(self, bag: str, tokens: Array) -> Array:
         """From 0 for a token that every slot has to 1 for one that none other has."""
-        counts, total = self.counts.get(bag, {}), max(self.slots, SMALLEST_CORPUS)
-        found = np.array([counts.get(str(token), 1) for token in tokens.tolist()], float)
-        return np.asarray(np.log((total + 1) / found) / log(total + 1))
+        if bag not in self._indexed:
+            counted = self.counts.get(bag, {})
+            self._indexed[bag] = Index(list(map(int, counted)), np.int64), np.array([*counted.values(), 1])
+        (known, counts), total = self._indexed[bag], max(self.slots, SMALLEST_CORPUS)
+        return np.asarray(np.log((total + 1) / counts[known.get_indexer(tokens.astype(np.int64))]) / log(total + 1))
+
+    @cached_property
+    def _indexed(self) -> dict[str, tuple[Index, Array]]:
+        """For each bag that was asked for, its tokens and their counts. The last count is that of any other token."""
+        return {}
 
     def log_namesakes(self, given: str, surname: str) -> float:
         """How many other people would bear this name, were given names and surnames paired at random."""

@@ -1,19 +1,18 @@
 """Growing profiles within each block of namesakes: the surest joins first, each judged on all that is known by then."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import Array
+from etl.link.arrays import Array, lengths
 from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.profiles import NAME_ALONE, Comparison, Slots
-from etl.link.clusters import Clusters
-from etl.link.columns import begins, places
+from etl.link.authors.profiles import NAME_ALONE, Comparison, Profiles, Slots
+from etl.link.clusters import Clusters, Link, Marks
+from etl.link.columns import begins, places, unpacked
 from etl.link.linker import LINK, Evidence, Linker
 from etl.link.model import Model
-from etl.link.names import UNLIKE, agreement
 from etl.link.resolve import marks_of
 
 PAIRS_AT_ONCE = 300_000
@@ -60,27 +59,22 @@ class AuthorLinker(Linker):
 
     def _grow(self, items: pa.Table, blocks: Array) -> pa.Table:
         slots = Slots(items, blocks, self.frequencies)
-        clusters = Clusters(marks_of(items))
-        holders: dict[tuple[int, int], int] = {}
-        for row, (block, ids) in enumerate(zip(slots.block.tolist(), items["person_ids"].to_pylist(), strict=True)):
-            for holder in (holders.setdefault((block, one), row) for one in ids):
-                if not clusters.veto(holder, row):
-                    clusters.join(holder, row)  # The rule that says so makes the links.
-        links: list[tuple[int, int, float]] = []
-        rows = np.arange(len(items))
+        clusters = Clusters(_marks(items))
+        _join_by_person_id(clusters, slots.block, items["person_ids"])
+        links: list[Link] = []
+        rows, profiles = np.arange(len(items)), None
         for number in range(ROUNDS):
             root = np.array(clusters.root)
-            found = slots.compare(root, rows)
+            profiles = Profiles(slots, root, rows, profiles)
+            found = profiles.compare(screen=None if self.watch else self.model)
             score = np.where(found.name_alone, -np.inf, self.model.score(found.features))
-            likely = np.flatnonzero(score >= 0)
-            if any(marked := [clusters.is_marked(row) for row in range(len(items))]):
-                checked = likely[np.take(marked, found.left[likely]) & np.take(marked, found.right[likely])]
-                score[[pair for pair in checked if clusters.veto(found.left[pair], found.right[pair])]] = -np.inf
+            score[_vetoed(clusters, found, score)] = -np.inf
             if self.watch:
                 self.watch(items, root, found, score)
-            joins = _join(slots, clusters, rows, found, score, step=STEP * max(1, number - ROUNDS // 2))
+            due = _due(slots.block[found.left], score, step=STEP * max(1, number - ROUNDS // 2))
+            joins = _join(profiles, clusters, found, score, due)
             links += joins
-            rows = rows[np.isin(slots.block[rows], [slots.block[left] for left, _, _ in joins])]
+            rows = rows[np.isin(slots.block[rows], slots.block[[left for left, _, _ in joins]])]
             if not len(rows):
                 break
         ids = items["id"].to_numpy()
@@ -91,29 +85,63 @@ class AuthorLinker(Linker):
 
 
 def best_partners(found: Comparison, score: Array) -> Array:
-    """The pairs in which one profile or the other has its highest score, best first."""
-    order = np.argsort(-score, kind="stable")
-    ends = np.column_stack([found.left[order], found.right[order]]).ravel()
-    return np.asarray(order[np.unique(np.unique(ends, return_index=True)[1] // 2)])
+    """The pairs in which one profile or the other has its highest score, best first. Of equals, the first counts."""
+    size = max(found.left.max(initial=0), found.right.max(initial=0)) + 1
+    best, first = np.full(size, -np.inf), np.full(size, len(score))
+    for side in (found.left, found.right):
+        np.maximum.at(best, side, score)
+    for side in (found.left, found.right):
+        pairs = np.flatnonzero(score == best[side])
+        np.minimum.at(first, side[pairs], pairs)
+    chosen = np.flatnonzero(np.bincount(first)[: len(score)])
+    return chosen[np.argsort(-score[chosen], kind="stable")]
 
 
-def _join(
-    slots: Slots, clusters: Clusters, rows: Array, found: Comparison, score: Array, step: float
-) -> list[tuple[int, int, float]]:
-    best = np.zeros(slots.block[-1] + 1)
-    np.maximum.at(best, slots.block[found.left], score)
-    due = np.flatnonzero(score >= np.clip(best - step, 0, SURE)[slots.block[found.left]])
-    left, right = found.left[due], found.right[due]
-    fullest = np.zeros(len(slots.name), int)
-    np.maximum.at(fullest, np.take(clusters.root, rows), slots.name[rows])
-    is_unlike = found.features["unlike_names"][due]
-    joins = []
-    for pair in best_partners(Comparison(left, right, {}, due), score[due]).tolist():
-        a, b = clusters.root[left[pair]], clusters.root[right[pair]]
+def _marks(items: pa.Table) -> list[Marks]:
+    """`marks_of`, with no list made for the many slots that bear none."""
+    marks: list[Marks] = [()] * len(items)
+    marked = np.flatnonzero(lengths(items["marks"]))
+    for row, own in zip(marked.tolist(), marks_of(items.select(["marks"]).take(marked)), strict=True):
+        marks[row] = own
+    return marks
+
+
+def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedArray) -> None:
+    """The rule that says so makes the links."""
+    rows, ids = unpacked(person_ids)
+    holders: dict[tuple[int, int], int] = {}
+    for row, placed in zip(rows.tolist(), zip(block[rows].tolist(), ids.tolist(), strict=True), strict=True):
+        holder = holders.setdefault(placed, row)
+        if not clusters.veto(holder, row):
+            clusters.join(holder, row)
+
+
+def _vetoed(clusters: Clusters, found: Comparison, score: Array) -> list[int]:
+    """Of the pairs that score as one person."""
+    is_marked = np.zeros(len(clusters.root), bool)
+    is_marked[clusters.marked()] = True
+    pairs = np.flatnonzero((score >= 0) & is_marked[found.left] & is_marked[found.right])
+    return list(compress(pairs.tolist(), map(clusters.veto, found.left[pairs].tolist(), found.right[pairs].tolist())))
+
+
+def _due(block: Array, score: Array, step: float) -> Array:
+    best = np.zeros(block.max(initial=0) + 1)
+    np.maximum.at(best, block, score)
+    return np.flatnonzero(score >= np.clip(best - step, 0, SURE)[block])
+
+
+def _join(profiles: Profiles, clusters: Clusters, found: Comparison, score: Array, due: Array) -> list[Link]:
+    chosen = due[best_partners(Comparison(found.left[due], found.right[due], {}, due), score[due])]
+    columns = (found.left, found.right, score, found.features["unlike_names"])
+    fullest = dict(zip(profiles.roots.tolist(), profiles.name.tolist(), strict=True))
+    root, joins = clusters.root, []
+    for left, right, value, is_unlike in zip(*(column[chosen].tolist() for column in columns), strict=True):
+        a, b = root[left], root[right]
+        if a == b or clusters.veto(a, b):
+            continue
         # W. Wang may have joined Wei Wang in this very round, and then cannot also join Wen Wang.
-        clash = not is_unlike[pair] and agreement(slots.names[fullest[a]], slots.names[fullest[b]]) == UNLIKE
-        if a != b and not clash and not clusters.veto(a, b):
+        if is_unlike or not profiles.names.are_unlike(fullest[a], fullest[b]):
             clusters.join(a, b)
-            fullest[clusters.root[a]] = max(fullest[a], fullest[b])
-            joins.append((int(left[pair]), int(right[pair]), float(score[due[pair]])))
+            fullest[root[a]] = max(fullest[a], fullest[b])
+            joins.append((left, right, value))
     return joins

@@ -1,0 +1,132 @@
+"""What profiles hold in their bags, and the dot products of each two of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pandas import factorize
+from scipy import sparse
+
+from etl.link.arrays import Array
+from etl.link.authors.bags import BAGS
+from etl.link.authors.frequencies import Frequencies
+from etl.link.columns import unpacked
+
+WEIGHED = ("address", "venues", "topics")
+ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
+BROAD = (*WEIGHED, "id_sources")
+"""Bags in which strangers often have a token in common."""
+NARROW = (*ID_BAGS, *(bag for bag in BAGS if bag not in BROAD))
+EVERY_BAG = (*NARROW, *BROAD)
+COUNTED = ("institutions", "address", "topics")
+"""Bags in which a token weighs more the more slots of a profile have it."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Tokens by profiles. A token belongs to one bag and one block, and they are sorted so."""
+
+    counts: sparse.csr_array
+    bag: Array
+    """Each token's, as a place in `EVERY_BAG`."""
+    block: Array
+    rarity: Array
+    lone: Array
+    """For each bag and profile, the number of tokens that are left out of `counts` as no other profile has them."""
+    lone_squares: Array
+    """And the sum of their squared weights."""
+
+    @classmethod
+    def of(cls, items: pa.Table, block: Array, frequencies: Frequencies) -> "Tokens":
+        """With each slot as a profile."""
+        parts, before = [], 0
+        for number, bag in enumerate(EVERY_BAG):
+            rows, values = unpacked(items[bag])
+            coded, distinct = factorize(values)
+            token, placed = factorize(block[rows] << 32 | coded)
+            rarity = _rarity(frequencies, bag, distinct)[placed & 0xFFFFFFFF]
+            parts.append((token + before, rows, np.full(len(placed), number), placed >> 32, rarity))
+            before += len(placed)
+        token, rows, bags, blocks, rarity = map(np.concatenate, zip(*parts, strict=True))
+        entries = np.ones(len(rows)), (token.astype(np.int32), rows.astype(np.int32))
+        nothing = np.zeros((len(EVERY_BAG), len(items)))
+        return cls(sparse.csr_array(entries, shape=(before, len(items))), bags, blocks, rarity, nothing, nothing)
+
+    def merged(self, member: Array) -> "Tokens":
+        """For larger profiles: the one that each of these is a `member` of, or -1 to drop it."""
+        stays = member >= 0
+        starts = np.append(0, np.cumsum(stays)).astype(np.int32)
+        shape = len(member), member.max() + 1
+        into = sparse.csr_array((np.ones(starts[-1]), member[stays].astype(np.int32), starts), shape=shape)
+        counts = self.counts @ into
+        holders = np.diff(counts.indptr)
+        alone, kept = np.flatnonzero(holders == 1), np.flatnonzero(holders > 1)
+        entry = counts.indptr[alone]
+        weights = _weights(counts.data[entry], _IS_COUNTED[self.bag[alone]], self.rarity[alone])
+        lone, squares = _totals(self.bag[alone] * shape[1] + counts.indices[entry], weights, shape[1])
+        lone, squares = lone + self.lone @ into, squares + self.lone_squares @ into
+        return Tokens(counts[kept], self.bag[kept], self.block[kept], self.rarity[kept], lone, squares)
+
+
+class Vectors:
+    """Each profile's weighed tokens, as one vector in each bag."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens, counts = tokens, tokens.counts
+        self._holders, size = np.diff(counts.indptr), counts.shape[1]
+        is_counted, rarity = _IS_COUNTED[tokens.bag].repeat(self._holders), tokens.rarity.repeat(self._holders)
+        self._weights = _weights(counts.data, is_counted, rarity)
+        self._vector = (tokens.bag * size).repeat(self._holders) + counts.indices
+        self._place = tokens.bag << 32 | tokens.block
+        held, squares = _totals(self._vector, self._weights, size)
+        self.held = dict(zip(EVERY_BAG, held + tokens.lone, strict=True))
+        self.length = dict(zip(EVERY_BAG, np.sqrt(squares + tokens.lone_squares), strict=True))
+
+    def overlaps(self, is_large: Array) -> tuple[Array, Array, Array, Array]:
+        """The bag, the two profiles and the value of each dot product but 0, in the order of the bags.
+
+        Those of `BROAD` bags in a block that `is_large` are left to `square`.
+        """
+        counts, size = self._tokens.counts, self._tokens.counts.shape[1]
+        is_wanted = (self._tokens.bag < len(NARROW)) | ~is_large[self._tokens.block]
+        entries = np.flatnonzero(is_wanted.repeat(self._holders))
+        starts = np.append(0, np.cumsum(self._holders[is_wanted])).astype(np.int32)
+        weights, height = self._weights[entries], len(starts) - 1
+        vector = self._vector[entries].astype(np.int32)
+        vectors = sparse.csc_array((weights, vector, starts), shape=(len(EVERY_BAG) * size, height)).tocsr()
+        product = vectors @ sparse.csr_array((weights, counts.indices[entries], starts), shape=(height, size))
+        left = np.tile(np.arange(size, dtype=np.int32), len(EVERY_BAG)).repeat(np.diff(product.indptr))
+        above = np.flatnonzero(left < product.indices)
+        bag = np.arange(len(EVERY_BAG)).repeat(np.diff(above.searchsorted(product.indptr[::size])))
+        return bag, left[above].astype(int), product.indices[above].astype(int), product.data[above]
+
+    def square(self, bag: str, block: int, profiles: slice) -> Array:
+        """All the dot products of a block's profiles in one bag."""
+        counts, place = self._tokens.counts, EVERY_BAG.index(bag) << 32 | block
+        first, last = self._place.searchsorted([place, place + 1])
+        starts = counts.indptr[first : last + 1]
+        entries, shape = slice(starts[0], starts[-1]), (profiles.stop - profiles.start, last - first)
+        held = self._weights[entries], counts.indices[entries] - profiles.start, starts - starts[0]
+        vectors = sparse.csc_array(held, shape=shape)
+        return np.asarray(vectors @ vectors.toarray(order="F").T)
+
+
+_IS_COUNTED = np.isin(EVERY_BAG, COUNTED)
+
+
+def _rarity(frequencies: Frequencies, bag: str, tokens: Array) -> Array:
+    if bag == "id_sources":
+        return np.asarray(np.sqrt([-np.log(frequencies.split_rates.get(source, 1.0)) for source in tokens]))
+    rarity = frequencies.rarity(bag, tokens) if bag in WEIGHED else np.ones(len(tokens))
+    return rarity**2 if bag in COUNTED else rarity
+
+
+def _weights(counts: Array, is_counted: Array, rarity: Array) -> Array:
+    return np.asarray(np.where(is_counted, np.log1p(counts), 1) * rarity)
+
+
+def _totals(vector: Array, weights: Array, size: int) -> tuple[Array, Array]:
+    """By bag and profile, the number of weights and the sum of their squares."""
+    shape = len(EVERY_BAG), size
+    held, squares = (np.bincount(vector, each, shape[0] * size).reshape(shape) for each in (None, weights**2))
+    return held, squares
