@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import compress
 
 from etl.link.linker import FORCED
@@ -13,6 +14,7 @@ Marks = Sequence[tuple[str, str]]
 Objection = Callable[[list[int], list[int]], str | None]
 """Why two lists of items cannot be one cluster, or None."""
 Link = tuple[int, int, float]
+_NONE: frozenset[str] = frozenset()
 
 
 class Clusters:
@@ -23,12 +25,9 @@ class Clusters:
         self._objection = objection
         self._members: dict[int, list[int]] = {}
         """Of the clusters of more than one."""
-        self._marks: dict[int, dict[str, set[str]]] = {}
-        """Of the clusters that have any."""
-        for item in compress(self.root, marks):
-            values = self._marks[item] = {}
-            for label, value in marks[item]:
-                values.setdefault(label, set()).add(value)
+        by_label = cache(_by_label)
+        self._marks = {item: by_label(tuple(marks[item])) for item in compress(self.root, marks)}
+        """Of the clusters that have any. Like marks are one object, so none is changed in place."""
 
     def marked(self) -> list[int]:
         """The roots of the clusters that bear a mark."""
@@ -39,9 +38,9 @@ class Clusters:
         a, b = self.root[first], self.root[second]
         if a == b:
             return None
-        if a in self._marks and b in self._marks:
-            few, many = sorted((self._marks[a], self._marks[b]), key=len)
-            clashes = [label for label, values in few.items() if label in many and values.isdisjoint(many[label])]
+        own, other = self._marks.get(a), self._marks.get(b)
+        if own and other and own is not other:
+            clashes = [label for label in own.keys() & other.keys() if own[label].isdisjoint(other[label])]
             if clashes:
                 return min(clashes).partition("|")[0]  # What follows the bar only tells labels of one sort apart.
         return self._objection(self._members.get(a, [a]), self._members.get(b, [b])) if self._objection else None
@@ -58,10 +57,17 @@ class Clusters:
             root[item] = a
         many += few
         self._members[a] = many
-        if b in self._marks:
-            marks = self._marks.setdefault(a, {})
-            for label, values in self._marks.pop(b).items():
-                marks.setdefault(label, set()).update(values)
+        other = self._marks.pop(b, None)
+        if other and (own := self._marks.setdefault(a, other)) is not other:
+            if more := {label: values for label, values in other.items() if not values <= own.get(label, _NONE)}:
+                self._marks[a] = own | {label: values | own.get(label, _NONE) for label, values in more.items()}
+
+
+def _by_label(marks: Marks) -> dict[str, frozenset[str]]:
+    values: dict[str, frozenset[str]] = {}
+    for label, value in marks:
+        values[label] = values.get(label, _NONE) | {value}
+    return values
 
 
 def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list[str]:

@@ -112,7 +112,7 @@ def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedA
     holders: dict[tuple[int, int], int] = {}
     for row, placed in zip(rows.tolist(), zip(block[rows].tolist(), ids.tolist(), strict=True), strict=True):
         holder = holders.setdefault(placed, row)
-        if not clusters.veto(holder, row):
+        if clusters.root[holder] != clusters.root[row] and not clusters.veto(holder, row):
             clusters.join(holder, row)
 
 

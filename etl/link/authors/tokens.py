@@ -10,7 +10,7 @@ from scipy import sparse
 from etl.link.arrays import Array
 from etl.link.authors.bags import BAGS
 from etl.link.authors.frequencies import Frequencies
-from etl.link.columns import unpacked
+from etl.link.columns import flat, unpacked
 
 WEIGHED = ("address", "venues", "topics")
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
@@ -41,10 +41,9 @@ class Tokens:
         """With each slot as a profile."""
         parts, before = [], 0
         for number, bag in enumerate(EVERY_BAG):
-            rows, values = unpacked(items[bag])
-            coded, distinct = factorize(values)
-            token, placed = factorize(block[rows] << 32 | coded)
-            rarity = _rarity(frequencies, bag, distinct)[placed & 0xFFFFFFFF]
+            rows, values = _flat_tokens(items[bag])
+            token, placed = factorize(block[rows] << 32 | values.indices.to_numpy())
+            rarity = _rarity(frequencies, bag, values.dictionary)[placed & 0xFFFFFFFF]
             parts.append((token + before, rows, np.full(len(placed), number), placed >> 32, rarity))
             before += len(placed)
         token, rows, bags, blocks, rarity = map(np.concatenate, zip(*parts, strict=True))
@@ -114,10 +113,18 @@ class Vectors:
 _IS_COUNTED = np.isin(EVERY_BAG, COUNTED)
 
 
-def _rarity(frequencies: Frequencies, bag: str, tokens: Array) -> Array:
+def _flat_tokens(column: pa.ChunkedArray) -> tuple[Array, pa.DictionaryArray]:
+    if column.type == pa.binary():
+        rows, numbers = unpacked(column)
+        return rows, pa.array(numbers).dictionary_encode()
+    rows, values = flat(column)
+    return rows, values.dictionary_encode()
+
+
+def _rarity(frequencies: Frequencies, bag: str, tokens: pa.Array) -> Array:
     if bag == "id_sources":
-        return np.asarray(np.sqrt([-np.log(frequencies.split_rates.get(source, 1.0)) for source in tokens]))
-    rarity = frequencies.rarity(bag, tokens) if bag in WEIGHED else np.ones(len(tokens))
+        return np.sqrt(-np.log(np.array([frequencies.split_rates.get(one, 1.0) for one in tokens.to_pylist()])))
+    rarity = frequencies.rarity(bag, tokens.to_numpy()) if bag in WEIGHED else np.ones(len(tokens))
     return rarity**2 if bag in COUNTED else rarity
 
 
