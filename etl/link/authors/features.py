@@ -3,7 +3,7 @@
 The same formulas serve a list of pairs and a grid of them, so whatever can be is worked out by profile.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,8 +78,8 @@ def of_names(names: Namesakes, first: Array, second: Array) -> tuple[Features, A
     return features, barer
 
 
-def of_profiles(traits: Traits, sides: Sides) -> Features:
-    """All the other features."""
+def of_profiles(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
+    """All the other features, one at a time, so that a sum of them need not hold them all."""
     dot = sides.dot
 
     def both(bag: str) -> Array:
@@ -88,34 +88,26 @@ def of_profiles(traits: Traits, sides: Sides) -> Features:
     def cosine(bag: str) -> Array:
         return np.asarray(dot[bag] / np.multiply(*sides.of(np.maximum(traits.length[bag] + 1e-9, FAINTEST))))
 
-    shared = _shared_coauthors(traits, sides)
-    coauthors = shared["coauthors"] + shared["common_coauthors"]
-    circle = np.minimum(*sides.of(traits.held["coauthors"] + traits.held["common_coauthors"]))
+    yield from _of_crowd(traits, sides)
+    yield from _of_coauthors(traits, sides)
+    same_institution = dot["institutions"] > 0
+    yield "same_institution", same_institution
+    yield "institution_similarity", cosine("institutions") if same_institution.any() else dot["institutions"]
+    yield "other_institutions", both("institutions") & ~same_institution
+    yield "address_similarity", np.sqrt(cosine("address"))
+    yield "both_have_addresses", both("address")
+    yield "shared_venues", np.log1p(2 * dot["venues"])
+    yield "topic_similarity", np.sqrt(cosine("topics"))
     (left_first, right_first), (left_last, right_last) = sides.of(traits.first_year), sides.of(traits.last_year)
+    yield "log_years_between", np.log1p(np.fmax(0, np.maximum(left_first - right_last, right_first - left_last)))
     person, name, other, earlier = (dot[bag] > 0 for bag in (*NAMING_IDS, "earlier_ids"))
-    return {
-        **_crowd(traits, sides),
-        "log_coauthors": np.log1p(shared["coauthors"]),
-        "log_common_coauthors": np.log1p(shared["common_coauthors"]),
-        "log_coauthor_initials": np.log1p(np.maximum(0, shared["coauthor_initials"] - shared["common_coauthors"])),
-        "share_of_coauthors": coauthors / np.maximum(1, circle),
-        "log_strangers": np.log1p(circle) * (coauthors == 0),
-        "same_institution": dot["institutions"] > 0,
-        "institution_similarity": cosine("institutions"),
-        "other_institutions": both("institutions") & (dot["institutions"] == 0),
-        "address_similarity": np.sqrt(cosine("address")),
-        "both_have_addresses": both("address"),
-        "shared_venues": np.log1p(2 * dot["venues"]),
-        "topic_similarity": np.sqrt(cosine("topics")),
-        "log_years_between": np.log1p(np.fmax(0, np.maximum(left_first - right_last, right_first - left_last))),
-        "same_person_id": person,
-        "same_dblp_name": name,
-        "other_dblp_name": both("name_ids") & ~(name | person),
-        "same_source_id": other,
-        "other_source_id": np.minimum(dot["id_sources"], 4) * ~(person | name | other),
-        "one_before": earlier,
-        "two_before": both("earlier_ids") & ~(earlier | person),
-    }
+    yield "same_person_id", person
+    yield "same_dblp_name", name
+    yield "other_dblp_name", both("name_ids") & ~(name | person)
+    yield "same_source_id", other
+    yield "other_source_id", dot["id_sources"].clip(0, 4) * ~(person | name | other)
+    yield "one_before", earlier
+    yield "two_before", both("earlier_ids") & ~(earlier | person)
 
 
 def has_tie(features: Features, is_long_name: Array) -> Array:
@@ -126,22 +118,28 @@ def has_tie(features: Features, is_long_name: Array) -> Array:
     return np.asarray(found | (features["same_dblp_name"] & is_long_name))
 
 
-def _shared_coauthors(traits: Traits, sides: Sides) -> Features:
-    shared = {bag: sides.dot[bag] for bag in BY_CHANCE}
+def _of_crowd(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
+    yield "log_rivals", np.maximum(*sides.of(np.log(np.maximum(1, traits.rivals)))) + np.minimum(*sides.of(traits.unseen))
+    left, right = sides.of(np.log(traits.size))
+    rival_slots = np.where(left <= right, *sides.of(np.log(np.maximum(1, traits.rival_slots))))
+    yield "log_share_of_name", np.maximum(left, right) - rival_slots
+    yield "log_smaller_size", np.minimum(left, right)
+
+
+def _of_coauthors(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
+    def beyond_chance(bag: str, shared: Array) -> Array:
+        if not shared.any():
+            return shared
+        left, right = sides.of(traits.held[bag])
+        return np.asarray((shared - BY_CHANCE[bag] * left * right).clip(0, np.inf))
+
+    dot = sides.dot
     # K. Inoue may be Kenji Inoue, but Kazuo Inoue is not.
-    shared["coauthors"] = shared["coauthors"] + sides.dot["coauthor_names"] - sides.dot["spelt_coauthors"]
-    for bag, chance in BY_CHANCE.items():
-        if shared[bag].any():
-            left, right = sides.of(traits.held[bag])
-            shared[bag] = np.maximum(0, shared[bag] - chance * left * right)
-    return shared
-
-
-def _crowd(traits: Traits, sides: Sides) -> Features:
-    left_size, right_size = sides.of(np.log(traits.size))
-    rivals, rival_slots = (sides.of(np.log(np.maximum(1, count))) for count in (traits.rivals, traits.rival_slots))
-    return {
-        "log_rivals": np.maximum(*rivals) + np.minimum(*sides.of(traits.unseen)),
-        "log_share_of_name": np.maximum(left_size, right_size) - np.where(left_size <= right_size, *rival_slots),
-        "log_smaller_size": np.minimum(left_size, right_size),
-    }
+    rare = beyond_chance("coauthors", dot["coauthors"] + dot["coauthor_names"] - dot["spelt_coauthors"])
+    common, initials = (beyond_chance(bag, dot[bag]) for bag in ("common_coauthors", "coauthor_initials"))
+    shared, circle = rare + common, np.minimum(*sides.of(traits.held["coauthors"] + traits.held["common_coauthors"]))
+    yield "log_coauthors", np.log1p(rare)
+    yield "log_common_coauthors", np.log1p(common)
+    yield "log_coauthor_initials", np.log1p((initials - common).clip(0, np.inf))
+    yield "share_of_coauthors", shared / circle.clip(1, np.inf) if shared.any() else shared
+    yield "log_strangers", np.log1p(circle) * (shared == 0)

@@ -15,7 +15,7 @@ from etl.link.linker import LINK, Evidence, Linker
 from etl.link.model import Model
 from etl.link.resolve import marks_of
 
-PAIRS_AT_ONCE = 300_000
+PAIRS_AT_ONCE = 600_000
 ROUNDS = 16
 SURE = 3.0
 """Joins above this score need not wait for better ones."""

@@ -11,7 +11,7 @@ from etl.link.arrays import Array
 from etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_names, of_profiles
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.namesakes import Namesakes
-from etl.link.authors.screen import may_join
+from etl.link.authors.screen import may_join, telling_bags
 from etl.link.authors.tokens import BROAD, EVERY_BAG, ID_BAGS, NARROW, WEIGHED, Tokens, Vectors
 from etl.link.columns import places
 from etl.link.model import Model
@@ -22,7 +22,6 @@ __all__ = ["ID_BAGS", "NAME_ALONE", "WEIGHED", "Comparison", "Profiles", "Slots"
 LARGE = 80
 """A block of this many profiles is compared by itself, as a grid. Smaller ones are compared together, as a list."""
 NAME_ALONE = "they share only a common name"
-_IS_NAMING = np.isin(EVERY_BAG, NAMING_IDS)
 
 
 @dataclass(frozen=True)
@@ -80,8 +79,10 @@ class Profiles:
         bag, first, second, products = self.vectors.overlaps(self._widths >= LARGE)
         cells = self._row[first] + second
         is_tied, is_named = np.zeros((2, self._cells), bool)
-        is_tied[cells[: bag.searchsorted(len(NARROW))]] = True
-        is_named[cells[_IS_NAMING[bag]]] = True
+        by_bag = dict(zip(EVERY_BAG, np.split(cells, bag.searchsorted(np.arange(1, len(EVERY_BAG)))), strict=True))
+        for flags, bags in ((is_named, NAMING_IDS), (is_tied, telling_bags(screen) if screen else ())):
+            for one in bags:
+                flags[by_bag[one]] = True
         if also and also[0] != also[1]:
             low, high = self.roots.searchsorted(sorted(also))
             is_tied[self._row[low] + high] = is_named[self._row[low] + high] = True

@@ -9,9 +9,14 @@ from etl.link.authors.features import Features, Sides, Traits, of_profiles
 from etl.link.authors.tokens import NARROW
 from etl.link.model import Model
 
-CELLS_AT_ONCE = 40_000
+CELLS_AT_ONCE = 65_000
 MARGIN = 0.01
 """For single precision, and for the rounding of scores."""
+
+
+def telling_bags(model: Model) -> list[str]:
+    """Pairs that share a token in one of these may score more than `may_join` allows for."""
+    return [bag for bag in NARROW if bag != "coauthor_initials" or model.weights["log_coauthor_initials"] > 0]
 
 
 def may_join(model: Model, traits: Traits, by_name: Features, name: Array, dots: Mapping[str, Array]) -> Array:
@@ -27,7 +32,7 @@ def may_join(model: Model, traits: Traits, by_name: Features, name: Array, dots:
         rows, columns = slice(start, start + max(1, CELLS_AT_ONCE // (size - start))), slice(start, None)
         strip = {bag: square[rows, columns].astype(np.float32) for bag, square in dots.items()}
         score = of_name[name[rows], columns]
-        for feature, values in of_profiles(traits, Sides((rows, None), columns, nothing | strip, np.float32)).items():
+        for feature, values in of_profiles(traits, Sides((rows, None), columns, nothing | strip, np.float32)):
             if values.ndim or values:
                 score += values * np.float32(model.weights[feature])
         found[rows, columns] = score >= -MARGIN

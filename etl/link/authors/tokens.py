@@ -31,10 +31,8 @@ class Tokens:
     """Each token's, as a place in `EVERY_BAG`."""
     block: Array
     rarity: Array
-    lone: Array
-    """For each bag and profile, the number of tokens that are left out of `counts` as no other profile has them."""
-    lone_squares: Array
-    """And the sum of their squared weights."""
+    lone: Array | None = None
+    """The `_totals` of the tokens that are left out of `counts`, as only one profile has them."""
 
     @classmethod
     def of(cls, items: pa.Table, block: Array, frequencies: Frequencies) -> "Tokens":
@@ -48,8 +46,7 @@ class Tokens:
             before += len(placed)
         token, rows, bags, blocks, rarity = map(np.concatenate, zip(*parts, strict=True))
         entries = np.ones(len(rows)), (token.astype(np.int32), rows.astype(np.int32))
-        nothing = np.zeros((len(EVERY_BAG), len(items)))
-        return cls(sparse.csr_array(entries, shape=(before, len(items))), bags, blocks, rarity, nothing, nothing)
+        return cls(sparse.csr_array(entries, shape=(before, len(items))), bags, blocks, rarity)
 
     def merged(self, member: Array) -> "Tokens":
         """For larger profiles: the one that each of these is a `member` of, or -1 to drop it."""
@@ -62,9 +59,10 @@ class Tokens:
         alone, kept = np.flatnonzero(holders == 1), np.flatnonzero(holders > 1)
         entry = counts.indptr[alone]
         weights = _weights(counts.data[entry], _IS_COUNTED[self.bag[alone]], self.rarity[alone])
-        lone, squares = _totals(self.bag[alone] * shape[1] + counts.indices[entry], weights, shape[1])
-        lone, squares = lone + self.lone @ into, squares + self.lone_squares @ into
-        return Tokens(counts[kept], self.bag[kept], self.block[kept], self.rarity[kept], lone, squares)
+        lone = _totals(self.bag[alone], counts.indices[entry], weights, shape[1])
+        if self.lone is not None:
+            lone += into.T @ self.lone
+        return Tokens(counts[kept], self.bag[kept], self.block[kept], self.rarity[kept], lone)
 
 
 class Vectors:
@@ -75,11 +73,12 @@ class Vectors:
         self._holders, size = np.diff(counts.indptr), counts.shape[1]
         is_counted, rarity = _IS_COUNTED[tokens.bag].repeat(self._holders), tokens.rarity.repeat(self._holders)
         self._weights = _weights(counts.data, is_counted, rarity)
-        self._vector = (tokens.bag * size).repeat(self._holders) + counts.indices
+        self._bag = tokens.bag.astype(np.int32).repeat(self._holders)
         self._place = tokens.bag << 32 | tokens.block
-        held, squares = _totals(self._vector, self._weights, size)
-        self.held = dict(zip(EVERY_BAG, held + tokens.lone, strict=True))
-        self.length = dict(zip(EVERY_BAG, np.sqrt(squares + tokens.lone_squares), strict=True))
+        totals = _totals(self._bag, counts.indices, self._weights, size) + (0 if tokens.lone is None else tokens.lone)
+        held, squares = np.split(totals.T.copy(), 2)
+        self.held = dict(zip(EVERY_BAG, held, strict=True))
+        self.length = dict(zip(EVERY_BAG, np.sqrt(squares), strict=True))
 
     def overlaps(self, is_large: Array) -> tuple[Array, Array, Array, Array]:
         """The bag, the two profiles and the value of each dot product but 0, in the order of the bags.
@@ -91,9 +90,10 @@ class Vectors:
         entries = np.flatnonzero(is_wanted.repeat(self._holders))
         starts = np.append(0, np.cumsum(self._holders[is_wanted])).astype(np.int32)
         weights, height = self._weights[entries], len(starts) - 1
-        vector = self._vector[entries].astype(np.int32)
+        profile = counts.indices[entries]
+        vector = self._bag[entries] * size + profile
         vectors = sparse.csc_array((weights, vector, starts), shape=(len(EVERY_BAG) * size, height)).tocsr()
-        product = vectors @ sparse.csr_array((weights, counts.indices[entries], starts), shape=(height, size))
+        product = vectors @ sparse.csr_array((weights, profile, starts), shape=(height, size))
         left = np.tile(np.arange(size, dtype=np.int32), len(EVERY_BAG)).repeat(np.diff(product.indptr))
         above = np.flatnonzero(left < product.indices)
         bag = np.arange(len(EVERY_BAG)).repeat(np.diff(above.searchsorted(product.indptr[::size])))
@@ -132,8 +132,8 @@ def _weights(counts: Array, is_counted: Array, rarity: Array) -> Array:
     return np.asarray(np.where(is_counted, np.log1p(counts), 1) * rarity)
 
 
-def _totals(vector: Array, weights: Array, size: int) -> tuple[Array, Array]:
-    """By bag and profile, the number of weights and the sum of their squares."""
-    shape = len(EVERY_BAG), size
-    held, squares = (np.bincount(vector, each, shape[0] * size).reshape(shape) for each in (None, weights**2))
-    return held, squares
+def _totals(bag: Array, profile: Array, weights: Array, size: int) -> Array:
+    """A row for each profile: its number of weights in each bag, and then the sum of their squares in each."""
+    vector, cells = profile * len(EVERY_BAG) + bag, size * len(EVERY_BAG)
+    parts = [np.bincount(vector, each, cells).reshape(size, -1) for each in (None, weights**2)]
+    return np.hstack(parts, dtype=float)
