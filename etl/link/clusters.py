@@ -59,8 +59,7 @@ class Clusters:
         self._members[a] = many
         other = self._marks.pop(b, None)
         if other and (own := self._marks.setdefault(a, other)) is not other:
-            if more := {label: values for label, values in other.items() if not values <= own.get(label, _NONE)}:
-                self._marks[a] = own | {label: values | own.get(label, _NONE) for label, values in more.items()}
+            self._marks[a] = own | {label: values | own.get(label, _NONE) for label, values in other.items()}
 
 
 def _by_label(marks: Marks) -> dict[str, frozenset[str]]:

@@ -5,6 +5,7 @@ The same formulas serve a list of pairs and a grid of them, so whatever can be i
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
@@ -118,8 +119,16 @@ def has_tie(features: Features, is_long_name: Array) -> Array:
     return np.asarray(found | (features["same_dblp_name"] & is_long_name))
 
 
+def crowd_sway(weights: Mapping[str, float], slots: int) -> float:
+    """The most by which the joins of other profiles can change a pair's score, in a block of so many `slots`."""
+    return (abs(weights["log_rivals"]) + abs(weights["log_share_of_name"])) * log(slots)
+
+
 def _of_crowd(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
-    yield "log_rivals", np.maximum(*sides.of(np.log(np.maximum(1, traits.rivals)))) + np.minimum(*sides.of(traits.unseen))
+    yield (
+        "log_rivals",
+        np.maximum(*sides.of(np.log(np.maximum(1, traits.rivals)))) + np.minimum(*sides.of(traits.unseen)),
+    )
     left, right = sides.of(np.log(traits.size))
     rival_slots = np.where(left <= right, *sides.of(np.log(np.maximum(1, traits.rival_slots))))
     yield "log_share_of_name", np.maximum(left, right) - rival_slots

@@ -5,12 +5,14 @@ from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from etl.link.arrays import Array, lengths
+from etl.link.arrays import Array, codes
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.profiles import NAME_ALONE, Comparison, Profiles, Slots
+from etl.link.authors.screen import Screen
 from etl.link.clusters import Clusters, Link, Marks
-from etl.link.columns import begins, places, unpacked
+from etl.link.columns import as_lists, begins, concat, flat, places, unpacked
 from etl.link.linker import LINK, Evidence, Linker
 from etl.link.model import Model
 from etl.link.resolve import marks_of
@@ -62,11 +64,12 @@ class AuthorLinker(Linker):
         clusters = Clusters(_marks(items))
         _join_by_person_id(clusters, slots.block, items["person_ids"])
         links: list[Link] = []
+        screen = Screen(self.model, slots.block)
         rows, profiles = np.arange(len(items)), None
         for number in range(ROUNDS):
             root = np.array(clusters.root)
             profiles = Profiles(slots, root, rows, profiles)
-            found = profiles.compare(screen=None if self.watch else self.model)
+            found = profiles.compare(None if self.watch else screen)
             score = np.where(found.name_alone, -np.inf, self.model.score(found.features))
             score[_vetoed(clusters, found, score)] = -np.inf
             if self.watch:
@@ -74,7 +77,9 @@ class AuthorLinker(Linker):
             due = _due(slots.block[found.left], score, step=STEP * max(1, number - ROUNDS // 2))
             joins = _join(profiles, clusters, found, score, due)
             links += joins
-            rows = rows[np.isin(slots.block[rows], slots.block[[left for left, _, _ in joins]])]
+            joined = np.array([end for link in joins for end in link[:2]], int)
+            screen.note(found.left, score, joined)
+            rows = rows[np.isin(slots.block[rows], slots.block[joined])]
             if not len(rows):
                 break
         ids = items["id"].to_numpy()
@@ -98,12 +103,12 @@ def best_partners(found: Comparison, score: Array) -> Array:
 
 
 def _marks(items: pa.Table) -> list[Marks]:
-    """`marks_of`, with no list made for the many slots that bear none."""
-    marks: list[Marks] = [()] * len(items)
-    marked = np.flatnonzero(lengths(items["marks"]))
-    for row, own in zip(marked.tolist(), marks_of(items.select(["marks"]).take(marked)), strict=True):
-        marks[row] = own
-    return marks
+    """`marks_of`, made once for all the slots that bear the same."""
+    rows, every = flat(items["marks"])
+    texts = as_lists(rows, concat(every.field("label"), "\0", every.field("value")), len(items))
+    _, first, which = np.unique(codes(pc.binary_join(texts, "\0")), return_index=True, return_inverse=True)
+    distinct = list(map(tuple, marks_of(items.select(["marks"]).take(first))))
+    return [distinct[one] for one in which.tolist()]
 
 
 def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedArray) -> None:

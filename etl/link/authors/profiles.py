@@ -1,6 +1,6 @@
 """Profiles: groups of slots taken to be one person, and the pairs of them that are compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,17 +11,17 @@ from etl.link.arrays import Array
 from etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_names, of_profiles
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.namesakes import Namesakes
-from etl.link.authors.screen import may_join, telling_bags
+from etl.link.authors.screen import Screen
 from etl.link.authors.tokens import BROAD, EVERY_BAG, ID_BAGS, NARROW, WEIGHED, Tokens, Vectors
 from etl.link.columns import places
-from etl.link.model import Model
 from etl.link.names import UNLIKE
 
 __all__ = ["ID_BAGS", "NAME_ALONE", "WEIGHED", "Comparison", "Profiles", "Slots"]
 
-LARGE = 80
-"""A block of this many profiles is compared by itself, as a grid. Smaller ones are compared together, as a list."""
+LARGE = 5_000
+"""A block with this many cells to score is compared by itself, as a grid. The others are compared as one list."""
 NAME_ALONE = "they share only a common name"
+_IS_NAMING = np.isin(EVERY_BAG, NAMING_IDS)
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,9 @@ class Profiles:
 
     def __init__(self, slots: Slots, root: Array, rows: Array, earlier: "Profiles | None" = None) -> None:
         self.roots = np.flatnonzero(np.bincount(root[rows]))
-        number = np.full(len(root), -1)
-        number[self.roots] = np.arange(len(self.roots))
-        member, of_slot = number[root[rows]], np.full(len(root), -1)
-        of_slot[rows] = member
+        of_slot = np.full(len(root), -1)
+        of_slot[self.roots] = np.arange(len(self.roots))
+        of_slot[rows] = member = of_slot[root[rows]]
         self.tokens: Tokens = earlier.tokens.merged(of_slot[earlier.roots]) if earlier else slots.tokens.merged(of_slot)
         self.names, self.name = slots.names, np.zeros(len(self.roots), int)
         np.maximum.at(self.name, member, slots.names.of_slot[rows])
@@ -74,62 +73,70 @@ class Profiles:
         self._row = np.cumsum(width) - width - (np.arange(len(width)) - places(self.block))
         self._cells = int(width.sum())
 
-    def compare(self, screen: Model | None = None, also: tuple[int, int] | None = None) -> Comparison:
-        """With a model to `screen` by, pairs that it cannot score at 0 or more may be left out."""
-        bag, first, second, products = self.vectors.overlaps(self._widths >= LARGE)
-        cells = self._row[first] + second
-        is_tied, is_named = np.zeros((2, self._cells), bool)
-        by_bag = dict(zip(EVERY_BAG, np.split(cells, bag.searchsorted(np.arange(1, len(EVERY_BAG)))), strict=True))
-        for flags, bags in ((is_named, NAMING_IDS), (is_tied, telling_bags(screen) if screen else ())):
-            for one in bags:
-                flags[by_bag[one]] = True
-        if also and also[0] != also[1]:
-            low, high = self.roots.searchsorted(sorted(also))
-            is_tied[self._row[low] + high] = is_named[self._row[low] + high] = True
+    def compare(self, screen: Screen | None = None, also: tuple[int, int] | None = None) -> Comparison:
+        """With a `screen`, pairs that cannot score 0 or more may be left out."""
+        awake = screen.awake[self.roots] if screen else np.ones(len(self.roots), bool)
+        is_large = np.bincount(self.block, awake) * self._widths >= LARGE
+        bag, first, second, products = self.vectors.overlaps(is_large, _IS_NAMING[:, None] | awake)
+        cells = self._row.take(first) + second
+        is_named, is_tied = (self._sharing(bags, bag, cells) for bags in (NAMING_IDS, screen.telling if screen else ()))
+        if also:
+            pair = self.roots.searchsorted(also)
+            is_named[self._row[pair] + pair[::-1]] = True
 
-        left, right = self._small_pairs(is_named)
+        left, right = self._small_pairs(np.flatnonzero(~is_large[self.block]), is_named)
         ends, others = np.append(left, right), np.append(right, left)
         rivals = np.bincount(ends, minlength=len(self.roots))
         rival_slots = np.bincount(ends, self.size[others], len(self.roots)).astype(float)
         traits = Traits(*self._own, rivals, rival_slots, self.vectors.held, self.vectors.length)
-        parts = [(left, right, np.zeros((len(BROAD), len(left))))]
-        parts += self._large_pairs(traits, is_named, is_tied, screen)
+        wanted = np.flatnonzero(awake[left] | awake[right])
+        parts = [(left[wanted], right[wanted], np.zeros((len(BROAD), len(wanted))))]
+        parts += self._large_pairs(np.flatnonzero(is_large), traits, is_named, is_tied, screen)
         left, right, broad = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
 
         place = np.zeros(self._cells, np.int32)
-        place[self._row[left] + right] = np.arange(1, len(left) + 1)
+        place[self._row[left] + right] = place[self._row[right] + left] = np.arange(1, len(left) + 1)
         dots = np.zeros((len(EVERY_BAG), len(left) + 1))  # The first column takes the pairs that are left out.
-        dots[len(NARROW) :, 1:] = broad.round(9)
-        dots.ravel()[bag * dots.shape[1] + place[cells]] = products.round(9)
+        dots[len(NARROW) :, 1:] = broad
+        dots.ravel()[bag * np.int64(dots.shape[1]) + place[cells]] = products
+        dots.round(9, out=dots)
         features, barer = of_names(self.names, self.name[left], self.name[right])
         features |= of_profiles(traits, Sides(left, right, dict(zip(EVERY_BAG, dots[:, 1:], strict=True))))
         name_alone = self.names.is_common[barer] & ~has_tie(features, self.names.is_long[barer])
         return Comparison(self.roots[left], self.roots[right], features, name_alone)
 
-    def _small_pairs(self, is_named: Array) -> tuple[Array, Array]:
-        small = np.flatnonzero(self._widths[self.block] < LARGE)
+    def _sharing(self, bags: Sequence[str], bag: Array, cells: Array) -> Array:
+        """For every cell, whether it is among the `cells` of any of `bags`."""
+        flags, starts = np.zeros(self._cells, bool), bag.searchsorted(np.arange(len(EVERY_BAG) + 1, dtype=bag.dtype))
+        for number in map(EVERY_BAG.index, bags):
+            flags[cells[starts[number] : starts[number + 1]]] = True
+        return flags
+
+    def _small_pairs(self, small: Array, is_named: Array) -> tuple[Array, Array]:
         left, right = (small[side] for side in arrays.pairs_within(self.block[small]))
         agree = self.names.agreement(self.name[left], self.name[right]) < UNLIKE
         allowed = np.flatnonzero(agree | is_named[self._row[left] + right])
         return left[allowed], right[allowed]
 
     def _large_pairs(
-        self, traits: Traits, is_named: Array, is_tied: Array, screen: Model | None
+        self, blocks: Array, traits: Traits, is_named: Array, is_tied: Array, screen: Screen | None
     ) -> Iterator[tuple[Array, Array, Array]]:
         """Each large block's pairs, with their dot products in `BROAD`. Its rivals are entered in `traits`."""
-        for block in np.flatnonzero(self._widths >= LARGE).tolist():
+        for block in blocks.tolist():
             start, width = int(self.block.searchsorted(block)), int(self._widths[block])
             own, corner = slice(start, start + width), self._row[start] + start
             named, tied = (cells[corner : corner + width**2].reshape(width, width) for cells in (is_named, is_tied))
             names, name = np.unique(self.name[own], return_inverse=True)
             by_name = of_names(self.names, names[:, None], names)[0]
-            allowed = (~by_name["unlike_names"])[:, name][name] | named | named.T
+            allowed = (~by_name["unlike_names"])[:, name][name] | named
             np.fill_diagonal(allowed, False)
             traits.rivals[own] = allowed.sum(axis=1)
             traits.rival_slots[own] = np.einsum("ij,j", allowed, self.size[own])
             dots = {bag: self.vectors.square(bag, block, own) for bag in BROAD}
             if screen:
-                allowed &= tied | may_join(screen, traits.of(own), by_name, name, dots)
+                awake = screen.awake[self.roots[own]]
+                allowed &= awake[:, None] | awake
+                allowed &= tied | tied.T | screen.may_join(traits.of(own), by_name, name, dots)
             cells = np.flatnonzero(allowed & ~np.tri(width, dtype=bool))
             left, right = np.divmod(cells, width)
             yield left + start, right + start, np.array([square.take(cells) for square in dots.values()])

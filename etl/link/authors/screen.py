@@ -1,11 +1,11 @@
-"""A rough score for every pair of a large block, by which most need no exact one."""
+"""Which pairs of profiles need no exact score: those far below 0 by a rough one, or by an earlier round's."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from etl.link.arrays import Array
-from etl.link.authors.features import Features, Sides, Traits, of_profiles
+from etl.link.authors.features import Features, Sides, Traits, crowd_sway, of_profiles
 from etl.link.authors.tokens import NARROW
 from etl.link.model import Model
 
@@ -14,27 +14,39 @@ MARGIN = 0.01
 """For single precision, and for the rounding of scores."""
 
 
-def telling_bags(model: Model) -> list[str]:
-    """Pairs that share a token in one of these may score more than `may_join` allows for."""
-    return [bag for bag in NARROW if bag != "coauthor_initials" or model.weights["log_coauthor_initials"] > 0]
+class Screen:
+    """What one run of rounds knows of the pairs that cannot join."""
 
+    def __init__(self, model: Model, block: Array) -> None:
+        self._model = model
+        self.awake = np.ones(len(block), bool)
+        """By root. A pair of which neither is awake was far below 0 when last scored, and neither has grown since."""
+        self._slack = crowd_sway(model.weights, int(np.bincount(block).max())) + MARGIN
+        counts_against = ["coauthor_initials"] * (model.weights["log_coauthor_initials"] <= 0)
+        self.telling = [bag for bag in NARROW if bag not in counts_against]
+        """Pairs that share a token in one of these bags may score more than `may_join` allows for."""
 
-def may_join(model: Model, traits: Traits, by_name: Features, name: Array, dots: Mapping[str, Array]) -> Array:
-    """Above the diagonal, which pairs might score 0 or more if they shared nothing in a `NARROW` bag.
+    def note(self, left: Array, score: Array, joined: Array) -> None:
+        """Take in a round: the left root and the score of each pair, and the roots that were `joined`."""
+        self.awake = np.zeros(len(self.awake), bool)
+        self.awake[left[score >= -self._slack]] = self.awake[joined] = True
 
-    `by_name` has the features of each two names, and `dots` the squares of the other bags.
-    """
-    size, start = len(name), 0
-    of_name = model.score(by_name).astype(np.float32)[:, name]
-    nothing = dict.fromkeys(NARROW, np.zeros((), np.float32))
-    found = np.zeros((size, size), bool)
-    while start < size:
-        rows, columns = slice(start, start + max(1, CELLS_AT_ONCE // (size - start))), slice(start, None)
-        strip = {bag: square[rows, columns].astype(np.float32) for bag, square in dots.items()}
-        score = of_name[name[rows], columns]
-        for feature, values in of_profiles(traits, Sides((rows, None), columns, nothing | strip, np.float32)):
-            if values.ndim or values:
-                score += values * np.float32(model.weights[feature])
-        found[rows, columns] = score >= -MARGIN
-        start = rows.stop
-    return found
+    def may_join(self, traits: Traits, by_name: Features, name: Array, dots: Mapping[str, Array]) -> Array:
+        """Above the diagonal, which pairs might reach 0, now or among other rivals, with no `NARROW` token in common.
+
+        `by_name` has the features of each two names, and `dots` the squares of the other bags.
+        """
+        size, start = len(name), 0
+        of_name = self._model.score(by_name).astype(np.float32)[:, name]
+        nothing = dict.fromkeys(NARROW, np.zeros((), np.float32))
+        found = np.zeros((size, size), bool)
+        while start < size:
+            rows, columns = slice(start, start + max(1, CELLS_AT_ONCE // (size - start))), slice(start, None)
+            strip = {bag: square[rows, columns].astype(np.float32) for bag, square in dots.items()}
+            score = of_name[name[rows], columns]
+            for feature, values in of_profiles(traits, Sides((rows, None), columns, nothing | strip, np.float32)):
+                if values.ndim or values:
+                    score += values * np.float32(self._model.weights[feature])
+            found[rows, columns] = score >= -self._slack
+            start = rows.stop
+        return found

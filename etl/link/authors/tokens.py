@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from pandas import factorize
 from scipy import sparse
 
 from etl.link.arrays import Array
 from etl.link.authors.bags import BAGS
 from etl.link.authors.frequencies import Frequencies
-from etl.link.columns import flat, unpacked
+from etl.link.columns import begins, flat, unpacked
 
 WEIGHED = ("address", "venues", "topics")
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
@@ -20,6 +19,7 @@ NARROW = (*ID_BAGS, *(bag for bag in BAGS if bag not in BROAD))
 EVERY_BAG = (*NARROW, *BROAD)
 COUNTED = ("institutions", "address", "topics")
 """Bags in which a token weighs more the more slots of a profile have it."""
+_IS_COUNTED = np.isin(EVERY_BAG, COUNTED)
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,24 @@ class Tokens:
     @classmethod
     def of(cls, items: pa.Table, block: Array, frequencies: Frequencies) -> "Tokens":
         """With each slot as a profile."""
-        parts, before = [], 0
+        parts, bits = [], len(items).bit_length()
         for number, bag in enumerate(EVERY_BAG):
             rows, values = _flat_tokens(items[bag])
-            token, placed = factorize(block[rows] << 32 | values.indices.to_numpy())
-            rarity = _rarity(frequencies, bag, values.dictionary)[placed & 0xFFFFFFFF]
-            parts.append((token + before, rows, np.full(len(placed), number), placed >> 32, rarity))
-            before += len(placed)
-        token, rows, bags, blocks, rarity = map(np.concatenate, zip(*parts, strict=True))
-        entries = np.ones(len(rows)), (token.astype(np.int32), rows.astype(np.int32))
-        return cls(sparse.csr_array(entries, shape=(before, len(items))), bags, blocks, rarity)
+            width = max(1, len(values.dictionary))
+            entries = np.sort((block[rows] * width + values.indices.to_numpy()) << bits | rows)
+            starts = np.flatnonzero(begins(entries >> bits))
+            blocks, token = np.divmod(entries[starts] >> bits, width)
+            rarity = _rarity(frequencies, bag, values.dictionary)[token]
+            rows, holders = entries & (1 << bits) - 1, np.diff(starts, append=len(entries))
+            parts.append((rows.astype(np.int32), holders, np.full(len(starts), number, np.int8), blocks, rarity))
+        rows, holders, bags, blocks, rarity = map(np.concatenate, zip(*parts, strict=True))
+        counts = sparse.csr_array((np.ones(len(rows)), rows, _starts(holders)), shape=(len(holders), len(items)))
+        return cls(counts, bags, blocks, rarity)
 
     def merged(self, member: Array) -> "Tokens":
         """For larger profiles: the one that each of these is a `member` of, or -1 to drop it."""
         stays = member >= 0
-        starts = np.append(0, np.cumsum(stays)).astype(np.int32)
+        starts = _starts(stays)
         shape = len(member), member.max() + 1
         into = sparse.csr_array((np.ones(starts[-1]), member[stays].astype(np.int32), starts), shape=shape)
         counts = self.counts @ into
@@ -74,30 +77,31 @@ class Vectors:
         is_counted, rarity = _IS_COUNTED[tokens.bag].repeat(self._holders), tokens.rarity.repeat(self._holders)
         self._weights = _weights(counts.data, is_counted, rarity)
         self._bag = tokens.bag.astype(np.int32).repeat(self._holders)
-        self._place = tokens.bag << 32 | tokens.block
+        self._place = tokens.bag.astype(int) << 32 | tokens.block
         totals = _totals(self._bag, counts.indices, self._weights, size) + (0 if tokens.lone is None else tokens.lone)
         held, squares = np.split(totals.T.copy(), 2)
         self.held = dict(zip(EVERY_BAG, held, strict=True))
         self.length = dict(zip(EVERY_BAG, np.sqrt(squares), strict=True))
 
-    def overlaps(self, is_large: Array) -> tuple[Array, Array, Array, Array]:
+    def overlaps(self, is_large: Array, is_asked: Array) -> tuple[Array, Array, Array, Array]:
         """The bag, the two profiles and the value of each dot product but 0, in the order of the bags.
 
-        Those of `BROAD` bags in a block that `is_large` are left to `square`.
+        Only of the vectors, by bag and profile, for which it `is_asked`. Those of `BROAD` bags in a block that
+        `is_large` are left to `square`.
         """
         counts, size = self._tokens.counts, self._tokens.counts.shape[1]
         is_wanted = (self._tokens.bag < len(NARROW)) | ~is_large[self._tokens.block]
         entries = np.flatnonzero(is_wanted.repeat(self._holders))
-        starts = np.append(0, np.cumsum(self._holders[is_wanted])).astype(np.int32)
+        starts = _starts(self._holders[is_wanted])
         weights, height = self._weights[entries], len(starts) - 1
         profile = counts.indices[entries]
         vector = self._bag[entries] * size + profile
-        vectors = sparse.csc_array((weights, vector, starts), shape=(len(EVERY_BAG) * size, height)).tocsr()
+        vectors = sparse.csc_array((weights, vector, starts), shape=(is_asked.size, height)).tocsr()
+        asked = np.flatnonzero(is_asked)
+        vectors = vectors if len(asked) == is_asked.size else vectors[asked]
         product = vectors @ sparse.csr_array((weights, profile, starts), shape=(height, size))
-        left = np.tile(np.arange(size, dtype=np.int32), len(EVERY_BAG)).repeat(np.diff(product.indptr))
-        above = np.flatnonzero(left < product.indices)
-        bag = np.arange(len(EVERY_BAG)).repeat(np.diff(above.searchsorted(product.indptr[::size])))
-        return bag, left[above].astype(int), product.indices[above].astype(int), product.data[above]
+        bag, left = (part.astype(np.int32).repeat(np.diff(product.indptr)) for part in np.divmod(asked, size))
+        return bag, left, product.indices, product.data
 
     def square(self, bag: str, block: int, profiles: slice) -> Array:
         """All the dot products of a block's profiles in one bag."""
@@ -110,7 +114,8 @@ class Vectors:
         return np.asarray(vectors @ vectors.toarray(order="F").T)
 
 
-_IS_COUNTED = np.isin(EVERY_BAG, COUNTED)
+def _starts(sizes: Array) -> Array:
+    return np.append(0, np.cumsum(sizes)).astype(np.int32)
 
 
 def _flat_tokens(column: pa.ChunkedArray) -> tuple[Array, pa.DictionaryArray]:

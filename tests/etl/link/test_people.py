@@ -47,25 +47,29 @@ def grouped(size):
     return rows - (rows - BLOCKS.searchsorted(BLOCKS)) % size
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_screened_grids_give_the_links_of_one_list_of_all_pairs(items, monkeypatch, seed):
+@pytest.mark.parametrize("seed", range(6))
+def test_screening_gives_the_links_of_scoring_every_pair_in_every_round(items, monkeypatch, seed):
     model, random = Model.load("authors"), Random(seed)
-    weights = {name: weight + random.gauss(0, seed / 2) for name, weight in model.weights.items()}
+    weights = {name: weight + random.gauss(0, seed / 4) for name, weight in model.weights.items()}
+    weights |= {"log_rivals": -1.0} if seed % 2 else {}
     linker = AuthorLinker(FREQUENCIES, Model(model.bias + seed, weights))
-    monkeypatch.setattr(profiles, "LARGE", 20)
+    monkeypatch.setattr(profiles, "LARGE", 400)
     monkeypatch.setattr(screen, "CELLS_AT_ONCE", 2_000)
     quick = linker.propose(items, BLOCKS)
-    monkeypatch.setattr(profiles, "LARGE", len(items))
+    monkeypatch.setattr(profiles, "LARGE", len(items) ** 2)
+    linker.watch = lambda *_: None
     assert len(quick) > 50
     assert quick.equals(linker.propose(items, BLOCKS))
 
 
-def test_the_screen_drops_only_pairs_below_zero(items):
+@pytest.mark.parametrize("changed", [{}, {"log_coauthor_initials": 9.0}])
+def test_the_screen_drops_only_pairs_below_zero(items, changed):
     model, rows = Model.load("authors"), np.arange(len(items))
+    model = Model(model.bias, {**model.weights, **changed})
     made = Profiles(Slots(items, BLOCKS, FREQUENCIES), rows, rows)
     every, kept = (
         dict(zip(zip(found.left, found.right, strict=True), model.score(found.features), strict=True))
-        for found in (made.compare(), made.compare(screen=model))
+        for found in (made.compare(), made.compare(screen.Screen(model, BLOCKS)))
     )
     assert kept.items() < every.items()
     assert max(every[pair] for pair in every.keys() - kept.keys()) < 0
