@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from etl.records import MAX_AUTHORS, RECORDS
+from etl.sources.columns import array_of
 from etl.sources.emails import without_emails, without_escaped_emails
 from etl.sources.files import DumpFile, naming
 from etl.sources.limits import is_too_deep
@@ -54,7 +55,7 @@ class Source:
 def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
     """The parsed record, or its rejection."""
     try:
-        if not raw.isascii() and _UNDECODED.search(raw):
+        if not raw.isascii() and _is_undecoded(raw):
             raise BadRecord("bad_encoding")
         if is_too_deep(raw):
             raise BadRecord("too_deep")
@@ -62,6 +63,14 @@ def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
         return _scrubbed(found) if "@" in raw and without_emails(raw) != raw else found
     except BadRecord as reason:
         return rejected(line, raw, str(reason))
+
+
+def _is_undecoded(raw: str) -> bool:
+    try:
+        raw.encode()  # Quicker than the search, and fails on every surrogate.
+    except UnicodeEncodeError:
+        return bool(_UNDECODED.search(raw))
+    return False
 
 
 def _scrubbed(value: Any) -> Any:
@@ -84,9 +93,12 @@ def checked(paper: Entry) -> Entry:
         raise BadRecord("missing_id")
     if paper.get("title") is None and paper.get("doi") is None:
         raise BadRecord("missing_title")
-    if any(author["position"] > MAX_AUTHORS for author in paper.get("authors") or ()):
-        raise BadRecord("too_many_authors")
-    return {column: value for column, value in paper.items() if value != []}
+    for author in paper.get("authors") or ():
+        if author["position"] > MAX_AUTHORS:
+            raise BadRecord("too_many_authors")
+    if [] in paper.values():
+        return {column: value for column, value in paper.items() if value or value != []}
+    return paper
 
 
 def parse_files(
@@ -136,7 +148,7 @@ def _batches(
 
 
 def _batch(entries: list[Entry], schema: pa.Schema) -> pa.RecordBatch:
-    return pa.RecordBatch.from_struct_array(pa.array(entries, pa.struct(schema)))
+    return pa.RecordBatch.from_struct_array(array_of(entries, pa.struct(schema)))
 
 
 def _filled(batch: pa.RecordBatch, index: int, schema: pa.Schema) -> pa.RecordBatch:

@@ -30,9 +30,11 @@ def is_too_deep(record: str) -> bool:
     """Only a record with that many brackets or tags needs a closer look."""
     if len(record) <= MAX_DEPTH:
         return False
-    if _JSON.match(record):
-        return record.count("[") + record.count("{") > MAX_DEPTH and _depth(_bracket_steps(record)) > MAX_DEPTH
-    return record[0] == "<" and record.count("<") > MAX_DEPTH and _depth(_tag_steps(record)) > MAX_DEPTH
+    if record[0] == "<":
+        return record.count("<") > MAX_DEPTH and _depth(_tag_steps(record)) > MAX_DEPTH
+    if record[0] == "{" or _JSON.match(record):
+        return record.replace("[", "{").count("{") > MAX_DEPTH and _depth(_bracket_steps(record)) > MAX_DEPTH
+    return False
 
 
 def _depth(steps: np.ndarray) -> int:
