@@ -8,10 +8,21 @@ from etl.sources.values import BadRecord, plain
 
 Members = dict[str, Any]
 
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def decoded(raw: str) -> Any:
+    """As `json.loads(raw, strict=False)`, which would make a new decoder each time."""
+    if raw[:1] == "{" and raw[-1] == "}":
+        value, end = _DECODER.raw_decode(raw)
+        if end == len(raw):
+            return value
+    return _DECODER.decode(raw)
+
 
 def loaded(raw: str) -> Members:
     try:
-        record = json.loads(raw, strict=False)
+        record = decoded(raw)
     except ValueError:
         raise BadRecord("bad_json") from None
     if not isinstance(record, dict):

@@ -1,6 +1,5 @@
 """MAG's tables: the columns of each, and what is taken from them."""
 
-import json
 import re
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from etl.records import MAX_AUTHORS
 from etl.sources import values, vocabulary
 from etl.sources.aminer_json import kind_of
 from etl.sources.entries import PAPER
+from etl.sources.json_values import decoded
 from etl.sources.mag_cells import Cells
 from etl.sources.mag_files import MagTable
 from etl.sources.values import BadRecord, plain
@@ -111,7 +111,7 @@ def _abstract(cells: Cells) -> Columns:
 
 def _abstract_text(cell: str) -> str | None:
     try:
-        return values.abstract_from(json.loads(cell, strict=False)) if cell[:1] == "{" or plain(cell) else None
+        return values.abstract_from(decoded(cell)) if cell[:1] == "{" or plain(cell) else None
     except (ValueError, RecursionError):
         raise BadRecord("bad_json") from None
 

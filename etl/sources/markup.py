@@ -26,6 +26,8 @@ _UNSHOWN = re.compile(
     r"|<(?:jats:)?tex-math\b[^<>]*>[^<]*</(?:jats:)?tex-math>(?=\s*<(?:mml:)?math\b)"
     r"|(?<=[:/]math>)\s{0,99}<(?:jats:)?tex-math\b[^<>]*>[^<]*</(?:jats:)?tex-math>"
 )
+_MAY_BE_UNSHOWN = re.compile(r"<(?:[!?]|(?:mml:)?annotation|(?:jats:)?tex-math)")
+"""Far quicker to search for, since it begins with a fixed character."""
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _ESCAPE = re.compile(r"#(?:TAB|R|N)#")
 
@@ -42,5 +44,8 @@ def _character(entity: re.Match[str]) -> str:
 def without_markup(text: str) -> str:
     text = unescaped(unescaped(text))
     if "<" in text:
-        text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", _UNSHOWN.sub("", _CDATA.sub(r"\1", text))))
+        text = _CDATA.sub(r"\1", text)
+        if _MAY_BE_UNSHOWN.search(text):
+            text = _UNSHOWN.sub("", text)
+        text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text))
     return _ESCAPE.sub(" ", text) if "#" in text else text

@@ -4,7 +4,6 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,11 +17,16 @@ _ABSENT = frozenset({"", "null", "NULL", "Null", "None", "NaN", "N/A", "n/a", "\
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff]")
 _DOI = re.compile(r"(?<![0-9])10\.[0-9]{4,9}(?:\.[0-9]+)*/\S+")
 _WHOLE_DOI = re.compile(DOI_PATTERN)
+BARE_DOI = r"10\.[0-9]{4,9}/[A-Za-z0-9._()/:-]*[A-Za-z0-9]"
+"""A DOI that needs only to be put in lower case."""
+_BARE_DOI = re.compile(rf"(?:https?://(?:dx\.)?doi\.org/)?({BARE_DOI})")
 _ESCAPED = re.compile(r"[%&{}\\]")
 _DOI_HOST = re.compile(r"https?://(?:[a-z]+\.)?doi\.(?:org|acm\.org|ieeecomputersociety\.org)/", re.IGNORECASE)
 _ARXIV = re.compile(
     r"(?:arxiv\.org/(?:abs|pdf)/|10\.48550/arxiv\.|^abs/)(\d{4}\.\d{4,5}|[a-z-]+(?:\.[a-z]{2})?/\d{7})", re.IGNORECASE
 )
+_SUBJECT_CLASS = re.compile(r"\.[a-z]{2}/")
+"""That of `cs.AI/0101001` is no part of the id."""
 _COUNT = re.compile(r"([0-9]{1,18})(?:\.0+)?")
 _ORCID = re.compile(r"(\d{4})-?(\d{4})-?(\d{4})-?(\d{3}[\dX])", re.ASCII)
 _ISSN = re.compile(r"\b(\d{4})-?(\d{3}[\dX])\b", re.ASCII)
@@ -55,12 +59,23 @@ def plain(value: object) -> str | None:
     return plain(str(value))
 
 
+def are_plain(given: list[Any]) -> bool:
+    """Whether these are words, such as ids, that `plain` would leave as they are. One look serves them all."""
+    try:
+        joined = "".join(given)
+    except TypeError:
+        return False
+    return joined.isprintable() and " " not in joined and "@" not in joined and _ABSENT.isdisjoint(given)
+
+
 def text(value: object) -> str | None:
     """Prose on one line, without markup, entities, MAG's escapes or e-mail addresses."""
     if type(value) is not str:
         return None if value is None else plain(value)
+    if value.isalnum() and value.isascii():
+        return None if value in _ABSENT else value
     if "&" in value or "<" in value or "#" in value:
-        value = without_markup(_INVISIBLE.sub("", value))
+        value = without_markup(value if value.isprintable() else _INVISIBLE.sub("", value))
     if not value.isprintable():
         value = " ".join(_INVISIBLE.sub("", value).split())
     if not value.isascii():
@@ -139,6 +154,8 @@ def _with_named_month(written: str) -> list[int]:
 
 def doi(value: object) -> str | None:
     """Bare and in lower case, from a DOI that may be a URL or carry BibTeX's escapes."""
+    if type(value) is str and (bare := _BARE_DOI.fullmatch(value)):
+        return bare[1].lower()
     written = plain(value)
     if written is None:
         return None
@@ -161,13 +178,21 @@ def doi_in_prose(written: str) -> str | None:
 
 def doi_among(urls: Iterable[str]) -> str | None:
     """The first DOI among links to a resolver. A registered one comes before ACM's 10.5555 numbers."""
-    found = [one for url in urls if _DOI_HOST.match(url) and (one := doi(url))]
-    return min(found, key=lambda one: one.startswith("10.5555/"), default=None)
+    unregistered = None
+    for url in urls:
+        if _DOI_HOST.match(url) and (found := doi(url)):
+            if not found.startswith("10.5555/"):
+                return found
+            unregistered = unregistered or found
+    return unregistered
 
 
 def arxiv_id(candidates: Iterable[str | None]) -> str | None:
-    found = next((match[1].lower() for one in candidates if one and (match := _ARXIV.search(one))), None)
-    return found and re.sub(r"\.[a-z]{2}/", "/", found)  # The subject class of `cs.AI/0101001` is no part of the id.
+    for one in candidates:
+        may_match = one and ("x" in one or "X" in one or one[0] in "aA")  # The search is slow, as it ignores case.
+        if one and may_match and (match := _ARXIV.search(one)):
+            return _SUBJECT_CLASS.sub("/", match[1].lower())
+    return None
 
 
 def orcid(value: object) -> str | None:
@@ -181,6 +206,10 @@ def issn(value: object) -> str | None:
 
 
 def pages(value: object) -> tuple[str | None, str | None]:
+    if type(value) is str:
+        first, _, last = value.partition("-")
+        if first.isdigit() and last.isdigit():
+            return first, last
     written = plain(value)
     if written is None:
         return None, None
@@ -193,9 +222,11 @@ def abstract_from(index: object) -> str | None:
     words = index.get("InvertedIndex", index) if isinstance(index, dict) else None
     if not isinstance(words, dict) or not set(map(type, words.values())) <= {list}:
         raise BadRecord("bad_abstract")
-    with suppress(TypeError):  # As a rule each place is a number, and holds one word.
+    try:  # As a rule each place is a number, and holds one word.
         at = {place: word for word, places in words.items() for place in places}
         if len(at) == sum(map(len, words.values())) and type(sum(at)) is int:
-            return text(" ".join(map(at.__getitem__, sorted(at))))
+            return text(" ".join([at[place] for place in sorted(at)]))
+    except TypeError:
+        pass
     placed = [(n, word) for word, places in words.items() for n in map(integer, places) if n is not None]
     return text(" ".join(word for _, word in sorted(placed)))
