@@ -14,6 +14,7 @@ from etl.sources import json_arrays, values
 from etl.sources.entries import Entry, checked, entry
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, loaded, members
+from etl.sources.memory import Remembered, seldom_collected
 from etl.sources.values import BadRecord, plain, text
 from graph.schema import PAPER_KINDS, TEXT
 
@@ -36,18 +37,25 @@ TO_RESOLVE = [("venue_id", TEXT), ("all_authors", pa.list_(AUTHOR))]
 _WRAPPED = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)|(?:ObjectId|ISODate)\(("[^"]*")\)')
 """The citation network's v13 writes `NumberInt(2011)`. Strings are matched too, so as to be left alone."""
 _PUBMED = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/([0-9]+)(?!\w)")
+_USUAL_AUTHOR = frozenset(("name", "id", "org", "org_id"))
+# Entries share these values, so nothing may change them.
+_printed_at = Remembered(lambda org: [{"printed": name}] if (name := values.name(org)) else None, 2**14)
+_named_venue = Remembered(lambda raw: {"venue": {"name": name}} if (name := text(plain(raw))) else {}, 2**12)
+_keyword = Remembered(text, 2**14)
 
 
 def parse(file: DumpFile, read: Reader) -> Iterator[Entry]:
-    for number, line in file.lines():
-        record = line.strip().strip(",")  # The citation network's v12 is one array, with a record on each line.
-        if record.strip("[] "):
-            yield entry(number, line, partial(_read, read, record))
+    with seldom_collected():
+        for number, line in file.lines():
+            record = line.strip().strip(",")  # The citation network's v12 is one array, with a record on each line.
+            if record.strip("[] "):
+                yield entry(number, line, partial(_read, read, record))
 
 
 def parse_array(file: DumpFile, read: Reader) -> Iterator[Entry]:
-    for number, record in json_arrays.objects(file):
-        yield entry(number, record, partial(_read, read, record))
+    with seldom_collected():
+        for number, record in json_arrays.objects(file):
+            yield entry(number, record, partial(_read, read, record))
 
 
 def _read(read: Reader, raw: str) -> Entry:
@@ -71,7 +79,7 @@ def paper_of(record: Members) -> Entry:
         return {"outcome": "not_a_paper"}
     found: Entry = {"source_id": first(record, "id", "_id")}
     for key, value in record.items():
-        if key in _VALUES and value not in (None, "", []):
+        if key in _VALUES and (value or value not in (None, "", [])):
             column, read = _VALUES[key]
             found[column] = read(value)
     if not found.get("abstract") and (index := record.get("indexed_abstract")):
@@ -83,8 +91,12 @@ def paper_of(record: Members) -> Entry:
     if urls:
         found["doi"] = found.get("doi") or values.doi_among(urls)
         found["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
-    found["arxiv_id"] = values.arxiv_id([found.get("doi"), *urls])
-    return checked(found | _venue(record) | _byline(record.get("authors"), record.keys() >= EXPORT_KEYS))
+    if arxiv_id := values.arxiv_id([found.get("doi"), *urls]):
+        found["arxiv_id"] = arxiv_id
+    found |= _venue(record)
+    authors, is_exported = record.get("authors"), record.keys() >= EXPORT_KEYS
+    found |= (not is_exported and _usual_byline(authors)) or _byline(authors, is_exported)
+    return checked(found)
 
 
 def kind_of(doc_type: object) -> str | None:
@@ -122,13 +134,41 @@ def _date(value: object) -> datetime.date | None:
 
 
 def _venue(record: Members) -> Entry:
-    venue = _object(record.get("venue") or None, "raw")
+    given = record.get("venue")
+    raw = given.get("raw") if type(given) is dict and len(given) == 1 else given
+    if type(raw) is str and "venue_id" not in record and "issn" not in record:
+        return _named_venue[raw]
+    venue = _object(given or None, "raw")
     name, key = text(first(venue, "raw", "name", "name_d")), first(venue, "id", "_id") or first(record, "venue_id")
     if name is None:
         return {"venue_id": key}
     kind = VENUE_KINDS.get((first(venue, "type") or "").lower())
     issn = first(record, "issn") or first(venue, "issn")
     return {"venue": {"source_id": key, "name": name, "kind": kind, "issn": issn and values.issn(issn)}}
+
+
+def _usual_byline(given: object) -> Entry | None:
+    """What `_byline` gives, without its nulls, if the authors have the usual keys and nothing is known by id alone."""
+    if type(given) is not list:
+        return None
+    authors = []
+    for position, author in enumerate(given, 1):
+        if type(author) is not dict or not _USUAL_AUTHOR.issuperset(author):
+            return None
+        found: Entry = {"position": position, "name": (name := values.name(author.get("name")))}
+        org = author.get("org")
+        if not name or (org is not None and type(org) is not str):
+            return None
+        if "id" in author:
+            found["source_id"] = plain(author["id"])
+        if org:
+            found["affiliations"] = _printed_at[org]
+        if "org_id" in author and (key := plain(author["org_id"])):
+            if not (printed := org and _printed_at[org]):
+                return None
+            found["affiliations"] = [printed[0] | {"source_id": key}]
+        authors.append(found)
+    return {"authors": authors}
 
 
 def _byline(given: object, is_exported: bool) -> Entry:
@@ -179,10 +219,19 @@ def _fields(given: object) -> list[Entry]:
     return [{"name": name, "score": score} for name, score in named.items()]
 
 
+def _keywords(given: object) -> list[str]:
+    return distinct([_keyword[one] if type(one) is str else text(one) for one in listed(given, ";")])
+
+
+def _references(given: object) -> list[str]:
+    cited = listed(given, ";")
+    return cited if values.are_plain(cited) and len(set(cited)) == len(cited) else distinct(map(plain, cited))
+
+
 _VALUES: dict[str, tuple[str, Callable[[Any], object]]] = {
     "title": ("title", text),
     "abstract": ("abstract", text),
-    "keywords": ("keywords", lambda given: distinct(map(text, listed(given, ";")))),
+    "keywords": ("keywords", _keywords),
     "year": ("year", values.year),
     "date": ("date", _date),
     "lang": ("language", lambda code: (plain(code) or "").lower() or None),
@@ -197,6 +246,6 @@ _VALUES: dict[str, tuple[str, Callable[[Any], object]]] = {
     "n_citation": ("n_citations", values.integer),
     "family_id": ("source_family", plain),
     "fos": ("fields", _fields),
-    "references": ("references", lambda given: distinct(map(plain, listed(given, ";")))),
+    "references": ("references", _references),
 }
 """For each key that stands alone, its column and how its value is read."""

@@ -35,7 +35,7 @@ def parse(file: DumpFile) -> Iterator[Entry]:
 def record(root: Element) -> Entry:
     key = plain(root.get("key"))
     if root.tag in KINDS and not (key or "").startswith("dblpnote/"):
-        return checked({"source_id": key, **_paper(root, key or "")})
+        return checked(_paper(root, key))
     if not (key or "").startswith("homepages/"):
         return {"outcome": "not_a_paper"}
     orcids = [*(_content(url) for url in root.findall("url") if "orcid.org/" in _content(url))]
@@ -55,13 +55,27 @@ def _content(element: Element) -> str:
     return ("".join(element.itertext()) if len(element) else element.text or "").strip()
 
 
-def _paper(root: Element, key: str) -> Entry:
-    one = {child.tag: _content(child) for child in reversed(root) if child.tag != "author"}
-    links = [_LOST_UNDERSCORE.sub("_", link) if " " in link else link for link in map(_content, root.findall("ee"))]
+def _paper(root: Element, source_id: str | None) -> Entry:
+    key = source_id or ""
+    one: dict[str, str] = {}
+    authors, links, position = [], [], 0
+    for child in root:
+        tag, content = child.tag, _content(child) if len(child) else (child.text or "").strip()
+        if tag == "author":
+            position += 1
+            if name := values.name(content):
+                bare, orcid = _HOMONYM.sub("", name) if name[-1].isdigit() else name, child.get("orcid")
+                orcid = values.orcid(orcid) if orcid else None
+                authors.append({"position": position, "name": bare, "source_id": name, "orcid": orcid})
+        elif tag == "ee":
+            links.append(_LOST_UNDERSCORE.sub("_", content) if " " in content else content)
+        elif tag not in one:
+            one[tag] = content
     title, standing = values.text(one.get("title")), root.get("publtype", "")
     kind = _kind(root.tag, key, standing, one)
     first_page, last_page = values.pages(one.get("pages"))
     return {
+        "source_id": source_id,
         "version": root.get("mdate"),
         "title": title if not title or title.endswith("..") else title.removesuffix(".") or None,  # DBLP adds the stop.
         "year": _usual_year(one.get("year")),
@@ -75,7 +89,7 @@ def _paper(root: Element, key: str) -> Entry:
         "issue": _usual_text(one.get("number")),
         "first_page": first_page,
         "last_page": last_page,
-        "authors": _authors(root),
+        "authors": authors,
         "references": _references(root) if "cite" in one else None,
     }
 
@@ -102,13 +116,3 @@ def _venue(kind: str, key: str, one: dict[str, str]) -> Entry | None:
     stream = _STREAM.match(key)
     usual = "journal" if "journal" in one else "conference" if kind in ("conference", "proceedings") else "other"
     return {"source_id": stream and stream[0], "name": name, "kind": _VENUE_KINDS.get(kind, usual)}
-
-
-def _authors(root: Element) -> list[Entry]:
-    authors = []
-    for position, author in enumerate(root.findall("author"), 1):
-        if name := values.name(_content(author)):
-            orcid = values.orcid(author.get("orcid")) if author.get("orcid") else None
-            bare = _HOMONYM.sub("", name) if name[-1].isdigit() else name
-            authors.append({"position": position, "name": bare, "source_id": name, "orcid": orcid})
-    return authors

@@ -16,6 +16,7 @@ from xml.parsers import expat
 from etl.sources.entries import Entry, entry, rejected
 from etl.sources.files import DumpFile
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
+from etl.sources.memory import seldom_collected
 from etl.sources.values import BadRecord
 
 CHUNK = 2**20
@@ -36,8 +37,9 @@ class XmlLayout:
     """Elements between records, whose text is of no use."""
 
     def parse(self, file: DumpFile, read: Callable[[Element], Entry]) -> Iterator[Entry]:
-        for line, raw, is_record in self.stretches(file):
-            yield entry(line, raw, partial(_read, read, raw)) if is_record else rejected(line, raw, "not_a_record")
+        with seldom_collected():
+            for line, raw, is_record in self.stretches(file):
+                yield entry(line, raw, partial(_read, read, raw)) if is_record else rejected(line, raw, "not_a_record")
 
     def last_cut(self, text: bytes) -> int:
         """After the last record that ends outside any comment or CDATA."""
@@ -50,8 +52,8 @@ class XmlLayout:
 
     def stretches(self, file: DumpFile) -> Iterator[tuple[int, str, bool]]:
         """Each record, and each stretch of stray text between records, with the line on which it starts."""
-        tags = "|".join(self.records)
-        boundary = re.compile(rf"<(?:({tags})(?=[\s/>])|/({tags})\s*>|(!--)|(!\[CDATA\[))")
+        tags, openings = "|".join(self.records), "|".join(rf"{tag}(?=[\s/>])" for tag in self.records)
+        boundary = re.compile(rf"<(?:/(?:{tags})\s*>|{openings}|!--|!\[CDATA\[)")
         notes = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.notes)
         between = re.compile(rf"{notes}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>", re.DOTALL)
         buffer, line, inside, scanned = "", file.first_line, False, 0
@@ -59,16 +61,21 @@ class XmlLayout:
             while chunk := stream.read(CHUNK):
                 buffer, start = buffer + chunk, 0
                 while match := boundary.search(buffer, scanned):
-                    if match[3] or match[4]:
-                        end = buffer.find("-->" if match[3] else "]]>", match.end())
+                    mark = match[0][1]
+                    if mark == "!":
+                        end = buffer.find("-->" if match[0] == "<!--" else "]]>", match.end())
                         if end < 0:
                             break
                         scanned = end
                         continue
                     scanned = match.end()
-                    end = match.start() if match[1] else match.end()
-                    yield from _stretch(buffer[start:end], line, inside, between)
-                    line, start, inside = line + buffer.count("\n", start, end), end, bool(match[1])
+                    end = scanned if mark == "/" else match.start()
+                    raw = buffer[start:end]
+                    if inside:
+                        yield line, raw, True
+                    elif raw.strip():
+                        yield from _stretch(raw, line, inside, between)
+                    line, start, inside = line + raw.count("\n"), end, mark != "/"
                 buffer, scanned = buffer[start:], scanned - start
                 if len(buffer) > LONGEST_RECORD:
                     raise too_long(line)
@@ -81,12 +88,12 @@ class XmlLayout:
 
 def element(raw: str) -> Element:
     """Tags stay as they are written, since a record's namespaces may be declared outside it."""
-    builder, parser = TreeBuilder(), expat.ParserCreate()
+    builder, parser = TreeBuilder(), expat.ParserCreate(intern=None)
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
     try:
-        parser.Parse(_ENTITY.sub(_character, raw), True)
+        parser.Parse(_ENTITY.sub(_character, raw) if "&" in raw else raw, True)
     except expat.ExpatError:
         raise BadRecord("bad_xml") from None
     return builder.close()
