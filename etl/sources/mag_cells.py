@@ -6,6 +6,7 @@ Cells that those rules would leave as they are never reach Python, and each dist
 import re
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,12 +15,13 @@ from etl.sources.values import BadRecord
 from graph.schema import LONG, TEXT
 
 _MAY_NEED_CLEANING = r"""[^ A-Za-z0-9.,:;()/'?!+=*"-]|^[^A-Za-z]|[,; ]$|  |\(\)|^.{0,4}$"""
-_BARE_DOI = r"^10\.[0-9]{4,9}/[A-Za-z0-9._()/:-]*[A-Za-z0-9]$"
+_BARE_DOI = f"^{values.BARE_DOI}$"
 _NO_TEXT = pa.scalar(None, TEXT)
 
 
 class Cells:
     def __init__(self, rows: pa.ListArray, names: Sequence[str]) -> None:
+        """Each row has one cell for each name."""
         self.rows, self.names = rows, names
         self.reasons = pa.nulls(len(rows), TEXT)
         """Why each row is set aside: the first fault that was found in it."""
@@ -28,10 +30,11 @@ class Cells:
         """All null where the release lacks the column."""
         if column not in self.names:
             return pa.nulls(len(self.rows), TEXT)
-        return pc.list_element(self.rows, self.names.index(column))
+        return self.rows.flatten().take(np.arange(len(self.rows)) * len(self.names) + self.names.index(column))
 
     def refuse(self, where: pa.Array, reason: str) -> None:
-        self.reasons = pc.coalesce(self.reasons, pc.if_else(where, reason, _NO_TEXT))
+        if where.true_count:
+            self.reasons = pc.coalesce(self.reasons, pc.if_else(where, reason, _NO_TEXT))
 
     def each(self, cells: pa.Array, read: Callable[[str], object], kind: pa.DataType = TEXT) -> pa.Array:
         encoded = cells.dictionary_encode()
@@ -59,6 +62,8 @@ class Cells:
         """The first of the columns that has any."""
         found = pa.nulls(len(self.rows), TEXT)
         for column in columns:
+            if not found.null_count:
+                break
             cells = pc.if_else(found.is_null(), self[column], _NO_TEXT)
             is_clean = pc.invert(pc.match_substring_regex(cells, _MAY_NEED_CLEANING))
             found = pc.coalesce(found, self._unless(is_clean, cells, read, TEXT))
@@ -78,6 +83,8 @@ class Cells:
     def _unless(
         self, is_ready: pa.Array, cells: pa.Array, read: Callable[[str], object], kind: pa.DataType
     ) -> pa.Array:
+        if not is_ready.false_count:
+            return cells.cast(kind)
         ready = pc.if_else(is_ready, cells, _NO_TEXT).cast(kind)
         return pc.coalesce(ready, self.each(pc.if_else(is_ready, _NO_TEXT, cells), read, kind))
 

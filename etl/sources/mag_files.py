@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from etl.sources.entries import PLACE, Entry, entry, rejected
 from etl.sources.files import DumpFile, refuse_wide_text
+from etl.sources.limits import LONGEST_RECORD, too_long
 from etl.sources.mag_cells import Cells
 from graph.errors import InputError
 from graph.schema import LONG, TEXT
@@ -76,40 +78,60 @@ class MagTable:
 
     def batches(self, file: DumpFile) -> Iterator[pa.RecordBatch]:
         layout = self.layout(file)
-        numbers, lines, size = [], [], 0
-        for number, line in file.lines(newline="\n"):  # A lone carriage return can stand inside a value.
-            if line:
-                numbers.append(number)
-                lines.append(line)
-                if (size := size + len(line)) > BATCH_CHARACTERS:
-                    yield from self._converted(layout, numbers, lines)
-                    numbers, lines, size = [], [], 0
-        yield from self._converted(layout, numbers, lines)
+        for first_line, block in _blocks(file):
+            yield from self._converted(layout, first_line, block)
 
     def parse(self, file: DumpFile) -> Iterator[Entry]:
         """The entries of `batches`, one at a time."""
         for batch in self.batches(file):
             yield from ({key: value for key, value in row.items() if value is not None} for row in batch.to_pylist())
 
-    def _converted(self, layout: Layout, numbers: list[int], lines: list[str]) -> Iterator[pa.RecordBatch]:
-        """The good rows, then the others."""
-        tabbed = [_tabbed(line, layout.separator) for line in lines] if layout.separator else lines
-        rows = pc.split_pattern(_decoded(tabbed), "\t")
-        is_good = pc.equal(pc.list_value_length(rows), len(layout.names)).fill_null(False)
-        is_good, reasons = np.array(is_good), np.full(len(lines), "bad_column_count", object)
-        cells = Cells(rows.filter(is_good), layout.names)
-        columns = {"line": pa.array(np.array(numbers)[is_good], LONG), **self.convert(cells)}
-        if cells.reasons.null_count < len(cells.reasons):
-            reasons[is_good] = cells.reasons.to_pylist()
-            is_good[is_good.copy()] = np.array(cells.reasons.is_null())
-        yield pa.record_batch(columns).filter(cells.reasons.is_null())
+    def _converted(self, layout: Layout, first_line: int, block: str) -> Iterator[pa.RecordBatch]:
+        """The good rows, then the others. A blank line is neither."""
+        rows = pc.split_pattern(_tabbed_lines(block, layout.separator), "\t")
+        is_good = np.array(pc.equal(pc.list_value_length(rows), len(layout.names)).fill_null(False))
+        fitting = np.flatnonzero(is_good)
+        cells = Cells(rows if is_good.all() else rows.filter(is_good), layout.names)
+        batch = pa.record_batch({"line": pa.array(first_line + fitting, LONG), **self.convert(cells)})
+        refused = fitting[np.array(cells.reasons.is_valid())]
+        reasons = dict(zip(refused.tolist(), cells.reasons.drop_null().to_pylist(), strict=True))
+        is_good[refused] = False
+        yield batch.filter(cells.reasons.is_null()) if reasons else batch
+        lines = [] if is_good.all() else _lines(block)
         others = [
-            _set_aside(numbers[at], lines[at], tabbed[at], layout, reasons[at])
-            for at in np.flatnonzero(~is_good)
-            if tabbed[at].strip()
+            _set_aside(first_line + at, lines[at], tabbed, layout, reasons.get(at, "bad_column_count"))
+            for at in map(int, np.flatnonzero(~is_good))
+            if (tabbed := _tabbed(lines[at], layout.separator)).strip()
         ]
         if others:
             yield pa.RecordBatch.from_pylist(others, _SET_ASIDE)
+
+
+def _blocks(file: DumpFile) -> Iterator[tuple[int, str]]:
+    """Many whole lines at a time, without the end of the last, and with the number of the first."""
+    number = file.first_line
+    with file.text(newline="\n") as stream:  # A lone carriage return can stand inside a value.
+        while block := stream.read(BATCH_CHARACTERS):
+            block += stream.readline(LONGEST_RECORD + 1)
+            size, block = len(block), block.removesuffix("\n")
+            last = number + block.count("\n")
+            if size - block.rfind("\n") - 1 > LONGEST_RECORD:
+                raise too_long(last)
+            yield number, block
+            number = last + 1
+
+
+def _lines(block: str) -> list[str]:
+    return [line.rstrip("\r").removeprefix("\ufeff") for line in block.split("\n")]
+
+
+def _tabbed_lines(block: str, separator: str | None) -> pa.Array:
+    """Null for a line with bytes that are not UTF-8."""
+    if separator is None and "\ufeff" not in block:
+        with suppress(UnicodeEncodeError):
+            return pc.ascii_rtrim(pc.split_pattern(pa.array([block], TEXT), "\n").flatten(), "\r")
+    lines = [_tabbed(line, separator) for line in _lines(block)]
+    return pa.array([line if line.encode(errors="replace").decode() == line else None for line in lines], TEXT)
 
 
 def _set_aside(number: int, line: str, tabbed: str, layout: Layout, reason: str) -> Entry:
@@ -140,11 +162,3 @@ def _tabbed(line: str, separator: str | None) -> str:
         return "\t".join(cell.replace("\t", " ") for cell in cells)
     except csv.Error:
         return line
-
-
-def _decoded(lines: list[str]) -> pa.Array:
-    """Null for a line with bytes that are not UTF-8."""
-    try:
-        return pa.array(lines, TEXT)
-    except UnicodeEncodeError:
-        return pa.array([line if line.encode(errors="replace").decode() == line else None for line in lines], TEXT)

@@ -1,0 +1,135 @@
+"""Each shortcut of the readers gives what the plain way gives."""
+
+import gc
+import json
+import re
+from random import Random
+
+import pyarrow as pa
+import pytest
+
+from etl.sources import aminer_json, mag_files, markup, values
+from etl.sources.columns import array_of
+from etl.sources.entries import PAPER
+from etl.sources.files import DumpFile
+from etl.sources.json_values import decoded
+from etl.sources.limits import UnreadableFile
+from etl.sources.memory import LONGEST_REMEMBERED, Remembered, seldom_collected
+from etl.sources.values import BadRecord
+
+ODD = [None, "", " ", "null", "-", 0, 7, True, [], ["A", "B"], {}, "a@b.org", "<i>a@b.org</i>", "A &amp; B", " Bo  Li;"]
+
+
+def texts(pieces, most=5, count=3_000):
+    random = Random(0)
+    return ["".join(random.choices(pieces, k=random.randint(0, most))) for _ in range(count)]
+
+
+def outcome(read, *given):
+    try:
+        return read(*given)
+    except (BadRecord, ValueError) as fault:
+        return type(fault)
+
+
+def some_value(random, kind, absent):
+    if random.random() < 0.2:
+        return None
+    if pa.types.is_struct(kind):
+        return {one.name: some_value(random, one.type, absent) for one in kind if random.random() > absent}
+    if pa.types.is_list(kind):
+        return [some_value(random, kind.value_type, absent) for _ in range(random.randint(0, 2))]
+    return "a" if pa.types.is_string(kind) else True if pa.types.is_boolean(kind) else 1
+
+
+def test_an_array_is_the_same_whichever_fields_are_used():
+    random, kind = Random(0), pa.struct(PAPER)
+    for _ in range(200):
+        absent = random.random()
+        found = [some_value(random, kind, absent) for _ in range(random.randint(0, 5))]
+        array = array_of(found, kind)
+        array.validate(full=True)
+        assert array.equals(pa.array(found, kind))
+
+
+@pytest.mark.parametrize("read", [values.text, values.doi, values.pages])
+def test_a_bare_value_reads_as_a_padded_one(read):
+    pieces = ["10.1000/", "https://doi.org/", "a", "B", "12", "²", "-", ".", ")", "%41", "null", "\u212b"]
+    for text in texts(pieces):
+        assert read(text) == read(f" {text} ")
+
+
+def test_plain_words_need_no_cleaning():
+    for text in texts(["a", "1", "|", "|", " ", "\t", "\u200b", "\xa0", "null", "a@b.org"]):
+        words = text.split("|")
+        assert not values.are_plain(words) or list(map(values.plain, words)) == words
+    assert values.are_plain(["a", "b"]) and not values.are_plain(["a", 1])
+
+
+def test_no_arxiv_id_is_passed_over():
+    for text in texts(["arxiv.org/abs/", "10.48550/ARXIV.", "abs/", "ABS/", "2101.00001", "/"], 3):
+        assert bool(values.arxiv_id([text])) == bool(values._ARXIV.search(text))
+
+
+def test_no_unshown_markup_is_passed_over():
+    tags = [f"<{name}>x</{name}>" for name in ("annotation", "mml:annotation", "tex-math", "jats:tex-math", "math")]
+    for text in texts([*tags, "<!-- a -->", "<?a b?>", " "], 3):
+        assert markup._MAY_BE_UNSHOWN.search(text) or not markup._UNSHOWN.search(text)
+
+
+def test_json_is_decoded_as_by_loads():
+    for text in texts(["{}", '{"a": "\t"}', "{", "}", " ", "1", "\ufeff"], 3):
+        assert outcome(decoded, text) == outcome(lambda raw: json.loads(raw, strict=False), text)
+
+
+def test_a_usual_paper_reads_as_one_with_unknown_keys():
+    random, kind = Random(0), pa.struct(PAPER + aminer_json.TO_RESOLVE)
+
+    def some(*keys):
+        return {key: random.choice(ODD) if random.random() < 0.2 else key for key in keys if random.random() < 0.8}
+
+    def read(record):
+        return pa.scalar(aminer_json.paper_of({"id": 1, "title": "T"} | record), kind).as_py()
+
+    for _ in range(1_000):
+        authors, venue = [some("name", "id", "org", "org_id") for _ in range(2)], some("raw")
+        other = random.choice([{}, some("issn", "venue_id")])
+        unknown = {"authors": [one | {"x": 1} for one in authors], "venue": venue | {"x": 1, "y": 1}}
+        assert outcome(read, other | {"authors": authors, "venue": venue}) == outcome(read, other | unknown)
+
+
+def test_blocks_of_a_table_hold_its_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr(mag_files, "BATCH_CHARACTERS", 7)
+    file = DumpFile(tmp_path / "a.txt", "a.txt", first_line=5)
+    for text in texts(["a", "é", "\t", "\n", "\n", "\r", "\r\n", "\ufeff", "\udcff"], 20, 300):
+        file.path.write_bytes(text.encode(errors="surrogateescape"))
+        found = [
+            numbered
+            for first, block in mag_files._blocks(file)
+            for numbered in enumerate(mag_files._tabbed_lines(block, None).to_pylist(), first)
+        ]
+        assert found == [(at, None if re.search("\udcff", line) else line) for at, line in file.lines("\n")]
+
+
+def test_an_endless_line_of_a_table_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(mag_files, "BATCH_CHARACTERS", 7)
+    monkeypatch.setattr(mag_files, "LONGEST_RECORD", 100)
+    (tmp_path / "a.txt").write_text("1\t2\n" * 10 + "x" * 99 + "\n" + "x" * 100 + "\n")
+    with pytest.raises(UnreadableFile, match="at line 12 is longer"):
+        list(mag_files._blocks(DumpFile(tmp_path / "a.txt", "a.txt")))
+
+
+def test_what_is_remembered_is_bounded():
+    upper = Remembered(str.upper, 10)
+    for text in [*texts("abc", count=100), "a" * (LONGEST_REMEMBERED + 1)]:
+        assert upper[text] == text.upper()
+        assert len(upper) <= 10 and all(len(kept) <= LONGEST_REMEMBERED for kept in upper)
+
+
+def test_the_collector_is_left_as_it_was_by_readers_that_overlap():
+    usual, first, second = gc.get_threshold(), seldom_collected(), seldom_collected()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    second.__exit__(None, None, None)
+    assert gc.get_threshold() == usual
