@@ -2,33 +2,34 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from operator import attrgetter
 
 from etl.link.affiliations import lexicon
-from etl.link.affiliations.lexicon import BODIES, LEGAL_FORMS, UNITS
-from etl.link.affiliations.places import Address, is_place, trailing_address
+from etl.link.affiliations.lexicon import LEGAL_FORMS, UNITS
+from etl.link.affiliations.places import NOWHERE, Address, is_place, trailing_address
 from etl.link.affiliations.spelling import PARTICLES, is_acronym, spells, squeezed
+from etl.link.affiliations.words import PARTS, Word, words_of
 from etl.link.text import fold
 
+# Every break begins with a character that is no letter. Asking that first spares trying each kind at each letter.
 BREAK = re.compile(
-    r"[,，、|()（）\[\]{}:\n]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s"
-    r"|(?<=Hospital) and (?=[A-Z]\w+ Medical)|(?:(?<=Laboratory)|(?<=Lab)|(?<=Group)) at "
+    r"(?=\W)(?:[,，、|()（）\[\]{}:\n]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s"
+    r"|(?<=Hospital) and (?=[A-Z]\w+ Medical)|(?:(?<=Laboratory)|(?<=Lab)|(?<=Group)) at )"
 )
-WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*\.?|&")
 FOOTNOTE = re.compile(r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:from the|also with|and|with)\s|(?<=[a-z]{3})\d$")
 ELISION = re.compile(r"\b([dDlL]|dell)['’](?=\w)")
 PREFIX = re.compile(rf"(?<![\w-])({'|'.join(lexicon.PREFIXES)})[ -](?=\w)")
-UNIVERSITY = re.compile(r"un[iv]{1,3}e?r?[sc]i?t?i?y$")
-PARTS = UNITS | BODIES | {"hospital"}
+MAY_HAVE_PREFIX = re.compile("|".join(lexicon.PREFIXES))
 WHOLES = re.compile(
     r"\b(university|polytechnic|hochschule|academy|institute (of )?(science and )?technology$|institute of technology"
     r"|national (\w+ )?laboratory$|max planck institute|medical college|college of medicine$"
     r"|imperial college|college london)"
 )
 LONGEST_NAME = 16
+_IS_COMMON = attrgetter("common")
 
 
 class Rank(IntEnum):
@@ -43,50 +44,29 @@ class Rank(IntEnum):
     SURE = 7
 
 
-class Word(NamedTuple):
-    printed: str
-    """With what parts it from the word before."""
-    folded: str
-    usual: str
-    cut: bool
-    common: bool
-    """Whether it says only what sort of body this is, or what it works on."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Phrase:
     rank: Rank
     words: tuple[Word, ...] = ()
     name: str = ""
-    address: Address = field(default_factory=Address)
+    address: Address = NOWHERE
     kind: str | None = None
     acronym: str | None = None
     home: str | None = None
 
     @property
     def common(self) -> bool:
-        return all(word.common for word in self.words)
+        return all(map(_IS_COMMON, self.words))
 
     def has(self, usual: str) -> bool:
-        return any(word.usual == usual for word in self.words)
-
-
-def words_of(text: str) -> tuple[Word, ...]:
-    words, end = [], 0
-    for match in WORD.finditer(text):
-        for number, folded in enumerate(["and"] if match[0] == "&" else fold(match[0]).split()):
-            usual = "university" if UNIVERSITY.match(folded) else lexicon.USUAL.get(folded, folded)
-            cut = match[0].endswith(".") and usual == folded and 1 < len(folded) < 9 and usual not in lexicon.QUALIFIERS
-            common = any(usual in sort for sort in (PARTS, PARTICLES, lexicon.QUALIFIERS))
-            common = common or bool(lexicon.SUBJECTS.match(usual))
-            words.append(Word("" if number else text[end : match.end()], folded, usual, cut, common))
-        end = match.end()
-    return tuple(words)
+        return usual in [word.usual for word in self.words]
 
 
 def phrases(text: str) -> list[Phrase]:
     found: list[Phrase] = []
-    text = PREFIX.sub(lambda match: lexicon.PREFIXES[match[1]] + " ", text.strip().rstrip("."))
+    text = text.strip().rstrip(".")
+    if MAY_HAVE_PREFIX.search(text):
+        text = PREFIX.sub(lambda match: lexicon.PREFIXES[match[1]] + " ", text)
     for piece in filter(None, map(str.strip, BREAK.split(text))):
         last = found[-1] if found else None
         if last and last.words and is_acronym(piece) and len(piece) > 2 and f"({piece})" in text:
@@ -110,7 +90,8 @@ def _read(piece: str) -> tuple[Phrase, ...]:
     start, address = _address(words)
     if start == 0:
         return (Phrase(Rank.PLACE, address=address),)
-    words = words_of(ELISION.sub("", FOOTNOTE.sub("", piece)))
+    if (bare := ELISION.sub("", FOOTNOTE.sub("", piece))) != piece:
+        words = words_of(bare)
     return tuple(phrase for name in _names(words) for phrase in _classify(name))
 
 
@@ -119,14 +100,14 @@ def _address(words: Sequence[Word], keep: int = 0) -> tuple[int, Address]:
 
 
 def _usual(words: Sequence[Word]) -> str:
-    return " ".join(word.usual for word in words)
+    return " ".join([word.usual for word in words])
 
 
 def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
     """Part what no comma parts: "Dept. of Physics Yale University and Brown University School of Law"."""
     usual = [word.usual for word in words]
     head = next((at for at, word in enumerate(usual) if word in ("university", "academy")), None)
-    if head is None:
+    if head is None and "technology" in usual:
         head = next((at for at in range(len(usual)) if usual[at : at + 3] == ["institute", "of", "technology"]), None)
     if head is None:
         yield words
@@ -188,34 +169,35 @@ def _without_address(words: tuple[Word, ...]) -> tuple[tuple[Word, ...], Address
         if whole and words[start - 1].usual not in PARTICLES - {"at", "in"}:
             return _trim(words[:start]), address
         keep = start + 1
-    return words, Address()
+    return words, NOWHERE
 
 
 def _classify(words: tuple[Word, ...]) -> tuple[Phrase, ...]:
     words = _trim(words)
     if not words:
         return ()
-    if words[0].usual in lexicon.BRANDS and not WHOLES.search(_usual(words)):
+    usual = _usual(words)
+    if words[0].usual in lexicon.BRANDS and not WHOLES.search(usual):
         brand, home = lexicon.BRANDS[words[0].usual]
         return (Phrase(Rank.SURE, words_of(brand), brand, _address(words, 1)[1], home=home),)
-    known = lexicon.NAMES.get(_usual(words))
-    words, address = (words, Address()) if known else _without_address(words)
+    known = lexicon.NAMES.get(usual)
+    words, address = (words, NOWHERE) if known else _without_address(words)
     if known := known or lexicon.NAMES.get(_usual(words)):
         name, _, city = known.partition(", ")
         address = _address(words_of(city))[1] + address
         return (Phrase(Rank.SURE, words_of(name), name, address),)
     company = len(words) > 1 and words[-1].usual in LEGAL_FORMS
-    while len(words) > 1 and words[-1].usual in LEGAL_FORMS | {"and"}:
+    while len(words) > 1 and (words[-1].usual in LEGAL_FORMS or words[-1].usual == "and"):
         words = words[:-1]
-    name = "".join(word.printed for word in words).strip(" -–—.&*'\"")
-    name = re.sub(r"^\W+", "", " ".join(name.split()))
+    name = " ".join("".join([word.printed for word in words]).strip(" -–—.&*'\"").split())
+    name = name if name[:1].isalpha() else re.sub(r"^\W+", "", name)
     usual = _usual(words)
     kind = "hospital" if "hospital" in usual else "university" if "university" in usual else None
     phrase = Phrase(Rank.SURE, words, name, address, kind)
     rank = Rank.SURE if company and not phrase.common else _rank(phrase, usual)
     if rank == Rank.PLACE:
         return (Phrase(rank, address=Address(countries=address.countries)),)
-    return (replace(phrase, rank=rank),)
+    return (phrase if rank == phrase.rank else Phrase(rank, words, name, address, kind),)
 
 
 def _rank(phrase: Phrase, usual: str) -> Rank:

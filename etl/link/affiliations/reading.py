@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from etl.link.affiliations.lexicon import SYSTEMS
-from etl.link.affiliations.phrases import Phrase, Rank, Word, phrases, words_of
+from etl.link.affiliations.phrases import Phrase, Rank, phrases
 from etl.link.affiliations.places import Address, locate, named_in
 from etl.link.affiliations.spelling import CUT, PARTICLES, joined, stem
+from etl.link.affiliations.words import Word, words_of
 from etl.link.text import fold
 
 LONGEST = 3_000
@@ -16,6 +18,8 @@ NOISE = re.compile(
     r"#\w{1,3}#|\S+@\S+|https?://\S+|www\.\S+|(?i:(electronic|present|current) address|e-?mail):?"
     r"|(?i:(senior |student |life )?(member|fellow),? IEEE)"
 )
+SIGNS_OF_NOISE = ("#", "@", "://", "www.", "address", "mail", "ieee")
+"""ASCII text that has none of these, in any case, has no `NOISE`."""
 LOOSE_ACCENT = re.compile(r"(?<=[a-z]) ?[`´¨](?=[a-z])")
 """As text from a PDF has it: Universit `a."""
 
@@ -40,7 +44,7 @@ class Institution:
 
 def institutions(printed: str, resolved: bool = False) -> list[Institution]:
     """The institutions that a string names. A name that a source `resolved` a string to may be a common one."""
-    parts = [phrases(part) for part in NOISE.sub(" ", LOOSE_ACCENT.sub("", printed[:LONGEST])).split(";")]
+    parts = [phrases(part) for part in _without_noise(printed[:LONGEST]).split(";")]
     found: dict[tuple[str, str | None], Institution] = {}
     for number, part in enumerate(parts):
         # Some sources put a semicolon before the address, too.
@@ -59,6 +63,12 @@ def verbatim(printed: str) -> Institution:
     return Institution(printed, tuple(fold(printed).split()) or (printed,))
 
 
+def _without_noise(printed: str) -> str:
+    if printed.isascii() and "`" not in printed and not any(map(printed.lower().__contains__, SIGNS_OF_NOISE)):
+        return printed
+    return NOISE.sub(" ", LOOSE_ACCENT.sub("", printed))
+
+
 def _chosen(part: Sequence[Phrase]) -> list[tuple[int, Phrase]]:
     """Every sure institution, with its hospitals and an academy's institutes. Failing those, the likeliest phrase."""
     sure = [(index, phrase) for index, phrase in enumerate(part) if phrase.rank == Rank.SURE]
@@ -69,6 +79,8 @@ def _chosen(part: Sequence[Phrase]) -> list[tuple[int, Phrase]]:
         return [] if best is None or part[best].rank < Rank.COMMON else [(best, part[best])]
     chosen = [(index, phrase) for index, phrase in sure if not (phrase.kind == "hospital" and phrase.common)]
     for index, phrase in enumerate(part):
+        if phrase.kind != "hospital" and not (phrase.rank < Rank.SURE and phrase.has("institute")):
+            continue
         parent = next((other for place, other in sure if place > index and other.kind != "hospital"), None)
         of_academy = parent and parent.has("academy") and phrase.rank < Rank.SURE and phrase.has("institute")
         if of_academy or (phrase.kind == "hospital" and phrase.common):
@@ -96,10 +108,17 @@ def _telling(words: Sequence[Word]) -> tuple[str, ...]:
     )
 
 
+@lru_cache(maxsize=50_000)
+def _in_name(words: tuple[Word, ...]) -> tuple[tuple[str, ...], Address, str | None]:
+    """The telling words of a name, the places among them, and the country that those suggest."""
+    inside = named_in([word.usual for word in words])
+    return _telling(words), inside, locate(inside)[1]
+
+
 def _institution(phrase: Phrase, address: Address, resolved: bool) -> Institution | None:
-    inside = named_in([word.usual for word in phrase.words])
+    words, inside, suggested = _in_name(phrase.words)
     city, country = locate(address, inside.cities)
-    name, words, campus = phrase.name, _telling(phrase.words), None
+    name, campus = phrase.name, None
     system = _SYSTEMS.get(joined(words), "")
     if system != "":
         campus = (city if city not in inside.cities else None) or system or ""
@@ -110,7 +129,7 @@ def _institution(phrase: Phrase, address: Address, resolved: bool) -> Institutio
         return None
     if not words:
         return None
-    likely = phrase.home or locate(Address(cities=[local]) if local and not inside else inside)[1]
+    likely = phrase.home or (locate(Address(cities=(local,)))[1] if local and not inside else suggested)
     return Institution(name, words, local or city, country, likely, phrase.acronym, campus)
 
 

@@ -11,6 +11,7 @@ from etl.link.text import fold
 
 CUT = "."
 """Ends a word that may be the start of a longer one."""
+_SHORT_WORD = re.compile(r"[A-Za-z0-9&+-]{2,12}")
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -71,7 +72,7 @@ def joined(words: Sequence[str]) -> str:
 
 def is_acronym(printed: str) -> bool:
     """Whether this is one short word with several capitals, like NASA or InfoVis."""
-    return bool(re.fullmatch(r"[A-Za-z0-9&+-]{2,12}", printed)) and sum(map(str.isupper, printed)) >= 2
+    return bool(_SHORT_WORD.fullmatch(printed)) and sum(map(str.isupper, printed)) >= 2
 
 
 def spells(acronym: str, words: Sequence[str]) -> bool:
