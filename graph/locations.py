@@ -239,7 +239,7 @@ def replace_text(place: Location, text: str) -> None:
     replace_bytes(place, text.encode())
 
 
-def replace_bytes(place: Location, content: bytes) -> None:
+def replace_bytes(place: Location, content: bytes, flush: bool = True) -> None:
     """Write a file so that a reader sees the old content or the new, never a part."""
     hidden = f".{place.name}.{uuid4().hex}"
     if isinstance(place, Path):
@@ -247,8 +247,9 @@ def replace_bytes(place: Location, content: bytes) -> None:
         try:
             with place.with_name(hidden).open("wb") as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+                if flush:
+                    file.flush()
+                    os.fsync(file.fileno())
             place.with_name(hidden).replace(place)
         finally:
             place.with_name(hidden).unlink(missing_ok=True)

@@ -29,8 +29,12 @@ from graph.tables import Table
 from graph.transfers import on_disk
 
 BYTES_PER_PARTITION = 64 * 2**20
-SMALL_INPUT_BYTES = 64 * 2**20
+PARTITIONS = "spark.oag.partitions"
+"""What the user set, or 0."""
+SMALL_INPUT_BYTES = 512 * 2**20
 """Below this, a run is over before the JVM's optimising compiler has paid for itself."""
+KEEP_MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+"""A Python worker that hands its memory back after each piece spends much of the next one in page faults."""
 CONCURRENT_JOBS = 3
 FOOTERS_AT_ONCE = 16
 T = TypeVar("T")
@@ -48,6 +52,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         jvm += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
     else:
         jvm += ["-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=512m", "-XX:-DontCompileHugeMethods"]
+    jvm += ["-XX:+UseTransparentHugePages"] * (sys.platform == "linux")
     conf = {
         "spark.driver.memory": settings.memory,
         "spark.executor.memory": settings.memory,
@@ -66,6 +71,10 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
         "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
         "spark.shuffle.checksum.enabled": "false",
+        "spark.shuffle.file.buffer": "128k",
+        "spark.buffer.size": str(2**20),
+        "spark.cleaner.periodicGC.interval": "20s",  # A shuffle's files are deleted only once it is collected.
+        **{f"spark.executorEnv.{name}": value for name, value in KEEP_MEMORY.items()},
         "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
     }
@@ -79,6 +88,8 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.local.dir": str(local),
+            "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
+            "spark.python.daemon.module": "graph.flows.worker",
         }
     spark = SparkSession.builder.master(settings.master).appName("oag").config(map=dict(conf)).getOrCreate()
     if is_new and not is_embedded:
@@ -87,6 +98,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         _check_reach(spark, scratch)
     partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
+    spark.conf.set(PARTITIONS, settings.partitions)
     return spark
 
 

@@ -1,8 +1,11 @@
-"""Literal rows as Spark frames and as Parquet. Columns and struct fields that a row leaves out are null."""
+"""Literal rows as Spark frames, as flows and as Parquet. Columns and struct fields that a row leaves out are null."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from graph.flows.files import keep
+from graph.flows.flow import flow_of
 from graph.spark import spark_schema
 
 
@@ -17,3 +20,12 @@ def write_rows(folder, table, rows):
 
 def read_rows(folder):
     return pq.read_table(folder).to_pylist()
+
+
+def stored(spark, table, folder):
+    """An Arrow table as a flow, dealt out among three files."""
+    return keep(flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % 3, 3), folder)
+
+
+def tuples(flow):
+    return [tuple(row.values()) for row in flow.collect().to_pylist()]
