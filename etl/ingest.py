@@ -1,10 +1,10 @@
 """The ingest stage: from one source's files to its records, its rejects and an account of every entry."""
 
 from collections import Counter, defaultdict
-from functools import reduce
+from collections.abc import Callable
 
-from pyspark.sql import Column, DataFrame, SparkSession, Window
-from pyspark.sql import functions as F
+import pyarrow as pa
+from pyspark.sql import SparkSession
 
 from etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
 from etl.sources.archives import repacked
@@ -13,36 +13,48 @@ from etl.sources.dumps import Dump
 from etl.sources.emails import without_emails
 from etl.sources.entries import PAPER, PLACE, UNREADABLE
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
+from graph.database import literal
 from graph.errors import InputError
+from graph.flows.files import Stored, keep, write
+from graph.flows.flow import Flow, flow_of
+from graph.flows.sql import query
 from graph.lake import Json
 from graph.locations import Location
 from graph.schema import OUTCOMES, REJECTS
-from graph.spark import count_rows, keep, no_rows, together, write
+from graph.spark import together
 
 SOURCE_BITS = 5
 RANK_BITS = 4
 HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
 REASONS_SHOWN = 3
+_IS_VERSION = "outcome IS NULL OR outcome = 'deleted' AND source_id IS NOT NULL"
+"""A candidate, or a tombstone."""
+_TALLIED = """
+    SELECT file, line, outcome, reason, raw, 1 AS n FROM piece WHERE outcome = 'rejected'
+    UNION ALL SELECT file, min(line), outcome, reason, NULL, count(*) FROM piece
+    WHERE outcome != 'rejected' GROUP BY ALL
+"""
 
 
 def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location) -> Json:
     """Write `records`, `source_fields` and `rejects` under `folder`, and return the account."""
     parsed = SOURCES[dump.source].read(spark, repacked(spark, dump.files, scratch / "members"), scratch)
     papers = judged(parsed.papers, list(SOURCES).index(dump.source), scratch)
-    entries = reduce(DataFrame.unionByName, parsed.others, papers.select([name for name, _ in PLACE]))
-    account = _account(dump, entries)
-    source = F.lit(dump.source)
-    names = F.split(F.lit("\0".join(without_emails(file.name) for file in dump.files)), "\0")
-    flawed = [at for at, file in enumerate(account["files"]) if file["rejected"]]
-    rejects = entries.where((F.col("outcome") == "rejected") & F.col("file").isin(flawed)).withColumns(
-        {"source": source, "file": F.get(names, F.col("file")), "position": F.col("line")}
+    tallies = keep(sum(parsed.others, papers(*dict(PLACE))).sql(_TALLIED), scratch / "tallies")
+    account = _account(dump, tallies)
+    source = literal(dump.source)
+    names = pa.table({"file": range(len(dump.files)), "name": [without_emails(file.name) for file in dump.files]})
+    rejects = tallies.sql(
+        f"SELECT {source} AS source, name AS file, line AS position, reason, raw FROM piece JOIN names USING (file) "
+        "WHERE outcome = 'rejected'",
+        names=names,
     )
-    fields = no_rows(spark, SOURCE_FIELDS.arrow) if parsed.fields is None else parsed.fields
-    accepted = papers.where("outcome = 'accepted'").withColumn("source", source)
+    fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
+    accepted = papers("record", "outcome", *dict(PAPER)).where("outcome = 'accepted'")
     records, _, _ = together(
-        lambda: write(accepted, RECORDS, folder / RECORDS.name),
-        lambda: write(fields.withColumn("source", source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name),
-        lambda: write(rejects, REJECTS, folder / REJECTS.name),
+        lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name).rows,
+        lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
+        lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
     )
     if not records:
         why = f": {account['first_reject']}" if account["first_reject"] else ""
@@ -50,36 +62,36 @@ def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location)
     return {"records": records, **account}
 
 
-def judged(papers: DataFrame, source_number: int, scratch: Location) -> DataFrame:
-    """As `_settled`, but only entries that share a bucket are shuffled. Any other is accepted where it lies."""
-    if papers._jdf.queryExecution().optimizedPlan().collectLeaves().size() > 1:  # Joins are computed once.
-        papers = keep(papers, scratch / "joined")
-    papers = papers.withColumn("bucket", F.when(_is_version(), _bucket("source_id")))
-    shared = papers.where("bucket IS NOT NULL").groupBy("bucket").count().where("count > 1").select("bucket")
+def judged(papers: Flow, source_number: int, scratch: Location) -> Callable[..., Flow]:
+    """A reader of the entries' columns, with the `outcome` and `record` of `_settled`.
+
+    Only entries that share a bucket are shuffled. Any other is accepted where it lies.
+    """
+    stored = papers if isinstance(papers, Stored) else keep(papers, scratch / "joined")
+    # What is no version has a bucket to itself, or they would all land in one task.
+    bucket = f"IF({_IS_VERSION}, xxh64(source_id) >> {64 - HASH_BITS} & {2**HASH_BITS - 1}, ~key_of((file, line)))"
+    first_key = f"IF(bucket < 0, NULL, (bucket * {2**SOURCE_BITS} + {source_number}) * {2**RANK_BITS})"
+
+    def bucketed(*columns: str) -> Flow:
+        found = stored.select("file", "line", "source_id", "outcome", *(one for one in columns if one != "record"))
+        return found.with_columns(bucket=bucket).with_columns(record=first_key)
+
+    counted = bucketed().select("bucket").where("bucket >= 0").by("bucket")
+    shared = counted.sql("SELECT bucket, true AS is_shared FROM piece GROUP BY bucket HAVING count(*) > 1")
     shared = keep(shared, scratch / "shared")
-    alone = papers.withColumns({"outcome": F.coalesce("outcome", F.lit("accepted")), "record": _key(source_number)})
-    if not count_rows(scratch / "shared"):
-        return alone
-    rivals = keep(_settled(papers.join(shared, "bucket", "semi"), source_number), scratch / "settled")
-    spread = F.coalesce("bucket", F.bitwise_not(_bucket("file", "line")))  # Or all without an id land in one task.
-    return alone.join(shared.toDF("shared"), spread == F.col("shared"), "anti").unionByName(rivals)
+    if shared.rows:
+        rivals = keep(_settled(bucketed(*stored.schema.names).looked_up(shared, "bucket")), scratch / "settled")
+
+    def read(*columns: str) -> Flow:
+        alone = bucketed(*columns).with_columns(outcome="coalesce(outcome, 'accepted')")
+        if not shared.rows:
+            return alone.select(*columns)
+        return alone.looked_up(shared, "bucket", outer=True).where("is_shared IS NULL").select(*columns) + rivals
+
+    return read
 
 
-def _is_version() -> Column:
-    """A candidate, or a tombstone."""
-    return F.col("outcome").isNull() | ((F.col("outcome") == "deleted") & F.col("source_id").isNotNull())
-
-
-def _bucket(*columns: str) -> Column:
-    return F.shiftrightunsigned(F.xxhash64(*columns), 64 - HASH_BITS)
-
-
-def _key(source_number: int) -> Column:
-    """Of the first id in a bucket."""
-    return F.shiftleft(F.shiftleft("bucket", SOURCE_BITS) + source_number, RANK_BITS)
-
-
-def _settled(entries: DataFrame, source_number: int) -> DataFrame:
+def _settled(entries: Flow) -> Flow:
     """Give each version its outcome and its key.
 
     Of the versions of one id, the newest wins, then the fullest, then the lowest hash. The key is a hash of the id,
@@ -88,37 +100,45 @@ def _settled(entries: DataFrame, source_number: int) -> DataFrame:
     A tombstone is an entry with an id and the outcome `deleted`. It takes with it the versions that are no newer
     than itself, or all of them if it has no version.
     """
-    columns = [name for name, _ in PAPER if name != "version"]
-    is_tombstone = F.col("outcome").isNotNull()
-    entries = entries.withColumns({"bucket": _bucket("source_id"), "content": F.xxhash64(*columns)})
-    fullness = F.expr(" + ".join(f"int(`{name}` IS NOT NULL)" for name in columns))
-    versions = Window.partitionBy("bucket", "source_id").orderBy(
-        (is_tombstone & F.col("version").isNull()).desc(),
-        *(F.desc_nulls_last("version"), is_tombstone.desc(), fullness.desc(), "content", "file", "line"),
+    columns = [f'"{name}"' for name, _ in PAPER if name != "version"]
+    described = entries.by("bucket").with_columns(
+        is_tombstone="outcome IS NOT NULL",
+        content=f"md5(to_json(row({', '.join(columns)})))",
+        fullness=" + ".join(f"({name} IS NOT NULL)::INT" for name in columns),
     )
-    outcome = (
-        F.when(F.first(is_tombstone).over(versions), "deleted")
-        .when(F.row_number().over(versions) == 1, "accepted")
-        .when(~is_tombstone & (F.col("content") == F.first("content").over(versions)), "repeated")
-        .otherwise("superseded")
-    )
-    rank = F.dense_rank().over(Window.partitionBy("bucket").orderBy("source_id")) - 1
-    ranked = entries.repartition("bucket").withColumns({"outcome": outcome, "record": _key(source_number) + rank})
-    return ranked.drop("content")
+    return described.sql("""
+        SELECT * EXCLUDE (is_tombstone, content, fullness) REPLACE (
+            CASE
+                WHEN first(is_tombstone) OVER versions THEN 'deleted'
+                WHEN row_number() OVER versions = 1 THEN 'accepted'
+                WHEN NOT is_tombstone AND content = first(content) OVER versions THEN 'repeated'
+                ELSE 'superseded'
+            END AS outcome,
+            record + dense_rank() OVER (PARTITION BY bucket ORDER BY source_id) - 1 AS record
+        )
+        FROM piece
+        WINDOW versions AS (
+            PARTITION BY source_id
+            ORDER BY
+                is_tombstone AND version IS NULL DESC, version DESC, is_tombstone DESC, fullness DESC,
+                content, file, line
+        )
+    """)
 
 
-def _account(dump: Dump, entries: DataFrame) -> Json:
-    tallies = entries.groupBy("file", "outcome", "reason").agg(F.count("*").alias("n"), F.min("line").alias("line"))
+def _account(dump: Dump, tallies: Stored) -> Json:
+    summed = "SELECT file, min(line) AS line, outcome, reason, sum(n)::BIGINT AS n FROM piece GROUP BY ALL"
+    rows = query(f"{summed} ORDER BY ALL", piece=tallies.drop("raw").sql(summed).collect())
     files = [Counter[str]() for _ in dump.files]
     reasons, firsts = defaultdict[str, Counter[str]](Counter), dict[str, str]()
-    for row in sorted(tallies.collect(), key=lambda row: (row.file, row.line, row.reason or "")):
-        file = dump.files[row.file]
-        if row.outcome == UNREADABLE:
-            raise InputError(without_emails(row.reason))
-        files[row.file][row.outcome] += row.n
-        if row.outcome == "rejected":
-            reasons[file.role][row.reason] += row.n
-            firsts.setdefault(file.role, f"{row.reason} in {file.name}, line {row.line}")
+    for index, line, outcome, reason, count in zip(*rows.to_pydict().values(), strict=True):
+        file = dump.files[index]
+        if outcome == UNREADABLE:
+            raise InputError(without_emails(reason))
+        files[index][outcome] += count
+        if outcome == "rejected":
+            reasons[file.role][reason] += count
+            firsts.setdefault(file.role, f"{reason} in {file.name}, line {line}")
     return {
         "files": [
             {"file": file.name, "as": file.role, "read": counts.total(), **{one: counts[one] for one in OUTCOMES}}

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from etl.sources.dumps import Dump
 
 RUN = "run.json"
-BUILD_CODE = ("etl", "graph/schema.py", "graph/measures.py")
-INGEST_CODE = ("etl/sources", "etl/ingest.py", "etl/records.py")
+BUILD_CODE = ("etl", "graph/flows", "graph/schema.py", "graph/measures.py", "graph/shards.py")
+INGEST_CODE = ("etl/sources", "graph/flows", "etl/ingest.py", "etl/records.py")
 
 
 def digest(*parts: object) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from etl.sources import bylines, json_pages, values, vocabulary
 from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_files
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, members, objects
 from etl.sources.values import BadRecord, plain, text
+from graph.flows.files import keep
 from graph.locations import Location
 from graph.schema import TEXT
 
@@ -131,9 +131,9 @@ def role_of(file: DumpFile) -> str | None:
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     """Until 2025, only the notice said that a work was retracted."""
     entries = parse_files(spark, files, FORMATS, [*PAPER, ("retracts", pa.list_(TEXT))], scratch / "entries")
-    retracted = entries.select(F.explode("retracts").alias("source_id"), F.lit(True).alias("has_notice")).distinct()
-    marked = entries.join(F.broadcast(retracted), "source_id", "left")
-    return Parsed(marked.withColumn("retracted", F.coalesce("retracted", "has_notice")).drop("retracts", "has_notice"))
+    notices = entries.select("retracts").sql("SELECT DISTINCT unnest(retracts) AS source_id, true AS notice FROM piece")
+    marked = entries.drop("retracts").looked_up(keep(notices, scratch / "notices"), "source_id", outer=True)
+    return Parsed(marked.with_columns(retracted="coalesce(retracted, notice)").drop("notice"))
 
 
 CROSSREF = Source("Crossref", "its works as JSON: lines, `items` files or API pages", role_of, read, FORMATS)

@@ -15,6 +15,7 @@ from etl.sources.files import DumpFile
 from etl.sources.pieces import Format
 from etl.sources.values import text
 from graph.errors import InputError
+from graph.flows.files import as_frame
 from graph.locations import Location
 from graph.progress import note
 
@@ -64,7 +65,7 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> P
         more = f" and {len(unread) - HEADINGS_SHOWN} more" * (len(unread) > HEADINGS_SHOWN)
         note(f"  csv: columns not read: {', '.join(islice(unread, HEADINGS_SHOWN))}{more}")
     entries = parse_files(spark, files, FORMATS, PAPER, scratch / "entries")
-    _refuse_shared_ids(entries, files)
+    _refuse_shared_ids(as_frame(entries), files)
     return Parsed(entries)
 
 

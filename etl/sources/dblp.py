@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
+from etl.records import AUTHOR
 from etl.sources import dblp_xml
 from etl.sources.entries import PAPER, Parsed, Source, parse_files
 from etl.sources.files import DumpFile, refuse_wide_text
-from etl.sources.nested import with_items
+from etl.sources.nested import struct_array
 from etl.sources.pieces import Format
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, columns_of, is_best, with_columns
 from graph.locations import Location
 from graph.schema import TEXT
 
@@ -30,30 +33,47 @@ def role_of(file: DumpFile) -> str | None:
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     entries = parse_files(spark, files, FORMATS, [*PAPER, ("person", PERSON)], scratch / "entries")
-    people = entries.select("person.*").where(
-        "size(names) > 1 OR orcid IS NOT NULL OR affiliations IS NOT NULL OR is_many"
-    )
+    aliases = keep(_aliases(entries.select("person")), scratch / "aliases")
     papers = entries.drop("person")
-    return Parsed(papers if people.isEmpty() else with_people(papers, people))
+    return Parsed(with_people(papers, aliases) if aliases.rows else papers)
 
 
-def with_people(papers: DataFrame, people: DataFrame) -> DataFrame:
+def _aliases(entries: Flow) -> Flow:
     """Every alias takes its person's first-listed name as id. A disambiguation page is nobody, and gives nothing."""
-    known = F.when(~F.col("is_many"), F.struct(F.get("names", 0).alias("id"), "orcid", "affiliations"))
-    aliases = people.select(F.explode("names").alias("alias"), known.alias("known"))
-    aliases = aliases.groupBy("alias").agg(F.max("known").alias("known"))
-    author = F.col("item")
-    traced = (
-        author.withField("source_id", F.when(F.col("alias").isNull(), author["source_id"]).otherwise(F.col("known.id")))
-        .withField("profile_name", F.regexp_replace("known.id", dblp_xml.HOMONYM_NUMBER, ""))
-        .withField("orcid", F.coalesce(author["orcid"], "known.orcid"))
-        .withField("profile_affiliations", F.col("known.affiliations"))
+    aliases = entries.sql("""
+        SELECT unnest(names) AS alias, IF(is_many, NULL, names[1]) AS id, IF(is_many, NULL, orcid) AS known_orcid,
+            IF(is_many, NULL, affiliations) AS profile_affiliations
+        FROM (SELECT person.* FROM piece)
+        WHERE len(names) > 1 OR orcid IS NOT NULL OR affiliations IS NOT NULL OR is_many
+    """)
+    return aliases.by("alias").sql(
+        f"FROM piece QUALIFY {is_best('alias', 'id', 'known_orcid', 'profile_affiliations')}"
     )
 
-    def trace(mentions: DataFrame) -> DataFrame:
-        return mentions.join(aliases, author["source_id"] == F.col("alias"), "left").withColumn("item", traced)
 
-    return with_items(papers, "authors", ["file", "line"], trace)
+def with_people(papers: Stored, aliases: Flow) -> Flow:
+    """Each task gets the aliases that its papers print."""
+    place = "key_of((file, line, source_id))"
+    printed = papers.select("file", "line", "source_id", "authors.source_id").sql(
+        f"SELECT {place} AS place, unnest(authors).source_id AS alias FROM piece"
+    )
+    met = meet("place", papers=papers.with_columns(place=place), aliases=printed.joined(aliases, "alias"))
+    return met.map(_traced, papers.schema)
+
+
+def _traced(papers: pa.Table, aliases: pa.Table) -> pa.Table:
+    bylines = papers["authors"].combine_chunks()
+    authors = pa.Table.from_struct_array(bylines.values)
+    authors = authors.append_column("alias", authors["source_id"])
+    found = attached(authors, aliases.append_column("is_known", aliases["alias"].is_valid()), "alias", outer=True)
+    traced = with_columns(
+        found,
+        source_id="IF(is_known, id, source_id)",
+        profile_name=f"regexp_replace(id, '{dblp_xml.HOMONYM_NUMBER}', '')",
+        orcid="coalesce(orcid, known_orcid)",
+    )
+    signed = pa.ListArray.from_arrays(bylines.offsets, struct_array(AUTHOR, traced), mask=bylines.is_null())
+    return pa.table(columns_of(papers) | {"authors": signed}).drop_columns("place")
 
 
 DBLP = Source("DBLP", "dblp.xml", role_of, read, FORMATS)

@@ -1,12 +1,13 @@
 """Entries: everything that a file holds, good or bad, with the place where it stood."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from etl.records import MAX_AUTHORS, RECORDS
 from etl.sources.columns import array_of
@@ -16,9 +17,11 @@ from etl.sources.limits import is_too_deep
 from etl.sources.pieces import Format, in_tasks
 from etl.sources.values import BadRecord, Entry
 from graph.errors import InputError
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow
 from graph.locations import Location, remove_tree
 from graph.schema import INT, LONG, TEXT
-from graph.spark import keep, spark_schema
+from graph.spark import BYTES_PER_PARTITION
 
 UNREADABLE = "unreadable"
 PLACE = [("file", INT), ("line", LONG), ("outcome", TEXT), ("reason", TEXT), ("raw", TEXT)]
@@ -33,11 +36,11 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 class Parsed:
     """What a reader makes of a source's files."""
 
-    papers: DataFrame
+    papers: Flow
     """Entries with the columns of `PLACE` and `PAPER`."""
-    others: Sequence[DataFrame] = ()
+    others: Sequence[Flow] = ()
     """Entries of the files that hold no papers, with the columns of `PLACE` and their final outcome."""
-    fields: DataFrame | None = None
+    fields: Flow | None = None
     """As `SOURCE_FIELDS`, without `source`."""
 
 
@@ -107,20 +110,25 @@ def parse_files(
     formats: dict[str, Format],
     columns: Sequence[tuple[str, pa.DataType]],
     folder: Location,
-) -> DataFrame:
+) -> Stored:
     """Stream the files whose role has a format into Parquet, on all cores."""
     schema = pa.schema([*PLACE, *columns])
     copies = folder.parent / f"{folder.name}-pieces"
     chosen = in_tasks(spark, {at: file for at, file in enumerate(files) if file.role in formats}, formats, copies)
-
-    def parse(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for task in (task for batch in batches for task in batch["id"].to_pylist()):
-            yield from _batches(chosen[task], formats, schema)
-
-    tasks = spark.range(len(chosen), numPartitions=max(1, len(chosen)))
-    entries = keep(tasks.mapInArrow(parse, spark_schema(schema)), folder)
+    tasks = spark.sparkContext.parallelize(chosen, max(1, len(chosen)))
+    entries = keep(Flow(spark, (tasks.flatMap(partial(_pieces, formats, schema)),), schema, 0, 0), folder)
     remove_tree(copies)
     return entries
+
+
+def _pieces(formats: dict[str, Format], schema: pa.Schema, files: Sequence[tuple[int, DumpFile]]) -> Iterator[pa.Table]:
+    held, size = [], 0
+    for batch in _batches(files, formats, schema):
+        held.append(batch)
+        if (size := size + batch.get_total_buffer_size()) > BYTES_PER_PARTITION:
+            yield pa.Table.from_batches(held, schema)
+            held, size = [], 0
+    yield pa.Table.from_batches(held, schema)
 
 
 def _batches(

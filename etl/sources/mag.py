@@ -4,16 +4,18 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from pyspark.sql import DataFrame, SparkSession
+import pyarrow as pa
+from pyspark.sql import SparkSession
 
 from etl.sources import json_roles, mag_joins, oag_joins
-from etl.sources.entries import Parsed, Source, parse_files
+from etl.sources.entries import PLACE, Parsed, Source, parse_files
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
 from etl.sources.pieces import Format
 from graph.errors import InputError
+from graph.flows.flow import Flow, flow_of
 from graph.locations import Location
-from graph.spark import no_rows, together
+from graph.spark import together
 
 _FILE_NAME = re.compile(r"([a-z_ -]+?)(?:[-_. ]+(?:part|copy|\(?\d+\)?))*(?:\.(?:txt|tsv|csv))?(?:\.\d+)?")
 FORMATS = {
@@ -44,17 +46,12 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> P
 
 
 def _tables(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
-    def parse(name: str) -> DataFrame:
+    def parse(name: str) -> Flow:
+        if not any(file.role == name for file in files):
+            return flow_of(spark, pa.schema(PLACE + TABLES[name].columns).empty_table())
         return parse_files(spark, files, {name: FORMATS[name]}, TABLES[name].columns, scratch / name)
 
-    present = [name for name in TABLES if any(file.role == name for file in files)]
-    entries = dict(zip(present, together(*(partial(parse, name) for name in present)), strict=True))
-    rows = {
-        name: entries[name].where("outcome IS NULL") if name in entries else no_rows(spark, table.columns)
-        for name, table in TABLES.items()
-    }
-    others = [mag_joins.outcomes(name, frame, rows) for name, frame in entries.items() if name != "Papers"]
-    return Parsed(mag_joins.papers(entries["Papers"], rows), others, mag_joins.fields(rows))
+    return mag_joins.joined(dict(zip(TABLES, together(*(partial(parse, name) for name in TABLES)), strict=True)))
 
 
 MAG = Source(

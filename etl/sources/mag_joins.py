@@ -1,144 +1,135 @@
-"""MAG's tables joined into one record a paper. Keys are integers, and each list is gathered in one shuffle."""
+"""MAG's tables joined into one record a paper. Keys are integers, and all the lists are gathered in one shuffle."""
 
-from collections.abc import Callable
-
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import numpy as np
+import pyarrow as pa
 
 from etl.records import AFFILIATION, AUTHOR, FIELD, VENUE
-from etl.sources.entries import PAPER, PLACE
-from etl.sources.nested import struct_of
+from etl.sources.entries import PAPER, PLACE, Parsed
+from etl.sources.nested import struct_array
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, columns_of, gathered, is_best, listed, query, with_columns
 
-Rows = dict[str, DataFrame]
-"""The good rows of each table. A missing table has none."""
+OF_PAPERS = ("PaperAuthorAffiliations", "PaperFieldsOfStudy", "PaperReferences", "PaperAbstractsInvertedIndex")
+_BAD = "outcome IS NOT NULL"
 
 
-def papers(entries: DataFrame, rows: Rows) -> DataFrame:
-    fields = rows["PaperFieldsOfStudy"].join(_by_id(rows["FieldsOfStudy"], "target"), "target")
-    field = struct_of(FIELD, source_id="target", name="target_row.name", score="score")
-    cited = F.collect_set("target").cast("array<string>")
-    parts = {
-        "authors": _bylines(rows),
-        "fields": fields.where("target_row.name IS NOT NULL").groupBy("paper").agg(F.sort_array(F.collect_set(field))),
-        "references": rows["PaperReferences"].groupBy("paper").agg(F.sort_array(cited)),
-        "abstract": rows["PaperAbstractsInvertedIndex"].groupBy("paper").agg(F.max("abstract")),
-    }
-    joined = entries.join(_by_id(rows["Journals"], "journal"), "journal", "left").join(
-        _by_id(rows["ConferenceSeries"], "series"), "series", "left"
+def joined(entries: dict[str, Flow]) -> Parsed:
+    """From the entries of every table. A missing table has none."""
+    rows = {name: one.drop("reason", "raw").where("outcome IS NULL").drop("outcome") for name, one in entries.items()}
+    fields = _by_id(rows["FieldsOfStudy"], "target", name="name", level="level")
+    met = meet(
+        "paper",
+        papers=_with_venues(rows),
+        signed=_signed(rows),
+        fields=rows["PaperFieldsOfStudy"].looked_up(fields.drop("level"), "target", outer=True),
+        cited=rows["PaperReferences"],
+        abstracts=rows["PaperAbstractsInvertedIndex"],
     )
-    for column, part in parts.items():
-        joined = joined.drop(column).join(part.toDF("paper", column), "paper", "left")
+    # A row is orphaned where its paper, its author's name or its field is in none of the files.
+    placed = met.sql("""
+        SELECT
+            file, line, IF(is_whole AND paper IN (SELECT paper FROM papers), 'accepted', 'orphaned') AS outcome,
+            NULL::TEXT AS reason, NULL::TEXT AS raw
+        FROM (
+            SELECT file, line, paper, name IS NOT NULL AS is_whole FROM signed
+            UNION ALL SELECT file, line, paper, name IS NOT NULL FROM fields
+            UNION ALL SELECT file, line, paper, true FROM cited
+            UNION ALL SELECT file, line, paper, true FROM abstracts
+        )
+    """)
+    others = [placed]
+    for name, one in entries.items():
+        if one.rows and name != "Papers":
+            own = one.select(*dict(PLACE))
+            is_settled = name not in OF_PAPERS
+            others.append(own.with_columns(outcome="coalesce(outcome, 'accepted')") if is_settled else own.where(_BAD))
+    papers = met.map(_completed, pa.schema(PLACE + PAPER)) + entries["Papers"].where(_BAD)
+    return Parsed(papers, others, _hierarchy(fields, rows["FieldOfStudyChildren"]))
+
+
+def _by_id(rows: Flow, key: str, **columns: str) -> Flow:
+    """One row an id."""
+    renamed = ", ".join(f"piece.{column} AS {name}" for name, column in columns.items())
+    best = is_best("id", *(f"piece.{name}" for name in ("name", "country", "issn", "level")))
+    return rows.by("id").sql(f"SELECT id AS {key}, {renamed} FROM piece QUALIFY {best}")
+
+
+def _with_venues(rows: dict[str, Flow]) -> Flow:
+    journals = _by_id(rows["Journals"], "journal", journal_name="name", issn="issn")
+    series = _by_id(rows["ConferenceSeries"], "series", series_name="name")
+    return rows["Papers"].looked_up(journals, "journal", outer=True).looked_up(series, "series", outer=True)
+
+
+def _signed(rows: dict[str, Flow]) -> Flow:
+    # The many rows without an author must not all land in one task.
+    signed = rows["PaperAuthorAffiliations"].with_columns(id="coalesce(author, ~key_of((file, line)))")
+    named = meet("id", signed=signed, profiles=rows["Authors"].select("id", "name")).sql("""
+        SELECT signed.* EXCLUDE (id, printed_name), coalesce(printed_name, profile_name) AS name, profile_name
+        FROM signed LEFT JOIN (SELECT id, max(name) AS profile_name FROM profiles GROUP BY id) USING (id)
+    """)
+    institutions = _by_id(rows["Affiliations"], "affiliation", institution="name", country="country")
+    return named.looked_up(institutions, "affiliation", outer=True)
+
+
+def _completed(papers: pa.Table, signed: pa.Table, fields: pa.Table, cited: pa.Table, abstracts: pa.Table) -> pa.Table:
+    named = query("SELECT paper, target::TEXT AS source_id, name, score FROM t WHERE name IS NOT NULL", t=fields)
+    for part in (
+        _bylines(signed),
+        listed(named, "paper", "fields", *FIELD.names),
+        listed(with_columns(cited, target="target::TEXT"), "paper", "references", "target"),
+        query("SELECT paper, max(abstract) AS abstract FROM t GROUP BY paper", t=abstracts),
+    ):
+        papers = attached(papers, part, "paper", outer=True)
     # A paper in a journal's conference issue has both ids, and its volume and pages are the journal's.
-    in_journal, in_series = F.col("journal").isNotNull(), F.col("series").isNotNull()
-    name = F.coalesce(
-        F.when(in_journal, F.col("journal_row.name")).otherwise(F.col("series_row.name")), "printed_venue"
+    venues = query(
+        """
+        SELECT
+            coalesce(journal, series)::TEXT AS source_id, issn,
+            coalesce(IF(journal IS NULL, series_name, journal_name), printed_venue) AS name,
+            CASE
+                WHEN kind = 'preprint' THEN 'repository'
+                WHEN journal IS NOT NULL THEN 'journal'
+                WHEN series IS NOT NULL THEN 'conference'
+            END AS kind
+        FROM papers
+        """,
+        papers=papers,
     )
-    kind = F.when(F.col("kind") == "preprint", "repository").when(in_journal, "journal").when(in_series, "conference")
-    venue = struct_of(VENUE, source_id=F.coalesce("journal", "series"), name=name, kind=kind, issn="journal_row.issn")
-    return joined.withColumn("venue", F.when(name.isNotNull(), venue)).select([name for name, _ in PLACE + PAPER])
+    blank = {name: pa.nulls(len(papers), kind) for name, kind in PLACE}
+    columns = blank | columns_of(papers) | {"venue": struct_array(VENUE, venues, without="name")}
+    return pa.table(columns).select([name for name, _ in PLACE + PAPER])
 
 
-def _by_id(rows: DataFrame, key: str) -> DataFrame:
-    """A small table, one row an id, as `key` and the struct `key_row`."""
-    described = F.max(F.struct("name", "country", "issn", "level")).alias(f"{key}_row")
-    return F.broadcast(rows.groupBy(F.col("id").alias(key)).agg(described))
-
-
-def _bylines(rows: Rows) -> DataFrame:
-    profiles = rows["Authors"].select(F.col("id").alias("author"), F.col("name").alias("profile_name"))
-    named = (
-        rows["PaperAuthorAffiliations"]
-        .join(profiles, "author", "left")
-        .join(_by_id(rows["Affiliations"], "affiliation"), "affiliation", "left")
-        .withColumn("name", F.coalesce("printed_name", "profile_name"))
-        .where("name IS NOT NULL")
-    )
-    institution = struct_of(
-        AFFILIATION,
-        printed="printed",
-        source_id="affiliation",
-        name="affiliation_row.name",
-        country="affiliation_row.country",
-    )
-    institutions = F.when(F.coalesce("printed", "affiliation_row.name").isNotNull(), F.array(institution))
-    person = struct_of(
-        AUTHOR,
-        position="position",
-        name="name",
-        source_id="author",
-        profile_name="profile_name",
-        affiliations=institutions,
-    )
-    bylines = named.groupBy("paper").agg(F.sort_array(F.collect_list(person)).alias("byline"))
-    byline = F.col("byline")
-    return bylines.select("paper", F.when(_shares_a_position(byline), _folded(byline)).otherwise(byline))
-
-
-def _shares_a_position(byline: Column) -> Column:
-    return F.size(F.array_distinct(byline["position"])) < F.size(byline)
-
-
-def _folded(byline: Column) -> Column:
+def _bylines(signed: pa.Table) -> pa.Table:
     """An author with several institutions has a row for each. Two people who share a number are numbered again."""
-    keyed = F.transform(byline, lambda one: F.struct(one["position"], one["source_id"], one.alias("row")))
-    people = _once(F.sort_array(keyed)["row"], lambda rows: F.sort_array(F.transform(_runs(rows), _person)))
-
-    def numbered(people: Column) -> Column:
-        anew = F.transform(people, lambda one, index: one.withField("position", index + 1))
-        return F.when(_shares_a_position(people), anew).otherwise(people)
-
-    return _once(people, numbered)
-
-
-def _runs(rows: Column) -> Column:
-    """The stretches of rows with one position and author, in linear time, since a byline may have thousands."""
-
-    def is_edge(at: Column) -> Column:
-        before, after = F.get(rows, at - 1), F.get(rows, at)
-        return ~(before["position"].eqNullSafe(after["position"]) & before["source_id"].eqNullSafe(after["source_id"]))
-
-    def between(edges: Column) -> Column:
-        starts, ends = (F.slice(edges, first, F.size(edges) - 1) for first in (1, 2))
-        return F.zip_with(starts, ends, lambda start, end: F.slice(rows, start + 1, end - start))
-
-    return _once(F.filter(F.sequence(F.lit(0), F.size(rows)), is_edge), between)
-
-
-def _person(rows: Column) -> Column:
-    institutions = F.sort_array(F.array_distinct(F.flatten(F.array_compact(rows["affiliations"]))))
-    return (
-        F.get(rows, 0)
-        .withField("name", F.array_max(rows["name"]))
-        .withField("profile_name", F.array_max(rows["profile_name"]))
-        .withField("affiliations", F.when(F.size(institutions) > 0, institutions))
+    signed = with_columns(signed.filter(signed["name"].is_valid()), person="key_of((paper, position, author))")
+    places = query(
+        """
+        SELECT DISTINCT person, printed, affiliation::TEXT AS source_id, institution AS name, country FROM signed
+        WHERE coalesce(printed, institution) IS NOT NULL ORDER BY ALL
+        """,
+        signed=signed,
     )
+    people = query(
+        """
+        SELECT paper, position, max(name) AS name, author::TEXT AS source_id, max(profile_name) AS profile_name, person
+        FROM signed GROUP BY ALL ORDER BY ALL
+        """,
+        signed=signed,
+    )
+    people = attached(
+        people, gathered(places, "person", affiliations=struct_array(AFFILIATION, places)), "person", True
+    )
+    paper, position = people["paper"].to_numpy(), people["position"].to_numpy()
+    repeated = paper[1:][(paper[1:] == paper[:-1]) & (position[1:] == position[:-1])]
+    anew = np.arange(len(paper)) - np.searchsorted(paper, paper) + 1
+    numbered = columns_of(people) | {"position": np.where(np.isin(paper, repeated), anew, position)}
+    return gathered(people, "paper", authors=struct_array(AUTHOR, pa.table(numbered)))
 
 
-def _once(value: Column, use: Callable[[Column], Column]) -> Column:
-    """`use(value)`, where Spark computes the value once instead of at each mention."""
-    return F.get(F.transform(F.array(value), use), 0)
-
-
-def fields(rows: Rows) -> DataFrame:
-    listed = F.sort_array(F.collect_set(F.col("parent").cast("string"))).alias("parents")
-    parents = rows["FieldOfStudyChildren"].groupBy("id").agg(listed)
-    named = rows["FieldsOfStudy"].groupBy("id").agg(F.max(F.struct("name", "level")).alias("id_row"))
-    found = named.join(parents, "id", "left")
-    return found.select(F.col("id").cast("string").alias("source_id"), "id_row.name", "id_row.level", "parents")
-
-
-def outcomes(table: str, entries: DataFrame, rows: Rows) -> DataFrame:
-    """A row is orphaned where its paper, its author's name or its field is in none of the files."""
-    needs = {"paper": rows["Papers"].select("paper")} if "paper" in entries.columns else {}
-    if table == "PaperAuthorAffiliations":
-        needs["author"] = rows["Authors"].where("name IS NOT NULL").select("id")
-    if table == "PaperFieldsOfStudy":
-        needs["target"] = rows["FieldsOfStudy"].where("name IS NOT NULL").select("id")
-    good, whole = rows[table], F.lit(True)
-    for column, known in needs.items():
-        good = good.join(known.toDF(column).distinct().withColumn(f"has_{column}", F.lit(True)), column, "left")
-        whole &= F.col(f"has_{column}") | (F.col("printed_name").isNotNull() if column == "author" else F.lit(False))
-    # As a union, so that a query for the rejects skips the joins.
-    good = good.withColumn("outcome", F.when(whole, "accepted").otherwise("orphaned"))
-    place = [name for name, _ in PLACE]
-    return good.select(place).union(entries.where("outcome IS NOT NULL").select(place))
+def _hierarchy(fields: Flow, children: Flow) -> Flow:
+    return meet("target", fields=fields, children=children.with_columns(target="id")).sql("""
+        SELECT target::TEXT AS source_id, name, level, parents FROM fields LEFT JOIN (
+            SELECT target, list_sort(list(DISTINCT parent::TEXT)) AS parents FROM children GROUP BY target
+        ) USING (target)
+    """)

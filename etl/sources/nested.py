@@ -16,6 +16,18 @@ def struct_of(kind: pa.StructType, /, **given: Column | str) -> Column:
     return F.struct(*(found.get(one.name, F.lit(None)).cast(one.dataType).alias(one.name) for one in fields))
 
 
+def struct_array(kind: pa.StructType, given: pa.Table, without: str | None = None) -> pa.StructArray:
+    """As `struct_of`, from the columns of a table. It is null where the column `without` is."""
+    fields = [
+        given[one.name].combine_chunks().cast(one.type)
+        if one.name in given.column_names
+        else pa.nulls(len(given), one.type)
+        for one in kind
+    ]
+    mask = given[without].is_null().combine_chunks() if without else None
+    return pa.StructArray.from_arrays(fields, fields=list(kind), mask=mask)
+
+
 def with_items(rows: DataFrame, column: str, key: Sequence[str], change: Callable[[DataFrame], DataFrame]) -> DataFrame:
     """Rewrite a list through joins. `change` takes and returns a row for each `item`, with its row's `key`."""
     # Two records can share a line and an id, so the list itself is part of the key.

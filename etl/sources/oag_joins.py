@@ -14,6 +14,7 @@ from etl.sources.files import DumpFile
 from etl.sources.nested import struct_of, with_items
 from etl.sources.pieces import Format
 from graph.errors import InputError
+from graph.flows.files import Stored, as_flow, as_frame, keep
 from graph.locations import Location
 from graph.spark import no_rows
 
@@ -33,25 +34,25 @@ def read(
     """`tables` is what was read from MAG's own tables, whose papers the pairs may name too."""
     roles = {role: form for some in json_roles.ENTITIES.values() for role, form in some.items()}
     has_entities = any(file.role in roles for file in files)
-    frames, others = ([tables.papers], list(tables.others)) if tables else ([], [])
+    flows, others = ([tables.papers], list(tables.others)) if tables else ([], [])
+    fields = tables.fields if tables else None
     if any(file.role in formats for file in files):
         columns = PAPER + TO_RESOLVE if has_entities else PAPER
-        frames.append(parse_files(spark, files, formats, columns, scratch / "entries"))
-    if has_entities:
-        frames.append(no_rows(spark, TO_RESOLVE))
-    papers = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames)
-    if has_entities:
-        entities, kinds = parse_files(spark, files, roles, oag_entities.COLUMNS, scratch / "entities"), _by_kind(files)
-        is_of = {kind: F.col("file").isin(some) & (F.col("outcome") != "rejected") for kind, some in kinds.items()}
-        found = {kind: entities.where(condition) for kind, condition in is_of.items()}
-        if "paper pairs" in found:
-            others.append(_matched(found["paper pairs"], papers, half, files[kinds["paper pairs"][0]]))
-            entities = entities.where(~is_of["paper pairs"])
-        others.append(entities)
-        papers = _completed(papers, found, half)
-    place = [name for name, _ in PLACE]
-    papers = papers.select(*place, *(name for name, _ in PAPER))
-    return Parsed(papers, [one.select(place) for one in others], tables.fields if tables else None)
+        flows.append(parse_files(spark, files, formats, columns, scratch / "entries"))
+    if not has_entities:
+        return Parsed(sum(flows[1:], flows[0]), others, fields)
+    frames = [as_frame(one if isinstance(one, Stored) else keep(one, scratch / "tables")) for one in flows]
+    papers = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames, no_rows(spark, TO_RESOLVE))
+    entities = as_frame(parse_files(spark, files, roles, oag_entities.COLUMNS, scratch / "entities"))
+    kinds, place = _by_kind(files), [name for name, _ in PLACE]
+    is_of = {kind: F.col("file").isin(some) & (F.col("outcome") != "rejected") for kind, some in kinds.items()}
+    found = {kind: entities.where(condition) for kind, condition in is_of.items()}
+    if "paper pairs" in found:
+        pairs = _matched(found["paper pairs"], papers, half, files[kinds["paper pairs"][0]])
+        entities = entities.where(~is_of["paper pairs"]).select(place).union(pairs.select(place))
+    others.append(as_flow(entities.select(place), scratch / "others"))
+    completed = _completed(papers, found, half).select(*place, *(name for name, _ in PAPER))
+    return Parsed(as_flow(completed, scratch / "completed"), others, fields)
 
 
 def _by_kind(files: Sequence[DumpFile]) -> dict[str, list[int]]:

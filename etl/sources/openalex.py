@@ -18,6 +18,7 @@ from etl.sources.files import DumpFile
 from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
 from etl.sources.pieces import Format
 from etl.sources.values import BadRecord, plain
+from graph.flows.files import as_flow, as_frame
 from graph.locations import Location
 from graph.schema import TEXT
 from graph.spark import keep
@@ -91,10 +92,11 @@ def role_of(file: DumpFile) -> str | None:
 
 def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
     entries = parse_files(spark, files, FORMATS, COLUMNS, scratch / "entries")
-    papers = entries.select([name for name, _ in PLACE + PAPER])
+    papers = entries.select(*dict(PLACE + PAPER))
     if any(file.role == "merged ids" for file in files):
-        papers = with_survivors(papers, survivors(entries.where("merge IS NOT NULL").select("merge.*"), scratch))
-    return Parsed(papers, fields=_hierarchy(entries))
+        ends = survivors(as_frame(entries).where("merge IS NOT NULL").select("merge.*"), scratch)
+        papers = as_flow(with_survivors(as_frame(papers), ends), scratch / "surviving")
+    return Parsed(papers, fields=as_flow(_hierarchy(as_frame(entries)), scratch / "concepts"))
 
 
 def survivors(merges: DataFrame, scratch: Location) -> DataFrame:

@@ -10,10 +10,11 @@ from etl.sources.entries import PAPER as COLUMNS
 from etl.sources.entries import PLACE
 from etl.sources.settings import IngestSettings
 from graph.errors import InputError
+from graph.flows.flow import flow_of
 from graph.schema import OUTCOMES
 from tests.containers import archived
 from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
-from tests.frames import read_rows
+from tests.frames import read_rows, tuples
 from tests.lakes import cli
 
 PAPER = {
@@ -113,10 +114,12 @@ def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark, tmp_path, monke
         | ({"outcome": "deleted"} if is_tombstone else {"title": f"Version {version}"})
         for line, (key, version, is_tombstone, _) in enumerate(cases)
     ]
-    entries = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS)))
-    found = judged(entries, 0, tmp_path).collect()
-    assert len({row.record for row in found}) == len({row.source_id for row in found})
-    assert [row.outcome for row in sorted(found, key=lambda row: row.line)] == [case[3] for case in cases]
+    entries = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS)))
+    _, found, keys, ids = zip(
+        *sorted(tuples(judged(entries, 0, tmp_path)("line", "outcome", "record", "source_id"))), strict=True
+    )
+    assert len(set(keys)) == len(set(ids))
+    assert list(found) == [case[3] for case in cases]
 
 
 def test_dblp_aliases_become_one_id(spark, tmp_path):

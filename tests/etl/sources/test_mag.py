@@ -145,13 +145,13 @@ def test_rows_fold_into_bylines(spark, tmp_path):
         Papers=[PAPER | {"PaperId": paper} for paper in (1, 2, 3)],
         PaperAuthorAffiliations="".join("{}\t{}\t\t{}\t{}\t{}\n".format(*row) for row in rows),
     )
-    papers = mag.read(spark, found("mag", tmp_path / "in"), tmp_path / "out").papers.orderBy("source_id").collect()
+    papers = mag.read(spark, found("mag", tmp_path / "in"), tmp_path / "out").papers.collect().sort_by("source_id")
     assert [
         [
-            (one.position, one.name, one.affiliations and [at.printed for at in one.affiliations])
-            for one in paper.authors
+            (one["position"], one["name"], one["affiliations"] and [at["printed"] for at in one["affiliations"]])
+            for one in byline
         ]
-        for paper in papers
+        for byline in papers["authors"].to_pylist()
     ] == [
         [(1, "Ada T", ["Oslo", "Tartu"]), (2, "Bo", None)],
         [(1, "Cy", None), (2, "Eva", None), (3, "Di", None)],

@@ -5,6 +5,7 @@ import pytest
 from etl.sources import aminer, mag
 from etl.sources.files import DumpFile
 from graph.errors import InputError
+from graph.flows.files import as_frame
 from tests.dumps import damaged, found, write_aminer
 
 HEX, UUID = "ab" * 12, "00000000-0000-4000-8000-000000000000"
@@ -97,9 +98,7 @@ def test_the_other_files_complete_the_papers(spark, tmp_path):
     }
     for name, records in files.items():
         write_aminer(tmp_path / "in" / f"{name}.txt", records)
-    paper, bare = sorted(
-        mag.read(spark, found("mag", tmp_path / "in"), tmp_path).papers.collect(), key=lambda row: row.line
-    )
+    paper, bare = as_frame(mag.read(spark, found("mag", tmp_path / "in"), tmp_path).papers).sort("line").collect()
     assert (paper.same_as, bare.same_as, bare.venue, bare.authors) == ([f"aminer:{HEX}"], None, None, None)
     assert tuple(paper.venue) == ("5", "Graph Letters", "journal", None, ["aminer:v"])
     assert [

@@ -49,7 +49,7 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
     (tmp_path / "a.json").write_bytes(FILES["array"][1])
     file = DumpFile(tmp_path / "a.json", "a.json", "array")
     entries = parse_files(spark, [file], aminer.FORMATS, PAPER, tmp_path / "out")
-    assert sorted(int(row.source_id) for row in entries.collect()) == list(range(40))
+    assert sorted(map(int, entries.collect()["source_id"].to_pylist())) == list(range(40))
     assert len(list((tmp_path / "out").glob("*.parquet"))) >= 4
 
 
