@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pyarrow as pa
 
 from etl.corrections import Correction, Side
-from etl.merge.members import tagged_mentions
-from etl.records import source_member
-from etl.takedowns import Takedowns
+from etl.merge.mentions import SIGNED, tagged_mentions
+from etl.records import Records
 from graph.lake import Snapshot, read_manifest
 
 
@@ -22,14 +20,16 @@ class Pinned:
     doubts: list[str]
 
 
-def pinned(records: DataFrame, corrections: Sequence[Correction], parent: Snapshot | None) -> Pinned:
+def pinned(records: Records, corrections: Sequence[Correction], parent: Snapshot | None) -> Pinned:
     """A new line means whoever stands at its position. An old one means whoever stood there when it was new."""
     named = {str(replace(side, position=None)) for line in corrections for _, side in line.subjects if side.position}
     if not named:
         return Pinned(list(corrections), {}, [])
-    bylines = tagged_mentions(records.where(source_member(F.col("source_id")).isin(sorted(named))), Takedowns(()))
-    found = bylines.select("source", "source_id", "position", "member").collect()
-    member_at = {Side(row.source, row.source_id, row.position): row.member for row in found}
+    signed = records.select(*SIGNED).sql(
+        "FROM piece WHERE source || ':' || source_id IN (FROM named)", named=pa.table({"name": sorted(named)})
+    )
+    found = tagged_mentions(signed.collect()).to_pylist()
+    member_at = {Side(row["source"], row["source_id"], row["position"]): row["member"] for row in found}
     place_of = {member: side for side, member in member_at.items()}
     before = ((parent and read_manifest(parent.pins)) or {}).get("pins", {})
     pins: dict[str, str] = {}

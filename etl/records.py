@@ -1,9 +1,12 @@
 """The one schema that every source is read into."""
 
+from typing import Protocol
+
 import pyarrow as pa
 from pyspark.sql import Column as Expression
 from pyspark.sql import functions as F
 
+from graph.flows.flow import Flow
 from graph.schema import INT, LONG, SOURCE, SOURCE_ID, TEXT
 from graph.tables import Column, Table
 
@@ -81,6 +84,12 @@ SOURCE_FIELDS = Table(
         Column("parents", pa.list_(TEXT), "Source ids of its parents."),
     ),
 )
+
+
+class Records(Protocol):
+    """Rows of `RECORDS`, of which only the columns asked for are read."""
+
+    def select(self, *columns: str) -> Flow: ...
 
 
 def source_member(source_id: Expression) -> Expression:

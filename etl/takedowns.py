@@ -2,13 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from etl.corrections import Correction, Side
-from etl.records import source_member
+from etl.records import RECORDS, Records, source_member
 from graph.errors import InputError
+from graph.flows.files import Stored, as_flow, scan
+from graph.flows.flow import Flow
+from graph.locations import Location
+from graph.schema import REJECTS
+from graph.spark import keep, read, write
 
 _NOT_A_WORD = r"[^\p{L}\p{M}\p{N}]+"
 
@@ -37,11 +43,22 @@ class Takedowns:
     def printed_affiliation(self, printed: Column) -> Column:
         return self._named("affiliation", [], [printed])
 
-    def kept_affiliations(self, author: Column) -> Column:
+    def unaffiliated(self, author: Column) -> Column:
+        """The author without the removed affiliations."""
         if not self.sides("affiliation"):
-            return author["affiliations"]
-        kept = F.filter(author["affiliations"], lambda one: ~self.affiliation(one))
-        return F.when(F.size(kept) > 0, kept)
+            return author
+        kept, employers = F.filter(author["affiliations"], lambda one: ~self.affiliation(one)), "profile_affiliations"
+        return author.withField("affiliations", F.when(F.size(kept) > 0, kept)).withField(
+            employers, F.when(~self.printed_affiliation(F.get(author[employers], 0)), author[employers])
+        )
+
+    def touches(self) -> Column:
+        def in_byline(author: Column) -> Column:
+            employer = self.printed_affiliation(F.get(author["profile_affiliations"], 0))
+            return self.author(author) | employer | F.exists(author["affiliations"], self.affiliation)
+
+        is_signed = self.sides("author") or self.sides("affiliation")
+        return self.paper() | self.venue(F.col("venue")) | (F.exists("authors", in_byline) if is_signed else False)
 
     def _named(self, kind: str, names: list[Column], strings: list[Column]) -> Column:
         ids = [str(side) for side in self.sides(kind) if side.text is None]
@@ -54,6 +71,41 @@ class Takedowns:
         return F.coalesce(found, F.lit(False))
 
 
+@dataclass(frozen=True)
+class _Remaining:
+    parsed: Stored
+    touched: Flow
+    rewritten: Stored
+
+    def select(self, *columns: str) -> Flow:
+        every = self.parsed.select("record", *columns).looked_up(self.touched, "record", outer=True)
+        untouched = every.where("touched IS NULL").select(*dict.fromkeys(name.partition(".")[0] for name in columns))
+        return untouched + self.rewritten.select(*columns)
+
+
+def remaining(
+    spark: SparkSession, folders: Sequence[Location], corrections: Sequence[Correction], scratch: Location
+) -> Records:
+    """As `without_removed`. Only the records that a takedown touches are rewritten."""
+    parsed, removed = scan(spark, RECORDS, *folders), Takedowns(corrections)
+    if not removed.lines:
+        return parsed
+    touched = keep(read(spark, RECORDS, *folders).where(removed.touches()), scratch / "touched")
+    write(without_removed(touched, corrections), RECORDS, scratch / "rewritten")
+    keys = scan(spark, RECORDS, scratch / "touched").select("record").with_columns(touched="true")
+    return _Remaining(parsed, keys, scan(spark, RECORDS, scratch / "rewritten"))
+
+
+def removed_mentions(
+    spark: SparkSession, folders: Sequence[Location], corrections: Sequence[Correction], scratch: Location
+) -> Flow:
+    """The `record` and `position` of each name that is taken down, by itself or with its paper."""
+    removed, records = Takedowns(corrections), read(spark, RECORDS, *folders)
+    mentions = records.select("record", "source", "source_id", F.explode("authors").alias("author"))
+    gone = mentions.where(removed.paper() | removed.author(F.col("author")))
+    return as_flow(gone.select("record", "author.position"), scratch)
+
+
 def without_removed(records: DataFrame, corrections: Sequence[Correction]) -> DataFrame:
     """The records, less the removed papers, mentions, venues and affiliations. Other mentions keep their positions."""
     removed = Takedowns(corrections)
@@ -62,32 +114,34 @@ def without_removed(records: DataFrame, corrections: Sequence[Correction]) -> Da
     if removed.sides("venue"):
         records = records.withColumn("venue", F.when(~removed.venue(F.col("venue")), F.col("venue")))
     if removed.sides("author") or removed.sides("affiliation"):
-        byline = F.transform(
-            F.filter("authors", lambda author: ~removed.author(author)),
-            lambda author: author.withField("affiliations", removed.kept_affiliations(author)),
-        )
+        byline = F.transform(F.filter("authors", lambda author: ~removed.author(author)), removed.unaffiliated)
         records = records.withColumn("authors", F.when(F.size(byline) > 0, byline))
     return records
 
 
-def rejects_without_removed(rejects: DataFrame, corrections: Sequence[Correction]) -> DataFrame:
+def remaining_rejects(
+    spark: SparkSession, folders: Sequence[Location], corrections: Sequence[Correction], scratch: Location
+) -> Flow:
     """The rejects, without the raw text of any that quotes something removed. The rows stay, so that counts add up."""
     quoted: dict[str | None, set[str]] = {}
     for line in Takedowns(corrections).lines:
         words = line.left.text or line.left.source_id or ""
         quoted.setdefault(line.left.source, set()).add(re.escape(words))
+    if not quoted:
+        return scan(spark, REJECTS, *folders)
     hidden = F.lit(False)
     for source, patterns in quoted.items():
         quotes = F.col("raw").rlike(rf"(?iu)(?<![\p{{L}}\p{{N}}])(?:{'|'.join(sorted(patterns))})(?![\p{{L}}\p{{N}}])")
         hidden |= quotes if source is None else quotes & (F.col("source") == source)
-    return rejects.withColumn("raw", F.when(~hidden, F.col("raw")))
+    return as_flow(read(spark, REJECTS, *folders).withColumn("raw", F.when(~hidden, F.col("raw"))), scratch)
 
 
-def check_removed(records: DataFrame, corrections: Sequence[Correction]) -> None:
+def check_removed(spark: SparkSession, folders: Sequence[Location], corrections: Sequence[Correction]) -> None:
     """Refuse a new takedown that names nothing in the records: a mistyped id must not pass for a removal."""
     removed = Takedowns([line for line in corrections if line.new])
     if not removed.lines:
         return
+    records = read(spark, RECORDS, *folders)
     mentions = records.select("source", "source_id", F.explode("authors").alias("author"))
     affiliations = mentions.select("source", F.explode("author.affiliations").alias("one"))
     venue, one = F.col("venue"), F.col("one")

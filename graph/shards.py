@@ -2,17 +2,21 @@
 
 from functools import partial
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+import pyarrow as pa
+from pyspark.sql import SparkSession
 
+from graph.flows.files import Stored, keep, scan, write
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, in_order, listed, query, with_columns
 from graph.lake import Json, Snapshot
 from graph.locations import Location
 from graph.schema import SHARD, SPLITS, TABLES
 from graph.settings import ShardSettings
-from graph.spark import keep, read, together, write
+from graph.spark import together
 
 GROUP_BYTES = 4 * 2**20
 """Each loader of each rank reads whole row groups, and should read few that only the others need."""
+_READ = ("papers", "authors", "venues", "affiliations", "fields", "authorships", "citations", "paper_fields")
 
 
 def write_shards(
@@ -21,55 +25,65 @@ def write_shards(
     folder: Location,
     settings: ShardSettings,
     scratch: Location,
-    chosen: DataFrame | None = None,
+    chosen: Flow | None = None,
 ) -> Json:
     """Of the `chosen` papers, or of all. An author's papers are counted in the whole snapshot."""
-    tables = {name: read(spark, table, snapshot.table(name)) for name, table in TABLES.items()}
-    if chosen is not None:
-        tables["papers"] = tables["papers"].join(chosen, "paper_id", "semi")
-    networks = keep(ego_networks(tables, settings.min_papers), scratch / "networks")
-    sizes = {row.split: row["count"] for row in networks.groupBy("split").count().collect()}
+    tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in _READ}
+    networks = keep(ego_networks(tables, settings.min_papers, chosen), scratch / "networks")
+    sizes = dict(networks.select("split").with_columns(n="1").totals("split"))
 
     def write_split(split: str) -> int:
-        lot = F.xxhash64("paper_id", F.lit("shuffle"))
         files = max(1, -(-sizes.get(split, 0) // settings.rows))
-        rows = networks.where(F.col("split") == split).repartition(files, lot).sortWithinPartitions(lot)
-        return write(rows, SHARD, folder / f"split={split}", GROUP_BYTES)
+        rows = networks.where(f"split = '{split}'").with_columns(lot="xxh64(paper_id::TEXT, xxh64('shuffle'))")
+        dealt = rows.routed(lambda piece: piece["lot"].to_numpy() % files, files)
+        shuffled = dealt.map(lambda piece: in_order(piece, "lot"))
+        return write(shuffled, SHARD, folder / f"split={split}", group_bytes=GROUP_BYTES).rows
 
     return {"rows": dict(zip(SPLITS, together(*(partial(write_split, split) for split in SPLITS)), strict=True))}
 
 
-def ego_networks(tables: dict[str, DataFrame], min_papers: int) -> DataFrame:
+def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None) -> Flow:
     """As `SHARD`, with `split`."""
-    prolific = tables["authors"].where(F.col("n_papers") >= min_papers)
-    signed = tables["authorships"].join(prolific, "author_id")
-    bylines = signed.groupBy("paper_id").agg(_in_order("position", "author_id").alias("authors"))
-    places = signed.select("paper_id", "position", F.explode("affiliation_ids").alias("affiliation_id"))
-    institutions = places.join(tables["affiliations"], "affiliation_id").groupBy("paper_id")
-    fields = (
-        tables["paper_fields"].join(tables["fields"], "field_id").withColumn("doubt", 1 - F.coalesce("score", F.lit(0)))
-    )
-    cited = tables["citations"].groupBy(F.col("citing_id").alias("paper_id"))
-    lists = {
-        "affiliations": institutions.agg(_in_order("position", "affiliation_id")),
-        "fields": fields.groupBy("paper_id").agg(_in_order("doubt", "field_id")),
-        "references": cited.agg(F.sort_array(F.collect_list("cited_id"))),
-    }
-    papers = tables["papers"].join(bylines, "paper_id")
-    venues = tables["venues"].select("venue_id", F.struct(F.col("venue_id").alias("id"), "name").alias("venue"))
-    networks = papers.join(standing(papers).select("paper_id"), "paper_id").join(venues, "venue_id", "left")
-    for name, frame in lists.items():
-        networks = networks.join(frame.toDF("paper_id", name), "paper_id", "left")
-        networks = networks.withColumn(name, F.coalesce(name, F.array()))
-    return networks.select(*SHARD.names, "split")
+    prolific = tables["authors"].select("author_id", "name", "n_papers").where(f"n_papers >= {min_papers}")
+    signed = tables["authorships"].joined(prolific.drop("n_papers"), "author_id")
+    places = signed.sql("SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM piece")
+    bylines = signed.sql("SELECT paper_id, position AS rank, author_id AS id, name FROM piece")
+
+    def named(rows: Flow, table: str, key: str, rank: str) -> Flow:
+        found = rows.looked_up(tables[table].select(key, "name"), key)
+        return found.sql(f"SELECT paper_id, {rank} AS rank, {key} AS id, name FROM piece")
+
+    candidates: Flow = tables["papers"].select("family_id", "paper_id", "kind")
+    candidates = candidates if chosen is None else candidates.joined(chosen, "paper_id")
+    with_authors = meet("paper_id", papers=candidates, signed=signed.sql("SELECT DISTINCT paper_id FROM piece"))
+    papers = tables["papers"].select("paper_id", "family_id", "title", "abstract", "year", "venue_id", "split")
+    return meet(
+        "paper_id",
+        papers=papers.looked_up(tables["venues"].select("venue_id", "name"), "venue_id", outer=True),
+        standing=standing(with_authors.sql("FROM papers SEMI JOIN signed USING (paper_id)")).select("paper_id"),
+        cited=tables["citations"].sql("SELECT citing_id AS paper_id, cited_id FROM piece"),
+        authors=bylines,
+        affiliations=named(places, "affiliations", "affiliation_id", "position"),
+        fields=named(tables["paper_fields"], "fields", "field_id", "1 - coalesce(score, 0)"),
+    ).map(_networks)
 
 
-def standing(papers: DataFrame) -> DataFrame:
-    """`family_id, paper_id, year`. A family is stood for by its published paper, or failing that its lowest id."""
-    best = F.min(F.struct(F.col("kind").eqNullSafe("preprint"), "paper_id", "year"))
-    return papers.groupBy("family_id").agg(best["paper_id"].alias("paper_id"), best["year"].alias("year"))
+def standing(papers: Flow) -> Flow:
+    """A family is stood for by its published paper, or failing that its lowest id."""
+    return papers.by("family_id").sql("""
+        FROM piece
+        QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY kind IS NOT DISTINCT FROM 'preprint', paper_id) = 1
+    """)
 
 
-def _in_order(order: str, key: str) -> Column:
-    named = F.struct(F.col(key).alias("id"), "name")
-    return F.array_distinct(F.sort_array(F.collect_list(F.struct(order, named.alias("named"))))["named"])
+def _networks(papers: pa.Table, standing: pa.Table, cited: pa.Table, **named: pa.Table) -> pa.Table:
+    papers = attached(papers, standing, "paper_id")
+    papers = attached(papers, listed(cited, "paper_id", "references", "cited_id"), "paper_id", outer=True)
+    for name, rows in named.items():
+        first = query("SELECT paper_id, min(rank) AS rank, id, name FROM named GROUP BY ALL", named=rows)
+        ranked = listed(first, "paper_id", name, "rank", "id", "name")
+        bare = with_columns(ranked, **{name: f"[{{id: one.id, name: one.name}} FOR one IN {name}]"})
+        papers = attached(papers, bare, "paper_id", outer=True)
+    lists = {name: f'coalesce("{name}", [])' for name in (*named, "references")}
+    papers = with_columns(papers, venue="IF(name IS NULL, NULL, {id: venue_id, name: name})", **lists)
+    return papers.select([*SHARD.names, "split"])

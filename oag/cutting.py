@@ -48,8 +48,8 @@ def cut_shards(
     chosen: Location | None = None,
 ) -> Json:
     from etl.fulltext.passages import read_texts, write_passages
+    from graph.flows.files import scan
     from graph.shards import write_shards
-    from graph.spark import pattern
 
     texts = None
     if settings.fulltext:  # First, so that the old shards outlast a refusal.
@@ -64,7 +64,7 @@ def cut_shards(
     if texts:
         result["fulltext"] = write_passages(texts, folder, settings)
     with step(f"cutting ego networks of the authors with {settings.min_papers} papers or more"):
-        ids = spark.read.parquet(pattern(chosen)) if chosen else None
+        ids = scan(spark, None, chosen) if chosen else None
         result |= write_shards(spark, snapshot, folder, settings, scratch, ids)
     write_inventory(folder)
     write_manifest(folder / SHARD_MANIFEST, result)

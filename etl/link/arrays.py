@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 Array = NDArray[Any]
-ROWS_PER_BATCH = 5_000
+ROWS_PER_BATCH = 10_000
 
 
 def whole_groups(batches: Iterable[pa.RecordBatch], column: str) -> Iterator[pa.Table]:

@@ -4,25 +4,22 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
 
 from etl.link.arrays import connected, pairs_within
 from etl.link.columns import begins, hashed
 from etl.link.linker import Linker
 from etl.link.rows import map_groups
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow
 from graph.lake import Json
 from graph.locations import Location
 from graph.schema import LONG
-from graph.spark import keep
 
 PLACED = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
 """An item in a block. If that is too large, `block` is its key and `oversized` its size."""
 
 
-def blocks(
-    linker: Linker, items: DataFrame, scratch: Location, keys: DataFrame | None = None
-) -> tuple[DataFrame, Json]:
+def blocks(linker: Linker, items: Flow, scratch: Location, keys: pa.Table | None = None) -> tuple[Stored, Json]:
     """Rows of (block, id), for all keys or for the given ones, and the count of what is left uncompared.
 
     Items that share a key form a block. One larger than the linker's cap is sorted by `order` and cut into windows
@@ -31,21 +28,23 @@ def blocks(
     """
     narrow = ["id", "content", *linker.screened]
     kernel = partial(place, linker)
-    keyed = items.select(*narrow, F.explode("keys").alias("key")).withColumn("group", F.col("key"))
-    keyed = keyed if keys is None else keyed.join(keys, "key", "semi")
-    placed = keep(map_groups(keyed, "group", "id", kernel, PLACED), scratch / "blocks")
-    oversized = placed.where("oversized IS NOT NULL").withColumnRenamed("block", "key")
+    keyed = items.select(*narrow, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
+    keyed = keyed if keys is None else keyed.sql("FROM piece SEMI JOIN wanted USING (key)", wanted=keys)
+    by_key = map_groups(keyed, "key", "id", partial(kernel, "key"), PLACED)
+    placed = keep(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
+    oversized = placed.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
     left_out = _left_out(oversized, linker.window // 2)
     found = placed.where("oversized IS NULL")
     if left_out["capped_blocks"]:
-        windows = _windows(oversized.join(items.select(*narrow, "order"), "id"), linker.window // 2)
-        found = found.union(map_groups(windows.select(*narrow, "key", "group"), "group", "id", kernel, PLACED))
-    return found.select("block", "id").repartition("id").distinct(), left_out
+        windows = _windows(oversized.joined(items.select(*narrow, "order"), "id"), linker.window // 2)
+        found += map_groups(windows, "part", "id", partial(kernel, "part"), PLACED)
+    distinct = found.select("block", "id").by("id").sql("SELECT DISTINCT * FROM piece")
+    return keep(distinct, scratch / "placed"), left_out
 
 
-def place(linker: Linker, rows: pa.Table) -> pa.Table:
-    """As `PLACED`, from rows sorted by `group` and `id`. A block falls into the parts that the screen leaves."""
-    group, ids = rows["group"].to_numpy(), rows["id"].to_numpy()
+def place(linker: Linker, by: str, rows: pa.Table) -> pa.Table:
+    """As `PLACED`, from rows sorted by `by` and `id`. A block falls into the parts that the screen leaves."""
+    group, ids = rows[by].to_numpy(), rows["id"].to_numpy()
     is_new = begins(group) | begins(ids)
     number = np.cumsum(begins(group)) - 1
     size = np.bincount(number, is_new).astype(int)[number]
@@ -63,27 +62,29 @@ def place(linker: Linker, rows: pa.Table) -> pa.Table:
     return pa.concat_tables([pa.table(small, PLACED), pa.table([group[large], ids[large], size[large]], PLACED)])
 
 
-def _windows(oversized: DataFrame, step: int) -> DataFrame:
-    strip = F.floor((F.row_number().over(Window.partitionBy("key").orderBy("order", "id")) - 1) / step)
-    last = F.greatest(F.floor((F.col("oversized") - 1) / step) - 1, F.lit(0))
-    windows = F.array_distinct(F.array(F.greatest(F.col("strip") - 1, F.lit(0)), F.least("strip", last)))
-    placed = oversized.withColumn("strip", strip).withColumn("window", F.explode(windows))
-    return placed.withColumn("group", F.xxhash64("key", "window"))
+def _windows(oversized: Flow, step: int) -> Flow:
+    """Each row once for each `part` of its key's block that it lies in."""
+    return oversized.by("key").sql(f"""
+        SELECT * EXCLUDE ("order", oversized, strip), key_of((key, unnest(list_distinct([
+            greatest(strip - 1, 0), least(strip, greatest((oversized - 1) // {step} - 1, 0))
+        ])))) AS part
+        FROM (SELECT *, (row_number() OVER (PARTITION BY key ORDER BY "order", id) - 1) // {step} AS strip FROM piece)
+    """)
 
 
-def _left_out(oversized: DataFrame, step: int) -> Json:
+def _left_out(oversized: Flow, step: int) -> Json:
     """What cutting blocks into windows leaves uncompared. A pair is counted once for each key that it shares."""
-    size = F.col("oversized")
-    strips = F.floor(size / step)
-    # An item meets the earlier ones of its own strip and of the strip before.
-    unmet = step * step * F.floor((strips - 1) * (strips - 2) / 2) + size % step * step * (strips - 1)
-    totals = (
-        oversized.select("key", size)
-        .distinct()
-        .agg(
-            F.count("*").alias("capped_blocks"),
-            F.coalesce(F.max(size), F.lit(0)).alias("largest_block"),
-            F.coalesce(F.sum(unmet), F.lit(0)).alias("uncompared_pairs"),
-        )
-    )
-    return totals.collect()[0].asDict()
+    # A key's rows were made together, but may be read apart.
+    keys = oversized.sql("SELECT DISTINCT key, oversized FROM piece").by("key")
+    sizes = keys.sql("SELECT oversized, count(DISTINCT key) AS n FROM piece GROUP BY ALL").totals("oversized")
+
+    def unmet(size: int) -> int:
+        """An item meets the earlier ones of its own strip and of the strip before."""
+        strips, rest = divmod(size, step)
+        return step * step * (strips - 1) * (strips - 2) // 2 + rest * step * (strips - 1)
+
+    return {
+        "capped_blocks": sum(count for _, count in sizes),
+        "largest_block": max((size for size, _ in sizes), default=0),
+        "uncompared_pairs": sum(unmet(size) * count for size, count in sizes),
+    }

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pyarrow as pa
 
 from etl.corrections import Correction
 from etl.link.blocking import blocks
@@ -14,34 +13,39 @@ from etl.link.obey import check_parted, obey
 from etl.link.resolve import RESOLVED, resolve
 from etl.link.reuse import Reuse
 from etl.link.rows import map_groups
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, listed
 from graph.lake import MANIFEST, Json, write_manifest
 from graph.locations import Location
-from graph.spark import count_rows, keep
+
+SHOWN = ("keys", "members", "label", "order")
+"""The columns of an item that are not compared."""
+EVIDENCE = {"compression": "zstd", "write_statistics": ["id"]}
 
 
 @dataclass(frozen=True)
 class Linked:
-    items: DataFrame
-    links: DataFrame
+    items: Stored
+    links: Stored
     """Every pair that scored as one thing, as `LINK`."""
-    resolved: DataFrame
+    resolved: Stored
     """The items that have a link without a veto, as `RESOLVED`."""
     counts: Json
 
-    @property
-    def clustered(self) -> DataFrame:
-        """Every item, with its `cluster` and that cluster's `weakest` link."""
-        joined = self.items.join(self.resolved.drop("links"), "id", "left")
-        return joined.withColumn("cluster", F.coalesce("cluster", "id"))
+    def clustered(self, *columns: str) -> Flow:
+        """Every item's `id` and `cluster`, with these of its columns."""
+        joined = self.items.select("id", *columns).joined(self.resolved.select("id", "cluster"), "id", outer=True)
+        return joined.with_columns(cluster="coalesce(cluster, id)")
 
 
 def link(
     linker: Linker,
-    items: DataFrame,
+    items: Flow,
     folder: Location,
     scratch: Location,
     corrections: Sequence[Correction] = (),
-    rules: Callable[[DataFrame], DataFrame] | None = None,
+    rules: Callable[[Stored], Flow] | None = None,
     reuse: Reuse | None = None,
 ) -> Linked:
     """Cluster `items`, leaving them, their links and the decisions in `folder`.
@@ -51,40 +55,52 @@ def link(
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, forced = obey(items, corrections, scratch)
-    shown = ("keys", "members", "label", "order", "content")
-    # A hash passes over a null, so each column is hashed apart, or values could change places unnoticed.
-    content = F.xxhash64(*map(F.xxhash64, items.drop(*shown).columns)) if reuse else F.col("id")
-    items = keep(items.withColumn("content", content), folder / "items")
-    compared = items.drop(*shown)
+    columns = [name for name in items.schema.names if name not in (*SHOWN, "content")]
+    content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
+    items = keep(items.with_columns(content=content), folder / "items", **EVIDENCE)
+    compared = items.select(*columns)
+    placed: Flow
     placed, counts = blocks(linker, items, scratch)
-    reused = None
+    given = [one for one in (forced, rules and rules(items)) if one]
     if reuse:
-        placed, reused, more_counts = reuse.split(keep(placed, scratch / "placed"), folder, corrections)
-        counts |= more_counts
-    blocked = placed.join(compared, "id")
-    links = map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
-    for more in (forced, reused, rules(items) if rules else None):
-        links = links if more is None else links.unionByName(more)
-    links = keep(_best_of_each_pair(links), folder / "links")
-
-    edges = links.where(F.col("veto").isNull())
-    outgoing = edges.groupBy(F.col("left").alias("id")).agg(
-        F.sort_array(F.collect_list(F.struct("right", "score"))).alias("links")
-    )
+        placed, reused, more_counts = reuse.split(placed, folder, corrections)
+        given, counts = given + reused, counts | more_counts
+    links = keep(_best_of_each_pair(sum(given, _proposed(linker, placed, compared))), folder / "links", **EVIDENCE)
     evidence = compared if linker.rechecks else items.select("id", "marks")
-    connected = components(edges, count_rows(folder / "links"), scratch / "components")
-    grouped = connected.join(evidence, "id").join(outgoing, "id", "left")
-    resolved = keep(
-        map_groups(grouped, "component", "id", lambda table: resolve(linker, table), RESOLVED), folder / "resolved"
-    )
+    resolved = keep(_resolved(linker, links, evidence, scratch), folder / "resolved", **EVIDENCE)
     check_parted(corrections, resolved, scratch)
-    counts = {"items": count_rows(folder / "items"), "links": count_rows(folder / "links"), **counts}
+    counts = {"items": items.rows, "links": links.rows, **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
     return Linked(items, links, resolved, counts)
 
 
-def _best_of_each_pair(links: DataFrame) -> DataFrame:
+def _proposed(linker: Linker, placed: Flow, items: Flow) -> Flow:
+    blocked = placed.joined(items, "id")
+    return map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
+
+
+def _resolved(linker: Linker, links: Flow, evidence: Flow, scratch: Location) -> Flow:
+    edges = links.where("veto IS NULL")
+    met = meet(
+        "id",
+        connected=components(edges, scratch / "components"),
+        evidence=evidence,
+        outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
+    )
+    return map_groups(met.map(_with_links), "component", "id", lambda table: resolve(linker, table), RESOLVED)
+
+
+def _best_of_each_pair(links: Flow) -> Flow:
     """One link a pair, from the higher id to the lower, so that a star's hub holds none of its links."""
-    best = F.max(F.struct("score", "veto")).alias("best")
-    ends = F.greatest("left", "right").alias("left"), F.least("left", "right").alias("right")
-    return links.where(F.col("left") != F.col("right")).groupBy(*ends).agg(best).select("left", "right", "best.*")
+    ordered = links.where('"left" != "right"').with_columns(
+        left='greatest(piece."left", piece."right")', right='least(piece."left", piece."right")'
+    )
+    return ordered.by("left").sql("""
+        SELECT "left", "right", score, max(veto) AS veto FROM piece GROUP BY "left", "right", score
+        QUALIFY score = max(score) OVER (PARTITION BY "left", "right")
+    """)
+
+
+def _with_links(connected: pa.Table, evidence: pa.Table, outgoing: pa.Table) -> pa.Table:
+    links = listed(outgoing, "id", "links", "right", "score")
+    return attached(attached(connected, evidence, "id"), links, "id", outer=True)

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame
-
 from etl.corrections import Correction
 from etl.link.text import key
+from graph.flows.files import keep, scan
+from graph.flows.flow import Flow, meet
 from graph.lake import MANIFEST, Json, read_manifest
 from graph.locations import Location
-from graph.spark import count_rows, keep, pattern
 
 BLOCKS = "blocks"
 
@@ -21,21 +20,24 @@ class Reuse:
     code: str
     """A digest of the linker and its model."""
 
-    def split(
-        self, placed: DataFrame, folder: Location, corrections: Sequence[Correction]
-    ) -> tuple[DataFrame, DataFrame | None, Json]:
+    def split(self, placed: Flow, folder: Location, corrections: Sequence[Correction]) -> tuple[Flow, list[Flow], Json]:
         """The rows (block, id) of the blocks that are new, the links that were found in the others, and the counts.
 
         A block's name covers all that is compared of its items, and the version all else that its links depend on.
         """
         forced = sorted(f"{line.left} {line.right}" for line in corrections if line.action == "same")
-        names = keep(placed.select("block").distinct(), folder / BLOCKS)
-        counts = {"version": key(self.code, *forced), "blocks": count_rows(folder / BLOCKS), "blocks_reused": 0}
+        names = keep(placed.select("block").by("block").sql("SELECT DISTINCT block FROM piece"), folder / BLOCKS)
+        counts = {"version": key(self.code, *forced), "blocks": names.rows, "blocks_reused": 0}
         if not self.earlier or (read_manifest(self.earlier / MANIFEST) or {}).get("version") != counts["version"]:
-            return placed, None, counts
-        known, links = (placed.sparkSession.read.parquet(pattern(self.earlier / name)) for name in (BLOCKS, "links"))
-        same = placed.join(known, "block", "semi")
-        left, right = (same.withColumnRenamed("id", side) for side in ("left", "right"))
-        inside = links.join(left, "left").join(right, ["block", "right"])
-        counts["blocks_reused"] = names.join(known, "block", "semi").count()
-        return placed.join(known, "block", "anti"), inside.select(links.columns), counts
+            return placed, [], counts
+        known, links = (scan(placed.spark, None, self.earlier / name) for name in (BLOCKS, "links"))
+        met = meet("block", placed=placed, known=known)
+        same = met.sql("FROM placed SEMI JOIN known USING (block)")
+        [(counts["blocks_reused"],)] = same.sql("SELECT count(DISTINCT block) AS n FROM piece").totals()
+        lefts = meet("left", links=links, same=same.sql('SELECT block, id AS "left" FROM piece'))
+        inside = meet(
+            ("block", "right"),
+            links=lefts.sql('FROM links JOIN same USING ("left")'),
+            same=same.sql('SELECT block, id AS "right" FROM piece'),
+        ).sql('FROM links SEMI JOIN same USING (block, "right")')
+        return met.sql("FROM placed ANTI JOIN known USING (block)"), [inside], counts

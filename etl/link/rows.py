@@ -1,39 +1,37 @@
-"""Running Python kernels over a frame's rows, a batch at a time."""
+"""Running Python kernels over a flow's rows, a batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
-from etl.link.arrays import whole_groups
-from graph.spark import spark_schema
+from etl.link.arrays import ROWS_PER_BATCH, whole_groups
+from graph.flows.exchange import concatenated
+from graph.flows.flow import Flow
+from graph.flows.sql import in_order
 
 Row = dict[str, Any]
 
 
-def map_batches(rows: DataFrame, describe: Callable[[list[Row]], Iterable[Row]], schema: pa.Schema) -> DataFrame:
+def map_batches(rows: Flow, kernel: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema) -> Flow:
+    def apply(piece: pa.Table) -> pa.Table:
+        return pa.Table.from_batches(map(kernel, piece.combine_chunks().to_batches(ROWS_PER_BATCH)), schema)
+
+    return rows.map(apply, schema)
+
+
+def map_rows(rows: Flow, describe: Callable[[list[Row]], Iterable[Row]], schema: pa.Schema) -> Flow:
     """For reading distinct venues and addresses, which no native expression can do."""
-
-    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield pa.RecordBatch.from_pylist(list(describe(batch.to_pylist())), schema)
-
-    return rows.mapInArrow(apply, spark_schema(schema))
+    return map_batches(
+        rows, lambda batch: pa.RecordBatch.from_pylist(list(describe(batch.to_pylist())), schema), schema
+    )
 
 
-def map_groups(
-    rows: DataFrame, group: str, order: str, kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema
-) -> DataFrame:
+def map_groups(rows: Flow, group: str, order: str, kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> Flow:
     """Apply a kernel to tables of many whole groups at a time, each group sorted by `order`."""
 
-    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for table in whole_groups(batches, group):
-            yield from kernel(table).to_batches()
+    def apply(piece: pa.Table) -> pa.Table:
+        batches = in_order(piece, group, order).to_batches()
+        return concatenated([kernel(table) for table in whole_groups(batches, group)], schema)
 
-    return spread(rows, group).sortWithinPartitions(group, order).mapInArrow(apply, spark_schema(schema))
-
-
-def spread(rows: DataFrame, *columns: str) -> DataFrame:
-    """With a stated count Spark keeps the partitions, however few their bytes: the cost ahead is in Python."""
-    return rows.repartition(int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 1), *columns)
+    return rows.by(group).map(apply, schema)

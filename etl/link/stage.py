@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+import pyarrow as pa
+from pyspark.sql import SparkSession
 
 from etl.corrections import Correction
 from etl.link import outputs
@@ -17,13 +17,16 @@ from etl.link.papers.linker import PaperLinker
 from etl.link.reuse import Reuse
 from etl.link.venues.items import link_venues, record_venues
 from etl.pins import pinned
-from etl.records import RECORDS
-from etl.takedowns import check_removed, without_removed
+from etl.records import RECORDS, Records
+from etl.takedowns import check_removed, remaining
+from graph.flows.files import Stored, keep, scan, write
+from graph.flows.flow import Flow, flow_of, meet
+from graph.flows.sql import attached, listed, with_columns
 from graph.lake import Json, Snapshot
 from graph.locations import Location
 from graph.progress import note, step
-from graph.schema import MENTIONS
-from graph.spark import no_rows, pattern, read, together, write
+from graph.schema import INT, LONG, MENTIONS, TEXT
+from graph.spark import together
 from graph.tables import Table
 
 
@@ -41,58 +44,58 @@ def link_all(
 
     The parent's scores of papers are reused if it was linked with the same `code`.
     """
-    everything = read(spark, RECORDS, *(one / RECORDS.name for one in parsed))
-    current = pinned(everything, corrections, parent)
+    folders = [one / RECORDS.name for one in parsed]
+    current = pinned(scan(spark, RECORDS, *folders), corrections, parent)
     corrections = current.corrections
     for doubt in current.doubts:
         note(f"  {doubt}")
-    check_removed(everything, corrections)
-    records = without_removed(everything, corrections)
+    check_removed(spark, folders, corrections)
+    records = remaining(spark, folders, corrections, scratch / "takedowns")
 
-    def save(frame: DataFrame, table: Table) -> DataFrame:
-        write(frame, table, folder / table.name)
-        return read(spark, table, folder / table.name)
+    def save(flow: Flow, table: Table) -> Stored:
+        return write(flow, table, folder / table.name, compression="lz4", use_dictionary=False)
 
     def places(kind: str) -> tuple[Location, Location]:
         return evidence / kind, scratch / kind
 
-    def papers_and_venues() -> tuple[Json, DataFrame]:
+    def papers_and_venues() -> tuple[Json, Flow]:
         reuse = Reuse(parent.evidence / "paper" if parent else None, code)
         papers = link(
             PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse
         )
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
-        venues = link_venues(records, clusters, corrections, *places("venue"))
-        placed = save(record_venues(records), outputs.RECORD_VENUES).join(
-            save(_named(venues), outputs.VENUE_CLUSTERS), "item"
+        used = keep(record_venues(records), scratch / "used")
+        venues = link_venues(used, clusters, corrections, *places("venue"))
+        named = save(_named(venues, "kind", "issn"), outputs.VENUE_CLUSTERS)
+        placed = save(used.select("record", "item"), outputs.RECORD_VENUES).looked_up(
+            named.select("item", "cluster"), "item"
         )
-        known = clusters.join(placed.select("record", F.col("cluster").alias("venue")), "record", "left")
-        return {"paper": papers.counts, "venue": venues.counts}, known.select("record", "paper", "venue")
+        known = clusters.select("record", "paper").joined(
+            placed.sql("SELECT record, cluster AS venue FROM piece"), "record", outer=True
+        )
+        return {"paper": papers.counts, "venue": venues.counts}, known
 
-    def institutions() -> tuple[Json, DataFrame]:
+    def institutions() -> tuple[Json, Flow]:
         linked, mentions = link_affiliations(records, corrections, *places("affiliation"))
-        named = save(_named(linked).withColumn("country", F.col("home")), outputs.AFFILIATION_CLUSTERS)
-        placed = save(mentions, outputs.MENTION_AFFILIATIONS).join(named, "item")
-        known = placed.groupBy("record").agg(F.collect_set(F.struct("position", "cluster")).alias("institutions"))
-        return {"affiliation": linked.counts}, known
+        named = save(_named(linked, "home", "ror").with_columns(country="home"), outputs.AFFILIATION_CLUSTERS)
+        placed = save(mentions, outputs.MENTION_AFFILIATIONS).looked_up(named.select("item", "cluster"), "item")
+        return {"affiliation": linked.counts}, placed.drop("item")
 
     def people() -> Json:
-        topics = F.flatten(F.array_compact(F.array("keywords", "fields.name"))).alias("topics")
-        signed = records.where("authors IS NOT NULL").select(
-            "record", "source", "source_id", "title", "year", "authors", topics
+        signed = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
+        known = meet(
+            "record", signed=signed, papers=papers, institutions=affiliations, earlier=_earlier(spark, records, parent)
         )
-        known = signed.join(papers, "record").join(affiliations, "record", "left")
-        authors = link_authors(
-            known.join(_earlier(spark, parent), ["source", "source_id"], "left"), corrections, *places("author")
-        )
+        authors = link_authors(known.map(_signed), corrections, *places("author"))
+        placed = authors.clustered("paper", "slot", "mentions")
         save(
-            authors.clustered.select("paper", "slot", F.col("cluster").alias("author"), F.inline("mentions")),
+            placed.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece"),
             outputs.AUTHOR_CLUSTERS,
         )
         return authors.counts
 
     def audit_papers() -> Json:
-        items = spark.read.parquet(pattern(evidence / "paper" / "items"))
+        items = scan(spark, None, evidence / "paper" / "items")
         stated = stated_pairs(records)
         for source, counts in stated.items():
             note(f"  other sources name {counts['named']:,} {source} records, of which {counts['read']:,} were read")
@@ -105,12 +108,29 @@ def link_all(
     return {"kinds": counts | more | {"author": author_counts}, **audited}
 
 
-def _named(linked: Linked) -> DataFrame:
-    return linked.clustered.withColumns({"item": F.col("id"), "member": F.get("members", 0)})
+def _named(linked: Linked, *details: str) -> Flow:
+    clustered = linked.clustered("members", "source", "source_id", "name", "uses", *details)
+    return clustered.with_columns(item="id", member="members[1]")
 
 
-def _earlier(spark: SparkSession, parent: Snapshot | None) -> DataFrame:
-    """For each record, the author that the parent snapshot gave each position and name in its byline."""
-    mentions = read(spark, MENTIONS, parent.table(MENTIONS.name)) if parent else no_rows(spark, MENTIONS.arrow)
-    entry = F.struct("position", "raw_name", "author_id")
-    return mentions.groupBy("source", "source_id").agg(F.collect_list(entry).alias("earlier"))
+def _signed(signed: pa.Table, papers: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
+    """The records that have a byline, with all that is known of them by now."""
+    known = attached(signed.filter(signed["authors"].is_valid()), papers, "record")
+    for lists in (
+        listed(institutions, "record", "institutions", "position", "cluster"),
+        listed(earlier, "record", "earlier", "position", "raw_name", "author_id"),
+    ):
+        known = attached(known, lists, "record", outer=True)
+    known = with_columns(known, topics="list_concat(keywords, [one.name FOR one IN fields])")
+    return known.drop_columns(["keywords", "fields"])
+
+
+def _earlier(spark: SparkSession, records: Records, parent: Snapshot | None) -> Flow:
+    """The author that the parent snapshot gave each position and name in each record's byline."""
+    if not parent:
+        none = pa.schema([("record", LONG), ("position", INT), ("raw_name", TEXT), ("author_id", LONG)])
+        return flow_of(spark, none.empty_table())
+    mentions = scan(spark, MENTIONS, parent.table(MENTIONS.name)).drop("raw_affiliation")
+    return meet("source_id", mentions=mentions, records=records.select("record", "source", "source_id")).sql(
+        "SELECT record, position, raw_name, author_id FROM mentions JOIN records USING (source, source_id)"
+    )

@@ -1,64 +1,94 @@
 """Edges, rewritten from the sources' ids to ours. `placed` holds every record with its `paper_id`."""
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pyarrow as pa
+
+from etl.records import Records
+from graph.flows.files import Stored
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, listed, query, with_columns
 
 
-def references(records: DataFrame, placed: DataFrame) -> DataFrame:
+def references(records: Records, placed: Stored) -> Flow:
     """`record, citing_id, cited_id`, the last null where unresolved.
 
     An id means something only in its own source. A DOI or a PMID that it lacks names the one paper that bears it.
     """
-    known = records.select("record", "references", "doi", "pmid").join(placed, "record")
-    each = known.select(
-        "record", "source", F.col("paper_id").alias("citing_id"), F.explode("references").alias("source_id")
+    known = records.select("record", "source", "references", "doi", "pmid").joined(
+        placed.select("record", "paper_id"), "record"
     )
-    cited = placed.select("source", "source_id", F.col("paper_id").alias("cited_id"))
-    is_global = F.col("source_id").startswith("10.") | (F.col("source") == "pubmed")
-    named = known.select(F.explode(F.array_compact(F.array("doi", "pmid"))).alias("source_id"), "paper_id")
-    bearers = named.groupBy("source_id").agg(F.min("paper_id").alias("bearer"), F.max("paper_id").alias("last"))
-    anywhere = each.where(is_global).join(bearers.where("bearer = last"), "source_id", "left")
-    both = (
-        each.where(~is_global)
-        .unionByName(anywhere, allowMissingColumns=True)
-        .join(cited, ["source", "source_id"], "left")
+    return meet(
+        "source_id",
+        each=known.sql('SELECT record, source, paper_id AS citing_id, unnest("references") AS source_id FROM piece'),
+        cited=placed.select("source", "source_id", "paper_id"),
+        named=known.sql("FROM (SELECT unnest([doi, pmid]) AS source_id, paper_id FROM piece) WHERE source_id NOTNULL"),
+    ).sql("""
+        WITH bearers AS (
+            SELECT source_id, min(paper_id) AS bearer FROM named GROUP BY source_id HAVING bearer = max(paper_id)
+        )
+        SELECT
+            record, citing_id,
+            coalesce(paper_id, IF(starts_with(source_id, '10.') OR source = 'pubmed', bearer, NULL)) AS cited_id
+        FROM "each" LEFT JOIN cited USING (source, source_id) LEFT JOIN bearers USING (source_id)
+    """)
+
+
+def citations(references: Stored) -> Flow:
+    edges = references.select("citing_id", "cited_id").where("citing_id != cited_id")
+    return edges.by("citing_id").sql("SELECT DISTINCT * FROM piece")
+
+
+def paper_sources(placed: Stored, references: Stored) -> Flow:
+    return meet(
+        "record",
+        placed=placed.select("record", "source", "source_id", "paper_id", "n_citations"),
+        unresolved=references.select("record", "cited_id").where("cited_id IS NULL"),
+    ).sql("""
+        SELECT placed.*, coalesce(n, 0) AS unresolved_references
+        FROM placed LEFT JOIN (SELECT record, count(*) AS n FROM unresolved GROUP BY record) USING (record)
+    """)
+
+
+def authorships(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flow:
+    """One row a place in the merged byline, with the institutions that any source gives for it.
+
+    `paper_ids` has a row for each of the linker's keys of a `paper`, and `institutions` has each `cluster`'s id.
+    """
+    slots = mentions.sql("SELECT DISTINCT paper, slot, author_id FROM piece")
+    held = mentions.sql("SELECT DISTINCT paper, slot, unnest(institutions) AS cluster FROM piece")
+    named = held.looked_up(institutions, "cluster").drop("cluster")
+    return meet("paper", slots=slots, held=named, papers=paper_ids).map(_bylines)
+
+
+def _bylines(slots: pa.Table, held: pa.Table, papers: pa.Table) -> pa.Table:
+    people = query(
+        """
+        SELECT key_of((paper, slot)) AS place, paper_id, slot AS position, min(author_id) AS author_id
+        FROM slots JOIN papers USING (paper) GROUP BY ALL
+        """,
+        slots=slots,
+        papers=papers,
     )
-    return both.select("record", "citing_id", F.coalesce("cited_id", "bearer").alias("cited_id"))
+    lists = listed(with_columns(held, place="key_of((paper, slot))"), "place", "affiliation_ids", "affiliation_id")
+    return attached(people, lists, "place", outer=True)
 
 
-def citations(references: DataFrame) -> DataFrame:
-    return references.where("citing_id != cited_id").select("citing_id", "cited_id").distinct()
-
-
-def paper_sources(placed: DataFrame, references: DataFrame) -> DataFrame:
-    unresolved = references.where("cited_id IS NULL").groupBy("record").agg(F.count("*").alias("unresolved_references"))
-    return placed.join(unresolved, "record", "left").fillna(0, ["unresolved_references"])
-
-
-def authorships(mentions: DataFrame, mention_affiliations: DataFrame, affiliation_items: DataFrame) -> DataFrame:
-    """One row a place in the merged byline, with the institutions that any source gives for it."""
-    institutions = mention_affiliations.join(affiliation_items.select("item", "affiliation_id"), "item")
-    ids = F.sort_array(F.collect_set("affiliation_id"))
-    return (
-        mentions.join(institutions, ["record", "position"], "left")
-        .groupBy("paper_id", F.col("slot").alias("position"))
-        .agg(F.min("author_id").alias("author_id"), F.when(F.size(ids) > 0, ids).alias("affiliation_ids"))
+def errata(placed: Stored, paper_ids: Flow) -> Flow:
+    corrections = placed.select("paper_id", "corrects").sql(
+        "SELECT paper_id AS erratum_id, corrects AS paper FROM piece WHERE corrects IS NOT NULL"
     )
+    return corrections.joined(paper_ids, "paper").sql("SELECT DISTINCT erratum_id, paper_id FROM piece")
 
 
-def errata(paper_clusters: DataFrame, paper_ids: DataFrame) -> DataFrame:
-    known = paper_clusters.join(paper_ids, "record")
-    corrections = known.where("corrects IS NOT NULL").select(F.col("paper_id").alias("erratum_id"), "corrects")
-    corrected = known.select(F.col("paper").alias("corrects"), "paper_id")
-    return corrections.join(corrected, "corrects").select("erratum_id", "paper_id").distinct()
+def author_sources(mentions: Flow) -> Flow:
+    """From pieces that hold whole authors. A person may have two ORCIDs, and `authors` has room for one."""
+    return mentions.sql("""
+        FROM (
+            SELECT source, author_source_id AS source_id, author_id FROM piece
+            UNION SELECT 'orcid', orcid, author_id FROM piece
+        )
+        WHERE source_id IS NOT NULL
+    """)
 
 
-def author_sources(mentions: DataFrame) -> DataFrame:
-    """A person may have two ORCIDs, and `authors` has room for one."""
-    orcids = source_ids(mentions.withColumn("source", F.lit("orcid")), "author_id", "orcid")
-    return source_ids(mentions, "author_id", "author_source_id").union(orcids)
-
-
-def source_ids(frame: DataFrame, key: str, source_id: str = "source_id") -> DataFrame:
-    named = frame.select("source", F.col(source_id).alias("source_id"), key)
-    return named.where("source_id IS NOT NULL").distinct()
+def source_ids(items: Flow, key: str) -> Flow:
+    return items.by(key).sql(f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL")

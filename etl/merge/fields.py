@@ -1,56 +1,60 @@
 """Fields of study. They need no linker: one source id is one field, and so is one name."""
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from etl.merge.text import is_cased
+from etl.records import Records
+from graph.flows.flow import Flow
+from graph.flows.sql import is_best
 
-from etl.merge.text import is_cased, plain
-from etl.records import source_member
+# Symbols stay: C, C++ and C# are three fields.
+_NORMALISED = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 'g'), ' ')"
+_MEMBER = f"coalesce(source || ':' || source_id, 'text:' || {_NORMALISED})"
 
 
-def field_items(records: DataFrame, source_fields: DataFrame) -> DataFrame:
+def field_uses(records: Records) -> Flow:
+    """`record, member, name, score`."""
+    return records.select("record", "source", "fields").sql(f"""
+        SELECT record, {_MEMBER} AS member, name, score
+        FROM (SELECT record, source, unnest(fields, max_depth := 2) FROM piece)
+    """)
+
+
+def field_items(uses: Flow, source_fields: Flow) -> Flow:
     """`member, name, level, uses, cluster`. A source id goes by the name in its hierarchy, or else its commonest."""
-    used = _uses(records).groupBy("member", "name").agg(F.count("*").alias("uses"))
-    listed = source_fields.where("name IS NOT NULL").select(
-        _member().alias("member"), "name", "level", F.lit(0).alias("uses"), F.lit(True).alias("listed")
+    used = uses.sql(
+        "SELECT member, name, NULL::INT AS level, count(*) AS uses, false AS listed FROM piece GROUP BY ALL"
     )
-    best = F.max(F.struct("listed", is_cased(F.col("name")).alias("cased"), "uses", "name"))
-    items = (
-        used.unionByName(listed, allowMissingColumns=True)
-        .groupBy("member")
-        .agg(best["name"].alias("name"), F.min("level").alias("level"), F.sum("uses").alias("uses"))
+    listed = source_fields.sql(
+        f"SELECT {_MEMBER} AS member, name, level, 0 AS uses, true AS listed FROM piece WHERE name IS NOT NULL"
     )
-    return items.withColumn("cluster", F.xxhash64(_normalised(F.col("name"))))
+    items = (used + listed).by("member").sql(f"""
+        SELECT
+            member, name, min(lowest) OVER (PARTITION BY member) AS level,
+            (sum(n) OVER (PARTITION BY member))::BIGINT AS uses
+        FROM (SELECT member, name, listed, min(level) AS lowest, sum(uses) AS n FROM piece GROUP BY 1, 2, 3)
+        QUALIFY {is_best("member", "listed", is_cased("name"), "n", "name")}
+    """)  # fmt: skip
+    return items.with_columns(cluster=f"xxh64({_NORMALISED})")
 
 
-def fields(items: DataFrame) -> DataFrame:
+def fields(items: Flow) -> Flow:
     """From items that have their `field_id`."""
-    best = F.max(F.struct(F.col("level").isNotNull().alias("listed"), is_cased(F.col("name")), "uses", "name"))
-    return items.groupBy("field_id").agg(best["name"].alias("name"), F.min("level").alias("level"))
+    return items.by("field_id").sql(f"""
+        SELECT field_id, name, min(piece.level) OVER (PARTITION BY field_id) AS level FROM piece
+        QUALIFY {is_best("field_id", "piece.level IS NOT NULL", is_cased("name"), "uses", "name")}
+    """)
 
 
-def field_parents(source_fields: DataFrame, items: DataFrame) -> DataFrame:
-    edges = source_fields.select("source", "source_id", F.explode("parents").alias("parent")).select(
-        source_member(F.col("source_id")).alias("member"), source_member(F.col("parent")).alias("parent")
+def field_parents(source_fields: Flow, items: Flow) -> Flow:
+    ids = items.select("member", "field_id")
+    edges = source_fields.sql(
+        "SELECT source || ':' || source_id AS child, source || ':' || unnest(parents) AS member FROM piece"
     )
-    parents = items.select(F.col("member").alias("parent"), F.col("field_id").alias("parent_id"))
-    named = edges.join(items, "member").join(parents, "parent")
-    return named.select("field_id", "parent_id").where("field_id != parent_id").distinct()
+    edges = edges.looked_up(ids, "member").sql("SELECT child AS member, field_id AS parent_id FROM piece")
+    named = edges.looked_up(ids, "member").by("field_id")
+    return named.sql("SELECT DISTINCT field_id, parent_id FROM piece WHERE field_id != parent_id")
 
 
-def paper_fields(records: DataFrame, placed: DataFrame, items: DataFrame) -> DataFrame:
-    uses = _uses(records).join(placed, "record").join(items.select("member", "field_id"), "member")
-    return uses.groupBy("paper_id", "field_id").agg(F.max("score").alias("score"))
-
-
-def _uses(records: DataFrame) -> DataFrame:
-    uses = records.select("record", "source", F.inline("fields"))
-    return uses.select("record", _member().alias("member"), "name", "score")
-
-
-def _member() -> Column:
-    return F.coalesce(source_member(F.col("source_id")), F.concat(F.lit("text:"), _normalised(F.col("name"))))
-
-
-def _normalised(name: Column) -> Column:
-    """Symbols stay: C, C++ and C# are three fields."""
-    return F.trim(F.regexp_replace(plain(name), r"[\s\p{Pd}_,/()'’]+", " "))
+def paper_fields(uses: Flow, paper_ids: Flow, items: Flow) -> Flow:
+    named = uses.select("record", "member", "score").looked_up(items.select("member", "field_id"), "member")
+    placed = named.drop("member").joined(paper_ids, "record").drop("record").by("paper_id")
+    return placed.sql("SELECT paper_id, field_id, max(score) AS score FROM piece GROUP BY ALL")

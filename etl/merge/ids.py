@@ -8,25 +8,23 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
 
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+import pyarrow as pa
 
 from etl.merge.outputs import FORMER, HELD, LAST
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from graph.errors import OagError
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow, meet
 from graph.locations import Location
 from graph.schema import MAX_ID, SPLITS
-from graph.spark import keep
 
-CLUSTER = ["kind", "cluster"]
-MEMBER = ["kind", "member"]
 BUCKET_BITS = 10
 
 
 @dataclass(frozen=True)
 class Assignment:
-    entities: DataFrame
+    entities: Stored
     """`kind, cluster, id`, and for a family its `split`."""
     registry: Registry
     counts: Counter[tuple[str, str]]
@@ -34,22 +32,22 @@ class Assignment:
 
 
 def assign(
-    members: DataFrame,
-    removed: DataFrame,
+    members: Flow,
+    removed: pa.Table,
     before: Registry,
     first_free_id: int,
     settings: MergeSettings,
     scratch: Location,
 ) -> Assignment:
     """Give ids to `members` (`kind, member, cluster, weight`). `removed` (`kind, member`) were taken down."""
-    seen = keep(members.join(before.claims, MEMBER, "full"), scratch / "seen")
-    present = seen.where(F.col("cluster").isNotNull())
-    heirs = keep(_heirs(present), scratch / "heirs")
-    clusters = keep(_clusters(present, heirs, settings), scratch / "clusters")
+    seen = keep(_with_claims(members, before.claims), scratch / "seen")
+    heirs = keep(_heirs(seen), scratch / "heirs")
+    clusters = keep(_clusters(seen, heirs, settings), scratch / "clusters")
 
     counts: Counter[tuple[str, str]] = Counter()
     sizes = [0] * 2**BUCKET_BITS
-    for kind, origin, bucket, count in clusters.groupBy("kind", "origin", "bucket").count().collect():
+    sorts = ("kind", "origin", "bucket")
+    for kind, origin, bucket, count in clusters.select(*sorts).with_columns(n="1").totals(*sorts):
         counts[kind, origin] += count
         if bucket is not None:
             sizes[bucket] += count
@@ -58,115 +56,119 @@ def assign(
         raise OagError(f"ids would pass {MAX_ID}")
     entities = keep(_numbered(clusters, starts), scratch / "entities")
 
-    targets = heirs.select(*CLUSTER, "id").join(entities.select(*CLUSTER, F.col("id").alias("target")), CLUSTER)
+    targets = meet("cluster", heirs=heirs.select("kind", "cluster", "id"), entities=entities).sql(
+        "SELECT kind, cluster, heirs.id, entities.id AS target FROM entities JOIN heirs USING (kind, cluster)"
+    )
+    targets = keep(targets, scratch / "targets")
     after = Registry(_claims(seen, entities, targets), _retired(before, targets, removed), next_id)
     return Assignment(entities, after, counts)
 
 
-def _weight(standing: str) -> Column:
-    return F.sum(F.when(F.col("standing") == standing, F.col("weight")).otherwise(0))
+def _with_claims(members: Flow, claims: Flow) -> Flow:
+    """A member that is absent has no `cluster`, and one that is new no `id`."""
+    if not claims.rows:
+        return members.with_columns(id="NULL::BIGINT", standing="NULL::TEXT", split="NULL::TEXT")
+    return meet("member", members=members, claims=claims).sql("FROM members FULL JOIN claims USING (kind, member)")
 
 
-def _heirs(present: DataFrame) -> DataFrame:
+def _heirs(seen: Stored) -> Flow:
     """For each id that a present member has a claim to, the cluster that inherits it."""
-    votes = (
-        present.where(F.col("id").isNotNull())
-        .groupBy(*CLUSTER, "id")
-        .agg(
-            _weight(HELD).alias("held"),
-            _weight(LAST).alias("last"),
-            F.sum("weight").alias("total"),
-            F.min("member").alias("first"),
+    votes = seen.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").by("cluster").sql(f"""
+        SELECT
+            kind, cluster, id, min(member) AS first, sum(weight)::BIGINT AS total,
+            sum(IF(standing = '{HELD}', weight, 0))::BIGINT AS held,
+            sum(IF(standing = '{LAST}', weight, 0))::BIGINT AS last,
+            (count_if(held = 0) OVER (PARTITION BY kind, cluster))::BIGINT AS fallbacks
+        FROM piece GROUP BY kind, cluster, id
+    """)  # fmt: skip
+    # Of two equal parts, the one with a former id to go back to gives way, which undoes a merge exactly.
+    return votes.by("id").sql("""
+        SELECT * EXCLUDE (first, fallbacks) FROM piece
+        QUALIFY row_number() OVER (PARTITION BY id ORDER BY held DESC, total DESC, fallbacks, first) = 1
+    """)
+
+
+def _clusters(seen: Stored, heirs: Stored, settings: MergeSettings) -> Flow:
+    """Each cluster with its split, and with the id that it inherits or else its place among the new.
+
+    That place is a hash, so that an id gives away neither source, year nor split.
+    """
+    present = seen.select("kind", "cluster", "member", "split").where("cluster IS NOT NULL")
+    lot = f"(xxh64(first, xxh64('split')) >> 11 & {2**53 - 1}) / {2**53}"
+    drawn = f"""CASE
+        WHEN {lot} < {settings.holdout!r}::DOUBLE THEN 'holdout'
+        WHEN {lot} < {settings.holdout + settings.valid!r}::DOUBLE THEN 'valid'
+        ELSE 'train'
+    END"""
+    return meet("cluster", present=present, heirs=heirs).sql(f"""
+        WITH clusters AS (
+            SELECT kind, cluster, min(member) AS first, min(list_position({list(SPLITS)}, split)) AS exposure
+            FROM present GROUP BY ALL
+        ),
+        inherited AS (
+            FROM heirs
+            QUALIFY row_number() OVER (PARTITION BY kind, cluster ORDER BY held DESC, last DESC, total DESC, id) = 1
         )
-        # Of two equal parts, the one with a former id to go back to gives way, which undoes a merge exactly.
-        .withColumn("fallbacks", F.sum((F.col("held") == 0).cast("int")).over(Window.partitionBy(*CLUSTER)))
-    )
-    rivals = Window.partitionBy("id").orderBy(F.desc("held"), F.desc("total"), "fallbacks", "first")
-    return votes.withColumn("rank", F.row_number().over(rivals)).where("rank = 1").drop("rank", "first", "fallbacks")
+        SELECT *, (hash >> {64 - BUCKET_BITS} & {2**BUCKET_BITS - 1})::INT AS bucket FROM (
+            SELECT
+                kind, cluster, id, first,
+                IF(kind = 'family', coalesce({list(SPLITS)}[exposure], {drawn}), NULL) AS split,
+                CASE WHEN id IS NULL THEN 'new' WHEN held > 0 THEN 'kept' ELSE 'regained' END AS origin,
+                IF(id IS NULL, xxh64(first, xxh64(kind, xxh64('order'))), NULL) AS hash
+            FROM clusters LEFT JOIN inherited USING (kind, cluster)
+        )
+    """)
 
 
-def _clusters(present: DataFrame, heirs: DataFrame, settings: MergeSettings) -> DataFrame:
-    """Each cluster with its split, and with the id that it inherits or else its place among the new."""
-    splits = F.array(*map(F.lit, SPLITS))
-    clusters = present.groupBy(*CLUSTER).agg(
-        F.min("member").alias("first"), F.min(F.array_position(splits, F.col("split"))).cast("int").alias("exposure")
-    )
-    best = F.max(F.struct("held", "last", "total", (-F.col("id")).alias("age"), "id"))
-    inherited = heirs.groupBy(*CLUSTER).agg(best.alias("best"))
-    is_new = F.col("best").isNull()
-    # A hash, so that an id gives away neither source, year nor split.
-    order = F.when(is_new, F.xxhash64(F.lit("order"), "kind", "first"))
-    split = F.coalesce(F.get(splits, F.col("exposure") - 1), _draw(F.col("first"), settings))
-    return clusters.join(inherited, CLUSTER, "left").select(
-        *CLUSTER,
-        "best.id",
-        F.when(F.col("kind") == "family", split).alias("split"),
-        F.when(is_new, "new").when(F.col("best.held") > 0, "kept").otherwise("regained").alias("origin"),
-        F.shiftrightunsigned(order, 64 - BUCKET_BITS).cast("int").alias("bucket"),
-        F.when(is_new, F.struct(order.alias("hash"), "kind", "first")).alias("order"),
-    )
-
-
-def _draw(member: Column, settings: MergeSettings) -> Column:
-    lot = F.shiftrightunsigned(F.xxhash64(F.lit("split"), member), 11) / float(2**53)
-    held_out = F.when(lot < settings.holdout, "holdout")
-    return held_out.when(lot < settings.holdout + settings.valid, "valid").otherwise("train")
-
-
-def _numbered(clusters: DataFrame, starts: list[int]) -> DataFrame:
+def _numbered(clusters: Stored, starts: list[int]) -> Flow:
     """Number the new clusters without a gap. Each bucket counts from its own start, so no one task sees them all."""
-    start = F.get(F.split(F.lit(" ".join(map(str, starts))), " ").cast("array<long>"), F.col("bucket"))
-    place = F.row_number().over(Window.partitionBy("bucket").orderBy("order")) - 1
-    new = clusters.where("id IS NULL").select(*CLUSTER, (start + place).alias("id"), "split")
-    return clusters.where("id IS NOT NULL").select(new.columns).unionByName(new)
+    numbered = clusters.where("id IS NULL").by("bucket").sql(
+        """
+        SELECT kind, cluster, split,
+            start + row_number() OVER (PARTITION BY bucket ORDER BY hash, kind, first) - 1 AS id
+        FROM piece JOIN starts USING (bucket)
+        """,
+        starts=pa.table({"bucket": range(len(starts)), "start": starts}),
+    )  # fmt: skip
+    return numbered + clusters.select("kind", "cluster", "id", "split").where("id IS NOT NULL")
 
 
-def _claims(seen: DataFrame, entities: DataFrame, targets: DataFrame) -> DataFrame:
+def _claims(seen: Stored, entities: Flow, targets: Flow) -> Flow:
     """A present member holds its cluster's id, and keeps a claim to those of its old ids that now redirect there."""
-    standing = F.col("standing")
-    present = seen.where(F.col("cluster").isNotNull())
-    held = (
-        present.where(~standing.eqNullSafe(FORMER))  # One row a member.
-        .select(*CLUSTER, "member")
-        .join(entities, CLUSTER)
-        .select(*MEMBER, "id", F.lit(HELD).alias("standing"), "split")
-    )
-    former = present.join(targets.where("id != target"), [*CLUSTER, "id"], "semi").select(
-        *MEMBER, "id", F.lit(FORMER).alias("standing"), F.lit(None).cast("string").alias("split")
-    )
-    absent = seen.where(F.col("cluster").isNull()).select(
-        *MEMBER, "id", F.when(standing == HELD, LAST).otherwise(standing).alias("standing"), "split"
-    )
-    return held.unionByName(former).unionByName(absent)
+    present = seen.drop("weight", "split").where("cluster IS NOT NULL")
+    # A member has one row that is not of a former id.
+    claimed = meet("cluster", present=present, entities=entities, targets=targets).sql(f"""
+        SELECT kind, member, entities.id, '{HELD}' AS standing, split
+        FROM present JOIN entities USING (kind, cluster) WHERE present.standing IS DISTINCT FROM '{FORMER}'
+        UNION ALL
+        SELECT kind, member, id, '{FORMER}', NULL
+        FROM present SEMI JOIN (FROM targets WHERE id != target) USING (kind, cluster, id)
+    """)
+    absent = seen.where("cluster IS NULL").with_columns(standing=f"IF(standing = '{HELD}', '{LAST}', standing)")
+    return claimed + absent
 
 
-def _retired(before: Registry, targets: DataFrame, removed: DataFrame) -> DataFrame:
+def _retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
     """An id goes where its members went. With none left, it shares the fate of the id that it redirected to."""
-    live = before.claims.where(F.col("standing") == HELD).select("kind", F.col("id").alias("old_id")).distinct()
-    known = live.withColumn("was_live", F.lit(True)).unionByName(
-        before.retired.withColumn("was_live", F.lit(False)), allowMissingColumns=True
-    )
-    unused = known.join(targets.select(F.col("id").alias("old_id"), "target"), "old_id", "left").where(
-        ~F.col("target").eqNullSafe(F.col("old_id"))
-    )
-    onward = targets.select(F.col("id").alias("via"), F.col("target").alias("onward"))
-    taken_down = (
-        before.claims.where(F.col("standing") != FORMER)
-        .join(removed, MEMBER, "semi")
-        .select(F.col("id").alias("via"), F.lit(True).alias("taken_down"))
-        .distinct()
-    )
-    new_id = F.coalesce("target", "onward")
-    is_removed = F.col("taken_down") | (F.col("reason") == "removed")
-    return (
-        unused.withColumn("via", F.coalesce("new_id", "old_id"))
-        .join(onward, "via", "left")
-        .join(taken_down, "via", "left")
-        .select(
-            "old_id",
-            new_id.alias("new_id"),
-            F.when(new_id.isNotNull(), "merged").when(is_removed, "removed").otherwise("deleted").alias("reason"),
-            "kind",
-            "was_live",
+    claims, onward = before.claims, targets.select("id", "target")
+    live = claims.select("kind", "id", "standing").sql(f"SELECT DISTINCT kind, id FROM piece WHERE standing = '{HELD}'")
+    unused = meet("id", live=live, retired=before.retired.with_columns(id="old_id"), targets=onward).sql("""
+        SELECT id AS old_id, coalesce(new_id, id) AS via, target, reason, kind, was_live
+        FROM (
+            SELECT DISTINCT kind, id, true AS was_live FROM live
+            UNION ALL BY NAME SELECT kind, id, false AS was_live, new_id, reason FROM retired
         )
+        LEFT JOIN targets USING (id) WHERE target IS DISTINCT FROM id
+    """)
+    taken_down = claims.sql(
+        f"SELECT DISTINCT id FROM piece SEMI JOIN removed USING (kind, member) WHERE standing != '{FORMER}'",
+        removed=removed,
     )
+    return meet("id", unused=unused.with_columns(id="via"), onward=onward, taken_down=taken_down).sql("""
+        SELECT old_id, coalesce(unused.target, onward.target) AS new_id, kind, was_live, CASE
+            WHEN new_id IS NOT NULL THEN 'merged'
+            WHEN id IN (FROM taken_down) OR unused.reason = 'removed' THEN 'removed'
+            ELSE 'deleted'
+        END AS reason
+        FROM unused LEFT JOIN onward USING (id)
+    """)

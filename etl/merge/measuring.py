@@ -2,66 +2,74 @@
 
 from functools import partial
 
-from pyspark.sql import DataFrame, SparkSession, Window
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
-from etl.merge.files import write_sorted
 from etl.merge.pagerank import pagerank
+from graph.flows.files import Stored, keep, scan
+from graph.flows.flow import Flow, meet
+from graph.flows.ordered import write_sorted
 from graph.lake import Snapshot
 from graph.locations import Location
 from graph.measures import AUTHOR_MEASURES, CITATIONS_BY_YEAR, FAMILIES
 from graph.schema import AUTHORSHIPS, CITATIONS, PAPERS
 from graph.shards import standing
-from graph.spark import count_rows, keep, read, together
+from graph.spark import together
 
 
 def write_measures(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> dict[str, int]:
     """Returns each table's number of rows."""
     papers, citations, authorships = (
-        read(spark, table, snapshot.table(table.name)) for table in (PAPERS, CITATIONS, AUTHORSHIPS)
+        scan(spark, table, snapshot.table(table.name)) for table in (PAPERS, CITATIONS, AUTHORSHIPS)
     )
-    edges = keep(family_citations(citations, papers), scratch / "edges")
-    ranks = pagerank(
-        papers.select(F.col("family_id").alias("id")).distinct(), edges, count_rows(scratch / "edges"), scratch
+    family_ids = papers.select("paper_id", "family_id")
+    edges, nodes = together(
+        lambda: keep(family_citations(citations, family_ids), scratch / "edges"),
+        lambda: keep(
+            standing(papers.select("family_id", "paper_id", "kind", "year")).with_columns(id="family_id"),
+            scratch / "nodes",
+        ),
     )
-    rows = write_sorted(families(papers, edges, ranks), FAMILIES, snapshot.table(FAMILIES.name))
-    works = read(spark, FAMILIES, snapshot.table(FAMILIES.name))
-    others = {CITATIONS_BY_YEAR: by_year(edges, works), AUTHOR_MEASURES: author_measures(authorships, papers, works)}
-    counts = together(
-        *(partial(write_sorted, frame, table, snapshot.table(table.name)) for table, frame in others.items())
-    )
-    return {FAMILIES.name: rows} | {table.name: count for table, count in zip(others, counts, strict=True)}
+    works = write_sorted(families(pagerank(nodes, edges, scratch), edges), FAMILIES, snapshot.table(FAMILIES.name))
+    others = {
+        CITATIONS_BY_YEAR: by_year(edges, works),
+        AUTHOR_MEASURES: author_measures(authorships, family_ids, works),
+    }
+    written = together(*(partial(write_sorted, flow, one, snapshot.table(one.name)) for one, flow in others.items()))
+    return {FAMILIES.name: works.rows} | {table.name: one.rows for table, one in zip(others, written, strict=True)}
 
 
-def family_citations(citations: DataFrame, papers: DataFrame) -> DataFrame:
+def family_citations(citations: Flow, family_ids: Flow) -> Flow:
     """`citing, cited`. A paper that cites its own preprint does not count."""
-    for end in ("citing", "cited"):
-        citations = citations.join(papers.select("paper_id", "family_id").toDF(f"{end}_id", end), f"{end}_id")
-    return citations.select("citing", "cited").where("citing != cited").distinct()
+    for end in ("cited", "citing"):
+        named = family_ids.sql(f"SELECT paper_id AS {end}_id, family_id AS {end} FROM piece")
+        citations = citations.joined(named, f"{end}_id").drop(f"{end}_id")
+    return citations.by("citing").sql("SELECT DISTINCT citing, cited FROM piece WHERE citing != cited")
 
 
-def families(papers: DataFrame, edges: DataFrame, ranks: DataFrame) -> DataFrame:
-    cited = edges.groupBy(F.col("cited").alias("family_id")).agg(F.count("*").alias("n_citations"))
-    ranked = standing(papers).join(ranks.withColumnRenamed("id", "family_id"), "family_id")
-    return ranked.join(cited, "family_id", "left").fillna(0, ["n_citations"])
+def families(ranked: Flow, edges: Stored) -> Flow:
+    cited = edges.select("cited").sql("SELECT cited AS id, count(*) AS n FROM piece GROUP BY ALL")
+    return meet("id", ranked=ranked, cited=cited).sql("""
+        SELECT ranked.*, coalesce(n, 0)::BIGINT AS n_citations
+        FROM ranked LEFT JOIN (SELECT id, sum(n) AS n FROM cited GROUP BY id) USING (id)
+    """)
 
 
-def by_year(edges: DataFrame, works: DataFrame) -> DataFrame:
-    years = works.where("year IS NOT NULL").select(F.col("family_id").alias("citing"), "year")
-    dated = edges.join(years, "citing").groupBy(F.col("cited").alias("family_id"), "year")
-    return dated.agg(F.count("*").alias("n_citations"))
+def by_year(edges: Stored, works: Stored) -> Flow:
+    years = works.select("family_id", "year").sql("SELECT family_id AS citing, year FROM piece WHERE year IS NOT NULL")
+    dated = edges.joined(years, "citing").select("cited", "year").by("cited")
+    return dated.sql("SELECT cited AS family_id, year, count(*) AS n_citations FROM piece GROUP BY ALL")
 
 
-def author_measures(authorships: DataFrame, papers: DataFrame, works: DataFrame) -> DataFrame:
-    signed = authorships.join(papers, "paper_id").select("author_id", "family_id").distinct().join(works, "family_id")
-    place = F.row_number().over(Window.partitionBy("author_id").orderBy(F.desc("n_citations")))
-    return (
-        signed.withColumn("place", place)
-        .groupBy("author_id")
-        .agg(
-            F.sum("n_citations").alias("n_citations"),
-            F.count_if(F.col("n_citations") >= F.col("place")).alias("h_index"),
-            F.min("year").alias("first_year"),
-            F.max("year").alias("last_year"),
-        )
-    )
+def author_measures(authorships: Stored, family_ids: Flow, works: Stored) -> Flow:
+    papers = family_ids.joined(works.select("family_id", "n_citations", "year"), "family_id")
+    signed = authorships.select("paper_id", "author_id").joined(papers, "paper_id").drop("paper_id")
+    return signed.by("author_id").sql("""
+        SELECT
+            author_id, sum(n_citations)::BIGINT AS n_citations, min(year) AS first_year, max(year) AS last_year,
+            count_if(placed.n_citations >= place)::BIGINT AS h_index
+        FROM (
+            SELECT *, row_number() OVER (PARTITION BY author_id ORDER BY n_citations DESC) AS place
+            FROM (SELECT DISTINCT * FROM piece)
+        ) placed
+        GROUP BY author_id
+    """)

@@ -1,75 +1,77 @@
 """The name and identifiers that an author, a venue or an institution goes by."""
 
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
-
-from etl.merge.text import is_cased, is_intact, letters
+from etl.merge.text import has, is_cased, is_intact, letters, without
 from etl.sources.dblp_xml import HOMONYM_NUMBER
+from graph.database import literal
+from graph.flows.flow import Flow
+from graph.flows.sql import commonest, is_best
 
 AUTHOR_ATTESTED = 0.25
 """A spelling competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""
 ITEM_ATTESTED = 0.05
-_WORD_IN_FULL = r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})"  # Not `J.`, `JD` or `van`.
+_WORD_IN_FULL = literal(r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})")  # Not `J.`, `JD` or `van`.
+_INITIALS = r"len([1 FOR one IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF one SIMILAR TO '\p{Lu}|.*\p{Lu}\.'])"
 _ABBREVIATED = r"\p{L}\.\s.*\p{L}\.|\p{Ll}\.$"
 _EDITION = r"\b(?:19|20)\d\d\b|\d(?:st|nd|rd|th)\b|'\d\d\b"
 
 
-def authors(mentions: DataFrame) -> DataFrame:
-    """From mentions that have their `author_id` and `family_id`."""
-    papers = mentions.groupBy("author_id").agg(F.count_distinct("family_id").alias("n_papers"))
-    details = (F.mode(name, deterministic=True).alias(name) for name in ("orcid", "affiliation"))
-    stated = mentions.where("orcid IS NOT NULL OR affiliation IS NOT NULL").groupBy("author_id").agg(*details)
-    facts = papers.join(stated, "author_id", "left")
-    return facts.join(_author_names(mentions), "author_id")
+def authors(mentions: Flow) -> Flow:
+    """From mentions with their `author_id` and `family`, in pieces that hold whole authors.
 
-
-def _author_names(mentions: DataFrame) -> DataFrame:
-    """The fullest well-attested spelling. Initials never outvote a name in full, nor plain letters accented ones."""
-    name = F.col("name")
-    spellings = (
-        mentions.select("author_id", F.explode(F.array_compact(F.array("raw_name", "profile_name"))).alias("name"))
-        .groupBy("author_id", F.regexp_replace(name, HOMONYM_NUMBER, "").alias("name"))
-        .agg(F.count("*").alias("uses"))
-        .repartition("author_id")
-        .withColumns({"form": letters(name), "words": F.regexp_count(name, F.lit(_WORD_IN_FULL))})
-        .withColumn("tier", F.struct(is_intact(name).alias("intact"), (F.col("words") >= 2).alias("in_full")))
-        .withColumn("votes", F.sum("uses").over(Window.partitionBy("author_id", "form")))
-        .withColumn("most", F.max("votes").over(Window.partitionBy("author_id", "tier")))
+    The name is the fullest well-attested spelling. Initials never outvote a name in full, nor plain letters accented
+    ones.
+    """
+    is_disorderly = has("regexp_replace(name, ', ?[JS]r', ' ', 'g')", r"\p{Lu}{4}|,")
+    merits = (
+        *("intact", "in_full", f"votes >= {AUTHOR_ATTESTED} * most", f"NOT {is_disorderly} AND name != lower(name)"),
+        *("words", has("name", r"[^\P{Latin}A-Za-z]"), _INITIALS, "votes", "uses", "length(name)", "name"),
     )
-    best = _best_name(
-        F.col("tier"),
-        F.col("votes") >= AUTHOR_ATTESTED * F.col("most"),
-        ~name.rlike(r"\p{Lu}{4}|,(?! ?[JS]r)") & (name != F.lower(name)),
-        F.col("words"),
-        name.rlike(r"[\p{IsLatin}&&[^A-Za-z]]"),
-        F.regexp_count(name, F.lit(r"\p{Lu}\.|\b\p{Lu}\b")),
-        F.col("votes"),
-        F.col("uses"),
-        F.length(name),
-    )
-    return spellings.groupBy("author_id").agg(best)
+    return mentions.sql(f"""
+        WITH printed AS (
+            SELECT author_id, name, count(*) AS uses FROM (
+                SELECT author_id, raw_name AS name FROM piece UNION ALL SELECT author_id, profile_name FROM piece
+            )
+            WHERE name IS NOT NULL GROUP BY ALL
+        ),
+        spellings AS MATERIALIZED (
+            SELECT author_id, {without("printed.name", HOMONYM_NUMBER)} AS name, sum(uses) AS uses,
+                count(*) OVER (PARTITION BY author_id) = 1 AS is_alone
+            FROM printed GROUP BY 1, 2
+        ),
+        rivals AS (
+            SELECT *, {is_intact("name")} AS intact, len(regexp_extract_all(name, {_WORD_IN_FULL})) AS words,
+                words >= 2 AS in_full, sum(uses) OVER (PARTITION BY author_id, {letters("name")}) AS votes
+            FROM spellings WHERE NOT is_alone
+        ),
+        names AS (
+            SELECT author_id, name FROM spellings WHERE is_alone
+            UNION ALL
+            SELECT author_id, name
+            FROM (SELECT *, max(votes) OVER (PARTITION BY author_id, intact, in_full) AS most FROM rivals)
+            QUALIFY {is_best("author_id", *merits)}
+        )
+        FROM (SELECT author_id, count(DISTINCT family) AS n_papers FROM piece GROUP BY author_id)
+        JOIN names USING (author_id)
+        LEFT JOIN ({commonest("piece", "author_id", "orcid")}) USING (author_id)
+        LEFT JOIN ({commonest("piece", "author_id", "affiliation")}) USING (author_id)
+    """)
 
 
-def described(items: DataFrame, key: str, *details: str) -> DataFrame:
+def described(items: Flow, key: str, *details: str) -> Flow:
     """Venues or affiliations from their items: the best name, and each detail from the most used item that has it."""
-    name, uses, has_id = F.col("name"), F.col("uses"), F.col("source_id").isNotNull()
-    best = _best_name(
-        name.isNotNull() & is_intact(name),
-        has_id | (uses >= ITEM_ATTESTED * F.col("most")),
-        ~name.rlike(_EDITION),
-        ~name.rlike(_ABBREVIATED),
-        has_id,
-        name != F.lower(name),
-        is_cased(name) & name.contains(" "),
-        uses,
+    merits = (
+        f"name IS NOT NULL AND {is_intact('name')}",
+        f"has_id OR uses >= {ITEM_ATTESTED}::DOUBLE * most",
+        f"NOT {has('name', _EDITION)}",
+        f"NOT {has('name', _ABBREVIATED)}",
+        *("has_id", "name != lower(name)", f"{is_cased('name')} AND contains(name, ' ')", "uses", "name"),
     )
-    chosen = [
-        F.max(F.when(F.col(detail).isNotNull(), F.struct(F.col(detail) != "other", has_id, uses, detail)))[detail]
-        for detail in details
-    ]
-    weighed = items.withColumn("most", F.max(uses).over(Window.partitionBy(key)))
-    return weighed.groupBy(key).agg(best, *chosen).toDF(key, "name", *details)
-
-
-def _best_name(*merits: Column) -> Column:
-    return F.max(F.struct(*merits, "name"))["name"].alias("name")
+    chosen = "".join(
+        f""", first({one} ORDER BY {one} != 'other' DESC, has_id DESC, uses DESC, {one} DESC) AS {one}"""
+        for one in details
+    )
+    return items.by(key).sql(f"""
+        WITH items AS (SELECT *, source_id NOTNULL AS has_id, max(uses) OVER (PARTITION BY {key}) AS most FROM piece)
+        FROM (SELECT {key}, name FROM items QUALIFY {is_best(key, *merits)})
+        JOIN (SELECT {key} {chosen} FROM items GROUP BY {key}) USING ({key})
+    """)

@@ -6,60 +6,58 @@ still moving is joined, and in a citation graph that soon dwindles. Shares are w
 depend on the order of a sum, nor on whether one task or many compute it.
 """
 
-from collections.abc import Iterable, Iterator
-from functools import partial, reduce
+from functools import partial
 from itertools import count
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from etl.link.arrays import numbered_edges
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow, meet
 from graph.locations import Location
-from graph.spark import keep
+from graph.schema import LONG
 
 UNIT = 10**8
 """With 17/20 for the damping, 5,000M nodes fit in 63 bits."""
 SETTLED = UNIT // 10**5
 """The rounds end when no more than this is moving for each node."""
 EDGES_PER_TASK = 10_000_000
+GAIN = pa.schema([("id", LONG), ("gain", LONG)])
+_SUMMED = "SELECT id, sum(gain)::BIGINT AS gain FROM piece GROUP BY id HAVING sum(gain) > 0"
 
 
-def pagerank(
-    nodes: DataFrame, edges: DataFrame, n_edges: int, scratch: Location, limit: int = EDGES_PER_TASK
-) -> DataFrame:
-    """`id, pagerank` for each `id` of `nodes`, with a mean of 1. `edges` has distinct `citing, cited`."""
-    n_nodes = nodes.count()
-    if n_edges <= limit:
-        solve = partial(_in_one_task, settled=SETTLED * n_nodes)
-        gains = keep(edges.repartition(1).mapInArrow(solve, "id long, gain long"), scratch / "gains")
+def pagerank(nodes: Stored, edges: Stored, scratch: Location, limit: int = EDGES_PER_TASK) -> Flow:
+    """The `nodes`, each with an `id`, and their `pagerank`, whose mean is 1. `edges` has distinct `citing, cited`."""
+    if edges.rows <= limit:
+        gains = edges.in_one_task().map(partial(_in_one_task, settled=SETTLED * nodes.rows), GAIN)
     else:
-        gains = _in_rounds(edges, SETTLED * n_nodes, scratch)
-    mean = UNIT + (gains.agg(F.sum("gain")).collect()[0][0] or 0) / max(n_nodes, 1)
-    total = UNIT + F.coalesce("gain", F.lit(0))
-    return nodes.join(gains, "id", "left").select("id", F.round(total / mean, 6).alias("pagerank"))
+        gains = _in_rounds(edges, SETTLED * nodes.rows, scratch)
+    gains = keep(gains, scratch / "gains")
+    mean = UNIT + _total(gains) / max(nodes.rows, 1)
+    ranked = nodes.joined(gains, "id", outer=True)
+    return ranked.with_columns(pagerank=f"round(({UNIT} + coalesce(gain, 0)) / {mean!r}::DOUBLE, 6)").drop("gain")
 
 
-def _in_rounds(edges: DataFrame, settled: int, scratch: Location) -> DataFrame:
-    targets = keep(
-        edges.groupBy(F.col("citing").alias("id")).agg(F.collect_list("cited").alias("all")), scratch / "out"
-    )
-    holders, rounds = targets.withColumn("gain", F.lit(UNIT).cast("long")), []
+def _total(gains: Stored) -> int:
+    return int(gains.select("gain").totals()[0][0])
+
+
+def _in_rounds(edges: Stored, settled: int, scratch: Location) -> Flow:
+    lists = edges.by("citing").sql("SELECT citing AS id, list(cited) AS targets FROM piece GROUP BY citing")
+    targets = keep(lists, scratch / "out")
+    holders, rounds = targets.with_columns(gain=f"{UNIT}::BIGINT"), list[Flow]()
     for number in count():
-        shares = holders.select(F.explode("all").alias("id"), F.expr("gain * 17 DIV (20L * size(all)) AS share"))
-        moving = keep(shares.groupBy("id").agg(F.sum("share").alias("gain")).where("gain > 0"), scratch / str(number))
-        rounds.append(moving)
-        if (moving.agg(F.sum("gain")).collect()[0][0] or 0) <= settled:
+        shares = holders.sql("SELECT unnest(targets) AS id, gain * 17 // (20 * len(targets)) AS gain FROM piece")
+        rounds.append(moving := keep(shares.sql(_SUMMED).by("id").sql(_SUMMED), scratch / str(number)))
+        if _total(moving) <= settled:
             break
-        holders = targets.join(moving, "id")
-    return keep(reduce(DataFrame.union, rounds).groupBy("id").agg(F.sum("gain").alias("gain")), scratch / "gains")
+        holders = meet("id", targets=targets, moving=moving).sql("FROM targets JOIN moving USING (id)")
+    return sum(rounds[1:], rounds[0]).by("id").sql(_SUMMED)
 
 
-def _in_one_task(batches: Iterable[pa.RecordBatch], settled: int) -> Iterator[pa.RecordBatch]:
-    ids, citing, cited = numbered_edges(batches, "citing", "cited")
-    if not len(ids):
-        return
+def _in_one_task(edges: pa.Table, settled: int) -> pa.Table:
+    ids, citing, cited = numbered_edges(edges.to_batches(), "citing", "cited")
     degrees = np.bincount(citing, minlength=len(ids)).clip(1)
     moving, gains = np.full(len(ids), UNIT), np.zeros_like(ids)
     while True:
@@ -67,5 +65,4 @@ def _in_one_task(batches: Iterable[pa.RecordBatch], settled: int) -> Iterator[pa
         np.add.at(moving, cited, shares[citing])
         gains += moving
         if moving.sum() <= settled:
-            break
-    yield from pa.table({"id": ids, "gain": gains}).to_batches(100_000)
+            return pa.table([ids, gains], GAIN)

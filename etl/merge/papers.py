@@ -2,133 +2,177 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from etl.merge.text import is_cased, is_intact, letters
+from etl.link.arrays import Array, codes, pairs_within
+from etl.link.columns import as_lists, begins, holds, places
+from etl.merge.text import has, is_cased, is_intact, letters, without
+from graph.flows.files import Stored
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, columns_of, query, with_columns
 
 RECORDS_HEARD = 8
 """How many of one source's records of a paper compete, the fullest first. This bounds the work on a huge cluster."""
 _SUBTITLE = r"(?:[:：]|[?.!]\s|\s[-–]+\s|—).*"
 _CUT_SHORT = r"(?:\.\.\.|…)\W*$"
 PAGES = ("first_page", "last_page")
+_AS_GIVEN = ("language", "pmid", "arxiv_id", "volume", "issue")
+READ = ("title", "abstract", "keywords", "year", "date", "doi", "kind", "retracted", "publisher", *PAGES, *_AS_GIVEN)
+"""The columns of a record that compete."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How one record's value competes. Tests apply in the order below, then exact agreement, then precedence."""
+    """How a record's value competes, in SQL. Tests apply in the order below, then exact agreement, then precedence."""
 
-    value: Column
-    trust: Column | None = None
+    trust: str = "0"
     """A value of higher trust wins however many sources give another."""
-    gist: Column | None = None
+    gist: str | None = None
     """Values with the same gist agree, and the gist that most sources give wins. By default, the value."""
-    merits: tuple[Column, ...] = ()
-    """Among those, what makes one more complete."""
-
-    def offer(self) -> Column:
-        constant = F.lit(0)
-        offer = F.struct(
-            self.value.alias("value"),
-            (constant if self.trust is None else self.trust).alias("trust"),
-            F.xxhash64(self.value if self.gist is None else self.gist).alias("gist"),
-            F.struct(*self.merits or (constant,)).alias("merits"),
-        )
-        return F.when(self.value.isNotNull(), offer)
+    merits: tuple[str, ...] = ()
+    """Among those, what makes one more complete. These and the gist follow from the value alone."""
 
 
-def _rules() -> dict[str, Rule]:
-    title, abstract, doi, date = map(F.col, ("title", "abstract", "doi", "date"))
-    first_page, last_page = map(F.col, PAGES)
-    # Most sources call these two an article, or nothing.
-    is_preprint = F.col("is_preprint") & ~F.coalesce(F.col("kind").isin("dataset", "thesis"), F.lit(False))
-    kind = F.when(F.col("corrects").isNotNull(), "erratum").when(is_preprint, "preprint").otherwise(F.col("kind"))
-    rules = {
-        "title": Rule(
-            title,
-            # A title that a source cut at the colon agrees with the whole one, and then loses to it.
-            gist=letters(F.regexp_replace(title, _SUBTITLE, "")),
-            merits=(
-                ~title.rlike(_CUT_SHORT),
-                title.rlike(_SUBTITLE + r"[\p{L}\p{N}]"),
-                is_intact(title),
-                is_cased(title),
-            ),
+_OFFERED = {
+    "keywords": "IF(len(keywords) > 0, keywords, NULL)",
+    "is_dated": "piece.year IS NOT NULL",
+    "year": "coalesce(piece.year, year(date))::INT",
+    # Most sources call a dataset or a thesis an article, or nothing.
+    "kind": """CASE
+        WHEN corrects IS NOT NULL THEN 'erratum'
+        WHEN is_preprint AND coalesce(kind, '') NOT IN ('dataset', 'thesis') THEN 'preprint'
+        ELSE kind
+    END""",
+    "pages": "IF(coalesce(first_page, last_page) IS NULL, NULL, key_of((first_page, last_page)))",
+}
+RULES = {
+    "title": Rule(
+        # A title that a source cut at the colon agrees with the whole one, and then loses to it.
+        gist=letters(without("title", _SUBTITLE)),
+        merits=(
+            f"NOT {has('title', _CUT_SHORT)}",
+            has("title", _SUBTITLE + r"[\p{L}\p{N}]"),
+            is_intact("title"),
+            is_cased("title"),
         ),
-        "abstract": Rule(
-            abstract, gist=F.substring(letters(F.substring(abstract, 1, 100)), 1, 30), merits=(F.length(abstract),)
-        ),
-        "keywords": Rule(F.when(F.size("keywords") > 0, F.col("keywords")), trust=F.size("keywords")),
-        "year": Rule(F.coalesce("year", F.year(date)), trust=F.col("year").isNotNull()),
-        # MAG writes 1 January where it knows only the year.
-        "date": Rule(date, trust=F.dayofyear(date) > 1, gist=F.trunc(date, "month"), merits=(F.day(date) > 1,)),
-        # ACM's 10.5555 numbers look like DOIs but are not registered. 10.48550 is arXiv's copy of the paper.
-        "doi": Rule(doi, trust=F.when(doi.startswith("10.5555/"), 0).when(doi.startswith("10.48550/"), 1).otherwise(2)),
-        "kind": Rule(kind, trust=kind != "other"),
-        "retracted": Rule(F.col("retracted"), trust=F.col("retracted")),
-        "publisher": Rule(F.col("publisher"), gist=letters(F.col("publisher")), merits=(is_cased(F.col("publisher")),)),
-        "pages": Rule(
-            F.when(F.coalesce(*PAGES).isNotNull(), F.struct(*PAGES)),
-            gist=first_page,
-            merits=(first_page.isNotNull(), last_page.isNotNull()),
-        ),
-    }
-    as_given = ("language", "pmid", "arxiv_id", "venue_id", "volume", "issue")
-    return rules | {name: Rule(F.col(name)) for name in as_given}
+    ),
+    "abstract": Rule(gist=f"{letters('abstract[:100]')}[:30]", merits=("length(abstract)",)),
+    "keywords": Rule(trust="len(keywords)"),
+    "year": Rule(trust="is_dated"),
+    # MAG writes 1 January where it knows only the year.
+    "date": Rule(trust="dayofyear(date) > 1", gist="date_trunc('month', date)", merits=("day(date) > 1",)),
+    # ACM's 10.5555 numbers look like DOIs but are not registered. 10.48550 is arXiv's copy of the paper.
+    "doi": Rule(trust="CASE WHEN doi LIKE '10.5555/%' THEN 0 WHEN doi LIKE '10.48550/%' THEN 1 ELSE 2 END"),
+    "kind": Rule(trust="kind != 'other'"),
+    "retracted": Rule(trust="retracted"),
+    "publisher": Rule(gist=letters("publisher"), merits=(is_cased("publisher"),)),
+    "pages": Rule(gist="first_page", merits=("first_page IS NOT NULL", "last_page IS NOT NULL")),
+    **{name: Rule() for name in (*_AS_GIVEN, "venue_id")},
+}
+"""The year comes before the date, which must lie in it."""
 
 
-def _winner(name: str, eligible: str = "true") -> str:
-    """SQL for the index, among a paper's `records`, of the one whose value survives. A source votes once."""
+def surviving_values(records: Flow, precedence: Sequence[str]) -> Flow:
+    """Each paper's values, family, split and `provenance`.
 
-    def votes(part: str) -> str:
-        agreeing = f"filter(records, other -> other.{name}.{part} = one.{name}.{part})"
-        return f"size(array_distinct({agreeing}.source))"
-
-    rank = f"struct(one.{name}.trust, {votes('gist')}, one.{name}.merits, {votes('value')}, -at AS place)"
-    ranks = f"transform(records, (one, at) -> IF(one.{name} IS NOT NULL AND {eligible}, {rank}, NULL))"
-    return f"-array_max({ranks}).place AS from_{name}"
+    Records have `READ`, their `source` and `source_id`, `paper_id`, `family_id`, `split`, `venue_id`, `corrects` and
+    `is_preprint`.
+    """
+    return records.by("paper_id").map(partial(_chosen, precedence))
 
 
-def surviving_values(records: DataFrame, precedence: Sequence[str]) -> DataFrame:
-    """For records with `paper_id`, `venue_id`, `corrects` and `is_preprint`: each paper's values and `provenance`."""
-    rules = _rules()
-    place = F.array_position(F.lit(list(precedence)).cast("array<string>"), F.col("source"))
-    offers = records.select(
-        "paper_id",
-        F.when(place > 0, place).otherwise(len(precedence) + 1).alias("precedence"),
-        *("source", "source_id"),
-        *(rule.offer().alias(name) for name, rule in rules.items()),
+def _chosen(precedence: Sequence[str], records: pa.Table) -> pa.Table:
+    offers = _heard(with_columns(records, **_OFFERED), precedence)
+    paper = np.cumsum(begins(offers["paper_id"].to_numpy())) - 1
+    contest, chosen = _Contest(offers, paper), dict[str, pa.Array]()
+    for name, rule in RULES.items():
+        is_eligible = holds(offers[name].is_valid())
+        if name == "date":
+            is_eligible &= holds(pc.equal(pc.year(offers["date"]), offers["year"].take(chosen["year"]).take(paper)))
+        chosen |= dict.fromkeys(PAGES if name == "pages" else (name,), contest.winners(name, rule, is_eligible))
+    names = sorted(chosen)
+    values = {name: offers[name].take(chosen[name]) for name in names}
+    gave = np.zeros((len(offers), len(names)), bool)
+    for at, name in enumerate(names):
+        gave[chosen[name].filter(holds(values[name].is_valid())).to_numpy(), at] = True
+    row, column = np.nonzero(gave)
+    given = offers.select(["source", "source_id"]).append_column(
+        "columns", as_lists(row, pa.array(names).take(column), len(offers))
     )
-    fullness = F.expr(" + ".join(f"int({name} IS NOT NULL)" for name in rules))
-    queue = Window.partitionBy("paper_id", "source").orderBy(F.desc("retracted.value"), fullness.desc(), "source_id")
-    papers = (
-        offers.repartition("paper_id")
-        .withColumn("turn", F.row_number().over(queue))
-        .where(F.col("turn") <= RECORDS_HEARD)
-        .groupBy("paper_id")
-        .agg(
-            F.sort_array(F.collect_list(F.struct("precedence", "source", "turn", "source_id", *rules))).alias("records")
-        )
+    givers = np.flatnonzero(gave.any(axis=1))
+    papers = offers.select(["paper_id", "family_id", "split"]).filter(begins(paper))
+    provenance = as_lists(paper[givers], given.take(givers).to_struct_array().combine_chunks(), len(papers))
+    return pa.table(columns_of(papers) | values | {"provenance": provenance})
+
+
+def _heard(offers: pa.Table, precedence: Sequence[str]) -> pa.Table:
+    """By paper, then by precedence, then the fullest first."""
+    fullness = sum(holds(offers[name].is_valid()).astype(np.int8) for name in RULES)
+    order = offers.select(["paper_id", "source", "retracted", "source_id"])
+    order = order.append_column("fullness", [fullness]).append_column("row", [np.arange(len(offers))])
+    place = pc.index_in(order["source"], pa.array(precedence, pa.string())).fill_null(len(precedence))
+    ranked = query(
+        'SELECT "row", key_of((paper_id, source)) AS queue FROM offers '
+        "ORDER BY paper_id, place, source, retracted DESC, fullness DESC, source_id",
+        offers=order.append_column("place", place),
     )
-    won = papers.selectExpr("*", *(_winner(name) for name in rules if name != "date")).selectExpr(
-        "*", _winner("date", "year(one.date.value) = get(records, from_year).year.value")
-    )
-    paths = {name: (name, "value") for name in rules if name != "pages"} | {n: ("pages", f"value.{n}") for n in PAGES}
-    values = [f"get(records, from_{rule}).{rule}.{path} AS {name}" for name, (rule, path) in paths.items()]
-    gave = ", ".join(
-        f"IF(from_{rule} = at AND one.{rule}.{path} IS NOT NULL, '{name}', NULL)"
-        for name, (rule, path) in sorted(paths.items())
-    )
-    given = f"struct(one.source AS source, one.source_id AS source_id, array_compact(array({gave})) AS columns)"
-    return won.selectExpr("paper_id", *values, f"transform(records, (one, at) -> {given}) AS provenance")
+    return offers.take(ranked["row"].filter(places(ranked["queue"].to_numpy()) < RECORDS_HEARD))
 
 
-def papers(values: DataFrame, placed: DataFrame, citations: DataFrame) -> DataFrame:
-    families = placed.select("paper_id", "family_id", "split").distinct()
-    cited = citations.groupBy(F.col("cited_id").alias("paper_id")).agg(F.count("*").alias("n_citations"))
-    return values.join(families, "paper_id").join(cited, "paper_id", "left").fillna(0, ["n_citations"])
+class _Contest:
+    """Among offers that are sorted by `paper`, a number from 0. A source votes once."""
+
+    def __init__(self, offers: pa.Table, paper: Array) -> None:
+        self.offers, self.paper = offers, paper
+        self.starts = np.flatnonzero(begins(paper))
+        self.source = 1 << codes(offers["source"]).astype(np.int64)
+
+    def winners(self, name: str, rule: Rule, is_eligible: Array) -> pa.Array:
+        """For each paper, the row whose value survives, or null."""
+        found = query(f"SELECT key_of({name}), coalesce(({rule.trust})::INT, 0) FROM offers", offers=self.offers)
+        value, trust = (column.to_numpy() for column in found.columns)
+        alive = self._best(is_eligible, trust, self.paper)
+        # Only where the most trusted values differ is there anything to judge.
+        differs = alive & ~self._best(alive, value, self.paper)
+        rows = np.flatnonzero(np.isin(self.paper, self.paper[differs]) & holds(self.offers[name].is_valid()))
+        if len(rows):
+            asked = [f"key_of({rule.gist or name})", *(f"({merit})::INT" for merit in rule.merits)]
+            needed = self.offers.select(PAGES if name == "pages" else [name]).take(rows)
+            gist, *merits = (one.to_numpy() for one in query(f"SELECT {', '.join(asked)} FROM t", t=needed).columns)
+            for merit in (self._votes(rows, gist), *merits, self._votes(rows, value[rows])):
+                alive[rows] = self._best(alive[rows], merit, self.paper[rows])
+        first = np.flatnonzero(alive)
+        first = first[begins(self.paper[first])]
+        winner = np.full(len(self.starts), -1)
+        winner[self.paper[first]] = first
+        return pa.array(winner, mask=winner < 0)
+
+    def _best(self, alive: Array, merit: Array, paper: Array) -> Array:
+        top = np.full(len(self.starts), -1, np.int64)
+        np.maximum.at(top, paper[alive], merit[alive].astype(np.int64))
+        return np.asarray(alive & (merit == top[paper]))
+
+    def _votes(self, rows: Array, said: Array) -> Array:
+        left, right = pairs_within(self.paper[rows])
+        agree, voters = said[left] == said[right], self.source[rows]
+        for one, other in ((left, right), (right, left)):
+            np.bitwise_or.at(voters, one[agree], self.source[rows[other[agree]]])
+        return np.asarray(np.bitwise_count(voters))
 
 
-def provenance(values: DataFrame) -> DataFrame:
-    return values.select("paper_id", F.inline("provenance")).where(F.size("columns") > 0)
+def papers(values: Stored, citations: Stored) -> Flow:
+    cited = citations.select("cited_id").sql("SELECT cited_id AS paper_id, count(*) AS n FROM piece GROUP BY ALL")
+    return meet("paper_id", values=values.drop("provenance"), cited=cited).map(_with_citations)
+
+
+def _with_citations(values: pa.Table, cited: pa.Table) -> pa.Table:
+    counts = query("SELECT paper_id, sum(n)::BIGINT AS n FROM cited GROUP BY ALL", cited=cited)
+    return with_columns(attached(values, counts, "paper_id", outer=True), n_citations="coalesce(n, 0)")
+
+
+def provenance(values: Stored) -> Flow:
+    return values.select("paper_id", "provenance").sql("SELECT paper_id, unnest(provenance, max_depth := 2) FROM piece")

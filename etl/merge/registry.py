@@ -2,25 +2,27 @@
 
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
-from etl.merge.files import write_sorted
 from etl.merge.outputs import CLAIMS, REGISTRY_FORMAT, RETIRED
 from graph.errors import InputError, refuse_newer
+from graph.flows.files import scan
+from graph.flows.flow import Flow, flow_of
+from graph.flows.ordered import write_sorted
 from graph.lake import MANIFEST, read_manifest, write_manifest
 from graph.locations import Location
-from graph.spark import count_rows, no_rows, read, together
+from graph.spark import count_rows, together
 
 
 @dataclass(frozen=True)
 class Registry:
-    claims: DataFrame
-    retired: DataFrame
+    claims: Flow
+    retired: Flow
     next_id: int
 
     @classmethod
     def empty(cls, spark: SparkSession) -> "Registry":
-        return cls(no_rows(spark, CLAIMS.arrow), no_rows(spark, RETIRED.arrow), 1)
+        return cls(flow_of(spark, CLAIMS.arrow.empty_table()), flow_of(spark, RETIRED.arrow.empty_table()), 1)
 
     @classmethod
     def load(cls, spark: SparkSession, folder: Location) -> "Registry":
@@ -32,14 +34,14 @@ class Registry:
         for name, rows in manifest["rows"].items():
             if not (folder / name).is_dir() or count_rows(folder / name) != rows:
                 raise InputError(f"{folder / name} should hold {rows:,} rows: restore it, or the ids cannot be kept")
-        claims, retired = (read(spark, table, folder / table.name) for table in (CLAIMS, RETIRED))
+        claims, retired = (scan(spark, table, folder / table.name) for table in (CLAIMS, RETIRED))
         return cls(claims, retired, manifest["next_id"])
 
     def save(self, folder: Location) -> None:
         (folder / MANIFEST).unlink(missing_ok=True)
         claims, retired = together(
-            lambda: write_sorted(self.claims, CLAIMS, folder / CLAIMS.name),
-            lambda: write_sorted(self.retired, RETIRED, folder / RETIRED.name),
+            lambda: write_sorted(self.claims, CLAIMS, folder / CLAIMS.name, across_files=False).rows,
+            lambda: write_sorted(self.retired, RETIRED, folder / RETIRED.name).rows,
         )
         rows = {CLAIMS.name: claims, RETIRED.name: retired}
         write_manifest(folder / MANIFEST, {"registry_format": REGISTRY_FORMAT, "next_id": self.next_id, "rows": rows})

@@ -5,26 +5,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+import pyarrow as pa
+from pyspark.sql import SparkSession
 
 from etl.corrections import Correction, write_corrections
 from etl.link import outputs as linked
 from etl.merge import edges, fields, names, papers
-from etl.merge.files import write_sorted
 from etl.merge.ids import assign
-from etl.merge.members import all_members, named_mentions, removed_members
+from etl.merge.members import all_members, removed_members
+from etl.merge.mentions import SIGNED, placed_mentions, tagged_mentions
 from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from etl.pins import pinned
-from etl.records import RECORDS, SOURCE_FIELDS
-from etl.takedowns import Takedowns, rejects_without_removed, without_removed
+from etl.records import RECORDS, SOURCE_FIELDS, Records
+from etl.takedowns import Takedowns, remaining, remaining_rejects, removed_mentions
+from graph.flows.files import Stored, keep, scan
+from graph.flows.flow import Flow, meet
+from graph.flows.ordered import write_sorted
+from graph.flows.sql import attached
 from graph.lake import Json, Snapshot, write_manifest
 from graph.locations import Location
 from graph.progress import step
 from graph.schema import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
-from graph.spark import count_rows, keep, read, together
+from graph.spark import count_rows, together
 from graph.tables import Table
 
 
@@ -32,16 +36,18 @@ from graph.tables import Table
 class Inputs:
     """What the tables are made from, still under the linker's cluster keys."""
 
-    records: DataFrame
-    source_fields: DataFrame
-    rejects: DataFrame
-    paper_clusters: DataFrame
-    mentions: DataFrame
-    venues: DataFrame
-    record_venues: DataFrame
-    affiliations: DataFrame
-    mention_affiliations: DataFrame
-    fields: DataFrame
+    records: Records
+    clustered: Stored
+    """The records' names, with their rows of `PAPER_CLUSTERS`."""
+    source_fields: Stored
+    rejects: Flow
+    mentions: Stored
+    removed: pa.Table
+    venues: Stored
+    record_venues: Stored
+    affiliations: Stored
+    field_uses: Stored
+    fields: Stored
 
 
 def merge(
@@ -57,22 +63,19 @@ def merge(
 ) -> Json:
     """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records."""
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
-    current = pinned(read(spark, RECORDS, *(folder / RECORDS.name for folder in parsed)), corrections, parent)
+    current = pinned(scan(spark, RECORDS, *(folder / RECORDS.name for folder in parsed)), corrections, parent)
     with step("giving lasting ids"):
         inputs = _inputs(spark, parsed, links, current.corrections, scratch)
-        clustered = inputs.records.join(inputs.paper_clusters, "record")
-        members = all_members(clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
-        removed = removed_members(inputs.mentions, Takedowns(corrections))
-        assigned = assign(members, removed, before, first_free_id, settings, scratch)
+        members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
+        assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
         assigned.registry.save(snapshot.registry)
-        placed = keep(_placed(clustered, assigned.entities), scratch / "placed")
     with step("choosing values and rewriting edges"):
-        retired = read(spark, RETIRED, snapshot.registry / RETIRED.name)
-        frames = _tables(inputs, placed, assigned.entities, snapshot, settings, scratch) | {"redirects": retired}
+        retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
+        flows = _tables(inputs, assigned.entities, snapshot, settings, scratch) | {"redirects": retired}
     with step("writing the tables"):
-        places = {name: (table, snapshot.table(name)) for name, table in TABLES.items()}
-        places |= {table.name: (table, snapshot.evidence / table.name) for table in (ENTITIES, PROVENANCE)}
-        together(*(partial(write_sorted, frame, *places[name]) for name, frame in frames.items()))
+        places = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
+        places |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
+        together(*(partial(write_sorted, flow, *places[name]) for name, flow in flows.items()))
     write_corrections(snapshot.corrections, corrections)
     write_manifest(snapshot.pins, {"pins": current.pins})
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
@@ -93,90 +96,113 @@ def _inputs(
     corrections: Sequence[Correction],
     scratch: Location,
 ) -> Inputs:
-    def link(table: Table) -> DataFrame:
-        return read(spark, table, links / table.name)
+    def link(table: Table) -> Stored:
+        return scan(spark, table, links / table.name)
 
-    everything, source_fields, rejects = (
-        read(spark, table, *(folder / table.name for folder in parsed)) for table in (RECORDS, SOURCE_FIELDS, REJECTS)
+    folders, fields_of_sources, rejects = (
+        [folder / table.name for folder in parsed] for table in (RECORDS, SOURCE_FIELDS, REJECTS)
     )
-    records = without_removed(everything, corrections)
-    mentions, field_items = together(
-        lambda: keep(
-            named_mentions(everything, link(linked.AUTHOR_CLUSTERS), Takedowns(corrections)), scratch / "named"
-        ),
-        lambda: keep(fields.field_items(records, source_fields), scratch / "fields"),
+    records = remaining(spark, folders, corrections, scratch / "takedowns")
+    source_fields, affiliations = scan(spark, SOURCE_FIELDS, *fields_of_sources), link(linked.AFFILIATION_CLUSTERS)
+    tagged, removed = _tagged(spark, folders, corrections, scratch)
+    institutions = link(linked.MENTION_AFFILIATIONS).looked_up(affiliations.select("item", "cluster"), "item")
+    paper_clusters = link(linked.PAPER_CLUSTERS)
+    mentions = placed_mentions(
+        tagged, link(linked.AUTHOR_CLUSTERS), paper_clusters.select("record", "family"), institutions.drop("item")
     )
+    clustered = records.select("record", "source", "source_id", "n_citations", "same_as").joined(
+        paper_clusters, "record"
+    )
+    flows = {"named": mentions, "clustered": clustered, "uses": fields.field_uses(records)}
+    named, clustered, uses = together(*(partial(keep, flow, scratch / name) for name, flow in flows.items()))
     return Inputs(
         records=records,
+        clustered=clustered,
         source_fields=source_fields,
-        rejects=rejects_without_removed(rejects, corrections),
-        paper_clusters=link(linked.PAPER_CLUSTERS),
-        mentions=mentions,
+        rejects=remaining_rejects(spark, rejects, corrections, scratch / "rejects"),
+        mentions=named,
+        removed=removed,
         venues=link(linked.VENUE_CLUSTERS),
         record_venues=link(linked.RECORD_VENUES),
-        affiliations=link(linked.AFFILIATION_CLUSTERS),
-        mention_affiliations=link(linked.MENTION_AFFILIATIONS),
-        fields=field_items,
+        affiliations=affiliations,
+        field_uses=uses,
+        fields=keep(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
     )
 
 
-def _with_id(frame: DataFrame, entities: DataFrame, kind: str, cluster: str = "cluster", *more: str) -> DataFrame:
-    ids = entities.where(F.col("kind") == kind)
-    return frame.join(ids.select(F.col("cluster").alias(cluster), F.col("id").alias(f"{kind}_id"), *more), cluster)
+def _tagged(
+    spark: SparkSession, folders: Sequence[Location], corrections: Sequence[Correction], scratch: Location
+) -> tuple[Flow, pa.Table]:
+    """The mentions that remain, and the members of all that was taken down."""
+    takedowns = Takedowns(corrections)
+    of_institutions = [line for line in takedowns.lines if line.kind == "affiliation"]
+    tagged = remaining(spark, folders, of_institutions, scratch / "bylines").select(*SIGNED).map(tagged_mentions)
+    if not (takedowns.sides("paper") or takedowns.sides("author")):
+        return tagged, removed_members([], takedowns)
+    gone = removed_mentions(spark, folders, corrections, scratch / "removed").collect()
+    signed = scan(spark, RECORDS, *folders).select(*SIGNED).sql("FROM piece SEMI JOIN gone USING (record)", gone=gone)
+    members = signed.map(tagged_mentions).sql("SELECT member FROM piece JOIN gone USING (record, position)", gone=gone)
+    left = tagged.sql("FROM piece ANTI JOIN gone USING (record, position)", gone=gone)
+    return left, removed_members(members.collect()["member"].to_pylist(), takedowns)
 
 
-def _placed(clustered: DataFrame, entities: DataFrame) -> DataFrame:
-    placed = _with_id(_with_id(clustered, entities, "paper", "paper"), entities, "family", "family", "split")
-    return placed.select(
-        "record", "source", "source_id", "n_citations", "paper_id", "family_id", "split", "corrects", "is_preprint"
-    )
+def _ids(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:
+    columns = ", ".join((f"cluster AS {cluster}", f"id AS {kind}_id", *more))
+    return entities.sql(f"SELECT {columns} FROM piece WHERE kind = '{kind}'")
 
 
 def _tables(
-    inputs: Inputs,
-    placed: DataFrame,
-    entities: DataFrame,
-    snapshot: Snapshot,
-    settings: MergeSettings,
-    scratch: Location,
-) -> dict[str, DataFrame]:
+    inputs: Inputs, entities: Stored, snapshot: Snapshot, settings: MergeSettings, scratch: Location
+) -> dict[str, Flow]:
     """The tables yet to be written, by name. Citations are written here, since `papers` counts them."""
-    records, paper_ids = inputs.records, placed.select("record", "paper_id")
-    venues = _with_id(inputs.venues, entities, "venue")
-    affiliations = _with_id(inputs.affiliations, entities, "affiliation")
-    field_items = _with_id(inputs.fields, entities, "field")
+    records, paper_ids = inputs.records, keep(_ids(entities, "paper", "paper"), scratch / "paper_ids")
+    identified = {
+        "placed": inputs.clustered.drop("same_as")
+        .joined(paper_ids, "paper")
+        .joined(_ids(entities, "family", "family", "split"), "family"),
+        "venues": inputs.venues.joined(_ids(entities, "venue"), "cluster"),
+        "affiliations": inputs.affiliations.joined(_ids(entities, "affiliation"), "cluster"),
+        "field_items": inputs.fields.joined(_ids(entities, "field"), "cluster"),
+    }
+    placed, venues, affiliations, field_items = together(
+        *(partial(keep, flow, scratch / name) for name, flow in identified.items())
+    )
 
-    def choose_values() -> DataFrame:
-        venue_ids = inputs.record_venues.join(venues, "item").select("record", "venue_id")
-        known = records.join(placed.select("record", "paper_id", "corrects", "is_preprint"), "record").join(
-            venue_ids, "record", "left"
-        )
+    def choose_values() -> Stored:
+        known = meet(
+            "record",
+            records=records.select("record", "source", "source_id", *papers.READ),
+            placed=placed.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint"),
+            venues=inputs.record_venues.looked_up(venues.select("item", "venue_id"), "item").drop("item"),
+        ).map(lambda records, placed, venues: attached(attached(records, placed, "record"), venues, "record", True))
         return keep(papers.surviving_values(known, settings.precedence), scratch / "values")
 
-    def identify_mentions() -> DataFrame:
-        people = _with_id(inputs.mentions.where("NOT removed").drop("member"), entities, "author", "author")
-        return keep(people.join(placed.select("record", "paper_id", "family_id"), "record"), scratch / "mentions")
+    def resolve_references() -> Stored:
+        return keep(edges.references(records, placed), scratch / "references")
 
-    def resolve_references() -> DataFrame:
-        resolved = keep(edges.references(records, placed), scratch / "references")
-        write_sorted(edges.citations(resolved), CITATIONS, snapshot.table(CITATIONS.name))
-        return resolved
+    values, references = together(choose_values, resolve_references)
+    citations = write_sorted(edges.citations(references), CITATIONS, snapshot.table(CITATIONS.name))
+    authors = keep(_ids(entities, "author", "author"), scratch / "author_ids")
 
-    values, mentions, references = together(choose_values, identify_mentions, resolve_references)
-    citations = read(records.sparkSession, CITATIONS, snapshot.table(CITATIONS.name))
+    def mentions(*columns: str) -> Flow:
+        """In pieces that hold whole authors. One that the linker left out has no id, which the gates refuse."""
+        return inputs.mentions.select("author", *columns).joined(authors, "author", outer=True)
+
+    people = mentions("source", "author_source_id", "raw_name", "profile_name", "orcid", "affiliation", "family")
+    institutions = affiliations.select("cluster", "affiliation_id")
     return {
-        "papers": papers.papers(values, placed, citations),
-        "authors": names.authors(mentions),
-        "authorships": edges.authorships(mentions, inputs.mention_affiliations, affiliations),
-        "mentions": mentions,
+        "mentions": mentions("source", "source_id", "position", "raw_name", "raw_affiliation"),
+        "papers": papers.papers(values, citations),
+        "authors": names.authors(people),
+        "authorships": edges.authorships(mentions("paper", "slot", "institutions"), paper_ids, institutions),
+        "author_sources": edges.author_sources(people),
         "venues": names.described(venues, "venue_id", "kind", "issn"),
         "affiliations": names.described(affiliations, "affiliation_id", "country", "ror"),
         "fields": fields.fields(field_items),
         "field_parents": fields.field_parents(inputs.source_fields, field_items),
-        "paper_fields": fields.paper_fields(records, paper_ids, field_items),
+        "paper_fields": fields.paper_fields(inputs.field_uses, placed.select("record", "paper_id"), field_items),
         "paper_sources": edges.paper_sources(placed, references),
-        "author_sources": edges.author_sources(mentions),
-        "errata": edges.errata(inputs.paper_clusters, paper_ids),
+        "errata": edges.errata(placed, paper_ids),
         "venue_sources": edges.source_ids(venues, "venue_id"),
         "affiliation_sources": edges.source_ids(affiliations, "affiliation_id"),
         "rejects": inputs.rejects,
@@ -185,6 +211,6 @@ def _tables(
     }
 
 
-def _newly_retired(retired: DataFrame) -> Counter[tuple[str, str]]:
-    counts = retired.where("was_live").groupBy("kind", "reason").count().collect()
+def _newly_retired(retired: Flow) -> Counter[tuple[str, str]]:
+    counts = retired.sql("SELECT kind, reason, 1 AS n FROM piece WHERE was_live").totals("kind", "reason")
     return Counter({(kind, reason): count for kind, reason, count in counts})

@@ -1,8 +1,8 @@
 from etl.corrections import Correction, Side
 from etl.pins import pinned
 from etl.records import RECORDS
+from graph.flows.files import scan
 from graph.lake import Snapshot, write_manifest
-from graph.spark import read
 from tests.frames import write_rows
 
 TAKEDOWN = Correction("remove", "author", Side("mag", "1", 2), None, 2)
@@ -12,7 +12,7 @@ def test_a_takedown_follows_its_person_through_a_shifted_byline(spark, tmp_path)
     def month(name, parent, *names):
         authors = [{"position": at, "name": one} for at, one in enumerate(names, 1)]
         write_rows(tmp_path / name, RECORDS, [{"record": 1, "source": "mag", "source_id": "1", "authors": authors}])
-        found = pinned(read(spark, RECORDS, tmp_path / name), [TAKEDOWN], parent and Snapshot(tmp_path / f"{parent}s"))
+        found = pinned(scan(spark, RECORDS, tmp_path / name), [TAKEDOWN], parent and Snapshot(tmp_path / f"{parent}s"))
         write_manifest(Snapshot(tmp_path / f"{name}s").pins, {"pins": found.pins})
         return found.corrections[0].left.position, len(found.doubts)
 

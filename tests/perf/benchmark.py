@@ -60,13 +60,15 @@ def our_papers(lake, dumps, folder):
         from etl.link.papers.items import paper_items
         from etl.link.papers.linker import PaperLinker
         from etl.records import RECORDS
+        from graph.flows.files import scan
         from graph.settings import SparkSettings
-        from graph.spark import read, start
+        from graph.spark import start
 
         size = sum(file.stat().st_size for file in dumps.rglob("*"))
-        records = read(start(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
+        records = scan(start(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
         linked = link(PaperLinker(), paper_items(records, folder / "scratch"), folder / "out", folder / "scratch")
-    return figures, f1(dumps, dict(linked.clustered.selectExpr("members[0]", "cluster").collect()))
+    found = linked.clustered("members").sql("SELECT members[1], cluster FROM piece").collect()
+    return figures, f1(dumps, dict(zip(*found.to_pydict().values(), strict=True)))
 
 
 def splinks_papers(lake, dumps):

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import functions as F
 
 from etl.link.affiliations.linker import AffiliationLinker
 from etl.link.arrays import Array, pairs_within
@@ -16,8 +15,9 @@ from etl.link.papers.audit import RECORDS_SAMPLED, is_sampled, without_identifie
 from etl.link.papers.linker import PaperLinker
 from etl.link.venues import items as venues
 from etl.link.venues.linker import VenueLinker
+from graph.flows.files import scan
 from graph.settings import SparkSettings
-from graph.spark import pattern, start
+from graph.spark import start
 from tools import datasets, local
 from tools.fit.logistic import Examples, fit
 
@@ -51,10 +51,11 @@ def blocked_examples(linker: Linker, items: pa.Table, labels: Sequence[str | Non
 
 def fit_papers(prior: Model, data: Path, work: Path) -> Model:
     snapshot = datasets.build(work / "cs", data / "dumps" / "cs", "link")
-    items = start(SparkSettings(), work / "spark", 0).read.parquet(pattern(snapshot.evidence / "paper" / "items"))
-    items = items.where("doi IS NOT NULL AND NOT shared_doi").withColumn("truth", F.col("doi"))
-    unaudited = items.where(~is_sampled(F.col("doi"), RECORDS_SAMPLED / items.count()))
-    table, barred = without_identifiers(unaudited).toArrow().sort_by("id"), datasets.scored_titles(data)
+    stored = scan(start(SparkSettings(), work / "spark", 0), None, snapshot.evidence / "paper" / "items")
+    items = stored.where("doi IS NOT NULL AND NOT shared_doi").with_columns(truth="doi")
+    [(count,)] = items.sql("SELECT count(*) AS n FROM piece").totals()
+    unaudited = items.where(f"NOT ({is_sampled(RECORDS_SAMPLED / count)})")
+    table, barred = without_identifiers(unaudited).collect().sort_by("id"), datasets.scored_titles(data)
     rows = table.select(["title", "truth"]).to_pylist()
     labels = [None if row["title"].replace(" ", "") in barred else row["truth"] for row in rows]
     return fit(prior, blocked_examples(PaperLinker(prior), table, labels), spread=0.15)

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
 
 from etl.corrections import Correction
 from etl.link.affiliations.lexicon import BRANDS
@@ -14,11 +12,15 @@ from etl.link.affiliations.reading import Institution, institutions, verbatim
 from etl.link.affiliations.spelling import joined, outline, presentable
 from etl.link.linker import ITEM_FIELDS
 from etl.link.mechanism import Linked, link
-from etl.link.rows import Row, map_batches, spread
+from etl.link.rows import Row, map_rows
 from etl.link.text import fold, key
+from etl.records import Records
+from etl.sources.memory import seldom_collected
+from graph.flows.files import keep
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import is_best
 from graph.locations import Location
 from graph.schema import INT, LONG, TEXT
-from graph.spark import keep
 
 CITIES_KEPT = 5
 WORDS = pa.list_(TEXT)
@@ -39,30 +41,61 @@ ITEM = pa.schema(
         *(("uses", LONG), ("peers", pa.list_(LONG))),
     ]
 )
+_KNOWN = [*(name for name, _ in _DETAILS), "corrected", "words"]
+_GATHERED = f"""
+    WITH own AS (FROM piece WHERE resolved_to IS NULL),
+    best AS (
+        SELECT item, {", ".join(_KNOWN)}, total::BIGINT AS uses
+        FROM (
+            SELECT *, sum(uses) OVER (PARTITION BY item, name) AS often, sum(uses) OVER (PARTITION BY item) AS total
+            FROM own
+        )
+        QUALIFY {is_best("item", "polish", "often", *_KNOWN)}
+    ),
+    places AS (
+        SELECT item, list(city ORDER BY uses DESC, city DESC)[:{CITIES_KEPT}] AS cities
+        FROM (SELECT item, city, sum(uses) AS uses FROM own WHERE city IS NOT NULL GROUP BY ALL) GROUP BY item
+    ),
+    resolved AS (
+        SELECT item, [resolved_to] AS peers FROM piece WHERE resolved_to IS NOT NULL GROUP BY item, resolved_to
+        QUALIFY count(*) >= 2 AND count(*) / sum(count(*)) OVER (PARTITION BY item) >= 0.7
+    )
+    SELECT * REPLACE (coalesce(cities, []) AS cities)
+    FROM best LEFT JOIN places USING (item) LEFT JOIN resolved USING (item)
+"""
+"""Each item with its most presentable name, the cities that it is most often placed in, and as its peer the
+institution that a source nearly always resolves the name to."""
 
 
 def link_affiliations(
-    records: DataFrame, corrections: Sequence[Correction], folder: Location, scratch: Location
-) -> tuple[Linked, DataFrame]:
+    records: Records, corrections: Sequence[Correction], folder: Location, scratch: Location
+) -> tuple[Linked, Flow]:
     """The linked items, and `MENTION_AFFILIATIONS`."""
-    mentions = records.select("record", "source", F.inline("authors")).select(
-        "record", "source", "position", F.inline("affiliations")
-    )
-    parts = ["source", "printed", "source_id", "name", "country", "ror"]
-    mentions = mentions.withColumn("string", F.xxhash64(F.to_json(F.struct(*parts))))
-    strings = spread(mentions, "string").groupBy("string", *parts).agg(F.count("*").alias("uses"))
+    printed = records.select("record", "source", "authors.position", "authors.affiliations").sql("""
+        SELECT record, position, source, one.*, key_of((source, one)) AS string
+        FROM (
+            SELECT record, source, author.position, unnest(author.affiliations) AS one
+            FROM (SELECT record, source, unnest(authors) AS author FROM piece)
+        )
+    """)
+    mentions = keep(printed, scratch / "mentions", use_dictionary=True)
+    counted = mentions.drop("record", "position").sql("SELECT *, count(*) AS uses FROM piece GROUP BY ALL")
+    strings = counted.by("string").sql("SELECT * REPLACE (sum(uses)::BIGINT AS uses) FROM piece GROUP BY ALL")
     sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
     corrected = frozenset(fold(side.text) for side in sides if side and side.text)
-    readings = keep(map_batches(strings, partial(_read, corrected), READING), scratch / "readings")
-    own = readings.where("resolved_to IS NULL")
-    items = map_batches(_gathered(own).join(_peers(readings), "item", "left"), lambda rows: map(describe, rows), ITEM)
+    readings = keep(map_rows(strings, partial(_read, corrected), READING), scratch / "readings")
+    items = map_rows(readings.by("item").sql(_GATHERED), lambda rows: map(describe, rows), ITEM)
     linked = link(AffiliationLinker(), items, folder, scratch, corrections)
-    return linked, mentions.join(own, "string").select("record", "position", "item").distinct()
+    own = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
+    placed = meet("string", mentions=mentions.select("record", "position", "string"), own=own).sql(
+        "SELECT record, position, item FROM mentions JOIN own USING (string)"
+    )
+    return linked, placed.by("record").sql("SELECT DISTINCT * FROM piece")
 
 
-def _read(corrected: frozenset[str], strings: list[Row]) -> Iterator[Row]:
-    for string in strings:
-        yield from read_string(string, corrected)
+def _read(corrected: frozenset[str], strings: list[Row]) -> list[Row]:
+    with seldom_collected():
+        return [reading for string in strings for reading in read_string(string, corrected)]
 
 
 def read_string(string: Row, corrected: frozenset[str] = frozenset()) -> Iterator[Row]:
@@ -107,29 +140,6 @@ def details(one: Institution, country: str | None) -> Row:
         "words": one.words,
         "polish": sum(presentable(one.name)),
     }
-
-
-def _gathered(readings: DataFrame) -> DataFrame:
-    """Each item with its most presentable name, and the cities that it is most often placed in."""
-    known = F.struct(*(name for name, _ in _DETAILS), "corrected", "words")
-    spellings = readings.withColumn("often", F.sum("uses").over(Window.partitionBy("item", "name")))
-    best = F.max(F.struct("polish", "often", known.alias("details")))
-    places = spellings.groupBy("item", "city").agg(best.alias("best"), F.sum("uses").alias("uses"))
-    ranked = F.sort_array(F.collect_list(F.when(F.col("city").isNotNull(), F.struct("uses", "city"))), asc=False)
-    items = places.groupBy("item").agg(
-        F.max("best").alias("best"),
-        F.sum("uses").alias("uses"),
-        F.slice(ranked["city"], 1, CITIES_KEPT).alias("cities"),
-    )
-    return items.select("item", "uses", "cities", "best.details.*")
-
-
-def _peers(readings: DataFrame) -> DataFrame:
-    """The institution that a source nearly always resolves a printed name to."""
-    counts = readings.where("resolved_to IS NOT NULL").groupBy("item", "resolved_to").agg(F.count("*").alias("n"))
-    share = F.col("n") / F.sum("n").over(Window.partitionBy("item"))
-    chosen = counts.withColumn("share", share).where("n >= 2 AND share >= 0.7")
-    return chosen.select("item", F.array("resolved_to").alias("peers"))
 
 
 def lasting_name(row: Row) -> str:

@@ -2,92 +2,100 @@
 
 from math import sqrt
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import pyarrow.compute as pc
 
 from etl.link.blocking import blocks
 from etl.link.mechanism import link
 from etl.link.papers.describe import IDENTIFIERS
 from etl.link.papers.linker import PaperLinker
-from etl.records import source_member
+from etl.records import Records
+from graph.flows.files import Stored
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import query
 from graph.lake import Json
 from graph.locations import Location
-from graph.spark import keep
 
 RECORDS_SAMPLED = 10_000
 EXAMPLES = 10
 Z = 1.96
+# Pairs are counted from each sampled end, so true and false ones are sampled at the same rate.
+_PAIRS = """
+    WITH cells AS (
+        SELECT truth, bool_or(id IN (FROM seeds)) AS is_seed, count(*) AS n, sum(n) OVER (PARTITION BY cluster) AS size
+        FROM clustered GROUP BY cluster, truth
+    ),
+    by_doi AS (
+        SELECT sum(n * (n - 1)) AS true_pairs, sum(n * (size - 1)) AS made, sum(n) * (sum(n) - 1) AS due
+        FROM cells WHERE is_seed GROUP BY truth
+    )
+    SELECT COLUMNS(*)::BIGINT
+    FROM (SELECT count(*), sum(true_pairs), sum(made), sum(due), count_if(made > 0), count_if(due > 0) FROM by_doi)
+"""
 
 
-def shared_dois(items: DataFrame) -> Json:
-    flagged = items.where("shared_doi").select("doi").distinct()
-    count = flagged.count()
-    return {"count": count, "examples": [row.doi for row in flagged.sort("doi").take(EXAMPLES)] if count else []}
+def shared_dois(items: Stored) -> Json:
+    flagged = items.select("doi", "shared_doi").where("shared_doi").by("doi")
+    found = flagged.sql(f"SELECT count(DISTINCT doi) AS n, min(DISTINCT doi, {EXAMPLES}) AS few FROM piece").collect()
+    examples = sorted(doi for few in found["few"].to_pylist() for doi in few)
+    return {"count": sum(found["n"].to_pylist()), "examples": examples[:EXAMPLES]}
 
 
-def stated_pairs(records: DataFrame) -> Json:
+def stated_pairs(records: Records) -> Json:
     """For each source that others state their records to be in: how many they name, and how many of those were read."""
-    stated = records.select(F.explode("same_as").alias("name"), "source")
-    named = stated.withColumn("other", F.substring_index("name", ":", 1)).where("other != source")
-    read = records.select(source_member(F.col("source_id")).alias("name"), F.lit(1).alias("is_read"))
-    counts = named.join(read, "name", "left").groupBy("other").agg(F.count("*"), F.count("is_read")).collect()
-    return {source: {"named": total, "read": found} for source, total, found in sorted(counts)}
+    named = records.select("source", "same_as").sql("""
+        SELECT name, split_part(name, ':', 1) AS other FROM (SELECT unnest(same_as) AS name, source FROM piece)
+        WHERE other != source
+    """)
+    read = records.select("source", "source_id").sql("SELECT source || ':' || source_id AS name FROM piece")
+    counts = meet("name", named=named, read=read).sql(
+        "SELECT other, count(*) AS total, count_if(name IN (FROM read)) AS found FROM named GROUP BY other"
+    )
+    return {source: {"named": total, "read": found} for source, total, found in counts.totals("other")}
 
 
-def audit(items: DataFrame, scratch: Location) -> Json | None:
+def audit(items: Stored, scratch: Location) -> Json | None:
     """Pairwise precision and recall among records with a DOI, or None where no two have the same.
 
     The sample is drawn by DOI, and brings along every record that shares a block with it, so that each sampled record
     meets the look-alikes that it would meet in a full run.
     """
-    truth = F.when(~F.col("shared_doi"), F.col("doi"))
-    records, dois = items.agg(F.count(truth), F.count_distinct(truth)).collect()[0]
+    truths = items.select("id", "doi", "shared_doi").sql(
+        "SELECT id, doi FROM piece WHERE NOT shared_doi AND doi NOTNULL"
+    )
+    [(records, dois)] = truths.by("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
     if records == dois:
         return None
-    items = items.withColumn("truth", truth).withColumn(
-        "is_seed", is_sampled(F.col("truth"), RECORDS_SAMPLED / records)
-    )
-    hidden = without_identifiers(items)
+    seeds = truths.where(is_sampled(RECORDS_SAMPLED / records)).select("id").collect()
+    among = "FROM piece SEMI JOIN chosen USING (id)"
+    sample: Flow = items
     if records > RECORDS_SAMPLED:
-        seeds = keep(hidden.where("is_seed").select("id", "keys"), scratch / "seeds")
-        placed, _ = blocks(PaperLinker(), hidden, scratch / "around", seeds.select(F.explode("keys").alias("key")))
-        placed = keep(placed, scratch / "placed")
-        met = placed.join(placed.join(seeds, "id", "semi"), "block", "semi")
-        hidden = hidden.join(met.select("id").union(seeds.select("id")), "id", "semi")
-    linked = link(PaperLinker(), hidden, scratch / "evidence", scratch)
-    cells = linked.clustered.where("truth IS NOT NULL").groupBy("cluster", "truth", "is_seed").count()
-    cells = keep(cells, scratch / "cells")
-    sizes = cells.groupBy("cluster").agg(F.sum("count").alias("in_cluster"))
-    n = F.col("count")
-    # Pairs are counted from each sampled end, so true and false ones are sampled at the same rate.
-    by_doi = (
-        cells.where("is_seed")
-        .join(sizes, "cluster")
-        .groupBy("truth")
-        .agg(
-            F.sum(n * (n - 1)).alias("right"),
-            F.sum(n * (F.col("in_cluster") - 1)).alias("made"),
-            (F.sum(n) * (F.sum(n) - 1)).alias("due"),
-        )
-    )
-    totals = by_doi.selectExpr(
-        "count(*)", "sum(right)", "sum(made)", "sum(due)", "count_if(made > 0)", "count_if(due > 0)"
-    ).collect()[0]
-    sampled, right, made, due, linked_dois, repeated_dois = totals
+        linker = PaperLinker()
+        narrow = items.select("id", "content", "keys", "order", "ties", *IDENTIFIERS, *linker.screened)
+        hidden = without_identifiers(narrow)
+        keys = hidden.sql(f"SELECT DISTINCT unnest(keys) AS key {among}", chosen=seeds).collect()
+        placed, _ = blocks(linker, hidden, scratch / "around", keys)
+        met = placed.by("block").sql(f"SELECT id FROM piece SEMI JOIN ({among}) USING (block)", chosen=seeds)
+        around = query("FROM met UNION FROM seeds", met=met.collect(), seeds=seeds)
+        sample = items.map(lambda piece: piece.filter(pc.is_in(piece["id"], around["id"])))
+    sample = without_identifiers(sample.with_columns(truth="IF(shared_doi, NULL, doi)"))
+    clustered = link(PaperLinker(), sample, scratch / "evidence", scratch).clustered("truth").where("truth NOTNULL")
+    (totals,) = query(_PAIRS, clustered=clustered.collect(), seeds=seeds).to_pylist()
+    sampled, right, made, due, linked_dois, repeated_dois = totals.values()
     if not due:
         return None
     return {"dois": sampled, "precision": _share(right, made, linked_dois), "recall": _share(right, due, repeated_dois)}
 
 
-def is_sampled(doi: Column, rate: float) -> Column:
-    return doi.isNotNull() & (F.pmod(F.xxhash64(doi), F.lit(2**30)) < rate * 2**30)
+def is_sampled(rate: float) -> str:
+    """A condition on a `doi`."""
+    return f"xxh64(doi) & {2**30 - 1} < {rate * 2**30}"
 
 
-def without_identifiers(items: DataFrame) -> DataFrame:
+def without_identifiers(items: Flow) -> Flow:
     """An item's keys begin with those of its ties and its identifiers."""
-    known = F.size("ties") + F.size(F.array_compact(F.array(*IDENTIFIERS)))
-    blank = {name: F.lit(None).cast("string") for name in IDENTIFIERS} | {"ties": F.slice("ties", 1, 0)}
-    return items.withColumns({"keys": F.slice("keys", known + 1, F.size("keys")), "shared_doi": F.lit(False), **blank})
+    known = " + ".join(f"({name} IS NOT NULL)::INT" for name in IDENTIFIERS)
+    blank = dict.fromkeys(IDENTIFIERS, "NULL::TEXT")
+    return items.with_columns(keys=f"keys[len(ties) + {known} + 1:]", ties="ties[:0]", shared_doi="false", **blank)
 
 
 def _share(right: int, total: int, papers: int) -> Json:

@@ -1,13 +1,14 @@
 """Records as the paper linker sees them, with what only the whole of the data can say about each."""
 
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
+import pyarrow as pa
 
 from etl.link.papers.describe import ITEM, describe
-from etl.link.rows import spread
-from etl.records import source_member
+from etl.link.rows import map_batches
+from etl.records import Records
+from graph.flows.files import Stored, keep
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, listed, with_columns
 from graph.locations import Location
-from graph.spark import keep, spark_schema, together
 
 AUTHORS_COMPARED = 100
 PEER_SHARE = 0.03
@@ -15,58 +16,89 @@ KNOWN_AFTER = 10
 """With this many titles in common, it is known what another source calls a venue."""
 
 
-def paper_items(records: DataFrame, scratch: Location) -> DataFrame:
+def paper_items(records: Records, scratch: Location) -> Flow:
     """`ITEM`, with the `copies` of its title in its source, the sources that it is `printed_in`, whether it has a
     `shared_doi`, its `ties`, and its venue's `peers` in the sources that the venue is `known_in`."""
     columns = records.select(
         *("record", "source", "source_id", "title", "year", "doi", "pmid", "arxiv_id", "source_family", "kind"),
-        *("volume", "issue", "first_page", "last_page", F.col("venue.name").alias("venue")),
-        F.slice("authors.name", 1, AUTHORS_COMPARED).alias("names"),
+        *("volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
+    ).with_columns(venue="venue.name", names=f"[one.name FOR one IN authors[:{AUTHORS_COMPARED}]]")
+    # Shuffled while they are narrow, into the partitions in which they will meet everything else.
+    placed = columns.drop("authors").with_columns(id="record").by("id")
+    items = keep(map_batches(placed, describe, ITEM), scratch / "described")
+    by_title = (
+        items.select("id", "source", "title_key", "year", "venue", "is_generic", "title")
+        .with_columns(venue="IF(NOT is_generic AND length(title) > 20, venue, NULL)")
+        .drop("is_generic", "title")
+        .by("title_key")
     )
-    described = spread(columns, "record").mapInArrow(lambda batches: map(describe, batches), spark_schema(ITEM))
-    items, ties = together(
-        lambda: keep(described, scratch / "described"), lambda: keep(_ties(records), scratch / "ties")
+    known = meet(
+        "id", items=items, titles=by_title.map(_copies), shared=_shared_dois(items), ties=_ties(records, scratch)
     )
-    titles = items.groupBy("source", "title_key").agg(F.count("*").alias("copies"))
-    sources = F.collect_set("source").over(Window.partitionBy("title_key"))
-    counted = items.join(titles.withColumn("printed_in", F.sort_array(sources)), ["source", "title_key"])
-    flagged = counted.join(_shared_dois(items), "doi", "left").fillna(False, ["shared_doi"])
-    tied = flagged.join(ties, "id", "left").withColumn("ties", F.coalesce("ties", F.array()))
-    return tied.withColumn("keys", F.concat("ties", "keys")).join(_peers(items), "venue", "left")
+    return known.map(_completed).looked_up(keep(_peers(by_title), scratch / "peers"), "venue", outer=True)
 
 
-def _ties(records: DataFrame) -> DataFrame:
+def _copies(titles: pa.Table) -> pa.Table:
+    counted = titles.select(["id", "title_key", "source"])
+    copies = counted.group_by(["title_key", "source"], use_threads=False).aggregate([([], "count_all")])
+    counted = counted.join(copies, ["title_key", "source"], use_threads=False).rename_columns({"count_all": "copies"})
+    found = attached(counted, listed(copies, "title_key", "printed_in", "source"), "title_key")
+    return found.select(["id", "copies", "printed_in"])
+
+
+def _completed(items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
+    for facts in (titles, shared, listed(ties, "id", "ties", "tie")):
+        items = attached(items, facts, "id", outer=True)
+    return with_columns(
+        items, shared_doi="shared_doi IS NOT NULL", ties="coalesce(ties, [])", keys="list_concat(ties, keys)"
+    )
+
+
+def _ties(records: Records, scratch: Location) -> Flow:
     """A key for each record or DOI that a source states to be the same paper, or its published version. Both get it."""
-    names = F.concat(F.coalesce("same_as", F.array()), F.array(F.concat(F.lit("doi:"), "published_doi")))
-    stating = records.where("same_as IS NOT NULL OR published_doi IS NOT NULL")
-    stated = stating.select("record", F.explode(F.array_compact(names)).alias("name"))
-    own = F.array(source_member(F.col("source_id")), F.concat(F.lit("doi:"), "doi"))
-    named = records.select("record", F.explode(own).alias("name")).join(stated, "name", "semi")
-    ties = F.sort_array(F.collect_set(F.shiftrightunsigned(F.xxhash64("name"), 1)))
-    return stated.unionByName(named).groupBy(F.col("record").alias("id")).agg(ties.alias("ties"))
+    stating = records.select("record", "same_as", "published_doi").sql("""
+        FROM (SELECT record AS id, unnest(list_append(same_as, 'doi:' || published_doi)) AS name FROM piece)
+        SELECT id, key_of(name) AS tie WHERE name IS NOT NULL
+    """)
+    stated = keep(stating, scratch / "stated")
+    if not stated.rows:
+        return stated
+    named = records.select("record", "source", "source_id", "doi").sql("""
+        FROM (SELECT record AS id, unnest([source || ':' || source_id, 'doi:' || doi]) AS name FROM piece)
+        SELECT id, key_of(name) AS tie WHERE name IS NOT NULL
+    """)
+    return stated + meet("tie", named=named, stated=stated).sql("FROM named SEMI JOIN stated USING (tie)")
 
 
-def _shared_dois(items: DataFrame) -> DataFrame:
-    """DOIs that one source gives to different titles, as a book's is given to its chapters."""
-    start = F.substring(F.replace("title", F.lit(" ")), 1, 8)
-    spread = items.where("doi IS NOT NULL AND title != ''").groupBy("doi", "source").agg(F.count_distinct(start))
-    return spread.toDF("doi", "source", "n").where("n > 1").select("doi", F.lit(True).alias("shared_doi")).distinct()
+def _shared_dois(items: Stored) -> Flow:
+    """The bearers of DOIs that one source gives to different titles, as a book's is given to its chapters."""
+    borne = items.select("id", "doi", "source", "title").sql("""
+        SELECT id, doi, source, nullif(replace(title[:16], ' ', '')[:8], '') AS start FROM piece WHERE doi IS NOT NULL
+    """)
+    return borne.by("doi").sql("""
+        SELECT id, true AS shared_doi FROM piece
+        SEMI JOIN (SELECT doi FROM piece GROUP BY doi, source HAVING min(start) != max(start)) USING (doi)
+    """)
 
 
-def _peers(items: DataFrame) -> DataFrame:
+def _peers(by_title: Flow) -> Flow:
     """For each venue, those of other sources that print the same titles in the same year, and the sources known."""
-    placed = items.where("venue IS NOT NULL AND NOT is_generic AND length(title) > 20")
-    anchors = placed.groupBy("title_key", "year", "source").agg(F.min("venue").alias("venue"), F.count("*").alias("n"))
-    groups = (
-        anchors.where("n = 1")
-        .groupBy("title_key", "year")
-        .agg(F.collect_list(F.struct("source", "venue")).alias("all"))
-    )
-    pairs = groups.select("all", F.explode("all").alias("one")).select("one", F.explode("all").alias("other"))
-    counts = pairs.where("one.source != other.source").groupBy("one.venue", "other").count()
-    totals = counts.withColumn("total", F.sum("count").over(Window.partitionBy("venue", "other.source")))
-    is_peer = F.col("count") >= F.greatest(PEER_SHARE * F.col("total"), F.lit(2))
-    return totals.groupBy("venue").agg(
-        F.sort_array(F.collect_set(F.when(is_peer, F.col("other.venue")))).alias("peers"),
-        F.sort_array(F.collect_set(F.when(F.col("total") >= KNOWN_AFTER, F.col("other.source")))).alias("known_in"),
-    )
+    counts = by_title.sql("""
+        WITH anchors AS (
+            SELECT title_key, coalesce(year, 0) AS year, source, min(venue) AS venue FROM piece
+            WHERE venue IS NOT NULL GROUP BY ALL HAVING count(*) = 1
+        )
+        SELECT one.venue, other.source, other.venue AS peer, count(*) AS n
+        FROM anchors one JOIN anchors other USING (title_key, year) WHERE one.source != other.source GROUP BY ALL
+    """)
+    return counts.by("venue").sql(f"""
+        SELECT
+            venue,
+            list_sort(list_distinct(list(IF(n >= greatest({PEER_SHARE}::DOUBLE * total, 2), peer, NULL)))) AS peers,
+            list_sort(list_distinct(list(IF(total >= {KNOWN_AFTER}, source, NULL)))) AS known_in
+        FROM (
+            SELECT venue, source, peer, sum(n) AS n, sum(sum(n)) OVER (PARTITION BY venue, source) AS total
+            FROM piece GROUP BY venue, source, peer
+        )
+        GROUP BY venue
+    """)

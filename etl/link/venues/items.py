@@ -4,18 +4,19 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
 
 from etl.corrections import Correction
 from etl.link.affiliations.spelling import joined, outline
 from etl.link.linker import ITEM_FIELDS
 from etl.link.mechanism import Linked, link
-from etl.link.rows import Row, map_batches
+from etl.link.rows import Row, map_rows
 from etl.link.text import fold, key
 from etl.link.venues.linker import VenueLinker
 from etl.link.venues.names import PACKAGING, initials, read_venue, without_section
-from etl.records import source_member
+from etl.records import Records
+from graph.flows.files import keep
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import commonest
 from graph.locations import Location
 from graph.schema import LONG, TEXT
 
@@ -35,57 +36,75 @@ ITEM = pa.schema(
 )
 
 
-def record_venues(records: DataFrame) -> DataFrame:
-    item = F.xxhash64(F.concat_ws("\0", "source", "venue.source_id", "venue.name"))
-    return records.where("venue IS NOT NULL").select("record", item.alias("item"), "source", "year", "venue.*")
+def record_venues(records: Records) -> Flow:
+    return records.select("record", "source", "year", "venue").sql("""
+        SELECT record, xxh64(concat_ws(chr(0), source, venue.source_id, venue.name)) AS item, source, year, venue.*
+        FROM piece WHERE venue IS NOT NULL
+    """)
 
 
 def link_venues(
-    records: DataFrame,
-    paper_clusters: DataFrame,
-    corrections: Sequence[Correction],
-    folder: Location,
-    scratch: Location,
+    used: Flow, paper_clusters: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location
 ) -> Linked:
-    used = record_venues(records)
-    named = used.groupBy("item", "source", "source_id", "name").agg(
-        F.count("*").alias("uses"), *(F.mode(name, deterministic=True).alias(name) for name in ("kind", "issn"))
-    )
-    peers = _peers(used, paper_clusters).union(_stated(used)).groupBy("item")
-    known = named.join(peers.agg(F.sort_array(F.collect_set("peer")).alias("peers")), "item", "left")
-    known = known.join(_beside(used), "item", "left")
-    return link(VenueLinker(), map_batches(known, lambda rows: map(describe, rows), ITEM), folder, scratch, corrections)
+    """`used` is `record_venues`."""
+    tallies = keep(used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies")
+    peers = _peers(used, paper_clusters) + _stated(tallies)
+    known = meet("item", tallies=tallies, peers=peers, beside=_beside(tallies)).sql(f"""
+        FROM (SELECT item, source, source_id, name, sum(n)::BIGINT AS uses FROM tallies GROUP BY ALL)
+        LEFT JOIN ({commonest("tallies", "item", "kind", "n")}) USING (item)
+        LEFT JOIN ({commonest("tallies", "item", "issn", "n")}) USING (item)
+        LEFT JOIN (SELECT item, list_sort(list(DISTINCT peer)) AS peers FROM peers GROUP BY item) USING (item)
+        LEFT JOIN beside USING (item)
+    """)
+    return link(VenueLinker(), map_rows(known, lambda rows: map(describe, rows), ITEM), folder, scratch, corrections)
 
 
-def _beside(used: DataFrame) -> DataFrame:
+def _beside(tallies: Flow) -> Flow:
     """The meetings that mostly ran in years when a larger one had the same id.
 
     DBLP files workshops under their conference's key. A conference's former name shares the key too, but not the years.
     """
-    meetings = used.where(F.col("source").isin(*CURATED) & (F.col("kind") == "conference"))
-    years = meetings.where("source_id IS NOT NULL").groupBy("source", "source_id", "year", "item").count()
-    is_minor = F.col("count") < F.max("count").over(Window.partitionBy("source", "source_id", "year"))
-    minor = years.withColumn("minor", F.when(is_minor, F.col("count")).otherwise(0))
-    return minor.groupBy("item").agg((2 * F.sum("minor") > F.sum("count")).alias("is_beside"))
+    meetings = tallies.where(f"source IN {list(CURATED)} AND kind = 'conference' AND source_id IS NOT NULL")
+    return meetings.by("source_id").sql("""
+        SELECT item, 2 * sum(IF(papers < most, papers, 0)) > sum(papers) AS is_beside
+        FROM (
+            SELECT item, sum(n) AS papers, max(sum(n)) OVER (PARTITION BY source, source_id, year) AS most
+            FROM piece GROUP BY source, source_id, year, item
+        )
+        GROUP BY item
+    """)
 
 
-def _peers(used: DataFrame, paper_clusters: DataFrame) -> DataFrame:
+def _peers(used: Flow, paper_clusters: Flow) -> Flow:
     """For each item, the one in each other source that holds most of the papers that the two sources share."""
-    placed = (
-        used.join(paper_clusters, "record").groupBy("paper").agg(F.collect_set(F.struct("source", "item")).alias("all"))
+    placed = used.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
+    counts = (
+        placed.drop("record")
+        .by("paper")
+        .sql("""
+        WITH held AS (SELECT DISTINCT * FROM piece)
+        SELECT one.item, other.source, other.item AS peer, count(*) AS n
+        FROM held one JOIN held other ON one.paper = other.paper AND one.source != other.source GROUP BY ALL
+    """)
     )
-    pairs = placed.select("all", F.explode("all").alias("one")).select("one", F.explode("all").alias("other"))
-    counts = pairs.where("one.source != other.source").groupBy("one.item", "other").count()
-    share = F.col("count") / F.sum("count").over(Window.partitionBy("item", "other.source"))
-    chosen = counts.withColumn("share", share).where(f"count >= {PAPERS_SHARED} AND share >= {SHARE_WITHIN}")
-    return chosen.select("item", F.col("other.item").alias("peer"))
+    return counts.by("item").sql(f"""
+        SELECT item, peer FROM piece GROUP BY item, source, peer
+        QUALIFY sum(n) >= {PAPERS_SHARED} AND sum(n) / sum(sum(n)) OVER (PARTITION BY item, source) >= {SHARE_WITHIN}
+    """)
 
 
-def _stated(used: DataFrame) -> DataFrame:
+def _stated(tallies: Flow) -> Flow:
     """Items that a source states to be one venue count as holding each other's papers."""
-    named = used.select(F.col("item").alias("peer"), source_member(F.col("source_id")).alias("name")).distinct()
-    pairs = used.select("item", F.explode("same_as").alias("name")).distinct().join(named, "name")
-    return pairs.select(F.inline(F.array(F.struct("item", "peer"), F.expr("struct(peer AS item, item AS peer)"))))
+    return meet(
+        "name",
+        named=tallies.sql(
+            "SELECT DISTINCT item, source || ':' || source_id AS name FROM piece WHERE source_id NOTNULL"
+        ),
+        stated=tallies.sql("SELECT DISTINCT item, unnest(same_as) AS name FROM piece"),
+    ).sql("""
+        SELECT unnest([stated.item, named.item]) AS item, unnest([named.item, stated.item]) AS peer
+        FROM stated JOIN named USING (name)
+    """)
 
 
 def describe(row: Row) -> Row:

@@ -6,7 +6,6 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 import pytest
-from pyspark.sql import functions as F
 
 from etl.corrections import Correction, Side
 from etl.link.arrays import pairs_within, whole_groups
@@ -19,6 +18,8 @@ from etl.link.model import Model
 from etl.link.resolve import resolve
 from etl.link.reuse import Reuse
 from graph.errors import InputError
+from graph.flows.flow import flow_of
+from tests.frames import stored, tuples
 
 
 def reference(nodes, links, is_barred=lambda a, b: False):
@@ -37,13 +38,13 @@ def partition(pairs):
     return set(map(frozenset, groups.values()))
 
 
-@pytest.mark.parametrize(("partitions", "limit"), [(1, 10**6), (200, 10**6), (3, 60)])
-def test_components_equal_union_find(spark, tmp_path, partitions, limit):
+@pytest.mark.parametrize("limit", [10**6, 60])
+def test_components_equal_union_find(spark, tmp_path, limit):
     random = Random(limit)
     nodes = [random.randrange(-(2**62), 2**62) for _ in range(400)]
     edges = [(*random.sample(nodes, 2), 0) for _ in range(220)]
-    frame = spark.createDataFrame(pa.table(dict(zip(("left", "right"), zip(*edges, strict=True), strict=False))))
-    found = components(frame.repartition(partitions), len(edges), tmp_path, limit).collect()
+    table = pa.table(dict(zip(("left", "right"), zip(*edges, strict=True), strict=False)))
+    found = tuples(components(stored(spark, table, tmp_path / "given"), tmp_path, limit))
     assert partition(found) == reference({end for edge in edges for end in edge[:2]}, edges)
 
 
@@ -91,8 +92,8 @@ def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
     random = Random(0)
     keys = {node: [node // 30 * 100 + random.randrange(15) for _ in range(2)] for node in range(300)}
     rows = [{"id": node, "members": [], "keys": own, "order": "", "marks": []} for node, own in keys.items()]
-    items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
-    found = link(Dice(), items, tmp_path / "evidence", tmp_path).clustered.select("id", "cluster").collect()
+    items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
+    found = tuples(link(Dice(), items, tmp_path / "evidence", tmp_path).clustered())
     links = [(a, b, Dice.draws(a, b)[0]) for a, b in combinations(keys, 2) if set(keys[a]) & set(keys[b])]
     expected = reference(keys, [one for one in links if one[2] >= 0], lambda a, b: a != b and Dice.draws(a, b)[1])
     assert max(map(len, expected)) > 3
@@ -123,9 +124,9 @@ class Heights(Linker):
 @pytest.mark.slow
 def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
     def month(name, rows, earlier, code="v1"):
-        items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
+        items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
         linked = link(Heights(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=Reuse(earlier, code))
-        return sorted(linked.links.collect()), linked.counts
+        return sorted(tuples(linked.links)), linked.counts
 
     random = Random(0)
     rows = [
@@ -143,7 +144,7 @@ def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(sp
 def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
     names = {1: ["dblp:Ada", "dblp:a#1"], 2: ["mag:1#1"]}
     rows = [{"id": node, "members": own, "keys": [], "order": "", "marks": []} for node, own in names.items()]
-    items = spark.createDataFrame(pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
+    items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
     lines = [
         Correction("same", "paper", Side("dblp", "Ada"), Side("mag", "1", 1), 2),
         Correction("different", "paper", Side("dblp", "a", 1), Side("mag", "1", 1), 3),
@@ -153,9 +154,9 @@ def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
 
 
 def test_a_hot_key_is_cut_into_windows_and_reported(spark, tmp_path):
-    items = spark.range(65_000).select("id", F.lit("").alias("order"), F.array(F.lit(1)).alias("keys"))
-    placed, left_out = blocks(Dice(), items.withColumn("content", F.col("id")), tmp_path)
-    sizes = [row["count"] for row in placed.groupBy("block").count().collect()]
+    items = flow_of(spark, pa.table({"id": range(65_000)})).with_columns(order="''", keys="[1::BIGINT]", content="id")
+    placed, left_out = blocks(Dice(), items, tmp_path)
+    sizes = np.unique(placed.collect()["block"], return_counts=True)[1].tolist()
     assert set(sizes) == {20}
     compared = len(sizes) * 190 - (len(sizes) - 1) * 45  # Neighbouring windows share ten items.
     assert left_out == {

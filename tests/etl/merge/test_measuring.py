@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from etl.merge.pagerank import pagerank
+from tests.frames import stored, tuples
 from tests.lakes import query
 from tests.library import tables
 
@@ -55,6 +57,8 @@ def test_authors(library):
 
 @pytest.mark.parametrize("edges", [[], [(1, 2), (1, 3), (2, 3), (4, 3), (3, 5), (4, 5), (1, 5)]])
 def test_many_tasks_give_what_one_does(spark, tmp_path, edges):
-    nodes, frame = spark.range(1, 7), spark.createDataFrame(edges, "citing long, cited long")
-    one, many = (dict(pagerank(nodes, frame, len(edges), tmp_path / str(n), n).collect()) for n in (100, -1))
+    nodes = stored(spark, pa.table({"id": range(1, 7)}), tmp_path / "nodes")
+    ends = {name: pa.array([edge[at] for edge in edges], pa.int64()) for at, name in enumerate(("citing", "cited"))}
+    cited = stored(spark, pa.table(ends), tmp_path / "edges")
+    one, many = (dict(tuples(pagerank(nodes, cited, tmp_path / str(limit), limit))) for limit in (100, -1))
     assert one == many == pytest.approx(plain_pagerank(range(1, 7), set(edges)), rel=1e-4)

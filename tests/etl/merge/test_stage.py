@@ -267,7 +267,7 @@ def test_what_is_removed_is_in_no_table(second):
     assert read_corrections(second.snapshot.corrections) == TAKEDOWNS
 
 
-def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it(spark):
+def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it():
     line = Correction("remove", "affiliation", Side(text="Yale University, USA"), None, 2)
-    mentions = spark.sql("SELECT false AS removed, '' AS member")
-    assert ("affiliation", "name:yaleuniversity US") in removed_members(mentions, Takedowns([line])).collect()
+    named = {"kind": "affiliation", "member": "name:yaleuniversity US"}
+    assert named in removed_members([], Takedowns([line])).to_pylist()

@@ -1,0 +1,76 @@
+"""Every name in every byline, under the name by which the registry knows it."""
+
+import numpy as np
+import pyarrow as pa
+
+from etl.link.arrays import Array, codes
+from etl.link.columns import concat, flat, places
+from etl.records import POSITION_BITS
+from graph.flows.flow import Flow, meet
+from graph.flows.sql import attached, columns_of, in_order, listed, query, with_columns, xxh64
+
+SIGNED = ("record", "source", "source_id", "authors")
+_SHORT = r"""
+    SELECT xxh64(concat_ws(
+        ' ',
+        nullif(regexp_extract(words, '[\pL\pN]'), ''),
+        nullif(regexp_extract(regexp_replace(words, '[^\pL\pN]+$', ''), '[\pL\pN]+$'), '')
+    ))
+    FROM (SELECT plain(name) AS words FROM names)
+"""
+
+
+def tagged_mentions(records: pa.Table) -> pa.Table:
+    """From the columns of `SIGNED`: each mention with its `member`.
+
+    A mention is known by its record, first initial and last word, not by its position: when a source restores a
+    missing author, the positions after it shift, and the ids must not. Removed mentions are named with the others, or
+    a namesake in the same byline would step into their place.
+    """
+    row, authors = flat(records["authors"])
+    signed = records.select(["record", "source", "source_id"]).take(row)
+    given = {name: authors.field(name) for name in ("position", "profile_name", "orcid")}
+    given |= {"raw_name": authors.field("name"), "author_source_id": authors.field("source_id")}
+    tags = _tags(row, given["raw_name"], given["position"])
+    places_of_work = query(
+        """
+        SELECT profile_affiliations[1] AS affiliation, nullif(IF(
+            len(printed) > 1,
+            array_to_string(list_filter(printed, lambda one, place: list_position(printed, one) = place), '; '),
+            printed[1]
+        ), '') AS raw_affiliation
+        FROM (SELECT *, [coalesce(one.printed, one.name) FOR one IN affiliations] AS printed FROM authors)
+        """,
+        authors=pa.table({name: authors.field(name) for name in ("affiliations", "profile_affiliations")}),
+    )
+    member = concat(signed["source"], ":", signed["source_id"], "#", tags)
+    return pa.table(columns_of(signed) | given | columns_of(places_of_work) | {"member": member})
+
+
+def _tags(byline: Array, printed: pa.Array, position: pa.Array) -> pa.Array:
+    """A hash of the short name and of its number among its namesakes, since a removed name must not stay legible."""
+    names = printed.dictionary_encode()
+    short = query(_SHORT, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
+    _, namesakes, sizes = np.unique(byline << 32 | codes(short), return_inverse=True, return_counts=True)
+    rows, number = np.flatnonzero(sizes[namesakes] > 1), np.ones(len(byline), "<i4")
+    rivals = {"group": namesakes[rows], "name": printed.take(rows), "position": position.take(rows), "row": rows}
+    ranked = in_order(pa.table(rivals), "group", "name", "position")
+    number[ranked["row"].to_numpy()] = places(ranked["group"].to_numpy()) + 1
+    _, first, back = np.unique(codes(short).astype(np.int64) << 32 | number, return_index=True, return_inverse=True)
+    numbers = pa.Array.from_buffers(pa.binary(4), len(first), [None, pa.py_buffer(number[first])])
+    hashes = pa.table({"hash": xxh64(numbers, short.take(first))})
+    return query("SELECT hex(hash) FROM hashes", hashes=hashes).column(0).take(back)
+
+
+def placed_mentions(tagged: Flow, author_clusters: Flow, families: Flow, institutions: Flow) -> Flow:
+    """Each with its place and person, its record's `family`, and the clusters of its `institutions`."""
+    return meet("record", tagged=tagged, slots=author_clusters, families=families, institutions=institutions).map(_met)
+
+
+def _met(tagged: pa.Table, slots: pa.Table, families: pa.Table, institutions: pa.Table) -> pa.Table:
+    tagged, slots, institutions = (
+        with_columns(one, mention=f"record << {POSITION_BITS} | position") for one in (tagged, slots, institutions)
+    )
+    found = attached(tagged, slots.drop_columns(["record", "position"]), "mention", outer=True)
+    found = attached(found, listed(institutions, "mention", "institutions", "cluster"), "mention", outer=True)
+    return attached(found, families, "record").drop_columns(["mention", "record"])
