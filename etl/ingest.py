@@ -27,6 +27,8 @@ SOURCE_BITS = 5
 RANK_BITS = 4
 HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
 REASONS_SHOWN = 3
+_SCANNED = {"use_dictionary": False, "write_statistics": False}
+"""For a table in which nothing is looked up."""
 _IS_VERSION = "outcome IS NULL OR outcome = 'deleted' AND source_id IS NOT NULL"
 """A candidate, or a tombstone."""
 _TALLIED = """
@@ -52,7 +54,7 @@ def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location)
     fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
     accepted = papers("record", "outcome", *dict(PAPER)).where("outcome = 'accepted'")
     records, _, _ = together(
-        lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name).rows,
+        lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name, **_SCANNED).rows,
         lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
         lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
     )

@@ -65,9 +65,10 @@ def place(linker: Linker, by: str, rows: pa.Table) -> pa.Table:
 def _windows(oversized: Flow, step: int) -> Flow:
     """Each row once for each `part` of its key's block that it lies in."""
     return oversized.by("key").sql(f"""
-        SELECT * EXCLUDE ("order", oversized, strip), key_of((key, unnest(list_distinct([
-            greatest(strip - 1, 0), least(strip, greatest((oversized - 1) // {step} - 1, 0))
-        ])))) AS part
+        SELECT * EXCLUDE ("order", oversized, strip), unnest(list_distinct([
+            key_of((key, greatest(strip - 1, 0))),
+            key_of((key, least(strip, greatest((oversized - 1) // {step} - 1, 0))))
+        ])) AS part
         FROM (SELECT *, (row_number() OVER (PARTITION BY key ORDER BY "order", id) - 1) // {step} AS strip FROM piece)
     """)
 

@@ -49,8 +49,8 @@ def field_parents(source_fields: Flow, items: Flow) -> Flow:
     edges = source_fields.sql(
         "SELECT source || ':' || source_id AS child, source || ':' || unnest(parents) AS member FROM piece"
     )
-    edges = edges.looked_up(ids, "member").sql("SELECT child AS member, field_id AS parent_id FROM piece")
-    named = edges.looked_up(ids, "member").by("field_id")
+    edges = edges.joined(ids, "member").sql("SELECT child AS member, field_id AS parent_id FROM piece")
+    named = edges.joined(ids, "member").by("field_id")
     return named.sql("SELECT DISTINCT field_id, parent_id FROM piece WHERE field_id != parent_id")
 
 

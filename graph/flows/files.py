@@ -20,7 +20,8 @@ from graph.tables import Table
 
 GROUP_BYTES = 16 * 2**20
 """Of a row group, in memory. It is the least that a task reads."""
-FILES_WEIGHED = 8
+GROUPS_WEIGHED = 8
+ROWS_WEIGHED = 2_000
 _QUICK: dict[str, Any] = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
 _LASTING: dict[str, Any] = {"compression": "zstd", "use_dictionary": True, "write_statistics": True}
 _IN_LIST = re.compile(r"\.list\.(?:element|item)\b")
@@ -59,7 +60,7 @@ def scan(spark: SparkSession, table: Table | None, *folders: Location) -> Stored
     with ThreadPoolExecutor(frames.FOOTERS_AT_ONCE) as pool:
         groups = [group for some in pool.map(groups_of, files) for group in some if group[2]]
     schema = table.arrow if table else _footer(files[0]).schema.to_arrow_schema().remove_metadata()
-    return _stored(spark, groups, _widths(groups[:: 1 + len(groups) // FILES_WEIGHED]), schema)
+    return _stored(spark, groups, _widths(groups[:: 1 + len(groups) // GROUPS_WEIGHED]), schema)
 
 
 def keep(flow: Flow, folder: Location, **options: Any) -> Stored:
@@ -107,9 +108,19 @@ def _widths(groups: Sequence[Group]) -> dict[str, float]:
     for file, at, _ in groups:
         group = _footer(file).row_group(at)
         for leaf in map(group.column, range(group.num_columns)):
-            # A dictionary hides the size of the values.
-            sizes[_IN_LIST.sub("", leaf.path_in_schema)] += leaf.total_uncompressed_size + 4 * leaf.num_values
-    return {leaf: size / rows for leaf, size in sizes.items()}
+            sizes[leaf.path_in_schema] += leaf.total_uncompressed_size + 4 * leaf.num_values
+    widths = {leaf: size / rows for leaf, size in sizes.items()} | (_unpacked_widths(groups[0]) if groups else {})
+    return {_IN_LIST.sub("", leaf): width for leaf, width in widths.items()}
+
+
+def _unpacked_widths(group: Group) -> dict[str, float]:
+    """A dictionary hides the size of its texts, so some are read."""
+    file, at, _ = group
+    with reader(file) as content, pq.ParquetFile(content) as parquet:
+        leaves = map(parquet.metadata.row_group(at).column, range(parquet.metadata.num_columns))
+        packed = [one.path_in_schema for one in leaves if one.has_dictionary_page and one.physical_type == "BYTE_ARRAY"]
+        samples = {leaf: next(parquet.iter_batches(ROWS_WEIGHED, [at], [leaf], use_threads=False)) for leaf in packed}
+    return {leaf: sample.nbytes / len(sample) for leaf, sample in samples.items()}
 
 
 def _pruned(fields: pa.Schema | pa.StructType, paths: Sequence[str]) -> list[pa.Field]:

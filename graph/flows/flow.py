@@ -19,6 +19,8 @@ from graph.spark import BYTES_PER_PARTITION, PARTITIONS
 
 LOOKUP_BYTES = 128 * 2**20
 """The largest table that is handed to every task."""
+HEAPS = 16
+"""For each partition, so that their sizes even out."""
 LEEWAY = 3
 """A meeting keeps the partitions of a stored flow if their number is within this factor of the one it would choose."""
 OBJECTS_WATCHED = 4_000
@@ -88,10 +90,15 @@ class Flow:
         return replace(found, rows=self.rows, size=self.size + self.rows * other.size // max(1, other.rows))
 
     def looked_up(self, other: "Flow", on: str, outer: bool = False) -> "Flow":
-        """As `joined`, where a few values of `on` may be in most rows. No row moves if `other` is small."""
-        if other.size > LOOKUP_BYTES:
-            return self.joined(other, on, outer)
-        return self.map(partial(attached, right=other.collect(), on=on, outer=outer))
+        """As `joined`, where a null or a few values of `on` may be in most rows, which must differ in some number."""
+        if other.size <= LOOKUP_BYTES:
+            return self.map(partial(attached, right=other.collect(), on=on, outer=outer))
+        # The rows are dealt into heaps whatever their value, and each heap sends for what it needs.
+        numbers = ", ".join(f'"{one.name}"' for one in self.schema if pa.types.is_integer(one.type))
+        heaped = self.with_columns(_heap=f"key_of(row({numbers})) % {HEAPS * partitions_for(self.spark, self.size)}")
+        wanted = heaped.select("_heap", on).by("_heap").sql(f'SELECT DISTINCT * FROM piece WHERE "{on}" IS NOT NULL')
+        met = meet("_heap", left=heaped, right=wanted.joined(other, on))
+        return met.map(lambda left, right: attached(left.drop_columns("_heap"), right.drop_columns("_heap"), on, outer))
 
     def collect(self) -> pa.Table:
         """On the driver, so only for what is small however large the data."""

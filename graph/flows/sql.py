@@ -33,7 +33,12 @@ _SETUP = f"""
     SET enable_progress_bar = false;
     SET default_null_order = 'nulls_first_on_asc_last_on_desc';
     SET disabled_optimizers = 'join_order,build_side_probe_side';
-    CREATE MACRO key_of(value) AS (hash(value) >> 1)::BIGINT;
+    -- DuckDB's own hash is sound for numbers alone: like texts collide, and it does not see where a list ends.
+    CREATE MACRO key_of(value) AS (IF(
+        contains(typeof(value), 'VARCHAR') OR contains(typeof(value), '[]'),
+        hash(md5_number(create_sort_key(value, 'ASC NULLS FIRST'))),
+        hash(value)
+    ) >> 1)::BIGINT;
     CREATE MACRO xxh64(text) AS seeded(encode(text), {SEED}), (text, seed) AS seeded(encode(text), seed);
     CREATE MACRO plain(text) AS IF(strlen(text) = length(text), lower(text), without_accents(text));
 """

@@ -19,6 +19,7 @@ GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
 NAMES_TO_JUDGE = 500
 """A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""
 USUAL_SPLIT_RATE = 0.2
+SHARES = 64
 TALLY = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
 
 
@@ -52,7 +53,9 @@ def _commonest(slots: Stored, names: Stored) -> dict:
         SELECT bag, token, sum(n)::BIGINT AS n FROM piece GROUP BY bag, token HAVING sum(n) > 1
         QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {KEPT}
     """
-    found = (slots.select(*WEIGHED).map(_tallies, TALLY) + parts).by("bag", "token").sql(best).by("bag").sql(best)
+    found = (slots.select(*WEIGHED).map(_tallies, TALLY) + parts).by("bag", "token").sql(best)
+    # In two steps, since the best of every partition together may be most tokens.
+    found = found.with_columns(share=f"key_of(token) % {SHARES}").by("bag", "share").sql(best).by("bag").sql(best)
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for bag, token, count in zip(*found.collect().to_pydict().values(), strict=True):
         counts[bag][token] = count

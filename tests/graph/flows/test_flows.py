@@ -2,6 +2,7 @@
 
 from collections import Counter
 from random import Random
+from string import printable
 
 import numpy as np
 import pyarrow as pa
@@ -95,6 +96,22 @@ def test_lists_are_sorted_sets():
     found = listed(pa.table({"key": keys, "value": values}), "key", "all", "value").to_pydict()
     pairs = sorted({pair for pair in zip(keys, values, strict=True) if pair[1]})
     assert [(key, one) for key, some in zip(*found.values(), strict=True) for one in some] == pairs
+
+
+@pytest.mark.parametrize("value", ["text", "(text, 1)", "[text]"])
+def test_like_texts_have_different_keys(value):
+    texts = pa.table({"text": [f"doi:10.1016/0022-2836(7{a})90000-{b}" for a in printable for b in printable]})
+    assert len(set(query(f"SELECT key_of({value}) FROM texts", texts=texts).column(0).to_pylist())) == len(texts)
+
+
+def test_a_key_sees_where_a_list_ends():
+    rows = pa.table({"first": [[1, 2], [1], [], None, [1, 2, 3]], "second": [[3], [2, 3], [1, 2, 3], [1, 2, 3], []]})
+    assert len(set(query("SELECT key_of((first, second)) FROM t", t=rows).column(0).to_pylist())) == len(rows)
+
+
+def test_texts_that_repeat_are_weighed_as_they_are_in_memory(spark, tmp_path):
+    table = pa.table({"place": [f"{number % 9} {'Long Street ' * 20}" for number in range(5_000)]})
+    assert keep(flow_of(spark, table), tmp_path, use_dictionary=True).size == pytest.approx(table.nbytes, rel=0.1)
 
 
 def test_the_lasting_hash_is_sparks(spark):
