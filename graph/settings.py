@@ -10,9 +10,9 @@ class SparkSettings:
     master: str = "local[*]"
     """Where Spark runs. The default is embedded, on all cores. `--master` is short for it."""
     memory: str = "4g"
-    """Heap of the driver, which in embedded Spark does all the work, and of each executor."""
+    """Heap of the driver and of each executor. Python takes about 1 GiB more for each core."""
     partitions: int = 0
-    """Shuffle partitions. 0 follows the size of the input. The tables do not depend on it."""
+    """Shuffle partitions, unless the data needs more. 0 follows its size. The tables do not depend on it."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"local(-cluster)?(\[.+\])?|yarn|(spark|k8s)://.+", self.master):

@@ -1,6 +1,7 @@
 """A table in pieces, each of which one task holds as an Arrow table."""
 
 import gc
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -152,8 +153,9 @@ def flow_of(spark: SparkSession, table: pa.Table) -> Flow:
 
 def partitions_for(spark: SparkSession, size: int) -> int:
     """Whole rounds of the cores, since the last round takes as long however few tasks it has."""
-    cores = spark.sparkContext.defaultParallelism
-    return int(spark.conf.get(PARTITIONS, "0") or 0) or cores * max(1, -(-size // (cores * BYTES_PER_PARTITION)))
+    cores, needed = spark.sparkContext.defaultParallelism, 1 + size // BYTES_PER_PARTITION
+    stated = int(spark.conf.get(PARTITIONS, "0") or 0)
+    return max(stated, needed) if stated else cores * math.ceil(needed / cores)
 
 
 def _meeting(flows: dict[str, Flow], router: Router, partitions: int) -> Meeting:

@@ -36,7 +36,7 @@ _SETUP = f"""
     -- DuckDB's own hash is sound for numbers alone: like texts collide, and it does not see where a list ends.
     CREATE MACRO key_of(value) AS (IF(
         contains(typeof(value), 'VARCHAR') OR contains(typeof(value), '[]'),
-        hash(md5_number(create_sort_key(value, 'ASC NULLS FIRST'))),
+        hash(md5_number(create_sort_key((value, ''), 'ASC NULLS FIRST'))),
         hash(value)
     ) >> 1)::BIGINT;
     CREATE MACRO xxh64(text) AS seeded(encode(text), {SEED}), (text, seed) AS seeded(encode(text), seed);
