@@ -20,10 +20,10 @@ from graph.progress import size
 SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
 # Rounded from the figures in docs/scale.md.
-FIXED_SECONDS = 100
-CORE_SECONDS_A_RECORD = 0.002
-DISK_A_RECORD = 4_000
-MEMORY_A_CORE = 2**30
+FIXED_SECONDS = 30
+CORE_SECONDS_A_RECORD = 0.000_85
+DISK_A_RECORD = 5_500
+MEMORY_A_CORE = 3 * 2**29
 
 
 @dataclass(frozen=True)

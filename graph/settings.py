@@ -10,7 +10,7 @@ class SparkSettings:
     master: str = "local[*]"
     """Where Spark runs. The default is embedded, on all cores. `--master` is short for it."""
     memory: str = "4g"
-    """Heap of the driver and of each executor. Python takes about 1 GiB more for each core."""
+    """Heap of the driver and of each executor. Python takes about 1.5 GiB more for each core."""
     partitions: int = 0
     """Shuffle partitions, unless the data needs more. 0 follows its size. The tables do not depend on it."""
 
