@@ -16,8 +16,9 @@ from etl.link.affiliations.reading import institutions, verbatim
 from etl.link.arrays import connected
 from etl.link.authors.frequencies import Frequencies, given_key
 from etl.link.authors.linker import AuthorLinker
-from etl.link.authors.profiles import ID_BAGS, WEIGHED, Comparison, Slots
+from etl.link.authors.profiles import Comparison, Slots
 from etl.link.authors.slots import slots
+from etl.link.authors.tokens import ID_BAGS, WEIGHED
 from etl.link.columns import unpacked
 from etl.link.linker import Linker
 from etl.link.model import Model

@@ -194,13 +194,14 @@ def keep(frame: DataFrame, folder: Location) -> DataFrame:
     return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
 
 
-def count_rows(folder: Location) -> int:
-    def rows(file: Location) -> int:
-        with reader(file) as content:
-            return int(pq.read_metadata(content).num_rows)
+def footer(file: Location) -> pq.FileMetaData:
+    with reader(file) as content:
+        return pq.read_metadata(content)
 
+
+def count_rows(folder: Location) -> int:
     with ThreadPoolExecutor(FOOTERS_AT_ONCE) as pool:
-        return sum(pool.map(rows, folder.rglob("*.parquet")))
+        return sum(pool.map(lambda file: int(footer(file).num_rows), folder.rglob("*.parquet")))
 
 
 def together(*jobs: Callable[[], T]) -> list[T]:

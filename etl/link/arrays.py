@@ -171,9 +171,8 @@ class Pairs:
         return np.asarray(holds[self.left] & holds[self.right])
 
 
-def numbered_edges(batches: Iterable[pa.RecordBatch], *ends: str) -> tuple[Array, Array, Array]:
+def numbered_edges(edges: pa.Table, *ends: str) -> tuple[Array, Array, Array]:
     """The distinct ids in two columns, and each column as places among them."""
-    parts = [np.stack([batch[end].to_numpy() for end in ends]) for batch in batches]
-    ids, places = np.unique(np.hstack([np.zeros((2, 0), np.int64), *parts]), return_inverse=True)
+    ids, places = np.unique(np.stack([edges[end].to_numpy() for end in ends]), return_inverse=True)
     left, right = places.reshape(2, -1)
     return ids, left, right

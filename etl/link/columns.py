@@ -174,17 +174,9 @@ def words_of(texts: pa.Array) -> tuple[Array, pa.Array]:
 
 
 def hashed(*parts: pa.Array | Array | int) -> Array:
-    """A 64-bit hash of each row's texts and numbers, the same in every process. A null text is an empty one."""
+    """A 64-bit hash of each row's texts and integers, the same in every process. A null text is an empty one."""
     total = np.zeros(1, np.uint64)
     for part in parts:
-        total = mixed(mixed(total) ^ _as_bits(part))
+        bits = text_hashes(part) if isinstance(part, pa.Array) else np.atleast_1d(part).astype(np.int64).view(np.uint64)
+        total = mixed(mixed(total) ^ bits)
     return total.view(np.int64)
-
-
-def _as_bits(part: pa.Array | Array | int) -> Array:
-    if isinstance(part, pa.Array):
-        return text_hashes(part)
-    values = np.atleast_1d(part)
-    if values.dtype.kind in "OU":
-        return text_hashes(pa.array(values, pa.string()))
-    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64).view(np.uint64)

@@ -41,7 +41,7 @@ def components(edges: Flow, scratch: Location, limit: int = EDGES_PER_TASK) -> F
 
 
 def _solve(edges: pa.Table) -> pa.Table:
-    ids, left, right = numbered_edges(edges.to_batches(), "left", "right")
+    ids, left, right = numbered_edges(edges, "left", "right")
     labels = connected(len(ids), left, right)
     lowest = np.unique(labels, return_index=True)[1]
     return pa.table([ids, ids[lowest][labels]], COMPONENT)

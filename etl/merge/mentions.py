@@ -51,12 +51,13 @@ def _tags(byline: Array, printed: pa.Array, position: pa.Array) -> pa.Array:
     """A hash of the short name and of its number among its namesakes, since a removed name must not stay legible."""
     names = printed.dictionary_encode()
     short = query(_SHORT, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
-    _, namesakes, sizes = np.unique(byline << 32 | codes(short), return_inverse=True, return_counts=True)
+    coded = codes(short).astype(np.int64)
+    _, namesakes, sizes = np.unique(byline << 32 | coded, return_inverse=True, return_counts=True)
     rows, number = np.flatnonzero(sizes[namesakes] > 1), np.ones(len(byline), "<i4")
     rivals = {"group": namesakes[rows], "name": printed.take(rows), "position": position.take(rows), "row": rows}
     ranked = in_order(pa.table(rivals), "group", "name", "position")
     number[ranked["row"].to_numpy()] = places(ranked["group"].to_numpy()) + 1
-    _, first, back = np.unique(codes(short).astype(np.int64) << 32 | number, return_index=True, return_inverse=True)
+    _, first, back = np.unique(coded << 32 | number, return_index=True, return_inverse=True)
     numbers = pa.Array.from_buffers(pa.binary(4), len(first), [None, pa.py_buffer(number[first])])
     hashes = pa.table({"hash": xxh64(numbers, short.take(first))})
     return query("SELECT hex(hash) FROM hashes", hashes=hashes).column(0).take(back)

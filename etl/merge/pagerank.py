@@ -57,7 +57,7 @@ def _in_rounds(edges: Stored, settled: int, scratch: Location) -> Flow:
 
 
 def _in_one_task(edges: pa.Table, settled: int) -> pa.Table:
-    ids, citing, cited = numbered_edges(edges.to_batches(), "citing", "cited")
+    ids, citing, cited = numbered_edges(edges, "citing", "cited")
     degrees = np.bincount(citing, minlength=len(ids)).clip(1)
     moving, gains = np.full(len(ids), UNIT), np.zeros_like(ids)
     while True:

@@ -63,7 +63,8 @@ def merge(
 ) -> Json:
     """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records."""
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
-    current = pinned(scan(spark, RECORDS, *(folder / RECORDS.name for folder in parsed)), corrections, parent)
+    everything = scan(spark, RECORDS, *(folder / RECORDS.name for folder in parsed))
+    current = pinned(everything, corrections, parent)
     with step("giving lasting ids"):
         inputs = _inputs(spark, parsed, links, current.corrections, scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
@@ -85,7 +86,7 @@ def merge(
         "rows": rows,
         "next_id": assigned.registry.next_id,
         "ids": {kind: {outcome: counts[kind, outcome] for outcome in outcomes} for kind in KINDS},
-        "removed_records": sum(count_rows(folder / RECORDS.name) for folder in parsed) - rows["paper_sources"],
+        "removed_records": everything.rows - rows["paper_sources"],
     }
 
 

@@ -19,6 +19,7 @@ from etl.sources.values import BadRecord, Entry
 from graph.errors import InputError
 from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow
+from graph.flows.sql import filled
 from graph.locations import Location, remove_tree
 from graph.schema import INT, LONG, TEXT
 from graph.spark import BYTES_PER_PARTITION
@@ -141,7 +142,8 @@ def _batches(
         try:
             with naming(file.path):
                 if form.batches:
-                    yield from (_filled(batch, index, schema) for batch in form.batches(file))
+                    for batch in form.batches(file):
+                        yield filled(batch.append_column("file", pa.repeat(index, len(batch))), schema)
                     continue
                 for one in form.parse(file):
                     one["file"] = index
@@ -157,10 +159,3 @@ def _batches(
 
 def _batch(entries: list[Entry], schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_struct_array(array_of(entries, pa.struct(schema)))
-
-
-def _filled(batch: pa.RecordBatch, index: int, schema: pa.Schema) -> pa.RecordBatch:
-    given = dict(zip(batch.schema.names, batch.columns, strict=True))
-    given["file"] = pa.repeat(pa.scalar(index, INT), len(batch))
-    columns = [given[one.name] if one.name in given else pa.nulls(len(batch), one.type) for one in schema]
-    return pa.record_batch(columns, schema=schema)

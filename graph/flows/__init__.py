@@ -1,1 +1,1 @@
-"""Tables that Spark spreads and shuffles, and that its tasks work on in columns. See docs/scale.md."""
+"""Tables that Spark spreads and shuffles, and that its tasks work on in columns. See docs/architecture.md."""

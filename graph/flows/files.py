@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from graph import spark as frames
 from graph.flows.exchange import ByHash, concatenated
 from graph.flows.flow import Flow, lighten, partitions_for
+from graph.flows.sql import filled
 from graph.locations import Location, Remote, matching, reader, remove_tree, replace_bytes
 from graph.tables import Table
 
@@ -54,12 +55,12 @@ def scan(spark: SparkSession, table: Table | None, *folders: Location) -> Stored
         raise FileNotFoundError(f"{folders[0]} holds no Parquet file")
 
     def groups_of(file: Location) -> list[Group]:
-        footer = _footer(file)
+        footer = frames.footer(file)
         return [(file, at, footer.row_group(at).num_rows) for at in range(footer.num_row_groups)]
 
     with ThreadPoolExecutor(frames.FOOTERS_AT_ONCE) as pool:
         groups = [group for some in pool.map(groups_of, files) for group in some if group[2]]
-    schema = table.arrow if table else _footer(files[0]).schema.to_arrow_schema().remove_metadata()
+    schema = table.arrow if table else frames.footer(files[0]).schema.to_arrow_schema().remove_metadata()
     return _stored(spark, groups, _widths(groups[:: 1 + len(groups) // GROUPS_WEIGHED]), schema)
 
 
@@ -98,15 +99,10 @@ def as_flow(frame: DataFrame, folder: Location) -> Stored:
     return scan(frame.sparkSession, None, folder)
 
 
-def _footer(file: Location) -> pq.FileMetaData:
-    with reader(file) as content:
-        return pq.read_metadata(content)
-
-
 def _widths(groups: Sequence[Group]) -> dict[str, float]:
     sizes, rows = Counter[str](), sum(rows for _, _, rows in groups)
     for file, at, _ in groups:
-        group = _footer(file).row_group(at)
+        group = frames.footer(file).row_group(at)
         for leaf in map(group.column, range(group.num_columns)):
             sizes[leaf.path_in_schema] += leaf.total_uncompressed_size + 4 * leaf.num_values
     widths = {leaf: size / rows for leaf, size in sizes.items()} | (_unpacked_widths(groups[0]) if groups else {})
@@ -181,21 +177,12 @@ def _read(schema: pa.Schema, share: int, groups: Sequence[Group]) -> Iterator[pa
             paths = (parquet.schema.column(leaf).path for leaf in range(len(parquet.schema)))
             columns = [path for path in paths if _IN_LIST.sub("", path) in wanted]
             for batch in parquet.iter_batches(share, [at], columns, use_threads=False):
-                held.append(_filled(batch, schema))
+                held.append(filled(batch, schema))  # An earlier release may lack a column.
                 if sum(map(len, held)) > 1.5 * share:
                     yield pa.Table.from_batches(held, schema)
                     held = []
     if held:
         yield pa.Table.from_batches(held, schema)
-
-
-def _filled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """A column that an earlier release did not write is null."""
-    names = batch.schema.names
-    columns = [
-        batch[one.name].cast(one.type) if one.name in names else pa.nulls(len(batch), one.type) for one in schema
-    ]
-    return pa.record_batch(columns, schema=schema)
 
 
 def _write(

@@ -31,11 +31,12 @@ def write_sorted(flow: Flow, table: Table, folder: Location, across_files: bool 
     held = replace(flow, parts=tuple(part.persist(StorageLevel.DISK_ONLY) for part in flow.parts))
     try:
         seen = flow.spark.sparkContext.union([part.map(partial(_sampled, key)) for part in held.parts]).collect()
-        if sum(map(bool, (size for size, _ in seen))) > FEW_FILES:
-            files, sample = partitions_for(flow.spark, sum(size for size, _ in seen)), np.hstack([s for _, s in seen])
-            bounds = np.sort(sample)[np.arange(1, files) * len(sample) // files]
-            return write(held.routed(partial(_between, key, bounds), files).map(sort), table, folder)
-        return write(held.map(sort), table, folder)
+        if len(seen) <= FEW_FILES:
+            return write(held.map(sort), table, folder)
+        sizes, samples = zip(*seen, strict=True)
+        files, sample = partitions_for(flow.spark, sum(sizes)), np.sort(np.hstack(samples))
+        bounds = sample[np.arange(1, files) * len(sample) // files]
+        return write(held.routed(partial(_between, key, bounds), files).map(sort), table, folder)
     finally:
         for part in held.parts:
             part.unpersist()

@@ -91,6 +91,15 @@ def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     return dict(zip(table.column_names, table.columns, strict=True))
 
 
+def filled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """In the columns and types of `schema`. A column that the batch lacks is null."""
+    names = batch.schema.names
+    columns = [
+        batch[one.name].cast(one.type) if one.name in names else pa.nulls(len(batch), one.type) for one in schema
+    ]
+    return pa.record_batch(columns, schema=schema)
+
+
 def in_order(table: pa.Table, *order: str) -> pa.Table:
     """Only the columns of `order` go through the sort."""
     numbered = table.select(order).append_column("_row", [np.arange(len(table))])

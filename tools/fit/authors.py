@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from etl.link.arrays import Array
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.linker import AuthorLinker, best_partners
-from etl.link.authors.profiles import ID_BAGS, Comparison
+from etl.link.authors.profiles import Comparison
+from etl.link.authors.tokens import ID_BAGS
 from etl.link.model import Model
 from graph.lake import Snapshot
 from graph.progress import note

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from etl.link.authors.frequencies import KEPT, Frequencies
-from etl.link.authors.profiles import WEIGHED
+from etl.link.authors.tokens import WEIGHED
 from etl.link.columns import unpacked
 from etl.link.surnames import COMMON
 from etl.sources.aminer_json import EXPORTED
@@ -14,8 +14,6 @@ from graph.flows.files import Stored
 from graph.schema import LONG, TEXT
 from graph.spark import together
 
-GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
-"""The `given` names without the initials."""
 NAMES_TO_JUDGE = 500
 """A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""
 USUAL_SPLIT_RATE = 0.2

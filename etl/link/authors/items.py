@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 
 from etl.corrections import Correction
-from etl.link.authors.counting import GIVEN_KEY, count_frequencies
+from etl.link.authors.counting import count_frequencies
 from etl.link.authors.identifiers import sorted_ids, with_ids
 from etl.link.authors.linker import AuthorLinker
 from etl.link.authors.slots import SLOT, SURNAME_START, slots
@@ -17,6 +17,9 @@ from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, with_columns
 from graph.locations import Location
+
+GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
+"""The `given` names without the initials."""
 
 
 def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> Linked:

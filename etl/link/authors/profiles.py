@@ -12,11 +12,9 @@ from etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_nam
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.namesakes import Namesakes
 from etl.link.authors.screen import Screen
-from etl.link.authors.tokens import BROAD, EVERY_BAG, ID_BAGS, NARROW, WEIGHED, Tokens, Vectors
+from etl.link.authors.tokens import BROAD, EVERY_BAG, NARROW, Tokens, Vectors
 from etl.link.columns import places
 from etl.link.names import UNLIKE
-
-__all__ = ["ID_BAGS", "NAME_ALONE", "WEIGHED", "Comparison", "Profiles", "Slots"]
 
 LARGE = 5_000
 """A block with this many cells to score is compared by itself, as a grid. The others are compared as one list."""

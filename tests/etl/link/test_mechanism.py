@@ -19,7 +19,7 @@ from etl.link.resolve import resolve
 from etl.link.reuse import Reuse
 from graph.errors import InputError
 from graph.flows.flow import flow_of
-from tests.frames import stored, tuples
+from tests.frames import tuples
 
 
 def reference(nodes, links, is_barred=lambda a, b: False):
@@ -38,13 +38,14 @@ def partition(pairs):
     return set(map(frozenset, groups.values()))
 
 
-@pytest.mark.parametrize("limit", [10**6, 60])
-def test_components_equal_union_find(spark, tmp_path, limit):
+@pytest.mark.parametrize(("partitions", "limit"), [(1, 10**6), (200, 10**6), (3, 60)])
+def test_components_equal_union_find(spark, tmp_path, partitions, limit):
     random = Random(limit)
     nodes = [random.randrange(-(2**62), 2**62) for _ in range(400)]
     edges = [(*random.sample(nodes, 2), 0) for _ in range(220)]
     table = pa.table(dict(zip(("left", "right"), zip(*edges, strict=True), strict=False)))
-    found = tuples(components(stored(spark, table, tmp_path / "given"), tmp_path, limit))
+    dealt = flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % partitions, partitions)
+    found = tuples(components(dealt, tmp_path, limit))
     assert partition(found) == reference({end for edge in edges for end in edge[:2]}, edges)
 
 
