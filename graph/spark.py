@@ -31,7 +31,7 @@ from graph.transfers import on_disk
 BYTES_PER_PARTITION = 64 * 2**20
 PARTITIONS = "spark.oag.partitions"
 """What the user set, or 0."""
-SMALL_INPUT_BYTES = 512 * 2**20
+SMALL_INPUT_BYTES = 2 * 2**30
 """Below this, a run is over before the JVM's optimising compiler has paid for itself."""
 KEEP_MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 """A Python worker that hands its memory back after each piece spends much of the next one in page faults."""
@@ -70,6 +70,11 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         "spark.sql.codegen.cache.maxEntries": "2000",
         "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
         "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
+        # With Kryo, a shuffle sorts its records as bytes and writes them once.
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.kryoserializer.buffer.max": "2047m",
+        "spark.shuffle.sort.bypassMergeThreshold": "0",
+        "spark.io.compression.lz4.blockSize": "512k",
         "spark.shuffle.checksum.enabled": "false",
         "spark.shuffle.file.buffer": "128k",
         "spark.buffer.size": str(2**20),
