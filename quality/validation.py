@@ -39,7 +39,7 @@ def validate(
         if measures:
             columns = ", ".join(f'?::DOUBLE AS "{column_of(name)}"' for name in measures)
             db.execute(f"CREATE OR REPLACE TABLE {MEASURES} AS SELECT {columns}", list(measures.values()))
-    answers = {}
+    answers: dict[int, Any] = {}
     with _connections_kept_open(), warnings.catch_warnings(action="ignore"):
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -49,16 +49,20 @@ def validate(
         for table, numbered in groupby(
             sorted(enumerate(checks), key=lambda pair: pair[1].table), lambda pair: pair[1].table
         ):
-            expectations = [check.expectation.copy(update={"meta": {"number": number}}) for number, check in numbered]
+            own = dict(numbered)
             batch = source.add_table_asset(table, table).add_batch_definition_whole_table("all").get_batch()
-            suite = gx.ExpectationSuite(table, expectations)
-            for answer in batch.validate(
-                suite, result_format={"result_format": "BASIC", "partial_unexpected_count": 1}
-            ).results:
-                if answer.expectation_config:
-                    answers[answer.expectation_config.meta["number"]] = answer
+            answers |= _answers(batch, own, result_format="BOOLEAN_ONLY")
+            # Asking for details runs each query twice, so it is done only after a failure.
+            if failed := {at: one for at, one in own.items() if at not in answers or not answers[at].success}:
+                answers |= _answers(batch, failed, result_format="BASIC", partial_unexpected_count=1)
     with views() as db:
         return [_result(check, answers.get(number), db) for number, check in enumerate(checks)]
+
+
+def _answers(batch: Any, checks: Mapping[int, Check], **result_format: object) -> dict[int, Any]:
+    expectations = [check.expectation.copy(update={"meta": {"number": number}}) for number, check in checks.items()]
+    results = batch.validate(gx.ExpectationSuite("checks", expectations), result_format=result_format).results
+    return {one.expectation_config.meta["number"]: one for one in results if one.expectation_config}
 
 
 @contextmanager
