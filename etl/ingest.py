@@ -12,6 +12,7 @@ from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
 from etl.sources.emails import without_emails
 from etl.sources.entries import PAPER, PLACE, UNREADABLE
+from etl.sources.parser import Earlier, Parser
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
 from graph.database import literal
 from graph.errors import InputError
@@ -38,9 +39,12 @@ _TALLIED = """
 """
 
 
-def ingest(spark: SparkSession, dump: Dump, folder: Location, scratch: Location) -> Json:
-    """Write `records`, `source_fields` and `rejects` under `folder`, and return the account."""
-    parsed = SOURCES[dump.source].read(spark, repacked(spark, dump.files, scratch / "members"), scratch)
+def ingest(
+    spark: SparkSession, dump: Dump, folder: Location, scratch: Location, earlier: Earlier | None = None
+) -> Json:
+    """Write `entries`, `records`, `source_fields` and `rejects` under `folder`, and return the account."""
+    parser = Parser(spark, folder, scratch, earlier)
+    parsed = SOURCES[dump.source].read(parser, repacked(spark, dump.files, scratch / "members"))
     papers = judged(parsed.papers, list(SOURCES).index(dump.source), scratch)
     tallies = keep(sum(parsed.others, papers(*dict(PLACE))).sql(_TALLIED), scratch / "tallies")
     account = _account(dump, tallies)

@@ -21,6 +21,7 @@ from oag.settings import Settings
 if TYPE_CHECKING:
     from etl.corrections import Correction
     from etl.sources.dumps import Dump
+    from etl.sources.parser import Earlier
 
 RUN = "run.json"
 BUILD_CODE = ("etl", "graph/flows", "graph/schema.py", "graph/measures.py", "graph/shards.py")
@@ -41,6 +42,22 @@ def code_version(*places: str) -> str:
 
 def parsed_folder(lake: Lake, source: str, stamps: object) -> Location:
     return lake.parsed / f"{source}-{digest(stamps, code_version(*INGEST_CODE))}"
+
+
+def nearest_parsed(lake: Lake, dump: "Dump") -> "Earlier | None":
+    """Of the dumps that this code has parsed, the one that has most of this one's bytes in unchanged files."""
+    from etl.sources.parser import Earlier
+
+    now = {(*stamp, file.role): at for at, (stamp, file) in enumerate(zip(dump.stamps, dump.files, strict=True))}
+    found = []
+    for folder in matching(lake.parsed, f"{dump.source}-*"):
+        if (account := read_manifest(folder / MANIFEST)) and folder == parsed_folder(
+            lake, dump.source, account["inputs"]
+        ):
+            then = [(*stamp, file["as"]) for stamp, file in zip(account["inputs"], account["files"], strict=True)]
+            if numbers := {now[one]: at for at, one in enumerate(then) if one in now}:
+                found.append(Earlier(folder, numbers))
+    return max(found, key=lambda one: sum(dump.files[at].stored_size for at in one.numbers), default=None)
 
 
 def parsed_dumps(lake: Lake, ingested: Json) -> list[Location | None]:

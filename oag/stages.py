@@ -13,7 +13,7 @@ from oag import examining
 from oag.cutting import cut_shards, recipe_of_shards, summarise_shards
 from oag.failures import accepted
 from oag.retraining import recipe, retrain, still_holds
-from oag.runs import BUILD_CODE, Run, code_version, parsed_folder
+from oag.runs import BUILD_CODE, Run, code_version, nearest_parsed, parsed_folder
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -62,10 +62,12 @@ def _ingest(run: Run, scratch: Location) -> Json:
         if read_manifest(folder / MANIFEST):
             note(f"  {dump.source} is unchanged, and parsed already")
         else:
-            with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}"):
+            earlier = nearest_parsed(run.lake, dump)
+            unchanged = f", {len(earlier.numbers)} unchanged" if earlier else ""
+            with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}{unchanged}"):
                 write_manifest(
                     folder / MANIFEST,
-                    {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source)},
+                    {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source, earlier)},
                 )
         account: Json = read_manifest(folder / MANIFEST) or {}
         refuse_many_rejects(dump.source, account, run.settings.ingest)

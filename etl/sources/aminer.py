@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from pyspark.sql import SparkSession
-
 from etl.sources import aminer_tagged, json_roles, oag_joins
-from etl.sources.entries import Parsed, Source
 from etl.sources.files import DumpFile
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from graph.errors import InputError
-from graph.locations import Location
 
 FORMATS = {**json_roles.PAPERS, "tagged": Format(aminer_tagged.parse, aminer_tagged.last_cut)}
 _TAG = re.compile(r"^[ \t]*#(\*|index|n )", re.MULTILINE | re.IGNORECASE)
@@ -23,10 +21,10 @@ def role_of(file: DumpFile) -> str | None:
     return json_roles.role_of(file, "aminer")
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     if not any(file.role in FORMATS for file in files):
         raise InputError(f"{files[0].path}: this holds no paper, and AMiner's paper files are missing")
-    return oag_joins.read(spark, files, scratch, "aminer", formats=FORMATS)
+    return oag_joins.read(parser, files, "aminer", formats=FORMATS)
 
 
 AMINER = Source("AMiner", "JSON or tagged text", role_of, read, FORMATS)

@@ -9,16 +9,15 @@ from collections.abc import Sequence
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from pyspark.sql import SparkSession
-
 from etl.sources import bylines, json_pages, tex, values, vocabulary
-from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_files
+from etl.sources.entries import PAPER, Entry, checked
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, objects
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain
 from etl.sources.xml_records import XmlLayout, content
-from graph.locations import Location
 
 VENUE = {"name": "arXiv", "kind": "repository", "issn": "2331-8422"}
 XML = XmlLayout(("record",), "OAI-PMH", ("GetRecord", "ListRecords"), ("responseDate", "request", "resumptionToken"))
@@ -143,8 +142,8 @@ def role_of(file: DumpFile) -> str | None:
     return json_pages.layout_of(file) if is_own else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
-    return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
+    return Parsed(parser.entries(files, FORMATS, PAPER))
 
 
 ARXIV = Source("arXiv", "the JSON snapshot, or OAI-PMH's arXivRaw or arXiv records", role_of, read, FORMATS)

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
 from etl.sources import bylines, json_pages, values, vocabulary
-from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_files
+from etl.sources.entries import PAPER, Entry, checked
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, members, objects
+from etl.sources.parser import Parser
+from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain, text
 from graph.flows.files import keep
-from graph.locations import Location
 from graph.schema import TEXT
 
 NOT_A_PAPER = frozenset(
@@ -128,11 +128,11 @@ def role_of(file: DumpFile) -> str | None:
     return json_pages.layout_of(file) if _OWN_KEY.search(file.head()) else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     """Until 2025, only the notice said that a work was retracted."""
-    entries = parse_files(spark, files, FORMATS, [*PAPER, ("retracts", pa.list_(TEXT))], scratch / "entries")
+    entries = parser.entries(files, FORMATS, [*PAPER, ("retracts", pa.list_(TEXT))])
     notices = entries.select("retracts").sql("SELECT DISTINCT unnest(retracts) AS source_id, true AS notice FROM piece")
-    marked = entries.drop("retracts").looked_up(keep(notices, scratch / "notices"), "source_id", outer=True)
+    marked = entries.drop("retracts").looked_up(keep(notices, parser.scratch / "notices"), "source_id", outer=True)
     return Parsed(marked.with_columns(retracted="coalesce(retracted, notice)").drop("notice"))
 
 

@@ -4,19 +4,20 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from etl.sources import csv_cells, csv_papers
 from etl.sources.csv_rows import Row
 from etl.sources.csv_sheets import DIALECTS, Sheet, refuse_doubtful, sheet_of
-from etl.sources.entries import PAPER, Entry, Parsed, Source, entry, parse_files
+from etl.sources.entries import PAPER, Entry, entry
 from etl.sources.files import DumpFile
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from etl.sources.values import text
 from graph.errors import InputError
 from graph.flows.files import as_frame
-from graph.locations import Location
 from graph.progress import note
 
 HEADINGS_SHOWN = 12
@@ -56,7 +57,7 @@ def role_of(file: DumpFile) -> str | None:
     return sheet.role if sheet else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     unread: dict[str, None] = {}
     for sheet in map(_unambiguous, files):
         used = {at for places in sheet.columns.values() for at in places}
@@ -64,7 +65,7 @@ def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> P
     if unread:
         more = f" and {len(unread) - HEADINGS_SHOWN} more" * (len(unread) > HEADINGS_SHOWN)
         note(f"  csv: columns not read: {', '.join(islice(unread, HEADINGS_SHOWN))}{more}")
-    entries = parse_files(spark, files, FORMATS, PAPER, scratch / "entries")
+    entries = parser.entries(files, FORMATS, PAPER)
     _refuse_shared_ids(as_frame(entries), files)
     return Parsed(entries)
 

@@ -4,18 +4,18 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
 from etl.records import AUTHOR
 from etl.sources import dblp_xml
-from etl.sources.entries import PAPER, Parsed, Source, parse_files
+from etl.sources.entries import PAPER
 from etl.sources.files import DumpFile, refuse_wide_text
 from etl.sources.nested import struct_array
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, columns_of, is_best, with_columns
-from graph.locations import Location
 from graph.schema import TEXT
 
 FORMATS = {"xml": Format(dblp_xml.parse, dblp_xml.XML.last_cut)}
@@ -31,9 +31,9 @@ def role_of(file: DumpFile) -> str | None:
     return "xml" if re.match(r"\s*<", head.lstrip("\ufeff")) and re.search(r"<dblp[\s/>]", head) else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
-    entries = parse_files(spark, files, FORMATS, [*PAPER, ("person", PERSON)], scratch / "entries")
-    aliases = keep(_aliases(entries.select("person")), scratch / "aliases")
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
+    entries = parser.entries(files, FORMATS, [*PAPER, ("person", PERSON)])
+    aliases = keep(_aliases(entries.select("person")), parser.scratch / "aliases")
     papers = entries.drop("person")
     return Parsed(with_people(papers, aliases) if aliases.rows else papers)
 

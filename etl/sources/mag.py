@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
 from etl.sources import json_roles, mag_joins, oag_joins
-from etl.sources.entries import PLACE, Parsed, Source, parse_files
+from etl.sources.entries import PLACE
 from etl.sources.files import DumpFile
 from etl.sources.mag_tables import TABLES
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from graph.errors import InputError
 from graph.flows.flow import Flow, flow_of
-from graph.locations import Location
 from graph.spark import together
 
 _FILE_NAME = re.compile(r"([a-z_ -]+?)(?:[-_. ]+(?:part|copy|\(?\d+\)?))*(?:\.(?:txt|tsv|csv))?(?:\.\d+)?")
@@ -35,21 +35,21 @@ def role_of(file: DumpFile) -> str | None:
     return role
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     roles = {file.role for file in files}
     for file in files:
         if file.role in TABLES:
             TABLES[file.role].layout(file)
     if "Papers" not in roles and (roles & TABLES.keys() or not roles & json_roles.PAPERS.keys()):
         raise InputError(f"{files[0].path.parent}: MAG's Papers.txt, or OAG's mag_papers_0.txt, is missing")
-    return oag_joins.read(spark, files, scratch, "mag", _tables(spark, files, scratch) if "Papers" in roles else None)
+    return oag_joins.read(parser, files, "mag", _tables(parser, files) if "Papers" in roles else None)
 
 
-def _tables(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
+def _tables(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     def parse(name: str) -> Flow:
         if not any(file.role == name for file in files):
-            return flow_of(spark, pa.schema(PLACE + TABLES[name].columns).empty_table())
-        return parse_files(spark, files, {name: FORMATS[name]}, TABLES[name].columns, scratch / name)
+            return flow_of(parser.spark, pa.schema(PLACE + TABLES[name].columns).empty_table())
+        return parser.entries(files, {name: FORMATS[name]}, TABLES[name].columns, name)
 
     return mag_joins.joined(dict(zip(TABLES, together(*(partial(parse, name) for name in TABLES)), strict=True)))
 

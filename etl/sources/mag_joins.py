@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from etl.records import AFFILIATION, AUTHOR, FIELD, VENUE
-from etl.sources.entries import PAPER, PLACE, Parsed
+from etl.sources.entries import PAPER, PLACE
 from etl.sources.nested import struct_array
+from etl.sources.source import Parsed
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, columns_of, gathered, is_best, listed, query, with_columns
 

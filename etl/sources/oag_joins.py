@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from etl.records import VENUE
 from etl.sources import json_roles, oag_entities
 from etl.sources.aminer_json import TO_RESOLVE
-from etl.sources.entries import PAPER, PLACE, Parsed, parse_files
+from etl.sources.entries import PAPER, PLACE
 from etl.sources.files import DumpFile
 from etl.sources.nested import struct_of, with_items
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed
 from graph.errors import InputError
 from graph.flows.files import Stored, as_flow, as_frame, keep
-from graph.locations import Location
 from graph.spark import no_rows
 
 LEAST_PAIRS_MATCHED = 0.01
@@ -24,9 +25,8 @@ _RECORD = ["file", "line", "source_id"]
 
 
 def read(
-    spark: SparkSession,
+    parser: Parser,
     files: Sequence[DumpFile],
-    scratch: Location,
     half: str,
     tables: Parsed | None = None,
     formats: dict[str, Format] = json_roles.PAPERS,
@@ -38,21 +38,21 @@ def read(
     fields = tables.fields if tables else None
     if any(file.role in formats for file in files):
         columns = PAPER + TO_RESOLVE if has_entities else PAPER
-        flows.append(parse_files(spark, files, formats, columns, scratch / "entries"))
+        flows.append(parser.entries(files, formats, columns))
     if not has_entities:
         return Parsed(sum(flows[1:], flows[0]), others, fields)
-    frames = [as_frame(one if isinstance(one, Stored) else keep(one, scratch / "tables")) for one in flows]
-    papers = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames, no_rows(spark, TO_RESOLVE))
-    entities = as_frame(parse_files(spark, files, roles, oag_entities.COLUMNS, scratch / "entities"))
+    frames = [as_frame(one if isinstance(one, Stored) else keep(one, parser.scratch / "tables")) for one in flows]
+    papers = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames, no_rows(parser.spark, TO_RESOLVE))
+    entities = as_frame(parser.entries(files, roles, oag_entities.COLUMNS, "entities"))
     kinds, place = _by_kind(files), [name for name, _ in PLACE]
     is_of = {kind: F.col("file").isin(some) & (F.col("outcome") != "rejected") for kind, some in kinds.items()}
     found = {kind: entities.where(condition) for kind, condition in is_of.items()}
     if "paper pairs" in found:
         pairs = _matched(found["paper pairs"], papers, half, files[kinds["paper pairs"][0]])
         entities = entities.where(~is_of["paper pairs"]).select(place).union(pairs.select(place))
-    others.append(as_flow(entities.select(place), scratch / "others"))
+    others.append(as_flow(entities.select(place), parser.scratch / "others"))
     completed = _completed(papers, found, half).select(*place, *(name for name, _ in PAPER))
-    return Parsed(as_flow(completed, scratch / "completed"), others, fields)
+    return Parsed(as_flow(completed, parser.scratch / "completed"), others, fields)
 
 
 def _by_kind(files: Sequence[DumpFile]) -> dict[str, list[int]]:

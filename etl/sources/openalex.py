@@ -8,15 +8,17 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from etl.records import SOURCE_FIELDS
 from etl.sources import json_pages, openalex_json
-from etl.sources.entries import PAPER, PLACE, Entry, Parsed, Source, entry, parse_files
+from etl.sources.entries import PAPER, PLACE, Entry, entry
 from etl.sources.files import DumpFile
 from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain
 from graph.flows.files import as_flow, as_frame
 from graph.locations import Location
@@ -90,13 +92,13 @@ def role_of(file: DumpFile) -> str | None:
     return None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
-    entries = parse_files(spark, files, FORMATS, COLUMNS, scratch / "entries")
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
+    entries = parser.entries(files, FORMATS, COLUMNS)
     papers = entries.select(*dict(PLACE + PAPER))
     if any(file.role == "merged ids" for file in files):
-        ends = survivors(as_frame(entries).where("merge IS NOT NULL").select("merge.*"), scratch)
-        papers = as_flow(with_survivors(as_frame(papers), ends), scratch / "surviving")
-    return Parsed(papers, fields=as_flow(_hierarchy(as_frame(entries)), scratch / "concepts"))
+        ends = survivors(as_frame(entries).where("merge IS NOT NULL").select("merge.*"), parser.scratch)
+        papers = as_flow(with_survivors(as_frame(papers), ends), parser.scratch / "surviving")
+    return Parsed(papers, fields=as_flow(_hierarchy(as_frame(entries)), parser.scratch / "concepts"))
 
 
 def survivors(merges: DataFrame, scratch: Location) -> DataFrame:

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from pyspark.sql import SparkSession
-
 from etl.sources import bylines, values, vocabulary
-from etl.sources.entries import PAPER, Entry, Parsed, Source, checked, parse_files, rejected
+from etl.sources.entries import PAPER, Entry, checked, rejected
 from etl.sources.files import DumpFile
 from etl.sources.json_values import distinct
+from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain, text
 from etl.sources.xml_records import XmlLayout, content
-from graph.locations import Location
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))
@@ -167,8 +166,8 @@ def role_of(file: DumpFile) -> str | None:
     return "xml" if head.startswith("<") and re.search(r"<Pubmed(?:Book)?Article(?:Set)?[\s/>]", head) else None
 
 
-def read(spark: SparkSession, files: Sequence[DumpFile], scratch: Location) -> Parsed:
-    return Parsed(parse_files(spark, files, FORMATS, PAPER, scratch / "entries"))
+def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
+    return Parsed(parser.entries(files, FORMATS, PAPER))
 
 
 PUBMED = Source("PubMed", "XML with PubmedArticle records", role_of, read, FORMATS)

@@ -9,6 +9,7 @@ from etl.sources import mag, mag_files, values
 from etl.sources.files import DumpFile
 from etl.sources.mag_cells import Cells
 from etl.sources.mag_tables import TABLES
+from etl.sources.parser import Parser
 from graph.errors import InputError
 from tests.dumps import damaged, found, mag_lines, write_mag
 
@@ -145,7 +146,9 @@ def test_rows_fold_into_bylines(spark, tmp_path):
         Papers=[PAPER | {"PaperId": paper} for paper in (1, 2, 3)],
         PaperAuthorAffiliations="".join("{}\t{}\t\t{}\t{}\t{}\n".format(*row) for row in rows),
     )
-    papers = mag.read(spark, found("mag", tmp_path / "in"), tmp_path / "out").papers.collect().sort_by("source_id")
+    papers = (
+        mag.read(Parser(spark, tmp_path, tmp_path), found("mag", tmp_path / "in")).papers.collect().sort_by("source_id")
+    )
     assert [
         [
             (one["position"], one["name"], one["affiliations"] and [at["printed"] for at in one["affiliations"]])

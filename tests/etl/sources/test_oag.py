@@ -4,6 +4,7 @@ import pytest
 
 from etl.sources import aminer, mag
 from etl.sources.files import DumpFile
+from etl.sources.parser import Parser
 from graph.errors import InputError
 from graph.flows.files import as_frame
 from tests.dumps import damaged, found, write_aminer
@@ -98,7 +99,11 @@ def test_the_other_files_complete_the_papers(spark, tmp_path):
     }
     for name, records in files.items():
         write_aminer(tmp_path / "in" / f"{name}.txt", records)
-    paper, bare = as_frame(mag.read(spark, found("mag", tmp_path / "in"), tmp_path).papers).sort("line").collect()
+    paper, bare = (
+        as_frame(mag.read(Parser(spark, tmp_path, tmp_path), found("mag", tmp_path / "in")).papers)
+        .sort("line")
+        .collect()
+    )
     assert (paper.same_as, bare.same_as, bare.venue, bare.authors) == ([f"aminer:{HEX}"], None, None, None)
     assert tuple(paper.venue) == ("5", "Graph Letters", "journal", None, ["aminer:v"])
     assert [
@@ -121,4 +126,4 @@ def test_pairs_of_another_release_are_refused(spark, tmp_path):
     write_aminer(tmp_path / "in" / "aminer_papers_0.txt", [TITLED | {"id": "cd" * 12}])
     write_aminer(tmp_path / "in" / "paper_linking_pairs.txt", [PAIR])
     with pytest.raises(InputError, match=r"paper_linking_pairs\.txt: only 0 of 1 linking pairs"):
-        aminer.read(spark, found("aminer", tmp_path / "in"), tmp_path)
+        aminer.read(Parser(spark, tmp_path, tmp_path), found("aminer", tmp_path / "in"))

@@ -5,8 +5,9 @@ from random import Random
 import pytest
 
 from etl.sources import aminer, dblp, mag, pieces
-from etl.sources.entries import PAPER, parse_files
+from etl.sources.entries import PAPER
 from etl.sources.files import DumpFile
+from etl.sources.parser import Parser
 from graph.errors import InputError
 from tests.dumps import dblp_record, mag_lines
 
@@ -48,9 +49,9 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
     monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
     (tmp_path / "a.json").write_bytes(FILES["array"][1])
     file = DumpFile(tmp_path / "a.json", "a.json", "array")
-    entries = parse_files(spark, [file], aminer.FORMATS, PAPER, tmp_path / "out")
+    entries = Parser(spark, tmp_path / "out", tmp_path).entries([file], aminer.FORMATS, PAPER)
     assert sorted(map(int, entries.collect()["source_id"].to_pylist())) == list(range(40))
-    assert len(list((tmp_path / "out").glob("*.parquet"))) >= 4
+    assert len(list((tmp_path / "out").rglob("*.parquet"))) >= 4
 
 
 def test_small_files_share_tasks(spark, tmp_path, monkeypatch):
@@ -66,4 +67,4 @@ def test_a_large_file_that_is_cut_short_is_refused_before_it_is_parsed(spark, tm
     monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
     (tmp_path / "a.gz").write_bytes(gzip.compress(FILES["json"][1])[:-20])
     with pytest.raises(InputError, match=r"a\.gz: cannot be read to its end"):
-        parse_files(spark, [DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER, tmp_path / "out")
+        Parser(spark, tmp_path, tmp_path).entries([DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER)

@@ -1,0 +1,32 @@
+"""What each source supplies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from etl.sources.files import DumpFile
+from etl.sources.parser import Parser
+from etl.sources.pieces import Format
+from graph.flows.flow import Flow
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """What a reader makes of a source's files."""
+
+    papers: Flow
+    """Entries with the columns of `PLACE` and `PAPER`."""
+    others: Sequence[Flow] = ()
+    """Entries of the files that hold no papers, with the columns of `PLACE` and their final outcome."""
+    fields: Flow | None = None
+    """As `SOURCE_FIELDS`, without `source`."""
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    expected: str
+    """The files that it reads, in words."""
+    role_of: Callable[[DumpFile], str | None]
+    read: Callable[[Parser, Sequence[DumpFile]], Parsed]
+    papers: dict[str, Format]
+    """The format of each role that holds papers."""
