@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from etl.link.arrays import connected, pairs_within
-from etl.link.columns import begins, hashed
+from etl.link.columns import begins, hashed, places
 from etl.link.linker import Linker
-from etl.link.rows import map_groups
+from etl.link.rows import map_groups, within_groups
 from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow
+from graph.flows.sql import in_order
 from graph.lake import Json
 from graph.locations import Location
 from graph.schema import LONG
@@ -19,8 +20,8 @@ PLACED = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
 """An item in a block. If that is too large, `block` is its key and `oversized` its size."""
 
 
-def blocks(linker: Linker, items: Flow, scratch: Location, keys: pa.Table | None = None) -> tuple[Stored, Json]:
-    """Rows of (block, id), for all keys or for the given ones, and the count of what is left uncompared.
+def blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored, Json]:
+    """Rows of (block, id), and the count of what is left uncompared.
 
     Items that share a key form a block. One larger than the linker's cap is sorted by `order` and cut into windows
     that overlap by half, so work grows with its size and not with the square. A block is named by the sum of its
@@ -29,15 +30,15 @@ def blocks(linker: Linker, items: Flow, scratch: Location, keys: pa.Table | None
     narrow = ["id", "content", *linker.screened]
     kernel = partial(place, linker)
     keyed = items.select(*narrow, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
-    keyed = keyed if keys is None else keyed.sql("FROM piece SEMI JOIN wanted USING (key)", wanted=keys)
     by_key = map_groups(keyed, "key", "id", partial(kernel, "key"), PLACED)
     placed = keep(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
     oversized = placed.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
     left_out = _left_out(oversized, linker.window // 2)
     found = placed.where("oversized IS NULL")
     if left_out["capped_blocks"]:
-        windows = _windows(oversized.joined(items.select(*narrow, "order"), "id"), linker.window // 2)
-        found += map_groups(windows, "part", "id", partial(kernel, "part"), PLACED)
+        whole = oversized.joined(items.select(*narrow, "order"), "id").by("key")
+        windows = whole.map(partial(_windows, linker.window // 2))
+        found += within_groups(windows, "part", "id", partial(kernel, "part"), PLACED)
     distinct = found.select("block", "id").by("id").sql("SELECT DISTINCT * FROM piece")
     return keep(distinct, scratch / "placed"), left_out
 
@@ -62,15 +63,15 @@ def place(linker: Linker, by: str, rows: pa.Table) -> pa.Table:
     return pa.concat_tables([pa.table(small, PLACED), pa.table([group[large], ids[large], size[large]], PLACED)])
 
 
-def _windows(oversized: Flow, step: int) -> Flow:
-    """Each row once for each `part` of its key's block that it lies in."""
-    return oversized.by("key").sql(f"""
-        SELECT * EXCLUDE ("order", oversized, strip), unnest(list_distinct([
-            key_of((key, greatest(strip - 1, 0))),
-            key_of((key, least(strip, greatest((oversized - 1) // {step} - 1, 0))))
-        ])) AS part
-        FROM (SELECT *, (row_number() OVER (PARTITION BY key ORDER BY "order", id) - 1) // {step} AS strip FROM piece)
-    """)
+def _windows(step: int, oversized: pa.Table) -> pa.Table:
+    """From all the rows of some keys, each once for each `part` of its key's block that it lies in."""
+    rows = in_order(oversized, "key", "order", "id").drop_columns("order")
+    key = rows["key"].to_numpy()
+    strip, last = places(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
+    before, own = np.maximum(strip - 1, 0), np.minimum(strip, last)
+    in_two = np.flatnonzero(before != own)
+    taken = np.append(np.arange(len(rows)), in_two)
+    return rows.take(taken).append_column("part", [hashed(key[taken], np.append(before, own[in_two]))])
 
 
 def _left_out(oversized: Flow, step: int) -> Json:

@@ -57,6 +57,8 @@ class Linker(ABC):
     """An item joins neither of two clusters that exclude each other if their scores are this close."""
     rechecks = True
     """Whether clustering consults `objections`. If not, it reads only the items' marks."""
+    carried: tuple[str, ...] = ()
+    """Columns of its own that are stored with an item, and never compared."""
     screened: tuple[str, ...] = ()
     """The few narrow columns that `screen` reads. Without any, every pair of a block is compared."""
 

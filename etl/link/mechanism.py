@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import pyarrow as pa
 
@@ -10,9 +11,9 @@ from etl.link.blocking import blocks
 from etl.link.components import components
 from etl.link.linker import LINK, Linker
 from etl.link.obey import check_parted, obey
-from etl.link.resolve import RESOLVED, resolve
+from etl.link.resolve import RESOLVED, is_cleared, resolve
 from etl.link.reuse import Reuse
-from etl.link.rows import map_groups
+from etl.link.rows import map_groups, within_groups
 from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, listed
@@ -27,6 +28,8 @@ EVIDENCE = {"compression": "zstd", "write_statistics": ["id"]}
 @dataclass(frozen=True)
 class Linked:
     items: Stored
+    blocks: Stored
+    """Rows of (block, id)."""
     links: Stored
     """Every pair that scored as one thing, as `LINK`."""
     resolved: Stored
@@ -55,23 +58,22 @@ def link(
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, forced = obey(items, corrections, scratch)
-    columns = [name for name in items.schema.names if name not in (*SHOWN, "content")]
+    columns = [name for name in items.schema.names if name not in (*SHOWN, *linker.carried, "content")]
     content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
     items = keep(items.with_columns(content=content), folder / "items", **EVIDENCE)
     compared = items.select(*columns)
-    placed: Flow
-    placed, counts = blocks(linker, items, scratch)
+    every, counts = blocks(linker, items, scratch)
+    placed: Flow = every
     given = [one for one in (forced, rules and rules(items)) if one]
     if reuse:
         placed, reused, more_counts = reuse.split(placed, folder, corrections)
         given, counts = given + reused, counts | more_counts
     links = keep(_best_of_each_pair(sum(given, _proposed(linker, placed, compared))), folder / "links", **EVIDENCE)
-    evidence = compared if linker.rechecks else items.select("id", "marks")
-    resolved = keep(_resolved(linker, links, evidence, scratch), folder / "resolved", **EVIDENCE)
+    resolved = keep(_resolved(linker, links, compared, scratch), folder / "resolved", **EVIDENCE)
     check_parted(corrections, resolved, scratch)
     counts = {"items": items.rows, "links": links.rows, **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
-    return Linked(items, links, resolved, counts)
+    return Linked(items, every, links, resolved, counts)
 
 
 def _proposed(linker: Linker, placed: Flow, items: Flow) -> Flow:
@@ -79,15 +81,22 @@ def _proposed(linker: Linker, placed: Flow, items: Flow) -> Flow:
     return map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
 
 
-def _resolved(linker: Linker, links: Flow, evidence: Flow, scratch: Location) -> Flow:
+def _resolved(linker: Linker, links: Flow, items: Stored, scratch: Location) -> Flow:
+    """Only the components that have a pair to examine send for all their items' columns."""
     edges = links.where("veto IS NULL")
     met = meet(
         "id",
         connected=components(edges, scratch / "components"),
-        evidence=evidence,
+        marks=items.select("id", "marks"),
         outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
     )
-    return map_groups(met.map(_with_links), "component", "id", lambda table: resolve(linker, table), RESOLVED)
+    connected, kernel = met.map(_with_links).by("component"), partial(resolve, linker)
+    if not linker.rechecks:
+        return within_groups(connected, "component", "id", kernel, RESOLVED)
+    cleared = connected.map(lambda piece: piece.filter(is_cleared(piece)))
+    doubtful = connected.map(lambda piece: piece.filter(~is_cleared(piece))).joined(items.drop("marks"), "id")
+    examined = map_groups(doubtful, "component", "id", kernel, RESOLVED)
+    return within_groups(cleared, "component", "id", kernel, RESOLVED) + examined
 
 
 def _best_of_each_pair(links: Flow) -> Flow:
@@ -101,6 +110,6 @@ def _best_of_each_pair(links: Flow) -> Flow:
     """)
 
 
-def _with_links(connected: pa.Table, evidence: pa.Table, outgoing: pa.Table) -> pa.Table:
+def _with_links(connected: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
     links = listed(outgoing, "id", "links", "right", "score")
-    return attached(attached(connected, evidence, "id"), links, "id", outer=True)
+    return attached(attached(connected, marks, "id"), links, "id", outer=True)

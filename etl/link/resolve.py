@@ -36,6 +36,13 @@ def marks_of(items: pa.Table) -> list[Marks]:
     return [list(islice(marks, size)) for size in lengths(items["marks"]).tolist()]
 
 
+def is_cleared(items: pa.Table) -> Array:
+    """Whether a row's `component` is small and has a link between every two, so that `resolve` reads only its marks."""
+    component = codes(items["component"])
+    size, links = np.bincount(component), np.bincount(component, lengths(items["links"]))
+    return np.asarray(((size <= CHECKED_IN_FULL) & (2 * links == size * (size - 1)))[component])
+
+
 def resolve(linker: Linker, items: pa.Table) -> pa.Table:
     """Cluster items that are sorted by `component` and `id`, and list their `links` as (right, score).
 

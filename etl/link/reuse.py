@@ -1,11 +1,13 @@
-"""Take the links of unchanged blocks from the parent snapshot, and do not score their pairs again."""
+"""Take from the parent snapshot what has not changed, such as the links of a block, and do not work it out again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pyspark.sql import SparkSession
+
 from etl.corrections import Correction
 from etl.link.text import key
-from graph.flows.files import keep, scan
+from graph.flows.files import Stored, keep, scan
 from graph.flows.flow import Flow, meet
 from graph.lake import MANIFEST, Json, read_manifest
 from graph.locations import Location
@@ -19,6 +21,13 @@ class Reuse:
     """The parent snapshot's evidence of this kind."""
     code: str
     """A digest of the linker and its model."""
+
+    def name(self, what: str, *settings: str) -> str:
+        """Of a folder in the evidence that holds as long as the code and these `settings` do."""
+        return f"{what}-{key(self.code, *settings) % 2**64:016x}"
+
+    def stored(self, spark: SparkSession, name: str) -> Stored | None:
+        return scan(spark, None, self.earlier / name) if self.earlier and (self.earlier / name).is_dir() else None
 
     def split(self, placed: Flow, folder: Location, corrections: Sequence[Correction]) -> tuple[Flow, list[Flow], Json]:
         """The rows (block, id) of the blocks that are new, the links that were found in the others, and the counts.

@@ -29,9 +29,16 @@ def map_rows(rows: Flow, describe: Callable[[list[Row]], Iterable[Row]], schema:
 
 def map_groups(rows: Flow, group: str, order: str, kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema) -> Flow:
     """Apply a kernel to tables of many whole groups at a time, each group sorted by `order`."""
+    return within_groups(rows.by(group), group, order, kernel, schema)
+
+
+def within_groups(
+    rows: Flow, group: str, order: str, kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema
+) -> Flow:
+    """As `map_groups`, where each piece holds whole groups already."""
 
     def apply(piece: pa.Table) -> pa.Table:
         batches = in_order(piece, group, order).to_batches()
         return concatenated([kernel(table) for table in whole_groups(batches, group)], schema)
 
-    return rows.by(group).map(apply, schema)
+    return rows.map(apply, schema)

@@ -42,7 +42,7 @@ def link_all(
 ) -> Json:
     """Write the tables of `outputs` under `folder`, and what was seen and decided under `evidence`.
 
-    The parent's scores of papers are reused if it was linked with the same `code`.
+    The parent's scores of papers and readings of addresses are reused if it was linked with the same `code`.
     """
     folders = [one / RECORDS.name for one in parsed]
     current = pinned(scan(spark, RECORDS, *folders), corrections, parent)
@@ -58,10 +58,12 @@ def link_all(
     def places(kind: str) -> tuple[Location, Location]:
         return evidence / kind, scratch / kind
 
-    def papers_and_venues() -> tuple[Json, Flow]:
-        reuse = Reuse(parent.evidence / "paper" if parent else None, code)
+    def reuse(kind: str) -> Reuse:
+        return Reuse(parent.evidence / kind if parent else None, code)
+
+    def papers_and_venues() -> tuple[dict[str, Linked], Flow]:
         papers = link(
-            PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse
+            PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse("paper")
         )
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
         used = keep(record_venues(records), scratch / "used")
@@ -73,13 +75,13 @@ def link_all(
         known = clusters.select("record", "paper").joined(
             placed.sql("SELECT record, cluster AS venue FROM piece"), "record", outer=True
         )
-        return {"paper": papers.counts, "venue": venues.counts}, known
+        return {"paper": papers, "venue": venues}, known
 
-    def institutions() -> tuple[Json, Flow]:
-        linked, mentions = link_affiliations(records, corrections, *places("affiliation"))
+    def institutions() -> tuple[dict[str, Linked], Flow]:
+        linked, mentions = link_affiliations(records, corrections, *places("affiliation"), reuse("affiliation"))
         named = save(_named(linked, "home", "ror").with_columns(country="home"), outputs.AFFILIATION_CLUSTERS)
         placed = save(mentions, outputs.MENTION_AFFILIATIONS).looked_up(named.select("item", "cluster"), "item")
-        return {"affiliation": linked.counts}, placed.drop("item")
+        return {"affiliation": linked}, placed.drop("item")
 
     def people() -> Json:
         signed = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
@@ -95,17 +97,18 @@ def link_all(
         return authors.counts
 
     def audit_papers() -> Json:
-        items = scan(spark, None, evidence / "paper" / "items")
         stated = stated_pairs(records)
         for source, counts in stated.items():
             note(f"  other sources name {counts['named']:,} {source} records, of which {counts['read']:,} were read")
-        return {"audit": audit(items, scratch / "audit"), "shared_dois": shared_dois(items), "stated": stated}
+        figures = audit(kinds["paper"], scratch / "audit")
+        return {"audit": figures, "shared_dois": shared_dois(kinds["paper"].items), "stated": stated}
 
     with step("linking papers, venues and institutions"):
-        (counts, papers), (more, affiliations) = together(papers_and_venues, institutions)
+        (kinds, papers), (more, affiliations) = together(papers_and_venues, institutions)
     with step("linking people, and auditing the paper links"):
         author_counts, audited = together(people, audit_papers)
-    return {"kinds": counts | more | {"author": author_counts}, **audited}
+    counts = {kind: linked.counts for kind, linked in (kinds | more).items()}
+    return {"kinds": counts | {"author": author_counts}, **audited}
 
 
 def _named(linked: Linked, *details: str) -> Flow:

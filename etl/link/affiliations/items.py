@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib.metadata import version
 
 import pyarrow as pa
 
@@ -12,14 +13,15 @@ from etl.link.affiliations.reading import Institution, institutions, verbatim
 from etl.link.affiliations.spelling import joined, outline, presentable
 from etl.link.linker import ITEM_FIELDS
 from etl.link.mechanism import Linked, link
+from etl.link.reuse import Reuse
 from etl.link.rows import Row, map_rows
 from etl.link.text import fold, key
 from etl.records import Records
 from etl.sources.memory import seldom_collected
-from graph.flows.files import keep
+from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import is_best
-from graph.locations import Location
+from graph.locations import Location, matching, remove_tree
 from graph.schema import INT, LONG, TEXT
 
 CITIES_KEPT = 5
@@ -68,7 +70,7 @@ institution that a source nearly always resolves the name to."""
 
 
 def link_affiliations(
-    records: Records, corrections: Sequence[Correction], folder: Location, scratch: Location
+    records: Records, corrections: Sequence[Correction], folder: Location, scratch: Location, reuse: Reuse
 ) -> tuple[Linked, Flow]:
     """The linked items, and `MENTION_AFFILIATIONS`."""
     printed = records.select("record", "source", "authors.position", "authors.affiliations").sql("""
@@ -83,7 +85,7 @@ def link_affiliations(
     strings = counted.by("string").sql("SELECT * REPLACE (sum(uses)::BIGINT AS uses) FROM piece GROUP BY ALL")
     sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
     corrected = frozenset(fold(side.text) for side in sides if side and side.text)
-    readings = keep(map_rows(strings, partial(_read, corrected), READING), scratch / "readings")
+    readings = _readings(strings, corrected, folder, reuse)
     items = map_rows(readings.by("item").sql(_GATHERED), lambda rows: map(describe, rows), ITEM)
     linked = link(AffiliationLinker(), items, folder, scratch, corrections)
     own = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
@@ -91,6 +93,21 @@ def link_affiliations(
         "SELECT record, position, item FROM mentions JOIN own USING (string)"
     )
     return linked, placed.by("record").sql("SELECT DISTINCT * FROM piece")
+
+
+def _readings(strings: Flow, corrected: frozenset[str], folder: Location, reuse: Reuse) -> Stored:
+    """Only the strings that the parent snapshot did not have are read, and those that a correction names."""
+    name, kept = reuse.name("readings", version("pycountry"), version("anyascii"), *sorted(corrected)), []
+    if known := reuse.stored(strings.spark, name):
+        met = meet("string", strings=strings, known=known)
+        plain = "FROM known ANTI JOIN (FROM known WHERE corrected IS NOT NULL) USING (string)"
+        kept.append(
+            met.sql(f"SELECT own.* REPLACE (strings.uses AS uses) FROM ({plain}) own JOIN strings USING (string)")
+        )
+        strings = met.sql(f"FROM strings ANTI JOIN ({plain}) USING (string)")
+    for stale in matching(folder, "readings-*"):
+        remove_tree(stale)
+    return keep(sum(kept, map_rows(strings, partial(_read, corrected), READING)), folder / name, compression="zstd")
 
 
 def _read(corrected: frozenset[str], strings: list[Row]) -> list[Row]:

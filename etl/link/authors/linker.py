@@ -30,6 +30,7 @@ class AuthorLinker(Linker):
     block_cap = 1_000
     window = 300
     rechecks = False
+    carried = ("paper", "slot", "mentions", "orcids")
 
     def __init__(self, frequencies: Frequencies, model: Model | None = None) -> None:
         self.frequencies = frequencies

@@ -4,8 +4,7 @@ from math import sqrt
 
 import pyarrow.compute as pc
 
-from etl.link.blocking import blocks
-from etl.link.mechanism import link
+from etl.link.mechanism import Linked, link
 from etl.link.papers.describe import IDENTIFIERS
 from etl.link.papers.linker import PaperLinker
 from etl.records import Records
@@ -46,6 +45,8 @@ def stated_pairs(records: Records) -> Json:
         SELECT name, split_part(name, ':', 1) AS other FROM (SELECT unnest(same_as) AS name, source FROM piece)
         WHERE other != source
     """)
+    if named.sql("SELECT count(*) AS n FROM piece").totals() == [(0,)]:
+        return {}
     read = records.select("source", "source_id").sql("SELECT source || ':' || source_id AS name FROM piece")
     counts = meet("name", named=named, read=read).sql(
         "SELECT other, count(*) AS total, count_if(name IN (FROM read)) AS found FROM named GROUP BY other"
@@ -53,12 +54,13 @@ def stated_pairs(records: Records) -> Json:
     return {source: {"named": total, "read": found} for source, total, found in counts.totals("other")}
 
 
-def audit(items: Stored, scratch: Location) -> Json | None:
+def audit(papers: Linked, scratch: Location) -> Json | None:
     """Pairwise precision and recall among records with a DOI, or None where no two have the same.
 
     The sample is drawn by DOI, and brings along every record that shares a block with it, so that each sampled record
     meets the look-alikes that it would meet in a full run.
     """
+    items = papers.items
     truths = items.select("id", "doi", "shared_doi").sql(
         "SELECT id, doi FROM piece WHERE NOT shared_doi AND doi NOTNULL"
     )
@@ -66,15 +68,10 @@ def audit(items: Stored, scratch: Location) -> Json | None:
     if records == dois:
         return None
     seeds = truths.where(is_sampled(RECORDS_SAMPLED / records)).select("id").collect()
-    among = "FROM piece SEMI JOIN chosen USING (id)"
     sample: Flow = items
     if records > RECORDS_SAMPLED:
-        linker = PaperLinker()
-        narrow = items.select("id", "content", "keys", "order", "ties", *IDENTIFIERS, *linker.screened)
-        hidden = without_identifiers(narrow)
-        keys = hidden.sql(f"SELECT DISTINCT unnest(keys) AS key {among}", chosen=seeds).collect()
-        placed, _ = blocks(linker, hidden, scratch / "around", keys)
-        met = placed.by("block").sql(f"SELECT id FROM piece SEMI JOIN ({among}) USING (block)", chosen=seeds)
+        entered = papers.blocks.sql("SELECT DISTINCT block FROM piece SEMI JOIN seeds USING (id)", seeds=seeds)
+        met = papers.blocks.sql("SELECT id FROM piece SEMI JOIN entered USING (block)", entered=entered.collect())
         around = query("FROM met UNION FROM seeds", met=met.collect(), seeds=seeds)
         sample = items.map(lambda piece: piece.filter(pc.is_in(piece["id"], around["id"])))
     sample = without_identifiers(sample.with_columns(truth="IF(shared_doi, NULL, doi)"))

@@ -1,5 +1,7 @@
 """Records as the paper linker sees them, with what only the whole of the data can say about each."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from etl.link.papers.describe import ITEM, describe
@@ -11,6 +13,8 @@ from graph.flows.sql import attached, listed, with_columns
 from graph.locations import Location
 
 AUTHORS_COMPARED = 100
+GROWTH = 3
+"""An item is about this many times as large as what is read of its record."""
 PEER_SHARE = 0.03
 KNOWN_AFTER = 10
 """With this many titles in common, it is known what another source calls a venue."""
@@ -24,7 +28,7 @@ def paper_items(records: Records, scratch: Location) -> Flow:
         *("volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
     ).with_columns(venue="venue.name", names=f"[one.name FOR one IN authors[:{AUTHORS_COMPARED}]]")
     # Shuffled while they are narrow, into the partitions in which they will meet everything else.
-    placed = columns.drop("authors").with_columns(id="record").by("id")
+    placed = replace(columns, size=GROWTH * columns.size).drop("authors").with_columns(id="record").by("id")
     items = keep(map_batches(placed, describe, ITEM), scratch / "described")
     by_title = (
         items.select("id", "source", "title_key", "year", "venue", "is_generic", "title")

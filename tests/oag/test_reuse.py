@@ -1,0 +1,105 @@
+"""What a month takes from the month before changes nothing."""
+
+import os
+import shutil
+
+import pyarrow as pa
+import pytest
+
+from etl.ingest import ingest
+from etl.link.affiliations.items import _readings
+from etl.link.reuse import Reuse
+from etl.sources.dumps import find_dump
+from etl.synthetic.dumps import write_dumps
+from graph.flows.flow import flow_of
+from graph.lake import MANIFEST, Lake, write_manifest
+from graph.schema import TABLES, TEXT
+from oag.runs import nearest_parsed, parsed_folder
+from tests.dumps import write_aminer
+from tests.frames import read_rows
+from tests.lakes import build, query, source_flags
+
+
+def secretly_replace(file, old, new):
+    """So that the file still counts as unchanged, and parsing it again would show."""
+    stat, content = file.stat(), file.read_bytes()
+    assert old in content
+    assert len(old) == len(new)
+    file.write_bytes(content.replace(old, new))
+    os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+
+
+def parse(spark, lake, path):
+    dump = find_dump("aminer", [path])
+    folder = parsed_folder(lake, "aminer", dump.stamps)
+    account = ingest(spark, dump, folder, lake.scratch, nearest_parsed(lake, dump))
+    write_manifest(folder / MANIFEST, {"inputs": dump.stamps, **account})
+    records = {row["source_id"]: row for row in read_rows(folder / "records")}
+    return account, records, read_rows(folder / "rejects")
+
+
+def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
+    dump, lake = tmp_path / "dump", Lake.at(tmp_path / "lake")
+    write_aminer(dump / "b.txt", [{"id": "kept", "title": "Edges"}, {"id": "bad"}, {"id": "both", "title": "Old"}])
+    write_aminer(dump / "c.txt", [{"id": "gone", "title": "Nodes"}])
+    write_aminer(dump / "d.txt", [{"id": "edited", "title": "Paths"}])
+    parse(spark, lake, dump)
+    (dump / "c.txt").unlink()
+    write_aminer(dump / "a.txt", [{"id": "both", "title": "New", "year": 2001}])
+    write_aminer(dump / "d.txt", [{"id": "edited", "title": "Cycles"}])
+    _, records, rejects = fresh = parse(spark, Lake.at(tmp_path / "fresh"), dump)
+    assert {key: row["title"] for key, row in records.items()} == {"kept": "Edges", "both": "New", "edited": "Cycles"}
+    assert [(row["file"], row["position"]) for row in rejects] == [("b.txt", 2)]
+    secretly_replace(dump / "b.txt", b"Edges", b"Other")
+    assert parse(spark, lake, dump) == fresh
+
+
+def test_nothing_is_taken_from_what_other_code_parsed(spark, tmp_path, monkeypatch):
+    write_aminer(tmp_path / "a.txt", [{"id": "1", "title": "Edges"}])
+    lake, dump = Lake.at(tmp_path / "lake"), find_dump("aminer", [tmp_path / "a.txt"])
+    account = {"inputs": dump.stamps, "files": [{"as": dump.files[0].role}]}
+    write_manifest(parsed_folder(lake, "aminer", dump.stamps) / MANIFEST, account)
+    assert nearest_parsed(lake, dump).numbers == {0: 0}
+    monkeypatch.setattr("oag.runs.INGEST_CODE", ("etl",))
+    assert nearest_parsed(lake, dump) is None
+
+
+@pytest.mark.slow
+def test_a_file_of_venues_completes_papers_that_were_parsed_without_it(spark, tmp_path):
+    dump, lake = tmp_path / "dump", Lake.at(tmp_path / "lake")
+    write_aminer(dump / "aminer_papers_0.txt", [{"id": "1", "title": "Edges", "venue": {"id": "v"}}])
+    assert parse(spark, lake, dump)[1]["1"]["venue"] is None
+    write_aminer(dump / "aminer_venues.txt", [{"id": "v", "DisplayName": "Graph Letters"}])
+    assert parse(spark, lake, dump)[1]["1"]["venue"]["name"] == "Graph Letters"
+
+
+def test_an_address_is_read_once_unless_a_correction_names_it(spark, tmp_path):
+    def read(month, earlier, uses, *printed, corrected=("tartu university",)):
+        blank = dict.fromkeys(("name", "source", "source_id", "country", "ror"), pa.nulls(len(printed), TEXT))
+        strings = pa.table({"string": range(len(printed)), "printed": printed, "uses": [uses] * len(printed)} | blank)
+        found = _readings(flow_of(spark, strings), frozenset(corrected), tmp_path / month, Reuse(earlier, "v1"))
+        return [(row["name"], row["uses"]) for row in found.collect().sort_by("string").to_pylist()]
+
+    read("may", None, 1, "Aalto University", "Tartu University")
+    others = ("Lund University", "Kyoto University", "Ghent University")
+    assert read("june", tmp_path / "may", 2, *others) == [(one, 2) for one in ("Aalto University", *others[1:])]
+    assert read("july", tmp_path / "may", 2, *others, corrected=()) == [(one, 2) for one in others]
+
+
+@pytest.mark.slow
+def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path):
+    dumps, quick, full = tmp_path / "dumps", tmp_path / "quick", tmp_path / "full"
+    write_dumps(dumps, 300)
+    write_dumps(tmp_path / "added", 300, share=1.05, since=300)
+    build(quick, dumps, "--snapshot=may")
+    shutil.copytree(quick, full)
+    for reusable in (full / "parsed", *full.glob("snapshots/may/evidence/affiliation/readings-*")):
+        shutil.rmtree(reusable)
+    (full / "snapshots/may/evidence/paper" / MANIFEST).unlink()
+    added = source_flags(tmp_path / "added", ("aminer", "dblp"))
+    assert "unchanged" not in build(full, dumps, "--snapshot=june", *added).err
+    assert "reading dblp: 2 files, 1 unchanged" in build(quick, dumps, "--snapshot=june", *added).err
+    reused = [Lake.at(lake).published().manifest["link"]["kinds"]["paper"]["blocks_reused"] for lake in (full, quick)]
+    assert reused[0] == 0 < reused[1]
+    for name in TABLES:
+        assert query(quick, f"FROM {name} ORDER BY ALL") == query(full, f"FROM {name} ORDER BY ALL")
