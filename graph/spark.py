@@ -74,7 +74,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
         "spark.kryoserializer.buffer.max": "2047m",
         "spark.shuffle.sort.bypassMergeThreshold": "0",
-        "spark.io.compression.lz4.blockSize": "512k",
+        "spark.io.compression.lz4.blockSize": "128k",
         "spark.shuffle.checksum.enabled": "false",
         "spark.shuffle.file.buffer": "128k",
         "spark.buffer.size": str(2**20),

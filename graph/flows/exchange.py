@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import duckdb
@@ -19,6 +20,8 @@ Router = Callable[[pa.Table], NDArray[Any]]
 """The partition of each row."""
 Parcel = tuple[int, tuple[str, bytes]]
 """A partition, and some rows of a named table."""
+PARCEL_BYTES = 8 * 2**20
+"""A parcel must fit a task's share of the JVM's memory."""
 FAN_OUT = 128
 """With more partitions, parcels would hold few rows each. Rows then go by way of a group of this many partitions."""
 
@@ -70,9 +73,10 @@ def _sent(part: "RDD[pa.Table]", route: Callable[..., NDArray[Any]], name: str, 
         for piece in filter(len, pieces):
             to = route(sender, piece).astype(np.min_scalar_type(partitions))
             ordered, sizes = piece.take(np.argsort(to, kind="stable")), np.bincount(to)
-            for partition, start in enumerate((np.cumsum(sizes) - sizes).tolist()):
-                if sizes[partition]:
-                    yield partition, (name, _packed(ordered.slice(start, sizes[partition])))
+            most = 1 + len(piece) * PARCEL_BYTES // max(1, ordered.get_total_buffer_size())
+            for partition, (first, end) in enumerate(pairwise([0, *np.cumsum(sizes).tolist()])):
+                for start in range(first, end, most):
+                    yield partition, (name, _packed(ordered[start : min(start + most, end)]))
 
     return part.mapPartitionsWithIndex(parcels).partitionBy(partitions, int)
 

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
+from graph.flows.exchange import PARCEL_BYTES
 from graph.flows.files import as_flow, as_frame, keep, scan
 from graph.flows.flow import flow_of, meet
 from graph.flows.ordered import write_sorted
@@ -129,3 +130,9 @@ def test_stored_rows_stay_for_a_meeting_only_if_they_lie_in_its_partitions(spark
     for other in (numbers.select("id"), kept.select("id")):
         found = tuples(kept.joined(other, "id").where("id < 100"))
         assert sorted(found) == [((number - moves) ** 2, number) for number in range(moves, 100)]
+
+
+def test_a_partition_larger_than_a_parcel_arrives_whole(spark):
+    table = pa.table({"n": np.arange(3 * PARCEL_BYTES // 8 + 1)})
+    dealt = flow_of(spark, table).routed(lambda piece: (piece["n"].to_numpy() > 5) * 2, 3)
+    assert dealt.collect().sort_by("n") == table
