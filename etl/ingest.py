@@ -12,7 +12,7 @@ from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
 from etl.sources.emails import without_emails
 from etl.sources.entries import PAPER, PLACE, UNREADABLE
-from etl.sources.parser import Earlier, Parser
+from etl.sources.parser import ENTRIES, Earlier, Parser
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
 from graph.database import literal
 from graph.errors import InputError
@@ -22,7 +22,7 @@ from graph.flows.sql import query
 from graph.lake import Json
 from graph.locations import Location
 from graph.schema import OUTCOMES, REJECTS
-from graph.spark import together
+from graph.spark import count_rows, together
 
 SOURCE_BITS = 5
 RANK_BITS = 4
@@ -65,7 +65,7 @@ def ingest(
     if not records:
         why = f": {account['first_reject']}" if account["first_reject"] else ""
         raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no paper{why}")
-    return {"records": records, **account}
+    return {"records": records, ENTRIES: count_rows(folder / ENTRIES), **account}
 
 
 def judged(papers: Flow, source_number: int, scratch: Location) -> Callable[..., Flow]:

@@ -13,7 +13,7 @@ from oag import examining
 from oag.cutting import cut_shards, recipe_of_shards, summarise_shards
 from oag.failures import accepted
 from oag.retraining import recipe, retrain, still_holds
-from oag.runs import BUILD_CODE, Run, code_version, nearest_parsed, parsed_folder
+from oag.runs import BUILD_CODE, Run, code_version, link_version, nearest_parsed, parsed_folder
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -101,7 +101,7 @@ def _link(run: Run, scratch: Location) -> Json:
     parsed = [_parsed(run, dump) for dump in run.dumps]
     return link_all(
         *(_spark(run), parsed, run.work / "link", run.snapshot.evidence, run.parent, run.corrections, scratch),
-        code=code_version("etl/link"),
+        code=link_version(),
     )
 
 

@@ -3,7 +3,7 @@
 Nulls sort first, but last inside a struct. A join builds its hash table from its right side. Beside DuckDB's own
 functions there are:
 
-    key_of(value)       63 bits to group by, which mean nothing outside this run
+    key_of(value)       63 bits to group by, which another version of DuckDB may change
     xxh64(text)         Spark's `xxhash64`, for what must last. `xxh64(b, xxh64(a))` is its `xxhash64(a, b)`
     plain(text)         lower case, with Latin letters stripped of their accents
 """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from etl.sources import archives, entries, pieces
+from etl.sources import archives, entries, parser, pieces
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import find_dump
 from etl.sources.files import naming
@@ -23,7 +23,7 @@ def count_entries(path, scratch):
     formats, schema = SOURCES["aminer"].papers, pa.schema(entries.PLACE + entries.PAPER)
     with naming(file.path):
         task = [(0, piece) for piece in pieces.cut(file, formats[file.role], pieces.LARGEST_PIECE, scratch)]
-    return sum(batch["outcome"].null_count for batch in entries._batches(task, formats, schema))
+    return sum(batch["outcome"].null_count for batch in parser._batches(task, formats, schema))
 
 
 if __name__ == "__main__":

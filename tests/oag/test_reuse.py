@@ -54,14 +54,21 @@ def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
     assert parse(spark, lake, dump) == fresh
 
 
-def test_nothing_is_taken_from_what_other_code_parsed(spark, tmp_path, monkeypatch):
+def test_a_linked_file_is_known_unless_other_code_parsed_it_or_its_entries_are_damaged(spark, tmp_path, monkeypatch):
     write_aminer(tmp_path / "a.txt", [{"id": "1", "title": "Edges"}])
-    lake, dump = Lake.at(tmp_path / "lake"), find_dump("aminer", [tmp_path / "a.txt"])
-    account = {"inputs": dump.stamps, "files": [{"as": dump.files[0].role}]}
-    write_manifest(parsed_folder(lake, "aminer", dump.stamps) / MANIFEST, account)
+    lake = Lake.at(tmp_path / "lake")
+    parse(spark, lake, tmp_path / "a.txt")
+    (tmp_path / "june").mkdir()
+    (tmp_path / "june/a.txt").symlink_to(tmp_path / "a.txt")
+    dump = find_dump("aminer", [tmp_path / "june"])
     assert nearest_parsed(lake, dump).numbers == {0: 0}
-    monkeypatch.setattr("oag.runs.INGEST_CODE", ("etl",))
-    assert nearest_parsed(lake, dump) is None
+    with monkeypatch.context() as patch:
+        patch.setattr("oag.runs.INGEST_CODE", ("etl",))
+        assert nearest_parsed(lake, dump) is None
+    (part,) = lake.parsed.glob("*/entries/*/*.parquet")
+    for damage in (lambda: part.write_bytes(part.read_bytes()[:-9]), part.unlink):
+        damage()
+        assert nearest_parsed(lake, dump) is None
 
 
 @pytest.mark.slow
@@ -87,7 +94,8 @@ def test_an_address_is_read_once_unless_a_correction_names_it(spark, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path):
+def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("etl.link.papers.audit.RECORDS_SAMPLED", 200)
     dumps, quick, full = tmp_path / "dumps", tmp_path / "quick", tmp_path / "full"
     write_dumps(dumps, 300)
     write_dumps(tmp_path / "added", 300, share=1.05, since=300)
@@ -99,7 +107,10 @@ def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path):
     added = source_flags(tmp_path / "added", ("aminer", "dblp"))
     assert "unchanged" not in build(full, dumps, "--snapshot=june", *added).err
     assert "reading dblp: 2 files, 1 unchanged" in build(quick, dumps, "--snapshot=june", *added).err
-    reused = [Lake.at(lake).published().manifest["link"]["kinds"]["paper"]["blocks_reused"] for lake in (full, quick)]
-    assert reused[0] == 0 < reused[1]
+    afresh, reused = (Lake.at(lake).published().manifest["link"] for lake in (full, quick))
+    assert afresh["kinds"]["paper"]["blocks_reused"] == 0 < reused["kinds"]["paper"]["blocks_reused"]
+    assert afresh["audit"] == reused["audit"]
+    assert reused["audit"]["dois"] < 200
+    assert reused["audit"]["recall"]["value"] > 0.9
     for name in TABLES:
         assert query(quick, f"FROM {name} ORDER BY ALL") == query(full, f"FROM {name} ORDER BY ALL")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from importlib.metadata import version
 
 import pyarrow as pa
 
@@ -96,8 +95,8 @@ def link_affiliations(
 
 
 def _readings(strings: Flow, corrected: frozenset[str], folder: Location, reuse: Reuse) -> Stored:
-    """Only the strings that the parent snapshot did not have are read, and those that a correction names."""
-    name, kept = reuse.name("readings", version("pycountry"), version("anyascii"), *sorted(corrected)), []
+    """Read are the strings that are new or `corrected`, and all of them if the parent had others corrected."""
+    name, kept = reuse.name("readings", *sorted(corrected)), []
     if known := reuse.stored(strings.spark, name):
         met = meet("string", strings=strings, known=known)
         plain = "FROM known ANTI JOIN (FROM known WHERE corrected IS NOT NULL) USING (string)"
