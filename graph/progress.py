@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # In one write, since steps may run side by side.
 
 
 def duration(seconds: float) -> str:

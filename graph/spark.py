@@ -7,6 +7,7 @@ import sys
 import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
@@ -14,7 +15,7 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkFiles
+from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -96,7 +97,12 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
             "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
             "spark.python.daemon.module": "graph.flows.worker",
         }
-    spark = SparkSession.builder.master(settings.master).appName("oag").config(map=dict(conf)).getOrCreate()
+    conf |= {"spark.master": settings.master, "spark.app.name": "oag"}
+    with ThreadPoolExecutor(1) as pool:
+        if is_new and is_embedded:  # The Python workers take as long to start as the session does.
+            context = SparkContext.getOrCreate(SparkConf().setAll(list(conf.items())))
+            pool.submit(context.parallelize(range(context.defaultParallelism)).foreach, _load_flows)
+        spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
     if is_new and not is_embedded:
         spark.sparkContext.addPyFile(str(_packed_code(local)))
     if isinstance(scratch, Remote):
@@ -105,6 +111,10 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
     spark.conf.set(PARTITIONS, settings.partitions)
     return spark
+
+
+def _load_flows(_: int) -> None:
+    import_module("graph.flows.files")
 
 
 def stop(scratch: Location) -> None:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
     from etl.sources.dumps import Dump
 
+SIDE_BY_SIDE_BYTES = 512 * 2**20
+"""Small dumps do not fill the cores. Larger ones are read in turn, so that no refusal waits for another dump."""
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -50,25 +53,34 @@ def _parsed(run: Run, dump: "Dump") -> Location:
     return parsed_folder(run.lake, dump.source, dump.stamps)
 
 
-def _ingest(run: Run, scratch: Location) -> Json:
-    from etl.ingest import ingest, refuse_many_rejects
-    from etl.plan import refuse_small_disk
+def _parse(run: Run, dump: "Dump", scratch: Location) -> None:
+    from etl.ingest import ingest
 
+    folder, earlier = _parsed(run, dump), nearest_parsed(run.lake, dump)
+    unchanged = f", {len(earlier.numbers)} unchanged" if earlier else ""
+    with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}{unchanged}"):
+        account = {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source, earlier)}
+    write_manifest(folder / MANIFEST, account)
+
+
+def _ingest(run: Run, scratch: Location) -> Json:
+    from etl.ingest import refuse_many_rejects
+    from etl.plan import refuse_small_disk
+    from graph.spark import together
+
+    fresh = [dump for dump in run.dumps if not read_manifest(_parsed(run, dump) / MANIFEST)]
     if isinstance(run.lake.root, Path):
-        refuse_small_disk([dump for dump in run.dumps if not (_parsed(run, dump) / MANIFEST).is_file()], run.lake.root)
+        refuse_small_disk(fresh, run.lake.root)
+    if len(fresh) > 1 and sum(dump.size for dump in fresh) < SIDE_BY_SIDE_BYTES:
+        _spark(run)
+        together(*(partial(_parse, run, dump, scratch) for dump in fresh))
     sources = {}
     for dump in run.dumps:
         folder = _parsed(run, dump)
-        if read_manifest(folder / MANIFEST):
+        if dump not in fresh:
             note(f"  {dump.source} is unchanged, and parsed already")
-        else:
-            earlier = nearest_parsed(run.lake, dump)
-            unchanged = f", {len(earlier.numbers)} unchanged" if earlier else ""
-            with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}{unchanged}"):
-                write_manifest(
-                    folder / MANIFEST,
-                    {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source, earlier)},
-                )
+        elif not read_manifest(folder / MANIFEST):
+            _parse(run, dump, scratch)
         account: Json = read_manifest(folder / MANIFEST) or {}
         refuse_many_rejects(dump.source, account, run.settings.ingest)
         account["ignored"] = [file.name for file in dump.ignored]
@@ -140,7 +152,10 @@ def _counted(rows: dict[str, int], *names: str) -> str:
 
 def _check(run: Run, scratch: Location) -> Json:
     from etl.sources.catalogue import SOURCES
-    from quality.stage import check
+    from etl.sources.memory import seldom_collected
+
+    with seldom_collected():  # It spares a third of the time that Great Expectations takes to load.
+        from quality.stage import check
 
     done = {stage: read_manifest(run.work / f"{stage}.json") or {} for stage in ("ingest", "link", "merge")}
     built = {stage: one["result"] for stage, one in done.items()}

@@ -69,10 +69,13 @@ def merge(
         inputs = _inputs(spark, parsed, links, current.corrections, scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
-        assigned.registry.save(snapshot.registry)
     with step("choosing values and rewriting edges"):
+        _, flows = together(
+            partial(assigned.registry.save, snapshot.registry),
+            partial(_tables, inputs, assigned.entities, snapshot, settings, scratch),
+        )
         retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
-        flows = _tables(inputs, assigned.entities, snapshot, settings, scratch) | {"redirects": retired}
+        flows["redirects"] = retired
     with step("writing the tables"):
         places = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
         places |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
