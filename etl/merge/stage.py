@@ -70,9 +70,10 @@ def merge(
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
-        _, flows = together(
-            partial(assigned.registry.save, snapshot.registry),
-            partial(_tables, inputs, assigned.entities, snapshot, settings, scratch),
+        flows: dict[str, Flow] = {}
+        together(
+            lambda: assigned.registry.save(snapshot.registry),
+            lambda: flows.update(_tables(inputs, assigned.entities, snapshot, settings, scratch)),
         )
         retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
         flows["redirects"] = retired
