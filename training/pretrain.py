@@ -102,9 +102,14 @@ def pretrain(
 
 
 def job_for(settings: PretrainSettings, shards: Location, work: Location, events: Path) -> Job:
-    preset, gpus, batch_size = PRESETS[settings.preset], torch.cuda.device_count(), settings.papers_a_step
+    preset, batch_size = PRESETS[settings.preset], settings.papers_a_step
+    gpus = 0 if settings.device == "cpu" else torch.cuda.device_count()
+    if settings.device == "gpu" and not gpus:
+        raise InputError(f"pretrain.device is gpu, and torch {torch.__version__} finds none")
     if gpus and settings.ranks > gpus:
-        raise InputError(f"pretrain.ranks is {settings.ranks}, and there are only {gpus} GPUs")
+        raise InputError(
+            f"pretrain.ranks is {settings.ranks}, and each rank needs a GPU: set at most {gpus}, or pretrain.device=cpu"
+        )
     ranks = settings.ranks or min(gpus, batch_size // settings.nodes) or 1
     world = settings.nodes * ranks
     zero_stage = min(1, world - 1) if settings.zero_stage is None else settings.zero_stage

@@ -75,8 +75,10 @@ class PretrainSettings:
     """Steps of contrastive tuning, after the others."""
     start: str = ""
     """A lake, a model's folder or a Hugging Face BERT's name, to start from in place of random weights."""
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """Or `cpu` or `gpu`. `auto` uses the GPUs if there are any, and `gpu` fails if there are none."""
     ranks: int = 0
-    """Training processes on each node. 0 is one for each GPU, or a single one where there is no GPU."""
+    """Training processes on each node. 0 is one for each GPU, or a single one on the CPU."""
     nodes: int = 1
     """Machines that train together."""
     address: str = ""

@@ -15,7 +15,8 @@ RECIPE = {"steps": 24, "text_share": 0.3, "similarity_steps": 4, "batch_size": 1
 
 
 def arguments(shards, out, **settings):
-    flags = [f"--set=pretrain.{name}={value}" for name, value in (RECIPE | settings).items()]
+    """On the CPU unless the settings say otherwise, since only there can several ranks share one device."""
+    flags = [f"--set=pretrain.{name}={value}" for name, value in ({"device": "cpu"} | RECIPE | settings).items()]
     return ["pretrain", f"--shards={shards}", f"--out={out}", *flags]
 
 

@@ -36,3 +36,9 @@ def test_a_run_stopped_on_one_rank_and_resumed_on_two_equals_an_unbroken_one(sha
 def test_a_mistake_gets_one_line(shards, tmp_path, flags, cause):
     outcome = cli("pretrain", *(flag.format(shards=shards, out=tmp_path) for flag in flags.split()))
     assert (outcome.status, cause in outcome.err.splitlines()[-1], list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_run_that_asks_for_a_gpu_does_not_train_on_the_cpu(shards, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with started(*arguments(shards, tmp_path, device="gpu", similarity_steps=0)) as process:
+        assert (process.wait(), "pretrain.device is gpu" in process.stderr.read()) == (2, True)
