@@ -42,11 +42,12 @@ _TALLIED = """
 def ingest(
     spark: SparkSession, dump: Dump, folder: Location, scratch: Location, earlier: Earlier | None = None
 ) -> Json:
-    """Write `entries`, `records`, `source_fields` and `rejects` under `folder`, and return the account."""
+    """Write `entries`, `records`, `source_fields`, `rejects` and any registry under `folder`. Return the account."""
     parser = Parser(spark, folder, scratch, earlier)
     parsed = SOURCES[dump.source].read(parser, repacked(spark, dump.files, scratch / "members"))
     papers = judged(parsed.papers, list(SOURCES).index(dump.source), scratch)
-    tallies = keep(sum(parsed.others, papers(*dict(PLACE))).sql(_TALLIED), scratch / "tallies")
+    others = [*parsed.others, *(listing.places for listing in parsed.listings)]
+    tallies = keep(sum(others, papers(*dict(PLACE))).sql(_TALLIED), scratch / "tallies")
     account = _account(dump, tallies)
     source = literal(dump.source)
     names = pa.table({"file": range(len(dump.files)), "name": [without_emails(file.name) for file in dump.files]})
@@ -62,10 +63,15 @@ def ingest(
         lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
         lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
     )
-    if not records:
+    listed = {}
+    for table, entries in ((listing.table, listing.entries) for listing in parsed.listings):
+        rows = entries.where("outcome = 'accepted'").with_columns(source=source)
+        listed[table.name] = write(rows, table, folder / table.name).rows
+    if not (records or any(listed.values())):
+        wanted = "paper" if SOURCES[dump.source].papers else "organisation"
         why = f": {account['first_reject']}" if account["first_reject"] else ""
-        raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no paper{why}")
-    return {"records": records, ENTRIES: count_rows(folder / ENTRIES), **account}
+        raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no {wanted}{why}")
+    return {"records": records, "listed": listed, ENTRIES: count_rows(folder / ENTRIES), **account}
 
 
 def judged(papers: Flow, source_number: int, scratch: Location) -> Callable[..., Flow]:

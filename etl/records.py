@@ -21,6 +21,7 @@ AFFILIATION = pa.struct(
         ("name", TEXT),
         ("country", TEXT),
         ("ror", TEXT),
+        ("grid", TEXT),
     ]
 )
 AUTHOR = pa.struct(

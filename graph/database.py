@@ -1,6 +1,6 @@
 """DuckDB over a snapshot's Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import duckdb
@@ -8,7 +8,8 @@ import duckdb
 from graph.lake import Json, Snapshot
 from graph.locations import Location, Remote
 from graph.measures import MEASURES
-from graph.schema import TABLES
+from graph.schema import ADDED_COLUMNS, ADDED_TABLES, LONG, TABLES
+from graph.tables import Column
 from graph.transfers import on_disk
 
 OFFLINE = "SET autoinstall_known_extensions = false"
@@ -43,9 +44,20 @@ def connect(
 
 
 def add_views(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:
-    for name in TABLES | MEASURES:
+    """A table or column that is newer than the snapshot is there too, and is empty."""
+    for name, table in (TABLES | MEASURES).items():
         if snapshot.table(name).is_dir():
-            connection.execute(f"CREATE {kind} {name} AS FROM {parquet(snapshot.table(name))}")
+            stored = connection.sql(f"FROM {parquet(snapshot.table(name))}").columns if name in ADDED_COLUMNS else []
+            added = [column for column in table.columns if column.name in set(ADDED_COLUMNS.get(name, ())) - {*stored}]
+            columns = ", ".join(["*", *_nulls(added)])
+            connection.execute(f"CREATE {kind} {name} AS SELECT {columns} FROM {parquet(snapshot.table(name))}")
+        elif name in ADDED_TABLES:
+            columns = ", ".join(_nulls(table.columns))
+            connection.execute(f"CREATE {kind} {name} AS SELECT {columns} WHERE false")
+
+
+def _nulls(columns: Sequence[Column]) -> list[str]:
+    return [f"NULL::{'BIGINT' if column.type == LONG else 'TEXT'} AS {column.name}" for column in columns]
 
 
 def over_parquet(snapshot: Snapshot, scratch: Location | None = None) -> duckdb.DuckDBPyConnection:

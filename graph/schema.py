@@ -13,6 +13,10 @@ PAPER_KINDS = (
     "editorial", "erratum", "other",
 )  # fmt: skip
 VENUE_KINDS = ("journal", "conference", "repository", "other")
+AFFILIATION_KINDS = (
+    "education", "healthcare", "company", "archive", "nonprofit", "government", "facility", "other", "funder",
+)  # fmt: skip
+"""ROR's types. An organisation that has several gets the first."""
 REDIRECT_REASONS = ("merged", "deleted", "removed")
 DOI_PATTERN = r"^10\.[0-9]{4,9}(\.[0-9]+)*/[^A-Z ]+$"
 ORCID_PATTERN = r"^([0-9]{4}-){3}[0-9]{3}[0-9X]$"
@@ -87,7 +91,14 @@ VENUES = Table(
         Column("name", TEXT, "Name.", required=True),
         Column("kind", TEXT, "Kind of venue.", values=VENUE_KINDS),
         Column("issn", TEXT, "ISSN.", pattern=ISSN_PATTERN),
+        _ref("parent_id", "venues", "For a workshop or a side track, its main conference.", required=False),
     ),
+)
+VENUE_NAMES = Table(
+    "venue_names",
+    "The names that each venue is found by: its own, former names, abbreviations and acronyms.",
+    ("venue_id", "name"),
+    (_ref("venue_id", "venues", "The venue."), Column("name", TEXT, "One of its names.", required=True)),
 )
 AFFILIATIONS = Table(
     "affiliations",
@@ -96,8 +107,25 @@ AFFILIATIONS = Table(
     (
         _id("affiliation_id", "Lasting id of the institution."),
         Column("name", TEXT, "Name.", required=True),
-        Column("country", TEXT, "ISO 3166-1 alpha-2 code.", pattern="^[A-Z]{2}$"),
+        Column("country", TEXT, "ISO 3166-1 alpha-2 code, from a registry, source or address.", pattern="^[A-Z]{2}$"),
         Column("ror", TEXT, "ROR id, bare."),
+        Column("kind", TEXT, "Type of organisation, from a registry.", values=AFFILIATION_KINDS),
+        Column("city", TEXT, "City, from a registry or an address."),
+    ),
+)
+AFFILIATION_PARENTS = Table(
+    "affiliation_parents",
+    "The hierarchy of institutions, from a registry. An institution may have several parents.",
+    ("affiliation_id", "parent_id"),
+    (_ref("affiliation_id", "affiliations", "The part."), _ref("parent_id", "affiliations", "What it is part of.")),
+)
+AFFILIATION_NAMES = Table(
+    "affiliation_names",
+    "The names that each institution is found by: as printed, and a registry's translations, aliases and acronyms.",
+    ("affiliation_id", "name"),
+    (
+        _ref("affiliation_id", "affiliations", "The institution."),
+        Column("name", TEXT, "One of its names.", required=True),
     ),
 )
 FIELDS = Table(
@@ -222,8 +250,12 @@ TABLES = {
     for table in (
         PAPERS, AUTHORS, VENUES, AFFILIATIONS, FIELDS, FIELD_PARENTS, AUTHORSHIPS, CITATIONS, ERRATA, PAPER_FIELDS,
         PAPER_SOURCES, MENTIONS, AUTHOR_SOURCES, VENUE_SOURCES, AFFILIATION_SOURCES, REDIRECTS, REJECTS,
+        VENUE_NAMES, AFFILIATION_NAMES, AFFILIATION_PARENTS,
     )
 }  # fmt: skip
+ADDED_TABLES = (VENUE_NAMES.name, AFFILIATION_NAMES.name, AFFILIATION_PARENTS.name)
+ADDED_COLUMNS = {VENUES.name: ("parent_id",), AFFILIATIONS.name: ("kind", "city")}
+"""What a snapshot of the first release lacks. Readers see these tables as empty, and these columns as null."""
 TABLE_OF = {"paper": "papers", "author": "authors", "venue": "venues", "affiliation": "affiliations", "field": "fields"}
 CORE = (*TABLE_OF.values(), "authorships", "citations")
 OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 RUN = "run.json"
 BUILD_CODE = ("etl", "graph/flows", "graph/schema.py", "graph/measures.py", "graph/shards.py")
-INGEST_CODE = ("etl/sources", "graph/flows", "etl/ingest.py", "etl/records.py")
+INGEST_CODE = ("etl/sources", "graph/flows", "etl/ingest.py", "etl/records.py", "etl/registries.py")
 INGEST_DATA = ("anyascii", "pycountry")
 """Libraries whose tables decide how a text is read."""
 

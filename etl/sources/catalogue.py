@@ -8,6 +8,7 @@ from etl.sources.dblp import DBLP
 from etl.sources.mag import MAG
 from etl.sources.openalex import OPENALEX
 from etl.sources.pubmed import PUBMED
+from etl.sources.ror import ROR
 
 SOURCES = {
     "mag": MAG,
@@ -18,5 +19,6 @@ SOURCES = {
     "pubmed": PUBMED,
     "arxiv": ARXIV,
     "csv": CSV,
+    "ror": ROR,
 }
 """A source's place here is part of its records' keys: add new ones at the end."""

@@ -51,7 +51,7 @@ def joined(entries: dict[str, Flow]) -> Parsed:
 def _by_id(rows: Flow, key: str, **columns: str) -> Flow:
     """One row an id."""
     renamed = ", ".join(f"piece.{column} AS {name}" for name, column in columns.items())
-    best = is_best("id", *(f"piece.{name}" for name in ("name", "country", "issn", "level")))
+    best = is_best("id", *(f"piece.{name}" for name in ("name", "country", "grid", "issn", "level")))
     return rows.by("id").sql(f"SELECT id AS {key}, {renamed} FROM piece QUALIFY {best}")
 
 
@@ -68,7 +68,7 @@ def _signed(rows: dict[str, Flow]) -> Flow:
         SELECT signed.* EXCLUDE (id, printed_name), coalesce(printed_name, profile_name) AS name, profile_name
         FROM signed LEFT JOIN (SELECT id, max(name) AS profile_name FROM profiles GROUP BY id) USING (id)
     """)
-    institutions = _by_id(rows["Affiliations"], "affiliation", institution="name", country="country")
+    institutions = _by_id(rows["Affiliations"], "affiliation", institution="name", country="country", grid="grid")
     return named.looked_up(institutions, "affiliation", outer=True)
 
 
@@ -106,7 +106,7 @@ def _bylines(signed: pa.Table) -> pa.Table:
     signed = with_columns(signed.filter(signed["name"].is_valid()), person="key_of((paper, position, author))")
     places = query(
         """
-        SELECT DISTINCT person, printed, affiliation::TEXT AS source_id, institution AS name, country FROM signed
+        SELECT DISTINCT person, printed, affiliation::TEXT AS source_id, institution AS name, country, grid FROM signed
         WHERE coalesce(printed, institution) IS NOT NULL ORDER BY ALL
         """,
         signed=signed,

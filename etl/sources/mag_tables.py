@@ -88,6 +88,7 @@ def _named(key: str) -> Callable[[Cells], Columns]:
         "id": cells.id(key),
         "name": cells.name("DisplayName", "NormalizedName"),
         "country": cells.each(cells["Iso3166Code"], vocabulary.country),
+        "grid": cells.each(cells["GridId"], vocabulary.grid),
         "issn": cells.each(cells["Issn"], values.issn),
         "level": cells.each(cells["Level"], _within(0, 99), INT),
     }
@@ -120,7 +121,7 @@ def _of(kind: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
     return [(name, kind) for name in names.split()]
 
 
-_NAMED = [("id", LONG), *_of(TEXT, "name country issn"), ("level", INT)]
+_NAMED = [("id", LONG), *_of(TEXT, "name country grid issn"), ("level", INT)]
 _COUNTS = "PaperCount PaperFamilyCount@2020-05 CitationCount"
 TABLES = {
     "Papers": MagTable(

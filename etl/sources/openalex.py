@@ -1,6 +1,6 @@
 """OpenAlex: snapshots and API pages, with the lists of merged and deleted ids applied.
 
-A work carries what we need of its authors, institutions and source, so those entities' own files are not read.
+A work carries what we need of its authors, so their own files are not read. Those of institutions and sources are.
 """
 
 import re
@@ -12,12 +12,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from etl.records import SOURCE_FIELDS
-from etl.sources import json_pages, openalex_json
+from etl.registries import LISTED_VENUES, ORGANIZATIONS
+from etl.sources import json_pages, openalex_json, openalex_registries
 from etl.sources.entries import PAPER, PLACE, Entry, entry
 from etl.sources.files import DumpFile
 from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.registry_entries import columns_of, newest_versions
 from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain
 from graph.flows.files import as_flow, as_frame
@@ -37,6 +39,10 @@ _WORK = re.compile(
     re.IGNORECASE,
 )
 _CONCEPT = re.compile(r'"openalex"\s*:\s*"https://openalex\.org/C|"(?:ancestors|related_concepts)"\s*:\s*\[')
+_INSTITUTION = re.compile(r'"(?:associated_institutions|display_name_acronyms)"\s*:', re.IGNORECASE)
+_SOURCE = re.compile(r'"(?:abbreviated_title|apc_prices|is_in_doaj)"\s*:', re.IGNORECASE)
+_ENTITIES = {"": _WORK, "concept ": _CONCEPT, "institution ": _INSTITUTION, "source ": _SOURCE}
+"""What marks the files of each entity, by the prefix of their role. The first that is found counts."""
 
 
 def _cells(line: str) -> list[str]:
@@ -78,12 +84,16 @@ FORMATS = {
     **json_pages.formats(openalex_json.concept, "concept "),
     **dict.fromkeys(("merged ids", "deleted ids"), Format(parse_ids)),
 }
+REGISTRIES = {
+    ORGANIZATIONS: json_pages.formats(openalex_registries.institution, "institution "),
+    LISTED_VENUES: json_pages.formats(openalex_registries.source, "source "),
+}
 
 
 def role_of(file: DumpFile) -> str | None:
     layout, head = json_pages.layout_of(file), file.head()
     if layout:
-        return layout if _WORK.search(head) else f"concept {layout}" if _CONCEPT.search(head) else None
+        return next((prefix + layout for prefix, mark in _ENTITIES.items() if mark.search(head)), None)
     header = set(_header(file))
     if {"id", "merge_into_id"} <= header:
         return "merged ids"
@@ -98,7 +108,12 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     if any(file.role == "merged ids" for file in files):
         ends = survivors(as_frame(entries).where("merge IS NOT NULL").select("merge.*"), parser.scratch)
         papers = as_flow(with_survivors(as_frame(papers), ends), parser.scratch / "surviving")
-    return Parsed(papers, fields=as_flow(_hierarchy(as_frame(entries)), parser.scratch / "concepts"))
+    listings = [
+        newest_versions(table, parser.entries(files, formats, columns_of(table), table.name))
+        for table, formats in REGISTRIES.items()
+        if any(file.role in formats for file in files)
+    ]
+    return Parsed(papers, fields=as_flow(_hierarchy(as_frame(entries)), parser.scratch / "concepts"), listings=listings)
 
 
 def survivors(merges: DataFrame, scratch: Location) -> DataFrame:
@@ -155,4 +170,6 @@ def _hierarchy(entries: DataFrame) -> DataFrame:
     )
 
 
-OPENALEX = Source("OpenAlex", "its works as JSON: a snapshot or API pages", role_of, read, WORKS)
+OPENALEX = Source(
+    "OpenAlex", "its works, institutions or sources as JSON: a snapshot or API pages", role_of, read, WORKS
+)

@@ -109,14 +109,19 @@ def _kind(work: Members, location: Members, source: Members) -> str | None:
     return "conference" if kind == "article" and {"proceedings-article", "conference"} & set(registered) else kind
 
 
+def venue_kind(source: Members) -> str | None:
+    kind = plain(source.get("type"))
+    return None if kind is None or kind == "publisher" else VENUE_KINDS.get(kind, "other")
+
+
 def _venue(source: Members) -> Entry | None:
-    name, kind = text(source.get("display_name")), plain(source.get("type"))
+    name = text(source.get("display_name"))
     if name is None:
         return None
     return {
         "source_id": short_id(source.get("id"), "S"),
         "name": name,
-        "kind": None if kind in (None, "publisher") else VENUE_KINDS.get(kind, "other"),
+        "kind": venue_kind(source),
         "issn": next(filter(None, map(values.issn, [source.get("issn_l"), *listed(source.get("issn"))])), None),
     }
 

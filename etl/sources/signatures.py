@@ -11,6 +11,7 @@ _JSON = {
     "openalex": re.compile(_keys("publication_year authorships") + r'|"id"\s*:\s*"https:\\?/\\?/openalex\.org'),
     "crossref": re.compile(_keys("container-title date-parts is-referenced-by-count reference-count message-type")),
     "arxiv": re.compile(_keys("submitter authors_parsed journal-ref update_date")),
+    "ror": re.compile(_keys("geonames_details geonames_city")),
     "aminer": re.compile(_keys("n_citation page_start fos indexed_abstract n_pubs venue_id mid")),
 }
 _AMINER_AT_A_PINCH = re.compile(_keys("year venue"))
@@ -20,7 +21,7 @@ _TEXT = {
     "mag": re.compile(r"\A\d+\t(?:\d+[\t\n]|\{)"),
     "csv": re.compile(r'\A(?:.*\n){0,5}?(?:.*[,;\t])?"?(?:\w+ )?title"?[,;\t\n]', re.IGNORECASE),
 }
-UNMISTAKABLE = ("openalex", "crossref", "arxiv", "dblp", "pubmed")
+UNMISTAKABLE = ("openalex", "crossref", "arxiv", "dblp", "pubmed", "ror")
 """The marks of the others are a hint, which their readers must confirm."""
 _LOOKED_AT = 2**16
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from etl.sources.files import DumpFile
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.registry_entries import Listing
 from graph.flows.flow import Flow
 
 
@@ -19,6 +20,8 @@ class Parsed:
     """Entries of the files that hold no papers, with the columns of `PLACE` and their final outcome."""
     fields: Flow | None = None
     """As `SOURCE_FIELDS`, without `source`."""
+    listings: Sequence[Listing] = ()
+    """The organisations and venues, where the source is a registry."""
 
 
 @dataclass(frozen=True)

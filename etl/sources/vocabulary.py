@@ -3,12 +3,14 @@
 import datetime
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 import pycountry
 
 from etl.sources import values
 from etl.sources.values import plain
+from graph.schema import AFFILIATION_KINDS
 
 _KINDS = {
     "article": "article journalarticle journal journalpaper researcharticle originalarticle review reviewarticle "
@@ -81,6 +83,17 @@ def moment(value: object) -> str | None:
 def ror(value: object) -> str | None:
     match = re.search(r"(?:^|ror\.org/)(0[a-z0-9]{6}[0-9]{2})$", (plain(value) or "").lower())
     return match[1] if match else None
+
+
+def grid(value: object) -> str | None:
+    match = re.search(r"grid\.[0-9]+\.[0-9a-f]+$", (plain(value) or "").lower())
+    return match[0] if match else None
+
+
+def organization_kind(types: Iterable[object]) -> str | None:
+    """ROR lists `funder` beside an organisation's main type, so it counts only where it stands alone."""
+    written = {(plain(one) or "").lower() for one in types}
+    return next((kind for kind in AFFILIATION_KINDS if kind in written), None)
 
 
 def pmid(value: object) -> str | None:

@@ -1,0 +1,44 @@
+"""The schemas that registries of organisations and of venues are read into."""
+
+import pyarrow as pa
+
+from graph.schema import INT, SOURCE, SOURCE_ID, TEXT
+from graph.tables import Column, Table
+
+TEXTS = pa.list_(TEXT)
+LOCATION = pa.struct([("city", TEXT), ("region", TEXT), ("country", TEXT)])
+
+ORGANIZATIONS = Table(
+    "organizations",
+    "The organisations that a registry lists. Each refers to another by its ROR id, or else by its source id.",
+    ("source", "source_id"),
+    (
+        SOURCE,
+        SOURCE_ID,
+        Column("ror", TEXT, "ROR id, bare."),
+        Column("grid", TEXT, "GRID id."),
+        Column("name", TEXT, "The name that the registry displays."),
+        Column("labels", TEXTS, "Its official names in other languages."),
+        Column("aliases", TEXTS, "Its former and informal names."),
+        Column("acronyms", TEXTS, "Its acronyms."),
+        Column("kind", TEXT, "One of AFFILIATION_KINDS."),
+        Column("status", TEXT, "`active`, `inactive`, or `withdrawn` for a record that was made in error."),
+        Column("locations", pa.list_(LOCATION), "Where it is, the main site first."),
+        Column("parents", TEXTS, "The organisations that it is part of."),
+        Column("successors", TEXTS, "The organisations that continue its work."),
+        Column("n_links", INT, "Its relationships, ids in other registries and web pages: a measure of prominence."),
+    ),
+)
+LISTED_VENUES = Table(
+    "listed_venues",
+    "The venues that a registry lists, under the ids that the same source's papers give them.",
+    ("source", "source_id"),
+    (
+        SOURCE,
+        SOURCE_ID,
+        Column("name", TEXT, "The name that the registry displays."),
+        Column("aliases", TEXTS, "Its abbreviations, translations and former names."),
+        Column("kind", TEXT, "One of VENUE_KINDS."),
+        Column("issns", TEXTS, "Its ISSNs, the linking ISSN first."),
+    ),
+)

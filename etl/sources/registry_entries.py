@@ -1,0 +1,36 @@
+"""The entries of a registry's files: one organisation or venue each, of which the newest version is kept."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from etl.sources.entries import PLACE
+from graph.flows.flow import Flow
+from graph.flows.sql import is_best
+from graph.schema import TEXT
+from graph.tables import Table
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a source's files list for one registry table."""
+
+    table: Table
+    entries: Flow
+    """With the columns of `PLACE` and their final outcome, and those of the table but for `source`."""
+
+    @property
+    def places(self) -> Flow:
+        return self.entries.select(*dict(PLACE))
+
+
+def columns_of(table: Table) -> list[tuple[str, pa.DataType]]:
+    """The columns that a parser of the table's entries fills."""
+    return [*((column.name, column.type) for column in table.columns[1:]), ("version", TEXT)]
+
+
+def newest_versions(table: Table, entries: Flow) -> Listing:
+    """Accept the newest entry of each id, and mark the others as superseded."""
+    is_newest = is_best("source_id", "outcome IS NULL", "version", *table.names[2:], "file", "line")
+    outcome = f"coalesce(outcome, IF({is_newest}, 'accepted', 'superseded'))"
+    return Listing(table, entries.by("source_id").sql(f"SELECT * REPLACE ({outcome} AS outcome) FROM piece"))
