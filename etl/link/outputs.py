@@ -39,16 +39,6 @@ AUTHOR_CLUSTERS = Table(
         Column("author", LONG, "Key of the person. All mentions of one slot have the same."),
     ),
 )
-VENUE_CLUSTERS = Table(
-    "venue_clusters",
-    "Every venue item, with its venue.",
-    ("item",),
-    (
-        *(ITEM, MEMBER, SOURCE, SOURCE_ID, NAME, USES, CLUSTER),
-        Column("kind", TEXT, "One of VENUE_KINDS."),
-        Column("issn", TEXT, "ISSN."),
-    ),
-)
 RECORD_VENUES = Table("record_venues", "The venue item of each record that has one.", ("record",), (RECORD, ITEM))
 AFFILIATION_CLUSTERS = Table(
     "affiliation_clusters",

@@ -15,9 +15,11 @@ from etl.link.papers.families import paper_clusters
 from etl.link.papers.items import paper_items
 from etl.link.papers.linker import PaperLinker
 from etl.link.reuse import Reuse
+from etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
 from etl.link.venues.items import link_venues, record_venues
 from etl.pins import pinned
 from etl.records import RECORDS, Records
+from etl.registries import LISTED_VENUES
 from etl.takedowns import check_removed, remaining
 from graph.flows.files import Stored, keep, scan, write
 from graph.flows.flow import Flow, flow_of, meet
@@ -61,14 +63,18 @@ def link_all(
     def reuse(kind: str) -> Reuse:
         return Reuse(parent.evidence / kind if parent else None, code)
 
+    def registry(table: Table) -> Stored | None:
+        listed = [one / table.name for one in parsed if (one / table.name).is_dir()]
+        return scan(spark, table, *listed) if listed else None
+
     def papers_and_venues() -> tuple[dict[str, Linked], Flow]:
         papers = link(
             PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse("paper")
         )
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
         used = keep(record_venues(records), scratch / "used")
-        venues = link_venues(used, clusters, corrections, *places("venue"))
-        named = save(_named(venues, "kind", "issn"), outputs.VENUE_CLUSTERS)
+        venues = link_venues(used, registry(LISTED_VENUES), clusters, corrections, *places("venue"))
+        named = save(venue_clusters(venues), VENUE_CLUSTERS)
         placed = save(used.select("record", "item"), outputs.RECORD_VENUES).looked_up(
             named.select("item", "cluster"), "item"
         )

@@ -10,13 +10,16 @@ from pyspark.sql import SparkSession
 
 from etl.corrections import Correction, write_corrections
 from etl.link import outputs as linked
+from etl.link.venues.clusters import VENUE_CLUSTERS
 from etl.merge import edges, fields, names, papers
 from etl.merge.ids import assign
+from etl.merge.institutions import institution_tables
 from etl.merge.members import all_members, removed_members
 from etl.merge.mentions import SIGNED, placed_mentions, tagged_mentions
 from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
+from etl.merge.venues import venue_tables
 from etl.pins import pinned
 from etl.records import RECORDS, SOURCE_FIELDS, Records
 from etl.takedowns import Takedowns, remaining, remaining_rejects, removed_mentions
@@ -127,7 +130,7 @@ def _inputs(
         rejects=remaining_rejects(spark, rejects, corrections, scratch / "rejects"),
         mentions=named,
         removed=removed,
-        venues=link(linked.VENUE_CLUSTERS),
+        venues=link(VENUE_CLUSTERS),
         record_venues=link(linked.RECORD_VENUES),
         affiliations=affiliations,
         field_uses=uses,
@@ -201,15 +204,13 @@ def _tables(
         "authors": names.authors(people),
         "authorships": edges.authorships(mentions("paper", "slot", "institutions"), paper_ids, institutions),
         "author_sources": edges.author_sources(people),
-        "venues": names.described(venues, "venue_id", "kind", "issn"),
-        "affiliations": names.described(affiliations, "affiliation_id", "country", "ror"),
+        **venue_tables(venues),
+        **institution_tables(affiliations),
         "fields": fields.fields(field_items),
         "field_parents": fields.field_parents(inputs.source_fields, field_items),
         "paper_fields": fields.paper_fields(inputs.field_uses, placed.select("record", "paper_id"), field_items),
         "paper_sources": edges.paper_sources(placed, references),
         "errata": edges.errata(placed, paper_ids),
-        "venue_sources": edges.source_ids(venues, "venue_id"),
-        "affiliation_sources": edges.source_ids(affiliations, "affiliation_id"),
         "rejects": inputs.rejects,
         PROVENANCE.name: papers.provenance(values),
         ENTITIES.name: entities,

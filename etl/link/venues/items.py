@@ -44,7 +44,12 @@ def record_venues(records: Records) -> Flow:
 
 
 def link_venues(
-    used: Flow, paper_clusters: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location
+    used: Flow,
+    registry: Flow | None,
+    paper_clusters: Flow,
+    corrections: Sequence[Correction],
+    folder: Location,
+    scratch: Location,
 ) -> Linked:
     """`used` is `record_venues`."""
     tallies = keep(used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies")
