@@ -55,10 +55,11 @@ class KnownNames:
         return [torch.from_numpy(np.unique(column)).long() for column in names.T]
 
     def penalties(self, gaps: Sequence[tuple[Tokens, int]], like: Tensor) -> Tensor:
-        rows = torch.full(like.shape, -math.inf)
-        for row, (shown, at) in zip(rows, gaps, strict=True):
-            row[self._fitting(shown)[at]] = 0
-        return rows.to(like.device)
+        allowed = [self._fitting(shown)[at] for shown, at in gaps]
+        rows = torch.repeat_interleave(torch.tensor(list(map(len, allowed))))
+        penalties = torch.full_like(like, -math.inf)
+        penalties[rows, torch.cat(allowed)] = 0
+        return penalties
 
 
 def search(
