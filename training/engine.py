@@ -1,11 +1,13 @@
 """The model under DeepSpeed. All that is particular to DeepSpeed is here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import deepspeed
 import torch
 from deepspeed import utils as fragments
 from torch import Tensor, nn
+from torch._dynamo.exc import TorchDynamoException
 
 from training.batches import Batch, MaskedBatch, pack
 from training.checkpoints import Checkpoint, Tensors
@@ -32,7 +34,7 @@ class Objective(nn.Module):
 class Engine:
     """Every rank must make the same calls. Weights and Adam's state stay in fp32 under bf16."""
 
-    def __init__(self, checkpoint: Checkpoint, job: Job, device: torch.device) -> None:
+    def __init__(self, checkpoint: Checkpoint, job: Job, device: torch.device, say: Callable[[str], None]) -> None:
         self._job, self._device = job, device
         self._model = model = checkpoint.model().to(device)
         groups = [
@@ -65,7 +67,8 @@ class Engine:
         if checkpoint.progress.step:
             self._restore(checkpoint)
         if job.compiles:
-            compile_parts(model)
+            warning = "training in eager mode, which is slower, since the model could not be compiled"
+            compile_parts(model, None if job.must_compile else lambda cause: say(f"{warning}: {cause}"))
 
     @property
     def has_skipped(self) -> bool:
@@ -76,8 +79,9 @@ class Engine:
         for group in self._adam.param_groups:
             group["lr"] = rate
 
-    def learn(self, batch: Batch, weight: float) -> Tensor:
+    def learn(self, batch: Batch, weight: float, ends_step: bool) -> Tensor:
         """Take one part of a step, and return its losses. Each of them counts `weight` in the step's gradient."""
+        self._engine.set_gradient_accumulation_boundary(ends_step)  # The phases differ in their number of parts.
         losses: Tensor = self._engine(batch)
         self._engine.backward(losses.sum() * (weight * self._job.world * self._job.accumulated))  # DeepSpeed averages.
         self._engine.step()
@@ -101,8 +105,8 @@ class Engine:
     def _restore(self, checkpoint: Checkpoint) -> None:
         """Adam's state can be reached only after a step. So one is taken, at a rate of nought."""
         first = torch.zeros(1, dtype=torch.int64)
-        for _ in range(self._job.accumulated):
-            self.learn(MaskedBatch(pack([[Span(EntityType.TEXT, [0, 0])]]), first, first).to(self._device), 0.0)
+        batch = MaskedBatch(pack([[Span(EntityType.TEXT, [0, 0])]]), first, first)
+        self.learn(batch.to(self._device), 0.0, ends_step=True)
         for part in MOMENTS:
             for name, one in self._model.named_parameters():
                 value = checkpoint.tensors[part][name].to(self._device)
@@ -114,10 +118,30 @@ class Engine:
             state["step"].fill_(checkpoint.progress.step)
 
 
-def compile_parts(model: OagBert) -> None:
-    """All but attention, which is one fused kernel already. The layers share their compiled code."""
+def compile_parts(model: OagBert, on_failure: Callable[[str], None] | None) -> None:
+    """Compile all but attention, which is one fused kernel already. The layers share their compiled code.
+
+    Compiling happens at a part's first call. If it fails, `on_failure` gets the cause and the whole model returns to
+    eager mode. Without `on_failure`, the error is raised.
+    """
     parts: list[tuple[nn.Module, str]] = [(model.embeddings, "forward"), (model, "token_losses")]
     for layer in model.layers:
         parts += [(layer, method.__name__) for method in (Layer.before_attention, Layer.after_attention)]
+
+    has_failed = False
+
+    def call(compiled: Callable[..., Tensor], eager: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        nonlocal has_failed
+        if not has_failed:
+            try:
+                return compiled(*inputs)
+            except TorchDynamoException as error:
+                if on_failure is None:
+                    raise
+                has_failed = True
+                on_failure(str(error).strip().splitlines()[0])
+        return eager(*inputs)
+
     for module, name in parts:
-        setattr(module, name, torch.compile(getattr(module, name), dynamic=True))
+        method = getattr(module, name)
+        setattr(module, name, partial(call, torch.compile(method, dynamic=True), method))

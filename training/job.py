@@ -25,8 +25,12 @@ class Job:
     zero_stage: int
     bf16: bool
     compiles: bool
+    must_compile: bool
+    """Whether a failure to compile ends the run. Otherwise it continues in eager mode."""
     accumulated: int
     """The parts in which a rank takes its share of a step."""
+    short_accumulated: int
+    """The same in the phase of short text."""
     loaders: int
     checkpoint_seconds: float
     validation_papers: int
@@ -34,6 +38,9 @@ class Job:
     @property
     def world(self) -> int:
         return self.nodes * self.ranks
+
+    def parts(self, phase: str) -> int:
+        return self.short_accumulated if phase == "short text" else self.accumulated
 
     def pairs(self, split: str) -> Location:
         return locate(self.work) / "pairs" / split

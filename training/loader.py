@@ -27,18 +27,22 @@ class Parts(Dataset[Batch]):
         self._job, self._schedule, self._tokenizer, self._rank = job, schedule, tokenizer, rank
 
     def __getitem__(self, index: int) -> Batch:
+        """Each step has `accumulated` indices, of which a phase with fewer parts uses the first."""
         step, part = divmod(index, self._job.accumulated)
-        positions, parts = self._schedule.positions(step), self._job.world * self._job.accumulated
-        part += self._rank * self._job.accumulated
-        own = list(divided(positions, parts))[part]
-        return self._lessons[self._schedule.phase(step)].batch(own)
+        count = self._job.parts(phase := self._schedule.phase(step))
+        own = list(divided(self._schedule.positions(step), self._job.world * count))[self._rank * count + part]
+        return self._lessons[phase].batch(own)
 
     def losses_a_step(self, phase: str) -> float:
         """On average. A step's sum is divided by this and not by its own count, which no rank knows in advance."""
         return max(1, len(self._lessons[phase].batch(range(SAMPLED)).kinds)) / SAMPLED * self._schedule.batch_size
 
     def from_step(self, step: int) -> Iterator[Batch]:
-        indices = range(step * self._job.accumulated, self._schedule.total * self._job.accumulated)
+        indices = (
+            one * self._job.accumulated + part
+            for one in range(step, self._schedule.total)
+            for part in range(self._job.parts(self._schedule.phase(one)))
+        )
         if not self._job.loaders:
             return map(self.__getitem__, indices)
         loader = DataLoader(

@@ -34,7 +34,7 @@ class Loop:
         self._state = state = Checkpoint.read(locate(job.work))
         self._parts = Parts(job, state.schedule, state.tokenizer, rank)
         self._batches: Iterator[Batch] = self._parts.from_step(state.progress.step)
-        self._engine = Engine(state, job, device)
+        self._engine = Engine(state, job, device, self._say)
         state.tensors = {}
         self._weights = {name: 1 / self._parts.losses_a_step(name) for name, n in state.schedule.steps.items() if n}
         self._peak = meter.peak_speed(device, job.bf16)
@@ -77,17 +77,17 @@ class Loop:
             raise KeyboardInterrupt
 
     def _step(self, step: int, phase: str) -> Tensor:
-        schedule, tallies = self._state.schedule, []
+        schedule, count, tallies = self._state.schedule, self._job.parts(phase), []
         self._engine.set_rate(schedule.rate(step))
-        for part in range(self._rank * self._job.accumulated, (self._rank + 1) * self._job.accumulated):
+        own = range(self._rank * count, (self._rank + 1) * count)
+        for part in own:
             asked = time.monotonic()
             batch = next(self._batches)
             waited, batch = time.monotonic() - asked, batch.to(self._device)
             dice = torch.cuda.default_generators[self._device.index] if self._job.on_gpu else torch.default_generator
             dice.manual_seed(hash((schedule.seed, step, part)) % 2**63)  # Dropout, too, is resumed.
-            tallies.append(
-                meter.tally(batch, self._engine.learn(batch, self._weights[phase]), self._state.config, waited)
-            )
+            losses = self._engine.learn(batch, self._weights[phase], ends_step=part == own[-1])
+            tallies.append(meter.tally(batch, losses, self._state.config, waited))
         return torch.stack(tallies).sum(0)
 
     def _validates(self, step: int, ends_phase: bool) -> bool:

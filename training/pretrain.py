@@ -2,10 +2,8 @@
 
 import json
 import os
-import shutil
 from dataclasses import asdict, replace
 from importlib.metadata import version
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
@@ -120,26 +118,22 @@ def job_for(settings: PretrainSettings, shards: Location, work: Location, events
     has_bf16 = bool(gpus) and torch.cuda.is_bf16_supported(including_emulation=False)
     at_once = settings.micro_batch_size or preset.micro_batch_size
     at_once = max(1, at_once // 2) if settings.similarity_steps else at_once  # Each paper will bring its partner.
+    # A GPU is kept busy by tokens, so it takes as many of them at once when the papers are cut short.
+    short_at_once = at_once * (
+        preset.max_length // preset.short_length if gpus and not settings.micro_batch_size else 1
+    )
     spare_cores = min(MOST_LOADERS, max(1, (os.cpu_count() or 1) // ranks - 1))
     return Job(
         *(str(shards.absolute()), str(work.absolute()), str(events.absolute()), settings.nodes, ranks, bool(gpus)),
         zero_stage=zero_stage,
         bf16=has_bf16 if settings.precision == "auto" else settings.precision == "bf16",
-        compiles=bool(gpus) and zero_stage < 3 and _can_compile()
-        if settings.compile == "auto"
-        else settings.compile == "always",
+        compiles=bool(gpus) and zero_stage < 3 if settings.compile == "auto" else settings.compile == "always",
+        must_compile=settings.compile == "always",
         accumulated=-(-(batch_size // world) // at_once),
+        short_accumulated=-(-(batch_size // world) // short_at_once),
         loaders=spare_cores * bool(gpus) if settings.loaders is None else settings.loaders,
         checkpoint_seconds=60 * settings.checkpoint_minutes,
         validation_papers=preset.validation_papers,
-    )
-
-
-def _can_compile() -> bool:
-    """For the GPU."""
-    compilers = (os.environ.get("CC", "cc"), "gcc", "clang")
-    return (
-        bool(find_spec("triton") and any(map(shutil.which, compilers))) and torch.cuda.get_device_capability()[0] >= 7
     )
 
 

@@ -88,9 +88,9 @@ class PretrainSettings:
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """Or `bf16` or `fp32`. `auto` is bf16 on a GPU that has it."""
     compile: Literal["auto", "always", "never"] = "auto"
-    """Or `always` or `never`. `auto` uses torch.compile on a GPU, below ZeRO 3. It needs a C++ compiler."""
+    """Or `always` or `never`. `auto` uses torch.compile on a GPU, below ZeRO 3, and eager mode if it fails."""
     micro_batch_size: int = 0
-    """The most papers that one rank holds at once. 0 takes the preset's."""
+    """The most papers that one rank holds at once. 0 takes the preset's, and on a GPU more in the short text phase."""
     loaders: int | None = None
     """Processes that prepare batches for each rank. By default up to four on a GPU, and none on a CPU."""
     checkpoint_minutes: float = 15.0

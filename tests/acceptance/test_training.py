@@ -4,19 +4,28 @@ import json
 import os
 import signal
 import socket
+from dataclasses import replace
 
 import pytest
 import torch
 
 import oag
+from graph.errors import OagError
+from graph.lake import PASSAGES
 from tests.lakes import cli
 from tests.training.corpus import write_shards
 from tests.training.runs import arguments, await_step, distance, manifest, saved_step, started, trained
 from training.checkpoints import Checkpoint
+from training.launcher import lead
+from training.lessons import PASSAGE_KEYS
+from training.pretrain import first_checkpoint, job_for
+from training.settings import PretrainSettings
+from training.shards import RowStream, paper_stream
 
 pytestmark = pytest.mark.acceptance
 ROUNDING = 1e-4
 """Sums are taken in another order. One step moves a parameter by ten times this."""
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +47,36 @@ def stop_after(step, shards, out, **settings):
     assert step <= saved_step(out) < 28
 
 
+def weights_after(shards, work, ranks=1, **changes):
+    """Of a short run on the CPU, with changes to its job that the settings make only on a GPU."""
+    settings = PretrainSettings(steps=8, batch_size=15, learning_rate=1e-3, text_share=0.5, device="cpu", ranks=ranks)
+    papers, passages = paper_stream(shards, "train", 0), RowStream(shards / PASSAGES, PASSAGE_KEYS, 0)
+    first_checkpoint(papers, passages, settings, {}, None).write(work)
+    lead(replace(job_for(settings, shards, work, work / "events"), **changes), "", work / "log")
+    return torch.cat([one.flatten() for _, one in sorted(Checkpoint.read(work).tensors["weights"].items())])
+
+
 @pytest.mark.parametrize("stage", range(4))
 def test_two_ranks_give_the_parameters_of_one(shards, alone, tmp_path, stage):
     print(apart := distance(trained(shards, tmp_path, ranks=2, zero_stage=stage, micro_batch_size=4), alone))
     assert apart < ROUNDING
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_the_phases_may_differ_in_their_number_of_parts(shards, tmp_path, stage):
+    cut = weights_after(shards, tmp_path / "cut", 2, zero_stage=stage, short_accumulated=2, accumulated=3)
+    assert (cut - weights_after(shards, tmp_path / "whole")).abs().max() < ROUNDING
+
+
+def test_a_failure_to_compile_ends_the_run_only_if_compiling_was_demanded(shards, tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "compiled"))
+    monkeypatch.setenv("CXX", str(tmp_path / "no-compiler"))
+    assert torch.equal(
+        weights_after(shards, tmp_path / "auto", compiles=True), weights_after(shards, tmp_path / "never")
+    )
+    assert capfd.readouterr().err.count("training in eager mode") == 1
+    with pytest.raises(OagError, match="could not be compiled"):
+        weights_after(shards, tmp_path / "always", compiles=True, must_compile=True)
 
 
 def test_a_resumed_run_is_the_unbroken_one_to_the_bit_with_dropout_too(shards, alone, tmp_path):
@@ -141,3 +176,38 @@ def test_a_hugging_face_bert_is_trained_on_by_name(shards, tmp_path):
     vectors = oag.load_model(tmp_path).embed([{"title": one} for one in ("car", "automobile", "protein")])
     car, automobile, protein = torch.nn.functional.normalize(torch.from_numpy(vectors))
     assert car @ automobile > car @ protein + 0.1
+
+
+@needs_gpu
+@pytest.mark.parametrize("stage", range(4))
+def test_a_gpu_in_fp32_gives_the_parameters_of_the_cpu(shards, alone, tmp_path, stage):
+    settings = {"device": "gpu", "ranks": 1, "precision": "fp32", "compile": "never", "micro_batch_size": 8}
+    print(apart := distance(trained(shards, tmp_path, zero_stage=stage, loaders=0, **settings), alone))
+    assert (manifest(tmp_path)["device"], apart < ROUNDING) == ("GPU", True)
+
+
+@needs_gpu
+@pytest.mark.parametrize("stage", range(4))
+def test_a_gpu_with_its_defaults_learns_as_the_cpu_does(shards, alone, tmp_path, stage, capfd):
+    found = manifest(trained(shards, tmp_path, device="gpu", ranks=1, zero_stage=stage))
+    assert "eager mode" not in capfd.readouterr().err
+    print(found["validation_loss"], manifest(alone)["validation_loss"])
+    assert found["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+
+
+@needs_gpu
+def test_a_checkpoint_moves_between_a_gpu_and_the_cpu(shards, alone, tmp_path):
+    on_gpu = {"device": "gpu", "ranks": 1, "precision": "fp32"}
+    stop_after(3, shards, tmp_path, zero_stage=1, **on_gpu)
+    stop_after(saved_step(tmp_path) + 1, shards, tmp_path, ranks=2)
+    print(apart := distance(trained(shards, tmp_path, zero_stage=3, **on_gpu), alone))
+    assert apart < ROUNDING
+
+
+@needs_gpu
+def test_a_gpu_trains_without_a_compiler(shards, alone, tmp_path, monkeypatch, capfd):
+    for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CC"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    found = manifest(trained(shards, tmp_path / "out", device="gpu", ranks=1))
+    assert capfd.readouterr().err.count("training in eager mode") == 1
+    assert found["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)

@@ -33,9 +33,9 @@ from training.settings import PRESETS, PretrainSettings
 from training.shards import RowStream, paper_stream
 
 ON_GPU = torch.cuda.is_available()
-SIZES = {"tiny": (200, 16, 16), "mini": (20, 32, 32), "small": (8, 16, 16), "base": (4, 8, 8)}
-"""Steps, papers a step and papers at once, on a CPU."""
-GPU_SIZE = (40, 512, 64)
+SIZES = {"tiny": (200, 16), "mini": (20, 32), "small": (8, 16), "base": (4, 8)}
+"""Steps and papers a step, on a CPU."""
+GPU_SIZES = {"entities": (40, 512), "short text": (40, 2048)}
 WARM_SHARE = 4
 """The first of so many parts of the steps is not timed: it holds the compiling."""
 
@@ -68,11 +68,12 @@ def stock(job, state):
     adam = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     parts = Parts(replace(job, loaders=0), state.schedule, state.tokenizer, 0).from_step(0)
     batches, timed = [padded(batch, device) for batch in parts], []
-    for start in range(0, len(batches), job.accumulated):
-        started, some = time.monotonic(), batches[start : start + job.accumulated]
+    count = job.parts(state.schedule.phase(0))
+    for start in range(0, len(batches), count):
+        started, some = time.monotonic(), batches[start : start + count]
         for batch in some:
             with torch.autocast(device.type, torch.bfloat16, enabled=job.bf16):
-                loss = model(**batch).loss / job.accumulated
+                loss = model(**batch).loss / count
             loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         adam.step()
@@ -98,12 +99,14 @@ def padded(batch, device):
     }
 
 
-def compare(shards, settings, work, rounds):
+def compare(shards, settings, phase, work, rounds):
     papers, passages = paper_stream(shards, "train", 0), RowStream(shards / PASSAGES, PASSAGE_KEYS, 0)
     job, first = (
         job_for(settings, shards, work, work / "events"),
         first_checkpoint(papers, passages, settings, {}, None),
     )
+    steps = dict.fromkeys(first.schedule.steps, 0) | {phase: settings.steps}
+    first.schedule = replace(first.schedule, steps=steps)
     warm, ours, theirs = settings.steps // WARM_SHARE, [], []
     for _ in range(rounds):
         first.write(work)
@@ -121,7 +124,7 @@ def compare(shards, settings, work, rounds):
         f"| {settings.preset} | {'bf16' if job.bf16 else 'fp32'} | {settings.batch_size} "
         f"| {real / len(timed) / settings.batch_size:.0f} | {1 - real / spaces:.0%} | {median(ours):,.0f} "
         f"| {median(theirs):,.0f} | {median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}) | {used:.0%} "
-        f"| {waiting:.0%} |",
+        f"| {waiting:.0%} | {points[-1].get('speed/gpu_memory_gib', 0):.1f} |",
         flush=True,
     )
 
@@ -130,6 +133,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.perf.pretraining", description=__doc__)
     parser.add_argument("--shards", type=locate, help="a folder of shards (default: long synthetic papers)")
     parser.add_argument("--presets", nargs="+", choices=PRESETS, default=["base"] if ON_GPU else ["tiny", "base"])
+    parser.add_argument("--phase", choices=GPU_SIZES, default="entities")
     parser.add_argument("--precision", choices=("auto", "bf16", "fp32"), default="auto")
     parser.add_argument("--rounds", type=int, default=1 if ON_GPU else 3)
     args = parser.parse_args()
@@ -138,17 +142,11 @@ def main():
         shards = args.shards or write_synthetic(Path(temporary, "shards"))
         print(f"On {torch.cuda.get_device_name() if ON_GPU else f'{torch.get_num_threads()} CPU threads'}")
         titles = "Preset | Precision | Papers a step | Tokens a paper | Stock's padding | oag, tokens/s | Stock | Ratio"
-        print(f"| {titles} | Utilisation | Waiting for data |\n" + "|---" * 10 + "|")
+        print(f"| {titles} | Utilisation | Waiting for data | GPU memory, GiB |\n" + "|---" * 11 + "|")
         for preset in args.presets:
-            steps, batch_size, at_once = GPU_SIZE if ON_GPU else SIZES[preset]
-            settings = PretrainSettings(
-                *(preset, steps, batch_size, 1e-4),
-                text_share=0,
-                ranks=1,
-                precision=args.precision,
-                micro_batch_size=at_once,
-            )
-            compare(shards, settings, Path(temporary, preset), args.rounds)
+            steps, batch_size = GPU_SIZES[args.phase] if ON_GPU else SIZES[preset]
+            settings = PretrainSettings(preset, steps, batch_size, 1e-4, ranks=1, precision=args.precision)
+            compare(shards, settings, args.phase, Path(temporary, preset), args.rounds)
 
 
 if __name__ == "__main__":

@@ -91,8 +91,18 @@ def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, r
             for at in range(0, 3 * job.accumulated, job.accumulated)
         ]
 
-    alone = PretrainSettings(steps=18, batch_size=15, loaders=0, ranks=1)  # The second epoch starts with step 16.
+    alone = PretrainSettings(steps=18, batch_size=15, device="cpu", ranks=1)  # Step 16 starts the second epoch.
     assert steps(replace(alone, nodes=ranks, address="localhost:1", micro_batch_size=at_once)) == steps(alone)
+
+
+def test_a_phase_in_fewer_parts_reads_the_same_papers(shards, tokenizer, tmp_path):
+    settings = PretrainSettings(steps=6, batch_size=12, text_share=0.5, device="cpu", micro_batch_size=3)
+    job, schedule = job_for(settings, shards, tmp_path, tmp_path), plan(settings, BASE, 240, 0, continues=False)
+    even, fewer = (
+        list(Parts(one, schedule, tokenizer, 0).from_step(1)) for one in (job, replace(job, short_accumulated=1))
+    )
+    assert [len(batch.inputs.lengths) for batch in fewer] == [12] * 2 + [3] * 12
+    assert torch.equal(*(torch.cat([batch.labels for batch in one]).sort().values for one in (even, fewer)))
 
 
 @pytest.fixture(scope="module")
