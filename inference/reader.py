@@ -1,6 +1,7 @@
 """A model with its vocabulary, on the best device at hand, reading many inputs at once."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ HIDDEN = -1
 """Stands for a token of an entity that is still masked."""
 TOKENS_AT_ONCE = {"cpu": 2**12, "cuda": 2**15}
 PAPERS_AT_ONCE = 1024
+PRECISION = "OAG_INFERENCE_PRECISION"
 T = TypeVar("T")
 Tokens = tuple[int, ...]
 Vectors = NDArray[np.float32]
@@ -79,11 +81,17 @@ def is_text_only(model: OagBert, folder: Location) -> bool:
     return not model.embeddings.entity_positions.weight[1:].any()
 
 
+def _allows_bf16() -> bool:
+    if (precision := os.environ.get(PRECISION) or "auto") not in ("auto", "fp32"):
+        raise InputError(f"{PRECISION} must be auto or fp32, not {precision!r}")
+    return precision == "auto"
+
+
 class Reader:
     def __init__(self, model: OagBert, tokenizer: Tokenizer, flat: bool = False) -> None:
         """A `flat` one has learnt no entities, so it gets them as more text, as SciBERT does in the paper."""
         self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-        self.tokenizer, self.flat = tokenizer, flat
+        self.tokenizer, self.flat, self.allows_bf16 = tokenizer, flat, _allows_bf16()
         self.speller = Speller(tokenizer, model.config.max_position_embeddings)
 
     @property
@@ -108,6 +116,11 @@ class Reader:
         has_one_dnn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
         with torch.inference_mode(), _OneDnn() if has_one_dnn else nullcontext():
             yield
+
+    def _mixed_precision(self) -> torch.autocast:
+        """bf16 on a GPU that has it, since FlashAttention needs it. The layers' output is fp32 all the same."""
+        is_on = self.allows_bf16 and self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=is_on)
 
     def name_tokens(self, name: str) -> Tokens:
         """Cut where training cuts it."""
@@ -154,7 +167,7 @@ class Reader:
         for some in chunks(inputs, PAPERS_AT_ONCE):
             parts.append(np.empty((len(some), self.width), np.float32))
             for batch in self.batches(list(map(length_of, some))):
-                with self.predicting():
+                with self.predicting(), self._mixed_precision():
                     parts[-1][batch] = self.model.embed(pack([some[at] for at in batch]).to(self.device)).cpu().numpy()
         return np.concatenate(parts)
 
@@ -174,6 +187,7 @@ class Reader:
                 hidden += [offset + blank.start + at for at, token in enumerate(shown) if token == HIDDEN]
                 offset += blank.start + len(shown) + len(blank.closing)
             with self.predicting():
-                states = self.model.encode(pack(inputs).to(self.device), sent(torch.tensor(hidden), self.device))
+                with self._mixed_precision():  # Not the head: bf16 would round a logit of 16 to an eighth of a nat.
+                    states = self.model.encode(pack(inputs).to(self.device), sent(torch.tensor(hidden), self.device))
                 found = self.model.head(states, self.model.embeddings.tokens.weight).log_softmax(1)
             yield batch, found

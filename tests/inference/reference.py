@@ -8,7 +8,8 @@ from training.spans import Span
 
 @torch.no_grad()
 def log_probabilities(model, before, kind, tokens):
-    logits = model.head(model.encode(pack([[*before, Span(kind, tokens)]])), model.embeddings.tokens.weight)
+    inputs = pack([[*before, Span(kind, tokens)]]).to(model.head.bias.device)
+    logits = model.head(model.encode(inputs), model.embeddings.tokens.weight)
     return logits[-len(tokens) :].log_softmax(1)
 
 

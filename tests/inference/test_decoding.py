@@ -7,7 +7,7 @@ import oag
 from graph.errors import InputError
 from inference.beams import KnownNames, search
 from inference.ranking import decode, down_to
-from inference.reader import Reader
+from inference.reader import PRECISION, Reader
 from oag.api import open_reader
 from tests.inference.reference import beam_search, span_score
 from tests.small_world import WORDS, title
@@ -116,3 +116,9 @@ def test_a_vector_does_not_depend_on_its_batch(small_model):
 def test_mistakes_are_named(small_model, call, message):
     with pytest.raises(InputError, match=message):
         call(oag.load_model(small_model))
+
+
+def test_an_unknown_precision_is_refused(small_model, monkeypatch):
+    monkeypatch.setenv(PRECISION, "fp16")
+    with pytest.raises(InputError, match="must be auto or fp32"):
+        oag.load_model(small_model)

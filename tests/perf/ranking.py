@@ -1,10 +1,19 @@
-"""Ranking 30 candidates beside the one-at-a-time reference: python -m tests.perf.ranking LAKE [--model DIR]"""
+"""The speed of inference: `python -m tests.perf.ranking --help`.
+
+With a lake, ranks 30 candidates on the CPU beside the one-at-a-time reference. With `--gpu`, embeds and ranks synthetic
+papers in bf16 beside fp32, by default with a `base` model that it first trains on them for a few hundred steps.
+"""
 
 import argparse
 import time
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 
 import oag
@@ -12,9 +21,13 @@ from inference.entities import Question, rank
 from inference.options import KINDS
 from oag.api import open_reader
 from tests.inference.reference import span_score
-from training.papers import Paper
+from tests.perf.pretraining import write_synthetic
+from training.papers import EntityType, Paper
+from training.pretrain import pretrain
+from training.settings import PretrainSettings
+from training.shards import paper_stream
 
-CANDIDATES, ROUNDS = 30, 3
+CANDIDATES, ROUNDS, GPU_PAPERS = 30, 3, 2048
 NAMES = {
     "venue": "SELECT name FROM papers JOIN venues USING (venue_id)",
     "affiliation": "SELECT name FROM (SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships) "
@@ -50,11 +63,59 @@ def compare(reader, papers, names, kind):
     return [median(column) for column in zip(*ratios, strict=True)]
 
 
+def in_both_precisions(reader, work):
+    """Run `work` in bf16 and in fp32, and return both results and the median seconds of each after a warm-up."""
+    results, times = [], []
+    for allows_bf16 in (True, False):
+        reader.allows_bf16 = allows_bf16
+        results.append(work())
+        times.append(median(seconds(work)[1] for _ in range(ROUNDS)))
+    return results, times
+
+
+def train_briefly(shards, folder):
+    settings = PretrainSettings("base", steps=400, batch_size=128, learning_rate=3e-4, text_share=0, device="gpu")
+    pretrain(shards, folder / "model", settings, folder / "work")
+    return folder / "model"
+
+
+def compare_precisions(reader, papers):
+    titles = [replace(one, text=" ".join(one.text.split()[:9]), entities={}) for one in papers]
+    names = [one.entities[EntityType.VENUE][0] for one in papers[:CANDIDATES]]
+    print("Papers a second in bf16 and in fp32")
+    for setting, some, count in (("titles", titles, len(papers) // 16), ("whole papers", papers, len(papers) // 128)):
+        vectors, times = in_both_precisions(reader, partial(reader.embed, some))
+        cosine = torch.cosine_similarity(*(torch.from_numpy(one).double() for one in vectors)).min()
+        rates = f"{len(some) / times[0]:,.0f} and {len(some) / times[1]:,.0f}"
+        print(f"embed, {len(some)} {setting}: {rates}; least cosine {cosine:.6f}", flush=True)
+        rows, times = in_both_precisions(
+            reader, lambda few=some[:count]: list(rank(reader, few, names, Question(EntityType.VENUE)))
+        )
+        scores = np.array([[[dict(row)[name] for name in names] for row in one] for one in rows])
+        apart, same = abs(scores[0] - scores[1]), np.equal(*scores.argmax(2)).sum()
+        print(
+            f"rank, {count} {setting}: {count / times[0]:,.1f} and {count / times[1]:,.1f}; scores differ by "
+            f"{np.median(apart):.4f} in the median and {apart.max():.3f} at most; the same first for {same}",
+            flush=True,
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lake")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("lake", nargs="?")
+    source.add_argument("--gpu", action="store_true")
     parser.add_argument("--model")
     args = parser.parse_args()
+    if args.gpu:
+        if not torch.cuda.is_available():
+            parser.error("there is no GPU")
+        with TemporaryDirectory() as temporary:
+            shards = write_synthetic(Path(temporary, "shards"))
+            reader = open_reader(args.model or train_briefly(shards, Path(temporary)))
+            print(f"On {torch.cuda.get_device_name()}")
+            compare_precisions(reader, list(map(Paper.of, paper_stream(shards, "train", 0).sample(GPU_PAPERS))))
+        return
     reader = open_reader(args.model or args.lake)
     reader.model.cpu()
     print(f"{torch.get_num_threads()} threads")
