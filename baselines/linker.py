@@ -13,6 +13,7 @@ from benchmarks.whoiswho import place_of
 from etl.link.affiliations import items as affiliations
 from etl.link.affiliations.linker import AffiliationLinker
 from etl.link.affiliations.reading import institutions, verbatim
+from etl.link.affiliations.readings import details
 from etl.link.arrays import connected
 from etl.link.authors.frequencies import Frequencies, given_key
 from etl.link.authors.linker import AuthorLinker
@@ -22,6 +23,7 @@ from etl.link.authors.tokens import ID_BAGS, WEIGHED
 from etl.link.columns import unpacked
 from etl.link.linker import Linker
 from etl.link.model import Model
+from etl.link.organizations.registry import Registry
 from etl.link.text import key
 from etl.link.venues import items as venues
 from etl.link.venues.linker import VenueLinker
@@ -131,7 +133,7 @@ def _venue(number: int, name: str) -> Row:
 
 
 def _institution(number: int, name: str) -> Row:
-    one = next(iter(institutions(name, resolved=True)), None) or verbatim(name)
-    blank = dict.fromkeys(("source", "source_id", "ror", "corrected")) | {"item": number, "uses": 1}
-    details = affiliations.details(one, one.country) | {"words": list(one.words), "cities": [one.city] * bool(one.city)}
-    return affiliations.describe(blank | details)
+    read = details(next(iter(institutions(name, resolved=True)), None) or verbatim(name))
+    blank = dict.fromkeys(("source", "source_id", "ror", "grid", "corrected", "peers")) | {"item": number, "uses": 1}
+    lists = {"words": list(read["words"]), "cities": [read["city_key"]] if "city_key" in read else []}
+    return affiliations.describe(blank | read | lists, Registry([]))

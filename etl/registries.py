@@ -6,7 +6,9 @@ from graph.schema import INT, SOURCE, SOURCE_ID, TEXT
 from graph.tables import Column, Table
 
 TEXTS = pa.list_(TEXT)
-LOCATION = pa.struct([("city", TEXT), ("region", TEXT), ("country", TEXT)])
+LOCATION = pa.struct(
+    [("city", TEXT), ("region", TEXT), ("country", TEXT), ("latitude", pa.float64()), ("longitude", pa.float64())]
+)
 
 ORGANIZATIONS = Table(
     "organizations",

@@ -1,11 +1,13 @@
 """The stages. Each imports what it needs only when it runs, and returns what goes into its manifest."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from graph.errors import InputError
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import note, step
@@ -90,6 +92,8 @@ def _ingest(run: Run, scratch: Location) -> Json:
         if reasons := account["reject_reasons"]:
             listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
             note(f"  set aside in `rejects`: {listed} (first: {account['first_reject']})")
+    if not any(account["records"] for account in sources.values()):
+        raise InputError("only registries were given: add a source of papers, such as --dblp PATH")
     return {"sources": sources}
 
 
@@ -97,13 +101,14 @@ def _ingested(result: Json) -> str:
     from graph.schema import OUTCOMES
 
     sources = result["sources"]
-    each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items())
+    each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items() if account["records"])
+    listed = sum((Counter(account.get("listed")) for account in sources.values()), Counter[str]())
     others = {
         outcome: sum(file[outcome] for account in sources.values() for file in account["files"])
         for outcome in OUTCOMES
         if outcome != "accepted"
     }
-    rest = "".join(f", {count:,} {outcome.replace('_', ' ')}" for outcome, count in others.items() if count)
+    rest = "".join(f", {count:,} {what.replace('_', ' ')}" for what, count in {**listed, **others}.items() if count)
     return f"{sum(account['records'] for account in sources.values()):,} records ({each}){rest}"
 
 
@@ -137,9 +142,11 @@ def _merge(run: Run, scratch: Location) -> Json:
 
     first_free_id = max(((one.manifest or {})["merge"]["next_id"] for one in run.lake.history()), default=1)
     parsed = [_parsed(run, dump) for dump in run.dumps]
+    links = [result_of(run, "link"), *([(run.parent.manifest or {})["link"]] if run.parent else [])]
     result = merge(
         *(_spark(run), parsed, run.work / "link", run.snapshot, run.parent, first_free_id),
         *(run.corrections, run.settings.merge, scratch),
+        is_reread=len({link["kinds"]["affiliation"].get("version") for link in links}) > 1,
     )
     with step("counting citations, h-indices and PageRank"):
         result["rows"] |= write_measures(_spark(run), run.snapshot, scratch / "measures")

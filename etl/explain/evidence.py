@@ -6,7 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from etl.link.affiliations.items import read_string
+from etl.link.affiliations.items import lasting_name
+from etl.link.affiliations.readings import read_text
 from etl.link.text import fold
 from graph.database import over_parquet, parquet, records
 from graph.errors import InputError
@@ -74,10 +75,12 @@ class Evidence:
         if not colon:
             raise InputError(f"{written!r} is not an id: give a number, or source:source_id")
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
-        printed = {"printed": rest.strip(), "string": 0, "uses": 0, "name": None, "source_id": None}
         searches: list[tuple[str, str, object]] = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
         if source.lower() == "text":  # An affiliation that no record prints is still found by what it is read as.
-            searches += [("affiliation", "i.id = ?", one["item"]) for one in read_string(printed)][:1]
+            searches += [
+                ("affiliation", "starts_with(members[1] || ' ', ? || ' ')", lasting_name(one))
+                for one in read_text(rest.strip())
+            ][:1]
         for kind, condition, wanted in searches:
             query = f"""
                 SELECT e.id, cluster, min(i.id) AS item, count(*) AS n

@@ -46,8 +46,14 @@ AFFILIATION_CLUSTERS = Table(
     ("item",),
     (
         *(ITEM, MEMBER, SOURCE, SOURCE_ID, NAME, USES, CLUSTER),
+        Column("names", pa.list_(pa.struct([("name", TEXT), ("uses", LONG)])), "Its commonest spellings."),
+        Column("is_listed", pa.bool_(), "Whether the item is a registry's organisation."),
         Column("country", TEXT, "ISO 3166-1 alpha-2 code."),
+        Column("is_stated", pa.bool_(), "Whether a source states the country, rather than an address."),
+        Column("city", TEXT, "City."),
         Column("ror", TEXT, "ROR id."),
+        Column("kind", TEXT, "One of AFFILIATION_KINDS."),
+        Column("parents", pa.list_(LONG), "The items of the organisations that it is part of."),
     ),
 )
 MENTION_AFFILIATIONS = Table(

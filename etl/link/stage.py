@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from etl.corrections import Correction
 from etl.link import outputs
-from etl.link.affiliations.items import link_affiliations
+from etl.link.affiliations.stage import affiliation_clusters, link_affiliations
 from etl.link.authors.items import link_authors
 from etl.link.mechanism import Linked, link
 from etl.link.papers.audit import audit, shared_dois, stated_pairs
@@ -19,7 +19,7 @@ from etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
 from etl.link.venues.items import link_venues, record_venues
 from etl.pins import pinned
 from etl.records import RECORDS, Records
-from etl.registries import LISTED_VENUES
+from etl.registries import LISTED_VENUES, ORGANIZATIONS
 from etl.takedowns import check_removed, remaining
 from graph.flows.files import Stored, keep, scan, write
 from graph.flows.flow import Flow, flow_of, meet
@@ -84,8 +84,10 @@ def link_all(
         return {"paper": papers, "venue": venues}, known
 
     def institutions() -> tuple[dict[str, Linked], Flow]:
-        linked, mentions = link_affiliations(records, corrections, *places("affiliation"), reuse("affiliation"))
-        named = save(_named(linked, "home", "ror").with_columns(country="home"), outputs.AFFILIATION_CLUSTERS)
+        linked, mentions = link_affiliations(
+            records, registry(ORGANIZATIONS), corrections, *places("affiliation"), reuse("affiliation")
+        )
+        named = save(affiliation_clusters(linked), outputs.AFFILIATION_CLUSTERS)
         placed = save(mentions, outputs.MENTION_AFFILIATIONS).looked_up(named.select("item", "cluster"), "item")
         return {"affiliation": linked}, placed.drop("item")
 
@@ -113,13 +115,12 @@ def link_all(
         (kinds, papers), (more, affiliations) = together(papers_and_venues, institutions)
     with step("linking people, and auditing the paper links"):
         author_counts, audited = together(people, audit_papers)
+    if more["affiliation"].counts["items"] and not registry(ORGANIZATIONS):
+        note(
+            "  with --source ror=PATH, institutions would get ROR ids, types, parents, and countries without an address"
+        )
     counts = {kind: linked.counts for kind, linked in (kinds | more).items()}
     return {"kinds": counts | {"author": author_counts}, **audited}
-
-
-def _named(linked: Linked, *details: str) -> Flow:
-    clustered = linked.clustered("members", "source", "source_id", "name", "uses", *details)
-    return clustered.with_columns(item="id", member="members[1]")
 
 
 def _signed(signed: pa.Table, papers: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:

@@ -3,7 +3,8 @@
 import pyarrow as pa
 
 from etl.corrections import Side
-from etl.link.affiliations.items import lasting_name, read_string
+from etl.link.affiliations.items import lasting_name
+from etl.link.affiliations.readings import read_text
 from etl.link.text import fold
 from etl.takedowns import Takedowns
 from graph.flows.files import Stored
@@ -55,8 +56,7 @@ def removed_members(mentions: list[str], takedowns: Takedowns) -> pa.Table:
 def _members_named(kind: str, side: Side) -> list[str]:
     if side.text is None:
         return [str(side)]
-    printed = {"printed": side.text, "string": 0, "uses": 0, "name": None, "source_id": None}
-    return [f"text:{fold(side.text)}", *map(lasting_name, read_string(printed) if kind == "affiliation" else ())]
+    return [f"text:{fold(side.text)}", *map(lasting_name, read_text(side.text) if kind == "affiliation" else ())]
 
 
 def _items(kind: str, items: Flow) -> Flow:

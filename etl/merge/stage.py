@@ -13,6 +13,7 @@ from etl.link import outputs as linked
 from etl.link.venues.clusters import VENUE_CLUSTERS
 from etl.merge import edges, fields, names, papers
 from etl.merge.ids import assign
+from etl.merge.institution_ids import with_earlier_ids
 from etl.merge.institutions import institution_tables
 from etl.merge.members import all_members, removed_members
 from etl.merge.mentions import SIGNED, placed_mentions, tagged_mentions
@@ -63,14 +64,22 @@ def merge(
     corrections: Sequence[Correction],
     settings: MergeSettings,
     scratch: Location,
+    is_reread: bool = False,
 ) -> Json:
-    """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records."""
+    """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records.
+
+    `is_reread` says that the affiliations were read with other code or registries than the parent's.
+    """
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
     everything = scan(spark, RECORDS, *(folder / RECORDS.name for folder in parsed))
     current = pinned(everything, corrections, parent)
     with step("giving lasting ids"):
         inputs = _inputs(spark, parsed, links, current.corrections, scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
+        if parent and is_reread:
+            members, before = with_earlier_ids(
+                spark, members, before, parent, inputs.mentions, inputs.affiliations, scratch
+            )
         assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
         flows: dict[str, Flow] = {}

@@ -4,6 +4,7 @@ from etl.sources import values, vocabulary
 from etl.sources.entries import Entry
 from etl.sources.json_values import Members, distinct, listed, members, objects
 from etl.sources.openalex_json import short_id, venue_kind
+from etl.sources.registry_entries import location
 from etl.sources.values import BadRecord, plain, text
 
 
@@ -14,7 +15,7 @@ def institution(record: Members) -> Entry:
         objects(record.get("associated_institutions")),
     )
     translations = members(members(record.get("international")).get("display_name"))
-    country = vocabulary.country(record.get("country_code") or geo.get("country_code"))
+    country = record.get("country_code") or geo.get("country_code")
     parents = (one for one in related if plain(one.get("relationship")) == "parent")
     return _named(record, "I") | {
         "ror": vocabulary.ror(record.get("ror")),
@@ -24,7 +25,7 @@ def institution(record: Members) -> Entry:
         "acronyms": distinct(map(text, listed(record.get("display_name_acronyms")))),
         "kind": vocabulary.organization_kind([record.get("type")]),
         "status": plain(record.get("status")) or "active",
-        "locations": [{"city": text(geo.get("city")), "region": text(geo.get("region")), "country": country}],
+        "locations": [location(geo.get("city"), geo.get("region"), country, geo.get("latitude"), geo.get("longitude"))],
         "parents": distinct(vocabulary.ror(one.get("ror")) or short_id(one.get("id"), "I") for one in parents),
         "n_links": len(related) + len(ids),
     }

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from etl.sources.entries import PLACE
+from etl.sources import vocabulary
+from etl.sources.entries import PLACE, Entry
+from etl.sources.values import plain, text
 from graph.flows.flow import Flow
 from graph.flows.sql import is_best
 from graph.schema import TEXT
@@ -27,6 +29,14 @@ class Listing:
 def columns_of(table: Table) -> list[tuple[str, pa.DataType]]:
     """The columns that a parser of the table's entries fills."""
     return [*((column.name, column.type) for column in table.columns[1:]), ("version", TEXT)]
+
+
+def location(city: object, region: object, country: object, latitude: object, longitude: object) -> Entry:
+    place = {"city": text(city), "region": text(region), "country": vocabulary.country(country)}
+    try:
+        return place | {"latitude": float(plain(latitude) or ""), "longitude": float(plain(longitude) or "")}
+    except ValueError:
+        return place
 
 
 def newest_versions(table: Table, entries: Flow) -> Listing:

@@ -14,7 +14,7 @@ from etl.sources.entries import PAPER, PLACE, Entry
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, members, objects
 from etl.sources.parser import Parser
-from etl.sources.registry_entries import columns_of, newest_versions
+from etl.sources.registry_entries import columns_of, location, newest_versions
 from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain, text
 from graph.flows.flow import flow_of
@@ -56,7 +56,8 @@ def _schema_2(record: Members) -> Entry:
         "aliases": names("alias"),
         "acronyms": names("acronym"),
         "locations": [
-            _location(one.get("name"), one.get("country_subdivision_name"), one.get("country_code")) for one in places
+            location(*map(one.get, ("name", "country_subdivision_name", "country_code", "lat", "lng")))
+            for one in places
         ],
     }
 
@@ -71,7 +72,8 @@ def _schema_1(record: Members) -> Entry:
         "aliases": distinct(map(text, listed(record.get("aliases")))),
         "acronyms": distinct(map(text, listed(record.get("acronyms")))),
         "locations": [
-            _location(one.get("city"), one.get("state"), country) for one in objects(record.get("addresses")) or [{}]
+            location(one.get("city"), one.get("state"), country, one.get("lat"), one.get("lng"))
+            for one in objects(record.get("addresses")) or [{}]
         ],
     }
 
@@ -79,10 +81,6 @@ def _schema_1(record: Members) -> Entry:
 def _ids(ids: dict, n_pages: int) -> Entry:
     grid = next(filter(None, map(vocabulary.grid, ids.get("grid", ()))), None)
     return {"grid": grid, "n_links": n_pages + sum(map(len, ids.values()))}
-
-
-def _location(city: object, region: object, country: object) -> Entry:
-    return {"city": text(city), "region": text(region), "country": vocabulary.country(country)}
 
 
 def _lower(value: object) -> str:

@@ -3,13 +3,14 @@ import json
 from pathlib import Path
 
 from etl.link.model import Model
-from tools.fit import authors, pairs
+from tools.fit import authors, organizations, pairs
 
 KINDS = {
     "papers": (pairs.fit_papers, pairs.PAPERS_FITTED_ON),
     "authors": (authors.fit_authors, authors.FITTED_ON),
     "venues": (pairs.fit_venues, pairs.VENUES_FITTED_ON),
     "affiliations": (pairs.fit_affiliations, pairs.AFFILIATIONS_FITTED_ON),
+    "organizations": (organizations.fit_organizations, organizations.FITTED_ON),
 }
 
 parser = argparse.ArgumentParser(prog="python -m tools.fit", description="Refit models in etl/link/models.")

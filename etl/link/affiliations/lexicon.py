@@ -2,7 +2,7 @@
 
 import re
 
-from etl.link.affiliations.places import CITY_NAMES
+from etl.link.affiliations.gazetteer import CITY_NAMES
 from etl.link.affiliations.spelling import synonyms, word_set
 
 USUAL = {city: usual for city, usual in CITY_NAMES.items() if " " not in city + usual} | synonyms(
@@ -14,13 +14,18 @@ USUAL = {city: usual for city, usual in CITY_NAMES.items() if " " not in city + 
     lehrstuhl jurusan; faculty fac facultad faculdade faculte facolta fakultat fakultas; school sch schools escuela
     escola scuola; college coll; division div; center centre ctr cent centro centrum zentrum centers centres;
     laboratory lab labs laboratories laboratoire laboratorio; academy acad academia academie akademie;
+    health hlth; foundation fdn; memorial mem; veterinary vet; children childrens; society soc;
+    association assoc; ministry minist ministerio ministere; general gen; federal fed;
     hospital hosp hospitals hopital ospedale klinikum krankenhaus ziekenhuis; technology technol tech tecnologia;
     technical technische tecnica; polytechnic polytech politecnico politecnica polytechnique politechnika;
     science sci sciences ciencias; engineering eng engg engn; national natl nat nacional nazionale nationale;
     international int intl; research res; medical med; catholic catolica cattolica catholique katholieke;
     autonomous autonoma; free freie libre; saint st; computer comput; information inf; company co; corporation corp;
-    chinese chin; agricultural agric agr; telecommunications telecommun telecom; mount mt; california calif"""
+    chinese chin; agricultural agric agr; telecommunications telecommun telecom; mount mt; california calif;
+    italian italiano italiana; german deutsche deutsches; spanish espanol espanola; french francais francaise"""
 )
+ABBREVIATIONS = word_set("univ inst coll ctr hosp acad natl dept sch fac technol sci res med")
+"""A string that has one of these may cut its other words short without a full stop, as Web of Science does."""
 NAMES = synonyms(
     """Massachusetts_Institute_of_Technology mit m_i_t mit_csail; California_Institute_of_Technology caltech;
     Georgia_Institute_of_Technology georgia_technology; Carnegie_Mellon_University cmu carnegie_mellon;
@@ -33,20 +38,22 @@ NAMES = synonyms(
     Harvard_University harvard_medical_school; Peking_University beijing_university"""
 )
 """Names that no rule could tell from their letters."""
+SHORT_NAME_COUNTRIES = {"cas": "CN", "cmu": "US", "mit": "US", "ucl": "GB"}
+"""With an address in another country, one of these is some other institution."""
 PREFIXES = {
     "UC": "University of California,", "TU": "Technical University of", "IIT": "Indian Institute of Technology,",
     "SUNY": "State University of New York,", "UMass": "University of Massachusetts,", "MPI": "Max Planck Institute",
     "UNC": "University of North Carolina,", "KU": "Katholieke Universiteit",
 }  # fmt: skip
 BRANDS = {
-    brand.lower(): (brand, country)
-    for brand, country in synonyms(
-        """US Microsoft Google IBM Intel Facebook Adobe NVIDIA Yahoo Xerox Qualcomm Oracle Pfizer NASA Disney Autodesk;
-        CN Huawei Tencent Alibaba Baidu SenseTime; KR Samsung; JP Sony Hitachi Toshiba Fujitsu NEC NTT RIKEN;
-        DE Siemens; FR Inria; CH Novartis; AU CSIRO; GB AstraZeneca GlaxoSmithKline DeepMind"""
-    ).items()
+    brand.lower(): brand
+    for brand in """Microsoft Google IBM Intel Facebook Adobe NVIDIA Yahoo Xerox Qualcomm Oracle Pfizer NASA Disney
+    Autodesk Huawei Tencent Alibaba Baidu SenseTime Samsung Sony Hitachi Toshiba Fujitsu NEC NTT RIKEN Siemens Inria
+    Novartis CSIRO AstraZeneca GlaxoSmithKline DeepMind""".split()
 }
-"""Bodies whose many laboratories go by the first word of their names, and their home countries."""
+"""Bodies whose many laboratories go by the first word of their names."""
+CONTINENTS = word_set("asia europe america americas africa")
+"""After a brand, these name a laboratory that is in another country than its head office."""
 
 SYSTEMS: dict[str, str | None] = {
     **dict.fromkeys(
@@ -75,14 +82,20 @@ BODIES = word_set(
 LEGAL_FORMS = word_set("inc ltd llc gmbh corporation company limited plc ag pvt pte pty incorporated bv spa")
 STREETS = re.compile(
     r"\b(road|rd|street|avenue|ave|blvd|boulevard|drive|box|building|bldg|room|floor|suite|district|rue|avenida|av|viale"
-    r"|via|piazza\w*|calle|\w*strasse|\w*str|\w+platz|ku|gu|cho|dong|hall|park|campus|mail|email|author|authors|member"
-    r"|fellow|professor|student|contributed|correspondence|independent|unknown|none|null|unaffiliated|affiliation)\b"
+    r"|via|piazza\w*|calle|\w*strasse|\w*str|\w+platz|ku|gu|cho|dong|hall|park|campus)\b"
 )
-"""Words of a postal address, or of a note in place of one."""
+"""Words of a postal address."""
+NOTES = re.compile(
+    r"\b(mail|email|tel|fax|phone|orcid|isni|doi|author|authors|member|fellow|professor|prof|student|candidate|lecturer"
+    r"|researcher|scientist|engineer|consultant|director|editor|contributed|contribution|correspondence|corresponding"
+    r"|independent|freelancer?|self employed|retired|emeritus|deceased|private practi[ct]\w+|unknown|none|null"
+    r"|anonymous|unaffiliated|affiliations?|not (available|applicable|specified|provided)|et al|phd|ph d|msc)\b"
+)
+"""Words of a note, a role or an identifier that is printed in place of an institution."""
 QUALIFIERS = word_set(
     "university hospital academy polytechnic technical state key central general federal free catholic autonomous"
-    " normal affiliated first second third fourth fifth sixth 1st 2nd 3rd peoples childrens provincial municipal city"
-    " graduate teaching joint open public new studi ii iii iv vi"
+    " normal affiliated first second third fourth fifth sixth 1st 2nd 3rd people peoples children women womens"
+    " provincial municipal city graduate teaching joint open public new studi ii iii iv vi"
 )
 SUBJECTS = re.compile(
     r"""(acoust|advanc|aero|agri|agro|algorithm|analy|anat|ane?a?esth|animal|anthrop|appli|archa?e|archit|artific|astro
@@ -95,7 +108,8 @@ SUBJECTS = re.compile(
     |multim|nano|natural|network|neur|nuclear|nurs|nutri|obstet|ocean|oncol|operat|ophth|opti|opto|organic|ortho|patho
     |pattern|pa?ediat|pharm|philos|photon|phys|plant|plasma|polym|power|prevent|process|psych|quantum|radi[ao]|recogn
     |research|resource|robot|scien|secur|semicond|signal|social|softw|soil|solid|space|stat[is]|struct|stud[iy]|surg
-    |system|techn[io]|telecom|theor|therap|toxic|translat|transport|urol|veterin|virol|vision|visual|water|wireless|zool)
+    |system|techn(?!ion)[io]|telecom|theor|therap|toxic|translat|transport|urol|veterin|virol|vision|visual|water
+    |wireless|zool)
     |(ai|art|arts|law|cs|cse|ece|ee|eecs|it|r|d|high|\w+ology)$""",
     re.VERBOSE,
 )

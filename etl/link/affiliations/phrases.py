@@ -8,26 +8,25 @@ from functools import lru_cache
 from operator import attrgetter
 
 from etl.link.affiliations import lexicon
+from etl.link.affiliations.gazetteer import gazetteer
 from etl.link.affiliations.lexicon import LEGAL_FORMS, UNITS
-from etl.link.affiliations.places import NOWHERE, Address, is_place, trailing_address
-from etl.link.affiliations.spelling import PARTICLES, is_acronym, spells, squeezed
+from etl.link.affiliations.places import Address, is_place, trailing_address
+from etl.link.affiliations.punctuation import pieces, with_prefixes_expanded
+from etl.link.affiliations.spelling import PARTICLES, is_acronym, spells, squeezed, word_set
 from etl.link.affiliations.words import PARTS, Word, words_of
 from etl.link.text import fold
 
-# Every break begins with a character that is no letter. Asking that first spares trying each kind at each letter.
-BREAK = re.compile(
-    r"(?=\W)(?:[,，、|()（）\[\]{}:\n]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s"
-    r"|(?<=Hospital) and (?=[A-Z]\w+ Medical)|(?:(?<=Laboratory)|(?<=Lab)|(?<=Group)) at )"
+FOOTNOTE = re.compile(
+    r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:(?:and |from |(?:also |now |currently )?(?:with|at) )+(?:the )?)"
+    r"|(?<=[a-z]{3})\d$"
 )
-FOOTNOTE = re.compile(r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:from the|also with|and|with)\s|(?<=[a-z]{3})\d$")
 ELISION = re.compile(r"\b([dDlL]|dell)['’](?=\w)")
-PREFIX = re.compile(rf"(?<![\w-])({'|'.join(lexicon.PREFIXES)})[ -](?=\w)")
-MAY_HAVE_PREFIX = re.compile("|".join(lexicon.PREFIXES))
 WHOLES = re.compile(
     r"\b(university|polytechnic|hochschule|academy|institute (of )?(science and )?technology$|institute of technology"
     r"|national (\w+ )?laboratory$|max planck institute|medical college|college of medicine$"
     r"|imperial college|college london)"
 )
+HEADS = word_set("university academy institute hospital college foundation museum clinic")
 LONGEST_NAME = 16
 _IS_COMMON = attrgetter("common")
 
@@ -49,10 +48,11 @@ class Phrase:
     rank: Rank
     words: tuple[Word, ...] = ()
     name: str = ""
-    address: Address = NOWHERE
+    address: Address = ()
     kind: str | None = None
     acronym: str | None = None
-    home: str | None = None
+    suffix: Address = ()
+    """A city that ends the name, as in "Imperial College London". It is no address, so it tells no country."""
 
     @property
     def common(self) -> bool:
@@ -64,13 +64,13 @@ class Phrase:
 
 def phrases(text: str) -> list[Phrase]:
     found: list[Phrase] = []
-    text = text.strip().rstrip(".")
-    if MAY_HAVE_PREFIX.search(text):
-        text = PREFIX.sub(lambda match: lexicon.PREFIXES[match[1]] + " ", text)
-    for piece in filter(None, map(str.strip, BREAK.split(text))):
+    text = with_prefixes_expanded(text.strip().rstrip("."))
+    for piece in pieces(text):
         last = found[-1] if found else None
         if last and last.words and is_acronym(piece) and len(piece) > 2 and f"({piece})" in text:
-            if spells(squeezed(piece), [word.folded for word in last.words]):
+            # A centre's acronym may be that of its name in another language: "German Aerospace Center (DLR)".
+            is_translated = last.rank == Rank.CENTRE and last.words[-1].usual == "center" and _is_unknown(piece)
+            if is_translated or spells(squeezed(piece), [word.folded for word in last.words]):
                 found[-1] = replace(last, acronym=squeezed(piece))
                 continue
         elif last and last.rank in (Rank.UNKNOWN, Rank.ACRONYM) and _is_legal_form(piece):
@@ -78,6 +78,10 @@ def phrases(text: str) -> list[Phrase]:
             continue
         found += _read(piece)
     return found
+
+
+def _is_unknown(acronym: str) -> bool:
+    return [phrase.rank for phrase in _read(acronym)] == [Rank.ACRONYM]
 
 
 def _is_legal_form(piece: str) -> bool:
@@ -92,7 +96,39 @@ def _read(piece: str) -> tuple[Phrase, ...]:
         return (Phrase(Rank.PLACE, address=address),)
     if (bare := ELISION.sub("", FOOTNOTE.sub("", piece))) != piece:
         words = words_of(bare)
-    return tuple(phrase for name in _names(words) for phrase in _classify(name))
+    if _usual(words) in lexicon.NAMES:
+        return _classify(words)
+    for at, word in enumerate(words[1:-2], 1):  # "…, The Netherlands and Aalborg University"
+        if (
+            word.usual == "and"
+            and (before := _address(words[:at]))[0] == 0
+            and before[1][-1:]
+            and before[1][-1].country
+        ):
+            return (Phrase(Rank.PLACE, address=before[1]), *_read(_printed(words[at + 1 :])))
+    joined = _joined_by_and(words)
+    found = (phrase for side in joined for name in _names(side) for phrase in _classify(name))
+    return tuple(replace(one, rank=Rank.SURE) if len(joined) > 1 and one.rank == Rank.BODY else one for one in found)
+
+
+def _joined_by_and(words: tuple[Word, ...]) -> list[tuple[Word, ...]]:
+    """Part two whole names: "Institut Pasteur & Sorbonne University", but not "Brigham and Women's Hospital"."""
+
+    def is_whole(side: tuple[Word, ...]) -> bool:
+        if side[0].usual in lexicon.BRANDS or _usual(side) in lexicon.NAMES:
+            return True
+        has_sort = any(word.usual in HEADS for word in side) and side[0].usual not in UNITS | {"school", "college"}
+        return has_sort and not all(map(_IS_COMMON, side))
+
+    for at in range(1, len(words) - 1):
+        if words[at].usual != "and" or not is_whole(words[:at]):
+            continue
+        if is_whole(words[at + 1 :]) or (words[at - 1].usual == "university" and not words[at + 1].common):
+            ends_name = words[at - 1].usual in HEADS or not words[at - 1].common or words[0].usual in lexicon.BRANDS
+            begins_name = words[at + 1].usual in HEADS | {"the"} or not words[at + 1].common
+            if ends_name and begins_name and min(len(words[at - 1].folded), len(words[at + 1].folded)) > 1:
+                return [words[:at], *_joined_by_and(words[at + 1 :])]
+    return [words]
 
 
 def _address(words: Sequence[Word], keep: int = 0) -> tuple[int, Address]:
@@ -121,6 +157,8 @@ def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
     elif usual[head] == "university" and usual[head + 1 : head + 2] != ["of"]:
         start = _after_unit(words[:head])
     end = next((at for at in range(head + 1, len(usual)) if _ends_name(usual, head, at)), len(usual))
+    if head > start and words[head].folded == "university" and _is_subject(words[head + 1 : end]):
+        end = head + 1  # "Carnegie Mellon University Robotics"
     if end < len(usual) and usual[end] == "university":
         end = max((at for at in range(head + 1, end) if usual[at] == "and"), default=len(usual))
     elif "hospital" in usual[end:] and usual[end:].index("hospital") < 4:
@@ -134,6 +172,10 @@ def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
     if end < len(usual):
         rest = words[end:]
         yield from _names(rest) if "university" in usual[end:] else [(Word("", "unit", "unit", False, True), *rest)]
+
+
+def _is_subject(words: Sequence[Word]) -> bool:
+    return bool(words) and words[0].usual not in PARTICLES and all(map(_IS_COMMON, words))
 
 
 def _after_unit(words: Sequence[Word]) -> int:
@@ -165,11 +207,13 @@ def _without_address(words: tuple[Word, ...]) -> tuple[tuple[Word, ...], Address
         start, address = _address(words, keep)
         if start == len(words) or not address:
             break
-        whole = _address(words, start - 1)[0] == start or len(words[start - 1].folded) > 5  # Not "New" of New York.
-        if whole and words[start - 1].usual not in PARTICLES - {"at", "in"}:
+        whole = not gazetteer().has(f"{words[start - 1].folded} {words[start].folded}")  # Not "British" of Columbia.
+        # In "Queen Mary", "CHU Lille" and "Element AI", the last word is part of the name.
+        is_name = len(address) == 1 and (address[0].is_code or (start == 1 and words[0].usual not in lexicon.NAMES))
+        if whole and not is_name and words[start - 1].usual not in PARTICLES - {"at", "in"}:
             return _trim(words[:start]), address
         keep = start + 1
-    return words, NOWHERE
+    return words, ()
 
 
 def _classify(words: tuple[Word, ...]) -> tuple[Phrase, ...]:
@@ -178,33 +222,48 @@ def _classify(words: tuple[Word, ...]) -> tuple[Phrase, ...]:
         return ()
     usual = _usual(words)
     if words[0].usual in lexicon.BRANDS and not WHOLES.search(usual):
-        brand, home = lexicon.BRANDS[words[0].usual]
-        return (Phrase(Rank.SURE, words_of(brand), brand, _address(words, 1)[1], home=home),)
-    known = lexicon.NAMES.get(usual)
-    words, address = (words, NOWHERE) if known else _without_address(words)
+        return (_brand(words),)
+    known, printed = lexicon.NAMES.get(usual), words
+    words, address = (words, ()) if known else _without_address(words)
+    is_suffix = len(address) == 1 and not address[0].country and not any(word.folded.isdigit() for word in printed)
+    address, suffix = ((), address) if is_suffix else (address, ())
     if known := known or lexicon.NAMES.get(_usual(words)):
         name, _, city = known.partition(", ")
-        address = _address(words_of(city))[1] + address
-        return (Phrase(Rank.SURE, words_of(name), name, address),)
+        short = _printed(words) if len(words) == 1 else None
+        return (Phrase(Rank.SURE, words_of(name), name, address, None, short, _address(words_of(city))[1] or suffix),)
     company = len(words) > 1 and words[-1].usual in LEGAL_FORMS
     while len(words) > 1 and (words[-1].usual in LEGAL_FORMS or words[-1].usual == "and"):
         words = words[:-1]
-    name = " ".join("".join([word.printed for word in words]).strip(" -–—.&*'\"").split())
-    name = name if name[:1].isalpha() else re.sub(r"^\W+", "", name)
+    name = _printed(printed if suffix else words)
     usual = _usual(words)
     kind = "hospital" if "hospital" in usual else "university" if "university" in usual else None
-    phrase = Phrase(Rank.SURE, words, name, address, kind)
+    phrase = Phrase(Rank.SURE, words, name, address, kind, suffix=suffix)
     rank = Rank.SURE if company and not phrase.common else _rank(phrase, usual)
     if rank == Rank.PLACE:
-        return (Phrase(rank, address=Address(countries=address.countries)),)
-    return (phrase if rank == phrase.rank else Phrase(rank, words, name, address, kind),)
+        return (Phrase(rank, address=tuple(place for place in address if place.country)),)
+    return (replace(phrase, rank=rank),)
+
+
+def _printed(words: Sequence[Word]) -> str:
+    name = " ".join("".join([word.printed for word in words]).strip(" -–—.&*'\"").split())
+    return name if name[:1].isalpha() else re.sub(r"^\W+", "", name)
+
+
+def _brand(words: tuple[Word, ...]) -> Phrase:
+    """A brand's laboratories are the brand, in the place that ends their name: "Google Research Zurich"."""
+    address = _address(words, 1)[1]
+    name = lexicon.BRANDS[words[0].usual]
+    if continent := next((at for at, word in enumerate(words[:3]) if word.usual in lexicon.CONTINENTS), None):
+        name, address = f"{name} {_printed(words[1 : continent + 1])}", _address(words, continent + 1)[1]
+    is_word = len(address) == 1 and address[0].is_code  # "Google AI"
+    return Phrase(Rank.SURE, words_of(name), name, () if is_word else address, "brand")
 
 
 def _rank(phrase: Phrase, usual: str) -> Rank:
     sorts = [word.usual for word in phrase.words if word.usual in PARTS]
     if len(phrase.words) > LONGEST_NAME + 16 * (not phrase.name.isascii()) or (sorts and sorts[0] in UNITS - {"group"}):
         return Rank.UNIT
-    if lexicon.STREETS.search(phrase.words[-1].folded) and not sorts:
+    if not sorts and (lexicon.STREETS.search(last := phrase.words[-1].folded) or lexicon.NOTES.search(last)):
         return Rank.PLACE
     if phrase.kind == "hospital" or (WHOLES.search(usual) and not usual.endswith("college of medicine")):
         lone = len(phrase.words) == 1 and phrase.kind != "hospital"
@@ -214,6 +273,6 @@ def _rank(phrase: Phrase, usual: str) -> Rank:
     if sorts:
         leads = phrase.words[0].usual in ("school", "college", "laboratory", "group") or "key laboratory" in usual
         return Rank.UNIT if leads else Rank.CENTRE if sorts[-1] in ("center", "laboratory", "group") else Rank.BODY
-    if lexicon.STREETS.search(usual) or re.search(r"\b\d|\d\b", usual) or len(usual) < 3:
+    if lexicon.STREETS.search(usual) or lexicon.NOTES.search(usual) or re.search(r"\b\d|\d\b", usual) or len(usual) < 3:
         return Rank.PLACE
     return Rank.ACRONYM if is_acronym(phrase.name) else Rank.UNKNOWN

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from etl.link.affiliations.lexicon import SYSTEMS
+from etl.link.affiliations.gazetteer import City, city_key
+from etl.link.affiliations.lexicon import ABBREVIATIONS, QUALIFIERS, SHORT_NAME_COUNTRIES, SYSTEMS
 from etl.link.affiliations.phrases import Phrase, Rank, phrases
 from etl.link.affiliations.places import Address, locate, named_in
-from etl.link.affiliations.spelling import CUT, PARTICLES, joined, stem
-from etl.link.affiliations.words import Word, words_of
+from etl.link.affiliations.spelling import CUT, PARTICLES, joined, stem, word_set
+from etl.link.affiliations.words import PARTS, Word, words_of
 from etl.link.text import fold
 
 LONGEST = 3_000
@@ -20,31 +21,50 @@ NOISE = re.compile(
 )
 SIGNS_OF_NOISE = ("#", "@", "://", "www.", "address", "mail", "ieee")
 """ASCII text that has none of these, in any case, has no `NOISE`."""
-LOOSE_ACCENT = re.compile(r"(?<=[a-z]) ?[`´¨](?=[a-z])")
+LOOSE_ACCENT = re.compile(r"(?<=[A-Za-z]) ?[`´¨](?=[a-z])")
 """As text from a PDF has it: Universit `a."""
+
+
+LOCAL_BODIES = word_set("hospital clinic college school infirmary")
+"""Sorts of institution that work in one town, so that a namesake in another town is another institution."""
 
 
 @dataclass(frozen=True)
 class Institution:
     name: str
     words: tuple[str, ...]
-    """The name's telling words in their usual forms, with the city if that is what tells it from others."""
-    city: str | None = None
+    """The name's significant words in their usual forms, with the city if that is what tells it from others."""
+    city: City | None = None
     country: str | None = None
+    """From the address alone."""
     likely_country: str | None = None
-    """What the name alone suggests."""
+    """What the name suggests. It is evidence for linking, and is never published."""
     acronym: str | None = None
     campus: str | None = None
     """For a name that several campuses bear, which one; empty if the string does not say."""
+    reach: str | None = None
+    """`city` or `state`, for a name that another institution may bear outside that area."""
+    is_sure: bool = True
+    """Whether the name is plainly that of a whole institution."""
+    is_brand: bool = False
+    is_abridged: bool = False
+    """Whether its words may be cut short without a full stop."""
 
     @property
     def core(self) -> str:
         return joined(self.words)
 
+    @property
+    def site(self) -> str | None:
+        """The area that tells it from its namesakes in the same country."""
+        if not (self.city and self.reach):
+            return None
+        return self.city.state if self.reach == "state" else f"{fold(self.city.name)} {self.city.state or ''}".strip()
+
 
 def institutions(printed: str, resolved: bool = False) -> list[Institution]:
     """The institutions that a string names. A name that a source `resolved` a string to may be a common one."""
-    parts = [phrases(part) for part in _without_noise(printed[:LONGEST]).split(";")]
+    parts = [phrases(part) for part in without_noise(printed[:LONGEST]).split(";")]
     found: dict[tuple[str, str | None], Institution] = {}
     for number, part in enumerate(parts):
         # Some sources put a semicolon before the address, too.
@@ -60,10 +80,17 @@ def institutions(printed: str, resolved: bool = False) -> list[Institution]:
 
 def verbatim(printed: str) -> Institution:
     """A string that is known to be one institution's name, whatever it looks like."""
-    return Institution(printed, tuple(fold(printed).split()) or (printed,))
+    return Institution(printed, significant(words_of(printed)) or (printed,))
 
 
-def _without_noise(printed: str) -> str:
+def is_unit(name: str) -> bool:
+    """Whether a name is a subject or a department alone, such as "School of Informatics"."""
+    words = words_of(name)
+    sorts = {word.usual for word in words} & (PARTS | QUALIFIERS | {"national"}) - {"department", "faculty", "school"}
+    return bool(words) and all(word.common for word in words) and not sorts
+
+
+def without_noise(printed: str) -> str:
     if printed.isascii() and "`" not in printed and not any(map(printed.lower().__contains__, SIGNS_OF_NOISE)):
         return printed
     return NOISE.sub(" ", LOOSE_ACCENT.sub("", printed))
@@ -91,16 +118,21 @@ def _chosen(part: Sequence[Phrase]) -> list[tuple[int, Phrase]]:
 
 
 def _address(following: Sequence[Phrase]) -> Address:
-    """The first address from a phrase on, which ends where another institution begins."""
+    """The first address from a phrase on, which ends after its country or where another institution begins.
+
+    A hospital or an institute shares the address of the university after it, but another university may not.
+    """
     address = following[0].address
     for phrase in following[1:]:
-        if address and phrase.rank >= Rank.BODY:
+        is_whole = any(place.country for place in address) and phrase.rank != Rank.PLACE
+        is_peer = following[0].kind == phrase.kind == "university" and phrase.rank == Rank.SURE
+        if is_whole or is_peer or (address and phrase.rank >= Rank.BODY):
             break
         address += phrase.address
     return address
 
 
-def _telling(words: Sequence[Word]) -> tuple[str, ...]:
+def significant(words: Sequence[Word]) -> tuple[str, ...]:
     return tuple(
         word.usual + CUT if word.cut else stem(word.usual)
         for word in words
@@ -109,28 +141,57 @@ def _telling(words: Sequence[Word]) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=50_000)
-def _in_name(words: tuple[Word, ...]) -> tuple[tuple[str, ...], Address, str | None]:
-    """The telling words of a name, the places among them, and the country that those suggest."""
-    inside = named_in([word.usual for word in words])
-    return _telling(words), inside, locate(inside)[1]
+def _in_name(words: tuple[Word, ...]) -> tuple[tuple[str, ...], Address]:
+    """The significant words of a name, and the places among them."""
+    return significant(words), named_in([word.usual for word in words])
 
 
 def _institution(phrase: Phrase, address: Address, resolved: bool) -> Institution | None:
-    words, inside, suggested = _in_name(phrase.words)
-    city, country = locate(address, inside.cities)
+    words, inside = _in_name(phrase.words)
+    stated, suggested = locate(address, inside + phrase.suffix), locate(inside + phrase.suffix)
+    if stated.country and SHORT_NAME_COUNTRIES.get(fold(phrase.acronym), stated.country) != stated.country:
+        short = Phrase(Rank.ACRONYM, words_of(phrase.acronym or ""), phrase.acronym or "")
+        return _institution(short, address, resolved)
+    city = locate(phrase.suffix + address).city if phrase.suffix else stated.city
+    town = city and city_key(city.name)
     name, campus = phrase.name, None
     system = _SYSTEMS.get(joined(words), "")
     if system != "":
-        campus = (city if city not in inside.cities else None) or system or ""
-    local = campus or (city if phrase.common else None)
+        campus = (town if town not in [place.name for place in inside] else None) or system or ""
+    local = campus or (town if phrase.common else None)
     if local:
-        name, words = f"{name}, {local.title()}", words + _telling(words_of(local))
+        is_shown = phrase.suffix and fold(name) != fold(" ".join(word.folded for word in phrase.words))
+        name, words = name if is_shown else f"{name}, {local.title()}", words + significant(words_of(local))
     elif phrase.common and not (resolved and len(words) > 1):
         return None
     if not words:
         return None
-    likely = phrase.home or (locate(Address(cities=(local,)))[1] if local and not inside else suggested)
-    return Institution(name, words, local or city, country, likely, phrase.acronym, campus)
+    return Institution(
+        name,
+        words,
+        city,
+        stated.country,
+        suggested.country,
+        phrase.acronym,
+        campus,
+        reach=None if local or inside else _reach(phrase),
+        is_sure=phrase.rank == Rank.SURE,
+        is_brand=phrase.kind == "brand",
+        is_abridged=any(word.folded in ABBREVIATIONS for word in phrase.words),
+    )
 
 
-_SYSTEMS = {joined(_telling(words_of(name))): city for name, city in SYSTEMS.items()}
+def _reach(phrase: Phrase) -> str | None:
+    """Many universities of the United States share a name, but never within one state."""
+    if phrase.kind == "university":
+        return "state"
+    is_local = any(word.usual in LOCAL_BODIES for word in phrase.words) or phrase.has("medical")
+    return "city" if is_local or phrase.rank == Rank.ACRONYM else None
+
+
+def is_system(words: Sequence[Word]) -> bool:
+    """Whether several campuses bear a name."""
+    return joined(significant(words)) in _SYSTEMS
+
+
+_SYSTEMS = {joined(significant(words_of(name))): city for name, city in SYSTEMS.items()}

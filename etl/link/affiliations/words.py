@@ -5,7 +5,10 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from etl.link.affiliations import lexicon
+from etl.link.affiliations.gazetteer import gazetteer
 from etl.link.affiliations.spelling import PARTICLES
 from etl.link.text import fold
 
@@ -38,8 +41,10 @@ def _read(printed: str) -> tuple[Word, ...]:
         return ()
     words = []
     for number, folded in enumerate(["and"] if match[0] == "&" else fold(match[0]).split()):
-        usual = "university" if UNIVERSITY.match(folded) else lexicon.USUAL.get(folded, folded)
+        is_university = UNIVERSITY.match(folded) or OSA.distance(folded, "university", score_cutoff=1) == 1
+        usual = "university" if is_university else lexicon.USUAL.get(folded, folded)
         cut = printed.endswith(".") and usual == folded and 1 < len(folded) < 9 and usual not in lexicon.QUALIFIERS
-        common = usual in _COMMON or bool(lexicon.SUBJECTS.match(usual))
+        is_subject = bool(lexicon.SUBJECTS.match(usual)) and not (len(usual) > 6 and usual in gazetteer().cities)
+        common = usual in _COMMON or is_subject
         words.append(Word("" if number else printed, folded, usual, cut, common))
     return tuple(words)

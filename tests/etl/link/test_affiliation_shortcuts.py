@@ -3,7 +3,8 @@
 import re
 from random import Random
 
-from etl.link.affiliations import phrases, places, reading, words
+from etl.link.affiliations import places, punctuation, reading, words
+from etl.link.affiliations.gazetteer import gazetteer
 
 
 def texts(pieces, most=6):
@@ -21,17 +22,17 @@ def test_words_keep_what_parts_them():
 def test_no_noise_is_passed_over():
     pieces = ["#N#", "a@b", "http://a", "www.a", "Present Address", "E-MAIL", "Fellow, IEEE", "t `a", "t¨a", " ", "x"]
     for text in texts(pieces, 3):
-        assert reading._without_noise(text) == reading.NOISE.sub(" ", reading.LOOSE_ACCENT.sub("", text))
+        assert reading.without_noise(text) == reading.NOISE.sub(" ", reading.LOOSE_ACCENT.sub("", text))
 
 
 def test_no_break_is_passed_over():
-    plain = re.compile(phrases.BREAK.pattern.removeprefix(r"(?=\W)"))
+    plain = re.compile(punctuation.BREAK.pattern.removeprefix(r"(?=\W)"))
     for text in texts([*",，、|(（[{:\n/ -.", " - ", "Hospital and Yale Medical", "Lab at ", "laboratories. ", "A"]):
-        assert phrases.BREAK.split(text) == plain.split(text)
+        assert punctuation.BREAK.split(text) == plain.split(text)
 
 
 def test_no_place_of_several_words_is_passed_over():
-    known = places.gazetteer()
+    known = gazetteer()
     names = sorted(name for name in (*known.cities, *known.countries, *known.regions) if " " in name)
     for name in [*Random(0).sample(names, 500), "saint louis"]:
         if len(parts := name.split()) <= places.LONGEST_NAME:

@@ -1,0 +1,1 @@
+"""Resolve affiliation strings to the organisations of a registry, such as ROR. Nothing here needs Spark."""
