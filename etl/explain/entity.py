@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from etl.explain.evidence import Evidence, Subject
+from etl.explain.ties import with_rival
 from etl.link.clusters import JOINED
 from etl.link.linker import CERTAIN, FORCED
+from etl.link.rows import Row
 from graph.schema import TABLE_OF
 
 SHOWN = 20
 WIDTH = 100
 ITEMS = {"paper": "Records", "author": "Bylines", "venue": "Names", "affiliation": "Names"}
+BY_RULE = {"author": "by a person's id", "affiliation": "resolved in the registry"}
 
 
 def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
@@ -46,16 +49,33 @@ def _origins(evidence: Evidence, subject: Subject, values: dict[str, object]) ->
     if subject.kind == "field":
         return {}
     items = evidence.rows(f"FROM {subject.kind}_items WHERE cluster = ? ORDER BY uses, id", subject.cluster)
-    return {
-        column: item["members"][0]
-        for item in items
-        for column in list(values)[1:]
-        if item.get("home" if column == "country" else column) == values[column]
-    }
+    if subject.kind == "affiliation":
+        return _institution_origins(items, values)
+    return {column: item["members"][0] for item in items for column in values if item.get(column) == values[column]}
 
 
-def strength(score: float) -> str:
-    return "by a correction" if score >= FORCED else "by a person's id" if score == CERTAIN else f"score {score:+.1f}"
+def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
+    """`items` has the most used last."""
+    if listed := [item["members"][0] for item in items if item.get("listed_as") == item["id"]]:
+        return dict.fromkeys(values, f"from the registry, {max(listed)}")
+    origins = {"name": "the commonest printed name, with its place to tell it from namesakes"}
+    if uses := sum(one["uses"] for item in items for one in item.get("names") or () if one["name"] == values["name"]):
+        origins["name"] = f"written so {uses:,} times"
+    for item in sorted(items, key=lambda item: bool(item.get("is_stated"))):
+        member = item["members"][0]
+        how = {"city": f"read from the address of {member}", "ror": f"stated by {member}"}
+        if "is_stated" in item:
+            how["country"] = how["ror"] if item["is_stated"] else how["city"]
+        else:  # The evidence of the first release does not tell these apart, and lacks the spellings.
+            how |= {"country": member, "name": member}
+        origins |= {column: origin for column, origin in how.items() if item.get(column) == values.get(column)}
+    return {"country": "guessed from the name"} | origins
+
+
+def strength(kind: str, score: float) -> str:
+    if score >= FORCED:
+        return "by a correction"
+    return BY_RULE.get(kind, "by a rule") if score == CERTAIN else f"score {score:+.1f}"
 
 
 def _parts(evidence: Evidence, subject: Subject) -> Iterator[str]:
@@ -68,7 +88,7 @@ def _parts(evidence: Evidence, subject: Subject) -> Iterator[str]:
     yield from (f"  {row['members'][0]}  {row['label']}" for row in rows)
     links = evidence.rows(
         f"""
-        SELECT a.members[1] AS one, b.members[1] AS other, score, decision, e.id AS outsider
+        SELECT a.members[1] AS one, b.members[1] AS other, score, decision, e.id AS outsider, [a.id, b.id] AS ends
         FROM {kind}_links l JOIN {items} a ON a.id = l.one JOIN {items} b ON b.id = l.other
         LEFT JOIN entities e ON e.kind = '{kind}' AND e.cluster IN (a.cluster, b.cluster) AND e.cluster != $1
         WHERE $1 IN (a.cluster, b.cluster)
@@ -79,9 +99,9 @@ def _parts(evidence: Evidence, subject: Subject) -> Iterator[str]:
     )
     if joined := [link for link in links if link["decision"] == JOINED]:
         yield "\nLinks, the weakest first"
-        yield from (f"  {link['one']} = {link['other']}  ({strength(link['score'])})" for link in joined)
+        yield from (f"  {link['one']} = {link['other']}  ({strength(kind, link['score'])})" for link in joined)
     if refused := [link for link in links if link["outsider"]]:
         yield "\nAlike, but kept apart"
-        yield from (
-            f"  {kind} {link['outsider']}: {link['decision']} ({link['one']}, {link['other']})" for link in refused
-        )
+        for link in refused:
+            reason = with_rival(evidence, kind, link["decision"], *link["ends"])
+            yield f"  {kind} {link['outsider']}: {reason} ({link['one']}, {link['other']})"

@@ -8,15 +8,15 @@ import pyarrow as pa
 
 from etl.explain.entity import strength
 from etl.explain.evidence import Evidence, Subject
+from etl.explain.ties import conflict, with_rival
 from etl.link.affiliations.linker import AffiliationLinker
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.linker import AuthorLinker
-from etl.link.clusters import JOINED, Clusters
+from etl.link.clusters import JOINED
 from etl.link.linker import Evidence as Facts
 from etl.link.linker import Linker
 from etl.link.model import Model
 from etl.link.papers.linker import PaperLinker
-from etl.link.resolve import marks_of
 from etl.link.venues.linker import VenueLinker
 from graph.errors import InputError
 from graph.lake import MANIFEST, read_manifest
@@ -37,10 +37,23 @@ def compare(evidence: Evidence, first: Subject, second: Subject) -> Iterator[str
         for one in (first, second)
     ]
     linker = _linker(evidence, kind)
-    facts, (a, b) = _as_people(evidence, linker, sides) if kind == "author" else _closest(linker, sides)
+    facts: Facts | None = None
+    if not linker.model.weights.keys() >= Model.load(f"{kind}s").weights.keys():
+        a, b = (side.slice(0, 1).to_pylist()[0] for side in sides)  # The items lack what today's features need.
+    else:
+        facts, (a, b) = _as_people(evidence, linker, sides) if kind == "author" else _closest(linker, sides)
     for subject, item in ((first, a), (second, b)):
         yield f"{kind} {subject.id}  {item['members'][0]}  {item['label']}"
-    terms = {name: linker.model.weights.get(name, 0) * float(values[0]) for name, values in facts.features.items()}
+    yield from _weighed(linker.model, facts) if facts else ["\nAn earlier release weighed the evidence."]
+    if together:
+        yield "Joined:" if a["id"] != b["id"] else "Joined: they are one and the same entry."
+        yield from _path(evidence, first, a["id"], b["id"])
+    else:
+        yield f"Not joined: {_obstacle(evidence, first, second, linker.model, facts)}."
+
+
+def _weighed(model: Model, facts: Facts) -> Iterator[str]:
+    terms = {name: model.weights[name] * float(values[0]) for name, values in facts.features.items()}
     for title, sign in (("For", 1), ("Against", -1)):
         yield f"\n{title}"
         chosen = sorted(
@@ -49,13 +62,7 @@ def compare(evidence: Evidence, first: Subject, second: Subject) -> Iterator[str
         yield from [f"  {term:+5.1f}  {name.removeprefix('log_').replace('_', ' ')}" for term, name in chosen] or [
             "  nothing"
         ]
-    score = linker.model.bias + sum(terms.values())
-    yield f"\nScore {score:+.1f}, from a start of {linker.model.bias:+.1f}; 0 or more joins."
-    if together:
-        yield "Joined:" if a["id"] != b["id"] else "Joined: they are one and the same entry."
-        yield from _path(evidence, first, a["id"], b["id"])
-    else:
-        yield f"Not joined: {_obstacle(evidence, first, second, facts, score)}."
+    yield f"\nScore {model.bias + sum(terms.values()):+.1f}, from a start of {model.bias:+.1f}; 0 or more joins."
 
 
 def _linker(evidence: Evidence, kind: str) -> Linker:
@@ -104,27 +111,30 @@ def _path(evidence: Evidence, subject: Subject, start: int, goal: int) -> Iterat
                 queue.append(other)
     while start != goal:
         step, score = towards_goal[start]
-        yield f"  {names[start]} = {names[step]}  ({strength(score)})"
+        yield f"  {names[start]} = {names[step]}  ({strength(kind, score)})"
         start = step
 
 
-def _obstacle(evidence: Evidence, first: Subject, second: Subject, facts: Facts, score: float) -> str:
+def _obstacle(evidence: Evidence, first: Subject, second: Subject, model: Model, facts: Facts | None) -> str:
     kind = first.kind
-    a, b = (evidence.items(kind, "cluster = ?", one.cluster) for one in (first, second))
-    marks = Clusters([[mark for marks in marks_of(side) for mark in marks] for side in (a, b)])
     refused = evidence.rows(
         f"""
-        SELECT decision FROM {kind}_links l JOIN {kind}_items a ON a.id = l.one JOIN {kind}_items b ON b.id = l.other
-        WHERE (a.cluster, b.cluster) IN (($1, $2), ($2, $1)) ORDER BY score DESC, decision LIMIT 1
+        SELECT decision, one, other
+        FROM {kind}_links l JOIN {kind}_items a ON a.id = l.one JOIN {kind}_items b ON b.id = l.other
+        WHERE (a.cluster, b.cluster) IN (($1, $2), ($2, $1)) ORDER BY score DESC, 1, 2, 3 LIMIT 1
         """,
         *(first.cluster, second.cluster),
     )
-    reasons = [marks.veto(0, 1), *(row["decision"] for row in refused)]
-    reasons += [reason for reason, holds in facts.vetoes.items() if holds[0]]
+    reasons = [conflict(evidence, kind, first.cluster, second.cluster)]
+    reasons += [with_rival(evidence, kind, *row.values()) for row in refused]
+    reasons += [reason for reason, holds in (facts.vetoes if facts else {}).items() if holds[0]]
     if reason := next(filter(None, reasons), None):
         return reason
-    if score < 0:
+    if facts is None:
+        return "no link between them was found"
+    if model.score(facts.features)[0] < 0:
         return "the score is below 0"
+    a, b = (evidence.items(kind, "cluster = ?", one.cluster) for one in (first, second))
     keys = [{key for own in side["keys"].to_pylist() for key in own} for side in (a, b)]
     if keys[0].isdisjoint(keys[1]) or kind != "author":
         return "they never met in a block that was compared"
