@@ -45,6 +45,12 @@ class Month:
     def records(self) -> int:
         return sum(one["records"] for one in self.sources.values())
 
+    @property
+    def organizations(self) -> int | None:
+        """How many its registries listed. None for a snapshot of the first release, which could read none."""
+        count: int | None = self.link["kinds"]["affiliation"].get("organizations")
+        return count
+
 
 def gates(old: Month, new: Month, moves: Json, bereft: dict[str, int], settings: CheckSettings) -> Iterator[Gate]:
     """`moves` is what became of each source's records, and `bereft` counts its shared papers that lost one."""
@@ -78,6 +84,10 @@ def _losses(old: Month, new: Month, settings: CheckSettings) -> Iterator[Gate]:
     yield kept("records", None, old.records, new.records)
     for what in ("papers", "citations"):
         yield kept(what, None, old.profile[what], new.profile[what])
+    if before := old.organizations:
+        least = ceil(before * (1 - settings.max_loss))
+        claim = f"the registries, such as ROR, keep at least {least:,} of their {before:,} organisations"
+        yield Gate("loss.organizations", f"{claim} (check.max_loss)", new.organizations or 0, least)
 
 
 def _fills(old: Json, new: Json, source: str | None, excused: int, settings: CheckSettings) -> Iterator[Gate]:
@@ -115,10 +125,13 @@ def _ids(old: Month, new: Month, common: list[str], moves: Json, settings: Check
         excusable = one["moved"] + abs(one["after"] - one["before"])
         what = f"{source} records change their id or paper"
         yield few(_name("ids", "records", source), what, changed, one["before"], excusable)
+    # A first registry joins twins in bulk, and so does an upgrade from the first release. Their ids still resolve.
+    is_upgrade = old.organizations is None
+    may_merge = {"venue": is_upgrade, "affiliation": is_upgrade or bool(new.organizations and not old.organizations)}
     for kind in ("paper", "author", "venue", "affiliation"):
         ids = new.merge["ids"][kind]
         # Much of a small dump may be about people and places that the rest never names.
-        changed = ids["merged"] + min(ids["deleted"], ids["new"] + ids["regained"])
+        changed = (0 if may_merge.get(kind) else ids["merged"]) + min(ids["deleted"], ids["new"] + ids["regained"])
         yield few(_name("ids", f"{kind}s"), f"{kind} ids are replaced", changed, old.merge["rows"][f"{kind}s"], changed)
 
 

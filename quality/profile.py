@@ -22,6 +22,14 @@ PER_SOURCE = {
     "largest_paper": _LARGEST.format("paper_sources", "paper_id"),
     "largest_author": _LARGEST.format("mentions", "author_id"),
 }
+WITH_VALUE = """
+    SELECT count(*) FROM (
+        SELECT DISTINCT paper_id, position
+        FROM (SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM authorships)
+        JOIN affiliations USING (affiliation_id) WHERE {} IS NOT NULL
+    )
+"""
+"""Counts the authorships with an institution that has a value in a column."""
 OVERLAP = """
     SELECT sources, count(*) FROM (
         SELECT list_sort(list(source)) AS sources FROM (SELECT DISTINCT paper_id, source FROM paper_sources)
@@ -47,10 +55,19 @@ def profile(snapshot: Snapshot, records: Mapping[str, Location], scratch: Locati
             "papers": fill["rows"],
             "citations": db.execute("SELECT count(*) FROM citations").fetchall()[0][0],
             "fill": fill,
+            "institutions": _institution_fill(db),
             "sources": sources,
             "overlap": [{"sources": names, "papers": count} for names, count in db.execute(OVERLAP).fetchall()],
             "years": db.execute("SELECT year, count(*) FROM papers WHERE year > 0 GROUP BY 1 ORDER BY 1").fetchall(),
         }
+
+
+def _institution_fill(db: DuckDBPyConnection) -> Json:
+    """How many authorships have an institution, and how many have one with a country or a ROR id."""
+    fill = _fill(db, "authorships", (), institution="len(affiliation_ids) > 0")
+    for column in ("country", "ror"):
+        [(fill["filled"][column],)] = db.execute(WITH_VALUE.format(column)).fetchall()
+    return fill
 
 
 def _fill(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: str) -> Json:

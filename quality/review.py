@@ -1,6 +1,6 @@
-"""The clusters that most deserve a person's look: the largest, and those that hang on the weakest link."""
+"""What most deserves a person's look: large or weakly linked clusters, and large institutions that lack a value."""
 
-from graph.database import over_parquet, parquet
+from graph.database import over_parquet, parquet, records
 from graph.lake import Json, Snapshot
 from graph.locations import Location
 
@@ -33,3 +33,17 @@ def review_lists(snapshot: Snapshot, scratch: Location) -> Json:
                     dict(zip(("id", "name", "size", "weakest_link"), row, strict=True)) for row in rows
                 ]
     return lists
+
+
+def incomplete_institutions(snapshot: Snapshot, scratch: Location) -> Json:
+    """The institutions with the most authorships among those without a ROR id, and among those without a country."""
+    with over_parquet(snapshot, scratch) as db:
+        db.execute("""
+            CREATE TABLE sizes AS SELECT affiliation_id, count(*) AS authorships
+            FROM (SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships) GROUP BY 1
+        """)
+        largest = """
+            SELECT affiliation_id AS id, name, authorships FROM affiliations JOIN sizes USING (affiliation_id)
+            WHERE {} IS NULL ORDER BY authorships DESC, id LIMIT {}
+        """
+        return {column: list(records(db.execute(largest.format(column, LISTED)))) for column in ("ror", "country")}

@@ -19,6 +19,10 @@ SAMPLES = {
         SELECT citing_id, cited_id AS no_longer_cited FROM old_citations ANTI JOIN citations USING (citing_id, cited_id)
         WHERE citing_id IN (SELECT paper_id FROM old_paper_sources WHERE {of_source}) ORDER BY ALL
     """,
+    "loss.organizations": """
+        SELECT ror AS gone, name FROM old_affiliations ANTI JOIN affiliations USING (ror)
+        WHERE ror IS NOT NULL ORDER BY ALL
+    """,
     "fill": """
         SELECT source, source_id, paper_id, papers.title FROM paper_sources JOIN papers USING (paper_id)
         JOIN old_papers USING (paper_id)

@@ -13,7 +13,7 @@ from graph.transfers import on_disk
 from quality.gates import Month, gates
 from quality.profile import bereft, profile
 from quality.report import write_report
-from quality.review import review_lists
+from quality.review import incomplete_institutions, review_lists
 from quality.samples import gate_samples
 from quality.settings import CheckSettings
 from quality.suites import GATED, accounted_for, bounded, declared
@@ -61,7 +61,8 @@ def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, 
         "sources": source_changes(parent, snapshot, scratch),
     }
     measures = profile(snapshot, records, scratch)
-    return {"profile": measures, "changes": changes, "review": review_lists(snapshot, scratch)}
+    review, incomplete = review_lists(snapshot, scratch), incomplete_institutions(snapshot, scratch)
+    return {"profile": measures, "changes": changes, "review": review, "incomplete_institutions": incomplete}
 
 
 def _judge(

@@ -7,7 +7,7 @@ from quality.gates import Month, gates
 from quality.settings import CheckSettings
 
 
-def month(overlap=None, filled=1.0, cited=5, largest=2, audit=(0.99, 0.98, 1.0), merged=0, removed=0):
+def month(overlap=None, filled=1.0, cited=5, largest=2, audit=(0.99, 0.98, 1.0), merged=0, removed=0, listed=0):
     """`overlap` has the papers of each set of sources. The other values are of AMiner, or of the whole."""
     overlap = overlap or {"aminer mag": 600, "mag": 400, "aminer": 400}
     records = sum((Counter(dict.fromkeys(names.split(), count)) for names, count in overlap.items()), Counter())
@@ -32,7 +32,8 @@ def month(overlap=None, filled=1.0, cited=5, largest=2, audit=(0.99, 0.98, 1.0),
     kinds = ("paper", "author", "venue", "affiliation")
     ids = {kind: {"merged": merged * (kind == "author"), "deleted": 0, "new": 0, "regained": 0} for kind in kinds}
     merge = {"removed_records": removed, "rows": {f"{kind}s": 1_000 for kind in kinds}, "ids": ids}
-    return Month(profile, {"audit": {"precision": share, "recall": share}}, merge)
+    link = {"audit": {"precision": share, "recall": share}, "kinds": {"affiliation": {"organizations": listed}}}
+    return Month(profile, link, merge)
 
 
 def failures(new, old=None, rekeyed=0, **settings):
@@ -74,6 +75,28 @@ def test_a_source_that_changes_all_its_ids_is_a_burst():
     assert failures(month(), rekeyed=1_000) == {"ids.records.aminer"}
     with_more = month({"aminer mag": 600, "mag": 400, "aminer": 400, "dblp": 9_000})
     assert failures(with_more, rekeyed=1_000) == {"ids.records.aminer"}
+
+
+def test_a_registry_that_is_dropped_or_cut_short_is_a_loss():
+    for listed in (0, 800):
+        assert failures(month(listed=listed), month(listed=1_000)) == {"loss.organizations"}
+    assert failures(month(listed=950), month(listed=1_000)) == set()
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "names"),
+    [
+        (None, 0, ""),
+        (0, 1_000, "ids.venues"),
+        (0, 0, "ids.venues ids.affiliations"),
+        (1_000, 1_001, "ids.venues ids.affiliations"),
+    ],
+)
+def test_only_an_upgrade_or_a_first_registry_may_merge_ids_in_bulk(before, now, names):
+    new = month(listed=now)
+    for kind in ("venue", "affiliation"):
+        new.merge["ids"][kind]["merged"] = 300
+    assert failures(new, month(listed=before)) == set(names.split())
 
 
 def test_an_audit_of_few_papers_may_waver():
