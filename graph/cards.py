@@ -36,6 +36,12 @@ def _commonest(kind: str, pairs: str) -> str:
         ) USING ({kind}_id) ORDER BY n DESC, id LIMIT {LISTED}"""
 
 
+def _named(kind: str, ids: str) -> str:
+    return f"""
+        SELECT {kind}_id AS id, name FROM {TABLE_OF[kind]} WHERE {kind}_id IN ({ids})
+        ORDER BY name, id LIMIT {AUTHORS_LISTED}"""
+
+
 def _sources(kind: str) -> str:
     return f"""
         SELECT list(source || ':' || source_id ORDER BY source, source_id)[:20] AS sources
@@ -59,9 +65,6 @@ def _output(kind: str) -> dict[str, str]:
 
 
 _FAMILY = "(SELECT family_id FROM papers WHERE paper_id = $id)"
-_RELATIVES = (
-    f"SELECT field_id AS id, name FROM fields WHERE field_id IN ({{}}) ORDER BY name, id LIMIT {AUTHORS_LISTED}"
-)
 PARTS = {
     "paper": {
         "authors": f"""
@@ -92,11 +95,21 @@ PARTS = {
         ),
         "sources": _sources("author"),
     },
-    "venue": _output("venue") | {"sources": _sources("venue")},
-    "affiliation": _output("affiliation") | {"sources": _sources("affiliation")},
+    "venue": {
+        "part_of": _named("venue", "SELECT parent_id FROM venues WHERE venue_id = $id"),
+        "parts": _named("venue", "SELECT venue_id FROM venues WHERE parent_id = $id"),
+        **_output("venue"),
+        "sources": _sources("venue"),
+    },
+    "affiliation": {
+        "part_of": _named("affiliation", "SELECT parent_id FROM affiliation_parents WHERE affiliation_id = $id"),
+        "parts": _named("affiliation", "SELECT affiliation_id FROM affiliation_parents WHERE parent_id = $id"),
+        **_output("affiliation"),
+        "sources": _sources("affiliation"),
+    },
     "field": {
-        "broader": _RELATIVES.format("SELECT parent_id FROM field_parents WHERE field_id = $id"),
-        "narrower": _RELATIVES.format("SELECT field_id FROM field_parents WHERE parent_id = $id"),
+        "broader": _named("field", "SELECT parent_id FROM field_parents WHERE field_id = $id"),
+        "narrower": _named("field", "SELECT field_id FROM field_parents WHERE parent_id = $id"),
         **_output("field"),
     },
 }
@@ -105,6 +118,7 @@ _OWN_ROW = {
     kind: f"SELECT * EXCLUDE ({kind}_id) FROM {table} WHERE {kind}_id = $id" for kind, table in TABLE_OF.items()
 } | {
     "paper": "SELECT title AS name, * EXCLUDE (paper_id, title, venue_id) FROM papers WHERE paper_id = $id",
+    "venue": "SELECT * EXCLUDE (venue_id, parent_id) FROM venues WHERE venue_id = $id",
     "family": """
         SELECT title AS name, f.year, f.n_citations, pagerank FROM families f JOIN papers USING (paper_id)
         WHERE f.family_id = $id""",

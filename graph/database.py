@@ -45,15 +45,21 @@ def connect(
 
 def add_views(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:
     """A table or column that is newer than the snapshot is there too, and is empty."""
-    for name, table in (TABLES | MEASURES).items():
-        if snapshot.table(name).is_dir():
-            stored = connection.sql(f"FROM {parquet(snapshot.table(name))}").columns if name in ADDED_COLUMNS else []
-            added = [column for column in table.columns if column.name in set(ADDED_COLUMNS.get(name, ())) - {*stored}]
-            columns = ", ".join(["*", *_nulls(added)])
-            connection.execute(f"CREATE {kind} {name} AS SELECT {columns} FROM {parquet(snapshot.table(name))}")
-        elif name in ADDED_TABLES:
-            columns = ", ".join(_nulls(table.columns))
-            connection.execute(f"CREATE {kind} {name} AS SELECT {columns} WHERE false")
+    for name in TABLES | MEASURES:
+        source = parquet(snapshot.table(name)) if snapshot.table(name).is_dir() else None
+        if source or name in ADDED_TABLES:
+            connection.execute(f"CREATE {kind} {name} AS {with_added_columns(connection, name, source)}")
+
+
+def with_added_columns(connection: duckdb.DuckDBPyConnection, name: str, source: str | None) -> str:
+    """SQL for a table's rows in `source`, with nulls for the columns that are newer. Without a source it has none."""
+    if source is None:
+        return f"SELECT {', '.join(_nulls(TABLES[name].columns))} WHERE false"
+    if name not in ADDED_COLUMNS:
+        return f"FROM {source}"
+    absent = set(ADDED_COLUMNS[name]) - set(connection.sql(f"FROM {source}").columns)
+    added = [column for column in TABLES[name].columns if column.name in absent]
+    return f"SELECT {', '.join(['*', *_nulls(added)])} FROM {source}"
 
 
 def _nulls(columns: Sequence[Column]) -> list[str]:

@@ -9,6 +9,15 @@ import duckdb
 from graph.schema import TABLES
 from graph.tables import Table
 
+
+def _with_ancestors(used: str, table: str, key: str) -> str:
+    """SQL for the ids that `used` selects, and for all that are above them in `table`."""
+    return f"""
+        WITH RECURSIVE above(id) AS (
+            {used} UNION SELECT parent_id FROM {table} JOIN above ON {key} = id WHERE parent_id IS NOT NULL
+        ) FROM above"""
+
+
 _STEPS = {
     "ids_papers": "SELECT paper_id AS id FROM chosen",
     "members": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
@@ -19,14 +28,15 @@ _STEPS = {
     "papers_signed": "SELECT author_id, count(*) AS n FROM signed GROUP BY 1",
     "times_cited": "SELECT cited_id, count(*) AS n FROM citations SEMI JOIN chosen ON citing_id = paper_id GROUP BY 1",
     "ids_authors": "SELECT author_id AS id FROM papers_signed",
-    "ids_venues": "SELECT DISTINCT venue_id AS id FROM members",
-    "ids_affiliations": "SELECT DISTINCT unnest(affiliation_ids) AS id "
-    "FROM authorships SEMI JOIN chosen USING (paper_id)",
-    "ids_fields": """
-        WITH RECURSIVE above(id) AS (
-            SELECT DISTINCT field_id FROM paper_fields SEMI JOIN chosen USING (paper_id)
-            UNION SELECT parent_id FROM field_parents JOIN above ON field_id = id
-        ) FROM above""",
+    "ids_venues": _with_ancestors("SELECT DISTINCT venue_id FROM members", "venues", "venue_id"),
+    "ids_affiliations": _with_ancestors(
+        "SELECT DISTINCT unnest(affiliation_ids) FROM authorships SEMI JOIN chosen USING (paper_id)",
+        "affiliation_parents",
+        "affiliation_id",
+    ),
+    "ids_fields": _with_ancestors(
+        "SELECT DISTINCT field_id FROM paper_fields SEMI JOIN chosen USING (paper_id)", "field_parents", "field_id"
+    ),
 }
 """From the chosen papers to the entities that they bring with them, and to the counts within the subset."""
 _LIVE = " UNION ALL ".join(f"FROM {name}" for name in _STEPS if name.startswith("ids_"))

@@ -30,6 +30,7 @@ LICENCES = {
     "crossref": "Metadata is free to reuse; abstracts may be under their publishers' copyright",
     "pubmed": "The National Library of Medicine's terms; abstracts may be under their publishers' copyright",
     "arxiv": "CC0 1.0 for metadata",
+    "ror": "CC0 1.0; its places are from GeoNames, CC BY 4.0",
 }
 
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 import duckdb
 import pyarrow as pa
 
-from graph.database import OFFLINE, add_views, connect, literal, over_parquet
+from graph.database import OFFLINE, add_views, connect, literal, over_parquet, with_added_columns
 from graph.errors import InputError
 from graph.furniture.about import ABOUT, about
 from graph.furniture.guide import GUIDE, guide
@@ -17,7 +17,7 @@ from graph.furniture.views import UNMEASURED_FAMILIES, VIEWS
 from graph.lake import Json, Snapshot
 from graph.locations import Location, Remote
 from graph.measures import FAMILIES, MEASURES
-from graph.schema import TABLES
+from graph.schema import ADDED_COLUMNS, ADDED_TABLES, TABLES
 from graph.transfers import staged
 
 OLDEST_READER = "v1.0.0"
@@ -49,10 +49,9 @@ def open_database(snapshot: Snapshot) -> Connection:
         if isinstance(snapshot.database, Remote):
             return _furnish(over_parquet(snapshot, snapshot.path / uuid4().hex), about(snapshot.name, manifest))
         db = _read_only(snapshot.database)
-        if manifest.get("database") == "views":
-            add_views(db, snapshot, "TEMP VIEW")  # The stored views name the place where the lake then was.
-        elif ABOUT.name in _kinds(db):
-            return db
+        if manifest.get("database") != "views":
+            return _up_to_date(db, about(snapshot.name, manifest))
+        add_views(db, snapshot, "TEMP VIEW")  # The stored views name the place where the lake then was.
         return _furnish(db, about(snapshot.name, manifest), is_temporary=True)
     except duckdb.Error as error:
         raise _unopened(snapshot.database, error) from None
@@ -66,9 +65,20 @@ def open_file(file: Path) -> Connection:
     if "papers" not in kinds:
         db.close()
         raise InputError(f"{file} has no table papers, so it is not a snapshot")
-    if ABOUT.name not in kinds and kinds["papers"] == "TABLE":
-        _furnish(db, ABOUT.arrow.empty_table(), is_temporary=True)
-    return db
+    account = db.table(ABOUT.name).to_arrow_table() if ABOUT.name in kinds else ABOUT.arrow.empty_table()
+    return _up_to_date(db, account) if kinds["papers"] == "TABLE" else db
+
+
+def _up_to_date(db: Connection, account: pa.Table) -> Connection:
+    """Give a file of an earlier release the newer tables, columns, views and macros, for this connection only."""
+    kinds = _kinds(db)
+    if kinds.keys() >= set(ADDED_TABLES):
+        return db
+    ((catalog,),) = db.execute("""SELECT '"' || replace(current_database(), '"', '""') || '"'""").fetchall()
+    for name in (*ADDED_TABLES, *ADDED_COLUMNS):
+        rows = with_added_columns(db, name, f"{catalog}.main.{name}" if name in kinds else None)
+        db.execute(f"CREATE TEMP VIEW {name} AS {rows}")
+    return _furnish(db, account, is_temporary=True)
 
 
 def _read_only(file: Path) -> Connection:

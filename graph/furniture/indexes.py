@@ -39,6 +39,18 @@ def spelt_out(name: str) -> str:
 
 
 IS_TELLING = f"word NOT IN {tuple(STOP_WORDS)}"
+
+
+def _words_of_names(kind: str, uses: str) -> str:
+    """SQL for each word of each name of a venue or an institution. `uses` has a row for each use of its id."""
+    return f"""
+        WITH names AS (SELECT {kind}_id, name FROM {kind}s UNION SELECT {kind}_id, name FROM {kind}_names),
+        counts AS (SELECT {kind}_id, count(*) AS n FROM {uses} GROUP BY 1)
+        SELECT word, {kind}_id, name, coalesce(n, 0)
+        FROM (SELECT unnest(list_distinct({words("name")})) AS word, * FROM names) LEFT JOIN counts USING ({kind}_id)
+        WHERE {IS_TELLING}"""
+
+
 INDEXES = {
     "paper_keys": Query(
         "An index of DOIs, PubMed ids and arXiv ids, for find_paper.",
@@ -65,5 +77,25 @@ INDEXES = {
         )
         SELECT DISTINCT word, author_id FROM (SELECT unnest({words("name")}) AS word, author_id FROM spelt)
         WHERE strlen(word) > 1""",
+    ),
+    "institution_words": Query(
+        "An index of the words of institutions' names, for find_institution.",
+        {
+            "word": "As words_of gives it.",
+            "affiliation_id": "An institution.",
+            "name": "One of its names that has the word.",
+            "n_authorships": "The authorships that name the institution.",
+        },
+        _words_of_names("affiliation", "(SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships)"),
+    ),
+    "venue_words": Query(
+        "An index of the words of venues' names, for find_venue.",
+        {
+            "word": "As words_of gives it.",
+            "venue_id": "A venue.",
+            "name": "One of its names that has the word.",
+            "n_papers": "The papers in the venue.",
+        },
+        _words_of_names("venue", "papers"),
     ),
 }

@@ -35,6 +35,31 @@ def _has_initials(name: str) -> str:
     )"""
 
 
+def _find(kind: str, index: str, count: str, column: str, pattern: str) -> str:
+    """The venues or institutions with a name that has the wanted words, or whose `column` is in the wanted text."""
+    return f"""TABLE WITH given AS (
+            SELECT words_of(wanted) AS _words, regexp_extract(lower(trim(wanted::VARCHAR)), '{pattern}', 1) AS _key
+        ), names AS (
+            SELECT {kind}_id AS _id, name FROM given JOIN {kind}s ON lower({column}) = _key
+        ), asked AS (
+            SELECT word, count(*) OVER () AS needed
+            FROM (
+                SELECT DISTINCT unnest(words_of(name)) AS word FROM (SELECT min(name) AS name FROM names)
+                UNION SELECT unnest(_words) FROM given WHERE _key = ''
+            ) WHERE {IS_TELLING}
+        ), found AS (
+            SELECT {kind}_id AS _id, name AS found_as, {count} FROM asked JOIN {index} USING (word)
+            GROUP BY 1, 2, 3, needed HAVING count(*) = needed
+        )
+        SELECT e.*, {count}, found_as FROM given, found JOIN {kind}s e ON e.{kind}_id = _id
+        WHERE _key IN ('', lower(e.{column}))
+        QUALIFY row_number() OVER (
+            PARTITION BY _id ORDER BY words_of(found_as) = _words DESC, found_as = e.name DESC,
+                length(found_as), found_as
+        ) = 1
+        ORDER BY words_of(found_as) = _words DESC, {count} DESC, _id"""
+
+
 _BY_CITATION = """JOIN (
     SELECT citing_id AS own, cited_id AS other FROM citations UNION ALL SELECT cited_id, citing_id FROM citations
 ) ON own = node"""
@@ -111,6 +136,20 @@ MACROS = {
         WHERE {_has_initials("a.name")} AND {_has_initials(spelt_out("a.name"))}
         QUALIFY row_number() OVER (PARTITION BY a.author_id) = 1
         ORDER BY list_sort(_typed) = list_sort(words_of(a.name)) DESC, a.n_papers DESC, a.author_id""",
+    ),
+    "find_institution": Macro(
+        "wanted",
+        "The institutions with these words in any of their names or acronyms, in any order, case or accents, or with "
+        "this ROR id. Those with the very name come first, and then the most authorships.",
+        "FROM find_institution('carnegie mellon')",
+        _find("affiliation", "institution_words", "n_authorships", "ror", r"^(?:.*ror\.org/)?(0[a-z0-9]{6}[0-9]{2})$"),
+    ),
+    "find_venue": Macro(
+        "wanted",
+        "The venues with these words in any of their names, former names or acronyms, in any order, case or accents, "
+        "or with this ISSN. Those with the very name come first, and then the most papers.",
+        "FROM find_venue('NIPS')",
+        _find("venue", "venue_words", "n_papers", "issn", "^([0-9]{4}-[0-9]{3}[0-9x])$"),
     ),
     "paper_ego": Macro(
         "centre, hops",

@@ -13,6 +13,7 @@ _CREDIT = {
     "fractional": "Fractional credit: each family is shared among its authors, and an author's part among their "
     "institutions. The parts of authors with no known institution go to nobody.",
 }
+_INSTITUTION = {"affiliation_id": "The institution.", "institution": "Its name.", "country": "Its country."}
 _SIGNED = "(SELECT DISTINCT author_id, family_id FROM authorships JOIN papers USING (paper_id))"
 
 VIEWS = {
@@ -86,14 +87,42 @@ VIEWS = {
     ),
     "institution_output": Query(
         "What each institution published in each year.",
-        {"affiliation_id": "The institution.", "institution": "Its name.", "country": "Its country."} | _YEAR | _CREDIT,
+        _INSTITUTION | _YEAR | _CREDIT,
         "SELECT affiliation_id, institution, country, year, count(DISTINCT family_id), sum(share) FROM credits "
         "GROUP BY 1, 2, 3, 4",
     ),
+    "affiliation_ancestors": Query(
+        "Each institution with itself and with all that it is part of, however indirectly.",
+        {"affiliation_id": "The institution.", "ancestor_id": "Itself, one of its parents, one of theirs, and so on."},
+        """
+        WITH RECURSIVE above(part, whole) AS (
+            SELECT affiliation_id, affiliation_id FROM affiliations
+            UNION SELECT part, parent_id FROM above JOIN affiliation_parents ON affiliation_id = whole
+        ) FROM above""",
+    ),
+    "institution_totals": Query(
+        "What each institution published in each year together with its parts, such as an academy's institutes. A "
+        "part counts for each of its parents, so the rows must not be added up across institutions.",
+        _INSTITUTION | {"kind": "Its type, from the registry."} | _YEAR | _CREDIT,
+        """
+        SELECT ancestor_id, i.name, i.country, i.kind, year, count(DISTINCT family_id), sum(share)
+        FROM credits c JOIN affiliation_ancestors a ON a.affiliation_id = c.affiliation_id
+            JOIN affiliations i ON i.affiliation_id = ancestor_id
+        GROUP BY 1, 2, 3, 4, 5""",
+    ),
+    "university_output": Query(
+        "The rows of institution_totals whose kind is education, without systems of universities. It is empty in a "
+        "snapshot that was built without a registry.",
+        _INSTITUTION | _YEAR | _CREDIT,
+        """
+        SELECT affiliation_id, institution, country, year, n_papers, fractional FROM institution_totals
+        WHERE kind = 'education' AND NOT regexp_matches(institution, '\\bSystem\\b')""",
+    ),
     "country_output": Query(
-        "What each country's institutions published in each year.",
-        {"country": "ISO 3166-1 alpha-2 code, or null for institutions that have none.", **_YEAR, **_CREDIT},
-        "SELECT country, year, count(DISTINCT family_id), sum(share) FROM credits GROUP BY 1, 2",
+        "What each country's institutions published in each year. Institutions without a country are left out.",
+        {"country": "ISO 3166-1 alpha-2 code.", **_YEAR, **_CREDIT},
+        "SELECT country, year, count(DISTINCT family_id), sum(share) FROM credits WHERE country IS NOT NULL "
+        "GROUP BY 1, 2",
     ),
     "venue_output": Query(
         "What each venue published in each year.",
