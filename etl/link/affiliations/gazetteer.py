@@ -96,8 +96,10 @@ class Gazetteer:
         names = chain(self.countries, self.regions, self.codes, self.cities, CITY_NAMES)
         return frozenset(name.partition(" ")[0] for name in names if " " in name)
 
-    def has(self, name: str) -> bool:
-        return name in self.countries or name in self.regions or CITY_NAMES.get(name, name) in self.cities
+    def has(self, name: str, in_capitals: bool = False) -> bool:
+        """Three capitals, such as "CHU", are an acronym rather than a town."""
+        is_city = CITY_NAMES.get(name, name) in self.cities and not (in_capitals and len(name) <= 3)
+        return is_city or name in self.countries or name in self.regions
 
 
 @cache

@@ -58,7 +58,7 @@ def trailing_address(words: Sequence[str], capitals: Sequence[bool], keep: int =
                 continue
             phrase = " ".join(words[start:end])
             has_zip_code = end < len(words) and len(words[end]) == 5 and words[end].isdigit()
-            if known.has(phrase):
+            if known.has(phrase, capitals[start]):
                 place = Place(CITY_NAMES.get(phrase, phrase) if phrase not in known.countries else phrase)
                 if _is_town(place) and any(map(_is_town, address)):
                     return end, address  # One town is enough: the word before it is likelier a name.

@@ -153,7 +153,7 @@ class NameIndex:
             is_spelt_out = token.end - token.start > 2
             if (is_spelt_out or is_acronym(token.printed) or len(tokens) == 1) and not _is_code(tokens, at):
                 letters = token.text if is_spelt_out else token.word.folded
-                for organization in () if gazetteer().has(letters) else self._by_acronym.get(letters, ()):
+                for organization in () if gazetteer().has(letters, True) else self._by_acronym.get(letters, ()):
                     yield Candidate(name_of(organization, [token], "acronym"), at, at + 1)
 
     def _inexact(self, tokens: Sequence[Token], found: set[int]) -> Iterator[Candidate]:

@@ -68,7 +68,8 @@ def name_of(organization: Organization, tokens: list[Token], form: str) -> Name:
         sum(token.link == "break" for token in tokens[1:]),
         form,
         all(token.word.common for token in tokens) or (tokens[0].text in UNITS and len(tokens) <= 3),
-        len(tokens) <= LONGEST_PLACE and gazetteer().has(" ".join(token.word.folded for token in tokens)),
+        len(tokens) <= LONGEST_PLACE
+        and gazetteer().has(" ".join(one.word.folded for one in tokens), form == "acronym"),
         frozenset(token.text for token in tokens if token.word.common),
     )
 
