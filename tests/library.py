@@ -60,7 +60,15 @@ def tables():
     rows["mentions"] = [{"source": "mag", "source_id": "3", "position": 2, "raw_name": "Ada Rebane", "author_id": 203}]
     rows["author_sources"] = [{"source": "orcid", "source_id": "0000-0001-0000-000X", "author_id": 201}]
     rows["venues"] = [{"venue_id": 301, "name": "Journal of Folding"}, {"venue_id": 302, "name": "Data Days"}]
+    rows["venues"][1] |= {"issn": "1234-567X"}
+    rows["venue_names"] = [{"venue_id": 302, "name": name} for name in ("Data Days", "DD", "Folding")]
     rows["affiliations"] = [{"affiliation_id": key, "name": one[0], "country": one[1]} for key, one in PLACES.items()]
+    rows["affiliations"][2] |= {"kind": "education", "ror": "0test0403"}
+    rows["affiliations"].append({"affiliation_id": 404, "name": "Far University System", "kind": "education"})
+    rows["affiliation_names"] = [{"affiliation_id": 403, "name": name} for name in ("Université Lointaine", "FU")]
+    rows["affiliation_parents"] = [
+        {"affiliation_id": part, "parent_id": whole} for part, whole in ((401, 403), (401, 404), (403, 404))
+    ]
     rows["fields"] = [{"field_id": 501, "name": "Drawing"}, {"field_id": 502, "name": "Origami"}]
     rows["field_parents"] = [{"field_id": 502, "parent_id": 501}]
     rows["paper_fields"] = [

@@ -76,6 +76,37 @@ def test_search_papers(ask, words, found):
     assert {paper for paper, *_ in ask("FROM search_papers(?)", words)} == found
 
 
+@pytest.mark.parametrize(
+    ("wanted", "found"),
+    [
+        ("university FAR", [403, 404]),
+        ("Far University System", [404]),
+        ("lointaine universite", [403]),
+        ("fu", [403]),
+        ("https://ror.org/0TEST0403", [403]),
+        *((odd, []) for odd in ("far lointaine", "0test0999", "", None, "the", "'; DROP TABLE papers")),
+    ],
+)
+def test_find_institution(ask, wanted, found):
+    assert ask("SELECT affiliation_id FROM find_institution(?)", wanted) == [(one,) for one in found]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found"),
+    [("folding", [302, 301]), ("dd", [302]), ("1234-567x", [302]), ("The Journal of Folding", [301])],
+)
+def test_find_venue(ask, wanted, found):
+    assert ask("SELECT venue_id FROM find_venue(?)", wanted) == [(one,) for one in found]
+
+
+def test_a_parent_counts_each_paper_of_its_parts_once(ask):
+    own = ask("SELECT count(DISTINCT family_id), sum(share) FROM credits WHERE affiliation_id IN (401, 403)")
+    totals = "SELECT sum(n_papers), sum(fractional) FROM {} WHERE affiliation_id = ?"
+    for view, whole in (("institution_totals", 403), ("institution_totals", 404), ("university_output", 403)):
+        assert ask(totals.format(view), whole) == [pytest.approx(own[0])]
+    assert ask("SELECT DISTINCT affiliation_id FROM university_output") == [(403,)]
+
+
 def test_the_very_title_comes_first(ask):
     assert ask("SELECT paper_id FROM search_papers('graphs folding')")[0] == (9,)
 
@@ -122,6 +153,8 @@ def test_ego_networks_equal_breadth_first_search(ask, kind, centre, hops):
         ("find_paper({})", [DOI, "mag:5", "901", "nonsense"]),
         ("search_papers({})", ["folding graphs", "editorial"]),
         ("find_author({})", ["A. Tamm", "Mueller"]),
+        ("find_institution({})", ["far", "0test0403"]),
+        ("find_venue({})", ["folding", "DD"]),
         ("paper_ego({}, 1)", [1, 30]),
         ("author_ego({}, 1)", [201, 215]),
     ],

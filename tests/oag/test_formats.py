@@ -43,12 +43,29 @@ def test_the_first_format_gets_the_views_and_macros_but_no_measures(lake, tmp_pa
     ((paper, title, author),) = query(lake, "SELECT paper_id, title, authors[1] FROM paper_details ORDER BY 1 LIMIT 1")
     assert query(lake, "SELECT DISTINCT snapshot FROM about") == [("may",)]
     assert query(lake, "SELECT DISTINCT n_citations FROM careers") == [(None,)]
+    ((place, name),) = query(lake, "SELECT affiliation_id, name FROM affiliations ORDER BY 1 LIMIT 1")
+    with oag.connect(lake) as db:
+        assert (place, None) in db.execute("SELECT affiliation_id, kind FROM find_institution(?)", [name]).fetchall()
+    assert query(lake, "FROM university_output") == []
     assert title in cli("show", paper, "--lake", lake).out
     with oag.connect(lake / "snapshots/may/oag.duckdb") as db:
         (person, *_) = db.execute("FROM find_author(?)", [author]).fetchone()
     assert "most cited" in cli("show", person, "--lake", lake).out
     (tmp_path / "list.txt").write_text(f"{author}. {title}.")
     assert json.loads(cli("match", tmp_path / "list.txt", "--lake", lake, "--format=json").out)[0]["title"] == title
+
+
+@pytest.mark.parametrize("kind", ["affiliation", "venue"])
+def test_explain_reads_the_evidence_of_the_first_format(lake, kind):
+    (first,), (second,) = query(lake, f"SELECT {kind}_id FROM {kind}s ORDER BY 1 LIMIT 2")
+    assert f"{kind} {first}\n  name" in cli("explain", first, "--lake", lake).out
+    assert "Not joined: " in cli("explain", first, second, "--lake", lake).out
+
+
+def test_its_institutions_and_venues_keep_their_ids_or_redirect(upgraded):
+    for kind in ("affiliation", "venue"):
+        old, live = (query(upgraded / "lake", f"SELECT {kind}_id FROM {kind}s", name) for name in ("may", "june"))
+        assert {query(upgraded / "lake", f"SELECT resolve_id({one})")[0] for (one,) in old} <= set(live)
 
 
 def test_a_month_built_on_it_keeps_its_ids_and_splits(upgraded):

@@ -1,7 +1,8 @@
 import pytest
 
-from etl.link.affiliations.items import read_string
+from etl.link.affiliations.bylines import own_part
 from etl.link.affiliations.reading import institutions
+from etl.link.affiliations.readings import read_string
 
 
 @pytest.mark.parametrize(
@@ -26,14 +27,71 @@ from etl.link.affiliations.reading import institutions
         ("Dept. of Geology, University of Texas, USA", [("University of Texas", "US")]),
         ("Department of Chemistry", []),
         ("Member, IEEE", []),
+        ("https://orcid.org/0000-0001-0000-000X", []),
+        ("Private Practice, Lyon, France", []),
+        ("Independent Researcher", []),
+        ("National Soil, Water, and Crop Institute, Ames, IA", [("National Soil, Water, and Crop Institute", "US")]),
+        ("Nordic Ocean Center (NHS), Bergen, Norway", [("Nordic Ocean Center", "NO")]),
+        ("Kalev Uinversity, Estonia", [("Kalev Uinversity", "EE")]),
+        ("Virginia Polytechnic Institute and State University, Blacksburg, VA", [("Virginia Tech", "US")]),
+        (
+            "Kalev University, Tartu, Estonia and Kamo University, Kyoto, Japan",
+            [("Kalev University", "EE"), ("Kamo University", "JP")],
+        ),
+        (
+            "Institut Beffroi & Kalev University, Lille, France",
+            [("Institut Beffroi", "FR"), ("Kalev University", "FR")],
+        ),
     ],
 )
 def test_the_institutions_in_a_string(printed, expected):
     assert [(one.name, one.country) for one in institutions(printed)] == expected
 
 
+@pytest.mark.parametrize(
+    ("printed", "country"),
+    [
+        ("Virginia Tech", None),
+        ("Queen Mary", None),
+        ("Nanyang Technological University", None),
+        ("Basalt AI", None),
+        ("University of Canterbury", None),
+        ("Pinecrest Medical Center, Lebanon, NH", "US"),
+        ("Valley College, Peru, Illinois", "US"),
+        ("Cedar University, Beirut, Lebanon", "LB"),
+        ("Beth Israel Hospital, Boston, MA 02215", "US"),
+        ("Kalev University, Georgia Street 3, Tartu, Estonia", "EE"),
+        ("University of Georgia, Athens", "US"),
+        ("Kalev Univ, Wuhan, Peoples R China", "CN"),
+        ("Kalev Univ, Dubai, U Arab Emirates", "AE"),
+        ("Kalev Univ, Belfast, North Ireland", "GB"),
+        ("Kalev University, Kinshasa, Democratic Republic of the Congo", "CD"),
+        ("Kalev University, Brazzaville, Republic of Congo", "CG"),
+        ("Kalev University, Pyongyang, DPR Korea", "KP"),
+        ("Kalev University, Hong Kong SAR, China", "HK"),
+    ],
+)
+def test_a_country_comes_from_the_address_alone(printed, country):
+    assert [one.country for one in institutions(printed)] == [country]
+
+
+@pytest.mark.parametrize(
+    ("author", "names"),
+    [
+        ("Ada B. Tamm", ["Kalev University"]),
+        ("Li, Bo", ["Kalev University", "Kamo University"]),
+        ("Cy Oja", ["Kamo University"]),
+    ],
+)
+def test_an_author_gets_the_institutions_that_bear_their_initials(author, names):
+    printed = "From Kalev University (A.B.T., B.L.), Tartu; and Kamo University (B.L., C.O.), Kyoto."
+    assert [one.name for one in institutions(own_part(printed, author))] == names
+    assert own_part(printed, "Someone Else") is None
+
+
 def test_a_string_that_a_correction_names_keeps_its_source_id_and_its_other_institutions():
-    string = {"string": 1, "uses": 3, "source": "mag", "source_id": None, "name": None, "country": "EE", "ror": None}
+    string = {"string": 1, "uses": 3, "source": "mag", "source_id": None, "name": None, "country": "EE"}
+    string |= dict.fromkeys(("ror", "grid", "own_part"))
     named = frozenset({"university of tartu", "wuhan university osaka university"})
     by_id, by_text = read_string(string | {"printed": "University of Tartu", "source_id": "123"}, named)
     assert (by_id["source_id"], by_id["string"], by_text["string"], by_text["country"]) == ("123", None, 1, "EE")

@@ -83,4 +83,9 @@ def random_graph(random, size=30):
     for kind, members in entities.items():
         tables[f"{kind}s"] = rows(f"{kind}_id name", *((one, f"{kind} {one}") for one in members))
         tables[f"{kind}_sources"] = rows(f"source source_id {kind}_id", *(("mag", str(one), one) for one in members))
+    tables["affiliation_parents"] = rows(
+        "affiliation_id parent_id", *((a, b) for a in range(401, 431) for b in some(401, 30, 1))
+    )
+    for venue in tables["venues"]:
+        venue["parent_id"] = random.choice([None, *range(301, 309)])
     return counted(tables)

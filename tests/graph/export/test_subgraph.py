@@ -25,6 +25,10 @@ def cut(tables, papers):
     }
     for _ in tables["fields"]:
         ids["field"] |= {row["parent_id"] for row in having("field_parents", field_id=ids["field"])}
+        ids["affiliation"] |= {
+            row["parent_id"] for row in having("affiliation_parents", affiliation_id=ids["affiliation"])
+        }
+        ids["venue"] |= {row["parent_id"] for row in having("venues", venue_id=ids["venue"])} - {None}
     for kind, members in ids.items():
         kept |= {name: having(name, **{f"{kind}_id": members}) for name in (f"{kind}s", f"{kind}_sources")}
     live = papers.union(*ids.values(), (row["family_id"] for row in kept["papers"]))
@@ -32,6 +36,7 @@ def cut(tables, papers):
         "citations": having("citations", citing_id=papers, cited_id=papers),
         "errata": having("errata", erratum_id=papers, paper_id=papers),
         "field_parents": having("field_parents", field_id=ids["field"]),
+        "affiliation_parents": having("affiliation_parents", affiliation_id=ids["affiliation"]),
         "mentions": having("mentions", source_id={row["source_id"] for row in kept["paper_sources"]}),
         "redirects": having("redirects", new_id=live),
     }

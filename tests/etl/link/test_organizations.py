@@ -1,0 +1,96 @@
+"""Resolving affiliation strings in a registry."""
+
+from random import Random
+
+import pytest
+
+from etl.link.organizations.matcher import Matcher
+from etl.link.organizations.registry import Registry
+from etl.sources import ror
+from etl.sources.json_values import members
+from tests.registries import ORGANIZATIONS, organization, ror_id
+
+
+def registry_of(records):
+    return Registry(ror.organization(members(record)) | {"source": "ror"} for record in records)
+
+
+@pytest.fixture(scope="module")
+def matcher():
+    return Matcher(registry_of(ORGANIZATIONS))
+
+
+def found(matcher, printed):
+    return [int(match.organization.key[-4:]) for match in matcher.matches(printed)]
+
+
+@pytest.mark.parametrize(
+    ("printed", "numbers"),
+    [
+        ("Department of Physics, Kalev University, 50090 Tartu, Estonia", [1]),
+        ("KALEVI ULIKOOL", [1]),
+        ("b Kalev Uinversity, Estonia", [1]),
+        ("Kalev University; Kamo University, Kyoto, Japan", [1, 9]),
+        ("Kalev University, Tartu, Estonia and Kamo University, Japan", [1, 9]),
+        ("Institute of Botany, Lotus Academy of Sciences, Beijing, China", [3, 2]),
+        ("Wendover Canc Res Ctr, Boston, MA 02115 USA", [13]),
+        ("Isartal Univ Technol, Dept Chem, Munich, Germany", [7]),
+        ("Service de Cardiologie, CHU, Lille, France", [4]),
+        ("CHU, Nantes, France", [5]),
+        ("Harbor University, Boston, MA", [11]),
+        ("Harbor University, France", [12]),
+        ("Brindlewood Marine Laboratory, Tartu, Estonia", [14]),
+        ("University of Texas, Austin, TX", [8]),
+        ("Quillon, Madrid, Spain", [10]),
+        ("Isar College of Mining, Munich, Germany", [7]),
+    ],
+)
+def test_a_string_is_resolved(matcher, printed, numbers):
+    assert found(matcher, printed) == numbers
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "CHU",
+        "Harbor University",
+        "Institute of Botany, Madrid, Spain",
+        "Kalev University, Lima, Peru",
+        "University of Texas at Arlington",
+        "Kamo Sangyo University",
+        "National Kamo University",
+        "Kamo University of Education",
+        "Quillon",
+        "Mistaken University, Boston, USA",
+        "Tartu, Estonia",
+        "",
+    ],
+)
+def test_a_doubtful_string_or_an_unlisted_namesake_is_not(matcher, printed):
+    assert found(matcher, printed) == []
+
+
+def test_the_order_of_the_registry_does_not_matter_and_no_text_fails(matcher):
+    random = Random(0)
+    shuffled = Matcher(registry_of(random.sample(ORGANIZATIONS, len(ORGANIZATIONS))))
+    words = [word for one in ORGANIZATIONS for name in one["names"] for word in name["value"].split()]
+    words += [*",;()-/.&'\n", "Estonia", "MA", "02115", "Univ.", "and", "the", "s", "大学", "\0"]
+    for _ in range(1_500):
+        printed = " ".join(random.choices(words, k=random.randrange(9)))
+        assert found(matcher, printed) == found(shuffled, printed)
+
+
+def test_successors_are_followed_to_the_end_but_not_through_a_split_or_a_cycle():
+    moves = {1: [2], 2: [3], 3: [], 4: [2, 3], 5: [6], 6: [5]}
+    registry = registry_of(
+        organization(number, f"Body {number}", "Tartu", status="inactive" if heirs else "active", successor=heirs)
+        for number, heirs in moves.items()
+    )
+    assert [registry.find(ror_id(number)).key for number in (1, 4, 5)] == [ror_id(3), ror_id(4), ror_id(6)]
+
+
+def test_the_hierarchy_has_no_cycle():
+    above = {1: [2], 2: [1, 3], 3: [3]}
+    registry = registry_of(organization(one, f"Body {one}", "Tartu", parent=parents) for one, parents in above.items())
+    parents = {key: [one.key for one in registry.parents(own)] for key, own in registry.organizations.items()}
+    assert parents == {ror_id(1): [], ror_id(2): [ror_id(3)], ror_id(3): []}

@@ -1,0 +1,82 @@
+"""Reading ROR's dump, and OpenAlex's institutions and sources."""
+
+import gzip
+import json
+import zipfile
+
+import pyarrow.parquet as pq
+import pytest
+
+from etl.ingest import ingest
+from etl.registries import LISTED_VENUES, ORGANIZATIONS
+from etl.sources import ror
+from etl.sources.dumps import find_dump
+from etl.sources.json_values import members
+from graph.errors import InputError
+from tests.catalogues import lines, url
+from tests.registries import organization, ror_id
+
+KALEV = organization(
+    1, "Kalev University", "Tartu", label=["Kalevi Ülikool"], acronym=["KU"], parent=[2], grid="grid.1.a"
+)
+SCHEMA_1 = {
+    "id": KALEV["id"], "name": "Kalev University", "types": ["Education"], "status": "active", "aliases": [],
+    "labels": [{"label": "Kalevi Ülikool", "iso639": "et"}], "acronyms": ["KU"], "country": {"country_code": "EE"},
+    "addresses": [{"city": "Tartu", "lat": 58.38, "lng": 26.73, "geonames_city": {}}],
+    "external_ids": {"GRID": {"preferred": "grid.1.a", "all": "grid.1.a"}},
+    "relationships": [{"type": "Parent", "id": f"https://ror.org/{ror_id(2)}"}],
+}  # fmt: skip
+READ = {
+    "source_id": ror_id(1), "ror": ror_id(1), "grid": "grid.1.a", "name": "Kalev University", "acronyms": ["KU"],
+    "kind": "education", "status": "active", "parents": [ror_id(2)],
+    "locations": [{"city": "Tartu", "region": None, "country": "EE", "latitude": 58.38, "longitude": 26.73}],
+}  # fmt: skip
+
+
+def ingested(spark, source, path, home, table=ORGANIZATIONS):
+    account = ingest(spark, find_dump(source, [path]), home / "parsed", home / "scratch")
+    return account, pq.read_table(home / "parsed" / table.name).sort_by("source_id").to_pylist()
+
+
+@pytest.mark.parametrize("record", [KALEV, SCHEMA_1])
+def test_both_schemas_give_the_same_organization(record):
+    read = ror.organization(members(record))
+    assert read.items() >= READ.items()
+    assert "Kalevi Ülikool" in read["labels"]
+
+
+def test_the_official_zip_is_read_in_its_newer_schema(spark, tmp_path):
+    broken = [{"id": "https://ror.org/nonsense", "names": []}, KALEV | {"id": ror_id(3), "names": []}]
+    with zipfile.ZipFile(tmp_path / "v1.50-ror-data.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("v1.50-ror-data.json", json.dumps([SCHEMA_1 | {"name": "Old Name"}], indent=4))
+        archive.writestr("v1.50-ror-data_schema_v2.json", json.dumps([KALEV, *broken], indent=4))
+        archive.writestr("v1.50-ror-data.csv", f"id,name,relationships\n{KALEV['id']},Kalev University,\n")
+    account, (row,) = ingested(spark, "ror", tmp_path / "v1.50-ror-data.zip", tmp_path)
+    assert row.items() >= READ.items()
+    assert (account["records"], account["reject_reasons"]) == (0, {"bad_id": 1, "missing_name": 1})
+    assert [sum(file[outcome] for file in account["files"]) for outcome in ("accepted", "superseded")] == [1, 1]
+    assert [name.rpartition(".")[2] for name in account["ignored"]] == ["csv"]
+
+
+def test_a_dump_that_is_cut_short_is_refused(spark, tmp_path):
+    (tmp_path / "ror.json.gz").write_bytes(gzip.compress(json.dumps([KALEV, KALEV]).encode()[:-40]))
+    with pytest.raises(InputError, match="cut short"):
+        ingested(spark, "ror", tmp_path / "ror.json.gz", tmp_path)
+
+
+def test_the_institutions_and_sources_of_openalex(spark, tmp_path):
+    institution = {
+        "id": url("I7"), "ror": KALEV["id"], "display_name": "Kalev University", "display_name_acronyms": ["KU"],
+        "type": "education", "country_code": "EE", "ids": {"grid": "grid.1.a"}, "updated_date": "2024-01-02",
+        "geo": {"city": "Tartu", "latitude": 58.38, "longitude": 26.73},
+        "associated_institutions": [{"id": url("I8"), "ror": ror_id(2), "relationship": "parent"}],
+    }  # fmt: skip
+    source = {"id": url("S5"), "display_name": "Graph Letters", "abbreviated_title": "Graph Lett.", "type": "journal"}
+    (folder := tmp_path / "data").mkdir()
+    older = institution | {"display_name": "Old Name", "updated_date": "2023-01-02"}
+    (folder / "institutions.jsonl").write_text(lines([institution, older]))
+    (folder / "sources.jsonl").write_text(lines([source | {"issn_l": "1234-5679", "issn": ["1234-5679"]}]))
+    _, (row,) = ingested(spark, "openalex", folder, tmp_path)
+    assert row.items() >= (READ | {"source_id": "I7"}).items()
+    (venue,) = pq.read_table(tmp_path / "parsed" / LISTED_VENUES.name).to_pylist()
+    assert [venue[key] for key in ("name", "aliases", "issns")] == ["Graph Letters", ["Graph Lett."], ["1234-5679"]]

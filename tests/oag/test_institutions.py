@@ -1,0 +1,171 @@
+"""Institutions through whole runs: a month without a registry, and the next with one."""
+
+import json
+import re
+
+import pytest
+
+from graph.lake import Lake
+from tests.catalogues import lines, openalex_work
+from tests.dumps import write_aminer, write_mag
+from tests.lakes import build, cli, query
+from tests.registries import ror_id, write_ror
+
+pytestmark = pytest.mark.slow
+PRINTED = {
+    "kalev": "Department of Physics, Kalev University, Tartu, Estonia",
+    "kalev again": "Kalev University, Estonia",
+    "kalev bare": "Kalev University",
+    "kalev shouted": "KALEV UNIVERSITY",
+    "kalev abridged": "Kalev Univ, Dept Chem, Tartu, Estonia",
+    "kalev translated": "Kalevi Ülikool, Tartu",
+    "marine": "Kalev University Brindlewood Marine Laboratory, Tartu, Estonia",
+    "botany": "Institute of Botany, Lotus Academy of Sciences, Beijing, China",
+    "academy": "Lotus Academy of Sciences",
+    "rouen": "CHU, Rouen, France",
+    "toulouse": "Service de Cardiologie, CHU, Toulouse, France",
+    "hospital north": "St. Swithin's Hospital, Aberdeen, UK",
+    "hospital south": "St. Swithin's Hospital, Plymouth, UK",
+    "mining": "Isar College of Mining, Munich, Germany",
+    "town": "Pinecrest Medical Center, Lebanon, NH",
+    "named for a country": "Jordan Valley Polytechnic",
+    "wick us": "Wickham Polytechnic, USA",
+    "wick jp": "Wickham Polytechnic, Japan",
+    "wick": "Wickham Polytechnic",
+    "nobody": "Private practice",
+}
+
+
+def letters(number):
+    return "".join(chr(97 + int(digit)) for digit in f"{number:03d}")
+
+
+def paper(number, key, org):
+    author = {"name": f"Ada Tamm{letters(number)}", "org": org}
+    return {"id": key, "title": f"On {letters(number) * 3} and {key}", "year": 2020, "authors": [author]}
+
+
+@pytest.fixture(scope="module")
+def home(spark, tmp_path_factory):
+    home = tmp_path_factory.mktemp("institutions")
+    write_aminer(home / "aminer" / "a.txt", [paper(number, *one) for number, one in enumerate(PRINTED.items())])
+    write_mag(
+        home / "mag",
+        Papers=[{"PaperId": 1, "OriginalTitle": "Tides of the inner gulf", "Year": 2020}],
+        PaperAuthorAffiliations=[
+            {"PaperId": 1, "AuthorId": 2, "AffiliationId": 3, "AuthorSequenceNumber": 1, "OriginalAuthor": "Bo Li"}
+        ],
+        Affiliations=[{"AffiliationId": 3, "DisplayName": "Old Gulf School", "GridId": "grid.1.a"}],
+    )
+    unlisted = {"id": "I7", "display_name": "Tern Works (Peru)", "ror": ror_id(77)}
+    (home / "works.json").write_text(
+        lines([openalex_work(9, authorships=[{"raw_author_name": "Cy Oja", "institutions": [unlisted]}])])
+    )
+    flags = [f"--source=openalex={home / 'works.json'}"]
+    (home / "bare.log").write_text(build(home / "lake", home, "--snapshot=bare", *flags).err)
+    listed = build(home / "lake", home, "--snapshot=listed", f"--source=ror={write_ror(home / 'ror.json')}", *flags)
+    (home / "listed.log").write_text(listed.err)
+    return home
+
+
+def institutions(home, snapshot, columns="affiliation_id"):
+    """For each paper's key, its author's institutions."""
+    rows = query(
+        home / "lake",
+        f"""SELECT source_id, list([{columns}]::TEXT[] ORDER BY name) FROM paper_sources
+        JOIN (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM authorships) USING (paper_id)
+        JOIN affiliations USING (affiliation_id) GROUP BY 1""",
+        snapshot,
+    )
+    return {key: [tuple(one) for one in found] for key, found in rows}
+
+
+def test_without_a_registry_names_and_countries_come_from_what_is_printed(home):
+    found = institutions(home, "bare", "name, country")
+    assert {key: one for key, (one, *_) in found.items() if key not in ("botany", "marine", "kalev translated")} == {
+        **{key: ("Kalev University", "EE") for key in PRINTED if key.startswith("kalev") and key != "kalev translated"},
+        "academy": ("Lotus Academy of Sciences", "CN"),
+        "rouen": ("CHU, Rouen", "FR"),
+        "toulouse": ("CHU, Toulouse", "FR"),
+        "hospital north": ("St. Swithin's Hospital, Aberdeen", "GB"),
+        "hospital south": ("St. Swithin's Hospital, Plymouth", "GB"),
+        "mining": ("Isar College of Mining", "DE"),
+        "town": ("Pinecrest Medical Center", "US"),
+        "named for a country": ("Jordan Valley Polytechnic", None),
+        "wick us": ("Wickham Polytechnic (United States)", "US"),
+        "wick jp": ("Wickham Polytechnic (Japan)", "JP"),
+        "wick": ("Wickham Polytechnic", None),
+        "1": ("Old Gulf School", None),
+        "W9": ("Tern Works (Peru)", "PE"),
+    }
+
+
+def test_only_a_run_without_a_registry_says_what_one_would_give(home):
+    assert [(home / f"{name}.log").read_text().count("--source ror=PATH") for name in ("bare", "listed")] == [1, 0]
+
+
+def test_a_registry_gives_ids_kinds_and_places(home):
+    found = institutions(home, "listed", "name, ror, kind, city, country")
+    kalev = [("Kalev University", ror_id(1), "education", "Tartu", "EE")]
+    assert [found[key] for key in ("kalev", "kalev bare", "kalev translated", "1")] == [kalev] * 4
+    assert found["mining"] == [("Isartal University of Technology", ror_id(7), "education", "Munich", "DE")]
+    assert [ror for _, ror, *_ in found["botany"]] == [ror_id(3), ror_id(2)]
+    assert found["W9"] == [("Tern Works (Peru)", ror_id(77), None, None, "PE")]
+    assert found["rouen"] == [("CHU, Rouen", None, None, "Rouen", "FR")]
+
+
+def test_output_is_rolled_up_to_parents(home):
+    totals = "SELECT institution, n_papers, fractional FROM institution_totals WHERE kind = 'government'"
+    assert query(home / "lake", totals) == [("Lotus Academy of Sciences", 2, 2)]
+    ranking = "SELECT institution, n_papers FROM university_output ORDER BY 2 DESC"
+    assert query(home / "lake", ranking) == [("Kalev University", 8), ("Isartal University of Technology", 1)]
+
+
+def test_every_id_survives_the_arrival_of_the_registry(home):
+    before, after = (institutions(home, snapshot) for snapshot in ("bare", "listed"))
+    for key, ids in before.items():
+        resolved = {(str(query(home / "lake", f"SELECT resolve_id({one})")[0][0]),) for (one,) in ids}
+        assert resolved <= set(after[key]), key
+    assert after["kalev"] == before["kalev"] != before["kalev translated"]
+
+
+def explained(home, snapshot, *ids):
+    return cli("explain", *ids, "--lake", home / "lake", "--snapshot", snapshot).out
+
+
+def test_explain_says_where_each_value_came_from(home):
+    assert re.search(r"country +EE +\[read from the address of name:", explained(home, "bare", "text:Kalev University"))
+    assert re.search(rf"ror +{ror_id(77)} +\[stated by openalex:I7", explained(home, "bare", "openalex:I7"))
+    listed = explained(home, "listed", f"ror:{ror_id(1)}")
+    assert re.search(rf"country +EE +\[from the registry, ror:{ror_id(1)}", listed)
+    assert "(resolved in the registry)" in listed
+
+
+def test_explain_names_the_rival_in_a_tie(home):
+    found = institutions(home, "bare")
+    [(bare,)], [(american,)], [(japanese,)] = found["wick"], found["wick us"], found["wick jp"]
+    rival = f"another candidate fits as well: affiliation {japanese}, Wickham Polytechnic (JP)"
+    assert rival in explained(home, "bare", bare, american)
+    assert rival in explained(home, "bare", american)
+
+
+def test_the_report_shows_what_is_missing(home):
+    snapshot = Lake.at(home / "lake").snapshot("listed")
+    check = snapshot.manifest["check"]
+    assert check["profile"]["institutions"] == {"rows": 22, "filled": {"institution": 21, "country": 19, "ror": 12}}
+    assert {one["name"] for one in check["incomplete_institutions"]["country"]} == {
+        "Jordan Valley Polytechnic",
+        "Wickham Polytechnic",
+    }
+    assert "54.5%: 12 of 22" in snapshot.report.read_text()
+
+
+def test_a_card_shows_the_parent(home):
+    [(part,)] = query(home / "lake", "SELECT affiliation_id FROM find_institution('botany')")
+    card = json.loads(cli("show", part, "--lake", home / "lake", "--format=json").out)
+    assert [one["name"] for one in card["part_of"]] == ["Lotus Academy of Sciences"]
+
+
+def test_a_registry_alone_is_refused(home, tmp_path):
+    outcome = cli("run", "--lake", tmp_path, f"--source=ror={home / 'ror.json'}")
+    assert (outcome.status, "add a source of papers" in outcome.err.splitlines()[-1]) == (2, True)
