@@ -20,6 +20,7 @@ from etl.link.names import UNLIKE, agreement, parse_name
 from etl.link.papers.titles import read_titles
 from etl.sources import aminer, dblp
 from etl.sources.dumps import find_dump
+from graph.furniture.file import open_database
 from graph.lake import Json, Lake, Snapshot
 
 SOURCES = ("mag", "aminer", "dblp")
@@ -27,11 +28,19 @@ Labels = dict[str, tuple[str, str]]
 """For each mention, as `source:id#position`, its ambiguous name and its person."""
 
 
-def build(lake: Path, dumps: Path, until: str, sources: Iterable[str] = SOURCES, name: str = "only") -> Snapshot:
+def build(
+    lake: Path, dumps: Path, until: str, sources: Iterable[str] = SOURCES, name: str = "only", ror: Path | None = None
+) -> Snapshot:
     flags = [f"--{source}={dumps / source}" for source in sources if (dumps / source).is_dir()]
+    flags += [f"--source=ror={ror}"] if ror else []
     command = [sys.executable, "-m", "oag.cli", "run", f"--lake={lake}", f"--snapshot={name}", f"--until={until}"]
     subprocess.run([*command, *flags], check=True)
     return Lake.at(lake).snapshot(name)
+
+
+def fetch(snapshot: Snapshot, query: str) -> dict:
+    with open_database(snapshot) as db:
+        return dict(db.execute(query).fetchall())
 
 
 def write_aminer(folder: Path, papers: Iterable[Json]) -> None:
@@ -90,15 +99,18 @@ def _title_keys(papers: Iterable[Json]) -> list[str]:
     return [words.replace(" ", "") for words in titles.words.to_pylist()]
 
 
+def write_affiliations(folder: Path, strings: Iterable[str]) -> None:
+    """Write each string on a paper of its own, whose id is its number."""
+    bylines = enumerate([{"name": "Anonymous", "org": printed}] for printed in strings)
+    write_aminer(folder, ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": one} for n, one in bylines))
+
+
 def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
     """Write each of S2AFF's strings on a paper of its own. Returns each one's paper id, split and ROR ids."""
     file = data / "bench" / "entity-alignment" / "s2aff-gold" / "gold_affiliation_annotations.csv"
     with file.open(encoding="utf-8", newline="") as lines:
         rows = list(csv.DictReader(lines))
-    byline = ([{"name": "Anonymous", "org": row["original_affiliation"]}] for row in rows)
-    write_aminer(
-        folder, ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": one} for n, one in enumerate(byline))
-    )
+    write_affiliations(folder, [row["original_affiliation"] for row in rows])
     known = ({label for label in ast.literal_eval(row["labels"]) if "ror.org" in label} for row in rows)
     return [(str(n), row["split"], labels) for n, (row, labels) in enumerate(zip(rows, known, strict=True))]
 

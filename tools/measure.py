@@ -13,19 +13,16 @@ from etl.link.venues.linker import VenueLinker
 from etl.match.matching import matches
 from etl.match.references import of_cells
 from graph.furniture.file import open_database
-from graph.lake import Json, Snapshot
+from graph.lake import Json
 from oag.runs import BUILD_CODE, code_version
-from tools import datasets
+from tools import datasets, institution_figures
+from tools.affiliations import TEST_SETS
+from tools.datasets import fetch
 from tools.fit.pairs import venues_joined
 from tools.scores import Score, mean_over_names, pairwise
 
 PAPERS = "SELECT source || ':' || source_id, paper_id FROM paper_sources"
 MENTIONS = "SELECT source || ':' || source_id || '#' || position, author_id FROM mentions"
-
-
-def fetch(snapshot: Snapshot, query: str) -> dict:
-    with open_database(snapshot) as db:
-        return dict(db.execute(query).fetchall())
 
 
 def _by_half(labels: dict[str, str], found: dict[str, int]) -> Json:
@@ -72,21 +69,6 @@ def venues(data: Path, work: Path) -> Json:
     return Score.of(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
 
 
-def affiliations(data: Path, work: Path) -> Json:
-    """Two test strings belong together where they share a ROR id, and are joined where they share an institution."""
-    strings = datasets.affiliation_dump(data, work / "dumps" / "s2aff")
-    snapshot = datasets.build(work / "s2aff", work / "dumps" / "s2aff", "publish")
-    found = fetch(snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)")
-    test = [(rors, set(found[key] or ())) for key, split, rors in strings if split == "test" and rors]
-    pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for at, a in enumerate(test) for b in test[:at]]
-    score = Score.of(pairs.count((True, True)), sum(made for _, made in pairs), sum(due for due, _ in pairs))
-    return {
-        **score._asdict(),
-        "strings": len(test),
-        "with_an_institution": sum(bool(ids) for _, ids in test) / len(test),
-    }
-
-
 def matching(data: Path, work: Path) -> Json:
     """Look ACM's records up in a snapshot of DBLP's: as a table, as whole references, and as bare titles."""
     dumps = data / "dumps" / "dblp-acm"
@@ -130,7 +112,10 @@ FIGURES: dict[str, Callable[[Path, Path], Json]] = {
     "authors-vis-without-dblp": partial(vis_authors, "vis-without-dblp", ("mag", "aminer")),
     "authors-arnetminer": namesakes,
     "venues": venues,
-    "affiliations": affiliations,
+    "affiliations": institution_figures.clustering,
+    **{f"ror-{name}": partial(institution_figures.resolution, name) for name in TEST_SETS},
+    **{f"institutions-{name}-ror": partial(institution_figures.coverage, name) for name in ("cs", "science")},
+    **{f"institutions-{name}": partial(institution_figures.without_registry, name) for name in ("cs", "science")},
     "matching": matching,
     "ids-vis": partial(stability, "vis"),
     "ids-science": partial(stability, "science"),

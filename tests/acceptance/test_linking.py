@@ -7,7 +7,8 @@ import pytest
 from tests.dumps import write_aminer
 from tests.perf.skew import crowded_paper
 from tools import datasets
-from tools.measure import FIGURES, MENTIONS, PAPERS, fetch
+from tools.datasets import fetch
+from tools.measure import FIGURES, MENTIONS, PAPERS
 
 pytestmark = pytest.mark.acceptance
 FLOORS = {
@@ -17,6 +18,10 @@ FLOORS = {
     "authors-vis": {"f1": 0.995},
     "authors-vis-without-dblp": {"f1": 0.985},
     "authors-arnetminer": {"f1": 0.80},
+    "affiliations": {"f1": 0.88},
+    "ror-crossref-2024": {"f1": 0.92},
+    "ror-openalex-gold": {"f1": 0.83},
+    "institutions-cs-ror": {"ror": 0.9, "country": 0.97},
     "ids-vis": {"growth": 0.05, "papers_kept": 0.999, "authors_kept": 0.999},
 }
 
@@ -32,6 +37,11 @@ def test_figure(real_data, work, figure):
     print(figure, json.dumps(measured))
     assert {name: measured[name] for name, floor in FLOORS[figure].items() if measured[name] < floor} == {}
     assert not any(value for name, value in measured.items() if name.endswith("unresolved"))
+
+
+def test_institutions_without_a_registry(real_data, work):
+    print(measured := FIGURES["institutions-cs"](real_data, work))
+    assert (measured["wrong_country"] <= 0.002, measured["twins"] <= 3) == (True, True)
 
 
 def test_a_name_with_100_000_mentions_and_a_title_with_65_000(tmp_path):
