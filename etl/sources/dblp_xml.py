@@ -21,7 +21,8 @@ HOMONYM_NUMBER = r" \d{4}$"
 XML = XmlLayout(records=(*KINDS, "www", "person"), root="dblp", wrappers=("r",))
 _VENUE_KINDS = {"preprint": "repository", "report": "other"}
 _HOMONYM = re.compile(HOMONYM_NUMBER)
-_STREAM = re.compile(r"(?:journals|conf)/[^/]+(?=/)")
+_STREAM = re.compile(r"(?:db/)?((?:journals|conf)/[^/]+)/")
+_ARXIV = "journals/corr"
 _LOST_UNDERSCORE = re.compile(r"(?<=[0-9X]) (?=[0-9]+$)")
 """Older releases write the chapter `978-3-540-87877-3_3` with a space, which would leave the DOI of its book."""
 # Records come by venue and year, so these values repeat.
@@ -73,6 +74,7 @@ def _paper(root: Element, source_id: str | None) -> Entry:
             one[tag] = content
     title, standing = values.text(one.get("title")), root.get("publtype", "")
     kind = _kind(root.tag, key, standing, one)
+    is_on_arxiv = kind == "preprint" or key.startswith(f"{_ARXIV}/")
     first_page, last_page = values.pages(one.get("pages"))
     return {
         "source_id": source_id,
@@ -80,7 +82,7 @@ def _paper(root: Element, source_id: str | None) -> Entry:
         "title": title if not title or title.endswith("..") else title.removesuffix(".") or None,  # DBLP adds the stop.
         "year": _usual_year(one.get("year")),
         "doi": values.doi_among(links) if links else None,
-        "arxiv_id": values.arxiv_id([*links, one.get("volume")]) if kind == "preprint" else None,
+        "arxiv_id": values.arxiv_id([*links, one.get("volume")]) if is_on_arxiv else None,
         "kind": kind,
         "retracted": "withdrawn" in standing or None,
         "venue": _venue(kind, key, one),
@@ -100,8 +102,8 @@ def _kind(tag: str, key: str, standing: str, one: dict[str, str]) -> str:
         return KINDS[tag]
     if key.startswith("tr/"):
         return "report"
-    is_of_arxiv = key.startswith("journals/corr/") and one.get("journal") == "CoRR"
-    return "preprint" if is_of_arxiv or ("informal" in standing and "Dagstuhl" not in key) else "article"
+    is_of_arxiv = key.startswith(f"{_ARXIV}/") and one.get("journal") == "CoRR"
+    return "preprint" if is_of_arxiv or ("informal" in standing and "dagstuhl" not in key.lower()) else "article"
 
 
 def _references(root: Element) -> list[str]:
@@ -113,6 +115,17 @@ def _venue(kind: str, key: str, one: dict[str, str]) -> Entry | None:
     name = _usual_text(one.get("journal") or one.get("booktitle"))
     if name is None:
         return None
-    stream = _STREAM.match(key)
     usual = "journal" if "journal" in one else "conference" if kind in ("conference", "proceedings") else "other"
-    return {"source_id": stream and stream[0], "name": name, "kind": _VENUE_KINDS.get(kind, usual)}
+    return {"source_id": _stream(kind, key, one), "name": name, "kind": _VENUE_KINDS.get(kind, usual)}
+
+
+def _stream(kind: str, key: str, one: dict[str, str]) -> str | None:
+    """DBLP's id of the venue, such as `conf/iclr`.
+
+    The key is the last resort, since a paper that was first listed as a preprint keeps its `journals/corr` key.
+    A record may list several streams, so its volume (`crossref`) and its table of contents (`url`) come first.
+    """
+    stated = one.get("stream", "").removeprefix("streams/") + "/"
+    paths = (one.get("crossref", ""), one.get("url", ""), stated, key)
+    streams = (found[1] for path in paths if (found := _STREAM.match(path)))
+    return next((stream for stream in streams if stream != _ARXIV or kind == "preprint"), None)

@@ -52,6 +52,27 @@ def test_a_technical_report_is_no_preprint(tmp_path):
     assert [(one["kind"], one["venue"]["kind"]) for one in papers] == [("report", "other"), ("preprint", "repository")]
 
 
+@pytest.mark.parametrize(
+    ("inner", "stream"),
+    [
+        ("<crossref>conf/moss/2015</crossref><stream>streams/journals/lncs</stream>", "conf/moss"),
+        ("<url>db/conf/moss/moss2015.html#Tamm14</url>", "conf/moss"),
+        ("<stream>streams/conf/moss</stream>", "conf/moss"),
+        ("", None),
+    ],
+)
+def test_a_conference_paper_with_a_preprints_key_is_in_its_conference(tmp_path, inner, stream):
+    fields = f"<title>Peat.</title><booktitle>MOSS</booktitle><ee>http://arxiv.org/abs/1411.00001</ee>{inner}"
+    (paper,) = parse(tmp_path, f'<inproceedings key="journals/corr/Tamm14">{fields}</inproceedings>')
+    assert (paper["kind"], paper["venue"]["source_id"], paper["arxiv_id"]) == ("conference", stream, "1411.00001")
+
+
+def test_a_seminar_report_is_no_preprint(tmp_path):
+    fields = "<title>Peat.</title><journal>Dagstuhl Reports</journal>"
+    (paper,) = parse(tmp_path, f'<article key="journals/dagstuhl-reports/T20" publtype="informal">{fields}</article>')
+    assert (paper["kind"], paper["venue"]["kind"]) == ("article", "journal")
+
+
 def test_a_person_has_aliases_an_orcid_and_the_present_affiliation_first(tmp_path):
     inner = (
         '<author>Ada Tamm 0002</author><author>Ada Kask</author><note type="affiliation" label="former">Oslo</note>'
