@@ -36,7 +36,17 @@ AUTHOR = pa.struct(
         ("same_as", pa.list_(TEXT)),  # Author ids, as `source:source_id`, that the source states to be this person.
     ]
 )
-VENUE = pa.struct([("source_id", TEXT), ("name", TEXT), ("kind", TEXT), ("issn", TEXT), ("same_as", pa.list_(TEXT))])
+VENUE = pa.struct(
+    [
+        ("source_id", TEXT),
+        ("name", TEXT),
+        ("kind", TEXT),
+        ("issn", TEXT),  # The linking ISSN, or else the first that the source gives.
+        ("same_as", pa.list_(TEXT)),  # Venue ids, as `source:source_id`, that the source states to be this venue.
+        ("other_issns", pa.list_(TEXT)),  # Such as that of the online edition.
+        ("aliases", pa.list_(TEXT)),  # The abbreviations that the source gives.
+    ]
+)
 FIELD = pa.struct([("source_id", TEXT), ("name", TEXT), ("score", pa.float64())])
 
 RECORDS = Table(

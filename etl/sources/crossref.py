@@ -103,16 +103,23 @@ def _venue(work: Members, kind: str | None) -> Entry | None:
         names = names or distinct(text(one.get("name")) for one in objects(work.get("institution")))
     if not names:
         return None
+    abbreviations = _texts(work, "short-container-title")
     if kind in ("chapter", "conference") and len(names) > 1:  # The series, whose ISSN it is, and then the book.
-        names, issns = names[-1:], []
-    return {"name": names[0], "kind": vocabulary.VENUE_OF_KIND.get(kind or ""), "issn": next(iter(issns), None)}
+        names, issns, abbreviations = names[-1:], [], []
+    return {
+        "name": names[0],
+        "kind": vocabulary.VENUE_OF_KIND.get(kind or ""),
+        "issn": next(iter(issns), None),
+        "other_issns": issns[1:] or None,
+        "aliases": [one for one in abbreviations if one != names[0]] or None,
+    }
 
 
 def _author(author: Members) -> Entry:
     affiliations = []
     for one in objects(author.get("affiliation")):
         ror = next((ror for known in objects(one.get("id")) if (ror := vocabulary.ror(known.get("id")))), None)
-        if printed := values.name(one.get("name")):
+        if (printed := values.name(one.get("name"))) or ror:
             affiliations.append({"printed": printed, "source_id": ror, "ror": ror})
     return {
         "name": bylines.joined(*map(author.get, ("given", "family", "suffix"))) or values.name(author.get("name")),

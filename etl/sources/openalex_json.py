@@ -118,11 +118,13 @@ def _venue(source: Members) -> Entry | None:
     name = text(source.get("display_name"))
     if name is None:
         return None
+    issns = distinct(map(values.issn, [source.get("issn_l"), *listed(source.get("issn"))]))
     return {
         "source_id": short_id(source.get("id"), "S"),
         "name": name,
         "kind": venue_kind(source),
-        "issn": next(filter(None, map(values.issn, [source.get("issn_l"), *listed(source.get("issn"))])), None),
+        "issn": next(iter(issns), None),
+        "other_issns": issns[1:] or None,
     }
 
 

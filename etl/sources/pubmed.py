@@ -138,11 +138,15 @@ def _venue(citation: Element, kind: str | None) -> Entry | None:
     if name is None:
         name = text(content(citation, "Book/BookTitle")) if kind == "chapter" else None
         return {"name": name, "kind": "other"} if name else None
+    issns = distinct(map(values.issn, (content(listing, "ISSNLinking"), content(journal, "ISSN"))))
+    abbreviations = distinct(map(text, (content(listing, "MedlineTA"), content(journal, "ISOAbbreviation"))))
     return {
         "source_id": plain(content(listing, "NlmUniqueID")),
         "name": name,
         "kind": "repository" if kind == "preprint" else "journal",
-        "issn": values.issn(content(listing, "ISSNLinking") or content(journal, "ISSN")),
+        "issn": next(iter(issns), None),
+        "other_issns": issns[1:] or None,
+        "aliases": [one for one in abbreviations if one != name] or None,
     }
 
 

@@ -43,6 +43,17 @@ def test_a_preprint_names_its_published_version(tmp_path):
     assert paper["venue"] == {"name": "bioRxiv", "kind": "repository"}
 
 
+def test_a_journal_has_all_its_issns_and_its_abbreviation(tmp_path):
+    venue = one(tmp_path, **{"ISSN": ["1234-5679", "2345-6787"], "short-container-title": ["Gr. Nodes"]})["venue"]
+    assert (venue["issn"], venue["other_issns"], venue["aliases"]) == ("1234-5679", ["2345-6787"], ["Gr. Nodes"])
+
+
+def test_an_affiliation_may_have_a_ror_id_and_no_name(tmp_path):
+    affiliations = [{"id": [{"id": "https://ror.org/03z77qz90", "id-type": "ROR"}]}, {"id": []}]
+    (author,) = one(tmp_path, author=[{"family": "Tamm", "affiliation": affiliations}])["authors"]
+    assert author["affiliations"] == [{"source_id": "03z77qz90", "ror": "03z77qz90"}]
+
+
 def test_notices_and_what_is_no_paper(tmp_path):
     notice = one(tmp_path, **{"update-to": [{"DOI": "10.1000/C1", "type": "retraction"}]})
     itself = one(tmp_path, **{"update-to": [{"DOI": "10.1000/C9", "type": "retraction"}]})

@@ -40,6 +40,14 @@ def test_an_article(tmp_path):
     }  # fmt: skip
 
 
+def test_a_journal_has_its_linking_issn_first_and_its_abbreviation(tmp_path):
+    listing = "<MedlineTA>Graph Lett</MedlineTA><ISSNLinking>1234-5679</ISSNLinking>"
+    record = pubmed_article(9, citation=f"<MedlineJournalInfo>{listing}</MedlineJournalInfo>")
+    (paper,) = parse("pubmed", tmp_path, pubmed_set(record.replace("<Journal>", "<Journal><ISSN>2345-6787</ISSN>")))
+    venue = paper["venue"]
+    assert (venue["issn"], venue["other_issns"], venue["aliases"]) == ("1234-5679", ["2345-6787"], ["Graph Lett"])
+
+
 def test_a_chapter_without_the_set_around_it(tmp_path):
     book = "<Book><BookTitle>Graphs</BookTitle><PubDate><Year>2001</Year></PubDate></Book>"
     editors = '<AuthorList Type="editors"><Author><LastName>Li</LastName></Author></AuthorList>'
