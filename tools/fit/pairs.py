@@ -13,7 +13,7 @@ from etl.link.linker import Evidence, Linker
 from etl.link.model import Model
 from etl.link.papers.audit import RECORDS_SAMPLED, is_sampled, without_identifiers
 from etl.link.papers.linker import PaperLinker
-from etl.link.venues import items as venues
+from etl.link.venues import describe as venues
 from etl.link.venues.linker import VenueLinker
 from graph.flows.files import scan
 from graph.settings import SparkSettings

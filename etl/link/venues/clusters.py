@@ -1,5 +1,7 @@
 """What the venue linker hands to the merge."""
 
+import pyarrow as pa
+
 from etl.link.mechanism import Linked
 from etl.link.outputs import CLUSTER, ITEM, MEMBER, NAME, SOURCE, SOURCE_ID, USES
 from graph.flows.flow import Flow
@@ -14,11 +16,15 @@ VENUE_CLUSTERS = Table(
         *(ITEM, MEMBER, SOURCE, SOURCE_ID, NAME, USES, CLUSTER),
         Column("kind", TEXT, "One of VENUE_KINDS."),
         Column("issn", TEXT, "ISSN."),
+        Column("listed_name", TEXT, "The name that a registry gives it."),
+        Column("aliases", pa.list_(TEXT), "Its other names, from its records or a registry."),
+        Column("is_guest", pa.bool_(), "Whether its source id is that of a larger conference, held in the same years."),
     ),
 )
 
 
 def venue_clusters(linked: Linked) -> Flow:
     """The rows of `VENUE_CLUSTERS`."""
-    clustered = linked.clustered("members", "source", "source_id", "name", "uses", "kind", "issn")
+    details = ("kind", "issn", "listed_name", "aliases", "is_guest")
+    clustered = linked.clustered("members", "source", "source_id", "name", "uses", *details)
     return clustered.with_columns(item="id", member="members[1]")

@@ -1,44 +1,40 @@
-"""Linking venues. An item is one name under one id of one source."""
+"""Linking venues. An item is one name under one id of one source, or under one ISSN where the source has no id."""
 
-import re
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import pyarrow as pa
 
 from etl.corrections import Correction
-from etl.link.affiliations.spelling import joined, outline
-from etl.link.linker import ITEM_FIELDS
 from etl.link.mechanism import Linked, link
-from etl.link.rows import Row, map_rows
-from etl.link.text import fold, key
+from etl.link.rows import map_groups
+from etl.link.text import key
+from etl.link.venues.describe import CURATED, ITEM, describe
+from etl.link.venues.issns import CHECKED, check_claims, name_group, settle
 from etl.link.venues.linker import VenueLinker
-from etl.link.venues.names import PACKAGING, initials, read_venue, without_section
 from etl.records import Records
+from etl.registries import LISTED_VENUES
 from graph.flows.files import keep
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import commonest
+from graph.flows.flow import Flow, flow_of, meet
+from graph.flows.sql import commonest, is_best, query
 from graph.locations import Location
-from graph.schema import LONG, TEXT
+from graph.schema import LONG
 
 PAPERS_SHARED = 3
 SHARE_WITHIN = 0.6
-CURATED = ("dblp",)
-"""Sources in which two venue ids are always two venues."""
-WORDS = pa.list_(TEXT)
-ITEM = pa.schema(
-    [
-        *ITEM_FIELDS,
-        *((name, TEXT) for name in ("source", "source_id", "name", "kind", "issn", "acronym", "outline")),
-        ("series", TEXT),  # The source's id, unless that is another venue's, which this one is only filed under.
-        *(("words", WORDS), ("main_words", WORDS), ("is_meeting", pa.bool_()), ("is_curated", pa.bool_())),
-        *(("uses", LONG), ("peers", pa.list_(LONG))),
-    ]
-)
 
 
 def record_venues(records: Records) -> Flow:
-    return records.select("record", "source", "year", "venue").sql("""
-        SELECT record, xxh64(concat_ws(chr(0), source, venue.source_id, venue.name)) AS item, source, year, venue.*
+    """The venue item of each record that has one.
+
+    `volume_offset` is the year less the volume. Where two ISSNs share one, they number their volumes alike.
+    """
+    return records.select("record", "source", "year", "venue", "volume", "publisher").sql("""
+        SELECT
+            record, xxh64(concat_ws(chr(0), source, coalesce(venue.source_id, venue.issn), venue.name)) AS item,
+            source, year, venue.*, IF(venue.issn NOTNULL, publisher, NULL) AS publisher,
+            IF(venue.issn NOTNULL, year - TRY_CAST(volume AS SMALLINT), NULL) AS volume_offset
         FROM piece WHERE venue IS NOT NULL
     """)
 
@@ -51,17 +47,73 @@ def link_venues(
     folder: Location,
     scratch: Location,
 ) -> Linked:
-    """`used` is `record_venues`."""
+    """`used` is `record_venues`, and `registry` holds rows of `LISTED_VENUES`."""
     tallies = keep(used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies")
     peers = _peers(used, paper_clusters) + _stated(tallies)
-    known = meet("item", tallies=tallies, peers=peers, beside=_beside(tallies)).sql(f"""
-        FROM (SELECT item, source, source_id, name, sum(n)::BIGINT AS uses FROM tallies GROUP BY ALL)
+    both_ways = peers.sql("FROM piece UNION ALL BY NAME SELECT peer AS item, item AS held FROM piece")
+    known = meet("item", tallies=tallies, peers=both_ways, beside=_beside(tallies), checked=_checked(tallies, registry))
+    items = known.sql(f"""
+        FROM ({_identified("tallies")})
         LEFT JOIN ({commonest("tallies", "item", "kind", "n")}) USING (item)
-        LEFT JOIN ({commonest("tallies", "item", "issn", "n")}) USING (item)
-        LEFT JOIN (SELECT item, list_sort(list(DISTINCT peer)) AS peers FROM peers GROUP BY item) USING (item)
+        LEFT JOIN ({commonest("tallies", "item", "publisher", "n")}) USING (item)
+        LEFT JOIN ({_listed("tallies", "volume_offset", "volume_offsets")}) USING (item)
+        LEFT JOIN ({_listed("(SELECT item, unnest(aliases) AS alias FROM tallies)", "alias", "aliases")}) USING (item)
+        LEFT JOIN ({_listed("peers", "peer", "peers")}) USING (item)
+        LEFT JOIN ({_listed("peers", "held", "held")}) USING (item)
+        LEFT JOIN (SELECT item, list(checked) AS claims FROM checked GROUP BY item) USING (item)
         LEFT JOIN beside USING (item)
     """)
-    return link(VenueLinker(), map_rows(known, lambda rows: map(describe, rows), ITEM), folder, scratch, corrections)
+    described = map_groups(items.map(_with_name_group), "name_group", "item", _described, ITEM)
+    return link(VenueLinker(), described, folder, scratch, corrections)
+
+
+def _listed(table: str, column: str, name: str) -> str:
+    return (
+        f"SELECT item, list_sort(list(DISTINCT {column})) AS {name} FROM {table} WHERE {column} NOTNULL GROUP BY item"
+    )
+
+
+def _identified(tallies: str) -> str:
+    """A query for each item with its `issns`: the commonest, and those that its records give beside that one."""
+    return f"""
+        FROM (SELECT item, source, source_id, name, sum(n)::BIGINT AS uses FROM {tallies} GROUP BY ALL)
+        LEFT JOIN (
+            SELECT item, [issn] || list_sort(list_distinct(flatten(list(other_issns)))) AS issns
+            FROM {tallies} SEMI JOIN ({commonest(tallies, "item", "issn", "n")}) USING (item, issn) GROUP BY item, issn
+        ) USING (item)
+    """
+
+
+def _checked(tallies: Flow, registry: Flow | None) -> Flow:
+    """Rows of `CHECKED`: each item's claims to its ISSNs and, for the registry's sake, to its source's id."""
+    identifiers = "unnest(list_append(issns, source || ':' || source_id)) AS identifier"
+    claims = tallies.by("item").sql(
+        f"FROM (SELECT item, name, uses, issns, {identifiers} FROM ({_identified('piece')})) WHERE identifier NOTNULL"
+    )
+    if registry is None:
+        registry = flow_of(tallies.spark, LISTED_VENUES.arrow.empty_table())
+    listed = registry.sql(f"SELECT *, {identifiers} FROM piece")
+    return meet("identifier", claims=claims, listed=listed).map(_check, CHECKED)
+
+
+def _check(claims: pa.Table, listed: pa.Table) -> pa.Table:
+    """Where a registry lists one ISSN twice, the entry whose linking ISSN it is counts."""
+    is_chosen = is_best("identifier", "issns[1] = identifier", "len(issns)", "source", "source_id")
+    found = query(f"FROM listed SEMI JOIN claims USING (identifier) QUALIFY {is_chosen}", claims=claims, listed=listed)
+    entries = {entry["identifier"]: entry for entry in found.to_pylist()}
+    groups = groupby(claims.sort_by("identifier").to_pylist(), itemgetter("identifier"))
+    rows = [row for identifier, group in groups for row in check_claims(list(group), entries.get(identifier))]
+    return pa.Table.from_pylist(rows, CHECKED)
+
+
+def _with_name_group(items: pa.Table) -> pa.Table:
+    groups = [key(name_group(name)) for name in items["name"].to_pylist()]
+    return items.append_column("name_group", pa.array(groups, LONG))
+
+
+def _described(items: pa.Table) -> pa.Table:
+    groups = groupby(items.to_pylist(), itemgetter("name_group"))
+    return pa.Table.from_pylist([describe(item) for _, group in groups for item in settle(list(group))], ITEM)
 
 
 def _beside(tallies: Flow) -> Flow:
@@ -110,42 +162,3 @@ def _stated(tallies: Flow) -> Flow:
         SELECT unnest([stated.item, named.item]) AS item, unnest([named.item, stated.item]) AS peer
         FROM stated JOIN named USING (name)
     """)
-
-
-def describe(row: Row) -> Row:
-    source, source_id, printed, peers = row["source"], row["source_id"], row["name"], row["peers"] or []
-    name = read_venue(printed)
-    main, *subtitle = re.split(r"\s*(?::|\s[-–—]\s|—|\s/\s|\s=\s)\s*", printed, maxsplit=1)
-    is_journal = "journal" in name.words or "transactions" in name.words
-    kind = row["kind"] or ("conference" if name.is_meeting and not is_journal else "journal" if is_journal else None)
-    kind = "repository" if name.is_repository else kind
-    core = [word for word in name.words if word not in PACKAGING]
-    is_guest = row.get("is_beside") and core != [source_id.rpartition("/")[2]]
-    series = None if is_guest else source_id
-    is_subject = kind == "journal" and not name.is_meeting and name.satellite in ("tutorial", "student", "demo")
-    marks = [("one is a workshop or side track of the other", "" if is_subject else name.satellite or "")]
-    marks += [("they are different kinds of venue", str(kind))] * (kind not in (None, "other"))
-    marks += [(f"{source} lists both", str(series))] * bool(series and source in CURATED)
-    marks += [(f"they have different ISSNs|{source}", row["issn"])] * bool(source_id and row["issn"])
-    main_words = read_venue(main).words if subtitle and len(fold(subtitle[0]).split()) > 2 else ()
-    keys = [joined(name.words), outline(name.words), outline(core), outline(main_words), row["issn"], name.acronym]
-    keys += [series and f"{source}:{series}", *initials(name.words), outline(without_section(name.words)[0])]
-    # A conference's id covers its workshops too, and a correction that names it means the conference.
-    by_id = [f"{source}:{source_id}"] * bool(series and not (name.satellite and source in CURATED))
-    return row | {
-        "id": row["item"],
-        "members": [*by_id, f"text:{fold(printed)}"],
-        "label": printed,
-        "keys": [key(one) for one in keys if one] + [key(*sorted((row["item"], peer))) for peer in peers],
-        "order": f"{name} {printed}",
-        "marks": marks,
-        "kind": kind,
-        "series": series,
-        "is_curated": source in CURATED,
-        "acronym": name.acronym,
-        "outline": outline(name.words),
-        "words": name.words,
-        "main_words": main_words,
-        "is_meeting": name.is_meeting or kind == "conference",
-        "peers": peers,
-    }

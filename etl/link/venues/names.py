@@ -1,53 +1,36 @@
-"""A venue's name, without what changes from one year's edition or one source to the next."""
+"""What the linker reads out of a venue's printed name."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import PARTICLES, is_acronym, synonyms, word_set
+from etl.link.affiliations.spelling import is_acronym
 from etl.link.text import fold
+from etl.link.venues.editions import MEETING_WORD, series_name
+from etl.link.venues.titles import read_titles, without_section
+from etl.link.venues.tracks import Track, read_track
+from etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words
 
-_EDITION = re.compile(
-    r"\b(?:(?:19|20)\d\d|\d+(?:st|nd|rd|th)|(?:twenty|thirty|forty|fifty)|first|second|third|fourth|fifth|sixth|seventh"
-    r"|eighth|ninth|tenth|eleventh|twelfth|[a-z]+teenth|[a-z]+tieth|annual|biennial|(?:vol|volume|cat no) \w+)\b"
-)
-_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
-_NUMBERED_OWNER = re.compile(r"^journal of .*\b(?:university|college)\b")
-"""The Third and the Fourth Military Medical University are not editions."""
-_VOLUME = re.compile(
-    r"\((?:\d+|vol.*?|cat\.? ?no.*?|(?:long|short) papers)\)|['’]\s?\d\d\b"
-    r"|(?<=.{8})\b(?:special (?:issue|section)|(?:(?:the|an) )?official (?:journal|publication|organ))\b.*",
-    re.IGNORECASE,
-)
-_DATED_ACRONYM = re.compile(
-    r"\b([A-Z]{3,10}) ?(?:\d{4}|'\d\d)(?=(?:, the| Proceedings of) .{20})|\(([A-Z][a-z]{2,9}) (?:19|20)\d\d\)"
-)
-"""`COLING 2014, the 25th Conference on …` and `… (Coling 2008)`."""
-_SATELLITE = re.compile(
-    r"\b(workshop|companion|adjunct|poster|demo|findings|tutorial|abstracts|student|doctoral|supplement)|(@)"
-)
 _REPOSITORY = re.compile(r"(?:arxiv|corr|biorxiv|medrxiv|chemrxiv|ssrn|research square|preprints)\b")
-USUAL = synonyms(
-    """journal j jour; transactions trans transaction; conference conf conferences; international int intl intern;
-    symposium symp; proceedings proc proceeding; letters lett; review rev reviews; workshop workshops"""
-)
-MEETING = word_set("conference symposium workshop congress meeting")
-SPONSORS = word_set("ieee acm cvf")
-PACKAGING = SPONSORS | word_set("proceedings international joint") | (MEETING - {"workshop"})
-"""Words that one source prints in a meeting's name and another does not."""
-_OWNERS = word_set("university college institute")
-_SUBJECTS = word_set("natural social philosophy humanities medical agricultural health")
-_SECTION = _SUBJECTS | word_set("science sciences edition")
+_FREQUENCY = re.compile(r"\b(?:annual|biennial)\b", re.IGNORECASE)
 
 
 class VenueName(NamedTuple):
-    words: tuple[str, ...]
+    words: Words
+    """The content words of the series' name, without its acronym."""
     acronym: str | None
-    """One that is printed, alone or in brackets."""
-    satellite: str | None
-    """What sets it apart from a main conference of the same name."""
+    """One that is printed, alone or beside the name."""
     is_meeting: bool
+    track: Track
+    titles: tuple[Words, ...] = ()
+    """The title proper and its translations, where they differ from `words`."""
+    heading: Words = ()
+    place: str | None = None
+    """These two are as in `Titles`."""
+    unsectioned: Words = ()
+    section: frozenset[str] = frozenset()
+    """These two are the results of `without_section`."""
+    connectors: tuple[tuple[int, str], ...] = ()
 
     def __str__(self) -> str:
         return " ".join(self.words)
@@ -59,39 +42,47 @@ class VenueName(NamedTuple):
 
 @lru_cache(maxsize=100_000)
 def read_venue(printed: str) -> VenueName:
-    text = _VOLUME.sub(" ", _DATED_ACRONYM.sub(lambda found: f"({(found[1] or found[2]).upper()})", printed))
-    bracketed = [re.sub(r"[\s'’-]*\d+$", "", inner.strip()) for inner in re.findall(r"\((.*?)\)", text)]
-    acronym = next(filter(is_acronym, bracketed), None)
-    outside = re.sub(rf"\(\s*{re.escape(acronym)}.*?\)", " ", text) if acronym else text
-    undated = (_YEAR if _NUMBERED_OWNER.search(fold(outside)) else _EDITION).sub(" ", fold(outside))
-    words = [USUAL.get(word, word) for word in undated.split()]
-    while len(words) > 1 and words[0] in PARTICLES:
-        words.pop(0)
-    is_meeting = not MEETING.isdisjoint(words)
-    if is_meeting and words[0] == "proceedings":
-        words = words[1:]
-    words = [word for word in words if word not in PARTICLES] or fold(printed).split()
-    alone = re.sub(r"\b(?:IEEE|ACM|Conference|(?:19|20)\d\d)\b", "", text).strip(" /")
-    acronym = acronym or (alone if is_acronym(alone) else None)
-    satellite = _SATELLITE.search(printed.lower())
-    return VenueName(tuple(words), acronym and fold(acronym), satellite and (satellite[1] or "workshop"), is_meeting)
-
-
-def without_section(words: Sequence[str]) -> tuple[list[str], frozenset[str]]:
-    """Parts `Journal of X University` from `(Social Science Edition)`, which sources often leave off."""
-    name = list(words)
-    while name and name[-1] in _SECTION:
-        name.pop()
-    if _OWNERS.isdisjoint(name):
-        return list(words), frozenset()
-    return name, _SUBJECTS.intersection(words[len(name) :])
-
-
-def initials(words: Sequence[str]) -> set[str]:
-    """The acronyms that a name is likely to go by."""
-    choices = (
-        words,
-        [word for word in words if word not in SPONSORS],
-        [word for word in words if word not in PACKAGING],
+    name = series_name(printed)
+    track = read_track(name)
+    is_meeting = bool(MEETING_WORD.search(name) or track.host)
+    if track.kind and track.host and track.is_generic:
+        host = read_venue(track.host)
+        return VenueName((*host.words, track.kind), None, True, track)
+    name, acronym = _without_acronym(_FREQUENCY.sub(" ", name) if is_meeting else name)
+    words, parts = content_words(name) or tuple(fold(printed).split()), read_titles(name)
+    unhyphenated = re.sub(r"(?<=[a-z]o)-(?=[a-z])", "", parts.titles[0])  # `Oto-rhino-laryngology`
+    titles = dict.fromkeys(content_words(title) for title in (*parts.titles, unhyphenated))
+    unsectioned, section = without_section(parts.titles[0])
+    return VenueName(
+        words=words,
+        acronym=acronym and fold(acronym),
+        is_meeting=is_meeting,
+        track=track,
+        titles=tuple(title for title in titles if title and title != words),
+        heading=content_words(parts.heading or ""),
+        place=parts.place,
+        unsectioned=content_words(unsectioned),
+        section=section,
+        connectors=tuple(connectors(name).items()),
     )
-    return {"".join(word[0] for word in chosen) for chosen in choices if len(chosen) > 2}
+
+
+def _without_acronym(name: str) -> tuple[str, str | None]:
+    """An acronym stands alone, in brackets, or before or after the words whose initials it is."""
+    for found in re.finditer(r"\s*\(([^()]*)\)", name):
+        if is_acronym(found[1]) and found.start():
+            return name[: found.start()] + name[found.end() :], found[1]
+    alone = re.sub(r"\b(?:IEEE|ACM|Conference)\b", "", name).strip(" /")
+    if is_acronym(alone):
+        return name, alone
+    for pattern in (r"(?P<name>.+?)\W+(?P<acronym>[A-Za-z]{3,8})", r"(?P<acronym>[A-Za-z]{3,8})\W+(?P<name>.+)"):
+        parts = re.fullmatch(pattern, name)
+        if parts and _is_initials(parts["acronym"].lower(), all_words(parts["name"])):
+            return parts["name"], parts["acronym"]
+    return name, None
+
+
+def _is_initials(letters: str, words: list[str]) -> bool:
+    """Whether the letters are the initials of three words or more. Particles and sponsors may be left out."""
+    pattern = "".join(word[0] + "?" * (word in OMITTED or word in SPONSORS) for word in words)
+    return sum(word not in OMITTED for word in words) > 2 and len(words) < 12 and bool(re.fullmatch(pattern, letters))

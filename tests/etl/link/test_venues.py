@@ -1,6 +1,8 @@
 import pytest
 
+from etl.link.venues.editions import series_name
 from etl.link.venues.linker import VenueLinker
+from etl.link.venues.tracks import read_track
 from tools.fit.pairs import venues_joined
 
 
@@ -18,10 +20,67 @@ from tools.fit.pairs import venues_joined
         ("Journal of Xinjiang Normal University", "Journal of Xinxiang Normal University", False),
         ("Physical Review A", "Physical Review B", False),
         ("Conference on Map Drawing", "Conference on Map Drawing Workshops", False),
+        ("Conference on Map Drawing", "Symposium on Map Drawing", False),
+        ("Annual Review of Moss", "Review of Moss", False),
+        ("Gardening for Health", "Gardening and Health", False),
+        ("Gardening & Health", "Gardening and Health", True),
+        ("Journal of moss genetics. Part A", "J Moss Genet A", True),
+        ("Journal of moss genetics. Part A", "J Moss Genet B", False),
+        ("Journal of Moss Genetics", "Journal of Moss Genetics A", False),
+        ("Botanica C: Ferns and Mosses", "Botanica C", True),
+        ("Trowel (Leeds, England)", "The Trowel", True),
+        ("Trowel (Leeds, England)", "Trowel (Bath, England)", False),
+        ("Zhongguo tai xian xue bao = Chinese journal of bryology", "Chinese Journal Of Bryology", True),
+        ("Tai xian xue bao = Journal of bryology", "Journal of Bryology", False),
+        ("Canadian Journal of Peat-revue Canadienne De La Tourbe", "Canadian Journal of Peat", True),
+        ("Revue d'histoire des jardins : organe de la Societe", "Rev Hist Jard", True),
+        ("Zeitschrift fur Mooskunde", "Z Mooskd", True),
+        ("Garden Design Quarterly", "Gard Des Q", True),
+        ("Nano Gardens", "Nanoscale Gardens", False),
+        ("Journal of Soil Science: Soils in Gardens", "Journal of Soil Science", False),
+        ("Transactions on Garden Tools TOGT", "Transactions on Garden Tools", True),
+        ("Map Drawing, IEEE Transactions on", "IEEE Trans. Map Draw.", True),
+        ("MAPS (System Demonstrations)", "Proceedings of the MAPS 2019 Demo Session", True),
+        ("MAPS (Demos)", "MAPS (Posters)", False),
     ],
 )
 def test_which_names_are_one_venue(first, second, joined):
     assert venues_joined([{"venue1": first, "venue2": second}], VenueLinker()).tolist() == [joined]
+
+
+@pytest.mark.parametrize(
+    ("printed", "name"),
+    [
+        ("MAPS (2)", "MAPS"),
+        ("MAPS (Short Papers)", "MAPS"),
+        ("MAPS Workshops (1)", "MAPS Workshops"),
+        ("Proceedings of the 12th Conference on Maps (Volume 1: Long Papers)", "Conference on Maps"),
+        ("2011 Twenty-First IEEE Conference on Maps, ICM 2011", "IEEE Conference on Maps (ICM)"),
+        ("MAPS '06 Proceedings of the 3rd Symposium on Maps - Volume 02", "Symposium on Maps (MAPS)"),
+        ("Map Drawing, 2006. MD 2006. 5th IEEE Symposium on", "IEEE Symposium on Map Drawing"),
+        ("Proceedings of the 9th Meeting on Maps and the 2nd Conference on Globes", "Meeting on Maps"),
+        ("Advances in Map Systems 25", "Advances in Map Systems"),
+        *((name, name) for name in ("First Tuesday", "Proceedings of the Map Society", "3D Maps", "2020")),
+    ],
+)
+def test_a_series_is_named_without_edition_volume_or_year(printed, name):
+    assert series_name(printed) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "host"),
+    [
+        ("MAPS Workshops", "workshop", "MAPS"),
+        ("Globes@MAPS", "workshop", "MAPS"),
+        ("MAPS Workshop on Globes", "workshop", "MAPS"),
+        ("IEEE Workshop on Globes", "workshop", None),
+        ("Conference on Maps: Tutorial Abstracts", "tutorial", "Conference on Maps"),
+        ("Findings of the Map Society: MAPS", "findings", "MAPS"),
+        *((name, None, None) for name in ("Demography of Moss", "Garden Abstracts", "Companion Plants")),
+    ],
+)
+def test_a_track_names_its_conference(name, kind, host):
+    assert read_track(name)[:2] == (kind, host)
 
 
 def test_a_journal_about_students_is_no_side_track():

@@ -1,0 +1,136 @@
+"""The parts of a catalogue's title, such as `Title : subtitle = Parallel title (Place) / Publisher`."""
+
+import re
+from typing import NamedTuple
+
+from etl.link.affiliations.spelling import is_acronym, spells
+from etl.link.names import is_pinyin
+from etl.link.text import fold
+from etl.link.venues.editions import MEETING_WORD
+
+_MEDIUM = re.compile(r"\W*\b(?:(?:electronic|online|print) (?:edition|version)\)?|(?<=\()(?:online|print)\))$", re.I)
+_BRACKET = re.compile(r"\s*\(([^()]*)\)\.?$")
+_NOT_A_PLACE = re.compile(
+    r"\b(?:ed|edi[tzc]\w+|version|series|ser|section|part|volume|vol|suppl\w*|sciences?|english|letters|reviews?|research)\b"
+)
+_GENRE = r"journal|transactions|acta|bulletin|annals|archives|review|proceedings"
+_PARALLEL = re.compile(
+    r"\s*=\s*"
+    r"|(?<=\w{3})[\s.:/-]+(?=(?:la )?(?:revue|revista|rivista|journal (?:canadien|international de|europ[ée]en d))\b)"
+    r"|(?<=\w{3})\. (?=(?:\w+ )?zeitschrift\b)|(?<=zhi|shi)\. (?=[\w ]*journal\b)"
+    r"|(?<=\w{6})\. (?=(?:the )?journal \w+ \w)",
+    re.IGNORECASE,
+)
+_SLASHED = re.compile(rf"([^/]+ [^/]+)/([^/]*\b(?:{_GENRE})\b[^/]*)", re.IGNORECASE)
+_PLACED = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|academy)\b")
+_SUBTITLE = re.compile(r"\s*(?::|;|\s[-–—]\s|—)\s*")
+_DESCRIPTION = re.compile(
+    r"\W+(?:(?:(?:the|an) )?official (?:journal|publication|organ)\b.*"
+    r"|an? (?:international|interdisciplinary|multidisciplinary|quarterly) (?:\w+ )?journal\b.*|asce)$",
+    re.IGNORECASE,
+)
+_DESCRIBING = re.compile(r"\b(?:journal|publication|magazine|bulletin|organ|quarterly|newsletter|periodical)\b")
+_SERIES_LETTER = re.compile(
+    r"(.+?(?:\b(?:part|section|series|ser\.?) [a-z]\b|(?<! of)(?<! in)(?<! on) (?:[a-h]|ii|iii)(?=[:,]| - )"
+    r"|(?<=\w{3})(?<! and) (?:[b-df-h](?= )|[a-d](?=-))))\W+\w{3}.*",
+    re.IGNORECASE,
+)
+_OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
+_SUBJECT = r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
+_SECTION = re.compile(
+    r"\s*\((?P<bracketed>[^()]+)\)$|(?:^|(?<=journal)) (?!of|for|journal)(?P<edition>.+ edition|edition of .+)$"
+    r"|(?<! of)(?<! and)(?<! for)(?<! &)\W+"
+    rf"(?P<subject>(?:{_SUBJECT})(?:\W+(?:{_SUBJECT}|and|sciences?|ed\w+on|volume))*)$",
+    re.IGNORECASE,
+)
+_REGIONAL = re.compile(
+    r"\W+((?:(?:american|british|european|asian-pacific)(?: and | & )?)+) (?:volume|vol\.?)\)?$", re.I
+)
+_SAME_SUBJECT = {"nature": "natural", "medicine": "medical", "education": "educational"}
+_NO_SUBJECT = frozenset({"science", "sciences", "edition", "version", "volume", "and", "of"})
+
+
+class Titles(NamedTuple):
+    titles: tuple[str, ...]
+    """Each names the whole venue: the title proper first, then its translations."""
+    heading: str | None = None
+    """What precedes a subtitle that may name a separate section: `Journal of Maps - Coasts and Islands`."""
+    place: str | None = None
+    """The town that a catalogue adds to tell journals of one title apart."""
+
+
+def read_titles(name: str) -> Titles:
+    name, place = _without_place(_MEDIUM.sub("", name) or name)
+    name = without_publisher(name)
+    if slashed := _SLASHED.fullmatch(name):
+        first, *others = slashed.groups()
+    else:
+        first, *others = [part for part in _PARALLEL.split(name) if fold(part)] or [name]
+        if others and " " not in first and "=" not in name:  # `Nueva Revista de …` is one title.
+            first, others = name, []
+        # The literal translation of a Chinese title is often the title of an unrelated journal.
+        if all(map(is_pinyin, fold(first).split())):
+            others = [other for other in others if _PLACED.search(fold(other)) or is_pinyin(fold(other).split()[0])]
+    proper, heading = _without_subtitle(first)
+    return Titles((proper, *(_without_subtitle(other)[0] for other in others)), heading, place)
+
+
+def without_publisher(name: str) -> str:
+    """`Map Letters / Map Society`, or `Journal of the Map Society. Map Society`. `Papers / Map Society` needs it."""
+    title = name.partition(" / ")[0]
+    if " " not in title:
+        return name
+    start, _, body = title.rpartition(". ")
+    return start if start and " " in body and f" {fold(body)} " in f" {fold(start)} " else title
+
+
+def _without_place(name: str) -> tuple[str, str | None]:
+    """`Lancet (London, England)`. A university's journal has its section in brackets."""
+    found = _BRACKET.search(name)
+    if not found or not found.start() or MEETING_WORD.search(name):
+        return name, None
+    inner = fold(found[1])
+    is_place = re.match(r"[A-Z][a-z.]|\d{4}", found[1]) and not _NOT_A_PLACE.search(inner)
+    title = name[: found.start()]
+    if not is_place or ("," not in found[1] and (_OWNER.search(title) or is_acronym(title))):
+        return name, None
+    return title, fold(re.split(r"[,:\d]", found[1])[0]) or None
+
+
+def _without_subtitle(title: str) -> tuple[str, str | None]:
+    """The title without a subtitle that only describes it, and the heading before any other subtitle."""
+    title = _DESCRIPTION.sub("", title) or title
+    main, *rest = _SUBTITLE.split(title, maxsplit=1)
+    if MEETING_WORD.search(title):
+        named = [part for part in (main, *rest) if MEETING_WORD.search(part) and len(part.split()) > 3]
+        return (named[0], None) if named else (title, None)
+    if lettered := _SERIES_LETTER.fullmatch(title):
+        return lettered[1], None
+    if not rest or not main:
+        return title, None
+    words, subtitle = fold(main).split(), fold(rest[0])
+    is_initialism = is_acronym(rest[0]) and spells(subtitle, words)
+    length = len(subtitle.split())
+    describes = bool(_DESCRIBING.search(subtitle)) and len(words) + length > 4
+    if describes or is_initialism or (" : " in title and len(words) > 1):
+        return main, None
+    # After a colon, a few words mostly name a journal of its own. After a dash they name the theme of an issue.
+    return title, main if len(words) > 2 and length > (5 if ":" in title else 2) else None
+
+
+def without_section(name: str) -> tuple[str, frozenset[str]]:
+    """Split `Journal of X University` from the subjects of its `(Social Science Edition)`, which is often left off.
+
+    A journal's `American Volume` is read in the same way.
+    """
+    if regional := _REGIONAL.search(name):
+        return name[: regional.start()], frozenset(fold(regional[1]).split()) - _NO_SUBJECT
+    owner = _OWNER.search(name)
+    found = owner and _SECTION.search(name[owner.end() :])
+    if not owner or not found:
+        return name, frozenset()
+    subjects = fold(found["bracketed"] or found["edition"] or found["subject"]).split()
+    section = frozenset(_SAME_SUBJECT.get(word, word) for word in subjects if word not in _NO_SUBJECT)
+    if section == {"technology"}:  # `Science and Technology` is another translation of `Natural Science Edition`.
+        section = frozenset({"natural"})
+    return (name[: owner.end() + found.start()], section) if section else (name, section)
