@@ -70,7 +70,10 @@ def year_spans(written: str) -> list[tuple[int, int]]:
 
 
 def _ids(db: duckdb.DuckDBPyConnection, kind: str, names: Sequence[str]) -> str:
-    """Each is a whole name in any letter case, an id, an id that was merged into another, or a source's id."""
+    """Each is a whole name in any letter case, an id, an id that was merged into another, or a source's id.
+
+    A venue is also found by its other names, unless that is the own name of another venue.
+    """
     aliases = f"SELECT {kind}_id AS id, name AS alias FROM {kind}s"
     if kind == "venue":
         aliases += " UNION ALL SELECT venue_id, source || ':' || source_id FROM venue_sources"
@@ -81,12 +84,28 @@ def _ids(db: duckdb.DuckDBPyConnection, kind: str, names: Sequence[str]) -> str:
     nearest = f"SELECT name FROM ({aliases}) JOIN {kind}s ON id = {kind}_id GROUP BY 1 ORDER BY {likeness} DESC, 1"
     ids = []
     for one in names:
-        if not (found := db.execute(matching, {"asked": one}).fetchall()):
+        found = db.execute(matching, {"asked": one}).fetchall()
+        if not found and kind == "venue":
+            found = _by_other_name(db, one)
+        if not found:
             near = ", ".join(repr(name) for (name,) in db.execute(nearest, {"asked": one}).fetchmany(SUGGESTIONS))
             hint = f"the nearest names are {near}" if near else f"this snapshot has no {kind}s"
             raise InputError(f"--{kind} {one!r} is no {kind}'s name or id: {hint}")
         ids += [str(number) for (number,) in found]
     return ", ".join(ids)
+
+
+def _by_other_name(db: duckdb.DuckDBPyConnection, name: str) -> list[tuple[int]]:
+    """The one venue with this former name, abbreviation or acronym. Older snapshots have no `venue_names`."""
+    if ("venue_names",) not in db.execute("SHOW TABLES").fetchall():
+        return []
+    named = f"SELECT venue_id FROM venue_names WHERE {_FOLDED.format('name')} = {_FOLDED.format('$asked')}"
+    query = f"SELECT venue_id, name FROM venues WHERE venue_id IN ({named}) ORDER BY venue_id"
+    found = db.execute(query, {"asked": name}).fetchall()
+    if len(found) > 1:
+        choices = ", ".join(f"{number} for {own!r}" for number, own in found)
+        raise InputError(f"--venue {name!r} stands for {len(found)} venues, so give an id: {choices}")
+    return [(number,) for number, _ in found]
 
 
 def _condition(db: duckdb.DuckDBPyConnection, written: str) -> str:
