@@ -9,6 +9,8 @@ from etl.link.venues.names import VenueName, read_venue
 from etl.link.venues.tracks import WORKSHOP
 from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, shortens
 
+_MOVABLE = ("journal", "university", "college", "institute")
+
 
 class Comparison(NamedTuple):
     """The model's features, and last the three grounds for a veto."""
@@ -63,7 +65,7 @@ def compare(
     own = [[word for word in x if not any(_is_like(word, known) for known in y)] for x, y in (cores, cores[::-1])]
     overlap = 1 - (len(own[0]) + len(own[1])) / max(1, len(cores[0]) + len(cores[1]))
     swapped = bool(own[0] and own[1]) and not (is_whole or titled or spelt)
-    one_stem = bool(one.section or other.section) and sorted(one.unsectioned) == sorted(other.unsectioned)
+    one_stem = bool(one.section or other.section) and _is_same_owner(one.unsectioned, other.unsectioned)
     nested = one.section <= other.section or other.section <= one.section
     one_heading = bool(one.heading) and one.heading == other.heading and swapped
     return Comparison(
@@ -90,6 +92,12 @@ def are_alike(first: str, second: str) -> bool:
 
 def _is_same(a: Words, b: Words) -> bool:
     return bool(a) and joined(list(map(stem, a))) == joined(list(map(stem, b))) and (len(a) + len(b) > 2 or a == b)
+
+
+def _is_same_owner(a: Words, b: Words) -> bool:
+    """Translators put `Journal` and `University` first or last, but the other words keep their order."""
+    first, second = ([word for word in words if word not in _MOVABLE] for words in (a, b))
+    return first == second and sorted(a) == sorted(b)
 
 
 def _is_same_core(a: Words, b: Words) -> bool:

@@ -50,7 +50,8 @@ def best_name(items: Sequence[Row]) -> str:
         is_cased = not name.islower() and not (name.isupper() and len(name.split()) > 2)
         is_bare = read.is_meeting or not read.titles or _is_lettered(read)
         is_common = read.words in curated and votes[read.words] >= least, votes[read.words]
-        return not is_cut, is_cased, is_bare, is_common, _typography(name), uses[name], name
+        is_balanced = name.count("(") == name.count(")")
+        return is_balanced, not is_cut, is_cased, is_bare, is_common, _typography(name), uses[name], name
 
     return max(rivals, key=merits)
 

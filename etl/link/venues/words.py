@@ -101,5 +101,6 @@ def fits(first: str, second: str) -> bool:
     tail, rest = short[kept:], iter(long[kept:])
     is_contraction = 3 < len(short) < len(long) - 2 and _VOWELS.isdisjoint(tail) and (kept > 3 or short[-1] == long[-1])
     if not tail:
-        return long in (short, short + "s") or not _WHOLE_WORD.search(short)
+        is_whole = _WHOLE_WORD.search(short) or (short in ("north", "south") and long[5:9] in ("east", "west"))
+        return long in (short, short + "s") or not is_whole
     return is_contraction and all(letter in rest for letter in tail)
