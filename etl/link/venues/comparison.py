@@ -7,7 +7,7 @@ from typing import NamedTuple
 from etl.link.affiliations.spelling import joined, misspells, outline, stem
 from etl.link.venues.names import VenueName, read_venue
 from etl.link.venues.tracks import WORKSHOP
-from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, shortens
+from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
 
 _MOVABLE = ("journal", "university", "college", "institute")
 
@@ -52,14 +52,16 @@ def compare(
     meetings = meetings and not (all(forms) and forms[0].isdisjoint(forms[1]))
     is_acronym = cores[0] in ((one.acronym,), (other.acronym,))
     repackaged = cores[0] == cores[1] and (is_acronym or (meetings and len(cores[0]) > 1))
-    abbreviated = shortens(a, b) or (meetings and not repackaged and shortens(*cores))
+    # `War in History` is not short for `Warwickshire History`.
+    may_be_cut = not (one.is_spelt_out if letters(a) < letters(b) else other.is_spelt_out and letters(b) < letters(a))
+    abbreviated = may_be_cut and (shortens(a, b) or (meetings and not repackaged and shortens(*cores)))
     misspelt = not abbreviated and len(a) > 2 and misspells(a, b, 7)
     is_whole = repackaged or abbreviated or misspelt
     titles = list(product((a, *one.titles), (b, *other.titles)))
     # An alias must match exactly: `J Appl Phys` also abbreviates the journal of applied physiology.
     named = product((a, *one.titles, *aliases[0]), (b, *other.titles, *aliases[1]))
     in_full = not is_whole and any(_is_same(x, y) or (meetings and _is_same_core(x, y)) for x, y in named)
-    titled = in_full or (not is_whole and any(starmap(shortens, titles[1:])))
+    titled = in_full or (may_be_cut and not is_whole and any(starmap(shortens, titles[1:])))
     headed = not is_whole and any(x and (x == y or shortens(x, y)) for x, y in ((one.heading, b), (other.heading, a)))
     spelt = _spells(one, other) or _spells(other, one)
     own = [[word for word in x if not any(_is_like(word, known) for known in y)] for x, y in (cores, cores[::-1])]
@@ -79,7 +81,7 @@ def compare(
         name_with_section=one_stem and nested and not (is_whole or titled or headed),
         word_overlap=1.0 if is_whole or titled or (one_stem and nested) else overlap,
         word_swapped=swapped and not (one_stem and nested),
-        other_series=not misspelt and (_letters(a, b) or (one_stem and not nested) or one_heading),
+        other_series=not misspelt and (_other_letter(a, b) or (one_stem and not nested) or one_heading),
         other_ending=swapped and any(starmap(_start_alike, titles)),
     )
 
@@ -117,7 +119,7 @@ def _spells(short: VenueName, long: VenueName) -> bool:
     return len(short.words) <= 2 < len(long.words) and any(short.acronym in initials(title) for title in titles)
 
 
-def _letters(a: Words, b: Words) -> bool:
+def _other_letter(a: Words, b: Words) -> bool:
     """Whether both names have a series letter, and not the same one."""
     first, second = ({word for word in words[1:] if len(word) == 1 or word in ("ii", "iii")} for words in (a, b))
     return bool(first and second) and first.isdisjoint(second)

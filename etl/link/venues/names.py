@@ -9,7 +9,7 @@ from etl.link.text import fold
 from etl.link.venues.editions import MEETING_WORD, series_name
 from etl.link.venues.titles import read_titles, without_section
 from etl.link.venues.tracks import Track, read_track
-from etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words
+from etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words, is_spelt_out
 
 _REPOSITORY = re.compile(r"(?:arxiv|corr|biorxiv|medrxiv|chemrxiv|ssrn|research square|preprints)\b")
 _FREQUENCY = re.compile(r"\b(?:annual|biennial)\b", re.IGNORECASE)
@@ -31,6 +31,7 @@ class VenueName(NamedTuple):
     section: frozenset[str] = frozenset()
     """These two are the results of `without_section`."""
     connectors: tuple[tuple[int, str], ...] = ()
+    is_spelt_out: bool = False
 
     def __str__(self) -> str:
         return " ".join(self.words)
@@ -64,6 +65,7 @@ def read_venue(printed: str) -> VenueName:
         unsectioned=content_words(unsectioned),
         section=section,
         connectors=tuple(connectors(name).items()),
+        is_spelt_out=is_spelt_out(name),
     )
 
 

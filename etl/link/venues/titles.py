@@ -10,6 +10,12 @@ from etl.link.venues.editions import MEETING_WORD
 
 _MEDIUM = re.compile(r"\W*\b(?:(?:electronic|online|print) (?:edition|version)\)?|(?<=\()(?:online|print)\))$", re.I)
 _BRACKET = re.compile(r"\s*\(([^()]*)\)\.?$")
+_PLACE_LAST = re.compile(
+    r"(?P<title>.+ (?:of|and) .+(?<! of)(?<! in)(?<! and)(?<! the)(?= )|.+ .+(?=-))[ -]"
+    r"(?P<place>china|india|japan|korea|poland|uk|us|usa|london|oxford|tokyo|berlin|stuttgart|paris|moscow|new york)",
+    re.IGNORECASE,
+)
+"""Web of Science's form, `Journal of Physiology-London`, with its commonest places. Some sources drop the hyphen."""
 _NOT_A_PLACE = re.compile(
     r"\b(?:ed|edi[tzc]\w+|version|series|ser|section|part|volume|vol|suppl\w*|sciences?|english|letters|reviews?|research)\b"
 )
@@ -26,7 +32,8 @@ _PLACED = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|acade
 _SUBTITLE = re.compile(r"\s*(?::|;|\s[-–—]\s|—)\s*")
 _DESCRIPTION = re.compile(
     r"\W+(?:(?:(?:the|an) )?official (?:journal|publication|organ)\b.*"
-    r"|an? (?:international|interdisciplinary|multidisciplinary|quarterly) (?:\w+ )?journal\b.*|asce)$",
+    r"|an? (?:international|interdisciplinary|multidisciplinary|quarterly) (?:\w+ )?journal\b.*|asce"
+    r"|(?<!part )(?<!section )(?<!series )a journal (?:of|for|on) .*)$",
     re.IGNORECASE,
 )
 _DESCRIBING = re.compile(r"\b(?:journal|publication|magazine|bulletin|organ|quarterly|newsletter|periodical)\b")
@@ -36,7 +43,10 @@ _SERIES_LETTER = re.compile(
     re.IGNORECASE,
 )
 _OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
-_SUBJECT = r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
+_SUBJECT = (
+    r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
+    r"|(?:education(?:al)?|engineering) sciences?"
+)
 _SECTION = re.compile(
     r"\s*\((?P<bracketed>[^()]+)\)$|(?:^|(?<=journal)) (?!of|for|journal)(?P<edition>.+ edition|edition of .+)$"
     r"|(?<! of)(?<! and)(?<! for)(?<! &)\W+"
@@ -86,6 +96,8 @@ def without_publisher(name: str) -> str:
 
 def _without_place(name: str) -> tuple[str, str | None]:
     """`Lancet (London, England)`. A university's journal has its section in brackets."""
+    if (last := _PLACE_LAST.fullmatch(name)) and not (MEETING_WORD.search(name) or _OWNER.search(name)):
+        return last["title"], fold(last["place"])
     found = _BRACKET.search(name)
     if not found or not found.start() or MEETING_WORD.search(name):
         return name, None

@@ -31,9 +31,11 @@ _PLACES = {"n y": "new york", "n z": "new zealand", "n j": "new jersey", "u s": 
 _PLACE = re.compile(rf"\b(?:{'|'.join(_PLACES)})\b")
 _AMBIGUOUS = word_set("a e i o des")
 """Particles that may also be a series' letter or, as `Des` for `Design`, an abbreviation."""
-_VOWELS = frozenset("aeiou")
+_VOWELS = frozenset("aeiouy")
 _WHOLE_WORD = re.compile(r"...[aeoy]$|.....(?:al|ic|eer)$")
 """Endings that an abbreviation does not have: `Nano` is not short for `Nanoscale`."""
+_CONNECTOR = re.compile(r"\b(?:the|of|and)\b|(?-i:\b(?:in|on|for)\b)", re.IGNORECASE)
+_CUT_WORD = re.compile(r"\.|\b(?:j|jour|int|intl|trans|proc|conf|symp|rev|lett|ann|sci|res)\b", re.IGNORECASE)
 _ELISION = re.compile(r"\b(?:[dlDL]|[Dd]ell|all|nell)['’] ?(?=\w)")
 _SERIES_WORD = re.compile(r"\b(?:part|pt|section|sect|series|seria|serie|ser) (?=(?:[a-z]|\d|i{1,3}|iv)\b)")
 
@@ -49,6 +51,8 @@ def all_words(name: str) -> list[str]:
 def content_words(name: str) -> Words:
     """Without particles. `Ed.` with its full stop, the last word, and a first word other than an article all stay."""
     words, cut = all_words(name), {fold(word) for word in re.findall(r"\b[A-Z][a-z]+(?=\.)", name)}
+    if not re.search(r"\b[a-z]|\w{8}", name):  # `Ann For Sci` is of forest science.
+        cut.update(fold(word) for word in re.findall(r"\b(?:For|At|Ed)\b", name))
     if len(words) > 1 and words[0] in _ARTICLES:
         words = words[1:]
     inner = (word for word in words[1:-1] if word not in OMITTED or word in cut)
@@ -80,10 +84,20 @@ def initials(words: Sequence[str]) -> set[str]:
     return {"".join(word[0] for word in chosen) for chosen in choices if len(chosen) > 2}
 
 
+def letters(words: Words) -> int:
+    return sum(map(len, words))
+
+
+def is_spelt_out(name: str) -> bool:
+    """Whether it has an article or a connector, which abbreviations omit, and no word that is plainly cut short."""
+    return bool(_CONNECTOR.search(name)) and not _CUT_WORD.search(name)
+
+
 def shortens(first: Words, second: Words) -> bool:
     """Whether one name abbreviates the other, word for word."""
     if len(first) != len(second):
-        first, second = essential(first), essential(second)
+        short, long = sorted((first, second), key=letters)
+        first, second = short, essential(long)
     if len(first) != len(second) or len(first) < 2:
         return False
     if not all(map(fits, first, second)) or (len(first[-1]) == 1) != (len(second[-1]) == 1):
