@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from itertools import product, starmap
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import joined, misspells, outline, stem
+from etl.link.affiliations.spelling import joined, misspells, outline, stem, word_set
 from etl.link.venues.names import VenueName, read_venue
 from etl.link.venues.tracks import WORKSHOP
 from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
 
+LONG_TITLE = 5
+"""A title of this many content words is seldom the start of another journal's."""
+_DIVISIONS = word_set(
+    "section sectio series seria serie reihe part abt abteilung klasse edition supplement suplement supplementum"
+    " letters express online open reports reviews discussions"
+)
 _MOVABLE = ("journal", "university", "college", "institute")
 
 
@@ -63,6 +69,7 @@ def compare(
     in_full = not is_whole and any(_is_same(x, y) or (meetings and _is_same_core(x, y)) for x, y in named)
     titled = in_full or (may_be_cut and not is_whole and any(starmap(shortens, titles[1:])))
     headed = not is_whole and any(x and (x == y or shortens(x, y)) for x, y in ((one.heading, b), (other.heading, a)))
+    headed = headed or (not is_whole and (_is_cut_off(one, other) or _is_cut_off(other, one)))
     spelt = _spells(one, other) or _spells(other, one)
     own = [[word for word in x if not any(_is_like(word, known) for known in y)] for x, y in (cores, cores[::-1])]
     overlap = 1 - (len(own[0]) + len(own[1])) / max(1, len(cores[0]) + len(cores[1]))
@@ -112,6 +119,15 @@ def _start_alike(a: Words, b: Words) -> bool:
 
 def _is_like(first: str, second: str) -> bool:
     return first == second or (min(len(first), len(second)) > 1 and fits(first, second))
+
+
+def _is_cut_off(short: VenueName, long: VenueName) -> bool:
+    """Whether a long journal title lacks only its last words. Short titles often start those of other journals."""
+    length = len(short.words)
+    if length < LONG_TITLE or long.words[:length] != short.words or short.is_meeting or long.is_meeting:
+        return False
+    rest = long.words[length:]
+    return bool(rest) and not long.section and all(len(word) > 2 and word not in _DIVISIONS for word in rest)
 
 
 def _spells(short: VenueName, long: VenueName) -> bool:

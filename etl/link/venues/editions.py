@@ -51,6 +51,8 @@ _ORDINAL = re.compile(
 )
 _SECOND_MEETING = re.compile(r" and the \d+(?:st|nd|rd|th) [^:]*", re.IGNORECASE)
 _ANY_DATE = re.compile(rf"(?:\b[Tt]he)?(?<! :)[ -]?(?<!\d)(?<! : ){_YEAR}\b| ?['’] ?\d\d\b|(?<=[A-Z]{{3}})[ -][09]\d\b")
+_REPEATED = re.compile(r"\b(\w{4,}(?: \w{4,}){1,3})\W{1,3}\1\b", re.IGNORECASE)
+"""`Map Research/Map Research Reviews`"""
 _NUMBER = re.compile(r"(?<=[a-z]{4}) [1-4]\d$|(?<=[A-Za-z])-\d\d?(?=\)$)|, Part [IVX]+$")
 
 
@@ -63,7 +65,7 @@ def series_name(printed: str) -> str:
     """
     if len(printed) > LONGEST_NAME:
         return printed[:LONGEST_NAME]
-    text = _in_order(_tidy(_REMARK.sub(" ", printed)))
+    text = _in_order(_REPEATED.sub(r"\1", _tidy(_REMARK.sub(" ", printed))))
     is_meeting = bool(MEETING_WORD.search(text))
     if PERIODICAL_WORD.search(text) and not is_meeting:
         return text

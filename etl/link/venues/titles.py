@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import is_acronym, spells
-from etl.link.names import is_pinyin
+from etl.link.affiliations.spelling import is_acronym, spells, synonyms, word_set
 from etl.link.text import fold
 from etl.link.venues.editions import MEETING_WORD
+from etl.link.venues.translations import split_translations
 
 _MEDIUM = re.compile(r"\W*\b(?:(?:electronic|online|print) (?:edition|version)\)?|(?<=\()(?:online|print)\))$", re.I)
 _BRACKET = re.compile(r"\s*\(([^()]*)\)\.?$")
@@ -19,16 +19,6 @@ _PLACE_LAST = re.compile(
 _NOT_A_PLACE = re.compile(
     r"\b(?:ed|edi[tzc]\w+|version|series|ser|section|part|volume|vol|suppl\w*|sciences?|english|letters|reviews?|research)\b"
 )
-_GENRE = r"journal|transactions|acta|bulletin|annals|archives|review|proceedings"
-_PARALLEL = re.compile(
-    r"\s*=\s*"
-    r"|(?<=\w{3})[\s.:/-]+(?=(?:la )?(?:revue|revista|rivista|journal (?:canadien|international de|europ[ée]en d))\b)"
-    r"|(?<=\w{3})\. (?=(?:\w+ )?zeitschrift\b)|(?<=zhi|shi)\. (?=[\w ]*journal\b)"
-    r"|(?<=\w{6})\. (?=(?:the )?journal \w+ \w)",
-    re.IGNORECASE,
-)
-_SLASHED = re.compile(rf"([^/]+ [^/]+)/([^/]*\b(?:{_GENRE})\b[^/]*)", re.IGNORECASE)
-_PLACED = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|academy)\b")
 _SUBTITLE = re.compile(r"\s*(?::|;|\s[-–—]\s|—)\s*")
 _DESCRIPTION = re.compile(
     r"\W+(?:(?:(?:the|an) )?official (?:journal|publication|organ)\b.*"
@@ -45,19 +35,22 @@ _SERIES_LETTER = re.compile(
 _OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
 _SUBJECT = (
     r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
+    r"|(?:med|nat|soc)\.? sci"
     r"|(?:education(?:al)?|engineering) sciences?"
 )
 _SECTION = re.compile(
     r"\s*\((?P<bracketed>[^()]+)\)$|(?:^|(?<=journal)) (?!of|for|journal)(?P<edition>.+ edition|edition of .+)$"
     r"|(?<! of)(?<! and)(?<! for)(?<! &)\W+"
-    rf"(?P<subject>(?:{_SUBJECT})(?:\W+(?:{_SUBJECT}|and|sciences?|ed\w+on|volume))*)$",
+    rf"(?P<subject>(?:{_SUBJECT})(?:\W+(?:{_SUBJECT}|and|sciences?|ed\w+on|ed|volume))*)\.?$",
     re.IGNORECASE,
 )
 _REGIONAL = re.compile(
     r"\W+((?:(?:american|british|european|asian-pacific)(?: and | & )?)+) (?:volume|vol\.?)\)?$", re.I
 )
-_SAME_SUBJECT = {"nature": "natural", "medicine": "medical", "education": "educational"}
-_NO_SUBJECT = frozenset({"science", "sciences", "edition", "version", "volume", "and", "of"})
+_SECTION_FIRST = re.compile(r"(\w+(?: \w+){1,2})\W+(journal of .*\buniversity\b[\w ]*)", re.IGNORECASE)
+"""`Natural Science Journal of X University`"""
+_SAME_SUBJECT = synonyms("natural nature nat; medical medicine med; social soc; educational education")
+_NO_SUBJECT = word_set("science sciences sci edition ed version volume and of the")
 
 
 class Titles(NamedTuple):
@@ -71,16 +64,7 @@ class Titles(NamedTuple):
 
 def read_titles(name: str) -> Titles:
     name, place = _without_place(_MEDIUM.sub("", name) or name)
-    name = without_publisher(name)
-    if slashed := _SLASHED.fullmatch(name):
-        first, *others = slashed.groups()
-    else:
-        first, *others = [part for part in _PARALLEL.split(name) if fold(part)] or [name]
-        if others and " " not in first and "=" not in name:  # `Nueva Revista de …` is one title.
-            first, others = name, []
-        # The literal translation of a Chinese title is often the title of an unrelated journal.
-        if all(map(is_pinyin, fold(first).split())):
-            others = [other for other in others if _PLACED.search(fold(other)) or is_pinyin(fold(other).split()[0])]
+    first, *others = split_translations(without_publisher(name))
     proper, heading = _without_subtitle(first)
     return Titles((proper, *(_without_subtitle(other)[0] for other in others)), heading, place)
 
@@ -138,11 +122,13 @@ def without_section(name: str) -> tuple[str, frozenset[str]]:
     if regional := _REGIONAL.search(name):
         return name[: regional.start()], frozenset(fold(regional[1]).split()) - _NO_SUBJECT
     owner = _OWNER.search(name)
-    found = owner and _SECTION.search(name[owner.end() :])
-    if not owner or not found:
+    if owner and (found := _SECTION.search(name[owner.end() :])):
+        rest, subjects = name[: owner.end() + found.start()], found["bracketed"] or found["edition"] or found["subject"]
+    elif first := _SECTION_FIRST.fullmatch(name):
+        subjects, rest = first.groups()
+    else:
         return name, frozenset()
-    subjects = fold(found["bracketed"] or found["edition"] or found["subject"]).split()
-    section = frozenset(_SAME_SUBJECT.get(word, word) for word in subjects if word not in _NO_SUBJECT)
+    section = frozenset(_SAME_SUBJECT.get(word, word) for word in fold(subjects).split() if word not in _NO_SUBJECT)
     if section == {"technology"}:  # `Science and Technology` is another translation of `Natural Science Edition`.
         section = frozenset({"natural"})
-    return (name[: owner.end() + found.start()], section) if section else (name, section)
+    return rest if section else name, section

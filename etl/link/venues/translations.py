@@ -1,0 +1,53 @@
+"""Names that give a journal's title in several languages."""
+
+import re
+
+from etl.link.names import is_pinyin
+from etl.link.text import fold
+from etl.link.venues.words import OMITTED
+
+_GENRE = r"journal|transactions|acta|bulletin|annals|archives|review|proceedings"
+_PARALLEL = re.compile(
+    r"\s*=\s*"
+    r"|(?<=\w{3})[\s.:/-]+(?=(?:la )?(?:revue|revista|rivista|journal (?:canadien|international de|europ[ée]en d))\b)"
+    r"|(?<=\w{3})\. (?=(?:\w+ )?zeitschrift\b)|(?<=zhi|shi)\. (?=[\w ]*journal\b)"
+    r"|(?<=\w{6})\. (?=(?:the )?journal \w+ \w)",
+    re.IGNORECASE,
+)
+_SLASHED = re.compile(rf"([^/]+ [^/]+)/([^/]*\b(?:{_GENRE})\b[^/]*)", re.IGNORECASE)
+_PLACED = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|academy)\b")
+_BRACKETED = re.compile(r"(?<=\w)\.? \[([A-Z]\S*(?: \S+){2,})\]$")
+_ROMANCE_ENDING = re.compile(r"(?:ique|ie|ienne|aire|ale|ia|ica|cion|zione)s?$")
+_ROOT = 4
+"""Words that start with this many letters in common may be translations of each other."""
+
+
+def split_translations(name: str) -> list[str]:
+    """The title proper, and then those of its translations that identify the journal."""
+    if slashed := _SLASHED.fullmatch(name):
+        return list(slashed.groups())
+    name = _BRACKETED.sub(r" = \1", name)
+    first, *others = [part for part in _PARALLEL.split(name) if fold(part)] or [name]
+    if not others:
+        return _split_cognates(first)
+    if " " not in first and "=" not in name:  # `Nueva Revista de …` is one title.
+        return [name]
+    # The literal translation of a Chinese title is often the title of an unrelated journal.
+    if all(map(is_pinyin, fold(first).split())):
+        others = [other for other in others if _PLACED.search(fold(other)) or is_pinyin(fold(other).split()[0])]
+    return [first, *others]
+
+
+def _split_cognates(name: str) -> list[str]:
+    """`Canadian Psychology-Psychologie Canadienne`: the second half has the roots of the first, with other endings."""
+    words = [found for found in re.finditer(r"\w{2,}", name) if fold(found[0]) not in OMITTED]
+    half, is_odd = divmod(len(words), 2)
+    if is_odd or not half or not re.fullmatch(r"[\s./-]+", name[words[half - 1].end() : words[half].start()]):
+        return [name]
+    first, second = ([fold(word[0]) for word in part] for part in (words[:half], words[half:]))
+    shared = {word[:_ROOT] for word in first} & {word[:_ROOT] for word in second}
+    if len(shared) < half - half // 3 or not any(_ROMANCE_ENDING.search(word) for word in {*second} - {*first}):
+        return [name]
+    if half == 1 and not second[0].startswith(first[0][:-1]):  # `Botany-Botanique`, but not `Psychiatry Psychologie`.
+        return [name]
+    return [name[: words[half - 1].end()], name[words[half].start() :]]
