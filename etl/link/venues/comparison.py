@@ -5,6 +5,7 @@ from itertools import product, starmap
 from typing import NamedTuple
 
 from etl.link.affiliations.spelling import joined, misspells, outline, stem, word_set
+from etl.link.venues.known_names import read_host
 from etl.link.venues.names import VenueName, read_venue
 from etl.link.venues.tracks import WORKSHOP
 from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
@@ -46,7 +47,7 @@ def compare(
 ) -> Comparison:
     """`meetings` says that both are known to be meetings. `aliases` holds the other names of each."""
     if one.track.is_generic and other.track.is_generic and one.track.kind == other.track.kind:
-        hosts = compare(read_venue(one.track.host or ""), read_venue(other.track.host or ""), meetings=True)
+        hosts = compare(read_host(one.track.host or ""), read_host(other.track.host or ""), meetings=True)
         return hosts._replace(same_track=one.track.kind != WORKSHOP)
     a, b = one.words, other.words
     same_acronym = bool(one.acronym) and one.acronym == other.acronym

@@ -1,5 +1,7 @@
 """What the venue linker knows of each item, and the keys under which it meets others. Nothing here needs Spark."""
 
+import re
+
 import pyarrow as pa
 
 from etl.link.affiliations.spelling import joined, outline
@@ -8,6 +10,7 @@ from etl.link.rows import Row
 from etl.link.text import fold, key
 from etl.link.venues.comparison import LONG_TITLE
 from etl.link.venues.editions import MAIN_VOLUME
+from etl.link.venues.known_names import read_host
 from etl.link.venues.linker import alias_words
 from etl.link.venues.names import VenueName, read_venue
 from etl.link.venues.tracks import WORKSHOP
@@ -70,7 +73,8 @@ def venue_kind(stated: str | None, name: VenueName) -> str | None:
 
 
 def _own_words(printed: str) -> Words:
-    return content_words(printed.partition("@")[0])
+    """Without the conference that `Maps@WWW` or `Maps (WWW Workshop)` mentions."""
+    return content_words(re.split(r"@|\(\S+ Workshop\)$", printed)[0])
 
 
 def _series(source_id: str, stream: str, name: VenueName, printed: str, is_guest: bool) -> str:
@@ -99,7 +103,7 @@ def _identity_marks(item: Row, name: VenueName) -> list[tuple[str, str]]:
 
 def _keys(item: Row, name: VenueName) -> list[int]:
     keys = [*item["issns"], item["series"] and f"{item['source']}:{item['series']}"]
-    host = read_venue(name.track.host) if name.track.host and name.track.is_generic else None
+    host = read_host(name.track.host) if name.track.host and name.track.is_generic else None
     keys += [f"{one} {name.track.kind}" for one in _name_keys(host, [])] if host else []
     keys += _name_keys(name, alias_words(item.get("aliases")))
     partners = [*item["peers"], *(item.get("held") or ())]
