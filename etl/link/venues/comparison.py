@@ -20,7 +20,7 @@ _MOVABLE = ("journal", "university", "college", "institute")
 
 
 class Comparison(NamedTuple):
-    """The model's features, and last the three grounds for a veto."""
+    """The model's features, and last the grounds for a veto."""
 
     same_name: bool = False
     same_but_for_packaging: bool = False
@@ -40,6 +40,7 @@ class Comparison(NamedTuple):
     other_series: bool = False
     other_connector: bool = False
     other_ending: bool = False
+    other_expansion: bool = False
 
 
 def compare(
@@ -91,6 +92,7 @@ def compare(
         word_swapped=swapped and not (one_stem and nested),
         other_series=not misspelt and (_other_letter(a, b) or (one_stem and not nested) or one_heading),
         other_ending=swapped and any(starmap(_start_alike, titles)),
+        other_expansion=swapped and overlap < 0.5 and not _acronyms(one).isdisjoint(_acronyms(other)),
     )
 
 
@@ -125,15 +127,21 @@ def _is_like(first: str, second: str) -> bool:
 def _is_cut_off(short: VenueName, long: VenueName) -> bool:
     """Whether a long journal title lacks only its last words. Short titles often start those of other journals."""
     length = len(short.words)
-    if length < LONG_TITLE or long.words[:length] != short.words or short.is_meeting or long.is_meeting:
+    if long.words[:length] != short.words or len(core(short.words)) < LONG_TITLE or short.is_meeting or long.is_meeting:
         return False
-    rest = long.words[length:]
-    return bool(rest) and not long.section and all(len(word) > 2 and word not in _DIVISIONS for word in rest)
+    rest, has_section = long.words[length:], bool(long.section) or (long.is_divided and not short.is_divided)
+    return bool(rest) and not has_section and all(len(word) > 2 and word not in _DIVISIONS for word in rest)
 
 
 def _spells(short: VenueName, long: VenueName) -> bool:
-    titles = (long.words, *long.titles)
-    return len(short.words) <= 2 < len(long.words) and any(short.acronym in initials(title) for title in titles)
+    return len(short.words) <= 2 and short.acronym in _acronyms(long)
+
+
+def _acronyms(name: VenueName) -> set[str]:
+    """Those that a name in full prints or spells."""
+    if len(name.words) <= 2:
+        return set()
+    return set().union(*map(initials, (name.words, *name.titles)), [name.acronym] if name.acronym else ())
 
 
 def _other_letter(a: Words, b: Words) -> bool:

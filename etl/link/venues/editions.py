@@ -36,6 +36,8 @@ _ACRONYM_FIRST = re.compile(rf"(?:Proceedings of )?({_ACRONYMS}){_DATE}(?:, the|
 _ACRONYM_LAST = re.compile(rf"(?:\(|[,.] )({_ACRONYMS}){_DATE}(?:\)|\.?$)")
 """`… (Coling 2008)` and `…, ICIE 2009`"""
 _DATED_WORD = re.compile(rf"^(?:Proceedings of (?:the )?)?([A-Z][a-z]{{2,9}})(?= {_YEAR}:)")
+_ACRONYM_LEFT = re.compile(rf"({_ACRONYMS})\), {_YEAR}\b")
+"""`ICM), 2010 IEEE International Conference`, which lost its start."""
 _BOOK_TITLE = re.compile(r"(.+?)(?: -|:) (Proceedings of .+)")
 _PROCEEDINGS_FIRST = re.compile(
     r"^(?:the |conference )?proc(?:eedings?|\.)?(?: of| -|[.:,])?(?: the)? "
@@ -43,6 +45,8 @@ _PROCEEDINGS_FIRST = re.compile(
     re.IGNORECASE,
 )
 _PROCEEDINGS = re.compile(r"(?:[,.:]| -)? (?:(?<=, )conference )?proceedings(?: of(?: the)?)?\b", re.IGNORECASE)
+_PROCEEDINGS_LAST = re.compile(r"(?<!Conference)(?<!Symposium),? Proceedings(?=$|, [A-Z]+$| \()")
+"""`AIP Conference Proceedings` is a periodical, and keeps the word."""
 _ORDINAL = re.compile(
     r"\b(?:the )?(?:\d+(?:st|nd|rd|th)|(?:(?:twenty|thirty|forty|fifty|sixty)[ -]?)?"
     r"(?:first|second|third|fourth|fifth|sixth|seventh|eighth|ninth)|tenth|eleventh|twelfth|[a-z]+teenth|[a-z]+tieth)"
@@ -65,6 +69,8 @@ def series_name(printed: str) -> str:
     """
     if len(printed) > LONGEST_NAME:
         return printed[:LONGEST_NAME]
+    if left := _ACRONYM_LEFT.match(printed):
+        return left[1]
     text = _in_order(_REPEATED.sub(r"\1", _tidy(_REMARK.sub(" ", printed))))
     is_meeting = bool(MEETING_WORD.search(text))
     if PERIODICAL_WORD.search(text) and not is_meeting:
@@ -76,7 +82,7 @@ def series_name(printed: str) -> str:
     text = _with_acronym_last(re.sub(r"(?:,| -) Proceedings$", "", text)) if is_edition else text
     if is_meeting or (is_edition and _PROCEEDINGS_FIRST.match(printed)):
         text = _PROCEEDINGS_FIRST.sub("", _SECOND_MEETING.sub("", text))
-        text = _ORDINAL.sub(" ", _PROCEEDINGS.sub("", text) if is_edition else text)
+        text = _ORDINAL.sub(" ", _PROCEEDINGS.sub("", text) if is_edition else _PROCEEDINGS_LAST.sub("", text))
     text = _NUMBER.sub("", _tidy(_ANY_DATE.sub("", text)))
     text = re.sub(r", ([A-Z]{3,10})$", r" (\1)", text) if is_meeting else text
     return text if any(map(str.isalpha, text)) else printed

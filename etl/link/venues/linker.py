@@ -26,8 +26,8 @@ class VenueLinker(Linker):
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
         features = _name_features(items, left, right)
-        other_series, other_connector, other_ending = (
-            features.pop(name) > 0 for name in ("other_series", "other_connector", "other_ending")
+        other_series, other_connector, other_ending, other_expansion = (
+            features.pop(name) > 0 for name in ("other_series", "other_connector", "other_ending", "other_expansion")
         )
         same_id, other_id = pairs.agreement("series")
         same_source = pairs.agreement("source")[0]
@@ -48,6 +48,7 @@ class VenueLinker(Linker):
             "they are different series of one journal": other_series & ~same_issn,
             "their names shorten alike but differ in full": other_ending & ~proven,
             "one name has `and` where the other has a preposition": other_connector & ~proven,
+            "one acronym stands for both names": other_expansion & ~proven & (pairs.common("peers") == 0),
         }
         return Evidence(features, vetoes)
 

@@ -12,6 +12,7 @@ from etl.link.venues.tracks import Track, read_track
 from etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words, is_spelt_out
 
 _REPOSITORY = re.compile(r"(?:arxiv|corr|biorxiv|medrxiv|chemrxiv|ssrn|research square|preprints)\b")
+_DIVIDER = re.compile(r":|\s[-–—]\s|—|\w{6}\. ")
 _FREQUENCY = re.compile(r"\b(?:annual|biennial)\b", re.IGNORECASE)
 
 
@@ -32,6 +33,8 @@ class VenueName(NamedTuple):
     """These two are the results of `without_section`."""
     connectors: tuple[tuple[int, str], ...] = ()
     is_spelt_out: bool = False
+    is_divided: bool = False
+    """Whether a colon, a dash or a full stop divides it."""
 
     def __str__(self) -> str:
         return " ".join(self.words)
@@ -66,6 +69,7 @@ def read_venue(printed: str) -> VenueName:
         section=section,
         connectors=tuple(connectors(name).items()),
         is_spelt_out=is_spelt_out(name),
+        is_divided=bool(_DIVIDER.search(name)),
     )
 
 

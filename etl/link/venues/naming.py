@@ -14,7 +14,8 @@ from etl.link.venues.words import OMITTED, Words, shortens
 
 ATTESTED = 0.05
 """A name competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""
-_CUT_WORDS = re.compile(r"[^\W\d]\.\s.*[^\W\d]\.|[a-z]\.$")
+_CUT_WORDS = re.compile(r"[^\W\d]\.\s.*[^\W\d]\.|[a-z]\.$|\b(?:Trans|J|T(?=\.)|Int|Proc|Conf|Symp)(?:[. ]|$)")
+_LOWERED = re.compile(r"(?:(?<= [A-H]-)|(?<=Journal-))[a-z](?=[a-z]{3})|(?<=-)[a-z](?=[a-z]+ Edition)")
 
 
 def best_name(items: Sequence[Row]) -> str:
@@ -41,6 +42,7 @@ def best_name(items: Sequence[Row]) -> str:
     least = ATTESTED * max(votes.values())
     attested = {words for words, count in votes.items() if count >= least}
     attested.update(read_venue(_shown(item, printed)).words for item in items if item["source_id"])
+    attested.update(*(_shorter_titles(name) for name in uses if read_venue(name).words in attested))
     rivals = [name for name in uses if read_venue(name).words in attested]
     in_full = {next(iter(read_venue(name).titles), read_venue(name).words) for name in rivals}
 
@@ -48,12 +50,12 @@ def best_name(items: Sequence[Row]) -> str:
         read = read_venue(name)
         is_cut = bool(_CUT_WORDS.search(name)) or any(_abbreviates(read.words, other) for other in in_full)
         is_cased = not name.islower() and not (name.isupper() and len(name.split()) > 2)
-        is_bare = read.is_meeting or not read.titles or _is_lettered(read)
+        is_bare = read.is_meeting or not read.titles or _is_lettered(read), not read.section
         is_common = read.words in curated and votes[read.words] >= least, votes[read.words]
         is_balanced = name.count("(") == name.count(")")
         return is_balanced, not is_cut, is_cased, is_bare, is_common, _typography(name), uses[name], name
 
-    return max(rivals, key=merits)
+    return _retouched(max(rivals, key=merits))
 
 
 def all_names(items: Sequence[Row]) -> set[str]:
@@ -81,6 +83,18 @@ def _shown(item: Row, printed: set[Words]) -> str:
     if parts.heading and any(shortens(read.heading, words) for words in printed):
         return parts.heading
     return parts.titles[0] if re.fullmatch(r"\w[^(=]*[:;] [^=]+", name) else name
+
+
+def _shorter_titles(name: str) -> set[Words]:
+    """A title without its translation or section names the whole venue, so it competes however seldom it is printed."""
+    read = read_venue(name)
+    return set() if read.is_meeting or _is_lettered(read) else {*read.titles, read.unsectioned}
+
+
+def _retouched(name: str) -> str:
+    """With the spaces that Chinese sources omit, and the capital that MAG drops in `Journal-english Edition`."""
+    name = re.sub(r"(?<=[a-z]),(?=[A-Z])", ", ", re.sub(r"(?<=[a-z])\((?=[A-Z][a-z])", " (", name))
+    return _LOWERED.sub(lambda letter: letter[0].upper(), name)
 
 
 def _typography(name: str) -> int:

@@ -26,6 +26,9 @@ def split_translations(name: str) -> list[str]:
     """The title proper, and then those of its translations that identify the journal."""
     if slashed := _SLASHED.fullmatch(name):
         return list(slashed.groups())
+    romanised, _, english = map(str.strip, name.partition("/"))
+    if " " in romanised and " " in english and all(map(is_pinyin, fold(romanised).split())):
+        return [romanised, english]
     name = _BRACKETED.sub(r" = \1", name)
     first, *others = [part for part in _PARALLEL.split(name) if fold(part)] or [name]
     if not others:

@@ -113,7 +113,8 @@ def fits(first: str, second: str) -> bool:
         return short == long
     kept = Prefix.similarity(short, long)
     tail, rest = short[kept:], iter(long[kept:])
-    is_contraction = 3 < len(short) < len(long) - 2 and _VOWELS.isdisjoint(tail) and (kept > 3 or short[-1] == long[-1])
+    is_clipped = _VOWELS.isdisjoint(tail + short[-2:])  # `Coal` is not short for `Coastal`.
+    is_contraction = 3 < len(short) < len(long) - 2 and is_clipped and (kept > 3 or short[-1] == long[-1])
     if not tail:
         is_whole = _WHOLE_WORD.search(short) or (short in ("north", "south") and long[5:9] in ("east", "west"))
         return long in (short, short + "s") or not is_whole

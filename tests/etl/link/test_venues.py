@@ -2,6 +2,7 @@ import pytest
 
 from etl.link.venues.editions import series_name
 from etl.link.venues.linker import VenueLinker
+from etl.link.venues.naming import best_name
 from etl.link.venues.tracks import read_track
 from tools.fit.pairs import venues_joined
 
@@ -44,9 +45,19 @@ from tools.fit.pairs import venues_joined
         ("Moss Research/Moss Research Genomics", "Moss Research Genomics", True),
         ("Natural Science Journal of Hefei University", "Journal of Hefei University (Nat Sci Ed)", True),
         ("Natural Science Journal of Hefei University", "Journal of Hefei University Soc Sci", False),
-        ("Journal of the Hefei Institute of Peat and Moss", "Journal of the Hefei Institute of Peat and Moss Use", True),
+        (
+            "Journal of the Hefei Institute of Peat and Moss",
+            "Journal of the Hefei Institute of Peat and Moss Use",
+            True,
+        ),
         ("Annals of the Royal Peat and Moss Society", "Annals of the Royal Peat and Moss Society Letters", False),
         ("Journal of Moss Science", "Journal of Moss Science Policy and Management", False),
+        ("Journal of Moss, Peat and Fern Botany", "Journal of Moss, Peat and Fern Botany: Systems", False),
+        ("Nitan Gongye/China Peat Industry", "China Peat Industry", True),
+        ("Coal Gardening", "Coastal Gardening", False),
+        ("MAPCOM", "2018 IEEE Map Communications Conference (MAPCOM)", True),
+        ("Tutorial Abstracts of MAPS-GLOBES", "MAPS (Tutorials)", True),
+        ("NAACL HLT Tutorial Abstracts", "HLT-NAACL (Tutorials)", True),
         ("Art in Gardens", "Artificial Gardens", False),
         ("J Moss Des Res", "Journal of Moss Research", False),
         ("Ann For Gard", "Annals of Gardening", False),
@@ -73,6 +84,8 @@ def test_which_names_are_one_venue(first, second, joined):
         ("MAPS '06 Proceedings of the 3rd Symposium on Maps - Volume 02", "Symposium on Maps (MAPS)"),
         ("Map Drawing, 2006. MD 2006. 5th IEEE Symposium on", "IEEE Symposium on Map Drawing"),
         ("Proceedings of the 9th Meeting on Maps and the 2nd Conference on Globes", "Meeting on Maps"),
+        ("Conference on Maps Proceedings, ICM", "Conference on Maps (ICM)"),
+        ("ICM), 2010 IEEE International Conference", "ICM"),
         ("Advances in Map Systems 25", "Advances in Map Systems"),
         *((name, name) for name in ("First Tuesday", "Proceedings of the Map Society", "3D Maps", "2020")),
     ],
@@ -100,3 +113,18 @@ def test_a_track_names_its_conference(name, kind, host):
 def test_a_journal_about_students_is_no_side_track():
     names = {"venue1": "Journal of Student Gardening", "venue2": "J. Stud. Gard."}
     assert venues_joined([names], VenueLinker()).tolist() == [True]
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "name"),
+    [
+        ("IEEE Trans. Garden Tools", "IEEE Transactions on Garden Tools", "IEEE Transactions on Garden Tools"),
+        ("Nitan Gongye/China Peat Industry", "China Peat Industry", "China Peat Industry"),
+        ("Journal of Hefei College(Social Sciences)", "Journal of Hefei College", "Journal of Hefei College"),
+        ("Journal of Moss,Peat & Ferns", "J Moss Peat Ferns", "Journal of Moss, Peat & Ferns"),
+        ("Peat Journal-english Edition", "Peat J Engl Ed", "Peat Journal-English Edition"),
+    ],
+)
+def test_a_rare_name_wins_only_if_it_is_the_whole_title(common, rare, name):
+    blank = {"source": "csv", "source_id": None, "kind": None, "issn": None, "listed_name": None, "is_intact": True}
+    assert best_name([blank | {"name": common, "uses": 100}, blank | {"name": rare, "uses": 1}]) == name

@@ -73,6 +73,12 @@ ROWS = [
     *records("neurips", "csv", "NeurIPS 2021"),
     *records("acronym 1", "aminer", "Conference on Soil Mechanics (CSM)"),
     *records("acronym 2", "aminer", "Congress of Seed Merchants (CSM)"),
+    *records("bare", "aminer", "CRS"),
+    *records("roses", "aminer", "Conference on Rose Scents (CRS)"),
+    *records("rivers", "aminer", "Congress of River Surveyors (CRS)"),
+    *dblp("bracketed", "GLOBE (MAPS Workshop)"),
+    *journal("for", "Gardening for Health", "7000-0001"),
+    *journal("and", "Gardening and Health", "7000-0002"),
 ]
 REGISTRY = [
     {"source_id": "S1", "name": "Hornwort Bulletin", "aliases": ["Anthoceros News", "Trowel"], "kind": "journal",
@@ -122,9 +128,9 @@ def graph(spark, tmp_path_factory):
         ("cut", "full", "cased"),
         ("listed print", "listed online", "listed alias"),
         ("maps", "short", "renamed", "long", "long too"),
-        ("guest", "guest at"),
+        ("guest", "guest at", "bracketed"),
         ("nips", "neurips"),
-        *((label,) for label in ("trowel", "other trowel", "series 1", "demos", "hosted")),
+        *((label,) for label in ("trowel", "other trowel", "series 1", "demos", "hosted", "bare", "roses", "for")),
     ],
 )
 def test_these_records_and_no_others_share_a_venue(graph, labels):
@@ -143,7 +149,7 @@ def test_a_registry_gives_name_kind_and_issn_and_its_unused_entries_are_no_venue
 
 def test_workshops_and_tracks_have_their_conference_as_parent(graph):
     parents = {label: graph.venue(label, "parent_id")[0] for label in graph.id}
-    children = ("demos", "long demos", "guest", "guest at", "hosted")
+    children = ("demos", "long demos", "guest", "guest at", "bracketed", "hosted")
     assert {label: parent for label, parent in parents.items() if parent} == dict.fromkeys(children, graph.id["maps"])
 
 
