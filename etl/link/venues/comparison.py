@@ -1,21 +1,21 @@
 """How two venues' names compare."""
 
+import re
 from collections.abc import Sequence
 from itertools import product, starmap
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import joined, misspells, outline, stem, word_set
+from etl.link.affiliations.spelling import joined, misspells, outline, stem
 from etl.link.venues.known_names import read_host
 from etl.link.venues.names import VenueName, read_venue
+from etl.link.venues.prefixes import have_rival_subtitles, possible_titles
 from etl.link.venues.tracks import WORKSHOP
 from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
 
-LONG_TITLE = 5
-"""A title of this many content words is seldom the start of another journal's."""
-_DIVISIONS = word_set(
-    "section sectio series seria serie reihe part abt abteilung klasse edition supplement suplement supplementum"
-    " letters express online open reports reviews discussions"
-)
+LONG_SUBJECT = 5
+"""A conference's subject names it if it has this many words. A shorter one is often a journal's title too."""
+_DISCIPLINE = re.compile(r"\w{2,5}olog(?:y|ical)")
+"""`Hematology` is no misspelling of `Hepatology`."""
 _MOVABLE = ("journal", "university", "college", "institute")
 
 
@@ -41,6 +41,7 @@ class Comparison(NamedTuple):
     other_connector: bool = False
     other_ending: bool = False
     other_expansion: bool = False
+    other_subtitle: bool = False
 
 
 def compare(
@@ -59,11 +60,13 @@ def compare(
     forms = MEETING.intersection(a), MEETING.intersection(b)
     meetings = meetings and not (all(forms) and forms[0].isdisjoint(forms[1]))
     is_acronym = cores[0] in ((one.acronym,), (other.acronym,))
-    repackaged = cores[0] == cores[1] and (is_acronym or (meetings and len(cores[0]) > 1))
+    is_subject = _may_be_subject(one, other) or _may_be_subject(other, one)
+    repackaged = cores[0] == cores[1] and (is_acronym or is_subject or (meetings and len(cores[0]) > 1))
     # `War in History` is not short for `Warwickshire History`.
     may_be_cut = not (one.is_spelt_out if letters(a) < letters(b) else other.is_spelt_out and letters(b) < letters(a))
     abbreviated = may_be_cut and (shortens(a, b) or (meetings and not repackaged and shortens(*cores)))
     misspelt = not abbreviated and len(a) > 2 and misspells(a, b, 7)
+    misspelt = misspelt and not all(map(_DISCIPLINE.fullmatch, {*a} ^ {*b}))
     is_whole = repackaged or abbreviated or misspelt
     titles = list(product((a, *one.titles), (b, *other.titles)))
     # An alias must match exactly: `J Appl Phys` also abbreviates the journal of applied physiology.
@@ -71,7 +74,7 @@ def compare(
     in_full = not is_whole and any(_is_same(x, y) or (meetings and _is_same_core(x, y)) for x, y in named)
     titled = in_full or (may_be_cut and not is_whole and any(starmap(shortens, titles[1:])))
     headed = not is_whole and any(x and (x == y or shortens(x, y)) for x, y in ((one.heading, b), (other.heading, a)))
-    headed = headed or (not is_whole and (_is_cut_off(one, other) or _is_cut_off(other, one)))
+    headed = headed or (not is_whole and (a in possible_titles(other) or b in possible_titles(one)))
     spelt = _spells(one, other) or _spells(other, one)
     own = [[word for word in x if not any(_is_like(word, known) for known in y)] for x, y in (cores, cores[::-1])]
     overlap = 1 - (len(own[0]) + len(own[1])) / max(1, len(cores[0]) + len(cores[1]))
@@ -93,6 +96,7 @@ def compare(
         other_series=not misspelt and (_other_letter(a, b) or (one_stem and not nested) or one_heading),
         other_ending=swapped and any(starmap(_start_alike, titles)),
         other_expansion=swapped and overlap < 0.5 and not _acronyms(one).isdisjoint(_acronyms(other)),
+        other_subtitle=swapped and have_rival_subtitles(one, other),
     )
 
 
@@ -124,13 +128,9 @@ def _is_like(first: str, second: str) -> bool:
     return first == second or (min(len(first), len(second)) > 1 and fits(first, second))
 
 
-def _is_cut_off(short: VenueName, long: VenueName) -> bool:
-    """Whether a long journal title lacks only its last words. Short titles often start those of other journals."""
-    length = len(short.words)
-    if long.words[:length] != short.words or len(core(short.words)) < LONG_TITLE or short.is_meeting or long.is_meeting:
-        return False
-    rest, has_section = long.words[length:], bool(long.section) or (long.is_divided and not short.is_divided)
-    return bool(rest) and not has_section and all(len(word) > 2 and word not in _DIVISIONS for word in rest)
+def _may_be_subject(name: VenueName, meeting: VenueName) -> bool:
+    """MAG prints a conference as its subject in lower case, `computer vision and pattern recognition`."""
+    return meeting.is_meeting and not name.is_meeting and len(core(name.words)) + name.is_lower_case >= LONG_SUBJECT
 
 
 def _spells(short: VenueName, long: VenueName) -> bool:

@@ -8,11 +8,11 @@ from etl.link.affiliations.spelling import joined, outline
 from etl.link.linker import ITEM_FIELDS
 from etl.link.rows import Row
 from etl.link.text import fold, key
-from etl.link.venues.comparison import LONG_TITLE
 from etl.link.venues.editions import MAIN_VOLUME
 from etl.link.venues.known_names import read_host
 from etl.link.venues.linker import alias_words
 from etl.link.venues.names import VenueName, read_venue
+from etl.link.venues.prefixes import possible_titles
 from etl.link.venues.tracks import WORKSHOP
 from etl.link.venues.words import Words, content_words, core, essential, initials
 from graph.schema import LONG, TEXT
@@ -112,8 +112,7 @@ def _keys(item: Row, name: VenueName) -> list[int]:
 
 def _name_keys(name: VenueName, aliases: list[Words]) -> set[str]:
     keys = {name.acronym or "", outline(name.heading), outline(sorted(name.unsectioned)) if name.unsectioned else ""}
-    if len(name.words) >= LONG_TITLE and not name.is_meeting:
-        keys.add(joined(name.words[:LONG_TITLE]))
+    keys.update(map(joined, possible_titles(name)))
     for words in (name.words, *name.titles, *aliases):
         keys |= {joined(words), outline(core(words)), outline(essential(words)), *initials(words)}
         # `Z Phys` and `Q Rev Surg` cut a word to its first letter.

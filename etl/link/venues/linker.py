@@ -15,7 +15,8 @@ class VenueLinker(Linker):
     kind = "venue"
     block_cap = 150
     window = 40
-    tie_margin = 0.5
+    tie_margin = 0.6
+    """Wider than the 0.5 between an abbreviation and a match without the subtitle, so that those two tie."""
 
     def __init__(self, model: Model | None = None) -> None:
         """A weight that `model` lacks is 0, so that the model stored in an older snapshot can still explain it."""
@@ -26,9 +27,7 @@ class VenueLinker(Linker):
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
         features = _name_features(items, left, right)
-        other_series, other_connector, other_ending, other_expansion = (
-            features.pop(name) > 0 for name in ("other_series", "other_connector", "other_ending", "other_expansion")
-        )
+        other = {name: features.pop(name) > 0 for name in Comparison._fields if name.startswith("other_")}
         same_id, other_id = pairs.agreement("series")
         same_source = pairs.agreement("source")[0]
         same_issn = pairs.common("issns") > 0 if "issns" in items.column_names else pairs.agreement("issn")[0]
@@ -44,11 +43,13 @@ class VenueLinker(Linker):
             | (within[1] & ~within[0] & curated[left]),
         }
         proven = same_issn | (same_source & same_id) | within[0] | within[1]
+        unrelated = ~proven & (pairs.common("peers") == 0)
         vetoes = {
-            "they are different series of one journal": other_series & ~same_issn,
-            "their names shorten alike but differ in full": other_ending & ~proven,
-            "one name has `and` where the other has a preposition": other_connector & ~proven,
-            "one acronym stands for both names": other_expansion & ~proven & (pairs.common("peers") == 0),
+            "they are different series of one journal": other["other_series"] & ~same_issn,
+            "their names shorten alike but differ in full": other["other_ending"] & ~proven,
+            "one name has `and` where the other has a preposition": other["other_connector"] & ~proven,
+            "they continue one title differently": other["other_subtitle"] & unrelated,
+            "one acronym stands for both names": other["other_expansion"] & unrelated,
         }
         return Evidence(features, vetoes)
 

@@ -33,6 +33,7 @@ class VenueName(NamedTuple):
     """These two are the results of `without_section`."""
     connectors: tuple[tuple[int, str], ...] = ()
     is_spelt_out: bool = False
+    is_lower_case: bool = False
     is_divided: bool = False
     """Whether a colon, a dash or a full stop divides it."""
 
@@ -69,6 +70,7 @@ def read_venue(printed: str) -> VenueName:
         section=section,
         connectors=tuple(connectors(name).items()),
         is_spelt_out=is_spelt_out(name),
+        is_lower_case=name.islower(),
         is_divided=bool(_DIVIDER.search(name)),
     )
 

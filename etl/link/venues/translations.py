@@ -16,7 +16,7 @@ _PARALLEL = re.compile(
 )
 _SLASHED = re.compile(rf"([^/]+ [^/]+)/([^/]*\b(?:{_GENRE})\b[^/]*)", re.IGNORECASE)
 _PLACED = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|academy)\b")
-_BRACKETED = re.compile(r"(?<=\w)\.? \[([A-Z]\S*(?: \S+){2,})\]$")
+_BRACKETED = re.compile(r"(?<=\w)\.? \[(?:translation of )?([A-Z]\S*(?: \S+){2,})\]$")
 _ROMANCE_ENDING = re.compile(r"(?:ique|ie|ienne|aire|ale|ia|ica|cion|zione)s?$")
 _ROOT = 4
 """Words that start with this many letters in common may be translations of each other."""
