@@ -17,6 +17,7 @@ FLOORS = {
     "authors-vis": {"f1": 0.995},
     "authors-vis-without-dblp": {"f1": 0.985},
     "authors-arnetminer": {"f1": 0.80},
+    "venues": {"f1": 0.86, "precision": 0.98},
     "ids-vis": {"growth": 0.05, "papers_kept": 0.999, "authors_kept": 0.999},
 }
 

@@ -12,7 +12,7 @@ from etl.link.venues.prefixes import have_rival_subtitles, possible_titles
 from etl.link.venues.tracks import WORKSHOP
 from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
 
-LONG_SUBJECT = 5
+LONG_SUBJECT, LONG_LOWER_CASE_SUBJECT = 5, 3
 """A conference's subject names it if it has this many words. A shorter one is often a journal's title too."""
 _DISCIPLINE = re.compile(r"\w{2,5}olog(?:y|ical)")
 """`Hematology` is no misspelling of `Hepatology`."""
@@ -130,7 +130,8 @@ def _is_like(first: str, second: str) -> bool:
 
 def _may_be_subject(name: VenueName, meeting: VenueName) -> bool:
     """MAG prints a conference as its subject in lower case, `computer vision and pattern recognition`."""
-    return meeting.is_meeting and not name.is_meeting and len(core(name.words)) + name.is_lower_case >= LONG_SUBJECT
+    fewest = LONG_LOWER_CASE_SUBJECT if name.is_lower_case else LONG_SUBJECT
+    return meeting.is_meeting and not name.is_meeting and len(core(name.words)) >= fewest
 
 
 def _spells(short: VenueName, long: VenueName) -> bool:
