@@ -65,8 +65,7 @@ def check_claims(claims: Sequence[Row], listed: Row | None) -> Iterator[Row]:
 
 def name_group(printed: str) -> str:
     """What a title shares with its abbreviations."""
-    name = read_venue(printed)
-    words = name.titles[0] if name.titles else name.words
+    words = read_venue(printed).title
     return outline(words) if len(words) > 1 else "".join(words)
 
 

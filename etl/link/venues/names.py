@@ -41,6 +41,11 @@ class VenueName(NamedTuple):
         return " ".join(self.words)
 
     @property
+    def title(self) -> Words:
+        """The title proper."""
+        return self.titles[0] if self.titles else self.words
+
+    @property
     def is_repository(self) -> bool:
         return bool(_REPOSITORY.match(str(self)))
 

@@ -44,7 +44,7 @@ def best_name(items: Sequence[Row]) -> str:
     attested.update(read_venue(_shown(item, printed)).words for item in items if item["source_id"])
     attested.update(*(_shorter_titles(name) for name in uses if read_venue(name).words in attested))
     rivals = [name for name in uses if read_venue(name).words in attested]
-    in_full = {next(iter(read_venue(name).titles), read_venue(name).words) for name in rivals}
+    in_full = {read_venue(name).title for name in rivals}
 
     def merits(name: str) -> tuple[object, ...]:
         read = read_venue(name)

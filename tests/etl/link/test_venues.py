@@ -1,10 +1,14 @@
+import pyarrow as pa
 import pytest
 
+from etl.link.papers.describe import describe
 from etl.link.venues.editions import series_name
 from etl.link.venues.linker import VenueLinker
 from etl.link.venues.naming import best_name
 from etl.link.venues.tracks import read_track
+from etl.records import RECORDS
 from tools.fit.pairs import venues_joined
+from tools.journals import score
 
 
 @pytest.mark.parametrize(
@@ -134,3 +138,24 @@ def test_a_journal_about_students_is_no_side_track():
 def test_a_rare_name_wins_only_if_it_is_the_whole_title(common, rare, name):
     blank = {"source": "csv", "source_id": None, "kind": None, "issn": None, "listed_name": None, "is_intact": True}
     assert best_name([blank | {"name": common, "uses": 100}, blank | {"name": rare, "uses": 1}]) == name
+
+
+def test_papers_are_compared_by_their_journals_title_proper():
+    rows = [{"record": n, "source": "aminer", "source_id": str(n), "title": "On moss"} for n in range(3)]
+    printed = ["Lichens", "Lichens : official publication of the Lichen Society", "Lichens (Leeds, England)"]
+    records = (
+        pa.RecordBatch.from_pylist(rows, RECORDS.arrow).drop_columns("venue").append_column("venue", pa.array(printed))
+    )
+    described = describe(records.append_column("names", pa.array([["Ada Tamm"]] * 3)))
+    assert described["venue_name"].to_pylist() == ["lichens"] * 3
+
+
+def test_a_journal_list_is_scored_by_abbreviations_found_and_titles_merged():
+    journals = [
+        {"title": "Journal of Peat Research", "abbreviation": "J Peat Res", "issns": None},
+        {"title": "Trowel", "abbreviation": "Trwl (Leeds)", "issns": ["1000-0001"]},
+        {"title": "Trowel", "abbreviation": "Trwl (Bath)", "issns": ["1000-0002"]},
+        {"title": "Annals of Moss", "abbreviation": "Ann Moss", "issns": None},
+    ]
+    figures = score(journals, are_distinct=True)
+    assert figures == {"journals": 4, "recall": 0.5, "titles_merged": 0, "abbreviations_misplaced": 0}
