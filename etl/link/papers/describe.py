@@ -107,9 +107,9 @@ def _byline(names: pa.Array) -> Columns:
 
 @lru_cache(maxsize=100_000)
 def _venue(printed: str | None) -> tuple[str | None, bool]:
-    """Its title without a subtitle or a place, and whether it is a repository."""
+    """Its title without spaces, a subtitle or a place, and whether it is a repository."""
     venue = read_venue(printed) if printed else None
-    return (" ".join(venue.title), venue.is_repository) if venue else (None, False)
+    return ("".join(venue.title), venue.is_repository) if venue else (None, False)
 
 
 def _publication(records: pa.RecordBatch) -> Columns:

@@ -82,7 +82,7 @@ def _shown(item: Row, printed: set[Words]) -> str:
     parts = read_titles(name)
     if parts.heading and any(shortens(read.heading, words) for words in printed):
         return parts.heading
-    return parts.titles[0] if re.fullmatch(r"\w[^(=]*[:;] [^=]+", name) else name
+    return parts.titles[0] if re.fullmatch(r"\w[^(=]*[:;—] [^=]+", name) else name
 
 
 def _shorter_titles(name: str) -> set[Words]:

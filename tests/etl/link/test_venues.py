@@ -33,6 +33,7 @@ from tools.journals import score
         ("Journal of moss genetics. Part A", "J Moss Genet B", False),
         ("Journal of Moss Genetics", "Journal of Moss Genetics A", False),
         ("Botanica C: Ferns and Mosses", "Botanica C", True),
+        ("Botanica: C. Ferns", "Botanica C", True),
         ("Trowel (Leeds, England)", "The Trowel", True),
         ("Trowel (Leeds, England)", "Trowel (Bath, England)", False),
         ("Zhongguo tai xian xue bao = Chinese journal of bryology", "Chinese Journal Of Bryology", True),
@@ -132,6 +133,7 @@ def test_a_journal_about_students_is_no_side_track():
         ("Nitan Gongye/China Peat Industry", "China Peat Industry", "China Peat Industry"),
         ("Journal of Hefei College(Social Sciences)", "Journal of Hefei College", "Journal of Hefei College"),
         ("Journal of Moss,Peat & Ferns", "J Moss Peat Ferns", "Journal of Moss, Peat & Ferns"),
+        ("The Peat Journal — The International Journal on Peat", "Peat J.", "The Peat Journal"),
         ("Peat Journal-english Edition", "Peat J Engl Ed", "Peat Journal-English Edition"),
     ],
 )
