@@ -28,8 +28,8 @@ _DESCRIPTION = re.compile(
 )
 _DESCRIBING = re.compile(r"\b(?:journal|publication|magazine|bulletin|organ|quarterly|newsletter|periodical)\b")
 _SERIES_LETTER = re.compile(
-    r"(.+?(?:\b(?:part|section|series|ser\.?) [a-z]\b|(?<! of)(?<! in)(?<! on) (?:[a-h]|ii|iii)(?=[:,]| - )|: [a-h](?=\. )"
-    r"|(?<=\w{3})(?<! and) (?:[b-df-h](?= )|[a-d](?=-))))\W+\w{3}.*",
+    r"(.+?(?:\b(?:part|section|series|ser\.?) [a-z]\b|(?<! of)(?<! in)(?<! on) (?:[a-h]|ii|iii)(?=[:,]| - )"
+    r"|: [a-h](?=\. )|(?<=\w{3})(?<! and) (?:[b-df-h](?= )|[a-d](?=-))))\W+\w{3}.*",
     re.IGNORECASE,
 )
 _OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
