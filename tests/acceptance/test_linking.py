@@ -22,6 +22,7 @@ FLOORS = {
     "ror-crossref-2024": {"f1": 0.92},
     "ror-openalex-gold": {"f1": 0.83},
     "institutions-cs-ror": {"ror": 0.9, "country": 0.97},
+    "venues": {"f1": 0.86, "precision": 0.98},
     "ids-vis": {"growth": 0.05, "papers_kept": 0.999, "authors_kept": 0.999},
 }
 

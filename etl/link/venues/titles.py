@@ -1,0 +1,134 @@
+"""The parts of a catalogue's title, such as `Title : subtitle = Parallel title (Place) / Publisher`."""
+
+import re
+from typing import NamedTuple
+
+from etl.link.affiliations.spelling import is_acronym, spells, synonyms, word_set
+from etl.link.text import fold
+from etl.link.venues.editions import MEETING_WORD
+from etl.link.venues.translations import split_translations
+
+_MEDIUM = re.compile(r"\W*\b(?:(?:electronic|online|print) (?:edition|version)\)?|(?<=\()(?:online|print)\))$", re.I)
+_BRACKET = re.compile(r"\s*\(([^()]*)\)\.?$")
+_PLACE_LAST = re.compile(
+    r"(?P<title>.+ (?:of|and) .+(?<! of)(?<! in)(?<! and)(?<! the)(?= )|.+ .+(?=-))[ -]"
+    r"(?P<place>china|india|japan|korea|poland|uk|us|usa|london|oxford|tokyo|berlin|stuttgart|paris|moscow|new york)",
+    re.IGNORECASE,
+)
+"""Web of Science's form, `Journal of Physiology-London`, with its commonest places. Some sources drop the hyphen."""
+_NOT_A_PLACE = re.compile(
+    r"\b(?:ed|edi[tzc]\w+|version|series|ser|section|part|volume|vol|suppl\w*|sciences?|english|letters|reviews?|research)\b"
+)
+_SUBTITLE = re.compile(r"\s*(?::|;|\s[-–—]\s|—)\s*")
+_DESCRIPTION = re.compile(
+    r"\W+(?:(?:(?:the|an) )?official (?:journal|publication|organ)\b.*"
+    r"|an? (?:international|interdisciplinary|multidisciplinary|quarterly) (?:\w+ )?journal\b.*|asce"
+    r"|(?<!part )(?<!section )(?<!series )a journal (?:of|for|on) .*)$",
+    re.IGNORECASE,
+)
+_DESCRIBING = re.compile(r"\b(?:journal|publication|magazine|bulletin|organ|quarterly|newsletter|periodical)\b")
+_SERIES_LETTER = re.compile(
+    r"(.+?(?:\b(?:part|section|series|ser\.?) [a-z]\b|(?<! of)(?<! in)(?<! on) (?:[a-h]|ii|iii)(?=[:,]| - )"
+    r"|: [a-h](?=\. )|(?<=\w{3})(?<! and) (?:[b-df-h](?= )|[a-d](?=-))))\W+\w{3}.*",
+    re.IGNORECASE,
+)
+_OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
+_SUBJECT = (
+    r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
+    r"|(?:med|nat|soc)\.? sci"
+    r"|(?:education(?:al)?|engineering) sciences?"
+)
+_SECTION = re.compile(
+    r"\s*\((?P<bracketed>[^()]+)\)$|(?:^|(?<=journal)) (?!of|for|journal)(?P<edition>.+ edition|edition of .+)$"
+    r"|(?<! of)(?<! and)(?<! for)(?<! &)\W+"
+    rf"(?P<subject>(?:{_SUBJECT})(?:\W+(?:{_SUBJECT}|and|sciences?|ed\w+on|ed|volume))*)\.?$",
+    re.IGNORECASE,
+)
+_REGIONAL = re.compile(
+    r"\W+((?:(?:american|british|european|asian-pacific)(?: and | & )?)+) (?:volume|vol\.?)\)?$", re.I
+)
+_SECTION_FIRST = re.compile(r"(\w+(?: \w+){1,2})\W+(journal of .*\buniversity\b[\w ]*)", re.IGNORECASE)
+"""`Natural Science Journal of X University`"""
+_SAME_SUBJECT = synonyms("natural nature nat; medical medicine med; social soc; educational education")
+_NO_SUBJECT = word_set("science sciences sci edition ed version volume and of the")
+
+
+class Titles(NamedTuple):
+    titles: tuple[str, ...]
+    """Each names the whole venue: the title proper first, then its translations."""
+    heading: str | None = None
+    """What precedes a subtitle that may name a separate section: `Journal of Maps - Coasts and Islands`."""
+    place: str | None = None
+    """The town that a catalogue adds to tell journals of one title apart."""
+
+
+def read_titles(name: str) -> Titles:
+    name, place = _without_place(_MEDIUM.sub("", name) or name)
+    first, *others = split_translations(without_publisher(name))
+    proper, heading = _without_subtitle(first)
+    return Titles((proper, *(_without_subtitle(other)[0] for other in others)), heading, place)
+
+
+def without_publisher(name: str) -> str:
+    """`Map Letters / Map Society`, or `Journal of the Map Society. Map Society`. `Papers / Map Society` needs it."""
+    title = name.partition(" / ")[0]
+    if " " not in title:
+        return name
+    start, _, body = title.rpartition(". ")
+    return start if start and " " in body and f" {fold(body)} " in f" {fold(start)} " else title
+
+
+def _without_place(name: str) -> tuple[str, str | None]:
+    """`Lancet (London, England)`. A university's journal has its section in brackets."""
+    if (last := _PLACE_LAST.fullmatch(name)) and not (MEETING_WORD.search(name) or _OWNER.search(name)):
+        return last["title"], fold(last["place"])
+    found = _BRACKET.search(name)
+    if not found or not found.start() or MEETING_WORD.search(name):
+        return name, None
+    inner = fold(found[1])
+    is_place = re.match(r"[A-Z][a-z.]|\d{4}", found[1]) and not _NOT_A_PLACE.search(inner)
+    title = name[: found.start()]
+    if not is_place or ("," not in found[1] and (_OWNER.search(title) or is_acronym(title))):
+        return name, None
+    return title, fold(re.split(r"[,:\d]", found[1])[0]) or None
+
+
+def _without_subtitle(title: str) -> tuple[str, str | None]:
+    """The title without a subtitle that only describes it, and the heading before any other subtitle."""
+    title = _DESCRIPTION.sub("", title) or title
+    main, *rest = _SUBTITLE.split(title, maxsplit=1)
+    if MEETING_WORD.search(title):
+        named = [part for part in (main, *rest) if MEETING_WORD.search(part) and len(part.split()) > 3]
+        return (named[0], None) if named else (title, None)
+    if lettered := _SERIES_LETTER.fullmatch(title):
+        return lettered[1], None
+    if not rest or not main:
+        return title, None
+    words, subtitle = fold(main).split(), fold(rest[0])
+    is_initialism = is_acronym(rest[0]) and spells(subtitle, words)
+    length = len(subtitle.split())
+    describes = bool(_DESCRIBING.search(subtitle)) and len(words) + length > 4
+    if describes or is_initialism or (" : " in title and len(words) > 1):
+        return main, None
+    # After a colon, a few words mostly name a journal of its own. After a dash they name the theme of an issue.
+    return title, main if len(words) > 2 and length > (5 if ":" in title else 2) else None
+
+
+def without_section(name: str) -> tuple[str, frozenset[str]]:
+    """Split `Journal of X University` from the subjects of its `(Social Science Edition)`, which is often left off.
+
+    A journal's `American Volume` is read in the same way.
+    """
+    if regional := _REGIONAL.search(name):
+        return name[: regional.start()], frozenset(fold(regional[1]).split()) - _NO_SUBJECT
+    owner = _OWNER.search(name)
+    if owner and (found := _SECTION.search(name[owner.end() :])):
+        rest, subjects = name[: owner.end() + found.start()], found["bracketed"] or found["edition"] or found["subject"]
+    elif first := _SECTION_FIRST.fullmatch(name):
+        subjects, rest = first.groups()
+    else:
+        return name, frozenset()
+    section = frozenset(_SAME_SUBJECT.get(word, word) for word in fold(subjects).split() if word not in _NO_SUBJECT)
+    if section == {"technology"}:  # `Science and Technology` is another translation of `Natural Science Edition`.
+        section = frozenset({"natural"})
+    return rest if section else name, section
