@@ -65,7 +65,7 @@ def without_registry(name: str, data: Path, work: Path) -> Json:
     """
     with open_database(datasets.build(work / name, data / "dumps" / name, "publish")) as db:
         rows = db.execute(SIZES).fetchall()
-    homes = defaultdict(set)
+    homes: dict[str, set[str | None]] = defaultdict(set)
     for one in affiliations.registry(data).organizations.values():
         for listed in (one.name, *one.labels, *one.aliases):
             homes[_bare(listed)] |= {site.country for site in one.sites} | ({None} if one.kind == "company" else set())
