@@ -50,6 +50,7 @@ ORGANIZATIONS = [
     organization(12, "Harbor University", "Nantes"),
     organization(13, "Wendover Cancer Research Center", "Boston", "healthcare"),
     organization(14, "Kalev University Brindlewood Marine Laboratory", "Tartu", "facility", parent=[1]),
+    organization(16, "Zelkova Hospital Kamo University", "Kyoto", "healthcare"),
     organization(15, "Mistaken University", "Boston", status="withdrawn"),
 ]
 

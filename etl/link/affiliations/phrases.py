@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
+from itertools import takewhile
 from operator import attrgetter
 
 from etl.link.affiliations import lexicon
@@ -96,7 +97,7 @@ def _read(piece: str) -> tuple[Phrase, ...]:
         return (Phrase(Rank.PLACE, address=address),)
     if (bare := ELISION.sub("", FOOTNOTE.sub("", piece))) != piece:
         words = words_of(bare)
-    if _usual(words) in lexicon.NAMES:
+    if _usual(_trim(words)) in lexicon.NAMES:
         return _classify(words)
     for at, word in enumerate(words[1:-2], 1):  # "…, The Netherlands and Aalborg University"
         if (
@@ -126,7 +127,11 @@ def _joined_by_and(words: tuple[Word, ...]) -> list[tuple[Word, ...]]:
         if is_whole(words[at + 1 :]) or (words[at - 1].usual == "university" and not words[at + 1].common):
             ends_name = words[at - 1].usual in HEADS or not words[at - 1].common or words[0].usual in lexicon.BRANDS
             begins_name = words[at + 1].usual in HEADS | {"the"} or not words[at + 1].common
-            if ends_name and begins_name and min(len(words[at - 1].folded), len(words[at + 1].folded)) > 1:
+            following = tuple(takewhile(lambda word: word.usual != "and", words[at + 1 :]))
+            is_named = bool(following) and not following[0].common and is_whole(following)
+            if (is_named or (ends_name and begins_name)) and min(
+                len(words[at - 1].folded), len(words[at + 1].folded)
+            ) > 1:
                 return [words[:at], *_joined_by_and(words[at + 1 :])]
     return [words]
 
@@ -156,7 +161,11 @@ def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
         start = head
     elif usual[head] == "university" and usual[head + 1 : head + 2] != ["of"]:
         start = _after_unit(words[:head])
+    start = max((at for at in range(start + 2, head) if _follows_subject(words, at)), default=start)
     end = next((at for at in range(head + 1, len(usual)) if _ends_name(usual, head, at)), len(usual))
+    if end < len(usual) and usual[end] in lexicon.BODIES and usual[end + 1 : end + 2] != ["of"]:
+        # The subject is the unit's: "University of Michigan Robotics Institute".
+        end = max((at + 1 for at in range(head + 1, end) if not words[at].common), default=end)
     if head > start and words[head].folded == "university" and _is_subject(words[head + 1 : end]):
         end = head + 1  # "Carnegie Mellon University Robotics"
     if end < len(usual) and usual[end] == "university":
@@ -172,6 +181,11 @@ def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
     if end < len(usual):
         rest = words[end:]
         yield from _names(rest) if "university" in usual[end:] else [(Word("", "unit", "unit", False, True), *rest)]
+
+
+def _follows_subject(words: Sequence[Word], at: int) -> bool:
+    """Whether a name begins here after a unit's subject, as in "Fine Mechanics Chinese Academy"."""
+    return not words[at].common and words[at - 1].common and bool(lexicon.SUBJECTS.match(words[at - 1].usual))
 
 
 def _is_subject(words: Sequence[Word]) -> bool:

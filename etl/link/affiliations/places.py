@@ -120,6 +120,8 @@ def _named_country(address: Address) -> str | None:
         is_town = following and following.name in states and place.country not in following.region_of
         if place.country and not is_town:
             named.append(place.country)
+    if any(place.name == "republic of china" for place in address) and _first_country({"CN"}, address):
+        return "CN"  # The word "People's" was garbled.
     # Addresses in these places often end in "China" as well.
     return next((code for code in named if code in ("HK", "MO", "TW")), named[-1] if named else None)
 

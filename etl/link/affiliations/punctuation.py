@@ -11,8 +11,9 @@ BREAK = re.compile(
     r"(?=\W)(?:[,，、|()（）\[\]{}:\n†‡§¶∗]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s"
     r"|(?<=Hospital) and (?=[A-Z]\w+ Medical)|(?:(?<=Laboratory)|(?<=Lab)|(?<=Group)) at )"
 )
-PREFIX = re.compile(rf"(?<![\w-])({'|'.join(lexicon.PREFIXES)})[ -](?=\w)")
+PREFIX = re.compile(rf"(?<![\w-])({'|'.join(lexicon.PREFIXES)})[ -](?:at )?(\w+(?: [^\W\d]\w+\b(?<![A-Z])){{0,2}})")
 MAY_HAVE_PREFIX = re.compile("|".join(lexicon.PREFIXES))
+_LOWER_CASE = {prefix.lower(): prefix for prefix in lexicon.PREFIXES}
 PUBLIC = ("national", "federal", "royal", "state")
 LONGEST_LIST = 5
 """The most pieces that are put together again."""
@@ -20,7 +21,19 @@ LONGEST_LIST = 5
 
 def with_prefixes_expanded(text: str) -> str:
     """Spell out the start of "UC Davis" or "TU Delft"."""
-    return PREFIX.sub(lambda match: lexicon.PREFIXES[match[1]] + " ", text) if MAY_HAVE_PREFIX.search(text) else text
+    first, space, rest = text.partition(" ")
+    if text.islower() and first in _LOWER_CASE:
+        text = _LOWER_CASE[first] + space + rest
+    return PREFIX.sub(_expanded, text) if MAY_HAVE_PREFIX.search(text) else text
+
+
+def _expanded(match: re.Match[str]) -> str:
+    """A campus is set off by commas, so that it is read as the address in "UC Berkeley College of Chemistry"."""
+    full, words = lexicon.PREFIXES[match[1]], match[2].split(" ")
+    for end in range(len(words) - 1, 0, -1):
+        if full.endswith(",") and is_place(" ".join(words[:end])) and not is_place(match[2]):
+            return f"{full} {' '.join(words[:end])}, {' '.join(words[end:])}"
+    return f"{full} {match[2]}"
 
 
 def pieces(text: str) -> list[str]:

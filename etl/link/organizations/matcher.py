@@ -69,7 +69,7 @@ class Matcher:
         for words, scored in self.scored_parts(printed, country):
             tokens = tokens_of(words)
             for one in sorted(_chosen(scored), key=lambda one: one.candidate.start):
-                named = words[tokens[one.candidate.start].start : tokens[one.candidate.end - 1].end]
+                named = words[tokens[one.candidate.start].start : tokens[one.end - 1].end]
                 text = " ".join("".join(word.printed for word in named).split()).lstrip(",;:/|()[]-–— ")
                 found.append(Match(one.organization, text, one.score))
         return found

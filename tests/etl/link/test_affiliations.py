@@ -30,6 +30,13 @@ from etl.link.affiliations.readings import read_string
         ("https://orcid.org/0000-0001-0000-000X", []),
         ("Private Practice, Lyon, France", []),
         ("Independent Researcher", []),
+        ("uc berkeley college of chemistry", [("University of California, Berkeley", None)]),
+        ("University of Kalev Robotics Institute", [("University of Kalev", None)]),
+        ("Fine Mechanics and Physics Lotus Academy of Sciences", [("Lotus Academy of Sciences", None)]),
+        (
+            "Lotus Academy of Medical Sciences and Kamo Medical College",
+            [("Lotus Academy of Medical Sciences", None), ("Kamo Medical College", None)],
+        ),
         ("National Soil, Water, and Crop Institute, Ames, IA", [("National Soil, Water, and Crop Institute", "US")]),
         ("Nordic Ocean Center (NHS), Bergen, Norway", [("Nordic Ocean Center", "NO")]),
         ("Kalev Uinversity, Estonia", [("Kalev Uinversity", "EE")]),
@@ -68,6 +75,8 @@ def test_the_institutions_in_a_string(printed, expected):
         ("Kalev University, Kinshasa, Democratic Republic of the Congo", "CD"),
         ("Kalev University, Brazzaville, Republic of Congo", "CG"),
         ("Kalev University, Pyongyang, DPR Korea", "KP"),
+        ("Kalev University, Wuhan, People?s, Republic of China", "CN"),
+        ("Kalev University, Taipei, Republic of China", "TW"),
         ("Kalev University, Hong Kong SAR, China", "HK"),
     ],
 )

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from etl.link.affiliations.readings import read_string
 from etl.link.organizations.matcher import Matcher
 from etl.link.organizations.registry import Registry
 from etl.sources import ror
@@ -68,6 +69,12 @@ def test_a_string_is_resolved(matcher, printed, numbers):
 )
 def test_a_doubtful_string_or_an_unlisted_namesake_is_not(matcher, printed):
     assert found(matcher, printed) == []
+
+
+def test_a_resolved_name_is_not_also_an_unresolved_one(matcher):
+    string = dict.fromkeys(("own_part", "name", "source", "source_id", "country", "ror", "grid"))
+    string |= {"printed": "Zelkova Hospital, Kamo University, Kyoto, Japan", "string": 0, "uses": 1}
+    assert [one["organization"] for one in read_string(string, matcher=matcher)] == [ror_id(16), ror_id(9)]
 
 
 def test_the_order_of_the_registry_does_not_matter_and_no_text_fails(matcher):
