@@ -30,7 +30,7 @@ from etl.link.affiliations.readings import read_string
         ("https://orcid.org/0000-0001-0000-000X", []),
         ("Private Practice, Lyon, France", []),
         ("Independent Researcher", []),
-        ("uc berkeley college of chemistry", [("University of California, Berkeley", None)]),
+        ("uc berkeley college of chemistry", [("University of California, Berkeley", "US")]),
         ("University of Kalev Robotics Institute", [("University of Kalev", None)]),
         ("Fine Mechanics and Physics Lotus Academy of Sciences", [("Lotus Academy of Sciences", None)]),
         (
