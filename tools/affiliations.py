@@ -25,6 +25,12 @@ def registry(data: Path) -> Registry:
     return Registry(ror.organization(members(record)) | {"source": "ror"} for record in records)
 
 
+def earlier_names(data: Path) -> list[tuple[str, str, bool]]:
+    """The whole registry of 2021, without ids: each name, its country, and whether it is a company's."""
+    with gzip.open(data / "registries" / "ror" / "names-2021.csv.gz", "rt", encoding="utf-8", newline="") as lines:
+        return [(row["name"], row["country_code"], "Company" in row["types"]) for row in csv.DictReader(lines)]
+
+
 def labelled_strings(data: Path, name: str) -> Labelled:
     """The strings of a set whose labels are all in the registry."""
     with gzip.open(data / "linking" / "affiliations" / f"{name}.csv.gz", "rt", encoding="utf-8", newline="") as lines:

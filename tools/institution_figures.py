@@ -69,6 +69,8 @@ def without_registry(name: str, data: Path, work: Path) -> Json:
     for one in affiliations.registry(data).organizations.values():
         for listed in (one.name, *one.labels, *one.aliases):
             homes[_bare(listed)] |= {site.country for site in one.sites} | ({None} if one.kind == "company" else set())
+    for listed, country, is_company in affiliations.earlier_names(data):
+        homes[_bare(listed)] |= {country, None} if is_company else {country}
     placed = [(homes[_bare(own)], country, uses) for own, country, uses in rows if country]
     checked = [(uses, country not in home) for home, country, uses in placed if len(home) == 1]
     names, bare_names = (Counter(form(own) for own, _, _ in rows) for form in (fold, _bare))

@@ -13,6 +13,8 @@ ATTESTED = 0.05
 """A better spelling replaces the commonest only if it is used this often, relative to that."""
 DOMINANT = 5
 """An institution that is used this many times as often as its namesakes keeps the bare name."""
+PLACED = 0.05
+"""An institution with namesakes abroad has a place only if this share of its uses give one."""
 _ABBREVIATED = r"\pL\pL\.|\b(Univ|Inst|Coll|Ctr|Hosp|Acad|Natl|Sci|Technol)\b"
 _MERITS = (
     is_intact("name"),
@@ -29,13 +31,14 @@ _DESCRIBED = f"""
     printed AS (SELECT affiliation_id, name FROM spellings QUALIFY {is_best("affiliation_id", *_MERITS)}),
     totals AS (SELECT affiliation_id, sum(uses) AS uses, min(name) AS any_name FROM piece GROUP BY affiliation_id),
     countries AS (
-        SELECT affiliation_id, country FROM piece WHERE country IS NOT NULL GROUP BY affiliation_id, country
+        SELECT affiliation_id, country, sum(uses) AS uses FROM piece WHERE country IS NOT NULL GROUP BY 1, 2
         QUALIFY {is_best("affiliation_id", "bool_or(is_stated)", "sum(uses)", "country")}
     ),
     local AS (FROM piece SEMI JOIN countries USING (affiliation_id, country)),
     listed AS (FROM piece WHERE is_listed QUALIFY {is_best("affiliation_id", "member")})
     SELECT
         affiliation_id, totals.uses::BIGINT AS uses, listed.name IS NOT NULL AS is_listed, listed.kind,
+        listed.name IS NULL AND countries.uses < {PLACED} * totals.uses AS is_seldom_placed,
         coalesce(listed.name, printed.name, any_name) AS name,
         IF(listed.name IS NULL, countries.country, listed.country) AS country,
         IF(listed.name IS NULL, cities.city, listed.city) AS city,
@@ -47,6 +50,11 @@ _DESCRIBED = f"""
 """
 """A registry's values, or else the commonest well-formed name and the commonest place."""
 _BARE = r"regexp_replace(lower(name), ' \([^()]*\)$', '')"
+_PLACED = """
+    SELECT * EXCLUDE (is_unsure) REPLACE (IF(is_unsure, NULL, country) AS country, IF(is_unsure, NULL, city) AS city)
+    FROM (SELECT *, is_seldom_placed AND count(DISTINCT country) OVER (PARTITION BY bare) > 1 AS is_unsure FROM piece)
+"""
+"""A few addresses of one branch do not place a name that is also found in another country."""
 _QUALIFIED = f"""
     SELECT * REPLACE (
         CASE
@@ -67,7 +75,7 @@ _QUALIFIED = f"""
 
 def institution_tables(items: Stored) -> dict[str, Flow]:
     described = items.by("affiliation_id").sql(_DESCRIBED).with_columns(bare=_BARE)
-    affiliations = described.by("bare").sql(_QUALIFIED, countries=_country_names())
+    affiliations = described.by("bare").sql(_PLACED).sql(_QUALIFIED, countries=_country_names())
     printed = items.select("affiliation_id", "names").sql(
         "SELECT affiliation_id, unnest(names).name AS name FROM piece"
     )

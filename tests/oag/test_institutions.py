@@ -33,6 +33,9 @@ PRINTED = {
     "wick jp": "Wickham Polytechnic, Japan",
     "wick": "Wickham Polytechnic",
     "nobody": "Private practice",
+    **{f"sony {number}": "Sony" for number in range(100)},
+    **{f"sony branch {number}": "Sony, Sydney, Australia" for number in range(4)},
+    "sony home": "Sony, Tokyo, Japan",
 }
 
 
@@ -95,6 +98,8 @@ def test_without_a_registry_names_and_countries_come_from_what_is_printed(home):
         "wick us": ("Wickham Polytechnic (United States)", "US"),
         "wick jp": ("Wickham Polytechnic (Japan)", "JP"),
         "wick": ("Wickham Polytechnic", None),
+        **{key: ("Sony", None) for key in PRINTED if key.startswith("sony")},
+        "sony home": ("Sony (Japan)", "JP"),
         "1": ("Old Gulf School", None),
         "W9": ("Tern Works (Peru)", "PE"),
     }
@@ -152,12 +157,13 @@ def test_explain_names_the_rival_in_a_tie(home):
 def test_the_report_shows_what_is_missing(home):
     snapshot = Lake.at(home / "lake").snapshot("listed")
     check = snapshot.manifest["check"]
-    assert check["profile"]["institutions"] == {"rows": 22, "filled": {"institution": 21, "country": 19, "ror": 12}}
+    assert check["profile"]["institutions"] == {"rows": 127, "filled": {"institution": 126, "country": 20, "ror": 12}}
     assert {one["name"] for one in check["incomplete_institutions"]["country"]} == {
         "Jordan Valley Polytechnic",
+        "Sony",
         "Wickham Polytechnic",
     }
-    assert "54.5%: 12 of 22" in snapshot.report.read_text()
+    assert "9.4%: 12 of 127" in snapshot.report.read_text()
 
 
 def test_a_card_shows_the_parent(home):
