@@ -60,14 +60,21 @@ def _members_named(kind: str, side: Side) -> list[str]:
 
 
 def _items(kind: str, items: Flow) -> Flow:
-    """Items weigh as much as they are used. Where one name stands in several clusters, the lesser uses are numbered."""
+    """Items weigh as much as they are used. Where several have one name, the lesser are numbered.
+
+    Those within one cluster are numbered last. They matter when two namesakes merge, so that both ids still resolve.
+    """
     return items.select("member", "cluster", "uses", "name").by("member").sql(f"""
         SELECT
             '{kind}' AS kind, cluster, concat_ws('#', member, nullif(rank, 1)) AS member,
             greatest(uses, 1)::BIGINT AS weight
         FROM (
-            SELECT member, cluster, sum(uses) AS uses,
-                row_number() OVER (PARTITION BY member ORDER BY sum(uses) DESC, min(name), cluster) AS rank
-            FROM piece GROUP BY member, cluster
+            SELECT member, cluster, IF(place = 1, total, 0) AS uses,
+                row_number() OVER (PARTITION BY member ORDER BY place > 1, total DESC, first, cluster) AS rank
+            FROM (
+                SELECT member, cluster, sum(uses) OVER own AS total, min(name) OVER own AS first,
+                    row_number() OVER own AS place
+                FROM piece WINDOW own AS (PARTITION BY member, cluster)
+            )
         )
     """)  # fmt: skip

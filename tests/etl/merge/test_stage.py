@@ -4,12 +4,13 @@ from datetime import date
 from zlib import crc32
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from etl.corrections import Correction, Side, read_corrections
 from etl.link import outputs as linked
-from etl.merge.members import removed_members
+from etl.merge.members import _items, removed_members
 from etl.merge.outputs import ENTITIES, PROVENANCE
 from etl.merge.settings import MergeSettings
 from etl.merge.stage import merge
@@ -17,7 +18,7 @@ from etl.records import RECORDS, SOURCE_FIELDS
 from etl.takedowns import Takedowns
 from graph.lake import Snapshot
 from graph.schema import REJECTS, TABLES
-from tests.frames import read_rows, write_rows
+from tests.frames import read_rows, stored, tuples, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -271,3 +272,13 @@ def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it():
     line = Correction("remove", "affiliation", Side(text="Yale University, USA"), None, 2)
     named = {"kind": "affiliation", "member": "name:yaleuniversity US"}
     assert named in removed_members([], Takedowns([line])).to_pylist()
+
+
+def test_namesakes_that_merge_keep_a_member_for_each_earlier_id(spark, tmp_path):
+    def members(*clusters):
+        items = {"member": ["name:chu"] * 2, "cluster": clusters, "uses": [5, 2], "name": ["CHU"] * 2}
+        flow = _items("affiliation", stored(spark, pa.table(items), tmp_path / str(clusters)))
+        return sorted(tuples(flow.select("member", "cluster")))
+
+    assert members(1, 2) == [("name:chu", 1), ("name:chu#2", 2)]
+    assert members(1, 1) == [("name:chu", 1), ("name:chu#2", 1)]
