@@ -1,6 +1,6 @@
-"""The name and identifiers that an author, a venue or an institution goes by."""
+"""The name and identifiers that an author goes by."""
 
-from etl.merge.text import has, is_cased, is_intact, letters, without
+from etl.merge.text import has, is_intact, letters, without
 from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.database import literal
 from graph.flows.flow import Flow
@@ -8,11 +8,8 @@ from graph.flows.sql import commonest, is_best
 
 AUTHOR_ATTESTED = 0.25
 """A spelling competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""
-ITEM_ATTESTED = 0.05
 _WORD_IN_FULL = literal(r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})")  # Not `J.`, `JD` or `van`.
 _INITIALS = r"len([1 FOR one IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF one SIMILAR TO '\p{Lu}|.*\p{Lu}\.'])"
-_ABBREVIATED = r"\p{L}\.\s.*\p{L}\.|\p{Ll}\.$"
-_EDITION = r"\b(?:19|20)\d\d\b|\d(?:st|nd|rd|th)\b|'\d\d\b"
 
 
 def authors(mentions: Flow) -> Flow:
@@ -54,24 +51,4 @@ def authors(mentions: Flow) -> Flow:
         JOIN names USING (author_id)
         LEFT JOIN ({commonest("piece", "author_id", "orcid")}) USING (author_id)
         LEFT JOIN ({commonest("piece", "author_id", "affiliation")}) USING (author_id)
-    """)
-
-
-def described(items: Flow, key: str, *details: str) -> Flow:
-    """Venues or affiliations from their items: the best name, and each detail from the most used item that has it."""
-    merits = (
-        f"name IS NOT NULL AND {is_intact('name')}",
-        f"has_id OR uses >= {ITEM_ATTESTED}::DOUBLE * most",
-        f"NOT {has('name', _EDITION)}",
-        f"NOT {has('name', _ABBREVIATED)}",
-        *("has_id", "name != lower(name)", f"{is_cased('name')} AND contains(name, ' ')", "uses", "name"),
-    )
-    chosen = "".join(
-        f""", first({one} ORDER BY {one} != 'other' DESC, has_id DESC, uses DESC, {one} DESC) AS {one}"""
-        for one in details
-    )
-    return items.by(key).sql(f"""
-        WITH items AS (SELECT *, source_id NOTNULL AS has_id, max(uses) OVER (PARTITION BY {key}) AS most FROM piece)
-        FROM (SELECT {key}, name FROM items QUALIFY {is_best(key, *merits)})
-        JOIN (SELECT {key} {chosen} FROM items GROUP BY {key}) USING ({key})
     """)
