@@ -37,7 +37,8 @@ NAMES = synonyms(
     Centre_National_de_la_Recherche_Scientifique cnrs; Technion technion_israel_institute_of_technology;
     Harvard_University harvard_medical_school; Peking_University beijing_university;
     Sun_Yat-sen_University zhongshan_university; University_of_Texas_MD_Anderson_Cancer_Center md_anderson_cancer_center
-    m_d_anderson_cancer_center university_of_texas_m_d_anderson_cancer_center"""
+    m_d_anderson_cancer_center university_of_texas_m_d_anderson_cancer_center
+    university_of_texas_md_anderson_cancer_center"""
 )
 """Names that no rule could tell from their letters."""
 SHORT_NAME_COUNTRIES = {"cas": "CN", "cmu": "US", "mit": "US", "ucl": "GB"}

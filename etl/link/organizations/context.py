@@ -83,13 +83,17 @@ class Context:
         return sum(token.link == "break" and token.text not in own for token in self.tokens[start + 1 : end])
 
     def names_other_campus(self, start: int, end: int, organization: Organization) -> bool:
-        """Whether the span is a name that several campuses bear, and a town other than this one's follows it."""
-        following = [token.word.folded for token in self.tokens[end : end + 2]]
+        """Whether several campuses bear the span as their name, and the rest points to another than this one."""
+        following = self.tokens[end : end + 2]
         if not (following and is_system([token.word for token in self.tokens[start:end]])):
             return False
-        towns = [place for place in named_in(following) if place.cities and not (place.country or place.region_of)]
-        is_own = self.tokens[end].text in _own_words(organization)
-        return bool(towns) and not is_own and not any(_is_near(city, organization) for city in towns[0].cities[:3])
+        place = self.place(start, end, organization)
+        if "same_city" in place or following[0].text in _own_words(organization):
+            return False
+        named = named_in([token.word.folded for token in following])
+        is_town = any(one.cities and not (one.country or one.region_of) for one in named)
+        is_name = following[0].link != "break" and not (following[0].word.common or named)
+        return is_town or is_name or "other_city" in place
 
     def precedes_school(self, end: int) -> bool:
         run = takewhile(lambda token: token.link != "break", self.tokens[end : end + 4])

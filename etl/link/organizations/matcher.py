@@ -190,7 +190,10 @@ def _beside_others(one: Scored, likely: list[Scored]) -> dict[str, float]:
     }
     named = {other.organization.key for other in others if not other.overlaps(one)}
     has_parent = not named.isdisjoint(organization.parents)
-    may_be_unit = "generic" in features or ("acronym" in features and "acronym_in_city" not in features)
+    is_institute_elsewhere = "other_city" in features and one.candidate.name.words[0] in PARTS
+    may_be_unit = (
+        is_institute_elsewhere or "generic" in features or ("acronym" in features and "acronym_in_city" not in features)
+    )
     is_placed = "same_city" in features or "same_country" in features
     return {
         "within_longer_name": any(other.length > one.length and other.score > one.score - 3 for other in rivals),

@@ -58,6 +58,8 @@ def test_a_string_is_resolved(matcher, printed, numbers):
         "Institute of Botany, Madrid, Spain",
         "Kalev University, Lima, Peru",
         "University of Texas at Arlington",
+        "University of Texas Medical School, Houston, TX",
+        "University of Texas-Pan American",
         "Kamo Sangyo University",
         "National Kamo University",
         "Kamo University of Education",
