@@ -34,9 +34,10 @@ def columns_of(table: Table) -> list[tuple[str, pa.DataType]]:
 def location(city: object, region: object, country: object, latitude: object, longitude: object) -> Entry:
     place = {"city": text(city), "region": text(region), "country": vocabulary.country(country)}
     try:
-        return place | {"latitude": float(plain(latitude) or ""), "longitude": float(plain(longitude) or "")}
+        north, east = float(plain(latitude) or ""), float(plain(longitude) or "")
     except ValueError:
         return place
+    return place | {"latitude": north, "longitude": east} if abs(north) <= 90 and abs(east) <= 180 else place
 
 
 def newest_versions(table: Table, entries: Flow) -> Listing:
