@@ -78,7 +78,7 @@ class Evidence:
         searches: list[tuple[str, str, object]] = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
         if source.lower() == "text":  # An affiliation that no record prints is still found by what it is read as.
             searches += [
-                ("affiliation", "starts_with(members[1] || ' ', ? || ' ')", lasting_name(one))
+                ("affiliation", "starts_with(replace(members[1], '#', ' ') || ' ', ? || ' ')", lasting_name(one))
                 for one in read_text(rest.strip())
             ][:1]
         for kind, condition, wanted in searches:

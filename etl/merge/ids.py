@@ -148,6 +148,15 @@ def _claims(seen: Stored, entities: Flow, targets: Flow) -> Flow:
     return claimed + absent
 
 
+def removed_ids(claims: Flow, removed: pa.Table) -> Flow:
+    """The ids of the members that were taken down. After a name, `#` only tells its namesakes apart."""
+    named = claims.with_columns(member="IF(starts_with(member, 'name:'), split_part(member, '#', 1), member)")
+    return named.sql(
+        f"SELECT DISTINCT id FROM piece SEMI JOIN removed USING (kind, member) WHERE standing != '{FORMER}'",
+        removed=removed,
+    )
+
+
 def _retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
     """An id goes where its members went. With none left, it shares the fate of the id that it redirected to."""
     claims, onward = before.claims, targets.select("id", "target")
@@ -160,10 +169,7 @@ def _retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
         )
         LEFT JOIN targets USING (id) WHERE target IS DISTINCT FROM id
     """)
-    taken_down = claims.sql(
-        f"SELECT DISTINCT id FROM piece SEMI JOIN removed USING (kind, member) WHERE standing != '{FORMER}'",
-        removed=removed,
-    )
+    taken_down = removed_ids(claims, removed)
     return meet("id", unused=unused.with_columns(id="via"), onward=onward, taken_down=taken_down).sql("""
         SELECT old_id, coalesce(unused.target, onward.target) AS new_id, kind, was_live, CASE
             WHEN new_id IS NOT NULL THEN 'merged'

@@ -6,8 +6,10 @@ seen. Each earlier id is then a member itself: of the clusters that its authorsh
 
 from dataclasses import replace
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from etl.merge.ids import removed_ids
 from etl.merge.outputs import HELD
 from etl.merge.registry import Registry
 from graph.flows.files import Stored, keep, scan
@@ -15,9 +17,12 @@ from graph.flows.flow import Flow, meet
 from graph.flows.sql import is_best
 from graph.lake import Snapshot
 from graph.locations import Location
-from graph.schema import TABLES
+from graph.schema import AFFILIATIONS, TABLES
 
 PREFIX = "id:"
+NAMES_COMPARED = 10
+VERY_SIMILAR = 0.9
+"""As a Jaro similarity."""
 
 
 def with_earlier_ids(
@@ -27,10 +32,13 @@ def with_earlier_ids(
     parent: Snapshot,
     mentions: Stored,
     items: Stored,
+    removed: pa.Table,
     scratch: Location,
 ) -> tuple[Flow, Registry]:
     """The members and the parent's claims, each with a row for every earlier id that is still in use."""
-    heirs = keep(_heirs(spark, parent, mentions, items), scratch / "institution_heirs")
+    names = scan(spark, AFFILIATIONS, parent.table(AFFILIATIONS.name)).select("affiliation_id", "name")
+    found = _heirs(_candidates(spark, parent, mentions), names, items, removed_ids(before.claims, removed))
+    heirs = keep(found, scratch / "institution_heirs")
     named = heirs.with_columns(
         kind="'affiliation'", member=f"'{PREFIX}' || id", standing=f"'{HELD}'", split="NULL::TEXT"
     )
@@ -38,8 +46,8 @@ def with_earlier_ids(
     return members + named, replace(before, claims=earlier + named)
 
 
-def _heirs(spark: SparkSession, parent: Snapshot, mentions: Stored, items: Stored) -> Flow:
-    """`id, cluster, weight`: for each earlier id, the cluster that has most of its mentions, and their number."""
+def _candidates(spark: SparkSession, parent: Snapshot, mentions: Stored) -> Flow:
+    """Each earlier id with each cluster of the same authorships, and how many have that `combination` of both."""
 
     def table(name: str, *columns: str) -> Stored:
         return scan(spark, TABLES[name], parent.table(name)).select(*columns)
@@ -53,30 +61,51 @@ def _heirs(spark: SparkSession, parent: Snapshot, mentions: Stored, items: Store
         SELECT paper_id, author_id, institutions
         FROM now JOIN "then" USING (source, source_id, position) JOIN records USING (source, source_id)
     """)
-    # Of an author's several institutions, an earlier one is taken to be that with the most similar name.
-    pairs = meet(
-        "paper_id", signed=signed, earlier=table("authorships", "paper_id", "author_id", "affiliation_ids")
-    ).sql("""
-        SELECT key_of((paper_id, author_id)) AS authorship, id AS affiliation_id, cluster
-        FROM (SELECT paper_id, author_id, unnest(institutions) AS cluster FROM signed)
-        JOIN (SELECT paper_id, author_id, unnest(affiliation_ids) AS id FROM earlier) USING (paper_id, author_id)
-        GROUP BY ALL
+    both = meet("paper_id", signed=signed, earlier=table("authorships", "paper_id", "author_id", "affiliation_ids"))
+    bylines = both.sql("""
+        SELECT ids, clusters, count(*) AS n
+        FROM (
+            SELECT any_value(affiliation_ids) AS ids, list_sort(list_distinct(flatten(list(institutions)))) AS clusters
+            FROM signed JOIN earlier USING (paper_id, author_id) GROUP BY paper_id, author_id
+        )
+        WHERE len(ids) > 0 GROUP BY ALL
+    """).with_columns(combination="key_of((ids, clusters))")
+    return bylines.by("combination").sql("""
+        SELECT combination, id AS affiliation_id, unnest(clusters) AS cluster, n
+        FROM (SELECT combination, unnest(any_value(ids)) AS id, any_value(clusters) AS clusters, sum(n)::BIGINT AS n
+            FROM piece GROUP BY combination)
     """)
-    counted = pairs.sql("""
-        SELECT affiliation_id, choices, count(*) AS n
-        FROM (SELECT affiliation_id, list_sort(list(cluster)) AS choices FROM piece GROUP BY authorship, affiliation_id)
-        GROUP BY ALL
+
+
+def _heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -> Flow:
+    """`id, cluster, weight`: for each earlier id, the cluster that has most of its authorships, and their number.
+
+    Among an author's institutions, an id and a cluster pair up if each is the other's most similar by name. An id that
+    was taken down, or whose cluster fits another id better, needs a very similar name.
+    """
+    spellings = (
+        items.select("cluster", "name", "uses", "is_listed")
+        .by("cluster")
+        .sql(f"""
+        SELECT cluster, list(lower(name) ORDER BY is_listed DESC, uses DESC, name)[:{NAMES_COMPARED}] AS names
+        FROM piece GROUP BY cluster
     """)
-    choices = counted.joined(table("affiliations", "affiliation_id", "name"), "affiliation_id").sql(
-        "SELECT affiliation_id AS id, name AS earlier_name, key_of(choices) AS choice, unnest(choices) AS cluster, n "
-        "FROM (SELECT affiliation_id, name, choices, sum(n)::BIGINT AS n FROM piece GROUP BY ALL)"
     )
-    compared = meet("cluster", choices=choices, items=items.select("cluster", "name")).sql("""
-        SELECT id, choice, cluster, n, max(jaro_similarity(lower(earlier_name), lower(name))) AS likeness
-        FROM choices JOIN (SELECT DISTINCT * FROM items) USING (cluster) GROUP BY ALL
+    named = candidates.joined(names, "affiliation_id").with_columns(id="affiliation_id")
+    flagged = removed.by("id").sql("SELECT DISTINCT id, true AS is_removed FROM piece")
+    compared = named.joined(flagged, "id", outer=True).joined(spellings, "cluster")
+    scored = compared.sql("""
+        SELECT combination, id, cluster, n, is_removed,
+            list_max([jaro_similarity(lower(name), one) FOR one IN names]) AS likeness
+        FROM piece
     """)
-    return compared.by("id").sql(f"""
-        SELECT id, cluster, sum(n)::BIGINT AS weight
-        FROM (FROM piece QUALIFY {is_best("id, choice", "likeness", "cluster")}) GROUP BY id, cluster
+    paired = scored.by("combination").sql(f"""
+        SELECT id, cluster, n FROM piece
+        QUALIFY {is_best("combination, id", "likeness", "cluster")} AND (
+            likeness >= {VERY_SIMILAR} OR (is_removed IS NULL AND {is_best("combination, cluster", "likeness", "id")})
+        )
+    """)
+    return paired.by("id").sql(f"""
+        SELECT id, cluster, sum(n)::BIGINT AS weight FROM piece GROUP BY id, cluster
         QUALIFY {is_best("id", "sum(n)", "cluster")}
     """)

@@ -78,7 +78,7 @@ def merge(
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         if parent and is_reread:
             members, before = with_earlier_ids(
-                spark, members, before, parent, inputs.mentions, inputs.affiliations, scratch
+                spark, members, before, parent, inputs.mentions, inputs.affiliations, inputs.removed, scratch
             )
         assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
