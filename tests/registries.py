@@ -36,13 +36,13 @@ def organization(number, name, city, kind="education", *, status="active", grid=
 
 
 ORGANIZATIONS = [
-    organization(1, "Kalev University", "Tartu", label=["Kalevi Ülikool"], grid="grid.1.a"),
+    organization(1, "Kalev University", "Tartu", label=["Kalevi Ülikool"], grid="grid.1.a", parent=[17]),
     organization(2, "Lotus Academy of Sciences", "Beijing", "government"),
     organization(3, "Institute of Botany", "Beijing", "facility", parent=[2]),
     organization(4, "Hôpital Beffroi", "Lille", "healthcare", acronym=["CHU"]),
     organization(5, "Hôpital Estuaire", "Nantes", "healthcare", acronym=["CHU"]),
     organization(6, "Isar College of Mining", "Munich", status="inactive", successor=[7]),
-    organization(7, "Isartal University of Technology", "Munich"),
+    organization(7, "Isartal University of Technology", "Munich", parent=[17]),
     organization(8, "The University of Texas at Austin", "Austin"),
     organization(9, "Kamo University", "Kyoto"),
     organization(10, "Quillon (Spain)", "Madrid", "company", parent=[99]),
@@ -51,6 +51,7 @@ ORGANIZATIONS = [
     organization(13, "Wendover Cancer Research Center", "Boston", "healthcare"),
     organization(14, "Kalev University Brindlewood Marine Laboratory", "Tartu", "facility", parent=[1]),
     organization(16, "Zelkova Hospital Kamo University", "Kyoto", "healthcare"),
+    organization(17, "Baltic Federal University", "Tartu"),
     organization(15, "Mistaken University", "Boston", status="withdrawn"),
 ]
 

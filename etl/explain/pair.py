@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etl.explain.entity import strength
 from etl.explain.evidence import Evidence, Subject
@@ -77,12 +78,18 @@ def _linker(evidence: Evidence, kind: str) -> Linker:
 
 
 def _closest(linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:
-    a, b = (side.slice(0, ITEMS_COMPARED) for side in sides)
+    a, b = (_as_printed(side).slice(0, ITEMS_COMPARED) for side in sides)
     items = pa.concat_tables([a, b]).combine_chunks()
     left, right = np.divmod(np.arange(len(a) * len(b)), len(b))
     best = [int(np.argmax(linker.model.score(linker.evidence(items, left, right + len(a)).features)))]
     left, right = left[best], right[best] + len(a)
     return linker.evidence(items, left, right), items.take([*left, *right]).to_pylist()
+
+
+def _as_printed(items: pa.Table) -> pa.Table:
+    """Without a registry's item, which is never compared, unless there is no other."""
+    printed = items.filter(pc.field("uses") > 0) if "listed_as" in items.column_names else items
+    return printed if len(printed) else items
 
 
 def _as_people(evidence: Evidence, linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:

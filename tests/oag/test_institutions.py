@@ -172,6 +172,48 @@ def test_a_card_shows_the_parent(home):
     assert [one["name"] for one in card["part_of"]] == ["Lotus Academy of Sciences"]
 
 
+def test_explain_compares_what_was_printed(home):
+    compared = explained(home, "listed", f"ror:{ror_id(1)}", f"ror:{ror_id(7)}")
+    assert ("same name" in compared, "Not joined: they" in compared) == (False, True)
+
+
+def test_corrections_override_the_registry_and_a_takedown_passes_no_id_on(spark, tmp_path):
+    printed = {
+        "stays": "Kalev University, Tartu",
+        "leaves": "Kalevi Ülikool",
+        "moves": "Kamo University, Japan",
+        "receives": "Isartal University of Technology",
+        "listed": "Harbor University, Boston, MA",
+        "gone": "Wendover Cancer Research Center, Boston, MA",
+    }
+    papers = [paper(number, *one) for number, one in enumerate(printed.items())]
+    for number in range(3):
+        papers.append(paper(10 + number, f"both {number}", None))
+        papers[-1]["authors"][0]["orgs"] = ["Zeddle Clinic, Tartu", printed["stays"]]
+    write_aminer(tmp_path / "aminer" / "a.txt", papers)
+    build(tmp_path / "lake", tmp_path, "--snapshot=bare")
+    (tmp_path / "c.csv").write_text(
+        f"""action;kind;left;right
+        different;affiliation;text:{printed["leaves"]};text:{printed["stays"]}
+        same;affiliation;text:{printed["moves"]};text:{printed["receives"]}
+        same;affiliation;text:{printed["listed"]};ror:{ror_id(1)}
+        remove;affiliation;text:Zeddle Clinic, Tartu;
+        """,
+        encoding="utf-8",
+    )
+    flags = (f"--source=ror={write_ror(tmp_path / 'ror.json')}", f"--corrections={tmp_path / 'c.csv'}")
+    build(tmp_path / "lake", tmp_path, "--snapshot=listed", *flags)
+    rors = {key: ror for key, [(ror,)] in institutions(tmp_path, "listed", "ror").items()}
+    assert [rors[key] for key in printed] == [ror_id(1), None, ror_id(7), ror_id(7), ror_id(1), ror_id(13)]
+    with (tmp_path / "c.csv").open("w", encoding="utf-8") as file:
+        file.write(f"action;kind;left;right\nremove;affiliation;text:{printed['gone']};\n")
+    build(tmp_path / "lake", tmp_path, "--snapshot=later", *flags)
+    before = institutions(tmp_path, "bare")
+    [(wendover,)], [_, (clinic,)] = before["gone"], before["both 0"]
+    fates = f"SELECT new_id, reason FROM redirects WHERE old_id IN ({wendover}, {clinic})"
+    assert query(tmp_path / "lake", fates) == [(None, "removed")] * 2
+
+
 def test_a_registry_alone_is_refused(home, tmp_path):
     outcome = cli("run", "--lake", tmp_path, f"--source=ror={home / 'ror.json'}")
     assert (outcome.status, "add a source of papers" in outcome.err.splitlines()[-1]) == (2, True)

@@ -9,7 +9,8 @@ from etl.link.text import fold
 
 _INITIALS = r"(?:[A-Z][a-z]?\.-? ?){2,5}"
 _MARK = re.compile(
-    rf"\(((?:{_INITIALS}|[A-Z]{{2,4}}(?=, [A-Z]{{2,4}}[,)])|(?<=, )[A-Z]{{2,4}}|,? (?:and )?)+|Drs? [^()]+)\)"
+    r"\((?!U\.K\.\)|U\.S\.(?:A\.)?\))"
+    rf"((?:{_INITIALS}|[A-Z]{{2,4}}(?=, [A-Z]{{2,4}}[,)])|(?<=, )[A-Z]{{2,4}}|,? (?:and )?)+|Drs? [^()]+)\)"
 )
 """Authors in brackets: by their initials, or as "Drs Rellwick and Stavdahl"."""
 _MAY_HAVE_MARKS = r"\((?:[A-Z][a-z]?\.|[A-Z]{2,4},|Drs? ).*;.*\("

@@ -3,14 +3,16 @@
 An item is a source's id, one name in one place as it was read from printed strings, or a registry's organisation.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from etl.corrections import Correction
 from etl.link.affiliations.linker import acronyms
 from etl.link.affiliations.readings import DETAILS, WORDS
 from etl.link.affiliations.spelling import joined, outline
-from etl.link.linker import CERTAIN, ITEM_FIELDS
+from etl.link.linker import CERTAIN, ITEM_FIELDS, LINK
+from etl.link.obey import member_name
 from etl.link.organizations.registry import Organization, Registry, RegistryFiles
 from etl.link.rows import Row, map_rows
 from etl.link.text import fold, key
@@ -88,12 +90,24 @@ def items_of(readings: Stored, files: RegistryFiles) -> Flow:
     return named + map_rows(listed, describe_listed, ITEM)
 
 
-def registry_links(items: Stored) -> Flow:
-    """Link each resolved item to its organisation."""
-    return items.select("id", "listed_as").sql(f"""
-        SELECT id AS "left", listed_as AS "right", {CERTAIN}::DOUBLE AS score, NULL::TEXT AS veto
+def registry_links(corrections: Sequence[Correction], items: Stored) -> Flow:
+    """Link each resolved item to its organisation.
+
+    The left side of a correction gets a weaker link, so that it is the side that leaves its organisation.
+    """
+    left = [member_name(line.left) for line in corrections if line.kind == "affiliation" and line.right]
+    return (
+        items.select("id", "listed_as", "members")
+        .sql(
+            f"""
+        SELECT id AS "left", listed_as AS "right", NULL::TEXT AS veto,
+            {CERTAIN}::DOUBLE - list_has_any(members, (SELECT coalesce(list(member), []) FROM moved))::INT AS score
         FROM piece WHERE listed_as != id
-    """)
+        """,
+            moved=pa.table({"member": pa.array(left, TEXT)}),
+        )
+        .select(*LINK.names)
+    )
 
 
 def lasting_name(row: Row) -> str:
@@ -101,7 +115,8 @@ def lasting_name(row: Row) -> str:
     if row.get("source_id"):
         return f"{row['source']}:{row['source_id']}".strip()
     name = f"name:{row.get('corrected') or joined(row['words'])} {row['country'] or ''}".strip()
-    return " ".join(filter(None, (name, row.get("site"), row.get("organization"))))
+    placed = " ".join(filter(None, (name, row.get("site"))))
+    return "#".join(filter(None, (placed, row.get("organization"))))
 
 
 def describe(row: Row, registry: Registry) -> Row:

@@ -92,6 +92,7 @@ NOTES = re.compile(
     r"\b(mail|email|tel|fax|phone|orcid|isni|doi|author|authors|member|fellow|professor|prof|student|candidate|lecturer"
     r"|researcher|scientist|engineer|consultant|director|editor|contributed|contribution|correspondence|corresponding"
     r"|independent|freelancer?|self employed|retired|emeritus|deceased|private practi[ct]\w+|unknown|none|null"
+    r"|representative|advocate|parent of"
     r"|anonymous|unaffiliated|affiliations?|not (available|applicable|specified|provided)|et al|phd|ph d|msc)\b"
 )
 """Words of a note, a role or an identifier that is printed in place of an institution."""

@@ -79,14 +79,14 @@ def _far_apart(items: pa.Table, left: Array, right: Array) -> Array:
 
 def _names(one: dict, other: dict) -> tuple[bool, ...]:
     a, b = one["words"], other["words"]
-    same = joined(a) == joined(b)
+    same = bool(a) and joined(a) == joined(b)  # A registry's item has no words.
     both_ways = ((one, other), (other, one))
     return (
         same,
         not same and abbreviates(a, b),
         not same and not abbreviates(a, b) and abbreviates(_as_cut(one), _as_cut(other)),
         len(a) > 1 and misspells(a, b, 7),
-        not same and sorted(a) == sorted(b),
+        bool(a) and not same and sorted(a) == sorted(b),
         any(len(x["words"]) == 1 and x["words"][0] in acronyms(y["words"], y["acronym"]) for x, y in both_ways),
         any(joined(x["words"]) == joined(y["words"] + city.split()) for x, y in both_ways for city in y["cities"]),
     )

@@ -15,7 +15,6 @@ from etl.link.affiliations.places import Address, is_place, trailing_address
 from etl.link.affiliations.punctuation import pieces, with_prefixes_expanded
 from etl.link.affiliations.spelling import PARTICLES, is_acronym, spells, squeezed, word_set
 from etl.link.affiliations.words import PARTS, Word, words_of
-from etl.link.text import fold
 
 FOOTNOTE = re.compile(
     r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:(?:and |from |(?:also |now |currently )?(?:with|at) )+(?:the )?)"
@@ -74,11 +73,22 @@ def phrases(text: str) -> list[Phrase]:
             if is_translated or spells(squeezed(piece), [word.folded for word in last.words]):
                 found[-1] = replace(last, acronym=squeezed(piece))
                 continue
-        elif last and last.rank in (Rank.UNKNOWN, Rank.ACRONYM) and _is_legal_form(piece):
-            found[-1] = replace(last, rank=Rank.SURE)
+        elif _is_legal_form(piece):
+            found[-1:] = [_as_company(last, piece)] if last else []
             continue
         found += _read(piece)
     return found
+
+
+def _as_company(name: Phrase, legal_form: str) -> Phrase:
+    """A name of common words is told from a department's by its legal form, so it keeps that."""
+    if not name.words or name.words[0].usual in UNITS:
+        return name
+    if not name.common:
+        return replace(name, rank=Rank.SURE)
+    return replace(
+        name, rank=Rank.SURE, words=name.words + words_of(legal_form), name=f"{name.name} {legal_form.rstrip('.')}"
+    )
 
 
 def _is_unknown(acronym: str) -> bool:
@@ -86,7 +96,8 @@ def _is_unknown(acronym: str) -> bool:
 
 
 def _is_legal_form(piece: str) -> bool:
-    return set(fold(piece).split()) <= LEGAL_FORMS and not is_place(piece)
+    words = words_of(piece)
+    return bool(words) and all(word.usual in LEGAL_FORMS for word in words) and not is_place(piece)
 
 
 @lru_cache(maxsize=100_000)

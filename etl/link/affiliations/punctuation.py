@@ -11,6 +11,8 @@ BREAK = re.compile(
     r"(?=\W)(?:[,，、|()（）\[\]{}:\n†‡§¶∗]|\s[-–—]+\s|\s{2,}(?=[A-Z])|/|(?<=[a-z]{9})\.\s"
     r"|(?<=Hospital) and (?=[A-Z]\w+ Medical)|(?:(?<=Laboratory)|(?<=Lab)|(?<=Group)) at )"
 )
+LOST_COMMA = re.compile(r"(?<=[A-Za-z]{3})(?=University of )")
+"""Where lines were joined without a space: "SCI InstituteUniversity of Utah"."""
 PREFIX = re.compile(rf"(?<![\w-])({'|'.join(lexicon.PREFIXES)})[ -](?:at )?(\w+(?: [^\W\d]\w+\b(?<![A-Z])){{0,2}})")
 MAY_HAVE_PREFIX = re.compile("|".join(lexicon.PREFIXES))
 _LOWER_CASE = {prefix.lower(): prefix for prefix in lexicon.PREFIXES}
@@ -38,7 +40,7 @@ def _expanded(match: re.Match[str]) -> str:
 
 def pieces(text: str) -> list[str]:
     found: list[str] = []
-    for piece in filter(None, map(str.strip, BREAK.split(text))):
+    for piece in filter(None, map(str.strip, BREAK.split(LOST_COMMA.sub(", ", text)))):
         found.append(piece)
         if "and " in piece or "&" in piece:
             for start in range(len(found) - 2, max(-1, len(found) - 1 - LONGEST_LIST), -1):

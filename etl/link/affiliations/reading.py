@@ -17,9 +17,9 @@ LONGEST = 3_000
 """Only this many characters of a string are read."""
 NOISE = re.compile(
     r"#\w{1,3}#|\S+@\S+|https?://\S+|www\.\S+|(?i:(electronic|present|current) address|e-?mail):?"
-    r"|(?i:(senior |student |life )?(member|fellow),? IEEE)"
+    r"|(?i:correspond\w+ (author|to):[^,;]*)|(?i:(senior |student |life )?(member|fellow),? IEEE)"
 )
-SIGNS_OF_NOISE = ("#", "@", "://", "www.", "address", "mail", "ieee")
+SIGNS_OF_NOISE = ("#", "@", "://", "www.", "address", "mail", "ieee", "correspond")
 """ASCII text that has none of these, in any case, has no `NOISE`."""
 LOOSE_ACCENT = re.compile(r"(?<=[A-Za-z]) ?[`´¨](?=[a-z])")
 """As text from a PDF has it: Universit `a."""

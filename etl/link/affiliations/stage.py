@@ -42,7 +42,7 @@ def link_affiliations(
     sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
     corrected = frozenset(fold(side.text) for side in sides if side and side.text)
     readings = _readings(strings, files, corrected, folder, reuse)
-    rules = registry_links if registry else None
+    rules = partial(registry_links, corrections) if registry else None
     linked = link(AffiliationLinker(), items_of(readings, files), folder, scratch, corrections, rules)
     own = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
     placed = meet("string", mentions=mentions.select("record", "position", "string"), own=own).sql(

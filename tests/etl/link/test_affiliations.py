@@ -30,6 +30,11 @@ from etl.link.affiliations.readings import read_string
         ("https://orcid.org/0000-0001-0000-000X", []),
         ("Private Practice, Lyon, France", []),
         ("Independent Researcher", []),
+        ("Patient representative, Leeds, UK", []),
+        ("Corresponding author: Ada Tamm", []),
+        ("Inc.", []),
+        ("Technology Applications, Inc., Boston, MA", [("Technology Applications Inc", "US")]),
+        ("Imaging InstituteUniversity of Kalev", [("University of Kalev", None)]),
         ("uc berkeley college of chemistry", [("University of California, Berkeley", "US")]),
         ("University of Kalev Robotics Institute", [("University of Kalev", None)]),
         ("Fine Mechanics and Physics Lotus Academy of Sciences", [("Lotus Academy of Sciences", None)]),
@@ -96,6 +101,7 @@ def test_an_author_gets_the_institutions_that_bear_their_initials(author, names)
     printed = "From Kalev University (A.B.T., B.L.), Tartu; and Kamo University (B.L., C.O.), Kyoto."
     assert [one.name for one in institutions(own_part(printed, author))] == names
     assert own_part(printed, "Someone Else") is None
+    assert own_part("Kalev University (U.K.); Kamo University (U.S.A.)", "Uku Kask") is None
 
 
 def test_a_string_that_a_correction_names_keeps_its_source_id_and_its_other_institutions():

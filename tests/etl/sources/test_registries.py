@@ -12,6 +12,7 @@ from etl.registries import LISTED_VENUES, ORGANIZATIONS
 from etl.sources import ror
 from etl.sources.dumps import find_dump
 from etl.sources.json_values import members
+from etl.sources.registry_entries import location
 from graph.errors import InputError
 from tests.catalogues import lines, url
 from tests.registries import organization, ror_id
@@ -43,6 +44,11 @@ def test_both_schemas_give_the_same_organization(record):
     read = ror.organization(members(record))
     assert read.items() >= READ.items()
     assert "Kalevi Ülikool" in read["labels"]
+
+
+@pytest.mark.parametrize("latitude", ["1e999", "n/a", None, 91])
+def test_a_place_that_is_not_on_earth_keeps_only_its_names(latitude):
+    assert location("Tartu", None, "ee", latitude, 26.7) == {"city": "Tartu", "region": None, "country": "EE"}
 
 
 def test_the_official_zip_is_read_in_its_newer_schema(spark, tmp_path):
