@@ -65,7 +65,9 @@ def tables():
     rows["affiliations"] = [{"affiliation_id": key, "name": one[0], "country": one[1]} for key, one in PLACES.items()]
     rows["affiliations"][2] |= {"kind": "education", "ror": "0test0403"}
     rows["affiliations"].append({"affiliation_id": 404, "name": "Far University System", "kind": "education"})
-    rows["affiliation_names"] = [{"affiliation_id": 403, "name": name} for name in ("Université Lointaine", "FU")]
+    rows["affiliation_names"] = [
+        {"affiliation_id": 403, "name": name} for name in ("Université Lointaine", "FU", "South College")
+    ]
     rows["affiliation_parents"] = [
         {"affiliation_id": part, "parent_id": whole} for part, whole in ((401, 403), (401, 404), (403, 404))
     ]

@@ -96,9 +96,7 @@ def _ids(db: duckdb.DuckDBPyConnection, kind: str, names: Sequence[str]) -> str:
 
 
 def _by_other_name(db: duckdb.DuckDBPyConnection, name: str) -> list[tuple[int]]:
-    """The one venue with this former name, abbreviation or acronym. Older snapshots have no `venue_names`."""
-    if ("venue_names",) not in db.execute("SHOW TABLES").fetchall():
-        return []
+    """The one venue with this former name, abbreviation or acronym."""
     named = f"SELECT venue_id FROM venue_names WHERE {_FOLDED.format('name')} = {_FOLDED.format('$asked')}"
     query = f"SELECT venue_id, name FROM venues WHERE venue_id IN ({named}) ORDER BY venue_id"
     found = db.execute(query, {"asked": name}).fetchall()

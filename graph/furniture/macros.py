@@ -57,7 +57,7 @@ def _find(kind: str, index: str, count: str, column: str, pattern: str) -> str:
             PARTITION BY _id ORDER BY words_of(found_as) = _words DESC, found_as = e.name DESC,
                 length(found_as), found_as
         ) = 1
-        ORDER BY words_of(found_as) = _words DESC, {count} DESC, _id"""
+        ORDER BY words_of(e.name) = _words DESC, words_of(found_as) = _words DESC, {count} DESC, _id"""
 
 
 _BY_CITATION = """JOIN (

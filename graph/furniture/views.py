@@ -111,12 +111,20 @@ VIEWS = {
         GROUP BY 1, 2, 3, 4, 5""",
     ),
     "university_output": Query(
-        "The rows of institution_totals whose kind is education, without systems of universities. It is empty in a "
-        "snapshot that was built without a registry.",
+        "The rows of institution_totals whose kind is education, without systems and federations of universities. It "
+        "is empty in a snapshot that was built without a registry.",
         _INSTITUTION | _YEAR | _CREDIT,
         """
+        WITH federations AS (
+            SELECT ancestor_id FROM credits JOIN affiliation_ancestors USING (affiliation_id)
+                JOIN (SELECT affiliation_id, kind FROM affiliations) USING (affiliation_id)
+            WHERE kind = 'education' GROUP BY 1
+            HAVING count(DISTINCT affiliation_id) FILTER (affiliation_id != ancestor_id) >= 2
+                AND sum(share) FILTER (affiliation_id != ancestor_id) > 0.75 * sum(share)
+        )
         SELECT affiliation_id, institution, country, year, n_papers, fractional FROM institution_totals
-        WHERE kind = 'education' AND NOT regexp_matches(institution, '\\bSystem\\b')""",
+        WHERE kind = 'education' AND affiliation_id NOT IN (FROM federations)
+            AND NOT regexp_matches(institution, '\\bSystem\\b')""",
     ),
     "country_output": Query(
         "What each country's institutions published in each year. Institutions without a country are left out.",

@@ -83,6 +83,7 @@ def test_search_papers(ask, words, found):
         ("Far University System", [404]),
         ("lointaine universite", [403]),
         ("fu", [403]),
+        ("South College", [402, 403]),
         ("https://ror.org/0TEST0403", [403]),
         *((odd, []) for odd in ("far lointaine", "0test0999", "", None, "the", "'; DROP TABLE papers")),
     ],
