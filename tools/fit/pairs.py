@@ -23,7 +23,7 @@ from tools.fit.logistic import Examples, fit
 
 PAPERS_FITTED_ON = "DOIs of dumps/cs, without its audit sample and the papers of the scored sets"
 VENUES_FITTED_ON = "the training pairs of oag-venue. The weights of ids, ISSNs and shared papers are set, not fitted"
-AFFILIATIONS_FITTED_ON = "the train and val strings of s2aff-gold. The weights of the sources' own ids are set"
+AFFILIATIONS_FITTED_ON = "the train and val strings of s2aff-gold. The weights of ids and of uses are set"
 
 
 def blocked_examples(linker: Linker, items: pa.Table, labels: Sequence[str | None]) -> list[Examples]:
@@ -106,6 +106,7 @@ def fit_affiliations(prior: Model, data: Path, work: Path) -> Model:
         row["item_list"][0]: ror for row in by_record if len(row["item_list"]) == 1 and (ror := ror_of[row["record"]])
     }
     items = pq.read_table(snapshot.evidence / "affiliation" / "items").sort_by("id")
-    return fit(
-        prior, blocked_examples(AffiliationLinker(prior), items, list(map(labels.get, items["id"].to_pylist()))), 0.5
-    )
+    # The set is a sample of distinct strings, so its counts say nothing of real use, and those weights stay as set.
+    items = items.set_column(items.schema.get_field_index("uses"), "uses", pa.repeat(1, len(items)))
+    labelled = list(map(labels.get, items["id"].to_pylist()))
+    return fit(prior, blocked_examples(AffiliationLinker(prior), items, labelled), 0.5)
