@@ -8,7 +8,7 @@ from functools import lru_cache
 from etl.link.affiliations.gazetteer import City, city_key
 from etl.link.affiliations.lexicon import ABBREVIATIONS, QUALIFIERS, SHORT_NAME_COUNTRIES, SYSTEMS
 from etl.link.affiliations.phrases import Phrase, Rank, phrases
-from etl.link.affiliations.places import Address, locate, named_in
+from etl.link.affiliations.places import Address, Location, locate, named_in
 from etl.link.affiliations.spelling import CUT, PARTICLES, joined, stem, word_set
 from etl.link.affiliations.words import PARTS, Word, words_of
 from etl.link.text import fold
@@ -152,6 +152,8 @@ def _institution(phrase: Phrase, address: Address, resolved: bool) -> Institutio
     if stated.country and SHORT_NAME_COUNTRIES.get(fold(phrase.acronym), stated.country) != stated.country:
         short = Phrase(Rank.ACRONYM, words_of(phrase.acronym or ""), phrase.acronym or "")
         return _institution(short, address, resolved)
+    if stated == Location(None, "CN") and suggested.country in ("HK", "MO"):  # "University of Macau, China"
+        stated = Location(None, suggested.country)
     city = locate(phrase.suffix + address).city if phrase.suffix else stated.city
     town = city and city_key(city.name)
     name, campus = phrase.name, None

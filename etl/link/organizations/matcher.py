@@ -43,8 +43,11 @@ class Scored:
 
     @property
     def is_listed_name(self) -> bool:
-        """Whether the string has, word for word, a name that the registry lists."""
-        return self.candidate.is_exact and not self.candidate.name.form.startswith("without_")
+        """Whether the string has a name word for word as the registry lists it, with no country in brackets."""
+        name = self.candidate.name
+        return self.candidate.is_exact and not (
+            name.form.startswith("without_") or name.organization.name.endswith(")")
+        )
 
     @property
     def length(self) -> int:

@@ -82,6 +82,8 @@ def test_the_institutions_in_a_string(printed, expected):
         ("Kalev University, Pyongyang, DPR Korea", "KP"),
         ("Kalev University, Wuhan, People?s, Republic of China", "CN"),
         ("Kalev University, Taipei, Republic of China", "TW"),
+        ("Harbour University of Hong Kong, China", "HK"),
+        ("Harbour University of Hong Kong, Shenzhen, China", "CN"),
         ("Kalev University, Hong Kong SAR, China", "HK"),
     ],
 )
