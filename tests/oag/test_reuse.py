@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 from etl.ingest import ingest
-from etl.link.affiliations.items import _readings
+from etl.link.affiliations.stage import _readings
+from etl.link.organizations.registry import RegistryFiles
 from etl.link.reuse import Reuse
 from etl.sources.dumps import find_dump
 from etl.synthetic.dumps import write_dumps
@@ -80,17 +81,19 @@ def test_a_file_of_venues_completes_papers_that_were_parsed_without_it(spark, tm
     assert parse(spark, lake, dump)[1]["1"]["venue"]["name"] == "Graph Letters"
 
 
-def test_an_address_is_read_once_unless_a_correction_names_it(spark, tmp_path):
-    def read(month, earlier, uses, *printed, corrected=("tartu university",)):
-        blank = dict.fromkeys(("name", "source", "source_id", "country", "ror"), pa.nulls(len(printed), TEXT))
+def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_changes(spark, tmp_path):
+    def read(month, earlier, uses, *printed, corrected=("tartu university",), registry=""):
+        absent = ("own_part", "name", "source", "source_id", "country", "ror", "grid")
+        blank, files = dict.fromkeys(absent, pa.nulls(len(printed), TEXT)), RegistryFiles(digest=registry)
         strings = pa.table({"string": range(len(printed)), "printed": printed, "uses": [uses] * len(printed)} | blank)
-        found = _readings(flow_of(spark, strings), frozenset(corrected), tmp_path / month, Reuse(earlier, "v1"))
+        found = _readings(flow_of(spark, strings), files, frozenset(corrected), tmp_path / month, Reuse(earlier, "v1"))
         return [(row["name"], row["uses"]) for row in found.collect().sort_by("string").to_pylist()]
 
     read("may", None, 1, "Aalto University", "Tartu University")
     others = ("Lund University", "Kyoto University", "Ghent University")
     assert read("june", tmp_path / "may", 2, *others) == [(one, 2) for one in ("Aalto University", *others[1:])]
     assert read("july", tmp_path / "may", 2, *others, corrected=()) == [(one, 2) for one in others]
+    assert read("august", tmp_path / "may", 2, *others, registry="new") == [(one, 2) for one in others]
 
 
 @pytest.mark.slow
