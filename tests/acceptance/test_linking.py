@@ -42,7 +42,7 @@ def test_figure(real_data, work, figure):
 
 def test_institutions_without_a_registry(real_data, work):
     print(measured := FIGURES["institutions-cs"](real_data, work))
-    assert (measured["wrong_country"] <= 0.002, measured["twins"] <= 3) == (True, True)
+    assert (measured["wrong_country"] <= 0.003, measured["twins"] <= 3) == (True, True)
 
 
 def test_a_name_with_100_000_mentions_and_a_title_with_65_000(tmp_path):

@@ -70,7 +70,7 @@ def test_mag_tables_join_into_records(spark, tmp_path):
         ["2"],
         "a b",
     )
-    assert list(first["venue"].values()) == ["5", "Graph Letters", "journal", "1234-567X", None]
+    assert list(first["venue"].values()) == ["5", "Graph Letters", "journal", "1234-567X", None, None, None]
     assert first["fields"] == [{"source_id": "1", "name": "Graph", "score": 0.5}]
     ada, bo = first["authors"]
     assert (ada["name"], ada["profile_name"], bo["name"], bo["position"]) == ("A. Tamm", "Ada Tamm", "Bo Li", 2)

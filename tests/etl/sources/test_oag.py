@@ -105,7 +105,7 @@ def test_the_other_files_complete_the_papers(spark, tmp_path):
         .collect()
     )
     assert (paper.same_as, bare.same_as, bare.venue, bare.authors) == ([f"aminer:{HEX}"], None, None, None)
-    assert tuple(paper.venue) == ("5", "Graph Letters", "journal", None, ["aminer:v"])
+    assert tuple(paper.venue) == ("5", "Graph Letters", "journal", None, ["aminer:v"], None, None)
     assert [
         (one.name, one.source_id, one.profile_name, one.profile_affiliations, one.same_as) for one in paper.authors
     ] == [
