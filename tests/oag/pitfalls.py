@@ -70,7 +70,7 @@ def aminer_papers(month):
         paper("davis2", "Almonds", at("Cai Vest", "UC Davis")),
         paper("irvine", "Lemons", at("Dag Syd", "Dept. of Botany, University of California, Irvine, CA, USA")),
         paper("tartu", "Birches", at("Eva Kask", "Institute of Physics, University of Tartu, Estonia")),
-        paper("tartu2", "Pines", at("Ott Saar", "Univ. of Tartu, Tartu, Estonia")),
+        paper("tartu2", "Pines", at("Ott Saar", "Univ. of Tartu")),
         paper("added1", "Safe pruning of orchard trees with ladders", "Aino Vaher, Uku Mets", 2012),
         paper("added2", "Soft safe pruning of orchard trees with ladders", "Aino Vaher, Uku Mets", 2012),
         paper("slip1", "Moth traps", "Helga Ramstedt, Bror Ekwall"),

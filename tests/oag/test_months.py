@@ -235,7 +235,7 @@ def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
     for other in (
         first.author["dblp:guo1#1"],
         first.value("venue_id", "aminer:full"),
-        first.institution("aminer:davis")[0],
+        first.institution("aminer:tartu")[0],
     ):
         assert "Links, the weakest first" in first.explain(other)
     assert "University of Tartu" in first.explain("text:Institute of Physics, University of Tartu, Estonia")

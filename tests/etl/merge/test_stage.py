@@ -10,6 +10,7 @@ import pytest
 
 from etl.corrections import Correction, Side, read_corrections
 from etl.link import outputs as linked
+from etl.link.venues.clusters import VENUE_CLUSTERS
 from etl.merge.members import _items, removed_members
 from etl.merge.outputs import ENTITIES, PROVENANCE
 from etl.merge.settings import MergeSettings
@@ -103,7 +104,7 @@ def write_inputs(folder, rows, later):
     for table, content in (
         (linked.PAPER_CLUSTERS, [row | {"paper": key(row["paper"]), "family": key(row["family"])} for row in kept]),
         (linked.AUTHOR_CLUSTERS, mentions),
-        (linked.VENUE_CLUSTERS, [rows[0]["venue"] | item | {"item": key("venue"), "member": "mag:9"}]),
+        (VENUE_CLUSTERS, [rows[0]["venue"] | item | {"item": key("venue"), "member": "mag:9"}]),
         (linked.RECORD_VENUES, [{"record": rows[0]["record"], "item": key("venue")}]),
         (linked.AFFILIATION_CLUSTERS, [LAB | item | {"item": key("lab"), "member": "mag:5"}]),
         (linked.MENTION_AFFILIATIONS, [mention for mention in mentions if "affiliations" in mention]),
@@ -192,7 +193,7 @@ def test_values_come_with_their_provenance(first):
 
 def test_bylines_are_merged_and_a_family_counts_once(first):
     [(lab, *about)] = first.sql("FROM affiliations")
-    assert about == ["University of Tartu", "EE", None]
+    assert about == ["University of Tartu", "EE", None, None, None]
     assert first.sql(
         "SELECT position, name, n_papers, affiliation_ids FROM authorships JOIN authors USING (author_id)"
         f" WHERE paper_id = {first.paper['mag:1']} ORDER BY 1"

@@ -120,7 +120,7 @@ MARKED = {
     "pubmed": ("pubmed1.xml", "<PubmedArticleSet></PubmedArticleSet>"),
     "arxiv": ("a.json", '{"id": "0704.0001", "submitter": "Ada", "title": "One", "authors_parsed": []}'),
     "csv": ("papers.csv", "Title,Authors,Year\nOne,Ada Tamm,2001"),
-    "ror": ("ror.json", '[{"id": "https://ror.org/0test0001", "names": [], "relationships": []}]'),
+    "ror": ("ror.json", '[{"id": "https://ror.org/0test0001", "locations": [{"geonames_details": {}}]}]'),
 }
 
 
