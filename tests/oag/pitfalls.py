@@ -14,7 +14,7 @@ different,paper,mag:31,aminer:cited
 same,paper,aminer:mergeA,aminer:mergeB
 remove,paper,aminer:secret,
 same,venue,text:Annals of Moss,text:Bryologia
-different,affiliation,"text:Univ. of Tartu, Tartu, Estonia",text:University of Tartu
+different,affiliation,"text:Univ. of Tartu",text:University of Tartu
 same,author,aminer:wed#2,dblp:wed#2
 different,paper,aminer:early,dblp:late
 """
