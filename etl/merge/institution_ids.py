@@ -80,8 +80,9 @@ def _candidates(spark: SparkSession, parent: Snapshot, mentions: Stored) -> Flow
 def _heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -> Flow:
     """`id, cluster, weight`: for each earlier id, the cluster that has most of its authorships, and their number.
 
-    Among an author's institutions, an id and a cluster pair up if each is the other's most similar by name. An id that
-    was taken down, or whose cluster fits another id better, needs a very similar name.
+    Among an author's institutions, an id goes to the most similar by name. If that one fits another id better, the
+    authorship weighs nothing, so it decides only for an id with no other heir. An id that was taken down needs a very
+    similar name.
     """
     spellings = (
         items.select("cluster", "name", "uses", "is_listed")
@@ -100,12 +101,12 @@ def _heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -> Flow:
         FROM piece
     """)
     paired = scored.by("combination").sql(f"""
-        SELECT id, cluster, n FROM piece
-        QUALIFY {is_best("combination, id", "likeness", "cluster")} AND (
-            likeness >= {VERY_SIMILAR} OR (is_removed IS NULL AND {is_best("combination, cluster", "likeness", "id")})
-        )
+        SELECT id, cluster, IF(likeness >= {VERY_SIMILAR} OR is_mutual, n, 0) AS n
+        FROM (SELECT *, {is_best("combination, cluster", "likeness", "id")} AS is_mutual FROM piece)
+        WHERE is_removed IS NULL OR likeness >= {VERY_SIMILAR}
+        QUALIFY {is_best("combination, id", "likeness", "cluster")}
     """)
     return paired.by("id").sql(f"""
         SELECT id, cluster, sum(n)::BIGINT AS weight FROM piece GROUP BY id, cluster
-        QUALIFY {is_best("id", "sum(n)", "cluster")}
+        QUALIFY {is_best("id", "sum(n)", "count(*)", "cluster")}
     """)
