@@ -22,14 +22,14 @@ PER_SOURCE = {
     "largest_paper": _LARGEST.format("paper_sources", "paper_id"),
     "largest_author": _LARGEST.format("mentions", "author_id"),
 }
-WITH_VALUE = """
-    SELECT count(*) FROM (
-        SELECT DISTINCT paper_id, position
+WITH_VALUES = """
+    SELECT count(country), count(ror) FROM (
+        SELECT any_value(country) AS country, any_value(ror) AS ror
         FROM (SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM authorships)
-        JOIN affiliations USING (affiliation_id) WHERE {} IS NOT NULL
+        JOIN affiliations USING (affiliation_id) GROUP BY paper_id, position
     )
 """
-"""Counts the authorships with an institution that has a value in a column."""
+"""Counts the authorships with an institution that has a country, and with one that has a ROR id."""
 OVERLAP = """
     SELECT sources, count(*) FROM (
         SELECT list_sort(list(source)) AS sources FROM (SELECT DISTINCT paper_id, source FROM paper_sources)
@@ -65,8 +65,8 @@ def profile(snapshot: Snapshot, records: Mapping[str, Location], scratch: Locati
 def _institution_fill(db: DuckDBPyConnection) -> Json:
     """How many authorships have an institution, and how many have one with a country or a ROR id."""
     fill = _fill(db, "authorships", (), institution="len(affiliation_ids) > 0")
-    for column in ("country", "ror"):
-        [(fill["filled"][column],)] = db.execute(WITH_VALUE.format(column)).fetchall()
+    [(country, ror)] = db.execute(WITH_VALUES).fetchall()
+    fill["filled"] |= {"country": country, "ror": ror}
     return fill
 
 
