@@ -54,7 +54,7 @@ _PLACED = """
     SELECT * EXCLUDE (is_unsure) REPLACE (IF(is_unsure, NULL, country) AS country, IF(is_unsure, NULL, city) AS city)
     FROM (SELECT *, is_seldom_placed AND count(DISTINCT country) OVER (PARTITION BY bare) > 1 AS is_unsure FROM piece)
 """
-"""A few addresses of one branch do not place a name that is also found in another country."""
+"""Clear the country and city of an institution that is seldom printed with an address and has namesakes abroad."""
 _QUALIFIED = f"""
     SELECT * REPLACE (
         CASE
