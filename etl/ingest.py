@@ -57,7 +57,11 @@ def ingest(
         names=names,
     )
     fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
-    accepted = papers("record", "outcome", *dict(PAPER)).where("outcome = 'accepted'")
+    accepted = papers("record", "outcome", "file", *dict(PAPER)).where("outcome = 'accepted'")
+    if SOURCES[dump.source].has_lists:
+        accepted = accepted.sql("SELECT piece.*, name AS list_name FROM piece JOIN names USING (file)", names=names)
+    else:
+        accepted = accepted.with_columns(list_name="NULL::TEXT")
     records, _, _ = together(
         lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name, **_SCANNED).rows,
         lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,

@@ -13,6 +13,8 @@ from graph.tables import Column, Table
 RECORD_BITS = 47
 POSITION_BITS = 16
 MAX_AUTHORS = 2**POSITION_BITS - 1
+ORCID = "orcid"
+"""The source that ORCIDs go under among author ids."""
 
 AFFILIATION = pa.struct(
     [
@@ -30,7 +32,7 @@ AUTHOR = pa.struct(
         ("name", TEXT),  # As printed, never null, without DBLP's homonym number.
         ("source_id", TEXT),  # For DBLP, the person's primary name with its homonym number.
         ("profile_name", TEXT),  # The name in the source's own record of the person, if it has one.
-        ("orcid", TEXT),
+        ("orcid", TEXT),  # As the paper or the person states it. One that the source inferred is in `same_as`.
         ("affiliations", pa.list_(AFFILIATION)),
         ("profile_affiliations", pa.list_(TEXT)),  # In that record of the person, so not necessarily on this paper.
         ("same_as", pa.list_(TEXT)),  # Author ids, as `source:source_id`, that the source states to be this person.
@@ -56,6 +58,7 @@ RECORDS = Table(
     (
         Column("record", LONG, f"A non-negative key of {RECORD_BITS} bits, unique across sources."),
         SOURCE,
+        Column("list_name", TEXT, "In a source that is made of users' own lists, the file that it was read from."),
         SOURCE_ID,
         Column("title", TEXT, "Title."),
         Column("abstract", TEXT, "Abstract."),

@@ -1,4 +1,4 @@
-"""Papers from a user's file: JSON, Parquet, or a list as a spreadsheet saves it."""
+"""Papers from a user's file: JSON, Parquet, or a list from a spreadsheet, a database or a reference manager."""
 
 import json
 import re
@@ -11,8 +11,10 @@ import pyarrow.parquet as pq
 from etl.sources import csv_cells, json_arrays
 from etl.sources.csv_headings import folded
 from etl.sources.csv_rows import Row
-from etl.sources.csv_sheets import Sheet, refuse_doubtful, sheet_of
-from etl.sources.files import DumpFile, naming, refuse_wide_text
+from etl.sources.files import DumpFile, naming
+from etl.sources.lists.reader import FORMAT_NAMES, sheet_of
+from etl.sources.lists.sheets import Sheet, refuse_doubtful
+from etl.sources.lists.text import tell_encoding
 from etl.sources.values import BadRecord, Entry
 from graph.errors import InputError, one_line
 from graph.locations import Location, reader
@@ -103,21 +105,22 @@ def _records(file: DumpFile, label: str | None) -> Records:
         objects = json_arrays.objects(file) if re.match(r"\s*(?:\[|\{ *\n)", head) else file.lines()
         return _json(objects, label)
     if (sheet := sheet_of(file, set(KEYS))) is None:
-        refuse_wide_text(file, head)
-        raise InputError(f"{file.path} is not JSON, Parquet or a CSV with any of the headings {', '.join(KEYS)}")
+        raise InputError(f"{file.path} is not JSON, Parquet or a list ({FORMAT_NAMES}) with any of {', '.join(KEYS)}")
     refuse_doubtful(file, sheet)
-    columns = _announced(file.path, sheet.header.cells, label)
+    tell_encoding(file, sheet.encoding)
+    columns = _announced(file.path, sheet.header.cells, label, tells_unread=not sheet.is_export)
     return ((row.line, partial(_of_row, sheet, columns, row)) for row in sheet.rows(file))
 
 
-def _announced(path: Location, headings: Sequence[str], label: str | None) -> Columns:
+def _announced(path: Location, headings: Sequence[str], label: str | None, tells_unread: bool = True) -> Columns:
     columns = columns_in(headings, label)
     if label and "label" not in columns:
         known = ", ".join(filter(None, headings))
         raise InputError(f"{path} has no column {label!r}: name one of {known} with --label")
     if not columns.keys() & KEYS:
         raise InputError(f"{path} has none of the columns {', '.join(KEYS)}")
-    _tell_unread(headings, columns, set())
+    if tells_unread:
+        _tell_unread(headings, columns, set())
     return columns
 
 

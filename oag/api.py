@@ -73,7 +73,7 @@ def oagbert(model_name_or_path: Place, load_weights: bool = True) -> tuple[Any, 
 def read_papers(
     file_or_lake: Place, *, label: str | None = None, snapshot: str | None = None, where: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The papers of a JSON, CSV or Parquet file, or of a snapshot, as a model takes them, each with an `id`.
+    """The papers of a file that `oag model --input` takes, or of a snapshot, as a model takes them, each with an `id`.
 
     A file's column `label` comes under the key `label`. `where` is a condition on a snapshot's table `papers`.
     """

@@ -54,6 +54,8 @@ def tables():
     for paper in rows["papers"]:
         paper["n_citations"] = sum(one["cited_id"] == paper["paper_id"] for one in rows["citations"])
     rows["papers"][0] |= {"doi": DOI, "pmid": "777", "abstract": "We fold\x1b[2J them."}
+    rows["papers"][0] |= {"volume": "3", "first_page": "45"}
+    rows["papers"][2] |= {"volume": "3", "first_page": "45"}
     rows["papers"][1] |= {"arxiv_id": "1001.00002"}
     rows["paper_sources"].append({"source": "dblp", "source_id": "journals/fold/MullerT11", "paper_id": 1})
     rows["authors"] = [{"author_id": key, "name": name, "n_papers": key} for key, name in people.items()]

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from etl.records import AUTHOR
 from etl.sources import json_arrays, values
-from etl.sources.entries import Entry, checked, entry
+from etl.sources.entries import Entry, checked
 from etl.sources.files import DumpFile
 from etl.sources.json_values import Members, distinct, listed, loaded, members
 from etl.sources.memory import Remembered, seldom_collected
+from etl.sources.rejects import entry
 from etl.sources.values import BadRecord, plain, text
 from graph.schema import PAPER_KINDS, TEXT
 

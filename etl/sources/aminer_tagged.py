@@ -7,8 +7,9 @@ from functools import partial
 from itertools import zip_longest
 
 from etl.sources import values
-from etl.sources.entries import Entry, checked, entry
+from etl.sources.entries import Entry, checked
 from etl.sources.files import DumpFile
+from etl.sources.rejects import entry
 from etl.sources.values import BadRecord, plain, text
 
 # `#confidential computing` is a venue under the tag `#c` unless the file spells its tags out.

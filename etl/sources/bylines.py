@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from etl.sources import values
+from etl.sources.byline_punctuation import repaired
 from etl.sources.values import BadRecord, Entry
 
 _OTHERS = re.compile(
@@ -14,6 +15,7 @@ _MARKS = re.compile(r"[*†‡§#]")
 _SUFFIX = re.compile(r"(?:Jr|Sr|JR|SR)\.?|II|III|IV|2nd|3rd")
 _DEGREE = re.compile(r",? Ph\.? ?D\.?$")
 _INITIALS = re.compile(r"[^\W\d_]{2,3}|(?:[^\W\d_]\b[.\s-]*){1,5}")
+_LOWER_CASE_INITIALS = re.compile(r"(?<=,) ?(?:[^\W\d_]\b[. -]*){1,5}(?=,|&|and |$)")
 _WHOLE_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af·]{2,}")
 _ORGANISATION = re.compile(r"\b(?:Group|Team|Collaboration|Consortium|Committee|Institute|Cent(?:er|re)s?|Society)\b")
 
@@ -34,6 +36,15 @@ def names(written: str, surname_first: bool = False) -> list[str]:
 
     `surname_first` says that a lone `García Márquez, Gabriel José` is one person.
     """
+    written = repaired(written)
+    if not written.islower():
+        return split(written, surname_first)
+    with_initials = _LOWER_CASE_INITIALS.sub(lambda found: found[0].upper(), written)
+    return [name.lower() for name in split(with_initials, surname_first)]
+
+
+def split(written: str, surname_first: bool) -> list[str]:
+    """The names in a list whose punctuation is taken as it stands. The ids made for a list's rows depend on this."""
     written = _MARKS.sub("", _OTHERS.sub("", written.replace("；", ";").replace("，", ",").replace("、", ";")))
     if re.search(r",\s*\n", written) and all(" " in one.strip() for one in re.findall(r"[^,\s][^,\n]*", written)):
         written = written.replace("\n", ", ")  # A list of whole names that was wrapped.
@@ -42,9 +53,9 @@ def names(written: str, surname_first: bool = False) -> list[str]:
         found = [_turned(_tokens(one)) for part in parts for one in _around_and(part)]
     else:
         parts = _around_and(written)
-        split = [_tokens(part) for part in parts]
-        is_bibtex = all(len(tokens) == 2 for tokens in split) and (surname_first or len(split) > 1)
-        found = list(map(_turned, split)) if is_bibtex else _between_commas([one for some in split for one in some])
+        groups = [_tokens(part) for part in parts]
+        is_bibtex = all(len(tokens) == 2 for tokens in groups) and (surname_first or len(groups) > 1)
+        found = list(map(_turned, groups)) if is_bibtex else _between_commas([one for some in groups for one in some])
     return [name for name in map(values.name, found) if name]
 
 

@@ -23,6 +23,15 @@ _MONTH = re.compile(rf"\b(?:{'|'.join(vocabulary.MONTHS)})[a-z]*", re.IGNORECASE
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
 _MADE_A_DATE = re.compile(rf"\d\d?-{_MONTH.pattern}|{_MONTH.pattern}-\d\d|\d+([-/.])\d\d?\1\d+", re.IGNORECASE)
 
+_PAGE = r"[^\W_]*\d[^\W_]*(?:[.:][^\W_]*\d[^\W_]*)*|\b(?=[ivxl])x{0,3}l?x{0,3}(?:i[vx]|v?i{0,3})\b"
+_PAGE_RANGE = re.compile(rf"(?<![^\W_])({_PAGE})(?:\s*[-–—‐]+\s*({_PAGE}))?", re.IGNORECASE)
+_PAGE_COUNT = re.compile(r"(?:[ivxl]+, )?\d+ p(?:p|ages)?\.?")
+_VOLUME = re.compile(
+    r"(?:vol(?:ume)?\b\.?\s*)?(\d+[a-z]?)\s*(?:\((?!\d{4}\))([^()]+)\)|,? ?(?:no|issue|number)\b\.?\s*(\w+)|[,.:(]|$)",
+    re.IGNORECASE,
+)
+LONGEST_NUMBER = 100
+
 
 def cell(written: str) -> str | None:
     """Without what a spreadsheet adds: `12.0`, `#REF!`, `="012"`, and the apostrophe that guards a formula."""
@@ -38,6 +47,34 @@ def cell(written: str) -> str | None:
 def number(value: str | None) -> str | None:
     """A volume, an issue or pages. Where a spreadsheet made `3-4` into `04-Mar`, what was typed is lost."""
     return None if value is None or _MADE_A_DATE.fullmatch(value) else values.text(normalize("NFKC", value))
+
+
+def pages(value: str | None) -> tuple[str | None, str | None]:
+    """The first and last page, from `pp. 322-331.`, `(pages 5-9)` or `79-83; discussion 83-4`."""
+    written = (number(value) or "")[:LONGEST_NUMBER]
+    found = [] if _PAGE_COUNT.fullmatch(written) else _PAGE_RANGE.findall(written)
+    if not found:
+        return None, None
+    first, last = found[1] if len(found) > 1 and re.match(r"\d+ ?, \d+-", written) else found[0]  # `5, 197-227`
+    return first, last or None
+
+
+def volume_and_issue(value: str | None) -> tuple[str | None, str | None]:
+    """From `52`, `52(2)` or `vol. 52, no. 2,`. A volume of another form, such as `24 Suppl 3`, is kept whole."""
+    written = (number(value) or "").replace("(no pagination)", "").strip()
+    if re.fullmatch(r"\d+\.\d+", written):
+        return written, None
+    if match := _VOLUME.match(written):
+        return match[1], (match[2] or match[3] or "").strip() or None
+    is_fragment = written.count(")") > written.count("(")  # The end of `63 (Suppl 1)`.
+    return None if is_fragment else phrase(written), None
+
+
+def phrase(value: str | None) -> str | None:
+    """A title or a venue, without quotes around all of it or the comma that followed it in a reference."""
+    written = (values.text(value) or "").rstrip(" ,;")
+    is_quoted = written.startswith('"') and written.endswith('"') and '"' not in written[1:-1].replace('""', "")
+    return (written[1:-1].replace('""', '"').strip(" ,") if is_quoted else written) or None
 
 
 def count(value: str | None) -> int | None:

@@ -9,11 +9,15 @@ from pyspark.sql import functions as F
 
 from etl.sources import csv_cells, csv_papers
 from etl.sources.csv_rows import Row
-from etl.sources.csv_sheets import DIALECTS, Sheet, refuse_doubtful, sheet_of
-from etl.sources.entries import PAPER, Entry, entry
+from etl.sources.entries import PAPER, Entry
 from etl.sources.files import DumpFile
+from etl.sources.lists.reader import DIALECTS, EXPORTS, FORMAT_NAMES, WORKBOOK, sheet_of
+from etl.sources.lists.records import never
+from etl.sources.lists.sheets import Sheet, refuse_doubtful
+from etl.sources.lists.text import tell_encoding
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.rejects import entry
 from etl.sources.source import Parsed, Source
 from etl.sources.values import text
 from graph.errors import InputError
@@ -30,7 +34,7 @@ def _unambiguous(file: DumpFile) -> Sheet:
         raise InputError(f"{file.path}: no row names a Title or a DOI column")
     refuse_doubtful(file, sheet)
     if sheet.habits[0] is None and (date := csv_cells.ambiguous(sheet.column("date"))):
-        line = len(sheet.head[: sheet.head.index(date) + 1].splitlines())
+        line = next(row.line for row in sheet.sample if date in row.raw)
         raise InputError(
             f"{file.path}, line {line}: the date {date} is ambiguous, since the day or the month may come first: "
             'head the column "Date (dd/mm/yyyy)" or "Date (mm/dd/yyyy)"'
@@ -45,11 +49,15 @@ def parse(file: DumpFile) -> Iterator[Entry]:
 
 
 def _paper(sheet: Sheet, row: Row) -> Entry:
-    cells = sheet.cells(row)
-    return {"outcome": "not_a_paper"} if cells is None else csv_papers.paper(cells, *sheet.habits)
+    if (cells := sheet.cells(row)) is None:
+        return {"outcome": "not_a_paper"}
+    if not sheet.has_lasting_ids:
+        cells.pop("id", None)
+    return csv_papers.paper(cells, *sheet.habits)
 
 
-FORMATS = {role: Format(parse, dialect.last_cut) for role, dialect in DIALECTS.items()}
+FORMATS = {role: Format(parse, dialect.last_cut) for role, dialect in (DIALECTS | EXPORTS).items()}
+FORMATS[WORKBOOK] = Format(parse, never)
 
 
 def role_of(file: DumpFile) -> str | None:
@@ -59,7 +67,9 @@ def role_of(file: DumpFile) -> str | None:
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
     unread: dict[str, None] = {}
-    for sheet in map(_unambiguous, files):
+    for file in files:
+        sheet = _unambiguous(file)
+        tell_encoding(file, sheet.encoding)
         used = {at for places in sheet.columns.values() for at in places}
         unread |= {name: None for at, cell in enumerate(sheet.header.cells) if at not in used and (name := text(cell))}
     if unread:
@@ -83,6 +93,4 @@ def _refuse_shared_ids(entries: DataFrame, files: Sequence[DumpFile]) -> None:
         )
 
 
-CSV = Source(
-    "CSV", "separated text with a Title or a DOI heading (save a workbook as CSV UTF-8)", role_of, read, FORMATS
-)
+CSV = Source("CSV", f"a list with titles or DOIs ({FORMAT_NAMES})", role_of, read, FORMATS, has_lists=True)

@@ -2,17 +2,19 @@
 
 import re
 from hashlib import blake2b
+from unicodedata import normalize
 
 from etl.sources import bylines, csv_cells, values, vocabulary
 from etl.sources.arxiv import own_id
 from etl.sources.entries import Entry, checked
 from etl.sources.json_values import distinct
-from etl.sources.values import text
+from etl.sources.values import BadRecord, text
 
 Cells = dict[str, str]
 _SCOPUS_ID = re.compile(r"\s*\((\d{6,12})\)")
 _ADDRESS = re.compile(r"\[([^][]*)\]([^[]*)")
 _CITED_DOI = re.compile(r"10\.\d{4,9}/(?:\S*<\S*>\S*;2-[\w#]|(?:[^\s;,|\]'\"()]|\([^\s()]*\))+)")
+_NUMBERS = ("volume", "issue", "first_page", "pages")
 _ANSWERS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 
@@ -20,15 +22,16 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
     get = cells.get
     year, date = csv_cells.dated(get("date"), csv_cells.year(get("year")), day_first)
     doi = values.doi(get("doi")) or values.doi_among([get("url", "")])
-    kind = vocabulary.kind(*csv_cells.items(get("kind")))
-    first_page, last_page = values.pages(re.sub(r"^pp?\.\s*", "", csv_cells.number(get("pages")) or ""))
-    venue = text(get("venue") or get("conference"))
+    kind = vocabulary.kind(*csv_cells.items(normalize("NFKC", get("kind", ""))))
+    first_page, last_page = csv_cells.pages(get("pages"))
+    volume, issue = csv_cells.volume_and_issue(get("volume"))
+    venue = csv_cells.phrase(get("venue") or get("conference"))
     venue_kind = vocabulary.VENUE_OF_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
     eprint = re.sub(r"(?i)^arxiv:\s*", "", get("arxiv_id", ""))
     if re.fullmatch(r"[0-9]{3,4}\.[0-9]{1,5}", eprint):
         eprint = own_id(eprint) or ""
     found = {
-        "title": text(get("title")),
+        "title": csv_cells.phrase(get("title")),
         "abstract": text(get("abstract")),
         "keywords": distinct(map(text, csv_cells.items(get("keywords")))),
         "year": year,
@@ -41,8 +44,8 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
         "retracted": _ANSWERS.get(get("retracted", "").lower()),
         "venue": {"name": venue, "kind": venue_kind, "issn": values.issn(get("issn"))} if venue else None,
         "publisher": text(get("publisher")),
-        "volume": csv_cells.number(get("volume")),
-        "issue": csv_cells.number(get("issue")),
+        "volume": volume,
+        "issue": csv_cells.number(get("issue")) or issue,
         "first_page": csv_cells.number(get("first_page")) or first_page,
         "last_page": csv_cells.number(get("last_page")) or last_page,
         "n_citations": csv_cells.count(get("n_citations")),
@@ -50,23 +53,36 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
         "fields": [{"name": name} for name in distinct(map(text, csv_cells.items(get("fields"))))],
         "references": _references(get("references", ""), "id" in cells),
     }
-    return checked({"source_id": text(get("id")) or _made_id(found), **found})
+    return checked({"source_id": text(get("id")) or _made_id(cells, found, surname_first), **found})
 
 
-def _made_id(found: Entry) -> str:
-    """From the title and the DOI, or else from what tells papers of one title apart. Ids in lakes depend on this."""
-    venue, first_author = found["venue"] or {}, found["authors"][0] if found["authors"] else {}
-    place = [found["year"], venue.get("name"), first_author.get("name")]
-    place += [found[name] for name in ("volume", "issue", "first_page", "pmid", "arxiv_id")]
-    parts = [found["title"], *([found["doi"]] if found["doi"] else place)]
+def _made_id(cells: Cells, found: Entry, surname_first: bool) -> str:
+    """From the title and the DOI, or else from what tells papers of one title apart.
+
+    Ids in lakes depend on this. It reads the cells without repairs, so that a new repair changes no id.
+    """
+    get = cells.get
+    try:
+        names = bylines.split(_byline(cells), surname_first)
+    except BadRecord:
+        names = [author["name"] for author in found["authors"]]
+    volume, issue, first_page, pages = (csv_cells.number(get(name)) for name in _NUMBERS)
+    first_page = first_page or values.pages(re.sub(r"^pp?\.\s*", "", pages or ""))[0]
+    place = [found["year"], text(get("venue") or get("conference")), names[0] if names else None]
+    place += [volume, issue, first_page, found["pmid"], found["arxiv_id"]]
+    parts = [text(get("title")), *([found["doi"]] if found["doi"] else place)]
     folded = "\0".join(re.sub(r"[\s.,:;'\"‘’“”–—-]", "", str(part or "")).casefold() for part in parts)
     return blake2b(folded.encode(), digest_size=8).hexdigest()
 
 
-def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
+def _byline(cells: Cells) -> str:
     written = csv_cells.unbracketed(cells.get("full_names") or cells.get("authors", ""))
-    names = bylines.names(_SCOPUS_ID.sub("", values.without_emails(written)), surname_first)
-    ids = _SCOPUS_ID.findall(written)
+    return _SCOPUS_ID.sub("", values.without_emails(written))
+
+
+def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
+    names = bylines.names(_byline(cells), surname_first)
+    ids = _SCOPUS_ID.findall(cells.get("full_names") or cells.get("authors", ""))
     return bylines.numbered(
         {
             "name": name,

@@ -20,7 +20,8 @@ class Row(NamedTuple):
     line: int
     raw: str
     cells: list[str]
-    has_open_quote: bool
+    fault: str = ""
+    """Why the row cannot be read, in the form `bad_quotes`."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Dialect:
             pending, is_final, done = pending + chunk, not chunk, 0
             for end, cells, has_open_quote in self._rows(pending, is_final):
                 raw = pending[done:end]
-                yield Row(line, raw.rstrip("\r\n"), cells, has_open_quote)
+                yield Row(line, raw.rstrip("\r\n"), cells, "bad_quotes" * has_open_quote)
                 line, done = line + raw.count("\n") + raw.count("\r") - raw.count("\r\n"), end
             pending = pending[done:]
             if len(pending) > LONGEST_RECORD:

@@ -16,7 +16,7 @@ from etl.sources.source import Parsed, Source
 from graph.flows.files import Stored, keep
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, columns_of, is_best, with_columns
-from graph.schema import TEXT
+from graph.schema import HOMONYM_NUMBER, TEXT
 
 FORMATS = {"xml": Format(dblp_xml.parse, dblp_xml.XML.last_cut)}
 PERSON = pa.struct(
@@ -69,7 +69,7 @@ def _traced(papers: pa.Table, aliases: pa.Table) -> pa.Table:
     traced = with_columns(
         found,
         source_id="IF(is_known, id, source_id)",
-        profile_name=f"regexp_replace(id, '{dblp_xml.HOMONYM_NUMBER}', '')",
+        profile_name=f"regexp_replace(id, '{HOMONYM_NUMBER}', '')",
         orcid="coalesce(orcid, known_orcid)",
     )
     signed = pa.ListArray.from_arrays(bylines.offsets, struct_array(AUTHOR, traced), mask=bylines.is_null())

@@ -11,13 +11,12 @@ from etl.sources.files import DumpFile
 from etl.sources.json_values import distinct
 from etl.sources.values import plain
 from etl.sources.xml_records import XmlLayout
+from graph.schema import HOMONYM_NUMBER
 
 KINDS = {
     "article": "article", "inproceedings": "conference", "proceedings": "proceedings", "book": "book",
     "incollection": "chapter", "phdthesis": "thesis", "mastersthesis": "thesis", "data": "dataset",
 }  # fmt: skip
-HOMONYM_NUMBER = r" \d{4}$"
-"""What tells `Wei Wang 0001` from his namesakes."""
 XML = XmlLayout(records=(*KINDS, "www", "person"), root="dblp", wrappers=("r",))
 _VENUE_KINDS = {"preprint": "repository", "report": "other"}
 _HOMONYM = re.compile(HOMONYM_NUMBER)

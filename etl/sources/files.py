@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import IO
 
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
 from etl.sources.streams import Holder, Metered, stored, unpacked
@@ -69,9 +70,15 @@ class DumpFile:
 
     def head(self, newline: str | None = None) -> str:
         """How the whole file begins, which tells its format."""
-        whole = self.whole or self
-        with naming(self.path), whole.open() if self.opening is None else io.BytesIO(self.opening) as raw:
+        with naming(self.path), self._from_start() as raw:
             return io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline).read(HEAD_BYTES)
+
+    def first_bytes(self) -> bytes:
+        with naming(self.path), self._from_start() as raw:
+            return raw.read(OPENING_BYTES)
+
+    def _from_start(self) -> IO[bytes]:
+        return (self.whole or self).open() if self.opening is None else io.BytesIO(self.opening)
 
 
 def unreadable(path: Location, reason: object) -> InputError:

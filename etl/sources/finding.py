@@ -18,7 +18,9 @@ UNOPENED = re.compile(rf"{ARCHIVE.pattern}|.*\.(?:7z|rar|xz)", re.IGNORECASE)
 """Archives in archives, and kinds of packing that are not read."""
 _HIDDEN = (".", "__MACOSX")
 _DOCUMENT = re.compile(r"(?:readme|licen[cs]e|changelog|notice|robots).*", re.IGNORECASE)
-_DATA = re.compile(r".*\.(?:txt|[ct]sv|(?:nd)?json|jsonl|xml|gz|bz2|zst|zip|tar|tgz|\d+)", re.IGNORECASE)
+_DATA = re.compile(
+    r".*\.(?:txt|[ct]sv|(?:nd)?json|jsonl|xml|ris|n?bib|enw|ciw|xlsx|gz|bz2|zst|zip|tar|tgz|\d+)", re.IGNORECASE
+)
 _PAGE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|title|h1|error>\s*<code)\b",
     re.IGNORECASE | re.DOTALL,

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
 from etl.sources import json_arrays
-from etl.sources.entries import Entry, entry
+from etl.sources.entries import Entry
 from etl.sources.files import HEAD_BYTES, DumpFile
 from etl.sources.json_arrays import past_separators, shadow_of
 from etl.sources.json_values import Members, loaded
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
 from etl.sources.pieces import Format
+from etl.sources.rejects import entry
 
 CHUNK = 2**20
 DEEPEST_IN_PAGE = 8

@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 LONGEST_RECORD = 64 * 2**20
+LARGEST_READ_WHOLE = 100_000_000
+"""Characters of a text, or bytes of a workbook, in a format that cannot be read as a stream."""
 MAX_EXPANSION = 500
 """Of packed bytes into text, once there is more text than one record may have."""
 MAX_DEPTH = 200

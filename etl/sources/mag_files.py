@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.sources.entries import PLACE, Entry, entry, rejected
+from etl.sources.entries import PLACE, Entry
 from etl.sources.files import DumpFile, refuse_wide_text
 from etl.sources.limits import LONGEST_RECORD, too_long
 from etl.sources.mag_cells import Cells
+from etl.sources.rejects import entry, rejected
 from graph.errors import InputError
 from graph.schema import LONG, TEXT
 

@@ -14,12 +14,13 @@ from pyspark.sql import functions as F
 from etl.records import SOURCE_FIELDS
 from etl.registries import LISTED_VENUES, ORGANIZATIONS
 from etl.sources import json_pages, openalex_json, openalex_registries
-from etl.sources.entries import PAPER, PLACE, Entry, entry
+from etl.sources.entries import PAPER, PLACE, Entry
 from etl.sources.files import DumpFile
 from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
 from etl.sources.registry_entries import columns_of, newest_versions
+from etl.sources.rejects import entry
 from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain
 from graph.flows.files import as_flow, as_frame

@@ -2,6 +2,7 @@
 
 import re
 
+from etl.records import ORCID
 from etl.sources import bylines, values, vocabulary
 from etl.sources.entries import Entry, checked
 from etl.sources.json_values import Members, distinct, listed, members, objects
@@ -42,7 +43,7 @@ def paper(work: Members) -> Entry:
     venue, authors = _venue(source), bylines.numbered(map(_author, objects(work.get("authorships"))))
     for one in filter(None, (venue, *authors) if mag else ()):
         if one["source_id"] and int(number := one["source_id"][1:]) <= LAST_FROM_MAG:
-            one["same_as"] = [f"mag:{number}"]
+            one["same_as"] = [f"mag:{number}", *(one.get("same_as") or ())]
     return checked(
         {
             "source_id": source_id,
@@ -129,14 +130,17 @@ def _venue(source: Members) -> Entry | None:
 
 
 def _author(authorship: Members) -> Entry:
+    """`raw_orcid` is the paper's own. The profile's ORCID is copied to every work that OpenAlex files under it."""
     author = members(authorship.get("author"))
     source_id, profile_name = short_id(author.get("id"), "A"), values.name(author.get("display_name"))
     is_known = source_id not in NOBODY
+    orcid, inferred = values.orcid(authorship.get("raw_orcid")), values.orcid(author.get("orcid"))
     return {
         "name": values.name(authorship.get("raw_author_name")) or profile_name,
         "source_id": source_id if is_known else None,
         "profile_name": profile_name if is_known and source_id else None,
-        "orcid": values.orcid(author.get("orcid")) if is_known else None,
+        "orcid": orcid,
+        "same_as": [f"{ORCID}:{inferred}"] if is_known and inferred and not orcid else None,
         "affiliations": _affiliations(authorship) or None,
     }
 

@@ -7,11 +7,12 @@ from functools import partial
 from xml.etree.ElementTree import Element
 
 from etl.sources import bylines, values, vocabulary
-from etl.sources.entries import PAPER, Entry, checked, rejected
+from etl.sources.entries import PAPER, Entry, checked
 from etl.sources.files import DumpFile
 from etl.sources.json_values import distinct
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
+from etl.sources.rejects import rejected
 from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain, text
 from etl.sources.xml_records import XmlLayout, content

@@ -33,3 +33,5 @@ class Source:
     read: Callable[[Parser, Sequence[DumpFile]], Parsed]
     papers: dict[str, Format]
     """The format of each role that holds papers."""
+    has_lists: bool = False
+    """Whether each file is a list from another place, whose traits the linker measures separately."""

@@ -14,6 +14,8 @@ from graph.schema import DOI_PATTERN, YEARS
 Entry = dict[str, Any]
 
 _ABSENT = frozenset({"", "null", "NULL", "Null", "None", "NaN", "N/A", "n/a", "\\N"})
+_ABSENT_NAMES = frozenset(f"{word} {word}" for word in _ABSENT)
+"""What a program prints when it joins a missing given name to a missing surname."""
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff]")
 _DOI = re.compile(r"(?<![0-9])10\.[0-9]{4,9}(?:\.[0-9]+)*/\S+")
 _WHOLE_DOI = re.compile(DOI_PATTERN)
@@ -89,7 +91,7 @@ def text(value: object) -> str | None:
 def name(value: object) -> str | None:
     """The name of a person or an institution, without the separators left over from a list."""
     cleaned = text(value)
-    if cleaned is None:
+    if cleaned is None or cleaned in _ABSENT_NAMES:
         return None
     cleaned = cleaned.replace("()", "").strip(" ,;|")
     return cleaned if cleaned[:1].isalpha() or any(map(str.isalpha, cleaned)) else None

@@ -13,11 +13,11 @@ from html.entities import name2codepoint
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from etl.sources.entries import Entry, entry, rejected
 from etl.sources.files import DumpFile
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
 from etl.sources.memory import seldom_collected
-from etl.sources.values import BadRecord
+from etl.sources.rejects import entry, rejected
+from etl.sources.values import BadRecord, Entry
 
 CHUNK = 2**20
 _HIDDEN = re.compile(rb"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
@@ -50,14 +50,14 @@ class XmlLayout:
             end = max(start for start, _ in hidden if start < end)
         return 0
 
-    def stretches(self, file: DumpFile) -> Iterator[tuple[int, str, bool]]:
+    def stretches(self, file: DumpFile, encoding: str | None = None) -> Iterator[tuple[int, str, bool]]:
         """Each record, and each stretch of stray text between records, with the line on which it starts."""
         tags, openings = "|".join(self.records), "|".join(rf"{tag}(?=[\s/>])" for tag in self.records)
         boundary = re.compile(rf"<(?:/(?:{tags})\s*>|{openings}|!--|!\[CDATA\[)")
         notes = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.notes)
         between = re.compile(rf"{notes}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>", re.DOTALL)
         buffer, line, inside, scanned = "", file.first_line, False, 0
-        with file.text(_encoding(file)) as stream:
+        with file.text(encoding or _encoding(file)) as stream:
             while chunk := stream.read(CHUNK):
                 buffer, start = buffer + chunk, 0
                 while match := boundary.search(buffer, scanned):

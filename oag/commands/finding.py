@@ -19,7 +19,7 @@ def register(commands: Commands) -> None:
     showing.add_argument("--format", choices=("table", "json"), default="table", type=str.lower)
     showing.set_defaults(handler=show)
     matching = commands.add_parser("match", help="find the papers of your own list or bibliography in a snapshot")
-    matching.add_argument("file", metavar="FILE", help="references as text, BibTeX or RIS, or CSV, JSON or Parquet")
+    matching.add_argument("file", metavar="FILE", help="references as text, a table, or a reference manager's export")
     text = "a row whose best paper is less sure than this gets none (default: 0.5)"
     matching.add_argument("--min-confidence", type=float, default=0.5, metavar="P", help=text)
     matching.add_argument("--format", choices=FORMATS, default="table", type=str.lower)

@@ -95,11 +95,10 @@ def test_a_bad_record_is_reported_and_keeps_its_number(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "is not JSON, Parquet or a CSV"),
+        (b"", "is not JSON, Parquet or a list"),
         (b"title,label\n", "holds no paper"),
         (b"title,kind\nA,b\n", "has no column 'label'"),
         (b"title,title,label\nA,B,c\n", "both headed"),
-        ("title,label\nMüller,c\n".encode("cp1252"), "not UTF-8"),
         (b"PAR1 cut off", "cannot be read"),
     ],
 )

@@ -32,7 +32,7 @@ def add_action(
         papers.add_argument(
             flag, dest=key, action="append", type=text_of, metavar="NAME" if many else "TEXT", help=told
         )
-    papers.add_argument("--input", metavar="FILE", help="JSON lines, CSV or Parquet")
+    papers.add_argument("--input", metavar="FILE", help="JSON, Parquet, CSV, .xlsx, or a reference manager's export")
     told = "one of the snapshot's; may repeat"
     papers.add_argument("--paper", action="append", default=[], type=paper_id, metavar="ID", help=told)
     told = "a condition on the snapshot's table papers, such as 'year >= 2020'"

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from etl.sources.csv_cells import count
+from etl.sources.csv_cells import count, pages, phrase, volume_and_issue
 from etl.sources.csv_headings import HEADINGS
 from graph.errors import InputError
 from tests.catalogues import fates, parse
@@ -43,6 +43,7 @@ SAVED = {
     "clean": saved(),
     "semicolons": "sep=;\n" + saved(delimiter=";"),
     "bars, all quoted": "\ufeff" + saved(delimiter="|", quoting=csv.QUOTE_ALL, lineterminator="\r"),
+    "excel on windows": saved().encode("cp1252"),
     "unicode text": saved(delimiter="\t").encode("utf-16"),
     "a title, gaps and a total": saved([["Title", "Ours"], [], [""] * 7, *ROWS, ["2021"], [" "], ["Total", "2"]]),
     "two lists joined": saved(ROWS[:2]) + "\ufeff" + saved(ROWS[::2]),
@@ -118,7 +119,6 @@ def test_the_order_of_day_and_month_is_never_guessed(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (saved().encode("cp1252"), 'line 2: the encoding is not UTF-8: save the file as "CSV UTF-8"'),
         ("Title,Date\nA,04/04/2019\nB,03/04/2019\n", "line 3: the date 03/04/2019 is ambiguous"),
         ("Title,Year,title\nA,2019,B\n", "line 1: columns 1 and 3 are both headed Title"),
     ],
@@ -209,3 +209,53 @@ def test_spellings_of_a_count(written):
 )
 def test_cells_that_are_easily_misread(tmp_path, headings, cells, key, expected):
     assert papers(tmp_path, saved([["Title", *headings], ["Trees", *cells]]))[0][key] == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("pp. 322-331.", ("322", "331")),
+        ("(pages 322 – 331),", ("322", "331")),
+        ("79-83; discussion 83-4", ("79", "83")),
+        ('"355a, Abstract 1418"', ("355a", None)),
+        ("5 , 197-227.", ("197", "227")),
+        ("819.e1-819.e6", ("819.e1", "819.e6")),
+        ("S5-9", ("S5", "9")),
+        ("iii-xiv", ("iii", "xiv")),
+        ("12:1--12:30", ("12:1", "12:30")),
+        ("No Pagination Specified", (None, None)),
+        ("94 p", (None, None)),
+    ],
+)
+def test_spellings_of_pages(written, expected):
+    assert pages(written) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("52,", ("52", None)),
+        ("52 (2),", ("52", "2")),
+        ("vol. 52, no. 2,", ("52", "2")),
+        ("52 (1989)", ("52", None)),
+        ("2017 (no pagination)", ("2017", None)),
+        ("24 Suppl 3", ("24 Suppl 3", None)),
+        ("1)", (None, None)),
+    ],
+)
+def test_spellings_of_a_volume(written, expected):
+    assert volume_and_issue(written) == expected
+
+
+def test_only_quotes_around_a_whole_title_are_dropped():
+    assert [phrase('"Trees, ""old"" and new",'), phrase('"Big" or "small"')] == [
+        'Trees, "old" and new',
+        '"Big" or "small"',
+    ]
+
+
+def test_repairs_to_a_row_do_not_change_the_id_that_release_0_1_made(tmp_path):
+    rows = [["Title", "Authors", "Volume", "Pages"], ["Trees", "Tamm A.Li B.", "52(2)", "pages 5-9."]]
+    (paper,) = papers(tmp_path, saved(rows))
+    assert (paper["authors"][0]["name"], paper["volume"], paper["first_page"]) == ("A. Tamm", "52", "5")
+    assert paper["source_id"] == "f1c53e4584784f51"

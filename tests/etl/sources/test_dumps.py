@@ -7,9 +7,9 @@ from etl import plan
 from etl.sources import files, limits, pieces, streams
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import find_dump
-from etl.sources.entries import entry
 from etl.sources.files import DumpFile, naming
 from etl.sources.limits import MAX_DEPTH, UnreadableFile
+from etl.sources.rejects import entry
 from graph.errors import InputError
 from tests.containers import CONTAINERS, archived, compressed, pack
 

@@ -46,6 +46,16 @@ def test_an_unknown_or_deleted_author_keeps_the_name_and_has_no_id(tmp_path, nob
     assert one(tmp_path, authorships=[authorship])["authors"] == [{"position": 1, "name": "Bo Li"}]
 
 
+def test_only_the_orcid_on_the_paper_is_the_authors_own(tmp_path):
+    own, inferred = "0000-0002-1825-0097", "0000-0000-0000-0001"
+    profile = {"author": {"id": url("A7"), "orcid": f"https://orcid.org/{inferred}"}, "raw_author_name": "Bo Li"}
+    authors = one(tmp_path, authorships=[profile, profile | {"raw_orcid": own}])["authors"]
+    assert [(author.get("orcid"), author["same_as"]) for author in authors] == [
+        (None, ["mag:7", f"orcid:{inferred}"]),
+        (own, ["mag:7"]),
+    ]
+
+
 def test_each_printed_affiliation_keeps_its_own_institution(tmp_path):
     authorship = {
         "raw_author_name": "Bo Li",

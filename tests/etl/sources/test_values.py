@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from etl.sources import values
-from etl.sources.entries import entry, rejected
+from etl.sources.rejects import entry, rejected
 from etl.sources.values import BadRecord
 
 

@@ -1,29 +1,25 @@
-"""A list of papers as a spreadsheet or a reference manager saves it: a header somewhere near the top, then rows."""
+"""A list of papers as a table: a header somewhere near the top, then rows."""
 
-import io
-import json
 import re
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 from etl.sources import csv_cells
-from etl.sources.csv_headings import columns_of, folded
-from etl.sources.csv_rows import Dialect, Row
+from etl.sources.csv_headings import folded
+from etl.sources.csv_rows import Row
 from etl.sources.files import DumpFile
-from etl.sources.limits import UnreadableFile
+from etl.sources.rejects import is_undecoded
 from etl.sources.values import BadRecord, text
 from graph.errors import InputError
 
-DIALECTS = {
-    role: Dialect(separator)
-    for role, separator in {"one column": "", "commas": ",", "semicolons": ";", "tabs": "\t", "bars": "|"}.items()
-}
+Columns = dict[str, list[int]]
+"""For each value, the columns that give it."""
+ColumnFinder = Callable[[Sequence[str]], Columns]
 ROWS_SEARCHED = 50
 FEWEST_FOR_A_HABIT = 5
 _TOTAL = re.compile(r"(?:grand |sub)?(?:total|sum|count)(?: papers| publications)?[\s:=\d.,]*", re.IGNORECASE)
-_OTHER_ENCODING = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -31,15 +27,29 @@ class Sheet:
     """What the beginning of a file says about all of it."""
 
     role: str
-    encoding: str
+    """The name of its format."""
+    read: Callable[[DumpFile], Iterator[Row]]
+    """Gives the rows of the file, or of a piece of it."""
     header: Row
-    columns: dict[str, list[int]]
-    head: str
+    columns: Columns
+    sample: Sequence[Row] = ()
+    """The first rows."""
+    encoding: str = "utf-8"
+    has_lasting_ids: bool = True
+    """Whether its ids are meant to name papers outside this file too."""
+
+    @property
+    def is_export(self) -> bool:
+        """Whether the headings are ours, given to the tags of a format that has no header."""
+        return not self.header.line
+
+    @property
+    def headings(self) -> list[str]:
+        return self.header.cells[: max(at for at, cell in enumerate(self.header.cells) if cell.strip()) + 1]
 
     def column(self, value: str) -> list[str]:
-        rows = DIALECTS[self.role].rows(io.StringIO(self.head, newline=""))
-        places = self.columns.get(value, ())
-        return [cell for row in rows if row.line > self.header.line for at in places for cell in row.cells[at : at + 1]]
+        rows, places = (row for row in self.sample if row.line > self.header.line), self.columns.get(value, ())
+        return [cell for row in rows for at in places for cell in row.cells[at : at + 1]]
 
     def heading(self, value: str) -> str:
         return self.header.cells[self.columns[value][0]] if value in self.columns else ""
@@ -58,24 +68,22 @@ class Sheet:
         )
 
     def rows(self, file: DumpFile) -> Iterator[Row]:
-        try:
-            with file.text(self.encoding, newline="") as stream:
-                yield from filter(_bare, DIALECTS[self.role].rows(stream, file.first_line))
-        except UnicodeError:
-            raise UnreadableFile(f"it is not valid {self.encoding}") from None
+        return (row for row in self.read(file) if self.is_export or _bare(row))
 
     def cells(self, row: Row) -> dict[str, str] | None:
         """By the value that each gives, or None for a row that is no paper."""
         if row.line <= self.header.line or _bare(row) == _bare(self.header):
             return None
-        if row.has_open_quote:
-            raise BadRecord("bad_quotes")
+        if row.fault or (not row.raw.isascii() and is_undecoded(row.raw)):
+            raise BadRecord(row.fault or "bad_encoding")
         if any(map(str.strip, row.cells[self.width :])):
             raise BadRecord("bad_column_count")
         cells = {}
         for value, places in self.columns.items():
             if given := [cell for at in places if at < len(row.cells) and (cell := csv_cells.cell(row.cells[at]))]:
                 cells[value] = "; ".join(given)
+        if self.is_export:
+            return cells
         first, *others = _bare(row)
         is_total = _TOTAL.fullmatch(first) and all(csv_cells.count(other) is not None for other in others)
         is_section = not others and first.isdigit()  # A year above its papers.
@@ -90,29 +98,18 @@ def _bare(row: Row) -> list[str]:
     return [bare for cell in row.cells if (bare := cell.strip(' \t\r\n"\ufeff\xa0'))]
 
 
-def sheet_of(
-    file: DumpFile,
-    needed: Set[str] = frozenset({"title", "doi"}),
-    understood: Callable[[Sequence[str]], dict[str, list[int]]] = columns_of,
-) -> Sheet | None:
-    """The header is the row, under any separator, with the most headings that we know, a `needed` one among them."""
-    head, encoding = file.head(newline=""), "utf-8-sig"
-    if "\0" in head[:100]:  # Excel's "Unicode Text".
-        start = head.encode(errors="surrogateescape")
-        head = start.decode(encoding := json.detect_encoding(start), "replace")
-    if re.match(r"""\s*(?:<|\[?\s*\{)""", head):
-        return None
-    found = [
-        Sheet(role, encoding, row, columns, head)
-        for role, dialect in DIALECTS.items()
-        for row in islice(filter(_bare, dialect.rows(io.StringIO(head, newline=""))), ROWS_SEARCHED)
-        if not _bare(row)[0].isdigit() and needed & (columns := understood(row.cells)).keys()
-    ]
-    best = max(
-        found, key=lambda one: (len(one.columns), folded(one.heading("title")) == "title", one.width), default=None
+def headed(rows: Iterable[Row], needed: Set[str], understood: ColumnFinder) -> Iterator[tuple[Row, Columns]]:
+    """Each of the first rows that could be the header, as it names a `needed` column."""
+    for row in islice(filter(_bare, rows), ROWS_SEARCHED):
+        if not _bare(row)[0].isdigit() and needed & (columns := understood(row.cells)).keys():
+            yield row, columns
+
+
+def best_of(sheets: Iterable[Sheet]) -> Sheet | None:
+    """The reading of a file whose header has the most headings that we know."""
+    return max(
+        sheets, key=lambda one: (len(one.columns), folded(one.heading("title")) == "title", one.width), default=None
     )
-    is_named = file.plain_name.endswith((".csv", ".tsv", ".tab"))
-    return best if best and (is_named or (len(best.columns) > 1 and not file.plain_name.endswith(".md"))) else None
 
 
 def refuse_doubtful(file: DumpFile, sheet: Sheet) -> None:
@@ -122,7 +119,3 @@ def refuse_doubtful(file: DumpFile, sheet: Sheet) -> None:
                 f"{file.path}, line {sheet.header.line}: columns {places[0] + 1} and {places[1] + 1} are both headed "
                 f"{text(sheet.heading(value))}: rename the one that should not be read"
             )
-    strange = _OTHER_ENCODING.search(sheet.head)
-    if strange and _OTHER_ENCODING.sub("", sheet.head).isascii():  # Else it is UTF-8 with a damaged row.
-        line = len(sheet.head[: strange.end()].splitlines())
-        raise InputError(f'{file.path}, line {line}: the encoding is not UTF-8: save the file as "CSV UTF-8"')
