@@ -19,8 +19,9 @@ from etl.link.authors.frequencies import Frequencies, given_key
 from etl.link.authors.linker import AuthorLinker
 from etl.link.authors.profiles import Comparison, Slots
 from etl.link.authors.slots import slots
+from etl.link.authors.subjects import learn_subjects
 from etl.link.authors.tokens import ID_BAGS, WEIGHED
-from etl.link.columns import unpacked
+from etl.link.columns import concat, unpacked
 from etl.link.linker import Linker
 from etl.link.model import Model
 from etl.link.organizations.registry import Registry
@@ -56,6 +57,8 @@ class People:
         every, sizes = slots(pa.Table.from_pylist(records, _RECORD)), np.array([len(one["authors"]) for one in records])
         self.frequencies, self.model = _frequencies(every), Model.load("authors")
         self.items = every.take(sizes.cumsum() - sizes + own).append_column("bearers", [np.ones(len(own), int)])
+        subjects = learn_subjects(every.append_column("spelling", concat(every["given"], " ", every["surname"])))
+        self.items = self.items.append_column("subject", subjects.embed(self.items))
         for bag in (*ID_BAGS, "id_sources"):
             self.items = self.items.append_column(bag, pa.array([[]] * len(own), pa.list_(LONG)))
 

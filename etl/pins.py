@@ -8,7 +8,11 @@ import pyarrow as pa
 from etl.corrections import Correction, Side
 from etl.merge.mentions import SIGNED, tagged_mentions
 from etl.records import Records
-from graph.lake import Snapshot, read_manifest
+from graph.errors import InputError
+from graph.lake import Snapshot, read_manifest, write_manifest
+from graph.locations import Location
+
+FILE = "pins.json"
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,24 @@ class Pinned:
     pins: dict[str, str]
     """For each mention in each line, its lasting name."""
     doubts: list[str]
+
+    def save(self, folder: Location) -> None:
+        """The link stage leaves this for the merge, which then need not read every byline again."""
+        positions = [[line.left.position, line.right and line.right.position] for line in self.corrections]
+        write_manifest(folder / FILE, {"positions": positions, "pins": self.pins})
+
+    @classmethod
+    def load(cls, folder: Location, corrections: Sequence[Correction]) -> "Pinned":
+        """What was saved for these same corrections."""
+        if (saved := read_manifest(folder / FILE)) is None:
+            raise InputError(f"{folder / FILE} is missing: delete {folder} and run again")
+        moved = [
+            replace(
+                line, left=replace(line.left, position=left), right=line.right and replace(line.right, position=right)
+            )
+            for line, (left, right) in zip(corrections, saved["positions"], strict=True)
+        ]
+        return cls(moved, saved["pins"], [])
 
 
 def pinned(records: Records, corrections: Sequence[Correction], parent: Snapshot | None) -> Pinned:

@@ -45,7 +45,8 @@ def _origins(evidence: Evidence, subject: Subject, values: dict[str, object]) ->
         (row,) = evidence.rows(query, subject.id, values["name"])
         origin = f"printed so {row['n']} times, as in {row['first']}" if row["n"] else "a source's record of the person"
         holders = "SELECT min(members[1]) AS m FROM author_items WHERE cluster = ? AND list_contains(orcids, ?)"
-        return {"name": origin, "orcid": evidence.rows(holders, subject.cluster, values["orcid"])[0]["m"]}
+        holder = evidence.rows(holders, subject.cluster, values["orcid"])[0]["m"]
+        return {"name": origin, "orcid": holder or "a source's record of the person"}
     if subject.kind == "field":
         return {}
     items = evidence.rows(f"FROM {subject.kind}_items WHERE cluster = ? ORDER BY uses, id", subject.cluster)

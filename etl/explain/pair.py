@@ -1,11 +1,12 @@
 """Two entities or records: the evidence for and against, and why they were or were not joined."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import expit
 
 from etl.explain.entity import strength
 from etl.explain.evidence import Evidence, Subject
@@ -39,13 +40,13 @@ def compare(evidence: Evidence, first: Subject, second: Subject) -> Iterator[str
     ]
     linker = _linker(evidence, kind)
     facts: Facts | None = None
-    if not linker.model.weights.keys() >= Model.load(f"{kind}s").weights.keys():
+    if not _has_features(linker.model, Model.load(f"{kind}s")):
         a, b = (side.slice(0, 1).to_pylist()[0] for side in sides)  # The items lack what today's features need.
     else:
         facts, (a, b) = _as_people(evidence, linker, sides) if kind == "author" else _closest(linker, sides)
     for subject, item in ((first, a), (second, b)):
         yield f"{kind} {subject.id}  {item['members'][0]}  {item['label']}"
-    yield from _weighed(linker.model, facts) if facts else ["\nAn earlier release weighed the evidence."]
+    yield from _weighed(linker, facts) if facts else ["\nAn earlier release weighed the evidence."]
     if together:
         yield "Joined:" if a["id"] != b["id"] else "Joined: they are one and the same entry."
         yield from _path(evidence, first, a["id"], b["id"])
@@ -53,8 +54,15 @@ def compare(evidence: Evidence, first: Subject, second: Subject) -> Iterator[str
         yield f"Not joined: {_obstacle(evidence, first, second, linker.model, facts)}."
 
 
-def _weighed(model: Model, facts: Facts) -> Iterator[str]:
-    terms = {name: model.weights[name] * float(values[0]) for name, values in facts.features.items()}
+def _has_features(stored: Model, current: Model) -> bool:
+    return bool(stored.trees) == bool(current.trees) and stored.weights.keys() >= current.weights.keys()
+
+
+def _weighed(linker: Linker, facts: Facts) -> Iterator[str]:
+    start, contributions = linker.model.contributions(facts.features)
+    terms = defaultdict[str, float](float)
+    for feature, term in contributions.items():
+        terms[linker.explained_as.get(feature, feature)] += term
     for title, sign in (("For", 1), ("Against", -1)):
         yield f"\n{title}"
         chosen = sorted(
@@ -63,7 +71,8 @@ def _weighed(model: Model, facts: Facts) -> Iterator[str]:
         yield from [f"  {term:+5.1f}  {name.removeprefix('log_').replace('_', ' ')}" for term, name in chosen] or [
             "  nothing"
         ]
-    yield f"\nScore {model.bias + sum(terms.values()):+.1f}, from a start of {model.bias:+.1f}; 0 or more joins."
+    score = start + sum(terms.values())
+    yield f"\nScore {score:+.1f}, from a start of {start:+.1f}; 0 or more joins. Probability {expit(score):.3f}."
 
 
 def _linker(evidence: Evidence, kind: str) -> Linker:

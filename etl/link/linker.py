@@ -4,7 +4,9 @@ A linker works on *items*: rows with the columns of `ITEM_FIELDS`, and any other
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -61,6 +63,8 @@ class Linker(ABC):
     """Columns of its own that are stored with an item, and never compared."""
     screened: tuple[str, ...] = ()
     """The few narrow columns that `screen` reads. Without any, every pair of a block is compared."""
+    explained_as: ClassVar[Mapping[str, str]] = {}
+    """For features that measure one thing in several ways, the name under which `oag explain` adds them up."""
 
     def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
         """Which pairs are worth fetching all their evidence for, from the `key` that they share and `screened`."""

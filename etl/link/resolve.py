@@ -16,15 +16,13 @@ from etl.link.linker import Linker
 from graph.schema import LONG, TEXT
 
 CHECKED_IN_FULL = 100
-"""In a component up to this size, every pair is examined for vetoes beforehand."""
+"""In a component up to this size, every pair is examined."""
 WITNESSES = 8
 """In a larger one, this many members of each cluster are, when the two are about to join."""
 TILE = 32
 """They are examined in squares of this many rows a side, since a call for one pair costs as much as for hundreds."""
 TILES_KEPT = 10_000
 
-Barred = dict[tuple[int, int], str]
-"""For pairs of rows, the lower first, why they cannot be one."""
 DECIDED = pa.struct([("right", LONG), ("score", pa.float64()), ("decision", TEXT)])
 RESOLVED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()), ("links", pa.list_(DECIDED))])
 """An item, the lowest id in its cluster, the lowest score that the cluster needed, and the item's links."""
@@ -53,16 +51,17 @@ def resolve(linker: Linker, items: pa.Table) -> pa.Table:
     right, score = pc.index_in(links.field("right"), items["id"]).to_numpy(), links.field("score").to_numpy()
     root = np.arange(len(ids)) - places(items["component"].to_numpy())
     size = np.bincount(root)[root]
-    barred = _barred(linker, items, root, size, left, right) if linker.rechecks else {}
-    suspects = [_rival_marks(items, root), np.array([a for a, _ in barred], int)]
+    suspects = [
+        _rival_marks(items, root),
+        *([_barred(linker, items, root, size, left, right)] if linker.rechecks else []),
+    ]
     is_contested = np.isin(root, root[np.concatenate(suspects)]) | ((size > CHECKED_IN_FULL) & linker.rechecks)
     rows, judged = np.flatnonzero(is_contested), np.flatnonzero(is_contested[left])
     decisions = np.full(len(left), JOINED, object)
     if len(rows):
         contested, place = items.take(rows), np.cumsum(is_contested) - 1
         a, b = place[left[judged]], place[right[judged]]
-        known = {(int(place[one]), int(place[other])): why for (one, other), why in barred.items()}
-        objection = _objection(linker, contested, size[rows], known, a, b) if linker.rechecks else None
+        objection = _objection(linker, contested, size[rows], a, b) if linker.rechecks else None
         clusters = Clusters(marks_of(contested), objection)
         tried = list(zip(a.tolist(), b.tolist(), score[judged].tolist(), strict=True))
         decisions[judged] = decide(clusters, tried, linker.tie_margin)
@@ -96,22 +95,22 @@ def _rival_marks(items: pa.Table, component: Array) -> Array:
     return np.asarray(rows[value != value[first][back]])
 
 
-def _barred(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Barred:
-    """The vetoes within small components. A pair with a link was cleared when it was scored."""
+def _barred(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Array:
+    """Rows of small components that are vetoed against another. A pair with a link was cleared when it was scored."""
     rows = np.flatnonzero(size <= CHECKED_IN_FULL)
     a, b = (rows[side] for side in pairs_within(component[rows]))
     is_open = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
     if not is_open.any():
-        return {}
+        return np.zeros(0, int)
     used, ends = np.unique(np.append(a[is_open], b[is_open]), return_inverse=True)
-    reasons = linker.objections(items.take(used), *np.split(ends, 2))
-    return {(one, other): why for one, other, why in zip(a[is_open], b[is_open], reasons, strict=True) if why}
+    return np.asarray(a[is_open][linker.objections(items.take(used), *np.split(ends, 2)).astype(bool)])
 
 
-def _objection(linker: Linker, items: pa.Table, size: Array, known: Barred, left: Array, right: Array) -> Objection:
+def _objection(linker: Linker, items: pa.Table, size: Array, left: Array, right: Array) -> Objection:
     # In this order linked rows are neighbours, so that few squares are asked for.
     order = reverse_cuthill_mckee(adjacency(len(items), left, right))
     place = np.argsort(order).tolist()
+    linked = set(zip(np.minimum(left, right).tolist(), np.maximum(left, right).tolist(), strict=True))
 
     @lru_cache(TILES_KEPT)
     def tile(down: int, across: int) -> list[str | None]:
@@ -120,11 +119,10 @@ def _objection(linker: Linker, items: pa.Table, size: Array, known: Barred, left
         return list(linker.objections(items.take(order[taken]), a, b + TILE))
 
     def objection(first: list[int], second: list[int]) -> str | None:
-        if size[first[0]] <= CHECKED_IN_FULL:
-            found = (known.get((a, b) if a < b else (b, a)) for a in first for b in second)
-        else:
-            pairs = (sorted((place[a], place[b])) for a in first[:WITNESSES] for b in second[:WITNESSES])
-            found = (tile(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in pairs)
-        return min(filter(None, found), default=None)
+        heard = None if size[first[0]] <= CHECKED_IN_FULL else WITNESSES
+        unlinked = ((a, b) for a in first[:heard] for b in second[:heard] if (min(a, b), max(a, b)) not in linked)
+        pairs = (sorted((place[a], place[b])) for a, b in unlinked)
+        found = (tile(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in pairs)
+        return next(filter(None, found), None)
 
     return objection

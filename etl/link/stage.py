@@ -10,7 +10,7 @@ from etl.link import outputs
 from etl.link.affiliations.stage import affiliation_clusters, link_affiliations
 from etl.link.authors.items import link_authors
 from etl.link.mechanism import Linked, link
-from etl.link.papers.audit import audit, shared_dois, stated_pairs
+from etl.link.papers.audit import audit, shared_dois, stated_pairs, unaudited_sources
 from etl.link.papers.families import paper_clusters
 from etl.link.papers.items import paper_items
 from etl.link.papers.linker import PaperLinker
@@ -48,6 +48,7 @@ def link_all(
     """
     folders = [one / RECORDS.name for one in parsed]
     current = pinned(scan(spark, RECORDS, *folders), corrections, parent)
+    current.save(folder)
     corrections = current.corrections
     for doubt in current.doubts:
         note(f"  {doubt}")
@@ -108,8 +109,9 @@ def link_all(
         stated = stated_pairs(records)
         for source, counts in stated.items():
             note(f"  other sources name {counts['named']:,} {source} records, of which {counts['read']:,} were read")
-        figures = audit(kinds["paper"], scratch / "audit")
-        return {"audit": figures, "shared_dois": shared_dois(kinds["paper"].items), "stated": stated}
+        figures, items = audit(kinds["paper"], scratch / "audit"), kinds["paper"].items
+        unaudited = unaudited_sources(items) if figures else []
+        return {"audit": figures, "unaudited": unaudited, "shared_dois": shared_dois(items), "stated": stated}
 
     with step("linking papers, venues and institutions"):
         (kinds, papers), (more, affiliations) = together(papers_and_venues, institutions)

@@ -15,6 +15,8 @@ from graph.lake import Json
 from graph.locations import Location
 
 RECORDS_SAMPLED = 10_000
+FEWEST_DOIS = 30
+"""The audit gives no figure from fewer DOIs that link two records, and does not cover a source that has fewer."""
 EXAMPLES = 10
 Z = 1.96
 # Pairs are counted from each sampled end, so true and false ones are sampled at the same rate.
@@ -54,8 +56,24 @@ def stated_pairs(records: Records) -> Json:
     return {source: {"named": total, "read": found} for source, total, found in counts.totals("other")}
 
 
+def unaudited_sources(items: Stored) -> list[str]:
+    """The sources in which too few records share a DOI with another record."""
+    sources = {
+        source
+        for source, _ in items.select("source")
+        .sql("SELECT source, count(*) AS n FROM piece GROUP BY 1")
+        .totals("source")
+    }
+    borne = items.select("source", "doi", "shared_doi").where("doi NOTNULL AND NOT shared_doi").by("doi")
+    counts = borne.sql("""
+        SELECT source, count(DISTINCT doi) AS n FROM piece
+        SEMI JOIN (SELECT doi FROM piece GROUP BY doi HAVING count(*) > 1) USING (doi) GROUP BY source
+    """)
+    return sorted(sources - {source for source, count in counts.totals("source") if count >= FEWEST_DOIS})
+
+
 def audit(papers: Linked, scratch: Location) -> Json | None:
-    """Pairwise precision and recall among records with a DOI, or None where no two have the same.
+    """Pairwise precision and recall among records with a DOI, or None where too few have the same.
 
     The sample is drawn by DOI, and brings along every record that shares a block with it, so that each sampled record
     meets the look-alikes that it would meet in a full run.
@@ -65,7 +83,7 @@ def audit(papers: Linked, scratch: Location) -> Json | None:
         "SELECT id, doi FROM piece WHERE NOT shared_doi AND doi NOTNULL"
     )
     [(records, dois)] = truths.by("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
-    if records == dois:
+    if records - dois < FEWEST_DOIS:
         return None
     seeds = truths.where(is_sampled(RECORDS_SAMPLED / records)).select("id").collect()
     sample: Flow = items
@@ -78,7 +96,7 @@ def audit(papers: Linked, scratch: Location) -> Json | None:
     clustered = link(PaperLinker(), sample, scratch / "evidence", scratch).clustered("truth").where("truth NOTNULL")
     (totals,) = query(_PAIRS, clustered=clustered.collect(), seeds=seeds).to_pylist()
     sampled, right, made, due, linked_dois, repeated_dois = totals.values()
-    if not due:
+    if repeated_dois < FEWEST_DOIS:
         return None
     return {"dois": sampled, "precision": _share(right, made, linked_dois), "recall": _share(right, due, repeated_dois)}
 
@@ -91,13 +109,13 @@ def is_sampled(rate: float) -> str:
 def without_identifiers(items: Flow) -> Flow:
     """An item's keys begin with those of its ties and its identifiers."""
     known = " + ".join(f"({name} IS NOT NULL)::INT" for name in IDENTIFIERS)
-    blank = dict.fromkeys(IDENTIFIERS, "NULL::TEXT")
+    blank = dict.fromkeys((*IDENTIFIERS, "versioned_doi", "series"), "NULL::TEXT")
     return items.with_columns(keys=f"keys[len(ties) + {known} + 1:]", ties="ties[:0]", shared_doi="false", **blank)
 
 
 def _share(right: int, total: int, papers: int) -> Json:
     """With Wilson's interval. One paper's pairs stand or fall together, so the papers are the trials."""
-    if not total:
+    if papers < FEWEST_DOIS:
         return {"value": None, "low": 0.0, "high": 1.0}
     share, z2 = right / total, Z * Z / papers
     centre, reach = (share + z2 / 2) / (1 + z2), sqrt(z2 * (share * (1 - share) + z2 / 4)) / (1 + z2)

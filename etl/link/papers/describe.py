@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, lengths
+from etl.link.arrays import Array, filled, lengths
+from etl.link.buffers import bytes_of
 from etl.link.columns import (
     as_lists,
     begins,
@@ -15,7 +16,6 @@ from etl.link.columns import (
     distinct_pairs,
     each_distinct,
     flat,
-    folded,
     hashed,
     holds,
     matches,
@@ -29,21 +29,31 @@ from etl.link.columns import (
 )
 from etl.link.linker import ITEM_FIELDS, MARK
 from etl.link.name_columns import read_names
-from etl.link.papers.titles import ERRATUM, read_titles
+from etl.link.papers import dois
+from etl.link.papers.notices import ERRATUM
+from etl.link.papers.numbering import read_numbering
+from etl.link.papers.titles import read_titles
 from etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, word_starts
 from etl.link.venues.names import read_venue
+from etl.link.venues.words import core
 from graph.schema import INT, LONG, TEXT
 
-IDENTIFIERS = ("doi", "pmid", "arxiv_id", "family")
+IDENTIFIERS = ("doi", "acm_id", "pmid", "arxiv_id", "family")
+VENUE_WORDS = 12
 WITHOUT_DUPLICATES = ("dblp",)
-"""Sources in which two records are always two papers."""
-_PREPRINT_DOI = r"^(?:10\.(?:48550|2139|21203|20944|26434|36227|31219|31234)/|10\.1101/[\d.]+$)"
+"""Sources whose editors give each paper one key, so that two records are two papers however alike they are."""
+_THESIS = r"(?i)\b(?:ph\.? ?d|doctoral|master'?s?)\b.{0,3}\b(?:thesis|dissertation)\b"
 
 ITEM = pa.schema(
     [
         *ITEM_FIELDS,
-        *((name, TEXT) for name in ("source", "title", "bare", "head", "tail", "notice", "doi", "pmid", "arxiv_id")),
-        *((name, TEXT) for name in ("family", "kind", "venue_name", "volume", "issue", "first_page", "last_page")),
+        *((name, TEXT) for name in ("source", "title", "bare", "head", "tail", "main", "notice", *IDENTIFIERS)),
+        ("origin", TEXT),  # The source or, for a user's lists, the file.
+        ("series", TEXT),  # Shared by the updates of one review.
+        *((name, TEXT) for name in ("kind", "venue_name", "venue_words", "first_author")),
+        *((name, LONG) for name in ("volume", "issue", "first_page", "last_page")),
+        *((name, pa.bool_()) for name in ("has_page_letter", "is_supplement")),
+        ("versioned_doi", TEXT),  # The DOI as given, where `doi` has lost a version.
         ("title_key", LONG),
         ("venue", LONG),
         ("year", INT),
@@ -53,6 +63,7 @@ ITEM = pa.schema(
         ("is_preprint", pa.bool_()),  # Null where the record does not say.
         ("numbers", pa.list_(TEXT)),
         ("surnames", pa.list_(TEXT)),
+        ("initials", pa.list_(INT)),  # For each author, a bit for the first letter of the first word and of the last.
         ("name_words", pa.list_(TEXT)),
     ]
 )
@@ -62,33 +73,27 @@ Columns = dict[str, pa.Array]
 def describe(records: pa.RecordBatch) -> pa.RecordBatch:
     """`ITEM`, from records whose `venue` is its name and whose byline is `names`."""
     titles, source, kind = read_titles(records["title"]), records["source"], records["kind"]
-    whole = run_on(titles.words)
+    whole, numbering = run_on(titles.words), read_numbering(records)
+    origin = pc.coalesce(concat(source, "/", records["list_name"]), source)
     item: Columns = {
         "id": records["record"],
-        **{name: records[name] for name in ("source", "year", "pmid", "arxiv_id", "kind")},
-        **{name: _or_null(pc.ascii_ltrim(folded(records[name]), "0")) for name in ("volume", "issue")},
-        **{name: _page(records[name]) for name in ("first_page", "last_page")},
-        **{name: getattr(titles, name) for name in ("bare", "head", "tail", "numbers", "is_generic")},
+        **{name: records[name] for name in ("source", "year", "pmid", "arxiv_id")},
+        **numbering,
+        "is_supplement": pc.or_(numbering["is_supplement"], titles.is_abstract),
+        "origin": origin,
+        **{name: getattr(titles, name) for name in ("bare", "head", "tail", "main", "numbers", "is_generic")},
         "title": titles.words,
         "notice": pc.coalesce(titles.notice, only(pc.equal(kind, "erratum"), pa.scalar(ERRATUM))),
         "title_key": np.where(pc.equal(titles.words, ""), records["record"], hashed(whole)),
         "family": concat(source, ":", records["source_family"]),
         **_byline(records["names"]),
-        **_publication(records),
+        **_publication(records, origin),
     }
     signed, signers = flat(item["surnames"])
     words, surnames = _telling(titles.words), (signed, tokens(signers))
     item["title_bits"], item["surname_bits"] = _bits(*words, len(records)), _bits(*surnames, len(records))
     item["keys"] = _keys(item, whole, _lowest(*words, len(records), 3), _lowest(*surnames, len(records), 2))
     return pa.RecordBatch.from_pydict(item | _names(records, item), ITEM)
-
-
-def _or_null(texts: pa.Array) -> pa.Array:
-    return only(pc.not_equal(texts, ""), texts)
-
-
-def _page(printed: pa.Array) -> pa.Array:
-    return only(matches(printed, r"^0*[1-9]\d*$"), pc.ascii_ltrim(printed, "0"))
 
 
 def _byline(names: pa.Array) -> Columns:
@@ -99,35 +104,53 @@ def _byline(names: pa.Array) -> Columns:
     mentions, said = flat(spelt.take(spellings.indices))
     is_surname = np.roll(begins(mentions), -1)
     is_word = pc.binary_length(said.dictionary).to_numpy()[said.indices.to_numpy()] > 1
+    signed, surnames = rows[mentions[is_surname]], said.filter(is_surname)
+    offsets, letters = bytes_of(said.dictionary)
+    initial = 1 << (letters[offsets[:-1]] % 31).astype(np.int32)[said.indices.to_numpy()]
+    initials = initial[begins(mentions)] | initial[is_surname]
+    first = np.full(len(names), -1)
+    first[signed[begins(signed)]] = np.flatnonzero(begins(signed))
     return {
-        "surnames": sorted_sets(rows[mentions[is_surname]], said.filter(is_surname), len(names)),
+        "first_author": surnames.take(pa.array(first, mask=first < 0)).cast(TEXT),
+        "initials": as_lists(*distinct_pairs(signed, initials), len(names)).cast(pa.list_(INT)),
+        "surnames": sorted_sets(signed, surnames, len(names)),
         "name_words": sorted_sets(rows[mentions[is_word]], said.filter(is_word), len(names)),
     }
 
 
 @lru_cache(maxsize=100_000)
-def _venue(printed: str | None) -> tuple[str | None, bool]:
-    """Its title without spaces, a subtitle or a place, and whether it is a repository."""
-    venue = read_venue(printed) if printed else None
-    return ("".join(venue.title), venue.is_repository) if venue else (None, False)
+def _venue(printed: str | None) -> tuple[str | None, str | None, bool]:
+    """Its title without spaces, a subtitle or a place; its acronym and telling words; whether it is a repository."""
+    if not printed:
+        return None, None, False
+    venue = read_venue(printed)
+    words = dict.fromkeys(word for word in (venue.acronym, *core(venue.words)) if word and word.isalpha())
+    return "".join(venue.title), " ".join([*words][:VENUE_WORDS]), venue.is_repository
 
 
-def _publication(records: pa.RecordBatch) -> Columns:
+def _publication(records: pa.RecordBatch, origin: pa.Array) -> Columns:
     """The venue, the DOI if it can be trusted, and whether these make it a preprint."""
     doi, kind = records["doi"], records["kind"]
     venues, which = each_distinct(records["venue"], _venue)
-    venue = pa.array([name for name, _ in venues], TEXT).take(which)
-    has_venue, has_preprint_doi = holds(venue.is_valid()), matches(doi, _PREPRINT_DOI)
-    is_preprint = np.array([is_repository for _, is_repository in venues], bool)[which]
+    venue, words = (pa.array([one[part] for one in venues], TEXT).take(which) for part in (0, 1))
+    has_venue, has_preprint_doi = holds(venue.is_valid()), matches(doi, dois.PREPRINT)
+    is_preprint = np.array([is_repository for *_, is_repository in venues], bool)[which]
     is_preprint |= holds(pc.equal(kind, "preprint")) | (has_preprint_doi & ~has_venue)
-    # ACM's 10.5555 numbers are not registered, and a DOI with no digit of its own is a journal's, or cut short.
-    has_doi = matches(doi, r"/.*\d") & ~matches(doi, r"^10\.5555/") & (is_preprint | ~has_preprint_doi)
+    # A DOI with no digit or second part is a journal's, or cut short.
+    is_whole, is_unregistered = matches(doi, r"/.*(?:\d|/.)"), matches(doi, dois.UNREGISTERED)
+    has_doi, unversioned = is_whole & ~is_unregistered & (is_preprint | ~has_preprint_doi), dois.without_version(doi)
+    kind = pc.if_else(matches(records["venue"], _THESIS), "thesis", kind)
     is_published = has_venue | has_doi | holds(records["first_page"].is_valid()) | holds(pc.not_equal(kind, "other"))
     return {
-        "doi": only(has_doi, doi),
+        "doi": only(has_doi, unversioned),
+        "versioned_doi": only(pc.not_equal(doi, unversioned), doi),
+        "acm_id": only(is_whole & is_unregistered, doi),
+        "series": dois.review_series(doi),
+        "kind": pc.if_else(matches(doi, dois.DATASET), "dataset", kind),
         "is_preprint": pa.array(is_preprint, mask=~(is_preprint | is_published)),
-        "venue": pa.array(hashed(records["source"], venue), mask=~has_venue),
+        "venue": pa.array(hashed(origin, venue), mask=~has_venue),
         "venue_name": venue,
+        "venue_words": words,
     }
 
 
@@ -175,23 +198,28 @@ def _keys(item: Columns, whole: pa.Array, words: Array, surnames: Array) -> pa.A
 
     The last are *loose*: most records that share one are unrelated. A loose key is negative, and no other is.
     """
-    bare, head, tail = (run_on(item[name]) for name in ("bare", "head", "tail"))
+    parts = [(run_on(item[name]), least) for name, least in (("bare", 0), ("head", 0), ("tail", 15), ("main", 20))]
     size, year = len(whole), item["year"].fill_null(0).to_numpy()
 
     def is_over(texts: pa.Array, length: int) -> Array:
         return holds(pc.greater(pc.binary_length(texts), length))
 
+    leader = tokens(item["first_author"].fill_null(""))
     is_team = lengths(item["surnames"]) > 1
-    signer = np.where(surnames[0] >= 0, surnames[0], hashed(item["last_page"]))
+    volume, first_page, last_page = (filled(item[name], 0) for name in ("volume", "first_page", "last_page"))
+    signer = np.where(surnames[0] >= 0, surnames[0], last_page)
     firm = [
         *((hashed(number, item[name]), is_over(item[name], 0)) for number, name in enumerate(IDENTIFIERS)),
-        *((hashed(part), is_over(part, least)) for part, least in ((whole, 0), (bare, 0), (head, 0), (tail, 15))),
-        (hashed(4, sliced(whole, 0, 30)), is_over(whole, 30)),
+        *((hashed(part), is_over(part, least)) for part, least in ((whole, 0), *parts)),
+        (hashed(10, sliced(whole, 0, 30)), is_over(whole, 30)),
         (hashed(5, sliced(whole, -30)), is_over(whole, 30)),
-        (hashed(6, year, item["first_page"], signer), is_over(item["first_page"], 0)),
+        (hashed(6, year, first_page, signer), first_page > 0),
+        (hashed(11, volume, first_page, item["first_author"]), (volume > 0) & (first_page > 0)),
     ]
     loose = [
         *((hashed(7, surname, word), (surname >= 0) & (word >= 0)) for surname in surnames for word in words),
+        *((hashed(7, leader, word), (leader > 0) & (word >= 0)) for word in words),
+        (hashed(12, leader, sliced(run_on(item["main"]), 0, 10)), leader > 0),
         (hashed(8, year, pc.binary_join(item["surnames"], " ")), is_team),
         *((hashed(9, year, one, other), ~is_team & (other >= 0)) for one, other in combinations(words, 2)),
     ]

@@ -1,10 +1,12 @@
 """Records as the paper linker sees them, with what only the whole of the data can say about each."""
 
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from etl.link.papers.describe import ITEM, describe
+from etl.link.papers.origins import READ, origin_traits, title_uses
 from etl.link.rows import map_batches
 from etl.records import Records
 from graph.flows.files import Stored, keep
@@ -21,38 +23,32 @@ KNOWN_AFTER = 10
 
 
 def paper_items(records: Records, scratch: Location) -> Flow:
-    """`ITEM`, with the `copies` of its title in its source, the sources that it is `printed_in`, whether it has a
-    `shared_doi`, its `ties`, and its venue's `peers` in the sources that the venue is `known_in`."""
+    """`ITEM`, with the columns of `title_uses` and `origin_traits`, whether it has a `shared_doi`, its `ties`, and
+    its venue's `peers` in the origins that the venue is `known_in`."""
     columns = records.select(
         *("record", "source", "source_id", "title", "year", "doi", "pmid", "arxiv_id", "source_family", "kind"),
-        *("volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
+        *("list_name", "volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
     ).with_columns(venue="venue.name", names=f"[one.name FOR one IN authors[:{AUTHORS_COMPARED}]]")
     # Shuffled while they are narrow, into the partitions in which they will meet everything else.
     placed = replace(columns, size=GROWTH * columns.size).drop("authors").with_columns(id="record").by("id")
     items = keep(map_batches(placed, describe, ITEM), scratch / "described")
     by_title = (
-        items.select("id", "source", "title_key", "year", "venue", "is_generic", "title")
+        items.select(*READ, "venue", "title")
         .with_columns(venue="IF(NOT is_generic AND length(title) > 20, venue, NULL)")
-        .drop("is_generic", "title")
+        .drop("title")
         .by("title_key")
     )
     known = meet(
-        "id", items=items, titles=by_title.map(_copies), shared=_shared_dois(items), ties=_ties(records, scratch)
+        "id", items=items, titles=title_uses(by_title), shared=_shared_dois(items), ties=_ties(records, scratch)
     )
-    return known.map(_completed).looked_up(keep(_peers(by_title), scratch / "peers"), "venue", outer=True)
+    completed = known.map(partial(_completed, origin_traits(by_title)))
+    return completed.looked_up(keep(_peers(by_title), scratch / "peers"), "venue", outer=True)
 
 
-def _copies(titles: pa.Table) -> pa.Table:
-    counted = titles.select(["id", "title_key", "source"])
-    copies = counted.group_by(["title_key", "source"], use_threads=False).aggregate([([], "count_all")])
-    counted = counted.join(copies, ["title_key", "source"], use_threads=False).rename_columns({"count_all": "copies"})
-    found = attached(counted, listed(copies, "title_key", "printed_in", "source"), "title_key")
-    return found.select(["id", "copies", "printed_in"])
-
-
-def _completed(items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
+def _completed(traits: pa.Table, items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
     for facts in (titles, shared, listed(ties, "id", "ties", "tie")):
         items = attached(items, facts, "id", outer=True)
+    items = attached(items, traits, "origin")
     return with_columns(
         items, shared_doi="shared_doi IS NOT NULL", ties="coalesce(ties, [])", keys="list_concat(ties, keys)"
     )
@@ -75,34 +71,44 @@ def _ties(records: Records, scratch: Location) -> Flow:
 
 
 def _shared_dois(items: Stored) -> Flow:
-    """The bearers of DOIs that one source gives to different titles, as a book's is given to its chapters."""
-    borne = items.select("id", "doi", "source", "title").sql("""
-        SELECT id, doi, source, nullif(replace(title[:16], ' ', '')[:8], '') AS start FROM piece WHERE doi IS NOT NULL
+    """The bearers of DOIs that one source gives to different titles, as a book's is given to its chapters.
+
+    Titles with one first author and first page are not different: one is a translation, or has lost its start.
+    """
+    borne = items.select("id", "doi", "origin", "title", "first_author", "first_page").sql("""
+        SELECT * EXCLUDE (title), nullif(replace(title[:16], ' ', '')[:8], '') AS start FROM piece WHERE doi NOTNULL
     """)
     return borne.by("doi").sql("""
         SELECT id, true AS shared_doi FROM piece
-        SEMI JOIN (SELECT doi FROM piece GROUP BY doi, source HAVING min(start) != max(start)) USING (doi)
+        SEMI JOIN (
+            SELECT doi FROM piece GROUP BY doi, origin
+            HAVING min(start) != max(start) AND NOT coalesce(
+                count(first_page) = count(*) AND min(first_page) = max(first_page)
+                AND min(first_author) = max(first_author),
+                false
+            )
+        ) USING (doi)
     """)
 
 
 def _peers(by_title: Flow) -> Flow:
-    """For each venue, those of other sources that print the same titles in the same year, and the sources known."""
+    """For each venue, those of other origins that print the same titles in the same year, and the origins known."""
     counts = by_title.sql("""
         WITH anchors AS (
-            SELECT title_key, coalesce(year, 0) AS year, source, min(venue) AS venue FROM piece
+            SELECT title_key, coalesce(year, 0) AS year, origin, min(venue) AS venue FROM piece
             WHERE venue IS NOT NULL GROUP BY ALL HAVING count(*) = 1
         )
-        SELECT one.venue, other.source, other.venue AS peer, count(*) AS n
-        FROM anchors one JOIN anchors other USING (title_key, year) WHERE one.source != other.source GROUP BY ALL
+        SELECT one.venue, other.origin, other.venue AS peer, count(*) AS n
+        FROM anchors one JOIN anchors other USING (title_key, year) WHERE one.origin != other.origin GROUP BY ALL
     """)
     return counts.by("venue").sql(f"""
         SELECT
             venue,
             list_sort(list_distinct(list(IF(n >= greatest({PEER_SHARE}::DOUBLE * total, 2), peer, NULL)))) AS peers,
-            list_sort(list_distinct(list(IF(total >= {KNOWN_AFTER}, source, NULL)))) AS known_in
+            list_sort(list_distinct(list(IF(total >= {KNOWN_AFTER}, origin, NULL)))) AS known_in
         FROM (
-            SELECT venue, source, peer, sum(n) AS n, sum(sum(n)) OVER (PARTITION BY venue, source) AS total
-            FROM piece GROUP BY venue, source, peer
+            SELECT venue, origin, peer, sum(n) AS n, sum(sum(n)) OVER (PARTITION BY venue, origin) AS total
+            FROM piece GROUP BY venue, origin, peer
         )
         GROUP BY venue
     """)

@@ -2,32 +2,52 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from rapidfuzz import fuzz
 
 from etl.link import arrays
 from etl.link.arrays import Array, Pairs
-from etl.link.buffers import occurrences
-from etl.link.columns import run_on
-from etl.link.linker import Evidence, Linker
+from etl.link.linker import Evidence, Linker, first_reason
 from etl.link.model import Model
-from etl.link.papers.titles import ERRATUM
-from etl.link.papers.wordings import COMPARABLE, SIMILAR, SLIP, compare_wordings
+from etl.link.papers.byline_features import byline_features
+from etl.link.papers.notices import ERRATUM
+from etl.link.papers.place_features import numbering_features, venue_features
+from etl.link.papers.title_features import RELATED, TitleComparison
+from etl.link.papers.vetoes import YEARS_APART, Features, differences
 
 VERSIONS = "one is a preprint of the other"
 CORRECTS = "one is an erratum to the other"
-RECURRING = 5
-"""A title that one source prints this often names a column, not a paper."""
-YEARS_APART = 4
-"""Only an identifier or the very same title joins records that are dated further apart."""
+ELSEWHERE = "they were published in different places"
+UNLIKELY = -3.0
+"""No chain of links joins two records that disagree on where they appeared and score below this."""
 SHARED = {"title_bits": 0.55, "surname_bits": 0.5}
 """Records that meet under a loose key are compared if these shares of the shorter title and byline are in the other."""
+_DISAGREEMENTS = (
+    "other_pages",
+    "other_volume",
+    "other_venue",
+    "venue_known_to_differ",
+    "years_apart",
+    "no_author_shared",
+)
+_EXPLAINED = {
+    "titles alike": "title_letters_shared title_words_shared title_start_shared title_within_the_other "
+    "main_title_shared title_reordered same_but_for_asides same_title title_cut_short log_title_length",
+    "words of the titles differ": "main_words_swapped main_words_added words_swapped words_added one_word_replaced",
+    "authors in common": "share_of_shorter_byline share_of_longer_byline log_authors_shared share_of_initials "
+    "same_first_author",
+    "authors differ": "first_author_missing authors_swapped no_author_shared",
+    "venues alike": "share_of_shorter_venue share_of_longer_venue same_venue venue_in_both_origins",
+    "other venue": "other_venue venue_known_to_differ journal_and_conference",
+    "same pages": "same_first_page same_last_page same_range_of_pages",
+    "other pages": "other_pages other_last_page other_kind_of_page",
+}
+_EXPLAINED_AS = {feature: name for name, features in _EXPLAINED.items() for feature in features.split()}
 
 
 class PaperLinker(Linker):
     kind = "paper"
     tie_margin = 1.0
     screened = (*SHARED, "year")
+    explained_as = _EXPLAINED_AS
 
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model.load("papers")
@@ -42,188 +62,80 @@ class PaperLinker(Linker):
 
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
-        parts, same_source = _title_parts(items), pairs.agreement("source")[0]
-        title, byline = _titles(pairs, parts, same_source), _bylines(pairs)
-        same_pmid, other_pmid = pairs.agreement("pmid")
-        known = pairs.lists("known_in", "source")
-        same_doi, other_doi = pairs.agreement("doi")
-        shared_doi = pairs.either(pairs.flag("shared_doi"))
-        same_id = (same_doi & ~shared_doi) | same_pmid
-        same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
-        other_id = (other_doi & ~shared_doi) | other_pmid | other_arxiv
+        titles, identifiers = TitleComparison(pairs), _identifiers(pairs)
+        same_id = identifiers["same_identifier"]
         versions = pairs.agreement("is_preprint")[1] & ~same_id
-        # Snapshots of earlier releases have no ties.
-        is_tied = same_arxiv | (pairs.common("ties") > 0 if "ties" in items.column_names else False)
-        same_id |= is_tied & ~versions
         notices = arrays.codes(items["notice"])
         about = (notices[left] != notices[right]) & ~same_id
         # A preprint or an erratum is expected to appear elsewhere and at another time, so that says nothing.
-        alike = ~versions & ~about
-        place = {name: holds & alike for name, holds in _places(pairs, known[0] | known[1] | same_source).items()}
-        gap = np.abs(pairs.difference("year"))
-        gap = np.where(alike | (gap > YEARS_APART), gap, np.minimum(gap, 1))
-        is_preprint = arrays.numbers(items["is_preprint"])
-        has_venues = pairs.both(items["venue"].is_valid().to_numpy())
-        elsewhere = place["other_pages"] | place["other_volume"] | place["other_issue"]
-        # Sources date some papers by when they were scanned. No venue prints one title twice without its showing.
-        once = pairs.both(arrays.numbers(items["copies"]) == 1) & ~title["recurring_title"]
-        maybe_misdated = (gap > 1) & title["same_title"] & once & ~elsewhere
-        misdated = maybe_misdated & place["same_venue"]
-        covered = place["same_venue"] & known[0] & known[1]
+        comparable = ~versions & ~about
+        place = venue_features(pairs) | numbering_features(pairs)
+        years = _years(pairs, comparable)
         features = {
-            **title,
-            **_titles_in_place(pairs, title, place, covered, together=(gap == 0) & ~same_source & ~elsewhere),
-            **byline,
-            **place,
-            "same_year": gap == 0,
-            "one_year_apart": gap == 1,
-            "two_years_apart": (gap == 2) & ~misdated,
-            "years_apart": (gap > 2) & ~misdated,
-            "misdated": misdated,
-            "same_identifier": same_id,
-            "other_identifier": other_id & alike,
-            "tied_by_source": (pairs.agreement("family")[0] | is_tied) & versions,
-            "same_source": same_source & alike,
-            "maybe_other_version": pairs.either(is_preprint == 1) & pairs.either(np.isnan(is_preprint)),
+            **titles.features(),
+            **byline_features(pairs),
+            **{name: values * comparable for name, values in place.items()},
+            **years,
+            "both_otherwise_unmatched": titles.unmatched * place["venue_in_both_origins"] * years["same_year"],
+            **_origins(pairs, comparable),
+            **identifiers,
+            "other_identifier": identifiers["other_identifier"] & comparable,
         }
-        unproven = {
-            "their titles bear different numbers": _other_numbers(pairs) & ~title["same_title"],
-            "their subtitles differ": _other_subtitles(pairs, parts["head"]),
-            "they have no author in common": byline["no_author_shared"] & ~place["same_pages"],
-            "they have different identifiers and venues": other_id & alike & has_venues & ~place["same_venue"],
-            "they have different identifiers and pages": other_id & elsewhere & ~place["same_pages"],
-            "one source lists both, under a title that recurs": same_source
-            & title["recurring_title"]
-            & ~place["same_pages"],
-            "one source lists both, in different places": same_source & elsewhere,
-            "they are years apart": (gap > YEARS_APART) & ~maybe_misdated,
-        }
+        same_place = place["same_first_page"] & ~place["other_last_page"] & ~place["other_volume"]
+        is_erratum = pairs.either(pairs.equals("notice", ERRATUM))
+        unproven = differences(pairs, titles, features, same_place)
         vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
-            "only one is front matter": pairs.agreement("is_generic")[1] & ~_match(title) & ~place["same_pages"],
+            "they share an identifier, but neither title nor authors": same_id & _are_unrelated(titles, features),
+            "only one is front matter": pairs.agreement("is_generic")[1] & ~titles.match & ~same_place,
             "one is about the other": about
-            & ~(pairs.either(pairs.equals("notice", ERRATUM)) & pairs.either(notices < 0)),
-            CORRECTS: about,
+            & ~(is_erratum & pairs.either(notices < 0))
+            & ~(same_place & (features["share_of_longer_byline"] == 1)),
+            CORRECTS: about & is_erratum,
             VERSIONS: versions,
         }
         return Evidence(features, vetoes)
 
-
-def _title_parts(items: pa.Table) -> dict[str, Array]:
-    """The title and its parts without their spaces, as numbers that are equal where those are. 0 is the empty text."""
-    parts = ("title", "bare", "head", "tail")
-    texts = pa.concat_arrays([pa.array([""]), *(chunk for part in parts for chunk in items[part].chunks)])
-    distinct = texts.dictionary_encode()
-    coded = arrays.codes(run_on(distinct.dictionary))[distinct.indices.to_numpy()]
-    return dict(zip(parts, coded[1:].reshape(len(parts), -1), strict=True))
+    def objections(self, items: pa.Table, left: Array, right: Array) -> Array:
+        """Unlike titles are no objection by themselves: a third record may tie a title to its translation."""
+        evidence = self.evidence(items, left, right)
+        disagree = np.any([evidence.features[name] for name in _DISAGREEMENTS], axis=0)
+        unlikely = disagree & (self.model.score(evidence.features) < UNLIKELY)
+        return first_reason(evidence.vetoes | {ELSEWHERE: unlikely}, len(left))
 
 
-def _titles(pairs: Pairs, parts: dict[str, Array], same_source: Array) -> dict[str, Array]:
-    whole, bare, heads, tails = ((part[pairs.left], part[pairs.right]) for part in parts.values())
-    titled = pairs.both(parts["title"] > 0)
-    same = titled & (whole[0] == whole[1])
-    halves = (bare[0] == heads[1]) | (bare[1] == heads[0]) | (bare[0] == tails[1]) | (bare[1] == tails[0])
-    cut = titled & ~same & (halves | (bare[0] == bare[1]))
-    wording = compare_wordings(pairs.items["title"], pairs.left, pairs.right, titled & ~same & ~cut)
-    ratio, overlap, swapped, cut = wording.ratio, wording.overlap, wording.own == 2, cut | wording.is_cut
-    slip = titled & ~same & ~cut & ~swapped & (ratio >= SLIP)
-    rest = titled & ~same & ~cut & ~slip
-    similar = rest & ((ratio >= SIMILAR) | ((overlap >= 0.95) & (ratio >= COMPARABLE)))
-    n_words = occurrences(pairs.items["title"], b" ") + 1
-    copies = arrays.numbers(pairs.items["copies"])
-    alone = arrays.lengths(pairs.items["surnames"]) <= 1
-    recurs = pairs.flag("is_generic") | (copies >= RECURRING) | ((copies > 1) & (n_words <= 5) & alone)
-    twins = pairs.lists("printed_in", "source")
-    is_generic = pairs.either(pairs.flag("is_generic"))
-    numbered = arrays.lengths(pairs.items["numbers"]) > 0
+def _identifiers(pairs: Pairs) -> Features:
+    """An arXiv id, a DOI without its version and a source's statement name a work, of which a preprint is part."""
+    same_doi, other_doi = (holds & ~pairs.either(pairs.flag("shared_doi")) for holds in pairs.agreement("doi"))
+    same_pmid, other_pmid = pairs.agreement("pmid")
+    same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
+    other_version = pairs.either(arrays.codes(pairs.items["versioned_doi"]) >= 0) & ~pairs.agreement("versioned_doi")[0]
+    same_work = same_arxiv | (pairs.common("ties") > 0) | (same_doi & other_version)
+    one_is_preprint = pairs.agreement("is_preprint")[1]
+    same_id = (same_doi & ~other_version) | same_pmid | pairs.agreement("acm_id")[0] | (same_work & ~one_is_preprint)
     return {
-        "same_title": same,
-        "title_with_slip": slip,
-        "title_cut_short": cut,
-        "similar_title": similar,
-        "related_title": rest & ~similar & (wording.starts | (np.maximum(ratio, overlap) >= 0.7)),
-        # The other's source has this very title on some other record, which is the likelier match.
-        "exact_title_elsewhere": ~same & (twins[0] | twins[1]) & ~same_source & ~is_generic,
-        "word_swapped": swapped & (np.maximum(ratio, overlap) >= 0.7),
-        "one_word_replaced": wording.replaced,
-        "words_added": (wording.own == 1) & (slip | similar),
-        "one_title_numbered": (slip | similar | cut) & (numbered[pairs.left] != numbered[pairs.right]),
-        "short_title": (same | slip | cut) & pairs.either(n_words <= 3),
-        "recurring_title": titled & pairs.either(recurs),
+        "same_identifier": same_id,
+        "other_identifier": other_doi | other_pmid | other_arxiv,
+        "tied_by_source": (pairs.agreement("family")[0] | same_work) & one_is_preprint & ~same_id,
     }
 
 
-def _match(title: dict[str, Array]) -> Array:
-    return np.asarray(title["same_title"] | title["title_with_slip"] | title["title_cut_short"])
+def _years(pairs: Pairs, comparable: Array) -> Features:
+    gap = np.abs(pairs.difference("year"))
+    gap = np.where(comparable | (gap > YEARS_APART), gap, np.where(gap >= 0, 0, np.nan))
+    return {"same_year": gap == 0, "years_apart": np.minimum(np.nan_to_num(gap), YEARS_APART + 1)}
 
 
-def _titles_in_place(
-    pairs: Pairs, title: dict[str, Array], place: dict[str, Array], covered: Array, together: Array
-) -> dict[str, Array]:
-    """What a difference in the titles means, given where they were printed.
-
-    Where both sources cover the venue, each paper of a series is in both, so two titles left over are one reworded.
-    """
-    left_over = pairs.both(arrays.lengths(pairs.items["printed_in"]) == 1) & ~title["recurring_title"]
-    resemble = _match(title) | title["similar_title"] | title["related_title"]
+def _origins(pairs: Pairs, comparable: Array) -> Features:
+    duplicates, undated = (pairs.items[name].to_numpy() for name in ("duplicates", "undated"))
+    is_preprint = arrays.numbers(pairs.items["is_preprint"])
     return {
-        "one_word_replaced": title["one_word_replaced"] & ~place["same_pages"] & ~covered,
-        "words_added": title["words_added"] & ~place["same_pages"] & ~place["same_venue"],
-        "both_otherwise_unmatched": covered & together & left_over & resemble,
+        "same_source": pairs.agreement("origin")[0] & comparable,
+        "duplicates_in_source": np.maximum(duplicates[pairs.left], duplicates[pairs.right]),
+        "incomplete_source": np.maximum(undated[pairs.left], undated[pairs.right]),
+        "maybe_other_version": pairs.either(is_preprint == 1) & pairs.either(np.isnan(is_preprint)),
     }
 
 
-def _other_numbers(pairs: Pairs) -> Array:
-    count, common = arrays.lengths(pairs.items["numbers"]), pairs.common("numbers")
-    return np.asarray((common < count[pairs.left]) & (common < count[pairs.right]))
-
-
-def _other_subtitles(pairs: Pairs, head: Array) -> Array:
-    differ = pairs.both(head > 0) & (head[pairs.left] == head[pairs.right]) & pairs.agreement("tail")[1]
-    tails = (arrays.texts(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))
-    differ[differ] = arrays.similarity(fuzz.token_set_ratio, *tails) < 0.5
-    return np.asarray(differ)
-
-
-def _bylines(pairs: Pairs) -> dict[str, Array]:
-    """Surnames are looked for among all the words of the other byline, so neither kind of order matters."""
-    surnames, words = arrays.incidence(pairs.items["surnames"], pairs.items["name_words"])
-    count = arrays.lengths(pairs.items["surnames"])
-    fewer, more = np.minimum(count[pairs.left], count[pairs.right]), np.maximum(count[pairs.left], count[pairs.right])
-    common, known = np.minimum(arrays.shared(surnames, words, pairs.left, pairs.right), fewer), fewer > 0
-    rows = np.flatnonzero(common < fewer)
-    common[rows] = np.clip(
-        arrays.shared(words, surnames, pairs.left[rows], pairs.right[rows]), common[rows], fewer[rows]
-    )
-    rows = np.flatnonzero(known & (common == 0) & (more <= 2))
-    bylines = (pc.binary_join(pairs.items["surnames"].take(side[rows]), " ") for side in (pairs.left, pairs.right))
-    common[rows] = arrays.similarity(fuzz.ratio, *map(arrays.texts, bylines)) > 0.82
-    return {
-        "same_authors": known & (common == more),
-        "authors_cut_short": known & (common == fewer) & (common < more),
-        "most_authors_shared": (common < fewer) & (2 * common >= fewer),
-        "few_authors_shared": (common > 0) & (2 * common < fewer),
-        "no_author_shared": known & (common == 0),
-        "share_of_authors": common / np.maximum(1, more),
-        "log_authors_shared": np.log(np.clip(common, 1, 5)),
-    }
-
-
-def _places(pairs: Pairs, knows_venue: Array) -> dict[str, Array]:
-    """`knows_venue` where it is known what the source of one calls the venue of the other."""
-    same_first, other_first = pairs.agreement("first_page")
-    same_last, other_last = pairs.agreement("last_page")
-    # Page 1 is where every article starts in a journal that numbers them apart, and in any author's own copy.
-    telling = pairs.both(~pairs.equals("first_page", "1"))
-    same_name, other_name = pairs.agreement("venue_name")
-    peers = pairs.lists("peers", "venue")
-    same_venue = same_name | peers[0] | peers[1]
-    article, conference = (pairs.either(pairs.equals("kind", kind)) for kind in ("article", "conference"))
-    return {
-        "same_pages": same_first & ~other_last & telling,
-        "other_pages": other_first & ~same_last & telling,
-        "same_venue": same_venue,
-        "other_venue": other_name & ~same_venue & knows_venue,
-        "journal_and_conference": article & conference & ~same_venue,
-        "other_volume": pairs.agreement("volume")[1] & ~(same_first & telling),
-        "other_issue": pairs.agreement("issue")[1] & ~(same_first & telling),
-    }
+def _are_unrelated(titles: TitleComparison, features: Features) -> Array:
+    other_title = titles.titled & ~titles.match & (titles.likeness < RELATED)
+    return np.asarray(other_title & features["no_author_shared"] & ~features["same_range_of_pages"])

@@ -1,5 +1,7 @@
 """How two titles differ, for pairs whose folded titles are not the same."""
 
+import re
+from functools import lru_cache
 from operator import contains
 from typing import NamedTuple
 
@@ -7,19 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Prefix
+from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cpdist
 from scipy import sparse
 
 from etl.link.arrays import Array, joined, similarity, spans, texts
 from etl.link.buffers import bytes_of
-from etl.link.columns import holds, run_on, words_of
+from etl.link.columns import as_lists, each_distinct, holds, run_on, words_of
+from etl.link.papers.titles import NUMERALS
 from etl.link.text import STOP_WORDS
 
 SLIP, SIMILAR, COMPARABLE = 0.93, 0.85, 0.6
 """How alike two titles are, at least, that differ by a slip, are similar, or are compared word by word."""
 SAME_WORD = 0.75
-"""Words this similar are two spellings of one."""
+"""Words this similar are two spellings of one, unless they begin differently."""
+_DIGRAPH = re.compile("[ao]e")
+_SYNONYMS = NUMERALS | {"vs": "versus", "first": "1st", "second": "2nd", "third": "3rd"}
 _STOP_WORDS = pa.array(sorted(STOP_WORDS))
 
 
@@ -30,19 +35,22 @@ class Wordings(NamedTuple):
     """The similarity of the letters."""
     overlap: Array
     """That of the sets of words. It is not looked for where the letters are `SIMILAR`."""
-    starts: Array
-    """Whether one title is the start of the other."""
-    is_cut: Array
-    """Whether the shorter is a long start of the other, but for its last letters, and no mere slip."""
-    own: Array
-    """How many of the two have a word that the other lacks in any spelling: both, for `in mice` and `in rats`."""
+    start: Array
+    """The share of the shorter's letters with which the other starts."""
+    within: Array
+    """The similarity of the shorter to the stretch of the other that is most like it, where they are comparable."""
+    reordered: Array
+    """The similarity of the letters once the words are sorted, where they are comparable."""
+    dropped: Array
+    added: Array
+    """How many words each has that the other lacks in any spelling: the lower count, and the higher."""
     replaced: Array
-    """Whether both do, and differ in that word alone, as the papers of a series do and two wordings seldom."""
+    """Whether they differ in one such word alone, as the papers of a series do and two wordings seldom."""
 
 
 def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, asked: Array) -> Wordings:
     """Of the pairs that are `asked`. Two titles are compared once, however many records bear each."""
-    found = Wordings(*(np.zeros(len(left), kind) for kind in (np.float32, np.float32, bool, bool, int, bool)))
+    found = Wordings(*(np.zeros(len(left), kind) for kind in (*[np.float32] * 5, int, int, bool)))
     if asked.any():
         used, ends = np.unique(np.append(left[asked], right[asked]), return_inverse=True)
         distinct = joined(titles.take(used)).dictionary_encode()
@@ -60,11 +68,34 @@ def _compare(titles: pa.Array, a: Array, b: Array) -> Wordings:
     unlike = ratio < SIMILAR
     overlap[unlike] = similarity(fuzz.token_set_ratio, spaced[a[unlike]], spaced[b[unlike]])
     shorter, prefix = np.minimum(size[a], size[b]), cpdist(letters[a], letters[b], scorer=Prefix.similarity)
-    is_like = np.maximum(ratio, overlap) >= COMPARABLE
-    is_cut = is_like & (ratio < SLIP) & (shorter >= 30) & (prefix >= shorter - 2)
-    words, own, at = _Words(titles), np.zeros(len(a), int), np.flatnonzero(is_like & ~is_cut)
-    own[at] = words.has_own(a[at], b[at], letters).astype(int) + words.has_own(b[at], a[at], letters)
-    return Wordings(ratio, overlap, prefix == shorter, is_cut, own, (own == 2) & words.differ_once(a, b))
+    words, own = _Words(titles), np.zeros((2, len(a)), int)
+    at = np.flatnonzero(np.maximum(ratio, overlap) >= COMPARABLE)
+    own[:, at] = words.count_own(a[at], b[at]), words.count_own(b[at], a[at])
+    dropped, added = np.sort(own, axis=0)
+    within, reordered = np.zeros((2, len(a)), np.float32)
+    reordered[at] = similarity(fuzz.token_sort_ratio, spaced[a[at]], spaced[b[at]])
+    within[at] = similarity(fuzz.partial_ratio, letters[np.minimum(a, b)[at]], letters[np.maximum(a, b)[at]])
+    return Wordings(
+        ratio,
+        overlap,
+        prefix / np.maximum(shorter, 1),
+        within,
+        reordered,
+        dropped,
+        added,
+        (dropped > 0) & words.differ_once(a, b),
+    )
+
+
+@lru_cache(maxsize=100_000)
+def usual_spelling(word: str) -> str:
+    return _SYNONYMS.get(word) or _DIGRAPH.sub("e", word).replace("ph", "f")
+
+
+@lru_cache(maxsize=100_000)
+def begin_alike(first: str, second: str) -> bool:
+    """A prefix changes a word's meaning, as in `women`, `atypical`, `macroscopic` and `hypotension`."""
+    return Prefix.similarity(first, second) >= 5 or (first[:2] == second[:2] and OSA.distance(first, second) <= 1)
 
 
 class _Words:
@@ -72,10 +103,12 @@ class _Words:
 
     def __init__(self, titles: pa.Array) -> None:
         rows, words = words_of(titles)
-        encoded = words.dictionary_encode()
-        self.word, self.count = encoded.indices.to_numpy(), np.bincount(rows, minlength=len(titles))
+        usual, which = each_distinct(words, usual_spelling)
+        encoded = pa.array(usual, pa.string()).dictionary_encode()
+        self.word, self.count = encoded.indices.to_numpy()[which], np.bincount(rows, minlength=len(titles))
         self.start = np.cumsum(self.count) - self.count
         self.spelling, self.is_stop = texts(encoded.dictionary), holds(pc.is_in(encoded.dictionary, _STOP_WORDS))
+        self.letters = texts(pc.binary_join(as_lists(rows, encoded.dictionary.take(self.word), len(titles)), ""))
         offsets, data = bytes_of(encoded.dictionary)
         self.size, self.alphabet = np.diff(offsets), np.bitwise_or.reduceat(np.uint32(1) << data % 32, offsets[:-1])
         self.held = sparse.csr_array((np.ones(len(rows), bool), (rows, self.word)), (len(titles), len(self.size)))
@@ -85,19 +118,21 @@ class _Words:
         owner, at = spans(self.start[titles], self.count[titles])
         return owner, self.word[at]
 
-    def has_own(self, one: Array, other: Array, letters: Array) -> Array:
-        """Whether one title has a telling word that is neither like one of the other's nor among its `letters`."""
+    def count_own(self, one: Array, other: Array) -> Array:
+        """How many telling words of one title are neither like one of the other's nor among its letters."""
         pair, word = (self.held[one] > self.held[other]).nonzero()
         pair, word = pair[~self.is_stop[word]], word[~self.is_stop[word]]
         lacking, known = self.of(other[pair])
         # Each letter that only one of two words has must be put in or left out, which rules most pairs out.
         edits = np.bitwise_count(self.alphabet[word][lacking] ^ self.alphabet[known])
         near = np.flatnonzero(edits <= (1 - SAME_WORD) * (self.size[word][lacking] + self.size[known]))
-        is_respelt = similarity(fuzz.ratio, self.spelling[word[lacking[near]]], self.spelling[known[near]]) >= SAME_WORD
-        is_inside = np.fromiter(map(contains, letters[other[pair]], self.spelling[word]), bool, len(word))
+        near = near[similarity(fuzz.ratio, self.spelling[word[lacking[near]]], self.spelling[known[near]]) >= SAME_WORD]
+        spellings = self.spelling[word[lacking[near]]], self.spelling[known[near]]
+        is_respelt = np.fromiter(map(begin_alike, *spellings), bool, len(near))
+        is_inside = np.fromiter(map(contains, self.letters[other[pair]], self.spelling[word]), bool, len(word))
         is_own = ~is_inside | (self.size[word] < 4)
         is_own[lacking[near[is_respelt]]] = False
-        return np.bincount(pair[is_own], minlength=len(one)) > 0
+        return np.bincount(pair[is_own], minlength=len(one))
 
     def differ_once(self, one: Array, other: Array) -> Array:
         even = np.flatnonzero(self.count[one] == self.count[other])

@@ -11,7 +11,9 @@ from etl.link.venues.titles import read_titles, without_section
 from etl.link.venues.tracks import Track, read_track
 from etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words, is_spelt_out
 
-_REPOSITORY = re.compile(r"(?:arxiv|corr|biorxiv|medrxiv|chemrxiv|ssrn|research square|preprints)\b")
+_REPOSITORY = re.compile(
+    r"(?:arxiv|corr|biorxiv|medrxiv|chemrxiv|ssrn|research square|res sq|psyarxiv|techrxiv|preprints)\b"
+)
 _DIVIDER = re.compile(r":|\s[-–—]\s|—|\w{6}\. ")
 _FREQUENCY = re.compile(r"\b(?:annual|biennial)\b", re.IGNORECASE)
 

@@ -13,7 +13,7 @@ from etl.link.arrays import Pairs
 from etl.link.authors.bylines import align
 from etl.link.authors.slots import slots
 from etl.link.papers.titles import read_titles
-from etl.link.papers.wordings import COMPARABLE, compare_wordings
+from etl.link.papers.wordings import COMPARABLE, begin_alike, compare_wordings, usual_spelling
 from etl.link.text import STOP_WORDS, fold, key
 from etl.records import AUTHOR
 from graph.schema import INT, LONG, TEXT
@@ -76,10 +76,11 @@ def test_pairs_find_what_their_lists_hold():
 
 
 def test_wordings_in_bulk_are_those_of_each_pair():
-    def has_own_word(title, other):
-        return any(
+    def own_words(title, other):
+        title, other = (" ".join(map(usual_spelling, one.split())) for one in (title, other))
+        return sum(
             (len(word) < 4 or word not in other.replace(" ", ""))
-            and all(fuzz.ratio(word, known) < 75 for known in other.split())
+            and not any(fuzz.ratio(word, known) >= 75 and begin_alike(word, known) for known in other.split())
             for word in set(title.split()) - STOP_WORDS
         )
 
@@ -90,10 +91,10 @@ def test_wordings_in_bulk_are_those_of_each_pair():
     found = compare_wordings(pa.chunked_array([titles]), left, right, left != right)
     for pair in np.flatnonzero(np.maximum(found.ratio, found.overlap) >= COMPARABLE):
         a, b = titles[left[pair]], titles[right[pair]]
-        own = has_own_word(a, b) + has_own_word(b, a)
+        own = sorted((own_words(a, b), own_words(b, a)))
         differ_once = a.count(" ") == b.count(" ") and sum(map(ne, a.split(), b.split())) == 1
-        assert (found.own[pair], found.replaced[pair]) == (own, own == 2 and differ_once)
-    assert set(found.own) == {0, 1, 2}
+        assert (found.dropped[pair], found.added[pair], found.replaced[pair]) == (*own, all(own) and differ_once)
+    assert set(found.dropped) >= {0, 1, 2}
 
 
 def test_packed_tokens_come_back_as_sorted_sets():
@@ -116,6 +117,25 @@ def test_packed_tokens_come_back_as_sorted_sets():
         ("Authors' Rejoinder to Moss", {"words": "moss", "notice": "reply"}),
         ("Discussion of: Moss", {"words": "moss", "notice": "comment"}),
         ("Supplemental Material for Moss", {"words": "moss", "notice": "supplement"}),
+        ("Quantum error-correction", {"notice": None}),
+        ("Upper eyelid retraction", {"notice": None}),
+        ("Retraction-based planning", {"notice": None}),
+        ("Retraction: Moss", {"words": "moss", "notice": "erratum"}),
+        ("Correction for Tamm et al., Moss", {"words": "moss", "notice": "erratum"}),
+        ("Moss in bogs Reply", {"words": "moss in bogs", "notice": "reply"}),
+        ("Moss in bogs [Response to Letter]", {"words": "moss in bogs", "notice": "reply"}),
+        ("Withdrawn-depressed voles", {"words": "withdrawn depressed voles"}),
+        ("Growth of ice along [100]", {"numbers": ["100"]}),
+        ("MOSS AND THE IMMUNE RESPONSE", {"notice": None}),
+        ("Dose-Response", {"notice": None}),
+        ("Moss and the immune response", {"notice": None}),
+        ("Response of moss to salt", {"notice": None}),
+        ("Moss in bogs. In Reply", {"words": "moss in bogs", "notice": "reply"}),
+        ("Retracted nipples in voles", {"words": "retracted nipples in voles"}),
+        ("Moss in peat bogs.[Erratum appears in Peat 3]", {"words": "moss in peat bogs", "notice": None}),
+        ("[Moss in peat bogs]. [German]", {"words": "moss in peat bogs"}),
+        ("Uptake of [14C]urea by moss", {"words": "uptake of 14c urea by moss"}),
+        ("Tamm, A. Moss in peat bogs, 1999", {"main": "moss in peat bogs"}),
         ("Erratum", {"notice": None, "is_generic": True}),
     ],
 )

@@ -105,7 +105,8 @@ def test_a_large_component_is_cut_by_the_vetoes_among_its_witnesses(monkeypatch)
     monkeypatch.setattr("etl.link.resolve.WITNESSES", 150)
     random, size = Random(0), 150
     tree = [(node, random.randrange(node), random.uniform(0, 9)) for node in range(1, size)]
-    links = [[], *([{"right": right, "score": score}] for _, right, score in tree)]
+    tree = [link for link in tree if not Dice.draws(*link[:2])[1]]
+    links = [[{"right": right, "score": score} for left, right, score in tree if left == node] for node in range(size)]
     marks = pa.array([[]] * size, dict(ITEM_FIELDS)["marks"])
     found = resolve(Dice(), pa.table({"id": range(size), "component": [0] * size, "marks": marks, "links": links}))
     expected = reference(range(size), tree, lambda a, b: Dice.draws(a, b)[1])
