@@ -8,18 +8,25 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etl.match.bibliographies import of_bibtex, of_prose, of_ris
+from etl.match.prose import of_prose
 from etl.match.references import NAMING, Reference, columns_in, of_cells, of_record
-from etl.sources.csv_sheets import Sheet, refuse_doubtful, sheet_of
-from etl.sources.files import DumpFile, naming, refuse_wide_text
+from etl.sources.files import DumpFile, naming
+from etl.sources.lists.reader import FORMAT_NAMES, sheet_of
+from etl.sources.lists.sheets import Sheet, refuse_doubtful
+from etl.sources.lists.tagged import is_tagged
+from etl.sources.lists.text import Text, is_binary, tell_encoding
+from etl.sources.rejects import is_undecoded
 from etl.sources.values import BadRecord
 from graph.errors import InputError, one_line
 from graph.locations import Location, reader
 from graph.progress import note
 
-MOST_CHARACTERS = 100_000_000
-"""Of a file that is read whole, as all but CSV, JSON lines and Parquet are."""
-_COLUMNS = "a title, reference, doi, url, pmid or arxiv"
+_COLUMNS = "a title, reference, doi, url, pmid, arxiv or volume"
+_FAULTS = {
+    "cut_short": "begins a record that is cut short",
+    "not_a_record": "is outside any record",
+    "bad_bibtex": "begins a BibTeX entry that is not well formed",
+}
 
 
 def read_list(path: Location) -> Iterator[Reference]:
@@ -37,33 +44,35 @@ def read_list(path: Location) -> Iterator[Reference]:
 def _references(file: DumpFile) -> Iterator[Reference]:
     if (head := file.head()).startswith("PAR1"):
         return _of_parquet(file.path)
-    if head.startswith(("PK\3\4", "%PDF", "\udcd0\udccf")) or re.match(r"\s*(?:<[?!]|<html|\{\\rtf)", head):
-        raise InputError(f"{file.path} is a document or a workbook: save its references as text or as CSV")
-    if re.search(r"(?m)^\s*@\w+\s*[{(]", head):
-        return of_bibtex(_whole(file))
-    if re.search(r"(?m)^TY +- ", head):
-        return of_ris(_whole(file))
     if re.match(r"\s*\{.*\}\s*\{", head):
         return (_of_line(number, line) for number, line in file.lines() if line.strip())
-    if re.match(r'\s*(?:\{|\[\s*[]{"])', head) or file.path.name.lower().endswith(".json"):
+    if re.match(r'\s*(?:\{(?!\\rtf)|\[\s*[]{"])', head) or file.path.name.lower().endswith(".json"):
         return _of_json(file)
     if sheet := sheet_of(file, NAMING, columns_in):
         refuse_doubtful(file, sheet)
+        tell_encoding(file, sheet.encoding)
         return _of_sheet(file, sheet)
-    refuse_wide_text(file, head)
+    head = Text.of(file).head
+    if re.match(r"PK\x03\x04|%PDF|\s*(?:<[?!]|<html|\{\\rtf)", head) or is_binary(head):
+        raise InputError(
+            f"{file.path} is a document, or a workbook that is not .xlsx with {_COLUMNS} column: "
+            "save its references as text or as CSV"
+        )
+    if is_tagged(head):
+        raise InputError(f"{file.path} is in a tagged format that is not read: export it as {FORMAT_NAMES}")
     if file.plain_name.endswith((".csv", ".tsv")):
         note(f"  no column is headed as {_COLUMNS}, so each line is read as a whole reference")
     return of_prose(_whole(file))
 
 
 def _whole(file: DumpFile) -> str:
-    with file.text() as stream:
-        text = stream.read(MOST_CHARACTERS + 1)
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{file.path} is over {MOST_CHARACTERS:,} characters: split it, or save it as CSV")
-    if strange := re.search("[\udc80-\udcff]", text):
-        line = text.count("\n", 0, strange.start()) + 1
-        raise InputError(f"{file.path}, line {line}: the encoding is not UTF-8: save the file as UTF-8")
+    text = (found := Text.of(file)).whole(file)
+    tell_encoding(file, found.encoding)
+    if is_undecoded(text):
+        line = next(number for number, line in enumerate(text.split("\n"), 1) if is_undecoded(line))
+        raise InputError(
+            f"{file.path}, line {line}: the encoding is not that of the other lines: save the file as UTF-8"
+        )
     return text
 
 
@@ -73,7 +82,7 @@ def _of_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
             if (cells := sheet.cells(row)) is not None:
                 yield of_cells(cells)
         except BadRecord as reason:
-            yield Reference(fault=f"line {row.line} has {str(reason).replace('_', ' ')}")
+            yield Reference(fault=f"line {row.line} {_FAULTS.get(str(reason)) or f'has {reason}'.replace('_', ' ')}")
 
 
 def _of_value(value: Any) -> Reference:

@@ -3,19 +3,36 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 from etl.fulltext.documents import arxiv_id
+from etl.match import dois
 from etl.sources import csv_cells, values, vocabulary
 from etl.sources.csv_headings import columns_of, folded
 
 LONGEST = 2_000
 """Characters of one value that are compared."""
 WHOLE_HEADINGS = ("reference", "rawreference", "unstructured", "citation", "references", "ref", "bibliography", "text")
-NAMING = frozenset({"title", "text", "doi", "url", "pmid", "arxiv_id"})
+NAMING = frozenset({"title", "text", "doi", "url", "pmid", "arxiv_id", "volume"})
 """A list needs one of these columns."""
-LINK = re.compile(r"(?:https?://|(?<![0-9])10\.\d{4,9}/|arxiv: ?|pmid:? ?)\S+", re.IGNORECASE)
+LINK = re.compile(r"(?:https?://|(?:doi:? ?)?(?<![0-9])10\.\d{4,9}/|arxiv: ?|pmid:? ?)\S+", re.IGNORECASE)
 YEAR = re.compile(r"(?<![\d.])(?:1[6-9]|20)\d\d(?!\d|\.\d)")
+MOST_NUMBERS = 12
+"""The last so many of a reference may be its volume and page."""
+MONTHS = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|september|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?"
+)
+_ISSUE_OR_DAY = re.compile(
+    r"(?<=\d) ?\((?:(?:suppl|pt)\.? ?)?\d{1,3}(?!\d)[^()]{0,12}\)|(?<=\d)\(\d{4,5}\)(?=[:,] ?[a-z]?\d)"
+    rf"|(?<=\d)[,.]? ?(?:no|nr|issue|iss)\b\.? ?\d+|(?<=\d{{4}} )(?:{MONTHS}) \d\d?(?=;)"
+)
+_PLACE = ("venue", "conference", "volume", "first_page", "pages")
+_NUMBER = re.compile(r"(?<![a-z0-9])[a-z]{0,2}\d+[a-z]?(?![a-z0-9])")
+_LAST_PAGE = re.compile(r"(?<=\d)([a-z]?) ?[-‐–—−]+ ?[a-z]{0,2}\d+[a-z]?")
+_PAGES = re.compile(r"(?:[:,]|\bpp?\.|\bpages) ?([a-z]?\d+) ?[-‐–—−]+ ?[a-z]?\d+[.,]?(?: \(?\d{4}\)?\.?)?\s*$")
 
 
 @dataclass(frozen=True)
@@ -31,8 +48,25 @@ class Reference:
     place: str = ""
     """The venue, volume and pages."""
     keys: tuple[tuple[str, str], ...] = ()
-    """As (scheme, key) in `paper_keys`."""
+    """As (scheme, key) in `paper_keys`. Of several in one scheme, the first that names a paper counts."""
+    volume: str = ""
+    """This and the next are given only where the reference leaves no doubt which number they are."""
+    first_page: str = ""
     fault: str = ""
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        """Those of `place`, in their order and without last pages and what is marked as an issue or a day."""
+        return _NUMBER.findall(_ISSUE_OR_DAY.sub(" ", _LAST_PAGE.sub(r"\1", self.place.lower())))[-MOST_NUMBERS:]
+
+    @cached_property
+    def locations(self) -> set[tuple[str, str]]:
+        """The numbers that may be its volume and its first page. An issue and a year may stand between them."""
+        if not self.is_whole:
+            return {(self.volume, self.first_page)} if self.volume and self.first_page else set()
+        volumes = ((at, re.sub(r"\D", "", number)) for at, number in enumerate(self.numbers))
+        pairs = {(volume, page) for at, volume in volumes for page in self.numbers[at + 1 : at + 4]}
+        return {pair for pair in pairs if pair[1] == self.first_page} or pairs
 
 
 def columns_in(headings: Sequence[str]) -> dict[str, list[int]]:
@@ -47,27 +81,29 @@ def of_cells(cells: Mapping[str, str]) -> Reference:
     def joined(*names: str) -> str:
         return " ".join(values.text(cells.get(name)) or "" for name in names).strip()[:LONGEST]
 
-    whole = "" if joined("title") else joined("text")
-    links = " ".join([joined("doi"), joined("url"), whole])
+    whole = "" if joined("title") else dois.repaired(joined("text"))
+    links = " ".join([dois.repaired(joined("doi")), dois.repaired(joined("url")), whole])
     pmid = re.search(r"(?i)(?:pmid:? ?|pubmed\S*/)(\d+)", links)
     arxiv = arxiv_id(joined("arxiv_id")) or arxiv_id(links if "arxiv" in links.lower() else None)
-    keys = {
-        "doi": values.doi_in_prose(links),
-        "pmid": vocabulary.pmid(pmid[1] if pmid else cells.get("pmid")),
-        "arxiv": arxiv,
-    }
+    keys = [("doi", doi) for doi in dois.possible_dois(links)]
+    keys += [("pmid", vocabulary.pmid(pmid[1] if pmid else cells.get("pmid")) or ""), ("arxiv", arxiv or "")]
     whole = LINK.sub(" ", whole).strip()
     dated = re.sub(r"^([12])[.,' ](?=\d{3}$)", r"\1", joined("year") or joined("date"))
     if re.fullmatch(r"\d{5}(\.\d+)?", dated):  # A spreadsheet's count of days.
         dated = str(csv_cells.dated(dated, None, None)[0])
+    volume = re.search(r"\d+", normalize("NFKC", joined("volume")))
+    pages = _PAGES.search(whole.lower())
+    page = csv_cells.pages(joined("first_page") or joined("pages"))[0] or (pages[1] if pages else "")
     return Reference(
         id=cells.get("id", "").strip(),
         text=joined("title") or whole,
-        is_whole=not joined("title"),
+        is_whole=bool(whole),
         authors=joined("full_names", "authors") or whole,
         years=tuple(map(int, YEAR.findall(dated.replace(".", " ") or whole))),
-        place=joined("venue", "conference", "volume", "pages", "first_page") or whole,
-        keys=tuple((scheme, key) for scheme, key in keys.items() if key),
+        place=" ".join(filter(None, (whole, normalize("NFKC", joined(*_PLACE))))),
+        keys=tuple((scheme, key) for scheme, key in keys if key),
+        volume=volume[0] if volume else "",
+        first_page=page.lower(),
     )
 
 

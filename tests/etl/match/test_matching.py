@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from etl.match.bibliographies import of_prose
 from etl.match.lists import read_list
+from etl.match.prose import of_prose
 from graph.errors import InputError
 from tests.lakes import cli
 from tests.library import DOI
@@ -77,6 +77,14 @@ CASES = {
     "Ann Tamm. Editorial. Journal of Folding.": (None, "ambiguous: 5 or 6"),
     "Editorial": (None, "doubtful"),
     f"Müller J, Tamm A. Erratum: {TITLE}. 2012.": (10, "title"),
+    "Müller J, Tamm A (2011) J Fold 3:45-67": (1, "volume and page"),
+    "S. Łukasz-Dahl, Data Days 3, 45 (2015).": (3, "volume and page"),
+    "Journal of Folding 3 (2011) 45": (1, "volume and page"),
+    "Farm Letters 3 (2011) 45": (None, ""),
+    "Müller J, Tamm A (2011) J Fold 3:46": (None, "not found"),
+    "Müller J, Tamm A. Graphen von Hand falten. J Fold. 2011;3(1):45-67.": (1, "volume and page"),
+    "Sato K. The growing of rice on tall towers. J Fold. 2011;3(1):45.": (None, "not found"),
+    "doi:10.1000/fold(11)/full": (1, "doi"),
     "10.9999/unknown": (None, "not found"),
 }
 
@@ -98,6 +106,8 @@ def test_hard_references(library, tmp_path):
         ("scholar.bib", "@article{a, journal={arXiv preprint arXiv:1001.00002}}", [2]),
         ("damaged.bib", f"@misc{{a, doi={{{DOI}}}}}\n@article b, title={{Two}}}}", [1, None]),
         ("digits.txt", f"1. {SECOND}\n2. 3D rice on the roofs of towers, 1999.\n3. {DOI}", [3, None, 1]),
+        ("places.csv", "Journal,Volume,Pages,Year\nData Days,3,45-50,2015\nData Days,4,45,2016\n", [3, None]),
+        ("translated.csv", f"title,author,doi\nGraphen von Hand falten,J. Müller,{DOI}\n", [1]),
         ("book.ris", f"TY  - BOOK\nBT  - {OTHER}\nPY  - 2015\nER  - \n", [3]),
     ],
 )
@@ -118,7 +128,7 @@ def test_a_bad_row_keeps_its_place_and_its_reason(library, tmp_path):
     ("content", "says"),
     [
         (b"", "no reference"),
-        (SECOND[20:-25].encode("latin-1"), "not UTF-8"),
+        (SECOND.encode() + b"\n\xff", "line 2: the encoding"),
         (b"PK\3\4", "workbook"),
         (b"[{", "not valid JSON"),
     ],

@@ -1,50 +1,16 @@
-"""Lists of references as text: BibTeX, RIS, or as a paper prints them."""
+"""A list of references as a paper prints it."""
 
-import logging
 import re
 from collections.abc import Iterator
 
-import bibtexparser
-from bibtexparser.model import Entry, ImplicitComment, ParsingFailedBlock
-
-from etl.match.references import LINK, YEAR, Reference, of_cells, of_record
-from etl.sources.tex import plain_text
+from etl.match.references import LINK, YEAR, Reference, of_cells
 from graph.progress import note
 
-RIS = {
-    "ID": "id", "TI": "title", "T1": "title", "AU": "authors", "A1": "authors", "PY": "year", "Y1": "year",
-    "DA": "date", "JO": "venue", "JF": "venue", "T2": "venue", "VL": "volume", "SP": "first_page", "DO": "doi",
-    "UR": "url",
-}  # fmt: skip
-LINK_FIELDS = ("url", "howpublished", "note", "journal")
 MOST_LINES = 8
 _HEADING = re.compile(
     r"\W*(?:\d{1,3}\W*)?(?:references?|bibliography|works cited|literature(?: cited)?|titles?|dois?)?\W*", re.IGNORECASE
 )
 _MARKER = re.compile(r"\s*(?:\[([^][]{1,24})\]\s*|\(?(\d{1,6})(?:[)\t]|\.(?!\d))\s*(?!\s)|[•*–-]\s+)")
-
-
-def of_bibtex(text: str) -> Iterator[Reference]:
-    """An entry that repeats a key or a field is still read."""
-    logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
-    for block in bibtexparser.parse_string(text).blocks:
-        entry = block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block
-        if isinstance(entry, Entry):
-            fields = {field.key.lower(): str(field.value) for field in entry.fields}
-            plain = {key: re.sub(r"[{}]", "", plain_text(value)) for key, value in fields.items()}
-            links = re.sub("[{}]", " ", " ".join(fields.get(key, "") for key in LINK_FIELDS))
-            yield of_record(plain | {"id": entry.key, "doi": fields.get("doi"), "url": links.strip()})
-        elif entry is None or (isinstance(entry, ImplicitComment) and re.search(r"(?m)^\s*@\w", entry.comment)):
-            yield Reference(fault=f"the BibTeX entry at line {(block.start_line or 0) + 1} is not well formed")
-
-
-def of_ris(text: str) -> Iterator[Reference]:
-    for record in re.split(r"(?m)^TY +-.*$", text)[1:]:
-        cells: dict[str, str] = {}
-        for tag, value in re.findall(r"(?m)^([A-Z]\w) +- (.*(?:\n(?![A-Z]\w +-).+)*)", record):
-            if (name := RIS.get(tag)) and value.strip() and (name == "authors" or name not in cells):
-                cells[name] = f"{cells.get(name, '')} {value}"
-        yield of_cells({"title": book[1]} | cells if (book := re.search(r"(?m)^BT +- (.+)", record)) else cells)
 
 
 def of_prose(text: str) -> Iterator[Reference]:
