@@ -4,6 +4,8 @@ What is taken as true is always a source's own statement: a DBLP person, an ORCI
 which records are one paper.
 """
 
+from graph.schema import HOMONYM_NUMBER
+
 NOT_RESEARCH = "('proceedings', 'erratum', 'editorial')"
 MOST_PAPERS = 100
 """Of one person, in a profile or a history."""
@@ -45,7 +47,7 @@ def papers(chosen: str, keywords: str = "w.keywords", shown: str = "true") -> st
 
 
 _NAME = r"trim(BOTH '_' FROM regexp_replace(lower(a.name), r'[^\p{L}]+', '_'))"
-_NUMBER = r"r' \d{4}$'"
+_NUMBER = f"r'{HOMONYM_NUMBER}'"
 _STANDING = f"(SELECT * FROM @papers WHERE title IS NOT NULL AND coalesce(kind, '') NOT IN {NOT_RESEARCH})"
 
 VENUED_BY_LINKER = """

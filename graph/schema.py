@@ -20,6 +20,8 @@ AFFILIATION_KINDS = (
 REDIRECT_REASONS = ("merged", "deleted", "removed")
 DOI_PATTERN = r"^10\.[0-9]{4,9}(\.[0-9]+)*/[^A-Z ]+$"
 ORCID_PATTERN = r"^([0-9]{4}-){3}[0-9]{3}[0-9X]$"
+HOMONYM_NUMBER = r" \d{4}$"
+"""What tells DBLP's `Wei Wang 0001` from his namesakes."""
 ISSN_PATTERN = r"^[0-9]{4}-[0-9]{3}[0-9X]$"
 
 TEXT, INT, LONG = pa.string(), pa.int32(), pa.int64()
@@ -205,7 +207,7 @@ MENTIONS = Table(
 )
 AUTHOR_SOURCES = Table(
     "author_sources",
-    "The sources' author ids, and every ORCID under the source `orcid`. "
+    "The sources' author ids, and each ORCID, for its one owner, under the source `orcid`. "
     "An id that lumps namesakes together maps to several of ours.",
     ("source", "source_id", "author_id"),
     (SOURCE, SOURCE_ID, _ref("author_id", "authors", "The person.")),

@@ -133,6 +133,8 @@ def _linked(result: Json) -> str:
             if (one := audit[name])["value"] is not None
         )
         parts.append(f"with DOIs hidden, {' and '.join(shares)}")
+        if unaudited := result.get("unaudited"):
+            parts.append(f"too few shared DOIs to audit {', '.join(unaudited)}")
     return "; ".join(parts)
 
 

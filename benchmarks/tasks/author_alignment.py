@@ -17,13 +17,14 @@ from benchmarks.sets import Set, lot
 from benchmarks.task import SHARES, TEXTS, WHOLE, Data, Parts, Written
 from benchmarks.tasks.alignment import Alignment
 from etl.link.text import fold
+from graph.schema import HOMONYM_NUMBER
 
 if TYPE_CHECKING:
     from benchmarks.workshop import Workshop
 
 NAMESAKES = 10
 """So many authors of one surname and initial are taken."""
-_HOMONYM = re.compile(r" \d{4}$")
+_HOMONYM = re.compile(HOMONYM_NUMBER)
 _PROFILES = {"left": "aminer_ego_author_attr_dict.json", "right": "dblp_ego_author_attr_dict.json"}
 _MAP = "aminer_to_dblp_paper_map.json"
 

@@ -8,18 +8,18 @@ import pyarrow.compute as pc
 
 from etl.link.arrays import Array
 from etl.link.columns import concat, folded, holds, matches, replaced
-from etl.link.names import PARTICLES, PLACEHOLDER, SYLLABLE, TITLES, parse_name, surname_leads
+from etl.link.names import GROUP_WORDS, JUNIOR, PARTICLES, PLACEHOLDER, SYLLABLE, TITLES, parse_name, surname_leads
 
 LAST, FIRST, EITHER = range(3)
 """Where the surname is printed, as `surname_leads` is False, True or None."""
 _PLACES = {False: LAST, True: FIRST, None: EITHER}
-_ODD_PRINT = r"[,(\x{3400}-\x{d7af}]|^None |[A-Z]['`]*[A-Z]"
-"""A comma, an aside, an ideograph, a missing given name, or capitals that may be initials or a surname."""
+_ODD_PRINT = r"[,(\x{370}-\x{4ff}\x{3400}-\x{d7af}]|^None |null|[A-Z]['`]*[A-Z]"
+"""A comma, an aside, another script, a missing given name, or capitals that may be initials or a surname."""
 _ODD_WORDS = (
-    rf"(?:^| )(?:{'|'.join(sorted(TITLES))}|\d+)(?: |$)| (?:{'|'.join(sorted(PARTICLES))}) "
+    rf"(?:^| )(?:{'|'.join(sorted(TITLES | JUNIOR | GROUP_WORDS))}|\d+)(?: |$)| (?:{'|'.join(sorted(PARTICLES))}) "
     rf"|(?:^| ).?$|[aou]e[a-z]{{2}}|^(?:{PLACEHOLDER.pattern})$"
 )
-"""Once folded: a title, a number, a particle, a closing initial, an umlaut spelt with e, or a placeholder."""
+"""Once folded: a title, a group, a number, a particle, a closing initial, an umlaut spelt with e, or a placeholder."""
 _SYLLABLE = f"(?:{SYLLABLE.pattern})"
 
 

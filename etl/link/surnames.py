@@ -19,5 +19,29 @@ garcia rodriguez martinez hernandez lopez gonzalez perez sanchez fernandez gomez
 costa muller schmidt schneider fischer weber meyer wagner rossi ivanov cohen singh kumar sharma gupta patel das shah
 jain khan ali ahmed ahmad
 """
+_FREQUENT = """
+turner phillips parker collins edwards stewart morris murphy cook rogers morgan cooper peterson reed bailey bell kelly
+howard ward cox richardson wood watson brooks bennett gray james hughes price sanders myers ross foster powell jenkins
+perry russell sullivan fisher henderson coleman simmons patterson jordan reynolds hamilton graham wallace cole west hall
+carter hayes gibson ellis stevens murray ford marshall harrison mcdonald kennedy wells webb hunter mason shaw gordon
+holmes hunt black palmer mills grant knight stone fox rose burns ryan davies walsh byrne obrien oconnor armstrong
+chapman lloyd owen simpson wilkinson becker hoffmann schulz schafer koch bauer richter klein wolf schroder neumann
+schwarz zimmermann braun kruger hofmann hartmann lange schmitt werner krause meier lehmann schmid maier kohler walter
+konig mayer huber kaiser fuchs peters lang keller frank berger roth beck schwartz levy levine friedman kaplan katz
+goldberg jansen janssen vries jong bakker visser smit berg hansen jensen nielsen pedersen andersen larsen olsen
+christensen johansson andersson karlsson nilsson eriksson larsson olsson persson svensson bernard dubois durand robert
+richard petit moreau leroy simon laurent michel russo ferrari esposito bianchi romano colombo ricci marino greco ramirez
+torres flores rivera diaz cruz reyes morales ortiz gutierrez ruiz alvarez jimenez moreno munoz romero alonso navarro
+castro ramos vazquez ferreira rodrigues alves lima gomes ribeiro carvalho almeida martins sousa lopes fernandes smirnov
+kuznetsov popov petrov sokolov ivanova novak nowak kowalski horvath nagy kovacs szabo toth yilmaz kaya demir sahin celik
+aydin ozturk hassan hussain hossain rahman islam ibrahim mohamed mohammed abdullah malik mohammadi ahmadi hosseini
+karimi agarwal agrawal banerjee chatterjee chakraborty mukherjee ghosh roy bhattacharya joshi mehta mishra pandey rao
+reddy srivastava verma yadav nair prasad saito sasaki yamaguchi matsumoto inoue kimura hayashi shimizu yamazaki mori abe
+ikeda hashimoto yamashita ishikawa nakajima maeda fujita ogawa goto okada hasegawa murakami kondo ishii sakamoto endo
+aoki fujii nishimura fukuda ota miura okamoto matsuda nakagawa hong moon ryu jeon bae baek nam ko son jo
+"""
 EAST_ASIAN = frozenset(_EAST_ASIAN.split())
 COMMON = EAST_ASIAN | frozenset(_OTHER.split())
+FREQUENT = frozenset(_FREQUENT.split()) - COMMON
+"""Less common than those, but never rare."""
+VIETNAMESE = frozenset("nguyen tran pham huynh hoang phan truong luong duong trinh dinh bui ngo vu vo".split())

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from etl.records import Records
+from etl.records import ORCID, Records
 from graph.flows.files import Stored
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, listed, query, with_columns
@@ -79,15 +79,12 @@ def errata(placed: Stored, paper_ids: Flow) -> Flow:
     return corrections.joined(paper_ids, "paper").sql("SELECT DISTINCT erratum_id, paper_id FROM piece")
 
 
-def author_sources(mentions: Flow) -> Flow:
-    """From pieces that hold whole authors. A person may have two ORCIDs, and `authors` has room for one."""
-    return mentions.sql("""
-        FROM (
-            SELECT source, author_source_id AS source_id, author_id FROM piece
-            UNION SELECT 'orcid', orcid, author_id FROM piece
-        )
-        WHERE source_id IS NOT NULL
-    """)
+def author_sources(mentions: Flow, orcids: Flow) -> Flow:
+    """From pieces that hold whole authors. A person may have two `orcids`, and `authors` has room for one."""
+    own = mentions.sql(
+        "SELECT DISTINCT source, author_source_id AS source_id, author_id FROM piece WHERE author_source_id IS NOT NULL"
+    )
+    return own + orcids.sql(f"SELECT '{ORCID}' AS source, orcid AS source_id, author_id FROM piece")
 
 
 def source_ids(items: Flow, key: str) -> Flow:

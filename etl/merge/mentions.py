@@ -2,10 +2,11 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etl.link.arrays import Array, codes
-from etl.link.columns import concat, flat, places
-from etl.records import POSITION_BITS
+from etl.link.columns import concat, flat, holds, places
+from etl.records import ORCID, POSITION_BITS
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, columns_of, in_order, listed, query, with_columns, xxh64
 
@@ -31,6 +32,7 @@ def tagged_mentions(records: pa.Table) -> pa.Table:
     signed = records.select(["record", "source", "source_id"]).take(row)
     given = {name: authors.field(name) for name in ("position", "profile_name", "orcid")}
     given |= {"raw_name": authors.field("name"), "author_source_id": authors.field("source_id")}
+    given["inferred_orcid"] = _inferred_orcids(authors.field("same_as"))
     tags = _tags(row, given["raw_name"], given["position"])
     places_of_work = query(
         """
@@ -45,6 +47,13 @@ def tagged_mentions(records: pa.Table) -> pa.Table:
     )
     member = concat(signed["source"], ":", signed["source_id"], "#", tags)
     return pa.table(columns_of(signed) | given | columns_of(places_of_work) | {"member": member})
+
+
+def _inferred_orcids(same_as: pa.Array) -> pa.Array:
+    rows, ids = flat(same_as)
+    is_orcid = holds(pc.starts_with(ids, f"{ORCID}:"))
+    orcids = pc.utf8_slice_codeunits(ids.filter(is_orcid), len(ORCID) + 1)
+    return orcids.take(pc.index_in(np.arange(len(same_as)), pa.array(rows[is_orcid])))
 
 
 def _tags(byline: Array, printed: pa.Array, position: pa.Array) -> pa.Array:

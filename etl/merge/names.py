@@ -1,10 +1,10 @@
 """The name and identifiers that an author goes by."""
 
 from etl.merge.text import has, is_intact, letters, without
-from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.database import literal
 from graph.flows.flow import Flow
 from graph.flows.sql import commonest, is_best
+from graph.schema import HOMONYM_NUMBER
 
 AUTHOR_ATTESTED = 0.25
 """A spelling competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""
@@ -12,8 +12,8 @@ _WORD_IN_FULL = literal(r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})")  # Not `J
 _INITIALS = r"len([1 FOR one IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF one SIMILAR TO '\p{Lu}|.*\p{Lu}\.'])"
 
 
-def authors(mentions: Flow) -> Flow:
-    """From mentions with their `author_id` and `family`, in pieces that hold whole authors.
+def authors(mentions: Flow, orcids: Flow) -> Flow:
+    """From mentions with their `author_id` and `family`, in pieces that hold whole authors, and `owned_orcids`.
 
     The name is the fullest well-attested spelling. Initials never outvote a name in full, nor plain letters accented
     ones.
@@ -23,7 +23,7 @@ def authors(mentions: Flow) -> Flow:
         *("intact", "in_full", f"votes >= {AUTHOR_ATTESTED} * most", f"NOT {is_disorderly} AND name != lower(name)"),
         *("words", has("name", r"[^\P{Latin}A-Za-z]"), _INITIALS, "votes", "uses", "length(name)", "name"),
     )
-    return mentions.sql(f"""
+    named = mentions.sql(f"""
         WITH printed AS (
             SELECT author_id, name, count(*) AS uses FROM (
                 SELECT author_id, raw_name AS name FROM piece UNION ALL SELECT author_id, profile_name FROM piece
@@ -49,6 +49,7 @@ def authors(mentions: Flow) -> Flow:
         )
         FROM (SELECT author_id, count(DISTINCT family) AS n_papers FROM piece GROUP BY author_id)
         JOIN names USING (author_id)
-        LEFT JOIN ({commonest("piece", "author_id", "orcid")}) USING (author_id)
         LEFT JOIN ({commonest("piece", "author_id", "affiliation")}) USING (author_id)
     """)
+    main = orcids.by("author_id").sql(commonest("piece", "author_id", "orcid", "uses"))
+    return named.joined(main, "author_id", outer=True)

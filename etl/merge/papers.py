@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from etl.link.arrays import Array, codes, pairs_within
 from etl.link.columns import as_lists, begins, holds, places
+from etl.link.papers.notices import RETRACTED
 from etl.merge.text import has, is_cased, is_intact, letters, without
 from graph.flows.files import Stored
 from graph.flows.flow import Flow, meet
@@ -47,6 +48,7 @@ _OFFERED = {
         WHEN is_preprint AND coalesce(kind, '') NOT IN ('dataset', 'thesis') THEN 'preprint'
         ELSE kind
     END""",
+    "retracted": f"IF({has('title', RETRACTED)} AND piece.kind IS DISTINCT FROM 'erratum', true, retracted)",
     "pages": "IF(coalesce(first_page, last_page) IS NULL, NULL, key_of((first_page, last_page)))",
 }
 RULES = {

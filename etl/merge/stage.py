@@ -17,11 +17,12 @@ from etl.merge.institution_ids import with_earlier_ids
 from etl.merge.institutions import institution_tables
 from etl.merge.members import all_members, removed_members
 from etl.merge.mentions import SIGNED, placed_mentions, tagged_mentions
+from etl.merge.orcids import owned_orcids
 from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from etl.merge.venues import venue_tables
-from etl.pins import pinned
+from etl.pins import Pinned
 from etl.records import RECORDS, SOURCE_FIELDS, Records
 from etl.takedowns import Takedowns, remaining, remaining_rejects, removed_mentions
 from graph.flows.files import Stored, keep, scan
@@ -72,7 +73,7 @@ def merge(
     """
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
     everything = scan(spark, RECORDS, *(folder / RECORDS.name for folder in parsed))
-    current = pinned(everything, corrections, parent)
+    current = Pinned.load(links, corrections)
     with step("giving lasting ids"):
         inputs = _inputs(spark, parsed, links, current.corrections, scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
@@ -205,14 +206,15 @@ def _tables(
         """In pieces that hold whole authors. One that the linker left out has no id, which the gates refuse."""
         return inputs.mentions.select("author", *columns).joined(authors, "author", outer=True)
 
-    people = mentions("source", "author_source_id", "raw_name", "profile_name", "orcid", "affiliation", "family")
+    people = mentions("source", "author_source_id", "raw_name", "profile_name", "affiliation", "family")
+    orcids = owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), authors)
     institutions = affiliations.select("cluster", "affiliation_id")
     return {
         "mentions": mentions("source", "source_id", "position", "raw_name", "raw_affiliation"),
         "papers": papers.papers(values, citations),
-        "authors": names.authors(people),
+        "authors": names.authors(people, orcids),
         "authorships": edges.authorships(mentions("paper", "slot", "institutions"), paper_ids, institutions),
-        "author_sources": edges.author_sources(people),
+        "author_sources": edges.author_sources(people, orcids),
         **venue_tables(venues),
         **institution_tables(affiliations),
         "fields": fields.fields(field_items),

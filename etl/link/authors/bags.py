@@ -19,6 +19,7 @@ from etl.link.columns import (
     folded,
     holds,
     matches,
+    only,
     packed,
     places,
     run_on,
@@ -29,6 +30,7 @@ from etl.link.columns import (
     tokens_of,
     words_of,
 )
+from etl.link.papers.titles import is_generic
 from etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, without_final, word_starts
 from etl.link.surnames import COMMON
 from etl.link.text import STOP_WORDS
@@ -59,6 +61,11 @@ def bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Array, n
         "venues": venues.take(paper),
         "topics": _topics(mentions).take(paper),
     }
+
+
+def coauthor_tokens(given: pa.Array, surname: pa.Array) -> Array:
+    """The token that each name puts in its co-authors' `coauthors` or `common_coauthors`, or -1."""
+    return np.asarray(_as_coauthors(given, surname)[[BAGS.index("coauthors"), BAGS.index("common_coauthors")]].max(0))
 
 
 def _as_coauthors(given: pa.Array, surname: pa.Array) -> Array:
@@ -124,7 +131,8 @@ def _topics(mentions: Mentions) -> pa.Array:
     records, (owner, topics) = mentions.records, flat(mentions.records["topics"])
     owner = np.append(np.arange(len(records)), owner)
     order = np.argsort(owner, kind="stable")
-    phrase, found = _tokens(pa.concat_arrays([records["title"], topics]).take(order), _topic_tokens)
+    titles = only(~is_generic(folded(records["title"])), records["title"])  # `Editorial` is nobody's subject.
+    phrase, found = _tokens(pa.concat_arrays([titles, topics]).take(order), _topic_tokens)
     paper = mentions.paper_of_record[owner[order]][phrase]
     kept = firsts(paper, found)
     kept = kept[places(paper[kept]) < TOPICS_KEPT]

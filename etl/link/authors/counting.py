@@ -9,6 +9,7 @@ from etl.link.authors.frequencies import KEPT, Frequencies
 from etl.link.authors.tokens import WEIGHED
 from etl.link.columns import unpacked
 from etl.link.surnames import COMMON
+from etl.records import ORCID
 from etl.sources.aminer_json import EXPORTED
 from graph.flows.files import Stored
 from graph.schema import LONG, TEXT
@@ -16,6 +17,8 @@ from graph.spark import together
 
 NAMES_TO_JUDGE = 500
 """A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""
+CROWDED_SPLIT_RATE = 0.05
+"""So did one that divides less than this share of names such as Wei Liu, though it splits others by their spelling."""
 USUAL_SPLIT_RATE = 0.2
 SHARES = 64
 TALLY = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
@@ -35,18 +38,18 @@ def _tallies(slots: pa.Table) -> pa.Table:
 
 
 def _commonest(slots: Stored, names: Stored) -> dict:
-    parts = (
-        names.select("given_key", "surname")
-        .where("given_key != ''")
-        .by("given_key", "surname")
-        .sql("""
-        SELECT *, count(*) AS n FROM (
-            SELECT unnest(['given', 'surname', 'names']) AS bag, unnest([given_key, surname, '']) AS token
-            FROM (SELECT DISTINCT * FROM piece)
+    forms = names.sql("SELECT surname, given_key, IF(given_key = '', given, given_key) AS form FROM piece")
+    # Initials count towards a surname's names, or every surname would seem rare in dumps that print no given names.
+    parts = forms.by("surname").sql("""
+        WITH forms AS MATERIALIZED (SELECT DISTINCT * FROM piece)
+        SELECT bag, token, count(*) AS n FROM (
+            SELECT unnest(['given', 'names']) AS bag, unnest([given_key, '']) AS token FROM forms WHERE given_key != ''
         )
         GROUP BY ALL
+        UNION ALL
+        SELECT 'surname', surname, greatest(count_if(given_key != ''), count_if(given_key = ''))::BIGINT
+        FROM forms GROUP BY surname
     """)
-    )
     best = f"""
         SELECT bag, token, sum(n)::BIGINT AS n FROM piece GROUP BY bag, token HAVING sum(n) > 1
         QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {KEPT}
@@ -63,23 +66,27 @@ def _commonest(slots: Stored, names: Stored) -> dict:
 def _split_rates(slots: Stored) -> dict:
     borne = slots.select("given", "surname", "spelling", "source_ids").sql(f"""
         SELECT
-            one.source, spelling, surname NOT IN {tuple(sorted(COMMON))} AS is_rare,
-            count(*) AS uses, min(key_of(one.id)) AS low, max(key_of(one.id)) AS high
+            one.source, spelling, key_of(one.id) AS id, surname NOT IN {tuple(sorted(COMMON))} AS is_rare,
+            NOT is_rare AND length(given) < 5 AS is_crowded, count(*) AS uses
         FROM (SELECT *, unnest(source_ids) AS one FROM piece WHERE regexp_matches(given, '\\w\\w'))
-        WHERE one.source NOT IN ('dblp', '{EXPORTED}') GROUP BY one.source, spelling, surname
+        WHERE one.source NOT IN ('dblp', '{EXPORTED}', '{ORCID}') GROUP BY 1, 2, 3, surname, given
     """)
     worth = borne.by("spelling").sql("""
         SELECT
-            source, count_if(repeats) AS repeated, count_if(is_split) AS split,
-            count_if(repeats AND is_rare) AS rare, count_if(is_split AND is_rare) AS rare_split
+            source, count_if(total > 1) AS repeated, count_if(most < total) AS split,
+            count_if(total > 1 AND is_rare) AS rare, count_if(most < total AND is_rare) AS rare_split,
+            count_if(total >= 5 AND is_crowded) AS crowded,
+            count_if(total >= 5 AND is_crowded AND most <= 0.7 * total) AS crowded_split
         FROM (
-            SELECT source, is_rare, sum(uses) > 1 AS repeats, min(low) != max(high) AS is_split
-            FROM piece GROUP BY source, spelling, is_rare
+            SELECT source, is_rare, is_crowded, sum(uses) AS total, max(uses) AS most
+            FROM (SELECT * EXCLUDE (uses), sum(uses) AS uses FROM piece GROUP BY ALL)
+            GROUP BY source, spelling, is_rare, is_crowded
         )
         GROUP BY source
     """)
     return {
         source: round((rare_split + 20 * USUAL_SPLIT_RATE) / (rare + 20), 2) or 0.01
-        for source, repeated, split, rare, rare_split in worth.totals("source")
+        for source, repeated, split, rare, rare_split, crowded, crowded_split in worth.totals("source")
         if repeated < NAMES_TO_JUDGE or split > 0.005 * repeated
+        if crowded < NAMES_TO_JUDGE or crowded_split > CROWDED_SPLIT_RATE * crowded
     }

@@ -9,6 +9,7 @@ import numpy as np
 from pandas import Index
 
 from etl.link.arrays import Array
+from etl.link.surnames import COMMON, FREQUENT
 from graph.lake import read_manifest, write_manifest
 from graph.locations import Location
 
@@ -16,6 +17,8 @@ FILE = "frequencies.json"
 KEPT = 50_000
 SMALLEST_CORPUS = 1_000
 """Counts are judged as if there were at least this many slots: among ten, no word is known to be common."""
+FEWEST_BEARERS = dict.fromkeys(FREQUENT, 10) | dict.fromkeys(COMMON, 20)
+"""A surname that is known to be common counts as that of at least this many names, however small the dumps are."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Frequencies:
     def log_namesakes(self, given: str, surname: str) -> float:
         """How many other people would bear this name, were given names and surnames paired at random."""
         surnames = self.counts.get("surname", {}).get(surname, 1) - 0.7
+        surnames = max(surnames, FEWEST_BEARERS.get(surname, 0))
         first = given_key(given)
         share = (self.counts.get("given", {}).get(first, 1) - 0.7) / max(self.names, SMALLEST_CORPUS) if first else 0.05
         return max(-7.0, log(surnames * share))

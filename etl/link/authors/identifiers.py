@@ -6,16 +6,17 @@ A bare DBLP name is a person, unless DBLP also numbers that name: then it holds 
 import pyarrow as pa
 
 from etl.link.authors.frequencies import Frequencies
+from etl.records import ORCID
 from etl.sources.aminer_json import EXPORTED
-from etl.sources.dblp_xml import HOMONYM_NUMBER
 from graph.flows.flow import Flow
 from graph.flows.sql import attached, commonest, listed, query, with_columns
+from graph.schema import HOMONYM_NUMBER
 
 _LISTS = {
     "person_ids": "IF(is_person, token, NULL)",
     "name_ids": "IF(source = 'dblp', token, NULL)",
     "other_ids": "IF(source != 'dblp', token, NULL)",
-    "id_sources": "nullif(source, 'dblp')",
+    "id_sources": f"IF(source IN ('dblp', '{ORCID}'), NULL, source)",
     "homes": "home",
 }
 
@@ -26,7 +27,7 @@ def sorted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
         SELECT id, block, one.source, one.id AS written, one.is_person, key_of((one.source, one.id)) AS holder,
             IF(one.source = 'dblp', regexp_replace(one.id, '{HOMONYM_NUMBER}', ''), one.id) AS bare
         FROM (SELECT id, block, unnest(source_ids) AS one FROM piece)
-        WHERE one.source IN {["dblp", EXPORTED, *frequencies.split_rates]}
+        WHERE one.source IN {["dblp", EXPORTED, ORCID, *frequencies.split_rates]}
     """)
     return borne.by("bare").sql(f"""
         WITH ids AS (
@@ -57,7 +58,6 @@ def with_ids(slots: pa.Table, ids: pa.Table) -> pa.Table:
         slots = attached(slots, one, "id", outer=True)
     slots = with_columns(
         slots,
-        person_ids="list_concat(person_ids, [xxh64(orcid) FOR orcid IN orcids])",
         earlier_ids="IF(earlier IS NULL, [], [earlier])",
         marks="list_concat(marks, numbers)",
     )

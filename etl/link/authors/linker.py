@@ -11,6 +11,7 @@ from etl.link.arrays import Array, codes
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.profiles import NAME_ALONE, Comparison, Profiles, Slots
 from etl.link.authors.screen import Screen
+from etl.link.authors.slots import ON_ONE_PAPER
 from etl.link.clusters import Clusters, Link, Marks
 from etl.link.columns import as_lists, begins, concat, flat, places, unpacked
 from etl.link.linker import LINK, Evidence, Linker
@@ -30,7 +31,7 @@ class AuthorLinker(Linker):
     block_cap = 1_000
     window = 300
     rechecks = False
-    carried = ("paper", "slot", "mentions", "orcids")
+    carried = ("slot", "mentions", "orcids")
 
     def __init__(self, frequencies: Frequencies, model: Model | None = None) -> None:
         self.frequencies = frequencies
@@ -52,7 +53,8 @@ class AuthorLinker(Linker):
         features = {name: values[pair] for name, values in found.features.items()}
         any_id = features["same_person_id"] | features["same_dblp_name"] | features["same_source_id"]
         vetoes = {"their names disagree": features["unlike_names"] & ~any_id, NAME_ALONE: found.name_alone[pair]}
-        return Evidence(features, vetoes)
+        papers = items["paper"].to_numpy()
+        return Evidence(features, {ON_ONE_PAPER: np.array([np.isin(papers[left], papers[right]).any()]), **vetoes})
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
         starts = np.flatnonzero(begins(blocks))
@@ -62,7 +64,7 @@ class AuthorLinker(Linker):
 
     def _grow(self, items: pa.Table, blocks: Array) -> pa.Table:
         slots = Slots(items, blocks, self.frequencies)
-        clusters = Clusters(_marks(items))
+        clusters = Clusters(_marks(items, slots.block))
         _join_by_person_id(clusters, slots.block, items["person_ids"])
         links: list[Link] = []
         screen = Screen(self.model, slots.block)
@@ -103,13 +105,18 @@ def best_partners(found: Comparison, score: Array) -> Array:
     return chosen[np.argsort(-score[chosen], kind="stable")]
 
 
-def _marks(items: pa.Table) -> list[Marks]:
-    """`marks_of`, made once for all the slots that bear the same."""
+def _marks(items: pa.Table, block: Array) -> list[Marks]:
+    """`marks_of`, made once for all the slots that bear the same, and a mark for co-authors who meet in a block."""
     rows, every = flat(items["marks"])
     texts = as_lists(rows, concat(every.field("label"), "\0", every.field("value")), len(items))
     _, first, which = np.unique(codes(pc.binary_join(texts, "\0")), return_index=True, return_inverse=True)
     distinct = list(map(tuple, marks_of(items.select(["marks"]).take(first))))
-    return [distinct[one] for one in which.tolist()]
+    marks: list[Marks] = [distinct[one] for one in which.tolist()]
+    paper = codes(items["paper"])
+    _, back, signers = np.unique(block << 32 | paper, return_inverse=True, return_counts=True)
+    for row in np.flatnonzero(signers[back] > 1).tolist():
+        marks[row] = (*marks[row], (f"{ON_ONE_PAPER}|in block {paper[row]}", str(row)))
+    return marks
 
 
 def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedArray) -> None:
@@ -139,7 +146,7 @@ def _due(block: Array, score: Array, step: float) -> Array:
 def _join(profiles: Profiles, clusters: Clusters, found: Comparison, score: Array, due: Array) -> list[Link]:
     chosen = due[best_partners(Comparison(found.left[due], found.right[due], {}, due), score[due])]
     columns = (found.left, found.right, score, found.features["unlike_names"])
-    fullest = dict(zip(profiles.roots.tolist(), profiles.name.tolist(), strict=True))
+    fullest = dict(zip(profiles.roots.tolist(), profiles.name.fullest.tolist(), strict=True))
     root, joins = clusters.root, []
     for left, right, value, is_unlike in zip(*(column[chosen].tolist() for column in columns), strict=True):
         a, b = root[left], root[right]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from etl.link.arrays import Array, codes, lengths
 from etl.link.authors.bylines import align
-from etl.link.columns import begins, concat, flat, holds, places
+from etl.link.columns import begins, concat, flat, hashed, holds, only, places
 from etl.link.name_columns import Names, given_and_surname, read_names
 from graph.schema import TEXT
 
@@ -58,15 +58,28 @@ def placed_mentions(table: pa.Table, lines: Lines) -> Mentions:
     for action, left, right in lines:
         told.setdefault(left, []).append((action, right))
         told.setdefault(right, []).append((action, left))
-    is_doubtful = ~_stands_opposite(names, rows["spelling"].to_numpy(), record, paper)
+    is_told = np.zeros(len(rows), bool)
     for name in ("by_position", "by_id") if told else ():
-        is_doubtful |= holds(pc.is_in(rows[name], pa.array(told, TEXT)))
+        is_told |= holds(pc.is_in(rows[name], pa.array(told, TEXT)))
+    is_doubtful = is_told | ~_stands_opposite(names, rows["spelling"].to_numpy(), record, paper)
     place = places(record)
     chosen = np.flatnonzero(np.isin(paper[record], paper[record[is_doubtful]]))
     place[chosen] = _aligned(rows.take(chosen), record[chosen], paper[record[chosen]], told)
+    _join_repeats(place, paper[record], codes(names.whole)[rows["spelling"].to_numpy()], only(~is_told, rows["orcid"]))
     order = np.lexsort((place, paper[record]))
     slot = np.cumsum(begins(paper[record[order]]) | begins(place[order])) - 1
     return Mentions(records, paper, rows.take(order), record[order], slot, names)
+
+
+def _join_repeats(place: Array, paper: Array, name: Array, orcid: pa.Array) -> None:
+    """An author who is listed twice, with one name and one ORCID, keeps only the first `place`."""
+    rows = np.flatnonzero(holds(orcid.is_valid()))
+    person = hashed(paper[rows], name[rows], codes(orcid)[rows])
+    order = np.lexsort((place[rows], person))
+    rows, first = rows[order], rows[order][np.arange(len(rows)) - places(person[order])]
+    for at in np.flatnonzero(place[rows] != place[first]):
+        of_paper = place[slice(*paper.searchsorted([paper[rows[at]], paper[rows[at]] + 1]))]
+        of_paper[of_paper == place[rows[at]]] = place[first[at]]
 
 
 def _by_trust(records: pa.Table) -> pa.RecordBatch:

@@ -1,28 +1,42 @@
 """The names that are borne in each block, and how each two of them agree."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import expit
 
-from etl.link.arrays import Array, pairs_within
+from etl.link.arrays import Array, codes, pairs_within
 from etl.link.authors.frequencies import Frequencies
 from etl.link.columns import begins, each_distinct, places
 from etl.link.names import UNLIKE, Name, agreements
 from etl.link.surnames import COMMON, EAST_ASIAN
 
 
+class Named(NamedTuple):
+    """The two names that each profile goes by, as their numbers in `Namesakes`."""
+
+    fullest: Array
+    usual: Array
+
+    def of(self, some: Any) -> "Named":
+        return Named(self.fullest[some], self.usual[some])
+
+
 class Namesakes:
-    """Names are numbered block by block, from the barest to the fullest. A profile goes by the highest of its names."""
+    """Names are numbered block by block, from the barest to the fullest."""
 
     def __init__(self, items: pa.Table, block: Array, frequencies: Frequencies) -> None:
         names, rank = _ranked_names(items, block)
         placed, self.of_slot = np.unique(block << 32 | rank, return_inverse=True)
         block, name = placed >> 32, placed & 0xFFFFFFFF
         self.log_namesakes = np.array([frequencies.log_namesakes(" ".join(g), surname) for g, surname in names])[name]
+        self.crowding = expit(self.log_namesakes + 1.5)
         self.is_common = np.array([one.surname in COMMON for one in names])[name]
         self.is_east_asian = np.array([one.surname in EAST_ASIAN for one in names])[name]
+        self.is_bare = np.array([not one.is_spelt_out for one in names])[name]
+        self.letters = codes(pa.array(["".join(one.given) + one.surname for one in names], pa.string()))[name]
         self.is_long = np.array([len("".join(one.given)) > 4 for one in names])[name]
         self.has_initial = np.array([len(one.given) > 1 and min(map(len, one.given)) == 1 for one in names])[name]
 
@@ -32,6 +46,14 @@ class Namesakes:
         self._levels = np.zeros(width.sum(), np.int8)
         levels = agreements(names, name[left], name[right])
         self._levels[self._start[left] + right] = self._levels[self._start[right] + left] = levels
+
+    def named(self, member: Array, slots: Array) -> Named:
+        """The names of the profiles that `slots` are each a `member` of."""
+        borne, uses = np.unique(member << 32 | self.of_slot[slots], return_counts=True)
+        fullest, usual = np.zeros((2, member.max() + 1), int)
+        np.maximum.at(fullest, borne >> 32, borne & 0xFFFFFFFF)
+        np.maximum.at(usual, borne >> 32, uses << 32 | borne & 0xFFFFFFFF)
+        return Named(fullest, usual & 0xFFFFFFFF)
 
     def agreement(self, first: Array, second: Array) -> Array:
         """Of names of one block."""

@@ -5,19 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from etl.link import arrays
 from etl.link.arrays import Array
 from etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_names, of_profiles
 from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.namesakes import Namesakes
+from etl.link.authors.namesakes import Named, Namesakes
 from etl.link.authors.screen import Screen
+from etl.link.authors.subjects import SCALE, subject_vectors, unit_rows
 from etl.link.authors.tokens import BROAD, EVERY_BAG, NARROW, Tokens, Vectors
 from etl.link.columns import places
 from etl.link.names import UNLIKE
 
 LARGE = 5_000
 """A block with this many cells to score is compared by itself, as a grid. The others are compared as one list."""
+PAIRS_IN_CACHE = 4_000
 NAME_ALONE = "they share only a common name"
 _IS_NAMING = np.isin(EVERY_BAG, NAMING_IDS)
 
@@ -40,6 +43,7 @@ class Slots:
         self.year = arrays.numbers(items["year"])
         self.names = Namesakes(items, self.block, frequencies)
         self.tokens = Tokens.of(items, self.block, frequencies)
+        self.subjects = subject_vectors(items).astype(np.float32)
         # Where a name's slots are spread over several blocks, each block sees only some of its bearers.
         self.unseen = np.log(np.maximum(1, arrays.numbers(items["bearers"]) / np.bincount(self.block)[self.block]))
 
@@ -57,14 +61,17 @@ class Profiles:
         of_slot[self.roots] = np.arange(len(self.roots))
         of_slot[rows] = member = of_slot[root[rows]]
         self.tokens: Tokens = earlier.tokens.merged(of_slot[earlier.roots]) if earlier else slots.tokens.merged(of_slot)
-        self.names, self.name = slots.names, np.zeros(len(self.roots), int)
-        np.maximum.at(self.name, member, slots.names.of_slot[rows])
+        self.names, self.name = slots.names, slots.names.named(member, rows)
         first, last = np.full((2, len(self.roots)), np.nan)
         np.fmin.at(first, member, slots.year[rows])
         np.fmax.at(last, member, slots.year[rows])
-        self._own = np.bincount(member), first, last, slots.unseen[self.roots]
+        names, (fullest, usual) = self.names, self.name
+        of_name = names.crowding[usual], names.letters[usual], names.is_bare[fullest]
+        self._own = np.bincount(member), first, last, slots.unseen[self.roots], *of_name
         self.size, self.block = self._own[0], slots.block[self.roots]
         self.vectors = Vectors(self.tokens)
+        members = sparse.csr_array((np.ones(len(rows), np.float32), (member, rows)), shape=(len(self.roots), len(root)))
+        self.subjects = np.rint(SCALE * unit_rows(members @ slots.subjects))
         # The blocks' squares of pairs lie end to end, and a pair's cell is at `_row[left] + right`.
         self._widths = np.bincount(self.block)
         width = self._widths[self.block]
@@ -98,10 +105,18 @@ class Profiles:
         dots[len(NARROW) :, 1:] = broad
         dots.ravel()[bag * np.int64(dots.shape[1]) + place[cells]] = products
         dots.round(9, out=dots)
-        features, barer = of_names(self.names, self.name[left], self.name[right])
-        features |= of_profiles(traits, Sides(left, right, dict(zip(EVERY_BAG, dots[:, 1:], strict=True))))
+        dot = dict(zip(EVERY_BAG, dots[:, 1:], strict=True)) | {"subject": self._subject_dots(left, right)}
+        features, barer = of_names(self.names, self.name.of(left), self.name.of(right))
+        features |= of_profiles(traits, Sides(left, right, dot))
         name_alone = self.names.is_common[barer] & ~has_tie(features, self.names.is_long[barer])
         return Comparison(self.roots[left], self.roots[right], features, name_alone)
+
+    def _subject_dots(self, left: Array, right: Array) -> Array:
+        found = np.zeros(len(left))
+        for start in range(0, len(left), PAIRS_IN_CACHE):
+            some = slice(start, start + PAIRS_IN_CACHE)
+            found[some] = np.einsum("ij,ij->i", self.subjects.take(left[some], 0), self.subjects.take(right[some], 0))
+        return found
 
     def _sharing(self, bags: Sequence[str], bag: Array, cells: Array) -> Array:
         """For every cell, whether it is among the `cells` of any of `bags`."""
@@ -112,7 +127,7 @@ class Profiles:
 
     def _small_pairs(self, small: Array, is_named: Array) -> tuple[Array, Array]:
         left, right = (small[side] for side in arrays.pairs_within(self.block[small]))
-        agree = self.names.agreement(self.name[left], self.name[right]) < UNLIKE
+        agree = self.names.agreement(self.name.fullest[left], self.name.fullest[right]) < UNLIKE
         allowed = np.flatnonzero(agree | is_named[self._row[left] + right])
         return left[allowed], right[allowed]
 
@@ -124,8 +139,9 @@ class Profiles:
             start, width = int(self.block.searchsorted(block)), int(self._widths[block])
             own, corner = slice(start, start + width), self._row[start] + start
             named, tied = (cells[corner : corner + width**2].reshape(width, width) for cells in (is_named, is_tied))
-            names, name = np.unique(self.name[own], return_inverse=True)
-            by_name = of_names(self.names, names[:, None], names)[0]
+            both, name = np.unique(self.name.fullest[own] << 32 | self.name.usual[own], return_inverse=True)
+            names = Named(both >> 32, both & 0xFFFFFFFF)
+            by_name = of_names(self.names, names.of((slice(None), None)), names)[0]
             allowed = (~by_name["unlike_names"])[:, name][name] | named
             np.fill_diagonal(allowed, False)
             traits.rivals[own] = allowed.sum(axis=1)
@@ -133,8 +149,9 @@ class Profiles:
             dots = {bag: self.vectors.square(bag, block, own) for bag in BROAD}
             if screen:
                 awake = screen.awake[self.roots[own]]
+                subjects = {"subject": self.subjects[own] @ self.subjects[own].T}
                 allowed &= awake[:, None] | awake
-                allowed &= tied | tied.T | screen.may_join(traits.of(own), by_name, name, dots)
+                allowed &= tied | tied.T | screen.may_join(traits.of(own), by_name, name, dots | subjects)
             cells = np.flatnonzero(allowed & ~np.tri(width, dtype=bool))
             left, right = np.divmod(cells, width)
             yield left + start, right + start, np.array([square.take(cells) for square in dots.values()])

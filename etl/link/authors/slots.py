@@ -7,15 +7,16 @@ import pyarrow.compute as pc
 from etl.link.arrays import Array, codes
 from etl.link.authors.bags import BAGS, PACKED, bags
 from etl.link.authors.mentions import Lines, Mentions, placed_mentions
+from etl.link.authors.variants import SURNAME_START
 from etl.link.columns import as_lists, begins, concat, firsts, flat, holds, keys, matches, places, replaced, sorted_sets
 from etl.link.linker import MARK
 from etl.link.name_columns import EITHER, FIRST, LAST, Names, given_and_surname, is_spelt_out, turned
 from etl.sources.aminer_json import EXPORTED
-from etl.sources.dblp_xml import HOMONYM_NUMBER
-from graph.schema import INT, LONG, TEXT
+from graph.schema import HOMONYM_NUMBER, INT, LONG, TEXT
 
-SURNAME_START = 4
-"""Surnames that begin with the same letters may be compared, as slips of each other."""
+GENERATIONS = {"Sr": "[Ss]n?r", "Jr": "[Jj]n?r|J[uú]nior|Filho|II|2nd", "III": "III|3rd", "IV": "IV"}
+"""The ways to print each suffix that tells a parent from a child."""
+ON_ONE_PAPER = "both sign one paper"
 MENTION = pa.struct([("record", LONG), ("position", INT)])
 SOURCE_ID = pa.struct([("source", TEXT), ("id", TEXT), ("is_person", pa.bool_())])
 SLOT = pa.schema(
@@ -23,6 +24,7 @@ SLOT = pa.schema(
         *(("id", LONG), ("members", pa.list_(TEXT)), ("label", TEXT), ("marks", pa.list_(MARK))),
         *(("paper", LONG), ("slot", INT), ("mentions", pa.list_(MENTION)), ("year", INT), ("earlier", LONG)),
         *(("given", TEXT), ("surname", TEXT), ("orcids", pa.list_(TEXT)), ("source_ids", pa.list_(SOURCE_ID))),
+        ("is_latin", pa.bool_()),  # Whether the name is printed in Latin letters.
         *((bag, pa.binary() if bag in PACKED else pa.list_(LONG)) for bag in (*BAGS, "circle")),
     ]
 )
@@ -34,7 +36,8 @@ def slots(table: pa.Table, lines: Lines = ()) -> pa.Table:
     records, rows, slot, first = mentions.records, mentions.rows, mentions.slot, mentions.first
     paper, size = mentions.paper_of_record[mentions.record[first]], len(first)
     leading = np.flatnonzero(begins(mentions.paper_of_record))[paper]
-    names, name = in_byline_order(mentions.names, _fullest(mentions), paper)
+    spelling = _fullest(mentions)
+    names, name = in_byline_order(mentions.names, spelling, paper)
     given, surname = given_and_surname(names)
     title = pc.utf8_slice_codeunits(records["title"].fill_null("a paper"), 0, 80)
     dated = np.flatnonzero(holds(records["year"].is_valid()))
@@ -51,11 +54,12 @@ def slots(table: pa.Table, lines: Lines = ()) -> pa.Table:
         "earlier": _earlier(mentions),
         "given": given.take(name),
         "surname": surname.take(name),
+        "is_latin": matches(mentions.names.printed, "[A-Za-z]")[spelling],
         "orcids": sorted_sets(slot, rows["orcid"], size),
         "source_ids": _source_ids(mentions),
         **bags(mentions, paper, given, surname, name),
     }
-    return pa.Table.from_pydict(columns | {"marks": _marks(columns, paper)}, SLOT)
+    return pa.Table.from_pydict(columns | {"marks": _marks(mentions, columns, paper)}, SLOT)
 
 
 def _fullest(mentions: Mentions) -> Array:
@@ -123,15 +127,24 @@ def _earlier(mentions: Mentions) -> pa.Array:
     return pa.array(lowest, mask=lowest == none)
 
 
-def _marks(columns: dict[str, pa.Array], paper: Array) -> pa.Array:
+def _marks(mentions: Mentions, columns: dict[str, pa.Array], paper: Array) -> pa.Array:
     start = codes(pc.utf8_slice_codeunits(columns["surname"], 0, SURNAME_START))
     _, back, bearers = np.unique(paper << 32 | start, return_inverse=True, return_counts=True)
-    rivals, (holders, orcids) = np.flatnonzero(bearers[back] > 1), flat(columns["orcids"])
+    rivals, (holders, suffixes) = np.flatnonzero(bearers[back] > 1), flat(_suffixes(mentions))
     labels = [
-        pa.repeat("they have different ORCIDs", len(orcids)),
-        concat("both sign one paper|", columns["paper"].take(rivals).cast(TEXT)),
+        pa.repeat("their suffixes, such as Jr. and Sr., differ", len(suffixes)),
+        concat(f"{ON_ONE_PAPER}|", columns["paper"].take(rivals).cast(TEXT)),
     ]
-    values = [orcids, pa.array(places(paper)[rivals]).cast(TEXT)]
+    values = [suffixes, pa.array(places(paper)[rivals]).cast(TEXT)]
     marks = pa.StructArray.from_arrays([pa.concat_arrays(labels), pa.concat_arrays(values)], fields=list(MARK))
     slot = np.append(holders, rivals)
     return as_lists(np.sort(slot), marks.take(np.argsort(slot, kind="stable")), len(paper))
+
+
+def _suffixes(mentions: Mentions) -> pa.Array:
+    """Each slot's `GENERATIONS`. In `Ivanov IV`, the capitals are initials."""
+    printed = mentions.names.printed
+    suffix = pa.nulls(len(printed), TEXT)
+    for usual, forms in GENERATIONS.items():
+        suffix = pc.if_else(matches(printed, rf"\S[ ,]+\S+[ ,]+(?:{forms})\.?$|\S[ ,]+(?:{forms})\.?,"), usual, suffix)
+    return sorted_sets(mentions.slot, suffix.take(mentions.rows["spelling"]), mentions.slot[-1] + 1)

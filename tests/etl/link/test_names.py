@@ -6,8 +6,20 @@ import pytest
 
 from etl.link.authors.bylines import align
 from etl.link.authors.slots import in_byline_order
+from etl.link.authors.variants import variant_keys
 from etl.link.name_columns import EITHER, FIRST, LAST, given_and_surname, is_spelt_out, read_names, turned
-from etl.link.names import EQUAL, FULLER, INITIALS, NEAR, UNLIKE, agreement, agreements, parse_name, surname_leads
+from etl.link.names import (
+    EQUAL,
+    FULLER,
+    INITIALS,
+    NEAR,
+    UNLIKE,
+    VARIANT,
+    agreement,
+    agreements,
+    parse_name,
+    surname_leads,
+)
 from etl.synthetic.world import World
 
 
@@ -31,7 +43,39 @@ from etl.synthetic.world import World
         ("Tamm AB", "Ada B. Tamm", INITIALS),
         ("X. M. Li", "Xiaoming Li", INITIALS),
         ("Wang Wei", "Wei Wang", NEAR),
-        ("Chris Olsen", "Christopher Olsen", NEAR),
+        ("Chris Olsen", "Christopher Olsen", VARIANT),
+        ("Bill Olsen", "Will Olsen", VARIANT),
+        ("Bob Olsen", "Bobby Olsen", VARIANT),
+        ("Th. Olsen", "Thomas Olsen", VARIANT),
+        ("Ada Tamm Filho", "Tamm Júnior, Ada", EQUAL),
+        ("Junior Tamm", "Ada Tamm", UNLIKE),
+        ("Аdа Таmm", "Ada Tamm", EQUAL),
+        ("Anna Петрова", "Anna Petrova", EQUAL),
+        ("None Sukarni", "Sukarni LNU", INITIALS),
+        ("for the Moss Study Group", "MOSS Study Group (MSG)", EQUAL),
+        ("Moss Study Group", "Moss Bog Study Group", UNLIKE),
+        ("Nguyen Van Tuan", "Van-Tuan Nguyen", VARIANT),
+        ("Minh Le Pham", "Le Minh Pham", VARIANT),
+        ("Li Fei-Fei", "Feifei Li", EQUAL),
+        ("Xiao Li Wang", "Li Xiao Wang", UNLIKE),
+        ("Ana Paz Roig", "Ana Paz", VARIANT),
+        ("Ana Paz Roig", "A. Paz", NEAR),
+        ("Ana Paz Roig", "Ana Soler Paz", UNLIKE),
+        ("Ana Paz Roig", "Eva Paz", UNLIKE),
+        ("Wei Li Zhang", "Wei Li", UNLIKE),
+        ("Luc Le Guennec", "Luc Leguennec", VARIANT),
+        ("Sergey Andreyev", "Serhii Andreev", VARIANT),
+        ("Yuri Smirnoff", "Iurii Smirnov", VARIANT),
+        ("Artyom Fyodorov", "Artem Fedorov", VARIANT),
+        ("Consortium for Moss", "The Consortium for Moss", EQUAL),
+        ("Yousef Haddad", "Yusuf Haddad", NEAR),
+        ("Hassan Haddad", "Hussein Haddad", UNLIKE),
+        ("Yoko Tanaka", "Yuko Tanaka", UNLIKE),
+        ("Maria Rossi", "Mario Rossi", UNLIKE),
+        ("Juan Esteban Paz", "Esteban Paz", NEAR),
+        ("NULL, NULL", "NULL, NULL", UNLIKE),
+        ("[No author name available]", "[No author name available]", UNLIKE),
+        ("Brad Null", "Brad Null", EQUAL),
         ("Ada B. Tamm", "Ada C. Tamm", UNLIKE),
         ("Wei Wang", "Weiming Wang", UNLIKE),
         ("Wei Wang", "Wei-Ming Wang", UNLIKE),
@@ -45,6 +89,8 @@ from etl.synthetic.world import World
 def test_how_two_names_agree(first, second, level):
     a, b = parse_name(first), parse_name(second)
     assert agreement(a, b) == agreement(b, a) == level
+    is_one_block = (a.surname, "".join(a.given)[:1]) == (b.surname, "".join(b.given)[:1])
+    assert level == UNLIKE or is_one_block or set(variant_keys(a)) & set(variant_keys(b))
 
 
 def test_a_doubtful_name_is_read_as_its_byline_is():
@@ -57,7 +103,8 @@ def test_a_column_of_names_is_read_as_each_name_is():
     random = Random(0)
     words = (
         "Ada ada Tamm TAMM A. B AB A.B. Li LI li Wei Wang Xiaoming Xiao-ming Xi'an L'I Lü Ouyang Mueller Xuejing "
-        "Müller O'Neil van de Jr. III None Anonymous Author et al 0001 王 王伟 김 Иван (Bo) - . ſu"
+        "Müller O'Neil van de Jr. III None Anonymous Author et al 0001 王 王伟 김 Иван (Bo) - . ſu "
+        "null FNU Group the Júnior Таmm Nguyen el"
     ).split()
     gaps = [" "] * 12 + [", ", "-", "  ", "\t", "\xa0", ""]
     printed = [
@@ -106,7 +153,10 @@ def test_agreements_in_bulk_are_those_of_each_pair():
     )
     names = [parse_name(f"{one} {surname}") for one in (*given, "J. Wei", "") for surname in ("Tammsaar", "Tamsaar")]
     others = "Tammsaar Wei,Wei Tamm Saar,Wei Tammsaar Kask,Anonymous,Wei Ming Li,Weiming Li,Wei Li,Li Wei,We Li,Weili"
-    names += map(parse_name, others.split(","))
+    others += (
+        ",Olga Kask,Olha Kask,Juan Olga Kask,Olga Juan Kask,Olga Kask Li,Kask,Th. Kask,Thomas Kask,Tom Xiao Ming Li"
+    )
+    names += map(parse_name, f"{others},Xiaoming Li,Xiao Ming Li,Ming Xiao Li,Lena Li,Elena Li,Olga B. Kask".split(","))
     left, right = np.divmod(np.arange(len(names) ** 2), len(names))
     expected = [agreement(names[a], names[b]) for a, b in zip(left, right, strict=True)]
     assert agreements(names, left, right).tolist() == expected

@@ -1,4 +1,4 @@
-"""The shortcuts in scoring people, against the plain ways that they stand for."""
+"""Scoring people: its shortcuts against the plain ways that they stand for, and what a DBLP name is worth."""
 
 from random import Random
 
@@ -10,6 +10,7 @@ from etl.link.authors import profiles, screen
 from etl.link.authors.frequencies import Frequencies
 from etl.link.authors.linker import AuthorLinker, best_partners
 from etl.link.authors.profiles import Comparison, Profiles, Slots
+from etl.link.authors.subjects import DIMENSIONS
 from etl.link.authors.tokens import EVERY_BAG
 from etl.link.linker import MARK
 from etl.link.model import Model
@@ -17,6 +18,11 @@ from graph.schema import LONG, TEXT
 
 FREQUENCIES = Frequencies(5_000, 2_000, {"topics": {"1": 900, "2": 40}, "address": {"3": 2_000}}, {"mag": 0.2})
 BLOCKS = np.repeat([3, 5, 8, 9], [150, 2, 30, 100])
+SCHEMA = pa.schema(
+    dict.fromkeys(EVERY_BAG, pa.list_(LONG))
+    | dict.fromkeys(("id", "year", "bearers", "paper"), LONG)
+    | {"id_sources": pa.list_(TEXT), "marks": pa.list_(MARK), "given": TEXT, "surname": TEXT, "subject": pa.binary()}
+)
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +42,9 @@ def items():
         row |= {"surname": "tamm" if block == 9 or random.random() < 0.02 else "wang"}
         row |= {"marks": [{"label": "orcid", "value": str(person)}] * (random.random() < 0.1)}
         rows.append(row | {"id": number, "year": random.choice([None, *range(2000, 2010)]), "bearers": 200})
-    lists = dict.fromkeys(EVERY_BAG, pa.list_(LONG)) | {"id_sources": pa.list_(TEXT), "marks": pa.list_(MARK)}
-    plain = {"given": TEXT, "surname": TEXT, "id": LONG, "year": LONG, "bearers": LONG}
-    return pa.Table.from_pylist(rows, pa.schema(lists | plain))
+        subject = np.random.default_rng(person).integers(-30, 30, DIMENSIONS) + random.choices(range(9), k=DIMENSIONS)
+        rows[-1] |= {"paper": random.randrange(2_000), "subject": subject.astype(np.int8).tobytes()}
+    return pa.Table.from_pylist(rows, SCHEMA)
 
 
 def grouped(size):
@@ -52,7 +58,7 @@ def test_screening_gives_the_links_of_scoring_every_pair_in_every_round(items, m
     model, random = Model.load("authors"), Random(seed)
     weights = {name: weight + random.gauss(0, seed / 4) for name, weight in model.weights.items()}
     weights |= {"log_rivals": -1.0} if seed % 2 else {}
-    linker = AuthorLinker(FREQUENCIES, Model(model.bias + seed, weights))
+    linker = AuthorLinker(FREQUENCIES, Model(model.bias + 2 * seed, weights))
     monkeypatch.setattr(profiles, "LARGE", 400)
     monkeypatch.setattr(screen, "CELLS_AT_ONCE", 2_000)
     quick = linker.propose(items, BLOCKS)
@@ -95,3 +101,24 @@ def test_best_partners_are_each_profiles_first_pair_in_order_of_score():
             expected.append(pair)
         seen |= {left[pair], right[pair] + 20}
     assert best_partners(Comparison(left, right + 20, {}, score), score).tolist() == expected
+
+
+def joined(rows, **counts):
+    """How many links are made among slots that have only the given columns, in one block."""
+    blank = {bag: [] for bag in (*EVERY_BAG, "marks")} | {"subject": bytes(DIMENSIONS), "year": 2020, "bearers": 1}
+    table = pa.Table.from_pylist([blank | {"id": at, "paper": at} | row for at, row in enumerate(rows)], SCHEMA)
+    return len(AuthorLinker(Frequencies(400_000, 130_000, counts, {})).propose(table, np.zeros(len(rows), int)))
+
+
+def test_a_bare_dblp_name_outweighs_other_institutions_only_if_few_bear_it():
+    rows = [{"name_ids": [1], "institutions": [at], "address": [at], "coauthors": [at]} for at in range(2)]
+    rows = [row | {"given": "xiaoming", "surname": "liu"} for row in rows]
+    assert joined(rows, given={"xiaoming": 5}, surname={"liu": 50}) == 1
+    assert joined(rows, given={"xiaoming": 900}, surname={"liu": 2_000}) == 0
+
+
+@pytest.mark.parametrize(("given", "papers", "people"), [("fei fei", 12, 1), ("fei fei", 3, 2), ("feifei k", 12, 2)])
+def test_two_dblp_names_join_only_as_two_prints_of_a_long_career(given, papers, people):
+    team = {"surname": "tamm", "coauthors": list(range(6)), "institutions": [1], "address": [1], "topics": [1, 2]}
+    rows = [team | {"given": name, "name_ids": [at]} for at, name in enumerate(["feifei", given])] * papers
+    assert len(rows) - joined(rows) == people

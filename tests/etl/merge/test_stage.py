@@ -15,6 +15,7 @@ from etl.merge.members import _items, removed_members
 from etl.merge.outputs import ENTITIES, PROVENANCE
 from etl.merge.settings import MergeSettings
 from etl.merge.stage import merge
+from etl.pins import Pinned
 from etl.records import RECORDS, SOURCE_FIELDS
 from etl.takedowns import Takedowns
 from graph.lake import Snapshot
@@ -116,6 +117,7 @@ class Month:
     def __init__(self, spark, folder, parent=None):
         later = parent is not None
         write_inputs(folder, records(later), later)
+        Pinned(TAKEDOWNS if later else [], {}, []).save(folder / "links")
         self.snapshot = Snapshot(folder / "snapshot")
         write_rows(self.snapshot.table("papers"), TABLES["papers"], [{"title": "Left by a failed attempt"}])
         self.result = merge(
