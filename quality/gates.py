@@ -118,20 +118,20 @@ def _ids(old: Month, new: Month, common: list[str], moves: Json, settings: Check
         most = floor(max(FEW, settings.max_id_change * before + min(excusable, turnover * before)))
         return Gate(name, f"at most {most:,} of {before:,} {what} (check.max_id_change)", changed, most=most)
 
+    # A first registry joins twins in bulk, and so does an upgrade from the first release. Their ids still resolve.
+    is_upgrade, has_first_registry = old.organizations is None, bool(new.organizations and not old.organizations)
     for source in common:
         one = moves[source]
-        changed = one["moved"] + min(one["added"], one["gone"])
+        changed = (0 if is_upgrade else one["moved"]) + min(one["added"], one["gone"])
         # Other sources' news may move its records, but only its own news explains that they are replaced.
         excusable = one["moved"] + abs(one["after"] - one["before"])
         what = f"{source} records change their id or paper"
         yield few(_name("ids", "records", source), what, changed, one["before"], excusable)
-    # A first registry joins twins in bulk, and so does an upgrade from the first release. Their ids still resolve.
-    is_upgrade = old.organizations is None
-    may_merge = {"venue": is_upgrade, "affiliation": is_upgrade or bool(new.organizations and not old.organizations)}
     for kind in ("paper", "author", "venue", "affiliation"):
         ids = new.merge["ids"][kind]
+        may_merge = is_upgrade or (kind == "affiliation" and has_first_registry)
         # Much of a small dump may be about people and places that the rest never names.
-        changed = (0 if may_merge.get(kind) else ids["merged"]) + min(ids["deleted"], ids["new"] + ids["regained"])
+        changed = (0 if may_merge else ids["merged"]) + min(ids["deleted"], ids["new"] + ids["regained"])
         yield few(_name("ids", f"{kind}s"), f"{kind} ids are replaced", changed, old.merge["rows"][f"{kind}s"], changed)
 
 

@@ -87,14 +87,14 @@ def test_a_registry_that_is_dropped_or_cut_short_is_a_loss():
     ("before", "now", "names"),
     [
         (None, 0, ""),
-        (0, 1_000, "ids.venues"),
-        (0, 0, "ids.venues ids.affiliations"),
-        (1_000, 1_001, "ids.venues ids.affiliations"),
+        (0, 1_000, "ids.papers ids.venues"),
+        (0, 0, "ids.papers ids.venues ids.affiliations"),
+        (1_000, 1_001, "ids.papers ids.venues ids.affiliations"),
     ],
 )
 def test_only_an_upgrade_or_a_first_registry_may_merge_ids_in_bulk(before, now, names):
     new = month(listed=now)
-    for kind in ("venue", "affiliation"):
+    for kind in ("paper", "venue", "affiliation"):
         new.merge["ids"][kind]["merged"] = 300
     assert failures(new, month(listed=before)) == set(names.split())
 
