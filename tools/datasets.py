@@ -7,10 +7,13 @@ import ast
 import csv
 import gzip
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from zlib import crc32
 
@@ -23,19 +26,35 @@ from etl.sources.dumps import find_dump
 from graph.furniture.file import open_database
 from graph.lake import Json, Lake, Snapshot
 
+ROOT = Path(__file__).parents[1]
 SOURCES = ("mag", "aminer", "dblp")
 Labels = dict[str, tuple[str, str]]
 """For each mention, as `source:id#position`, its ambiguous name and its person."""
 
 
 def build(
-    lake: Path, dumps: Path, until: str, sources: Iterable[str] = SOURCES, name: str = "only", ror: Path | None = None
+    lake: Path,
+    dumps: Path,
+    until: str,
+    sources: Iterable[str] = SOURCES,
+    name: str = "only",
+    ror: Path | None = None,
+    code: Path = ROOT,
 ) -> Snapshot:
     flags = [f"--{source}={dumps / source}" for source in sources if (dumps / source).is_dir()]
+    flags += [f"--source=csv={dumps / 'csv'}"] if (dumps / "csv").is_dir() else []
     flags += [f"--source=ror={ror}"] if ror else []
     command = [sys.executable, "-m", "oag.cli", "run", f"--lake={lake}", f"--snapshot={name}", f"--until={until}"]
-    subprocess.run([*command, *flags], check=True)
+    subprocess.run([*command, *flags], check=True, cwd=code, env=os.environ | {"PYTHONPATH": str(code)})
     return Lake.at(lake).snapshot(name)
+
+
+@cache
+def parsed(lake: Path, dumps: Path) -> list[Path]:
+    """Parse the dumps into an empty lake, and return its folders of records."""
+    shutil.rmtree(lake, ignore_errors=True)
+    build(lake, dumps, "ingest")
+    return sorted(lake.glob("parsed/*/records"))
 
 
 def fetch(snapshot: Snapshot, query: str) -> dict:
@@ -91,10 +110,10 @@ def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json
 
 
 def title_key(paper: Json) -> str:
-    return _title_keys([paper])[0]
+    return title_keys([paper])[0]
 
 
-def _title_keys(papers: Iterable[Json]) -> list[str]:
+def title_keys(papers: Iterable[Json]) -> list[str]:
     titles = read_titles(pa.array([paper.get("title") for paper in papers], pa.string()))
     return [words.replace(" ", "") for words in titles.words.to_pylist()]
 
@@ -127,7 +146,7 @@ def scored_titles(data: Path) -> set[str]:
     for name in ("vis", "dblp-acm"):
         for source, formats in (("dblp", dblp.FORMATS), ("aminer", aminer.FORMATS)):
             for file in find_dump(source, [data / "dumps" / name / source]).files:
-                titles.update(_title_keys(formats[file.role].parse(file)))
+                titles.update(title_keys(formats[file.role].parse(file)))
     return titles
 
 

@@ -4,8 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from etl.link.arrays import whole_groups
+from etl.link.arrays import Array, pairs_within, whole_groups
+from etl.link.columns import flat
 from etl.link.linker import Linker
 
 
@@ -27,3 +29,16 @@ def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
     table = items.drop_columns(["keys", "members"]).take(taken)
     table = table.append_column("block", [numbers]).append_column("row", [taken])
     return list(whole_groups(table.to_batches(), "block"))
+
+
+def compared_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:
+    """The rows of each pair that shares a block and passes the linker's screen, once."""
+    rows, keys = flat(items["keys"].combine_chunks())
+    rank = np.argsort(pc.sort_indices(items, [("order", "ascending"), ("id", "ascending")]).to_numpy())
+    order = np.lexsort((rank[rows], keys.to_numpy()))
+    rows, key = rows[order], keys.to_numpy()[order]
+    left, right = pairs_within(key, linker.block_cap)
+    worth = linker.screen(items.select(linker.screened).take(rows).append_column("key", [key]), left, right)
+    a, b = np.sort([rows[left[worth]], rows[right[worth]]], axis=0)
+    first, second = np.divmod(np.unique((a << 32 | b)[a != b]), 1 << 32)
+    return first, second

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
 
@@ -15,45 +14,13 @@ from etl.match.references import of_cells
 from graph.furniture.file import open_database
 from graph.lake import Json
 from oag.runs import BUILD_CODE, code_version
-from tools import datasets, institution_figures
+from tools import datasets, institution_figures, paper_figures, people_figures
 from tools.affiliations import TEST_SETS
 from tools.datasets import fetch
 from tools.fit.pairs import venues_joined
-from tools.scores import Score, mean_over_names, pairwise
-
-PAPERS = "SELECT source || ':' || source_id, paper_id FROM paper_sources"
-MENTIONS = "SELECT source || ':' || source_id || '#' || position, author_id FROM mentions"
-
-
-def _by_half(labels: dict[str, str], found: dict[str, int]) -> Json:
-    """Mistakes were studied on the labels with an even checksum only, so the odd half is the stricter test."""
-    unseen = {member: label for member, label in labels.items() if crc32(label.encode()) % 2}
-    return {**pairwise(labels, found)._asdict(), "f1_unseen_half": pairwise(unseen, found).f1}
-
-
-def papers(name: str, data: Path, work: Path) -> Json:
-    snapshot = datasets.build(work / name, data / "dumps" / name, "publish")
-    return _by_half(datasets.truth(data / "dumps" / name / "truth" / "papers.csv"), fetch(snapshot, PAPERS))
-
-
-def vis_authors(lake: str, sources: tuple[str, ...], data: Path, work: Path) -> Json:
-    snapshot = datasets.build(work / lake, data / "dumps" / "vis", "publish", sources)
-    return pairwise(
-        datasets.truth(data / "dumps" / "vis" / "truth" / "authors.csv"), fetch(snapshot, MENTIONS)
-    )._asdict()
-
-
-def namesakes(data: Path, work: Path) -> Json:
-    dumps = work / "dumps" / "arnetminer-109"
-    labels = datasets.namesake_dump(data, "arnetminer-109", dumps)
-    unfitted = {mention: label for mention, label in labels.items() if not datasets.is_fitted_name(label[0])}
-    found = fetch(datasets.build(work / "arnetminer-109", dumps, "publish"), MENTIONS)
-    names = len({name for name, _ in unfitted.values()})
-    return {
-        **mean_over_names(unfitted, found)._asdict(),
-        "names": names,
-        "f1_all_names": mean_over_names(labels, found).f1,
-    }
+from tools.paper_figures import PAPERS
+from tools.people_figures import MENTIONS
+from tools.scores import Score, calibration_error
 
 
 def audit(data: Path, work: Path) -> Json:
@@ -84,9 +51,11 @@ def matching(data: Path, work: Path) -> Json:
     result: Json = {"rows": len(due), "with_a_paper": sum(map(bool, due))}
     with open_database(snapshot) as db:
         for form, rows in forms.items():
-            found = [one.paper_id for one in matches(db, map(of_cells, rows), 0.5)]
-            right = sum(bool(a) and a == b for a, b in zip(found, due, strict=True))
-            result[form] = Score.of(right, sum(map(bool, found)), result["with_a_paper"])._asdict()
+            best = zip(matches(db, map(of_cells, rows), 0), due, strict=True)
+            found = [(one.confidence, one.paper_id == paper) for one, paper in best if one.confidence]
+            given = [is_right for confidence, is_right in found if confidence >= 0.5]
+            result[form] = Score.of(sum(given), len(given), result["with_a_paper"])._asdict()
+            result[form]["calibration_error"] = calibration_error(*zip(*found, strict=True))
     return result
 
 
@@ -107,10 +76,8 @@ def stability(name: str, data: Path, work: Path) -> Json:
 
 
 FIGURES: dict[str, Callable[[Path, Path], Json]] = {
-    **{f"papers-{name}": partial(papers, name) for name in ("vis", "vis-without-dois", "dblp-acm")},
-    "authors-vis": partial(vis_authors, "vis", datasets.SOURCES),
-    "authors-vis-without-dblp": partial(vis_authors, "vis-without-dblp", ("mag", "aminer")),
-    "authors-arnetminer": namesakes,
+    **paper_figures.FIGURES,
+    **people_figures.FIGURES,
     "venues": venues,
     "affiliations": institution_figures.clustering,
     **{f"ror-{name}": partial(institution_figures.resolution, name) for name in TEST_SETS},

@@ -1,7 +1,7 @@
 """Scores of a clustering against labels."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -33,3 +33,11 @@ def mean_over_names(labels: Mapping[str, tuple[str, str]], found: Mapping[str, H
     for mention, (name, person) in labels.items():
         by_name[name][mention] = person
     return Score(*map(fmean, zip(*(pairwise(people, found) for people in by_name.values()), strict=True)))
+
+
+def calibration_error(confidences: Sequence[float], are_right: Sequence[bool]) -> float:
+    """The expected calibration error: the mean gap between confidence and accuracy, over ten bins of equal width."""
+    gaps = [0.0] * 10
+    for confidence, is_right in zip(confidences, are_right, strict=True):
+        gaps[min(int(10 * confidence), 9)] += confidence - is_right
+    return sum(map(abs, gaps)) / len(confidences)

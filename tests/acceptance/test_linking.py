@@ -12,12 +12,15 @@ from tools.measure import FIGURES, MENTIONS, PAPERS
 
 pytestmark = pytest.mark.acceptance
 FLOORS = {
+    "papers-dedupe-respiratory": {"f1": 0.968},
+    "papers-dedupe-stroke": {"f1": 0.995},
+    "papers-dedupe-cytology-screening": {"f1": 0.995},
+    "papers-dedupe-diabetes": {"f1": 0.997},
+    "papers-dblp-scholar": {"f1": 0.92},
+    "papers-cora": {"f1": 0.78},
     "papers-vis": {"f1": 0.999},
     "papers-vis-without-dois": {"f1": 0.996, "precision": 0.997},
     "papers-dblp-acm": {"f1": 0.990},
-    "authors-vis": {"f1": 0.995},
-    "authors-vis-without-dblp": {"f1": 0.985},
-    "authors-arnetminer": {"f1": 0.80},
     "affiliations": {"f1": 0.88},
     "ror-crossref-2024": {"f1": 0.92},
     "ror-openalex-gold": {"f1": 0.83},
@@ -38,6 +41,7 @@ def test_figure(real_data, work, figure):
     print(figure, json.dumps(measured))
     assert {name: measured[name] for name, floor in FLOORS[figure].items() if measured[name] < floor} == {}
     assert not any(value for name, value in measured.items() if name.endswith("unresolved"))
+    assert measured.get("lost", 0) <= 1
 
 
 def test_institutions_without_a_registry(real_data, work):

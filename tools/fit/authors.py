@@ -17,15 +17,20 @@ from etl.link.model import Model
 from graph.lake import Snapshot
 from graph.progress import note
 from tools import datasets, local
+from tools.fit import dblp_people
 from tools.fit.logistic import Examples, fit
 
 FITTED_ON = (
-    "pubmed-song; half the names of arnetminer-109; dblp-qian without what it shares with arnetminer-109 or "
-    "the scored dumps. The weights of ids and of the earlier snapshot are set, not fitted"
+    "pubmed-song; half the names of arnetminer-109; dblp-qian without what it shares with arnetminer-109 or the scored "
+    "dumps; four corrupted copies of DBLP's papers in cs, without the venues of vis and acl-people or the names of "
+    "han-corrected and arnetminer-109. The weights of ids and of the earlier snapshot are set, not fitted"
 )
 PASSES = 4
-WRONG_YES = 2.0
-"""A false merge costs this many misses."""
+WEIGHTS = {
+    **{"arnetminer-109": 3_000, "pubmed-song": 1_000, "dblp-qian": 1_000},
+    **{"some-initials": 3_000, "variants": 5_000, "all-initials": 2_000, "searched": 4_000},
+}
+"""How many examples each set counts as."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ def decisions(model: Model, data: Labelled) -> list[Examples]:
                 seen.add(state)
                 chosen.append(pair)
         same = majority[left] == majority[right]
-        weights = (size[left] * size[right]) ** 0.3 * np.where(same, 1, WRONG_YES)
+        weights = (size[left] * size[right]) ** 0.3
         found.append(Examples.of(compared.features, same, np.array(chosen, int), weights))
 
     linker = AuthorLinker(data.frequencies, model)
@@ -88,18 +93,22 @@ def decisions(model: Model, data: Labelled) -> list[Examples]:
 def training_sets(data: Path, work: Path) -> list[Labelled]:
     papers, people = datasets.namesakes(data, "arnetminer-109")
     titles = set(map(datasets.title_key, papers.values())) | datasets.scored_titles(data)
-    sets = []
-    for name, weight, is_wanted, is_fitted in (
-        ("arnetminer-109", 3_000, bool, datasets.is_fitted_name),
-        ("pubmed-song", 1_000, bool, bool),
-        ("dblp-qian", 1_500, lambda paper: datasets.title_key(paper) not in titles, lambda name: name not in people),
+    dumps, sets = work / "dumps", {}
+    for name, is_wanted, is_fitted in (
+        ("arnetminer-109", bool, datasets.is_fitted_name),
+        ("pubmed-song", bool, bool),
+        ("dblp-qian", lambda paper: datasets.title_key(paper) not in titles, lambda name: name not in people),
     ):
-        labels = datasets.namesake_dump(data, name, work / "dumps" / name, is_wanted)
-        snapshot = datasets.build(work / name, work / "dumps" / name, "link")
-        sets.append(
-            labelled(snapshot, {m: person for m, (block, person) in labels.items() if is_fitted(block)}, weight)
-        )
-    return sets
+        labels = datasets.namesake_dump(data, name, dumps / name, is_wanted)
+        sets[name] = {mention: person for mention, (block, person) in labels.items() if is_fitted(block)}
+    han = datasets.truth(data / "linking" / "han-corrected" / "truth" / "authors.csv").values()
+    scored = {dblp_people.block_of(name.replace("_", " ")) for name in people} | {one.split("-")[0] for one in han}
+    records = dblp_people.read_records(data)
+    sets |= {kind: dblp_people.write_dump(records, kind, scored, dumps / kind) for kind in dblp_people.COPIES}
+    return [
+        labelled(datasets.build(work / name, dumps / name, "link"), labels, WEIGHTS[name])
+        for name, labels in sets.items()
+    ]
 
 
 def fit_authors(prior: Model, data: Path, work: Path) -> Model:

@@ -1,7 +1,9 @@
 """Logistic regression that starts from weights set by hand, and leaves them only as far as the examples insist."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,6 +23,10 @@ class Examples:
     def of(cls, features: dict[str, Array], labels: Array, chosen: Array, weights: Array | None = None) -> "Examples":
         weights = np.ones(len(labels)) if weights is None else weights
         return cls({name: values[chosen] for name, values in features.items()}, labels[chosen], weights[chosen])
+
+
+def prior(kind: str) -> Model:
+    return Model(**json.loads(Path(__file__).with_name("priors.json").read_text(encoding="utf-8"))[kind])
 
 
 def fit(prior: Model, examples: Sequence[Examples], spread: float, keep_bias: bool = False) -> Model:

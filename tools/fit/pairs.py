@@ -1,4 +1,4 @@
-"""Fit the models that judge one pair at a time: papers, venues and institutions."""
+"""Fit the models that judge one pair at a time: venues and institutions."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,17 +11,11 @@ from etl.link.affiliations.linker import AffiliationLinker
 from etl.link.arrays import Array, pairs_within
 from etl.link.linker import Evidence, Linker
 from etl.link.model import Model
-from etl.link.papers.audit import RECORDS_SAMPLED, is_sampled, without_identifiers
-from etl.link.papers.linker import PaperLinker
 from etl.link.venues import describe as venues
 from etl.link.venues.linker import VenueLinker
-from graph.flows.files import scan
-from graph.settings import SparkSettings
-from graph.spark import start
 from tools import datasets, local
 from tools.fit.logistic import Examples, fit
 
-PAPERS_FITTED_ON = "DOIs of dumps/cs, without its audit sample and the papers of the scored sets"
 VENUES_FITTED_ON = "the training pairs of oag-venue. The weights of ids, ISSNs and shared papers are set, not fitted"
 AFFILIATIONS_FITTED_ON = "the train and val strings of s2aff-gold. The weights of ids and of uses are set"
 
@@ -47,18 +41,6 @@ def blocked_examples(linker: Linker, items: pa.Table, labels: Sequence[str | Non
         seen.update(fresh)
         examples.append(Examples.of(evidence.features, label[rows[left]] == label[rows[right]], chosen))
     return examples
-
-
-def fit_papers(prior: Model, data: Path, work: Path) -> Model:
-    snapshot = datasets.build(work / "cs", data / "dumps" / "cs", "link")
-    stored = scan(start(SparkSettings(), work / "spark", 0), None, snapshot.evidence / "paper" / "items")
-    items = stored.where("doi IS NOT NULL AND NOT shared_doi").with_columns(truth="doi")
-    [(count,)] = items.sql("SELECT count(*) AS n FROM piece").totals()
-    unaudited = items.where(f"NOT ({is_sampled(RECORDS_SAMPLED / count)})")
-    table, barred = without_identifiers(unaudited).collect().sort_by("id"), datasets.scored_titles(data)
-    rows = table.select(["title", "truth"]).to_pylist()
-    labels = [None if row["title"].replace(" ", "") in barred else row["truth"] for row in rows]
-    return fit(prior, blocked_examples(PaperLinker(prior), table, labels), spread=0.15)
 
 
 def venue_evidence(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[Evidence, Array]:
