@@ -19,6 +19,7 @@ from graph.locks import Lock, lock_holder
 FORMAT = 1
 """Version of the lake's layout and of every manifest in it."""
 MANIFEST = "manifest.json"
+CORRECTIONS, CORRECTIONS_STATE = "corrections.csv", "corrections.json"
 SHARD_MANIFEST = "_manifest.json"
 """Parquet readers that are given the folder pass over a name with an underscore."""
 PASSAGES = "_text/passages"
@@ -63,7 +64,7 @@ def checked_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One build of the graph. It is published, and immutable, once it has a manifest."""
+    """One build of the graph. It is published once it has a manifest, and then only a takedown changes it."""
 
     path: Location
 
@@ -99,13 +100,8 @@ class Snapshot:
         return self.path / "evidence"
 
     @property
-    def corrections(self) -> Location:
-        """The corrections that this snapshot obeys."""
-        return self.path / "corrections.csv"
-
-    @property
     def pins(self) -> Location:
-        """Whom the mentions in those corrections stand for."""
+        """Whom the mentions in its corrections stand for."""
         return self.registry / "pins.json"
 
     @property
@@ -184,6 +180,10 @@ class Lake:
             names.append(name)
             name = manifest["parent"]
         return names
+
+    def kept_lineage(self, name: str | None = None) -> list[Snapshot]:
+        """Those of `lineage` that `oag gc` has not removed."""
+        return [one for one in map(self.snapshot, self.lineage(name)) if not one.is_collected]
 
     def withdrawal(self, name: str) -> Location:
         """Says who rolled the snapshot back, and why."""

@@ -47,17 +47,18 @@ def is_intact(run: Run, result: Json) -> bool:
     return all((run.lake.benchmarks(run.snapshot.name) / name / MANIFEST).is_file() for name in result.get("sets", ()))
 
 
-def records_of(spark: "SparkSession", lake: Lake, snapshot: Snapshot) -> "DataFrame | None":
+def records_of(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scratch: Location) -> "DataFrame | None":
     """What the sources themselves said, less the takedowns."""
-    from etl.corrections import read_corrections
-    from etl.records import RECORDS
-    from etl.takedowns import without_removed
-    from graph.spark import read
+    from etl.corrections.lines import takedowns_of
+    from etl.corrections.stored import load_corrections
+    from etl.takedowns.remaining import parsed_records, remaining_frame, write_remaining
+    from etl.takedowns.resolving import at_least_exact
 
     if not all(folders := parsed_dumps(lake, (snapshot.manifest or {})["ingest"])):
         return None
-    records = read(spark, RECORDS, *(folder / RECORDS.name for folder in folders if folder))
-    return without_removed(records, read_corrections(snapshot.corrections) if snapshot.corrections.is_file() else [])
+    parsed, takedowns = list(filter(None, folders)), takedowns_of(load_corrections(snapshot.path))
+    write_remaining(parsed_records(spark, parsed), list(map(at_least_exact, takedowns)), scratch, scratch / "matches")
+    return remaining_frame(spark, parsed, scratch)
 
 
 def examine(run: Run, scratch: Location, start: Callable[[Run], "SparkSession"]) -> Json:
@@ -74,7 +75,8 @@ def examine(run: Run, scratch: Location, start: Callable[[Run], "SparkSession"])
 
         with step("building the sets"):
             spark = start(run)
-            stock = Stock(spark, run.snapshot, records_of(spark, run.lake, run.snapshot), settings, scratch)
+            records = records_of(spark, run.lake, run.snapshot, scratch / "records")
+            stock = Stock(spark, run.snapshot, records, settings, scratch)
             built = build_sets(due, stock, folder, recipe)
         cards |= {name: one for name, one in built.items() if not isinstance(one, str)}
         reasons |= {name: one for name, one in built.items() if isinstance(one, str)}

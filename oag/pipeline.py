@@ -29,7 +29,7 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
             if scheduled and stages[0] == "ingest":
                 ingesting.enter_context(recording_refused_dumps(lake))
             ingesting.enter_context(undone_if_refused(lake))
-            run = _opened(lake, name, settings, stages[0], scheduled)
+            run = replace(_opened(lake, name, settings, stages[0], scheduled), is_scheduled=scheduled)
             hold.sign(run.snapshot.name)
             release(lake)
         else:  # What is cut from a snapshot does not depend on what has become of its dumps.

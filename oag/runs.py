@@ -21,7 +21,7 @@ from oag.reservations import respect_reservation
 from oag.settings import Settings
 
 if TYPE_CHECKING:
-    from etl.corrections import Correction
+    from etl.corrections.lines import Correction
     from etl.sources.dumps import Dump
     from etl.sources.parser import Earlier
 
@@ -91,6 +91,7 @@ class Run:
     corrections: Sequence["Correction"] = ()
     inputs: str = ""
     """A digest of all that decides the snapshot's tables, but for the code and the parent."""
+    is_scheduled: bool = False
 
     @property
     def work(self) -> Location:
@@ -126,17 +127,19 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
             file = file or (recorded["corrections"] and locate(recorded["corrections"]))
             name = None if lake.snapshot(recorded["snapshot"]).manifest else name
 
-    from etl.corrections import in_force
+    from etl.corrections.in_force import in_force, inherited
     from etl.sources.catalogue import SOURCES
     from etl.sources.dumps import find_dumps
+    from etl.takedowns.purge_marks import unmark_if_outdated
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, and the sources are {', '.join(SOURCES)}")
     dumps = find_dumps(sources)
     current = _current(lake)
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
-    corrections = in_force(file, named or current, () if named else withdrawn_since(lake))
-    lines = sorted((one.action, one.kind, str(one.left), str(one.right)) for one in corrections)
+    earlier = inherited(named or current, () if named else withdrawn_since(lake))
+    corrections = in_force(file, earlier, lake.kept_lineage(name if named else None))
+    lines = sorted(map(str, corrections))
     inputs = digest([(dump.source, dump.stamps) for dump in dumps], lines, asdict(settings.merge))
     respect_reservation(lake, inputs)
     if named:
@@ -148,6 +151,8 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
             return _standing_run(lake, same, settings, scheduled)
         name = unfinished(lake, inputs) or _new_name(lake)
     run = Run(lake, lake.snapshot(name), settings, current, dumps, corrections, inputs)
+    for dump in dumps:
+        unmark_if_outdated(parsed_folder(lake, dump.source, dump.stamps), corrections)
     begun = {"snapshot": name, "sources": sources, "corrections": file, "parent": lake.current(), "inputs": inputs}
     write_manifest(run.work / RUN, begun)
     return run

@@ -113,13 +113,16 @@ def _ingested(result: Json) -> str:
 
 
 def _link(run: Run, scratch: Location) -> Json:
+    from etl.corrections.applying import Build, apply_corrections
     from etl.link.stage import link_all
+    from etl.takedowns.remaining import remaining
 
-    parsed = [_parsed(run, dump) for dump in run.dumps]
-    return link_all(
-        *(_spark(run), parsed, run.work / "link", run.snapshot.evidence, run.parent, run.corrections, scratch),
-        code=link_version(),
-    )
+    spark, parsed, folder = _spark(run), [_parsed(run, dump) for dump in run.dumps], run.work / "link"
+    earlier = run.lake.kept_lineage(run.parent.name) if run.parent else []
+    build = Build(spark, parsed, run.snapshot, earlier, link_version(), scratch / "corrections")
+    pairs, removals = apply_corrections(build, run.corrections, folder, show_names=not run.is_scheduled)
+    records, evidence = remaining(spark, parsed, folder), run.snapshot.evidence
+    return link_all(spark, parsed, records, folder, evidence, run.parent, pairs, scratch, link_version()) | removals
 
 
 def _linked(result: Json) -> str:
@@ -147,7 +150,7 @@ def _merge(run: Run, scratch: Location) -> Json:
     links = [result_of(run, "link"), *([(run.parent.manifest or {})["link"]] if run.parent else [])]
     result = merge(
         *(_spark(run), parsed, run.work / "link", run.snapshot, run.parent, first_free_id),
-        *(run.corrections, run.settings.merge, scratch),
+        *(run.settings.merge, scratch),
         is_reread=len({link["kinds"]["affiliation"].get("version") for link in links}) > 1,
     )
     with step("counting citations, h-indices and PageRank"):

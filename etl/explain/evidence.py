@@ -31,6 +31,8 @@ class Subject:
 
 class Evidence:
     def __init__(self, snapshot: Snapshot) -> None:
+        if not snapshot.evidence.is_dir():
+            raise InputError(f"snapshot {snapshot.name} has no evidence: it goes when a takedown is purged")
         self.snapshot = snapshot
         self.db = over_parquet(snapshot)
         for name in ("entities", "provenance"):

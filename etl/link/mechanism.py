@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link.blocking import blocks
 from etl.link.components import components
 from etl.link.linker import LINK, Linker

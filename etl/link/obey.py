@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from etl.corrections import PAIR_ACTIONS, Correction, Side
+from etl.corrections.lines import PAIR_ACTIONS, Correction, Side, problem, refuse
 from etl.link.linker import FORCED
 from etl.link.text import fold
-from graph.errors import InputError
 from graph.flows.files import Stored, keep, scan
 from graph.flows.flow import Flow
 from graph.flows.sql import listed
@@ -95,8 +94,7 @@ def _check(lines: Sequence[Correction], named: Flow) -> None:
 
 
 def _refuse(lines: Sequence[Correction], problems: dict[int, str], even_old: bool = False) -> None:
-    for number, problem in sorted(problems.items()):
-        message = f"corrections, line {lines[number].line}: {problem}"
-        if lines[number].new or even_old:
-            raise InputError(message)
-        note(f"  {message}")
+    refuse(problem(lines[number], text) for number, text in problems.items() if lines[number].new or even_old)
+    for number, text in sorted(problems.items()):
+        if not lines[number].is_derived:
+            note(f"  `{lines[number]}` has no effect: {text}")

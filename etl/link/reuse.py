@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link.text import key
 from graph.flows.files import Stored, keep, scan
 from graph.flows.flow import Flow, meet

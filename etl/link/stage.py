@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link import outputs
 from etl.link.affiliations.stage import affiliation_clusters, link_affiliations
 from etl.link.authors.items import link_authors
@@ -17,10 +17,8 @@ from etl.link.papers.linker import PaperLinker
 from etl.link.reuse import Reuse
 from etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
 from etl.link.venues.items import link_venues, record_venues
-from etl.pins import pinned
-from etl.records import RECORDS, Records
+from etl.records import Records
 from etl.registries import LISTED_VENUES, ORGANIZATIONS
-from etl.takedowns import check_removed, remaining
 from graph.flows.files import Stored, keep, scan, write
 from graph.flows.flow import Flow, flow_of, meet
 from graph.flows.sql import attached, listed, with_columns
@@ -35,6 +33,7 @@ from graph.tables import Table
 def link_all(
     spark: SparkSession,
     parsed: Sequence[Location],
+    records: Records,
     folder: Location,
     evidence: Location,
     parent: Snapshot | None,
@@ -44,16 +43,9 @@ def link_all(
 ) -> Json:
     """Write the tables of `outputs` under `folder`, and what was seen and decided under `evidence`.
 
+    `records` are those of the `parsed` dumps, less the takedowns, and `corrections` are the pairs to obey.
     The parent's scores of papers and readings of addresses are reused if it was linked with the same `code`.
     """
-    folders = [one / RECORDS.name for one in parsed]
-    current = pinned(scan(spark, RECORDS, *folders), corrections, parent)
-    current.save(folder)
-    corrections = current.corrections
-    for doubt in current.doubts:
-        note(f"  {doubt}")
-    check_removed(spark, folders, corrections)
-    records = remaining(spark, folders, corrections, scratch / "takedowns")
 
     def save(flow: Flow, table: Table) -> Stored:
         return write(flow, table, folder / table.name, compression="lz4", use_dictionary=False)

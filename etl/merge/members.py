@@ -1,12 +1,10 @@
 """Lasting names for what the linker clustered. Its integer keys change from run to run; these do not."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 
-from etl.corrections import Side
-from etl.link.affiliations.items import lasting_name
-from etl.link.affiliations.readings import read_text
-from etl.link.text import fold
-from etl.takedowns import Takedowns
+from etl.corrections.lines import Correction
 from graph.flows.files import Stored
 from graph.flows.flow import Flow, meet
 from graph.schema import TEXT
@@ -41,22 +39,11 @@ def _absorbed(records: Stored, named: Flow) -> Flow:
     """)
 
 
-def removed_members(mentions: list[str], takedowns: Takedowns) -> pa.Table:
-    """`kind, member` of what was taken down, so that its tombstone can say so. `mentions` are the authors' members."""
-    named = [
-        (kind, member)
-        for line in takedowns.lines
-        for kind in {"paper": ("paper", "family"), "author": ()}.get(line.kind, (line.kind,))
-        for member in _members_named(kind, line.left)
-    ]
-    rows = [{"kind": kind, "member": member} for kind, member in (*named, *(("author", one) for one in mentions))]
+def removed_members(takedowns: Sequence[Correction]) -> pa.Table:
+    """`kind, member` of what was taken down, so that its tombstone can say so."""
+    members = sorted({member for line in takedowns if line.fingerprint for member in line.fingerprint.members})
+    rows = [{"kind": kind, "member": member} for kind, member in members]
     return pa.Table.from_pylist(rows, pa.schema([("kind", TEXT), ("member", TEXT)]))
-
-
-def _members_named(kind: str, side: Side) -> list[str]:
-    if side.text is None:
-        return [str(side)]
-    return [f"text:{fold(side.text)}", *map(lasting_name, read_text(side.text) if kind == "affiliation" else ())]
 
 
 def _items(kind: str, items: Flow) -> Flow:

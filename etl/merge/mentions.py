@@ -21,19 +21,18 @@ _SHORT = r"""
 """
 
 
-def tagged_mentions(records: pa.Table) -> pa.Table:
+def tagged_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Table:
     """From the columns of `SIGNED`: each mention with its `member`.
 
     A mention is known by its record, first initial and last word, not by its position: when a source restores a
-    missing author, the positions after it shift, and the ids must not. Removed mentions are named with the others, or
-    a namesake in the same byline would step into their place.
+    missing author, the positions after it shift, and the ids must not. The members of removed mentions are `reserved`,
+    or a namesake in the same byline would step into their place.
     """
     row, authors = flat(records["authors"])
     signed = records.select(["record", "source", "source_id"]).take(row)
     given = {name: authors.field(name) for name in ("position", "profile_name", "orcid")}
     given |= {"raw_name": authors.field("name"), "author_source_id": authors.field("source_id")}
     given["inferred_orcid"] = _inferred_orcids(authors.field("same_as"))
-    tags = _tags(row, given["raw_name"], given["position"])
     places_of_work = query(
         """
         SELECT profile_affiliations[1] AS affiliation, nullif(IF(
@@ -45,7 +44,8 @@ def tagged_mentions(records: pa.Table) -> pa.Table:
         """,
         authors=pa.table({name: authors.field(name) for name in ("affiliations", "profile_affiliations")}),
     )
-    member = concat(signed["source"], ":", signed["source_id"], "#", tags)
+    prefix = concat(signed["source"], ":", signed["source_id"], "#")
+    member = _members(prefix, row, given["raw_name"], given["position"], reserved)
     return pa.table(columns_of(signed) | given | columns_of(places_of_work) | {"member": member})
 
 
@@ -56,8 +56,10 @@ def _inferred_orcids(same_as: pa.Array) -> pa.Array:
     return orcids.take(pc.index_in(np.arange(len(same_as)), pa.array(rows[is_orcid])))
 
 
-def _tags(byline: Array, printed: pa.Array, position: pa.Array) -> pa.Array:
-    """A hash of the short name and of its number among its namesakes, since a removed name must not stay legible."""
+def _members(
+    prefix: pa.Array, byline: Array, printed: pa.Array, position: pa.Array, reserved: pa.Array | None
+) -> pa.Array:
+    """Each ends in a hash of the short name and of its number among its namesakes, so that no name is legible."""
     names = printed.dictionary_encode()
     short = query(_SHORT, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
     coded = codes(short).astype(np.int64)
@@ -66,6 +68,16 @@ def _tags(byline: Array, printed: pa.Array, position: pa.Array) -> pa.Array:
     rivals = {"group": namesakes[rows], "name": printed.take(rows), "position": position.take(rows), "row": rows}
     ranked = in_order(pa.table(rivals), "group", "name", "position")
     number[ranked["row"].to_numpy()] = places(ranked["group"].to_numpy()) + 1
+    while True:
+        members = concat(prefix, _tags(short, coded, number))
+        if not reserved or not (taken := holds(pc.is_in(members, reserved))).any():
+            return members
+        lowest = np.full(len(sizes), np.iinfo(number.dtype).max)
+        np.minimum.at(lowest, namesakes[taken], number[taken])
+        number += number >= lowest[namesakes]
+
+
+def _tags(short: pa.Array, coded: Array, number: Array) -> pa.Array:
     _, first, back = np.unique(coded << 32 | number, return_index=True, return_inverse=True)
     numbers = pa.Array.from_buffers(pa.binary(4), len(first), [None, pa.py_buffer(number[first])])
     hashes = pa.table({"hash": xxh64(numbers, short.take(first))})

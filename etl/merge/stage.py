@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
-from etl.corrections import Correction, write_corrections
+from etl.corrections.lines import Correction, takedowns_of
+from etl.corrections.stored import load_corrections, save_corrections
 from etl.link import outputs as linked
 from etl.link.venues.clusters import VENUE_CLUSTERS
 from etl.merge import edges, fields, names, papers
@@ -22,14 +24,14 @@ from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from etl.merge.venues import venue_tables
-from etl.pins import Pinned
-from etl.records import RECORDS, SOURCE_FIELDS, Records
-from etl.takedowns import Takedowns, remaining, remaining_rejects, removed_mentions
+from etl.records import SOURCE_FIELDS, Records
+from etl.takedowns.rejects import digests_of, without_quotes
+from etl.takedowns.remaining import remaining
 from graph.flows.files import Stored, keep, scan
 from graph.flows.flow import Flow, meet
 from graph.flows.ordered import write_sorted
 from graph.flows.sql import attached
-from graph.lake import Json, Snapshot, write_manifest
+from graph.lake import Json, Snapshot, read_manifest, write_manifest
 from graph.locations import Location
 from graph.progress import step
 from graph.schema import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
@@ -62,20 +64,19 @@ def merge(
     snapshot: Snapshot,
     parent: Snapshot | None,
     first_free_id: int,
-    corrections: Sequence[Correction],
     settings: MergeSettings,
     scratch: Location,
     is_reread: bool = False,
 ) -> Json:
-    """Write the snapshot's tables, registry, corrections and provenance. `parsed` may still hold removed records.
+    """Write the snapshot's tables, registry, corrections and provenance.
 
+    `links` holds the clusters, the corrections as they were applied, and what takedowns left of the `parsed` records.
     `is_reread` says that the affiliations were read with other code or registries than the parent's.
     """
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
-    everything = scan(spark, RECORDS, *(folder / RECORDS.name for folder in parsed))
-    current = Pinned.load(links, corrections)
+    corrections = load_corrections(links)
     with step("giving lasting ids"):
-        inputs = _inputs(spark, parsed, links, current.corrections, scratch)
+        inputs = _inputs(spark, parsed, links, takedowns_of(corrections), scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         if parent and is_reread:
             members, before = with_earlier_ids(
@@ -94,8 +95,8 @@ def merge(
         places = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
         places |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
         together(*(partial(write_sorted, flow, *places[name]) for name, flow in flows.items()))
-    write_corrections(snapshot.corrections, corrections)
-    write_manifest(snapshot.pins, {"pins": current.pins})
+    save_corrections(snapshot.path, corrections)
+    write_manifest(snapshot.pins, read_manifest(links / snapshot.pins.name) or {"pins": {}})
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
     counts = assigned.counts + (_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)
@@ -103,7 +104,6 @@ def merge(
         "rows": rows,
         "next_id": assigned.registry.next_id,
         "ids": {kind: {outcome: counts[kind, outcome] for outcome in outcomes} for kind in KINDS},
-        "removed_records": everything.rows - rows["paper_sources"],
     }
 
 
@@ -111,18 +111,19 @@ def _inputs(
     spark: SparkSession,
     parsed: Sequence[Location],
     links: Location,
-    corrections: Sequence[Correction],
+    takedowns: Sequence[Correction],
     scratch: Location,
 ) -> Inputs:
     def link(table: Table) -> Stored:
         return scan(spark, table, links / table.name)
 
-    folders, fields_of_sources, rejects = (
-        [folder / table.name for folder in parsed] for table in (RECORDS, SOURCE_FIELDS, REJECTS)
+    source_fields, rejects = (
+        scan(spark, table, *(folder / table.name for folder in parsed)) for table in (SOURCE_FIELDS, REJECTS)
     )
-    records = remaining(spark, folders, corrections, scratch / "takedowns")
-    source_fields, affiliations = scan(spark, SOURCE_FIELDS, *fields_of_sources), link(linked.AFFILIATION_CLUSTERS)
-    tagged, removed = _tagged(spark, folders, corrections, scratch)
+    records, removed = remaining(spark, parsed, links), removed_members(takedowns)
+    affiliations = link(linked.AFFILIATION_CLUSTERS)
+    reserved = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
+    tagged = records.select(*SIGNED).map(partial(tagged_mentions, reserved=reserved))
     institutions = link(linked.MENTION_AFFILIATIONS).looked_up(affiliations.select("item", "cluster"), "item")
     paper_clusters = link(linked.PAPER_CLUSTERS)
     mentions = placed_mentions(
@@ -137,7 +138,7 @@ def _inputs(
         records=records,
         clustered=clustered,
         source_fields=source_fields,
-        rejects=remaining_rejects(spark, rejects, corrections, scratch / "rejects"),
+        rejects=rejects.map(partial(without_quotes, digests_of(takedowns))) if takedowns else rejects,
         mentions=named,
         removed=removed,
         venues=link(VENUE_CLUSTERS),
@@ -146,22 +147,6 @@ def _inputs(
         field_uses=uses,
         fields=keep(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
     )
-
-
-def _tagged(
-    spark: SparkSession, folders: Sequence[Location], corrections: Sequence[Correction], scratch: Location
-) -> tuple[Flow, pa.Table]:
-    """The mentions that remain, and the members of all that was taken down."""
-    takedowns = Takedowns(corrections)
-    of_institutions = [line for line in takedowns.lines if line.kind == "affiliation"]
-    tagged = remaining(spark, folders, of_institutions, scratch / "bylines").select(*SIGNED).map(tagged_mentions)
-    if not (takedowns.sides("paper") or takedowns.sides("author")):
-        return tagged, removed_members([], takedowns)
-    gone = removed_mentions(spark, folders, corrections, scratch / "removed").collect()
-    signed = scan(spark, RECORDS, *folders).select(*SIGNED).sql("FROM piece SEMI JOIN gone USING (record)", gone=gone)
-    members = signed.map(tagged_mentions).sql("SELECT member FROM piece JOIN gone USING (record, position)", gone=gone)
-    left = tagged.sql("FROM piece ANTI JOIN gone USING (record, position)", gone=gone)
-    return left, removed_members(members.collect()["member"].to_pylist(), takedowns)
 
 
 def _ids(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:

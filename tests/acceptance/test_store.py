@@ -214,7 +214,7 @@ def test_rollback_verify_and_gc_in_the_store(root, tmp_path):
     assert paper_ids(root) == paper_ids(home / "lake", "may") != june
     assert cli("rollback", "june", "--lake", root).status == 0
     assert paper_ids(root) == june
-    replace_text(lake.snapshot("june").corrections, "changed")
+    replace_text(lake.snapshot("june").path / "corrections.csv", "changed")
     assert "corrections.csv has changed" in cli("verify", "--lake", root).out
     assert cli("rollback", "--lake", root).status == cli("gc", "--lake", root).status == 0
     assert (lake.snapshot("june").is_collected, lake.snapshot("june").table_files) == (True, [])

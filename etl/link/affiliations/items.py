@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link.affiliations.linker import acronyms
 from etl.link.affiliations.readings import DETAILS, WORDS
 from etl.link.affiliations.spelling import joined, outline

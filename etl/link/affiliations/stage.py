@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link.affiliations.bylines import own_parts
 from etl.link.affiliations.items import items_of, registry_links
 from etl.link.affiliations.linker import AffiliationLinker

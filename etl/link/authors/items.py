@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link.authors.counting import count_frequencies
 from etl.link.authors.identifiers import sorted_ids, with_ids
 from etl.link.authors.linker import AuthorLinker

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import pyarrow as pa
 
-from etl.corrections import Correction
+from etl.corrections.lines import Correction
 from etl.link.mechanism import Linked, link
 from etl.link.rows import map_groups
 from etl.link.text import key

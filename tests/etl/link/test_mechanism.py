@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from etl.corrections import Correction, Side
+from etl.corrections.lines import Correction, Side
 from etl.link.arrays import pairs_within, whole_groups
 from etl.link.blocking import blocks
 from etl.link.clusters import TIE, Clusters, decide

@@ -8,16 +8,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from etl.corrections import Correction, Side, read_corrections
+from etl.corrections.lines import Correction, Side
+from etl.corrections.stored import load_corrections, save_corrections
 from etl.link import outputs as linked
 from etl.link.venues.clusters import VENUE_CLUSTERS
 from etl.merge.members import _items, removed_members
 from etl.merge.outputs import ENTITIES, PROVENANCE
 from etl.merge.settings import MergeSettings
 from etl.merge.stage import merge
-from etl.pins import Pinned
 from etl.records import RECORDS, SOURCE_FIELDS
-from etl.takedowns import Takedowns
+from etl.takedowns.remaining import parsed_records, write_remaining
+from etl.takedowns.resolving import at_least_exact
 from graph.lake import Snapshot
 from graph.schema import REJECTS, TABLES
 from tests.frames import read_rows, stored, tuples, write_rows
@@ -33,8 +34,8 @@ REJECTED = [
     for line, raw in ((1, "7\tSecret"), (2, "77\tOther"))
 ]
 TAKEDOWNS = [
-    Correction("remove", "paper", Side("mag", "7"), None, 2),
-    Correction("remove", "author", Side("mag", "shy"), None, 3),
+    Correction("drop", "paper", Side("mag", "7"), None, 2, new=False),
+    Correction("drop", "author", Side("mag", "shy"), None, 3, new=False),
 ]
 LAB = {"printed": "Dept. of CS, Univ. of Tartu", "source_id": "5", "name": "University of Tartu", "country": "EE"}
 
@@ -117,12 +118,14 @@ class Month:
     def __init__(self, spark, folder, parent=None):
         later = parent is not None
         write_inputs(folder, records(later), later)
-        Pinned(TAKEDOWNS if later else [], {}, []).save(folder / "links")
+        parsed, takedowns = parsed_records(spark, [folder / "parsed"]), map(at_least_exact, TAKEDOWNS if later else [])
+        applied, _ = write_remaining(parsed, list(takedowns), folder / "links", folder / "matches")
+        save_corrections(folder / "links", applied)
         self.snapshot = Snapshot(folder / "snapshot")
         write_rows(self.snapshot.table("papers"), TABLES["papers"], [{"title": "Left by a failed attempt"}])
         self.result = merge(
             spark, [folder / "parsed"], folder / "links", self.snapshot, parent and parent.snapshot,
-            1000 if later else 1, TAKEDOWNS if later else [], MergeSettings(), folder / "scratch",
+            1000 if later else 1, MergeSettings(), folder / "scratch",
         )  # fmt: skip
         self.database = duckdb.connect()
         for table in [*self.snapshot.path.glob("tables/*"), *self.snapshot.evidence.iterdir()]:
@@ -267,14 +270,13 @@ def test_what_is_removed_is_in_no_table(second):
     assert not [word for word in ("Secret", "Only Here", "Yan Wang", "shy") if word in everything]
     assert second.sql("SELECT raw FROM rejects ORDER BY position") == [(None,), ("77\tOther",)]
     assert second.sql("SELECT unresolved_references FROM paper_sources WHERE n_citations = 40") == [(2,)]
-    assert second.result["removed_records"] == 1
-    assert read_corrections(second.snapshot.corrections) == TAKEDOWNS
+    assert load_corrections(second.snapshot.path) == TAKEDOWNS
 
 
 def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it():
     line = Correction("remove", "affiliation", Side(text="Yale University, USA"), None, 2)
     named = {"kind": "affiliation", "member": "name:yaleuniversity US"}
-    assert named in removed_members([], Takedowns([line])).to_pylist()
+    assert named in removed_members([at_least_exact(line)]).to_pylist()
 
 
 def test_namesakes_that_merge_keep_a_member_for_each_earlier_id(spark, tmp_path):

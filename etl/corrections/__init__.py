@@ -1,0 +1,1 @@
+"""Corrections: what people have decided, and every later run obeys."""

@@ -1,0 +1,51 @@
+"""Which takedowns a stored folder is already free of. This needs no Spark."""
+
+from collections.abc import Sequence
+
+from etl.corrections.lines import Correction, removals_of
+from etl.corrections.stored import load_corrections
+from graph.lake import MANIFEST, Json, read_manifest
+from graph.locations import Location
+
+PURGED = "purged"
+"""In the manifest of a parsed dump: the `takedowns` with their ids, and the `counts` of what they took out."""
+
+
+def marks_of(takedowns: Sequence[Correction]) -> dict[str, list[int]]:
+    """A later line may extend a takedown to more of our ids, so those are part of its mark."""
+    return {str(line): sorted(line.fingerprint.ids) for line in takedowns if line.fingerprint}
+
+
+def pending_in_snapshot(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
+    """Those that it was neither built with nor purged of."""
+    return _pending(marks_of(removals_of(load_corrections(folder))), takedowns)
+
+
+def pending_in_parsed(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
+    return _pending(_purged(folder).get("takedowns", {}), takedowns)
+
+
+def purged_counts(folder: Location) -> Json:
+    return dict(_purged(folder).get("counts", {}))
+
+
+def unmark_if_outdated(folder: Location, corrections: Sequence[Correction]) -> None:
+    """Have a parsed dump read again if something that was purged from it is wanted back."""
+    purged, removals = _purged(folder).get("takedowns", {}), removals_of(corrections)
+    apart = [
+        (line.kind, side) for line in corrections if line.new and line.action == "different" for side in line.sides
+    ]
+    is_narrowed = any(str(line) in purged and line.covers(*subject) for line in removals for subject in apart)
+    if is_narrowed or purged.keys() - set(map(str, removals)):
+        (folder / MANIFEST).unlink()
+
+
+def _purged(folder: Location) -> Json:
+    return dict((read_manifest(folder / MANIFEST) or {}).get(PURGED, {}))
+
+
+def _pending(marks: dict[str, list[int]], takedowns: Sequence[Correction]) -> list[Correction]:
+    def is_marked(line: Correction) -> bool:
+        return str(line) in marks and (not line.fingerprint or line.fingerprint.ids <= set(marks[str(line)]))
+
+    return [line for line in takedowns if not is_marked(line)]

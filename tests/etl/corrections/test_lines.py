@@ -1,0 +1,122 @@
+import pytest
+
+from etl.corrections.in_force import in_force, inherited
+from etl.corrections.pairs import expanded
+from etl.corrections.stored import save_corrections
+from graph.errors import InputError
+from graph.lake import Lake, Snapshot
+from tests.small_world import AUTHOR
+
+HEADER = "action,kind,left,right\n"
+CLEAN = (
+    HEADER
+    + 'same,author,mag:1#2,dblp:Jörg Müller 0001\ndifferent,venue,"text:Graphs, etc.",mag:5\nremove,paper,aminer:x,\n'
+)
+
+
+def read(tmp_path, text, earlier=(), snapshots=(), encoding="utf-8"):
+    (tmp_path / "c.csv").write_bytes(text.encode(encoding))
+    return in_force(tmp_path / "c.csv", earlier, snapshots)
+
+
+def stored(tmp_path, lines):
+    save_corrections(tmp_path / "parent", lines)
+    return inherited(Snapshot(tmp_path / "parent"))
+
+
+def actions(lines):
+    return [(line.action, line.new) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (CLEAN.replace(",", ";").replace("Graphs;", "Graphs,"), "cp1252"),
+        (CLEAN.replace(",", "\t").replace("Graphs\t", "Graphs,"), "utf-16"),
+        (
+            "Ours\n\n" + CLEAN.replace(HEADER, "Action, Kind, Left, Right\n,,,\n").replace("same", "SAME"),
+            "utf-8",
+        ),
+    ],
+)
+def test_the_file_as_it_is_really_saved(tmp_path, text, encoding):
+    assert list(map(str, read(tmp_path, text, encoding=encoding))) == list(map(str, read(tmp_path, CLEAN)))
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("merge,paper,mag:1,mag:2", "line 2: the action is 'merge'"),
+        ("same,paper,mag:1,", "line 2: `right` is empty"),
+        ("same,paper,mag:1#1,mag:2", "line 2: `left` is 'mag:1#1'"),
+        (
+            "same,paper,mag:1,mag:2\nsame,paper,mag:2,mag:3\ndifferent,paper,mag:3,mag:1",
+            "line 4: .* lines 2, 3 make them the same",
+        ),
+        ("drop,paper,mag:1,\nsame,paper,mag:1,mag:2", "line 3: .* dropped by line 2"),
+        ("remove,paper,mag:1,\nrestore,paper,mag:1,", "line 3: this ends line 2"),
+        ("drop,paper,17,", "line 2: `drop` takes one source's id"),
+        ("remove,paper,17,", "line 2: a lake without a snapshot has no paper 17"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(tmp_path, lines, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, HEADER + lines)
+
+
+def test_all_bad_lines_are_reported_at_once(tmp_path, small_lake):
+    lines = "merge,paper,mag:1,mag:2\nsame,paper,mag:1,mag:2\nsame,thing,a:1,a:2\nremove,paper,mag:0,\nremove,author,1,"
+    with pytest.raises(InputError, match="have 4 mistakes") as refusal:
+        read(tmp_path, HEADER + lines, snapshots=[Lake.at(small_lake).published()])
+    assert [number for number in range(2, 7) if f"line {number}:" in str(refusal.value)] == [2, 4, 5, 6]
+
+
+def test_lines_accumulate_until_a_line_ends_them(tmp_path):
+    earlier = stored(tmp_path, read(tmp_path, CLEAN))
+    old = [("same", False), ("different", False), ("remove", False)]
+    assert actions(in_force(None, earlier, [])) == actions(read(tmp_path, CLEAN, earlier)) == old
+    assert actions(read(tmp_path, HEADER + "drop,paper,mag:9,", earlier)) == [*old, ("drop", True)]
+    endings = "restore,paper,aminer:x,\nrevoke,author,dblp:Jörg Müller 0001,mag:1#2\nsame,venue,mag:5,text:GRAPHS etc"
+    assert actions(read(tmp_path, HEADER + endings, earlier)) == [("same", True)]
+
+
+def test_a_takedown_becomes_a_drop_with_a_file_that_may_be_given_again(tmp_path):
+    earlier = stored(tmp_path, read(tmp_path, HEADER + "remove,paper,mag:1,"))
+    text = HEADER + "restore,paper,mag:1,\ndrop,paper,mag:1,"
+    assert actions(lines := read(tmp_path, text, earlier)) == [("drop", True)]
+    assert actions(read(tmp_path, text, stored(tmp_path, lines))) == [("drop", False)]
+
+
+def test_a_new_line_may_not_contradict_earlier_ones(tmp_path):
+    earlier = stored(tmp_path, read(tmp_path, HEADER + "same,paper,mag:1,mag:2\ndifferent,paper,mag:1,mag:3"))
+    with pytest.raises(InputError, match=r"line 2: .* the earlier `same paper mag:1 mag:2` .* `revoke`"):
+        read(tmp_path, HEADER + "same,paper,mag:2,mag:3", earlier)
+
+
+def test_our_ids_stand_for_their_members_when_the_line_was_given(tmp_path, small_lake):
+    text, parent = HEADER + f"same,paper,1,2\ndifferent,author,{AUTHOR},mag:3#1", Lake.at(small_lake).published()
+    earlier = stored(tmp_path, read(tmp_path, text, snapshots=[parent]))
+    papers, authors = read(tmp_path, text, earlier)
+    assert [str(pair) for pair in expanded(papers)] == ["same paper mag:1 mag:2"]
+    assert {pair.left.position for pair in expanded(authors)} == {1}
+
+
+def test_a_removed_persons_name_is_not_stored(tmp_path):
+    text = CLEAN + "remove,author,dblp:Jörg Müller 0001,\n"
+    earlier = stored(tmp_path, read(tmp_path, text))
+    assert not [file for file in (tmp_path / "parent").iterdir() if "Müller" in file.read_text()]
+    assert not any(line.new for line in read(tmp_path, text, earlier))
+    assert len(read(tmp_path, HEADER + "restore,author,dblp:Jörg Müller 0001,", earlier)) == 3
+
+
+def test_a_ticket_number_is_not_silently_taken_for_a_comment(tmp_path):
+    assert read(tmp_path, f"ticket,{HEADER}#4711,#remove,paper,mag:1,") == []
+    with pytest.raises(InputError, match="line 2: a comment or a correction"):
+        read(tmp_path, f"ticket,{HEADER}#4711,remove,paper,mag:1,")
+
+
+def test_a_doi_may_end_in_a_hash(tmp_path):
+    doi = "10.1000/(sici)1<2>3.0.co;2-#"
+    lines = read(tmp_path, f"{HEADER}remove,paper,crossref:{doi},\nremove,author,crossref:{doi}#2,\n")
+    assert [str(line.left) for line in lines] == [f"crossref:{doi}", f"crossref:{doi}#2"]

@@ -1,0 +1,203 @@
+"""The rules of takedowns on literal records: a graph in which the subject is named, and then later dumps."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pytest
+
+from etl.corrections.lines import Correction, Side
+from etl.corrections.pairs import exemptions
+from etl.records import AUTHOR, RECORDS
+from etl.takedowns.fingerprint import Fingerprint, Trait
+from etl.takedowns.matcher import LOOKALIKE_RULES, RULES, Matcher
+from etl.takedowns.rejects import digests_of, without_quotes
+from etl.takedowns.resolving import exact_fingerprint
+from etl.takedowns.search import with_fingerprint
+from graph.schema import LONG
+
+TITLE = "Quillwort sediments of alpine tarns: a survey, part 1"
+WITH_IDS = pa.list_(pa.struct([*AUTHOR, ("author_id", LONG)]))
+PUBLISHED = RECORDS.arrow.set(RECORDS.names.index("authors"), pa.field("authors", WITH_IDS)).append(
+    pa.field("paper_id", LONG)
+)
+
+
+def record(name, title, *authors, year=2015, **values):
+    """An author is a name, or a name and other values."""
+    source, source_id = name.split(":", 1)
+    people = (one if isinstance(one, tuple) else (one, {}) for one in authors)
+    byline = [{"position": at, "name": printed, **more} for at, (printed, more) in enumerate(people, 1)]
+    return {"source": source, "source_id": source_id, "title": title, "year": year, "authors": byline or None} | values
+
+
+def learn(line, rows, schema=RECORDS.arrow, rules=RULES):
+    found = Matcher([line], rules).matches(pa.Table.from_pylist(rows, schema))
+    return with_fingerprint(line, Fingerprint(frozenset(one for some in found["learnt"].to_pylist() for one in some)))
+
+
+def taken_down(kind, graph):
+    line = Correction("remove", kind, Side(id=1), None, 2, fingerprint=Fingerprint(ids=frozenset({1})))
+    for _ in range(2):
+        line = learn(line, graph, PUBLISHED, LOOKALIKE_RULES)
+    return line
+
+
+def left(line, rows):
+    """The names that stay in each record that stays."""
+    while (learnt := learn(line, rows)).fingerprint != line.fingerprint:
+        line = learnt
+    kept = Matcher([line]).without(pa.Table.from_pylist(rows, RECORDS.arrow)).to_pylist()
+    return {f"{row['source']}:{row['source_id']}": [one["name"] for one in row["authors"] or ()] for row in kept}
+
+
+@pytest.fixture(scope="module")
+def paper():
+    own = record("mag:1", TITLE, "Ada Tamm", "Bo Li", doi="10.1000/a", paper_id=1)
+    journal = own | {"source_id": "2", "doi": "10.1000/b", "year": 2016, "paper_id": 2}
+    return taken_down("paper", [own, journal])
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        record("mag:77", TITLE.upper(), "A. Tamm"),
+        record("crossref:10.1000/a", "Brachsenkraut in Bergseen", doi="10.1000/a"),
+        record("csv:x", "Quillwort sediments of alpine tarns", "Tamm, Ada", year=None),
+        record("csv:x", TITLE.replace("Quill", "Quil"), "Tamm Ada", year=2014),
+        record("csv:x", TITLE),
+        record("arxiv:1", TITLE, "Ada Tamm", year=2013, doi="10.48550/arxiv.1"),
+        record("crossref:10.1000/e", f"Erratum to: {TITLE}", "Ada Tamm", year=2021, doi="10.1000/e"),
+        record("mag:1", "A title that its source has rewritten", "Ada Tamm", "Bo Li"),
+    ],
+)
+def test_a_paper_is_known_under_another_id_or_in_another_source(paper, row):
+    assert left(paper, [row]) == {}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        record("mag:1", "The paper that now has its id", "Ada Tamm", "Ines Paz"),
+        record("mag:88", TITLE, "Ada Tamm", "Bo Li", year=2016),
+        record("csv:x", TITLE, "Ada Tamm", "Bo Li", doi="10.1000/later"),
+        record("csv:x", TITLE.replace("1", "2"), "Ada Tamm", "Bo Li"),
+        record("csv:x", TITLE, "Ines Paz"),
+        record("csv:x", "Another chapter of the same book", "Ines Paz", doi="10.1000/a"),
+    ],
+)
+def test_other_papers_stay(paper, row):
+    assert len(left(paper, [row])) == 1
+
+
+def test_a_generic_title_takes_only_its_own_editorial():
+    line = taken_down("paper", [record("mag:1", "Editorial", "Ada Tamm", volume="3", first_page="1", paper_id=1)])
+    rows = [
+        record("csv:same", "Editorial", "A. Tamm", volume="3", first_page="1"),
+        record("csv:page", "Editorial", "Ada Tamm", volume="3", first_page="90"),
+        record("csv:year", "Editorial", "Ada Tamm", year=2016),
+        record("csv:unsigned", "Editorial"),
+    ]
+    assert set(left(line, rows)) == {"csv:page", "csv:year", "csv:unsigned"}
+
+
+def test_a_wrong_doi_does_not_lead_on_to_its_own_paper(paper):
+    rows = [
+        record("mag:1", TITLE, "Ada Tamm", "Bo Li", doi="10.1000/other"),
+        record("dblp:other", "Lichens on roofs", "Ada Tamm", doi="10.1000/other"),
+    ]
+    assert set(left(paper, rows)) == {"dblp:other"}
+
+
+def graph_of(*people):
+    """Each person is a name, an author id and a co-author, with one paper."""
+    return [
+        record(
+            f"mag:{at}", f"Study number {at} of mosses", (name, {"author_id": own}), (other, {"author_id": 100 + at})
+        )
+        for at, (name, own, other) in enumerate(people)
+    ]
+
+
+def test_a_rare_name_goes_wherever_it_is_printed():
+    line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
+    rows = [
+        record("csv:1", "Study number 0 of mosses", "Ada Tamm", "Bob Quillfeather"),
+        record("csv:2", "Study number 0 of mosses", "Robert Quilfeather", "Ada Tamm"),
+        record("csv:3", "Something quite new", "Quillfeather R", "Ines Paz"),
+        record("csv:4", "Something else again", "Quillfeather Robert", "Rita Quillfeather"),
+    ]
+    names = {"csv:1": ["Ada Tamm"], "csv:2": ["Ada Tamm"], "csv:3": ["Ines Paz"], "csv:4": ["Rita Quillfeather"]}
+    assert left(line, rows) == names
+
+
+def test_a_common_name_goes_by_its_papers_ids_and_coauthors_and_namesakes_stay():
+    line = taken_down("author", graph_of(("Wei Wang", 1, "Ada Tammisto"), ("Wei Wang", 2, "Ines Paz")))
+    own, lumped = ("Wei Wang", {"source_id": "own"}), ("Wei Wang", {"source_id": "all"})
+    rows = [
+        record("aminer:own", "Study number 0 of mosses", own),
+        record("aminer:by-id", "Something quite new", own),
+        record("csv:copy", "Something quite new", "W. Wang"),
+        record("csv:coauthor", "Another new thing", "Wei Wang", "A. Tammisto"),
+        record("openalex:own", "Study number 0 of mosses", lumped),
+        record("openalex:namesake", "Study number 1 of mosses", lumped),
+        record("openalex:unknown", "A third new thing", lumped),
+        record("aminer:reused", "A fourth new thing", ("Anna Wang", {"source_id": "own"})),
+    ]
+    stay = {name for name, byline in left(line, rows).items() if any("Wang" in one for one in byline)}
+    assert stay == {"openalex:namesake", "openalex:unknown", "aminer:reused"}
+
+
+def test_a_namesake_in_the_same_byline_stays_also_once_the_person_is_purged():
+    line = taken_down("author", graph_of(("Y. Wang", 1, "Y. Wang")))
+    row = record("dblp:a", "Study number 0 of mosses", "Y. Wang", "Y. Wang")
+    assert left(line, [row]) == left(line, [row | {"authors": row["authors"][1:]}]) == {"dblp:a": ["Y. Wang"]}
+
+
+def test_a_different_line_keeps_a_later_namesake_in_every_source():
+    line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
+    rows = [record(name, "Something quite new", "Robert Quillfeather") for name in ("csv:1", "dblp:1")]
+    line = learn(line, rows)
+    apart = Correction("different", "author", Side(id=1), Side("csv", "1", 1), 2)
+    assert not any(left(line, rows).values())
+    assert all(left(with_fingerprint(line, exemptions(line, [apart])), rows).values())
+
+
+def test_an_address_that_prints_the_name_goes_too():
+    line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
+    places = [{"printed": "R. Quillfeather and A. Tamm are with Tartu"}, {"printed": "Ulm"}]
+    row = record("csv:1", "Study number 0 of mosses", "Robert Quillfeather", ("Ada Tamm", {"affiliations": places}))
+    [kept] = Matcher([line]).without(pa.Table.from_pylist([row], RECORDS.arrow)).to_pylist()
+    assert [one["printed"] for author in kept["authors"] for one in author["affiliations"]] == ["Ulm"]
+
+
+def test_drop_takes_only_what_it_names():
+    rows = [record(name, TITLE, "Ada Tamm", ("Bo Li", {"source_id": "b"})) for name in ("mag:1", "aminer:1")]
+
+    def dropped(kind, side):
+        line = Correction("drop", kind, side, None, 2)
+        return left(replace(line, fingerprint=exact_fingerprint(line, side)), rows)
+
+    whole = {"aminer:1": ["Ada Tamm", "Bo Li"]}
+    assert dropped("paper", Side("mag", "1")) == whole
+    assert dropped("author", Side("mag", "1", 1)) == whole | {"mag:1": ["Bo Li"]}
+    assert dropped("author", Side("mag", "b")) == whole | {"mag:1": ["Ada Tamm"]}
+
+
+def test_rejects_that_quote_a_subject_lose_their_text(paper):
+    person = taken_down("author", graph_of(("Jörg Müllerhaus", 1, "Ada Tamm")))
+    quoting = [
+        '{"title": "QUILLWORT sediments o',
+        r'{"name": "J. M\u00fcllerhaus"',
+        "<a>M&uuml;llerhaus",
+        "1\t\t10.1000/a",
+    ]
+    rejects = pa.table({"raw": [*quoting, "Alpine lakes, by Ada Tamm", None]})
+    raws = without_quotes(digests_of([paper, person]), rejects)["raw"].to_pylist()
+    assert list(filter(None, raws)) == ["Alpine lakes, by Ada Tamm"]
+
+
+def test_a_stored_fingerprint_is_read_back_and_its_digests_do_not_change(paper):
+    assert Fingerprint.from_json(paper.fingerprint.as_json()) == paper.fingerprint
+    stored = Fingerprint.from_json({"digests": "a3a71efb70d0b1c9", "ids": [], "members": []})
+    assert stored.has(Trait.TITLE, "None quillwortsedimentsofalpinetarnsasurveypart1")
+    assert stored.digests < paper.fingerprint.digests
