@@ -27,6 +27,16 @@ def trained_on(model: Json) -> str:
     return str(model["shards"]["snapshot"])
 
 
+def snapshots_read(lake: Lake, model: Json) -> list[str]:
+    """The snapshots that it was trained on, with those of the models that it continues."""
+    if "snapshots_read" in model:
+        return list(model["snapshots_read"])
+    if not (before := model.get("continued_from")):
+        return [trained_on(model)]
+    earlier = read_manifest(lake.model(before) / MANIFEST)
+    return [*(snapshots_read(lake, earlier) if earlier else [before.rpartition("-")[0]]), trained_on(model)]
+
+
 def model_for(lake: Lake, snapshot: str) -> Json | None:
     """The last model that was promoted on the snapshot, or on the nearest one before it that has one."""
     lineage = lake.lineage(snapshot)

@@ -1,17 +1,21 @@
-"""Make another published snapshot current. No snapshot is changed, and no id is given out again."""
+"""Make another published snapshot current. No id is given out again."""
 
 from graph.errors import InputError
 from graph.lake import Lake, Snapshot, now, read_manifest, user, write_manifest
 from graph.models import model_for, promote
 
 
-def roll_back(lake: Lake, name: str | None, reason: str) -> Snapshot:
-    """For the lake's only builder. Without a name, go to the current snapshot's parent."""
-    leaving = lake.lineage()
-    if name is None and len(leaving) == 1:
-        raise InputError(f"{leaving[0]} is the first snapshot, so there is none to go back to")
-    target = lake.published(name or (leaving[1] if leaving else None))
-    staying = lake.lineage(target.name)
+def rollback_target(lake: Lake, name: str | None) -> Snapshot:
+    """Without a name, the current snapshot's parent."""
+    lineage = lake.lineage()
+    if name is None and len(lineage) == 1:
+        raise InputError(f"{lineage[0]} is the first snapshot, so there is none to go back to")
+    return lake.published(name or (lineage[1] if lineage else None))
+
+
+def roll_back(lake: Lake, target: Snapshot, reason: str) -> None:
+    """For the lake's only builder."""
+    leaving, staying = lake.lineage(), lake.lineage(target.name)
     # The pointer moves last, and a mark on the current snapshot means nothing. So a cut-off rollback is just run again.
     for one in set(leaving) - set(staying):
         write_manifest(lake.withdrawal(one), {"snapshot": one, "reason": reason, "by": user(), "at": now()})
@@ -22,7 +26,6 @@ def roll_back(lake: Lake, name: str | None, reason: str) -> Snapshot:
     lake.point_to(target.name)
     for one in staying:
         lake.withdrawal(one).unlink(missing_ok=True)
-    return target
 
 
 def withdrawn_since(lake: Lake) -> list[Snapshot]:

@@ -15,6 +15,7 @@ from graph.progress import note
 from oag.commands import (
     airflow,
     bench,
+    corrections,
     demo,
     doctor,
     explain,
@@ -65,6 +66,7 @@ def parser() -> Parser:
         bench,
         airflow,
         status,
+        corrections,
         upkeep,
         doctor,
     ):

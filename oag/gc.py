@@ -4,12 +4,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from graph.lake import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
+from graph.lake import (
+    CORRECTIONS,
+    CORRECTIONS_STATE,
+    MANIFEST,
+    Json,
+    Lake,
+    Snapshot,
+    now,
+    read_manifest,
+    write_manifest,
+)
 from graph.locations import Location, matching, remove_tree
 from graph.models import current_model, finished_models, model_for, trained_on
 from oag.runs import RUN, parsed_dumps
 
-KEPT_OF_A_SNAPSHOT = (MANIFEST, "corrections.csv")
+KEPT_OF_A_SNAPSHOT = (MANIFEST, CORRECTIONS, CORRECTIONS_STATE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Garbage:
 
 def needed_snapshots(lake: Lake, keep: int) -> dict[str, str]:
     """Each with the reason."""
-    lineage = [name for name in lake.lineage(lake.published().name) if not lake.snapshot(name).is_collected]
+    lineage = [one.name for one in lake.kept_lineage(lake.published().name)]
     needed = dict.fromkeys(lineage[:keep], f"one of the last {keep}") | {lineage[0]: "current"}
     if model := current_model(lake):
         needed.setdefault(trained_on(model), "the current model learnt from it")
@@ -89,7 +99,8 @@ def _parsed_in_use(lake: Lake, building: set[str]) -> set[Location]:
 
 def _tombstone(manifest: Json) -> Json:
     """Without the titles and names that the whole one lists for review."""
-    kept = {key: manifest[key] for key in ("snapshot", "parent", "published", "inputs", "code") if key in manifest}
+    lasting = ("snapshot", "parent", "published", "inputs", "code", "purges")
+    kept = {key: manifest[key] for key in lasting if key in manifest}
     check = {"accepted": manifest["check"].get("accepted", {})}
     return kept | {"collected": now(), "merge": manifest["merge"], "check": check}
 

@@ -6,7 +6,7 @@ from graph.changes import changed_share
 from graph.errors import InputError
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location
-from graph.models import current_model, promote, trained_on
+from graph.models import current_model, promote, snapshots_read, trained_on
 from graph.progress import note
 from oag.runs import Run, code_version, digest
 from oag.trainer import finish, train
@@ -81,6 +81,7 @@ def _train(run: Run, name: str, cut: Json, current: Json | None, scratch: Locati
         "model": name,
         "snapshot": run.snapshot.name,
         "continued_from": rival if continues else None,
+        "snapshots_read": [*(snapshots_read(lake, current) if current and continues else ()), run.snapshot.name],
         "compared_with": rival,
         "promoted": False,
         **train(shards, folder, settings, work, scratch, lake.model(rival) if rival else None, continues),

@@ -4,12 +4,12 @@ import argparse
 from contextlib import ExitStack
 
 from graph.errors import InputError, OagError
-from graph.lake import WRITERS, Lake, Snapshot
+from graph.lake import WRITERS, Lake
 from graph.locations import name_in
 from graph.models import current_model
 from graph.progress import note, size, step
-from graph.rollback import roll_back
-from oag.commands.options import Commands, add_lake, add_snapshot
+from graph.rollback import roll_back, rollback_target
+from oag.commands.options import Commands, add_lake, add_settings, add_snapshot, settings_of
 from oag.reservations import respect_reservation
 
 FAULTS_SHOWN = 10
@@ -31,12 +31,14 @@ def register(commands: Commands) -> None:
     which.add_argument("--snapshot", metavar="NAME", help="a published snapshot (default: the current)")
     which.add_argument("--all", action="store_true", help="every kept snapshot")
     verify.set_defaults(handler=run_verify)
-    gc = commands.add_parser("gc", help="remove old snapshots, and what only they need")
+    gc = commands.add_parser("gc", help="remove old snapshots and what only they need, and purge takedowns")
     gc.add_argument("--keep", type=int, default=3, metavar="N", help="the last N snapshots stay (default: 3)")
     gc.add_argument("--dry-run", action="store_true", help="list what would go, and remove nothing")
     gc.set_defaults(handler=run_gc)
     for parser in (accept, rollback, verify, gc):
         add_lake(parser)
+    for parser in (rollback, gc):
+        add_settings(parser)
 
 
 def run_accept(args: argparse.Namespace) -> None:
@@ -52,25 +54,27 @@ def run_accept(args: argparse.Namespace) -> None:
 
 
 def run_rollback(args: argparse.Namespace) -> None:
+    from etl.corrections.stored import load_corrections
+    from oag.purge import purge_for_rollback
+    from oag.remains import in_models, takedowns_in_force
+
     if args.name and args.snapshot and args.name != args.snapshot:
         raise InputError("name one snapshot to go back to")
     lake = Lake.at(args.lake)
     with lake.writing("build"):
         respect_reservation(lake)
         left = lake.snapshot(lake.current() or lake.published().name)
-        target = roll_back(lake, args.name or args.snapshot, args.reason.strip())
+        target, takedowns = rollback_target(lake, args.name or args.snapshot), takedowns_in_force(lake)
+        purge_for_rollback(lake, target, takedowns, settings_of(args))
+        roll_back(lake, target, args.reason.strip())
     model = current_model(lake)
     note(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
-    if shown := len(_takedowns(left) - _takedowns(target)):
-        note(f"It shows what {shown} later takedown{'s' * (shown > 1)} removed: build again soon, from sound dumps.")
+    if model and lake.model(model["model"]) in (one.folder for one in in_models(lake, takedowns)):
+        note("That model may have read what was since taken down: see `oag takedowns`.")
+    if ended := set(map(str, load_corrections(left.path))) - set(map(str, load_corrections(target.path))):
+        listing = f"`oag corrections --snapshot {left.name} --format csv`"
+        note(f"{len(ended):,} of the corrections of {left.name} no longer hold. To give them again, save {listing}.")
     print(target.name)
-
-
-def _takedowns(snapshot: Snapshot) -> set[str]:
-    if not snapshot.corrections.is_file():
-        note(f"{snapshot.corrections} is missing, so its takedowns are unknown: restore it before the next build.")
-        return set()
-    return {line for line in snapshot.corrections.read_text(encoding="utf-8").split("\n") if line.startswith("remove,")}
 
 
 def run_verify(args: argparse.Namespace) -> None:
@@ -94,10 +98,11 @@ def run_verify(args: argparse.Namespace) -> None:
 
 def run_gc(args: argparse.Namespace) -> None:
     from oag.gc import garbage, needed_snapshots
+    from oag.purge import purge, purgeable
 
     if args.keep < 1:
         raise InputError("--keep must be at least 1")
-    lake, freed = Lake.at(args.lake), 0
+    lake, settings, freed = Lake.at(args.lake), settings_of(args), 0
     with ExitStack() as stack:
         if not args.dry_run:
             for scope in WRITERS:
@@ -105,10 +110,18 @@ def run_gc(args: argparse.Namespace) -> None:
             respect_reservation(lake)
         for name, reason in needed_snapshots(lake, args.keep).items():
             print(f"keep    snapshots/{name}: {reason}")
-        for one in list(garbage(lake, args.keep)):
+        for one in (removed := list(garbage(lake, args.keep))):
             freed += (taken := one.size)
             print(f"remove  {name_in(lake.root, one.folder)}: {one.what}, {size(taken)}", flush=True)
             if not args.dry_run:
                 lake.confirm()
                 one.remove()
+        for remains in purgeable(lake):
+            if remains.folder not in (one.folder for one in removed if args.dry_run):
+                count = len(remains.takedowns)
+                print(
+                    f"purge   {name_in(lake.root, remains.folder)}: {count:,} takedown{'s' * (count > 1)}", flush=True
+                )
+                if not args.dry_run:
+                    purge(lake, remains, settings)
     note(f"This would free {size(freed)}. Nothing was removed." if args.dry_run else f"Freed {size(freed)}.")

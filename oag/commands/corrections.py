@@ -1,0 +1,59 @@
+"""`oag corrections` and `oag takedowns`."""
+
+import argparse
+
+from graph.lake import Lake
+from graph.locations import name_in
+from graph.progress import note
+from graph.rollback import withdrawn_since
+from oag.commands.options import Commands, add_lake, add_snapshot
+from oag.commands.printing import FORMATS, write_rows
+
+MODEL_ADVICE = "train a new model with `--set retrain.from_current=false`, then run `oag gc --keep 1`"
+
+
+def register(commands: Commands) -> None:
+    corrections = commands.add_parser("corrections", help="list the corrections that are in force")
+    add_snapshot(corrections)
+    corrections.set_defaults(handler=run_corrections)
+    takedowns = commands.add_parser("takedowns", help="list where in the lake anything that was taken down remains")
+    takedowns.set_defaults(handler=run_takedowns)
+    for parser in (corrections, takedowns):
+        add_lake(parser)
+        parser.add_argument("--format", choices=FORMATS, default="table", type=str.lower)
+
+
+def run_corrections(args: argparse.Namespace) -> None:
+    from etl.corrections.in_force import inherited
+    from etl.corrections.lines import HEADER
+
+    lake = Lake.at(args.lake)
+    lines = inherited(lake.published(args.snapshot), () if args.snapshot else withdrawn_since(lake))
+    rows = [(one.action, one.kind, str(one.left), one.right and str(one.right), one.since) for one in lines]
+    write_rows(args.format, (*HEADER, "since"), rows)
+
+
+def run_takedowns(args: argparse.Namespace) -> None:
+    from oag.remains import in_models, in_parsed, in_products, in_snapshots, takedowns_in_force
+
+    lake = Lake.at(args.lake)
+    lake.published()
+    takedowns = takedowns_in_force(lake)
+    snapshots, models = list(in_snapshots(lake, takedowns)), list(in_models(lake, takedowns))
+    purgeable = [*in_parsed(lake, takedowns), *snapshots, *in_products(lake, snapshots)]
+    rows: list[tuple[object, ...]] = []
+    for line in takedowns:
+        ids = " ".join(map(str, sorted(line.fingerprint.ids))) if line.fingerprint else ""
+        places: list[str | None] = [
+            name_in(lake.root, one.folder) for one in (*purgeable, *models) if line in one.takedowns
+        ]
+        rows += [(line.kind, str(line.left), ids or None, line.since, place) for place in places or [None]]
+    write_rows(args.format, ("kind", "named_as", "ids", "since", "may_remain_in"), rows)
+    if not all(line.fingerprint for line in takedowns):
+        note("An earlier release took out only the record that a line names: build again, to remove the rest.")
+    if purgeable:
+        note("`oag gc` purges parsed dumps, snapshots, shards, benchmarks and work folders.")
+    if models:
+        note(f"A model cannot be purged: {MODEL_ADVICE}.")
+    if takedowns and not purgeable and not models:
+        note("Nothing of these remains in the lake. The dumps, backups and exports are outside it.")

@@ -1,0 +1,104 @@
+"""A random world of papers and people with unique made-up words, printed by four sources under ever new ids."""
+
+import csv
+import json
+from dataclasses import dataclass
+from random import Random
+
+import duckdb
+import pyarrow.parquet as pq
+
+from tests.dumps import dblp_record, write_aminer, write_dblp, write_mag
+
+TOPICS = ("mosses in ravines", "tides of estuaries", "sparse graph drawing", "soil under pastures", "glacier retreat")
+GIVEN_NAMES = ("Ada", "Bruno", "Carla", "Dario", "Edith", "Falk", "Greta", "Hugo", "Ilse", "Jonas", "Kaja", "Lino")
+
+
+@dataclass(frozen=True)
+class Paper:
+    number: int
+    word: str
+    authors: list
+    month: int
+
+    @property
+    def title(self):
+        return f"{self.word.title()} models of {TOPICS[self.number % len(TOPICS)]}"
+
+    @property
+    def doi(self):
+        return f"10.1000/p{self.number}" if self.number % 3 else None
+
+
+class World:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.people = [f"{given} {self.word().title()}" for given in GIVEN_NAMES]
+        self.papers = [
+            Paper(number, self.word(), random.sample(self.people, 3), 1 if number < 30 else 2 + number % 2)
+            for number in range(40)
+        ]
+
+    def word(self):
+        return "".join(self.random.choice("bdfgklmprstv") + self.random.choice("aiou") for _ in range(5))
+
+    def write(self, folder, month):
+        """Returns the ids of the month. They are the same numbers each month, dealt out anew."""
+        papers = [paper for paper in self.papers if paper.month <= month]
+        things = [*(paper.word for paper in self.papers), *self.people]
+        ids = dict(zip(things, self.random.sample(range(1000, 1000 + len(things)), len(things)), strict=True))
+        self._write_aminer(folder, papers, ids)
+        write_mag(
+            folder / "mag",
+            Papers=[
+                {"PaperId": ids[one.word], "OriginalTitle": one.title, "Year": 2015, "Doi": one.doi or ""}
+                for one in papers
+            ],
+            Authors=[{"AuthorId": ids[name], "DisplayName": name} for name in self.people],
+            PaperAuthorAffiliations=[
+                {"PaperId": ids[one.word], "AuthorId": ids[name], "AuthorSequenceNumber": at, "OriginalAuthor": name}
+                for one in papers
+                for at, name in enumerate(one.authors, 1)
+            ],
+            PaperReferences=[
+                {"PaperId": ids[one.word], "PaperReferenceId": ids[papers[one.number // 2].word]} for one in papers[1:]
+            ],
+        )
+        records = [dblp_record(f"j/{ids[one.word]}", authors=one.authors, title=one.title, year=2015) for one in papers]
+        write_dblp(folder / "dblp/dblp.xml", records)
+        with (folder / "list.csv").open("w", newline="") as file:
+            rows = [(one.title.upper(), "; ".join(map(initials, one.authors)), one.doi) for one in papers]
+            csv.writer(file).writerows([("Title", "Authors", "DOI"), *rows])
+        return ids
+
+    def _write_aminer(self, folder, papers, ids):
+        def entry(paper):
+            authors = [{"name": name, "id": f"a{ids[name]}"} for name in paper.authors]
+            return {"title": paper.title, "authors": authors, "id": f"p{ids[paper.word]}", "year": 2015}
+
+        write_aminer(folder / "aminer/a.txt", [])
+        broken = [json.dumps(entry(paper))[:-20] for paper in papers]
+        lines = [*broken, *(json.dumps(entry(paper) | {"abstract": f"On {paper.word}."}) for paper in papers)]
+        (folder / "aminer/a.txt").write_text("".join(f"{line}\n" for line in lines))
+
+
+def initials(name):
+    given, surname = name.split()
+    return f"{surname}, {given[0]}."
+
+
+def files_with(folder, words):
+    """Each file under the folder that holds one of the words, in any case and however it is packed."""
+    texts = {file: _text(file).lower() for file in folder.rglob("*") if file.is_file()}
+    return sorted(str(file.relative_to(folder)) for file, text in texts.items() if any(word in text for word in words))
+
+
+def _text(file):
+    raw = file.read_bytes().decode(errors="replace")
+    if file.suffix == ".parquet":
+        return raw + str(pq.read_table(file).to_pylist())
+    if file.suffix == ".duckdb":
+        with duckdb.connect(file, read_only=True) as db:
+            tables = [name for (name,) in db.execute("SELECT table_name FROM duckdb_tables()").fetchall()]
+            return raw + "".join(str(db.table(name).fetchall()) for name in tables)
+    return raw
