@@ -11,7 +11,7 @@ from etl.sources.archives import repacked
 from etl.sources.catalogue import SOURCES
 from etl.sources.dumps import Dump
 from etl.sources.emails import without_emails
-from etl.sources.entries import PAPER, PLACE, UNREADABLE
+from etl.sources.entries import ENDS_IN_MID_RECORD, PAPER, PLACE, UNREADABLE
 from etl.sources.parser import ENTRIES, Earlier, Parser
 from etl.sources.settings import FEWEST_JUDGED, IngestSettings
 from graph.database import literal
@@ -53,7 +53,7 @@ def ingest(
     names = pa.table({"file": range(len(dump.files)), "name": [without_emails(file.name) for file in dump.files]})
     rejects = tallies.sql(
         f"SELECT {source} AS source, name AS file, line AS position, reason, raw FROM piece JOIN names USING (file) "
-        "WHERE outcome = 'rejected'",
+        f"WHERE outcome = 'rejected' AND reason != '{ENDS_IN_MID_RECORD}'",
         names=names,
     )
     fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
@@ -62,10 +62,11 @@ def ingest(
         accepted = accepted.sql("SELECT piece.*, name AS list_name FROM piece JOIN names USING (file)", names=names)
     else:
         accepted = accepted.with_columns(list_name="NULL::TEXT")
-    records, _, _ = together(
+    records, _, _, joins = together(
         lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name, **_SCANNED).rows,
         lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
         lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
+        lambda: [row for counts in parsed.joins for row in counts.totals("claim")],
     )
     listed = {}
     for table, entries in ((listing.table, listing.entries) for listing in parsed.listings):
@@ -75,6 +76,7 @@ def ingest(
         wanted = "paper" if SOURCES[dump.source].papers else "organisation"
         why = f": {account['first_reject']}" if account["first_reject"] else ""
         raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no {wanted}{why}")
+    account["joins"] = {claim: {"unmatched": unmatched, "rows": rows} for claim, unmatched, rows in joins}
     return {"records": records, "listed": listed, ENTRIES: count_rows(folder / ENTRIES), **account}
 
 
@@ -147,10 +149,14 @@ def _account(dump: Dump, tallies: Stored) -> Json:
     rows = query(f"{summed} ORDER BY ALL", piece=tallies.drop("raw").sql(summed).collect())
     files = [Counter[str]() for _ in dump.files]
     reasons, firsts = defaultdict[str, Counter[str]](Counter), dict[str, str]()
+    cut = []
     for index, line, outcome, reason, count in zip(*rows.to_pydict().values(), strict=True):
         file = dump.files[index]
         if outcome == UNREADABLE:
             raise InputError(without_emails(reason))
+        if reason == ENDS_IN_MID_RECORD:
+            cut.append(file.name)
+            continue
         files[index][outcome] += count
         if outcome == "rejected":
             reasons[file.role][reason] += count
@@ -161,6 +167,7 @@ def _account(dump: Dump, tallies: Stored) -> Json:
             for file, counts in zip(dump.files, files, strict=True)
         ],
         "ignored": [file.name for file in dump.ignored],
+        "cut": cut,
         "reject_reasons": dict(sum(reasons.values(), Counter[str]()).most_common()),
         "first_reject": next(iter(firsts.values()), None),
         "rejects_by_role": {role: {"reasons": dict(reasons[role]), "first": firsts[role]} for role in reasons},

@@ -8,6 +8,7 @@ from graph.lake import SHARD_MANIFEST, Json, Snapshot, write_manifest
 from graph.locations import Location, locate, matching, remove_tree
 from graph.progress import step
 from graph.settings import ShardSettings
+from graph.stamps import stamps_of
 from graph.transfers import staged
 from oag.runs import code_version, digest
 
@@ -22,8 +23,7 @@ def recipe_of_shards(settings: ShardSettings) -> object:
         return asdict(settings)
     from etl.fulltext.passages import listed
 
-    stats = {str(file): file.stat() for file in listed(locate(settings.fulltext))}
-    stamps = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
+    stamps = stamps_of(listed(locate(settings.fulltext)))
     return asdict(settings), digest(stamps), code_version("etl/fulltext")
 
 

@@ -10,6 +10,7 @@ from graph.lake import MANIFEST, Json, Lake, Snapshot, read_manifest, write_mani
 from graph.locations import Location, locate
 from graph.models import finished_models, model_for, trained_on
 from graph.progress import note, step
+from graph.stamps import stamps_of
 from oag.runs import Run, code_version, digest, parsed_dumps
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def _recipe(run: Run) -> str:
     if absent := [place for place in places if not place.exists()]:
         raise InputError(f"settings of benchmarks: {absent[0]}: no such file or folder")
     files: list[Location] = [*places, *(file for place in places if place.is_dir() for file in place.rglob("*"))]
-    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if not file.is_dir()]
+    stamps = stamps_of([file for file in files if not file.is_dir()]).items()
     return digest(settings | {"tasks": (), "run_methods": False}, sorted(stamps), code_version("benchmarks"))
 
 

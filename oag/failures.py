@@ -50,7 +50,7 @@ def recording_refused_dumps(lake: Lake) -> Iterator[None]:
     except InputError as error:
         write_manifest(refused_dumps(lake), {"stage": "ingest", "at": now(), "reason": str(error)})
         raise
-    except NothingToDo:
+    except (NothingToDo, GateRefusal):
         refused_dumps(lake).unlink(missing_ok=True)
         raise
 
@@ -65,7 +65,7 @@ def accept(lake: Lake, name: str | None, gates: Sequence[str], reason: str) -> t
     """Returns the snapshot's name, and the failures of its gates that are still not accepted."""
     name = name or unfinished(lake)
     failure = read_manifest(lake.work(name) / FAILURE) if name else None
-    if not name or not failure or failure["stage"] != "check":
+    if not name or not failure or not (failure["gates"] or failure["stage"] == "check"):
         raise InputError(f"{f'snapshot {name}' if name else 'the last run'} was not refused: see `oag status`")
     if unknown := [gate for gate in gates if gate not in failure["gates"]]:
         known = f"the gates that failed are {', '.join(failure['gates'])}"

@@ -11,11 +11,13 @@ from graph.errors import InputError
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import note, step
+from graph.stamps import DIGESTS, content_digests
 from oag import examining
 from oag.cutting import cut_shards, recipe_of_shards, summarise_shards
 from oag.failures import accepted
+from oag.incomplete import refuse_incomplete
 from oag.retraining import recipe, retrain, still_holds
-from oag.runs import BUILD_CODE, Run, code_version, link_version, nearest_parsed, parsed_folder
+from oag.runs import BUILD_CODE, Run, code_version, dump_version, link_version, nearest_parsed, parsed_folder
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -68,12 +70,15 @@ def _parse(run: Run, dump: "Dump", scratch: Location) -> None:
 def _ingest(run: Run, scratch: Location) -> Json:
     from etl.ingest import refuse_many_rejects
     from etl.plan import refuse_small_disk
+    from etl.sources.completeness import faults_in_account
     from graph.spark import together
 
     fresh = [dump for dump in run.dumps if not read_manifest(_parsed(run, dump) / MANIFEST)]
+    is_small = sum(dump.size for dump in fresh) < SIDE_BY_SIDE_BYTES
+    faults = {dump.source: dump.faults for dump in run.dumps}
     if isinstance(run.lake.root, Path):
         refuse_small_disk(fresh, run.lake.root)
-    if len(fresh) > 1 and sum(dump.size for dump in fresh) < SIDE_BY_SIDE_BYTES:
+    if len(fresh) > 1 and is_small:
         _spark(run)
         together(*(partial(_parse, run, dump, scratch) for dump in fresh))
     sources = {}
@@ -82,11 +87,15 @@ def _ingest(run: Run, scratch: Location) -> Json:
         if dump not in fresh:
             note(f"  {dump.source} is unchanged, and parsed already")
         elif not read_manifest(folder / MANIFEST):
+            if not is_small:  # Small dumps are parsed first, so that one refusal names every cause.
+                refuse_incomplete(run, faults)
             _parse(run, dump, scratch)
         account: Json = read_manifest(folder / MANIFEST) or {}
         refuse_many_rejects(dump.source, account, run.settings.ingest)
         account["ignored"] = [file.name for file in dump.ignored]
         sources[dump.source] = account
+        found = faults_in_account(dump.source, dump.files, dump.ignored, account, run.settings.ingest)
+        faults[dump.source] = [*dump.faults, *found]
         if account["ignored"]:
             note(f"  ignored {', '.join(account['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
         if reasons := account["reject_reasons"]:
@@ -94,7 +103,12 @@ def _ingest(run: Run, scratch: Location) -> Json:
             note(f"  set aside in `rejects`: {listed} (first: {account['first_reject']})")
     if not any(account["records"] for account in sources.values()):
         raise InputError("only registries were given: add a source of papers, such as --dblp PATH")
-    return {"sources": sources}
+    return {"sources": sources, "accepted": refuse_incomplete(run, faults)}
+
+
+def _ingest_inputs(run: Run) -> object:
+    """Acceptances are left out: one for a later gate must not cause a new ingest."""
+    return [(_parsed(run, dump).name, dump_version(dump)) for dump in run.dumps], asdict(run.settings.ingest)
 
 
 def _ingested(result: Json) -> str:
@@ -109,6 +123,7 @@ def _ingested(result: Json) -> str:
         if outcome != "accepted"
     }
     rest = "".join(f", {count:,} {what.replace('_', ' ')}" for what, count in {**listed, **others}.items() if count)
+    rest += f"; accepted: {', '.join(result['accepted'])}" if result["accepted"] else ""
     return f"{sum(account['records'] for account in sources.values()):,} records ({each}){rest}"
 
 
@@ -190,8 +205,8 @@ def _checked(result: Json) -> str:
 
 def _table_files(run: Run) -> object:
     """A table that changes after its check is checked again before it is published."""
-    files = run.snapshot.table_files
-    return [(file.parent.name, file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    digests = content_digests(run.snapshot.table_files, run.work / DIGESTS)
+    return [(file.parent.name, file.name, file.stat().st_size, digest) for file, digest in digests.items()]
 
 
 def _publish(run: Run, scratch: Location) -> Json:
@@ -224,7 +239,7 @@ STAGES = {
     for stage in (
         Stage(
             "ingest", None, _ingest,
-            lambda run: ([_parsed(run, dump).name for dump in run.dumps], asdict(run.settings.ingest)),
+            _ingest_inputs,
             lambda run, _: all((_parsed(run, dump) / MANIFEST).is_file() for dump in run.dumps),
             _ingested,
         ),

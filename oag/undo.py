@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from graph.errors import InputError
 from graph.lake import Lake
-from graph.locations import matching, remove_if_empty, remove_tree, replace_text
-from oag.runs import RUN
+from graph.locations import Location, matching, remove_if_empty, remove_tree, replace_text
+from oag.runs import RUN, digest_cache
 
 
 @contextmanager
@@ -16,7 +16,12 @@ def undone_if_refused(lake: Lake) -> Iterator[None]:
     absent = [folder for folder in (runs, lake.parsed, sparks, lake.scratch) if not folder.exists()]
     before = {*matching(runs, "*"), *matching(lake.parsed, "*")}
     unfinished = [file.parent for file in matching(runs, f"*/{RUN}") if not lake.snapshot(file.parent.name).manifest]
-    manifests = {file: file.read_text(encoding="utf-8") for run in unfinished for file in matching(run, "*.json")}
+
+    def files() -> set[Location]:
+        found = {digest_cache(lake), *(file for run in unfinished for file in matching(run, "*.json"))}
+        return {file for file in found if file.is_file()}
+
+    manifests = {file: file.read_text(encoding="utf-8") for file in files()}
     try:
         yield
     except InputError:
@@ -27,7 +32,7 @@ def undone_if_refused(lake: Lake) -> Iterator[None]:
             stop(sparks)
         for folder in {*matching(runs, "*"), *matching(lake.parsed, "*")} - before:
             remove_tree(folder)
-        for file in {file for run in unfinished for file in matching(run, "*.json")} - set(manifests):
+        for file in files() - set(manifests):
             file.unlink()
         for file, text in manifests.items():
             if not file.is_file() or file.read_text(encoding="utf-8") != text:

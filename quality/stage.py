@@ -44,6 +44,8 @@ def check(
     for one in results:
         if not one["passed"] and one.get("gate") in (accepted or {}):
             one["accepted"] = (accepted or {})[one["gate"]] | {"claim": one["claim"], "found": one["found"]}
+    for gate, why in built["ingest"].get("accepted", {}).items():  # Dumps that are incomplete on purpose.
+        results.append({"table": "dumps", "gate": gate, "passed": False, "accepted": why, **why})
     failed = [one for one in results if not one["passed"] and "accepted" not in one]
     seconds = built.get("seconds", {}) | {"check": time.monotonic() - started}
     write_report(snapshot, parent, built | {"seconds": seconds}, measured, results, failed)

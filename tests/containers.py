@@ -1,16 +1,19 @@
 """Files packed in each of the ways that dumps come."""
 
 import io
+import lzma
 import tarfile
 import zipfile
 
 import pyarrow as pa
 
 CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "tgz": "gzip"}
-CONTAINERS = ("gz", "bz2", "zst", "zip", "tar", "tar.gz", "tgz", "tar.bz2", "tar.zst")
+CONTAINERS = ("gz", "bz2", "zst", "xz", "zip", "tar", "tar.gz", "tgz", "tar.bz2", "tar.zst", "tar.xz")
 
 
 def compressed(content, suffix):
+    if suffix == "xz":
+        return lzma.compress(content, preset=0)
     if suffix not in CODECS:
         return content
     sink = pa.BufferOutputStream()
@@ -37,7 +40,7 @@ def archived(files, container):
 def pack(folder, name, content, container):
     """One file, compressed or as the only member of an archive."""
     folder.mkdir(parents=True, exist_ok=True)
-    is_archive = container not in ("gz", "bz2", "zst")
+    is_archive = container not in ("gz", "bz2", "zst", "xz")
     path = folder / f"{'dump' if is_archive else name}.{container}"
     path.write_bytes(archived({name: content}, container) if is_archive else compressed(content, container))
     return path

@@ -1,6 +1,7 @@
 """Literal rows, written in the sources' own formats."""
 
 import json
+import os
 from html import escape
 from random import Random
 
@@ -45,6 +46,15 @@ def damaged(record, count):
 def write_aminer(file, papers):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("".join(json.dumps(paper) + "\n" for paper in papers))
+
+
+def rewrite(file, old, new):
+    """In place, with the size and the modification time that it had."""
+    stat, content = file.stat(), file.read_bytes()
+    assert old in content
+    assert len(old) == len(new)
+    file.write_bytes(content.replace(old, new))
+    os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
 
 
 def dblp_record(key, tag="article", authors=(), **fields):

@@ -15,9 +15,10 @@ from etl.sources.files import COMPRESSIONS, DumpFile, unreadable
 from etl.sources.limits import UnreadableFile, check_expansion
 from etl.sources.streams import BUFFER, CUT_SHORT, Copy, Holder, Span, Tarred, Zipped
 from graph.locations import Location, writer
+from graph.stamps import stamp_of
 
-ARCHIVE = re.compile(r".*\.(?:zip|tgz|tar(?:\.gz|\.bz2|\.zst)?)", re.IGNORECASE)
-_TAR_CODECS = COMPRESSIONS | {".tgz": "gzip"}
+ARCHIVE = re.compile(r".*\.(?:zip|t[gx]z|tar(?:\.gz|\.bz2|\.zst|\.xz)?)", re.IGNORECASE)
+_TAR_CODECS = COMPRESSIONS | {".tgz": "gzip", ".txz": "xz"}
 _LONG_HEADERS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.XGLTYPE)
 
 Member = tuple[str, Holder, IO[bytes] | None]
@@ -29,13 +30,12 @@ def members(path: Location) -> Iterator[Member]:
 
 
 def _zipped(path: Location) -> Iterator[Member]:
-    stat = path.stat()
-    stamp = (stat.st_size, stat.st_mtime_ns)
+    stamp = stamp_of(path)
     try:
         listed = streams.open_zip(path, stamp).infolist()
     except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
         raise UnreadableFile("it is cut short, or no zip archive: download it again") from None
-    check_expansion(sum(info.file_size for info in listed), stat.st_size)
+    check_expansion(sum(info.file_size for info in listed), path.stat().st_size)
     for index, info in enumerate(listed):
         if info.flag_bits & 0x61 or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise UnreadableFile(f"{info.filename!r} is encrypted, or packed by another method than deflate: unpack it")

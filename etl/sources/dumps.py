@@ -1,16 +1,19 @@
 """The files of one delivery of a source."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from etl.sources import json_roles
 from etl.sources.catalogue import SOURCES
+from etl.sources.completeness import Fault, faults_in_files
 from etl.sources.files import DumpFile, naming
-from etl.sources.finding import UNOPENED, files_under
+from etl.sources.finding import files_under
 from etl.sources.signatures import UNMISTAKABLE, other_source
 from graph.errors import InputError
 from graph.inventory import MARKER
 from graph.locations import Location
+from graph.stamps import content_digests
 
 OWN_FLAGS = ("mag", "aminer", "dblp")
 OTHER_HALF = {"mag": "aminer", "aminer": "mag"}
@@ -22,13 +25,25 @@ class Dump:
     source: str
     files: Sequence[DumpFile]
     ignored: Sequence[DumpFile]
+    digests: Mapping[Location, str] = field(default_factory=dict, repr=False)
+    """Of its `places`, where they are known already."""
 
-    @property
-    def stamps(self) -> list[tuple[str, str, int, int]]:
-        """Each file's path, name, size and time, or its archive's. While they last, so is the content taken to."""
-        stats = {place: place.stat() for place in set(map(_stored_at, self.files))}
-        found = ((file, stats[_stored_at(file)]) for file in self.files)
-        return [(str(_stored_at(file).resolve()), file.name, stat.st_size, stat.st_mtime_ns) for file, stat in found]
+    @cached_property
+    def places(self) -> list[Location]:
+        """Where each file, or its archive, is stored."""
+        return [_stored_at(file).resolve() for file in self.files]
+
+    @cached_property
+    def stamps(self) -> list[tuple[str, str, int, str]]:
+        """Each file's place, name and size, and the digest of its place. All but the place decide what is parsed."""
+        digests = self.digests or content_digests(set(self.places))
+        found = zip(self.places, self.files, strict=True)
+        return [(str(place), file.name, file.stored_size, digests[place]) for place, file in found]
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        """What shows it to be incomplete before it is parsed."""
+        return faults_in_files(self.source, self.files, self.ignored)
 
     @property
     def size(self) -> int:
@@ -39,6 +54,11 @@ def find_dumps(sources: Mapping[str, Sequence[Location]]) -> list[Dump]:
     if not sources:
         raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
     return [find_dump(source, paths) for source, paths in sorted(sources.items())]
+
+
+def with_digests(dumps: Sequence[Dump], cache: Location) -> list[Dump]:
+    digests = content_digests({place for dump in dumps for place in dump.places}, cache)
+    return [replace(dump, digests=digests) for dump in dumps]
 
 
 def find_dump(source: str, paths: Sequence[Location]) -> Dump:
@@ -84,8 +104,10 @@ def _recognised(source: str, path: Location) -> list[DumpFile]:
             f"{place} is a file of {SOURCES[other].title}, not of {reader.title}: "
             f"give it with {_flag(other)}, not {_flag(source)}"
         )
-    if packed := next((file for file in files if UNOPENED.fullmatch(file.path.name)), None):
-        raise InputError(f"{packed.path}: .7z, .rar, .xz and archives within archives are not read: unpack it first")
+    if packed := next((file for file in files if file.is_unopened), None):
+        raise InputError(
+            f"{packed.path}: it is packed in a way that is not read, or within an archive: unpack it first"
+        )
     if not files:
         raise InputError(f"{path} is empty: expected {reader.expected} of {reader.title}")
     seen = ", ".join(file.name for file in files[:3]) + ", …" * (len(files) > 3)

@@ -5,6 +5,8 @@ from etl.sources.values import BadRecord, Entry
 from graph.schema import INT, LONG, TEXT
 
 UNREADABLE = "unreadable"
+ENDS_IN_MID_RECORD = "ends_in_mid_record"
+"""The reason of an extra rejected entry that stands for its file, and for no record. Ingest takes it out."""
 PLACE = [("file", INT), ("line", LONG), ("outcome", TEXT), ("reason", TEXT), ("raw", TEXT)]
 """`file` indexes the source's files. `outcome` is null for an entry that is still a candidate."""
 PAPER = [(column.name, column.type) for column in RECORDS.columns[3:]] + [("version", TEXT)]

@@ -1,6 +1,7 @@
 """A file of a dump, wherever it is stored, as text."""
 
 import io
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,11 +9,11 @@ from functools import partial
 from typing import IO
 
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
-from etl.sources.streams import Holder, Metered, stored, unpacked
+from etl.sources.streams import Holder, Metered, Span, stored, unpacked
 from graph.errors import InputError
 from graph.locations import Location
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 HEAD_BYTES = 256 * 1024
 OPENING_BYTES = 4 * HEAD_BYTES
 """Enough for a head of any characters."""
@@ -32,6 +33,8 @@ class DumpFile:
     is_last: bool = True
     holder: Holder | None = None
     """Where its bytes are, unless at `path`."""
+    is_unopened: bool = False
+    """Whether it is packed in a way that is not read."""
     opening: bytes | None = field(default=None, compare=False, repr=False)
     """Its first text, while it is being recognised."""
 
@@ -47,6 +50,11 @@ class DumpFile:
     @property
     def compression(self) -> str | None:
         return COMPRESSIONS.get(self.path.suffix.lower())
+
+    @property
+    def is_seekable(self) -> bool:
+        """Whether its text is stored as it is."""
+        return not self.compression and isinstance(self.holder, Span | None)
 
     @property
     def plain_name(self) -> str:
@@ -76,6 +84,14 @@ class DumpFile:
     def first_bytes(self) -> bytes:
         with naming(self.path), self._from_start() as raw:
             return raw.read(OPENING_BYTES)
+
+    def last_bytes(self, count: int) -> bytes:
+        if self.is_seekable:
+            span = self.holder if isinstance(self.holder, Span) else Span(self.path, 0, self.stored_size)
+            with Span(span.path, span.start + max(0, span.size - count), min(span.size, count)).open() as stream:
+                return stream.read()
+        with self.open() as text:
+            return b"".join(deque(iter(partial(text.read, count), b""), maxlen=2))[-count:]
 
     def _from_start(self) -> IO[bytes]:
         return (self.whole or self).open() if self.opening is None else io.BytesIO(self.opening)

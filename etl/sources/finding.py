@@ -14,12 +14,19 @@ from etl.sources.streams import Metered, stored, unpacked
 from graph.errors import InputError
 from graph.locations import Location, is_under, name_in
 
-UNOPENED = re.compile(rf"{ARCHIVE.pattern}|.*\.(?:7z|rar|xz)", re.IGNORECASE)
+_UNOPENED = re.compile(
+    rf"{ARCHIVE.pattern}|.*\.(?:7z|rar|lz4|lzma|lzo?|z|br|snappy|sz|zipx|tbz2?|tzst|[rz]\d\d|(?:7z|zip|rar)\.\d+)",
+    re.IGNORECASE,
+)
 """Archives in archives, and kinds of packing that are not read."""
+_PACKED = re.compile(
+    rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|PK\x03\x04"
+)
+"""How gzip, bzip2, xz, zstd, 7z, RAR, LZ4 and zip begin."""
 _HIDDEN = (".", "__MACOSX")
 _DOCUMENT = re.compile(r"(?:readme|licen[cs]e|changelog|notice|robots).*", re.IGNORECASE)
 _DATA = re.compile(
-    r".*\.(?:txt|[ct]sv|(?:nd)?json|jsonl|xml|ris|n?bib|enw|ciw|xlsx|gz|bz2|zst|zip|tar|tgz|\d+)", re.IGNORECASE
+    r".*\.(?:txt|[ct]sv|(?:nd)?json|jsonl|xml|ris|n?bib|enw|ciw|xlsx|t?[gx]z|bz2|zst|zip|tar|\d+)", re.IGNORECASE
 )
 _PAGE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|title|h1|error>\s*<code)\b",
@@ -71,8 +78,9 @@ def _members(archive: DumpFile) -> Iterator[DumpFile]:
 
 
 def _opened(file: DumpFile, stream: IO[bytes], is_named: bool = False) -> DumpFile:
-    if UNOPENED.fullmatch(file.path.name):
-        return file
+    is_document = _DOCUMENT.fullmatch(file.path.name)
+    if _UNOPENED.fullmatch(file.path.name):
+        return replace(file, is_unopened=not is_document)
     buffered = io.BufferedReader(Metered(stream), _PAGE_BYTES)
     first = buffered.peek()
     if is_named or _is_data(file):
@@ -83,11 +91,18 @@ def _opened(file: DumpFile, stream: IO[bytes], is_named: bool = False) -> DumpFi
         opening = text.read(OPENING_BYTES)
     if _is_data(replace(file, path=file.path.parent / file.plain_name)):
         _refuse_page(file, opening)
+    if _PACKED.match(opening) and not is_document and _may_hide_data(file.path.name.lower()):
+        file = replace(file, is_unopened=True)
     return file if _PAGE.match(opening[:_PAGE_BYTES]) else replace(file, opening=opening)
 
 
 def _is_data(file: DumpFile) -> bool:
     return bool(_DATA.fullmatch(file.path.name)) and not _DOCUMENT.fullmatch(file.path.name)
+
+
+def _may_hide_data(name: str) -> bool:
+    """Such as `a.json.gzip`, `a.gz.part` or `part_000`. A workbook or `notes.docx` is a zip that holds no dump."""
+    return ".xls" not in name and ("." not in name or any(map(_DATA.fullmatch, (name, name.rpartition(".")[0]))))
 
 
 def _refuse_page(file: DumpFile, first: bytes) -> None:

@@ -51,7 +51,8 @@ def _tables(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
             return flow_of(parser.spark, pa.schema(PLACE + TABLES[name].columns).empty_table())
         return parser.entries(files, {name: FORMATS[name]}, TABLES[name].columns, name)
 
-    return mag_joins.joined(dict(zip(TABLES, together(*(partial(parse, name) for name in TABLES)), strict=True)))
+    entries = dict(zip(TABLES, together(*(partial(parse, name) for name in TABLES)), strict=True))
+    return mag_joins.joined(entries, {file.role for file in files})
 
 
 MAG = Source(

@@ -1,10 +1,13 @@
 """MAG's tables joined into one record a paper. Keys are integers, and all the lists are gathered in one shuffle."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 
 from etl.records import AFFILIATION, AUTHOR, FIELD, VENUE
 from etl.sources.entries import PAPER, PLACE
+from etl.sources.joins import of_mag
 from etl.sources.nested import struct_array
 from etl.sources.source import Parsed
 from graph.flows.flow import Flow, meet
@@ -14,8 +17,8 @@ OF_PAPERS = ("PaperAuthorAffiliations", "PaperFieldsOfStudy", "PaperReferences",
 _BAD = "outcome IS NOT NULL"
 
 
-def joined(entries: dict[str, Flow]) -> Parsed:
-    """From the entries of every table. A missing table has none."""
+def joined(entries: dict[str, Flow], given: Collection[str]) -> Parsed:
+    """From the entries of every table. One that is not among the `given` has none."""
     rows = {name: one.drop("reason", "raw").where("outcome IS NULL").drop("outcome") for name, one in entries.items()}
     fields = _by_id(rows["FieldsOfStudy"], "target", name="name", level="level")
     met = meet(
@@ -45,7 +48,7 @@ def joined(entries: dict[str, Flow]) -> Parsed:
             is_settled = name not in OF_PAPERS
             others.append(own.with_columns(outcome="coalesce(outcome, 'accepted')") if is_settled else own.where(_BAD))
     papers = met.map(_completed, pa.schema(PLACE + PAPER)) + entries["Papers"].where(_BAD)
-    return Parsed(papers, others, _hierarchy(fields, rows["FieldOfStudyChildren"]))
+    return Parsed(papers, others, _hierarchy(fields, rows["FieldOfStudyChildren"]), joins=[of_mag(met, given)])
 
 
 def _by_id(rows: Flow, key: str, **columns: str) -> Flow:

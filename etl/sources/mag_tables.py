@@ -44,6 +44,7 @@ def _paper(cells: Cells) -> Columns:
         "journal": cells.id("JournalId", required=False),
         "series": cells.id("ConferenceSeriesId", required=False),
         "printed_venue": cells.text("OriginalVenue", "BookTitle"),
+        "n_references": cells.each(cells["ReferenceCount"], values.integer, LONG),
     }
     cells.refuse(pc.and_(title.is_null(), doi.is_null()), "missing_title")
     return columns
@@ -128,7 +129,7 @@ TABLES = {
         "PaperId Rank Doi DocType PaperTitle OriginalTitle BookTitle Year Date OnlineDate@2020-06 Publisher JournalId "
         "ConferenceSeriesId ConferenceInstanceId Volume Issue FirstPage LastPage ReferenceCount CitationCount "
         "EstimatedCitation OriginalVenue@2018-11 FamilyId@2019-07 FamilyRank@2020-08 DocSubTypes@2021-05 CreatedDate",
-        [*PAPER, *_of(LONG, "paper journal series"), ("printed_venue", TEXT)],
+        [*PAPER, *_of(LONG, "paper journal series n_references"), ("printed_venue", TEXT)],
         _paper,
     ),
     "PaperAuthorAffiliations": MagTable(

@@ -11,6 +11,7 @@ from etl.sources import json_roles, oag_entities
 from etl.sources.aminer_json import TO_RESOLVE
 from etl.sources.entries import PAPER, PLACE
 from etl.sources.files import DumpFile
+from etl.sources.joins import of_oag
 from etl.sources.nested import struct_of, with_items
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
@@ -35,12 +36,12 @@ def read(
     roles = {role: form for some in json_roles.ENTITIES.values() for role, form in some.items()}
     has_entities = any(file.role in roles for file in files)
     flows, others = ([tables.papers], list(tables.others)) if tables else ([], [])
-    fields = tables.fields if tables else None
+    fields, joins = (tables.fields, list(tables.joins)) if tables else (None, [])
     if any(file.role in formats for file in files):
         columns = PAPER + TO_RESOLVE if has_entities else PAPER
         flows.append(parser.entries(files, formats, columns))
     if not has_entities:
-        return Parsed(sum(flows[1:], flows[0]), others, fields)
+        return Parsed(sum(flows[1:], flows[0]), others, fields, joins=joins)
     frames = [as_frame(one if isinstance(one, Stored) else keep(one, parser.scratch / "tables")) for one in flows]
     papers = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames, no_rows(parser.spark, TO_RESOLVE))
     entities = as_frame(parser.entries(files, roles, oag_entities.COLUMNS, "entities"))
@@ -50,9 +51,10 @@ def read(
     if "paper pairs" in found:
         pairs = _matched(found["paper pairs"], papers, half, files[kinds["paper pairs"][0]])
         entities = entities.where(~is_of["paper pairs"]).select(place).union(pairs.select(place))
+    joins += [as_flow(one, parser.scratch / f"join-{at}") for at, one in enumerate(of_oag(papers, found, half))]
     others.append(as_flow(entities.select(place), parser.scratch / "others"))
     completed = _completed(papers, found, half).select(*place, *(name for name, _ in PAPER))
-    return Parsed(as_flow(completed, parser.scratch / "completed"), others, fields)
+    return Parsed(as_flow(completed, parser.scratch / "completed"), others, fields, joins=joins)
 
 
 def _by_kind(files: Sequence[DumpFile]) -> dict[str, list[int]]:

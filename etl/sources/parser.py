@@ -8,7 +8,8 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from etl.sources.columns import array_of
-from etl.sources.entries import PLACE, UNREADABLE
+from etl.sources.endings import is_cut
+from etl.sources.entries import ENDS_IN_MID_RECORD, PLACE, UNREADABLE
 from etl.sources.files import DumpFile, naming
 from etl.sources.pieces import Format, in_tasks
 from etl.sources.values import Entry
@@ -98,6 +99,8 @@ def _batches(
         form = formats[file.role]
         try:
             with naming(file.path):
+                if file.is_last and is_cut(file):
+                    entries.append({"file": index, "line": 1, "outcome": "rejected", "reason": ENDS_IN_MID_RECORD})
                 if form.batches:
                     for batch in form.batches(file):
                         yield filled(batch.append_column("file", pa.repeat(index, len(batch))), schema)
@@ -105,7 +108,7 @@ def _batches(
                 for one in form.parse(file):
                     one["file"] = index
                     entries.append(one)
-                    if len(entries) == ENTRIES_PER_BATCH:
+                    if len(entries) >= ENTRIES_PER_BATCH:
                         yield _batch(entries, schema)
                         entries = []
         except InputError as error:

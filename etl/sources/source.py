@@ -22,6 +22,8 @@ class Parsed:
     """As `SOURCE_FIELDS`, without `source`."""
     listings: Sequence[Listing] = ()
     """The organisations and venues, where the source is a registry."""
+    joins: Sequence[Flow] = ()
+    """Counts of the rows that a join left without their match, as `etl.sources.joins` describes."""
 
 
 @dataclass(frozen=True)

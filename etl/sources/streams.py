@@ -1,6 +1,7 @@
 """Streams of bytes from files and from parts of files. Whatever goes wrong in one is an `UnreadableFile`."""
 
 import io
+import lzma
 import tarfile
 import zipfile
 import zlib
@@ -15,16 +16,18 @@ import pyarrow as pa
 
 from etl.sources.limits import UnreadableFile, check_expansion
 from graph.locations import Location, reader
+from graph.stamps import Stamp
 
 BUFFER = 2**20
 CUT_SHORT = "it is cut short: download it again"
+_FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid)
 
 
 @contextmanager
 def as_unreadable() -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid) as error:
+    except _FAULTS as error:
         said = getattr(error, "strerror", None) or str(error)
         if isinstance(error, EOFError | tarfile.TarError) or said.startswith("Truncated"):
             raise UnreadableFile(CUT_SHORT) from None
@@ -55,6 +58,8 @@ class Metered(io.RawIOBase):
 
     def close(self) -> None:
         self.stream.close()
+        if self.packed:
+            self.packed.close()
         super().close()
 
 
@@ -65,8 +70,10 @@ def stored(path: Location) -> IO[bytes]:
 
 def unpacked(stream: IO[bytes], codec: str | None) -> "io.BufferedReader[Metered]":
     packed = Metered(stream)
-    text = Metered(pa.CompressedInputStream(packed, codec), packed=packed) if codec else packed
-    return io.BufferedReader(text, BUFFER)
+    if codec is None:
+        return io.BufferedReader(packed, BUFFER)
+    text: Any = lzma.LZMAFile(packed) if codec == "xz" else pa.CompressedInputStream(packed, codec)  # noqa: SIM115
+    return io.BufferedReader(Metered(text, packed=packed), BUFFER)
 
 
 def chunks(stream: IO[bytes], count: int) -> Iterator[bytes]:
@@ -128,8 +135,8 @@ class Tarred:
 @dataclass(frozen=True)
 class Zipped:
     path: Location
-    stamp: tuple[int, int]
-    """The archive's size and time, since its directory is cached."""
+    stamp: Stamp
+    """The archive's, since its directory is cached."""
     index: int
     size: int
 
@@ -140,7 +147,7 @@ class Zipped:
 
 
 @lru_cache(maxsize=2)
-def open_zip(path: Location, stamp: tuple[int, int]) -> zipfile.ZipFile:
+def open_zip(path: Location, stamp: Stamp) -> zipfile.ZipFile:
     """Kept open, or its directory would be read again for every member."""
     return zipfile.ZipFile(stored(path))
 

@@ -39,6 +39,8 @@ def run(args: argparse.Namespace) -> None:
         if dump.ignored:
             print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")
             print(f" and {len(dump.ignored) - 5:,} more" if len(dump.ignored) > 5 else "")
+        for fault in dump.faults:
+            print(f"{dump.source} is incomplete: {fault.cause}")
     records = sum(part.records for part in parts)
     print(f"\nEstimates from dumps to shards, for about {records:,} records on {cores} core{'s' * (cores > 1)}:")
     print(f"  time    {duration(plan.seconds(records, cores))}")

@@ -21,6 +21,7 @@ from graph.locations import locate, matching, name_in, remove_tree, replace_text
 from graph.publish import publish
 from graph.schema import TABLES
 from graph.settings import PublishSettings
+from graph.stamps import content_digests
 from graph.transfers import fetched, staged
 from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
 from tests.graph.lease_cases import *  # noqa: F403
@@ -246,3 +247,12 @@ def test_spark_without_its_s3_client_says_what_to_add(root, flags, tmp_path):
     assert "spark.jars.packages org.apache.hadoop:hadoop-aws:3." in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
     assert not [file for file in root.rglob("*") if not file.is_dir()]
+
+
+def test_an_object_is_known_by_its_etag_and_not_by_its_size_and_time(root):
+    def written(name, text):
+        replace_text(root / name, text)
+        return content_digests([root / name])[root / name]
+
+    assert written("a.txt", "Edges") == written("b.txt", "Edges") != written("a.txt", "Nodes")
+    assert set(content_digests(matching(root, "*")).values()) == {written("a.txt", "Nodes"), written("c.txt", "Edges")}

@@ -1,6 +1,5 @@
 """What a month takes from the month before changes nothing."""
 
-import os
 import shutil
 
 import pyarrow as pa
@@ -16,18 +15,9 @@ from graph.flows.flow import flow_of
 from graph.lake import MANIFEST, Lake, write_manifest
 from graph.schema import TABLES, TEXT
 from oag.runs import nearest_parsed, parsed_folder
-from tests.dumps import write_aminer
+from tests.dumps import rewrite, write_aminer
 from tests.frames import read_rows
 from tests.lakes import build, query, source_flags
-
-
-def secretly_replace(file, old, new):
-    """So that the file still counts as unchanged, and parsing it again would show."""
-    stat, content = file.stat(), file.read_bytes()
-    assert old in content
-    assert len(old) == len(new)
-    file.write_bytes(content.replace(old, new))
-    os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
 
 
 def parse(spark, lake, path):
@@ -51,8 +41,10 @@ def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
     _, records, rejects = fresh = parse(spark, Lake.at(tmp_path / "fresh"), dump)
     assert {key: row["title"] for key, row in records.items()} == {"kept": "Edges", "both": "New", "edited": "Cycles"}
     assert [(row["file"], row["position"]) for row in rejects] == [("b.txt", 2)]
-    secretly_replace(dump / "b.txt", b"Edges", b"Other")
+    assert nearest_parsed(lake, find_dump("aminer", [dump])).numbers == {1: 0}
     assert parse(spark, lake, dump) == fresh
+    rewrite(dump / "b.txt", b"Edges", b"Other")
+    assert parse(spark, lake, dump)[1]["kept"]["title"] == "Other"
 
 
 def test_a_linked_file_is_known_unless_other_code_parsed_it_or_its_entries_are_damaged(spark, tmp_path, monkeypatch):

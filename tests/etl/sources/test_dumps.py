@@ -78,7 +78,7 @@ def test_a_file_cut_off_anywhere_is_refused_by_name(tmp_path, container):
             read(tmp_path)
 
 
-@pytest.mark.parametrize("container", ["gz", "bz2", "zip", "tar.gz"])
+@pytest.mark.parametrize("container", ["gz", "bz2", "xz", "zip", "tar.gz"])
 def test_a_damaged_byte_is_refused_or_harmless(tmp_path, container):
     path = pack(tmp_path, "a.txt", LINES, container)
     whole, good, refused = path.read_bytes(), read(path), 0
@@ -140,7 +140,7 @@ def test_a_file_that_its_own_source_passes_over_is_still_no_others(tmp_path):
         find_dump("aminer", [tmp_path])
 
 
-@pytest.mark.parametrize("container", ["gz", "bz2", "zst", "zip", "tar.gz"])
+@pytest.mark.parametrize("container", ["gz", "bz2", "zst", "xz", "zip", "tar.gz"])
 def test_a_bomb_is_refused(tmp_path, monkeypatch, container):
     monkeypatch.setattr(limits, "LONGEST_RECORD", 2**20)
     with pytest.raises(InputError, match="expands past the limit of 500"):
