@@ -31,7 +31,8 @@ def stamp_of(file: Location) -> Stamp:
         stat = file.stat()
         return stat.st_size, stat.st_mtime_ns, f"{stat.st_ctime_ns}:{stat.st_ino}"
     with reader(file) as content:
-        return *file.stat(), content.metadata().get("ETag", b"").decode().strip('"')
+        etag = content.metadata().get("ETag", b"").decode().strip('"')
+    return *file.stat(), "" if etag.startswith("0" * 32) else etag  # Some servers give zeros for want of one.
 
 
 def stamps_of(files: Collection[Location]) -> dict[str, Stamp]:
@@ -55,7 +56,7 @@ def content_digests(files: Collection[Location], cache: Location | None = None) 
     settled = (name for name, file in local.items() if file.stat().st_ctime_ns < started - CLOCK_TICK_NS)
     if cache and (entries := {name: [*stamps[name], digests[name]] for name in settled}) != cached:
         write_manifest(cache, {"files": entries})
-    # HDFS has no ETag, which leaves the path and the time.
+    # Without an ETag, as in HDFS, there are only the path and the time.
     return {file: digests.get(str(file)) or stamps[str(file)][2] or f"{file} {stamps[str(file)][1]}" for file in files}
 
 

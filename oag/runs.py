@@ -160,6 +160,7 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
     lines = sorted(map(str, corrections))
     rest = lines, asdict(settings.merge)
     if (named or (scheduled and name is None)) and (same := _built_by_times(lake, named, dumps, *rest)):
+        respect_reservation(lake)
         return _standing_run(lake, same, settings, scheduled)
     dumps = with_digests(dumps, digest_cache(lake))
     inputs = digest(list(map(dump_version, dumps)), *rest)

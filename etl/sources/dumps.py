@@ -34,11 +34,11 @@ class Dump:
         return [_stored_at(file).resolve() for file in self.files]
 
     @cached_property
-    def stamps(self) -> list[tuple[str, str, int, str]]:
-        """Each file's place, name and size, and the digest of its place. All but the place decide what is parsed."""
+    def stamps(self) -> list[tuple[str, str, int, str, str]]:
+        """Each file's place, name, size, digest and role. All but the place decide what is parsed."""
         digests = self.digests or content_digests(set(self.places))
         found = zip(self.places, self.files, strict=True)
-        return [(str(place), file.name, file.stored_size, digests[place]) for place, file in found]
+        return [(str(place), file.name, file.stored_size, digests[place], file.role) for place, file in found]
 
     @cached_property
     def faults(self) -> list[Fault]:

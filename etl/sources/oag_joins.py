@@ -51,7 +51,8 @@ def read(
     if "paper pairs" in found:
         pairs = _matched(found["paper pairs"], papers, half, files[kinds["paper pairs"][0]])
         entities = entities.where(~is_of["paper pairs"]).select(place).union(pairs.select(place))
-    joins += [as_flow(one, parser.scratch / f"join-{at}") for at, one in enumerate(of_oag(papers, found, half))]
+    if counts := list(of_oag(papers, found, half)):
+        joins.append(as_flow(reduce(DataFrame.union, counts), parser.scratch / "joins"))
     others.append(as_flow(entities.select(place), parser.scratch / "others"))
     completed = _completed(papers, found, half).select(*place, *(name for name, _ in PAPER))
     return Parsed(as_flow(completed, parser.scratch / "completed"), others, fields, joins=joins)

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from etl.sources.files import DumpFile
+from graph.locations import Location
 
 _SUFFIXES = r"(?:\.(?:txt|[ct]sv|(?:nd)?jsonl?|xml|parquet|snappy|ris|n?bib|xlsx|t?[gx]z|bz2|zst|lz4|zip|tar|7z|rar))*"
 _NUMBERED = re.compile(
@@ -65,40 +67,64 @@ def part_named(name: str, source: str) -> Part | None:
     return Part(found["prefix"], int(found["number"]), len(found["number"]), found["suffix"], total, first)
 
 
+class Member(NamedTuple):
+    """A file of a series."""
+
+    file: DumpFile
+    part: Part
+    folder: Location
+    """Of the file or the archive that bears the number."""
+
+
 def missing_parts(source: str, files: Sequence[DumpFile]) -> list[str]:
     """Each absent part or run of parts, of the series that are read. `files` includes those that are ignored."""
-    series = defaultdict[tuple[str, str], list[tuple[DumpFile, Part]]](list)
+    series = defaultdict[tuple[str, str], list[Member]](list)
     for file in files:
-        archive = file.holder.path.name if file.holder else ""
-        if part := part_named(file.path.name, source) or part_named(archive, source):
-            # `part_000` begins again in each folder. Other series may go on in the next, as PubMed's updates do.
-            is_local = part.series.startswith("part")
-            series[str(file.path.parent) if is_local else "", part.series].append((file, part))
-    read = [members for members in series.values() if any(file.role for file, _ in members)]
+        for place in (file.path, file.holder.path) if file.holder and file.role else (file.path,):
+            if part := part_named(place.name, source):
+                # Numbers begin again in each partition, as `updated_date=…`. Others may go on in the next folder.
+                partition = str(place.parent) if "=" in place.parent.name else ""
+                series[partition, part.series].append(Member(file, part, place.parent))
+                break
+    read = [members for members in series.values() if any(one.file.role for one in members)]
     if sum(bool(file.role) for file in files) == 1:  # One file alone is a sample, and shows no gap.
-        read = [members for members in read if len(members) > 1 or members[0][1].total]
-    return list(dict.fromkeys(gap for members in read for gap in _gaps(members)))
+        read = [members for members in read if len(members) > 1 or members[0].part.total]
+    return list(dict.fromkeys(name for members in read if _are_parts(members) for name in _missing(members)))
 
 
-def _gaps(members: list[tuple[DumpFile, Part]]) -> Iterator[str]:
-    file, part = min(members, key=lambda member: (member[1].number, member[0].name))
-    numbers = {one.number for _, one in members}
-    if part.first is None and (part.number > 1 or max(numbers) > SPARSEST * len(numbers)):
-        return
+def _are_parts(members: list[Member]) -> bool:
+    numbers = {one.part.number for one in members}
+    is_dense = min(numbers) <= 1 and max(numbers) <= SPARSEST * len(numbers)
+    return is_dense or any(one.part.first is not None for one in members)
+
+
+def _missing(members: list[Member]) -> Iterator[str]:
+    lowest = min(members, key=lambda one: (one.part.number, one.file.name))
+    part, numbers = lowest.part, sorted({one.part.number for one in members})
     first = min(part.number, 1 if part.first is None else part.first)
-    end = max(max(numbers) + 1, first + (part.total or 0))
-    folders = defaultdict[str, set[int]](set)
-    for member, one in members:
-        folders[str(member.path.parent)].add(one.number)
-    runs = [(file, [first - 1, *sorted(numbers), end])]
+    yield from _gaps(lowest, [first - 1, *numbers, max(numbers[-1] + 1, first + (part.total or 0))])
+    folders = defaultdict[Location, dict[int, Member]](dict)
+    for one in members:
+        folders[one.folder][one.part.number] = one
     if sum(map(len, folders.values())) > len(numbers):  # Deliveries side by side must not fill each other's gaps.
-        examples = {str(member.path.parent): member for member, _ in members}
-        runs += [(examples[folder], sorted(some)) for folder, some in folders.items()]
-    for example, present in runs:
-        folder = "" if example.holder else example.name.removesuffix(example.path.name)
-        for before, after in pairwise(present):
-            if after - before > 1:
-                last = f" to {part.sibling(after - 1)}" * (after - before > 2)
-                yield f"{folder}{part.sibling(before + 1)}{last}"
-    # Hadoop and Spark write an empty `part-00001` for an empty partition.
-    yield from (f"{one.name} (it is empty)" for one, _ in members if not one.stored_size and part.series != "part-")
+        for own in folders.values():
+            yield from _gaps(own[min(own)], sorted(own))
+    yield from _without_records(members)
+
+
+def _gaps(example: Member, numbers: list[int]) -> Iterator[str]:
+    file, part = example.file, example.part
+    folder = "" if file.holder else file.name.removesuffix(file.path.name)
+    for before, after in pairwise(numbers):
+        if after - before > 1:
+            yield f"{folder}{part.sibling(before + 1)}" + f" to {part.sibling(after - 1)}" * (after - before > 2)
+
+
+def _without_records(members: list[Member]) -> Iterator[str]:
+    """A failed download leaves an empty file, or a server's message. A program's own parts may well have no records."""
+    held = {one.part.number for one in members if one.file.is_unopened or (one.file.role and one.file.stored_size)}
+    for file, part, _ in (one for one in members if one.part.number not in held and one.part.series != "part-"):
+        if not file.stored_size:
+            yield f"{file.name} (it is empty)"
+        elif part.first is not None and not part.series.startswith("part"):
+            yield f"{file.name} (it holds no records)"

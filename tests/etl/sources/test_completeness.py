@@ -73,7 +73,7 @@ def test_a_missing_part_is_named(tmp_path, source, names, missing):
         ("aminer", "a/aminer_papers_0.txt a/aminer_papers_1.txt b/aminer_papers_2.txt again/aminer_papers_1.txt"),
         ("aminer", "aminer_papers_7.txt"),
         ("aminer", "aminer_papers_0.txt aminer_papers_1.txt mag_papers_0.txt mag_papers_5.txt"),
-        ("aminer", "papers_1.json papers_2.json"),
+        ("aminer", "papers_1.json papers_2.json one/part1.json two/part2.json"),
         ("aminer", "papers_2019.json papers_2021.json part2019.json part2021.json"),
         ("aminer", "dblp.v12.json dblp.v14.json group1.json group3.json papers-2024-01.json papers-2024-03.json"),
         ("aminer", "part-00000-c0ffee-c000.json part-00002-c0ffee-c000.json"),
@@ -99,11 +99,16 @@ def test_any_parts_left_out_before_the_last_are_found(tmp_path):
 def test_parts_are_counted_across_archives_and_an_empty_one_is_missing(tmp_path):
     for number in (0, 2):
         members = {f"aminer_papers_{2 * number + at}.txt": RECORDS["aminer"].encode() for at in (0, 1)}
-        (tmp_path / f"aminer_papers_{number}.zip").write_bytes(archived(members, "zip"))
+        (tmp_path / f"aminer_papers_{number}.zip").write_bytes(archived(members | {"READY": b""}, "zip"))
+    for number in (1, 2, 4):
+        (tmp_path / f"part{number}.zip").write_bytes(archived({"a.json": RECORDS["aminer"].encode()}, "zip"))
+    (tmp_path / "aminer_papers_7.txt").write_text("Not Found")
     (tmp_path / "aminer_papers_6.txt").touch()
     assert causes("aminer", tmp_path) == [
         "missing aminer_papers_2.txt to aminer_papers_3.txt",
         "missing aminer_papers_6.txt (it is empty)",
+        "missing aminer_papers_7.txt (it holds no records)",
+        "missing part3.zip",
     ]
 
 
