@@ -62,11 +62,10 @@ def ingest(
         accepted = accepted.sql("SELECT piece.*, name AS list_name FROM piece JOIN names USING (file)", names=names)
     else:
         accepted = accepted.with_columns(list_name="NULL::TEXT")
-    records, _, _, joins = together(
+    records, _, _ = together(
         lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name, **_SCANNED).rows,
         lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
         lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
-        lambda: [row for counts in parsed.joins for row in counts.totals("claim")],
     )
     listed = {}
     for table, entries in ((listing.table, listing.entries) for listing in parsed.listings):
@@ -76,6 +75,7 @@ def ingest(
         wanted = "paper" if SOURCES[dump.source].papers else "organisation"
         why = f": {account['first_reject']}" if account["first_reject"] else ""
         raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no {wanted}{why}")
+    joins = (row for counts in parsed.joins for row in counts.totals("claim"))
     account["joins"] = {claim: {"unmatched": unmatched, "rows": rows} for claim, unmatched, rows in joins}
     return {"records": records, "listed": listed, ENTRIES: count_rows(folder / ENTRIES), **account}
 

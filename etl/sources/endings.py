@@ -68,6 +68,8 @@ def _is_unfinished(text: str) -> bool:
 def _is_table_cut(file: DumpFile, tail: str, line: str) -> bool:
     """A cut within a last column of free text or ids leaves no sign."""
     before, _, line = tail.replace("\r", " ").rpartition("\n")  # A lone carriage return can stand inside a value.
+    if not line.lstrip('\ufeff" ')[:1].isdigit():  # Every row begins with an id.
+        return False
     layout = TABLES[file.role].layout(file)
     cells = next(csv.reader([line], delimiter=layout.separator)) if layout.separator else line.split("\t")
     names = layout.names if layout.names[-1] else layout.names[:-1]  # A tab may end every line.

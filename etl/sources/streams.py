@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import IO, Any
 
 import pyarrow as pa
@@ -72,8 +72,8 @@ def unpacked(stream: IO[bytes], codec: str | None) -> "io.BufferedReader[Metered
     packed = Metered(stream)
     if codec is None:
         return io.BufferedReader(packed, BUFFER)
-    text: Any = lzma.LZMAFile(packed) if codec == "xz" else pa.CompressedInputStream(packed, codec)  # noqa: SIM115
-    return io.BufferedReader(Metered(text, packed=packed), BUFFER)
+    decoder: Any = lzma.LZMAFile if codec == "xz" else partial(pa.CompressedInputStream, compression=codec)
+    return io.BufferedReader(Metered(decoder(packed), packed=packed), BUFFER)
 
 
 def chunks(stream: IO[bytes], count: int) -> Iterator[bytes]:
