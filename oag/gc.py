@@ -99,7 +99,7 @@ def _parsed_in_use(lake: Lake, building: set[str]) -> set[Location]:
 
 def _tombstone(manifest: Json) -> Json:
     """Without the titles and names that the whole one lists for review."""
-    lasting = ("snapshot", "parent", "published", "inputs", "code", "purges")
+    lasting = ("snapshot", "parent", "published", "inputs", "dumps", "code", "purges")
     kept = {key: manifest[key] for key in lasting if key in manifest}
     check = {"accepted": manifest["check"].get("accepted", {})}
     return kept | {"collected": now(), "merge": manifest["merge"], "check": check}

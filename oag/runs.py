@@ -146,6 +146,7 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
             name = None if lake.snapshot(recorded["snapshot"]).manifest else name
 
     from etl.corrections.in_force import in_force, inherited
+    from etl.corrections.lines import removals_of
     from etl.sources.catalogue import SOURCES
     from etl.sources.dumps import find_dumps, with_digests
     from etl.takedowns.purge_marks import unmark_if_outdated
@@ -157,13 +158,12 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
     earlier = inherited(named or current, () if named else withdrawn_since(lake))
     corrections = in_force(file, earlier, lake.kept_lineage(name if named else None))
-    lines = sorted(map(str, corrections))
-    rest = lines, asdict(settings.merge)
-    if (named or (scheduled and name is None)) and (same := _built_by_times(lake, named, dumps, *rest)):
+    may_stand = named or (scheduled and name is None and not removals_of(corrections))
+    if may_stand and (same := _built_by_times(lake, named, dumps, corrections, settings)):
         respect_reservation(lake)
         return _standing_run(lake, same, settings, scheduled)
     dumps = with_digests(dumps, digest_cache(lake))
-    inputs = digest(list(map(dump_version, dumps)), *rest)
+    inputs = digest(list(map(dump_version, dumps)), sorted(map(str, corrections)), asdict(settings.merge))
     respect_reservation(lake, inputs)
     if named:
         if (named.manifest or {})["inputs"] != inputs:
@@ -173,7 +173,9 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
         if same := _built_before(lake, inputs, scheduled):
             _follow_dumps(lake, same, sources)
             return _standing_run(lake, same, settings, scheduled)
-        name = unfinished(lake, inputs) or _new_name(lake)
+        if not (name := unfinished(lake, inputs)):
+            _refuse_withdrawn_dumps(lake, dumps, corrections)
+        name = name or _new_name(lake)
     run = Run(lake, lake.snapshot(name), settings, current, dumps, corrections, inputs)
     for dump in dumps:
         unmark_if_outdated(parsed_folder(lake, dump.source, dump.stamps), corrections)
@@ -220,7 +222,9 @@ def _built_before(lake: Lake, inputs: str, with_any_code: bool) -> Snapshot | No
     return None
 
 
-def _built_by_times(lake: Lake, named: Snapshot | None, dumps: Sequence["Dump"], *rest: object) -> Snapshot | None:
+def _built_by_times(
+    lake: Lake, named: Snapshot | None, dumps: Sequence["Dump"], corrections: Sequence["Correction"], settings: Settings
+) -> Snapshot | None:
     """The snapshot of these dumps, if its manifest knows them by their paths, sizes and times, as 0.1.0 wrote it."""
     stats = {place: place.stat() for dump in dumps for place in dump.places}
 
@@ -228,12 +232,30 @@ def _built_by_times(lake: Lake, named: Snapshot | None, dumps: Sequence["Dump"],
         found = zip(dump.places, dump.files, strict=True)
         return [(str(place), file.name, stats[place].st_size, stats[place].st_mtime_ns) for place, file in found]
 
-    inputs = digest([(dump.source, stamps(dump)) for dump in dumps], *rest)
+    lines = sorted((one.action, one.kind, str(one.left), str(one.right)) for one in corrections)
+    inputs = digest([(dump.source, stamps(dump)) for dump in dumps], lines, asdict(settings.merge))
     snapshot = named or _built_before(lake, inputs, with_any_code=True)
     if not snapshot or (manifest := snapshot.manifest or {})["inputs"] != inputs or "published" not in manifest:
         return None
     changed = max(getattr(stat, "st_ctime_ns", 0) for stat in stats.values()) // 10**9
     return snapshot if changed <= datetime.fromisoformat(manifest["published"]).timestamp() else None
+
+
+def _refuse_withdrawn_dumps(lake: Lake, dumps: Sequence["Dump"], corrections: Sequence["Correction"]) -> None:
+    """Whatever was wrong with a snapshot that was rolled back must not return with another source's news."""
+    from etl.corrections.stored import load_corrections
+
+    versions = {dump.source: dump_version(dump) for dump in dumps}
+    for snapshot in withdrawn_since(lake):
+        sound = (lake.published().manifest or {}).get("dumps", {})
+        brought = dict((snapshot.manifest or {}).get("dumps", {}).items() - sound.items())
+        has_same_lines = set(map(str, corrections)) == set(map(str, load_corrections(snapshot.path)))
+        if brought and brought.items() <= versions.items() and has_same_lines:
+            raise InputError(
+                f"snapshot {snapshot.name} was rolled back, and this build has its dumps of "
+                f"{', '.join(sorted(brought))} again: replace or remove the bad one, "
+                "or if none was at fault, name the build with --snapshot"
+            )
 
 
 def _follow_dumps(lake: Lake, snapshot: Snapshot, sources: Mapping[str, Sequence[Location]]) -> None:

@@ -71,7 +71,8 @@ def test_rollback_takes_the_model_along_and_can_be_undone(lake):
 
 
 @pytest.mark.parametrize("collected", [False, True])
-def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgraded, collected):
+def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgraded, tmp_path, collected):
+    (news := tmp_path / "list.csv").write_text("title,year\nMosses of ravines,2020\n")
     done(lake, "rollback")
     if collected:
         done(lake, "gc")
@@ -79,6 +80,8 @@ def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgrade
     assert cli("stage", "ingest", "--scheduled", *flags).status == 99
     for more in ([], ["--snapshot=june"]):
         assert "which was rolled back" in cli("run", *flags, *more).err
+    outcome = cli("stage", "ingest", "--scheduled", *flags, f"--source=csv={news}")
+    assert (outcome.status, "this build has its dumps of" in outcome.err) == (2, True)
     assert lake.current() == "may"
 
 
