@@ -1,4 +1,4 @@
-"""oag's three DAGs. They import nothing of oag: each task launches `oag stage`, wherever that is installed.
+"""oag's three DAGs, for Airflow 3. They import nothing of oag: each task launches `oag stage`, wherever that is.
 
 Environment variables of Airflow's processes set them up. Only the first is required.
 
@@ -10,21 +10,29 @@ Environment variables of Airflow's processes set them up. Only the first is requ
 - `OAG_SCHEDULE`: when to look for new dumps. The default is `@monthly`.
 - `OAG_TRAINING_QUEUE`: the queue of the GPU workers. The default is `gpu`.
 - `OAG_BUILD_HOURS`, `OAG_TRAINING_HOURS`: the time-out of each task. The defaults are 48 and 336.
+
+This file keeps to Python 3.9, the oldest that Airflow 3 runs on.
 """
+
+from __future__ import annotations
 
 import os
 import shlex
 import subprocess
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta, timezone
 from pkgutil import resolve_name
 from tempfile import TemporaryFile
 from typing import Any
 
-from airflow.sdk import DAG, Asset, Metadata, task
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk import DAG, Asset, Metadata, get_current_context, task
+
+try:
+    from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+except ImportError:  # Airflow 3.0 and 3.1 have them only here, and later versions warn of this import.
+    from airflow.exceptions import AirflowFailException, AirflowSkipException  # type: ignore[no-redef]
 
 SNAPSHOT = Asset("oag_snapshot")
 SHARDS = Asset("oag_shards")
@@ -43,7 +51,7 @@ def setting(name: str, default: str = "") -> str:
 
 
 COMMON: dict[str, Any] = {
-    "start_date": datetime(2025, 1, 1, tzinfo=UTC),
+    "start_date": datetime(2025, 1, 1, tzinfo=timezone.utc),
     "catchup": False,
     "max_active_runs": 1,
     "default_args": {
@@ -94,8 +102,19 @@ def launch(stage: str, snapshot: str | None, *more: str) -> str:
     raise RuntimeError(f"oag stage {stage} ended with status {ended.returncode}: {said}")
 
 
+@contextmanager
+def exception_in_context() -> Iterator[None]:
+    """Give the notifier the exception, which Airflow 3.0.0 leaves out of its context."""
+    try:
+        yield
+    except Exception as error:
+        get_current_context()["exception"] = error
+        raise
+
+
 def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
-    name = launch(stage, snapshot)
+    with exception_in_context():
+        name = launch(stage, snapshot)
     for asset in BUILD[stage]:
         yield Metadata(asset, {"snapshot": name})
     return name  # type: ignore[return-value]
@@ -103,10 +122,11 @@ def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
 
 def triggered_stage(stage: str, triggering_asset_events: Any = None) -> Iterator[Metadata]:
     """For the snapshot of the latest event. Started by hand, it is for the current one, however little has changed."""
-    if events := [event for some in (triggering_asset_events or {}).values() for event in some]:
-        name = launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot"))
-    else:
-        name = launch(stage, None, "--set=retrain.min_change=0")
+    with exception_in_context():
+        if events := [event for some in (triggering_asset_events or {}).values() for event in some]:
+            name = launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot"))
+        else:
+            name = launch(stage, None, "--set=retrain.min_change=0")
     if stage == "pretrain":
         yield Metadata(MODEL, {"snapshot": name})
 

@@ -48,6 +48,7 @@ def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
         "AIRFLOW__API__HOST": HOST,
         "AIRFLOW__API__PORT": str(port),
+        "AIRFLOW__API__WORKERS": "1",
         "AIRFLOW__API__BASE_URL": address,
         "OAG_LAKE": str(lake.root),
         "OAG_FLAGS": shlex.join(flags),

@@ -43,7 +43,7 @@ with open(sys.argv[1], "w") as file:
 HOOKS = """
 from subprocess import CompletedProcess
 
-from airflow.sdk import BaseNotifier
+from airflow.sdk.bases.notifier import BaseNotifier
 
 class ToFile(BaseNotifier):
     def notify(self, context):
