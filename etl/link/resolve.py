@@ -81,7 +81,8 @@ def resolve(linker: Linker, items: pa.Table) -> pa.Table:
 def _weakest(size: int, left: Array, right: Array, score: Array, root: Array) -> Array:
     """For each item, the lowest score on its cluster's maximum spanning tree; NaN for an item alone."""
     ceiling = score.max(initial=0) + 1
-    tree = minimum_spanning_tree(sparse.csr_array((ceiling - score, (left, right)), shape=(size, size))).tocoo()
+    ends = left.astype(np.int32), right.astype(np.int32)  # Before 1.17.1, SciPy's spanning tree takes no other type.
+    tree = minimum_spanning_tree(sparse.csr_array((ceiling - score, ends), shape=(size, size))).tocoo()
     weakest = np.full(size, np.nan)
     np.fmin.at(weakest, root[tree.row], np.round(ceiling - tree.data, 3))
     return weakest[root]
