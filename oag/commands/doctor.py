@@ -7,7 +7,7 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,44 +16,34 @@ from graph.lake import FORMAT, Lake
 from graph.locations import free_disk
 from graph.progress import size
 from oag.commands.options import Commands, add_settings, settings_of
+from oag.doctor import Check
 
 JAVAS = (17, 21)
 LEAST_DISK = 2**30
 PYTHON_MEMORY = 2**30
-PACKAGES = {
-    "querying": ("duckdb", "pyarrow"),
-    "build": ("pyspark", "great-expectations"),
-    "train": ("torch", "deepspeed", "transformers"),
-    "bench": ("lightgbm",),
-    "airflow": ("apache-airflow",),
-}
-Check = tuple[str, bool | None, str]
-"""What was looked at, whether it will do (None where it is optional and absent), and what was found."""
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("doctor", help="check Java, memory, disk, GPU and versions")
+    parser = commands.add_parser("doctor", help="check versions, Java, memory, disk, GPU and Airflow's time-outs")
     parser.add_argument("--lake", default=".", metavar="DIR", help="whose disk to check (default: this folder's)")
     add_settings(parser)
     parser.set_defaults(handler=run)
 
 
 def run(args: argparse.Namespace) -> None:
+    from oag.doctor.packages import check_packages
+    from oag.doctor.timeouts import check_timeouts
+
     memory, lake = settings_of(args).spark.memory, Lake.at(args.lake)
-    checks = [*_versions(), _java(), _memory(memory), *_disk(lake), _gpu()]
+    checks = [_oag(), *check_packages(), _java(), _memory(memory), *_disk(lake), _gpu(), *check_timeouts()]
     for name, passed, found in checks:
         print(f"{'-' if passed is None else 'ok' if passed else 'PROBLEM':<9}{name:<10}{found}")
-    if failed := [name for name, passed, _ in checks if passed is False]:
+    if failed := dict.fromkeys(name for name, passed, _ in checks if passed is False):
         raise OagError(f"put right: {', '.join(failed)}")
 
 
-def _versions() -> Iterator[Check]:
-    yield "oag", True, f"{version('oag')}, for lakes up to format {FORMAT}, on Python {platform.python_version()}"
-    for extra, packages in PACKAGES.items():
-        try:
-            yield extra, True, ", ".join(f"{name} {version(name)}" for name in packages)
-        except PackageNotFoundError as absent:
-            yield extra, None, f"{absent.name} is not installed: it comes with the extra `{extra}`"
+def _oag() -> Check:
+    return "oag", True, f"{version('oag')}, for lakes up to format {FORMAT}, on Python {platform.python_version()}"
 
 
 def _java() -> Check:

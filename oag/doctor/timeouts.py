@@ -1,0 +1,114 @@
+"""Whether the user's own Airflow lets oag's tasks wait for a worker, and run until their time-outs."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.version import Version
+
+from graph.errors import InputError, OagError
+from oag.doctor import Check
+
+HOUR = 3600
+TASK_HOURS = {"OAG_BUILD_HOURS": 48, "OAG_TRAINING_HOURS": 336}
+"""The DAG file's variables and defaults."""
+QUEUE_SECONDS = 24 * HOUR
+"""How long a task must be able to wait for a worker, as training does for a GPU."""
+TOKEN_LASTS_WHILE_QUEUED = Version("3.2.2")
+"""Before this Airflow, a task that waited for longer than `jwt_expiration_time` fails as it starts."""
+EARLY_ACKS = "[celery] task_acks_late = False"
+
+
+@dataclass(frozen=True)
+class AirflowSettings:
+    """What `airflow_settings.py` prints."""
+
+    version: str
+    executors: str
+    queue_seconds: float
+    token_seconds: float
+    broker: str
+    acks_late: bool
+    visibility_seconds: float | None
+
+
+def check_timeouts() -> Iterator[Check]:
+    if not _is_configured() or not (python := _airflows_python()):
+        yield "tasks", None, "no Airflow of your own is set up here: if you have one, run this where its scheduler runs"
+        return
+    try:
+        settings = _read_settings(python)
+    except OagError as error:
+        yield "tasks", False, str(error)
+        return
+    seconds = _longest_task_seconds()
+    found = f"Airflow {settings.version} with {settings.executors} lets a task run for {seconds / HOUR:g} hours"
+    yield from list(faults(settings, seconds)) or [("tasks", True, found)]
+
+
+def faults(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
+    """Each setting that would end a task of `task_seconds` early, with the value to give it."""
+    if any("LocalExecutor" not in executor for executor in settings.executors.split(",")):
+        yield from _queue_faults(settings)
+    if "celery" in settings.executors.lower():
+        yield from _broker_faults(settings, task_seconds)
+
+
+def _queue_faults(settings: AirflowSettings) -> Iterator[Check]:
+    if settings.queue_seconds < QUEUE_SECONDS:
+        cause = f"at {settings.queue_seconds:.0f}, training fails while it waits for a worker"
+        yield "tasks", False, f"set [scheduler] task_queued_timeout = {QUEUE_SECONDS} in Airflow: {cause}"
+    wait = math.ceil(max(settings.queue_seconds, QUEUE_SECONDS))
+    if Version(settings.version) < TOKEN_LASTS_WHILE_QUEUED and settings.token_seconds < wait:
+        cause = f"at {settings.token_seconds:.0f}, a task's token expires while it waits for a worker"
+        yield "tasks", False, f"set [execution_api] jwt_expiration_time = {wait} in Airflow: {cause}"
+
+
+def _broker_faults(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
+    visibility = settings.visibility_seconds or 24 * HOUR  # The default of Airflow's Celery provider.
+    if settings.broker in ("redis", "rediss", "sentinel") and visibility < task_seconds:
+        setting = f"[celery_broker_transport_options] visibility_timeout = {task_seconds + HOUR}"
+        cause = f"Redis delivers a running task again after {visibility / HOUR:g} hours, which can end it"
+        yield "tasks", False, f"set {setting} in Airflow: {cause}"
+    if settings.broker == "sqs" and settings.acks_late and min(visibility, 12 * HOUR) < task_seconds:
+        cause = "SQS delivers a running task again after its visibility_timeout, which is 12 hours at most"
+        yield "tasks", False, f"set {EARLY_ACKS} in Airflow: {cause}"
+    if "amqp" in settings.broker and settings.acks_late:
+        setting = f"consumer_timeout = {(task_seconds + HOUR) * 1000} in RabbitMQ, which cannot be read from here"
+        yield "tasks", None, f"set {EARLY_ACKS} in Airflow, or {setting}: its default stops a worker after 30 minutes"
+
+
+def _longest_task_seconds() -> int:
+    try:
+        return math.ceil(max(float(os.environ.get(name) or hours) for name, hours in TASK_HOURS.items()) * HOUR)
+    except (ValueError, OverflowError):
+        raise InputError(f"{' and '.join(TASK_HOURS)} must be numbers of hours") from None
+
+
+def _is_configured() -> bool:
+    """Asked first, because importing Airflow creates its home folder."""
+    file = os.environ.get("AIRFLOW_CONFIG") or Path(os.environ.get("AIRFLOW_HOME") or "~/airflow", "airflow.cfg")
+    return Path(file).expanduser().is_file() or any(name.startswith("AIRFLOW__") for name in os.environ)
+
+
+def _airflows_python() -> str | None:
+    """The Python beside the `airflow` command, which may be in another environment than oag."""
+    command = shutil.which("airflow")
+    beside = shutil.which("python3", path=Path(command).resolve().parent) if command else None
+    return beside or (sys.executable if find_spec("airflow") else None)
+
+
+def _read_settings(python: str) -> AirflowSettings:
+    script = Path(__file__).with_name("airflow_settings.py")
+    done = subprocess.run([python, script], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise OagError(f"Airflow's configuration cannot be read: {cause}")
+    return AirflowSettings(**json.loads(done.stdout.splitlines()[-1]))
