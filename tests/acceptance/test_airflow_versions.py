@@ -1,6 +1,6 @@
 """The DAG file under a real scheduler of each minor version of Airflow 3, with a script in place of the stages.
 
-`dag.test()` would not do: it starts no DAG on an asset, and in 3.0 it does not run tasks as a worker does.
+`dag.test()` would not do: it starts no DAG on an asset, and the DAGs of 3.0.0 do not have it.
 """
 
 import re

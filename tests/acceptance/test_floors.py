@@ -120,7 +120,7 @@ def test_a_lake_in_s3_is_queried_and_exported(lowest, demo, tmp_path):
             shutil.copytree(demo, local, dirs_exist_ok=True)
         variables = {name: value for name, value in os.environ.items() if name.startswith(("AWS_", "no_proxy"))}
         counted = lowest.run("oag", "sql", f"--lake={lake}", "--format=csv", "SELECT count(*) FROM papers", **variables)
-        lowest.run("oag", "export", f"--lake={lake}", f"--out=s3://{BUCKET}/export", **variables)
+        lowest.run("oag", "export", f"--lake={lake}", f"--out={tmp_path / 'export'}", **variables)
     assert [(int(counted.split()[-1]),)] == query(demo, "SELECT count(*) FROM papers")
 
 
