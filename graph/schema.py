@@ -270,7 +270,8 @@ PASSAGE = Table(
     (
         Column("file", TEXT, "The file that it comes from."),
         Column("number", INT, "Its place in that file, from 0."),
-        Column("title", TEXT, "The title, in the first passage of a file that marks one."),
+        _id("paper_id", "Its paper, which is in `train`."),
+        Column("title", TEXT, "The paper's title in the snapshot, in a file's first passage."),
         Column("authors", pa.list_(TEXT), "The authors, likewise."),
         Column("sentences", pa.list_(TEXT), "Of the abstract, then of the body."),
     ),

@@ -15,7 +15,7 @@ class Document:
     identifiers: list[str] = field(default_factory=list)
     """As `doi:…`, `pmid:…` or `arxiv:…`."""
     guessed_titles: list[str] = field(default_factory=list)
-    """Where the format does not say which text is the title. The identifiers are then guesses too."""
+    """Where the format does not say which text is the title. The authors and identifiers are then guesses too."""
 
 
 def arxiv_id(text: str | None) -> str | None:

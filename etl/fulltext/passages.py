@@ -1,13 +1,14 @@
-"""The passages of a folder of full texts, on Spark: each paper once, and none that the snapshot keeps from training."""
+"""The passages of a folder of full texts, on Spark: one text for each family, and only of papers in `train`."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from etl.fulltext.matching import AMBIGUOUS, HELD_OUT, UNKNOWN, bylines, candidates, outcomes
 from etl.fulltext.reading import BAD_ARCHIVE, ROW, USED, rows_of
 from etl.sources.archives import ARCHIVE
 from etl.sources.files import unreadable
@@ -15,7 +16,7 @@ from etl.sources.finding import walk
 from graph.errors import InputError
 from graph.lake import PASSAGES, Json, Snapshot
 from graph.locations import Location, name_in
-from graph.schema import PASSAGE, TABLES
+from graph.schema import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
 from graph.settings import ShardSettings
 from graph.shards import GROUP_BYTES
 from graph.spark import keep, location, read, spark_schema, write
@@ -23,12 +24,12 @@ from graph.spark import keep, location, read, spark_schema, write
 ACCOUNT = "_text/files"
 FILES_A_TASK = 200
 ROWS_AT_ONCE = 32
-SHORTEST_TITLE = 20
-"""In letters and digits. A shorter one, such as "Introduction", does not say which paper it is."""
+_READ = (PAPERS, AUTHORSHIPS, AUTHORS)
 
 
 class Texts(NamedTuple):
     used: DataFrame
+    """The passages of each file, with the id, title and authors that the snapshot gives its paper."""
     account: DataFrame
     """Every file, with its outcome."""
     counts: dict[str, int]
@@ -45,23 +46,26 @@ def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch:
     texts = keep(_read_all(spark, root, listed(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
         raise unreadable(root / broken.file, broken.title)
-    papers = read(spark, TABLES["papers"], snapshot.table("papers"))
-    account = keep(outcomes(texts, papers), scratch / "outcomes")
+    papers, authorships, authors = (read(spark, table, snapshot.table(table.name)) for table in _READ)
+    found = keep(candidates(texts, papers), scratch / "candidates")
+    signed = found.join(bylines(found, authorships, authors), "paper_id", "left")
+    account = keep(outcomes(texts, signed), scratch / "outcomes")
     files = {row.outcome: row["count"] for row in account.groupBy("outcome").count().orderBy("outcome").collect()}
-    if not files.keys() & {USED, "held_out"}:
-        found = ", ".join(f"{count:,} {outcome}" for outcome, count in files.items()) or "it is empty"
-        raise InputError(f"{path} holds no JATS, TEI or PDF file with text ({found})")
-    return Texts(texts.join(account.where(F.col("outcome") == USED), "file", "semi"), account, files)
+    if not files.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
+        listing = ", ".join(f"{count:,} {outcome}" for outcome, count in files.items()) or "it is empty"
+        raise InputError(f"{path} holds no JATS, TEI or PDF file with text ({listing})")
+    used = texts.select("file", "digest", "passages").join(account.where(F.col("outcome") == USED), "file", "inner")
+    return Texts(used, account.select("file", "outcome"), files)
 
 
 def write_passages(texts: Texts, folder: Location, settings: ShardSettings) -> Json:
     used, account, files = texts
-    rows = used.select("file", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
+    rows = used.select("file", "paper_id", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
     rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
     lot, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
     shuffled = rows.repartition(max(1, -(-count // settings.rows)), lot).sortWithinPartitions(lot)
     account.coalesce(1).write.mode("overwrite").parquet(location(folder / ACCOUNT))
-    content = used.agg(F.bit_xor(F.xxhash64("file", "digest"))).collect()[0][0]
+    content = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
     return {"passages": write(shuffled, PASSAGE, folder / PASSAGES, GROUP_BYTES), "files": files, "digest": content}
 
 
@@ -80,32 +84,3 @@ def _read_all(spark: SparkSession, root: Location, files: list[Location]) -> Dat
             yield pa.RecordBatch.from_pylist(printable, ROW)
 
     return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(work, spark_schema(ROW))  # type: ignore[arg-type]
-
-
-def outcomes(texts: DataFrame, papers: DataFrame) -> DataFrame:
-    """`file` and `outcome`. Of a paper's several files, one in XML is preferred to a PDF."""
-    readable = texts.where(F.col("outcome") == USED)
-    keyed = readable.select("file", "is_guessed", F.explode(_keys(F.col("identifiers"), F.col("titles"))).alias("key"))
-    columns = {"doi": "doi", "pmid": "pmid", "arxiv": "arxiv_id"}
-    identifiers = F.array(*(F.concat(F.lit(f"{kind}:"), F.col(name).cast("string")) for kind, name in columns.items()))
-    kept_back = papers.where(F.col("split") != "train").select(
-        F.explode(_keys(identifiers, F.array("title"))).alias("key")
-    )
-    held_out = keyed.join(kept_back, "key", "semi")
-
-    identity = F.when(~F.col("is_guessed"), F.get("identifiers", 0))
-    rank = F.row_number().over(Window.partitionBy(F.coalesce(identity, "digest")).orderBy("file"))
-    later = readable.select("file", rank.alias("rank")).where(F.col("rank") > 1)
-    in_xml = keyed.where("is_guessed").join(keyed.where(~F.col("is_guessed")), "key", "semi")
-    repeated = later.select("file").union(in_xml.select("file"))
-
-    account = texts.select("file", "outcome")
-    for outcome, files in (("repeated", repeated), ("held_out", held_out)):
-        marked = account.join(files.select("file", F.lit(outcome).alias("mark")).distinct(), "file", "left")
-        account = marked.select("file", F.coalesce("mark", "outcome").alias("outcome"))
-    return account
-
-
-def _keys(identifiers: Column, titles: Column) -> Column:
-    folded = F.transform(titles, lambda title: F.regexp_replace(F.lower(title), r"[^\p{L}\p{N}]", ""))
-    return F.array_compact(F.concat(identifiers, F.filter(folded, lambda title: F.length(title) >= SHORTEST_TITLE)))

@@ -70,7 +70,7 @@ def _rows(name: str, stream: IO[bytes]) -> list[Row]:
 
 
 def _row(name: str, document: Document) -> Row:
-    if not (found := list(passages(document.paragraphs))):
+    if not (found := list(passages(document.paragraphs, document.authors))):
         return {"file": name, "outcome": "no_text"}
     return {
         "file": name,

@@ -31,10 +31,14 @@ def is_prose(sentence: str) -> bool:
     return 2 * sum(map(str.isalpha, sentence)) > len(sentence)
 
 
-def passages(paragraphs: Iterable[str]) -> Iterator[list[str]]:
+def passages(paragraphs: Iterable[str], authors: Iterable[str] = ()) -> Iterator[list[str]]:
+    """Runs of sentences, without any that has the full name of one of `authors`, who may have been taken down."""
+    names = [name for name in authors if " " in name]
     passage: list[str] = []
     words = 0
     for sentence in filter(is_prose, (one for paragraph in paragraphs for one in sentences(paragraph))):
+        if any(name in sentence for name in names):
+            continue
         count = sentence.count(" ") + 1
         if passage and words + count > WORDS_A_PASSAGE:
             yield passage

@@ -23,15 +23,14 @@ def lake(tmp_path):
 
 
 def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
-    hidden = query(lake, "SELECT title, doi FROM papers WHERE split <> 'train' AND doi IS NOT NULL ORDER BY paper_id")
+    with_doi = "SELECT title, doi FROM papers WHERE split {} 'train' AND doi IS NOT NULL ORDER BY paper_id"
+    hidden, known = query(lake, with_doi.format("<>")), query(lake, with_doi.format("="))
     files = {
-        "a.xml": (jats("Growth of many cells in warm gas"), "used"),
-        "b/again.xml": (jats("Growth, corrected"), "repeated"),
-        "b/again.pdf": (pdf(["Growth of many cells", "in warm gas", "Cells grow."]), "repeated"),
-        "c.xml": (tei(), "used"),
+        "a.xml": (jats("Growth of many cells in warm gas", known[0][1]), "used"),
+        "unknown.xml": (tei(), "unknown_paper"),
         "by doi.xml": (jats(doi=hidden[0][1].upper()), "held_out"),
         "by title.xml": (tei(escape(hidden[1][0].upper())).replace(b"Lasers", b"Lamps"), "held_out"),
-        "by title.pdf": (pdf(["A Journal", *hidden[2][0].split(" ", 1), "Some words."]), "held_out"),
+        "b/by title.pdf": (pdf(["A Journal", *hidden[2][0].split(" ", 1), "Some words."]), "held_out"),
         "cut.xml": (tei()[:99], "bad_xml"),
     }
     (tmp_path / "texts/b").mkdir(parents=True)
@@ -56,7 +55,8 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
     state = first_checkpoint(paper_stream(out, "train", 0), passages, settings, {}, None)
     text = Parts(job_for(settings, out, tmp_path, tmp_path), state.schedule, state.tokenizer, 0)[0]
     text.inputs.tokens[text.masked] = text.labels
-    assert "bending beams. wei wang. lasers shine." in state.tokenizer.decode(text.inputs.tokens.tolist())
+    read = state.tokenizer.decode(text.inputs.tokens.tolist())
+    assert (known[0][0].lower()[:12] in read, "we grow e. coli" in read, "warm gas" in read) == (True, True, False)
 
 
 @pytest.mark.parametrize(

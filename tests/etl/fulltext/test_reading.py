@@ -59,6 +59,19 @@ def test_a_pdf_loses_its_running_heads_and_references(tmp_path):
     assert ("Bending beams in warm air" in row["titles"], row["identifiers"]) == (True, ["doi:10.1000/beam"])
 
 
+@pytest.mark.parametrize("heading", [["Abstract"], ["ABSTRACT"], ["1. Introduction"], []])
+def test_a_pdf_loses_its_byline_and_the_sentences_that_name_an_author(tmp_path, heading):
+    front = ["Bending Beams in Air", "Ada Tamm1,2 Bo van der Berg3*", "1 North University, Tartu"]
+    body = ["Beams bend in the air.", "Our author Ada Tamm is with a lab that bends them.", "They bend a little."]
+    (row,) = read(tmp_path, pdf([*front, *heading, *body]), "a.pdf")
+    assert row["passages"] == [["Beams bend in the air.", "They bend a little."]]
+
+
+def test_xml_loses_the_sentences_that_name_an_author(tmp_path):
+    (row,) = read(tmp_path, tei().replace(b"We measure", b"Wei Wang measures"))
+    assert row["passages"] == [["Lasers shine.", "As Tamm et al. (2001) show, beams bend."]]
+
+
 @pytest.mark.parametrize("written", ["arXiv:1612.03651v2[cs.CL]", "1612.03651", "https://arxiv.org/abs/1612.03651"])
 def test_an_arxiv_id_in_any_spelling(tmp_path, written):
     marked = tei().replace(b"</analytic>", f'</analytic><idno type="arXiv">{written}</idno>'.encode())
