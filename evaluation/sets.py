@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluation.scores import Unsupported
+from graph.database import parquet
+from graph.exposure import EARLIER_TEXTS, digests, repeats
 from graph.lake import Json, Snapshot
 from inference.classifier import Labels
 from inference.networks import BARE_TITLE, Database, opened, papers_by_id
@@ -31,18 +33,18 @@ LINKS = {
 
 @contextmanager
 def examining(snapshot: Snapshot) -> Iterator[Database]:
-    """`exam` has one paper of each `holdout` family, and of each title, and none whose title is in another split.
-
-    A reprint, or a copy that linking missed, is a family of its own, and may have been trained on.
-    """
+    """`exam` has one paper of each `holdout` family, and of each title, and none that repeats a more exposed text."""
     with opened(snapshot) as db:
+        folder = snapshot.registry / EARLIER_TEXTS.name
+        earlier = parquet(folder) if folder.is_dir() else "(FROM texts LIMIT 0)"
         db.execute(
             f"""CREATE TABLE exam AS
             WITH titled AS (
                 SELECT paper_id, family_id, split, kind IS NOT DISTINCT FROM 'preprint' AS is_preprint,
                     {BARE_TITLE.format("title")} AS bare
                 FROM papers WHERE bare != ''),
-            exposed AS (SELECT family_id FROM titled WHERE bare IN (SELECT bare FROM titled WHERE split != 'holdout')),
+            texts AS MATERIALIZED ({digests("papers")}),
+            exposed AS ({repeats("texts", earlier)}),
             standing AS (
                 FROM titled ANTI JOIN exposed USING (family_id) WHERE split = 'holdout'
                 QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY is_preprint, paper_id) = 1)

@@ -14,6 +14,7 @@ from etl.corrections.stored import load_corrections, save_corrections
 from etl.link import outputs as linked
 from etl.link.venues.clusters import VENUE_CLUSTERS
 from etl.merge import edges, fields, names, papers
+from etl.merge.exposure import record_earlier_texts
 from etl.merge.ids import assign
 from etl.merge.institution_ids import with_earlier_ids
 from etl.merge.institutions import institution_tables
@@ -95,6 +96,8 @@ def merge(
         places = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
         places |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
         together(*(partial(write_sorted, flow, *places[name]) for name, flow in flows.items()))
+        if parent:
+            record_earlier_texts(spark, parent, snapshot)
     save_corrections(snapshot.path, corrections)
     write_manifest(snapshot.pins, read_manifest(links / snapshot.pins.name) or {"pins": {}})
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
