@@ -104,7 +104,7 @@ def boards(exam: Set) -> Iterator[Board]:
         entries += [Entry(name, published=known.scores[name]) for name in others]
         sign = 1 if metric in LOWER_IS_BETTER else -1
         entries.sort(key=lambda one: (sign * ((one.published if one.score is None else one.score) or 0), one.method))
-        labels = exam.card["labels"] + f"; published: {known.source}" * bool(known.source)
+        labels = exam.labels + f"; published: {known.source}" * bool(known.source)
         labels += "; methods make their choices on this split" * (split == "valid")
         yield Board(str(exam.folder), exam.card["task"], split, results[0]["rows"], labels, metric, entries)
 

@@ -12,7 +12,7 @@ from baselines.catalogue import make_method, method_name
 from baselines.exam import Exam, accepted
 from benchmarks.catalogue import task_of
 from benchmarks.scoring import scored
-from benchmarks.sets import BLIND, RESULTS, Set
+from benchmarks.sets import BLIND, OUTDATED, RESULTS, Set
 from graph.errors import InputError
 from graph.lake import Json, now, write_manifest
 from graph.locations import Location, replace_text
@@ -39,6 +39,8 @@ def sit(
         raise InputError("a method sees the answers of train, so it cannot be scored there: name another --split")
     if split.startswith(BLIND) and not submission:
         raise InputError(f"the {split} split has no answers: give --submission FILE, and send that to the contest")
+    if exam.is_outdated:
+        note(f"  this set was {OUTDATED}")
     with redirect_stdout(sys.stderr):  # Standard output is for the result.
         candidate = make_method(task.name, name, options)
         started, view = time.monotonic(), Exam(exam, seed)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from benchmarks.sets import remove_set, write_set
+from benchmarks.sets import BUILT_VERSION, remove_set, write_set
 from benchmarks.task import Lacking, Task, Unsupported, typed
 from benchmarks.workshop import Stock, Workshop
 from graph.lake import Json
@@ -42,5 +42,5 @@ def build_set(task: Task, shop: Workshop, folder: Location, recipe: str = "") ->
     splits = {split: task.arranged(rows, seed) for split, rows in data.splits.items()}
     tables = {name: typed(data.tables.get(name, []), schema) for name, schema in task.tables.items()}
     card = {"task": task.name, "origin": "built", "snapshot": shop.stock.snapshot.name, "seed": seed, "recipe": recipe}
-    card |= {"labels": data.labels, "split": "test", "metric": task.metric, **data.card}
+    card |= {"labels": data.labels, "version": BUILT_VERSION, "split": "test", "metric": task.metric, **data.card}
     return write_set(folder, task.inputs.names, splits, tables, card | {"set_aside": dict(shop.set_aside)})

@@ -19,6 +19,9 @@ SPLITS = ("train", "valid", "test")
 BLIND = "blind-"
 """Begins the name of a split whose answers only a contest's server has."""
 RESULTS = "results"
+BUILT_VERSION = 2
+"""Of the builders' method. Version 1, which a card does not state, also tested on papers of `train`."""
+OUTDATED = "built by an earlier release, which also tested on pre-training papers: `oag bench build` replaces it"
 
 
 def lot(seed: int, *what: object) -> bytes:
@@ -39,6 +42,16 @@ class Set:
     @property
     def splits(self) -> list[str]:
         return [split for split, count in self.card["rows"].items() if count]
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it was built by an earlier method, so that its scores are not comparable with a new set's."""
+        return bool(self.card.get("snapshot")) and self.card.get("version", 1) < BUILT_VERSION
+
+    @property
+    def labels(self) -> str:
+        """Where the labels come from."""
+        return str(self.card["labels"]) + f"; {OUTDATED}" * self.is_outdated
 
     def chosen(self, split: str | None) -> str:
         """The named split, or the one that the set is scored on."""

@@ -4,6 +4,8 @@ What is taken as true is always a source's own statement: a DBLP person, an ORCI
 which records are one paper.
 """
 
+from collections.abc import Callable
+
 from graph.schema import HOMONYM_NUMBER
 
 NOT_RESEARCH = "('proceedings', 'erratum', 'editorial')"
@@ -34,11 +36,50 @@ def listed(value: str, condition: str = "true") -> str:
     return f"sort_array(collect_set(IF({condition}, {value}, NULL)))"
 
 
-def papers(chosen: str, keywords: str = "w.keywords", shown: str = "true") -> str:
-    """The table `PAPERS`, for rows of `paper_id` and `work`. A byline has the printed names that are `shown`."""
+def in_both_pools(query: Callable[[str], str]) -> str:
+    """A query made once for the held-out papers and once for the others, from a condition on `is_held_out`.
+
+    So no row mixes the two, and each pool has its own limit. `Task.divide_pools` then chooses among the rows.
+    """
+    return " UNION ALL ".join(
+        f"SELECT *, {value} AS is_held_out FROM ({query(f'is_held_out = {value}')})" for value in ("true", "false")
+    )
+
+
+def claims(name: str = "block") -> str:
+    """A query for who bears each `name` on each paper, by the word of DBLP or of ORCID."""
+    return f"""
+        SELECT block, work, place, system, person, year, split, is_held_out FROM (
+            SELECT block, work, min(place) AS place, system, min(person) AS person FROM (
+                SELECT {name} AS block, work, place, 'dblp' AS system, person FROM @slots WHERE is_vouched
+                UNION ALL SELECT {name}, work, place, 'orcid', orcid FROM @slots WHERE orcid IS NOT NULL
+            ) GROUP BY block, work, system HAVING count(*) = 1
+        ) JOIN @works USING (work)"""
+
+
+def namesakes(pool: str = "true") -> str:
+    """A query for the papers of names that several people bear. DBLP's and ORCID's people are never mixed in a name."""
+    return f"""
+        WITH claims AS (SELECT * FROM @claims WHERE {pool}), chosen AS (
+            SELECT block, max(struct(papers, system)).system AS system, max(papers) AS papers FROM (
+                SELECT block, system, count(*) AS papers, count(DISTINCT person) AS people FROM claims GROUP BY 1, 2
+            ) WHERE people > 1 AND papers > people AND papers <= 5000 AND block <> ''
+            GROUP BY block ORDER BY {lot("block")} LIMIT @few
+        )
+        SELECT block, {opaque("person", "block")} AS person, work, {opaque("work")} AS paper_id, place, year, split
+        FROM claims SEMI JOIN (
+            SELECT * FROM (SELECT *, sum(papers) OVER (PARTITION BY 0 * papers ORDER BY {lot("block")}) AS so_far
+            FROM chosen)
+            WHERE so_far <= 5000 + 3 * @many
+        ) USING (block, system)"""
+
+
+def papers(chosen: str, keywords: str = "w.keywords", shown: str = "true", name: str = "name") -> str:
+    """The table `PAPERS`, for rows of `paper_id` and `work`. A byline has the `name` of those who are `shown`."""
     return f"""
         WITH c AS (SELECT DISTINCT * FROM ({chosen})), bylines AS (
-            SELECT paper_id, sort_array(collect_list(struct(place, struct(name, org) AS one))).one AS authors
+            SELECT paper_id, sort_array(collect_list(struct(place, struct({name} AS name, org) AS one))).one
+                AS authors
             FROM c JOIN @slots USING (work) WHERE {shown} GROUP BY paper_id
         )
         SELECT paper_id, w.title, w.abstract, v.name AS venue, w.year, coalesce({keywords}, array()) AS keywords,
@@ -54,15 +95,13 @@ VENUED_BY_LINKER = """
     SELECT work, name AS venue FROM @works w JOIN @venues v USING (venue_id)
     WHERE NOT 'repository' <=> v.kind AND NOT 'preprint' <=> w.kind"""
 STEPS = {
-    # One paper for each family. An echo is held out, yet bears the title of a paper in a more exposed split.
+    # One paper for each family. One that repeats a text of a more exposed split counts as being in that split.
     "works": f"""
         SELECT paper_id AS work, family_id, title, abstract, keywords, year, kind, venue_id,
-            replace(split, 'holdout', 'test') AS split,
-            exposure > min(exposure) OVER (PARTITION BY {bare("title")}) AS is_echo
-        FROM (
-            SELECT *, array_position(array('train', 'valid', 'holdout'), split) AS exposure
-            FROM ({first(_STANDING, "family_id", "kind <=> 'preprint', paper_id")})
-        )""",
+            CASE exposure WHEN 1 THEN 'train' WHEN 2 THEN 'valid' ELSE replace(split, 'holdout', 'test') END AS split,
+            exposure IS NOT NULL AS is_repeat, p.split = 'holdout' AND exposure IS NULL AS is_held_out
+        FROM ({first(_STANDING, "family_id", "kind <=> 'preprint', paper_id")}) p
+        LEFT JOIN (SELECT family_id, min(exposure) AS exposure FROM @repeats GROUP BY 1) USING (family_id)""",
     "versions": "SELECT paper_id, work, p.year FROM @papers p JOIN @works USING (family_id)",
     # The records of the papers that stand for their families.
     "told": f"""
@@ -121,27 +160,9 @@ STEPS = {
             )) AS others
         FROM joined LEFT JOIN bins ON bin = l.id AND l.source = 'dblp' WHERE l IS NOT NULL""",
     "people": """
-        SELECT person, work, min(name) AS name, year, split
+        SELECT person, work, min(name) AS name, year, is_held_out
         FROM @slots JOIN @works USING (work) WHERE person IS NOT NULL GROUP BY ALL""",
-    # Names that several people bear, by the word of DBLP or else of ORCID. The two are never mixed under one name.
-    "namesakes": f"""
-        WITH claims AS (
-            SELECT block, work, min(place) AS place, system, min(person) AS person FROM (
-                SELECT block, work, place, 'dblp' AS system, person FROM @slots WHERE is_vouched
-                UNION ALL SELECT block, work, place, 'orcid', orcid FROM @slots WHERE orcid IS NOT NULL
-            ) GROUP BY block, work, system HAVING count(*) = 1
-        ), chosen AS (
-            SELECT block, max(struct(papers, system)).system AS system, max(papers) AS papers FROM (
-                SELECT block, system, count(*) AS papers, count(DISTINCT person) AS people FROM claims GROUP BY 1, 2
-            ) WHERE people > 1 AND papers > people AND papers <= 5000 AND block <> ''
-            GROUP BY block ORDER BY {lot("block")} LIMIT @few
-        )
-        SELECT block, {opaque("person", "block")} AS person, work, {opaque("work")} AS paper_id, place, year
-        FROM claims SEMI JOIN (
-            SELECT * FROM (SELECT *, sum(papers) OVER (PARTITION BY 0 * papers ORDER BY {lot("block")}) AS so_far
-            FROM chosen)
-            WHERE so_far <= 5000 + 3 * @many
-        ) USING (block, system) JOIN @works USING (work)""",
+    "claims": claims(),
     # Every way in which a user's file may name a paper. A title that two works share names neither.
     "handles": f"""
         WITH own AS (

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -112,6 +113,24 @@ class Task(ABC):
         split_of = dealt({self.group(row) for row in rows}, shares, seed)
         return {split: [row for row in rows if split_of[self.group(row)] == split] for split in shares}
 
+    def divide_pools(self, rows: list[Row], seed: int) -> dict[str, list[Row]]:
+        """Divide rows by group, taking `test` and `valid` from the rows whose papers are all held out.
+
+        A group may have a row in each pool, and keeps one. The splits get their `SHARES` of the groups, unless too
+        few have a held-out row: then `test` gets two thirds of those.
+        """
+        held, others = ([row for row in rows if row["is_held_out"] == pool] for pool in (True, False))
+        testable, trainable = (
+            sorted(set(map(self.group, pool)), key=lambda group: lot(seed, "split", group)) for pool in (held, others)
+        )
+        total, whole = max(len(testable), len(trainable)), sum(SHARES.values())
+        size = min(ceil(total * SHARES["test"] / whole), ceil(2 * len(testable) / 3))
+        test, valid = set(testable[:size]), set(testable[size:][: total * SHARES["valid"] // whole])
+        asked = test | valid
+        train = set([group for group in trainable if group not in asked][: total - len(asked)])
+        parts = {"train": (others, train), "valid": (held, valid), "test": (held, test)}
+        return {split: [row for row in pool if self.group(row) in groups] for split, (pool, groups) in parts.items()}
+
     def arranged(self, rows: Any, seed: int, is_labelled: bool = True, in_order: bool = False) -> pa.Table:
         """Typed, and shuffled by key, so that the order tells nothing."""
         table = typed(rows, pa.schema([*self.inputs, *(self.answers if is_labelled else ())]))
@@ -123,6 +142,12 @@ def typed(rows: Any, schema: pa.Schema) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows.select(schema.names).cast(schema).replace_schema_metadata()
     return pa.Table.from_pylist(list(rows), schema)
+
+
+def of_listed_papers(table: pa.Table, splits: Parts, columns: Sequence[str] = ("papers",)) -> pa.Table:
+    """The rows of a table whose first column is a paper that some row of the splits lists in `columns`."""
+    listed = {paper for rows in splits.values() for row in rows for column in columns for paper in row[column]}
+    return table.filter(pc.is_in(table[0], pa.array(listed, table[0].type)))
 
 
 def dealt(things: Collection[Any], shares: Mapping[str, int], seed: int) -> dict[Any, str]:

@@ -1,7 +1,9 @@
 """What the three tasks of name disambiguation share: WhoIsWho's labelled names, and its paper files."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 from benchmarks import sql
 from benchmarks.files import Files, as_json
@@ -10,13 +12,32 @@ from benchmarks.reading import Id, Row, at, document, shaped
 from benchmarks.sets import Set
 from graph.locations import Location
 
+if TYPE_CHECKING:
+    from benchmarks.workshop import Workshop
+
 TITLE = "Name disambiguation"
 Names = dict[str, dict[str, list[Id]]]
 """For each name, each person's papers."""
 LABELS = "derived: the people are those whom DBLP numbers or keeps a record of, or who have an ORCID"
 NO_NAMESAKES = "DBLP and ORCID vouch for no two people of one name"
-NAMESAKES_PAPERS = sql.papers("SELECT paper_id, work FROM @namesakes")
 _PAPER_FILES = (r"(?:train_)?pub\.json", r"pid_to_info_all\.json")
+_SHORT_BLOCK = "IF(surname = block, block, concat(left(block, 1), '_', surname))"
+_SHORT_NAME = "IF(surname = block, name, concat(upper(left(block, 1)), '. ', initcap(surname)))"
+
+
+def pooled_namesakes(shop: "Workshop") -> tuple[pa.Table, str]:
+    """Compute `@namesakes` in both pools. Returns their papers, and where the labels come from.
+
+    A small graph has few full names that two people share on held-out papers. Its names are then shortened.
+    """
+    name, labels = "name", LABELS
+    shop.step("namesakes", sql.in_both_pools(sql.namesakes))
+    if not shop.has_enough_held_out("namesakes", "block"):
+        name, labels = _SHORT_NAME, f"{LABELS}; names are shortened to an initial and a surname"
+        shop.step("claims", sql.claims(_SHORT_BLOCK))
+        shop.step("namesakes", sql.in_both_pools(sql.namesakes))
+    shop.need("namesakes", NO_NAMESAKES)
+    return shop.table(sql.papers("SELECT paper_id, work FROM @namesakes", name=name)), labels
 
 
 def training_file(files: Files) -> tuple[Location, Row] | None:

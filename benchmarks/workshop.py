@@ -18,6 +18,9 @@ from benchmarks.logs import Log, write_log
 from benchmarks.reading import Row
 from benchmarks.sets import SPLITS
 from benchmarks.task import SHARES, Lacking, Task, Unsupported
+from etl.merge.exposure import repeating_families
+from graph.flows.files import as_frame
+from graph.flows.files import keep as keep_flow
 from graph.lake import Snapshot
 from graph.locations import Location, locate, matching, reader
 from graph.schema import TABLES
@@ -25,6 +28,7 @@ from graph.settings import BenchmarkSettings
 from graph.spark import count_rows, keep, pattern, read
 
 NO_RECORDS = "it needs the snapshot's parsed dumps, which have been removed"
+FEWEST_HELD_OUT = 5
 
 
 @dataclass
@@ -46,6 +50,9 @@ class Stock:
             if name not in self.views:
                 if name in self.steps:
                     self.views[name] = Workshop(self).step(name, self.steps[name])
+                elif name == "repeats":
+                    kept = keep_flow(repeating_families(self.spark, self.snapshot), self.scratch / uuid4().hex)
+                    self.views[name] = self.register(as_frame(kept))
                 elif name != "records":
                     self.views[name] = self.register(read(self.spark, TABLES[name], self.snapshot.table(name)))
                 elif self.records is None:
@@ -94,6 +101,11 @@ class Workshop(Account):
         if not size:
             raise Unsupported(reason)
 
+    def has_enough_held_out(self, name: str, group: str) -> bool:
+        """Whether a step of `sql.in_both_pools` has enough held-out groups for a test and a validation split."""
+        count = self.frame(f"SELECT DISTINCT {group} FROM @{name} WHERE is_held_out").count()
+        return count >= FEWEST_HELD_OUT
+
     def table(self, query: str) -> pa.Table:
         """A part of the set. The builders' limits bound it, whatever the snapshot's size."""
         keep(frame := self.frame(query), folder := self.stock.scratch / uuid4().hex)
@@ -111,8 +123,12 @@ class Workshop(Account):
         return {split: rows.filter(pc.field("split") == split) for split in SPLITS}
 
     def divided(self, task: Task, query: str) -> dict[str, list[Row]]:
-        """Of rows that go to their splits by the task's own groups."""
+        """Of rows that go to their splits by the task's own groups, and show no paper."""
         return task.divide(self.table(query).to_pylist(), SHARES, self.settings.seed)
+
+    def pooled(self, task: Task, query: str) -> dict[str, list[Row]]:
+        """Of rows that `sql.in_both_pools` made."""
+        return task.divide_pools(self.table(query).to_pylist(), self.settings.seed)
 
     def file(self, setting: str, what: str) -> str:
         """The path of labels that only the user can give."""

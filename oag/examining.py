@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 QUICK = "encoder"
+BUILDER_CODE = ("benchmarks", "graph/exposure.py", "etl/merge/exposure.py")
 
 
 def _recipe(run: Run) -> str:
@@ -27,17 +28,22 @@ def _recipe(run: Run) -> str:
         raise InputError(f"settings of benchmarks: {absent[0]}: no such file or folder")
     files: list[Location] = [*places, *(file for place in places if place.is_dir() for file in place.rglob("*"))]
     stamps = stamps_of([file for file in files if not file.is_dir()]).items()
-    return digest(settings | {"tasks": (), "run_methods": False}, sorted(stamps), code_version("benchmarks"))
+    return digest(settings | {"tasks": (), "run_methods": False}, sorted(stamps), code_version(*BUILDER_CODE))
 
 
 def _models(run: Run) -> list[str]:
-    """The snapshot's newest model and the one that it was compared with, or else the last before it."""
+    """The snapshot's newest model and the one that it was compared with, or else the last before it.
+
+    A model of a later or a withdrawn snapshot is left out, since it may have trained on this one's test papers.
+    """
     if not run.settings.benchmarks.run_methods:
         return []
     own = [one for one in finished_models(run.lake) if trained_on(one) == run.snapshot.name]
     newest = own[-1] if own else model_for(run.lake, run.snapshot.name)
     names = [newest["model"], newest.get("compared_with") if own else None] if newest else []
-    return [name for name in names if name and (run.lake.model(name) / MANIFEST).is_file()]
+    lineage = run.lake.lineage(run.snapshot.name)
+    fit = {one["model"] for one in finished_models(run.lake) if trained_on(one) in lineage}
+    return [name for name in names if name in fit]
 
 
 def depends_on(run: Run) -> object:
@@ -102,13 +108,16 @@ def _sit(run: Run, folders: list[Location]) -> Json:
         return {}
     from baselines.catalogue import METHODS
     from baselines.sitting import result_file, sit
-    from benchmarks.sets import Set
+    from benchmarks.sets import OUTDATED, Set
 
     def result(exam: Set, method: str, **options: str) -> Json:
         return read_manifest(result_file(exam, method, options, "test", 0)) or sit(exam, method, options)
 
     scores: Json = {}
     for exam in (one for one in map(Set, folders) if QUICK in METHODS[one.card["task"]]):
+        if exam.is_outdated:
+            note(f"  {exam.card['task']} is not scored: it was {OUTDATED}")
+            continue
         try:
             results = {"floor": result(exam, "floor")}
             results |= {name: result(exam, QUICK, encoder=str(run.lake.model(name))) for name in models}

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from benchmarks.negatives import Match, swaps
 from benchmarks.papers import PAPERS, as_record, paper_of, papers_by_id
 from benchmarks.reading import Id, Row, document
 from benchmarks.sets import Set, lot
-from benchmarks.task import SHARES, TEXTS, WHOLE, Data, Parts, Written
+from benchmarks.task import TEXTS, WHOLE, Data, Parts, Written, of_listed_papers
 from benchmarks.tasks.alignment import Alignment
 from etl.link.text import fold
 from graph.schema import HOMONYM_NUMBER
@@ -31,25 +32,32 @@ _MAP = "aminer_to_dblp_paper_map.json"
 # Shared papers prove the match, so they would give it away: the sides get different halves of all papers.
 _IS_LEFT = f"pmod({sql.lot('work', repr('side'))}, 2) = 0"
 _PAPER = f"struct({sql.opaque('work', 'place')} AS paper_id, work, place AS hidden)"
-_SIDES = f"""
-    WITH keyed AS (
-        SELECT *, concat(surname, '_', left(block, 1)) AS key FROM @slots WHERE person IS NOT NULL AND main = 'dblp'
-    ), lefts AS (
-        SELECT o.id, min(person) AS person, mode(o.name, true) AS left,
-            slice({sql.listed(_PAPER, _IS_LEFT)}, 1, {sql.MOST_PAPERS}) AS left_papers
-        FROM keyed LATERAL VIEW explode(others) AS o
-        GROUP BY 1 HAVING count(DISTINCT person) = 1 AND bool_or(o.by_doi) AND size(left_papers) > 0
-    ), rights AS (
-        SELECT person, min(key) AS key, mode(name, true) AS right,
-            slice({sql.listed(_PAPER, f"NOT {_IS_LEFT}")}, 1, {sql.MOST_PAPERS}) AS right_papers
-        FROM keyed GROUP BY 1 HAVING size(right_papers) > 0
-    ), matches AS (SELECT * FROM lefts JOIN rights USING (person)), keys AS (
-        SELECT key FROM matches GROUP BY 1 HAVING count(DISTINCT person) > 1 ORDER BY {sql.lot("key")} LIMIT @few
-    )
-    {sql.first("(SELECT * FROM matches SEMI JOIN keys USING (key))", "key", sql.lot("id"), NAMESAKES)}"""
 _MATCHES = """
-    SELECT id, person, key, left, right, left_papers.paper_id AS left_papers, right_papers.paper_id AS right_papers
+    SELECT id, person, key, left, right, is_held_out,
+        left_papers.paper_id AS left_papers, right_papers.paper_id AS right_papers
     FROM @sides"""
+
+
+def _sides(pool: str, key: str = "concat(surname, '_', left(block, 1))") -> str:
+    """A query for author ids and their DBLP people, each side with papers of one pool. All papers prove the match."""
+    return f"""
+        WITH keyed AS (
+            SELECT *, {key} AS key
+            FROM @slots JOIN (SELECT work, {pool} AS is_shown FROM @works) USING (work)
+            WHERE person IS NOT NULL AND main = 'dblp'
+        ), lefts AS (
+            SELECT o.id, min(person) AS person, mode(o.name, true) AS left,
+                slice({sql.listed(_PAPER, f"is_shown AND {_IS_LEFT}")}, 1, {sql.MOST_PAPERS}) AS left_papers
+            FROM keyed LATERAL VIEW explode(others) AS o
+            GROUP BY 1 HAVING count(DISTINCT person) = 1 AND bool_or(o.by_doi) AND size(left_papers) > 0
+        ), rights AS (
+            SELECT person, min(key) AS key, mode(name, true) AS right,
+                slice({sql.listed(_PAPER, f"is_shown AND NOT {_IS_LEFT}")}, 1, {sql.MOST_PAPERS}) AS right_papers
+            FROM keyed GROUP BY 1 HAVING size(right_papers) > 0
+        ), matches AS (SELECT * FROM lefts JOIN rights USING (person)), keys AS (
+            SELECT key FROM matches GROUP BY 1 HAVING count(DISTINCT person) > 1 ORDER BY {sql.lot("key")} LIMIT @few
+        )
+        {sql.first("(SELECT * FROM matches SEMI JOIN keys USING (key))", "key", sql.lot("id"), NAMESAKES)}"""
 
 
 class Profile(BaseModel):
@@ -103,13 +111,19 @@ class Authors(Alignment):
         yield "papers.json", as_json({paper["paper_id"]: as_record(paper) for paper in exam.table("papers")})
 
     def build(self, shop: "Workshop") -> Data:
-        shop.step("sides", _SIDES)
+        labels = "derived: an author id is the DBLP person who stands in its place on papers with the same DOI"
+        shop.step("sides", sql.in_both_pools(_sides))
+        if not shop.has_enough_held_out("sides", "key"):
+            labels += "; a negative need share only the surname"
+            shop.step("sides", sql.in_both_pools(partial(_sides, key="surname")))
         shop.need("sides", "no DOI ties another source's author id to a DBLP person who has a near namesake")
-        rows = list(_pairs(shop.table(_MATCHES).to_pylist(), shop.settings.seed))
+        matches, seed = shop.table(_MATCHES).to_pylist(), shop.settings.seed
+        pools = ([one for one in matches if one["is_held_out"] == pool] for pool in (True, False))
+        splits = self.divide_pools([row for pool in pools for row in _pairs(pool, seed)], seed)
         # A byline is DBLP's, so the author's own name in it would be the right side's spelling.
         papers = sql.papers("SELECT inline(concat(left_papers, right_papers)) FROM @sides", shown="place <> hidden")
-        labels = "derived: an author id is the DBLP person who stands in its place on papers with the same DOI"
-        return Data(self.divide(rows, SHARES, shop.settings.seed), labels, {"papers": shop.table(papers)})
+        shown = of_listed_papers(shop.table(papers), splits, ("left_papers", "right_papers"))
+        return Data(splits, labels, {"papers": shown})
 
     def written(self, row: Row) -> tuple[str, str]:
         return row["id"], row["id"]

@@ -1,6 +1,8 @@
 """Incorrect assignment detection: which papers of a profile are somebody else's?"""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -12,7 +14,7 @@ from benchmarks.measures import Measure, area_under_curve, average_precision, me
 from benchmarks.papers import PAPERS
 from benchmarks.reading import Id, Number, Row, at, document, shaped
 from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults
+from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
 from graph.schema import TEXT
 
 if TYPE_CHECKING:
@@ -20,9 +22,13 @@ if TYPE_CHECKING:
 
 FEWEST, WRONG_ONE_IN = 5, 8
 """A simulated profile has at least so many right papers, and a wrong one for each eight of them."""
+FEWEST_BUILT = 3
+"""In place of `FEWEST` in a built set, where a person has few held-out papers."""
+_SIMULATED = "the errors are simulated, by mixing namesakes' papers into labelled people's"
+_PEOPLE = f"SELECT is_held_out, block, person, {sql.listed('paper_id')} AS papers FROM @namesakes GROUP BY 1, 2, 3"
 
 # The paper's cross-check: another source's profile, whose papers DBLP gives to more than one person.
-_CHECKED = f"""
+_PROFILES = """
     WITH seen AS (
         SELECT o.id, work, min(person) AS person, min(block) AS block FROM @slots LATERAL VIEW explode(others) AS o
         WHERE is_vouched GROUP BY 1, 2 HAVING count(*) = 1
@@ -30,11 +36,18 @@ _CHECKED = f"""
         SELECT id, mode(person, true) AS owner, mode(block, true) AS name FROM seen
         GROUP BY 1 HAVING count(DISTINCT person) > 1 AND count(*) <= 500
     )
-    SELECT {sql.opaque("id")} AS author_id, name,
-        {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held,
-        {sql.listed(sql.opaque("work"), "person <> owner")} AS outliers
-    FROM seen JOIN owned USING (id) GROUP BY id, name HAVING 2 * size(outliers) < count(*)
-    ORDER BY {sql.lot("id")} LIMIT @few"""
+    SELECT id, name, work, person <> owner AS is_wrong, is_held_out
+    FROM seen JOIN owned USING (id) JOIN @works USING (work)"""
+
+
+def _checked(pool: str) -> str:
+    """A query for the profiles that have wrong papers in a pool, and more right ones."""
+    return f"""
+        SELECT {sql.opaque("id")} AS author_id, name,
+            {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held,
+            {sql.listed(sql.opaque("work"), "is_wrong")} AS outliers
+        FROM @profiles WHERE {pool} GROUP BY id, name HAVING size(outliers) > 0 AND 2 * size(outliers) < count(*)
+        ORDER BY {sql.lot("id")} LIMIT @few"""
 
 
 class Labelled(BaseModel):
@@ -71,9 +84,7 @@ class Ind(Task):
                     labelled["train"] = shaped(found[1], dict[str, Labelled])
                 else:
                     labelled[WHOLE] = dict(_mixed(shaped(found[1], whoiswho.Names), files.seed))
-                    data.labels = (
-                        "derived: the errors are simulated, by mixing namesakes' papers into labelled people's"
-                    )
+                    data.labels = f"derived: {_SIMULATED}"
         for split, some in labelled.items():
             data.splits[split] = [row(key, one.name, one.normal_data, one.outliers) for key, one in some.items()]
         for split, file in files.parts(r"ind_{}_author(?:_filter_public)?\.json").items():
@@ -112,11 +123,18 @@ class Ind(Task):
                 )
 
     def build(self, shop: "Workshop") -> Data:
-        shop.step("checked", _CHECKED)
-        shop.need("checked", "no other source's author id holds the papers of two people whom DBLP tells apart")
-        papers = shop.table(sql.papers("SELECT inline(held) FROM @checked"))
-        labels = "derived: a paper is wrong where DBLP gives it to another person than most of the profile"
-        return Data(shop.divided(self, "SELECT *, held.paper_id AS papers FROM @checked"), labels, {"papers": papers})
+        shop.step("profiles", _PROFILES)
+        shop.step("checked", sql.in_both_pools(_checked))
+        if shop.has_enough_held_out("checked", "name"):
+            papers = shop.table(sql.papers("SELECT inline(held) FROM @checked"))
+            labels = "derived: a paper is wrong where DBLP gives it to another person than most of the profile"
+            splits = shop.pooled(self, "SELECT *, held.paper_id AS papers FROM @checked")
+        else:
+            papers, labels = whoiswho.pooled_namesakes(shop)
+            labels += f"; {_SIMULATED}"
+            people, seed = shop.table(_PEOPLE).to_pylist(), shop.settings.seed
+            splits = self.divide_pools([row for pool in (True, False) for row in _simulated(people, pool, seed)], seed)
+        return Data(splits, labels, {"papers": of_listed_papers(papers, splits)})
 
     def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
         found = listing_faults("paper", list(prediction), set(row["papers"]), is_whole=True)
@@ -144,13 +162,25 @@ class Ind(Task):
         return row["name"]
 
 
-def _mixed(names: whoiswho.Names, seed: int) -> Iterator[tuple[str, Labelled]]:
+def _simulated(people: list[Row], is_held_out: bool, seed: int) -> Iterator[Row]:
+    """Rows with simulated errors, from the `_PEOPLE` of one pool."""
+    names: whoiswho.Names = defaultdict(dict)
+    for one in sorted(people, key=itemgetter("person")):
+        if one["is_held_out"] == is_held_out:
+            names[one["block"]][one["person"]] = one["papers"]
+    for key, profile in _mixed(names, seed, FEWEST_BUILT):
+        wrong = sorted(profile.outliers)
+        row = {"author_id": key, "name": profile.name, "papers": sorted(profile.normal_data + wrong), "outliers": wrong}
+        yield row | {"is_held_out": is_held_out}
+
+
+def _mixed(names: whoiswho.Names, seed: int, fewest: int = FEWEST) -> Iterator[tuple[str, Labelled]]:
     """A paper is moved, never copied: one that stood in two profiles would be known to be wrong in one."""
     for name, people in names.items():
         kept, spare = {}, list[tuple[str, str]]()
         for person, own in people.items():
             order = sorted(own, key=lambda paper: lot(seed, paper))
-            given = -(-len(own) // WRONG_ONE_IN) if len(own) >= FEWEST else len(own)
+            given = -(-len(own) // WRONG_ONE_IN) if len(own) >= fewest else len(own)
             kept[person], spare = order[given:], spare + [(person, paper) for paper in order[:given]]
         spare.sort(key=lambda one: lot(seed, *one))
         for person, own in kept.items():

@@ -15,7 +15,7 @@ from benchmarks.measures import Measure, mean
 from benchmarks.papers import PAPERS, as_tagged, paper_of, tagged_papers
 from benchmarks.reading import Id, Row, lines, objects, opened, parsed, shaped
 from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults
+from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
 from graph.errors import InputError
 from graph.locations import Location
 from graph.schema import TEXT
@@ -31,26 +31,31 @@ def _plain(written: str) -> str:
 
 
 Tag = Annotated[str, AfterValidator(lambda tag: _plain(tag.lower()))]
-_SCHOLARS = f"""
-    WITH tagged AS (
-        SELECT DISTINCT work, trim(regexp_replace(lower(tag), r'[\\s,]+', ' ')) AS tag FROM (
-            SELECT work, explode(keywords) AS tag FROM @works
-            UNION ALL SELECT paper_id, name FROM @paper_fields JOIN @fields USING (field_id)
-        )
-    ), own AS ({sql.first("@people", "person", sql.lot("work"), sql.MOST_PAPERS)}), counted AS (
-        SELECT person, tag, count(*) AS uses FROM own JOIN tagged USING (work) GROUP BY 1, 2 HAVING uses > 1
-    ), chosen AS (
-        SELECT person, {sql.listed("tag")} AS tags
-        FROM ({sql.first("counted", "person", f"uses DESC, {sql.lot('tag')}", TAGS)})
-        GROUP BY 1 HAVING count(*) = {TAGS} ORDER BY {sql.lot("person")} LIMIT @some
-    )
-    SELECT {sql.opaque("person")} AS name, tags,
-        {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held
-    FROM chosen JOIN own USING (person) GROUP BY person, tags"""
+_TAGGED = r"""
+    SELECT DISTINCT work, trim(regexp_replace(lower(tag), r'[\s,]+', ' ')) AS tag FROM (
+        SELECT work, explode(keywords) AS tag FROM @works
+        UNION ALL SELECT paper_id, name FROM @paper_fields JOIN @fields USING (field_id)
+    )"""
 _HELD = "SELECT DISTINCT inline(held) FROM @scholars"
 _CITED = f"""
     SELECT paper_id AS citing_id, {sql.opaque("cited")} AS cited_id FROM ({_HELD}) JOIN @cites ON citing = work
     ORDER BY {sql.lot("citing", "cited")} LIMIT 10 * @many"""
+
+
+def _scholars(pool: str) -> str:
+    """A query for scholars with their papers of one pool. The tags too come from those papers alone."""
+    own = sql.first(f"(SELECT * FROM @people WHERE {pool})", "person", sql.lot("work"), sql.MOST_PAPERS)
+    return f"""
+        WITH own AS ({own}), counted AS (
+            SELECT person, tag, count(*) AS uses FROM own JOIN @tagged USING (work) GROUP BY 1, 2 HAVING uses > 1
+        ), chosen AS (
+            SELECT person, {sql.listed("tag")} AS tags
+            FROM ({sql.first("counted", "person", f"uses DESC, {sql.lot('tag')}", TAGS)})
+            GROUP BY 1 HAVING count(*) = {TAGS} ORDER BY {sql.lot("person")} LIMIT @some
+        )
+        SELECT {sql.opaque("person")} AS name, tags,
+            {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held
+        FROM chosen JOIN own USING (person) GROUP BY person, tags"""
 
 
 class Scholar(BaseModel):
@@ -126,7 +131,8 @@ class Interests(Task):
         )
 
     def build(self, shop: "Workshop") -> Data:
-        shop.step("scholars", _SCHOLARS)
+        shop.step("tagged", _TAGGED)
+        shop.step("scholars", sql.in_both_pools(_scholars))
         shop.need("scholars", "no author with a source's id has three keywords or fields that recur")
         tables = {
             "papers": shop.table(sql.papers(_HELD, keywords="NULL::array<string>")),
@@ -135,7 +141,8 @@ class Interests(Task):
         labels = (
             "derived: a scholar's tags are the three commonest keywords and fields of their papers, which are hidden"
         )
-        return Data(shop.divided(self, "SELECT *, held.paper_id AS papers FROM @scholars"), labels, tables)
+        splits = shop.pooled(self, "SELECT *, held.paper_id AS papers FROM @scholars")
+        return Data(splits, labels, {name: of_listed_papers(table, splits) for name, table in tables.items()})
 
     def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
         """The contest's file may hold its other two tasks too."""

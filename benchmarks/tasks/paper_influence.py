@@ -15,7 +15,7 @@ from benchmarks.measures import Measure, average_precision, mean
 from benchmarks.papers import PAPERS, as_record
 from benchmarks.reading import Flag, Id, Number, Row, document
 from benchmarks.sets import Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults
+from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
 from graph.errors import InputError
 from graph.schema import INT, TEXT
 
@@ -24,28 +24,28 @@ if TYPE_CHECKING:
 
 WINDOW, YEARS_ASKED, SMALLEST, LARGEST = 10, 5, 5, 500
 AWARDS = Log({"paper": PAPER, "award_year?": "awarded award_date"}, times=("award_year",))
-_PLACED = "(SELECT work, venue, year FROM @venued JOIN @works USING (work))"
+_PLACED = "SELECT work, venue, year, is_held_out FROM @venued JOIN @works USING (work)"
+_WITH_AWARDS = f"""
+    WITH placed AS ({_PLACED})
+    SELECT * FROM placed SEMI JOIN (SELECT * FROM placed SEMI JOIN @awards ON work = paper_work) USING (venue, year)"""
+_AS_ONE_VENUE = "SELECT work, '' AS venue, year, is_held_out FROM @placed"
+_GROUP = "venue, year, is_held_out"
 _NAMED = f"concat({sql.opaque('venue')}, '_', year) AS id"
 _BY_CITATIONS = f"""
     WITH later AS (SELECT cited AS work, count(*) AS later FROM @cites WHERE year > @cutoff AND year <= @end GROUP BY 1)
-    SELECT work, year, {_NAMED}, @cutoff AS cutoff,
-        later > 0 AND rank() OVER (PARTITION BY venue, year ORDER BY later DESC)
-            <= ceil(count(*) OVER (PARTITION BY venue, year) / 10) AS wins
-    FROM ({sql.first(_PLACED, "venue, year", sql.lot("work"), LARGEST)}) LEFT JOIN later USING (work)
+    SELECT work, year, is_held_out, {_NAMED}, @cutoff AS cutoff,
+        later > 0 AND rank() OVER (PARTITION BY {_GROUP} ORDER BY later DESC)
+            <= ceil(count(*) OVER (PARTITION BY {_GROUP}) / 10) AS wins
+    FROM ({sql.first("@placed", _GROUP, sql.lot("work"), LARGEST)}) LEFT JOIN later USING (work)
     WHERE year <= @cutoff AND year > @cutoff - {YEARS_ASKED}"""
-_JUDGED = f"(SELECT * FROM {_PLACED} LEFT JOIN won USING (work))"
+_JUDGED = "(SELECT * FROM @placed LEFT JOIN won USING (work))"
 _BY_AWARDS = f"""
     WITH won AS (SELECT paper_work AS work, true AS wins, year(timestamp_seconds(min(award_year))) AS award
     FROM @awards GROUP BY 1)
-    SELECT work, year, wins, {_NAMED},
+    SELECT work, year, is_held_out, wins, {_NAMED},
         greatest(year, least(year + {WINDOW - 1}, min(award) OVER (PARTITION BY venue, year) - 1)) AS cutoff
-    FROM ({sql.first(_JUDGED, "venue, year", f"wins DESC, {sql.lot('work')}", LARGEST)})
+    FROM ({sql.first(_JUDGED, _GROUP, f"wins DESC, {sql.lot('work')}", LARGEST)})
     WHERE year IS NOT NULL"""
-_GROUPS = f"""
-    SELECT id, year, cutoff, {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held,
-        {sql.listed(sql.opaque("work"), "wins")} AS winners
-    FROM @candidates GROUP BY id, year, cutoff
-    HAVING count(*) >= {SMALLEST} AND size(winners) BETWEEN 1 AND count(*) / 2 ORDER BY {sql.lot("id")} LIMIT @few"""
 
 # The citations of the candidates, and of those who cite them. No paper shows one from after its own cut-off.
 _KNOWN = f"""
@@ -60,6 +60,16 @@ _KNOWN = f"""
             ORDER BY {sql.lot("citing", "cited")} LIMIT 10 * @many
         )
     )"""
+
+
+def _groups(pool: str) -> str:
+    """A query for the venues and years that have enough candidates and a winner in a pool."""
+    return f"""
+        SELECT id, year, cutoff, {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held,
+            {sql.listed(sql.opaque("work"), "wins")} AS winners
+        FROM @candidates WHERE {pool} GROUP BY id, year, cutoff
+        HAVING count(*) >= {SMALLEST} AND size(winners) BETWEEN 1 AND count(*) / 2
+        ORDER BY {sql.lot("id")} LIMIT @few"""
 
 
 class Winner(BaseModel):
@@ -117,16 +127,26 @@ class PaperInfluence(Task):
     def build(self, shop: "Workshop") -> Data:
         if shop.settings.awards:
             shop.log("awards", shop.settings.awards, AWARDS)
-            shop.step("candidates", _BY_AWARDS)
+            placed, candidates = _WITH_AWARDS, _BY_AWARDS
             labels = "the user's list of awards"
         else:
             cutoff, end = forecasts.set_years(shop)
-            shop.step("candidates", _BY_CITATIONS)
+            placed, candidates = _PLACED, _BY_CITATIONS
             labels = f"derived: the winners are the tenth that is most cited from {cutoff + 1} to {end}"
-        shop.step("groups", _GROUPS)
+
+        def make_groups(papers: str) -> None:
+            shop.step("placed", papers)
+            shop.step("candidates", candidates)
+            shop.step("groups", sql.in_both_pools(_groups))
+
+        make_groups(placed)
+        if not shop.has_enough_held_out("groups", "id"):
+            labels += "; a year's venues are taken together"
+            make_groups(_AS_ONE_VENUE)
         shop.need("groups", f"no venue and year has {SMALLEST} papers and a winner")
-        tables = {"papers": shop.table(sql.papers("SELECT inline(held) FROM @groups")), "citations": shop.table(_KNOWN)}
-        return Data(shop.divided(self, "SELECT *, held.paper_id AS papers FROM @groups"), labels, tables)
+        splits = shop.pooled(self, "SELECT *, held.paper_id AS papers FROM @groups")
+        papers = of_listed_papers(shop.table(sql.papers("SELECT inline(held) FROM @groups")), splits)
+        return Data(splits, labels, {"papers": papers, "citations": shop.table(_KNOWN)})
 
     def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
         return listing_faults("paper", list(prediction), set(row["papers"]), is_whole=True)

@@ -33,24 +33,25 @@ _CITED = f"""
         SELECT DISTINCT person FROM @people SEMI JOIN @cites ON citing = work ORDER BY {sql.lot("person")} LIMIT @rows
     ) USING (person) JOIN @cites c ON citing = work"""
 
-# A paper counts when it is first met. The newest tenth of a reader's papers is the test, and the one before validates.
+# A paper counts when it is first met. The newest fifth of a reader's papers are asked, each in its own split.
+# Those of them that a model may have trained on are left out: as history they would be newer than some answers.
 _BY_TIME = f"""
     WITH met AS (SELECT user, work, min(time) AS time FROM @seen GROUP BY 1, 2), placed AS (
         SELECT *, row_number() OVER (PARTITION BY user ORDER BY time DESC, {sql.lot("user", "work")}) AS age,
-            ceil(least(count(*) OVER (PARTITION BY user), {sql.MOST_PAPERS}) / 10) AS tenth
+            ceil(least(count(*) OVER (PARTITION BY user), {sql.MOST_PAPERS}) / 5) AS fifth
         FROM met SEMI JOIN (
             SELECT user FROM met GROUP BY 1 HAVING count(*) >= {FEWEST} ORDER BY {sql.lot("user")} LIMIT @some
         ) USING (user)
     )
     SELECT {sql.opaque("user")} AS user, {sql.opaque("work")} AS item, work, age,
-        CASE WHEN age <= tenth THEN 'test' WHEN age <= 2 * tenth THEN 'valid' ELSE 'train' END AS split
-    FROM placed WHERE age <= {sql.MOST_PAPERS}"""
+        IF(age <= fifth, w.split, 'train') AS split
+    FROM placed JOIN @works w USING (work) WHERE age <= {sql.MOST_PAPERS} AND (age > fifth OR w.split <> 'train')"""
 
 # A held-out submission keeps one known reviewer, as Frontiers' do, or a method without text could say nothing.
 _BY_FAMILY = f"""
     WITH able AS (
         SELECT DISTINCT reviewer, work, split FROM @reviews JOIN @works USING (work)
-        SEMI JOIN (SELECT reviewer FROM @known GROUP BY 1 HAVING count(*) > 1) USING (reviewer) WHERE NOT is_echo
+        SEMI JOIN (SELECT reviewer FROM @known GROUP BY 1 HAVING count(*) > 1) USING (reviewer) WHERE NOT is_repeat
     ), chosen AS (
         SELECT work FROM able GROUP BY 1 HAVING count(*) BETWEEN 2 AND 20 ORDER BY {sql.lot("work")} LIMIT @rows
     )

@@ -23,13 +23,19 @@ if TYPE_CHECKING:
 
 ASKED, NEWCOMERS = 5, 10
 """The newest fifth of a person's papers are asked, and one person in ten has no profile."""
+# Few papers are held out, so a person's questions go back to the oldest of those in their newer half.
 _PARTED = f"""
-    SELECT *, pmod({sql.lot("person", repr("new"))}, {NEWCOMERS}) = 0 AS is_new, count(*) OVER own AS papers,
-        row_number() OVER (PARTITION BY person ORDER BY year DESC, paper_id) <= ceil(papers / {ASKED})
-            AND (papers > 1 OR is_new) AS is_asked
-    FROM @namesakes WINDOW own AS (PARTITION BY person)"""
+    SELECT *, (papers > 1 OR is_new) AND age <= greatest(
+        ceil(papers / {ASKED}), max(IF(split = 'test' AND age <= ceil(papers / 2), age, 0)) OVER (PARTITION BY person)
+    ) AS is_asked
+    FROM (
+        SELECT *, pmod({sql.lot("person", repr("new"))}, {NEWCOMERS}) = 0 AS is_new,
+            count(*) OVER (PARTITION BY person) AS papers,
+            row_number() OVER (PARTITION BY person ORDER BY year DESC, paper_id) AS age
+        FROM @namesakes
+    )"""
 _ASKED = """
-    SELECT concat(paper_id, '-', place) AS id, paper_id, place AS position, block AS name,
+    SELECT concat(paper_id, '-', place) AS id, paper_id, place AS position, block AS name, split,
         IF(is_new, NULL, person) AS author_id FROM @parted WHERE is_asked"""
 _PROFILES = f"""
     SELECT person AS author_id, block AS name, {sql.listed("paper_id")} AS papers
@@ -42,7 +48,7 @@ class Profile(BaseModel):
 
 
 def held_out(names: whoiswho.Names, papers: Mapping[str, Row], seed: int) -> tuple[list[Row], list[Row]]:
-    """Questions and profiles from labelled names, by the builder's rule."""
+    """Questions and profiles from labelled names."""
     asked, profiles = dict[str, Row](), []
     for name, people in names.items():
         for person, own in people.items():
@@ -120,11 +126,13 @@ class Rnd(Task):
                 yield f"cna_{split}_ground_truth.json", as_json(truth)
 
     def build(self, shop: "Workshop") -> Data:
+        """A question is in its paper's split. The profiles are what is already known, so all splits share them."""
+        shop.step("namesakes", sql.namesakes())
         shop.need("namesakes", whoiswho.NO_NAMESAKES)
         shop.step("parted", _PARTED)
         papers = sql.papers("SELECT paper_id, work FROM @parted WHERE is_asked OR NOT is_new")
         return Data(
-            shop.divided(self, _ASKED),
+            shop.splits(_ASKED),
             whoiswho.LABELS,
             {"papers": shop.table(papers), "profiles": shop.table(_PROFILES)},
         )

@@ -12,16 +12,17 @@ from benchmarks.measures import Measure, mean, pair_counts
 from benchmarks.papers import PAPERS
 from benchmarks.reading import Id, Row, document
 from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written
+from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, of_listed_papers
 from graph.schema import TEXT
 
 if TYPE_CHECKING:
     from benchmarks.workshop import Workshop
 
 _NAMES = f"""
-    SELECT block AS name, sort_array(flatten(people)) AS papers, people FROM (
-        SELECT block, sort_array(collect_list(own)) AS people
-        FROM (SELECT block, {sql.listed("paper_id")} AS own FROM @namesakes GROUP BY block, person) GROUP BY 1
+    SELECT block AS name, is_held_out, sort_array(flatten(people)) AS papers, people FROM (
+        SELECT block, is_held_out, sort_array(collect_list(own)) AS people
+        FROM (SELECT block, is_held_out, {sql.listed("paper_id")} AS own FROM @namesakes GROUP BY 1, 2, person)
+        GROUP BY 1, 2
     )"""
 
 
@@ -68,8 +69,9 @@ class Snd(Task):
                 yield f"{stem}_{'author' if split == 'train' else 'ground_truth'}.json", as_json(truth)
 
     def build(self, shop: "Workshop") -> Data:
-        shop.need("namesakes", whoiswho.NO_NAMESAKES)
-        return Data(shop.divided(self, _NAMES), whoiswho.LABELS, {"papers": shop.table(whoiswho.NAMESAKES_PAPERS)})
+        papers, labels = whoiswho.pooled_namesakes(shop)
+        splits = shop.pooled(self, _NAMES)
+        return Data(splits, labels, {"papers": of_listed_papers(papers, splits)})
 
     def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
         """A paper that two namesakes wrote is listed twice, and may be given once or twice."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from benchmarks.workshop import Workshop
 
 _EXAMPLES = f"""
-    WITH placed AS (SELECT * FROM @venued JOIN @works USING (work) WHERE NOT is_echo), largest AS (
+    WITH placed AS (SELECT * FROM @venued JOIN @works USING (work) WHERE NOT is_repeat), largest AS (
         SELECT venue FROM (SELECT venue, count(*) AS papers, count_if(split = 'train') AS known FROM placed GROUP BY 1)
         WHERE papers >= @least AND known > 0 ORDER BY papers DESC, 1 LIMIT @topics
     )

@@ -109,7 +109,7 @@ def list_tasks(args: argparse.Namespace) -> None:
 
     if places := args.places + args.lakes:
         found = (one for place in places for one in sets_in(locate(place)))
-        rows = ((str(one.folder), one.card["task"], _sizes(one.card), one.card["labels"]) for one in found)
+        rows = ((str(one.folder), one.card["task"], _sizes(one.card), one.labels) for one in found)
         write_rows(args.format, ("set", "task", "rows", "labels"), rows)
     else:
         tasks = ((name, task.title, task.metric, " ".join(METHODS[name])) for name, task in TASKS.items())

@@ -1,5 +1,7 @@
 """The builders, on Spark. Each has a check for leaks, and a hole: an edit of its SQL that the check must notice."""
 
+import json
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -7,17 +9,23 @@ from uuid import uuid4
 
 import pytest
 
+from benchmarks import workshop
 from benchmarks.building import build_set, build_sets
 from benchmarks.catalogue import TASKS
 from benchmarks.sets import Set
+from benchmarks.task import Task
 from benchmarks.tasks import alignment, source_tracing, taxonomy
 from benchmarks.workshop import NO_RECORDS, Stock, Workshop
+from etl.link.text import fold
 from etl.records import RECORDS
-from graph.settings import BenchmarkSettings
+from graph.lake import PASSAGES
+from graph.settings import BenchmarkSettings, ShardSettings
 from graph.spark import read
+from oag.cutting import cut_shards
 from tests.benchmarks import world
 from tests.benchmarks.exams import imported, metrics, right_submission, submit
 from tests.lakes import cli
+from training.shards import RowStream, paper_stream
 
 pytestmark = pytest.mark.slow
 OWN_LABELS = ("clicks", "reviews", "awards")
@@ -153,7 +161,11 @@ LEAKS = {
         "concat(array_except(held.paper_id, outliers), outliers) AS",
     ),
     "interests": (no_paper_shows_its_keywords, "NULL::array<string>", "w.keywords"),
-    "paper-topics": (no_test_title_is_known, "WHERE NOT is_echo", ""),
+    "paper-topics": (
+        no_test_title_is_known,
+        "SELECT * FROM @venued JOIN @works USING (work) WHERE NOT is_repeat",
+        "SELECT * EXCEPT (split), IF(is_repeat, 'test', split) AS split FROM @venued JOIN @works USING (work)",
+    ),
     "paper-rec": (no_item_is_in_two_splits, "min(time) AS time FROM @seen GROUP BY 1, 2", "time FROM @seen"),
     "reviewer-rec": (no_profile_or_byline_gives_a_reviewer_away, "WHERE split = 'train'", ""),
     "qa": (
@@ -251,9 +263,12 @@ def with_file(stock, name):
 
 def test_a_click_log_is_joined_by_any_link_and_split_by_time(stock):
     exam = build(with_file(stock, "clicks"), "paper-rec")
-    assert sorted(number(papers(exam)[key]) for row in exam.rows("test") for key in row["items"]) == list(
-        range(19, 90, 10)
-    )
+    asked = {
+        split: sorted(number(papers(exam)[key]) for row in exam.rows(split) for key in row["items"])
+        for split in ("valid", "test")
+    }
+    assert asked == {"valid": [48, 49, 58, 59], "test": [28, 29, 38, 39]}
+    assert {number(papers(exam)[key]) % 10 for row in exam.rows("train") for key in row["items"]} == set(range(8))
     assert exam.card["set_aside"] == {"bad records of clicks": 1, "rows of clicks whose paper is not in the graph": 1}
 
 
@@ -266,6 +281,47 @@ def test_a_review_log_and_a_list_of_awards_replace_the_proxies(stock):
     assert {number(papers(awards)[key]) % 13 for row in every(awards) for key in row["winners"]} == {7}
     cutoffs = {key: row["year"] + 3 for row in every(awards) for key in row["papers"]}
     assert all(edge["year"] <= cutoffs.get(edge["cited_id"], 9999) for edge in awards.table("citations"))
+
+
+@pytest.fixture(scope="module")
+def read_in_training(stock, tmp_path_factory):
+    """Every title and abstract that pre-training reads, from shards with full texts."""
+    shards, settings = tmp_path_factory.mktemp("shards"), ShardSettings(fulltext=stock.settings.tei)
+    cut_shards(stock.spark, stock.snapshot, shards, settings, stock.scratch / "shards")
+    streams = [paper_stream(shards, "train", 0), paper_stream(shards, "valid", 0)]
+    streams.append(RowStream(shards / PASSAGES, ["title"], 0))
+    assert all(stream.size for stream in streams)
+    return texts_of(row for stream in streams for row in stream.sample(stream.size))
+
+
+def texts_of(rows):
+    return {fold(row[column]) for row in rows for column in ("title", "abstract") if row.get(column)}
+
+
+def asked_texts(exam):
+    """The texts in the test rows and their answers, and those of every paper whose id is there."""
+    rows, known = exam.rows("test"), papers(exam) if "papers" in exam.card["tables"] else {}
+    return texts_of(rows) | texts_of(known[key] for key in re.findall(r"\w+", json.dumps(rows)) if key in known)
+
+
+NO_PAPERS = ("venue-alignment", "affiliation-alignment", "taxonomy", "taxonomy-positions", "author-influence")
+VARIANTS = {"paper-rec": "clicks", "reviewer-rec": "reviews", "paper-influence": "awards"}
+VARIANTS |= dict.fromkeys(("snd", "ind", "author-alignment"), "small")
+
+
+@pytest.mark.parametrize(
+    ("task", "variant"),
+    [*((name, None) for name, task in TASKS.items() if type(task).build is not Task.build), *VARIANTS.items()],
+)
+def test_training_reads_no_test_paper(stock, built, read_in_training, monkeypatch, task, variant):
+    if variant == "small":
+        monkeypatch.setattr(workshop, "FEWEST_HELD_OUT", 1_000)
+        exam = build(Workshop(stock), task)
+        assert ";" in exam.card["labels"]  # It names the wider rule.
+    else:
+        exam = build(with_file(stock, variant), task) if variant else built(task)
+    assert bool(asked_texts(exam)) == (task not in NO_PAPERS)
+    assert not asked_texts(exam) & read_in_training
 
 
 def test_what_cannot_be_built_is_skipped_with_its_reason(stock, tmp_path):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from benchmarks.sets import OUTDATED
 from graph.lake import Lake
 from graph.models import current_model
 from tests.frames import read_rows
@@ -69,3 +70,4 @@ def test_a_set_of_the_first_format_is_scored_sat_and_exported(tmp_path):
     assert (found["metrics"]["accuracy"], found["unanswered"]) == (round(1 / found["papers"], 4), len(others))
     for action, *more in (["run", "floor"], ["export", "--out", tmp_path / "out"], ["report"], ["list"]):
         assert cli("bench", action, exam, *more).status == 0
+    assert OUTDATED in cli("bench", "report", exam).out

@@ -17,6 +17,8 @@ PAPERS, VENUES, PLACES, NAMES = 600, 20, 30, 20
 LAST_YEAR, CUTOFF = 2019, 2014
 PREPRINT, ECHO = PAPERS + 1, PAPERS + 2
 """A version of paper 1, and a held-out reprint of it."""
+SAME_ABSTRACT, SAME_AS_A_PREPRINT = range(22, 26), range(26, 28)
+"""Held-out papers with the abstract of a training paper, or with the title of one's preprint."""
 
 
 def split_of(paper):
@@ -72,6 +74,7 @@ def write_world(folder):
     """Returns the snapshot, the folder of its records, and the settings that name the user's files."""
     random, rows, records = Random(0), {name: [] for name in TABLES}, []
     rows["venues"], rows["authors"] = [{"venue_id": 9000, "name": "Any"}], [{"author_id": 9001, "name": "Anybody"}]
+    rows["authors"][0]["n_papers"] = PAPERS
     for field in range(60):
         rows["fields"].append({"field_id": 5000 + field, "name": f"field {field}"})
         rows["field_parents"] += [{"field_id": 5000 + field, "parent_id": 5000 + (field - 1) // 4}] * (field > 0)
@@ -88,6 +91,7 @@ def write_world(folder):
             "venue_id": 9000,
             "keywords": random.sample(WORDS[0][:5], 3),
             "n_citations": paper,
+            "abstract": "We say it twice." if paper in (2, *SAME_ABSTRACT) else None,
         }
         rows["papers"].append({"paper_id": paper, "kind": "preprint" if paper == PREPRINT else "article"} | own | more)
         rows["citations"] += [
@@ -99,6 +103,11 @@ def write_world(folder):
         for record in _records(paper, title, people):
             records.append(record | {"record": len(records), "source_id": str(paper)})
             rows["paper_sources"].append({"source": record["source"], "source_id": str(paper), "paper_id": paper})
+    for paper in SAME_AS_A_PREPRINT:  # Its family's other paper has no author, so the shards have the preprint.
+        own = {"family_id": 1000 + paper, "split": "train"}
+        rows["papers"].append(own | {"paper_id": 1000 + paper, "kind": "article", "title": f"Renamed {paper}"})
+        rows["papers"].append(own | {"paper_id": 2000 + paper, "kind": "preprint", "title": f"{titles[paper]}."})
+        rows["authorships"].append({"paper_id": 2000 + paper, "position": 1, "author_id": 9001})
     write_rows(folder / "records", RECORDS, records)
     return (
         Lake.at(write_lake(folder / "lake", rows)).published(),
