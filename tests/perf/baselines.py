@@ -30,7 +30,7 @@ EXAMS = {
     "aminer": ("paper-rec", "paper-recommendation/aminer", f"{BY_CLICKS} lightgcn ngcf mult-vae"),
     "citeulike": ("paper-rec", "paper-recommendation/citeulike-a", BY_CLICKS),
     "reviewers": ("reviewer-expertise", "reviewer-recommendation/gold-standard", None),
-    "scifact": ("qa", "academic-qa/scifact", "floor bm25 encoder late-interaction hybrid hybrid,remembers=false"),
+    "scifact": ("qa", "academic-qa/scifact", "floor bm25 encoder late-interaction hybrid hybrid,remembers=true"),
     "pst": ("source-tracing", "source-tracing/pst", "floor rules forest graph"),
     "pst-contexts": (
         "source-tracing", "source-tracing/pst/train_contexts_sample.jsonl.gz", "floor rules forest context"
@@ -46,14 +46,17 @@ def oag(*arguments):
     return subprocess.run([sys.executable, "-m", "oag.cli", *map(str, arguments)], check=False).returncode
 
 
-def import_unfitted_names(data, out):
-    """The linker was fitted on some names of arnetminer-109. Those are for validation, and the others the test."""
+def import_unfitted_names(task, data, out):
+    """The linker was fitted on some names of arnetminer-109, so only the others are tested on."""
     papers, people = namesakes(data, "arnetminer-109")
-    for split, is_fitted in (("valid", True), ("test", False)):
-        own = {name: one for name, one in people.items() if is_fitted_name(name) == is_fitted}
+    fitted = sorted(filter(is_fitted_name, people))
+    valid = fitted if task == "snd" else fitted[::4]  # The methods of snd need no training rows.
+    splits = {"train": set(fitted) - set(valid), "valid": set(valid), "test": people.keys() - fitted}
+    for split in filter(splits.get, splits):
+        own = {name: one for name, one in people.items() if name in splits[split]}
         with tempfile.TemporaryDirectory() as folder:
             files = write_files(Path(folder), {"train_author.json": own, "train_pub.json": papers})
-            oag("bench", "import", "snd", files, "--out", out, f"--split={split}")
+            oag("bench", "import", task, files, "--out", out, f"--split={split}")
 
 
 def main():
@@ -64,8 +67,8 @@ def main():
     args, failures = parser.parse_args(), 0
     for name in args.exams or EXAMS:
         task, files, methods = EXAMS[name]
-        if not (folder := args.out / name).exists() and name == "snd":
-            import_unfitted_names(args.data, folder)
+        if not (folder := args.out / name).exists() and name in ("snd", "rnd", "ind"):
+            import_unfitted_names(task, args.data, folder)
         elif not folder.exists():
             oag("bench", "import", task, args.data / "bench" / files, "--out", folder)
         exam = Set(folder)
