@@ -43,7 +43,7 @@ def _models(run: Run) -> list[str]:
     names = [newest["model"], newest.get("compared_with") if own else None] if newest else []
     lineage = run.lake.lineage(run.snapshot.name)
     fit = {one["model"] for one in finished_models(run.lake) if trained_on(one) in lineage}
-    return [name for name in names if name in fit]
+    return [name for name in names if name and name in fit]
 
 
 def depends_on(run: Run) -> object:
