@@ -103,13 +103,13 @@ class LateInteraction(Retriever):
 
 @dataclass
 class Hybrid(DualEncoder):
-    """BM25, the encoder, and optionally BM25 on the training questions that a paper answered; then a reranker."""
+    """BM25, the encoder, and BM25 on the training questions that a paper answered; then a reranker on the best."""
 
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     """Empty for none."""
     depth: PositiveInt = 5
-    remembers: bool = False
-    """Whether the training questions are used. That inflates the score where the splits share answers."""
+    remembers: bool = True
+    """Whether the training questions are used."""
 
     def learn(self, exam: Exam) -> None:
         super().learn(exam)

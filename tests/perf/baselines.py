@@ -30,7 +30,7 @@ EXAMS = {
     "aminer": ("paper-rec", "paper-recommendation/aminer", f"{BY_CLICKS} lightgcn ngcf mult-vae"),
     "citeulike": ("paper-rec", "paper-recommendation/citeulike-a", BY_CLICKS),
     "reviewers": ("reviewer-expertise", "reviewer-recommendation/gold-standard", None),
-    "scifact": ("qa", "academic-qa/scifact", "floor bm25 encoder late-interaction hybrid hybrid,remembers=true"),
+    "scifact": ("qa", "academic-qa/scifact", "floor bm25 encoder late-interaction hybrid hybrid,remembers=false"),
     "pst": ("source-tracing", "source-tracing/pst", "floor rules forest graph"),
     "pst-contexts": (
         "source-tracing", "source-tracing/pst/train_contexts_sample.jsonl.gz", "floor rules forest context"
