@@ -226,7 +226,7 @@ AFFILIATION_SOURCES = Table(
 )
 REDIRECTS = Table(
     "redirects",
-    "Every id that an earlier snapshot used and this one does not.",
+    "Every id that an earlier snapshot, even a withdrawn one, used and this one does not.",
     ("old_id",),
     (
         _id("old_id", "The retired id."),

@@ -167,6 +167,7 @@ def _merge(run: Run, scratch: Location) -> Json:
         *(_spark(run), parsed, run.work / "link", run.snapshot, run.parent, first_free_id),
         *(run.settings.merge, scratch),
         is_reread=len({link["kinds"]["affiliation"].get("version") for link in links}) > 1,
+        published=run.lake.history(),
     )
     with step("counting citations, h-indices and PageRank"):
         result["rows"] |= write_measures(_spark(run), run.snapshot, scratch / "measures")

@@ -2,6 +2,7 @@
 
 Each id ever given has at most one *heir*: the cluster with most of the members that have a claim to it. A cluster
 takes the best of the ids that it is heir to, and the others redirect to it. A cluster that is heir to none is new.
+The id of a withdrawn snapshot has an heir to redirect to, but is never taken.
 """
 
 from collections import Counter
@@ -10,7 +11,7 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from etl.merge.outputs import FORMER, HELD, LAST
+from etl.merge.outputs import FORMER, HELD, LAST, WITHDRAWN
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from graph.errors import OagError
@@ -68,7 +69,11 @@ def _with_claims(members: Flow, claims: Flow) -> Flow:
     """A member that is absent has no `cluster`, and one that is new no `id`."""
     if not claims.rows:
         return members.with_columns(id="NULL::BIGINT", standing="NULL::TEXT", split="NULL::TEXT")
-    return meet("member", members=members, claims=claims).sql("FROM members FULL JOIN claims USING (kind, member)")
+    return meet("member", members=members, claims=claims).sql(f"""
+        FROM members FULL JOIN (FROM claims WHERE standing != '{WITHDRAWN}') USING (kind, member)
+        UNION ALL
+        FROM members RIGHT JOIN (FROM claims WHERE standing = '{WITHDRAWN}') USING (kind, member)
+    """)
 
 
 def _heirs(seen: Stored) -> Flow:
@@ -78,7 +83,8 @@ def _heirs(seen: Stored) -> Flow:
             kind, cluster, id, min(member) AS first, sum(weight)::BIGINT AS total,
             sum(IF(standing = '{HELD}', weight, 0))::BIGINT AS held,
             sum(IF(standing = '{LAST}', weight, 0))::BIGINT AS last,
-            (count_if(held = 0) OVER (PARTITION BY kind, cluster))::BIGINT AS fallbacks
+            bool_or(standing = '{WITHDRAWN}') AS is_withdrawn,
+            (count_if(held = 0 AND NOT is_withdrawn) OVER (PARTITION BY kind, cluster))::BIGINT AS fallbacks
         FROM piece GROUP BY kind, cluster, id
     """)  # fmt: skip
     # Of two equal parts, the one with a former id to go back to gives way, which undoes a merge exactly.
@@ -106,7 +112,7 @@ def _clusters(seen: Stored, heirs: Stored, settings: MergeSettings) -> Flow:
             FROM present GROUP BY ALL
         ),
         inherited AS (
-            FROM heirs
+            FROM heirs WHERE NOT is_withdrawn
             QUALIFY row_number() OVER (PARTITION BY kind, cluster ORDER BY held DESC, last DESC, total DESC, id) = 1
         )
         SELECT *, (hash >> {64 - BUCKET_BITS} & {2**BUCKET_BITS - 1})::INT AS bucket FROM (
@@ -135,7 +141,7 @@ def _numbered(clusters: Stored, starts: list[int]) -> Flow:
 
 def _claims(seen: Stored, entities: Flow, targets: Flow) -> Flow:
     """A present member holds its cluster's id, and keeps a claim to those of its old ids that now redirect there."""
-    present = seen.drop("weight", "split").where("cluster IS NOT NULL")
+    present = seen.drop("weight", "split").where(f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'")
     # A member has one row that is not of a former id.
     claimed = meet("cluster", present=present, entities=entities, targets=targets).sql(f"""
         SELECT kind, member, entities.id, '{HELD}' AS standing, split
@@ -144,8 +150,8 @@ def _claims(seen: Stored, entities: Flow, targets: Flow) -> Flow:
         SELECT kind, member, id, '{FORMER}', NULL
         FROM present SEMI JOIN (FROM targets WHERE id != target) USING (kind, cluster, id)
     """)
-    absent = seen.where("cluster IS NULL").with_columns(standing=f"IF(standing = '{HELD}', '{LAST}', standing)")
-    return claimed + absent
+    others = seen.where(f"cluster IS NULL OR standing = '{WITHDRAWN}'")
+    return claimed + others.with_columns(standing=f"IF(standing = '{HELD}', '{LAST}', standing)")
 
 
 def removed_ids(claims: Flow, removed: pa.Table) -> Flow:

@@ -10,7 +10,7 @@ KIND = Column("kind", TEXT, "Kind of entity.", values=KINDS)
 
 REGISTRY_FORMAT = 1
 """Covers the two tables below and the way in which members are named."""
-HELD, LAST, FORMER = "held", "last", "former"
+HELD, LAST, FORMER, WITHDRAWN = "held", "last", "former", "withdrawn"
 
 CLAIMS = Table(
     "claims",
@@ -23,15 +23,16 @@ CLAIMS = Table(
         Column(
             "standing",
             TEXT,
-            "`held` now, `last` held before the member left the dumps, or `former`: held before a merge.",
-            values=(HELD, LAST, FORMER),
+            "`held` now, `last` held before the member left the dumps, `former`: held before a merge, or "
+            "`withdrawn`: held in a snapshot that was rolled back.",
+            values=(HELD, LAST, FORMER, WITHDRAWN),
         ),
         Column("split", TEXT, "For a member of a family, the split that it was last in.", values=SPLITS),
     ),
 )
 RETIRED = Table(
     "retired",
-    "The redirects, with the kind of each id.",
+    "The redirects, with the kind of each id that this line of snapshots has used.",
     REDIRECTS.key,
     (*REDIRECTS.columns, KIND, Column("was_live", pa.bool_(), "Whether the parent snapshot still used the id.")),
 )

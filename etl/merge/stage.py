@@ -25,6 +25,7 @@ from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
 from etl.merge.registry import Registry
 from etl.merge.settings import MergeSettings
 from etl.merge.venues import venue_tables
+from etl.merge.withdrawn import with_withdrawn_ids
 from etl.records import SOURCE_FIELDS, Records
 from etl.takedowns.rejects import digests_of, without_quotes
 from etl.takedowns.remaining import remaining
@@ -68,6 +69,7 @@ def merge(
     settings: MergeSettings,
     scratch: Location,
     is_reread: bool = False,
+    published: Sequence[Snapshot] = (),
 ) -> Json:
     """Write the snapshot's tables, registry, corrections and provenance.
 
@@ -83,6 +85,7 @@ def merge(
             members, before = with_earlier_ids(
                 spark, members, before, parent, inputs.mentions, inputs.affiliations, inputs.removed, scratch
             )
+        before = with_withdrawn_ids(spark, before, published, first_free_id)
         assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
         flows: dict[str, Flow] = {}

@@ -6,6 +6,7 @@ that comes first wherever it is joined.
 
 from graph.furniture.indexes import IS_TELLING, spelt_out, words
 from graph.furniture.queries import Macro
+from graph.schema import TABLE_OF
 
 _TEXT = "trim(identifier::VARCHAR)"
 _NUMBER = f"try_cast(regexp_extract({_TEXT}, '^[0-9]+$') AS BIGINT)"
@@ -16,15 +17,25 @@ _ARXIV = f"regexp_replace(lower({_OWN}), '^.*arxiv\\.org/(abs|pdf)/|v[0-9]+$|(v[
 _PARTED = r"regexp_replace(wanted, '(\p{Ll},? +[A-Z])([A-Z])([A-Z]?)\.? *$', '\1 \2 \3')"
 """A name whose initials are run together, as PubMed prints them, with those apart."""
 _CARD = "p.paper_id, p.title, p.year, p.doi, p.n_citations"
+_TABLE_OF = TABLE_OF | {"family": "families"}
 
 
-def _ego(key: str, neighbours: str) -> str:
+def _resolved(any_id: str, *kinds: str) -> str:
+    """The live id for a redirected id or for a live one of these kinds, and otherwise null."""
+    live = "".join(f" UNION ALL SELECT {kind}_id, {kind}_id FROM {_TABLE_OF[kind]}" for kind in kinds)
+    return f"""(
+        SELECT max(_live_id) FROM (SELECT old_id AS _known_id, new_id AS _live_id FROM redirects{live})
+        WHERE _known_id = {any_id}::BIGINT
+    )"""
+
+
+def _ego(kind: str, neighbours: str) -> str:
     """Breadth first. `neighbours` gives `other` for each node in the step before."""
     return f"""
         WITH RECURSIVE near(node, distance, furthest) AS (
-            SELECT resolve_id(centre), 0, hops
+            SELECT {_resolved("centre", kind)}, 0, hops
             UNION SELECT other, distance + 1, furthest FROM near {neighbours} WHERE distance < furthest
-        ) SELECT node AS {key}, min(distance) AS distance FROM near GROUP BY 1"""
+        ) SELECT node AS {kind}_id, min(distance) AS distance FROM near GROUP BY 1"""
 
 
 def _has_initials(name: str) -> str:
@@ -75,12 +86,9 @@ MACROS = {
     ),
     "resolve_id": Macro(
         "any_id",
-        "The id that replaces an old one, or null if that is gone. Any other id is returned as it is.",
+        "A live id as it is, or the one that replaces an old id. Null for an id that is gone or unknown.",
         "SELECT resolve_id(42)",
-        """CASE WHEN any_id::BIGINT IN (SELECT old_id FROM redirects) THEN (
-            SELECT live_id FROM (SELECT old_id AS retired_id, new_id AS live_id FROM redirects)
-            WHERE retired_id = any_id::BIGINT
-        ) ELSE any_id::BIGINT END""",
+        _resolved("any_id", *_TABLE_OF),
     ),
     "find_paper": Macro(
         "identifier",
@@ -90,7 +98,7 @@ MACROS = {
         f"""TABLE WITH given AS (
             SELECT coalesce(nullif({_DOI}, ''), {_ARXIV}) AS _key, {_SCHEME} AS _scheme, {_OWN} AS _own
         ), found AS (
-            SELECT resolve_id({_NUMBER}), 'paper_id'
+            SELECT {_resolved(_NUMBER, "paper")}, 'paper_id'
             UNION ALL SELECT paper_id, scheme FROM given JOIN paper_keys ON key = _key
                 WHERE scheme = 'doi' OR _scheme IN ('', 'http', 'https', scheme)
             UNION ALL SELECT paper_id, source FROM given JOIN paper_sources ON source_id = _own
@@ -155,14 +163,14 @@ MACROS = {
         "centre, hops",
         "The papers within so many citations of a paper, in either direction, each with its distance.",
         "FROM paper_ego(42, 2)",
-        f"""TABLE SELECT {_CARD}, distance FROM ({_ego("paper_id", _BY_CITATION)}) e
+        f"""TABLE SELECT {_CARD}, distance FROM ({_ego("paper", _BY_CITATION)}) e
         JOIN papers p ON e.paper_id = p.paper_id ORDER BY distance, p.paper_id""",
     ),
     "author_ego": Macro(
         "centre, hops",
         "The people within so many shared bylines of a person, each with their distance.",
         "FROM author_ego(4242, 2)",
-        f"""TABLE SELECT a.author_id, a.name, a.n_papers, distance FROM ({_ego("author_id", _BY_BYLINE)}) e
+        f"""TABLE SELECT a.author_id, a.name, a.n_papers, distance FROM ({_ego("author", _BY_BYLINE)}) e
         JOIN authors a ON e.author_id = a.author_id ORDER BY distance, a.author_id""",
     ),
 }

@@ -62,6 +62,12 @@ def test_resolve_id_on_a_column(ask):
     ]
 
 
+def test_resolve_id_returns_only_live_ids(ask):
+    live, unknown = [7, 1001, 201, 301, 401, 501], [0, 903, 2**53, None]
+    assert [ask("SELECT resolve_id(?)", one)[0][0] for one in live + unknown] == live + [None] * len(unknown)
+    assert ask("FROM papers WHERE resolve_id(paper_id + 5000) NOTNULL OR resolve_id(family_id) != family_id") == []
+
+
 @pytest.mark.parametrize(
     ("words", "found"),
     [
