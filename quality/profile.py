@@ -14,11 +14,6 @@ AFFILIATED = "len(list_filter(authors, lambda one: len(one.affiliations) > 0)) >
 _LARGEST = "SELECT source, max(n) FROM (SELECT source, count(*) AS n FROM {} GROUP BY source, {}) GROUP BY 1"
 PER_SOURCE = {
     "records": "SELECT source, count(*) FROM paper_sources GROUP BY 1",
-    "citations": """
-        SELECT source, sum(n)::BIGINT
-        FROM (SELECT citing_id AS paper_id, count(*) AS n FROM citations GROUP BY 1)
-        JOIN (SELECT DISTINCT source, paper_id FROM paper_sources) USING (paper_id) GROUP BY 1
-    """,
     "largest_paper": _LARGEST.format("paper_sources", "paper_id"),
     "largest_author": _LARGEST.format("mentions", "author_id"),
 }
@@ -75,21 +70,6 @@ def _fill(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: 
     counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions.values())
     ((rows, *filled),) = db.execute(f"SELECT count(*), {counts} FROM {table}").fetchall()
     return {"rows": rows, "filled": dict(zip(conditions, filled, strict=True))}
-
-
-def bereft(parent: Snapshot, snapshot: Snapshot, scratch: Location) -> dict[str, int]:
-    """For each source, how many of the papers that it shared in the parent have since lost a record."""
-    with over_parquet(snapshot, scratch) as db:
-        rows = db.execute(f"""
-            WITH old AS (FROM {parquet(parent.table("paper_sources"))}),
-            lost AS (SELECT paper_id FROM old ANTI JOIN paper_sources USING (source, source_id)),
-            held AS (
-                SELECT source FROM (SELECT DISTINCT source, paper_id FROM old SEMI JOIN lost USING (paper_id))
-                QUALIFY count(*) OVER (PARTITION BY paper_id) > 1
-            )
-            SELECT source, count(*) FROM held GROUP BY 1
-        """)
-        return dict(rows.fetchall())
 
 
 def linked_papers(measures: Json, source: str, among: set[str]) -> int:

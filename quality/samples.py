@@ -1,12 +1,13 @@
-"""Rows that show why a gate between snapshots failed.
+"""Rows that show why a gate failed.
 
 What is gone may have been taken down, so only its ids are shown.
 """
 
-from graph.database import literal, over_parquet, parquet
+from graph.database import literal, over_parquet
 from graph.lake import Json, Snapshot
 from graph.locations import Location
 from graph.schema import TABLES
+from quality.comparison import add_parent_views
 
 SAMPLED = 3
 WIDTH = 120
@@ -18,6 +19,15 @@ SAMPLES = {
     "loss.citations": """
         SELECT citing_id, cited_id AS no_longer_cited FROM old_citations ANTI JOIN citations USING (citing_id, cited_id)
         WHERE citing_id IN (SELECT paper_id FROM old_paper_sources WHERE {of_source}) ORDER BY ALL
+    """,
+    "loss.mentions": """
+        SELECT source, source_id, position AS gone
+        FROM old_mentions ANTI JOIN mentions USING (source, source_id, position)
+        SEMI JOIN paper_sources USING (source, source_id) WHERE {of_source} ORDER BY ALL
+    """,
+    "loss.authorships": """
+        SELECT paper_id, position AS gone FROM old_authorships ANTI JOIN authorships USING (paper_id, position)
+        SEMI JOIN papers USING (paper_id) ORDER BY ALL
     """,
     "loss.organizations": """
         SELECT ror AS gone, name FROM old_affiliations ANTI JOIN affiliations USING (ror)
@@ -52,8 +62,8 @@ SAMPLES = {
 """By a gate's name, or by its beginning."""
 
 
-def gate_samples(gate: str, parent: Snapshot, snapshot: Snapshot, scratch: Location) -> list[Json]:
-    """A few of the rows behind the failure of a gate between snapshots."""
+def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch: Location) -> list[Json]:
+    """A few of the rows behind the failure of a gate."""
     family, *rest = gate.split(".")
     source = rest.pop() if family == "links" or len(rest) == 2 else None
     what = rest[0] if rest else ""
@@ -62,8 +72,8 @@ def gate_samples(gate: str, parent: Snapshot, snapshot: Snapshot, scratch: Locat
     if query is None or (family == "fill" and what not in TABLES["papers"].names):
         return []
     with over_parquet(snapshot, scratch) as db:
-        for name in ("papers", "paper_sources", "citations", "authors", "venues", "affiliations"):
-            db.execute(f"CREATE VIEW old_{name} AS FROM {parquet(parent.table(name))}")
+        if parent:
+            add_parent_views(db, parent)
         of_source = f"source = {literal(source)}" if source else "true"
         rows = db.sql(f"{query.format(of_source=of_source, what=what, key=what[:-1] + '_id')} LIMIT {SAMPLED}")
         return [

@@ -10,8 +10,12 @@ from graph.errors import GateRefusal, one_line
 from graph.lake import Json, Snapshot
 from graph.locations import Location
 from graph.transfers import on_disk
-from quality.gates import Month, gates
-from quality.profile import bereft, profile
+from quality.comparison import compare
+from quality.gates import gates
+from quality.levels import Gate, retained_shares
+from quality.minimums import audit_minimums, source_minimums
+from quality.months import Change, Month
+from quality.profile import profile
 from quality.report import write_report
 from quality.review import incomplete_institutions, review_lists
 from quality.samples import gate_samples
@@ -33,14 +37,16 @@ def check(
     accepted: Json | None = None,
 ) -> Json:
     """`built` holds the results of ingest, link and merge, and `accepted` the failures that an operator lets pass."""
-    started = time.monotonic()
+    started, found = time.monotonic(), []
     try:
         measured = _measure(snapshot, parent, records or {}, scratch)
     except UNREADABLE as error:
         measured = {"profile": None, "changes": None, "review": {}}
         results: list[Json] = [{"table": "snapshot", "claim": "can be read", "passed": False, "found": one_line(error)}]
     else:
-        results = _judge(snapshot, parent, built, measured, settings, scratch)
+        of_papers = {source: one for source, one in (records or {}).items() if source in measured["profile"]["sources"]}
+        found = find_gates(snapshot, parent, built, measured, of_papers, settings, scratch)
+        results = _judge(snapshot, parent, built, found, settings, scratch)
     for one in results:
         if not one["passed"] and one.get("gate") in (accepted or {}):
             one["accepted"] = (accepted or {})[one["gate"]] | {"claim": one["claim"], "found": one["found"]}
@@ -52,7 +58,7 @@ def check(
     if failed:
         raise GateRefusal(_refusal(snapshot, failed, len(results)), [one["gate"] for one in failed if "gate" in one])
     waived = {one["gate"]: one["accepted"] for one in results if "accepted" in one}
-    return {"expectations": len(results), "accepted": waived, **measured}
+    return {"expectations": len(results), "accepted": waived, "retained": retained_shares(found, waived), **measured}
 
 
 def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location], scratch: Location) -> Json:
@@ -67,22 +73,43 @@ def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, 
     return {"profile": measures, "changes": changes, "review": review, "incomplete_institutions": incomplete}
 
 
+def find_gates(
+    snapshot: Snapshot,
+    parent: Snapshot | None,
+    built: Json,
+    measured: Json,
+    records: Mapping[str, Location],
+    settings: CheckSettings,
+    scratch: Location,
+) -> list[Gate]:
+    old, new = None, Month(measured["profile"], built["ingest"], built["link"], built["merge"])
+    found: list[Gate] = []
+    if parent and (before := parent.manifest):
+        measures = before["check"].get("profile") or profile(parent, {}, scratch)
+        old = Month(measures, before["ingest"], before["link"], before["merge"], before["check"].get("retained", {}))
+        change = Change(old, new, measured["changes"]["sources"], compare(parent, snapshot, records, scratch))
+        found += gates(change, settings)
+    added = sorted(new.sources.keys() - (old.sources if old else {}).keys())
+    return [*found, *audit_minimums(old, new, settings), *source_minimums(snapshot, added, records, settings, scratch)]
+
+
 def _judge(
-    snapshot: Snapshot, parent: Snapshot | None, built: Json, measured: Json, settings: CheckSettings, scratch: Location
+    snapshot: Snapshot,
+    parent: Snapshot | None,
+    built: Json,
+    found: list[Gate],
+    settings: CheckSettings,
+    scratch: Location,
 ) -> list[Json]:
     ingested = sum(source["records"] for source in built["ingest"]["sources"].values())
+    removed = sum(source["records"] for source in built["link"].get("removed", {}).values())
     checks = [one for table in GATED.values() for one in declared(table, settings)]
-    checks.append(accounted_for(ingested - built["merge"]["removed_records"]))
-    if not parent or not (before := parent.manifest):
-        return validate(snapshot, checks, on_disk(scratch))
-    old = Month(before["check"].get("profile") or profile(parent, {}, scratch), before["link"], before["merge"])
-    new = Month(measured["profile"], built["link"], built["merge"])
-    between = list(gates(old, new, measured["changes"]["sources"], bereft(parent, snapshot, scratch), settings))
-    values = {gate.name: gate.value for gate in between}
-    results = validate(snapshot, [*checks, *map(bounded, between)], on_disk(scratch), values)
+    checks += [accounted_for(ingested - removed), *map(bounded, found)]
+    results = validate(snapshot, checks, on_disk(scratch), {gate.name: gate.value for gate in found})
+    samples = {gate.name: list(gate.samples) for gate in found}
     for one in results:
         if not one["passed"] and "gate" in one:
-            one["samples"] = gate_samples(one["gate"], parent, snapshot, scratch)
+            one["samples"] = samples[one["gate"]] or gate_samples(one["gate"], parent, snapshot, scratch)
     return results
 
 

@@ -10,12 +10,12 @@ from graph.database import literal
 from graph.measures import MEASURES as MEASURE_TABLES
 from graph.schema import TABLES
 from graph.tables import Column, Table
-from quality.gates import Gate
+from quality.levels import Gate
 from quality.settings import CheckSettings
 
 GATED = TABLES | MEASURE_TABLES
 MEASURES = "measures"
-"""A table of one row, with a column for each gate between snapshots."""
+"""A table of one row, with a column for each gate."""
 
 
 @dataclass(frozen=True)

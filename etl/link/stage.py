@@ -10,7 +10,7 @@ from etl.link import outputs
 from etl.link.affiliations.stage import affiliation_clusters, link_affiliations
 from etl.link.authors.items import link_authors
 from etl.link.mechanism import Linked, link
-from etl.link.papers.audit import audit, shared_dois, stated_pairs, unaudited_sources
+from etl.link.papers.audit import audit, audit_earlier_sources, shared_dois, stated_pairs, unaudited_sources
 from etl.link.papers.families import paper_clusters
 from etl.link.papers.items import paper_items
 from etl.link.papers.linker import PaperLinker
@@ -103,7 +103,8 @@ def link_all(
             note(f"  other sources name {counts['named']:,} {source} records, of which {counts['read']:,} were read")
         figures, items = audit(kinds["paper"], scratch / "audit"), kinds["paper"].items
         unaudited = unaudited_sources(items) if figures else []
-        return {"audit": figures, "unaudited": unaudited, "shared_dois": shared_dois(items), "stated": stated}
+        earlier = audit_earlier_sources(kinds["paper"], parent, scratch / "earlier_audit")
+        return {"audit": figures, "unaudited": unaudited, "shared_dois": shared_dois(items), "stated": stated} | earlier
 
     with step("linking papers, venues and institutions"):
         (kinds, papers), (more, affiliations) = together(papers_and_venues, institutions)

@@ -1,86 +1,188 @@
-from collections import Counter
 from random import Random
 
 import pytest
 
-from quality.gates import Month, gates
-from quality.settings import CheckSettings
+from quality.levels import held_to_level, retained_shares
+from tests.quality.snapshots import AUTHORS, GOOD, INSTITUTION, VENUE, Months, audited, changed, records, without
+
+BASE = records("aminer", range(1_000)) + records("mag", range(400, 1_400), abstract=None)
+"""The sources share the papers from 400 to 999."""
+ONE_ROW = records("csv", [5_000])
+BAD = (0.9, 0.88, 0.92)
+AUDITS = {"audit.precision", "audit.recall"}
 
 
-def month(overlap=None, filled=1.0, cited=5, largest=2, audit=(0.99, 0.98, 1.0), merged=0, removed=0, listed=0):
-    """`overlap` has the papers of each set of sources. The other values are of AMiner, or of the whole."""
-    overlap = overlap or {"aminer mag": 600, "mag": 400, "aminer": 400}
-    records = sum((Counter(dict.fromkeys(names.split(), count)) for names, count in overlap.items()), Counter())
-    sources = {
-        source: {
-            "records": count,
-            "citations": count * (cited if source == "aminer" else 5),
-            "largest_paper": largest if source == "aminer" else 2,
-            "largest_author": 150 * (largest if source == "aminer" else 2),
-            "fill": {"rows": count, "filled": {"doi": round(count * (filled if source == "aminer" else 1))}},
-        }
-        for source, count in records.items()
-    }
-    papers, share = sum(overlap.values()), dict(zip(("value", "low", "high"), audit, strict=True))
-    profile = {
-        "papers": papers,
-        "citations": 5 * papers,
-        "fill": {"rows": papers, "filled": {"doi": papers}},
-        "sources": sources,
-        "overlap": [{"sources": names.split(), "papers": count} for names, count in overlap.items()],
-    }
-    kinds = ("paper", "author", "venue", "affiliation")
-    ids = {kind: {"merged": merged * (kind == "author"), "deleted": 0, "new": 0, "regained": 0} for kind in kinds}
-    merge = {"removed_records": removed, "rows": {f"{kind}s": 1_000 for kind in kinds}, "ids": ids}
-    link = {"audit": {"precision": share, "recall": share}, "kinds": {"affiliation": {"organizations": listed}}}
-    return Month(profile, link, merge)
+def unlinked(rows, numbers, **values):
+    return changed(rows, "mag", numbers, paper=lambda row: row.paper + 10_000, **values)
 
 
-def failures(new, old=None, rekeyed=0, **settings):
-    old, moves = old or month(), {}
-    for source in old.sources | new.sources:
-        before, after = (one.sources.get(source, {"records": 0})["records"] for one in (old, new))
-        swapped = rekeyed * (source == "aminer")
-        added, gone = max(0, after - before) + swapped, max(0, before - after) + swapped
-        moves[source] = {"before": before, "after": after, "added": added, "gone": gone, "moved": 0}
-    bereft = dict.fromkeys(moves, sum(one["gone"] for one in moves.values()))
-    found = gates(old, new, moves, bereft, CheckSettings(**settings))
-    return {one.name for one in found if not (one.least or 0) <= one.value <= (1e18 if one.most is None else one.most)}
+@pytest.fixture
+def first(tmp_path):
+    return Months(tmp_path)
+
+
+@pytest.fixture
+def months(first):
+    assert first.add(BASE) == set()
+    return first
 
 
 @pytest.mark.parametrize(
-    ("changed", "setting", "names"),
+    ("rows", "more", "settings", "names"),
     [
-        ({"overlap": {"aminer mag": 450, "mag": 550, "aminer": 400}}, "max_loss=1",
-         "loss.records.aminer loss.citations.aminer"),
-        ({"overlap": {"mag": 1000}}, "max_loss=1",
-         "loss.records.aminer loss.citations.aminer loss.records loss.papers loss.citations"),
-        ({"cited": 4}, "max_loss=0.3", "loss.citations.aminer"),
-        ({"filled": 0.8}, "max_fill_fall=0.3", "fill.doi.aminer"),
-        ({"overlap": {"aminer mag": 400, "mag": 600, "aminer": 600}}, "max_link_fall=0.4", "links.aminer links.mag"),
-        ({"merged": 60}, "max_id_change=0.1", "ids.authors"),
-        ({"largest": 30}, "max_cluster_growth=15", "cluster.papers.aminer cluster.authors.aminer"),
-        ({"audit": (0.9, 0.88, 0.92)}, "max_audit_fall=0.1", "audit.precision audit.recall"),
+        (without(BASE, "mag", range(400, 430)), {}, {"max_loss": 0.1}, "loss.records.mag loss.citations.mag"),
+        (BASE[:1_000], {}, {"max_loss": 1},
+         "loss.records.mag loss.citations.mag loss.records loss.papers loss.citations"),
+        (BASE, {"edit": lambda tables: {"citations": [one for one in tables["citations"] if one["cited_id"] > 50]}},
+         {"max_loss": 0.1}, "loss.citations.aminer loss.citations"),
+        (changed(BASE, "mag", range(400, 450), authors=1), {}, {"max_loss": 0.1}, "loss.mentions.mag"),
+        (changed(BASE, "aminer", range(50), authors=1), {}, {"max_loss": 0.1}, "loss.mentions.aminer loss.authorships"),
+        (changed(BASE, "aminer", range(80), abstract=None), {}, {"max_fill_fall": 0.1},
+         "fill.abstract.aminer fill.abstract"),
+        (BASE, {"edit": lambda _: {"affiliations": [{"affiliation_id": INSTITUTION}]}}, {"max_fill_fall": 1},
+         "fill.country"),
+        (unlinked(BASE, range(400, 440)), {}, {"max_link_fall": 0.1}, "links.aminer links.mag"),
+        (BASE, {"merged_ids": {"author": 60}}, {"max_id_change": 0.1}, "ids.authors"),
+        (BASE, {"audit": BAD}, {"max_audit_fall": 0.1}, "audit.precision audit.recall"),
+        (BASE, {"edit": lambda tables: {"mentions": [one | {"author_id": 1} for one in tables["mentions"]]}},
+         {"max_cluster_growth": 3_000}, "cluster.authors.aminer cluster.authors.mag"),
     ],
 )  # fmt: skip
-def test_each_fault_fails_its_own_gates_until_its_limit_is_raised(changed, setting, names):
-    key, value = setting.split("=")
-    assert (failures(month(**changed)), failures(month(**changed), **{key: float(value)})) == (
-        set(names.split()),
-        set(),
+def test_each_fault_fails_its_own_gates_until_its_limit_is_raised(months, rows, more, settings, names):
+    assert months.add(rows, **more) == set(names.split())
+    assert months.add(rows, settings=settings, **more) == set()
+
+
+def test_a_new_source_does_not_switch_off_the_fill_and_audit_gates(months):
+    def no_venues(tables):
+        return {"papers": [one | {"venue_id": None} if one["paper_id"] < 200 else one for one in tables["papers"]]}
+
+    for added in (ONE_ROW, records("csv", range(2_000, 4_000))):
+        failed = months.add(BASE + added, edit=no_venues, link={"earlier_audit": audited(BAD)})
+        assert failed == {"fill.venue_id", *AUDITS}
+
+
+def test_a_dropped_source_switches_off_no_gate(first):
+    first.add(BASE + records("csv", [500]))
+    damaged = changed(BASE, "aminer", range(80), abstract=None)
+    assert first.add(damaged, audit=BAD) == {"fill.abstract", "fill.abstract.aminer", *AUDITS}
+
+
+def test_a_dropped_source_excuses_no_link_between_the_others(first):
+    first.add(BASE + records("dblp", range(1_400)))
+    assert {"links.aminer", "links.mag"} < first.add(unlinked(BASE, range(400, 440)))
+
+
+def test_adding_a_sparse_source_is_no_fault(months):
+    rows = BASE + records("dblp", range(900, 4_000), abstract=None)
+    assert months.add(rows, merged_ids={"author": 300}, audit=BAD, link={"earlier_audit": audited(GOOD)}) == set()
+
+
+def test_a_sparse_source_may_grow_beside_a_full_one_that_has_closed(months):
+    assert months.add(BASE + records("mag", range(1_400, 3_000), abstract=None)) == set()
+    grown = (
+        BASE
+        + records("mag", range(1_400, 3_000), abstract=None)
+        + records("aminer", range(3_000, 3_300), abstract=None)
     )
+    assert months.add(grown) == {"fill.abstract", "fill.abstract.aminer"}
 
 
-def test_a_source_that_changes_all_its_ids_is_a_burst():
-    assert failures(month(), rekeyed=1_000) == {"ids.records.aminer"}
-    with_more = month({"aminer mag": 600, "mag": 400, "aminer": 400, "dblp": 9_000})
-    assert failures(with_more, rekeyed=1_000) == {"ids.records.aminer"}
+@pytest.mark.parametrize(
+    ("eroded", "gate"),
+    [
+        (lambda month: without(BASE, "mag", range(1_400 - 15 * month, 1_400)), "loss.records.mag"),
+        (lambda month: changed(BASE, "mag", range(400, 400 + 45 * month), authors=2), "loss.mentions.mag"),
+        (lambda month: changed(BASE, "aminer", range(40 * month), abstract=None), "fill.abstract"),
+        (lambda month: unlinked(BASE, range(400, 400 + 20 * month)), "links.mag"),
+    ],
+)
+def test_small_losses_do_not_add_up_and_an_accepted_level_is_a_new_start(months, eroded, gate):
+    assert months.add(eroded(1)) == set()
+    failed = months.add(eroded(2))
+    assert gate in failed
+    months.add(eroded(2), accept=failed)
+    assert gate not in months.add(eroded(3))
 
 
-def test_a_registry_that_is_dropped_or_cut_short_is_a_loss():
-    for listed in (0, 800):
-        assert failures(month(listed=listed), month(listed=1_000)) == {"loss.organizations"}
-    assert failures(month(listed=950), month(listed=1_000)) == set()
+def test_the_audit_is_held_to_its_best(months):
+    assert months.add(BASE, audit=(0.975, 0.97, 0.979)) == set()
+    assert months.add(BASE, audit=(0.96, 0.955, 0.965)) == AUDITS
+
+
+def test_an_audit_of_few_papers_may_waver(months):
+    assert months.add(BASE, audit=(0.9, 0.7, 0.99)) == set()
+
+
+def test_a_loss_that_a_looser_limit_let_pass_is_not_refused_later(months):
+    assert months.add(BASE[:-200], settings={"max_loss": 0.5}) == months.add(BASE[:-200]) == set()
+
+
+def test_a_count_passes_exactly_while_it_is_near_its_highest_accepted_level():
+    random = Random(0)
+    for _ in range(200):
+        before = highest = random.choice((5, 50, 1_000, 10**9))
+        retained = {}
+        for _ in range(30):
+            now = max(1, round(before * random.uniform(0.97, 1.02)) - random.randrange(3))
+            gate = held_to_level("loss", "", now, before, retained, 0.02)
+            passes = now >= gate.least
+            assert passes == (highest - now <= max(10, highest / 50))
+            if passes or random.random() < 0.3:
+                retained = retained_shares([gate], () if passes else ["loss"])
+                before, highest = now, max(highest, now) if passes else now
+
+
+def test_a_small_graph_may_lose_a_few_papers_with_all_their_authors_and_citations(first):
+    rows = changed(records("mag", range(60)), "mag", [7], authors=500)
+    first.add(rows)
+    assert first.add(without(rows, "mag", range(0, 60, 7))) == set()
+    assert "loss.papers" in first.add(rows[:20])
+
+
+def test_a_source_that_changes_all_its_ids_is_a_burst_and_hides_no_lost_authors(months):
+    renumbered = changed(BASE, "mag", range(1_400), number=lambda row: row.number + 9_000)
+    assert months.add(renumbered) == months.add(renumbered + ONE_ROW) == {"ids.records.mag"}
+    assert "loss.mentions.mag" in months.add(changed(renumbered, "mag", range(20_000), authors=2))
+
+
+def test_merged_papers_are_not_lost(months):
+    twins = {number + 1: number for number in range(1, 80, 2)}
+    rows = changed(BASE, "aminer", range(80), paper=lambda row: twins.get(row.paper, row.paper))
+    assert months.add(rows, merged=twins) == set()
+
+
+def test_records_that_their_source_merged_are_not_lost(months):
+    rows = without(BASE, "mag", range(1_360, 1_400))
+    stating = changed(rows, "mag", range(1_300, 1_340), same_as=lambda row: (f"mag:{row.number + 60}",))
+    assert months.add(stating, merged={number + 61: number + 1 for number in range(1_300, 1_340)}) == set()
+
+
+def test_takedowns_are_excused_exactly_and_once(months):
+    people = [AUTHORS * at + paper for at in (1, 2, 3) for paper in range(1, 101)]
+    totals = {"aminer": {"records": 300, "mentions": 1_200}, "mag": {"records": 300, "mentions": 900}}
+    in_force = {"removed": {*range(501, 801), *people, VENUE, INSTITUTION}, "link": {"removed": totals}}
+    new = {"taken_down": {"papers": 300, "authorships": 1_200}}
+    grown = BASE + records("aminer", range(2_000, 2_300))
+    damaged = changed(without(grown, "mag", range(1_370, 1_400)), "aminer", range(200, 270), authors=2)
+    due = {"loss.records.mag", "loss.citations.mag", "loss.mentions.aminer", "loss.authorships"}
+    assert months.add(damaged, merge=new, **in_force) == due
+    assert months.add(grown, merge=new, **in_force) == set()
+    assert due <= months.add(changed(damaged, "aminer", range(270, 300), authors=2), **in_force)
+
+
+def test_the_takedowns_of_the_first_release_excuse_nothing_later(first):
+    removed = range(1_301, 1_401)
+    first.add(BASE, removed=removed, listed=None)
+    link = {"removed": {"mag": {"records": 100, "mentions": 300}}}
+    assert "loss.records.mag" in first.add(without(BASE, "mag", range(400, 450)), removed=removed, link=link)
+
+
+def test_a_registry_that_is_dropped_or_cut_short_is_a_loss(first):
+    first.add(BASE, listed=1_000)
+    for listed in (0, 950):
+        assert first.add(BASE, listed=listed, edit=lambda _: {"affiliations": []}) == {"loss.organizations"}
+    assert first.add(BASE, listed=990) == set()
 
 
 @pytest.mark.parametrize(
@@ -92,30 +194,46 @@ def test_a_registry_that_is_dropped_or_cut_short_is_a_loss():
         (1_000, 1_001, "ids.papers ids.venues ids.affiliations"),
     ],
 )
-def test_only_an_upgrade_or_a_first_registry_may_merge_ids_in_bulk(before, now, names):
-    new = month(listed=now)
-    for kind in ("paper", "venue", "affiliation"):
-        new.merge["ids"][kind]["merged"] = 300
-    assert failures(new, month(listed=before)) == set(names.split())
+def test_only_an_upgrade_or_a_first_registry_may_merge_ids_in_bulk(first, before, now, names):
+    first.add(ONE_ROW, listed=before)
+    merged = dict.fromkeys(("paper", "venue", "affiliation"), 300)
+    assert first.add(ONE_ROW, listed=now, merged_ids=merged) == set(names.split())
 
 
-def test_an_audit_of_few_papers_may_waver():
-    assert failures(month(audit=(0.9, 0.7, 0.99))) == set()
+@pytest.mark.parametrize("seed", range(3))
+def test_growth_alone_fails_nothing(first, seed):
+    random, rows = Random(seed), []
+    for month in range(3):
+        for source in ("aminer", "mag"):
+            numbers = range(1_000 * month, 1_000 * month + random.choice((1, 5, 300)))
+            rows += records(source, numbers, abstract="Text" if source == "aminer" else None)
+        assert first.add(rows) == set()
 
 
-def test_adding_a_source_is_no_fault():
-    overlap = {"aminer mag": 100, "aminer dblp mag": 500, "mag": 400, "aminer": 400, "dblp": 9_000}
-    assert failures(month(overlap, merged=300, audit=(0.9, 0.89, 0.91))) == set()
+def test_an_audit_with_none_before_it_has_a_minimum(first):
+    assert first.add(ONE_ROW, audit=(0.7, 0.65, 0.75)) == AUDITS
+    assert first.add(ONE_ROW, audit=None) == set()
+    assert first.add(ONE_ROW, audit=(0.7, 0.65, 0.75)) == AUDITS
+    assert first.add(ONE_ROW, audit=(0.7, 0.5, 0.85)) == set()
 
 
-def test_a_takedown_is_no_loss_of_records():
-    smaller = month({"aminer mag": 600, "mag": 400, "aminer": 100}, removed=300)
-    assert {name for name in failures(smaller) if "citations" not in name} == set()
+def test_the_audit_with_a_new_source_has_a_minimum(months):
+    failed = months.add(BASE + ONE_ROW, audit=(0.7, 0.65, 0.75), link={"earlier_audit": audited(GOOD)})
+    assert failed == {"audit.precision.all", "audit.recall.all"}
 
 
-def test_growth_alone_fails_nothing():
-    random = Random(0)
-    for _ in range(200):
-        before = {names: random.choice((1, 5, 1_000)) for names in ("aminer mag", "mag", "aminer")}
-        after = {names: count + random.choice((0, 1, 50, 10_000)) for names, count in before.items()}
-        assert failures(month(after), month(before)) == set()
+def test_sources_that_hold_the_same_papers_must_link_even_without_dois(first):
+    paged = records("aminer", range(100), page="7") + records("mag", range(100), page="7")
+    for damaged in (unlinked(paged, range(100), authors=0), unlinked(paged, range(100), title="Mangled")):
+        assert first.add(damaged, audit=None) == {"overlap.aminer", "overlap.mag"}
+    assert first.add(paged[:100], audit=None) == set()
+    assert first.add(unlinked(paged, range(100)), audit=None) == {"overlap.mag"}
+    assert first.add(paged[:100] + records("mag", range(100, 200), page="7"), audit=None) == set()
+
+
+def test_a_first_snapshot_may_have_no_giant_of_different_papers_or_people(first):
+    assert first.add(changed(BASE, "aminer", range(250), paper=1)) == {
+        "cluster.papers.aminer",
+        "cluster.authors.aminer",
+    }
+    assert first.add(changed(BASE, "aminer", range(100), paper=1, title="The same paper")) == set()

@@ -5,7 +5,6 @@ import pytest
 from graph.errors import GateRefusal
 from graph.lake import Lake, Snapshot
 from graph.schema import TABLES
-from quality.profile import bereft
 from quality.samples import gate_samples
 from quality.settings import CheckSettings
 from quality.stage import check
@@ -63,7 +62,8 @@ def test_a_snapshot_that_cannot_be_read_still_gets_a_report(snapshot, tmp_path):
 def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
     rewrite(snapshot, "citations", lambda rows: rows[::2])
     rewrite(snapshot, "papers", lambda rows: [row | {"abstract": None} for row in rows])
-    rewrite(snapshot, "mentions", lambda rows: [row | {"author_id": rows[0]["author_id"]} for row in rows])
+    rewrite(snapshot, "mentions", lambda rows: [row | {"author_id": rows[0]["author_id"]} for row in rows[::2]])
+    rewrite(snapshot, "authorships", lambda rows: rows[::2])
 
     def lumped(rows):
         (alone, *_) = {row["paper_id"] for row in rows} - {row["paper_id"] for row in rows if row["source"] != "dblp"}
@@ -77,17 +77,8 @@ def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
     sections = {part.partition(":")[0]: part for part in snapshot.report.read_text().split('<h3 class="failed">')}
     for gate in (
         "loss.citations", "loss.citations.mag", "fill.abstract", "links.dblp", "ids.records.dblp",
-        "cluster.papers.dblp", "cluster.authors.mag",
+        "cluster.papers.dblp", "cluster.authors.mag", "loss.mentions.mag", "loss.authorships",
     ):  # fmt: skip
         assert gate in refusal.value.gates
         assert "<table>" in sections[gate].partition("<details>")[0], gate
     assert gate_samples("ids.authors", parent, snapshot, tmp_path / "scratch") == []
-
-
-def test_a_lost_record_excuses_only_the_links_of_its_own_paper(tmp_path):
-    rows = [("mag", "1", 1), ("dblp", "1", 1), ("mag", "2", 2), ("mag", "3", 3), ("aminer", "3", 3)]
-    old, new = Snapshot(tmp_path / "old"), Snapshot(tmp_path / "new")
-    for one, kept in ((old, rows), (new, rows[:2] + rows[4:])):
-        named = [dict(zip(("source", "source_id", "paper_id"), row, strict=True)) for row in kept]
-        write_rows(one.table("paper_sources"), TABLES["paper_sources"], named)
-    assert bereft(old, new, tmp_path / "scratch") == {"mag": 1, "aminer": 1}

@@ -1,7 +1,9 @@
 """The linker's audit of itself: link a sample again without its identifiers, and compare with the DOIs."""
 
+from collections.abc import Collection
 from math import sqrt
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl.link.mechanism import Linked, link
@@ -11,7 +13,7 @@ from etl.records import Records
 from graph.flows.files import Stored
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import query
-from graph.lake import Json
+from graph.lake import Json, Snapshot
 from graph.locations import Location
 
 RECORDS_SAMPLED = 10_000
@@ -19,6 +21,8 @@ FEWEST_DOIS = 30
 """The audit gives no figure from fewer DOIs that link two records, and does not cover a source that has fewer."""
 EXAMPLES = 10
 Z = 1.96
+_HAS_TRUTH = "doi NOTNULL AND NOT shared_doi AND title != ''"
+"""A record without a title, as in a list of DOIs, can be linked by its identifiers alone."""
 # Pairs are counted from each sampled end, so true and false ones are sampled at the same rate.
 _PAIRS = """
     WITH cells AS (
@@ -58,29 +62,41 @@ def stated_pairs(records: Records) -> Json:
 
 def unaudited_sources(items: Stored) -> list[str]:
     """The sources in which too few records share a DOI with another record."""
-    sources = {
-        source
-        for source, _ in items.select("source")
-        .sql("SELECT source, count(*) AS n FROM piece GROUP BY 1")
-        .totals("source")
-    }
     borne = items.select("source", "doi", "shared_doi").where("doi NOTNULL AND NOT shared_doi").by("doi")
     counts = borne.sql("""
         SELECT source, count(DISTINCT doi) AS n FROM piece
         SEMI JOIN (SELECT doi FROM piece GROUP BY doi HAVING count(*) > 1) USING (doi) GROUP BY source
     """)
-    return sorted(sources - {source for source, count in counts.totals("source") if count >= FEWEST_DOIS})
+    return sorted(_sources(items) - {source for source, count in counts.totals("source") if count >= FEWEST_DOIS})
 
 
-def audit(papers: Linked, scratch: Location) -> Json | None:
-    """Pairwise precision and recall among records with a DOI, or None where too few have the same.
+def _sources(items: Stored) -> set[str]:
+    counts = items.select("source").sql("SELECT source, count(*) AS n FROM piece GROUP BY 1")
+    return {source for source, _ in counts.totals("source")}
+
+
+def audit_earlier_sources(papers: Linked, parent: Snapshot | None, scratch: Location) -> Json:
+    """In a build that adds a source, `earlier_audit`: the audit without it, which is comparable with the parent's."""
+    if not parent or not (manifest := parent.manifest):
+        return {}
+    earlier = {source for source, account in manifest["ingest"]["sources"].items() if account["records"]}
+    return {"earlier_audit": audit(papers, scratch, earlier)} if _sources(papers.items) - earlier else {}
+
+
+def audit(papers: Linked, scratch: Location, sources: Collection[str] = ()) -> Json | None:
+    """Pairwise precision and recall among records with a title and a DOI, or None where too few have the same DOI.
 
     The sample is drawn by DOI, and brings along every record that shares a block with it, so that each sampled record
-    meets the look-alikes that it would meet in a full run.
+    meets the look-alikes that it would meet in a full run. If `sources` are named, the others are left out.
     """
-    items = papers.items
-    truths = items.select("id", "doi", "shared_doi").sql(
-        "SELECT id, doi FROM piece WHERE NOT shared_doi AND doi NOTNULL"
+
+    def audited(items: Flow) -> Flow:
+        named = pa.array(sorted(sources), pa.string())
+        return items.map(lambda piece: piece.filter(pc.is_in(piece["source"], named))) if sources else items
+
+    items = audited(papers.items)
+    truths = audited(papers.items.select("id", "source", "title", "doi", "shared_doi")).sql(
+        f"SELECT id, doi FROM piece WHERE {_HAS_TRUTH}"
     )
     [(records, dois)] = truths.by("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
     if records - dois < FEWEST_DOIS:
@@ -92,7 +108,7 @@ def audit(papers: Linked, scratch: Location) -> Json | None:
         met = papers.blocks.sql("SELECT id FROM piece SEMI JOIN entered USING (block)", entered=entered.collect())
         around = query("FROM met UNION FROM seeds", met=met.collect(), seeds=seeds)
         sample = items.map(lambda piece: piece.filter(pc.is_in(piece["id"], around["id"])))
-    sample = without_identifiers(sample.with_columns(truth="IF(shared_doi, NULL, doi)"))
+    sample = without_identifiers(sample.with_columns(truth=f"IF({_HAS_TRUTH}, doi, NULL)"))
     clustered = link(PaperLinker(), sample, scratch / "evidence", scratch).clustered("truth").where("truth NOTNULL")
     (totals,) = query(_PAIRS, clustered=clustered.collect(), seeds=seeds).to_pylist()
     sampled, right, made, due, linked_dois, repeated_dois = totals.values()

@@ -1,0 +1,53 @@
+"""The gates on rows that are gone. What was taken down or merged is not lost."""
+
+from collections.abc import Iterator
+
+from quality.comparison import Counts
+from quality.levels import FEW, Gate, held_to_level, least_of
+from quality.months import Change
+from quality.settings import CheckSettings
+
+
+def losses(change: Change, settings: CheckSettings) -> Iterator[Gate]:
+    old, new = change.old, change.new
+    taken_down = new.merge.get("taken_down", {})
+
+    def kept(what: str, source: str | None, counts: Counts, excused: int = 0, is_whole_graph: bool = False) -> Gate:
+        name, before = f"loss.{what}" + (f".{source}" if source else ""), counts.before - excused
+        claim = f"{source or 'the graph'} keeps at least {{least}} of its {{level}} {what} (check.max_loss)"
+        few = min(FEW, before / 2) if is_whole_graph else FEW
+        return held_to_level(name, claim, counts.now, before, old.retained, settings.max_loss, few)
+
+    for source in old.sources:
+        records = Counts(change.moves[source]["before"], change.moves[source]["after"])
+        yield kept("records", source, records, change.excused(source))
+    # A record that goes takes citations along, at both ends. So those are lost only if the records are.
+    citations = change.rows.intact_citations if _keeps_its_records(change, settings) else change.rows.citations
+    for source in old.sources:
+        yield kept("citations", source, citations.get(source, Counts()))
+    yield kept("records", None, Counts(old.records, new.records), sum(map(change.excused, old.sources)), True)
+    papers = Counts(old.profile["papers"], new.profile["papers"])
+    yield kept("papers", None, papers, taken_down.get("papers", 0) + new.merge["ids"]["paper"]["merged"], True)
+    yield kept("citations", None, citations[None])
+    for source in change.common:
+        yield kept("mentions", source, *_mentions(change, source))
+    by_people = max(0, taken_down.get("authorships", 0) - change.rows.removed_authorships)
+    yield kept("authorships", None, change.rows.authorships, by_people)
+    if before := old.organizations:
+        claim = "the registries, such as ROR, keep at least {least} of their {level} organisations (check.max_loss)"
+        now = new.organizations or 0
+        yield held_to_level("loss.organizations", claim, now, before, old.retained, settings.max_loss, few=0)
+
+
+def _keeps_its_records(change: Change, settings: CheckSettings) -> bool:
+    """Whether no source lost or replaced more of them than the limit allows."""
+    sizes = {source: one["records"] for source, one in change.old.sources.items()}
+    return all(size - change.lost(source) >= least_of(size, settings.max_loss) for source, size in sizes.items())
+
+
+def _mentions(change: Change, source: str) -> tuple[Counts, int]:
+    """Those of the records that stayed, or all of them if the source renumbered, and how many are excused."""
+    moves, rows, taken_down = change.moves[source], change.rows, change.taken_down(source, "mentions")
+    if min(moves["added"], change.lost(source)) > max(FEW, moves["before"] / 2):
+        return rows.mentions.get(source, Counts()), taken_down
+    return rows.kept_mentions.get(source, Counts()), max(0, taken_down - rows.removed_mentions.get(source, 0))

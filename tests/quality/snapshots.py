@@ -1,0 +1,135 @@
+"""Snapshots written straight from literal records, to judge them without a build."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from etl.records import RECORDS
+from graph.changes import source_changes
+from graph.lake import MANIFEST, Snapshot, write_manifest
+from graph.schema import TABLES
+from quality.levels import retained_shares
+from quality.profile import profile
+from quality.settings import CheckSettings
+from quality.stage import find_gates
+from tests.frames import write_rows
+
+AUTHORS, VENUE, INSTITUTION = 100_000, 90_000, 90_001
+KINDS = ("paper", "author", "venue", "affiliation")
+GOOD = (0.99, 0.98, 1.0)
+
+
+@dataclass(frozen=True)
+class Record:
+    source: str
+    number: int
+    paper: int
+    title: str
+    abstract: str | None = "About it."
+    authors: int = 3
+    page: str | None = None
+    same_as: tuple[str, ...] = ()
+
+
+def records(source, numbers, **values):
+    """The records of one number are one paper. It cites the two papers before it."""
+    return [Record(source, n, n + 1, f"A title that is long enough to tell paper {n}", **values) for n in numbers]
+
+
+def changed(rows, source, numbers, **values):
+    """A value may be a function of the record."""
+    return [
+        replace(row, **{name: value(row) if callable(value) else value for name, value in values.items()})
+        if row.source == source and row.number in numbers
+        else row
+        for row in rows
+    ]
+
+
+def without(rows, source, numbers):
+    return [row for row in rows if not (row.source == source and row.number in numbers)]
+
+
+def tables(rows, redirects):
+    gone = {one["old_id"] for one in redirects}
+    papers, sizes = {}, Counter()
+    for row in sorted(rows, key=lambda row: bool(row.abstract)):
+        values = {"title": row.title, "abstract": row.abstract, "venue_id": None if VENUE in gone else VENUE}
+        papers[row.paper] = {"paper_id": row.paper, "family_id": row.paper, **values}
+        sizes[row.paper] = max(sizes[row.paper], row.authors)
+
+    def byline(paper, size):
+        slots = ({"position": at, "author_id": AUTHORS * at + paper} for at in range(1, size + 1))
+        return [slot for slot in slots if slot["author_id"] not in gone]
+
+    keys = [{"source": row.source, "source_id": str(row.number), "paper_id": row.paper} for row in rows]
+    place = None if INSTITUTION in gone else [INSTITUTION]
+    return {
+        "papers": list(papers.values()),
+        "paper_sources": keys,
+        "mentions": [
+            key | slot | {"raw_name": f"Person {row.number}"}
+            for key, row in zip(keys, rows, strict=True)
+            for slot in byline(row.paper, row.authors)
+        ],
+        "authorships": [
+            slot | {"paper_id": paper, "affiliation_ids": place}
+            for paper, size in sizes.items()
+            for slot in byline(paper, size)
+        ],
+        "citations": [{"citing_id": n, "cited_id": n - back} for n in papers for back in (1, 2) if n - back in papers],
+        "affiliations": [{"affiliation_id": INSTITUTION, "country": "EE"}],
+        "redirects": redirects,
+        **{name: [] for name in ("authors", "venues", "paper_fields")},
+    }
+
+
+def parsed(row):
+    authors = [{"name": f"Person {row.number} {at}"} for at in range(row.authors)] or None
+    return vars(row) | {"source_id": str(row.number), "authors": authors, "first_page": row.page, "year": 2020}
+
+
+def audited(figures):
+    share = figures and dict(zip(("value", "low", "high"), figures, strict=True))
+    return share and {"precision": share, "recall": share}
+
+
+class Months:
+    """Each month is built on the last one that passed."""
+
+    def __init__(self, folder):
+        self.folder, self.parent, self.count = folder, None, 0
+
+    def add(self, rows, accept=(), settings=None, merged=None, removed=(), link=None, merge=None, edit=None, **more):
+        """The names of the gates that fail. `rows` are the dumps, `merged` maps ids, and `removed` lists them."""
+        self.count += 1
+        snapshot, scratch = Snapshot(self.folder / str(self.count)), self.folder / "scratch"
+        redirects = [{"old_id": old, "new_id": new, "reason": "merged"} for old, new in (merged or {}).items()]
+        redirects += [{"old_id": one, "reason": "removed"} for one in removed]
+        content = tables([row for row in rows if row.paper not in removed], redirects)
+        for name, written in (content | (edit(content) if edit else {})).items():
+            write_rows(snapshot.table(name), TABLES[name], written)
+        sizes = Counter(row.source for row in rows)
+        folders = {source: snapshot.path / source for source in sizes}
+        for source, folder in folders.items():
+            write_rows(folder, RECORDS, [parsed(row) for row in rows if row.source == source])
+        ids = {kind: dict.fromkeys(("merged", "deleted", "removed", "new", "regained"), 0) for kind in KINDS}
+        ids["paper"]["merged"] = len(merged or {})
+        for kind, count in more.get("merged_ids", {}).items():
+            ids[kind]["merged"] = count
+        kinds = {"affiliation": {"organizations": more.get("listed", 0)}}
+        built = {
+            "ingest": {"sources": {source: {"records": size} for source, size in sizes.items()}},
+            "link": {"audit": audited(more.get("audit", GOOD)), "kinds": kinds} | (link or {}),
+            "merge": {"ids": ids, "rows": {f"{kind}s": 1_000 for kind in KINDS}} | (merge or {}),
+        }
+        moves = self.parent and source_changes(self.parent, snapshot, scratch)
+        measured = {"profile": profile(snapshot, folders, scratch), "changes": {"sources": moves}}
+        found = find_gates(snapshot, self.parent, built, measured, folders, CheckSettings(**settings or {}), scratch)
+        failed = {
+            one.name for one in found if one.value < (one.least or 0) or (one.most is not None and one.value > one.most)
+        }
+        if failed <= set(accept):
+            check = measured | {"retained": retained_shares(found, failed)}
+            write_manifest(snapshot.path / MANIFEST, built | {"check": check})
+            self.parent = snapshot
+        return failed
