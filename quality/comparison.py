@@ -18,6 +18,8 @@ from quality.profile import PAPER_COLUMNS
 REGISTRY_COLUMNS = ("country", "ror")
 """A paper has one of these if an institution in its byline does."""
 FILL_COLUMNS = (*PAPER_COLUMNS, "authors", "fields", *REGISTRY_COLUMNS)
+RARE = 0.1
+"""New records need not have a value that a smaller share of the old ones has, such as DBLP's references."""
 _TABLES = (
     *("papers", "paper_sources", "paper_fields", "citations"),
     *("authors", "authorships", "mentions", "venues", "affiliations"),
@@ -97,6 +99,11 @@ def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location
         )
 
 
+def expected_fill(filled: int, rows: int, new: int) -> float:
+    """How many `new` rows would have a value, if they were like the old `rows` of which so many are `filled`."""
+    return new * filled / rows if filled > RARE * rows else 0
+
+
 def add_parent_views(db: DuckDBPyConnection, parent: Snapshot) -> None:
     """The parent's tables, as `old_papers` and so on."""
     for name in _TABLES:
@@ -165,7 +172,7 @@ def _fill(db: DuckDBPyConnection) -> dict[str, Fill]:
         cells = [(intact, new, *filled[2 * at : 2 * at + 2]) for intact, new, *filled in groups]
         fill[column] = Fill(
             before=sum(before for _, _, before, _ in cells),
-            expected=sum(new * before / intact for intact, new, before, _ in cells if intact),
+            expected=sum(expected_fill(before, intact, new) for intact, new, before, _ in cells),
             now=sum(now for *_, now in cells),
         )
     return fill

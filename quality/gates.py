@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from math import floor
 
 from graph.lake import Json
-from quality.comparison import REGISTRY_COLUMNS
+from quality.comparison import REGISTRY_COLUMNS, expected_fill
 from quality.levels import FEW, Gate, held_to_level, least_of
 from quality.losses import losses
 from quality.months import Change
@@ -38,7 +38,7 @@ def _source_fills(change: Change, settings: CheckSettings) -> Iterator[Gate]:
             continue
         grown = new["rows"] - old["rows"]
         for column, before in old["filled"].items():
-            due = before * (1 + NEW_ROWS_FILL * max(0, grown) / max(1, old["rows"])) - max(0, -grown)
+            due = before + NEW_ROWS_FILL * expected_fill(before, old["rows"], max(0, grown)) - max(0, -grown)
             claim = (
                 f"at least {{least}} of {new['rows']:,} {source} records have {column}, where {{level}} are expected"
             )

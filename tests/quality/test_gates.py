@@ -88,6 +88,11 @@ def test_a_sparse_source_may_grow_beside_a_full_one_that_has_closed(months):
     assert months.add(grown) == {"fill.abstract", "fill.abstract.aminer"}
 
 
+def test_new_records_need_not_have_what_few_old_ones_have(first):
+    rows = records("dblp", range(50)) + records("dblp", range(50, 2_000), abstract=None)
+    assert first.add(rows[:600]) == first.add(rows) == set()
+
+
 @pytest.mark.parametrize(
     ("eroded", "gate"),
     [
