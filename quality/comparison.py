@@ -56,8 +56,8 @@ class Comparison:
 
     absorbed: Mapping[str, int]
     """Records that are gone because their source merged them into others."""
-    unlinked: Mapping[str, int]
-    """Papers that it shared with another source, and that have since lost a record or merged into another."""
+    links: Mapping[str, Counts]
+    """Papers that it shares with another source, without those that lost a record or merged."""
     mentions: Mapping[str, Counts]
     kept_mentions: Mapping[str, Counts]
     """Those of the records that are in both snapshots."""
@@ -85,7 +85,7 @@ def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location
         removed_mentions = f"old_mentions JOIN gone USING (source, source_id) {on_removed}"
         return Comparison(
             absorbed={source: _absorbed(db, source, folder) for source, folder in records.items()},
-            unlinked=_unlinked(db),
+            links=_links(db),
             mentions=_both(db, "SELECT source, count(*) FROM {old}mentions GROUP BY 1"),
             kept_mentions=_both(db, f"SELECT source, count(*) FROM {{old}}mentions {in_both} GROUP BY 1"),
             removed_mentions=dict(db.execute(f"SELECT source, count(*) FROM {removed_mentions} GROUP BY 1").fetchall()),
@@ -124,18 +124,20 @@ def _absorbed(db: DuckDBPyConnection, source: str, records: Location) -> int:
     return int(count)
 
 
-def _unlinked(db: DuckDBPyConnection) -> dict[str, int]:
-    """The records of a source that was dropped excuse nothing, since its links are not counted."""
-    rows = db.execute("""
-        WITH remaining AS (SELECT DISTINCT source FROM paper_sources),
-        lost AS (SELECT paper_id FROM gone SEMI JOIN remaining USING (source) UNION SELECT old_id FROM merged),
-        held AS (
+def _links(db: DuckDBPyConnection) -> dict[str, Counts]:
+    """Among the sources that both snapshots have, so the records of a source that was dropped excuse nothing."""
+    db.execute("""
+        CREATE TABLE common AS FROM earlier INTERSECT SELECT source FROM paper_sources;
+        CREATE TABLE unlinked AS FROM excused UNION SELECT paper_id FROM gone SEMI JOIN common USING (source)
+    """)
+    query = """
+        WITH held AS (
             SELECT DISTINCT source, paper_id
-            FROM old_paper_sources SEMI JOIN lost USING (paper_id) SEMI JOIN remaining USING (source)
+            FROM {old}paper_sources SEMI JOIN common USING (source) ANTI JOIN unlinked ON id = paper_id
         )
         SELECT source, count(*) FROM (FROM held QUALIFY count(*) OVER (PARTITION BY paper_id) > 1) GROUP BY 1
-    """)
-    return dict(rows.fetchall())
+    """
+    return _both(db, query)
 
 
 def _citations(db: DuckDBPyConnection, left_out: str) -> dict[str | None, Counts]:

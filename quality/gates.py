@@ -12,7 +12,6 @@ from quality.comparison import REGISTRY_COLUMNS, expected_fill
 from quality.levels import FEW, Gate, held_to_level, least_of
 from quality.losses import losses
 from quality.months import Change
-from quality.profile import linked_papers
 from quality.settings import CheckSettings
 
 GIANT = {"paper": 20, "author": 200}
@@ -34,7 +33,7 @@ def gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
 def _source_fills(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     for source in change.common:
         old, new = (one.sources[source].get("fill") for one in (change.old, change.new))
-        if not old or not new:
+        if not old or not new or change.is_only_purged(source):
             continue
         grown = new["rows"] - old["rows"]
         for column, before in old["filled"].items():
@@ -62,11 +61,9 @@ def _fill(name: str, claim: str, now: int, due: float, change: Change, settings:
 
 def _links(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     """Nothing is expected of new records, since a source that has closed cannot have them."""
-    for source in change.common:
-        before, now = (linked_papers(one.profile, source, set(change.common)) for one in (change.old, change.new))
-        due = before - change.rows.unlinked.get(source, 0)
+    for source, (before, now) in sorted(change.rows.links.items()):
         claim = f"{source} shares at least {{least}} papers with other sources, of {{level}} (check.max_link_fall)"
-        yield held_to_level(f"links.{source}", claim, now, due, change.old.retained, settings.max_link_fall)
+        yield held_to_level(f"links.{source}", claim, now, before, change.old.retained, settings.max_link_fall)
 
 
 def _audits(change: Change, settings: CheckSettings) -> Iterator[Gate]:

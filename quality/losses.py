@@ -19,7 +19,7 @@ def losses(change: Change, settings: CheckSettings) -> Iterator[Gate]:
         return held_to_level(name, claim, counts.now, before, old.retained, settings.max_loss, few)
 
     for source in old.sources:
-        records = Counts(change.moves[source]["before"], change.moves[source]["after"])
+        records = Counts(old.sources[source]["records"], change.moves[source]["after"])
         yield kept("records", source, records, change.excused(source))
     # A record that goes takes citations along, at both ends. So those are lost only if the records are.
     citations = change.rows.intact_citations if _keeps_its_records(change, settings) else change.rows.citations

@@ -55,6 +55,11 @@ class Change:
     def is_upgrade(self) -> bool:
         return self.old.organizations is None
 
+    def is_only_purged(self, source: str) -> bool:
+        """Whether its dump is the parent's, and `oag gc` has since purged takedowns from the parsed records."""
+        old, new = (one.ingest["sources"][source] for one in (self.old, self.new))
+        return old.get("purged") != new.get("purged") and old["inputs"] == new["inputs"]
+
     def taken_down(self, source: str, what: str) -> int:
         """The source's `records` or `mentions` that this build's new takedowns took."""
         return max(0, self.new.removed(source, what) - self.old.removed(source, what))
@@ -64,4 +69,6 @@ class Change:
         return self.taken_down(source, "records") + self.rows.absorbed.get(source, 0)
 
     def lost(self, source: str) -> int:
-        return max(0, int(self.moves[source]["gone"]) - self.excused(source))
+        """Of the records that the parent was published with. Takedowns may have been purged from its tables since."""
+        kept = self.moves[source]["after"] - self.moves[source]["added"]
+        return max(0, int(self.old.sources[source]["records"] - kept) - self.excused(source))

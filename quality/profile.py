@@ -72,7 +72,6 @@ def _fill(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: 
     return {"rows": rows, "filled": dict(zip(conditions, filled, strict=True))}
 
 
-def linked_papers(measures: Json, source: str, among: set[str]) -> int:
-    """The papers that the source shares with at least one other of `among`."""
-    shared = (one for one in measures["overlap"] if source in one["sources"] and among & {*one["sources"]} - {source})
-    return sum(one["papers"] for one in shared)
+def linked_papers(measures: Json, source: str) -> int:
+    """The papers that the source shares with at least one other."""
+    return sum(one["papers"] for one in measures["overlap"] if source in one["sources"] and len(one["sources"]) > 1)

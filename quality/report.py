@@ -65,4 +65,4 @@ def _plotted(profile: Json) -> Json:
 
 def _shared(profile: Json, source: str) -> float:
     papers = sum(one["papers"] for one in profile["overlap"] if source in one["sources"])
-    return float(linked_papers(profile, source, set(profile["sources"])) / papers)
+    return float(linked_papers(profile, source) / papers)

@@ -2,8 +2,21 @@ from random import Random
 
 import pytest
 
+from graph.schema import TABLES
 from quality.levels import held_to_level, retained_shares
-from tests.quality.snapshots import AUTHORS, GOOD, INSTITUTION, VENUE, Months, audited, changed, records, without
+from tests.frames import write_rows
+from tests.quality.snapshots import (
+    AUTHORS,
+    GOOD,
+    INSTITUTION,
+    VENUE,
+    Months,
+    audited,
+    changed,
+    records,
+    tables,
+    without,
+)
 
 BASE = records("aminer", range(1_000)) + records("mag", range(400, 1_400), abstract=None)
 """The sources share the papers from 400 to 999."""
@@ -27,13 +40,14 @@ def months(first):
     return first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "more", "settings", "names"),
     [
         (without(BASE, "mag", range(400, 430)), {}, {"max_loss": 0.1}, "loss.records.mag loss.citations.mag"),
         (BASE[:1_000], {}, {"max_loss": 1},
          "loss.records.mag loss.citations.mag loss.records loss.papers loss.citations"),
-        (BASE, {"edit": lambda tables: {"citations": [one for one in tables["citations"] if one["cited_id"] > 50]}},
+        (BASE, {"edit": lambda held: {"citations": [one for one in held["citations"] if one["cited_id"] > 50]}},
          {"max_loss": 0.1}, "loss.citations.aminer loss.citations"),
         (changed(BASE, "mag", range(400, 450), authors=1), {}, {"max_loss": 0.1}, "loss.mentions.mag"),
         (changed(BASE, "aminer", range(50), authors=1), {}, {"max_loss": 0.1}, "loss.mentions.aminer loss.authorships"),
@@ -44,7 +58,7 @@ def months(first):
         (unlinked(BASE, range(400, 440)), {}, {"max_link_fall": 0.1}, "links.aminer links.mag"),
         (BASE, {"merged_ids": {"author": 60}}, {"max_id_change": 0.1}, "ids.authors"),
         (BASE, {"audit": BAD}, {"max_audit_fall": 0.1}, "audit.precision audit.recall"),
-        (BASE, {"edit": lambda tables: {"mentions": [one | {"author_id": 1} for one in tables["mentions"]]}},
+        (BASE, {"edit": lambda held: {"mentions": [one | {"author_id": 1} for one in held["mentions"]]}},
          {"max_cluster_growth": 3_000}, "cluster.authors.aminer cluster.authors.mag"),
     ],
 )  # fmt: skip
@@ -54,8 +68,8 @@ def test_each_fault_fails_its_own_gates_until_its_limit_is_raised(months, rows, 
 
 
 def test_a_new_source_does_not_switch_off_the_fill_and_audit_gates(months):
-    def no_venues(tables):
-        return {"papers": [one | {"venue_id": None} if one["paper_id"] < 200 else one for one in tables["papers"]]}
+    def no_venues(held):
+        return {"papers": [one | {"venue_id": None} if one["paper_id"] < 200 else one for one in held["papers"]]}
 
     for added in (ONE_ROW, records("csv", range(2_000, 4_000))):
         failed = months.add(BASE + added, edit=no_venues, link={"earlier_audit": audited(BAD)})
@@ -93,6 +107,7 @@ def test_new_records_need_not_have_what_few_old_ones_have(first):
     assert first.add(rows[:600]) == first.add(rows) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("eroded", "gate"),
     [
@@ -176,6 +191,16 @@ def test_takedowns_are_excused_exactly_and_once(months):
     assert due <= months.add(changed(damaged, "aminer", range(270, 300), authors=2), **in_force)
 
 
+def test_takedowns_that_were_purged_from_the_parent_are_no_loss(months):
+    rest = [row for row in BASE if row.paper not in range(501, 801)]
+    for name, rows in tables(rest, []).items():
+        write_rows(months.parent.table(name), TABLES[name], rows)
+    totals = {source: {"records": 300, "mentions": 900} for source in ("aminer", "mag")}
+    taken = {"removed": range(501, 801), "link": {"removed": totals}, "merge": {"taken_down": {"papers": 300}}}
+    assert "loss.records.mag" in months.add(without(BASE, "mag", range(1_370, 1_400)), **taken)
+    assert months.add(BASE, **taken) == set()
+
+
 def test_the_takedowns_of_the_first_release_excuse_nothing_later(first):
     removed = range(1_301, 1_401)
     first.add(BASE, removed=removed, listed=None)
@@ -205,6 +230,7 @@ def test_only_an_upgrade_or_a_first_registry_may_merge_ids_in_bulk(first, before
     assert first.add(ONE_ROW, listed=now, merged_ids=merged) == set(names.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_growth_alone_fails_nothing(first, seed):
     random, rows = Random(seed), []
