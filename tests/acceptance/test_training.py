@@ -211,3 +211,17 @@ def test_a_gpu_trains_without_a_compiler(shards, alone, tmp_path, monkeypatch, c
     found = manifest(trained(shards, tmp_path / "out", device="gpu", ranks=1))
     assert capfd.readouterr().err.count("training in eager mode") == 1
     assert found["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+
+
+@needs_gpu
+def test_a_gpu_with_its_defaults_resumes_and_validates(shards, tmp_path):
+    settings = {"device": "gpu", "ranks": 1, "steps": 400, "similarity_steps": 20, "batch_size": 8}
+    with started(*arguments(shards, tmp_path, checkpoint_minutes=0, **settings)) as process:
+        await_step(process, tmp_path, 3)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.wait() == 130, process.stderr.read()
+    assert 3 <= saved_step(tmp_path) < 420
+    found = manifest(trained(shards, tmp_path, **settings))
+    last = json.loads((tmp_path / "curves.json").read_text())[-1]["figures"]
+    assert last["validation/all"] == pytest.approx(found["validation_loss"], abs=0.02)
+    assert found["validation_loss"] < found["unigram_loss"]
