@@ -104,7 +104,7 @@ def _ids(change: Change, settings: CheckSettings) -> Iterator[Gate]:
         ids, before = new.merge["ids"][kind], old.merge["rows"][f"{kind}s"]
         may_merge = change.is_upgrade or (kind == "affiliation" and has_first_registry)
         # An id that takedowns left without a member is `deleted`, unless they named it.
-        unnamed = max(0, new.merge.get("taken_down", {}).get(f"{kind}s", 0) - ids["removed"])
+        unnamed = max(0, new.link.get("taken_down", {}).get(f"{kind}s", 0) - ids["removed"])
         # Much of a small dump may be about people and places that the rest never names.
         replaced = min(max(0, ids["deleted"] - unnamed), ids["new"] + ids["regained"])
         changed = (0 if may_merge else ids["merged"]) + replaced

@@ -10,7 +10,7 @@ from quality.settings import CheckSettings
 
 def losses(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     old, new = change.old, change.new
-    taken_down = new.merge.get("taken_down", {})
+    taken_down = new.link.get("taken_down", {})
 
     def kept(what: str, source: str | None, counts: Counts, excused: int = 0, is_whole_graph: bool = False) -> Gate:
         name, before = f"loss.{what}" + (f".{source}" if source else ""), counts.before - excused

@@ -182,12 +182,12 @@ def test_takedowns_are_excused_exactly_and_once(months):
     people = [AUTHORS * at + paper for at in (1, 2, 3) for paper in range(1, 101)]
     totals = {"aminer": {"records": 300, "mentions": 1_200}, "mag": {"records": 300, "mentions": 900}}
     in_force = {"removed": {*range(501, 801), *people, VENUE, INSTITUTION}, "link": {"removed": totals}}
-    new = {"taken_down": {"papers": 300, "authorships": 1_200}}
+    new = in_force | {"link": in_force["link"] | {"taken_down": {"papers": 300, "authorships": 1_200}}}
     grown = BASE + records("aminer", range(2_000, 2_300))
     damaged = changed(without(grown, "mag", range(1_370, 1_400)), "aminer", range(200, 270), authors=2)
     due = {"loss.records.mag", "loss.citations.mag", "loss.mentions.aminer", "loss.authorships"}
-    assert months.add(damaged, merge=new, **in_force) == due
-    assert months.add(grown, merge=new, **in_force) == set()
+    assert months.add(damaged, **new) == due
+    assert months.add(grown, **new) == set()
     assert due <= months.add(changed(damaged, "aminer", range(270, 300), authors=2), **in_force)
 
 
@@ -196,7 +196,7 @@ def test_takedowns_that_were_purged_from_the_parent_are_no_loss(months):
     for name, rows in tables(rest, []).items():
         write_rows(months.parent.table(name), TABLES[name], rows)
     totals = {source: {"records": 300, "mentions": 900} for source in ("aminer", "mag")}
-    taken = {"removed": range(501, 801), "link": {"removed": totals}, "merge": {"taken_down": {"papers": 300}}}
+    taken = {"removed": range(501, 801), "link": {"removed": totals, "taken_down": {"papers": 300}}}
     assert "loss.records.mag" in months.add(without(BASE, "mag", range(1_370, 1_400)), **taken)
     assert months.add(BASE, **taken) == set()
 
