@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl.sources import values
+from etl.sources.emails import MAY_SPELL_AT
 from etl.sources.values import BadRecord
 from graph.schema import LONG, TEXT
 
-_MAY_NEED_CLEANING = r"""[^ A-Za-z0-9.,:;()/'?!+=*"-]|^[^A-Za-z]|[,; ]$|  |\(\)|^.{0,4}$"""
+_MAY_NEED_CLEANING = r"""[^ A-Za-z0-9.,:;()/'?!+=*"-]|^[^A-Za-z]|[,; ]$|  |\(\)|^.{0,4}$|""" + MAY_SPELL_AT
 _BARE_DOI = f"^{values.BARE_DOI}$"
 _NO_TEXT = pa.scalar(None, TEXT)
 

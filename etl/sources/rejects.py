@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from etl.sources.emails import without_emails, without_escaped_emails
+from etl.sources.emails import may_hold_email, without_emails, without_escaped_emails
 from etl.sources.limits import is_too_deep
 from etl.sources.values import BadRecord, Entry
 
@@ -39,7 +39,7 @@ def _scrubbed(value: Any) -> Any:
         return {key: _scrubbed(one) for key, one in value.items()}
     if isinstance(value, list):
         return [kept for one in value if (kept := _scrubbed(one)) is not None]
-    return without_emails(value).strip() or None if isinstance(value, str) and "@" in value else value
+    return without_emails(value).strip() or None if isinstance(value, str) and may_hold_email(value) else value
 
 
 def rejected(line: int, raw: str, reason: str) -> Entry:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-from etl.sources.emails import without_emails
+from etl.sources.emails import may_hold_email, without_emails
 from etl.sources.markup import unescaped, without_markup
 from graph.schema import DOI_PATTERN, YEARS
 
@@ -48,7 +48,7 @@ def plain(value: object) -> str | None:
     if type(value) is str:
         if not value.isprintable():
             value = _INVISIBLE.sub("", value)
-        stripped = (without_emails(value) if "@" in value else value).strip()
+        stripped = (value if value.isalnum() else without_emails(value)).strip()
         return None if stripped in _ABSENT else stripped
     if value is None:
         return None
@@ -67,7 +67,7 @@ def are_plain(given: list[Any]) -> bool:
         joined = "".join(given)
     except TypeError:
         return False
-    return joined.isprintable() and " " not in joined and "@" not in joined and _ABSENT.isdisjoint(given)
+    return joined.isprintable() and " " not in joined and not may_hold_email(joined) and _ABSENT.isdisjoint(given)
 
 
 def text(value: object) -> str | None:
@@ -82,8 +82,7 @@ def text(value: object) -> str | None:
         value = " ".join(_INVISIBLE.sub("", value).split())
     if not value.isascii():
         value = unicodedata.normalize("NFC", value)
-    if "@" in value:
-        value = without_emails(value)
+    value = without_emails(value)
     value = " ".join(value.split()) if "  " in value else value.strip()
     return None if value in _ABSENT else value
 
