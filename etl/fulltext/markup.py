@@ -8,6 +8,7 @@ from xml.parsers import expat
 
 from etl.fulltext.documents import Document, arxiv_id
 from etl.sources import values
+from etl.sources.markup import as_script
 from etl.sources.values import BadRecord
 
 NOT_PROSE = frozenset(
@@ -99,12 +100,16 @@ def _text(element: Element | None) -> str | None:
 
 def _prose(element: Element) -> Iterator[str]:
     yield element.text or ""
+    before = element.text or ""
     for child in element:
         is_citation = "bibr" in (child.get("ref-type"), child.get("type"))
         is_number = (is_citation or (child.tag == "sup" and child.find("xref") is not None)) and not any(
             map(str.isalpha, "".join(child.itertext()))
         )
-        if child.tag not in NOT_PROSE and not is_number:  # "cells12" would be a word.
+        if child.tag in ("sup", "sub") and before[-1:].isdecimal() and not is_number:
+            yield as_script(child.tag, "".join(_prose(child)))
+        elif child.tag not in NOT_PROSE and not is_number:  # "cells12" would be a word.
             yield from (" ", *_prose(child), " ") if child.tag in APART else _prose(child)
         if not (is_number and (child.tail or "").strip() in (",", "–", "-")):
             yield child.tail or ""
+        before = child.tail or ""

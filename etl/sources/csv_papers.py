@@ -8,6 +8,7 @@ from etl.sources import bylines, csv_cells, values, vocabulary
 from etl.sources.arxiv import own_id
 from etl.sources.entries import Entry, checked
 from etl.sources.json_values import distinct
+from etl.sources.markup import without_markup
 from etl.sources.values import BadRecord, text
 
 Cells = dict[str, str]
@@ -70,7 +71,7 @@ def _made_id(cells: Cells, found: Entry, surname_first: bool) -> str:
     first_page = first_page or values.pages(re.sub(r"^pp?\.\s*", "", pages or ""))[0]
     place = [found["year"], text(get("venue") or get("conference")), names[0] if names else None]
     place += [volume, issue, first_page, found["pmid"], found["arxiv_id"]]
-    parts = [text(get("title")), *([found["doi"]] if found["doi"] else place)]
+    parts = [text(without_markup(get("title", ""), keeps_scripts=False)), *([found["doi"]] if found["doi"] else place)]
     folded = "\0".join(re.sub(r"[\s.,:;'\"‘’“”–—-]", "", str(part or "")).casefold() for part in parts)
     return blake2b(folded.encode(), digest_size=8).hexdigest()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-from etl.sources import values
+from etl.sources import values, xml_records
 from etl.sources.entries import Entry, checked
 from etl.sources.files import DumpFile
 from etl.sources.json_values import distinct
@@ -52,7 +52,7 @@ def record(root: Element) -> Entry:
 
 
 def _content(element: Element) -> str:
-    return ("".join(element.itertext()) if len(element) else element.text or "").strip()
+    return (xml_records.content(element) or "").strip()
 
 
 def _paper(root: Element, source_id: str | None) -> Entry:

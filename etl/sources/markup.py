@@ -30,6 +30,32 @@ _MAY_BE_UNSHOWN = re.compile(r"<(?:[!?]|(?:mml:)?annotation|(?:jats:)?tex-math)"
 """Far quicker to search for, since it begins with a fixed character."""
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _ESCAPE = re.compile(r"#(?:TAB|R|N)#")
+_RAISED = "0123456789+-−–=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ"
+_LOWERED = "0123456789+-−–=()n", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎ₙ"
+_SCRIPTS = {"^": str.maketrans(*_RAISED), "_": str.maketrans(*_LOWERED)}
+_SCRIPT = re.compile(
+    rf"(\d(?:</[\w:-]+>)*)<(?:{_PREFIX})?(su[bp]|su(?:per|b)script|inf)>(.{{1,200}}?)</(?:{_PREFIX})?\2>"
+    rf"|<(?:mml:)?(msu[bp])>\s*(?:<(?:mml:)?mrow>\s*)?<(?:mml:)?mn>([\d.]+)</(?:mml:)?mn>(.{{1,400}}?)</(?:mml:)?\4>",
+    re.IGNORECASE | re.DOTALL,
+)
+_MAY_BE_SCRIPT = re.compile(r"</(?i:(?:\w+:)?(?:m?su[bp]|inf))")
+_ORDINAL = re.compile(r"st|nd|rd|th|[eè]r?e?|[eè]me|[oaºª°]|\W*", re.IGNORECASE)
+
+
+def as_script(tag: str, text: str) -> str:
+    """A superscript or subscript that follows a digit, spelt so that `10⁵` does not become 105. `2nd` stays."""
+    if _ORDINAL.fullmatch(text):
+        return text
+    sign, bare = "^" if "sup" in tag else "_", "".join(text.split())
+    small = bare.translate(_SCRIPTS[sign])
+    if all(one != other for one, other in zip(bare, small, strict=True)):
+        return small
+    return sign + (bare if re.fullmatch(r"[-−]?[\w.]+", bare) else f"({bare})")
+
+
+def _script(found: re.Match[str]) -> str:
+    base, tag, content = found.group(1, 2, 3) if found[2] else found.group(5, 4, 6)
+    return base + as_script(tag.lower(), _INLINE_TAG.sub("", content))
 
 
 def unescaped(text: str) -> str:
@@ -41,11 +67,13 @@ def _character(entity: re.Match[str]) -> str:
     return html.unescape(f"&{name}") if name[0] == "#" else html5.get(name, f"&{name}")
 
 
-def without_markup(text: str) -> str:
+def without_markup(text: str, keeps_scripts: bool = True) -> str:
     text = unescaped(unescaped(text))
     if "<" in text:
         text = _CDATA.sub(r"\1", text)
         if _MAY_BE_UNSHOWN.search(text):
             text = _UNSHOWN.sub("", text)
+        if keeps_scripts and _MAY_BE_SCRIPT.search(text):
+            text = _SCRIPT.sub(_script, text)
         text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text))
     return _ESCAPE.sub(" ", text) if "#" in text else text

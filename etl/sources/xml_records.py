@@ -15,6 +15,7 @@ from xml.parsers import expat
 
 from etl.sources.files import DumpFile
 from etl.sources.limits import LONGEST_RECORD, UnreadableFile, too_long
+from etl.sources.markup import as_script
 from etl.sources.memory import seldom_collected
 from etl.sources.rejects import entry, rejected
 from etl.sources.values import BadRecord, Entry
@@ -102,7 +103,21 @@ def element(raw: str) -> Element:
 def content(parent: Element | None, path: str = "") -> str | None:
     """The text of an element, or of the first one at a path below it, with that of its inline markup."""
     found = parent.find(path) if parent is not None and path else parent
-    return None if found is None else "".join(found.itertext())
+    return None if found is None else _inline_text(found) if len(found) else found.text or ""
+
+
+def _inline_text(parent: Element) -> str:
+    text = parent.text or ""
+    own = parent.tag.rpartition(":")[2]
+    for place, child in enumerate(parent):
+        inner = _inline_text(child)
+        # MathML's `msup` holds the base and then the script.
+        if own in ("msup", "msub") and place == 1 and text.rstrip()[-1:].isdecimal():
+            text, inner = text.rstrip(), as_script(own, inner)
+        elif child.tag in ("sup", "sub", "inf") and text[-1:].isdecimal():
+            inner = as_script(child.tag, inner)
+        text += inner + (child.tail or "")
+    return text
 
 
 def _read(read: Callable[[Element], Entry], raw: str) -> Entry:

@@ -1,0 +1,29 @@
+"""A superscript or subscript after a digit does not become part of the number."""
+
+import pytest
+
+from etl.sources import dblp_xml, values
+from etl.sources.xml_records import element
+from tests.catalogues import parse, pubmed_article, pubmed_set
+
+TITLES = [
+    ("10<sup>5</sup> cells", "10⁵ cells"),
+    ("10<sup>−3</sup> M and 2<sup><i>n</i></sup> sets", "10⁻³ M and 2ⁿ sets"),
+    ("10<sup>3.5</sup> and 2<sup>k/2</sup>", "10^3.5 and 2^(k/2)"),
+    ("P2<sub>1</sub>/c", "P2₁/c"),
+    ("H<sub>2</sub><sup>18</sup>O", "H2¹⁸O"),
+    ("<mml:math><mml:msup><mml:mn>10</mml:mn> <mml:mn>6</mml:mn></mml:msup></mml:math>", "10⁶"),
+    ("The 21<sup>st</sup> CO<sub>2</sub> and <sup>13</sup>C", "The 21st CO2 and 13C"),
+]
+
+
+@pytest.mark.parametrize(("written", "clean"), TITLES)
+def test_in_markup_and_in_xml(tmp_path, written, clean):
+    assert values.text(written) == values.text(written.replace("<su", "<jats:su").replace("</su", "</jats:su")) == clean
+    assert parse("pubmed", tmp_path, pubmed_set(pubmed_article(1, written)))[0]["title"] == clean
+    assert dblp_xml.record(element(f'<article key="a"><title>{written}</title></article>'))["title"] == clean
+
+
+def test_the_id_of_a_row_in_a_list_stays(tmp_path):
+    _, raised, flat = parse("csv", tmp_path, "Title,Year\n10<sup>5</sup> cells,2019\n105 cells,2019\n", "a.csv")
+    assert raised["source_id"] == flat["source_id"]
