@@ -53,7 +53,7 @@ def paper(record: Members) -> Entry:
             "version": vocabulary.moment(record.get("update_date")),
             "title": _text(record.get("title")),
             "abstract": _text(record.get("abstract")),
-            "year": date.year if date else source_id and _year_in(source_id),
+            "year": date.year if date else source_id and _month_in(source_id)[0],
             "date": date,
             "arxiv_id": source_id and source_id.lower(),
             "published_doi": values.doi(record.get("doi")),
@@ -74,14 +74,20 @@ def harvested(root: Element) -> Entry:
             raise BadRecord("missing_id")
         return {"outcome": "deleted", "source_id": source_id, "version": vocabulary.moment(stamp)}
     record = {one.tag: content(one) for one in root.iterfind("metadata/*/*")}
-    days = [*root.iterfind("metadata/*/version/date"), *root.iterfind("metadata/*/created")]
+    days = [content(one) for one in root.iterfind("metadata/*/version/date")] or [_first_day(record)]
     authors = [
         [*(content(one, part) for part in ("keyname", "forenames", "suffix")), *map(content, one.iter("affiliation"))]
         for one in root.iterfind("metadata/*/authors/author")
     ]
     return paper(
-        record | {"update_date": stamp, "versions": [{"created": day.text} for day in days], "authors_parsed": authors}
+        record | {"update_date": stamp, "versions": [{"created": day} for day in days], "authors_parsed": authors}
     )
+
+
+def _first_day(record: Members) -> str | None:
+    """`created` is now the day of the newest version. After the month of the id, it cannot be that of the first."""
+    day, source_id = _day(record.get("created")), own_id(record.get("id"))
+    return str(day) if day and source_id and (day.year, day.month) <= _month_in(source_id) else None
 
 
 def _text(value: object) -> str | None:
@@ -93,10 +99,10 @@ def _day(value: object) -> datetime.date | None:
     return vocabulary.day(*reversed(match.groups())) if match else values.date(value)
 
 
-def _year_in(source_id: str) -> int:
-    """An id begins with the year of submission. arXiv opened in 1991."""
-    digits = int(source_id.rpartition("/")[2][:2])
-    return digits + (1900 if digits >= 91 else 2000)
+def _month_in(source_id: str) -> tuple[int, int]:
+    """An id begins with the year and month in which the first version was announced. arXiv opened in 1991."""
+    year, month = divmod(int(source_id.rpartition("/")[2][:4]), 100)
+    return year + (1900 if year >= 91 else 2000), month
 
 
 def _categories(value: object) -> list[str]:

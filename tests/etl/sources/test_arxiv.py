@@ -76,3 +76,12 @@ def test_ids(written, expected):
 )
 def test_tex(written, expected):
     assert plain_text(written) == expected
+
+
+@pytest.mark.parametrize(
+    ("created", "first"), [("2007-03-30", date(2007, 3, 30)), ("2007-05-02", None), ("2019-04-02", None)]
+)
+def test_the_day_of_a_later_version_does_not_date_the_paper(tmp_path, created, first):
+    record = f"<arXiv><id>0704.0010</id><created>{created}</created><title>Edges</title></arXiv>"
+    (paper,) = parse("arxiv", tmp_path, harvest(record))
+    assert (paper["year"], paper.get("date")) == (2007, first)
