@@ -84,6 +84,8 @@ RECORDS = Table(
         Column("authors", pa.list_(AUTHOR), "The byline, by position."),
         Column("fields", pa.list_(FIELD), "Fields of study, each with a name."),
         Column("references", pa.list_(TEXT), "Distinct source ids of the papers that it cites."),
+        Column("erratum_for", pa.list_(TEXT), "For a notice such as an erratum, source ids of its papers."),
+        Column("erratum_in", pa.list_(TEXT), "Source ids of the notices that are about it."),
     ),
 )
 SOURCE_FIELDS = Table(

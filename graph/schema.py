@@ -165,8 +165,8 @@ CITATIONS = Table(
 )
 ERRATA = Table(
     "errata",
-    "Errata, each with the paper that it corrects.",
-    ("erratum_id",),
+    "Errata, retraction notices and expressions of concern, with the papers that each is about.",
+    ("erratum_id", "paper_id"),
     (_ref("erratum_id", "papers", "The erratum."), _ref("paper_id", "papers", "The paper that it corrects.")),
 )
 PAPER_FIELDS = Table(
@@ -260,7 +260,7 @@ ADDED_COLUMNS = {VENUES.name: ("parent_id",), AFFILIATIONS.name: ("kind", "city"
 """What a snapshot of the first release lacks. Readers see these tables as empty, and these columns as null."""
 TABLE_OF = {"paper": "papers", "author": "authors", "venue": "venues", "affiliation": "affiliations", "field": "fields"}
 CORE = (*TABLE_OF.values(), "authorships", "citations")
-OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned")
+OUTCOMES = ("accepted", "rejected", "repeated", "superseded", "deleted", "not_a_paper", "orphaned", "excluded")
 
 NAMED = pa.struct([("id", LONG), ("name", TEXT)])
 PASSAGE = Table(

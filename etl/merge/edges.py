@@ -7,33 +7,56 @@ from graph.flows.files import Stored
 from graph.flows.flow import Flow, meet
 from graph.flows.sql import attached, listed, query, with_columns
 
+_ARXIV_DOI = "10.48550/arxiv."
+_RELATIONS = ("references", "erratum_for", "erratum_in")
+_IS_CITATION = "relation = 0"
+_UNVERSIONED = rf"""IF(
+    starts_with(id, '{_ARXIV_DOI}'), regexp_replace(regexp_replace(id, 'v\d+$', ''), '\.[a-z]{{2}}/', '/'), id
+)"""
+"""An arXiv DOI without the version and the subject class, which are no part of the id."""
+
 
 def references(records: Records, placed: Stored) -> Flow:
-    """`record, citing_id, cited_id`, the last null where unresolved.
+    """`record, relation, citing_id, cited_id`, the last null where unresolved. `relation` indexes `_RELATIONS`.
 
     An id means something only in its own source. A DOI or a PMID that it lacks names the one paper that bears it.
+    An arXiv DOI names the preprint with that arXiv id, or else the one paper with it.
     """
-    known = records.select("record", "source", "references", "doi", "pmid").joined(
-        placed.select("record", "paper_id"), "record"
+    known = records.select("record", "source", *_RELATIONS, "doi", "pmid", "arxiv_id").joined(
+        placed.select("record", "paper_id", "is_preprint"), "record"
+    )
+    stated = " UNION ALL ".join(
+        f'SELECT record, source, {number}::TINYINT AS relation, paper_id, unnest("{column}") AS id FROM piece'
+        for number, column in enumerate(_RELATIONS)
     )
     return meet(
         "source_id",
-        each=known.sql('SELECT record, source, paper_id AS citing_id, unnest("references") AS source_id FROM piece'),
+        each=known.sql(
+            f"SELECT record, source, relation, paper_id AS citing_id, {_UNVERSIONED} AS source_id FROM ({stated})"
+        ),
         cited=placed.select("source", "source_id", "paper_id"),
-        named=known.sql("FROM (SELECT unnest([doi, pmid]) AS source_id, paper_id FROM piece) WHERE source_id NOTNULL"),
+        named=known.sql(f"""
+            FROM (SELECT unnest([doi, pmid, '{_ARXIV_DOI}' || arxiv_id]) AS id, paper_id, is_preprint FROM piece)
+            SELECT
+                {_UNVERSIONED} AS source_id, paper_id,
+                starts_with(id, '{_ARXIV_DOI}') AND is_preprint IS true AS is_preferred
+            WHERE id IS NOT NULL
+        """),
     ).sql("""
         WITH bearers AS (
-            SELECT source_id, min(paper_id) AS bearer FROM named GROUP BY source_id HAVING bearer = max(paper_id)
+            SELECT source_id, min(paper_id) AS bearer
+            FROM (FROM named WHERE is_preferred OR source_id NOT IN (SELECT source_id FROM named WHERE is_preferred))
+            GROUP BY source_id HAVING bearer = max(paper_id)
         )
         SELECT
-            record, citing_id,
+            record, relation, citing_id,
             coalesce(paper_id, IF(starts_with(source_id, '10.') OR source = 'pubmed', bearer, NULL)) AS cited_id
         FROM "each" LEFT JOIN cited USING (source, source_id) LEFT JOIN bearers USING (source_id)
     """)
 
 
 def citations(references: Stored) -> Flow:
-    edges = references.select("citing_id", "cited_id").where("citing_id != cited_id")
+    edges = references.drop("record").where(f"{_IS_CITATION} AND citing_id != cited_id").drop("relation")
     return edges.by("citing_id").sql("SELECT DISTINCT * FROM piece")
 
 
@@ -41,7 +64,7 @@ def paper_sources(placed: Stored, references: Stored) -> Flow:
     return meet(
         "record",
         placed=placed.select("record", "source", "source_id", "paper_id", "n_citations"),
-        unresolved=references.select("record", "cited_id").where("cited_id IS NULL"),
+        unresolved=references.drop("citing_id").where(f"{_IS_CITATION} AND cited_id IS NULL"),
     ).sql("""
         SELECT placed.*, coalesce(n, 0) AS unresolved_references
         FROM placed LEFT JOIN (SELECT record, count(*) AS n FROM unresolved GROUP BY record) USING (record)
@@ -72,11 +95,19 @@ def _bylines(slots: pa.Table, held: pa.Table, papers: pa.Table) -> pa.Table:
     return attached(people, lists, "place", outer=True)
 
 
-def errata(placed: Stored, paper_ids: Flow) -> Flow:
+def errata(placed: Stored, paper_ids: Flow, references: Stored) -> Flow:
+    """The papers that a source states an erratum to correct, or else the one that the linker found by its title."""
     corrections = placed.select("paper_id", "corrects").sql(
         "SELECT paper_id AS erratum_id, corrects AS paper FROM piece WHERE corrects IS NOT NULL"
     )
-    return corrections.joined(paper_ids, "paper").sql("SELECT DISTINCT erratum_id, paper_id FROM piece")
+    stated = references.drop("record").sql(f"""
+        SELECT IF(is_notice, citing_id, cited_id) AS erratum_id, IF(is_notice, cited_id, citing_id) AS paper_id
+        FROM (SELECT *, relation = {_RELATIONS.index("erratum_for")} AS is_notice FROM piece)
+        WHERE NOT {_IS_CITATION} AND citing_id != cited_id
+    """)
+    return meet("erratum_id", stated=stated, found=corrections.joined(paper_ids, "paper").drop("paper")).sql(
+        "FROM stated UNION SELECT erratum_id, paper_id FROM found ANTI JOIN stated USING (erratum_id)"
+    )
 
 
 def author_sources(mentions: Flow, orcids: Flow) -> Flow:

@@ -212,7 +212,7 @@ def _tables(
         "field_parents": fields.field_parents(inputs.source_fields, field_items),
         "paper_fields": fields.paper_fields(inputs.field_uses, placed.select("record", "paper_id"), field_items),
         "paper_sources": edges.paper_sources(placed, references),
-        "errata": edges.errata(placed, paper_ids),
+        "errata": edges.errata(placed, paper_ids, references),
         "rejects": inputs.rejects,
         PROVENANCE.name: papers.provenance(values),
         ENTITIES.name: entities,

@@ -15,12 +15,16 @@ from etl.sources.values import BadRecord, plain, text
 from graph.flows.files import keep
 from graph.schema import TEXT
 
-NOT_A_PAPER = frozenset(
-    "component grant peer-review journal journal-issue journal-volume book-series book-set proceedings-series "
-    "report-series report-component".split()
-)
 RETRACTIONS = ("retraction", "withdrawal", "removal")
-CORRECTIONS = (*RETRACTIONS, "correction", "erratum", "corrigendum", "partial_retraction", "expression_of_concern")
+REINSTATEMENT = "reinstatement"
+CORRECTIONS = (
+    *RETRACTIONS,
+    REINSTATEMENT,
+    *("correction", "erratum", "corrigendum", "addendum", "clarification"),
+    *("partial_retraction", "expression_of_concern"),
+)
+STANDING = pa.struct([("source_id", TEXT), ("day", TEXT), ("is_reinstated", pa.bool_())])
+"""That a work was retracted or reinstated, and when."""
 DATES = ("issued", "published", "published-print", "published-online", "posted", "approved")
 _OWN_KEY = re.compile(r'"DOI"\s*:|"(?i:container-title|date-parts|is-referenced-by-count)"\s*:')
 _HEADING = re.compile(r"^\s*<(?:jats:)?title>\s*(?:abstract|summary)\W*?</(?:jats:)?title>", re.IGNORECASE)
@@ -31,10 +35,14 @@ def paper(work: Members) -> Entry:
     source_id, written_kind = _id(work.get("doi")), (plain(work.get("type")) or "").lower()
     if source_id and not source_id.startswith("10."):
         raise BadRecord("bad_id")
-    if written_kind in NOT_A_PAPER:
+    version = vocabulary.moment(members(work.get("indexed") or work.get("deposited")).get("date-time"))
+    if source_id and vocabulary.DELETED_DOIS in map(str.lower, _texts(work, "container-title")):
+        return {"outcome": "deleted", "source_id": source_id, "version": version}
+    if written_kind in vocabulary.NOT_A_PAPER:
         return {"outcome": "not_a_paper"}
-    # Some publishers let a work update itself.
-    updated = [one for one in objects(work.get("update-to")) if _id(one.get("doi")) != source_id]
+    corrected, notices = (_corrections(work.get(key), source_id) for key in ("update-to", "updated-by"))
+    standings = _standings(work, source_id)
+    own = [(one["day"], one["is_reinstated"]) for one in standings if one["source_id"] == source_id]
     is_other = written_kind == "posted-content" and plain(work.get("subtype")) not in (None, "preprint")
     kind = "other" if is_other else vocabulary.kind(written_kind)
     first_page, last_page = values.pages(work.get("page"))
@@ -42,17 +50,17 @@ def paper(work: Members) -> Entry:
     return checked(
         {
             "source_id": source_id,
-            "version": vocabulary.moment(members(work.get("indexed") or work.get("deposited")).get("date-time")),
+            "version": version,
             "title": _title(work),
             "abstract": text(_HEADING.sub("", plain(work.get("abstract")) or "")),
             **_dated(work),
             "language": vocabulary.language(work.get("language")),
             "doi": values.doi(source_id),
-            "kind": "erratum" if _of_type(updated, CORRECTIONS) else kind,
-            "retracted": source_id in _of_type(work.get("update-to"), RETRACTIONS)
-            or bool(_of_type(work.get("updated-by"), RETRACTIONS))
-            or None,
-            "retracts": _of_type(updated, RETRACTIONS),
+            "kind": "erratum" if corrected else kind,
+            "retracted": not max(own)[1] if own else None,
+            "standings": standings,
+            "erratum_for": corrected,
+            "erratum_in": notices,
             "published_doi": next((doi for one in published if (doi := values.doi(one.get("id")))), None),
             "venue": _venue(work, kind),
             "publisher": text(work.get("publisher")),
@@ -73,8 +81,28 @@ def _id(doi: object) -> str | None:
     return written and (values.doi(written) or written.lower())
 
 
-def _of_type(updates: object, types: Sequence[str]) -> list[str]:
-    return distinct(_id(one.get("doi")) for one in objects(updates) if (plain(one.get("type")) or "").lower() in types)
+def _type(update: Members) -> str:
+    return re.sub("[ -]", "_", (plain(update.get("type")) or "").lower())
+
+
+def _corrections(updates: object, source_id: str | None) -> list[str]:
+    """The DOIs at the other end. Some publishers let a work update itself."""
+    dois = distinct(_id(one.get("doi")) for one in objects(updates) if _type(one) in CORRECTIONS)
+    return [doi for doi in dois if doi != source_id]
+
+
+def _standings(work: Members, source_id: str | None) -> list[Entry]:
+    """As `STANDING`, of the work and of those that it updates. Without a date, a reinstatement is the later."""
+    found = []
+    for key in ("update-to", "updated-by"):
+        for update in objects(work.get(key)):
+            is_reinstated = _type(update) == REINSTATEMENT
+            if is_reinstated or _type(update) in RETRACTIONS:
+                dated = _dated(update, ("updated",)) or (_dated(work) if key == "update-to" else {})
+                day = str(dated.get("date") or dated.get("year") or (9999 if is_reinstated else 0))
+                target = _id(update.get("doi")) if key == "update-to" else source_id
+                found.append({"source_id": target, "day": day, "is_reinstated": is_reinstated})
+    return [one for one in found if one["source_id"]]
 
 
 def _texts(work: Members, key: str) -> list[str]:
@@ -88,8 +116,8 @@ def _title(work: Members) -> str | None:
     return title or next(iter(_texts(work, "original-title")), subtitle)
 
 
-def _dated(work: Members) -> Entry:
-    for key in DATES:
+def _dated(work: Members, keys: Sequence[str] = DATES) -> Entry:
+    for key in keys:
         parts = listed(members(work.get(key)).get("date-parts"))
         parts = parts[0] if parts and isinstance(parts[0], list) else parts
         if parts and (year := values.year(parts[0])):
@@ -136,11 +164,15 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
-    """Until 2025, only the notice said that a work was retracted."""
-    entries = parser.entries(files, FORMATS, [*PAPER, ("retracts", pa.list_(TEXT))])
-    notices = entries.select("retracts").sql("SELECT DISTINCT unnest(retracts) AS source_id, true AS notice FROM piece")
-    marked = entries.drop("retracts").looked_up(keep(notices, parser.scratch / "notices"), "source_id", outer=True)
-    return Parsed(marked.with_columns(retracted="coalesce(retracted, notice)").drop("notice"))
+    """Until 2025, only the notice said that a work was retracted. Of a work's notices, the latest counts."""
+    entries = parser.entries(files, FORMATS, [*PAPER, ("standings", pa.list_(STANDING))])
+    standings = entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece").by("source_id")
+    latest = standings.sql(
+        "SELECT source_id, NOT first(is_reinstated ORDER BY day DESC, is_reinstated DESC) AS is_retracted "
+        "FROM piece GROUP BY source_id"
+    )
+    marked = entries.drop("standings").looked_up(keep(latest, parser.scratch / "notices"), "source_id", outer=True)
+    return Parsed(marked.with_columns(retracted="is_retracted").drop("is_retracted"))
 
 
 CROSSREF = Source("Crossref", "its works as JSON: lines, `items` files or API pages", role_of, read, FORMATS)

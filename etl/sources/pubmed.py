@@ -16,23 +16,26 @@ from etl.sources.rejects import rejected
 from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain, text
 from etl.sources.xml_records import XmlLayout, content
+from graph.flows.files import keep
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))
+ERRATUM_FOR = ("ErratumFor", "RetractionOf", "PartialRetractionOf", "ExpressionOfConcernFor")
+ERRATUM_IN = ("ErratumIn", "RetractionIn", "PartialRetractionIn", "ExpressionOfConcernIn")
 _NUMBERED = re.compile(r"(?:pubmed|medline)(\d\d)n(\d{4})[^/]*$", re.IGNORECASE)
 
 
 def parse(file: DumpFile) -> Iterator[Entry]:
-    """NLM's files are numbered, and a later one overrules an earlier one. A deletion in any other file is final."""
+    """NLM's files are numbered, and a later one overrules an earlier one. A deletion in any other file is final.
+
+    Both hold for each `Version` of a PMID separately, so an entry's `version` begins with that number.
+    """
     numbered = _NUMBERED.search(file.name)
     sequence = numbered and f"20{numbered[1]}n{numbered[2]}"
     for one in XML.parse(file, partial(_record, sequence, file.name)):
-        for written in one.get("deletes", ()):
-            tombstone = {
-                "outcome": "deleted",
-                "source_id": vocabulary.pmid(written),
-                "version": sequence and f"{sequence}~",
-            }
+        for written, edition in one.get("deletes", ()):
+            version = f"{edition} {sequence or ''}~"
+            tombstone = {"outcome": "deleted", "source_id": vocabulary.pmid(written), "version": version}
             yield (
                 {"line": one["line"], **tombstone}
                 if tombstone["source_id"]
@@ -44,17 +47,20 @@ def parse(file: DumpFile) -> Iterator[Entry]:
 
 def _record(sequence: str | None, file_name: str, root: Element) -> Entry:
     if root.tag in DELETIONS:
-        return {"deletes": [content(one) for one in root.iterfind("PMID")]}
+        return {"deletes": [(content(one), _edition(one)) for one in root.iterfind("PMID")]}
     citation = root.find("MedlineCitation" if root.tag == "PubmedArticle" else "BookDocument")
     if citation is None or (number := citation.find("PMID")) is None or plain(number.text) is None:
         raise BadRecord("missing_id")
     if (pmid := vocabulary.pmid(number.text)) is None:
         raise BadRecord("bad_id")
     revised = str(_day(citation.find("DateRevised")) or "0000")
-    edition = values.integer(number.get("Version")) or 1
     # A file without a number ranks after that year's update files, and its name breaks a tie.
-    version = f"{sequence or revised[:4] + 'n9999'} {edition:03} {revised} {file_name}"
+    version = f"{_edition(number)} {sequence or revised[:4] + 'n9999'} {revised} {file_name}"
     return checked({"source_id": pmid, "pmid": pmid, "version": version, **_paper(root, citation)})
+
+
+def _edition(pmid: Element) -> str:
+    return f"{values.integer(pmid.get('Version')) or 1:03}"
 
 
 def _paper(root: Element, citation: Element) -> Entry:
@@ -66,6 +72,7 @@ def _paper(root: Element, citation: Element) -> Entry:
     types = [content(one) for one in article.iter("PublicationType")]
     title = _title(content(article, "ArticleTitle")) or _title(content(article, "VernacularTitle"))
     kind = vocabulary.kind(*types) if book is None else "chapter" if title else "book"
+    corrected = _commented(citation, ERRATUM_FOR)
     # Each reference has a list of ids too.
     own_ids = [*root.iterfind("*/ArticleIdList/ArticleId"), *article.iterfind("ELocationID")]
     updates = (
@@ -83,7 +90,7 @@ def _paper(root: Element, citation: Element) -> Entry:
         "language": vocabulary.language(content(article, "Language")),
         "doi": _doi(own_ids),
         "published_doi": next(filter(None, (values.doi(content(one)) for one in updates)), None),
-        "kind": kind,
+        "kind": "erratum" if corrected else kind,
         "retracted": "Retracted Publication" in types or None,
         "venue": _venue(citation, kind),
         "publisher": text(content(book, "Publisher/PublisherName")),
@@ -97,7 +104,15 @@ def _paper(root: Element, citation: Element) -> Entry:
             {"source_id": plain(one.get("UI")), "name": name} for one in headings if (name := text(content(one)))
         ],
         "references": distinct(_cited(list(one.iter("ArticleId"))) for one in root.iter("Reference")),
+        "erratum_for": corrected,
+        "erratum_in": _commented(citation, ERRATUM_IN),
     }
+
+
+def _commented(citation: Element, types: Sequence[str]) -> list[str]:
+    """The PMID, or else the DOI, of each record that it is linked to in one of these ways."""
+    links = (one for one in citation.iterfind("CommentsCorrectionsList/*") if one.get("RefType") in types)
+    return distinct(vocabulary.pmid(content(one, "PMID")) or values.doi(content(one, "RefSource")) for one in links)
 
 
 def _title(written: str | None) -> str | None:
@@ -172,7 +187,20 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
-    return Parsed(parser.entries(files, FORMATS, PAPER))
+    """The highest version of a PMID wins. One that is deleted ranks last, so that an earlier one takes its place."""
+    entries, edition = parser.entries(files, FORMATS, PAPER), "source_id || ' ' || version[:3]"
+    deletions = entries.select("source_id", "outcome", "version").sql(
+        f"SELECT {edition} AS edition, version FROM piece WHERE outcome = 'deleted' AND version[:3] > '001'"
+    )
+    last = deletions.by("edition").sql("SELECT edition, max(version) AS deleted_at FROM piece GROUP BY edition")
+    if not (last := keep(last, parser.scratch / "deletions")).rows:
+        return Parsed(entries)
+    marked = entries.with_columns(edition=edition).looked_up(last, "edition", outer=True)
+    demoted = marked.with_columns(
+        outcome="IF(piece.version <= deleted_at, 'deleted', outcome)",
+        version="IF(piece.version <= deleted_at, '', piece.version)",
+    )
+    return Parsed(demoted.drop("edition", "deleted_at"))
 
 
 PUBMED = Source("PubMed", "XML with PubmedArticle records", role_of, read, FORMATS)

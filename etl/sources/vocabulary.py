@@ -14,7 +14,7 @@ from graph.schema import AFFILIATION_KINDS
 
 _KINDS = {
     "article": "article journalarticle journal journalpaper researcharticle originalarticle review reviewarticle "
-    "letter note shortsurvey datapaper articleinpress casereports j",
+    "letter note shortsurvey datapaper softwarepaper articleinpress casereports j",
     "conference": "conference conferencepaper proceedingsarticle proceedingspaper inproceedings conferencearticle "
     "conferenceproceeding workshop workshoppaper proceeding c",
     "preprint": "preprint postedcontent workingpaper",
@@ -26,13 +26,21 @@ _KINDS = {
     "dataset": "dataset database data",
     "patent": "patent p",
     "editorial": "editorial editorialmaterial",
-    "erratum": "erratum correction corrigendum publishederratum retraction retractionnotice retractionofpublication",
+    "erratum": "erratum correction corrigendum publishederratum retraction retractionnotice retractionofpublication "
+    "expressionofconcern",
 }
 KINDS = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 VENUE_OF_KIND = {
     "article": "journal", "editorial": "journal", "conference": "conference", "proceedings": "conference",
     "preprint": "repository", "chapter": "other", "book": "other",
 }  # fmt: skip
+NOT_A_PAPER = frozenset(
+    "component grant peer-review journal journal-issue journal-volume book-series book-set proceedings-series "
+    "report-series report-component paratext supplementary-materials libguides".split()
+)
+"""Crossref's and OpenAlex's types for what is part of a publication, holds publications, or is none."""
+DELETED_DOIS = "crossref listing of deleted dois"
+"""The journal to which Crossref moves a DOI that is withdrawn."""
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 

@@ -62,3 +62,17 @@ def test_notices_and_what_is_no_paper(tmp_path):
         ("article", True),
     ]
     assert fates([one(tmp_path, type="component"), one(tmp_path, DOI=None)]) == ["not_a_paper", "missing_id"]
+
+
+def test_a_deleted_doi_is_a_deletion(tmp_path):
+    stub = one(tmp_path, title=[], **{"container-title": ["CrossRef Listing of Deleted DOIs"]})
+    assert (stub["outcome"], stub["source_id"]) == ("deleted", "10.1000/c9")
+
+
+@pytest.mark.parametrize(("years", "retracted"), [((2021, 2022), False), ((2022, 2021), True), ((2021, None), False)])
+def test_the_later_of_a_retraction_and_a_reinstatement_counts(tmp_path, years, retracted):
+    updates = [
+        {"DOI": f"10.1000/{kind}", "type": kind, "updated": {"date-parts": [[year, 1, 1]]}}
+        for kind, year in zip(("retraction", "reinstatement"), years, strict=True)
+    ]
+    assert one(tmp_path, **{"updated-by": updates})["retracted"] is retracted
