@@ -30,7 +30,7 @@ HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
 REASONS_SHOWN = 3
 _SCANNED = {"use_dictionary": False, "write_statistics": False}
 """For a table in which nothing is looked up."""
-_IS_VERSION = "outcome IS NULL OR outcome = 'deleted' AND source_id IS NOT NULL"
+_IS_VERSION = "outcome IS NULL OR outcome IN ('deleted', 'excluded', 'not_a_paper') AND source_id IS NOT NULL"
 """A candidate, or a tombstone."""
 _TALLIED = """
     SELECT file, line, outcome, reason, raw, 1 AS n FROM piece WHERE outcome = 'rejected'
@@ -73,6 +73,8 @@ def ingest(
         listed[table.name] = write(rows, table, folder / table.name).rows
     if not (records or any(listed.values())):
         wanted = "paper" if SOURCES[dump.source].papers else "organisation"
+        if any(file["excluded"] for file in account["files"]):
+            wanted += " but `is_xpac` works, which need --set ingest.include_xpac=true"
         why = f": {account['first_reject']}" if account["first_reject"] else ""
         raise InputError(f"{dump.files[0].path.parent}: the {SOURCES[dump.source].title} files hold no {wanted}{why}")
     joins = (row for counts in parsed.joins for row in counts.totals("claim"))
@@ -115,8 +117,8 @@ def _settled(entries: Flow) -> Flow:
     Of the versions of one id, the newest wins, then the fullest, then the lowest hash. The key is a hash of the id,
     so it does not depend on file order; the few ids that share a hash are told apart by their rank.
 
-    A tombstone is an entry with an id and the outcome `deleted`. It takes with it the versions that are no newer
-    than itself, or all of them if it has no version.
+    A tombstone is an entry with an id and an outcome, such as `deleted`. It gives that outcome to the versions that
+    are no newer than itself, or to all of them if it has no version.
     """
     columns = [f'"{name}"' for name, _ in PAPER if name != "version"]
     described = entries.by("bucket").with_columns(
@@ -127,7 +129,7 @@ def _settled(entries: Flow) -> Flow:
     return described.sql("""
         SELECT * EXCLUDE (is_tombstone, content, fullness) REPLACE (
             CASE
-                WHEN first(is_tombstone) OVER versions THEN 'deleted'
+                WHEN first(is_tombstone) OVER versions THEN first(outcome) OVER versions
                 WHEN row_number() OVER versions = 1 THEN 'accepted'
                 WHEN NOT is_tombstone AND content = first(content) OVER versions THEN 'repeated'
                 ELSE 'superseded'

@@ -55,6 +55,9 @@ def _sample(file: DumpFile, form: Format | None) -> tuple[float, float]:
     """The file's bytes of text and its papers, if the rest is like its beginning."""
     if form is None and not file.compression:
         return file.stored_size, 0
+    if form and form.count:
+        with naming(file.path):
+            return file.stored_size, form.count(file)
     with naming(file.path), file.open() as stream:
         start = stream.read(4 * SAMPLE_BYTES)
         expansion = stream.raw.count / max(1, (stream.raw.packed or stream.raw).count)

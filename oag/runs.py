@@ -153,7 +153,7 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, and the sources are {', '.join(SOURCES)}")
-    dumps = find_dumps(sources)
+    dumps = find_dumps(sources, settings.ingest)
     current = _current(lake)
     named = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
     earlier = inherited(named or current, () if named else withdrawn_since(lake))

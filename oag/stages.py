@@ -118,7 +118,7 @@ def _ingested(result: Json) -> str:
     each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items() if account["records"])
     listed = sum((Counter(account.get("listed")) for account in sources.values()), Counter[str]())
     others = {
-        outcome: sum(file[outcome] for account in sources.values() for file in account["files"])
+        outcome: sum(file.get(outcome, 0) for account in sources.values() for file in account["files"])
         for outcome in OUTCOMES
         if outcome != "accepted"
     }

@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from etl.sources import json_roles
+from etl.sources import json_roles, oag_halves
 from etl.sources.catalogue import SOURCES
 from etl.sources.completeness import Fault, faults_in_files
 from etl.sources.files import DumpFile, naming
 from etl.sources.finding import files_under
+from etl.sources.settings import IngestSettings
 from etl.sources.signatures import UNMISTAKABLE, other_source
 from graph.errors import InputError
 from graph.inventory import MARKER
 from graph.locations import Location
+from graph.progress import note
 from graph.stamps import content_digests
 
 OWN_FLAGS = ("mag", "aminer", "dblp")
@@ -50,10 +52,13 @@ class Dump:
         return sum(file.size for file in self.files)
 
 
-def find_dumps(sources: Mapping[str, Sequence[Location]]) -> list[Dump]:
+def find_dumps(sources: Mapping[str, Sequence[Location]], settings: IngestSettings | None = None) -> list[Dump]:
     if not sources:
         raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
-    return [find_dump(source, paths) for source, paths in sorted(sources.items())]
+    dumps = {source: find_dump(source, paths, settings) for source, paths in sorted(sources.items())}
+    if "mag" in dumps and "aminer" in dumps:
+        dumps["mag"], dumps["aminer"] = _with_own_halves(dumps["mag"], dumps["aminer"])
+    return [dump for source, dump in dumps.items() if dump.files or source != "aminer"]
 
 
 def with_digests(dumps: Sequence[Dump], cache: Location) -> list[Dump]:
@@ -61,7 +66,7 @@ def with_digests(dumps: Sequence[Dump], cache: Location) -> list[Dump]:
     return [replace(dump, digests=digests) for dump in dumps]
 
 
-def find_dump(source: str, paths: Sequence[Location]) -> Dump:
+def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings | None = None) -> Dump:
     """A file that is reached twice counts once."""
     if source not in SOURCES:
         raise InputError(f"there is no source called {source!r}: choose from {', '.join(SOURCES)}")
@@ -71,8 +76,18 @@ def find_dump(source: str, paths: Sequence[Location]) -> Dump:
             place = _stored_at(file).resolve()
             found.setdefault(replace(file.holder, path=place) if file.holder else place, file)
     files = sorted(found.values(), key=lambda file: (file.name, str(file.path)))
+    if chosen := SOURCES[source].chosen:
+        files = list(chosen(files, settings or IngestSettings()))
     ignored = [file for file in files if not file.role and not MARKER.fullmatch(file.path.name)]
     return Dump(source, [file for file in files if file.role], ignored)
+
+
+def _with_own_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
+    of_mag, of_aminer = oag_halves.divided(mag.files, aminer.files)
+    if aminer.files and not of_aminer:
+        note("  --aminer names only MAG's half of OAG, which is read once, as mag")
+    passed_over = [replace(file, role="") for file in aminer.files if file not in of_aminer]
+    return replace(mag, files=of_mag), replace(aminer, files=of_aminer, ignored=[*aminer.ignored, *passed_over])
 
 
 def _stored_at(file: DumpFile) -> Location:

@@ -120,11 +120,16 @@ def _release(record: Members, container: str) -> str | None:
     return next((release for release, fits in signs.items() if fits), None)
 
 
+def named_half(file: DumpFile) -> str | None:
+    """The half of OAG that the file's name begins with, or else its nearest folder's."""
+    parts = (file.plain_name, *reversed(file.name.lower().split("/")))
+    return next((named[1] for part in parts if (named := _HALF.match(part))), None)
+
+
 def _halves(file: DumpFile, records: list[Members], release: str) -> set[str]:
     """OAG's file names say. A renamed file with MAG's ids may be MAG's own, or AMiner's copy of them."""
-    for part in (file.plain_name, *reversed(file.name.lower().split("/"))):
-        if named := _HALF.match(part):
-            return {named[1]}
+    if named := named_half(file):
+        return {named}
     has_own_ids = any(_OBJECT_ID.fullmatch(str(record.get("id"))) for record in records)
     is_of_oag = release.startswith("OAG") or any(oag_entities.kind_of(record, "") for record in records)
     return {"aminer", "mag"} if is_of_oag and not has_own_ids and release != "OAG v3" else {"aminer"}

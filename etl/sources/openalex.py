@@ -4,7 +4,8 @@ A work carries what we need of its authors, so their own files are not read. Tho
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -13,14 +14,17 @@ from pyspark.sql import functions as F
 
 from etl.records import SOURCE_FIELDS
 from etl.registries import LISTED_VENUES, ORGANIZATIONS
-from etl.sources import json_pages, openalex_json, openalex_registries
+from etl.sources import json_pages, openalex_json, openalex_registries, parquet_rows
 from etl.sources.entries import PAPER, PLACE, Entry
 from etl.sources.files import DumpFile
-from etl.sources.openalex_json import LAST_FROM_MAG, NOBODY, short_id
+from etl.sources.json_values import Members
+from etl.sources.openalex_copies import PARTITION, second_copies
+from etl.sources.openalex_json import DELETED_WORK, LAST_FROM_MAG, SENTINELS, UNREAD, short_id
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
 from etl.sources.registry_entries import columns_of, newest_versions
 from etl.sources.rejects import entry
+from etl.sources.settings import IngestSettings
 from etl.sources.source import Parsed, Source
 from etl.sources.values import BadRecord, plain
 from graph.flows.files import as_flow, as_frame
@@ -44,6 +48,15 @@ _INSTITUTION = re.compile(r'"(?:associated_institutions|display_name_acronyms)"\
 _SOURCE = re.compile(r'"(?:abbreviated_title|apc_prices|is_in_doaj)"\s*:', re.IGNORECASE)
 _ENTITIES = {"": _WORK, "concept ": _CONCEPT, "institution ": _INSTITUTION, "source ": _SOURCE}
 """What marks the files of each entity, by the prefix of their role. The first that is found counts."""
+_IN_PARQUET = {
+    "works": ("", {"authorships", "publication_year", "referenced_works", "title"}),
+    "concepts": ("concept ", {"ancestors", "related_concepts"}),
+    "institutions": ("institution ", {"associated_institutions", "display_name_acronyms"}),
+    "sources": ("source ", {"abbreviated_title", "apc_prices", "is_in_doaj", "issn_l"}),
+}
+"""By an entity's folder, the prefix of its role and the columns that mark its files."""
+WITH_XPAC = "xpac and core "
+"""Begins the role of files whose `is_xpac` works are read. Entries parsed in another role are not reused."""
 
 
 def _cells(line: str) -> list[str]:
@@ -79,19 +92,25 @@ def _retired(header: list[str], cells: list[str]) -> Entry:
     }
 
 
-WORKS = json_pages.formats(openalex_json.paper)
+def _formats(read: Callable[[Members], Entry], prefix: str = "") -> dict[str, Format]:
+    return json_pages.formats(read, prefix) | {f"{prefix}parquet": parquet_rows.format_of(read, UNREAD)}
+
+
+WORKS = _formats(openalex_json.paper) | _formats(partial(openalex_json.paper, include_xpac=True), WITH_XPAC)
 FORMATS = {
     **WORKS,
-    **json_pages.formats(openalex_json.concept, "concept "),
+    **_formats(openalex_json.concept, "concept "),
     **dict.fromkeys(("merged ids", "deleted ids"), Format(parse_ids)),
 }
 REGISTRIES = {
-    ORGANIZATIONS: json_pages.formats(openalex_registries.institution, "institution "),
-    LISTED_VENUES: json_pages.formats(openalex_registries.source, "source "),
+    ORGANIZATIONS: _formats(openalex_registries.institution, "institution "),
+    LISTED_VENUES: _formats(openalex_registries.source, "source "),
 }
 
 
 def role_of(file: DumpFile) -> str | None:
+    if parquet_rows.is_parquet(file):
+        return _parquet_role(file)
     layout, head = json_pages.layout_of(file), file.head()
     if layout:
         return next((prefix + layout for prefix, mark in _ENTITIES.items() if mark.search(head)), None)
@@ -101,6 +120,20 @@ def role_of(file: DumpFile) -> str | None:
     if header and ("deleted_date" in header or file.plain_name.startswith("deleted_ids")):
         return "deleted ids"
     return None
+
+
+def _parquet_role(file: DumpFile) -> str | None:
+    """In a snapshot its folder tells the entity, which spares reading the end of every file."""
+    if (found := PARTITION.search(str(file.path))) and found[1] in _IN_PARQUET:
+        return f"{_IN_PARQUET[found[1]][0]}parquet"
+    names = parquet_rows.column_names(file)
+    return next((f"{prefix}parquet" for prefix, marks in _IN_PARQUET.values() if "id" in names and marks & names), None)
+
+
+def chosen(files: Sequence[DumpFile], settings: IngestSettings) -> list[DumpFile]:
+    second = second_copies([file for file in files if file.role])
+    roles = {role: WITH_XPAC + role for role in WORKS} if settings.include_xpac else {}
+    return [replace(file, role="" if file in second else roles.get(file.role, file.role)) for file in files]
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
@@ -140,7 +173,9 @@ def with_survivors(papers: DataFrame, ends: DataFrame) -> DataFrame:
         F.concat(F.lit("openalex:"), "old"),
         F.when(number.cast("long") <= LAST_FROM_MAG, F.concat(F.lit("mag:"), number)),
     )
-    works = ends.where(F.col("old").startswith("W")).groupBy(F.col("new").alias("source_id"))
+    works = ends.where(F.col("old").startswith("W") & (F.col("new") != DELETED_WORK)).groupBy(
+        F.col("new").alias("source_id")
+    )
     absorbed = works.agg(F.array_compact(F.flatten(F.collect_list(names))).alias("absorbed"))
 
     def survivor(old: Column) -> Column:
@@ -148,10 +183,10 @@ def with_survivors(papers: DataFrame, ends: DataFrame) -> DataFrame:
 
     def renamed(entity: Column) -> Column:
         new = survivor(entity["source_id"])
-        return entity.withField("source_id", F.when(~new.isin(*NOBODY), new))
+        return entity.withField("source_id", F.when(~new.isin(*SENTINELS), new))
 
     rewritten = {
-        "references": F.array_distinct(F.transform("references", survivor)),
+        "references": F.array_remove(F.array_distinct(F.transform("references", survivor)), DELETED_WORK),
         "venue": renamed(F.col("venue")),
         "authors": F.transform(
             "authors", lambda one: renamed(one).withField("affiliations", F.transform(one["affiliations"], renamed))
@@ -163,7 +198,7 @@ def with_survivors(papers: DataFrame, ends: DataFrame) -> DataFrame:
 
 
 def _hierarchy(entries: DataFrame) -> DataFrame:
-    """Works give their concepts' levels. Only the concepts' own records give parents."""
+    """Works give their topics' hierarchy and their concepts' levels. Only a concept's own record gives its parents."""
     concepts = entries.select(F.col("version").alias("seen"), F.inline("concepts"))
     newest = F.max(F.struct(F.col("parents").isNotNull(), "seen", "name", "level", "parents")).alias("newest")
     return (
@@ -172,5 +207,10 @@ def _hierarchy(entries: DataFrame) -> DataFrame:
 
 
 OPENALEX = Source(
-    "OpenAlex", "its works, institutions or sources as JSON: a snapshot or API pages", role_of, read, WORKS
+    "OpenAlex",
+    "its works, institutions or sources as JSON or Parquet: a snapshot or API pages",
+    role_of,
+    read,
+    WORKS,
+    chosen=chosen,
 )

@@ -3,7 +3,7 @@
 from etl.sources import values, vocabulary
 from etl.sources.entries import Entry
 from etl.sources.json_values import Members, distinct, listed, members, objects
-from etl.sources.openalex_json import short_id, venue_kind
+from etl.sources.openalex_json import SENTINELS, short_id, venue_kind
 from etl.sources.registry_entries import location
 from etl.sources.values import BadRecord, plain, text
 
@@ -27,7 +27,7 @@ def institution(record: Members) -> Entry:
         "status": plain(record.get("status")) or "active",
         "locations": [location(geo.get("city"), geo.get("region"), country, geo.get("latitude"), geo.get("longitude"))],
         "parents": distinct(vocabulary.ror(one.get("ror")) or short_id(one.get("id"), "I") for one in parents),
-        "n_links": len(related) + len(ids),
+        "n_links": len(related) + sum(one is not None for one in ids.values()),
     }
 
 
@@ -43,6 +43,8 @@ def _named(record: Members, letter: str) -> Entry:
     source_id, name = short_id(record.get("id"), letter), text(record.get("display_name"))
     if source_id is None or source_id[0] != letter:
         raise BadRecord("bad_id" if plain(record.get("id")) else "missing_id")
+    if source_id in SENTINELS:
+        return {"outcome": "not_a_paper"}
     if name is None:
         raise BadRecord("missing_name")
     return {"source_id": source_id, "name": name, "version": vocabulary.moment(record.get("updated_date"))}

@@ -37,6 +37,8 @@ class Format:
     lone_return_ends_line: bool = True
     batches: Callable[[DumpFile], Iterator[pa.RecordBatch]] | None = None
     """The entries of `parse` as columns, where a format can make them faster so. Absent columns are null."""
+    count: Callable[[DumpFile], int] | None = None
+    """The number of a file's records, for a format that is not text. Such a file is never cut or sampled."""
 
     def count_lines(self, text: bytes) -> int:
         lone_returns = text.count(b"\r") - text.count(b"\r\n") if self.lone_return_ends_line and b"\r" in text else 0
@@ -95,7 +97,7 @@ def in_tasks(
     """What each task parses: small files and pieces of large ones, each with its file's number."""
     share = sum(file.size for file in files.values()) // (PIECES_PER_CORE * spark.sparkContext.defaultParallelism)
     size = min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
-    large = [(index, file) for index, file in files.items() if file.size > 2 * size]
+    large = [(index, file) for index, file in files.items() if file.size > 2 * size and not formats[file.role].count]
 
     def pieces_or_fault(numbered: tuple[int, DumpFile]) -> list[DumpFile] | str:
         index, file = numbered

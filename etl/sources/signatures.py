@@ -24,11 +24,13 @@ _TEXT = {
 UNMISTAKABLE = ("openalex", "crossref", "arxiv", "dblp", "pubmed", "ror")
 """The marks of the others are a hint, which their readers must confirm."""
 _LOOKED_AT = 2**16
+PARQUET = "PAR1"
+"""How a Parquet file begins. Its other bytes may look like any mark."""
 
 
 def other_source(head: str, source: str) -> str | None:
     """The source whose marks a file's beginning bears, if it bears none of `source`."""
-    head = head[:_LOOKED_AT].lstrip()
+    head = "" if head.startswith(PARQUET) else head[:_LOOKED_AT].lstrip()
     signatures = {"{": _JSON, "[": _JSON, "<": _XML}.get(head[:1], _TEXT)
     if source in signatures and signatures[source].search(head):
         return None

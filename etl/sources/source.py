@@ -7,6 +7,7 @@ from etl.sources.files import DumpFile
 from etl.sources.parser import Parser
 from etl.sources.pieces import Format
 from etl.sources.registry_entries import Listing
+from etl.sources.settings import IngestSettings
 from graph.flows.flow import Flow
 
 
@@ -37,3 +38,5 @@ class Source:
     """The format of each role that holds papers."""
     has_lists: bool = False
     """Whether each file is a list from another place, whose traits the linker measures separately."""
+    chosen: Callable[[Sequence[DumpFile], IngestSettings], Sequence[DumpFile]] | None = None
+    """The files with their final roles, where these depend on the settings or on the other files."""

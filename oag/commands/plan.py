@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--cores must be at least 1")
     stated = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
     cores = args.cores or (int(stated[1]) if stated else os.cpu_count() or 1)
-    dumps = find_dumps(delivered(lake, settings).sources)
+    dumps = find_dumps(delivered(lake, settings).sources, settings.ingest)
     parts = [part for dump in dumps for part in plan.parts(dump)]
     print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
     for one in parts:

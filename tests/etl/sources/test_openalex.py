@@ -88,3 +88,55 @@ def test_a_broken_row_of_merged_ids_deletes_nothing(tmp_path):
         "bad_id",
         "bad_column_count",
     ]
+
+
+def test_the_ids_of_deleted_entities_name_nothing(tmp_path):
+    authorship = {"raw_author_name": "Bo Li", "institutions": [{"id": url("I4389424196"), "display_name": "Deleted"}]}
+    location = {"source": {"id": url("S4317411217"), "display_name": "Deleted Journal"}}
+    paper = one(
+        tmp_path, authorships=[authorship], primary_location=location, referenced_works=[url("W4285719527"), url("W1")]
+    )
+    assert (paper["authors"], paper["references"]) == ([{"position": 1, "name": "Bo Li"}], ["W1"])
+    assert "venue" not in paper
+    assert fates([one(tmp_path, id=url("W4285719527"))]) == ["not_a_paper"]
+
+
+def test_what_is_no_paper_or_is_left_out(tmp_path):
+    others = [one(tmp_path, type=kind) for kind in ("paratext", "peer-review", "supplementary-materials", "component")]
+    deleted = one(tmp_path, primary_location={"source": {"display_name": "CrossRef Listing of Deleted DOIs"}})
+    assert fates([*others, deleted, one(tmp_path, is_paratext=True)]) == ["not_a_paper"] * 6
+    assert fates([one(tmp_path, is_xpac=True), one(tmp_path, is_xpac=False)]) == ["excluded", "W9"]
+    assert one(tmp_path, type="software-paper")["kind"] == "article"
+
+
+@pytest.mark.parametrize(
+    ("printed", "raw_type", "venue"),
+    [
+        ("Graphs &amp; Nodes 2019", "proceedings-article", {"name": "Graphs & Nodes 2019", "kind": "conference"}),
+        ("Graph Letters", "journal-article", {"name": "Graph Letters", "kind": "journal"}),
+        ("Graph Letters", None, {"name": "Graph Letters"}),
+        ("http://example.org/a.pdf", "text", None),
+        ("", "text", None),
+    ],
+)
+def test_without_a_source_the_venue_is_the_printed_name(tmp_path, printed, raw_type, venue):
+    location = {"source": None, "raw_source_name": printed, "raw_type": raw_type}
+    assert one(tmp_path, primary_location=location).get("venue") == venue
+
+
+@pytest.mark.parametrize(
+    ("locations", "arxiv_id"),
+    [
+        ([{"id": "pmh:oai:arXiv.org:0704.0001"}], "0704.0001"),
+        ([{"pdf_url": "https://arxiv.org/pdf/0704.0001v2"}, {"id": "10.48550/arxiv.0704.0001"}], "0704.0001"),
+        ([{"landing_page_url": f"http://arxiv.org/abs/0704.000{n}"} for n in (1, 2)], None),
+    ],
+)
+def test_a_copy_on_arxiv_gives_its_id_and_makes_no_preprint(tmp_path, locations, arxiv_id):
+    paper = one(tmp_path, locations=locations, primary_location=None)
+    assert (paper.get("arxiv_id"), paper["kind"]) == (arxiv_id, "article")
+
+
+def test_a_concept_that_scores_nothing_is_no_field_of_the_work(tmp_path):
+    concepts = [{"id": url(f"C{n}"), "display_name": f"Field {n}", "score": n / 2} for n in (0, 1)]
+    assert [field["source_id"] for field in one(tmp_path, concepts=concepts)["fields"]] == ["C1"]
