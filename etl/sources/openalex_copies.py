@@ -23,7 +23,7 @@ def _second_partitions(files: Sequence[DumpFile]) -> set[DumpFile]:
     entities = defaultdict[str, dict[bool, list[tuple[str, DumpFile]]]](lambda: {False: [], True: []})
     for file in files:
         if found := PARTITION.search(str(file.path)):
-            entities[found[1]][_is_parquet(file)].append((found[2], file))
+            entities[_without_format(str(file.path.parent.parent))][_is_parquet(file)].append((found[2], file))
 
     def merit(copy: list[tuple[str, DumpFile]]) -> tuple[str, int, int]:
         days = {day for day, _ in copy}
@@ -41,10 +41,15 @@ def _second_files(files: Sequence[DumpFile]) -> set[DumpFile]:
     """Outside the partitions, copies have one path but for their format. Lists of ids also have one size."""
     copies = defaultdict[object, list[DumpFile]](list)
     for file in sorted(files, key=lambda file: (_is_parquet(file), str(file.path))):
-        folders = tuple(part for part in str(file.path.parent).split("/") if part not in ("jsonl", "parquet"))
+        folder = _without_format(str(file.path.parent))
         stem = re.sub(r"(?:\.(?:(?:nd)?json|jsonl|csv|snappy|parquet))+$", "", file.plain_name)
-        copies[folders, stem, file.stored_size if file.role.endswith("ids") else None].append(file)
+        copies[folder, stem, file.stored_size if file.role.endswith("ids") else None].append(file)
     return {file for _, *rest in copies.values() for file in rest if _is_parquet(file) or file.role.endswith("ids")}
+
+
+def _without_format(folder: str) -> str:
+    """The same for the two copies of a snapshot, and not for an extract that lies elsewhere."""
+    return re.sub(r"[/_.-](?:jsonl|parquet)(?=/|$)", "", folder)
 
 
 def _is_parquet(file: DumpFile) -> bool:

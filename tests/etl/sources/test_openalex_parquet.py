@@ -89,6 +89,12 @@ def test_each_day_is_read_in_one_format(tmp_path, in_json, in_parquet, read):
         assert (sorted(found), len(files) - len(works)) == (read.split(), 1)
 
 
+def test_two_extracts_of_one_day_are_both_read(tmp_path):
+    write_works(tmp_path / "physics/jsonl/works/updated_date=2026-01-01/part_0000.gz")
+    write_works(tmp_path / "history/parquet/works/updated_date=2026-01-01/part_0000.parquet")
+    assert len(find_dump("openalex", [tmp_path]).files) == 2
+
+
 def test_loose_files_are_copies_only_if_they_have_one_name(tmp_path):
     for name in ("a.jsonl.gz", "a.parquet", "b.parquet"):
         write_works(tmp_path / name)
