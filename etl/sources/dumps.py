@@ -86,6 +86,8 @@ def _with_own_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
     of_mag, of_aminer = oag_halves.divided(mag.files, aminer.files)
     if aminer.files and not of_aminer:
         note("  --aminer names only MAG's half of OAG, which is read once, as mag")
+        known = {file.path for file in (*mag.files, *mag.ignored)}
+        mag = replace(mag, ignored=[*mag.ignored, *(file for file in aminer.ignored if file.path not in known)])
     passed_over = [replace(file, role="") for file in aminer.files if file not in of_aminer]
     return replace(mag, files=of_mag), replace(aminer, files=of_aminer, ignored=[*aminer.ignored, *passed_over])
 

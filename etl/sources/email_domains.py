@@ -7,9 +7,9 @@ from functools import cache
 import pycountry
 
 SPELT_DOT = r"(?i: ?[\[({<] ?(?:dot|\.) ?[\])}>] ?| dot |_dot_|-dot-)"
-DOT = rf"(?:{SPELT_DOT}| ?\. ?|[．。]|%2[Ee])"
-_LABELS = re.compile(rf"(?:[\w-]{{1,63}}?{DOT}){{1,8}}[\w-]")
-_DOT = re.compile(DOT)
+_ANY_DOT = rf"(?:{SPELT_DOT}| ?\. ?|[．。]|%2[Ee])"
+_LABELS = re.compile(rf"(?:[\w-]{{1,63}}?{_ANY_DOT}){{1,8}}[\w-]")
+_DOT = re.compile(_ANY_DOT)
 _ENDING = re.compile(r"[a-z]{2,24}(?![a-z])|[A-Z]{2,24}(?![A-Za-z])|[A-Z][a-z]{1,23}(?![a-z])|[^\W\d_A-Za-z]{2,4}\b")
 _GENERIC = frozenset("com org net edu gov mil int info biz name pro email dev xyz eus cat asia рф 中国".split())
 _WORDS = frozenset("al am as at be by do in is it me my no so to us name cat".split())

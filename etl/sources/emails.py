@@ -3,12 +3,16 @@
 import re
 from urllib.parse import unquote
 
-from etl.sources.email_domains import DOT, SPELT_DOT, domain_end
+from etl.sources.email_domains import SPELT_DOT, domain_end
 from etl.sources.markup import without_markup
 
 MAY_SPELL_AT = r"(?i:\bat\b.*(?:\.|dot))"
 """For Arrow: it matches every text with an address in which `at` stands between spaces or punctuation."""
-_SPELT_AT = re.compile(rf"at(?<![^\W_]at)[\W_]{{1,4}}[\w-]{{1,63}}?{DOT}\w")
+_SPELT_AT = re.compile(
+    r"at(?<![^\W_]at)(?: ?[])}>）】$_'\"]|-\S{0,80}dot|- "
+    r"|[ -][\w-]++(?:[.．][^\W\d]|%2|(?i: ?[\[({<] ?(?:dot|\.)| dot )|\. (?:edu|org|com)\b))"
+)
+"""It begins with fixed letters, which makes the search quick."""
 _SIGN = r"(?:[@＠﹫]|%(?:25)*40|&(?:amp;)*(?:#0*64|#x0*40|commat);)"
 _AT = re.compile(
     rf"(?P<marked>[\[({{<（【$] ?(?:at|{_SIGN}) ?[\])}}>）】$] ?)|\\?(?P<sign>{_SIGN})(?P<gap>(?<!40) )?"
@@ -39,11 +43,13 @@ _INVISIBLE = re.compile("[\x00\xad\u200b\ufeff]")
 
 def may_hold_email(value: str) -> bool:
     """A quick test that nearly every text without an address fails."""
-    if "@" in value or ("%" in value and "40" in value) or ("&" in value and re.search(_SIGN, value)):
+    if "@" in value or "%40" in value or "%25" in value or ("&" in value and re.search(_SIGN, value)):
         return True
     if not value.isascii() and ("＠" in value or "﹫" in value):
         return True
-    return ("at" in value or "AT" in value or "At" in value) and bool(_SPELT_AT.search(value.lower()))
+    if "AT" in value or "At" in value:
+        value = value.lower()
+    return "at" in value and bool(_SPELT_AT.search(value))
 
 
 def without_emails(value: str) -> str:

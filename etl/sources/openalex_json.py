@@ -12,6 +12,8 @@ from etl.sources.values import BadRecord, plain, text
 DELETED_WORK = "W4285719527"
 SENTINELS = (DELETED_WORK, "A9999999999", "A5317838346", "A4317838346", "I4389424196", "S4317411217")
 """The ids that stand for an unknown author, and for all deleted works, authors, institutions and sources."""
+CITED_AS_A_PAPER = 10
+"""OpenAlex infers paratext by rules. A work with authors and this many citations is a paper that they mistook."""
 TOPIC_LEVELS = ("domain", "field", "subfield")
 """What stands above a topic, the broadest first."""
 UNREAD = frozenset(
@@ -98,11 +100,12 @@ def _flag(value: object) -> bool | None:
 
 
 def _is_no_paper(work: Members, source: Members) -> bool:
-    return (
-        (plain(work.get("type")) or "").lower() in vocabulary.NOT_A_PAPER
-        or bool(_flag(work.get("is_paratext")))
-        or (plain(source.get("display_name")) or "").lower() == vocabulary.DELETED_DOIS
-    )
+    if (plain(source.get("display_name")) or "").lower() == vocabulary.DELETED_DOIS:
+        return True
+    kind = (plain(work.get("type")) or "").lower()
+    if kind == "paratext" or _flag(work.get("is_paratext")):
+        return not work.get("authorships") or (values.integer(work.get("cited_by_count")) or 0) < CITED_AS_A_PAPER
+    return kind in vocabulary.NOT_A_PAPER
 
 
 def _arxiv_copy(work: Members) -> str | None:
@@ -118,7 +121,7 @@ def _arxiv_copy(work: Members) -> str | None:
 
 def _topic_hierarchy(topics: list[Members]) -> list[Entry]:
     """Each topic with its subfield, field and domain. Their ids are plain numbers, so they are kept as `fields/17`."""
-    found = []
+    found: list[Entry] = []
     for topic in topics:
         parents = None
         for level, name in enumerate((*TOPIC_LEVELS, None)):

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,6 +48,7 @@ def _count(file: DumpFile) -> int:
 def _opened(file: DumpFile) -> Iterator[pq.ParquetFile]:
     """Parquet is read from its end, so a file that is packed or in an archive is copied out first."""
     with ExitStack() as stack:
+        stream: IO[bytes]
         if file.holder or file.compression:
             stream = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stack.enter_context(file.open()), stream)

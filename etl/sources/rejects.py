@@ -20,7 +20,7 @@ def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
         if is_too_deep(raw):
             raise BadRecord("too_deep")
         found = {"line": line, **parse()}
-        return _scrubbed(found) if "@" in raw and without_emails(raw) != raw else found
+        return _scrubbed(found) if "@" in raw else found
     except BadRecord as reason:
         return rejected(line, raw, str(reason))
 

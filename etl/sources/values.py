@@ -48,7 +48,7 @@ def plain(value: object) -> str | None:
     if type(value) is str:
         if not value.isprintable():
             value = _INVISIBLE.sub("", value)
-        stripped = (value if value.isalnum() else without_emails(value)).strip()
+        stripped = (without_emails(value) if may_hold_email(value) else value).strip()
         return None if stripped in _ABSENT else stripped
     if value is None:
         return None
@@ -82,7 +82,8 @@ def text(value: object) -> str | None:
         value = " ".join(_INVISIBLE.sub("", value).split())
     if not value.isascii():
         value = unicodedata.normalize("NFC", value)
-    value = without_emails(value)
+    if may_hold_email(value):
+        value = without_emails(value)
     value = " ".join(value.split()) if "  " in value else value.strip()
     return None if value in _ABSENT else value
 

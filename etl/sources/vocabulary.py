@@ -36,7 +36,7 @@ VENUE_OF_KIND = {
 }  # fmt: skip
 NOT_A_PAPER = frozenset(
     "component grant peer-review journal journal-issue journal-volume book-series book-set proceedings-series "
-    "report-series report-component paratext supplementary-materials libguides".split()
+    "report-series report-component supplementary-materials libguides".split()
 )
 """Crossref's and OpenAlex's types for what is part of a publication, holds publications, or is none."""
 DELETED_DOIS = "crossref listing of deleted dois"

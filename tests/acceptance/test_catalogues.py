@@ -49,7 +49,7 @@ def json_records(folder, *patterns):
 
 def openalex(folder):
     for work in json_records(folder, "api-*/*.gz", "*/works/*/*.gz", "*/works/W*"):
-        if work["title"]:
+        if work["title"] and work["type"] != "grant":
             doi = work["doi"] and work["doi"].removeprefix("https://doi.org/").lower()
             yield work["id"].rpartition("/")[2], doi, work["publication_year"], len(work["authorships"])
 

@@ -20,6 +20,7 @@ ADDRESSES = [
     *("ada_at_example.org", "ada-at-example-dot-org", "ada at example dot org", "ada dot tamm at example dot org"),
     *("ada AT example.org", "ada.tamm at example.org", "E-mail: Ada at Example.org", "{ada, bo} at example.org"),
     *("ada@cs. example. edu", "ada @ example . org", "ADA @ EXAMPLE.ORG", "ada@example dot org", "ада@пример.рф"),
+    *("ada -at- example.org", "ada 'at' example.org", "ada_at_example_dot_org", "ada at example [dot] org"),
 ]
 ORDINARY = [
     *("Au@Pt", "C60@SWCNT.The", "Precision@10", "Au@Pt.It works", "Au@Ag.Au is", "Fe3O4@SiO2.the", "Recall@K.In Fig"),

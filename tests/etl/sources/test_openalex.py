@@ -106,6 +106,7 @@ def test_what_is_no_paper_or_is_left_out(tmp_path):
     deleted = one(tmp_path, primary_location={"source": {"display_name": "CrossRef Listing of Deleted DOIs"}})
     assert fates([*others, deleted, one(tmp_path, is_paratext=True)]) == ["not_a_paper"] * 6
     assert fates([one(tmp_path, is_xpac=True), one(tmp_path, is_xpac=False)]) == ["excluded", "W9"]
+    assert one(tmp_path, type="paratext", cited_by_count=26)["kind"] == "other"
     assert one(tmp_path, type="software-paper")["kind"] == "article"
 
 
