@@ -10,7 +10,7 @@ from graph.progress import step
 from graph.settings import ShardSettings
 from graph.stamps import stamps_of
 from graph.transfers import staged
-from oag.runs import code_version, digest
+from oag.versions import code_version, digest
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -11,7 +11,9 @@ from graph.locations import Location, locate
 from graph.models import finished_models, model_for, trained_on
 from graph.progress import note, step
 from graph.stamps import stamps_of
-from oag.runs import Run, code_version, digest, parsed_dumps
+from oag.parsed import parsed_dumps
+from oag.runs import Run
+from oag.versions import code_version, digest
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

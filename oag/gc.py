@@ -17,7 +17,8 @@ from graph.lake import (
 )
 from graph.locations import Location, matching, remove_tree
 from graph.models import current_model, finished_models, model_for, trained_on
-from oag.runs import RUN, parsed_dumps
+from oag.parsed import parsed_dumps
+from oag.runs import RUN
 
 KEPT_OF_A_SNAPSHOT = (MANIFEST, CORRECTIONS, CORRECTIONS_STATE)
 

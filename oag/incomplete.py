@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from graph.errors import GateRefusal
 from graph.lake import Json
 from oag.failures import accepted
-from oag.runs import Run, dump_version
+from oag.runs import Run
+from oag.versions import dump_version
 
 if TYPE_CHECKING:
     from etl.sources.completeness import Fault

@@ -21,7 +21,7 @@ from pathlib import Path
 from graph.errors import InputError, OagError
 from graph.lake import Lake
 from graph.progress import note, step
-from oag.runs import digest
+from oag.versions import digest
 
 HOST = "127.0.0.1"
 SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])

@@ -13,10 +13,11 @@ from graph.progress import duration, note
 from graph.transfers import on_disk
 from oag.failures import explained, forget_failure, record_failure, recording_refused_dumps, refused_dumps
 from oag.reservations import release, reserve
-from oag.runs import Run, delivered, digest, open_run, published_run
+from oag.runs import Run, delivered, open_run, published_run
 from oag.settings import Settings
 from oag.stages import STAGES, Stage, result_of
 from oag.undo import undone_if_refused
+from oag.versions import digest
 
 BUILD = ("ingest", "link", "merge", "check", "publish")
 """The stages that make the snapshot. Once it is published they never run again."""

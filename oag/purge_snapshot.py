@@ -18,7 +18,8 @@ from graph.locations import Location, matching, remove_tree
 from graph.spark import count_rows
 from oag.gc import Garbage
 from oag.remains import unfinished_purge
-from oag.runs import RUN, digest
+from oag.runs import RUN
+from oag.versions import digest
 
 PLAN = "plan.json"
 

@@ -8,8 +8,9 @@ from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_mani
 from graph.locations import Location
 from graph.models import current_model, promote, snapshots_read, trained_on
 from graph.progress import note
-from oag.runs import Run, code_version, digest
+from oag.runs import Run
 from oag.trainer import finish, train
+from oag.versions import code_version, digest
 from training.settings import PretrainSettings
 
 

@@ -16,8 +16,10 @@ from oag import examining
 from oag.cutting import cut_shards, recipe_of_shards, summarise_shards
 from oag.failures import accepted
 from oag.incomplete import refuse_incomplete
+from oag.parsed import nearest_parsed, parsed_folder
 from oag.retraining import recipe, retrain, still_holds
-from oag.runs import BUILD_CODE, Run, code_version, dump_version, link_version, nearest_parsed, parsed_folder
+from oag.runs import Run
+from oag.versions import BUILD_CODE, code_version, dump_version, link_version
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

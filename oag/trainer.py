@@ -7,7 +7,7 @@ from graph.inventory import write_inventory
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location, remove_tree
 from graph.progress import step
-from oag.runs import code_version
+from oag.versions import code_version
 from training.settings import PRESETS, PretrainSettings
 
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from graph.errors import InputError
 from graph.lake import Lake
 from graph.locations import Location, matching, remove_if_empty, remove_tree, replace_text
-from oag.runs import RUN, digest_cache
+from oag.parsed import digest_cache
+from oag.runs import RUN
 
 
 @contextmanager

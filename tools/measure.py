@@ -13,7 +13,7 @@ from etl.match.matching import matches
 from etl.match.references import of_cells
 from graph.furniture.file import open_database
 from graph.lake import Json
-from oag.runs import BUILD_CODE, code_version
+from oag.versions import BUILD_CODE, code_version
 from tools import datasets, institution_figures, paper_figures, people_figures
 from tools.affiliations import TEST_SETS
 from tools.datasets import fetch

@@ -48,7 +48,7 @@ def run_shards(args: argparse.Namespace) -> None:
     from graph.export.selection import Selection
     from graph.spark import start, stop
     from oag.cutting import choose_papers, cut_shards, summarise_shards
-    from oag.runs import digest
+    from oag.versions import digest
 
     lake, selection = Lake.at(args.lake), Selection(args.years, args.venue, args.field, args.where)
     is_subset = any(vars(selection).values())

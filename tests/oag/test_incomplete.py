@@ -10,9 +10,10 @@ from etl.synthetic.dumps import write_dumps
 from graph import stamps
 from graph.lake import MANIFEST, Lake, now, write_manifest
 from oag.cutting import recipe_of_shards
-from oag.runs import digest, open_run, published_run
+from oag.runs import open_run, published_run
 from oag.settings import load_settings
 from oag.stages import STAGES
+from oag.versions import digest
 from tests.dumps import rewrite, write_aminer
 from tests.lakes import build, cli
 

@@ -14,7 +14,7 @@ from etl.synthetic.dumps import write_dumps
 from graph.flows.flow import flow_of
 from graph.lake import MANIFEST, Lake, write_manifest
 from graph.schema import TABLES, TEXT
-from oag.runs import nearest_parsed, parsed_folder
+from oag.parsed import nearest_parsed, parsed_folder
 from tests.dumps import rewrite, write_aminer
 from tests.frames import read_rows
 from tests.lakes import build, query, source_flags

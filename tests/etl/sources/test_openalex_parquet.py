@@ -16,7 +16,7 @@ from etl.sources.files import naming
 from etl.sources.settings import IngestSettings
 from graph.errors import InputError
 from graph.lake import Lake
-from oag.runs import parsed_folder
+from oag.parsed import parsed_folder
 from tests.catalogues import fates, lines, openalex_work, url
 
 CONCEPT = pa.struct({"id": pa.string(), "display_name": pa.string(), "level": pa.int32(), "score": pa.float32()})
