@@ -56,7 +56,7 @@ def test_a_linked_file_is_known_unless_other_code_parsed_it_or_its_entries_are_d
     dump = find_dump("aminer", [tmp_path / "june"])
     assert nearest_parsed(lake, dump).numbers == {0: 0}
     with monkeypatch.context() as patch:
-        patch.setattr("oag.runs.INGEST_CODE", ("etl",))
+        patch.setattr("oag.parsed.INGEST_CODE", ("etl",))
         assert nearest_parsed(lake, dump) is None
     (part,) = lake.parsed.glob("*/entries/*/*.parquet")
     for damage in (lambda: part.write_bytes(part.read_bytes()[:-9]), part.unlink):
