@@ -78,6 +78,9 @@ def arxiv(folder):
 @pytest.mark.parametrize("expected", [openalex, crossref, pubmed, arxiv])
 def test_a_sources_real_samples_pass_the_gates_and_agree_with_a_plain_reading(spark, real_data, tmp_path, expected):
     source, folder = expected.__name__, real_data / "native" / expected.__name__
+    if source == "openalex":  # The sample has the manifest of the whole snapshot.
+        assert cli("run", "--lake", tmp_path, f"--source={source}={folder}").status == 3
+        assert cli("accept", "incomplete.manifest.openalex", "--lake", tmp_path, "--reason=a sample").status == 0
     run(tmp_path, (source, folder))
     found = query(
         tmp_path,
