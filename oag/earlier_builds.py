@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from graph.errors import InputError
 from graph.lake import Json, Lake, Snapshot
+from graph.locations import locate
 from graph.rollback import withdrawn_since
 from oag.settings import Settings
 from oag.versions import BUILD_CODE, Stamps, code_version, digest, dump_version
@@ -47,18 +48,34 @@ def built_by_times(
     return snapshot if changed <= datetime.fromisoformat(manifest["published"]).timestamp() else None
 
 
-def refuse_withdrawn_dumps(lake: Lake, dumps: Sequence["Dump"], corrections: Sequence["Correction"]) -> None:
-    """Whatever was wrong with a snapshot that was rolled back must not return with another source's news."""
+def refuse_withdrawn_dumps(
+    lake: Lake, dumps: Sequence["Dump"], corrections: Sequence["Correction"], is_from_landing: bool
+) -> None:
+    """Whatever was wrong with a snapshot that was rolled back must not return with another source's news.
+
+    The operator has dealt with it if a correction has changed, or one of that snapshot's new dumps was taken away.
+    In a landing folder, a newer delivery beside it shows no such thing.
+    """
     from etl.corrections.stored import load_corrections
 
     versions = {dump.source: dump_version(dump) for dump in dumps}
     for snapshot in withdrawn_since(lake):
-        sound = (lake.published().manifest or {}).get("dumps", {})
-        brought = dict((snapshot.manifest or {}).get("dumps", {}).items() - sound.items())
+        sound = {one["version"] for one in (lake.published().manifest or {}).get("dumps", {}).values()}
+        listed = (snapshot.manifest or {}).get("dumps", {})
+        brought = {source: one for source, one in listed.items() if one["version"] not in sound}
+        again = sorted(source for source, one in brought.items() if versions.get(source) == one["version"])
+        superseded = [
+            source
+            for source, one in brought.items()
+            if is_from_landing and one["file"] not in _files(dumps) and locate(one["file"]).exists()
+        ]
         has_same_lines = set(map(str, corrections)) == set(map(str, load_corrections(snapshot.path)))
-        if brought and brought.items() <= versions.items() and has_same_lines:
+        if again and brought.keys() == {*again, *superseded} and has_same_lines:
             raise InputError(
-                f"snapshot {snapshot.name} was rolled back, and this build has its dumps of "
-                f"{', '.join(sorted(brought))} again: replace or remove the bad one, "
-                "or if none was at fault, name the build with --snapshot"
+                f"snapshot {snapshot.name} was rolled back, and this build has its dumps of {', '.join(again)} again: "
+                "remove the bad delivery, or if none was at fault, name the build with --snapshot"
             )
+
+
+def _files(dumps: Sequence["Dump"]) -> set[str]:
+    return {str(place) for dump in dumps for place in dump.places}

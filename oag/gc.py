@@ -79,7 +79,7 @@ def garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
     models = {one["model"] for one in finished_models(lake) if one == model or trained_on(one) in needed}
     models |= {fallback["model"] for name in needed if (fallback := model_for(lake, name))}
     for folder in _folders(lake.root / "models"):
-        if folder.name not in models and re.fullmatch(r".+-[0-9a-f]{8}", folder.name):
+        if folder.name not in models and is_stage_model(folder):
             yield Garbage(folder, "its snapshot is not kept" if (folder / MANIFEST).is_file() else "unfinished")
     parsed = _parsed_in_use(lake, building)
     yield from (Garbage(folder, "of other dumps") for folder in _folders(lake.parsed) if folder not in parsed)
@@ -90,6 +90,11 @@ def garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
             yield Garbage(snapshot.path, "a build that was never published")
         elif snapshot.manifest and snapshot.name not in needed and _leftovers(snapshot):
             yield Garbage(snapshot.path, "withdrawn" if lake.is_withdrawn(snapshot.name) else "old", snapshot)
+
+
+def is_stage_model(folder: Location) -> bool:
+    """Whether the `pretrain` stage named it."""
+    return bool(re.fullmatch(r".+-[0-9a-f]{8}", folder.name))
 
 
 def _parsed_in_use(lake: Lake, building: set[str]) -> set[Location]:

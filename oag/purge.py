@@ -8,9 +8,10 @@ from etl.corrections.stored import anonymised, load_corrections, save_correction
 from graph.errors import OagError
 from graph.lake import MANIFEST, WRITERS, Lake, Snapshot
 from graph.locations import Location, remove_tree
+from graph.models import current_model
 from graph.progress import note, step
-from oag.gc import Garbage
-from oag.remains import Remains, in_parsed, in_snapshots, takedowns_in_force
+from oag.gc import Garbage, is_stage_model
+from oag.remains import Remains, in_models, in_parsed, in_snapshots, read_by, takedowns_in_force
 from oag.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,14 +21,25 @@ if TYPE_CHECKING:
 def purgeable(lake: Lake) -> list[Remains]:
     """A line that the first release stored is purged once a build has found out all that it names."""
     takedowns = _resolved_takedowns(lake)
-    return [*in_parsed(lake, takedowns), *in_snapshots(lake, takedowns)]
+    return [*in_parsed(lake, takedowns), *in_snapshots(lake, takedowns), *_replaced_models(lake, takedowns)]
+
+
+def _replaced_models(lake: Lake, takedowns: Sequence[Correction]) -> list[Remains]:
+    """The stage's models that read something which the current one did not."""
+    if (current := current_model(lake)) is None:
+        return []
+    own = read_by(lake, current, takedowns)
+    unread = [line for line in takedowns if line not in own]
+    return [one for one in in_models(lake, unread) if is_stage_model(one.folder)]
 
 
 def purge(lake: Lake, remains: Remains, settings: Settings) -> None:
     """For the lake's only writer."""
     folder, snapshot = remains.folder, Snapshot(remains.folder)
     lake.confirm()
-    if not (folder / MANIFEST).is_file():  # A build that has not finished, and began before the takedown.
+    if folder.parent == lake.model_pointer.parent:
+        Garbage(folder, "replaced").remove()
+    elif not (folder / MANIFEST).is_file():  # A build that has not finished, and began before the takedown.
         Garbage(folder, "unfinished").remove()
         remove_tree(lake.work(folder.name))
     elif folder.parent == lake.parsed:

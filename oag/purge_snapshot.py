@@ -22,6 +22,8 @@ from oag.runs import RUN
 from oag.versions import digest
 
 PLAN = "plan.json"
+KEPT_OF_A_RUN = (RUN, "ingest.json", "merge.json", "publish.json")
+"""These hold counts, and no title or name."""
 
 
 def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: Sequence[Correction]) -> None:
@@ -29,8 +31,8 @@ def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedown
     draft, scratch = unfinished_purge(snapshot), lake.scratch / "purge"
     if plan := read_manifest(draft / PLAN):
         _carry_out(spark, lake, snapshot, load_corrections(draft), plan, scratch)
-    if pending := pending_in_snapshot(snapshot.path, takedowns):
-        pending, plan = plan_purge(spark, snapshot, _resolved(spark, snapshot, pending, scratch), scratch)
+    if pending := _resolved(spark, snapshot, pending_in_snapshot(snapshot.path, takedowns), scratch):
+        pending, plan = plan_purge(spark, snapshot, pending, scratch)
         plan |= {"before": (snapshot.manifest or {})["merge"]["rows"]}
         save_corrections(draft, pending)
         write_manifest(draft / PLAN, plan)
@@ -42,12 +44,16 @@ def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedown
 def _resolved(
     spark: SparkSession, snapshot: Snapshot, takedowns: Sequence[Correction], scratch: Location
 ) -> list[Correction]:
-    """The first release stored no fingerprints, so such a line means what it names in this snapshot."""
+    """The first release stored no fingerprints, so such a line means what it names in this snapshot.
+
+    Where it names nothing here, it is left for the next build, which finds its record in the dumps.
+    """
     bare = [line for line in takedowns if not line.fingerprint]
     found = resolve(spark, snapshot, bare, scratch / "resolving")
     return [line for line in takedowns if line.fingerprint] + [
         replace(line, fingerprint=found[at].fingerprint if at in found else exact_fingerprint(line, line.left))
         for at, line in enumerate(bare)
+        if at in found or line.left.text
     ]
 
 
@@ -80,7 +86,7 @@ def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
     for entry in matching(lake.work(snapshot.name), "*"):
         if entry.is_dir():
             remove_tree(entry)
-        elif entry.name != RUN:
+        elif entry.name not in KEPT_OF_A_RUN:
             entry.unlink()
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from etl.corrections.in_force import inherited
 from etl.corrections.lines import Correction, removals_of
 from etl.corrections.stored import anonymised, load_corrections
-from etl.takedowns.purge_marks import pending_in_parsed, pending_in_snapshot
+from etl.takedowns.purge_marks import marks_of, pending_in_parsed, pending_in_snapshot, unmarked
 from graph.inventory import UNFINISHED
-from graph.lake import Lake, Snapshot
+from graph.lake import Json, Lake, Snapshot
 from graph.locations import Location, matching
-from graph.models import finished_models, snapshots_read
+from graph.models import current_model, finished_models, snapshots_read
+from graph.progress import note
 from graph.rollback import withdrawn_since
 
 
@@ -23,6 +24,11 @@ class Remains:
 def takedowns_in_force(lake: Lake) -> list[Correction]:
     current = lake.snapshot(name) if (name := lake.current()) else None
     return removals_of(inherited(current, withdrawn_since(lake)))
+
+
+def warn_of_unresolved(takedowns: Sequence[Correction]) -> None:
+    if not all(line.fingerprint for line in takedowns):
+        note("An earlier release took out only the record that a `remove` line names: build again, to remove the rest.")
 
 
 def unfinished_purge(snapshot: Snapshot) -> Location:
@@ -60,13 +66,34 @@ def in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
 
 
 def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
-    """A model cannot be purged. It is free of a takedown only if every snapshot that it read is known to have been."""
     for model in finished_models(lake):
-        read = {
-            str(line) for name in snapshots_read(lake, model) for line in _once_held(lake.snapshot(name), takedowns)
-        }
-        if read:
-            yield Remains(lake.model(model["model"]), [line for line in takedowns if str(line) in read])
+        if read := read_by(lake, model, takedowns):
+            yield Remains(lake.model(model["model"]), read)
+
+
+def read_by(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
+    """Those whose subjects it may have read: it was trained before them, on a snapshot that held them or may have."""
+    later = unmarked(model.get("takedowns", {}), takedowns)
+    held = {str(line) for name in snapshots_read(lake, model) for line in _once_held(lake.snapshot(name), later)}
+    return [line for line in later if str(line) in held]
+
+
+def lineage_of_model(lake: Lake, snapshot: Snapshot, continued: Json | None) -> Json:
+    """For the manifest of a new model: the snapshots that it has read, and the takedowns that it is free of."""
+    obeyed = removals_of(load_corrections(snapshot.path))
+    read = read_by(lake, continued, obeyed) if continued else []
+    return {
+        "snapshots_read": [*(snapshots_read(lake, continued) if continued else ()), snapshot.name],
+        "takedowns": marks_of([line for line in obeyed if line not in read]),
+    }
+
+
+def warn_of_remains(lake: Lake) -> None:
+    """Of what no purge can reach."""
+    takedowns, model = takedowns_in_force(lake), current_model(lake)
+    warn_of_unresolved(takedowns)
+    if model and read_by(lake, model, takedowns):
+        note("The current model may have read what was since taken down: see `oag takedowns`.")
 
 
 def _once_held(snapshot: Snapshot, takedowns: Sequence[Correction]) -> list[Correction]:

@@ -6,8 +6,9 @@ from graph.changes import changed_share
 from graph.errors import InputError
 from graph.lake import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from graph.locations import Location
-from graph.models import current_model, promote, snapshots_read, trained_on
+from graph.models import current_model, promote, trained_on
 from graph.progress import note
+from oag.remains import lineage_of_model
 from oag.runs import Run
 from oag.trainer import finish, train
 from oag.versions import code_version, digest
@@ -40,6 +41,9 @@ def retrain(run: Run, scratch: Location) -> Json:
 def recipe(run: Run) -> object:
     """What decides a model, but for the one that it continues."""
     cut = read_manifest(run.lake.shards(run.snapshot.name) / SHARD_MANIFEST)
+    purges = [name for name, purge in (run.snapshot.manifest or {}).get("purges", {}).items() if purge["held"]]
+    if cut and purges:  # A purge may leave the shards' counts of rows as they were.
+        cut |= {"purges": purges}
     return cut, run.settings.pretrain.recipe, run.settings.retrain.from_current, code_version("training")
 
 
@@ -82,7 +86,7 @@ def _train(run: Run, name: str, cut: Json, current: Json | None, scratch: Locati
         "model": name,
         "snapshot": run.snapshot.name,
         "continued_from": rival if continues else None,
-        "snapshots_read": [*(snapshots_read(lake, current) if current and continues else ()), run.snapshot.name],
+        **lineage_of_model(lake, run.snapshot, current if continues else None),
         "compared_with": rival,
         "promoted": False,
         **train(shards, folder, settings, work, scratch, lake.model(rival) if rival else None, continues),

@@ -99,7 +99,7 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
             _follow_dumps(lake, same, sources)
             return _standing_run(lake, same, settings, scheduled)
         if not (name := unfinished(lake, inputs)):
-            refuse_withdrawn_dumps(lake, dumps, corrections)
+            refuse_withdrawn_dumps(lake, dumps, corrections, settings.landing is not None)
         name = name or _new_name(lake)
     run = Run(lake, lake.snapshot(name), settings, current, dumps, corrections, inputs)
     for dump in dumps:

@@ -218,7 +218,9 @@ def _publish(run: Run, scratch: Location) -> Json:
     content = {}
     if run.snapshot.manifest is None:
         content = {"inputs": run.inputs, "code": code_version(*BUILD_CODE), "settings": asdict(run.settings.merge)}
-        content["dumps"] = {dump.source: dump_version(dump) for dump in run.dumps}
+        content["dumps"] = {
+            dump.source: {"version": dump_version(dump), "file": str(dump.places[0])} for dump in run.dumps
+        }
         content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
     with step("writing oag.duckdb"):
         parent = run.parent.name if run.parent else None

@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from etl.corrections.lines import Correction, Problem, Subject, problem, refuse, removals_of, takedowns_of
 from etl.corrections.lookup import Lookup
-from etl.corrections.pairs import effective, exemptions, expanded, extensions
+from etl.corrections.pairs import effective, expanded, extensions, with_exemptions
 from etl.corrections.pins import pin_name, pinned
 from etl.corrections.present import present
 from etl.corrections.stored import anonymised, save_corrections
@@ -15,6 +15,7 @@ from etl.link.stage import link_all
 from etl.merge.settings import MergeSettings
 from etl.merge.stage import merge
 from etl.takedowns.accounts import describe_removals, removed_counts, rows_taken_down
+from etl.takedowns.fingerprint import Fingerprint
 from etl.takedowns.remaining import parsed_records, remaining, write_remaining
 from etl.takedowns.resolver import Resolver
 from etl.takedowns.resolving import exact_fingerprint
@@ -64,7 +65,7 @@ def apply_corrections(
     takedowns, namesakes = _resolved(build, takedowns, pairs, in_dumps)
     takedowns, matches = write_remaining(records, takedowns, folder, build.scratch / "matches")
     for at, (line, old) in enumerate(zip(takedowns, before, strict=True)):
-        if matches and (at in fresh or (old and line.fingerprint and line.fingerprint.members > old.members)):
+        if matches and (at in fresh or _has_changed(old, line.fingerprint)):
             note(describe_removals(line, at, matches, namesakes.get(at, []), show_names))
 
     learnt = iter(takedowns)
@@ -84,6 +85,10 @@ def _dated(line: Correction, build: Build) -> Correction:
     """A line that the first release stored has no date, and is at least as old as the parent."""
     first = build.snapshot if line.new or not build.parent else build.parent
     return replace(line, since=line.since or first.name)
+
+
+def _has_changed(old: Fingerprint | None, new: Fingerprint | None) -> bool:
+    return bool(old and new and (old.members, old.exemptions) != (new.members, new.exemptions))
 
 
 def _is_unresolved(line: Correction) -> bool:
@@ -107,8 +112,8 @@ def _unknown(corrections: Sequence[Correction], in_dumps: set[Subject], build: B
 
 def _resolved(
     build: Build, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[Subject]
-) -> tuple[list[Correction], dict[int, list[int]]]:
-    """The takedowns, each with a fingerprint, and for the place of each new one the ids of the namesakes who stay."""
+) -> tuple[list[Correction], dict[int, list[str]]]:
+    """The takedowns, each with a fingerprint, and for the place of each new one the namesakes who stay."""
     # A dropped mention is known by its position, which may have shifted.
     lines = [
         replace(one, fingerprint=exact_fingerprint(one, one.left)) if one.action == "drop" else one for one in takedowns
@@ -118,7 +123,7 @@ def _resolved(
         build.spark, build.earlier, in_dumps, lambda: _trial(build, pairs, known), build.scratch / "resolving"
     )
     wanted = [(at, line) for at, line in enumerate(lines) if _is_unresolved(line)]
-    namesakes: dict[int, list[int]] = {}
+    namesakes: dict[int, list[str]] = {}
     asked: set[tuple[int, str]] = set()
     while wanted := wanted or [(at, line) for at, line in extensions(lines, pairs) if (at, str(line)) not in asked]:
         with step("finding all that the new takedowns name"):
@@ -128,8 +133,7 @@ def _resolved(
             namesakes.setdefault(at, one.namesakes)
             asked.add((at, str(line)))
         wanted = []
-    lines = [with_fingerprint(one, exemptions(one, pairs)) if one.action == "remove" else one for one in lines]
-    return lines, namesakes
+    return [with_exemptions(one, pairs) if one.action == "remove" else one for one in lines], namesakes
 
 
 def _trial(build: Build, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:

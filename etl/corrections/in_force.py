@@ -29,15 +29,16 @@ def in_force(given: Location | None, earlier: Sequence[Correction], snapshots: S
         return list(earlier)
     stated, problems = parse_corrections(given, _text(given))
     lines = {str(line): line for line in earlier}
+    remarks = []
     endings = [line for line in stated if line.action in ("revoke", "restore")]
     for at, line in enumerate(stated):
         restated = set(map(str, stated[at + 1 :])) if line in endings else set()
         ended = [old for old in earlier if _ends(line, old) and str(old) not in restated]
         for old in ended:
             lines.pop(str(old), None)
-            note(f"  {given}, line {line.line} ends `{old}`")
+            remarks.append(f"line {line.line} ends `{old}`")
         if line in endings and not ended:
-            note(f"  {given}, line {line.line}: there is nothing to {line.action} (see `oag corrections`)")
+            remarks.append(f"line {line.line}: there is nothing to {line.action} (see `oag corrections`)")
     lookups = list(map(Lookup, snapshots))
     for line in stated:
         below = (one for one in endings if one.line > line.line)
@@ -52,6 +53,8 @@ def in_force(given: Location | None, earlier: Sequence[Correction], snapshots: S
     if problems and lookups:  # The dumps are not read after a refusal, and this is the nearest to their answer.
         problems += _unknown(list(lines.values()), lookups[0])
     refuse(problems)
+    for remark in remarks:
+        note(f"  {given}, {remark}")
     return list(lines.values())
 
 
@@ -73,9 +76,13 @@ def _as_known(line: Correction, earlier: Sequence[Correction]) -> Correction:
 
 
 def _with_members(line: Correction, lookups: Sequence[Lookup], earlier: Sequence[Correction]) -> Correction:
-    """Our ids mean nothing to the linker, so a pair keeps what each stands for today."""
+    """Our ids mean nothing to the linker, so a pair keeps what each stands for today, or in the line that it ends."""
+
+    reversed_sides = {side: side for old in earlier if old.right and _ends(line, old) for side in old.sides}
 
     def resolved(side: Side) -> Side:
+        if side in reversed_sides:
+            return reversed_sides[side]
         if side.id is None or any(old.covers(line.kind, side) for old in earlier):
             return side
         searched = lookups[:1] if line.right else lookups

@@ -29,17 +29,16 @@ def effective(pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> l
     return [line for line in pairs if not any(is_gone(line.kind, side) for side in line.sides)]
 
 
-def exemptions(takedown: Correction, pairs: Sequence[Correction]) -> Fingerprint:
-    """What `different` lines set apart from the subject. If both sides were taken for it, the right one stays."""
-    digests = set()
+def with_exemptions(takedown: Correction, pairs: Sequence[Correction]) -> Correction:
+    """With what today's `different` lines set apart from it. If both sides were taken for it, the right one stays."""
+    known = replace(takedown.fingerprint or Fingerprint(), exemptions=frozenset())
+    takedown, exempt = replace(takedown, fingerprint=known), set()
     for line in pairs:
-        if (line.action, line.kind) == ("different", takedown.kind) and line.right:
-            covered = [side for side in line.sides if takedown.covers(line.kind, side)]
-            if covered:
-                subject = takedown.left if takedown.left.digest == line.right.digest else covered[0]
-                others = (side for side in line.sides if side.digest != subject.digest)
-                digests |= {key(Trait.EXEMPT_SIDE, side.digest) for side in others}
-    return Fingerprint(frozenset(digests))
+        covered = [side for side in line.sides if takedown.covers(line.kind, side)]
+        if (line.action, line.kind) == ("different", takedown.kind) and line.right and covered:
+            subject = takedown.left if takedown.left.digest == line.right.digest else covered[0]
+            exempt |= {key(Trait.EXEMPT_SIDE, side.digest) for side in line.sides if side.digest != subject.digest}
+    return replace(takedown, fingerprint=replace(known, exemptions=frozenset(exempt)))
 
 
 def extensions(takedowns: Sequence[Correction], pairs: Sequence[Correction]) -> Iterator[tuple[int, Correction]]:

@@ -25,7 +25,7 @@ _TAKEN_DOWN = {
 }
 
 
-def describe_removals(line: Correction, number: int, matches: Stored, namesakes: list[int], show_names: bool) -> str:
+def describe_removals(line: Correction, number: int, matches: Stored, namesakes: list[str], show_names: bool) -> str:
     """A scheduler keeps its logs, so there the title or the name is left out."""
     own = matches.where(f"takedown = {number} AND is_removed").select("source", "source_id", "position", "label")
     counts = dict(own.sql("SELECT source, 1 AS n FROM piece").totals("source"))
@@ -36,10 +36,13 @@ def describe_removals(line: Correction, number: int, matches: Stored, namesakes:
         subject += f" ({Counter(row['label'] for row in rows).most_common(1)[0][0]})"
     what = "mentions" if line.kind == "author" else "records"
     found = ", ".join(f"{source} {count:,}" for source, count in counts.items()) or "none in these dumps"
-    text = f"  `{line}` takes out {subject}; {what}: {found}"
+    text = f"  `{line}` takes {'down' if line.action == 'remove' else 'out part of'} {subject}; {what}: {found}"
     names = [f"{row['source']}:{row['source_id']}" + f"#{row['position']}" * bool(row["position"]) for row in rows]
     if names:
         text += f"\n    {_listed(sorted(names), sum(counts.values()))}"
+    [(exempt,)] = matches.sql(f"SELECT count(*) AS n FROM piece WHERE takedown = {number} AND is_exempt").totals()
+    if exempt:
+        text += f"\n    `different` lines keep {exempt:,} {what} in the graph"
     if namesakes:
         text += f"\n    other authors whose names fit stay, unless a line names them: {_listed(namesakes)}"
     return text

@@ -28,17 +28,21 @@ class Trait(StrEnum):
     ID = "id"
     SHARED_ID = "shared id"
     """An id that something else bears too."""
+    OTHER_RECORD = "other record"
+    YEAR = "year"
+    HAS = "has"
+    """A fact about it, such as that it has a DOI or a namesake."""
 
     # Of a paper.
     RECORD = "record"
+    PARSED_RECORD = "parsed record"
+    """A snapshot has only the merged title and DOI. This says that the record's own have been seen."""
+    SECOND_DOI = "second doi"
     TITLE = "title"
     MAIN_TITLE = "main title"
     TITLE_TYPO = "title typo"
     VERSION = "version"
-    YEAR = "year"
     PAGE = "page"
-    HAS = "has"
-    OTHER_RECORD = "other record"
     OTHER_VERSION = "other version"
 
     # Of a person, and the last also of a paper's authors.
@@ -60,6 +64,9 @@ class Trait(StrEnum):
     PRINTED = "printed"
 
 
+EXEMPTING = (Trait.EXEMPT_SIDE, Trait.EXEMPT_POSITION)
+
+
 @dataclass(frozen=True)
 class Fingerprint:
     digests: frozenset[int] = frozenset()
@@ -67,24 +74,39 @@ class Fingerprint:
     """Our own ids of the subject."""
     members: frozenset[tuple[str, str]] = frozenset()
     """The kinds and names under which the id registry knows what was removed."""
+    exemptions: frozenset[int] = frozenset()
+    """The digests that follow from `different` lines. Each build finds them anew, since a line may be revoked."""
 
     def has(self, trait: Trait, *values: object) -> bool:
-        return key(trait, *values) in self.digests
+        return key(trait, *values) in (self.exemptions if trait in EXEMPTING else self.digests)
 
     def has_any(self, trait: Trait, values: Iterable[object]) -> bool:
         return any(self.has(trait, value) for value in values)
 
     def __or__(self, other: "Fingerprint") -> "Fingerprint":
-        return Fingerprint(self.digests | other.digests, self.ids | other.ids, self.members | other.members)
+        return Fingerprint(
+            self.digests | other.digests,
+            self.ids | other.ids,
+            self.members | other.members,
+            self.exemptions | other.exemptions,
+        )
 
     def as_json(self) -> Json:
-        digests = " ".join(f"{one % 2**64:016x}" for one in sorted(self.digests))
-        return {"digests": digests, "ids": sorted(self.ids), "members": sorted(self.members)}
+        stored = {"digests": _as_text(self.digests), "exemptions": _as_text(self.exemptions)}
+        return stored | {"ids": sorted(self.ids), "members": sorted(self.members)}
 
     @classmethod
     def from_json(cls, stored: Json) -> "Fingerprint":
-        digests = frozenset(int.from_bytes(bytes.fromhex(one), signed=True) for one in stored["digests"].split())
-        return cls(digests, frozenset(stored["ids"]), frozenset((kind, name) for kind, name in stored["members"]))
+        members = frozenset((kind, name) for kind, name in stored["members"])
+        return cls(_from_text(stored["digests"]), frozenset(stored["ids"]), members, _from_text(stored["exemptions"]))
+
+
+def _as_text(digests: Iterable[int]) -> str:
+    return " ".join(f"{one % 2**64:016x}" for one in sorted(digests))
+
+
+def _from_text(text: str) -> frozenset[int]:
+    return frozenset(int.from_bytes(bytes.fromhex(one), signed=True) for one in text.split())
 
 
 def id_digests(name: str) -> Iterator[int]:

@@ -19,14 +19,13 @@ from etl.merge.mentions import tagged_mentions
 from etl.takedowns import exact, papers, people
 from etl.takedowns.fingerprint import Fingerprint, Trait
 from etl.takedowns.records import IDENTIFIERS, Match, Record, Row, Title, squeezed
-from etl.takedowns.rejects import quotes
 from graph.schema import INT, LONG, TEXT
 
 MATCHES = pa.schema(
     [
         ("takedown", INT),  # Its place among the matcher's lines.
         *(("source", TEXT), ("source_id", TEXT), ("position", INT)),
-        ("is_removed", pa.bool_()),
+        *(("is_removed", pa.bool_()), ("is_exempt", pa.bool_())),
         ("learnt", pa.list_(LONG)),  # Digests that the fingerprint lacks.
         ("members", pa.list_(TEXT)),  # The registry's names for the mentions that go.
         ("label", TEXT),  # The title or the name.
@@ -73,7 +72,7 @@ class Matcher:
             has_members = match.is_removed and self.kinds[number] in ("paper", "author")
             described.append(
                 {"takedown": number, "source": record.row["source"], "source_id": record.row["source_id"]}
-                | {"position": match.position, "is_removed": match.is_removed}
+                | {"position": match.position, "is_removed": match.is_removed, "is_exempt": match.is_exempt}
                 | {"learnt": list(match.learnt - self.fingerprints[number].digests)}
                 | {"members": [members[row, position] for position in gone if has_members]}
                 | {"label": mention["name"] if mention else record.row["title"]}
@@ -137,7 +136,9 @@ class Matcher:
 def _without_quoting_addresses(known: Fingerprint, author: Row) -> Row:
     """One printed affiliation may name the whole byline, as in `A. Tamm and B. Li are with…`."""
     places = author["affiliations"] or ()
-    return author | {"affiliations": [one for one in places if not quotes(known.digests, one["printed"] or "")] or None}
+    return author | {
+        "affiliations": [one for one in places if not people.prints_name(known, one["printed"] or "")] or None
+    }
 
 
 def _blocked_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set[str]) -> Iterator[Column]:

@@ -46,6 +46,9 @@ def _is_it(known: Fingerprint, record: Record) -> bool:
     has_id |= record.row.get("paper_id") in known.ids
     if not known.has(Trait.IS_DESCRIBED):
         return has_id
+    is_member = known.has(Trait.RECORD, *_signature(record))
+    if is_member and not known.has(Trait.PARSED_RECORD, *_signature(record)):
+        return True
     has_title, shares_author = _has_title(known, record.title), _shares_author(known, record)
     if any(known.has(Trait.ID, one) and not known.has(Trait.SHARED_ID, one) for one in record.identifiers):
         # The chapters of a book may bear its DOI, and a source may have given a paper the wrong one.
@@ -58,7 +61,7 @@ def _is_it(known: Fingerprint, record: Record) -> bool:
         return True
     if _has_another_doi(known, record) or not _is_near_in_time(known, record, YEARS_APART):
         return False
-    if known.has(Trait.RECORD, *_signature(record)):
+    if is_member:
         return True
     if record.title.is_distinctive or (shares_author and not record.title.is_generic):
         return has_title and shares_author is not False
@@ -102,7 +105,8 @@ def _own_doi(record: Record) -> str | None:
 
 def _has_another_doi(known: Fingerprint, record: Record) -> bool:
     doi = _own_doi(record)
-    return bool(doi) and known.has(Trait.HAS, "doi") and not known.has(Trait.ID, f"doi:{doi}")
+    is_known = known.has(Trait.ID, f"doi:{doi}") or known.has(Trait.SECOND_DOI, doi)
+    return bool(doi) and known.has(Trait.HAS, "doi") and not is_known
 
 
 def _is_near_in_time(known: Fingerprint, record: Record, years: int) -> bool:
@@ -126,12 +130,16 @@ def _signature(record: Record) -> tuple[str, ...]:
 
 
 def _digests(known: Fingerprint, record: Record) -> Iterator[int]:
-    """A second DOI is left out, since it may be a source's mistake, and another paper's."""
+    """A second DOI identifies nothing by itself, since it may be a source's mistake, and another paper's."""
     title, year = record.title, record.row["year"]
     yield from id_digests(record.name)
     yield from (key(Trait.IS_DESCRIBED), key(Trait.RECORD, *_signature(record)), key(Trait.VERSION, *_version(record)))
-    for name in () if _has_another_doi(known, record) else record.identifiers:
-        yield from id_digests(name)
+    if "paper_id" not in record.row:
+        yield key(Trait.PARSED_RECORD, *_signature(record))
+    if _has_another_doi(known, record) or known.has(Trait.SECOND_DOI, record.row["doi"]):
+        yield key(Trait.SECOND_DOI, record.row["doi"])
+    else:
+        yield from (digest for name in record.identifiers for digest in id_digests(name))
     yield from (key(Trait.SURNAME, surname) for surname in record.surnames)
     yield from (key(trait, value) for trait, value in ((Trait.YEAR, year), (Trait.PAGE, _page(record))) if value)
     present = {"byline": record.surnames, "doi": _own_doi(record), "year": year, "page": _page(record)}

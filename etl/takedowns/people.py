@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from etl.link.names import Name
+from etl.link.names import Name, parse_name
 from etl.link.text import fold, key
 from etl.takedowns.fingerprint import Fingerprint, Trait, deletions, id_digests, quote_digest
 from etl.takedowns.records import Match, Mention, Record, full_names, is_common, short_name, squeezed
@@ -17,15 +17,19 @@ from graph.schema import HOMONYM_NUMBER
 LONGEST_BYLINE = 50
 """On a longer one, a shared co-author says nothing."""
 ENOUGH_EVIDENCE = 2
+YEARS_APART = 10
 
 
 class Level(IntEnum):
     UNRELATED = 0
-    NAMESAKE = 1
-    LIKELY = 2
+    EXEMPT = 1
+    NAMESAKE = 2
+    BY_INITIALS = 3
+    """Only the initial and a rare surname fit, in the person's years. A namesake in the same dumps rules it out."""
+    LIKELY = 4
     """The name fits, and so do the circumstances."""
-    ON_OWN_PAPER = 3
-    IDENTIFIED = 4
+    ON_OWN_PAPER = 5
+    IDENTIFIED = 6
 
 
 def name_keys(name: Name) -> set[str]:
@@ -40,8 +44,15 @@ def matches(known: Fingerprint, record: Record) -> Iterator[Match]:
         level = levels[mention.position]
         if level == Level.IDENTIFIED or (level >= Level.LIKELY and mention is best):
             yield Match(True, set(_digests(record, mention, level, _is_sure(known, record, mention))), mention.position)
+        elif level == Level.BY_INITIALS and mention is best:
+            yield Match(True, set(), mention.position)
         elif level == Level.NAMESAKE:
             yield Match(False, set(_namesake_digests(known, record, mention)), mention.position)
+        elif level == Level.EXEMPT:
+            places = {key(Trait.EXEMPT_POSITION, f"{paper} {mention.position}") for paper in _paper_keys(record)}
+            yield Match(False, places, mention.position, is_exempt=True)
+        elif _shares_only_the_initial(known, mention.name):
+            yield Match(False, {key(Trait.HAS, "shared initial")})
 
 
 def lookalikes(known: Fingerprint, record: Record) -> Iterator[Match]:
@@ -51,12 +62,26 @@ def lookalikes(known: Fingerprint, record: Record) -> Iterator[Match]:
             yield Match(True, set(_digests(record, mention, Level.IDENTIFIED, is_sure=True)), mention.position)
         elif _fits(known, mention.name):
             yield Match(False, set(_namesake_digests(known, record, mention)), mention.position)
-        elif known.has(Trait.SHORT_NAME, short_name(mention.name)):
+        elif _shares_only_the_initial(known, mention.name):
             yield Match(False, {key(Trait.HAS, "shared initial")})
+
+
+def prints_name(known: Fingerprint, text: str) -> bool:
+    """Whether a text has the person's surname beside their given name or initial."""
+    words = fold(text).split()
+    names = (
+        parse_name(f"{given.title()} {word.title()}")
+        for at, word in enumerate(words)
+        for given in (*words[max(0, at - 2) : at], *words[at + 1 : at + 2])
+        if len(given) == 1 or known.has(Trait.GIVEN_NAME, given)
+    )
+    return any(known.has(Trait.SHORT_NAME, short_name(name)) for name in names)
 
 
 def _level(known: Fingerprint, record: Record, mention: Mention) -> Level:
     if _is_exempt(known, record, mention):
+        return Level.EXEMPT
+    if known.has(Trait.OTHER_RECORD, *_signature(record, mention)):
         return Level.NAMESAKE
     has_id = any(known.has(Trait.ID, one) and not known.has(Trait.SHARED_ID, one) for one in mention.ids)
     has_id |= mention.row.get("author_id") in known.ids
@@ -78,18 +103,26 @@ def _level(known: Fingerprint, record: Record, mention: Mention) -> Level:
         return Level.ON_OWN_PAPER
     if not fits or _is_someone_else(known, mention):
         return Level.UNRELATED
-    return Level.LIKELY if is_likely or _evidence(known, record, mention) >= ENOUGH_EVIDENCE else Level.UNRELATED
+    if is_likely or _evidence(known, record, mention) >= ENOUGH_EVIDENCE:
+        return Level.LIKELY
+    is_only_bearer = _name_evidence(known, mention.name) and not is_common(mention.name)
+    return Level.BY_INITIALS if is_only_bearer and _is_in_their_years(known, record) else Level.UNRELATED
+
+
+def _is_in_their_years(known: Fingerprint, record: Record) -> bool:
+    year = record.row["year"]
+    return year is None or known.has_any(Trait.YEAR, range(year - YEARS_APART, year + YEARS_APART + 1))
+
+
+def _shares_only_the_initial(known: Fingerprint, name: Name) -> bool:
+    return known.has(Trait.SHORT_NAME, short_name(name)) and not _fits(known, name)
 
 
 def _is_exempt(known: Fingerprint, record: Record, mention: Mention) -> bool:
+    """By a `different` line that names it, or the same place in another source's record of the paper."""
+    sides = (key(Trait.SIDE, side) for side in (*mention.ids, f"{record.name}#{mention.position}"))
     places = (f"{paper} {mention.position}" for paper in _paper_keys(record))
-    return _is_set_apart(known, record, mention) or known.has_any(Trait.EXEMPT_POSITION, places)
-
-
-def _is_set_apart(known: Fingerprint, record: Record, mention: Mention) -> bool:
-    """By a `different` line."""
-    sides = (*mention.ids, f"{record.name}#{mention.position}")
-    return known.has_any(Trait.EXEMPT_SIDE, (key(Trait.SIDE, side) for side in sides))
+    return known.has_any(Trait.EXEMPT_SIDE, sides) or known.has_any(Trait.EXEMPT_POSITION, places)
 
 
 def _fits(known: Fingerprint, name: Name) -> bool:
@@ -132,12 +165,12 @@ def _is_in_place(known: Fingerprint, record: Record, mention: Mention) -> bool:
 
 
 def _name_evidence(known: Fingerprint, name: Name) -> int:
-    """A rare name that no other author bore is enough by itself. A common one that none bore counts for half."""
+    """A rare name that no other author bore is enough by itself. Its initials, or a common one, count for half."""
     is_full = known.has_any(Trait.FULL_NAME, full_names(name))
     if known.has(Trait.HAS, "namesake") or (not is_full and known.has(Trait.HAS, "shared initial")):
         return 0
     upright = name if known.has(Trait.SHORT_NAME, short_name(name)) else name.turned
-    return int(is_full) if is_common(upright) else ENOUGH_EVIDENCE
+    return int(is_full) + (not is_common(upright))
 
 
 def _coauthor_evidence(known: Fingerprint, record: Record, mention: Mention) -> int:
@@ -183,7 +216,7 @@ def _digests(record: Record, mention: Mention, level: Level, is_sure: bool) -> I
         yield from (key(Trait.POSITION, f"{paper} {mention.position}") for paper in papers)
     if not is_sure:
         return
-    yield from _name_digests(mention)
+    yield from (*_name_digests(mention), key(Trait.YEAR, record.row["year"]))
     yield from (key(Trait.BLOCKING_KEY, one) for one in (*record.identifiers, record.title.letters, record.name))
     yield from (key(Trait.AFFILIATION, one) for one in mention.affiliations)
     for one in mention.ids:
@@ -214,7 +247,5 @@ def _namesake_digests(known: Fingerprint, record: Record, mention: Mention) -> I
     yield from (key(Trait.HAS, "shared initial"), *[key(Trait.HAS, "namesake")] * is_alike)
     yield from (key(Trait.NAMESAKE_PAPER, paper) for paper in papers)
     yield from (key(Trait.SHARED_ID, one) for one in mention.ids)
-    if _is_set_apart(known, record, mention):
-        yield from (key(Trait.EXEMPT_POSITION, f"{paper} {mention.position}") for paper in papers)
-    elif not papers:
-        yield key(Trait.EXEMPT_SIDE, key(Trait.SIDE, f"{record.name}#{mention.position}"))
+    if not papers:
+        yield key(Trait.OTHER_RECORD, *_signature(record, mention))

@@ -4,25 +4,30 @@ from collections.abc import Sequence
 
 from etl.corrections.lines import Correction, removals_of
 from etl.corrections.stored import load_corrections
+from etl.takedowns.fingerprint import Fingerprint
 from graph.lake import MANIFEST, Json, read_manifest
 from graph.locations import Location
 
 PURGED = "purged"
-"""In the manifest of a parsed dump: the `takedowns` with their ids, and the `counts` of what they took out."""
+"""In the manifest of a parsed dump: the `takedowns` with their marks, and the `counts` of what they took out."""
 
 
-def marks_of(takedowns: Sequence[Correction]) -> dict[str, list[int]]:
-    """A later line may extend a takedown to more of our ids, so those are part of its mark."""
-    return {str(line): sorted(line.fingerprint.ids) for line in takedowns if line.fingerprint}
+def marks_of(takedowns: Sequence[Correction]) -> Json:
+    """Later lines may extend a takedown, by more of our ids or by ending an exemption, so those are in its mark."""
+    return {
+        str(line): {"ids": sorted(known.ids), "exemptions": sorted(known.exemptions)}
+        for line in takedowns
+        if (known := line.fingerprint)
+    }
 
 
 def pending_in_snapshot(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
     """Those that it was neither built with nor purged of."""
-    return _pending(marks_of(removals_of(load_corrections(folder))), takedowns)
+    return unmarked(marks_of(removals_of(load_corrections(folder))), takedowns)
 
 
 def pending_in_parsed(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
-    return _pending(_purged(folder).get("takedowns", {}), takedowns)
+    return unmarked(_purged(folder).get("takedowns", {}), takedowns)
 
 
 def purged_counts(folder: Location) -> Json:
@@ -44,8 +49,9 @@ def _purged(folder: Location) -> Json:
     return dict((read_manifest(folder / MANIFEST) or {}).get(PURGED, {}))
 
 
-def _pending(marks: dict[str, list[int]], takedowns: Sequence[Correction]) -> list[Correction]:
+def unmarked(marks: Json, takedowns: Sequence[Correction]) -> list[Correction]:
     def is_marked(line: Correction) -> bool:
-        return str(line) in marks and (not line.fingerprint or line.fingerprint.ids <= set(marks[str(line)]))
+        mark, known = marks.get(str(line)), line.fingerprint or Fingerprint()
+        return mark is not None and known.ids <= set(mark["ids"]) and known.exemptions >= set(mark["exemptions"])
 
     return [line for line in takedowns if not is_marked(line)]

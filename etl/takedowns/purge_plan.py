@@ -6,12 +6,15 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from etl.corrections.lines import Correction
+from etl.link.text import fold
+from etl.takedowns.fingerprint import Fingerprint, Trait
 from etl.takedowns.published import published_records
 from etl.takedowns.search import search
 from graph.database import over_parquet
+from graph.flows.files import scan
 from graph.lake import Json, Snapshot
 from graph.locations import Location
-from graph.schema import LONG, TEXT
+from graph.schema import LONG, TABLE_OF, TABLES, TEXT
 
 _STEPS = """
     CREATE TABLE gone_papers AS SELECT DISTINCT id AS paper_id FROM found WHERE position IS NULL;
@@ -72,12 +75,27 @@ def plan_purge(
     removed = matches.where("is_removed")
     found = removed.where(f"list_contains({rows_go}::INT[], takedown)").conformed(_FOUND).collect()
     held = set(removed.sql("SELECT DISTINCT takedown FROM piece").collect()["takedown"].to_pylist())
-    places = [line.fingerprint for at, line in enumerate(takedowns) if at not in rows_go and line.fingerprint]
-    known = [one for place in places for one in place.ids]
+    places = {at: _places(spark, snapshot, line) for at, line in enumerate(takedowns) if at not in rows_go}
+    held |= {at for at, (_, is_held) in places.items() if is_held}
+    known = [one for ids, _ in places.values() for one in ids]
     with over_parquet(snapshot, scratch / "duckdb") as db:
         db.register("found", found).register("known", pa.table({"id": pa.array(known, LONG)})).execute(_STEPS)
         ids = {name: sorted(one for (one,) in db.execute(query).fetchall()) for name, query in _IDS.items()}
         rows = {name: sorted(db.execute(query).fetchall()) for name, query in _ROWS.items()}
-    gone = {one for some in ids.values() for one in some}
-    held |= {at for at, line in enumerate(takedowns) if line.fingerprint and line.fingerprint.ids & gone}
     return takedowns, {"ids": ids, "rows": rows, "held": [str(takedowns[at]) for at in sorted(held)]}
+
+
+def _places(spark: SparkSession, snapshot: Snapshot, line: Correction) -> tuple[list[int], bool]:
+    """The ids of the venues or institutions that go, and whether the snapshot has them or one of their names."""
+    known, key = line.fingerprint or Fingerprint(), f"{line.kind}_id"
+
+    def named(rows: pa.Table) -> pa.Table:
+        pairs = zip(rows[key].to_pylist(), rows["name"].to_pylist(), strict=True)
+        return rows.filter(pa.array([own in known.ids or known.has(Trait.PRINTED, fold(name)) for own, name in pairs]))
+
+    def found(table: str) -> list[int]:
+        rows = scan(spark, TABLES[table], snapshot.table(table)).select(key, "name")
+        return list(rows.map(named, rows.schema).collect()[key].to_pylist())
+
+    ids, aliases = found(TABLE_OF[line.kind]), f"{line.kind}_names"
+    return ids, bool(ids or (snapshot.table(aliases).is_dir() and found(aliases)))

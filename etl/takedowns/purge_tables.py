@@ -10,14 +10,15 @@ from pyspark.sql import SparkSession
 from etl.corrections.lines import Correction
 from etl.link.text import fold, key
 from etl.merge.measuring import write_measures
-from etl.takedowns.fingerprint import Trait
-from etl.takedowns.rejects import digests_of, quotes, without_quotes
+from etl.takedowns.fingerprint import Fingerprint, Trait
+from etl.takedowns.people import prints_name
+from etl.takedowns.rejects import digests_of, without_quotes
 from etl.takedowns.rewriting import rewrite_files, write_file
 from graph.flows.sql import with_columns
 from graph.lake import Json, Snapshot
 from graph.locations import Location, matching
 from graph.measures import FAMILIES
-from graph.schema import LONG, REDIRECTS, TABLES, TEXT
+from graph.schema import AFFILIATION_NAMES, LONG, REDIRECTS, TABLES, TEXT, VENUE_NAMES
 from graph.tables import Table
 
 _KEYS = {"authorships": ("paper_id", "author_id"), "mentions": ("source", "source_id", "author_id")}
@@ -53,8 +54,13 @@ def _purged(table: Table, plan: Json, digests: frozenset[int], rows: pa.Table) -
     if table.name == "mentions" and len(rows):
         signed = pc.is_in(rows["source_id"], pa.array([one[1] for one in plan["rows"]["mentions"]], TEXT))
         signed, printed = signed.combine_chunks(), _without_printed(rows["raw_affiliation"], digests).combine_chunks()
-        unquoted = [None if one and quotes(digests, one) else one for one in printed.filter(signed).to_pylist()]
+        unquoted = [
+            None if one and prints_name(Fingerprint(digests), one) else one
+            for one in printed.filter(signed).to_pylist()
+        ]
         return _replaced(rows, "raw_affiliation", pc.replace_with_mask(printed, signed, pa.array(unquoted, TEXT)))
+    if table.name in (VENUE_NAMES.name, AFFILIATION_NAMES.name):
+        return rows.filter(_without_printed(rows["name"], digests).is_valid())
     if table.name == REDIRECTS.name:
         is_gone = pc.is_in(rows["new_id"], pa.array([one for ids in plan["ids"].values() for one in ids], LONG))
         rows = _replaced(rows, "reason", pc.if_else(is_gone, "removed", rows["reason"]))

@@ -25,6 +25,8 @@ class Match(NamedTuple):
     learnt: set[int]
     """Digests to add to the fingerprint."""
     position: int | None = None
+    is_exempt: bool = False
+    """Whether it stays because of a `different` line."""
 
 
 class Title(NamedTuple):

@@ -1,4 +1,4 @@
-"""Rejects, and other free text, that quote something that was taken down."""
+"""Rejects that quote something that was taken down."""
 
 import html
 import re
@@ -20,11 +20,11 @@ def digests_of(takedowns: Sequence[Correction]) -> frozenset[int]:
 
 def without_quotes(digests: frozenset[int], rejects: pa.Table) -> pa.Table:
     """With no raw text where it quotes a title, a surname or an id. The rows stay, so that counts add up."""
-    raws = [None if raw and quotes(digests, raw) else raw for raw in rejects["raw"].to_pylist()]
+    raws = [None if raw and _quotes(digests, raw) else raw for raw in rejects["raw"].to_pylist()]
     return rejects.set_column(rejects.schema.get_field_index("raw"), "raw", pa.array(raws, TEXT))
 
 
-def quotes(digests: frozenset[int], raw: str) -> bool:
+def _quotes(digests: frozenset[int], raw: str) -> bool:
     unescaped = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", html.unescape(raw))
     words = fold(unescaped.encode(errors="replace").decode()).split()
     phrases = (words[at : at + length] for at in range(len(words)) for length in range(1, QUOTED_WORDS + 1))

@@ -44,7 +44,7 @@ class Resolver:
                 found[at] = Resolved(known)
         if unpublished := {at: line for at, line in unresolved() if (line.kind, line.left) in self.in_dumps}:
             for at, one in search(self._trial, unpublished).items():  # The trial's ids are not ours.
-                found[at] = Resolved(replace(one.fingerprint, ids=frozenset()))
+                found[at] = replace(one, fingerprint=replace(one.fingerprint, ids=frozenset()))
         for older in self.snapshots[1:]:
             found |= search(older, dict(unresolved()))
         return [found.get(at) or Resolved(exact_fingerprint(line, line.left)) for at, line in enumerate(lines)]

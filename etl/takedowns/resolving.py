@@ -25,8 +25,8 @@ MOST_PEOPLE = 5
 @dataclass(frozen=True)
 class Resolved:
     fingerprint: Fingerprint
-    namesakes: list[int] = field(default_factory=list)
-    """Our ids of other authors whose names fit."""
+    namesakes: list[str] = field(default_factory=list)
+    """A mention of each other author whose name fits."""
 
 
 def exact_fingerprint(line: Correction, *sides: Side) -> Fingerprint:
@@ -68,16 +68,21 @@ def resolve(
             problems.append(problem(line, f"{line.left} is the id of {len(ids):,} different authors: {advice}"))
     refuse(problems)
     searched = {at: line for at, line in seeded.items() if line.kind in ("paper", "author")}
-    namesakes = defaultdict[int, set[int]](set)
+    namesakes = defaultdict[int, dict[int, str]](dict)
     if searched:
         records, found = published_records(spark, snapshot, scratch / "records"), list(searched.values())
         for _ in ("the subjects", "their look-alikes"):
             found, matches = search_once(records, found, scratch / "matches", LOOKALIKE_RULES)
         seeded |= dict(zip(searched, found, strict=True))
-        others = matches.sql("SELECT DISTINCT takedown, id FROM piece WHERE position NOTNULL AND NOT is_removed")
+        others = matches.sql("""
+            SELECT takedown, id, min(source || ':' || source_id || '#' || position) AS mention FROM piece
+            WHERE position NOTNULL AND NOT is_removed GROUP BY ALL
+        """)
         for row in others.collect().to_pylist():
-            namesakes[list(searched)[row["takedown"]]].add(row["id"])
-    return {at: Resolved(line.fingerprint or Fingerprint(), sorted(namesakes[at])) for at, line in seeded.items()}
+            namesakes[list(searched)[row["takedown"]]][row["id"]] = row["mention"]
+    return {
+        at: Resolved(line.fingerprint or Fingerprint(), sorted(namesakes[at].values())) for at, line in seeded.items()
+    }
 
 
 def _seed(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:

@@ -24,32 +24,42 @@ def search(records: Flow, lines: Sequence[Correction], scratch: Location) -> tup
     """The lines with all that the records add to their fingerprints, and the `MATCHES` of those."""
     while True:
         found, matches = search_once(records, lines, scratch)
-        if all(_digests(new) == _digests(old) for new, old in zip(found, lines, strict=True)):
+        # A later pass may rule out what an earlier one matched, so only the last gives members.
+        learnt = [with_fingerprint(old, _without_members(new)) for new, old in zip(found, lines, strict=True)]
+        if all(new.fingerprint == old.fingerprint for new, old in zip(learnt, lines, strict=True)):
             return found, matches
-        lines = found
+        lines = learnt
 
 
 def search_once(
     records: Flow, lines: Sequence[Correction], scratch: Location, rules: dict[tuple[str, str], Rule] = RULES
 ) -> tuple[list[Correction], Stored]:
     matches = keep(records.map(Matcher(lines, rules).matches, MATCHES), scratch)
-    digests, members = defaultdict[int, set[int]](set), defaultdict[int, set[tuple[str, str]]](set)
+    rows = defaultdict[int, list[Row]](list)
     for row in _informative(matches, [at for at, line in enumerate(lines) if line.kind in ("paper", "author")]):
-        number = row["takedown"]
-        digests[number].update(row["learnt"])
-        members[number].update(("author", member) for member in row["members"])
-        if row["is_removed"] and lines[number].kind == "paper":
-            members[number].update((kind, f"{row['source']}:{row['source_id']}") for kind in ("paper", "family"))
-    learnt = [Fingerprint(frozenset(digests[at]), members=frozenset(members[at])) for at in range(len(lines))]
-    return [with_fingerprint(line, more) for line, more in zip(lines, learnt, strict=True)], matches
+        rows[row["takedown"]].append(row)
+    return [with_fingerprint(line, learnt_from(line.kind, rows[at])) for at, line in enumerate(lines)], matches
+
+
+def learnt_from(kind: str, matches: Sequence[Row]) -> Fingerprint:
+    """From rows of `MATCHES`."""
+    members = {("author", member) for row in matches for member in row["members"]}
+    if kind == "paper":
+        records = [f"{row['source']}:{row['source_id']}" for row in matches if row["is_removed"]]
+        members |= {(cluster, record) for cluster in ("paper", "family") for record in records}
+    return Fingerprint(
+        digests=frozenset(one for row in matches if not row["is_exempt"] for one in row["learnt"]),
+        members=frozenset(members),
+        exemptions=frozenset(one for row in matches if row["is_exempt"] for one in row["learnt"]),
+    )
 
 
 def with_fingerprint(line: Correction, more: Fingerprint) -> Correction:
     return replace(line, fingerprint=line.fingerprint | more if line.fingerprint else more)
 
 
-def _digests(line: Correction) -> frozenset[int]:
-    return line.fingerprint.digests if line.fingerprint else frozenset()
+def _without_members(line: Correction) -> Fingerprint:
+    return replace(line.fingerprint or Fingerprint(), members=frozenset())
 
 
 def _informative(matches: Stored, numbers: list[int]) -> list[Row]:
@@ -60,5 +70,7 @@ def _informative(matches: Stored, numbers: list[int]) -> list[Row]:
         F.xxhash64("source", "source_id", "position")
     )
     ranked = as_frame(matches).where(F.col("takedown").isin(numbers)).withColumn("rank", F.row_number().over(order))
-    table: pa.Table = ranked.where(F.col("is_removed") | (F.col("rank") <= LOOKALIKES_KEPT)).toArrow()
+    table: pa.Table = ranked.where(
+        F.col("is_removed") | F.col("is_exempt") | (F.col("rank") <= LOOKALIKES_KEPT)
+    ).toArrow()
     return list(table.to_pylist())

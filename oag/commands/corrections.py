@@ -9,7 +9,7 @@ from graph.rollback import withdrawn_since
 from oag.commands.options import Commands, add_lake, add_snapshot
 from oag.commands.printing import FORMATS, write_rows
 
-MODEL_ADVICE = "train a new model with `--set retrain.from_current=false`, then run `oag gc --keep 1`"
+RETRAINING = "oag pretrain --lake LAKE --set retrain.from_current=false --set retrain.promote=always"
 
 
 def register(commands: Commands) -> None:
@@ -34,7 +34,7 @@ def run_corrections(args: argparse.Namespace) -> None:
 
 
 def run_takedowns(args: argparse.Namespace) -> None:
-    from oag.remains import in_models, in_parsed, in_products, in_snapshots, takedowns_in_force
+    from oag.remains import in_models, in_parsed, in_products, in_snapshots, takedowns_in_force, warn_of_unresolved
 
     lake = Lake.at(args.lake)
     lake.published()
@@ -49,11 +49,10 @@ def run_takedowns(args: argparse.Namespace) -> None:
         ]
         rows += [(line.kind, str(line.left), ids or None, line.since, place) for place in places or [None]]
     write_rows(args.format, ("kind", "named_as", "ids", "since", "may_remain_in"), rows)
-    if not all(line.fingerprint for line in takedowns):
-        note("An earlier release took out only the record that a line names: build again, to remove the rest.")
+    warn_of_unresolved(takedowns)
     if purgeable:
         note("`oag gc` purges parsed dumps, snapshots, shards, benchmarks and work folders.")
     if models:
-        note(f"A model cannot be purged: {MODEL_ADVICE}.")
+        note(f"A model cannot be purged. Train a new one with `{RETRAINING}`, and `oag gc` then removes these.")
     if takedowns and not purgeable and not models:
         note("Nothing of these remains in the lake. The dumps, backups and exports are outside it.")

@@ -56,7 +56,7 @@ def run_accept(args: argparse.Namespace) -> None:
 def run_rollback(args: argparse.Namespace) -> None:
     from etl.corrections.stored import load_corrections
     from oag.purge import purge_for_rollback
-    from oag.remains import in_models, takedowns_in_force
+    from oag.remains import takedowns_in_force, warn_of_remains
 
     if args.name and args.snapshot and args.name != args.snapshot:
         raise InputError("name one snapshot to go back to")
@@ -69,8 +69,7 @@ def run_rollback(args: argparse.Namespace) -> None:
         roll_back(lake, target, args.reason.strip())
     model = current_model(lake)
     note(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
-    if model and lake.model(model["model"]) in (one.folder for one in in_models(lake, takedowns)):
-        note("That model may have read what was since taken down: see `oag takedowns`.")
+    warn_of_remains(lake)
     if ended := set(map(str, load_corrections(left.path))) - set(map(str, load_corrections(target.path))):
         listing = f"`oag corrections --snapshot {left.name} --format csv`"
         note(f"{len(ended):,} of the corrections of {left.name} no longer hold. To give them again, save {listing}.")
@@ -99,6 +98,7 @@ def run_verify(args: argparse.Namespace) -> None:
 def run_gc(args: argparse.Namespace) -> None:
     from oag.gc import garbage, needed_snapshots
     from oag.purge import purge, purgeable
+    from oag.remains import warn_of_remains
 
     if args.keep < 1:
         raise InputError("--keep must be at least 1")
@@ -124,4 +124,5 @@ def run_gc(args: argparse.Namespace) -> None:
                 )
                 if not args.dry_run:
                     purge(lake, remains, settings)
+    warn_of_remains(lake)
     note(f"This would free {size(freed)}. Nothing was removed." if args.dry_run else f"Freed {size(freed)}.")

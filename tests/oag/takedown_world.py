@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from tests.dumps import dblp_record, write_aminer, write_dblp, write_mag
 
 TOPICS = ("mosses in ravines", "tides of estuaries", "sparse graph drawing", "soil under pastures", "glacier retreat")
+VENUES = ("Graph Letters", "Zorvetch Bulletin")
 GIVEN_NAMES = ("Ada", "Bruno", "Carla", "Dario", "Edith", "Falk", "Greta", "Hugo", "Ilse", "Jonas", "Kaja", "Lino")
 
 
@@ -76,9 +77,12 @@ class World:
             authors = [{"name": name, "id": f"a{ids[name]}"} for name in paper.authors]
             return {"title": paper.title, "authors": authors, "id": f"p{ids[paper.word]}", "year": 2015}
 
+        def details(paper):
+            return {"abstract": f"On {paper.word}.", "venue": {"raw": VENUES[paper.number % 2]}}
+
         write_aminer(folder / "aminer/a.txt", [])
         broken = [json.dumps(entry(paper))[:-20] for paper in papers]
-        lines = [*broken, *(json.dumps(entry(paper) | {"abstract": f"On {paper.word}."}) for paper in papers)]
+        lines = [*broken, *(json.dumps(entry(paper) | details(paper)) for paper in papers)]
         (folder / "aminer/a.txt").write_text("".join(f"{line}\n" for line in lines))
 
 

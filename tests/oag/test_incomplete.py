@@ -93,7 +93,6 @@ def test_a_snapshot_that_knows_its_dumps_by_size_and_time_stands_until_they_chan
     stamp = str(file), file.name, file.stat().st_size, file.stat().st_mtime_ns
     manifest = {"parent": None, "code": "", "inputs": digest([("aminer", [stamp])], [], asdict(load_settings().merge))}
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": now()})
-    lake.snapshot("may").corrections.write_text("action,kind,left,right\n")
     lake.point_to("may")
     assert opened(lake, file, scheduled=True).snapshot.name == opened(lake, file, "may").snapshot.name == "may"
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": "2020-01-01T00:00:00+00:00"})

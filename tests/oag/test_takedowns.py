@@ -7,7 +7,7 @@ import pytest
 
 from graph.lake import Lake
 from tests.lakes import build, cli, paper_ids, query
-from tests.oag.takedown_world import World, files_with
+from tests.oag.takedown_world import VENUES, World, files_with
 
 pytestmark = pytest.mark.slow
 LENIENT = ("--set=check.max_id_change=1", "--set=ingest.max_reject_share=1", "--set=shards.min_papers=1")
@@ -31,6 +31,7 @@ class Months:
         )
         lines = (
             f"remove,paper,{paper},",
+            f"remove,venue,text:{VENUES[1]},",
             f"remove,author,{author},",
             f"remove,author,{query(self.lake, mention)[0][0]},",
         )
@@ -43,7 +44,7 @@ class Months:
 
     @property
     def words(self):
-        return [paper.word for paper in self.papers] + [name.split()[1].lower() for name in self.people]
+        return [paper.word for paper in self.papers] + [name.split()[1].lower() for name in self.people] + ["zorvetch"]
 
     def expected(self, month):
         return {
@@ -94,7 +95,7 @@ def test_one_line_takes_down_the_whole_paper_or_person_and_nothing_else(months):
 def test_the_run_lists_what_it_removed_and_the_lines_accumulate(months):
     assert f"({months.papers[2].title}); records: aminer 1, csv 1, dblp 1, mag 1" in months.told[2]
     listed = done(months.lake, "corrections", "--format=csv").out.splitlines()
-    assert [line.rpartition(",")[2] for line in listed] == ["since", "m1", "m2", "m2", "m3", "m3", "m3"]
+    assert [line.rpartition(",")[2] for line in listed] == ["since", "m1", "m2", "m2", "m3", "m3", "m3", "m3"]
 
 
 def test_after_gc_no_file_of_the_lake_holds_them(months, collected):

@@ -85,6 +85,13 @@ def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgrade
     assert lake.current() == "may"
 
 
+def test_a_line_that_the_first_release_applied_to_one_record_is_not_taken_for_purged(lake):
+    for name in ("may", "june"):
+        (lake.snapshot(name).path / "corrections.csv").write_text("action,kind,left,right\nremove,paper,mag:gone,")
+    assert "build again, to remove the rest" in done(lake, "rollback").err
+    assert "snapshots/may" in done(lake, "takedowns").out
+
+
 def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_read_it(lake, upgraded):
     """The line is stored as the first release stored it, with no fingerprint."""
     shared = "FROM paper_sources QUALIFY count(*) OVER (PARTITION BY paper_id) > 1 ORDER BY ALL LIMIT 1"
@@ -92,12 +99,19 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     lines = f"action,kind,left,right\nremove,paper,{source}:{source_id},\nsame,paper,mag:2,mag:3"
     (lake.snapshot("june").path / "corrections.csv").write_text(lines)
     told = done(lake, "rollback").err
-    assert ("1 of the corrections of june no longer hold" in told, "That model may have read" in told) == (True, True)
+    assert ("1 of the corrections of june no longer hold" in told, "current model may have read" in told) == (
+        True,
+        True,
+    )
     assert query(lake.root, f"FROM paper_sources WHERE paper_id = {paper_id}") == []
     done(lake, "gc")
     done(lake, "verify", "--all")
     places = [row["may_remain_in"] for row in json.loads(done(lake, "takedowns", "--format=json").out)]
     assert places == [f"models/{current_model(lake)['model']}"]
+    done(lake, "stage", "shards")
+    done(lake, "pretrain", *SMALL, "--set=retrain.from_current=false", "--set=retrain.promote=always")
+    done(lake, "gc")
+    assert "Nothing of these remains" in done(lake, "takedowns").err
     run = open_run(lake, None, replace(load_settings(), sources={"mag": [upgraded / "may/mag"]}))
     assert list(map(str, run.corrections)) == [f"remove paper {source}:{source_id}"]
 

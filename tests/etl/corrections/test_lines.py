@@ -100,6 +100,8 @@ def test_our_ids_stand_for_their_members_when_the_line_was_given(tmp_path, small
     papers, authors = read(tmp_path, text, earlier)
     assert [str(pair) for pair in expanded(papers)] == ["same paper mag:1 mag:2"]
     assert {pair.left.position for pair in expanded(authors)} == {1}
+    _, reversal = read(tmp_path, HEADER + "different,paper,2,1", earlier)
+    assert [str(pair) for pair in expanded(reversal)] == ["different paper mag:1 mag:2"]
 
 
 def test_a_removed_persons_name_is_not_stored(tmp_path):

@@ -6,13 +6,13 @@ import pyarrow as pa
 import pytest
 
 from etl.corrections.lines import Correction, Side
-from etl.corrections.pairs import exemptions
+from etl.corrections.pairs import with_exemptions
 from etl.records import AUTHOR, RECORDS
 from etl.takedowns.fingerprint import Fingerprint, Trait
 from etl.takedowns.matcher import LOOKALIKE_RULES, RULES, Matcher
 from etl.takedowns.rejects import digests_of, without_quotes
 from etl.takedowns.resolving import exact_fingerprint
-from etl.takedowns.search import with_fingerprint
+from etl.takedowns.search import learnt_from, with_fingerprint
 from graph.schema import LONG
 
 TITLE = "Quillwort sediments of alpine tarns: a survey, part 1"
@@ -32,7 +32,7 @@ def record(name, title, *authors, year=2015, **values):
 
 def learn(line, rows, schema=RECORDS.arrow, rules=RULES):
     found = Matcher([line], rules).matches(pa.Table.from_pylist(rows, schema))
-    return with_fingerprint(line, Fingerprint(frozenset(one for some in found["learnt"].to_pylist() for one in some)))
+    return with_fingerprint(line, learnt_from(line.kind, found.to_pylist()))
 
 
 def taken_down(kind, graph):
@@ -124,9 +124,9 @@ def test_a_rare_name_goes_wherever_it_is_printed():
         record("csv:1", "Study number 0 of mosses", "Ada Tamm", "Bob Quillfeather"),
         record("csv:2", "Study number 0 of mosses", "Robert Quilfeather", "Ada Tamm"),
         record("csv:3", "Something quite new", "Quillfeather R", "Ines Paz"),
-        record("csv:4", "Something else again", "Quillfeather Robert", "Rita Quillfeather"),
+        record("csv:4", "Something else again", "Quillfeather Robert", "Edith Quillfeather"),
     ]
-    names = {"csv:1": ["Ada Tamm"], "csv:2": ["Ada Tamm"], "csv:3": ["Ines Paz"], "csv:4": ["Rita Quillfeather"]}
+    names = {"csv:1": ["Ada Tamm"], "csv:2": ["Ada Tamm"], "csv:3": ["Ines Paz"], "csv:4": ["Edith Quillfeather"]}
     assert left(line, rows) == names
 
 
@@ -159,15 +159,34 @@ def test_a_different_line_keeps_a_later_namesake_in_every_source():
     line = learn(line, rows)
     apart = Correction("different", "author", Side(id=1), Side("csv", "1", 1), 2)
     assert not any(left(line, rows).values())
-    assert all(left(with_fingerprint(line, exemptions(line, [apart])), rows).values())
+    exempted = learn(with_exemptions(line, [apart]), rows)
+    assert all(left(exempted, rows).values())
+    assert not any(left(with_exemptions(exempted, []), rows).values())
+
+
+def test_initials_alone_count_only_in_the_persons_years_and_without_a_namesake():
+    line = taken_down("author", graph_of(("Ada Varnoke", 1, "Bo Li")))
+    recent, old = (record(f"csv:{year}", f"On the year {year}", "A. Varnoke", year=year) for year in (2019, 1952))
+    assert left(line, [recent, old]) == {"csv:2019": [], "csv:1952": ["A. Varnoke"]}
+    assert all(left(line, [recent, record("csv:other", "On other things", "Anton Varnoke")]).values())
+
+
+def test_a_member_goes_whatever_its_own_title_and_doi_and_is_known_by_them_later():
+    members = [record(name, TITLE, "Ada Tamm", doi="10.1000/a", paper_id=1) for name in ("mag:1", "aminer:1")]
+    own = record("aminer:1", "The title that another source gives", "Ada Tamm", doi="10.1000/b", year=2005)
+    line = learn(taken_down("paper", members), [own])
+    reused = record("aminer:1", "The paper that now has its id", "Ada Tamm", doi="10.1000/c")
+    assert set(left(line, [own | {"source_id": "2"}, reused])) == {"aminer:1"}
 
 
 def test_an_address_that_prints_the_name_goes_too():
     line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
-    places = [{"printed": "R. Quillfeather and A. Tamm are with Tartu"}, {"printed": "Ulm"}]
+    places = [{"printed": "R. Quillfeather and A. Tamm are with Tartu"}, {"printed": "Quillfeather Hall, Ulm"}]
     row = record("csv:1", "Study number 0 of mosses", "Robert Quillfeather", ("Ada Tamm", {"affiliations": places}))
     [kept] = Matcher([line]).without(pa.Table.from_pylist([row], RECORDS.arrow)).to_pylist()
-    assert [one["printed"] for author in kept["authors"] for one in author["affiliations"]] == ["Ulm"]
+    assert [one["printed"] for author in kept["authors"] for one in author["affiliations"]] == [
+        "Quillfeather Hall, Ulm"
+    ]
 
 
 def test_drop_takes_only_what_it_names():
@@ -198,6 +217,6 @@ def test_rejects_that_quote_a_subject_lose_their_text(paper):
 
 def test_a_stored_fingerprint_is_read_back_and_its_digests_do_not_change(paper):
     assert Fingerprint.from_json(paper.fingerprint.as_json()) == paper.fingerprint
-    stored = Fingerprint.from_json({"digests": "a3a71efb70d0b1c9", "ids": [], "members": []})
+    stored = Fingerprint.from_json({"digests": "a3a71efb70d0b1c9", "exemptions": "", "ids": [], "members": []})
     assert stored.has(Trait.TITLE, "None quillwortsedimentsofalpinetarnsasurveypart1")
     assert stored.digests < paper.fingerprint.digests
