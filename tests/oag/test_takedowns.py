@@ -44,7 +44,7 @@ class Months:
 
     @property
     def words(self):
-        return [paper.word for paper in self.papers] + [name.split()[1].lower() for name in self.people] + ["zorvetch"]
+        return [paper.word for paper in self.papers] + [name.split()[1].lower() for name in self.people]
 
     def expected(self, month):
         return {
@@ -102,6 +102,8 @@ def test_after_gc_no_file_of_the_lake_holds_them(months, collected):
     holding = {"/".join(file.split("/")[:2]) for file in files_with(months.lake, months.words)}
     assert {"snapshots/m1", "snapshots/m2", "shards/m1"} < holding <= remains(months.lake)
     assert files_with(collected, months.words) == []
+    named = files_with(collected, [VENUES[1].lower()])  # A venue's name stays in its line and in the registry.
+    assert {file.split("/")[2].partition(".")[0] for file in named} == {"corrections", "manifest", "registry"}
     assert remains(collected) == {None}
     assert "purge" not in done(collected, "gc").out
 
