@@ -46,6 +46,8 @@ class Fill(NamedTuple):
     """Intact papers that had the value."""
     expected: float
     """New papers that would have it if they were as full as the intact papers that the same sources hold."""
+    kept: int
+    """Intact papers that have it."""
     now: int
     """Intact and new papers that have it."""
 
@@ -56,6 +58,8 @@ class Comparison:
 
     absorbed: Mapping[str, int]
     """Records that are gone because their source merged them into others."""
+    replaced: Mapping[str, int]
+    """Other records that are gone, whose paper the source still holds under another id."""
     links: Mapping[str, Counts]
     """Papers that it shares with another source, without those that lost a record or merged."""
     mentions: Mapping[str, Counts]
@@ -80,11 +84,13 @@ def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location
     with over_parquet(snapshot, scratch) as db:
         add_parent_views(db, parent)
         db.execute(_CHANGES)
+        _add_absorbed(db, records)
         on_removed = "SEMI JOIN removed ON id = paper_id"
         in_both = "SEMI JOIN old_paper_sources USING (source, source_id) ANTI JOIN gone USING (source, source_id)"
         removed_mentions = f"old_mentions JOIN gone USING (source, source_id) {on_removed}"
         return Comparison(
-            absorbed={source: _absorbed(db, source, folder) for source, folder in records.items()},
+            absorbed=dict(db.execute("SELECT source, count(*) FROM absorbed GROUP BY 1").fetchall()),
+            replaced=_replaced(db),
             links=_links(db),
             mentions=_both(db, "SELECT source, count(*) FROM {old}mentions GROUP BY 1"),
             kept_mentions=_both(db, f"SELECT source, count(*) FROM {{old}}mentions {in_both} GROUP BY 1"),
@@ -116,12 +122,34 @@ def _both(db: DuckDBPyConnection, query: str) -> dict[Any, Counts]:
     return {key: Counts(before.get(key, 0), now.get(key, 0)) for key in before | now}
 
 
-def _absorbed(db: DuckDBPyConnection, source: str, records: Location) -> int:
-    ((count,),) = db.execute(f"""
-        SELECT count(*) FROM gone SEMI JOIN (SELECT unnest(same_as) AS stated FROM {parquet(records)})
-        ON stated = source || ':' || source_id WHERE source = {literal(source)}
-    """).fetchall()
-    return int(count)
+def _add_absorbed(db: DuckDBPyConnection, records: Mapping[str, Location]) -> None:
+    db.execute("CREATE TABLE absorbed AS FROM gone LIMIT 0")
+    for source, folder in records.items():
+        db.execute(f"""
+            INSERT INTO absorbed FROM gone SEMI JOIN (SELECT unnest(same_as) AS stated FROM {parquet(folder)})
+            ON stated = source || ':' || source_id WHERE source = {literal(source)}
+        """)
+
+
+def _replaced(db: DuckDBPyConnection) -> dict[str, int]:
+    """A paper whose only record was renumbered may have a new id too, and is then known by its title."""
+    query = """
+        WITH added AS (
+            SELECT source, coalesce(lower(title), doi) AS name
+            FROM paper_sources ANTI JOIN old_paper_sources USING (source, source_id) JOIN papers USING (paper_id)
+        ),
+        candidates AS (
+            SELECT source, coalesce(new_id, paper_id) AS paper_id, coalesce(lower(title), doi) AS name
+            FROM gone ANTI JOIN absorbed USING (source, source_id) ANTI JOIN removed ON id = paper_id
+            JOIN old_papers USING (paper_id) LEFT JOIN merged ON old_id = paper_id
+        )
+        SELECT source, count(*) FROM (
+            FROM candidates SEMI JOIN paper_sources USING (source, paper_id)
+            UNION ALL
+            FROM candidates ANTI JOIN paper_sources USING (source, paper_id) SEMI JOIN added USING (source, name)
+        ) GROUP BY 1
+    """
+    return dict(db.execute(query).fetchall())
 
 
 def _links(db: DuckDBPyConnection) -> dict[str, Counts]:
@@ -157,7 +185,8 @@ def _citations(db: DuckDBPyConnection, left_out: str) -> dict[str | None, Counts
 def _fill(db: DuckDBPyConnection) -> dict[str, Fill]:
     """Papers are grouped by the sources that hold them, since those differ in what they give and in how they grow."""
     counts = ", ".join(
-        f"count(*) FILTER (was.{name}), count(*) FILTER (now.{name})" for name in map('"{}"'.format, FILL_COLUMNS)
+        f"count(*) FILTER (was.{name}), count(was.paper_id) FILTER (now.{name}), count(*) FILTER (now.{name})"
+        for name in map('"{}"'.format, FILL_COLUMNS)
     )
     groups = db.execute(f"""
         WITH held AS (
@@ -171,10 +200,11 @@ def _fill(db: DuckDBPyConnection) -> dict[str, Fill]:
     """).fetchall()
     fill = {}
     for at, column in enumerate(FILL_COLUMNS):
-        cells = [(intact, new, *filled[2 * at : 2 * at + 2]) for intact, new, *filled in groups]
+        cells = [(intact, new, *filled[3 * at : 3 * at + 3]) for intact, new, *filled in groups]
         fill[column] = Fill(
-            before=sum(before for _, _, before, _ in cells),
-            expected=sum(expected_fill(before, intact, new) for intact, new, before, _ in cells),
+            before=sum(before for _, _, before, *_ in cells),
+            expected=sum(expected_fill(before, intact, new) for intact, new, before, *_ in cells),
+            kept=sum(kept for *_, kept, _ in cells),
             now=sum(now for *_, now in cells),
         )
     return fill

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from math import floor
 
 from graph.lake import Json
-from quality.comparison import REGISTRY_COLUMNS, expected_fill
-from quality.levels import FEW, Gate, held_to_level, least_of
+from quality.comparison import REGISTRY_COLUMNS, Fill, expected_fill
+from quality.levels import FEW, Gate, held_to_level, least_of, with_monthly_limit
 from quality.losses import losses
 from quality.months import Change
 from quality.settings import CheckSettings
@@ -18,6 +18,8 @@ GIANT = {"paper": 20, "author": 200}
 """No cluster up to this size is a giant."""
 NEW_ROWS_FILL = 0.5
 """New records are often sparser, so they are expected to be only this full, beside the old ones."""
+NEW_ROWS_MARGIN = 2
+"""That is an estimate, so a count that includes them may fall short by this many times `check.max_fill_fall`."""
 
 
 def gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
@@ -37,11 +39,9 @@ def _source_fills(change: Change, settings: CheckSettings) -> Iterator[Gate]:
             continue
         grown = new["rows"] - old["rows"]
         for column, before in old["filled"].items():
-            due = before + NEW_ROWS_FILL * expected_fill(before, old["rows"], max(0, grown)) - max(0, -grown)
-            claim = (
-                f"at least {{least}} of {new['rows']:,} {source} records have {column}, where {{level}} are expected"
-            )
-            yield _fill(f"fill.{column}.{source}", claim, new["filled"][column], due, change, settings)
+            now, expected = new["filled"][column], expected_fill(before, old["rows"], max(0, grown))
+            fill = Fill(before=before - max(0, -grown), expected=expected, kept=now, now=now)
+            yield _fill(f"fill.{column}.{source}", f"{source} records have {column}", fill, change, settings)
 
 
 def _merged_fills(change: Change, settings: CheckSettings) -> Iterator[Gate]:
@@ -50,13 +50,17 @@ def _merged_fills(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     skipped = REGISTRY_COLUMNS if change.is_upgrade or now < least_of(listed, settings.max_loss, few=0) else ()
     for column, fill in change.rows.fill.items():
         if column not in skipped:
-            due = fill.before + NEW_ROWS_FILL * fill.expected
-            claim = f"at least {{least}} papers of the earlier sources have {column}, where {{level}} are expected"
-            yield _fill(f"fill.{column}", claim, fill.now, due, change, settings)
+            yield _fill(f"fill.{column}", f"papers of the earlier sources have {column}", fill, change, settings)
 
 
-def _fill(name: str, claim: str, now: int, due: float, change: Change, settings: CheckSettings) -> Gate:
-    return held_to_level(name, f"{claim} (check.max_fill_fall)", now, due, change.old.retained, settings.max_fill_fall)
+def _fill(name: str, what: str, fill: Fill, change: Change, settings: CheckSettings) -> Gate:
+    """What new records lack was never there, so it does not add up over months as a loss does."""
+    claim = f"at least {{least}} {what}, where {{level}} did (check.max_fill_fall)"
+    held = held_to_level(name, claim, fill.kept, fill.before, change.old.retained, settings.max_fill_fall)
+    due = fill.before + NEW_ROWS_FILL * fill.expected
+    least = least_of(due, NEW_ROWS_MARGIN * settings.max_fill_fall)
+    claim = f"at least {least:,} {what}, where {due:,.0f} are expected with the new ones (check.max_fill_fall)"
+    return with_monthly_limit(held, Gate(name, claim, fill.now, least))
 
 
 def _links(change: Change, settings: CheckSettings) -> Iterator[Gate]:

@@ -45,6 +45,11 @@ def held_to_level(
     return Gate(name, claim.format(least=f"{least:,}", level=f"{level:,.0f}"), value, least, level=level)
 
 
+def with_monthly_limit(held: Gate, monthly: Gate) -> Gate:
+    """Two checks under one name: a count that is `held` to its level, and a limit on this month's change alone."""
+    return monthly if held.value >= (held.least or 0) and monthly.value < (monthly.least or 0) else held
+
+
 def retained_shares(gates: Iterable[Gate], accepted: Collection[str]) -> dict[str, float]:
     """For the next build. A gate whose failure was `accepted` starts again from its present value."""
     return {

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from quality.comparison import Counts
-from quality.levels import FEW, Gate, held_to_level, least_of
+from quality.levels import FEW, Gate, held_to_level, least_of, with_monthly_limit
 from quality.months import Change
 from quality.settings import CheckSettings
+
+OWN_LISTS = "csv"
+"""The ids of this source's rows may follow from their content, so an edited row looks like one gone and one new."""
 
 
 def losses(change: Change, settings: CheckSettings) -> Iterator[Gate]:
@@ -20,7 +23,8 @@ def losses(change: Change, settings: CheckSettings) -> Iterator[Gate]:
 
     for source in old.sources:
         records = Counts(old.sources[source]["records"], change.moves[source]["after"])
-        yield kept("records", source, records, change.excused(source))
+        net = kept("records", source, records, change.excused(source))
+        yield net if source == OWN_LISTS else with_monthly_limit(net, _still_held(net.name, change, source, settings))
     # A record that goes takes citations along, at both ends. So those are lost only if the records are.
     citations = change.rows.intact_citations if _keeps_its_records(change, settings) else change.rows.citations
     for source in old.sources:
@@ -37,6 +41,15 @@ def losses(change: Change, settings: CheckSettings) -> Iterator[Gate]:
         claim = "the registries, such as ROR, keep at least {least} of their {level} organisations (check.max_loss)"
         now = new.organizations or 0
         yield held_to_level("loss.organizations", claim, now, before, old.retained, settings.max_loss, few=0)
+
+
+def _still_held(name: str, change: Change, source: str, settings: CheckSettings) -> Gate:
+    """New records make up for no old ones. This does not add up over months, as every source removes a few in each."""
+    before = max(0, change.old.sources[source]["records"] - change.excused(source))
+    gone = max(0, change.lost(source) - change.rows.replaced.get(source, 0))
+    least = least_of(before, settings.max_loss)
+    claim = f"{source} keeps at least {least:,} of its {before:,} records, new ones aside (check.max_loss)"
+    return Gate(name, claim, before - gone, least)
 
 
 def _keeps_its_records(change: Change, settings: CheckSettings) -> bool:

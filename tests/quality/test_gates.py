@@ -102,6 +102,46 @@ def test_a_sparse_source_may_grow_beside_a_full_one_that_has_closed(months):
     assert months.add(grown) == {"fill.abstract", "fill.abstract.aminer"}
 
 
+def test_new_records_without_a_value_are_no_loss_month_after_month(first):
+    rows = records("dblp", range(1_000))
+    first.add(rows)
+    for start, end in ((1_000, 1_220), (1_220, 1_480)):
+        rows += records("dblp", range(start, end), abstract=None)
+        assert first.add(rows) == set()
+
+
+def test_new_records_hide_no_lost_values(first):
+    first.add(records("dblp", range(1_000)))
+    assert first.add(changed(records("dblp", range(1_200)), "dblp", range(80), abstract=None)) == {"fill.abstract"}
+
+
+@pytest.mark.parametrize(("lost", "gained"), [(80, 120), (300, 600), (600, 2_000)])
+def test_new_records_hide_no_lost_ones(first, lost, gained):
+    first.add(records("dblp", range(1_000)))
+    rows = records("dblp", range(lost, 1_000 + gained))
+    assert first.add(rows, accept=["loss.records.dblp"]) == {"loss.records.dblp"}
+    assert first.add(rows) == set()
+
+
+def test_a_growing_source_may_remove_a_few_records_every_month(first):
+    for month in range(4):
+        assert first.add(records("dblp", range(15 * month, 1_000 + 30 * month))) == set()
+
+
+@pytest.mark.parametrize(
+    ("source", "edits"),
+    [
+        ("dblp", {"title": "Corrected"}),
+        ("dblp", {"paper": lambda row: row.paper + 9_000}),
+        ("csv", {"title": "Corrected", "paper": lambda row: row.paper + 9_000}),
+    ],
+)
+def test_a_record_with_a_new_id_is_not_lost(first, source, edits):
+    rows = records(source, range(1_000))
+    first.add(rows)
+    assert first.add(changed(rows, source, range(40), number=lambda row: row.number + 9_000, **edits)) == set()
+
+
 def test_new_records_need_not_have_what_few_old_ones_have(first):
     rows = records("dblp", range(50)) + records("dblp", range(50, 2_000), abstract=None)
     assert first.add(rows[:600]) == first.add(rows) == set()
