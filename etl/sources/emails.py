@@ -16,6 +16,7 @@ _SPELT_AT = re.compile(
 _SIGN = r"(?:[@＠﹫]|%(?:25)*40|&(?:amp;)*(?:#0*64|#x0*40|commat);)"
 _AT = re.compile(
     rf"(?P<marked>[\[({{<（【$] ?(?:at|{_SIGN}) ?[\])}}>）】$] ?)|\\?(?P<sign>{_SIGN})(?P<gap>(?<!40) )?"
+    r"(?:\\?[{\[(][\w.-]+(?: ?[,;|/] ?[\w.-]+)+\\?[}\])]\.(?=[\w-]+\.))?"  # `@{cs,ee}.example.org`
     r"""|(?P<joined>(?P<mark>[_'"-])at(?P=mark) ?)|(?<= )(?P<word>at) """,
     re.IGNORECASE,
 )
@@ -31,6 +32,9 @@ _LOCAL = re.compile(
     rf"(?P<label>{_LABEL})?(?P<name>(?:(?<![{_LATIN}])[a-z.]+)?(?:{_GROUP})[{_LATIN}]*"
     rf'|"[\w.][\w. ]*"|(?<![{_LATIN}])(?:(?:[a-z][\w.-]*[,;|] ?)*[\w.-]+[]}})]|{_NAME})|\b[^\W0-9A-Za-z]+)[*†‡]? ?\Z'
 )
+_ANNOUNCEMENT = re.compile(r"(?i)\b(?:contact|correspondence|(?:write|e?mail|requests|correspondence) to)(:?) \Z")
+_MAIL_DOMAIN = re.compile(r"(?i)(?:gmail|googlemail|hotmail|protonmail|163|126|qq)\W.*|.*\W(?:edu|(?:ac|edu)\W.*)")
+"""Those of universities and of some mail providers."""
 _LONGEST_LOCAL = 250
 _BRACKETS = ("()", "<>", "[]", "{}", "（）")
 _BEFORE_A_SITE = frozenset(
@@ -58,7 +62,7 @@ def without_emails(value: str) -> str:
         return value
     kept, tail, done, end = [], "", 0, None
     for at in _AT.finditer(value):
-        if at.start() < done or not (longest := domain_end(value, at.end(), "", False)):
+        if at.start() < done or not (longest := domain_end(value, at.end(), "", is_doubtful=False, is_announced=True)):
             continue
         if at.start() == end:  # A second domain.
             done = end = longest
@@ -76,26 +80,42 @@ def without_emails(value: str) -> str:
 def _address_end(local: re.Match[str], at: re.Match[str]) -> int | None:
     """Where the address with this name and this spelling of `@` ends, unless they are ordinary text."""
     value, is_apart = at.string, bool(at["gap"] or at["word"] or at["joined"])
-    end = domain_end(value, at.end(), local["name"], is_apart)
-    if end is None or local["label"] or not is_apart:
+    is_word = bool(at["word"]) or (at[0].lower() == "-at-" and not local[0].endswith(" "))
+    before = local.string[: local.start()]
+    announcement = _ANNOUNCEMENT.search(before)
+    # `Email marketing at example.com` and `Contact tracing at example.org` have no label.
+    has_colon = bool(re.search("[:：]", local["label"] or "") or (announcement and announcement[1]))
+    is_announced = has_colon or (not is_word and bool(local["label"] or announcement))
+    end = domain_end(value, at.end(), local["name"], is_apart and not (has_colon and local["label"]), is_announced)
+    if end is None or not is_apart or (is_announced and local["label"]):
         return end
-    domain = value[at.end() : end]
-    if at["word"]:
-        return end if value[end : end + 1] != "/" and _is_spelt_out(local, at["word"], domain) else None
+    domain, after = value[at.end() : end], value[end : end + 2]
+    if is_word:
+        is_site = after[:1] == "/" or local["name"].lower() in _BEFORE_A_SITE
+        is_address = is_announced or _is_spelt_out(before, local["name"], at[0], domain, after)
+        return end if is_address and not is_site else None
     is_brand = not domain.islower() and domain.count(".") == 1 and domain.lower().endswith((".com", ".net"))
-    return None if is_brand else end  # `Research @ Amazon.com`
+    is_place = local[0].endswith(" ") and not is_announced and not _MAIL_DOMAIN.fullmatch(domain)
+    return None if is_brand and is_place else end  # `Research @ Amazon.com`
 
 
-def _is_spelt_out(local: re.Match[str], word: str, domain: str) -> bool:
-    """Whether `NAME at DOMAIN` is an address, unlike `available at example.org` and `a look at the dot com boom`."""
-    name = local["name"]
-    if name.lower() in _BEFORE_A_SITE or re.match(r"(?i)(?:the|an?|one|each) ", domain):
+def _is_spelt_out(before: str, name: str, at: str, domain: str, after: str) -> bool:
+    """Whether `NAME at DOMAIN` has a clear sign of an address, unlike `ranking at booking.com`."""
+    if re.match(r"(?i)(?:the|an?|one|each) ", domain):  # `A look at the dot com boom`
         return False
-    if re.search(SPELT_DOT, domain):
+    is_lower = name.islower() and domain.islower()
+    is_set_off = bool(re.search(r"(?:^|[,;(<\[]) ?\Z", before))
+    is_mail_domain, is_last = bool(_MAIL_DOMAIN.fullmatch(domain)), not re.match(r"[ -][a-z]", after)
+    dots = [dot.lower() for dot in re.findall(SPELT_DOT, f"{name}@{domain}")]
+    if len(dots) > 1 or set(dots) - {" dot "}:
         return True
-    is_set_off = bool(re.search(r"(?:^|[,;:(<\[]) ?\Z", local.string[: local.start()])) and name.isalnum()
-    is_user_name = name[0] == "{" or bool(re.fullmatch(r"[a-z]+[._][a-z]{3,}\d*|[a-z]{3,}\d+", name))
-    return domain.islower() and ((name.islower() and (is_set_off or is_user_name)) or word == "AT")
+    if dots and (is_mail_domain or domain.lower().endswith((" org", " gov"))):
+        return True
+    if dots and is_lower and is_last and (is_set_off or domain.endswith(" com")):
+        return True
+    is_user_name = name[0] == "{" or bool(re.fullmatch(r"[a-z]+[._][a-z]{3,}\d*", name))
+    is_bracketed = before[-1:] + after[:1] in _BRACKETS
+    return is_lower and (is_user_name or is_bracketed or "AT" in at or (is_set_off and is_mail_domain))
 
 
 def without_escaped_emails(raw: str) -> str:

@@ -21,6 +21,9 @@ ADDRESSES = [
     *("ada AT example.org", "ada.tamm at example.org", "E-mail: Ada at Example.org", "{ada, bo} at example.org"),
     *("ada@cs. example. edu", "ada @ example . org", "ADA @ EXAMPLE.ORG", "ada@example dot org", "ада@пример.рф"),
     *("ada -at- example.org", "ada 'at' example.org", "ada_at_example_dot_org", "ada at example [dot] org"),
+    *("{ada,bo}@{cs,ee}.example.org", "ada@[cs|ee].example.org", "Ada@Uni.Berlin", "Ada@Example.Tech", "Li@Example.Ca"),
+    *("Ada@ Gmail.com", "Ada@ Example.com", "Ada @ Gmail.com", "ada@example.photography", "(ada at example.org)"),
+    *("ada at example dot com", "ada at cs dot example dot de", "E-mail: ada at example.tech", "ada@home.nl"),
 ]
 ORDINARY = [
     *("Au@Pt", "C60@SWCNT.The", "Precision@10", "Au@Pt.It works", "Au@Ag.Au is", "Fe3O4@SiO2.the", "Recall@K.In Fig"),
@@ -28,7 +31,27 @@ ORDINARY = [
     *("Search at Amazon.com", "Code is available at example.org", "(code at example.org)", "see it at example.org/a"),
     *("A look at the dot com boom", "Texas at Austin. de Vries", "Node.js at example.org", "state-at-risk.The"),
     *("Light at quantum dot in cavities", "Spins at quantum dot interfaces", "a (at) b"),
+    *("Deep learning: recommendations at booking.com", "word2vec at scale.ai", "Serving resnet50 at scale.ai"),
+    *("Spin transport at quantum dot net", "Fe3O4@chitosan.Cu as catalyst", "Fe3O4@Chitosan.Pd", "Pd@starch.Ni"),
+    *("Using Models@run.time to adapt", "on models@run.time", "Models@Run.Time", "Folding@Home.Science is"),
+    *("Email marketing at booking.com", "Contact tracing at example.org", "Fast, personal, ranking at booking.com"),
+    *("Pricing and hiring at early dot com firms", "The learning-at-scale.ai platform", "Core@Shell.It is"),
 ]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Contact Ada@Example.It for data", "Contact for data"),
+        ("Ask Ada@Example.It or Bo", "Ask or Bo"),
+        ("Write to Ada@Example.It today", "Write to today"),
+        ("Contact: ada at example.com", "Contact:"),
+        ("Tartu, ada at cs.example.edu", "Tartu,"),
+        ("Tartu, ada at example dot de", "Tartu,"),
+    ],
+)
+def test_the_words_around_an_address_can_show_it(text, kept):
+    assert values.text(text) == kept
 
 
 @pytest.mark.parametrize("address", ADDRESSES)
