@@ -12,12 +12,16 @@ from itertools import takewhile
 from etl.sources import json_arrays
 from etl.sources.files import DumpFile
 from etl.sources.lists.reader import DIALECTS, sheet_of
+from etl.sources.lists.sheets import Sheet
 from etl.sources.mag_tables import TABLES
 from etl.sources.rejects import is_undecoded
 
 TAIL_BYTES = 2**20
-FEWEST_ALIKE = 10
+FEWEST_ALIKE = 3
 """Where a record may leave values out, so many must have them all before the last one's lack shows a cut."""
+_MAIN_VALUES = ("title", "authors", "year", "date")
+_MAIN_TAGS = {"index", "*", "@", "t", "y"}
+"""Those of the id, the title, the authors and the year."""
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TAG = re.compile(r"^[ \t]*#(index|\S)", re.MULTILINE | re.IGNORECASE)
 _END_TAG = re.compile(r"^ER\b", re.MULTILINE)
@@ -89,7 +93,7 @@ def _is_id_list_cut(file: DumpFile, tail: str, line: str) -> bool:
 
 
 def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
-    """The last row leaves a quotation open, or has fewer cells than all the others."""
+    """The last row leaves a quotation open, or stops early where all the others are full."""
     if (sheet := sheet_of(file)) is None:
         return False
     *earlier, last = DIALECTS[file.role].rows(io.StringIO(tail, newline=""), sheet.header.line + 1)
@@ -100,16 +104,27 @@ def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
         return True
     widths = [len(row.cells) for row in sheet.sample[:-1] if row.line > sheet.header.line and any(row.cells)]
     are_alike = len(widths) >= FEWEST_ALIKE and min(widths) >= sheet.width
-    return are_alike and len(short) == 1 and (is_undecoded(last.raw) or sheet.cells(last) is not None)
+    if not are_alike or len(short) != 1:
+        return False
+    return is_undecoded(last.raw) or (sheet.cells(last) is not None and _stops_early(sheet, last.cells))
+
+
+def _stops_early(sheet: Sheet, cells: list[str]) -> bool:
+    """A whole row may leave out its last cells, so it takes two signs to show that a short one is cut."""
+    stops_by_title = any(at >= len(cells) - 1 for at in sheet.columns.get("title", ()))
+    lacks_main_value = any(at >= len(cells) for value in _MAIN_VALUES for at in sheet.columns.get(value, ()))
+    lacks_several, ends_in_separator = sheet.width - len(cells) > 1, not cells[-1]
+    return sum((stops_by_title, lacks_main_value, lacks_several, ends_in_separator)) >= 2
 
 
 def _is_tagged_cut(file: DumpFile, tail: str, line: str) -> bool:
-    """The last block lacks a tag that all the first ones have. A cut within its last value leaves no sign."""
-    blocks = [{tag.lower() for tag in _TAG.findall(block)} for block in _BLANK_LINE.split(file.head())[:-1]]
-    blocks = [tags for tags in blocks if {"*", "index"} <= tags]
-    usual = set.intersection(*blocks) if len(blocks) >= FEWEST_ALIKE else {"*", "index"} if blocks else set()
+    """The last block stops before a main tag that all the first ones have. A later cut leaves no sign."""
+    blocks = [[tag.lower() for tag in _TAG.findall(block)] for block in _BLANK_LINE.split(file.head())[:-1]]
+    blocks = [tags for tags in blocks if {"*", "index"} <= set(tags)]
+    usual = _MAIN_TAGS.intersection(*blocks) if len(blocks) >= FEWEST_ALIKE else {"*", "index"}
     own = {tag.lower() for tag in _TAG.findall(_BLANK_LINE.split(tail)[-1])}
-    return "#index".startswith(line.strip()) or is_undecoded(line[-1]) or not usual <= own
+    unreached = takewhile(lambda tag: tag not in own, reversed(blocks[0] if blocks else []))
+    return "#index".startswith(line.strip()) or is_undecoded(line[-1]) or not usual.isdisjoint(unreached)
 
 
 def _lacks_end_tag(file: DumpFile, tail: str, line: str) -> bool:

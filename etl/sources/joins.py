@@ -12,9 +12,9 @@ from graph.flows.flow import Flow, Meeting
 
 _NO_PAPER = "paper NOT IN (SELECT paper FROM papers)"
 _OF_MAG = (
-    # The table that must have been given, the claim, the rows that are judged, and those that are unmatched.
+    # The tables of which one must have been given, the claim, the rows that are judged, and those that are unmatched.
     (
-        "Papers", "papers have no byline in PaperAuthorAffiliations",
+        "PaperAuthorAffiliations Authors", "papers have no byline in PaperAuthorAffiliations",
         "papers", "paper NOT IN (SELECT paper FROM signed)",
     ),
     (
@@ -51,11 +51,11 @@ _OF_MAG = (
 
 
 def of_mag(met: Meeting, given: Collection[str]) -> Flow:
-    """From MAG's tables, brought together by paper. Any table but the bylines may be left out whole."""
+    """From MAG's tables, brought together by paper. Any table but Papers may be left out whole."""
     counts = (
         f"SELECT '{claim}' AS claim, count(*) FILTER ({unmatched}) AS unmatched, count(*) AS total FROM {rows}"
-        for table, claim, rows, unmatched in _OF_MAG
-        if table in given
+        for tables, claim, rows, unmatched in _OF_MAG
+        if any(table in given for table in tables.split())
     )
     return met.sql(" UNION ALL ".join(counts))
 

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from etl.sources.files import COMPRESSIONS, DumpFile, naming
+from etl.sources.file_names import data_suffixes, is_named_as_data, stem, unpacked_name
+from etl.sources.files import DumpFile, naming
 from etl.sources.limits import LONGEST_RECORD
 from etl.sources.mag_tables import TABLES
 from etl.sources.parts import part_named
@@ -34,7 +35,7 @@ def faults_by_manifests(
     """
     if source != "openalex":
         return
-    present = {_unpacked(str(file.path)): file for file in (*ignored, *files)}
+    present = {unpacked_name(str(file.path)): file for file in (*ignored, *files)}
     records = [file.path for file in files if not file.role.endswith(" ids")]
     read = {folder for path in records for folder in (path.parent, path.parent.parent)}
     has_works = any(folder.name == "works" for folder in read)
@@ -52,7 +53,7 @@ def faults_by_manifests(
             if folder not in read and (entity != "works" or is_combined or has_works):
                 continue
             for one in listed:
-                file = present.get(_unpacked(str(folder / one.name)))
+                file = present.get(unpacked_name(str(folder / one.name)))
                 if lack := _lack(one, file, (counts or {}).get(file) if file else None):
                     yield f"{entity}/{one.name}, which {manifest.path.name} lists, {lack}"
 
@@ -83,32 +84,41 @@ def _lack(listed: Listed, file: DumpFile | None, records: int | None) -> str | N
 
 
 def missing_by_checksums(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
-    """The absent files that have a checksum, if they are parts of a series that is read, or tables of MAG."""
-    present = {_unpacked(file.path.name) for file in (*files, *ignored)}
-    present |= {_unpacked(file.holder.path.name) for file in files if file.holder}
-    present |= {name.replace(".txt", ".zip") for name in present}  # OAG's archives, once they are unpacked.
+    """The absent files that have a checksum, and would have been read. One that was unpacked or moved is not absent."""
+    if not (listings := {file: paths for file in ignored if (paths := _checked_files(file))}):
+        return
+    places = {file.path for file in (*files, *ignored) if file not in listings}
+    places |= {file.holder.path for file in files if file.holder} | {file.path.parent for file in files}
+    present = Counter(stem(place.name) for place in places)
+    named = {stem(path.name) for paths in listings.values() for path in paths}
+    # Checksums that name no file here may be those of files that were renamed.
+    suffixes = set() if named.isdisjoint(present) else data_suffixes(files)
     series = {part.series for file in files if (part := part_named(file.path.name, source))}
     tables = {f"{table}.txt" for table in TABLES if source == "mag"}
-    for listing in ignored:
-        for name in _checked_files(listing):
-            part = part_named(name, source)
-            if _unpacked(name) not in present and (_unpacked(name) in tables or (part and part.series in series)):
-                yield f"{name}, which {listing.path.name} lists, is missing"
+
+    def is_due(name: str) -> bool:
+        part = part_named(name, source)
+        is_part = part is not None and part.series in series
+        return is_part or unpacked_name(name) in tables or is_named_as_data(name, source, suffixes)
+
+    for listing, paths in listings.items():
+        folders = defaultdict[str, dict[PurePosixPath, str]](dict)  # Files in different folders may share a name.
+        for path in paths:
+            if is_due(path.name):
+                folders[stem(path.name)][path.parent] = path.name
+        for key, names in folders.items():
+            if len(names) > present[key]:
+                where = f" from {len(names) - present[key]} of {len(names)} folders" * (len(names) > 1)
+                yield f"{min(names.values())}, which {listing.path.name} lists, is missing{where}"
 
 
-def _checked_files(file: DumpFile) -> list[str]:
+def _checked_files(file: DumpFile) -> list[PurePosixPath]:
     if sidecar := _SIDECAR.fullmatch(file.path.name):
-        return [sidecar[1]]
+        return [PurePosixPath(sidecar[1])]
     lines = _CHECKSUM_LINE.findall(_text(file)) if _CHECKSUM_LIST.fullmatch(file.path.name) else ()
-    return [PurePosixPath("".join(names)).name for names in lines]
+    return [PurePosixPath("".join(names)) for names in lines]
 
 
 def _text(file: DumpFile) -> str:
     with naming(file.path), file.text() as stream:
         return stream.read(LONGEST_RECORD)
-
-
-def _unpacked(name: str) -> str:
-    """A file that was unpacked or packed anew is still the listed one."""
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix in COMPRESSIONS else name

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from etl.sources.file_names import SUFFIX
 from etl.sources.files import DumpFile
 from graph.locations import Location
 
-_SUFFIXES = r"(?:\.(?:txt|[ct]sv|(?:nd)?jsonl?|xml|parquet|snappy|ris|n?bib|xlsx|t?[gx]z|bz2|zst|lz4|zip|tar|7z|rar))*"
 _NUMBERED = re.compile(
-    rf"(?P<prefix>.*?)(?<![0-9])(?P<number>[0-9]{{1,6}})(?:[-_]of[-_](?P<total>[0-9]{{1,6}}))?(?P<suffix>{_SUFFIXES})",
+    rf"(?P<prefix>.*?)(?<![0-9])(?P<number>[0-9]{{1,6}})(?:[-_]of[-_](?P<total>[0-9]{{1,6}}))?(?P<suffix>(?:{SUFFIX})*)",
     re.IGNORECASE,
 )
 _FIRST_NUMBERS = {
@@ -24,13 +24,21 @@ _FIRST_NUMBERS = {
 }
 """How each source names its parts, with `#` for the number, and the number of the first."""
 _PART = re.compile(r"(?:.*[^a-z])?(?:part|chunk|shard)[-_. ]?#.*")
-_POSSIBLE_PART = re.compile(
+_LIKELY_PART = re.compile(
     r"(?:|.*\.(?:txt|jsonl?)\.|.*(?:page|batch|split|file|data|dump|items|records|works|papers?|publications?|authors|"
     r"affiliations|references|index|study|aminer|mag|dblp|openalex|crossref|pubmed|arxiv)[-_. ]?)#.*"
 )
-"""The number may instead be a year, an id or an offset."""
+"""The number may still be an id or an offset."""
+_VERSION_OR_DAY = re.compile(
+    r"(?:.*[^a-z])?(?:v|version|release)[-_.]?|.*\d\.|.*(?:19|20)\d\d[-_.]?(?:\d\d[-_.]|[-_.qw])"
+)
+"""What comes before a number that is a version, or the end of a date."""
+_DATE = re.compile(r"(?:1[89]|20)\d\d|[1-9]\d{5}")
+"""Such as 2019, 202401 or 240131."""
+LONG_SERIES = 1_000
+"""In a series with such numbers, 2019 is a part too."""
 SPARSEST = 4
-"""Such numbers are those of parts if they begin at 0 or 1, and at least one in so many is there."""
+"""Of the numbers of parts under an unknown name, at least one in so many is there."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +67,9 @@ def part_named(name: str, source: str) -> Part | None:
         return None
     pattern, total = f"{found['prefix']}#{found['suffix']}".lower(), int(found["total"] or 0) or None
     first = next((first for form, first in _FIRST_NUMBERS.get(source, {}).items() if re.fullmatch(form, pattern)), None)
-    is_year = re.fullmatch(r"(?:19|20)\d\d", found["number"])
-    if first is None and (total or (_PART.fullmatch(pattern) and not is_year)):
+    if first is None and (total or _PART.fullmatch(pattern)):
         first = 1
-    if first is None and (source == "csv" or not _POSSIBLE_PART.fullmatch(pattern)):
+    if first is None and (source == "csv" or _VERSION_OR_DAY.fullmatch(found["prefix"].lower())):
         return None
     return Part(found["prefix"], int(found["number"]), len(found["number"]), found["suffix"], total, first)
 
@@ -86,22 +93,39 @@ def missing_parts(source: str, files: Sequence[DumpFile]) -> list[str]:
                 partition = str(place.parent) if "=" in place.parent.name else ""
                 series[partition, part.series].append(Member(file, part, place.parent))
                 break
-    read = [members for members in series.values() if any(one.file.role for one in members)]
+    read = [members for members in map(_without_dates, series.values()) if any(one.file.role for one in members)]
     if sum(bool(file.role) for file in files) == 1:  # One file alone is a sample, and shows no gap.
         read = [members for members in read if len(members) > 1 or members[0].part.total]
-    return list(dict.fromkeys(name for members in read if _are_parts(members) for name in _missing(members)))
+    is_release = any(_shows_release(one) for members in series.values() for one in members)
+    return list(dict.fromkeys(gap for members in read if _are_parts(members) for gap in _missing(members, is_release)))
+
+
+def _without_dates(members: list[Member]) -> list[Member]:
+    others = [one for one in members if one.part.total or not _DATE.fullmatch(f"{one.part.number:0{one.part.digits}}")]
+    return members if any(one.part.number >= LONG_SERIES for one in others) else others
+
+
+def _shows_release(member: Member) -> bool:
+    """Whether this is a file of a release that counts from 0. A series that is made by hand may count from 1."""
+    part = member.part
+    return part.first == 0 and (part.number == 0 or "=" in member.folder.name or part.series == "dblp-ref-")
 
 
 def _are_parts(members: list[Member]) -> bool:
+    if any(one.part.first is not None for one in members):
+        return True
     numbers = {one.part.number for one in members}
-    is_dense = min(numbers) <= 1 and max(numbers) <= SPARSEST * len(numbers)
-    return is_dense or any(one.part.first is not None for one in members)
+    part = min((one.part for one in members), key=lambda part: part.number)
+    is_likely = len(numbers) > 2 or bool(_LIKELY_PART.fullmatch(f"{part.series}#"))
+    is_padded = len(numbers) > 1 and part.digits >= 3  # Two digits may be a month's or a year's.
+    begins_as_parts = part.number == 0 or is_padded or (part.number == 1 and is_likely)
+    return begins_as_parts and max(numbers) <= SPARSEST * len(numbers)
 
 
-def _missing(members: list[Member]) -> Iterator[str]:
+def _missing(members: list[Member], is_release: bool) -> Iterator[str]:
     lowest = min(members, key=lambda one: (one.part.number, one.file.name))
     part, numbers = lowest.part, sorted({one.part.number for one in members})
-    first = min(part.number, 1 if part.first is None else part.first)
+    first = min(part.number, 0 if is_release and part.first == 0 else 1)
     yield from _gaps(lowest, [first - 1, *numbers, max(numbers[-1] + 1, first + (part.total or 0))])
     folders = defaultdict[Location, dict[int, Member]](dict)
     for one in members:

@@ -46,7 +46,12 @@ def parsed_causes(spark, source, folder):
     ("source", "names", "missing"),
     [
         ("aminer", "aminer_papers_0.txt aminer_papers_2.txt.xz aminer_papers_3.txt", "aminer_papers_1.txt"),
-        ("aminer", "aminer_papers_1.txt aminer_papers_2.txt", "aminer_papers_0.txt"),
+        ("aminer", "aminer_papers_1.txt aminer_papers_2.txt mag_papers_0.txt", "aminer_papers_0.txt"),
+        ("aminer", "aminer_papers_2.txt aminer_papers_3.txt aminer_papers_2020.txt", "aminer_papers_1.txt"),
+        ("aminer", "dblp-ref-1.json dblp-ref-2.json", "dblp-ref-0.json"),
+        ("aminer", "oag_0.txt oag_1.txt oag_3.txt", "oag_2.txt"),
+        ("aminer", "citations-1.jsonl citations-2.jsonl citations-4.jsonl", "citations-3.jsonl"),
+        ("aminer", "vis_002.jsonl vis_003.jsonl", "vis_001.jsonl"),
         ("aminer", "a/aminer_papers_0.txt b/aminer_papers_4.txt", "a/aminer_papers_1.txt to aminer_papers_3.txt"),
         ("aminer", "a/dblp-ref-0.json a/dblp-ref-1.json b/dblp-ref-0.json b/dblp-ref-2.json", "b/dblp-ref-1.json"),
         ("aminer", "v3.1_oag_publication_2.json v3.1_oag_publication_3.json", "v3.1_oag_publication_1.json"),
@@ -57,7 +62,7 @@ def parsed_causes(spark, source, folder):
         ("pubmed", "base/pubmed26n0001.xml.gz updates/pubmed26n0003.xml.gz", "base/pubmed26n0002.xml.gz"),
         ("pubmed", "pubmed26n1335.xml pubmed26n1336.xml", "pubmed26n0001.xml to pubmed26n1334.xml"),
         ("crossref", "0.json.gz 1.json.gz 10.json.gz", "2.json.gz to 9.json.gz"),
-        ("crossref", "1.jsonl.gz 2.jsonl.gz", "0.jsonl.gz"),
+        ("crossref", "1799.jsonl.gz 1800.jsonl.gz 0.jsonl.gz", "1.jsonl.gz to 1798.jsonl.gz"),
         ("openalex", "works/d=1/part_000.gz works/d=2/part_001.gz", "works/d=2/part_000.gz"),
         ("csv", "export-part1.csv export-part3.csv", "export-part2.csv"),
     ],
@@ -72,6 +77,12 @@ def test_a_missing_part_is_named(tmp_path, source, names, missing):
     [
         ("aminer", "a/aminer_papers_0.txt a/aminer_papers_1.txt b/aminer_papers_2.txt again/aminer_papers_1.txt"),
         ("aminer", "aminer_papers_7.txt"),
+        ("aminer", "aminer_papers_1.txt aminer_papers_2.txt aminer_authors_1.txt"),
+        ("aminer", "aminer_papers_2019.txt aminer_papers_2020.txt oag_papers_202401.txt oag_papers_202402.txt"),
+        ("mag", "PaperReferences.txt.2019 PaperReferences.txt.2020"),
+        ("crossref", "2019.json.gz 2020.json.gz 1.jsonl.gz 2.jsonl.gz"),
+        ("aminer", "a.v1.json a.v2.json a.v4.json 2024-01.json 2024-02.json 2024-04.json b08.json b09.json b11.json"),
+        ("csv", "list_0.csv list_1.csv list_3.csv"),
         ("aminer", "aminer_papers_0.txt aminer_papers_1.txt mag_papers_0.txt mag_papers_5.txt"),
         ("aminer", "papers_1.json papers_2.json one/part1.json two/part2.json"),
         ("aminer", "papers_2019.json papers_2021.json part2019.json part2021.json"),
@@ -93,7 +104,7 @@ def test_any_parts_left_out_before_the_last_are_found(tmp_path):
         kept = sorted(Random(seed).sample(range(12), Random(seed).randint(2, 12)))
         write(tmp_path / str(seed), "aminer", " ".join(f"aminer_papers_{number}.txt" for number in kept))
         runs = [list(map(int, re.findall(r"\d+", cause))) for cause in causes("aminer", tmp_path / str(seed))]
-        assert {number for run in runs for number in range(run[0], run[-1] + 1)} == set(range(kept[-1])) - set(kept)
+        assert {number for run in runs for number in range(run[0], run[-1] + 1)} == {*range(1, kept[-1])} - set(kept)
 
 
 def test_parts_are_counted_across_archives_and_an_empty_one_is_missing(tmp_path):
@@ -133,6 +144,45 @@ def test_a_file_that_is_not_read_for_its_packing_is_a_fault_until_it_is_unpacked
     if name != "b.7z.001":
         write(tmp_path, "aminer", "b.json")
         assert causes("aminer", tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "read", "packed"),
+    [
+        ("aminer", "2019/papers.jsonl", "2020/papers.jsonl.7z"),
+        ("aminer", "papers.old.jsonl", "papers.new.jsonl.7z"),
+        ("openalex", "works/d=1/part_000.gz", "works/d=2/part_000.lz4"),
+    ],
+)
+def test_another_file_of_a_like_name_is_not_the_unpacked_one(tmp_path, source, read, packed):
+    write(tmp_path, source, read)
+    (tmp_path / packed).parent.mkdir(exist_ok=True)
+    (tmp_path / packed).write_bytes(SEVEN_ZIP)
+    assert [cause.split()[0] for cause in causes(source, tmp_path)] == [packed]
+    write(tmp_path, source, f"{packed.rpartition('.')[0]}/inner/a.json")
+    assert causes(source, tmp_path) == []
+
+
+def test_an_empty_file_that_is_named_as_the_data_is_missing(tmp_path):
+    write(tmp_path, "aminer", "a.jsonl c.txt.gz")
+    for name in ("b.jsonl", "c.txt", "notes.txt", "run.log", "part-00001-c0ffee.jsonl", "mag_venues.txt"):
+        (tmp_path / name).touch()
+    assert causes("aminer", tmp_path) == ["missing b.jsonl (it is empty)"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "missing"),
+    [
+        ("2019/a.jsonl b.jsonl.gz README.jsonl slides.pdf", ["b.jsonl.gz, which MD5SUMS lists, is missing"]),
+        ("2019/a.jsonl 2020/a.jsonl", ["a.jsonl, which MD5SUMS lists, is missing from 1 of 2 folders"]),
+        ("a.jsonl a.jsonl.gz", []),
+        ("renamed.jsonl", []),
+    ],
+)
+def test_a_file_of_any_name_is_missed_by_its_checksum(tmp_path, listed, missing):
+    write(tmp_path, "aminer", "2019/a.jsonl")
+    (tmp_path / "MD5SUMS").write_text("".join(f"{'0' * 32}  {name}\n" for name in listed.split()))
+    assert causes("aminer", tmp_path) == missing
 
 
 def test_documents_and_checksums_are_no_fault(tmp_path):
@@ -232,7 +282,7 @@ TEXTS = {
         lambda n: f'{n}\t{{"IndexLength":1,"InvertedIndex":{{"Über":[0]}}}}\r\n', None,
     ),
     "tagged": ("aminer", "a.txt", lambda n: f"\n#index {n}\n#* Über\n#@ Ada Tamm\n#t 2001\n", "t 2001"),
-    "csv": ("csv", "a.csv", lambda n: "Title,Authors,Year\n" * (not n) + f'Über {n},"Tamm, Ada",2001\n', ",2001"),
+    "csv": ("csv", "a.csv", lambda n: "Title,Authors,Year\n" * (not n) + f'Über {n},"Tamm, Ada",2001\n', '",2001'),
     "ris": ("csv", "a.ris", lambda n: f"TY  - JOUR\nTI  - Über {n}\nER  -\n", "R  -\n"),
     "bibtex": ("csv", "a.bib", lambda n: f"@article{{k{n},\n title = {{Über {n}}}}}\n", None),
     "ids": ("openalex", "deleted_ids.csv", lambda n: "work_id,deleted_date\n" * (not n) + f"W{n},2026-08-14\n", None),
@@ -271,6 +321,10 @@ def test_an_array_of_lines_needs_its_closing_bracket(tmp_path):
         ("aminer", "a.txt", RECORDS["aminer"] + '{"id": "2", title: "Broken, but whole"}'),
         ("aminer", "a.txt", "[1, 2]\n" + RECORDS["aminer"] + "\x1a"),
         ("csv", "a.csv", "Title,Year\nOne,2001\nTwo"),
+        ("csv", "a.csv", "Title,Authors,Year\n" + "One,Ada Tamm,2001\n" * 12 + "Two,Bo Li"),
+        ("csv", "a.csv", "Title,Year,DOI,Notes\n" + "One,2001,10.1000/1,Read\n" * 12 + "Two,2002"),
+        ("csv", "a.csv", "Title,DOI\n" + "One,10.1000/1\n" * 12 + "Two"),
+        ("aminer", "a.txt", "#*One\n#@Ada Tamm\n#t2001\n#index1\n#%2\n#!Text\n\n" * 12 + "#*Two\n#t2002\n#index2"),
         ("csv", "a.csv", "Title,Year\n" + "One,2001\nTwo\n" * 20 + "Three"),
         ("csv", "a.csv", "Title,Year\n" + "One,2001\n" * 20 + "Total: 20"),
         ("csv", "a.csv", 'Title,Year\n"One,2001\n' + "Two,2001\n" * 20 + '"Three\nlines",2001'),
@@ -279,6 +333,17 @@ def test_an_array_of_lines_needs_its_closing_bracket(tmp_path):
 def test_an_untidy_end_is_no_cut(tmp_path, source, name, text):
     (tmp_path / name).write_text(text)
     assert causes(source, tmp_path) == []
+
+
+def test_a_short_list_that_stops_in_a_title_is_cut(tmp_path):
+    (tmp_path / "a.csv").write_text("Title,Year\n" + "One,2001\n" * 6 + "Tw")
+    assert causes("csv", tmp_path) == ["a.csv is cut off in the middle of a record"]
+
+
+@pytest.mark.parametrize(("unmatched", "rows", "count"), [(10, 20, 1), (5, 10, 1), (4, 4, 0), (10, 99, 0), (11, 99, 1)])
+def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, rows, count):
+    account = {"files": [], "cut": [], "joins": {"papers have no byline": {"unmatched": unmatched, "rows": rows}}}
+    assert len(faults_in_account("mag", [], [], account, IngestSettings())) == count
 
 
 def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
@@ -312,6 +377,7 @@ def mag_tables(count=40):
         ("", "Authors Affiliations Journals PaperReferences", []),
         ("PaperAuthorAffiliations", "", ["no byline"]),
         ("", "PaperAuthorAffiliations", ["no byline"]),
+        ("", "PaperAuthorAffiliations Authors Affiliations Journals PaperReferences", []),
         ("Papers", "", ["no paper", "no citing paper"]),
         ("Authors Affiliations Journals PaperReferences", "", ["no author", "no institution", "no journal", "no row"]),
     ],
