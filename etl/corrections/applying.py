@@ -64,9 +64,9 @@ def apply_corrections(
     before = [line.fingerprint for line in takedowns]
     takedowns, namesakes = _resolved(build, takedowns, pairs, in_dumps)
     takedowns, matches = write_remaining(records, takedowns, folder, build.scratch / "matches")
-    for at, (line, old) in enumerate(zip(takedowns, before, strict=True)):
-        if matches and (at in fresh or _has_changed(old, line.fingerprint)):
-            note(describe_removals(line, at, matches, namesakes.get(at, []), show_names))
+    changed = {at: one for at, one in enumerate(takedowns) if at in fresh or _has_changed(before[at], one.fingerprint)}
+    if matches and changed:
+        note("\n".join(describe_removals(changed, matches, namesakes, show_names)))
 
     learnt = iter(takedowns)
     stored = [replace(line, fingerprint=next(learnt).fingerprint) if not line.right else line for line in corrections]

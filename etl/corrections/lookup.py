@@ -53,6 +53,11 @@ class Lookup:
         rows = self._exclusive(f"{kind}_sources", "source, source_id", kind, ids)
         return [Side(source, source_id) for source, source_id in rows]
 
+    def shared_source_ids(self, kind: str, ids: list[int]) -> list[Side]:
+        """Those that something else bears too."""
+        query = f"SELECT source, source_id FROM {kind}_sources WHERE {kind}_id IN (SELECT unnest(?))"
+        return list({Side(*row) for row in self._rows(query, ids)} - set(self.source_ids(kind, ids)))
+
     def names(self, kind: str, ids: list[int]) -> list[Side]:
         """The names of venues or institutions that nothing else bears."""
         named = f"(SELECT {kind}_id, name FROM {TABLE_OF[kind]} UNION SELECT {kind}_id, name FROM {kind}_names)"

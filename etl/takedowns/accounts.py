@@ -1,19 +1,20 @@
 """What takedowns removed: for the operator to read, and for the gates, to which it is no loss."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from pyspark.sql import functions as F
 
 from etl.corrections.lines import Correction
 from etl.takedowns.purge_marks import purged_counts
+from etl.takedowns.records import Row
 from graph.database import over_parquet
 from graph.flows.files import Stored, as_frame
 from graph.lake import Json, Snapshot
 from graph.locations import Location
 from graph.schema import TABLE_OF
 
-LISTED = 12
+LISTED = 6
 _TAKEN_DOWN = {
     "papers": "papers WHERE paper_id IN (FROM gone)",
     "authorships": "authorships WHERE paper_id IN (FROM gone) OR author_id IN (FROM gone)",
@@ -25,27 +26,41 @@ _TAKEN_DOWN = {
 }
 
 
-def describe_removals(line: Correction, number: int, matches: Stored, namesakes: list[str], show_names: bool) -> str:
-    """A scheduler keeps its logs, so there the title or the name is left out."""
-    own = matches.where(f"takedown = {number} AND is_removed").select("source", "source_id", "position", "label")
-    counts = dict(own.sql("SELECT source, 1 AS n FROM piece").totals("source"))
-    rows = own.sql(f"FROM piece ORDER BY ALL LIMIT {LISTED}").collect().sort_by("source_id").to_pylist()
+def describe_removals(
+    lines: Mapping[int, Correction], matches: Stored, namesakes: Mapping[int, list[str]], show_names: bool
+) -> Iterator[str]:
+    """`lines` are takedowns by their places. A scheduler keeps its logs, so there titles and names are not shown."""
+    counts, exempt, samples = defaultdict[int, Json](dict), Counter[int](), defaultdict[int, list[Row]](list)
+    found = matches.sql("SELECT takedown, source, is_exempt, 1 AS n FROM piece WHERE is_removed OR is_exempt")
+    for number, source, is_exempt, count in found.totals("takedown", "source", "is_exempt"):
+        if is_exempt:
+            exempt[number] += count
+        else:
+            counts[number][source] = count
+    first = matches.sql(f"""
+        SELECT takedown, label, concat_ws('#', source || ':' || source_id, position) AS name FROM piece WHERE is_removed
+        QUALIFY row_number() OVER (PARTITION BY takedown ORDER BY name) <= {LISTED}
+    """)
+    for row in first.collect().sort_by("name").to_pylist():
+        samples[row["takedown"]].append(row)
+    for number, line in lines.items():
+        what = "mentions" if line.kind == "author" else "records"
+        by_source = ", ".join(f"{source} {count:,}" for source, count in counts[number].items())
+        yield f"  `{line}` {_effect(line, samples[number] if show_names else [])}; {what}: {by_source or 'none'}"
+        if samples[number]:
+            yield f"    {_listed([row['name'] for row in samples[number]], sum(counts[number].values()))}"
+        if exempt[number]:
+            yield f"    `different` lines keep {exempt[number]:,} {what} in the graph"
+        if namesakes.get(number):
+            yield f"    other authors whose names fit stay, unless a line names them: {_listed(namesakes[number])}"
+
+
+def _effect(line: Correction, samples: list[Row]) -> str:
     ids = sorted(line.fingerprint.ids) if line.fingerprint else []
     subject = f"{line.kind} {_listed(ids)}" if ids else f"the {line.kind}"
-    if show_names and rows and line.kind in ("paper", "author"):
-        subject += f" ({Counter(row['label'] for row in rows).most_common(1)[0][0]})"
-    what = "mentions" if line.kind == "author" else "records"
-    found = ", ".join(f"{source} {count:,}" for source, count in counts.items()) or "none in these dumps"
-    text = f"  `{line}` takes {'down' if line.action == 'remove' else 'out part of'} {subject}; {what}: {found}"
-    names = [f"{row['source']}:{row['source_id']}" + f"#{row['position']}" * bool(row["position"]) for row in rows]
-    if names:
-        text += f"\n    {_listed(sorted(names), sum(counts.values()))}"
-    [(exempt,)] = matches.sql(f"SELECT count(*) AS n FROM piece WHERE takedown = {number} AND is_exempt").totals()
-    if exempt:
-        text += f"\n    `different` lines keep {exempt:,} {what} in the graph"
-    if namesakes:
-        text += f"\n    other authors whose names fit stay, unless a line names them: {_listed(namesakes)}"
-    return text
+    if samples and line.kind in ("paper", "author"):
+        subject += f" ({Counter(row['label'] for row in samples).most_common(1)[0][0]})"
+    return f"takes down {subject}" if line.action == "remove" else f"takes out part of {subject}"
 
 
 def _listed(values: Sequence[object], total: int | None = None) -> str:

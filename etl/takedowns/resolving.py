@@ -89,5 +89,7 @@ def _seed(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:
     ids = lookup.versions(ids) if line.kind == "paper" else ids
     sides = lookup.source_ids(line.kind, ids)
     sides += lookup.names(line.kind, ids) if line.kind in ("venue", "affiliation") else []
-    has_orcid = {key(Trait.HAS, "orcid") for side in sides if side.source == "orcid"}
-    return exact_fingerprint(line, line.left, *sides) | Fingerprint(frozenset(has_orcid), frozenset(ids))
+    digests = {key(Trait.HAS, "orcid") for side in sides if side.source == "orcid"}
+    if line.kind == "author":
+        digests |= {key(Trait.SHARED_ID, side) for side in lookup.shared_source_ids(line.kind, ids)}
+    return exact_fingerprint(line, line.left, *sides) | Fingerprint(frozenset(digests), frozenset(ids))
