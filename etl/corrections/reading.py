@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from etl.corrections.lines import ACTIONS, DIGEST, HEADER, PAIR_ACTIONS, Correction, Problem, Side
@@ -52,7 +53,7 @@ def _cells(row: list[str], names: list[str], delimiter: str) -> list[str] | None
     """The cells under `HEADER`, or None for an empty row, a comment or the header again."""
     if any(map(_SWALLOWED_LINE.search, row)):
         raise ValueError("a quotation mark is not closed")
-    cells = [" ".join(cell.split()) for cell in row]
+    cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in row]
     named = dict(zip(names, cells, strict=False))
     if not any(cells) or set(HEADER) <= {cell.lower() for cell in cells}:
         return None

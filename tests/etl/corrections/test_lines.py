@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 
 from etl.corrections.in_force import in_force, inherited
@@ -32,6 +34,7 @@ def actions(lines):
     ("text", "encoding"),
     [
         (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (unicodedata.normalize("NFD", CLEAN), "utf-8"),
         (CLEAN.replace(",", ";").replace("Graphs;", "Graphs,"), "cp1252"),
         (CLEAN.replace(",", "\t").replace("Graphs\t", "Graphs,"), "utf-16"),
         (
