@@ -9,7 +9,7 @@ from graph.lake import Lake
 from tests.lakes import build, cli, paper_ids, query
 from tests.oag.takedown_world import VENUES, World, files_with
 
-pytestmark = pytest.mark.slow
+SEEDS = [pytest.param(seed, marks=pytest.mark.acceptance if seed else pytest.mark.slow) for seed in range(4)]
 LENIENT = ("--set=check.max_id_change=1", "--set=ingest.max_reject_share=1", "--set=shards.min_papers=1")
 
 
@@ -72,7 +72,7 @@ def remains(lake):
     return {row["may_remain_in"] for row in json.loads(done(lake, "takedowns", "--format=json").out)}
 
 
-@pytest.fixture(scope="module", params=[0, *(pytest.param(seed, marks=pytest.mark.acceptance) for seed in (1, 2, 3))])
+@pytest.fixture(scope="module", params=SEEDS)
 def months(spark, tmp_path_factory, request):
     return Months(tmp_path_factory.mktemp("takedowns"), request.param)
 
