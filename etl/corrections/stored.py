@@ -1,7 +1,7 @@
 """The corrections that a snapshot obeys, as it stores them.
 
-`corrections.csv` has the lines. `corrections.json` has what builds have found out about each, and is absent from a
-snapshot of the first release.
+`corrections.json` has the lines, with what builds have found out about each. `corrections.csv` is a copy of the lines
+for people to read, and all that a snapshot of the first release has.
 """
 
 import csv
@@ -12,25 +12,22 @@ from dataclasses import replace
 from etl.corrections.lines import HEADER, Correction, Side, refuse, takedowns_of
 from etl.corrections.reading import parse_corrections
 from etl.takedowns.fingerprint import Fingerprint
-from graph.errors import InputError
 from graph.lake import CORRECTIONS, CORRECTIONS_STATE, Json, read_manifest, write_manifest
 from graph.locations import Location, replace_text
 
 
 def load_corrections(folder: Location) -> list[Correction]:
-    state, file = read_manifest(folder / CORRECTIONS_STATE), folder / CORRECTIONS
-    if not file.is_file():
-        if state and state["lines"]:
-            raise InputError(f"{file} is missing: restore it, or its takedowns would end")
-        return []
-    lines, problems = parse_corrections(file, file.read_text(encoding="utf-8"))
+    file = folder / CORRECTIONS
+    if state := read_manifest(folder / CORRECTIONS_STATE):
+        return [_from_json(one, number, str(file)) for number, one in enumerate(state["lines"], 2)]
+    lines, problems = parse_corrections(file, file.read_text(encoding="utf-8")) if file.is_file() else ([], [])
     refuse(problems)
-    return [_with_state(line, state["lines"].get(str(line), {}) if state else {}) for line in lines]
+    return [replace(line, new=False) for line in lines]
 
 
 def save_corrections(folder: Location, corrections: Sequence[Correction]) -> None:
     lines = anonymised(corrections, takedowns_of(corrections))
-    write_manifest(folder / CORRECTIONS_STATE, {"lines": {str(line): _state(line) for line in lines}})
+    write_manifest(folder / CORRECTIONS_STATE, {"lines": list(map(_as_json, lines))})
     text = io.StringIO()
     rows = [(line.action, line.kind, line.left, line.right) for line in lines]
     csv.writer(text, lineterminator="\n").writerows([HEADER, *rows])
@@ -53,24 +50,23 @@ def anonymised(corrections: Sequence[Correction], takedowns: Sequence[Correction
     ]
 
 
-def _state(line: Correction) -> Json:
-    members = {
-        str(side): [[one.source, one.source_id, one.position] for one in side.members]
-        for side in line.sides
-        if side.members
-    }
-    return {"since": line.since, "members": members, "fingerprint": line.fingerprint and line.fingerprint.as_json()}
+def _as_json(line: Correction) -> Json:
+    sides, fingerprint = list(map(_side_as_json, line.sides)), line.fingerprint and line.fingerprint.as_json()
+    return {"action": line.action, "kind": line.kind, "sides": sides, "since": line.since, "fingerprint": fingerprint}
 
 
-def _with_state(line: Correction, state: Json) -> Correction:
-    def with_members(side: Side) -> Side:
-        return replace(side, members=tuple(Side(*one) for one in state.get("members", {}).get(str(side), ())))
+def _from_json(stored: Json, number: int, file: str) -> Correction:
+    left, *right = map(_side_from_json, stored["sides"])
+    line = Correction(stored["action"], stored["kind"], left, right[0] if right else None, number, new=False)
+    fingerprint = Fingerprint.from_json(stored["fingerprint"]) if stored["fingerprint"] else None
+    return replace(line, file=file, since=stored["since"], fingerprint=fingerprint)
 
-    return replace(
-        line,
-        left=with_members(line.left),
-        right=line.right and with_members(line.right),
-        new=False,
-        since=state.get("since"),
-        fingerprint=Fingerprint.from_json(state["fingerprint"]) if state.get("fingerprint") else None,
-    )
+
+def _side_as_json(side: Side) -> Json:
+    values = {name: getattr(side, name) for name in ("source", "source_id", "position", "text", "id")}
+    members = {"members": list(map(_side_as_json, side.members))} if side.members else {}
+    return {name: value for name, value in values.items() if value is not None} | members
+
+
+def _side_from_json(stored: Json) -> Side:
+    return replace(Side(**stored), members=tuple(map(_side_from_json, stored.get("members", ()))))

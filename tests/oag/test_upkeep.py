@@ -27,6 +27,11 @@ def done(lake, *arguments):
     return outcome
 
 
+def store_as_the_first_release(snapshot, corrections):
+    (snapshot.path / "corrections.json").unlink(missing_ok=True)
+    (snapshot.path / "corrections.csv").write_text(corrections)
+
+
 def states(lake):
     return {one["name"]: one["state"] for one in json.loads(done(lake, "status", "--format=json").out)["snapshots"]}
 
@@ -87,17 +92,16 @@ def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgrade
 
 def test_a_line_that_the_first_release_applied_to_one_record_is_not_taken_for_purged(lake):
     for name in ("may", "june"):
-        (lake.snapshot(name).path / "corrections.csv").write_text("action,kind,left,right\nremove,paper,mag:gone,")
+        store_as_the_first_release(lake.snapshot(name), "action,kind,left,right\nremove,paper,mag:gone,")
     assert "build again, to remove the rest" in done(lake, "rollback").err
     assert "snapshots/may" in done(lake, "takedowns").out
 
 
 def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_read_it(lake, upgraded):
-    """The line is stored as the first release stored it, with no fingerprint."""
     shared = "FROM paper_sources QUALIFY count(*) OVER (PARTITION BY paper_id) > 1 ORDER BY ALL LIMIT 1"
     [(source, source_id, paper_id, *_)] = query(lake.root, shared, "may")
     lines = f"action,kind,left,right\nremove,paper,{source}:{source_id},\nsame,paper,mag:2,mag:3"
-    (lake.snapshot("june").path / "corrections.csv").write_text(lines)
+    store_as_the_first_release(lake.snapshot("june"), lines)
     told = done(lake, "rollback").err
     assert ("1 of the corrections of june no longer hold" in told, "current model may have read" in told) == (
         True,

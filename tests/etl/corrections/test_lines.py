@@ -84,6 +84,15 @@ def test_lines_accumulate_until_a_line_ends_them(tmp_path):
     assert actions(read(tmp_path, HEADER + endings, earlier)) == [("same", True)]
 
 
+def test_stored_lines_are_read_from_the_csv_alone_and_outlast_damage_to_it(tmp_path):
+    lines, parent = stored(tmp_path, read(tmp_path, CLEAN)), Snapshot(tmp_path / "parent")
+    (parent.path / "corrections.csv").write_text("damaged")
+    assert inherited(parent) == lines
+    (parent.path / "corrections.json").unlink()
+    (parent.path / "corrections.csv").write_text(CLEAN)
+    assert inherited(parent) == lines
+
+
 def test_a_takedown_becomes_a_drop_with_a_file_that_may_be_given_again(tmp_path):
     earlier = stored(tmp_path, read(tmp_path, HEADER + "remove,paper,mag:1,"))
     text = HEADER + "restore,paper,mag:1,\ndrop,paper,mag:1,"
