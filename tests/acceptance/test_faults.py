@@ -58,7 +58,8 @@ def tables(lake, name):
 def unbroken(spark, tmp_path_factory):
     home, seconds = unpack_release(tmp_path_factory.mktemp("unbroken")), {}
     for stage in STAGE_NAMES:
-        shutil.copytree(home / "lake", home / stage)
+        # The last stage's JVM may still be removing its files.
+        shutil.copytree(home / "lake", home / stage, ignore=shutil.ignore_patterns("spark"))
         with started(home, home / "lake", stage) as process:
             reach(process, stage)
             begun = time.monotonic()
