@@ -42,7 +42,7 @@ def in_parsed(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
 
 
 def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
-    """Published or not. Of one that `oag gc` removed, only the corrections are left, which may hold a name."""
+    """The snapshots, published or not. One that `oag gc` removed still has its corrections, which may hold a name."""
     for snapshot in map(Snapshot, matching(lake.root / "snapshots", "*")):
         if snapshot.is_collected:
             own = load_corrections(snapshot.path)
@@ -72,7 +72,7 @@ def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
 
 
 def read_by(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
-    """Those whose subjects it may have read: it was trained before them, on a snapshot that held them or may have."""
+    """The takedowns whose subjects may have been in the model's training data."""
     later = unmarked(model.get("takedowns", {}), takedowns)
     held = {str(line) for name in snapshots_read(lake, model) for line in _once_held(lake.snapshot(name), later)}
     return [line for line in later if str(line) in held]
@@ -89,7 +89,7 @@ def lineage_of_model(lake: Lake, snapshot: Snapshot, continued: Json | None) -> 
 
 
 def warn_of_remains(lake: Lake) -> None:
-    """Of what no purge can reach."""
+    """Warn of unresolved takedowns, and of a current model that may have read a removed paper or person."""
     takedowns, model = takedowns_in_force(lake), current_model(lake)
     warn_of_unresolved(takedowns)
     if model and read_by(lake, model, takedowns):

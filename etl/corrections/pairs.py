@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from etl.corrections.lines import DIGEST, Correction, Side, removals_of
+from etl.corrections.lines import DIGEST, Correction, Side
 from etl.corrections.reading import LAST_POSITION
 from etl.link.text import key
 from etl.takedowns.fingerprint import Fingerprint, Trait
@@ -20,7 +20,7 @@ def expanded(line: Correction) -> Iterator[Correction]:
 
 
 def effective(pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> list[Correction]:
-    """What is taken down is apart from everything already, and the linker would not find it."""
+    """The pairs that the linker can obey: those with no side that is taken down or has left its byline."""
 
     def is_gone(kind: str, side: Side) -> bool:
         is_nameless = side.source == DIGEST or side.id is not None or (side.position or 0) > LAST_POSITION
@@ -45,7 +45,7 @@ def extensions(takedowns: Sequence[Correction], pairs: Sequence[Correction]) -> 
     """What a new `same` line joins to a subject: the takedown's place, and a `remove` line for the other side."""
     joins = [line for line in pairs if line.action == "same" and line.since is None]
     for at, takedown in enumerate(takedowns):
-        for line in (line for line in joins if line.kind == takedown.kind and removals_of([takedown])):
+        for line in (line for line in joins if line.kind == takedown.kind and takedown.action == "remove"):
             others = [side for side in line.sides if not takedown.covers(line.kind, side)]
             if len(others) == 1:
                 yield at, replace(line, action="remove", left=others[0], right=None, new=True)

@@ -68,7 +68,7 @@ def _listed(values: Sequence[object], total: int | None = None) -> str:
     return ", ".join(map(str, values[:LISTED])) + f" and {more:,} more" * bool(more)
 
 
-def matched_counts(takedowns: Sequence[Correction], matches: Stored | None) -> dict[str, Counter[str]]:
+def _matched_counts(takedowns: Sequence[Correction], matches: Stored | None) -> dict[str, Counter[str]]:
     """For each source, the `records` and `mentions` that the matches take out."""
     if not matches or not matches.rows:
         return {}
@@ -82,8 +82,8 @@ def matched_counts(takedowns: Sequence[Correction], matches: Stored | None) -> d
 
 
 def removed_counts(parsed: Sequence[Location], takedowns: Sequence[Correction], matches: Stored | None) -> Json:
-    """As `matched_counts`, with what was purged from the parsed dumps before."""
-    counts = matched_counts(takedowns, matches)
+    """For each source, the `records` and `mentions` that the matches take out or that earlier purges took."""
+    counts = _matched_counts(takedowns, matches)
     for source, purged in (one for folder in parsed for one in purged_counts(folder).items()):
         counts.setdefault(source, Counter()).update(purged)
     return {source: {name: one[name] for name in ("records", "mentions")} for source, one in sorted(counts.items())}

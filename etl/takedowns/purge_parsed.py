@@ -1,6 +1,5 @@
 """Purging takedowns from parsed dumps."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,9 +8,9 @@ from pyspark.sql import SparkSession
 from etl.corrections.lines import Correction
 from etl.records import RECORDS
 from etl.sources.parser import ENTRIES
-from etl.takedowns.accounts import matched_counts
+from etl.takedowns.accounts import removed_counts
 from etl.takedowns.matcher import Matcher
-from etl.takedowns.purge_marks import PURGED, marks_of, purged_counts
+from etl.takedowns.purge_marks import PURGED, marks_of
 from etl.takedowns.records import COMPARED
 from etl.takedowns.rejects import digests_of, without_quotes
 from etl.takedowns.remaining import parsed_records
@@ -23,15 +22,13 @@ from graph.schema import REJECTS
 
 
 def purge_parsed(spark: SparkSession, folder: Location, takedowns: Sequence[Correction], scratch: Location) -> None:
-    """The entries go altogether: they hold superseded versions and people's profiles, in each source's own shape.
+    """Rewrite the records and rejects, and delete the entries, which hold superseded versions and people's profiles.
 
     The folder has no manifest meanwhile, so that after a crash the dump is read again.
     """
     account = read_manifest(folder / MANIFEST) or {}
     _, matches = search_once(parsed_records(spark, [folder]).select(*COMPARED), takedowns, scratch)
-    counts = {source: Counter[str](one) for source, one in purged_counts(folder).items()}
-    for source, more in matched_counts(takedowns, matches).items():
-        counts.setdefault(source, Counter()).update(more)
+    counts = removed_counts([folder], takedowns, matches)
     (folder / MANIFEST).unlink()
     remove_tree(folder / ENTRIES)
     kernels: dict[str, Kernel] = {

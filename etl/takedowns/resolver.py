@@ -27,7 +27,7 @@ class Resolver:
         return self.build_trial()
 
     def resolve(self, lines: Sequence[Correction], earlier: Sequence[Correction]) -> list[Resolved]:
-        """A line means what the parent shows, or else what is removed already, is in the dumps, or was once shown."""
+        """Look each line up in the parent, then in the `earlier` takedowns, the dumps and the older snapshots."""
         found: dict[int, Resolved] = {}
 
         def unresolved() -> Iterator[tuple[int, Correction]]:

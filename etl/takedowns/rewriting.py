@@ -13,7 +13,7 @@ Kernel = Callable[[pa.Table], pa.Table]
 
 
 def rewrite_files(spark: SparkSession, files: Sequence[Location], kernel: Callable[[Location], Kernel]) -> None:
-    """`kernel` gives each file's. A reader sees the old file or the new."""
+    """`kernel` returns the function to apply to a given file. Each file is replaced atomically."""
     if files:
         spark.sparkContext.parallelize(files, min(len(files), 4 * spark.sparkContext.defaultParallelism)).foreach(
             partial(_rewrite, kernel)
