@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from benchmarks.sets import BUILT_VERSION, remove_set, write_set
-from benchmarks.task import Lacking, Task, Unsupported, typed
-from benchmarks.workshop import Stock, Workshop
-from graph.lake import Json
-from graph.locations import Location
-from graph.progress import note
-from graph.spark import together
+from oag.benchmarks.build_context import Stock, Workshop
+from oag.benchmarks.sets import BUILT_VERSION, remove_set, write_set
+from oag.benchmarks.task import Lacking, Task, Unsupported, typed
+from oag.graph.lake.layout import Json
+from oag.graph.lake.locations import Location
+from oag.graph.spark import together
+from oag.progress import note
 
 
 def build_sets(tasks: Sequence[Task], stock: Stock, folder: Location, recipe: str) -> dict[str, Json | str]:

@@ -2,25 +2,25 @@
 
 from difflib import get_close_matches
 
-from benchmarks.sets import Set
-from benchmarks.task import Task
-from benchmarks.tasks.alignment import Affiliations, Papers, Venues
-from benchmarks.tasks.author_alignment import Authors
-from benchmarks.tasks.author_influence import AuthorInfluence
-from benchmarks.tasks.biographies import Biographies
-from benchmarks.tasks.expertise import Expertise
-from benchmarks.tasks.homepages import Homepages
-from benchmarks.tasks.ind import Ind
-from benchmarks.tasks.interests import Interests
-from benchmarks.tasks.paper_influence import PaperInfluence
-from benchmarks.tasks.questions import Aqa, Questions
-from benchmarks.tasks.recommendation import PaperRecommendation, ReviewerRecommendation
-from benchmarks.tasks.rnd import Rnd
-from benchmarks.tasks.snd import Snd
-from benchmarks.tasks.source_tracing import SourceTracing
-from benchmarks.tasks.taxonomy import Parents, Positions
-from benchmarks.tasks.topics import Topics
-from graph.errors import InputError
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import Task
+from oag.benchmarks.tasks.alignment import Affiliations, Papers, Venues
+from oag.benchmarks.tasks.author_alignment import Authors
+from oag.benchmarks.tasks.author_influence import AuthorInfluence
+from oag.benchmarks.tasks.biographies import Biographies
+from oag.benchmarks.tasks.expertise import Expertise
+from oag.benchmarks.tasks.homepages import Homepages
+from oag.benchmarks.tasks.ind import Ind
+from oag.benchmarks.tasks.interests import Interests
+from oag.benchmarks.tasks.paper_influence import PaperInfluence
+from oag.benchmarks.tasks.questions import Aqa, Questions
+from oag.benchmarks.tasks.recommendation import PaperRecommendation, ReviewerRecommendation
+from oag.benchmarks.tasks.rnd import Rnd
+from oag.benchmarks.tasks.snd import Snd
+from oag.benchmarks.tasks.source_tracing import SourceTracing
+from oag.benchmarks.tasks.taxonomy import Parents, Positions
+from oag.benchmarks.tasks.topics import Topics
+from oag.errors import InputError
 
 TASKS: dict[str, Task] = {
     task.name: task

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from benchmarks.reading import Headings, Row, numbered_records, objects, parsed, shaped, table
-from etl.sources.files import DumpFile
-from etl.sources.values import BadRecord
-from graph.errors import InputError
-from graph.locations import Location, matching, name_in
-from graph.progress import note
+from oag.benchmarks.reading import Headings, Row, numbered_records, objects, parsed, shaped, table
+from oag.errors import InputError
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize.values import BadRecord
+from oag.graph.lake.locations import Location, matching, name_in
+from oag.progress import note
 
 DEEPEST = 3
 SHOWN = 5

@@ -3,15 +3,15 @@
 from collections import Counter
 from typing import Any
 
-from benchmarks.catalogue import TASKS, task_of
-from benchmarks.files import Files
-from benchmarks.reading import Row
-from benchmarks.sets import BLIND, SPLITS, Set, write_set
-from benchmarks.task import SHARES, WHOLE, Data, Parts, Task, typed
-from graph.errors import InputError
-from graph.lake import MANIFEST, Json
-from graph.locations import Location, replace_text
-from graph.progress import note
+from oag.benchmarks.catalogue import TASKS, task_of
+from oag.benchmarks.files import Files
+from oag.benchmarks.reading import Row
+from oag.benchmarks.sets import BLIND, SPLITS, Set, write_set
+from oag.benchmarks.task import SHARES, WHOLE, Data, Parts, Task, typed
+from oag.errors import InputError
+from oag.graph.lake.layout import MANIFEST, Json
+from oag.graph.lake.locations import Location, replace_text
+from oag.progress import note
 
 FILES_LISTED = 20
 EDGES = ("citations", "pools")

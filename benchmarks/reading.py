@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from etl.sources import json_arrays
-from etl.sources.files import DumpFile, naming
-from graph.errors import InputError, one_line
-from graph.locations import Location, reader
+from oag.errors import InputError, one_line
+from oag.etl.io import json_arrays
+from oag.etl.io.files import DumpFile, naming
+from oag.graph.lake.locations import Location, reader
 
 Row = dict[str, Any]
 Headings = Mapping[str, str]

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from benchmarks.catalogue import task_of
-from benchmarks.reading import Row, shaped
-from benchmarks.sets import BLIND, Set
-from benchmarks.task import Fault
-from benchmarks.tasks.topics import Topics
-from graph.errors import InputError
-from graph.lake import Json
-from graph.locations import Location
+from oag.benchmarks.catalogue import task_of
+from oag.benchmarks.reading import Row, shaped
+from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.task import Fault
+from oag.benchmarks.tasks.topics import Topics
+from oag.errors import InputError
+from oag.graph.lake.layout import Json
+from oag.graph.lake.locations import Location
 
 NAMED = 5
 

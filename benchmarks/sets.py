@@ -8,12 +8,12 @@ from hashlib import md5, sha256
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.reading import Row
-from graph.errors import InputError, one_line
-from graph.inventory import INVENTORY, write_inventory
-from graph.lake import MANIFEST, Json, Lake, read_manifest, write_manifest
-from graph.locations import Location, matching, reader, remove_tree
-from graph.transfers import staged
+from oag.benchmarks.reading import Row
+from oag.errors import InputError, one_line
+from oag.graph.lake.inventory import INVENTORY, write_inventory
+from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest, write_manifest
+from oag.graph.lake.locations import Location, matching, reader, remove_tree
+from oag.graph.lake.transfers import staged
 
 SPLITS = ("train", "valid", "test")
 BLIND = "blind-"

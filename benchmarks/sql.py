@@ -6,7 +6,7 @@ which records are one paper.
 
 from collections.abc import Callable
 
-from graph.schema import HOMONYM_NUMBER
+from oag.graph.schema.tables import HOMONYM_NUMBER
 
 NOT_RESEARCH = "('proceedings', 'erratum', 'editorial')"
 MOST_PAPERS = 100

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.files import Files, as_json
-from benchmarks.measures import Measure
-from benchmarks.reading import Row, document
-from benchmarks.sets import Set, lot
-from graph.lake import Json
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Row, document
+from oag.benchmarks.sets import Set, lot
+from oag.graph.lake.layout import Json
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 TEXTS = pa.list_(TEXT)
 WHOLE = "whole"

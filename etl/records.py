@@ -6,9 +6,9 @@ import pyarrow as pa
 from pyspark.sql import Column as Expression
 from pyspark.sql import functions as F
 
-from graph.flows.flow import Flow
-from graph.schema import INT, LONG, SOURCE, SOURCE_ID, TEXT
-from graph.tables import Column, Table
+from oag.graph.flows.flow import Flow
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.tables import INT, LONG, SOURCE, SOURCE_ID, TEXT
 
 RECORD_BITS = 47
 POSITION_BITS = 16

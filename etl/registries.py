@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from graph.schema import INT, SOURCE, SOURCE_ID, TEXT
-from graph.tables import Column, Table
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.tables import INT, SOURCE, SOURCE_ID, TEXT
 
 TEXTS = pa.list_(TEXT)
 LOCATION = pa.struct(

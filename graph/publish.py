@@ -2,12 +2,12 @@
 
 from importlib.metadata import version
 
-from graph.errors import OagError
-from graph.furniture.file import write_database
-from graph.inventory import write_inventory
-from graph.lake import MANIFEST, Json, Lake, Snapshot, now, write_manifest
-from graph.locations import Location
-from graph.settings import PublishSettings
+from oag.errors import OagError
+from oag.graph.duckdb.file import write_database
+from oag.graph.lake.inventory import write_inventory
+from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, write_manifest
+from oag.graph.lake.locations import Location
+from oag.graph.settings import PublishSettings
 
 
 def publish(

@@ -22,12 +22,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from graph.errors import InputError, OagError
-from graph.locations import Location, Remote, reader, remove_tree, replace_text
-from graph.settings import SparkSettings
-from graph.stores import s3_endpoint, s3_region
-from graph.tables import Table
-from graph.transfers import on_disk
+from oag.errors import InputError, OagError
+from oag.graph.lake.locations import Location, Remote, reader, remove_tree, replace_text
+from oag.graph.lake.stores import s3_endpoint, s3_region
+from oag.graph.lake.transfers import on_disk
+from oag.graph.schema.declaration import Table
+from oag.graph.settings import SparkSettings
 
 BYTES_PER_PARTITION = 64 * 2**20
 PARTITIONS = "spark.oag.partitions"
@@ -95,7 +95,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.local.dir": str(local),
             "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
-            "spark.python.daemon.module": "graph.flows.worker",
+            "spark.python.daemon.module": "oag.graph.flows.worker",
         }
     conf |= {"spark.master": settings.master, "spark.app.name": "oag"}
     with ThreadPoolExecutor(1) as pool:
@@ -114,7 +114,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
 
 
 def _load_flows(_: int) -> None:
-    import_module("graph.flows.files")
+    import_module("oag.graph.flows.files")
 
 
 def stop(scratch: Location) -> None:
@@ -160,10 +160,11 @@ def _check_reach(spark: SparkSession, scratch: Remote) -> None:
 
 def _packed_code(folder: Path) -> Path:
     """Executors run the driver's own code, so they need only its dependencies installed."""
-    root = Path(__file__).parents[1]
+    package = Path(__file__).parents[1]
     with zipfile.ZipFile(packed := folder / f"oag-{os.getpid()}.zip", "w", strict_timestamps=False) as archive:
-        for file in (*root.glob("etl/**/*.py"), *root.glob("graph/**/*.py")):
-            archive.write(file, file.relative_to(root))
+        for parent, _, names in os.walk(package, followlinks=True):  # In a checkout, subpackages are symbolic links.
+            for file in (Path(parent, name) for name in names if name.endswith(".py")):
+                archive.write(file, file.relative_to(package.parent))
     return packed
 
 

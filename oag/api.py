@@ -5,26 +5,26 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graph.errors import InputError, needing_extras
-from graph.lake import Lake
-from graph.locations import locate
-from graph.models import model_folder
-from graph.transfers import fetched
+from oag.errors import InputError, needing_extras
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.locations import locate
+from oag.graph.lake.models import model_folder
+from oag.graph.lake.transfers import fetched
 
 if TYPE_CHECKING:
     import duckdb
 
-    from inference.classifier import Classifier
-    from inference.cogdl import CogdlModel
-    from inference.encoder import Encoder
-    from inference.reader import Reader
+    from oag.training.inference.classifier import Classifier
+    from oag.training.inference.cogdl import CogdlModel
+    from oag.training.inference.encoder import Encoder
+    from oag.training.inference.predictor import Reader
 
 Place = str | os.PathLike[str]
 
 
 def connect(lake: Place, snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
     """A read-only DuckDB connection to the lake's current snapshot, to a named one, or to an `oag.duckdb` file."""
-    from graph.furniture.file import open_database, open_file
+    from oag.graph.duckdb.file import open_database, open_file
 
     if isinstance(place := locate(lake), Path) and place.suffix == ".duckdb" and not place.is_dir():
         if not place.exists():
@@ -38,7 +38,7 @@ def connect(lake: Place, snapshot: str | None = None) -> "duckdb.DuckDBPyConnect
 def load_model(lake_or_folder: Place) -> "Encoder":
     """The lake's current model, or the model in a folder. Its `embed(papers)` gives one vector for each paper."""
     with needing_extras():
-        from inference.encoder import Encoder
+        from oag.training.inference.encoder import Encoder
 
     return Encoder(open_reader(lake_or_folder))
 
@@ -46,7 +46,7 @@ def load_model(lake_or_folder: Place) -> "Encoder":
 def load_classifier(folder: Place) -> "Classifier":
     """What a model's `finetune` saved. Its `predict(papers)` gives each paper's label and its probability."""
     with needing_extras():
-        from inference import classifier
+        from oag.training.inference import classifier
 
     with fetched(locate(folder)) as local:
         return classifier.load_classifier(local)
@@ -55,8 +55,8 @@ def load_classifier(folder: Place) -> "Classifier":
 def oagbert(model_name_or_path: Place, load_weights: bool = True) -> tuple[Any, "CogdlModel"]:
     """A tokenizer and a model with CogDL's calls, from a lake, a model's folder or a checkpoint in CogDL's layout."""
     with needing_extras():
-        from inference.cogdl import CogdlModel
-        from training.cogdl import CONFIG, convert
+        from oag.training.inference.cogdl import CogdlModel
+        from oag.training.model.cogdl import CONFIG, convert
 
     if not load_weights:
         raise InputError("load_weights=False is not offered: `oag pretrain` starts from random weights")
@@ -77,8 +77,8 @@ def read_papers(
 
     A file's column `label` comes under the key `label`. `where` is a condition on a snapshot's table `papers`.
     """
-    from inference.files import read_file
-    from inference.networks import snapshot_papers
+    from oag.training.inference.files import read_file
+    from oag.training.inference.networks import snapshot_papers
 
     if (place := locate(file_or_lake)).is_dir():
         if label:
@@ -93,8 +93,8 @@ def open_reader(lake_or_folder: Place) -> "Reader":
     folder = model_folder(root := Lake.at(lake_or_folder).root)
     if folder == root and not (folder / "config.json").is_file():
         raise InputError(f"{root} holds no model: train one with `oag pretrain`")
-    from inference.reader import Reader, is_text_only
-    from training.saved import load
+    from oag.training.inference.predictor import Reader, is_text_only
+    from oag.training.model.saved import load
 
     with fetched(folder) as local:
         model, tokenizer = load(local)

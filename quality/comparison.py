@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from graph.database import literal, over_parquet, parquet
-from graph.lake import Snapshot
-from graph.locations import Location
-from quality.profile import PAPER_COLUMNS
+from oag.graph.duckdb.connection import literal, over_parquet, parquet
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
+from oag.quality.profile import PAPER_COLUMNS
 
 REGISTRY_COLUMNS = ("country", "ror")
 """A paper has one of these if an institution in its byline does."""

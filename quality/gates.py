@@ -7,12 +7,12 @@ fall elsewhere as they could have caused, so that one fault gets one reason.
 from collections.abc import Iterator
 from math import floor
 
-from graph.lake import Json
-from quality.comparison import REGISTRY_COLUMNS, Fill, expected_fill
-from quality.levels import FEW, Gate, held_to_level, least_of, with_monthly_limit
-from quality.losses import losses
-from quality.months import Change
-from quality.settings import CheckSettings
+from oag.graph.lake.layout import Json
+from oag.quality.comparison import REGISTRY_COLUMNS, Fill, expected_fill
+from oag.quality.levels import FEW, Gate, held_to_level, least_of, with_monthly_limit
+from oag.quality.losses import losses
+from oag.quality.months import Change
+from oag.quality.settings import CheckSettings
 
 GIANT = {"paper": 20, "author": 200}
 """No cluster up to this size is a giant."""

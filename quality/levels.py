@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 
-from graph.lake import Json
+from oag.graph.lake.layout import Json
 
 FEW = 10
 """So few rows are never a mass loss or a burst, unless a loss is of most of the graph."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from quality.comparison import Counts
-from quality.levels import FEW, Gate, held_to_level, least_of, with_monthly_limit
-from quality.months import Change
-from quality.settings import CheckSettings
+from oag.quality.comparison import Counts
+from oag.quality.levels import FEW, Gate, held_to_level, least_of, with_monthly_limit
+from oag.quality.months import Change
+from oag.quality.settings import CheckSettings
 
 OWN_LISTS = "csv"
 """The ids of this source's rows may follow from their content, so an edited row looks like one gone and one new."""

@@ -8,14 +8,14 @@ from math import ceil, floor
 
 from duckdb import DuckDBPyConnection
 
-from graph.database import over_parquet, parquet
-from graph.lake import Snapshot
-from graph.locations import Location
-from quality.gates import GIANT
-from quality.levels import Gate
-from quality.months import Month
-from quality.samples import SAMPLED
-from quality.settings import CheckSettings
+from oag.graph.duckdb.connection import over_parquet, parquet
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
+from oag.quality.gates import GIANT
+from oag.quality.levels import Gate
+from oag.quality.months import Month
+from oag.quality.samples import SAMPLED
+from oag.quality.settings import CheckSettings
 
 FEWEST_COPIES = 30
 """A source is not judged by fewer records that have a copy in another source."""

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from graph.lake import Json
-from quality.comparison import Comparison
+from oag.graph.lake.layout import Json
+from oag.quality.comparison import Comparison
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from duckdb import DuckDBPyConnection
 
-from graph.database import over_parquet, parquet
-from graph.lake import Json, Snapshot
-from graph.locations import Location
+from oag.graph.duckdb.connection import over_parquet, parquet
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
 
 PAPER_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "kind", "venue_id", "volume", "first_page")
 RECORD_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "venue", "authors", "fields", "references")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from graph.lake import Json, Snapshot, now
-from graph.locations import replace_text
-from graph.progress import duration
-from graph.schema import OUTCOMES
-from quality.profile import linked_papers
+from oag.graph.lake.layout import Json, Snapshot, now
+from oag.graph.lake.locations import replace_text
+from oag.graph.schema.tables import OUTCOMES
+from oag.progress import duration
+from oag.quality.profile import linked_papers
 
 YEARS_SHOWN = 80
 OVERLAPS_SHOWN = 15

@@ -1,8 +1,8 @@
 """What most deserves a person's look: large or weakly linked clusters, and large institutions that lack a value."""
 
-from graph.database import over_parquet, parquet, records
-from graph.lake import Json, Snapshot
-from graph.locations import Location
+from oag.graph.duckdb.connection import over_parquet, parquet, records
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
 
 LISTED = 10
 KINDS = {

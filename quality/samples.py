@@ -3,11 +3,11 @@
 What is gone may have been taken down, so only its ids are shown.
 """
 
-from graph.database import literal, over_parquet
-from graph.lake import Json, Snapshot
-from graph.locations import Location
-from graph.schema import TABLES
-from quality.comparison import add_parent_views
+from oag.graph.duckdb.connection import literal, over_parquet
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TABLES
+from oag.quality.comparison import add_parent_views
 
 SAMPLED = 3
 WIDTH = 120

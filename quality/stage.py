@@ -5,23 +5,23 @@ from collections.abc import Mapping
 
 import duckdb
 
-from graph.changes import source_changes, table_changes
-from graph.errors import GateRefusal, one_line
-from graph.lake import Json, Snapshot
-from graph.locations import Location
-from graph.transfers import on_disk
-from quality.comparison import compare
-from quality.gates import gates
-from quality.levels import Gate, retained_shares
-from quality.minimums import audit_minimums, source_minimums
-from quality.months import Change, Month
-from quality.profile import profile
-from quality.report import write_report
-from quality.review import incomplete_institutions, review_lists
-from quality.samples import gate_samples
-from quality.settings import CheckSettings
-from quality.suites import GATED, accounted_for, bounded, declared
-from quality.validation import validate
+from oag.errors import GateRefusal, one_line
+from oag.graph.duckdb.changes import source_changes, table_changes
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
+from oag.graph.lake.transfers import on_disk
+from oag.quality.comparison import compare
+from oag.quality.gates import gates
+from oag.quality.levels import Gate, retained_shares
+from oag.quality.minimums import audit_minimums, source_minimums
+from oag.quality.months import Change, Month
+from oag.quality.profile import profile
+from oag.quality.report import write_report
+from oag.quality.review import incomplete_institutions, review_lists
+from oag.quality.samples import gate_samples
+from oag.quality.settings import CheckSettings
+from oag.quality.suites import GATED, accounted_for, bounded, declared
+from oag.quality.validation import validate
 
 FAILURES_SHOWN = 5
 UNREADABLE = (duckdb.BinderException, duckdb.CatalogException, duckdb.InvalidInputException)

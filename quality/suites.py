@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import great_expectations.expectations as gxe
 import pyarrow as pa
 
-from graph.database import literal
-from graph.measures import MEASURES as MEASURE_TABLES
-from graph.schema import TABLES
-from graph.tables import Column, Table
-from quality.levels import Gate
-from quality.settings import CheckSettings
+from oag.graph.duckdb.connection import literal
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.metrics import MEASURES as MEASURE_TABLES
+from oag.graph.schema.tables import TABLES
+from oag.quality.levels import Gate
+from oag.quality.settings import CheckSettings
 
 GATED = TABLES | MEASURE_TABLES
 MEASURES = "measures"

@@ -20,9 +20,9 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.execution_engine import SqlAlchemyExecutionEngine
 from sqlalchemy import Connection, Engine
 
-from graph.database import add_views, connect
-from graph.lake import Json, Snapshot
-from quality.suites import MEASURES, Check, column_of
+from oag.graph.duckdb.connection import add_views, connect
+from oag.graph.lake.layout import Json, Snapshot
+from oag.quality.suites import MEASURES, Check, column_of
 
 SAMPLE_ROWS = 3
 SAMPLE_WIDTH = 80

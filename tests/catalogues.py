@@ -4,9 +4,11 @@ import json
 
 import pyarrow as pa
 
-from etl.sources import arxiv, crossref, csv_list, openalex, pubmed
-from etl.sources.entries import PAPER, PLACE
-from etl.sources.files import DumpFile
+from oag.etl.io.files import DumpFile
+from oag.etl.sources import arxiv, crossref, pubmed
+from oag.etl.sources.common.entries import PAPER, PLACE
+from oag.etl.sources.lists import source as csv_list
+from oag.etl.sources.openalex import source as openalex
 
 READERS = {"openalex": openalex, "crossref": crossref, "pubmed": pubmed, "arxiv": arxiv, "csv": csv_list}
 ENTRY = pa.schema([*PLACE, *PAPER])

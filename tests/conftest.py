@@ -15,8 +15,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    from graph.settings import SparkSettings
-    from graph.spark import start
+    from oag.graph.settings import SparkSettings
+    from oag.graph.spark import start
 
     return start(SparkSettings(master="local[2]", memory="3g"), tmp_path_factory.mktemp("spark"), input_bytes=0)
 
@@ -79,7 +79,7 @@ def small_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def made_set(tmp_path_factory):
     """Gives each task's set, imported from made-up official files."""
-    from tests.benchmarks.exams import imported
     from tests.benchmarks.official import official_files
+    from tests.benchmarks.sets import imported
 
     return cache(lambda task: imported(tmp_path_factory.mktemp(task), task, official_files(task)))

@@ -5,8 +5,8 @@ import os
 from html import escape
 from random import Random
 
-from etl.sources.dumps import find_dump
-from etl.sources.mag_tables import TABLES
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.sources.mag.tables import TABLES
 
 
 def mag_lines(table, rows, width=None):

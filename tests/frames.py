@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from graph.flows.files import keep
-from graph.flows.flow import flow_of
-from graph.spark import spark_schema
+from oag.graph.flows.files import keep
+from oag.graph.flows.flow import flow_of
+from oag.graph.spark import spark_schema
 
 
 def frame(spark, table, rows):

@@ -5,7 +5,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
 import oag
-from oag.cli import main
+from oag.cli.main import main
 
 ONE_SET = ("--set=benchmarks.tasks=paper-topics",)
 """Building every set takes a minute, so only the tests of the builders do it."""

@@ -2,11 +2,11 @@
 
 from random import Random
 
-from etl.merge.measuring import write_measures
-from graph.lake import Lake
-from graph.publish import publish
-from graph.schema import TABLES
-from graph.settings import PublishSettings
+from oag.etl.merge.metrics import write_measures
+from oag.graph.lake.layout import Lake
+from oag.graph.publish import publish
+from oag.graph.schema.tables import TABLES
+from oag.graph.settings import PublishSettings
 from tests.small_world import write_tables
 
 PEOPLE = {

@@ -6,13 +6,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from graph.lake import MANIFEST, Lake, write_manifest
-from graph.schema import TABLES
+from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
+from oag.graph.schema.tables import TABLES
+from oag.training.model.model import ModelConfig, OagBert
+from oag.training.model.papers import Paper
+from oag.training.model.saved import save
+from oag.training.model.vocabulary import train_tokenizer
 from tests.training.corpus import TOPICS
-from training.model import ModelConfig, OagBert
-from training.papers import Paper
-from training.saved import save
-from training.vocabulary import train_tokenizer
 
 VENUES, WORDS = list(TOPICS), [words.split() for words in TOPICS.values()]
 FIELDS = ["Graph query", "Laser", "Soil and root clay"]

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from oag.cli import parser
+from oag.cli.main import parser
 from tests.lakes import cli, query
 from tests.library import DOI
 from tests.manual import README, blocks, commands

@@ -6,9 +6,9 @@ import gzip
 import json
 from pathlib import Path
 
-from etl.link.organizations.registry import Registry
-from etl.sources import ror
-from etl.sources.json_values import members
+from oag.etl.link.institutions.registry.registry import Registry
+from oag.etl.sources import ror
+from oag.etl.sources.common.json_values import members
 
 TRAINING_SETS = ("crossref-publisher-train", "ror-api-logs-train")
 TEST_SETS = ("crossref-2024", "openalex-gold")

@@ -19,12 +19,13 @@ from zlib import crc32
 
 import pyarrow as pa
 
-from etl.link.names import UNLIKE, agreement, parse_name
-from etl.link.papers.titles import read_titles
-from etl.sources import aminer, dblp
-from etl.sources.dumps import find_dump
-from graph.furniture.file import open_database
-from graph.lake import Json, Lake, Snapshot
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.link.papers.titles import read_titles
+from oag.etl.normalize.names import UNLIKE, agreement, parse_name
+from oag.etl.sources.aminer import source as aminer
+from oag.etl.sources.dblp import source as dblp
+from oag.graph.duckdb.file import open_database
+from oag.graph.lake.layout import Json, Lake, Snapshot
 
 ROOT = Path(__file__).parents[1]
 SOURCES = ("mag", "aminer", "dblp")
@@ -44,7 +45,7 @@ def build(
     flags = [f"--{source}={dumps / source}" for source in sources if (dumps / source).is_dir()]
     flags += [f"--source=csv={dumps / 'csv'}"] if (dumps / "csv").is_dir() else []
     flags += [f"--source=ror={ror}"] if ror else []
-    command = [sys.executable, "-m", "oag.cli", "run", f"--lake={lake}", f"--snapshot={name}", f"--until={until}"]
+    command = [sys.executable, "-m", "oag", "run", f"--lake={lake}", f"--snapshot={name}", f"--until={until}"]
     subprocess.run([*command, *flags], check=True, cwd=code, env=os.environ | {"PYTHONPATH": str(code)})
     return Lake.at(lake).snapshot(name)
 

@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from etl.link.text import fold
-from graph.furniture.file import open_database
-from graph.lake import Json
+from oag.etl.normalize.folding import fold
+from oag.graph.duckdb.file import open_database
+from oag.graph.lake.layout import Json
 from tools import affiliations, datasets
 from tools.datasets import fetch
 from tools.scores import Score

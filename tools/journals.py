@@ -15,15 +15,15 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import connected
-from etl.link.linker import LINK, Linker
-from etl.link.resolve import resolve
-from etl.link.rows import Row
-from etl.link.text import fold
-from etl.link.venues.describe import ITEM, describe
-from etl.link.venues.linker import VenueLinker
-from graph.flows.sql import attached, listed, query
-from graph.lake import Json
+from oag.etl.kernels.arrays import connected
+from oag.etl.link.clustering import resolve
+from oag.etl.link.linker import LINK, Linker
+from oag.etl.link.rows import Row
+from oag.etl.link.venues.describe import ITEM, describe
+from oag.etl.link.venues.linker import VenueLinker
+from oag.etl.normalize.folding import fold
+from oag.graph.flows.sql import attached, listed, query
+from oag.graph.lake.layout import Json
 from tools import local
 
 HALVES = ("development", "test")

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, pairs_within, whole_groups
-from etl.link.columns import flat
-from etl.link.linker import Linker
+from oag.etl.kernels.arrays import Array, pairs_within, whole_groups
+from oag.etl.kernels.columns import flat
+from oag.etl.link.linker import Linker
 
 
 def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from etl.link.venues.linker import VenueLinker
-from etl.match.matching import matches
-from etl.match.references import of_cells
-from graph.furniture.file import open_database
-from graph.lake import Json
-from oag.versions import BUILD_CODE, code_version
+from oag.etl.link.venues.linker import VenueLinker
+from oag.graph.duckdb.file import open_database
+from oag.graph.lake.layout import Json
+from oag.pipeline.versions import BUILD_CODE, code_version
+from oag.query.match.matching import matches
+from oag.query.match.references import of_cells
 from tools import datasets, institution_figures, paper_figures, people_figures
 from tools.affiliations import TEST_SETS
 from tools.datasets import fetch

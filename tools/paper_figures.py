@@ -1,7 +1,6 @@
 """The paper linker's figures. Each set is linked by `oag run` with a model that was fitted without it."""
 
 import shutil
-import tomllib
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -9,8 +8,8 @@ from zlib import crc32
 
 from scipy.special import expit
 
-from etl.link.model import FOLDER, Model
-from graph.lake import Json
+from oag.etl.link.scoring import FOLDER, Model
+from oag.graph.lake.layout import Json
 from tools import datasets, paper_sets
 from tools.fit.logistic import prior
 from tools.fit.papers import FITTED_SETS, examples, fit_papers
@@ -27,9 +26,7 @@ def _held_out(name: str, data: Path, work: Path) -> Model:
 def papers(name: str, data: Path, work: Path) -> Json:
     code, folder = work / "code" / name, paper_sets.folder(data, name)
     if not code.exists():
-        project = tomllib.loads((datasets.ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-        for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
-            shutil.copytree(datasets.ROOT / package, code / package)
+        shutil.copytree(datasets.ROOT / "oag", code / "oag")
     _held_out(name, data, work).save("papers", f"all but {name}", code / FOLDER.relative_to(datasets.ROOT))
     found = datasets.fetch(datasets.build(work / f"{name}-held-out", folder, "publish", code=code), PAPERS)
     odd = paper_sets.score(folder, found, lambda label: crc32(label.encode()) % 2 == 1)

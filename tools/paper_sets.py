@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 
-from graph.lake import Json
+from oag.graph.lake.layout import Json
 from tools import datasets
 from tools.scores import Score, pairwise
 

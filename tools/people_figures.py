@@ -8,8 +8,8 @@ from zlib import crc32
 import numpy as np
 from scipy.special import expit
 
-from etl.link.model import Model
-from graph.lake import Json, Snapshot
+from oag.etl.link.scoring import Model
+from oag.graph.lake.layout import Json, Snapshot
 from tools import datasets
 from tools.datasets import fetch
 from tools.fit.authors import decisions, labelled

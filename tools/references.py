@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from graph.furniture.about import ABOUT
-from graph.furniture.guide import GUIDE
-from graph.furniture.indexes import INDEXES
-from graph.furniture.macros import MACROS
-from graph.furniture.queries import Query
-from graph.furniture.views import VIEWS
-from graph.measures import MEASURES
-from graph.schema import SHARD, TABLES
-from graph.tables import Column, Table
-from oag.settings import SECTIONS
+from oag.graph.duckdb.about import ABOUT
+from oag.graph.duckdb.guide import GUIDE
+from oag.graph.duckdb.indexes import INDEXES
+from oag.graph.duckdb.macros import MACROS
+from oag.graph.duckdb.queries import Query
+from oag.graph.duckdb.views import VIEWS
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.tables import SHARD, TABLES
+from oag.pipeline.settings import SECTIONS
 
 DOCS = Path(__file__).parents[1] / "docs"
 TABLES_OPENING = """# Tables

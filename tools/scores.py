@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.measures import pair_counts
+from oag.metrics import pair_counts
 
 
 class Score(NamedTuple):

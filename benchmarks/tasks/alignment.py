@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from benchmarks import sql
-from benchmarks.files import Files, as_json
-from benchmarks.measures import Measure, area_under_curve, pooled
-from benchmarks.negatives import Match, swaps
-from benchmarks.reading import Flag, Number, Row, is_json, lines, objects, parsed, shaped, table
-from benchmarks.sets import SPLITS, Set, lot
-from benchmarks.task import Data, Parts, Task, Written, dealt
-from etl.link.text import fold
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Flag, Number, Row, is_json, lines, objects, parsed, shaped, table
+from oag.benchmarks.sets import SPLITS, Set, lot
+from oag.benchmarks.task import Data, Parts, Task, Written, dealt
+from oag.benchmarks.tasks.common.negatives import Match, swaps
+from oag.etl.normalize.folding import fold
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, area_under_curve, pooled
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 Pair = tuple[str, str, bool]
 _MATCHES = f"""

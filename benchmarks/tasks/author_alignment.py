@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 from pydantic import BaseModel
 
-from benchmarks import sql
-from benchmarks.files import Files, as_json
-from benchmarks.negatives import Match, swaps
-from benchmarks.papers import PAPERS, as_record, paper_of, papers_by_id
-from benchmarks.reading import Id, Row, document
-from benchmarks.sets import Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Parts, Written, of_listed_papers
-from benchmarks.tasks.alignment import Alignment
-from etl.link.text import fold
-from graph.schema import HOMONYM_NUMBER
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Id, Row, document
+from oag.benchmarks.sets import Set, lot
+from oag.benchmarks.task import TEXTS, WHOLE, Data, Parts, Written, of_listed_papers
+from oag.benchmarks.tasks.alignment import Alignment
+from oag.benchmarks.tasks.common.negatives import Match, swaps
+from oag.benchmarks.tasks.common.papers import PAPERS, as_record, paper_of, papers_by_id
+from oag.etl.normalize.folding import fold
+from oag.graph.schema.tables import HOMONYM_NUMBER
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 NAMESAKES = 10
 """So many authors of one surname and initial are taken."""

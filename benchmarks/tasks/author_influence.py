@@ -9,19 +9,20 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from benchmarks import forecasts, sql
-from benchmarks.files import Account, Files, as_json_lines
-from benchmarks.measures import Measure, mean
-from benchmarks.papers import tagged_papers
-from benchmarks.reading import Id, Number, Row, cells_of, is_json, lines, shaped, table
-from benchmarks.sets import BLIND, Set
-from benchmarks.task import WHOLE, Data, Parts, Task, Written
-from graph.errors import InputError
-from graph.locations import Location
-from graph.schema import INT, TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Account, Files, as_json_lines
+from oag.benchmarks.reading import Id, Number, Row, cells_of, is_json, lines, shaped, table
+from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.task import WHOLE, Data, Parts, Task, Written
+from oag.benchmarks.tasks.common import forecasts
+from oag.benchmarks.tasks.common.papers import tagged_papers
+from oag.errors import InputError
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import INT, TEXT
+from oag.metrics import Measure, mean
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 YEARS, FEWEST = 20, 3
 _SERIES = f"transform(sequence(@cutoff - {YEARS - 1}, @cutoff), y -> coalesce(try_element_at({{}}, y), 0))"

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from benchmarks.files import Files, as_json_lines
-from benchmarks.measures import Measure, macro_f1, pooled
-from benchmarks.reading import Id, Row, numbered_records, objects
-from benchmarks.sets import Set
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written
-from graph.locations import Location
-from graph.schema import INT, TEXT
+from oag.benchmarks.files import Files, as_json_lines
+from oag.benchmarks.reading import Id, Row, numbered_records, objects
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import INT, TEXT
+from oag.metrics import Measure, macro_f1, pooled
 
 
 def _span(given: object) -> object:

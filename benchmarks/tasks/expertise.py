@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.files import Files, as_json
-from benchmarks.measures import Measure, ratio
-from benchmarks.papers import PAPERS, paper_of
-from benchmarks.reading import Id, Number, Row, document, shaped, table
-from benchmarks.sets import Set, lot
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
-from graph.errors import InputError
-from graph.schema import TEXT
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Id, Number, Row, document, shaped, table
+from oag.benchmarks.sets import Set, lot
+from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
+from oag.benchmarks.tasks.common.papers import PAPERS, paper_of
+from oag.errors import InputError
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, ratio
 
 SLOTS = range(1, 11)
 _COLUMNS = [f"{kind}{slot}" for kind in ("Paper", "Expertise") for slot in SLOTS]

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
-from benchmarks.files import Files, as_json_lines
-from benchmarks.measures import Measure, mean
-from benchmarks.reading import Id, Row, numbered_records, objects
-from benchmarks.sets import Set
-from benchmarks.task import TEXTS, Data, Parts, Task, Written
-from graph.errors import InputError
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks.files import Files, as_json_lines
+from oag.benchmarks.reading import Id, Row, numbered_records, objects
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import TEXTS, Data, Parts, Task, Written
+from oag.errors import InputError
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, mean
 
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 

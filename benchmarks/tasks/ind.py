@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pydantic import BaseModel
 
-from benchmarks import sql, whoiswho
-from benchmarks.files import Files, as_json
-from benchmarks.measures import Measure, area_under_curve, average_precision, mean
-from benchmarks.papers import PAPERS
-from benchmarks.reading import Id, Number, Row, at, document, shaped
-from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
-from graph.schema import TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Id, Number, Row, at, document, shaped
+from oag.benchmarks.sets import BLIND, Set, lot
+from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
+from oag.benchmarks.tasks.common import whoiswho
+from oag.benchmarks.tasks.common.papers import PAPERS
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, area_under_curve, average_precision, mean
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 FEWEST, WRONG_ONE_IN = 5, 8
 """A simulated profile has at least so many right papers, and a wrong one for each eight of them."""

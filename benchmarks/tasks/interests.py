@@ -9,19 +9,19 @@ from unicodedata import normalize
 import pyarrow as pa
 from pydantic import AfterValidator, BaseModel
 
-from benchmarks import sql
-from benchmarks.files import Files
-from benchmarks.measures import Measure, mean
-from benchmarks.papers import PAPERS, as_tagged, paper_of, tagged_papers
-from benchmarks.reading import Id, Row, lines, objects, opened, parsed, shaped
-from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
-from graph.errors import InputError
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files
+from oag.benchmarks.reading import Id, Row, lines, objects, opened, parsed, shaped
+from oag.benchmarks.sets import BLIND, Set, lot
+from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
+from oag.benchmarks.tasks.common.papers import PAPERS, as_tagged, paper_of, tagged_papers
+from oag.errors import InputError
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, mean
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 TAGS = 3
 

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pydantic import BaseModel
 
-from benchmarks import forecasts, sql
-from benchmarks.files import Account, Files, as_json
-from benchmarks.logs import PAPER, Log
-from benchmarks.measures import Measure, average_precision, mean
-from benchmarks.papers import PAPERS, as_record
-from benchmarks.reading import Flag, Id, Number, Row, document
-from benchmarks.sets import Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
-from graph.errors import InputError
-from graph.schema import INT, TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Account, Files, as_json
+from oag.benchmarks.reading import Flag, Id, Number, Row, document
+from oag.benchmarks.sets import Set, lot
+from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
+from oag.benchmarks.tasks.common import forecasts
+from oag.benchmarks.tasks.common.logs import PAPER, Log
+from oag.benchmarks.tasks.common.papers import PAPERS, as_record
+from oag.errors import InputError
+from oag.graph.schema.tables import INT, TEXT
+from oag.metrics import Measure, average_precision, mean
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 WINDOW, YEARS_ASKED, SMALLEST, LARGEST = 10, 5, 5, 500
 AWARDS = Log({"paper": PAPER, "award_year?": "awarded award_date"}, times=("award_year",))

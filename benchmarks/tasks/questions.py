@@ -14,22 +14,34 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from benchmarks import sql
-from benchmarks.files import Files, as_json, as_json_lines, plain_name
-from benchmarks.logs import PAPER, Log
-from benchmarks.measures import Measure, mean, ndcg, ranks_of
-from benchmarks.papers import PAPERS, paper_of, papers_by_id
-from benchmarks.rankings import read_rankings
-from benchmarks.reading import LINES_SEARCHED, Id, Number, Row, cells_of, is_json, lines, objects, parsed, shaped, words
-from benchmarks.sets import BLIND, SPLITS, Set
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
-from etl.sources import values
-from graph.errors import InputError
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json, as_json_lines, plain_name
+from oag.benchmarks.reading import (
+    LINES_SEARCHED,
+    Id,
+    Number,
+    Row,
+    cells_of,
+    is_json,
+    lines,
+    objects,
+    parsed,
+    shaped,
+    words,
+)
+from oag.benchmarks.sets import BLIND, SPLITS, Set
+from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
+from oag.benchmarks.tasks.common.logs import PAPER, Log
+from oag.benchmarks.tasks.common.papers import PAPERS, paper_of, papers_by_id
+from oag.benchmarks.tasks.common.rankings import read_rankings
+from oag.errors import InputError
+from oag.etl.normalize import values
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, mean, ndcg, ranks_of
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 CUT, POOL = 20, 10_000
 ASKED = Log({"question": "query", "paper": f"{PAPER} answer", "topic?": "discipline", "body?": ""})

@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from benchmarks import sql
-from benchmarks.files import Files, as_json
-from benchmarks.logs import PAPER, Log
-from benchmarks.measures import Measure, mean, ndcg, ranks_of
-from benchmarks.papers import PAPERS, as_record, papers_by_id
-from benchmarks.rankings import as_lines, read_rankings
-from benchmarks.reading import Id, Row, document, lines, words
-from benchmarks.sets import Set, lot
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Id, Row, document, lines, words
+from oag.benchmarks.sets import Set, lot
+from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
+from oag.benchmarks.tasks.common.logs import PAPER, Log
+from oag.benchmarks.tasks.common.papers import PAPERS, as_record, papers_by_id
+from oag.benchmarks.tasks.common.rankings import as_lines, read_rankings
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, mean, ndcg, ranks_of
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 CUT, FEWEST = 20, 5
 CLICKS = Log(

@@ -8,18 +8,19 @@ import numpy as np
 import pyarrow as pa
 from pydantic import AliasChoices, BaseModel, Field
 
-from benchmarks import sql, whoiswho
-from benchmarks.files import Files, as_json
-from benchmarks.measures import Array, Measure, pooled
-from benchmarks.papers import PAPERS
-from benchmarks.reading import Id, Row, document
-from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written
-from graph.locations import Location
-from graph.schema import INT, TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Id, Row, document
+from oag.benchmarks.sets import BLIND, Set, lot
+from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written
+from oag.benchmarks.tasks.common import whoiswho
+from oag.benchmarks.tasks.common.papers import PAPERS
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import INT, TEXT
+from oag.metrics import Array, Measure, pooled
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 ASKED, NEWCOMERS = 5, 10
 """The newest fifth of a person's papers are asked, and one person in ten has no profile."""

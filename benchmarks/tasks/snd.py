@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from benchmarks import sql, whoiswho
-from benchmarks.files import Files, as_json
-from benchmarks.measures import Measure, mean, pair_counts
-from benchmarks.papers import PAPERS
-from benchmarks.reading import Id, Row, document
-from benchmarks.sets import BLIND, Set, lot
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, of_listed_papers
-from graph.schema import TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.reading import Id, Row, document
+from oag.benchmarks.sets import BLIND, Set, lot
+from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, of_listed_papers
+from oag.benchmarks.tasks.common import whoiswho
+from oag.benchmarks.tasks.common.papers import PAPERS
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, mean, pair_counts
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 _NAMES = f"""
     SELECT block AS name, is_held_out, sort_array(flatten(people)) AS papers, people FROM (

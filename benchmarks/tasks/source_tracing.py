@@ -10,22 +10,22 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 from rapidfuzz import fuzz
 
-from benchmarks.files import Account, Files, as_json, plain_name
-from benchmarks.logs import Log
-from benchmarks.measures import Measure, average_precision, mean
-from benchmarks.reading import Flag, Id, Number, Row, document
-from benchmarks.sets import BLIND, SPLITS, Set, lot
-from benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Unsupported, Written
-from benchmarks.tei import Bibliography, as_tei, read_tei
-from etl.link.text import fold
-from etl.sources import values
-from etl.sources.files import DumpFile, naming
-from graph.errors import InputError
-from graph.locations import Location, locate
-from graph.schema import INT, TEXT
+from oag.benchmarks.files import Account, Files, as_json, plain_name
+from oag.benchmarks.reading import Flag, Id, Number, Row, document
+from oag.benchmarks.sets import BLIND, SPLITS, Set, lot
+from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Unsupported, Written
+from oag.benchmarks.tasks.common.logs import Log
+from oag.benchmarks.tasks.common.tei import Bibliography, as_tei, read_tei
+from oag.errors import InputError
+from oag.etl.io.files import DumpFile, naming
+from oag.etl.normalize import values
+from oag.etl.normalize.folding import fold
+from oag.graph.lake.locations import Location, locate
+from oag.graph.schema.tables import INT, TEXT
+from oag.metrics import Measure, average_precision, mean
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 ALIKE = 80
 LABELS = Log({"paper": "paper_id", "source": "reference ref_source"}, links=("paper", "source"))

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.files import Files
-from benchmarks.measures import Measure, ranks_of, ratio
-from benchmarks.rankings import as_lines, read_rankings
-from benchmarks.reading import Id, Row, cells_of, lines, shaped
-from benchmarks.sets import SPLITS, Set
-from benchmarks.sql import opaque
-from benchmarks.task import TEXTS, Data, Fault, Parts, Task, Unsupported, Written, listing_faults
-from graph.errors import InputError
-from graph.locations import Location
-from graph.schema import TEXT
+from oag.benchmarks.files import Files
+from oag.benchmarks.reading import Id, Row, cells_of, lines, shaped
+from oag.benchmarks.sets import SPLITS, Set
+from oag.benchmarks.sql import opaque
+from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Unsupported, Written, listing_faults
+from oag.benchmarks.tasks.common.rankings import as_lines, read_rankings
+from oag.errors import InputError
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import TEXT
+from oag.metrics import Measure, ranks_of, ratio
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 OFFICIAL_SEED, MOST_HELD, MOST_EDGES = 47, 1_000, 5_000_000
 BETWEEN = ">"

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pyarrow as pa
 from pydantic import BeforeValidator
 
-from benchmarks import sql
-from benchmarks.files import Files, as_json_lines
-from benchmarks.measures import Measure, macro_f1, mean
-from benchmarks.reading import Row, at, lines, table, words
-from benchmarks.sets import Set
-from benchmarks.task import WHOLE, Data, Fault, Parts, Task, Unsupported, Written
-from graph.errors import InputError
-from graph.locations import Location
-from graph.schema import INT, LONG, TEXT
+from oag.benchmarks import sql
+from oag.benchmarks.files import Files, as_json_lines
+from oag.benchmarks.reading import Row, at, lines, table, words
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import WHOLE, Data, Fault, Parts, Task, Unsupported, Written
+from oag.errors import InputError
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import INT, LONG, TEXT
+from oag.metrics import Measure, macro_f1, mean
 
 if TYPE_CHECKING:
-    from benchmarks.workshop import Workshop
+    from oag.benchmarks.build_context import Workshop
 
 _EXAMPLES = f"""
     WITH placed AS (SELECT * FROM @venued JOIN @works USING (work) WHERE NOT is_repeat), largest AS (

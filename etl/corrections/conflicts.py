@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from etl.corrections.lines import Correction, Problem, Subject, problem
+from oag.etl.corrections.lines import Correction, Problem, Subject, problem
 
 Joins = dict[Subject, list[tuple[Subject, Correction]]]
 

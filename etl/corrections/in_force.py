@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from etl.corrections.conflicts import contradictions
-from etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, problem, refuse, takedowns_of
-from etl.corrections.lookup import Lookup
-from etl.corrections.reading import parse_corrections
-from etl.corrections.stored import load_corrections
-from etl.sources.files import DumpFile
-from etl.sources.lists.text import Text
-from graph.errors import InputError
-from graph.lake import Snapshot
-from graph.locations import Location
-from graph.progress import note
+from oag.errors import InputError
+from oag.etl.corrections.conflicts import contradictions
+from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, problem, refuse, takedowns_of
+from oag.etl.corrections.lookup import Lookup
+from oag.etl.corrections.reading import parse_corrections
+from oag.etl.corrections.stored import load_corrections
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
+from oag.progress import note
 
 
 def inherited(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from etl.link.text import fold, key
-from etl.takedowns.fingerprint import Fingerprint, Trait
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.corrections.fingerprint import Fingerprint, Trait
+from oag.etl.normalize.folding import fold, key
 
 HEADER = ("action", "kind", "left", "right")
 PAIR_ACTIONS = ("same", "different")

@@ -5,11 +5,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from etl.corrections.lines import Side
-from etl.link.text import fold
-from graph.database import over_parquet, parquet
-from graph.lake import Snapshot
-from graph.schema import TABLE_OF
+from oag.etl.corrections.lines import Side
+from oag.etl.normalize.folding import fold
+from oag.graph.duckdb.connection import over_parquet, parquet
+from oag.graph.lake.layout import Snapshot
+from oag.graph.schema.entities import TABLE_OF
 
 
 class Lookup:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from etl.corrections.lines import DIGEST, Correction, Side
-from etl.corrections.reading import LAST_POSITION
-from etl.link.text import key
-from etl.takedowns.fingerprint import Fingerprint, Trait
+from oag.etl.corrections.fingerprint import Fingerprint, Trait
+from oag.etl.corrections.lines import DIGEST, Correction, Side
+from oag.etl.corrections.reading import LAST_POSITION
+from oag.etl.normalize.folding import key
 
 
 def expanded(line: Correction) -> Iterator[Correction]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from etl.corrections.lines import Correction, Side
-from etl.corrections.reading import LAST_POSITION
-from etl.merge.mentions import SIGNED, tagged_mentions
-from etl.records import Records
-from graph.lake import Snapshot, read_manifest
+from oag.etl.corrections.lines import Correction, Side
+from oag.etl.corrections.reading import LAST_POSITION
+from oag.etl.mentions import SIGNED, tagged_mentions
+from oag.etl.records import Records
+from oag.graph.lake.layout import Snapshot, read_manifest
 
 
 @dataclass(frozen=True)

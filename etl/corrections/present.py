@@ -6,10 +6,11 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.corrections.lines import Subject
-from etl.link.columns import concat, flat, folded
-from graph.flows.files import Stored
-from graph.schema import TEXT
+from oag.etl.corrections.lines import Subject
+from oag.etl.kernels.columns import concat, flat
+from oag.etl.normalize.text_columns import folded
+from oag.graph.flows.files import Stored
+from oag.graph.schema.tables import TEXT
 
 _COLUMNS = {
     "paper": (),

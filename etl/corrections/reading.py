@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from etl.corrections.lines import ACTIONS, DIGEST, HEADER, PAIR_ACTIONS, Correction, Problem, Side
-from etl.link.text import fold
-from graph.errors import InputError
-from graph.locations import Location
+from oag.errors import InputError
+from oag.etl.corrections.lines import ACTIONS, DIGEST, HEADER, PAIR_ACTIONS, Correction, Problem, Side
+from oag.etl.normalize.folding import fold
+from oag.graph.lake.locations import Location
 
 FORMS = {
     "paper": "a paper_id or source:source_id",

@@ -9,11 +9,11 @@ import io
 from collections.abc import Sequence
 from dataclasses import replace
 
-from etl.corrections.lines import HEADER, Correction, Side, refuse, takedowns_of
-from etl.corrections.reading import parse_corrections
-from etl.takedowns.fingerprint import Fingerprint
-from graph.lake import CORRECTIONS, CORRECTIONS_STATE, Json, read_manifest, write_manifest
-from graph.locations import Location, replace_text
+from oag.etl.corrections.fingerprint import Fingerprint
+from oag.etl.corrections.lines import HEADER, Correction, Side, refuse, takedowns_of
+from oag.etl.corrections.reading import parse_corrections
+from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, read_manifest, write_manifest
+from oag.graph.lake.locations import Location, replace_text
 
 
 def load_corrections(folder: Location) -> list[Correction]:

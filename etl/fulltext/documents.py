@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from etl.sources import values
+from oag.etl.normalize import values
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from html.entities import html5
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from etl.fulltext.documents import Document, arxiv_id
-from etl.sources import values
-from etl.sources.markup import as_script
-from etl.sources.values import BadRecord
+from oag.etl.fulltext.documents import Document, arxiv_id
+from oag.etl.normalize import values
+from oag.etl.normalize.markup import as_script
+from oag.etl.normalize.values import BadRecord
 
 NOT_PROSE = frozenset(
     "fig fig-group figure table table-wrap supplementary-material media ref-list fn note label object-id email code "

@@ -3,7 +3,7 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from etl.fulltext.reading import USED
+from oag.etl.fulltext.reading import USED
 
 HELD_OUT, UNKNOWN, AMBIGUOUS, REPEATED = "held_out", "unknown_paper", "ambiguous_paper", "repeated"
 SHORTEST_TITLE = 20

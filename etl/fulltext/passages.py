@@ -8,18 +8,18 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from etl.fulltext.matching import AMBIGUOUS, HELD_OUT, UNKNOWN, bylines, candidates, outcomes
-from etl.fulltext.reading import BAD_ARCHIVE, ROW, USED, rows_of
-from etl.sources.archives import ARCHIVE
-from etl.sources.files import unreadable
-from etl.sources.finding import walk
-from graph.errors import InputError
-from graph.lake import PASSAGES, Json, Snapshot
-from graph.locations import Location, name_in
-from graph.schema import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
-from graph.settings import ShardSettings
-from graph.shards import GROUP_BYTES
-from graph.spark import keep, location, read, spark_schema, write
+from oag.errors import InputError
+from oag.etl.fulltext.matching import AMBIGUOUS, HELD_OUT, UNKNOWN, bylines, candidates, outcomes
+from oag.etl.fulltext.reading import BAD_ARCHIVE, ROW, USED, rows_of
+from oag.etl.io.archives import ARCHIVE
+from oag.etl.io.discovery import walk
+from oag.etl.io.files import unreadable
+from oag.graph.lake.layout import PASSAGES, Json, Snapshot
+from oag.graph.lake.locations import Location, name_in
+from oag.graph.schema.tables import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
+from oag.graph.settings import ShardSettings
+from oag.graph.shards.ego_networks import GROUP_BYTES
+from oag.graph.spark import keep, location, read, spark_schema, write
 
 ACCOUNT = "_text/files"
 FILES_A_TASK = 200

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pypdfium2
 
-from etl.fulltext.documents import Document, arxiv_id
-from etl.sources import values
-from etl.sources.values import BadRecord
+from oag.etl.fulltext.documents import Document, arxiv_id
+from oag.etl.normalize import values
+from oag.etl.normalize.values import BadRecord
 
 MOST_PAGES = 1_000
 TITLE_LINES, LINES_A_TITLE = 12, 4

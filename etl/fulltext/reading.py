@@ -7,16 +7,16 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from etl.fulltext.documents import Document
-from etl.fulltext.markup import is_markup, read_markup
-from etl.fulltext.pdf import is_pdf, read_pdf
-from etl.fulltext.sentences import passages
-from etl.sources.archives import ARCHIVE, members
-from etl.sources.files import COMPRESSIONS
-from etl.sources.limits import LONGEST_RECORD, UnreadableFile
-from etl.sources.streams import stored, unpacked
-from etl.sources.values import BadRecord
-from graph.locations import Location
+from oag.etl.fulltext.documents import Document
+from oag.etl.fulltext.markup import is_markup, read_markup
+from oag.etl.fulltext.pdf import is_pdf, read_pdf
+from oag.etl.fulltext.sentences import passages
+from oag.etl.io.archives import ARCHIVE, members
+from oag.etl.io.files import COMPRESSIONS
+from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile
+from oag.etl.io.streams import stored, unpacked
+from oag.etl.normalize.values import BadRecord
+from oag.graph.lake.locations import Location
 
 TEXTS = pa.list_(pa.string())
 ROW = pa.schema(

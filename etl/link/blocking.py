@@ -5,16 +5,16 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import connected, pairs_within
-from etl.link.columns import begins, hashed, places
-from etl.link.linker import Linker
-from etl.link.rows import map_groups, within_groups
-from graph.flows.files import Stored, keep
-from graph.flows.flow import Flow
-from graph.flows.sql import in_order
-from graph.lake import Json
-from graph.locations import Location
-from graph.schema import LONG
+from oag.etl.kernels.arrays import connected, pairs_within
+from oag.etl.kernels.columns import begins, hashed, places
+from oag.etl.link.linker import Linker
+from oag.etl.link.rows import map_groups, within_groups
+from oag.graph.flows.files import Stored, keep
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import in_order
+from oag.graph.lake.layout import Json
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import LONG
 
 PLACED = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
 """An item in a block. If that is too large, `block` is its key and `oversized` its size."""

@@ -7,11 +7,11 @@ which finishes it with SciPy. No id is generated on the way, so the result does 
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import connected, numbered_edges
-from graph.flows.files import keep
-from graph.flows.flow import Flow
-from graph.locations import Location
-from graph.schema import LONG
+from oag.etl.kernels.arrays import connected, numbered_edges
+from oag.graph.flows.files import keep
+from oag.graph.flows.flow import Flow
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import LONG
 
 EDGES_PER_TASK = 10_000_000
 COMPONENT = pa.schema([("id", LONG), ("component", LONG)])

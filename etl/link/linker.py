@@ -11,9 +11,9 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import Array, pairs_within
-from etl.link.model import Model
-from graph.schema import LONG, TEXT
+from oag.etl.kernels.arrays import Array, pairs_within
+from oag.etl.link.scoring import Model
+from oag.graph.schema.tables import LONG, TEXT
 
 MARK = pa.struct([("label", TEXT), ("value", TEXT)])
 ITEM_FIELDS = [

@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from graph.schema import INT, LONG, TEXT
-from graph.tables import Column, Table
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.tables import INT, LONG, TEXT
 
 RECORD = Column("record", LONG, "The source record.")
 POSITION = Column("position", INT, "Place in that record's byline.")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from etl.corrections.lines import Correction
-from etl.link.text import key
-from graph.flows.files import Stored, keep, scan
-from graph.flows.flow import Flow, meet
-from graph.lake import MANIFEST, Json, read_manifest
-from graph.locations import Location
+from oag.etl.corrections.lines import Correction
+from oag.etl.normalize.folding import key
+from oag.graph.flows.files import Stored, keep, scan
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.lake.layout import MANIFEST, Json, read_manifest
+from oag.graph.lake.locations import Location
 
 BLOCKS = "blocks"
 

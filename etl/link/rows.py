@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from etl.link.arrays import ROWS_PER_BATCH, whole_groups
-from graph.flows.exchange import concatenated
-from graph.flows.flow import Flow
-from graph.flows.sql import in_order
+from oag.etl.kernels.arrays import ROWS_PER_BATCH, whole_groups
+from oag.graph.flows.exchange import concatenated
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import in_order
 
 Row = dict[str, Any]
 

@@ -5,29 +5,29 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from etl.corrections.lines import Correction
-from etl.link import outputs
-from etl.link.affiliations.stage import affiliation_clusters, link_affiliations
-from etl.link.authors.items import link_authors
-from etl.link.mechanism import Linked, link
-from etl.link.papers.audit import audit, audit_earlier_sources, shared_dois, stated_pairs, unaudited_sources
-from etl.link.papers.families import paper_clusters
-from etl.link.papers.items import paper_items
-from etl.link.papers.linker import PaperLinker
-from etl.link.reuse import Reuse
-from etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
-from etl.link.venues.items import link_venues, record_venues
-from etl.records import Records
-from etl.registries import LISTED_VENUES, ORGANIZATIONS
-from graph.flows.files import Stored, keep, scan, write
-from graph.flows.flow import Flow, flow_of, meet
-from graph.flows.sql import attached, listed, with_columns
-from graph.lake import Json, Snapshot
-from graph.locations import Location
-from graph.progress import note, step
-from graph.schema import INT, LONG, MENTIONS, TEXT
-from graph.spark import together
-from graph.tables import Table
+from oag.etl.corrections.lines import Correction
+from oag.etl.link import outputs
+from oag.etl.link.authors.items import link_authors
+from oag.etl.link.institutions.stage import affiliation_clusters, link_affiliations
+from oag.etl.link.papers.audit import audit, audit_earlier_sources, shared_dois, stated_pairs, unaudited_sources
+from oag.etl.link.papers.families import paper_clusters
+from oag.etl.link.papers.items import paper_items
+from oag.etl.link.papers.linker import PaperLinker
+from oag.etl.link.pipeline import Linked, link
+from oag.etl.link.reuse import Reuse
+from oag.etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
+from oag.etl.link.venues.items import link_venues, record_venues
+from oag.etl.records import Records
+from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
+from oag.graph.flows.files import Stored, keep, scan, write
+from oag.graph.flows.flow import Flow, flow_of, meet
+from oag.graph.flows.sql import attached, listed, with_columns
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
+from oag.graph.schema.declaration import Table
+from oag.graph.schema.tables import INT, LONG, MENTIONS, TEXT
+from oag.graph.spark import together
+from oag.progress import note, step
 
 
 def link_all(

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array
-from etl.link.buffers import bytes_of, eight_bytes
-from etl.link.columns import holds
-from etl.link.text import STOP_WORDS
+from oag.etl.kernels.arrays import Array
+from oag.etl.kernels.buffers import bytes_of, eight_bytes
+from oag.etl.kernels.columns import holds
+from oag.etl.normalize.folding import STOP_WORDS
 
 _STOP_WORDS = pa.array(sorted(int.from_bytes(word.encode(), "little") for word in STOP_WORDS), pa.uint64())
 _CRC_STEPS = np.array([crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)], np.uint32)

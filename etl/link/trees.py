@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from etl.link.arrays import Array
+from oag.etl.kernels.arrays import Array
 
 Tree = Any
 """A leaf's value, or `[feature, threshold, left, right]`. A value above the threshold goes right."""

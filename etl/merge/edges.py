@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from etl.records import ORCID, Records
-from graph.flows.files import Stored
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import attached, listed, query, with_columns
+from oag.etl.records import ORCID, Records
+from oag.graph.flows.files import Stored
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import attached, listed, query, with_columns
 
 _ARXIV_DOI = "10.48550/arxiv."
 _RELATIONS = ("references", "erratum_for", "erratum_in")

@@ -2,12 +2,12 @@
 
 from pyspark.sql import SparkSession
 
-from graph.exposure import EARLIER_TEXTS, digests, repeats
-from graph.flows.files import scan
-from graph.flows.flow import Flow, flow_of, meet
-from graph.flows.ordered import write_sorted
-from graph.lake import Snapshot
-from graph.schema import PAPERS, SPLITS
+from oag.graph.duckdb.exposure import EARLIER_TEXTS, digests, repeats
+from oag.graph.flows.files import scan
+from oag.graph.flows.flow import Flow, flow_of, meet
+from oag.graph.flows.ordered import write_sorted
+from oag.graph.lake.layout import Snapshot
+from oag.graph.schema.tables import PAPERS, SPLITS
 
 
 def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapshot) -> None:

@@ -1,9 +1,9 @@
 """Fields of study. They need no linker: one source id is one field, and so is one name."""
 
-from etl.merge.text import is_cased
-from etl.records import Records
-from graph.flows.flow import Flow
-from graph.flows.sql import is_best
+from oag.etl.merge.text import is_cased
+from oag.etl.records import Records
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import is_best
 
 # Symbols stay: C, C++ and C# are three fields.
 _NORMALISED = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 'g'), ' ')"

@@ -11,14 +11,14 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from etl.merge.outputs import FORMER, HELD, LAST, WITHDRAWN
-from etl.merge.registry import Registry
-from etl.merge.settings import MergeSettings
-from graph.errors import OagError
-from graph.flows.files import Stored, keep
-from graph.flows.flow import Flow, meet
-from graph.locations import Location
-from graph.schema import MAX_ID, SPLITS
+from oag.errors import OagError
+from oag.etl.merge.outputs import FORMER, HELD, LAST, WITHDRAWN
+from oag.etl.merge.registry import Registry
+from oag.etl.merge.settings import MergeSettings
+from oag.graph.flows.files import Stored, keep
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import MAX_ID, SPLITS
 
 BUCKET_BITS = 10
 

@@ -9,15 +9,15 @@ from dataclasses import replace
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from etl.merge.ids import removed_ids
-from etl.merge.outputs import HELD
-from etl.merge.registry import Registry
-from graph.flows.files import Stored, keep, scan
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import is_best
-from graph.lake import Snapshot
-from graph.locations import Location
-from graph.schema import AFFILIATIONS, TABLES
+from oag.etl.merge.ids import removed_ids
+from oag.etl.merge.outputs import HELD
+from oag.etl.merge.registry import Registry
+from oag.graph.flows.files import Stored, keep, scan
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import is_best
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import AFFILIATIONS, TABLES
 
 PREFIX = "id:"
 NAMES_COMPARED = 10

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pycountry
 
-from etl.merge import edges
-from etl.merge.text import has, is_cased, is_intact
-from graph.flows.files import Stored
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import commonest, is_best
+from oag.etl.merge import edges
+from oag.etl.merge.text import has, is_cased, is_intact
+from oag.graph.flows.files import Stored
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import commonest, is_best
 
 ATTESTED = 0.05
 """A better spelling replaces the commonest only if it is used this often, relative to that."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from etl.corrections.lines import Correction
-from graph.flows.files import Stored
-from graph.flows.flow import Flow, meet
-from graph.schema import TEXT
+from oag.etl.corrections.lines import Correction
+from oag.graph.flows.files import Stored
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.schema.tables import TEXT
 
 _BOTH = "unnest(['paper', 'family']) AS kind, unnest([paper, family]) AS cluster"
 

@@ -1,10 +1,10 @@
 """The name and identifiers that an author goes by."""
 
-from etl.merge.text import has, is_intact, letters, without
-from graph.database import literal
-from graph.flows.flow import Flow
-from graph.flows.sql import commonest, is_best
-from graph.schema import HOMONYM_NUMBER
+from oag.etl.merge.text import has, is_intact, letters, without
+from oag.graph.duckdb.connection import literal
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import commonest, is_best
+from oag.graph.schema.tables import HOMONYM_NUMBER
 
 AUTHOR_ATTESTED = 0.25
 """A spelling competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""

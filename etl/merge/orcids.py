@@ -1,6 +1,6 @@
 """Which author each ORCID is published for."""
 
-from graph.flows.flow import Flow
+from oag.graph.flows.flow import Flow
 
 
 def owned_orcids(mentions: Flow, author_ids: Flow) -> Flow:

@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from graph.schema import LONG, REDIRECTS, SOURCE, SOURCE_ID, SPLITS, TEXT
-from graph.tables import Column, Table
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.tables import LONG, REDIRECTS, SOURCE, SOURCE_ID, SPLITS, TEXT
 
 KINDS = ("paper", "family", "author", "venue", "affiliation", "field")
 KIND = Column("kind", TEXT, "Kind of entity.", values=KINDS)

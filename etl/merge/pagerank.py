@@ -12,11 +12,11 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import numbered_edges
-from graph.flows.files import Stored, keep
-from graph.flows.flow import Flow, meet
-from graph.locations import Location
-from graph.schema import LONG
+from oag.etl.kernels.arrays import numbered_edges
+from oag.graph.flows.files import Stored, keep
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import LONG
 
 UNIT = 10**8
 """With 17/20 for the damping, 5,000M nodes fit in 63 bits."""

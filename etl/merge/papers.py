@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, codes, pairs_within
-from etl.link.columns import as_lists, begins, holds, places
-from etl.link.papers.notices import RETRACTED
-from etl.merge.text import has, is_cased, is_intact, letters, without
-from graph.flows.files import Stored
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import attached, columns_of, query, with_columns
+from oag.etl.kernels.arrays import Array, codes, pairs_within
+from oag.etl.kernels.columns import as_lists, begins, holds, places
+from oag.etl.link.papers.notices import RETRACTED
+from oag.etl.merge.text import has, is_cased, is_intact, letters, without
+from oag.graph.flows.files import Stored
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import attached, columns_of, query, with_columns
 
 RECORDS_HEARD = 8
 """How many of one source's records of a paper compete, the fullest first. This bounds the work on a huge cluster."""

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from etl.merge.outputs import CLAIMS, REGISTRY_FORMAT, RETIRED
-from graph.errors import InputError, refuse_newer
-from graph.flows.files import scan
-from graph.flows.flow import Flow, flow_of
-from graph.flows.ordered import write_sorted
-from graph.lake import MANIFEST, read_manifest, write_manifest
-from graph.locations import Location
-from graph.spark import count_rows, together
+from oag.errors import InputError, refuse_newer
+from oag.etl.merge.outputs import CLAIMS, REGISTRY_FORMAT, RETIRED
+from oag.graph.flows.files import scan
+from oag.graph.flows.flow import Flow, flow_of
+from oag.graph.flows.ordered import write_sorted
+from oag.graph.lake.layout import MANIFEST, read_manifest, write_manifest
+from oag.graph.lake.locations import Location
+from oag.graph.spark import count_rows, together
 
 
 @dataclass(frozen=True)

@@ -9,36 +9,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
-from etl.corrections.lines import Correction, takedowns_of
-from etl.corrections.stored import load_corrections, save_corrections
-from etl.link import outputs as linked
-from etl.link.venues.clusters import VENUE_CLUSTERS
-from etl.merge import edges, fields, names, papers
-from etl.merge.exposure import record_earlier_texts
-from etl.merge.ids import assign
-from etl.merge.institution_ids import with_earlier_ids
-from etl.merge.institutions import institution_tables
-from etl.merge.members import all_members, removed_members
-from etl.merge.mentions import SIGNED, placed_mentions, tagged_mentions
-from etl.merge.orcids import owned_orcids
-from etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
-from etl.merge.registry import Registry
-from etl.merge.settings import MergeSettings
-from etl.merge.venues import venue_tables
-from etl.merge.withdrawn import with_withdrawn_ids
-from etl.records import SOURCE_FIELDS, Records
-from etl.takedowns.rejects import digests_of, without_quotes
-from etl.takedowns.remaining import remaining
-from graph.flows.files import Stored, keep, scan
-from graph.flows.flow import Flow, meet
-from graph.flows.ordered import write_sorted
-from graph.flows.sql import attached
-from graph.lake import Json, Snapshot, read_manifest, write_manifest
-from graph.locations import Location
-from graph.progress import step
-from graph.schema import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
-from graph.spark import count_rows, together
-from graph.tables import Table
+from oag.etl.corrections.lines import Correction, takedowns_of
+from oag.etl.corrections.stored import load_corrections, save_corrections
+from oag.etl.link import outputs as linked
+from oag.etl.link.venues.clusters import VENUE_CLUSTERS
+from oag.etl.mentions import SIGNED, placed_mentions, tagged_mentions
+from oag.etl.merge import edges, fields, names, papers
+from oag.etl.merge.exposure import record_earlier_texts
+from oag.etl.merge.ids import assign
+from oag.etl.merge.institution_ids import with_earlier_ids
+from oag.etl.merge.institutions import institution_tables
+from oag.etl.merge.members import all_members, removed_members
+from oag.etl.merge.orcids import owned_orcids
+from oag.etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
+from oag.etl.merge.registry import Registry
+from oag.etl.merge.settings import MergeSettings
+from oag.etl.merge.venues import venue_tables
+from oag.etl.merge.withdrawn import with_withdrawn_ids
+from oag.etl.records import SOURCE_FIELDS, Records
+from oag.etl.takedowns.rejects import digests_of, without_quotes
+from oag.etl.takedowns.remaining import remaining
+from oag.graph.flows.files import Stored, keep, scan
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.ordered import write_sorted
+from oag.graph.flows.sql import attached
+from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
+from oag.graph.lake.locations import Location
+from oag.graph.schema.declaration import Table
+from oag.graph.schema.tables import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
+from oag.graph.spark import count_rows, together
+from oag.progress import step
 
 
 @dataclass(frozen=True)

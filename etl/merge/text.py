@@ -1,6 +1,6 @@
 """SQL that compares and judges spellings."""
 
-from graph.database import literal
+from oag.graph.duckdb.connection import literal
 
 _BROKEN = literal("\ufffd|[ÃÂ][\u0080-\u00bf]|â€|\\p{L}\\?\\p{Ll}|&#?\\w+;")
 

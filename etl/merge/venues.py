@@ -7,15 +7,15 @@ from operator import itemgetter
 
 import pyarrow as pa
 
-from etl.link.rows import Row, map_groups
-from etl.link.venues.naming import all_names, best_name
-from etl.link.venues.parents import parent_keys
-from etl.merge import edges
-from etl.merge.text import is_intact
-from graph.flows.files import Stored
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import commonest
-from graph.schema import LONG, TEXT
+from oag.etl.link.rows import Row, map_groups
+from oag.etl.link.venues.naming import all_names, best_name
+from oag.etl.link.venues.parents import parent_keys
+from oag.etl.merge import edges
+from oag.etl.merge.text import is_intact
+from oag.graph.flows.files import Stored
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import commonest
+from oag.graph.schema.tables import LONG, TEXT
 
 DOMINANT = 0.8
 """Of conferences that share a name or an acronym, one is meant only if it has this share of their records."""

@@ -10,11 +10,11 @@ from contextlib import suppress
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from etl.merge.outputs import WITHDRAWN
-from etl.merge.registry import Registry
-from graph.errors import InputError
-from graph.flows.flow import Flow
-from graph.lake import Snapshot
+from oag.errors import InputError
+from oag.etl.merge.outputs import WITHDRAWN
+from oag.etl.merge.registry import Registry
+from oag.graph.flows.flow import Flow
+from oag.graph.lake.layout import Snapshot
 
 IDS_PER_TASK = 1_000_000
 

@@ -9,15 +9,16 @@ from collections.abc import Sequence
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from etl.sources import bylines, json_pages, tex, values, vocabulary
-from etl.sources.entries import PAPER, Entry, checked
-from etl.sources.files import DumpFile
-from etl.sources.json_values import Members, distinct, listed, objects
-from etl.sources.parser import Parser
-from etl.sources.pieces import Format
-from etl.sources.source import Parsed, Source
-from etl.sources.values import BadRecord, plain
-from etl.sources.xml_records import XmlLayout, content
+from oag.etl.io.files import DumpFile
+from oag.etl.io.splitting import Format
+from oag.etl.io.xml_records import XmlLayout, content
+from oag.etl.normalize import bylines, tex, values, vocabulary
+from oag.etl.normalize.values import BadRecord, plain
+from oag.etl.sources.common import json_pages
+from oag.etl.sources.common.entries import PAPER, Entry, checked
+from oag.etl.sources.common.json_values import Members, distinct, listed, objects
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.common.source import Parsed, Source
 
 VENUE = {"name": "arXiv", "kind": "repository", "issn": "2331-8422"}
 XML = XmlLayout(("record",), "OAI-PMH", ("GetRecord", "ListRecords"), ("responseDate", "request", "resumptionToken"))

@@ -1,14 +1,14 @@
 """The sources that can be read."""
 
-from etl.sources.aminer import AMINER
-from etl.sources.arxiv import ARXIV
-from etl.sources.crossref import CROSSREF
-from etl.sources.csv_list import CSV
-from etl.sources.dblp import DBLP
-from etl.sources.mag import MAG
-from etl.sources.openalex import OPENALEX
-from etl.sources.pubmed import PUBMED
-from etl.sources.ror import ROR
+from oag.etl.sources.aminer.source import AMINER
+from oag.etl.sources.arxiv import ARXIV
+from oag.etl.sources.crossref import CROSSREF
+from oag.etl.sources.dblp.source import DBLP
+from oag.etl.sources.lists.source import CSV
+from oag.etl.sources.mag.source import MAG
+from oag.etl.sources.openalex.source import OPENALEX
+from oag.etl.sources.pubmed import PUBMED
+from oag.etl.sources.ror import ROR
 
 SOURCES = {
     "mag": MAG,

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from etl.sources import bylines, json_pages, values, vocabulary
-from etl.sources.entries import PAPER, Entry, checked
-from etl.sources.files import DumpFile
-from etl.sources.json_values import Members, distinct, listed, members, objects
-from etl.sources.parser import Parser
-from etl.sources.source import Parsed, Source
-from etl.sources.values import BadRecord, plain, text
-from graph.flows.files import keep
-from graph.schema import TEXT
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize import bylines, values, vocabulary
+from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.sources.common import json_pages
+from oag.etl.sources.common.entries import PAPER, Entry, checked
+from oag.etl.sources.common.json_values import Members, distinct, listed, members, objects
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.common.source import Parsed, Source
+from oag.graph.flows.files import keep
+from oag.graph.schema.tables import TEXT
 
 RETRACTIONS = ("retraction", "withdrawal", "removal")
 REINSTATEMENT = "reinstatement"

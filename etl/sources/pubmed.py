@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from etl.sources import bylines, values, vocabulary
-from etl.sources.entries import PAPER, Entry, checked
-from etl.sources.files import DumpFile
-from etl.sources.json_values import distinct
-from etl.sources.parser import Parser
-from etl.sources.pieces import Format
-from etl.sources.rejects import rejected
-from etl.sources.source import Parsed, Source
-from etl.sources.values import BadRecord, plain, text
-from etl.sources.xml_records import XmlLayout, content
-from graph.flows.files import keep
+from oag.etl.io.files import DumpFile
+from oag.etl.io.rejects import rejected
+from oag.etl.io.splitting import Format
+from oag.etl.io.xml_records import XmlLayout, content
+from oag.etl.normalize import bylines, values, vocabulary
+from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.sources.common.entries import PAPER, Entry, checked
+from oag.etl.sources.common.json_values import distinct
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.common.source import Parsed, Source
+from oag.graph.flows.files import keep
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))

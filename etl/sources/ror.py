@@ -8,16 +8,17 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from etl.registries import ORGANIZATIONS
-from etl.sources import json_pages, vocabulary
-from etl.sources.entries import PAPER, PLACE, Entry
-from etl.sources.files import DumpFile
-from etl.sources.json_values import Members, distinct, listed, members, objects
-from etl.sources.parser import Parser
-from etl.sources.registry_entries import columns_of, location, newest_versions
-from etl.sources.source import Parsed, Source
-from etl.sources.values import BadRecord, plain, text
-from graph.flows.flow import flow_of
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize import vocabulary
+from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.registries import ORGANIZATIONS
+from oag.etl.sources.common import json_pages
+from oag.etl.sources.common.entries import PAPER, PLACE, Entry
+from oag.etl.sources.common.json_values import Members, distinct, listed, members, objects
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.common.registry_entries import columns_of, location, newest_versions
+from oag.etl.sources.common.source import Parsed, Source
+from oag.graph.flows.flow import flow_of
 
 _OWN_KEY = re.compile(r'"(?:geonames_details|geonames_city|relationships)"\s*:', re.IGNORECASE)
 

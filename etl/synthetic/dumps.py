@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from etl.synthetic.printers import Aminer, Dblp, Mag
-from etl.synthetic.world import World
+from oag.etl.synthetic.printers import Aminer, Dblp, Mag
+from oag.etl.synthetic.world import World
 
 PRINTERS: dict[str, type[Mag | Aminer | Dblp]] = {"mag": Mag, "aminer": Aminer, "dblp": Dblp}
 

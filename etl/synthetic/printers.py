@@ -9,8 +9,8 @@ from html import escape
 from html.entities import codepoint2name
 from random import Random
 
-from etl.synthetic.lexicon import shortened
-from etl.synthetic.world import ARXIV, TOPICS, Institution, Paper, Person, World, topic_words, venues
+from oag.etl.synthetic.lexicon import shortened
+from oag.etl.synthetic.world import ARXIV, TOPICS, Institution, Paper, Person, World, topic_words, venues
 
 Write = Callable[[str, str], None]
 """Appends text to a file, named relative to the source's folder."""

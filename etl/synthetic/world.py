@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from random import Random
 
-from etl.synthetic import lexicon
-from etl.synthetic.lexicon import coined, skewed
+from oag.etl.synthetic import lexicon
+from oag.etl.synthetic.lexicon import coined, skewed
 
 LAB_SIZE = 10
 PAPERS_A_LAB = 25

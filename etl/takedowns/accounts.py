@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pyspark.sql import functions as F
 
-from etl.corrections.lines import Correction
-from etl.takedowns.purge_marks import purged_counts
-from etl.takedowns.records import Row
-from graph.database import over_parquet
-from graph.flows.files import Stored, as_frame
-from graph.lake import Json, Snapshot
-from graph.locations import Location
-from graph.schema import TABLE_OF
+from oag.etl.corrections.lines import Correction
+from oag.etl.takedowns.purge_marks import purged_counts
+from oag.etl.takedowns.records import Row
+from oag.graph.duckdb.connection import over_parquet
+from oag.graph.flows.files import Stored, as_frame
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import TABLE_OF
 
 LISTED = 6
 _TAKEN_DOWN = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from etl.link.text import fold, key
-from etl.takedowns.fingerprint import Fingerprint, Trait
-from etl.takedowns.records import Match, Record, Row
+from oag.etl.corrections.fingerprint import Fingerprint, Trait
+from oag.etl.normalize.folding import fold, key
+from oag.etl.takedowns.records import Match, Record, Row
 
 
 def record_matches(known: Fingerprint, record: Record) -> Iterator[Match]:

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.corrections.lines import Correction
-from etl.link.arrays import Array
-from etl.link.columns import concat, flat
-from etl.link.names import parse_name
-from etl.link.papers.titles import read_titles
-from etl.link.text import fold, key
-from etl.merge.mentions import tagged_mentions
-from etl.takedowns import exact, papers, people
-from etl.takedowns.fingerprint import Fingerprint, Trait
-from etl.takedowns.records import IDENTIFIERS, Match, Record, Row, Title, squeezed
-from graph.schema import INT, LONG, TEXT
+from oag.etl.corrections.fingerprint import Fingerprint, Trait
+from oag.etl.corrections.lines import Correction
+from oag.etl.kernels.arrays import Array
+from oag.etl.kernels.columns import concat, flat
+from oag.etl.link.papers.titles import read_titles
+from oag.etl.mentions import tagged_mentions
+from oag.etl.normalize.folding import fold, key
+from oag.etl.normalize.names import parse_name
+from oag.etl.takedowns import exact, papers, people
+from oag.etl.takedowns.records import IDENTIFIERS, Match, Record, Row, Title, squeezed
+from oag.graph.schema.tables import INT, LONG, TEXT
 
 MATCHES = pa.schema(
     [

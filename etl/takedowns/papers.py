@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from etl.link.papers.dois import PREPRINT, UNREGISTERED
-from etl.link.papers.notices import ERRATUM, SUPPLEMENT
-from etl.link.text import fold, key
-from etl.takedowns.fingerprint import QUOTED_WORDS, Fingerprint, Trait, deletions, id_digests
-from etl.takedowns.records import Match, Record, Title, squeezed
+from oag.etl.corrections.fingerprint import QUOTED_WORDS, Fingerprint, Trait, deletions, id_digests
+from oag.etl.link.papers.dois import PREPRINT, UNREGISTERED
+from oag.etl.link.papers.notices import ERRATUM, SUPPLEMENT
+from oag.etl.normalize.folding import fold, key
+from oag.etl.takedowns.records import Match, Record, Title, squeezed
 
 END_LETTERS = 12
 """A title of twice this length keeps one of its ends through a typing error."""

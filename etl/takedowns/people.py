@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from etl.link.names import Name, parse_name
-from etl.link.text import fold, key
-from etl.takedowns.fingerprint import Fingerprint, Trait, deletions, id_digests, quote_digest
-from etl.takedowns.records import Match, Mention, Record, full_names, is_common, short_name, squeezed
-from graph.schema import HOMONYM_NUMBER
+from oag.etl.corrections.fingerprint import Fingerprint, Trait, deletions, id_digests, quote_digest
+from oag.etl.normalize.folding import fold, key
+from oag.etl.normalize.names import Name, parse_name
+from oag.etl.takedowns.records import Match, Mention, Record, full_names, is_common, short_name, squeezed
+from oag.graph.schema.tables import HOMONYM_NUMBER
 
 LONGEST_BYLINE = 50
 """On a longer one, a shared co-author says nothing."""

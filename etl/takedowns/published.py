@@ -4,13 +4,13 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from etl.records import AFFILIATION, AUTHOR, RECORDS
-from etl.takedowns.records import COMPARED
-from graph.flows.files import Stored, as_flow
-from graph.lake import Snapshot
-from graph.locations import Location
-from graph.schema import MENTIONS, PAPER_SOURCES, PAPERS
-from graph.spark import read, spark_schema
+from oag.etl.records import AFFILIATION, AUTHOR, RECORDS
+from oag.etl.takedowns.records import COMPARED
+from oag.graph.flows.files import Stored, as_flow
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import MENTIONS, PAPER_SOURCES, PAPERS
+from oag.graph.spark import read, spark_schema
 
 
 def published_records(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> Stored:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from etl.corrections.lines import Correction, removals_of
-from etl.corrections.stored import load_corrections
-from etl.takedowns.fingerprint import Fingerprint
-from graph.lake import MANIFEST, Json, read_manifest
-from graph.locations import Location
+from oag.etl.corrections.fingerprint import Fingerprint
+from oag.etl.corrections.lines import Correction, removals_of
+from oag.etl.corrections.stored import load_corrections
+from oag.graph.lake.layout import MANIFEST, Json, read_manifest
+from oag.graph.lake.locations import Location
 
 PURGED = "purged"
 """In the manifest of a parsed dump: the `takedowns` with their marks, and the `counts` of what they took out."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from etl.link.names import Name, is_pinyin, parse_name
-from etl.link.surnames import COMMON, FREQUENT
-from etl.link.text import fold
+from oag.etl.normalize.folding import fold
+from oag.etl.normalize.names import Name, is_pinyin, parse_name
+from oag.etl.normalize.surnames import COMMON, FREQUENT
 
 Row = dict[str, Any]
 COMPARED = (

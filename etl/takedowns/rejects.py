@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from etl.corrections.lines import Correction
-from etl.link.text import fold, key
-from etl.takedowns.fingerprint import QUOTED_WORDS, Trait
-from graph.schema import TEXT
+from oag.etl.corrections.fingerprint import QUOTED_WORDS, Trait
+from oag.etl.corrections.lines import Correction
+from oag.etl.normalize.folding import fold, key
+from oag.graph.schema.tables import TEXT
 
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from etl.corrections.lines import Correction
-from etl.records import RECORDS, Records
-from etl.takedowns.matcher import Matcher
-from etl.takedowns.records import COMPARED
-from etl.takedowns.search import search
-from graph.flows.files import Stored, as_flow, as_frame, scan, write
-from graph.flows.flow import Flow
-from graph.locations import Location, remove_tree
-from graph.spark import read
+from oag.etl.corrections.lines import Correction
+from oag.etl.records import RECORDS, Records
+from oag.etl.takedowns.matcher import Matcher
+from oag.etl.takedowns.records import COMPARED
+from oag.etl.takedowns.search import search
+from oag.graph.flows.files import Stored, as_flow, as_frame, scan, write
+from oag.graph.flows.flow import Flow
+from oag.graph.lake.locations import Location, remove_tree
+from oag.graph.spark import read
 
 TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from pyspark.sql import SparkSession
 
-from etl.corrections.lines import Correction, Subject
-from etl.takedowns.resolving import Resolved, exact_fingerprint, resolve
-from graph.lake import Snapshot
-from graph.locations import Location
+from oag.etl.corrections.lines import Correction, Subject
+from oag.etl.takedowns.resolving import Resolved, exact_fingerprint, resolve
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
 
 
 @dataclass

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from pyspark.sql import SparkSession
 
-from etl.corrections.lines import Correction, Problem, Side, problem, refuse
-from etl.corrections.lookup import Lookup
-from etl.link.affiliations.items import lasting_name
-from etl.link.affiliations.readings import read_text
-from etl.link.text import fold, key
-from etl.takedowns.fingerprint import Fingerprint, Trait, id_digests, quote_digest
-from etl.takedowns.matcher import LOOKALIKE_RULES
-from etl.takedowns.published import published_records
-from etl.takedowns.search import search_once
-from graph.lake import Snapshot
-from graph.locations import Location
+from oag.etl.corrections.fingerprint import Fingerprint, Trait, id_digests, quote_digest
+from oag.etl.corrections.lines import Correction, Problem, Side, problem, refuse
+from oag.etl.corrections.lookup import Lookup
+from oag.etl.link.institutions.items import lasting_name
+from oag.etl.link.institutions.readings import read_text
+from oag.etl.normalize.folding import fold, key
+from oag.etl.takedowns.matcher import LOOKALIKE_RULES
+from oag.etl.takedowns.published import published_records
+from oag.etl.takedowns.search import search_once
+from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.locations import Location
 
 MOST_PEOPLE = 5
 """A source's author id that is spread over more of our authors lumps namesakes together, and names no one person."""

@@ -8,13 +8,13 @@ import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from etl.corrections.lines import Correction
-from etl.takedowns.fingerprint import Fingerprint
-from etl.takedowns.matcher import MATCHES, RULES, Matcher, Rule
-from etl.takedowns.records import Row
-from graph.flows.files import Stored, as_frame, keep
-from graph.flows.flow import Flow
-from graph.locations import Location
+from oag.etl.corrections.fingerprint import Fingerprint
+from oag.etl.corrections.lines import Correction
+from oag.etl.takedowns.matcher import MATCHES, RULES, Matcher, Rule
+from oag.etl.takedowns.records import Row
+from oag.graph.flows.files import Stored, as_frame, keep
+from oag.graph.flows.flow import Flow
+from oag.graph.lake.locations import Location
 
 LOOKALIKES_KEPT = 2_000
 """Of a common name's bearers, so many papers are remembered. That is enough to show which ids lump them together."""

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from graph.export.flat import copy
-from graph.lake import Json
-from graph.progress import step
+from oag.graph.export.flat import copy
+from oag.graph.lake.layout import Json
+from oag.progress import step
 
 LABELS = "labels.parquet"
 NODES = {

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import duckdb
 
-from graph.database import literal
-from graph.export.subgraph import tables
-from graph.lake import Json
-from graph.progress import note, step
-from graph.spreadsheets import as_text_sql
-from graph.tables import Table
+from oag.graph.duckdb.connection import literal
+from oag.graph.export.spreadsheets import as_text_sql
+from oag.graph.export.subgraph import tables
+from oag.graph.lake.layout import Json
+from oag.graph.schema.declaration import Table
+from oag.progress import note, step
 
 SHEET_ROWS = 2**20
 BYTE_ORDER_MARK = "\ufeff"

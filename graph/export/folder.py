@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graph.errors import InputError
-from graph.lake import MANIFEST
-from graph.locks import try_lock
+from oag.errors import InputError
+from oag.graph.lake.layout import MANIFEST
+from oag.graph.lake.locks import try_lock
 
 DRAFT = ".unfinished-export"
 

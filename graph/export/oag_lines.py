@@ -6,10 +6,10 @@ from pathlib import Path
 
 import duckdb
 
-from graph.database import literal
-from graph.lake import Json
-from graph.progress import step
-from graph.schema import MAX_ID
+from oag.graph.duckdb.connection import literal
+from oag.graph.lake.layout import Json
+from oag.graph.schema.tables import MAX_ID
+from oag.progress import step
 
 BATCH = 10_000
 """Records put together at once. DuckDB spills joins and sorts to disk, but not the lists that it gathers."""

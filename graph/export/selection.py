@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import duckdb
 
-from graph.errors import InputError, one_line
-from graph.schema import YEARS
+from oag.errors import InputError, one_line
+from oag.graph.schema.tables import YEARS
 
 _SPAN = re.compile(r"(\d{4})?\s*(?:([-–—:]|\.\.|to)\s*(\d{4})?)?", re.ASCII | re.IGNORECASE)
 _FOLDED = r"trim(regexp_replace(lower(strip_accents({})), '[\s\pZ]+', ' ', 'g'))"

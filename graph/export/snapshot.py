@@ -6,17 +6,17 @@ from pathlib import Path
 
 import duckdb
 
-from graph.database import over_parquet
-from graph.errors import OagError, one_line
-from graph.export.arrays import write_arrays
-from graph.export.flat import write_csv, write_parquet
-from graph.export.folder import filling
-from graph.export.oag_lines import write_oag
-from graph.export.selection import Selection, choose, conditions
-from graph.export.subgraph import keep_all, keep_chosen
-from graph.lake import MANIFEST, Json, Snapshot, write_manifest
-from graph.progress import step
-from graph.schema import CORE
+from oag.errors import OagError, one_line
+from oag.graph.duckdb.connection import over_parquet
+from oag.graph.export.arrays import write_arrays
+from oag.graph.export.flat import write_csv, write_parquet
+from oag.graph.export.folder import filling
+from oag.graph.export.oag_lines import write_oag
+from oag.graph.export.selection import Selection, choose, conditions
+from oag.graph.export.subgraph import keep_all, keep_chosen
+from oag.graph.lake.layout import MANIFEST, Json, Snapshot, write_manifest
+from oag.graph.schema.entities import CORE
+from oag.progress import step
 
 FORMAT = 1
 """Version of the files and the manifest of an export, whichever writer made them."""

@@ -6,8 +6,8 @@ memory on a plan with many.
 
 import duckdb
 
-from graph.schema import TABLES
-from graph.tables import Table
+from oag.graph.schema.declaration import Table
+from oag.graph.schema.tables import TABLES
 
 
 def _with_ancestors(used: str, table: str, key: str) -> str:

@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark import RDD
 
-from graph.errors import OagError
-from graph.flows.sql import query
+from oag.errors import OagError
+from oag.graph.flows.sql import query
 
 Router = Callable[[pa.Table], NDArray[Any]]
 """The partition of each row."""

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
-from graph import spark as frames
-from graph.flows.exchange import ByHash, concatenated
-from graph.flows.flow import Flow, lighten, partitions_for
-from graph.flows.sql import filled
-from graph.locations import Location, Remote, matching, reader, remove_tree, replace_bytes
-from graph.tables import Table
+from oag.graph import spark as frames
+from oag.graph.flows.exchange import ByHash, concatenated
+from oag.graph.flows.flow import Flow, lighten, partitions_for
+from oag.graph.flows.sql import filled
+from oag.graph.lake.locations import Location, Remote, matching, reader, remove_tree, replace_bytes
+from oag.graph.schema.declaration import Table
 
 GROUP_BYTES = 16 * 2**20
 """Of a row group, in memory. It is the least that a task reads."""

@@ -14,9 +14,9 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import SparkSession
 
-from graph.flows.exchange import ByHash, Router, concatenated, exchange
-from graph.flows.sql import attached, query, with_columns
-from graph.spark import BYTES_PER_PARTITION, PARTITIONS
+from oag.graph.flows.exchange import ByHash, Router, concatenated, exchange
+from oag.graph.flows.sql import attached, query, with_columns
+from oag.graph.spark import BYTES_PER_PARTITION, PARTITIONS
 
 LOOKUP_BYTES = 128 * 2**20
 """The largest table that is handed to every task."""

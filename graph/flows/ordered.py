@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark import StorageLevel
 
-from graph.flows.files import Stored, write
-from graph.flows.flow import Flow, partitions_for
-from graph.flows.sql import in_order
-from graph.locations import Location
-from graph.tables import Table
+from oag.graph.flows.files import Stored, write
+from oag.graph.flows.flow import Flow, partitions_for
+from oag.graph.flows.sql import in_order
+from oag.graph.lake.locations import Location
+from oag.graph.schema.declaration import Table
 
 FEW_FILES = 8
 SAMPLED_ONE_IN = 2_000

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from graph.errors import InputError, OagError
 from oag.doctor import Check
+from oag.errors import InputError, OagError
 
 HOUR = 3600
 TASK_HOURS = {"OAG_BUILD_HOURS": 48, "OAG_TRAINING_HOURS": 336}

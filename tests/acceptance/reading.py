@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from etl.sources import archives, entries, parser, pieces
-from etl.sources.catalogue import SOURCES
-from etl.sources.dumps import find_dump
-from etl.sources.files import naming
-from etl.sources.streams import Tarred
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.io import archives, splitting
+from oag.etl.io.files import naming
+from oag.etl.io.streams import Tarred
+from oag.etl.sources.catalogue import SOURCES
+from oag.etl.sources.common import entries, parser
 
 
 def count_entries(path, scratch):
@@ -22,7 +23,7 @@ def count_entries(path, scratch):
         file = replace(file, holder=archives._copies([file.holder], scratch / "members")[file.holder])
     formats, schema = SOURCES["aminer"].papers, pa.schema(entries.PLACE + entries.PAPER)
     with naming(file.path):
-        task = [(0, piece) for piece in pieces.cut(file, formats[file.role], pieces.LARGEST_PIECE, scratch)]
+        task = [(0, piece) for piece in splitting.cut(file, formats[file.role], splitting.LARGEST_PIECE, scratch)]
     return sum(batch["outcome"].null_count for batch in parser._batches(task, formats, schema))
 
 

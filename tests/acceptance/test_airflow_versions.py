@@ -106,5 +106,5 @@ def test_an_airflow_on_python_39_loads_the_dags_and_is_read_by_an_oag_installed_
     with fresh_environment(tmp_path, python="3.9") as environment:
         environment.install(f"--exclude-newer={RELEASES['3.0.0']}", "apache-airflow==3.0.0")
         environment.run("python", CHECKOUT / "dags" / "oag_dags.py")
-        doctor = environment.attempt(sys.executable, "-m", "oag.cli", "doctor", **CELERY, PYTHONPATH=str(CHECKOUT))
+        doctor = environment.attempt(sys.executable, "-m", "oag", "doctor", **CELERY, PYTHONPATH=str(CHECKOUT))
         assert "[execution_api] jwt_expiration_time = 86400" in doctor.stdout

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from benchmarks.sets import sets_in
-from tests.benchmarks.exams import imported, metrics
+from oag.benchmarks.sets import sets_in
 from tests.benchmarks.official import write_files
+from tests.benchmarks.sets import imported, metrics
 from tests.lakes import build, cli
 from tools.datasets import is_fitted_name, namesakes
 

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from etl.ingest import ingest
-from etl.sources.dumps import find_dump
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.ingest.stage import ingest
 from tests.catalogues import (
     arxiv_record,
     crossref_work,

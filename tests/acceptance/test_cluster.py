@@ -13,8 +13,8 @@ import psutil
 import pyspark
 import pytest
 
-from etl.synthetic.dumps import write_dumps
-from graph.schema import TABLES
+from oag.etl.synthetic.dumps import write_dumps
+from oag.graph.schema.tables import TABLES
 from tests.graph.shard_filter import written
 from tests.lakes import query, source_flags
 
@@ -53,8 +53,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_embedded_runs_tables(tmp_path):
         "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
         "PYSPARK_PYTHON": str(python),
     }
-    assert subprocess.run([python, "-c", "import etl"], env=environment, cwd=tmp_path, capture_output=True).returncode
-    run = [sys.executable, "-m", "oag.cli", "run", "--until=shards", *source_flags(tmp_path / "dumps")]
+    assert subprocess.run([python, "-c", "import oag"], env=environment, cwd=tmp_path, capture_output=True).returncode
+    run = [sys.executable, "-m", "oag", "run", "--until=shards", *source_flags(tmp_path / "dumps")]
 
     with ExitStack() as stack:
 

@@ -7,9 +7,9 @@ import sys
 import duckdb
 import pytest
 
-from graph.database import literal
-from graph.lake import Lake
-from graph.schema import TABLES
+from oag.graph.duckdb.connection import literal
+from oag.graph.lake.layout import Lake
+from oag.graph.schema.tables import TABLES
 from tests.graph.export.graphs import exported, lake_of
 from tests.lakes import build, cli, paper_ids, query
 
@@ -95,7 +95,7 @@ def large(tmp_path_factory):
 @pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg"])
 def test_an_export_larger_than_its_memory(large, tmp_path, form):
     """The text and the edges take 550 MB in memory, before any join or sort."""
-    script = "import sys, oag.cli; status = oag.cli.main(); print(open('/proc/self/status').read()); sys.exit(status)"
+    script = "from oag.cli.main import main; status = main(); print(open('/proc/self/status').read()); exit(status)"
     flags = ["--lake", large, "--out", tmp_path / "out", "--format", form, "--memory=250m", "--years=2001-"]
     done = subprocess.run([sys.executable, "-c", script, "export", *flags], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

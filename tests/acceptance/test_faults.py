@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import pytest
 
-from graph.lake import Lake
-from graph.models import current_model
-from graph.schema import TABLES
-from oag.commands.run import STAGE_NAMES
+from oag.cli.run import STAGE_NAMES
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.models import current_model
+from oag.graph.schema.tables import TABLES
 from tests.graph.shard_filter import written
 from tests.lakes import ONE_SET, cli, query, source_flags
 from tests.releases import SMALL, unpack_release
@@ -42,7 +42,7 @@ def arguments(home, lake, until):
 
 
 def started(home, lake, until):
-    command = [sys.executable, "-m", "oag.cli", *arguments(home, lake, until)]
+    command = [sys.executable, "-m", "oag", *arguments(home, lake, until)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 

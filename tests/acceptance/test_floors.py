@@ -12,9 +12,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from graph.locations import locate
-from graph.schema import TABLES
-from graph.transfers import staged
+from oag.graph.lake.locations import locate
+from oag.graph.lake.transfers import staged
+from oag.graph.schema.tables import TABLES
 from tests.acceptance.environments import CHECKOUT, UV, fresh_environment
 from tests.acceptance.s3 import BUCKET, HOST, serving
 from tests.lakes import build, query

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -12,9 +13,10 @@ from tools.references import DOCS
 
 pytestmark = pytest.mark.acceptance
 CHECKOUT = README.parent
+USERS_MODULES = ("training", "graph", "etl", "quality", "benchmarks", "dags")
 DAGS = """
-import dags
 from airflow.dag_processing.dagbag import DagBag
+from oag import dags
 
 found = DagBag(dags.__path__[0])
 print(found.import_errors or sorted(found.dag_ids))
@@ -50,6 +52,8 @@ def installed(request, wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     origin = wheel.as_uri() if request.param == "wheel" else f"git+file://localhost{CHECKOUT}"
     programs = install(folder, f"oag[all] @ {origin}")
+    for name in USERS_MODULES:
+        (folder / f"{name}.py").write_text("raise SystemExit('a module of the user was imported')")
     print(run(programs / "oag", "demo", folder=folder))
     return programs, folder
 
@@ -59,6 +63,18 @@ def test_the_demo_runs_and_the_dags_load(installed):
     assert list(folder.glob("demo-lake/models/*/model.safetensors"))
     found = run(programs / "python", "-c", DAGS, folder=folder)
     assert found.splitlines()[-1] == str(["oag_benchmarks", "oag_build", "oag_pretrain"])
+
+
+def test_a_script_beside_modules_named_like_ours_loads_a_model(installed):
+    programs, folder = installed
+    (folder / "embed.py").write_text("import oag; print(len(oag.load_model('demo-lake').embed([{'title': 'Graphs'}])))")
+    assert run(programs / "python", "embed.py", folder=folder).split() == ["1"]
+
+
+def test_the_wheel_holds_one_package(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"oag"}
+    assert {"oag/etl/link/models/papers.json", "oag/dags/oag_dags.py"} <= set(names)
 
 
 @pytest.mark.parametrize("installed", ["wheel"], indirect=True)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from evaluation import sets
-from graph.lake import Lake
-from tests.evaluation.test_graph_tasks import drawn_papers, evaluated, exposed
+from oag.graph.lake.layout import Lake
+from oag.training.evaluation import sets
 from tests.lakes import cli, source_flags
+from tests.training.evaluation.test_graph_tasks import drawn_papers, evaluated, exposed
 
 pytestmark = pytest.mark.acceptance
 NLP_SETS = ("scierc-ner", "ebm-nlp", "genia-dep", "scierc-rel", "acl-arc", "csabstruct")

@@ -11,7 +11,7 @@ import oag
 from tests.dumps import write_aminer, write_mag
 
 pytestmark = pytest.mark.acceptance
-OAG = [sys.executable, "-c", "import sys; from oag.cli import main; sys.exit(main())"]
+OAG = [sys.executable, "-c", "import sys; from oag.cli.main import main; sys.exit(main())"]
 MAG_PAPER, AMINER_PAPER = "2507145174", "53a7280320f7420be8ba5e96"
 
 

@@ -8,10 +8,10 @@ from html import escape
 
 import pytest
 
-from graph.errors import GateRefusal
-from graph.lake import Lake, Snapshot
-from quality.settings import CheckSettings
-from quality.stage import check
+from oag.errors import GateRefusal
+from oag.graph.lake.layout import Lake, Snapshot
+from oag.quality.settings import CheckSettings
+from oag.quality.stage import check
 from tests.quality.test_stage import rewrite
 
 pytestmark = pytest.mark.acceptance

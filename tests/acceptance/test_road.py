@@ -8,8 +8,8 @@ from random import Random
 
 import pytest
 
-from graph.lake import Lake
-from graph.schema import TABLES
+from oag.graph.lake.layout import Lake
+from oag.graph.schema.tables import TABLES
 from tests.graph.shard_filter import expected, written
 from tests.lakes import paper_ids, query, source_flags
 from tools.datasets import truth
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.acceptance
 
 
 def oag(*arguments):
-    return subprocess.run([sys.executable, "-m", "oag.cli", *arguments], check=True, capture_output=True, text=True)
+    return subprocess.run([sys.executable, "-m", "oag", *arguments], check=True, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")

@@ -11,10 +11,10 @@ import psutil
 import pytest
 import sqlalchemy
 
-from etl.synthetic.dumps import write_dumps
-from graph.lake import Lake
-from graph.models import current_model, finished_models
-from oag.local_airflow import AIRFLOW, environment
+from oag.etl.synthetic.dumps import write_dumps
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.models import current_model, finished_models
+from oag.pipeline.local_airflow import AIRFLOW, environment
 from tests.acceptance.postgres import postgres
 from tests.acceptance.s3 import spare_ports
 from tests.dags.airflow_run import site_hooks
@@ -45,7 +45,10 @@ def test_a_good_month_a_halved_dump_and_its_repair(tmp_path, monkeypatch):
     with ExitStack() as stack:
         monkeypatch.setenv("OAG_AIRFLOW_DATABASE", address := stack.enter_context(postgres()))
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
-        command, variables = [sys.executable, "-m", "oag.cli", "airflow", *flags], os.environ | site_hooks(tmp_path)
+        command, variables = (
+            [sys.executable, "-m", "oag", "airflow", *flags],
+            os.environ | site_hooks(tmp_path),
+        )
         airflow = stack.enter_context(subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True))
         stack.callback(airflow.terminate)
         assert f"http://127.0.0.1:{port}" in airflow.stdout.readline()

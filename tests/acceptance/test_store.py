@@ -14,15 +14,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import oag
-from etl.synthetic.dumps import write_dumps
-from graph.errors import OagError
-from graph.lake import Lake
-from graph.locations import locate, matching, name_in, remove_tree, replace_text
-from graph.publish import publish
-from graph.schema import TABLES
-from graph.settings import PublishSettings
-from graph.stamps import content_digests
-from graph.transfers import fetched, staged
+from oag.errors import OagError
+from oag.etl.synthetic.dumps import write_dumps
+from oag.graph.lake.file_fingerprints import content_digests
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.locations import locate, matching, name_in, remove_tree, replace_text
+from oag.graph.lake.transfers import fetched, staged
+from oag.graph.publish import publish
+from oag.graph.schema.tables import TABLES
+from oag.graph.settings import PublishSettings
 from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
 from tests.graph.lease_cases import *  # noqa: F403
 from tests.lakes import ONE_SET, cli, paper_ids, query, source_flags
@@ -85,7 +85,7 @@ def s3a(tmp_path):
 
 
 def command(*arguments, **variables):
-    run = [sys.executable, "-m", "oag.cli", *arguments]
+    run = [sys.executable, "-m", "oag", *arguments]
     return subprocess.run(run, env=os.environ | variables, capture_output=True, text=True)
 
 
@@ -135,9 +135,7 @@ def test_dumps_in_the_store_are_read_whole_and_once(local_lake, flags, tmp_path)
 def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_lake):
     small = ("--set=pretrain.steps=3", "--set=benchmarks.min_papers=5", *ONE_SET)
     run = ("run", f"--lake={root}", *flags, *small)
-    with subprocess.Popen(
-        [sys.executable, "-m", "oag.cli", *run], env=os.environ | s3a, stderr=subprocess.PIPE
-    ) as first:
+    with subprocess.Popen([sys.executable, "-m", "oag", *run], env=os.environ | s3a, stderr=subprocess.PIPE) as first:
         try:
             assert any(b"link" in line and line.startswith(b"[") for line in first.stderr)
             assert f"being written by process {first.pid} " in command(*run, **s3a).stderr

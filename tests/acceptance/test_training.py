@@ -10,17 +10,17 @@ import pytest
 import torch
 
 import oag
-from graph.errors import OagError
-from graph.lake import PASSAGES
+from oag.errors import OagError
+from oag.graph.lake.layout import PASSAGES
+from oag.training.data.shards import RowStream, paper_stream
+from oag.training.pretrain.checkpoints import Checkpoint
+from oag.training.pretrain.launcher import lead
+from oag.training.pretrain.objectives import PASSAGE_KEYS
+from oag.training.pretrain.run import first_checkpoint, job_for
+from oag.training.pretrain.settings import PretrainSettings
 from tests.lakes import cli
 from tests.training.corpus import write_shards
 from tests.training.runs import arguments, await_step, distance, manifest, saved_step, started, trained
-from training.checkpoints import Checkpoint
-from training.launcher import lead
-from training.lessons import PASSAGE_KEYS
-from training.pretrain import first_checkpoint, job_for
-from training.settings import PretrainSettings
-from training.shards import RowStream, paper_stream
 
 pytestmark = pytest.mark.acceptance
 ROUNDING = 1e-4

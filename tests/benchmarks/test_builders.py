@@ -9,23 +9,23 @@ from uuid import uuid4
 
 import pytest
 
-from benchmarks import workshop
-from benchmarks.building import build_set, build_sets
-from benchmarks.catalogue import TASKS
-from benchmarks.sets import Set
-from benchmarks.task import Task
-from benchmarks.tasks import alignment, source_tracing, taxonomy
-from benchmarks.workshop import NO_RECORDS, Stock, Workshop
-from etl.link.text import fold
-from etl.records import RECORDS
-from graph.lake import PASSAGES
-from graph.settings import BenchmarkSettings, ShardSettings
-from graph.spark import read
-from oag.cutting import cut_shards
+from oag.benchmarks import build_context
+from oag.benchmarks.build_context import NO_RECORDS, Stock, Workshop
+from oag.benchmarks.building import build_set, build_sets
+from oag.benchmarks.catalogue import TASKS
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import Task
+from oag.benchmarks.tasks import alignment, source_tracing, taxonomy
+from oag.etl.normalize.folding import fold
+from oag.etl.records import RECORDS
+from oag.graph.lake.layout import PASSAGES
+from oag.graph.settings import BenchmarkSettings, ShardSettings
+from oag.graph.spark import read
+from oag.pipeline.sharding import cut_shards
+from oag.training.data.shards import RowStream, paper_stream
 from tests.benchmarks import world
-from tests.benchmarks.exams import imported, metrics, right_submission, submit
+from tests.benchmarks.sets import imported, metrics, right_submission, submit
 from tests.lakes import cli
-from training.shards import RowStream, paper_stream
 
 pytestmark = pytest.mark.slow
 OWN_LABELS = ("clicks", "reviews", "awards")
@@ -315,7 +315,7 @@ VARIANTS |= dict.fromkeys(("snd", "ind", "author-alignment"), "small")
 )
 def test_training_reads_no_test_paper(stock, built, read_in_training, monkeypatch, task, variant):
     if variant == "small":
-        monkeypatch.setattr(workshop, "FEWEST_HELD_OUT", 1_000)
+        monkeypatch.setattr(build_context, "FEWEST_HELD_OUT", 1_000)
         exam = build(Workshop(stock), task)
         assert ";" in exam.card["labels"]  # It names the wider rule.
     else:

@@ -7,11 +7,11 @@ from unicodedata import normalize
 
 import pytest
 
-from benchmarks.catalogue import TASKS
-from benchmarks.measures import LOWER_IS_BETTER
+from oag.benchmarks.catalogue import TASKS
+from oag.metrics import LOWER_IS_BETTER
 from tests.benchmarks import official
-from tests.benchmarks.exams import imported, metrics, right_submission, submit
 from tests.benchmarks.official import lines, official_files, write_files
+from tests.benchmarks.sets import imported, metrics, right_submission, submit
 from tests.lakes import cli
 
 
@@ -248,7 +248,7 @@ def test_scoring_needs_none_of_the_extras(made_set, tmp_path):
     (tmp_path / "given").write_text(right_submission(exam))
     for name in absent:
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
-    script = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from oag.cli import main; sys.exit(main())"
+    script = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from oag.cli.main import main; sys.exit(main())"
     assert (
         subprocess.run([sys.executable, "-c", script, "bench", "score", exam.folder, tmp_path / "given"]).returncode
         == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.benchmarks.exams import imported, metrics
+from tests.benchmarks.sets import imported, metrics
 from tests.lakes import cli
 
 

@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.files import Account
-from benchmarks.logs import handle, write_log
-from benchmarks.tasks.recommendation import CLICKS
-from benchmarks.times import seconds
-from graph.errors import InputError
+from oag.benchmarks.files import Account
+from oag.benchmarks.tasks.common.logs import handle, write_log
+from oag.benchmarks.tasks.common.times import seconds
+from oag.benchmarks.tasks.recommendation import CLICKS
+from oag.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from benchmarks.sets import OUTDATED
-from graph.lake import Lake
-from graph.models import current_model
+from oag.benchmarks.sets import OUTDATED
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.models import current_model
 from tests.frames import read_rows
 from tests.lakes import cli, query
 from tests.releases import unpack_release

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from benchmarks.catalogue import TASKS
+from oag.benchmarks.catalogue import TASKS
 
 
 def divided(held, others):

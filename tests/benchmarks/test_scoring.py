@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-from benchmarks import measures
-from benchmarks.catalogue import TASKS, task_of
-from tests.benchmarks.exams import imported, metrics, right_answer, right_submission, submit
+from oag import metrics as oag_metrics
+from oag.benchmarks.catalogue import TASKS, task_of
 from tests.benchmarks.official import lines, official_files
+from tests.benchmarks.sets import imported, metrics, right_answer, right_submission, submit
 
 
 def scores(task, rows, predictions):
@@ -21,17 +21,17 @@ def scores(task, rows, predictions):
 def test_ties_are_treated_as_in_scikit_learn(seed):
     random = np.random.default_rng(seed)
     given, labels, times = random.integers(5, size=30), np.arange(30) % 3 == 0, random.integers(1, 4, size=30)
-    assert measures.area_under_curve(given, labels).of(times) == pytest.approx(
+    assert oag_metrics.area_under_curve(given, labels).of(times) == pytest.approx(
         roc_auc_score(labels, given, sample_weight=times)
     )
-    assert measures.average_precision(given, labels) == pytest.approx(average_precision_score(labels, given))
+    assert oag_metrics.average_precision(given, labels) == pytest.approx(average_precision_score(labels, given))
     true = random.integers(4, size=30)
     found = scores("paper-topics", [{"topic": str(one)} for one in true], list(map(str, given)))
     assert found["macro_f1"] == pytest.approx(f1_score(true, given, average="macro"))
 
 
 def test_the_interval_of_a_share_is_the_binomial_one():
-    assert measures.mean([1, 0] * 200).interval() == pytest.approx((0.451, 0.549), abs=0.006)
+    assert oag_metrics.mean([1, 0] * 200).interval() == pytest.approx((0.451, 0.549), abs=0.006)
 
 
 def test_alignment():

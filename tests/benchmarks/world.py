@@ -6,9 +6,9 @@ that took its truth from them would show it.
 
 from random import Random
 
-from etl.records import RECORDS
-from graph.lake import Lake
-from graph.schema import TABLES
+from oag.etl.records import RECORDS
+from oag.graph.lake.layout import Lake
+from oag.graph.schema.tables import TABLES
 from tests.benchmarks.official import WORDS, lines, tei, words, write_files
 from tests.frames import write_rows
 from tests.small_world import write_lake

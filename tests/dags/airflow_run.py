@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from etl.synthetic.dumps import write_dumps
-from graph.lake import Lake
-from oag.local_airflow import AIRFLOW, environment
+from oag.etl.synthetic.dumps import write_dumps
+from oag.graph.lake.layout import Lake
+from oag.pipeline.local_airflow import AIRFLOW, environment
 from tests.lakes import ONE_SET, source_flags
 
 SCRIPT = """

@@ -1,4 +1,4 @@
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 
 
 def test_the_three_dags_succeed_with_one_task_a_stage(scheduled):

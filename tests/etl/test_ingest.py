@@ -4,14 +4,14 @@ from contextlib import nullcontext
 import pyarrow as pa
 import pytest
 
-from etl.ingest import ingest, judged, refuse_many_rejects
-from etl.sources.dumps import find_dump
-from etl.sources.entries import PAPER as COLUMNS
-from etl.sources.entries import PLACE
-from etl.sources.settings import IngestSettings
-from graph.errors import InputError
-from graph.flows.flow import flow_of
-from graph.schema import OUTCOMES
+from oag.errors import InputError
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.ingest.stage import ingest, judged, refuse_many_rejects
+from oag.etl.sources.common.entries import PAPER as COLUMNS
+from oag.etl.sources.common.entries import PLACE
+from oag.etl.sources.common.settings import IngestSettings
+from oag.graph.flows.flow import flow_of
+from oag.graph.schema.tables import OUTCOMES
 from tests.containers import archived
 from tests.dumps import dblp_record, mag_lines, write_aminer, write_dblp, write_mag
 from tests.frames import read_rows, tuples
@@ -101,7 +101,7 @@ def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
 
 
 def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("etl.ingest.HASH_BITS", 3)  # So that ids share buckets.
+    monkeypatch.setattr("oag.etl.ingest.stage.HASH_BITS", 3)  # So that ids share buckets.
     cases = [  # Id, version, whether it is a tombstone, and its outcome.
         *[("old", "1", False, "deleted"), ("old", None, False, "deleted"), ("old", "2", True, "deleted")],
         *[("tie", "2", False, "deleted"), ("tie", "2", True, "deleted")],

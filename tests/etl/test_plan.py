@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from etl import plan
-from etl.synthetic.dumps import write_dumps
+from oag.etl.ingest import plan
+from oag.etl.synthetic.dumps import write_dumps
 from tests.lakes import cli, source_flags
 
 

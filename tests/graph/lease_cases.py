@@ -10,13 +10,13 @@ from threading import Barrier
 
 import pytest
 
-from graph.errors import OagError
-from graph.leases import Lease
+from oag.errors import OagError
+from oag.graph.lake.leases import Lease
 
 HOLDER = """
 import sys
-from graph.lake import Lake
-from graph.leases import Lease
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.leases import Lease
 
 with Lease(Lake.at(sys.argv[1]).root, "build", float(sys.argv[2])) as lease:
     lease.sign("may")

@@ -2,7 +2,7 @@
 
 import pyarrow.parquet as pq
 
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 from tests.lakes import query
 
 EXPECTED = """

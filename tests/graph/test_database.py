@@ -5,13 +5,13 @@ import duckdb
 import pytest
 
 import oag
-from graph.errors import OagError
-from graph.furniture.indexes import INDEXES
-from graph.lake import Lake
-from graph.measures import MEASURES
-from graph.publish import publish
-from graph.schema import TABLES
-from graph.settings import PublishSettings
+from oag.errors import OagError
+from oag.graph.duckdb.indexes import INDEXES
+from oag.graph.lake.layout import Lake
+from oag.graph.publish import publish
+from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.tables import TABLES
+from oag.graph.settings import PublishSettings
 from tests.lakes import cli, query
 
 

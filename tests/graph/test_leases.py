@@ -1,7 +1,7 @@
 import pytest
 
-from graph.errors import OagError
-from graph.lake import Lake
+from oag.errors import OagError
+from oag.graph.lake.layout import Lake
 from tests.graph.lease_cases import *  # noqa: F403
 
 

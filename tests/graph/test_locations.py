@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from graph.errors import InputError
-from graph.locations import is_under, locate, name_in
-from graph.spark import pattern
+from oag.errors import InputError
+from oag.graph.lake.locations import is_under, locate, name_in
+from oag.graph.spark import pattern
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 
-from etl.sources.dumps import find_dump
-from graph.errors import InputError
-from graph.lake import MANIFEST, Lake, now, write_manifest
-from oag.earlier_builds import refuse_withdrawn_dumps
-from oag.versions import dump_version
+from oag.errors import InputError
+from oag.etl.ingest.dumps import find_dump
+from oag.graph.lake.layout import MANIFEST, Lake, now, write_manifest
+from oag.pipeline.earlier_builds import refuse_withdrawn_dumps
+from oag.pipeline.versions import dump_version
 
 
 def test_a_newer_delivery_of_one_source_does_not_clear_another_that_was_rolled_back(tmp_path):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import oag
-from graph.lake import Lake
-from graph.models import current_model, finished_models
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.models import current_model, finished_models
 from tests.lakes import cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 from tests.dumps import dblp_record, write_aminer, write_dblp
 from tests.lakes import author_ids, build, cli, paper_ids, query, source_flags
 

@@ -6,14 +6,14 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from etl.synthetic.dumps import write_dumps
-from graph import stamps
-from graph.lake import MANIFEST, Lake, now, write_manifest
-from oag.cutting import recipe_of_shards
-from oag.runs import open_run, published_run
-from oag.settings import load_settings
-from oag.stages import STAGES
-from oag.versions import digest
+from oag.etl.synthetic.dumps import write_dumps
+from oag.graph.lake import file_fingerprints
+from oag.graph.lake.layout import MANIFEST, Lake, now, write_manifest
+from oag.pipeline.runs import open_run, published_run
+from oag.pipeline.settings import load_settings
+from oag.pipeline.sharding import recipe_of_shards
+from oag.pipeline.stages import STAGES
+from oag.pipeline.versions import digest
 from tests.dumps import rewrite, write_aminer
 from tests.lakes import build, cli
 
@@ -63,7 +63,7 @@ def test_a_partial_copy_is_refused_until_it_is_accepted_and_then_until_it_change
 
 
 def test_large_dumps_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr("oag.stages.SIDE_BY_SIDE_BYTES", 0)
+    monkeypatch.setattr("oag.pipeline.stages.SIDE_BY_SIDE_BYTES", 0)
     for number in (0, 2):
         write_aminer(tmp_path / f"dump/aminer_papers_{number}.txt", PAPERS)
     outcome = cli("run", "--lake", tmp_path / "lake", "--aminer", tmp_path / "dump")
@@ -72,9 +72,9 @@ def test_large_dumps_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
 
 
 def test_dumps_are_known_by_their_content_and_read_again_only_after_a_change(tmp_path, monkeypatch):
-    lake, file, read, sha256 = Lake.at(tmp_path / "lake"), tmp_path / "dump/a.txt", [], stamps._sha256
-    monkeypatch.setattr(stamps, "CLOCK_TICK_NS", 0)
-    monkeypatch.setattr(stamps, "_sha256", lambda path: read.append(path) or sha256(path))
+    lake, file, read, sha256 = Lake.at(tmp_path / "lake"), tmp_path / "dump/a.txt", [], file_fingerprints._sha256
+    monkeypatch.setattr(file_fingerprints, "CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(file_fingerprints, "_sha256", lambda path: read.append(path) or sha256(path))
     write_aminer(file, PAPERS)
     first = opened(lake, file.parent).inputs
     assert (opened(lake, file.parent).inputs, len(read)) == (first, 1)

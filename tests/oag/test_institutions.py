@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 from tests.catalogues import lines, openalex_work
 from tests.dumps import write_aminer, write_mag
 from tests.lakes import build, cli, query

@@ -3,11 +3,11 @@ import time
 
 import pytest
 
-from graph.errors import InputError
-from graph.lake import Lake
-from oag.landing import DeliverySettings, newest_deliveries
-from oag.runs import delivered, open_run
-from oag.settings import load_settings
+from oag.errors import InputError
+from oag.graph.lake.layout import Lake
+from oag.pipeline.landing import DeliverySettings, newest_deliveries
+from oag.pipeline.runs import delivered, open_run
+from oag.pipeline.settings import load_settings
 from tests.dumps import write_aminer
 from tests.lakes import cli
 

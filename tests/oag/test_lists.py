@@ -5,7 +5,7 @@ from random import Random
 import pyarrow.parquet as pq
 import pytest
 
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 from tests.dumps import write_aminer
 from tests.lakes import build, query
 

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from graph.lake import Lake
-from graph.measures import MEASURES
-from graph.schema import TABLES
-from oag.failures import accepted
+from oag.graph.lake.layout import Lake
+from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.tables import TABLES
+from oag.pipeline.failures import accepted
 from tests.lakes import author_ids, build, cli, paper_ids, query
 from tests.oag.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from graph.lake import Lake
-from oag.commands.printing import write_rows
+from oag.cli.printing import write_rows
+from oag.graph.lake.layout import Lake
 from tests.lakes import cli
 from tests.library import DOI
 

@@ -5,16 +5,16 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from etl.ingest import ingest
-from etl.link.affiliations.stage import _readings
-from etl.link.organizations.registry import RegistryFiles
-from etl.link.reuse import Reuse
-from etl.sources.dumps import find_dump
-from etl.synthetic.dumps import write_dumps
-from graph.flows.flow import flow_of
-from graph.lake import MANIFEST, Lake, write_manifest
-from graph.schema import TABLES, TEXT
-from oag.parsed import nearest_parsed, parsed_folder
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.ingest.stage import ingest
+from oag.etl.link.institutions.registry.registry import RegistryFiles
+from oag.etl.link.institutions.stage import _readings
+from oag.etl.link.reuse import Reuse
+from oag.etl.synthetic.dumps import write_dumps
+from oag.graph.flows.flow import flow_of
+from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
+from oag.graph.schema.tables import TABLES, TEXT
+from oag.pipeline.parsed import nearest_parsed, parsed_folder
 from tests.dumps import rewrite, write_aminer
 from tests.frames import read_rows
 from tests.lakes import build, query, source_flags
@@ -56,7 +56,7 @@ def test_a_linked_file_is_known_unless_other_code_parsed_it_or_its_entries_are_d
     dump = find_dump("aminer", [tmp_path / "june"])
     assert nearest_parsed(lake, dump).numbers == {0: 0}
     with monkeypatch.context() as patch:
-        patch.setattr("oag.parsed.INGEST_CODE", ("etl",))
+        patch.setattr("oag.pipeline.parsed.INGEST_CODE", ("etl",))
         assert nearest_parsed(lake, dump) is None
     (part,) = lake.parsed.glob("*/entries/*/*.parquet")
     for damage in (lambda: part.write_bytes(part.read_bytes()[:-9]), part.unlink):
@@ -90,7 +90,7 @@ def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_ch
 
 @pytest.mark.slow
 def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("etl.link.papers.audit.RECORDS_SAMPLED", 200)
+    monkeypatch.setattr("oag.etl.link.papers.audit.RECORDS_SAMPLED", 200)
     dumps, quick, full = tmp_path / "dumps", tmp_path / "quick", tmp_path / "full"
     write_dumps(dumps, 300)
     write_dumps(tmp_path / "added", 300, share=1.05, since=300)

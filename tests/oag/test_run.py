@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from graph.lake import Lake
-from oag.commands.run import STAGE_NAMES
-from oag.runs import open_run
-from oag.settings import load_settings
-from oag.stages import STAGES
+from oag.cli.run import STAGE_NAMES
+from oag.graph.lake.layout import Lake
+from oag.pipeline.runs import open_run
+from oag.pipeline.settings import load_settings
+from oag.pipeline.stages import STAGES
 from tests.lakes import ONE_SET, author_ids, cli, paper_ids, query
 from tools.datasets import truth
 from tools.scores import pairwise
@@ -114,7 +114,7 @@ def test_a_mistake_gets_one_line(tmp_path, monkeypatch, arguments, message):
 
 
 def test_sql_loads_nothing_heavy(scheduled):
-    script = "import sys, oag.cli; oag.cli.main(sys.argv[1:]); print(*sys.modules)"
+    script = "import sys; from oag.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", script, "sql", "SELECT 1", "--lake", scheduled.lake]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "duckdb" in loaded

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from graph.lake import Lake, write_manifest
-from oag.cli import parser
-from oag.commands.options import settings_of
-from oag.runs import open_run
-from oag.settings import load_settings
+from oag.cli.main import parser
+from oag.cli.options import settings_of
+from oag.graph.lake.layout import Lake, write_manifest
+from oag.pipeline.runs import open_run
+from oag.pipeline.settings import load_settings
 from tests.lakes import cli
 
 PAPER = json.dumps({"id": "a", "title": "Thermal drift in quartz clocks"}) + "\n"

@@ -1,4 +1,4 @@
-from oag.settings import load_settings
+from oag.pipeline.settings import load_settings
 
 
 def test_flags_override_the_file_and_its_paths_are_relative_to_it(tmp_path):

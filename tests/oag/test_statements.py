@@ -2,7 +2,7 @@
 
 import pytest
 
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 from tests.catalogues import arxiv_record, crossref_work, lines, openalex_work, pubmed_article, pubmed_set, url
 from tests.etl.sources.test_openalex_parquet import write_works
 from tests.lakes import cli, query

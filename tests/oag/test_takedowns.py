@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from graph.lake import Lake
+from oag.graph.lake.layout import Lake
 from tests.lakes import build, cli, paper_ids, query
 from tests.oag.takedown_world import VENUES, World, files_with
 

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from baselines.catalogue import METHODS
-from baselines.sitting import result_file
-from benchmarks.sets import Set
+from oag.benchmarks.baselines.catalogue import METHODS
+from oag.benchmarks.runner import result_file
+from oag.benchmarks.sets import Set
 from tests.benchmarks.official import write_files
 from tools.datasets import is_fitted_name, namesakes
 
@@ -43,7 +43,7 @@ EXAMS = {
 
 def oag(*arguments):
     print("oag", *arguments, flush=True)
-    return subprocess.run([sys.executable, "-m", "oag.cli", *map(str, arguments)], check=False).returncode
+    return subprocess.run([sys.executable, "-m", "oag", *map(str, arguments)], check=False).returncode
 
 
 def import_unfitted_names(task, data, out):

@@ -34,7 +34,7 @@ def shuffled_bytes():
 
 
 def run_stages(lake, name, *dumps):
-    from oag.cli import main
+    from oag.cli.main import main
 
     stages, flags = {}, [flag for folder in dumps for flag in source_flags(folder)]
     for stage in STAGES:
@@ -56,13 +56,13 @@ def f1(dumps, found):
 
 def our_papers(lake, dumps, folder):
     with metered() as figures:
-        from etl.link.mechanism import link
-        from etl.link.papers.items import paper_items
-        from etl.link.papers.linker import PaperLinker
-        from etl.records import RECORDS
-        from graph.flows.files import scan
-        from graph.settings import SparkSettings
-        from graph.spark import start
+        from oag.etl.link.papers.items import paper_items
+        from oag.etl.link.papers.linker import PaperLinker
+        from oag.etl.link.pipeline import link
+        from oag.etl.records import RECORDS
+        from oag.graph.flows.files import scan
+        from oag.graph.settings import SparkSettings
+        from oag.graph.spark import start
 
         size = sum(file.stat().st_size for file in dumps.rglob("*"))
         records = scan(start(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
@@ -85,7 +85,7 @@ def seconds(stages):
 
 def measure(title, dumps, folder):
     """Print the figures of one set of dumps, and return its time from dumps to shards."""
-    from graph.lake import Lake
+    from oag.graph.lake.layout import Lake
 
     lake = folder / "lake"
     shutil.rmtree(lake, ignore_errors=True)
@@ -110,7 +110,7 @@ def measure(title, dumps, folder):
 
 
 def skew(dumps, folder, full):
-    from graph.lake import Lake
+    from oag.graph.lake.layout import Lake
     from tests.perf.skew import write_skew
 
     write_skew(dumps, folder / "skew")
@@ -123,8 +123,8 @@ def skew(dumps, folder, full):
 
 def month(dumps, folder, full, works):
     """MAG has closed, so the other two sources bring all that is new."""
-    from etl.synthetic.dumps import write_dumps
-    from graph.lake import Lake
+    from oag.etl.synthetic.dumps import write_dumps
+    from oag.graph.lake.layout import Lake
 
     alone(write_dumps, folder / "news", works, 0, 1 + 0.02 / OUTSIDE_MAG, works)
     shutil.rmtree(folder / "news" / "mag")
@@ -140,7 +140,7 @@ def against(stages, full):
 
 
 def synthetic(records, folder, cases):
-    from etl.synthetic.dumps import write_dumps
+    from oag.etl.synthetic.dumps import write_dumps
 
     works, dumps = round(records / RECORDS_A_WORK), folder / "dumps"
     if not dumps.is_dir():

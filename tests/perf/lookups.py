@@ -37,7 +37,7 @@ def lookups(lake):
         return db.execute(query, [value]).fetchall()
 
     def launch(arguments):
-        subprocess.run([sys.executable, "-m", "oag.cli", *arguments], check=True, capture_output=True)
+        subprocess.run([sys.executable, "-m", "oag", *arguments], check=True, capture_output=True)
 
     with oag.connect(lake) as db:
         sample = db.execute(SAMPLE).fetchall()

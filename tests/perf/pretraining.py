@@ -22,15 +22,15 @@ import pyarrow.parquet as pq
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from graph.lake import PASSAGES
-from graph.locations import locate
-from training.checkpoints import Checkpoint
-from training.launcher import KEEP_MEMORY, lead
-from training.lessons import PASSAGE_KEYS
-from training.loader import Parts
-from training.pretrain import first_checkpoint, job_for
-from training.settings import PRESETS, PretrainSettings
-from training.shards import RowStream, paper_stream
+from oag.graph.lake.layout import PASSAGES
+from oag.graph.lake.locations import locate
+from oag.training.data.shards import RowStream, paper_stream
+from oag.training.pretrain.checkpoints import Checkpoint
+from oag.training.pretrain.launcher import KEEP_MEMORY, lead
+from oag.training.pretrain.loader import Parts
+from oag.training.pretrain.objectives import PASSAGE_KEYS
+from oag.training.pretrain.run import first_checkpoint, job_for
+from oag.training.pretrain.settings import PRESETS, PretrainSettings
 
 ON_GPU = torch.cuda.is_available()
 SIZES = {"tiny": (200, 16), "mini": (20, 32), "small": (8, 16), "base": (4, 8)}

@@ -17,15 +17,15 @@ import numpy as np
 import torch
 
 import oag
-from inference.entities import Question, rank
-from inference.options import KINDS
 from oag.api import open_reader
-from tests.inference.reference import span_score
+from oag.training.data.shards import paper_stream
+from oag.training.inference.entities import Question, rank
+from oag.training.inference.options import KINDS
+from oag.training.model.papers import EntityType, Paper
+from oag.training.pretrain.run import pretrain
+from oag.training.pretrain.settings import PretrainSettings
 from tests.perf.pretraining import write_synthetic
-from training.papers import EntityType, Paper
-from training.pretrain import pretrain
-from training.settings import PretrainSettings
-from training.shards import paper_stream
+from tests.training.inference.reference import span_score
 
 CANDIDATES, ROUNDS, GPU_PAPERS = 30, 3, 2048
 NAMES = {

@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from etl.records import RECORDS
-from graph.changes import source_changes
-from graph.lake import MANIFEST, Snapshot, write_manifest
-from graph.schema import TABLES
-from quality.levels import retained_shares
-from quality.profile import profile
-from quality.settings import CheckSettings
-from quality.stage import find_gates
+from oag.etl.records import RECORDS
+from oag.graph.duckdb.changes import source_changes
+from oag.graph.lake.layout import MANIFEST, Snapshot, write_manifest
+from oag.graph.schema.tables import TABLES
+from oag.quality.levels import retained_shares
+from oag.quality.profile import profile
+from oag.quality.settings import CheckSettings
+from oag.quality.stage import find_gates
 from tests.frames import write_rows
 
 AUTHORS, VENUE, INSTITUTION = 100_000, 90_000, 90_001

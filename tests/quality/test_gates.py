@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
-from graph.schema import TABLES
-from quality.levels import held_to_level, retained_shares
+from oag.graph.schema.tables import TABLES
+from oag.quality.levels import held_to_level, retained_shares
 from tests.frames import write_rows
 from tests.quality.snapshots import (
     AUTHORS,

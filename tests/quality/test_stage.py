@@ -2,14 +2,14 @@ import shutil
 
 import pytest
 
-from graph.errors import GateRefusal
-from graph.lake import Lake, Snapshot
-from graph.schema import TABLES
-from quality.samples import gate_samples
-from quality.settings import CheckSettings
-from quality.stage import check
-from quality.suites import Check, declared, gxe
-from quality.validation import validate
+from oag.errors import GateRefusal
+from oag.graph.lake.layout import Lake, Snapshot
+from oag.graph.schema.tables import TABLES
+from oag.quality.samples import gate_samples
+from oag.quality.settings import CheckSettings
+from oag.quality.stage import check
+from oag.quality.suites import Check, declared, gxe
+from oag.quality.validation import validate
 from tests.frames import read_rows, write_rows
 
 

@@ -1,10 +1,10 @@
 import pytest
 
+from oag.training.data.shards import paper_stream
+from oag.training.data.spans import Speller
+from oag.training.model.papers import Paper
+from oag.training.model.vocabulary import train_tokenizer
 from tests.training.corpus import write_shards
-from training.papers import Paper
-from training.shards import paper_stream
-from training.spans import Speller
-from training.vocabulary import train_tokenizer
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from graph.schema import SHARD
-from training.model import ModelConfig, OagBert
+from oag.graph.schema.tables import SHARD
+from oag.training.model.model import ModelConfig, OagBert
 
 TOPICS = {
     "Graph Letters": "graph query cache index join vertex edge path shard plan",

@@ -7,8 +7,8 @@ import time
 
 from safetensors.torch import load_file
 
+from oag.training.pretrain.checkpoints import FILE, Checkpoint
 from tests.lakes import cli
-from training.checkpoints import FILE, Checkpoint
 
 RECIPE = {"steps": 24, "text_share": 0.3, "similarity_steps": 4, "batch_size": 15, "learning_rate": 1e-3}
 """All four phases, and more than one epoch."""
@@ -28,7 +28,7 @@ def trained(shards, out, **settings):
 
 def started(*command):
     return subprocess.Popen(
-        [sys.executable, "-m", "oag.cli", *command], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [sys.executable, "-m", "oag", *command], stderr=subprocess.PIPE, text=True, start_new_session=True
     )
 
 

@@ -10,11 +10,11 @@ import pytest
 import torch
 
 import oag
+from oag.training.data.batches import pack
+from oag.training.data.spans import Span
+from oag.training.model.papers import EntityType
+from oag.training.model.saved import load
 from tests.lakes import cli
-from training.batches import pack
-from training.papers import EntityType
-from training.saved import load
-from training.spans import Span
 
 WORDS = ["[PAD]", "[EOS]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "graph", "##s", "wei", "wang", "letters"]
 WIDTH, INNER, HEADS, LAYERS, PLACES = 24, 40, 3, 2, 16

@@ -6,9 +6,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from training.masking import choose, disguise, shuffled
-from training.papers import EntityType
-from training.spans import Span
+from oag.training.data.masking import choose, disguise, shuffled
+from oag.training.data.spans import Span
+from oag.training.model.papers import EntityType
 
 TEXT, AUTHOR, VENUE = EntityType.TEXT, EntityType.AUTHOR, EntityType.VENUE
 

@@ -9,15 +9,15 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 import oag
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.training.data.batches import pack
+from oag.training.data.shards import paper_stream
+from oag.training.data.spans import Span
+from oag.training.model.model import attend, attend_by_length, attend_padded
+from oag.training.model.papers import EntityType
+from oag.training.pretrain.meter import operations
+from oag.training.pretrain.objectives import MaskedRows
 from tests.training.corpus import random_model
-from training.batches import pack
-from training.lessons import MaskedRows
-from training.meter import operations
-from training.model import attend, attend_by_length, attend_padded
-from training.papers import EntityType
-from training.shards import paper_stream
-from training.spans import Span
 
 TEXT, AUTHOR, VENUE = EntityType.TEXT, EntityType.AUTHOR, EntityType.VENUE
 

@@ -10,16 +10,16 @@ import torch
 from transformers import BertConfig, BertForMaskedLM, BertModel, BertTokenizer
 
 import oag
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.training.data.batches import pack
+from oag.training.data.shards import paper_stream
+from oag.training.data.spans import Span, Speller
+from oag.training.model.card import write_imported_card
+from oag.training.model.papers import EntityType
+from oag.training.model.saved import save
+from oag.training.model.starts import starting_model
+from oag.training.pretrain.objectives import MaskedRows, as_document, as_network
 from tests.training.corpus import random_model
-from training.batches import pack
-from training.card import write_imported_card
-from training.lessons import MaskedRows, as_document, as_network
-from training.papers import EntityType
-from training.saved import save
-from training.shards import paper_stream
-from training.spans import Span, Speller
-from training.starts import starting_model
 
 WITHOUT_OAG = """
 import sys

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etl.link.arrays import Array
-from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.linker import AuthorLinker, best_partners
-from etl.link.authors.profiles import Comparison
-from etl.link.authors.tokens import ID_BAGS
-from etl.link.model import Model
-from graph.lake import Snapshot
-from graph.progress import note
+from oag.etl.kernels.arrays import Array
+from oag.etl.link.authors.frequencies import Frequencies
+from oag.etl.link.authors.linker import AuthorLinker, best_partners
+from oag.etl.link.authors.profiles import Comparison
+from oag.etl.link.authors.tokens import ID_BAGS
+from oag.etl.link.scoring import Model
+from oag.graph.lake.layout import Snapshot
+from oag.progress import note
 from tools import datasets, local
 from tools.fit import dblp_people
 from tools.fit.logistic import Examples, fit

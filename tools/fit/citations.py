@@ -5,7 +5,7 @@ import string
 from dataclasses import dataclass, replace
 from random import Random
 
-from etl.link.text import STOP_WORDS, fold
+from oag.etl.normalize.folding import STOP_WORDS, fold
 
 Cells = dict[str, str]
 STYLES = (

@@ -10,12 +10,12 @@ from pathlib import Path
 from random import Random
 from zlib import crc32
 
-from etl.link.names import parse_name
-from etl.link.nicknames import FULL_NAMES
-from etl.link.surnames import COMMON, EAST_ASIAN
-from etl.sources import dblp
-from etl.sources.dumps import find_dump
-from graph.lake import Json
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.normalize.names import parse_name
+from oag.etl.normalize.nicknames import FULL_NAMES
+from oag.etl.normalize.surnames import COMMON, EAST_ASIAN
+from oag.etl.sources.dblp import source
+from oag.graph.lake.layout import Json
 from tools import datasets
 
 VENUES = ("aistats", "cikm", "cvpr", "iccv", "icde", "icml", "ijcai", "kdd", "nips", "sigir", "sigmod", "www")
@@ -66,7 +66,7 @@ def block_of(name: str) -> str:
 
 def read_records(data: Path) -> list[Json]:
     files = find_dump("dblp", [data / "dumps" / "cs" / "dblp"]).files
-    records = (record for file in files for record in dblp.FORMATS[file.role].parse(file) if record.get("authors"))
+    records = (record for file in files for record in source.FORMATS[file.role].parse(file) if record.get("authors"))
     return [
         one for one in records if one["source_id"].split("/")[1] in VENUES and not _MADE_UP_KEY.search(one["source_id"])
     ]

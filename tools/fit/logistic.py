@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from etl.link.arrays import Array
-from etl.link.model import Model
+from oag.etl.kernels.arrays import Array
+from oag.etl.link.scoring import Model
 
 
 @dataclass(frozen=True)

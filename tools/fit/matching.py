@@ -18,17 +18,17 @@ import numpy as np
 import pyarrow as pa
 from scipy.optimize import minimize
 
-from etl.link.arrays import Array
-from etl.link.model import Model
-from etl.link.text import fold
-from etl.match.features import Features, features
-from etl.match.matching import ROWS_AT_ONCE, candidates
-from etl.match.references import of_cells
-from etl.match.scoring import score
-from etl.sources.catalogue import SOURCES
-from etl.sources.dumps import find_dump
-from graph.furniture.indexes import INDEXES, words
-from graph.lake import Json
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.kernels.arrays import Array
+from oag.etl.link.scoring import Model
+from oag.etl.normalize.folding import fold
+from oag.etl.sources.catalogue import SOURCES
+from oag.graph.duckdb.indexes import INDEXES, words
+from oag.graph.lake.layout import Json
+from oag.query.match.features import Features, features
+from oag.query.match.matching import ROWS_AT_ONCE, candidates
+from oag.query.match.references import of_cells
+from oag.query.match.scoring import score
 from tools import datasets
 from tools.fit.citations import Cells, Record, as_table, as_text, corrupted, in_another_journal, sequel, translated
 from tools.scores import Score, calibration_error

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from etl.link.model import Model
-from etl.link.organizations.matcher import HOPELESS, Matcher, Scored
+from oag.etl.link.institutions.registry.matcher import HOPELESS, Matcher, Scored
+from oag.etl.link.scoring import Model
 from tools import affiliations
 from tools.fit.logistic import Examples, fit
 

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etl.link.affiliations.linker import AffiliationLinker
-from etl.link.arrays import Array, pairs_within
-from etl.link.linker import Evidence, Linker
-from etl.link.model import Model
-from etl.link.venues import describe as venues
-from etl.link.venues.linker import VenueLinker
+from oag.etl.kernels.arrays import Array, pairs_within
+from oag.etl.link.institutions.linker import AffiliationLinker
+from oag.etl.link.linker import Evidence, Linker
+from oag.etl.link.scoring import Model
+from oag.etl.link.venues import describe as venues
+from oag.etl.link.venues.linker import VenueLinker
 from tools import datasets, local
 from tools.fit.logistic import Examples, fit
 

@@ -13,18 +13,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from etl.link.arrays import codes
-from etl.link.model import Model
-from etl.link.papers.audit import RECORDS_SAMPLED, is_sampled, without_identifiers
-from etl.link.papers.items import paper_items
-from etl.link.papers.linker import PaperLinker
-from etl.link.trees import MAX_LEAVES, Tree
-from etl.records import RECORDS
-from graph.flows.files import scan
-from graph.flows.flow import Flow
-from graph.lake import Json
-from graph.settings import SparkSettings
-from graph.spark import start
+from oag.etl.kernels.arrays import codes
+from oag.etl.link.papers.audit import RECORDS_SAMPLED, is_sampled, without_identifiers
+from oag.etl.link.papers.items import paper_items
+from oag.etl.link.papers.linker import PaperLinker
+from oag.etl.link.scoring import Model
+from oag.etl.link.trees import MAX_LEAVES, Tree
+from oag.etl.records import RECORDS
+from oag.graph.flows.files import scan
+from oag.graph.flows.flow import Flow
+from oag.graph.lake.layout import Json
+from oag.graph.settings import SparkSettings
+from oag.graph.spark import start
 from tools import datasets, local, paper_sets
 from tools.fit.corruptions import Paper, write_lists
 from tools.fit.logistic import Examples

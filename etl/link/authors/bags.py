@@ -7,16 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.affiliations.lexicon import USUAL
-from etl.link.arrays import Array, pairs_within
-from etl.link.authors.mentions import Mentions
-from etl.link.columns import (
+from oag.etl.kernels.arrays import Array, pairs_within
+from oag.etl.kernels.columns import (
     as_lists,
     concat,
     distinct_pairs,
     firsts,
     flat,
-    folded,
     holds,
     matches,
     only,
@@ -30,11 +27,14 @@ from etl.link.columns import (
     tokens_of,
     words_of,
 )
-from etl.link.papers.titles import is_generic
-from etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, without_final, word_starts
-from etl.link.surnames import COMMON
-from etl.link.text import STOP_WORDS
-from etl.records import POSITION_BITS
+from oag.etl.link.authors.mentions import Mentions
+from oag.etl.link.institutions.parsing.lexicon import USUAL
+from oag.etl.link.papers.titles import is_generic
+from oag.etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, without_final, word_starts
+from oag.etl.normalize.folding import STOP_WORDS
+from oag.etl.normalize.surnames import COMMON
+from oag.etl.normalize.text_columns import folded
+from oag.etl.records import POSITION_BITS
 
 NEIGHBOURS = 15
 """Co-authors are taken from this far on each side in the byline, so a slot's size does not grow with the byline's."""

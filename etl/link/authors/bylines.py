@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
-from etl.link.names import EQUAL, UNLIKE, Name, agreement, parse_name
-from etl.link.rows import Row
+from oag.etl.link.rows import Row
+from oag.etl.normalize.names import EQUAL, UNLIKE, Name, agreement, parse_name
 
 NAMESAKES_TRIED = 50
 

@@ -5,15 +5,15 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from etl.link.authors.frequencies import KEPT, Frequencies
-from etl.link.authors.tokens import WEIGHED
-from etl.link.columns import unpacked
-from etl.link.surnames import COMMON
-from etl.records import ORCID
-from etl.sources.aminer_json import EXPORTED
-from graph.flows.files import Stored
-from graph.schema import LONG, TEXT
-from graph.spark import together
+from oag.etl.kernels.columns import unpacked
+from oag.etl.link.authors.frequencies import KEPT, Frequencies
+from oag.etl.link.authors.tokens import WEIGHED
+from oag.etl.normalize.surnames import COMMON
+from oag.etl.records import ORCID
+from oag.etl.sources.oag.papers import EXPORTED
+from oag.graph.flows.files import Stored
+from oag.graph.schema.tables import LONG, TEXT
+from oag.graph.spark import together
 
 NAMES_TO_JUDGE = 500
 """A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""

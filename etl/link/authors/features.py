@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from etl.link.arrays import Array
-from etl.link.authors.namesakes import Named, Namesakes
-from etl.link.authors.subjects import SCALE
-from etl.link.names import FULLER, INITIALS, NEAR, UNLIKE, VARIANT
+from oag.etl.kernels.arrays import Array
+from oag.etl.link.authors.namesakes import Named, Namesakes
+from oag.etl.link.authors.subjects import SCALE
+from oag.etl.normalize.names import FULLER, INITIALS, NEAR, UNLIKE, VARIANT
 
 BY_CHANCE = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
 """An allowance for two strangers' co-authors having one name. Without it a large profile draws in every namesake."""

@@ -8,10 +8,10 @@ from math import log
 import numpy as np
 from pandas import Index
 
-from etl.link.arrays import Array
-from etl.link.surnames import COMMON, FREQUENT
-from graph.lake import read_manifest, write_manifest
-from graph.locations import Location
+from oag.etl.kernels.arrays import Array
+from oag.etl.normalize.surnames import COMMON, FREQUENT
+from oag.graph.lake.layout import read_manifest, write_manifest
+from oag.graph.lake.locations import Location
 
 FILE = "frequencies.json"
 KEPT = 50_000

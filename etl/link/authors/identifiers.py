@@ -5,12 +5,12 @@ A bare DBLP name is a person, unless DBLP also numbers that name: then it holds 
 
 import pyarrow as pa
 
-from etl.link.authors.frequencies import Frequencies
-from etl.records import ORCID
-from etl.sources.aminer_json import EXPORTED
-from graph.flows.flow import Flow
-from graph.flows.sql import attached, commonest, listed, query, with_columns
-from graph.schema import HOMONYM_NUMBER
+from oag.etl.link.authors.frequencies import Frequencies
+from oag.etl.records import ORCID
+from oag.etl.sources.oag.papers import EXPORTED
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import attached, commonest, listed, query, with_columns
+from oag.graph.schema.tables import HOMONYM_NUMBER
 
 _LISTS = {
     "person_ids": "IF(is_person, token, NULL)",

@@ -6,22 +6,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from etl.corrections.lines import Correction
-from etl.link.authors.counting import count_frequencies
-from etl.link.authors.identifiers import sorted_ids, with_ids
-from etl.link.authors.linker import AuthorLinker
-from etl.link.authors.orcids import READ, orcid_ids
-from etl.link.authors.slots import SLOT, slots
-from etl.link.authors.subjects import Subjects, learn_subjects, sample_slots
-from etl.link.authors.variants import variant_blocks
-from etl.link.linker import CERTAIN
-from etl.link.mechanism import Linked, link
-from etl.link.rows import map_groups
-from graph.flows.files import Stored, keep
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import attached, with_columns
-from graph.locations import Location
-from graph.spark import together
+from oag.etl.corrections.lines import Correction
+from oag.etl.link.authors.counting import count_frequencies
+from oag.etl.link.authors.identifiers import sorted_ids, with_ids
+from oag.etl.link.authors.linker import AuthorLinker
+from oag.etl.link.authors.orcids import READ, orcid_ids
+from oag.etl.link.authors.slots import SLOT, slots
+from oag.etl.link.authors.subjects import Subjects, learn_subjects, sample_slots
+from oag.etl.link.authors.variants import variant_blocks
+from oag.etl.link.linker import CERTAIN
+from oag.etl.link.pipeline import Linked, link
+from oag.etl.link.rows import map_groups
+from oag.graph.flows.files import Stored, keep
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import attached, with_columns
+from oag.graph.lake.locations import Location
+from oag.graph.spark import together
 
 GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
 """The `given` names without the initials."""

@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, codes
-from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.profiles import NAME_ALONE, Comparison, Profiles, Slots
-from etl.link.authors.screen import Screen
-from etl.link.authors.slots import ON_ONE_PAPER
-from etl.link.clusters import Clusters, Link, Marks
-from etl.link.columns import as_lists, begins, concat, flat, places, unpacked
-from etl.link.linker import LINK, Evidence, Linker
-from etl.link.model import Model
-from etl.link.resolve import marks_of
+from oag.etl.kernels.arrays import Array, codes
+from oag.etl.kernels.columns import as_lists, begins, concat, flat, places, unpacked
+from oag.etl.link.authors.frequencies import Frequencies
+from oag.etl.link.authors.profiles import NAME_ALONE, Comparison, Profiles, Slots
+from oag.etl.link.authors.screen import Screen
+from oag.etl.link.authors.slots import ON_ONE_PAPER
+from oag.etl.link.clustering import marks_of
+from oag.etl.link.greedy import Clusters, Link, Marks
+from oag.etl.link.linker import LINK, Evidence, Linker
+from oag.etl.link.scoring import Model
 
 PAIRS_AT_ONCE = 600_000
 ROUNDS = 16

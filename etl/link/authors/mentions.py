@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, codes, lengths
-from etl.link.authors.bylines import align
-from etl.link.columns import begins, concat, flat, hashed, holds, only, places
-from etl.link.name_columns import Names, given_and_surname, read_names
-from graph.schema import TEXT
+from oag.etl.kernels.arrays import Array, codes, lengths
+from oag.etl.kernels.columns import begins, concat, flat, hashed, holds, only, places
+from oag.etl.link.authors.bylines import align
+from oag.etl.normalize.name_columns import Names, given_and_surname, read_names
+from oag.graph.schema.tables import TEXT
 
 PRECEDENCE = ("dblp", "mag")
 """Whose order of authors is trusted most."""

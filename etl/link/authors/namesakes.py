@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from etl.link.arrays import Array, codes, pairs_within
-from etl.link.authors.frequencies import Frequencies
-from etl.link.columns import begins, each_distinct, places
-from etl.link.names import UNLIKE, Name, agreements
-from etl.link.surnames import COMMON, EAST_ASIAN
+from oag.etl.kernels.arrays import Array, codes, pairs_within
+from oag.etl.kernels.columns import begins, each_distinct, places
+from oag.etl.link.authors.frequencies import Frequencies
+from oag.etl.normalize.names import UNLIKE, Name, agreements
+from oag.etl.normalize.surnames import COMMON, EAST_ASIAN
 
 
 class Named(NamedTuple):

@@ -10,12 +10,12 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from etl.link.authors.bags import coauthor_tokens
-from etl.link.names import UNLIKE, Name, agreement
-from etl.link.surnames import EAST_ASIAN
-from etl.records import ORCID
-from graph.flows.flow import Flow
-from graph.flows.sql import query
+from oag.etl.link.authors.bags import coauthor_tokens
+from oag.etl.normalize.names import UNLIKE, Name, agreement
+from oag.etl.normalize.surnames import EAST_ASIAN
+from oag.etl.records import ORCID
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import query
 
 OWN, UNPROVEN, RELATIVE, WRONG = range(4)
 """What an ORCID is to a name: its own, its own unless it is that of another with as many slots, that of someone with

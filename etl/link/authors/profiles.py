@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from etl.link import arrays
-from etl.link.arrays import Array
-from etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_names, of_profiles
-from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.namesakes import Named, Namesakes
-from etl.link.authors.screen import Screen
-from etl.link.authors.subjects import SCALE, subject_vectors, unit_rows
-from etl.link.authors.tokens import BROAD, EVERY_BAG, NARROW, Tokens, Vectors
-from etl.link.columns import places
-from etl.link.names import UNLIKE
+from oag.etl.kernels import arrays
+from oag.etl.kernels.arrays import Array
+from oag.etl.kernels.columns import places
+from oag.etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_names, of_profiles
+from oag.etl.link.authors.frequencies import Frequencies
+from oag.etl.link.authors.namesakes import Named, Namesakes
+from oag.etl.link.authors.screen import Screen
+from oag.etl.link.authors.subjects import SCALE, subject_vectors, unit_rows
+from oag.etl.link.authors.tokens import BROAD, EVERY_BAG, NARROW, Tokens, Vectors
+from oag.etl.normalize.names import UNLIKE
 
 LARGE = 5_000
 """A block with this many cells to score is compared by itself, as a grid. The others are compared as one list."""

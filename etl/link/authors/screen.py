@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from etl.link.arrays import Array
-from etl.link.authors.features import Features, Sides, Traits, crowd_sway, of_profiles
-from etl.link.authors.tokens import NARROW
-from etl.link.model import Model
+from oag.etl.kernels.arrays import Array
+from oag.etl.link.authors.features import Features, Sides, Traits, crowd_sway, of_profiles
+from oag.etl.link.authors.tokens import NARROW
+from oag.etl.link.scoring import Model
 
 CELLS_AT_ONCE = 65_000
 MARGIN = 0.01

@@ -4,15 +4,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, codes
-from etl.link.authors.bags import BAGS, PACKED, bags
-from etl.link.authors.mentions import Lines, Mentions, placed_mentions
-from etl.link.authors.variants import SURNAME_START
-from etl.link.columns import as_lists, begins, concat, firsts, flat, holds, keys, matches, places, replaced, sorted_sets
-from etl.link.linker import MARK
-from etl.link.name_columns import EITHER, FIRST, LAST, Names, given_and_surname, is_spelt_out, turned
-from etl.sources.aminer_json import EXPORTED
-from graph.schema import HOMONYM_NUMBER, INT, LONG, TEXT
+from oag.etl.kernels.arrays import Array, codes
+from oag.etl.kernels.columns import (
+    as_lists,
+    begins,
+    concat,
+    firsts,
+    flat,
+    holds,
+    keys,
+    matches,
+    places,
+    replaced,
+    sorted_sets,
+)
+from oag.etl.link.authors.bags import BAGS, PACKED, bags
+from oag.etl.link.authors.mentions import Lines, Mentions, placed_mentions
+from oag.etl.link.authors.variants import SURNAME_START
+from oag.etl.link.linker import MARK
+from oag.etl.normalize.name_columns import EITHER, FIRST, LAST, Names, given_and_surname, is_spelt_out, turned
+from oag.etl.sources.oag.papers import EXPORTED
+from oag.graph.schema.tables import HOMONYM_NUMBER, INT, LONG, TEXT
 
 GENERATIONS = {"Sr": "[Ss]n?r", "Jr": "[Jj]n?r|J[uú]nior|Filho|II|2nd", "III": "III|3rd", "IV": "IV"}
 """The ways to print each suffix that tells a parent from a child."""

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from etl.link.arrays import Array, codes
-from etl.link.columns import unpacked
-from graph.flows.files import Stored
+from oag.etl.kernels.arrays import Array, codes
+from oag.etl.kernels.columns import unpacked
+from oag.graph.flows.files import Stored
 
 DIMENSIONS = 32
 SCALE = 127

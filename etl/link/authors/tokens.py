@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from etl.link.arrays import Array
-from etl.link.authors.bags import BAGS
-from etl.link.authors.frequencies import Frequencies
-from etl.link.columns import begins, flat, unpacked
+from oag.etl.kernels.arrays import Array
+from oag.etl.kernels.columns import begins, flat, unpacked
+from oag.etl.link.authors.bags import BAGS
+from oag.etl.link.authors.frequencies import Frequencies
 
 WEIGHED = ("address", "venues", "topics")
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")

@@ -9,13 +9,13 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from etl.link.columns import hashed, matches
-from etl.link.names import NEAR, Name, agreement, without_particle
-from etl.link.nicknames import FULL_NAMES
-from etl.link.surnames import COMMON
-from etl.link.transliteration import consonants
-from graph.flows.flow import Flow
-from graph.flows.sql import query
+from oag.etl.kernels.columns import hashed, matches
+from oag.etl.normalize.names import NEAR, Name, agreement, without_particle
+from oag.etl.normalize.nicknames import FULL_NAMES
+from oag.etl.normalize.surnames import COMMON
+from oag.etl.normalize.transliteration import consonants
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import query
 
 SURNAME_START = 4
 """Surnames that begin with the same letters may be compared, as slips of each other."""

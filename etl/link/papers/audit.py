@@ -6,15 +6,15 @@ from math import sqrt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.mechanism import Linked, link
-from etl.link.papers.describe import IDENTIFIERS
-from etl.link.papers.linker import PaperLinker
-from etl.records import Records
-from graph.flows.files import Stored
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import query
-from graph.lake import Json, Snapshot
-from graph.locations import Location
+from oag.etl.link.papers.describe import IDENTIFIERS
+from oag.etl.link.papers.linker import PaperLinker
+from oag.etl.link.pipeline import Linked, link
+from oag.etl.records import Records
+from oag.graph.flows.files import Stored
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import query
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.lake.locations import Location
 
 RECORDS_SAMPLED = 10_000
 FEWEST_DOIS = 30

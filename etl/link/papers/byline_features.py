@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 from rapidfuzz import fuzz
 
-from etl.link import arrays
-from etl.link.arrays import Array, Pairs
+from oag.etl.kernels import arrays
+from oag.etl.kernels.arrays import Array, Pairs
 
 SAME_SURNAME = 75
 """Surnames this similar, out of 100, are taken for two spellings of one."""

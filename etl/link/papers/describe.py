@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, filled, lengths
-from etl.link.buffers import bytes_of
-from etl.link.columns import (
+from oag.etl.kernels.arrays import Array, filled, lengths
+from oag.etl.kernels.buffers import bytes_of
+from oag.etl.kernels.columns import (
     as_lists,
     begins,
     concat,
@@ -27,16 +27,16 @@ from etl.link.columns import (
     tokens,
     words_of,
 )
-from etl.link.linker import ITEM_FIELDS, MARK
-from etl.link.name_columns import read_names
-from etl.link.papers import dois
-from etl.link.papers.notices import ERRATUM
-from etl.link.papers.numbering import read_numbering
-from etl.link.papers.titles import read_titles
-from etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, word_starts
-from etl.link.venues.names import read_venue
-from etl.link.venues.words import core
-from graph.schema import INT, LONG, TEXT
+from oag.etl.link.linker import ITEM_FIELDS, MARK
+from oag.etl.link.papers import dois
+from oag.etl.link.papers.notices import ERRATUM
+from oag.etl.link.papers.numbering import read_numbering
+from oag.etl.link.papers.titles import read_titles
+from oag.etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, word_starts
+from oag.etl.link.venues.names import read_venue
+from oag.etl.link.venues.words import core
+from oag.etl.normalize.name_columns import read_names
+from oag.graph.schema.tables import INT, LONG, TEXT
 
 IDENTIFIERS = ("doi", "acm_id", "pmid", "arxiv_id", "family")
 VENUE_WORDS = 12

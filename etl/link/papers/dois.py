@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.columns import matches, only
+from oag.etl.kernels.columns import matches, only
 
 PREPRINT = r"^(?:10\.(?:48550|2139|21203|20944|26434|36227|31219|31234)/|10\.(?:1101|64898)/[\d.]+$)"
 DATASET = r"^10\.(?:5061|7910|17632|1594|3886|15468)/"

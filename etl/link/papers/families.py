@@ -1,12 +1,12 @@
 """What ties different papers: the versions of one work into a family, and an erratum to the paper that it corrects."""
 
-from etl.link.mechanism import Linked
-from etl.link.obey import PARTED
-from etl.link.papers.linker import CORRECTS, VERSIONS
-from etl.link.papers.notices import ERRATUM
-from etl.link.papers.origins import RECURRING
-from etl.link.papers.vetoes import NOT_ARTICLES, YEARS_APART
-from graph.flows.flow import Flow, meet
+from oag.etl.link.constraints import PARTED
+from oag.etl.link.papers.linker import CORRECTS, VERSIONS
+from oag.etl.link.papers.notices import ERRATUM
+from oag.etl.link.papers.origins import RECURRING
+from oag.etl.link.papers.vetoes import NOT_ARTICLES, YEARS_APART
+from oag.etl.link.pipeline import Linked
+from oag.graph.flows.flow import Flow, meet
 
 _READ = ("is_preprint", "notice", "year", "kind", "series", "title_key", "surnames", "is_generic", "uses")
 

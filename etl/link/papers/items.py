@@ -5,14 +5,14 @@ from functools import partial
 
 import pyarrow as pa
 
-from etl.link.papers.describe import ITEM, describe
-from etl.link.papers.origins import READ, origin_traits, title_uses
-from etl.link.rows import map_batches
-from etl.records import Records
-from graph.flows.files import Stored, keep
-from graph.flows.flow import Flow, meet
-from graph.flows.sql import attached, listed, with_columns
-from graph.locations import Location
+from oag.etl.link.papers.describe import ITEM, describe
+from oag.etl.link.papers.origins import READ, origin_traits, title_uses
+from oag.etl.link.rows import map_batches
+from oag.etl.records import Records
+from oag.graph.flows.files import Stored, keep
+from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.sql import attached, listed, with_columns
+from oag.graph.lake.locations import Location
 
 AUTHORS_COMPARED = 100
 GROWTH = 3

@@ -3,15 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from etl.link import arrays
-from etl.link.arrays import Array, Pairs
-from etl.link.linker import Evidence, Linker, first_reason
-from etl.link.model import Model
-from etl.link.papers.byline_features import byline_features
-from etl.link.papers.notices import ERRATUM
-from etl.link.papers.place_features import numbering_features, venue_features
-from etl.link.papers.title_features import RELATED, TitleComparison
-from etl.link.papers.vetoes import YEARS_APART, Features, differences
+from oag.etl.kernels import arrays
+from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.link.linker import Evidence, Linker, first_reason
+from oag.etl.link.papers.byline_features import byline_features
+from oag.etl.link.papers.notices import ERRATUM
+from oag.etl.link.papers.place_features import numbering_features, venue_features
+from oag.etl.link.papers.title_features import RELATED, TitleComparison
+from oag.etl.link.papers.vetoes import YEARS_APART, Features, differences
+from oag.etl.link.scoring import Model
 
 VERSIONS = "one is a preprint of the other"
 CORRECTS = "one is an erratum to the other"

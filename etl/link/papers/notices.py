@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.columns import matches
+from oag.etl.kernels.columns import matches
 
 ERRATUM, COMMENT, REPLY, SUPPLEMENT = "erratum", "comment", "reply", "supplement"
 RETRACTED = r"(?i)^\W*(?:retracted(?: article| chapter| paper)?|withdrawn)\s*(?:[:\]—]|[–-]\s)\W*|(?-i:^RETRACTED\b\W+)"

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array, filled
-from etl.link.columns import matches, only
-from graph.schema import LONG
+from oag.etl.kernels.arrays import Array, filled
+from oag.etl.kernels.columns import matches, only
+from oag.graph.schema.tables import LONG
 
 _SPOILT = r"(?i)^(?:\d+-)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:-\d+)?$|\dE\+\d|^[^(]*\)$"
 """What a spreadsheet made a date or a float of, and the end of a bracket that began in another cell."""

@@ -8,9 +8,9 @@ from math import log2
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import Array
-from graph.flows.flow import Flow
-from graph.schema import INT, TEXT
+from oag.etl.kernels.arrays import Array
+from oag.graph.flows.flow import Flow
+from oag.graph.schema.tables import INT, TEXT
 
 READ = (
     *("id", "origin", "title_key", "is_generic", "is_preprint"),

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from etl.link import arrays
-from etl.link.arrays import Array, Pairs
-from etl.link.papers.origins import is_clean
-from etl.link.venues.words import fits
+from oag.etl.kernels import arrays
+from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.link.papers.origins import is_clean
+from oag.etl.link.venues.words import fits
 
 BRIEF, FULL = 2, 4
 """An abstract, a letter or a book review has at most the first number of pages, and an article at least the second."""

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz import fuzz
 
-from etl.link import arrays
-from etl.link.arrays import Array, Pairs
-from etl.link.buffers import occurrences
-from etl.link.columns import run_on
-from etl.link.papers.origins import RECURRING, is_clean
-from etl.link.papers.wordings import COMPARABLE, SLIP, compare_wordings
+from oag.etl.kernels import arrays
+from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.kernels.buffers import occurrences
+from oag.etl.kernels.columns import run_on
+from oag.etl.link.papers.origins import RECURRING, is_clean
+from oag.etl.link.papers.wordings import COMPARABLE, SLIP, compare_wordings
 
 COPIES_PER_USE = 4
 """Where a title has more copies than this for each use, the uses are the mistakes of those who copied it."""

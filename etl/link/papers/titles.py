@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etl.link.arrays import Array
-from etl.link.buffers import occurrences
-from etl.link.columns import begins, concat, flat, folded, matches, only, replaced, sorted_sets, words_of
-from etl.link.papers.notices import RETRACTED, without_notices
+from oag.etl.kernels.arrays import Array
+from oag.etl.kernels.buffers import occurrences
+from oag.etl.kernels.columns import begins, concat, flat, matches, only, replaced, sorted_sets, words_of
+from oag.etl.link.papers.notices import RETRACTED, without_notices
+from oag.etl.normalize.text_columns import folded
 
 LONGEST = 600
 _NOTES = r"(?i)([^\s\[].{8}.*?)[\s.;,]*(?:\[[^\[\]]*\]?[\s.;,]*|\(retracted article[^()]*\)[\s.]*)+$"

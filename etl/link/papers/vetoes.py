@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from etl.link import arrays
-from etl.link.arrays import Array, Pairs
-from etl.link.papers.origins import HIGH, is_clean
-from etl.link.papers.place_features import BRIEF, FULL
-from etl.link.papers.title_features import TitleComparison
+from oag.etl.kernels import arrays
+from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.link.papers.origins import HIGH, is_clean
+from oag.etl.link.papers.place_features import BRIEF, FULL
+from oag.etl.link.papers.title_features import TitleComparison
 
 YEARS_APART = 4
 """Only an identifier, or the very same title in the same venue, joins records that are dated further apart."""

@@ -13,11 +13,11 @@ from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cpdist
 from scipy import sparse
 
-from etl.link.arrays import Array, joined, similarity, spans, texts
-from etl.link.buffers import bytes_of
-from etl.link.columns import as_lists, each_distinct, holds, run_on, words_of
-from etl.link.papers.titles import NUMERALS
-from etl.link.text import STOP_WORDS
+from oag.etl.kernels.arrays import Array, joined, similarity, spans, texts
+from oag.etl.kernels.buffers import bytes_of
+from oag.etl.kernels.columns import as_lists, each_distinct, holds, run_on, words_of
+from oag.etl.link.papers.titles import NUMERALS
+from oag.etl.normalize.folding import STOP_WORDS
 
 SLIP, SIMILAR, COMPARABLE = 0.93, 0.85, 0.6
 """How alike two titles are, at least, that differ by a slip, are similar, or are compared word by word."""

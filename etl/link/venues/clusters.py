@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from etl.link.mechanism import Linked
-from etl.link.outputs import CLUSTER, ITEM, MEMBER, NAME, SOURCE, SOURCE_ID, USES
-from graph.flows.flow import Flow
-from graph.schema import TEXT
-from graph.tables import Column, Table
+from oag.etl.link.outputs import CLUSTER, ITEM, MEMBER, NAME, SOURCE, SOURCE_ID, USES
+from oag.etl.link.pipeline import Linked
+from oag.graph.flows.flow import Flow
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.tables import TEXT
 
 VENUE_CLUSTERS = Table(
     "venue_clusters",

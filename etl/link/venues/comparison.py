@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import product, starmap
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import joined, misspells, outline, stem
-from etl.link.venues.known_names import read_host
-from etl.link.venues.names import VenueName, read_venue
-from etl.link.venues.prefixes import have_rival_subtitles, possible_titles
-from etl.link.venues.tracks import WORKSHOP
-from etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
+from oag.etl.link.institutions.parsing.spelling import joined, misspells, outline, stem
+from oag.etl.link.venues.known_names import read_host
+from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.prefixes import have_rival_subtitles, possible_titles
+from oag.etl.link.venues.tracks import WORKSHOP
+from oag.etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
 
 LONG_SUBJECT, LONG_LOWER_CASE_SUBJECT = 5, 3
 """A conference's subject names it if it has this many words. A shorter one is often a journal's title too."""

@@ -4,18 +4,18 @@ import re
 
 import pyarrow as pa
 
-from etl.link.affiliations.spelling import joined, outline
-from etl.link.linker import ITEM_FIELDS
-from etl.link.rows import Row
-from etl.link.text import fold, key
-from etl.link.venues.editions import MAIN_VOLUME
-from etl.link.venues.known_names import read_host
-from etl.link.venues.linker import alias_words
-from etl.link.venues.names import VenueName, read_venue
-from etl.link.venues.prefixes import possible_titles
-from etl.link.venues.tracks import WORKSHOP
-from etl.link.venues.words import Words, content_words, core, essential, initials
-from graph.schema import LONG, TEXT
+from oag.etl.link.institutions.parsing.spelling import joined, outline
+from oag.etl.link.linker import ITEM_FIELDS
+from oag.etl.link.rows import Row
+from oag.etl.link.venues.editions import MAIN_VOLUME
+from oag.etl.link.venues.known_names import read_host
+from oag.etl.link.venues.linker import alias_words
+from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.prefixes import possible_titles
+from oag.etl.link.venues.tracks import WORKSHOP
+from oag.etl.link.venues.words import Words, content_words, core, essential, initials
+from oag.etl.normalize.folding import fold, key
+from oag.graph.schema.tables import LONG, TEXT
 
 CURATED = ("dblp",)
 """Sources in which two venue ids are always two venues."""

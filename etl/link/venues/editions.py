@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from etl.link.affiliations.spelling import is_acronym
+from oag.etl.link.institutions.parsing.spelling import is_acronym
 
 LONGEST_NAME = 500
 """A longer text is no name, and some patterns would take quadratic time on it."""

@@ -10,14 +10,14 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from etl.link.affiliations.spelling import outline
-from etl.link.rows import Row
-from etl.link.text import fold
-from etl.link.venues.comparison import are_alike
-from etl.link.venues.describe import TEXTS, venue_kind
-from etl.link.venues.known_names import known_names
-from etl.link.venues.names import read_venue
-from graph.schema import LONG, TEXT
+from oag.etl.link.institutions.parsing.spelling import outline
+from oag.etl.link.rows import Row
+from oag.etl.link.venues.comparison import are_alike
+from oag.etl.link.venues.describe import TEXTS, venue_kind
+from oag.etl.link.venues.known_names import known_names
+from oag.etl.link.venues.names import read_venue
+from oag.etl.normalize.folding import fold
+from oag.graph.schema.tables import LONG, TEXT
 
 CHECKED = pa.schema(
     [

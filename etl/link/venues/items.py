@@ -6,20 +6,20 @@ from operator import itemgetter
 
 import pyarrow as pa
 
-from etl.corrections.lines import Correction
-from etl.link.mechanism import Linked, link
-from etl.link.rows import map_groups
-from etl.link.text import key
-from etl.link.venues.describe import CURATED, ITEM, describe
-from etl.link.venues.issns import CHECKED, check_claims, name_group, settle
-from etl.link.venues.linker import VenueLinker
-from etl.records import Records
-from etl.registries import LISTED_VENUES
-from graph.flows.files import keep
-from graph.flows.flow import Flow, flow_of, meet
-from graph.flows.sql import commonest, is_best, query
-from graph.locations import Location
-from graph.schema import LONG
+from oag.etl.corrections.lines import Correction
+from oag.etl.link.pipeline import Linked, link
+from oag.etl.link.rows import map_groups
+from oag.etl.link.venues.describe import CURATED, ITEM, describe
+from oag.etl.link.venues.issns import CHECKED, check_claims, name_group, settle
+from oag.etl.link.venues.linker import VenueLinker
+from oag.etl.normalize.folding import key
+from oag.etl.records import Records
+from oag.etl.registries import LISTED_VENUES
+from oag.graph.flows.files import keep
+from oag.graph.flows.flow import Flow, flow_of, meet
+from oag.graph.flows.sql import commonest, is_best, query
+from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import LONG
 
 PAPERS_SHARED = 3
 SHARE_WITHIN = 0.6

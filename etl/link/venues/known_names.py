@@ -2,7 +2,7 @@
 
 import re
 
-from etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.names import VenueName, read_venue
 
 _GROUPS = (
     ("NeurIPS", "NIPS", "Neural Information Processing Systems", "Advances in Neural Information Processing Systems"),

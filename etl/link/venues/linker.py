@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from etl.link.arrays import Array, Pairs
-from etl.link.linker import Evidence, Linker
-from etl.link.model import Model
-from etl.link.venues.comparison import Comparison, compare
-from etl.link.venues.names import read_venue
-from etl.link.venues.words import Words
+from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.link.linker import Evidence, Linker
+from oag.etl.link.scoring import Model
+from oag.etl.link.venues.comparison import Comparison, compare
+from oag.etl.link.venues.names import read_venue
+from oag.etl.link.venues.words import Words
 
 
 class VenueLinker(Linker):

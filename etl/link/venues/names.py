@@ -4,12 +4,12 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import is_acronym
-from etl.link.text import fold
-from etl.link.venues.editions import MEETING_WORD, series_name
-from etl.link.venues.titles import read_titles, without_section
-from etl.link.venues.tracks import Track, read_track
-from etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words, is_spelt_out
+from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.venues.editions import MEETING_WORD, series_name
+from oag.etl.link.venues.titles import read_titles, without_section
+from oag.etl.link.venues.tracks import Track, read_track
+from oag.etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words, is_spelt_out
+from oag.etl.normalize.folding import fold
 
 _REPOSITORY = re.compile(
     r"(?:arxiv|corr|biorxiv|medrxiv|chemrxiv|ssrn|research square|res sq|psyarxiv|techrxiv|preprints)\b"

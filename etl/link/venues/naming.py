@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from etl.link.affiliations.spelling import is_acronym
-from etl.link.rows import Row
-from etl.link.venues.describe import CURATED
-from etl.link.venues.editions import series_name
-from etl.link.venues.names import VenueName, read_venue
-from etl.link.venues.titles import read_titles, without_publisher
-from etl.link.venues.words import OMITTED, Words, shortens
+from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.rows import Row
+from oag.etl.link.venues.describe import CURATED
+from oag.etl.link.venues.editions import series_name
+from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.titles import read_titles, without_publisher
+from oag.etl.link.venues.words import OMITTED, Words, shortens
 
 ATTESTED = 0.05
 """A name competes if it is used this often, relative to the commonest. Rarer ones are mostly slips."""

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from etl.link.rows import Row
-from etl.link.venues.describe import CURATED
-from etl.link.venues.names import VenueName, read_venue
-from etl.link.venues.tracks import SUPPLEMENT
-from etl.link.venues.words import core
+from oag.etl.link.rows import Row
+from oag.etl.link.venues.describe import CURATED
+from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.tracks import SUPPLEMENT
+from oag.etl.link.venues.words import core
 
 ID_WEIGHT = 2
 """The id that a workshop is filed under is surer than a conference that its name mentions."""

@@ -2,9 +2,9 @@
 
 from rapidfuzz.distance import Prefix
 
-from etl.link.affiliations.spelling import word_set
-from etl.link.venues.names import VenueName
-from etl.link.venues.words import Words, core
+from oag.etl.link.institutions.parsing.spelling import word_set
+from oag.etl.link.venues.names import VenueName
+from oag.etl.link.venues.words import Words, core
 
 SHORTEST_TITLE = 4
 LONG_TITLE = 5

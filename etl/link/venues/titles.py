@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import is_acronym, spells, synonyms, word_set
-from etl.link.text import fold
-from etl.link.venues.editions import MEETING_WORD
-from etl.link.venues.translations import split_translations
+from oag.etl.link.institutions.parsing.spelling import is_acronym, spells, synonyms, word_set
+from oag.etl.link.venues.editions import MEETING_WORD
+from oag.etl.link.venues.translations import split_translations
+from oag.etl.normalize.folding import fold
 
 _MEDIUM = re.compile(r"\W*\b(?:(?:electronic|online|print) (?:edition|version)\)?|(?<=\()(?:online|print)\))$", re.I)
 _BRACKET = re.compile(r"\s*\(([^()]*)\)\.?$")

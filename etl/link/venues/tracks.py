@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from etl.link.affiliations.spelling import is_acronym
-from etl.link.venues.editions import MEETING_WORD, PERIODICAL_WORD
+from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.venues.editions import MEETING_WORD, PERIODICAL_WORD
 
 WORKSHOP, SUPPLEMENT = "workshop", "supplement"
 _TRACKS = {

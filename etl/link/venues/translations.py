@@ -2,9 +2,9 @@
 
 import re
 
-from etl.link.names import is_pinyin
-from etl.link.text import fold
-from etl.link.venues.words import OMITTED
+from oag.etl.link.venues.words import OMITTED
+from oag.etl.normalize.folding import fold
+from oag.etl.normalize.names import is_pinyin
 
 _GENRE = r"journal|transactions|acta|bulletin|annals|archives|review|proceedings"
 _PARALLEL = re.compile(

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Prefix
 
-from etl.link.affiliations.spelling import PARTICLES, synonyms, word_set
-from etl.link.names import is_pinyin
-from etl.link.text import fold
+from oag.etl.link.institutions.parsing.spelling import PARTICLES, synonyms, word_set
+from oag.etl.normalize.folding import fold
+from oag.etl.normalize.names import is_pinyin
 
 Words = tuple[str, ...]
 

@@ -9,12 +9,12 @@ import bibtexparser
 from bibtexparser.middlewares.names import split_multiple_persons_names
 from bibtexparser.model import Entry, ImplicitComment, ParsingFailedBlock, String
 
-from etl.sources import values, vocabulary
-from etl.sources.csv_rows import Row
-from etl.sources.files import DumpFile
-from etl.sources.lists.records import ExportFormat, cells_of, listed, row_of
-from etl.sources.lists.text import Text
-from etl.sources.tex import plain_text
+from oag.etl.io.csv_rows import Row
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize import values, vocabulary
+from oag.etl.normalize.tex import plain_text
+from oag.etl.sources.lists.records import ExportFormat, cells_of, listed, row_of
 
 FIELDS = {
     "title": "title", "year": "year", "date": "date", "venue": "journal journaltitle booktitle", "pmid": "pmid",

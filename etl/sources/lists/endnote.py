@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from itertools import starmap
 from xml.etree.ElementTree import Element
 
-from etl.sources.csv_rows import Row
-from etl.sources.files import DumpFile
-from etl.sources.lists.records import ExportFormat, Fields, cells_of, row_of
-from etl.sources.lists.text import Text
-from etl.sources.rejects import is_undecoded
-from etl.sources.values import BadRecord
-from etl.sources.xml_records import XmlLayout, content, element
+from oag.etl.io.csv_rows import Row
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile
+from oag.etl.io.rejects import is_undecoded
+from oag.etl.io.xml_records import XmlLayout, content, element
+from oag.etl.normalize.values import BadRecord
+from oag.etl.sources.lists.records import ExportFormat, Fields, cells_of, row_of
 
 TAGS = {
     "id": "F", "title": "T", "full_names": "A", "year": "D", "date": "8", "venue": "J B O", "doi": "R", "url": "U",

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from etl.sources.lists.records import cells_of, listed
+from oag.etl.sources.lists.records import cells_of, listed
 
 TAGS = {
     "id": "PMID", "pmid": "PMID", "date": "DP", "venue": "JT TA BTI", "abstract": "AB",

@@ -10,15 +10,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from etl.sources.csv_headings import columns_of
-from etl.sources.csv_rows import Dialect, Row
-from etl.sources.files import DumpFile, naming
-from etl.sources.lists import bibtex, endnote, tagged
-from etl.sources.lists.records import HEADER, ExportFormat
-from etl.sources.lists.sheets import ColumnFinder, Sheet, best_of, headed
-from etl.sources.lists.text import Text
-from etl.sources.lists.workbook import worksheets
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.io.csv_rows import Dialect, Row
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile, naming
+from oag.etl.io.workbook import worksheets
+from oag.etl.sources.lists import bibtex, endnote, tagged
+from oag.etl.sources.lists.headings import columns_of
+from oag.etl.sources.lists.records import HEADER, ExportFormat
+from oag.etl.sources.lists.sheets import ColumnFinder, Sheet, best_of, headed
 
 DIALECTS = {
     role: Dialect(separator)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from etl.sources import csv_cells, values
-from etl.sources.csv_headings import HEADINGS
-from etl.sources.csv_rows import Row
-from etl.sources.files import DumpFile
-from etl.sources.lists.text import Text
-from etl.sources.values import BadRecord
+from oag.etl.io.csv_rows import Row
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize import cell_values, values
+from oag.etl.normalize.values import BadRecord
+from oag.etl.sources.lists.headings import HEADINGS
 
 VALUES = tuple(value for value in HEADINGS if value != "authors")
 """The columns of such a row. Its byline is under `full_names`."""
@@ -67,5 +67,5 @@ def _year_and_date(year: str | None, date: str | None) -> dict[str, str]:
     """Exports allow free text in both, so one that cannot be read is left out and the record is kept."""
     known, day = values.year(year) or values.year(date), None
     with suppress(BadRecord):
-        known, day = csv_cells.dated(re.sub(r"^(\d{4}/\d*/\d*)/.*", r"\1", date or year or "") or None, known, None)
+        known, day = cell_values.dated(re.sub(r"^(\d{4}/\d*/\d*)/.*", r"\1", date or year or "") or None, known, None)
     return {"year": str(known or ""), "date": str(day or "")}

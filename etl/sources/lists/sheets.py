@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from etl.sources import csv_cells
-from etl.sources.csv_headings import folded
-from etl.sources.csv_rows import Row
-from etl.sources.files import DumpFile
-from etl.sources.rejects import is_undecoded
-from etl.sources.values import BadRecord, text
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.io.csv_rows import Row
+from oag.etl.io.files import DumpFile
+from oag.etl.io.rejects import is_undecoded
+from oag.etl.normalize import cell_values
+from oag.etl.normalize.values import BadRecord, text
+from oag.etl.sources.lists.headings import folded
 
 Columns = dict[str, list[int]]
 """For each value, the columns that give it."""
@@ -62,7 +62,7 @@ class Sheet:
         is_habit = semicolons >= FEWEST_FOR_A_HABIT and all(name.count(",") == 1 for name in people)
         venue = folded(self.heading("venue"))
         return (
-            csv_cells.is_day_first(self.heading("date"), self.column("date")),
+            cell_values.is_day_first(self.heading("date"), self.column("date")),
             is_habit or "full_names" in self.columns or self.heading("kind") == "Item Type",  # The last is Zotero's.
             "journal" if venue in ("journal", "journaltitle") else None,
         )
@@ -80,12 +80,12 @@ class Sheet:
             raise BadRecord("bad_column_count")
         cells = {}
         for value, places in self.columns.items():
-            if given := [cell for at in places if at < len(row.cells) and (cell := csv_cells.cell(row.cells[at]))]:
+            if given := [cell for at in places if at < len(row.cells) and (cell := cell_values.cell(row.cells[at]))]:
                 cells[value] = "; ".join(given)
         if self.is_export:
             return cells
         first, *others = _bare(row)
-        is_total = _TOTAL.fullmatch(first) and all(csv_cells.count(other) is not None for other in others)
+        is_total = _TOTAL.fullmatch(first) and all(cell_values.count(other) is not None for other in others)
         is_section = not others and first.isdigit()  # A year above its papers.
         return None if is_total or is_section or not any(map(str.isalnum, row.raw)) else cells
 

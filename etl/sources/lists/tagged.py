@@ -8,13 +8,13 @@ from functools import partial
 
 import rispy
 
-from etl.sources.csv_headings import WEB_OF_SCIENCE
-from etl.sources.csv_rows import Row
-from etl.sources.files import DumpFile
-from etl.sources.limits import LONGEST_RECORD, too_long
-from etl.sources.lists import endnote, medline
-from etl.sources.lists.records import ExportFormat, Fields, cells_of, row_of
-from etl.sources.lists.text import Text
+from oag.etl.io.csv_rows import Row
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile
+from oag.etl.io.limits import LONGEST_RECORD, too_long
+from oag.etl.sources.lists import endnote, medline
+from oag.etl.sources.lists.headings import WEB_OF_SCIENCE
+from oag.etl.sources.lists.records import ExportFormat, Fields, cells_of, row_of
 
 RIS_TAGS = {
     "id": "ID", "title": "TI T1 CT", "full_names": "AU A1", "year": "PY Y1", "date": "DA",

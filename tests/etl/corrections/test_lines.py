@@ -2,11 +2,11 @@ import unicodedata
 
 import pytest
 
-from etl.corrections.in_force import in_force, inherited
-from etl.corrections.pairs import expanded
-from etl.corrections.stored import save_corrections
-from graph.errors import InputError
-from graph.lake import Lake, Snapshot
+from oag.errors import InputError
+from oag.etl.corrections.in_force import in_force, inherited
+from oag.etl.corrections.pairs import expanded
+from oag.etl.corrections.stored import save_corrections
+from oag.graph.lake.layout import Lake, Snapshot
 from tests.small_world import AUTHOR
 
 HEADER = "action,kind,left,right\n"

@@ -1,9 +1,9 @@
-from etl.corrections.lines import Correction, Side
-from etl.corrections.pins import pinned
-from etl.corrections.reading import LAST_POSITION
-from etl.records import RECORDS
-from graph.flows.files import scan
-from graph.lake import Snapshot, write_manifest
+from oag.etl.corrections.lines import Correction, Side
+from oag.etl.corrections.pins import pinned
+from oag.etl.corrections.reading import LAST_POSITION
+from oag.etl.records import RECORDS
+from oag.graph.flows.files import scan
+from oag.graph.lake.layout import Snapshot, write_manifest
 from tests.frames import write_rows
 
 TAKEDOWN = Correction("drop", "author", Side("mag", "1", 2), None, 2)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from etl.fulltext.passages import read_texts, write_passages
-from graph.lake import PASSAGES, Lake
-from graph.schema import TABLES
-from graph.settings import ShardSettings
+from oag.etl.fulltext.passages import read_texts, write_passages
+from oag.graph.lake.layout import PASSAGES, Lake
+from oag.graph.schema.tables import TABLES
+from oag.graph.settings import ShardSettings
 from tests.etl.fulltext.files import jats, pdf, tei
 from tests.frames import read_rows
 from tests.small_world import write_lake

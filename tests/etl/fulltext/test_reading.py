@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from etl.fulltext.reading import rows_of
-from etl.fulltext.sentences import WORDS_A_PASSAGE, passages, sentences
+from oag.etl.fulltext.reading import rows_of
+from oag.etl.fulltext.sentences import WORDS_A_PASSAGE, passages, sentences
 from tests.etl.fulltext.files import jats, pdf, tei
 
 

@@ -3,8 +3,8 @@
 import re
 from random import Random
 
-from etl.link.affiliations import places, punctuation, reading, words
-from etl.link.affiliations.gazetteer import gazetteer
+from oag.etl.link.institutions.parsing import places, punctuation, reading, words
+from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 
 
 def texts(pieces, most=6):

@@ -1,8 +1,8 @@
 import pytest
 
-from etl.link.affiliations.bylines import own_part
-from etl.link.affiliations.reading import institutions
-from etl.link.affiliations.readings import read_string
+from oag.etl.link.institutions.parsing.bylines import own_part
+from oag.etl.link.institutions.parsing.reading import institutions
+from oag.etl.link.institutions.readings import read_string
 
 
 @pytest.mark.parametrize(

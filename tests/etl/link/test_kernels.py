@@ -8,15 +8,17 @@ import pyarrow as pa
 import pytest
 from rapidfuzz import fuzz
 
-from etl.link import columns, stems
-from etl.link.arrays import Pairs
-from etl.link.authors.bylines import align
-from etl.link.authors.slots import slots
-from etl.link.papers.titles import read_titles
-from etl.link.papers.wordings import COMPARABLE, begin_alike, compare_wordings, usual_spelling
-from etl.link.text import STOP_WORDS, fold, key
-from etl.records import AUTHOR
-from graph.schema import INT, LONG, TEXT
+from oag.etl.kernels import columns
+from oag.etl.kernels.arrays import Pairs
+from oag.etl.link import stems
+from oag.etl.link.authors.bylines import align
+from oag.etl.link.authors.slots import slots
+from oag.etl.link.papers.titles import read_titles
+from oag.etl.link.papers.wordings import COMPARABLE, begin_alike, compare_wordings, usual_spelling
+from oag.etl.normalize import text_columns
+from oag.etl.normalize.folding import STOP_WORDS, fold, key
+from oag.etl.records import AUTHOR
+from oag.graph.schema.tables import INT, LONG, TEXT
 
 SIGNED = pa.schema(
     [
@@ -31,8 +33,8 @@ SIGNED = pa.schema(
 def test_a_column_is_folded_as_each_text_is():
     random = Random(0)
     texts = [None, *("".join(random.choices("aZ9 '`-_\t\0é王—😀", k=random.randrange(8))) for _ in range(2_000))]
-    assert columns.folded(pa.array(texts)[7:]).to_pylist() == list(map(fold, texts[7:]))
-    assert columns.folded(pa.array([None, ""], TEXT)).to_pylist() == ["", ""]
+    assert text_columns.folded(pa.array(texts)[7:]).to_pylist() == list(map(fold, texts[7:]))
+    assert text_columns.folded(pa.array([None, ""], TEXT)).to_pylist() == ["", ""]
 
 
 def test_columns_of_tokens_and_keys_are_those_of_each_text():

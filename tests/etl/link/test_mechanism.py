@@ -7,18 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from etl.corrections.lines import Correction, Side
-from etl.link.arrays import pairs_within, whole_groups
-from etl.link.blocking import blocks
-from etl.link.clusters import TIE, Clusters, decide
-from etl.link.components import components
-from etl.link.linker import ITEM_FIELDS, Evidence, Linker
-from etl.link.mechanism import link
-from etl.link.model import Model
-from etl.link.resolve import resolve
-from etl.link.reuse import Reuse
-from graph.errors import InputError
-from graph.flows.flow import flow_of
+from oag.errors import InputError
+from oag.etl.corrections.lines import Correction, Side
+from oag.etl.kernels.arrays import pairs_within, whole_groups
+from oag.etl.link.blocking import blocks
+from oag.etl.link.clustering import resolve
+from oag.etl.link.components import components
+from oag.etl.link.greedy import TIE, Clusters, decide
+from oag.etl.link.linker import ITEM_FIELDS, Evidence, Linker
+from oag.etl.link.pipeline import link
+from oag.etl.link.reuse import Reuse
+from oag.etl.link.scoring import Model
+from oag.graph.flows.flow import flow_of
 from tests.frames import tuples
 
 
@@ -102,7 +102,7 @@ def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
 
 
 def test_a_large_component_is_cut_by_the_vetoes_among_its_witnesses(monkeypatch):
-    monkeypatch.setattr("etl.link.resolve.WITNESSES", 150)
+    monkeypatch.setattr("oag.etl.link.clustering.WITNESSES", 150)
     random, size = Random(0), 150
     tree = [(node, random.randrange(node), random.uniform(0, 9)) for node in range(1, size)]
     tree = [link for link in tree if not Dice.draws(*link[:2])[1]]

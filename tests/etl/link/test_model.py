@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from etl.link.model import Model
+from oag.etl.link.scoring import Model
 
 
 def grown(random, depth):
@@ -25,7 +25,7 @@ def model():
 
 
 def test_a_score_is_the_sum_of_the_leaves_and_the_weights(model, monkeypatch):
-    monkeypatch.setattr("etl.link.trees.ROWS_AT_ONCE", 64)
+    monkeypatch.setattr("oag.etl.link.trees.ROWS_AT_ONCE", 64)
     features = dict(zip("abcd", np.random.default_rng(0).integers(0, 7, (4, 300)) / 2, strict=True))
     rows = [{name: float(values[at]) for name, values in features.items()} for at in range(300)]
     expected = [-2 + 3 * row["d"] + sum(walked(tree, row) for tree in model.trees) for row in rows]
@@ -40,6 +40,6 @@ def test_contributions_add_up_to_the_score_and_absent_evidence_gives_none(model)
 
 
 def test_a_saved_model_loads_the_same(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("etl.link.model.FOLDER", tmp_path)
+    monkeypatch.setattr("oag.etl.link.scoring.FOLDER", tmp_path)
     model.save("some", "nothing", tmp_path)
     assert Model.load("some") == model

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from etl.link.authors.bylines import align
-from etl.link.authors.slots import in_byline_order
-from etl.link.authors.variants import variant_keys
-from etl.link.name_columns import EITHER, FIRST, LAST, given_and_surname, is_spelt_out, read_names, turned
-from etl.link.names import (
+from oag.etl.link.authors.bylines import align
+from oag.etl.link.authors.slots import in_byline_order
+from oag.etl.link.authors.variants import variant_keys
+from oag.etl.normalize.name_columns import EITHER, FIRST, LAST, given_and_surname, is_spelt_out, read_names, turned
+from oag.etl.normalize.names import (
     EQUAL,
     FULLER,
     INITIALS,
@@ -20,7 +20,7 @@ from etl.link.names import (
     parse_name,
     surname_leads,
 )
-from etl.synthetic.world import World
+from oag.etl.synthetic.world import World
 
 
 @pytest.mark.parametrize(

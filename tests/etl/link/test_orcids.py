@@ -2,8 +2,8 @@
 
 import pytest
 
-from etl.link.authors.orcids import NAMES_JUDGED, OWN, RELATIVE, UNPROVEN, WRONG, Bearer, verdicts
-from etl.link.names import Name, parse_name
+from oag.etl.link.authors.orcids import NAMES_JUDGED, OWN, RELATIVE, UNPROVEN, WRONG, Bearer, verdicts
+from oag.etl.normalize.names import Name, parse_name
 
 
 def bearers(*names):

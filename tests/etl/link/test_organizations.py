@@ -4,11 +4,11 @@ from random import Random
 
 import pytest
 
-from etl.link.affiliations.readings import read_string
-from etl.link.organizations.matcher import Matcher
-from etl.link.organizations.registry import Registry
-from etl.sources import ror
-from etl.sources.json_values import members
+from oag.etl.link.institutions.readings import read_string
+from oag.etl.link.institutions.registry.matcher import Matcher
+from oag.etl.link.institutions.registry.registry import Registry
+from oag.etl.sources import ror
+from oag.etl.sources.common.json_values import members
 from tests.registries import ORGANIZATIONS, organization, ror_id
 
 

@@ -6,17 +6,17 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from etl.link.mechanism import link
-from etl.link.papers.dois import review_series, without_version
-from etl.link.papers.families import paper_clusters
-from etl.link.papers.items import paper_items
-from etl.link.papers.linker import PaperLinker
-from etl.link.papers.numbering import read_numbering
-from etl.link.papers.place_features import words_shared
-from etl.records import RECORDS
-from graph.flows.files import write
-from graph.flows.flow import flow_of
-from graph.schema import TEXT
+from oag.etl.link.papers.dois import review_series, without_version
+from oag.etl.link.papers.families import paper_clusters
+from oag.etl.link.papers.items import paper_items
+from oag.etl.link.papers.linker import PaperLinker
+from oag.etl.link.papers.numbering import read_numbering
+from oag.etl.link.papers.place_features import words_shared
+from oag.etl.link.pipeline import link
+from oag.etl.records import RECORDS
+from oag.graph.flows.files import write
+from oag.graph.flows.flow import flow_of
+from oag.graph.schema.tables import TEXT
 
 ARTICLE = {"source": "crossref", "kind": "article", "year": 2015, "venue": "Journal of Coastal Botany"}
 ARTICLE |= {"volume": "12", "issue": "3", "pages": "4143-4157", "doi": "10.1000/{n}"}

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from etl.link.authors import profiles, screen
-from etl.link.authors.frequencies import Frequencies
-from etl.link.authors.linker import AuthorLinker, best_partners
-from etl.link.authors.profiles import Comparison, Profiles, Slots
-from etl.link.authors.subjects import DIMENSIONS
-from etl.link.authors.tokens import EVERY_BAG
-from etl.link.linker import MARK
-from etl.link.model import Model
-from graph.schema import LONG, TEXT
+from oag.etl.link.authors import profiles, screen
+from oag.etl.link.authors.frequencies import Frequencies
+from oag.etl.link.authors.linker import AuthorLinker, best_partners
+from oag.etl.link.authors.profiles import Comparison, Profiles, Slots
+from oag.etl.link.authors.subjects import DIMENSIONS
+from oag.etl.link.authors.tokens import EVERY_BAG
+from oag.etl.link.linker import MARK
+from oag.etl.link.scoring import Model
+from oag.graph.schema.tables import LONG, TEXT
 
 FREQUENCIES = Frequencies(5_000, 2_000, {"topics": {"1": 900, "2": 40}, "address": {"3": 2_000}}, {"mag": 0.2})
 BLOCKS = np.repeat([3, 5, 8, 9], [150, 2, 30, 100])

@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 
-from etl.link.authors.subjects import SCALE, learn_subjects, subject_vectors
+from oag.etl.link.authors.subjects import SCALE, learn_subjects, subject_vectors
 
 
 def slots(size):

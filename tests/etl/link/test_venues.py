@@ -1,12 +1,12 @@
 import pyarrow as pa
 import pytest
 
-from etl.link.papers.describe import describe
-from etl.link.venues.editions import series_name
-from etl.link.venues.linker import VenueLinker
-from etl.link.venues.naming import best_name
-from etl.link.venues.tracks import read_track
-from etl.records import RECORDS
+from oag.etl.link.papers.describe import describe
+from oag.etl.link.venues.editions import series_name
+from oag.etl.link.venues.linker import VenueLinker
+from oag.etl.link.venues.naming import best_name
+from oag.etl.link.venues.tracks import read_track
+from oag.etl.records import RECORDS
 from tools.fit.pairs import venues_joined
 from tools.journals import score
 

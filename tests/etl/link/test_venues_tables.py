@@ -5,16 +5,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from etl.link.model import Model
-from etl.link.venues.clusters import venue_clusters
-from etl.link.venues.items import link_venues, record_venues
-from etl.link.venues.linker import VenueLinker
-from etl.merge.venues import venue_tables
-from etl.records import RECORDS
-from etl.registries import LISTED_VENUES
-from graph.errors import InputError
-from graph.export.selection import Selection, conditions
-from graph.flows.files import keep
+from oag.errors import InputError
+from oag.etl.link.scoring import Model
+from oag.etl.link.venues.clusters import venue_clusters
+from oag.etl.link.venues.items import link_venues, record_venues
+from oag.etl.link.venues.linker import VenueLinker
+from oag.etl.merge.venues import venue_tables
+from oag.etl.records import RECORDS
+from oag.etl.registries import LISTED_VENUES
+from oag.graph.export.selection import Selection, conditions
+from oag.graph.flows.files import keep
 from tests.frames import stored
 
 

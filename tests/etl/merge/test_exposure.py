@@ -4,11 +4,11 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from etl.merge.exposure import record_earlier_texts, repeating_families
-from evaluation.sets import examining
-from graph.exposure import EARLIER_TEXTS, digests
-from graph.lake import Lake
-from graph.schema import TABLES
+from oag.etl.merge.exposure import record_earlier_texts, repeating_families
+from oag.graph.duckdb.exposure import EARLIER_TEXTS, digests
+from oag.graph.lake.layout import Lake
+from oag.graph.schema.tables import TABLES
+from oag.training.evaluation.sets import examining
 from tests.frames import read_rows, tuples
 from tests.lakes import query
 from tests.small_world import write_tables

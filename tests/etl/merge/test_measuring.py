@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from etl.merge.pagerank import pagerank
+from oag.etl.merge.pagerank import pagerank
 from tests.frames import stored, tuples
 from tests.lakes import query
 from tests.library import tables

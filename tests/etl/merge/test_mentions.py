@@ -7,8 +7,8 @@ import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from etl.merge.mentions import SIGNED, tagged_mentions
-from etl.records import RECORDS
+from oag.etl.mentions import SIGNED, tagged_mentions
+from oag.etl.records import RECORDS
 from tests.frames import frame
 
 PLAIN = {

@@ -8,19 +8,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from etl.corrections.lines import Correction, Side
-from etl.corrections.stored import load_corrections, save_corrections
-from etl.link import outputs as linked
-from etl.link.venues.clusters import VENUE_CLUSTERS
-from etl.merge.members import _items, removed_members
-from etl.merge.outputs import ENTITIES, PROVENANCE
-from etl.merge.settings import MergeSettings
-from etl.merge.stage import merge
-from etl.records import RECORDS, SOURCE_FIELDS
-from etl.takedowns.remaining import parsed_records, write_remaining
-from etl.takedowns.resolving import at_least_exact
-from graph.lake import Snapshot
-from graph.schema import REJECTS, TABLES
+from oag.etl.corrections.lines import Correction, Side
+from oag.etl.corrections.stored import load_corrections, save_corrections
+from oag.etl.link import outputs as linked
+from oag.etl.link.venues.clusters import VENUE_CLUSTERS
+from oag.etl.merge.members import _items, removed_members
+from oag.etl.merge.outputs import ENTITIES, PROVENANCE
+from oag.etl.merge.settings import MergeSettings
+from oag.etl.merge.stage import merge
+from oag.etl.records import RECORDS, SOURCE_FIELDS
+from oag.etl.takedowns.remaining import parsed_records, write_remaining
+from oag.etl.takedowns.resolving import at_least_exact
+from oag.graph.lake.layout import Snapshot
+from oag.graph.schema.tables import REJECTS, TABLES
 from tests.frames import read_rows, stored, tuples, write_rows
 
 pytestmark = pytest.mark.slow

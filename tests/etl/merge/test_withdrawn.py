@@ -5,14 +5,14 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from etl.merge.ids import assign
-from etl.merge.outputs import KINDS
-from etl.merge.registry import Registry
-from etl.merge.settings import MergeSettings
-from etl.merge.withdrawn import with_withdrawn_ids
-from graph.flows.flow import flow_of
-from graph.lake import MANIFEST, Lake, write_manifest
-from graph.schema import TEXT
+from oag.etl.merge.ids import assign
+from oag.etl.merge.outputs import KINDS
+from oag.etl.merge.registry import Registry
+from oag.etl.merge.settings import MergeSettings
+from oag.etl.merge.withdrawn import with_withdrawn_ids
+from oag.graph.flows.flow import flow_of
+from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
+from oag.graph.schema.tables import TEXT
 from tests.frames import read_rows
 
 pytestmark = pytest.mark.slow

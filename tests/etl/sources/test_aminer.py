@@ -4,11 +4,11 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from etl.sources import aminer
-from etl.sources.aminer_json import TO_RESOLVE
-from etl.sources.entries import PAPER as COLUMNS
-from etl.sources.files import DumpFile, UnreadableFile
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.io.files import DumpFile, UnreadableFile
+from oag.etl.sources.aminer import source
+from oag.etl.sources.common.entries import PAPER as COLUMNS
+from oag.etl.sources.oag.papers import TO_RESOLVE
 from tests.dumps import damaged
 
 PAPER = {
@@ -27,7 +27,7 @@ TAGGED = (
 def parse(tmp_path, text):
     (tmp_path / "dump.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
     file = DumpFile(tmp_path / "dump.txt", "dump.txt")
-    return list(aminer.FORMATS[aminer.role_of(file)].parse(file))
+    return list(source.FORMATS[source.role_of(file)].parse(file))
 
 
 def values(entries):

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from etl.sources.arxiv import own_id
-from etl.sources.tex import plain_text
+from oag.etl.normalize.tex import plain_text
+from oag.etl.sources.arxiv import own_id
 from tests.catalogues import arxiv_record, lines, parse
 
 RECORD = arxiv_record(10)

@@ -1,7 +1,7 @@
 import pytest
 
-from etl.sources.bylines import names
-from etl.sources.values import BadRecord
+from oag.etl.normalize.bylines import names
+from oag.etl.normalize.values import BadRecord
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from random import Random
 
 import pytest
 
-from etl.sources import csv_rows, json_pages, pieces, xml_records
-from etl.sources.limits import UnreadableFile
+from oag.etl.io import csv_rows, splitting, xml_records
+from oag.etl.io.limits import UnreadableFile
+from oag.etl.sources.common import json_pages
 from tests.catalogues import (
     READERS,
     arxiv_record,
@@ -106,7 +107,7 @@ def test_neither_chunks_nor_pieces_change_the_entries(tmp_path, monkeypatch, lay
     assert len(whole) == 8 + layout.startswith("csv")
     for size in Random(0).sample(range(20, file.size // 8), 4):
         use_chunks(monkeypatch, size // 10)
-        some = list(pieces.cut(file, form, size, tmp_path / "pieces"))
+        some = list(splitting.cut(file, form, size, tmp_path / "pieces"))
         assert stored(form.parse(file)) == stored(entry for piece in some for entry in form.parse(piece)) == whole
         assert len(some) > 3
 

@@ -5,12 +5,12 @@ from random import Random
 
 import pytest
 
-from etl.ingest import ingest
-from etl.sources import pieces
-from etl.sources.completeness import faults_in_account
-from etl.sources.dumps import find_dump
-from etl.sources.endings import is_cut
-from etl.sources.settings import IngestSettings
+from oag.etl.ingest.completeness import faults_in_account
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.ingest.stage import ingest
+from oag.etl.ingest.truncation import is_cut
+from oag.etl.io import splitting
+from oag.etl.sources.common.settings import IngestSettings
 from tests.containers import archived, compressed, pack
 from tests.dumps import mag_lines, write_aminer, write_mag
 from tests.frames import read_rows
@@ -347,7 +347,7 @@ def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, 
 
 
 def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 2_000)
+    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 2_000)
     text = "".join(json.dumps(paper(n)) + "\n" for n in range(400)).encode()
     pack(tmp_path / "dump", "large.txt", text[:-9], "zip")
     pack(tmp_path / "dump", "small.txt", text[:300], "gz")

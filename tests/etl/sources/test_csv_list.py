@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from etl.sources.csv_cells import count, pages, phrase, volume_and_issue
-from etl.sources.csv_headings import HEADINGS
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.normalize.cell_values import count, pages, phrase, volume_and_issue
+from oag.etl.sources.lists.headings import HEADINGS
 from tests.catalogues import fates, parse
 
 ROWS = [

@@ -4,8 +4,9 @@ from random import Random
 
 import pytest
 
-from etl.sources import dblp_xml, xml_records
-from etl.sources.files import DumpFile, UnreadableFile
+from oag.etl.io import xml_records
+from oag.etl.io.files import DumpFile, UnreadableFile
+from oag.etl.sources.dblp import xml_file
 from tests.dumps import damaged
 
 HEAD = '<?xml version="1.0" encoding="ISO-8859-1"?>\n<!DOCTYPE dblp SYSTEM "dblp.dtd">\n<dblp>\n'
@@ -17,7 +18,7 @@ def article(key, inner="<title>T.</title>"):
 
 def parse(tmp_path, body, head=HEAD, tail="</dblp>", encoding="latin-1"):
     (tmp_path / "dblp.xml.gz").write_bytes(gzip.compress((head + body + tail).encode(encoding)))
-    return list(dblp_xml.parse(DumpFile(tmp_path / "dblp.xml.gz", "dblp.xml.gz")))
+    return list(xml_file.parse(DumpFile(tmp_path / "dblp.xml.gz", "dblp.xml.gz")))
 
 
 def test_a_record_with_entities_markup_and_a_homonym_number(tmp_path):
@@ -37,7 +38,7 @@ def test_a_record_with_entities_markup_and_a_homonym_number(tmp_path):
 
 def test_every_type_of_record_has_its_kind_even_without_authors(tmp_path):
     body = "".join(
-        f'<{tag} key="{tag}"><title>Brief Announcement: X.</title></{tag}>' for tag in [*dblp_xml.KINDS, "www"]
+        f'<{tag} key="{tag}"><title>Brief Announcement: X.</title></{tag}>' for tag in [*xml_file.KINDS, "www"]
     )
     *papers, page = parse(tmp_path, body)
     assert (
@@ -164,7 +165,7 @@ def test_ten_times_the_records_take_no_more_memory(tmp_path, monkeypatch):
     peaks = []
     for count in (500, 5_000):
         (tmp_path / "dblp.xml").write_text(HEAD + "".join(map(article, range(count))) + "</dblp>")
-        entries = dblp_xml.parse(DumpFile(tmp_path / "dblp.xml", "dblp.xml"))
+        entries = xml_file.parse(DumpFile(tmp_path / "dblp.xml", "dblp.xml"))
         next(entries)
         tracemalloc.start()
         assert sum(1 for _ in entries) == count - 1

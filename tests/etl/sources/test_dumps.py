@@ -3,14 +3,14 @@ from random import Random
 
 import pytest
 
-from etl import plan
-from etl.sources import files, limits, pieces, streams
-from etl.sources.catalogue import SOURCES
-from etl.sources.dumps import find_dump
-from etl.sources.files import DumpFile, naming
-from etl.sources.limits import MAX_DEPTH, UnreadableFile
-from etl.sources.rejects import entry
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.ingest import plan
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.io import files, limits, splitting, streams
+from oag.etl.io.files import DumpFile, naming
+from oag.etl.io.limits import MAX_DEPTH, UnreadableFile
+from oag.etl.io.rejects import entry
+from oag.etl.sources.catalogue import SOURCES
 from tests.containers import CONTAINERS, archived, compressed, pack
 
 LINES = "".join(json.dumps({"id": n, "title": f"Title {n**5}", "year": 2001}) + "\n" for n in range(50)).encode()
@@ -148,11 +148,11 @@ def test_a_bomb_is_refused(tmp_path, monkeypatch, container):
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    for module in (files, pieces):
+    for module in (files, splitting):
         monkeypatch.setattr(module, "LONGEST_RECORD", 1_000)
     (tmp_path / "a.txt").write_bytes(LINES + b"x" * 10_000)
     file = DumpFile(tmp_path / "a.txt", "a.txt")
-    for reading in (file.lines(), pieces.cut(file, pieces.Format(iter), 500, tmp_path)):
+    for reading in (file.lines(), splitting.cut(file, splitting.Format(iter), 500, tmp_path)):
         with pytest.raises(UnreadableFile, match="at line 51 is longer than the limit"):
             list(reading)
 

@@ -7,9 +7,9 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from etl.sources import values
-from etl.sources.mag_cells import Cells
-from etl.sources.rejects import rejected
+from oag.etl.io.rejects import rejected
+from oag.etl.normalize import values
+from oag.etl.sources.mag.cells import Cells
 
 ADDRESSES = [
     *("Ada@Cs.Example.De", "Ada@Example.De", "Ada.Tamm@Example.It", "Li@Ut.Ee", "ADA@TUM.DE", "Ada@Example.Info"),

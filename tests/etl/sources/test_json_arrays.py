@@ -4,15 +4,15 @@ from random import Random
 
 import pytest
 
-from etl.sources import json_arrays, pieces
-from etl.sources.files import DumpFile
-from etl.sources.limits import UnreadableFile
+from oag.etl.io import json_arrays, splitting
+from oag.etl.io.files import DumpFile
+from oag.etl.io.limits import UnreadableFile
 
 PAPERS = [
     {"id": n, "authors": [{"id": 7, "name": "Éva"}, {"id": 8}], "title": f'On {{x}} "{n}" [1]', "venue": {"raw": "A"}}
     for n in range(6)
 ]
-FORM = pieces.Format(json_arrays.objects, json_arrays.last_cut, lone_return_ends_line=False)
+FORM = splitting.Format(json_arrays.objects, json_arrays.last_cut, lone_return_ends_line=False)
 
 
 def read(path, text):
@@ -50,7 +50,7 @@ def test_broken_records_are_the_same_in_pieces_and_chunks_of_any_size(tmp_path, 
         assert [raw for _, raw in whole] == some
         monkeypatch.setattr(json_arrays, "CHUNK", size := random.randint(20, 900))
         monkeypatch.setattr(json_arrays, "LOOKAHEAD", 600)
-        parts = pieces.cut(DumpFile(tmp_path / "a.json", ""), FORM, size, tmp_path)
+        parts = splitting.cut(DumpFile(tmp_path / "a.json", ""), FORM, size, tmp_path)
         assert [found for piece in parts for found in json_arrays.objects(piece)] == whole
 
 

@@ -10,11 +10,12 @@ import openpyxl
 import pytest
 
 import oag
-from etl.match.lists import read_list
-from etl.sources import csv_list, pieces
-from etl.sources.dumps import find_dump
-from etl.sources.files import naming
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.io import splitting
+from oag.etl.io.files import naming
+from oag.etl.sources.lists import source
+from oag.query.match.lists import read_list
 from tests.catalogues import dump_file, fates, parse, stored
 
 TITLE = "Kelp maps of the northern sea, drawn by hand"
@@ -340,10 +341,10 @@ def test_a_folder_of_exports(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.ris", "a.nbib", "a.ciw", "a.enw"])
 def test_the_pieces_of_a_large_export_give_its_entries(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 700)
+    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 700)
     file = dump_file(tmp_path, (TEXTS[name] + "\n").replace("\n", "\r\n") * 9, name)
-    form = csv_list.FORMATS[csv_list.role_of(file)]
-    cut = list(pieces.cut(file, form, 700, tmp_path))
+    form = source.FORMATS[source.role_of(file)]
+    cut = list(splitting.cut(file, form, 700, tmp_path))
     whole = stored(form.parse(file))
     assert (len(cut) > 2, len(whole)) == (True, 18)
     assert stored(one for piece in cut for one in form.parse(piece)) == whole
@@ -361,7 +362,7 @@ def test_damaged_files_are_read_or_refused(tmp_path):
         file = dump_file(tmp_path, bytes(content), name)
         try:
             with naming(file.path):
-                read += len(list(csv_list.parse(file)))
+                read += len(list(source.parse(file)))
             list(read_list(file.path))
             list(oag.read_papers(file.path))
         except InputError as error:

@@ -5,12 +5,13 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from etl.sources import mag, mag_files, values
-from etl.sources.files import DumpFile
-from etl.sources.mag_cells import Cells
-from etl.sources.mag_tables import TABLES
-from etl.sources.parser import Parser
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize import values
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.mag import layouts, source
+from oag.etl.sources.mag.cells import Cells
+from oag.etl.sources.mag.tables import TABLES
 from tests.dumps import damaged, found, mag_lines, write_mag
 
 PAPER = {
@@ -130,7 +131,7 @@ def test_columns_are_read_as_single_values_are():
 
 @pytest.mark.parametrize("table", TABLES)
 def test_any_damage_costs_its_own_line_at_most(tmp_path, table, monkeypatch):
-    monkeypatch.setattr(mag_files, "BATCH_CHARACTERS", 4_000)
+    monkeypatch.setattr(layouts, "BATCH_CHARACTERS", 4_000)
     row = dict.fromkeys(TABLES[table].layouts[max(TABLES[table].layouts)], 12) | PAPER
     line = mag_lines(table, [row | {"IndexedAbstract": '{"InvertedIndex":{"a":[0]}}'}]).encode().rstrip()
     rows = parse(tmp_path, b"".join(line + b"\n" + other + b"\n" for other in damaged(line, 150)), table)
@@ -147,7 +148,9 @@ def test_rows_fold_into_bylines(spark, tmp_path):
         PaperAuthorAffiliations="".join("{}\t{}\t\t{}\t{}\t{}\n".format(*row) for row in rows),
     )
     papers = (
-        mag.read(Parser(spark, tmp_path, tmp_path), found("mag", tmp_path / "in")).papers.collect().sort_by("source_id")
+        source.read(Parser(spark, tmp_path, tmp_path), found("mag", tmp_path / "in"))
+        .papers.collect()
+        .sort_by("source_id")
     )
     assert [
         [

@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from etl.sources import aminer, mag
-from etl.sources.files import DumpFile
-from etl.sources.parser import Parser
-from graph.errors import InputError
-from graph.flows.files import as_frame
+from oag.errors import InputError
+from oag.etl.io.files import DumpFile
+from oag.etl.sources.aminer import source as aminer
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.mag import source as mag
+from oag.graph.flows.files import as_frame
 from tests.dumps import damaged, found, write_aminer
 
 HEX, UUID = "ab" * 12, "00000000-0000-4000-8000-000000000000"

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from etl.sources.dumps import find_dumps
+from oag.etl.ingest.dumps import find_dumps
 from tests.dumps import write_aminer, write_mag
 
 OWN = {"id": "ab" * 12, "title": "Edges", "venue": {"raw": "GD"}}

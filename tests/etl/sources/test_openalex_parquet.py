@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from etl import plan
-from etl.sources import openalex
-from etl.sources.dumps import find_dump
-from etl.sources.files import naming
-from etl.sources.settings import IngestSettings
-from graph.errors import InputError
-from graph.lake import Lake
-from oag.parsed import parsed_folder
+from oag.errors import InputError
+from oag.etl.ingest import plan
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.io.files import naming
+from oag.etl.sources.common.settings import IngestSettings
+from oag.etl.sources.openalex import source
+from oag.graph.lake.layout import Lake
+from oag.pipeline.parsed import parsed_folder
 from tests.catalogues import fates, lines, openalex_work, url
 
 CONCEPT = pa.struct({"id": pa.string(), "display_name": pa.string(), "level": pa.int32(), "score": pa.float32()})
@@ -47,7 +47,7 @@ def write_works(file, works=WORKS):
 def entries(path, settings=None):
     (file,) = find_dump("openalex", [path], settings).files
     with naming(file.path):
-        return [one | {"raw": None} for one in openalex.FORMATS[file.role].parse(file)]
+        return [one | {"raw": None} for one in source.FORMATS[file.role].parse(file)]
 
 
 @pytest.mark.parametrize("packing", [None, "zip", "tar"])

@@ -4,11 +4,14 @@ from random import Random
 
 import pytest
 
-from etl.sources import aminer, dblp, mag, pieces
-from etl.sources.entries import PAPER
-from etl.sources.files import DumpFile
-from etl.sources.parser import Parser
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.io import splitting
+from oag.etl.io.files import DumpFile
+from oag.etl.sources.aminer import source as aminer
+from oag.etl.sources.common.entries import PAPER
+from oag.etl.sources.common.parser import Parser
+from oag.etl.sources.dblp import source as dblp
+from oag.etl.sources.mag import source as mag
 from tests.dumps import dblp_record, mag_lines
 
 PAPERS = [{"id": n, "title": f'É {{{n}}} "\\', "authors": [{"id": n, "name": "Ada Tamm"}]} for n in range(40)]
@@ -34,19 +37,19 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_pieces_of_any_size_hold_the_files_entries_and_lines(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
     form, text = FILES[name]
     file = DumpFile(tmp_path / ("a.gz" if name in ("mag", "array", "tagged", "xml") else "a.txt"), "a")
     file.path.write_bytes(gzip.compress(text) if file.compression else text)
     whole = list(form.parse(file))
     for size in (*Random(0).sample(range(1, 500), 8), len(text), len(text) + 1):
-        some = list(pieces.cut(file, form, size, tmp_path / "pieces"))
+        some = list(splitting.cut(file, form, size, tmp_path / "pieces"))
         assert [entry for piece in some for entry in form.parse(piece)] == whole
         assert len(some) > 1 or size >= len(text)
 
 
 def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
     (tmp_path / "a.json").write_bytes(FILES["array"][1])
     file = DumpFile(tmp_path / "a.json", "a.json", "array")
     entries = Parser(spark, tmp_path / "out", tmp_path).entries([file], aminer.FORMATS, PAPER)
@@ -55,16 +58,16 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
 
 
 def test_small_files_share_tasks(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
     (tmp_path / "a.json").write_bytes(FILES["json"][1])
     files = dict.fromkeys(range(2_000), DumpFile(tmp_path / "a.json", "a.json", "json"))
-    tasks = pieces.in_tasks(spark, files, aminer.FORMATS, tmp_path)
+    tasks = splitting.in_tasks(spark, files, aminer.FORMATS, tmp_path)
     assert len(tasks) == 4
     assert [index for task in tasks for index, _ in task] == list(files)
 
 
 def test_a_large_file_that_is_cut_short_is_refused_before_it_is_parsed(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
     (tmp_path / "a.gz").write_bytes(gzip.compress(FILES["json"][1])[:-20])
     with pytest.raises(InputError, match=r"a\.gz: cannot be read to its end"):
         Parser(spark, tmp_path, tmp_path).entries([DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER)

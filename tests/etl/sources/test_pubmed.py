@@ -1,6 +1,6 @@
 import pytest
 
-from etl.sources.limits import UnreadableFile
+from oag.etl.io.limits import UnreadableFile
 from tests.catalogues import fates, parse, pubmed_article, pubmed_deletion, pubmed_set
 
 

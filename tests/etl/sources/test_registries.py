@@ -7,13 +7,13 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 
-from etl.ingest import ingest
-from etl.registries import LISTED_VENUES, ORGANIZATIONS
-from etl.sources import ror
-from etl.sources.dumps import find_dump
-from etl.sources.json_values import members
-from etl.sources.registry_entries import location
-from graph.errors import InputError
+from oag.errors import InputError
+from oag.etl.ingest.dumps import find_dump
+from oag.etl.ingest.stage import ingest
+from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
+from oag.etl.sources import ror
+from oag.etl.sources.common.json_values import members
+from oag.etl.sources.common.registry_entries import location
 from tests.catalogues import lines, url
 from tests.registries import organization, ror_id
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from etl.sources import dblp_xml, values
-from etl.sources.xml_records import element
+from oag.etl.io.xml_records import element
+from oag.etl.normalize import values
+from oag.etl.sources.dblp import xml_file
 from tests.catalogues import parse, pubmed_article, pubmed_set
 
 TITLES = [
@@ -21,7 +22,7 @@ TITLES = [
 def test_in_markup_and_in_xml(tmp_path, written, clean):
     assert values.text(written) == values.text(written.replace("<su", "<jats:su").replace("</su", "</jats:su")) == clean
     assert parse("pubmed", tmp_path, pubmed_set(pubmed_article(1, written)))[0]["title"] == clean
-    assert dblp_xml.record(element(f'<article key="a"><title>{written}</title></article>'))["title"] == clean
+    assert xml_file.record(element(f'<article key="a"><title>{written}</title></article>'))["title"] == clean
 
 
 def test_the_id_of_a_row_in_a_list_stays(tmp_path):

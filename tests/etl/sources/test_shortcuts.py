@@ -8,14 +8,16 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from etl.sources import aminer_json, mag_files, markup, values
-from etl.sources.columns import array_of
-from etl.sources.entries import PAPER
-from etl.sources.files import DumpFile
-from etl.sources.json_values import decoded
-from etl.sources.limits import UnreadableFile
-from etl.sources.memory import LONGEST_REMEMBERED, Remembered, seldom_collected
-from etl.sources.values import BadRecord
+from oag.etl.io.arrow import array_of
+from oag.etl.io.caching import LONGEST_REMEMBERED, Remembered, seldom_collected
+from oag.etl.io.files import DumpFile
+from oag.etl.io.limits import UnreadableFile
+from oag.etl.normalize import markup, values
+from oag.etl.normalize.values import BadRecord
+from oag.etl.sources.common.entries import PAPER
+from oag.etl.sources.common.json_values import decoded
+from oag.etl.sources.mag import layouts
+from oag.etl.sources.oag import papers
 
 ODD = [None, "", " ", "null", "-", 0, 7, True, [], ["A", "B"], {}, "a@b.org", "<i>a@b.org</i>", "A &amp; B", " Bo  Li;"]
 
@@ -83,13 +85,13 @@ def test_json_is_decoded_as_by_loads():
 
 
 def test_a_usual_paper_reads_as_one_with_unknown_keys():
-    random, kind = Random(0), pa.struct(PAPER + aminer_json.TO_RESOLVE)
+    random, kind = Random(0), pa.struct(PAPER + papers.TO_RESOLVE)
 
     def some(*keys):
         return {key: random.choice(ODD) if random.random() < 0.2 else key for key in keys if random.random() < 0.8}
 
     def read(record):
-        return pa.scalar(aminer_json.paper_of({"id": 1, "title": "T"} | record), kind).as_py()
+        return pa.scalar(papers.paper_of({"id": 1, "title": "T"} | record), kind).as_py()
 
     for _ in range(1_000):
         authors, venue = [some("name", "id", "org", "org_id") for _ in range(2)], some("raw")
@@ -99,24 +101,24 @@ def test_a_usual_paper_reads_as_one_with_unknown_keys():
 
 
 def test_blocks_of_a_table_hold_its_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr(mag_files, "BATCH_CHARACTERS", 7)
+    monkeypatch.setattr(layouts, "BATCH_CHARACTERS", 7)
     file = DumpFile(tmp_path / "a.txt", "a.txt", first_line=5)
     for text in texts(["a", "é", "\t", "\n", "\n", "\r", "\r\n", "\ufeff", "\udcff"], 20, 300):
         file.path.write_bytes(text.encode(errors="surrogateescape"))
         found = [
             numbered
-            for first, block in mag_files._blocks(file)
-            for numbered in enumerate(mag_files._tabbed_lines(block, None).to_pylist(), first)
+            for first, block in layouts._blocks(file)
+            for numbered in enumerate(layouts._tabbed_lines(block, None).to_pylist(), first)
         ]
         assert found == [(at, None if re.search("\udcff", line) else line) for at, line in file.lines("\n")]
 
 
 def test_an_endless_line_of_a_table_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(mag_files, "BATCH_CHARACTERS", 7)
-    monkeypatch.setattr(mag_files, "LONGEST_RECORD", 100)
+    monkeypatch.setattr(layouts, "BATCH_CHARACTERS", 7)
+    monkeypatch.setattr(layouts, "LONGEST_RECORD", 100)
     (tmp_path / "a.txt").write_text("1\t2\n" * 10 + "x" * 99 + "\n" + "x" * 100 + "\n")
     with pytest.raises(UnreadableFile, match="at line 12 is longer"):
-        list(mag_files._blocks(DumpFile(tmp_path / "a.txt", "a.txt")))
+        list(layouts._blocks(DumpFile(tmp_path / "a.txt", "a.txt")))
 
 
 def test_what_is_remembered_is_bounded():

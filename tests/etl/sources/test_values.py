@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from etl.sources import values
-from etl.sources.rejects import entry, rejected
-from etl.sources.values import BadRecord
+from oag.etl.io.rejects import entry, rejected
+from oag.etl.normalize import values
+from oag.etl.normalize.values import BadRecord
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,15 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from etl.corrections.lines import Correction, Side
-from etl.corrections.pairs import with_exemptions
-from etl.records import AUTHOR, RECORDS
-from etl.takedowns.fingerprint import Fingerprint, Trait
-from etl.takedowns.matcher import LOOKALIKE_RULES, RULES, Matcher
-from etl.takedowns.rejects import digests_of, without_quotes
-from etl.takedowns.resolving import exact_fingerprint
-from etl.takedowns.search import learnt_from, with_fingerprint
-from graph.schema import LONG
+from oag.etl.corrections.fingerprint import Fingerprint, Trait
+from oag.etl.corrections.lines import Correction, Side
+from oag.etl.corrections.pairs import with_exemptions
+from oag.etl.records import AUTHOR, RECORDS
+from oag.etl.takedowns.matcher import LOOKALIKE_RULES, RULES, Matcher
+from oag.etl.takedowns.rejects import digests_of, without_quotes
+from oag.etl.takedowns.resolving import exact_fingerprint
+from oag.etl.takedowns.search import learnt_from, with_fingerprint
+from oag.graph.schema.tables import LONG
 
 TITLE = "Quillwort sediments of alpine tarns: a survey, part 1"
 WITH_IDS = pa.list_(pa.struct([*AUTHOR, ("author_id", LONG)]))

@@ -6,8 +6,8 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from graph.lake import MANIFEST, Lake, write_manifest
-from graph.schema import SPLITS, TABLES
+from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
+from oag.graph.schema.tables import SPLITS, TABLES
 from tests.lakes import cli
 
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from graph.errors import InputError
-from graph.export.folder import DRAFT, filling
+from oag.errors import InputError
+from oag.graph.export.folder import DRAFT, filling
 from tests.graph.export.graphs import exported
 from tests.lakes import cli
 

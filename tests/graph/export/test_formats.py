@@ -9,10 +9,10 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from etl.sources.aminer_json import paper_of, record_of
-from graph.export import oag_lines
-from graph.schema import PAPERS, TABLES
-from graph.spreadsheets import as_text, as_text_sql
+from oag.etl.sources.oag.papers import paper_of, record_of
+from oag.graph.export import oag_lines
+from oag.graph.export.spreadsheets import as_text, as_text_sql
+from oag.graph.schema.tables import PAPERS, TABLES
 from tests.graph.export.graphs import exported, json_lines, lake_of, parquet_tables, random_graph
 
 MANUAL = Path(__file__).parents[3] / "docs" / "export.md"

@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from graph.export.selection import year_spans
-from graph.schema import TABLES
+from oag.graph.export.selection import year_spans
+from oag.graph.schema.tables import TABLES
 from tests.graph.export.graphs import counted, exported, lake_of, parquet_tables, random_graph
 from tests.lakes import cli
 

@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
-from graph.flows.exchange import PARCEL_BYTES
-from graph.flows.files import as_flow, as_frame, keep, scan
-from graph.flows.flow import flow_of, meet
-from graph.flows.ordered import write_sorted
-from graph.flows.sql import listed, query
-from graph.schema import INT, LONG, TEXT
-from graph.spark import PARTITIONS
-from graph.tables import Column, Table
+from oag.graph.flows.exchange import PARCEL_BYTES
+from oag.graph.flows.files import as_flow, as_frame, keep, scan
+from oag.graph.flows.flow import flow_of, meet
+from oag.graph.flows.ordered import write_sorted
+from oag.graph.flows.sql import listed, query
+from oag.graph.schema.declaration import Column, Table
+from oag.graph.schema.tables import INT, LONG, TEXT
+from oag.graph.spark import PARTITIONS
 from tests.frames import stored, tuples
 
 
@@ -30,7 +30,7 @@ def partitions(spark):
 
 @pytest.mark.parametrize("fan_out", [128, 3])
 def test_rows_with_one_key_meet_in_one_piece(spark, tmp_path, monkeypatch, partitions, fan_out):
-    monkeypatch.setattr("graph.flows.exchange.FAN_OUT", fan_out)
+    monkeypatch.setattr("oag.graph.flows.exchange.FAN_OUT", fan_out)
     left, right = (Random(seed).choices([None, *"abcdefghijklmnopqrstuvwxyz"], k=200) for seed in (0, 1))
     halves = stored(spark, pa.table({"key": left[:90]}), tmp_path / "a") + flow_of(spark, pa.table({"key": left[90:]}))
     met = meet("key", one=halves, other=stored(spark, pa.table({"key": right}), tmp_path / "b"))
@@ -41,7 +41,7 @@ def test_rows_with_one_key_meet_in_one_piece(spark, tmp_path, monkeypatch, parti
 
 @pytest.mark.parametrize("limit", [0, 2**20])
 def test_a_lookup_is_the_same_whether_or_not_its_table_is_small(spark, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr("graph.flows.flow.LOOKUP_BYTES", limit)
+    monkeypatch.setattr("oag.graph.flows.flow.LOOKUP_BYTES", limit)
     rows = stored(spark, pa.table({"row": range(5), "key": [1, 1, 2, None, 4]}), tmp_path / "rows")
     known = stored(spark, pa.table({"key": [1, 2, 3, None], "words": [["a"], None, [], ["b"]]}), tmp_path / "known")
     matched = [(0, 1, ["a"]), (1, 1, ["a"]), (2, 2, None)]
@@ -77,8 +77,8 @@ def test_no_rows_are_kept_with_their_columns(spark, tmp_path):
 
 @pytest.mark.parametrize("key", [("number",), ("source", "name", "number")])
 def test_a_large_table_is_in_order_across_its_files(spark, tmp_path, monkeypatch, partitions, key):
-    monkeypatch.setattr("graph.flows.ordered.FEW_FILES", 2)
-    monkeypatch.setattr("graph.flows.ordered.SAMPLED_ONE_IN", 5)
+    monkeypatch.setattr("oag.graph.flows.ordered.FEW_FILES", 2)
+    monkeypatch.setattr("oag.graph.flows.ordered.SAMPLED_ONE_IN", 5)
     random = Random(0)
     rows = [
         (random.choice(["a", "a b", "é"]), "".join(random.choices("x/é", k=random.randrange(60))), number)

@@ -1,0 +1,90 @@
+"""What a build will need, judged from a sample of each dump and from measured runs."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from oag.errors import InputError
+from oag.etl.ingest.dumps import Dump
+from oag.etl.io.files import DumpFile, naming
+from oag.etl.io.limits import UnreadableFile
+from oag.etl.io.splitting import Format
+from oag.etl.io.streams import Span, Tarred
+from oag.etl.sources.catalogue import SOURCES
+from oag.graph.lake.locations import Location, free_disk
+from oag.progress import size
+
+SAMPLE_BYTES = 2**20
+FILES_SAMPLED = 3
+# Rounded from the figures in docs/scale.md.
+FIXED_SECONDS = 30
+CORE_SECONDS_A_RECORD = 0.000_68
+DISK_A_RECORD = 5_500
+MEMORY_A_CORE = 3 * 2**29
+
+
+@dataclass(frozen=True)
+class Part:
+    """A source's files of one format or table."""
+
+    source: str
+    role: str
+    files: int
+    text_bytes: int
+    records: int
+    """Papers. MAG's other tables have none."""
+
+
+def parts(dump: Dump) -> list[Part]:
+    found = []
+    for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
+        # The largest files say most, but of a compressed tar the first members cost least to reach.
+        files = sorted(group, key=lambda file: file.holder.start if isinstance(file.holder, Tarred) else -file.size)
+        sampled = files[:FILES_SAMPLED]
+        samples = [_sample(file, SOURCES[dump.source].papers.get(role)) for file in sampled]
+        scale = sum(file.stored_size for file in files) / max(1, sum(file.stored_size for file in sampled))
+        text, records = (round(scale * sum(column)) for column in zip(*samples, strict=True))
+        found.append(Part(dump.source, role, len(files), text, records))
+    return found
+
+
+def _sample(file: DumpFile, form: Format | None) -> tuple[float, float]:
+    """The file's bytes of text and its papers, if the rest is like its beginning."""
+    if form is None and not file.compression:
+        return file.stored_size, 0
+    if form and form.count:
+        with naming(file.path):
+            return file.stored_size, form.count(file)
+    with naming(file.path), file.open() as stream:
+        start = stream.read(4 * SAMPLE_BYTES)
+        expansion = stream.raw.count / max(1, (stream.raw.packed or stream.raw).count)
+        text = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
+    if form is None:
+        return text, 0
+    if len(start) > SAMPLE_BYTES:
+        start = start[: form.last_cut(start[:SAMPLE_BYTES]) or form.last_cut(start) or None]
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder, "sample")).write_bytes(start)
+        held = replace(file, holder=Span(copy, 0, len(start)), whole=file)
+        piece = replace(held, whole=held, is_last=False)
+        papers = 0
+        with suppress(UnreadableFile):  # A sample may end anywhere. Whether the file is whole, the run will tell.
+            for entry in form.parse(piece):
+                papers += entry.get("outcome") is None
+    return text, papers * text / max(1, len(start))
+
+
+def seconds(records: int, cores: int) -> float:
+    return FIXED_SECONDS + CORE_SECONDS_A_RECORD * records / cores
+
+
+def refuse_small_disk(dumps: Sequence[Dump], lake: Location) -> None:
+    """Only where not even half of the estimate is free, since the estimate may be out by that much."""
+    if (free := free_disk(lake)) is None:
+        return
+    needed = DISK_A_RECORD * sum(part.records for dump in dumps for part in parts(dump))
+    if free < needed / 2:
+        raise InputError(f"{lake} has {size(free)} free, and these dumps need about {size(needed)}: see `oag plan`")

@@ -1,0 +1,1 @@
+"""Extract institution names and addresses from a raw affiliation string."""

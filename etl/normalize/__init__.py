@@ -1,0 +1,1 @@
+"""Clean and standardise text, personal names, identifiers and dates."""

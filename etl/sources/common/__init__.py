@@ -1,0 +1,1 @@
+"""The interface that every source implements, and the helpers that the readers share."""

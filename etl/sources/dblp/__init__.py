@@ -1,0 +1,1 @@
+"""The reader for DBLP's XML dump."""

@@ -1,0 +1,1 @@
+"""The reader for the Microsoft Academic Graph."""

@@ -1,0 +1,1 @@
+"""The lake: its storage, folder layout, snapshots, locks and rollback."""

@@ -1,0 +1,1 @@
+"""Declarations of the graph's tables and entity kinds."""

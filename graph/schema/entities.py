@@ -1,0 +1,51 @@
+"""The kinds of entity in the graph. Code that handles every kind loops over these declarations."""
+
+from dataclasses import dataclass
+
+from oag.graph.schema.declaration import Table
+from oag.graph.schema.tables import AFFILIATIONS, AUTHORS, FIELDS, PAPERS, VENUES
+
+
+@dataclass(frozen=True)
+class EntityKind:
+    name: str
+    """As written in corrections, in `redirects.kind`, and in the name of the id column."""
+    table: Table
+    """The table that has one row for each entity."""
+    label_column: str = "name"
+    """The column that is shown to a person to identify an entity."""
+    members: str | None = "names"
+    """What the link stage clusters into one entity. None if the kind is not linked, and so takes no corrections."""
+    max_cluster_size: int | None = None
+    """A cluster with more members than this counts as oversized in the quality gates."""
+
+    @property
+    def id_column(self) -> str:
+        return f"{self.name}_id"
+
+    @property
+    def is_linked_by_name(self) -> bool:
+        """Whether the kind has a `KIND_names` table, and can be written as `text:NAME` in a correction."""
+        return self.members == "names"
+
+
+ENTITY_KINDS = {
+    kind.name: kind
+    for kind in (
+        EntityKind("paper", PAPERS, label_column="title", members="records", max_cluster_size=20),
+        EntityKind("author", AUTHORS, members="mentions", max_cluster_size=200),
+        EntityKind("venue", VENUES),
+        EntityKind("affiliation", AFFILIATIONS),
+        EntityKind("field", FIELDS, members=None),
+    )
+}
+LINKED_KINDS = tuple(name for name, kind in ENTITY_KINDS.items() if kind.members)
+"""The kinds that the link stage clusters. Each has a `KIND_sources` table."""
+NAME_LINKED_KINDS = tuple(name for name, kind in ENTITY_KINDS.items() if kind.is_linked_by_name)
+RECORD_LINKED_KINDS = tuple(name for name in LINKED_KINDS if name not in NAME_LINKED_KINDS)
+"""The kinds whose members are source records, or mentions in them."""
+ID_KINDS = ("paper", "family", *(name for name in ENTITY_KINDS if name != "paper"))
+"""Everything that gets a stable id: the entities, and families of papers."""
+TABLE_OF = {name: kind.table.name for name, kind in ENTITY_KINDS.items()}
+CORE = (*TABLE_OF.values(), "authorships", "citations")
+"""The entity tables and the two main edge tables."""

@@ -1,0 +1,33 @@
+"""`oag airflow`."""
+
+import argparse
+
+from oag.cli.options import Commands, add_lake, add_run_flags, settings_of, source_paths
+from oag.errors import InputError
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.locations import locate
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("airflow", help="start a local Airflow, on loopback, with oag's DAGs")
+    add_lake(parser)
+    add_run_flags(parser)
+    parser.add_argument("--port", type=int, default=8080, help="of the web interface (default: 8080)")
+    parser.set_defaults(handler=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from oag.pipeline.local_airflow import serve
+
+    if not 0 < args.port < 2**16:
+        raise InputError("--port must be from 1 to 65535")
+    lake, settings = Lake.at(args.lake), settings_of(args)
+    if not (settings.sources or settings.landing or lake.current()):
+        raise InputError("no dumps were given: name them with --landing, --mag, --aminer, --dblp, --source or --config")
+    flags = [f"--source={source}={path}" for source, paths in source_paths(args).items() for path in paths]
+    flags += [
+        f"--{name}={locate(path).absolute()}"
+        for name in ("config", "corrections", "landing")
+        if (path := getattr(args, name))
+    ]
+    serve(lake, flags + [f"--set={setting}" for setting in args.set], args.port)

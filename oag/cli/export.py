@@ -1,0 +1,48 @@
+"""`oag export`."""
+
+import argparse
+import re
+
+from oag.cli.options import Commands, add_lake, add_snapshot, add_subset
+from oag.errors import InputError
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.locations import is_under, local_path
+
+FORMATS = ("parquet", "csv", "oag", "pyg")
+LEAST_MB = 250
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("export", help="write a snapshot, or a subset of it, for other tools")
+    add_lake(parser)
+    add_snapshot(parser)
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
+    text = "Parquet (the default) or CSV tables, OAG's JSON lines, or arrays for PyTorch Geometric"
+    parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], type=str.lower, help=text)
+    text = "what DuckDB may hold before it spills to disk (default: 2g)"
+    parser.add_argument("--memory", default="2g", type=megabytes, metavar="SIZE", help=text)
+    add_subset(parser)
+    parser.set_defaults(handler=run)
+
+
+def megabytes(size: str) -> int:
+    match = re.fullmatch(r"\s*(\d{1,6}(?:\.\d+)?)\s*([mg])i?b?\s*", size, re.IGNORECASE)
+    if not match or (amount := int(float(match[1]) * (1024 if match[2] in "gG" else 1))) < LEAST_MB:
+        raise argparse.ArgumentTypeError(f"write a size of {LEAST_MB}m or more, such as 8g")
+    return amount
+
+
+def run(args: argparse.Namespace) -> None:
+    from oag.graph.export.selection import Selection
+    from oag.graph.export.snapshot import export
+
+    snapshot = Lake.at(args.lake).published(args.snapshot)
+    if not args.out.strip():
+        raise InputError("--out was given an empty path")
+    out = local_path(args.out, "--out").resolve()
+    if is_under(out, snapshot.path.parent):
+        raise InputError(f"--out {args.out} is among the lake's snapshots, which never change: name another folder")
+    selection = Selection(args.years, args.venue, args.field, args.where)
+    manifest = export(snapshot, selection, args.format, out, args.memory)
+    held = ", ".join(f"{count:,} {name}" for name, count in manifest["rows"].items())
+    print(f"Exported {'part of ' * bool(manifest['selection'])}{snapshot.name} to {out}: {held}")

@@ -1,0 +1,116 @@
+"""`oag model evaluate`."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+from oag.cli.model import inputs
+from oag.cli.options import Commands
+from oag.cli.printing import FORMATS, write_rows
+from oag.errors import InputError
+from oag.graph.lake.layout import Lake
+from oag.progress import note
+
+if TYPE_CHECKING:
+    from oag.training.evaluation.suite import Report
+
+TITLES = {
+    "zero-shot": "Zero-shot inference (the paper's Table 2)",
+    "supervised": "Supervised classification, Hit@1 (the paper's Table 4)",
+    "names": "Name disambiguation, macro-averaged over names (the paper's Table 5)",
+    "links": "Link prediction with HGT (the paper's Table 7)",
+    "nlp": "NLP tasks (the paper's Table 6)",
+}
+KINDS = ("field", "venue", "affiliation")
+COLUMNS = ("evaluation", "task", "setting", "model", "metric", "value", "spread", "note")
+DIFFERENCE = (
+    "The columns marked (paper) are from Liu et al. (2022), whose data and model size differ from these: they had 12 "
+    "layers of width 768, trained on 120M papers, and other test sets but for NLP. They show the pattern to expect, "
+    "and are not a like-for-like comparison. This model has {layers} layers of width {width}."
+)
+
+
+def register(actions: Commands) -> None:
+    text = "run the paper's experiments on the snapshot's holdout papers and on NLP sets"
+    parser = actions.add_parser("evaluate", help=text)
+    text = f"any of {', '.join(TITLES)} (default: all)"
+    parser.add_argument("evaluations", nargs="*", type=evaluation, metavar="EVALUATION", help=text)
+    inputs.add_model(parser, "a model's folder, or a Hugging Face BERT's name")
+    text = "untrained, tfidf (not for nlp), or another model, named as for --model; may repeat"
+    parser.add_argument("--control", action="append", default=[], metavar="MODEL", help=text)
+    text = "only the tasks about this entity; may repeat"
+    parser.add_argument("--kind", action="append", choices=KINDS, type=str.lower, help=text)
+    text = "an NLP set's folder, or a folder of them; may repeat. Write KIND=DIR if a task is mistaken"
+    parser.add_argument("--nlp", action="append", default=[], metavar="DIR", help=text)
+    text = "test papers of each class (default: 100, or fewer where the snapshot is small)"
+    parser.add_argument("--per-class", type=int, metavar="N", help=text)
+    parser.add_argument("--graph-papers", type=int, default=20_000, metavar="N", help="for links (default: 20000)")
+    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="runs of each training (default: 5)")
+    inputs.add_tuning(parser)
+    parser.add_argument("--format", choices=FORMATS, default="table", type=str.lower)
+    parser.set_defaults(handler=run)
+
+
+def evaluation(written: str) -> str:
+    for name in TITLES:
+        if written.lower().replace("_", "").replace("-", "") == name.replace("-", ""):
+            return name
+    raise argparse.ArgumentTypeError(f"{written!r} is none of {', '.join(TITLES)}")
+
+
+def run(args: argparse.Namespace) -> None:
+    from oag.training.evaluation.models import contenders
+    from oag.training.evaluation.nlp.files import read_sets
+    from oag.training.evaluation.sets import examining
+    from oag.training.evaluation.suite import Plan, doubts, evaluate
+    from oag.training.inference.fitting import Tuning
+    from oag.training.inference.options import within
+
+    wanted = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
+    if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in wanted):
+        raise InputError("the evaluation nlp and the flag --nlp DIR go together")
+    snapshot = inputs.snapshot_of(args) if wanted != ["nlp"] else None
+    within("--seeds", args.seeds, 1, 100)
+    within("--graph-papers", args.graph_papers, 1, 200_000)
+    within("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
+    tuning, nlp_sets = Tuning(args.epochs, args.learning_rate), read_sets(args.nlp)
+    models, kinds = contenders(inputs.model_of(args), args.control), list(dict.fromkeys(args.kind or KINDS))
+    plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
+    reader = models[0].reader
+    assert reader
+    caveats = [DIFFERENCE.format(layers=len(reader.model.layers), width=reader.width)]
+    caveats += doubts(models, Lake.at(args.lake), snapshot.name) if snapshot else ()
+    (print if args.format == "table" else note)("\n".join(caveats))
+    with examining(snapshot) if snapshot else nullcontext() as db:
+        reports = (evaluate(name, db, plan) for name in wanted)
+        if args.format == "table":
+            for report in reports:
+                _print_table(report)
+        else:
+            write_rows(args.format, COLUMNS, _rows(reports))
+
+
+def _rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
+    for report in reports:
+        for score in report.scores:
+            yield report.evaluation, *score, report.data.get(score.task) or report.data[score.setting]
+        for task, reason in report.skipped.items():
+            yield report.evaluation, task, None, None, None, None, None, f"skipped: {reason}"
+
+
+def _print_table(report: "Report") -> None:
+    print(f"\n{TITLES[report.evaluation]}")
+    for task, told in report.data.items():
+        print(f"  {task}: {told}")
+    for task, reason in report.skipped.items():
+        print(f"  {task}: skipped, since {reason}")
+    cells: dict[tuple[str, str, str], dict[str, str]] = {}
+    for one in report.scores:
+        spread = "" if one.spread is None else f" ±{one.spread:.3f}"
+        cells.setdefault((one.task, one.setting, one.metric), {})[one.model] = f"{one.value:.3f}{spread}"
+    models = sorted(dict.fromkeys(one.model for one in report.scores), key=lambda name: name.endswith("(paper)"))
+    if cells:
+        print()
+        rows = ((*row, *map(values.get, models)) for row, values in cells.items())
+        write_rows("table", ["task", "setting", "metric", *models], rows)

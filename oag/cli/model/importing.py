@@ -1,0 +1,25 @@
+"""`oag model import`."""
+
+import argparse
+
+from oag.cli.options import Commands
+from oag.graph.lake.locations import local_path, new_folder
+from oag.graph.lake.transfers import staged
+
+
+def register(actions: Commands) -> None:
+    parser = actions.add_parser("import", help="convert a checkpoint that the authors released through CogDL")
+    parser.add_argument("source", metavar="PATH", help="its zip file, or the folder that holds bert_config.json")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
+    parser.set_defaults(handler=run_import)
+
+
+def run_import(args: argparse.Namespace) -> None:
+    from oag.training.model.cogdl import convert, write
+
+    out = new_folder(args.out)
+    imported = convert(local_path(args.source, "PATH"))
+    with staged(out) as local:
+        write(imported, local)
+    config = imported.model.config
+    print(f"Imported {config.num_hidden_layers} layers of width {config.hidden_size} to {out}")

@@ -1,0 +1,49 @@
+"""`oag plan`."""
+
+import argparse
+import os
+import re
+
+from oag.cli.options import Commands, add_lake, add_run_flags, settings_of
+from oag.errors import InputError
+from oag.graph.lake.layout import Lake
+from oag.graph.lake.locations import free_disk
+from oag.progress import duration, size
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("plan", help="sample the dumps, and estimate the disk, memory and time of a run")
+    add_lake(parser)
+    add_run_flags(parser)
+    parser.add_argument("--cores", type=int, metavar="N", help="estimate for this many (default: embedded Spark's)")
+    parser.set_defaults(handler=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from oag.etl.ingest import plan
+    from oag.etl.ingest.dumps import find_dumps
+    from oag.pipeline.runs import delivered
+
+    lake, settings = Lake.at(args.lake), settings_of(args)
+    if args.cores is not None and args.cores < 1:
+        raise InputError("--cores must be at least 1")
+    stated = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
+    cores = args.cores or (int(stated[1]) if stated else os.cpu_count() or 1)
+    dumps = find_dumps(delivered(lake, settings).sources, settings.ingest)
+    parts = [part for dump in dumps for part in plan.parts(dump)]
+    print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
+    for one in parts:
+        papers = f"{one.records:>14,}" if one.records else ""
+        print(f"{one.source:<10}{one.role:<29}{one.files:>6,}{size(one.text_bytes):>14}{papers}")
+    for dump in dumps:
+        if dump.ignored:
+            print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")
+            print(f" and {len(dump.ignored) - 5:,} more" if len(dump.ignored) > 5 else "")
+        for fault in dump.faults:
+            print(f"{dump.source} is incomplete: {fault.cause}")
+    records = sum(part.records for part in parts)
+    print(f"\nEstimates from dumps to shards, for about {records:,} records on {cores} core{'s' * (cores > 1)}:")
+    print(f"  time    {duration(plan.seconds(records, cores))}")
+    disk, free = size(plan.DISK_A_RECORD * records), free_disk(lake.root)
+    print(f"  disk    {disk} at the peak{'' if free is None else f', of {size(free)} free'}")
+    print(f"  memory  {settings.spark.memory} for each JVM, and {size(plan.MEMORY_A_CORE * cores)} for Python")

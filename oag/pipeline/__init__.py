@@ -1,0 +1,1 @@
+"""Run the stages in order, and maintain the lake that they write."""

@@ -1,0 +1,1 @@
+"""Look things up in a published snapshot: `oag show`, `oag explain` and `oag match`."""

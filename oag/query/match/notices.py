@@ -1,0 +1,46 @@
+"""Corrections, replies, comments and supplements, whose titles quote that of the paper they are about."""
+
+import re
+from functools import lru_cache
+
+from oag.etl.normalize.folding import fold
+
+_OPENS = r"(?:^|[.,:;?!)–—]\s*|[(\[\"“‘]|\s-+\s*|(?<=\d{4})\s)"
+"""Where a title or a part of it may begin, in a whole reference too."""
+_CLOSES = r"(?=\s*(?:$|[.,:;()\[\]\"“”–—]|-\s))"
+_REPLY = r"(?:(?:the )?authors?['’]?s?['’]? |in |a )?(reply|replies|respon(?:se|ds?)|rejoinder)"
+_MARKS = {
+    "erratum": (
+        r"\b(errat(?:um|a)|corrigend(?:um|a)|addendum|retraction|expression of concern)\b(?! (?:appears )?in\b)"
+        rf"|\b(corrections?) to\b|{_OPENS}(?:(?:author|publisher)['’]?s? )?(corrections?)(?: for)?{_CLOSES}"
+        r"|\b(withdrawal notice|notice of withdrawal)\b"
+    ),
+    "reply": rf"\b(reply) to\b|{_OPENS}{_REPLY}(?: to\b|{_CLOSES})",
+    "comment": (
+        rf"\b(comments?|commentary) on\b|{_OPENS}(?:(?:editorial |invited )?(comments?|commentary){_CLOSES}|(re):"
+        r"|(letter)(?: to the editor)? (?:regarding|on)\b|(peer review report|referee report|decision letter)\b"
+        r"|(faculty opinions) recommendation\b)"
+    ),
+    "supplement": (
+        rf"{_OPENS}(?:(?:replication |raw |source )?(data|dataset|code) (?:from|for):|(additional file) \d"
+        r"|(supplementa(?:l|ry))(?: materials?| information| data| (?:file|table|figure) \w+)?"
+        r"(?: to\b| for\b| from\b|:))"
+    ),
+}
+"""By kind. The one group that takes part in a match has the telling words."""
+_PATTERNS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _MARKS.items()}
+
+
+def differ_by_a_notice(given: str, title: str) -> bool:
+    """Whether one text is marked as a kind of notice that the other is not. Punctuation alone makes no difference."""
+    return any(
+        kind not in _marks(other) and fold(text).count(words) > fold(other).count(words)
+        for text, other in ((given, title), (title, given))
+        for kind, words in _marks(text).items()
+    )
+
+
+@lru_cache(maxsize=1024)
+def _marks(text: str) -> dict[str, str]:
+    found = {kind: pattern.search(text) for kind, pattern in _PATTERNS.items()}
+    return {kind: fold("".join(one.groups(""))) for kind, one in found.items() if one}

@@ -1,0 +1,98 @@
+"""Every method finds what is planted in the made-up files, and its submission scores the same."""
+
+import pytest
+
+from oag.benchmarks.baselines.catalogue import METHODS
+from oag.metrics import LOWER_IS_BETTER
+from tests.benchmarks.sets import metrics
+from tests.lakes import cli
+
+WITH_ENCODER = (
+    "encoder ditto ensemble hybrid late-interaction context bilinear taxoexpan global-pointer cnn-biaffine".split()
+)
+OPTIONS = {
+    "ditto": ["rate=3e-3", "epochs=8"],
+    "ensemble": ["rate=3e-3", "epochs=1"],
+    "context": ["rate=3e-3", "epochs=8"],
+    "lightgcn": ["epochs=20"],
+    "ngcf": ["epochs=20"],
+    "mult-vae": ["epochs=20", "rate=0.02"],
+    "gf-cf": ["rank=6"],
+    "global-pointer": ["epochs=4", "longest=4"],
+    "cnn-biaffine": ["epochs=4", "longest=4"],
+    "gcn": ["epochs=5"],
+    **{name: ["epochs=30"] for name in ("sgc", "sign", "graphsage")},
+}
+LIKE_ANOTHER = {"affiliation-alignment": ["linker"], "paper-alignment": ["svm"], "aqa": ["bm25"]}
+LIKE_ANOTHER |= {"author-alignment": ["svm", "linker", "lstm"], "reviewer-rec": ["gf-cf", "tpms", "encoder"]}
+"""Of a task that shares its methods with another, those that do something else in it."""
+CASES = [(task, method) for task in METHODS for method in LIKE_ANOTHER.get(task, METHODS[task]) if method != "floor"]
+
+
+def run(exam, method, *flags):
+    return next(iter(metrics(cli("bench", "run", exam.folder, method, "--format=json", *flags)).items()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "method"), CASES)
+def test_it_learns_a_planted_signal(made_set, small_model, tmp_path, task, method):
+    exam, flags = made_set(task), [f"--set={one}" for one in OPTIONS.get(method, ())]
+    flags += [f"--encoder={small_model}"] * (method in WITH_ENCODER) + ["--set=reranker="] * (
+        (task, method) == ("qa", "hybrid")
+    )
+    (name, floor), (_, found) = run(exam, "floor"), run(exam, method, *flags, "--submission", tmp_path / "out")
+    if name in LOWER_IS_BETTER:
+        assert found < floor / 2
+    else:
+        assert found > floor + (1 - floor) / 3
+    assert metrics(cli("bench", "score", exam.folder, tmp_path / "out", "--format=json"))[name] == found
+
+
+@pytest.fixture(scope="module")
+def stock_bert(small_model, tmp_path_factory):
+    """A folder as transformers saves it, with a head that ranks."""
+    import transformers
+
+    folder, tokenizer = (
+        tmp_path_factory.mktemp("bert"),
+        transformers.PreTrainedTokenizerFast.from_pretrained(small_model),
+    )
+    sizes = {
+        "hidden_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 32,
+        "num_labels": 1,
+    }
+    transformers.set_seed(0)
+    model = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=len(tokenizer), **sizes))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def test_a_model_of_transformers_encodes_and_reranks(made_set, stock_bert):
+    assert (
+        run(made_set("qa"), "hybrid", f"--encoder={stock_bert}", f"--set=reranker={stock_bert}", "--set=epochs=1")[1]
+        == 1
+    )
+
+
+def test_weights_in_a_pickle_are_refused(made_set, stock_bert, tmp_path):
+    (tmp_path / "config.json").write_text((stock_bert / "config.json").read_text())
+    (tmp_path / "pytorch_model.bin").write_bytes(b"never read")
+    outcome = cli("bench", "run", made_set("qa").folder, "encoder", f"--encoder={tmp_path}")
+    assert (outcome.status, "safetensors" in outcome.err) == (2, True)
+
+
+def test_the_same_seed_gives_the_same_predictions(made_set, tmp_path):
+    for number, seed in enumerate((1, 1, 2)):
+        run(
+            made_set("venue-alignment"),
+            "lstm",
+            "--set=epochs=1",
+            f"--seed={seed}",
+            "--submission",
+            tmp_path / str(number),
+        )
+    assert (tmp_path / "0").read_text() == (tmp_path / "1").read_text() != (tmp_path / "2").read_text()

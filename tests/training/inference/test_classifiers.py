@@ -1,0 +1,60 @@
+import json
+from random import Random
+
+import numpy as np
+import pytest
+
+import oag
+from oag.api import open_reader
+from oag.errors import InputError
+from oag.training.inference.encoder import Encoder
+from oag.training.inference.predictor import Reader
+from oag.training.model.saved import load
+from tests.lakes import cli
+from tests.small_world import title
+
+LABELS = ("Graphs", "=Optics", "None")
+
+
+def labelled(count, classes, seed):
+    random = Random(seed)
+    return [{"title": title(at % classes, random), "label": LABELS[at % classes]} for at in range(count)]
+
+
+@pytest.mark.parametrize(("classes", "frozen"), [(2, True), (3, True), (3, False)])
+def test_a_saved_classifier_predicts_new_papers(small_model, tmp_path, classes, frozen):
+    model, new = oag.load_model(small_model), labelled(60, classes, 1)
+    before = model.embed(new)
+    made = model.finetune(labelled(150, classes, 0), tmp_path, frozen=frozen, batch_size=16)
+    found = oag.load_classifier(tmp_path).predict(new)
+    assert found == made.predict([one | {"abstract": "soil " * 20, "venue": "Soil Notes"} for one in new])
+    assert np.mean([one.label == paper["label"] for one, paper in zip(found, new, strict=True)]) > 0.9
+    assert np.array_equal(model.embed(new), before)
+    assert np.array_equal(oag.load_model(tmp_path).embed(new), before) == frozen
+
+
+def test_a_tuned_text_model_still_reads_entities_as_text(small_model, tmp_path):
+    Encoder(Reader(*load(small_model), True)).finetune(labelled(30, 2, 0), tmp_path, frozen=True)
+    assert open_reader(tmp_path).flat
+
+
+def test_labels_are_read_as_typed_and_printed_as_text(small_model, tmp_path):
+    rows = [f"{one['title']};{one['label']}" for one in labelled(90, 3, 0)]
+    (file := tmp_path / "a.csv").write_text("\n".join(["Title;Area", *rows, "graph query; graphs ", "laser;"]))
+    flags = f"--model={small_model}", f"--input={file}", "--label=area", "--frozen", f"--out={tmp_path}/out"
+    assert "1 of 92 records were set aside" in cli("model", "finetune", *flags).err
+    assert sorted(oag.load_classifier(tmp_path / "out").labels) == sorted(LABELS)
+    found = cli("model", "predict", f"--model={tmp_path}/out", f"--title={title(1, Random(5))}", "--format=csv")
+    assert found.out.startswith("id,label,probability\n1,'=Optics,")
+    assert "already holds" in cli("model", "finetune", *flags).err
+    description = json.loads((tmp_path / "out/classifier.json").read_text())
+    (tmp_path / "out/classifier.json").write_text(json.dumps(description | {"format": 2}))
+    assert "upgrade oag" in cli("model", "predict", f"--model={tmp_path}/out", "--title=a").err
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(["a", "A"], "from 2 to"), (["a", None], "paper 1 has no"), ([1, 2], "nothing to learn")]
+)
+def test_labels_that_teach_nothing_are_refused(small_model, tmp_path, labels, message):
+    with pytest.raises(InputError, match=message):
+        oag.load_model(small_model).finetune([{"title": "graph", "label": one} for one in labels], tmp_path)

@@ -1,0 +1,83 @@
+"""The figures of Liu et al. (2022), for SciBERT and then the entity-augmented OAG-BERT."""
+
+from collections.abc import Iterator
+
+from oag.training.evaluation.scores import Score
+
+MODELS = ("SciBERT (paper)", "OAG-BERT (paper)")
+
+_ZERO_SHOT = {  # Table 2: Hit@1 of both, then MRR of both.
+    "field": {
+        "plain": (.1993, .3436, .37, .51), "+prompt": (.2959, .3733, .47, .55),
+        "+abstract": (.2566, .4959, .43, .67), "+both": (.3533, .4951, .52, .67),
+    },
+    "venue": {
+        "plain": (.0987, .2100, .22, .37), "+prompt": (.1003, .2267, .21, .39),
+        "+abstract": (.1800, .3900, .32, .57), "+both": (.0983, .3847, .22, .57),
+    },
+    "affiliation": {
+        "plain": (.0693, .1103, .19, .24), "+prompt": (.0800, .1177, .20, .25),
+        "+abstract": (.1033, .2167, .22, .38), "+both": (.1240, .2153, .25, .38),
+    },
+}  # fmt: skip
+_SUPERVISED = {  # Table 4: frozen, then fine-tuned.
+    "field": {
+        "title": (.3325, .4328, .5513, .5454), "+authors": (.3015, .4187, .5563, .5530),
+        "+venue": (.3477, .4699, .6318, .6353), "+affiliations": (.3283, .4307, .5506, .5465),
+        "+all": (.3283, .4547, .6343, .6422),
+    },
+    "venue": {
+        "title": (.2462, .3287, .6186, .6303), "+authors": (.2121, .3091, .6262, .6346),
+        "+affiliations": (.2438, .3232, .6213, .6265), "+fields": (.4049, .5261, .7805, .7847),
+        "+all": (.3992, .5133, .7788, .7834),
+    },
+    "affiliation": {
+        "title": (.1388, .1972, .3544, .3504), "+authors": (.2065, .3219, .5268, .5333),
+        "+venue": (.1657, .2523, .4313, .4365), "+fields": (.1739, .2206, .3705, .3760),
+        "+all": (.2402, .3249, .5604, .5763),
+    },
+}  # fmt: skip
+_NAMES = {  # Table 5.
+    "names": {
+        "title": (.3690, .4120), "+fields": (.4101, .4643), "+venue": (.3603, .4247), "+fields+venue": (.3903, .4823),
+    },
+}  # fmt: skip
+_LINKS = {  # Table 7: NDCG, then MRR.
+    "paper-field": {"": (.4740, .4892, .5743, .6099)},
+    "paper-venue": {"": (.4570, .4844, .2834, .3131)},
+}  # fmt: skip
+_TABLES: dict[str, tuple[tuple[str, ...], dict]] = {
+    "zero-shot": (("Hit@1", "MRR"), _ZERO_SHOT),
+    "supervised": (("frozen", "fine-tuned"), _SUPERVISED),
+    "names": (("pairwise F1",), _NAMES),
+    "links": (("NDCG", "MRR"), _LINKS),
+}
+_NLP = {  # Table 6, with the SciBERT that its authors reported, by task and the start of a set's name.
+    ("NER", "bc5cdr"): {"macro F1": (.9001, .8971)},
+    ("NER", "jnlpba"): {"macro F1": (.7728, .7699)},
+    ("NER", "ncbi"): {"macro F1": (.8857, .8877)},
+    ("NER", "scierc"): {"macro F1": (.6757, .6675)},
+    ("PICO", "ebm"): {"macro F1": (.7228, .7174)},
+    ("DEP", "genia"): {"LAS": (.9043, .9012), "UAS": (.9199, .9163)},
+    ("REL", "chemprot"): {"micro F1": (.8364, .8021)},
+    ("REL", "scierc"): {"macro F1": (.7997, .7863)},
+    ("CLS", "acl"): {"macro F1": (.7098, .6479)},
+    ("CLS", "mag"): {"macro F1": (.6571, .6495)},
+    ("CLS", "scicite"): {"macro F1": (.8549, .8495)},
+    ("SSC", "pubmed"): {"macro F1": (.9290, .9273)},
+    ("SSC", "nicta"): {"macro F1": (.8480, .8400)},
+    ("SSC", "csabstr"): {"macro F1": (.8310, .8259)},
+}  # fmt: skip
+
+
+def published(evaluation: str, task: str, setting: str) -> Iterator[Score]:
+    if evaluation == "nlp":
+        found = next(
+            (one for (kind, name), one in _NLP.items() if kind == task and setting.lower().startswith(name)), {}
+        )
+    else:
+        metrics, table = _TABLES[evaluation]
+        values = table[task][setting]
+        found = {metric: values[2 * at : 2 * at + 2] for at, metric in enumerate(metrics)}
+    for metric, both in found.items():
+        yield from (Score(task, setting, model, metric, value) for model, value in zip(MODELS, both, strict=True))

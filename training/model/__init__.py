@@ -1,0 +1,1 @@
+"""The OAG-BERT network, its vocabulary, and its files on disk."""

@@ -1,0 +1,79 @@
+"""A paper as the model reads it: its text, and the names of its entities."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any
+
+from oag.errors import InputError
+
+KEYS = ("title", "abstract", "venue", "authors", "fields", "affiliations")
+
+
+class EntityType(IntEnum):
+    """Rows of the type embedding, numbered as in the released OAG-BERT. Saved models depend on the numbers."""
+
+    TEXT = 0
+    AUTHOR = 1
+    VENUE = 2
+    AFFILIATION = 3
+    FIELD = 4
+
+
+@dataclass(frozen=True)
+class Paper:
+    text: str
+    """The title, then the abstract."""
+    entities: dict[EntityType, list[str]]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.text.strip() and not any(self.entities.values())
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Paper":
+        """Read a shard's row or a user's dict. An entity is its name, or anything with a `name` key."""
+        _check_keys(tuple(row))
+        return cls(
+            " ".join(_names("title", [row.get("title")]) + _names("abstract", [row.get("abstract")])),
+            {
+                EntityType.VENUE: _names("venue", [row.get("venue")]),
+                EntityType.AUTHOR: _names("authors", row.get("authors")),
+                EntityType.FIELD: _names("fields", row.get("fields")),
+                EntityType.AFFILIATION: _names("affiliations", row.get("affiliations")),
+            },
+        )
+
+
+@lru_cache(maxsize=64)
+def _check_keys(keys: tuple[object, ...]) -> None:
+    """Other columns may come along, but a misspelt one of ours would be dropped without a word."""
+    absent = [key for key in KEYS if key not in keys]
+    for key in keys:
+        if key not in KEYS and (meant := get_close_matches(str(key).lower(), absent, n=1, cutoff=0.9)):
+            raise InputError(f"{key!r} is not read: did you mean {meant[0]!r}?")
+    if keys and len(absent) == len(KEYS):
+        raise InputError(f"none of its keys is read: use {', '.join(KEYS)}")
+
+
+def _is_missing(value: object) -> bool:
+    # A data frame's empty cell arrives as NaN.
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _names(key: str, values: Any) -> list[str]:
+    if _is_missing(values):
+        return []
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{key} must be a list of names, not {type(values).__name__}")
+    names = []
+    for value in values:
+        name = value["name"] if isinstance(value, Mapping) and "name" in value else value
+        if isinstance(name, str):
+            names.append(name)
+        elif not _is_missing(name):
+            raise InputError(f"{key} must hold text, not {type(name).__name__}")
+    return names

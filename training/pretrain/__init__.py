@@ -1,0 +1,1 @@
+"""The DeepSpeed pre-training loop and its launcher."""
