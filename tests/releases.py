@@ -1,8 +1,14 @@
-"""A lake as the first release stored it.
+"""A lake as the first release, commit 8b17508, stored it.
 
-`fixtures/format-1.tar.xz` holds `lake`, with the snapshot `may` and its shards, model and benchmark; the synthetic
-dumps `may` and `june`; and `answers.json`, which is what that release read from the lake. The model is 32 wide, to
-keep the file small. It is never made again: a later format gets a file of its own.
+`fixtures/format-1.tar.xz` holds:
+
+- `lake`, with the snapshot `may`, one correction, and the snapshot's shards, model and benchmark set;
+- `classifier` and `vectors`, which that release made with the model;
+- the synthetic dumps `may` and `june`;
+- `answers.json`, the results that the release itself read from all these.
+
+The model has a hidden size of 32, to keep the file small. Do not regenerate the file with later code: a new format gets
+a fixture of its own.
 """
 
 import tarfile

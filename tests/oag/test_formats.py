@@ -30,19 +30,28 @@ def test_the_first_format_gives_what_it_gave_then(lake):
     assert np.allclose(oag.load_model(lake).embed([then["paper"]])[0], then["vector"], atol=1e-4)
 
 
+def test_its_classifier_and_vectors_give_the_same_results(lake):
+    then = answers(lake.parent)
+    (predicted,) = oag.load_classifier(lake.parent / "classifier").predict([then["paper"]])
+    assert list(predicted) == [then["prediction"][0], pytest.approx(then["prediction"][1], abs=1e-4)]
+    ((title,),) = query(lake, "SELECT min(title) FROM papers")
+    outcome = cli("model", "similar", "--lake", lake, "--embeddings", lake.parent / "vectors", "--title", title)
+    assert (outcome.status, outcome.out.count("\n") > 5) == (0, True), outcome.err
+
+
 def test_every_command_reads_the_first_format(lake, tmp_path):
     for command in (["status"], ["gc"], ["explain", min(paper_ids(lake))], ["export", "--out", tmp_path / "out"]):
         outcome = cli(*command, "--lake", lake)
         assert outcome.status == 0, outcome.err
     assert cli("verify", "--lake", lake).out.count("whole") == 4
     next(lake.glob("snapshots/may/tables/papers/*.parquet")).unlink()
-    assert "tables/papers has " in cli("verify", "--lake", lake).out
+    assert "tables/papers/" in cli("verify", "--lake", lake).out
 
 
-def test_the_first_format_gets_the_views_and_macros_but_no_measures(lake, tmp_path):
+def test_the_first_format_gets_the_newer_views_and_macros(lake, tmp_path):
     ((paper, title, author),) = query(lake, "SELECT paper_id, title, authors[1] FROM paper_details ORDER BY 1 LIMIT 1")
     assert query(lake, "SELECT DISTINCT snapshot FROM about") == [("may",)]
-    assert query(lake, "SELECT DISTINCT n_citations FROM careers") == [(None,)]
+    assert query(lake, "SELECT sum(n_citations) FROM careers")[0][0] > 0
     ((place, name),) = query(lake, "SELECT affiliation_id, name FROM affiliations ORDER BY 1 LIMIT 1")
     with oag.connect(lake) as db:
         assert (place, None) in db.execute("SELECT affiliation_id, kind FROM find_institution(?)", [name]).fetchall()
