@@ -1,4 +1,4 @@
-"""The public functions."""
+"""The public Python functions, which `oag` exports. Each imports its heavy libraries only when it is called."""
 
 import os
 from collections.abc import Iterator
@@ -19,32 +19,32 @@ if TYPE_CHECKING:
     from oag.training.inference.encoder import Encoder
     from oag.training.inference.predictor import Reader
 
-Place = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
-def connect(lake: Place, snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
-    """A read-only DuckDB connection to the lake's current snapshot, to a named one, or to an `oag.duckdb` file."""
+def connect(lake: PathLike, snapshot: str | None = None) -> "duckdb.DuckDBPyConnection":
+    """Open a read-only DuckDB connection to the lake's current snapshot, to a named one, or to an `oag.duckdb` file."""
     from oag.graph.duckdb.file import open_database, open_file
 
-    if isinstance(place := locate(lake), Path) and place.suffix == ".duckdb" and not place.is_dir():
-        if not place.exists():
+    if isinstance(path := locate(lake), Path) and path.suffix == ".duckdb" and not path.is_dir():
+        if not path.exists():
             raise InputError(f"{lake}: no such file")
         if snapshot:
             raise InputError(f"{lake} is one snapshot's file: name the lake's folder to choose a snapshot")
-        return open_file(place)
+        return open_file(path)
     return open_database(Lake.at(lake).published(snapshot))
 
 
-def load_model(lake_or_folder: Place) -> "Encoder":
-    """The lake's current model, or the model in a folder. Its `embed(papers)` gives one vector for each paper."""
+def load_model(lake_or_folder: PathLike) -> "Encoder":
+    """Load the lake's current model, or the model in a folder. Its `embed(papers)` returns a vector for each paper."""
     with needing_extras():
         from oag.training.inference.encoder import Encoder
 
     return Encoder(open_reader(lake_or_folder))
 
 
-def load_classifier(folder: Place) -> "Classifier":
-    """What a model's `finetune` saved. Its `predict(papers)` gives each paper's label and its probability."""
+def load_classifier(folder: PathLike) -> "Classifier":
+    """Load a classifier that `finetune` saved. Its `predict(papers)` returns each paper's label and probability."""
     with needing_extras():
         from oag.training.inference import classifier
 
@@ -52,17 +52,17 @@ def load_classifier(folder: Place) -> "Classifier":
         return classifier.load_classifier(local)
 
 
-def oagbert(model_name_or_path: Place, load_weights: bool = True) -> tuple[Any, "CogdlModel"]:
-    """A tokenizer and a model with CogDL's calls, from a lake, a model's folder or a checkpoint in CogDL's layout."""
+def oagbert(model_name_or_path: PathLike, load_weights: bool = True) -> tuple[Any, "CogdlModel"]:
+    """Load a tokenizer and a model with CogDL's interface, from a lake, a model's folder or a CogDL checkpoint."""
     with needing_extras():
         from oag.training.inference.cogdl import CogdlModel
         from oag.training.model.cogdl import CONFIG, convert
 
     if not load_weights:
-        raise InputError("load_weights=False is not offered: `oag pretrain` starts from random weights")
-    place = locate(model_name_or_path)
-    if isinstance(place, Path) and (place.is_file() or (place / CONFIG).is_file()):
-        imported = convert(place)
+        raise InputError("load_weights=False is not supported: `oag pretrain` starts from random weights")
+    path = locate(model_name_or_path)
+    if isinstance(path, Path) and (path.is_file() or (path / CONFIG).is_file()):
+        imported = convert(path)
         model = CogdlModel(imported.model, imported.tokenizer)
     else:
         reader = open_reader(model_name_or_path)
@@ -71,25 +71,27 @@ def oagbert(model_name_or_path: Place, load_weights: bool = True) -> tuple[Any, 
 
 
 def read_papers(
-    file_or_lake: Place, *, label: str | None = None, snapshot: str | None = None, where: str | None = None
+    file_or_lake: PathLike, *, label: str | None = None, snapshot: str | None = None, where: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The papers of a file that `oag model --input` takes, or of a snapshot, as a model takes them, each with an `id`.
+    """Stream the papers of a file or of a snapshot, as dicts that a model accepts, each with an `id`.
 
-    A file's column `label` comes under the key `label`. `where` is a condition on a snapshot's table `papers`.
+    The file may be in any format that `oag model --input` reads. The column named by `label` is returned under the key
+    `label`. `where` is an SQL condition on the snapshot's table `papers`.
     """
     from oag.training.inference.files import read_file
     from oag.training.inference.networks import snapshot_papers
 
-    if (place := locate(file_or_lake)).is_dir():
+    if (path := locate(file_or_lake)).is_dir():
         if label:
             raise InputError("label names a column of a file, and this is a lake")
         return snapshot_papers(Lake.at(file_or_lake).published(snapshot), [] if where is None else [where])
     if snapshot or where:
-        raise InputError(f"snapshot and where apply to a lake, and {place} is not one")
-    return read_file(place, label)
+        raise InputError(f"snapshot and where apply to a lake, and {path} is not one")
+    return read_file(path, label)
 
 
-def open_reader(lake_or_folder: Place) -> "Reader":
+def open_reader(lake_or_folder: PathLike) -> "Reader":
+    """Load a model and its tokenizer from a lake or a folder, without the public wrapper that `load_model` adds."""
     folder = model_folder(root := Lake.at(lake_or_folder).root)
     if folder == root and not (folder / "config.json").is_file():
         raise InputError(f"{root} holds no model: train one with `oag pretrain`")

@@ -1,9 +1,9 @@
-"""Failures that are reported as a message and an exit status, without a traceback."""
+"""Errors that the command line reports as one message and an exit status, without a traceback."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-DISK_FULL = "the disk is full; make room, as with `oag gc`, and run this again"
+DISK_FULL = "the disk is full; free some space, for example with `oag gc`, and run this again"
 
 
 class OagError(Exception):
@@ -13,7 +13,7 @@ class OagError(Exception):
 
 
 class InputError(OagError):
-    """The command, a setting or an input file is wrong, and the user can put it right."""
+    """The command, a setting or an input file is wrong, and the user can correct it."""
 
     exit_status = 2
 
@@ -26,11 +26,11 @@ class GateRefusal(OagError):
     def __init__(self, message: str, gates: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.gates = gates
-        """The failures that an operator may accept."""
+        """The names of the failed gates that an operator can accept."""
 
 
 class NothingToDo(OagError):
-    """A scheduled stage found no work. Airflow knows this status as a skip."""
+    """A scheduled stage found no work. Airflow treats this exit status as a skipped task."""
 
     exit_status = 99
 
@@ -41,11 +41,12 @@ EXTRAS = {
     "bench": "lightgbm",
     "airflow": "airflow",
 }
+"""The modules that each of the package's extras installs."""
 
 
 @contextmanager
 def needing_extras() -> Iterator[None]:
-    """Turn the failed import of an optional dependency into advice."""
+    """Turn the failed import of an optional dependency into a message that names the extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -56,10 +57,11 @@ def needing_extras() -> Iterator[None]:
 
 
 def one_line(error: Exception) -> str:
-    """A library's message on one line, without the copy of the query that DuckDB adds."""
+    """Return a library's error message on one line, without the copy of the query that DuckDB adds."""
     return " ".join(str(error).split("\n\nLINE")[0].split())
 
 
-def refuse_newer(place: object, found: int, newest: int) -> None:
-    if found > newest:
-        raise InputError(f"{place} has format {found}, and this oag reads up to {newest}: upgrade oag")
+def refuse_newer(path: object, stored_format: int, max_format: int) -> None:
+    """Refuse stored data whose format is newer than this version of oag can read."""
+    if stored_format > max_format:
+        raise InputError(f"{path} has format {stored_format}, and this oag reads up to {max_format}: upgrade oag")

@@ -1,18 +1,42 @@
-"""Progress lines, on standard error."""
+"""Report progress on standard error: as progress bars on a terminal, and as plain log lines elsewhere.
 
+The lines go through the logger `oag`, so a program that uses the Python API can silence or redirect them.
+"""
+
+import atexit
+import logging
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cache, partial
+from typing import TYPE_CHECKING, TypeVar
 
-HEARTBEAT_SECONDS = 30
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+LOG_INTERVAL_SECONDS = 30
 T = TypeVar("T")
 
 
+class _StderrHandler(logging.Handler):
+    """Writes to the present `sys.stderr`, which a progress bar replaces in order to print lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"{record.getMessage()}\n", end="", file=sys.stderr, flush=True)  # One write: threads share the stream.
+
+
+_logger = logging.getLogger("oag")
+_logger.addHandler(_StderrHandler())
+_logger.setLevel(_logger.level or logging.INFO)
+_logger.propagate = False
+_bars_lock = threading.Lock()
+
+
 def note(text: str) -> None:
-    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # In one write, since steps may run side by side.
+    """Log one line for the user."""
+    _logger.info(text)
 
 
 def duration(seconds: float) -> str:
@@ -22,32 +46,84 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
+    """Format a number of bytes as MiB or GiB."""
     return f"{count / 2**20:,.1f} MiB" if count < 2**30 else f"{count / 2**30:,.1f} GiB"
 
 
 def counted(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
-    """Say how far the work has come, if it lasts."""
-    started = said = time.monotonic()
+    """Yield the items, and report how many are done. Without a terminal, a loop that ends quickly logs nothing."""
+    if _shows_bars():
+        with _bar(what, total) as update:
+            for done, item in enumerate(items, 1):
+                yield item
+                update(completed=done, count=f"{done:,} of {total:,}" if total else f"{done:,}")
+        return
+    started = last_logged = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
-        if (now := time.monotonic()) - said > max(HEARTBEAT_SECONDS / 3, (now - started) / 10):
+        if (now := time.monotonic()) - last_logged > max(LOG_INTERVAL_SECONDS / 3, (now - started) / 10):
             left = f" of {total:,}, about {duration((now - started) * (total / done - 1))} left" if total else ""
             note(f"  {what}: {done:,}{left}")
-            said = now
+            last_logged = now
 
 
 @contextmanager
 def step(text: str) -> Iterator[None]:
-    """Announce one step of a stage, and keep saying so while it lasts."""
+    """Log the start of a step whose length is unknown, and show that it is still running until it ends."""
     note(f"  {text}")
+    if _shows_bars():
+        with _bar(text, None):
+            yield
+        return
     started, finished = time.monotonic(), threading.Event()
 
-    def heartbeat() -> None:
-        while not finished.wait(max(HEARTBEAT_SECONDS, (time.monotonic() - started) / 4)):
+    def log_periodically() -> None:
+        while not finished.wait(max(LOG_INTERVAL_SECONDS, (time.monotonic() - started) / 4)):
             note(f"  {text} ({duration(time.monotonic() - started)} so far)")
 
-    threading.Thread(target=heartbeat, daemon=True).start()
+    threading.Thread(target=log_periodically, daemon=True).start()
     try:
         yield
     finally:
         finished.set()
+
+
+def _shows_bars() -> bool:
+    return _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty() and _bars().console.is_interactive
+
+
+@cache
+def _bars() -> "Progress":
+    """Return the process's one display of progress bars, which concurrent and nested steps share."""
+    from rich import progress
+    from rich.console import Console
+
+    bars = progress.Progress(
+        progress.TextColumn("  {task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[count]}"),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=sys.stdout.isatty(),  # Output that goes to a file or a pipe must not be sent to the terminal.
+    )
+    atexit.register(bars.stop)  # Restores the cursor if an exception leaves a loop unfinished.
+    return bars
+
+
+@contextmanager
+def _bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Show one progress bar, and yield the function that updates it."""
+    with _bars_lock:
+        bars = _bars()
+        task = bars.add_task(description, total=total, count="")
+        bars.start()
+    try:
+        yield partial(bars.update, task)
+    finally:
+        with _bars_lock:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()

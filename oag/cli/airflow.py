@@ -1,4 +1,4 @@
-"""`oag airflow`."""
+"""`oag airflow`: start a local Airflow that runs oag's DAGs."""
 
 import argparse
 
@@ -9,10 +9,10 @@ from oag.graph.lake.locations import locate
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("airflow", help="start a local Airflow, on loopback, with oag's DAGs")
+    parser = commands.add_parser("airflow", help="start a local Airflow with oag's DAGs, listening on localhost only")
     add_lake(parser)
     add_run_flags(parser)
-    parser.add_argument("--port", type=int, default=8080, help="of the web interface (default: 8080)")
+    parser.add_argument("--port", type=int, default=8080, help="the port of the web interface (default: 8080)")
     parser.set_defaults(handler=run)
 
 

@@ -1,26 +1,26 @@
-"""`oag corrections` and `oag takedowns`."""
+"""`oag corrections` and `oag takedowns`: list the corrections in force, and where taken-down data may remain."""
 
 import argparse
 
-from oag.cli.options import Commands, add_lake, add_snapshot
-from oag.cli.printing import FORMATS, write_rows
+from oag.cli.options import Commands, add_format_flag, add_lake, add_snapshot
+from oag.cli.printing import write_rows
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import name_in
 from oag.graph.lake.rollback import withdrawn_since
 from oag.progress import note
 
-RETRAINING = "oag pretrain --lake LAKE --set retrain.from_current=false --set retrain.promote=always"
+RETRAIN_COMMAND = "oag pretrain --lake LAKE --set retrain.from_current=false --set retrain.promote=always"
 
 
 def register(commands: Commands) -> None:
     corrections = commands.add_parser("corrections", help="list the corrections that are in force")
     add_snapshot(corrections)
     corrections.set_defaults(handler=run_corrections)
-    takedowns = commands.add_parser("takedowns", help="list where in the lake anything that was taken down remains")
+    takedowns = commands.add_parser("takedowns", help="list the takedowns, and where their data may remain")
     takedowns.set_defaults(handler=run_takedowns)
     for parser in (corrections, takedowns):
         add_lake(parser)
-        parser.add_argument("--format", choices=FORMATS, default="table", type=str.lower)
+        add_format_flag(parser)
 
 
 def run_corrections(args: argparse.Namespace) -> None:
@@ -29,7 +29,7 @@ def run_corrections(args: argparse.Namespace) -> None:
 
     lake = Lake.at(args.lake)
     lines = inherited(lake.published(args.snapshot), () if args.snapshot else withdrawn_since(lake))
-    rows = [(one.action, one.kind, str(one.left), one.right and str(one.right), one.since) for one in lines]
+    rows = [(line.action, line.kind, str(line.left), line.right and str(line.right), line.since) for line in lines]
     write_rows(args.format, (*HEADER, "since"), rows)
 
 
@@ -51,15 +51,15 @@ def run_takedowns(args: argparse.Namespace) -> None:
     rows: list[tuple[object, ...]] = []
     for line in takedowns:
         ids = " ".join(map(str, sorted(line.fingerprint.ids))) if line.fingerprint else ""
-        places: list[str | None] = [
-            name_in(lake.root, one.folder) for one in (*purgeable, *models) if line in one.takedowns
+        folders: list[str | None] = [
+            name_in(lake.root, remains.folder) for remains in (*purgeable, *models) if line in remains.takedowns
         ]
-        rows += [(line.kind, str(line.left), ids or None, line.since, place) for place in places or [None]]
+        rows += [(line.kind, str(line.left), ids or None, line.since, folder) for folder in folders or [None]]
     write_rows(args.format, ("kind", "named_as", "ids", "since", "may_remain_in"), rows)
     warn_of_unresolved(takedowns)
     if purgeable:
         note("`oag gc` purges parsed dumps, snapshots, shards, benchmarks and work folders.")
     if models:
-        note(f"A model cannot be purged. Train a new one with `{RETRAINING}`, and `oag gc` then removes these.")
+        note(f"A model cannot be purged. Train a new one with `{RETRAIN_COMMAND}`, then run `oag gc`.")
     if takedowns and not purgeable and not models:
-        note("Nothing of these remains in the lake. The dumps, backups and exports are outside it.")
+        note("Nothing of these remains in the lake. Dumps, backups and exports were not checked.")

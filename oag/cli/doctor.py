@@ -1,4 +1,4 @@
-"""`oag doctor`: whether this machine can run oag."""
+"""`oag doctor`: check that this machine can run oag."""
 
 import argparse
 import os
@@ -18,14 +18,14 @@ from oag.graph.lake.layout import FORMAT, Lake
 from oag.graph.lake.locations import free_disk
 from oag.progress import size
 
-JAVAS = (17, 21)
-LEAST_DISK = 2**30
+JAVA_VERSIONS = (17, 21)
+MIN_FREE_DISK = 2**30
 PYTHON_MEMORY = 2**30
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("doctor", help="check versions, Java, memory, disk, GPU and Airflow's time-outs")
-    parser.add_argument("--lake", default=".", metavar="DIR", help="whose disk to check (default: this folder's)")
+    parser.add_argument("--lake", default=".", metavar="DIR", help="check its disk (default: this folder)")
     add_settings(parser)
     parser.set_defaults(handler=run)
 
@@ -35,42 +35,50 @@ def run(args: argparse.Namespace) -> None:
     from oag.doctor.timeouts import check_timeouts
 
     memory, lake = settings_of(args).spark.memory, Lake.at(args.lake)
-    checks = [_oag(), *check_packages(), _java(), _memory(memory), *_disk(lake), _gpu(), *check_timeouts()]
-    for name, passed, found in checks:
-        print(f"{'-' if passed is None else 'ok' if passed else 'PROBLEM':<9}{name:<10}{found}")
+    checks = [
+        _check_oag(),
+        *check_packages(),
+        _check_java(),
+        _check_memory(memory),
+        *_check_lake(lake),
+        _check_gpu(),
+        *check_timeouts(),
+    ]
+    for name, passed, detail in checks:
+        print(f"{'-' if passed is None else 'ok' if passed else 'PROBLEM':<9}{name:<10}{detail}")
     if failed := dict.fromkeys(name for name, passed, _ in checks if passed is False):
-        raise OagError(f"put right: {', '.join(failed)}")
+        raise OagError(f"these checks failed: {', '.join(failed)}")
 
 
-def _oag() -> Check:
+def _check_oag() -> Check:
     return "oag", True, f"{version('oag')}, for lakes up to format {FORMAT}, on Python {platform.python_version()}"
 
 
-def _java() -> Check:
+def _check_java() -> Check:
     program = Path(home, "bin", "java") if (home := os.environ.get("JAVA_HOME")) else "java"
-    unfit = False if find_spec("pyspark") else None
+    failure = False if find_spec("pyspark") else None  # Without the extra `build`, Java is optional.
     try:
-        printed = subprocess.run([program, "-version"], capture_output=True, text=True, timeout=60).stderr
+        output = subprocess.run([program, "-version"], capture_output=True, text=True, timeout=60).stderr
     except (OSError, subprocess.TimeoutExpired):
-        return "Java", unfit, f"{program} does not start: install Java 17 or 21"
-    found = re.search(r'version "((\d+)[^"]*)"', printed)
-    if found and int(found[2]) in JAVAS:
-        return "Java", True, found[1]
-    return "Java", unfit, f"{found[1] if found else 'an unknown version'}, and Spark needs 17 or 21"
+        return "Java", failure, f"{program} does not start: install Java 17 or 21"
+    match = re.search(r'version "((\d+)[^"]*)"', output)
+    if match and int(match[2]) in JAVA_VERSIONS:
+        return "Java", True, match[1]
+    return "Java", failure, f"{match[1] if match else 'an unknown version'}, and Spark needs 17 or 21"
 
 
-def _memory(heap: str) -> Check:
+def _check_memory(heap: str) -> Check:
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):  # A container's limit, which is the word `max` where there is none.
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     needed = int(heap[:-1]) * 2 ** {"m": 20, "g": 30, "t": 40}[heap[-1]] + PYTHON_MEMORY
-    found = f"{size(total)} and {os.cpu_count()} cores; spark.memory={heap} needs at least {size(needed)}"
-    return "memory", total >= needed, found
+    detail = f"{size(total)} and {os.cpu_count()} cores; spark.memory={heap} needs at least {size(needed)}"
+    return "memory", total >= needed, detail
 
 
-def _disk(lake: Lake) -> Iterator[Check]:
+def _check_lake(lake: Lake) -> Iterator[Check]:
     if (free := free_disk(lake.root)) is not None:
-        yield "disk", free >= LEAST_DISK, f"{size(free)} free at {lake.root}; `oag plan` says what a run needs"
+        yield "disk", free >= MIN_FREE_DISK, f"{size(free)} free at {lake.root}; `oag plan` estimates what a run needs"
     if lake.current():
         try:
             yield "lake", True, f"snapshot {lake.published().name} is current"
@@ -78,12 +86,12 @@ def _disk(lake: Lake) -> Iterator[Check]:
             yield "lake", False, str(error)
 
 
-def _gpu() -> Check:
+def _check_gpu() -> Check:
     if find_spec("torch") is None:
-        return "GPU", None, "not looked for, since torch is not installed"
+        return "GPU", None, "not checked, since torch is not installed"
     import torch
 
-    cards = [torch.cuda.get_device_properties(at) for at in range(torch.cuda.device_count())]
+    cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     if cards:
         return "GPU", True, ", ".join(f"{card.name} with {size(card.total_memory)}" for card in cards)
     return "GPU", None, f"none that torch {torch.__version__} can use, so training runs on the CPU"

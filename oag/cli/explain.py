@@ -1,4 +1,4 @@
-"""`oag explain`."""
+"""`oag explain`: show how an entity was linked, or why two entities were or were not merged."""
 
 import argparse
 
@@ -7,11 +7,9 @@ from oag.graph.lake.layout import Lake
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser(
-        "explain", help="show what an entity was made from, or why two were or were not joined"
-    )
-    parser.add_argument("first", metavar="ID", help="one of our ids, old or live, or source:source_id")
-    parser.add_argument("second", metavar="ID", nargs="?", help="another, to compare it with")
+    parser = commands.add_parser("explain", help="show an entity's sources, or why two were or were not merged")
+    parser.add_argument("first", metavar="ID", help="an oag id, current or retired, or source:source_id")
+    parser.add_argument("second", metavar="ID", nargs="?", help="a second id, to compare with the first")
     add_lake(parser)
     add_snapshot(parser)
     parser.set_defaults(handler=run)
@@ -23,13 +21,13 @@ def run(args: argparse.Namespace) -> None:
     from oag.query.explain.pair import compare
 
     evidence = Evidence(Lake.at(args.lake).published(args.snapshot))
-    found = [evidence.find(written) for written in (args.first, args.second) if written is not None]
-    lines = [one if isinstance(one, str) else one.remark for one in found]
-    subjects = [one for one in found if not isinstance(one, str)]
+    lookups = [evidence.find(text) for text in (args.first, args.second) if text is not None]
+    lines = [lookup if isinstance(lookup, str) else lookup.remark for lookup in lookups]
+    subjects = [lookup for lookup in lookups if not isinstance(lookup, str)]
     if (
         len(subjects) == 2
         and subjects[0] != subjects[1]
-        and (subjects[0].id != subjects[1].id or None not in (one.item for one in subjects))
+        and (subjects[0].id != subjects[1].id or None not in (lookup.item for lookup in subjects))
     ):
         lines += compare(evidence, *subjects)
     elif subjects:

@@ -1,4 +1,4 @@
-"""The `oag` command."""
+"""The entry point of the `oag` command: parse the arguments, run the handler, and turn errors into exit statuses."""
 
 import argparse
 import errno
@@ -28,22 +28,28 @@ from oag.cli import (
     status,
 )
 from oag.errors import DISK_FULL, OagError, needing_extras
-from oag.progress import note
 
-INTERRUPTED = 130
+INTERRUPTED_STATUS = 130
+COMMAND_MODULES = (
+    demo, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, corrections, maintenance,
+    doctor,
+)  # fmt: skip
+"""In the order in which `oag --help` lists their commands."""
 
 
-class Described(argparse._SubParsersAction):
-    """A command's own help opens with its line in the list of commands."""
+class _SubcommandsAction(argparse._SubParsersAction):
+    """Uses a command's one-line help as the description at the top of its own `--help`."""
 
     def add_parser(self, name: str, **options: Any) -> Any:
         return super().add_parser(name, **{"description": options.get("help"), **options})
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that reports a usage error in one line, and accepts no abbreviated flags."""
+
     def __init__(self, **options: object) -> None:
         super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
-        self.register("action", "parsers", Described)
+        self.register("action", "parsers", _SubcommandsAction)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
@@ -53,47 +59,32 @@ def parser() -> Parser:
     root = Parser(prog="oag", description="Build the Open Academic Graph, query it, and pre-train OAG-BERT on it.")
     root.add_argument("--version", action="version", version=f"oag {version('oag')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (
-        demo,
-        plan,
-        run,
-        sql,
-        lookup,
-        explain,
-        export,
-        pretrain,
-        model,
-        bench,
-        airflow,
-        status,
-        corrections,
-        maintenance,
-        doctor,
-    ):
+    for module in COMMAND_MODULES:
         module.register(commands)
     return root
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
     args = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that locks, scratch files and children are let go.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up locks, files and children as on Ctrl-C.
     try:
         with needing_extras():
             args.handler(args)
         sys.stdout.flush()
     except OagError as error:
-        note(f"oag: {error}")
+        print(f"oag: {error}", file=sys.stderr)
         return error.exit_status
-    except BrokenPipeError:
+    except BrokenPipeError:  # The reader, such as `head`, has exited. Discard the output that is still buffered.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        note(f"oag: {DISK_FULL if error.errno == errno.ENOSPC else error}")
+        print(f"oag: {DISK_FULL if error.errno == errno.ENOSPC else error}", file=sys.stderr)
         return 2 if isinstance(error, PermissionError | NotADirectoryError) else 1
     except (KeyboardInterrupt, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # As DuckDB passes on a Ctrl-C.
+        if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # How DuckDB reports a Ctrl-C.
             raise
-        note("oag: stopped; the same command goes on from here")
-        return INTERRUPTED
+        print("oag: stopped; run the same command again to resume", file=sys.stderr)
+        return INTERRUPTED_STATUS
     return 0

@@ -1,4 +1,4 @@
-"""`oag accept`, `oag rollback`, `oag verify` and `oag gc`."""
+"""The commands that maintain a lake: `oag accept`, `oag rollback`, `oag verify` and `oag gc`."""
 
 import argparse
 from contextlib import ExitStack
@@ -12,28 +12,28 @@ from oag.graph.lake.rollback import roll_back, rollback_target
 from oag.pipeline.reservations import respect_reservation
 from oag.progress import note, size, step
 
-FAULTS_SHOWN = 10
+MAX_FAULTS_SHOWN = 10
 
 
 def register(commands: Commands) -> None:
-    accept = commands.add_parser("accept", help="let a refused snapshot pass a named gate, for a reason that is kept")
-    accept.add_argument("gates", nargs="+", metavar="GATE", help="as the refusal names it, such as loss.records.mag")
-    accept.add_argument("--reason", required=True, metavar="TEXT")
-    add_snapshot(accept, "the refused snapshot (default: the last one begun)")
+    accept = commands.add_parser("accept", help="accept a failed gate, so that the snapshot can be published")
+    accept.add_argument("gates", nargs="+", metavar="GATE", help="a gate that failed, such as loss.records.mag")
+    accept.add_argument("--reason", required=True, metavar="TEXT", help="why; stored with the snapshot")
+    add_snapshot(accept, "the refused snapshot (default: the last one started)")
     accept.set_defaults(handler=run_accept)
     rollback = commands.add_parser("rollback", help="make an earlier snapshot current again, with its model")
-    rollback.add_argument("name", nargs="?", metavar="NAME", help="any kept snapshot (default: the current's parent)")
+    rollback.add_argument("name", nargs="?", metavar="NAME", help="a snapshot (default: the current one's parent)")
     add_snapshot(rollback, "the same as NAME")
-    rollback.add_argument("--reason", default="", metavar="TEXT", help="kept, and shown by `oag status`")
+    rollback.add_argument("--reason", default="", metavar="TEXT", help="why; shown by `oag status`")
     rollback.set_defaults(handler=run_rollback)
-    verify = commands.add_parser("verify", help="check a snapshot and what was made from it against their manifests")
+    verify = commands.add_parser("verify", help="check the files of a snapshot and of its shards, models and sets")
     which = verify.add_mutually_exclusive_group()
     which.add_argument("--snapshot", metavar="NAME", help="a published snapshot (default: the current)")
-    which.add_argument("--all", action="store_true", help="every kept snapshot")
+    which.add_argument("--all", action="store_true", help="check every snapshot in the lake")
     verify.set_defaults(handler=run_verify)
-    gc = commands.add_parser("gc", help="remove old snapshots and what only they need, and purge takedowns")
-    gc.add_argument("--keep", type=int, default=3, metavar="N", help="the last N snapshots stay (default: 3)")
-    gc.add_argument("--dry-run", action="store_true", help="list what would go, and remove nothing")
+    gc = commands.add_parser("gc", help="delete old snapshots and unused files, and purge taken-down data")
+    gc.add_argument("--keep", type=int, default=3, metavar="N", help="keep the last N snapshots (default: 3)")
+    gc.add_argument("--dry-run", action="store_true", help="only list what would be deleted")
     gc.set_defaults(handler=run_gc)
     for parser in (accept, rollback, verify, gc):
         add_lake(parser)
@@ -45,12 +45,14 @@ def run_accept(args: argparse.Namespace) -> None:
     from oag.pipeline.failures import accept
 
     if not args.reason.strip():
-        raise InputError("--reason is empty: say why this failure is no fault")
+        raise InputError("--reason is empty: say why this failure is acceptable")
     lake = Lake.at(args.lake)
     with lake.writing("build"):
-        name, left = accept(lake, args.snapshot, [gate.strip(" ,").lower() for gate in args.gates], args.reason.strip())
-    then = f"It is still refused by {', '.join(left)}" if left else "Run the build again"
-    note(f"Accepted for snapshot {name}. {then}.")
+        name, still_failing = accept(
+            lake, args.snapshot, [gate.strip(" ,").lower() for gate in args.gates], args.reason.strip()
+        )
+    advice = f"It is still refused by {', '.join(still_failing)}" if still_failing else "Run the build again"
+    note(f"Accepted for snapshot {name}. {advice}.")
 
 
 def run_rollback(args: argparse.Namespace) -> None:
@@ -63,16 +65,16 @@ def run_rollback(args: argparse.Namespace) -> None:
     lake = Lake.at(args.lake)
     with lake.writing("build"):
         respect_reservation(lake)
-        left = lake.snapshot(lake.current() or lake.published().name)
+        previous = lake.snapshot(lake.current() or lake.published().name)
         target, takedowns = rollback_target(lake, args.name or args.snapshot), takedowns_in_force(lake)
         purge_for_rollback(lake, target, takedowns, settings_of(args))
         roll_back(lake, target, args.reason.strip())
     model = current_model(lake)
     note(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
     warn_of_remains(lake)
-    if ended := set(map(str, load_corrections(left.path))) - set(map(str, load_corrections(target.path))):
-        listing = f"`oag corrections --snapshot {left.name} --format csv`"
-        note(f"{len(ended):,} of the corrections of {left.name} no longer hold. To give them again, save {listing}.")
+    if dropped := set(map(str, load_corrections(previous.path))) - set(map(str, load_corrections(target.path))):
+        listing = f"`oag corrections --snapshot {previous.name} --format csv`"
+        note(f"{len(dropped):,} of the corrections of {previous.name} no longer apply. List them with {listing}.")
     print(target.name)
 
 
@@ -80,16 +82,16 @@ def run_verify(args: argparse.Namespace) -> None:
     from oag.graph.lake.verify import verify
 
     lake, damaged = Lake.at(args.lake), 0
-    named = lake.published(args.snapshot)
-    for snapshot in [one for one in lake.history() if not one.is_collected] if args.all else [named]:
+    requested = lake.published(args.snapshot)
+    for snapshot in [kept for kept in lake.history() if not kept.is_collected] if args.all else [requested]:
         with step(f"reading snapshot {snapshot.name} and what was made from it"):
             for finding in verify(lake, snapshot):
                 faults = finding.faults
                 print(f"{'DAMAGED' if faults else 'whole':<8}{name_in(lake.root, finding.folder)}, by {finding.method}")
-                for fault in faults[:FAULTS_SHOWN]:
+                for fault in faults[:MAX_FAULTS_SHOWN]:
                     print(f"        {fault}")
-                if len(faults) > FAULTS_SHOWN:
-                    print(f"        and {len(faults) - FAULTS_SHOWN:,} more")
+                if len(faults) > MAX_FAULTS_SHOWN:
+                    print(f"        and {len(faults) - MAX_FAULTS_SHOWN:,} more")
                 damaged += bool(faults)
     if damaged:
         raise OagError(f"{damaged} folder{'s are' if damaged > 1 else ' is'} damaged: restore a backup, or roll back")
@@ -110,18 +112,16 @@ def run_gc(args: argparse.Namespace) -> None:
             respect_reservation(lake)
         for name, reason in needed_snapshots(lake, args.keep).items():
             print(f"keep    snapshots/{name}: {reason}")
-        for one in (removed := list(garbage(lake, args.keep))):
-            freed += (taken := one.size)
-            print(f"remove  {name_in(lake.root, one.folder)}: {one.what}, {size(taken)}", flush=True)
+        for item in (removed := list(garbage(lake, args.keep))):
+            freed += (item_bytes := item.size)
+            print(f"remove  {name_in(lake.root, item.folder)}: {item.what}, {size(item_bytes)}", flush=True)
             if not args.dry_run:
                 lake.confirm()
-                one.remove()
+                item.remove()
         for remains in purgeable(lake):
-            if remains.folder not in (one.folder for one in removed if args.dry_run):
-                count = len(remains.takedowns)
-                print(
-                    f"purge   {name_in(lake.root, remains.folder)}: {count:,} takedown{'s' * (count > 1)}", flush=True
-                )
+            if remains.folder not in (item.folder for item in removed if args.dry_run):
+                name, count = name_in(lake.root, remains.folder), len(remains.takedowns)
+                print(f"purge   {name}: {count:,} takedown{'s' * (count > 1)}", flush=True)
                 if not args.dry_run:
                     purge(lake, remains, settings)
     warn_of_remains(lake)

@@ -1,9 +1,11 @@
-"""Flags that several commands share."""
+"""Flags that several commands share, and the settings that they give."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from oag.cli.printing import FORMATS
 from oag.errors import InputError
 from oag.graph.lake.locations import Location, locate
 
@@ -11,18 +13,17 @@ if TYPE_CHECKING:
     from oag.pipeline.settings import Settings
 
 Commands = Any
-"""What `add_subparsers` returns."""
+"""The object that `add_subparsers` returns. Its class is private to argparse."""
 NAMED_SOURCES = {"mag": "MAG", "aminer": "AMiner", "dblp": "DBLP"}
+LAKE_HELP = "the folder or URI that holds the snapshots, shards and models"
 
 
 def add_lake(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--lake", required=True, metavar="DIR", help="the folder or URI of snapshots, shards and models"
-    )
+    parser.add_argument("--lake", required=True, metavar="DIR", help=LAKE_HELP)
 
 
-def add_readable(parser: argparse.ArgumentParser) -> None:
-    """For the commands that need only the database."""
+def add_database_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--lake` and `--snapshot` to a command that reads only the database, and so also accepts its file."""
     parser.add_argument("--lake", required=True, metavar="DIR", help="a lake's folder or URI, or an oag.duckdb file")
     add_snapshot(parser)
 
@@ -32,12 +33,26 @@ def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snaps
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", metavar="FILE", help="settings, as TOML")
+    parser.add_argument("--config", metavar="FILE", help="a TOML file of settings")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may repeat")
 
 
-def add_subset(parser: argparse.ArgumentParser) -> None:
-    subset = parser.add_argument_group("a subset", "Each flag may repeat. A paper must pass every kind of flag given.")
+def add_setting_alias(parser: argparse.ArgumentParser, flag: str, key: str, metavar: str, text: str) -> None:
+    """Add a flag that is short for `--set KEY=VALUE`."""
+    text = f"{text}; short for --set {key}={metavar}"
+    parser.add_argument(
+        flag, dest="set", action="append", default=[], type=f"{key}={{}}".format, metavar=metavar, help=text
+    )
+
+
+def add_format_flag(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
+    parser.add_argument("--format", choices=formats, default="table", type=str.lower, help="output format")
+
+
+def add_subset_flags(parser: argparse.ArgumentParser) -> None:
+    subset = parser.add_argument_group(
+        "subset", "A paper must have one of the years, venues and fields, and meet each --where."
+    )
     for flag, metavar, text in (
         ("--years", "YEARS", "such as 2015, 2010-2020, 2010- or 2010,2015"),
         ("--venue", "VENUE", "a venue's name or id"),
@@ -48,23 +63,21 @@ def add_subset(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that describe a build: its dumps, corrections and settings."""
     for source, title in NAMED_SOURCES.items():
-        text = f"a file or folder of {title}; may repeat"
+        text = f"a file or folder of the {title} dump; may repeat"
         parser.add_argument(f"--{source}", action="append", default=[], metavar="PATH", help=text)
-    text = "a file or folder of any kind of source; may repeat"
+    text = "a dump of any source, such as openalex=PATH or csv=PATH; may repeat"
     parser.add_argument("--source", action="append", default=[], metavar="KIND=PATH", help=text)
-    text = "a folder of SOURCE/DELIVERY, from which each source's newest complete delivery is taken"
+    text = "a folder laid out as SOURCE/DELIVERY; the newest complete delivery of each source is read"
     parser.add_argument("--landing", metavar="DIR", help=text)
-    parser.add_argument("--corrections", metavar="FILE", help="a CSV of decisions that later runs obey too")
-    text = "a Spark cluster, such as spark://HOST:7077; short for --set spark.master=URL"
-    parser.add_argument(
-        "--master", dest="set", action="append", default=[], type="spark.master={}".format, metavar="URL", help=text
-    )
+    parser.add_argument("--corrections", metavar="FILE", help="a CSV of corrections; later runs keep applying them")
+    add_setting_alias(parser, "--master", "spark.master", "URL", "a Spark cluster, such as spark://HOST:7077")
     add_settings(parser)
 
 
 def settings_of(args: argparse.Namespace) -> "Settings":
-    """A source that has a flag takes its paths from the flags alone."""
+    """Combine the settings file with the flags. A source's flags replace the paths that the file gives for it."""
     from oag.pipeline.settings import load_settings
 
     settings = load_settings(locate(args.config) if args.config else None, args.set)
@@ -76,14 +89,15 @@ def settings_of(args: argparse.Namespace) -> "Settings":
 
 
 def source_paths(args: argparse.Namespace) -> dict[str, list[Location]]:
-    given = [(source, path) for source in NAMED_SOURCES for path in getattr(args, source)]
+    """Return the absolute paths that the flags give for each source."""
+    flags = [(source, path) for source in NAMED_SOURCES for path in getattr(args, source)]
     for flag in args.source:
         source, _, path = flag.partition("=")
         if not source or not path:
             raise InputError(f"--source {flag}: write it as KIND=PATH, such as dblp=dblp.xml.gz")
-        given.append((source.strip().lower(), path))
+        flags.append((source.strip().lower(), path))
     paths: dict[str, list[Location]] = {}
-    for source, path in given:
+    for source, path in flags:
         if not path:
             raise InputError(f"--{source} was given an empty path")
         paths.setdefault(source, []).append(locate(path).absolute())

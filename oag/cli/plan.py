@@ -1,4 +1,4 @@
-"""`oag plan`."""
+"""`oag plan`: estimate the time, disk and memory of a run from a sample of its dumps."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser("plan", help="sample the dumps, and estimate the disk, memory and time of a run")
     add_lake(parser)
     add_run_flags(parser)
-    parser.add_argument("--cores", type=int, metavar="N", help="estimate for this many (default: embedded Spark's)")
+    parser.add_argument("--cores", type=int, metavar="N", help="the cores to assume (default: those of local Spark)")
     parser.set_defaults(handler=run)
 
 
@@ -27,14 +27,14 @@ def run(args: argparse.Namespace) -> None:
     lake, settings = Lake.at(args.lake), settings_of(args)
     if args.cores is not None and args.cores < 1:
         raise InputError("--cores must be at least 1")
-    stated = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
-    cores = args.cores or (int(stated[1]) if stated else os.cpu_count() or 1)
+    local_cores = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
+    cores = args.cores or (int(local_cores[1]) if local_cores else os.cpu_count() or 1)
     dumps = find_dumps(delivered(lake, settings).sources, settings.ingest)
     parts = [part for dump in dumps for part in plan.parts(dump)]
     print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
-    for one in parts:
-        papers = f"{one.records:>14,}" if one.records else ""
-        print(f"{one.source:<10}{one.role:<29}{one.files:>6,}{size(one.text_bytes):>14}{papers}")
+    for part in parts:
+        papers = f"{part.records:>14,}" if part.records else ""
+        print(f"{part.source:<10}{part.role:<29}{part.files:>6,}{size(part.text_bytes):>14}{papers}")
     for dump in dumps:
         if dump.ignored:
             print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")

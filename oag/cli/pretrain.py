@@ -1,11 +1,20 @@
-"""`oag shards` and `oag pretrain`: those two stages of a lake, or the same work in folders of the user's own."""
+"""`oag shards` and `oag pretrain`: run those two stages in a lake, or write their output to a folder of your own."""
 
 import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oag.cli.options import Commands, add_lake, add_settings, add_snapshot, add_subset, settings_of
-from oag.cli.run import walk
+from oag.cli.options import (
+    LAKE_HELP,
+    Commands,
+    add_lake,
+    add_setting_alias,
+    add_settings,
+    add_snapshot,
+    add_subset_flags,
+    settings_of,
+)
+from oag.cli.run import run_pipeline
 from oag.errors import InputError
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Lake
@@ -14,32 +23,23 @@ from oag.progress import note
 
 
 def register(commands: Commands) -> None:
-    shards = commands.add_parser("shards", help="cut a snapshot, or one domain of it, into shards for pre-training")
+    shards = commands.add_parser("shards", help="write training shards from a snapshot, or from a subset of it")
     add_lake(shards)
     add_snapshot(shards)
-    text = "a new or empty folder (default: the lake's, or for a subset one under LAKE/subsets)"
+    text = "a new or empty folder (default: under LAKE/shards, or under LAKE/subsets for a subset)"
     shards.add_argument("--out", metavar="DIR", help=text)
-    text = "a file or folder of JATS, TEI and PDF files; short for --set shards.fulltext=PATH"
-    shards.add_argument(
-        "--fulltext",
-        dest="set",
-        action="append",
-        default=[],
-        type="shards.fulltext={}".format,
-        metavar="PATH",
-        help=text,
-    )
+    add_setting_alias(shards, "--fulltext", "shards.fulltext", "PATH", "a file or folder of JATS, TEI and PDF files")
     add_settings(shards)
-    add_subset(shards)
+    add_subset_flags(shards)
     shards.set_defaults(handler=run_shards)
 
-    pretrain = commands.add_parser("pretrain", help="pre-train OAG-BERT on a snapshot's shards, or on any")
+    pretrain = commands.add_parser("pretrain", help="pre-train OAG-BERT on the shards of a lake or of a folder")
     source = pretrain.add_mutually_exclusive_group(required=True)
-    source.add_argument("--lake", metavar="DIR", help="the folder or URI of snapshots, shards and models")
+    source.add_argument("--lake", metavar="DIR", help=LAKE_HELP)
     source.add_argument("--shards", metavar="DIR", help="a folder of shards, in place of a lake; needs --out")
-    source.add_argument("--join", metavar="HOST:PORT", help="lend this node to the training at that pretrain.address")
+    source.add_argument("--join", metavar="HOST:PORT", help="join a multi-node run at its pretrain.address")
     add_snapshot(pretrain)
-    pretrain.add_argument("--out", metavar="DIR", help="a new or empty folder for the model, which no lake then holds")
+    pretrain.add_argument("--out", metavar="DIR", help="a new or empty folder for the model, instead of the lake")
     add_settings(pretrain)
     pretrain.set_defaults(handler=run_pretrain)
 
@@ -53,13 +53,13 @@ def run_shards(args: argparse.Namespace) -> None:
     lake, selection = Lake.at(args.lake), Selection(args.years, args.venue, args.field, args.where)
     is_subset = any(vars(selection).values())
     if not is_subset and args.out is None:
-        print(lake.shards(walk(args, ["shards"])))
+        print(lake.shards(run_pipeline(args, ["shards"])))
         return
     snapshot, settings = lake.published(args.snapshot), settings_of(args)
     if args.out is None:
         out = lake.root / "subsets" / f"{snapshot.name}-{digest(selection, settings.shards)[:8]}"
     else:
-        out = _outside(lake, new_folder(args.out, UNFINISHED))
+        out = _check_outside_lake(lake, new_folder(args.out, UNFINISHED))
     scratch, is_new = out / UNFINISHED, not out.exists()
     try:
         chosen = choose_papers(snapshot, selection, scratch) if is_subset else None
@@ -82,25 +82,26 @@ def run_pretrain(args: argparse.Namespace) -> None:
         from oag.training.pretrain.launcher import join
 
         if args.snapshot or args.out or args.config or args.set:
-            raise InputError("--join takes no other flag: the first node decides everything")
+            raise InputError("--join takes no other flag: all settings come from the first node")
         join(args.join)
     elif args.out is not None:
-        _train_apart(args)
+        _train_outside_lake(args)
     elif args.shards is not None:
         raise InputError("--shards needs --out, a folder for the model")
     else:
-        args.set.insert(0, "retrain.min_change=0")  # Whoever asks by hand wants a model, however little has changed.
-        walk(args, ["pretrain"])
+        args.set.insert(0, "retrain.min_change=0")  # A manual run always trains, however little has changed.
+        run_pipeline(args, ["pretrain"])
 
 
-def _train_apart(args: argparse.Namespace) -> None:
+def _train_outside_lake(args: argparse.Namespace) -> None:
+    """Train a model into `--out`, without recording it in a lake."""
     from oag.pipeline.stages import summarise_model
     from oag.pipeline.trainer import finish, train
 
     settings, out = settings_of(args).pretrain, new_folder(args.out, UNFINISHED)
     if args.shards is None:
         lake = Lake.at(args.lake)
-        shards, out = lake.shards(lake.published(args.snapshot).name), _outside(lake, out)
+        shards, out = lake.shards(lake.published(args.snapshot).name), _check_outside_lake(lake, out)
     elif args.snapshot:
         raise InputError("--snapshot goes with --lake, not with --shards")
     else:
@@ -108,7 +109,7 @@ def _train_apart(args: argparse.Namespace) -> None:
     if (shards / UNFINISHED).exists() and not (shards / SHARD_MANIFEST).is_file():
         raise InputError(f"{shards} is unfinished: run `oag shards` again")
     if not matching(shards, "split=train"):
-        raise InputError(f"{shards} has no folder split=train: cut shards with `oag shards`")
+        raise InputError(f"{shards} has no folder split=train: write shards with `oag shards`")
     if (out / MANIFEST).is_file():
         raise InputError(f"--out {args.out} holds a finished model: name a new or empty folder")
     with TemporaryDirectory(prefix="oag-") as scratch:
@@ -118,8 +119,9 @@ def _train_apart(args: argparse.Namespace) -> None:
     print(out)
 
 
-def _outside(lake: Lake, out: Location) -> Location:
+def _check_outside_lake(lake: Lake, out: Location) -> Location:
+    """Return `out`, or refuse it if it is inside one of the folders that oag manages in the lake."""
     for part in ("snapshots", "shards", "models", "benchmarks", "work"):
         if is_under(out.resolve(), (lake.root / part).resolve()):
-            raise InputError(f"--out {out} is among the lake's own {part}, which `oag gc` tidies: name another folder")
+            raise InputError(f"--out {out} is inside the lake's {part}, where `oag gc` deletes: name another folder")
     return out

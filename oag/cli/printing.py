@@ -1,4 +1,4 @@
-"""Rows on standard output, as they come."""
+"""Stream rows to standard output as a table, CSV or JSON."""
 
 import csv
 import json
@@ -12,35 +12,37 @@ from typing import Any
 from oag.graph.export.spreadsheets import as_text
 
 FORMATS = ("table", "csv", "json")
-ROWS_MEASURED = 200
+WIDTH_SAMPLE_ROWS = 200
 Rows = Iterable[Sequence[Any]]
 
 
-def write_rows(form: str, columns: Sequence[str], rows: Rows) -> None:
+def write_rows(output_format: str, columns: Sequence[str], rows: Rows) -> None:
     rest = iter(rows)
-    first = list(islice(rest, 1))  # A mistake in the input is found before anything is printed.
-    {"table": _write_table, "csv": _write_csv, "json": _write_json}[form](columns, chain(first, rest))
+    first = list(islice(rest, 1))  # Read one row first, so that an input error comes before any output.
+    {"table": _write_table, "csv": _write_csv, "json": _write_json}[output_format](columns, chain(first, rest))
 
 
 def _write_table(columns: Sequence[str], rows: Rows) -> None:
-    """The first rows set the widths."""
-    texts = ([shown(value) for value in row] for row in chain([columns], rows))
-    first = list(islice(texts, ROWS_MEASURED))
+    """Print aligned columns. Only the first rows set the widths, so that the rest can be streamed."""
+    texts = ([display_text(value) for value in row] for row in chain([columns], rows))
+    first = list(islice(texts, WIDTH_SAMPLE_ROWS))
     widths = [max(map(len, column)) for column in zip(*first, strict=True)]
     for row in chain(first, texts):
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def shown(value: object) -> str:
+def display_text(value: object) -> str:
+    """Format a value for a terminal. Control characters become spaces."""
     text = "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _write_csv(columns: Sequence[str], rows: Rows) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows(map(_cell, row) for row in chain([columns], rows))
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_cell, row) for row in chain([columns], rows))
 
 
-def _cell(value: object) -> object:
+def _csv_cell(value: object) -> object:
+    """Write nested values as JSON, and escape text that a spreadsheet would run as a formula."""
     if isinstance(value, list | dict | bool):
         return as_json(value)
     return as_text(value) if isinstance(value, str) else value
@@ -48,27 +50,29 @@ def _cell(value: object) -> object:
 
 def as_json(value: object) -> str:
     return json.dumps(
-        _finite(value), ensure_ascii=False, default=lambda one: float(one) if isinstance(one, Decimal) else str(one)
+        _replace_nan(value),
+        ensure_ascii=False,
+        default=lambda item: float(item) if isinstance(item, Decimal) else str(item),
     )
 
 
-def _finite(value: object) -> object:
-    """JSON has no NaN."""
+def _replace_nan(value: object) -> object:
+    """Replace NaN and infinity, which JSON lacks, by None at any depth."""
     if isinstance(value, dict):
-        return {str(key): _finite(one) for key, one in value.items()}
+        return {str(key): _replace_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_finite, value))
+        return list(map(_replace_nan, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _write_json(columns: Sequence[str], rows: Rows) -> None:
-    """One array, an object to a line. A repeated column name is numbered, as an object cannot hold it twice."""
+    """Print one array, with one object on each line. Repeated column names are numbered: `a`, `a_1`."""
     names: list[str] = []
     for name in columns:
-        free = (one for number in count(1) if (one := f"{name}_{number}") not in (*names, *columns))
-        names.append(next(free) if name in names else name)
-    opening = "["
+        unused = (numbered for number in count(1) if (numbered := f"{name}_{number}") not in (*names, *columns))
+        names.append(next(unused) if name in names else name)
+    prefix = "["
     for row in rows:
-        sys.stdout.write(opening + as_json(dict(zip(names, row, strict=True))))
-        opening = ",\n"
-    print("[]" if opening == "[" else "]")
+        sys.stdout.write(prefix + as_json(dict(zip(names, row, strict=True))))
+        prefix = ",\n"
+    print("[]" if prefix == "[" else "]")

@@ -1,4 +1,4 @@
 """The checks of `oag doctor` on installed packages and on Airflow's configuration."""
 
 Check = tuple[str, bool | None, str]
-"""What was looked at, whether it will do (None where it is optional and absent, or unknown), and what was found."""
+"""The name of a check, whether it passed (None if it is optional or could not be run), and a detail to print."""

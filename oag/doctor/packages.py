@@ -7,52 +7,52 @@ from packaging.requirements import Requirement
 
 from oag.doctor import Check
 
-SHOWN = {
+MAIN_PACKAGES = {
     "": ("duckdb", "pyarrow"),
     "build": ("pyspark", "great-expectations"),
     "train": ("torch", "deepspeed", "transformers"),
     "bench": ("lightgbm",),
     "airflow": ("apache-airflow",),
 }
-"""Each extra, with its main packages. An extra that lacks one of these is taken to be unused."""
+"""Each extra, with its main packages. If one of these is missing, the extra counts as not installed."""
 
 
 def check_packages() -> Iterator[Check]:
     checked: set[Requirement] = set()
-    for extra, shown in SHOWN.items():
-        needed = _requirements(extra) - checked  # An extra may repeat those of another.
+    for extra, main_packages in MAIN_PACKAGES.items():
+        needed = _requirements(extra) - checked  # One extra can include another.
         checked |= needed
-        yield _check_extra(extra, shown, needed)
+        yield _check_extra(extra, main_packages, needed)
 
 
 def _requirements(extra: str) -> set[Requirement]:
     declared = map(Requirement, requires("oag") or ())
     return {
-        Requirement(f"{one.name}{one.specifier}")
-        for one in declared
-        if one.name != "oag" and (one.marker is None or one.marker.evaluate({"extra": extra}))
+        Requirement(f"{item.name}{item.specifier}")
+        for item in declared
+        if item.name != "oag" and (item.marker is None or item.marker.evaluate({"extra": extra}))
     }
 
 
-def _check_extra(extra: str, shown: tuple[str, ...], needed: set[Requirement]) -> Check:
-    if extra and (absent := [name for name in shown if not _installed(name)]):
+def _check_extra(extra: str, main_packages: tuple[str, ...], needed: set[Requirement]) -> Check:
+    if extra and (absent := [name for name in main_packages if not _installed_version(name)]):
         return extra, None, f"{absent[0]} is not installed: it comes with the extra `{extra}`"
-    faults = "; ".join(sorted(filter(None, map(_fault, needed))))
-    if not faults:
-        return extra or "querying", True, ", ".join(f"{name} {version(name)}" for name in shown)
+    problems = "; ".join(sorted(filter(None, map(_version_problem, needed))))
+    if not problems:
+        return extra or "querying", True, ", ".join(f"{name} {version(name)}" for name in main_packages)
     if extra == "airflow" and version("apache-airflow").startswith("3."):
-        return extra, None, f"{faults} for `oag airflow`, though the DAG file runs on any Airflow 3"
-    return extra or "querying", False, faults
+        return extra, None, f"{problems} for `oag airflow`, though the DAG file runs on any Airflow 3"
+    return extra or "querying", False, problems
 
 
-def _fault(needed: Requirement) -> str | None:
-    found = _installed(needed.name)
-    if found and needed.specifier.contains(found, prereleases=True):
+def _version_problem(needed: Requirement) -> str | None:
+    installed = _installed_version(needed.name)
+    if installed and needed.specifier.contains(installed, prereleases=True):
         return None
-    return f"{needed.name} is {found or 'not installed'}, and oag needs {needed}"
+    return f"{needed.name} is {installed or 'not installed'}, and oag needs {needed}"
 
 
-def _installed(name: str) -> str | None:
+def _installed_version(name: str) -> str | None:
     try:
         return version(name)
     except PackageNotFoundError:

@@ -1,4 +1,4 @@
-"""Whether the user's own Airflow lets oag's tasks wait for a worker, and run until their time-outs."""
+"""Check that the user's own Airflow lets oag's tasks wait for a worker, and run until their time-outs."""
 
 import json
 import math
@@ -18,17 +18,17 @@ from oag.errors import InputError, OagError
 
 HOUR = 3600
 TASK_HOURS = {"OAG_BUILD_HOURS": 48, "OAG_TRAINING_HOURS": 336}
-"""The DAG file's variables and defaults."""
+"""The environment variables that set the time-outs in the DAG file, with their defaults."""
 QUEUE_SECONDS = 24 * HOUR
 """How long a task must be able to wait for a worker, as training does for a GPU."""
-TOKEN_LASTS_WHILE_QUEUED = Version("3.2.2")
-"""Before this Airflow, a task that waited for longer than `jwt_expiration_time` fails as it starts."""
+QUEUED_TOKEN_FIX = Version("3.2.2")
+"""Before this version of Airflow, a task that waited for longer than `jwt_expiration_time` fails as it starts."""
 EARLY_ACKS = "[celery] task_acks_late = False"
 
 
 @dataclass(frozen=True)
 class AirflowSettings:
-    """What `airflow_settings.py` prints."""
+    """The settings that the script `airflow_settings.py` prints."""
 
     version: str
     executors: str
@@ -40,7 +40,7 @@ class AirflowSettings:
 
 
 def check_timeouts() -> Iterator[Check]:
-    if not _is_configured() or not (python := _airflows_python()):
+    if not _airflow_is_configured() or not (python := _find_airflow_python()):
         yield "tasks", None, "no Airflow of your own is set up here: if you have one, run this where its scheduler runs"
         return
     try:
@@ -49,29 +49,29 @@ def check_timeouts() -> Iterator[Check]:
         yield "tasks", False, str(error)
         return
     seconds = _longest_task_seconds()
-    found = f"Airflow {settings.version} with {settings.executors} lets a task run for {seconds / HOUR:g} hours"
-    yield from list(faults(settings, seconds)) or [("tasks", True, found)]
+    detail = f"Airflow {settings.version} with {settings.executors} lets a task run for {seconds / HOUR:g} hours"
+    yield from list(timeout_problems(settings, seconds)) or [("tasks", True, detail)]
 
 
-def faults(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
-    """Each setting that would end a task of `task_seconds` early, with the value to give it."""
+def timeout_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
+    """Yield a check for each setting that would end a task of `task_seconds` early, with the value that fixes it."""
     if any("LocalExecutor" not in executor for executor in settings.executors.split(",")):
-        yield from _queue_faults(settings)
+        yield from _queue_problems(settings)
     if "celery" in settings.executors.lower():
-        yield from _broker_faults(settings, task_seconds)
+        yield from _broker_problems(settings, task_seconds)
 
 
-def _queue_faults(settings: AirflowSettings) -> Iterator[Check]:
+def _queue_problems(settings: AirflowSettings) -> Iterator[Check]:
     if settings.queue_seconds < QUEUE_SECONDS:
         cause = f"at {settings.queue_seconds:.0f}, training fails while it waits for a worker"
         yield "tasks", False, f"set [scheduler] task_queued_timeout = {QUEUE_SECONDS} in Airflow: {cause}"
     wait = math.ceil(max(settings.queue_seconds, QUEUE_SECONDS))
-    if Version(settings.version) < TOKEN_LASTS_WHILE_QUEUED and settings.token_seconds < wait:
+    if Version(settings.version) < QUEUED_TOKEN_FIX and settings.token_seconds < wait:
         cause = f"at {settings.token_seconds:.0f}, a task's token expires while it waits for a worker"
         yield "tasks", False, f"set [execution_api] jwt_expiration_time = {wait} in Airflow: {cause}"
 
 
-def _broker_faults(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
+def _broker_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
     visibility = settings.visibility_seconds or 24 * HOUR  # The default of Airflow's Celery provider.
     if settings.broker in ("redis", "rediss", "sentinel") and visibility < task_seconds:
         setting = f"[celery_broker_transport_options] visibility_timeout = {task_seconds + HOUR}"
@@ -92,23 +92,23 @@ def _longest_task_seconds() -> int:
         raise InputError(f"{' and '.join(TASK_HOURS)} must be numbers of hours") from None
 
 
-def _is_configured() -> bool:
-    """Asked first, because importing Airflow creates its home folder."""
+def _airflow_is_configured() -> bool:
+    """Look for a configuration without importing Airflow, which would create its home folder."""
     file = os.environ.get("AIRFLOW_CONFIG") or Path(os.environ.get("AIRFLOW_HOME") or "~/airflow", "airflow.cfg")
     return Path(file).expanduser().is_file() or any(name.startswith("AIRFLOW__") for name in os.environ)
 
 
-def _airflows_python() -> str | None:
-    """The Python beside the `airflow` command, which may be in another environment than oag."""
+def _find_airflow_python() -> str | None:
+    """Return the Python that runs the `airflow` command, which may be in a different environment from oag."""
     command = shutil.which("airflow")
-    beside = shutil.which("python3", path=Path(command).resolve().parent) if command else None
-    return beside or (sys.executable if find_spec("airflow") else None)
+    python = shutil.which("python3", path=Path(command).resolve().parent) if command else None
+    return python or (sys.executable if find_spec("airflow") else None)
 
 
 def _read_settings(python: str) -> AirflowSettings:
     script = Path(__file__).with_name("airflow_settings.py")
-    done = subprocess.run([python, script], capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2]
+    process = subprocess.run([python, script], capture_output=True, text=True, errors="replace")
+    if process.returncode:
+        cause = process.stderr.strip().rpartition("\n")[2]
         raise OagError(f"Airflow's configuration cannot be read: {cause}")
-    return AirflowSettings(**json.loads(done.stdout.splitlines()[-1]))
+    return AirflowSettings(**json.loads(process.stdout.splitlines()[-1]))

@@ -8,7 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from oag.doctor.packages import check_packages
-from oag.doctor.timeouts import TASK_HOURS, AirflowSettings, check_timeouts, faults
+from oag.doctor.timeouts import TASK_HOURS, AirflowSettings, check_timeouts, timeout_problems
 from tests.lakes import cli
 from tests.manual import README
 
@@ -69,7 +69,7 @@ def test_a_version_out_of_range_is_a_problem_of_its_extra_alone(install, name, n
 def test_the_command_fails_on_a_version_under_its_floor(install, airflow_home):
     install("pyarrow", "18.0.0")
     outcome = cli("doctor")
-    assert (outcome.status, "put right: querying" in outcome.err) == (1, True)
+    assert (outcome.status, "these checks failed: querying" in outcome.err) == (1, True)
     assert "pyarrow is 18.0.0, and oag needs pyarrow>=" in outcome.out
 
 
@@ -102,7 +102,7 @@ def test_every_dependency_has_a_floor():
     ],
 )
 def test_each_setting_that_would_end_a_task_early_is_named_with_its_value(settings, advice):
-    assert re.findall(r"\w+ = \w+", " ".join(found for *_, found in faults(settings, TWO_WEEKS))) == advice
+    assert re.findall(r"\w+ = \w+", " ".join(found for *_, found in timeout_problems(settings, TWO_WEEKS))) == advice
 
 
 def test_the_hours_are_those_of_the_dag_file():

@@ -1,4 +1,4 @@
-"""`oag model`."""
+"""`oag model`: the commands that use a trained model."""
 
 from oag.cli.model import classifiers, entities, evaluate, importing, vectors
 from oag.cli.options import Commands

@@ -1,4 +1,4 @@
-"""`oag model rank`, `generate` and `tag`."""
+"""`oag model rank`, `generate` and `tag`: predict a paper's fields, venue, affiliations or authors."""
 
 import argparse
 import re
@@ -18,40 +18,41 @@ if TYPE_CHECKING:
 
 def register(actions: Commands) -> None:
     rank = inputs.add_action(actions, "rank", "order candidate entities by how well they suit each paper", run_rank)
-    rank.add_argument(
-        "--candidate", action="append", default=[], type=inputs.text_of, metavar="NAME", help="may repeat"
-    )
-    rank.add_argument("--candidates", metavar="FILE", help="one on each line")
-    rank.add_argument("--top", type=int, metavar="N", help="only the best N, which is quicker (default: all)")
-    generate = inputs.add_action(actions, "generate", "make up each paper's entities by beam search", run_generate)
+    text = "a name to rank; may repeat"
+    rank.add_argument("--candidate", action="append", default=[], type=inputs.parse_text, metavar="NAME", help=text)
+    rank.add_argument("--candidates", metavar="FILE", help="a file of names to rank, one on each line")
+    rank.add_argument("--top", type=int, metavar="N", help="print only the best N, which is quicker (default: all)")
+    generate = inputs.add_action(actions, "generate", "generate each paper's entities by beam search", run_generate)
     tag = inputs.add_action(actions, "tag", "predict fields for the papers that have none", run_tag)
-    tag.add_argument("--out", metavar="DIR", help="for a snapshot's table; the same command resumes")
+    tag.add_argument("--out", metavar="DIR", help="the folder for a whole snapshot's results; rerun to resume")
     tag.set_defaults(kind="field")
     for parser in (rank, generate):
         parser.add_argument("--kind", default="field", help="field (the default), venue, affiliation or author")
     for parser in (generate, tag):
-        parser.add_argument("--top", type=int, default=5, metavar="N", help="how many (default: 5)")
-        parser.add_argument("--lengths", type=lengths, default="1-6", metavar="RANGE", help="in tokens (default: 1-6)")
-        parser.add_argument("--beam-width", type=int, default=16, metavar="N", help="(default: 16)")
-        parser.add_argument("--graph-vocabulary", action="store_true", help="only names that the snapshot has")
-    for parser in (rank, generate, tag):
-        text = 'words to put after the text; alone, the flag gives the paper\'s, such as "Field of study:"'
+        parser.add_argument("--top", type=int, default=5, metavar="N", help="results for each paper (default: 5)")
         parser.add_argument(
-            "--prompt", nargs="?", const=True, default=False, type=inputs.text_of, metavar="TEXT", help=text
+            "--lengths", type=_parse_lengths, default="1-6", metavar="RANGE", help="tokens in a name (default: 1-6)"
+        )
+        parser.add_argument("--beam-width", type=int, default=16, metavar="N", help="beams to keep (default: 16)")
+        parser.add_argument("--graph-vocabulary", action="store_true", help="only names from the snapshot")
+    for parser in (rank, generate, tag):
+        text = 'a prompt to put after the text; with no TEXT, the standard one, such as "Field of study:"'
+        parser.add_argument(
+            "--prompt", nargs="?", const=True, default=False, type=inputs.parse_text, metavar="TEXT", help=text
         )
         text = "divide each score by its length to this power, from 0 (the default) to 1"
         parser.add_argument("--length-norm", type=float, default=0.0, metavar="POWER", help=text)
-        parser.add_argument("--left-to-right", action="store_true", help="in place of the surest token first")
+        parser.add_argument("--left-to-right", action="store_true", help="decode tokens in reading order")
 
 
-def lengths(written: str) -> range:
-    match = re.fullmatch(r"\s*(\d{1,3})\s*(?:(?:[-–:]|\.\.|to)\s*(\d{1,3})\s*)?", written)
-    if not match or not (found := range(int(match[1]), int(match[2] or match[1]) + 1)):
+def _parse_lengths(text: str) -> range:
+    match = re.fullmatch(r"\s*(\d{1,3})\s*(?:(?:[-–:]|\.\.|to)\s*(\d{1,3})\s*)?", text)
+    if not match or not (lengths := range(int(match[1]), int(match[2] or match[1]) + 1)):
         raise argparse.ArgumentTypeError("write it as 3 or 1-6")
-    return found
+    return lengths
 
 
-def _question(args: argparse.Namespace) -> "Question":
+def _question_from_args(args: argparse.Namespace) -> "Question":
     from oag.training.inference.entities import Question
     from oag.training.inference.options import kind_of
 
@@ -63,57 +64,60 @@ def run_rank(args: argparse.Namespace) -> None:
     from oag.training.inference.files import read_names
     from oag.training.inference.options import papers_of
 
-    names = inputs.typed_names("candidates", args.candidate) + (
+    names = inputs.split_names("candidates", args.candidate) + (
         read_names(locate(args.candidates)) if args.candidates else []
     )
     if not names:
         raise InputError("there is nothing to rank: give each --candidate, or a file of --candidates")
     if len(names) == 1 and "," in names[0]:
         note(f"  {names[0]!r} is ranked as one candidate: put semicolons between several")
-    question, without, papers = _question(args), inputs.without_of(args), inputs.papers_in(args)
-    reader = open_reader(inputs.model_of(args))
-    inputs.print_answers(
-        args, papers, lambda some: rank(reader, papers_of(some, without), names, question, args.top), ["name", "score"]
+    question, without, papers = _question_from_args(args), inputs.hidden_parts(args), inputs.read_papers(args)
+    reader = open_reader(inputs.model_path(args))
+    inputs.print_results(
+        args,
+        papers,
+        lambda stream: rank(reader, papers_of(stream, without), names, question, args.top),
+        ["name", "score"],
     )
 
 
-def _generator(args: argparse.Namespace) -> "Generator":
+def _generator_from_args(args: argparse.Namespace) -> "Generator":
     from oag.training.inference.entities import Generator
     from oag.training.inference.networks import entity_ids
 
-    question = _question(args)
-    names = list(entity_ids(inputs.snapshot_of(args), question.kind)) if args.graph_vocabulary else None
-    return Generator(open_reader(inputs.model_of(args)), question, args.lengths, args.beam_width, args.top, names)
+    question = _question_from_args(args)
+    names = list(entity_ids(inputs.open_snapshot(args), question.kind)) if args.graph_vocabulary else None
+    return Generator(open_reader(inputs.model_path(args)), question, args.lengths, args.beam_width, args.top, names)
 
 
 def run_generate(args: argparse.Namespace) -> None:
     from oag.training.inference.options import papers_of
 
-    without, papers, generator = inputs.without_of(args), inputs.papers_in(args), _generator(args)
-    inputs.print_answers(args, papers, lambda some: generator.entities(papers_of(some, without)), ["name", "score"])
+    without, papers, generator = inputs.hidden_parts(args), inputs.read_papers(args), _generator_from_args(args)
+    inputs.print_results(args, papers, lambda stream: generator.entities(papers_of(stream, without)), ["name", "score"])
 
 
 def run_tag(args: argparse.Namespace) -> None:
     from oag.training.inference.options import papers_of
 
-    without = inputs.without_of(args)
-    if (inputs.source_of(args) == "snapshot") != (args.out is not None) or (args.out and args.format):
-        raise InputError("a snapshot's predicted fields go to a folder named by --out, and any others are printed")
+    without = inputs.hidden_parts(args)
+    if (inputs.input_kind(args) == "snapshot") != (args.out is not None) or (args.out and args.format):
+        raise InputError("use --out, without --format, to tag a whole snapshot; results for other papers are printed")
     if args.out is not None:
         keys = "snapshot graph_vocabulary top lengths beam_width prompt length_norm left_to_right".split()
-        asked = {key: getattr(args, key) for key in keys}
-        asked.update(where=inputs.where_of(args), without=without)
-        print(load_model(inputs.model_of(args)).tag_snapshot(args.lake, args.out, **asked))
+        options = {key: getattr(args, key) for key in keys}
+        options.update(where=inputs.where_clause(args), without=without)
+        print(load_model(inputs.model_path(args)).tag_snapshot(args.lake, args.out, **options))
         return
-    papers, generator = _untagged(inputs.papers_in(args)), _generator(args)
+    papers, generator = _papers_without_fields(inputs.read_papers(args)), _generator_from_args(args)
 
-    def answer(some: inputs.Papers) -> Iterator[list[tuple[str, float, bool]]]:
-        return ([(*one, True) for one in found] for found in generator.entities(papers_of(some, without)))
+    def tag(stream: inputs.Papers) -> Iterator[list[tuple[str, float, bool]]]:
+        return ([(*field, True) for field in fields] for fields in generator.entities(papers_of(stream, without)))
 
-    inputs.print_answers(args, papers, answer, ["name", "score", "predicted"])
+    inputs.print_results(args, papers, tag, ["name", "score", "predicted"])
 
 
-def _untagged(papers: inputs.Papers) -> inputs.Papers:
+def _papers_without_fields(papers: inputs.Papers) -> inputs.Papers:
     tagged = 0
     for paper in papers:
         if paper.get("fields"):
@@ -121,4 +125,4 @@ def _untagged(papers: inputs.Papers) -> inputs.Papers:
         else:
             yield paper
     if tagged:
-        note(f"  {tagged:,} of the papers have fields already, and are passed over")
+        note(f"  {tagged:,} of the papers already have fields, and were skipped")

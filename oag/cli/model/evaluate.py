@@ -1,4 +1,4 @@
-"""`oag model evaluate`."""
+"""`oag model evaluate`: run the experiments of the OAG-BERT paper on a model."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from oag.cli.model import inputs
-from oag.cli.options import Commands
-from oag.cli.printing import FORMATS, write_rows
+from oag.cli.options import Commands, add_format_flag
+from oag.cli.printing import write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.progress import note
@@ -24,10 +24,10 @@ TITLES = {
 }
 KINDS = ("field", "venue", "affiliation")
 COLUMNS = ("evaluation", "task", "setting", "model", "metric", "value", "spread", "note")
-DIFFERENCE = (
+PAPER_CAVEAT = (
     "The columns marked (paper) are from Liu et al. (2022), whose data and model size differ from these: they had 12 "
-    "layers of width 768, trained on 120M papers, and other test sets but for NLP. They show the pattern to expect, "
-    "and are not a like-for-like comparison. This model has {layers} layers of width {width}."
+    "layers of width 768, trained on 120M papers, and, except for NLP, other test sets. They show the pattern to "
+    "expect, and are not a like-for-like comparison. This model has {layers} layers of width {width}."
 )
 
 
@@ -35,28 +35,28 @@ def register(actions: Commands) -> None:
     text = "run the paper's experiments on the snapshot's holdout papers and on NLP sets"
     parser = actions.add_parser("evaluate", help=text)
     text = f"any of {', '.join(TITLES)} (default: all)"
-    parser.add_argument("evaluations", nargs="*", type=evaluation, metavar="EVALUATION", help=text)
-    inputs.add_model(parser, "a model's folder, or a Hugging Face BERT's name")
-    text = "untrained, tfidf (not for nlp), or another model, named as for --model; may repeat"
+    parser.add_argument("evaluations", nargs="*", type=_parse_evaluation, metavar="EVALUATION", help=text)
+    inputs.add_model_flags(parser, "a model's folder, or a Hugging Face BERT's name")
+    text = "a model to compare with: untrained, tfidf (not for nlp), or a value as for --model; may repeat"
     parser.add_argument("--control", action="append", default=[], metavar="MODEL", help=text)
-    text = "only the tasks about this entity; may repeat"
+    text = "run only the tasks about this kind of entity; may repeat"
     parser.add_argument("--kind", action="append", choices=KINDS, type=str.lower, help=text)
-    text = "an NLP set's folder, or a folder of them; may repeat. Write KIND=DIR if a task is mistaken"
+    text = "an NLP set's folder, or a folder of them; may repeat. Write KIND=DIR if its task is detected wrongly"
     parser.add_argument("--nlp", action="append", default=[], metavar="DIR", help=text)
     text = "test papers of each class (default: 100, or fewer where the snapshot is small)"
     parser.add_argument("--per-class", type=int, metavar="N", help=text)
     parser.add_argument("--graph-papers", type=int, default=20_000, metavar="N", help="for links (default: 20000)")
-    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="runs of each training (default: 5)")
-    inputs.add_tuning(parser)
-    parser.add_argument("--format", choices=FORMATS, default="table", type=str.lower)
+    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="runs to average over (default: 5)")
+    inputs.add_tuning_flags(parser)
+    add_format_flag(parser)
     parser.set_defaults(handler=run)
 
 
-def evaluation(written: str) -> str:
+def _parse_evaluation(text: str) -> str:
     for name in TITLES:
-        if written.lower().replace("_", "").replace("-", "") == name.replace("-", ""):
+        if text.lower().replace("_", "").replace("-", "") == name.replace("-", ""):
             return name
-    raise argparse.ArgumentTypeError(f"{written!r} is none of {', '.join(TITLES)}")
+    raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(TITLES)}")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -67,31 +67,31 @@ def run(args: argparse.Namespace) -> None:
     from oag.training.inference.fitting import Tuning
     from oag.training.inference.options import within
 
-    wanted = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
-    if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in wanted):
+    names = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
+    if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in names):
         raise InputError("the evaluation nlp and the flag --nlp DIR go together")
-    snapshot = inputs.snapshot_of(args) if wanted != ["nlp"] else None
+    snapshot = inputs.open_snapshot(args) if names != ["nlp"] else None
     within("--seeds", args.seeds, 1, 100)
     within("--graph-papers", args.graph_papers, 1, 200_000)
     within("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
     tuning, nlp_sets = Tuning(args.epochs, args.learning_rate), read_sets(args.nlp)
-    models, kinds = contenders(inputs.model_of(args), args.control), list(dict.fromkeys(args.kind or KINDS))
+    models, kinds = contenders(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
     plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
     reader = models[0].reader
     assert reader
-    caveats = [DIFFERENCE.format(layers=len(reader.model.layers), width=reader.width)]
+    caveats = [PAPER_CAVEAT.format(layers=len(reader.model.layers), width=reader.width)]
     caveats += doubts(models, Lake.at(args.lake), snapshot.name) if snapshot else ()
     (print if args.format == "table" else note)("\n".join(caveats))
     with examining(snapshot) if snapshot else nullcontext() as db:
-        reports = (evaluate(name, db, plan) for name in wanted)
+        reports = (evaluate(name, db, plan) for name in names)
         if args.format == "table":
             for report in reports:
                 _print_table(report)
         else:
-            write_rows(args.format, COLUMNS, _rows(reports))
+            write_rows(args.format, COLUMNS, _score_rows(reports))
 
 
-def _rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
+def _score_rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
     for report in reports:
         for score in report.scores:
             yield report.evaluation, *score, report.data.get(score.task) or report.data[score.setting]
@@ -101,15 +101,15 @@ def _rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
 
 def _print_table(report: "Report") -> None:
     print(f"\n{TITLES[report.evaluation]}")
-    for task, told in report.data.items():
-        print(f"  {task}: {told}")
+    for task, description in report.data.items():
+        print(f"  {task}: {description}")
     for task, reason in report.skipped.items():
         print(f"  {task}: skipped, since {reason}")
     cells: dict[tuple[str, str, str], dict[str, str]] = {}
-    for one in report.scores:
-        spread = "" if one.spread is None else f" ±{one.spread:.3f}"
-        cells.setdefault((one.task, one.setting, one.metric), {})[one.model] = f"{one.value:.3f}{spread}"
-    models = sorted(dict.fromkeys(one.model for one in report.scores), key=lambda name: name.endswith("(paper)"))
+    for score in report.scores:
+        spread = "" if score.spread is None else f" ±{score.spread:.3f}"
+        cells.setdefault((score.task, score.setting, score.metric), {})[score.model] = f"{score.value:.3f}{spread}"
+    models = sorted(dict.fromkeys(score.model for score in report.scores), key=lambda name: name.endswith("(paper)"))
     if cells:
         print()
         rows = ((*row, *map(values.get, models)) for row, values in cells.items())

@@ -1,4 +1,4 @@
-"""`oag model import`."""
+"""`oag model import`: convert a checkpoint from CogDL's format to ours."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`oag model embed`, and what the vectors serve: `similar`, `reviewers` and `disambiguate`."""
+"""`oag model embed`, and the commands that compare vectors: `similar`, `reviewers` and `disambiguate`."""
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,27 +21,27 @@ if TYPE_CHECKING:
 
 
 def register(actions: Commands) -> None:
-    parser = inputs.add_action(actions, "embed", "give a vector for each paper, or each entity by itself", run_embed)
+    parser = inputs.add_action(actions, "embed", "compute a vector for each paper, or for each entity name", run_embed)
     text = "paper (the default), author, venue, affiliation or field"
     parser.add_argument("--kind", default="paper", type=lambda word: word.lower().removesuffix("s"), help=text)
-    parser.add_argument("--names", metavar="FILE", help="entities of that kind, one on each line")
-    text = "a Parquet file to write; for a snapshot, a folder, in which the same command resumes"
+    parser.add_argument("--names", metavar="FILE", help="a file of entity names to embed, one on each line")
+    text = "a Parquet file to write; for a whole snapshot, a folder (rerun to resume)"
     parser.add_argument("--out", metavar="PATH", help=text)
 
     for name, text, handler in (
         ("similar", "find the snapshot's papers that are most like each paper", run_similar),
-        ("reviewers", "suggest reviewers, without a submission's authors and their recent co-authors", run_reviewers),
+        ("reviewers", "suggest reviewers, excluding a submission's authors and their recent co-authors", run_reviewers),
     ):
         parser = inputs.add_action(actions, name, text, handler, without=None)
         parser.add_argument("--embeddings", required=True, metavar="DIR", help="the --out of `oag model embed`")
-        parser.add_argument("--top", type=int, default=10, metavar="N", help="how many (default: 10)")
-    text = "co-authors count within this many years of an author's last paper (default: 5)"
+        parser.add_argument("--top", type=int, default=10, metavar="N", help="results for each paper (default: 10)")
+    text = "exclude co-authors from this many years before an author's last paper (default: 5)"
     parser.add_argument("--conflict-years", type=int, default=5, metavar="N", help=text)
 
-    text = "divide the papers under one name among people"
+    text = "cluster the papers that share an author name into people"
     parser = inputs.add_action(actions, "disambiguate", text, run_disambiguate, "abstract,authors,affiliations")
-    parser.add_argument("--name", help="take the snapshot's papers that print this name")
-    text = "the cosine that joins two papers (default: the best on the snapshot's validation names)"
+    parser.add_argument("--name", help="use the snapshot's papers that have an author of this name")
+    text = "the cosine above which two papers are merged (default: the best on the snapshot's validation names)"
     parser.add_argument("--threshold", type=float, metavar="COSINE", help=text)
 
 
@@ -50,12 +50,12 @@ def run_embed(args: argparse.Namespace) -> None:
         raise InputError("--out writes Parquet, so it takes no --format")
     if args.kind != "paper" and args.without:
         raise InputError("--without applies to papers")
-    if args.names is None and inputs.source_of(args) == "snapshot":
+    if args.names is None and inputs.input_kind(args) == "snapshot":
         if args.out is None:
             raise InputError("a snapshot's vectors go to a folder: name it with --out")
-        asked = {"kind": args.kind, "snapshot": args.snapshot, "where": inputs.where_of(args)}
-        model = load_model(inputs.model_of(args))
-        print(model.embed_snapshot(args.lake, args.out, **asked, without=inputs.without_of(args)))
+        options = {"kind": args.kind, "snapshot": args.snapshot, "where": inputs.where_clause(args)}
+        model = load_model(inputs.model_path(args))
+        print(model.embed_snapshot(args.lake, args.out, **options, without=inputs.hidden_parts(args)))
         return
     key, batches = ("id", _paper_vectors(args)) if args.kind == "paper" else ("name", _name_vectors(args))
     if args.out is None:
@@ -77,63 +77,66 @@ def _paper_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object],
 
     if args.names is not None:
         raise InputError("--names needs --kind: author, venue, affiliation or field")
-    papers, without = inputs.papers_in(args), inputs.without_of(args)
-    model = load_model(inputs.model_of(args))
-    for some in chunks(papers, 1000):
-        yield [paper["id"] for paper in some], model.embed(some, without=without)
+    papers, without = inputs.read_papers(args), inputs.hidden_parts(args)
+    model = load_model(inputs.model_path(args))
+    for batch in chunks(papers, 1000):
+        yield [paper["id"] for paper in batch], model.embed(batch, without=without)
 
 
 def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], "Vectors"]]:
-    """Those of `--names`, or else each that the papers have."""
+    """Embed the names in `--names`, or else the names of that kind in the input papers, in batches."""
     from oag.training.inference.files import read_names
     from oag.training.inference.options import kind_of, papers_of
     from oag.training.inference.predictor import chunks
 
     kind = kind_of(args.kind)
     if args.names is None:
-        names = [name for paper in papers_of(inputs.papers_in(args)) for name in paper.entities[kind]]
-    elif inputs.source_of(args) in (None, "snapshot") and not args.where:
+        names = [name for paper in papers_of(inputs.read_papers(args)) for name in paper.entities[kind]]
+    elif inputs.input_kind(args) in (None, "snapshot") and not args.where:
         names = read_names(locate(args.names))
     else:
         raise InputError("give either --names or papers")
     if not names:
         raise InputError(f"the input names no {args.kind}")
-    model = load_model(inputs.model_of(args))
-    for some in chunks(dict.fromkeys(names), 1000):
-        yield some, model.embed_names(some, args.kind)
+    model = load_model(inputs.model_path(args))
+    for batch in chunks(dict.fromkeys(names), 1000):
+        yield batch, model.embed_names(batch, args.kind)
 
 
-def _print_near(
+def _print_search_results(
     args: argparse.Namespace, find: Callable[["Index", inputs.Papers], Iterable[list[Json]]], columns: Sequence[str]
 ) -> None:
     from oag.training.inference.neighbours import Index
 
-    snapshot = inputs.snapshot_of(args)
-    if inputs.source_of(args) == "snapshot" and not args.where:
+    snapshot = inputs.open_snapshot(args)
+    if inputs.input_kind(args) == "snapshot" and not args.where:
         raise InputError("say which papers: type one with --title, or give --input, --paper or --where")
-    papers = inputs.papers_in(args)
-    index = Index(open_reader(inputs.model_of(args)), snapshot, local_path(args.embeddings, "--embeddings"))
+    papers = inputs.read_papers(args)
+    index = Index(open_reader(inputs.model_path(args)), snapshot, local_path(args.embeddings, "--embeddings"))
 
-    def answer(some: inputs.Papers) -> Iterator[list[list[object]]]:
-        return ([[row[column] for column in columns] for row in found] for found in find(index, some))
+    def search(stream: inputs.Papers) -> Iterator[list[list[object]]]:
+        return ([[row[column] for column in columns] for row in hits] for hits in find(index, stream))
 
-    inputs.print_answers(args, papers, answer, columns)
+    inputs.print_results(args, papers, search, columns)
 
 
 def run_similar(args: argparse.Namespace) -> None:
     from oag.training.inference.neighbours import similar
 
-    _print_near(args, lambda index, papers: similar(index, papers, args.top), ["paper_id", "cosine", "year", "title"])
+    _print_search_results(
+        args, lambda index, papers: similar(index, papers, args.top), ["paper_id", "cosine", "year", "title"]
+    )
 
 
 def run_reviewers(args: argparse.Namespace) -> None:
     from oag.training.inference.reviewers import reviewers
 
     columns = ["author_id", "name", "score", "nearest_paper_id", "nearest_title"]
-    _print_near(args, lambda index, papers: reviewers(index, papers, args.top, args.conflict_years), columns)
+    _print_search_results(args, lambda index, papers: reviewers(index, papers, args.top, args.conflict_years), columns)
 
 
 def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
+    """Choose the cosine threshold that clusters the snapshot's validation names best."""
     from oag.training.evaluation.names import threshold_for
     from oag.training.evaluation.scores import Unsupported
     from oag.training.evaluation.sets import examining, namesakes
@@ -141,27 +144,27 @@ def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
     if not args.lake:
         raise InputError("the best cosine depends on the model: give --threshold, or a --lake to choose one on")
     try:
-        with examining(inputs.snapshot_of(args)) as db:
+        with examining(inputs.open_snapshot(args)) as db:
             valid, _ = namesakes(db)
     except Unsupported as reason:
         raise InputError(f"give --threshold, since none can be chosen here: {reason}") from None
-    found = threshold_for(open_reader(inputs.model_of(args)), valid, [key for key in KEYS if key not in without])
-    note(f"  --threshold {found} does best on {len(valid)} of the snapshot's names")
-    return found
+    threshold = threshold_for(open_reader(inputs.model_path(args)), valid, [key for key in KEYS if key not in without])
+    note(f"  --threshold {threshold} does best on {len(valid)} of the snapshot's names")
+    return threshold
 
 
 def run_disambiguate(args: argparse.Namespace) -> None:
     from oag.training.inference.namesakes import MOST_PAPERS, UNUSED, papers_under
 
-    is_unnamed = inputs.source_of(args) in (None, "snapshot") and not args.where
-    if is_unnamed == (args.name is None):
+    has_no_papers = inputs.input_kind(args) in (None, "snapshot") and not args.where
+    if has_no_papers == (args.name is None):
         raise InputError("give either --name with --lake, or the papers under the name with --input")
-    if is_unnamed:
-        papers = papers_under(inputs.snapshot_of(args), args.name)
+    if has_no_papers:
+        papers = papers_under(inputs.open_snapshot(args), args.name)
     else:
-        papers = list(islice(inputs.papers_in(args, most=MOST_PAPERS), MOST_PAPERS + 1))
-    without = UNUSED if args.without is None else inputs.without_of(args)
+        papers = list(islice(inputs.read_papers(args, limit=MOST_PAPERS), MOST_PAPERS + 1))
+    without = UNUSED if args.without is None else inputs.hidden_parts(args)
     threshold = _best_threshold(args, without) if args.threshold is None else args.threshold
-    found = load_model(inputs.model_of(args)).disambiguate(papers, threshold, without=without)
-    rows = [(paper["id"], person, paper.get("title")) for paper, person in zip(papers, found, strict=True)]
+    people = load_model(inputs.model_path(args)).disambiguate(papers, threshold, without=without)
+    rows = [(paper["id"], person, paper.get("title")) for paper, person in zip(papers, people, strict=True)]
     write_rows(args.format or "table", ["id", "person", "title"], sorted(rows, key=lambda row: row[1]))
