@@ -7,7 +7,7 @@ import pytest
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """So that the lake of `upgraded` is built in only one of CI's two runs."""
+    """Mark the tests that use `upgraded` as slow, so that only one of CI's two test runs builds its lake."""
     for item in items:
         if "upgraded" in item.fixturenames and not item.get_closest_marker("acceptance"):
             item.add_marker(pytest.mark.slow)
@@ -78,7 +78,7 @@ def small_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def made_set(tmp_path_factory):
-    """Gives each task's set, imported from made-up official files."""
+    """A function that returns a task's benchmark set, imported from made-up official files."""
     from tests.benchmarks.official import official_files
     from tests.benchmarks.sets import imported
 

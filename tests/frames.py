@@ -23,7 +23,7 @@ def read_rows(folder):
 
 
 def stored(spark, table, folder):
-    """An Arrow table as a flow, dealt out among three files."""
+    """Store an Arrow table as a flow of three files."""
     return keep(flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % 3, 3), folder)
 
 

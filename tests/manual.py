@@ -1,4 +1,4 @@
-"""What the manual tells users to type."""
+"""Extract the commands and code blocks from the manual, so that tests can run them."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ def blocks(name, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / name).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def commands(page, places):
-    """The arguments of each `oag` command, with `places` for its placeholders."""
+def commands(page, values):
+    """Return the arguments of each `oag` command on a page, with its placeholders replaced by `values`."""
     lines = re.findall(r"^    (?:\.venv/bin/)?oag (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
-    return [[str(places.get(word, word)) for word in shlex.split(line, comments=True)] for line in lines]
+    return [[str(values.get(word, word)) for word in shlex.split(line, comments=True)] for line in lines]

@@ -8,7 +8,7 @@ from tests.library import DOI
 from tests.manual import README, blocks, commands
 from tools.references import DOCS, PAGES
 
-MANUAL = [README, *sorted(DOCS.glob("*.md"))]
+MANUAL = [README, README.with_name("CHANGELOG.md"), *sorted(DOCS.rglob("*.md"))]
 
 
 def anchors(page):
@@ -29,13 +29,21 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
+def test_the_index_lists_every_page():
+    index = (DOCS / "index.md").read_text(encoding="utf-8")
+    pages = {page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md")} - {"index.md"}
+    assert {page for page in pages if f"({page})" not in index} == set()
+
+
 def test_each_query_of_the_cookbook_finds_something(library):
     ours = {
         "https://doi.org/10.1109/TVCG.2011.185": DOI, "tvcg/BostockOH11": "fold/MullerT11", "Stanford": "North",
         "data driven documents": "folding graphs", "neural network": "slow networks", "Shneiderman, B.": "Tamm, A.",
         "Ben Shneiderman": "Ada Tamm", "NeurIPS": "DD", "Chinese Academy of Sciences": "Far University System",
     }  # fmt: skip
-    text = re.sub("|".join(map(re.escape, ours)), lambda found: ours[found[0]], "".join(blocks("cookbook.md", "sql")))
+    text = re.sub(
+        "|".join(map(re.escape, ours)), lambda found: ours[found[0]], "".join(blocks("guides/sql-cookbook.md", "sql"))
+    )
     queries = text.split(";\n")[:-1]
     assert len(queries) > 10
     assert [one for one in queries if not query(library, one)] == []

@@ -1,1 +1,1 @@
-"""Commands for those who work on oag: fitting its models and measuring it. They are not installed with it."""
+"""Commands for contributors: fit the linker's models, measure them, and generate the reference pages. Not installed."""

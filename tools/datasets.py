@@ -1,6 +1,6 @@
-"""Public labelled sets as dumps, and lakes built from them by `oag run`.
+"""Convert public labelled sets to dumps, and build lakes from them with `oag run`.
 
-`data` is a folder with `dumps/NAME/{mag,aminer,dblp,truth}` and `bench/`, as docs/linking.md describes.
+`data` is a folder with `dumps/NAME/{mag,aminer,dblp,truth}` and `bench/`: see docs/development/refitting.md.
 """
 
 import ast
@@ -42,6 +42,7 @@ def build(
     ror: Path | None = None,
     code: Path = ROOT,
 ) -> Snapshot:
+    """Run `oag run` in a subprocess, with the `oag` package that is in the folder `code`, and return the snapshot."""
     flags = [f"--{source}={dumps / source}" for source in sources if (dumps / source).is_dir()]
     flags += [f"--source=csv={dumps / 'csv'}"] if (dumps / "csv").is_dir() else []
     flags += [f"--source=ror={ror}"] if ror else []
@@ -59,12 +60,13 @@ def parsed(lake: Path, dumps: Path) -> list[Path]:
 
 
 def fetch(snapshot: Snapshot, query: str) -> dict:
+    """Run a query with two columns, and return its rows as a dict."""
     with open_database(snapshot) as db:
         return dict(db.execute(query).fetchall())
 
 
 def write_aminer(folder: Path, papers: Iterable[Json]) -> None:
-    """An unchanged file keeps its time, so that it is not parsed again."""
+    """Write papers as an AMiner dump. An unchanged file is left alone, so that it is not parsed again."""
     file, text = folder / "aminer" / "papers.jsonl", "".join(json.dumps(paper) + "\n" for paper in papers)
     file.parent.mkdir(parents=True, exist_ok=True)
     if not file.exists() or file.read_text() != text:
@@ -72,22 +74,24 @@ def write_aminer(folder: Path, papers: Iterable[Json]) -> None:
 
 
 def truth(file: Path) -> dict[str, str]:
+    """Return the label of each `source:source_id` in a file of labels."""
     with file.open(encoding="utf-8", newline="") as lines:
         return {f"{row['source']}:{row['source_id']}": row["label"] for row in csv.DictReader(lines)}
 
 
 def acm_records(dumps: Path) -> list[dict[str, str]]:
-    marks = {"id": "#index", "title": "#*", "authors": "#@", "year": "#t", "venue": "#c"}
+    tags = {"id": "#index", "title": "#*", "authors": "#@", "year": "#t", "venue": "#c"}
     blocks = (dumps / "aminer" / "acm.txt").read_text(encoding="utf-8").strip().split("\n\n")
-    return [{name: block.partition(mark)[2].partition("\n")[0] for name, mark in marks.items()} for block in blocks]
+    return [{name: block.partition(tag)[2].partition("\n")[0] for name, tag in tags.items()} for block in blocks]
 
 
 def is_fitted_name(name: str) -> bool:
-    """Half of arnetminer-109's names may be fitted on. The others are scored."""
+    """Return whether a name of arnetminer-109 is in the half used for fitting. The other half is the test set."""
     return crc32(name.encode()) % 2 == 0
 
 
 def namesakes(data: Path, name: str) -> tuple[dict[str, Json], dict[str, dict[str, list[str]]]]:
+    """Read a name disambiguation set: its papers by id, and for each name the paper ids of each person."""
     folder = data / "bench" / "name-disambiguation" / name
     papers = json.loads(gzip.decompress((folder / "pub.json.gz").read_bytes()))
     return papers, json.loads((folder / "author.json").read_text(encoding="utf-8"))
@@ -100,11 +104,11 @@ def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json
     write_aminer(folder, papers.values())
     labels = {}
     for block, clusters in people.items():
-        wanted = parse_name(block.replace("_", " "))
+        target = parse_name(block.replace("_", " "))
         for person, keys in clusters.items():
             for key in filter(papers.__contains__, keys):
                 names = [parse_name(author["name"]) for author in papers[key]["authors"]]
-                levels = [min(agreement(wanted, one), agreement(wanted.turned, one)) for one in names]
+                levels = [min(agreement(target, author), agreement(target.turned, author)) for author in names]
                 position = levels.index(min(levels)) + 1 if min(levels, default=UNLIKE) < UNLIKE else 0
                 labels[f"aminer:{key}#{position}"] = block, f"{block} {person}"
     return labels
@@ -115,24 +119,27 @@ def title_key(paper: Json) -> str:
 
 
 def title_keys(papers: Iterable[Json]) -> list[str]:
+    """Return each title as the linker normalises it, without spaces."""
     titles = read_titles(pa.array([paper.get("title") for paper in papers], pa.string()))
     return [words.replace(" ", "") for words in titles.words.to_pylist()]
 
 
 def write_affiliations(folder: Path, strings: Iterable[str]) -> None:
     """Write each string on a paper of its own, whose id is its number."""
-    bylines = enumerate([{"name": "Anonymous", "org": printed}] for printed in strings)
-    write_aminer(folder, ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": one} for n, one in bylines))
+    bylines = enumerate([{"name": "Anonymous", "org": raw}] for raw in strings)
+    write_aminer(
+        folder, ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": authors} for n, authors in bylines)
+    )
 
 
 def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
-    """Write each of S2AFF's strings on a paper of its own. Returns each one's paper id, split and ROR ids."""
+    """Write each of S2AFF's strings on a paper of its own. Return each one's paper id, split and ROR ids."""
     file = data / "bench" / "entity-alignment" / "s2aff-gold" / "gold_affiliation_annotations.csv"
     with file.open(encoding="utf-8", newline="") as lines:
         rows = list(csv.DictReader(lines))
     write_affiliations(folder, [row["original_affiliation"] for row in rows])
-    known = ({label for label in ast.literal_eval(row["labels"]) if "ror.org" in label} for row in rows)
-    return [(str(n), row["split"], labels) for n, (row, labels) in enumerate(zip(rows, known, strict=True))]
+    ror_ids = ({label for label in ast.literal_eval(row["labels"]) if "ror.org" in label} for row in rows)
+    return [(str(n), row["split"], labels) for n, (row, labels) in enumerate(zip(rows, ror_ids, strict=True))]
 
 
 def venue_pairs(data: Path, split: str) -> list[Json]:
@@ -142,7 +149,7 @@ def venue_pairs(data: Path, split: str) -> list[Json]:
 
 
 def scored_titles(data: Path) -> set[str]:
-    """The titles in the dumps that the linker is scored on. No paper with one of them is fitted on."""
+    """Return the titles in the dumps that the linker is tested on, so that fitting can exclude those papers."""
     titles = set()
     for name in ("vis", "dblp-acm"):
         for source, formats in (("dblp", dblp.FORMATS), ("aminer", aminer.FORMATS)):
@@ -152,7 +159,7 @@ def scored_titles(data: Path) -> set[str]:
 
 
 def write_earlier_month(dumps: Path, folder: Path) -> None:
-    """Copy the dumps without one record in 20, drawn in each source on its own, so that the whole is over 5% more."""
+    """Simulate an earlier month: copy the dumps without one record in 20, chosen independently in each source."""
 
     def is_kept(record: bytes) -> bool:
         return crc32(record) % 20 != 0
@@ -161,7 +168,7 @@ def write_earlier_month(dumps: Path, folder: Path) -> None:
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         if file.name.startswith("dblp.xml"):
             record = re.compile(rb"<(article|inproceedings)\b.*?</\1>", re.DOTALL)
-            content = record.sub(lambda found: found[0] * is_kept(found[0]), content)
+            content = record.sub(lambda match: match[0] * is_kept(match[0]), content)
         elif file.name.startswith("Papers") or "aminer" in file.relative_to(dumps).parts:
             content = b"".join(line for line in content.splitlines(keepends=True) if is_kept(line))
         copy = folder / str(file.relative_to(dumps)).removesuffix(".gz")

@@ -1,4 +1,4 @@
-"""The linker's blocks in one process, for fitting on data that fits in memory."""
+"""The linker's blocking in one process without Spark, for fitting on data that fits in memory."""
 
 from collections import defaultdict
 
@@ -12,33 +12,36 @@ from oag.etl.link.linker import Linker
 
 
 def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
-    """Tables of whole blocks, each item with its `block` and its `row` in `items`."""
+    """Group items by blocking key, splitting a large block into overlapping windows as the linker does.
+
+    Each table holds whole blocks, with the added columns `block` and `row`, the position in `items`.
+    """
     ids, orders = items["id"].to_pylist(), items["order"].to_pylist()
     by_key = defaultdict(set)
-    # Every pair of a block is compared here, also those that the linker's screen would pass over.
+    # Every pair of a block is compared here, including those that the linker's pre-filter would skip.
     for row, keys in enumerate(items["keys"].to_pylist()):
         for key in keys:
             by_key[key].add(row)
-    found, step = set(), linker.window // 2
+    distinct, step = set(), linker.window // 2
     for rows in (sorted(rows, key=lambda row: (orders[row], ids[row])) for rows in by_key.values() if len(rows) > 1):
         starts = range(0, len(rows) - step, step)
         windows = [rows] if len(rows) <= linker.block_cap else [rows[start : start + 2 * step] for start in starts]
-        found |= {tuple(sorted(window, key=ids.__getitem__)) for window in windows}
-    placed = [(block, row) for block, rows in enumerate(sorted(found)) for row in rows]
-    numbers, taken = np.array(placed, np.int64).reshape(-1, 2).T
-    table = items.drop_columns(["keys", "members"]).take(taken)
-    table = table.append_column("block", [numbers]).append_column("row", [taken])
+        distinct |= {tuple(sorted(window, key=ids.__getitem__)) for window in windows}
+    memberships = [(block, row) for block, rows in enumerate(sorted(distinct)) for row in rows]
+    numbers, item_rows = np.array(memberships, np.int64).reshape(-1, 2).T
+    table = items.drop_columns(["keys", "members"]).take(item_rows)
+    table = table.append_column("block", [numbers]).append_column("row", [item_rows])
     return list(whole_groups(table.to_batches(), "block"))
 
 
 def compared_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:
-    """The rows of each pair that shares a block and passes the linker's screen, once."""
+    """Return the row numbers of each distinct pair that shares a block and passes the linker's pre-filter."""
     rows, keys = flat(items["keys"].combine_chunks())
     rank = np.argsort(pc.sort_indices(items, [("order", "ascending"), ("id", "ascending")]).to_numpy())
     order = np.lexsort((rank[rows], keys.to_numpy()))
     rows, key = rows[order], keys.to_numpy()[order]
     left, right = pairs_within(key, linker.block_cap)
-    worth = linker.screen(items.select(linker.screened).take(rows).append_column("key", [key]), left, right)
-    a, b = np.sort([rows[left[worth]], rows[right[worth]]], axis=0)
+    passes = linker.screen(items.select(linker.screened).take(rows).append_column("key", [key]), left, right)
+    a, b = np.sort([rows[left[passes]], rows[right[passes]]], axis=0)
     first, second = np.divmod(np.unique((a << 32 | b)[a != b]), 1 << 32)
     return first, second

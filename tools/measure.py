@@ -24,12 +24,13 @@ from tools.scores import Score, calibration_error
 
 
 def audit(data: Path, work: Path) -> Json:
+    """Return the linker's estimate of its own accuracy on the `cs` dumps."""
     result: Json = (datasets.build(work / "cs", data / "dumps" / "cs", "publish").manifest or {})["link"]["audit"]
     return result
 
 
 def venues(data: Path, work: Path) -> Json:
-    """The set gives pairs of bare names, so this scores the model and its vetoes, without blocking or papers."""
+    """Score the venue model and its vetoes on labelled pairs of names. The set has no papers, so blocking is untested."""
     pairs = datasets.venue_pairs(data, "test")
     joined = venues_joined(pairs, VenueLinker())
     same = np.array([pair["label"] == 1 for pair in pairs])
@@ -42,20 +43,20 @@ def matching(data: Path, work: Path) -> Json:
     snapshot = datasets.build(work / "dblp-alone", dumps, "publish", ["dblp"])
     labels, ids = datasets.truth(dumps / "truth" / "papers.csv"), fetch(snapshot, PAPERS)
     papers, records = {labels[key]: paper for key, paper in ids.items()}, datasets.acm_records(dumps)
-    due = [papers.get(labels[f"aminer:{one['id']}"]) for one in records]
+    expected = [papers.get(labels[f"aminer:{row['id']}"]) for row in records]
     forms = {
         "table": records,
-        "references": [{"text": "{authors}. {title}. {venue}, {year}.".format_map(one)} for one in records],
-        "titles": [{"title": one["title"]} for one in records],
+        "references": [{"text": "{authors}. {title}. {venue}, {year}.".format_map(row)} for row in records],
+        "titles": [{"title": row["title"]} for row in records],
     }
-    result: Json = {"rows": len(due), "with_a_paper": sum(map(bool, due))}
+    result: Json = {"rows": len(expected), "with_a_paper": sum(map(bool, expected))}
     with open_database(snapshot) as db:
         for form, rows in forms.items():
-            best = zip(matches(db, map(of_cells, rows), 0), due, strict=True)
-            found = [(one.confidence, one.paper_id == paper) for one, paper in best if one.confidence]
-            given = [is_right for confidence, is_right in found if confidence >= 0.5]
-            result[form] = Score.of(sum(given), len(given), result["with_a_paper"])._asdict()
-            result[form]["calibration_error"] = calibration_error(*zip(*found, strict=True))
+            best = zip(matches(db, map(of_cells, rows), 0), expected, strict=True)
+            matched = [(hit.confidence, hit.paper_id == paper) for hit, paper in best if hit.confidence]
+            confident = [is_right for confidence, is_right in matched if confidence >= 0.5]
+            result[form] = Score.of(sum(confident), len(confident), result["with_a_paper"])._asdict()
+            result[form]["calibration_error"] = calibration_error(*zip(*matched, strict=True))
     return result
 
 
@@ -71,7 +72,7 @@ def stability(name: str, data: Path, work: Path) -> Json:
     for kind, query in (("papers", PAPERS), ("authors", MENTIONS)):
         old, live = set(fetch(before, query).values()), set(fetch(after, query).values())
         result[f"{kind}_kept"] = len(old & live) / len(old)
-        result[f"{kind}_unresolved"] = sum(redirects.get(one) not in live for one in old - live)
+        result[f"{kind}_unresolved"] = sum(redirects.get(old_id) not in live for old_id in old - live)
     return result
 
 
@@ -93,7 +94,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tools.measure")
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"any of {', '.join(FIGURES)}; by default all")
     parser.add_argument("--data", required=True, type=Path, help="the folder of public data")
-    parser.add_argument("--work", required=True, type=Path, help="for the lakes, which last until the code changes")
+    parser.add_argument("--work", required=True, type=Path, help="a folder for lakes, reused until the code changes")
     args = parser.parse_args()
     work = args.work.resolve() / code_version(*BUILD_CODE)
     for figure in args.figures or FIGURES:

@@ -1,14 +1,16 @@
-"""Write the manual's references for tables and settings from the code: `python -m tools.references`."""
+"""Write the manual's reference pages for tables, settings and commands from the code: `python -m tools.references`."""
 
+import argparse
 import ast
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
 
+from oag.cli.main import parser
 from oag.graph.duckdb.about import ABOUT
 from oag.graph.duckdb.guide import GUIDE
 from oag.graph.duckdb.indexes import INDEXES
@@ -23,12 +25,14 @@ from oag.pipeline.settings import SECTIONS
 DOCS = Path(__file__).parents[1] / "docs"
 TABLES_OPENING = """# Tables
 
-Ids are positive integers below 2^53, in one space for all kinds. What no source gives is null. Key columns are bold.
-`python -m tools.references` writes this page from the declarations in `graph/`.
+These are the tables, views and macros of `oag.duckdb`. Ids are positive integers below 2^53, and no two entities share
+one, whatever their kind. A value that no source gives is null. Key columns are bold. `python -m tools.references`
+generates this page from the declarations in `graph/`.
 """
 SETTINGS_OPENING = """# Settings
 
-`--set SECTION.KEY=VALUE` overrides `--config FILE`, whose paths are relative to its folder:
+Give settings in a TOML file with `--config FILE`, or one at a time with `--set SECTION.KEY=VALUE`, which overrides the
+file. Paths in the file are relative to its folder:
 
 ```toml
 corrections = "corrections.csv"
@@ -42,61 +46,74 @@ aminer = ["dumps/oag", "dumps/citation-network"]
 min_papers = 5
 ```
 
-`python -m tools.references` writes this page from the classes that hold the settings.
+`python -m tools.references` generates this page from the classes that hold the settings.
+"""
+COMMANDS_OPENING = """# Commands
+
+`oag COMMAND --help` prints the same text. The exit status is 0 on success, 1 on a failure, 2 for bad usage or input,
+and 3 when a gate refuses a snapshot. `python -m tools.references` generates this page from the argument parser.
 """
 EXPLAINED_IN = {
-    "spark": "scale.md#a-cluster", "deliveries": "operating.md#deliveries", "ingest": "sources.md#bad-input",
-    "merge": "ids.md", "check": "operating.md#gates", "publish": "querying.md#the-file", "shards": "shards.md",
-    "pretrain": "training.md#the-recipe", "retrain": "training.md#retraining", "benchmarks": "benchmarks.md#building",
+    "spark": "guides/run-on-a-cluster.md#prepare-the-cluster", "deliveries": "guides/run-monthly.md#deliver-the-dumps",
+    "ingest": "concepts/ingest.md#bad-input", "merge": "concepts/ids.md", "check": "concepts/gates.md",
+    "publish": "guides/query-the-graph.md#copy-the-file-or-use-another-client", "shards": "guides/write-shards.md",
+    "pretrain": "guides/train-a-model.md", "retrain": "concepts/oag-bert.md#monthly-retraining",
+    "benchmarks": "guides/run-benchmarks.md",
 }  # fmt: skip
 
 
-def _grid(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+def _markdown_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     first, *others = ("| " + " | ".join(row) + " |\n" for row in (headings, *rows))
     return "".join([first, "|---" * (first.count("|") - 1) + "|\n", *others])
 
 
-def _type(kind: pa.DataType) -> str:
+def _type_name(kind: pa.DataType) -> str:
     if pa.types.is_list(kind):
-        return f"list of {_type(kind.value_type)}"
+        return f"list of {_type_name(kind.value_type)}"
     if pa.types.is_struct(kind):
         return f"({', '.join(field.name for field in kind)})"
     return {"string": "text", "int32": "integer", "int64": "integer", "date32[day]": "date"}.get(str(kind), str(kind))
 
 
-def _column(table: Table, column: Column) -> tuple[str, ...]:
+def _column_row(table: Table, column: Column) -> tuple[str, ...]:
     name = f"**`{column.name}`**" if column.name in table.key else f"`{column.name}`"
     values = f" One of {', '.join(column.values)}." if column.values else ""
     target = f" See `{column.references}`." if column.references else ""
-    return name, _type(column.type), f"{column.description}{values}{target}"
+    return name, _type_name(column.type), f"{column.description}{values}{target}"
 
 
-def _table(table: Table) -> str:
-    rows = (_column(table, column) for column in table.columns)
-    return f"\n### {table.name}\n\n{table.description}\n\n{_grid(('Column', 'Type', 'Meaning'), rows)}"
+def _table_section(table: Table) -> str:
+    rows = (_column_row(table, column) for column in table.columns)
+    return f"\n### {table.name}\n\n{table.description}\n\n{_markdown_table(('Column', 'Type', 'Meaning'), rows)}"
 
 
-def _query(name: str, query: Query) -> str:
+def _query_section(name: str, query: Query) -> str:
     rows = ((f"`{column}`", meaning) for column, meaning in query.columns.items())
-    return f"\n### {name}\n\n{query.description}\n\n{_grid(('Column', 'Meaning'), rows)}"
+    return f"\n### {name}\n\n{query.description}\n\n{_markdown_table(('Column', 'Meaning'), rows)}"
 
 
 def tables_page() -> str:
-    macros = ((f"`{name}({one.parameters})`", one.description, f"`{one.example}`") for name, one in MACROS.items())
+    macros = (
+        (f"`{name}({macro.parameters})`", macro.description, f"`{macro.example}`") for name, macro in MACROS.items()
+    )
     parts = {
-        "The graph": map(_table, TABLES.values()),
-        "Measures": map(_table, MEASURES.values()),
-        "Views": map(_query, VIEWS, VIEWS.values()),
-        "Macros": ["\n", _grid(("Macro", "Gives", "Example"), macros)],
-        "The file's own tables": [_table(ABOUT), _table(GUIDE), *map(_query, INDEXES, INDEXES.values())],
-        "Training data": [_table(SHARD)],
+        "The graph": map(_table_section, TABLES.values()),
+        "Metrics": map(_table_section, MEASURES.values()),
+        "Views": map(_query_section, VIEWS, VIEWS.values()),
+        "Macros": ["\n", _markdown_table(("Macro", "Gives", "Example"), macros)],
+        "Metadata and indexes": [
+            _table_section(ABOUT),
+            _table_section(GUIDE),
+            *map(_query_section, INDEXES, INDEXES.values()),
+        ],
+        "Training data": [_table_section(SHARD)],
     }
-    return TABLES_OPENING + "".join(f"\n## {title}\n{''.join(some)}" for title, some in parts.items())
+    return TABLES_OPENING + "".join(f"\n## {title}\n{''.join(sections)}" for title, sections in parts.items())
 
 
-def _meanings(kind: type) -> dict[str, str]:
-    """The string below each field."""
-    (declared,) = ast.parse(inspect.getsource(kind)).body
+def _field_docstrings(settings_class: type) -> dict[str, str]:
+    """Return the docstring below each field of a dataclass."""
+    (declared,) = ast.parse(inspect.getsource(settings_class)).body
     assert isinstance(declared, ast.ClassDef)
     return {
         ast.unparse(field.target): " ".join(ast.literal_eval(below.value).split())
@@ -105,21 +122,50 @@ def _meanings(kind: type) -> dict[str, str]:
     }
 
 
-def _default(value: object) -> str:
+def _default_text(value: object) -> str:
     text = ",".join(value) if isinstance(value, tuple) else "" if value is None else str(value).lower()
     return text and f"`{text}`"
 
 
 def settings_page() -> str:
     page = SETTINGS_OPENING
-    for section, kind in SECTIONS.items():
-        meanings, place = _meanings(kind), EXPLAINED_IN[section]
-        rows = ((f"`{section}.{one.name}`", _default(one.default), meanings[one.name]) for one in fields(kind))
-        page += f"\n## {section}\n\nSee [{place}]({place}).\n\n{_grid(('Key', 'Default', 'Meaning'), rows)}"
+    for section, settings_class in SECTIONS.items():
+        meanings, link = _field_docstrings(settings_class), EXPLAINED_IN[section]
+        title = (DOCS / link.partition("#")[0]).read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+        rows = (
+            (f"`{section}.{field.name}`", _default_text(field.default), meanings[field.name])
+            for field in fields(settings_class)
+        )
+        page += f"\n## {section}\n\nSee [{title}](../{link}).\n\n{_markdown_table(('Key', 'Default', 'Meaning'), rows)}"
     return page
 
 
-PAGES = {DOCS / "tables.md": tables_page, DOCS / "settings.md": settings_page}
+def _command_sections(command: argparse.ArgumentParser) -> Iterator[str]:
+    """Yield a table of arguments for the command, or for each of its subcommands."""
+    for action in command._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            yield from (section for child in action.choices.values() for section in _command_sections(child))
+            return
+    rows = [_argument_row(action) for action in command._actions if action.dest != "help"]
+    text = (command.description or "").rstrip(".")
+    yield f"\n## {command.prog}\n\n{text[:1].upper()}{text[1:]}.\n\n{_markdown_table(('Argument', 'Meaning'), rows)}"
+
+
+def _argument_row(action: argparse.Action) -> tuple[str, str]:
+    value = "" if action.nargs == 0 else action.metavar or ",".join(action.choices or [action.dest.upper()])
+    usage = " ".join([*action.option_strings, str(value)]).strip()
+    return f"`{usage}`" + (" (required)" if action.required else ""), action.help or ""
+
+
+def commands_page() -> str:
+    return COMMANDS_OPENING + "".join(_command_sections(parser()))
+
+
+PAGES = {
+    DOCS / "reference/tables.md": tables_page,
+    DOCS / "reference/settings.md": settings_page,
+    DOCS / "reference/commands.md": commands_page,
+}
 
 if __name__ == "__main__":
     for file, make in PAGES.items():

@@ -1,4 +1,4 @@
-"""Scores of a clustering against labels."""
+"""Score a clustering against labels."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -14,25 +14,26 @@ class Score(NamedTuple):
     f1: float
 
     @classmethod
-    def of(cls, right: int, made: int, due: int) -> "Score":
-        """Making no pair is precise, and missing none of no pairs is complete."""
-        precision, recall = right / made if made else 1.0, right / due if due else 1.0
+    def of(cls, correct: int, predicted: int, actual: int) -> "Score":
+        """Compute the scores from counts of pairs. A precision or recall with nothing to divide by is 1."""
+        precision, recall = correct / predicted if predicted else 1.0, correct / actual if actual else 1.0
         return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
 
     def __str__(self) -> str:
         return f"precision {self.precision:.4f}, recall {self.recall:.4f}, F1 {self.f1:.4f}"
 
 
-def pairwise(labels: Mapping[str, Hashable], found: Mapping[str, Hashable]) -> Score:
-    """Over all pairs of labelled members. One that was not found is a cluster of its own."""
-    return Score.of(*pair_counts((found.get(member, member), label) for member, label in labels.items()))
+def pairwise(labels: Mapping[str, Hashable], clusters: Mapping[str, Hashable]) -> Score:
+    """Score all pairs of labelled members. A member that is missing from `clusters` counts as a singleton."""
+    return Score.of(*pair_counts((clusters.get(member, member), label) for member, label in labels.items()))
 
 
-def mean_over_names(labels: Mapping[str, tuple[str, str]], found: Mapping[str, Hashable]) -> Score:
+def mean_over_names(labels: Mapping[str, tuple[str, str]], clusters: Mapping[str, Hashable]) -> Score:
+    """Return the pairwise scores of each ambiguous name, macro-averaged."""
     by_name: dict[str, dict[str, str]] = defaultdict(dict)
     for mention, (name, person) in labels.items():
         by_name[name][mention] = person
-    return Score(*map(fmean, zip(*(pairwise(people, found) for people in by_name.values()), strict=True)))
+    return Score(*map(fmean, zip(*(pairwise(people, clusters) for people in by_name.values()), strict=True)))
 
 
 def calibration_error(confidences: Sequence[float], are_right: Sequence[bool]) -> float:

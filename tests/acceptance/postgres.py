@@ -1,4 +1,4 @@
-"""A PostgreSQL server of its own, on loopback."""
+"""Start a temporary PostgreSQL server on loopback."""
 
 import os
 import secrets
@@ -15,7 +15,7 @@ from tests.acceptance.s3 import HOST, spare_ports
 
 @contextmanager
 def postgres():
-    """Gives its address. It will not run as root, so root runs it as nobody."""
+    """Yield the server's address. PostgreSQL refuses to run as root, so root starts it as the user nobody."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if not found:
         pytest.skip("PostgreSQL's `initdb` is not on PATH")

@@ -1,4 +1,4 @@
-"""Do with a dump all that ingest's Python does, in this one process, and print the outcome and the peak memory."""
+"""Parse a dump in this process, as ingest's Python workers do, and print the outcome and the peak memory."""
 
 import json
 import re

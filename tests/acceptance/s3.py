@@ -22,7 +22,7 @@ def spare_ports(count):
 
 @contextmanager
 def serving(folder):
-    """While it lasts, this process and its children have the variables that lead to it, and to nothing else."""
+    """While the server runs, the AWS variables of this process and its children point only to it."""
     if not shutil.which("weed"):
         pytest.skip("SeaweedFS's `weed` is not on PATH")
     names = [f"{service}.port{kind}" for service in SERVICES for kind in ("", ".grpc")]
@@ -57,7 +57,7 @@ def serving(folder):
         stack.callback(server.kill)
         store = S3FileSystem(endpoint_override=endpoint, region=REGION, allow_bucket_creation=True)
         deadline = time.monotonic() + 120
-        while not _takes_a_file(store):
+        while not _accepts_writes(store):
             assert server.poll() is None and time.monotonic() < deadline, (folder / "weed.log").read_text()[-3000:]
             time.sleep(0.5)
         listening = [one for one in psutil.Process(server.pid).net_connections() if one.status == psutil.CONN_LISTEN]
@@ -68,7 +68,7 @@ def serving(folder):
         yield
 
 
-def _takes_a_file(store):
+def _accepts_writes(store):
     try:
         store.create_dir(BUCKET)
         with store.open_output_stream(f"{BUCKET}/ready") as stream:

@@ -19,7 +19,7 @@ from tests.dags.airflow_run import site_hooks
 pytestmark = pytest.mark.acceptance
 PATIENCE = 900
 RELEASES = {"3.0.0": "2025-04-23", "3.1.0": "2025-09-26", "3.2.0": "2026-04-08", "3.3.0": "2026-07-08"}
-"""Each is installed with the packages of its day, as by Airflow's constraint files. Some do not start with newer."""
+"""Each is installed with the dependencies of its release date, since some do not start with newer ones."""
 STAGES = '''
 import time
 from pathlib import Path
@@ -77,7 +77,7 @@ def check_the_dags(environment):
 
 
 def check_the_doctor(environment):
-    """Once given the values that it asks for, it asks for no more."""
+    """After the settings that `oag doctor` recommends are applied, it reports no problem."""
     advice = re.findall(r"set \[(\w+)\] (\w+) = (\d+)", environment.attempt("oag", "doctor", **CELERY).stdout)
     assert {"task_queued_timeout", "visibility_timeout"} <= {name for _, name, _ in advice}
     followed = {f"AIRFLOW__{section}__{name}".upper(): value for section, name, value in advice}
@@ -94,7 +94,7 @@ def test_tasks_succeed_skip_and_fail_without_a_retry(release, tmp_path):
         check_the_doctor(environment)
 
 
-def test_the_floor_of_the_extra_works_with_the_newest_of_its_dependencies(tmp_path):
+def test_the_lowest_airflow_of_the_extra_works_with_the_newest_of_its_dependencies(tmp_path):
     with fresh_environment(tmp_path) as environment:
         environment.install_floors("airflow")
         check_the_dags(environment)

@@ -32,7 +32,7 @@ def lake(real_data, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def again(lake, tmp_path_factory):
-    """The lake that is built from the export, and for each of its papers the first lake's id."""
+    """Build a second lake from the export. Return it, with the first lake's id of each of its papers."""
     folder = tmp_path_factory.mktemp("again")
     dump = exported(lake, folder / "export", "--format=oag")
     outcome = cli("run", "--lake", folder / "lake", "--aminer", dump, "--until=publish")

@@ -1,4 +1,4 @@
-"""A second month is killed, starved of disk and raced. What is published stays whole, and the same command recovers."""
+"""A second month's run is killed, runs out of disk, or races another. Published data survives, and a rerun recovers."""
 
 import os
 import shutil
@@ -25,7 +25,7 @@ KILLS = dict(zip(STAGE_NAMES, (2, 3, 3, 2, 4, 2, 2, 2), strict=True))
 
 class Unbroken(NamedTuple):
     home: object
-    """It holds `lake`, and a copy of that from before each stage."""
+    """A folder with the `lake` of an uninterrupted run, and a copy of the lake from before each stage."""
     seconds: dict
 
 
@@ -55,8 +55,8 @@ def tables(lake, name):
 
 
 @pytest.fixture(scope="module")
-def unbroken(spark, tmp_path_factory):
-    home, seconds = unpack_release(tmp_path_factory.mktemp("unbroken")), {}
+def uninterrupted(spark, tmp_path_factory):
+    home, seconds = unpack_release(tmp_path_factory.mktemp("uninterrupted")), {}
     for stage in STAGE_NAMES:
         # The last stage's JVM may still be removing its files.
         shutil.copytree(home / "lake", home / stage, ignore=shutil.ignore_patterns("spark"))
@@ -69,32 +69,32 @@ def unbroken(spark, tmp_path_factory):
     return Unbroken(home, seconds)
 
 
-def assert_whole(lake, unbroken):
+def assert_intact(lake, uninterrupted):
     outcome = cli("verify", "--all", "--lake", lake)
     assert outcome.status == 0, outcome.out
     name = Lake.at(lake).published().name
-    assert tables(lake, name) == tables(unbroken.home / "lake", name)
+    assert tables(lake, name) == tables(uninterrupted.home / "lake", name)
 
 
-def assert_recovers(lake, unbroken, until):
-    outcome = cli(*arguments(unbroken.home, lake, until))
+def assert_recovers(lake, uninterrupted, until):
+    outcome = cli(*arguments(uninterrupted.home, lake, until))
     assert outcome.status == 0, outcome.err
-    assert_whole(lake, unbroken)
-    assert (Lake.at(lake).current(), written(lake)) == ("june", written(unbroken.home / "lake"))
+    assert_intact(lake, uninterrupted)
+    assert (Lake.at(lake).current(), written(lake)) == ("june", written(uninterrupted.home / "lake"))
     if until in ("pretrain", "benchmarks"):
-        ours, theirs = (current_model(Lake.at(one)) for one in (lake, unbroken.home / "lake"))
+        ours, theirs = (current_model(Lake.at(one)) for one in (lake, uninterrupted.home / "lake"))
         assert (ours["model"], ours["validation_loss"]) == (theirs["model"], pytest.approx(theirs["validation_loss"]))
 
 
 @pytest.mark.parametrize(("stage", "point"), [(stage, point) for stage in KILLS for point in range(KILLS[stage])])
-def test_a_run_that_is_killed(unbroken, tmp_path, stage, point):
-    """Every other time the children live on, as when the kernel kills one process for its memory."""
-    delay = unbroken.seconds[stage] * (point + Random(f"{stage} {point}").random()) / KILLS[stage]
+def test_a_run_that_is_killed(uninterrupted, tmp_path, stage, point):
+    """In every second case the child processes survive, as when the kernel kills one process for its memory."""
+    delay = uninterrupted.seconds[stage] * (point + Random(f"{stage} {point}").random()) / KILLS[stage]
     lake, until = tmp_path / "lake", max(stage, "shards", key=STAGE_NAMES.index)
     while True:
         shutil.rmtree(lake, ignore_errors=True)
-        shutil.copytree(unbroken.home / stage, lake)
-        with started(unbroken.home, lake, until) as process:
+        shutil.copytree(uninterrupted.home / stage, lake)
+        with started(uninterrupted.home, lake, until) as process:
             reach(process, stage)
             time.sleep(delay)
             (os.killpg if point % 2 else os.kill)(process.pid, signal.SIGKILL)
@@ -102,8 +102,8 @@ def test_a_run_that_is_killed(unbroken, tmp_path, stage, point):
             break
         delay *= 0.7  # This time the stage was quicker.
     assert process.returncode == -signal.SIGKILL
-    assert_whole(lake, unbroken)
-    assert_recovers(lake, unbroken, until)
+    assert_intact(lake, uninterrupted)
+    assert_recovers(lake, uninterrupted, until)
 
 
 @pytest.fixture
@@ -114,13 +114,13 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "-l", tmp_path], check=True)
 
 
-def test_a_disk_that_fills_in_each_stage(unbroken, small_disk):
-    lake, ballast = shutil.copytree(unbroken.home / "ingest", small_disk / "lake"), small_disk / "ballast"
+def test_a_disk_that_fills_in_each_stage(uninterrupted, small_disk):
+    lake, ballast = shutil.copytree(uninterrupted.home / "ingest", small_disk / "lake"), small_disk / "ballast"
     for stage in STAGE_NAMES:
-        with started(unbroken.home, lake, stage) as process, ballast.open("wb", buffering=0) as file:
+        with started(uninterrupted.home, lake, stage) as process, ballast.open("wb", buffering=0) as file:
             reach(process, stage)
             if stage in ("link", "merge", "pretrain"):
-                time.sleep(unbroken.seconds[stage] / 2)
+                time.sleep(uninterrupted.seconds[stage] / 2)
             process.send_signal(signal.SIGSTOP)  # A short stage would be over before the disk is full.
             while process.poll() is None:  # Whatever the run frees is taken again.
                 try:
@@ -131,21 +131,21 @@ def test_a_disk_that_fills_in_each_stage(unbroken, small_disk):
             said = process.stderr.read()
         assert (process.returncode in (1, 2), "Traceback" in said) == (True, False), said
         assert "disk is full" in said.splitlines()[-1] or "free, and these dumps need" in said, said
-        assert_whole(lake, unbroken)
+        assert_intact(lake, uninterrupted)
         if stage == "benchmarks":
             assert cli("gc", "--lake", lake).status == 0
         ballast.unlink()
-        assert cli(*arguments(unbroken.home, lake, stage)).status == 0
-    assert_recovers(lake, unbroken, "benchmarks")
+        assert cli(*arguments(uninterrupted.home, lake, stage)).status == 0
+    assert_recovers(lake, uninterrupted, "benchmarks")
 
 
-def test_two_writers_at_once(unbroken, tmp_path):
-    lake = shutil.copytree(unbroken.home / "merge", tmp_path / "lake")
-    with started(unbroken.home, lake, "publish") as one, started(unbroken.home, lake, "publish") as other:
+def test_two_writers_at_once(uninterrupted, tmp_path):
+    lake = shutil.copytree(uninterrupted.home / "merge", tmp_path / "lake")
+    with started(uninterrupted.home, lake, "publish") as one, started(uninterrupted.home, lake, "publish") as other:
         while None in (one.poll(), other.poll()):
-            assert_whole(lake, unbroken)
+            assert_intact(lake, uninterrupted)
             time.sleep(3)
         winner, loser = sorted((one, other), key=lambda process: process.returncode)
         assert (winner.returncode, loser.returncode) == (0, 1)
         assert f"being written by process {winner.pid} " in loser.stderr.read()
-    assert_recovers(lake, unbroken, "shards")
+    assert_recovers(lake, uninterrupted, "shards")

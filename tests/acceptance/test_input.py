@@ -18,7 +18,7 @@ RECORDS = 2_500
 
 @cache
 def records(count):
-    """Of about 4 kB each."""
+    """Generate records of about 4 kB each."""
     random = Random(0)
     words = [random.randbytes(4).hex() for _ in range(5_000)]
     sentences = [" ".join(random.choices(words, k=11)) for _ in range(20_000)]

@@ -32,7 +32,7 @@ def run(*command, folder):
 
 
 def install(folder, *wanted):
-    """Returns the folder of its programs."""
+    """Install packages in a new virtual environment, and return its `bin` folder."""
     run(sys.executable, "-m", "venv", "env", folder=folder)
     programs = folder / "env" / "bin"
     run(programs / "pip", "install", f"--constraint={CHECKOUT / 'constraints.txt'}", *wanted, folder=folder)
@@ -48,7 +48,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def installed(request, wheel, tmp_path_factory):
-    """Its programs, and the folder in which its demo ran."""
+    """Install oag and run its demo. Return the `bin` folder, and the folder in which the demo ran."""
     folder = tmp_path_factory.mktemp(request.param)
     origin = wheel.as_uri() if request.param == "wheel" else f"git+file://localhost{CHECKOUT}"
     programs = install(folder, f"oag[all] @ {origin}")
@@ -80,11 +80,11 @@ def test_the_wheel_holds_one_package(wheel):
 @pytest.mark.parametrize("installed", ["wheel"], indirect=True)
 def test_the_researchers_page_can_be_followed(installed):
     programs, folder = installed
-    (folder / "mine.py").write_text(blocks("baselines.md", "python")[0])
-    exam = next(folder.glob("demo-lake/benchmarks/*/paper-topics"))
-    for command in commands(DOCS / "research.md", {"LAKE": "demo-lake", "SET": exam}):
+    (folder / "mine.py").write_text(blocks("guides/write-a-method.md", "python")[0])
+    benchmark_set = next(folder.glob("demo-lake/benchmarks/*/paper-topics"))
+    for command in commands(DOCS / "guides/compare-models.md", {"LAKE": "demo-lake", "SET": benchmark_set}):
         print(run(programs / "oag", *command, folder=folder))
-    results = run(programs / "oag", "bench", "report", exam, "--format=json", folder=folder)
+    results = run(programs / "oag", "bench", "report", benchmark_set, "--format=json", folder=folder)
     scores = {one["method"]: one["score"] for one in json.loads(results)}
     assert scores["mine.py:Words"] > scores["floor"]
 

@@ -24,7 +24,7 @@ from tests.releases import SMALL
 pytestmark = pytest.mark.acceptance
 PATIENCE = 1200
 GOOD = [(dag, "success") for dag in ("oag_benchmarks", "oag_benchmarks", "oag_build", "oag_pretrain")]
-"""The exams are built on the new snapshot, and sat again with the new model."""
+"""The benchmark sets are built on the new snapshot, and run again with the new model."""
 
 
 def deliver(folder, name, share, sources, halved=False):

@@ -66,7 +66,7 @@ def test_a_version_out_of_range_is_a_problem_of_its_extra_alone(install, name, n
 
 
 @pytest.mark.slow
-def test_the_command_fails_on_a_version_under_its_floor(install, airflow_home):
+def test_the_command_fails_on_a_version_below_its_minimum(install, airflow_home):
     install("pyarrow", "18.0.0")
     outcome = cli("doctor")
     assert (outcome.status, "these checks failed: querying" in outcome.err) == (1, True)
@@ -78,7 +78,7 @@ def test_an_older_airflow_3_of_the_users_own_is_no_problem(install):
     assert [label for label, passed, _ in check_packages() if passed is False] == []
 
 
-def test_every_dependency_has_a_floor():
+def test_every_dependency_has_a_minimum_version():
     extras = [one for extra, some in PROJECT["optional-dependencies"].items() if extra != "dev" for one in some]
     declared = map(Requirement, [*PROJECT["dependencies"], *extras])
     assert [one for one in declared if one.name != "oag" and ">=" not in str(one.specifier)] == []

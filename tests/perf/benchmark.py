@@ -18,8 +18,8 @@ OUTSIDE_MAG = 0.6
 """The share of synthetic records that AMiner and DBLP hold."""
 
 
-def alone(job, *arguments):
-    """In a new process, so that each job pays for its own start and inherits nobody's memory."""
+def in_new_process(job, *arguments):
+    """Run a job in a new process, so that its time includes start-up and its memory is measured alone."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(job, *arguments).result()
 
@@ -89,7 +89,7 @@ def measure(title, dumps, folder):
 
     lake = folder / "lake"
     shutil.rmtree(lake, ignore_errors=True)
-    stages = alone(run_stages, lake, "full", dumps)
+    stages = in_new_process(run_stages, lake, "full", dumps)
     manifest = Lake.at(lake).published().manifest
     records = manifest["merge"]["rows"]["paper_sources"]
     whole = {name: sum(one[name] for one in stages.values()) for name in ("seconds", "shuffle")}
@@ -100,8 +100,8 @@ def measure(title, dumps, folder):
         sizes = " | ".join(f"{one[name] / GIB:.2f}" for name in ("shuffle", "memory", "disk"))
         print(f"| {stage} | {one['seconds']:.0f} | {records / one['seconds']:,.0f} | {sizes} |")
     print(f"\nShare of the gates: {stages['check']['seconds'] / whole['seconds']:.1%}")
-    print(f"Queries, the median and the slowest: {alone(lookups, lake)}")
-    ours, peer = alone(our_papers, lake, dumps, folder / "papers"), alone(splinks_papers, lake, dumps)
+    print(f"Queries, the median and the slowest: {in_new_process(lookups, lake)}")
+    ours, peer = in_new_process(our_papers, lake, dumps, folder / "papers"), in_new_process(splinks_papers, lake, dumps)
     for name, (one, score) in (("oag", ours), ("Splink", peer)):
         print(f"Papers alone, {name}: {one['seconds']:.0f} s, {one['memory'] / GIB:.2f} GiB, F1 {score}")
     ratios = (one["seconds"] / peer[0]["seconds"] for one in (ours[0], whole))
@@ -115,20 +115,20 @@ def skew(dumps, folder, full):
 
     write_skew(dumps, folder / "skew")
     shutil.rmtree(lake := folder / "skewed-lake", ignore_errors=True)
-    stages = alone(run_stages, lake, "full", dumps, folder / "skew")
+    stages = in_new_process(run_stages, lake, "full", dumps, folder / "skew")
     kinds = Lake.at(lake).published().manifest["link"]["kinds"]
     left = ", ".join(f"{one['uncompared_pairs']:,} {kind}" for kind, one in kinds.items())
     print(f"With the skew cases added: {against(stages, full)}. Pairs left uncompared: {left}", flush=True)
 
 
 def month(dumps, folder, full, works):
-    """MAG has closed, so the other two sources bring all that is new."""
+    """Time a second month. MAG is no longer updated, so all new records come from the other two sources."""
     from oag.etl.synthetic.dumps import write_dumps
     from oag.graph.lake.layout import Lake
 
-    alone(write_dumps, folder / "news", works, 0, 1 + 0.02 / OUTSIDE_MAG, works)
+    in_new_process(write_dumps, folder / "news", works, 0, 1 + 0.02 / OUTSIDE_MAG, works)
     shutil.rmtree(folder / "news" / "mag")
-    stages = alone(run_stages, folder / "lake", "next", dumps, folder / "news")
+    stages = in_new_process(run_stages, folder / "lake", "next", dumps, folder / "news")
     papers = Lake.at(folder / "lake").published().manifest["link"]["kinds"]["paper"]
     reused = f"{papers['blocks_reused'] / papers['blocks']:.1%} of the papers' blocks were not scored again"
     print(f"A month with 2% more records: {against(stages, full)}. {reused}", flush=True)
@@ -144,7 +144,7 @@ def synthetic(records, folder, cases):
 
     works, dumps = round(records / RECORDS_A_WORK), folder / "dumps"
     if not dumps.is_dir():
-        alone(write_dumps, folder / "unfinished", works)
+        in_new_process(write_dumps, folder / "unfinished", works)
         (folder / "unfinished").rename(dumps)
     full = measure("Synthetic dumps", dumps, folder)
     if "month" in cases:

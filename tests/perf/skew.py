@@ -1,4 +1,4 @@
-"""The hot spots of real dumps, to add to synthetic ones."""
+"""Add the skew of real dumps, such as very common names and titles, to synthetic dumps."""
 
 from itertools import chain
 
@@ -10,14 +10,14 @@ def surname(number):
 
 
 def crowded_paper(number):
-    """Of 100,000, all are signed by a Wei Wang, who is 2,000 people, and 65,000 have one title."""
+    """Return one of 100,000 papers by 2,000 different people named Wei Wang. 65,000 of them share one title."""
     authors = [{"name": "Wei Wang"}, {"name": f"Ada {surname(number % 2_000)}"}]
     title = "Editorial" if number < 65_000 else f"Study {number}"
     return {"id": number, "title": title, "year": 2000, "authors": authors}
 
 
 def write_skew(dumps, folder):
-    """Files to read beside the dumps: those, ten papers of 5,000 authors, and a paper that all of MAG's others cite."""
+    """Write the Wei Wang papers, ten papers with 5,000 authors each, and a paper that every other MAG paper cites."""
     byline = [{"name": f"Kai {surname(number)}"} for number in range(5_000)]
     large = ({"id": f"large{n}", "title": f"Collisions at {n + 1} TeV", "authors": byline} for n in range(10))
     write_aminer(folder / "aminer" / "skew.txt", chain(map(crowded_paper, range(100_000)), large))

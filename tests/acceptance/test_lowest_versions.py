@@ -33,10 +33,10 @@ LIBRARY_TESTS = (
     "tests/baselines/test_methods.py",
     "tests/evaluation/test_metrics.py",
 )
-"""Those of the libraries that the demo uses little or not at all."""
+"""The tests of the libraries that the demo uses little or not at all."""
 
 
-def declared_floors():
+def lowest_versions():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     extras = [one for extra in ("build", "train", "bench") for one in project["optional-dependencies"][extra]]
     needed = map(Requirement, [*project["dependencies"], *extras])
@@ -48,7 +48,7 @@ def lowest(tmp_path_factory):
     with fresh_environment(tmp_path_factory.mktemp("floors")) as environment:
         # As in ./run, pip installs torch, so that it is the build that pip's configuration offers.
         pip = [sys.executable, "-m", "pip", f"--python={environment.programs / 'python'}"]
-        environment.run(*pip, "install", "--no-deps", "--no-compile", f"torch=={declared_floors()['torch']}")
+        environment.run(*pip, "install", "--no-deps", "--no-compile", f"torch=={lowest_versions()['torch']}")
         environment.install_floors("bench")
         environment.install("pytest", "psutil")
         yield environment
@@ -60,11 +60,11 @@ def demo(lowest):
     return lowest.folder / "demo-lake"
 
 
-def test_the_versions_installed_are_the_floors(lowest):
-    """A floor that another package overrules would go untested."""
+def test_the_versions_installed_are_the_lowest_allowed(lowest):
+    """If another package required a newer version, our lowest version would go untested."""
     listed = json.loads(lowest.run(*UV, "pip", "list", "--format=json", f"--python={lowest.programs / 'python'}"))
     installed = {one["name"]: Version(Version(one["version"]).public) for one in listed}
-    assert {name: installed[name] for name in declared_floors()} == declared_floors()
+    assert {name: installed[name] for name in lowest_versions()} == lowest_versions()
     lowest.run("oag", "doctor")
 
 

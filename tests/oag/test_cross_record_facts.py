@@ -1,4 +1,4 @@
-"""What the sources state across records reaches the tables: deletions, versions, errata and hierarchies."""
+"""Facts that one record states about another reach the tables: deletions, versions, errata and hierarchies."""
 
 import pytest
 

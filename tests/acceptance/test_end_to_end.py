@@ -1,4 +1,4 @@
-"""The whole road on real dumps."""
+"""The whole pipeline, on real dumps."""
 
 import gzip
 import json
