@@ -30,7 +30,7 @@ def audit(data: Path, work: Path) -> Json:
 
 
 def venues(data: Path, work: Path) -> Json:
-    """Score the venue model and its vetoes on labelled pairs of names. The set has no papers, so blocking is untested."""
+    """Score the venue model and its vetoes on labelled pairs of names, without blocking or papers."""
     pairs = datasets.venue_pairs(data, "test")
     joined = venues_joined(pairs, VenueLinker())
     same = np.array([pair["label"] == 1 for pair in pairs])
