@@ -1,9 +1,10 @@
-"""Reading a benchmark's files: JSON, JSON lines, lines of words and tables, plain or compressed."""
+"""Read the files of benchmark sets and predictions: JSON, JSON lines, lists of ids and tables, plain or compressed.
 
-import csv
+Every mistake in a file is raised as an `InputError` that names the file and, where possible, the line.
+"""
+
 import io
 import json
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -18,21 +19,23 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from oag.errors import InputError, one_line
 from oag.etl.io import json_arrays
+from oag.etl.io.csv_rows import CsvError, header_candidates, heading_key, split_rows, split_tabbed_line
 from oag.etl.io.files import DumpFile, naming
 from oag.graph.lake.locations import Location, reader
 
 Row = dict[str, Any]
 Headings = Mapping[str, str]
-"""For each column, the other headings that it may have, a space apart. A name that ends in `?` may be absent.
+"""Maps each column's name to its other accepted headings, separated by spaces. A name ending in `?` is optional.
 
-A heading after `~` is often something else, such as the true label, and is read only if no other column could be meant.
+A heading that starts with `~` is *weak*: it often means something else, such as the true label. It is read only if no
+other column could be meant.
 """
 LINES_SEARCHED = 20
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_BOOLEAN_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
-def _id(value: object) -> str:
-    """12.0 is 12, as a tool that read ids as numbers writes them."""
+def _parse_id(value: object) -> str:
+    """Return an id as text. 12.0 becomes `12`, since some tools read ids as floats."""
     if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
         raise ValueError("it is not an id")
     if not (text := str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()):
@@ -40,44 +43,44 @@ def _id(value: object) -> str:
     return text
 
 
-def number(value: object) -> float:
+def _parse_number(value: object) -> float:
+    """Return a finite number, from a number, a word such as `yes`, or text with a decimal point or comma."""
     if isinstance(value, str):
         text = value.strip().lower().replace("−", "-")
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise ValueError(f"the comma in {text} may mark thousands or decimals")
         try:
-            value = _WORDS[text] if text in _WORDS else float(text.replace(",", "."))
+            value = _BOOLEAN_WORDS[text] if text in _BOOLEAN_WORDS else float(text.replace(",", "."))
         except ValueError:
             raise ValueError(f"{text[:40]!r} is not a number") from None
     if not isinstance(value, int | float):
         raise ValueError("it is not a number")
     if not abs(value) < 1e150:
-        raise ValueError(
-            f"it is {'NaN' if value != value else 'infinite' if value in (math.inf, -math.inf) else 'too large'}"
-        )
+        problem = "NaN" if value != value else "infinite" if abs(value) == float("inf") else "too large"
+        raise ValueError(f"it is {problem}")
     return float(value)
 
 
-def _flag(value: object) -> bool:
-    if (found := number(value)) not in (0, 1):
+def _parse_flag(value: object) -> bool:
+    if (parsed_number := _parse_number(value)) not in (0, 1):
         raise ValueError("a label is 0 or 1")
-    return bool(found)
+    return bool(parsed_number)
 
 
-Id = Annotated[str, BeforeValidator(_id)]
-Number = Annotated[float, BeforeValidator(number)]
-Flag = Annotated[bool, BeforeValidator(_flag)]
+Id = Annotated[str, BeforeValidator(_parse_id)]
+Number = Annotated[float, BeforeValidator(_parse_number)]
+Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 
 
 @cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
+def _adapter(expected_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(expected_type)
 
 
-def shaped(value: object, shape: Any) -> Any:
-    """The value as that type, or a ValueError that says where it differs."""
+def shaped(value: object, expected_type: Any) -> Any:
+    """Return the value converted to a type by pydantic, or raise a `ValueError` that says where it does not fit."""
     try:
-        return _adapter(shape).validate_python(value)
+        return _adapter(expected_type).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ").replace("Input", "it")
@@ -86,50 +89,60 @@ def shaped(value: object, shape: Any) -> Any:
 
 @contextmanager
 def opened(file: Location) -> Iterator[TextIO]:
+    """Open a UTF-8 text file, decompressing it if its name has a compression suffix."""
     if not file.is_file():
         raise InputError(f"{file}: {'a file is needed, and this is a folder' if file.is_dir() else 'no such file'}")
     try:
         with naming(file), io.TextIOWrapper(DumpFile(file, file.name).open(), "utf-8-sig") as text:
             yield text
     except UnicodeError:
-        raise InputError(f"{file} is not UTF-8 text: save it as that") from None
+        raise InputError(f"{file} is not UTF-8 text: save it as UTF-8") from None
 
 
 def lines(file: Location) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
+    """Yield each line that is not blank, with its number."""
     with opened(file) as text:
-        yield from ((at, line.rstrip("\n")) for at, line in enumerate(text, 1) if line.strip())
+        yield from ((line_number, line.rstrip("\n")) for line_number, line in enumerate(text, 1) if line.strip())
 
 
 def is_json(file: Location) -> bool:
+    """Return whether a file starts like JSON or JSON lines."""
     with opened(file) as text:
         return text.read(4096).lstrip()[:1] in ("{", "[")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is repeated")
-    return found
+def _commonest_key(pairs: list[tuple[str, Any]]) -> str:
+    return Counter(key for key, _ in pairs).most_common(1)[0][0]
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> Row:
+    """Build a JSON object, refusing a repeated key, whose first value `json` would silently drop."""
+    if len(row := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {_commonest_key(pairs)!r} is repeated")
+    return row
 
 
 def parsed(text: str) -> Any:
+    """Parse JSON, raising `ValueError` if it is invalid or repeats a key."""
     try:
-        found = json.loads(text, object_pairs_hook=_without_repeats)
-        is_doubtful = re.search(r"\\u[dD][89a-fA-F]", text)  # Half of a pair, as a text that was cut leaves, is lost.
-        return json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace")) if is_doubtful else found
+        value = json.loads(text, object_pairs_hook=_unique_keys)
+        # A truncated string may end in half of a surrogate pair, which cannot be stored and so becomes `?`.
+        has_surrogates = re.search(r"\\u[dD][89a-fA-F]", text)
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if has_surrogates else value
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"it is not valid JSON ({error})") from None
 
 
-def document(file: Location, shape: Any) -> Any:
+def document(file: Location, expected_type: Any) -> Any:
+    """Return the content of a JSON file, validated as the given type."""
     with opened(file) as text:
         content = text.read()
     with at(file):
-        return shaped(parsed(content), shape)
+        return shaped(parsed(content), expected_type)
 
 
 def objects(file: Location) -> Iterator[tuple[int, str]]:
-    """The text of each, from JSON lines or from an array, as a stream."""
+    """Stream the text of each object in a file of JSON lines or a JSON array, with its line number."""
     with opened(file) as text:
         if not re.match(r"\s*(?:\[|\{ *\n)", text.read(4096)):
             yield from lines(file)
@@ -140,7 +153,7 @@ def objects(file: Location) -> Iterator[tuple[int, str]]:
 
 @contextmanager
 def at(file: Location, line: int | None = None) -> Iterator[None]:
-    """Make a wrong value there the user's error."""
+    """Turn a `ValueError` into an `InputError` that names the file and the line."""
     try:
         yield
     except ValueError as error:
@@ -148,49 +161,53 @@ def at(file: Location, line: int | None = None) -> Iterator[None]:
 
 
 def table(file: Location, headings: Headings) -> Iterator[tuple[int, Row]]:
-    """The rows of Parquet, JSON or separated text, under our names. A cell that is absent or empty is None."""
-    names = {
-        _heading(one): name.rstrip("?") for name, others in headings.items() for one in (name, *others.split())
-    }  # fmt: skip
-    weak = {_heading(one) for others in headings.values() for one in others.split() if one.startswith("~")}
-    needed = [name for name in headings if not name.endswith("?")]
+    """Yield the rows of a Parquet, JSON or CSV file with their line numbers, keyed by the names in `headings`.
+
+    A missing or empty cell is None.
+    """
+    accepted = [(alias, name) for name, aliases in headings.items() for alias in (name, *aliases.split())]
+    names = {heading_key(alias): name.rstrip("?") for alias, name in accepted}
+    weak = {heading_key(alias) for alias, _ in accepted if alias.startswith("~")}
+    required = [name for name in headings if not name.endswith("?")]
     if file.suffix.lower() == ".parquet":
-        rows = _parquet(file)
+        rows = _parquet_rows(file)
     else:
-        rows = _json_rows(file) if is_json(file) else _separated(file, names, needed)
+        rows = _json_rows(file) if is_json(file) else _csv_rows(file, names, required)
     for line, cells in rows:
-        sure = [(names[_heading(key)], value) for key, value in cells if _heading(key) in names.keys() - weak]
-        guessed = [
-            (key, value) for key, value in cells if _heading(key) in weak and names[_heading(key)] not in dict(sure)
-        ]
-        if guessed and (unread := [key for key, _ in cells if key.strip() and _heading(key) not in names]):
-            meant = names[_heading(guessed[0][0])]
-            raise InputError(
-                f"{file}: `{guessed[0][0]}` or `{unread[0]}` may hold the prediction: head that one `{meant}`"
-            )
-        found = sure + [(names[_heading(key)], value) for key, value in guessed]
-        if len(row := dict(found)) < len(found):
-            twice = Counter(name for name, _ in found).most_common(1)[0][0]
-            raise InputError(f"{file}: two columns could be `{twice}`: rename the one that should not be read")
-        if not set(needed) <= row.keys():
-            raise InputError(f"{file}, line {line}: it needs {_listed(needed)}")
-        cleaned = {name: value.strip() or None if isinstance(value, str) else value for name, value in found}
+        row = _rename_cells(file, cells, names, weak)
+        if not set(required) <= row.keys():
+            raise InputError(f"{file}, line {line}: it needs {_quote_names(required)}")
+        cleaned = {name: value.strip() or None if isinstance(value, str) else value for name, value in row.items()}
         yield line, dict.fromkeys(names.values()) | cleaned
 
 
-Cells = Iterator[tuple[int, list[tuple[str, Any]]]]
+def _rename_cells(file: Location, cells: list[tuple[str, Any]], names: Mapping[str, str], weak: set[str]) -> Row:
+    """Key a row's `(heading, value)` cells by our column names, and refuse a file that is ambiguous.
+
+    `names` maps each known heading to our name. A `weak` heading is used only if no other column could be meant.
+    """
+    keyed = [(heading, heading_key(heading), value) for heading, value in cells]
+    named = [(names[key], value) for _, key, value in keyed if key in names and key not in weak]
+    guesses = [(heading, names[key], value) for heading, key, value in keyed if key in weak]
+    guesses = [(heading, name, value) for heading, name, value in guesses if name not in dict(named)]
+    if guesses and (unknown := [heading for heading, key, _ in keyed if heading.strip() and key not in names]):
+        guess, name, _ = guesses[0]
+        raise InputError(f"{file}: `{guess}` or `{unknown[0]}` may hold the prediction: name the right one `{name}`")
+    named += [(name, value) for _, name, value in guesses]
+    if len(row := dict(named)) < len(named):
+        raise InputError(f"{file}: two columns could be `{_commonest_key(named)}`: rename the one not to be read")
+    return row
 
 
-def _listed(names: list[str]) -> str:
+_RawRows = Iterator[tuple[int, list[tuple[str, Any]]]]
+"""Rows as a file has them: a line number, and a list of `(heading, value)`."""
+
+
+def _quote_names(names: list[str]) -> str:
     return " and ".join(f"`{name}`" for name in names)
 
 
-@cache
-def _heading(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.lower())
-
-
-def _parquet(file: Location) -> Cells:
+def _parquet_rows(file: Location) -> _RawRows:
     try:
         with reader(file) as content:
             rows = (row for batch in pq.ParquetFile(content).iter_batches(10_000) for row in batch.to_pylist())
@@ -199,56 +216,45 @@ def _parquet(file: Location) -> Cells:
         raise InputError(f"{file} cannot be read as Parquet: {one_line(error)}") from None
 
 
-def numbered_records(file: Location, shape: Any) -> Iterator[tuple[int, Any]]:
-    """With their lines. One that is not of that shape is the user's error."""
+def numbered_records(file: Location, expected_type: Any) -> Iterator[tuple[int, Any]]:
+    """Yield each object of a JSON file with its line number, validated as the given type."""
     for line, text in objects(file):
         with at(file, line):
-            one = shaped(parsed(text), shape)
-        yield line, one
+            record = shaped(parsed(text), expected_type)
+        yield line, record
 
 
-def _json_rows(file: Location) -> Cells:
+def _json_rows(file: Location) -> _RawRows:
     return ((line, list(row.items())) for line, row in numbered_records(file, Row))
 
 
-def _separated(file: Location, names: Mapping[str, str], needed: list[str]) -> Cells:
+def _csv_rows(file: Location, names: Mapping[str, str], required: list[str]) -> _RawRows:
+    """Yield the rows of a CSV file. Its header is the first line that has all the required columns."""
     with opened(file) as text:
         head = list(islice(text, LINES_SEARCHED))
         try:
-            headers = (
-                (above, mark, next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
-                for above, line in enumerate(head, 1)
-                for mark in "\t,;|"
-            )
-            fits = (one for one in headers if set(needed) <= {names.get(_heading(cell)) for cell in one[2]})
-            if (found := next(fits, None)) is None:
-                raise InputError(f"{file}: no header with {_listed(needed)}")
-            above, mark, header = found
-            rest = chain(head[above:], text)
-            quoted = csv.reader(rest, delimiter=mark, skipinitialspace=True, strict=True)
-            rows = enumerate(map(tabbed, rest), 1) if mark == "\t" else ((quoted.line_num, cells) for cells in quoted)
+            for header_line, separator, header in header_candidates(head, "\t,;|"):  # noqa: B007
+                if set(required) <= {names.get(heading_key(cell)) for cell in header}:
+                    break
+            else:
+                raise InputError(f"{file}: no header with {_quote_names(required)}")
+            rest = chain(head[header_line:], text)
+            is_tabbed = separator == "\t"
+            rows = enumerate(map(split_tabbed_line, rest), 1) if is_tabbed else split_rows(rest, separator, strict=True)
             for line, cells in rows:
                 if any(map(str.strip, cells[len(header) :])):
-                    raise InputError(f"{file}, line {above + line}: more cells than headings")
+                    raise InputError(f"{file}, line {header_line + line}: more cells than headings")
                 if any(map(str.strip, cells)) and cells != header:
-                    yield above + line, list(zip(header, [*cells, *[""] * len(header)], strict=False))
-        except csv.Error as error:
+                    yield header_line + line, list(zip(header, [*cells, *[""] * len(header)], strict=False))
+        except CsvError as error:
             raise InputError(f"{file} is not a table: {error}") from None
 
 
-def tabbed(line: str) -> list[str]:
-    """Tab-separated text is seldom quoted, so a quote that does not close on its line is text."""
-    try:
-        return next(csv.reader([line], delimiter="\t", strict=True), [])
-    except csv.Error:
-        return line.rstrip("\n").split("\t")
-
-
 def cells_of(line: str) -> list[str]:
-    """Of a tab-separated line with no header, trimmed. An empty first cell shifts no other."""
-    return [cell.strip() for cell in tabbed(line.rstrip())]
+    """Return the trimmed cells of a tab-separated line. An empty first cell is kept, so that no other cell shifts."""
+    return [cell.strip() for cell in split_tabbed_line(line.rstrip())]
 
 
 def words(line: str) -> list[str]:
-    """Ids that are apart by spaces, tabs, commas or semicolons."""
+    """Return the ids on a line, which spaces, tabs, commas or semicolons may separate."""
     return re.findall(r'[^\s,;"]+', line)

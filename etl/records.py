@@ -1,10 +1,8 @@
-"""The one schema that every source is read into."""
+"""The schemas into which every source's papers and fields of study are read."""
 
 from typing import Protocol
 
 import pyarrow as pa
-from pyspark.sql import Column as Expression
-from pyspark.sql import functions as F
 
 from oag.graph.flows.flow import Flow
 from oag.graph.schema.declaration import Column, Table
@@ -12,14 +10,15 @@ from oag.graph.schema.tables import INT, LONG, SOURCE, SOURCE_ID, TEXT
 
 RECORD_BITS = 47
 POSITION_BITS = 16
+"""A mention's key is its record's key followed by its position, in 63 bits together."""
 MAX_AUTHORS = 2**POSITION_BITS - 1
 ORCID = "orcid"
-"""The source that ORCIDs go under among author ids."""
+"""The source name under which ORCIDs are listed among author ids, as in `orcid:0000-0002-1825-0097`."""
 
 AFFILIATION = pa.struct(
     [
-        ("printed", TEXT),  # As on the paper.
-        ("source_id", TEXT),  # The institution that the source resolved it to, if any, and what it says of that.
+        ("printed", TEXT),  # The raw affiliation, as it appears on the paper.
+        ("source_id", TEXT),  # This field and the next four describe the institution that the source resolved it to.
         ("name", TEXT),
         ("country", TEXT),
         ("ror", TEXT),
@@ -28,13 +27,13 @@ AFFILIATION = pa.struct(
 )
 AUTHOR = pa.struct(
     [
-        ("position", INT),  # From 1, as the source counts; unique in a record.
-        ("name", TEXT),  # As printed, never null, without DBLP's homonym number.
+        ("position", INT),  # The source's own numbering, from 1. It is unique in a record.
+        ("name", TEXT),  # The raw name, without DBLP's homonym number. It is never null.
         ("source_id", TEXT),  # For DBLP, the person's primary name with its homonym number.
-        ("profile_name", TEXT),  # The name in the source's own record of the person, if it has one.
-        ("orcid", TEXT),  # As the paper or the person states it. One that the source inferred is in `same_as`.
+        ("profile_name", TEXT),  # The name in the source's own profile of the person, if there is one.
+        ("orcid", TEXT),  # As stated by the paper or the person. An ORCID that the source inferred is in `same_as`.
         ("affiliations", pa.list_(AFFILIATION)),
-        ("profile_affiliations", pa.list_(TEXT)),  # In that record of the person, so not necessarily on this paper.
+        ("profile_affiliations", pa.list_(TEXT)),  # From the person's profile, so not necessarily on this paper.
         ("same_as", pa.list_(TEXT)),  # Author ids, as `source:source_id`, that the source states to be this person.
     ]
 )
@@ -53,12 +52,12 @@ FIELD = pa.struct([("source_id", TEXT), ("name", TEXT), ("score", pa.float64())]
 
 RECORDS = Table(
     "records",
-    "One source's account of one paper. Text is clean, identifiers are normalised, and absent values are null.",
+    "One source's description of one paper. Text is clean, identifiers are normalised, and absent values are null.",
     ("record",),
     (
         Column("record", LONG, f"A non-negative key of {RECORD_BITS} bits, unique across sources."),
         SOURCE,
-        Column("list_name", TEXT, "In a source that is made of users' own lists, the file that it was read from."),
+        Column("list_name", TEXT, "For a record from a user's own list, the file that it was read from."),
         SOURCE_ID,
         Column("title", TEXT, "Title."),
         Column("abstract", TEXT, "Abstract."),
@@ -81,11 +80,11 @@ RECORDS = Table(
         Column("source_family", TEXT, "The source's own id for a group of versions of one work."),
         Column("published_doi", TEXT, "For a preprint, the DOI that its source gives for the published version."),
         Column("same_as", pa.list_(TEXT), "Records, as `source:source_id`, that the source states to be this paper."),
-        Column("authors", pa.list_(AUTHOR), "The byline, by position."),
+        Column("authors", pa.list_(AUTHOR), "The author list, in order of position."),
         Column("fields", pa.list_(FIELD), "Fields of study, each with a name."),
         Column("references", pa.list_(TEXT), "Distinct source ids of the papers that it cites."),
-        Column("erratum_for", pa.list_(TEXT), "For a notice such as an erratum, source ids of its papers."),
-        Column("erratum_in", pa.list_(TEXT), "Source ids of the notices that are about it."),
+        Column("erratum_for", pa.list_(TEXT), "For a notice such as an erratum, the source ids of its papers."),
+        Column("erratum_in", pa.list_(TEXT), "Source ids of the notices that correct it."),
     ),
 )
 SOURCE_FIELDS = Table(
@@ -103,11 +102,6 @@ SOURCE_FIELDS = Table(
 
 
 class Records(Protocol):
-    """Rows of `RECORDS`, of which only the columns asked for are read."""
+    """Access to the rows of `RECORDS` that reads only the selected columns."""
 
     def select(self, *columns: str) -> Flow: ...
-
-
-def source_member(source_id: Expression) -> Expression:
-    """`source:source_id`, the lasting name of a record or of anything else that a source has an id for."""
-    return F.concat("source", F.lit(":"), source_id)

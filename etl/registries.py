@@ -1,4 +1,4 @@
-"""The schemas that registries of organisations and of venues are read into."""
+"""The schemas into which registries of organisations and of venues, such as ROR, are read."""
 
 import pyarrow as pa
 
@@ -25,10 +25,10 @@ ORGANIZATIONS = Table(
         Column("acronyms", TEXTS, "Its acronyms."),
         Column("kind", TEXT, "One of AFFILIATION_KINDS."),
         Column("status", TEXT, "`active`, `inactive`, or `withdrawn` for a record that was made in error."),
-        Column("locations", pa.list_(LOCATION), "Where it is, the main site first."),
+        Column("locations", pa.list_(LOCATION), "Its locations, with the main site first."),
         Column("parents", TEXTS, "The organisations that it is part of."),
         Column("successors", TEXTS, "The organisations that continue its work."),
-        Column("n_links", INT, "Its relationships, ids in other registries and web pages: a measure of prominence."),
+        Column("n_links", INT, "Its number of relationships, external ids and web pages, which shows prominence."),
     ),
 )
 LISTED_VENUES = Table(

@@ -1,4 +1,4 @@
-"""Files packed in each of the ways that dumps come."""
+"""Helpers that compress and archive files in each of the ways in which dumps are delivered."""
 
 import io
 import lzma
@@ -38,7 +38,7 @@ def archived(files, container):
 
 
 def pack(folder, name, content, container):
-    """One file, compressed or as the only member of an archive."""
+    """Write one file, compressed or as the only member of an archive, and return its path."""
     folder.mkdir(parents=True, exist_ok=True)
     is_archive = container not in ("gz", "bz2", "zst", "xz")
     path = folder / f"{'dump' if is_archive else name}.{container}"

@@ -1,1 +1,1 @@
-"""Full texts in JATS, TEI and PDF, as passages of sentences for the first stage of pre-training."""
+"""Turn full texts in JATS, TEI and PDF into passages of sentences, for the first stage of pre-training."""

@@ -1,23 +1,19 @@
-"""A full text, whatever its format."""
+"""`Document`, the content of one full text, which the readers of all formats return."""
 
-import re
 from dataclasses import dataclass, field
 
-from oag.etl.normalize import values
+from oag.etl.normalize.identifiers import parse_arxiv_id as arxiv_id  # noqa: F401
 
 
 @dataclass(frozen=True)
 class Document:
+    """The prose of a paper, and the metadata by which it is matched to a paper of the snapshot."""
+
     paragraphs: list[str]
-    """Of the abstract, then of the body."""
+    """The paragraphs of the abstract, followed by those of the body."""
     title: str | None = None
     authors: list[str] = field(default_factory=list)
     identifiers: list[str] = field(default_factory=list)
-    """As `doi:…`, `pmid:…` or `arxiv:…`."""
+    """Each is written as `doi:…`, `pmid:…` or `arxiv:…`."""
     guessed_titles: list[str] = field(default_factory=list)
-    """Where the format does not say which text is the title. The authors and identifiers are then guesses too."""
-
-
-def arxiv_id(text: str | None) -> str | None:
-    """From a link, a bare id, or `arXiv:ID` as it is stamped on a page."""
-    return values.arxiv_id([re.sub(r"(?i)arxiv:\s*|^\s*(?=\S+\s*$)", "arxiv.org/abs/", text or "")])
+    """Possible titles, for a format that does not mark the title. The authors and identifiers are then guesses too."""

@@ -1,4 +1,4 @@
-"""Articles in JATS, as PubMed Central and publishers give them, and in TEI, as GROBID writes it."""
+"""Read articles in XML: JATS, which PubMed Central and publishers use, and TEI, which GROBID writes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,37 +6,40 @@ from html.entities import html5
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from oag.etl.fulltext.documents import Document, arxiv_id
-from oag.etl.normalize import values
-from oag.etl.normalize.markup import as_script
-from oag.etl.normalize.values import BadRecord
+from oag.etl.fulltext.documents import Document
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.identifiers import parse_arxiv_id, parse_doi
+from oag.etl.normalize.markup import format_script
+from oag.etl.normalize.types import BadRecord
 
-NOT_PROSE = frozenset(
+SKIPPED_TAGS = frozenset(
     "fig fig-group figure table table-wrap supplementary-material media ref-list fn note label object-id email code "
     "disp-formula inline-formula formula math tex-math".split()
 )
-APART = frozenset("p s list-item item break lb surname given-names forename suffix".split())
-"""Elements whose text is never part of a word beside them."""
+SPACED_TAGS = frozenset("p s list-item item break lb surname given-names forename suffix".split())
+"""Elements whose text is separated from the surrounding text by spaces."""
 _ROOT = re.compile(rb"<(?:\w+:)?(?:article|pmc-articleset|TEI|teiCorpus)[\s>]")
 _EMPTY_BRACKETS = re.compile(r"\s*[\[(][\s,;–−-]*[\])]")
 
 
-def is_markup(content: bytes) -> bool:
+def is_xml_article(content: bytes) -> bool:
+    """Return whether a file starts like JATS or TEI, in UTF-8 or UTF-16, rather than like a web page."""
     head = content[:4096].replace(b"\0", b"")
     return bool(_ROOT.search(head)) and not re.search(rb"<html[\s>]", head, re.IGNORECASE)
 
 
-def read_markup(content: bytes) -> list[Document]:
+def read_xml_articles(content: bytes) -> list[Document]:
+    """Return a document for each JATS or TEI article in a file."""
     root = parse_xml(content)
-    articles = [one for one in root.iter() if one.tag in ("article", "TEI")]
+    articles = [node for node in root.iter() if node.tag in ("article", "TEI")]
     try:
-        return [(_jats if one.tag == "article" else _tei)(one) for one in articles]
+        return [(_read_jats if node.tag == "article" else _read_tei)(node) for node in articles]
     except RecursionError:
         raise BadRecord("too_deep") from None
 
 
 def parse_xml(content: bytes) -> Element:
-    """Without prefixes. No DTD or other file is fetched, and the entities that one would declare are HTML's."""
+    """Parse XML, dropping namespace prefixes. No DTD or other file is fetched, and entities are resolved as in HTML."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.UseForeignDTD(True)
@@ -51,65 +54,70 @@ def parse_xml(content: bytes) -> Element:
     return builder.close()
 
 
-def _jats(article: Element) -> Document:
+def _read_jats(article: Element) -> Document:
     meta = "front/article-meta"
-    people = (one for one in article.iterfind(f"{meta}//contrib") if one.get("contrib-type", "author") == "author")
+    people = (node for node in article.iterfind(f"{meta}//contrib") if node.get("contrib-type", "author") == "author")
     names = (name for person in people if (name := person.find(".//name")) is not None)
-    abstracts = sorted(article.iterfind(f"{meta}/abstract"), key=lambda one: "abstract-type" in one.attrib)
+    # The main abstract has no `abstract-type`, unlike a lay summary, for example.
+    abstracts = sorted(article.iterfind(f"{meta}/abstract"), key=lambda node: "abstract-type" in node.attrib)
     return Document(
-        _paragraphs([*abstracts[:1], *article.iterfind("body")]),
-        _text(article.find(f"{meta}/title-group/article-title")),
-        _present(f"{name.findtext('given-names', '')} {name.findtext('surname', '')}" for name in names),
-        _identifiers((one.get("pub-id-type", ""), one.text) for one in article.iterfind(f"{meta}/article-id")),
+        _find_paragraphs([*abstracts[:1], *article.iterfind("body")]),
+        _clean_prose(article.find(f"{meta}/title-group/article-title")),
+        _clean_texts(f"{name.findtext('given-names', '')} {name.findtext('surname', '')}" for name in names),
+        _parse_identifiers((node.get("pub-id-type", ""), node.text) for node in article.iterfind(f"{meta}/article-id")),
     )
 
 
-def _tei(article: Element) -> Document:
+def _read_tei(article: Element) -> Document:
     source = "teiHeader/fileDesc/sourceDesc"
     return Document(
-        _paragraphs([*article.iterfind("teiHeader/profileDesc/abstract"), *article.iterfind("text/body")]),
-        _text(article.find("teiHeader/fileDesc/titleStmt/title")),
-        _present(map(_text, article.iterfind(f"{source}//analytic/author/persName"))),
-        _identifiers((one.get("type", ""), one.text) for one in article.iterfind(f"{source}//idno")),
+        _find_paragraphs([*article.iterfind("teiHeader/profileDesc/abstract"), *article.iterfind("text/body")]),
+        _clean_prose(article.find("teiHeader/fileDesc/titleStmt/title")),
+        _clean_texts(map(_clean_prose, article.iterfind(f"{source}//analytic/author/persName"))),
+        _parse_identifiers((node.get("type", ""), node.text) for node in article.iterfind(f"{source}//idno")),
     )
 
 
-def _identifiers(given: Iterable[tuple[str, str | None]]) -> list[str]:
-    readers = {"doi": values.doi, "pmid": values.plain, "arxiv": arxiv_id}
-    found = ((kind.lower(), readers[kind.lower()](text)) for kind, text in given if kind.lower() in readers)
-    return sorted({f"{kind}:{value}" for kind, value in found if value}, key=lambda one: (one[0] != "d", one))
+def _parse_identifiers(typed_ids: Iterable[tuple[str, str | None]]) -> list[str]:
+    """Return the recognised `(type, text)` pairs as sorted `type:value` strings, with DOIs first."""
+    parsers = {"doi": parse_doi, "pmid": clean_scalar, "arxiv": parse_arxiv_id}
+    parsed = ((kind.lower(), parsers[kind.lower()](text)) for kind, text in typed_ids if kind.lower() in parsers)
+    return sorted({f"{kind}:{value}" for kind, value in parsed if value}, key=lambda key: (key[0] != "d", key))
 
 
-def _present(texts: Iterable[str | None]) -> list[str]:
-    return [text for one in texts if (text := values.text(one))]
+def _clean_texts(texts: Iterable[str | None]) -> list[str]:
+    return [text for text in map(clean_text, texts) if text]
 
 
-def _paragraphs(parents: Iterable[Element]) -> list[str]:
-    found = []
+def _find_paragraphs(parents: Iterable[Element]) -> list[str]:
+    """Return the text of the paragraphs at or below the elements, skipping figures, tables and notes."""
+    paragraphs = []
     for parent in parents:
         if parent.tag == "p" or (parent.tag == "abstract" and parent.find(".//p") is None):
-            found += _present([_text(parent)])
-        elif parent.tag not in NOT_PROSE:
-            found += _paragraphs(parent)
-    return found
+            paragraphs += _clean_texts([_clean_prose(parent)])
+        elif parent.tag not in SKIPPED_TAGS:
+            paragraphs += _find_paragraphs(parent)
+    return paragraphs
 
 
-def _text(element: Element | None) -> str | None:
-    return None if element is None else values.text(_EMPTY_BRACKETS.sub("", "".join(_prose(element))))
+def _clean_prose(element: Element | None) -> str | None:
+    """Return an element's prose, without the empty brackets that removed citations leave behind."""
+    return None if element is None else clean_text(_EMPTY_BRACKETS.sub("", "".join(_prose_fragments(element))))
 
 
-def _prose(element: Element) -> Iterator[str]:
+def _prose_fragments(element: Element) -> Iterator[str]:
+    """Yield the pieces of an element's text, leaving out formulas, figures and numeric citations."""
     yield element.text or ""
     before = element.text or ""
     for child in element:
         is_citation = "bibr" in (child.get("ref-type"), child.get("type"))
-        is_number = (is_citation or (child.tag == "sup" and child.find("xref") is not None)) and not any(
-            map(str.isalpha, "".join(child.itertext()))
-        )
+        is_reference = is_citation or (child.tag == "sup" and child.find("xref") is not None)
+        is_number = is_reference and not any(map(str.isalpha, "".join(child.itertext())))
         if child.tag in ("sup", "sub") and before[-1:].isdecimal() and not is_number:
-            yield as_script(child.tag, "".join(_prose(child)))
-        elif child.tag not in NOT_PROSE and not is_number:  # "cells12" would be a word.
-            yield from (" ", *_prose(child), " ") if child.tag in APART else _prose(child)
+            yield format_script(child.tag, "".join(_prose_fragments(child)))
+        elif child.tag not in SKIPPED_TAGS and not is_number:  # Otherwise `cells12` would become a word.
+            yield from (" ", *_prose_fragments(child), " ") if child.tag in SPACED_TAGS else _prose_fragments(child)
+        # Also drop the comma or dash between two citation numbers.
         if not (is_number and (child.tail or "").strip() in (",", "–", "-")):
             yield child.tail or ""
         before = child.tail or ""

@@ -1,4 +1,4 @@
-"""The passages of a folder of full texts, on Spark: one text for each family, and only of papers in `train`."""
+"""The Spark job that turns a folder of full texts into passages, using one text for each family in `train`."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,11 +9,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from oag.errors import InputError
-from oag.etl.fulltext.matching import AMBIGUOUS, HELD_OUT, UNKNOWN, bylines, candidates, outcomes
-from oag.etl.fulltext.reading import BAD_ARCHIVE, ROW, USED, rows_of
-from oag.etl.io.archives import ARCHIVE
+from oag.etl.fulltext.matching import AMBIGUOUS, HELD_OUT, UNKNOWN, author_names, candidate_papers, match_outcomes
+from oag.etl.fulltext.reading import BAD_ARCHIVE, TEXT_SCHEMA, USED, read_text_rows
+from oag.etl.io.archives import ARCHIVE_NAME
 from oag.etl.io.discovery import walk
-from oag.etl.io.files import unreadable
+from oag.etl.io.files import unreadable_error
 from oag.graph.lake.layout import PASSAGES, Json, Snapshot
 from oag.graph.lake.locations import Location, name_in
 from oag.graph.schema.tables import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
@@ -21,66 +21,79 @@ from oag.graph.settings import ShardSettings
 from oag.graph.shards.ego_networks import GROUP_BYTES
 from oag.graph.spark import keep, location, read, spark_schema, write
 
-ACCOUNT = "_text/files"
-FILES_A_TASK = 200
-ROWS_AT_ONCE = 32
-_READ = (PAPERS, AUTHORSHIPS, AUTHORS)
+OUTCOMES_PATH = "_text/files"
+FILES_PER_TASK = 200
+ROWS_PER_BATCH = 32
+_SNAPSHOT_TABLES = (PAPERS, AUTHORSHIPS, AUTHORS)
 
 
-class Texts(NamedTuple):
+class MatchedTexts(NamedTuple):
+    """The full texts after reading and matching."""
+
     used: DataFrame
-    """The passages of each file, with the id, title and authors that the snapshot gives its paper."""
-    account: DataFrame
+    """The passages of each used file, with the id, title and authors that its paper has in the snapshot."""
+    outcomes: DataFrame
     """Every file, with its outcome."""
     counts: dict[str, int]
+    """The number of files with each outcome."""
 
 
 def listed(path: Location) -> list[Location]:
+    """Return the files under a folder in sorted order, or the path itself if it is a file."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    return sorted((one for one in walk(path) if one.is_file()), key=str) if path.is_dir() else [path]
+    return sorted((file for file in walk(path) if file.is_file()), key=str) if path.is_dir() else [path]
 
 
-def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch: Location) -> Texts:
+def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch: Location) -> MatchedTexts:
+    """Read the full texts at `path`, and match them to the snapshot's papers.
+
+    A damaged archive, or a path with no readable text at all, is an `InputError`.
+    """
     root = path if path.is_dir() else path.parent
-    texts = keep(_read_all(spark, root, listed(path)), scratch / "texts")
+    texts = keep(_read_files(spark, root, listed(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
-        raise unreadable(root / broken.file, broken.title)
-    papers, authorships, authors = (read(spark, table, snapshot.table(table.name)) for table in _READ)
-    found = keep(candidates(texts, papers), scratch / "candidates")
-    signed = found.join(bylines(found, authorships, authors), "paper_id", "left")
-    account = keep(outcomes(texts, signed), scratch / "outcomes")
-    files = {row.outcome: row["count"] for row in account.groupBy("outcome").count().orderBy("outcome").collect()}
-    if not files.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
-        listing = ", ".join(f"{count:,} {outcome}" for outcome, count in files.items()) or "it is empty"
+        raise unreadable_error(root / broken.file, broken.title)
+    papers, authorships, authors = (read(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
+    matched = keep(candidate_papers(texts, papers), scratch / "candidates")
+    with_authors = matched.join(author_names(matched, authorships, authors), "paper_id", "left")
+    outcomes = keep(match_outcomes(texts, with_authors), scratch / "outcomes")
+    counts = dict(map(tuple, outcomes.groupBy("outcome").count().orderBy("outcome").collect()))
+    if not counts.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
+        listing = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "it is empty"
         raise InputError(f"{path} holds no JATS, TEI or PDF file with text ({listing})")
-    used = texts.select("file", "digest", "passages").join(account.where(F.col("outcome") == USED), "file", "inner")
-    return Texts(used, account.select("file", "outcome"), files)
+    used = texts.select("file", "digest", "passages").join(outcomes.where(F.col("outcome") == USED), "file", "inner")
+    return MatchedTexts(used, outcomes.select("file", "outcome"), counts)
 
 
-def write_passages(texts: Texts, folder: Location, settings: ShardSettings) -> Json:
-    used, account, files = texts
+def write_passages(texts: MatchedTexts, folder: Location, settings: ShardSettings) -> Json:
+    """Write the passages in a fixed pseudo-random order, and each file's outcome. Return the entry for the manifest.
+
+    Only the first passage of a paper has its title and authors.
+    """
+    used, outcomes, counts = texts
     rows = used.select("file", "paper_id", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
     rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
-    lot, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
-    shuffled = rows.repartition(max(1, -(-count // settings.rows)), lot).sortWithinPartitions(lot)
-    account.coalesce(1).write.mode("overwrite").parquet(location(folder / ACCOUNT))
-    content = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
-    return {"passages": write(shuffled, PASSAGE, folder / PASSAGES, GROUP_BYTES), "files": files, "digest": content}
+    shuffle_key, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
+    shuffled = rows.repartition(max(1, -(-count // settings.rows)), shuffle_key).sortWithinPartitions(shuffle_key)
+    outcomes.coalesce(1).write.mode("overwrite").parquet(location(folder / OUTCOMES_PATH))
+    digest = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
+    return {"passages": write(shuffled, PASSAGE, folder / PASSAGES, GROUP_BYTES), "files": counts, "digest": digest}
 
 
-def _read_all(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:
-    """An archive is one task. Loose files are dealt out among several."""
-    loose = [file for file in files if not ARCHIVE.fullmatch(file.name)]
-    hands = max(spark.sparkContext.defaultParallelism, len(loose) // FILES_A_TASK)
-    tasks = [[file] for file in files if ARCHIVE.fullmatch(file.name)] + [loose[at::hands] for at in range(hands)]
+def _read_files(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:
+    """Read the files on Spark, giving a row for each text. Each archive is one task, and other files share tasks."""
+    loose = [file for file in files if not ARCHIVE_NAME.fullmatch(file.name)]
+    task_count = max(spark.sparkContext.defaultParallelism, len(loose) // FILES_PER_TASK)
+    tasks = [[file] for file in files if ARCHIVE_NAME.fullmatch(file.name)]
+    tasks += [loose[index::task_count] for index in range(task_count)]
     names = spark.sparkContext.broadcast([[name_in(root, file) for file in task] for task in tasks])
 
-    def work(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        own = (name for batch in batches for task in batch["id"].to_pylist() for name in names.value[task])
-        rows = (row for name in own for row in rows_of(root / name, name))
-        while some := list(islice(rows, ROWS_AT_ONCE)):
-            printable = [row | {"file": row["file"].encode(errors="backslashreplace").decode()} for row in some]
-            yield pa.RecordBatch.from_pylist(printable, ROW)
+    def read_task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        task_names = (name for batch in batches for task in batch["id"].to_pylist() for name in names.value[task])
+        rows = (row for name in task_names for row in read_text_rows(root / name, name))
+        while chunk := list(islice(rows, ROWS_PER_BATCH)):
+            printable = [row | {"file": row["file"].encode(errors="backslashreplace").decode()} for row in chunk]
+            yield pa.RecordBatch.from_pylist(printable, TEXT_SCHEMA)
 
-    return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(work, spark_schema(ROW))  # type: ignore[arg-type]
+    return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(read_task, spark_schema(TEXT_SCHEMA))  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""From a file or an archive of full texts to one row for each: its passages, or why it has none."""
+"""Read a file or an archive of full texts, giving a row for each text with its passages or the reason it has none."""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -8,18 +8,18 @@ from typing import IO, Any
 import pyarrow as pa
 
 from oag.etl.fulltext.documents import Document
-from oag.etl.fulltext.markup import is_markup, read_markup
+from oag.etl.fulltext.markup import is_xml_article, read_xml_articles
 from oag.etl.fulltext.pdf import is_pdf, read_pdf
-from oag.etl.fulltext.sentences import passages
-from oag.etl.io.archives import ARCHIVE, members
-from oag.etl.io.files import COMPRESSIONS
+from oag.etl.fulltext.sentences import split_passages
+from oag.etl.io.archives import ARCHIVE_NAME, archive_members
+from oag.etl.io.files import COMPRESSIONS, HIDDEN_PREFIXES
 from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile
-from oag.etl.io.streams import stored, unpacked
-from oag.etl.normalize.values import BadRecord
+from oag.etl.io.streams import decompress, stored
+from oag.etl.normalize.types import BadRecord
 from oag.graph.lake.locations import Location
 
 TEXTS = pa.list_(pa.string())
-ROW = pa.schema(
+TEXT_SCHEMA = pa.schema(
     {
         "file": pa.string(),
         "outcome": pa.string(),
@@ -32,31 +32,35 @@ ROW = pa.schema(
         "passages": pa.list_(TEXTS),
     }
 )
+"""The row for one text. For a file that cannot be opened, `title` contains the error message."""
 USED, BAD_ARCHIVE = "used", "bad_archive"
 SUFFIXES = (".xml", ".nxml", ".tei", ".pdf")
+"""An unrecognised file with one of these suffixes is reported as `unknown_format`, and any other as `ignored`."""
 Row = dict[str, Any]
 
 
-def rows_of(place: Location, name: str) -> Iterator[Row]:
-    is_archive = ARCHIVE.fullmatch(place.name)
+def read_text_rows(path: Location, name: str) -> Iterator[Row]:
+    """Yield a row for each text in the file or archive at `path`. `name` is what the `file` column calls it."""
+    is_archive = ARCHIVE_NAME.fullmatch(path.name)
     try:
         if is_archive:
-            for member, _, stream in members(place):
-                if stream and not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(member).parts):
-                    yield from _rows(f"{name}/{PurePosixPath(member)}", stream)
+            for member, _, stream in archive_members(path):
+                if stream and not any(part.startswith(HIDDEN_PREFIXES) for part in PurePosixPath(member).parts):
+                    yield from _read_stream(f"{name}/{PurePosixPath(member)}", stream)
         else:
-            with stored(place) as stream:
-                yield from _rows(name, stream)
+            with stored(path) as stream:
+                yield from _read_stream(name, stream)
     except UnreadableFile as error:
         yield {"file": name, "outcome": BAD_ARCHIVE if is_archive else "unreadable", "title": str(error)}
 
 
-def _rows(name: str, stream: IO[bytes]) -> list[Row]:
+def _read_stream(name: str, stream: IO[bytes]) -> list[Row]:
+    """Detect the format of one file from its content, and return its rows. Several articles are named `file#1` etc."""
     path = PurePosixPath(name.lower())
     codec = COMPRESSIONS.get(path.suffix)
     try:
-        content = unpacked(stream, codec).read(LONGEST_RECORD + 1)
-        read = read_pdf if is_pdf(content) else read_markup if is_markup(content) else None
+        content = decompress(stream, codec).read(LONGEST_RECORD + 1)
+        read = read_pdf if is_pdf(content) else read_xml_articles if is_xml_article(content) else None
         if read is None:
             raise BadRecord("unknown_format" if (path.stem if codec else path.name).endswith(SUFFIXES) else "ignored")
         if len(content) > LONGEST_RECORD:
@@ -65,12 +69,12 @@ def _rows(name: str, stream: IO[bytes]) -> list[Row]:
     except (BadRecord, UnreadableFile) as error:
         return [{"file": name, "outcome": str(error) if isinstance(error, BadRecord) else "unreadable"}]
     if len(documents) > 1:
-        return [_row(f"{name}#{number}", one) for number, one in enumerate(documents, 1)]
-    return [_row(name, documents[0] if documents else Document([]))]
+        return [_document_row(f"{name}#{number}", document) for number, document in enumerate(documents, 1)]
+    return [_document_row(name, documents[0] if documents else Document([]))]
 
 
-def _row(name: str, document: Document) -> Row:
-    if not (found := list(passages(document.paragraphs, document.authors))):
+def _document_row(name: str, document: Document) -> Row:
+    if not (text_passages := list(split_passages(document.paragraphs, document.authors))):
         return {"file": name, "outcome": "no_text"}
     return {
         "file": name,
@@ -81,5 +85,5 @@ def _row(name: str, document: Document) -> Row:
         "is_guessed": bool(document.guessed_titles),
         "title": document.title,
         "authors": document.authors,
-        "passages": found,
+        "passages": text_passages,
     }

@@ -1,22 +1,25 @@
-"""Splitting scientific prose into sentences, and gathering them into passages."""
+"""Split scientific prose into sentences, and group the sentences into passages for training."""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 ABBREVIATIONS = frozenset(
     "al e.g eg i.e ie cf vs viz ca approx resp fig figs eq eqs eqn sec sect ch tab ref refs no nos vol pp suppl "
     "dr prof mr mrs ms st jr inc ltd co corp univ dept sp spp subsp var cv ph.d".split()
 )
-WORDS_A_PASSAGE = 350
-"""About as many as fill 512 tokens."""
-_STOP = re.compile(r"""[.?!]["'”’)\]]*\s+(?=["'“‘(\[]?(\w))""")
+WORDS_PER_PASSAGE = 350
+"""About as many words as fill 512 tokens."""
+_SENTENCE_END = re.compile(r"""[.?!]["'”’)\]]*\s+(?=["'“‘(\[]?(\w))""")
+"""A possible end of a sentence. Group 1 is the first character of the next word."""
 _LAST_WORD = re.compile(r"[\w.]*\Z")
 _INITIALS = re.compile(r"(?:[A-Z]\.)*[A-Z]")
 
 
-def sentences(paragraph: str) -> Iterator[str]:
+def split_sentences(paragraph: str) -> Iterator[str]:
+    """Yield a paragraph's sentences. None ends after an abbreviation or an initial, or before a lower-case word."""
     start = 0
-    for stop in _STOP.finditer(paragraph):
+    for stop in _SENTENCE_END.finditer(paragraph):
         before = _LAST_WORD.search(paragraph, max(start, stop.start() - 20), stop.start())
         word = before[0] if before and stop[0].startswith(". ") else ""
         if not (stop[1].islower() or word.lower() in ABBREVIATIONS or _INITIALS.fullmatch(word)):
@@ -27,20 +30,23 @@ def sentences(paragraph: str) -> Iterator[str]:
 
 
 def is_prose(sentence: str) -> bool:
-    """What is left of a table or a formula is mostly not letters."""
+    """Return whether a sentence is mostly letters, unlike the remains of a table or a formula."""
     return 2 * sum(map(str.isalpha, sentence)) > len(sentence)
 
 
-def passages(paragraphs: Iterable[str], authors: Iterable[str] = ()) -> Iterator[list[str]]:
-    """Runs of sentences, without any that has the full name of one of `authors`, who may have been taken down."""
+def split_passages(paragraphs: Iterable[str], authors: Iterable[str] = ()) -> Iterator[list[str]]:
+    """Yield passages: lists of consecutive sentences, with about `WORDS_PER_PASSAGE` words at most.
+
+    A sentence that contains the full name of one of the `authors` is left out, since they may have been taken down.
+    """
     names = [name for name in authors if " " in name]
     passage: list[str] = []
     words = 0
-    for sentence in filter(is_prose, (one for paragraph in paragraphs for one in sentences(paragraph))):
+    for sentence in filter(is_prose, chain.from_iterable(map(split_sentences, paragraphs))):
         if any(name in sentence for name in names):
             continue
         count = sentence.count(" ") + 1
-        if passage and words + count > WORDS_A_PASSAGE:
+        if passage and words + count > WORDS_PER_PASSAGE:
             yield passage
             passage, words = [], 0
         passage.append(sentence)

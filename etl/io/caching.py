@@ -1,4 +1,4 @@
-"""Spending a bounded amount of memory to save time."""
+"""Two ways to speed up parsing by spending a bounded amount of memory."""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -7,34 +7,38 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
-LONGEST_REMEMBERED = 500
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
+MAX_CACHED_LENGTH = 500
+GC_THRESHOLD = 200_000
 
 
 class Remembered(dict[str, Value]):
-    """`remembered[text]` is `read(text)`, for text that repeats. Long text is not kept; when full, it empties."""
+    """A cache in which `cache[text]` is `parse(text)`. It skips long texts, and empties itself when it is full."""
 
-    def __init__(self, read: Callable[[Any], Value], size: int) -> None:
-        self.read, self.size = read, size
+    def __init__(self, parse: Callable[[Any], Value], max_size: int) -> None:
+        self.parse, self.max_size = parse, max_size
 
-    def __missing__(self, written: str) -> Value:
-        value = self.read(written)
-        if len(written) <= LONGEST_REMEMBERED:
-            if len(self) >= self.size:
+    def __missing__(self, text: str) -> Value:
+        value = self.parse(text)
+        if len(text) <= MAX_CACHED_LENGTH:
+            if len(self) >= self.max_size:
                 self.clear()
-            self[written] = value
+            self[text] = value
         return value
 
 
 @contextmanager
 def seldom_collected() -> Iterator[None]:
-    """For making many objects without cycles, which the garbage collector would walk again and again for nothing."""
-    usual = gc.get_threshold()
-    if not 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS:
+    """Run the garbage collector less often, while creating many objects that have no reference cycles.
+
+    Otherwise the collector scans those objects again and again, and frees nothing.
+    """
+    previous = gc.get_threshold()
+    # Collection is off, or an overlapping caller has raised the threshold and will restore it.
+    if not 0 < previous[0] < GC_THRESHOLD:
         yield
         return
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(GC_THRESHOLD)
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*previous)

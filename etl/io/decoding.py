@@ -1,4 +1,4 @@
-"""A user's file as text, in whichever encoding it was saved."""
+"""Detect the encoding of a user's file, and read the file as text."""
 
 import io
 from collections.abc import Iterator
@@ -10,22 +10,23 @@ import chardet
 
 from oag.errors import InputError
 from oag.etl.io.files import HEAD_BYTES, DumpFile
-from oag.etl.io.limits import LARGEST_READ_WHOLE, UnreadableFile
+from oag.etl.io.limits import MAX_IN_MEMORY_SIZE, UnreadableFile
 from oag.progress import note
 
 ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949")
-"""Besides UTF-8: those of Windows for Western and Central European, Cyrillic, Chinese, Japanese and Korean text."""
+"""The candidates besides UTF-8: UTF-16, and Windows's European, Cyrillic, Chinese, Japanese and Korean code pages."""
 
 
 @dataclass(frozen=True)
 class Text:
-    """What the beginning of a file says about its text."""
+    """The detected encoding of a file, and the beginning of its text decoded with that encoding."""
 
     encoding: str
     head: str
 
     @classmethod
     def of(cls, file: DumpFile) -> "Text":
+        """Detect a file's encoding from its first bytes, preferring UTF-8."""
         start, encoding = file.first_bytes(), "utf-8-sig"
         if not _is_mostly_utf8(start):
             encoding = chardet.detect(start, include_encodings=ENCODINGS, max_bytes=len(start))["encoding"] or encoding
@@ -33,7 +34,7 @@ class Text:
 
     @contextmanager
     def decoding(self) -> Iterator[None]:
-        """In UTF-16, a damaged byte cannot be confined to its record."""
+        """Turn a decoding error into `UnreadableFile`. In UTF-16, a damaged byte cannot be confined to one record."""
         try:
             yield
         except UnicodeError:
@@ -41,30 +42,35 @@ class Text:
 
     @contextmanager
     def stream(self, file: DumpFile, newline: str | None = None) -> Iterator[TextIO]:
+        """Open the file, or one of its splits, in the detected encoding."""
         with self.decoding(), file.text(self.encoding, newline) as stream:
             yield stream
 
     def whole(self, file: DumpFile) -> str:
+        """Return all of the file's text, for a format that cannot be streamed."""
         with self.stream(file) as stream:
-            text = stream.read(LARGEST_READ_WHOLE + 1)
-        if len(text) > LARGEST_READ_WHOLE:
-            raise InputError(f"{file.path} is over {LARGEST_READ_WHOLE:,} characters: split it, or save it as CSV")
+            text = stream.read(MAX_IN_MEMORY_SIZE + 1)
+        if len(text) > MAX_IN_MEMORY_SIZE:
+            raise InputError(f"{file.path} has over {MAX_IN_MEMORY_SIZE:,} characters: split it, or save it as CSV")
         return text
 
 
 def tell_encoding(file: DumpFile, encoding: str) -> None:
-    """A Windows encoding is inferred, and from a few characters it may be inferred wrongly."""
+    """Tell the user when a Windows code page was detected, since a guess from a few characters may be wrong."""
     if not encoding.lower().startswith("utf"):
-        note(f"  {file.name} is read as {encoding}: if its letters come out wrong, save it as UTF-8")
+        note(f"  {file.name} is read as {encoding}: if its characters look wrong, save it as UTF-8")
 
 
 def is_binary(head: str) -> bool:
-    """UTF-16 also looks so until it is decoded. A stray NUL does not count."""
+    """Return whether the text has more than a stray NUL, as binary data and undecoded UTF-16 do."""
     return head[:1024].count("\0") > 2
 
 
 def _is_mostly_utf8(start: bytes) -> bool:
-    """A few damaged bytes in UTF-8 cost their own records. Another encoding would garble all the others."""
+    """Return whether at least half of the non-ASCII characters are valid UTF-8.
+
+    Read as UTF-8, a few damaged bytes spoil only their own records. Another encoding would garble all the others.
+    """
     text = start.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 2 * text.count("\ufffd") <= beyond_ascii and not is_binary(text)
+    non_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return 2 * text.count("\ufffd") <= non_ascii and not is_binary(text)

@@ -1,4 +1,4 @@
-"""Every file under a path, archives looked into, each with its first text."""
+"""List the files of a dump, including the members of archives, each with a preview for detecting its format."""
 
 import io
 import re
@@ -8,107 +8,104 @@ from pathlib import Path
 from typing import IO
 
 from oag.errors import InputError
-from oag.etl.io.archives import ARCHIVE, members
-from oag.etl.io.files import OPENING_BYTES, DumpFile, naming
+from oag.etl.io.archives import ARCHIVE_NAME, archive_members
+from oag.etl.io.files import HIDDEN_PREFIXES, PREVIEW_BYTES, DumpFile, naming, walk_files
 from oag.etl.io.limits import UnreadableFile
-from oag.etl.io.streams import Metered, stored, unpacked
-from oag.graph.lake.locations import Location, is_under, name_in
+from oag.etl.io.streams import CountingReader, decompress, stored
+from oag.graph.lake.locations import Location, name_in
 
-_UNOPENED = re.compile(
-    rf"{ARCHIVE.pattern}|.*\.(?:7z|rar|lz4|lzma|lzo?|z|br|snappy|sz|zipx|tbz2?|tzst|[rz]\d\d|(?:7z|zip|rar)\.\d+)",
+_UNSUPPORTED_NAME = re.compile(
+    rf"{ARCHIVE_NAME.pattern}|.*\.(?:7z|rar|lz4|lzma|lzo?|z|br|snappy|sz|zipx|tbz2?|tzst|[rz]\d\d|(?:7z|zip|rar)\.\d+)",
     re.IGNORECASE,
 )
-"""Archives in archives, and kinds of packing that are not read."""
-_PACKED = re.compile(
+"""The names of archives, which are not opened when nested, and of unsupported kinds of compression."""
+_COMPRESSED_MAGIC = re.compile(
     rb"\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|PK\x03\x04"
 )
-"""How gzip, bzip2, xz, zstd, 7z, RAR, LZ4 and zip begin."""
-_HIDDEN = (".", "__MACOSX")
-_DOCUMENT = re.compile(r"(?:readme|licen[cs]e|changelog|notice|robots).*", re.IGNORECASE)
-_DATA = re.compile(
+"""The magic bytes of gzip, bzip2, xz, zstd, 7z, RAR, LZ4 and zip."""
+_DOCUMENTATION_NAME = re.compile(r"(?:readme|licen[cs]e|changelog|notice|robots).*", re.IGNORECASE)
+_DATA_NAME = re.compile(
     r".*\.(?:txt|[ct]sv|(?:nd)?json|jsonl|xml|ris|n?bib|enw|ciw|xlsx|t?[gx]z|bz2|zst|zip|tar|\d+)", re.IGNORECASE
 )
-_PAGE = re.compile(
+_WEB_PAGE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|title|h1|error>\s*<code)\b",
     re.IGNORECASE | re.DOTALL,
 )
-_PAGE_BYTES = 4096
+"""The start of an HTML page or of S3's XML error, after any XML declaration and comments."""
+_WEB_PAGE_BYTES = 4096
 
 
 def files_under(path: Location) -> Iterator[DumpFile]:
-    """A file that is not to be read has no `opening`."""
+    """Yield every file at or under `path`, with archives replaced by their members.
+
+    A file that should not be parsed, such as a web page or a broken link, is yielded without a preview.
+    """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     is_folder = path.is_dir()
-    for place in sorted(walk(path), key=str) if is_folder else [path]:
-        file = DumpFile(place, _printable(name_in(path, place) if is_folder else place.name))
-        if isinstance(place, Path) and not place.is_file():  # A broken link, a pipe or a device.
-            if not is_folder or _is_data(file):
-                raise InputError(f"{place}: cannot be read: it is neither a file nor a folder")
+    for location in sorted(walk_files(path), key=str) if is_folder else [path]:
+        file = DumpFile(location, _make_printable(name_in(path, location) if is_folder else location.name))
+        if isinstance(location, Path) and not location.is_file():  # A broken link, a pipe or a device.
+            if not is_folder or _has_data_name(file):
+                raise InputError(f"{location}: cannot be read: it is neither a file nor a folder")
             yield file
             continue
-        with naming(place), stored(place) as stream:
-            if ARCHIVE.fullmatch(place.name):
-                _refuse_page(file, stream.read(_PAGE_BYTES))
-                yield from _members(file)
+        with naming(location), stored(location) as stream:
+            if ARCHIVE_NAME.fullmatch(location.name):
+                _refuse_web_page(file, stream.read(_WEB_PAGE_BYTES))
+                yield from _archive_files(file)
             else:
-                yield _opened(file, stream, is_named=not is_folder)
+                yield _with_preview(file, stream, was_named=not is_folder)
 
 
-def walk(folder: Location) -> Iterator[Location]:
-    try:
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(_HIDDEN)]
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror or error}") from None
-    for entry in entries:
-        if not entry.is_dir():
-            yield entry
-        elif not is_under(folder.resolve(), entry.resolve()):  # A link back up would never end.
-            yield from walk(entry)
-
-
-def _members(archive: DumpFile) -> Iterator[DumpFile]:
-    for written, holder, stream in members(archive.path):
-        parts = [part for part in _printable(written).split("/") if part not in ("", ".", "..")]
-        if parts and not any(part.startswith(_HIDDEN) for part in parts):
-            file = DumpFile(archive.path / "/".join(parts), "/".join([archive.name, *parts]), holder=holder)
+def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
+    """Yield the members of an archive that are not hidden, each with its preview."""
+    for member_name, storage, stream in archive_members(archive.path):
+        parts = [part for part in _make_printable(member_name).split("/") if part not in ("", ".", "..")]
+        if parts and not any(part.startswith(HIDDEN_PREFIXES) for part in parts):
+            file = DumpFile(archive.path / "/".join(parts), "/".join([archive.name, *parts]), holder=storage)
             with naming(file.path):
-                found = _opened(file, stream) if stream else file
-            yield found
+                previewed = _with_preview(file, stream) if stream else file
+            yield previewed
 
 
-def _opened(file: DumpFile, stream: IO[bytes], is_named: bool = False) -> DumpFile:
-    is_document = _DOCUMENT.fullmatch(file.path.name)
-    if _UNOPENED.fullmatch(file.path.name):
-        return replace(file, is_unopened=not is_document)
-    buffered = io.BufferedReader(Metered(stream), _PAGE_BYTES)
-    first = buffered.peek()
-    if is_named or _is_data(file):
-        _refuse_page(file, first)
-    if file.compression and not first:
+def _with_preview(file: DumpFile, stream: IO[bytes], was_named: bool = False) -> DumpFile:
+    """Return the file with its preview, or marked as unsupported. `was_named` means that the user gave its own path."""
+    is_documentation = _DOCUMENTATION_NAME.fullmatch(file.path.name)
+    if _UNSUPPORTED_NAME.fullmatch(file.path.name):
+        return replace(file, is_unopened=not is_documentation)
+    buffered = io.BufferedReader(CountingReader(stream), _WEB_PAGE_BYTES)
+    raw_start = buffered.peek()
+    if was_named or _has_data_name(file):
+        _refuse_web_page(file, raw_start)
+    if file.compression and not raw_start:
         raise UnreadableFile("it is empty: download it again")
-    with unpacked(buffered, file.compression) as text:
-        opening = text.read(OPENING_BYTES)
-    if _is_data(replace(file, path=file.path.parent / file.plain_name)):
-        _refuse_page(file, opening)
-    if _PACKED.match(opening) and not is_document and _may_hide_data(file.path.name.lower()):
+    with decompress(buffered, file.compression) as text:
+        preview = text.read(PREVIEW_BYTES)
+    if _has_data_name(replace(file, path=file.path.parent / file.plain_name)):
+        _refuse_web_page(file, preview)
+    if _COMPRESSED_MAGIC.match(preview) and not is_documentation and _may_be_renamed_dump(file.path.name.lower()):
         file = replace(file, is_unopened=True)
-    return file if _PAGE.match(opening[:_PAGE_BYTES]) else replace(file, opening=opening)
+    return file if _WEB_PAGE.match(preview[:_WEB_PAGE_BYTES]) else replace(file, opening=preview)
 
 
-def _is_data(file: DumpFile) -> bool:
-    return bool(_DATA.fullmatch(file.path.name)) and not _DOCUMENT.fullmatch(file.path.name)
+def _has_data_name(file: DumpFile) -> bool:
+    return bool(_DATA_NAME.fullmatch(file.path.name)) and not _DOCUMENTATION_NAME.fullmatch(file.path.name)
 
 
-def _may_hide_data(name: str) -> bool:
-    """Such as `a.json.gzip`, `a.gz.part` or `part_000`. A workbook or `notes.docx` is a zip that holds no dump."""
-    return ".xls" not in name and ("." not in name or any(map(_DATA.fullmatch, (name, name.rpartition(".")[0]))))
+def _may_be_renamed_dump(name: str) -> bool:
+    """Return whether a compressed file with this name may contain data, as `a.json.gzip` or `part_000` may.
+
+    A workbook or `notes.docx` is a zip file too, but contains no dump.
+    """
+    return ".xls" not in name and ("." not in name or any(map(_DATA_NAME.fullmatch, (name, name.rpartition(".")[0]))))
 
 
-def _refuse_page(file: DumpFile, first: bytes) -> None:
-    if _PAGE.match(first[:_PAGE_BYTES]):
+def _refuse_web_page(file: DumpFile, start: bytes) -> None:
+    """Raise `InputError` if a failed download saved the server's error page under the file's name."""
+    if _WEB_PAGE.match(start[:_WEB_PAGE_BYTES]):
         raise InputError(f"{file.path}: this is an HTML or error page from a web server, not a dump: download it again")
 
 
-def _printable(name: str) -> str:
+def _make_printable(name: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in name)

@@ -1,4 +1,4 @@
-"""A file of a dump, wherever it is stored, as text."""
+"""`DumpFile`, one input file, which reads the same whether it is plain, compressed or inside an archive."""
 
 import io
 from collections import deque
@@ -10,41 +10,46 @@ from typing import IO
 
 from oag.errors import InputError
 from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
-from oag.etl.io.streams import Holder, Metered, Span, stored, unpacked
-from oag.graph.lake.locations import Location
+from oag.etl.io.streams import CountingReader, Span, Storage, decompress, stored
+from oag.graph.lake.locations import Location, is_under
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 HEAD_BYTES = 256 * 1024
-OPENING_BYTES = 4 * HEAD_BYTES
-"""Enough for a head of any characters."""
+PREVIEW_BYTES = 4 * HEAD_BYTES
+"""Enough bytes to decode `HEAD_BYTES` characters in any encoding."""
+HIDDEN_PREFIXES = (".", "__MACOSX")
 
 
 @dataclass(frozen=True)
 class DumpFile:
+    """An input file, an archive member, or one split of a large file (see `splitting`)."""
+
     path: Location
-    """Names it, and may lead into an archive: `dump.zip/mag/Papers.txt`."""
+    """The path shown in messages. It may lead into an archive, as in `dump.zip/tables/a.txt`."""
     name: str
-    """Relative to the path that the user gave."""
+    """The path relative to the one that the user gave."""
     role: str = ""
-    """Which of its source's formats or tables it is."""
+    """Which of its source's formats or tables the file contains. Empty if it was not recognised."""
     whole: "DumpFile | None" = None
-    """The file that this is a piece of."""
+    """For a split, the file that it is part of."""
     first_line: int = 1
     is_last: bool = True
-    holder: Holder | None = None
-    """Where its bytes are, unless at `path`."""
+    """False for every split except the last of its file."""
+    holder: Storage | None = None
+    """Where the bytes are stored, if they are not simply the file at `path`."""
     is_unopened: bool = False
-    """Whether it is packed in a way that is not read."""
+    """Whether the file is a nested archive, or is compressed in a way that is not supported."""
     opening: bytes | None = field(default=None, compare=False, repr=False)
-    """Its first text, while it is being recognised."""
+    """The first decompressed bytes, kept in memory while the file's format is being detected."""
 
     @property
     def stored_size(self) -> int:
+        """The size in bytes, before the file's own compression is undone."""
         return self.holder.size if self.holder else self.path.stat().st_size
 
     @property
     def size(self) -> int:
-        """Roughly the bytes of text, taking compression to be fourfold."""
+        """The estimated size of the text in bytes, assuming that compression saves a factor of four."""
         return self.stored_size * (4 if self.compression and not self.whole else 1)
 
     @property
@@ -53,23 +58,25 @@ class DumpFile:
 
     @property
     def is_seekable(self) -> bool:
-        """Whether its text is stored as it is."""
+        """Whether the text is stored uncompressed, so that a reader can jump to any offset."""
         return not self.compression and isinstance(self.holder, Span | None)
 
     @property
     def plain_name(self) -> str:
-        """The file's own name, in lower case and without its compression suffix."""
+        """The last part of the path, in lower case and without its compression suffix."""
         return (self.path.stem if self.compression else self.path.name).lower()
 
-    def open(self) -> "io.BufferedReader[Metered]":
+    def open(self) -> "io.BufferedReader[CountingReader]":
+        """Open the decompressed bytes. A split was already decompressed when it was made."""
         stream = self.holder.open() if self.holder else stored(self.path)
-        return unpacked(stream, None if self.whole else self.compression)
+        return decompress(stream, None if self.whole else self.compression)
 
     def text(self, encoding: str = "utf-8-sig", newline: str | None = None) -> io.TextIOWrapper:
-        """Bytes that do not decode come as lone surrogates, so that they cost their own record alone."""
+        """Open the file as text. Invalid bytes become lone surrogates, so that only their own record is rejected."""
         return io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline)
 
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
+        """Yield each line with its number, without its line ending or a byte order mark."""
         with self.text(newline=newline) as stream:
             for number, line in enumerate(iter(partial(stream.readline, LONGEST_RECORD + 1), ""), self.first_line):
                 if len(line) > LONGEST_RECORD:
@@ -77,18 +84,21 @@ class DumpFile:
                 yield number, line.rstrip("\r\n").removeprefix("\ufeff")
 
     def head(self, newline: str | None = None) -> str:
-        """How the whole file begins, which tells its format."""
+        """Return the beginning of the text, for detecting the format. A split gives the beginning of its file."""
         with naming(self.path), self._from_start() as raw:
             return io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline).read(HEAD_BYTES)
 
     def first_bytes(self) -> bytes:
+        """Return the same beginning as `head`, but undecoded."""
         with naming(self.path), self._from_start() as raw:
-            return raw.read(OPENING_BYTES)
+            return raw.read(PREVIEW_BYTES)
 
     def last_bytes(self, count: int) -> bytes:
+        """Return the last `count` decompressed bytes. A file that cannot seek is read from its start."""
         if self.is_seekable:
-            span = self.holder if isinstance(self.holder, Span) else Span(self.path, 0, self.stored_size)
-            with Span(span.path, span.start + max(0, span.size - count), min(span.size, count)).open() as stream:
+            extent = self.holder if isinstance(self.holder, Span) else Span(self.path, 0, self.stored_size)
+            size = min(extent.size, count)
+            with Span(extent.path, extent.start + extent.size - size, size).open() as stream:
                 return stream.read()
         with self.open() as text:
             return b"".join(deque(iter(partial(text.read, count), b""), maxlen=2))[-count:]
@@ -97,19 +107,34 @@ class DumpFile:
         return (self.whole or self).open() if self.opening is None else io.BytesIO(self.opening)
 
 
-def unreadable(path: Location, reason: object) -> InputError:
+def walk_files(folder: Location) -> Iterator[Location]:
+    """Yield everything under a folder that is not itself a folder, skipping hidden names."""
+    try:
+        children = [child for child in folder.iterdir() if not child.name.startswith(HIDDEN_PREFIXES)]
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror or error}") from None
+    for child in children:
+        if not child.is_dir():
+            yield child
+        elif not is_under(folder.resolve(), child.resolve()):  # A link to an ancestor would loop for ever.
+            yield from walk_files(child)
+
+
+def unreadable_error(path: Location, reason: object) -> InputError:
+    """Return the error that tells the user which file could not be read, and why."""
     return InputError(f"{path}: cannot be read to its end: {reason}")
 
 
 @contextmanager
 def naming(path: Location) -> Iterator[None]:
-    """Report a fault in reading as the user's error that it is."""
+    """Turn an `UnreadableFile` into an `InputError` that names the file."""
     try:
         yield
     except UnreadableFile as error:
-        raise unreadable(path, error) from None
+        raise unreadable_error(path, error) from None
 
 
 def refuse_wide_text(file: DumpFile, head: str) -> None:
-    if head[:100].count("\0") > 2:  # A stray one costs its own record at most.
-        raise InputError(f"{file.path}: not UTF-8 text; if it is UTF-16, save it as UTF-8, and if packed, unpack it")
+    """Raise `InputError` if the head of a file has the NUL bytes of UTF-16 or of binary data."""
+    if head[:100].count("\0") > 2:  # A stray NUL spoils at most one record.
+        raise InputError(f"{file.path}: not UTF-8 text: if it is UTF-16, save it as UTF-8; if compressed, extract it")

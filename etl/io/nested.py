@@ -1,4 +1,4 @@
-"""Building and changing the structs and lists inside a record."""
+"""Build and update the structs and lists that are nested in a record."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,30 +9,33 @@ from pyspark.sql import functions as F
 from oag.graph.spark import spark_schema
 
 
-def struct_of(kind: pa.StructType, /, **given: Column | str) -> Column:
-    """A struct of the declared type. Fields that are not given are null."""
-    fields = spark_schema(pa.schema(list(kind)))
-    found = {name: F.col(value) if isinstance(value, str) else value for name, value in given.items()}
-    return F.struct(*(found.get(one.name, F.lit(None)).cast(one.dataType).alias(one.name) for one in fields))
+def struct_of(struct_type: pa.StructType, /, **values: Column | str) -> Column:
+    """Return a Spark struct of the given type, from columns or column names. The other fields are null."""
+    fields = spark_schema(pa.schema(list(struct_type)))
+    columns = {name: F.col(value) if isinstance(value, str) else value for name, value in values.items()}
+    return F.struct(*(columns.get(field.name, F.lit(None)).cast(field.dataType).alias(field.name) for field in fields))
 
 
-def struct_array(kind: pa.StructType, given: pa.Table, without: str | None = None) -> pa.StructArray:
-    """As `struct_of`, from the columns of a table. It is null where the column `without` is."""
-    fields = [
-        given[one.name].combine_chunks().cast(one.type)
-        if one.name in given.column_names
-        else pa.nulls(len(given), one.type)
-        for one in kind
-    ]
-    mask = given[without].is_null().combine_chunks() if without else None
-    return pa.StructArray.from_arrays(fields, fields=list(kind), mask=mask)
+def struct_array(struct_type: pa.StructType, table: pa.Table, required: str | None = None) -> pa.StructArray:
+    """Return Arrow structs of the given type, from a table's columns. The fields that the table lacks are null.
+
+    A whole struct is null where the column named by `required` is null.
+    """
+    present = {f.name: table[f.name].combine_chunks().cast(f.type) for f in struct_type if f.name in table.column_names}
+    children = [present[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in struct_type]
+    mask = table[required].is_null().combine_chunks() if required else None
+    return pa.StructArray.from_arrays(children, fields=list(struct_type), mask=mask)
 
 
-def with_items(rows: DataFrame, column: str, key: Sequence[str], change: Callable[[DataFrame], DataFrame]) -> DataFrame:
-    """Rewrite a list through joins. `change` takes and returns a row for each `item`, with its row's `key`."""
-    # Two records can share a line and an id, so the list itself is part of the key.
+def with_items(rows: DataFrame, column: str, key: Sequence[str], update: Callable[[DataFrame], DataFrame]) -> DataFrame:
+    """Update the items of a list column with a DataFrame transformation, such as a join.
+
+    The list is exploded into one row for each `item`, with its record's `key`. `update` takes and returns such rows,
+    and the list is then rebuilt in its original order.
+    """
+    # Two records can share a line and an id, so a hash of the list is part of the key.
     content, index = f"{column}_content", f"{column}_index"
     rows = rows.withColumn(content, F.xxhash64(column))
-    items = change(rows.select(*key, content, F.posexplode(column).alias(index, "item")))
+    items = update(rows.select(*key, content, F.posexplode(column).alias(index, "item")))
     lists = items.groupBy(*key, content).agg(F.sort_array(F.collect_set(F.struct(index, "item")))["item"].alias(column))
     return rows.drop(column).join(lists, [*key, content], "left").drop(content)

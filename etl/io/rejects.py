@@ -1,47 +1,55 @@
-"""Parsing one record of a file, or setting it aside with the reason. This needs no Spark."""
+"""Parse one record, or reject it with a reason. No e-mail address is left in either result.
+
+This module does not import Spark.
+"""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
 from oag.etl.io.limits import is_too_deep
-from oag.etl.normalize.emails import may_hold_email, without_emails, without_escaped_emails
-from oag.etl.normalize.values import BadRecord, Entry
+from oag.etl.normalize.emails import may_contain_email, remove_escaped_emails, without_emails
+from oag.etl.normalize.types import BadRecord, Entry
 
-RAW_LENGTH = 500
-_UNDECODED = re.compile("[\udc80-\udcff]")
+MAX_RAW_LENGTH = 500
+"""How much of a rejected record's text is kept."""
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
-    """The parsed record, or its rejection."""
+    """Return the result of `parse` with its line number, or a rejected entry if the record `raw` is bad."""
     try:
         if not raw.isascii() and is_undecoded(raw):
             raise BadRecord("bad_encoding")
         if is_too_deep(raw):
             raise BadRecord("too_deep")
-        found = {"line": line, **parse()}
-        return _scrubbed(found) if "@" in raw else found
+        parsed = {"line": line, **parse()}
+        return _scrub_emails(parsed) if "@" in raw else parsed
     except BadRecord as reason:
         return rejected(line, raw, str(reason))
 
 
 def is_undecoded(raw: str) -> bool:
+    """Return whether the text contains bytes that could not be decoded, which `DumpFile.text` turns into surrogates."""
     try:
-        raw.encode()  # Quicker than the search, and fails on every surrogate.
+        raw.encode()  # Faster than the search, and fails on any surrogate.
     except UnicodeEncodeError:
-        return bool(_UNDECODED.search(raw))
+        return bool(_ESCAPED_BYTE.search(raw))
     return False
 
 
-def _scrubbed(value: Any) -> Any:
-    """Whichever way a reader came by a value, it keeps no e-mail address."""
+def _scrub_emails(value: Any) -> Any:
+    """Remove e-mail addresses from every string in a nested value, in case a parser did not clean one."""
     if isinstance(value, dict):
-        return {key: _scrubbed(one) for key, one in value.items()}
+        return {key: _scrub_emails(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [kept for one in value if (kept := _scrubbed(one)) is not None]
-    return without_emails(value).strip() or None if isinstance(value, str) and may_hold_email(value) else value
+        return [kept for item in value if (kept := _scrub_emails(item)) is not None]
+    return (without_emails(value).strip() or None) if isinstance(value, str) and may_contain_email(value) else value
 
 
 def rejected(line: int, raw: str, reason: str) -> Entry:
-    shown = raw[: 8 * RAW_LENGTH].encode(errors="replace").decode().replace("\0", " ")
-    return {"line": line, "outcome": "rejected", "reason": reason, "raw": without_escaped_emails(shown)[:RAW_LENGTH]}
+    """Return the entry for a rejected record, with its reason and the start of its text."""
+    # Keep extra text until the addresses are removed, so that truncation does not hide one.
+    excerpt = raw[: 8 * MAX_RAW_LENGTH].encode(errors="replace").decode().replace("\0", " ")
+    excerpt = remove_escaped_emails(excerpt)[:MAX_RAW_LENGTH]
+    return {"line": line, "outcome": "rejected", "reason": reason, "raw": excerpt}

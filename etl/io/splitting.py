@@ -1,123 +1,147 @@
-"""Sharing out files among tasks: a large one is cut between its records, and small ones go together.
+"""Divide input files among Spark tasks: a large file is split between records, and small files are grouped.
 
-One task streams a large file and finds its pieces, which works for any compression and tells each piece's first line.
-A piece of plain text stays where it is. Any other is copied out.
+A *split* is a `DumpFile` for a run of whole records. One task streams each large file to find its splits, which works
+for any compression and gives each split's first line number. A split of uncompressed text is a byte range of the
+original file. Any other split is copied to a scratch file.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from oag.etl.io import streams
-from oag.etl.io.files import DumpFile, unreadable
+from oag.etl.io.files import DumpFile, unreadable_error
 from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
-from oag.etl.io.streams import BUFFER, Holder, Span
+from oag.etl.io.streams import BUFFER, Span, Storage
 from oag.graph.lake.locations import Location, writer
 
-SMALLEST_PIECE = 4 * 2**20
+MIN_SPLIT_BYTES = 4 * 2**20
 LARGEST_PIECE = 64 * 2**20
-PIECES_PER_CORE = 2
+SPLITS_PER_CORE = 2
+T = TypeVar("T")
 
 
-def after_last_line(text: bytes) -> int:
+def last_line_boundary(text: bytes) -> int:
+    """Return the offset after the last line feed, or 0 if there is none."""
     return text.rfind(b"\n") + 1
 
 
 @dataclass(frozen=True)
 class Format:
+    """How to parse the files of one format, and where they can be split."""
+
     parse: Callable[[DumpFile], Iterator[dict[str, Any]]]
-    last_cut: Callable[[bytes], int] = after_last_line
-    """The last offset that is surely between records, in a text that begins between records. 0 if there is none."""
+    """Yields an entry for each record of a file or split."""
+    last_cut: Callable[[bytes], int] = last_line_boundary
+    """Given text that starts between records, returns the last offset that is certainly between records, or 0."""
     lone_return_ends_line: bool = True
+    """Whether a carriage return without a line feed counts as a line break in line numbers."""
     batches: Callable[[DumpFile], Iterator[pa.RecordBatch]] | None = None
-    """The entries of `parse` as columns, where a format can make them faster so. Absent columns are null."""
+    """Yields the entries of `parse` as Arrow batches, for a format where that is faster. Omitted columns are null."""
     count: Callable[[DumpFile], int] | None = None
-    """The number of a file's records, for a format that is not text. Such a file is never cut or sampled."""
+    """Counts a file's records, for a format that is not text. Such a file is never split or sampled."""
 
     def count_lines(self, text: bytes) -> int:
+        """Return the number of line breaks in the text."""
         lone_returns = text.count(b"\r") - text.count(b"\r\n") if self.lone_return_ends_line and b"\r" in text else 0
         return text.count(b"\n") + lone_returns
 
 
-class _Blocks:
-    """A file's text in blocks that end between records, and how far it has come."""
+class _BlockReader:
+    """Reads a file in blocks that end between records, and tracks the line number and offset that it has reached."""
 
-    def __init__(self, stream: IO[bytes], form: Format, size: int) -> None:
-        self.stream, self.form, self.size = stream, form, size
-        self.pending, self.line, self.offset, self.is_over = b"", 1, 0, False
+    def __init__(self, stream: IO[bytes], file_format: Format, block_bytes: int) -> None:
+        self.stream, self.format, self.block_bytes = stream, file_format, block_bytes
+        self.pending, self.line, self.offset, self.is_done = b"", 1, 0, False
 
     def take(self, size: int) -> Iterator[bytes]:
-        """The next `size` bytes or so. Where no cut is to be found, all that are left."""
-        for _ in range(round(size / self.size)):
-            end = self._next_cut()
+        """Yield blocks of about `size` bytes in total. If no record boundary is found, yield the rest of the file."""
+        for _ in range(round(size / self.block_bytes)):
+            end = self._next_boundary()
             block, self.pending = (self.pending[:end], self.pending[end:]) if end else (self.pending, b"")
             yield block
             if not end:
-                self.is_over = True
+                self.is_done = True
                 yield from iter(partial(self.stream.read, BUFFER), b"")
                 return
-            self.line, self.offset = self.line + self.form.count_lines(block), self.offset + end
+            self.line, self.offset = self.line + self.format.count_lines(block), self.offset + end
 
-    def _next_cut(self) -> int:
-        while len(self.pending) < self.size + LONGEST_RECORD and (more := self.stream.read(self.size)):
+    def _next_boundary(self) -> int:
+        """Read on until the pending bytes contain a record boundary, and return it. Return 0 if none is found."""
+        while len(self.pending) < self.block_bytes + LONGEST_RECORD and (more := self.stream.read(self.block_bytes)):
             self.pending += more
-            if len(more) == self.size and (end := self.form.last_cut(self.pending)):
+            if len(more) == self.block_bytes and (end := self.format.last_cut(self.pending)):
                 return end
-        last_line = len(self.pending) - max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r"))
-        if last_line > LONGEST_RECORD:
-            raise too_long(self.line + self.form.count_lines(self.pending))
+        last_line_bytes = len(self.pending) - max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r"))
+        if last_line_bytes > LONGEST_RECORD:
+            raise too_long(self.line + self.format.count_lines(self.pending))
         return 0
 
 
-def cut(file: DumpFile, form: Format, size: int, folder: Location) -> Iterator[DumpFile]:
-    """Pieces of about `size` bytes of text, which parse to the file's own entries."""
-    plain = None if file.compression else file.holder or Span(file.path, 0, file.stored_size)
+def cut(file: DumpFile, file_format: Format, size: int, folder: Location) -> Iterator[DumpFile]:
+    """Yield splits of about `size` bytes of text, which together parse to the same entries as the whole file.
+
+    Splits that have to be copied are written to `folder`.
+    """
+    uncompressed = None if file.compression else file.holder or Span(file.path, 0, file.stored_size)
     with file.open() as stream:
-        blocks, numbers = _Blocks(stream, form, size // math.ceil(size / SMALLEST_PIECE)), count()
-        while not blocks.is_over:
+        blocks, numbers = _BlockReader(stream, file_format, size // math.ceil(size / MIN_SPLIT_BYTES)), count()
+        while not blocks.is_done:
             line, offset = blocks.line, blocks.offset
-            holder: Holder
-            if isinstance(plain, Span):
-                holder = Span(plain.path, plain.start + offset, sum(map(len, blocks.take(size))))
+            storage: Storage
+            if isinstance(uncompressed, Span):
+                storage = Span(uncompressed.path, uncompressed.start + offset, sum(map(len, blocks.take(size))))
             else:
                 with writer(target := folder / f"{next(numbers)}.zst") as sink:
-                    holder = streams.copy(blocks.take(size), sink, target)
-            yield replace(file, holder=holder, whole=file, first_line=line, is_last=blocks.is_over)
+                    storage = streams.write_copy(blocks.take(size), sink, target)
+            yield replace(file, holder=storage, whole=file, first_line=line, is_last=blocks.is_done)
+
+
+def map_on_executors(spark: SparkSession, read: Callable[..., T], jobs: Sequence[tuple[Location, Any]]) -> list[T]:
+    """Call `read(argument)` in its own Spark task for each job `(path, argument)`, and return the results.
+
+    An `UnreadableFile` is carried back and raised on the driver, where it is a one-line error that names the path.
+    """
+
+    def attempt(job: tuple[Location, Any]) -> T | UnreadableFile:
+        try:
+            return read(job[1])
+        except UnreadableFile as error:
+            return error
+
+    results: list[Any] = spark.sparkContext.parallelize(jobs, len(jobs)).map(attempt).collect() if jobs else []
+    for (path, _), result in zip(jobs, results, strict=True):
+        if isinstance(result, UnreadableFile):
+            raise unreadable_error(path, result)
+    return results
 
 
 def in_tasks(
     spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, Format], folder: Location
 ) -> list[list[tuple[int, DumpFile]]]:
-    """What each task parses: small files and pieces of large ones, each with its file's number."""
-    share = sum(file.size for file in files.values()) // (PIECES_PER_CORE * spark.sparkContext.defaultParallelism)
-    size = min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
-    large = [(index, file) for index, file in files.items() if file.size > 2 * size and not formats[file.role].count]
+    """Return what each task should parse: small files and splits of large ones, each with its key in `files`."""
+    share = sum(file.size for file in files.values()) // (SPLITS_PER_CORE * spark.sparkContext.defaultParallelism)
+    size = min(max(share, MIN_SPLIT_BYTES), LARGEST_PIECE)
+    large = {index: file for index, file in files.items() if file.size > 2 * size and not formats[file.role].count}
 
-    def pieces_or_fault(numbered: tuple[int, DumpFile]) -> list[DumpFile] | str:
-        index, file = numbered
-        try:
-            return list(cut(file, formats[file.role], size, folder / str(index)))
-        except UnreadableFile as error:
-            return str(error)
+    def find_splits(index: int) -> list[DumpFile]:
+        return list(cut(large[index], formats[large[index].role], size, folder / str(index)))
 
-    pieces = {index: [file] for index, file in files.items()}
-    found = spark.sparkContext.parallelize(large, len(large)).map(pieces_or_fault).collect() if large else []
-    for (index, file), result in zip(large, found, strict=True):
-        if isinstance(result, str):
-            raise unreadable(file.path, result)
-        pieces[index] = result
+    jobs = [(file.path, index) for index, file in large.items()]
+    splits = dict(zip(large, map_on_executors(spark, find_splits, jobs), strict=True))
     tasks: list[list[tuple[int, DumpFile]]] = []
-    room = -1
-    for index, piece in ((index, piece) for index, some in pieces.items() for piece in some):
-        if piece.size > room:
-            tasks.append([])
-            room = size
-        tasks[-1].append((index, piece))
-        room -= piece.size
+    free_bytes = -1
+    for index, file in files.items():
+        for split in splits.get(index, [file]):
+            if split.size > free_bytes:
+                tasks.append([])
+                free_bytes = size
+            tasks[-1].append((index, split))
+            free_bytes -= split.size
     return tasks

@@ -1,4 +1,4 @@
-"""Streams of bytes from files and from parts of files. Whatever goes wrong in one is an `UnreadableFile`."""
+"""Byte streams over files, byte ranges and archive members. Every read error is raised as `UnreadableFile`."""
 
 import io
 import lzma
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import pyarrow as pa
 
@@ -19,79 +19,88 @@ from oag.graph.lake.file_fingerprints import Stamp
 from oag.graph.lake.locations import Location, reader
 
 BUFFER = 2**20
-CUT_SHORT = "it is cut short: download it again"
-_FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid)
+TRUNCATED = "it is cut short: download it again"
+_READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid)
 
 
 @contextmanager
-def as_unreadable() -> Iterator[None]:
+def wrap_read_errors() -> Iterator[None]:
+    """Turn the errors of the file system and of the decompressors into `UnreadableFile`, with a plain reason."""
     try:
         yield
-    except _FAULTS as error:
-        said = getattr(error, "strerror", None) or str(error)
-        if isinstance(error, EOFError | tarfile.TarError) or said.startswith("Truncated"):
-            raise UnreadableFile(CUT_SHORT) from None
-        is_damage = not isinstance(error, OSError) or any(word in said for word in ("inflate", "decompress"))
-        raise UnreadableFile(f"it is damaged, or not packed as its name says ({said})" if is_damage else said) from None
+    except _READ_ERRORS as error:
+        message = getattr(error, "strerror", None) or str(error)
+        if isinstance(error, EOFError | tarfile.TarError) or message.startswith("Truncated"):
+            raise UnreadableFile(TRUNCATED) from None
+        if not isinstance(error, OSError) or "inflate" in message or "decompress" in message:
+            message = f"it is damaged, or not compressed as its name says ({message})"
+        raise UnreadableFile(message) from None
 
 
-class Metered(io.RawIOBase):
-    """A stream, or exactly its next `length` bytes, with a count of what was read."""
+class CountingReader(io.RawIOBase):
+    """A stream that counts the bytes read from it.
 
-    def __init__(self, stream: IO[bytes], length: int | None = None, packed: "Metered | None" = None) -> None:
-        self.stream, self.length, self.packed, self.count = stream, length, packed, 0
+    With `length`, it gives exactly that many bytes, and fails if the stream ends early. With `compressed`, the counter
+    on a decompressor's input, it enforces the limit on expansion.
+    """
+
+    def __init__(self, stream: IO[bytes], length: int | None = None, compressed: Self | None = None) -> None:
+        self.stream, self.length, self.compressed, self.count = stream, length, compressed, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         wanted = len(buffer) if self.length is None else min(len(buffer), self.length - self.count)
-        with as_unreadable():
+        with wrap_read_errors():
             data = self.stream.read(wanted)
         if wanted and not data and self.length is not None:
-            raise UnreadableFile(CUT_SHORT)
+            raise UnreadableFile(TRUNCATED)
         buffer[: len(data)] = data
         self.count += len(data)
-        if self.packed:
-            check_expansion(self.count, self.packed.count)
+        if self.compressed:
+            check_expansion(self.count, self.compressed.count)
         return len(data)
 
     def close(self) -> None:
         self.stream.close()
-        if self.packed:
-            self.packed.close()
+        if self.compressed:
+            self.compressed.close()
         super().close()
 
 
 def stored(path: Location) -> IO[bytes]:
-    with as_unreadable():
+    """Open a local or remote file without decompressing it."""
+    with wrap_read_errors():
         return io.BufferedReader(reader(path), BUFFER)
 
 
-def unpacked(stream: IO[bytes], codec: str | None) -> "io.BufferedReader[Metered]":
-    packed = Metered(stream)
+def decompress(stream: IO[bytes], codec: str | None) -> "io.BufferedReader[CountingReader]":
+    """Return a stream of the decompressed bytes. If `codec` is None, the bytes pass through unchanged."""
+    counted = CountingReader(stream)
     if codec is None:
-        return io.BufferedReader(packed, BUFFER)
+        return io.BufferedReader(counted, BUFFER)
     decoder: Any = lzma.LZMAFile if codec == "xz" else partial(pa.CompressedInputStream, compression=codec)
-    return io.BufferedReader(Metered(decoder(packed), packed=packed), BUFFER)
+    return io.BufferedReader(CountingReader(decoder(counted), compressed=counted), BUFFER)
 
 
-def chunks(stream: IO[bytes], count: int) -> Iterator[bytes]:
-    """The stream's next `count` bytes."""
+def read_chunks(stream: IO[bytes], count: int) -> Iterator[bytes]:
+    """Yield exactly the next `count` bytes of a stream, in chunks."""
     while count:
         if not (chunk := stream.read(min(count, BUFFER))):
-            raise UnreadableFile(CUT_SHORT)
+            raise UnreadableFile(TRUNCATED)
         count -= len(chunk)
         yield chunk
 
 
-def skip(stream: IO[bytes], count: int) -> None:
-    deque(chunks(stream, count), maxlen=0)
+def skip_bytes(stream: IO[bytes], count: int) -> None:
+    """Read and discard `count` bytes, which also works on a stream that cannot seek."""
+    deque(read_chunks(stream, count), maxlen=0)
 
 
 @dataclass(frozen=True)
 class Span:
-    """`size` bytes of a file as it is stored."""
+    """A range of `size` raw bytes in a file, such as a member of an uncompressed tar archive."""
 
     path: Location
     start: int
@@ -100,12 +109,12 @@ class Span:
     def open(self) -> IO[bytes]:
         stream = stored(self.path)
         stream.seek(self.start)
-        return io.BufferedReader(Metered(stream, self.size))
+        return io.BufferedReader(CountingReader(stream, self.size))
 
 
 @dataclass(frozen=True)
-class Copy:
-    """`size` bytes that we have copied, as zstd frames, to a span of a scratch file."""
+class ScratchCopy:
+    """Data that was copied to a scratch file, as zstd frames between `start` and `end`. `size` is its original size."""
 
     path: Location
     start: int
@@ -114,12 +123,12 @@ class Copy:
 
     def open(self) -> IO[bytes]:
         frames = pa.CompressedInputStream(Span(self.path, self.start, self.end - self.start).open(), "zstd")
-        return io.BufferedReader(Metered(frames, self.size))
+        return io.BufferedReader(CountingReader(frames, self.size))
 
 
 @dataclass(frozen=True)
 class Tarred:
-    """A member of a compressed tar. To reach it, all that comes before has to be unpacked."""
+    """A member of a compressed tar archive. Opening it decompresses everything that comes before it."""
 
     path: Location
     codec: str
@@ -127,38 +136,41 @@ class Tarred:
     size: int
 
     def open(self) -> IO[bytes]:
-        stream = unpacked(stored(self.path), self.codec)
-        skip(stream, self.start)
-        return io.BufferedReader(Metered(stream, self.size))
+        stream = decompress(stored(self.path), self.codec)
+        skip_bytes(stream, self.start)
+        return io.BufferedReader(CountingReader(stream, self.size))
 
 
 @dataclass(frozen=True)
-class Zipped:
+class ZipMember:
+    """A member of a zip archive, identified by its index in the archive's directory."""
+
     path: Location
-    stamp: Stamp
-    """The archive's, since its directory is cached."""
+    fingerprint: Stamp
+    """The archive's file fingerprint, so that a changed archive is not read through a cached directory."""
     index: int
     size: int
 
     def open(self) -> IO[bytes]:
-        with as_unreadable():
-            archive = open_zip(self.path, self.stamp)
+        with wrap_read_errors():
+            archive = open_zip(self.path, self.fingerprint)
             return archive.open(archive.infolist()[self.index])
 
 
 @lru_cache(maxsize=2)
-def open_zip(path: Location, stamp: Stamp) -> zipfile.ZipFile:
-    """Kept open, or its directory would be read again for every member."""
+def open_zip(path: Location, fingerprint: Stamp) -> zipfile.ZipFile:
+    """Open a zip archive and keep it open, so that its directory is not read again for every member."""
     return zipfile.ZipFile(stored(path))
 
 
-Holder = Span | Copy | Tarred | Zipped
+Storage = Span | ScratchCopy | Tarred | ZipMember
+"""Where the bytes of an archive member, or of a split of a large file, are stored."""
 
 
-def copy(parts: Iterable[bytes], sink: IO[bytes], path: Location) -> Copy:
-    """Append to `sink`, which writes to `path`."""
+def write_copy(blocks: Iterable[bytes], sink: IO[bytes], path: Location) -> ScratchCopy:
+    """Compress the blocks, append them to `sink`, which writes to `path`, and return where they are."""
     start, size = sink.tell(), 0
-    for chunk in parts:
-        sink.write(pa.compress(chunk, "zstd"))
-        size += len(chunk)
-    return Copy(path, start, sink.tell(), size)
+    for block in blocks:
+        sink.write(pa.compress(block, "zstd"))
+        size += len(block)
+    return ScratchCopy(path, start, sink.tell(), size)

@@ -1,4 +1,4 @@
-"""Excel's `.xlsx` workbooks."""
+"""Read the rows of Excel's `.xlsx` workbooks."""
 
 import datetime
 import io
@@ -12,54 +12,58 @@ from typing import Any
 from oag.errors import one_line
 from oag.etl.io.csv_rows import Row
 from oag.etl.io.files import DumpFile
-from oag.etl.io.limits import LARGEST_READ_WHOLE, UnreadableFile, check_expansion
+from oag.etl.io.limits import MAX_IN_MEMORY_SIZE, UnreadableFile, check_expansion
 
-MOST_ROWS = 2**20
-"""In one worksheet, as in Excel."""
+MAX_ROWS = 2**20
+"""Excel's own limit for one worksheet."""
 
 
 @contextmanager
 def worksheets(file: DumpFile) -> Iterator[dict[str, Iterator[Row]]]:
-    """The rows of each visible worksheet, by its name. A formula gives the value that was last computed."""
-    import openpyxl  # It takes a third of a second to load.
+    """Open a workbook, and give the rows of each visible worksheet by name. A formula gives its last computed value."""
+    import openpyxl  # Imported late, because it takes a third of a second to load.
 
     with (file.whole or file).open() as stream:
-        content = stream.read(LARGEST_READ_WHOLE + 1)
-    if len(content) > LARGEST_READ_WHOLE:
-        raise UnreadableFile(f"a workbook may have {LARGEST_READ_WHOLE // 10**6} MB at most: save it as CSV")
-    with _as_unreadable():
+        content = stream.read(MAX_IN_MEMORY_SIZE + 1)
+    if len(content) > MAX_IN_MEMORY_SIZE:
+        raise UnreadableFile(f"the workbook is larger than {MAX_IN_MEMORY_SIZE // 10**6} MB: save it as CSV")
+    with _wrap_openpyxl_errors():
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             check_expansion(sum(member.file_size for member in archive.infolist()), len(content))
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
     with closing(book):
-        yield {sheet.title: _rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+        yield {sheet.title: _read_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
 
 
 @contextmanager
-def _as_unreadable() -> Iterator[None]:
-    """openpyxl has no exception of its own for a damaged file, and warns of every feature that it skips."""
+def _wrap_openpyxl_errors() -> Iterator[None]:
+    """Turn any exception into `UnreadableFile`, and silence warnings.
+
+    openpyxl has no exception of its own for a damaged file, and warns about every feature that it skips.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     except UnreadableFile:
         raise
     except Exception as error:
-        raise UnreadableFile(f"it is damaged, or no .xlsx workbook ({one_line(error)[:100]})") from None
+        raise UnreadableFile(f"it is damaged, or is not an .xlsx workbook ({one_line(error)[:100]})") from None
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # Some programs state them wrongly.
+def _read_rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs store the wrong dimensions.
     rows = sheet.iter_rows(values_only=True)
-    for number in range(1, MOST_ROWS + 2):
-        with _as_unreadable():
+    for number in range(1, MAX_ROWS + 2):
+        with _wrap_openpyxl_errors():
             if (row := next(rows, None)) is None:
                 return
-        cells = list(map(_text, row))
+        cells = list(map(_cell_text, row))
         yield Row(number, "\t".join(cells), cells)
-    raise UnreadableFile(f"a worksheet has more than the limit of {MOST_ROWS:,} rows")
+    raise UnreadableFile(f"a worksheet has more than the limit of {MAX_ROWS:,} rows")
 
 
-def _text(value: object) -> str:
+def _cell_text(value: object) -> str:
+    """Return a cell as text: a date in ISO form, and Excel's escapes for tabs and line breaks as spaces."""
     if isinstance(value, datetime.datetime):
         return value.date().isoformat()
     return "" if value is None else re.sub("_x000[9AD]_", " ", str(value))

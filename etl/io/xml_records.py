@@ -1,7 +1,8 @@
-"""An XML file, as a stream of records.
+"""Stream the records of an XML file.
 
-The text is cut into records before any is parsed, so memory stays flat and a broken record costs only itself. No DTD
-is ever read: named entities are HTML's, and a parser that sees no DTD can be made to fetch or expand nothing.
+The text is split into records before any is parsed, so memory use is constant and a broken record does not affect the
+others. No DTD is ever read, so a file cannot make the parser fetch or expand anything. Named entities are resolved as
+in HTML.
 """
 
 import codecs
@@ -17,120 +18,115 @@ from oag.etl.io.caching import seldom_collected
 from oag.etl.io.files import DumpFile
 from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
 from oag.etl.io.rejects import entry, rejected
-from oag.etl.normalize.markup import as_script
-from oag.etl.normalize.values import BadRecord, Entry
+from oag.etl.normalize.markup import element_text as content  # noqa: F401
+from oag.etl.normalize.types import BadRecord, Entry
 
 CHUNK = 2**20
-_HIDDEN = re.compile(rb"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
-_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)([A-Za-z0-9]+);")
+_COMMENT_OR_CDATA = re.compile(rb"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
+_NAMED_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)([A-Za-z0-9]+);")
+"""A named entity other than the five that XML defines."""
 _PROLOGUE = r"<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^>\[]|\[.*?\])*>|\ufeff"
+"""A processing instruction, a comment, a DOCTYPE or a byte order mark."""
 
 
 @dataclass(frozen=True)
 class XmlLayout:
+    """The tags by which the records of one XML format are found."""
+
     records: tuple[str, ...]
-    """The tags of records."""
+    """The tags of the record elements."""
     root: str
-    """A file that opens this element must close it."""
+    """The root element. A file that opens it and does not close it is truncated."""
     wrappers: tuple[str, ...] = ()
-    """Other elements around records."""
+    """Other elements that may enclose records."""
     notes: tuple[str, ...] = ()
-    """Elements between records, whose text is of no use."""
+    """Elements that may appear between records, and are skipped together with their text."""
 
     def parse(self, file: DumpFile, read: Callable[[Element], Entry]) -> Iterator[Entry]:
+        """Yield the result of `read` for each record, and a rejected entry for each bad record or stray text."""
+
+        def parse_record(raw: str) -> Entry:
+            return read(element(raw))
+
         with seldom_collected():
             for line, raw, is_record in self.stretches(file):
-                yield entry(line, raw, partial(_read, read, raw)) if is_record else rejected(line, raw, "not_a_record")
+                parse = partial(parse_record, raw)
+                yield entry(line, raw, parse) if is_record else rejected(line, raw, "not_a_record")
 
     def last_cut(self, text: bytes) -> int:
-        """After the last record that ends outside any comment or CDATA."""
-        end, hidden = len(text), [match.span() for match in _HIDDEN.finditer(text)]
+        """Return the offset after the last record that ends outside any comment or CDATA section, or 0 if none does."""
+        end, sections = len(text), [match.span() for match in _COMMENT_OR_CDATA.finditer(text)]
         while (end := max(text.rfind(f"</{tag}>".encode(), 0, end) for tag in self.records)) >= 0:
-            if not any(start < end < stop for start, stop in hidden):
+            if not any(start < end < stop for start, stop in sections):
                 return text.index(b">", end) + 1
-            end = max(start for start, _ in hidden if start < end)
+            end = max(start for start, _ in sections if start < end)
         return 0
 
     def stretches(self, file: DumpFile, encoding: str | None = None) -> Iterator[tuple[int, str, bool]]:
-        """Each record, and each stretch of stray text between records, with the line on which it starts."""
-        tags, openings = "|".join(self.records), "|".join(rf"{tag}(?=[\s/>])" for tag in self.records)
-        boundary = re.compile(rf"<(?:/(?:{tags})\s*>|{openings}|!--|!\[CDATA\[)")
-        notes = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.notes)
-        between = re.compile(rf"{notes}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>", re.DOTALL)
-        buffer, line, inside, scanned = "", file.first_line, False, 0
-        with file.text(encoding or _encoding(file)) as stream:
+        """Yield `(line, text, is_record)` for each record, and for any stray text between records."""
+        tags = "|".join(self.records)
+        # A record's closing tag, the start of its opening tag, or the start of a comment or CDATA section.
+        boundary = re.compile(rf"<(?:/(?:{tags})\s*>|(?:{tags})(?=[\s/>])|!--|!\[CDATA\[)")
+        buffer, line, in_record, scanned = "", file.first_line, False, 0
+        with file.text(encoding or _declared_encoding(file)) as stream:
             while chunk := stream.read(CHUNK):
                 buffer, start = buffer + chunk, 0
                 while match := boundary.search(buffer, scanned):
-                    mark = match[0][1]
-                    if mark == "!":
+                    if match[0][1] == "!":  # Skip the section, since a tag inside it is only text.
                         end = buffer.find("-->" if match[0] == "<!--" else "]]>", match.end())
                         if end < 0:
                             break
                         scanned = end
                         continue
-                    scanned = match.end()
-                    end = scanned if mark == "/" else match.start()
+                    is_closing, scanned = match[0][1] == "/", match.end()
+                    end = scanned if is_closing else match.start()
                     raw = buffer[start:end]
-                    if inside:
-                        yield line, raw, True
-                    elif raw.strip():
-                        yield from _stretch(raw, line, inside, between)
-                    line, start, inside = line + raw.count("\n"), end, mark != "/"
+                    yield from [(line, raw, True)] if in_record else self._stray_text(line, raw)
+                    line, start, in_record = line + raw.count("\n"), end, not is_closing
                 buffer, scanned = buffer[start:], scanned - start
                 if len(buffer) > LONGEST_RECORD:
                     raise too_long(line)
-        is_closed = re.search(rf"</{self.root}\s*>|<{self.root}\s*/>", buffer)
-        is_mistyped = buffer.strip() == f"<{self.root}>" != file.head().strip()  # As in excerpts that were cut by hand.
+        self._check_root_is_closed(file, buffer)
+        yield from [(line, buffer, True)] if in_record else self._stray_text(line, buffer)
+
+    def _stray_text(self, line: int, between_records: str) -> Iterator[tuple[int, str, bool]]:
+        """Yield the text between two records as a segment, unless it is only the markup that is expected there."""
+        if between_records.strip():
+            notes = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.notes)
+            expected = rf"(?s){notes}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>"
+            if stray := re.sub(expected, "", between_records).strip():
+                yield line + between_records.count("\n", 0, max(0, between_records.find(stray[:20]))), stray, False
+
+    def _check_root_is_closed(self, file: DumpFile, tail: str) -> None:
+        """Raise `UnreadableFile` if the file opens the root element, and the text after its records leaves it open."""
+        is_closed = re.search(rf"</{self.root}\s*>|<{self.root}\s*/>", tail)
+        # An excerpt that was made by hand may end in `<root>` where `</root>` was meant.
+        is_mistyped = tail.strip() == f"<{self.root}>" != file.head().strip()
         if file.is_last and not (is_closed or is_mistyped) and re.search(rf"<{self.root}[\s>]", file.head()):
             raise UnreadableFile(f"it ends before </{self.root}>, so it is cut short")
-        yield from _stretch(buffer, line, inside, between)
 
 
 def element(raw: str) -> Element:
-    """Tags stay as they are written, since a record's namespaces may be declared outside it."""
+    """Parse one record. Tags keep their prefixes, since the namespaces may be declared outside the record."""
     builder, parser = TreeBuilder(), expat.ParserCreate(intern=None)
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
     try:
-        parser.Parse(_ENTITY.sub(_character, raw) if "&" in raw else raw, True)
+        parser.Parse(_NAMED_ENTITY.sub(_resolve_entity, raw) if "&" in raw else raw, True)
     except expat.ExpatError:
         raise BadRecord("bad_xml") from None
     return builder.close()
 
 
-def content(parent: Element | None, path: str = "") -> str | None:
-    """The text of an element, or of the first one at a path below it, with that of its inline markup."""
-    found = parent.find(path) if parent is not None and path else parent
-    return None if found is None else _inline_text(found) if len(found) else found.text or ""
-
-
-def _inline_text(parent: Element) -> str:
-    text = parent.text or ""
-    own = parent.tag.rpartition(":")[2]
-    for place, child in enumerate(parent):
-        inner = _inline_text(child)
-        # MathML's `msup` holds the base and then the script.
-        if own in ("msup", "msub") and place == 1 and text.rstrip()[-1:].isdecimal():
-            text, inner = text.rstrip(), as_script(own, inner)
-        elif child.tag in ("sup", "sub", "inf") and text[-1:].isdecimal():
-            inner = as_script(child.tag, inner)
-        text += inner + (child.tail or "")
-    return text
-
-
-def _read(read: Callable[[Element], Entry], raw: str) -> Entry:
-    return read(element(raw))
-
-
-def _character(entity: re.Match[str]) -> str:
+def _resolve_entity(entity: re.Match[str]) -> str:
     if entity[1] not in name2codepoint:
         raise BadRecord("unknown_entity")
     return chr(name2codepoint[entity[1]])
 
 
-def _encoding(file: DumpFile) -> str:
+def _declared_encoding(file: DumpFile) -> str:
+    """Return the encoding in the XML declaration, or UTF-8 if there is none or the file has a byte order mark."""
     declared = re.match(r"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""", file.head())
     with (file.whole or file).open() as stream:
         if stream.read(3) == codecs.BOM_UTF8 or not declared:
@@ -139,10 +135,3 @@ def _encoding(file: DumpFile) -> str:
         return codecs.lookup(declared[1]).name
     except LookupError:
         raise UnreadableFile(f"it declares the unknown encoding {declared[1]}") from None
-
-
-def _stretch(raw: str, line: int, is_record: bool, between: re.Pattern[str]) -> Iterator[tuple[int, str, bool]]:
-    if is_record:
-        yield line, raw, True
-    elif raw.strip() and (stray := between.sub("", raw).strip()):
-        yield line + raw.count("\n", 0, max(0, raw.find(stray[:20]))), stray, False

@@ -1,4 +1,7 @@
-"""Vectorised pieces that the pair kernels share. Nothing here needs Spark."""
+"""NumPy and Arrow helpers for grouping rows, finding connected components and comparing pairs of rows.
+
+Pairs are passed as two aligned arrays of row numbers, `left` and `right`.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -17,89 +20,102 @@ ROWS_PER_BATCH = 10_000
 
 
 def whole_groups(batches: Iterable[pa.RecordBatch], column: str) -> Iterator[pa.Table]:
-    """Re-cut batches that are sorted by `column` into tables of a handy size that never split a group."""
+    """Regroup batches that are sorted by `column` into tables of about `ROWS_PER_BATCH` rows, splitting no group."""
     pending: list[pa.RecordBatch] = []
     for batch in batches:
         for start in range(0, batch.num_rows, ROWS_PER_BATCH):
-            piece = batch.slice(start, ROWS_PER_BATCH)
-            groups = piece[column].to_numpy()
-            last_begins = int(np.argmax(groups == groups[-1]))
-            if last_begins:
-                yield pa.Table.from_batches([*pending, piece.slice(0, last_begins)]).combine_chunks()
+            chunk = batch.slice(start, ROWS_PER_BATCH)
+            groups = chunk[column].to_numpy()
+            last_group_start = int(np.argmax(groups == groups[-1]))
+            if last_group_start:
+                yield pa.Table.from_batches([*pending, chunk.slice(0, last_group_start)]).combine_chunks()
                 pending = []
-            pending.append(piece.slice(last_begins))
+            pending.append(chunk.slice(last_group_start))
     if pending:
         yield pa.Table.from_batches(pending).combine_chunks()
 
 
-def pairs_within(groups: Array, reach: int | None = None) -> tuple[Array, Array]:
-    """Row numbers of every pair in each run of equal `groups`, or of those at most `reach` rows apart."""
+def pairs_within(groups: Array, max_distance: int | None = None) -> tuple[Array, Array]:
+    """Return `(left, right)` for every pair of rows in the same run of equal `groups`.
+
+    With `max_distance`, only rows that are at most that far apart are paired.
+    """
     rows = np.arange(len(groups))
-    ends = np.append(np.flatnonzero(groups[1:] != groups[:-1]) + 1, len(groups))
-    later = np.repeat(ends, np.diff(ends, prepend=0)) - rows - 1
-    if reach is not None:
-        later = np.minimum(later, reach)
-    left = np.repeat(rows, later)
-    return left, left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
+    group_ends = np.append(np.flatnonzero(groups[1:] != groups[:-1]) + 1, len(groups))
+    # Each row is paired with the rows that follow it in its group.
+    partners = np.repeat(group_ends, np.diff(group_ends, prepend=0)) - rows - 1
+    if max_distance is not None:
+        partners = np.minimum(partners, max_distance)
+    left = np.repeat(rows, partners)
+    return left, left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(partners) - partners, partners)
 
 
 def spans(starts: Array, sizes: Array) -> tuple[Array, Array]:
-    """For each place in some stretches, which stretch it is in, and the place."""
-    which = np.repeat(np.arange(len(sizes)), sizes)
-    return which, np.arange(len(which)) + (starts + sizes - np.cumsum(sizes))[which]
+    """Return every position in the given ranges, as `(index of the range, position)`.
+
+    For example, starts `[5, 9]` and sizes `[2, 1]` give `([0, 0, 1], [5, 6, 9])`.
+    """
+    range_index = np.repeat(np.arange(len(sizes)), sizes)
+    return range_index, np.arange(len(range_index)) + (starts + sizes - np.cumsum(sizes))[range_index]
 
 
 def adjacency(size: int, left: Array, right: Array) -> sparse.csr_array:
+    """Return the sparse adjacency matrix of a directed graph with `size` nodes and edges from `left` to `right`."""
     return sparse.csr_array((np.ones(len(left), bool), (left, right)), shape=(size, size))
 
 
 def connected(size: int, left: Array, right: Array) -> Array:
-    """For each of `size` nodes, the number of its connected component."""
+    """Return the label of the connected component of each of `size` nodes, given the edges."""
     return np.asarray(connected_components(adjacency(size, left, right), directed=False)[1])
 
 
 def joined(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """In one piece, which is not copied if it already is."""
+    """Return a column as one contiguous Arrow array, copying it only if it has several chunks."""
     if not isinstance(column, pa.ChunkedArray):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def filled(column: pa.Array | pa.ChunkedArray, missing: int | bool) -> Array:
-    """With `missing` for null."""
-    return np.asarray((column.fill_null(missing) if column.null_count else column).to_numpy(zero_copy_only=False))
+def filled(column: pa.Array | pa.ChunkedArray, null_value: int | bool) -> Array:
+    """Return a column as a NumPy array, with `null_value` in place of nulls."""
+    return np.asarray((column.fill_null(null_value) if column.null_count else column).to_numpy(zero_copy_only=False))
 
 
 def numbers(column: pa.ChunkedArray) -> Array:
-    """A numeric column as floats, with NaN for null."""
+    """Return a numeric column as floats, with NaN for null."""
     return np.asarray(column.cast(pa.float64()).to_numpy())
 
 
 def codes(column: pa.Array | pa.ChunkedArray) -> Array:
-    """An integer for each distinct value, and -1 for null."""
+    """Return an integer code for each row, which is equal for equal values, and -1 for null."""
     return filled(joined(column).dictionary_encode().indices, -1)
 
 
 def texts(column: pa.Array | pa.ChunkedArray) -> Array:
+    """Return a text column as a NumPy array of Python strings, with an empty string for null."""
     return np.asarray(column.fill_null("").to_numpy(zero_copy_only=False), dtype=object)
 
 
 def similarity(scorer: Callable[..., float], left: Array, right: Array) -> Array:
-    """A rapidfuzz scorer over aligned texts, from 0 to 1."""
+    """Apply a rapidfuzz scorer to two aligned arrays of strings, and return the scores on a scale from 0 to 1."""
     if not len(left):
         return np.zeros(0)
     return np.asarray(cpdist(left, right, scorer=scorer, dtype=np.float32)) / 100
 
 
 def lengths(column: pa.ChunkedArray) -> Array:
+    """Return the length of each list, with 0 for null."""
     return filled(pc.list_value_length(column), 0)
 
 
 def incidence(*columns: pa.ChunkedArray) -> list[sparse.csr_array]:
-    """For each list column, a 0/1 matrix of rows by values. The matrices share their value numbering."""
-    flat = [joined(pc.list_flatten(column)) for column in columns]
-    encoded = pa.concat_arrays(flat).dictionary_encode()
-    indices = np.split(encoded.indices.to_numpy(), np.cumsum([len(values) for values in flat])[:-1])
+    """Return a sparse 0/1 matrix for each list column, with a 1 where a row's list contains a value.
+
+    A value has the same column number in all the matrices.
+    """
+    flattened = [joined(pc.list_flatten(column)) for column in columns]
+    encoded = pa.concat_arrays(flattened).dictionary_encode()
+    indices = np.split(encoded.indices.to_numpy(), np.cumsum([len(values) for values in flattened])[:-1])
     matrices = []
     for column, values in zip(columns, indices, strict=True):
         shape, offsets = (len(column), max(1, len(encoded.dictionary))), np.append(0, np.cumsum(lengths(column)))
@@ -111,7 +127,7 @@ def incidence(*columns: pa.ChunkedArray) -> list[sparse.csr_array]:
 
 
 def shared(first: sparse.csr_array, second: sparse.csr_array, left: Array, right: Array) -> Array:
-    """The dot product of row `left` of one matrix with row `right` of the other, for each pair."""
+    """Return, for each pair, the dot product of row `left` of `first` with row `right` of `second`."""
     if not len(left):
         return np.zeros(0)
     return np.asarray(first[left].multiply(second[right]).sum(axis=1)).ravel()
@@ -119,60 +135,64 @@ def shared(first: sparse.csr_array, second: sparse.csr_array, left: Array, right
 
 @dataclass(frozen=True)
 class Pairs:
-    """Pairs of rows of `items`. Every method gives an array, or two, with a value for each pair."""
+    """Pairs of rows of `items`, with methods that compare the two rows of every pair at once."""
 
     items: pa.Table
     left: Array
     right: Array
 
     def agreement(self, column: str) -> tuple[Array, Array]:
-        """Which pairs have the same value, and which have different ones. A null gives neither."""
-        coded = codes(self.items[column])
-        known, same = self.both(coded >= 0), coded[self.left] == coded[self.right]
+        """Return `(same, different)`: which pairs have equal values and which unequal. A null gives neither."""
+        value_codes = codes(self.items[column])
+        known, same = self.both(value_codes >= 0), value_codes[self.left] == value_codes[self.right]
         return known & same, known & ~same
 
     def difference(self, column: str) -> Array:
+        """Return the left row's value minus the right row's, or NaN if either is null."""
         values = numbers(self.items[column])
         return np.asarray(values[self.left] - values[self.right])
 
     def common(self, column: str) -> Array:
-        """How many values the two lists share."""
-        counts, have = np.zeros(len(self.left), np.float32), self.both(lengths(self.items[column]) > 0)
-        if have.any():
+        """Return how many distinct values the two rows' lists share."""
+        counts, both_filled = np.zeros(len(self.left), np.float32), self.both(lengths(self.items[column]) > 0)
+        if both_filled.any():
             (matrix,) = incidence(self.items[column])
-            counts[have] = shared(matrix, matrix, self.left[have], self.right[have])
+            counts[both_filled] = shared(matrix, matrix, self.left[both_filled], self.right[both_filled])
         return counts
 
     def lists(self, list_column: str, column: str) -> tuple[Array, Array]:
-        """Whether the left row's list holds the right row's value, and the other way round."""
+        """Return whether the left row's list contains the right row's value of `column`, and the reverse."""
         listed, sizes = pc.list_flatten(self.items[list_column]), lengths(self.items[list_column])
         values = joined(self.items[column]).dictionary_encode()
-        own = filled(values.indices, -1)
-        held, starts = filled(pc.index_in(listed, values.dictionary), -2), np.cumsum(sizes) - sizes
+        value_codes = filled(values.indices, -1)
+        # A list item that is no row's value gets -2, so that it does not match a null's -1.
+        item_codes, starts = filled(pc.index_in(listed, values.dictionary), -2), np.cumsum(sizes) - sizes
 
-        def holds(lister: Array, other: Array) -> Array:
-            pair, at = spans(starts[lister], sizes[lister])
-            return np.bincount(pair[held[at] == own[other][pair]], minlength=len(lister)) > 0
+        def contains(list_rows: Array, value_rows: Array) -> Array:
+            pair, item = spans(starts[list_rows], sizes[list_rows])
+            return np.bincount(pair[item_codes[item] == value_codes[value_rows][pair]], minlength=len(list_rows)) > 0
 
-        return holds(self.left, self.right), holds(self.right, self.left)
+        return contains(self.left, self.right), contains(self.right, self.left)
 
     def flag(self, column: str) -> Array:
-        """A boolean column, by row and not by pair, for `either` and `both`."""
+        """Return a boolean column with one value for each row, not each pair, to pass to `either` or `both`."""
         return np.asarray(numbers(self.items[column]) == 1)
 
     def equals(self, column: str, value: str) -> Array:
-        """By row, as `flag` is."""
+        """Return which rows, not pairs, have this value, to pass to `either` or `both`."""
         return filled(pc.equal(self.items[column], value), False)
 
-    def either(self, holds: Array) -> Array:
-        return np.asarray(holds[self.left] | holds[self.right])
+    def either(self, row_mask: Array) -> Array:
+        """Return the pairs in which the mask is true for at least one row."""
+        return np.asarray(row_mask[self.left] | row_mask[self.right])
 
-    def both(self, holds: Array) -> Array:
-        return np.asarray(holds[self.left] & holds[self.right])
+    def both(self, row_mask: Array) -> Array:
+        """Return the pairs in which the mask is true for both rows."""
+        return np.asarray(row_mask[self.left] & row_mask[self.right])
 
 
-def numbered_edges(edges: pa.Table, *ends: str) -> tuple[Array, Array, Array]:
-    """The distinct ids in two columns, and each column as places among them."""
-    ids, places = np.unique(np.stack([edges[end].to_numpy() for end in ends]), return_inverse=True)
-    left, right = places.reshape(2, -1)
+def numbered_edges(edges: pa.Table, *end_columns: str) -> tuple[Array, Array, Array]:
+    """Return the sorted distinct node ids in two columns, and each of the columns as indices into those ids."""
+    ids, indices = np.unique(np.stack([edges[column].to_numpy() for column in end_columns]), return_inverse=True)
+    left, right = indices.reshape(2, -1)
     return ids, left, right

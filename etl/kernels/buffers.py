@@ -1,6 +1,8 @@
-"""Columns of text as their bytes: all in one array, with the offset at which each text begins, and the last ends.
+"""Work on the raw buffers of Arrow text columns.
 
-Arrow's kernels go text by text, which costs more than most of what the linker asks of a title or a name.
+A column is represented as `(offsets, data)`. `data` has the UTF-8 bytes of all its texts, and text `i` is
+`data[offsets[i]:offsets[i + 1]]`. On short texts such as titles and names, one NumPy pass over the bytes is faster than
+Arrow's kernels, which have an overhead for each text.
 """
 
 from functools import reduce
@@ -10,12 +12,12 @@ import pyarrow as pa
 
 from oag.etl.kernels.arrays import Array, joined
 
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 def bytes_of(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """The offsets and the bytes. A null text is an empty one."""
+    """Return a text column as `(offsets, data)`. A null counts as an empty text."""
     texts = joined(texts)
     if texts.null_count == len(texts):
         return np.zeros(len(texts) + 1, np.int32), np.zeros(0, np.uint8)
@@ -24,33 +26,36 @@ def bytes_of(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
     return offsets - offsets[0], np.frombuffer(texts.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
 
 
-def as_texts(offsets: Array, data: Array | bytes) -> pa.Array:
+def texts_from_buffers(offsets: Array, data: Array | bytes) -> pa.Array:
+    """Return the Arrow text column for `(offsets, data)`."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
-def without(offsets: Array, data: Array, is_dropped: Array) -> tuple[Array, Array]:
+def drop_bytes(offsets: Array, data: Array, is_dropped: Array) -> tuple[Array, Array]:
+    """Return `(offsets, data)` without the bytes for which `is_dropped` is true."""
     dropped = np.flatnonzero(is_dropped)
     return (offsets - np.searchsorted(dropped, offsets), data[~is_dropped]) if len(dropped) else (offsets, data)
 
 
 def occurrences(texts: pa.Array | pa.ChunkedArray, wanted: bytes) -> Array:
-    """How many of each text's bytes are among those wanted."""
+    """Return how many bytes of each text are among the `wanted` bytes."""
     offsets, data = bytes_of(texts)
-    found = np.flatnonzero(reduce(np.logical_or, (data == byte for byte in wanted)))
-    return np.diff(np.searchsorted(found, offsets))
+    positions = np.flatnonzero(reduce(np.logical_or, (data == byte for byte in wanted)))
+    return np.diff(np.searchsorted(positions, offsets))
 
 
 def eight_bytes(data: Array, starts: Array, sizes: Array) -> Array:
-    """The first eight bytes of each stretch, as a number whose lowest byte is the first. Zeros follow a shorter one."""
+    """Return the first eight bytes of each range as a little-endian integer, padding a shorter range with zeros."""
     padded = np.append(data, np.zeros(8, np.uint8))
+    # A view with a stride of one byte, whose element `i` is the eight bytes that start at offset `i`.
     overlapping: Array = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
-    return np.asarray(overlapping[starts] & _LOW_BYTES[np.minimum(sizes, 8)])
+    return np.asarray(overlapping[starts] & _LOW_BYTE_MASKS[np.minimum(sizes, 8)])
 
 
-def mixed(values: Array) -> Array:
-    """SplitMix64's step, which maps 64-bit numbers one to one and makes each bit depend on all."""
-    values = values + _GOLDEN
+def splitmix64(values: Array) -> Array:
+    """Apply a step of SplitMix64, a one-to-one map of 64-bit integers that makes every bit depend on all the others."""
+    values = values + _GOLDEN_GAMMA
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         values ^= values >> np.uint64(shift)
         values *= np.uint64(factor)
@@ -58,13 +63,17 @@ def mixed(values: Array) -> Array:
 
 
 def text_hashes(texts: pa.Array) -> Array:
-    """For each text, its size plus the hashes of its pieces of eight bytes, each salted by how much is left."""
+    """Return a 64-bit hash of each text.
+
+    A text is read in words of eight bytes. Each word is salted with the number of bytes that remain, and mixed. The
+    hash is the sum of the results, plus the text's length.
+    """
     offsets, data = bytes_of(texts)
     sizes = np.diff(offsets)
-    counts = (sizes + 7) // 8
-    ends = np.cumsum(counts)
-    starts = 8 * np.arange(counts.sum()) + np.repeat(offsets[:-1] - 8 * (ends - counts), counts)
-    left = np.repeat(offsets[1:], counts) - starts
-    salts = mixed(np.arange(sizes.max(initial=0) + 1, dtype=np.uint64))
-    sums = np.append(np.uint64(0), np.cumsum(mixed(eight_bytes(data, starts, left) ^ salts[left])))
-    return np.asarray(sums[ends] - sums[ends - counts] + sizes.astype(np.uint64))
+    word_counts = (sizes + 7) // 8
+    word_ends = np.cumsum(word_counts)
+    starts = 8 * np.arange(word_counts.sum()) + np.repeat(offsets[:-1] - 8 * (word_ends - word_counts), word_counts)
+    remaining = np.repeat(offsets[1:], word_counts) - starts
+    salts = splitmix64(np.arange(sizes.max(initial=0) + 1, dtype=np.uint64))
+    sums = np.append(np.uint64(0), np.cumsum(splitmix64(eight_bytes(data, starts, remaining) ^ salts[remaining])))
+    return np.asarray(sums[word_ends] - sums[word_ends - word_counts] + sizes.astype(np.uint64))

@@ -1,158 +1,157 @@
-"""Columns of text and of lists, worked on whole. Python sees each distinct value once, and never a row.
+"""Process whole columns of text and of lists. Python code runs once for each distinct value, never for each row.
 
-A column of lists is handled *flat*: its values in one array, and beside it the row that each belongs to.
+A list column is handled in *flat* form, `(rows, values)`: the items of all its lists in one array, and the row number
+of each item in another. A *token* is a 32-bit integer that stands for a word.
 """
 
 from collections.abc import Callable
-from hashlib import blake2b
 from typing import TypeVar
-from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oag.etl.kernels.arrays import Array, filled, joined, lengths
-from oag.etl.kernels.buffers import as_texts, bytes_of, mixed, text_hashes, without
+from oag.etl.kernels.buffers import bytes_of, drop_bytes, splitmix64, text_hashes, texts_from_buffers
+from oag.etl.kernels.hashing import stable_hashes as keys  # noqa: F401
+from oag.etl.kernels.hashing import to_token as token  # noqa: F401
+from oag.etl.kernels.hashing import to_tokens as tokens  # noqa: F401
 
 T = TypeVar("T")
 
 
 def flat(lists: pa.Array) -> tuple[Array, pa.Array]:
+    """Return a list column in flat form, as `(rows, values)`."""
     return np.repeat(np.arange(len(lists)), lengths(lists)), joined(pc.list_flatten(lists))
 
 
-def as_lists(rows: Array, values: pa.Array | Array, size: int) -> pa.Array:
-    """The inverse of `flat`, for rows in order."""
-    offsets = np.append(0, np.cumsum(np.bincount(rows, minlength=size)))
+def as_lists(rows: Array, values: pa.Array | Array, row_count: int) -> pa.Array:
+    """Return the list column for `(rows, values)`, where `rows` is sorted. This is the inverse of `flatten_lists`."""
+    offsets = np.append(0, np.cumsum(np.bincount(rows, minlength=row_count)))
     return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
 
 
 def begins(groups: Array) -> Array:
-    """Whether each value differs from the one before it."""
+    """Return whether each value differs from the one before it, and so starts a run of equal values."""
     return np.append(True, groups[1:] != groups[:-1])[: len(groups)]
 
 
 def places(groups: Array) -> Array:
-    """Each value's place, from 0, in its run of equal ones."""
-    at = np.arange(len(groups))
-    return np.asarray(at - np.maximum.accumulate(at * begins(groups)))
+    """Return the index of each value in its run of equal values: `[7, 7, 7, 3]` gives `[0, 1, 2, 0]`."""
+    index = np.arange(len(groups))
+    return np.asarray(index - np.maximum.accumulate(index * begins(groups)))
 
 
-def distinct_pairs(rows: Array, tokens: Array) -> tuple[Array, Array]:
-    """Sorted by row and token. Tokens are of 32 bits at most."""
-    both = np.sort(rows.astype(np.int64) << 32 | tokens)
-    both = both[begins(both)]
-    return both >> 32, both & 0xFFFFFFFF
+def distinct_pairs(rows: Array, row_tokens: Array) -> tuple[Array, Array]:
+    """Return `(rows, tokens)` sorted and without repeats."""
+    # Pack each pair into one 64-bit integer, with the row in the high half.
+    combined = np.sort(rows.astype(np.int64) << 32 | row_tokens)
+    combined = combined[begins(combined)]
+    return combined >> 32, combined & 0xFFFFFFFF
 
 
-def firsts(rows: Array, tokens: Array) -> Array:
-    """Where, in order, each token first stands in its row. Negative tokens are passed over."""
-    at = np.flatnonzero(tokens >= 0)
-    return np.asarray(at[np.sort(np.unique(rows[at].astype(np.int64) << 32 | tokens[at], return_index=True)[1])])
+def firsts(rows: Array, row_tokens: Array) -> Array:
+    """Return the sorted indices at which each token first occurs in its row. Negative tokens are skipped."""
+    valid = np.flatnonzero(row_tokens >= 0)
+    _, first_indices = np.unique(rows[valid].astype(np.int64) << 32 | row_tokens[valid], return_index=True)
+    return np.asarray(valid[np.sort(first_indices)])
 
 
-def sorted_sets(rows: Array, values: pa.Array, size: int) -> pa.Array:
-    """Each row's distinct values in order, without nulls."""
+def sorted_sets(rows: Array, values: pa.Array, row_count: int) -> pa.Array:
+    """Return a list column with each row's distinct values in sorted order, without nulls."""
     encoded = values.drop_null().dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     rows, ranks = distinct_pairs(rows[holds(values.is_valid())], np.argsort(order)[encoded.indices.to_numpy()])
-    return as_lists(rows, encoded.dictionary.take(order[ranks]), size)
+    return as_lists(rows, encoded.dictionary.take(order[ranks]), row_count)
 
 
-def packed(rows: Array, tokens: Array, size: int) -> pa.Array:
-    """Each row's distinct 32-bit tokens as bytes, which Spark moves whole where it would walk through a list."""
-    rows, tokens = distinct_pairs(rows, tokens)
-    offsets = 4 * np.append(0, np.cumsum(np.bincount(rows, minlength=size)))
-    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(tokens.astype("<u4"))]
-    return pa.Array.from_buffers(pa.binary(), size, buffers)
+def packed(rows: Array, row_tokens: Array, row_count: int) -> pa.Array:
+    """Return a binary column with each row's distinct tokens, sorted, in four bytes each.
+
+    Spark moves a binary value in one piece, whereas it would visit every item of a list.
+    """
+    rows, row_tokens = distinct_pairs(rows, row_tokens)
+    offsets = 4 * np.append(0, np.cumsum(np.bincount(rows, minlength=row_count)))
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(row_tokens.astype("<u4"))]
+    return pa.Array.from_buffers(pa.binary(), row_count, buffers)
 
 
 def unpacked(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
-    """The rows and tokens of a column that is `packed`, or is of lists."""
+    """Return `(rows, tokens)` for a column that `pack_tokens` made, or for an ordinary list column."""
     if column.type != pa.binary():
         rows, values = flat(column)
         return rows, values.to_numpy(zero_copy_only=False)
-    whole = pa.concat_arrays([pa.array([], column.type), *pa.chunked_array(column).chunks])
-    sizes = pc.binary_length(whole).to_numpy() // 4
-    return np.repeat(np.arange(len(whole)), sizes), np.frombuffer(whole.buffers()[2], "<u4", sizes.sum())
+    contiguous = pa.concat_arrays([pa.array([], column.type), *pa.chunked_array(column).chunks])
+    sizes = pc.binary_length(contiguous).to_numpy() // 4
+    return np.repeat(np.arange(len(contiguous)), sizes), np.frombuffer(contiguous.buffers()[2], "<u4", sizes.sum())
 
 
 def holds(flags: pa.Array) -> Array:
+    """Return an Arrow boolean column as a NumPy mask, with false for null."""
     return filled(flags, False)
 
 
 def matches(texts: pa.Array, pattern: str) -> Array:
+    """Return a mask of the texts in which the RE2 pattern is found."""
     return holds(pc.match_substring_regex(texts, pattern))
 
 
-def only(wanted: Array, values: pa.Array) -> pa.Array:
-    """Null where a value is not wanted."""
-    return pc.if_else(wanted, values, None)
+def only(mask: Array, values: pa.Array) -> pa.Array:
+    """Return the values where the mask is true, and null elsewhere."""
+    return pc.if_else(mask, values, None)
 
 
-def replaced(values: pa.Array, where: Array, others: pa.Array) -> pa.Array:
-    """With `others`, in order, in the places `where`."""
-    if not len(others):
+def replaced(values: pa.Array, where: Array, replacements: pa.Array) -> pa.Array:
+    """Return the values with those at `where`, a mask or indices, replaced in order by `replacements`."""
+    if not len(replacements):
         return values
     order = np.arange(len(values))
-    order[where] = len(values) + np.arange(len(others))
-    return pa.concat_arrays([values, others]).take(order)
+    order[where] = len(values) + np.arange(len(replacements))
+    return pa.concat_arrays([values, replacements]).take(order)
 
 
 def concat(*parts: pa.Array | str) -> pa.Array:
+    """Concatenate text columns and constant strings, row by row. A row is null if any of its parts is."""
     return pc.binary_join_element_wise(*parts, "")
 
 
-def each_distinct(values: pa.Array, read: Callable[..., T]) -> tuple[list[T], Array]:
-    """What `read` makes of each distinct value, null included, and where each row's stands among those."""
+def each_distinct(values: pa.Array, function: Callable[..., T]) -> tuple[list[T], Array]:
+    """Apply a function once to each distinct value, null included. Return the results and each row's index in them."""
     encoded = values.dictionary_encode("encode")
-    return list(map(read, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
+    return list(map(function, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
 
 
-def token(text: str) -> int:
-    return crc32(text.encode())
-
-
-def tokens_of(rows: Array, words: pa.Array, read: Callable[[str], int]) -> tuple[Array, Array]:
-    """Flat words as flat tokens, without those that `read` makes -1 of."""
-    found, which = each_distinct(words, read)
-    tokens = np.array(found, np.int64)[which]
-    return rows[tokens >= 0], tokens[tokens >= 0]
-
-
-def tokens(texts: pa.Array) -> Array:
-    """`token` of each."""
-    return np.fromiter(map(crc32, texts.cast(pa.binary()).to_numpy(zero_copy_only=False)), np.int64, len(texts))
-
-
-def keys(texts: pa.Array) -> Array:
-    """`key` of each."""
-    digests = [blake2b(text, digest_size=8).digest() for text in texts.cast(pa.binary()).to_pylist()]
-    return np.frombuffer(b"".join(digests), ">i8").astype(np.int64)
+def tokens_of(rows: Array, words: pa.Array, tokenize: Callable[[str], int]) -> tuple[Array, Array]:
+    """Turn flat `(rows, words)` into `(rows, tokens)`, dropping the words for which `tokenize` returns -1."""
+    results, result_index = each_distinct(words, tokenize)
+    word_tokens = np.array(results, np.int64)[result_index]
+    return rows[word_tokens >= 0], word_tokens[word_tokens >= 0]
 
 
 def run_on(texts: pa.Array) -> pa.Array:
-    """Without spaces. A null text is an empty one."""
+    """Return the texts without their spaces. A null becomes an empty text."""
     offsets, data = bytes_of(texts)
-    return as_texts(*without(offsets, data, data == ord(" ")))
+    return texts_from_buffers(*drop_bytes(offsets, data, data == ord(" ")))
 
 
-def sliced(plain: pa.Array, start: int, stop: int = 2**31) -> pa.Array:
-    """For ASCII, whose characters need no counting."""
-    return pc.binary_slice(plain.view(pa.binary()), start, stop).view(pa.string())
+def sliced(texts: pa.Array, start: int, stop: int = 2**31) -> pa.Array:
+    """Return `text[start:stop]` for each ASCII text. Slicing bytes is faster than counting UTF-8 characters."""
+    return pc.binary_slice(texts.view(pa.binary()), start, stop).view(pa.string())
 
 
 def words_of(texts: pa.Array) -> tuple[Array, pa.Array]:
-    """The words of each text, flat."""
+    """Split texts at white space, and return the words in flat form, as `(rows, words)`."""
     trimmed = pc.ascii_trim_whitespace(texts)
     return flat(pc.ascii_split_whitespace(only(pc.not_equal(trimmed, ""), trimmed)))
 
 
 def hashed(*parts: pa.Array | Array | int) -> Array:
-    """A 64-bit hash of each row's texts and integers, the same in every process. A null text is an empty one."""
+    """Return a 64-bit hash of each row's texts and integers, which is the same in every process.
+
+    A null hashes as an empty text. The values differ from those of `stable_hash`, which is slower.
+    """
     total = np.zeros(1, np.uint64)
     for part in parts:
         bits = text_hashes(part) if isinstance(part, pa.Array) else np.atleast_1d(part).astype(np.int64).view(np.uint64)
-        total = mixed(mixed(total) ^ bits)
+        total = splitmix64(splitmix64(total) ^ bits)
     return total.view(np.int64)

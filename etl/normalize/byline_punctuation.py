@@ -1,39 +1,46 @@
-"""Repairs to the punctuation of a byline, so that it can be split at its separators."""
+"""Repair the punctuation of an author list, so that it can be split at its separators."""
 
 import re
 
-_ELLIPSIS = re.compile(r"â ?[€?] ?¦")
-"""Its UTF-8 bytes, read in the Windows encoding."""
-_QUOTES = re.compile(r'^\s*"+|"+[\s.,]*$')
-_FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})(?<!\b[js]r)(?<!\bal)(?<!\binc)(?<!\bltd)\.[\s,]*$", re.IGNORECASE)
-_CUT_OFF = re.compile(r"(?:;|\sand)\s+[^\W\d_]\.?$")
+_GARBLED_ELLIPSIS = re.compile(r"â ?[€?] ?¦")
+"""The UTF-8 bytes of `…`, decoded as Windows-1252."""
+_OUTER_QUOTES = re.compile(r'^\s*"+|"+[\s.,]*$')
+_FINAL_FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})(?<!\b[js]r)(?<!\bal)(?<!\binc)(?<!\bltd)\.[\s,]*$", re.IGNORECASE)
+"""A full stop at the end of the list, unless it follows an initial or an abbreviation."""
+_TRUNCATED_NAME = re.compile(r"(?:;|\sand)\s+[^\W\d_]\.?$")
+"""A last name of which only one letter is left."""
 _NO_GIVEN_NAME = re.compile(r", null(?=\s+and\s|\s*;|$)")
 _SUFFIX_OF_SURNAME = re.compile(r"(?:^|(?<=[,;&] )|(?<= and ))([^\s,;.]+) ([JS]r\.),(?= [^\W\d_]\b)")
+"""`Tamm Jr., A.`, where the suffix comes before the comma that ends the surname."""
 _AND = re.compile(r"\s+and\s+")
 _INITIAL = r"[^\W\d_]\."
-_GLUED_NAME = re.compile(
+_JOINED_NAME = re.compile(
     rf"([^\s.,;][^.,;]{{1,80}}?) (?:([JS]r\.) )?({_INITIAL}(?:[ -]?{_INITIAL})*+)"
     r"(?:,? ([JS]r\.|I[IV]I?|2nd|3rd))?(?=\w|'|$)"
 )
+"""A surname, an optional suffix, initials and an optional suffix, followed directly by the next name or the end."""
 
 
-def repaired(written: str) -> str:
-    """The byline without stray marks, and with a semicolon between names where its style leaves that unclear."""
-    written = _NO_GIVEN_NAME.sub("", _QUOTES.sub("", _ELLIPSIS.sub("", written))).strip()
-    written = _SUFFIX_OF_SURNAME.sub(r"\1, \2,", _FULL_STOP.sub("", _CUT_OFF.sub("", written)))
-    return _unglued(written) or _bibtex_list(written) or written
+def repair_punctuation(byline: str) -> str:
+    """Return an author list without stray marks, and with semicolons between the names if its style is ambiguous."""
+    byline = _NO_GIVEN_NAME.sub("", _OUTER_QUOTES.sub("", _GARBLED_ELLIPSIS.sub("", byline))).strip()
+    byline = _SUFFIX_OF_SURNAME.sub(r"\1, \2,", _FINAL_FULL_STOP.sub("", _TRUNCATED_NAME.sub("", byline)))
+    return _separate_joined_names(byline) or _separate_bibtex_names(byline) or byline
 
 
-def _unglued(written: str) -> str | None:
-    """`Tamm A.Li B. C.` is what remains of a list whose line breaks were dropped."""
-    names = list(_GLUED_NAME.finditer(written)) if ";" not in written else []
-    if len(names) < 2 or "," in _GLUED_NAME.sub("", written):
+def _separate_joined_names(byline: str) -> str | None:
+    """Add separators to a list that lost its line breaks, such as `Tamm A.Li B. C.`. Return None for any other list."""
+    names = list(_JOINED_NAME.finditer(byline)) if ";" not in byline else []
+    if len(names) < 2 or "," in _JOINED_NAME.sub("", byline):
         return None
-    return _GLUED_NAME.sub(lambda name: f"{name[1]}, {name[3]}, {name[2] or name[4] or ''};", written)
+    return _JOINED_NAME.sub(lambda name: f"{name[1]}, {name[3]}, {name[2] or name[4] or ''};", byline)
 
 
-def _bibtex_list(written: str) -> str | None:
-    """Where `and` stands between all the names, a comma can only follow a surname."""
-    parts = _AND.split(written.removesuffix(" and others"))
-    is_list = len(parts) > 2 and ";" not in written and all(part.count(",") <= 2 for part in parts)
+def _separate_bibtex_names(byline: str) -> str | None:
+    """Put semicolons in a list that has `and` between all its names, as BibTeX does. Return None for any other list.
+
+    In such a list, a comma can only follow a surname.
+    """
+    parts = _AND.split(byline.removesuffix(" and others"))
+    is_list = len(parts) > 2 and ";" not in byline and all(part.count(",") <= 2 for part in parts)
     return "; ".join(parts) if is_list and not any(part.endswith(",") for part in parts) else None

@@ -1,14 +1,16 @@
-"""Text as the linker compares it."""
+"""Fold text for comparison: reduce it to lower-case ASCII words, without accents or punctuation."""
 
 import re
 from functools import lru_cache
-from hashlib import blake2b
 
 from anyascii import anyascii
 
-_FOREIGN = re.compile(r"[^\0-\x7f]")
+from oag.etl.kernels.hashing import stable_hash as key  # noqa: F401
+
+_NON_ASCII = re.compile(r"[^\0-\x7f]")
 _IDEOGRAPH = re.compile(r"([\u3400-\u9fff\uac00-\ud7af])")
-WORD_BYTES = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
+FOLD_TABLE = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
+"""A table for `bytes.translate` that puts letters in lower case, keeps digits, and makes every other byte a space."""
 
 STOP_WORDS = frozenset(
     {"a", "an", "and", "are", "as", "at", "by", "de", "for", "from", "in", "into", "is", "its", "of", "on", "or", "the"}
@@ -17,19 +19,18 @@ STOP_WORDS = frozenset(
 
 
 @lru_cache(maxsize=100_000)
-def transliterated(character: str) -> str:
+def transliterate(character: str) -> str:
+    """Return a character's ASCII spelling. A Chinese character or Korean syllable becomes a word of its own."""
     return anyascii(_IDEOGRAPH.sub(r" \1 ", character))
 
 
 def fold(text: str | None) -> str:
-    """Lower-case ASCII words, one space apart. Other scripts are transliterated, a word for each ideograph."""
+    """Return the text as lower-case ASCII words, separated by single spaces.
+
+    Other scripts are transliterated, and apostrophes are dropped: `O'Brien–Müller` gives `obrien muller`.
+    """
     if not text:
         return ""
     if not text.isascii():
-        text = _FOREIGN.sub(lambda found: transliterated(found[0]), text)
-    return b" ".join(text.encode().translate(WORD_BYTES, b"'`").split()).decode()
-
-
-def key(*parts: object) -> int:
-    """A 64-bit hash that is the same in every process."""
-    return int.from_bytes(blake2b("\x1f".join(map(str, parts)).encode(), digest_size=8).digest(), signed=True)
+        text = _NON_ASCII.sub(lambda match: transliterate(match[0]), text)
+    return b" ".join(text.encode().translate(FOLD_TABLE, b"'`").split()).decode()

@@ -1,4 +1,7 @@
-"""Columns of people's names, read as `parse_name` reads each. A name is held as its `str`, the surname last."""
+"""The vectorised form of `names.parse_name`, for Arrow columns of personal names.
+
+A parsed name is stored as `str(Name)`: its folded words separated by spaces, with the surname last.
+"""
 
 from typing import NamedTuple
 
@@ -8,62 +11,60 @@ import pyarrow.compute as pc
 
 from oag.etl.kernels.arrays import Array
 from oag.etl.kernels.columns import concat, holds, matches, replaced
-from oag.etl.normalize.names import (
-    GROUP_WORDS,
-    JUNIOR,
-    PARTICLES,
-    PLACEHOLDER,
-    SYLLABLE,
-    TITLES,
-    parse_name,
-    surname_leads,
-)
+from oag.etl.normalize.names import PARTICLES, PINYIN_SYLLABLE, PLACEHOLDER, SPECIAL_WORDS, is_surname_first, parse_name
 from oag.etl.normalize.text_columns import folded
 
 LAST, FIRST, EITHER = range(3)
-"""Where the surname is printed, as `surname_leads` is False, True or None."""
-_PLACES = {False: LAST, True: FIRST, None: EITHER}
-_ODD_PRINT = r"[,(\x{370}-\x{4ff}\x{3400}-\x{d7af}]|^None |null|[A-Z]['`]*[A-Z]"
-"""A comma, an aside, another script, a missing given name, or capitals that may be initials or a surname."""
-_ODD_WORDS = (
-    rf"(?:^| )(?:{'|'.join(sorted(TITLES | JUNIOR | GROUP_WORDS))}|\d+)(?: |$)| (?:{'|'.join(sorted(PARTICLES))}) "
+"""Where the surname is in a raw name. These stand for False, True and None from `is_surname_first`."""
+_POSITION_CODES = {False: LAST, True: FIRST, None: EITHER}
+_IRREGULAR_RAW = r"[,(\x{370}-\x{4ff}\x{3400}-\x{d7af}]|^None |null|[A-Z]['`]*[A-Z]"
+"""In a raw name: a comma, a bracket, another script, a missing part, or capitals that may be initials or a surname."""
+_IRREGULAR_FOLDED = (
+    rf"(?:^| )(?:{'|'.join(sorted(SPECIAL_WORDS))}|\d+)(?: |$)| (?:{'|'.join(sorted(PARTICLES))}) "
     rf"|(?:^| ).?$|[aou]e[a-z]{{2}}|^(?:{PLACEHOLDER.pattern})$"
 )
-"""Once folded: a title, a group, a number, a particle, a closing initial, an umlaut spelt with e, or a placeholder."""
-_SYLLABLE = f"(?:{SYLLABLE.pattern})"
+"""In a folded name: a title, group word, number, particle, final initial, umlaut spelt with e, or placeholder."""
+_PINYIN_WORDS = f"^{PINYIN_SYLLABLE}(?: {PINYIN_SYLLABLE}{{1,2}})+$"
+_TWO_SYLLABLES = f"^(?i:{PINYIN_SYLLABLE} {PINYIN_SYLLABLE})$"
 
 
 class Names(NamedTuple):
+    """A column of names before and after parsing."""
+
     printed: pa.Array
     whole: pa.Array
-    """The `str` of the `Name`."""
+    """`str(Name)` for each name."""
     leads: Array
+    """`SURNAME_LAST`, `SURNAME_FIRST` or `SURNAME_EITHER` for each raw name."""
 
 
-def read_names(printed: pa.Array) -> Names:
-    """Most names need only be folded. `parse_name` is given the others."""
-    names, leads = folded(printed), np.full(len(printed), LAST)
-    is_odd = matches(printed, _ODD_PRINT) | matches(names, _ODD_WORDS)
-    chinese = np.flatnonzero(~is_odd & matches(names, f"^{_SYLLABLE}(?: {_SYLLABLE}{{1,2}})+$"))
-    spelt = printed.take(chinese)
-    is_two_syllables = matches(spelt, f"^(?i:{_SYLLABLE} {_SYLLABLE})$") & holds(pc.string_is_ascii(spelt))
-    leads[chinese[is_two_syllables]] = EITHER
-    # A first word with a hyphen, such as `Xiao-ming`, is no surname.
-    is_odd[chinese] = ~is_two_syllables & ~matches(spelt, "^[A-Za-z]+-[A-Za-z]")
-    odd = printed.filter(is_odd).to_pylist()
-    leads[is_odd] = [_PLACES[surname_leads(one)] for one in odd]
-    return Names(printed, replaced(names, is_odd, pa.array([str(parse_name(one)) for one in odd], pa.string())), leads)
+def read_names(raw: pa.Array) -> Names:
+    """Parse a column of raw names. Most only need folding, and `parse_name` is called for the irregular ones."""
+    names, positions = folded(raw), np.full(len(raw), LAST)
+    is_irregular = matches(raw, _IRREGULAR_RAW) | matches(names, _IRREGULAR_FOLDED)
+    chinese = np.flatnonzero(~is_irregular & matches(names, _PINYIN_WORDS))
+    chinese_raw = raw.take(chinese)
+    is_two_syllables = matches(chinese_raw, _TWO_SYLLABLES) & holds(pc.string_is_ascii(chinese_raw))
+    positions[chinese[is_two_syllables]] = EITHER
+    # Other pinyin names may have the surname first, unless the first word has a hyphen, as `Xiao-ming` does.
+    is_irregular[chinese] = ~is_two_syllables & ~matches(chinese_raw, "^[A-Za-z]+-[A-Za-z]")
+    irregular = raw.filter(is_irregular).to_pylist()
+    positions[is_irregular] = [_POSITION_CODES[is_surname_first(name)] for name in irregular]
+    parsed = pa.array([str(parse_name(name)) for name in irregular], pa.string())
+    return Names(raw, replaced(names, is_irregular, parsed), positions)
 
 
 def given_and_surname(names: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Split parsed names at their last space, and return the given names and the surnames."""
     parts = pc.split_pattern(concat(" ", names), " ", max_splits=1, reverse=True).values
     return pc.ascii_ltrim(parts.take(np.arange(0, len(parts), 2)), " "), parts.take(np.arange(1, len(parts), 2))
 
 
 def turned(names: pa.Array) -> pa.Array:
-    """As `Name.turned`."""
+    """Move the first word of each parsed name to its end, as `Name.rotated` does."""
     return pc.replace_substring_regex(names, r"^(\S+) (.*)", r"\2 \1")
 
 
 def is_spelt_out(names: pa.Array) -> Array:
+    """Return whether each parsed name has a given name that is longer than an initial."""
     return matches(names, r"\S\S ")

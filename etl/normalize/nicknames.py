@@ -1,7 +1,8 @@
-"""Short and foreign forms of given names. One that only cuts a name short, such as Chris, needs no entry."""
+"""Nicknames and foreign forms of given names. A plain shortening, such as Chris, needs no entry."""
 
 from collections import defaultdict
 
+# Each entry is `full name:form,form,...`.
 _FORMS = """
 abraham:abe,avi albert:bert alexander:sasha,sandy,sandro,oleksandr,alec alexandra:sasha,sandy,oleksandra
 alexey:alyosha,oleksiy,oleksii alfred:fred amanda:mandy anastasia:nastya andrew:andy,drew angela:angie
@@ -35,18 +36,19 @@ william:will,bill,billy,liam,willie,willy,wm zachary:zack,zak
 """
 
 
-def _full_names() -> dict[str, frozenset[str]]:
-    found = defaultdict(set)
+def _index_full_names() -> dict[str, frozenset[str]]:
+    full_names = defaultdict(set)
     for entry in _FORMS.split():
         full, _, forms = entry.partition(":")
         for form in (full, *forms.split(",")):
-            found[form].add(full)
-    return {form: frozenset(names) for form, names in found.items()}
+            full_names[form].add(full)
+    return {form: frozenset(names) for form, names in full_names.items()}
 
 
-FULL_NAMES = _full_names()
-"""The names that each form may stand for. A full name stands for itself."""
+FULL_NAMES = _index_full_names()
+"""The full names that each form may stand for. A full name also stands for itself."""
 
 
 def are_forms_of_one_name(first: str, second: str) -> bool:
+    """Return whether two folded given names may stand for the same full name, as `bill` and `liam` do."""
     return first in FULL_NAMES and not FULL_NAMES[first].isdisjoint(FULL_NAMES.get(second, ()))

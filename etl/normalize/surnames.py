@@ -1,6 +1,6 @@
-"""Surnames so common that a name with one of them says little, however small the dumps are.
+"""Lists of surnames that are so common that they are weak evidence of identity, even if rare in a small dump.
 
-They are spelt as `parse_name` gives them.
+They are spelt as `parse_name` returns them.
 """
 
 _EAST_ASIAN = """
@@ -43,5 +43,5 @@ aoki fujii nishimura fukuda ota miura okamoto matsuda nakagawa hong moon ryu jeo
 EAST_ASIAN = frozenset(_EAST_ASIAN.split())
 COMMON = EAST_ASIAN | frozenset(_OTHER.split())
 FREQUENT = frozenset(_FREQUENT.split()) - COMMON
-"""Less common than those, but never rare."""
+"""Surnames that are less common than those in `COMMON`, but should never count as rare."""
 VIETNAMESE = frozenset("nguyen tran pham huynh hoang phan truong luong duong trinh dinh bui ngo vu vo".split())

@@ -5,29 +5,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.buffers import as_texts, bytes_of, without
+from oag.etl.kernels.buffers import bytes_of, drop_bytes, texts_from_buffers
 from oag.etl.kernels.columns import each_distinct, replaced
-from oag.etl.normalize.folding import WORD_BYTES, transliterated
+from oag.etl.normalize.folding import FOLD_TABLE, transliterate
 
 
 def folded(texts: pa.Array) -> pa.Array:
-    """`fold` of each."""
-    offsets, data = _in_ascii(*bytes_of(texts))
-    offsets, data = without(offsets, data, (data == ord("'")) | (data == ord("`")))
-    data = np.frombuffer(data.tobytes().translate(WORD_BYTES), np.uint8)
+    """Return the result of `fold` for each text of a column."""
+    offsets, data = _transliterate_buffers(*bytes_of(texts))
+    offsets, data = drop_bytes(offsets, data, (data == ord("'")) | (data == ord("`")))
+    data = np.frombuffer(data.tobytes().translate(FOLD_TABLE), np.uint8)
     is_space = data == ord(" ")
-    return pc.ascii_trim(as_texts(*without(offsets, data, is_space & np.append(True, is_space[:-1]))), " ")
+    return pc.ascii_trim(texts_from_buffers(*drop_bytes(offsets, data, is_space & np.append(True, is_space[:-1]))), " ")
 
 
-def _in_ascii(offsets: Array, data: Array) -> tuple[Array, Array]:
-    """The bytes are cut around each foreign character, and joined again with its transliteration in its place."""
+def _transliterate_buffers(offsets: Array, data: Array) -> tuple[Array, Array]:
+    """Return `(offsets, data)` with every non-ASCII character replaced by its transliteration.
+
+    The bytes are split into segments, which alternate between a run of ASCII and one other character. The latter are
+    replaced, and each offset moves by the bytes gained or lost before it.
+    """
+    # In UTF-8, the first byte of a multi-byte character is at least 0xC0, and gives its length.
     starts = np.flatnonzero(data >= 0xC0)
     if not len(starts):
         return offsets, data
     sizes = 2 + (data[starts] >= 0xE0) + (data[starts] >= 0xF0)
-    pieces = as_texts(np.concatenate([[0], np.column_stack([starts, starts + sizes]).ravel(), [len(data)]]), data)
-    is_foreign = np.arange(len(pieces)) % 2 == 1
-    spellings, which = each_distinct(pieces.filter(is_foreign), transliterated)
-    spelt = pa.array(spellings, pa.string()).take(which)
-    growth = np.append(0, np.cumsum(pc.binary_length(spelt).to_numpy() - sizes))
-    return offsets + growth[np.searchsorted(starts, offsets)], bytes_of(replaced(pieces, is_foreign, spelt))[1]
+    boundaries = np.concatenate([[0], np.column_stack([starts, starts + sizes]).ravel(), [len(data)]])
+    segments = texts_from_buffers(boundaries, data)
+    is_character = np.arange(len(segments)) % 2 == 1
+    spellings, spelling_index = each_distinct(segments.filter(is_character), transliterate)
+    replacements = pa.array(spellings, pa.string()).take(spelling_index)
+    growth = np.append(0, np.cumsum(pc.binary_length(replacements).to_numpy() - sizes))
+    _, ascii_data = bytes_of(replaced(segments, is_character, replacements))
+    return offsets + growth[np.searchsorted(starts, offsets)], ascii_data

@@ -1,1 +1,1 @@
-"""Synthetic dumps in the three sources' own formats, with the truth beside them."""
+"""Generate synthetic dumps in the formats of MAG, AMiner and DBLP, with the true links for scoring the linker."""

@@ -1,45 +1,51 @@
-"""Write the synthetic dumps, a paper at a time."""
+"""Write the synthetic dumps and their ground truth, one paper at a time."""
 
 from collections import Counter
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TextIO
 
-from oag.etl.synthetic.printers import Aminer, Dblp, Mag
 from oag.etl.synthetic.world import World
+from oag.etl.synthetic.writers import AminerWriter, DblpWriter, MagWriter
 
-PRINTERS: dict[str, type[Mag | Aminer | Dblp]] = {"mag": Mag, "aminer": Aminer, "dblp": Dblp}
+WRITERS: dict[str, type[MagWriter | AminerWriter | DblpWriter]] = {
+    "mag": MagWriter,
+    "aminer": AminerWriter,
+    "dblp": DblpWriter,
+}
 
 
 def write_dumps(folder: Path, works: int, seed: int = 0, share: float = 1.0, since: int = 0) -> dict[str, int]:
     """Write `mag/`, `aminer/`, `dblp/` and `truth/` under `folder`, and return each source's number of records.
 
-    With a `share` below 1, only the earliest works are written: the same dumps as they were some months before.
-    Above 1, later works are added. Those numbered below `since` are left out.
+    A `share` below 1 writes only the earliest works, which gives the same dumps as they were some months earlier. A
+    `share` above 1 adds later works. Works numbered below `since` are left out.
     """
     world, records = World(works, seed), Counter[str]()
     with ExitStack() as stack:
-        files: dict[tuple[str, str], TextIO] = {}
 
-        def write(part: str, name: str, text: str) -> None:
-            if (part, name) not in files:
-                (folder / part / name).parent.mkdir(parents=True, exist_ok=True)
-                files[part, name] = stack.enter_context((folder / part / name).open("w", encoding="utf-8", newline=""))
-            files[part, name].write(text)
+        @cache
+        def open_once(subfolder: str, name: str) -> TextIO:
+            (path := folder / subfolder / name).parent.mkdir(parents=True, exist_ok=True)
+            return stack.enter_context(path.open("w", encoding="utf-8", newline=""))
 
-        printers = {source: printer(world, partial(write, source)) for source, printer in PRINTERS.items()}
+        def write(subfolder: str, name: str, text: str) -> None:
+            open_once(subfolder, name).write(text)
+
+        writers = {source: writer(world, partial(write, source)) for source, writer in WRITERS.items()}
         for name in ("papers", "families", "authors"):
             write("truth", f"{name}.csv", "source,source_id,label\n")
         for paper in (paper for work in range(since, round(works * share)) for paper in world.papers(work)):
             random = world.random("printing", paper.number)
-            for source in [source for source, one in printers.items() if random.random() < one.coverage] or ["mag"]:
-                for key, byline in printers[source].print(paper, random):
+            sources = [source for source, writer in writers.items() if random.random() < writer.coverage]
+            for source in sources or ["mag"]:
+                for source_id, byline in writers[source].write_paper(paper, random):
                     records[source] += 1
-                    write("truth", "papers.csv", f"{source},{key},{paper.number}\n")
-                    write("truth", "families.csv", f"{source},{key},{paper.family}\n")
+                    write("truth", "papers.csv", f"{source},{source_id},{paper.number}\n")
+                    write("truth", "families.csv", f"{source},{source_id},{paper.family}\n")
                     for position, person in enumerate(byline, 1):
-                        write("truth", "authors.csv", f"{source},{key}#{position},{person.number}\n")
-        for printer in printers.values():
-            printer.close()
-    return {source: records[source] for source in PRINTERS}
+                        write("truth", "authors.csv", f"{source},{source_id}#{position},{person.number}\n")
+        for writer in writers.values():
+            writer.close()
+    return {source: records[source] for source in WRITERS}

@@ -1,4 +1,8 @@
-"""The true world that the synthetic sources describe. Each thing is a function of the seed and its number."""
+"""The ground truth that the synthetic sources describe: people, institutions, venues and papers.
+
+Each object depends only on the seed and its own number, so any of them can be generated without the others. People
+belong to *labs*, whose members write together. A *work* gives one paper, or two that are easily confused.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,19 +10,22 @@ from functools import cache, lru_cache
 from random import Random
 
 from oag.etl.synthetic import lexicon
-from oag.etl.synthetic.lexicon import coined, skewed
+from oag.etl.synthetic.lexicon import invent_word, skewed_choice, skewed_int
 
 LAB_SIZE = 10
-PAPERS_A_LAB = 25
-VERSIONS = 2
-"""A work is one paper or two, and a paper's number is its work's times this, plus 0 or 1."""
+WORKS_PER_LAB = 25
+ID_STEP = 2
+"""A work has one or two papers, which are numbered `2 * work` and `2 * work + 1`."""
 YEARS = (1995, 2024)
 LONG_BYLINE_EVERY = 1_500
-TOPICS = list(lexicon.TOPICS)
+"""One work in this many has a very long author list."""
+TOPICS = list(lexicon.TOPIC_WORDS)
 
 
 @dataclass(frozen=True)
 class Institution:
+    """A university, with its location."""
+
     number: int
     name: str
     city: str
@@ -28,6 +35,8 @@ class Institution:
 
 @dataclass(frozen=True)
 class Person:
+    """An author. `middle` is empty or an initial with a space, and `hanzi` is the name in Chinese characters."""
+
     number: int
     given: str
     middle: str
@@ -42,6 +51,8 @@ class Person:
 
 @dataclass(frozen=True)
 class Venue:
+    """A journal, a conference or the preprint server."""
+
     number: int
     name: str
     kind: str
@@ -50,6 +61,8 @@ class Venue:
 
 @dataclass(frozen=True)
 class Paper:
+    """A paper as it really is, before any source's mistakes. `family` and `references` are numbers of papers."""
+
     number: int
     family: int
     title: str
@@ -61,7 +74,7 @@ class Paper:
     pages: tuple[int, int] | None
     authors: tuple[tuple[Person, Institution], ...]
     terms: tuple[int, ...] = ()
-    """Which of its topic's words are its fields of study."""
+    """The indices of the topic's words that are this paper's fields of study."""
     references: tuple[int, ...] = ()
 
 
@@ -69,7 +82,8 @@ ARXIV = Venue(0, "arXiv", "repository", "CoRR")
 
 
 @cache
-def venues(topic: int) -> tuple[Venue, Venue, Venue]:
+def topic_venues(topic: int) -> tuple[Venue, Venue, Venue]:
+    """Return a topic's journal, conference and workshop."""
     subject = TOPICS[topic][1].title()
     acronym = "IC" + subject[:3].upper()
     return (
@@ -80,112 +94,115 @@ def venues(topic: int) -> tuple[Venue, Venue, Venue]:
 
 
 def topic_words(topic: int) -> list[str]:
-    return lexicon.TOPICS[TOPICS[topic]].split()
+    return lexicon.TOPIC_WORDS[TOPICS[topic]].split()
 
 
 class World:
+    """Generates the people, institutions and papers of a corpus of `works` works."""
+
     def __init__(self, works: int, seed: int) -> None:
         self.works, self.seed = works, seed
-        self.labs = max(len(TOPICS), works // PAPERS_A_LAB)
+        self.labs = max(len(TOPICS), works // WORKS_PER_LAB)
         self.people = self.labs * LAB_SIZE
         self.institutions = max(3, self.labs // 4)
         self.person = lru_cache(100_000)(self._person)
         self.institution = lru_cache(10_000)(self._institution)
-        self._jargon = lru_cache(100_000)(lambda topic, number: coined(self.random("word", topic, number), 2))
+        self._term = lru_cache(100_000)(lambda topic, number: invent_word(self.random("word", topic, number), 2))
 
-    def random(self, *what: object) -> Random:
-        return Random(f"{self.seed} {what}")
+    def random(self, *key: object) -> Random:
+        """Return a random generator that depends only on the seed and the key."""
+        return Random(f"{self.seed} {key}")
 
     def _person(self, number: int) -> Person:
         random = self.random("person", number)
         digits = f"{number:08d}"
         orcid = f"0000-0000-{digits[:4]}-{digits[4:]}" if random.random() < 0.15 else None  # Outside the range in use.
         if random.random() < 0.35:
-            surname, character = lexicon.CHINESE_SURNAMES[skewed(random, len(lexicon.CHINESE_SURNAMES), 2)]
-            parts = [
-                lexicon.CHINESE_GIVEN[skewed(random, len(lexicon.CHINESE_GIVEN), 2)]
-                for _ in range(random.randint(1, 2))
-            ]
-            given, written = ("".join(part) for part in zip(*parts, strict=True))
-            return Person(number, given.title(), "", surname, character + written, orcid)
+            surname, character = skewed_choice(random, lexicon.CHINESE_SURNAMES, 2).split(":")
+            parts = [skewed_choice(random, lexicon.CHINESE_GIVEN, 2).split(":") for _ in range(random.randint(1, 2))]
+            given, given_characters = ("".join(part) for part in zip(*parts, strict=True))
+            return Person(number, given.title(), "", surname, character + given_characters, orcid)
         is_common = random.random() < 0.25
-        surname = random.choice(lexicon.SURNAMES) if is_common else coined(random, 2, "aaeeiioouéö").title()
+        surname = random.choice(lexicon.SURNAMES) if is_common else invent_word(random, 2, "aaeeiioouéö").title()
         middle = f"{random.choice('ABCDEJKLMRST')}. " if random.random() < 0.3 else ""
-        return Person(number, lexicon.GIVEN[skewed(random, len(lexicon.GIVEN), 1.5)], middle, surname, None, orcid)
+        return Person(number, skewed_choice(random, lexicon.GIVEN, 1.5), middle, surname, None, orcid)
 
     def _institution(self, number: int) -> Institution:
         random = self.random("institution", number)
-        name = random.choice(lexicon.INSTITUTIONS).format(coined(random, 3).title())
-        return Institution(number, name, *random.choice(lexicon.CITIES))
+        name = random.choice(lexicon.INSTITUTIONS).format(invent_word(random, 3).title())
+        return Institution(number, name, *random.choice(lexicon.CITIES).split(":"))
 
-    def _signature(self, number: int, year: int) -> tuple[Person, Institution]:
-        """Every seventh person moves in mid-career."""
+    def _authorship(self, number: int, year: int) -> tuple[Person, Institution]:
+        """Return a person with their institution in that year. Every seventh person moves in 2013."""
         lab = number // LAB_SIZE + (number % 7 == 3 and year > 2012) * 13
         return self.person(number), self.institution(lab * 7 % self.institutions)
 
-    def _text(self, random: Random, pattern: str, topic: int, lab: int) -> str:
-        def jargon() -> str:
-            is_own = random.random() < 0.5
-            return self._jargon(topic, 400 + 4 * lab + random.randrange(4) if is_own else skewed(random, 400))
+    def _fill(self, random: Random, template: str, topic: int, lab: int) -> str:
+        """Fill a template with random words. Half of the invented terms are specific to the lab."""
+
+        def invented_term() -> str:
+            is_lab_term = random.random() < 0.5
+            return self._term(topic, 400 + 4 * lab + random.randrange(4) if is_lab_term else skewed_int(random, 400))
 
         draws = {
             "{a}": lambda: random.choice(lexicon.ADJECTIVES),
             "{n}": lambda: random.choice(lexicon.NOUNS),
             "{w}": lambda: random.choice(topic_words(topic)),
-            "{x}": jargon,
+            "{x}": invented_term,
         }
-        text = " ".join(draws[word[:3]]() + word[3:] if word[:3] in draws else word for word in pattern.split())
+        text = " ".join(draws[word[:3]]() + word[3:] if word[:3] in draws else word for word in template.split())
         return text[0].upper() + text[1:]
 
     def papers(self, work: int) -> Iterator[Paper]:
-        """The work's paper, and now and then its near twin: a preprint, a second part, an erratum and the like."""
+        """Yield a work's paper, and sometimes a similar second one, such as a preprint, a Part II or an erratum."""
         random = self.random("work", work)
         paper = self._paper(work, random)
-        fate = random.random()
-        if fate < 0.02:
-            editor = self._signature(paper.topic * LAB_SIZE, paper.year)
-            column = lexicon.COLUMNS[skewed(random, len(lexicon.COLUMNS))]
-            yield replace(paper, title=column, abstract=None, venue=venues(paper.topic)[0], authors=(editor,), terms=())
+        draw, journal = random.random(), topic_venues(paper.topic)[0]
+        if draw < 0.02:  # A recurring title, such as `Editorial`.
+            editor = self._authorship(paper.topic * LAB_SIZE, paper.year)
+            title = skewed_choice(random, lexicon.RECURRING_TITLES)
+            yield replace(paper, title=title, abstract=None, venue=journal, authors=(editor,), terms=())
             return
         number, page = paper.number + 1, random.randint(2, 3_000)
         twin = replace(paper, number=number, family=number, doi=f"10.9999/synthetic.{number}", pages=(page, page + 9))
-        if fate < 0.10:
+        if draw < 0.10:  # A preprint.
             year = paper.year - random.randint(0, 1)
             yield from (paper, replace(twin, family=paper.family, venue=ARXIV, year=year, doi=None, pages=None))
-        elif fate < 0.11:
+        elif draw < 0.11:
             yield from (replace(paper, title=f"{paper.title}, Part I"), replace(twin, title=f"{paper.title}, Part II"))
-        elif fate < 0.13 and paper.venue.kind == "conference":
-            yield from (paper, replace(twin, venue=venues(paper.topic)[0], year=paper.year + random.randint(1, 3)))
-        elif 0.13 <= fate < 0.14:
+        elif draw < 0.13 and paper.venue.kind == "conference":  # A later journal version.
+            yield from (paper, replace(twin, venue=journal, year=paper.year + random.randint(1, 3)))
+        elif 0.13 <= draw < 0.14:
             yield from (paper, replace(twin, title=f"Erratum to: {paper.title}", abstract=None, year=paper.year + 1))
-        elif 0.14 <= fate < 0.16:
-            yield from (paper, replace(twin, title=f"{paper.title.rpartition(' ')[0]} {coined(random, 2)}"))
+        elif 0.14 <= draw < 0.16:  # Another paper, whose title differs in its last word.
+            yield from (paper, replace(twin, title=f"{paper.title.rpartition(' ')[0]} {invent_word(random, 2)}"))
         else:
             yield paper
 
     def _paper(self, work: int, random: Random) -> Paper:
-        lab = skewed(random, self.labs, 1.8)
+        """Generate a work's main paper, by members of one lab and perhaps an outsider. It cites earlier works."""
+        lab = skewed_int(random, self.labs, 1.8)
         topic = lab % len(TOPICS) if random.random() < 0.9 else random.randrange(len(TOPICS))
         year = YEARS[0] + (YEARS[1] - YEARS[0] + 1) * work // self.works
-        people = [lab * LAB_SIZE + skewed(random, LAB_SIZE, 1.7) for _ in range(random.randint(1, 5))]
+        people = [lab * LAB_SIZE + skewed_int(random, LAB_SIZE, 1.7) for _ in range(random.randint(1, 5))]
         if random.random() < 0.3:
-            people.append(skewed(random, self.people, 1.5))
+            people.append(skewed_int(random, self.people, 1.5))
         if work % LONG_BYLINE_EVERY == LONG_BYLINE_EVERY // 10:
-            people += random.sample(range(self.people), min(self.people // 2, 120 + skewed(random, 3_000, 4)))
-        title = self._text(random, random.choice(lexicon.TITLES), topic, lab)
+            people += random.sample(range(self.people), min(self.people // 2, 120 + skewed_int(random, 3_000, 4)))
+        title = self._fill(random, random.choice(lexicon.TITLE_TEMPLATES), topic, lab)
         if (style := random.random()) < 0.25:
-            title = f"{coined(random, 2).title()}: {title}"
+            title = f"{invent_word(random, 2).title()}: {title}"
         elif style < 0.28:
-            title = "".join(random.sample(lexicon.HANZI_WORDS, 6))
-        sentences = (
-            self._text(random, random.choice(lexicon.SENTENCES), topic, lab) for _ in range(random.randint(3, 7))
-        )
-        page, number = random.randint(2, 3_000), work * VERSIONS
+            title = "".join(random.sample(lexicon.CHINESE_WORDS, 6))
+        # Keep this lazy: the order of the random draws determines the dumps.
+        templates = (random.choice(lexicon.SENTENCE_TEMPLATES) for _ in range(random.randint(3, 7)))
+        page, number = random.randint(2, 3_000), work * ID_STEP
+        abstract = " ".join(self._fill(random, template, topic, lab) for template in templates)
         return Paper(
-            *(number, number, title, " ".join(sentences), year, topic, random.choices(venues(topic), (5, 4, 1))[0]),
+            *(number, number, title, abstract, year, topic, random.choices(topic_venues(topic), (5, 4, 1))[0]),
             doi=f"10.9999/synthetic.{number}" if random.random() < 0.85 else None,
             pages=(page, page + random.randint(3, 20)),
-            authors=tuple(self._signature(person, year) for person in dict.fromkeys(people)),
+            authors=tuple(self._authorship(person, year) for person in dict.fromkeys(people)),
             terms=tuple(term for term, word in enumerate(topic_words(topic)) if word in title.lower()),
-            references=tuple({skewed(random, work) * VERSIONS for _ in range(min(work, random.randint(0, 12)))}),
+            references=tuple({skewed_int(random, work) * ID_STEP for _ in range(min(work, random.randint(0, 12)))}),
         )

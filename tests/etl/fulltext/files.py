@@ -1,4 +1,4 @@
-"""Full texts in the three formats."""
+"""Build small full texts in JATS, TEI and PDF."""
 
 JATS = """<?xml version="1.0" encoding="{encoding}"?>
 <!DOCTYPE article PUBLIC "-//NLM//DTD JATS" "journalpublishing.dtd">
@@ -34,7 +34,7 @@ def tei(title="Bending beams"):
 
 
 def pdf(*pages):
-    """Each page is a list of lines."""
+    """Return a PDF with the given pages, each a list of lines."""
     font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
@@ -42,5 +42,5 @@ def pdf(*pages):
         text = "BT /F 10 Tf 14 TL 50 750 Td " + " ".join(f"({line}) '" for line in lines) + " ET"
         page = f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources{font}/Contents {len(objects) + 2} 0 R>>"
         objects += [page, f"<</Length {len(text)}>>stream\n{text}\nendstream"]
-    body = "".join(f"{number} 0 obj\n{one}\nendobj\n" for number, one in enumerate(objects, 1))
+    body = "".join(f"{number} 0 obj\n{content}\nendobj\n" for number, content in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF\n".encode()

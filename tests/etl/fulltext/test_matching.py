@@ -1,4 +1,4 @@
-"""Which paper of the snapshot a full text is."""
+"""Matching full texts to the papers of a snapshot."""
 
 import pytest
 
@@ -56,8 +56,8 @@ def test_only_texts_of_known_training_papers_are_used_under_the_snapshots_title_
     texts = read_texts(spark, tmp_path / "texts", snapshot, tmp_path / "scratch")
     result = write_passages(texts, out := tmp_path / "out", ShardSettings())
 
-    account = {row["file"]: row["outcome"] for row in read_rows(out / "_text/files")}
-    assert account == {name: outcome for name, (_, outcome) in FILES.items()}
+    outcomes = {row["file"]: row["outcome"] for row in read_rows(out / "_text/files")}
+    assert outcomes == {name: outcome for name, (_, outcome) in FILES.items()}
     assert result["files"] == {"used": 4, "repeated": 2, "unknown_paper": 5, "ambiguous_paper": 1, "held_out": 1}
     passages = read_rows(out / PASSAGES)
     assert sorted((row["paper_id"], row["title"], row["authors"]) for row in passages) == [

@@ -1,3 +1,5 @@
+"""Reading JATS, TEI and PDF files, and splitting their prose into passages."""
+
 import gzip
 import shutil
 from collections import Counter
@@ -5,14 +7,14 @@ from random import Random
 
 import pytest
 
-from oag.etl.fulltext.reading import rows_of
-from oag.etl.fulltext.sentences import WORDS_A_PASSAGE, passages, sentences
+from oag.etl.fulltext.reading import read_text_rows
+from oag.etl.fulltext.sentences import WORDS_PER_PASSAGE, split_passages, split_sentences
 from tests.etl.fulltext.files import jats, pdf, tei
 
 
 def read(folder, content, name="paper.xml"):
     (folder / name).write_bytes(content)
-    return list(rows_of(folder / name, name))
+    return list(read_text_rows(folder / name, name))
 
 
 @pytest.mark.parametrize(
@@ -110,12 +112,12 @@ def test_xml_reads_no_other_file(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
-def test_an_archive_is_looked_into(tmp_path, kind):
+def test_the_members_of_an_archive_are_read(tmp_path, kind):
     (tmp_path / "in").mkdir()
     for name, content in (("a.nxml", jats()), ("b.xml.gz", gzip.compress(tei())), ("._a.nxml", b"\0")):
         (tmp_path / "in" / name).write_bytes(content)
     archive = tmp_path / shutil.make_archive(tmp_path / "all", kind, tmp_path / "in")
-    assert sorted((row["file"], row["outcome"]) for row in rows_of(archive, "all")) == [
+    assert sorted((row["file"], row["outcome"]) for row in read_text_rows(archive, "all")) == [
         ("all/a.nxml", "used"),
         ("all/b.xml.gz", "used"),
     ]
@@ -129,20 +131,20 @@ def test_sentences_survive_abbreviations():
         "(It is.)",
         "20 mice were fed.",
     ]
-    assert list(sentences(" ".join(wanted))) == wanted
+    assert list(split_sentences(" ".join(wanted))) == wanted
 
 
 def test_splitting_loses_no_word():
     random, words = Random(0), ["Cells", "grow", "here.", "Fig.", "They", "et", "al.", "why?", "(Yes.)", "Ünï"]
     for _ in range(100):
         text = " ".join(random.choices(words, k=random.randint(1, 900)))
-        assert " ".join(sentences(text)) == text
-        assert all(len(" ".join(one).split()) <= WORDS_A_PASSAGE for one in passages([text]))
+        assert " ".join(split_sentences(text)) == text
+        assert all(len(" ".join(one).split()) <= WORDS_PER_PASSAGE for one in split_passages([text]))
 
 
 @pytest.mark.parametrize(("kind", "count"), [("jats", 116), ("tei", 9), ("pdf", 4)])
 def test_real_full_texts(real_data, kind, count):
-    rows = [row for file in (real_data / "fulltext" / kind).glob("*.gz") for row in rows_of(file, file.name)]
+    rows = [row for file in (real_data / "fulltext" / kind).glob("*.gz") for row in read_text_rows(file, file.name)]
     assert Counter(row["outcome"] for row in rows) == {"used": count}
     found = [sentence for row in rows for passage in row["passages"] for sentence in passage]
     assert 15 < sum(len(one.split()) for one in found) / len(found) < 35

@@ -1,4 +1,4 @@
-"""E-mail addresses leave every text, however they are spelt, and take nothing else with them."""
+"""E-mail addresses are removed from every text, however they are spelt, and no other words are removed."""
 
 import json
 import time
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from oag.etl.io.rejects import rejected
-from oag.etl.normalize import values
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.sources.mag.cells import Cells
 
 ADDRESSES = [
@@ -50,14 +50,14 @@ ORDINARY = [
         ("Tartu, ada at example dot de", "Tartu,"),
     ],
 )
-def test_the_words_around_an_address_can_show_it(text, kept):
-    assert values.text(text) == kept
+def test_the_surrounding_words_can_identify_an_address(text, kept):
+    assert clean_text(text) == kept
 
 
 @pytest.mark.parametrize("address", ADDRESSES)
 def test_an_address_is_removed(address):
-    assert values.text(f"Tartu {address} Estonia") == "Tartu Estonia"
-    assert values.plain(address) is None
+    assert clean_text(f"Tartu {address} Estonia") == "Tartu Estonia"
+    assert clean_scalar(address) is None
     assert Cells(pa.array([[f"Tartu {address} Estonia"]]), ["Name"]).name("Name").to_pylist() == ["Tartu Estonia"]
 
 
@@ -71,7 +71,7 @@ def test_an_address_is_removed_from_a_reject(address):
 
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_is_kept(text):
-    assert values.text(text) == rejected(1, text, "bad_json")["raw"] == text
+    assert clean_text(text) == rejected(1, text, "bad_json")["raw"] == text
 
 
 def test_any_mix_of_spellings_is_removed():
@@ -82,11 +82,11 @@ def test_any_mix_of_spellings_is_removed():
         dot = random.choice([".", "(dot)", " [dot] ", " dot "])
         domain = dot.join(random.choice([["example", "org"], ["cs", "example", "de"], ["my-uni", "ac", "in"]]))
         address = random.choice([str.lower, str.upper, str.title])(name + at + domain)
-        assert values.name(f"University of Tartu, {address}") == "University of Tartu", address
+        assert clean_name(f"University of Tartu, {address}") == "University of Tartu", address
 
 
 @pytest.mark.parametrize("piece", ["@", "a@", "a.", "a at a.", "(a", "a,", "A@A.", "a-dot-", "a, a@b.org"])
 def test_a_long_repetition_takes_little_time(piece):
     start = time.process_time()
-    values.text(piece * 2_000 + "@example.org")
+    clean_text(piece * 2_000 + "@example.org")
     assert time.process_time() - start < 2

@@ -1,3 +1,5 @@
+"""Splitting large files, and dividing files among tasks."""
+
 import gzip
 import json
 from random import Random
@@ -36,20 +38,20 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_pieces_of_any_size_hold_the_files_entries_and_lines(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
-    form, text = FILES[name]
+def test_splits_of_any_size_give_the_entries_and_line_numbers_of_the_file(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
+    file_format, text = FILES[name]
     file = DumpFile(tmp_path / ("a.gz" if name in ("mag", "array", "tagged", "xml") else "a.txt"), "a")
     file.path.write_bytes(gzip.compress(text) if file.compression else text)
-    whole = list(form.parse(file))
+    whole = list(file_format.parse(file))
     for size in (*Random(0).sample(range(1, 500), 8), len(text), len(text) + 1):
-        some = list(splitting.cut(file, form, size, tmp_path / "pieces"))
-        assert [entry for piece in some for entry in form.parse(piece)] == whole
-        assert len(some) > 1 or size >= len(text)
+        splits = list(splitting.cut(file, file_format, size, tmp_path / "pieces"))
+        assert [entry for split in splits for entry in file_format.parse(split)] == whole
+        assert len(splits) > 1 or size >= len(text)
 
 
 def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
     (tmp_path / "a.json").write_bytes(FILES["array"][1])
     file = DumpFile(tmp_path / "a.json", "a.json", "array")
     entries = Parser(spark, tmp_path / "out", tmp_path).entries([file], aminer.FORMATS, PAPER)
@@ -58,7 +60,7 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
 
 
 def test_small_files_share_tasks(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
     (tmp_path / "a.json").write_bytes(FILES["json"][1])
     files = dict.fromkeys(range(2_000), DumpFile(tmp_path / "a.json", "a.json", "json"))
     tasks = splitting.in_tasks(spark, files, aminer.FORMATS, tmp_path)
@@ -67,7 +69,7 @@ def test_small_files_share_tasks(spark, tmp_path, monkeypatch):
 
 
 def test_a_large_file_that_is_cut_short_is_refused_before_it_is_parsed(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 100)
+    monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
     (tmp_path / "a.gz").write_bytes(gzip.compress(FILES["json"][1])[:-20])
     with pytest.raises(InputError, match=r"a\.gz: cannot be read to its end"):
         Parser(spark, tmp_path, tmp_path).entries([DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER)

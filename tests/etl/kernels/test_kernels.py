@@ -1,4 +1,4 @@
-"""The kernels that work on whole columns, against the plain functions that they stand for."""
+"""The vectorised kernels give the same results as the simple functions that they replace."""
 
 from operator import ne
 from random import Random
@@ -8,15 +8,16 @@ import pyarrow as pa
 import pytest
 from rapidfuzz import fuzz
 
-from oag.etl.kernels import columns
+from oag.etl.kernels import columns, hashing
 from oag.etl.kernels.arrays import Pairs
+from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link import stems
 from oag.etl.link.authors.bylines import align
 from oag.etl.link.authors.slots import slots
 from oag.etl.link.papers.titles import read_titles
 from oag.etl.link.papers.wordings import COMPARABLE, begin_alike, compare_wordings, usual_spelling
 from oag.etl.normalize import text_columns
-from oag.etl.normalize.folding import STOP_WORDS, fold, key
+from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.etl.records import AUTHOR
 from oag.graph.schema.tables import INT, LONG, TEXT
 
@@ -39,11 +40,11 @@ def test_a_column_is_folded_as_each_text_is():
 
 def test_columns_of_tokens_and_keys_are_those_of_each_text():
     texts = ["skipped", "", "a", "dblp:conf/x#1", "王"]
-    assert columns.tokens(pa.array(texts)[1:]).tolist() == list(map(columns.token, texts[1:]))
-    assert columns.keys(pa.array(texts)[1:]).tolist() == list(map(key, texts[1:]))
+    assert hashing.to_tokens(pa.array(texts)[1:]).tolist() == list(map(hashing.to_token, texts[1:]))
+    assert hashing.stable_hashes(pa.array(texts)[1:]).tolist() == list(map(stable_hash, texts[1:]))
 
 
-def test_a_hash_tells_texts_apart_wherever_they_stand():
+def test_a_hash_distinguishes_texts_and_ignores_their_position():
     random = Random(0)
     texts = ["".join(random.choices(["a", "\0", "abcdefgh", "12345678"], k=random.randrange(7))) for _ in range(5_000)]
     hashes = columns.hashed(pa.array(texts)).tolist()
@@ -60,13 +61,13 @@ def test_stems_as_numbers_are_those_of_each_word():
     rows, starts = stems.word_starts(pa.array(texts))
     tokens = stems.stem_tokens(stems.without_final(stems.stems(starts, 6), "s"))
     assert list(zip(rows, tokens, stems.is_stop_word(starts), stems.is_longer(starts, 3), strict=True)) == [
-        (row, columns.token(word[:6].rstrip("s")), word in STOP_WORDS, len(word) > 3)
+        (row, hashing.to_token(word[:6].rstrip("s")), word in STOP_WORDS, len(word) > 3)
         for row, text in enumerate(texts)
         for word in text.split()
     ]
 
 
-def test_pairs_find_what_their_lists_hold():
+def test_pairs_compare_list_columns_as_sets_would():
     random, values = Random(0), [None, "a", "b", "c"]
     lists = [random.choice([None, random.choices([*values[1:], "d"], k=random.randrange(4))]) for _ in range(30)]
     own = random.choices(values, k=30)
@@ -141,7 +142,7 @@ def test_packed_tokens_come_back_as_sorted_sets():
         ("Erratum", {"notice": None, "is_generic": True}),
     ],
 )
-def test_what_a_title_says(printed, expected):
+def test_the_parts_of_a_parsed_title(printed, expected):
     titles = read_titles(pa.array(["Another: One 5", printed], TEXT))
     assert {name: getattr(titles, name).tolist()[1] for name in expected} == expected
 

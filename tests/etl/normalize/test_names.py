@@ -1,3 +1,5 @@
+"""Parsing and comparing personal names, and aligning author lists."""
+
 from random import Random
 
 import numpy as np
@@ -17,8 +19,8 @@ from oag.etl.normalize.names import (
     VARIANT,
     agreement,
     agreements,
+    is_surname_first,
     parse_name,
-    surname_leads,
 )
 from oag.etl.synthetic.world import World
 
@@ -93,7 +95,7 @@ def test_how_two_names_agree(first, second, level):
     assert level == UNLIKE or is_one_block or set(variant_keys(a)) & set(variant_keys(b))
 
 
-def test_a_doubtful_name_is_read_as_its_byline_is():
+def test_an_ambiguous_name_follows_the_order_of_the_other_names_in_its_byline():
     printed = pa.array(["Li Xiao-ming", "Wang Wei", "Xiaoming Li", "Wang Wei"])
     names, which = in_byline_order(read_names(printed), np.arange(4), np.array([0, 0, 1, 1]))
     assert names.take(which).to_pylist() == ["xiao ming li", "wei wang", "xiaoming li", "wang wei"]
@@ -113,7 +115,9 @@ def test_a_column_of_names_is_read_as_each_name_is():
     ]
     names, expected = read_names(pa.array(printed)), list(map(parse_name, printed))
     assert names.whole.to_pylist() == list(map(str, expected))
-    assert [{LAST: False, FIRST: True, EITHER: None}[one] for one in names.leads] == list(map(surname_leads, printed))
+    assert [{LAST: False, FIRST: True, EITHER: None}[one] for one in names.leads] == list(
+        map(is_surname_first, printed)
+    )
     given, surname = (part.to_pylist() for part in given_and_surname(names.whole))
     assert list(zip(given, surname, strict=True)) == [(" ".join(name.given), name.surname) for name in expected]
     assert turned(names.whole).to_pylist() == [str(name.turned) for name in expected]
@@ -134,7 +138,7 @@ def test_a_missing_author_takes_their_place_in_the_byline():
     ]
 
 
-def test_namesakes_on_one_paper_keep_their_places():
+def test_authors_with_the_same_name_keep_their_positions():
     assert aligned(["Yan Wang", "Yu Wang"], ["Y. Wang", "Y. Wang"]) == [["Yan Wang", "Y. Wang"], ["Yu Wang", "Y. Wang"]]
 
 

@@ -1,11 +1,13 @@
+"""Splitting author lists into names."""
+
 import pytest
 
 from oag.etl.normalize.bylines import names
-from oag.etl.normalize.values import BadRecord
+from oag.etl.normalize.types import BadRecord
 
 
 @pytest.mark.parametrize(
-    "written",
+    "byline",
     [
         "Ada Tamm; Piet van Dam; Bo Li",
         "Ada Tamm, Piet van Dam, Bo Li",
@@ -18,12 +20,12 @@ from oag.etl.normalize.values import BadRecord
         "Tamm, Ada, Piet van Dam, and Bo Li",
     ],
 )
-def test_ways_to_write_one_list(written):
-    assert names(written) == ["Ada Tamm", "Piet van Dam", "Bo Li"]
+def test_ways_to_write_one_list(byline):
+    assert names(byline) == ["Ada Tamm", "Piet van Dam", "Bo Li"]
 
 
 @pytest.mark.parametrize(
-    ("written", "expected"),
+    ("byline", "expected"),
     [
         ("Tamm, A. B., García Márquez, G., & Li, X.-M.", ["A. B. Tamm", "G. García Márquez", "X.-M. Li"]),
         ("Tamm AB, Li X.", ["Tamm AB", "Li X."]),
@@ -57,10 +59,10 @@ def test_ways_to_write_one_list(written):
         ("[No author name available]", []),
     ],
 )
-def test_commas_part_people_or_a_name(written, expected):
-    assert names(written) == expected
+def test_a_comma_separates_people_or_the_parts_of_a_name(byline, expected):
+    assert names(byline) == expected
 
 
-def test_a_list_that_reads_two_ways_is_refused():
+def test_an_ambiguous_list_rejects_the_record():
     with pytest.raises(BadRecord, match="ambiguous_authors"):
         names("Tamm, Ada, Li, Bo")

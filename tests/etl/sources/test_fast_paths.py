@@ -1,4 +1,4 @@
-"""Each shortcut of the readers gives what the plain way gives."""
+"""Each fast path in the readers gives the same result as the simple code that it replaces."""
 
 import gc
 import json
@@ -9,11 +9,14 @@ import pyarrow as pa
 import pytest
 
 from oag.etl.io.arrow import array_of
-from oag.etl.io.caching import LONGEST_REMEMBERED, Remembered, seldom_collected
+from oag.etl.io.caching import MAX_CACHED_LENGTH, Remembered, seldom_collected
 from oag.etl.io.files import DumpFile
 from oag.etl.io.limits import UnreadableFile
-from oag.etl.normalize import markup, values
-from oag.etl.normalize.values import BadRecord
+from oag.etl.normalize import identifiers, markup
+from oag.etl.normalize.cleaning import are_clean_words, clean_scalar, clean_text
+from oag.etl.normalize.identifiers import find_arxiv_id, parse_doi
+from oag.etl.normalize.numeric import parse_pages
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common.entries import PAPER
 from oag.etl.sources.common.json_values import decoded
 from oag.etl.sources.mag import layouts
@@ -22,25 +25,29 @@ from oag.etl.sources.oag import papers
 ODD = [None, "", " ", "null", "-", 0, 7, True, [], ["A", "B"], {}, "a@b.org", "<i>a@b.org</i>", "A &amp; B", " Bo  Li;"]
 
 
-def texts(pieces, most=5, count=3_000):
+def random_texts(pieces, max_pieces=5, count=3_000):
     random = Random(0)
-    return ["".join(random.choices(pieces, k=random.randint(0, most))) for _ in range(count)]
+    return ["".join(random.choices(pieces, k=random.randint(0, max_pieces))) for _ in range(count)]
 
 
-def outcome(read, *given):
+def result_or_error(read, *arguments):
     try:
-        return read(*given)
+        return read(*arguments)
     except (BadRecord, ValueError) as fault:
         return type(fault)
 
 
-def some_value(random, kind, absent):
+def random_value(random, kind, absent_share):
     if random.random() < 0.2:
         return None
     if pa.types.is_struct(kind):
-        return {one.name: some_value(random, one.type, absent) for one in kind if random.random() > absent}
+        return {
+            field.name: random_value(random, field.type, absent_share)
+            for field in kind
+            if random.random() > absent_share
+        }
     if pa.types.is_list(kind):
-        return [some_value(random, kind.value_type, absent) for _ in range(random.randint(0, 2))]
+        return [random_value(random, kind.value_type, absent_share) for _ in range(random.randint(0, 2))]
     return "a" if pa.types.is_string(kind) else True if pa.types.is_boolean(kind) else 1
 
 
@@ -48,40 +55,40 @@ def test_an_array_is_the_same_whichever_fields_are_used():
     random, kind = Random(0), pa.struct(PAPER)
     for _ in range(200):
         absent = random.random()
-        found = [some_value(random, kind, absent) for _ in range(random.randint(0, 5))]
+        found = [random_value(random, kind, absent) for _ in range(random.randint(0, 5))]
         array = array_of(found, kind)
         array.validate(full=True)
         assert array.equals(pa.array(found, kind))
 
 
-@pytest.mark.parametrize("read", [values.text, values.doi, values.pages])
+@pytest.mark.parametrize("read", [clean_text, parse_doi, parse_pages])
 def test_a_bare_value_reads_as_a_padded_one(read):
     pieces = ["10.1000/", "https://doi.org/", "a", "B", "12", "²", "-", ".", ")", "%41", "null", "\u212b"]
-    for text in texts(pieces):
+    for text in random_texts(pieces):
         assert read(text) == read(f" {text} ")
 
 
 def test_plain_words_need_no_cleaning():
-    for text in texts(["a", "1", "|", "|", " ", "\t", "\u200b", "\xa0", "null", "a@b.org"]):
+    for text in random_texts(["a", "1", "|", "|", " ", "\t", "\u200b", "\xa0", "null", "a@b.org"]):
         words = text.split("|")
-        assert not values.are_plain(words) or list(map(values.plain, words)) == words
-    assert values.are_plain(["a", "b"]) and not values.are_plain(["a", 1])
+        assert not are_clean_words(words) or list(map(clean_scalar, words)) == words
+    assert are_clean_words(["a", "b"]) and not are_clean_words(["a", 1])
 
 
-def test_no_arxiv_id_is_passed_over():
-    for text in texts(["arxiv.org/abs/", "10.48550/ARXIV.", "abs/", "ABS/", "2101.00001", "/"], 3):
-        assert bool(values.arxiv_id([text])) == bool(values._ARXIV.search(text))
+def test_no_arxiv_id_is_missed():
+    for text in random_texts(["arxiv.org/abs/", "10.48550/ARXIV.", "abs/", "ABS/", "2101.00001", "/"], 3):
+        assert bool(find_arxiv_id([text])) == bool(identifiers._ARXIV.search(text))
 
 
-def test_no_unshown_markup_is_passed_over():
+def test_no_hidden_markup_is_missed():
     tags = [f"<{name}>x</{name}>" for name in ("annotation", "mml:annotation", "tex-math", "jats:tex-math", "math")]
-    for text in texts([*tags, "<!-- a -->", "<?a b?>", " "], 3):
-        assert markup._MAY_BE_UNSHOWN.search(text) or not markup._UNSHOWN.search(text)
+    for text in random_texts([*tags, "<!-- a -->", "<?a b?>", " "], 3):
+        assert markup._MAY_BE_HIDDEN.search(text) or not markup._HIDDEN.search(text)
 
 
 def test_json_is_decoded_as_by_loads():
-    for text in texts(["{}", '{"a": "\t"}', "{", "}", " ", "1", "\ufeff"], 3):
-        assert outcome(decoded, text) == outcome(lambda raw: json.loads(raw, strict=False), text)
+    for text in random_texts(["{}", '{"a": "\t"}', "{", "}", " ", "1", "\ufeff"], 3):
+        assert result_or_error(decoded, text) == result_or_error(lambda raw: json.loads(raw, strict=False), text)
 
 
 def test_a_usual_paper_reads_as_one_with_unknown_keys():
@@ -97,18 +104,20 @@ def test_a_usual_paper_reads_as_one_with_unknown_keys():
         authors, venue = [some("name", "id", "org", "org_id") for _ in range(2)], some("raw")
         other = random.choice([{}, some("issn", "venue_id")])
         unknown = {"authors": [one | {"x": 1} for one in authors], "venue": venue | {"x": 1, "y": 1}}
-        assert outcome(read, other | {"authors": authors, "venue": venue}) == outcome(read, other | unknown)
+        assert result_or_error(read, other | {"authors": authors, "venue": venue}) == result_or_error(
+            read, other | unknown
+        )
 
 
-def test_blocks_of_a_table_hold_its_lines(tmp_path, monkeypatch):
+def test_the_blocks_of_a_table_contain_its_lines(tmp_path, monkeypatch):
     monkeypatch.setattr(layouts, "BATCH_CHARACTERS", 7)
     file = DumpFile(tmp_path / "a.txt", "a.txt", first_line=5)
-    for text in texts(["a", "é", "\t", "\n", "\n", "\r", "\r\n", "\ufeff", "\udcff"], 20, 300):
+    for text in random_texts(["a", "é", "\t", "\n", "\n", "\r", "\r\n", "\ufeff", "\udcff"], 20, 300):
         file.path.write_bytes(text.encode(errors="surrogateescape"))
         found = [
             numbered
-            for first, block in layouts._blocks(file)
-            for numbered in enumerate(layouts._tabbed_lines(block, None).to_pylist(), first)
+            for first, block in layouts._read_blocks(file)
+            for numbered in enumerate(layouts._tab_separated_lines(block, None).to_pylist(), first)
         ]
         assert found == [(at, None if re.search("\udcff", line) else line) for at, line in file.lines("\n")]
 
@@ -118,17 +127,17 @@ def test_an_endless_line_of_a_table_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(layouts, "LONGEST_RECORD", 100)
     (tmp_path / "a.txt").write_text("1\t2\n" * 10 + "x" * 99 + "\n" + "x" * 100 + "\n")
     with pytest.raises(UnreadableFile, match="at line 12 is longer"):
-        list(layouts._blocks(DumpFile(tmp_path / "a.txt", "a.txt")))
+        list(layouts._read_blocks(DumpFile(tmp_path / "a.txt", "a.txt")))
 
 
-def test_what_is_remembered_is_bounded():
+def test_the_text_cache_is_bounded():
     upper = Remembered(str.upper, 10)
-    for text in [*texts("abc", count=100), "a" * (LONGEST_REMEMBERED + 1)]:
+    for text in [*random_texts("abc", count=100), "a" * (MAX_CACHED_LENGTH + 1)]:
         assert upper[text] == text.upper()
-        assert len(upper) <= 10 and all(len(kept) <= LONGEST_REMEMBERED for kept in upper)
+        assert len(upper) <= 10 and all(len(kept) <= MAX_CACHED_LENGTH for kept in upper)
 
 
-def test_the_collector_is_left_as_it_was_by_readers_that_overlap():
+def test_overlapping_readers_restore_the_gc_threshold():
     usual, first, second = gc.get_threshold(), seldom_collected(), seldom_collected()
     first.__enter__()
     second.__enter__()

@@ -1,3 +1,5 @@
+"""Parsing corrections files, and accumulating their lines across snapshots."""
+
 import unicodedata
 
 import pytest
@@ -43,7 +45,7 @@ def actions(lines):
         ),
     ],
 )
-def test_the_file_as_it_is_really_saved(tmp_path, text, encoding):
+def test_any_encoding_separator_or_title_gives_the_same_corrections(tmp_path, text, encoding):
     assert list(map(str, read(tmp_path, text, encoding=encoding))) == list(map(str, read(tmp_path, CLEAN)))
 
 
@@ -84,7 +86,7 @@ def test_lines_accumulate_until_a_line_ends_them(tmp_path):
     assert actions(read(tmp_path, HEADER + endings, earlier)) == [("same", True)]
 
 
-def test_stored_lines_are_read_from_the_csv_alone_and_outlast_damage_to_it(tmp_path):
+def test_stored_lines_are_read_from_the_csv_alone_and_survive_damage_to_it(tmp_path):
     lines, parent = stored(tmp_path, read(tmp_path, CLEAN)), Snapshot(tmp_path / "parent")
     (parent.path / "corrections.csv").write_text("damaged")
     assert inherited(parent) == lines
@@ -106,7 +108,7 @@ def test_a_new_line_may_not_contradict_earlier_ones(tmp_path):
         read(tmp_path, HEADER + "same,paper,mag:2,mag:3", earlier)
 
 
-def test_our_ids_stand_for_their_members_when_the_line_was_given(tmp_path, small_lake):
+def test_a_graph_id_stands_for_the_members_it_had_when_the_line_was_given(tmp_path, small_lake):
     text, parent = HEADER + f"same,paper,1,2\ndifferent,author,{AUTHOR},mag:3#1", Lake.at(small_lake).published()
     earlier = stored(tmp_path, read(tmp_path, text, snapshots=[parent]))
     papers, authors = read(tmp_path, text, earlier)

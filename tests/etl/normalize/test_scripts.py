@@ -3,7 +3,7 @@
 import pytest
 
 from oag.etl.io.xml_records import element
-from oag.etl.normalize import values
+from oag.etl.normalize.cleaning import clean_text
 from oag.etl.sources.dblp import xml_file
 from tests.catalogues import parse, pubmed_article, pubmed_set
 
@@ -18,13 +18,13 @@ TITLES = [
 ]
 
 
-@pytest.mark.parametrize(("written", "clean"), TITLES)
-def test_in_markup_and_in_xml(tmp_path, written, clean):
-    assert values.text(written) == values.text(written.replace("<su", "<jats:su").replace("</su", "</jats:su")) == clean
-    assert parse("pubmed", tmp_path, pubmed_set(pubmed_article(1, written)))[0]["title"] == clean
-    assert xml_file.record(element(f'<article key="a"><title>{written}</title></article>'))["title"] == clean
+@pytest.mark.parametrize(("raw", "clean"), TITLES)
+def test_in_markup_and_in_xml(tmp_path, raw, clean):
+    assert clean_text(raw) == clean_text(raw.replace("<su", "<jats:su").replace("</su", "</jats:su")) == clean
+    assert parse("pubmed", tmp_path, pubmed_set(pubmed_article(1, raw)))[0]["title"] == clean
+    assert xml_file.record(element(f'<article key="a"><title>{raw}</title></article>'))["title"] == clean
 
 
-def test_the_id_of_a_row_in_a_list_stays(tmp_path):
+def test_scripts_do_not_change_the_generated_id_of_a_list_row(tmp_path):
     _, raised, flat = parse("csv", tmp_path, "Title,Year\n10<sup>5</sup> cells,2019\n105 cells,2019\n", "a.csv")
     assert raised["source_id"] == flat["source_id"]
