@@ -12,8 +12,7 @@ from oag.errors import InputError
 from oag.etl.fulltext.matching import AMBIGUOUS, HELD_OUT, UNKNOWN, author_names, candidate_papers, match_outcomes
 from oag.etl.fulltext.reading import BAD_ARCHIVE, TEXT_SCHEMA, USED, read_text_rows
 from oag.etl.io.archives import ARCHIVE_NAME
-from oag.etl.io.discovery import walk
-from oag.etl.io.files import unreadable_error
+from oag.etl.io.files import unreadable_error, walk_files
 from oag.graph.lake.layout import PASSAGES, Json, Snapshot
 from oag.graph.lake.locations import Location, name_in
 from oag.graph.schema.tables import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
@@ -42,7 +41,7 @@ def listed(path: Location) -> list[Location]:
     """Return the files under a folder in sorted order, or the path itself if it is a file."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    return sorted((file for file in walk(path) if file.is_file()), key=str) if path.is_dir() else [path]
+    return sorted((file for file in walk_files(path) if file.is_file()), key=str) if path.is_dir() else [path]
 
 
 def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch: Location) -> MatchedTexts:

@@ -1,6 +1,6 @@
 """Read CSV and other separated text: split rows, detect the separator and find the header.
 
-There are two rules for quotes, which differ only on malformed text:
+There are two rules for quotes, which agree on well-formed CSV:
 
 - `Dialect` streams large files, in which one bad row must not affect the others. A cell counts as quoted only if its
   quote closes just before a separator or the end of a line, and any other quote is text.
