@@ -13,7 +13,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, TextIO
 
 from oag.etl.io.limits import LONGEST_RECORD, too_long
@@ -135,7 +135,6 @@ def detect_separator(lines: list[str]) -> str | None:
     return counts.most_common(1)[0][0] if counts else None
 
 
-@lru_cache(maxsize=10_000)
 def heading_key(heading: str) -> str:
     """Return a heading's letters and digits in lower case, so that `Item ID` and `item_id` compare equal."""
     return re.sub(r"[\W_]+", "", heading.lower())

@@ -85,7 +85,7 @@ class MagTable:
             width, expected = widths.most_common(1)[0][0], " or ".join(map(str, sorted(self.layouts)))
             raise InputError(f"{file.path}: its lines have {width} {mark}-separated columns, and MAG's have {expected}")
         if separator and sum(widths[width] for width in fitting[1:]) > len(lines) / 10:
-            raise InputError(f"{file.path}: its values hold {mark}s without quotation marks: save it with tabs")
+            raise InputError(f"{file.path}: its values have {mark}s without quotation marks: save it with tabs")
         return layouts[fitting[0] if fitting else max(layouts)]
 
     def batches(self, file: DumpFile) -> Iterator[pa.RecordBatch]:
