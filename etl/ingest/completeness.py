@@ -1,13 +1,18 @@
-"""What shows a dump to be incomplete: first its files' names, sizes and ends, then the account of their parsing."""
+"""Find the faults that show a dump to be incomplete.
+
+Some faults show in the names, sizes and endings of the files, and others only after parsing. Each kind of fault has a
+gate, `incomplete.KIND.SOURCE`. The text of a cause goes into the dump's version digest, so rewording it would make an
+unchanged dump look new.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from oag.etl.ingest.file_names import data_suffixes, is_named_as_data, stem
-from oag.etl.ingest.manifests import faults_by_manifests, missing_by_checksums
+from oag.etl.ingest.manifests import checksum_faults, manifest_faults
 from oag.etl.ingest.numbered_parts import missing_parts
-from oag.etl.ingest.truncation import is_cut
-from oag.etl.io.files import DumpFile, naming
+from oag.etl.ingest.truncation import is_truncated
+from oag.etl.io.files import DumpFile
 from oag.etl.normalize.emails import without_emails
 from oag.etl.sources.common.settings import IngestSettings
 from oag.graph.lake.layout import Json
@@ -20,85 +25,86 @@ CLAIMS = {
     "cut": "no file ends in the middle of a record",
     "joins": "the dump's tables match one another",
 }
-"""Each kind of fault, with what its gate expects."""
-FEWEST_UNMATCHED = 11
-"""Fewer rows than this say nothing about a table's files, unless they are a large share of it."""
+"""For each kind of fault, what its gate asserts. The manifest stores this text when the gate is accepted."""
+MIN_UNMATCHED = 11
+"""Fewer unmatched rows than this do not show that a file is missing, unless they are a `LARGE_SHARE` of the table."""
 LARGE_SHARE = 1 / 3
-FEWEST_IN_A_LARGE_SHARE = 5
+MIN_UNMATCHED_IF_LARGE_SHARE = 5
+_CUT_OFF = "{} is cut off in the middle of a record"
 
 
 class Fault(NamedTuple):
+    """One sign that a dump is incomplete: a key of `GATE_CLAIMS`, and a description for the user."""
+
     kind: str
     cause: str
 
 
 def faults_in_files(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> list[Fault]:
-    gaps = dict.fromkeys([*missing_parts(source, [*files, *ignored]), *_empty(source, files, ignored)])
+    """Return the faults that show before parsing. Only uncompressed files are checked here for a truncated end."""
+    gaps = dict.fromkeys([*missing_parts(source, [*files, *ignored]), *_empty_data_files(source, files, ignored)])
     causes = {
         "parts": [f"missing {gap}" for gap in gaps],
-        "manifest": [*faults_by_manifests(source, files, ignored), *missing_by_checksums(source, files, ignored)],
-        "packing": [f"{file.name} is packed in a way that is not read: unpack it" for file in _unread(files, ignored)],
-        "cut": [_cut(file.name) for file in files if file.is_seekable and _is_cut(file)],
+        "manifest": [*manifest_faults(source, files, ignored), *checksum_faults(source, files, ignored)],
+        "packing": list(_unreadable_archives(files, ignored)),
+        "cut": [_CUT_OFF.format(file.name) for file in files if file.is_seekable and is_truncated(file)],
     }
-    return [Fault(kind, without_emails(cause)) for kind, some in causes.items() for cause in some]
+    return [Fault(kind, without_emails(cause)) for kind, texts in causes.items() for cause in texts]
 
 
 def faults_in_account(
-    source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile], account: Json, settings: IngestSettings
+    source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile], counts: Json, settings: IngestSettings
 ) -> list[Fault]:
-    counts = {file: one["read"] for file, one in zip(files, account["files"], strict=True)}
+    """Return the faults that show in the record counts, which `stage.ingest` returns after parsing."""
+    n_entries = {file: row["read"] for file, row in zip(files, counts["files"], strict=True)}
     causes = {
-        "manifest": list(faults_by_manifests(source, files, ignored, counts)),
-        "cut": list(map(_cut, account["cut"])),
+        "manifest": list(manifest_faults(source, files, ignored, n_entries)),
+        "cut": list(map(_CUT_OFF.format, counts["cut"])),
         "joins": [
-            f"{one['unmatched']:,} of {one['rows']:,} {claim}"
-            for claim, one in account["joins"].items()
-            if _is_short(one["unmatched"], one["rows"], settings)
+            f"{join['unmatched']:,} of {join['rows']:,} {claim}"
+            for claim, join in counts["joins"].items()
+            if _too_many_unmatched(join["unmatched"], join["rows"], settings)
         ],
     }
-    return [Fault(kind, without_emails(cause)) for kind, some in causes.items() for cause in some]
+    return [Fault(kind, without_emails(cause)) for kind, texts in causes.items() for cause in texts]
 
 
-def _is_short(unmatched: int, rows: int, settings: IngestSettings) -> bool:
-    fewest = FEWEST_IN_A_LARGE_SHARE if unmatched >= LARGE_SHARE * rows else FEWEST_UNMATCHED
-    return unmatched >= fewest and unmatched > settings.max_unmatched_share * rows
+def _too_many_unmatched(unmatched: int, rows: int, settings: IngestSettings) -> bool:
+    minimum = MIN_UNMATCHED_IF_LARGE_SHARE if unmatched >= LARGE_SHARE * rows else MIN_UNMATCHED
+    return unmatched >= minimum and unmatched > settings.max_unmatched_share * rows
 
 
-def _is_cut(file: DumpFile) -> bool:
-    with naming(file.path):
-        return is_cut(file)
+def _empty_data_files(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
+    """Describe each empty file that is named like the data, as a failed download is.
 
-
-def _cut(name: str) -> str:
-    return f"{name} is cut off in the middle of a record"
-
-
-def _empty(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
-    """A failed download leaves an empty file. So do Spark and Hadoop, for a `part-…` that has no records."""
-    suffixes, held = data_suffixes(files), {_place(file.path) for file in files}
+    Files named `part-…` are exempt, because Spark and Hadoop write them for partitions without records.
+    """
+    suffixes, present = data_suffixes(files), {_unpacked_key(file.path) for file in files}
     for file in ignored:
         name = file.path.name
-        is_due = is_named_as_data(name, source, suffixes) and not name.startswith("part-")
-        if is_due and _place(file.path) not in held and (file.holder or file.path.exists()) and not file.stored_size:
+        is_expected = is_named_as_data(name, source, suffixes) and not name.startswith("part-")
+        is_empty = is_expected and (file.holder or file.path.exists()) and not file.stored_size
+        if is_empty and _unpacked_key(file.path) not in present:
             yield f"{file.name} (it is empty)"
 
 
-def _unread(files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[DumpFile]:
-    """The packed files that were passed over, but for those beside an unpacked file or folder of the same name."""
+def _unreadable_archives(files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
+    """Describe each file whose packing oag cannot read, unless an unpacked file or folder of that name is beside it."""
     if not (packed := [file for file in ignored if file.is_unopened]):
         return
-    unpacked = {_place(path) for file in files if not file.holder for path in _with_folders(file.path)}
+    unpacked = {_unpacked_key(path) for file in files if not file.holder for path in _path_and_parents(file.path)}
     for file in packed:
         beside_archive = [file.holder.path.parent / file.path.name] if file.holder else []
-        if unpacked.isdisjoint(map(_place, [file.path, *beside_archive])):
-            yield file
+        if unpacked.isdisjoint(map(_unpacked_key, [file.path, *beside_archive])):
+            yield f"{file.name} is packed in a way that is not read: unpack it"
 
 
-def _with_folders(path: Location) -> Iterator[Location]:
+def _path_and_parents(path: Location) -> Iterator[Location]:
     while path.name and path != path.parent:
         yield path
         path = path.parent
 
 
-def _place(path: Location) -> tuple[str, str]:
+def _unpacked_key(path: Location) -> tuple[str, str]:
+    """Return a key that a file shares with its packed or unpacked copy in the same folder."""
     return str(path.parent), stem(path.name)

@@ -1,4 +1,7 @@
-"""The files of one delivery of a source."""
+"""Find the files of each source's dump, and give each file its role.
+
+A file's role is the name of its format or table, such as `xml` or `PaperReferences`. It selects the file's parser.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,138 +20,153 @@ from oag.graph.lake.inventory import MARKER
 from oag.graph.lake.locations import Location
 from oag.progress import note
 
-OWN_FLAGS = ("mag", "aminer", "dblp")
+SOURCES_WITH_FLAG = ("mag", "aminer", "dblp")
+"""The sources that have a flag of their own, such as `--mag`. The others are given with `--source`."""
 OTHER_HALF = {"mag": "aminer", "aminer": "mag"}
-"""OAG's halves have the same keys, and their readers tell them apart."""
+"""OAG has a MAG half and an AMiner half. Their JSON has the same keys, so only their readers can distinguish them."""
 
 
 @dataclass(frozen=True)
 class Dump:
+    """The files of one release of a source: `files` have a role and are parsed, and `ignored` are not."""
+
     source: str
     files: Sequence[DumpFile]
     ignored: Sequence[DumpFile]
     digests: Mapping[Location, str] = field(default_factory=dict, repr=False)
-    """Of its `places`, where they are known already."""
+    """The content digest of each stored file. If this is empty, the digests are computed when they are needed."""
 
     @cached_property
     def places(self) -> list[Location]:
-        """Where each file, or its archive, is stored."""
-        return [_stored_at(file).resolve() for file in self.files]
+        """The resolved location of each file, or of the archive that contains it."""
+        return [_storage_path(file).resolve() for file in self.files]
 
     @cached_property
     def stamps(self) -> list[tuple[str, str, int, str, str]]:
-        """Each file's place, name, size, digest and role. All but the place decide what is parsed."""
+        """The fingerprint of each file: its location, name, size, content digest and role.
+
+        The parsed result depends on all of these but the location, so a dump that has only moved is not parsed again.
+        """
         digests = self.digests or content_digests(set(self.places))
-        found = zip(self.places, self.files, strict=True)
-        return [(str(place), file.name, file.stored_size, digests[place], file.role) for place, file in found]
+        pairs = zip(self.places, self.files, strict=True)
+        return [(str(location), file.name, file.stored_size, digests[location], file.role) for location, file in pairs]
 
     @cached_property
     def faults(self) -> list[Fault]:
-        """What shows it to be incomplete before it is parsed."""
+        """The signs of an incomplete dump that can be seen without parsing it."""
         return faults_in_files(self.source, self.files, self.ignored)
 
     @property
     def size(self) -> int:
+        """The estimated size of the files' text, in bytes."""
         return sum(file.size for file in self.files)
 
 
 def find_dumps(sources: Mapping[str, Sequence[Location]], settings: IngestSettings | None = None) -> list[Dump]:
+    """Return the dump of each source, given the paths of each source.
+
+    The AMiner dump is left out if all its files turn out to be MAG's half of OAG.
+    """
     if not sources:
         raise InputError("no dumps were given: name at least one with --mag, --aminer, --dblp or --source")
     dumps = {source: find_dump(source, paths, settings) for source, paths in sorted(sources.items())}
     if "mag" in dumps and "aminer" in dumps:
-        dumps["mag"], dumps["aminer"] = _with_own_halves(dumps["mag"], dumps["aminer"])
+        dumps["mag"], dumps["aminer"] = _separate_halves(dumps["mag"], dumps["aminer"])
     return [dump for source, dump in dumps.items() if dump.files or source != "aminer"]
 
 
 def with_digests(dumps: Sequence[Dump], cache: Location) -> list[Dump]:
-    digests = content_digests({place for dump in dumps for place in dump.places}, cache)
+    """Return the dumps with their `digests` filled in, using `cache` for files that have not changed."""
+    digests = content_digests({location for dump in dumps for location in dump.places}, cache)
     return [replace(dump, digests=digests) for dump in dumps]
 
 
 def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings | None = None) -> Dump:
-    """A file that is reached twice counts once."""
+    """Return the dump that `paths` contain. A file that several of the paths lead to is listed once."""
     if source not in SOURCES:
         raise InputError(f"there is no source called {source!r}: choose from {', '.join(SOURCES)}")
-    found: dict[object, DumpFile] = {}
+    unique: dict[object, DumpFile] = {}
     for path in sorted(set(paths), key=str):
-        for file in _recognised(source, path):
-            place = _stored_at(file).resolve()
-            found.setdefault(replace(file.holder, path=place) if file.holder else place, file)
-    files = sorted(found.values(), key=lambda file: (file.name, str(file.path)))
-    if chosen := SOURCES[source].chosen:
-        files = list(chosen(files, settings or IngestSettings()))
+        for file in _files_with_roles(source, path):
+            location = _storage_path(file).resolve()
+            unique.setdefault(replace(file.holder, path=location) if file.holder else location, file)
+    files = sorted(unique.values(), key=lambda file: (file.name, str(file.path)))
+    if assign_roles := SOURCES[source].assign_roles:
+        files = list(assign_roles(files, settings or IngestSettings()))
     ignored = [file for file in files if not file.role and not MARKER.fullmatch(file.path.name)]
     return Dump(source, [file for file in files if file.role], ignored)
 
 
-def _with_own_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
-    of_mag, of_aminer = halves.divided(mag.files, aminer.files)
-    if aminer.files and not of_aminer:
+def _separate_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
+    """Move the files of OAG's MAG half out of the AMiner dump, so that they are read once, as MAG."""
+    mag_files, aminer_files = halves.divide_files(mag.files, aminer.files)
+    if aminer.files and not aminer_files:
         note("  --aminer names only MAG's half of OAG, which is read once, as mag")
-        known = {file.path for file in (*mag.files, *mag.ignored)}
-        mag = replace(mag, ignored=[*mag.ignored, *(file for file in aminer.ignored if file.path not in known)])
-    passed_over = [replace(file, role="") for file in aminer.files if file not in of_aminer]
-    return replace(mag, files=of_mag), replace(aminer, files=of_aminer, ignored=[*aminer.ignored, *passed_over])
+        mag_paths = {file.path for file in (*mag.files, *mag.ignored)}
+        mag = replace(mag, ignored=[*mag.ignored, *(file for file in aminer.ignored if file.path not in mag_paths)])
+    not_read = [replace(file, role="") for file in aminer.files if file not in aminer_files]
+    return replace(mag, files=mag_files), replace(aminer, files=aminer_files, ignored=[*aminer.ignored, *not_read])
 
 
-def _stored_at(file: DumpFile) -> Location:
+def _storage_path(file: DumpFile) -> Location:
     return file.holder.path if file.holder else file.path
 
 
-def _recognised(source: str, path: Location) -> list[DumpFile]:
-    """The files under `path`, with a role for those that are the source's. There must be one."""
-    reader, misplaced = SOURCES[source], None
+def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
+    """Return the files under `path`, with a role on each that belongs to `source`. Raise if none does."""
+    paper_formats, stray = SOURCES[source].papers, None
     files: list[DumpFile] = []
-    mag_half: dict[int, str] = {}
+    mag_roles: dict[int, str] = {}
     for file in files_under(path):
         role = None
         if file.opening is not None:
             with naming(file.path):
-                role, other = _role_or_owner(file, source)
-                if (source, other) == ("aminer", "mag") and (as_mag := file_types.role_of(file, "mag")):
-                    mag_half[len(files)] = as_mag
-            misplaced = misplaced or (other and (file.path, other))
+                role, owner = _role_or_owner(file, source)
+                if (source, owner) == ("aminer", "mag") and (mag_role := file_types.role_of(file, "mag")):
+                    mag_roles[len(files)] = mag_role
+            stray = stray or (owner and (file.path, owner))
         files.append(replace(file, role=role or "", opening=None))
-    # `--aminer` takes any of OAG's JSON. It leaves MAG's half to `--mag` only where it has papers of its own.
-    if reader.papers.keys() & mag_half.values() and not any(file.role in reader.papers for file in files):
-        return [replace(file, role=mag_half.get(at, file.role)) for at, file in enumerate(files)]
-    if any(file.role for file in files):
-        return files
-    if misplaced:
-        place, other = misplaced
-        raise InputError(
-            f"{place} is a file of {SOURCES[other].title}, not of {reader.title}: "
-            f"give it with {_flag(other)}, not {_flag(source)}"
-        )
+    # `--aminer` accepts any OAG JSON. It ignores the MAG half only if the path also contains AMiner's own papers.
+    if paper_formats.keys() & mag_roles.values() and not any(file.role in paper_formats for file in files):
+        return [replace(file, role=mag_roles.get(index, file.role)) for index, file in enumerate(files)]
+    if not any(file.role for file in files):
+        raise InputError(_explain_no_files(source, path, files, stray or None))
+    return files
+
+
+def _explain_no_files(source: str, path: Location, files: list[DumpFile], stray: tuple[Location, str] | None) -> str:
+    """Say why none of `files` belongs to `source`. `stray` is the path and source of another source's file."""
+    title, expected = SOURCES[source].title, SOURCES[source].expected
+    if stray:
+        file_path, owner = stray
+        remedy = f"give it with {_flag(owner)}, not {_flag(source)}"
+        return f"{file_path} is a file of {SOURCES[owner].title}, not of {title}: {remedy}"
     if packed := next((file for file in files if file.is_unopened), None):
-        raise InputError(
-            f"{packed.path}: it is packed in a way that is not read, or within an archive: unpack it first"
-        )
+        return f"{packed.path}: oag cannot read this kind of packing, or an archive in an archive: unpack it first"
     if not files:
-        raise InputError(f"{path} is empty: expected {reader.expected} of {reader.title}")
-    seen = ", ".join(file.name for file in files[:3]) + ", …" * (len(files) > 3)
-    raise InputError(f"{path} holds nothing of {reader.title}: expected {reader.expected}, and found {seen}")
+        return f"{path} is empty: expected {expected} of {title}"
+    names = ", ".join(file.name for file in files[:3]) + ", …" * (len(files) > 3)
+    return f"{path} contains no {title} file: expected {expected}, but found {names}"
 
 
 def _role_or_owner(file: DumpFile, source: str) -> tuple[str | None, str | None]:
-    """What the file is to the source, or else whose file it is."""
-    head, half = file.head(), OTHER_HALF.get(source)
+    """Return `(role, None)` for a file of `source`, `(None, owner)` for another source's file, or else two Nones."""
+    head, other_half = file.head(), OTHER_HALF.get(source)
     other = other_source(head, source)
     if other in UNMISTAKABLE:
         return None, other
-    if other and other != half:
+    if other and other != other_half:
         for owner in filter(None, (other, OTHER_HALF.get(other))):
-            if _knows(owner, file):
+            if _recognises(owner, file):
                 return None, owner
     if role := SOURCES[source].role_of(file):
         return role, None
-    is_possible = other == half or head.lstrip().startswith(("{", "["))
-    return None, half if half and is_possible and _knows(half, file) else None
+    may_be_oag = other == other_half or head.lstrip().startswith(("{", "["))
+    return None, other_half if other_half and may_be_oag and _recognises(other_half, file) else None
 
 
-def _knows(source: str, file: DumpFile) -> bool:
-    """If only to refuse it."""
+def _recognises(source: str, file: DumpFile) -> bool:
+    """Return whether `source` recognises the file as its own, even if only to refuse it with an error."""
     try:
         return bool(SOURCES[source].role_of(file))
     except InputError:
@@ -156,4 +174,5 @@ def _knows(source: str, file: DumpFile) -> bool:
 
 
 def _flag(source: str) -> str:
-    return f"--{source}" if source in OWN_FLAGS else f"--source {source}=PATH"
+    """Return the command-line flag that gives a path to `source`."""
+    return f"--{source}" if source in SOURCES_WITH_FLAG else f"--source {source}=PATH"

@@ -1,4 +1,4 @@
-"""What a file's name says of its content."""
+"""Infer what a file contains from its name, for files that are missing or empty."""
 
 import re
 from collections.abc import Iterable
@@ -8,31 +8,38 @@ from oag.etl.io.files import COMPRESSIONS, DumpFile
 from oag.etl.sources.mag.tables import TABLES
 
 SUFFIX = r"\.(?:txt|[ct]sv|(?:nd)?jsonl?|xml|parquet|snappy|ris|n?bib|xlsx|t?[gx]z|bz2|zst|lz4|zip|tar|7z|rar)"
+"""A pattern for one suffix of a data format, a compression or an archive."""
 _SUFFIXES = re.compile(rf"(?:{SUFFIX}|\.(?:gzip|lzma|lzo?|s?z|br|zipx|tbz2?|tzst))(?:\.(?!v?\d+\b)\w+)*$")
+"""Such a suffix and all that follow it, as in `.json.gz.part`, unless one is a number or a version such as `.v2`."""
 _NOTES = re.compile(r"_|(?:readme|licen[cs]e|changelog|notice|robots|notes?|todo|logs?|errors?|done|success)(?![a-z])")
-_OTHER_HALF = {"aminer": "mag_", "mag": "aminer_"}
+"""Matches the start of a name that is not data, such as `README.txt` or `_SUCCESS`."""
+_OTHER_HALF_PREFIX = {"aminer": "mag_", "mag": "aminer_"}
 
 
 def stem(name: str) -> str:
-    """In lower case, without the suffixes of its format and its packing. A part's number or a version stays."""
+    """Return the name in lower case, without its format and packing suffixes. A part number or a version is kept."""
     return _SUFFIXES.sub("", name.lower())
 
 
 def unpacked_name(name: str) -> str:
+    """Return the name without its compression suffix, if it has one."""
     before, dot, suffix = name.rpartition(".")
     return before if dot + suffix in COMPRESSIONS else name
 
 
 def data_suffixes(files: Iterable[DumpFile]) -> set[str]:
-    """Those of the files that are read and of their archives. MAG's tables are known by their whole names instead."""
-    read = [file for file in files if file.role and file.role not in TABLES]
-    places = [*(file.path for file in read), *(file.holder.path for file in read if file.holder)]
-    return {_suffix(place.name) for place in places} - {""}
+    """Return the suffixes of the files that are parsed, and of their archives.
+
+    MAG's tables are left out, because they are recognised by their whole names.
+    """
+    parsed = [file for file in files if file.role and file.role not in TABLES]
+    paths = [*(file.path for file in parsed), *(file.holder.path for file in parsed if file.holder)]
+    return {_suffix(path.name) for path in paths} - {""}
 
 
 def is_named_as_data(name: str, source: str, suffixes: set[str]) -> bool:
-    """Whether a file whose content cannot be seen would have been read, going by the dump's `data_suffixes`."""
-    is_of_other_half = source in _OTHER_HALF and name.lower().startswith(_OTHER_HALF[source])
+    """Return whether the name suggests a data file of this dump, whose `data_suffixes` are `suffixes`."""
+    is_of_other_half = source in _OTHER_HALF_PREFIX and name.lower().startswith(_OTHER_HALF_PREFIX[source])
     return _suffix(name) in suffixes and not _NOTES.match(name.lower()) and not is_of_other_half
 
 

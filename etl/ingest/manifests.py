@@ -1,4 +1,4 @@
-"""A dump's own lists of its files: OpenAlex's manifests, and checksum files such as PubMed's."""
+"""Check a dump against its own lists of files: OpenAlex's manifests, and checksum files such as PubMed's."""
 
 import json
 import re
@@ -8,60 +8,66 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from oag.etl.ingest.file_names import data_suffixes, is_named_as_data, stem, unpacked_name
-from oag.etl.ingest.numbered_parts import part_named
+from oag.etl.ingest.numbered_parts import parse_part
 from oag.etl.io.files import DumpFile, naming
 from oag.etl.io.limits import LONGEST_RECORD
 from oag.etl.sources.mag.tables import TABLES
 
 _SIDECAR = re.compile(r"(.+\.\w+)\.(?:md5|sha\d+)(?:sum)?", re.IGNORECASE)
+"""The name of a checksum file for one data file, such as `a.xml.gz.md5`. The group is the data file's name."""
 _CHECKSUM_LIST = re.compile(r"(?:md5|sha\d*|check)sums?(?:\.\w+)?|[^.]+\.(?:md5|sha\d+)", re.IGNORECASE)
+"""The name of a file with many checksums, such as `MD5SUMS`."""
 _CHECKSUM_LINE = re.compile(r"^(?:[0-9a-f]{32,128} [ *]?(\S.*?)|\w+ ?\((.+)\) ?= ?[0-9a-f]{32,128})\s*$", re.MULTILINE)
-"""As `md5sum` writes it, or `openssl` and BSD's tools."""
+"""`HASH  name`, as `md5sum` writes it, or `MD5 (name) = HASH`, as `openssl` and the BSD tools do."""
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
+    """A data file as an OpenAlex manifest describes it. A size or a count of 0 means that none is given."""
+
     name: str
-    """From the entity's folder down."""
+    """The path below the entity's folder, such as `updated_date=2026-06-24/part_0000.gz`."""
     size: int
     records: int
 
 
-def faults_by_manifests(
-    source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile], counts: Mapping[DumpFile, int] | None = None
+def manifest_faults(
+    source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile], n_entries: Mapping[DumpFile, int] | None = None
 ) -> Iterator[str]:
-    """The listed files that are absent or short. `counts` has the entries of each file, once it has been parsed.
+    """Describe each file that an OpenAlex manifest lists, but that is missing or too short.
 
-    An entity of which nothing is read is not judged, since a copy without `authors` or `funders` lacks nothing.
+    `n_entries` is the number of entries in each file, which is known only after parsing. An entity without any files is
+    not checked, because a user may choose not to download `authors` or `funders`.
     """
     if source != "openalex":
         return
     present = {unpacked_name(str(file.path)): file for file in (*ignored, *files)}
-    records = [file.path for file in files if not file.role.endswith(" ids")]
-    read = {folder for path in records for folder in (path.parent, path.parent.parent)}
-    has_works = any(folder.name == "works" for folder in read)
+    data_paths = [file.path for file in files if not file.role.endswith(" ids")]
+    read_folders = {folder for path in data_paths for folder in (path.parent, path.parent.parent)}
+    has_works = any(folder.name == "works" for folder in read_folders)
     for manifest in (file for file in ignored if file.plain_name in ("manifest", "manifest.json")):
         try:
-            entities, is_combined = _entities(manifest)
+            entities, is_combined = _read_manifest(manifest)
         except (ValueError, TypeError, LookupError, AttributeError):
             if '"url"' in manifest.head():
                 yield f"{manifest.name} is cut short or damaged"
             continue
         for entity, listed in entities.items():
             folder = manifest.path.parent
-            if is_combined or folder / entity in read:
+            if is_combined or folder / entity in read_folders:
                 folder /= entity
-            if folder not in read and (entity != "works" or is_combined or has_works):
+            # A manifest for works alone is checked even if no works are there, since then all of them are missing.
+            if folder not in read_folders and (entity != "works" or is_combined or has_works):
                 continue
-            for one in listed:
-                file = present.get(unpacked_name(str(folder / one.name)))
-                if lack := _lack(one, file, (counts or {}).get(file) if file else None):
-                    yield f"{entity}/{one.name}, which {manifest.path.name} lists, {lack}"
+            for expected in listed:
+                file = present.get(unpacked_name(str(folder / expected.name)))
+                if shortfall := _shortfall(expected, file, (n_entries or {}).get(file) if file else None):
+                    yield f"{entity}/{expected.name}, which {manifest.path.name} lists, {shortfall}"
 
 
-def _entities(manifest: DumpFile) -> tuple[dict[str, list[Listed]], bool]:
-    """The files of each entity, and whether it is the manifest of all entities, which stands above their folders."""
-    content = json.loads(_text(manifest))
-    entities = defaultdict[str, list[Listed]](list)
+def _read_manifest(manifest: DumpFile) -> tuple[dict[str, list[ListedFile]], bool]:
+    """Return the files listed for each entity, and whether this is the combined manifest of all entities."""
+    content = json.loads(_read_text(manifest))
+    entities = defaultdict[str, list[ListedFile]](list)
     for section in content.get("entities") or [content]:
         for entry in section.get("files") or section.get("entries") or ():
             *folders, name = entry["url"].split("/")
@@ -69,11 +75,12 @@ def _entities(manifest: DumpFile) -> tuple[dict[str, list[Listed]], bool]:
                 name = f"{folders.pop()}/{name}"
             meta: dict[str, Any] = entry.get("meta") or {}
             size, records = (int(meta.get(key) or 0) for key in ("content_length", "record_count"))
-            entities[folders[-1] if folders else "works"].append(Listed(name, size, records))
+            entities[folders[-1] if folders else "works"].append(ListedFile(name, size, records))
     return entities, bool(content.get("entities"))
 
 
-def _lack(listed: Listed, file: DumpFile | None, records: int | None) -> str | None:
+def _shortfall(listed: ListedFile, file: DumpFile | None, records: int | None) -> str | None:
+    """Describe how `file` falls short of its entry in the manifest, or return None if it does not."""
     if file is None:
         return "is missing"
     if listed.name.endswith(file.path.name) and file.stored_size < listed.size:
@@ -83,42 +90,43 @@ def _lack(listed: Listed, file: DumpFile | None, records: int | None) -> str | N
     return None
 
 
-def missing_by_checksums(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
-    """The absent files that have a checksum, and would have been read. One that was unpacked or moved is not absent."""
-    if not (listings := {file: paths for file in ignored if (paths := _checked_files(file))}):
+def checksum_faults(source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
+    """Describe each data file that has a checksum but is missing. A file that was unpacked or moved is not missing."""
+    if not (listings := {file: paths for file in ignored if (paths := _checksummed_paths(file))}):
         return
-    places = {file.path for file in (*files, *ignored) if file not in listings}
-    places |= {file.holder.path for file in files if file.holder} | {file.path.parent for file in files}
-    present = Counter(stem(place.name) for place in places)
+    present_paths = {file.path for file in (*files, *ignored) if file not in listings}
+    present_paths |= {file.holder.path for file in files if file.holder} | {file.path.parent for file in files}
+    present = Counter(stem(path.name) for path in present_paths)
     named = {stem(path.name) for paths in listings.values() for path in paths}
-    # Checksums that name no file here may be those of files that were renamed.
+    # If the checksums name none of the files here, the files may have been renamed, so suffixes prove nothing.
     suffixes = set() if named.isdisjoint(present) else data_suffixes(files)
-    series = {part.series for file in files if (part := part_named(file.path.name, source))}
+    series = {part.series for file in files if (part := parse_part(file.path.name, source))}
     tables = {f"{table}.txt" for table in TABLES if source == "mag"}
 
-    def is_due(name: str) -> bool:
-        part = part_named(name, source)
+    def is_expected(name: str) -> bool:
+        part = parse_part(name, source)
         is_part = part is not None and part.series in series
         return is_part or unpacked_name(name) in tables or is_named_as_data(name, source, suffixes)
 
     for listing, paths in listings.items():
         folders = defaultdict[str, dict[PurePosixPath, str]](dict)  # Files in different folders may share a name.
         for path in paths:
-            if is_due(path.name):
+            if is_expected(path.name):
                 folders[stem(path.name)][path.parent] = path.name
         for key, names in folders.items():
             if len(names) > present[key]:
-                where = f" from {len(names) - present[key]} of {len(names)} folders" * (len(names) > 1)
-                yield f"{min(names.values())}, which {listing.path.name} lists, is missing{where}"
+                detail = f" from {len(names) - present[key]} of {len(names)} folders" * (len(names) > 1)
+                yield f"{min(names.values())}, which {listing.path.name} lists, is missing{detail}"
 
 
-def _checked_files(file: DumpFile) -> list[PurePosixPath]:
+def _checksummed_paths(file: DumpFile) -> list[PurePosixPath]:
+    """Return the paths that a checksum file names, or nothing for any other file."""
     if sidecar := _SIDECAR.fullmatch(file.path.name):
         return [PurePosixPath(sidecar[1])]
-    lines = _CHECKSUM_LINE.findall(_text(file)) if _CHECKSUM_LIST.fullmatch(file.path.name) else ()
+    lines = _CHECKSUM_LINE.findall(_read_text(file)) if _CHECKSUM_LIST.fullmatch(file.path.name) else ()
     return [PurePosixPath("".join(names)) for names in lines]
 
 
-def _text(file: DumpFile) -> str:
+def _read_text(file: DumpFile) -> str:
     with naming(file.path), file.text() as stream:
         return stream.read(LONGEST_RECORD)

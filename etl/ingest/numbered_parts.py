@@ -1,4 +1,8 @@
-"""Numbered parts of a dump, such as `aminer_papers_2.txt`, and the gaps in their numbering."""
+"""Find gaps among the numbered parts of a dump, such as a missing `aminer_papers_2.txt`.
+
+A *series* is the set of files whose names differ only in their number. The patterns here match a file name in lower
+case, with `#` in place of the number.
+"""
 
 import re
 from collections import defaultdict
@@ -15,6 +19,7 @@ _NUMBERED = re.compile(
     rf"(?P<prefix>.*?)(?<![0-9])(?P<number>[0-9]{{1,6}})(?:[-_]of[-_](?P<total>[0-9]{{1,6}}))?(?P<suffix>(?:{SUFFIX})*)",
     re.IGNORECASE,
 )
+"""A name that ends in a number, an optional `-of-N`, and suffixes: `papers-2-of-8.json.gz`."""
 _FIRST_NUMBERS = {
     "aminer": {r"(?:aminer|mag)_(?:papers|authors)_#.*|dblp-ref-#.*": 0, r".*oag_[a-z]+_#.*": 1},
     "mag": {r"mag_(?:papers|authors)_#.*": 0, r"[a-z]+\.txt\.#.*": 1},
@@ -22,121 +27,134 @@ _FIRST_NUMBERS = {
     "crossref": {r"#\.jsonl?\.gz": 0},
     "pubmed": {r"(?:pubmed|medline)\d\dn#.*": 1},
 }
-"""How each source names its parts, with `#` for the number, and the number of the first."""
+"""For each source, the names that it gives to its parts, and the number of the first part."""
 _PART = re.compile(r"(?:.*[^a-z])?(?:part|chunk|shard)[-_. ]?#.*")
+"""A name that says that the file is a part."""
 _LIKELY_PART = re.compile(
     r"(?:|.*\.(?:txt|jsonl?)\.|.*(?:page|batch|split|file|data|dump|items|records|works|papers?|publications?|authors|"
     r"affiliations|references|index|study|aminer|mag|dblp|openalex|crossref|pubmed|arxiv)[-_. ]?)#.*"
 )
-"""The number may still be an id or an offset."""
+"""A name that is probably a part's, although its number could also be an id or an offset."""
 _VERSION_OR_DAY = re.compile(
     r"(?:.*[^a-z])?(?:v|version|release)[-_.]?|.*\d\.|.*(?:19|20)\d\d[-_.]?(?:\d\d[-_.]|[-_.qw])"
 )
-"""What comes before a number that is a version, or the end of a date."""
+"""The text before a number that is a version or the end of a date: `dblp_v`, `3.` or `2024-01-`."""
 _DATE = re.compile(r"(?:1[89]|20)\d\d|[1-9]\d{5}")
-"""Such as 2019, 202401 or 240131."""
+"""A number that looks like a date, such as 2019, 202401 or 240131."""
 LONG_SERIES = 1_000
-"""In a series with such numbers, 2019 is a part too."""
-SPARSEST = 4
-"""Of the numbers of parts under an unknown name, at least one in so many is there."""
+"""In a series with other numbers this high, 2019 is a part number and not a year."""
+MAX_SPARSENESS = 4
+"""Files with an unfamiliar name count as parts only if at least one in this many of the numbers is present."""
 
 
 @dataclass(frozen=True)
 class Part:
+    """The name of a numbered file, taken apart. `digits` is the number as written, with any leading zeros."""
+
     prefix: str
     number: int
-    digits: int
+    digits: str
     suffix: str
     total: int | None
-    """As in `papers-2-of-8`."""
+    """The 8 in `papers-2-of-8`."""
     first: int | None
-    """The series begins at this number at the latest. None where the name may not be a part's."""
+    """The highest number at which the series may start. None if the name does not prove that the file is a part."""
 
     @property
     def series(self) -> str:
         return self.prefix.lower()
 
     def sibling(self, number: int) -> str:
-        total = f"-of-{self.total:0{self.digits}}" if self.total else ""
-        return f"{self.prefix}{number:0{self.digits}}{total}{self.suffix}"
+        """Return the name of the part of this series that has the given number."""
+        total = f"-of-{self.total:0{len(self.digits)}}" if self.total else ""
+        return f"{self.prefix}{number:0{len(self.digits)}}{total}{self.suffix}"
 
 
-def part_named(name: str, source: str) -> Part | None:
-    """A user's own list is a part only if its name says so."""
-    if not (found := _NUMBERED.fullmatch(name)):
+def parse_part(name: str, source: str) -> Part | None:
+    """Return the name as a `Part`, or None if it is not one. A user's own list is a part only if its name says so."""
+    if not (match := _NUMBERED.fullmatch(name)):
         return None
-    pattern, total = f"{found['prefix']}#{found['suffix']}".lower(), int(found["total"] or 0) or None
-    first = next((first for form, first in _FIRST_NUMBERS.get(source, {}).items() if re.fullmatch(form, pattern)), None)
+    pattern, total = f"{match['prefix']}#{match['suffix']}".lower(), int(match["total"] or 0) or None
+    known_names = _FIRST_NUMBERS.get(source, {})
+    first = next((number for known, number in known_names.items() if re.fullmatch(known, pattern)), None)
     if first is None and (total or _PART.fullmatch(pattern)):
         first = 1
-    if first is None and (source == "csv" or _VERSION_OR_DAY.fullmatch(found["prefix"].lower())):
+    if first is None and (source == "csv" or _VERSION_OR_DAY.fullmatch(match["prefix"].lower())):
         return None
-    return Part(found["prefix"], int(found["number"]), len(found["number"]), found["suffix"], total, first)
+    return Part(match["prefix"], int(match["number"]), match["number"], match["suffix"], total, first)
 
 
 class Member(NamedTuple):
-    """A file of a series."""
+    """A file that belongs to a series."""
 
     file: DumpFile
     part: Part
     folder: Location
-    """Of the file or the archive that bears the number."""
+    """The folder of the file, or of its archive if the number is in the archive's name."""
 
 
 def missing_parts(source: str, files: Sequence[DumpFile]) -> list[str]:
-    """Each absent part or run of parts, of the series that are read. `files` includes those that are ignored."""
+    """Describe each missing part or range of parts, in the series that have a file with a role.
+
+    `files` must include the ignored files, because an empty part has no role.
+    """
     series = defaultdict[tuple[str, str], list[Member]](list)
     for file in files:
-        for place in (file.path, file.holder.path) if file.holder and file.role else (file.path,):
-            if part := part_named(place.name, source):
-                # Numbers begin again in each partition, as `updated_date=…`. Others may go on in the next folder.
-                partition = str(place.parent) if "=" in place.parent.name else ""
-                series[partition, part.series].append(Member(file, part, place.parent))
+        for path in (file.path, file.holder.path) if file.holder and file.role else (file.path,):
+            if part := parse_part(path.name, source):
+                # Numbers restart in each partition folder (`updated_date=…`). Other series may span folders.
+                partition = str(path.parent) if "=" in path.parent.name else ""
+                series[partition, part.series].append(Member(file, part, path.parent))
                 break
-    read = [members for members in map(_without_dates, series.values()) if any(one.file.role for one in members)]
-    if sum(bool(file.role) for file in files) == 1:  # One file alone is a sample, and shows no gap.
-        read = [members for members in read if len(members) > 1 or members[0].part.total]
-    is_release = any(_shows_release(one) for members in series.values() for one in members)
-    return list(dict.fromkeys(gap for members in read if _are_parts(members) for gap in _missing(members, is_release)))
+    parsed = [group for group in map(_without_dates, series.values()) if any(member.file.role for member in group)]
+    if sum(bool(file.role) for file in files) == 1:  # A single file is taken to be a sample, without gaps.
+        parsed = [members for members in parsed if len(members) > 1 or members[0].part.total]
+    from_zero = any(_counts_from_zero(member) for members in series.values() for member in members)
+    return list(dict.fromkeys(gap for group in parsed if _are_parts(group) for gap in _series_gaps(group, from_zero)))
 
 
 def _without_dates(members: list[Member]) -> list[Member]:
-    others = [one for one in members if one.part.total or not _DATE.fullmatch(f"{one.part.number:0{one.part.digits}}")]
-    return members if any(one.part.number >= LONG_SERIES for one in others) else others
+    """Drop the members whose number looks like a date, unless the series is long enough to reach such numbers."""
+    others = [member for member in members if member.part.total or not _DATE.fullmatch(member.part.digits)]
+    return members if any(member.part.number >= LONG_SERIES for member in others) else others
 
 
-def _shows_release(member: Member) -> bool:
-    """Whether this is a file of a release that counts from 0. A series that is made by hand may count from 1."""
+def _counts_from_zero(member: Member) -> bool:
+    """Return whether the file shows that its release numbers parts from 0. A hand-made series may start at 1."""
     part = member.part
     return part.first == 0 and (part.number == 0 or "=" in member.folder.name or part.series == "dblp-ref-")
 
 
 def _are_parts(members: list[Member]) -> bool:
-    if any(one.part.first is not None for one in members):
+    """Return whether the numbers of a series are part numbers, and not ids, years or offsets."""
+    if any(member.part.first is not None for member in members):
         return True
-    numbers = {one.part.number for one in members}
-    part = min((one.part for one in members), key=lambda part: part.number)
+    numbers = {member.part.number for member in members}
+    part = min((member.part for member in members), key=lambda part: part.number)
     is_likely = len(numbers) > 2 or bool(_LIKELY_PART.fullmatch(f"{part.series}#"))
-    is_padded = len(numbers) > 1 and part.digits >= 3  # Two digits may be a month's or a year's.
+    is_padded = len(numbers) > 1 and len(part.digits) >= 3  # Two digits may be a month's or a year's.
     begins_as_parts = part.number == 0 or is_padded or (part.number == 1 and is_likely)
-    return begins_as_parts and max(numbers) <= SPARSEST * len(numbers)
+    return begins_as_parts and max(numbers) <= MAX_SPARSENESS * len(numbers)
 
 
-def _missing(members: list[Member], is_release: bool) -> Iterator[str]:
-    lowest = min(members, key=lambda one: (one.part.number, one.file.name))
-    part, numbers = lowest.part, sorted({one.part.number for one in members})
-    first = min(part.number, 0 if is_release and part.first == 0 else 1)
+def _series_gaps(members: list[Member], from_zero: bool) -> Iterator[str]:
+    """Describe the parts that are missing from one series, or that contain no records."""
+    lowest = min(members, key=lambda member: (member.part.number, member.file.name))
+    part, numbers = lowest.part, sorted({member.part.number for member in members})
+    first = min(part.number, 0 if from_zero and part.first == 0 else 1)
+    # One number is added at each end, so that missing first parts, and last parts up to `total`, show as gaps.
     yield from _gaps(lowest, [first - 1, *numbers, max(numbers[-1] + 1, first + (part.total or 0))])
     folders = defaultdict[Location, dict[int, Member]](dict)
-    for one in members:
-        folders[one.folder][one.part.number] = one
-    if sum(map(len, folders.values())) > len(numbers):  # Deliveries side by side must not fill each other's gaps.
-        for own in folders.values():
-            yield from _gaps(own[min(own)], sorted(own))
-    yield from _without_records(members)
+    for member in members:
+        folders[member.folder][member.part.number] = member
+    if sum(map(len, folders.values())) > len(numbers):  # Numbers repeat, so each folder is a delivery of its own.
+        for by_number in folders.values():
+            yield from _gaps(by_number[min(by_number)], sorted(by_number))
+    yield from _empty_parts(members)
 
 
 def _gaps(example: Member, numbers: list[int]) -> Iterator[str]:
+    """Name the parts between the sorted `numbers`, following the name of `example`."""
     file, part = example.file, example.part
     folder = "" if file.holder else file.name.removesuffix(file.path.name)
     for before, after in pairwise(numbers):
@@ -144,10 +162,15 @@ def _gaps(example: Member, numbers: list[int]) -> Iterator[str]:
             yield f"{folder}{part.sibling(before + 1)}" + f" to {part.sibling(after - 1)}" * (after - before > 2)
 
 
-def _without_records(members: list[Member]) -> Iterator[str]:
-    """A failed download leaves an empty file, or a server's message. A program's own parts may well have no records."""
-    held = {one.part.number for one in members if one.file.is_unopened or (one.file.role and one.file.stored_size)}
-    for file, part, _ in (one for one in members if one.part.number not in held and one.part.series != "part-"):
+def _empty_parts(members: list[Member]) -> Iterator[str]:
+    """Describe the parts that are empty or contain only a server's message, as after a failed download.
+
+    Parts that a program such as Spark wrote may rightly have no records.
+    """
+    filled = {part.number for file, part, _ in members if file.is_unopened or (file.role and file.stored_size)}
+    for file, part, _ in members:
+        if part.number in filled or part.series == "part-":
+            continue
         if not file.stored_size:
             yield f"{file.name} (it is empty)"
         elif part.first is not None and not part.series.startswith("part"):

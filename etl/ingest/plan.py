@@ -1,4 +1,4 @@
-"""What a build will need, judged from a sample of each dump and from measured runs."""
+"""Estimate the time, disk and memory that a build needs, from a sample of each dump and from measured runs."""
 
 import tempfile
 from collections.abc import Sequence
@@ -19,40 +19,41 @@ from oag.progress import size
 
 SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
-# Rounded from the figures in docs/scale.md.
+# Rounded from the figures in docs/results/performance.md.
 FIXED_SECONDS = 30
-CORE_SECONDS_A_RECORD = 0.000_68
+CORE_SECONDS_PER_RECORD = 0.000_68
 DISK_A_RECORD = 5_500
 MEMORY_A_CORE = 3 * 2**29
 
 
 @dataclass(frozen=True)
-class Part:
-    """A source's files of one format or table."""
+class RoleEstimate:
+    """The estimated size of a source's files of one role, that is, of one format or table."""
 
     source: str
     role: str
     files: int
     text_bytes: int
     records: int
-    """Papers. MAG's other tables have none."""
+    """The number of papers. It is 0 for files without papers, such as MAG's other tables."""
 
 
-def parts(dump: Dump) -> list[Part]:
-    found = []
+def parts(dump: Dump) -> list[RoleEstimate]:
+    """Estimate the text and the papers in each role of a dump, by scaling up from a few files."""
+    estimates = []
     for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
-        # The largest files say most, but of a compressed tar the first members cost least to reach.
+        # The largest files are the best sample, but in a compressed tar only the first members are cheap to reach.
         files = sorted(group, key=lambda file: file.holder.start if isinstance(file.holder, Tarred) else -file.size)
         sampled = files[:FILES_SAMPLED]
-        samples = [_sample(file, SOURCES[dump.source].papers.get(role)) for file in sampled]
+        samples = [_estimate_file(file, SOURCES[dump.source].papers.get(role)) for file in sampled]
         scale = sum(file.stored_size for file in files) / max(1, sum(file.stored_size for file in sampled))
-        text, records = (round(scale * sum(column)) for column in zip(*samples, strict=True))
-        found.append(Part(dump.source, role, len(files), text, records))
-    return found
+        text_bytes, records = (round(scale * sum(column)) for column in zip(*samples, strict=True))
+        estimates.append(RoleEstimate(dump.source, role, len(files), text_bytes, records))
+    return estimates
 
 
-def _sample(file: DumpFile, form: Format | None) -> tuple[float, float]:
-    """The file's bytes of text and its papers, if the rest is like its beginning."""
+def _estimate_file(file: DumpFile, form: Format | None) -> tuple[float, float]:
+    """Estimate a file's bytes of text and number of papers from its beginning. `form` is None if it has no papers."""
     if form is None and not file.compression:
         return file.stored_size, 0
     if form and form.count:
@@ -61,28 +62,28 @@ def _sample(file: DumpFile, form: Format | None) -> tuple[float, float]:
     with naming(file.path), file.open() as stream:
         start = stream.read(4 * SAMPLE_BYTES)
         expansion = stream.raw.count / max(1, (stream.raw.packed or stream.raw).count)
-        text = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
+        text_bytes = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
     if form is None:
-        return text, 0
+        return text_bytes, 0
     if len(start) > SAMPLE_BYTES:
         start = start[: form.last_cut(start[:SAMPLE_BYTES]) or form.last_cut(start) or None]
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "sample")).write_bytes(start)
-        held = replace(file, holder=Span(copy, 0, len(start)), whole=file)
-        piece = replace(held, whole=held, is_last=False)
+        whole = replace(file, holder=Span(copy, 0, len(start)), whole=file)
+        chunk = replace(whole, whole=whole, is_last=False)
         papers = 0
-        with suppress(UnreadableFile):  # A sample may end anywhere. Whether the file is whole, the run will tell.
-            for entry in form.parse(piece):
+        with suppress(UnreadableFile):  # A sample may end in mid-record. The run itself checks the whole file.
+            for entry in form.parse(chunk):
                 papers += entry.get("outcome") is None
-    return text, papers * text / max(1, len(start))
+    return text_bytes, papers * text_bytes / max(1, len(start))
 
 
 def seconds(records: int, cores: int) -> float:
-    return FIXED_SECONDS + CORE_SECONDS_A_RECORD * records / cores
+    return FIXED_SECONDS + CORE_SECONDS_PER_RECORD * records / cores
 
 
 def refuse_small_disk(dumps: Sequence[Dump], lake: Location) -> None:
-    """Only where not even half of the estimate is free, since the estimate may be out by that much."""
+    """Raise if less than half of the estimated disk space is free. The estimate may be twice too high."""
     if (free := free_disk(lake)) is None:
         return
     needed = DISK_A_RECORD * sum(part.records for dump in dumps for part in parts(dump))

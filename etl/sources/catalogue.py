@@ -1,4 +1,4 @@
-"""The sources that can be read."""
+"""The table of all sources that oag can read, by the name that `--source` takes."""
 
 from oag.etl.sources.aminer.source import AMINER
 from oag.etl.sources.arxiv import ARXIV
@@ -21,4 +21,4 @@ SOURCES = {
     "csv": CSV,
     "ror": ROR,
 }
-"""A source's place here is part of its records' keys: add new ones at the end."""
+"""A source's position here is part of the keys of its records, so add new sources at the end."""

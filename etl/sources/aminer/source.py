@@ -1,4 +1,4 @@
-"""AMiner: the citation network and its half of OAG, whose formats are told apart by their content."""
+"""Read AMiner's dumps: the citation network, and AMiner's half of OAG. The content of a file decides its format."""
 
 import re
 from collections.abc import Sequence
@@ -8,23 +8,25 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import Format
 from oag.etl.sources.aminer import tagged
 from oag.etl.sources.common.parser import Parser
-from oag.etl.sources.common.source import Parsed, Source
+from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.oag import file_types, joins
 
-FORMATS = {**file_types.PAPERS, "tagged": Format(tagged.parse, tagged.last_cut)}
+FORMATS = {**file_types.PAPER_FORMATS, "tagged": Format(tagged.parse, tagged.last_cut)}
 _TAG = re.compile(r"^[ \t]*#(\*|index|n )", re.MULTILINE | re.IGNORECASE)
 
 
 def role_of(file: DumpFile) -> str | None:
+    """Return `tagged` or a JSON role for an AMiner file, or None for any other file."""
     tags = {tag.lower() for tag in _TAG.findall(file.head())}
     if tags & {"*", "index"} and not file_types.DOCUMENT.fullmatch(file.plain_name):
-        return "tagged" if "*" in tags or "n " not in tags else None  # AMiner-Author.txt names no paper.
+        return "tagged" if "*" in tags or "n " not in tags else None  # `#n` without `#*` is AMiner-Author.txt.
     return file_types.role_of(file, "aminer")
 
 
-def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
+def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
+    """Parse the papers, and complete them from OAG's other files if the dump has any."""
     if not any(file.role in FORMATS for file in files):
-        raise InputError(f"{files[0].path}: this holds no paper, and AMiner's paper files are missing")
+        raise InputError(f"{files[0].path}: this file contains no papers: add AMiner's paper files")
     return joins.read(parser, files, "aminer", formats=FORMATS)
 
 

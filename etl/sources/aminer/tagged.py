@@ -1,4 +1,4 @@
-"""AMiner's tagged text: `#*` title, `#@` authors, `#index` id and so on, a block of lines to a paper."""
+"""Parse AMiner's tagged text, in which each paper is a block of lines: `#*` title, `#@` authors, `#index` id, etc."""
 
 import re
 from collections.abc import Iterator
@@ -10,92 +10,100 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import entry
 from oag.etl.normalize import values
 from oag.etl.normalize.values import BadRecord, plain, text
-from oag.etl.sources.common.entries import Entry, checked
+from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.sources.common.json_values import distinct
 
-# `#confidential computing` is a venue under the tag `#c` unless the file spells its tags out.
+# A file uses either short or long tags. With short tags, `#confidential computing` is `#c` and a venue, not `#conf`.
 SHORT_TAGS = re.compile(r"\s*#((?i:index|arnetid)|[*@otc%!]|[OTC](?=[\s\d]|$))(.*)")
 LONG_TAGS = re.compile(r"\s*#((?i:index|arnetid|year|conf|citation)|[*@o%!])(.*)")
-ALIASES = {"year": "t", "conf": "c"}
-_SUFFIX = re.compile(r"(?:[JS]r|I{2,3}|IV)\.?")
+SHORT_FORMS = {"year": "t", "conf": "c"}
+_NAME_SUFFIX = re.compile(r"(?:[JS]r|I{2,3}|IV)\.?")
 
 
 @dataclass
 class Block:
+    """The lines of one paper, with the number of the first line and the values of each tag."""
+
     line: int
     lines: list[str] = field(default_factory=list)
     tags: dict[str, list[str]] = field(default_factory=dict)
 
 
 def parse(file: DumpFile) -> Iterator[Entry]:
-    for block in _blocks(file):
-        yield entry(block.line, "\n".join(block.lines), partial(paper, block.tags))
+    for block in _split_blocks(file):
+        yield entry(block.line, "\n".join(block.lines), partial(parse_paper, block.tags))
 
 
 def last_cut(text: bytes) -> int:
-    """Before the last block that follows a blank line and opens with the same tag as the first."""
+    """Return the offset of the last block that follows a blank line and starts with the same tag as the first block."""
     opening = re.search(rb"#(?:\*|(?i:index))", text)
-    found = opening and re.match(rb"(?s:.*)\n[ \t\r]*\n(?=" + re.escape(opening[0]) + b")", text)
-    return found.end() if found else 0
+    match = opening and re.match(rb"(?s:.*)\n[ \t\r]*\n(?=" + re.escape(opening[0]) + b")", text)
+    return match.end() if match else 0
 
 
-def _blocks(file: DumpFile) -> Iterator[Block]:
-    """A block ends where a tag comes again, or at a blank line, unless a blank follows every line."""
-    tagged = LONG_TAGS if re.search(r"^#year", file.head(), re.MULTILINE | re.IGNORECASE) else SHORT_TAGS
-    block, last, previous, dense = None, "", 0, False
+def _split_blocks(file: DumpFile) -> Iterator[Block]:
+    """Split a file into blocks. A block ends where a tag repeats, or at a blank line unless the file is double-spaced.
+
+    Only `#%`, a reference, may repeat within a block. A line without a tag continues a title or an abstract. After any
+    other tag, it is stored under `?`, which causes the block to be rejected.
+    """
+    tag_pattern = LONG_TAGS if re.search(r"^#year", file.head(), re.MULTILINE | re.IGNORECASE) else SHORT_TAGS
+    block, last_tag, previous_number, is_single_spaced = None, "", 0, False
     for number, line in file.lines():
         if not line.strip():
             continue
-        match = tagged.match(line)
-        tag = ALIASES.get(match[1].lower(), match[1].lower()) if match else None
-        parted = number > previous + 1 and (dense or not (block and block.tags))
-        if block is None or parted or (tag != "%" and tag in block.tags):
+        match = tag_pattern.match(line)
+        tag = SHORT_FORMS.get(match[1].lower(), match[1].lower()) if match else None
+        after_gap = number > previous_number + 1 and (is_single_spaced or not (block and block.tags))
+        if block is None or after_gap or (tag != "%" and tag in block.tags):
             if block is not None:
                 yield block
-            block, last, dense = Block(number), "", False
-        dense |= bool(block.lines) and number == previous + 1
-        previous = number
+            block, last_tag, is_single_spaced = Block(number), "", False
+        is_single_spaced |= bool(block.lines) and number == previous_number + 1
+        previous_number = number
         block.lines.append(line)
         if match and tag:
-            block.tags.setdefault(last := tag, []).append(match[2])
-        elif last in ("*", "!"):
-            block.tags[last][-1] += f" {line}"
-        elif last:
+            block.tags.setdefault(last_tag := tag, []).append(match[2])
+        elif last_tag in ("*", "!"):
+            block.tags[last_tag][-1] += f" {line}"
+        elif last_tag:
             block.tags["?"] = [line]
     if block is not None:
         yield block
 
 
-def paper(tags: dict[str, list[str]]) -> Entry:
+def parse_paper(tags: dict[str, list[str]]) -> Entry:
+    """Convert the tags of one block to an entry."""
     if not tags:
         return {"outcome": "not_a_paper"}  # The oldest releases open with the number of papers.
     if "?" in tags:
         raise BadRecord("unknown_tag")
-    one = {tag: found[0] for tag, found in tags.items()}
-    venue = text(one.get("c"))
-    return checked(
-        {
-            "source_id": plain(one.get("index")),
-            "title": text(one.get("*")),
-            "abstract": text(one.get("!")),
-            "year": values.year(one.get("t")),
-            "venue": venue and {"name": venue},
-            "n_citations": values.integer(one.get("citation")),
-            "authors": _authors(text(one.get("@")) or "", text(one.get("o")) or ""),
-            "references": list(dict.fromkeys(filter(None, map(plain, tags.get("%", ()))))),
-        }
-    )
+    first = {tag: lines[0] for tag, lines in tags.items()}
+    venue = text(first.get("c"))
+    paper = {
+        "source_id": plain(first.get("index")),
+        "title": text(first.get("*")),
+        "abstract": text(first.get("!")),
+        "year": values.year(first.get("t")),
+        "venue": venue and {"name": venue},
+        "n_citations": values.integer(first.get("citation")),
+        "authors": _authors(text(first.get("@")) or "", text(first.get("o")) or ""),
+        "references": distinct(map(plain, tags.get("%", ()))),
+    }
+    return validate_paper(paper)
 
 
 def _authors(byline: str, organisations: str) -> list[Entry]:
+    """Split the `#@` line into authors, and pair them by position with the organisations of the `#o` line."""
     names: list[str] = []
     for part in map(str.strip, byline.split(";" if ";" in byline or organisations else ",")):
-        if names and _SUFFIX.fullmatch(part):
+        if names and _NAME_SUFFIX.fullmatch(part):
             names[-1] += f" {part}"
         else:
             names.append(part)
     authors = []
-    for position, (written, organisation) in enumerate(zip_longest(names, organisations.split(";")), 1):
-        if name := values.name(written):
-            printed = values.name(organisation)
-            authors.append({"position": position, "name": name, "affiliations": printed and [{"printed": printed}]})
+    for position, (raw_name, organisation) in enumerate(zip_longest(names, organisations.split(";")), 1):
+        if name := values.name(raw_name):
+            org = values.name(organisation)
+            authors.append({"position": position, "name": name, "affiliations": org and [{"printed": org}]})
     return authors

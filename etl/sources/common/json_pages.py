@@ -1,6 +1,7 @@
-"""JSON records one to a line, in an array, or in pages: `{"items": [...]}`, `{"meta": ..., "results": [...]}`.
+"""Read JSON records that are written one to a line, in an array, or in pages.
 
-A page may be larger than memory, so it is never parsed. What stands around its list is stepped over.
+A *page* is an API response that wraps a list of records: `{"items": [...]}` or `{"meta": ..., "results": [...]}`. A
+page may be larger than memory, so it is never parsed whole. Regular expressions skip the text around its list.
 """
 
 import re
@@ -14,13 +15,14 @@ from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
 from oag.etl.io.rejects import entry
 from oag.etl.io.splitting import Format
 from oag.etl.sources.common.entries import Entry
-from oag.etl.sources.common.json_values import Members, loaded
+from oag.etl.sources.common.json_values import JsonObject, parse_object
 
 CHUNK = 2**20
-DEEPEST_IN_PAGE = 8
-"""How deep objects may nest beside a page's list."""
+MAX_WRAPPER_DEPTH = 8
+"""How deeply objects may be nested in the text around a page's list."""
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-_TOKEN = reduce(lambda inner, _: rf'(?:{_STRING}|[^{{}}"]++|\{{{inner}*+\}})', range(DEEPEST_IN_PAGE), _STRING)
+_TOKEN = reduce(lambda inner, _: rf'(?:{_STRING}|[^{{}}"]++|\{{{inner}*+\}})', range(MAX_WRAPPER_DEPTH), _STRING)
+"""A string, a run of other characters, or a whole object with balanced braces."""
 _LIST = r'"(?:items|results)"\s*:\s*\['
 _MESSAGE = r'"message"\s*:\s*\{'
 _OPENING = re.compile(
@@ -28,16 +30,21 @@ _OPENING = re.compile(
     rf"(?:(?!{_LIST})(?:{_MESSAGE}|{_TOKEN}))*+{_LIST}",
     re.IGNORECASE,
 )
+"""The text from the start of a page up to the `[` of its list. Crossref puts the list inside `message`."""
 _REST = rf"\s*(?:,\s*{_STRING}\s*:{_TOKEN}*+)?\}}"
+"""Any remaining members of an object, and its closing brace."""
 _CLOSING = re.compile(rf"[\s,]*\]{_REST}")
+"""The text from the `]` of a page's list to the end of the object that contains it."""
 _CLOSING_OF_MESSAGE = re.compile(_REST)
 _ENDING = re.compile(rf"\}}\s*\]{_REST}(?:{_REST})?\Z")
+"""The end of a complete file of pages, from the closing brace of its last record."""
 _ONE_TO_A_LINE = re.compile(r'^\s*\{\s*".*\}\s*$', re.MULTILINE)
 RECORD, OPENING, CLOSING = range(3)
+"""The kinds of span in a file of pages."""
 
 
 def layout_of(file: DumpFile) -> str | None:
-    """`lines`, or `pages` for every other way to hold records."""
+    """Return `lines` for one record to a line, `pages` for any other JSON layout, or None if the file is not JSON."""
     head = file.head().lstrip()
     if re.match(r"\[\s*\{|\{\s*\n", head) or _OPENING.match(head):
         return "pages"
@@ -45,15 +52,16 @@ def layout_of(file: DumpFile) -> str | None:
     return "lines" if head.startswith("{") or (is_named and _ONE_TO_A_LINE.search(head)) else None
 
 
-def formats(read: Callable[[Members], Entry], prefix: str = "") -> dict[str, Format]:
-    """The format of each layout, under a role that begins with `prefix`."""
+def make_formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, Format]:
+    """Return the formats of both layouts, under the roles `PREFIXlines` and `PREFIXpages`. `read` converts a record."""
     return {
-        f"{prefix}lines": Format(partial(_parse, _lines, read)),
-        f"{prefix}pages": Format(partial(_parse, _records, read), last_cut, lone_return_ends_line=False),
+        f"{prefix}lines": Format(partial(_parse, _split_lines, read)),
+        f"{prefix}pages": Format(partial(_parse, _split_pages, read), last_cut, lone_return_ends_line=False),
     }
 
 
 def last_cut(text: bytes) -> int:
+    """Return the last offset in `text` at which a record starts, or 0, so that a large file can be split there."""
     beginning = shadow_of(text[:HEAD_BYTES])
     opening = _OPENING.match(beginning, past_separators(beginning, 0))
     skipped = opening.end() if opening else 0
@@ -62,39 +70,40 @@ def last_cut(text: bytes) -> int:
 
 
 def _parse(
-    records: Callable[[DumpFile], Iterator[tuple[int, str]]], read: Callable[[Members], Entry], file: DumpFile
+    split_records: Callable[[DumpFile], Iterator[tuple[int, str]]], read: Callable[[JsonObject], Entry], file: DumpFile
 ) -> Iterator[Entry]:
-    def parsed(raw: str) -> Entry:
-        return read(loaded(raw))
+    def parse_record(raw: str) -> Entry:
+        return read(parse_object(raw))
 
-    for line, raw in records(file):
-        yield entry(line, raw, partial(parsed, raw))
+    for line, raw in split_records(file):
+        yield entry(line, raw, partial(parse_record, raw))
 
 
-def _lines(file: DumpFile) -> Iterator[tuple[int, str]]:
+def _split_lines(file: DumpFile) -> Iterator[tuple[int, str]]:
     return ((number, line.strip().strip(",")) for number, line in file.lines() if line.strip("[], \t"))
 
 
-def _records(file: DumpFile) -> Iterator[tuple[int, str]]:
-    """Each record, whole or broken, with the line on which it starts."""
-    pending, line, last, is_all = b"", file.first_line, RECORD, False
+def _split_pages(file: DumpFile) -> Iterator[tuple[int, str]]:
+    """Yield the first line number and the text of each record, whole or broken. Raise if the file is truncated."""
+    pending, line, last_kind, at_eof = b"", file.first_line, RECORD, False
     with file.open() as stream:
-        while not is_all:
+        while not at_eof:
             chunk = stream.read(max(CHUNK, min(len(pending), 2 * json_arrays.LOOKAHEAD)))
-            pending, is_all, done = pending + chunk, not chunk, 0
-            for part, start, end in _parts(shadow_of(pending), last, is_all):
-                line += pending.count(b"\n", done, start)
-                if part == RECORD:
+            pending, at_eof, consumed = pending + chunk, not chunk, 0
+            for kind, start, end in _spans(shadow_of(pending), last_kind, at_eof):
+                line += pending.count(b"\n", consumed, start)
+                if kind == RECORD:
                     yield line, pending[start:end].decode(errors="surrogateescape")
-                line, done, last = line + pending.count(b"\n", start, end), end, part
-            pending = pending[done:]
+                line, consumed, last_kind = line + pending.count(b"\n", start, end), end, kind
+            pending = pending[consumed:]
             if len(pending) > LONGEST_RECORD:
                 raise too_long(line)
+    # What is left at the end of the file is the end of a page or an array, or else a broken record.
     rest, head = shadow_of(pending).rstrip(), file.head().lstrip()
     start = past_separators(rest, 0)
     line += rest.count("\n", 0, start)
     if _OPENING.match(head):
-        is_closed = bool(_ENDING.search(rest[-HEAD_BYTES:])) if rest else last == CLOSING
+        is_closed = bool(_ENDING.search(rest[-HEAD_BYTES:])) if rest else last_kind == CLOSING
     else:
         is_closed = rest.endswith("]") or not head.startswith("[")
     if file.is_last and (not is_closed or json_arrays.is_unfinished(rest, start)):
@@ -103,16 +112,19 @@ def _records(file: DumpFile) -> Iterator[tuple[int, str]]:
         yield line, pending[start:].decode(errors="surrogateescape")
 
 
-def _parts(shadow: str, last: int, is_all: bool) -> Iterator[tuple[int, int, int]]:
-    """What each part is, where it starts and where it ends, in a text that begins between records."""
+def _spans(shadow: str, kind: int, at_eof: bool) -> Iterator[tuple[int, int, int]]:
+    """Yield the kind, start and end of each complete span in a text that starts between records.
+
+    `shadow` is the text with one character for each byte, and `kind` is the kind of the span before it.
+    """
     end = 0
     while (start := past_separators(shadow, end)) < len(shadow):
-        if closing := (last == CLOSING and _CLOSING_OF_MESSAGE.match(shadow, end)) or _CLOSING.match(shadow, end):
-            last, start, end = CLOSING, end, closing.end()
+        if closing := (kind == CLOSING and _CLOSING_OF_MESSAGE.match(shadow, end)) or _CLOSING.match(shadow, end):
+            kind, start, end = CLOSING, end, closing.end()
         elif opening := _OPENING.match(shadow, start):
-            last, end = OPENING, opening.end()
-        elif end := json_arrays.end_of(shadow, start, is_all):
-            last = RECORD
+            kind, end = OPENING, opening.end()
+        elif end := json_arrays.end_of(shadow, start, at_eof):
+            kind = RECORD
         else:
             return
-        yield last, start, end
+        yield kind, start, end

@@ -1,4 +1,4 @@
-"""The parts of a JSON record, whichever of them are absent, null or in another shape."""
+"""Read the members of a JSON record, any of which may be absent, null or of an unexpected shape."""
 
 import json
 from collections.abc import Iterable
@@ -6,13 +6,13 @@ from typing import Any
 
 from oag.etl.normalize.values import BadRecord, plain
 
-Members = dict[str, Any]
+JsonObject = dict[str, Any]
 
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def decoded(raw: str) -> Any:
-    """As `json.loads(raw, strict=False)`, which would make a new decoder each time."""
+    """Decode JSON as `json.loads(raw, strict=False)` does, but faster, since that makes a new decoder each time."""
     if raw[:1] == "{" and raw[-1] == "}":
         value, end = _DECODER.raw_decode(raw)
         if end == len(raw):
@@ -20,7 +20,8 @@ def decoded(raw: str) -> Any:
     return _DECODER.decode(raw)
 
 
-def loaded(raw: str) -> Members:
+def parse_object(raw: str) -> JsonObject:
+    """Parse the text of a JSON object, with its keys in lower case. Raise `BadRecord` for any other text."""
     try:
         record = decoded(raw)
     except ValueError:
@@ -30,8 +31,8 @@ def loaded(raw: str) -> Members:
     return members(record)
 
 
-def members(value: object) -> Members:
-    """An object with its keys in lower case. An absent one is empty."""
+def members(value: object) -> JsonObject:
+    """Return an object with its keys in lower case, or an empty one for an absent value. Reject any other value."""
     if isinstance(value, dict):
         keys = "".join(value)
         if keys.islower() and keys.isidentifier():
@@ -42,19 +43,25 @@ def members(value: object) -> Members:
     return {}
 
 
-def listed(value: object, separator: str | None = None) -> list[Any]:
-    """A list, which may be written as its only item, or as text with a separator."""
+def as_list(value: object, separator: str | None = None) -> list[Any]:
+    """Return a value as a list. A list may also be written as its only item, or as text with a `separator`."""
     if isinstance(value, list):
         return value
     if isinstance(value, dict):
         return [value]
-    written = plain(value)
-    return [] if written is None else written.split(separator) if separator else [written]
+    scalar = plain(value)
+    return [] if scalar is None else scalar.split(separator) if separator else [scalar]
 
 
-def objects(value: object) -> list[Members]:
-    return list(map(members, listed(value)))
+def lower_text(value: object) -> str:
+    """Return a scalar as text in lower case, or an empty string if it is absent."""
+    return (plain(value) or "").lower()
 
 
-def distinct(found: Iterable[str | None]) -> list[str]:
-    return list(dict.fromkeys(filter(None, found)))
+def as_objects(value: object) -> list[JsonObject]:
+    return list(map(members, as_list(value)))
+
+
+def distinct(items: Iterable[str | None]) -> list[str]:
+    """Return the non-empty items in their order, without repeats."""
+    return list(dict.fromkeys(filter(None, items)))

@@ -1,6 +1,9 @@
-"""Streaming a dump's files into Parquet entries, on all cores. Those that an earlier dump had are not parsed again."""
+"""Parse a dump's files into entries on all cores, and store the entries as Parquet.
 
-from collections.abc import Iterator, Mapping, Sequence
+Files that are unchanged since an earlier dump are not parsed again: their entries are copied.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,114 +11,129 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from oag.errors import InputError
-from oag.etl.ingest.truncation import is_cut
 from oag.etl.io.arrow import array_of
 from oag.etl.io.files import DumpFile, naming
 from oag.etl.io.splitting import Format, in_tasks
 from oag.etl.normalize.values import Entry
 from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, PLACE, UNREADABLE
 from oag.graph.flows.files import Stored, keep, scan
-from oag.graph.flows.flow import Flow
+from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.flows.sql import attached, filled
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.schema.tables import INT
 from oag.graph.spark import BYTES_PER_PARTITION
 
 ENTRIES = "entries"
+"""The folder of a parsed dump in which the entries are stored."""
 ENTRIES_PER_BATCH = 2_000
+Columns = Sequence[tuple[str, pa.DataType]]
+EndCheck = Callable[[DumpFile], bool] | None
 
 
 @dataclass(frozen=True)
 class Earlier:
-    """A dump that this very code has parsed."""
+    """A dump that the current code has already parsed into `folder`."""
 
     folder: Location
     numbers: Mapping[int, int]
-    """For each file that is unchanged since, its number in that dump."""
+    """For each unchanged file, a map from its index in the new dump to its index in the earlier one."""
 
 
 @dataclass(frozen=True)
 class Parser:
+    """The context in which a source's `read` function parses its files."""
+
     spark: SparkSession
     folder: Location
-    """Of the parsed dump. The entries stay in it, for later dumps."""
+    """The folder of the parsed dump. The entries are kept in it, so that later dumps can reuse them."""
     scratch: Location
     earlier: Earlier | None = None
+    is_truncated: EndCheck = None
+    """Tests whether a file ends in mid-record. It runs in the parsing task, which has a large file's last chunk."""
 
     def entries(
-        self,
-        files: Sequence[DumpFile],
-        formats: dict[str, Format],
-        columns: Sequence[tuple[str, pa.DataType]],
-        name: str = "main",
+        self, files: Sequence[DumpFile], formats: dict[str, Format], columns: Columns, name: str = "main"
     ) -> Stored:
-        """Of the files whose role has a format. A reader that asks several times gives each a `name`."""
-        schema, copies = pa.schema([*PLACE, *columns]), self.scratch / f"{name}-pieces"
-        wanted = {at: file for at, file in enumerate(files) if file.role in formats}
-        known, fresh = self._known(wanted, schema, name)
-        chosen = in_tasks(self.spark, fresh, formats, copies)
-        tasks = self.spark.sparkContext.parallelize(chosen, max(1, len(chosen)))
-        parsed = Flow(self.spark, (tasks.flatMap(partial(_pieces, formats, schema)),), schema, 0, 0)
-        entries = keep(parsed + known if known else parsed, self.folder / ENTRIES / name, compression="zstd")
-        remove_tree(copies)
+        """Parse the files whose role is in `formats`, and return their stored entries.
+
+        The entries have `ENTRY_COLUMNS` and then `columns`. A source that calls this more than once gives each call its
+        own `name`, which is the subfolder of `entries/`.
+        """
+        schema, chunk_folder = pa.schema([*PLACE, *columns]), self.scratch / f"{name}-pieces"
+        wanted = {index: file for index, file in enumerate(files) if file.role in formats}
+        reused, new_files = self._reuse_entries(wanted, schema, name)
+        chunks_by_task = in_tasks(self.spark, new_files, formats, chunk_folder)
+        tasks = self.spark.sparkContext.parallelize(chunks_by_task, max(1, len(chunks_by_task)))
+        tables = tasks.flatMap(partial(_parse_task, formats, schema, self.is_truncated))
+        parsed = Flow(self.spark, (tables,), schema, 0, 0)
+        entries = keep(parsed + reused if reused else parsed, self.folder / ENTRIES / name, compression="zstd")
+        remove_tree(chunk_folder)
         return entries
 
-    def _known(
+    def no_entries(self, columns: Columns) -> Flow:
+        """Return an empty flow with the schema that `entries` would give for these columns."""
+        return flow_of(self.spark, pa.schema([*PLACE, *columns]).empty_table())
+
+    def _reuse_entries(
         self, files: dict[int, DumpFile], schema: pa.Schema, name: str
     ) -> tuple[Flow | None, dict[int, DumpFile]]:
-        """The entries of the unchanged files, under their new numbers, and the other files."""
-        numbers = {old: at for at, old in self.earlier.numbers.items() if at in files} if self.earlier else {}
-        if not (self.earlier and numbers and (folder := self.earlier.folder / ENTRIES / name).is_dir()):
+        """Return the earlier entries of the unchanged files, under their new indexes, and the files still to parse."""
+        indexes = {old: index for index, old in self.earlier.numbers.items() if index in files} if self.earlier else {}
+        if not (self.earlier and indexes and (folder := self.earlier.folder / ENTRIES / name).is_dir()):
             return None, files
         stored = scan(self.spark, None, folder)
-        if stored.schema != schema:  # The files beside them call for other columns.
+        if stored.schema != schema:  # The columns can depend on which other files the dump has.
             return None, files
-        renumbered = pa.table({"file": pa.array(numbers, INT), "now": pa.array(numbers.values(), INT)})
-        known = stored.map(partial(_renumbered, renumbered), schema)
-        return known, {at: file for at, file in files.items() if at not in self.earlier.numbers}
+        renumbered = pa.table({"file": pa.array(indexes, INT), "new_file": pa.array(indexes.values(), INT)})
+        reused = stored.map(partial(_renumber_files, renumbered), schema)
+        return reused, {index: file for index, file in files.items() if index not in self.earlier.numbers}
 
 
-def _renumbered(numbers: pa.Table, entries: pa.Table) -> pa.Table:
-    kept = attached(entries, numbers, "file")
-    return kept.set_column(0, "file", kept["now"]).drop_columns("now")
+def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:
+    """Keep the entries of the files in `indexes`, and replace their `file` with its `new_file`."""
+    kept = attached(entries, indexes, "file")
+    return kept.set_column(0, "file", kept["new_file"]).drop_columns("new_file")
 
 
-def _pieces(formats: dict[str, Format], schema: pa.Schema, files: Sequence[tuple[int, DumpFile]]) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for batch in _batches(files, formats, schema):
-        held.append(batch)
+def _parse_task(
+    formats: dict[str, Format], schema: pa.Schema, is_truncated: EndCheck, files: Sequence[tuple[int, DumpFile]]
+) -> Iterator[pa.Table]:
+    """Parse the files and chunks of one Spark task into tables of about one partition each."""
+    batches, size = [], 0
+    for batch in _batches(files, formats, schema, is_truncated):
+        batches.append(batch)
         if (size := size + batch.get_total_buffer_size()) > BYTES_PER_PARTITION:
-            yield pa.Table.from_batches(held, schema)
-            held, size = [], 0
-    yield pa.Table.from_batches(held, schema)
+            yield pa.Table.from_batches(batches, schema)
+            batches, size = [], 0
+    yield pa.Table.from_batches(batches, schema)
 
 
 def _batches(
-    files: Sequence[tuple[int, DumpFile]], formats: dict[str, Format], schema: pa.Schema
+    files: Sequence[tuple[int, DumpFile]], formats: dict[str, Format], schema: pa.Schema, is_truncated: EndCheck = None
 ) -> Iterator[pa.RecordBatch]:
-    """One task's entries. A file that cannot be read to its end gives a last one, which says why."""
+    """Parse files into batches of entries. At a file that cannot be read, add an `UNREADABLE` entry and stop."""
     entries: list[Entry] = []
     for index, file in files:
         form = formats[file.role]
         try:
             with naming(file.path):
-                if file.is_last and is_cut(file):
+                if file.is_last and is_truncated and is_truncated(file):
                     entries.append({"file": index, "line": 1, "outcome": "rejected", "reason": ENDS_IN_MID_RECORD})
                 if form.batches:
                     for batch in form.batches(file):
                         yield filled(batch.append_column("file", pa.repeat(index, len(batch))), schema)
                     continue
-                for one in form.parse(file):
-                    one["file"] = index
-                    entries.append(one)
+                for entry in form.parse(file):
+                    entry["file"] = index
+                    entries.append(entry)
                     if len(entries) >= ENTRIES_PER_BATCH:
-                        yield _batch(entries, schema)
+                        yield _to_batch(entries, schema)
                         entries = []
         except InputError as error:
             entries.append({"file": index, "line": 1, "outcome": UNREADABLE, "reason": str(error)})
             break
-    yield _batch(entries, schema)
+    yield _to_batch(entries, schema)
 
 
-def _batch(entries: list[Entry], schema: pa.Schema) -> pa.RecordBatch:
+def _to_batch(entries: list[Entry], schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_struct_array(array_of(entries, pa.struct(schema)))

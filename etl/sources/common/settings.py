@@ -1,17 +1,19 @@
-"""Settings of the ingest stage."""
+"""The settings of the ingest stage, which are set as `ingest.NAME`."""
 
 from dataclasses import dataclass
 
-FEWEST_JUDGED = 200
-"""A share of fewer entries says little, so a smaller dump may hold as many rejects as one of this size."""
+MIN_ENTRIES_FOR_SHARE = 200
+"""A share of fewer entries means little, so a smaller dump may have as many rejects as a dump of this size."""
 
 
 @dataclass(frozen=True)
 class IngestSettings:
+    """How much bad input the ingest stage tolerates, and which records it leaves out."""
+
     max_reject_share: float = 0.05
-    """The run stops where more than this share of a format's or a table's entries is rejected."""
+    """The run stops if more than this share of the entries of one format or table is rejected."""
     max_unmatched_share: float = 0.05
-    """A dump is incomplete where more than this share of a table's rows lack their match in another of its tables."""
+    """A dump is incomplete if more than this share of a table's rows have no match in the table that they refer to."""
     include_xpac: bool = False
     """Also read the works that OpenAlex marks `is_xpac`. Otherwise they count as `excluded`."""
 

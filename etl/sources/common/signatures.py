@@ -1,20 +1,26 @@
-"""Whose file this is, going by what no other source writes. The JSON of several would pass for one another's."""
+"""Recognise a file that was given under the wrong source's flag.
+
+A source's *signature* is a pattern that no other source writes. The readers cannot do this check themselves, because
+the JSON of several sources would pass for one another's.
+"""
 
 import re
 
 
-def _keys(names: str) -> str:
+def _any_key(names: str) -> str:
+    """Return a pattern that matches any of these space-separated names as a JSON key."""
     return rf'"(?:{"|".join(names.split())})"\s*:'
 
 
 _JSON = {
-    "openalex": re.compile(_keys("publication_year authorships") + r'|"id"\s*:\s*"https:\\?/\\?/openalex\.org'),
-    "crossref": re.compile(_keys("container-title date-parts is-referenced-by-count reference-count message-type")),
-    "arxiv": re.compile(_keys("submitter authors_parsed journal-ref update_date")),
-    "ror": re.compile(_keys("geonames_details geonames_city")),
-    "aminer": re.compile(_keys("n_citation page_start fos indexed_abstract n_pubs venue_id mid")),
+    "openalex": re.compile(_any_key("publication_year authorships") + r'|"id"\s*:\s*"https:\\?/\\?/openalex\.org'),
+    "crossref": re.compile(_any_key("container-title date-parts is-referenced-by-count reference-count message-type")),
+    "arxiv": re.compile(_any_key("submitter authors_parsed journal-ref update_date")),
+    "ror": re.compile(_any_key("geonames_details geonames_city")),
+    "aminer": re.compile(_any_key("n_citation page_start fos indexed_abstract n_pubs venue_id mid")),
 }
-_AMINER_AT_A_PINCH = re.compile(_keys("year venue"))
+_WEAK_AMINER = re.compile(_any_key("year venue"))
+"""Keys that suggest AMiner's JSON, if no other signature matches."""
 _XML = {"dblp": re.compile(r"<dblp[\s/>]"), "pubmed": re.compile(r"<PubmedArticle(?:Set)?[\s>]")}
 _TEXT = {
     "aminer": re.compile(r"^#(?:\*|index)", re.MULTILINE),
@@ -22,22 +28,22 @@ _TEXT = {
     "csv": re.compile(r'\A(?:.*\n){0,5}?(?:.*[,;\t])?"?(?:\w+ )?title"?[,;\t\n]', re.IGNORECASE),
 }
 UNMISTAKABLE = ("openalex", "crossref", "arxiv", "dblp", "pubmed", "ror")
-"""The marks of the others are a hint, which their readers must confirm."""
-_LOOKED_AT = 2**16
-PARQUET = "PAR1"
-"""How a Parquet file begins. Its other bytes may look like any mark."""
+"""The sources whose signature is proof. For the others it is a hint, which the source's `role_of` must confirm."""
+_CHARACTERS_SEARCHED = 2**16
+PARQUET_MAGIC = "PAR1"
+"""The first bytes of a Parquet file. Its other bytes could match any signature by chance."""
 
 
 def other_source(head: str, source: str) -> str | None:
-    """The source whose marks a file's beginning bears, if it bears none of `source`."""
-    head = "" if head.startswith(PARQUET) else head[:_LOOKED_AT].lstrip()
+    """Return the source whose signature is in `head`, the start of a file, unless that of `source` is there too."""
+    head = "" if head.startswith(PARQUET_MAGIC) else head[:_CHARACTERS_SEARCHED].lstrip()
     signatures = {"{": _JSON, "[": _JSON, "<": _XML}.get(head[:1], _TEXT)
     if source in signatures and signatures[source].search(head):
         return None
-    first = head.partition("\n")[0].rstrip()
-    if signatures is _JSON and first.endswith("}"):
-        head = first  # A stray line further down is a reject.
+    first_line = head.partition("\n")[0].rstrip()
+    if signatures is _JSON and first_line.endswith("}"):
+        head = first_line  # In JSON lines, another source's record further down is only a reject.
     other = next((name for name, signature in signatures.items() if signature.search(head)), None)
-    if other is None and signatures is _JSON and source != "aminer" and _AMINER_AT_A_PINCH.search(head):
+    if other is None and signatures is _JSON and source != "aminer" and _WEAK_AMINER.search(head):
         return "aminer"
     return other

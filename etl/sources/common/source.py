@@ -1,4 +1,4 @@
-"""What each source supplies."""
+"""The interface that every source implements. The docstring of `oag.etl.sources` says how to add one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,37 +6,42 @@ from dataclasses import dataclass
 from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import Format
 from oag.etl.sources.common.parser import Parser
-from oag.etl.sources.common.registry_entries import Listing
+from oag.etl.sources.common.registry_entries import RegistryEntries
 from oag.etl.sources.common.settings import IngestSettings
 from oag.graph.flows.flow import Flow
 
 
 @dataclass(frozen=True)
-class Parsed:
-    """What a reader makes of a source's files."""
+class ParsedDump:
+    """The result of a source's `read` function."""
 
     papers: Flow
-    """Entries with the columns of `PLACE` and `PAPER`."""
-    others: Sequence[Flow] = ()
-    """Entries of the files that hold no papers, with the columns of `PLACE` and their final outcome."""
+    """The entries of the paper files, with `ENTRY_COLUMNS` and `PAPER_COLUMNS`. An id may have several versions."""
+    other_entries: Sequence[Flow] = ()
+    """The entries of the other files, with `ENTRY_COLUMNS` and their final outcome. They are only counted."""
     fields: Flow | None = None
-    """As `SOURCE_FIELDS`, without `source`."""
-    listings: Sequence[Listing] = ()
-    """The organisations and venues, where the source is a registry."""
-    joins: Sequence[Flow] = ()
-    """Counts of the rows that a join left without their match, as `etl.sources.joins` describes."""
+    """The source's hierarchy of fields of study, with the columns of `SOURCE_FIELDS` except `source`."""
+    registries: Sequence[RegistryEntries] = ()
+    """The organisations and venues, if the source is a registry of them."""
+    join_counts: Sequence[Flow] = ()
+    """The counts of rows without a match in another table, as `common.join_counts` describes them."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """A provider of data, with the functions that recognise and read its files."""
+
     title: str
+    """The name that messages use, such as `OpenAlex`."""
     expected: str
-    """The files that it reads, in words."""
+    """A description of its files, which completes the message "expected …"."""
     role_of: Callable[[DumpFile], str | None]
-    read: Callable[[Parser, Sequence[DumpFile]], Parsed]
+    """Returns the name of a file's format or table, or None if the file is not this source's."""
+    read: Callable[[Parser, Sequence[DumpFile]], ParsedDump]
+    """Parses all the files that have a role, and joins their entries where necessary."""
     papers: dict[str, Format]
-    """The format of each role that holds papers."""
+    """The format of each role that contains papers."""
     has_lists: bool = False
-    """Whether each file is a list from another place, whose traits the linker measures separately."""
-    chosen: Callable[[Sequence[DumpFile], IngestSettings], Sequence[DumpFile]] | None = None
-    """The files with their final roles, where these depend on the settings or on the other files."""
+    """Whether each file is a list of separate origin, whose reliability the linker measures separately."""
+    assign_roles: Callable[[Sequence[DumpFile], IngestSettings], Sequence[DumpFile]] | None = None
+    """Returns the files with their final roles, for a source whose roles depend on the settings or on other files."""

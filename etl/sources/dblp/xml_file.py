@@ -1,4 +1,4 @@
-"""The records of `dblp.xml`: publications, and the pages of the people who wrote them."""
+"""Parse the records of `dblp.xml`: publications, and the person records of their authors."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.xml_records import XmlLayout
 from oag.etl.normalize import values
 from oag.etl.normalize.values import plain
-from oag.etl.sources.common.entries import Entry, checked
+from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
@@ -18,50 +18,54 @@ KINDS = {
     "article": "article", "inproceedings": "conference", "proceedings": "proceedings", "book": "book",
     "incollection": "chapter", "phdthesis": "thesis", "mastersthesis": "thesis", "data": "dataset",
 }  # fmt: skip
+"""The kind of paper for each of DBLP's record tags."""
 XML = XmlLayout(records=(*KINDS, "www", "person"), root="dblp", wrappers=("r",))
 _VENUE_KINDS = {"preprint": "repository", "report": "other"}
 _HOMONYM = re.compile(HOMONYM_NUMBER)
 _STREAM = re.compile(r"(?:db/)?((?:journals|conf)/[^/]+)/")
+"""DBLP calls a venue a *stream*. Its id, such as `conf/iclr`, is at the start of keys and URLs."""
 _ARXIV = "journals/corr"
 _LOST_UNDERSCORE = re.compile(r"(?<=[0-9X]) (?=[0-9]+$)")
-"""Older releases write the chapter `978-3-540-87877-3_3` with a space, which would leave the DOI of its book."""
-# Records come by venue and year, so these values repeat.
-_usual_text, _usual_year = lru_cache(256)(values.text), lru_cache(256)(values.year)
+"""Older releases write the chapter `978-3-540-87877-3_3` with a space, which would leave only the book's DOI."""
+# The records are ordered by venue and year, so a small cache catches most of these values.
+_cached_text, _cached_year = lru_cache(256)(values.text), lru_cache(256)(values.year)
 
 
-def parse(file: DumpFile) -> Iterator[Entry]:
+def parse_file(file: DumpFile) -> Iterator[Entry]:
     return XML.parse(file, record)
 
 
 def record(root: Element) -> Entry:
+    """Convert a publication or a person record to an entry. Any other record becomes a `not_a_paper` entry."""
     key = plain(root.get("key"))
     if root.tag in KINDS and not (key or "").startswith("dblpnote/"):
-        return checked(_paper(root, key))
+        return validate_paper(_paper_columns(root, key))
     if not (key or "").startswith("homepages/"):
         return {"outcome": "not_a_paper"}
-    orcids = [*(_content(url) for url in root.findall("url") if "orcid.org/" in _content(url))]
+    orcids = [url for url in map(_text_of, root.findall("url")) if "orcid.org/" in url]
     orcids += [author.get("orcid", "") for author in root.findall("author")]
     notes = [note for note in root.findall("note") if note.get("type") == "affiliation"]
-    notes.sort(key=lambda note: note.get("label") is not None)  # A label says `former`, or gives the years.
+    notes.sort(key=lambda note: note.get("label") is not None)  # Past ones have a label, and go last.
     person = {
-        "names": distinct(values.name(_content(author)) for author in root.findall("author")),
+        "names": distinct(values.name(_text_of(author)) for author in root.findall("author")),
         "orcid": next(filter(None, map(values.orcid, orcids)), None),
-        "affiliations": distinct(values.name(_content(note)) for note in notes) or None,
+        "affiliations": distinct(values.name(_text_of(note)) for note in notes) or None,
         "is_many": root.get("publtype") == "disambiguation",
     }
     return {"outcome": "not_a_paper", "person": person}
 
 
-def _content(element: Element) -> str:
+def _text_of(element: Element) -> str:
     return (xml_records.content(element) or "").strip()
 
 
-def _paper(root: Element, source_id: str | None) -> Entry:
+def _paper_columns(root: Element, source_id: str | None) -> Entry:
+    """Return the columns of a publication. An author's `source_id` is the name with its homonym number."""
     key = source_id or ""
-    one: dict[str, str] = {}
+    tags: dict[str, str] = {}  # The text of the first child with each tag, other than `author` and `ee` (a link).
     authors, links, position = [], [], 0
     for child in root:
-        tag, content = child.tag, _content(child) if len(child) else (child.text or "").strip()
+        tag, content = child.tag, _text_of(child) if len(child) else (child.text or "").strip()
         if tag == "author":
             position += 1
             if name := values.name(content):
@@ -70,62 +74,63 @@ def _paper(root: Element, source_id: str | None) -> Entry:
                 authors.append({"position": position, "name": bare, "source_id": name, "orcid": orcid})
         elif tag == "ee":
             links.append(_LOST_UNDERSCORE.sub("_", content) if " " in content else content)
-        elif tag not in one:
-            one[tag] = content
-    title, standing = values.text(one.get("title")), root.get("publtype", "")
-    kind = _kind(root.tag, key, standing, one)
+        elif tag not in tags:
+            tags[tag] = content
+    title, publtype = values.text(tags.get("title")), root.get("publtype", "")
+    kind = _kind(root.tag, key, publtype, tags)
     is_on_arxiv = kind == "preprint" or key.startswith(f"{_ARXIV}/")
-    first_page, last_page = values.pages(one.get("pages"))
+    first_page, last_page = values.pages(tags.get("pages"))
     return {
         "source_id": source_id,
         "version": root.get("mdate"),
-        "title": title if not title or title.endswith("..") else title.removesuffix(".") or None,  # DBLP adds the stop.
-        "year": _usual_year(one.get("year")),
+        # DBLP ends every title with a full stop, which is removed unless it is part of an ellipsis.
+        "title": title if not title or title.endswith("..") else title.removesuffix(".") or None,
+        "year": _cached_year(tags.get("year")),
         "doi": values.doi_among(links) if links else None,
-        "arxiv_id": values.arxiv_id([*links, one.get("volume")]) if is_on_arxiv else None,
+        "arxiv_id": values.arxiv_id([*links, tags.get("volume")]) if is_on_arxiv else None,
         "kind": kind,
-        "retracted": "withdrawn" in standing or None,
-        "venue": _venue(kind, key, one),
-        "publisher": _usual_text(one.get("publisher") or one.get("school")),
-        "volume": _usual_text(one.get("volume")),
-        "issue": _usual_text(one.get("number")),
+        "retracted": "withdrawn" in publtype or None,
+        "venue": _venue(kind, key, tags),
+        "publisher": _cached_text(tags.get("publisher") or tags.get("school")),
+        "volume": _cached_text(tags.get("volume")),
+        "issue": _cached_text(tags.get("number")),
         "first_page": first_page,
         "last_page": last_page,
         "authors": authors,
-        "references": _references(root) if "cite" in one else None,
+        "references": _references(root) if "cite" in tags else None,
     }
 
 
-def _kind(tag: str, key: str, standing: str, one: dict[str, str]) -> str:
-    """Technical reports and preprints are filed as articles."""
+def _kind(tag: str, key: str, publtype: str, tags: dict[str, str]) -> str:
+    """Return the kind of paper. DBLP files technical reports and preprints as articles."""
     if tag != "article":
         return KINDS[tag]
     if key.startswith("tr/"):
         return "report"
-    is_of_arxiv = key.startswith(f"{_ARXIV}/") and one.get("journal") == "CoRR"
-    return "preprint" if is_of_arxiv or ("informal" in standing and "dagstuhl" not in key.lower()) else "article"
+    is_of_arxiv = key.startswith(f"{_ARXIV}/") and tags.get("journal") == "CoRR"
+    return "preprint" if is_of_arxiv or ("informal" in publtype and "dagstuhl" not in key.lower()) else "article"
 
 
 def _references(root: Element) -> list[str]:
-    """`...` stands for one that DBLP does not hold."""
-    return distinct(cited for cited in map(_content, root.findall("cite")) if cited.strip("."))
+    """Return the keys of the cited papers. DBLP writes `...` for a paper that it does not have."""
+    return distinct(cited for cited in map(_text_of, root.findall("cite")) if cited.strip("."))
 
 
-def _venue(kind: str, key: str, one: dict[str, str]) -> Entry | None:
-    name = _usual_text(one.get("journal") or one.get("booktitle"))
+def _venue(kind: str, key: str, tags: dict[str, str]) -> Entry | None:
+    name = _cached_text(tags.get("journal") or tags.get("booktitle"))
     if name is None:
         return None
-    usual = "journal" if "journal" in one else "conference" if kind in ("conference", "proceedings") else "other"
-    return {"source_id": _stream(kind, key, one), "name": name, "kind": _VENUE_KINDS.get(kind, usual)}
+    venue_kind = "journal" if "journal" in tags else "conference" if kind in ("conference", "proceedings") else "other"
+    return {"source_id": _stream_id(kind, key, tags), "name": name, "kind": _VENUE_KINDS.get(kind, venue_kind)}
 
 
-def _stream(kind: str, key: str, one: dict[str, str]) -> str | None:
-    """DBLP's id of the venue, such as `conf/iclr`.
+def _stream_id(kind: str, key: str, tags: dict[str, str]) -> str | None:
+    """Return DBLP's id of the venue, such as `conf/iclr`.
 
-    The key is the last resort, since a paper that was first listed as a preprint keeps its `journals/corr` key.
-    A record may list several streams, so its volume (`crossref`) and its table of contents (`url`) come first.
+    A record may list several streams, so its volume (`crossref`) and its table of contents (`url`) are tried first. The
+    key is tried last, because a paper that was first listed as a preprint keeps its `journals/corr` key.
     """
-    stated = one.get("stream", "").removeprefix("streams/") + "/"
-    paths = (one.get("crossref", ""), one.get("url", ""), stated, key)
-    streams = (found[1] for path in paths if (found := _STREAM.match(path)))
+    stated = tags.get("stream", "").removeprefix("streams/") + "/"
+    paths = (tags.get("crossref", ""), tags.get("url", ""), stated, key)
+    streams = (match[1] for path in paths if (match := _STREAM.match(path)))
     return next((stream for stream in streams if stream != _ARXIV or kind == "preprint"), None)

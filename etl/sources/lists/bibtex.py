@@ -1,4 +1,7 @@
-"""BibTeX and BibLaTeX."""
+"""Read BibTeX and BibLaTeX files as rows.
+
+bibtexparser splits the file into entries. Macros, `#` concatenation and `crossref` inheritance are resolved here.
+"""
 
 import logging
 import re
@@ -14,105 +17,110 @@ from oag.etl.io.decoding import Text
 from oag.etl.io.files import DumpFile
 from oag.etl.normalize import values, vocabulary
 from oag.etl.normalize.tex import plain_text
-from oag.etl.sources.lists.records import ExportFormat, cells_of, listed, row_of
+from oag.etl.sources.lists.exports import ExportFormat, join_items, make_row, select_cells
 
 FIELDS = {
     "title": "title", "year": "year", "date": "date", "venue": "journal journaltitle booktitle", "pmid": "pmid",
     "abstract": "abstract", "language": "language langid", "publisher": "publisher", "volume": "volume",
     "issue": "number issue", "pages": "pages", "issn": "issn",
 }  # fmt: skip
+"""For each of our fields, the BibTeX fields that may give it, in order of preference."""
 LINK_FIELDS = ("url", "howpublished", "note", "journal")
 KINDS = {"misc": "", "online": "", "unpublished": ""}
-"""The entry types that say nothing of a paper's kind."""
+"""The entry types that do not indicate a kind of paper."""
 INHERITED = "year month day date booktitle journal journaltitle volume number publisher issn language".split()
-"""The fields that an entry takes from the one that its `crossref` names."""
-LONGEST_VALUE = 1_000_000
-"""Characters that macros may expand to."""
-_MARK = re.compile(r'\\.|[{}"#]|(?<=[\s,}"])%')
+"""The fields that an entry inherits from the entry that its `crossref` names."""
+MAX_VALUE_LENGTH = 1_000_000
+"""The expansion of macros stops at this many characters."""
+_SYNTAX = re.compile(r'\\.|[{}"#]|(?<=[\s,}"])%')
+"""An escaped character, a brace, a quote, a `#`, or a `%` that may start a comment."""
 _ENTRY = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@\w+\s*[{(]")
 
 
-def _rows(text: Text, file: DumpFile) -> Iterator[Row]:
-    """An entry that repeats a key or a field is still read."""
+def _read_rows(text: Text, file: DumpFile) -> Iterator[Row]:
+    """Yield a row for each entry, even if it repeats a key or a field, and a faulty row for each broken entry."""
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
     blocks = bibtexparser.parse_string(_without_comments(text.whole(file)), parse_stack=[]).blocks
     entries = [block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block for block in blocks]
     macros: dict[str, str] = {}
-    for one in entries:
-        if isinstance(one, String):
-            macros[one.key.lower()] = _value(one.value, macros)
-    by_key = {one.key.lower(): one for one in reversed(entries) if isinstance(one, Entry)}
+    for item in entries:
+        if isinstance(item, String):
+            macros[item.key.lower()] = _expand(item.value, macros)
+    by_key = {item.key.lower(): item for item in reversed(entries) if isinstance(item, Entry)}
     for block, entry in zip(blocks, entries, strict=True):
         line, raw = (block.start_line or 0) + 1, block.raw or ""
         if isinstance(entry, Entry):
-            fields = _fields(entry, macros)
+            fields = _expand_fields(entry, macros)
             if "crossref" in fields and (parent := by_key.get(fields["crossref"].strip().lower())):
-                fields = _inherited(_fields(parent, macros), fields) | fields
-            yield row_of(line, raw, _cells(entry, fields))
+                fields = _inherited_fields(_expand_fields(parent, macros), fields) | fields
+            yield make_row(line, raw, _to_cells(entry, fields))
         elif entry is None or (isinstance(entry, ImplicitComment) and re.search(r"(?m)^[ \t]*@\w", entry.comment)):
             yield Row(line, raw, [], "bad_bibtex")
 
 
-def _outer_marks(text: str, depth: int) -> Iterator[tuple[int, int]]:
-    """Where each `#`, or each comment in an entry, starts and ends: outside quotes and inside `depth` braces."""
-    level, is_quoted, at = 0, False, 0
-    while mark := _MARK.search(text, at):
-        at = mark.end()
+def _top_level_marks(text: str, depth: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each `#` and each `%` comment that is outside quotes and inside `depth` braces."""
+    level, is_quoted, position = 0, False, 0
+    while mark := _SYNTAX.search(text, position):
+        position = mark.end()
         level += (mark[0] == "{") - (mark[0] == "}")
         if mark[0] == "}" and level < depth:
             return
         if level == depth and mark[0] == '"':
             is_quoted = not is_quoted
         elif level == depth and not is_quoted and mark[0] in "#%":
-            if mark[0] == "%" and (at := text.find("\n", at)) < 0:
+            if mark[0] == "%" and (position := text.find("\n", position)) < 0:
                 return
-            yield mark.start(), at
+            yield mark.start(), position
 
 
 def _split_at(mark: str, text: str, depth: int) -> list[str]:
-    cuts = [span for span in _outer_marks(text, depth) if text[span[0]] == mark] if mark in text else []
+    """Split `text` at each top-level `#`, or around each top-level `%` comment."""
+    cuts = [span for span in _top_level_marks(text, depth) if text[span[0]] == mark] if mark in text else []
     return [text[start:end] for (_, start), (end, _) in pairwise([(0, 0), *cuts, (len(text), 0)])]
 
 
 def _without_comments(text: str) -> str:
-    """The parser takes a `%` comment between two fields for a part of the second one's name."""
+    """Remove `%` comments inside entries, which bibtexparser would take for part of the next field's name."""
     parts = re.split(r"(?im)^(?=[ \t]*@(?!comment)\w+\s*\{)", text)
     return parts[0] + "".join(piece for part in parts[1:] for piece in _split_at("%", part, 1))
 
 
-def _value(written: str, macros: dict[str, str]) -> str:
-    """The parts between `#`, joined. A macro without a definition stands for itself."""
+def _expand(raw: str, macros: dict[str, str]) -> str:
+    """Join the parts of a value between `#` signs, and expand its macros. An undefined macro is kept as its name."""
     value = ""
-    for part in map(str.strip, _split_at("#", written, 0)):
+    for part in map(str.strip, _split_at("#", raw, 0)):
         value += part[1:-1] if part[:1] + part[-1:] in ("{}", '""') else macros.get(part.lower(), part)
-        if len(value) > LONGEST_VALUE:
+        if len(value) > MAX_VALUE_LENGTH:
             break
     return value
 
 
-def _fields(entry: Entry, macros: dict[str, str]) -> dict[str, str]:
-    return {field.key.lower(): _value(str(field.value), macros) for field in entry.fields}
+def _expand_fields(entry: Entry, macros: dict[str, str]) -> dict[str, str]:
+    return {field.key.lower(): _expand(str(field.value), macros) for field in entry.fields}
 
 
-def _inherited(parent: dict[str, str], own: dict[str, str]) -> dict[str, str]:
-    """The title of a book or of proceedings is the venue of its parts."""
-    found = {"booktitle": parent.get("title", "")} | {key: parent[key] for key in INHERITED if key in parent}
-    is_dated = "year" in own or "date" in own
-    return {key: value for key, value in found.items() if not (is_dated and key in ("year", "month", "day", "date"))}
+def _inherited_fields(parent: dict[str, str], child: dict[str, str]) -> dict[str, str]:
+    """Return the fields that `child` may inherit. The title of a book or of proceedings is the venue of its parts."""
+    fields = {"booktitle": parent.get("title", "")} | {key: parent[key] for key in INHERITED if key in parent}
+    is_dated = "year" in child or "date" in child
+    return {key: value for key, value in fields.items() if not (is_dated and key in ("year", "month", "day", "date"))}
 
 
-def _cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
-    plain = {key: _plain(value) for key, value in fields.items()}
-    cells = cells_of({key: [value] for key, value in plain.items()}, FIELDS)
+def _to_cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
+    """Convert an entry's BibTeX fields to the cells of a row."""
+    plain = {key: _tex_to_text(value) for key, value in fields.items()}
+    cells = select_cells({key: [value] for key, value in plain.items()}, FIELDS)
     links = re.sub(r"\\url|[{}]", " ", " ".join(fields.get(key, "") for key in LINK_FIELDS)).replace("\\", "")
     is_arxiv = (plain.get("archiveprefix") or plain.get("eprinttype") or "arxiv").lower() == "arxiv"
     eprint = re.search(r"(?i)arxiv: ?(\S+\d)", links)
     day = vocabulary.day(cells["year"], plain.get("month"), plain.get("day"))
+    # Some exporters put a second pair of braces around the whole author list.
     people = split_multiple_persons_names(re.sub(r"^\{([^{}]* and .*)\}$", r"\1", fields.get("author", "")))
     return cells | {
         "id": entry.key,
         "title": ": ".join(filter(None, (cells["title"], plain.get("subtitle")))),
-        "full_names": listed(_plain(name) for name in people if name != "others"),
+        "full_names": join_items(_tex_to_text(name) for name in people if name != "others"),
         "date": str(day or cells["date"]),
         "doi": values.doi(fields.get("doi")) or values.doi_in_prose(links) or "",
         "url": " ".join(re.findall(r"https?://\S+", links)),
@@ -122,8 +130,8 @@ def _cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _plain(value: str) -> str:
+def _tex_to_text(value: str) -> str:
     return " ".join(re.sub(r"[{}]", "", plain_text(value)).split())
 
 
-BIBTEX = ExportFormat("BibTeX", (".bib", ".bibtex"), _ENTRY, _rows)
+BIBTEX = ExportFormat("BibTeX", (".bib", ".bibtex"), _ENTRY, _read_rows)

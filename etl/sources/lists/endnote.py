@@ -1,4 +1,4 @@
-"""EndNote's fields, in its tagged text (`.enw`) and in its XML."""
+"""Read EndNote's XML as rows, and map the fields of its tagged text (`.enw`), which `tagged` splits into records."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,13 +11,14 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import is_undecoded
 from oag.etl.io.xml_records import XmlLayout, content, element
 from oag.etl.normalize.values import BadRecord
-from oag.etl.sources.lists.records import ExportFormat, Fields, cells_of, row_of
+from oag.etl.sources.lists.exports import ExportFormat, Fields, make_row, select_cells
 
 TAGS = {
     "id": "F", "title": "T", "full_names": "A", "year": "D", "date": "8", "venue": "J B O", "doi": "R", "url": "U",
     "abstract": "X", "keywords": "K", "kind": "0", "language": "G", "publisher": "I", "volume": "V", "issue": "N",
     "pages": "P", "issn": "@", "addresses": "+", "affiliations": "+", "accession": "M", "database": "~ W",
 }  # fmt: skip
+"""For each field, the tags of the text format that may give it, in order of preference."""
 PATHS = {
     "id": "rec-number", "title": "titles/title", "full_names": "contributors/authors/author", "year": "dates/year",
     "date": "dates/pub-dates/date", "venue": "titles/secondary-title periodical/full-title titles/alt-title",
@@ -27,48 +28,52 @@ PATHS = {
     "affiliations": "auth-address", "accession": "accession-num",
     "database": "remote-database-name remote-database-provider",
 }  # fmt: skip
+"""The same for the element paths of the XML format."""
 KINDS = {"conference proceedings": "conference", "electronic article": "article", "generic": ""}
-"""The names of reference types that mean something else, or nothing, elsewhere."""
+"""The EndNote reference types whose names would otherwise be misread, with the kind that each means."""
 _LAYOUT = XmlLayout(("record",), "records", wrappers=("xml",))
 
 
-def cells(fields: Fields, tags: Mapping[str, str]) -> dict[str, str]:
-    found = cells_of(fields, tags)
-    kind = found["kind"].rstrip(";").lower()
+def to_cells(fields: Fields, tags: Mapping[str, str]) -> dict[str, str]:
+    """Convert an EndNote record to the cells of a row. `tags` is `TAGS` or `PATHS`."""
+    cells = select_cells(fields, tags)
+    kind = cells["kind"].rstrip(";").lower()
     if kind in ("book", "edited book", "thesis"):
-        found["pages"] = ""  # It is then the number of pages.
-    return found | {"kind": KINDS.get(kind, kind), "pmid": pubmed_id(found["accession"], found["database"])}
+        cells["pages"] = ""  # For these kinds, the field is the number of pages.
+    return cells | {"kind": KINDS.get(kind, kind), "pmid": pubmed_id(cells["accession"], cells["database"])}
 
 
 def pubmed_id(accession: str, database: str) -> str:
-    """An accession number is a PMID only in a record that came from PubMed."""
+    """Return the accession number if the record came from PubMed, where it is the PMID, or else an empty string."""
     return accession if re.search(r"(?i)pubmed|medline|\bnlm\b", database) and accession.isdigit() else ""
 
 
-def _rows(text: Text, file: DumpFile) -> Iterator[Row]:
+def _read_xml_rows(text: Text, file: DumpFile) -> Iterator[Row]:
     with text.decoding():
-        yield from starmap(_row, _LAYOUT.stretches(file, text.encoding))
+        yield from starmap(_xml_row, _LAYOUT.stretches(file, text.encoding))
 
 
-def _row(line: int, raw: str, is_record: bool) -> Row:
+def _xml_row(line: int, raw: str, is_record: bool) -> Row:
     if not is_record or is_undecoded(raw):
         return Row(line, raw, [], "bad_encoding" if is_record else "not_a_record")
     try:
-        return row_of(line, raw, cells(_fields(element(raw)), PATHS))
+        return make_row(line, raw, to_cells(_xml_fields(element(raw)), PATHS))
     except BadRecord as reason:
         return Row(line, raw, [], str(reason))
 
 
-def _fields(record: Element) -> Fields:
-    """A carriage return parts the items of one element. The number of a reference type differs between versions."""
+def _xml_fields(record: Element) -> Fields:
+    """Return the items under each of `PATHS`. Within one element, carriage returns separate the items.
+
+    The reference type is read by name, because its number differs between versions of EndNote.
+    """
     paths = " ".join(PATHS.values()).split()
     fields = {
-        path: [item.strip() for one in record.iterfind(path) for item in (content(one) or "").split("\r")]
+        path: [item.strip() for node in record.iterfind(path) for item in (content(node) or "").split("\r")]
         for path in paths
     }
-    return fields | {"ref-type": [one.get("name", "") for one in record.iterfind("ref-type")]}
+    return fields | {"ref-type": [node.get("name", "") for node in record.iterfind("ref-type")]}
 
 
-XML = ExportFormat(
-    "EndNote XML", (), re.compile(r"\A\s*(?:<[?!][^<]*|<!\[[^]]*\]>\s*)*<xml>\s*<records[\s>]"), _rows, _LAYOUT.last_cut
-)
+_XML_START = re.compile(r"\A\s*(?:<[?!][^<]*|<!\[[^]]*\]>\s*)*<xml>\s*<records[\s>]")
+XML = ExportFormat("EndNote XML", (), _XML_START, _read_xml_rows, _LAYOUT.last_cut)

@@ -1,4 +1,7 @@
-"""What the headings of a list of papers mean: plain words, and those of Zotero, Scopus, Web of Science and others."""
+"""Map the column headings of a list of papers to fields.
+
+Both plain words and the headings of Zotero, Scopus, Web of Science and other tools are recognised.
+"""
 
 import re
 from collections import defaultdict
@@ -41,17 +44,20 @@ HEADINGS = {
     "addresses": "authors with affiliations, addresses",
     "affiliations": "affiliations, affiliation, author affiliations, institutions, institution",
 }
-"""For each value, the headings that may give it, the surest first. A column gives one value."""
+"""For each field, the headings that may give it, in order of preference. A column gives at most one field."""
 WEB_OF_SCIENCE = {
     "UT": "id", "TI": "title", "AF": "full_names", "AU": "authors", "PY": "year", "PD": "date", "SO": "venue",
     "DI": "doi", "PM": "pmid", "AB": "abstract", "DE": "keywords", "SC": "fields", "DT": "kind", "LA": "language",
     "PU": "publisher", "VL": "volume", "IS": "issue", "BP": "first_page", "EP": "last_page", "SN": "issn",
     "TC": "n_citations", "CR": "references", "C1": "addresses",
 }  # fmt: skip
+"""The field for each of Web of Science's two-letter tags, which it also uses as headings."""
 _ONE_AUTHOR = re.compile(r"authors?\d+|(?:first|second|third|last|senior|other|co)authors?")
+"""The normalised heading of a column with a single author, such as `Author 2` or `Senior author`."""
 
 
 def _words(heading: str) -> list[str]:
+    """Return the words of a heading in lower-case ASCII, without any text in brackets."""
     return re.findall(r"[a-z0-9]+", re.sub(r"\(.*?\)|\[.*?\]", "", anyascii(heading[:200]).lower()))
 
 
@@ -61,33 +67,37 @@ _BY_WORDS = {
     for headings in HEADINGS.values()
     for words in map(_words, reversed(headings.split(",")))
 }
+"""The normal form of each known heading, keyed by its set of words, so that word order does not matter."""
 
 
 def folded(heading: str) -> str:
-    """`Author(s):` is `author`, and `Title of the paper` is `papertitle`."""
+    """Return the normal form of a heading: `Author(s):` becomes `author`, and `Title of the paper` `papertitle`."""
     words = _words(heading)
     return _BY_WORDS.get(frozenset(words) - _FILLERS, "".join(words))
 
 
-_KNOWN = {value: list(map(folded, headings.split(","))) for value, headings in HEADINGS.items()}
+_NORMAL_HEADINGS = {field: list(map(folded, headings.split(","))) for field, headings in HEADINGS.items()}
 
 
 def columns_of(headings: Sequence[str]) -> dict[str, list[int]]:
-    """The columns that give each value. Only authors may rightly have several: `Author 1`, `Author 2`."""
-    places = defaultdict(list)
-    for at, heading in enumerate(headings):
-        places[folded(heading)].append(at)
-    if {"ti", "au"} <= places.keys():
-        return {value: places[tag.lower()] for tag, value in WEB_OF_SCIENCE.items() if tag.lower() in places}
-    if "volume" not in places and "vol" not in places:
-        places.pop("number", None)  # That of the row.
-    if "author" in places and "author1" not in places and places.keys() & {"author2", "coauthor", "coauthors"}:
-        places["author1"] = places.pop("author")
-    one_each = sorted(at for heading, some in places.items() if _ONE_AUTHOR.fullmatch(heading) for at in some)
+    """Return the indexes of the columns that give each field.
+
+    Only `authors` may have several columns (`Author 1`, `Author 2`). `sheets.check_headings` refuses other repeats.
+    """
+    indexes = defaultdict(list)
+    for index, heading in enumerate(headings):
+        indexes[folded(heading)].append(index)
+    if {"ti", "au"} <= indexes.keys():
+        return {field: indexes[tag.lower()] for tag, field in WEB_OF_SCIENCE.items() if tag.lower() in indexes}
+    if "volume" not in indexes and "vol" not in indexes:
+        indexes.pop("number", None)  # Without a volume, `Number` is the row's number and not the issue.
+    if "author" in indexes and "author1" not in indexes and indexes.keys() & {"author2", "coauthor", "coauthors"}:
+        indexes["author1"] = indexes.pop("author")
+    author_columns = sorted(index for heading in filter(_ONE_AUTHOR.fullmatch, indexes) for index in indexes[heading])
     columns = {}
-    for value, known in _KNOWN.items():
-        if best := next((heading for heading in known if heading in places), None):
-            columns[value] = places.pop(best)
-    if one_each and columns.get("authors", one_each)[0] in one_each:
-        columns["authors"] = one_each
+    for field, known in _NORMAL_HEADINGS.items():
+        if best := next((heading for heading in known if heading in indexes), None):
+            columns[field] = indexes.pop(best)
+    if author_columns and columns.get("authors", author_columns)[0] in author_columns:
+        columns["authors"] = author_columns
     return columns

@@ -1,48 +1,54 @@
-"""A record in PubMed's text format, also called MEDLINE format and saved as `.nbib`."""
+"""Convert a record in PubMed's text format to cells. The format is also called MEDLINE, and is saved as `.nbib`."""
 
 import re
 from collections import defaultdict
 
-from oag.etl.sources.lists.records import cells_of, listed
+from oag.etl.sources.lists.exports import join_items, select_cells
 
 TAGS = {
     "id": "PMID", "pmid": "PMID", "date": "DP", "venue": "JT TA BTI", "abstract": "AB",
     "keywords": "OT", "kind": "PT", "publisher": "PB", "volume": "VI", "issue": "IP", "pages": "PG", "issn": "IS",
 }  # fmt: skip
 _FIELD = re.compile(r"^([A-Z]{2,4}) *- ?(.*(?:\n[ \t].*)*)", re.MULTILINE)
+"""A tag and its value, which continues on indented lines."""
 
 
-def cells(lines: list[str]) -> dict[str, str]:
+def to_cells(lines: list[str]) -> dict[str, str]:
+    """Convert the lines of one record to the cells of a row."""
     pairs = [(tag, " ".join(value.split())) for tag, value in _FIELD.findall("\n".join(lines))]
     fields = defaultdict(list)
     for tag, value in pairs:
         fields[tag].append(value)
-    found, authors = cells_of(fields, TAGS), _authors(pairs)
+    cells, authors = select_cells(fields, TAGS), _authors(pairs)
     is_book = bool(fields["BTI"])
-    dois = [one.removesuffix("[doi]") for one in (*fields["AID"], *fields["LID"]) if one.endswith("[doi]")]
-    return found | {
-        "title": next(filter(None, (_title(" ".join(fields[tag])) for tag in ("TI", "TT", "BTI"))), ""),
-        "venue": found["venue"] if fields["TI"] or not is_book else "",
-        "kind": ("chapter" if fields["TI"] else "book") if is_book else found["kind"],
+    dois = [value.removesuffix("[doi]") for value in (*fields["AID"], *fields["LID"]) if value.endswith("[doi]")]
+    return cells | {
+        "title": next(filter(None, (bare_title(" ".join(fields[tag])) for tag in ("TI", "TT", "BTI"))), ""),
+        "venue": cells["venue"] if fields["TI"] or not is_book else "",
+        "kind": ("chapter" if fields["TI"] else "book") if is_book else cells["kind"],
         "doi": dois[0] if dois else "",
         "language": "; ".join(fields["LA"]),
         "retracted": "yes" if "Retracted Publication" in fields["PT"] else "",
-        "fields": listed(heading.partition("/")[0].lstrip("*") for heading in fields["MH"]),
-        "full_names": listed(name for name, _ in authors),
-        "addresses": " ".join(f"[{name}] {address};" for name, some in authors for address in some),
-        "affiliations": listed(dict.fromkeys(address for _, some in authors for address in some)),
+        "fields": join_items(heading.partition("/")[0].lstrip("*") for heading in fields["MH"]),
+        "full_names": join_items(name for name, _ in authors),
+        "addresses": " ".join(f"[{name}] {address};" for name, addresses in authors for address in addresses),
+        "affiliations": join_items(dict.fromkeys(address for _, addresses in authors for address in addresses)),
     }
 
 
-def _title(written: str) -> str:
-    """Without the closing full stop and the brackets that mark a translation. Empty for a placeholder."""
-    title = re.sub(r"(?<!\.)\.$", "", written)
+def bare_title(raw: str) -> str:
+    """Remove a PubMed title's final full stop and the brackets that mark a translation. A placeholder becomes empty."""
+    title = re.sub(r"(?<!\.)\.$", "", raw)
     title = re.sub(r"^\[((?:[^][]|\[[^][]*\])*)\]$", r"\1", title).removesuffix(" (author's transl)")
     return "" if title.lower().rstrip(".") in ("not available", "in process citation") else title
 
 
 def _authors(pairs: list[tuple[str, str]]) -> list[tuple[str, list[str]]]:
-    """Each with the addresses that follow it. `AU` repeats `FAU` in short, and stands alone in older records."""
+    """Return each author's name with the addresses that follow it.
+
+    `AU` is a short form that repeats the preceding `FAU`. Older records have only `AU`, where `Tamm AB` is rewritten as
+    `Tamm, AB,`.
+    """
     authors: list[tuple[str, list[str]]] = []
     previous, is_author = "", False
     for tag, value in pairs:

@@ -1,4 +1,4 @@
-"""From one row of a list, its cells named, to a paper."""
+"""Convert one row of a user's list to a paper entry."""
 
 import re
 from hashlib import blake2b
@@ -7,19 +7,24 @@ from unicodedata import normalize
 from oag.etl.normalize import bylines, cell_values, values, vocabulary
 from oag.etl.normalize.markup import without_markup
 from oag.etl.normalize.values import BadRecord, text
-from oag.etl.sources.arxiv import own_id
-from oag.etl.sources.common.entries import Entry, checked
+from oag.etl.sources.arxiv import parse_arxiv_id
+from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
 
 Cells = dict[str, str]
+"""The non-empty cells of a row, by field."""
 _SCOPUS_ID = re.compile(r"\s*\((\d{6,12})\)")
+"""The author id that Scopus writes in brackets after a name."""
 _ADDRESS = re.compile(r"\[([^][]*)\]([^[]*)")
+"""`[names] address`, as Web of Science writes it."""
 _CITED_DOI = re.compile(r"10\.\d{4,9}/(?:\S*<\S*>\S*;2-[\w#]|(?:[^\s;,|\]'\"()]|\([^\s()]*\))+)")
+"""A DOI within a list of references. The first alternative is the SICI form, which contains `<`, `>` and `;`."""
 _NUMBERS = ("volume", "issue", "first_page", "pages")
-_ANSWERS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 
-def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind: str | None) -> Entry:
+def parse_paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind: str | None) -> Entry:
+    """Convert a row to an entry. The arguments after `cells` are the conventions of the row's `Sheet`."""
     get = cells.get
     year, date = cell_values.dated(get("date"), cell_values.year(get("year")), day_first)
     doi = values.doi(get("doi")) or values.doi_among([get("url", "")])
@@ -30,8 +35,8 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
     venue_kind = vocabulary.VENUE_OF_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
     eprint = re.sub(r"(?i)^arxiv:\s*", "", get("arxiv_id", ""))
     if re.fullmatch(r"[0-9]{3,4}\.[0-9]{1,5}", eprint):
-        eprint = own_id(eprint) or ""
-    found = {
+        eprint = parse_arxiv_id(eprint) or ""
+    paper = {
         "title": cell_values.phrase(get("title")),
         "abstract": text(get("abstract")),
         "keywords": distinct(map(text, cell_values.items(get("keywords")))),
@@ -42,7 +47,7 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
         "pmid": vocabulary.pmid(get("pmid")),
         "arxiv_id": values.arxiv_id([eprint, f"abs/{eprint}", doi, get("url")]),
         "kind": kind,
-        "retracted": _ANSWERS.get(get("retracted", "").lower()),
+        "retracted": _BOOLEANS.get(get("retracted", "").lower()),
         "venue": {"name": venue, "kind": venue_kind, "issn": values.issn(get("issn"))} if venue else None,
         "publisher": text(get("publisher")),
         "volume": volume,
@@ -54,31 +59,34 @@ def paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind:
         "fields": [{"name": name} for name in distinct(map(text, cell_values.items(get("fields"))))],
         "references": _references(get("references", ""), "id" in cells),
     }
-    return checked({"source_id": text(get("id")) or _made_id(cells, found, surname_first), **found})
+    return validate_paper({"source_id": text(get("id")) or _derive_id(cells, paper, surname_first), **paper})
 
 
-def _made_id(cells: Cells, found: Entry, surname_first: bool) -> str:
-    """From the title and the DOI, or else from what tells papers of one title apart.
+def _derive_id(cells: Cells, paper: Entry, surname_first: bool) -> str:
+    """Derive an id for a row without one, from its title and its DOI, or else its title and its other details.
 
-    Ids in lakes depend on this. It reads the cells without repairs, so that a new repair changes no id.
+    Existing lakes depend on these ids. The cells are therefore read without the usual repairs, so that adding a repair
+    never changes an id.
     """
     get = cells.get
     try:
         names = bylines.split(_byline(cells), surname_first)
     except BadRecord:
-        names = [author["name"] for author in found["authors"]]
+        names = [author["name"] for author in paper["authors"]]
     volume, issue, first_page, pages = (cell_values.number(get(name)) for name in _NUMBERS)
     first_page = first_page or values.pages(re.sub(r"^pp?\.\s*", "", pages or ""))[0]
-    place = [found["year"], text(get("venue") or get("conference")), names[0] if names else None]
-    place += [volume, issue, first_page, found["pmid"], found["arxiv_id"]]
-    parts = [text(without_markup(get("title", ""), keeps_scripts=False)), *([found["doi"]] if found["doi"] else place)]
-    folded = "\0".join(re.sub(r"[\s.,:;'\"‘’“”–—-]", "", str(part or "")).casefold() for part in parts)
-    return blake2b(folded.encode(), digest_size=8).hexdigest()
+    details = [paper["year"], text(get("venue") or get("conference")), names[0] if names else None]
+    details += [volume, issue, first_page, paper["pmid"], paper["arxiv_id"]]
+    title = text(without_markup(get("title", ""), keeps_scripts=False))
+    parts = [title, paper["doi"]] if paper["doi"] else [title, *details]
+    key = "\0".join(re.sub(r"[\s.,:;'\"‘’“”–—-]", "", str(part or "")).casefold() for part in parts)
+    return blake2b(key.encode(), digest_size=8).hexdigest()
 
 
 def _byline(cells: Cells) -> str:
-    written = cell_values.unbracketed(cells.get("full_names") or cells.get("authors", ""))
-    return _SCOPUS_ID.sub("", values.without_emails(written))
+    """Return the text of the author list, without e-mail addresses and Scopus ids."""
+    raw = cell_values.unbracketed(cells.get("full_names") or cells.get("authors", ""))
+    return _SCOPUS_ID.sub("", values.without_emails(raw))
 
 
 def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
@@ -87,43 +95,44 @@ def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
     return bylines.numbered(
         {
             "name": name,
-            "source_id": f"scopus-{ids[at]}" if len(ids) == len(names) else None,
-            "affiliations": [{"printed": one} for one in distinct(map(values.name, printed))] or None,
+            "source_id": f"scopus-{ids[index]}" if len(ids) == len(names) else None,
+            "affiliations": [{"printed": affiliation} for affiliation in distinct(map(values.name, raw))] or None,
         }
-        for at, (name, printed) in enumerate(zip(names, _affiliations(cells, names), strict=True))
+        for index, (name, raw) in enumerate(zip(names, _affiliations(cells, names), strict=True))
     )
 
 
 def _affiliations(cells: Cells, names: list[str]) -> list[list[str]]:
-    """Each author's, where the row says whose is which."""
+    """Return the affiliations of each author. They are empty if the row does not show which belongs to whom."""
     addresses = cells.get("addresses", "")
     if grouped := _ADDRESS.findall(addresses) if addresses.startswith("[") else []:  # `[Roe, Jane; Li, Bo] Univ X`
-        people = [(bylines.names(f"{some};"), address) for some, address in grouped]
-        return [[address for some, address in people if name in some] for name in names]
+        people = [(bylines.names(f"{group};"), address) for group, address in grouped]
+        return [[address for group, address in people if name in group] for name in names]
     parts = addresses.split(";")
-    if len(parts) == len(names) and all(map(_begins_with, parts, names)):  # `Roe J., Univ X; Li, Bo, Univ Y`
-        return [[_after_name(part, name)] for part, name in zip(parts, names, strict=True)]
+    if len(parts) == len(names) and all(map(_starts_with_name, parts, names)):  # `Roe J., Univ X; Li, Bo, Univ Y`
+        return [[_without_name(part, name)] for part, name in zip(parts, names, strict=True)]
+    # Without names, one affiliation applies to all authors, and several are paired with the authors by position.
     parts = cell_values.unbracketed(cells.get("affiliations", addresses)).rstrip("; ").split(";")
     if len(parts) == 1 or len(names) == 1:
         return [parts] * len(names)
     return [[part] for part in parts] if len(parts) == len(names) and not addresses else [[]] * len(names)
 
 
-def _begins_with(address: str, name: str) -> bool:
+def _starts_with_name(address: str, name: str) -> bool:
     return address.strip().replace(",", " ").partition(" ")[0] in name.split()
 
 
-def _after_name(address: str, name: str) -> str:
+def _without_name(address: str, name: str) -> str:
+    """Remove the name from the start of an address. It ends at the first comma, or at the second as in `Li, Bo,`."""
     first, _, rest = address.partition(",")
     second, _, after = rest.partition(",")
     is_given_name = "." not in first and name.startswith(second.strip().rstrip(".")[:2]) and len(second.split()) < 4
     return after if is_given_name else rest
 
 
-def _references(written: str, has_ids: bool) -> list[str]:
-    """The list's own ids, and DOIs. A reference that is only described names nothing."""
-    parts = cell_values.items(_CITED_DOI.sub(" ; ", written) if "/" in written else written)
-    own = parts if has_ids and not any(" " in part for part in parts) else []
-    return distinct(
-        [*(part for part in own if "doi" not in part.lower()), *map(values.doi, _CITED_DOI.findall(written))]
-    )
+def _references(raw: str, has_ids: bool) -> list[str]:
+    """Return the cited DOIs, and the cited ids of this list. References that are only free text are dropped."""
+    parts = cell_values.items(_CITED_DOI.sub(" ; ", raw) if "/" in raw else raw)
+    ids = parts if has_ids and not any(" " in part for part in parts) else []
+    dois = map(values.doi, _CITED_DOI.findall(raw))
+    return distinct([*(part for part in ids if "doi" not in part.lower()), *dois])

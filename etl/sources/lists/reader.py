@@ -1,6 +1,6 @@
-"""The one reader of users' lists, for the source `csv`, `oag match` and `oag model --input`.
+"""Open a user's list of papers, for the source `csv`, for `oag match` and for `oag model --input`.
 
-It tells the format from the content, and presents every format as a sheet: a header and rows.
+The format is detected from the content, and every format is presented as a `Sheet`: a header and rows.
 """
 
 import io
@@ -16,68 +16,75 @@ from oag.etl.io.decoding import Text
 from oag.etl.io.files import DumpFile, naming
 from oag.etl.io.workbook import worksheets
 from oag.etl.sources.lists import bibtex, endnote, tagged
+from oag.etl.sources.lists.exports import HEADER, ExportFormat
 from oag.etl.sources.lists.headings import columns_of
-from oag.etl.sources.lists.records import HEADER, ExportFormat
-from oag.etl.sources.lists.sheets import ColumnFinder, Sheet, best_of, headed
+from oag.etl.sources.lists.sheets import ColumnFinder, Sheet, best_sheet, candidate_headers
 
 DIALECTS = {
     role: Dialect(separator)
     for role, separator in {"one column": "", "commas": ",", "semicolons": ";", "tabs": "\t", "bars": "|"}.items()
 }
-EXPORTS = {one.name: one for one in (*tagged.FORMATS, endnote.XML, bibtex.BIBTEX)}
+"""The CSV dialects, by role."""
+EXPORTS = {form.name: form for form in (*tagged.FORMATS, endnote.XML, bibtex.BIBTEX)}
+"""The formats that have tags instead of a header, by role."""
 WORKBOOK = "Excel workbook"
 FORMAT_NAMES = "CSV, .xlsx, RIS, BibTeX, PubMed's or Web of Science's text, or EndNote's XML or text"
 ROWS_SAMPLED = 1_000
-"""Of a worksheet, to find its header and how it writes names and dates."""
+"""The rows of a worksheet that are read to find its header and its conventions for names and dates."""
 
 
 def sheet_of(
-    file: DumpFile, needed: Set[str] = frozenset({"title", "doi"}), understood: ColumnFinder = columns_of
+    file: DumpFile, needed: Set[str] = frozenset({"title", "doi"}), find: ColumnFinder = columns_of
 ) -> Sheet | None:
-    """The file as a sheet with one of the `needed` columns, or None if it is no such list.
+    """Return the file as a sheet that has at least one of the `needed` fields, or None if it is no such list.
 
-    A file whose name promises a format that it is not in is refused.
+    `find` maps the headings to fields. Raise if the file's suffix names a format that its content is not in.
     """
     if file.plain_name.startswith("~$"):  # Excel's lock on an open workbook.
         return None
     start = file.first_bytes()
     if file.plain_name.endswith((".xlsx", ".xlsm")) or (start.startswith(b"PK\3\4") and b"xl/work" in start):
         with naming(file.path):
-            return _of_workbook(file, needed, understood)
+            return _open_workbook(file, needed, find)
     text = Text.of(file)
-    table = _of_separated_text(file, text, needed, understood)
-    marks = [(found.start(), name) for name, one in EXPORTS.items() if (found := one.mark.search(text.head))]
-    if marks:
-        offset, name = min(marks)
+    table = _open_csv(file, text, needed, find)
+    # The earliest match decides the format, unless it is below a CSV header, where it is only the text of a cell.
+    starts = [(match.start(), name) for name, form in EXPORTS.items() if (match := form.first_record.search(text.head))]
+    if starts:
+        offset, name = min(starts)
         is_in_a_cell = table and len(table.columns) > 1 and table.header.line <= len(text.head[:offset].splitlines())
         if not is_in_a_cell:
-            return _of_export(EXPORTS[name], text, understood)
-    promised = next((one for one in EXPORTS.values() if file.plain_name.endswith(one.suffixes)), None)
-    if promised and not table and re.search(r"(?m)^[^%\s]", text.head):
-        raise InputError(f"{file.path} is named as {promised.name}, but holds no record in that format")
+            return _open_export(EXPORTS[name], text, find)
+    named_format = next((form for form in EXPORTS.values() if file.plain_name.endswith(form.suffixes)), None)
+    if named_format and not table and re.search(r"(?m)^[^%\s]", text.head):
+        raise InputError(f"{file.path} is named as {named_format.name}, but contains no record in that format")
     return table
 
 
-def _of_export(form: ExportFormat, text: Text, understood: ColumnFinder) -> Sheet:
-    columns = understood(HEADER.cells)
-    return Sheet(form.name, partial(form.rows, text), HEADER, columns, (), text.encoding, form.has_lasting_ids)
+def _open_export(form: ExportFormat, text: Text, find: ColumnFinder) -> Sheet:
+    columns = find(HEADER.cells)
+    return Sheet(form.name, partial(form.rows, text), HEADER, columns, (), text.encoding, form.has_stable_ids)
 
 
-def _of_separated_text(file: DumpFile, text: Text, needed: Set[str], understood: ColumnFinder) -> Sheet | None:
+def _open_csv(file: DumpFile, text: Text, needed: Set[str], find: ColumnFinder) -> Sheet | None:
+    """Try every dialect, and return the sheet with the best header, or None.
+
+    A file that is not named as CSV needs at least two known headings, so that prose is not taken for a list.
+    """
     if re.match(r"""\s*(?:<|\[?\s*\{)""", text.head):
         return None
 
-    def rows(dialect: Dialect, piece: DumpFile) -> Iterator[Row]:
-        with text.stream(piece, newline="") as stream:
-            yield from dialect.rows(stream, piece.first_line)
+    def rows(dialect: Dialect, chunk: DumpFile) -> Iterator[Row]:
+        with text.stream(chunk, newline="") as stream:
+            yield from dialect.rows(stream, chunk.first_line)
 
     def first_rows(role: str) -> Iterator[Row]:
         return DIALECTS[role].rows(io.StringIO(text.head, newline=""))
 
-    best = best_of(
+    best = best_sheet(
         Sheet(role, partial(rows, dialect), header, columns)
         for role, dialect in DIALECTS.items()
-        for header, columns in headed(first_rows(role), needed, understood)
+        for header, columns in candidate_headers(first_rows(role), needed, find)
     )
     is_named = file.plain_name.endswith((".csv", ".tsv", ".tab"))
     if best and (is_named or (len(best.columns) > 1 and not file.plain_name.endswith(".md"))):
@@ -85,30 +92,34 @@ def _of_separated_text(file: DumpFile, text: Text, needed: Set[str], understood:
     return None
 
 
-def _of_workbook(file: DumpFile, needed: Set[str], understood: ColumnFinder) -> Sheet | None:
-    """Worksheets with the same headings are read as one, and their rows are numbered on."""
-    found: dict[str, Sheet] = {}
+def _open_workbook(file: DumpFile, needed: Set[str], find: ColumnFinder) -> Sheet | None:
+    """Return the worksheets that list papers as one sheet, with continuous row numbers.
 
-    def rows(piece: DumpFile) -> Iterator[Row]:
-        with worksheets(piece) as sheets:
-            last = 0
-            for name, sheet in found.items():
-                offset = last
+    Raise if these worksheets have different headings.
+    """
+    by_name: dict[str, Sheet] = {}
+
+    def rows(chunk: DumpFile) -> Iterator[Row]:
+        with worksheets(chunk) as sheets:
+            last_line = 0
+            for name, sheet in by_name.items():
+                offset = last_line
                 for row in sheets[name]:
-                    last = offset + row.line
+                    last_line = offset + row.line
                     if not offset or row.line > sheet.header.line:
-                        yield row._replace(line=last)
+                        yield row._replace(line=last_line)
 
     with worksheets(file) as sheets:
-        for name, own in sheets.items():
-            sample = list(islice(own, ROWS_SAMPLED))
-            if best := best_of(Sheet(WORKBOOK, rows, *one, sample) for one in headed(sample, needed, understood)):
-                found[name] = best
-    found = {name: sheet for name, sheet in found.items() if len(sheet.columns) > 1} or found
-    first = next(iter(found), "")
-    if other := next((name for name, sheet in found.items() if sheet.headings != found[first].headings), None):
+        for name, sheet_rows in sheets.items():
+            sample = list(islice(sheet_rows, ROWS_SAMPLED))
+            headers = candidate_headers(sample, needed, find)
+            if best := best_sheet(Sheet(WORKBOOK, rows, header, columns, sample) for header, columns in headers):
+                by_name[name] = best
+    by_name = {name: sheet for name, sheet in by_name.items() if len(sheet.columns) > 1} or by_name
+    first = next(iter(by_name), "")
+    if other := next((name for name, sheet in by_name.items() if sheet.headings != by_name[first].headings), None):
         raise InputError(
             f"{file.path}: the worksheets {first!r} and {other!r} list papers under different headings: "
             "hide one, or save each as a file of its own"
         )
-    return found.get(first)
+    return by_name.get(first)

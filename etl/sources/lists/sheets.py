@@ -1,4 +1,4 @@
-"""A list of papers as a table: a header somewhere near the top, then rows."""
+"""A user's list of papers as a table, with a header near the top and then rows."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
@@ -15,76 +15,91 @@ from oag.etl.normalize.values import BadRecord, text
 from oag.etl.sources.lists.headings import folded
 
 Columns = dict[str, list[int]]
-"""For each value, the columns that give it."""
+"""The indexes of the columns that give each field."""
 ColumnFinder = Callable[[Sequence[str]], Columns]
-ROWS_SEARCHED = 50
-FEWEST_FOR_A_HABIT = 5
+MAX_HEADER_ROW = 50
+"""The header must be among this many non-empty rows."""
+MIN_NAME_SEPARATORS = 5
+"""The sample needs this many semicolons between authors to show that names are written `Surname, Given`."""
 _TOTAL = re.compile(r"(?:grand |sub)?(?:total|sum|count)(?: papers| publications)?[\s:=\d.,]*", re.IGNORECASE)
+"""The first cell of a row of totals."""
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """What the beginning of a file says about all of it."""
+    """The layout of a list, as inferred from the start of its file, with the means to read all its rows."""
 
     role: str
-    """The name of its format."""
+    """The name of the file's format."""
     read: Callable[[DumpFile], Iterator[Row]]
-    """Gives the rows of the file, or of a piece of it."""
+    """Yields the rows of the file, or of a chunk of it."""
     header: Row
     columns: Columns
     sample: Sequence[Row] = ()
     """The first rows."""
     encoding: str = "utf-8"
-    has_lasting_ids: bool = True
-    """Whether its ids are meant to name papers outside this file too."""
+    has_stable_ids: bool = True
+    """Whether its ids identify papers outside this file too."""
 
     @property
     def is_export(self) -> bool:
-        """Whether the headings are ours, given to the tags of a format that has no header."""
+        """Whether the format has no header of its own, so that `exports.HEADER` stands in for one."""
         return not self.header.line
 
     @property
     def headings(self) -> list[str]:
-        return self.header.cells[: max(at for at, cell in enumerate(self.header.cells) if cell.strip()) + 1]
+        """The cells of the header, without empty ones at the end."""
+        return self.header.cells[: max(index for index, cell in enumerate(self.header.cells) if cell.strip()) + 1]
 
-    def column(self, value: str) -> list[str]:
-        rows, places = (row for row in self.sample if row.line > self.header.line), self.columns.get(value, ())
-        return [cell for row in rows for at in places for cell in row.cells[at : at + 1]]
+    def column(self, field: str) -> list[str]:
+        """Return the cells that give a field in the sampled rows."""
+        rows, indexes = (row for row in self.sample if row.line > self.header.line), self.columns.get(field, ())
+        return [cell for row in rows for index in indexes for cell in row.cells[index : index + 1]]
 
-    def heading(self, value: str) -> str:
-        return self.header.cells[self.columns[value][0]] if value in self.columns else ""
+    def heading(self, field: str) -> str:
+        """Return the heading of a field as the file writes it, or an empty string."""
+        return self.header.cells[self.columns[field][0]] if field in self.columns else ""
 
     @cached_property
     def habits(self) -> tuple[bool | None, bool, str | None]:
-        """Whether days come first in its dates, whether surnames do in its names, and its kind of venue."""
+        """The conventions of the list, as the tuple `(day_first, surname_first, venue_kind)`.
+
+        `day_first` is None if the dates do not show whether the day or the month comes first. `venue_kind` is `journal`
+        if the heading of the venue says so.
+        """
         people = [name for cell in self.column("authors") for name in cell.split(";") if name.strip()]
         semicolons = "".join(self.column("authors")).count(";")
-        is_habit = semicolons >= FEWEST_FOR_A_HABIT and all(name.count(",") == 1 for name in people)
+        is_inverted = semicolons >= MIN_NAME_SEPARATORS and all(name.count(",") == 1 for name in people)
         venue = folded(self.heading("venue"))
         return (
             cell_values.is_day_first(self.heading("date"), self.column("date")),
-            is_habit or "full_names" in self.columns or self.heading("kind") == "Item Type",  # The last is Zotero's.
+            is_inverted or "full_names" in self.columns or self.heading("kind") == "Item Type",  # As in Zotero.
             "journal" if venue in ("journal", "journaltitle") else None,
         )
 
     def rows(self, file: DumpFile) -> Iterator[Row]:
-        return (row for row in self.read(file) if self.is_export or _bare(row))
+        """Yield the rows of the file or chunk, apart from the blank rows of a spreadsheet."""
+        return (row for row in self.read(file) if self.is_export or _filled_cells(row))
 
     def cells(self, row: Row) -> dict[str, str] | None:
-        """By the value that each gives, or None for a row that is no paper."""
-        if row.line <= self.header.line or _bare(row) == _bare(self.header):
+        """Return a row's non-empty cells by field, or raise `BadRecord` if the row is broken.
+
+        Return None for a row that is not a paper: a header or a line above it, a total, or a section heading.
+        """
+        if row.line <= self.header.line or _filled_cells(row) == _filled_cells(self.header):
             return None
         if row.fault or (not row.raw.isascii() and is_undecoded(row.raw)):
             raise BadRecord(row.fault or "bad_encoding")
         if any(map(str.strip, row.cells[self.width :])):
             raise BadRecord("bad_column_count")
         cells = {}
-        for value, places in self.columns.items():
-            if given := [cell for at in places if at < len(row.cells) and (cell := cell_values.cell(row.cells[at]))]:
-                cells[value] = "; ".join(given)
+        for field, indexes in self.columns.items():
+            raw_cells = (row.cells[index] for index in indexes if index < len(row.cells))
+            if texts := list(filter(None, map(cell_values.cell, raw_cells))):
+                cells[field] = "; ".join(texts)
         if self.is_export:
             return cells
-        first, *others = _bare(row)
+        first, *others = _filled_cells(row)
         is_total = _TOTAL.fullmatch(first) and all(cell_values.count(other) is not None for other in others)
         is_section = not others and first.isdigit()  # A year above its papers.
         return None if is_total or is_section or not any(map(str.isalnum, row.raw)) else cells
@@ -94,28 +109,31 @@ class Sheet:
         return len(self.header.cells)
 
 
-def _bare(row: Row) -> list[str]:
-    return [bare for cell in row.cells if (bare := cell.strip(' \t\r\n"\ufeff\xa0'))]
+def _filled_cells(row: Row) -> list[str]:
+    return [stripped for cell in row.cells if (stripped := cell.strip(' \t\r\n"\ufeff\xa0'))]
 
 
-def headed(rows: Iterable[Row], needed: Set[str], understood: ColumnFinder) -> Iterator[tuple[Row, Columns]]:
-    """Each of the first rows that could be the header, as it names a `needed` column."""
-    for row in islice(filter(_bare, rows), ROWS_SEARCHED):
-        if not _bare(row)[0].isdigit() and needed & (columns := understood(row.cells)).keys():
+def candidate_headers(rows: Iterable[Row], needed: Set[str], find: ColumnFinder) -> Iterator[tuple[Row, Columns]]:
+    """Yield each of the first rows that names a `needed` field, and so could be the header, with its columns."""
+    for row in islice(filter(_filled_cells, rows), MAX_HEADER_ROW):
+        if not _filled_cells(row)[0].isdigit() and needed & (columns := find(row.cells)).keys():
             yield row, columns
 
 
-def best_of(sheets: Iterable[Sheet]) -> Sheet | None:
-    """The reading of a file whose header has the most headings that we know."""
-    return max(
-        sheets, key=lambda one: (len(one.columns), folded(one.heading("title")) == "title", one.width), default=None
-    )
+def best_sheet(sheets: Iterable[Sheet]) -> Sheet | None:
+    """Choose among the ways to read a file. Most known headings wins, then a heading `Title`, then most columns."""
+
+    def rank(sheet: Sheet) -> tuple[int, bool, int]:
+        return len(sheet.columns), folded(sheet.heading("title")) == "title", sheet.width
+
+    return max(sheets, key=rank, default=None)
 
 
 def refuse_doubtful(file: DumpFile, sheet: Sheet) -> None:
-    for value, places in sheet.columns.items():
-        if len(places) > 1 and value != "authors":
+    """Raise if two columns have the same heading, unless they are columns of authors."""
+    for field, indexes in sheet.columns.items():
+        if len(indexes) > 1 and field != "authors":
             raise InputError(
-                f"{file.path}, line {sheet.header.line}: columns {places[0] + 1} and {places[1] + 1} are both headed "
-                f"{text(sheet.heading(value))}: rename the one that should not be read"
+                f"{file.path}, line {sheet.header.line}: columns {indexes[0] + 1} and {indexes[1] + 1} are both headed "
+                f"{text(sheet.heading(field))}: rename the one that should not be read"
             )

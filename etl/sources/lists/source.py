@@ -1,8 +1,7 @@
-"""The source `csv`: lists of papers, from a spreadsheet or a reference manager."""
+"""The source `csv`, which reads users' own lists of papers from spreadsheets and reference managers."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -16,20 +15,23 @@ from oag.etl.io.splitting import Format
 from oag.etl.normalize import cell_values
 from oag.etl.normalize.values import text
 from oag.etl.sources.common.entries import PAPER, Entry
+from oag.etl.sources.common.json_values import distinct
 from oag.etl.sources.common.parser import Parser
-from oag.etl.sources.common.source import Parsed, Source
+from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.lists import papers
+from oag.etl.sources.lists.exports import never_split
 from oag.etl.sources.lists.reader import DIALECTS, EXPORTS, FORMAT_NAMES, WORKBOOK, sheet_of
-from oag.etl.sources.lists.records import never
 from oag.etl.sources.lists.sheets import Sheet, refuse_doubtful
 from oag.graph.flows.files import as_frame
 from oag.progress import note
 
 HEADINGS_SHOWN = 12
 LETTERS_COMPARED = 12
+"""Two rows with one id are different papers if their titles differ within this many letters and digits."""
 
 
-def _unambiguous(file: DumpFile) -> Sheet:
+def _open_checked(file: DumpFile) -> Sheet:
+    """Open a file as a sheet. Raise if it has no header, repeats a heading, or has ambiguous dates."""
     sheet = sheet_of(file)
     if sheet is None:
         raise InputError(f"{file.path}: no row names a Title or a DOI column")
@@ -43,51 +45,54 @@ def _unambiguous(file: DumpFile) -> Sheet:
     return sheet
 
 
-def parse(file: DumpFile) -> Iterator[Entry]:
-    sheet = _unambiguous(file)
+def parse_file(file: DumpFile) -> Iterator[Entry]:
+    sheet = _open_checked(file)
     for row in sheet.rows(file):
-        yield entry(row.line, row.raw, partial(_paper, sheet, row))
+        yield entry(row.line, row.raw, partial(_parse_row, sheet, row))
 
 
-def _paper(sheet: Sheet, row: Row) -> Entry:
+def _parse_row(sheet: Sheet, row: Row) -> Entry:
     if (cells := sheet.cells(row)) is None:
         return {"outcome": "not_a_paper"}
-    if not sheet.has_lasting_ids:
+    if not sheet.has_stable_ids:
         cells.pop("id", None)
-    return papers.paper(cells, *sheet.habits)
+    return papers.parse_paper(cells, *sheet.habits)
 
 
-FORMATS = {role: Format(parse, dialect.last_cut) for role, dialect in (DIALECTS | EXPORTS).items()}
-FORMATS[WORKBOOK] = Format(parse, never)
+FORMATS = {role: Format(parse_file, dialect.last_cut) for role, dialect in (DIALECTS | EXPORTS).items()}
+FORMATS[WORKBOOK] = Format(parse_file, never_split)
 
 
 def role_of(file: DumpFile) -> str | None:
+    """Return the name of a list's format, or None if the file is not a list of papers."""
     sheet = sheet_of(file)
     return sheet.role if sheet else None
 
 
-def read(parser: Parser, files: Sequence[DumpFile]) -> Parsed:
-    unread: dict[str, None] = {}
+def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
+    """Check every list, tell the user which columns are not read, and parse the rows."""
+    unread: list[str | None] = []
     for file in files:
-        sheet = _unambiguous(file)
+        sheet = _open_checked(file)
         tell_encoding(file, sheet.encoding)
-        used = {at for places in sheet.columns.values() for at in places}
-        unread |= {name: None for at, cell in enumerate(sheet.header.cells) if at not in used and (name := text(cell))}
-    if unread:
-        more = f" and {len(unread) - HEADINGS_SHOWN} more" * (len(unread) > HEADINGS_SHOWN)
-        note(f"  csv: columns not read: {', '.join(islice(unread, HEADINGS_SHOWN))}{more}")
+        used = {index for indexes in sheet.columns.values() for index in indexes}
+        unread += [text(cell) for index, cell in enumerate(sheet.header.cells) if index not in used]
+    if names := distinct(unread):
+        more = f" and {len(names) - HEADINGS_SHOWN} more" * (len(names) > HEADINGS_SHOWN)
+        note(f"  csv: columns not read: {', '.join(names[:HEADINGS_SHOWN])}{more}")
     entries = parser.entries(files, FORMATS, PAPER)
-    _refuse_shared_ids(as_frame(entries), files)
-    return Parsed(entries)
+    _check_unique_ids(as_frame(entries), files)
+    return ParsedDump(entries)
 
 
-def _refuse_shared_ids(entries: DataFrame, files: Sequence[DumpFile]) -> None:
-    """Two lists that both count from 1 would silently supersede each other's papers."""
+def _check_unique_ids(entries: DataFrame, files: Sequence[DumpFile]) -> None:
+    """Raise if different papers have one id, as when two lists both count from 1. One would replace the other."""
     title = F.substring(F.regexp_replace(F.lower("title"), r"[^\p{L}\p{N}]", ""), 1, LETTERS_COMPARED)
-    place = F.struct(title.alias("title"), "file", "line")
-    ends = entries.where("title IS NOT NULL").groupBy("source_id").agg(F.min(place).alias("a"), F.max(place).alias("b"))
+    row = F.struct(title.alias("title"), "file", "line")
+    # For each id, `a` and `b` are the rows with the lowest and the highest title.
+    ends = entries.where("title IS NOT NULL").groupBy("source_id").agg(F.min(row).alias("a"), F.max(row).alias("b"))
     if clash := ends.where("a.title != b.title").orderBy("source_id").first():
-        first, second = sorted((one.file, one.line) for one in (clash.a, clash.b))
+        first, second = sorted((end.file, end.line) for end in (clash.a, clash.b))
         raise InputError(
             f"{files[first[0]].path}, line {first[1]}, and {files[second[0]].name}, line {second[1]}, give the id "
             f"{clash.source_id} to different papers: make the ids distinct, or remove the column"

@@ -1,6 +1,6 @@
-"""A batch of MAG's rows as Arrow columns, read by the rules of `values`.
+"""Convert a batch of MAG's rows to Arrow columns, with the same results as the functions in `normalize.values`.
 
-Cells that those rules would leave as they are never reach Python, and each distinct other cell does so once.
+For speed, cells that are already clean stay in Arrow. Each distinct other cell is converted in Python once.
 """
 
 import re
@@ -16,28 +16,34 @@ from oag.etl.normalize.values import BadRecord
 from oag.graph.schema.tables import LONG, TEXT
 
 _MAY_NEED_CLEANING = r"""[^ A-Za-z0-9.,:;()/'?!+=*"-]|^[^A-Za-z]|[,; ]$|  |\(\)|^.{0,4}$|""" + MAY_SPELL_AT
+"""Matches any text that cleaning might change: unusual characters, odd spacing or ends, or a very short value."""
 _BARE_DOI = f"^{values.BARE_DOI}$"
+_Converter = Callable[[str], object]
 _NO_TEXT = pa.scalar(None, TEXT)
 
 
 class Cells:
+    """A batch of rows, with methods that return one column as clean values and record why rows are rejected."""
+
     def __init__(self, rows: pa.ListArray, names: Sequence[str]) -> None:
-        """Each row has one cell for each name."""
+        """Wrap `rows`, each of which must have one cell for each of the column `names`."""
         self.rows, self.names = rows, names
         self.reasons = pa.nulls(len(rows), TEXT)
-        """Why each row is set aside: the first fault that was found in it."""
+        """For each row, the first reason found to reject it, or null."""
 
     def __getitem__(self, column: str) -> pa.Array:
-        """All null where the release lacks the column."""
+        """Return the raw cells of a column, or nulls if this release of MAG lacks the column."""
         if column not in self.names:
             return pa.nulls(len(self.rows), TEXT)
         return self.rows.flatten().take(np.arange(len(self.rows)) * len(self.names) + self.names.index(column))
 
-    def refuse(self, where: pa.Array, reason: str) -> None:
+    def reject(self, where: pa.Array, reason: str) -> None:
+        """Reject the rows for which `where` is true, unless they already have a reason."""
         if where.true_count:
             self.reasons = pc.coalesce(self.reasons, pc.if_else(where, reason, _NO_TEXT))
 
-    def each(self, cells: pa.Array, read: Callable[[str], object], kind: pa.DataType = TEXT) -> pa.Array:
+    def convert(self, cells: pa.Array, read: _Converter, kind: pa.DataType = TEXT) -> pa.Array:
+        """Call `read` once for each distinct cell, and reject the rows for which it raises `BadRecord`."""
         encoded = cells.dictionary_encode()
         results, faults = [], []
         for cell in encoded.dictionary.to_pylist():
@@ -52,46 +58,48 @@ class Cells:
         return pa.array(results, kind).take(encoded.indices)
 
     def id(self, column: str, required: bool = True) -> pa.Array:
+        """Return a column of ids as integers. Reject the rows with a bad id, or without a `required` one."""
         cells = self[column]
         is_bare = pc.and_(pc.ascii_is_decimal(cells), pc.less_equal(pc.binary_length(cells), 18))
-        found = self._unless(is_bare, cells, _id, LONG)
+        ids = self._parse(is_bare, cells, _parse_id, LONG)
         if required:
-            self.refuse(found.is_null(), "missing_id")
-        return found
+            self.reject(ids.is_null(), "missing_id")
+        return ids
 
     def text(self, *columns: str, read: Callable[[str], str | None] = values.text) -> pa.Array:
-        """The first of the columns that has any."""
-        found = pa.nulls(len(self.rows), TEXT)
+        """Return, for each row, the clean text of the first of `columns` that has any."""
+        texts = pa.nulls(len(self.rows), TEXT)
         for column in columns:
-            if not found.null_count:
+            if not texts.null_count:
                 break
-            cells = pc.if_else(found.is_null(), self[column], _NO_TEXT)
+            cells = pc.if_else(texts.is_null(), self[column], _NO_TEXT)
             is_clean = pc.invert(pc.match_substring_regex(cells, _MAY_NEED_CLEANING))
-            found = pc.coalesce(found, self._unless(is_clean, cells, read, TEXT))
-        return found
+            texts = pc.coalesce(texts, self._parse(is_clean, cells, read, TEXT))
+        return texts
 
     def name(self, *columns: str) -> pa.Array:
+        """Return the same as `text`, but cleaned as a name."""
         return self.text(*columns, read=values.name)
 
     def doi(self, column: str) -> pa.Array:
         cells = self[column]
-        return pc.ascii_lower(self._unless(pc.match_substring_regex(cells, _BARE_DOI), cells, values.doi, TEXT))
+        return pc.ascii_lower(self._parse(pc.match_substring_regex(cells, _BARE_DOI), cells, values.doi, TEXT))
 
     def score(self, column: str) -> pa.Array:
         cells = self[column]
-        return self._unless(pc.match_substring_regex(cells, r"^0\.[0-9]+$"), cells, values.score, pa.float64())
+        return self._parse(pc.match_substring_regex(cells, r"^0\.[0-9]+$"), cells, values.score, pa.float64())
 
-    def _unless(
-        self, is_ready: pa.Array, cells: pa.Array, read: Callable[[str], object], kind: pa.DataType
-    ) -> pa.Array:
-        if not is_ready.false_count:
+    def _parse(self, is_clean: pa.Array, cells: pa.Array, read: _Converter, kind: pa.DataType) -> pa.Array:
+        """Cast the clean cells to `kind` in Arrow, and pass the others through `read`."""
+        if not is_clean.false_count:
             return cells.cast(kind)
-        ready = pc.if_else(is_ready, cells, _NO_TEXT).cast(kind)
-        return pc.coalesce(ready, self.each(pc.if_else(is_ready, _NO_TEXT, cells), read, kind))
+        clean = pc.if_else(is_clean, cells, _NO_TEXT).cast(kind)
+        return pc.coalesce(clean, self.convert(pc.if_else(is_clean, _NO_TEXT, cells), read, kind))
 
 
-def _id(cell: str) -> int | None:
-    written = values.plain(cell)
-    if written is not None and not re.fullmatch(r"[0-9]{1,18}(\.0)?", written):
+def _parse_id(cell: str) -> int | None:
+    """Parse an id, which a spreadsheet tool may have saved with `.0` at the end."""
+    raw = values.plain(cell)
+    if raw is not None and not re.fullmatch(r"[0-9]{1,18}(\.0)?", raw):
         raise BadRecord("bad_id")
-    return None if written is None else int(written.removesuffix(".0"))
+    return None if raw is None else int(raw.removesuffix(".0"))

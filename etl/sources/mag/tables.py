@@ -1,7 +1,13 @@
-"""MAG's tables: the columns of each, and what is taken from them."""
+"""Declare MAG's tables: the columns in each file, and how a batch of rows is converted to entries.
+
+In the entries, `paper`, `author`, `affiliation`, `journal` and `series` (a conference series) are MAG's ids. `target`
+is the id of a cited paper or of a field of study. `printed`, `printed_name` and `printed_venue` are the affiliation,
+the author's name and the venue as the paper gives them.
+"""
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,62 +19,62 @@ from oag.etl.sources.common.entries import PAPER
 from oag.etl.sources.common.json_values import decoded
 from oag.etl.sources.mag.cells import Cells
 from oag.etl.sources.mag.layouts import MagTable
-from oag.etl.sources.oag.papers import kind_of
+from oag.etl.sources.oag.papers import parse_doc_type
 from oag.graph.schema.tables import INT, LONG, TEXT
 
 Columns = dict[str, pa.Array]
 
 
-def _paper(cells: Cells) -> Columns:
-    year = cells.each(cells["Year"], _year, INT)
+def _convert_papers(cells: Cells) -> Columns:
+    year = cells.convert(cells["Year"], _parse_year, INT)
     paper, doi, title = cells.id("PaperId"), cells.doi("Doi"), cells.text("OriginalTitle", "PaperTitle")
-    of_arxiv = pc.if_else(pc.match_substring(doi, "arxiv"), doi, None)
+    arxiv_dois = pc.if_else(pc.match_substring(doi, "arxiv"), doi, None)
     columns = {
         "paper": paper,
         "source_id": paper.cast(TEXT),
-        "version": cells.each(cells["CreatedDate"], plain),
+        "version": cells.convert(cells["CreatedDate"], plain),
         "title": title,
         "year": year,
-        "date": cells.each(cells["Date"], values.date, pa.date32()),
+        "date": cells.convert(cells["Date"], values.date, pa.date32()),
         "doi": doi,
-        "arxiv_id": cells.each(of_arxiv, lambda one: values.arxiv_id([one])),
-        "kind": cells.each(cells["DocType"], kind_of),
-        "retracted": cells.each(cells["DocSubTypes"], _retracted, pa.bool_()),
+        "arxiv_id": cells.convert(arxiv_dois, lambda link: values.arxiv_id([link])),
+        "kind": cells.convert(cells["DocType"], parse_doc_type),
+        "retracted": cells.convert(cells["DocSubTypes"], _is_retracted, pa.bool_()),
         "publisher": cells.text("Publisher"),
-        "volume": _numbering(cells.text("Volume")),
-        "issue": _numbering(cells.text("Issue")),
-        "first_page": _numbering(cells.text("FirstPage")),
-        "last_page": _numbering(cells.text("LastPage")),
-        "n_citations": cells.each(cells["CitationCount"], values.integer, LONG),
+        "volume": _without_decimal(cells.text("Volume")),
+        "issue": _without_decimal(cells.text("Issue")),
+        "first_page": _without_decimal(cells.text("FirstPage")),
+        "last_page": _without_decimal(cells.text("LastPage")),
+        "n_citations": cells.convert(cells["CitationCount"], values.integer, LONG),
         "source_family": cells.id("FamilyId", required=False).cast(TEXT),
         "journal": cells.id("JournalId", required=False),
         "series": cells.id("ConferenceSeriesId", required=False),
         "printed_venue": cells.text("OriginalVenue", "BookTitle"),
-        "n_references": cells.each(cells["ReferenceCount"], values.integer, LONG),
+        "n_references": cells.convert(cells["ReferenceCount"], values.integer, LONG),
     }
-    cells.refuse(pc.and_(title.is_null(), doi.is_null()), "missing_title")
+    cells.reject(pc.and_(title.is_null(), doi.is_null()), "missing_title")
     return columns
 
 
-def _year(cell: str) -> int | None:
-    """Text in this column means that the columns have slipped."""
+def _parse_year(cell: str) -> int | None:
+    """Parse a year. Text in this column means that the row's cells are shifted, so the row is rejected."""
     if plain(cell) and not re.fullmatch(r"-?\d+(\.0+)?", cell.strip()):
         raise BadRecord("bad_year")
     return values.year(cell)
 
 
-def _numbering(cells: pa.Array) -> pa.Array:
-    """A tool that reads a column with gaps as numbers saves page 12 as 12.0."""
+def _without_decimal(cells: pa.Array) -> pa.Array:
+    """Turn `12.0` into `12`. Tools such as pandas save a column of integers that way if it has gaps."""
     return pc.replace_substring_regex(cells, r"^([0-9]+)\.0$", r"\1")
 
 
-def _retracted(subtypes: str) -> bool | None:
+def _is_retracted(subtypes: str) -> bool | None:
     return "retracted publication" in subtypes.lower() or None
 
 
-def _authorship(cells: Cells) -> Columns:
-    position = cells.each(cells["AuthorSequenceNumber"], _within(1, MAX_AUTHORS), INT)
-    cells.refuse(position.is_null(), "bad_position")
+def _convert_authorships(cells: Cells) -> Columns:
+    position = cells.convert(cells["AuthorSequenceNumber"], _integer_between(1, MAX_AUTHORS), INT)
+    cells.reject(position.is_null(), "bad_position")
     return {
         "paper": cells.id("PaperId"),
         "author": cells.id("AuthorId", required=False),
@@ -79,98 +85,90 @@ def _authorship(cells: Cells) -> Columns:
     }
 
 
-def _within(least: int, most: int) -> Callable[[str], int | None]:
-    return lambda cell: number if (number := values.integer(cell)) is not None and least <= number <= most else None
+def _integer_between(low: int, high: int) -> Callable[[str], int | None]:
+    """Return a parser that gives None for anything but an integer from `low` to `high`."""
+    return lambda cell: number if (number := values.integer(cell)) is not None and low <= number <= high else None
 
 
-def _named(key: str) -> Callable[[Cells], Columns]:
-    """An author, an institution, a venue or a field."""
-    return lambda cells: {
-        "id": cells.id(key),
+def _convert_entities(id_column: str, cells: Cells) -> Columns:
+    """Convert authors, institutions, venues or fields. The columns that a table lacks come out as null."""
+    return {
+        "id": cells.id(id_column),
         "name": cells.name("DisplayName", "NormalizedName"),
-        "country": cells.each(cells["Iso3166Code"], vocabulary.country),
-        "grid": cells.each(cells["GridId"], vocabulary.grid),
-        "issn": cells.each(cells["Issn"], values.issn),
-        "level": cells.each(cells["Level"], _within(0, 99), INT),
+        "country": cells.convert(cells["Iso3166Code"], vocabulary.country),
+        "grid": cells.convert(cells["GridId"], vocabulary.grid),
+        "issn": cells.convert(cells["Issn"], values.issn),
+        "level": cells.convert(cells["Level"], _integer_between(0, 99), INT),
     }
 
 
-def _reference(cells: Cells) -> Columns:
+def _convert_references(cells: Cells) -> Columns:
     return {"paper": cells.id("PaperId"), "target": cells.id("PaperReferenceId")}
 
 
-def _field(cells: Cells) -> Columns:
+def _convert_paper_fields(cells: Cells) -> Columns:
     return {"paper": cells.id("PaperId"), "target": cells.id("FieldOfStudyId"), "score": cells.score("Score")}
 
 
-def _child(cells: Cells) -> Columns:
+def _convert_child(cells: Cells) -> Columns:
     return {"parent": cells.id("FieldOfStudyId"), "id": cells.id("ChildFieldOfStudyId")}
 
 
-def _abstract(cells: Cells) -> Columns:
-    return {"paper": cells.id("PaperId"), "abstract": cells.each(cells["IndexedAbstract"], _abstract_text)}
+def _convert_abstracts(cells: Cells) -> Columns:
+    return {"paper": cells.id("PaperId"), "abstract": cells.convert(cells["IndexedAbstract"], _abstract_text)}
 
 
 def _abstract_text(cell: str) -> str | None:
+    """Rebuild an abstract from the JSON of its inverted index."""
     try:
         return values.abstract_from(decoded(cell)) if cell[:1] == "{" or plain(cell) else None
     except (ValueError, RecursionError):
         raise BadRecord("bad_json") from None
 
 
-def _of(kind: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
+def _typed(kind: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
+    """Return a column of type `kind` for each of the space-separated `names`."""
     return [(name, kind) for name in names.split()]
 
 
-_NAMED = [("id", LONG), *_of(TEXT, "name country grid issn"), ("level", INT)]
+def _entity_table(id_column: str, details: str) -> MagTable:
+    """Declare a table of named entities. All of them have the same columns before and after their `details`."""
+    header = f"{id_column} Rank NormalizedName DisplayName {details} CreatedDate"
+    columns = [("id", LONG), *_typed(TEXT, "name country grid issn"), ("level", INT)]
+    return MagTable(header, columns, partial(_convert_entities, id_column))
+
+
+# In a header, `Name@2020-05` is a column that MAG added in that month.
 _COUNTS = "PaperCount PaperFamilyCount@2020-05 CitationCount"
 TABLES = {
     "Papers": MagTable(
         "PaperId Rank Doi DocType PaperTitle OriginalTitle BookTitle Year Date OnlineDate@2020-06 Publisher JournalId "
         "ConferenceSeriesId ConferenceInstanceId Volume Issue FirstPage LastPage ReferenceCount CitationCount "
         "EstimatedCitation OriginalVenue@2018-11 FamilyId@2019-07 FamilyRank@2020-08 DocSubTypes@2021-05 CreatedDate",
-        [*PAPER, *_of(LONG, "paper journal series n_references"), ("printed_venue", TEXT)],
-        _paper,
+        [*PAPER, *_typed(LONG, "paper journal series n_references"), ("printed_venue", TEXT)],
+        _convert_papers,
     ),
     "PaperAuthorAffiliations": MagTable(
         "PaperId AuthorId AffiliationId AuthorSequenceNumber OriginalAuthor@2019-03 OriginalAffiliation",
-        [*_of(LONG, "paper author affiliation"), *_of(TEXT, "printed_name printed"), ("position", INT)],
-        _authorship,
+        [*_typed(LONG, "paper author affiliation"), *_typed(TEXT, "printed_name printed"), ("position", INT)],
+        _convert_authorships,
     ),
-    "Authors": MagTable(
-        f"AuthorId Rank NormalizedName DisplayName LastKnownAffiliationId {_COUNTS} CreatedDate",
-        _NAMED,
-        _named("AuthorId"),
+    "Authors": _entity_table("AuthorId", f"LastKnownAffiliationId {_COUNTS}"),
+    "Affiliations": _entity_table(
+        "AffiliationId",
+        f"GridId OfficialPage WikiPage {_COUNTS} Iso3166Code@2020-08 Latitude@2019-05 Longitude@2019-05",
     ),
-    "Affiliations": MagTable(
-        f"AffiliationId Rank NormalizedName DisplayName GridId OfficialPage WikiPage {_COUNTS} Iso3166Code@2020-08 "
-        "Latitude@2019-05 Longitude@2019-05 CreatedDate",
-        _NAMED,
-        _named("AffiliationId"),
-    ),
-    "Journals": MagTable(
-        f"JournalId Rank NormalizedName DisplayName Issn Publisher Webpage {_COUNTS} CreatedDate",
-        _NAMED,
-        _named("JournalId"),
-    ),
-    "ConferenceSeries": MagTable(
-        f"ConferenceSeriesId Rank NormalizedName DisplayName {_COUNTS} CreatedDate",
-        _NAMED,
-        _named("ConferenceSeriesId"),
-    ),
-    "FieldsOfStudy": MagTable(
-        f"FieldOfStudyId Rank NormalizedName DisplayName MainType Level {_COUNTS} CreatedDate",
-        _NAMED,
-        _named("FieldOfStudyId"),
-    ),
-    "FieldOfStudyChildren": MagTable("FieldOfStudyId ChildFieldOfStudyId", _of(LONG, "parent id"), _child),
+    "Journals": _entity_table("JournalId", f"Issn Publisher Webpage {_COUNTS}"),
+    "ConferenceSeries": _entity_table("ConferenceSeriesId", _COUNTS),
+    "FieldsOfStudy": _entity_table("FieldOfStudyId", f"MainType Level {_COUNTS}"),
+    "FieldOfStudyChildren": MagTable("FieldOfStudyId ChildFieldOfStudyId", _typed(LONG, "parent id"), _convert_child),
     "PaperFieldsOfStudy": MagTable(
         "PaperId FieldOfStudyId Score AlgorithmVersion@2021",
-        [*_of(LONG, "paper target"), ("score", pa.float64())],
-        _field,
+        [*_typed(LONG, "paper target"), ("score", pa.float64())],
+        _convert_paper_fields,
     ),
-    "PaperReferences": MagTable("PaperId PaperReferenceId", _of(LONG, "paper target"), _reference),
+    "PaperReferences": MagTable("PaperId PaperReferenceId", _typed(LONG, "paper target"), _convert_references),
     "PaperAbstractsInvertedIndex": MagTable(
-        "PaperId IndexedAbstract", [("paper", LONG), ("abstract", TEXT)], _abstract
+        "PaperId IndexedAbstract", [("paper", LONG), ("abstract", TEXT)], _convert_abstracts
     ),
 }

@@ -1,4 +1,7 @@
-"""OAG's records of authors, venues and affiliations, and its linking pairs."""
+"""Parse OAG's records of authors, venues and affiliations, and its linking pairs.
+
+Their entries have the outcome `not_a_paper`. `oag.joins` uses them to complete the papers.
+"""
 
 import re
 from collections.abc import Callable
@@ -10,8 +13,8 @@ from oag.etl.normalize import values, vocabulary
 from oag.etl.normalize.values import BadRecord, plain
 from oag.etl.records import MAX_AUTHORS
 from oag.etl.sources.common.entries import Entry
-from oag.etl.sources.common.json_values import Members, distinct, listed, members
-from oag.etl.sources.oag.papers import Reader, first, is_paper
+from oag.etl.sources.common.json_values import JsonObject, as_list, distinct, members
+from oag.etl.sources.oag.papers import Reader, first_text, is_paper
 from oag.graph.schema.tables import INT, TEXT
 
 COLUMNS = [
@@ -19,72 +22,77 @@ COLUMNS = [
     ("organisations", pa.list_(TEXT)),
     ("signed", pa.list_(pa.struct([("paper", TEXT), ("position", INT)]))),
 ]
-_WORDS = {"author": "authors", "venue": "venues", "affiliation": "affiliations", "org": "affiliations"}
-_KEYS = {
+"""The columns of these entries. `mag` and `aminer` are the ids in a pair, and `signed` lists an author's papers."""
+_KIND_BY_NAME = {"author": "authors", "venue": "venues", "affiliation": "affiliations", "org": "affiliations"}
+"""The kind of record that a word in a file's name indicates."""
+_TYPICAL_KEYS = {
     "authors": {"pubs", "n_pubs", "h_index", "org", "orgs", "normalized_name", "tags", "orcid"},
     "affiliations": {"wikipage", "latitude", "country", "ror"},
     "venues": {"displayname", "normalizedname"},
 }
 
 
-def kind_of(record: Members, file_name: str) -> str | None:
-    """None for a paper. The three kinds of pair look alike, and only the file's name tells them apart."""
+def entity_kind(record: JsonObject, file_name: str) -> str | None:
+    """Return the key of `READERS` that fits a record, or None for a paper.
+
+    The three kinds of linking pair have the same keys, so only the file's name distinguishes them.
+    """
     if is_paper(record):
         return None
-    named = next((kind for word, kind in _WORDS.items() if word in file_name), None)
+    named = next((kind for word, kind in _KIND_BY_NAME.items() if word in file_name), None)
     if "mid" in record or "aid" in record:
         return f"{named[:-1] if named in ('authors', 'venues') else 'paper'} pairs"
-    return named or next((kind for kind, keys in _KEYS.items() if keys & record.keys()), "authors")
+    return named or next((kind for kind, keys in _TYPICAL_KEYS.items() if keys & record.keys()), "authors")
 
 
-def _named(details: Callable[[Members], Entry], record: Members) -> Entry:
+def _parse_entity(details: Callable[[JsonObject], Entry], record: JsonObject) -> Entry:
+    """Parse the id and name of an author, venue or affiliation, and add the columns that `details` returns."""
     if "title" in record and "name" not in record:
         raise BadRecord("misplaced_paper")
-    key = first(record, "id", "_id")
+    key = first_text(record, "id", "_id")
     if key is None:
         raise BadRecord("missing_id")
     keys = ("displayname", "name", "normalizedname", "normalized_name")
-    names = (values.name(name) for key in keys for name in listed(record.get(key)))
+    names = (values.name(name) for key in keys for name in as_list(record.get(key)))
     return {"outcome": "not_a_paper", "id": key, "name": next(filter(None, names), None), **details(record)}
 
 
-def _author(record: Members) -> Entry:
-    papers = (members(one) for one in listed(record.get("pubs")) if isinstance(one, dict))
-    places = ((plain(paper.get("i")), values.integer(paper.get("r"))) for paper in papers)
-    organisations = distinct(map(values.name, [*listed(record.get("org")), *listed(record.get("orgs"))]))
+def _author_details(record: JsonObject) -> Entry:
+    """Return an author's ORCID, organisations and papers. In `pubs`, `i` is the paper and `r` the position from 0."""
+    papers = (members(item) for item in as_list(record.get("pubs")) if isinstance(item, dict))
+    positions = ((plain(paper.get("i")), values.integer(paper.get("r"))) for paper in papers)
+    organisations = distinct(map(values.name, [*as_list(record.get("org")), *as_list(record.get("orgs"))]))
     return {
         "orcid": values.orcid(record.get("orcid")),
         "organisations": organisations or None,
         "signed": [
             {"paper": paper, "position": rank + 1}
-            for paper, rank in places
+            for paper, rank in positions
             if paper and rank is not None and rank < MAX_AUTHORS
         ],
     }
 
 
-def _venue(record: Members) -> Entry:
-    kind = "journal" if first(record, "journalid") else "conference" if first(record, "conferenceid") else None
-    return {"kind": kind, "issn": next(filter(None, map(values.issn, listed(record.get("issn")))), None)}
+def _venue_details(record: JsonObject) -> Entry:
+    kind = next((kind for kind in ("journal", "conference") if first_text(record, f"{kind}id")), None)
+    return {"kind": kind, "issn": next(filter(None, map(values.issn, as_list(record.get("issn")))), None)}
 
 
-def _affiliation(record: Members) -> Entry:
-    ror = re.search(r"\b0[a-z0-9]{6}[0-9]{2}$", (first(record, "ror") or "").lower())
+def _affiliation_details(record: JsonObject) -> Entry:
+    ror = re.search(r"\b0[a-z0-9]{6}[0-9]{2}$", (first_text(record, "ror") or "").lower())
     return {"country": vocabulary.country(record.get("country")), "ror": ror and ror[0]}
 
 
-def _pair(record: Members) -> Entry:
-    pair = {"mag": first(record, "mid"), "aminer": first(record, "aid")}
+def _parse_pair(record: JsonObject) -> Entry:
+    pair = {"mag": first_text(record, "mid"), "aminer": first_text(record, "aid")}
     if None in pair.values():
         raise BadRecord("missing_id")
     return {"outcome": "not_a_paper", **pair}
 
 
 READERS: dict[str, Reader] = {
-    "authors": partial(_named, _author),
-    "venues": partial(_named, _venue),
-    "affiliations": partial(_named, _affiliation),
-    "paper pairs": _pair,
-    "author pairs": _pair,
-    "venue pairs": _pair,
+    "authors": partial(_parse_entity, _author_details),
+    "venues": partial(_parse_entity, _venue_details),
+    "affiliations": partial(_parse_entity, _affiliation_details),
+    **dict.fromkeys(("paper pairs", "author pairs", "venue pairs"), _parse_pair),
 }

@@ -1,4 +1,7 @@
-"""`--aminer` also takes MAG's half of OAG. Where `--mag` is given too, that half must not be read as two sources."""
+"""Divide OAG's files between the sources `mag` and `aminer`, when both flags are given.
+
+`--aminer` also accepts MAG's half of OAG, which must not then be read twice, as two sources.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,31 +9,30 @@ from functools import cache
 from oag.etl.io.files import DumpFile
 from oag.etl.sources.oag import file_types
 
-_PAIRS = {role for kind, roles in file_types.ENTITIES.items() if kind.endswith("pairs") for role in roles}
-_COMPARED = 2**14
+_PAIR_ROLES = {role for kind, roles in file_types.ENTITY_FORMATS.items() if kind.endswith("pairs") for role in roles}
+_CHARACTERS_COMPARED = 2**14
 
 
-def divided(mag: Sequence[DumpFile], aminer: Sequence[DumpFile]) -> tuple[list[DumpFile], list[DumpFile]]:
-    """The files to be read as MAG and as AMiner. The second are none if no paper would be among them.
+def divide_files(mag: Sequence[DumpFile], aminer: Sequence[DumpFile]) -> tuple[list[DumpFile], list[DumpFile]]:
+    """Return the files to read as MAG, and the files to read as AMiner. The latter are empty if they have no papers.
 
-    A file is MAG's if its name says so, or if `--mag` has it already, even under another name or packing.
+    A file under `--aminer` is MAG's if its name says so, or if `--mag` has it too, even under another name or packing.
     """
-    start = cache(lambda file: file.head()[:_COMPARED])
+    head = cache(lambda file: file.head()[:_CHARACTERS_COMPARED])
 
     def is_repeated(file: DumpFile) -> bool:
         alike = [other for other in mag if other.role == file.role]
         if any(other.path.resolve() == file.path.resolve() for other in alike):
             return True
-        is_own = file.plain_name.startswith("aminer")
-        return not is_own and any(start(other) == start(file) for other in alike)
+        is_named_aminer = file.plain_name.startswith("aminer")
+        return not is_named_aminer and any(head(other) == head(file) for other in alike)
 
     repeated = set(filter(is_repeated, aminer))
-    of_mag = {file for file in aminer if file in repeated or file_types.named_half(file) == "mag"}
-    own = [file for file in aminer if file not in of_mag or file.role in _PAIRS]
-    is_mag_alone = any(file.role in file_types.PAPERS for file in of_mag) and not any(
-        file.role in file_types.PAPERS or file.role == "tagged" for file in own
-    )
-    added = [
-        file for file in aminer if file not in repeated and (is_mag_alone if file.role in _PAIRS else file in of_mag)
-    ]
-    return [*mag, *added], [] if is_mag_alone else own
+    mag_half = {file for file in aminer if file in repeated or file_types.named_half(file) == "mag"}
+    aminer_half = [file for file in aminer if file not in mag_half or file.role in _PAIR_ROLES]
+    aminer_has_papers = any(file.role in file_types.PAPER_FORMATS or file.role == "tagged" for file in aminer_half)
+    is_mag_alone = not aminer_has_papers and any(file.role in file_types.PAPER_FORMATS for file in mag_half)
+    # Both sources read the linking pairs, so pairs move to MAG only if nothing is left to read as AMiner.
+    new_files = [file for file in aminer if file not in repeated]
+    added = [file for file in new_files if (is_mag_alone if file.role in _PAIR_ROLES else file in mag_half)]
+    return [*mag, *added], [] if is_mag_alone else aminer_half

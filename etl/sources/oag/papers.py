@@ -1,4 +1,7 @@
-"""The papers of OAG and the citation network as JSON: one record to a line, or an array."""
+"""Parse the papers of OAG and the citation network, as JSON lines or as a JSON array.
+
+One parser handles all releases, since they differ only in which keys they use. It also reads `oag export`'s output.
+"""
 
 import datetime
 import json
@@ -16,109 +19,113 @@ from oag.etl.io.rejects import entry
 from oag.etl.normalize import values
 from oag.etl.normalize.values import BadRecord, plain, text
 from oag.etl.records import AUTHOR
-from oag.etl.sources.common.entries import Entry, checked
-from oag.etl.sources.common.json_values import Members, distinct, listed, loaded, members
+from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.sources.common.json_values import JsonObject, as_list, distinct, members, parse_object
 from oag.graph.schema.tables import PAPER_KINDS, TEXT
 
-Reader = Callable[[Members], Entry]
+Reader = Callable[[JsonObject], Entry]
 
-KINDS = {kind: kind for kind in PAPER_KINDS} | {
-    "journal": "article",
-    "bookchapter": "chapter",
-    "repository": "preprint",
-}
+KINDS = {kind: kind for kind in PAPER_KINDS}
+KINDS |= {"journal": "article", "bookchapter": "chapter", "repository": "preprint"}
 VENUE_KINDS = {"j": "journal", "c": "conference", "r": "repository", "o": "other"}
 EXPORT_KEYS = frozenset(("family_id", "sources"))
-"""Only `oag export` writes both."""
+"""A record with both of these keys was written by `oag export`."""
 EXPORTED = "oag"
-"""Stands as the source of an exported author's id, which is one whole person and no other."""
-NOT_A_PAPER = frozenset({"name", "mid", "aid", "displayname", "normalizedname"})
-"""Keys of OAG's author, venue, affiliation and link records."""
+"""The source name in `same_as` for an exported author id. Such an id is exactly one person, already disambiguated."""
+ENTITY_KEYS = frozenset({"name", "mid", "aid", "displayname", "normalizedname"})
+"""Keys of OAG's records of authors, venues and affiliations, and of its linking pairs."""
 TO_RESOLVE = [("venue_id", TEXT), ("all_authors", pa.list_(AUTHOR))]
-"""A venue, and a byline with authors or institutions, that are given by id alone: OAG's other files may name them."""
-_WRAPPED = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)|(?:ObjectId|ISODate)\(("[^"]*")\)')
-"""The citation network's v13 writes `NumberInt(2011)`. Strings are matched too, so as to be left alone."""
+"""Extra columns for a venue, authors or institutions that a paper gives by id alone. Entity files may name them."""
+_WRAPPER = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)|(?:ObjectId|ISODate)\(("[^"]*")\)')
+"""MongoDB's `NumberInt(2011)` and the like, as in v13 of the citation network. Strings match too, to be skipped."""
 _PUBMED = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/([0-9]+)(?!\w)")
-_USUAL_AUTHOR = frozenset(("name", "id", "org", "org_id"))
-# Entries share these values, so nothing may change them.
-_printed_at = Remembered(lambda org: [{"printed": name}] if (name := values.name(org)) else None, 2**14)
-_named_venue = Remembered(lambda raw: {"venue": {"name": name}} if (name := text(plain(raw))) else {}, 2**12)
-_keyword = Remembered(text, 2**14)
+_SIMPLE_AUTHOR_KEYS = frozenset(("name", "id", "org", "org_id"))
+# These are caches. Many entries share each cached value, so it must never be modified.
+_cached_affiliations = Remembered(lambda org: [{"printed": name}] if (name := values.name(org)) else None, 2**14)
+_cached_venue = Remembered(lambda raw: {"venue": {"name": name}} if (name := text(plain(raw))) else {}, 2**12)
+_cached_keyword = Remembered(text, 2**14)
 
 
-def parse(file: DumpFile, read: Reader) -> Iterator[Entry]:
+def parse_lines(file: DumpFile, read: Reader) -> Iterator[Entry]:
+    """Yield an entry for each line of a file. `read` converts one record."""
     with seldom_collected():
         for number, line in file.lines():
             record = line.strip().strip(",")  # The citation network's v12 is one array, with a record on each line.
             if record.strip("[] "):
-                yield entry(number, line, partial(_read, read, record))
+                yield entry(number, line, partial(_parse_and_read, read, record))
 
 
 def parse_array(file: DumpFile, read: Reader) -> Iterator[Entry]:
+    """Yield an entry for each object in a JSON array. `read` converts one record."""
     with seldom_collected():
         for number, record in json_arrays.objects(file):
-            yield entry(number, record, partial(_read, read, record))
+            yield entry(number, record, partial(_parse_and_read, read, record))
 
 
-def _read(read: Reader, raw: str) -> Entry:
+def _parse_and_read(read: Reader, raw: str) -> Entry:
     return read(record_of(raw))
 
 
-def record_of(raw: str) -> Members:
+def record_of(raw: str) -> JsonObject:
+    """Parse the text of one record, allowing for an array's brackets around it and for MongoDB's wrappers in it."""
     raw = raw.removeprefix("[").removesuffix("]")
     try:
-        return loaded(raw)
+        return parse_object(raw)
     except BadRecord:
-        return loaded(_WRAPPED.sub(r"\1\2\3", raw))
+        return parse_object(_WRAPPER.sub(r"\1\2\3", raw))
 
 
-def is_paper(record: Members) -> bool:
-    return "title" in record or NOT_A_PAPER.isdisjoint(record)
+def is_paper(record: JsonObject) -> bool:
+    return "title" in record or ENTITY_KEYS.isdisjoint(record)
 
 
-def paper_of(record: Members) -> Entry:
+def paper_of(record: JsonObject) -> Entry:
+    """Convert a record of any release to an entry."""
     if not is_paper(record):
         return {"outcome": "not_a_paper"}
-    found: Entry = {"source_id": first(record, "id", "_id")}
+    paper: Entry = {"source_id": first_text(record, "id", "_id")}
     for key, value in record.items():
-        if key in _VALUES and (value or value not in (None, "", [])):
-            column, read = _VALUES[key]
-            found[column] = read(value)
-    if not found.get("abstract") and (index := record.get("indexed_abstract")):
-        found["abstract"] = _inverted(index)
+        if key in _SIMPLE_KEYS and (value or value not in (None, "", [])):
+            column, read = _SIMPLE_KEYS[key]
+            paper[column] = read(value)
+    if not paper.get("abstract") and (index := record.get("indexed_abstract")):
+        paper["abstract"] = _abstract_from_index(index)
     if "pages" in record:
         for column, page in zip(("first_page", "last_page"), values.pages(record["pages"]), strict=True):
-            found[column] = found.get(column) or page
-    urls = distinct(map(plain, listed(record["url"]))) if "url" in record else []
+            paper[column] = paper.get(column) or page
+    urls = distinct(map(plain, as_list(record["url"]))) if "url" in record else []
     if urls:
-        found["doi"] = found.get("doi") or values.doi_among(urls)
-        found["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
-    if arxiv_id := values.arxiv_id([found.get("doi"), *urls]):
-        found["arxiv_id"] = arxiv_id
-    found |= _venue(record)
+        paper["doi"] = paper.get("doi") or values.doi_among(urls)
+        paper["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
+    if arxiv_id := values.arxiv_id([paper.get("doi"), *urls]):
+        paper["arxiv_id"] = arxiv_id
+    paper |= _venue_columns(record)
     authors, is_exported = record.get("authors"), record.keys() >= EXPORT_KEYS
-    found |= (not is_exported and _usual_byline(authors)) or _byline(authors, is_exported)
-    return checked(found)
+    paper |= (not is_exported and _simple_authors(authors)) or _authors(authors, is_exported)
+    return validate_paper(paper)
 
 
-def kind_of(doc_type: object) -> str | None:
-    written = plain(doc_type)
-    return written and KINDS.get(re.sub("[ _-]", "", written.lower()), "other")
+def parse_doc_type(doc_type: object) -> str | None:
+    """Return the kind of paper for a `doc_type` of OAG or MAG."""
+    raw = plain(doc_type)
+    return raw and KINDS.get(re.sub("[ _-]", "", raw.lower()), "other")
 
 
-def first(record: Members, *keys: str) -> str | None:
+def first_text(record: JsonObject, *keys: str) -> str | None:
+    """Return the text of the first of `keys` that has a value."""
     for key in keys:
         if key in record and (value := plain(record[key])) is not None:
             return value
     return None
 
 
-def _object(value: object, key: str) -> Members:
-    """Releases give a venue, an author or a field as an object or as its bare name."""
+def _object_or_name(value: object, key: str) -> JsonObject:
+    """Return an object as it is, or a bare name as `{key: name}`. Releases use both for venues, authors and fields."""
     return members(value) if isinstance(value, dict) else {key: value}
 
 
-def _inverted(index: object) -> str | None:
+def _abstract_from_index(index: object) -> str | None:
+    """Rebuild an abstract from its inverted index, which may be an object or JSON text."""
     if isinstance(index, str) and plain(index):
         try:
             index = json.loads(index, strict=False)
@@ -127,86 +134,95 @@ def _inverted(index: object) -> str | None:
     return values.abstract_from(index) if index and not isinstance(index, str) else None
 
 
-def _date(value: object) -> datetime.date | None:
-    """No release has this key, so an odd one costs nothing: the year has its own."""
+def _optional_date(value: object) -> datetime.date | None:
+    """Parse `date`, or return None if it is invalid. No release has this key, and the year is given separately."""
     try:
         return values.date(value)
     except BadRecord:
         return None
 
 
-def _venue(record: Members) -> Entry:
-    given = record.get("venue")
-    raw = given.get("raw") if type(given) is dict and len(given) == 1 else given
+def _venue_columns(record: JsonObject) -> Entry:
+    """Return `venue` if the record names its venue, or else `venue_id` for the venue files to resolve."""
+    value = record.get("venue")
+    raw = value.get("raw") if type(value) is dict and len(value) == 1 else value
     if type(raw) is str and "venue_id" not in record and "issn" not in record:
-        return _named_venue[raw]
-    venue = _object(given or None, "raw")
-    name, key = text(first(venue, "raw", "name", "name_d")), first(venue, "id", "_id") or first(record, "venue_id")
+        return _cached_venue[raw]
+    venue = _object_or_name(value or None, "raw")
+    name = text(first_text(venue, "raw", "name", "name_d"))
+    key = first_text(venue, "id", "_id") or first_text(record, "venue_id")
     if name is None:
         return {"venue_id": key}
-    kind = VENUE_KINDS.get((first(venue, "type") or "").lower())
-    issn = first(record, "issn") or first(venue, "issn")
+    kind = VENUE_KINDS.get((first_text(venue, "type") or "").lower())
+    issn = first_text(record, "issn") or first_text(venue, "issn")
     return {"venue": {"source_id": key, "name": name, "kind": kind, "issn": issn and values.issn(issn)}}
 
 
-def _usual_byline(given: object) -> Entry | None:
-    """What `_byline` gives, without its nulls, if the authors have the usual keys and nothing is known by id alone."""
-    if type(given) is not list:
+def _simple_authors(value: object) -> Entry | None:
+    """Convert a typical author list quickly, with the same result as `_authors` apart from null values.
+
+    Return None if an author has unusual keys, or if an author or an institution is given by id alone.
+    """
+    if type(value) is not list:
         return None
     authors = []
-    for position, author in enumerate(given, 1):
-        if type(author) is not dict or not _USUAL_AUTHOR.issuperset(author):
+    for position, author in enumerate(value, 1):
+        if type(author) is not dict or not _SIMPLE_AUTHOR_KEYS.issuperset(author):
             return None
-        found: Entry = {"position": position, "name": (name := values.name(author.get("name")))}
+        parsed: Entry = {"position": position, "name": (name := values.name(author.get("name")))}
         org = author.get("org")
         if not name or (org is not None and type(org) is not str):
             return None
         if "id" in author:
-            found["source_id"] = plain(author["id"])
+            parsed["source_id"] = plain(author["id"])
         if org:
-            found["affiliations"] = _printed_at[org]
+            parsed["affiliations"] = _cached_affiliations[org]
         if "org_id" in author and (key := plain(author["org_id"])):
-            if not (printed := org and _printed_at[org]):
+            if not (affiliations := org and _cached_affiliations[org]):
                 return None
-            found["affiliations"] = [printed[0] | {"source_id": key}]
-        authors.append(found)
+            parsed["affiliations"] = [affiliations[0] | {"source_id": key}]
+        authors.append(parsed)
     return {"authors": authors}
 
 
-def _byline(given: object, is_exported: bool) -> Entry:
+def _authors(value: object, is_exported: bool) -> Entry:
+    """Return the column `authors`, with only the authors and institutions that have names.
+
+    If some are given by id alone, also return the full list as `all_authors`, for the entity files to resolve.
+    """
     authors: list[Entry] = []
-    is_whole = True
-    for position, one in enumerate(listed(given, ";"), 1):
-        author = _object(one, "name")
-        name, key, institutions = values.name(author.get("name")), first(author, "id", "_id"), _institutions(author)
+    all_named = True
+    for position, item in enumerate(as_list(value, ";"), 1):
+        author = _object_or_name(item, "name")
+        name, key = values.name(author.get("name")), first_text(author, "id", "_id")
+        orgs = _institutions(author)
         if name or key:
             orcid = values.orcid(author["orcid"]) if "orcid" in author else None
-            authors.append(
-                {"position": position, "name": name, "source_id": key, "orcid": orcid, "affiliations": institutions}
-            )
+            authors.append({"position": position, "name": name, "source_id": key, "orcid": orcid, "affiliations": orgs})
             if is_exported and key:
                 authors[-1]["same_as"] = [f"{EXPORTED}:{key}"]
-            is_whole &= bool(name and (not institutions or institutions[0]["printed"]))
-    if is_whole:
+            all_named &= bool(name and (not orgs or orgs[0]["printed"]))
+    if all_named:
         return {"authors": authors}
-    printed = [
+    named = [
         author if author["affiliations"] and author["affiliations"][0]["printed"] else author | {"affiliations": None}
         for author in authors
         if author["name"]
     ]
-    return {"authors": printed, "all_authors": authors}
+    return {"authors": named, "all_authors": authors}
 
 
-def _institutions(author: Members) -> list[Entry] | None:
-    """`org` and `org_id` are the first. `orgs` and `orgids`, where a release has them, are all."""
-    main, key = author.get("org"), first(author, "org_id", "orgid")
+def _institutions(author: JsonObject) -> list[Entry] | None:
+    """Return an author's affiliations: `org` and `org_id` give the first, and `orgs` and `orgids` may give all."""
+    main, key = author.get("org"), first_text(author, "org_id", "orgid")
     if "orgs" in author or isinstance(main, list):
-        fuller = max(listed(main), listed(author.get("orgs")), key=len)
-        names = list(map(values.name, fuller))
-        keys = list(map(plain, listed(author.get("orgids"))))
+        longest = max(as_list(main), as_list(author.get("orgs")), key=len)
+        names = list(map(values.name, longest))
+        keys = list(map(plain, as_list(author.get("orgids"))))
         if len(keys) != len(names):
-            own = distinct(map(values.name, listed(main))) or distinct(names)
-            keys = [key if [name] == own else None for name in names]
+            # The ids cannot be paired with the names, so only an unambiguous main organisation keeps its id.
+            main_names = distinct(map(values.name, as_list(main))) or distinct(names)
+            keys = [key if [name] == main_names else None for name in names]
         pairs = [pair for pair in dict.fromkeys(zip(names, keys, strict=True)) if pair[0]]
         if pairs:
             return [{"printed": name, "source_id": key} for name, key in pairs]
@@ -215,30 +231,30 @@ def _institutions(author: Members) -> list[Entry] | None:
     return [{"printed": name, "source_id": key}] if name or key else None
 
 
-def _fields(given: object) -> list[Entry]:
-    fields = (_object(one, "name") for one in listed(given, ";"))
-    named = {name: values.score(field.get("w")) for field in fields if (name := text(field.get("name")))}
-    return [{"name": name, "score": score} for name, score in named.items()]
+def _fields(value: object) -> list[Entry]:
+    fields = (_object_or_name(item, "name") for item in as_list(value, ";"))
+    scores = {name: values.score(field.get("w")) for field in fields if (name := text(field.get("name")))}
+    return [{"name": name, "score": score} for name, score in scores.items()]
 
 
-def _keywords(given: object) -> list[str]:
-    return distinct([_keyword[one] if type(one) is str else text(one) for one in listed(given, ";")])
+def _keywords(value: object) -> list[str]:
+    return distinct([_cached_keyword[item] if type(item) is str else text(item) for item in as_list(value, ";")])
 
 
-def _references(given: object) -> list[str]:
-    cited = listed(given, ";")
+def _references(value: object) -> list[str]:
+    cited = as_list(value, ";")
     return cited if values.are_plain(cited) and len(set(cited)) == len(cited) else distinct(map(plain, cited))
 
 
-_VALUES: dict[str, tuple[str, Callable[[Any], object]]] = {
+_SIMPLE_KEYS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "title": ("title", text),
     "abstract": ("abstract", text),
     "keywords": ("keywords", _keywords),
     "year": ("year", values.year),
-    "date": ("date", _date),
+    "date": ("date", _optional_date),
     "lang": ("language", lambda code: (plain(code) or "").lower() or None),
     "doi": ("doi", values.doi),
-    "doc_type": ("kind", kind_of),
+    "doc_type": ("kind", parse_doc_type),
     "retracted": ("retracted", lambda flag: str(flag).lower() in ("1", "true") or None),
     "publisher": ("publisher", text),
     "volume": ("volume", text),
@@ -250,4 +266,4 @@ _VALUES: dict[str, tuple[str, Callable[[Any], object]]] = {
     "fos": ("fields", _fields),
     "references": ("references", _references),
 }
-"""For each key that stands alone, its column and how its value is read."""
+"""For each key that can be read without the other keys, its column and its parser."""

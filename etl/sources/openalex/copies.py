@@ -1,4 +1,4 @@
-"""OpenAlex publishes each snapshot twice, under `jsonl/` and `parquet/`. Of what both hold, one copy is read."""
+"""Find the redundant files in an OpenAlex dump that has both copies of a snapshot, `jsonl/` and `parquet/`."""
 
 import re
 from collections import defaultdict
@@ -7,38 +7,44 @@ from collections.abc import Sequence
 from oag.etl.io.files import DumpFile
 
 PARTITION = re.compile(r"(?:^|/)([a-z-]+)/updated_date=([^/]*)/[^/]+$")
-"""The end of the path of a snapshot's data file, with its entity and its day."""
+"""The end of the path of a snapshot's data file. The groups are the entity and the day."""
 
 
-def second_copies(files: Sequence[DumpFile]) -> set[DumpFile]:
-    """The files whose records are read from other files."""
-    return _second_partitions(files) | _second_files([file for file in files if not PARTITION.search(str(file.path))])
+def redundant_files(files: Sequence[DumpFile]) -> set[DumpFile]:
+    """Return the files that need not be read, because other files have the same records."""
+    loose = [file for file in files if not PARTITION.search(str(file.path))]
+    return _redundant_partitions(files) | _redundant_loose_files(loose)
 
 
-def _second_partitions(files: Sequence[DumpFile]) -> set[DumpFile]:
-    """The formats cut a day's records into different parts, so whole days are chosen.
+def _redundant_partitions(files: Sequence[DumpFile]) -> set[DumpFile]:
+    """Return the redundant files among those in `updated_date=…` partitions.
 
-    They come from the format that is newer, or else more complete, or else from JSON.
+    The two formats divide a day's records into different files, so whole days are chosen. The newer copy is preferred,
+    then the more complete one, then JSON.
     """
+    # For each entity's folder, the day and file of each partition file, by whether it is Parquet.
     entities = defaultdict[str, dict[bool, list[tuple[str, DumpFile]]]](lambda: {False: [], True: []})
     for file in files:
-        if found := PARTITION.search(str(file.path)):
-            entities[_without_format(str(file.path.parent.parent))][_is_parquet(file)].append((found[2], file))
+        if match := PARTITION.search(str(file.path)):
+            entities[_without_format(str(file.path.parent.parent))][_is_parquet(file)].append((match[2], file))
 
-    def merit(copy: list[tuple[str, DumpFile]]) -> tuple[str, int, int]:
+    def rank(copy: list[tuple[str, DumpFile]]) -> tuple[str, int, int]:
         days = {day for day, _ in copy}
         return max(days, default=""), len(days), len(copy)
 
-    second = set()
+    redundant = set()
     for copies in entities.values():
-        best, other = sorted(copies.values(), key=merit, reverse=True)
+        best, other = sorted(copies.values(), key=rank, reverse=True)
         days = {day for day, _ in best}
-        second |= {file for day, file in other if day in days}
-    return second
+        redundant |= {file for day, file in other if day in days}
+    return redundant
 
 
-def _second_files(files: Sequence[DumpFile]) -> set[DumpFile]:
-    """Outside the partitions, copies have one path but for their format. Lists of ids also have one size."""
+def _redundant_loose_files(files: Sequence[DumpFile]) -> set[DumpFile]:
+    """Return the redundant files outside the partitions.
+
+    Two files are copies if their paths differ only in the format. Lists of ids must also have the same size.
+    """
     copies = defaultdict[object, list[DumpFile]](list)
     for file in sorted(files, key=lambda file: (_is_parquet(file), str(file.path))):
         folder = _without_format(str(file.path.parent))
@@ -48,7 +54,7 @@ def _second_files(files: Sequence[DumpFile]) -> set[DumpFile]:
 
 
 def _without_format(folder: str) -> str:
-    """The same for the two copies of a snapshot, and not for an extract that lies elsewhere."""
+    """Remove `jsonl` or `parquet` from a folder's path, so that both copies of one snapshot get the same path."""
     return re.sub(r"[/_.-](?:jsonl|parquet)(?=/|$)", "", folder)
 
 

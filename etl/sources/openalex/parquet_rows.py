@@ -1,4 +1,4 @@
-"""The rows of a Parquet file, each as the record that its JSON would give."""
+"""Read the rows of OpenAlex's Parquet files as the same records that its JSON gives."""
 
 import json
 import shutil
@@ -18,35 +18,35 @@ from oag.etl.io.splitting import Format
 from oag.etl.io.streams import BUFFER, stored
 from oag.etl.normalize.values import BadRecord
 from oag.etl.sources.common.entries import Entry
-from oag.etl.sources.common.json_values import Members, members
-from oag.etl.sources.common.signatures import PARQUET
+from oag.etl.sources.common.json_values import JsonObject, members
+from oag.etl.sources.common.signatures import PARQUET_MAGIC
 from oag.graph.schema.tables import TEXT
 
 ROWS_PER_BATCH = 200
 
 
 def is_parquet(file: DumpFile) -> bool:
-    return file.plain_name.endswith(".parquet") or file.head().startswith(PARQUET)
+    return file.plain_name.endswith(".parquet") or file.head().startswith(PARQUET_MAGIC)
 
 
 def column_names(file: DumpFile) -> set[str]:
-    with _opened(file) as parquet:
+    with _open_parquet(file) as parquet:
         return {name.lower() for name in parquet.schema_arrow.names}
 
 
-def format_of(read: Callable[[Members], Entry], unread: Collection[str] = ()) -> Format:
-    """`unread` names columns that `read` has no use for. An entry's `line` is the number of its row."""
-    return Format(partial(_parse, read, unread), count=_count)
+def make_format(read: Callable[[JsonObject], Entry], unread: Collection[str] = ()) -> Format:
+    """Return a format that converts each row with `read`, skipping the `unread` columns. `line` is the row's number."""
+    return Format(partial(_parse, read, unread), count=_count_rows)
 
 
-def _count(file: DumpFile) -> int:
-    with _opened(file) as parquet:
+def _count_rows(file: DumpFile) -> int:
+    with _open_parquet(file) as parquet:
         return int(parquet.metadata.num_rows)
 
 
 @contextmanager
-def _opened(file: DumpFile) -> Iterator[pq.ParquetFile]:
-    """Parquet is read from its end, so a file that is packed or in an archive is copied out first."""
+def _open_parquet(file: DumpFile) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file. Parquet is read from its end, so a packed or archived file is first copied out."""
     with ExitStack() as stack:
         stream: IO[bytes]
         if file.holder or file.compression:
@@ -57,14 +57,14 @@ def _opened(file: DumpFile) -> Iterator[pq.ParquetFile]:
         try:
             yield pq.ParquetFile(stream, buffer_size=BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us")
         except (pa.ArrowException, OSError, UnicodeError):
-            raise UnreadableFile("it is cut short or damaged, or no Parquet file: download it again") from None
+            raise UnreadableFile("it is cut short, damaged or not a Parquet file: download it again") from None
 
 
-def _parse(read: Callable[[Members], Entry], unread: Collection[str], file: DumpFile) -> Iterator[Entry]:
-    with _opened(file) as parquet:
-        schema = pa.schema(_as_in_json(field) for field in parquet.schema_arrow if field.name not in unread)
+def _parse(read: Callable[[JsonObject], Entry], unread: Collection[str], file: DumpFile) -> Iterator[Entry]:
+    with _open_parquet(file) as parquet:
+        schema = pa.schema(_with_json_types(field) for field in parquet.schema_arrow if field.name not in unread)
         batches = parquet.iter_batches(ROWS_PER_BATCH, columns=schema.names, use_threads=False)
-        for number, row in enumerate((row for batch in batches for row in _rows(batch.cast(schema))), 1):
+        for number, row in enumerate((row for batch in batches for row in _to_dicts(batch.cast(schema))), 1):
             try:
                 if row is None:
                     raise BadRecord("bad_encoding")
@@ -73,20 +73,21 @@ def _parse(read: Callable[[Members], Entry], unread: Collection[str], file: Dump
                 yield rejected(number, json.dumps(row, default=str, ensure_ascii=False), str(reason))
 
 
-def _rows(batch: pa.RecordBatch) -> list[Members | None]:
-    """None for a row with text that is not UTF-8."""
+def _to_dicts(batch: pa.RecordBatch) -> list[JsonObject | None]:
+    """Return the rows as dicts, with None for each row that has text that is not UTF-8."""
     try:
         return list(batch.to_pylist(maps_as_pydicts="lossy"))
     except UnicodeDecodeError:
-        return [row for at in range(len(batch)) for row in _rows(batch.slice(at, 1))] if len(batch) > 1 else [None]
+        single_rows = (batch.slice(index, 1) for index in range(len(batch)))
+        return [_to_dicts(row)[0] for row in single_rows] if len(batch) > 1 else [None]
 
 
-def _as_in_json(field: pa.Field) -> pa.Field:
-    """Dates become text, and so does a 32-bit float, or a score of 0.9 would be read as 0.8999999761."""
+def _with_json_types(field: pa.Field) -> pa.Field:
+    """Return the field with its dates and 32-bit floats as text. Otherwise a score of 0.9 would become 0.8999999761."""
     kind = field.type
     if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(map(_as_in_json, kind)))
+        return field.with_type(pa.struct(map(_with_json_types, kind)))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return field.with_type(pa.list_(_as_in_json(kind.value_field)))
+        return field.with_type(pa.list_(_with_json_types(kind.value_field)))
     is_text = pa.types.is_float32(kind) or pa.types.is_date(kind) or pa.types.is_timestamp(kind)
     return field.with_type(TEXT) if is_text else field

@@ -18,7 +18,7 @@ def article(key, inner="<title>T.</title>"):
 
 def parse(tmp_path, body, head=HEAD, tail="</dblp>", encoding="latin-1"):
     (tmp_path / "dblp.xml.gz").write_bytes(gzip.compress((head + body + tail).encode(encoding)))
-    return list(xml_file.parse(DumpFile(tmp_path / "dblp.xml.gz", "dblp.xml.gz")))
+    return list(xml_file.parse_file(DumpFile(tmp_path / "dblp.xml.gz", "dblp.xml.gz")))
 
 
 def test_a_record_with_entities_markup_and_a_homonym_number(tmp_path):
@@ -165,7 +165,7 @@ def test_ten_times_the_records_take_no_more_memory(tmp_path, monkeypatch):
     peaks = []
     for count in (500, 5_000):
         (tmp_path / "dblp.xml").write_text(HEAD + "".join(map(article, range(count))) + "</dblp>")
-        entries = xml_file.parse(DumpFile(tmp_path / "dblp.xml", "dblp.xml"))
+        entries = xml_file.parse_file(DumpFile(tmp_path / "dblp.xml", "dblp.xml"))
         next(entries)
         tracemalloc.start()
         assert sum(1 for _ in entries) == count - 1

@@ -362,7 +362,7 @@ def test_damaged_files_are_read_or_refused(tmp_path):
         file = dump_file(tmp_path, bytes(content), name)
         try:
             with naming(file.path):
-                read += len(list(source.parse(file)))
+                read += len(list(source.parse_file(file)))
             list(read_list(file.path))
             list(oag.read_papers(file.path))
         except InputError as error:

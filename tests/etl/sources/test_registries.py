@@ -13,7 +13,7 @@ from oag.etl.ingest.stage import ingest
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources import ror
 from oag.etl.sources.common.json_values import members
-from oag.etl.sources.common.registry_entries import location
+from oag.etl.sources.common.registry_entries import parse_location
 from tests.catalogues import lines, url
 from tests.registries import organization, ror_id
 
@@ -48,7 +48,7 @@ def test_both_schemas_give_the_same_organization(record):
 
 @pytest.mark.parametrize("latitude", ["1e999", "n/a", None, 91])
 def test_a_place_that_is_not_on_earth_keeps_only_its_names(latitude):
-    assert location("Tartu", None, "ee", latitude, 26.7) == {"city": "Tartu", "region": None, "country": "EE"}
+    assert parse_location("Tartu", None, "ee", latitude, 26.7) == {"city": "Tartu", "region": None, "country": "EE"}
 
 
 def test_the_official_zip_is_read_in_its_newer_schema(spark, tmp_path):

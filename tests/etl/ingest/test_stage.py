@@ -6,7 +6,7 @@ import pytest
 
 from oag.errors import InputError
 from oag.etl.ingest.dumps import find_dump
-from oag.etl.ingest.stage import ingest, judged, refuse_many_rejects
+from oag.etl.ingest.stage import deduplicate, ingest, refuse_many_rejects
 from oag.etl.sources.common.entries import PAPER as COLUMNS
 from oag.etl.sources.common.entries import PLACE
 from oag.etl.sources.common.settings import IngestSettings
@@ -116,7 +116,7 @@ def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark, tmp_path, monke
     ]
     entries = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS)))
     _, found, keys, ids = zip(
-        *sorted(tuples(judged(entries, 0, tmp_path)("line", "outcome", "record", "source_id"))), strict=True
+        *sorted(tuples(deduplicate(entries, 0, tmp_path)("line", "outcome", "record", "source_id"))), strict=True
     )
     assert len(set(keys)) == len(set(ids))
     assert list(found) == [case[3] for case in cases]

@@ -8,7 +8,7 @@ import pytest
 from oag.etl.ingest.completeness import faults_in_account
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.stage import ingest
-from oag.etl.ingest.truncation import is_cut
+from oag.etl.ingest.truncation import is_truncated
 from oag.etl.io import splitting
 from oag.etl.sources.common.settings import IngestSettings
 from tests.containers import archived, compressed, pack
@@ -298,7 +298,7 @@ def test_a_cut_anywhere_in_the_last_record_is_found_and_a_missing_line_break_is_
 
     def is_found(length):
         file.path.write_bytes(before + last[:length])
-        return is_cut(file)
+        return is_truncated(file)
 
     whole = len(last.rstrip())
     assert not any(map(is_found, (0, whole, len(last))))

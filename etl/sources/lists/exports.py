@@ -1,0 +1,80 @@
+"""Present the records of an export as the rows of a spreadsheet.
+
+An *export* is a format with tags instead of a header, such as RIS or BibTeX. Its records become rows under one fixed
+`HEADER`, so that the code for spreadsheets can read them too.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oag.etl.io.csv_rows import Row
+from oag.etl.io.decoding import Text
+from oag.etl.io.files import DumpFile
+from oag.etl.normalize import cell_values, values
+from oag.etl.normalize.values import BadRecord
+from oag.etl.sources.lists.headings import HEADINGS
+
+ROW_FIELDS = tuple(field for field in HEADINGS if field != "authors")
+"""The fields of such a row. The authors are under `full_names`."""
+HEADER = Row(0, "", [HEADINGS[field].partition(",")[0] for field in ROW_FIELDS])
+Fields = Mapping[str, Sequence[str]]
+"""The lines or items of a record, by the format's own tags."""
+_LIST_FIELDS = frozenset({"full_names", "keywords", "fields", "kind", "references", "affiliations", "addresses"})
+_PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/(\d+)")
+
+
+def never_split(text: bytes) -> int:
+    """The `last_cut` of a format whose files cannot be split into chunks."""
+    return 0
+
+
+@dataclass(frozen=True)
+class ExportFormat:
+    """How to recognise and read one export format. `name` is the role of its files."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    first_record: re.Pattern[str]
+    """Matches the start of a record, and so identifies the format."""
+    rows: Callable[[Text, DumpFile], Iterator[Row]]
+    last_cut: Callable[[bytes], int] = never_split
+    has_stable_ids: bool = False
+    """Whether its ids identify papers outside the file too. A citation key or a record number does not."""
+
+
+def select_cells(fields: Fields, tags: Mapping[str, str]) -> dict[str, str]:
+    """Return a cell for each field in `tags`, from the first of the field's space-separated tags that has a value."""
+    cells = {}
+    for field, choices in tags.items():
+        lines = next(filter(None, (list(filter(None, fields.get(tag, ()))) for tag in choices.split())), [])
+        cells[field] = join_items(lines) if field in _LIST_FIELDS else " ".join(lines)
+    return cells
+
+
+def join_items(items: Iterable[str]) -> str:
+    """Join items into one cell. Each ends with a semicolon, so that a single item is not split at its commas."""
+    return " ".join(f"{item.rstrip('; ')};" for item in items)
+
+
+def make_row(line: int, raw: str, cells: Mapping[str, str]) -> Row:
+    """Arrange a record's cells under `HEADER`. A link with a DOI goes first, and a PubMed link can supply the PMID."""
+    links = sorted(cells.get("url", "").split(), key=lambda link: not values.doi_among([link]))
+    pubmed = _PUBMED_LINK.search(cells.get("url", ""))
+    cleaned = {
+        **cells,
+        **_year_and_date(cells.get("year"), cells.get("date")),
+        "url": " ".join(links),
+        "pmid": cells.get("pmid") or (pubmed[1] if pubmed else ""),
+    }
+    return Row(line, raw, [cleaned.get(field, "") for field in ROW_FIELDS])
+
+
+def _year_and_date(year: str | None, date: str | None) -> dict[str, str]:
+    """Parse the year and the date. Exports allow free text in both, so an unreadable value is only dropped."""
+    parsed_year, day = values.year(year) or values.year(date), None
+    with suppress(BadRecord):
+        raw = re.sub(r"^(\d{4}/\d*/\d*)/.*", r"\1", date or year or "")  # RIS writes `2016/04/03/other text`.
+        parsed_year, day = cell_values.dated(raw or None, parsed_year, None)
+    return {"year": str(parsed_year or ""), "date": str(day or "")}
