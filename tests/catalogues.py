@@ -20,23 +20,23 @@ def dump_file(folder, content, name="dump"):
 
 
 def parse(source, folder, content, name="dump"):
-    """The file's entries, once Arrow has taken them, without what is absent."""
+    """Return the file's entries after a round trip through Arrow, without their null values."""
     file, reader = dump_file(folder, content, name), READERS[source]
-    return stored(reader.FORMATS[reader.role_of(file)].parse(file))
+    return through_arrow(reader.FORMATS[reader.role_of(file)].parse(file))
 
 
-def stored(entries):
+def through_arrow(entries):
     return _present(pa.Table.from_pylist(list(entries), ENTRY).to_pylist())
 
 
 def _present(value):
     if isinstance(value, dict):
-        return {key: _present(one) for key, one in value.items() if one is not None}
+        return {key: _present(item) for key, item in value.items() if item is not None}
     return list(map(_present, value)) if isinstance(value, list) else value
 
 
-def fates(entries):
-    return [one.get("reason") or one.get("outcome") or one["source_id"] for one in entries]
+def outcomes_or_ids(entries):
+    return [entry.get("reason") or entry.get("outcome") or entry["source_id"] for entry in entries]
 
 
 def lines(records):

@@ -1,4 +1,4 @@
-"""Literal rows, written in the sources' own formats."""
+"""Helpers that write literal rows in the formats of MAG, AMiner and DBLP."""
 
 import json
 import os
@@ -22,12 +22,12 @@ def write_mag(folder, **tables):
         (folder / f"{table}.txt").write_bytes((rows if isinstance(rows, str) else mag_lines(table, rows)).encode())
 
 
-def found(source, path):
+def dump_files(source, path):
     return find_dump(source, [path]).files
 
 
 def damaged(record, count):
-    """Copies of one line, each with a short stretch after its first byte replaced."""
+    """Return copies of a line, each with a few bytes after the first replaced by junk."""
     random = Random(0)
     junk = [
         *(bytes([code]) for code in b'"{}[]<>&,:;#\\\t\0\xff 0-'),
@@ -40,7 +40,7 @@ def damaged(record, count):
         b"\\ud800",
     ]
     places = (random.randrange(1, len(record)) for _ in range(count))
-    return [record[:at] + random.choice(junk) + record[at + random.randrange(4) :] for at in places]
+    return [record[:index] + random.choice(junk) + record[index + random.randrange(4) :] for index in places]
 
 
 def write_aminer(file, papers):
@@ -49,7 +49,7 @@ def write_aminer(file, papers):
 
 
 def rewrite(file, old, new):
-    """In place, with the size and the modification time that it had."""
+    """Replace text in a file, keeping its size and modification time."""
     stat, content = file.stat(), file.read_bytes()
     assert old in content
     assert len(old) == len(new)
@@ -58,8 +58,8 @@ def rewrite(file, old, new):
 
 
 def dblp_record(key, tag="article", authors=(), **fields):
-    """An author is a name, or a name and an ORCID."""
-    people = (one if isinstance(one, tuple) else (one, "") for one in authors)
+    """Return the XML of a record. Each author is a name, or a pair of a name and an ORCID."""
+    people = (item if isinstance(item, tuple) else (item, "") for item in authors)
     inner = "".join(f'<author orcid="{orcid}">{escape(name)}</author>' for name, orcid in people)
     inner += "".join(f"<{name}>{escape(str(value))}</{name}>" for name, value in fields.items())
     return f'<{tag} key="{key}">{inner}</{tag}>\n'

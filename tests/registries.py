@@ -14,10 +14,10 @@ def ror_id(number):
 
 
 def organization(number, name, city, kind="education", *, status="active", grid=None, **more):
-    """`more` has names by their type, and the numbers of its relatives by relation."""
+    """Return a ROR record. `more` gives names by their type, and related organisations by relation."""
     country, latitude, longitude = PLACES[city]
     names = [(name, ["ror_display", "label"])]
-    names += [(one, [sort]) for sort in ("label", "alias", "acronym") for one in more.get(sort, ())]
+    names += [(item, [sort]) for sort in ("label", "alias", "acronym") for item in more.get(sort, ())]
     place = {"name": city, "country_code": country, "lat": latitude, "lng": longitude}
     return {
         "id": f"https://ror.org/{ror_id(number)}",

@@ -35,7 +35,7 @@ _FOOTNOTE_NUMBERS = re.compile(r"\d{1,2}(?:(?:\s*,\s*|\s+and\s+|\s*&\s*)\d{1,2})
 """Numbers that refer to a list of institutions, such as `1, 2 and 4`."""
 
 
-def parse_arxiv_id(value: object) -> str | None:
+def clean_arxiv_id(value: object) -> str | None:
     """Return the bare arXiv id, without a URL or a version.
 
     Lost zeros are restored: a tool that read `0704.0010` as a number wrote `704.001`.
@@ -53,7 +53,7 @@ def parse_arxiv_id(value: object) -> str | None:
 
 def parse_paper(record: JsonObject) -> Entry:
     """Convert a record of the JSON snapshot to an entry. Its date is that of the first version."""
-    source_id = parse_arxiv_id(record.get("id"))
+    source_id = clean_arxiv_id(record.get("id"))
     days = (_parse_date(version.get("created")) for version in as_objects(record.get("versions")))
     date = min(filter(None, days), default=None)
     paper = {
@@ -78,7 +78,7 @@ def parse_oai_record(root: Element) -> Entry:
     """Convert an OAI-PMH record to an entry, by first giving it the keys of the JSON snapshot."""
     datestamp = plain(content(root, "header/datestamp"))
     if root.find("header[@status='deleted']") is not None:
-        if (source_id := parse_arxiv_id(content(root, "header/identifier"))) is None:
+        if (source_id := clean_arxiv_id(content(root, "header/identifier"))) is None:
             raise BadRecord("missing_id")
         return {"outcome": "deleted", "source_id": source_id, "version": vocabulary.moment(datestamp)}
     record = {child.tag: content(child) for child in root.iterfind("metadata/*/*")}
@@ -96,7 +96,7 @@ def _first_version_date(record: JsonObject) -> str | None:
 
     arXiv now sets `created` to the date of the newest version.
     """
-    day, source_id = _parse_date(record.get("created")), parse_arxiv_id(record.get("id"))
+    day, source_id = _parse_date(record.get("created")), clean_arxiv_id(record.get("id"))
     return str(day) if day and source_id and (day.year, day.month) <= _year_and_month(source_id) else None
 
 

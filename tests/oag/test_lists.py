@@ -19,7 +19,8 @@ def lake(spark, tmp_path_factory):
     home, random = tmp_path_factory.mktemp("lists"), Random(0)
     words = ["".join(random.choices("bdgklmnprstaeiou", k=9)) for _ in range(6 * SIZE)]
     papers = [
-        (" ".join(words[at : at + 4]), f"Ada {words[at + 4]}; Bo {words[at + 5]}") for at in range(0, 6 * SIZE, 6)
+        (" ".join(words[index : index + 4]), f"Ada {words[index + 4]}; Bo {words[index + 5]}")
+        for index in range(0, 6 * SIZE, 6)
     ]
     (home / "csv").mkdir()
     for name in LISTS:

@@ -11,7 +11,7 @@ from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.oag import file_types, joins
 
-FORMATS = {**file_types.PAPER_FORMATS, "tagged": Format(tagged.parse, tagged.last_cut)}
+FORMATS = {**file_types.PAPER_FORMATS, "tagged": Format(tagged.parse, tagged.last_boundary)}
 _TAG = re.compile(r"^[ \t]*#(\*|index|n )", re.MULTILINE | re.IGNORECASE)
 
 

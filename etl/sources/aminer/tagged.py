@@ -34,7 +34,7 @@ def parse(file: DumpFile) -> Iterator[Entry]:
         yield entry(block.line, "\n".join(block.lines), partial(parse_paper, block.tags))
 
 
-def last_cut(text: bytes) -> int:
+def last_boundary(text: bytes) -> int:
     """Return the offset of the last block that follows a blank line and starts with the same tag as the first block."""
     opening = re.search(rb"#(?:\*|(?i:index))", text)
     match = opening and re.match(rb"(?s:.*)\n[ \t\r]*\n(?=" + re.escape(opening[0]) + b")", text)

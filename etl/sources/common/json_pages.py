@@ -56,11 +56,11 @@ def make_formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[
     """Return the formats of both layouts, under the roles `PREFIXlines` and `PREFIXpages`. `read` converts a record."""
     return {
         f"{prefix}lines": Format(partial(_parse, _split_lines, read)),
-        f"{prefix}pages": Format(partial(_parse, _split_pages, read), last_cut, lone_return_ends_line=False),
+        f"{prefix}pages": Format(partial(_parse, _split_pages, read), last_boundary, lone_return_ends_line=False),
     }
 
 
-def last_cut(text: bytes) -> int:
+def last_boundary(text: bytes) -> int:
     """Return the last offset in `text` at which a record starts, or 0, so that a large file can be split there."""
     beginning = shadow_of(text[:HEAD_BYTES])
     opening = _OPENING.match(beginning, past_separators(beginning, 0))

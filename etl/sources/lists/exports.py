@@ -26,7 +26,7 @@ _PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/p
 
 
 def never_split(text: bytes) -> int:
-    """The `last_cut` of a format whose files cannot be split into chunks."""
+    """Report no record boundary, for a format whose files cannot be split into chunks."""
     return 0
 
 

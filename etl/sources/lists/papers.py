@@ -7,7 +7,7 @@ from unicodedata import normalize
 from oag.etl.normalize import bylines, cell_values, values, vocabulary
 from oag.etl.normalize.markup import without_markup
 from oag.etl.normalize.values import BadRecord, text
-from oag.etl.sources.arxiv import parse_arxiv_id
+from oag.etl.sources.arxiv import clean_arxiv_id
 from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
 
@@ -35,7 +35,7 @@ def parse_paper(cells: Cells, day_first: bool | None, surname_first: bool, venue
     venue_kind = vocabulary.VENUE_OF_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
     eprint = re.sub(r"(?i)^arxiv:\s*", "", get("arxiv_id", ""))
     if re.fullmatch(r"[0-9]{3,4}\.[0-9]{1,5}", eprint):
-        eprint = parse_arxiv_id(eprint) or ""
+        eprint = clean_arxiv_id(eprint) or ""
     paper = {
         "title": cell_values.phrase(get("title")),
         "abstract": text(get("abstract")),

@@ -71,7 +71,7 @@ class TaggedLayout:
             else:
                 yield make_row(number, raw, self.cells(lines))
 
-    def last_cut(self, text: bytes) -> int:
+    def last_boundary(self, text: bytes) -> int:
         """Return the offset at which the last record in `text` starts, or 0."""
         return max((match.end() for match in re.finditer(rf"\n(?={self.start})".encode(), text)), default=0)
 
@@ -134,7 +134,7 @@ def _format(
 ) -> ExportFormat:
     """Declare a tagged format. `after_start` must follow a record's first line for the format to be recognised."""
     first_record = re.compile(rf"(?:^|(?<=[\r\n])){layout.start}{after_start}")
-    return ExportFormat(name, (suffix,), first_record, layout.rows, layout.last_cut, has_stable_ids)
+    return ExportFormat(name, (suffix,), first_record, layout.rows, layout.last_boundary, has_stable_ids)
 
 
 _WEB_OF_SCIENCE = TaggedLayout(r"PT [A-Za-z]+[ \t]*(?![^\r\n])", "TI ", _web_of_science_cells, r"ER$")

@@ -38,8 +38,8 @@ def causes(source, folder, kind=None):
 
 def parsed_causes(spark, source, folder):
     dump = find_dump(source, [folder])
-    account = ingest(spark, dump, folder.parent / "parsed", folder.parent / "scratch")
-    return [fault.cause for fault in faults_in_account(source, dump.files, dump.ignored, account, IngestSettings())]
+    counts = ingest(spark, dump, folder.parent / "parsed", folder.parent / "scratch")
+    return [fault.cause for fault in faults_in_account(source, dump.files, dump.ignored, counts, IngestSettings())]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_missing_part_is_named(tmp_path, source, names, missing):
         ("csv", "2019.csv 2021.csv papers1.csv papers3.csv department1.csv department3.csv"),
     ],
 )
-def test_other_numbers_are_no_gap(tmp_path, source, names):
+def test_other_numbers_in_names_are_not_gaps(tmp_path, source, names):
     write(tmp_path, source, names)
     assert causes(source, tmp_path) == []
 
@@ -109,7 +109,7 @@ def test_any_parts_left_out_before_the_last_are_found(tmp_path):
 
 def test_parts_are_counted_across_archives_and_an_empty_one_is_missing(tmp_path):
     for number in (0, 2):
-        members = {f"aminer_papers_{2 * number + at}.txt": RECORDS["aminer"].encode() for at in (0, 1)}
+        members = {f"aminer_papers_{2 * number + index}.txt": RECORDS["aminer"].encode() for index in (0, 1)}
         (tmp_path / f"aminer_papers_{number}.zip").write_bytes(archived(members | {"READY": b""}, "zip"))
     for number in (1, 2, 4):
         (tmp_path / f"part{number}.zip").write_bytes(archived({"a.json": RECORDS["aminer"].encode()}, "zip"))
@@ -179,7 +179,7 @@ def test_an_empty_file_that_is_named_as_the_data_is_missing(tmp_path):
         ("renamed.jsonl", []),
     ],
 )
-def test_a_file_of_any_name_is_missed_by_its_checksum(tmp_path, listed, missing):
+def test_a_checksum_reveals_a_missing_file_of_any_name(tmp_path, listed, missing):
     write(tmp_path, "aminer", "2019/a.jsonl")
     (tmp_path / "MD5SUMS").write_text("".join(f"{'0' * 32}  {name}\n" for name in listed.split()))
     assert causes("aminer", tmp_path) == missing
@@ -209,7 +209,7 @@ def test_documents_and_checksums_are_no_fault(tmp_path):
         ("checksums.txt", "MD5 (pubmed26n0002.xml.gz) = {}"),
     ],
 )
-def test_a_last_part_is_missed_by_its_checksum(tmp_path, listing, line):
+def test_a_checksum_reveals_a_missing_last_part(tmp_path, listing, line):
     write(tmp_path, "pubmed", "pubmed26n0001.xml")
     (tmp_path / "pubmed26n0001.xml.gz.md5").write_text(f"MD5(pubmed26n0001.xml.gz)= {'a' * 32}\n")
     (tmp_path / listing).write_text(line.format("b" * 32) + "\r\n")
@@ -222,7 +222,7 @@ def entry(name, entity="works", **meta):
 
 @pytest.mark.parametrize("manifest", ["works/manifest", "works/manifest.json", "manifest.json"])
 @pytest.mark.parametrize("suffix", ["gz", "parquet"])
-def test_openalexs_manifest_names_the_absent_and_the_short(tmp_path, manifest, suffix):
+def test_the_openalex_manifest_reveals_missing_and_short_files(tmp_path, manifest, suffix):
     write(tmp_path, "openalex", "works/updated_date=2026-06-24/part_0000.gz")
     size = next(tmp_path.rglob("*.gz")).stat().st_size
 
@@ -290,7 +290,7 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("form", TEXTS)
-def test_a_cut_anywhere_in_the_last_record_is_found_and_a_missing_line_break_is_none(tmp_path, form):
+def test_truncation_in_the_last_record_is_found_but_a_missing_line_break_is_fine(tmp_path, form):
     source, name, record, unseen = TEXTS[form]
     before, last = "".join(map(record, range(20))).encode(), record(20).encode()
     (tmp_path / name).write_bytes(before + last)
@@ -330,7 +330,7 @@ def test_an_array_of_lines_needs_its_closing_bracket(tmp_path):
         ("csv", "a.csv", 'Title,Year\n"One,2001\n' + "Two,2001\n" * 20 + '"Three\nlines",2001'),
     ],
 )
-def test_an_untidy_end_is_no_cut(tmp_path, source, name, text):
+def test_an_untidy_end_is_not_truncation(tmp_path, source, name, text):
     (tmp_path / name).write_text(text)
     assert causes(source, tmp_path) == []
 
@@ -342,8 +342,8 @@ def test_a_short_list_that_stops_in_a_title_is_cut(tmp_path):
 
 @pytest.mark.parametrize(("unmatched", "rows", "count"), [(10, 20, 1), (5, 10, 1), (4, 4, 0), (10, 99, 0), (11, 99, 1)])
 def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, rows, count):
-    account = {"files": [], "cut": [], "joins": {"papers have no byline": {"unmatched": unmatched, "rows": rows}}}
-    assert len(faults_in_account("mag", [], [], account, IngestSettings())) == count
+    counts = {"files": [], "cut": [], "joins": {"papers have no byline": {"unmatched": unmatched, "rows": rows}}}
+    assert len(faults_in_account("mag", [], [], counts, IngestSettings())) == count
 
 
 def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
@@ -352,8 +352,8 @@ def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, mo
     pack(tmp_path / "dump", "large.txt", text[:-9], "zip")
     pack(tmp_path / "dump", "small.txt", text[:300], "gz")
     pack(tmp_path / "dump", "whole.txt", text[:-1], "xz")
-    found = parsed_causes(spark, "aminer", tmp_path / "dump")
-    assert [cause.split()[0] for cause in found] == ["dump.zip/large.txt", "small.txt.gz"]
+    actual = parsed_causes(spark, "aminer", tmp_path / "dump")
+    assert [cause.split()[0] for cause in actual] == ["dump.zip/large.txt", "small.txt.gz"]
     assert [row["reason"] for row in read_rows(tmp_path / "parsed/rejects")] == ["bad_json"] * 2
 
 
@@ -382,15 +382,15 @@ def mag_tables(count=40):
         ("Authors Affiliations Journals PaperReferences", "", ["no author", "no institution", "no journal", "no row"]),
     ],
 )
-def test_half_of_a_mag_table_is_missed(spark, tmp_path, halved, absent, expected):
+def test_a_missing_half_of_a_mag_table_is_found(spark, tmp_path, halved, absent, expected):
     tables = {name: rows[: 20 if name in halved.split() else None] for name, rows in mag_tables().items()}
     write_mag(tmp_path / "mag", **{name: rows for name, rows in tables.items() if name not in absent.split()})
-    found = parsed_causes(spark, "mag", tmp_path / "mag")
-    assert sorted(re.search(r"have (no .*) in", cause)[1] for cause in found) == sorted(expected)
+    actual = parsed_causes(spark, "mag", tmp_path / "mag")
+    assert sorted(re.search(r"have (no .*) in", cause)[1] for cause in actual) == sorted(expected)
 
 
 @pytest.mark.slow
-def test_half_of_a_file_of_oag_is_missed(spark, tmp_path):
+def test_a_missing_half_of_an_oag_file_is_found(spark, tmp_path):
     folder = tmp_path / "oag"
     papers = ({"id": f"p{n}", "title": "Edges", "venue_id": f"v{n}", "authors": [{"id": f"a{n}"}]} for n in range(40))
     write_aminer(folder / "aminer_papers_0.txt", papers)

@@ -18,11 +18,11 @@ PAGE = b"<!DOCTYPE html>\n<html><head><title>403 Forbidden</title></head></html>
 
 
 def read(path, source="aminer"):
-    found = []
+    parsed = []
     for file in find_dump(source, [path]).files:
         with naming(file.path):
-            found += SOURCES[source].papers[file.role].parse(file)
-    return found
+            parsed += SOURCES[source].papers[file.role].parse(file)
+    return parsed
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -49,7 +49,7 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path, container):
     (tmp_path / "in").mkdir()
     (archive := tmp_path / "in" / f"d.{container}").write_bytes(archived(members, container))
     dump = find_dump("aminer", [tmp_path, archive])
-    inside = [[file.name.removeprefix(f"in/{archive.name}/") for file in some] for some in (dump.files, dump.ignored)]
+    inside = [[file.name.removeprefix(f"in/{archive.name}/") for file in group] for group in (dump.files, dump.ignored)]
     assert inside == [
         ["b.json", "oag/deep/a.txt.gz"],
         ["oag/README.txt", "oag/SHA256SUMS", "oag/index.html", "oag/more.zip"],
@@ -82,8 +82,8 @@ def test_a_file_cut_off_anywhere_is_refused_by_name(tmp_path, container):
 def test_a_damaged_byte_is_refused_or_harmless(tmp_path, container):
     path = pack(tmp_path, "a.txt", LINES, container)
     whole, good, refused = path.read_bytes(), read(path), 0
-    for at in Random(0).sample(range(len(whole)), 60):
-        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+    for index in Random(0).sample(range(len(whole)), 60):
+        path.write_bytes(whole[:index] + bytes([whole[index] ^ 0x55]) + whole[index + 1 :])
         streams.open_zip.cache_clear()
         try:
             assert read(path) == good
@@ -102,7 +102,7 @@ def test_an_error_page_among_the_dumps_is_named(tmp_path, name, page):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [(None, "is empty"), ("README", "holds nothing of AMiner.*README"), ("a.7z", "unpack it")]
+    ("name", "message"), [(None, "is empty"), ("README", "contains no AMiner file.*README"), ("a.7z", "unpack it")]
 )
 def test_a_folder_without_dumps(tmp_path, name, message):
     if name:
@@ -125,7 +125,7 @@ MARKED = {
 
 
 @pytest.mark.parametrize("source", SOURCES)
-def test_files_under_another_sources_flag_name_their_own(tmp_path, source):
+def test_the_error_for_a_wrong_flag_names_the_right_one(tmp_path, source):
     name, content = MARKED[source]
     (tmp_path / name).write_text(f"{content}\n")
     assert len(find_dump(source, [tmp_path]).files) == 1
@@ -134,7 +134,7 @@ def test_files_under_another_sources_flag_name_their_own(tmp_path, source):
             find_dump(wrong, [tmp_path])
 
 
-def test_a_file_that_its_own_source_passes_over_is_still_no_others(tmp_path):
+def test_a_file_that_its_own_source_ignores_is_not_given_to_another(tmp_path):
     (tmp_path / "part_000.json").write_text('{"id": "https://openalex.org/F1", "display_name": "A Fund"}\n')
     with pytest.raises(InputError, match="is a file of OpenAlex"):
         find_dump("aminer", [tmp_path])

@@ -45,7 +45,7 @@ def test_both_halves_and_their_pairs(tmp_path, paper, name):
     assert read(mag=tmp_path, aminer=tmp_path / "m") == {"mag": sorted([name, pairs])}
 
 
-def test_what_only_the_other_flag_names_is_not_lost(tmp_path, paper):
+def test_a_file_given_only_under_the_other_flag_is_read(tmp_path, paper):
     write_aminer(first := tmp_path / "mag_papers_0.txt", [paper])
     write_aminer(second := tmp_path / "mag_papers_1.txt", [paper | {"title": "Nodes"}])
     write_mag(tmp_path / "tables", Papers=[{"PaperId": 7, "OriginalTitle": "Edges"}])

@@ -27,14 +27,14 @@ PAPER = {
 }
 
 
-def ingested(spark, tmp_path, source, path):
-    account = ingest(spark, find_dump(source, [path]), tmp_path / "out", tmp_path / "scratch")
-    assert all(file["read"] == sum(file[outcome] for outcome in OUTCOMES) for file in account["files"])
-    return account, {row["source_id"]: row for row in read_rows(tmp_path / "out" / "records")}
+def run_ingest(spark, tmp_path, source, path):
+    counts = ingest(spark, find_dump(source, [path]), tmp_path / "out", tmp_path / "scratch")
+    assert all(file["read"] == sum(file[outcome] for outcome in OUTCOMES) for file in counts["files"])
+    return counts, {row["source_id"]: row for row in read_rows(tmp_path / "out" / "records")}
 
 
-def outcomes(account):
-    return {file["file"]: {one: file[one] for one in OUTCOMES if file[one]} for file in account["files"]}
+def outcomes(counts):
+    return {file["file"]: {item: file[item] for item in OUTCOMES if file[item]} for file in counts["files"]}
 
 
 def test_mag_tables_join_into_records(spark, tmp_path):
@@ -62,7 +62,7 @@ def test_mag_tables_join_into_records(spark, tmp_path):
         PaperAbstractsInvertedIndex='2\t{"IndexLength":2,"InvertedIndex":{"b":[1],"a":[0]}}\n',
     )
     (tmp_path / "mag" / "README").write_text("hello")
-    account, records = ingested(spark, tmp_path, "mag", tmp_path / "mag")
+    counts, records = run_ingest(spark, tmp_path, "mag", tmp_path / "mag")
     first = records[str(2**32)]
     assert (first["title"], first["doi"], first["references"], records["2"]["abstract"]) == (
         '"Edges again',
@@ -74,13 +74,13 @@ def test_mag_tables_join_into_records(spark, tmp_path):
     assert first["fields"] == [{"source_id": "1", "name": "Graph", "score": 0.5}]
     ada, bo = first["authors"]
     assert (ada["name"], ada["profile_name"], bo["name"], bo["position"]) == ("A. Tamm", "Ada Tamm", "Bo Li", 2)
-    assert {(one["printed"], one["country"]) for one in ada["affiliations"]} == {(None, "EE"), ("Graph Lab", None)}
+    assert {(item["printed"], item["country"]) for item in ada["affiliations"]} == {(None, "EE"), ("Graph Lab", None)}
     assert {row["name"]: row["parents"] for row in read_rows(tmp_path / "out" / "source_fields")} == {
         "Maths": None,
         "Graph": ["0"],
     }
-    assert outcomes(account)["PaperAuthorAffiliations.txt"] == {"accepted": 3, "orphaned": 1}
-    assert account["ignored"] == ["README"]
+    assert outcomes(counts)["PaperAuthorAffiliations.txt"] == {"accepted": 3, "orphaned": 1}
+    assert counts["ignored"] == ["README"]
     assert read_rows(tmp_path / "out" / "rejects") == [
         {"source": "mag", "file": "Papers.txt", "position": 2, "reason": "bad_column_count", "raw": "9\tshort"}
     ]
@@ -92,15 +92,15 @@ def test_a_file_delivered_twice_and_a_fuller_version(spark, tmp_path):
     write_aminer(tmp_path / "b.txt", [papers[0], papers[1] | {"year": 2001}])
     first, second = (tmp_path / "a.txt").read_bytes(), gzip.compress((tmp_path / "b.txt").read_bytes())
     (tmp_path / "d.tgz").write_bytes(archived({"b.txt.gz": second, "README": b"Papers.", "a.txt": first}, "tgz"))
-    account, records = ingested(spark, tmp_path, "aminer", tmp_path / "d.tgz")
-    assert outcomes(account) == {
+    counts, records = run_ingest(spark, tmp_path, "aminer", tmp_path / "d.tgz")
+    assert outcomes(counts) == {
         "d.tgz/a.txt": {"accepted": 1, "superseded": 1},
         "d.tgz/b.txt.gz": {"accepted": 1, "repeated": 1},
     }
     assert {key: row["year"] for key, row in records.items()} == {"1": None, "2": 2001}
 
 
-def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark, tmp_path, monkeypatch):
+def test_a_tombstone_deletes_the_versions_that_are_not_newer(spark, tmp_path, monkeypatch):
     monkeypatch.setattr("oag.etl.ingest.stage.HASH_BITS", 3)  # So that ids share buckets.
     cases = [  # Id, version, whether it is a tombstone, and its outcome.
         *[("old", "1", False, "deleted"), ("old", None, False, "deleted"), ("old", "2", True, "deleted")],
@@ -115,11 +115,11 @@ def test_a_tombstone_deletes_what_is_no_newer_than_itself(spark, tmp_path, monke
         for line, (key, version, is_tombstone, _) in enumerate(cases)
     ]
     entries = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS)))
-    _, found, keys, ids = zip(
+    _, actual, keys, ids = zip(
         *sorted(tuples(deduplicate(entries, 0, tmp_path)("line", "outcome", "record", "source_id"))), strict=True
     )
     assert len(set(keys)) == len(set(ids))
-    assert list(found) == [case[3] for case in cases]
+    assert list(actual) == [case[3] for case in cases]
 
 
 def test_dblp_aliases_become_one_id(spark, tmp_path):
@@ -131,12 +131,12 @@ def test_dblp_aliases_become_one_id(spark, tmp_path):
             dblp_record("b", "incollection", title="No authors"),
         ],
     )
-    account, records = ingested(spark, tmp_path, "dblp", tmp_path / "dblp.xml")
-    assert [(one["name"], one["source_id"], one["orcid"]) for one in records["a"]["authors"]] == [
+    counts, records = run_ingest(spark, tmp_path, "dblp", tmp_path / "dblp.xml")
+    assert [(item["name"], item["source_id"], item["orcid"]) for item in records["a"]["authors"]] == [
         ("Bo Li", "Bo Li", None),
         ("Ada Kask", "Ada Tamm", "0000-0002-1825-0097"),
     ]
-    assert outcomes(account) == {"dblp.xml": {"accepted": 2, "not_a_paper": 1}}
+    assert outcomes(counts) == {"dblp.xml": {"accepted": 2, "not_a_paper": 1}}
 
 
 @pytest.mark.parametrize(
@@ -144,13 +144,13 @@ def test_dblp_aliases_become_one_id(spark, tmp_path):
     [(12, 10, 0.05, False), (12, 11, 0.05, True), (1_000, 50, 0.05, False), (1_000, 51, 0.05, True), (9, 1, 0, True)],
 )
 def test_too_many_rejects_in_one_table_stop_the_run(read, rejected, limit, stops):
-    account = {
+    counts = {
         "files": [{"as": "Papers", "read": read}, {"as": "PaperReferences", "read": 10**9}],
         "rejects_by_role": {"Papers": {"reasons": {"bad_id": rejected}, "first": "bad_id in Papers.txt, line 2"}},
     }
     message = rf"{rejected} of {read:,} entries.*: {rejected} bad_id \(first: bad_id in Papers.txt, line 2"
     with pytest.raises(InputError, match=message) if stops else nullcontext():
-        refuse_many_rejects("mag", account, IngestSettings(limit))
+        refuse_many_rejects("mag", counts, IngestSettings(limit))
 
 
 def test_a_run_names_the_commonest_reasons_and_the_first_reject(spark, tmp_path):
@@ -165,7 +165,7 @@ def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):
     lines = "".join(f'{{"id": {n}, "title": "Title {n * n}"}}\n' for n in range(60_000))
     (tmp_path / "a.txt.gz").write_bytes(gzip.compress(lines.encode())[:-100])
     with pytest.raises(InputError, match=r"a\.txt\.gz: cannot be read"):
-        ingested(spark, tmp_path, "aminer", tmp_path / "a.txt.gz")
+        run_ingest(spark, tmp_path, "aminer", tmp_path / "a.txt.gz")
 
 
 @pytest.mark.parametrize(
@@ -179,8 +179,8 @@ def test_a_truncated_gzip_file_stops_the_run(spark, tmp_path):
     ],
 )
 def test_real_samples_have_no_rejects(spark, tmp_path, real_data, source, sample):
-    account, records = ingested(
+    counts, records = run_ingest(
         spark, tmp_path, source, real_data / (sample if "dumps" in sample else f"native/{sample}")
     )
-    assert account["reject_reasons"] == {}
+    assert counts["reject_reasons"] == {}
     assert all(row["title"] for row in records.values())

@@ -32,7 +32,7 @@ def parse(tmp_path, text):
 
 def values(entries):
     return pa.Table.from_pylist(
-        [one for one in entries if "outcome" not in one], pa.schema(COLUMNS + TO_RESOLVE)
+        [entry for entry in entries if "outcome" not in entry], pa.schema(COLUMNS + TO_RESOLVE)
     ).to_pylist()
 
 
@@ -52,7 +52,7 @@ def test_json_as_it_is_really_saved(tmp_path, text):
     assert values(parse(tmp_path, text)) == values(parse(tmp_path, json.dumps(PAPER)))
 
 
-def test_what_later_releases_hide_in_other_places(tmp_path):
+def test_values_under_the_keys_of_later_releases(tmp_path):
     index = json.dumps({"IndexLength": 2, "InvertedIndex": {"b": [1], "a": [0]}})
     record = PAPER | {
         "url": ["http://dx.doi.org/10.1000/X1"],
@@ -77,7 +77,7 @@ def test_each_bad_line_has_its_reason(tmp_path):
         '{"id": 1, "name": "A"}',
     ]
     entries = parse(tmp_path, "\n".join(lines).encode() + b'\n{"id": 2, "title": "\xe9 ada@example.org"}')
-    assert [one.get("reason") or one.get("outcome") for one in entries] == [
+    assert [entry.get("reason") or entry.get("outcome") for entry in entries] == [
         None, "bad_json", "not_an_object", "missing_id", "wrong_type", "not_a_paper", "bad_encoding",
     ]  # fmt: skip
     assert "@" not in entries[-1]["raw"]
@@ -90,14 +90,14 @@ def test_several_institutions_keep_their_ids(tmp_path):
     ]
     urls = ["https://arxiv.org/abs/1501.00001v2", "https://www.ncbi.nlm.nih.gov/pubmed/12"]
     (paper,) = parse(tmp_path, json.dumps(PAPER | {"authors": authors, "url": urls, "retracted": 1}))
-    assert [[(at["printed"], at["source_id"]) for at in one["affiliations"]] for one in paper["authors"]] == [
+    assert [[(org["printed"], org["source_id"]) for org in item["affiliations"]] for item in paper["authors"]] == [
         [("Tartu", "1"), ("Oslo", "2")],
         [("Tartu", None), ("Oslo", "2")],
     ]
     assert (paper["arxiv_id"], paper["pmid"], paper["retracted"]) == ("1501.00001", "12", True)
 
 
-def test_a_damaged_line_never_costs_its_neighbours(tmp_path):
+def test_a_damaged_line_does_not_affect_its_neighbours(tmp_path):
     line = json.dumps(PAPER).encode()
     entries = parse(tmp_path, b"".join(line + b"\n" + other + b"\n" for other in damaged(line, 300)))
     assert len(entries) == 600
@@ -117,17 +117,17 @@ def test_a_value_of_any_shape_under_any_key_gives_a_record_or_a_reject(tmp_path)
 
     papers = [PAPER | {key: anything(2) for key in random.sample(keys, 2)} for _ in range(1_500)]
     entries = parse(tmp_path, "\n".join(map(json.dumps, papers)))
-    assert len(values(entries)) + sum("reason" in one for one in entries) == 1_500
+    assert len(values(entries)) + sum("reason" in item for item in entries) == 1_500
 
 
-def test_a_damaged_block_never_costs_its_neighbours(tmp_path):
+def test_a_damaged_block_does_not_affect_its_neighbours(tmp_path):
     block = TAGGED.split("\n\n")[0].encode()
     entries = parse(tmp_path, b"".join(block + b"\n\n" + other + b"\n\n" for other in damaged(block, 300)))
     assert len(entries) >= 600
     assert values(entries).count(values(entries)[0]) >= 300
 
 
-def test_wide_text_is_refused(tmp_path):
+def test_utf16_is_refused(tmp_path):
     with pytest.raises(InputError, match="UTF-16"):
         parse(tmp_path, json.dumps(PAPER).encode("utf-16"))
 
@@ -145,7 +145,7 @@ def test_brackets_and_quotes_in_an_arrays_titles_are_text(tmp_path, indent):
 
 def test_a_broken_record_of_an_array_has_its_line(tmp_path):
     entries = parse(tmp_path, json.dumps([PAPER, {"id": 404}, 5, PAPER], indent=1).replace("404", "4 04"))
-    assert [(one["line"], one.get("reason")) for one in entries] == [
+    assert [(entry["line"], entry.get("reason")) for entry in entries] == [
         (2, None), (16, "bad_json"), (19, "not_an_object"), (20, None),
     ]  # fmt: skip
 
@@ -164,7 +164,7 @@ def test_tagged_text(tmp_path):
         "Two lines",
         ["8", "9"],
     )
-    assert [(one["name"], one["affiliations"]) for one in first["authors"]] == [
+    assert [(item["name"], item["affiliations"]) for item in first["authors"]] == [
         ("Ada Tamm", [{"printed": "Tartu"}]),
         ("Bo Li", None),
     ]
@@ -187,7 +187,7 @@ def test_tagged_text_as_it_is_really_saved(tmp_path, text):
 
 def test_a_suffix_is_not_an_author(tmp_path):
     (paper,) = parse(tmp_path, "#*T\n#@Ada Tamm, Jr.,Bo Li\n#cconference of graphs\n#index1\n")
-    assert ([one["name"] for one in paper["authors"]], paper["venue"]) == (
+    assert ([item["name"] for item in paper["authors"]], paper["venue"]) == (
         ["Ada Tamm Jr.", "Bo Li"],
         {"name": "conference of graphs"},
     )

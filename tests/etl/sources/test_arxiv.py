@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from oag.etl.normalize.tex import plain_text
-from oag.etl.sources.arxiv import parse_arxiv_id
+from oag.etl.sources.arxiv import clean_arxiv_id
 from tests.catalogues import arxiv_record, lines, parse
 
 RECORD = arxiv_record(10)
@@ -62,7 +62,7 @@ def test_without_versions_the_year_is_that_of_the_id(tmp_path):
     [(1412.1, "1412.1000"), (1501.1, "1501.10000"), ("arXiv:1501.00001v2", "1501.00001"), ("null", None)],
 )
 def test_ids(written, expected):
-    assert parse_arxiv_id(written) == expected
+    assert clean_arxiv_id(written) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What holds for every layout of OpenAlex, Crossref, PubMed, arXiv and CSV."""
+"""Properties shared by every layout of OpenAlex, Crossref, PubMed, arXiv and CSV."""
 
 import json
 import re
@@ -15,13 +15,13 @@ from tests.catalogues import (
     arxiv_record,
     crossref_work,
     dump_file,
-    fates,
     lines,
     openalex_work,
+    outcomes_or_ids,
     parse,
     pubmed_article,
     pubmed_set,
-    stored,
+    through_arrow,
 )  # fmt: skip
 
 ARTICLE = (
@@ -78,7 +78,7 @@ def use_chunks(monkeypatch, size):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_only_its_own_source_knows_a_file(tmp_path, layout):
+def test_only_its_own_source_recognises_a_file(tmp_path, layout):
     file = dump_file(tmp_path, LAYOUTS[layout](range(1, 5)), "a.txt")
     assert [source for source, reader in READERS.items() if reader.role_of(file)] == layout.split()[:1]
 
@@ -95,27 +95,31 @@ def test_only_its_own_source_knows_a_file(tmp_path, layout):
         "",
     ],
 )
-def test_other_files_are_none_of_theirs(tmp_path, content):
+def test_no_source_recognises_other_files(tmp_path, content):
     assert not any(reader.role_of(dump_file(tmp_path, content, "a.txt")) for reader in READERS.values())
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_neither_chunks_nor_pieces_change_the_entries(tmp_path, monkeypatch, layout):
+def test_neither_buffer_size_nor_splitting_changes_the_entries(tmp_path, monkeypatch, layout):
     file, form = opened(tmp_path, layout, 8)
-    whole = stored(form.parse(file))
-    assert [int(re.findall(r"\d+", fate)[-1]) for fate in fates(whole)[-8:]] == list(range(1, 9))
+    whole = through_arrow(form.parse(file))
+    assert [int(re.findall(r"\d+", fate)[-1]) for fate in outcomes_or_ids(whole)[-8:]] == list(range(1, 9))
     assert len(whole) == 8 + layout.startswith("csv")
     for size in Random(0).sample(range(20, file.size // 8), 4):
         use_chunks(monkeypatch, size // 10)
-        some = list(splitting.cut(file, form, size, tmp_path / "pieces"))
-        assert stored(form.parse(file)) == stored(entry for piece in some for entry in form.parse(piece)) == whole
-        assert len(some) > 3
+        group = list(splitting.cut(file, form, size, tmp_path / "pieces"))
+        assert (
+            through_arrow(form.parse(file))
+            == through_arrow(entry for chunk in group for entry in form.parse(chunk))
+            == whole
+        )
+        assert len(group) > 3
 
 
 @pytest.mark.parametrize("layout", ["openalex page", "crossref items", "crossref page", "arxiv array"])
 def test_a_page_that_is_cut_short_is_refused(tmp_path, layout):
     text = LAYOUTS[layout](range(1, 4))
-    last_record_starts = json_pages.last_cut(text.encode()) - 2 * text.startswith("\ufeff")
+    last_record_starts = json_pages.last_boundary(text.encode()) - 2 * text.startswith("\ufeff")
     for end in (*Random(0).sample(range(len(text) // 2, len(text) - 60), 15), last_record_starts):
         with pytest.raises(UnreadableFile, match="cut short"):
             parse(layout.split()[0], tmp_path, text[:end])
@@ -123,11 +127,11 @@ def test_a_page_that_is_cut_short_is_refused(tmp_path, layout):
 
 @pytest.mark.parametrize("layout", ["crossref items", "crossref page"])
 @pytest.mark.parametrize("damage", ["x{}", '"{}', '{{"{}"', '"{}"]'])
-def test_a_broken_record_in_a_page_costs_only_itself(tmp_path, layout, damage):
+def test_a_broken_record_in_a_page_does_not_affect_the_others(tmp_path, layout, damage):
     for broken in (1, 2, 3):
         text = LAYOUTS[layout](range(1, 4)).replace(f'"10.1000/C{broken}"', damage.format(broken), 1)
-        found = list(dict.fromkeys(fates(parse("crossref", tmp_path, text))))
-        assert found == ["bad_json" if n == broken else f"10.1000/c{n}" for n in (1, 2, 3)]
+        parsed = list(dict.fromkeys(outcomes_or_ids(parse("crossref", tmp_path, text))))
+        assert parsed == ["bad_json" if n == broken else f"10.1000/c{n}" for n in (1, 2, 3)]
 
 
 @pytest.mark.parametrize("layout", ["crossref items", "pubmed xml", "csv commas"])
@@ -149,8 +153,8 @@ def damaged(value, random):
     if random.random() < 0.02:
         return random.choice(ODD)
     if isinstance(value, dict):
-        return {key: damaged(one, random) for key, one in value.items() if random.random() > 0.02}
-    return [damaged(one, random) for one in value] if isinstance(value, list) else value
+        return {key: damaged(item, random) for key, item in value.items() if random.random() > 0.02}
+    return [damaged(item, random) for item in value] if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize(
@@ -158,21 +162,21 @@ def damaged(value, random):
 )
 def test_any_values_give_a_record_or_a_reject(tmp_path, source, make):
     random = Random(0)
-    found = parse(source, tmp_path, lines([make(1), *(damaged(make(n), random) or 0 for n in range(2, 500))]))
-    assert [one["line"] for one in found] == list(range(1, 500))
-    assert 200 < sum("outcome" not in one for one in found) < len(found)
+    parsed = parse(source, tmp_path, lines([make(1), *(damaged(make(n), random) or 0 for n in range(2, 500))]))
+    assert [entry["line"] for entry in parsed] == list(range(1, 500))
+    assert 200 < sum("outcome" not in entry for entry in parsed) < len(parsed)
 
 
 @pytest.mark.parametrize("layout", ["openalex lines", "crossref lines", "arxiv xml", "pubmed xml", "csv commas"])
-def test_any_damage_to_some_records_leaves_the_others_and_hides_none(tmp_path, layout):
+def test_damaged_records_are_counted_and_do_not_affect_the_others(tmp_path, layout):
     random, source = Random(0), layout.split()[0]
     clean = LAYOUTS[layout](range(1, 301))
-    expected = [one for one in parse(source, tmp_path, clean) if "outcome" not in one]
+    expected = [entry for entry in parse(source, tmp_path, clean) if "outcome" not in entry]
     rows = clean.split("\n")
-    for one in expected[1:-1:2]:
-        row = rows[at := one["line"] - 1 + (source == "csv")]
+    for entry in expected[1:-1:2]:
+        row = rows[index := entry["line"] - 1 + (source == "csv")]
         start = random.randrange(30, len(row) - 2)
-        rows[at] = row[:start] + random.choice('"<>&{}[],;\\$(\0 0²é') + row[start + random.randrange(3) :]
-    found = parse(source, tmp_path, "\n".join(rows))
-    assert all(one in found for one in expected[::2])
-    assert {one["line"] for one in expected} <= {one["line"] for one in found}
+        rows[index] = row[:start] + random.choice('"<>&{}[],;\\$(\0 0²é') + row[start + random.randrange(3) :]
+    parsed = parse(source, tmp_path, "\n".join(rows))
+    assert all(entry in parsed for entry in expected[::2])
+    assert {entry["line"] for entry in expected} <= {entry["line"] for entry in parsed}

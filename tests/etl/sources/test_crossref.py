@@ -3,17 +3,17 @@ from datetime import date
 
 import pytest
 
-from tests.catalogues import crossref_work, fates, lines, parse
+from tests.catalogues import crossref_work, lines, outcomes_or_ids, parse
 
 
-def one(tmp_path, **changes):
+def parse_one(tmp_path, **changes):
     (paper,) = parse("crossref", tmp_path, lines([crossref_work(9, **changes)]))
     return paper
 
 
 def test_a_work(tmp_path):
     ada = {"name": "Ada Tamm", "orcid": "0000-0002-1825-0097", "affiliations": [{"printed": "University of Tartu"}]}
-    assert one(tmp_path) == {
+    assert parse_one(tmp_path) == {
         "line": 1, "source_id": "10.1000/c9", "doi": "10.1000/c9", "version": "2024-01-02T03:04:05",
         "title": 'On k-means: a {"short"} survey]', "abstract": "We sort.", "year": 2019, "date": date(2019, 3, 15),
         "kind": "article", "venue": {"name": "Graphs & Nodes", "kind": "journal", "issn": "1234-5679"}, "volume": "4",
@@ -24,48 +24,53 @@ def test_a_work(tmp_path):
 
 def test_other_spellings_and_the_answer_for_one_doi_give_the_same_work(tmp_path):
     issued = {"date-parts": [["2019", "03", "15"]]}
-    assert one(tmp_path, title="On k-means", volume=4, issued=issued, issue="null", relation=None) == one(tmp_path)
+    assert parse_one(tmp_path, title="On k-means", volume=4, issued=issued, issue="null", relation=None) == parse_one(
+        tmp_path
+    )
     answer = json.dumps({"status": "ok", "message-type": "work", "message": crossref_work(9)}, indent=1)
-    assert parse("crossref", tmp_path, answer) == [one(tmp_path)]
+    assert parse("crossref", tmp_path, answer) == [parse_one(tmp_path)]
 
 
 @pytest.mark.parametrize(("parts", "year"), [([2019], 2019), ([2019, 3], 2019), ([2019, 2, 30], 2019), ([None], None)])
 def test_part_of_a_date_gives_the_year_alone(tmp_path, parts, year):
-    paper = one(tmp_path, issued={"date-parts": [parts]})
+    paper = parse_one(tmp_path, issued={"date-parts": [parts]})
     assert (paper.get("year"), paper.get("date")) == (year, None)
 
 
 def test_a_preprint_names_its_published_version(tmp_path):
     relation = {"is-preprint-of": [{"id-type": "doi", "id": "10.1000/C1"}]}
     changes = {"container-title": [], "ISSN": None, "institution": {"name": "bioRxiv"}, "relation": relation}
-    paper = one(tmp_path, type="posted-content", subtype="preprint", **changes)
+    paper = parse_one(tmp_path, type="posted-content", subtype="preprint", **changes)
     assert (paper["kind"], paper["doi"], paper["published_doi"]) == ("preprint", "10.1000/c9", "10.1000/c1")
     assert paper["venue"] == {"name": "bioRxiv", "kind": "repository"}
 
 
 def test_a_journal_has_all_its_issns_and_its_abbreviation(tmp_path):
-    venue = one(tmp_path, **{"ISSN": ["1234-5679", "2345-6787"], "short-container-title": ["Gr. Nodes"]})["venue"]
+    venue = parse_one(tmp_path, **{"ISSN": ["1234-5679", "2345-6787"], "short-container-title": ["Gr. Nodes"]})["venue"]
     assert (venue["issn"], venue["other_issns"], venue["aliases"]) == ("1234-5679", ["2345-6787"], ["Gr. Nodes"])
 
 
 def test_an_affiliation_may_have_a_ror_id_and_no_name(tmp_path):
     affiliations = [{"id": [{"id": "https://ror.org/03z77qz90", "id-type": "ROR"}]}, {"id": []}]
-    (author,) = one(tmp_path, author=[{"family": "Tamm", "affiliation": affiliations}])["authors"]
+    (author,) = parse_one(tmp_path, author=[{"family": "Tamm", "affiliation": affiliations}])["authors"]
     assert author["affiliations"] == [{"source_id": "03z77qz90", "ror": "03z77qz90"}]
 
 
-def test_notices_and_what_is_no_paper(tmp_path):
-    notice = one(tmp_path, **{"update-to": [{"DOI": "10.1000/C1", "type": "retraction"}]})
-    itself = one(tmp_path, **{"update-to": [{"DOI": "10.1000/C9", "type": "retraction"}]})
+def test_notices_and_works_that_are_not_papers(tmp_path):
+    notice = parse_one(tmp_path, **{"update-to": [{"DOI": "10.1000/C1", "type": "retraction"}]})
+    itself = parse_one(tmp_path, **{"update-to": [{"DOI": "10.1000/C9", "type": "retraction"}]})
     assert [(each["kind"], each.get("retracted")) for each in (notice, itself)] == [
         ("erratum", None),
         ("article", True),
     ]
-    assert fates([one(tmp_path, type="component"), one(tmp_path, DOI=None)]) == ["not_a_paper", "missing_id"]
+    assert outcomes_or_ids([parse_one(tmp_path, type="component"), parse_one(tmp_path, DOI=None)]) == [
+        "not_a_paper",
+        "missing_id",
+    ]
 
 
 def test_a_deleted_doi_is_a_deletion(tmp_path):
-    stub = one(tmp_path, title=[], **{"container-title": ["CrossRef Listing of Deleted DOIs"]})
+    stub = parse_one(tmp_path, title=[], **{"container-title": ["CrossRef Listing of Deleted DOIs"]})
     assert (stub["outcome"], stub["source_id"]) == ("deleted", "10.1000/c9")
 
 
@@ -75,4 +80,4 @@ def test_the_later_of_a_retraction_and_a_reinstatement_counts(tmp_path, years, r
         {"DOI": f"10.1000/{kind}", "type": kind, "updated": {"date-parts": [[year, 1, 1]]}}
         for kind, year in zip(("retraction", "reinstatement"), years, strict=True)
     ]
-    assert one(tmp_path, **{"updated-by": updates})["retracted"] is retracted
+    assert parse_one(tmp_path, **{"updated-by": updates})["retracted"] is retracted

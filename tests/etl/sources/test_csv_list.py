@@ -8,7 +8,7 @@ import pytest
 from oag.errors import InputError
 from oag.etl.normalize.cell_values import count, pages, phrase, volume_and_issue
 from oag.etl.sources.lists.headings import HEADINGS
-from tests.catalogues import fates, parse
+from tests.catalogues import outcomes_or_ids, parse
 
 ROWS = [
     ["Title", "Authors", "Year", "Journal", "DOI", "Pages", "Abstract"],
@@ -32,11 +32,11 @@ def saved(rows=ROWS, **dialect):
 
 
 def entries(tmp_path, content):
-    return [one for one in parse("csv", tmp_path, content, "a.csv") if one.get("outcome") != "not_a_paper"]
+    return [entry for entry in parse("csv", tmp_path, content, "a.csv") if entry.get("outcome") != "not_a_paper"]
 
 
 def papers(tmp_path, content):
-    return [{key: value for key, value in one.items() if key != "line"} for one in entries(tmp_path, content)]
+    return [{key: value for key, value in entry.items() if key != "line"} for entry in entries(tmp_path, content)]
 
 
 SAVED = {
@@ -60,27 +60,35 @@ def test_every_way_to_save_a_list_gives_the_same_papers_and_ids(tmp_path, name):
     assert papers(tmp_path, SAVED[name]) == PAPERS
 
 
-def test_ids_last_when_rows_are_reordered_or_added_and_tell_namesakes_apart(tmp_path):
+def test_ids_survive_reordering_and_distinguish_papers_with_one_title(tmp_path):
     rows = [["Editorial", year, issue] for year in (2019, 2020) for issue in range(1, 9)]
     header = ["Title", "Year", "Issue"]
     before = papers(tmp_path, saved([header, *rows[:10]]))
     after = papers(tmp_path, saved([header, *Random(0).sample(rows, len(rows))]))
     assert all(paper in after for paper in before)
-    assert len(set(fates(after))) == len(rows)
+    assert len(set(outcomes_or_ids(after))) == len(rows)
 
 
-def test_a_broken_row_costs_only_itself(tmp_path):
+def test_a_broken_row_does_not_affect_the_others(tmp_path):
     rows = ['1,"Left open,2019', '2,"Closed, well",2019', "3,Not, quoted,2019", "4,Not, quoted", '5,"A" 5" disk,']
-    found = entries(tmp_path, "\n".join(["id,title,year", *rows, "6,,2019", "7.0,Late,in press"]))
-    assert fates(found) == ["bad_quotes", "2", "bad_column_count", "bad_year", "bad_quotes", "missing_title", "7"]
-    assert [one["line"] for one in found] == list(range(2, 9))
-    assert fates(entries(tmp_path, "id,title\n1,É\n2,".encode() + b"\xff\n")) == ["1", "bad_encoding"]
+    parsed = entries(tmp_path, "\n".join(["id,title,year", *rows, "6,,2019", "7.0,Late,in press"]))
+    assert outcomes_or_ids(parsed) == [
+        "bad_quotes",
+        "2",
+        "bad_column_count",
+        "bad_year",
+        "bad_quotes",
+        "missing_title",
+        "7",
+    ]
+    assert [entry["line"] for entry in parsed] == list(range(2, 9))
+    assert outcomes_or_ids(entries(tmp_path, "id,title\n1,É\n2,".encode() + b"\xff\n")) == ["1", "bad_encoding"]
 
 
 def test_quotes_are_text_where_they_enclose_no_cell(tmp_path):
-    found = entries(tmp_path, 'Title\tYear\n"Left open\t2019\n"Big" data\t2019\n')
-    assert [one["title"] for one in found] == ['"Left open', '"Big" data']
-    assert [one["title"] for one in entries(tmp_path, "Title\nTrees, forests; more\n")] == ["Trees, forests; more"]
+    parsed = entries(tmp_path, 'Title\tYear\n"Left open\t2019\n"Big" data\t2019\n')
+    assert [entry["title"] for entry in parsed] == ['"Left open', '"Big" data']
+    assert [entry["title"] for entry in entries(tmp_path, "Title\nTrees, forests; more\n")] == ["Trees, forests; more"]
 
 
 @pytest.mark.parametrize(
@@ -157,27 +165,27 @@ def test_the_headings_of_other_tools(tmp_path, tool):
     (paper,) = entries(tmp_path, saved([EXPORTS[tool], EXPORTS[tool].values()], delimiter="\t"))
     names = ("source_id", "title", "year", "kind", "first_page", "last_page")
     assert [paper[name] for name in names] == ["K1", "Trees", 2019, "article", "5", "9"]
-    assert (paper["venue"]["name"], [one["name"] for one in paper["authors"]]) == (
+    assert (paper["venue"]["name"], [item["name"] for item in paper["authors"]]) == (
         "Graph Letters",
         ["Ada Tamm", "Bo Li"],
     )
     if tool in ("Scopus", "Web of Science"):
-        assert [one["affiliations"] for one in paper["authors"]] == [[{"printed": "CERN"}], [{"printed": "MIT, USA"}]]
+        assert [item["affiliations"] for item in paper["authors"]] == [[{"printed": "CERN"}], [{"printed": "MIT, USA"}]]
         assert paper["references"] == ["10.1000/a1"]
 
 
-def test_one_comma_parts_a_name_only_in_a_list_that_always_writes_names_so(tmp_path):
+def test_a_comma_inverts_a_name_only_if_all_names_are_written_so(tmp_path):
     def last(*cells):
         rows = [["Title", "Authors"], *enumerate(cells)]
-        return [one["name"] for one in entries(tmp_path, saved(rows))[-1]["authors"]]
+        return [item["name"] for item in entries(tmp_path, saved(rows))[-1]["authors"]]
 
     assert last("Tamm, Ada; Li, Bo", "Eva Kask, Kai Müller") == ["Eva Kask", "Kai Müller"]
     assert last(*["Tamm, Ada; Li, Bo"] * 5, "García Márquez, Ana María") == ["Ana María García Márquez"]
 
 
 def test_references_are_the_lists_own_ids_or_dois(tmp_path):
-    found = entries(tmp_path, 'id,title,references\n1,A,"2, 3"\n2,B,1;https://doi.org/10.1000/A1\n3,C,Some letter\n')
-    assert [one.get("references") for one in found] == [["2", "3"], ["1", "10.1000/a1"], None]
+    parsed = entries(tmp_path, 'id,title,references\n1,A,"2, 3"\n2,B,1;https://doi.org/10.1000/A1\n3,C,Some letter\n')
+    assert [entry.get("references") for entry in parsed] == [["2", "3"], ["1", "10.1000/a1"], None]
 
 
 def test_any_cells_give_a_paper_or_a_reject(tmp_path):
@@ -188,9 +196,9 @@ def test_any_cells_give_a_paper_or_a_reject(tmp_path):
         return "".join(random.choices(bits, k=random.choice([0, 0, 1, 2, 5])))
 
     rows = [[f"id{n}", *(cell() for _ in header[1:])] for n in range(400)]
-    found = entries(tmp_path, saved([header, *rows]))
-    assert len(found) == len(rows)
-    assert 20 < sum("outcome" not in one for one in found) < len(rows)
+    parsed = entries(tmp_path, saved([header, *rows]))
+    assert len(parsed) == len(rows)
+    assert 20 < sum("outcome" not in entry for entry in parsed) < len(rows)
 
 
 @pytest.mark.parametrize("written", ["1200", "1,200", "1.200", "1 200", "1200.0", "1.200E+03", "1,2e3", "１２００"])

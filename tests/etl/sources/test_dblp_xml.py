@@ -30,7 +30,7 @@ def test_a_record_with_entities_markup_and_a_homonym_number(tmp_path):
     (paper,) = parse(tmp_path, article("journals/x/T01", inner))
     assert (paper["title"], paper["doi"], paper["references"]) == ("On k-means & Gödel", "10.1000/ab1", ["a/b"])
     assert (paper["first_page"], paper["last_page"], paper["venue"]["source_id"]) == ("5", "9", "journals/x")
-    assert [(one["name"], one["source_id"], one["orcid"]) for one in paper["authors"]] == [
+    assert [(item["name"], item["source_id"], item["orcid"]) for item in paper["authors"]] == [
         ("Ada Trovò", "Ada Trovò", None),
         ("Wenbo Guo", "Wenbo Guo 0001", "0000-0002-1825-0097"),
     ]
@@ -42,15 +42,18 @@ def test_every_type_of_record_has_its_kind_even_without_authors(tmp_path):
     )
     *papers, page = parse(tmp_path, body)
     assert (
-        " ".join(one["kind"] for one in papers) == "article conference proceedings book chapter thesis thesis dataset"
+        " ".join(item["kind"] for item in papers) == "article conference proceedings book chapter thesis thesis dataset"
     )
-    assert ({one["title"] for one in papers}, page["outcome"]) == ({"Brief Announcement: X"}, "not_a_paper")
+    assert ({item["title"] for item in papers}, page["outcome"]) == ({"Brief Announcement: X"}, "not_a_paper")
 
 
 def test_a_technical_report_is_no_preprint(tmp_path):
     body = '<article key="{}/x/1" publtype="informal"><title>T</title><journal>J</journal></article>'
     papers = parse(tmp_path, body.format("tr") + body.format("journals"))
-    assert [(one["kind"], one["venue"]["kind"]) for one in papers] == [("report", "other"), ("preprint", "repository")]
+    assert [(item["kind"], item["venue"]["kind"]) for item in papers] == [
+        ("report", "other"),
+        ("preprint", "repository"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,23 +96,23 @@ def test_a_chapter_does_not_take_its_books_doi(tmp_path):
     assert paper["doi"] == "10.1007/978-3-000-00000-1_12"
 
 
-def test_any_damage_costs_its_own_record_at_most(tmp_path):
+def test_any_damage_affects_only_its_own_record(tmp_path):
     line = article(
         "a", '<author orcid="1">A B&ouml; 0001</author><title>T <i>k</i>.</title><ee>x</ee><year>2001</year>'
     )
     entries = parse(tmp_path, "".join(f"{line}\n{other.decode('latin-1')}\n" for other in damaged(line.encode(), 400)))
-    assert {one["line"] for one in entries} == set(range(4, 804))
-    assert [one.get("title") for one in entries if one["line"] % 2 == 0] == ["T k"] * 400
+    assert {entry["line"] for entry in entries} == set(range(4, 804))
+    assert [entry.get("title") for entry in entries if entry["line"] % 2 == 0] == ["T k"] * 400
 
 
-def test_the_declared_encoding_is_obeyed(tmp_path):
+def test_the_declared_encoding_is_used(tmp_path):
     (paper,) = parse(
         tmp_path, article("a", "<title>Gödel</title>"), HEAD.replace("ISO-8859-1", "UTF-8"), encoding="utf-8"
     )
     assert paper["title"] == "Gödel"
 
 
-def test_a_broken_record_costs_only_itself(tmp_path):
+def test_a_broken_record_does_not_affect_the_others(tmp_path):
     lines = [
         article("a"),
         '<article key="unclosed"><title>T</title>',
@@ -121,7 +124,7 @@ def test_a_broken_record_costs_only_itself(tmp_path):
         article("f", "<year>2001</year>"),
     ]
     entries = parse(tmp_path, "\n".join(lines))
-    assert [(one["line"], one.get("source_id") or one.get("reason") or one["outcome"]) for one in entries] == [
+    assert [(item["line"], item.get("source_id") or item.get("reason") or item["outcome"]) for item in entries] == [
         (4, "a"), (5, "bad_xml"), (6, "b"), (6, "c"), (7, "unknown_entity"), (9, "not_a_record"), (10, "not_a_paper"),
         (11, "missing_title"),
     ]  # fmt: skip
@@ -130,7 +133,9 @@ def test_a_broken_record_costs_only_itself(tmp_path):
 def test_entities_that_the_file_defines_are_never_fetched_or_expanded(tmp_path):
     (tmp_path / "secret.txt").write_text("secret")
     head = f'<!DOCTYPE dblp [<!ENTITY s SYSTEM "file://{tmp_path}/secret.txt">]><dblp>'
-    assert [one["reason"] for one in parse(tmp_path, article("a", "<title>&s;</title>"), head)] == ["unknown_entity"]
+    assert [entry["reason"] for entry in parse(tmp_path, article("a", "<title>&s;</title>"), head)] == [
+        "unknown_entity"
+    ]
 
 
 def test_a_file_that_is_cut_short_is_refused(tmp_path):
@@ -139,7 +144,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path):
 
 
 def test_a_closing_tag_without_its_slash_ends_the_file(tmp_path):
-    assert [one["source_id"] for one in parse(tmp_path, article("a"), tail="\n<dblp>\n")] == ["a"]
+    assert [entry["source_id"] for entry in parse(tmp_path, article("a"), tail="\n<dblp>\n")] == ["a"]
 
 
 def test_more_entities_than_a_jvm_would_expand(tmp_path):
@@ -154,7 +159,7 @@ def test_where_the_chunks_end_changes_nothing(tmp_path, monkeypatch):
         for n in range(40)
     )
     whole = parse(tmp_path, body)
-    assert [one["source_id"] for one in whole] == list(map(str, range(40)))
+    assert [entry["source_id"] for entry in whole] == list(map(str, range(40)))
     for size in (1, 2, 3, 7, 50):
         monkeypatch.setattr(xml_records, "CHUNK", size)
         assert parse(tmp_path, body) == whole

@@ -16,7 +16,7 @@ from oag.etl.io import splitting
 from oag.etl.io.files import naming
 from oag.etl.sources.lists import source
 from oag.query.match.lists import read_list
-from tests.catalogues import dump_file, fates, parse, stored
+from tests.catalogues import dump_file, outcomes_or_ids, parse, through_arrow
 
 TITLE = "Kelp maps of the northern sea, drawn by hand"
 ROWS = [
@@ -203,11 +203,11 @@ COMMON = ("title", "year", "doi", "kind", "volume", "issue", "first_page", "last
 
 
 def entries(folder, content, name):
-    return [one for one in parse("csv", folder, content, name) if one.get("outcome") != "not_a_paper"]
+    return [entry for entry in parse("csv", folder, content, name) if entry.get("outcome") != "not_a_paper"]
 
 
 def summary(paper):
-    return [*map(paper.get, COMMON), paper["venue"]["name"], [one["name"] for one in paper["authors"]]]
+    return [*map(paper.get, COMMON), paper["venue"]["name"], [item["name"] for item in paper["authors"]]]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -216,9 +216,9 @@ def test_every_format_gives_the_same_papers_to_every_command(tmp_path, name):
     second = ["Trees", 2020, None, "article", *[None] * 5, "Graph Letters"]
     bylines = [["Jörg Müller", "Ada van Dam"], ["Bo Li"]]
     assert list(map(summary, entries(tmp_path, FILES[name], name))) == [[*first, bylines[0]], [*second, bylines[1]]]
-    papers = [(one["title"], one["venue"], one["authors"]) for one in oag.read_papers(tmp_path / name)]
+    papers = [(item["title"], item["venue"], item["authors"]) for item in oag.read_papers(tmp_path / name)]
     assert papers == [(TITLE, "Graph Letters", bylines[0]), ("Trees", "Graph Letters", bylines[1])]
-    references = [(one.text, one.years, dict(one.keys).get("doi")) for one in read_list(tmp_path / name)]
+    references = [(item.text, item.years, dict(item.keys).get("doi")) for item in read_list(tmp_path / name)]
     assert references == [(TITLE, (2015,), "10.1000/a1"), ("Trees", (2020,), None)]
 
 
@@ -237,16 +237,20 @@ def test_the_windows_encodings_of_other_languages(tmp_path, capsys, encoding, ti
 
 
 def test_a_key_is_passed_on_but_is_no_source_id(tmp_path):
-    in_csv = fates(entries(tmp_path, TEXTS["a.csv"], "a.csv"))
-    assert fates(entries(tmp_path, BIBTEX, "a.bib")) == fates(entries(tmp_path, RIS, "a.ris")) == in_csv
-    assert fates(entries(tmp_path, WEB_OF_SCIENCE, "a.ciw"))[0] == "WOS:001"
-    assert [one.id for one in read_list(tmp_path / "a.bib")] == ["li", "li"]
+    in_csv = outcomes_or_ids(entries(tmp_path, TEXTS["a.csv"], "a.csv"))
+    assert (
+        outcomes_or_ids(entries(tmp_path, BIBTEX, "a.bib"))
+        == outcomes_or_ids(entries(tmp_path, RIS, "a.ris"))
+        == in_csv
+    )
+    assert outcomes_or_ids(entries(tmp_path, WEB_OF_SCIENCE, "a.ciw"))[0] == "WOS:001"
+    assert [item.id for item in read_list(tmp_path / "a.bib")] == ["li", "li"]
 
 
 def test_what_only_some_formats_give(tmp_path):
     pubmed, science = entries(tmp_path, NBIB, "a.nbib")[0], entries(tmp_path, WEB_OF_SCIENCE, "a.ciw")[0]
     for paper in (pubmed, science):
-        assert [one.get("affiliations") for one in paper["authors"]] == [[{"printed": "Sea Institute, Tartu."}], None]
+        assert [item.get("affiliations") for item in paper["authors"]] == [[{"printed": "Sea Institute, Tartu."}], None]
     assert (pubmed["pmid"], pubmed["fields"], science["references"]) == ("101", [{"name": "Kelp"}], ["10.1000/cited"])
 
 
@@ -293,8 +297,8 @@ def test_fields_that_are_easily_misread(tmp_path, content, key, expected):
     ],
     ids=range(8),
 )  # fmt: skip
-def test_a_bad_record_costs_only_itself(tmp_path, content, reasons):
-    assert [one.get("reason") for one in entries(tmp_path, content, "list")] == reasons
+def test_a_bad_record_does_not_affect_the_others(tmp_path, content, reasons):
+    assert [entry.get("reason") for entry in entries(tmp_path, content, "list")] == reasons
     assert len(list(read_list(tmp_path / "list"))) == len(reasons)
 
 
@@ -336,18 +340,18 @@ def test_a_folder_of_exports(tmp_path):
     for name, content in {"a.xlsx": FILES["a.xlsx"], "~$a.xlsx": b"lock", "a.ris": RIS, "none.ris": ""}.items():
         dump_file(tmp_path, content, name)
     dump = find_dump("csv", [tmp_path])
-    assert ([one.role for one in dump.files], len(dump.ignored)) == (["RIS", "Excel workbook"], 2)
+    assert ([item.role for item in dump.files], len(dump.ignored)) == (["RIS", "Excel workbook"], 2)
 
 
 @pytest.mark.parametrize("name", ["a.ris", "a.nbib", "a.ciw", "a.enw"])
-def test_the_pieces_of_a_large_export_give_its_entries(tmp_path, monkeypatch, name):
+def test_the_chunks_of_a_large_export_give_its_entries(tmp_path, monkeypatch, name):
     monkeypatch.setattr(splitting, "SMALLEST_PIECE", 700)
     file = dump_file(tmp_path, (TEXTS[name] + "\n").replace("\n", "\r\n") * 9, name)
     form = source.FORMATS[source.role_of(file)]
     cut = list(splitting.cut(file, form, 700, tmp_path))
-    whole = stored(form.parse(file))
+    whole = through_arrow(form.parse(file))
     assert (len(cut) > 2, len(whole)) == (True, 18)
-    assert stored(one for piece in cut for one in form.parse(piece)) == whole
+    assert through_arrow(item for chunk in cut for item in form.parse(chunk)) == whole
 
 
 def test_damaged_files_are_read_or_refused(tmp_path):
@@ -355,8 +359,8 @@ def test_damaged_files_are_read_or_refused(tmp_path):
     for _ in range(400):
         content = bytearray(FILES[name := random.choice(list(FILES))])
         for _ in range(random.randrange(1, 9)):
-            at = random.randrange(len(content))
-            content[at : at + random.choice([1, 1, 30])] = random.choice(
+            index = random.randrange(len(content))
+            content[index : index + random.choice([1, 1, 30])] = random.choice(
                 [b"", b"\xff", b"\n", *b'" { } - % < @ /'.split()]
             )
         file = dump_file(tmp_path, bytes(content), name)
@@ -374,8 +378,10 @@ def test_a_crossref_gives_the_year_and_venue(tmp_path):
     content = """@inproceedings{a, title = {Kelp}, crossref = {Days}}
         @inproceedings{b, title = {Oak}, year = 2016, crossref = {days}}
         @proceedings{days, title = {Data Days}, year = 2015, doi = {10.1000/days}}"""
-    found = [(one["year"], one["venue"]["name"], one.get("doi")) for one in entries(tmp_path, content, "a.bib")[:2]]
-    assert found == [(2015, "Data Days", None), (2016, "Data Days", None)]
+    parsed = [
+        (entry["year"], entry["venue"]["name"], entry.get("doi")) for entry in entries(tmp_path, content, "a.bib")[:2]
+    ]
+    assert parsed == [(2015, "Data Days", None), (2016, "Data Days", None)]
 
 
 @pytest.mark.parametrize(
@@ -389,4 +395,4 @@ def test_a_crossref_gives_the_year_and_venue(tmp_path):
     ],
 )
 def test_titles_that_are_easily_misread(tmp_path, content, title):
-    assert [one["title"] for one in entries(tmp_path, content, "list")] == [title]
+    assert [entry["title"] for entry in entries(tmp_path, content, "list")] == [title]

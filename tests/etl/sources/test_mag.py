@@ -12,7 +12,7 @@ from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.mag import layouts, source
 from oag.etl.sources.mag.cells import Cells
 from oag.etl.sources.mag.tables import TABLES
-from tests.dumps import damaged, found, mag_lines, write_mag
+from tests.dumps import damaged, dump_files, mag_lines, write_mag
 
 PAPER = {
     "PaperId": 2**32,
@@ -130,7 +130,7 @@ def test_columns_are_read_as_single_values_are():
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_any_damage_costs_its_own_line_at_most(tmp_path, table, monkeypatch):
+def test_any_damage_affects_only_its_own_line(tmp_path, table, monkeypatch):
     monkeypatch.setattr(layouts, "BATCH_CHARACTERS", 4_000)
     row = dict.fromkeys(TABLES[table].layouts[max(TABLES[table].layouts)], 12) | PAPER
     line = mag_lines(table, [row | {"IndexedAbstract": '{"InvertedIndex":{"a":[0]}}'}]).encode().rstrip()
@@ -139,7 +139,7 @@ def test_any_damage_costs_its_own_line_at_most(tmp_path, table, monkeypatch):
     assert good(rows[::2]) == good(rows[:1]) * 150 != []
 
 
-def test_rows_fold_into_bylines(spark, tmp_path):
+def test_rows_are_grouped_into_author_lists(spark, tmp_path):
     rows = [(1, 1, 1, "Ada", "Tartu"), (1, 1, 1, "Ada", "Tartu"), (1, 1, 1, "Ada T", "Oslo"), (1, 2, 2, "Bo", "")]
     rows += [(2, 3, 4, "Eva", ""), (2, 4, 4, "Cy", ""), (2, "", 7, "Di", ""), (3, 1, 2, "Ada", "Oslo")]
     write_mag(
@@ -148,14 +148,14 @@ def test_rows_fold_into_bylines(spark, tmp_path):
         PaperAuthorAffiliations="".join("{}\t{}\t\t{}\t{}\t{}\n".format(*row) for row in rows),
     )
     papers = (
-        source.read(Parser(spark, tmp_path, tmp_path), found("mag", tmp_path / "in"))
+        source.read(Parser(spark, tmp_path, tmp_path), dump_files("mag", tmp_path / "in"))
         .papers.collect()
         .sort_by("source_id")
     )
     assert [
         [
-            (one["position"], one["name"], one["affiliations"] and [at["printed"] for at in one["affiliations"]])
-            for one in byline
+            (item["position"], item["name"], item["affiliations"] and [org["printed"] for org in item["affiliations"]])
+            for item in byline
         ]
         for byline in papers["authors"].to_pylist()
     ] == [

@@ -7,8 +7,9 @@ from oag.etl.io.files import DumpFile
 from oag.etl.sources.aminer import source as aminer
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.mag import source as mag
+from oag.etl.sources.oag import file_types
 from oag.graph.flows.files import as_frame
-from tests.dumps import damaged, found, write_aminer
+from tests.dumps import damaged, dump_files, write_aminer
 
 HEX, UUID = "ab" * 12, "00000000-0000-4000-8000-000000000000"
 AUTHOR = {"id": 1, "name": "Ada Tamm", "pubs": [{"i": 7, "r": 0}], "orgs": ["Tartu"]}
@@ -71,19 +72,19 @@ def test_a_record_without_a_name_does_not_change_what_a_file_is(tmp_path):
     ],
     ids=range(10),
 )
-def test_what_is_not_theirs_is_declined(tmp_path, text):
+def test_json_of_other_sources_gets_no_role(tmp_path, text):
     assert roles(tmp_path, "part.json", text) == (None, None)
 
 
 @pytest.mark.parametrize(
     ("kind", "record"), [("authors", AUTHOR), ("venues", VENUE), ("affiliations", INSTITUTION), ("paper pairs", PAIR)]
 )
-def test_any_damage_costs_its_own_line_at_most(tmp_path, kind, record):
+def test_any_damage_affects_only_its_own_line(tmp_path, kind, record):
     line = json.dumps(record).encode()
     (tmp_path / "a").write_bytes(b"".join(line + b"\n" + other + b"\n" for other in damaged(line, 200)))
-    entries = list(mag.json_roles.ENTITIES[kind][f"json, OAG {kind}"].parse(DumpFile(tmp_path / "a", "a")))
-    assert [one["line"] for one in entries] == list(range(1, 401))
-    assert {one["outcome"] for one in entries[::2]} == {"not_a_paper"}
+    entries = list(file_types.ENTITY_FORMATS[kind][f"json, OAG {kind}"].parse(DumpFile(tmp_path / "a", "a")))
+    assert [item["line"] for item in entries] == list(range(1, 401))
+    assert {item["outcome"] for item in entries[::2]} == {"not_a_paper"}
 
 
 def test_the_other_files_complete_the_papers(spark, tmp_path):
@@ -101,21 +102,23 @@ def test_the_other_files_complete_the_papers(spark, tmp_path):
     for name, records in files.items():
         write_aminer(tmp_path / "in" / f"{name}.txt", records)
     paper, bare = (
-        as_frame(mag.read(Parser(spark, tmp_path, tmp_path), found("mag", tmp_path / "in")).papers)
+        as_frame(mag.read(Parser(spark, tmp_path, tmp_path), dump_files("mag", tmp_path / "in")).papers)
         .sort("line")
         .collect()
     )
     assert (paper.same_as, bare.same_as, bare.venue, bare.authors) == ([f"aminer:{HEX}"], None, None, None)
     assert tuple(paper.venue) == ("5", "Graph Letters", "journal", None, ["aminer:v"], None, None)
     assert [
-        (one.name, one.source_id, one.profile_name, one.profile_affiliations, one.same_as) for one in paper.authors
+        (item.name, item.source_id, item.profile_name, item.profile_affiliations, item.same_as)
+        for item in paper.authors
     ] == [
         ("A. Tamm", "1", "Ada Tamm", ["Tartu"], ["aminer:a"]),
         ("Bo Li", "2", "Bo Li", None, None),
         ("Cy Ilves", None, None, None, None),
     ]
     assert [
-        one.affiliations and [(at.printed, at.name, at.country) for at in one.affiliations] for one in paper.authors
+        item.affiliations and [(org.printed, org.name, org.country) for org in item.affiliations]
+        for item in paper.authors
     ] == [
         [(None, "University of Tartu", "EE")],
         [("Oslo", None, None)],
@@ -127,4 +130,4 @@ def test_pairs_of_another_release_are_refused(spark, tmp_path):
     write_aminer(tmp_path / "in" / "aminer_papers_0.txt", [TITLED | {"id": "cd" * 12}])
     write_aminer(tmp_path / "in" / "paper_linking_pairs.txt", [PAIR])
     with pytest.raises(InputError, match=r"paper_linking_pairs\.txt: only 0 of 1 linking pairs"):
-        aminer.read(Parser(spark, tmp_path, tmp_path), found("aminer", tmp_path / "in"))
+        aminer.read(Parser(spark, tmp_path, tmp_path), dump_files("aminer", tmp_path / "in"))

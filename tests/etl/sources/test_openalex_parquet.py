@@ -17,7 +17,7 @@ from oag.etl.sources.common.settings import IngestSettings
 from oag.etl.sources.openalex import source
 from oag.graph.lake.layout import Lake
 from oag.pipeline.parsed import parsed_folder
-from tests.catalogues import fates, lines, openalex_work, url
+from tests.catalogues import lines, openalex_work, outcomes_or_ids, url
 
 CONCEPT = pa.struct({"id": pa.string(), "display_name": pa.string(), "level": pa.int32(), "score": pa.float32()})
 TYPES = {"ids": pa.map_(pa.string(), pa.string()), "concepts": pa.list_(CONCEPT)}
@@ -30,7 +30,7 @@ WORKS = [
 
 
 def write_works(file, works=WORKS):
-    """With OpenAlex's types: the abstract is JSON text, `ids` is a map, and the time is Spark's 96-bit one."""
+    """Write Parquet with OpenAlex's types: the abstract is JSON text, `ids` is a map, and times are 96-bit."""
     file.parent.mkdir(parents=True, exist_ok=True)
     if file.suffix == ".gz":
         return file.write_bytes(gzip.compress(lines(works).encode()))
@@ -39,7 +39,7 @@ def write_works(file, works=WORKS):
         "publication_date": date.fromisoformat,
         "updated_date": datetime.fromisoformat,
     }
-    columns = {key: [readers.get(key, lambda one: one)(work[key]) for work in works] for key in works[0]}
+    columns = {key: [readers.get(key, lambda item: item)(work[key]) for work in works] for key in works[0]}
     table = pa.table({key: pa.array(column, TYPES.get(key)) for key, column in columns.items()})
     return pq.write_table(table, file, row_group_size=3, use_deprecated_int96_timestamps=True)
 
@@ -47,7 +47,7 @@ def write_works(file, works=WORKS):
 def entries(path, settings=None):
     (file,) = find_dump("openalex", [path], settings).files
     with naming(file.path):
-        return [one | {"raw": None} for one in source.FORMATS[file.role].parse(file)]
+        return [item | {"raw": None} for item in source.FORMATS[file.role].parse(file)]
 
 
 @pytest.mark.parametrize("packing", [None, "zip", "tar"])
@@ -56,14 +56,14 @@ def test_the_entries_are_those_of_the_json(tmp_path, packing):
     write_works(tmp_path / "in/a.parquet")
     path = tmp_path / (shutil.make_archive(tmp_path / "b", packing, tmp_path / "in") if packing else "in")
     assert entries(path) == entries(tmp_path / "a.gz")
-    assert fates(entries(path)) == ["W1", "W2", "excluded", "bad_id"]
+    assert outcomes_or_ids(entries(path)) == ["W1", "W2", "excluded", "bad_id"]
 
 
 @pytest.mark.parametrize("name", ["a.gz", "a.parquet"])
 def test_the_setting_includes_xpac_works_and_parses_again(tmp_path, name):
     write_works(file := tmp_path / name)
     included = IngestSettings(include_xpac=True)
-    assert fates(entries(file, included))[2] == "W3"
+    assert outcomes_or_ids(entries(file, included))[2] == "W3"
     dumps = [find_dump("openalex", [file], settings) for settings in (None, included)]
     assert len({parsed_folder(Lake.at(tmp_path), "openalex", dump.stamps) for dump in dumps}) == 2
 
@@ -85,8 +85,8 @@ def test_each_day_is_read_in_one_format(tmp_path, in_json, in_parquet, read):
     for paths in ([tmp_path], [tmp_path / "parquet", tmp_path / "jsonl"]):
         files = find_dump("openalex", paths).files
         works = [file for file in files if file.role != "deleted ids"]
-        found = (f"{'jp'[one.role == 'parquet']}{one.path.parent.name[-1]}/{one.path.stem[-1]}" for one in works)
-        assert (sorted(found), len(files) - len(works)) == (read.split(), 1)
+        actual = (f"{'jp'[item.role == 'parquet']}{item.path.parent.name[-1]}/{item.path.stem[-1]}" for item in works)
+        assert (sorted(actual), len(files) - len(works)) == (read.split(), 1)
 
 
 def test_two_extracts_of_one_day_are_both_read(tmp_path):
@@ -102,17 +102,17 @@ def test_loose_files_are_copies_only_if_they_have_one_name(tmp_path):
     assert [file.name for file in find_dump("openalex", [tmp_path]).files] == ["a.jsonl.gz", "b.parquet"]
 
 
-def test_its_bytes_are_not_taken_for_another_sources_marks(tmp_path):
+def test_parquet_bytes_do_not_match_another_sources_signature(tmp_path):
     table = pa.table({"id": [url("W1")], "title": ["Edges\n#*and\n#index"]})
     pq.write_table(table, tmp_path / "a.parquet", compression="none")
-    assert fates(entries(tmp_path)) == ["W1"]
+    assert outcomes_or_ids(entries(tmp_path)) == ["W1"]
     assert [part.records for part in plan.parts(find_dump("openalex", [tmp_path]))] == [1]
 
 
-def test_text_that_is_not_utf8_costs_its_row(tmp_path):
+def test_text_that_is_not_utf8_rejects_only_its_row(tmp_path):
     titles = pa.array([b"Edges", b"\xff", b"Nodes"]).view(pa.string())
     pq.write_table(pa.table({"id": ["W1", "W2", "W3"], "title": titles}), tmp_path / "a.parquet")
-    assert fates(entries(tmp_path)) == ["W1", "bad_encoding", "W3"]
+    assert outcomes_or_ids(entries(tmp_path)) == ["W1", "bad_encoding", "W3"]
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "works/updated_date=2026-01-01/part_0000.parquet"])

@@ -1,7 +1,7 @@
 import pytest
 
 from oag.etl.io.limits import UnreadableFile
-from tests.catalogues import fates, parse, pubmed_article, pubmed_deletion, pubmed_set
+from tests.catalogues import outcomes_or_ids, parse, pubmed_article, pubmed_deletion, pubmed_set
 
 
 def ids(**given):
@@ -28,7 +28,7 @@ def test_an_article(tmp_path):
         "</MeshHeadingList>"
     )
     cited = (ids(doi="10.1000/A1", pubmed=1), ids(doi="10.1000/A2"), "<Citation>A letter</Citation>")
-    data = f"<ReferenceList>{''.join(f'<Reference>{one}</Reference>' for one in cited)}</ReferenceList>"
+    data = f"<ReferenceList>{''.join(f'<Reference>{item}</Reference>' for item in cited)}</ReferenceList>"
     (paper,) = parse("pubmed", tmp_path, pubmed_set(pubmed_article(9, "[On <i>k</i>-means].", article, citation, data)))
     ada = {"name": "Ada Null", "orcid": "0000-0002-1825-0097", "affiliations": [{"printed": "Graph Lab, Tartu."}]}
     assert paper | {"version": None} == {
@@ -74,18 +74,18 @@ def test_a_later_file_overrules_an_earlier_one_and_a_deletion_its_own_file(tmp_p
     assert sorted(set(in_order)) == in_order
 
 
-def test_a_broken_record_costs_only_itself(tmp_path):
+def test_a_broken_record_does_not_affect_the_others(tmp_path):
     records = [pubmed_article(1, "a < b"), pubmed_article(2), pubmed_article(""), pubmed_deletion(3, "x", 4)]
-    found = parse("pubmed", tmp_path, "\ufeff" + pubmed_set(*records).replace("\n", "\r\n\r\n"))
-    assert fates(found) == ["bad_xml", "2", "missing_id", "deleted", "bad_id", "deleted"]
+    parsed = parse("pubmed", tmp_path, "\ufeff" + pubmed_set(*records).replace("\n", "\r\n\r\n"))
+    assert outcomes_or_ids(parsed) == ["bad_xml", "2", "missing_id", "deleted", "bad_id", "deleted"]
 
 
 def test_entities_that_the_file_defines_are_never_fetched_or_expanded(tmp_path):
     (tmp_path / "other.txt").write_text("other")
     doctype = f'[<!ENTITY s SYSTEM "file://{tmp_path}/other.txt"><!ENTITY t "expanded">]'
     records = [pubmed_article(1, "&s;"), pubmed_article(2, "&t;"), pubmed_article(3, "G&ouml;del")]
-    found = parse("pubmed", tmp_path, pubmed_set(*records, doctype=doctype))
-    assert [one.get("reason") or one["title"] for one in found] == ["unknown_entity", "unknown_entity", "Gödel"]
+    parsed = parse("pubmed", tmp_path, pubmed_set(*records, doctype=doctype))
+    assert [entry.get("reason") or entry["title"] for entry in parsed] == ["unknown_entity", "unknown_entity", "Gödel"]
 
 
 def test_a_set_that_is_cut_short_is_refused(tmp_path):

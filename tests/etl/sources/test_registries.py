@@ -34,9 +34,9 @@ READ = {
 }  # fmt: skip
 
 
-def ingested(spark, source, path, home, table=ORGANIZATIONS):
-    account = ingest(spark, find_dump(source, [path]), home / "parsed", home / "scratch")
-    return account, pq.read_table(home / "parsed" / table.name).sort_by("source_id").to_pylist()
+def run_ingest(spark, source, path, home, table=ORGANIZATIONS):
+    counts = ingest(spark, find_dump(source, [path]), home / "parsed", home / "scratch")
+    return counts, pq.read_table(home / "parsed" / table.name).sort_by("source_id").to_pylist()
 
 
 @pytest.mark.parametrize("record", [KALEV, SCHEMA_1])
@@ -47,7 +47,7 @@ def test_both_schemas_give_the_same_organization(record):
 
 
 @pytest.mark.parametrize("latitude", ["1e999", "n/a", None, 91])
-def test_a_place_that_is_not_on_earth_keeps_only_its_names(latitude):
+def test_a_location_with_invalid_coordinates_keeps_only_its_names(latitude):
     assert parse_location("Tartu", None, "ee", latitude, 26.7) == {"city": "Tartu", "region": None, "country": "EE"}
 
 
@@ -57,17 +57,17 @@ def test_the_official_zip_is_read_in_its_newer_schema(spark, tmp_path):
         archive.writestr("v1.50-ror-data.json", json.dumps([SCHEMA_1 | {"name": "Old Name"}], indent=4))
         archive.writestr("v1.50-ror-data_schema_v2.json", json.dumps([KALEV, *broken], indent=4))
         archive.writestr("v1.50-ror-data.csv", f"id,name,relationships\n{KALEV['id']},Kalev University,\n")
-    account, (row,) = ingested(spark, "ror", tmp_path / "v1.50-ror-data.zip", tmp_path)
+    counts, (row,) = run_ingest(spark, "ror", tmp_path / "v1.50-ror-data.zip", tmp_path)
     assert row.items() >= READ.items()
-    assert (account["records"], account["reject_reasons"]) == (0, {"bad_id": 1, "missing_name": 1})
-    assert [sum(file[outcome] for file in account["files"]) for outcome in ("accepted", "superseded")] == [1, 1]
-    assert [name.rpartition(".")[2] for name in account["ignored"]] == ["csv"]
+    assert (counts["records"], counts["reject_reasons"]) == (0, {"bad_id": 1, "missing_name": 1})
+    assert [sum(file[outcome] for file in counts["files"]) for outcome in ("accepted", "superseded")] == [1, 1]
+    assert [name.rpartition(".")[2] for name in counts["ignored"]] == ["csv"]
 
 
 def test_a_dump_that_is_cut_short_is_refused(spark, tmp_path):
     (tmp_path / "ror.json.gz").write_bytes(gzip.compress(json.dumps([KALEV, KALEV]).encode()[:-40]))
     with pytest.raises(InputError, match="cut short"):
-        ingested(spark, "ror", tmp_path / "ror.json.gz", tmp_path)
+        run_ingest(spark, "ror", tmp_path / "ror.json.gz", tmp_path)
 
 
 def test_the_institutions_and_sources_of_openalex(spark, tmp_path):
@@ -82,7 +82,7 @@ def test_the_institutions_and_sources_of_openalex(spark, tmp_path):
     older = institution | {"display_name": "Old Name", "updated_date": "2023-01-02"}
     (folder / "institutions.jsonl").write_text(lines([institution, older]))
     (folder / "sources.jsonl").write_text(lines([source | {"issn_l": "1234-5679", "issn": ["1234-5679"]}]))
-    _, (row,) = ingested(spark, "openalex", folder, tmp_path)
+    _, (row,) = run_ingest(spark, "openalex", folder, tmp_path)
     assert row.items() >= (READ | {"source_id": "I7"}).items()
     (venue,) = pq.read_table(tmp_path / "parsed" / LISTED_VENUES.name).to_pylist()
     assert [venue[key] for key in ("name", "aliases", "issns")] == ["Graph Letters", ["Graph Lett."], ["1234-5679"]]
