@@ -1,4 +1,4 @@
-"""The labelled sets of papers under `DATA`, and the score that is usual for each."""
+"""Find the labelled sets of papers in the data folder, and score a clustering in the way that is usual for each."""
 
 import csv
 from collections import Counter
@@ -9,43 +9,50 @@ from oag.graph.lake.layout import Json
 from tools import datasets
 from tools.scores import Score, pairwise
 
-REVIEWS = tuple(f"dedupe-{name}" for name in ("respiratory", "stroke", "cytology-screening", "diabetes"))
-"""The searches of systematic reviews, each merged from several databases."""
-SETS = (*REVIEWS, "dblp-scholar", "cora")
-"""These are lists in CSV, under `linking`."""
+REVIEW_SETS = tuple(f"dedupe-{name}" for name in ("respiratory", "stroke", "cytology-screening", "diabetes"))
+"""The literature searches of systematic reviews, each merged from several databases."""
+CSV_SETS = (*REVIEW_SETS, "dblp-scholar", "cora")
+"""The sets that are CSV lists under `linking`. The others are dumps under `dumps`."""
 OVERLAPPING = ({"dblp-scholar", "dblp-acm"}, {"vis", "vis-without-dois"})
 Clusters = Mapping[str, Hashable]
+"""The predicted cluster of each record."""
 
 
-def folder(data: Path, name: str) -> Path:
-    return data / ("linking" if name in SETS else "dumps") / name
+def folder_of(data: Path, name: str) -> Path:
+    return data / ("linking" if name in CSV_SETS else "dumps") / name
 
 
-def overlapping(name: str) -> set[str]:
-    """A set, and those that share records with it."""
+def overlapping_sets(name: str) -> set[str]:
+    """Return the name of a set, and the names of the sets that share records with it."""
     return next((group for group in OVERLAPPING if name in group), {name})
 
 
 def labelled_pairs(folder: Path) -> dict[tuple[str, str], bool]:
+    """Return whether each labelled pair of records is a match, for a set that is labelled by pairs."""
     with (folder / "truth" / "pairs.csv").open(encoding="utf-8", newline="") as lines:
         return {(f"csv:{row['left']}", f"csv:{row['right']}"): row["same"] == "1" for row in csv.DictReader(lines)}
 
 
-def score(folder: Path, found: Clusters, is_counted: Callable[[str], bool] = bool) -> Json:
-    """On the labels, or the left ends of the labelled pairs, that are counted."""
+def score_clusters(folder: Path, clusters: Clusters, is_counted: Callable[[str], bool] = bool) -> Json:
+    """Score the clusters against a set's truth. `is_counted` selects labels, or the left records of labelled pairs."""
     if (folder / "truth" / "pairs.csv").exists():
-        pairs = {ends: same for ends, same in labelled_pairs(folder).items() if is_counted(ends[0])}
-        joined = [same for (a, b), same in pairs.items() if found.get(a, a) == found.get(b, b)]
+        pairs = {records: same for records, same in labelled_pairs(folder).items() if is_counted(records[0])}
+        joined = [same for (a, b), same in pairs.items() if clusters.get(a, a) == clusters.get(b, b)]
         return Score.of(sum(joined), len(joined), sum(pairs.values()))._asdict()
-    labels = {one: label for one, label in datasets.truth(folder / "truth" / "papers.csv").items() if is_counted(label)}
-    return removed(labels, found) if folder.name in REVIEWS else pairwise(labels, found)._asdict()
+    truth = datasets.truth(folder / "truth" / "papers.csv")
+    labels = {record: label for record, label in truth.items() if is_counted(label)}
+    return _score_removal(labels, clusters) if folder.name in REVIEW_SETS else pairwise(labels, clusters)._asdict()
 
 
-def removed(labels: Mapping[str, str], found: Clusters) -> Json:
-    """Keep each cluster's first record. A duplicate that is left is missed, and a paper with no record left is lost."""
-    first: dict[Hashable, str] = {}
+def _score_removal(labels: Mapping[str, str], clusters: Clusters) -> Json:
+    """Score the removal of all but the first record of each cluster, as systematic reviews do.
+
+    A duplicate that remains is `missed`, and a paper with no remaining record is `lost`.
+    """
+    first_labels: dict[Hashable, str] = {}
     for record, label in labels.items():
-        first.setdefault(found.get(record, record), label)
-    papers, left = len(set(labels.values())), Counter(first.values())
-    lost, missed, due = papers - len(left), left.total() - len(left), len(labels) - papers
-    return {**Score.of(due - missed, due - missed + lost, due)._asdict(), "missed": missed, "lost": lost}
+        first_labels.setdefault(clusters.get(record, record), label)
+    papers, kept = len(set(labels.values())), Counter(first_labels.values())
+    lost, missed, duplicates = papers - len(kept), kept.total() - len(kept), len(labels) - papers
+    score = Score.of(duplicates - missed, duplicates - missed + lost, duplicates)
+    return {**score._asdict(), "missed": missed, "lost": lost}

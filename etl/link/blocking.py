@@ -1,4 +1,4 @@
-"""Gather the items that are worth comparing into blocks of bounded size."""
+"""Blocking: group the items that share a blocking key into blocks of bounded size, within which pairs are compared."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 from oag.etl.kernels.arrays import connected, pairs_within
 from oag.etl.kernels.columns import begins, hashed, places
 from oag.etl.link.linker import Linker
-from oag.etl.link.rows import map_groups, within_groups
+from oag.etl.link.rows import map_groups, map_local_groups
 from oag.graph.flows.files import Stored, keep
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import in_order
@@ -16,77 +16,83 @@ from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
 
-PLACED = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
-"""An item in a block. If that is too large, `block` is its key and `oversized` its size."""
+BLOCK_MEMBER = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
+"""An item in a block. For an oversized block, `block` is the blocking key and `oversized` the number of items."""
 
 
-def blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored, Json]:
-    """Rows of (block, id), and the count of what is left uncompared.
+def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored, Json]:
+    """Return a row (block, id) for each item of each block, and the counts of what is left uncompared.
 
-    Items that share a key form a block. One larger than the linker's cap is sorted by `order` and cut into windows
-    that overlap by half, so work grows with its size and not with the square. A block is named by the sum of its
-    items' `content`, so the same items make one block, however many keys they share.
+    A block above the linker's maximum size is sorted by `order` and cut into windows that overlap by half, so the
+    work grows linearly with its size. A block's id is the sum of the hashes of its items' `content`. The same items
+    therefore make one block, however many keys they share.
     """
-    narrow = ["id", "content", *linker.screened]
-    kernel = partial(place, linker)
-    keyed = items.select(*narrow, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
-    by_key = map_groups(keyed, "key", "id", partial(kernel, "key"), PLACED)
-    placed = keep(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
-    oversized = placed.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
-    left_out = _left_out(oversized, linker.window // 2)
-    found = placed.where("oversized IS NULL")
-    if left_out["capped_blocks"]:
-        whole = oversized.joined(items.select(*narrow, "order"), "id").by("key")
-        windows = whole.map(partial(_windows, linker.window // 2))
-        found += within_groups(windows, "part", "id", partial(kernel, "part"), PLACED)
-    distinct = found.select("block", "id").by("id").sql("SELECT DISTINCT * FROM piece")
-    return keep(distinct, scratch / "placed"), left_out
+    columns, step = ["id", "content", *linker.screened], linker.window // 2
+    keyed = items.select(*columns, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
+    by_key = map_groups(keyed, "key", "id", partial(_assign_blocks, linker, "key"), BLOCK_MEMBER)
+    assigned = keep(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
+    oversized = assigned.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
+    counts = _count_uncompared(oversized, step)
+    members = assigned.where("oversized IS NULL")
+    if counts["capped_blocks"]:
+        windows = oversized.joined(items.select(*columns, "order"), "id").by("key").map(partial(_cut_windows, step))
+        members += map_local_groups(windows, "window", "id", partial(_assign_blocks, linker, "window"), BLOCK_MEMBER)
+    distinct = members.select("block", "id").by("id").sql("SELECT DISTINCT * FROM piece")
+    return keep(distinct, scratch / "placed"), counts
 
 
-def place(linker: Linker, by: str, rows: pa.Table) -> pa.Table:
-    """As `PLACED`, from rows sorted by `by` and `id`. A block falls into the parts that the screen leaves."""
-    group, ids = rows[by].to_numpy(), rows["id"].to_numpy()
-    is_new = begins(group) | begins(ids)
-    number = np.cumsum(begins(group)) - 1
-    size = np.bincount(number, is_new).astype(int)[number]
-    large = is_new & (size > linker.block_cap)
-    within = np.flatnonzero(is_new & (size > 1) & ~large)
-    part = number[within]
+def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Table:
+    """Turn each group of rows into a block, as `BLOCK_MEMBER`. The rows are sorted by `group_column` and `id`.
+
+    If the linker has a prefilter, a group is split into the connected components of the pairs that pass it. An item
+    that is left alone gets no block.
+    """
+    group, ids = rows[group_column].to_numpy(), rows["id"].to_numpy()
+    is_distinct = begins(group) | begins(ids)  # An item may list the same key twice.
+    group_number = np.cumsum(begins(group)) - 1
+    size = np.bincount(group_number, is_distinct).astype(int)[group_number]
+    is_oversized = is_distinct & (size > linker.block_cap)
+    compared = np.flatnonzero(is_distinct & (size > 1) & ~is_oversized)
+    block = group_number[compared]
     if linker.screened:
-        left, right = pairs_within(part)
-        worth = linker.screen(rows, within[left], within[right])
-        part = connected(len(within), left[worth], right[worth])
-    names = np.zeros(len(rows), np.int64)
-    np.add.at(names, part, hashed(rows["content"].to_numpy()[within]))
-    has_company = np.bincount(part, minlength=1)[part] > 1
-    small = [names[part[has_company]], ids[within[has_company]], pa.nulls(has_company.sum(), LONG)]
-    return pa.concat_tables([pa.table(small, PLACED), pa.table([group[large], ids[large], size[large]], PLACED)])
+        left, right = pairs_within(block)
+        passes = linker.screen(rows, compared[left], compared[right])
+        block = connected(len(compared), left[passes], right[passes])
+    block_ids = np.zeros(len(rows), np.int64)
+    np.add.at(block_ids, block, hashed(rows["content"].to_numpy()[compared]))
+    has_partner = np.bincount(block, minlength=1)[block] > 1
+    regular = [block_ids[block[has_partner]], ids[compared[has_partner]], pa.nulls(has_partner.sum(), LONG)]
+    oversized = [group[is_oversized], ids[is_oversized], size[is_oversized]]
+    return pa.concat_tables([pa.table(regular, BLOCK_MEMBER), pa.table(oversized, BLOCK_MEMBER)])
 
 
-def _windows(step: int, oversized: pa.Table) -> pa.Table:
-    """From all the rows of some keys, each once for each `part` of its key's block that it lies in."""
+def _cut_windows(step: int, oversized: pa.Table) -> pa.Table:
+    """Return each row of some oversized blocks once for each `window` that it lies in.
+
+    A sorted block is cut into strips of `step` items, and window n consists of strips n and n + 1.
+    """
     rows = in_order(oversized, "key", "order", "id").drop_columns("order")
     key = rows["key"].to_numpy()
-    strip, last = places(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
-    before, own = np.maximum(strip - 1, 0), np.minimum(strip, last)
-    in_two = np.flatnonzero(before != own)
+    strip, last_window = places(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
+    earlier, later = np.maximum(strip - 1, 0), np.minimum(strip, last_window)
+    in_two = np.flatnonzero(earlier != later)
     taken = np.append(np.arange(len(rows)), in_two)
-    return rows.take(taken).append_column("part", [hashed(key[taken], np.append(before, own[in_two]))])
+    return rows.take(taken).append_column("window", [hashed(key[taken], np.append(earlier, later[in_two]))])
 
 
-def _left_out(oversized: Flow, step: int) -> Json:
-    """What cutting blocks into windows leaves uncompared. A pair is counted once for each key that it shares."""
-    # A key's rows were made together, but may be read apart.
+def _count_uncompared(oversized: Flow, step: int) -> Json:
+    """Count the oversized blocks and the pairs that their windows miss. A pair counts once for each key it shares."""
+    # The rows of one key were written together, but may be read by different tasks.
     keys = oversized.sql("SELECT DISTINCT key, oversized FROM piece").by("key")
     sizes = keys.sql("SELECT oversized, count(DISTINCT key) AS n FROM piece GROUP BY ALL").totals("oversized")
 
-    def unmet(size: int) -> int:
-        """An item meets the earlier ones of its own strip and of the strip before."""
+    def missed_pairs(size: int) -> int:
+        """Count the pairs whose items are in neither the same strip nor adjacent strips."""
         strips, rest = divmod(size, step)
         return step * step * (strips - 1) * (strips - 2) // 2 + rest * step * (strips - 1)
 
     return {
         "capped_blocks": sum(count for _, count in sizes),
         "largest_block": max((size for size, _ in sizes), default=0),
-        "uncompared_pairs": sum(unmet(size) * count for size, count in sizes),
+        "uncompared_pairs": sum(missed_pairs(size) * count for size, count in sizes),
     }

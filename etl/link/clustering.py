@@ -1,4 +1,8 @@
-"""Cut connected components of links into clusters. Nothing here needs Spark."""
+"""Clustering: split connected components of links into clusters that break no cannot-link constraint.
+
+Most components contain no conflict and become clusters unchanged. The others go through `greedy`. Nothing here needs
+Spark.
+"""
 
 from functools import lru_cache
 from itertools import islice
@@ -11,119 +15,124 @@ from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 
 from oag.etl.kernels.arrays import Array, adjacency, codes, lengths, pairs_within
 from oag.etl.kernels.columns import as_lists, flat, places
-from oag.etl.link.greedy import JOINED, Clusters, Marks, Objection, decide
+from oag.etl.link.greedy import JOINED, Clusters, Marks, VetoCheck, apply_links
 from oag.etl.link.linker import Linker
 from oag.graph.schema.tables import LONG, TEXT
 
-CHECKED_IN_FULL = 100
-"""In a component up to this size, every pair is examined."""
-WITNESSES = 8
-"""In a larger one, this many members of each cluster are, when the two are about to join."""
+MAX_FULLY_CHECKED = 100
+"""In a component of up to this many items, every pair is checked for a veto."""
+MEMBERS_CHECKED = 8
+"""In a larger component, only this many members of each cluster are checked before two clusters join."""
 TILE = 32
-"""They are examined in squares of this many rows a side, since a call for one pair costs as much as for hundreds."""
-TILES_KEPT = 10_000
+"""Vetoes are computed for tiles of `TILE` by `TILE` pairs, because one pair costs as much as several hundred."""
+MAX_CACHED_TILES = 10_000
 
-DECIDED = pa.struct([("right", LONG), ("score", pa.float64()), ("decision", TEXT)])
-RESOLVED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()), ("links", pa.list_(DECIDED))])
-"""An item, the lowest id in its cluster, the lowest score that the cluster needed, and the item's links."""
+DECISION = pa.struct([("right", LONG), ("score", pa.float64()), ("decision", TEXT)])
+"""A link, with `JOINED` or the reason why clustering refused it."""
+CLUSTERED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()), ("links", pa.list_(DECISION))])
+"""An item, the lowest id in its cluster, the score of the weakest link that the cluster needs, and the item's links."""
 
 
 def marks_of(items: pa.Table) -> list[Marks]:
-    _, every = flat(items["marks"])
-    marks = zip(every.field("label").to_pylist(), every.field("value").to_pylist(), strict=True)
+    """Return each item's `marks` as a Python list of (label, value)."""
+    _, structs = flat(items["marks"])
+    marks = zip(structs.field("label").to_pylist(), structs.field("value").to_pylist(), strict=True)
     return [list(islice(marks, size)) for size in lengths(items["marks"]).tolist()]
 
 
-def is_cleared(items: pa.Table) -> Array:
-    """Whether a row's `component` is small and has a link between every two, so that `resolve` reads only its marks."""
+def is_small_clique(items: pa.Table) -> Array:
+    """Return whether each row's `component` is small and has a link between every two items.
+
+    All its pairs were checked for vetoes when they were scored, so clustering needs only the items' marks.
+    """
     component = codes(items["component"])
     size, links = np.bincount(component), np.bincount(component, lengths(items["links"]))
-    return np.asarray(((size <= CHECKED_IN_FULL) & (2 * links == size * (size - 1)))[component])
+    return np.asarray(((size <= MAX_FULLY_CHECKED) & (2 * links == size * (size - 1)))[component])
 
 
 def resolve(linker: Linker, items: pa.Table) -> pa.Table:
-    """Cluster items that are sorted by `component` and `id`, and list their `links` as (right, score).
+    """Cluster whole components, and return their items as `CLUSTERED`.
 
-    Most components hold nothing that could part them, and are clusters as they stand.
+    The items are sorted by `component` and `id`, and each lists its `links` as (right, score).
     """
     ids = items["id"].to_numpy()
     left, links = flat(items["links"])
     right, score = pc.index_in(links.field("right"), items["id"]).to_numpy(), links.field("score").to_numpy()
-    root = np.arange(len(ids)) - places(items["component"].to_numpy())
+    root = np.arange(len(ids)) - places(items["component"].to_numpy())  # At first, the first row of the component.
     size = np.bincount(root)[root]
-    suspects = [
-        _rival_marks(items, root),
-        *([_barred(linker, items, root, size, left, right)] if linker.rechecks else []),
-    ]
-    is_contested = np.isin(root, root[np.concatenate(suspects)]) | ((size > CHECKED_IN_FULL) & linker.rechecks)
-    rows, judged = np.flatnonzero(is_contested), np.flatnonzero(is_contested[left])
+    is_contested = np.isin(root, root[_rows_with_conflicting_marks(items, root)])
+    if linker.checks_unlinked_pairs:
+        vetoed = _vetoed_rows(linker, items, root, size, left, right)
+        is_contested |= np.isin(root, root[vetoed]) | (size > MAX_FULLY_CHECKED)
+
     decisions = np.full(len(left), JOINED, object)
+    rows, contested_links = np.flatnonzero(is_contested), np.flatnonzero(is_contested[left])
     if len(rows):
-        contested, place = items.take(rows), np.cumsum(is_contested) - 1
-        a, b = place[left[judged]], place[right[judged]]
-        objection = _objection(linker, contested, size[rows], a, b) if linker.rechecks else None
-        clusters = Clusters(marks_of(contested), objection)
-        tried = list(zip(a.tolist(), b.tolist(), score[judged].tolist(), strict=True))
-        decisions[judged] = decide(clusters, tried, linker.tie_margin)
+        contested, new_row = items.take(rows), np.cumsum(is_contested) - 1
+        a, b = new_row[left[contested_links]], new_row[right[contested_links]]
+        check = _veto_check(linker, contested, size[rows], a, b) if linker.checks_unlinked_pairs else None
+        clusters = Clusters(marks_of(contested), check)
+        candidates = list(zip(a.tolist(), b.tolist(), score[contested_links].tolist(), strict=True))
+        decisions[contested_links] = apply_links(clusters, candidates, linker.tie_margin)
         root[rows] = rows[clusters.root]
 
-    lowest = np.full(len(ids), np.iinfo(np.int64).max)
-    np.minimum.at(lowest, root, ids)
-    together = root[left] == root[right]
-    decisions[together] = JOINED
-    weakest = _weakest(len(ids), left[together], right[together], score[together], root)
-    decided = pa.StructArray.from_arrays([links.field("right"), score, pa.array(decisions, TEXT)], fields=list(DECIDED))
-    return pa.table(
-        [ids, lowest[root], pa.array(weakest, from_pandas=True), as_lists(left, decided, len(ids))], RESOLVED
-    )
+    lowest_id = np.full(len(ids), np.iinfo(np.int64).max)
+    np.minimum.at(lowest_id, root, ids)
+    is_internal = root[left] == root[right]
+    decisions[is_internal] = JOINED  # Other links may have joined the ends of a link that was refused.
+    weakest = _weakest_score(left[is_internal], right[is_internal], score[is_internal], root)
+    fields = [links.field("right"), score, pa.array(decisions, TEXT)]
+    decided_links = as_lists(left, pa.StructArray.from_arrays(fields, fields=list(DECISION)), len(ids))
+    return pa.table([ids, lowest_id[root], weakest, decided_links], CLUSTERED)
 
 
-def _weakest(size: int, left: Array, right: Array, score: Array, root: Array) -> Array:
-    """For each item, the lowest score on its cluster's maximum spanning tree; NaN for an item alone."""
-    ceiling = score.max(initial=0) + 1
+def _weakest_score(left: Array, right: Array, score: Array, root: Array) -> pa.Array:
+    """Return for each item the lowest score on its cluster's maximum spanning tree, or null if it is alone."""
+    size, ceiling = len(root), score.max(initial=0) + 1
     ends = left.astype(np.int32), right.astype(np.int32)  # Before 1.17.1, SciPy's spanning tree takes no other type.
     tree = minimum_spanning_tree(sparse.csr_array((ceiling - score, ends), shape=(size, size))).tocoo()
     weakest = np.full(size, np.nan)
     np.fmin.at(weakest, root[tree.row], np.round(ceiling - tree.data, 3))
-    return weakest[root]
+    return pa.array(weakest[root], from_pandas=True)
 
 
-def _rival_marks(items: pa.Table, component: Array) -> Array:
-    """Rows with a mark whose label has another value elsewhere in their component."""
+def _rows_with_conflicting_marks(items: pa.Table, component: Array) -> Array:
+    """Return the rows with a mark whose value differs from the first value of that label in their component."""
     rows, marks = flat(items["marks"])
     label, value = component[rows] << 32 | codes(marks.field("label")), codes(marks.field("value"))
-    _, first, back = np.unique(label, return_index=True, return_inverse=True)
-    return np.asarray(rows[value != value[first][back]])
+    _, first, inverse = np.unique(label, return_index=True, return_inverse=True)
+    return np.asarray(rows[value != value[first][inverse]])
 
 
-def _barred(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Array:
-    """Rows of small components that are vetoed against another. A pair with a link was cleared when it was scored."""
-    rows = np.flatnonzero(size <= CHECKED_IN_FULL)
+def _vetoed_rows(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Array:
+    """Return one row of each vetoed pair in the small components. Linked pairs were checked when they were scored."""
+    rows = np.flatnonzero(size <= MAX_FULLY_CHECKED)
     a, b = (rows[side] for side in pairs_within(component[rows]))
-    is_open = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
-    if not is_open.any():
+    is_unlinked = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
+    if not is_unlinked.any():
         return np.zeros(0, int)
-    used, ends = np.unique(np.append(a[is_open], b[is_open]), return_inverse=True)
-    return np.asarray(a[is_open][linker.objections(items.take(used), *np.split(ends, 2)).astype(bool)])
+    used, ends = np.unique(np.append(a[is_unlinked], b[is_unlinked]), return_inverse=True)
+    return np.asarray(a[is_unlinked][linker.cluster_vetoes(items.take(used), *np.split(ends, 2)).astype(bool)])
 
 
-def _objection(linker: Linker, items: pa.Table, size: Array, left: Array, right: Array) -> Objection:
-    # In this order linked rows are neighbours, so that few squares are asked for.
+def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Array, right: Array) -> VetoCheck:
+    """Return a function that looks for a veto between two lists of rows, computing tiles of pairs on demand."""
+    # This order puts linked rows next to each other, so that few tiles are needed.
     order = reverse_cuthill_mckee(adjacency(len(items), left, right))
-    place = np.argsort(order).tolist()
+    rank = np.argsort(order).tolist()
     linked = set(zip(np.minimum(left, right).tolist(), np.maximum(left, right).tolist(), strict=True))
 
-    @lru_cache(TILES_KEPT)
-    def tile(down: int, across: int) -> list[str | None]:
-        taken = np.minimum(np.add.outer([down * TILE, across * TILE], np.arange(TILE)).ravel(), len(items) - 1)
+    @lru_cache(MAX_CACHED_TILES)
+    def tile_vetoes(down: int, across: int) -> list[str | None]:
+        ranks = np.minimum(np.add.outer([down * TILE, across * TILE], np.arange(TILE)).ravel(), len(items) - 1)
         a, b = np.divmod(np.arange(TILE * TILE), TILE)
-        return list(linker.objections(items.take(order[taken]), a, b + TILE))
+        return list(linker.cluster_vetoes(items.take(order[ranks]), a, b + TILE))
 
-    def objection(first: list[int], second: list[int]) -> str | None:
-        heard = None if size[first[0]] <= CHECKED_IN_FULL else WITNESSES
-        unlinked = ((a, b) for a in first[:heard] for b in second[:heard] if (min(a, b), max(a, b)) not in linked)
-        pairs = (sorted((place[a], place[b])) for a, b in unlinked)
-        found = (tile(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in pairs)
-        return next(filter(None, found), None)
+    def find_veto(first: list[int], second: list[int]) -> str | None:
+        limit = None if component_size[first[0]] <= MAX_FULLY_CHECKED else MEMBERS_CHECKED
+        unlinked = ((a, b) for a in first[:limit] for b in second[:limit] if (min(a, b), max(a, b)) not in linked)
+        pairs = (sorted((rank[a], rank[b])) for a, b in unlinked)
+        vetoes = (tile_vetoes(a // TILE, b // TILE)[a % TILE * TILE + b % TILE] for a, b in pairs)
+        return next(filter(None, vetoes), None)
 
-    return objection
+    return find_veto

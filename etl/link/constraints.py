@@ -1,4 +1,8 @@
-"""Turn a user's `same` and `different` lines into links that must be made and marks that must stay apart."""
+"""Turn corrections into constraints: a `same` line is a must-link, and a `different` line a cannot-link.
+
+A must-link becomes a link whose score no veto can refuse. A cannot-link becomes a mark on the items of both sides, with
+one label and two values.
+"""
 
 from collections.abc import Sequence
 
@@ -13,88 +17,89 @@ from oag.graph.flows.sql import listed
 from oag.graph.lake.locations import Location
 from oag.progress import note
 
-PARTED = "of the corrections|"
-"""In the label of the mark that a `different` line gives to both of its sides."""
+CANNOT_LINK_LABEL = "of the corrections|"
+"""The text that identifies the mark of a `different` line, whose whole label is like `line 3 of the corrections|0`."""
 
 
 def member_name(side: Side) -> str:
-    """A side as items list it among their `members`. Printed strings match whatever their case and accents."""
+    """Return one side of a correction as it appears in items' `members`. Text matches whatever its case and accents."""
     return str(side) if side.text is None else f"text:{fold(side.text)}"
 
 
-def obey(items: Flow, corrections: Sequence[Correction], scratch: Location) -> tuple[Flow, Flow | None]:
-    """The items with a mark for each `different` line, and the links that the `same` lines force."""
-    lines = _pairs(corrections)
+def link_groups(rows: Flow, group: str, score: float) -> Flow:
+    """Return links, as `LINK`, that join all rows with the same `group`: one from each `id` to the group's lowest."""
+    return rows.by(group).sql(f"""
+        SELECT id AS "left", min(id) OVER (PARTITION BY {group}) AS "right", {score} AS score, NULL::TEXT AS veto
+        FROM piece
+    """)
+
+
+def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: Location) -> tuple[Flow, Flow | None]:
+    """Return the items with a mark for each `different` line, and the links for the `same` lines."""
+    lines = [line for line in corrections if line.action in PAIR_ACTIONS]
     if not lines:
         return items, None
     items = keep(items, scratch / "uncorrected")
     sides = [
-        {"member": member_name(side), "number": number, "action": line.action, "side": which, "line": line.line}
+        {"member": member_name(side), "number": number, "action": line.action, "side": side_name, "line": line.line}
         for number, line in enumerate(lines)
-        for which, side in (("left", line.left), ("right", line.right))
+        for side_name, side in (("left", line.left), ("right", line.right))
         if side is not None
     ]
-    found = items.select("id", "members").sql(
-        "FROM (SELECT id, unnest(members) AS member FROM piece) JOIN sides USING (member)",
-        sides=pa.Table.from_pylist(sides),
-    )
-    named = keep(found, scratch / "named")
-    _check(lines, named)
+    matching = "FROM (SELECT id, unnest(members) AS member FROM piece) JOIN sides USING (member)"
+    named = keep(items.select("id", "members").sql(matching, sides=pa.Table.from_pylist(sides)), scratch / "named")
+    _check_sides(lines, named)
 
-    parted = named.sql(f"""
-        SELECT id, 'line ' || line || ' {PARTED}' || number AS label, side AS value FROM piece
+    cannot_links = named.sql(f"""
+        SELECT id, 'line ' || line || ' {CANNOT_LINK_LABEL}' || number AS label, side AS value FROM piece
         WHERE action = 'different'
     """)
-    marks = parted.by("id").map(lambda piece: listed(piece, "id", "more", "label", "value"))
-    marked = items.looked_up(marks, "id", outer=True).with_columns(marks="list_concat(marks, more)")
-    forced = named.by("number").sql(f"""
-        SELECT id AS "left", min(id) OVER (PARTITION BY number) AS "right", {FORCED} AS score, NULL::TEXT AS veto
-        FROM piece WHERE action = 'same'
-    """)
-    return marked.drop("more"), forced
+    marks = cannot_links.by("id").map(lambda piece: listed(piece, "id", "new_marks", "label", "value"))
+    marked = items.looked_up(marks, "id", outer=True).with_columns(marks="list_concat(marks, new_marks)")
+    return marked.drop("new_marks"), link_groups(named.where("action = 'same'"), "number", FORCED)
 
 
-def check_parted(corrections: Sequence[Correction], resolved: Stored, scratch: Location) -> None:
-    """After `obey` and clustering: `same` lines may have joined, under other names, what a `different` line parts."""
-    lines = _pairs(corrections)
+def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scratch: Location) -> None:
+    """Check after clustering that `same` lines have not joined the two sides of a `different` line.
+
+    That can happen when the lines name the same items in different ways. `scratch` is that of `apply_constraints`.
+    """
+    lines = [line for line in corrections if line.action in PAIR_ACTIONS]
     if len({line.action for line in lines}) < 2:
         return
-    named = scan(resolved.spark, None, scratch / "named").joined(resolved.select("id", "cluster"), "id")
-    joined = _with_both_sides(named, "cluster")
-    why = "{0.left} and {0.right} are different, but `same` lines join them under other names"
-    _refuse(lines, {number: why.format(lines[number]) for number in joined}, any(line.new for line in lines))
+    named = scan(clustered.spark, None, scratch / "named").joined(clustered.select("id", "cluster"), "id")
+    message = "{0.left} and {0.right} are different, but `same` lines join them under other names"
+    problems = {number: message.format(lines[number]) for number in _violated_lines(named, "cluster")}
+    _report(lines, problems, refuse_old=any(line.new for line in lines))
 
 
-def _pairs(corrections: Sequence[Correction]) -> list[Correction]:
-    return [line for line in corrections if line.action in PAIR_ACTIONS]
-
-
-def _with_both_sides(named: Flow, holder: str) -> list[int]:
-    """The numbers of the `different` lines of which one `holder` has both sides."""
-    both = named.by("number").sql(f"""
+def _violated_lines(named: Flow, column: str) -> list[int]:
+    """Return the numbers of the `different` lines whose two sides have the same value of `column`."""
+    violated = named.by("number").sql(f"""
         SELECT DISTINCT number FROM piece WHERE action = 'different'
-        GROUP BY number, {holder} HAVING count(DISTINCT side) > 1
+        GROUP BY number, {column} HAVING count(DISTINCT side) > 1
     """)
-    return list(both.collect()["number"].to_pylist())
+    return list(violated.collect()["number"].to_pylist())
 
 
-def _check(lines: Sequence[Correction], named: Flow) -> None:
-    """Refuse a new line that names nothing, or that parts what is one. An old line may outlive its records."""
-    found = set(named.sql("SELECT DISTINCT member FROM piece").collect()["member"].to_pylist())
+def _check_sides(lines: Sequence[Correction], named: Flow) -> None:
+    """Report the lines with a side that names no item, and the `different` lines whose sides name the same item."""
+    members = set(named.sql("SELECT DISTINCT member FROM piece").collect()["member"].to_pylist())
     problems = {
         number: f"no {line.kind} is called {side}"
         for number, line in enumerate(lines)
         for side in (line.right, line.left)
-        if side is not None and member_name(side) not in found
+        if side is not None and member_name(side) not in members
     }
-    for number in _with_both_sides(named, "id"):
+    for number in _violated_lines(named, "id"):
         line = lines[number]
-        problems[number] = f"{line.left} and {line.right} cannot be parted: they stand for the very same entry"
-    _refuse(lines, problems)
+        problems[number] = f"{line.left} and {line.right} cannot be separated: they are two names for the same entry"
+    _report(lines, problems)
 
 
-def _refuse(lines: Sequence[Correction], problems: dict[int, str], even_old: bool = False) -> None:
-    refuse(problem(lines[number], text) for number, text in problems.items() if lines[number].new or even_old)
+def _report(lines: Sequence[Correction], problems: dict[int, str], refuse_old: bool = False) -> None:
+    """Raise an error for problems in new lines. Only warn about old lines, whose records may have left the dumps."""
+    refuse(problem(lines[number], text) for number, text in problems.items() if lines[number].new or refuse_old)
     for number, text in sorted(problems.items()):
         if not lines[number].is_derived:
             note(f"  `{lines[number]}` has no effect: {text}")

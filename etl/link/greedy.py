@@ -1,4 +1,4 @@
-"""Greedy clustering that honours vetoes: the best link first, unless anything on one side excludes the other."""
+"""Greedy constrained clustering: apply the links from the highest score down, and skip any that breaks a constraint."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -7,70 +7,73 @@ from itertools import compress
 
 from oag.etl.link.linker import FORCED
 
+# Two of the decisions that are stored with a link. Any other decision is the text of a veto or the label of a mark.
 JOINED = "joined"
 TIE = "another candidate fits as well"
 
 Marks = Sequence[tuple[str, str]]
-Objection = Callable[[list[int], list[int]], str | None]
-"""Why two lists of items cannot be one cluster, or None."""
+VetoCheck = Callable[[list[int], list[int]], str | None]
+"""A function that returns the reason why two lists of items cannot be one cluster, or None."""
 Link = tuple[int, int, float]
-_NONE: frozenset[str] = frozenset()
+"""Two items and their match score."""
+_EMPTY: frozenset[str] = frozenset()
 
 
 class Clusters:
-    """Union-find over items 0..n-1, in which every cluster knows its members and their marks."""
+    """Union-find over the items 0 to n - 1, which also tracks the members and the marks of each cluster."""
 
-    def __init__(self, marks: Sequence[Marks], objection: Objection | None = None) -> None:
+    def __init__(self, marks: Sequence[Marks], veto_check: VetoCheck | None = None) -> None:
         self.root = list(range(len(marks)))
-        self._objection = objection
+        """For each item, the item that represents its cluster."""
+        self._veto_check = veto_check
         self._members: dict[int, list[int]] = {}
-        """Of the clusters of more than one."""
-        by_label = cache(_by_label)
+        """By root, for the clusters with more than one item."""
+        by_label = cache(_values_by_label)
         self._marks = {item: by_label(tuple(marks[item])) for item in compress(self.root, marks)}
-        """Of the clusters that have any. Like marks are one object, so none is changed in place."""
+        """By root, for the clusters that have marks. Equal marks share one dict, so never change one in place."""
 
-    def marked(self) -> list[int]:
-        """The roots of the clusters that bear a mark."""
+    def marked_roots(self) -> list[int]:
         return list(self._marks)
 
     def veto(self, first: int, second: int) -> str | None:
-        """Why the clusters of two items must stay apart, or None."""
+        """Return the reason why the clusters of two items must stay apart, or None."""
         a, b = self.root[first], self.root[second]
         if a == b:
             return None
-        own, other = self._marks.get(a), self._marks.get(b)
-        if own and other and own is not other:
-            clashes = [label for label in own.keys() & other.keys() if own[label].isdisjoint(other[label])]
+        marks_a, marks_b = self._marks.get(a), self._marks.get(b)
+        if marks_a and marks_b and marks_a is not marks_b:
+            clashes = [label for label in marks_a.keys() & marks_b.keys() if marks_a[label].isdisjoint(marks_b[label])]
             if clashes:
-                return min(clashes).partition("|")[0]  # What follows the bar only tells labels of one sort apart.
-        return self._objection(self._members.get(a, [a]), self._members.get(b, [b])) if self._objection else None
+                return min(clashes).partition("|")[0]  # The text after the bar is not part of the reason.
+        return self._veto_check(self._members.get(a, [a]), self._members.get(b, [b])) if self._veto_check else None
 
     def join(self, first: int, second: int) -> None:
+        """Merge the clusters of two items, without checking for a veto. The larger cluster keeps its root."""
         root = self.root
         a, b = root[first], root[second]
         if a == b:
             return
-        many, few = self._members.pop(a, None) or [a], self._members.pop(b, None) or [b]
-        if len(many) < len(few):
-            a, b, many, few = b, a, few, many
-        for item in few:
+        larger, smaller = self._members.pop(a, None) or [a], self._members.pop(b, None) or [b]
+        if len(larger) < len(smaller):
+            a, b, larger, smaller = b, a, smaller, larger
+        for item in smaller:
             root[item] = a
-        many += few
-        self._members[a] = many
-        other = self._marks.pop(b, None)
-        if other and (own := self._marks.setdefault(a, other)) is not other:
-            self._marks[a] = own | {label: values | own.get(label, _NONE) for label, values in other.items()}
+        larger += smaller
+        self._members[a] = larger
+        marks_b = self._marks.pop(b, None)
+        if marks_b and (marks_a := self._marks.setdefault(a, marks_b)) is not marks_b:
+            self._marks[a] = marks_a | {label: values | marks_a.get(label, _EMPTY) for label, values in marks_b.items()}
 
 
-def _by_label(marks: Marks) -> dict[str, frozenset[str]]:
+def _values_by_label(marks: Marks) -> dict[str, frozenset[str]]:
     values: dict[str, frozenset[str]] = {}
     for label, value in marks:
-        values[label] = values.get(label, _NONE) | {value}
+        values[label] = values.get(label, _EMPTY) | {value}
     return values
 
 
-def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list[str]:
-    """Apply the links, best first and then in item order, and say of each what became of it."""
+def apply_links(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list[str]:
+    """Apply the links by descending score, then in item order. Return `JOINED` or the reason for refusing each."""
     neighbours: dict[int, list[tuple[int, float]]] = defaultdict(list)
     if tie_margin:
         for left, right, score in links:
@@ -78,28 +81,28 @@ def decide(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list
             neighbours[right].append((left, score))
 
     def has_rival(item: int, partner: int, score: float) -> bool:
-        taken = (clusters.root[item], clusters.root[partner])
+        """Return whether `item` could about equally well join a third cluster that excludes its `partner`."""
+        roots = (clusters.root[item], clusters.root[partner])
         return any(
-            other_score > score - tie_margin
-            and clusters.root[other] not in taken
-            and clusters.veto(other, partner)
-            and not clusters.veto(other, item)
-            for other, other_score in neighbours.get(item, ())
+            rival_score > score - tie_margin
+            and clusters.root[rival] not in roots
+            and clusters.veto(rival, partner)
+            and not clusters.veto(rival, item)
+            for rival, rival_score in neighbours.get(item, ())
         )
 
     decisions = [JOINED] * len(links)
-    torn: set[int] = set()
+    ambiguous: set[int] = set()  # The items that have had a rival so far.
     for index in sorted(range(len(links)), key=lambda index: (-links[index][2], links[index][:2])):
         left, right, score = links[index]
         if clusters.root[left] == clusters.root[right]:
             continue
         refusal = None
-        if score < FORCED:
-            refusal = clusters.veto(left, right)
-            undecided = {a for a, b in ((left, right), (right, left)) if not refusal and has_rival(a, b, score)}
-            # Two items that might each be either of two things may well be one of each.
-            if undecided or (not refusal and {left, right} <= torn):
-                torn |= undecided
+        if score < FORCED and not (refusal := clusters.veto(left, right)):
+            with_rival = {a for a, b in ((left, right), (right, left)) if has_rival(a, b, score)}
+            # Two ambiguous items do not join each other either, because they may belong to different candidates.
+            if with_rival or {left, right} <= ambiguous:
+                ambiguous |= with_rival
                 refusal = TIE
         if refusal:
             decisions[index] = refusal

@@ -1,6 +1,12 @@
-"""What each kind of entity supplies to the one linking mechanism.
+"""The interface that each kind of entity implements for the linking pipeline.
 
-A linker works on *items*: rows with the columns of `ITEM_FIELDS`, and any others that its evidence needs.
+A linker works on *items*: rows with the columns of `ITEM_FIELDS`, and any others that its features need. It can state
+a cannot-link constraint in two ways:
+
+- A *veto* is a rule about a pair of items, such as "their titles have different part numbers".
+- A *mark* is a (label, value) on one item, such as its ORCID. Two clusters stay apart if both have marks with some
+  label, and no value of that label in common. The label is also the reason that `oag explain` shows. Any text after a
+  `|` in it is not shown, and only keeps labels with the same reason distinct.
 """
 
 from abc import ABC, abstractmethod
@@ -18,72 +24,80 @@ from oag.graph.schema.tables import LONG, TEXT
 MARK = pa.struct([("label", TEXT), ("value", TEXT)])
 ITEM_FIELDS = [
     ("id", LONG),
-    ("members", pa.list_(TEXT)),  # What a correction or `oag explain` may call the item; the first is its usual name.
-    ("label", TEXT),  # What a person would recognise it by.
-    ("keys", pa.list_(LONG)),  # Items that share a key are compared.
-    ("order", TEXT),  # In a block too large to compare in full, neighbours in this order are.
-    ("marks", pa.list_(MARK)),  # Clusters that both bear a label, with no value in common, stay apart.
+    ("members", pa.list_(TEXT)),  # The names that corrections and `oag explain` accept for the item, the usual first.
+    ("label", TEXT),  # A description for a human reader, such as a title and year.
+    ("keys", pa.list_(LONG)),  # Blocking keys. Items that share one are compared.
+    ("order", TEXT),  # The sort key within an oversized block, where only neighbouring items are compared.
+    ("marks", pa.list_(MARK)),
 ]
 LINK = pa.schema([("left", LONG), ("right", LONG), ("score", pa.float64()), ("veto", TEXT)])
-"""A pair that scored as one thing. With a veto it joins nothing, and is kept for what it says."""
+"""A pair of items with a match score of 0 or more. A vetoed link joins nothing, but is kept because its veto is
+informative: it may say that one record is a preprint of the other."""
 CERTAIN = 50.0
-"""The score of a link that rests on a rule, not on the model."""
+"""The score of a link that comes from a rule, such as a shared ORCID, and not from the model."""
 FORCED = 100.0
-"""The score of a link that a correction demands. No veto applies to it."""
+"""The score of a must-link constraint from a correction. No veto or mark can refuse such a link."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What is known about some pairs of items: one array, as long as the pairs, under each name."""
+    """The result of comparing some pairs of items. Each array has one value for each pair."""
 
     features: dict[str, Array]
+    """The comparison features, by the names that the model uses."""
     vetoes: dict[str, Array]
-    """Reasons why a pair is two things whatever its score."""
+    """For each reason to keep two items apart whatever their score, the pairs to which it applies."""
+
+    @property
+    def is_vetoed(self) -> Array:
+        return np.asarray(np.any(list(self.vetoes.values()), axis=0))
 
 
-def first_reason(vetoes: dict[str, Array], size: int) -> Array:
-    reasons = np.full(size, None, dtype=object)
-    for reason, holds in reversed(vetoes.items()):
-        reasons[holds] = reason
+def first_veto(vetoes: dict[str, Array], pair_count: int) -> Array:
+    """Return the first reason in `vetoes` that applies to each pair, or None where none does."""
+    reasons = np.full(pair_count, None, dtype=object)
+    for reason, applies in reversed(vetoes.items()):
+        reasons[applies] = reason
     return reasons
 
 
 class Linker(ABC):
+    """The features, model and blocking limits for one kind of entity. Pairs are passed as two arrays of row numbers."""
+
     kind: str
     model: Model
     block_cap = 60
-    """The largest block that is compared in full."""
+    """The size of the largest block in which every pair is compared."""
     window = 20
     """The size of the overlapping windows that a larger block is cut into."""
     tie_margin = 0.0
-    """An item joins neither of two clusters that exclude each other if their scores are this close."""
-    rechecks = True
-    """Whether clustering consults `objections`. If not, it reads only the items' marks."""
+    """If an item's scores for two clusters that exclude each other are this close, it joins neither."""
+    checks_unlinked_pairs = True
+    """Whether clustering calls `cluster_vetoes` on pairs that have no direct link. If not, it checks only marks."""
     carried: tuple[str, ...] = ()
-    """Columns of its own that are stored with an item, and never compared."""
+    """Extra columns that are stored with an item but never compared."""
     screened: tuple[str, ...] = ()
-    """The few narrow columns that `screen` reads. Without any, every pair of a block is compared."""
+    """The few small columns that `prefilter` reads. If there are none, every pair in a block is compared."""
     explained_as: ClassVar[Mapping[str, str]] = {}
-    """For features that measure one thing in several ways, the name under which `oag explain` adds them up."""
+    """The heading for each feature that `oag explain` adds up with others, because they measure the same thing."""
 
     def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
-        """Which pairs are worth fetching all their evidence for, from the `key` that they share and `screened`."""
+        """Return which candidate pairs deserve a full comparison, from their shared `key` and `prefilter_columns`."""
         return np.ones(len(left), bool)
 
     @abstractmethod
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
-        """Compare pairs of rows of `items`. The result must not depend on the side."""
+        """Compare pairs of rows of `items`. Swapping `left` and `right` must not change the result."""
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
-        """The links, as `LINK`, among items that are sorted by block."""
+        """Score every pair within each block, and return the links as `LINK`. The items are sorted by block."""
         left, right = pairs_within(blocks)
-        evidence = self.evidence(items, left, right)
-        score = self.model.score(evidence.features)
-        likely = score >= 0
-        ids = items["id"].to_numpy()
-        vetoes = first_reason(evidence.vetoes, len(left))
-        return pa.table([ids[left[likely]], ids[right[likely]], score[likely], vetoes[likely]], LINK)
+        comparison = self.evidence(items, left, right)
+        score = self.model.score(comparison.features)
+        is_link, ids = score >= 0, items["id"].to_numpy()
+        vetoes = first_veto(comparison.vetoes, len(left))
+        return pa.table([ids[left[is_link]], ids[right[is_link]], score[is_link], vetoes[is_link]], LINK)
 
-    def objections(self, items: pa.Table, left: Array, right: Array) -> Array:
-        """For each pair, why no chain of links may put it in one cluster, or None."""
-        return first_reason(self.evidence(items, left, right).vetoes, len(left))
+    def cluster_vetoes(self, items: pa.Table, left: Array, right: Array) -> Array:
+        """Return for each pair the reason why not even a chain of links may put it in one cluster, or None."""
+        return first_veto(self.evidence(items, left, right).vetoes, len(left))

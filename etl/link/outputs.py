@@ -1,4 +1,7 @@
-"""What the link stage hands to the merge. Cluster keys hold for one run only: lasting ids come later."""
+"""The tables that the link stage writes for the merge stage.
+
+The keys of items and clusters are valid within one run only. The merge stage assigns the stable ids.
+"""
 
 import pyarrow as pa
 
@@ -6,13 +9,13 @@ from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import INT, LONG, TEXT
 
 RECORD = Column("record", LONG, "The source record.")
-POSITION = Column("position", INT, "Place in that record's byline.")
-ITEM = Column("item", LONG, "Key of one way in which the sources name the thing.")
-MEMBER = Column("member", TEXT, "A lasting name for the item: `source:source_id`, or `text:` or `name:` and its words.")
-SOURCE = Column("source", TEXT, "The source, where the item is one of its ids.")
-SOURCE_ID = Column("source_id", TEXT, "That id.")
+POSITION = Column("position", INT, "Position in that record's author list.")
+ITEM = Column("item", LONG, "Key of the item: one name or id that the sources use for the entity.")
+MEMBER = Column("member", TEXT, "A stable name for the item: `source:source_id`, `text:WORDS` or `name:WORDS`.")
+SOURCE = Column("source", TEXT, "The source, if the item is an id from that source.")
+SOURCE_ID = Column("source_id", TEXT, "The item's id in that source.")
 NAME = Column("name", TEXT, "The name to show for the item.")
-USES = Column("uses", LONG, "How many records or mentions carry the item.")
+USES = Column("uses", LONG, "The number of records or mentions that have the item.")
 CLUSTER = Column("cluster", LONG, "Key of the item's cluster.")
 
 PAPER_CLUSTERS = Table(
@@ -29,14 +32,14 @@ PAPER_CLUSTERS = Table(
 )
 AUTHOR_CLUSTERS = Table(
     "author_clusters",
-    "Every name in every byline, with its place in the merged byline and its person.",
+    "Every mention, with its position in the paper's merged author list, and its author.",
     ("record", "position"),
     (
         RECORD,
         POSITION,
         Column("paper", LONG, "Key of the record's paper."),
-        Column("slot", INT, "Place in the merged byline, from 1 with no gaps."),
-        Column("author", LONG, "Key of the person. All mentions of one slot have the same."),
+        Column("slot", INT, "Position in the merged author list, from 1 with no gaps."),
+        Column("author", LONG, "Key of the author, which is the same for all mentions of one slot."),
     ),
 )
 RECORD_VENUES = Table("record_venues", "The venue item of each record that has one.", ("record",), (RECORD, ITEM))
@@ -46,10 +49,10 @@ AFFILIATION_CLUSTERS = Table(
     ("item",),
     (
         *(ITEM, MEMBER, SOURCE, SOURCE_ID, NAME, USES, CLUSTER),
-        Column("names", pa.list_(pa.struct([("name", TEXT), ("uses", LONG)])), "Its commonest spellings."),
-        Column("is_listed", pa.bool_(), "Whether the item is a registry's organisation."),
+        Column("names", pa.list_(pa.struct([("name", TEXT), ("uses", LONG)])), "Its most common spellings."),
+        Column("is_listed", pa.bool_(), "Whether the item is an organisation in a registry such as ROR."),
         Column("country", TEXT, "ISO 3166-1 alpha-2 code."),
-        Column("is_stated", pa.bool_(), "Whether a source states the country, rather than an address."),
+        Column("is_stated", pa.bool_(), "Whether a source gave the country, as opposed to its being parsed from text."),
         Column("city", TEXT, "City."),
         Column("ror", TEXT, "ROR id."),
         Column("kind", TEXT, "One of AFFILIATION_KINDS."),
@@ -58,7 +61,7 @@ AFFILIATION_CLUSTERS = Table(
 )
 MENTION_AFFILIATIONS = Table(
     "mention_affiliations",
-    "The affiliation items of each name in a byline.",
+    "The affiliation items of each mention.",
     ("record", "position", "item"),
     (RECORD, POSITION, ITEM),
 )

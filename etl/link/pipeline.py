@@ -1,4 +1,4 @@
-"""The one way in which anything is linked: block, score, cluster."""
+"""The linking pipeline that every kind of entity goes through: blocking, scoring and clustering."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -7,39 +7,41 @@ from functools import partial
 import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
-from oag.etl.link.blocking import blocks
-from oag.etl.link.clustering import RESOLVED, is_cleared, resolve
-from oag.etl.link.components import components
-from oag.etl.link.constraints import check_parted, obey
+from oag.etl.link.blocking import build_blocks
+from oag.etl.link.clustering import CLUSTERED, is_small_clique, resolve
+from oag.etl.link.components import find_components
+from oag.etl.link.constraints import apply_constraints, check_cannot_links
 from oag.etl.link.linker import LINK, Linker
 from oag.etl.link.reuse import Reuse
-from oag.etl.link.rows import map_groups, within_groups
+from oag.etl.link.rows import map_groups, map_local_groups
 from oag.graph.flows.files import Stored, keep
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, listed
 from oag.graph.lake.layout import MANIFEST, Json, write_manifest
 from oag.graph.lake.locations import Location
 
-SHOWN = ("keys", "members", "label", "order")
-"""The columns of an item that are not compared."""
-EVIDENCE = {"compression": "zstd", "write_statistics": ["id"]}
+NOT_COMPARED = ("keys", "members", "label", "order", "content")
+"""The columns of an item that no feature reads."""
+PARQUET_OPTIONS = {"compression": "zstd", "write_statistics": ["id"]}
 
 
 @dataclass(frozen=True)
 class Linked:
+    """The result of linking one kind of item."""
+
     items: Stored
     blocks: Stored
-    """Rows of (block, id)."""
+    """A row (block, id) for each item of each block."""
     links: Stored
-    """Every pair that scored as one thing, as `LINK`."""
+    """Every link, vetoed or not, as `LINK`."""
     resolved: Stored
-    """The items that have a link without a veto, as `RESOLVED`."""
+    """The items that have a link without a veto, as `CLUSTERED`."""
     counts: Json
 
     def clustered(self, *columns: str) -> Flow:
-        """Every item's `id` and `cluster`, with these of its columns."""
-        joined = self.items.select("id", *columns).joined(self.resolved.select("id", "cluster"), "id", outer=True)
-        return joined.with_columns(cluster="coalesce(cluster, id)")
+        """Return every item's `id`, `columns` and `cluster`. An item with no link is a cluster by itself."""
+        items = self.items.select("id", *columns).joined(self.resolved.select("id", "cluster"), "id", outer=True)
+        return items.with_columns(cluster="coalesce(cluster, id)")
 
 
 def link(
@@ -51,65 +53,73 @@ def link(
     rules: Callable[[Stored], Flow] | None = None,
     reuse: Reuse | None = None,
 ) -> Linked:
-    """Cluster `items`, leaving them, their links and the decisions in `folder`.
+    """Cluster `items`, and write them, their links and the clustering's decisions to `folder`.
 
-    `rules` gives further links, as `LINK`, that follow from the items with no need to compare them.
-    `reuse` is for a linker that judges each pair by itself.
+    `rules` returns extra links, as `LINK`, that need no scoring, such as those between items with the same ORCID.
+    Pass `reuse` only for a linker whose score for a pair depends on that pair alone.
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
-    items, forced = obey(items, corrections, scratch)
-    columns = [name for name in items.schema.names if name not in (*SHOWN, *linker.carried, "content")]
+    items, must_links = apply_constraints(items, corrections, scratch)
+    columns = [name for name in items.schema.names if name not in (*NOT_COMPARED, *linker.carried)]
+    # With reuse, `content` is a hash of all that is compared, so a block's id changes whenever its scores might.
     content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
-    items = keep(items.with_columns(content=content), folder / "items", **EVIDENCE)
+    items = keep(items.with_columns(content=content), folder / "items", **PARQUET_OPTIONS)
     compared = items.select(*columns)
-    every, counts = blocks(linker, items, scratch)
-    placed: Flow = every
-    given = [one for one in (forced, rules and rules(items)) if one]
+
+    blocks, counts = build_blocks(linker, items, scratch)
+    blocks_to_score: Flow = blocks
+    known_links = [links for links in (must_links, rules and rules(items)) if links]
     if reuse:
-        placed, reused, more_counts = reuse.split(placed, folder, corrections)
-        given, counts = given + reused, counts | more_counts
-    links = keep(_best_of_each_pair(sum(given, _proposed(linker, placed, compared))), folder / "links", **EVIDENCE)
-    resolved = keep(_resolved(linker, links, compared, scratch), folder / "resolved", **EVIDENCE)
-    check_parted(corrections, resolved, scratch)
+        blocks_to_score, reused_links, reuse_counts = reuse.split_blocks(blocks, folder, corrections)
+        known_links, counts = known_links + reused_links, counts | reuse_counts
+    all_links = sum(known_links, _score_blocks(linker, blocks_to_score, compared))
+    links = keep(_deduplicate_links(all_links), folder / "links", **PARQUET_OPTIONS)
+
+    clustered = keep(_cluster(linker, links, compared, scratch), folder / "resolved", **PARQUET_OPTIONS)
+    check_cannot_links(corrections, clustered, scratch)
     counts = {"items": items.rows, "links": links.rows, **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
-    return Linked(items, every, links, resolved, counts)
+    return Linked(items, blocks, links, clustered, counts)
 
 
-def _proposed(linker: Linker, placed: Flow, items: Flow) -> Flow:
-    blocked = placed.joined(items, "id")
-    return map_groups(blocked, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
+def _score_blocks(linker: Linker, blocks: Flow, items: Flow) -> Flow:
+    members = blocks.joined(items, "id")
+    return map_groups(members, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
 
 
-def _resolved(linker: Linker, links: Flow, items: Stored, scratch: Location) -> Flow:
-    """Only the components that have a pair to examine send for all their items' columns."""
-    edges = links.where("veto IS NULL")
-    met = meet(
-        "id",
-        connected=components(edges, scratch / "components"),
-        marks=items.select("id", "marks"),
-        outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
-    )
-    connected, kernel = met.map(_with_links).by("component"), partial(resolve, linker)
-    if not linker.rechecks:
-        return within_groups(connected, "component", "id", kernel, RESOLVED)
-    cleared = connected.map(lambda piece: piece.filter(is_cleared(piece)))
-    doubtful = connected.map(lambda piece: piece.filter(~is_cleared(piece))).joined(items.drop("marks"), "id")
-    examined = map_groups(doubtful, "component", "id", kernel, RESOLVED)
-    return within_groups(cleared, "component", "id", kernel, RESOLVED) + examined
+def _deduplicate_links(links: Flow) -> Flow:
+    """Keep the best link of each pair, directed from the higher id to the lower.
 
-
-def _best_of_each_pair(links: Flow) -> Flow:
-    """One link a pair, from the higher id to the lower, so that a star's hub holds none of its links."""
-    ordered = links.where('"left" != "right"').with_columns(
+    Links are later listed on their `left` item. A rule links a whole group to its lowest id, so in this direction that
+    item does not get a huge list.
+    """
+    directed = links.where('"left" != "right"').with_columns(
         left='greatest(piece."left", piece."right")', right='least(piece."left", piece."right")'
     )
-    return ordered.by("left").sql("""
+    return directed.by("left").sql("""
         SELECT "left", "right", score, max(veto) AS veto FROM piece GROUP BY "left", "right", score
         QUALIFY score = max(score) OVER (PARTITION BY "left", "right")
     """)
 
 
-def _with_links(connected: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
+def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> Flow:
+    """Cluster the linked items. Only components with unlinked pairs to check are joined to all their items' columns."""
+    edges = links.where("veto IS NULL")
+    by_id = meet(
+        "id",
+        nodes=find_components(edges, scratch / "components"),
+        marks=items.select("id", "marks"),
+        outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
+    )
+    components, kernel = by_id.map(_attach_marks_and_links).by("component"), partial(resolve, linker)
+    if not linker.checks_unlinked_pairs:
+        return map_local_groups(components, "component", "id", kernel, CLUSTERED)
+    cliques = components.map(lambda piece: piece.filter(is_small_clique(piece)))
+    others = components.map(lambda piece: piece.filter(~is_small_clique(piece))).joined(items.drop("marks"), "id")
+    checked = map_groups(others, "component", "id", kernel, CLUSTERED)
+    return map_local_groups(cliques, "component", "id", kernel, CLUSTERED) + checked
+
+
+def _attach_marks_and_links(nodes: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
     links = listed(outgoing, "id", "links", "right", "score")
-    return attached(attached(connected, marks, "id"), links, "id", outer=True)
+    return attached(attached(nodes, marks, "id"), links, "id", outer=True)

@@ -1,4 +1,4 @@
-"""Take from the parent snapshot what has not changed, such as the links of a block, and do not work it out again."""
+"""Reuse the parent snapshot's results where their inputs have not changed, such as the links within a block."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,41 +12,46 @@ from oag.graph.flows.flow import Flow, meet
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
 
-BLOCKS = "blocks"
-
 
 @dataclass(frozen=True)
 class Reuse:
-    earlier: Location | None
-    """The parent snapshot's evidence of this kind."""
-    code: str
-    """A digest of the linker and its model."""
+    """The intermediate results that the parent snapshot stored for one kind of entity."""
 
-    def name(self, what: str, *settings: str) -> str:
-        """Of a folder in the evidence that holds as long as the code and these `settings` do."""
-        return f"{what}-{key(self.code, *settings) % 2**64:016x}"
+    folder: Location | None
+    """The parent's folder for this kind under `evidence`, or None in a first build."""
+    code_version: str
+    """A digest of the current linker and its model."""
+
+    def name(self, prefix: str, *settings: str) -> str:
+        """Return the name of a folder of results that stay valid while the code and these `settings` are the same."""
+        return f"{prefix}-{key(self.code_version, *settings) % 2**64:016x}"
 
     def stored(self, spark: SparkSession, name: str) -> Stored | None:
-        return scan(spark, None, self.earlier / name) if self.earlier and (self.earlier / name).is_dir() else None
+        """Return the table in the parent's folder `name`, or None if there is no such folder."""
+        return scan(spark, None, self.folder / name) if self.folder and (self.folder / name).is_dir() else None
 
-    def split(self, placed: Flow, folder: Location, corrections: Sequence[Correction]) -> tuple[Flow, list[Flow], Json]:
-        """The rows (block, id) of the blocks that are new, the links that were found in the others, and the counts.
+    def split_blocks(
+        self, blocks: Flow, output: Location, lines: Sequence[Correction]
+    ) -> tuple[Flow, list[Flow], Json]:
+        """Return the rows (block, id) of the new blocks, the parent's links within the others, and the counts.
 
-        A block's name covers all that is compared of its items, and the version all else that its links depend on.
+        The blocks' ids are also written under `output`, for the next build. A block's id covers all that is compared
+        of its items, and the `version` covers everything else that its links depend on.
         """
-        forced = sorted(f"{line.left} {line.right}" for line in corrections if line.action == "same")
-        names = keep(placed.select("block").by("block").sql("SELECT DISTINCT block FROM piece"), folder / BLOCKS)
-        counts = {"version": key(self.code, *forced), "blocks": names.rows, "blocks_reused": 0}
-        if not self.earlier or (read_manifest(self.earlier / MANIFEST) or {}).get("version") != counts["version"]:
-            return placed, [], counts
-        known, links = (scan(placed.spark, None, self.earlier / name) for name in (BLOCKS, "links"))
-        met = meet("block", placed=placed, known=known)
-        same = met.sql("FROM placed SEMI JOIN known USING (block)")
-        [(counts["blocks_reused"],)] = same.sql("SELECT count(DISTINCT block) AS n FROM piece").totals()
-        lefts = meet("left", links=links, same=same.sql('SELECT block, id AS "left" FROM piece'))
-        inside = meet(
+        must_links = sorted(f"{line.left} {line.right}" for line in lines if line.action == "same")
+        ids = keep(blocks.select("block").by("block").sql("SELECT DISTINCT block FROM piece"), output / "blocks")
+        counts = {"version": key(self.code_version, *must_links), "blocks": ids.rows, "blocks_reused": 0}
+        if not self.folder or (read_manifest(self.folder / MANIFEST) or {}).get("version") != counts["version"]:
+            return blocks, [], counts
+        old_blocks, links = (scan(blocks.spark, None, self.folder / name) for name in ("blocks", "links"))
+        by_block = meet("block", blocks=blocks, old_blocks=old_blocks)
+        unchanged = by_block.sql("FROM blocks SEMI JOIN old_blocks USING (block)")
+        [(counts["blocks_reused"],)] = unchanged.sql("SELECT count(DISTINCT block) AS n FROM piece").totals()
+        # Keep the links whose two ends are in the same unchanged block.
+        by_left = meet("left", links=links, members=unchanged.sql('SELECT block, id AS "left" FROM piece'))
+        reused = meet(
             ("block", "right"),
-            links=lefts.sql('FROM links JOIN same USING ("left")'),
-            same=same.sql('SELECT block, id AS "right" FROM piece'),
-        ).sql('FROM links SEMI JOIN same USING (block, "right")')
-        return met.sql("FROM placed ANTI JOIN known USING (block)"), [inside], counts
+            links=by_left.sql('FROM links JOIN members USING ("left")'),
+            members=unchanged.sql('SELECT block, id AS "right" FROM piece'),
+        ).sql('FROM links SEMI JOIN members USING (block, "right")')
+        return by_block.sql("FROM blocks ANTI JOIN old_blocks USING (block)"), [reused], counts

@@ -1,6 +1,7 @@
-"""The link stage: papers first, then venues and institutions, then people, who are known by all three."""
+"""The link stage. It links papers, venues and institutions, and then authors, whose features use all three."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -9,7 +10,7 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.link import outputs
 from oag.etl.link.authors.items import link_authors
 from oag.etl.link.institutions.stage import affiliation_clusters, link_affiliations
-from oag.etl.link.papers.audit import audit, audit_earlier_sources, shared_dois, stated_pairs, unaudited_sources
+from oag.etl.link.papers.audit import audit_papers
 from oag.etl.link.papers.families import paper_clusters
 from oag.etl.link.papers.items import paper_items
 from oag.etl.link.papers.linker import PaperLinker
@@ -39,102 +40,85 @@ def link_all(
     parent: Snapshot | None,
     corrections: Sequence[Correction],
     scratch: Location,
-    code: str,
+    code_version: str,
 ) -> Json:
-    """Write the tables of `outputs` under `folder`, and what was seen and decided under `evidence`.
+    """Link every kind of entity, and return the counts and the audit for the stage's manifest.
 
-    `records` are those of the `parsed` dumps, less the takedowns, and `corrections` are the pairs to obey.
-    The parent's scores of papers and readings of addresses are reused if it was linked with the same `code`.
+    The tables of `outputs` go under `folder`, and each kind's items, links and decisions under `evidence`. `records`
+    are those of the `parsed` dumps, without the takedowns. The parent's paper scores and parsed addresses are reused
+    if it was linked with the same `code_version`.
     """
 
     def save(flow: Flow, table: Table) -> Stored:
         return write(flow, table, folder / table.name, compression="lz4", use_dictionary=False)
 
-    def places(kind: str) -> tuple[Location, Location]:
+    def folders(kind: str) -> tuple[Location, Location]:
         return evidence / kind, scratch / kind
 
     def reuse(kind: str) -> Reuse:
-        return Reuse(parent.evidence / kind if parent else None, code)
+        return Reuse(parent.evidence / kind if parent else None, code_version)
 
-    def registry(table: Table) -> Stored | None:
-        listed = [one / table.name for one in parsed if (one / table.name).is_dir()]
-        return scan(spark, table, *listed) if listed else None
+    def read_registry(table: Table) -> Stored | None:
+        paths = [dump / table.name for dump in parsed if (dump / table.name).is_dir()]
+        return scan(spark, table, *paths) if paths else None
 
-    def papers_and_venues() -> tuple[dict[str, Linked], Flow]:
-        papers = link(
-            PaperLinker(), paper_items(records, scratch / "paper"), *places("paper"), corrections, reuse=reuse("paper")
-        )
+    def link_papers_and_venues() -> tuple[Linked, Linked, Flow]:
+        """Return both results, and each `record` with the clusters of its `paper` and `venue`."""
+        items = paper_items(records, scratch / "paper")
+        papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=reuse("paper"))
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
-        used = keep(record_venues(records), scratch / "used")
-        venues = link_venues(used, registry(LISTED_VENUES), clusters, corrections, *places("venue"))
-        named = save(venue_clusters(venues), VENUE_CLUSTERS)
-        placed = save(used.select("record", "item"), outputs.RECORD_VENUES).looked_up(
-            named.select("item", "cluster"), "item"
-        )
-        known = clusters.select("record", "paper").joined(
-            placed.sql("SELECT record, cluster AS venue FROM piece"), "record", outer=True
-        )
-        return {"paper": papers, "venue": venues}, known
+        venue_uses = keep(record_venues(records), scratch / "used")
+        venues = link_venues(venue_uses, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
+        item_clusters = save(venue_clusters(venues), VENUE_CLUSTERS).select("item", "cluster")
+        record_items = save(venue_uses.select("record", "item"), outputs.RECORD_VENUES)
+        with_venue = record_items.looked_up(item_clusters, "item").sql("SELECT record, cluster AS venue FROM piece")
+        return papers, venues, clusters.select("record", "paper").joined(with_venue, "record", outer=True)
 
-    def institutions() -> tuple[dict[str, Linked], Flow]:
-        linked, mentions = link_affiliations(
-            records, registry(ORGANIZATIONS), corrections, *places("affiliation"), reuse("affiliation")
-        )
-        named = save(affiliation_clusters(linked), outputs.AFFILIATION_CLUSTERS)
-        placed = save(mentions, outputs.MENTION_AFFILIATIONS).looked_up(named.select("item", "cluster"), "item")
-        return {"affiliation": linked}, placed.drop("item")
+    def link_institutions() -> tuple[Linked, Flow]:
+        """Return the result, and a row (record, position, cluster) for each institution of each mention."""
+        registry = read_registry(ORGANIZATIONS)
+        result, uses = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse("affiliation"))
+        item_clusters = save(affiliation_clusters(result), outputs.AFFILIATION_CLUSTERS).select("item", "cluster")
+        return result, save(uses, outputs.MENTION_AFFILIATIONS).looked_up(item_clusters, "item").drop("item")
 
-    def people() -> Json:
-        signed = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
-        known = meet(
-            "record", signed=signed, papers=papers, institutions=affiliations, earlier=_earlier(spark, records, parent)
-        )
-        authors = link_authors(known.map(_signed), corrections, *places("author"))
-        placed = authors.clustered("paper", "slot", "mentions")
-        save(
-            placed.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece"),
-            outputs.AUTHOR_CLUSTERS,
-        )
+    def link_people() -> Json:
+        bylines = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
+        earlier = _parent_authors(spark, records, parent)
+        by_record = meet("record", records=bylines, papers=record_papers, institutions=institutions, earlier=earlier)
+        authors = link_authors(by_record.map(_author_linker_input), corrections, *folders("author"))
+        slots = authors.clustered("paper", "slot", "mentions")
+        mentions = slots.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece")
+        save(mentions, outputs.AUTHOR_CLUSTERS)
         return authors.counts
 
-    def audit_papers() -> Json:
-        stated = stated_pairs(records)
-        for source, counts in stated.items():
-            note(f"  other sources name {counts['named']:,} {source} records, of which {counts['read']:,} were read")
-        figures, items = audit(kinds["paper"], scratch / "audit"), kinds["paper"].items
-        unaudited = unaudited_sources(items) if figures else []
-        earlier = audit_earlier_sources(kinds["paper"], parent, scratch / "earlier_audit")
-        return {"audit": figures, "unaudited": unaudited, "shared_dois": shared_dois(items), "stated": stated} | earlier
-
     with step("linking papers, venues and institutions"):
-        (kinds, papers), (more, affiliations) = together(papers_and_venues, institutions)
+        results: list[Any] = together(link_papers_and_venues, link_institutions)
+    (papers, venues, record_papers), (affiliations, institutions) = results
     with step("linking people, and auditing the paper links"):
-        author_counts, audited = together(people, audit_papers)
-    if more["affiliation"].counts["items"] and not registry(ORGANIZATIONS):
-        note(
-            "  with --source ror=PATH, institutions would get ROR ids, types, parents, and countries without an address"
-        )
-    counts = {kind: linked.counts for kind, linked in (kinds | more).items()}
-    return {"kinds": counts | {"author": author_counts}, **audited}
+        author_counts, audit = together(link_people, lambda: audit_papers(papers, records, parent, scratch))
+    if affiliations.counts["items"] and not read_registry(ORGANIZATIONS):
+        note("  add --source ror=PATH to give institutions their ROR ids, types, parents and missing countries")
+    counts = {"paper": papers.counts, "venue": venues.counts, "affiliation": affiliations.counts}
+    return {"kinds": counts | {"author": author_counts}, **audit}
 
 
-def _signed(signed: pa.Table, papers: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
-    """The records that have a byline, with all that is known of them by now."""
-    known = attached(signed.filter(signed["authors"].is_valid()), papers, "record")
+def _author_linker_input(records: pa.Table, papers: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
+    """Return the records that have authors, with their `paper`, `venue`, `institutions`, `earlier` and `topics`."""
+    records = attached(records.filter(records["authors"].is_valid()), papers, "record")
     for lists in (
         listed(institutions, "record", "institutions", "position", "cluster"),
         listed(earlier, "record", "earlier", "position", "raw_name", "author_id"),
     ):
-        known = attached(known, lists, "record", outer=True)
-    known = with_columns(known, topics="list_concat(keywords, [one.name FOR one IN fields])")
-    return known.drop_columns(["keywords", "fields"])
+        records = attached(records, lists, "record", outer=True)
+    records = with_columns(records, topics="list_concat(keywords, [field.name FOR field IN fields])")
+    return records.drop_columns(["keywords", "fields"])
 
 
-def _earlier(spark: SparkSession, records: Records, parent: Snapshot | None) -> Flow:
-    """The author that the parent snapshot gave each position and name in each record's byline."""
+def _parent_authors(spark: SparkSession, records: Records, parent: Snapshot | None) -> Flow:
+    """Return the parent snapshot's mentions of the current records, as (record, position, raw_name, author_id)."""
     if not parent:
-        none = pa.schema([("record", LONG), ("position", INT), ("raw_name", TEXT), ("author_id", LONG)])
-        return flow_of(spark, none.empty_table())
+        schema = pa.schema([("record", LONG), ("position", INT), ("raw_name", TEXT), ("author_id", LONG)])
+        return flow_of(spark, schema.empty_table())
     mentions = scan(spark, MENTIONS, parent.table(MENTIONS.name)).drop("raw_affiliation")
     return meet("source_id", mentions=mentions, records=records.select("record", "source", "source_id")).sql(
         "SELECT record, position, raw_name, author_id FROM mentions JOIN records USING (source, source_id)"

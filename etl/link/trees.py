@@ -1,4 +1,4 @@
-"""The sum of an ensemble of regression trees, for many rows at once.
+"""Evaluate an ensemble of regression trees on many rows at once.
 
 This is the bit-vector method of QuickScorer (Lucchese et al., 2015): a row that goes right at a split rules out the
 leaves on its left, and ends in the first leaf that no split rules out. It needs only NumPy, so a Spark worker does not
@@ -15,47 +15,52 @@ from oag.etl.kernels.arrays import Array
 
 Tree = Any
 """A leaf's value, or `[feature, threshold, left, right]`. A value above the threshold goes right."""
+Split = tuple[float, int, int]
+"""A threshold, the number of its tree, and a mask with a bit for each leaf that a row above it can still reach."""
 MAX_LEAVES = 16
-ROWS_AT_ONCE = 2_048
+BATCH_ROWS = 2_048
 _ALL_LEAVES = 2**MAX_LEAVES - 1
 
 
 class Ensemble:
-    def __init__(self, trees: Sequence[Tree]) -> None:
-        self._values = np.zeros((len(trees), MAX_LEAVES))
-        splits: dict[str, list[tuple[float, int, int]]] = defaultdict(list)
+    """Trees that are compiled into one table of leaf masks for each feature."""
 
-        def read(number: int, tree: Tree, first: int) -> int:
-            """Number the leaves from `first`, and return the number after the last."""
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self._leaf_values = np.zeros((len(trees), MAX_LEAVES))
+        by_feature: dict[str, list[Split]] = defaultdict(list)
+
+        def add_subtree(number: int, tree: Tree, first_leaf: int) -> int:
+            """Record the splits and leaves, numbering the leaves from `first_leaf`. Return the next free number."""
             if not isinstance(tree, list):
-                self._values[number, first] = tree
-                return first + 1
+                self._leaf_values[number, first_leaf] = tree
+                return first_leaf + 1
             feature, threshold, left, right = tree
-            middle = read(number, left, first)
-            splits[feature].append((threshold, number, _ALL_LEAVES ^ (2**middle - 2**first)))
-            return read(number, right, middle)
+            first_right_leaf = add_subtree(number, left, first_leaf)
+            by_feature[feature].append((threshold, number, _ALL_LEAVES ^ (2**first_right_leaf - 2**first_leaf)))
+            return add_subtree(number, right, first_right_leaf)
 
         for number, tree in enumerate(trees):
-            read(number, tree, 0)
-        self._tables = {feature: _table(own, len(trees)) for feature, own in splits.items()}
+            add_subtree(number, tree, 0)
+        self._tables = {feature: _mask_table(splits, len(trees)) for feature, splits in by_feature.items()}
 
-    def total(self, features: Mapping[str, Array]) -> Array:
-        passed = [(np.searchsorted(limits, features[name]), table) for name, (limits, table) in self._tables.items()]
-        size, starts = len(passed[0][0]), np.arange(len(self._values)) * MAX_LEAVES
+    def predict(self, features: Mapping[str, Array]) -> Array:
+        """Return for each row the sum of the leaves that it reaches."""
+        lookups = [(np.searchsorted(limits, features[name]), masks) for name, (limits, masks) in self._tables.items()]
+        size, tree_offsets = len(lookups[0][0]), np.arange(len(self._leaf_values)) * MAX_LEAVES
         total = np.zeros(size)
-        for rows in (slice(start, start + ROWS_AT_ONCE) for start in range(0, size, ROWS_AT_ONCE)):
-            possible = np.full((len(total[rows]), len(starts)), _ALL_LEAVES, np.uint16)
-            for count, table in passed:
-                possible &= table.take(count[rows], axis=0)
-            first = np.bitwise_count(~possible & (possible - 1))
-            total[rows] = self._values.take(starts + first).sum(axis=1)
+        for rows in (slice(start, start + BATCH_ROWS) for start in range(0, size, BATCH_ROWS)):
+            reachable = np.full((len(total[rows]), len(tree_offsets)), _ALL_LEAVES, np.uint16)
+            for exceeded, masks in lookups:
+                reachable &= masks.take(exceeded[rows], axis=0)
+            leaf = np.bitwise_count(~reachable & (reachable - 1))  # The position of the lowest set bit.
+            total[rows] = self._leaf_values.take(tree_offsets + leaf).sum(axis=1)
         return total
 
 
-def _table(splits: list[tuple[float, int, int]], trees: int) -> tuple[Array, Array]:
-    """One feature's thresholds in order and, for each count of them that a value exceeds, each tree's leaves left."""
-    limits = np.unique([threshold for threshold, _, _ in splits])
-    table = np.full((len(limits) + 1, trees), _ALL_LEAVES, np.uint16)
-    for threshold, tree, leaves in splits:
-        table[np.searchsorted(limits, threshold) + 1 :, tree] &= leaves
-    return limits, table
+def _mask_table(splits: list[Split], tree_count: int) -> tuple[Array, Array]:
+    """Return a feature's sorted thresholds, and in row n each tree's mask for a value that exceeds n of them."""
+    thresholds = np.unique([threshold for threshold, _, _ in splits])
+    masks = np.full((len(thresholds) + 1, tree_count), _ALL_LEAVES, np.uint16)
+    for threshold, tree, mask in splits:
+        masks[np.searchsorted(thresholds, threshold) + 1 :, tree] &= mask
+    return thresholds, masks

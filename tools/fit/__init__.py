@@ -1,1 +1,1 @@
-"""Fit the linker's models: `python -m tools.fit KIND --data DIR --work DIR`."""
+"""Fit the linker's models: `python -m tools.fit KIND --data DIR --work DIR`. See docs/development/refitting.md."""

@@ -1,8 +1,10 @@
+"""The command `python -m tools.fit`. It saves the models only after all of them have been fitted."""
+
 import argparse
 from pathlib import Path
 
 from tools.fit import authors, matching, organizations, pairs, papers
-from tools.fit.logistic import prior
+from tools.fit.logistic import load_prior
 
 KINDS = {
     "papers": (papers.fit_papers, papers.FITTED_ON),
@@ -12,12 +14,13 @@ KINDS = {
     "organizations": (organizations.fit_organizations, organizations.FITTED_ON),
     "matching": (matching.fit_matching, matching.FITTED_ON),
 }
+"""For each model, the function that fits it and the description of its training data that is saved with it."""
 
-parser = argparse.ArgumentParser(prog="python -m tools.fit", description="Refit models in etl/link/models.")
-parser.add_argument("kinds", nargs="+", choices=KINDS)
-parser.add_argument("--data", required=True, type=Path, help="the folder of public data")
+parser = argparse.ArgumentParser(prog="python -m tools.fit", description="Refit the linker's models, and save them.")
+parser.add_argument("kinds", nargs="+", choices=KINDS, help="the models to refit")
+parser.add_argument("--data", required=True, type=Path, help="the folder of labelled public data")
 parser.add_argument("--work", required=True, type=Path, help="a folder for the lakes that fitting builds")
 args = parser.parse_args()
-fitted = {kind: KINDS[kind][0](prior(kind), args.data.resolve(), args.work.resolve()) for kind in args.kinds}
+fitted = {kind: KINDS[kind][0](load_prior(kind), args.data.resolve(), args.work.resolve()) for kind in args.kinds}
 for kind, model in fitted.items():
     model.save(kind, KINDS[kind][1])

@@ -1,7 +1,10 @@
-"""Fit the author model on the very decisions that it meets, with the sources' author ids hidden."""
+"""Fit the author model on the decisions that the linker actually faces, with the sources' author ids hidden.
+
+Those decisions depend on the model, so fitting alternates between running the linker and refitting.
+"""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,7 @@ import pyarrow.parquet as pq
 
 from oag.etl.kernels.arrays import Array
 from oag.etl.link.authors.frequencies import Frequencies
-from oag.etl.link.authors.linker import AuthorLinker, best_partners
+from oag.etl.link.authors.linker import AuthorLinker, best_pairs
 from oag.etl.link.authors.profiles import Comparison
 from oag.etl.link.authors.tokens import ID_BAGS
 from oag.etl.link.scoring import Model
@@ -26,94 +29,97 @@ FITTED_ON = (
     "han-corrected and arnetminer-109. The weights of ids and of the earlier snapshot are set, not fitted"
 )
 PASSES = 4
-WEIGHTS = {
+SET_WEIGHTS = {
     **{"arnetminer-109": 3_000, "pubmed-song": 1_000, "dblp-qian": 1_000},
     **{"some-initials": 3_000, "variants": 5_000, "all-initials": 2_000, "searched": 4_000},
 }
-"""How many examples each set counts as."""
+"""The total weight of the examples from each set."""
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledBlocks:
+    """The blocks of one labelled set, ready for the linker."""
+
     blocks: list[pa.Table]
-    """With each slot's `person`, or -1."""
+    """Tables of whole blocks. Each slot has the number of its true `person`, or -1 if it has no label."""
     frequencies: Frequencies
     weight: float
-    """How many examples the whole set counts as."""
+    """The total weight of the set's examples."""
 
 
-def labelled(snapshot: Snapshot, labels: dict[str, str], weight: float) -> Labelled:
+def load_blocks(snapshot: Snapshot, labels: dict[str, str], weight: float) -> LabelledBlocks:
+    """Return the snapshot's blocks that contain a labelled mention, with all author ids and marks removed."""
     items = pq.read_table(snapshot.evidence / "author" / "items").sort_by("id")
     numbers = {label: number for number, label in enumerate(sorted(set(labels.values())))}
-    person = [
-        next((numbers[labels[m]] for m in members if m in labels), -1) for members in items["members"].to_pylist()
-    ]
-    for name in (*ID_BAGS, "id_sources", "marks"):
-        kind = items.schema.field(name).type
-        items = items.drop_columns(name).append_column(name, pa.array([[]] * len(items), kind))
-    keys = items["keys"].to_pylist()
-    wanted = {key for own, one in zip(keys, person, strict=True) if one >= 0 for key in own}
-    keys = [[key for key in own if key in wanted] for own in keys]
-    items = items.drop_columns("keys").append_column("keys", pa.array(keys, pa.list_(pa.int64())))
+    members, key_lists = items["members"].to_pylist(), items["keys"].to_pylist()
+    people = [next((numbers[labels[name]] for name in names if name in labels), -1) for names in members]
+    wanted = {key for keys, person in zip(key_lists, people, strict=True) if person >= 0 for key in keys}
+    replacements: dict[str, list] = {name: [[]] * len(items) for name in (*ID_BAGS, "id_sources", "marks")}
+    replacements["keys"] = [[key for key in keys if key in wanted] for keys in key_lists]
+    for name, values in replacements.items():
+        items = items.drop_columns(name).append_column(name, pa.array(values, items[name].type))
     frequencies = Frequencies.load(snapshot.evidence / "author")
-    return Labelled(
-        local.blocks(AuthorLinker(frequencies), items.append_column("person", [person])), frequencies, weight
-    )
+    blocks = local.blocks(AuthorLinker(frequencies), items.append_column("person", [people]))
+    return LabelledBlocks(blocks, frequencies, weight)
 
 
-def decisions(model: Model, data: Labelled) -> list[Examples]:
-    """Each profile with its best partner, in every round. Joins of large profiles weigh more, as they do in F1."""
+def collect_decisions(model: Model, data: LabelledBlocks) -> list[Examples]:
+    """Run the linker, and return an example for each profile with its best partner in each round.
+
+    A pair is a match if most labelled slots of both profiles are the same person's. It is used again only after one of
+    them gains labelled slots. Pairs of large profiles weigh more, as they do in the pairwise F1.
+    """
     seen: set[tuple[int, ...]] = set()
-    found: list[Examples] = []
+    examples: list[Examples] = []
 
-    def watch(items: pa.Table, root: Array, compared: Comparison, score: Array) -> None:
-        person, ids = items["person"].to_numpy(), items["id"].to_numpy()
-        known = person >= 0
-        majority, size = np.full(len(root), -1), np.bincount(root[known], minlength=len(root))
-        for (profile, one), _ in reversed(Counter(zip(root[known], person[known], strict=True)).most_common()):
-            majority[profile] = one
-        left, right, chosen = compared.left, compared.right, []
-        for pair in best_partners(compared, score):
+    def on_round(items: pa.Table, root: Array, pairs: Comparison, score: Array) -> None:
+        people, ids = items["person"].to_numpy(), items["id"].to_numpy()
+        labelled = people >= 0
+        majority, size = np.full(len(root), -1), np.bincount(root[labelled], minlength=len(root))
+        for (profile, person), _ in reversed(Counter(zip(root[labelled], people[labelled], strict=True)).most_common()):
+            majority[profile] = person
+        left, right, chosen = pairs.left, pairs.right, []
+        for pair in best_pairs(left, right, score):
             state = (ids[left[pair]], ids[right[pair]], size[left[pair]], size[right[pair]])
             if min(state[2:]) > 0 and np.isfinite(score[pair]) and state not in seen:
                 seen.add(state)
                 chosen.append(pair)
-        same = majority[left] == majority[right]
-        weights = (size[left] * size[right]) ** 0.3
-        found.append(Examples.of(compared.features, same, np.array(chosen, int), weights))
+        is_match, weights = majority[left] == majority[right], (size[left] * size[right]) ** 0.3
+        examples.append(Examples.of(pairs.features, is_match, np.array(chosen, int), weights))
 
     linker = AuthorLinker(data.frequencies, model)
-    linker.watch = watch
+    linker.on_round = on_round
     for table in data.blocks:
         linker.propose(table, table["block"].to_numpy())
-    total = sum(one.weights.sum() for one in found)
-    return [Examples(one.features, one.labels, one.weights * data.weight / total) for one in found]
+    total = sum(part.weights.sum() for part in examples)
+    return [replace(part, weights=part.weights * data.weight / total) for part in examples]
 
 
-def training_sets(data: Path, work: Path) -> list[Labelled]:
-    papers, people = datasets.namesakes(data, "arnetminer-109")
-    titles = set(map(datasets.title_key, papers.values())) | datasets.scored_titles(data)
+def training_sets(data: Path, work: Path) -> list[LabelledBlocks]:
+    """Write and link the dumps of `SET_WEIGHTS`, leaving out the papers and names that the test sets use."""
+    test_papers, test_names = datasets.namesakes(data, "arnetminer-109")
+    test_titles = set(map(datasets.title_key, test_papers.values())) | datasets.scored_titles(data)
     dumps, sets = work / "dumps", {}
-    for name, is_wanted, is_fitted in (
+    for name, keeps_paper, keeps_name in (
         ("arnetminer-109", bool, datasets.is_fitted_name),
         ("pubmed-song", bool, bool),
-        ("dblp-qian", lambda paper: datasets.title_key(paper) not in titles, lambda name: name not in people),
+        ("dblp-qian", lambda paper: datasets.title_key(paper) not in test_titles, lambda name: name not in test_names),
     ):
-        labels = datasets.namesake_dump(data, name, dumps / name, is_wanted)
-        sets[name] = {mention: person for mention, (block, person) in labels.items() if is_fitted(block)}
-    han = datasets.truth(data / "linking" / "han-corrected" / "truth" / "authors.csv").values()
-    scored = {dblp_people.block_of(name.replace("_", " ")) for name in people} | {one.split("-")[0] for one in han}
+        labels = datasets.namesake_dump(data, name, dumps / name, keeps_paper)
+        sets[name] = {mention: person for mention, (block, person) in labels.items() if keeps_name(block)}
+    han_labels = datasets.truth(data / "linking" / "han-corrected" / "truth" / "authors.csv").values()
+    test_blocks = {dblp_people.block_of(name.replace("_", " ")) for name in test_names}
+    test_blocks |= {label.split("-")[0] for label in han_labels}
     records = dblp_people.read_records(data)
-    sets |= {kind: dblp_people.write_dump(records, kind, scored, dumps / kind) for kind in dblp_people.COPIES}
-    return [
-        labelled(datasets.build(work / name, dumps / name, "link"), labels, WEIGHTS[name])
-        for name, labels in sets.items()
-    ]
+    sets |= {kind: dblp_people.write_dump(records, kind, test_blocks, dumps / kind) for kind in dblp_people.COPIES}
+    snapshots = {name: datasets.build(work / name, dumps / name, "link") for name in sets}
+    return [load_blocks(snapshots[name], labels, SET_WEIGHTS[name]) for name, labels in sets.items()]
 
 
 def fit_authors(prior: Model, data: Path, work: Path) -> Model:
+    """Fit the author model `PASSES` times, each time on the decisions that the previous model faces."""
     sets, model = training_sets(data, work), prior
     for number in range(PASSES):
         note(f"pass {number + 1} of {PASSES}")
-        model = fit(prior, [examples for one in sets for examples in decisions(model, one)], spread=0.5)
+        model = fit(prior, [part for blocks in sets for part in collect_decisions(model, blocks)], spread=0.5)
     return model

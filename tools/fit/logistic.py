@@ -1,4 +1,4 @@
-"""Logistic regression that starts from weights set by hand, and leaves them only as far as the examples insist."""
+"""Logistic regression with a prior: it starts from weights set by hand, and moves only as far as examples justify."""
 
 import json
 from collections.abc import Sequence
@@ -15,35 +15,45 @@ from oag.etl.link.scoring import Model
 
 @dataclass(frozen=True)
 class Examples:
+    """Labelled pairs for training. Each array has a value for each pair, and a label is true for a match."""
+
     features: dict[str, Array]
     labels: Array
     weights: Array
 
     @classmethod
     def of(cls, features: dict[str, Array], labels: Array, chosen: Array, weights: Array | None = None) -> "Examples":
+        """Return the pairs that `chosen`, a mask or an array of indexes, selects. The weights default to 1."""
         weights = np.ones(len(labels)) if weights is None else weights
         return cls({name: values[chosen] for name, values in features.items()}, labels[chosen], weights[chosen])
 
 
-def prior(kind: str) -> Model:
+def stack_examples(parts: Sequence[Examples], names: Sequence[str]) -> tuple[Array, Array, Array]:
+    """Return the matrix of the features `names`, the labels and the weights of all the parts together."""
+    x = np.vstack([np.column_stack([part.features[name] for name in names]) for part in parts])
+    return x, np.concatenate([part.labels for part in parts]), np.concatenate([part.weights for part in parts])
+
+
+def load_prior(kind: str) -> Model:
+    """Return the weights that were set by hand for one kind of model, from `priors.json`."""
     return Model(**json.loads(Path(__file__).with_name("priors.json").read_text(encoding="utf-8"))[kind])
 
 
 def fit(prior: Model, examples: Sequence[Examples], spread: float, keep_bias: bool = False) -> Model:
-    """The likeliest weights, given a normal prior of that `spread` around each. One that no example bears on stays.
+    """Return the most probable model, given a normal prior with standard deviation `spread` around each prior weight.
 
-    Where the examples show few of the features, `keep_bias` saves the others from a bias that they were not set for.
+    A weight that no example affects keeps its prior value. If that is true of many, pass `keep_bias`, because those
+    weights were set for the prior's bias.
     """
     names = list(prior.weights)
-    x = np.vstack([np.column_stack([np.ones(len(one.labels)), *(one.features[n] for n in names)]) for one in examples])
-    y, weights = (np.concatenate([getattr(one, part) for one in examples]) for part in ("labels", "weights"))
-    start = np.array([prior.bias, *prior.weights.values()])
+    features, y, weights = stack_examples(examples, names)
+    x, start = np.column_stack([np.ones(len(y)), features]), np.array([prior.bias, *prior.weights.values()])
 
-    def loss(w: Array) -> tuple[float, Array]:
-        score, away = x @ w, (w - start) / spread
-        value = weights @ (np.logaddexp(0, score) - y * score) + away @ away / 2
-        return value, x.T @ (weights * (expit(score) - y)) + away / spread
+    def loss_and_gradient(w: Array) -> tuple[float, Array]:
+        score, deviation = x @ w, (w - start) / spread
+        loss = weights @ (np.logaddexp(0, score) - y * score) + deviation @ deviation / 2
+        return loss, x.T @ (weights * (expit(score) - y)) + deviation / spread
 
     bounds = [(prior.bias, prior.bias) if keep_bias else (None, None), *[(None, None)] * len(names)]
-    bias, *found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
-    return Model(bias, dict(zip(names, found, strict=True)))
+    bias, *fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
+    return Model(bias, dict(zip(names, fitted, strict=True)))

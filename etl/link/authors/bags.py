@@ -1,4 +1,7 @@
-"""What a slot is known by, apart from its name: bags of tokens for its co-authors, places and topics."""
+"""Describe a slot by everything but its name: its co-authors, institutions, addresses, venues and topics.
+
+Each of these is a *bag*: a set of *tokens*, which are hashes of words or names, or the keys of clusters.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -30,117 +33,122 @@ from oag.etl.kernels.columns import (
 from oag.etl.link.authors.mentions import Mentions
 from oag.etl.link.institutions.parsing.lexicon import USUAL
 from oag.etl.link.papers.titles import is_generic
+from oag.etl.link.rows import Columns
 from oag.etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, without_final, word_starts
 from oag.etl.normalize.folding import STOP_WORDS
 from oag.etl.normalize.surnames import COMMON
 from oag.etl.normalize.text_columns import folded
 from oag.etl.records import POSITION_BITS
 
-NEIGHBOURS = 15
-"""Co-authors are taken from this far on each side in the byline, so a slot's size does not grow with the byline's."""
-TOPICS_KEPT = 60
-BAGS = (
-    "coauthors",  # Those with an uncommon surname, by it and an initial.
-    "spelt_coauthors",  # The same tokens, for those whose given name is spelt out.
-    "coauthor_names",  # And the latter, by the start of the given name.
-    "common_coauthors",  # Those with a common surname, by the whole name.
-    "coauthor_initials",  # The same, by an initial.
-    *("institutions", "address", "venues", "topics"),
+MAX_COAUTHOR_DISTANCE = 15
+"""Co-authors are taken from this many positions on each side, so that a long author list does not make slots large."""
+MAX_TOPICS = 60
+COAUTHOR_BAGS = (
+    "coauthors",  # Those with an uncommon surname, as initial and surname.
+    "spelt_coauthors",  # The same tokens, for only those whose given name is spelt out.
+    "coauthor_names",  # Those same co-authors, as the start of the given name and the surname.
+    "common_coauthors",  # Those with a common surname and a given name that is spelt out, as the whole name.
+    "coauthor_initials",  # Those with a common surname, as initial and surname.
 )
+BAGS = (*COAUTHOR_BAGS, "institutions", "address", "venues", "topics")
+PACKED_BAGS = frozenset(BAGS) - {"institutions", "venues"}
+"""The bags whose tokens have 32 bits and are stored as bytes. The others are lists of 64-bit keys."""
 _COMMON = pa.array(sorted(COMMON))
-PACKED = frozenset(BAGS) - {"institutions", "venues"}
 
 
-def bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Array, name: Array) -> dict[str, pa.Array]:
-    """`BAGS`, and two co-authors as the `circle`, for slots of which `paper` and `name` are known."""
+def build_bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Array, name: Array) -> Columns:
+    """Return the columns `BAGS` and `blocking_coauthors` for all the slots.
+
+    `paper` and `name` have a value for each slot, and `name` is an index into `given` and `surname`.
+    """
     venues = sorted_sets(mentions.paper_of_record, mentions.records["venue"], paper[-1] + 1)
     return {
-        **_coauthors(paper, _as_coauthors(given, surname)[:, name]),
-        "institutions": _institutions(mentions),
-        "address": _address(mentions),
+        **_coauthor_bags(paper, _name_tokens(given, surname)[:, name]),
+        "institutions": _institution_bags(mentions),
+        "address": _address_bags(mentions),
         "venues": venues.take(paper),
-        "topics": _topics(mentions).take(paper),
+        "topics": _topic_bags(mentions).take(paper),
     }
 
 
 def coauthor_tokens(given: pa.Array, surname: pa.Array) -> Array:
-    """The token that each name puts in its co-authors' `coauthors` or `common_coauthors`, or -1."""
-    return np.asarray(_as_coauthors(given, surname)[[BAGS.index("coauthors"), BAGS.index("common_coauthors")]].max(0))
+    """Return the token that each name adds to its co-authors' `coauthors` or `common_coauthors` bag, or -1."""
+    return np.asarray(_name_tokens(given, surname)[[BAGS.index("coauthors"), BAGS.index("common_coauthors")]].max(0))
 
 
-def _as_coauthors(given: pa.Array, surname: pa.Array) -> Array:
-    """For each of the first five bags, the token that each name puts in its co-authors', or -1."""
-    joined, is_spelt_out = run_on(given), matches(given, r"\S\S")
+def _name_tokens(given: pa.Array, surname: pa.Array) -> Array:
+    """Return a row for each of `COAUTHOR_BAGS`, with the token that each name adds to that bag, or -1."""
+    unspaced, is_spelt_out = run_on(given), matches(given, r"\S\S")
     is_common = holds(pc.is_in(surname, _COMMON))
     is_rare = ~is_common & holds(pc.not_equal(surname, ""))
-    initial = tokens(concat(sliced(joined, 0, 1), " ", surname))
-    start = sliced(run_on(pc.replace_substring_regex(given, r"\b\w\b", "")), 0, 5)
-    fuller = tokens(pc.if_else(is_common, concat(joined, surname), concat(start, " ", surname)))
-    has = [is_rare, is_rare & is_spelt_out, is_rare & is_spelt_out, is_common & is_spelt_out, is_common]
-    return np.where(has, [initial, initial, fuller, fuller, initial], -1)
+    by_initial = tokens(concat(sliced(unspaced, 0, 1), " ", surname))
+    given_start = sliced(run_on(pc.replace_substring_regex(given, r"\b\w\b", "")), 0, 5)
+    by_name = tokens(pc.if_else(is_common, concat(unspaced, surname), concat(given_start, " ", surname)))
+    is_in_bag = [is_rare, is_rare & is_spelt_out, is_rare & is_spelt_out, is_common & is_spelt_out, is_common]
+    return np.where(is_in_bag, [by_initial, by_initial, by_name, by_name, by_initial], -1)
 
 
-def _coauthors(paper: Array, signs: Array) -> dict[str, pa.Array]:
-    """The neighbours in the byline, and its first and last author."""
-    before, after = pairs_within(paper, NEIGHBOURS)
-    every = np.arange(len(paper))
+def _coauthor_bags(paper: Array, name_tokens: Array) -> Columns:
+    """Fill each slot's `COAUTHOR_BAGS` from its neighbours in the author list, and from the first and last authors.
+
+    `blocking_coauthors` has two of the tokens, which make extra blocking keys if the slot's block is oversized.
+    """
+    before, after = pairs_within(paper, MAX_COAUTHOR_DISTANCE)
     ends = np.column_stack([np.searchsorted(paper, paper), np.searchsorted(paper, paper, "right") - 1])
-    far, end = np.nonzero(np.abs(ends - every[:, None]) > NEIGHBOURS)
-    slot, found = np.concatenate([before, after, far]), signs[:, np.concatenate([after, before, ends[far, end]])]
-    known = {bag: (slot[column >= 0], column[column >= 0]) for bag, column in zip(BAGS, found, strict=False)}
-    rows, circle = distinct_pairs(*np.hstack([known["coauthors"], known["common_coauthors"]]))
+    far_slot, far_end = np.nonzero(np.abs(ends - np.arange(len(paper))[:, None]) > MAX_COAUTHOR_DISTANCE)
+    slot, coauthor = np.concatenate([before, after, far_slot]), np.concatenate([after, before, ends[far_slot, far_end]])
+    by_bag = zip(COAUTHOR_BAGS, name_tokens[:, coauthor], strict=True)
+    entries = {bag: (slot[values >= 0], values[values >= 0]) for bag, values in by_bag}
+    rows, distinct = distinct_pairs(*np.hstack([entries["coauthors"], entries["common_coauthors"]]))
     is_kept = places(rows) < 2
-    return {
-        **{bag: packed(*pairs, len(paper)) for bag, pairs in known.items()},
-        "circle": as_lists(rows[is_kept], circle[is_kept], len(paper)),
-    }
+    bags = {bag: packed(*entry, len(paper)) for bag, entry in entries.items()}
+    return bags | {"blocking_coauthors": as_lists(rows[is_kept], distinct[is_kept], len(paper))}
 
 
-def _institutions(mentions: Mentions) -> pa.Array:
-    record, placed = flat(mentions.records["institutions"])
-    known = pa.array(mentions.record << POSITION_BITS | mentions.rows["position"].to_numpy())
-    mention = pc.index_in(record << POSITION_BITS | placed.field("position").to_numpy(), known).to_numpy()
-    return sorted_sets(mentions.slot[mention], placed.field("cluster"), mentions.slot[-1] + 1)
+def _institution_bags(mentions: Mentions) -> pa.Array:
+    record, institutions = flat(mentions.records["institutions"])
+    mention_keys = pa.array(mentions.record << POSITION_BITS | mentions.rows["position"].to_numpy())
+    mention = pc.index_in(record << POSITION_BITS | institutions.field("position").to_numpy(), mention_keys).to_numpy()
+    return sorted_sets(mentions.slot[mention], institutions.field("cluster"), mentions.slot_count)
 
 
-def _tokens(texts: pa.Array, read: Callable[[pa.Array], tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Flat, in the order of the words."""
+def _topic_bags(mentions: Mentions) -> pa.Array:
+    """Return for each paper, not slot, the first `MAX_TOPICS` stems of its records' titles, keywords and fields."""
+    records, (topic_record, topics) = mentions.records, flat(mentions.records["topics"])
+    record = np.append(np.arange(len(records)), topic_record)
+    order = np.argsort(record, kind="stable")  # Each record's title, followed by its topics.
+    titles = only(~is_generic(folded(records["title"])), records["title"])  # `Editorial` is not a topic.
+    phrase, values = _tokenize(pa.concat_arrays([titles, topics]).take(order), _topic_tokens)
+    paper = mentions.paper_of_record[record[order]][phrase]
+    kept = firsts(paper, values)
+    kept = kept[places(paper[kept]) < MAX_TOPICS]
+    return packed(paper[kept], values[kept], mentions.paper_of_record[-1] + 1)
+
+
+def _address_bags(mentions: Mentions) -> pa.Array:
+    """Return for each slot the stems of the words in its mentions' raw affiliations."""
+    mention, affiliations = flat(mentions.rows["affiliations"])
+    texts = pc.utf8_slice_codeunits(pc.coalesce(affiliations.field("printed"), affiliations.field("name")), 0, 300)
+    affiliation, values = _tokenize(texts, lambda plain: tokens_of(*words_of(plain), _address_token))
+    return packed(mentions.slot[mention[affiliation]], values, mentions.slot_count)
+
+
+def _tokenize(texts: pa.Array, tokenizer: Callable[[pa.Array], tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Return the row and the value of each token, in word order. Each distinct text is folded and tokenized once."""
     encoded = texts.dictionary_encode("encode")
-    distinct = as_lists(*read(folded(encoded.dictionary)), len(encoded.dictionary))
-    rows, values = flat(distinct.take(encoded.indices))
+    token_lists = as_lists(*tokenizer(folded(encoded.dictionary)), len(encoded.dictionary))
+    rows, values = flat(token_lists.take(encoded.indices))
     return rows, values.to_numpy()
 
 
 def _topic_tokens(plain: pa.Array) -> tuple[Array, Array]:
-    rows, starts = word_starts(plain)
-    is_telling = is_longer(starts, 1) & ~is_stop_word(starts)
-    return rows[is_telling], stem_tokens(without_final(stems(starts[is_telling], 6), "s"))
-
-
-def _address_tokens(plain: pa.Array) -> tuple[Array, Array]:
-    return tokens_of(*words_of(plain), _address_word)
+    """Return the row and the hashed stem of each content word. A stem is the first six letters, without a final s."""
+    rows, prefixes = word_starts(plain)
+    is_content = is_longer(prefixes, 1) & ~is_stop_word(prefixes)
+    return rows[is_content], stem_tokens(without_final(stems(prefixes[is_content], 6), "s"))
 
 
 @lru_cache(maxsize=100_000)
-def _address_word(word: str) -> int:
-    return -1 if (usual := USUAL.get(word, word)) in STOP_WORDS else token(usual[:6])
-
-
-def _topics(mentions: Mentions) -> pa.Array:
-    """For each paper, the first stems of its records' titles, keywords and fields."""
-    records, (owner, topics) = mentions.records, flat(mentions.records["topics"])
-    owner = np.append(np.arange(len(records)), owner)
-    order = np.argsort(owner, kind="stable")
-    titles = only(~is_generic(folded(records["title"])), records["title"])  # `Editorial` is nobody's subject.
-    phrase, found = _tokens(pa.concat_arrays([titles, topics]).take(order), _topic_tokens)
-    paper = mentions.paper_of_record[owner[order]][phrase]
-    kept = firsts(paper, found)
-    kept = kept[places(paper[kept]) < TOPICS_KEPT]
-    return packed(paper[kept], found[kept], mentions.paper_of_record[-1] + 1)
-
-
-def _address(mentions: Mentions) -> pa.Array:
-    mention, affiliations = flat(mentions.rows["affiliations"])
-    printed = pc.coalesce(affiliations.field("printed"), affiliations.field("name"))
-    string, found = _tokens(pc.utf8_slice_codeunits(printed, 0, 300), _address_tokens)
-    return packed(mentions.slot[mention[string]], found, mentions.slot[-1] + 1)
+def _address_token(word: str) -> int:
+    """Return the hash of the first six letters of the word's standard form, or -1 for a stop word."""
+    return -1 if (standard := USUAL.get(word, word)) in STOP_WORDS else token(standard[:6])

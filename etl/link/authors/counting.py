@@ -1,4 +1,4 @@
-"""Counting the `Frequencies` of all slots."""
+"""Count the `Frequencies` of names and tokens over all slots, and judge how far each source's author ids are useful."""
 
 from collections import defaultdict
 
@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from oag.etl.kernels.columns import unpacked
-from oag.etl.link.authors.frequencies import KEPT, Frequencies
+from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.tokens import WEIGHED
 from oag.etl.normalize.surnames import COMMON
 from oag.etl.records import ORCID
@@ -15,32 +15,39 @@ from oag.graph.flows.files import Stored
 from oag.graph.schema.tables import LONG, TEXT
 from oag.graph.spark import together
 
-NAMES_TO_JUDGE = 500
-"""A source that gives this many repeated names one id each, nearly without exception, made its ids from the names."""
-CROWDED_SPLIT_RATE = 0.05
-"""So did one that divides less than this share of names such as Wei Liu, though it splits others by their spelling."""
-USUAL_SPLIT_RATE = 0.2
-SHARES = 64
-TALLY = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
+MAX_TOKENS_KEPT = 50_000
+"""Only this many of the most common tokens of each bag are kept, so that the counts fit in every task."""
+MIN_NAMES_JUDGED = 500
+"""A source's ids are dismissed as generated from the names only if this many repeated names show it."""
+MIN_SPLIT_RATE = 0.005
+"""Ids count as generated if at most this share of repeated names have several ids."""
+MIN_CROWDED_SPLIT_RATE = 0.05
+"""They also do if at most this share of names such as Wei Liu are split, though others are split by their spelling."""
+PRIOR_SPLIT_RATE, PRIOR_NAMES = 0.2, 20
+"""A measured split rate is smoothed by adding this many names at this rate."""
+SALTS = 64
+TOKEN_COUNT = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
 
 
 def count_frequencies(slots: Stored, names: Stored) -> Frequencies:
-    counts, split_rates = together(lambda: _commonest(slots, names), lambda: _split_rates(slots))
+    """Count the frequencies. `names` has a row for each distinct spelling of a name in `slots`."""
+    counts, split_rates = together(lambda: _count_commonest(slots, names), lambda: _measure_split_rates(slots))
     return Frequencies(slots.rows, counts.pop("names", {}).get("", 1), dict(counts), split_rates)
 
 
-def _tallies(slots: pa.Table) -> pa.Table:
-    tallies = []
+def _count_tokens(slots: pa.Table) -> pa.Table:
+    tables = []
     for bag in WEIGHED:
         tokens, counts = np.unique(unpacked(slots[bag])[1], return_counts=True)
-        tallies.append(pa.table([pa.repeat(bag, len(tokens)), pa.array(tokens).cast(TEXT), counts], TALLY))
-    return pa.concat_tables(tallies)
+        tables.append(pa.table([pa.repeat(bag, len(tokens)), pa.array(tokens).cast(TEXT), counts], TOKEN_COUNT))
+    return pa.concat_tables(tables)
 
 
-def _commonest(slots: Stored, names: Stored) -> dict:
+def _count_commonest(slots: Stored, names: Stored) -> dict:
+    """Return `Frequencies.counts`, with the number of distinct spelt-out names as the token '' of a bag `names`."""
     forms = names.sql("SELECT surname, given_key, IF(given_key = '', given, given_key) AS form FROM piece")
-    # Initials count towards a surname's names, or every surname would seem rare in dumps that print no given names.
-    parts = forms.by("surname").sql("""
+    # Initials count towards a surname's names, or every surname would seem rare in dumps that have no given names.
+    name_counts = forms.by("surname").sql("""
         WITH forms AS MATERIALIZED (SELECT DISTINCT * FROM piece)
         SELECT bag, token, count(*) AS n FROM (
             SELECT unnest(['given', 'names']) AS bag, unnest([given_key, '']) AS token FROM forms WHERE given_key != ''
@@ -50,43 +57,48 @@ def _commonest(slots: Stored, names: Stored) -> dict:
         SELECT 'surname', surname, greatest(count_if(given_key != ''), count_if(given_key = ''))::BIGINT
         FROM forms GROUP BY surname
     """)
-    best = f"""
+    top = f"""
         SELECT bag, token, sum(n)::BIGINT AS n FROM piece GROUP BY bag, token HAVING sum(n) > 1
-        QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {KEPT}
+        QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {MAX_TOKENS_KEPT}
     """
-    found = (slots.select(*WEIGHED).map(_tallies, TALLY) + parts).by("bag", "token").sql(best)
-    # In two steps, since the best of every partition together may be most tokens.
-    found = found.with_columns(share=f"key_of(token) % {SHARES}").by("bag", "share").sql(best).by("bag").sql(best)
+    totals = (slots.select(*WEIGHED).map(_count_tokens, TOKEN_COUNT) + name_counts).by("bag", "token").sql(top)
+    # The top tokens of all partitions together may be too many for one task, so reduce them by salt first.
+    totals = totals.with_columns(salt=f"key_of(token) % {SALTS}").by("bag", "salt").sql(top).by("bag").sql(top)
     counts: dict[str, dict[str, int]] = defaultdict(dict)
-    for bag, token, count in zip(*found.collect().to_pydict().values(), strict=True):
+    for bag, token, count in zip(*totals.collect().to_pydict().values(), strict=True):
         counts[bag][token] = count
     return counts
 
 
-def _split_rates(slots: Stored) -> dict:
-    borne = slots.select("given", "surname", "spelling", "source_ids").sql(f"""
+def _measure_split_rates(slots: Stored) -> dict:
+    """Return `Frequencies.split_rates`, which leaves out the sources whose author ids were generated from the names.
+
+    A name is *split* if a source gives it several ids. It is *crowded* if it has a common surname and a short given
+    name, and then counts as split only if no id has over 70% of its uses. Names with only initials are not counted.
+    """
+    id_uses = slots.select("given", "surname", "spelling", "source_ids").sql(f"""
         SELECT
-            one.source, spelling, key_of(one.id) AS id, surname NOT IN {tuple(sorted(COMMON))} AS is_rare,
+            author.source, spelling, key_of(author.id) AS id, surname NOT IN {tuple(sorted(COMMON))} AS is_rare,
             NOT is_rare AND length(given) < 5 AS is_crowded, count(*) AS uses
-        FROM (SELECT *, unnest(source_ids) AS one FROM piece WHERE regexp_matches(given, '\\w\\w'))
-        WHERE one.source NOT IN ('dblp', '{EXPORTED}', '{ORCID}') GROUP BY 1, 2, 3, surname, given
+        FROM (SELECT *, unnest(source_ids) AS author FROM piece WHERE regexp_matches(given, '\\w\\w'))
+        WHERE author.source NOT IN ('dblp', '{EXPORTED}', '{ORCID}') GROUP BY 1, 2, 3, surname, given
     """)
-    worth = borne.by("spelling").sql("""
+    by_source = id_uses.by("spelling").sql("""
         SELECT
-            source, count_if(total > 1) AS repeated, count_if(most < total) AS split,
-            count_if(total > 1 AND is_rare) AS rare, count_if(most < total AND is_rare) AS rare_split,
+            source, count_if(total > 1) AS repeated, count_if(top_id < total) AS split,
+            count_if(total > 1 AND is_rare) AS rare, count_if(top_id < total AND is_rare) AS rare_split,
             count_if(total >= 5 AND is_crowded) AS crowded,
-            count_if(total >= 5 AND is_crowded AND most <= 0.7 * total) AS crowded_split
+            count_if(total >= 5 AND is_crowded AND top_id <= 0.7 * total) AS crowded_split
         FROM (
-            SELECT source, is_rare, is_crowded, sum(uses) AS total, max(uses) AS most
+            SELECT source, is_rare, is_crowded, sum(uses) AS total, max(uses) AS top_id
             FROM (SELECT * EXCLUDE (uses), sum(uses) AS uses FROM piece GROUP BY ALL)
             GROUP BY source, spelling, is_rare, is_crowded
         )
         GROUP BY source
     """)
     return {
-        source: round((rare_split + 20 * USUAL_SPLIT_RATE) / (rare + 20), 2) or 0.01
-        for source, repeated, split, rare, rare_split, crowded, crowded_split in worth.totals("source")
-        if repeated < NAMES_TO_JUDGE or split > 0.005 * repeated
-        if crowded < NAMES_TO_JUDGE or crowded_split > CROWDED_SPLIT_RATE * crowded
+        source: round((rare_split + PRIOR_NAMES * PRIOR_SPLIT_RATE) / (rare + PRIOR_NAMES), 2) or 0.01
+        for source, repeated, split, rare, rare_split, crowded, crowded_split in by_source.totals("source")
+        if repeated < MIN_NAMES_JUDGED or split > MIN_SPLIT_RATE * repeated
+        if crowded < MIN_NAMES_JUDGED or crowded_split > MIN_CROWDED_SPLIT_RATE * crowded
     }

@@ -1,6 +1,7 @@
-"""The evidence that two profiles are one person.
+"""The comparison features of two profiles.
 
-The same formulas serve a list of pairs and a grid of them, so whatever can be is worked out by profile.
+The same formulas serve a list of pairs and, by broadcasting, a grid of all pairs. As much as possible is therefore
+computed for each profile before it is paired.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,128 +12,144 @@ from typing import Any
 import numpy as np
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.link.authors.namesakes import Named, Namesakes
-from oag.etl.link.authors.subjects import SCALE
+from oag.etl.link.authors.namesakes import BlockNames, ProfileNames
+from oag.etl.link.authors.subjects import VECTOR_LENGTH
 from oag.etl.normalize.names import FULLER, INITIALS, NEAR, UNLIKE, VARIANT
 
-BY_CHANCE = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
-"""An allowance for two strangers' co-authors having one name. Without it a large profile draws in every namesake."""
-FAINTEST = 0.05
-"""No shorter vector is scaled up. Else two profiles whose only word is `editorial` would be wholly alike."""
-LONG_CAREER = 10
-"""DBLP's own splits remain, unless two prints of one name each have this many slots."""
-NAMING_IDS = ("person_ids", "name_ids", "other_ids")
-"""Profiles that share one of these are compared whatever their names."""
+COLLISION_RATES = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
+"""The chance that a co-author of each of two strangers has the same token. Without this allowance, a large profile
+would absorb everyone with its name."""
+MIN_NORM = 0.05
+"""A cosine treats any shorter vector as having this norm. Otherwise two profiles with only the same very common word
+would be perfectly alike."""
+LONG_CAREER_SLOTS = 10
+"""Two DBLP names stay two people, unless they have the same letters and each has at least this many slots."""
+SOURCE_ID_BAGS = ("person_ids", "name_ids", "other_ids")
+"""Profiles that share a token in one of these bags are compared whatever their names."""
 Features = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Traits:
-    """What is known of each profile by itself."""
+class ProfileStats:
+    """The statistics of single profiles. Each array has a value for each profile."""
 
     size: Array
+    """The number of slots."""
     first_year: Array
     last_year: Array
-    unseen: Array
-    """The log of how many times more bearers its name has than its block has slots."""
-    crowding: Array
-    """From 0 for a name that is likely to be one person's to 1 for a name that many bear."""
+    log_unseen: Array
+    """The log of the number of slots with its name in all blocks, over the number of slots in its own. At least 0."""
+    commonness: Array
+    """From 0 for a name that probably belongs to one person, to 1 for a name that many people have."""
     letters: Array
-    """A number for the letters of its name, which is the same for `Feifei Li`, `Fei-Fei Li` and `Li Fei-Fei`."""
-    is_bare: Array
-    """Whether it is known by initials alone."""
+    """A code for the letters of its name, which is the same for `Feifei Li`, `Fei-Fei Li` and `Li Fei-Fei`."""
+    has_only_initials: Array
     rivals: Array
-    """How many profiles it is compared with."""
+    """The number of profiles that it is compared with."""
     rival_slots: Array
-    held: Mapping[str, Array]
-    """In each bag, its number of tokens."""
-    length: Mapping[str, Array]
-    """In each bag, the length of its vector."""
+    """The number of slots in those profiles."""
+    token_count: Mapping[str, Array]
+    """For each bag, the number of distinct tokens."""
+    norm: Mapping[str, Array]
+    """For each bag, the length of the vector of weighted tokens."""
 
-    def of(self, some: slice) -> "Traits":
-        def part(values: Any) -> Any:
-            return {bag: one[some] for bag, one in values.items()} if isinstance(values, Mapping) else values[some]
+    def take(self, profiles: slice) -> "ProfileStats":
+        def select(field: Any) -> Any:
+            return {bag: field[bag][profiles] for bag in field} if isinstance(field, Mapping) else field[profiles]
 
-        return Traits(*map(part, vars(self).values()))
+        return ProfileStats(*map(select, vars(self).values()))
 
 
 @dataclass(frozen=True)
-class Sides:
-    """Pairs of profiles, as two indexes into their traits that broadcast against each other."""
+class PairIndex:
+    """Pairs of profiles, as two NumPy indexes into their `ProfileStats` that broadcast against each other."""
 
     left: Any
     right: Any
     dot: Mapping[str, Array]
-    """In each bag, and in `subject`, the product of their vectors."""
-    precision: type = np.float64
+    """For each bag, and for `subject`, the dot product of each pair's vectors."""
+    dtype: type = np.float64
 
-    def of(self, values: Array) -> tuple[Array, Array]:
-        values = values if values.dtype == bool else values.astype(self.precision, copy=False)
+    def sides(self, values: Array) -> tuple[Array, Array]:
+        """Return the values of the left profiles and of the right profiles."""
+        values = values if values.dtype == bool else values.astype(self.dtype, copy=False)
         return values[self.left], values[self.right]
 
 
-def of_names(names: Namesakes, first: Named, second: Named) -> tuple[Features, Array]:
-    """The features of the names of pairs of profiles, and the name that each pair is judged by.
+def name_features(names: BlockNames, first: ProfileNames, second: ProfileNames) -> tuple[Features, Array]:
+    """Return the features of the names of pairs of profiles, and for each pair the name whose frequency counts.
 
-    Profiles agree as their fullest names do, or as their commonest do if that is better and the fullest allow it.
+    Two profiles agree as well as their fullest names do. Their most frequent names are used instead if those agree
+    better, unless the fullest names rule out a match.
     """
     fullest, usual = names.agreement(first.fullest, second.fullest), names.agreement(first.usual, second.usual)
-    by_usual = (usual < fullest) & (fullest < UNLIKE)
-    level = np.where(by_usual, usual, fullest)
-    a, b = (np.where(by_usual, side.usual, side.fullest) for side in (first, second))
-    barer = np.where((level == INITIALS) | (level == FULLER), np.minimum(a, b), np.maximum(a, b))
-    barer = np.where(level >= VARIANT, np.where(names.log_namesakes[a] > names.log_namesakes[b], a, b), barer)
-    namesakes = names.log_namesakes[barer] * (level < UNLIKE)  # Two different names gain nothing by being rare.
+    use_usual = (usual < fullest) & (fullest < UNLIKE)
+    level = np.where(use_usual, usual, fullest)
+    a, b = (np.where(use_usual, side.usual, side.fullest) for side in (first, second))
+    # The name that says less counts: the shorter of two compatible names, or the commoner of two variants.
+    weaker = np.where((level == INITIALS) | (level == FULLER), np.minimum(a, b), np.maximum(a, b))
+    weaker = np.where(level >= VARIANT, np.where(names.log_namesakes[a] > names.log_namesakes[b], a, b), weaker)
+    namesakes = names.log_namesakes[weaker] * (level < UNLIKE)  # Two different names gain nothing by being rare.
     features = {
         "fuller_name": level == FULLER,
         "initials_only": level == INITIALS,
         "variant_of_name": level == VARIANT,
         "name_with_slip": level == NEAR,
         "unlike_names": level == UNLIKE,
-        "same_middle_initial": names.has_initial[a] & names.has_initial[b] & (level < VARIANT),
+        "same_middle_initial": names.has_middle_initial[a] & names.has_middle_initial[b] & (level < VARIANT),
         "log_namesakes": namesakes,
         "rare_name": np.maximum(0, -2 - namesakes) * (level < INITIALS),
-        "common_surname": names.is_common[barer],
-        "east_asian_surname": names.is_east_asian[barer],
+        "common_surname": names.is_common[weaker],
+        "east_asian_surname": names.is_east_asian[weaker],
     }
-    return features, barer
+    return features, weaker
 
 
-def of_profiles(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
-    """All the other features, one at a time, so that a sum of them need not hold them all."""
-    dot = sides.dot
+def profile_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[str, Array]]:
+    """Yield all the features apart from `name_features`, one at a time so that a running sum needs little memory.
 
-    def both(bag: str) -> Array:
-        return np.asarray(np.logical_and(*sides.of(traits.held[bag] > 0)))
+    Scores are summed in this order, so changing it can change their last digits.
+    """
+    dot = pairs.dot
+
+    def both_have(bag: str) -> Array:
+        return np.asarray(np.logical_and(*pairs.sides(stats.token_count[bag] > 0)))
 
     def cosine(bag: str) -> Array:
-        return np.asarray(dot[bag] / np.multiply(*sides.of(np.maximum(traits.length[bag] + 1e-9, FAINTEST))))
+        return np.asarray(dot[bag] / np.multiply(*pairs.sides(np.maximum(stats.norm[bag] + 1e-9, MIN_NORM))))
 
-    sizes = sides.of(np.log(traits.size))
-    smaller, larger = np.minimum(*sizes), np.maximum(*sizes)
-    crowding, by_initials = np.maximum(*sides.of(traits.crowding)), np.logical_or(*sides.of(traits.is_bare))
-    yield from _of_crowd(traits, sides, by_initials)
+    left_size, right_size = pairs.sides(np.log(stats.size))
+    smaller, larger = np.minimum(left_size, right_size), np.maximum(left_size, right_size)
+    commonness = np.maximum(*pairs.sides(stats.commonness))
+    by_initials = np.logical_or(*pairs.sides(stats.has_only_initials))
+    rivals = np.maximum(*pairs.sides(np.log(np.maximum(1, stats.rivals)))) + np.minimum(*pairs.sides(stats.log_unseen))
+    yield "log_rivals", rivals
+    yield "log_rivals_under_initials", rivals * by_initials
+    # The larger profile's share of all the slots that the smaller one could join.
+    rival_slots = np.where(left_size <= right_size, *pairs.sides(np.log(np.maximum(1, stats.rival_slots))))
+    yield "log_share_of_name", larger - rival_slots
     yield "log_smaller_size", smaller
     yield "log_larger_size", larger
-    yield "log_size_under_common_name", larger * crowding
+    yield "log_size_under_common_name", larger * commonness
     yield "log_size_under_initials", larger * by_initials
-    yield from _of_coauthors(traits, sides)
+    yield from _coauthor_features(stats, pairs)
 
-    (left_first, right_first), (left_last, right_last) = sides.of(traits.first_year), sides.of(traits.last_year)
-    years_between = np.maximum(left_first - right_last, right_first - left_last)
+    (left_first, right_first), (left_last, right_last) = pairs.sides(stats.first_year), pairs.sides(stats.last_year)
+    years_between = np.maximum(left_first - right_last, right_first - left_last)  # Negative if the careers overlap.
     yield "log_years_between", np.log1p(np.fmax(0, years_between))
     yield "decades_between", np.fmax(0, years_between - 10) / 10
 
     same_institution = dot["institutions"] > 0
-    other_institutions = both("institutions") & ~same_institution
+    other_institutions = both_have("institutions") & ~same_institution
     yield "same_institution", same_institution
+    # Here and below, `if x.any()` avoids filling a whole grid with zeros when the dot product is a scalar 0.
     yield "institution_similarity", cosine("institutions") if same_institution.any() else dot["institutions"]
     yield "other_institutions", other_institutions
     yield "other_institutions_at_one_time", other_institutions & (years_between < 2)
     yield "address_similarity", np.sqrt(cosine("address"))
-    yield "both_have_addresses", both("address")
+    yield "both_have_addresses", both_have("address")
 
-    topics, subject = np.sqrt(cosine("topics")), dot["subject"] / SCALE**2
+    topics, subject = np.sqrt(cosine("topics")), dot["subject"] / VECTOR_LENGTH**2
     yield "shared_venues", np.log1p(2 * dot["venues"])
     yield "venue_similarity", cosine("venues")
     yield "topic_similarity", topics
@@ -141,58 +158,51 @@ def of_profiles(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
     yield "subject_of_two_large_profiles", subject * smaller
     yield "subject_under_initials", subject * by_initials
 
-    person, name, other, earlier = (dot[bag] > 0 for bag in (*NAMING_IDS, "earlier_ids"))
-    yield "same_person_id", person
-    yield "same_dblp_name", name
-    yield "dblp_name_is_common", name * crowding if name.any() else name
-    other_name = both("name_ids") & ~(name | person)
-    yield "other_dblp_name", other_name
-    is_long_career = np.logical_and(*sides.of(traits.size >= LONG_CAREER))
-    yield "dblp_names_differ_only_in_print", other_name & is_long_career & np.equal(*sides.of(traits.letters))
-    yield "same_source_id", other
-    yield "other_source_id", dot["id_sources"].clip(0, 4) * ~(person | name | other)
-    yield "one_before", earlier
-    yield "two_before", both("earlier_ids") & ~(earlier | person)
+    same_person, same_dblp, same_id, same_before = (dot[bag] > 0 for bag in (*SOURCE_ID_BAGS, "earlier_ids"))
+    yield "same_person_id", same_person
+    yield "same_dblp_name", same_dblp
+    yield "dblp_name_is_common", same_dblp * commonness if same_dblp.any() else same_dblp
+    other_dblp = both_have("name_ids") & ~(same_dblp | same_person)
+    yield "other_dblp_name", other_dblp
+    long_careers = np.logical_and(*pairs.sides(stats.size >= LONG_CAREER_SLOTS))
+    yield "dblp_names_differ_only_in_print", other_dblp & long_careers & np.equal(*pairs.sides(stats.letters))
+    yield "same_source_id", same_id
+    yield "other_source_id", dot["id_sources"].clip(0, 4) * ~(same_person | same_dblp | same_id)
+    # Whether the parent snapshot had them as one author, or as two.
+    yield "one_before", same_before
+    yield "two_before", both_have("earlier_ids") & ~(same_before | same_person)
 
 
-def has_tie(features: Features, is_long_name: Array) -> Array:
-    """Whether two profiles have more in common than a name."""
-    shared = ("log_coauthors", "log_common_coauthors", "log_coauthor_initials", "same_institution", "shared_venues")
-    found = np.logical_or.reduce([features[name] > 0 for name in (*shared, "same_person_id", "same_source_id")])
-    found |= (features["address_similarity"] > np.sqrt(0.3)) | (features["topic_similarity"] > np.sqrt(0.15))
-    return np.asarray(found | (features["same_dblp_name"] & is_long_name))
+def share_more_than_name(features: Features, is_long_name: Array) -> Array:
+    """Return which pairs have something in common besides a name. A DBLP name counts if its given name is long."""
+    names = ("log_coauthors", "log_common_coauthors", "log_coauthor_initials", "same_institution", "shared_venues")
+    shares = np.logical_or.reduce([features[name] > 0 for name in (*names, "same_person_id", "same_source_id")])
+    shares |= (features["address_similarity"] > np.sqrt(0.3)) | (features["topic_similarity"] > np.sqrt(0.15))
+    return np.asarray(shares | (features["same_dblp_name"] & is_long_name))
 
 
-def crowd_sway(weights: Mapping[str, float], slots: int) -> float:
-    """The most by which the joins of other profiles can change a pair's score, in a block of so many `slots`."""
-    return sum(abs(weights[name]) for name in ("log_rivals", "log_rivals_under_initials", "log_share_of_name")) * log(
-        slots
-    )
+def max_score_drift(weights: Mapping[str, float], block_size: int) -> float:
+    """Return the most by which a pair's score can change when only other profiles of its block are joined."""
+    rival_features = ("log_rivals", "log_rivals_under_initials", "log_share_of_name")
+    return sum(abs(weights[name]) for name in rival_features) * log(block_size)
 
 
-def _of_crowd(traits: Traits, sides: Sides, by_initials: Array) -> Iterator[tuple[str, Array]]:
-    rivals = np.maximum(*sides.of(np.log(np.maximum(1, traits.rivals)))) + np.minimum(*sides.of(traits.unseen))
-    yield "log_rivals", rivals
-    yield "log_rivals_under_initials", rivals * by_initials
-    left, right = sides.of(np.log(traits.size))
-    rival_slots = np.where(left <= right, *sides.of(np.log(np.maximum(1, traits.rival_slots))))
-    yield "log_share_of_name", np.maximum(left, right) - rival_slots
-
-
-def _of_coauthors(traits: Traits, sides: Sides) -> Iterator[tuple[str, Array]]:
-    def beyond_chance(bag: str, shared: Array) -> Array:
+def _coauthor_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[str, Array]]:
+    def above_chance(bag: str, shared: Array) -> Array:
+        """Subtract from the number of shared tokens those that two strangers would share."""
         if not shared.any():
             return shared
-        left, right = sides.of(traits.held[bag])
-        return np.asarray((shared - BY_CHANCE[bag] * left * right).clip(0, np.inf))
+        left, right = pairs.sides(stats.token_count[bag])
+        return np.asarray((shared - COLLISION_RATES[bag] * left * right).clip(0, np.inf))
 
-    dot = sides.dot
-    # K. Inoue may be Kenji Inoue, but Kazuo Inoue is not.
-    rare = beyond_chance("coauthors", dot["coauthors"] + dot["coauthor_names"] - dot["spelt_coauthors"])
-    common, initials = (beyond_chance(bag, dot[bag]) for bag in ("common_coauthors", "coauthor_initials"))
-    shared, circle = rare + common, np.minimum(*sides.of(traits.held["coauthors"] + traits.held["common_coauthors"]))
+    dot = pairs.dot
+    # K. Inoue may be Kenji Inoue, but Kazuo Inoue is not. So where both are spelt out, the given names must match.
+    rare = above_chance("coauthors", dot["coauthors"] + dot["coauthor_names"] - dot["spelt_coauthors"])
+    common, initials = (above_chance(bag, dot[bag]) for bag in ("common_coauthors", "coauthor_initials"))
+    shared = rare + common
+    fewer_coauthors = np.minimum(*pairs.sides(stats.token_count["coauthors"] + stats.token_count["common_coauthors"]))
     yield "log_coauthors", np.log1p(rare)
     yield "log_common_coauthors", np.log1p(common)
     yield "log_coauthor_initials", np.log1p((initials - common).clip(0, np.inf))
-    yield "share_of_coauthors", shared / circle.clip(1, np.inf) if shared.any() else shared
-    yield "log_strangers", np.log1p(circle) * (shared == 0)
+    yield "share_of_coauthors", shared / fewer_coauthors.clip(1, np.inf) if shared.any() else shared
+    yield "log_strangers", np.log1p(fewer_coauthors) * (shared == 0)  # Many co-authors, and none shared.

@@ -1,4 +1,4 @@
-"""How common names, words and venues are in these dumps. Only the commonest are kept, so the size is bounded."""
+"""The frequencies of names, words and venues in the dumps. Sharing a rare one says more than sharing a common one."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
@@ -14,22 +14,23 @@ from oag.graph.lake.layout import read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 
 FILE = "frequencies.json"
-KEPT = 50_000
-SMALLEST_CORPUS = 1_000
-"""Counts are judged as if there were at least this many slots: among ten, no word is known to be common."""
-FEWEST_BEARERS = dict.fromkeys(FREQUENT, 10) | dict.fromkeys(COMMON, 20)
-"""A surname that is known to be common counts as that of at least this many names, however small the dumps are."""
+MIN_CORPUS_SIZE = 1_000
+"""Counts are judged as if there were at least this many slots, because ten slots cannot show that a word is common."""
+MIN_SURNAME_COUNTS = dict.fromkeys(FREQUENT, 10) | dict.fromkeys(COMMON, 20)
+"""A surname that is known to be common counts as part of at least this many names, however small the dumps are."""
 
 
 @dataclass(frozen=True)
 class Frequencies:
+    """Counts over all slots, stored in the snapshot for `oag explain`. A token not listed has a count of 1."""
+
     slots: int
     names: int
-    """Distinct names that are spelt out."""
+    """The number of distinct names that are spelt out."""
     counts: Mapping[str, Mapping[str, int]]
-    """For `given` and `surname`, the distinct names with each; for a bag of tokens, the slots with each."""
+    """Under `given` and `surname`, the number of distinct names with each. Under a bag, the slots with each token."""
     split_rates: Mapping[str, float]
-    """For each source whose author ids say more than the names do, the share of rare names that bear several."""
+    """For each source with useful author ids, the share of repeated rare names to which it gives several ids."""
 
     def save(self, folder: Location) -> None:
         write_manifest(folder / FILE, asdict(self))
@@ -37,30 +38,31 @@ class Frequencies:
     @classmethod
     def load(cls, folder: Location) -> "Frequencies":
         content = read_manifest(folder / FILE) or {}
-        return cls(**{one.name: content[one.name] for one in fields(cls)})
+        return cls(**{field.name: content[field.name] for field in fields(cls)})
 
-    def rarity(self, bag: str, tokens: Array) -> Array:
-        """From 0 for a token that every slot has to 1 for one that none other has."""
-        if bag not in self._indexed:
+    def idf(self, bag: str, tokens: Array) -> Array:
+        """Return each token's inverse document frequency, scaled from 0 if every slot has it to 1 if only one does."""
+        if bag not in self._indexes:
             counted = self.counts.get(bag, {})
-            self._indexed[bag] = Index(list(map(int, counted)), np.int64), np.array([*counted.values(), 1])
-        (known, counts), total = self._indexed[bag], max(self.slots, SMALLEST_CORPUS)
-        return np.asarray(np.log((total + 1) / counts[known.get_indexer(tokens.astype(np.int64))]) / log(total + 1))
+            self._indexes[bag] = Index(list(map(int, counted)), np.int64), np.array([*counted.values(), 1])
+        (index, counts), total = self._indexes[bag], max(self.slots, MIN_CORPUS_SIZE)
+        return np.asarray(np.log((total + 1) / counts[index.get_indexer(tokens.astype(np.int64))]) / log(total + 1))
 
     @cached_property
-    def _indexed(self) -> dict[str, tuple[Index, Array]]:
-        """For each bag that was asked for, its tokens and their counts. The last count is that of any other token."""
+    def _indexes(self) -> dict[str, tuple[Index, Array]]:
+        """A cache of each bag's tokens and their counts. An extra count at the end, index -1, is for all others."""
         return {}
 
     def log_namesakes(self, given: str, surname: str) -> float:
-        """How many other people would bear this name, were given names and surnames paired at random."""
-        surnames = self.counts.get("surname", {}).get(surname, 1) - 0.7
-        surnames = max(surnames, FEWEST_BEARERS.get(surname, 0))
-        first = given_key(given)
-        share = (self.counts.get("given", {}).get(first, 1) - 0.7) / max(self.names, SMALLEST_CORPUS) if first else 0.05
-        return max(-7.0, log(surnames * share))
+        """Return the log of how many other people would have this name if given names and surnames were independent."""
+        # Subtracting 0.7 discounts most of this name's own contribution to each count.
+        surname_count = self.counts.get("surname", {}).get(surname, 1) - 0.7
+        surname_count = max(surname_count, MIN_SURNAME_COUNTS.get(surname, 0))
+        key = given_key(given)
+        share = (self.counts.get("given", {}).get(key, 1) - 0.7) / max(self.names, MIN_CORPUS_SIZE) if key else 0.05
+        return max(-7.0, log(surname_count * share))
 
 
 def given_key(given: str) -> str:
-    """The given names without the initials."""
+    """Return the given names without initials or spaces."""
     return "".join(word for word in given.split() if len(word) > 1)

@@ -1,6 +1,7 @@
-"""The sources' author ids, sorted by their worth.
+"""Decide how far each of the sources' author ids can be trusted, and add the useful ones to the slots as bags.
 
-A bare DBLP name is a person, unless DBLP also numbers that name: then it holds whoever is not yet sorted out.
+DBLP's id for an author is a name. A plain name is usually one person. But if DBLP also has numbered forms of it, such
+as `Wei Wang 0001`, the plain name collects everyone who has not been disambiguated yet, and is ignored.
 """
 
 import pyarrow as pa
@@ -12,53 +13,55 @@ from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import attached, commonest, listed, query, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
-_LISTS = {
-    "person_ids": "IF(is_person, token, NULL)",
+_LIST_COLUMNS = {
+    "person_ids": "IF(is_person, token, NULL)",  # Ids that are certain to be one person's.
     "name_ids": "IF(source = 'dblp', token, NULL)",
     "other_ids": "IF(source != 'dblp', token, NULL)",
     "id_sources": f"IF(source IN ('dblp', '{ORCID}'), NULL, source)",
-    "homes": "home",
+    "home_blocks": "home_block",
 }
+"""The list columns that `attach_ids` adds to a slot, each with the SQL for one of its elements."""
 
 
-def sorted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
-    """A row for each useful id of each slot, with the block in which it mostly stands, and any mark it gives."""
-    borne = slots.sql(f"""
-        SELECT id, block, one.source, one.id AS written, one.is_person, key_of((one.source, one.id)) AS holder,
-            IF(one.source = 'dblp', regexp_replace(one.id, '{HOMONYM_NUMBER}', ''), one.id) AS bare
-        FROM (SELECT id, block, unnest(source_ids) AS one FROM piece)
-        WHERE one.source IN {["dblp", EXPORTED, ORCID, *frequencies.split_rates]}
+def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
+    """Return a row (id, source, is_person, token, home_block, label, value) for each useful author id of each slot.
+
+    `id` is the slot's, and `token` is a hash of the author id. `home_block` is the block with most of that author id's
+    slots, in which this slot will be compared too. `label` and `value` are a mark, if the id gives one.
+    """
+    slot_ids = slots.sql(f"""
+        SELECT id, block, author.source, author.id AS raw_id, author.is_person,
+            key_of((author.source, author.id)) AS id_key,
+            IF(author.source = 'dblp', regexp_replace(author.id, '{HOMONYM_NUMBER}', ''), author.id) AS unnumbered
+        FROM (SELECT id, block, unnest(source_ids) AS author FROM piece)
+        WHERE author.source IN {["dblp", EXPORTED, ORCID, *frequencies.split_rates]}
     """)
-    return borne.by("bare").sql(f"""
+    return slot_ids.by("unnumbered").sql(f"""
         WITH ids AS (
-            SELECT holder, source, written, bare, bool_or(is_person) AS is_person,
-                bool_or(written != bare) OVER (PARTITION BY source, bare) AS is_bin
-            FROM piece GROUP BY holder, source, written, bare
+            SELECT id_key, source, raw_id, unnumbered, bool_or(is_person) AS is_person,
+                bool_or(raw_id != unnumbered) OVER (PARTITION BY source, unnumbered) AS has_numbered_forms
+            FROM piece GROUP BY id_key, source, raw_id, unnumbered
         ),
         useful AS MATERIALIZED (
-            SELECT holder, source, is_person, xxh64(written, xxh64(source)) AS token, block AS home,
+            SELECT id_key, source, is_person, xxh64(raw_id, xxh64(source)) AS token, block AS home_block,
                 CASE
-                    WHEN written != bare THEN 'DBLP numbers them as different people|' || bare
+                    WHEN raw_id != unnumbered THEN 'DBLP numbers them as different people|' || unnumbered
                     WHEN source = '{EXPORTED}' THEN 'an export holds them as different people'
                 END AS label,
-                IF(label IS NULL, NULL, written) AS value
-            FROM ids JOIN ({commonest("piece", "holder", "block")}) USING (holder)
-            WHERE source != 'dblp' OR is_person OR NOT is_bin
+                IF(label IS NULL, NULL, raw_id) AS value
+            FROM ids JOIN ({commonest("piece", "id_key", "block")}) USING (id_key)
+            WHERE source != 'dblp' OR is_person OR NOT has_numbered_forms
         )
-        SELECT id, useful.* EXCLUDE (holder) FROM piece JOIN useful USING (holder)
+        SELECT id, useful.* EXCLUDE (id_key) FROM piece JOIN useful USING (id_key)
     """)
 
 
-def with_ids(slots: pa.Table, ids: pa.Table) -> pa.Table:
-    """From their rows of `sorted_ids`, the slots' bags of ids, their `homes` and more `marks`."""
-    columns = with_columns(ids, **_LISTS)
-    lists = [listed(columns, "id", name, name) for name in _LISTS]
-    lists.append(listed(query("FROM ids WHERE label IS NOT NULL", ids=ids), "id", "numbers", "label", "value"))
-    for one in lists:
-        slots = attached(slots, one, "id", outer=True)
-    slots = with_columns(
-        slots,
-        earlier_ids="IF(earlier IS NULL, [], [earlier])",
-        marks="list_concat(marks, numbers)",
-    )
-    return slots.drop_columns(["numbers", "earlier"])
+def attach_ids(slots: pa.Table, ids: pa.Table) -> pa.Table:
+    """Add to the slots their bags of ids, their `home_blocks` and more `marks`, from their rows of `trusted_ids`."""
+    elements = with_columns(ids, **_LIST_COLUMNS)
+    lists = [listed(elements, "id", name, name) for name in _LIST_COLUMNS]
+    lists.append(listed(query("FROM ids WHERE label IS NOT NULL", ids=ids), "id", "id_marks", "label", "value"))
+    for table in lists:
+        slots = attached(slots, table, "id", outer=True)
+    slots = with_columns(slots, earlier_ids="IF(earlier IS NULL, [], [earlier])", marks="list_concat(marks, id_marks)")
+    return slots.drop_columns(["id_marks", "earlier"])

@@ -1,6 +1,6 @@
-"""Linking people. An item is a slot, with its blocks and with what its sources' author ids are worth."""
+"""Build the author linker's items, which are slots with their blocking keys and author ids, and link them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link.authors.counting import count_frequencies
-from oag.etl.link.authors.identifiers import sorted_ids, with_ids
+from oag.etl.link.authors.identifiers import attach_ids, trusted_ids
 from oag.etl.link.authors.linker import AuthorLinker
-from oag.etl.link.authors.orcids import READ, orcid_ids
+from oag.etl.link.authors.orcids import orcid_ids
 from oag.etl.link.authors.slots import SLOT, slots
-from oag.etl.link.authors.subjects import Subjects, learn_subjects, sample_slots
+from oag.etl.link.authors.subjects import SubjectModel, learn_subjects, sample_slots
 from oag.etl.link.authors.variants import variant_blocks
+from oag.etl.link.constraints import link_groups
 from oag.etl.link.linker import CERTAIN
 from oag.etl.link.pipeline import Linked, link
 from oag.etl.link.rows import map_groups
@@ -23,82 +24,94 @@ from oag.graph.flows.sql import attached, with_columns
 from oag.graph.lake.locations import Location
 from oag.graph.spark import together
 
-GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
-"""The `given` names without the initials."""
+_GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
+"""`frequencies.given_key` in SQL: the given names without initials or spaces."""
 
 
 def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> Linked:
-    """`records` come with their `paper`, their `venue` and `institutions` as clusters, and their `earlier` authors."""
+    """Build the slots of all papers, and cluster them into people.
+
+    Each record comes with the clusters of its `paper`, `venue` and `institutions`, with its `topics`, and with the
+    authors that its mentions had in the parent snapshot, as `earlier`.
+    """
     lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
-    made = map_groups(records, "paper", "record", partial(slots, lines=lines), SLOT)
-    described = keep(made.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
-    names = keep(_names(described), scratch / "names")
-    jobs: list[Callable[[], Any]] = [
-        lambda: count_frequencies(described, names),
-        lambda: learn_subjects(sample_slots(described)),
-        lambda: _blocks(names, AuthorLinker.block_cap, scratch),
-    ]
-    frequencies, subjects, blocks = together(*jobs)
-    frequencies.save(folder)
-    linker = AuthorLinker(frequencies)
-    named = described.select("id", "spelling", "source_ids").joined(blocks, "spelling")
-    known = meet(
-        "id",
-        slots=described.drop("spelling", "source_ids", "is_latin"),
-        names=named.drop("spelling", "source_ids"),
-        ids=sorted_ids(named, frequencies) + orcid_ids(described.select(*READ)),
+    unsaved = map_groups(records, "paper", "record", partial(slots, lines=lines), SLOT)
+    all_slots = keep(unsaved.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
+    names = keep(_distinct_names(all_slots), scratch / "names")
+    results: list[Any] = together(
+        lambda: count_frequencies(all_slots, names),
+        lambda: learn_subjects(sample_slots(all_slots)),
+        lambda: _name_blocks(names, scratch),
     )
-    items = known.map(partial(_item, linker.block_cap, subjects))
-    return link(linker, items, folder, scratch, corrections, _same_person_id)
+    frequencies, subjects, blocks = results
+    frequencies.save(folder)
+    with_blocks = all_slots.select("id", "spelling", "source_ids").joined(blocks, "spelling")
+    by_id = meet(
+        "id",
+        rows=all_slots.drop("spelling", "source_ids", "is_latin"),
+        blocks=with_blocks.drop("spelling", "source_ids"),
+        ids=trusted_ids(with_blocks, frequencies) + orcid_ids(all_slots),
+    )
+    items = by_id.map(partial(_build_items, subjects))
+    return link(AuthorLinker(frequencies), items, folder, scratch, corrections, _person_id_links)
 
 
-def _names(described: Stored) -> Flow:
-    """Each `spelling` with its `uses`. A `block` is a surname and an initial, and a `name` ignores other initials."""
-    counted = described.select("spelling", "given", "surname").sql("SELECT *, count(*) AS uses FROM piece GROUP BY ALL")
-    return counted.by("spelling").sql(f"""
+def _distinct_names(all_slots: Stored) -> Flow:
+    """Return each `spelling` of a name, with the number of slots that use it and two blocking keys.
+
+    `block` is a hash of the surname and the first initial. The finer `name` also covers the spelt-out given names.
+    """
+    counts = all_slots.select("spelling", "given", "surname").sql("SELECT *, count(*) AS uses FROM piece GROUP BY ALL")
+    return counts.by("spelling").sql(f"""
         SELECT
-            spelling, given, surname, sum(uses)::BIGINT AS uses, {GIVEN_KEY} AS given_key,
+            spelling, given, surname, sum(uses)::BIGINT AS uses, {_GIVEN_KEY} AS given_key,
             xxh64(given[1], xxh64(surname)) AS block, key_of((surname, given_key, given[1])) AS name
         FROM piece GROUP BY spelling, given, surname
     """)
 
 
-def _blocks(names: Stored, cap: int, scratch: Location) -> Flow:
-    """For each `spelling`: its `block`, `name` and `variants`, and in too large a block the name's `bearers`."""
+def _name_blocks(names: Stored, scratch: Location) -> Flow:
+    """Return each `spelling` with its keys `block` and `name`, and the keys of its `variants`.
+
+    `bearers` is the number of slots with its `name`. It is null unless the block is oversized.
+    """
     sized = names.by("block").sql(f"""
         SELECT
-            spelling, given, surname, uses, block, name, given_key = '' AS is_bare,
-            sum(uses) OVER (PARTITION BY block) > {cap} AS is_cut, IF(is_cut, name, block) AS usual_key,
-            IF(is_cut, sum(uses) OVER (PARTITION BY name), NULL)::BIGINT AS bearers
+            spelling, given, surname, uses, block, name, given_key = '' AS has_only_initials,
+            sum(uses) OVER (PARTITION BY block) > {AuthorLinker.block_cap} AS is_oversized,
+            IF(is_oversized, name, block) AS main_key,
+            IF(is_oversized, sum(uses) OVER (PARTITION BY name), NULL)::BIGINT AS bearers
         FROM piece
     """)
     sized = keep(sized, scratch / "sized")
-    own = sized.select("spelling", "block", "name", "is_bare", "bearers")
-    return own.joined(variant_blocks(sized), "spelling", outer=True)
+    keys = sized.select("spelling", "block", "name", "has_only_initials", "bearers")
+    return keys.joined(variant_blocks(sized), "spelling", outer=True)
 
 
-def _item(cap: int, subjects: Subjects, slots: pa.Table, names: pa.Table, ids: pa.Table) -> pa.Table:
-    """A block that is too large is cut by given name, by institution and by co-author."""
-    refined = f"""list_concat(
+def _build_items(subjects: SubjectModel, rows: pa.Table, blocks: pa.Table, ids: pa.Table) -> pa.Table:
+    """Add to each slot its author ids, its blocking keys and its subject vector.
+
+    An oversized block is replaced by smaller ones: by given name, by institution and, if the name has only initials or
+    is still too common, by co-author. A slot is also put into the blocks of its author ids and of its name's variants.
+    """
+    needs_coauthors = f"has_only_initials OR bearers > {AuthorLinker.block_cap}"
+    finer_keys = f"""list_concat(
         [name],
-        [key_of((block, one)) FOR one IN institutions[:2]],
-        IF(is_bare OR bearers > {cap}, [key_of((name, one)) FOR one IN circle[:2]], NULL)
+        [key_of((block, institution)) FOR institution IN institutions[:2]],
+        IF({needs_coauthors}, [key_of((name, coauthor)) FOR coauthor IN blocking_coauthors[:2]], NULL)
     )"""
-    elsewhere = "[one FOR one IN list_concat(homes, variants) IF one != block]"
+    other_blocks = "[other FOR other IN list_concat(home_blocks, variants) IF other != block]"
     items = with_columns(
-        with_ids(attached(slots, names, "id"), ids),
-        keys=f"IF(surname = '', [], list_concat(IF(bearers IS NULL, [block], {refined}), {elsewhere}))",
+        attach_ids(attached(rows, blocks, "id"), ids),
+        keys=f"IF(surname = '', [], list_concat(IF(bearers IS NULL, [block], {finer_keys}), {other_blocks}))",
         order="concat_ws(' ', given, other_ids[1], institutions[1], venues[1])",
         bearers="coalesce(piece.bearers, 1)",
     )
     items = items.append_column("subject", subjects.embed(items))
-    return items.drop_columns(["block", "name", "is_bare", "homes", "variants", "circle"])
+    return items.drop_columns(["block", "name", "has_only_initials", "home_blocks", "variants", "blocking_coauthors"])
 
 
-def _same_person_id(items: Stored) -> Flow:
-    """An ORCID joins the slots of its owner, and a person whom DBLP vouches for joins theirs, however many they are."""
-    held = items.select("id", "person_ids").sql("SELECT id, unnest(person_ids) AS person FROM piece")
-    return held.by("person").sql(f"""
-        SELECT id AS "left", min(id) OVER (PARTITION BY person) AS "right", {CERTAIN} AS score, NULL::TEXT AS veto
-        FROM piece
-    """)
+def _person_id_links(items: Stored) -> Flow:
+    """Link all slots that share a person id, such as an ORCID or a numbered DBLP name, whatever their blocks."""
+    person_ids = items.select("id", "person_ids").sql("SELECT id, unnest(person_ids) AS person FROM piece")
+    return link_groups(person_ids, "person", CERTAIN)

@@ -1,4 +1,8 @@
-"""Growing profiles within each block of namesakes: the surest joins first, each judged on all that is known by then."""
+"""The author linker, which clusters the slots of each block agglomeratively.
+
+Every slot starts as a profile. Each round scores pairs of profiles and joins the most certain ones, so that later
+rounds judge the doubtful pairs on everything that their profiles have gathered.
+"""
 
 from collections.abc import Callable
 from itertools import compress, pairwise
@@ -10,151 +14,163 @@ import pyarrow.compute as pc
 from oag.etl.kernels.arrays import Array, codes
 from oag.etl.kernels.columns import as_lists, begins, concat, flat, places, unpacked
 from oag.etl.link.authors.frequencies import Frequencies
-from oag.etl.link.authors.profiles import NAME_ALONE, Comparison, Profiles, Slots
-from oag.etl.link.authors.screen import Screen
-from oag.etl.link.authors.slots import ON_ONE_PAPER
+from oag.etl.link.authors.mentions import count_occurrences
+from oag.etl.link.authors.profiles import Comparison, Profiles, Slots
+from oag.etl.link.authors.pruning import Pruner
+from oag.etl.link.authors.slots import SAME_PAPER_VETO
 from oag.etl.link.clustering import marks_of
 from oag.etl.link.greedy import Clusters, Link, Marks
 from oag.etl.link.linker import LINK, Evidence, Linker
 from oag.etl.link.scoring import Model
 
-PAIRS_AT_ONCE = 600_000
-ROUNDS = 16
-SURE = 3.0
-"""Joins above this score need not wait for better ones."""
-STEP = 1.0
-"""Below it, a round makes the joins that are this close to its block's best."""
+MAX_BATCH_PAIRS = 600_000
+MAX_ROUNDS = 16
+CONFIDENT_SCORE = 3.0
+"""A pair with at least this score may join at once, without waiting for better pairs."""
+SCORE_MARGIN = 1.0
+"""Other pairs may join only if they are this close to their block's best score. Late rounds widen the margin."""
 
 
 class AuthorLinker(Linker):
+    """The linker for slots. It scores whole profiles, so a link's score is that of the profiles that it joined."""
+
     kind = "author"
     block_cap = 1_000
     window = 300
-    rechecks = False
+    checks_unlinked_pairs = False
     carried = ("slot", "mentions", "orcids")
 
     def __init__(self, frequencies: Frequencies, model: Model | None = None) -> None:
         self.frequencies = frequencies
         self.model = model or Model.load("authors")
-        self.watch: Callable[[pa.Table, Array, Comparison, Array], None] | None = None
-        """For fitting: shown the items, their profiles, the comparison and its scores in every round."""
+        self.on_round: Callable[[pa.Table, Array, Comparison, Array], None] | None = None
+        """A hook for fitting, called with the items, their roots, the pairs and their scores. It turns off pruning."""
 
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
-        """Here the rows of `left` are one profile and those of `right` another, and the others are their rivals."""
-        root = np.arange(len(items))
-        if "cluster" in items.column_names:
-            rest = np.setdiff1d(root, np.append(left, right))
-            _, first, back = np.unique(items["cluster"].to_numpy()[rest], return_index=True, return_inverse=True)
-            root[rest] = rest[first][back]
-        root[left], root[right] = left[0], right[0]
+        """Compare one pair of profiles for `oag explain`: the rows `left` against the rows `right`.
+
+        The other rows are their rivals, and are grouped into profiles by their `cluster`.
+        """
+        root, paper = np.arange(len(items)), items["paper"].to_numpy()
+        rivals = np.setdiff1d(root, np.append(left, right))
+        _, first, inverse = np.unique(items["cluster"].to_numpy()[rivals], return_index=True, return_inverse=True)
+        root[rivals], root[left], root[right] = rivals[first][inverse], left[0], right[0]
         slots = Slots(items, np.zeros(len(items)), self.frequencies)
-        found = slots.compare(root, np.arange(len(items)), also=(left[0], right[0]))
-        pair = (found.left == min(left[0], right[0])) & (found.right == max(left[0], right[0]))
-        features = {name: values[pair] for name, values in found.features.items()}
-        any_id = features["same_person_id"] | features["same_dblp_name"] | features["same_source_id"]
-        vetoes = {"their names disagree": features["unlike_names"] & ~any_id, NAME_ALONE: found.name_alone[pair]}
-        papers = items["paper"].to_numpy()
-        return Evidence(features, {ON_ONE_PAPER: np.array([np.isin(papers[left], papers[right]).any()]), **vetoes})
+        pairs = slots.compare(root, np.arange(len(items)), extra_pair=(left[0], right[0]))
+        is_asked = (pairs.left == min(left[0], right[0])) & (pairs.right == max(left[0], right[0]))
+        features = {name: values[is_asked] for name, values in pairs.features.items()}
+        shares_id = features["same_person_id"] | features["same_dblp_name"] | features["same_source_id"]
+        vetoes = {
+            SAME_PAPER_VETO: np.array([np.isin(paper[left], paper[right]).any()]),
+            "their names disagree": features["unlike_names"] & ~shares_id,
+            "they share only a common name": pairs.name_alone[is_asked],
+        }
+        return Evidence(features, vetoes)
 
     def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
+        """Return a link for each join, working on batches of whole blocks with about `MAX_BATCH_PAIRS` pairs."""
         starts = np.flatnonzero(begins(blocks))
         pairs_before = np.cumsum(places(blocks))[starts]
-        cuts = [*starts[begins(pairs_before // PAIRS_AT_ONCE)], len(items)]
-        return pa.concat_tables(self._grow(items[start:end], blocks[start:end]) for start, end in pairwise(cuts))
+        cuts = [*starts[begins(pairs_before // MAX_BATCH_PAIRS)], len(items)]
+        return pa.concat_tables(self._run_rounds(items[start:end], blocks[start:end]) for start, end in pairwise(cuts))
 
-    def _grow(self, items: pa.Table, blocks: Array) -> pa.Table:
+    def _run_rounds(self, items: pa.Table, blocks: Array) -> pa.Table:
+        """Join profiles in all the blocks side by side. A block is finished after a round in which nothing joins."""
         slots = Slots(items, blocks, self.frequencies)
-        clusters = Clusters(_marks(items, slots.block))
+        clusters, pruner = Clusters(_slot_marks(items, slots.block)), Pruner(self.model, slots.block)
         _join_by_person_id(clusters, slots.block, items["person_ids"])
         links: list[Link] = []
-        screen = Screen(self.model, slots.block)
-        rows, profiles = np.arange(len(items)), None
-        for number in range(ROUNDS):
+        active_rows, profiles = np.arange(len(items)), None
+        for number in range(MAX_ROUNDS):
             root = np.array(clusters.root)
-            profiles = Profiles(slots, root, rows, profiles)
-            found = profiles.compare(None if self.watch else screen)
-            score = np.where(found.name_alone, -np.inf, self.model.score(found.features))
-            score[_vetoed(clusters, found, score)] = -np.inf
-            if self.watch:
-                self.watch(items, root, found, score)
-            due = _due(slots.block[found.left], score, step=STEP * max(1, number - ROUNDS // 2))
-            joins = _join(profiles, clusters, found, score, due)
+            profiles = Profiles(slots, root, active_rows, profiles)
+            pairs = profiles.compare(None if self.on_round else pruner)
+            score = np.where(pairs.name_alone, -np.inf, self.model.score(pairs.features))
+            score[_vetoed_matches(clusters, pairs, score)] = -np.inf
+            if self.on_round:
+                self.on_round(items, root, pairs, score)
+            ready = _ready_pairs(slots.block[pairs.left], score, SCORE_MARGIN * max(1, number - MAX_ROUNDS // 2))
+            joins = _join_best(profiles, clusters, pairs, score, ready)
             links += joins
             joined = np.array([end for link in joins for end in link[:2]], int)
-            screen.note(found.left, score, joined)
-            rows = rows[np.isin(slots.block[rows], slots.block[joined])]
-            if not len(rows):
+            pruner.record_round(pairs.left, score, joined)
+            active_rows = active_rows[np.isin(slots.block[active_rows], slots.block[joined])]
+            if not len(active_rows):
                 break
-        ids = items["id"].to_numpy()
+        ids, no_vetoes = items["id"].to_numpy(), pa.nulls(len(links), pa.string())
         left, right, scores = np.array(links).reshape(-1, 3).T
-        return pa.table(
-            [ids[left.astype(int)], ids[right.astype(int)], scores, pa.nulls(len(links), pa.string())], LINK
-        )
+        return pa.table([ids[left.astype(int)], ids[right.astype(int)], scores, no_vetoes], LINK)
 
 
-def best_partners(found: Comparison, score: Array) -> Array:
-    """The pairs in which one profile or the other has its highest score, best first. Of equals, the first counts."""
-    size = max(found.left.max(initial=0), found.right.max(initial=0)) + 1
-    best, first = np.full(size, -np.inf), np.full(size, len(score))
-    for side in (found.left, found.right):
-        np.maximum.at(best, side, score)
-    for side in (found.left, found.right):
-        pairs = np.flatnonzero(score == best[side])
-        np.minimum.at(first, side[pairs], pairs)
-    chosen = np.flatnonzero(np.bincount(first)[: len(score)])
+def best_pairs(left: Array, right: Array, score: Array) -> Array:
+    """Return the indexes of the pairs that are the best of either profile, by falling score. The first wins ties."""
+    size = max(left.max(initial=0), right.max(initial=0)) + 1
+    best_score, best_pair = np.full(size, -np.inf), np.full(size, len(score))
+    for side in (left, right):
+        np.maximum.at(best_score, side, score)
+    for side in (left, right):
+        candidates = np.flatnonzero(score == best_score[side])
+        np.minimum.at(best_pair, side[candidates], candidates)
+    chosen = np.flatnonzero(np.bincount(best_pair)[: len(score)])
     return chosen[np.argsort(-score[chosen], kind="stable")]
 
 
-def _marks(items: pa.Table, block: Array) -> list[Marks]:
-    """`marks_of`, made once for all the slots that bear the same, and a mark for co-authors who meet in a block."""
-    rows, every = flat(items["marks"])
-    texts = as_lists(rows, concat(every.field("label"), "\0", every.field("value")), len(items))
-    _, first, which = np.unique(codes(pc.binary_join(texts, "\0")), return_index=True, return_inverse=True)
+def _slot_marks(items: pa.Table, block: Array) -> list[Marks]:
+    """Return each slot's marks, plus one that keeps apart two authors of one paper who are in the same block."""
+    # Many slots have the same marks, so convert each distinct list to Python only once.
+    rows, structs = flat(items["marks"])
+    texts = as_lists(rows, concat(structs.field("label"), "\0", structs.field("value")), len(items))
+    _, first, inverse = np.unique(codes(pc.binary_join(texts, "\0")), return_index=True, return_inverse=True)
     distinct = list(map(tuple, marks_of(items.select(["marks"]).take(first))))
-    marks: list[Marks] = [distinct[one] for one in which.tolist()]
+    marks: list[Marks] = [distinct[index] for index in inverse.tolist()]
     paper = codes(items["paper"])
-    _, back, signers = np.unique(block << 32 | paper, return_inverse=True, return_counts=True)
-    for row in np.flatnonzero(signers[back] > 1).tolist():
-        marks[row] = (*marks[row], (f"{ON_ONE_PAPER}|in block {paper[row]}", str(row)))
+    for row in np.flatnonzero(count_occurrences(block << 32 | paper) > 1).tolist():
+        marks[row] = (*marks[row], (f"{SAME_PAPER_VETO}|in block {paper[row]}", str(row)))
     return marks
 
 
 def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedArray) -> None:
-    """The rule that says so makes the links."""
+    """Join the slots of a block that share a person id, so that the first round starts from those profiles.
+
+    No links are recorded here, because `link_authors` passes a rule that makes them across all blocks.
+    """
     rows, ids = unpacked(person_ids)
-    holders: dict[tuple[int, int], int] = {}
-    for row, placed in zip(rows.tolist(), zip(block[rows].tolist(), ids.tolist(), strict=True), strict=True):
-        holder = holders.setdefault(placed, row)
-        if clusters.root[holder] != clusters.root[row] and not clusters.veto(holder, row):
-            clusters.join(holder, row)
+    first_rows: dict[tuple[int, int], int] = {}
+    for row, block_and_id in zip(rows.tolist(), zip(block[rows].tolist(), ids.tolist(), strict=True), strict=True):
+        first = first_rows.setdefault(block_and_id, row)
+        if clusters.root[first] != clusters.root[row] and not clusters.veto(first, row):
+            clusters.join(first, row)
 
 
-def _vetoed(clusters: Clusters, found: Comparison, score: Array) -> list[int]:
-    """Of the pairs that score as one person."""
+def _vetoed_matches(clusters: Clusters, pairs: Comparison, score: Array) -> list[int]:
+    """Return the indexes of the pairs that score 0 or more, but have conflicting marks."""
     is_marked = np.zeros(len(clusters.root), bool)
-    is_marked[clusters.marked()] = True
-    pairs = np.flatnonzero((score >= 0) & is_marked[found.left] & is_marked[found.right])
-    return list(compress(pairs.tolist(), map(clusters.veto, found.left[pairs].tolist(), found.right[pairs].tolist())))
+    is_marked[clusters.marked_roots()] = True
+    marked = np.flatnonzero((score >= 0) & is_marked[pairs.left] & is_marked[pairs.right])
+    vetoes = map(clusters.veto, pairs.left[marked].tolist(), pairs.right[marked].tolist())
+    return list(compress(marked.tolist(), vetoes))
 
 
-def _due(block: Array, score: Array, step: float) -> Array:
+def _ready_pairs(block: Array, score: Array, margin: float) -> Array:
+    """Return the indexes of the matches that may join now: the confident ones, and those near their block's best."""
     best = np.zeros(block.max(initial=0) + 1)
     np.maximum.at(best, block, score)
-    return np.flatnonzero(score >= np.clip(best - step, 0, SURE)[block])
+    return np.flatnonzero(score >= np.clip(best - margin, 0, CONFIDENT_SCORE)[block])
 
 
-def _join(profiles: Profiles, clusters: Clusters, found: Comparison, score: Array, due: Array) -> list[Link]:
-    chosen = due[best_partners(Comparison(found.left[due], found.right[due], {}, due), score[due])]
-    columns = (found.left, found.right, score, found.features["unlike_names"])
-    fullest = dict(zip(profiles.roots.tolist(), profiles.name.fullest.tolist(), strict=True))
+def _join_best(profiles: Profiles, clusters: Clusters, pairs: Comparison, score: Array, ready: Array) -> list[Link]:
+    """Join each profile to its best partner among the `ready` pairs, and return the links that were made."""
+    chosen = ready[best_pairs(pairs.left[ready], pairs.right[ready], score[ready])]
+    columns = (pairs.left, pairs.right, score, pairs.features["unlike_names"])
+    fullest = dict(zip(profiles.roots.tolist(), profiles.names.fullest.tolist(), strict=True))
     root, joins = clusters.root, []
-    for left, right, value, is_unlike in zip(*(column[chosen].tolist() for column in columns), strict=True):
+    for left, right, pair_score, scored_as_unlike in zip(*(column[chosen].tolist() for column in columns), strict=True):
         a, b = root[left], root[right]
         if a == b or clusters.veto(a, b):
             continue
-        # W. Wang may have joined Wei Wang in this very round, and then cannot also join Wen Wang.
-        if is_unlike or not profiles.names.are_unlike(fullest[a], fullest[b]):
+        # W. Wang may have joined Wei Wang earlier in this round, and then cannot also join Wen Wang.
+        if scored_as_unlike or not profiles.block_names.are_unlike(fullest[a], fullest[b]):
             clusters.join(a, b)
             fullest[root[a]] = max(fullest[a], fullest[b])
-            joins.append((left, right, value))
+            joins.append((left, right, pair_score))
     return joins

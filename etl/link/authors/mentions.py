@@ -1,4 +1,7 @@
-"""The names in the bylines of whole papers, each with its slot: its place in its paper's merged byline."""
+"""Assign each mention of a paper to a slot, which is a position in the paper's merged author list.
+
+Most papers' records list their authors in the same order, and are handled with NumPy. `bylines` aligns the others.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,36 +17,49 @@ from oag.etl.link.authors.bylines import align
 from oag.etl.normalize.name_columns import Names, given_and_surname, read_names
 from oag.graph.schema.tables import TEXT
 
-PRECEDENCE = ("dblp", "mag")
-"""Whose order of authors is trusted most."""
-Lines = Sequence[tuple[str, str, str]]
-"""Corrections of authors, as action, left and right."""
+TRUSTED_SOURCES = ("dblp", "mag")
+"""The sources whose order of authors is trusted most, best first."""
+CorrectionLines = Sequence[tuple[str, str, str]]
+"""Corrections of authors, each as its action, its left side and its right side."""
+Constraints = dict[str, list[tuple[str, str]]]
+"""For each side of a correction, the action and the other side of every line that names it."""
 
 
 @dataclass(frozen=True)
 class Mentions:
-    """`rows` are sorted by slot, and in a slot by trust. Papers and slots are numbered from 0."""
+    """All the mentions of some papers. Papers, records and slots are numbered from 0."""
 
     records: pa.RecordBatch
+    """The records, sorted by paper and then from the most trusted to the least."""
     paper_of_record: Array
     rows: pa.RecordBatch
-    """The fields of `AUTHOR`, the `source`, and what a correction may call it: `by_position` and `by_id`."""
+    """The mentions, sorted by slot and then by trust. They have the fields of `AUTHOR`, the `source`, and the two
+    names by which a correction can refer to them: `by_position` and `by_id`."""
     record: Array
+    """The record of each row."""
     slot: Array
+    """The slot of each row."""
     names: Names
-    """Every name and profile name, once. The `spelling` and `profile_spelling` of `rows` are places among them."""
+    """The distinct names and profile names. The `spelling` and `profile_spelling` of `rows` are indexes into them."""
 
     @property
-    def first(self) -> Array:
-        """The most trusted mention of each slot."""
-        return np.flatnonzero(begins(self.slot))
+    def slot_count(self) -> int:
+        return int(self.slot[-1]) + 1
 
 
-def placed_mentions(table: pa.Table, lines: Lines) -> Mentions:
-    records = _by_trust(table)
-    paper = np.cumsum(begins(records["paper"].to_numpy())) - 1
+def count_occurrences(values: Array) -> Array:
+    """Return for each element the number of elements that equal it."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(counts[inverse])
+
+
+def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
+    """Return the mentions of a table that has all the records of some papers, each mention with its slot."""
+    records = _sort_by_trust(table)
+    paper_of_record = np.cumsum(begins(records["paper"].to_numpy())) - 1
     record, authors = flat(records["authors"])
-    source, position = records["source"].take(record), authors.field("position").cast(TEXT)
+    paper, source = paper_of_record[record], records["source"].take(record)
+    by_position = concat(source, ":", records["source_id"].take(record), "#", authors.field("position").cast(TEXT))
     spellings = pa.concat_arrays([authors.field("name"), authors.field("profile_name")]).dictionary_encode()
     names = read_names(spellings.dictionary)
     rows = (
@@ -51,72 +67,80 @@ def placed_mentions(table: pa.Table, lines: Lines) -> Mentions:
         .append_column("source", source)
         .append_column("spelling", spellings.indices[: len(record)])
         .append_column("profile_spelling", spellings.indices[len(record) :])
-        .append_column("by_position", concat(source, ":", records["source_id"].take(record), "#", position))
+        .append_column("by_position", by_position)
         .append_column("by_id", concat(source, ":", authors.field("source_id")))
     )
-    told: dict[str, list[tuple[str, str]]] = {}
+
+    constraints: Constraints = {}
     for action, left, right in lines:
-        told.setdefault(left, []).append((action, right))
-        told.setdefault(right, []).append((action, left))
-    is_told = np.zeros(len(rows), bool)
-    for name in ("by_position", "by_id") if told else ():
-        is_told |= holds(pc.is_in(rows[name], pa.array(told, TEXT)))
-    is_doubtful = is_told | ~_stands_opposite(names, rows["spelling"].to_numpy(), record, paper)
-    place = places(record)
-    chosen = np.flatnonzero(np.isin(paper[record], paper[record[is_doubtful]]))
-    place[chosen] = _aligned(rows.take(chosen), record[chosen], paper[record[chosen]], told)
-    _join_repeats(place, paper[record], codes(names.whole)[rows["spelling"].to_numpy()], only(~is_told, rows["orcid"]))
-    order = np.lexsort((place, paper[record]))
-    slot = np.cumsum(begins(paper[record[order]]) | begins(place[order])) - 1
-    return Mentions(records, paper, rows.take(order), record[order], slot, names)
+        constraints.setdefault(left, []).append((action, right))
+        constraints.setdefault(right, []).append((action, left))
+    is_corrected = np.zeros(len(rows), bool)
+    for column in ("by_position", "by_id") if constraints else ():
+        is_corrected |= holds(pc.is_in(rows[column], pa.array(constraints, TEXT)))
+
+    spelling, position = rows["spelling"].to_numpy(), places(record)
+    is_doubtful = is_corrected | ~_matches_first_byline(names, spelling, record, paper_of_record)
+    realigned = np.flatnonzero(np.isin(paper, paper[is_doubtful]))
+    position[realigned] = _aligned_positions(rows.take(realigned), record[realigned], paper[realigned], constraints)
+    _merge_repeated_authors(position, paper, codes(names.whole)[spelling], only(~is_corrected, rows["orcid"]))
+    order = np.lexsort((position, paper))
+    slot = np.cumsum(begins(paper[order]) | begins(position[order])) - 1
+    return Mentions(records, paper_of_record, rows.take(order), record[order], slot, names)
 
 
-def _join_repeats(place: Array, paper: Array, name: Array, orcid: pa.Array) -> None:
-    """An author who is listed twice, with one name and one ORCID, keeps only the first `place`."""
-    rows = np.flatnonzero(holds(orcid.is_valid()))
-    person = hashed(paper[rows], name[rows], codes(orcid)[rows])
-    order = np.lexsort((place[rows], person))
-    rows, first = rows[order], rows[order][np.arange(len(rows)) - places(person[order])]
-    for at in np.flatnonzero(place[rows] != place[first]):
-        of_paper = place[slice(*paper.searchsorted([paper[rows[at]], paper[rows[at]] + 1]))]
-        of_paper[of_paper == place[rows[at]]] = place[first[at]]
-
-
-def _by_trust(records: pa.Table) -> pa.RecordBatch:
-    trust = {
+def _sort_by_trust(records: pa.Table) -> pa.RecordBatch:
+    """Sort the records by paper, then by `TRUSTED_SOURCES`, and then with the longest author list first."""
+    keys = {
         "paper": records["paper"],
-        "source": pc.index_in(records["source"], pa.array(PRECEDENCE)),
-        "shortness": -lengths(records["authors"]),
+        "source": pc.index_in(records["source"], pa.array(TRUSTED_SOURCES)),
+        "minus_length": -lengths(records["authors"]),
         "name": concat(records["source"], ":", records["source_id"]),
     }
-    order = pc.sort_indices(pa.table(trust), [(name, "ascending") for name in trust])
+    order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
     return records.take(order).combine_chunks().to_batches()[0]
 
 
-def _stands_opposite(names: Names, spelling: Array, record: Array, paper: Array) -> Array:
-    """Whether a name is plainly the one in the same place of its paper's first byline, as most are."""
-    sizes = np.bincount(record, minlength=len(paper))
-    leading = (np.arange(len(paper)) - places(paper))[record]
-    is_as_long = sizes[record] == sizes[leading]
-    opposite = (np.cumsum(sizes) - sizes)[leading] + places(record) * is_as_long
-    whole = codes(names.whole)[spelling]
+def _matches_first_byline(names: Names, spelling: Array, record: Array, paper_of_record: Array) -> Array:
+    """Return whether each mention clearly matches the one at the same position in its paper's first record.
+
+    The two lists must be equally long. The names must be the same, or share a surname that only one author has.
+    """
+    sizes = np.bincount(record, minlength=len(paper_of_record))
+    first_record = (np.arange(len(paper_of_record)) - places(paper_of_record))[record]
+    is_as_long = sizes[record] == sizes[first_record]
+    other = (np.cumsum(sizes) - sizes)[first_record] + places(record) * is_as_long
+    name = codes(names.whole)[spelling]
     _, surnames = given_and_surname(names.whole)
     surname = np.where(pc.binary_length(surnames).to_numpy() > 1, codes(surnames), -1)[spelling]
-    _, back, bearers = np.unique(record * (len(names.whole) + 1) + surname, return_inverse=True, return_counts=True)
-    is_alike = (surname >= 0) & (surname == surname[opposite]) & ((whole == whole[opposite]) | (bearers[back] == 1))
-    return np.asarray(is_as_long & ((spelling == spelling[opposite]) | is_alike))
+    has_unique_surname = count_occurrences(record * (len(names.whole) + 1) + surname) == 1
+    is_alike = (surname >= 0) & (surname == surname[other]) & ((name == name[other]) | has_unique_surname)
+    return np.asarray(is_as_long & ((spelling == spelling[other]) | is_alike))
 
 
-def _aligned(rows: pa.RecordBatch, record: Array, paper: Array, told: dict[str, list[tuple[str, str]]]) -> Array:
-    """The place of each mention, found name by name."""
+def _aligned_positions(rows: pa.RecordBatch, record: Array, paper: Array, constraints: Constraints) -> Array:
+    """Return each mention's position in its paper's merged author list, by aligning the lists name by name."""
     mentions = [{"row": row, "name": name} for row, name in enumerate(rows["name"].to_pylist())]
-    if told:
+    if constraints:
         for mention, *members in zip(mentions, rows["by_position"].tolist(), rows["by_id"].tolist(), strict=True):
-            mention |= {"members": members, "told": {line for member in members for line in told.get(member, ())}}
-    place = np.zeros(len(rows), int)
-    for _, of_paper in groupby(mentions, key=lambda mention: paper[mention["row"]]):
-        bylines = [list(byline) for _, byline in groupby(of_paper, key=lambda mention: record[mention["row"]])]
-        for number, slot in enumerate(align(bylines)):
+            lines = {line for member in members for line in constraints.get(member, ())}
+            mention |= {"members": members, "constraints": lines}
+    positions = np.zeros(len(rows), int)
+    for _, paper_mentions in groupby(mentions, key=lambda mention: paper[mention["row"]]):
+        bylines = [list(byline) for _, byline in groupby(paper_mentions, key=lambda mention: record[mention["row"]])]
+        for position, slot in enumerate(align(bylines)):
             for mention in slot:
-                place[mention["row"]] = number
-    return place
+                positions[mention["row"]] = position
+    return positions
+
+
+def _merge_repeated_authors(position: Array, paper: Array, name: Array, orcid: pa.Array) -> None:
+    """Give an author who is listed twice, with the same name and ORCID, only the first `position`, in place."""
+    rows = np.flatnonzero(holds(orcid.is_valid()))
+    person = hashed(paper[rows], name[rows], codes(orcid)[rows])
+    order = np.lexsort((position[rows], person))
+    rows, first_rows = rows[order], rows[order][np.arange(len(rows)) - places(person[order])]
+    is_repeat = position[rows] != position[first_rows]
+    for row, first_row in zip(rows[is_repeat], first_rows[is_repeat], strict=True):
+        paper_positions = position[slice(*paper.searchsorted([paper[row], paper[row] + 1]))]
+        paper_positions[paper_positions == position[row]] = position[first_row]

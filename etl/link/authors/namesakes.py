@@ -1,4 +1,4 @@
-"""The names that are borne in each block, and how each two of them agree."""
+"""The distinct names in each block, with their properties and the level of agreement between every two of them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,81 +13,101 @@ from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.normalize.names import UNLIKE, Name, agreements
 from oag.etl.normalize.surnames import COMMON, EAST_ASIAN
 
+_LOW_BITS = 0xFFFFFFFF
+"""Two numbers are sorted together as `high << 32 | low`. This mask recovers the low one."""
 
-class Named(NamedTuple):
-    """The two names that each profile goes by, as their numbers in `Namesakes`."""
+
+class ProfileNames(NamedTuple):
+    """The fullest and the most frequent name of each profile, as their numbers in `BlockNames`."""
 
     fullest: Array
     usual: Array
 
-    def of(self, some: Any) -> "Named":
-        return Named(self.fullest[some], self.usual[some])
+    def take(self, index: Any) -> "ProfileNames":
+        return ProfileNames(self.fullest[index], self.usual[index])
 
 
-class Namesakes:
-    """Names are numbered block by block, from the barest to the fullest."""
+def grid_offsets(block: Array) -> tuple[Array, int]:
+    """Lay out a square grid of pairs for each block, end to end in one flat array. `block` is sorted.
 
-    def __init__(self, items: pa.Table, block: Array, frequencies: Frequencies) -> None:
-        names, rank = _ranked_names(items, block)
-        placed, self.of_slot = np.unique(block << 32 | rank, return_inverse=True)
-        block, name = placed >> 32, placed & 0xFFFFFFFF
-        self.log_namesakes = np.array([frequencies.log_namesakes(" ".join(g), surname) for g, surname in names])[name]
-        self.crowding = expit(self.log_namesakes + 1.5)
-        self.is_common = np.array([one.surname in COMMON for one in names])[name]
-        self.is_east_asian = np.array([one.surname in EAST_ASIAN for one in names])[name]
-        self.is_bare = np.array([not one.is_spelt_out for one in names])[name]
-        self.letters = codes(pa.array(["".join(one.given) + one.surname for one in names], pa.string()))[name]
-        self.is_long = np.array([len("".join(one.given)) > 4 for one in names])[name]
-        self.has_initial = np.array([len(one.given) > 1 and min(map(len, one.given)) == 1 for one in names])[name]
+    Return an offset for each element, such that the pair (i, j) is at `offsets[i] + j`, and the number of cells.
+    """
+    width = np.bincount(block)[block]
+    return np.cumsum(width) - width - (np.arange(len(block)) - places(block)), int(width.sum())
 
-        every, width = np.arange(len(placed)), np.bincount(block)[block]
-        left, right = (np.append(side, every) for side in pairs_within(block))
-        self._start = np.cumsum(width) - width - (every - places(block))
-        self._levels = np.zeros(width.sum(), np.int8)
-        levels = agreements(names, name[left], name[right])
-        self._levels[self._start[left] + right] = self._levels[self._start[right] + left] = levels
 
-    def named(self, member: Array, slots: Array) -> Named:
-        """The names of the profiles that `slots` are each a `member` of."""
-        borne, uses = np.unique(member << 32 | self.of_slot[slots], return_counts=True)
-        fullest, usual = np.zeros((2, member.max() + 1), int)
-        np.maximum.at(fullest, borne >> 32, borne & 0xFFFFFFFF)
-        np.maximum.at(usual, borne >> 32, uses << 32 | borne & 0xFFFFFFFF)
-        return Named(fullest, usual & 0xFFFFFFFF)
+class BlockNames:
+    """The distinct names of each block, numbered block by block from the least full to the fullest.
+
+    `name_of_slot` has each slot's name, and every other public attribute has a value for each name.
+    """
+
+    def __init__(self, items: pa.Table, slot_block: Array, frequencies: Frequencies) -> None:
+        names, rank_of_slot = _rank_names(items, slot_block)
+        distinct, self.name_of_slot = np.unique(slot_block << 32 | rank_of_slot, return_inverse=True)
+        block, rank = distinct >> 32, distinct & _LOW_BITS
+
+        def for_each_name(measure: Callable[[Name], Any]) -> Array:
+            return np.array(list(map(measure, names)))[rank]
+
+        self.log_namesakes = for_each_name(lambda name: frequencies.log_namesakes(" ".join(name.given), name.surname))
+        self.commonness = expit(self.log_namesakes + 1.5)
+        self.is_common = for_each_name(lambda name: name.surname in COMMON)
+        self.is_east_asian = for_each_name(lambda name: name.surname in EAST_ASIAN)
+        self.has_only_initials = for_each_name(lambda name: not name.is_spelt_out)
+        self.is_long = for_each_name(lambda name: len("".join(name.given)) > 4)
+        self.has_middle_initial = for_each_name(lambda name: len(name.given) > 1 and min(map(len, name.given)) == 1)
+        self.letters = codes(pa.array(["".join(name.given) + name.surname for name in names], pa.string()))[rank]
+
+        # Every pair of names in a block, including each name with itself.
+        left, right = (np.append(side, np.arange(len(block))) for side in pairs_within(block))
+        self._offsets, cell_count = grid_offsets(block)
+        self._levels = np.zeros(cell_count, np.int8)
+        levels = agreements(names, rank[left], rank[right])
+        self._levels[self._offsets[left] + right] = self._levels[self._offsets[right] + left] = levels
+
+    def profile_names(self, profile: Array, slots: Array) -> ProfileNames:
+        """Return the names of the profiles, given the `profile` that each of `slots` belongs to."""
+        distinct, uses = np.unique(profile << 32 | self.name_of_slot[slots], return_counts=True)
+        fullest, usual = np.zeros((2, profile.max() + 1), int)
+        np.maximum.at(fullest, distinct >> 32, distinct & _LOW_BITS)
+        np.maximum.at(usual, distinct >> 32, uses << 32 | distinct & _LOW_BITS)
+        return ProfileNames(fullest, usual & _LOW_BITS)
 
     def agreement(self, first: Array, second: Array) -> Array:
-        """Of names of one block."""
-        return np.asarray(self._levels[self._start[first] + second])
+        """Return the level of agreement, from `EQUAL` to `UNLIKE`, of pairs of names that are in the same block."""
+        return np.asarray(self._levels[self._offsets[first] + second])
 
     def are_unlike(self, first: int, second: int) -> bool:
-        return bool(self._levels.item(self._start.item(first) + second) == UNLIKE)
+        """Return whether two names of one block disagree. For a single pair, this is faster than `agreement`."""
+        return bool(self._levels.item(self._offsets.item(first) + second) == UNLIKE)
 
 
-def _ranked_names(items: pa.Table, block: Array) -> tuple[list[Name], Array]:
-    """The names from the barest to the fullest, and each slot's rank.
+def _rank_names(items: pa.Table, block: Array) -> tuple[list[Name], Array]:
+    """Return the distinct names from the least full to the fullest, and the rank of each slot's name.
 
-    One whose surname is not its block's is likely to be a slip, and ranks below all others.
+    A name whose surname is not the most common one in its block is probably a typo, and ranks below all others.
     """
-    givens, given = _in_order(items["given"], _fullness)
-    surnames, surname = _in_order(items["surname"], str)
-    placed, counts = np.unique(block << 32 | surname, return_counts=True)
-    placed = placed[np.lexsort((-placed, -counts, placed >> 32))]
-    usual = placed[begins(placed >> 32)] & 0xFFFFFFFF
+    givens, given = _sorted_distinct(items["given"], _fullness)
+    surnames, surname = _sorted_distinct(items["surname"], str)
+    block_surnames, counts = np.unique(block << 32 | surname, return_counts=True)
+    block_surnames = block_surnames[np.lexsort((-block_surnames, -counts, block_surnames >> 32))]
+    main_surname = block_surnames[begins(block_surnames >> 32)] & _LOW_BITS
     shape = 2, len(givens), len(surnames)
-    ranks = np.ravel_multi_index((surname == usual[block], given, surname), shape)
-    distinct, rank = np.unique(ranks, return_inverse=True)
+    sort_keys = np.ravel_multi_index((surname == main_surname[block], given, surname), shape)
+    distinct, rank = np.unique(sort_keys, return_inverse=True)
     _, given, surname = np.unravel_index(distinct, shape)
-    words = [tuple(one.split()) for one in givens]
-    return [Name(words[a], surnames[b]) for a, b in zip(given.tolist(), surname.tolist(), strict=True)], rank
+    words = [tuple(text.split()) for text in givens]
+    return [Name(words[i], surnames[j]) for i, j in zip(given.tolist(), surname.tolist(), strict=True)], rank
 
 
-def _in_order(column: pa.ChunkedArray, key: Callable[[str], Any]) -> tuple[list[str], Array]:
-    """The distinct texts, sorted, and each row's place among them."""
-    texts, which = each_distinct(column.combine_chunks(), str)
-    keys = list(map(key, texts))
-    order = sorted(range(len(texts)), key=keys.__getitem__)
-    return [texts[at] for at in order], np.argsort(order)[which]
+def _sorted_distinct(column: pa.ChunkedArray, key: Callable[[str], Any]) -> tuple[list[str], Array]:
+    """Return the distinct texts sorted by `key`, and each row's index among them."""
+    texts, text_codes = each_distinct(column.combine_chunks(), str)
+    order = sorted(range(len(texts)), key=lambda index: key(texts[index]))
+    return [texts[index] for index in order], np.argsort(order)[text_codes]
 
 
 def _fullness(given: str) -> tuple[bool, int, str]:
+    """Return a sort key that puts initials before spelt-out names, and then shorter names before longer ones."""
     return max(map(len, given.split(" "))) > 1, len(given), given

@@ -1,6 +1,7 @@
-"""Whose an ORCID is, where bylines print it with the names of several people.
+"""Decide who owns an ORCID that appears with the names of several people, as happens when a publisher misplaces it.
 
-The names that bear an ORCID are sorted into people. It belongs to the person with the most slots, and joins only those.
+The names that appear with an ORCID are grouped into people. The person with the most slots is its owner, and it joins
+only that person's slots.
 """
 
 from collections.abc import Sequence
@@ -17,38 +18,44 @@ from oag.etl.records import ORCID
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import query
 
-OWN, UNPROVEN, RELATIVE, WRONG = range(4)
-"""What an ORCID is to a name: its own, its own unless it is that of another with as many slots, that of someone with
-the same surname who may be the same person, or another person's."""
-NAMES_JUDGED = 50
-"""An ORCID with more names than this is a default value, and nobody's."""
-READ = ("id", "given", "surname", "is_latin", "orcids", "coauthors", "common_coauthors")
+OWNER, TIED, SAME_SURNAME, WRONG = range(4)
+"""The verdicts on a name that appears with an ORCID:
+
+- `OWNER`: it is the owner's. The ORCID joins its slots, and keeps them apart from slots with other ORCIDs.
+- `TIED`: it is the owner's, but another person has as many slots. The ORCID joins its slots, and keeps nothing apart.
+- `SAME_SURNAME`: it has the owner's surname and may be the same person. The ORCID only adds to the score.
+- `WRONG`: it is someone else's. The ORCID is ignored.
+"""
+MAX_NAMES = 50
+"""An ORCID with more names than this is a default value, and has no owner."""
+_COAUTHOR_BAGS = ("coauthors", "common_coauthors")
 
 
 @dataclass
-class Bearer:
-    """A name with one ORCID, and the co-authors of the slots that have both."""
+class Claimant:
+    """A name that appears with an ORCID, with the number and the co-authors of the slots in which it does."""
 
     name: Name
     slots: int
     is_latin: bool = True
     token: int = -1
-    """What the name is in a bag of co-authors."""
+    """The token of this name in other slots' bags of co-authors."""
     coauthors: set[int] = field(default_factory=set)
 
-    def signs_with(self, other: "Bearer") -> bool:
+    def is_coauthor_of(self, other: "Claimant") -> bool:
         return self.token in other.coauthors or other.token in self.coauthors
 
 
 def orcid_ids(slots: Flow) -> Flow:
-    """Rows as those of `sorted_ids`, for the ORCIDs that papers print. `slots` have the columns of `READ`."""
-    borne = slots.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece")
-    judged = borne.by("orcid").map(_judged)
-    return judged.sql(f"""
+    """Return rows like those of `trusted_ids` for the ORCIDs that the papers themselves give."""
+    columns = slots.select("id", "given", "surname", "is_latin", "orcids", *_COAUTHOR_BAGS)
+    claims = columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece").by("orcid").map(_add_verdicts)
+    return claims.sql(f"""
         SELECT
-            id, '{ORCID}' AS source, verdict <= {UNPROVEN} AS is_person, xxh64(orcid, xxh64('{ORCID}')) AS token,
-            IF(verdict = {RELATIVE}, xxh64(owner.given[1], xxh64(owner.surname)), NULL) AS home,
-            IF(verdict = {OWN}, 'they have different ORCIDs', NULL) AS label, IF(verdict = {OWN}, orcid, NULL) AS value
+            id, '{ORCID}' AS source, verdict <= {TIED} AS is_person, xxh64(orcid, xxh64('{ORCID}')) AS token,
+            IF(verdict = {SAME_SURNAME}, xxh64(owner.given[1], xxh64(owner.surname)), NULL) AS home_block,
+            IF(verdict = {OWNER}, 'they have different ORCIDs', NULL) AS label,
+            IF(verdict = {OWNER}, orcid, NULL) AS value
         FROM (
             SELECT *, min({{verdict: verdict, surname: surname, given: given}}) OVER (PARTITION BY orcid) AS owner
             FROM piece WHERE verdict != {WRONG}
@@ -56,72 +63,72 @@ def orcid_ids(slots: Flow) -> Flow:
     """)
 
 
-def verdicts(bearers: Sequence[Bearer]) -> list[int]:
-    """What the ORCID is to each of the names that bear it."""
-    if len(bearers) > NAMES_JUDGED:
-        return [WRONG] * len(bearers)
-    people: list[list[Bearer]] = []
-    # Names that say the least come last, so that `A. Tamm` cannot tie Ada Tamm to Anu Tamm.
-    for one in sorted(bearers, key=lambda one: (not one.is_latin, not one.name.is_spelt_out, -one.slots, one.name)):
-        if person := next((person for person in people if _may_be(one, person)), None):
-            person.append(one)
+def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
+    """Return the verdict on each of the names that appear with one ORCID."""
+    if len(claimants) > MAX_NAMES:
+        return [WRONG] * len(claimants)
+    people: list[list[Claimant]] = []
+    # The least informative names come last, so that `A. Tamm` cannot connect Ada Tamm to Anu Tamm.
+    for claimant in sorted(claimants, key=lambda c: (not c.is_latin, not c.name.is_spelt_out, -c.slots, c.name)):
+        if person := next((person for person in people if _may_belong_to(claimant, person)), None):
+            person.append(claimant)
         else:
-            people.append([one])
-    people.sort(key=_slots, reverse=True)
-    owner, own = people[0], UNPROVEN if people[1:] and _slots(people[0]) == _slots(people[1]) else OWN
+            people.append([claimant])
+    owner, *others = sorted(people, key=_total_slots, reverse=True)
+    is_tie = others and _total_slots(owner) == _total_slots(others[0])
 
-    def verdict(one: Bearer) -> int:
-        if one in owner:
-            return own
-        is_relative = any(one.name.surname == other.name.surname for other in owner)
-        return RELATIVE if is_relative and not any(map(one.signs_with, owner)) else WRONG
+    def verdict(claimant: Claimant) -> int:
+        if claimant in owner:
+            return TIED if is_tie else OWNER
+        has_surname = any(claimant.name.surname == other.name.surname for other in owner)
+        return SAME_SURNAME if has_surname and not any(map(claimant.is_coauthor_of, owner)) else WRONG
 
-    return list(map(verdict, bearers))
-
-
-def _slots(person: list[Bearer]) -> int:
-    return sum(one.slots for one in person)
+    return list(map(verdict, claimants))
 
 
-def _may_be(one: Bearer, person: list[Bearer]) -> bool:
-    """Names that disagree are one person's if only the surname is new, or if another script hides the likeness."""
-    if any(agreement(one.name, other.name) < UNLIKE for other in person):
+def _total_slots(person: list[Claimant]) -> int:
+    return sum(claimant.slots for claimant in person)
+
+
+def _may_belong_to(claimant: Claimant, person: list[Claimant]) -> bool:
+    """Return whether a name agrees with one of a person's, or differs from it only in its script or its surname."""
+    if any(agreement(claimant.name, other.name) < UNLIKE for other in person):
         return True
-    if not one.name.surname or any(map(one.signs_with, person)):
+    if not claimant.name.surname or any(map(claimant.is_coauthor_of, person)):
         return False
-    return any(one.is_latin != other.is_latin or _has_new_surname(one.name, other.name) for other in person)
+    return any(claimant.is_latin != other.is_latin or _is_surname_change(claimant.name, other.name) for other in person)
 
 
-def _has_new_surname(first: Name, second: Name) -> bool:
-    """Short East Asian surnames are kept for life, and their bearers often share a given name by chance."""
-    are_kept = all(len(one.surname) < 6 and one.surname in EAST_ASIAN for one in (first, second))
-    if are_kept or not (first.given and second.given):
+def _is_surname_change(first: Name, second: Name) -> bool:
+    """Return whether the first given names agree, so that the surname may have changed, as on marriage.
+
+    Short East Asian surnames are an exception. They are kept for life, and people often share a given name by chance.
+    """
+    are_east_asian = all(len(name.surname) < 6 and name.surname in EAST_ASIAN for name in (first, second))
+    if are_east_asian or not (first.given and second.given):
         return False
     return agreement(Name(first.given[:1], "x"), Name(second.given[:1], "x")) < UNLIKE
 
 
-def _judged(borne: pa.Table) -> pa.Table:
-    """From all the slots of some ORCIDs, each with its `verdict`. Most ORCIDs have one name, and need no judging."""
-    names = query(
-        """
-        SELECT orcid, given, surname, bool_or(is_latin) AS is_latin, list(row) AS rows FROM borne
+def _add_verdicts(claims: pa.Table) -> pa.Table:
+    """Add a `verdict` to all the slots of some ORCIDs. Most ORCIDs have only one name, which is then the owner's."""
+    numbered = claims.select(["orcid", "given", "surname", "is_latin"]).append_column("row", [np.arange(len(claims))])
+    contested = """
+        SELECT orcid, given, surname, bool_or(is_latin) AS is_latin, list(row) AS rows FROM claims
         GROUP BY orcid, given, surname QUALIFY count(*) OVER (PARTITION BY orcid) > 1 ORDER BY orcid, given, surname
-        """,
-        borne=borne.select(["orcid", "given", "surname", "is_latin"]).append_column("row", [np.arange(len(borne))]),
-    ).combine_chunks()
-    verdict = np.full(len(borne), OWN)
+    """
+    names, verdicts = query(contested, claims=numbered).combine_chunks(), np.full(len(claims), OWNER)
     if len(names):
-        tokens = coauthor_tokens(names["given"].chunk(0), names["surname"].chunk(0))
-        bags = [borne[bag].to_pylist() for bag in ("coauthors", "common_coauthors")]
-        rows = [row | {"token": token} for row, token in zip(names.to_pylist(), tokens.tolist(), strict=True)]
-        for _, group in groupby(rows, key=lambda row: row["orcid"]):
-            of_orcid = list(group)
-            for row, found in zip(of_orcid, verdicts([_bearer(row, bags) for row in of_orcid]), strict=True):
-                verdict[row["rows"]] = found
-    return borne.select(["id", "orcid", "given", "surname"]).append_column("verdict", [verdict])
+        names = names.append_column("token", [coauthor_tokens(names["given"].chunk(0), names["surname"].chunk(0))])
+        bags = [claims[bag].to_pylist() for bag in _COAUTHOR_BAGS]
+        for _, group in groupby(names.to_pylist(), key=lambda row: row["orcid"]):
+            rows = list(group)
+            for row, verdict in zip(rows, judge_claimants([_claimant(row, bags) for row in rows]), strict=True):
+                verdicts[row["rows"]] = verdict
+    return claims.select(["id", "orcid", "given", "surname"]).append_column("verdict", [verdicts])
 
 
-def _bearer(row: dict, bags: list[list[bytes]]) -> Bearer:
+def _claimant(row: dict, bags: list[list[bytes]]) -> Claimant:
     coauthors = np.frombuffer(b"".join(bag[slot] for bag in bags for slot in row["rows"]), "<u4")
     name = Name(tuple(row["given"].split()), row["surname"])
-    return Bearer(name, len(row["rows"]), row["is_latin"], row["token"], set(coauthors.tolist()))
+    return Claimant(name, len(row["rows"]), row["is_latin"], row["token"], set(coauthors.tolist()))

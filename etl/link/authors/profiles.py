@@ -1,4 +1,8 @@
-"""Profiles: groups of slots taken to be one person, and the pairs of them that are compared."""
+"""Summarise each profile, list the candidate pairs of profiles in each block, and compute their features.
+
+A profile is identified by its *root*, the row of one of its slots. Two profiles are a candidate pair if their names
+are compatible, or if they share an author id.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,149 +13,172 @@ from scipy import sparse
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.columns import places
-from oag.etl.link.authors.features import NAMING_IDS, Sides, Traits, has_tie, of_names, of_profiles
+from oag.etl.link.authors.features import (
+    SOURCE_ID_BAGS,
+    PairIndex,
+    ProfileStats,
+    name_features,
+    profile_features,
+    share_more_than_name,
+)
 from oag.etl.link.authors.frequencies import Frequencies
-from oag.etl.link.authors.namesakes import Named, Namesakes
-from oag.etl.link.authors.screen import Screen
-from oag.etl.link.authors.subjects import SCALE, subject_vectors, unit_rows
-from oag.etl.link.authors.tokens import BROAD, EVERY_BAG, NARROW, Tokens, Vectors
+from oag.etl.link.authors.namesakes import BlockNames, ProfileNames, grid_offsets
+from oag.etl.link.authors.pruning import Pruner
+from oag.etl.link.authors.subjects import VECTOR_LENGTH, subject_vectors, unit_rows
+from oag.etl.link.authors.tokens import ALL_BAGS, DENSE_BAGS, SPARSE_BAGS, BagVectors, TokenCounts
 from oag.etl.normalize.names import UNLIKE
 
-LARGE = 5_000
-"""A block with this many cells to score is compared by itself, as a grid. The others are compared as one list."""
-PAIRS_IN_CACHE = 4_000
-NAME_ALONE = "they share only a common name"
-_IS_NAMING = np.isin(EVERY_BAG, NAMING_IDS)
+MIN_GRID_CELLS = 5_000
+"""A block with this many pairs to score is *large*, and is handled by itself as a grid. The others share one list."""
+SUBJECT_BATCH = 4_000
+"""The subject vectors of this many pairs fit in the processor's cache."""
+_IS_SOURCE_ID_BAG = np.isin(ALL_BAGS, SOURCE_ID_BAGS)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Pairs of profiles, each named by one of its slots' rows."""
+    """Candidate pairs of profiles, given by their roots, with their features."""
 
     left: Array
     right: Array
     features: dict[str, Array]
     name_alone: Array
+    """Whether the pair has a common surname and nothing but the name in common, which vetoes it."""
 
 
 class Slots:
-    """Slots that are sorted by block, with what no round changes."""
+    """The slots of some blocks, sorted by block, with everything about them that stays the same in every round."""
 
     def __init__(self, items: pa.Table, blocks: Array, frequencies: Frequencies) -> None:
         self.block = np.cumsum(np.append(False, blocks[1:] != blocks[:-1]))
         self.year = arrays.numbers(items["year"])
-        self.names = Namesakes(items, self.block, frequencies)
-        self.tokens = Tokens.of(items, self.block, frequencies)
+        self.names = BlockNames(items, self.block, frequencies)
+        self.tokens = TokenCounts.from_slots(items, self.block, frequencies)
         self.subjects = subject_vectors(items).astype(np.float32)
-        # Where a name's slots are spread over several blocks, each block sees only some of its bearers.
-        self.unseen = np.log(np.maximum(1, arrays.numbers(items["bearers"]) / np.bincount(self.block)[self.block]))
+        # If a name's slots are spread over several blocks, each block sees only some of the rivals.
+        block_size = np.bincount(self.block)[self.block]
+        self.log_unseen = np.log(np.maximum(1, arrays.numbers(items["bearers"]) / block_size))
 
-    def compare(self, root: Array, rows: Array, also: tuple[int, int] | None = None) -> Comparison:
-        """Compare the profiles that `root` makes of `rows`: those whose names or ids allow it, and `also` one pair."""
-        return Profiles(self, root, rows).compare(also=also)
+    def compare(self, root: Array, rows: Array, extra_pair: tuple[int, int] | None = None) -> Comparison:
+        """Group `rows` into profiles by their `root`, and compare the candidate pairs."""
+        return Profiles(self, root, rows).compare(extra_pair=extra_pair)
 
 
 class Profiles:
-    """What `root` makes of `rows`. It is quicker to make them of the `earlier` ones that they have grown from."""
+    """The profiles of one round: the slots `rows`, grouped by their `root`.
 
-    def __init__(self, slots: Slots, root: Array, rows: Array, earlier: "Profiles | None" = None) -> None:
+    Within this class, profiles are numbered from 0 in the order of `roots`. Passing the `previous` round's profiles
+    saves counting the tokens again from the slots.
+    """
+
+    def __init__(self, slots: Slots, root: Array, rows: Array, previous: "Profiles | None" = None) -> None:
         self.roots = np.flatnonzero(np.bincount(root[rows]))
-        of_slot = np.full(len(root), -1)
-        of_slot[self.roots] = np.arange(len(self.roots))
-        of_slot[rows] = member = of_slot[root[rows]]
-        self.tokens: Tokens = earlier.tokens.merged(of_slot[earlier.roots]) if earlier else slots.tokens.merged(of_slot)
-        self.names, self.name = slots.names, slots.names.named(member, rows)
-        first, last = np.full((2, len(self.roots)), np.nan)
-        np.fmin.at(first, member, slots.year[rows])
-        np.fmax.at(last, member, slots.year[rows])
-        names, (fullest, usual) = self.names, self.name
-        of_name = names.crowding[usual], names.letters[usual], names.is_bare[fullest]
-        self._own = np.bincount(member), first, last, slots.unseen[self.roots], *of_name
-        self.size, self.block = self._own[0], slots.block[self.roots]
-        self.vectors = Vectors(self.tokens)
-        members = sparse.csr_array((np.ones(len(rows), np.float32), (member, rows)), shape=(len(self.roots), len(root)))
-        self.subjects = np.rint(SCALE * unit_rows(members @ slots.subjects))
-        # The blocks' squares of pairs lie end to end, and a pair's cell is at `_row[left] + right`.
-        self._widths = np.bincount(self.block)
-        width = self._widths[self.block]
-        self._row = np.cumsum(width) - width - (np.arange(len(width)) - places(self.block))
-        self._cells = int(width.sum())
+        count, by_slot = len(self.roots), np.full(len(root), -1)  # Each slot's profile, or -1 if it is not in `rows`.
+        by_slot[self.roots] = np.arange(count)
+        by_slot[rows] = profile = by_slot[root[rows]]
+        self.size, self.block = np.bincount(profile), slots.block[self.roots]
+        self.block_names, self.names = slots.names, slots.names.profile_names(profile, rows)
+        tokens, new_profile = (previous.tokens, by_slot[previous.roots]) if previous else (slots.tokens, by_slot)
+        self.tokens: TokenCounts = tokens.merge(new_profile)
+        self.vectors = BagVectors(self.tokens)
+        membership = sparse.csr_array((np.ones(len(rows), np.float32), (profile, rows)), shape=(count, len(root)))
+        self.subjects = np.rint(VECTOR_LENGTH * unit_rows(membership @ slots.subjects))
 
-    def compare(self, screen: Screen | None = None, also: tuple[int, int] | None = None) -> Comparison:
-        """With a `screen`, pairs that cannot score 0 or more may be left out."""
-        awake = screen.awake[self.roots] if screen else np.ones(len(self.roots), bool)
-        is_large = np.bincount(self.block, awake) * self._widths >= LARGE
-        bag, first, second, products = self.vectors.overlaps(is_large, _IS_NAMING[:, None] | awake)
-        cells = self._row.take(first) + second
-        is_named, is_tied = (self._sharing(bags, bag, cells) for bags in (NAMING_IDS, screen.telling if screen else ()))
-        if also:
-            pair = self.roots.searchsorted(also)
-            is_named[self._row[pair] + pair[::-1]] = True
+        first_year, last_year = np.full((2, count), np.nan)
+        np.fmin.at(first_year, profile, slots.year[rows])
+        np.fmax.at(last_year, profile, slots.year[rows])
+        names, (fullest, usual) = slots.names, self.names
+        name_stats = names.commonness[usual], names.letters[usual], names.has_only_initials[fullest]
+        self._own_stats = self.size, first_year, last_year, slots.log_unseen[self.roots], *name_stats
+        """The first fields of `ProfileStats`, which do not depend on the other profiles."""
+        self._block_sizes = np.bincount(self.block)
+        self._offsets, self._cell_count = grid_offsets(self.block)
 
-        left, right = self._small_pairs(np.flatnonzero(~is_large[self.block]), is_named)
+    def compare(self, pruner: Pruner | None = None, extra_pair: tuple[int, int] | None = None) -> Comparison:
+        """Return the candidate pairs, and any `extra_pair` of roots, with their features.
+
+        With a `pruner`, pairs that cannot score 0 or more may be left out.
+        """
+        count = len(self.roots)
+        is_active = pruner.is_active[self.roots] if pruner else np.ones(count, bool)
+        is_large = np.bincount(self.block, is_active) * self._block_sizes >= MIN_GRID_CELLS
+        # The non-zero dot products, each with its bag and its pair's cell in the grids.
+        bag, first, second, products = self.vectors.sparse_dots(is_large, _IS_SOURCE_ID_BAG[:, None] | is_active)
+        cells = self._offsets.take(first) + second
+        shares_id = self._flag_cells(SOURCE_ID_BAGS, bag, cells)
+        shares_token = self._flag_cells(pruner.unbounded_bags if pruner else (), bag, cells)
+        if extra_pair:
+            pair = self.roots.searchsorted(extra_pair)
+            shares_id[self._offsets[pair] + pair[::-1]] = True
+
+        # The candidate pairs. Inactive pairs are not scored, but still count as each other's rivals.
+        left, right = self._small_block_pairs(np.flatnonzero(~is_large[self.block]), shares_id)
         ends, others = np.append(left, right), np.append(right, left)
-        rivals = np.bincount(ends, minlength=len(self.roots))
-        rival_slots = np.bincount(ends, self.size[others], len(self.roots)).astype(float)
-        traits = Traits(*self._own, rivals, rival_slots, self.vectors.held, self.vectors.length)
-        wanted = np.flatnonzero(awake[left] | awake[right])
-        parts = [(left[wanted], right[wanted], np.zeros((len(BROAD), len(wanted))))]
-        parts += self._large_pairs(np.flatnonzero(is_large), traits, is_named, is_tied, screen)
-        left, right, broad = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        rivals = np.bincount(ends, minlength=count), np.bincount(ends, self.size[others], count).astype(float)
+        stats = ProfileStats(*self._own_stats, *rivals, self.vectors.token_count, self.vectors.norm)
+        active = np.flatnonzero(is_active[left] | is_active[right])
+        parts = [(left[active], right[active], np.zeros((len(DENSE_BAGS), len(active))))]
+        parts += self._large_block_pairs(np.flatnonzero(is_large), stats, shares_id, shares_token, pruner)
+        left, right, dense_dots = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
 
-        place = np.zeros(self._cells, np.int32)
-        place[self._row[left] + right] = place[self._row[right] + left] = np.arange(1, len(left) + 1)
-        dots = np.zeros((len(EVERY_BAG), len(left) + 1))  # The first column takes the pairs that are left out.
-        dots[len(NARROW) :, 1:] = broad
-        dots.ravel()[bag * np.int64(dots.shape[1]) + place[cells]] = products
+        # A table of dot products with a row for each bag and a column for each pair. Column 0 takes all other pairs.
+        column = np.zeros(self._cell_count, np.int32)
+        column[self._offsets[left] + right] = column[self._offsets[right] + left] = np.arange(1, len(left) + 1)
+        dots = np.zeros((len(ALL_BAGS), len(left) + 1))
+        dots[len(SPARSE_BAGS) :, 1:] = dense_dots
+        dots.ravel()[bag * np.int64(dots.shape[1]) + column[cells]] = products
         dots.round(9, out=dots)
-        dot = dict(zip(EVERY_BAG, dots[:, 1:], strict=True)) | {"subject": self._subject_dots(left, right)}
-        features, barer = of_names(self.names, self.name.of(left), self.name.of(right))
-        features |= of_profiles(traits, Sides(left, right, dot))
-        name_alone = self.names.is_common[barer] & ~has_tie(features, self.names.is_long[barer])
-        return Comparison(self.roots[left], self.roots[right], features, name_alone)
+        dot = dict(zip(ALL_BAGS, dots[:, 1:], strict=True)) | {"subject": self._subject_dots(left, right)}
+
+        names = self.block_names
+        features, weaker_name = name_features(names, self.names.take(left), self.names.take(right))
+        features |= profile_features(stats, PairIndex(left, right, dot))
+        shares_only_name = names.is_common[weaker_name] & ~share_more_than_name(features, names.is_long[weaker_name])
+        return Comparison(self.roots[left], self.roots[right], features, shares_only_name)
 
     def _subject_dots(self, left: Array, right: Array) -> Array:
-        found = np.zeros(len(left))
-        for start in range(0, len(left), PAIRS_IN_CACHE):
-            some = slice(start, start + PAIRS_IN_CACHE)
-            found[some] = np.einsum("ij,ij->i", self.subjects.take(left[some], 0), self.subjects.take(right[some], 0))
-        return found
+        dots, vectors = np.zeros(len(left)), self.subjects
+        for batch in (slice(start, start + SUBJECT_BATCH) for start in range(0, len(left), SUBJECT_BATCH)):
+            dots[batch] = np.einsum("ij,ij->i", vectors.take(left[batch], 0), vectors.take(right[batch], 0))
+        return dots
 
-    def _sharing(self, bags: Sequence[str], bag: Array, cells: Array) -> Array:
-        """For every cell, whether it is among the `cells` of any of `bags`."""
-        flags, starts = np.zeros(self._cells, bool), bag.searchsorted(np.arange(len(EVERY_BAG) + 1, dtype=bag.dtype))
-        for number in map(EVERY_BAG.index, bags):
+    def _flag_cells(self, wanted_bags: Sequence[str], bag: Array, cells: Array) -> Array:
+        """Return a flag for each cell of the grids, set for the `cells` whose `bag` is wanted. `bag` is sorted."""
+        flags = np.zeros(self._cell_count, bool)
+        starts = bag.searchsorted(np.arange(len(ALL_BAGS) + 1, dtype=bag.dtype))
+        for number in map(ALL_BAGS.index, wanted_bags):
             flags[cells[starts[number] : starts[number + 1]]] = True
         return flags
 
-    def _small_pairs(self, small: Array, is_named: Array) -> tuple[Array, Array]:
-        left, right = (small[side] for side in arrays.pairs_within(self.block[small]))
-        agree = self.names.agreement(self.name.fullest[left], self.name.fullest[right]) < UNLIKE
-        allowed = np.flatnonzero(agree | is_named[self._row[left] + right])
-        return left[allowed], right[allowed]
+    def _small_block_pairs(self, profiles: Array, shares_id: Array) -> tuple[Array, Array]:
+        """Return the candidate pairs among the `profiles` of the small blocks."""
+        left, right = (profiles[side] for side in arrays.pairs_within(self.block[profiles]))
+        names_agree = self.block_names.agreement(self.names.fullest[left], self.names.fullest[right]) < UNLIKE
+        candidates = np.flatnonzero(names_agree | shares_id[self._offsets[left] + right])
+        return left[candidates], right[candidates]
 
-    def _large_pairs(
-        self, blocks: Array, traits: Traits, is_named: Array, is_tied: Array, screen: Screen | None
+    def _large_block_pairs(
+        self, blocks: Array, stats: ProfileStats, shares_id: Array, shares_token: Array, pruner: Pruner | None
     ) -> Iterator[tuple[Array, Array, Array]]:
-        """Each large block's pairs, with their dot products in `BROAD`. Its rivals are entered in `traits`."""
+        """Yield each block's candidate pairs and their dot products in `DENSE_BAGS`, and set its rivals in `stats`."""
         for block in blocks.tolist():
-            start, width = int(self.block.searchsorted(block)), int(self._widths[block])
-            own, corner = slice(start, start + width), self._row[start] + start
-            named, tied = (cells[corner : corner + width**2].reshape(width, width) for cells in (is_named, is_tied))
-            both, name = np.unique(self.name.fullest[own] << 32 | self.name.usual[own], return_inverse=True)
-            names = Named(both >> 32, both & 0xFFFFFFFF)
-            by_name = of_names(self.names, names.of((slice(None), None)), names)[0]
-            allowed = (~by_name["unlike_names"])[:, name][name] | named
-            np.fill_diagonal(allowed, False)
-            traits.rivals[own] = allowed.sum(axis=1)
-            traits.rival_slots[own] = np.einsum("ij,j", allowed, self.size[own])
-            dots = {bag: self.vectors.square(bag, block, own) for bag in BROAD}
-            if screen:
-                awake = screen.awake[self.roots[own]]
-                subjects = {"subject": self.subjects[own] @ self.subjects[own].T}
-                allowed &= awake[:, None] | awake
-                allowed &= tied | tied.T | screen.may_join(traits.of(own), by_name, name, dots | subjects)
-            cells = np.flatnonzero(allowed & ~np.tri(width, dtype=bool))
-            left, right = np.divmod(cells, width)
-            yield left + start, right + start, np.array([square.take(cells) for square in dots.values()])
+            start, size = int(self.block.searchsorted(block)), int(self._block_sizes[block])
+            members, corner = slice(start, start + size), self._offsets[start] + start
+            by_id, by_token = (grids[corner:][: size**2].reshape(size, size) for grids in (shares_id, shares_token))
+            # Many profiles have the same names, so compare each distinct (fullest, usual) once.
+            keys, name = np.unique(self.names.fullest[members] << 32 | self.names.usual[members], return_inverse=True)
+            names = ProfileNames(keys >> 32, keys & 0xFFFFFFFF)
+            name_grids = name_features(self.block_names, names.take((slice(None), None)), names)[0]
+            is_candidate = (~name_grids["unlike_names"])[:, name][name] | by_id
+            np.fill_diagonal(is_candidate, False)
+            stats.rivals[members] = is_candidate.sum(axis=1)
+            stats.rival_slots[members] = np.einsum("ij,j", is_candidate, self.size[members])
+            dots = {bag: self.vectors.dot_grid(bag, block, members) for bag in DENSE_BAGS}
+            if pruner:
+                is_active, subjects = pruner.is_active[self.roots[members]], self.subjects[members]
+                all_dots = dots | {"subject": subjects @ subjects.T}
+                may_match = pruner.may_match(stats.take(members), name_grids, name, all_dots)
+                is_candidate &= (is_active[:, None] | is_active) & (by_token | by_token.T | may_match)
+            cells = np.flatnonzero(is_candidate & ~np.tri(size, dtype=bool))
+            left, right = np.divmod(cells, size)
+            yield left + start, right + start, np.array([grid.take(cells) for grid in dots.values()])

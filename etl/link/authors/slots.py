@@ -1,4 +1,4 @@
-"""Slots: the places in a paper's merged byline, each with all that the paper's records say of that person."""
+"""Build the slots of papers. A slot is a position in a merged author list, with all that the records say about it."""
 
 import numpy as np
 import pyarrow as pa
@@ -18,145 +18,156 @@ from oag.etl.kernels.columns import (
     replaced,
     sorted_sets,
 )
-from oag.etl.link.authors.bags import BAGS, PACKED, bags
-from oag.etl.link.authors.mentions import Lines, Mentions, placed_mentions
-from oag.etl.link.authors.variants import SURNAME_START
+from oag.etl.link.authors.bags import BAGS, PACKED_BAGS, build_bags
+from oag.etl.link.authors.mentions import CorrectionLines, Mentions, assign_slots, count_occurrences
+from oag.etl.link.authors.variants import SURNAME_PREFIX
 from oag.etl.link.linker import MARK
 from oag.etl.normalize.name_columns import EITHER, FIRST, LAST, Names, given_and_surname, is_spelt_out, turned
 from oag.etl.sources.oag.papers import EXPORTED
 from oag.graph.schema.tables import HOMONYM_NUMBER, INT, LONG, TEXT
 
-GENERATIONS = {"Sr": "[Ss]n?r", "Jr": "[Jj]n?r|J[uú]nior|Filho|II|2nd", "III": "III|3rd", "IV": "IV"}
-"""The ways to print each suffix that tells a parent from a child."""
-ON_ONE_PAPER = "both sign one paper"
+SUFFIXES = {"Sr": "[Ss]n?r", "Jr": "[Jj]n?r|J[uú]nior|Filho|II|2nd", "III": "III|3rd", "IV": "IV"}
+"""A pattern for the spellings of each suffix that distinguishes a parent from a child."""
+SAME_PAPER_VETO = "both sign one paper"
 MENTION = pa.struct([("record", LONG), ("position", INT)])
 SOURCE_ID = pa.struct([("source", TEXT), ("id", TEXT), ("is_person", pa.bool_())])
 SLOT = pa.schema(
     [
         *(("id", LONG), ("members", pa.list_(TEXT)), ("label", TEXT), ("marks", pa.list_(MARK))),
+        # `slot` is the position, from 1, and `earlier` is the id of its author in the parent snapshot.
         *(("paper", LONG), ("slot", INT), ("mentions", pa.list_(MENTION)), ("year", INT), ("earlier", LONG)),
         *(("given", TEXT), ("surname", TEXT), ("orcids", pa.list_(TEXT)), ("source_ids", pa.list_(SOURCE_ID))),
-        ("is_latin", pa.bool_()),  # Whether the name is printed in Latin letters.
-        *((bag, pa.binary() if bag in PACKED else pa.list_(LONG)) for bag in (*BAGS, "circle")),
+        ("is_latin", pa.bool_()),  # Whether the raw name is in Latin letters.
+        *((bag, pa.binary() if bag in PACKED_BAGS else pa.list_(LONG)) for bag in (*BAGS, "blocking_coauthors")),
     ]
 )
 
 
-def slots(table: pa.Table, lines: Lines = ()) -> pa.Table:
-    """From all the records of some papers."""
-    mentions = placed_mentions(table, lines)
-    records, rows, slot, first = mentions.records, mentions.rows, mentions.slot, mentions.first
-    paper, size = mentions.paper_of_record[mentions.record[first]], len(first)
-    leading = np.flatnonzero(begins(mentions.paper_of_record))[paper]
-    spelling = _fullest(mentions)
+def slots(table: pa.Table, lines: CorrectionLines = ()) -> pa.Table:
+    """Return the slots, as `SLOT`, of a table that has all the records of some papers.
+
+    A slot takes its id and label from its most trusted mention, and its year from the most trusted record with one.
+    """
+    mentions = assign_slots(table, lines)
+    records, rows, paper_of_record = mentions.records, mentions.rows, mentions.paper_of_record
+    first_mention = np.flatnonzero(begins(mentions.slot))
+    paper = paper_of_record[mentions.record[first_mention]]
+    first_record = np.flatnonzero(begins(paper_of_record))[paper]
+    spelling = _best_spellings(mentions)
     names, name = in_byline_order(mentions.names, spelling, paper)
     given, surname = given_and_surname(names)
     title = pc.utf8_slice_codeunits(records["title"].fill_null("a paper"), 0, 80)
     dated = np.flatnonzero(holds(records["year"].is_valid()))
-    dated = dated[begins(mentions.paper_of_record[dated])]
-    place = [records["record"].take(mentions.record), rows["position"]]
+    dated = dated[begins(paper_of_record[dated])]
+    mention_fields = [records["record"].take(mentions.record), rows["position"]]
     columns = {
-        "id": keys(rows["by_position"].take(first)),
-        "members": _members(mentions),
-        "label": concat(rows["name"].take(first), ", on ", title.take(leading)),
-        "paper": records["paper"].take(leading),
+        "id": keys(rows["by_position"].take(first_mention)),
+        "members": _member_names(mentions),
+        "label": concat(rows["name"].take(first_mention), ", on ", title.take(first_record)),
+        "paper": records["paper"].take(first_record),
         "slot": places(paper) + 1,
-        "mentions": as_lists(slot, pa.StructArray.from_arrays(place, fields=list(MENTION)), size),
-        "year": records["year"].take(dated).take(pc.index_in(paper, pa.array(mentions.paper_of_record[dated]))),
-        "earlier": _earlier(mentions),
+        "mentions": as_lists(
+            mentions.slot, pa.StructArray.from_arrays(mention_fields, fields=list(MENTION)), len(paper)
+        ),
+        "year": records["year"].take(dated).take(pc.index_in(paper, pa.array(paper_of_record[dated]))),
+        "earlier": _parent_author_ids(mentions, first_mention),
         "given": given.take(name),
         "surname": surname.take(name),
         "is_latin": matches(mentions.names.printed, "[A-Za-z]")[spelling],
-        "orcids": sorted_sets(slot, rows["orcid"], size),
+        "orcids": sorted_sets(mentions.slot, rows["orcid"], mentions.slot_count),
         "source_ids": _source_ids(mentions),
-        **bags(mentions, paper, given, surname, name),
+        **build_bags(mentions, paper, given, surname, name),
     }
     return pa.Table.from_pydict(columns | {"marks": _marks(mentions, columns, paper)}, SLOT)
 
 
-def _fullest(mentions: Mentions) -> Array:
-    """The most trusted source's spelling, unless that is initials or another script and another's is not."""
-    names, profiles = mentions.names, mentions.rows["profile_spelling"]
-    spelling = np.append(mentions.rows["spelling"], profiles.drop_null())
-    slot = np.append(mentions.slot, mentions.slot[holds(profiles.is_valid())])
-    fullness = 2 * is_spelt_out(names.whole) + ~matches(names.printed, r"[^\x00-\x{36f}]")
-    order = np.argsort(4 * slot - fullness[spelling], kind="stable")
+def _best_spellings(mentions: Mentions) -> Array:
+    """Choose each slot's spelling. Prefer one that is spelt out, then one in Latin letters, then the most trusted."""
+    names, profile_spelling = mentions.names, mentions.rows["profile_spelling"]
+    spelling = np.append(mentions.rows["spelling"], profile_spelling.drop_null())
+    slot = np.append(mentions.slot, mentions.slot[holds(profile_spelling.is_valid())])
+    quality = 2 * is_spelt_out(names.whole) + ~matches(names.printed, r"[^\x00-\x{36f}]")
+    order = np.argsort(4 * slot - quality[spelling], kind="stable")
     return np.asarray(spelling[order[begins(slot[order])]])
 
 
-def in_byline_order(names: Names, which: Array, byline: Array) -> tuple[pa.Array, Array]:
-    """Some whole names, and which of them each of `which` is.
+def in_byline_order(names: Names, spelling: Array, byline: Array) -> tuple[pa.Array, Array]:
+    """Settle the word order of ambiguous names by a vote within each author list.
 
-    Where more of a byline's names put the surname first than last, so do the doubtful ones.
+    If more of a list's names put the surname first than last, so do its ambiguous names. `spelling` and `byline` have
+    each author's index into `names` and list number. Return the resulting names, and each author's index among them.
     """
     votes = (names.leads == FIRST).astype(int) - ((names.leads == LAST) & is_spelt_out(names.whole))
-    turns = (names.leads == EITHER)[which] & (np.bincount(byline, votes[which]) > 0)[byline]
-    used, back = np.unique(2 * which + turns, return_inverse=True)
-    whole, is_turned = names.whole.take(used // 2), used % 2 == 1
-    return replaced(whole, is_turned, turned(whole.filter(is_turned))), back
+    needs_reversing = (names.leads == EITHER)[spelling] & (np.bincount(byline, votes[spelling]) > 0)[byline]
+    distinct, inverse = np.unique(2 * spelling + needs_reversing, return_inverse=True)
+    texts, is_reversed = names.whole.take(distinct // 2), distinct % 2 == 1
+    return replaced(texts, is_reversed, turned(texts.filter(is_reversed))), inverse
 
 
-def _members(mentions: Mentions) -> pa.Array:
-    """Each mention by its position, and then by its author id, unless the slot has named that already."""
+def _member_names(mentions: Mentions) -> pa.Array:
+    """Return each slot's `members`: each mention's `by_position`, followed by its `by_id` unless that is a repeat."""
     count = len(mentions.slot)
-    kept = np.sort(np.append(2 * np.arange(count), 2 * firsts(mentions.slot, codes(mentions.rows["by_id"])) + 1))
-    both = pa.concat_arrays([mentions.rows["by_position"], mentions.rows["by_id"]])
-    return as_lists(mentions.slot[kept // 2], both.take(kept // 2 + kept % 2 * count), mentions.slot[-1] + 1)
+    # Entry 2n stands for the `by_position` of mention n, and entry 2n + 1 for its `by_id`.
+    entries = np.sort(np.append(2 * np.arange(count), 2 * firsts(mentions.slot, codes(mentions.rows["by_id"])) + 1))
+    names = pa.concat_arrays([mentions.rows["by_position"], mentions.rows["by_id"]])
+    return as_lists(mentions.slot[entries // 2], names.take(entries // 2 + entries % 2 * count), mentions.slot_count)
 
 
 def _source_ids(mentions: Mentions) -> pa.Array:
-    """A slot's author ids, with those that a source states to be the same person.
+    """Return each slot's distinct author ids, including those that a source states to be the same person.
 
-    DBLP vouches for a person where it numbers a name or keeps a record of its aliases. An export always does.
+    An id `is_person` if it is certain to be one person's. That is true of a DBLP name that has a number or a person
+    record, and of every id from an export of oag.
     """
-    stating, stated = flat(mentions.rows["same_as"])
-    mention = np.append(np.arange(len(mentions.slot)), stating)
-    named = pa.concat_arrays([mentions.rows["by_id"], stated])
-    kept = firsts(mentions.slot[mention], codes(named))
+    stating_mention, stated_ids = flat(mentions.rows["same_as"])
+    mention = np.append(np.arange(len(mentions.slot)), stating_mention)
+    all_ids = pa.concat_arrays([mentions.rows["by_id"], stated_ids])
+    kept = firsts(mentions.slot[mention], codes(all_ids))
     kept = kept[np.argsort(mention[kept], kind="stable")]
-    parts = pc.split_pattern(named.take(kept), ":", max_splits=1)
+    parts = pc.split_pattern(all_ids.take(kept), ":", max_splits=1)
     source, source_id = (pc.list_element(parts, part) for part in (0, 1))
     has_profile = holds(mentions.rows["profile_name"].is_valid())[mention[kept]]
     is_person = holds(pc.equal(source, "dblp")) & (has_profile | matches(source_id, HOMONYM_NUMBER))
     is_person |= holds(pc.equal(source, EXPORTED))
     ids = pa.StructArray.from_arrays([source, source_id, is_person], fields=list(SOURCE_ID))
-    return as_lists(mentions.slot[mention[kept]], ids, mentions.slot[-1] + 1)
+    return as_lists(mentions.slot[mention[kept]], ids, mentions.slot_count)
 
 
-def _earlier(mentions: Mentions) -> pa.Array:
-    """The lowest id that the parent snapshot gave one of a slot's mentions, under the same position and name."""
+def _parent_author_ids(mentions: Mentions, first_mention: Array) -> pa.Array:
+    """Return the lowest id that the parent snapshot gave to a mention of each slot, at the same position and name."""
 
-    def known_as(record: Array, position: pa.Array, name: pa.Array) -> pa.Array:
+    def mention_key(record: Array, position: pa.Array, name: pa.Array) -> pa.Array:
         return concat(pa.array(record).cast(TEXT), " ", position.cast(TEXT), " ", name)
 
-    record, before = flat(mentions.records["earlier"])
+    record, earlier = flat(mentions.records["earlier"])
     if not len(record):
-        return pa.nulls(len(mentions.first), LONG)
-    now = known_as(mentions.record, mentions.rows["position"], mentions.rows["name"])
-    found = pc.index_in(now, known_as(record, before.field("position"), before.field("raw_name")))
-    none = np.iinfo(np.int64).max
-    lowest = np.minimum.reduceat(before.field("author_id").take(found).fill_null(none).to_numpy(), mentions.first)
-    return pa.array(lowest, mask=lowest == none)
+        return pa.nulls(mentions.slot_count, LONG)
+    current = mention_key(mentions.record, mentions.rows["position"], mentions.rows["name"])
+    index = pc.index_in(current, mention_key(record, earlier.field("position"), earlier.field("raw_name")))
+    missing = np.iinfo(np.int64).max
+    lowest = np.minimum.reduceat(earlier.field("author_id").take(index).fill_null(missing).to_numpy(), first_mention)
+    return pa.array(lowest, mask=lowest == missing)
 
 
 def _marks(mentions: Mentions, columns: dict[str, pa.Array], paper: Array) -> pa.Array:
-    start = codes(pc.utf8_slice_codeunits(columns["surname"], 0, SURNAME_START))
-    _, back, bearers = np.unique(paper << 32 | start, return_inverse=True, return_counts=True)
-    rivals, (holders, suffixes) = np.flatnonzero(bearers[back] > 1), flat(_suffixes(mentions))
+    """Return the marks that keep apart different suffixes, and co-authors whose surnames begin alike."""
+    prefix = codes(pc.utf8_slice_codeunits(columns["surname"], 0, SURNAME_PREFIX))
+    confusable = np.flatnonzero(count_occurrences(paper << 32 | prefix) > 1)
+    suffix_slots, suffixes = flat(_suffixes(mentions))
     labels = [
         pa.repeat("their suffixes, such as Jr. and Sr., differ", len(suffixes)),
-        concat(f"{ON_ONE_PAPER}|", columns["paper"].take(rivals).cast(TEXT)),
+        concat(f"{SAME_PAPER_VETO}|", columns["paper"].take(confusable).cast(TEXT)),
     ]
-    values = [suffixes, pa.array(places(paper)[rivals]).cast(TEXT)]
+    values = [suffixes, pa.array(places(paper)[confusable]).cast(TEXT)]
     marks = pa.StructArray.from_arrays([pa.concat_arrays(labels), pa.concat_arrays(values)], fields=list(MARK))
-    slot = np.append(holders, rivals)
+    slot = np.append(suffix_slots, confusable)
     return as_lists(np.sort(slot), marks.take(np.argsort(slot, kind="stable")), len(paper))
 
 
 def _suffixes(mentions: Mentions) -> pa.Array:
-    """Each slot's `GENERATIONS`. In `Ivanov IV`, the capitals are initials."""
-    printed = mentions.names.printed
-    suffix = pa.nulls(len(printed), TEXT)
-    for usual, forms in GENERATIONS.items():
-        suffix = pc.if_else(matches(printed, rf"\S[ ,]+\S+[ ,]+(?:{forms})\.?$|\S[ ,]+(?:{forms})\.?,"), usual, suffix)
-    return sorted_sets(mentions.slot, suffix.take(mentions.rows["spelling"]), mentions.slot[-1] + 1)
+    """Return each slot's list of `SUFFIXES`. A final suffix needs two words before it: `Ivanov IV` has initials."""
+    raw = mentions.names.printed
+    suffix = pa.nulls(len(raw), TEXT)
+    for standard, forms in SUFFIXES.items():
+        suffix = pc.if_else(matches(raw, rf"\S[ ,]+\S+[ ,]+(?:{forms})\.?$|\S[ ,]+(?:{forms})\.?,"), standard, suffix)
+    return sorted_sets(mentions.slot, suffix.take(mentions.rows["spelling"]), mentions.slot_count)

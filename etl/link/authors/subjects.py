@@ -1,6 +1,7 @@
-"""Latent semantic analysis of what people write about, learnt from the dumps.
+"""Learn a vector for the subject of each slot, by latent semantic analysis of the dumps' own titles and venues.
 
-Two papers of one author often share no word and no venue, but words and venues that go together in others' papers.
+Two papers by one author often share no word and no venue. Their words and venues do occur together in other people's
+papers, however, and so their vectors are close.
 """
 
 from dataclasses import dataclass
@@ -15,85 +16,90 @@ from oag.etl.kernels.columns import unpacked
 from oag.graph.flows.files import Stored
 
 DIMENSIONS = 32
-SCALE = 127
-"""The length of a vector. Its parts are whole numbers, so that sums and products are exact in any order."""
-SAMPLED_SLOTS = 100_000
-SLOTS_PER_NAME = 50
-FEWEST_SLOTS = 1_000
-"""With fewer, nothing can be learnt, and every vector is 0."""
-TERMS = 20_000
+VECTOR_LENGTH = 127
+"""Vectors are scaled to this length and rounded to integers, so that their sums and products are exact in any order."""
+SAMPLE_SIZE = 100_000
+MAX_SLOTS_PER_NAME = 50
+MIN_SLOTS = 1_000
+"""Nothing can be learnt from fewer slots than this, and every vector is then 0."""
+MAX_TERMS = 20_000
 BAG_WEIGHTS = {"topics": 1.0, "venues": 1.5}
 POWER_ITERATIONS = 4
 
 
 @dataclass(frozen=True)
-class Subjects:
+class SubjectModel:
+    """A projection from the TF-IDF vector of a slot's topics and venues to `DIMENSIONS` numbers."""
+
     terms: Array
-    """The tokens of words and of venues, sorted."""
-    weights: Array
+    """The sorted tokens of words and venues."""
+    idf: Array
     vectors: Array
     """A row for each term."""
     mean: Array
+    """The mean vector of the sample. It is subtracted, so that unrelated slots have a cosine near 0."""
 
     def embed(self, slots: pa.Table) -> pa.Array:
-        """Each slot's vector, as bytes. It is 0 for a slot with no known term."""
-        found = unit_rows(_weighted_terms(slots, self.terms, self.weights) @ self.vectors)
-        centred = unit_rows(found - self.mean) * found.any(axis=1, keepdims=True)
-        packed = pa.py_buffer(np.rint(SCALE * centred).astype(np.int8))
-        return pa.Array.from_buffers(pa.binary(DIMENSIONS), len(slots), [None, packed]).cast(pa.binary())
+        """Return each slot's vector as bytes. The vector is 0 for a slot with no known term."""
+        projected = unit_rows(_tf_idf(slots, self.terms, self.idf) @ self.vectors)
+        centred = unit_rows(projected - self.mean) * projected.any(axis=1, keepdims=True)
+        data = pa.py_buffer(np.rint(VECTOR_LENGTH * centred).astype(np.int8))
+        return pa.Array.from_buffers(pa.binary(DIMENSIONS), len(slots), [None, data]).cast(pa.binary())
 
 
 def subject_vectors(slots: pa.Table) -> Array:
-    """What `embed` stored as the slots' `subject`."""
+    """Return the slots' column `subject`, which `SubjectModel.embed` made, as a matrix."""
     return unpacked(slots["subject"])[1].view(np.int8).reshape(-1, DIMENSIONS)
 
 
-def unit_rows(rows: Array) -> Array:
-    return np.asarray(rows / np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-12)[:, None])
+def unit_rows(matrix: Array) -> Array:
+    """Scale each row to length 1. A row of zeros stays as it is."""
+    return np.asarray(matrix / np.sqrt(np.einsum("ij,ij->i", matrix, matrix) + 1e-12)[:, None])
 
 
 def sample_slots(slots: Stored) -> pa.Table:
-    """The slots of a random share of the names, which is smaller the more slots there are."""
-    one_in = 1 + slots.rows // SAMPLED_SLOTS
-    drawn = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {one_in} = 0").by("spelling")
-    capped = drawn.sql(f"FROM piece QUALIFY row_number() OVER (PARTITION BY spelling ORDER BY id) <= {SLOTS_PER_NAME}")
-    return capped.collect().sort_by("id")
+    """Return about `SAMPLE_SIZE` slots at most. Names are sampled whole, up to `MAX_SLOTS_PER_NAME` slots each."""
+    one_in = 1 + slots.rows // SAMPLE_SIZE
+    sample = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {one_in} = 0").by("spelling")
+    limit = f"FROM piece QUALIFY row_number() OVER (PARTITION BY spelling ORDER BY id) <= {MAX_SLOTS_PER_NAME}"
+    return sample.sql(limit).collect().sort_by("id")
 
 
-def learn_subjects(sample: pa.Table) -> Subjects:
-    """A truncated SVD of TF-IDF vectors, in which a document is all the slots of one `spelling`."""
-    if len(sample) < FEWEST_SLOTS:
-        return Subjects(np.zeros(0, int), np.zeros(0), np.zeros((0, DIMENSIONS)), np.zeros(DIMENSIONS))
-    terms, counts = np.unique(_terms(sample)[1], return_counts=True)
-    kept = np.sort(np.argsort(-counts, kind="stable")[: min(TERMS, (counts > 1).sum())])
-    terms, weights = terms[kept], np.log(len(sample) / counts[kept])
-    slots, name = _unit_length(_weighted_terms(sample, terms, weights)), codes(sample["spelling"])
-    names = sparse.csr_array((np.ones(len(name)), (name, np.arange(len(name))))) @ slots
-    vectors = _singular_vectors(sparse.diags_array(np.log1p(np.bincount(name))) @ _unit_length(names))
+def learn_subjects(sample: pa.Table) -> SubjectModel:
+    """Fit the model by a truncated SVD of TF-IDF vectors, where a document is all the slots of one `spelling`."""
+    if len(sample) < MIN_SLOTS:
+        return SubjectModel(np.zeros(0, int), np.zeros(0), np.zeros((0, DIMENSIONS)), np.zeros(DIMENSIONS))
+    terms, counts = np.unique(_list_tokens(sample)[1], return_counts=True)
+    kept = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_TERMS, (counts > 1).sum())])
+    terms, idf = terms[kept], np.log(len(sample) / counts[kept])
+    slots, name = _sparse_unit_rows(_tf_idf(sample, terms, idf)), codes(sample["spelling"])
+    documents = sparse.csr_array((np.ones(len(name)), (name, np.arange(len(name))))) @ slots
+    vectors = _singular_vectors(sparse.diags_array(np.log1p(np.bincount(name))) @ _sparse_unit_rows(documents))
     vectors = vectors.round(5).astype(np.float32)
-    return Subjects(terms, weights, vectors, unit_rows(slots @ vectors).mean(axis=0).round(5))
+    return SubjectModel(terms, idf, vectors, unit_rows(slots @ vectors).mean(axis=0).round(5))
 
 
-def _terms(slots: pa.Table) -> tuple[Array, Array, Array]:
-    """The row, the token and the weight of the bag, for each token of each slot."""
+def _list_tokens(slots: pa.Table) -> tuple[Array, Array, Array]:
+    """Return the row, the token and the bag's weight, for each token of each slot."""
     rows, tokens = zip(*(unpacked(slots[bag]) for bag in BAG_WEIGHTS), strict=True)
     weights = np.repeat(list(BAG_WEIGHTS.values()), list(map(len, rows)))
     return np.concatenate(rows), np.concatenate(tokens, dtype=np.int64), weights
 
 
-def _weighted_terms(slots: pa.Table, terms: Array, weights: Array) -> sparse.csr_array:
-    rows, tokens, of_bag = _terms(slots)
+def _tf_idf(slots: pa.Table, terms: Array, idf: Array) -> sparse.csr_array:
+    """Return a matrix of slots by `terms`. Other tokens are ignored."""
+    rows, tokens, weights = _list_tokens(slots)
     term = pc.index_in(tokens, pa.array(terms, pa.int64())).fill_null(-1).to_numpy()
-    at = np.flatnonzero(term >= 0)
-    return sparse.csr_array((of_bag[at] * weights[term[at]], (rows[at], term[at])), shape=(len(slots), len(terms)))
+    rows, weights, term = rows[term >= 0], weights[term >= 0], term[term >= 0]
+    return sparse.csr_array((weights * idf[term], (rows, term)), shape=(len(slots), len(terms)))
 
 
-def _unit_length(rows: sparse.csr_array) -> sparse.csr_array:
-    return sparse.diags_array(1 / np.sqrt(rows.multiply(rows).sum(axis=1) + 1e-12)) @ rows
+def _sparse_unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    return sparse.diags_array(1 / np.sqrt(matrix.multiply(matrix).sum(axis=1) + 1e-12)) @ matrix
 
 
 def _singular_vectors(documents: sparse.csr_array) -> Array:
-    """The leading right singular vectors, by randomised subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+    """Return the leading right singular vectors, by randomised subspace iteration (Halko, Martinsson, Tropp, 2011)."""
     basis = np.random.default_rng(0).standard_normal((documents.shape[1], DIMENSIONS + 8))
     for _ in range(POWER_ITERATIONS):
         basis = np.linalg.qr(documents.T @ (documents @ basis))[0]

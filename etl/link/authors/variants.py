@@ -1,9 +1,10 @@
-"""Bring the variants of a name together, where they fall into different blocks.
+"""Put a name into the blocks of its variants, such as its nicknames and transliterations, when they are not its own.
 
-Each distinct spelling has a few keys that its variants share. It is compared with the commonest spellings under each
-key, and its slots are also put into the blocks of those that it agrees with.
+Each distinct spelling gets a few *variant keys*, which its variants are likely to share. It is compared with the most
+common spellings under each key, and its slots are added to the blocks of those that it agrees with.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -17,91 +18,91 @@ from oag.etl.normalize.transliteration import consonants
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import query
 
-SURNAME_START = 4
-"""Surnames that begin with the same letters may be compared, as slips of each other."""
-COMPARED = 4
-"""How many spellings under a key the others are compared with."""
-FEW_USES = 5
-"""A spelling with more uses is taken for a slip only of one that has at least twice as many."""
-MOST_BLOCKS = 2
-"""How many other blocks a spelling may be put into."""
+SURNAME_PREFIX = 4
+"""Surnames that share this many first letters may be compared, as typos of each other."""
+MAX_COMPARED = 4
+"""The number of most common spellings under a key that the others are compared with."""
+MAX_TYPO_USES = 5
+"""A spelling with more uses than this is taken for a typo only of a spelling with at least twice as many."""
+MAX_VARIANT_BLOCKS = 2
 
 
 def variant_blocks(names: Flow) -> Flow:
-    """For each `spelling`, as `variants`, the blocks of its commoner variants. A name is blocked by its `usual_key`."""
-    keyed = names.select("spelling", "given", "surname", "uses", "block", "usual_key").map(_keyed)
-    agreeing = keyed.by("key").map(_agreeing)
-    return agreeing.by("spelling").sql(f"""
-        SELECT spelling, list(usual_key ORDER BY uses DESC, usual_key)[:{MOST_BLOCKS}] AS variants
-        FROM (SELECT spelling, usual_key, max(uses) AS uses FROM piece GROUP BY ALL) GROUP BY spelling
+    """Return each `spelling` that has more common variants, with their blocking keys (`main_key`) as `variants`."""
+    keyed = names.select("spelling", "given", "surname", "uses", "block", "main_key").map(_add_variant_keys)
+    variants = keyed.by("key").map(_find_variants)
+    return variants.by("spelling").sql(f"""
+        SELECT spelling, list(main_key ORDER BY uses DESC, main_key)[:{MAX_VARIANT_BLOCKS}] AS variants
+        FROM (SELECT spelling, main_key, max(uses) AS uses FROM piece GROUP BY ALL) GROUP BY spelling
     """)
 
 
 def variant_keys(name: Name) -> list[str]:
-    """The name's letters in any order, and how each possible given name sounds with each possible surname."""
+    """Return a name's variant keys: its sorted letters, and the sound of each possible given name and surname."""
     given, surname = name
-    if not given:  # A mononym is doubled, or gets an initial, where a form needs two names.
+    if not given:  # Where a form needs two names, a mononym is often doubled or given an initial.
         return variant_keys(Name((surname,), surname)) if surname and surname not in COMMON else []
-    first, joined = given[0], "".join(given)
-    keys = ["".join(sorted(joined + surname))] if len(joined) > len(given) else []
+    first, unspaced = given[0], "".join(given)
+    keys = ["".join(sorted(unspaced + surname))] if len(unspaced) > len(given) else []
     if len(given) < 3 and name.is_pinyin:
-        return [*keys, f"{joined} {surname}"]
+        return [*keys, f"{unspaced} {surname}"]
     middle = [word for word in given[1:] if len(word) > 2]
-    for one in (surname, *without_particle(surname), *middle):
-        sound = _sound(one)
-        keys += [start + sound for start in _starts(first)[one in COMMON and len(first) > 1 :]]
-    if middle:  # It may be the given name in use, such as a Chinese name after an English one.
-        keys += [f"{_sound(middle[0])}- {_sound(surname)}", f"{joined[len(first) :]} {surname}"]
-    if len(surname) > SURNAME_START and len(first) > 1:
-        keys.append(f"{first} {surname[:SURNAME_START]}-")
+    for candidate in (surname, *without_particle(surname), *middle):
+        # An initial with a common surname matches too many names, so skip that key if the given name is spelt out.
+        prefixes = _key_prefixes(first)[1:] if candidate in COMMON and len(first) > 1 else _key_prefixes(first)
+        keys += [prefix + _sound(candidate) for prefix in prefixes]
+    if middle:  # A middle name may be the given name in use, such as a Chinese name after an English one.
+        keys += [f"{_sound(middle[0])}- {_sound(surname)}", f"{unspaced[len(first) :]} {surname}"]
+    if len(surname) > SURNAME_PREFIX and len(first) > 1:
+        keys.append(f"{first} {surname[:SURNAME_PREFIX]}-")
     return keys
 
 
 @lru_cache(maxsize=100_000)
-def _starts(first: str) -> list[str]:
-    """How the keys of a first given name begin: with its initial, and with the sound of each name that it may be."""
-    sounds = {f"{_sound(word)}- " for word in (first, *FULL_NAMES.get(first, ())) if len(word) > 1}
-    return [f"{first[0]} ", *sorted(sounds)]
+def _key_prefixes(first_name: str) -> list[str]:
+    """Return a first name's initial, followed by its own sound and the sounds of the names that it may be short for."""
+    sounds = {f"{_sound(word)}- " for word in (first_name, *FULL_NAMES.get(first_name, ())) if len(word) > 1}
+    return [f"{first_name[0]} ", *sorted(sounds)]
 
 
 def _sound(word: str) -> str:
+    """Return a phonetic key: the word's consonants, or the whole word if it is short."""
     return word if len(word) < 4 else consonants(word)
 
 
-def _name(given: str, surname: str) -> Name:
-    return Name(tuple(given.split()), surname)
+def _names(given: pa.ChunkedArray, surname: pa.ChunkedArray) -> Iterator[Name]:
+    return map(Name, (tuple(text.split()) for text in given.to_pylist()), surname.to_pylist())
 
 
-def _keyed(names: pa.Table) -> pa.Table:
-    keys = [
-        variant_keys(_name(*one)) for one in zip(names["given"].to_pylist(), names["surname"].to_pylist(), strict=True)
-    ]
-    rows = np.repeat(np.arange(len(keys)), list(map(len, keys)))
-    texts = pa.array([key for own in keys for key in own], pa.string())
-    keyed = names.take(rows).append_column("key", [hashed(texts)])
-    return keyed.append_column("by_initial", [matches(texts, "^. ")])
+def _add_variant_keys(names: pa.Table) -> pa.Table:
+    """Return a row for each variant `key` of each name. A key is `by_initial` if it uses only an initial."""
+    key_lists = list(map(variant_keys, _names(names["given"], names["surname"])))
+    rows = np.repeat(np.arange(len(key_lists)), list(map(len, key_lists)))
+    keys = pa.array([key for key_list in key_lists for key in key_list], pa.string())
+    return names.take(rows).append_column("key", [hashed(keys)]).append_column("by_initial", [matches(keys, "^. ")])
 
 
-def _agreeing(keyed: pa.Table) -> pa.Table:
-    """A key by an initial serves only a name that has no more, and that is in another block."""
-    pairs = query(
-        rf"""
-        WITH keys AS (SELECT key FROM keyed GROUP BY key HAVING min(usual_key) != max(usual_key)),
-        mixed AS MATERIALIZED (
+def _find_variants(keyed: pa.Table) -> pa.Table:
+    """Return each `spelling` with the `main_key` and `uses` of every more common variant that shares a key with it.
+
+    A key by an initial pairs two names only if they are in different blocks, and one of them starts with an initial.
+    """
+    candidates = rf"""
+        WITH keys AS (SELECT key FROM keyed GROUP BY key HAVING min(main_key) != max(main_key)),
+        names AS MATERIALIZED (
             SELECT *, regexp_matches(given, '^\w\w') AS is_spelt_out FROM keyed SEMI JOIN keys USING (key)
         ),
-        usual AS (
-            FROM mixed QUALIFY row_number() OVER (PARTITION BY key ORDER BY uses DESC, surname, given) <= {COMPARED}
+        commonest AS (
+            FROM names QUALIFY row_number() OVER (PARTITION BY key ORDER BY uses DESC, surname, given) <= {MAX_COMPARED}
         )
-        SELECT DISTINCT a.spelling, b.usual_key, b.uses, a.given, a.surname, b.given AS given2, b.surname AS surname2,
-            a.uses <= greatest({FEW_USES}, b.uses // 2) AS is_rare
-        FROM mixed a JOIN usual b USING (key)
-        WHERE a.usual_key != b.usual_key AND (a.uses, b.surname, b.given) < (b.uses, a.surname, a.given)
+        SELECT DISTINCT a.spelling, b.main_key, b.uses, a.given, a.surname, b.given AS given2, b.surname AS surname2,
+            a.uses <= greatest({MAX_TYPO_USES}, b.uses // 2) AS may_be_typo
+        FROM names a JOIN commonest b USING (key)
+        WHERE a.main_key != b.main_key AND (a.uses, b.surname, b.given) < (b.uses, a.surname, a.given)
             AND NOT (a.by_initial AND (a.block = b.block OR (a.is_spelt_out AND b.is_spelt_out)))
-        """,
-        keyed=keyed,
-    )
-    names = (map(_name, pairs[at].to_pylist(), pairs[at + 1].to_pylist()) for at in (3, 5))
-    level = np.fromiter(map(agreement, *names), int, len(pairs))
-    agree = (level < NEAR) | ((level == NEAR) & pairs["is_rare"].to_numpy())
-    return pairs.select(["spelling", "usual_key", "uses"]).filter(agree)
+    """
+    pairs = query(candidates, keyed=keyed)
+    sides = _names(pairs["given"], pairs["surname"]), _names(pairs["given2"], pairs["surname2"])
+    level = np.fromiter(map(agreement, *sides), int, len(pairs))
+    is_variant = (level < NEAR) | ((level == NEAR) & pairs["may_be_typo"].to_numpy())
+    return pairs.select(["spelling", "main_key", "uses"]).filter(is_variant)

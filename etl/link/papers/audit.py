@@ -1,4 +1,4 @@
-"""The linker's audit of itself: link a sample again without its identifiers, and compare with the DOIs."""
+"""The audit of the paper links: link a sample again with its identifiers hidden, and score the result by its DOIs."""
 
 from collections.abc import Collection
 from math import sqrt
@@ -15,124 +15,140 @@ from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.progress import note
 
-RECORDS_SAMPLED = 10_000
-FEWEST_DOIS = 30
-"""The audit gives no figure from fewer DOIs that link two records, and does not cover a source that has fewer."""
-EXAMPLES = 10
-Z = 1.96
-_HAS_TRUTH = "doi NOTNULL AND NOT shared_doi AND title != ''"
-"""A record without a title, as in a list of DOIs, can be linked by its identifiers alone."""
-# Pairs are counted from each sampled end, so true and false ones are sampled at the same rate.
-_PAIRS = """
+SAMPLE_SIZE = 10_000
+MIN_DOIS = 30
+"""The audit needs this many DOIs that each appear on several records, both to give a figure and to cover a source."""
+MAX_EXAMPLES = 10
+Z_95 = 1.96
+"""The normal quantile for a 95% interval."""
+_IS_AUDITABLE = "doi NOTNULL AND NOT shared_doi AND title != ''"
+"""A record without a title, as in a list of DOIs, is left out, because only its identifiers could link it."""
+# A cell is the records of one cluster with one DOI. For the sampled DOIs, this counts the pairs that are linked
+# correctly, that are linked at all, and that should be linked. Pairs are counted from each sampled end, so that true
+# and false pairs are sampled at the same rate.
+_COUNT_PAIRS = """
     WITH cells AS (
         SELECT truth, bool_or(id IN (FROM seeds)) AS is_seed, count(*) AS n, sum(n) OVER (PARTITION BY cluster) AS size
         FROM clustered GROUP BY cluster, truth
     ),
     by_doi AS (
-        SELECT sum(n * (n - 1)) AS true_pairs, sum(n * (size - 1)) AS made, sum(n) * (sum(n) - 1) AS due
+        SELECT sum(n * (n - 1)) AS correct, sum(n * (size - 1)) AS linked, sum(n) * (sum(n) - 1) AS actual
         FROM cells WHERE is_seed GROUP BY truth
     )
-    SELECT COLUMNS(*)::BIGINT
-    FROM (SELECT count(*), sum(true_pairs), sum(made), sum(due), count_if(made > 0), count_if(due > 0) FROM by_doi)
+    SELECT COLUMNS(*)::BIGINT FROM (
+        SELECT count(*), sum(correct), sum(linked), sum(actual), count_if(linked > 0), count_if(actual > 0) FROM by_doi
+    )
 """
 
 
-def shared_dois(items: Stored) -> Json:
-    flagged = items.select("doi", "shared_doi").where("shared_doi").by("doi")
-    found = flagged.sql(f"SELECT count(DISTINCT doi) AS n, min(DISTINCT doi, {EXAMPLES}) AS few FROM piece").collect()
-    examples = sorted(doi for few in found["few"].to_pylist() for doi in few)
-    return {"count": sum(found["n"].to_pylist()), "examples": examples[:EXAMPLES]}
+def audit_papers(papers: Linked, records: Records, parent: Snapshot | None, scratch: Location) -> Json:
+    """Return the entries about paper links for the stage's manifest, which the gates and the report read.
+
+    A build that adds a source also gets `earlier_audit`, the audit without that source, to compare with its parent's.
+    """
+    stated = _count_cross_references(records)
+    for source, counts in stated.items():
+        note(f"  other sources refer to {counts['named']:,} {source} records, of which {counts['read']:,} were read")
+    figures = _estimate_accuracy(papers, scratch / "audit")
+    unaudited = _unaudited_sources(papers.items) if figures else []
+    result = {"audit": figures, "unaudited": unaudited, "shared_dois": _shared_dois(papers.items), "stated": stated}
+    if parent and (manifest := parent.manifest):
+        earlier = {source for source, counts in manifest["ingest"]["sources"].items() if counts["records"]}
+        if _sources(papers.items) - earlier:
+            result["earlier_audit"] = _estimate_accuracy(papers, scratch / "earlier_audit", earlier)
+    return result
 
 
-def stated_pairs(records: Records) -> Json:
-    """For each source that others state their records to be in: how many they name, and how many of those were read."""
+def _shared_dois(items: Stored) -> Json:
+    """Return the number of DOIs that were ignored because a source gives them to several titles, and some examples."""
+    shared = items.select("doi", "shared_doi").where("shared_doi").by("doi")
+    summary = f"SELECT count(DISTINCT doi) AS n, min(DISTINCT doi, {MAX_EXAMPLES}) AS examples FROM piece"
+    parts = shared.sql(summary).collect()
+    examples = sorted(doi for dois in parts["examples"].to_pylist() for doi in dois)
+    return {"count": sum(parts["n"].to_pylist()), "examples": examples[:MAX_EXAMPLES]}
+
+
+def _count_cross_references(records: Records) -> Json:
+    """For each source, count the references that other sources make to its records, and those found in the dumps."""
     named = records.select("source", "same_as").sql("""
-        SELECT name, split_part(name, ':', 1) AS other FROM (SELECT unnest(same_as) AS name, source FROM piece)
-        WHERE other != source
+        SELECT name, split_part(name, ':', 1) AS target FROM (SELECT unnest(same_as) AS name, source FROM piece)
+        WHERE target != source
     """)
     if named.sql("SELECT count(*) AS n FROM piece").totals() == [(0,)]:
         return {}
     read = records.select("source", "source_id").sql("SELECT source || ':' || source_id AS name FROM piece")
     counts = meet("name", named=named, read=read).sql(
-        "SELECT other, count(*) AS total, count_if(name IN (FROM read)) AS found FROM named GROUP BY other"
+        "SELECT target, count(*) AS total, count_if(name IN (FROM read)) AS present FROM named GROUP BY target"
     )
-    return {source: {"named": total, "read": found} for source, total, found in counts.totals("other")}
+    return {source: {"named": total, "read": present} for source, total, present in counts.totals("target")}
 
 
-def unaudited_sources(items: Stored) -> list[str]:
-    """The sources in which too few records share a DOI with another record."""
-    borne = items.select("source", "doi", "shared_doi").where("doi NOTNULL AND NOT shared_doi").by("doi")
-    counts = borne.sql("""
+def _unaudited_sources(items: Stored) -> list[str]:
+    """Return the sources in which too few records share a DOI with another record."""
+    with_doi = items.select("source", "doi", "shared_doi").where("doi NOTNULL AND NOT shared_doi").by("doi")
+    counts = with_doi.sql("""
         SELECT source, count(DISTINCT doi) AS n FROM piece
         SEMI JOIN (SELECT doi FROM piece GROUP BY doi HAVING count(*) > 1) USING (doi) GROUP BY source
     """)
-    return sorted(_sources(items) - {source for source, count in counts.totals("source") if count >= FEWEST_DOIS})
+    return sorted(_sources(items) - {source for source, count in counts.totals("source") if count >= MIN_DOIS})
 
 
 def _sources(items: Stored) -> set[str]:
-    counts = items.select("source").sql("SELECT source, count(*) AS n FROM piece GROUP BY 1")
-    return {source for source, _ in counts.totals("source")}
+    return set(items.select("source").sql("SELECT DISTINCT source FROM piece").collect()["source"].to_pylist())
 
 
-def audit_earlier_sources(papers: Linked, parent: Snapshot | None, scratch: Location) -> Json:
-    """In a build that adds a source, `earlier_audit`: the audit without it, which is comparable with the parent's."""
-    if not parent or not (manifest := parent.manifest):
-        return {}
-    earlier = {source for source, account in manifest["ingest"]["sources"].items() if account["records"]}
-    return {"earlier_audit": audit(papers, scratch, earlier)} if _sources(papers.items) - earlier else {}
+def _estimate_accuracy(papers: Linked, scratch: Location, sources: Collection[str] = ()) -> Json | None:
+    """Return the pairwise precision and recall among records with a title and a DOI, or None if too few share a DOI.
 
-
-def audit(papers: Linked, scratch: Location, sources: Collection[str] = ()) -> Json | None:
-    """Pairwise precision and recall among records with a title and a DOI, or None where too few have the same DOI.
-
-    The sample is drawn by DOI, and brings along every record that shares a block with it, so that each sampled record
-    meets the look-alikes that it would meet in a full run. If `sources` are named, the others are left out.
+    The *seeds* are sampled by DOI. Every record that shares a block with a seed is linked too, so that a seed faces
+    the same look-alikes as in a full run. If `sources` are given, the records of other sources are left out.
     """
 
-    def audited(items: Flow) -> Flow:
-        named = pa.array(sorted(sources), pa.string())
-        return items.map(lambda piece: piece.filter(pc.is_in(piece["source"], named))) if sources else items
+    def of_sources(items: Flow) -> Flow:
+        names = pa.array(sorted(sources), pa.string())
+        return items.map(lambda piece: piece.filter(pc.is_in(piece["source"], names))) if sources else items
 
-    items = audited(papers.items)
-    truths = audited(papers.items.select("id", "source", "title", "doi", "shared_doi")).sql(
-        f"SELECT id, doi FROM piece WHERE {_HAS_TRUTH}"
-    )
-    [(records, dois)] = truths.by("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
-    if records - dois < FEWEST_DOIS:
+    candidates = of_sources(papers.items.select("id", "source", "title", "doi", "shared_doi"))
+    auditable = candidates.sql(f"SELECT id, doi FROM piece WHERE {_IS_AUDITABLE}")
+    [(records, dois)] = auditable.by("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
+    if records - dois < MIN_DOIS:
         return None
-    seeds = truths.where(is_sampled(RECORDS_SAMPLED / records)).select("id").collect()
-    sample: Flow = items
-    if records > RECORDS_SAMPLED:
-        entered = papers.blocks.sql("SELECT DISTINCT block FROM piece SEMI JOIN seeds USING (id)", seeds=seeds)
-        met = papers.blocks.sql("SELECT id FROM piece SEMI JOIN entered USING (block)", entered=entered.collect())
-        around = query("FROM met UNION FROM seeds", met=met.collect(), seeds=seeds)
-        sample = items.map(lambda piece: piece.filter(pc.is_in(piece["id"], around["id"])))
-    sample = without_identifiers(sample.with_columns(truth=f"IF({_HAS_TRUTH}, doi, NULL)"))
+    seeds = auditable.where(doi_sample_filter(SAMPLE_SIZE / records)).select("id").collect()
+    sample = of_sources(papers.items)
+    if records > SAMPLE_SIZE:
+        blocks = papers.blocks.sql("SELECT DISTINCT block FROM piece SEMI JOIN seeds USING (id)", seeds=seeds).collect()
+        neighbours = papers.blocks.sql("SELECT id FROM piece SEMI JOIN blocks USING (block)", blocks=blocks).collect()
+        ids = query("FROM neighbours UNION FROM seeds", neighbours=neighbours, seeds=seeds)["id"]
+        sample = sample.map(lambda piece: piece.filter(pc.is_in(piece["id"], ids)))
+    sample = hide_identifiers(sample.with_columns(truth=f"IF({_IS_AUDITABLE}, doi, NULL)"))
     clustered = link(PaperLinker(), sample, scratch / "evidence", scratch).clustered("truth").where("truth NOTNULL")
-    (totals,) = query(_PAIRS, clustered=clustered.collect(), seeds=seeds).to_pylist()
-    sampled, right, made, due, linked_dois, repeated_dois = totals.values()
-    if repeated_dois < FEWEST_DOIS:
+    (totals,) = query(_COUNT_PAIRS, clustered=clustered.collect(), seeds=seeds).to_pylist()
+    sampled_dois, correct, linked, actual, linked_dois, repeated_dois = totals.values()
+    if repeated_dois < MIN_DOIS:
         return None
-    return {"dois": sampled, "precision": _share(right, made, linked_dois), "recall": _share(right, due, repeated_dois)}
+    precision, recall = _wilson_interval(correct, linked, linked_dois), _wilson_interval(correct, actual, repeated_dois)
+    return {"dois": sampled_dois, "precision": precision, "recall": recall}
 
 
-def is_sampled(rate: float) -> str:
-    """A condition on a `doi`."""
+def doi_sample_filter(rate: float) -> str:
+    """Return an SQL condition that is true for a share `rate` of the values of `doi`, the same ones in every run."""
     return f"xxh64(doi) & {2**30 - 1} < {rate * 2**30}"
 
 
-def without_identifiers(items: Flow) -> Flow:
-    """An item's keys begin with those of its ties and its identifiers."""
-    known = " + ".join(f"({name} IS NOT NULL)::INT" for name in IDENTIFIERS)
-    blank = dict.fromkeys((*IDENTIFIERS, "versioned_doi", "series"), "NULL::TEXT")
-    return items.with_columns(keys=f"keys[len(ties) + {known} + 1:]", ties="ties[:0]", shared_doi="false", **blank)
+def hide_identifiers(items: Flow) -> Flow:
+    """Clear the items' identifiers and `ties`, and drop their blocking keys, which come first in `keys`."""
+    identifier_count = " + ".join(f"({name} IS NOT NULL)::INT" for name in IDENTIFIERS)
+    keys = f"keys[len(ties) + {identifier_count} + 1:]"
+    nulls = dict.fromkeys((*IDENTIFIERS, "versioned_doi", "series"), "NULL::TEXT")
+    return items.with_columns(keys=keys, ties="ties[:0]", shared_doi="false", **nulls)
 
 
-def _share(right: int, total: int, papers: int) -> Json:
-    """With Wilson's interval. One paper's pairs stand or fall together, so the papers are the trials."""
-    if papers < FEWEST_DOIS:
+def _wilson_interval(correct: int, total: int, papers: int) -> Json:
+    """Return a share of pairs with its 95% interval. A paper's pairs are correlated, so papers are the trials."""
+    if papers < MIN_DOIS:
         return {"value": None, "low": 0.0, "high": 1.0}
-    share, z2 = right / total, Z * Z / papers
-    centre, reach = (share + z2 / 2) / (1 + z2), sqrt(z2 * (share * (1 - share) + z2 / 4)) / (1 + z2)
-    return {"value": round(share, 4), "low": round(centre - reach, 4), "high": round(centre + reach, 4)}
+    share, z2 = correct / total, Z_95 * Z_95 / papers
+    centre, margin = (share + z2 / 2) / (1 + z2), sqrt(z2 * (share * (1 - share) + z2 / 4)) / (1 + z2)
+    return {"value": round(share, 4), "low": round(centre - margin, 4), "high": round(centre + margin, 4)}

@@ -1,4 +1,4 @@
-"""How the bylines of two records compare."""
+"""The comparison features of two records' author lists."""
 
 from functools import lru_cache
 
@@ -9,48 +9,53 @@ from rapidfuzz import fuzz
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
 
-SAME_SURNAME = 75
-"""Surnames this similar, out of 100, are taken for two spellings of one."""
-SPELLINGS_COMPARED = 6
-"""Beyond this many authors, the names that are spelt alike say enough."""
+MIN_SURNAME_SIMILARITY = 75
+"""Two surnames this similar, out of 100, are taken for spellings of the same name."""
+MAX_FUZZY_AUTHORS = 6
+"""Surnames are matched fuzzily only if the shorter list has at most this many. In longer lists, exact matches do."""
 
 
 def byline_features(pairs: Pairs) -> dict[str, Array]:
+    """Return how many authors each pair shares, and whether its first authors agree."""
     count = arrays.lengths(pairs.items["surnames"])
-    fewer, more = np.minimum(count[pairs.left], count[pairs.right]), np.maximum(count[pairs.left], count[pairs.right])
-    common, known = _common_authors(pairs, fewer), fewer > 0
-    leads = pairs.lists("name_words", "first_author")
+    shorter, longer = np.sort([count[pairs.left], count[pairs.right]], axis=0)
+    shared, have_authors = _count_shared_authors(pairs, shorter), shorter > 0
+    have_each_others_first = np.logical_and(*pairs.lists("name_words", "first_author"))
     return {
-        "share_of_shorter_byline": common / np.maximum(1, fewer),
-        "share_of_longer_byline": common / np.maximum(1, more),
-        "log_authors_shared": np.log1p(np.minimum(common, 5)),
-        "share_of_initials": np.minimum(1, pairs.common("initials") / np.maximum(1, fewer)),
+        "share_of_shorter_byline": shared / np.maximum(1, shorter),
+        "share_of_longer_byline": shared / np.maximum(1, longer),
+        "log_authors_shared": np.log1p(np.minimum(shared, 5)),
+        "share_of_initials": np.minimum(1, pairs.common("initials") / np.maximum(1, shorter)),
         "same_first_author": pairs.agreement("first_author")[0],
-        "first_author_missing": known & ~(leads[0] & leads[1]) & (common < more),
-        "authors_swapped": np.minimum(fewer - common, 3),
-        "no_author_shared": known & (common == 0),
+        "first_author_missing": have_authors & ~have_each_others_first & (shared < longer),
+        "authors_swapped": np.minimum(shorter - shared, 3),  # Authors of the shorter list who are not in the longer.
+        "no_author_shared": have_authors & (shared == 0),
     }
 
 
-def _common_authors(pairs: Pairs, fewer: Array) -> Array:
-    """Surnames are looked for among all the words of the other byline, so neither kind of order matters."""
+def _count_shared_authors(pairs: Pairs, shorter: Array) -> Array:
+    """Count the authors that each pair shares, up to the length of its `shorter` list.
+
+    Surnames are looked for among all the words of the other list, so neither the order of the authors nor that of a
+    name's words matters. Pairs that still fall short are tried in the other direction, and then with fuzzy matching.
+    """
     surnames, words = arrays.incidence(pairs.items["surnames"], pairs.items["name_words"])
-    common = np.minimum(arrays.shared(surnames, words, pairs.left, pairs.right), fewer)
-    rows = np.flatnonzero(common < fewer)
-    turned = arrays.shared(words, surnames, pairs.left[rows], pairs.right[rows])
-    common[rows] = np.clip(turned, common[rows], fewer[rows])
-    rows = np.flatnonzero((common < fewer) & (fewer <= SPELLINGS_COMPARED))
-    bylines = (pc.binary_join(pairs.items["surnames"].take(side[rows]), " ") for side in (pairs.left, pairs.right))
-    respelt = np.fromiter(map(_spelt_alike, *map(arrays.texts, bylines)), int, len(rows))
-    common[rows] = np.clip(respelt, common[rows], fewer[rows])
-    return np.asarray(common)
+    shared = np.minimum(arrays.shared(surnames, words, pairs.left, pairs.right), shorter)
+    retry = np.flatnonzero(shared < shorter)
+    reverse = arrays.shared(words, surnames, pairs.left[retry], pairs.right[retry])
+    shared[retry] = np.clip(reverse, shared[retry], shorter[retry])
+    retry = np.flatnonzero((shared < shorter) & (shorter <= MAX_FUZZY_AUTHORS))
+    bylines = (pc.binary_join(pairs.items["surnames"].take(side[retry]), " ") for side in (pairs.left, pairs.right))
+    fuzzy = np.fromiter(map(_count_similar_surnames, *map(arrays.texts, bylines)), int, len(retry))
+    shared[retry] = np.clip(fuzzy, shared[retry], shorter[retry])
+    return np.asarray(shared)
 
 
 @lru_cache(maxsize=100_000)
-def _spelt_alike(first: str, second: str) -> int:
-    """How many surnames of the shorter list are in the other, with a slip allowed in a longer name."""
-    few, many = sorted((first.split(), second.split()), key=lambda names: (len(names), names))
+def _count_similar_surnames(first: str, second: str) -> int:
+    """Count the surnames of the shorter list that are in the other, allowing a typo in those of over four letters."""
+    shorter, longer = sorted((first.split(), second.split()), key=lambda names: (len(names), names))
     return sum(
-        name in many or (len(name) > 4 and any(fuzz.ratio(name, other) >= SAME_SURNAME for other in many))
-        for name in few
+        name in longer or (len(name) > 4 and any(fuzz.ratio(name, other) >= MIN_SURNAME_SIMILARITY for other in longer))
+        for name in shorter
     )

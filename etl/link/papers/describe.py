@@ -1,4 +1,7 @@
-"""What the paper linker compares of each record, and the keys under which it meets others. Nothing here needs Spark."""
+"""Turn each record into a paper item: the normalised values that are compared, and the blocking keys.
+
+Everything here depends on one record alone, and needs no Spark.
+"""
 
 from functools import lru_cache
 from itertools import combinations
@@ -30,8 +33,9 @@ from oag.etl.kernels.columns import (
 from oag.etl.link.linker import ITEM_FIELDS, MARK
 from oag.etl.link.papers import dois
 from oag.etl.link.papers.notices import ERRATUM
-from oag.etl.link.papers.numbering import read_numbering
+from oag.etl.link.papers.numbering import parse_numbering
 from oag.etl.link.papers.titles import read_titles
+from oag.etl.link.rows import Columns
 from oag.etl.link.stems import is_longer, is_stop_word, stem_tokens, stems, word_starts
 from oag.etl.link.venues.names import read_venue
 from oag.etl.link.venues.words import core
@@ -39,41 +43,42 @@ from oag.etl.normalize.name_columns import read_names
 from oag.graph.schema.tables import INT, LONG, TEXT
 
 IDENTIFIERS = ("doi", "acm_id", "pmid", "arxiv_id", "family")
-VENUE_WORDS = 12
-WITHOUT_DUPLICATES = ("dblp",)
+"""The columns that identify a paper. `family` is a source's own id for the versions of one work."""
+MAX_VENUE_WORDS = 12
+DUPLICATE_FREE_SOURCES = ("dblp",)
 """Sources whose editors give each paper one key, so that two records are two papers however alike they are."""
 _THESIS = r"(?i)\b(?:ph\.? ?d|doctoral|master'?s?)\b.{0,3}\b(?:thesis|dissertation)\b"
 
 ITEM = pa.schema(
     [
         *ITEM_FIELDS,
+        # The title and its parts are those of `Titles`, where `title` is called `words`.
         *((name, TEXT) for name in ("source", "title", "bare", "head", "tail", "main", "notice", *IDENTIFIERS)),
         ("origin", TEXT),  # The source or, for a user's lists, the file.
-        ("series", TEXT),  # Shared by the updates of one review.
+        ("series", TEXT),  # A DOI that all the updates of a Cochrane review share.
         *((name, TEXT) for name in ("kind", "venue_name", "venue_words", "first_author")),
         *((name, LONG) for name in ("volume", "issue", "first_page", "last_page")),
         *((name, pa.bool_()) for name in ("has_page_letter", "is_supplement")),
-        ("versioned_doi", TEXT),  # The DOI as given, where `doi` has lost a version.
-        ("title_key", LONG),
-        ("venue", LONG),
+        ("versioned_doi", TEXT),  # The raw DOI, if a version was removed from `doi`.
+        ("title_key", LONG),  # A hash of the title. It is unique to the record if there is no title.
+        ("venue", LONG),  # A hash of the origin and the venue's name.
         ("year", INT),
-        ("title_bits", LONG),  # One for each telling word.
-        ("surname_bits", LONG),
+        ("title_bits", LONG),  # A Bloom filter of the title's content words, for the prefilter.
+        ("surname_bits", LONG),  # The same for the authors' surnames.
         ("is_generic", pa.bool_()),
-        ("is_preprint", pa.bool_()),  # Null where the record does not say.
+        ("is_preprint", pa.bool_()),  # Null if the record does not say.
         ("numbers", pa.list_(TEXT)),
         ("surnames", pa.list_(TEXT)),
-        ("initials", pa.list_(INT)),  # For each author, a bit for the first letter of the first word and of the last.
-        ("name_words", pa.list_(TEXT)),
+        ("initials", pa.list_(INT)),  # For each author, one bit each for the initials of the first and last words.
+        ("name_words", pa.list_(TEXT)),  # All the words of the authors' names, except initials.
     ]
 )
-Columns = dict[str, pa.Array]
 
 
 def describe(records: pa.RecordBatch) -> pa.RecordBatch:
-    """`ITEM`, from records whose `venue` is its name and whose byline is `names`."""
-    titles, source, kind = read_titles(records["title"]), records["source"], records["kind"]
-    whole, numbering = run_on(titles.words), read_numbering(records)
+    """Return an `ITEM` for each record. In `records`, `venue` is the venue's name and `names` the authors' names."""
+    titles, source, kind, size = read_titles(records["title"]), records["source"], records["kind"], len(records)
+    unspaced_title, numbering = run_on(titles.words), parse_numbering(records)
     origin = pc.coalesce(concat(source, "/", records["list_name"]), source)
     item: Columns = {
         "id": records["record"],
@@ -84,146 +89,156 @@ def describe(records: pa.RecordBatch) -> pa.RecordBatch:
         **{name: getattr(titles, name) for name in ("bare", "head", "tail", "main", "numbers", "is_generic")},
         "title": titles.words,
         "notice": pc.coalesce(titles.notice, only(pc.equal(kind, "erratum"), pa.scalar(ERRATUM))),
-        "title_key": np.where(pc.equal(titles.words, ""), records["record"], hashed(whole)),
+        "title_key": np.where(pc.equal(titles.words, ""), records["record"], hashed(unspaced_title)),
         "family": concat(source, ":", records["source_family"]),
-        **_byline(records["names"]),
-        **_publication(records, origin),
+        **_author_columns(records["names"]),
+        **_publication_columns(records, origin),
     }
-    signed, signers = flat(item["surnames"])
-    words, surnames = _telling(titles.words), (signed, tokens(signers))
-    item["title_bits"], item["surname_bits"] = _bits(*words, len(records)), _bits(*surnames, len(records))
-    item["keys"] = _keys(item, whole, _lowest(*words, len(records), 3), _lowest(*surnames, len(records), 2))
-    return pa.RecordBatch.from_pydict(item | _names(records, item), ITEM)
+    surname_rows, surname_texts = flat(item["surnames"])
+    words, surnames = _content_word_tokens(titles.words), (surname_rows, tokens(surname_texts))
+    item["title_bits"], item["surname_bits"] = _bloom_filter(*words, size), _bloom_filter(*surnames, size)
+    item["keys"] = _blocking_keys(item, unspaced_title, _min_hashes(*words, size, 3), _min_hashes(*surnames, size, 2))
+    return pa.RecordBatch.from_pydict(item | _pipeline_columns(records, item), ITEM)
 
 
-def _byline(names: pa.Array) -> Columns:
-    rows, printed = flat(names)
-    spellings = printed.dictionary_encode()
-    owners, words = words_of(read_names(spellings.dictionary).whole)
-    spelt = as_lists(owners, words.dictionary_encode(), len(spellings.dictionary))
-    mentions, said = flat(spelt.take(spellings.indices))
-    is_surname = np.roll(begins(mentions), -1)
-    is_word = pc.binary_length(said.dictionary).to_numpy()[said.indices.to_numpy()] > 1
-    signed, surnames = rows[mentions[is_surname]], said.filter(is_surname)
-    offsets, letters = bytes_of(said.dictionary)
-    initial = 1 << (letters[offsets[:-1]] % 31).astype(np.int32)[said.indices.to_numpy()]
-    initials = initial[begins(mentions)] | initial[is_surname]
-    first = np.full(len(names), -1)
-    first[signed[begins(signed)]] = np.flatnonzero(begins(signed))
+def _author_columns(names: pa.Array) -> Columns:
+    """Return `first_author`, `initials`, `surnames` and `name_words`, from each record's list of raw names."""
+    record_of_mention, raw_names = flat(names)
+    spellings = raw_names.dictionary_encode()  # Each distinct name is parsed once.
+    spelling_of_word, parsed = words_of(read_names(spellings.dictionary).whole)
+    word_lists = as_lists(spelling_of_word, parsed.dictionary_encode(), len(spellings.dictionary))
+    # From here on, an array has a value for each word of each mention. The last word of a name is its surname.
+    mention, words = flat(word_lists.take(spellings.indices))
+    record, word_codes = record_of_mention[mention], words.indices.to_numpy()
+    is_first, is_full_word = begins(mention), pc.binary_length(words.dictionary).to_numpy()[word_codes] > 1
+    is_surname = np.roll(is_first, -1)
+    surname_record, surnames = record[is_surname], words.filter(is_surname)
+    offsets, letters = bytes_of(words.dictionary)
+    initial_bit = 1 << (letters[offsets[:-1]] % 31).astype(np.int32)[word_codes]
+    initials = initial_bit[is_first] | initial_bit[is_surname]
+    first_author = np.full(len(names), -1)
+    first_author[surname_record[begins(surname_record)]] = np.flatnonzero(begins(surname_record))
     return {
-        "first_author": surnames.take(pa.array(first, mask=first < 0)).cast(TEXT),
-        "initials": as_lists(*distinct_pairs(signed, initials), len(names)).cast(pa.list_(INT)),
-        "surnames": sorted_sets(signed, surnames, len(names)),
-        "name_words": sorted_sets(rows[mentions[is_word]], said.filter(is_word), len(names)),
+        "first_author": surnames.take(pa.array(first_author, mask=first_author < 0)).cast(TEXT),
+        "initials": as_lists(*distinct_pairs(surname_record, initials), len(names)).cast(pa.list_(INT)),
+        "surnames": sorted_sets(surname_record, surnames, len(names)),
+        "name_words": sorted_sets(record[is_full_word], words.filter(is_full_word), len(names)),
     }
 
 
 @lru_cache(maxsize=100_000)
-def _venue(printed: str | None) -> tuple[str | None, str | None, bool]:
-    """Its title without spaces, a subtitle or a place; its acronym and telling words; whether it is a repository."""
-    if not printed:
+def _parse_venue(raw_name: str | None) -> tuple[str | None, str | None, bool]:
+    """Return a venue's main title without spaces, its acronym and content words, and whether it is a repository."""
+    if not raw_name:
         return None, None, False
-    venue = read_venue(printed)
+    venue = read_venue(raw_name)
     words = dict.fromkeys(word for word in (venue.acronym, *core(venue.words)) if word and word.isalpha())
-    return "".join(venue.title), " ".join([*words][:VENUE_WORDS]), venue.is_repository
+    return "".join(venue.title), " ".join([*words][:MAX_VENUE_WORDS]), venue.is_repository
 
 
-def _publication(records: pa.RecordBatch, origin: pa.Array) -> Columns:
-    """The venue, the DOI if it can be trusted, and whether these make it a preprint."""
+def _publication_columns(records: pa.RecordBatch, origin: pa.Array) -> Columns:
+    """Return the venue, the DOI if it can be trusted, the kind, and whether these make the record a preprint."""
     doi, kind = records["doi"], records["kind"]
-    venues, which = each_distinct(records["venue"], _venue)
-    venue, words = (pa.array([one[part] for one in venues], TEXT).take(which) for part in (0, 1))
-    has_venue, has_preprint_doi = holds(venue.is_valid()), matches(doi, dois.PREPRINT)
-    is_preprint = np.array([is_repository for *_, is_repository in venues], bool)[which]
+    venues, venue_codes = each_distinct(records["venue"], _parse_venue)
+    name, words = (pa.array([venue[part] for venue in venues], TEXT).take(venue_codes) for part in (0, 1))
+    has_venue, has_preprint_doi = holds(name.is_valid()), matches(doi, dois.PREPRINT)
+    is_preprint = np.array([is_repository for *_, is_repository in venues], bool)[venue_codes]
     is_preprint |= holds(pc.equal(kind, "preprint")) | (has_preprint_doi & ~has_venue)
-    # A DOI with no digit or second part is a journal's, or cut short.
-    is_whole, is_unregistered = matches(doi, r"/.*(?:\d|/.)"), matches(doi, dois.UNREGISTERED)
-    has_doi, unversioned = is_whole & ~is_unregistered & (is_preprint | ~has_preprint_doi), dois.without_version(doi)
+    # A DOI whose suffix has no digit and no second part is that of a whole journal, or is truncated.
+    is_complete, is_unregistered = matches(doi, r"/.*(?:\d|/.)"), matches(doi, dois.UNREGISTERED)
+    # A preprint's DOI is not trusted on the record of a published paper.
+    has_doi, unversioned = is_complete & ~is_unregistered & (is_preprint | ~has_preprint_doi), dois.strip_version(doi)
     kind = pc.if_else(matches(records["venue"], _THESIS), "thesis", kind)
     is_published = has_venue | has_doi | holds(records["first_page"].is_valid()) | holds(pc.not_equal(kind, "other"))
     return {
         "doi": only(has_doi, unversioned),
         "versioned_doi": only(pc.not_equal(doi, unversioned), doi),
-        "acm_id": only(is_whole & is_unregistered, doi),
+        "acm_id": only(is_complete & is_unregistered, doi),
         "series": dois.review_series(doi),
         "kind": pc.if_else(matches(doi, dois.DATASET), "dataset", kind),
         "is_preprint": pa.array(is_preprint, mask=~(is_preprint | is_published)),
-        "venue": pa.array(hashed(origin, venue), mask=~has_venue),
-        "venue_name": venue,
+        "venue": pa.array(hashed(origin, name), mask=~has_venue),
+        "venue_name": name,
         "venue_words": words,
     }
 
 
-def _names(records: pa.RecordBatch, item: Columns) -> Columns:
+def _pipeline_columns(records: pa.RecordBatch, item: Columns) -> Columns:
+    """Return `members`, `label`, `order` and `marks`, which `ITEM_FIELDS` requires of every item."""
     source, source_id, year, size = records["source"], records["source_id"], records["year"].cast(TEXT), len(records)
-    shown = pc.utf8_slice_codeunits(pc.coalesce(records["title"], records["doi"]), 0, 200)
-    start, surnames = sliced(item["title"], 0, 60), pc.list_slice(item["surnames"], 0, 3)
-    curated = np.flatnonzero(holds(pc.is_in(source, pa.array(WITHOUT_DUPLICATES))))
+    label = pc.utf8_slice_codeunits(pc.coalesce(records["title"], records["doi"]), 0, 200)
+    surnames = pc.binary_join(pc.list_slice(item["surnames"], 0, 3), " ")
+    order = sliced(item["title"], 0, 60), year, surnames, records["first_page"]
+    curated = np.flatnonzero(holds(pc.is_in(source, pa.array(DUPLICATE_FREE_SOURCES))))
     marks = [concat(source.take(curated), " lists both, and holds no duplicates"), source_id.take(curated)]
     return {
         "members": as_lists(np.arange(size), concat(source, ":", source_id), size),
-        "label": concat(shown, " (", year.fill_null("no year"), ")"),
-        "order": pc.binary_join_element_wise(
-            *(start, year, pc.binary_join(surnames, " "), records["first_page"], " "),
-            null_handling="replace",
-            null_replacement="None",
-        ),
+        "label": concat(label, " (", year.fill_null("no year"), ")"),
+        "order": pc.binary_join_element_wise(*order, " ", null_handling="replace", null_replacement="None"),
         "marks": as_lists(curated, pa.StructArray.from_arrays(marks, fields=list(MARK)), size),
     }
 
 
-def _bits(rows: Array, tokens: Array, size: int) -> Array:
+def _bloom_filter(rows: Array, hashes: Array, size: int) -> Array:
+    """Return a 63-bit mask for each row, with one bit set for each of its hashes."""
     bits = np.zeros(size, np.int64)
-    np.bitwise_or.at(bits, rows, 1 << tokens % 63)
+    np.bitwise_or.at(bits, rows, 1 << hashes % 63)
     return bits
 
 
-def _lowest(rows: Array, tokens: Array, size: int, count: int) -> Array:
-    """For each of `count` ranks, every row's token of that rank, or -1. Tokens are hashes, so these are a sample."""
-    rows, tokens = distinct_pairs(rows, tokens)
+def _min_hashes(rows: Array, hashes: Array, size: int, count: int) -> Array:
+    """Return each row's `count` lowest hashes, as an array of shape (count, size) that is padded with -1.
+
+    As in MinHash, this samples words in such a way that two similar records are likely to pick the same ones.
+    """
+    rows, hashes = distinct_pairs(rows, hashes)
     rank, lowest = places(rows), np.full((count, size), -1)
-    lowest[rank[rank < count], rows[rank < count]] = tokens[rank < count]
+    lowest[rank[rank < count], rows[rank < count]] = hashes[rank < count]
     return lowest
 
 
-def _telling(titles: pa.Array) -> tuple[Array, Array]:
-    """The tokens of the stems of the longer words, flat."""
-    rows, starts = word_starts(titles)
-    is_telling = is_longer(starts, 3) & ~is_stop_word(starts)
-    return rows[is_telling], stem_tokens(stems(starts[is_telling], 6))
+def _content_word_tokens(titles: pa.Array) -> tuple[Array, Array]:
+    """Return the row and the hashed six-letter stem of each word that has over three letters and is no stop word."""
+    rows, prefixes = word_starts(titles)
+    is_content = is_longer(prefixes, 3) & ~is_stop_word(prefixes)
+    return rows[is_content], stem_tokens(stems(prefixes[is_content], 6))
 
 
-def _keys(item: Columns, whole: pa.Array, words: Array, surnames: Array) -> pa.Array:
-    """Identifiers; the title, its halves and its ends; and, against slips anywhere in it, authors paired with words.
+def _blocking_keys(item: Columns, unspaced_title: pa.Array, words: Array, surnames: Array) -> pa.Array:
+    """Return each item's list of blocking keys. `words` and `surnames` come from `_min_hashes`.
 
-    The last are *loose*: most records that share one are unrelated. A loose key is negative, and no other is.
+    *Strict* keys are the identifiers, the title and its parts, and the pages. *Loose* keys, such as a surname with a
+    title word, survive typos anywhere in the title. Most records that share a loose key are unrelated, so those pairs
+    must also pass the linker's prefilter, which recognises a loose key by its negative sign.
     """
-    parts = [(run_on(item[name]), least) for name, least in (("bare", 0), ("head", 0), ("tail", 15), ("main", 20))]
-    size, year = len(whole), item["year"].fill_null(0).to_numpy()
 
-    def is_over(texts: pa.Array, length: int) -> Array:
+    def longer_than(texts: pa.Array, length: int) -> Array:
         return holds(pc.greater(pc.binary_length(texts), length))
 
-    leader = tokens(item["first_author"].fill_null(""))
-    is_team = lengths(item["surnames"]) > 1
+    bare, head, tail, main = (run_on(item[name]) for name in ("bare", "head", "tail", "main"))
+    title_parts = (unspaced_title, 0), (bare, 0), (head, 0), (tail, 15), (main, 20)
+    year, first_author = item["year"].fill_null(0).to_numpy(), tokens(item["first_author"].fill_null(""))
+    has_coauthors = lengths(item["surnames"]) > 1
     volume, first_page, last_page = (filled(item[name], 0) for name in ("volume", "first_page", "last_page"))
-    signer = np.where(surnames[0] >= 0, surnames[0], last_page)
-    firm = [
-        *((hashed(number, item[name]), is_over(item[name], 0)) for number, name in enumerate(IDENTIFIERS)),
-        *((hashed(part), is_over(part, least)) for part, least in ((whole, 0), *parts)),
-        (hashed(10, sliced(whole, 0, 30)), is_over(whole, 30)),
-        (hashed(5, sliced(whole, -30)), is_over(whole, 30)),
-        (hashed(6, year, first_page, signer), first_page > 0),
+    surname_or_last_page = np.where(surnames[0] >= 0, surnames[0], last_page)
+    # Each entry is a key for every item, and whether the item has that key. A leading number keeps the kinds of key
+    # apart. The parts of a title have none, so that one record's subtitle can match another's whole title.
+    strict = [
+        *((hashed(number, item[name]), longer_than(item[name], 0)) for number, name in enumerate(IDENTIFIERS)),
+        *((hashed(part), longer_than(part, length)) for part, length in title_parts),
+        (hashed(10, sliced(unspaced_title, 0, 30)), longer_than(unspaced_title, 30)),
+        (hashed(5, sliced(unspaced_title, -30)), longer_than(unspaced_title, 30)),
+        (hashed(6, year, first_page, surname_or_last_page), first_page > 0),
         (hashed(11, volume, first_page, item["first_author"]), (volume > 0) & (first_page > 0)),
     ]
     loose = [
         *((hashed(7, surname, word), (surname >= 0) & (word >= 0)) for surname in surnames for word in words),
-        *((hashed(7, leader, word), (leader > 0) & (word >= 0)) for word in words),
-        (hashed(12, leader, sliced(run_on(item["main"]), 0, 10)), leader > 0),
-        (hashed(8, year, pc.binary_join(item["surnames"], " ")), is_team),
-        *((hashed(9, year, one, other), ~is_team & (other >= 0)) for one, other in combinations(words, 2)),
+        *((hashed(7, first_author, word), (first_author > 0) & (word >= 0)) for word in words),
+        (hashed(12, first_author, sliced(main, 0, 10)), first_author > 0),
+        (hashed(8, year, pc.binary_join(item["surnames"], " ")), has_coauthors),
+        *((hashed(9, year, first, second), ~has_coauthors & (second >= 0)) for first, second in combinations(words, 2)),
     ]
-    values, has = (np.column_stack(part) for part in zip(*firm, *loose, strict=True))
+    values, has_key = (np.column_stack(part) for part in zip(*strict, *loose, strict=True))
     values &= np.iinfo(np.int64).max
-    values[:, len(firm) :] *= -1
-    return as_lists(np.nonzero(has)[0], values[has], size)
+    values[:, len(strict) :] *= -1
+    return as_lists(np.nonzero(has_key)[0], values[has_key], len(unspaced_title))

@@ -1,4 +1,4 @@
-"""What a DOI says beyond naming a record: that it is a preprint's, a dataset's, or one version of several."""
+"""Recognise from its form that a DOI belongs to a preprint, to a dataset, or to one version of an article."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -6,20 +6,23 @@ import pyarrow.compute as pc
 from oag.etl.kernels.columns import matches, only
 
 PREPRINT = r"^(?:10\.(?:48550|2139|21203|20944|26434|36227|31219|31234)/|10\.(?:1101|64898)/[\d.]+$)"
+"""The prefixes of preprint servers, such as arXiv and SSRN. bioRxiv shares its prefix with journals, whose suffixes
+have letters."""
 DATASET = r"^10\.(?:5061|7910|17632|1594|3886|15468)/"
-"""Dryad, Harvard Dataverse, Mendeley Data, PANGAEA, ICPSR and GBIF."""
+"""The prefixes of Dryad, Harvard Dataverse, Mendeley Data, PANGAEA, ICPSR and GBIF."""
 UNREGISTERED = r"^10\.5555/"
-"""ACM numbers other publishers' papers so. Two such numbers, or one and a real DOI, may well name one paper."""
+"""ACM gives these pseudo-DOIs to other publishers' papers. One paper may have two, or one and a real DOI."""
 _VERSION = r"^(.+\d)[./_-]v\d{1,2}$|^(10\.(?:7554|12688|32388|35241|3310)/[a-z]+\.?[\w-]+)\.\d{1,2}$"
-"""`/v2` anywhere, and a bare `.2` at eLife, the F1000 platforms and Qeios. Elsewhere that numbers another article."""
+"""A version suffix: `/v2` at any publisher, or `.2` at eLife, the F1000 platforms and Qeios. At other publishers, `.2`
+is the number of another article."""
 _UPDATED_REVIEW = r"^(10\.1002/14651858\.\w+)(?:\.pub\d+)?$"
 
 
-def without_version(dois: pa.Array) -> pa.Array:
-    """The versions of an article are one paper, as those of an arXiv preprint are."""
+def strip_version(dois: pa.Array) -> pa.Array:
+    """Remove the version suffix. The versions of an article are one paper, as those of an arXiv preprint are."""
     return pc.replace_substring_regex(dois, _VERSION, r"\1\2")
 
 
 def review_series(dois: pa.Array) -> pa.Array:
-    """For a Cochrane review, the DOI of its first edition. Each update is a paper of its own, in one family."""
+    """Return the DOI of a Cochrane review's first edition, or null. Its updates are separate papers in one family."""
     return only(matches(dois, _UPDATED_REVIEW), pc.replace_substring_regex(dois, _UPDATED_REVIEW, r"\1"))

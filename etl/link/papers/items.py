@@ -1,4 +1,4 @@
-"""Records as the paper linker sees them, with what only the whole of the data can say about each."""
+"""Build the paper linker's items: describe each record, then add the statistics that need all the records."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 
 from oag.etl.link.papers.describe import ITEM, describe
-from oag.etl.link.papers.origins import READ, origin_traits, title_uses
+from oag.etl.link.papers.origins import INPUT_COLUMNS, measure_origins, title_statistics
 from oag.etl.link.rows import map_batches
 from oag.etl.records import Records
 from oag.graph.flows.files import Stored, keep
@@ -14,71 +14,75 @@ from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, listed, with_columns
 from oag.graph.lake.locations import Location
 
-AUTHORS_COMPARED = 100
-GROWTH = 3
-"""An item is about this many times as large as what is read of its record."""
-PEER_SHARE = 0.03
-KNOWN_AFTER = 10
-"""With this many titles in common, it is known what another source calls a venue."""
+MAX_AUTHORS_COMPARED = 100
+ITEM_SIZE_FACTOR = 3
+"""An item is about this many times as large as the columns of its record that are read."""
+MIN_PEER_SHARE = 0.03
+"""Of the titles that a venue shares with another origin, a peer in that origin has at least this share."""
+MIN_SHARED_TITLES = 10
+"""Once a venue shares this many titles with another origin, its name in that origin is taken to be known."""
 
 
 def paper_items(records: Records, scratch: Location) -> Flow:
-    """`ITEM`, with the columns of `title_uses` and `origin_traits`, whether it has a `shared_doi`, its `ties`, and
-    its venue's `peers` in the origins that the venue is `known_in`."""
+    """Return an item for each record. It has the columns of `ITEM`, `title_statistics` and `measure_origins`, and:
+
+    - `shared_doi`: whether its DOI is ignored because a source gives it to several titles;
+    - `ties`: hashes of the cross-references that it makes or receives, which are also its first blocking keys;
+    - `peers` and `known_in`: the venues of other origins that are the same as its own (see `_venue_peers`).
+    """
     columns = records.select(
         *("record", "source", "source_id", "title", "year", "doi", "pmid", "arxiv_id", "source_family", "kind"),
         *("list_name", "volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
-    ).with_columns(venue="venue.name", names=f"[one.name FOR one IN authors[:{AUTHORS_COMPARED}]]")
-    # Shuffled while they are narrow, into the partitions in which they will meet everything else.
-    placed = replace(columns, size=GROWTH * columns.size).drop("authors").with_columns(id="record").by("id")
-    items = keep(map_batches(placed, describe, ITEM), scratch / "described")
-    by_title = (
-        items.select(*READ, "venue", "title")
-        .with_columns(venue="IF(NOT is_generic AND length(title) > 20, venue, NULL)")
-        .drop("title")
-        .by("title_key")
-    )
-    known = meet(
-        "id", items=items, titles=title_uses(by_title), shared=_shared_dois(items), ties=_ties(records, scratch)
-    )
-    completed = known.map(partial(_completed, origin_traits(by_title)))
-    return completed.looked_up(keep(_peers(by_title), scratch / "peers"), "venue", outer=True)
+    ).with_columns(venue="venue.name", names=f"[author.name FOR author IN authors[:{MAX_AUTHORS_COMPARED}]]")
+    # Shuffle while the rows are still small, into the partitions that the later joins on `id` will use.
+    by_id = replace(columns, size=ITEM_SIZE_FACTOR * columns.size).drop("authors").with_columns(id="record").by("id")
+    items = keep(map_batches(by_id, describe, ITEM), scratch / "described")
+    # Only a distinctive title can show that two venues are the same.
+    venue = "IF(NOT is_generic AND length(title) > 20, venue, NULL)"
+    by_title = items.select(*INPUT_COLUMNS, "venue", "title").with_columns(venue=venue).drop("title").by("title_key")
+    titles, shared, ties = title_statistics(by_title), _shared_dois(items), _cross_references(records, scratch)
+    parts = meet("id", items=items, titles=titles, shared=shared, ties=ties)
+    complete = parts.map(partial(_join_columns, measure_origins(by_title)))
+    return complete.looked_up(keep(_venue_peers(by_title), scratch / "peers"), "venue", outer=True)
 
 
-def _completed(traits: pa.Table, items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
-    for facts in (titles, shared, listed(ties, "id", "ties", "tie")):
-        items = attached(items, facts, "id", outer=True)
-    items = attached(items, traits, "origin")
-    return with_columns(
-        items, shared_doi="shared_doi IS NOT NULL", ties="coalesce(ties, [])", keys="list_concat(ties, keys)"
-    )
+def _join_columns(origins: pa.Table, items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
+    """Add to a partition of the items the columns of the other tables."""
+    for table in (titles, shared, listed(ties, "id", "ties", "tie")):
+        items = attached(items, table, "id", outer=True)
+    columns = {"shared_doi": "shared_doi IS NOT NULL", "ties": "coalesce(ties, [])", "keys": "list_concat(ties, keys)"}
+    return with_columns(attached(items, origins, "origin"), **columns)
 
 
-def _ties(records: Records, scratch: Location) -> Flow:
-    """A key for each record or DOI that a source states to be the same paper, or its published version. Both get it."""
-    stating = records.select("record", "same_as", "published_doi").sql("""
-        FROM (SELECT record AS id, unnest(list_append(same_as, 'doi:' || published_doi)) AS name FROM piece)
-        SELECT id, key_of(name) AS tie WHERE name IS NOT NULL
-    """)
-    stated = keep(stating, scratch / "stated")
+def _cross_references(records: Records, scratch: Location) -> Flow:
+    """Return (id, tie) for both ends of each cross-reference, where `tie` is a hash of the record or DOI referred to.
+
+    A cross-reference is a source's statement that another record is the same paper, or a DOI its published version.
+    """
+
+    def hash_names(rows: Flow, names: str) -> Flow:
+        unnested = f"SELECT record AS id, unnest({names}) AS name FROM piece"
+        return rows.sql(f"SELECT id, key_of(name) AS tie FROM ({unnested}) WHERE name IS NOT NULL")
+
+    referring = records.select("record", "same_as", "published_doi")
+    stated = keep(hash_names(referring, "list_append(same_as, 'doi:' || published_doi)"), scratch / "stated")
     if not stated.rows:
         return stated
-    named = records.select("record", "source", "source_id", "doi").sql("""
-        FROM (SELECT record AS id, unnest([source || ':' || source_id, 'doi:' || doi]) AS name FROM piece)
-        SELECT id, key_of(name) AS tie WHERE name IS NOT NULL
-    """)
-    return stated + meet("tie", named=named, stated=stated).sql("FROM named SEMI JOIN stated USING (tie)")
+    referable = records.select("record", "source", "source_id", "doi")
+    targets = hash_names(referable, "[source || ':' || source_id, 'doi:' || doi]")
+    return stated + meet("tie", targets=targets, stated=stated).sql("FROM targets SEMI JOIN stated USING (tie)")
 
 
 def _shared_dois(items: Stored) -> Flow:
-    """The bearers of DOIs that one source gives to different titles, as a book's is given to its chapters.
+    """Flag the items whose DOI some origin gives to different titles, as when a book's DOI is on all its chapters.
 
-    Titles with one first author and first page are not different: one is a translation, or has lost its start.
+    Titles are compared by their first eight letters. They do not count as different if they have the same first author
+    and first page, because then one is a translation or has lost its beginning.
     """
-    borne = items.select("id", "doi", "origin", "title", "first_author", "first_page").sql("""
+    with_doi = items.select("id", "doi", "origin", "title", "first_author", "first_page").sql("""
         SELECT * EXCLUDE (title), nullif(replace(title[:16], ' ', '')[:8], '') AS start FROM piece WHERE doi NOTNULL
     """)
-    return borne.by("doi").sql("""
+    return with_doi.by("doi").sql("""
         SELECT id, true AS shared_doi FROM piece
         SEMI JOIN (
             SELECT doi FROM piece GROUP BY doi, origin
@@ -91,21 +95,24 @@ def _shared_dois(items: Stored) -> Flow:
     """)
 
 
-def _peers(by_title: Flow) -> Flow:
-    """For each venue, those of other origins that print the same titles in the same year, and the origins known."""
+def _venue_peers(by_title: Flow) -> Flow:
+    """Return each `venue` with its `peers`: the venues of other origins that have the same titles in the same years.
+
+    `known_in` lists the origins with which it shares enough titles for any other venue there to count as different.
+    """
     counts = by_title.sql("""
-        WITH anchors AS (
+        WITH unique_titles AS (
             SELECT title_key, coalesce(year, 0) AS year, origin, min(venue) AS venue FROM piece
             WHERE venue IS NOT NULL GROUP BY ALL HAVING count(*) = 1
         )
-        SELECT one.venue, other.origin, other.venue AS peer, count(*) AS n
-        FROM anchors one JOIN anchors other USING (title_key, year) WHERE one.origin != other.origin GROUP BY ALL
+        SELECT a.venue, b.origin, b.venue AS peer, count(*) AS n
+        FROM unique_titles a JOIN unique_titles b USING (title_key, year) WHERE a.origin != b.origin GROUP BY ALL
     """)
     return counts.by("venue").sql(f"""
         SELECT
             venue,
-            list_sort(list_distinct(list(IF(n >= greatest({PEER_SHARE}::DOUBLE * total, 2), peer, NULL)))) AS peers,
-            list_sort(list_distinct(list(IF(total >= {KNOWN_AFTER}, origin, NULL)))) AS known_in
+            list_sort(list_distinct(list(IF(n >= greatest({MIN_PEER_SHARE}::DOUBLE * total, 2), peer, NULL)))) AS peers,
+            list_sort(list_distinct(list(IF(total >= {MIN_SHARED_TITLES}, origin, NULL)))) AS known_in
         FROM (
             SELECT venue, origin, peer, sum(n) AS n, sum(sum(n)) OVER (PARTITION BY venue, origin) AS total
             FROM piece GROUP BY venue, origin, peer

@@ -1,34 +1,26 @@
-"""The evidence that two records are one paper."""
+"""The paper linker, which computes the comparison features and the vetoes of pairs of records."""
 
 import numpy as np
 import pyarrow as pa
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.link.linker import Evidence, Linker, first_reason
+from oag.etl.link.linker import Evidence, Linker, first_veto
 from oag.etl.link.papers.byline_features import byline_features
 from oag.etl.link.papers.notices import ERRATUM
-from oag.etl.link.papers.place_features import numbering_features, venue_features
-from oag.etl.link.papers.title_features import RELATED, TitleComparison
-from oag.etl.link.papers.vetoes import YEARS_APART, Features, differences
+from oag.etl.link.papers.publication_features import numbering_features, venue_features
+from oag.etl.link.papers.title_features import MIN_RELATED, TitleComparison
+from oag.etl.link.papers.vetoes import MAX_YEARS_APART, Features, metadata_vetoes
 from oag.etl.link.scoring import Model
 
-VERSIONS = "one is a preprint of the other"
-CORRECTS = "one is an erratum to the other"
-ELSEWHERE = "they were published in different places"
-UNLIKELY = -3.0
-"""No chain of links joins two records that disagree on where they appeared and score below this."""
-SHARED = {"title_bits": 0.55, "surname_bits": 0.5}
-"""Records that meet under a loose key are compared if these shares of the shorter title and byline are in the other."""
-_DISAGREEMENTS = (
-    "other_pages",
-    "other_volume",
-    "other_venue",
-    "venue_known_to_differ",
-    "years_apart",
-    "no_author_shared",
-)
-_EXPLAINED = {
+PREPRINT_VETO = "one is a preprint of the other"
+ERRATUM_VETO = "one is an erratum to the other"
+MIN_CHAIN_SCORE = -3.0
+"""No chain of links may join two records that score below this and have one of the `_DISAGREEMENTS`."""
+_DISAGREEMENTS = "other_pages other_volume other_venue venue_known_to_differ years_apart no_author_shared".split()
+MIN_OVERLAP = {"title_bits": 0.55, "surname_bits": 0.5}
+"""Under a loose blocking key, a pair is compared only if it shares this much of the shorter title and author list."""
+_FEATURE_GROUPS = {
     "titles alike": "title_letters_shared title_words_shared title_start_shared title_within_the_other "
     "main_title_shared title_reordered same_but_for_asides same_title title_cut_short log_title_length",
     "words of the titles differ": "main_words_swapped main_words_added words_swapped words_added one_word_replaced",
@@ -40,21 +32,28 @@ _EXPLAINED = {
     "same pages": "same_first_page same_last_page same_range_of_pages",
     "other pages": "other_pages other_last_page other_kind_of_page",
 }
-_EXPLAINED_AS = {feature: name for name, features in _EXPLAINED.items() for feature in features.split()}
+_GROUP_OF_FEATURE = {feature: group for group, features in _FEATURE_GROUPS.items() for feature in features.split()}
 
 
 class PaperLinker(Linker):
+    """The linker for the items of `paper_items`.
+
+    In the name of a feature, `same_x` means that both records have x and agree, and `other_x` that both have x and
+    differ. If x is missing from either, both features are false.
+    """
+
     kind = "paper"
     tie_margin = 1.0
-    screened = (*SHARED, "year")
-    explained_as = _EXPLAINED_AS
+    screened = (*MIN_OVERLAP, "year")
+    explained_as = _GROUP_OF_FEATURE
 
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model.load("papers")
 
     def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
-        are_alike = ~(np.abs(Pairs(rows, left, right).difference("year")) > YEARS_APART)
-        for column, share in SHARED.items():
+        """Pass every pair under a strict key, and under a loose key those with similar years, titles and authors."""
+        are_alike = ~(np.abs(Pairs(rows, left, right).difference("year")) > MAX_YEARS_APART)  # True if a year is NaN.
+        for column, share in MIN_OVERLAP.items():
             bits = rows[column].to_numpy()
             count = np.bitwise_count(bits)
             are_alike &= np.bitwise_count(bits[left] & bits[right]) >= share * np.minimum(count[left], count[right])
@@ -62,50 +61,57 @@ class PaperLinker(Linker):
 
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
-        titles, identifiers = TitleComparison(pairs), _identifiers(pairs)
-        same_id = identifiers["same_identifier"]
-        versions = pairs.agreement("is_preprint")[1] & ~same_id
-        notices = arrays.codes(items["notice"])
-        about = (notices[left] != notices[right]) & ~same_id
-        # A preprint or an erratum is expected to appear elsewhere and at another time, so that says nothing.
-        comparable = ~versions & ~about
-        place = venue_features(pairs) | numbering_features(pairs)
-        years = _years(pairs, comparable)
+        titles, identifiers = TitleComparison(pairs), _identifier_features(pairs)
+        same_id, notice = identifiers["same_identifier"], arrays.codes(items["notice"])
+        one_is_preprint = pairs.agreement("is_preprint")[1] & ~same_id
+        notices_differ = (notice[left] != notice[right]) & ~same_id
+        # A preprint or an erratum is expected to appear elsewhere and at another time, so those features are zeroed.
+        comparable = ~one_is_preprint & ~notices_differ
+        location, years = venue_features(pairs) | numbering_features(pairs), _year_features(pairs, comparable)
         features = {
             **titles.features(),
             **byline_features(pairs),
-            **{name: values * comparable for name, values in place.items()},
+            **{name: values * comparable for name, values in location.items()},
             **years,
-            "both_otherwise_unmatched": titles.unmatched * place["venue_in_both_origins"] * years["same_year"],
-            **_origins(pairs, comparable),
+            "both_otherwise_unmatched": titles.if_unmatched * location["venue_in_both_origins"] * years["same_year"],
+            **_origin_features(pairs, comparable),
             **identifiers,
             "other_identifier": identifiers["other_identifier"] & comparable,
         }
-        same_place = place["same_first_page"] & ~place["other_last_page"] & ~place["other_volume"]
-        is_erratum = pairs.either(pairs.equals("notice", ERRATUM))
-        unproven = differences(pairs, titles, features, same_place)
-        vetoes = {reason: holds & ~same_id for reason, holds in unproven.items()} | {
+
+        same_pages = location["same_first_page"] & ~location["other_last_page"] & ~location["other_volume"]
+        has_erratum = pairs.either(pairs.equals("notice", ERRATUM))
+        is_erratum_and_paper = has_erratum & pairs.either(notice < 0)
+        same_pages_and_authors = same_pages & (features["share_of_longer_byline"] == 1)
+        unless_same_id = metadata_vetoes(pairs, titles, features, same_pages)
+        # The first veto that applies is the one stored, so the two that relate papers in `families` come last.
+        vetoes = {reason: applies & ~same_id for reason, applies in unless_same_id.items()} | {
             "they share an identifier, but neither title nor authors": same_id & _are_unrelated(titles, features),
-            "only one is front matter": pairs.agreement("is_generic")[1] & ~titles.match & ~same_place,
-            "one is about the other": about
-            & ~(is_erratum & pairs.either(notices < 0))
-            & ~(same_place & (features["share_of_longer_byline"] == 1)),
-            CORRECTS: about & is_erratum,
-            VERSIONS: versions,
+            "only one is front matter": pairs.agreement("is_generic")[1] & ~titles.match & ~same_pages,
+            "one is about the other": notices_differ & ~is_erratum_and_paper & ~same_pages_and_authors,
+            ERRATUM_VETO: notices_differ & has_erratum,
+            PREPRINT_VETO: one_is_preprint,
         }
         return Evidence(features, vetoes)
 
-    def objections(self, items: pa.Table, left: Array, right: Array) -> Array:
-        """Unlike titles are no objection by themselves: a third record may tie a title to its translation."""
-        evidence = self.evidence(items, left, right)
-        disagree = np.any([evidence.features[name] for name in _DISAGREEMENTS], axis=0)
-        unlikely = disagree & (self.model.score(evidence.features) < UNLIKELY)
-        return first_reason(evidence.vetoes | {ELSEWHERE: unlikely}, len(left))
+    def cluster_vetoes(self, items: pa.Table, left: Array, right: Array) -> Array:
+        """Also veto low-scoring pairs that disagree on where they appeared.
+
+        Different titles are not enough by themselves, because a third record may link a title to its translation.
+        """
+        comparison = self.evidence(items, left, right)
+        disagree = np.any([comparison.features[name] for name in _DISAGREEMENTS], axis=0)
+        unlikely = disagree & (self.model.score(comparison.features) < MIN_CHAIN_SCORE)
+        return first_veto(comparison.vetoes | {"they were published in different places": unlikely}, len(left))
 
 
-def _identifiers(pairs: Pairs) -> Features:
-    """An arXiv id, a DOI without its version and a source's statement name a work, of which a preprint is part."""
-    same_doi, other_doi = (holds & ~pairs.either(pairs.flag("shared_doi")) for holds in pairs.agreement("doi"))
+def _identifier_features(pairs: Pairs) -> Features:
+    """Compare the identifiers.
+
+    An arXiv id, a DOI without its version and a cross-reference identify a *work*, which includes its preprints. If
+    only one of the records is a preprint, these give `tied_by_source` instead of `same_identifier`.
+    """
+    same_doi, other_doi = (flags & ~pairs.either(pairs.flag("shared_doi")) for flags in pairs.agreement("doi"))
     same_pmid, other_pmid = pairs.agreement("pmid")
     same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
     other_version = pairs.either(arrays.codes(pairs.items["versioned_doi"]) >= 0) & ~pairs.agreement("versioned_doi")[0]
@@ -119,13 +125,15 @@ def _identifiers(pairs: Pairs) -> Features:
     }
 
 
-def _years(pairs: Pairs, comparable: Array) -> Features:
+def _year_features(pairs: Pairs, comparable: Array) -> Features:
+    """Compare the years. For a pair that is not `comparable`, a gap of up to `MAX_YEARS_APART` counts as none."""
     gap = np.abs(pairs.difference("year"))
-    gap = np.where(comparable | (gap > YEARS_APART), gap, np.where(gap >= 0, 0, np.nan))
-    return {"same_year": gap == 0, "years_apart": np.minimum(np.nan_to_num(gap), YEARS_APART + 1)}
+    gap = np.where(comparable | (gap > MAX_YEARS_APART), gap, np.where(gap >= 0, 0, np.nan))
+    return {"same_year": gap == 0, "years_apart": np.minimum(np.nan_to_num(gap), MAX_YEARS_APART + 1)}
 
 
-def _origins(pairs: Pairs, comparable: Array) -> Features:
+def _origin_features(pairs: Pairs, comparable: Array) -> Features:
+    """Return how noisy the records' origins are, and whether a preprint is paired with a record that may be one."""
     duplicates, undated = (pairs.items[name].to_numpy() for name in ("duplicates", "undated"))
     is_preprint = arrays.numbers(pairs.items["is_preprint"])
     return {
@@ -137,5 +145,6 @@ def _origins(pairs: Pairs, comparable: Array) -> Features:
 
 
 def _are_unrelated(titles: TitleComparison, features: Features) -> Array:
-    other_title = titles.titled & ~titles.match & (titles.likeness < RELATED)
+    """Return which pairs have dissimilar titles, no shared author and no shared range of pages."""
+    other_title = titles.both_titled & ~titles.match & (titles.similarity < MIN_RELATED)
     return np.asarray(other_title & features["no_author_shared"] & ~features["same_range_of_pages"])

@@ -1,4 +1,8 @@
-"""Errata, replies, comments and supplements, whose titles quote that of the paper they are about."""
+"""Recognise *notices*: errata, replies, comments and supplements, whose titles quote that of the paper they are about.
+
+The patterns here match at the start or the end of a title, and cover all the text to remove from it. `oag match` has
+looser patterns of its own, because it must find a notice anywhere in a whole reference.
+"""
 
 import re
 
@@ -9,21 +13,23 @@ from oag.etl.kernels.columns import matches
 
 ERRATUM, COMMENT, REPLY, SUPPLEMENT = "erratum", "comment", "reply", "supplement"
 RETRACTED = r"(?i)^\W*(?:retracted(?: article| chapter| paper)?|withdrawn)\s*(?:[:\]—]|[–-]\s)\W*|(?-i:^RETRACTED\b\W+)"
-"""What a publisher puts before the title of the retracted paper itself."""
+"""The prefix that a publisher adds to the title of a retracted paper. Such a record is the paper, not a notice."""
 _ERRATUM = (
     r"(?:errat(?:um|a)|corrigend(?:um|a)|addendum|retraction (?:note|notice|statement)|withdrawal notice"
     r"|(?:notice|statement) of (?:retraction|withdrawal)|(?:editorial )?expression of concern)"
 )
 _REPLY = r"(?:(?:the )?authors?['’]?s?['’]? |in |a )?(?:reply|replies|respon(?:se|ds?)|rejoinder)"
 _CORRECTION = r"(?:(?:(?:author|publisher)'?s? )?corrections?|retraction)"
-"""These are also ordinary words, as in `eyelid retraction`, so they count only where punctuation sets them off."""
+"""These are also ordinary words, as in `eyelid retraction`, so they count only if punctuation sets them apart."""
 _NOTICES = {
+    # `Erratum to: X`, `Correction: X`, `X: corrigendum`, `X (vol 12, pg 34, 2015)`
     ERRATUM: re.compile(
         rf"^\W*(?:{_ERRATUM}(?: (?:to|for|on|of))?\b|{_CORRECTION}(?: ?[:.—]| [-–] | to\b"
         r"| (?:for|of|on)(?= ?[:\"“‘'])| for [^,]{1,40} (?:et al\.?|and \w+),))\W*"
         rf"|\W+{_ERRATUM}\W*$|(?:\s*[:.(\[—]|\s[-–])\s*{_CORRECTION}\W*$|\s*\(vol\.? \d+, pg .*\)$",
         re.IGNORECASE,
     ),
+    # `Reply to comments on X`, `X: the authors reply`, `X-Reply`
     REPLY: re.compile(
         rf"^\W*{_REPLY}(?: by [^,]{{1,40}}?)?"
         r"(?: to\b(?: (?:the )?(?:comments?|letter)(?: to the editor)? (?:on|regarding(?: article)?))?| ?:| re:)\W*"
@@ -31,6 +37,7 @@ _NOTICES = {
         r"|(?-i:(?<=[a-z]) (?:Reply|REPLY|RESPONSE))$",
         re.IGNORECASE,
     ),
+    # `Comment on X`, `Re: X`, `Peer Review Report For: X`, `X. Commentary`
     COMMENT: re.compile(
         r"^\W*(?:(?:an? )?(?:editorial |invited )?(?:comments?|commentary|remarks?|correspondence) (?:on\b|re\b|:)"
         r"|letter(?: to the editor)?(?: regarding| re\b| on\b)|re:|discussion of ?[:\"“]"
@@ -38,6 +45,7 @@ _NOTICES = {
         r"|editor['’]?s? note ?:|faculty opinions recommendation of)\W*|[.:]\s*(?:editorial )?comment(?:ary)?\W*$",
         re.IGNORECASE,
     ),
+    # `Supplementary material for X`, `Additional file 1 of X`, `Data from: X`
     SUPPLEMENT: re.compile(
         r"^\W*(?:supplementa(?:l|ry)(?: materials?| information| data| (?:file|table|figure) \w+)?(?: to| for| from|:)"
         r"|additional file \d+(?: of|:)|(?:replication |raw |source )?(?:data|dataset|code)(?: from| for):)\W*",
@@ -48,19 +56,20 @@ _MAYBE_NOTICE = (
     r"(?i)errat|endum|enda|retract|withdraw|concern|correction|\(vol|repl|respon|rejoin|comment|remark|re:|discuss"
     r"|supplem|letter|note ?:|review|report|recommendation|additional file|(?:from|for):"
 )
+"""A quick test that Arrow runs on every title, so that few titles need the slower patterns above."""
 
 
-def without_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Each title without the words that make it a notice, and the kind of notice or null."""
+def strip_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Return each title without the words that make it a notice, and the kind of notice or null."""
 
-    def read(text: str) -> tuple[str, str | None]:
+    def strip(text: str) -> tuple[str, str | None]:
         for kind, pattern in _NOTICES.items():
-            if (found := pattern.search(text)) and (rest := text[: found.start()] + text[found.end() :]):
+            if (match := pattern.search(text)) and (rest := text[: match.start()] + text[match.end() :]):
                 return rest, kind
         return text, None
 
-    suspect = matches(texts, _MAYBE_NOTICE)
-    found = list(map(read, texts.filter(suspect).to_pylist()))
-    rests, kinds = (pa.array([one[part] for one in found], pa.string()) for part in (0, 1))
+    is_candidate = matches(texts, _MAYBE_NOTICE)
+    stripped = list(map(strip, texts.filter(is_candidate).to_pylist()))
+    rests, kinds = (pa.array([result[part] for result in stripped], pa.string()) for part in (0, 1))
     no_notices = pa.nulls(len(texts), pa.string())
-    return pc.replace_with_mask(texts, suspect, rests), pc.replace_with_mask(no_notices, suspect, kinds)
+    return pc.replace_with_mask(texts, is_candidate, rests), pc.replace_with_mask(no_notices, is_candidate, kinds)

@@ -1,4 +1,4 @@
-"""A record's volume, issue and pages as numbers, however they are printed."""
+"""Parse a record's volume, issue and pages into numbers, however the source writes them."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,24 +8,25 @@ from oag.etl.kernels.arrays import Array, filled
 from oag.etl.kernels.columns import matches, only
 from oag.graph.schema.tables import LONG
 
-_SPOILT = r"(?i)^(?:\d+-)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:-\d+)?$|\dE\+\d|^[^(]*\)$"
-"""What a spreadsheet made a date or a float of, and the end of a bracket that began in another cell."""
+_CORRUPTED = r"(?i)^(?:\d+-)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:-\d+)?$|\dE\+\d|^[^(]*\)$"
+"""A value that a spreadsheet turned into a date or a float, or the end of a bracket that began in another cell."""
 _NUMBER = r"^(?:\d[Ss]|\D)*?0*(?P<number>[1-9]\d{0,8})(?:[^\dSs]|[Ss]\D|[Ss]?$)"
-"""The first number. In `2S37`, which is page 37 of the second supplement, the second."""
+"""The first number in a value. In `2S37`, which is page 37 of the second supplement, it finds 37."""
 _SUPPLEMENT = r"(?i)supp|abstr|^S\d+$"
 _SUPPLEMENT_PAGE = r"^(?:(?:\d?[Ss]|A|[ivx]{1,4})-?\d+|\d+[SsAa])\b"
+"""A page such as `S41`, `A128`, `ii23` or `41S`."""
 
 
-def read_numbering(records: pa.RecordBatch) -> dict[str, pa.Array]:
-    """`volume`, `issue`, `first_page`, `last_page`, `has_page_letter`, as in `e2611`, and `is_supplement`."""
+def parse_numbering(records: pa.RecordBatch) -> dict[str, pa.Array]:
+    """Return `volume`, `issue`, `first_page`, `last_page`, `has_page_letter` (as in `e2611`) and `is_supplement`."""
     volume, issue, first, last = (records[name] for name in ("volume", "issue", "first_page", "last_page"))
-    has_pages = ~matches(first, _SPOILT) & ~matches(last, _SPOILT)
-    start, end = (_number(only(has_pages, page)) for page in (first, last))
+    has_pages = ~matches(first, _CORRUPTED) & ~matches(last, _CORRUPTED)
+    first_page, last_page = (_parse_number(only(has_pages, page)) for page in (first, last))
     numbers = {
-        "volume": _number(only(~matches(volume, _SPOILT), volume)),
-        "issue": _number(only(~matches(issue, rf"{_SPOILT}|^\W*supp"), issue)),
-        "first_page": start,
-        "last_page": np.where(start > 0, _in_full(start, end), 0),
+        "volume": _parse_number(only(~matches(volume, _CORRUPTED), volume)),
+        "issue": _parse_number(only(~matches(issue, rf"{_CORRUPTED}|^\W*supp"), issue)),
+        "first_page": first_page,
+        "last_page": np.where(first_page > 0, _expand_last_page(first_page, last_page), 0),
     }
     is_supplement = matches(volume, _SUPPLEMENT) | matches(issue, _SUPPLEMENT) | matches(first, _SUPPLEMENT_PAGE)
     return {
@@ -35,13 +36,13 @@ def read_numbering(records: pa.RecordBatch) -> dict[str, pa.Array]:
     }
 
 
-def _number(printed: pa.Array) -> Array:
-    """0 where there is none."""
-    return filled(pc.struct_field(pc.extract_regex(printed, _NUMBER), "number").cast(LONG), 0)
+def _parse_number(values: pa.Array) -> Array:
+    """Return the number in each value, or 0 if it has none."""
+    return filled(pc.struct_field(pc.extract_regex(values, _NUMBER), "number").cast(LONG), 0)
 
 
-def _in_full(first: Array, last: Array) -> Array:
-    """The last page of `4143-7` is 4147. One that still comes before the first is not a page."""
+def _expand_last_page(first: Array, last: Array) -> Array:
+    """Expand an abbreviated last page, so that `4143-7` ends at 4147. Return 0 if it still comes before the first."""
     scale = 10 ** (np.log10(np.maximum(last, 1)).astype(int) + 1)
-    whole = np.where((last > 0) & (last < first), first // scale * scale + last, last)
-    return np.where(whole >= first, whole, 0)
+    expanded = np.where((last > 0) & (last < first), first // scale * scale + last, last)
+    return np.where(expanded >= first, expanded, 0)

@@ -1,4 +1,4 @@
-"""How the titles of two records compare."""
+"""The comparison features of two records' titles. `Titles` defines the parts of a title that they use."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,95 +9,114 @@ from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
 from oag.etl.kernels.buffers import occurrences
 from oag.etl.kernels.columns import run_on
-from oag.etl.link.papers.origins import RECURRING, is_clean
-from oag.etl.link.papers.wordings import COMPARABLE, SLIP, compare_wordings
+from oag.etl.link.papers.origins import MIN_RECURRING_USES, has_clean_origin
+from oag.etl.link.papers.wordings import COMPARABLE, MIN_TYPO_SIMILARITY, compare_wordings
 
-COPIES_PER_USE = 4
-"""Where a title has more copies than this for each use, the uses are the mistakes of those who copied it."""
-SHORT = 5
-"""A title of this many words that one person signs recurs with two uses, or two copies in a clean origin."""
-RELATED = 0.7
-_RELEASE = r"(?: v| version)?[ \d]+$| i{2,3}$"
+MAX_COPIES_PER_USE = 4
+"""If a title has more copies than this for each use, its apparent uses are copying mistakes, and it does not recur."""
+MAX_HEADING_WORDS = 5
+"""A title this short with at most one author may be a heading, and needs less evidence to count as recurring."""
+MIN_RELATED = 0.7
+"""The similarity from which two titles count as related."""
+_RELEASE_NUMBER = r"(?: v| version)?[ \d]+$| i{2,3}$"
 
 
 class TitleComparison:
+    """The titles of some pairs, compared once for both the features and the vetoes.
+
+    Each public attribute has a value for each pair.
+    """
+
     def __init__(self, pairs: Pairs) -> None:
-        self.pairs, self._parts = pairs, _parts(pairs.items)
-        whole, bare, heads, tails, mains = ((part[pairs.left], part[pairs.right]) for part in self._parts.values())
-        self.titled = pairs.both(self._parts["title"] > 0)
-        self.same = self.titled & (whole[0] == whole[1])
-        halves = (bare[0] == heads[1]) | (bare[1] == heads[0]) | (bare[0] == tails[1]) | (bare[1] == tails[0])
-        self.cut = self.titled & ~self.same & (halves | (bare[0] == bare[1]))
-        self._same_bare = self.titled & (bare[0] == bare[1])
-        self._same_main = self.titled & (mains[0] == mains[1])
-        self.wording = compare_wordings(pairs.items["title"], pairs.left, pairs.right, self.titled & ~self.same)
-        self.likeness = np.where(self.same, 1, np.maximum(self.wording.ratio, self.wording.overlap))
-        self.match = self.same | self.cut | ((self.wording.ratio >= SLIP) & (self.wording.dropped == 0))
-        self._words = occurrences(pairs.items["title"], b" ") + 1
-        uses, copies = (pairs.items[name].to_numpy() for name in ("uses", "copies"))
-        is_slight = (self._words <= SHORT) & (arrays.lengths(pairs.items["surnames"]) <= 1)
-        has_uses = (uses >= np.where(is_slight, 2, RECURRING)) & (copies <= COPIES_PER_USE * uses)
-        self._is_clean = is_clean(pairs.items)
-        is_heading = is_slight & (copies > 1) & self._is_clean
-        self.recurs = self.titled & pairs.either(pairs.flag("is_generic") | has_uses | is_heading)
-        self._twins = pairs.lists("printed_in", "origin")
-        self.unmatched = self.likeness * (self.same | ~(self._twins[0] | self._twins[1]))
-        """The likeness, unless the origin of one has the other's title on another record."""
+        self._pairs, left, right = pairs, pairs.left, pairs.right
+        title, bare, head, tail, main = _encode_parts(pairs.items)
+        self.both_titled = pairs.both(title > 0)
+        self.same = self.both_titled & (title[left] == title[right])
+        self._same_bare = self.both_titled & (bare[left] == bare[right])
+        self._same_main = self.both_titled & (main[left] == main[right])
+        self._both_have_head, self._same_head = pairs.both(head > 0), head[left] == head[right]
+        is_half = np.any([bare[a] == half[b] for a, b in ((left, right), (right, left)) for half in (head, tail)], 0)
+        self.truncated = self.both_titled & ~self.same & (is_half | self._same_bare)
+        """One title is the other without its asides, or is its head or its tail."""
+        self._wording = wording = compare_wordings(pairs.items["title"], left, right, self.both_titled & ~self.same)
+        self.similarity = np.where(self.same, 1, np.maximum(wording.ratio, wording.overlap))
+        self.match = self.same | self.truncated | ((wording.ratio >= MIN_TYPO_SIMILARITY) & (wording.dropped == 0))
+        """The titles are the same, apart from truncation or a typo."""
+        self._word_count = occurrences(pairs.items["title"], b" ") + 1
+        self.recurs = self.both_titled & pairs.either(_is_recurring(pairs, self._word_count))
+        """Either title is one that many different papers have."""
+        # Whether the right record's origin has the left title in that year, and the reverse.
+        self._left_title_across, self._right_title_across = pairs.lists("printed_in", "origin")
+        self.if_unmatched = self.similarity * (self.same | ~(self._left_title_across | self._right_title_across))
+        """The similarity, or 0 if one record's origin has the other's exact title on a different record."""
 
     def features(self) -> dict[str, Array]:
-        pairs, wording = self.pairs, self.wording
-        left, right = pairs.left, pairs.right
-        numbered, twins = arrays.lengths(pairs.items["numbers"]) > 0, self._twins
-        # The other's origin has this title and year on some other record, and seldom lists a paper twice or garbled.
-        has_rival = (twins[0] & self._is_clean[right]) | (twins[1] & self._is_clean[left])
-        is_main_asked = self.titled & ~self.same & ~self._same_main & (self.likeness >= COMPARABLE)
-        main = compare_wordings(pairs.items["main"], left, right, is_main_asked)
-        is_twin = self.same & ~pairs.agreement("year")[1]
-        is_related = self.likeness >= RELATED
+        pairs, wording, left, right = self._pairs, self._wording, self._pairs.left, self._pairs.right
+        has_number, is_clean = arrays.lengths(pairs.items["numbers"]) > 0, has_clean_origin(pairs.items)
+        # A clean origin seldom lists a paper twice, so if it has the exact title elsewhere, that is the real match.
+        has_rival = (self._left_title_across & is_clean[right]) | (self._right_title_across & is_clean[left])
+        needs_main = self.both_titled & ~self.same & ~self._same_main & (self.similarity >= COMPARABLE)
+        main = compare_wordings(pairs.items["main"], left, right, needs_main)
+        is_exact, is_related = self.same & ~pairs.agreement("year")[1], self.similarity >= MIN_RELATED
+        fewer_words = np.minimum(self._word_count[left], self._word_count[right])
         return {
             "title_letters_shared": np.where(self.same, 1, wording.ratio),
-            "title_words_shared": self.likeness,
-            "title_start_shared": np.where(self.same, 1, wording.start),
-            "title_within_the_other": np.where(self.same, 1, wording.within),
+            "title_words_shared": self.similarity,
+            "title_start_shared": np.where(self.same, 1, wording.prefix),
+            "title_within_the_other": np.where(self.same, 1, wording.partial),
             "title_reordered": np.where(self.same, 1, wording.reordered),
             "main_title_shared": np.where(self._same_main | self.same, 1, main.ratio),
             "main_words_swapped": np.minimum(main.dropped, 3),
             "main_words_added": np.minimum(main.added, 3),
             "same_but_for_asides": self._same_bare | self.same,
             "same_title": self.same,
-            "title_cut_short": self.cut,
-            "log_title_length": np.log(np.clip(np.minimum(self._words[left], self._words[right]), 1, 12)) * is_related,
+            "title_cut_short": self.truncated,
+            "log_title_length": np.log(np.clip(fewer_words, 1, 12)) * is_related,
             "words_swapped": np.minimum(wording.dropped, 3),
             "words_added": np.minimum(wording.added, 6),
             "one_word_replaced": wording.replaced,
-            "one_title_numbered": is_related & (numbered[left] != numbered[right]),
+            "one_title_numbered": is_related & (has_number[left] != has_number[right]),
             "recurring_title": self.recurs,
-            "exact_title_elsewhere": ~is_twin & has_rival & pairs.agreement("origin")[1] & ~self.recurs,
+            "exact_title_elsewhere": ~is_exact & has_rival & pairs.agreement("origin")[1] & ~self.recurs,
         }
 
-    def have_other_numbers(self) -> Array:
-        count, common = arrays.lengths(self.pairs.items["numbers"]), self.pairs.common("numbers")
-        return np.asarray((common < count[self.pairs.left]) & (common < count[self.pairs.right]) & ~self.same)
+    def numbers_differ(self) -> Array:
+        """Return where each title has a number that the other lacks, as `Part I` and `Part II` do."""
+        count, shared = arrays.lengths(self._pairs.items["numbers"]), self._pairs.common("numbers")
+        return np.asarray((shared < count[self._pairs.left]) & (shared < count[self._pairs.right]) & ~self.same)
 
-    def are_other_releases(self) -> Array:
-        """As `Tool: ...` and `Tool 2.0: ...` are."""
-        pairs, head = self.pairs, self._parts["head"]
-        name = arrays.codes(pc.replace_substring_regex(pairs.items["head"], _RELEASE, ""))
-        same_name, same_head = (one[pairs.left] == one[pairs.right] for one in (name, head))
-        return np.asarray(pairs.both(head > 0) & same_name & ~same_head)
+    def releases_differ(self) -> Array:
+        """Return where the heads differ only in a release number, as in `Tool: ...` and `Tool 2.0: ...`."""
+        name = arrays.codes(pc.replace_substring_regex(self._pairs.items["head"], _RELEASE_NUMBER, ""))
+        return np.asarray(self._both_have_head & (name[self._pairs.left] == name[self._pairs.right]) & ~self._same_head)
 
-    def have_other_subtitles(self) -> Array:
-        pairs, head = self.pairs, self._parts["head"]
-        differ = pairs.both(head > 0) & (head[pairs.left] == head[pairs.right]) & pairs.agreement("tail")[1]
+    def subtitles_differ(self) -> Array:
+        """Return where the titles have the same head, and tails with a similarity below one half."""
+        pairs = self._pairs
+        differ = self._both_have_head & self._same_head & pairs.agreement("tail")[1]
         tails = (arrays.texts(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))
         differ[differ] = arrays.similarity(fuzz.token_set_ratio, *tails) < 0.5
         return np.asarray(differ)
 
 
-def _parts(items: pa.Table) -> dict[str, Array]:
-    """The title and its parts without their spaces, as numbers that are equal where those are. 0 is the empty text."""
+def _is_recurring(pairs: Pairs, word_count: Array) -> Array:
+    """Return for each item, not each pair, whether its title is generic or is used by many papers.
+
+    A possible heading needs only two uses, or two copies in a clean origin.
+    """
+    uses, copies = (pairs.items[name].to_numpy() for name in ("uses", "copies"))
+    may_be_heading = (word_count <= MAX_HEADING_WORDS) & (arrays.lengths(pairs.items["surnames"]) <= 1)
+    has_many_uses = (uses >= np.where(may_be_heading, 2, MIN_RECURRING_USES)) & (copies <= MAX_COPIES_PER_USE * uses)
+    is_heading = may_be_heading & (copies > 1) & has_clean_origin(pairs.items)
+    return np.asarray(pairs.flag("is_generic") | has_many_uses | is_heading)
+
+
+def _encode_parts(items: pa.Table) -> Array:
+    """Return a row of integers for each of the title, `bare`, `head`, `tail` and `main`.
+
+    Two integers, even in different rows, are equal if their texts are equal apart from spaces. The empty text is 0.
+    """
     parts = ("title", "bare", "head", "tail", "main")
     texts = pa.concat_arrays([pa.array([""]), *(chunk for part in parts for chunk in items[part].chunks)])
     distinct = texts.dictionary_encode()
-    coded = arrays.codes(run_on(distinct.dictionary))[distinct.indices.to_numpy()]
-    return dict(zip(parts, coded[1:].reshape(len(parts), -1), strict=True))
+    return arrays.codes(run_on(distinct.dictionary))[distinct.indices.to_numpy()][1:].reshape(len(parts), -1)

@@ -1,4 +1,4 @@
-"""What a title says about the paper, apart from its words."""
+"""Parse titles: normalise the text, split it into parts, and recognise notices, numbers and generic titles."""
 
 import re
 import unicodedata
@@ -11,22 +11,24 @@ import pyarrow.compute as pc
 from oag.etl.kernels.arrays import Array
 from oag.etl.kernels.buffers import occurrences
 from oag.etl.kernels.columns import begins, concat, flat, matches, only, replaced, sorted_sets, words_of
-from oag.etl.link.papers.notices import RETRACTED, without_notices
+from oag.etl.link.papers.notices import RETRACTED, strip_notices
 from oag.etl.normalize.text_columns import folded
 
-LONGEST = 600
-_NOTES = r"(?i)([^\s\[].{8}.*?)[\s.;,]*(?:\[[^\[\]]*\]?[\s.;,]*|\(retracted article[^()]*\)[\s.]*)+$"
+MAX_TITLE_LENGTH = 600
+_CATALOGUE_NOTES = r"(?i)([^\s\[].{8}.*?)[\s.;,]*(?:\[[^\[\]]*\]?[\s.;,]*|\(retracted article[^()]*\)[\s.]*)+$"
 """A catalogue's notes after the title, such as `[Review] [45 refs]`, `[German]` and `[version 2; peer review: ...]`."""
 _NUMBERED_NOTE = r"(?i)\[(?:part|pt|vol|[\d,.\s-]{3,}\]\W*$)"
-"""What belongs to the title, as a part's number or a crystal's direction does."""
+"""A bracket that belongs to the title, such as `[Part 2]` or the crystal direction `[110]`."""
 _ABSTRACT = r"(?i)[(\[](?:meeting |conference )?abstract\b|^abstract [a-z]{0,4}-?\d[\w-]*:"
 _GREEK_LETTER = re.compile(r"(?<![\u0370-\u03ff\u1f00-\u1fff])[α-ω](?![\u0370-\u03ff\u1f00-\u1fff])")
-_BREAK = r"[:：?!]|\.\s+([A-Z])|\s[-–]+\s|—|--"
+_SUBTITLE_BREAK = r"[:：?!]|\.\s+([A-Z])|\s[-–]+\s|—|--"
+"""The punctuation before a subtitle. After a full stop, the group captures the subtitle's first letter."""
 _PUNCTUATION = r"[.,;:?!]\s|[()\[\]\"“”]|\s[-–]+\s|—"
 _ASIDE = (
     r"(?i)\s[(\[][^()\[\]]*[)\]]|^(?:tutorial|panel|demo(?:nstration)?|poster|invited (?:talk|paper))\s*:"
     r"|(?::|\s[-–]+)\s(?:book review|(?:extended )?abstract|poster|demo|panel|tutorial)[^\pL\pN_]*$"
 )
+"""Words that describe the item and are no part of its title: a bracket, `Poster: ...` or `... - book review`."""
 _LATEX = r"\\(?:math|text)[a-z]*|\\(?:emph|rm|it|bf)\b"
 _GENERIC = (
     r"(?:guest |general |program |the |a )*(?:editorial(?: board| notes?| comments?)?|preface|foreword|introduction"
@@ -41,93 +43,98 @@ NUMERALS = {
     for words in ("i ii iii iv v vi vii viii ix x xi xii", "one two three four five six seven eight nine ten")
     for number, word in enumerate(words.split(), 1)
 }
+"""The digits for each small Roman numeral and number word."""
 _PART = re.compile(
     r"\b(?:part|pt|volume|vol|chapter|phase|type|paper|vitamin|hepatitis) (\w+)|\b(i{2,3}|iv|vi{1,3}|ix|xii?)\b"
 )
+"""In a folded title, the word after `part`, `phase` and the like, or a Roman numeral of several letters."""
 _LONE_NUMERAL = re.compile(r"\b([IV])\s*(?:[.:,)]|$)")
+"""In a raw title, an I or a V that ends a phrase, and so is probably a numeral."""
 
 
 class Titles(NamedTuple):
+    """Parsed titles. Each field has a value for each title, and all text is folded to lower-case ASCII words."""
+
     words: pa.Array
-    """Folded, and without the opening of a notice."""
+    """The whole title, without a catalogue's notes or the words that make it a notice."""
     bare: pa.Array
-    """Without asides, such as `(Extended Abstract)` and `- Book Review`."""
+    """The title without asides, such as `(Extended Abstract)` and `- Book Review`."""
     head: pa.Array
-    """What stands before the first colon or dash, if there is one."""
+    """The text before the first colon or dash. It is empty if there is no subtitle."""
     tail: pa.Array
+    """The text after that colon or dash."""
     main: pa.Array
-    """The longest run of words between marks of punctuation. Whatever ran into a cited title is seldom part of it."""
+    """The longest run of words between punctuation marks. It seldom includes text that a parser ran into a title."""
     notice: pa.Array
-    """Set where the record is about another paper, whose title it quotes."""
+    """The kind of notice, if the record is about another paper whose title it quotes."""
     numbers: pa.Array
+    """The sorted list of the numbers in the title."""
     is_generic: Array
     is_abstract: Array
-    """Whether a note says that it is a meeting's abstract."""
+    """Whether a note in the title says that the record is a meeting abstract."""
 
 
-def read_titles(printed: pa.Array) -> Titles:
-    text = pc.utf8_slice_codeunits(printed.fill_null(""), 0, LONGEST)
-    is_marked_up = occurrences(text, b"\\&") > 0
-    plain = pc.replace_substring(pc.replace_substring_regex(text.filter(is_marked_up), _LATEX, ""), " & ", " and ")
-    text = replaced(text, is_marked_up, plain)
-    is_greek = matches(text, "[α-ω]")
-    text = replaced(text, is_greek, pa.array(map(_greek_spelt_out, text.filter(is_greek).to_pylist()), pa.string()))
+def read_titles(raw_titles: pa.Array) -> Titles:
+    """Parse a column of titles. A null title is treated as empty."""
+    # Each costly step is applied only to the titles that a cheap test picks out.
+    text = pc.utf8_slice_codeunits(raw_titles.fill_null(""), 0, MAX_TITLE_LENGTH)
+    has_markup = occurrences(text, b"\\&") > 0
+    plain = pc.replace_substring(pc.replace_substring_regex(text.filter(has_markup), _LATEX, ""), " & ", " and ")
+    text = replaced(text, has_markup, plain)
+    has_greek = matches(text, "[α-ω]")
+    text = replaced(text, has_greek, pa.array(map(_spell_out_greek, text.filter(has_greek).to_pylist()), pa.string()))
+
     is_abstract = matches(text, _ABSTRACT)
-    text, notice = without_notices(pc.replace_substring_regex(text, RETRACTED, ""))
+    text, notice = strip_notices(pc.replace_substring_regex(text, RETRACTED, ""))
     has_notes = (occurrences(text, b"[(") > 0) & ~matches(text, _NUMBERED_NOTE)
-    text = replaced(text, has_notes, pc.replace_substring_regex(text.filter(has_notes), _NOTES, r"\1"))
+    text = replaced(text, has_notes, pc.replace_substring_regex(text.filter(has_notes), _CATALOGUE_NOTES, r"\1"))
+
     words, may_have_aside = folded(text), occurrences(text, "([:-–".encode()) > 0
-    cut = pc.replace_substring_regex(text.filter(may_have_aside), _ASIDE, "")
-    bare, (head, tail) = replaced(words, may_have_aside, folded(cut)), _halves(replaced(text, may_have_aside, cut))
-    return Titles(
-        words,
-        bare,
-        head,
-        tail,
-        _longest_part(text, words),
-        notice,
-        _numbers(text, words),
-        is_generic(words),
-        is_abstract,
-    )
+    without_asides = pc.replace_substring_regex(text.filter(may_have_aside), _ASIDE, "")
+    bare = replaced(words, may_have_aside, folded(without_asides))
+    head, tail = _split_subtitle(replaced(text, may_have_aside, without_asides))
+    main, numbers = _longest_phrase(text, words), _extract_numbers(text, words)
+    return Titles(words, bare, head, tail, main, notice, numbers, is_generic(words), is_abstract)
 
 
 def is_generic(words: pa.Array) -> Array:
-    """Whether each folded title only names a kind of item, as `editorial` does."""
+    """Return whether each folded title only names a kind of item, as `editorial` does."""
     return matches(words, f"^(?:{_GENERIC})$")
 
 
-def _greek_spelt_out(text: str) -> str:
-    """A letter by itself, as in `TNF-α`, is often typed as its name."""
-    return _GREEK_LETTER.sub(lambda found: f" {unicodedata.name(found[0]).split()[-1]} ", text)
+def _spell_out_greek(text: str) -> str:
+    """Replace each lone Greek letter by its name, because `TNF-α` is often typed as `TNF-alpha`."""
+    return _GREEK_LETTER.sub(lambda match: f" {unicodedata.name(match[0]).split()[-1]} ", text)
 
 
-def _halves(texts: pa.Array) -> list[pa.Array]:
-    """What stands before and after the first break, folded. Both are empty unless both have words."""
-    breaks = matches(texts, rf"{_BREAK}|\x00")
-    marked = concat(pc.replace_substring_regex(texts.filter(breaks), _BREAK, "\0\\1", max_replacements=1), "\0")
-    both = pc.split_pattern(marked, "\0", max_splits=1)
-    head, tail = (folded(pc.list_element(both, half)) for half in (0, 1))
+def _split_subtitle(texts: pa.Array) -> list[pa.Array]:
+    """Return the folded text before and after the first break. Both are empty unless both have words."""
+    has_break = matches(texts, rf"{_SUBTITLE_BREAK}|\x00")
+    # Replace the first break by a NUL, and append another, so that the split always gives two halves.
+    marked = pc.replace_substring_regex(texts.filter(has_break), _SUBTITLE_BREAK, "\0\\1", max_replacements=1)
+    halves = pc.split_pattern(concat(marked, "\0"), "\0", max_splits=1)
+    head, tail = (folded(pc.list_element(halves, half)) for half in (0, 1))
     has_both = pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, ""))
-    return [replaced(pa.repeat("", len(texts)), breaks, pc.if_else(has_both, half, "")) for half in (head, tail)]
+    return [replaced(pa.repeat("", len(texts)), has_break, pc.if_else(has_both, half, "")) for half in (head, tail)]
 
 
-def _longest_part(texts: pa.Array, words: pa.Array) -> pa.Array:
-    is_divided = matches(texts, _PUNCTUATION)
-    rows, parts = flat(pc.split_pattern_regex(texts.filter(is_divided), _PUNCTUATION))
-    order = np.lexsort((-pc.binary_length(parts).to_numpy(), rows))
-    return replaced(words, is_divided, folded(parts.take(order[begins(rows[order])])))
+def _longest_phrase(texts: pa.Array, words: pa.Array) -> pa.Array:
+    """Return each text's longest run between punctuation marks, folded. `words` are the whole texts, folded."""
+    has_punctuation = matches(texts, _PUNCTUATION)
+    rows, phrases = flat(pc.split_pattern_regex(texts.filter(has_punctuation), _PUNCTUATION))
+    order = np.lexsort((-pc.binary_length(phrases).to_numpy(), rows))
+    return replaced(words, has_punctuation, folded(phrases.take(order[begins(rows[order])])))
 
 
-def _numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
-    """The runs of digits in each title, and the numbers of its parts, however they are written."""
-    rows, digits = words_of(pc.replace_substring_regex(only(matches(words, r"\d"), words), r"\D+", " "))
-    parted = np.flatnonzero(matches(words, _PART.pattern) | matches(texts, _LONE_NUMERAL.pattern))
+def _extract_numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
+    """Return each title's runs of digits and part numbers, so that `Part II` and `Part two` both give `2`."""
+    digit_rows, digits = words_of(pc.replace_substring_regex(only(matches(words, r"\d"), words), r"\D+", " "))
+    rows = np.flatnonzero(matches(words, _PART.pattern) | matches(texts, _LONE_NUMERAL.pattern))
     parts = [
         (row, NUMERALS.get(part, part))
-        for row, text, plain in zip(parted, texts.take(parted).to_pylist(), words.take(parted).to_pylist(), strict=True)
+        for row, text, plain in zip(rows, texts.take(rows).to_pylist(), words.take(rows).to_pylist(), strict=True)
         for part in (*map("".join, _PART.findall(plain)), *map(str.lower, _LONE_NUMERAL.findall(text)))
         if part in NUMERALS or len(part) == 1
     ]
     values = pa.concat_arrays([pc.ascii_ltrim(digits, "0"), pa.array([part for _, part in parts], pa.string())])
-    return sorted_sets(np.append(rows, np.array([row for row, _ in parts], int)), values, len(texts))
+    return sorted_sets(np.append(digit_rows, np.array([row for row, _ in parts], int)), values, len(texts))

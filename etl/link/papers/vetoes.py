@@ -1,65 +1,71 @@
-"""What shows two records to be two papers whatever their score, unless they share an identifier."""
+"""The cannot-link rules that keep two records apart whatever their match score, unless they share an identifier.
+
+Throughout, `same_pages` says which pairs have the same first page, and no different last page or volume.
+"""
 
 import numpy as np
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.link.papers.origins import HIGH, is_clean
-from oag.etl.link.papers.place_features import BRIEF, FULL
+from oag.etl.link.papers.origins import NOISY_LEVEL, has_clean_origin
+from oag.etl.link.papers.publication_features import MAX_BRIEF_PAGES, MIN_ARTICLE_PAGES
 from oag.etl.link.papers.title_features import TitleComparison
 
-YEARS_APART = 4
-"""Only an identifier, or the very same title in the same venue, joins records that are dated further apart."""
-YEARS_IN_PRESS = 2
-"""The same, for records that neither share their pages nor come from an origin that garbles them."""
-NOT_ARTICLES = ("thesis", "dataset", "book", "patent")
+MAX_YEARS_APART = 4
+"""Records that are dated further apart are joined only by an identifier, or by the same title in the same venue."""
+MAX_YEARS_IN_PRESS = 2
+"""The stricter limit for records that neither have the same pages nor come from a noisy origin."""
+NON_ARTICLE_KINDS = ("thesis", "dataset", "book", "patent")
 
 Features = dict[str, Array]
 
 
-def differences(pairs: Pairs, titles: TitleComparison, features: Features, same_place: Array) -> dict[str, Array]:
+def metadata_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> dict[str, Array]:
+    """Return the pairs to which each veto applies. The texts are stored with the links, for `oag explain`."""
     return {
-        **_in_wording(pairs, titles, features, same_place),
-        **_in_place(pairs, titles, features, same_place),
-        "one is a meeting's abstract": features["only_one_in_supplement"] & _is_abstract_of(pairs, features),
-        "they are different kinds of publication": _are_other_kinds(pairs, features) & ~same_place,
+        **_title_vetoes(pairs, titles, features, same_pages),
+        **_publication_vetoes(pairs, titles, features, same_pages),
+        "one is a meeting's abstract": features["only_one_in_supplement"] & _is_abstract_and_article(pairs, features),
+        "they are different kinds of publication": _kinds_differ(pairs, features) & ~same_pages,
     }
 
 
-def _lengths(pairs: Pairs) -> Array:
-    """Of each record, in pages. NaN where its first or last is unknown."""
+def _page_counts(pairs: Pairs) -> Array:
+    """Return each item's number of pages, or NaN if its first or last page is unknown."""
     return np.asarray(arrays.numbers(pairs.items["last_page"]) - arrays.numbers(pairs.items["first_page"]) + 1)
 
 
-def _in_wording(pairs: Pairs, titles: TitleComparison, features: Features, same_place: Array) -> dict[str, Array]:
-    # Several abstracts or letters are printed on one page.
-    shares_page = pairs.either(pairs.flag("is_supplement") | (_lengths(pairs) <= BRIEF))
-    unproven = ~same_place | shares_page | features["other_identifier"]
-    # Both origins have this venue's papers, so an unmatched one was probably retitled; or one garbles titles.
-    is_expected = (features["venue_in_both_origins"] & features["same_year"]) | (features["incomplete_source"] >= HIGH)
-    in_one_clean_origin = features["same_source"] & pairs.both(is_clean(pairs.items))
-    is_extended = in_one_clean_origin & (features["words_added"] > 0) & ~titles.cut
+def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> dict[str, Array]:
+    # The same pages excuse a difference in the titles, except for abstracts and letters, of which a page has several.
+    may_share_page = pairs.either(pairs.flag("is_supplement") | (_page_counts(pairs) <= MAX_BRIEF_PAGES))
+    unexcused = ~same_pages | may_share_page | features["other_identifier"]
+    # If both origins cover this venue, an unmatched paper was probably retitled. A noisy origin garbles titles.
+    may_be_retitled = features["venue_in_both_origins"] & features["same_year"]
+    may_be_retitled |= features["incomplete_source"] >= NOISY_LEVEL
+    in_one_clean_origin = features["same_source"] & pairs.both(has_clean_origin(pairs.items))
+    has_extra_word = in_one_clean_origin & (features["words_added"] > 0) & ~titles.truncated
     has_other_word = features["one_word_replaced"] | (features["words_swapped"] > 0)
     return {
-        "their titles bear different numbers": (titles.have_other_numbers() | titles.are_other_releases()) & unproven,
-        "their subtitles differ": titles.have_other_subtitles() & unproven,
-        "each title has a word that the other lacks": has_other_word & unproven & ~is_expected,
-        "one source lists both, and one title has a word more": is_extended & unproven,
+        "their titles bear different numbers": (titles.numbers_differ() | titles.releases_differ()) & unexcused,
+        "their subtitles differ": titles.subtitles_differ() & unexcused,
+        "each title has a word that the other lacks": has_other_word & unexcused & ~may_be_retitled,
+        "one source lists both, and one title has a word more": has_extra_word & unexcused,
         "they have no author in common": features["no_author_shared"] & ~titles.match,
     }
 
 
-def _in_place(pairs: Pairs, titles: TitleComparison, features: Features, same_place: Array) -> dict[str, Array]:
+def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> Features:
     other_id, other_pages, other_issue = (features[name] for name in ("other_identifier", "other_pages", "other_issue"))
-    same_page, venue_share = features["same_first_page"], features["share_of_shorter_venue"]
-    other_volume = features["other_volume"] & ~same_page
+    same_first_page, venue_share = features["same_first_page"], features["share_of_shorter_venue"]
+    other_volume = features["other_volume"] & ~same_first_page
     elsewhere = other_pages | other_volume
-    one_issue = same_place & ~other_issue & (features["same_volume"] | features["same_year"])
-    other_time = elsewhere | other_issue | (features["years_apart"] > 0)
+    in_one_issue = same_pages & ~other_issue & (features["same_volume"] | features["same_year"])
     listed_twice = features["same_source"] & ~(features["same_issue"] & features["same_first_author"])
-    other_journal = features["other_venue"] & features["same_volume"] & ~same_page & ~features["same_issue"]
+    may_be_two_issues = ~in_one_issue & (elsewhere | other_issue | (features["years_apart"] > 0) | listed_twice)
+    other_journal = features["other_venue"] & features["same_volume"] & ~same_first_page & ~features["same_issue"]
     other_journal |= other_volume & (venue_share < 1) & pairs.agreement("venue_name")[1]
-    most_years = np.where(same_place | (features["incomplete_source"] >= HIGH), YEARS_APART, YEARS_IN_PRESS)
+    is_noisy = features["incomplete_source"] >= NOISY_LEVEL
+    max_years = np.where(same_pages | is_noisy, MAX_YEARS_APART, MAX_YEARS_IN_PRESS)
     # Sources date some papers by when they were scanned.
     may_be_misdated = titles.same & ~elsewhere & (venue_share >= 0.5)
     return {
@@ -68,29 +74,32 @@ def _in_place(pairs: Pairs, titles: TitleComparison, features: Features, same_pl
         "they have different identifiers and venues": other_id & features["other_venue"],
         "they have different identifiers and pages": other_id & elsewhere,
         "they are two updates of a review": other_id & pairs.agreement("series")[0],
-        "their title recurs, and they may be in two issues": titles.recurs & ~one_issue & (other_time | listed_twice),
-        "they are years apart": (features["years_apart"] > most_years) & ~may_be_misdated,
+        "their title recurs, and they may be in two issues": titles.recurs & may_be_two_issues,
+        "they are years apart": (features["years_apart"] > max_years) & ~may_be_misdated,
     }
 
 
-def _is_abstract_of(pairs: Pairs, features: Features) -> Array:
-    """Whether the one in a supplement is brief or has no pages, and the other has pages or an issue of its own."""
-    is_supplement, is_full = pairs.flag("is_supplement"), _lengths(pairs) >= FULL
+def _is_abstract_and_article(pairs: Pairs, features: Features) -> Array:
+    """Return where the record in a supplement is brief or unpaged, and the other has pages or an issue of its own."""
+    is_supplement, is_long = pairs.flag("is_supplement"), _page_counts(pairs) >= MIN_ARTICLE_PAGES
     has_page, has_issue = (arrays.numbers(pairs.items[name]) > 0 for name in ("first_page", "issue"))
-    is_placed = pairs.either(~is_supplement & is_full) | pairs.both(has_page)
-    is_placed |= pairs.either(~is_supplement & has_issue) & ~pairs.both(has_issue)
+    has_article = pairs.either(~is_supplement & is_long) | pairs.both(has_page)
+    has_article |= pairs.either(~is_supplement & has_issue) & ~pairs.both(has_issue)
     # An article number such as `A128` looks like an abstract's page, but its issue is a regular one.
-    return np.asarray(pairs.either(is_supplement & ~is_full) & is_placed & ~features["same_issue"])
+    return np.asarray(pairs.either(is_supplement & ~is_long) & has_article & ~features["same_issue"])
 
 
-def _are_other_kinds(pairs: Pairs, features: Features) -> Array:
-    """Many sources call a thesis or a dataset an article, so the other record must also have a venue of its own."""
+def _kinds_differ(pairs: Pairs, features: Features) -> Array:
+    """Return where one record is a thesis, a dataset, a book or a patent, and the other is not.
+
+    Many sources call a thesis or a dataset an article, so the other record must also have a venue of its own.
+    """
     has_venue = arrays.filled(pairs.items["venue"].is_valid(), False)
     has_pages = arrays.numbers(pairs.items["first_page"]) > 1
     is_article = has_venue & (has_pages | pairs.equals("kind", "article"))
     differ = np.zeros(len(pairs.left), bool)
-    for kind in NOT_ARTICLES:
-        is_kind = pairs.equals("kind", kind) & ~has_pages
-        other = (is_article if kind == "book" else has_venue) & ~pairs.equals("kind", kind)
-        differ |= pairs.either(is_kind) & pairs.either(other)
+    for kind in NON_ARTICLE_KINDS:
+        is_kind = pairs.equals("kind", kind)
+        is_other_kind = (is_article if kind == "book" else has_venue) & ~is_kind
+        differ |= pairs.either(is_kind & ~has_pages) & pairs.either(is_other_kind)
     return np.asarray(differ & (features["share_of_shorter_venue"] < 0.5))

@@ -1,4 +1,4 @@
-"""How two titles differ, for pairs whose folded titles are not the same."""
+"""Measure how two folded titles differ, by string similarities and by the words that only one of them has."""
 
 import re
 from functools import lru_cache
@@ -19,122 +19,131 @@ from oag.etl.kernels.columns import as_lists, each_distinct, holds, run_on, word
 from oag.etl.link.papers.titles import NUMERALS
 from oag.etl.normalize.folding import STOP_WORDS
 
-SLIP, SIMILAR, COMPARABLE = 0.93, 0.85, 0.6
-"""How alike two titles are, at least, that differ by a slip, are similar, or are compared word by word."""
-SAME_WORD = 0.75
-"""Words this similar are two spellings of one, unless they begin differently."""
+MIN_TYPO_SIMILARITY = 0.93
+"""Titles this similar may differ only by a typo."""
+MIN_SIMILAR = 0.85
+"""Titles this similar in their letters need no comparison as sets of words."""
+COMPARABLE = 0.6
+"""Titles this similar are *comparable*: they are worth comparing word by word."""
+MIN_WORD_SIMILARITY = 0.75
+"""Words this similar are two spellings of the same word, unless they begin differently."""
 _DIGRAPH = re.compile("[ao]e")
 _SYNONYMS = NUMERALS | {"vs": "versus", "first": "1st", "second": "2nd", "third": "3rd"}
 _STOP_WORDS = pa.array(sorted(STOP_WORDS))
 
 
 class Wordings(NamedTuple):
-    """For each pair. All are 0 for a pair that was not compared."""
+    """Measures with a value for each pair of titles. Similarities run from 0 to 1, and what is not computed is 0."""
 
     ratio: Array
-    """The similarity of the letters."""
+    """The similarity of the letters, ignoring spaces."""
     overlap: Array
-    """That of the sets of words. It is not looked for where the letters are `SIMILAR`."""
-    start: Array
-    """The share of the shorter's letters with which the other starts."""
-    within: Array
-    """The similarity of the shorter to the stretch of the other that is most like it, where they are comparable."""
+    """The similarity of the sets of words. It is computed only if `ratio` is below `MIN_SIMILAR`."""
+    prefix: Array
+    """The length of the common prefix, as a share of the shorter title."""
+    partial: Array
+    """For comparable titles, the similarity of the shorter one to the best-matching stretch of the other."""
     reordered: Array
-    """The similarity of the letters once the words are sorted, where they are comparable."""
+    """For comparable titles, the similarity of the letters once the words are sorted."""
     dropped: Array
+    """Count for each title the words that the other lacks in any spelling. This is the lower of the two counts."""
     added: Array
-    """How many words each has that the other lacks in any spelling: the lower count, and the higher."""
+    """The higher of those two counts."""
     replaced: Array
-    """Whether they differ in one such word alone, as the papers of a series do and two wordings seldom."""
+    """Whether the titles differ in exactly one such word. That is typical of a series, and rare for one paper."""
 
 
-def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, asked: Array) -> Wordings:
-    """Of the pairs that are `asked`. Two titles are compared once, however many records bear each."""
-    found = Wordings(*(np.zeros(len(left), kind) for kind in (*[np.float32] * 5, int, int, bool)))
-    if asked.any():
-        used, ends = np.unique(np.append(left[asked], right[asked]), return_inverse=True)
-        distinct = joined(titles.take(used)).dictionary_encode()
+def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, is_wanted: Array) -> Wordings:
+    """Compare the titles of the wanted pairs of rows. Two titles are compared once, however many records have them."""
+    result = Wordings(*(np.zeros(len(left), dtype) for dtype in (*[np.float32] * 5, int, int, bool)))
+    if is_wanted.any():
+        rows, ends = np.unique(np.append(left[is_wanted], right[is_wanted]), return_inverse=True)
+        distinct = joined(titles.take(rows)).dictionary_encode()
         a, b = distinct.indices.to_numpy().astype(np.int64)[ends].reshape(2, -1)
-        pairs, back = np.unique(np.minimum(a, b) << 32 | np.maximum(a, b), return_inverse=True)
-        for values, compared in zip(found, _compare(distinct.dictionary, *np.divmod(pairs, 1 << 32)), strict=True):
-            values[asked] = compared[back]
-    return found
+        pairs, inverse = np.unique(np.minimum(a, b) << 32 | np.maximum(a, b), return_inverse=True)
+        for column, values in zip(result, _compare(distinct.dictionary, *np.divmod(pairs, 1 << 32)), strict=True):
+            column[is_wanted] = values[inverse]
+    return result
 
 
 def _compare(titles: pa.Array, a: Array, b: Array) -> Wordings:
+    """Compare distinct pairs of distinct titles, given as indexes with `a <= b`."""
     unspaced = run_on(titles)
     spaced, letters, size = texts(titles), texts(unspaced), pc.binary_length(unspaced).to_numpy()
     ratio, overlap = similarity(fuzz.ratio, letters[a], letters[b]), np.zeros(len(a), np.float32)
-    unlike = ratio < SIMILAR
+    unlike = ratio < MIN_SIMILAR
     overlap[unlike] = similarity(fuzz.token_set_ratio, spaced[a[unlike]], spaced[b[unlike]])
-    shorter, prefix = np.minimum(size[a], size[b]), cpdist(letters[a], letters[b], scorer=Prefix.similarity)
-    words, own = _Words(titles), np.zeros((2, len(a)), int)
-    at = np.flatnonzero(np.maximum(ratio, overlap) >= COMPARABLE)
-    own[:, at] = words.count_own(a[at], b[at]), words.count_own(b[at], a[at])
-    dropped, added = np.sort(own, axis=0)
-    within, reordered = np.zeros((2, len(a)), np.float32)
-    reordered[at] = similarity(fuzz.token_sort_ratio, spaced[a[at]], spaced[b[at]])
-    within[at] = similarity(fuzz.partial_ratio, letters[np.minimum(a, b)[at]], letters[np.maximum(a, b)[at]])
-    return Wordings(
-        ratio,
-        overlap,
-        prefix / np.maximum(shorter, 1),
-        within,
-        reordered,
-        dropped,
-        added,
-        (dropped > 0) & words.differ_once(a, b),
-    )
+    prefix = cpdist(letters[a], letters[b], scorer=Prefix.similarity) / np.maximum(np.minimum(size[a], size[b]), 1)
+
+    comparable = np.flatnonzero(np.maximum(ratio, overlap) >= COMPARABLE)
+    first, second = a[comparable], b[comparable]
+    words, unmatched = _TitleWords(titles), np.zeros((2, len(a)), int)
+    unmatched[:, comparable] = words.count_unmatched(first, second), words.count_unmatched(second, first)
+    dropped, added = np.sort(unmatched, axis=0)
+    partial, reordered = np.zeros((2, len(a)), np.float32)
+    reordered[comparable] = similarity(fuzz.token_sort_ratio, spaced[first], spaced[second])
+    partial[comparable] = similarity(fuzz.partial_ratio, letters[first], letters[second])
+    one_replaced = (dropped > 0) & words.differ_in_one_word(a, b)
+    return Wordings(ratio, overlap, prefix, partial, reordered, dropped, added, one_replaced)
 
 
 @lru_cache(maxsize=100_000)
 def usual_spelling(word: str) -> str:
+    """Return one spelling for all variants of a word, such as `oesophageal` and `esophageal`, or `ii` and `2`."""
     return _SYNONYMS.get(word) or _DIGRAPH.sub("e", word).replace("ph", "f")
 
 
 @lru_cache(maxsize=100_000)
 def begin_alike(first: str, second: str) -> bool:
-    """A prefix changes a word's meaning, as in `women`, `atypical`, `macroscopic` and `hypotension`."""
+    """Return whether two similar words begin alike. A prefix changes the meaning, as in `women` or `hypotension`."""
     return Prefix.similarity(first, second) >= 5 or (first[:2] == second[:2] and OSA.distance(first, second) <= 1)
 
 
-class _Words:
-    """The words of some titles, flat, as places in their vocabulary."""
+class _TitleWords:
+    """The words of some titles in their normalised spellings, stored as indexes into a vocabulary."""
 
     def __init__(self, titles: pa.Array) -> None:
         rows, words = words_of(titles)
-        usual, which = each_distinct(words, usual_spelling)
-        encoded = pa.array(usual, pa.string()).dictionary_encode()
-        self.word, self.count = encoded.indices.to_numpy()[which], np.bincount(rows, minlength=len(titles))
-        self.start = np.cumsum(self.count) - self.count
-        self.spelling, self.is_stop = texts(encoded.dictionary), holds(pc.is_in(encoded.dictionary, _STOP_WORDS))
-        self.letters = texts(pc.binary_join(as_lists(rows, encoded.dictionary.take(self.word), len(titles)), ""))
-        offsets, data = bytes_of(encoded.dictionary)
-        self.size, self.alphabet = np.diff(offsets), np.bitwise_or.reduceat(np.uint32(1) << data % 32, offsets[:-1])
-        self.held = sparse.csr_array((np.ones(len(rows), bool), (rows, self.word)), (len(titles), len(self.size)))
+        spellings, spelling_codes = each_distinct(words, usual_spelling)
+        encoded = pa.array(spellings, pa.string()).dictionary_encode()
+        vocabulary, self.words = encoded.dictionary, encoded.indices.to_numpy()[spelling_codes]
+        # For each word of the vocabulary. Its `alphabet` has a bit for each letter that it contains.
+        self.spelling, self.is_stop = texts(vocabulary), holds(pc.is_in(vocabulary, _STOP_WORDS))
+        offsets, data = bytes_of(vocabulary)
+        self.length, self.alphabet = np.diff(offsets), np.bitwise_or.reduceat(np.uint32(1) << data % 32, offsets[:-1])
+        # For each title.
+        self.word_count = np.bincount(rows, minlength=len(titles))
+        self.first_word = np.cumsum(self.word_count) - self.word_count
+        self.unspaced = texts(pc.binary_join(as_lists(rows, vocabulary.take(self.words), len(titles)), ""))
+        self.has_word = sparse.csr_array((np.ones(len(rows), bool), (rows, self.words)), (len(titles), len(vocabulary)))
 
-    def of(self, titles: Array) -> tuple[Array, Array]:
-        """Each word of each of `titles`, with the title's place among them."""
-        owner, at = spans(self.start[titles], self.count[titles])
-        return owner, self.word[at]
+    def list_words(self, titles: Array) -> tuple[Array, Array]:
+        """Return an index into `titles` and a word, for each word of each of them."""
+        index, positions = spans(self.first_word[titles], self.word_count[titles])
+        return index, self.words[positions]
 
-    def count_own(self, one: Array, other: Array) -> Array:
-        """How many telling words of one title are neither like one of the other's nor among its letters."""
-        pair, word = (self.held[one] > self.held[other]).nonzero()
+    def count_unmatched(self, first: Array, second: Array) -> Array:
+        """Count for each pair the content words of the first title that the second lacks.
+
+        A word is not lacking if the second title has it misspelt or, from four letters up, anywhere in its letters.
+        """
+        pair, word = (self.has_word[first] > self.has_word[second]).nonzero()
         pair, word = pair[~self.is_stop[word]], word[~self.is_stop[word]]
-        lacking, known = self.of(other[pair])
-        # Each letter that only one of two words has must be put in or left out, which rules most pairs out.
-        edits = np.bitwise_count(self.alphabet[word][lacking] ^ self.alphabet[known])
-        near = np.flatnonzero(edits <= (1 - SAME_WORD) * (self.size[word][lacking] + self.size[known]))
-        near = near[similarity(fuzz.ratio, self.spelling[word[lacking[near]]], self.spelling[known[near]]) >= SAME_WORD]
-        spellings = self.spelling[word[lacking[near]]], self.spelling[known[near]]
-        is_respelt = np.fromiter(map(begin_alike, *spellings), bool, len(near))
-        is_inside = np.fromiter(map(contains, self.letters[other[pair]], self.spelling[word]), bool, len(word))
-        is_own = ~is_inside | (self.size[word] < 4)
-        is_own[lacking[near[is_respelt]]] = False
-        return np.bincount(pair[is_own], minlength=len(one))
+        # Set each missing word `a` against each word `b` of the second title.
+        missing, b = self.list_words(second[pair])
+        a = word[missing]
+        # Each letter that only one of two words has needs an edit, which rules out most of them cheaply.
+        min_edits = np.bitwise_count(self.alphabet[a] ^ self.alphabet[b])
+        near = np.flatnonzero(min_edits <= (1 - MIN_WORD_SIMILARITY) * (self.length[a] + self.length[b]))
+        near = near[similarity(fuzz.ratio, self.spelling[a[near]], self.spelling[b[near]]) >= MIN_WORD_SIMILARITY]
+        is_misspelt = np.fromiter(map(begin_alike, self.spelling[a[near]], self.spelling[b[near]]), bool, len(near))
+        is_inside = np.fromiter(map(contains, self.unspaced[second[pair]], self.spelling[word]), bool, len(word))
+        is_unmatched = ~is_inside | (self.length[word] < 4)
+        is_unmatched[missing[near[is_misspelt]]] = False
+        return np.bincount(pair[is_unmatched], minlength=len(first))
 
-    def differ_once(self, one: Array, other: Array) -> Array:
-        even = np.flatnonzero(self.count[one] == self.count[other])
-        (pair, first), (_, second) = self.of(one[even]), self.of(other[even])
-        return np.asarray(np.bincount(even[pair[first != second]], minlength=len(one)) == 1)
+    def differ_in_one_word(self, first: Array, second: Array) -> Array:
+        """Return which pairs of titles have the same number of words, and differ at exactly one position."""
+        same_length = np.flatnonzero(self.word_count[first] == self.word_count[second])
+        (pair, a), (_, b) = self.list_words(first[same_length]), self.list_words(second[same_length])
+        return np.asarray(np.bincount(same_length[pair[a != b]], minlength=len(first)) == 1)

@@ -6,12 +6,12 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from oag.etl.link.papers.dois import review_series, without_version
+from oag.etl.link.papers.dois import review_series, strip_version
 from oag.etl.link.papers.families import paper_clusters
 from oag.etl.link.papers.items import paper_items
 from oag.etl.link.papers.linker import PaperLinker
-from oag.etl.link.papers.numbering import read_numbering
-from oag.etl.link.papers.place_features import words_shared
+from oag.etl.link.papers.numbering import parse_numbering
+from oag.etl.link.papers.publication_features import venue_word_overlap
 from oag.etl.link.pipeline import link
 from oag.etl.records import RECORDS
 from oag.graph.flows.files import write
@@ -110,33 +110,35 @@ APART = {
 CASES = ONE_PAPER | ONE_FAMILY | APART
 
 
-def made_up(random):
+def random_word(random):
     return "".join(random.choice("bdfgklmnprstvz") + random.choice("aeiou") for _ in range(4))
 
 
 @pytest.fixture(scope="module")
 def clusters(spark, tmp_path_factory):
+    """Link the records of all the cases, and return each case's numbers of papers and of families."""
     random, keys, rows, folder = Random(0), count(1), {}, tmp_path_factory.mktemp("papers")
     for number, (case, records) in enumerate(CASES.items(), 1001):
-        title = "{} of {} and {} under {} {}".format(*(made_up(random) for _ in range(5))).capitalize()
-        people = [f"{made_up(random)} {made_up(random)}".title() for _ in range(7)]
+        title = "{} of {} and {} under {} {}".format(*(random_word(random) for _ in range(5))).capitalize()
+        people = [f"{random_word(random)} {random_word(random)}".title() for _ in range(7)]
         for changes in records:
-            given = ARTICLE | {"title": "{title}", "team": (0, 5)} | changes
+            fields = ARTICLE | {"title": "{title}", "team": (0, 5)} | changes
             row = {
-                name: one.format(title=title, n=number) if isinstance(one, str) else one for name, one in given.items()
+                name: value.format(title=title, n=number) if isinstance(value, str) else value
+                for name, value in fields.items()
             }
             first, _, last = (row["pages"] or "").partition("-")
             row |= {"first_page": first or None, "last_page": last or None, "title": row["title"] or None}
-            row["authors"] = [{"position": at, "name": one} for at, one in enumerate(people[slice(*row["team"])], 1)]
+            row["authors"] = [{"position": i, "name": name} for i, name in enumerate(people[slice(*row["team"])], 1)]
             key = next(keys)
             rows[key] = row | {"case": case, "record": key, "source_id": str(key)}
             rows[key]["venue"] = row["venue"] and {"name": row["venue"]}
     records = write(flow_of(spark, pa.Table.from_pylist(list(rows.values()), RECORDS.arrow)), RECORDS, folder / "in")
     linked = link(PaperLinker(), paper_items(records, folder / "items"), folder / "evidence", folder / "scratch")
-    found = paper_clusters(linked).collect().to_pylist()
+    result = paper_clusters(linked).collect().to_pylist()
     return {
         case: tuple(
-            len({one[kind] for one in found if rows[one["record"]]["case"] == case}) for kind in ("paper", "family")
+            len({row[kind] for row in result if rows[row["record"]]["case"] == case}) for kind in ("paper", "family")
         )
         for case in CASES
     }
@@ -149,7 +151,7 @@ def test_papers_and_families(clusters, case):
 
 
 @pytest.mark.parametrize(
-    ("printed", "expected"),
+    ("raw", "expected"),
     [
         (("24 Suppl 3", "8 Pt 2", "4143", "7"), (24, 8, 4143, 4147, True)),
         (("012", "Suppl 1", "S13", "S19"), (12, None, 13, 19, True)),
@@ -161,29 +163,31 @@ def test_papers_and_families(clusters, case):
         ((None, None, "1234567890123", "N.PAG"), (None, None, None, None, False)),
     ],
 )
-def test_numbering(printed, expected):
+def test_numbering(raw, expected):
     names = ("volume", "issue", "first_page", "last_page")
-    found = read_numbering(pa.record_batch([pa.array([one], TEXT) for one in printed], names))
-    assert tuple(found[name][0].as_py() for name in (*names, "is_supplement")) == expected
+    result = parse_numbering(pa.record_batch([pa.array([value], TEXT) for value in raw], names))
+    assert tuple(result[name][0].as_py() for name in (*names, "is_supplement")) == expected
 
 
 def test_any_text_is_read_as_pages_in_order():
     random = Random(0)
     columns = [pa.array(["".join(random.choices("0019Se-. (", k=random.randrange(14))) for _ in range(3_000)])] * 3
     columns.append(columns[0][::-1])
-    found = read_numbering(pa.record_batch(columns, ("volume", "issue", "first_page", "last_page")))
-    ranges = [one for one in zip(found["first_page"].tolist(), found["last_page"].tolist(), strict=True) if one[1]]
+    result = parse_numbering(pa.record_batch(columns, ("volume", "issue", "first_page", "last_page")))
+    ranges = [
+        pages for pages in zip(result["first_page"].tolist(), result["last_page"].tolist(), strict=True) if pages[1]
+    ]
     assert len(ranges) > 100
     assert all(0 < first <= last for first, last in ranges)
 
 
 def test_only_versions_are_cut_from_a_doi():
     versioned = ["10.21203/rs.3.rs-12/v2", "10.6084/m9.figshare.77.v1", "10.7554/elife.812.3", "10.12688/gates.5.1"]
-    assert without_version(pa.array(versioned)).tolist() == [
-        one[:-3] if "v" in one[-2] else one[:-2] for one in versioned
+    assert strip_version(pa.array(versioned)).tolist() == [
+        doi[:-3] if "v" in doi[-2] else doi[:-2] for doi in versioned
     ]
     plain = ["10.7554/elife.812", "10.1109/cvpr.2016.90", "10.1167/9.8.1", "10.1002/14651858.cd01.pub2", None]
-    assert without_version(pa.array(plain)).tolist() == plain
+    assert strip_version(pa.array(plain)).tolist() == plain
     assert review_series(pa.array(plain)).tolist() == [None, None, None, "10.1002/14651858.cd01", None]
 
 
@@ -198,4 +202,4 @@ def test_only_versions_are_cut_from_a_doi():
     ],
 )
 def test_the_words_that_two_venues_share(first, second, expected):
-    assert words_shared(first, second) == words_shared(second, first) == expected
+    assert venue_word_overlap(first, second) == venue_word_overlap(second, first) == expected

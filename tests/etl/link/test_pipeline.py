@@ -1,4 +1,4 @@
-"""The mechanism against plain references, on random graphs."""
+"""The linking pipeline against simple reference implementations, on random graphs."""
 
 from itertools import combinations
 from random import Random
@@ -10,10 +10,10 @@ import pytest
 from oag.errors import InputError
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.kernels.arrays import pairs_within, whole_groups
-from oag.etl.link.blocking import blocks
+from oag.etl.link.blocking import build_blocks
 from oag.etl.link.clustering import resolve
-from oag.etl.link.components import components
-from oag.etl.link.greedy import TIE, Clusters, decide
+from oag.etl.link.components import find_components
+from oag.etl.link.greedy import TIE, Clusters, apply_links
 from oag.etl.link.linker import ITEM_FIELDS, Evidence, Linker
 from oag.etl.link.pipeline import link
 from oag.etl.link.reuse import Reuse
@@ -22,16 +22,17 @@ from oag.graph.flows.flow import flow_of
 from tests.frames import tuples
 
 
-def reference(nodes, links, is_barred=lambda a, b: False):
-    """Join the best link first, unless any member of one side is barred from any of the other."""
+def reference_clusters(nodes, links, is_vetoed=lambda a, b: False):
+    """Join the best link first, unless any member of one side is vetoed against any member of the other."""
     cluster = {node: frozenset([node]) for node in nodes}
     for a, b, _ in sorted(links, key=lambda link: -link[2]):
-        if not any(is_barred(x, y) for x in cluster[a] for y in cluster[b]):
+        if not any(is_vetoed(x, y) for x in cluster[a] for y in cluster[b]):
             cluster |= dict.fromkeys(both := cluster[a] | cluster[b], both)
     return set(cluster.values())
 
 
 def partition(pairs):
+    """Turn pairs of a member and a cluster's name into a set of clusters."""
     groups = {}
     for member, name in pairs:
         groups.setdefault(name, set()).add(member)
@@ -44,9 +45,9 @@ def test_components_equal_union_find(spark, tmp_path, partitions, limit):
     nodes = [random.randrange(-(2**62), 2**62) for _ in range(400)]
     edges = [(*random.sample(nodes, 2), 0) for _ in range(220)]
     table = pa.table(dict(zip(("left", "right"), zip(*edges, strict=True), strict=False)))
-    dealt = flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % partitions, partitions)
-    found = tuples(components(dealt, tmp_path, limit))
-    assert partition(found) == reference({end for edge in edges for end in edge[:2]}, edges)
+    partitioned = flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % partitions, partitions)
+    result = tuples(find_components(partitioned, tmp_path, limit))
+    assert partition(result) == reference_clusters({end for edge in edges for end in edge[:2]}, edges)
 
 
 def test_clustering_with_marks_equals_the_reference():
@@ -54,25 +55,27 @@ def test_clustering_with_marks_equals_the_reference():
         random = Random(seed)
         colour = [random.choice([None, None, "red", "blue"]) for _ in range(25)]
         links = [(a, b, random.random()) for a, b in random.sample(list(combinations(range(25), 2)), 30)]
-        clusters = Clusters([[("colour", one)] if one else [] for one in colour])
-        decide(clusters, links, tie_margin=0)
-        expected = reference(range(25), links, lambda a, b, colour=colour: {colour[a], colour[b]} == {"red", "blue"})
+        clusters = Clusters([[("colour", value)] if value else [] for value in colour])
+        apply_links(clusters, links, tie_margin=0)
+        expected = reference_clusters(
+            range(25), links, lambda a, b, colour=colour: {colour[a], colour[b]} == {"red", "blue"}
+        )
         assert partition(enumerate(clusters.root)) == expected
 
 
 def test_an_item_that_fits_two_rivals_equally_joins_neither():
     marks = [[("key", "a")], [("key", "b")], []]
-    assert decide(Clusters(marks), [(2, 0, 5.0), (2, 1, 4.5)], tie_margin=1) == [TIE, TIE]
-    assert decide(Clusters(marks), [(2, 0, 5.0), (2, 1, 3.0)], tie_margin=1) == ["joined", "key"]
+    assert apply_links(Clusters(marks), [(2, 0, 5.0), (2, 1, 4.5)], tie_margin=1) == [TIE, TIE]
+    assert apply_links(Clusters(marks), [(2, 0, 5.0), (2, 1, 3.0)], tie_margin=1) == ["joined", "key"]
 
 
 def test_two_items_that_each_fit_both_rivals_do_not_join_each_other():
     marks = [[("key", "a")], [("key", "b")], [], []]
     links = [(item, rival, 5.0) for item in (2, 3) for rival in (0, 1)]
-    assert decide(Clusters(marks), [*links, (2, 3, 2.0)], tie_margin=1) == [TIE] * 5
+    assert apply_links(Clusters(marks), [*links, (2, 3, 2.0)], tie_margin=1) == [TIE] * 5
 
 
-class Dice(Linker):
+class RandomLinker(Linker):
     """Scores and vetoes that are a function of the two ids alone."""
 
     kind = "paper"
@@ -89,32 +92,36 @@ class Dice(Linker):
         return round(random.uniform(-40, 40), 3), random.random() < 0.1
 
 
-def test_the_whole_mechanism_equals_the_reference(spark, tmp_path):
+def test_the_whole_pipeline_equals_the_reference(spark, tmp_path):
     random = Random(0)
     keys = {node: [node // 30 * 100 + random.randrange(15) for _ in range(2)] for node in range(300)}
-    rows = [{"id": node, "members": [], "keys": own, "order": "", "marks": []} for node, own in keys.items()]
+    rows = [{"id": node, "members": [], "keys": values, "order": "", "marks": []} for node, values in keys.items()]
     items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
-    found = tuples(link(Dice(), items, tmp_path / "evidence", tmp_path).clustered())
-    links = [(a, b, Dice.draws(a, b)[0]) for a, b in combinations(keys, 2) if set(keys[a]) & set(keys[b])]
-    expected = reference(keys, [one for one in links if one[2] >= 0], lambda a, b: a != b and Dice.draws(a, b)[1])
+    result = tuples(link(RandomLinker(), items, tmp_path / "evidence", tmp_path).clustered())
+    links = [(a, b, RandomLinker.draws(a, b)[0]) for a, b in combinations(keys, 2) if set(keys[a]) & set(keys[b])]
+    expected = reference_clusters(
+        keys, [link for link in links if link[2] >= 0], lambda a, b: a != b and RandomLinker.draws(a, b)[1]
+    )
     assert max(map(len, expected)) > 3
-    assert partition(found) == expected
+    assert partition(result) == expected
 
 
-def test_a_large_component_is_cut_by_the_vetoes_among_its_witnesses(monkeypatch):
-    monkeypatch.setattr("oag.etl.link.clustering.WITNESSES", 150)
+def test_a_large_component_is_split_by_the_vetoes_among_the_members_checked(monkeypatch):
+    monkeypatch.setattr("oag.etl.link.clustering.MEMBERS_CHECKED", 150)
     random, size = Random(0), 150
     tree = [(node, random.randrange(node), random.uniform(0, 9)) for node in range(1, size)]
-    tree = [link for link in tree if not Dice.draws(*link[:2])[1]]
+    tree = [link for link in tree if not RandomLinker.draws(*link[:2])[1]]
     links = [[{"right": right, "score": score} for left, right, score in tree if left == node] for node in range(size)]
     marks = pa.array([[]] * size, dict(ITEM_FIELDS)["marks"])
-    found = resolve(Dice(), pa.table({"id": range(size), "component": [0] * size, "marks": marks, "links": links}))
-    expected = reference(range(size), tree, lambda a, b: Dice.draws(a, b)[1])
+    result = resolve(
+        RandomLinker(), pa.table({"id": range(size), "component": [0] * size, "marks": marks, "links": links})
+    )
+    expected = reference_clusters(range(size), tree, lambda a, b: RandomLinker.draws(a, b)[1])
     assert 3 < max(map(len, expected)) < size
-    assert partition(enumerate(found["cluster"].to_pylist())) == expected
+    assert partition(enumerate(result["cluster"].to_pylist())) == expected
 
 
-class Heights(Linker):
+class HeightLinker(Linker):
     kind = "paper"
     model = Model(2, {"gap": -1})
 
@@ -127,7 +134,7 @@ class Heights(Linker):
 def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
     def month(name, rows, earlier, code="v1"):
         items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
-        linked = link(Heights(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=Reuse(earlier, code))
+        linked = link(HeightLinker(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=Reuse(earlier, code))
         return sorted(tuples(linked.links)), linked.counts
 
     random = Random(0)
@@ -143,25 +150,25 @@ def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(sp
     assert full_counts["blocks_reused"] == 0 < counts["blocks"] / 2 < counts["blocks_reused"] < counts["blocks"]
 
 
-def test_a_contradiction_under_another_name_is_named(spark, tmp_path):
+def test_corrections_that_conflict_under_other_names_are_refused(spark, tmp_path):
     names = {1: ["dblp:Ada", "dblp:a#1"], 2: ["mag:1#1"]}
-    rows = [{"id": node, "members": own, "keys": [], "order": "", "marks": []} for node, own in names.items()]
+    rows = [{"id": node, "members": values, "keys": [], "order": "", "marks": []} for node, values in names.items()]
     items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
     lines = [
         Correction("same", "paper", Side("dblp", "Ada"), Side("mag", "1", 1), 2),
         Correction("different", "paper", Side("dblp", "a", 1), Side("mag", "1", 1), 3),
     ]
     with pytest.raises(InputError, match="line 3: dblp:a#1 and mag:1#1 are different, but"):
-        link(Dice(), items, tmp_path / "evidence", tmp_path, lines)
+        link(RandomLinker(), items, tmp_path / "evidence", tmp_path, lines)
 
 
-def test_a_hot_key_is_cut_into_windows_and_reported(spark, tmp_path):
+def test_an_oversized_block_is_cut_into_windows_and_reported(spark, tmp_path):
     items = flow_of(spark, pa.table({"id": range(65_000)})).with_columns(order="''", keys="[1::BIGINT]", content="id")
-    placed, left_out = blocks(Dice(), items, tmp_path)
-    sizes = np.unique(placed.collect()["block"], return_counts=True)[1].tolist()
+    members, counts = build_blocks(RandomLinker(), items, tmp_path)
+    sizes = np.unique(members.collect()["block"], return_counts=True)[1].tolist()
     assert set(sizes) == {20}
     compared = len(sizes) * 190 - (len(sizes) - 1) * 45  # Neighbouring windows share ten items.
-    assert left_out == {
+    assert counts == {
         "capped_blocks": 1,
         "largest_block": 65_000,
         "uncompared_pairs": 65_000 * 64_999 // 2 - compared,

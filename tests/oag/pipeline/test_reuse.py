@@ -1,4 +1,4 @@
-"""What a month takes from the month before changes nothing."""
+"""Reusing the previous month's parsed files, addresses and scores changes no result."""
 
 import shutil
 
@@ -23,10 +23,10 @@ from tests.lakes import build, query, source_flags
 def parse(spark, lake, path):
     dump = find_dump("aminer", [path])
     folder = parsed_folder(lake, "aminer", dump.stamps)
-    account = ingest(spark, dump, folder, lake.scratch, nearest_parsed(lake, dump))
-    write_manifest(folder / MANIFEST, {"inputs": dump.stamps, **account})
+    counts = ingest(spark, dump, folder, lake.scratch, nearest_parsed(lake, dump))
+    write_manifest(folder / MANIFEST, {"inputs": dump.stamps, **counts})
     records = {row["source_id"]: row for row in read_rows(folder / "records")}
-    return account, records, read_rows(folder / "rejects")
+    return counts, records, read_rows(folder / "rejects")
 
 
 def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
@@ -47,7 +47,9 @@ def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
     assert parse(spark, lake, dump)[1]["kept"]["title"] == "Other"
 
 
-def test_a_linked_file_is_known_unless_other_code_parsed_it_or_its_entries_are_damaged(spark, tmp_path, monkeypatch):
+def test_a_symlinked_file_is_reused_unless_other_code_parsed_it_or_its_entries_are_damaged(
+    spark, tmp_path, monkeypatch
+):
     write_aminer(tmp_path / "a.txt", [{"id": "1", "title": "Edges"}])
     lake = Lake.at(tmp_path / "lake")
     parse(spark, lake, tmp_path / "a.txt")
@@ -78,19 +80,19 @@ def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_ch
         absent = ("own_part", "name", "source", "source_id", "country", "ror", "grid")
         blank, files = dict.fromkeys(absent, pa.nulls(len(printed), TEXT)), RegistryFiles(digest=registry)
         strings = pa.table({"string": range(len(printed)), "printed": printed, "uses": [uses] * len(printed)} | blank)
-        found = _readings(flow_of(spark, strings), files, frozenset(corrected), tmp_path / month, Reuse(earlier, "v1"))
-        return [(row["name"], row["uses"]) for row in found.collect().sort_by("string").to_pylist()]
+        result = _readings(flow_of(spark, strings), files, frozenset(corrected), tmp_path / month, Reuse(earlier, "v1"))
+        return [(row["name"], row["uses"]) for row in result.collect().sort_by("string").to_pylist()]
 
     read("may", None, 1, "Aalto University", "Tartu University")
     others = ("Lund University", "Kyoto University", "Ghent University")
-    assert read("june", tmp_path / "may", 2, *others) == [(one, 2) for one in ("Aalto University", *others[1:])]
-    assert read("july", tmp_path / "may", 2, *others, corrected=()) == [(one, 2) for one in others]
-    assert read("august", tmp_path / "may", 2, *others, registry="new") == [(one, 2) for one in others]
+    assert read("june", tmp_path / "may", 2, *others) == [(name, 2) for name in ("Aalto University", *others[1:])]
+    assert read("july", tmp_path / "may", 2, *others, corrected=()) == [(name, 2) for name in others]
+    assert read("august", tmp_path / "may", 2, *others, registry="new") == [(name, 2) for name in others]
 
 
 @pytest.mark.slow
 def test_a_month_gives_the_tables_of_a_run_that_reuses_nothing(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("oag.etl.link.papers.audit.RECORDS_SAMPLED", 200)
+    monkeypatch.setattr("oag.etl.link.papers.audit.SAMPLE_SIZE", 200)
     dumps, quick, full = tmp_path / "dumps", tmp_path / "quick", tmp_path / "full"
     write_dumps(dumps, 300)
     write_dumps(tmp_path / "added", 300, share=1.05, since=300)

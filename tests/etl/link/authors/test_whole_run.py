@@ -1,4 +1,4 @@
-"""People through a whole run: the variants of a name, and ORCIDs that are wrong or only inferred."""
+"""Author linking through a whole run: the variants of a name, and ORCIDs that are wrong or only inferred."""
 
 from itertools import count, product
 
@@ -48,13 +48,13 @@ def orcid():
     for digit in number:
         total = (total + int(digit)) * 2
     number += "0123456789X"[(12 - total % 11) % 11]
-    return "-".join(number[at : at + 4] for at in range(0, 16, 4))
+    return "-".join(number[i : i + 4] for i in range(0, 16, 4))
 
 
-def paper(key, *authors, **more):
+def paper(key, *authors, **fields):
     """An author is a name, or a name and an ORCID."""
-    byline = [{"name": one} if isinstance(one, str) else {"name": one[0], "orcid": one[1]} for one in authors]
-    return {"id": key, "title": f"{word()} {word()}", "year": 2020, "authors": byline, **more}
+    byline = [{"name": a} if isinstance(a, str) else {"name": a[0], "orcid": a[1]} for a in authors]
+    return {"id": key, "title": f"{word()} {word()}", "year": 2020, "authors": byline, **fields}
 
 
 def by_one_team(kind, names):
@@ -62,8 +62,8 @@ def by_one_team(kind, names):
     return [paper(f"{kind} {number}", name, *team, venue=f"{team[0]} Letters") for number, name in enumerate(names)]
 
 
-def work(number, name, inferred, printed=None):
-    authorship = {"author": {"id": f"A{5_000_000_000 + int(inferred[-4:-1])}", "orcid": inferred}, "raw_orcid": printed}
+def work(number, name, inferred, raw=None):
+    authorship = {"author": {"id": f"A{5_000_000_000 + int(inferred[-4:-1])}", "orcid": inferred}, "raw_orcid": raw}
     unrelated = {"title": f"{word()} {word()}", "keywords": [], "concepts": [], "primary_location": None}
     return openalex_work(number, authorships=[authorship | {"raw_author_name": name}], **unrelated)
 
@@ -75,7 +75,7 @@ TEAM, STRANGER, TWICE, REPEATED, MARRIED, SCRIPT, PROFILE, OTHER, ONLY_INFERRED 
 def lake(spark, tmp_path_factory):
     home = tmp_path_factory.mktemp("people")
     papers = [
-        *(one for kind, names in (ONE_PERSON | TWO_PEOPLE).items() for one in by_one_team(kind, names)),
+        *(record for kind, names in (ONE_PERSON | TWO_PEOPLE).items() for record in by_one_team(kind, names)),
         paper("team 0", ("Liv Ormestad", TEAM), "Liv Brekkan", "Tor Ulvang"),
         paper("team 1", ("Liv Ormestad", TEAM), "Tor Ulvang"),
         paper("team 2", ("Liv Brekkan", TEAM), "Liv Ormestad", "Tor Ulvang"),
@@ -104,8 +104,9 @@ def lake(spark, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def people(lake):
-    found = author_ids(lake)
-    return lambda *mentions: len({found[one if ":" in one else f"aminer:{one}"] for one in mentions})
+    """Return a function that counts the distinct authors of some mentions."""
+    ids = author_ids(lake)
+    return lambda *mentions: len({ids[name if ":" in name else f"aminer:{name}"] for name in mentions})
 
 
 def owners(lake, wanted):
@@ -126,7 +127,7 @@ def test_a_co_authors_orcid_stays_with_its_owner(lake, people):
     assert owners(lake, TEAM) == ["Liv Ormestad"]
 
 
-def test_an_orcid_that_two_people_bear_equally_often_is_nobodys(lake, people):
+def test_an_orcid_that_two_people_have_equally_often_has_no_owner(lake, people):
     assert people("stranger 0#1", "stranger 1#1") == people("twice#1", "twice#2") == 2
     assert owners(lake, STRANGER) == owners(lake, TWICE) == []
 
@@ -135,7 +136,7 @@ def test_an_orcid_joins_a_new_surname_and_another_script(people):
     assert people("married 0#1", "married 1#1") == people("script 0#1", "script 1#1") == 1
 
 
-def test_an_author_who_is_listed_twice_has_one_place(lake):
+def test_an_author_who_is_listed_twice_has_one_position(lake):
     assert query(
         lake,
         """
@@ -150,13 +151,13 @@ def test_co_authors_stay_apart_though_their_names_are_variants(lake, people):
     assert "both sign one paper" in cli("explain", "--lake", lake, "aminer:both orders#1", "aminer:both orders#2").out
 
 
-def test_null_null_is_nobody(lake):
+def test_null_null_is_dropped(lake):
     assert query(lake, "SELECT raw_name FROM mentions WHERE source_id = 'nobody'") == [("Edda Vikander",)]
 
 
-def test_an_inferred_orcid_joins_nobody_and_is_published_only_if_no_paper_prints_it(lake, people):
+def test_an_inferred_orcid_joins_nobody_and_is_published_only_if_no_paper_gives_it(lake, people):
     assert people("openalex:W1#1", "openalex:W2#1", "openalex:W3#1") == 3
-    assert [owners(lake, one) for one in (PROFILE, OTHER, ONLY_INFERRED)] == [
+    assert [owners(lake, value) for value in (PROFILE, OTHER, ONLY_INFERRED)] == [
         ["Mirja Aaltovirta"],
         ["Mauno Aaltovirta"],
         ["Dara Quenneville"],

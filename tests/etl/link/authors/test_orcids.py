@@ -1,0 +1,43 @@
+"""Which of the names that appear with an ORCID owns it."""
+
+import pytest
+
+from oag.etl.link.authors.orcids import MAX_NAMES, OWNER, SAME_SURNAME, TIED, WRONG, Claimant, judge_claimants
+from oag.etl.normalize.names import Name, parse_name
+
+
+def claimants(*names):
+    """Return a claimant for each name. The first has the most slots."""
+    return [Claimant(parse_name(name), 1 if i else 9, name.isascii(), i) for i, name in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["Ada Tamm", "A. B. Tamm", "Tamm Ada"], [OWNER, OWNER, OWNER]),
+        (["Ada Tamm", "Ada Kask", "A. Kask"], [OWNER, OWNER, OWNER]),
+        (["Haruto Sato", "佐藤 陽翔"], [OWNER, OWNER]),
+        (["Ada Tamm", "Rui Paz"], [OWNER, WRONG]),
+        (["Ada Tamm", "Anonymous"], [OWNER, WRONG]),
+        (["Wei Wang", "Wei Zhang"], [OWNER, WRONG]),
+        (["Ada Tamm", "A. Tamm", "Anu Tamm"], [OWNER, OWNER, SAME_SURNAME]),
+    ],
+)
+def test_the_names_of_the_person_with_most_slots_own_it(names, expected):
+    assert judge_claimants(claimants(*names)) == expected
+
+
+@pytest.mark.parametrize("name", ["Ada Kask", "Anu Tamm", "佐藤 陽翔"])
+def test_a_co_author_of_the_owner_is_another_person(name):
+    owner, other = claimants("Ada Tamm", name)
+    other.coauthors = {owner.token}
+    assert judge_claimants([owner, other]) == [OWNER, WRONG]
+
+
+def test_a_tie_proves_no_owner():
+    assert judge_claimants([Claimant(parse_name(name), 2) for name in ("Ada Tamm", "Rui Paz")]) == [TIED, WRONG]
+
+
+def test_an_orcid_on_very_many_names_has_no_owner():
+    many = [Claimant(Name(("ada",), "tamm" + "o" * number), 1) for number in range(MAX_NAMES + 1)]
+    assert set(judge_claimants(many)) == {WRONG}
