@@ -85,7 +85,7 @@ def collect_decisions(model: Model, data: LabelledBlocks) -> list[Examples]:
                 seen.add(state)
                 chosen.append(pair)
         is_match, weights = majority[left] == majority[right], (size[left] * size[right]) ** 0.3
-        examples.append(Examples.of(pairs.features, is_match, np.array(chosen, int), weights))
+        examples.append(Examples.select(pairs.features, is_match, np.array(chosen, int), weights))
 
     linker = AuthorLinker(data.frequencies, model)
     linker.on_round = on_round

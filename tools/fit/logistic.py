@@ -22,10 +22,10 @@ class Examples:
     weights: Array
 
     @classmethod
-    def of(cls, features: dict[str, Array], labels: Array, chosen: Array, weights: Array | None = None) -> "Examples":
-        """Return the pairs that `chosen`, a mask or an array of indexes, selects. The weights default to 1."""
+    def select(cls, features: dict[str, Array], labels: Array, rows: Array, weights: Array | None = None) -> "Examples":
+        """Return the pairs in `rows`, which is a mask or an array of indexes. The weights default to 1."""
         weights = np.ones(len(labels)) if weights is None else weights
-        return cls({name: values[chosen] for name, values in features.items()}, labels[chosen], weights[chosen])
+        return cls({name: values[rows] for name, values in features.items()}, labels[rows], weights[rows])
 
 
 def stack_examples(parts: Sequence[Examples], names: Sequence[str]) -> tuple[Array, Array, Array]:

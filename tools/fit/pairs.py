@@ -39,7 +39,7 @@ def _candidate_examples(linker: Linker, items: pa.Table, labels: Sequence[str | 
         pairs = {(a[i], b[i]): i for i in usable if not _marks_conflict(marks[left[i]], marks[right[i]])}
         unseen = np.array([index for rows, index in pairs.items() if rows not in seen], int)
         seen.update(pairs)
-        examples.append(Examples.of(comparison.features, label[a] == label[b], unseen))
+        examples.append(Examples.select(comparison.features, label[a] == label[b], unseen))
     return examples
 
 
@@ -68,7 +68,7 @@ def fit_venues(prior: Model, data: Path, work: Path) -> Model:
     comparison, has_conflict = _compare_venues(pairs, VenueLinker(prior))
     labels = np.array([pair["label"] == 1 for pair in pairs])
     # A false link spreads through a cluster and a missed link does not, so non-matches weigh more.
-    examples = Examples.of(comparison.features, labels, ~has_conflict, np.where(labels, 1.0, 4.0))
+    examples = Examples.select(comparison.features, labels, ~has_conflict, np.where(labels, 1.0, 4.0))
     return fit(prior, [examples], 0.05, keep_bias=True)
 
 

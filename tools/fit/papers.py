@@ -146,4 +146,6 @@ def _label_pairs(flow: Flow, truth: Truth) -> Examples:
     labelled = ~np.isnan(is_match)
     comparison = linker.evidence(items, left[labelled], right[labelled])
     differs = np.any([comparison.features[name] for name in ("other_pages", "other_volume", "words_swapped")], axis=0)
-    return Examples.of(comparison.features, is_match[labelled] == 1, ~comparison.is_vetoed | differs, weights[labelled])
+    return Examples.select(
+        comparison.features, is_match[labelled] == 1, ~comparison.is_vetoed | differs, weights[labelled]
+    )
