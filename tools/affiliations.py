@@ -1,9 +1,10 @@
-"""Affiliation strings that are labelled with ROR ids, and the part of ROR that they are resolved in."""
+"""Load the public affiliation strings that are labelled with ROR ids, and the part of ROR that they refer to."""
 
 import ast
 import csv
 import gzip
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from oag.etl.link.institutions.registry.registry import Registry
@@ -20,37 +21,44 @@ def ror_dump(data: Path) -> Path:
     return data / "registries" / "ror" / "ror-data.json.gz"
 
 
-def registry(data: Path) -> Registry:
+def load_registry(data: Path) -> Registry:
     records = json.loads(gzip.decompress(ror_dump(data).read_bytes()))
     return Registry(ror.organization(members(record)) | {"source": "ror"} for record in records)
 
 
-def earlier_names(data: Path) -> list[tuple[str, str, bool]]:
-    """The whole registry of 2021, without ids: each name, its country, and whether it is a company's."""
-    with gzip.open(data / "registries" / "ror" / "names-2021.csv.gz", "rt", encoding="utf-8", newline="") as lines:
-        return [(row["name"], row["country_code"], "Company" in row["types"]) for row in csv.DictReader(lines)]
+def read_gzipped_csv(file: Path) -> list[dict[str, str]]:
+    with gzip.open(file, "rt", encoding="utf-8", newline="") as lines:
+        return list(csv.DictReader(lines))
+
+
+def names_of_2021(data: Path) -> list[tuple[str, str, bool]]:
+    """Return each name in the whole ROR of 2021, with its country and whether it is a company. There are no ids."""
+    rows = read_gzipped_csv(data / "registries" / "ror" / "names-2021.csv.gz")
+    return [(row["name"], row["country_code"], "Company" in row["types"]) for row in rows]
 
 
 def labelled_strings(data: Path, name: str) -> Labelled:
-    """The strings of a set whose labels are all in the registry."""
-    with gzip.open(data / "linking" / "affiliations" / f"{name}.csv.gz", "rt", encoding="utf-8", newline="") as lines:
-        rows = [row for row in csv.DictReader(lines) if row["in_our_ror"] == "1"]
-    return [(row["affiliation"], set(map(_bare, row["ror_ids"].split()))) for row in rows]
+    """Return the strings of one set whose labels are all in our part of ROR."""
+    rows = read_gzipped_csv(data / "linking" / "affiliations" / f"{name}.csv.gz")
+    return [(row["affiliation"], _bare_ids(row["ror_ids"].split())) for row in rows if row["in_our_ror"] == "1"]
 
 
-def s2aff_strings(data: Path) -> Labelled:
-    """The train and val strings that have only ROR ids as labels."""
+def s2aff_rows(data: Path) -> list[tuple[str, str, set[str]]]:
+    """Return each string of S2AFF's gold set, with its split and its labels. A label is a ROR link or a plain name."""
     file = data / "bench" / "entity-alignment" / "s2aff-gold" / "gold_affiliation_annotations.csv"
     with file.open(encoding="utf-8", newline="") as lines:
-        rows = [(row["original_affiliation"], row["labels"]) for row in csv.DictReader(lines) if row["split"] != "test"]
-    labelled = ((printed, ast.literal_eval(labels)) for printed, labels in rows)
-    return [(printed, set(map(_bare, ids))) for printed, ids in labelled if all("ror.org" in one for one in ids)]
+        rows = list(csv.DictReader(lines))
+    return [(row["original_affiliation"], row["split"], set(ast.literal_eval(row["labels"]))) for row in rows]
 
 
-def training_strings(data: Path, known: Registry) -> Labelled:
-    strings = [*(one for name in TRAINING_SETS for one in labelled_strings(data, name)), *s2aff_strings(data)]
-    return [(printed, labels) for printed, labels in strings if labels <= known.organizations.keys()]
+def training_strings(data: Path, registry: Registry) -> Labelled:
+    """Return the strings of `TRAINING_SETS` and of S2AFF's train and val splits whose labels the registry all has."""
+    strings = [labelled for name in TRAINING_SETS for labelled in labelled_strings(data, name)]
+    for text, split, labels in s2aff_rows(data):
+        if split != "test" and all("ror.org" in label for label in labels):
+            strings.append((text, _bare_ids(labels)))
+    return [(text, labels) for text, labels in strings if labels <= registry.organizations.keys()]
 
 
-def _bare(ror_id: str) -> str:
-    return ror_id.rpartition("/")[2]
+def _bare_ids(ror_links: Iterable[str]) -> set[str]:
+    return {link.rpartition("/")[2] for link in ror_links}

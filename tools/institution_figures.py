@@ -1,7 +1,11 @@
-"""The figures of institutions that `tools.measure` gives."""
+"""Compute the accuracy figures for institutions that `tools.measure` reports.
+
+Each function builds a snapshot in the folder `work` from the public data in the folder `data`.
+"""
 
 import re
 from collections import Counter, defaultdict
+from itertools import combinations
 from pathlib import Path
 
 from oag.etl.normalize.folding import fold
@@ -11,79 +15,78 @@ from tools import affiliations, datasets
 from tools.datasets import fetch
 from tools.scores import Score
 
-_USED = """
-    (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM authorships)
-    JOIN affiliations USING (affiliation_id)
-"""
-RORS = f"SELECT source_id, list(ror) FROM {_USED} JOIN paper_sources USING (paper_id) WHERE ror IS NOT NULL GROUP BY 1"
-SIZES = f"SELECT name, country, count(*) FROM {_USED} GROUP BY affiliation_id, name, country ORDER BY 3 DESC, 1"
+_USES = """(SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM authorships)
+    JOIN affiliations USING (affiliation_id)"""
+RORS = f"SELECT source_id, list(ror) FROM {_USES} JOIN paper_sources USING (paper_id) WHERE ror IS NOT NULL GROUP BY 1"
+SIZES = f"SELECT name, country, count(*) FROM {_USES} GROUP BY affiliation_id, name, country ORDER BY 3 DESC, 1"
 
 
 def clustering(data: Path, work: Path) -> Json:
-    """Two test strings belong together where they share a ROR id, and are joined where they share an institution."""
+    """Score pairs of S2AFF's test strings. A pair that shares a ROR id should share an institution in the graph."""
     strings = datasets.affiliation_dump(data, work / "dumps" / "s2aff")
     snapshot = datasets.build(work / "s2aff", work / "dumps" / "s2aff", "publish")
-    found = fetch(snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)")
-    test = [(rors, set(found[key] or ())) for key, split, rors in strings if split == "test" and rors]
-    pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for at, a in enumerate(test) for b in test[:at]]
-    score = Score.of(pairs.count((True, True)), sum(made for _, made in pairs), sum(due for due, _ in pairs))
-    return {
-        **score._asdict(),
-        "strings": len(test),
-        "with_an_institution": sum(bool(ids) for _, ids in test) / len(test),
-    }
+    linked = fetch(snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)")
+    test = [(rors, set(linked[key] or ())) for key, split, rors in strings if split == "test" and rors]
+    pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for a, b in combinations(test, 2)]
+    score = Score.of(pairs.count((True, True)), sum(joined for _, joined in pairs), sum(same for same, _ in pairs))
+    share_linked = sum(bool(ids) for _, ids in test) / len(test)
+    return {**score._asdict(), "strings": len(test), "with_an_institution": share_linked}
 
 
 def resolution(name: str, data: Path, work: Path) -> Json:
-    """Pairs of a string and a ROR id. Some labels name an organisation whose successor oag gives instead."""
+    """Score the ROR ids that a labelled set's strings resolve to.
+
+    Some labels name an organisation for which oag gives the successor. `f1_with_successors` counts that as right.
+    """
     strings, dumps = affiliations.labelled_strings(data, name), work / "dumps" / name
-    datasets.write_affiliations(dumps, [printed for printed, _ in strings])
+    datasets.write_affiliations(dumps, [text for text, _ in strings])
     snapshot = datasets.build(work / name, dumps, "publish", ror=affiliations.ror_dump(data))
-    found, registry = fetch(snapshot, RORS), affiliations.registry(data)
+    rors, registry = fetch(snapshot, RORS), affiliations.load_registry(data)
+    predicted = [set(rors.get(str(number), ())) for number in range(len(strings))]
 
     def score(labels: list[set[str]]) -> Score:
-        given = [set(found.get(str(number), ())) for number in range(len(labels))]
-        right = sum(len(a & b) for a, b in zip(given, labels, strict=True))
-        return Score.of(right, sum(map(len, given)), sum(map(len, labels)))
+        n_right = sum(len(a & b) for a, b in zip(predicted, labels, strict=True))
+        return Score.of(n_right, sum(map(len, predicted)), sum(map(len, labels)))
 
-    current = [{registry.current(registry.organizations[one]).key for one in ids} for _, ids in strings]
+    current = [{registry.current(registry.organizations[ror]).key for ror in ids} for _, ids in strings]
     as_labelled = score([ids for _, ids in strings])
     return {**as_labelled._asdict(), "strings": len(strings), "f1_with_successors": score(current).f1}
 
 
 def coverage(name: str, data: Path, work: Path) -> Json:
-    """Of the authorships that have an institution, the shares with a ROR id and with a country."""
+    """Of the authorships that have an institution, return the shares that have a ROR id and a country."""
     snapshot = datasets.build(work / f"{name}-ror", data / "dumps" / name, "publish", ror=affiliations.ror_dump(data))
     filled = (snapshot.manifest or {})["check"]["profile"]["institutions"]["filled"]
     return {column: filled[column] / filled["institution"] for column in ("ror", "country")}
 
 
 def without_registry(name: str, data: Path, work: Path) -> Json:
-    """Wrong countries, and how many of the 100 largest institutions share their name with another.
+    """Measure wrong countries, and how many of the 100 largest institutions share their name with another.
 
-    A country is checked where ROR has the name in one country only. Companies have branches, so they are left out.
+    A country is checked only if ROR lists the name in a single country. Companies have branches, so they are left out.
     """
     with open_database(datasets.build(work / name, data / "dumps" / name, "publish")) as db:
         rows = db.execute(SIZES).fetchall()
-    homes: dict[str, set[str | None]] = defaultdict(set)
-    for one in affiliations.registry(data).organizations.values():
-        for listed in (one.name, *one.labels, *one.aliases):
-            homes[_bare(listed)] |= {site.country for site in one.sites} | ({None} if one.kind == "company" else set())
-    for listed, country, is_company in affiliations.earlier_names(data):
-        homes[_bare(listed)] |= {country, None} if is_company else {country}
-    placed = [(homes[_bare(own)], country, uses) for own, country, uses in rows if country]
-    checked = [(uses, country not in home) for home, country, uses in placed if len(home) == 1]
-    names, bare_names = (Counter(form(own) for own, _, _ in rows) for form in (fold, _bare))
+    countries: dict[str, set[str | None]] = defaultdict(set)  # A company gets an extra None, so it never has just one.
+    for org in affiliations.load_registry(data).organizations.values():
+        sites = {site.country for site in org.sites}
+        for listed in (org.name, *org.labels, *org.aliases):
+            countries[_bare(listed)] |= sites | {None} if org.kind == "company" else sites
+    for listed, country, is_company in affiliations.names_of_2021(data):
+        countries[_bare(listed)] |= {country, None} if is_company else {country}
+    located = [(countries[_bare(label)], country, uses) for label, country, uses in rows if country]
+    checked = [(uses, country not in expected) for expected, country, uses in located if len(expected) == 1]
+    names, bare_names = (Counter(normalize(label) for label, _, _ in rows) for normalize in (fold, _bare))
     total = sum(uses for uses, _ in checked)
     return {
         "checkable": total,
         "wrong_country": sum(uses for uses, is_wrong in checked if is_wrong) / total,
-        "twins": sum(names[fold(own)] > 1 for own, _, _ in rows[:100]),
-        "with_namesakes_abroad": sum(bare_names[_bare(own)] > 1 for own, _, _ in rows[:100]),
-        "with_a_country": sum(uses for _, _, uses in placed) / sum(uses for _, _, uses in rows),
+        "twins": sum(names[fold(label)] > 1 for label, _, _ in rows[:100]),
+        "with_namesakes_abroad": sum(bare_names[_bare(label)] > 1 for label, _, _ in rows[:100]),
+        "with_a_country": sum(uses for _, _, uses in located) / sum(uses for _, _, uses in rows),
     }
 
 
 def _bare(name: str) -> str:
-    """Without the country in brackets that tells namesakes apart."""
+    """Fold a name, without the country in brackets that distinguishes it from others of that name."""
     return fold(re.sub(r" \([^()]*\)$", "", name))

@@ -1,13 +1,11 @@
-"""Measure venue linking on lists of journals with their abbreviations: `python -m tools.journals --data DATA`.
+"""Measure venue linking on lists of journals and their abbreviations: `python -m tools.journals --data DATA`.
 
 Each title and each abbreviation is an item, and all are blocked, scored and clustered together in one process.
 """
 
 import argparse
-import csv
-import gzip
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from zlib import crc32
@@ -25,12 +23,13 @@ from oag.etl.normalize.folding import fold
 from oag.graph.flows.sql import attached, listed, query
 from oag.graph.lake.layout import Json
 from tools import local
+from tools.affiliations import read_gzipped_csv
 
 HALVES = ("development", "test")
 
 
-def clusters(linker: Linker, items: pa.Table) -> dict[int, int]:
-    """The cluster of each item, by their ids."""
+def cluster_items(linker: Linker, items: pa.Table) -> dict[int, int]:
+    """Run blocking, scoring and clustering without Spark. Return the cluster for each item id."""
     proposed = [linker.propose(table, table["block"].to_numpy()) for table in local.blocks(linker, items)]
     links = query(
         """SELECT DISTINCT greatest("left", "right") AS id, least("left", "right") AS "right", score
@@ -45,21 +44,21 @@ def clusters(linker: Linker, items: pa.Table) -> dict[int, int]:
     return dict(zip(resolved["id"].to_pylist(), resolved["cluster"].to_pylist(), strict=True))
 
 
-def link_list(journals: Sequence[Row]) -> list[tuple[int, int]]:
-    """For each journal, the clusters of its `title`, which bears its `issns`, and of its bare `abbreviation`."""
+def link_journals(journals: Sequence[Row]) -> list[tuple[int, int]]:
+    """Return, for each journal, the cluster of its `title` (with its `issns`) and of its `abbreviation` (without)."""
     blank = {"source_id": None, "kind": "journal", "peers": None, "uses": 1}
     rows = [
         describe(blank | {"item": 2 * number + side, "source": column, "name": journal[column], "issns": issns})
         for number, journal in enumerate(journals)
         for side, (column, issns) in enumerate((("title", journal.get("issns")), ("abbreviation", None)))
     ]
-    found = clusters(VenueLinker(), pa.Table.from_pylist(rows, ITEM))
-    return [(found[2 * number], found[2 * number + 1]) for number in range(len(journals))]
+    clusters = cluster_items(VenueLinker(), pa.Table.from_pylist(rows, ITEM))
+    return [(clusters[2 * number], clusters[2 * number + 1]) for number in range(len(journals))]
 
 
-def score(journals: Sequence[Row], are_distinct: bool) -> Json:
-    """The share of abbreviations that join their title and, where all journals differ, of titles that join another."""
-    linked = link_list(journals)
+def score_journals(journals: Sequence[Row], are_distinct: bool) -> Json:
+    """Measure the share of abbreviations that join their title and, if no journal is listed twice, the false merges."""
+    linked = link_journals(journals)
     result = {"journals": len(journals), "recall": round(sum(a == b for a, b in linked) / len(linked), 4)}
     if are_distinct:
         titles = Counter(title for title, _ in linked)
@@ -68,43 +67,40 @@ def score(journals: Sequence[Row], are_distinct: bool) -> Json:
     return result
 
 
-def read_list(file: Path, half: str) -> list[Row]:
-    """One half of a list, by the checksum of the title's first three words, so that similar titles stay together."""
-    with gzip.open(file, "rt", encoding="utf-8", newline="") as lines:
-        rows = list(csv.DictReader(lines))
+def read_half(data: Path, name: str, half: str) -> list[Row]:
+    """Read one half of a list. It is split by a hash of each title's first words, to keep similar titles together."""
+    rows = read_gzipped_csv(data / "registries" / "journals" / f"{name}.csv.gz")
     return [row for row in rows if HALVES[crc32(" ".join(fold(row["title"]).split()[:3]).encode()) % 2] == half]
 
 
 def nlm_journals(data: Path, half: str) -> list[Row]:
-    return [
-        {
-            "title": row["title"],
-            "abbreviation": row["med_abbr"],
-            "issns": [*filter(None, (row["issn_print"], row["issn_online"]))],
-        }
-        for row in read_list(data / "registries" / "journals" / "nlm.csv.gz", half)
-        if fold(row["med_abbr"])
-    ]
+    """Return the journals of NLM's catalogue that have an abbreviation."""
+    journals = []
+    for row in read_half(data, "nlm", half):
+        issns = [issn for issn in (row["issn_print"], row["issn_online"]) if issn]
+        if fold(row["med_abbr"]):
+            journals.append({"title": row["title"], "abbreviation": row["med_abbr"], "issns": issns})
+    return journals
 
 
 def jabref_journals(data: Path, half: str) -> list[Row]:
-    """Each title once, with the first of its abbreviations that differs from it."""
-    abbreviations = defaultdict(list)
-    for row in read_list(data / "registries" / "journals" / "jabref.csv.gz", half):
-        if fold(row["abbreviation"]) not in ("", fold(row["title"])):
-            abbreviations[fold(row["title"])].append(row)
-    return [rows[0] for title, rows in abbreviations.items() if title]
+    """Return each title of JabRef's lists once, with the first of its abbreviations that differs from it."""
+    journals: dict[str, Row] = {}
+    for row in read_half(data, "jabref", half):
+        if (title := fold(row["title"])) and fold(row["abbreviation"]) not in ("", title):
+            journals.setdefault(title, row)
+    return list(journals.values())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tools.journals", description=__doc__)
     parser.add_argument("--data", required=True, type=Path, help="the folder of public data")
-    parser.add_argument("--half", choices=HALVES, default="test")
+    parser.add_argument("--half", choices=HALVES, default="test", help="the half of each list to measure")
     args = parser.parse_args()
     nlm = nlm_journals(args.data, args.half)
     figures = {
-        "nlm": score(nlm, are_distinct=True),
-        "nlm-without-issns": score([journal | {"issns": None} for journal in nlm], are_distinct=True),
-        "jabref": score(jabref_journals(args.data, args.half), are_distinct=False),
+        "nlm": score_journals(nlm, are_distinct=True),
+        "nlm-without-issns": score_journals([journal | {"issns": None} for journal in nlm], are_distinct=True),
+        "jabref": score_journals(jabref_journals(args.data, args.half), are_distinct=False),
     }
     print(json.dumps(figures, indent=2))

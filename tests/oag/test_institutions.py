@@ -12,7 +12,7 @@ from tests.lakes import build, cli, query
 from tests.registries import ror_id, write_ror
 
 pytestmark = pytest.mark.slow
-PRINTED = {
+AFFILIATIONS = {
     "kalev": "Department of Physics, Kalev University, Tartu, Estonia",
     "kalev again": "Kalev University, Estonia",
     "kalev bare": "Kalev University",
@@ -51,7 +51,9 @@ def paper(number, key, org):
 @pytest.fixture(scope="module")
 def home(spark, tmp_path_factory):
     home = tmp_path_factory.mktemp("institutions")
-    write_aminer(home / "aminer" / "a.txt", [paper(number, *one) for number, one in enumerate(PRINTED.items())])
+    write_aminer(
+        home / "aminer" / "a.txt", [paper(number, *entry) for number, entry in enumerate(AFFILIATIONS.items())]
+    )
     write_mag(
         home / "mag",
         Papers=[{"PaperId": 1, "OriginalTitle": "Tides of the inner gulf", "Year": 2020}],
@@ -83,10 +85,14 @@ def institutions(home, snapshot, columns="affiliation_id"):
     return {key: [tuple(one) for one in found] for key, found in rows}
 
 
-def test_without_a_registry_names_and_countries_come_from_what_is_printed(home):
+def test_without_a_registry_names_and_countries_come_from_the_raw_strings(home):
     found = institutions(home, "bare", "name, country")
     assert {key: one for key, (one, *_) in found.items() if key not in ("botany", "marine", "kalev translated")} == {
-        **{key: ("Kalev University", "EE") for key in PRINTED if key.startswith("kalev") and key != "kalev translated"},
+        **{
+            key: ("Kalev University", "EE")
+            for key in AFFILIATIONS
+            if key.startswith("kalev") and key != "kalev translated"
+        },
         "academy": ("Lotus Academy of Sciences", "CN"),
         "rouen": ("CHU, Rouen", "FR"),
         "toulouse": ("CHU, Toulouse", "FR"),
@@ -98,7 +104,7 @@ def test_without_a_registry_names_and_countries_come_from_what_is_printed(home):
         "wick us": ("Wickham Polytechnic (United States)", "US"),
         "wick jp": ("Wickham Polytechnic (Japan)", "JP"),
         "wick": ("Wickham Polytechnic", None),
-        **{key: ("Sony", None) for key in PRINTED if key.startswith("sony")},
+        **{key: ("Sony", None) for key in AFFILIATIONS if key.startswith("sony")},
         "sony home": ("Sony (Japan)", "JP"),
         "1": ("Old Gulf School", None),
         "W9": ("Tern Works (Peru)", "PE"),
@@ -109,7 +115,7 @@ def test_only_a_run_without_a_registry_says_what_one_would_give(home):
     assert [(home / f"{name}.log").read_text().count("--source ror=PATH") for name in ("bare", "listed")] == [1, 0]
 
 
-def test_a_registry_gives_ids_kinds_and_places(home):
+def test_a_registry_gives_ids_kinds_and_locations(home):
     found = institutions(home, "listed", "name, ror, kind, city, country")
     kalev = [("Kalev University", ror_id(1), "education", "Tartu", "EE")]
     assert [found[key] for key in ("kalev", "kalev bare", "kalev translated", "1")] == [kalev] * 4
@@ -134,14 +140,16 @@ def test_every_id_survives_the_arrival_of_the_registry(home):
     assert after["kalev"] == before["kalev"] != before["kalev translated"]
 
 
-def explained(home, snapshot, *ids):
+def run_explain(home, snapshot, *ids):
     return cli("explain", *ids, "--lake", home / "lake", "--snapshot", snapshot).out
 
 
 def test_explain_says_where_each_value_came_from(home):
-    assert re.search(r"country +EE +\[read from the address of name:", explained(home, "bare", "text:Kalev University"))
-    assert re.search(rf"ror +{ror_id(77)} +\[stated by openalex:I7", explained(home, "bare", "openalex:I7"))
-    listed = explained(home, "listed", f"ror:{ror_id(1)}")
+    assert re.search(
+        r"country +EE +\[read from the address of name:", run_explain(home, "bare", "text:Kalev University")
+    )
+    assert re.search(rf"ror +{ror_id(77)} +\[stated by openalex:I7", run_explain(home, "bare", "openalex:I7"))
+    listed = run_explain(home, "listed", f"ror:{ror_id(1)}")
     assert re.search(rf"country +EE +\[from the registry, ror:{ror_id(1)}", listed)
     assert "(resolved in the registry)" in listed
 
@@ -150,8 +158,8 @@ def test_explain_names_the_rival_in_a_tie(home):
     found = institutions(home, "bare")
     [(bare,)], [(american,)], [(japanese,)] = found["wick"], found["wick us"], found["wick jp"]
     rival = f"another candidate fits as well: affiliation {japanese}, Wickham Polytechnic (JP)"
-    assert rival in explained(home, "bare", bare, american)
-    assert rival in explained(home, "bare", american)
+    assert rival in run_explain(home, "bare", bare, american)
+    assert rival in run_explain(home, "bare", american)
 
 
 def test_the_report_shows_what_is_missing(home):
@@ -166,19 +174,19 @@ def test_the_report_shows_what_is_missing(home):
     assert "9.4%: 12 of 127" in snapshot.report.read_text()
 
 
-def test_a_card_shows_the_parent(home):
+def test_show_gives_the_parent(home):
     [(part,)] = query(home / "lake", "SELECT affiliation_id FROM find_institution('botany')")
-    card = json.loads(cli("show", part, "--lake", home / "lake", "--format=json").out)
-    assert [one["name"] for one in card["part_of"]] == ["Lotus Academy of Sciences"]
+    summary = json.loads(cli("show", part, "--lake", home / "lake", "--format=json").out)
+    assert [one["name"] for one in summary["part_of"]] == ["Lotus Academy of Sciences"]
 
 
-def test_explain_compares_what_was_printed(home):
-    compared = explained(home, "listed", f"ror:{ror_id(1)}", f"ror:{ror_id(7)}")
+def test_explain_compares_raw_names_and_not_registry_items(home):
+    compared = run_explain(home, "listed", f"ror:{ror_id(1)}", f"ror:{ror_id(7)}")
     assert ("same name" in compared, "Not joined: they" in compared) == (False, True)
 
 
 def test_corrections_override_the_registry_and_a_takedown_passes_no_id_on(spark, tmp_path):
-    printed = {
+    strings = {
         "stays": "Kalev University, Tartu",
         "leaves": "Kalevi Ülikool",
         "moves": "Kamo University, Japan",
@@ -186,17 +194,17 @@ def test_corrections_override_the_registry_and_a_takedown_passes_no_id_on(spark,
         "listed": "Harbor University, Boston, MA",
         "gone": "Wendover Cancer Research Center, Boston, MA",
     }
-    papers = [paper(number, *one) for number, one in enumerate(printed.items())]
+    papers = [paper(number, *entry) for number, entry in enumerate(strings.items())]
     for number in range(3):
         papers.append(paper(10 + number, f"both {number}", None))
-        papers[-1]["authors"][0]["orgs"] = ["Zeddle Clinic, Tartu", printed["stays"]]
+        papers[-1]["authors"][0]["orgs"] = ["Zeddle Clinic, Tartu", strings["stays"]]
     write_aminer(tmp_path / "aminer" / "a.txt", papers)
     build(tmp_path / "lake", tmp_path, "--snapshot=bare")
     (tmp_path / "c.csv").write_text(
         f"""action;kind;left;right
-        different;affiliation;text:{printed["leaves"]};text:{printed["stays"]}
-        same;affiliation;text:{printed["moves"]};text:{printed["receives"]}
-        same;affiliation;text:{printed["listed"]};ror:{ror_id(1)}
+        different;affiliation;text:{strings["leaves"]};text:{strings["stays"]}
+        same;affiliation;text:{strings["moves"]};text:{strings["receives"]}
+        same;affiliation;text:{strings["listed"]};ror:{ror_id(1)}
         remove;affiliation;text:Zeddle Clinic, Tartu;
         """,
         encoding="utf-8",
@@ -204,9 +212,9 @@ def test_corrections_override_the_registry_and_a_takedown_passes_no_id_on(spark,
     flags = (f"--source=ror={write_ror(tmp_path / 'ror.json')}", f"--corrections={tmp_path / 'c.csv'}")
     build(tmp_path / "lake", tmp_path, "--snapshot=listed", *flags)
     rors = {key: ror for key, [(ror,)] in institutions(tmp_path, "listed", "ror").items()}
-    assert [rors[key] for key in printed] == [ror_id(1), None, ror_id(7), ror_id(7), ror_id(1), ror_id(13)]
+    assert [rors[key] for key in strings] == [ror_id(1), None, ror_id(7), ror_id(7), ror_id(1), ror_id(13)]
     with (tmp_path / "c.csv").open("w", encoding="utf-8") as file:
-        file.write(f"action;kind;left;right\nremove;affiliation;text:{printed['gone']};\n")
+        file.write(f"action;kind;left;right\nremove;affiliation;text:{strings['gone']};\n")
     build(tmp_path / "lake", tmp_path, "--snapshot=later", *flags)
     before = institutions(tmp_path, "bare")
     [(wendover,)], [_, (clinic,)] = before["gone"], before["both 0"]

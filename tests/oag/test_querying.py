@@ -18,21 +18,21 @@ SCRIPT = "\ufeff-- Two.\r\nCREATE TEMP TABLE t AS SELECT 'é;' AS a;\r\nSELECT 4
 
 def test_sql_from_a_file_or_standard_input(library, tmp_path, monkeypatch):
     (file := tmp_path / "my query.SQL").write_text(SCRIPT, encoding="utf-8")
-    for given in ([file], ["--file", file], ["-"], []):
+    for arguments in ([file], ["--file", file], ["-"], []):
         monkeypatch.setattr(sys, "stdin", io.StringIO(SCRIPT))
-        outcome = cli("sql", *given, "--lake", library, "--format=csv")
+        outcome = cli("sql", *arguments, "--lake", library, "--format=csv")
         assert (outcome.out, "only the last" in outcome.err) == ("a\né;\n", True)
     shown = cli("sql", file, "--lake", library).out
     assert shown.index("42") < shown.index("é;")
 
 
-def test_a_file_that_was_handed_over(library, tmp_path):
+def test_a_database_file_can_be_queried_outside_its_lake(library, tmp_path):
     file = shutil.copy(Lake.at(library).published().database, tmp_path)
     assert cli("sql", "SELECT snapshot FROM about", "--lake", file, "--format=csv").out == "snapshot\none\n"
 
 
 @pytest.mark.parametrize(
-    ("arguments", "says"),
+    ("arguments", "message"),
     [
         (["sql", "missing.sql"], "no such file"),
         (["sql", "--", "-- a comment"], "empty"),
@@ -44,13 +44,13 @@ def test_a_file_that_was_handed_over(library, tmp_path):
         (["match", "list.csv", "--min-confidence=nan"], "from 0 to 1"),
     ],
 )
-def test_a_mistake_gets_one_line(library, arguments, says):
+def test_a_mistake_gets_one_line(library, arguments, message):
     outcome = cli(arguments[0], "--lake", library, *arguments[1:])
-    assert (outcome.status, outcome.out, outcome.err.count("\n"), says in outcome.err) == (2, "", 1, True)
+    assert (outcome.status, outcome.out, outcome.err.count("\n"), message in outcome.err) == (2, "", 1, True)
 
 
 @pytest.mark.parametrize(
-    ("written", "opening", "holds"),
+    ("any_id", "opening", "expected"),
     [
         (901, "paper 1: Folding Graphs by Hand", "901 was merged into it"),
         (f"https://doi.org/{DOI}", "paper 1: ", "dblp:journals/fold/MullerT11, mag:3"),
@@ -63,10 +63,10 @@ def test_a_mistake_gets_one_line(library, arguments, says):
         (502, "field 502: Origami", "Drawing [501]"),
     ],
 )
-def test_a_card_for_each_kind(library, written, opening, holds):
-    text = cli("show", written, "--lake", library).out
-    assert (text.startswith(opening), holds in text, "\x1b" in text) == (True, True, False), text
-    found = json.loads(cli("show", written, "--lake", library, "--format=json").out)
+def test_show_summarises_each_kind(library, any_id, opening, expected):
+    text = cli("show", any_id, "--lake", library).out
+    assert (text.startswith(opening), expected in text, "\x1b" in text) == (True, True, False), text
+    found = json.loads(cli("show", any_id, "--lake", library, "--format=json").out)
     assert opening.startswith(f"{found['entity']} {found['id']}:")
 
 

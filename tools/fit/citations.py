@@ -1,4 +1,4 @@
-"""References as people write them, made from a paper's record: in several styles, and with the usual mistakes."""
+"""Generate references as people write them from a paper's record: in several styles, and with the usual mistakes."""
 
 import re
 import string
@@ -21,7 +21,7 @@ STYLES_WITHOUT_TITLE = (
     "{authors} {venue} {year}, {volume}, {pages}.",
     "{venue} {volume} ({year}) {first_page}",
 )
-COLUMNS = (
+RECURRING_TITLES = (
     "Editorial", "Introduction", "Preface", "Foreword", "Discussion", "Commentary", "Letter to the editor", "Obituary",
     "In this issue", "Concluding remarks", "News and views", "Announcements", "Case report", "Highlights", "Overview",
 )  # fmt: skip
@@ -34,6 +34,8 @@ _OTHER_LANGUAGE = str.maketrans(string.ascii_lowercase, "ipgtöskrübdmlzäcwnfv
 
 @dataclass(frozen=True)
 class Record:
+    """The values of one record of a paper that a reference may give."""
+
     label: str
     """The same for all records of one paper."""
     title: str
@@ -47,35 +49,38 @@ class Record:
 
 
 def as_table(record: Record) -> Cells:
+    """Return the record as a row of a spreadsheet."""
     cells = {name: getattr(record, name) for name in ("title", "venue", "volume", "issue", "first_page")}
     pages = "-".join(filter(None, (record.first_page, record.last_page)))
     return cells | {"authors": "; ".join(record.authors), "year": str(record.year or ""), "pages": pages}
 
 
 def as_text(record: Record, random: Random) -> Cells:
+    """Return the record as free text, in a random citation style."""
     form = random.choice(["{surname} {initials}", "{surname}, {dotted}", "{dotted} {surname}", "{name}"])
-    shown = random.choice([1, 3, 6, 20])
+    n_shown = random.choice([1, 3, 6, 20])
     names = []
-    for name in record.authors[:shown]:
-        *given, surname = name.split()
-        initials = [one[0] for one in given]
-        dotted = " ".join(f"{one}." for one in initials)
-        names.append(form.format(name=name, surname=surname, initials="".join(initials), dotted=dotted))
-    authors = ", ".join(names) + " et al." * (len(record.authors) > shown)
+    for name in record.authors[:n_shown]:
+        *forenames, surname = name.split()
+        initials = "".join(forename[0] for forename in forenames)
+        dotted = " ".join(f"{initial}." for initial in initials)
+        names.append(form.format(name=name, surname=surname, initials=initials, dotted=dotted))
+    authors = ", ".join(names) + " et al." * (len(record.authors) > n_shown)
     style = random.choice(STYLES if record.title else STYLES_WITHOUT_TITLE)
     return {"text": re.sub(r"\(\)|(?:vol|no|pp)\. ,", "", style.format_map(as_table(record) | {"authors": authors}))}
 
 
-def corrupted(record: Record, random: Random) -> Record:
-    """The same paper, as another person or database gives it."""
+def corrupt(record: Record, random: Random) -> Record:
+    """Return the same paper as another person or database might give it, with random mistakes and omissions."""
     title, words = record.title, record.title.split()
-    at, letter = random.randrange(len(words)), random.randrange(len(title))
+    word_index, letter = random.randrange(len(words)), random.randrange(len(title))
+    # The weight of each variant. The last line restores the title's own weight if a variant happens to equal it.
     titles = {
         title: 70,
         title[:letter] + random.choice(["", *"aeinst"]) + title[letter + 1 :]: 10,
         re.split(r"[:?] ", title)[0]: 10,
-        " ".join(words[:at] + words[at + 1 :]): 4,
-        " ".join(words[: max(8, at)]): 2,
+        " ".join(words[:word_index] + words[word_index + 1 :]): 4,
+        " ".join(words[: max(8, word_index)]): 2,
         f"{title} {random.choice(['[Review]', '(extended abstract)', '[in Chinese]', '[Review] [54 refs]'])}": 2,
     } | {title: 80}
     short = " ".join(word[: random.choice([3, 4, 5])] for word in record.venue.split() if fold(word) not in STOP_WORDS)
@@ -91,18 +96,18 @@ def corrupted(record: Record, random: Random) -> Record:
     )
 
 
-def translated(record: Record) -> Record:
-    """With a title that shares no word with its own, as in another language."""
+def translate_title(record: Record) -> Record:
+    """Scramble the title's letters, so that like a translation it shares no word with the original."""
     return replace(record, title=record.title.lower().translate(_OTHER_LANGUAGE))
 
 
-def sequel(record: Record, other: Record, random: Random) -> tuple[Record, Record]:
-    """The record with a title that suits a series, and another paper that its authors might write in that series."""
+def make_sequel(record: Record, other: Record, random: Random) -> tuple[Record, Record]:
+    """Return the record, retitled to suit a series, and a later paper of that series. `other` supplies the rest."""
     title, words, year = record.title.rstrip("."), record.title.split(), record.year or 2000
-    longest, column = max(words, key=len), random.choice(COLUMNS)
+    longest, recurring = max(words, key=len), random.choice(RECURRING_TITLES)
     first, second = random.choice(
         [
-            (column, column),
+            (recurring, recurring),
             (f"{title} {year}", f"{title} {year + 1}"),
             (f"{year - 1} {title}", f"{year} {title}"),
             (f"{title}, part I", f"{title}, part II"),
@@ -118,10 +123,10 @@ def sequel(record: Record, other: Record, random: Random) -> tuple[Record, Recor
     return replace(record, title=first), later
 
 
-def in_another_journal(record: Record, other: Record, random: Random) -> Record:
-    """A made-up paper that has this one's volume and pages, as happens by chance in a large graph."""
-    place = {name: getattr(record, name) for name in ("volume", "first_page", "last_page")}
+def make_decoy(record: Record, other: Record, random: Random) -> Record:
+    """Make up a paper in another journal with the record's volume and pages, as happens by chance in a large graph."""
+    numbers = {name: getattr(record, name) for name in ("volume", "first_page", "last_page")}
     title = " ".join(word if word in STOP_WORDS else word[::-1] for word in other.title.split())
     venue = "" if other.venue == record.venue else other.venue
     year = random.choice([record.year, other.year])
-    return replace(other, label=f"beside {record.label}", title=title, venue=venue, year=year, **place)
+    return replace(other, label=f"beside {record.label}", title=title, venue=venue, year=year, **numbers)

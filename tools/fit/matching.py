@@ -25,132 +25,137 @@ from oag.etl.normalize.folding import fold
 from oag.etl.sources.catalogue import SOURCES
 from oag.graph.duckdb.indexes import INDEXES, words
 from oag.graph.lake.layout import Json
-from oag.query.match.features import Features, features
-from oag.query.match.matching import ROWS_AT_ONCE, candidates
+from oag.query.match.features import Features, pair_features
+from oag.query.match.matching import BATCH_SIZE, find_candidates
 from oag.query.match.references import of_cells
 from oag.query.match.scoring import score
 from tools import datasets
-from tools.fit.citations import Cells, Record, as_table, as_text, corrupted, in_another_journal, sequel, translated
+from tools.fit import citations
+from tools.fit.citations import Cells, Record, as_table, as_text, corrupt
 from tools.scores import Score, calibration_error
 
 LABELLED = ("dedupe-respiratory", "dedupe-stroke", "dedupe-cytology-screening", "dedupe-diabetes", "cora")
 FITTED_ON = f"{', '.join(LABELLED)}, and corrupted copies of their papers and of dumps/science"
-SHARE_ABSENT = 0.25
-"""Of the papers that are cited. The confidence is calibrated for lists with about this share outside the snapshot."""
-SHARE_WITH_SEQUEL = 0.05
-PAPERS_KEPT, PAPERS_CITED = 15_000, 2_500
-"""Of each set."""
-RECORDS_CITED = 4
-"""Of each paper."""
-NEIGHBOURS = 2
-"""Papers of other journals that are given each paper's volume and page."""
-SPREAD = 0.5
+ABSENT_SHARE = 0.25
+"""The share of cited papers that are left out of the snapshot. The confidence is calibrated for lists like that."""
+SEQUEL_SHARE = 0.05
+"""The share of cited papers for which a sequel with nearly the same title is cited too."""
+MAX_PAPERS, MAX_CITED_PAPERS = 15_000, 2_500
+"""The number of papers that are used from each set, and how many of those are cited."""
+MAX_REFERENCES_PER_PAPER = 4
+N_DECOYS = 2
+"""The number of made-up papers in other journals that get each cited paper's volume and page."""
+PRIOR_STD = 0.5
+"""The standard deviation of the normal prior around each hand-set weight."""
 
 
 class Example(NamedTuple):
+    """One simulated reference with its candidates."""
+
     dataset: str
     form: str
-    evidence: list[Features]
-    """Of each candidate."""
+    """How the reference is written. See `_reference_forms`."""
+    candidates: list[Features]
     right: int | None
-    """The place of the right candidate."""
+    """The index of the right candidate."""
     is_present: bool
+    """Whether the cited paper is in the snapshot."""
 
 
 def fit_matching(prior: Model, data: Path, work: Path) -> Model:
-    return fitted(prior, examples(data))
+    return fit_examples(prior, make_examples(data))
 
 
-def fitted(prior: Model, given: Sequence[Example]) -> Model:
-    """The likeliest weights, given a normal prior around each of those set by hand."""
+def fit_examples(prior: Model, examples: Sequence[Example]) -> Model:
+    """Return the weights with the highest posterior probability, given a normal prior around the hand-set ones."""
     names = list(prior.weights)
-    x = np.array([[1, *(row.get(name, 0) for name in names)] for one in given for row in one.evidence], float)
-    owner = np.repeat(np.arange(len(given)), [len(one.evidence) for one in given])
-    y = np.array([at == one.right for one in given for at in range(len(one.evidence))])
+    # `x` has one row for each candidate of each example, and `owner` says which example that is.
+    x = np.array([[1, *(row.get(name, 0) for name in names)] for ex in examples for row in ex.candidates], float)
+    owner = np.repeat(np.arange(len(examples)), [len(ex.candidates) for ex in examples])
+    y = np.array([i == ex.right for ex in examples for i in range(len(ex.candidates))])
     start = np.array([prior.bias, *prior.weights.values()])
 
-    def loss(w: Array) -> tuple[float, Array]:
-        scores, away = x @ w, (w - start) / SPREAD
-        totals = 1 + np.bincount(owner, np.exp(scores), len(given))
-        value = np.log(totals).sum() - scores[y].sum() + away @ away / 2
-        return value, x.T @ (np.exp(scores) / totals[owner] - y) + away / SPREAD
+    def loss_and_gradient(w: Array) -> tuple[float, Array]:
+        scores, z = x @ w, (w - start) / PRIOR_STD
+        totals = 1 + np.bincount(owner, np.exp(scores), len(examples))  # The 1 is for "none of these".
+        loss = np.log(totals).sum() - scores[y].sum() + z @ z / 2
+        return loss, x.T @ (np.exp(scores) / totals[owner] - y) + z / PRIOR_STD
 
-    bias, *found = minimize(loss, start, jac=True, method="L-BFGS-B").x.tolist()
-    return Model(bias, dict(zip(names, found, strict=True)))
+    bias, *weights = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x.tolist()
+    return Model(bias, dict(zip(names, weights, strict=True)))
 
 
-def examples(data: Path) -> list[Example]:
-    random, scored = Random(0), datasets.scored_titles(data)
+def make_examples(data: Path) -> list[Example]:
+    """Simulate a snapshot and references to it. Papers that the accuracy figures are measured on are left out."""
+    random, held_out = Random(0), datasets.scored_titles(data)
     present: list[Record] = []
     cited: list[tuple[str, str, str, Cells]] = []
     for name in (*LABELLED, "science"):
-        papers = [one for one in _papers(data, name) if datasets.title_key({"title": one[0].title}) not in scored]
+        papers = [p for p in _read_papers(data, name) if datasets.title_key({"title": p[0].title}) not in held_out]
         random.shuffle(papers)
-        present += [records[0] for records in papers[PAPERS_CITED:PAPERS_KEPT]]
-        for records in papers[:PAPERS_CITED]:
-            kept, *others = random.sample(records, len(records))
-            other, references = random.choice(papers)[0], others[:RECORDS_CITED] or [corrupted(kept, random)]
-            if random.random() < SHARE_WITH_SEQUEL:
-                kept, later = sequel(kept, other, random)
-                references = [corrupted(kept, random), corrupted(later, random)]
-            if random.random() >= SHARE_ABSENT:
-                present.append(kept)
-            if kept.volume and kept.first_page:
-                present += [in_another_journal(kept, random.choice(papers)[0], random) for _ in range(NEIGHBOURS)]
-            cited += [(name, one.label, *form) for one in references for form in _forms(one, random)]
-    return list(_looked_up(present, cited))
+        present += [records[0] for records in papers[MAX_CITED_PAPERS:MAX_PAPERS]]
+        for records in papers[:MAX_CITED_PAPERS]:
+            paper, *duplicates = random.sample(records, len(records))
+            other = random.choice(papers)[0]
+            references = duplicates[:MAX_REFERENCES_PER_PAPER] or [corrupt(paper, random)]
+            if random.random() < SEQUEL_SHARE:
+                paper, sequel = citations.make_sequel(paper, other, random)
+                references = [corrupt(paper, random), corrupt(sequel, random)]
+            if random.random() >= ABSENT_SHARE:
+                present.append(paper)
+            if paper.volume and paper.first_page:
+                present += [citations.make_decoy(paper, random.choice(papers)[0], random) for _ in range(N_DECOYS)]
+            cited += [(name, record.label, *form) for record in references for form in _reference_forms(record, random)]
+    return list(_look_up(present, cited))
 
 
-def _papers(data: Path, name: str) -> list[list[Record]]:
-    """The records of each paper. `science` has no labels, so there a title stands for a paper."""
+def _read_papers(data: Path, name: str) -> list[list[Record]]:
+    """Return the records of each paper in a set. `science` has no labels, so its records are grouped by title."""
     source, folder = ("csv", data / "linking" / name) if name in LABELLED else ("aminer", data / "dumps" / name)
     labels = datasets.truth(folder / "truth" / "papers.csv") if name in LABELLED else {}
     papers = defaultdict(list)
     for file in find_dump(source, [folder / source]).files:
-        for one in SOURCES[source].papers[file.role].parse(file):
-            if fold(one.get("title")):
-                label = f"{name} {labels.get(f'{source}:' + one['source_id']) or fold(one['title'])}"
-                authors = tuple(author["name"] for author in one.get("authors") or ())
-                place = (one.get(key) or "" for key in ("volume", "issue", "first_page", "last_page"))
-                venue = (one.get("venue") or {}).get("name") or ""
-                papers[label].append(Record(label, one["title"], authors, one.get("year"), venue, *place))
+        for row in SOURCES[source].papers[file.role].parse(file):
+            if title := fold(row.get("title")):
+                label = f"{name} {labels.get(f'{source}:' + row['source_id']) or title}"
+                authors = tuple(author["name"] for author in row.get("authors") or ())
+                numbers = (row.get(key) or "" for key in ("volume", "issue", "first_page", "last_page"))
+                venue = (row.get("venue") or {}).get("name") or ""
+                papers[label].append(Record(label, row["title"], authors, row.get("year"), venue, *numbers))
     return list(papers.values())
 
 
-def _forms(record: Record, random: Random) -> Iterator[tuple[str, Cells]]:
-    yield from {
-        "table": as_table(record),
-        "reference": as_text(record, random),
-        "title": {"title": record.title},
-    }.items()
+def _reference_forms(record: Record, random: Random) -> Iterator[tuple[str, Cells]]:
+    """Yield the record as a table row, as free text and as a bare title, and sometimes also without its own title."""
+    yield "table", as_table(record)
+    yield "reference", as_text(record, random)
+    yield "title", {"title": record.title}
     if record.volume and record.first_page and random.random() < 0.4:
         is_translated = random.random() < 0.15
-        changed = translated(record) if is_translated else replace(record, title="")
+        changed = citations.translate_title(record) if is_translated else replace(record, title="")
         cells = as_table(changed) if random.random() < 0.3 else as_text(changed, random)
         yield "translated" if is_translated else "no title", cells
 
 
-def _looked_up(present: Sequence[Record], cited: Sequence[tuple[str, str, str, Cells]]) -> Iterator[Example]:
+def _look_up(present: Sequence[Record], cited: Sequence[tuple[str, str, str, Cells]]) -> Iterator[Example]:
+    """Find the candidates for each reference, which is given as its set, its paper's label, its form and its cells."""
     labels = {record.label for record in present}
-    with _snapshot(present) as db:
-        for start in range(0, len(cited), ROWS_AT_ONCE):
-            batch = cited[start : start + ROWS_AT_ONCE]
+    with _simulate_snapshot(present) as db:
+        for start in range(0, len(cited), BATCH_SIZE):
+            batch = cited[start : start + BATCH_SIZE]
             references = [of_cells(cells) for *_, cells in batch]
-            for (name, label, form, _), reference, found in zip(
-                batch, references, candidates(db, references), strict=True
-            ):
-                kept = [(paper.paper_id, one) for paper, _ in found if (one := features(reference, paper))]
-                right = next((at for at, (paper_id, _) in enumerate(kept) if present[paper_id].label == label), None)
-                yield Example(name, form, [one for _, one in kept], right, label in labels)
+            candidates = find_candidates(db, references)
+            for (name, label, form, _), reference, papers in zip(batch, references, candidates, strict=True):
+                kept = [(p.paper_id, features) for p, _ in papers if (features := pair_features(reference, p))]
+                right = next((i for i, (paper_id, _) in enumerate(kept) if present[paper_id].label == label), None)
+                yield Example(name, form, [features for _, features in kept], right, label in labels)
 
 
-def _snapshot(records: Sequence[Record]) -> duckdb.DuckDBPyConnection:
-    """The tables that `oag match` reads, in memory. Each paper has a venue and authors of its own."""
-    rows = pa.Table.from_pylist([{"paper_id": at, **asdict(record)} for at, record in enumerate(records)])
-    return (
-        duckdb.connect()
-        .register("records", rows)
-        .execute(f"""
+def _simulate_snapshot(records: Sequence[Record]) -> duckdb.DuckDBPyConnection:
+    """Create in memory the tables that `oag match` reads. Each paper gets a venue and authors of its own."""
+    rows = pa.Table.from_pylist([{"paper_id": i, **asdict(record)} for i, record in enumerate(records)])
+    db = duckdb.connect().register("records", rows)
+    return db.execute(f"""
         CREATE MACRO words_of(text) AS {words("text")};
         CREATE TABLE papers AS
         SELECT paper_id, paper_id AS family_id, paper_id AS venue_id, title, year, volume,
@@ -158,37 +163,36 @@ def _snapshot(records: Sequence[Record]) -> duckdb.DuckDBPyConnection:
         FROM records;
         CREATE TABLE venues AS SELECT paper_id AS venue_id, venue AS name FROM records WHERE venue != '';
         CREATE TABLE venue_names AS FROM venues LIMIT 0;
-        CREATE TABLE signed AS SELECT *, row_number() OVER () AS author_id
+        CREATE TABLE mentions AS SELECT *, row_number() OVER () AS author_id
         FROM (SELECT paper_id, unnest(authors) AS name, generate_subscripts(authors, 1) AS position FROM records);
-        CREATE VIEW authors AS SELECT author_id, name FROM signed;
-        CREATE VIEW authorships AS SELECT paper_id, position, author_id FROM signed;
+        CREATE VIEW authors AS SELECT author_id, name FROM mentions;
+        CREATE VIEW authorships AS SELECT paper_id, position, author_id FROM mentions;
         CREATE TABLE paper_keys (key TEXT, scheme TEXT, paper_id BIGINT);
         CREATE TABLE title_words AS {INDEXES["title_words"].sql}""")
-    )
 
 
-def cross_validated(prior: Model, given: Sequence[Example]) -> Json:
-    """Accuracy and calibration by set and by form, each example scored by a model fitted without its set."""
-    names = dict.fromkeys(one.dataset for one in given)
-    models = {name: fitted(prior, [one for one in given if one.dataset != name]) for name in names}
+def cross_validate(prior: Model, examples: Sequence[Example]) -> Json:
+    """Report accuracy and calibration by set and by form. Each example is scored by a model fitted without its set."""
+    names = dict.fromkeys(example.dataset for example in examples)
+    models = {name: fit_examples(prior, [ex for ex in examples if ex.dataset != name]) for name in names}
     groups = defaultdict(list)
-    for one in given:
-        model = models[one.dataset]
-        odds = np.exp([score(evidence, model.bias, model.weights) for evidence in one.evidence] or [-np.inf])
-        outcome = (odds.max() / (1 + odds.sum()), odds.argmax() == one.right, one.is_present)
-        for group in ("all", one.dataset, one.form):
+    for example in examples:
+        model = models[example.dataset]
+        odds = np.exp([score(features, model.bias, model.weights) for features in example.candidates] or [-np.inf])
+        outcome = (odds.max() / (1 + odds.sum()), odds.argmax() == example.right, example.is_present)
+        for group in ("all", example.dataset, example.form):
             groups[group].append(outcome)
     return {group: _figures(*np.array(outcomes).T) for group, outcomes in groups.items()}
 
 
 def _figures(confidences: Array, are_right: Array, are_present: Array) -> Json:
-    is_given, has_candidate = confidences >= 0.5, confidences >= 0.001
-    found = Score.of(int(are_right[is_given].sum()), int(is_given.sum()), int(are_present.sum()))
+    is_matched, has_candidate = confidences >= 0.5, confidences >= 0.001
+    accuracy = Score.of(int(are_right[is_matched].sum()), int(is_matched.sum()), int(are_present.sum()))
     error = calibration_error(confidences[has_candidate].tolist(), are_right[has_candidate].tolist())
-    return {"rows": len(confidences), **found._asdict(), "calibration_error": error}
+    return {"rows": len(confidences), **accuracy._asdict(), "calibration_error": error}
 
 
 if __name__ == "__main__":
     hand_set = Model(**json.loads(Path(__file__).with_name("priors.json").read_text(encoding="utf-8"))["matching"])
-    for group, figures in cross_validated(hand_set, examples(Path(sys.argv[1]))).items():
+    for group, figures in cross_validate(hand_set, make_examples(Path(sys.argv[1]))).items():
         print(group, json.dumps(figures))

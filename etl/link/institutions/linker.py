@@ -1,24 +1,26 @@
-"""The evidence that two names are one institution."""
+"""Compute the features and vetoes that decide whether two items are the same institution."""
 
 import numpy as np
 import pyarrow as pa
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, kilometres
+from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, distance_km
 from oag.etl.link.institutions.parsing.lexicon import BRANDS
-from oag.etl.link.institutions.parsing.spelling import CUT, abbreviates, joined, misspells
+from oag.etl.link.institutions.parsing.spelling import TRUNCATED, is_abbreviation, is_misspelling, join_words
 from oag.etl.link.linker import Evidence, Linker
 from oag.etl.link.scoring import Model
 
-OUTPOST = 4
-"""A university's site that is printed this many times less often than another is taken for its outpost."""
-SPELLINGS = ("same_name", "abbreviated", "abridged", "misspelt", "name_with_city")
-"""The features that say that two names are one, spelt differently."""
+OUTPOST_RATIO = 4
+"""If one site of a university is used this many times less than another, it is taken for an outpost of that one."""
+SPELLING_FEATURES = ("same_name", "abbreviated", "abridged", "misspelt", "name_with_city")
+"""The features which say that two names are spellings of one name."""
 NAME_FEATURES = ("same_name", "abbreviated", "abridged", "misspelt", "reordered", "acronym_of_name", "name_with_city")
 
 
 class AffiliationLinker(Linker):
+    """Compares institutions by name, location and identifiers."""
+
     kind = "affiliation"
     block_cap = 150
     window = 40
@@ -31,71 +33,76 @@ class AffiliationLinker(Linker):
     def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
         rows = items.select(["words", "acronym", "cities", "is_abridged"]).to_pylist()
-        compared = [_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
+        compared = [_compare_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         names = dict(zip(NAME_FEATURES, np.array(compared, bool).reshape(-1, len(NAME_FEATURES)).T, strict=True))
         resolved = pairs.lists("peers", "id")
-        # Jinan University is in Guangzhou, and only now and then said to be where the University of Jinan is.
-        seats = np.array([row["cities"][0] if row["cities"] else "" for row in rows], dtype=object)
-        same_city = (pairs.common("cities") > 0) & ~(names["reordered"] & (seats[left] != seats[right]))
-        placed = pairs.both(arrays.lengths(items["cities"]) > 0)
-        uses = np.log(np.clip(arrays.numbers(items["uses"]), 1, 10_000))
-        is_brand = np.array([joined(row["words"]) in BRANDS for row in rows], bool)
-        alike = np.any(list(names.values()), axis=0)
+        # Reordered names must agree in their main city. Jinan University is in Guangzhou, although a few strings put
+        # it in the same city as the University of Jinan.
+        main_city = np.array([row["cities"][0] if row["cities"] else "" for row in rows], dtype=object)
+        same_city = (pairs.common("cities") > 0) & ~(names["reordered"] & (main_city[left] != main_city[right]))
+        have_cities = pairs.both(arrays.lengths(items["cities"]) > 0)
+        log_uses = np.log(np.clip(arrays.numbers(items["uses"]), 1, 10_000))
+        is_brand = np.array([join_words(row["words"]) in BRANDS for row in rows], bool)
         features = names | {
             "resolved_by_source": resolved[0] | resolved[1],
             "same_ror": pairs.agreement("ror")[0],
             "same_city": same_city,
-            "other_city": placed & ~same_city & ~names["same_name"],
+            "other_city": have_cities & ~same_city & ~names["same_name"],
             "same_country": pairs.agreement("home")[0],
-            # Of two namesakes, a name without an address is likelier to be the better known.
-            "log_uses": (uses[left] + uses[right]) * (names["same_name"] | names["abbreviated"]),
-            # A company's bare name means the whole, which its largest site stands for.
-            "log_uses_of_brand": (uses[left] + uses[right]) * (names["same_name"] & pairs.both(is_brand)),
+            # A name without an address more likely means the better known of two institutions with that name.
+            "log_uses": (log_uses[left] + log_uses[right]) * (names["same_name"] | names["abbreviated"]),
+            # A brand without an address means the whole company, which its largest site represents.
+            "log_uses_of_brand": (log_uses[left] + log_uses[right]) * (names["same_name"] & pairs.both(is_brand)),
         }
-        spelt_alike = pairs.agreement("outline")[0] & (arrays.lengths(items["words"])[left] > 1)
-        is_open = ~(features["same_ror"] | pairs.agreement("organization")[0])
-        is_listed = pairs.agreement("source")[0] & ~pairs.either(pairs.flag("is_address"))
+        same_outline = pairs.agreement("outline")[0] & (arrays.lengths(items["words"])[left] > 1)
+        is_similar = np.any(list(names.values()), axis=0) | features["resolved_by_source"]
+        is_respelling = np.any([names[feature] for feature in SPELLING_FEATURES], axis=0)
+        ids_of_one_source = pairs.agreement("source")[0] & ~pairs.either(pairs.flag("is_address"))
         vetoes = {
-            "their names shorten alike but differ in full": spelt_alike & ~alike & ~features["resolved_by_source"],
+            "their names shorten alike but differ in full": same_outline & ~is_similar,
             # Many sources give one name several ids, so two ids prove nothing unless their names differ too.
-            "one source lists both under different names": is_listed
-            & ~np.any([names[one] for one in SPELLINGS], axis=0),
-            "they are namesakes in different places": _far_apart(items, left, right),
+            "one source lists both under different names": ids_of_one_source & ~is_respelling,
+            "they are namesakes in different places": _are_far_apart(items, left, right),
         }
-        return Evidence(features, {reason: holds & is_open for reason, holds in vetoes.items()})
+        same_organization = features["same_ror"] | pairs.agreement("organization")[0]
+        return Evidence(features, {reason: applies & ~same_organization for reason, applies in vetoes.items()})
 
 
-def _far_apart(items: pa.Table, left: Array, right: Array) -> Array:
-    """Hospitals and colleges in distant towns, and universities in two states, unless one is a mere outpost."""
+def _are_far_apart(items: pa.Table, left: Array, right: Array) -> Array:
+    """Flag hospitals and colleges in distant towns, and universities in two states unless one is only an outpost."""
     rows = items.select(["reach", "site", "latitude", "longitude", "uses"]).to_pylist()
     apart = np.zeros(len(left), bool)
     for pair in np.flatnonzero(Pairs(items, left, right).agreement("site")[1]).tolist():
         a, b = rows[left[pair]], rows[right[pair]]
-        is_far = kilometres((a["latitude"], a["longitude"]), (b["latitude"], b["longitude"])) > NEAR_KM
-        is_outpost = max(a["uses"], b["uses"]) >= OUTPOST * min(a["uses"], b["uses"])
+        is_far = distance_km((a["latitude"], a["longitude"]), (b["latitude"], b["longitude"])) > NEAR_KM
+        is_outpost = max(a["uses"], b["uses"]) >= OUTPOST_RATIO * min(a["uses"], b["uses"])
         apart[pair] = is_far and a["reach"] == b["reach"] and (a["reach"] == "city" or not is_outpost)
     return apart
 
 
-def _names(one: dict, other: dict) -> tuple[bool, ...]:
-    a, b = one["words"], other["words"]
-    same = bool(a) and joined(a) == joined(b)  # A registry's item has no words.
-    both_ways = ((one, other), (other, one))
+def _compare_names(first: dict, second: dict) -> tuple[bool, ...]:
+    """Return the value of each of `NAME_FEATURES` for two items, in that order."""
+    a, b = first["words"], second["words"]
+    same = bool(a) and join_words(a) == join_words(b)  # A registry item has no words.
+    both_ways = ((first, second), (second, first))
     return (
         same,
-        not same and abbreviates(a, b),
-        not same and not abbreviates(a, b) and abbreviates(_as_cut(one), _as_cut(other)),
-        len(a) > 1 and misspells(a, b, 7),
+        not same and is_abbreviation(a, b),
+        not same and not is_abbreviation(a, b) and is_abbreviation(_mark_truncated(first), _mark_truncated(second)),
+        len(a) > 1 and is_misspelling(a, b),
         bool(a) and not same and sorted(a) == sorted(b),
-        any(len(x["words"]) == 1 and x["words"][0] in acronyms(y["words"], y["acronym"]) for x, y in both_ways),
-        any(joined(x["words"]) == joined(y["words"] + city.split()) for x, y in both_ways for city in y["cities"]),
+        any(len(x["words"]) == 1 and x["words"][0] in acronyms_of(y["words"], y["acronym"]) for x, y in both_ways),
+        any(join_words(x["words"]) == join_words(y["words"] + c.split()) for x, y in both_ways for c in y["cities"]),
     )
 
 
-def _as_cut(item: dict) -> list[str]:
-    """Any word of "Univ Penn" or "Canc Res Ctr" may be the start of a longer one."""
-    return [word + CUT * bool(item["is_abridged"] and 2 < len(word) < 9 and CUT not in word) for word in item["words"]]
+def _mark_truncated(item: dict) -> list[str]:
+    """Return an item's words. In an abridged name such as "Canc Res Ctr", every short word is marked as truncated."""
+    if not item["is_abridged"]:
+        return item["words"]
+    return [word + TRUNCATED if 2 < len(word) < 9 and TRUNCATED not in word else word for word in item["words"]]
 
 
-def acronyms(words: list[str], printed: str | None) -> set[str]:
-    return {one for one in (len(words) > 2 and "".join(word[0] for word in words), printed) if one}
+def acronyms_of(words: list[str], stated: str | None) -> set[str]:
+    """Return the initials of a name of three or more words, and the acronym that its string stated."""
+    return {acronym for acronym in (len(words) > 2 and "".join(word[0] for word in words), stated) if acronym}

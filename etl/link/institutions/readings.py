@@ -1,4 +1,11 @@
-"""Turn each distinct affiliation into readings: one for each institution that it names. Nothing here needs Spark."""
+"""Turn each distinct affiliation into *readings*: one row for each institution that it names.
+
+A reading combines what the parser extracted from the string, the registry's match, and the source's own values. Its
+`item` is a hash of what identifies the institution, so that equal readings of different strings become one item.
+
+An affiliation is a row with the `printed` (raw) text, the author's `own_part` of that text, the source's `name`,
+`source_id`, `country`, `ror` and `grid` for the institution, a hash of all these (`string`), and a count (`uses`).
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,151 +15,165 @@ import pyarrow as pa
 
 from oag.etl.link.institutions.parsing.gazetteer import city_key, gazetteer
 from oag.etl.link.institutions.parsing.reading import Institution, institutions, is_unit, verbatim
-from oag.etl.link.institutions.parsing.spelling import joined, presentable
+from oag.etl.link.institutions.parsing.spelling import join_words, name_quality
 from oag.etl.link.institutions.registry.matcher import Match, Matcher
 from oag.etl.link.institutions.registry.registry import Organization
 from oag.etl.link.rows import Row
 from oag.etl.normalize.folding import fold, key
+from oag.etl.registries import TEXTS
 from oag.graph.schema.tables import INT, LONG, TEXT
 
-WORDS = pa.list_(TEXT)
-DETAILS = [
+SHARED_FIELDS = [
+    # `home` is the country of the address or else the one that the name suggests. See also `Institution`.
     *((name, TEXT) for name in ("source", "source_id", "name", "home", "campus", "acronym", "ror", "grid")),
-    ("organization", TEXT),  # The key of the registry's organisation that it was resolved to.
+    ("organization", TEXT),  # The key of the registry organisation that it was resolved to.
     ("resolved_by", TEXT),  # `id` or `name`.
-    ("is_address", pa.bool_()),  # The source gave its id to a whole printed address, so it may well have others.
+    ("is_address", pa.bool_()),  # The source gave its id to a whole address, so the institution may have other ids.
     ("is_abridged", pa.bool_()),
     *(("reach", TEXT), ("site", TEXT), ("latitude", pa.float64()), ("longitude", pa.float64())),
 ]
+"""The columns that readings and items have in common."""
 READING = pa.schema(
     [
-        *(("string", LONG), ("item", LONG), ("uses", LONG), ("resolved_to", LONG), *DETAILS),
+        *(("string", LONG), ("item", LONG), ("uses", LONG), ("resolved_to", LONG), *SHARED_FIELDS),
         *(("country", TEXT), ("is_stated", pa.bool_())),  # Whether the country is the source's own value.
-        *(("city", TEXT), ("city_key", TEXT), ("corrected", TEXT), ("words", WORDS), ("polish", INT)),
+        *(("city", TEXT), ("city_key", TEXT), ("corrected", TEXT), ("words", TEXTS), ("polish", INT)),
     ]
 )
-"""One institution in one distinct affiliation. With `resolved_to`, it only shows what a source made of the string."""
+"""`corrected` is the folded string, if a correction names it. `polish` is the `name_quality`, or -1 without a name.
+A reading with `resolved_to` belongs to no author: it only records the item that the source resolved the string to."""
 _WITH_COUNTRY = re.compile(r"([^()]+) \(([^(),]+)\)")
 """How ROR and OpenAlex name a company's branch: "Meta (Israel)"."""
 _NO_VALUES = dict.fromkeys(("printed", "own_part", "name", "source", "source_id", "country", "ror", "grid"))
+Resolution = tuple[Institution, Organization | None]
 
 
-def read_text(printed: str) -> list[Row]:
-    """The readings of a string that a user typed, without a registry."""
-    return list(read_string(_NO_VALUES | {"printed": printed, "string": 0, "uses": 0}))
+def read_text(text: str) -> list[Row]:
+    """Return the readings of a string that a user typed, without a registry."""
+    return list(read_affiliation(_NO_VALUES | {"printed": text, "string": 0, "uses": 0}))
 
 
-def read_string(string: Row, corrected: frozenset[str] = frozenset(), matcher: Matcher | None = None) -> Iterator[Row]:
-    """A string that a correction names is an item of its own, so that it can be moved alone."""
-    printed = string["printed"] or string["name"] or ""
-    text = string["own_part"] or printed
-    found = institutions(text)
-    named = fold(printed) if corrected and fold(printed) in corrected else None
-    shared = {"string": string["string"], "uses": string["uses"]}
-    is_vouched_for = string["ror"] or string["grid"] or string["country"]
-    if string["source_id"] and (is_vouched_for or not is_unit(string["name"] or "")):
-        identified = _identified(string, text, found, matcher)
-        # The id of a corrected string stays, and the mentions go with the string.
-        yield shared | identified | ({"string": None, "uses": 0} if named else {})
-        if not named:
-            if len(found) == 1:
-                yield shared | _unidentified(found[0], None) | {"resolved_to": identified["item"]}
+def read_affiliation(
+    affiliation: Row, corrected: frozenset[str] = frozenset(), matcher: Matcher | None = None
+) -> Iterator[Row]:
+    """Yield the readings of one affiliation.
+
+    `corrected` has the folded strings that corrections name. Each becomes an item of its own, which a correction can
+    move without moving other strings.
+    """
+    raw = affiliation["printed"] or affiliation["name"] or ""
+    text = affiliation["own_part"] or raw
+    parsed = institutions(text)
+    corrected_text = fold(raw) if corrected and fold(raw) in corrected else None
+    base = {"string": affiliation["string"], "uses": affiliation["uses"]}
+    has_details = affiliation["ror"] or affiliation["grid"] or affiliation["country"]
+    if affiliation["source_id"] and (has_details or not is_unit(affiliation["name"] or "")):
+        id_reading = _reading_by_id(affiliation, text, parsed, matcher)
+        # If a correction names the string, the source's id keeps its item but the mentions go with the string.
+        yield base | id_reading | ({"string": None, "uses": 0} if corrected_text else {})
+        if not corrected_text:
+            if len(parsed) == 1:
+                yield base | _reading_by_name(parsed[0], None) | {"resolved_to": id_reading["item"]}
             return
-        found = found if len(found) == 1 else []
-    resolved = _resolved(found, matcher.matches(text) if matcher else [])
-    if named:
-        one, organization = resolved.pop(0) if resolved else (verbatim(printed), None)
-        own = {"item": key(named, one.country, one.campus), "corrected": named}
-        yield shared | _unidentified(one, organization) | own | ({} if one.country else _stated_country(string))
-    for one, organization in resolved:
-        yield shared | _unidentified(one, organization)
+        parsed = parsed if len(parsed) == 1 else []
+    resolutions = _pair_with_matches(parsed, matcher.matches(text) if matcher else [])
+    if corrected_text:
+        first, organization = resolutions.pop(0) if resolutions else (verbatim(raw), None)
+        item = {"item": key(corrected_text, first.country, first.campus), "corrected": corrected_text}
+        yield base | _reading_by_name(first, organization) | item | ({} if first.country else _country(affiliation))
+    yield from (base | _reading_by_name(*resolution) for resolution in resolutions)
 
 
-def _identified(string: Row, text: str, found: list[Institution], matcher: Matcher | None) -> Row:
-    """The reading for a source's own id of an institution."""
-    name = string["name"]
-    own = institutions(name, resolved=True) if name else found[:1]
-    one = (
-        own[0]
-        if len(own) == 1 or (own and own[0].country)
-        else verbatim(name or text or f"https://ror.org/{string['ror']}")
-    )
-    has_address = bool(name and one.country and not one.campus) or (
-        name and "," in name and len(name) > len(one.name) + 15
-    )
-    if (branch := _WITH_COUNTRY.fullmatch(name or "")) and (country := gazetteer().countries.get(fold(branch[2]))):
-        one = replace(one if own else verbatim(branch[1]), name=name, country=country)
-    elif name and not (has_address or one.is_brand):
-        one = replace(one, name=name)
-    if len(found) == 1:
-        one = replace(one, city=found[0].city, country=one.country or found[0].country)
+def _reading_by_id(affiliation: Row, text: str, parsed: list[Institution], matcher: Matcher | None) -> Row:
+    """Return the reading for the source's own id of an institution. `parsed` was extracted from the raw `text`."""
+    name, source, source_id, ror = (affiliation[column] for column in ("name", "source", "source_id", "ror"))
+    institution, is_address = _institution_of_id(name, text or f"https://ror.org/{ror}", parsed)
     organization, resolved_by = None, None
     if matcher:
-        listed = (string["ror"], string["grid"], f"{string['source']}:{string['source_id']}")
-        organization, resolved_by = matcher.registry.find(*listed), "id"
-        if not (organization or string["ror"]):  # A ROR id that this registry lacks is still the right one.
-            matches = matcher.matches(name or text, string["country"])
-            pairs = _resolved([one], sorted(matches, key=lambda match: -match.score)[:1])
-            (one, organization), resolved_by = pairs[0] if matches else (one, None), "name"
+        organization, resolved_by = matcher.registry.find(ror, affiliation["grid"], f"{source}:{source_id}"), "id"
+        # A ROR id that this registry lacks is still the right one, so the name is then not looked up.
+        if not (organization or ror) and (matches := matcher.matches(name or text, affiliation["country"])):
+            best = max(matches, key=lambda match: match.score)
+            (institution, organization), resolved_by = _pair_with_matches([institution], [best])[0], "name"
     return (
-        details(replace(one, reach=None), organization)
-        | {column: string[column] for column in ("source", "source_id", "ror", "grid")}
-        | {"item": key(string["source"], string["source_id"]), "is_address": bool(has_address and "," in name)}
-        | {"resolved_by": resolved_by if organization else None}
-        | ({"polish": -1} if not (name or text) else {})
-        | _stated_country(string)
+        details(replace(institution, reach=None), organization)
+        | {"source": source, "source_id": source_id, "ror": ror, "grid": affiliation["grid"], "is_address": is_address}
+        | {"item": key(source, source_id), "resolved_by": resolved_by if organization else None}
+        | ({} if name or text else {"polish": -1})
+        | _country(affiliation)
     )
 
 
-def _stated_country(string: Row) -> Row:
-    return {"country": string["country"], "home": string["country"], "is_stated": True} if string["country"] else {}
+def _institution_of_id(name: str | None, text: str, parsed: list[Institution]) -> tuple[Institution, bool]:
+    """Describe the institution behind a source's id, and say whether the source's `name` for it is a whole address.
+
+    The name is preferred to the raw `text`, which mainly supplies the city and country.
+    """
+    named = institutions(name, resolved=True) if name else parsed[:1]
+    institution = named[0] if len(named) == 1 or (named and named[0].country) else verbatim(name or text)
+    name = name or ""
+    is_much_longer = "," in name and len(name) > len(institution.name) + 15
+    has_address = bool(institution.country and not institution.campus) or is_much_longer
+    if (branch := _WITH_COUNTRY.fullmatch(name)) and (country := gazetteer().countries.get(fold(branch[2]))):
+        institution = replace(institution if named else verbatim(branch[1]), name=name, country=country)
+    elif name and not (has_address or institution.is_brand):
+        institution = replace(institution, name=name)
+    if len(parsed) == 1:
+        institution = replace(institution, city=parsed[0].city, country=institution.country or parsed[0].country)
+    return institution, has_address and "," in name
 
 
-def _unidentified(one: Institution, organization: Organization | None) -> Row:
-    item = key(one.core, one.country, one.campus, one.site, organization and organization.key)
-    return details(one, organization) | {"item": item, "resolved_by": "name" if organization else None}
+def _country(affiliation: Row) -> Row:
+    """Return the columns for the country that the source states, if it states one."""
+    return {"country": country, "home": country, "is_stated": True} if (country := affiliation["country"]) else {}
 
 
-def details(one: Institution, organization: Organization | None = None) -> Row:
-    """The columns of a reading that follow from the name and its address."""
-    city = one.city
+def _reading_by_name(institution: Institution, organization: Organization | None) -> Row:
+    """Return the reading for an institution that has no source id, and is identified by its name and location."""
+    location = (institution.country, institution.campus, institution.site)
+    item = key(institution.name_key, *location, organization and organization.key)
+    return details(institution, organization) | {"item": item, "resolved_by": "name" if organization else None}
+
+
+def details(institution: Institution, organization: Organization | None = None) -> Row:
+    """Return the columns of a reading that follow from the name and its address."""
+    city, site = institution.city, institution.site
     return {
-        "name": one.name,
-        "country": one.country,
-        "home": one.country or one.likely_country,
-        "campus": one.campus,
-        "acronym": one.acronym and fold(one.acronym),
-        "words": one.words,
-        "polish": sum(presentable(one.name)),
-        "is_abridged": one.is_abridged,
+        "name": institution.name,
+        "country": institution.country,
+        "home": institution.country or institution.likely_country,
+        "campus": institution.campus,
+        "acronym": institution.acronym and fold(institution.acronym),
+        "words": institution.words,
+        "polish": name_quality(institution.name),
+        "is_abridged": institution.is_abridged,
         "organization": organization and organization.key,
         **({"city": city.name, "city_key": city_key(city.name)} if city else {}),
-        **({"reach": one.reach, "site": one.site} if one.site else {}),
-        **({"latitude": city.latitude, "longitude": city.longitude} if city and one.site else {}),
+        **({"reach": institution.reach, "site": site} if site else {}),
+        **({"latitude": city.latitude, "longitude": city.longitude} if city and site else {}),
     }
 
 
-def _resolved(found: list[Institution], matches: list[Match]) -> list[tuple[Institution, Organization | None]]:
-    """Pair each match with the institution that was read from the same words.
+def _pair_with_matches(parsed: list[Institution], matches: list[Match]) -> list[Resolution]:
+    """Pair each registry match with the institution that the parser extracted from the same words.
 
-    A name that matches nothing stays beside the matches only if it is plainly a whole institution.
+    If anything matched, an institution without a match is kept only if it is clearly a whole institution.
     """
-    left, pairs = list(found), list[tuple[Institution, Organization | None]]()
+    unpaired, pairs = list(parsed), list[Resolution]()
     for match in matches:
-        printed, listed = verbatim(match.printed), verbatim(match.organization.name)
-        shares = [max(_shared(one, printed), _shared(one, listed)) for one in left]
-        if max(shares, default=0) > 0:
-            one = left.pop(shares.index(max(shares)))
-            is_same_name = set(printed.words) <= set(one.words) or one.core in (printed.core, listed.core)
-            printed = one if is_same_name else replace(printed, city=one.city, country=one.country)
-        pairs.append((printed, match.organization))
-    return pairs + [(one, None) for one in left if one.is_sure or not matches]
+        matched, listed = verbatim(match.text), verbatim(match.organization.name)
+        overlaps = [max(_word_overlap(other, matched), _word_overlap(other, listed)) for other in unpaired]
+        if max(overlaps, default=0) > 0:
+            best = unpaired.pop(overlaps.index(max(overlaps)))
+            is_same_name = set(matched.words) <= set(best.words) or best.name_key in (matched.name_key, listed.name_key)
+            matched = best if is_same_name else replace(matched, city=best.city, country=best.country)
+        pairs.append((matched, match.organization))
+    return pairs + [(institution, None) for institution in unpaired if institution.is_sure or not matches]
 
 
-def _shared(one: Institution, other: Institution) -> float:
-    """The Jaccard similarity of two names' words, or 0 if they may well be two institutions."""
-    if one.core == other.core:
+def _word_overlap(first: Institution, second: Institution) -> float:
+    """Return the Jaccard similarity of two names' words, or 0 unless it is over a half or one contains the other."""
+    if first.name_key == second.name_key:
         return 1
-    own, others = ({joined([word]) for word in name.words} for name in (one, other))
-    both = own & others
-    return len(both) / len(own | others) if both in (own, others) or 2 * len(both) > len(own | others) else 0
+    a, b = ({join_words([word]) for word in institution.words} for institution in (first, second))
+    return len(a & b) / len(a | b) if a <= b or b <= a or 2 * len(a & b) > len(a | b) else 0

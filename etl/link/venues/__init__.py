@@ -1,1 +1,5 @@
-"""What is particular to linking venues."""
+"""Link the raw names of journals and conferences into venues.
+
+`parsing` takes a name apart, `issns` decides which ISSNs to trust, and `items` builds the items that `linker`
+compares. `stage` runs these steps on Spark. The merge then uses `canonical_name` and `parents`.
+"""

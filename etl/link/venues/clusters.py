@@ -1,4 +1,4 @@
-"""What the venue linker hands to the merge."""
+"""Declare the table of clustered venue items, which the link stage hands to the merge."""
 
 import pyarrow as pa
 
@@ -10,7 +10,7 @@ from oag.graph.schema.tables import TEXT
 
 VENUE_CLUSTERS = Table(
     "venue_clusters",
-    "Every venue item, with its venue.",
+    "Every venue item, with the cluster (the venue) that it belongs to.",
     ("item",),
     (
         *(ITEM, MEMBER, SOURCE, SOURCE_ID, NAME, USES, CLUSTER),
@@ -18,13 +18,13 @@ VENUE_CLUSTERS = Table(
         Column("issn", TEXT, "ISSN."),
         Column("listed_name", TEXT, "The name that a registry gives it."),
         Column("aliases", pa.list_(TEXT), "Its other names, from its records or a registry."),
-        Column("is_guest", pa.bool_(), "Whether its source id is that of a larger conference, held in the same years."),
+        Column("is_guest", pa.bool_(), "Whether it is filed under the id of a larger conference of the same years."),
     ),
 )
 
 
 def venue_clusters(linked: Linked) -> Flow:
-    """The rows of `VENUE_CLUSTERS`."""
+    """Return the rows of `VENUE_CLUSTERS`."""
     details = ("kind", "issn", "listed_name", "aliases", "is_guest")
     clustered = linked.clustered("members", "source", "source_id", "name", "uses", *details)
     return clustered.with_columns(item="id", member="members[1]")

@@ -1,158 +1,207 @@
-"""How two venues' names compare."""
+"""Compare two parsed venue names, to give the linker its name features and its grounds for a veto."""
 
 import re
 from collections.abc import Sequence
 from itertools import product, starmap
 from typing import NamedTuple
 
-from oag.etl.link.institutions.parsing.spelling import joined, misspells, outline, stem
-from oag.etl.link.venues.known_names import read_host
+from oag.etl.link.institutions.parsing.spelling import is_misspelling, join_words, outline_of, stem
+from oag.etl.link.venues import words as vocabulary
+from oag.etl.link.venues.known_names import parse_host
 from oag.etl.link.venues.names import VenueName, read_venue
-from oag.etl.link.venues.prefixes import have_rival_subtitles, possible_titles
+from oag.etl.link.venues.prefixes import have_different_subtitles, possible_titles
 from oag.etl.link.venues.tracks import WORKSHOP
-from oag.etl.link.venues.words import MEETING, Words, core, essential, fits, initials, letters, shortens
+from oag.etl.link.venues.words import MEETING_TYPES, Words, core, fits, is_name_abbreviation
 
-LONG_SUBJECT, LONG_LOWER_CASE_SUBJECT = 5, 3
-"""A conference's subject names it if it has this many words. A shorter one is often a journal's title too."""
+MIN_SUBJECT_WORDS, MIN_LOWER_CASE_SUBJECT_WORDS = 5, 3
+"""A subject alone names a conference if it has this many words. A shorter one is often a journal's title too."""
 _DISCIPLINE = re.compile(r"\w{2,5}olog(?:y|ical)")
-"""`Hematology` is no misspelling of `Hepatology`."""
-_MOVABLE = ("journal", "university", "college", "institute")
+"""`Hematology` is not a misspelling of `Hepatology`."""
+_MOVABLE_WORDS = ("journal", "university", "college", "institute")
+Aliases = Sequence[Sequence[Words]]
+"""The other names of each of two venues."""
 
 
 class Comparison(NamedTuple):
-    """The model's features, and last the grounds for a veto."""
+    """How two names compare. The `other_` fields are grounds for a veto, and the rest are the model's features."""
 
     same_name: bool = False
     same_but_for_packaging: bool = False
+    """They differ only in boilerplate, such as `IEEE International Conference on`."""
     abbreviated: bool = False
     misspelt: bool = False
     name_with_subtitle: bool = False
     """They match once a subtitle, a translation or a place is left off, or through an alias."""
     title_in_full: bool = False
-    """That match is exact."""
+    """That match is exact, and not an abbreviation."""
     acronym_of_name: bool = False
     same_acronym: bool = False
     same_track: bool = False
-    """Both are the same side track, and the other features are of their conferences' names."""
+    """Both are the same kind of side track, and the other features compare their hosts."""
     name_with_section: bool = False
     word_overlap: float = 0.0
     word_swapped: bool = False
+    """Each has a word that the other lacks."""
     other_series: bool = False
+    """They have different series letters or sections."""
     other_connector: bool = False
     other_ending: bool = False
+    """Their words start alike but end differently."""
     other_expansion: bool = False
+    """They have the same acronym but mostly different words."""
     other_subtitle: bool = False
 
 
-def compare(
-    one: VenueName, other: VenueName, meetings: bool = False, aliases: Sequence[Sequence[Words]] = ((), ())
-) -> Comparison:
-    """`meetings` says that both are known to be meetings. `aliases` holds the other names of each."""
-    if one.track.is_generic and other.track.is_generic and one.track.kind == other.track.kind:
-        hosts = compare(read_host(one.track.host or ""), read_host(other.track.host or ""), meetings=True)
-        return hosts._replace(same_track=one.track.kind != WORKSHOP)
-    a, b = one.words, other.words
-    same_acronym = bool(one.acronym) and one.acronym == other.acronym
-    if _is_same(a, b):
-        return Comparison(same_name=True, word_overlap=1.0, other_connector=not meetings and _connectors(one, other))
-    cores = core(a), core(b)
-    # A conference and a symposium on one subject are two series.
-    forms = MEETING.intersection(a), MEETING.intersection(b)
-    meetings = meetings and not (all(forms) and forms[0].isdisjoint(forms[1]))
-    is_acronym = cores[0] in ((one.acronym,), (other.acronym,))
-    is_subject = _may_be_subject(one, other) or _may_be_subject(other, one)
-    repackaged = cores[0] == cores[1] and (is_acronym or is_subject or (meetings and len(cores[0]) > 1))
-    # `War in History` is not short for `Warwickshire History`.
-    may_be_cut = not (one.is_spelt_out if letters(a) < letters(b) else other.is_spelt_out and letters(b) < letters(a))
-    abbreviated = may_be_cut and (shortens(a, b) or (meetings and not repackaged and shortens(*cores)))
-    misspelt = not abbreviated and len(a) > 2 and misspells(a, b, 7)
-    misspelt = misspelt and not all(map(_DISCIPLINE.fullmatch, {*a} ^ {*b}))
-    is_whole = repackaged or abbreviated or misspelt
-    titles = list(product((a, *one.titles), (b, *other.titles)))
-    # An alias must match exactly: `J Appl Phys` also abbreviates the journal of applied physiology.
-    named = product((a, *one.titles, *aliases[0]), (b, *other.titles, *aliases[1]))
-    in_full = not is_whole and any(_is_same(x, y) or (meetings and _is_same_core(x, y)) for x, y in named)
-    titled = in_full or (may_be_cut and not is_whole and any(starmap(shortens, titles[1:])))
-    headed = not is_whole and any(x and (x == y or shortens(x, y)) for x, y in ((one.heading, b), (other.heading, a)))
-    headed = headed or (not is_whole and (a in possible_titles(other) or b in possible_titles(one)))
-    spelt = _spells(one, other) or _spells(other, one)
-    own = [[word for word in x if not any(_is_like(word, known) for known in y)] for x, y in (cores, cores[::-1])]
-    overlap = 1 - (len(own[0]) + len(own[1])) / max(1, len(cores[0]) + len(cores[1]))
-    swapped = bool(own[0] and own[1]) and not (is_whole or titled or spelt)
-    one_stem = bool(one.section or other.section) and _is_same_owner(one.unsectioned, other.unsectioned)
-    nested = one.section <= other.section or other.section <= one.section
-    one_heading = bool(one.heading) and one.heading == other.heading and swapped
+def compare_names(first: VenueName, second: VenueName, meetings: bool, aliases: Aliases = ((), ())) -> Comparison:
+    """Compare two names. `meetings` says that both are known to be meetings."""
+    if first.track.is_generic and second.track.is_generic and first.track.kind == second.track.kind:
+        hosts = compare_names(parse_host(first.track.host or ""), parse_host(second.track.host or ""), meetings=True)
+        return hosts._replace(same_track=first.track.kind != WORKSHOP)
+    if _is_same(first.words, second.words):
+        other_connector = not meetings and _have_other_connector(first, second)
+        return Comparison(same_name=True, word_overlap=1.0, other_connector=other_connector)
+    # A conference and a symposium on one subject are two series, so their boilerplate must not be ignored.
+    types = MEETING_TYPES.intersection(first.words), MEETING_TYPES.intersection(second.words)
+    meetings = meetings and not (all(types) and types[0].isdisjoint(types[1]))
+    repackaged, abbreviated, misspelt = _match_whole_names(first, second, meetings)
+    if repackaged or abbreviated or misspelt:
+        return Comparison(
+            same_but_for_packaging=repackaged,
+            abbreviated=abbreviated,
+            misspelt=misspelt,
+            acronym_of_name=_is_acronym_of(first, second) or _is_acronym_of(second, first),
+            same_acronym=bool(first.acronym) and first.acronym == second.acronym,
+            word_overlap=1.0,
+            other_series=not misspelt and _are_other_series(first, second),
+        )
+    return _compare_parts(first, second, meetings, aliases)
+
+
+def _match_whole_names(first: VenueName, second: VenueName, meetings: bool) -> tuple[bool, bool, bool]:
+    """Return whether two names differ only in boilerplate, only by abbreviation, and only by a typo."""
+    a, b = first.words, second.words
+    core_a, core_b = core(a), core(b)
+    is_acronym = core_a in ((first.acronym,), (second.acronym,))
+    is_subject = _may_be_subject(first, second) or _may_be_subject(second, first)
+    repackaged = core_a == core_b and (is_acronym or is_subject or (meetings and len(core_a) > 1))
+    abbreviated = _may_be_abbreviated(first, second) and (
+        is_name_abbreviation(a, b) or (meetings and not repackaged and is_name_abbreviation(core_a, core_b))
+    )
+    misspelt = not abbreviated and len(a) > 2 and is_misspelling(a, b)
+    return repackaged, abbreviated, misspelt and not all(map(_DISCIPLINE.fullmatch, {*a} ^ {*b}))
+
+
+def _compare_parts(first: VenueName, second: VenueName, meetings: bool, aliases: Aliases) -> Comparison:
+    """Compare names that do not match as wholes, by their titles, aliases, acronyms, sections and single words."""
+    a, b = first.words, second.words
+    titles = list(product((a, *first.titles), (b, *second.titles)))
+    # An alias must match exactly, because `J Appl Phys` also abbreviates the Journal of Applied Physiology.
+    names = product((a, *first.titles, *aliases[0]), (b, *second.titles, *aliases[1]))
+    exact_title = any(_is_same(x, y) or (meetings and _is_same_core(x, y)) for x, y in names)
+    short_title = _may_be_abbreviated(first, second) and any(starmap(is_name_abbreviation, titles[1:]))
+    same_title = exact_title or short_title
+    is_prefix = _is_prefix_of(first, second) or _is_prefix_of(second, first)
+    is_acronym = _is_acronym_of(first, second) or _is_acronym_of(second, first)
+    overlap, both_have_extra = _word_overlap(core(a), core(b))
+    swapped = both_have_extra and not (same_title or is_acronym)
+    same_section = _are_sections(first, second) and not _have_other_sections(first, second)
+    same_heading = bool(first.heading) and first.heading == second.heading
     return Comparison(
-        same_but_for_packaging=repackaged,
-        abbreviated=abbreviated,
-        misspelt=misspelt,
-        name_with_subtitle=titled or headed,
-        title_in_full=in_full,
-        acronym_of_name=spelt,
-        same_acronym=same_acronym,
-        name_with_section=one_stem and nested and not (is_whole or titled or headed),
-        word_overlap=1.0 if is_whole or titled or (one_stem and nested) else overlap,
-        word_swapped=swapped and not (one_stem and nested),
-        other_series=not misspelt and (_other_letter(a, b) or (one_stem and not nested) or one_heading),
+        name_with_subtitle=same_title or is_prefix,
+        title_in_full=exact_title,
+        acronym_of_name=is_acronym,
+        same_acronym=bool(first.acronym) and first.acronym == second.acronym,
+        name_with_section=same_section and not (same_title or is_prefix),
+        word_overlap=1.0 if same_title or same_section else overlap,
+        word_swapped=swapped and not same_section,
+        other_series=_are_other_series(first, second) or (same_heading and swapped),
         other_ending=swapped and any(starmap(_start_alike, titles)),
-        other_expansion=swapped and overlap < 0.5 and not _acronyms(one).isdisjoint(_acronyms(other)),
-        other_subtitle=swapped and have_rival_subtitles(one, other),
+        other_expansion=swapped and overlap < 0.5 and not _acronyms(first).isdisjoint(_acronyms(second)),
+        other_subtitle=swapped and have_different_subtitles(first, second),
     )
 
 
 def are_alike(first: str, second: str) -> bool:
-    """Whether two printed names may be those of one venue, judging by their words alone."""
-    found = compare(read_venue(first), read_venue(second))
-    return found.word_overlap == 1 or found.name_with_subtitle or found.acronym_of_name or found.same_acronym
+    """Whether two raw names may belong to one venue, judging by their words alone."""
+    result = compare_names(read_venue(first), read_venue(second), meetings=False)
+    return result.word_overlap == 1 or result.name_with_subtitle or result.acronym_of_name or result.same_acronym
 
 
 def _is_same(a: Words, b: Words) -> bool:
-    return bool(a) and joined(list(map(stem, a))) == joined(list(map(stem, b))) and (len(a) + len(b) > 2 or a == b)
-
-
-def _is_same_owner(a: Words, b: Words) -> bool:
-    """Translators put `Journal` and `University` first or last, but the other words keep their order."""
-    first, second = ([word for word in words if word not in _MOVABLE] for words in (a, b))
-    return first == second and sorted(a) == sorted(b)
+    """Whether two names are equal but for plurals and spaces. Two single words must be identical."""
+    return bool(a) and join_words([*map(stem, a)]) == join_words([*map(stem, b)]) and (len(a) + len(b) > 2 or a == b)
 
 
 def _is_same_core(a: Words, b: Words) -> bool:
     return len(core(a)) > 2 and core(a) == core(b)
 
 
-def _start_alike(a: Words, b: Words) -> bool:
-    return len(a) > 1 and outline(essential(a)) == outline(essential(b))
-
-
-def _is_like(first: str, second: str) -> bool:
-    return first == second or (min(len(first), len(second)) > 1 and fits(first, second))
+def _may_be_abbreviated(first: VenueName, second: VenueName) -> bool:
+    """Whether the shorter name may be an abbreviation. `War in History` is not short for `Warwickshire History`."""
+    gap = vocabulary.count_letters(first.words) - vocabulary.count_letters(second.words)
+    return not gap or not (first if gap < 0 else second).is_spelt_out
 
 
 def _may_be_subject(name: VenueName, meeting: VenueName) -> bool:
-    """MAG prints a conference as its subject in lower case, `computer vision and pattern recognition`."""
-    fewest = LONG_LOWER_CASE_SUBJECT if name.is_lower_case else LONG_SUBJECT
-    return meeting.is_meeting and not name.is_meeting and len(core(name.words)) >= fewest
+    """Whether a name may be a meeting's subject alone. MAG has `computer vision and pattern recognition` for CVPR."""
+    min_words = MIN_LOWER_CASE_SUBJECT_WORDS if name.is_lower_case else MIN_SUBJECT_WORDS
+    return meeting.is_meeting and not name.is_meeting and len(core(name.words)) >= min_words
 
 
-def _spells(short: VenueName, long: VenueName) -> bool:
+def _is_prefix_of(short: VenueName, long: VenueName) -> bool:
+    """Whether the short name is the heading of the long one, or one of its `possible_titles`."""
+    is_heading = bool(long.heading) and (long.heading == short.words or is_name_abbreviation(long.heading, short.words))
+    return is_heading or short.words in possible_titles(long)
+
+
+def _word_overlap(a: Words, b: Words) -> tuple[float, bool]:
+    """Return the share of all words that have a counterpart in the other name, and whether both have some without."""
+    n_extra = [sum(not any(_are_counterparts(word, other) for other in y) for word in x) for x, y in ((a, b), (b, a))]
+    return 1 - sum(n_extra) / max(1, len(a) + len(b)), all(n_extra)
+
+
+def _are_counterparts(first: str, second: str) -> bool:
+    return first == second or (min(len(first), len(second)) > 1 and fits(first, second))
+
+
+def _start_alike(a: Words, b: Words) -> bool:
+    return len(a) > 1 and outline_of(vocabulary.drop_ambiguous(a)) == outline_of(vocabulary.drop_ambiguous(b))
+
+
+def _is_acronym_of(short: VenueName, long: VenueName) -> bool:
     return len(short.words) <= 2 and short.acronym in _acronyms(long)
 
 
 def _acronyms(name: VenueName) -> set[str]:
-    """Those that a name in full prints or spells."""
-    if len(name.words) <= 2:
-        return set()
-    return set().union(*map(initials, (name.words, *name.titles)), [name.acronym] if name.acronym else ())
+    """Return the acronyms that a name of three words or more includes, or that its initials spell."""
+    acronyms = set().union(*map(vocabulary.initialisms, (name.words, *name.titles)), filter(None, [name.acronym]))
+    return acronyms if len(name.words) > 2 else set()
 
 
-def _other_letter(a: Words, b: Words) -> bool:
-    """Whether both names have a series letter, and not the same one."""
-    first, second = ({word for word in words[1:] if len(word) == 1 or word in ("ii", "iii")} for words in (a, b))
-    return bool(first and second) and first.isdisjoint(second)
+def _are_sections(first: VenueName, second: VenueName) -> bool:
+    """Whether at least one name has a section, and the rest is the same journal.
+
+    Translators put `Journal` and `University` first or last, but the other words keep their order.
+    """
+    a, b = first.without_section, second.without_section
+    fixed_a, fixed_b = ([word for word in words if word not in _MOVABLE_WORDS] for words in (a, b))
+    return bool(first.section or second.section) and fixed_a == fixed_b and sorted(a) == sorted(b)
 
 
-def _connectors(one: VenueName, other: VenueName) -> bool:
-    """`Education for Health` and `Education and Health` are two journals. In a long name it is more often a slip."""
-    own = dict(one.connectors)
-    pairs = ((own.get(position, word), word) for position, word in other.connectors)
-    return len(one.words) <= 3 and any(x != y and "and" in (x, y) for x, y in pairs)
+def _have_other_sections(first: VenueName, second: VenueName) -> bool:
+    return not (first.section <= second.section or second.section <= first.section)
+
+
+def _are_other_series(first: VenueName, second: VenueName) -> bool:
+    """Whether the names have different series letters, or are different sections of one journal."""
+    a, b = ({word for word in name.words[1:] if len(word) == 1 or word in ("ii", "iii")} for name in (first, second))
+    return (bool(a and b) and a.isdisjoint(b)) or (_have_other_sections(first, second) and _are_sections(first, second))
+
+
+def _have_other_connector(first: VenueName, second: VenueName) -> bool:
+    """Whether one short name has `and` where the other has a preposition.
+
+    `Education for Health` and `Education and Health` are two journals. In a long name it is more often a mistake.
+    """
+    pairs = ((dict(first.connectors).get(position, word), word) for position, word in second.connectors)
+    return len(first.words) <= 3 and any(x != y and "and" in (x, y) for x, y in pairs)

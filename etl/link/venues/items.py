@@ -1,4 +1,4 @@
-"""Linking venues. An item is one name under one id of one source, or under one ISSN where the source has no id."""
+"""Link venues on Spark: aggregate the records' venues into items, check their ISSNs, and cluster the items."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,8 +9,8 @@ import pyarrow as pa
 from oag.etl.corrections.lines import Correction
 from oag.etl.link.pipeline import Linked, link
 from oag.etl.link.rows import map_groups
-from oag.etl.link.venues.describe import CURATED, ITEM, describe
-from oag.etl.link.venues.issns import CHECKED, check_claims, name_group, settle
+from oag.etl.link.venues.describe import CURATED_SOURCES, ITEM, describe
+from oag.etl.link.venues.issns import CHECKED_CLAIM, check_claims, name_group, resolve_issns
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.normalize.folding import key
 from oag.etl.records import Records
@@ -21,14 +21,14 @@ from oag.graph.flows.sql import commonest, is_best, query
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
 
-PAPERS_SHARED = 3
-SHARE_WITHIN = 0.6
+MIN_PEER_PAPERS = 3
+MIN_PEER_SHARE = 0.6
 
 
 def record_venues(records: Records) -> Flow:
-    """The venue item of each record that has one.
+    """Return the venue item of each record that has a venue.
 
-    `volume_offset` is the year less the volume. Where two ISSNs share one, they number their volumes alike.
+    `volume_offset` is the year minus the volume. Two ISSNs with the same offset number their volumes alike.
     """
     return records.select("record", "source", "year", "venue", "volume", "publisher").sql("""
         SELECT
@@ -47,34 +47,33 @@ def link_venues(
     folder: Location,
     scratch: Location,
 ) -> Linked:
-    """`used` is `record_venues`, and `registry` holds rows of `LISTED_VENUES`."""
+    """Link the venues in `used`, which is the result of `record_venues`. `registry` has rows of `LISTED_VENUES`."""
     tallies = keep(used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies")
-    peers = _peers(used, paper_clusters) + _stated(tallies)
-    both_ways = peers.sql("FROM piece UNION ALL BY NAME SELECT peer AS item, item AS held FROM piece")
-    known = meet("item", tallies=tallies, peers=both_ways, beside=_beside(tallies), checked=_checked(tallies, registry))
-    items = known.sql(f"""
-        FROM ({_identified("tallies")})
+    peers = _peers_by_papers(used, paper_clusters) + _stated_peers(tallies)
+    peers = peers.sql("FROM piece UNION ALL BY NAME SELECT peer AS item, item AS peer_of FROM piece")
+    minor, checked = _minor_meetings(tallies), _checked_claims(tallies, registry)
+    items = meet("item", tallies=tallies, peers=peers, minor=minor, checked=checked).sql(f"""
+        FROM ({_items_sql("tallies")})
         LEFT JOIN ({commonest("tallies", "item", "kind", "n")}) USING (item)
         LEFT JOIN ({commonest("tallies", "item", "publisher", "n")}) USING (item)
-        LEFT JOIN ({_listed("tallies", "volume_offset", "volume_offsets")}) USING (item)
-        LEFT JOIN ({_listed("(SELECT item, unnest(aliases) AS alias FROM tallies)", "alias", "aliases")}) USING (item)
-        LEFT JOIN ({_listed("peers", "peer", "peers")}) USING (item)
-        LEFT JOIN ({_listed("peers", "held", "held")}) USING (item)
+        LEFT JOIN ({_list_sql("tallies", "volume_offset", "volume_offsets")}) USING (item)
+        LEFT JOIN ({_list_sql("(SELECT item, unnest(aliases) AS alias FROM tallies)", "alias", "aliases")}) USING (item)
+        LEFT JOIN ({_list_sql("peers", "peer", "peers")}) USING (item)
+        LEFT JOIN ({_list_sql("peers", "peer_of", "peer_of")}) USING (item)
         LEFT JOIN (SELECT item, list(checked) AS claims FROM checked GROUP BY item) USING (item)
-        LEFT JOIN beside USING (item)
+        LEFT JOIN minor USING (item)
     """)
-    described = map_groups(items.map(_with_name_group), "name_group", "item", _described, ITEM)
-    return link(VenueLinker(), described, folder, scratch, corrections)
+    items = map_groups(items.map(_add_name_group), "name_group", "item", _build_items, ITEM)
+    return link(VenueLinker(), items, folder, scratch, corrections)
 
 
-def _listed(table: str, column: str, name: str) -> str:
-    return (
-        f"SELECT item, list_sort(list(DISTINCT {column})) AS {name} FROM {table} WHERE {column} NOTNULL GROUP BY item"
-    )
+def _list_sql(table: str, column: str, name: str) -> str:
+    """Return a query for each item's distinct values of `column`, as a sorted list called `name`."""
+    return f"SELECT item, list_sort(list(DISTINCT {column})) AS {name} FROM {table} WHERE {column} NOTNULL GROUP BY 1"
 
 
-def _identified(tallies: str) -> str:
-    """A query for each item with its `issns`: the commonest, and those that its records give beside that one."""
+def _items_sql(tallies: str) -> str:
+    """Return a query for each item with its `issns`: the most frequent, then those that records give beside it."""
     return f"""
         FROM (SELECT item, source, source_id, name, sum(n)::BIGINT AS uses FROM {tallies} GROUP BY ALL)
         LEFT JOIN (
@@ -84,81 +83,74 @@ def _identified(tallies: str) -> str:
     """
 
 
-def _checked(tallies: Flow, registry: Flow | None) -> Flow:
-    """Rows of `CHECKED`: each item's claims to its ISSNs and, for the registry's sake, to its source's id."""
+def _checked_claims(tallies: Flow, registry: Flow | None) -> Flow:
+    """Check each item's claims to its ISSNs and to its source id. The id is only used to find a registry entry."""
     identifiers = "unnest(list_append(issns, source || ':' || source_id)) AS identifier"
     claims = tallies.by("item").sql(
-        f"FROM (SELECT item, name, uses, issns, {identifiers} FROM ({_identified('piece')})) WHERE identifier NOTNULL"
+        f"FROM (SELECT item, name, uses, issns, {identifiers} FROM ({_items_sql('piece')})) WHERE identifier NOTNULL"
     )
     if registry is None:
         registry = flow_of(tallies.spark, LISTED_VENUES.arrow.empty_table())
     listed = registry.sql(f"SELECT *, {identifiers} FROM piece")
-    return meet("identifier", claims=claims, listed=listed).map(_check, CHECKED)
+    return meet("identifier", claims=claims, listed=listed).map(_check_batch, CHECKED_CLAIM)
 
 
-def _check(claims: pa.Table, listed: pa.Table) -> pa.Table:
-    """Where a registry lists one ISSN twice, the entry whose linking ISSN it is counts."""
+def _check_batch(claims: pa.Table, listed: pa.Table) -> pa.Table:
+    """Apply `check_claims` to each identifier. Of two entries with one ISSN, the one that lists it first is used."""
     is_chosen = is_best("identifier", "issns[1] = identifier", "len(issns)", "source", "source_id")
-    found = query(f"FROM listed SEMI JOIN claims USING (identifier) QUALIFY {is_chosen}", claims=claims, listed=listed)
-    entries = {entry["identifier"]: entry for entry in found.to_pylist()}
+    chosen = query(f"FROM listed SEMI JOIN claims USING (identifier) QUALIFY {is_chosen}", claims=claims, listed=listed)
+    entries = {entry["identifier"]: entry for entry in chosen.to_pylist()}
     groups = groupby(claims.sort_by("identifier").to_pylist(), itemgetter("identifier"))
     rows = [row for identifier, group in groups for row in check_claims(list(group), entries.get(identifier))]
-    return pa.Table.from_pylist(rows, CHECKED)
+    return pa.Table.from_pylist(rows, CHECKED_CLAIM)
 
 
-def _with_name_group(items: pa.Table) -> pa.Table:
+def _add_name_group(items: pa.Table) -> pa.Table:
     groups = [key(name_group(name)) for name in items["name"].to_pylist()]
     return items.append_column("name_group", pa.array(groups, LONG))
 
 
-def _described(items: pa.Table) -> pa.Table:
+def _build_items(items: pa.Table) -> pa.Table:
     groups = groupby(items.to_pylist(), itemgetter("name_group"))
-    return pa.Table.from_pylist([describe(item) for _, group in groups for item in settle(list(group))], ITEM)
+    return pa.Table.from_pylist([describe(item) for _, group in groups for item in resolve_issns(list(group))], ITEM)
 
 
-def _beside(tallies: Flow) -> Flow:
-    """The meetings that mostly ran in years when a larger one had the same id.
+def _minor_meetings(tallies: Flow) -> Flow:
+    """Flag as `is_minor` the meetings that mostly ran in years when a larger meeting had the same id.
 
-    DBLP files workshops under their conference's key. A conference's former name shares the key too, but not the years.
+    DBLP files workshops under their conference's id. A conference's former name shares the id too, but not the years.
     """
-    meetings = tallies.where(f"source IN {list(CURATED)} AND kind = 'conference' AND source_id IS NOT NULL")
+    meetings = tallies.where(f"source IN {list(CURATED_SOURCES)} AND kind = 'conference' AND source_id IS NOT NULL")
     return meetings.by("source_id").sql("""
-        SELECT item, 2 * sum(IF(papers < most, papers, 0)) > sum(papers) AS is_beside
+        SELECT item, 2 * sum(IF(papers < max_papers, papers, 0)) > sum(papers) AS is_minor
         FROM (
-            SELECT item, sum(n) AS papers, max(sum(n)) OVER (PARTITION BY source, source_id, year) AS most
+            SELECT item, sum(n) AS papers, max(sum(n)) OVER (PARTITION BY source, source_id, year) AS max_papers
             FROM piece GROUP BY source, source_id, year, item
         )
         GROUP BY item
     """)
 
 
-def _peers(used: Flow, paper_clusters: Flow) -> Flow:
-    """For each item, the one in each other source that holds most of the papers that the two sources share."""
-    placed = used.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
-    counts = (
-        placed.drop("record")
-        .by("paper")
-        .sql("""
-        WITH held AS (SELECT DISTINCT * FROM piece)
-        SELECT one.item, other.source, other.item AS peer, count(*) AS n
-        FROM held one JOIN held other ON one.paper = other.paper AND one.source != other.source GROUP BY ALL
-    """)
-    )
+def _peers_by_papers(used: Flow, paper_clusters: Flow) -> Flow:
+    """Find each item's *peer* in every other source: the item there that has most of the papers that both have."""
+    papers = used.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
+    counts = papers.drop("record").by("paper").sql("""
+        WITH items AS (SELECT DISTINCT * FROM piece)
+        SELECT a.item, b.source, b.item AS peer, count(*) AS n
+        FROM items a JOIN items b ON a.paper = b.paper AND a.source != b.source GROUP BY ALL
+    """)  # fmt: skip
     return counts.by("item").sql(f"""
         SELECT item, peer FROM piece GROUP BY item, source, peer
-        QUALIFY sum(n) >= {PAPERS_SHARED} AND sum(n) / sum(sum(n)) OVER (PARTITION BY item, source) >= {SHARE_WITHIN}
+        QUALIFY sum(n) >= {MIN_PEER_PAPERS}
+            AND sum(n) / sum(sum(n)) OVER (PARTITION BY item, source) >= {MIN_PEER_SHARE}
     """)
 
 
-def _stated(tallies: Flow) -> Flow:
-    """Items that a source states to be one venue count as holding each other's papers."""
-    return meet(
-        "name",
-        named=tallies.sql(
-            "SELECT DISTINCT item, source || ':' || source_id AS name FROM piece WHERE source_id NOTNULL"
-        ),
-        stated=tallies.sql("SELECT DISTINCT item, unnest(same_as) AS name FROM piece"),
-    ).sql("""
+def _stated_peers(tallies: Flow) -> Flow:
+    """Make items each other's peers if a source states that they are the same venue."""
+    named = tallies.sql("SELECT DISTINCT item, source || ':' || source_id AS name FROM piece WHERE source_id NOTNULL")
+    stated = tallies.sql("SELECT DISTINCT item, unnest(same_as) AS name FROM piece")
+    return meet("name", named=named, stated=stated).sql("""
         SELECT unnest([stated.item, named.item]) AS item, unnest([named.item, stated.item]) AS peer
         FROM stated JOIN named USING (name)
     """)

@@ -1,4 +1,7 @@
-"""Series that were renamed, or that are cited under names which share no words. A dump often prints only one."""
+"""A built-in list of series that were renamed, or that are cited under names with no words in common.
+
+A dump often has only one of the names, so the data alone could not connect them.
+"""
 
 import re
 
@@ -16,13 +19,13 @@ _JOINT = re.compile(r"([A-Z]{3,})[/-][A-Z][A-Za-z]*[A-Z]")
 _BY_WORDS = {read_venue(name).words: group for group in _GROUPS for name in group}
 
 
-def known_names(printed: str) -> tuple[str, ...]:
-    """All the well-known names of the series with this name, if it has several."""
-    return _BY_WORDS.get(read_venue(printed).words, ())
+def known_names(raw: str) -> tuple[str, ...]:
+    """Return all the names of this series, or nothing if it is not in the list."""
+    return _BY_WORDS.get(read_venue(raw).words, ())
 
 
-def read_host(printed: str) -> VenueName:
-    """The conference of a side track, under its first well-known name. `ACL-IJCNLP` is read as `ACL`."""
-    if not known_names(printed) and (joint := _JOINT.fullmatch(printed)):
-        printed = joint[1]
-    return read_venue(next(iter(known_names(printed)), printed))
+def parse_host(raw: str) -> VenueName:
+    """Parse the host of a side track, under its first known name. A joint meeting, `ACL-IJCNLP`, counts as `ACL`."""
+    if not known_names(raw) and (joint := _JOINT.fullmatch(raw)):
+        raw = joint[1]
+    return read_venue(next(iter(known_names(raw)), raw))

@@ -1,14 +1,15 @@
-"""What the linker reads out of a venue's printed name."""
+"""Parse a venue's raw name into the parts that the linker compares."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.venues import words as vocabulary
 from oag.etl.link.venues.editions import MEETING_WORD, series_name
-from oag.etl.link.venues.titles import read_titles, without_section
-from oag.etl.link.venues.tracks import Track, read_track
-from oag.etl.link.venues.words import OMITTED, SPONSORS, Words, all_words, connectors, content_words, is_spelt_out
+from oag.etl.link.venues.titles import parse_titles, split_section
+from oag.etl.link.venues.tracks import Track, parse_track
+from oag.etl.link.venues.words import FUNCTION_WORDS, SPONSORS, Words, all_words, content_words
 from oag.etl.normalize.folding import fold
 
 _REPOSITORY = re.compile(
@@ -19,21 +20,25 @@ _FREQUENCY = re.compile(r"\b(?:annual|biennial)\b", re.IGNORECASE)
 
 
 class VenueName(NamedTuple):
+    """The parsed name of a venue's series."""
+
     words: Words
     """The content words of the series' name, without its acronym."""
     acronym: str | None
-    """One that is printed, alone or beside the name."""
+    """The acronym that the name consists of or includes, folded."""
     is_meeting: bool
     track: Track
     titles: tuple[Words, ...] = ()
-    """The title proper and its translations, where they differ from `words`."""
+    """The main title and its translations, where they differ from `words`."""
     heading: Words = ()
+    """See `Titles.heading`."""
     place: str | None = None
-    """These two are as in `Titles`."""
-    unsectioned: Words = ()
+    """See `Titles.place`."""
+    without_section: Words = ()
+    """The main title without the section, as `split_section` gives it."""
     section: frozenset[str] = frozenset()
-    """These two are the results of `without_section`."""
     connectors: tuple[tuple[int, str], ...] = ()
+    """Each word such as `and` or `for`, after the number of content words that precede it."""
     is_spelt_out: bool = False
     is_lower_case: bool = False
     is_divided: bool = False
@@ -44,7 +49,7 @@ class VenueName(NamedTuple):
 
     @property
     def title(self) -> Words:
-        """The title proper."""
+        """The words of the main title."""
         return self.titles[0] if self.titles else self.words
 
     @property
@@ -53,18 +58,18 @@ class VenueName(NamedTuple):
 
 
 @lru_cache(maxsize=100_000)
-def read_venue(printed: str) -> VenueName:
-    name = series_name(printed)
-    track = read_track(name)
+def read_venue(raw: str) -> VenueName:
+    """Parse a raw name. A generic track such as `ACL (Demos)` gets the words of its host, followed by its kind."""
+    name = series_name(raw)
+    track = parse_track(name)
     is_meeting = bool(MEETING_WORD.search(name) or track.host)
     if track.kind and track.host and track.is_generic:
-        host = read_venue(track.host)
-        return VenueName((*host.words, track.kind), None, True, track)
-    name, acronym = _without_acronym(_FREQUENCY.sub(" ", name) if is_meeting else name)
-    words, parts = content_words(name) or tuple(fold(printed).split()), read_titles(name)
+        return VenueName((*read_venue(track.host).words, track.kind), None, True, track)
+    name, acronym = _split_acronym(_FREQUENCY.sub(" ", name) if is_meeting else name)
+    words, parts = content_words(name) or tuple(fold(raw).split()), parse_titles(name)
     unhyphenated = re.sub(r"(?<=[a-z]o)-(?=[a-z])", "", parts.titles[0])  # `Oto-rhino-laryngology`
     titles = dict.fromkeys(content_words(title) for title in (*parts.titles, unhyphenated))
-    unsectioned, section = without_section(parts.titles[0])
+    without_section, section = split_section(parts.titles[0])
     return VenueName(
         words=words,
         acronym=acronym and fold(acronym),
@@ -73,20 +78,20 @@ def read_venue(printed: str) -> VenueName:
         titles=tuple(title for title in titles if title and title != words),
         heading=content_words(parts.heading or ""),
         place=parts.place,
-        unsectioned=content_words(unsectioned),
+        without_section=content_words(without_section),
         section=section,
-        connectors=tuple(connectors(name).items()),
-        is_spelt_out=is_spelt_out(name),
+        connectors=tuple(vocabulary.find_connectors(name).items()),
+        is_spelt_out=vocabulary.is_spelt_out(name),
         is_lower_case=name.islower(),
         is_divided=bool(_DIVIDER.search(name)),
     )
 
 
-def _without_acronym(name: str) -> tuple[str, str | None]:
-    """An acronym stands alone, in brackets, or before or after the words whose initials it is."""
-    for found in re.finditer(r"\s*\(([^()]*)\)", name):
-        if is_acronym(found[1]) and found.start():
-            return name[: found.start()] + name[found.end() :], found[1]
+def _split_acronym(name: str) -> tuple[str, str | None]:
+    """Split a name from its acronym, which may be in brackets, alone, or before or after the words that it spells."""
+    for bracket in re.finditer(r"\s*\(([^()]*)\)", name):
+        if is_acronym(bracket[1]) and bracket.start():
+            return name[: bracket.start()] + name[bracket.end() :], bracket[1]
     alone = re.sub(r"\b(?:IEEE|ACM|Conference)\b", "", name).strip(" /")
     if is_acronym(alone):
         return name, alone
@@ -98,6 +103,7 @@ def _without_acronym(name: str) -> tuple[str, str | None]:
 
 
 def _is_initials(letters: str, words: list[str]) -> bool:
-    """Whether the letters are the initials of three words or more. Particles and sponsors may be left out."""
-    pattern = "".join(word[0] + "?" * (word in OMITTED or word in SPONSORS) for word in words)
-    return sum(word not in OMITTED for word in words) > 2 and len(words) < 12 and bool(re.fullmatch(pattern, letters))
+    """Whether the letters are the initials of three words or more. Function words and sponsors may be left out."""
+    pattern = "".join(word[0] + "?" * (word in FUNCTION_WORDS or word in SPONSORS) for word in words)
+    n_content_words = sum(word not in FUNCTION_WORDS for word in words)
+    return n_content_words > 2 and len(words) < 12 and bool(re.fullmatch(pattern, letters))

@@ -1,9 +1,12 @@
-"""The parts of a catalogue's title, such as `Title : subtitle = Parallel title (Place) / Publisher`."""
+"""Split a journal's name as library catalogues write it: `Title : subtitle = Parallel title (Place) / Publisher`.
+
+The *main title* is the title without any of the other parts.
+"""
 
 import re
 from typing import NamedTuple
 
-from oag.etl.link.institutions.parsing.spelling import is_acronym, spells, synonyms, word_set
+from oag.etl.link.institutions.parsing.spelling import is_acronym, is_acronym_of, synonym_map, word_set
 from oag.etl.link.venues.editions import MEETING_WORD
 from oag.etl.link.venues.translations import split_translations
 from oag.etl.normalize.folding import fold
@@ -15,7 +18,7 @@ _PLACE_LAST = re.compile(
     r"(?P<place>china|india|japan|korea|poland|uk|us|usa|london|oxford|tokyo|berlin|stuttgart|paris|moscow|new york)",
     re.IGNORECASE,
 )
-"""Web of Science's form, `Journal of Physiology-London`, with its commonest places. Some sources drop the hyphen."""
+"""Web of Science's form, `Journal of Physiology-London`, with its most common places. Some sources drop the hyphen."""
 _NOT_A_PLACE = re.compile(
     r"\b(?:ed|edi[tzc]\w+|version|series|ser|section|part|volume|vol|suppl\w*|sciences?|english|letters|reviews?|research)\b"
 )
@@ -26,12 +29,14 @@ _DESCRIPTION = re.compile(
     r"|(?<!part )(?<!section )(?<!series )a journal (?:of|for|on) .*)$",
     re.IGNORECASE,
 )
-_DESCRIBING = re.compile(r"\b(?:journal|publication|magazine|bulletin|organ|quarterly|newsletter|periodical)\b")
+"""A subtitle that only describes the journal, such as `official journal of the Map Society`."""
+_PERIODICAL_TYPE = re.compile(r"\b(?:journal|publication|magazine|bulletin|organ|quarterly|newsletter|periodical)\b")
 _SERIES_LETTER = re.compile(
     r"(.+?(?:\b(?:part|section|series|ser\.?) [a-z]\b|(?<! of)(?<! in)(?<! on) (?:[a-h]|ii|iii)(?=[:,]| - )"
     r"|: [a-h](?=\. )|(?<=\w{3})(?<! and) (?:[b-df-h](?= )|[a-d](?=-))))\W+\w{3}.*",
     re.IGNORECASE,
 )
+"""A title that ends in a series letter, and the subtitle after it: `Physica C: Superconductivity`."""
 _OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
 _SUBJECT = (
     r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
@@ -44,33 +49,40 @@ _SECTION = re.compile(
     rf"(?P<subject>(?:{_SUBJECT})(?:\W+(?:{_SUBJECT}|and|sciences?|ed\w+on|ed|volume))*)\.?$",
     re.IGNORECASE,
 )
+"""The section that follows the owner in a university's journal: in brackets, as an edition, or as a bare subject."""
 _REGIONAL = re.compile(
     r"\W+((?:(?:american|british|european|asian-pacific)(?: and | & )?)+) (?:volume|vol\.?)\)?$", re.I
 )
 _SECTION_FIRST = re.compile(r"(\w+(?: \w+){1,2})\W+(journal of .*\buniversity\b[\w ]*)", re.IGNORECASE)
 """`Natural Science Journal of X University`"""
-_SAME_SUBJECT = synonyms("natural nature nat; medical medicine med; social soc; educational education")
+_SAME_SUBJECT = synonym_map("natural nature nat; medical medicine med; social soc; educational education")
 _NO_SUBJECT = word_set("science sciences sci edition ed version volume and of the")
 
 
 class Titles(NamedTuple):
+    """The parts of a journal's name."""
+
     titles: tuple[str, ...]
-    """Each names the whole venue: the title proper first, then its translations."""
+    """The main title, and then its translations. Each names the whole venue."""
     heading: str | None = None
-    """What precedes a subtitle that may name a separate section: `Journal of Maps - Coasts and Islands`."""
+    """The text before a subtitle that may name a separate section: `Journal of Maps - Coasts and Islands`."""
     place: str | None = None
-    """The town that a catalogue adds to tell journals of one title apart."""
+    """The town that a catalogue adds to distinguish journals with the same title."""
 
 
-def read_titles(name: str) -> Titles:
-    name, place = _without_place(_MEDIUM.sub("", name) or name)
-    first, *others = split_translations(without_publisher(name))
-    proper, heading = _without_subtitle(first)
-    return Titles((proper, *(_without_subtitle(other)[0] for other in others)), heading, place)
+def parse_titles(name: str) -> Titles:
+    """Take a name apart, dropping its medium (`Online`), its publisher and any subtitle that only describes it."""
+    name, place = _split_place(_MEDIUM.sub("", name) or name)
+    first, *others = split_translations(remove_publisher(name))
+    main, heading = _split_subtitle(first)
+    return Titles((main, *(_split_subtitle(other)[0] for other in others)), heading, place)
 
 
-def without_publisher(name: str) -> str:
-    """`Map Letters / Map Society`, or `Journal of the Map Society. Map Society`. `Papers / Map Society` needs it."""
+def remove_publisher(name: str) -> str:
+    """Remove the publisher from `Map Letters / Map Society` or `Journal of the Map Society. Map Society`.
+
+    A title of one word keeps it, because `Papers / Map Society` would mean nothing without.
+    """
     title = name.partition(" / ")[0]
     if " " not in title:
         return name
@@ -78,23 +90,22 @@ def without_publisher(name: str) -> str:
     return start if start and " " in body and f" {fold(body)} " in f" {fold(start)} " else title
 
 
-def _without_place(name: str) -> tuple[str, str | None]:
-    """`Lancet (London, England)`. A university's journal has its section in brackets."""
+def _split_place(name: str) -> tuple[str, str | None]:
+    """Split `Lancet (London, England)` into its title and town. A university's journal has a section there instead."""
     if (last := _PLACE_LAST.fullmatch(name)) and not (MEETING_WORD.search(name) or _OWNER.search(name)):
         return last["title"], fold(last["place"])
-    found = _BRACKET.search(name)
-    if not found or not found.start() or MEETING_WORD.search(name):
+    bracket = _BRACKET.search(name)
+    if not bracket or not bracket.start() or MEETING_WORD.search(name):
         return name, None
-    inner = fold(found[1])
-    is_place = re.match(r"[A-Z][a-z.]|\d{4}", found[1]) and not _NOT_A_PLACE.search(inner)
-    title = name[: found.start()]
-    if not is_place or ("," not in found[1] and (_OWNER.search(title) or is_acronym(title))):
+    title, inner = name[: bracket.start()], bracket[1]
+    is_place = re.match(r"[A-Z][a-z.]|\d{4}", inner) and not _NOT_A_PLACE.search(fold(inner))
+    if not is_place or ("," not in inner and (_OWNER.search(title) or is_acronym(title))):
         return name, None
-    return title, fold(re.split(r"[,:\d]", found[1])[0]) or None
+    return title, fold(re.split(r"[,:\d]", inner)[0]) or None
 
 
-def _without_subtitle(title: str) -> tuple[str, str | None]:
-    """The title without a subtitle that only describes it, and the heading before any other subtitle."""
+def _split_subtitle(title: str) -> tuple[str, str | None]:
+    """Return the title without a subtitle that only describes it, and the `Titles.heading` before any other."""
     title = _DESCRIPTION.sub("", title) or title
     main, *rest = _SUBTITLE.split(title, maxsplit=1)
     if MEETING_WORD.search(title):
@@ -105,25 +116,25 @@ def _without_subtitle(title: str) -> tuple[str, str | None]:
     if not rest or not main:
         return title, None
     words, subtitle = fold(main).split(), fold(rest[0])
-    is_initialism = is_acronym(rest[0]) and spells(subtitle, words)
+    is_initialism = is_acronym(rest[0]) and is_acronym_of(subtitle, words)
     length = len(subtitle.split())
-    describes = bool(_DESCRIBING.search(subtitle)) and len(words) + length > 4
-    if describes or is_initialism or (" : " in title and len(words) > 1):
+    is_description = bool(_PERIODICAL_TYPE.search(subtitle)) and len(words) + length > 4
+    if is_description or is_initialism or (" : " in title and len(words) > 1):
         return main, None
-    # After a colon, a few words mostly name a journal of its own. After a dash they name the theme of an issue.
+    # A few words after a colon mostly name a separate journal. After a dash they name the theme of an issue.
     return title, main if len(words) > 2 and length > (5 if ":" in title else 2) else None
 
 
-def without_section(name: str) -> tuple[str, frozenset[str]]:
-    """Split `Journal of X University` from the subjects of its `(Social Science Edition)`, which is often left off.
+def split_section(name: str) -> tuple[str, frozenset[str]]:
+    """Split `Journal of X University (Social Science Edition)` into its title and the subjects of its *section*.
 
-    A journal's `American Volume` is read in the same way.
+    Sources often leave the section off. A journal's `American Volume` counts as a section too.
     """
     if regional := _REGIONAL.search(name):
         return name[: regional.start()], frozenset(fold(regional[1]).split()) - _NO_SUBJECT
     owner = _OWNER.search(name)
-    if owner and (found := _SECTION.search(name[owner.end() :])):
-        rest, subjects = name[: owner.end() + found.start()], found["bracketed"] or found["edition"] or found["subject"]
+    if owner and (match := _SECTION.search(name[owner.end() :])):
+        rest, subjects = name[: owner.end() + match.start()], match["bracketed"] or match["edition"] or match["subject"]
     elif first := _SECTION_FIRST.fullmatch(name):
         subjects, rest = first.groups()
     else:

@@ -1,8 +1,8 @@
-"""Names that give a journal's title in several languages."""
+"""Split a name that gives a journal's title in several languages."""
 
 import re
 
-from oag.etl.link.venues.words import OMITTED
+from oag.etl.link.venues.words import FUNCTION_WORDS
 from oag.etl.normalize.folding import fold
 from oag.etl.normalize.names import is_pinyin
 
@@ -14,16 +14,19 @@ _PARALLEL = re.compile(
     r"|(?<=\w{6})\. (?=(?:the )?journal \w+ \w)",
     re.IGNORECASE,
 )
+"""What precedes a parallel title: an equals sign, or the usual first word of a title in another language."""
 _SLASHED = re.compile(rf"([^/]+ [^/]+)/([^/]*\b(?:{_GENRE})\b[^/]*)", re.IGNORECASE)
-_PLACED = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|academy)\b")
+"""`Nitan Gongye/Journal of Peat`"""
+_CHINESE_OR_ACADEMIC = re.compile(r"\b(?:chin(?:a|ese)|sinica|taiwan|university|college|academy)\b")
 _BRACKETED = re.compile(r"(?<=\w)\.? \[(?:translation of )?([A-Z]\S*(?: \S+){2,})\]$")
+"""`Zhurnal Torfa [Soviet Peat Journal]`"""
 _ROMANCE_ENDING = re.compile(r"(?:ique|ie|ienne|aire|ale|ia|ica|cion|zione)s?$")
-_ROOT = 4
+_ROOT_LENGTH = 4
 """Words that start with this many letters in common may be translations of each other."""
 
 
 def split_translations(name: str) -> list[str]:
-    """The title proper, and then those of its translations that identify the journal."""
+    """Return the main title, and then those of its translations that identify the journal."""
     if slashed := _SLASHED.fullmatch(name):
         return list(slashed.groups())
     romanised, _, english = map(str.strip, name.partition("/"))
@@ -37,18 +40,18 @@ def split_translations(name: str) -> list[str]:
         return [name]
     # The literal translation of a Chinese title is often the title of an unrelated journal.
     if all(map(is_pinyin, fold(first).split())):
-        others = [other for other in others if _PLACED.search(fold(other)) or is_pinyin(fold(other).split()[0])]
+        others = [o for o in others if _CHINESE_OR_ACADEMIC.search(fold(o)) or is_pinyin(fold(o).split()[0])]
     return [first, *others]
 
 
 def _split_cognates(name: str) -> list[str]:
-    """`Canadian Psychology-Psychologie Canadienne`: the second half has the roots of the first, with other endings."""
-    words = [found for found in re.finditer(r"\w{2,}", name) if fold(found[0]) not in OMITTED]
+    """Split `Canadian Psychology-Psychologie Canadienne`, whose second half has the roots of the first."""
+    words = [word for word in re.finditer(r"\w{2,}", name) if fold(word[0]) not in FUNCTION_WORDS]
     half, is_odd = divmod(len(words), 2)
     if is_odd or not half or not re.fullmatch(r"[\s./-]+", name[words[half - 1].end() : words[half].start()]):
         return [name]
     first, second = ([fold(word[0]) for word in part] for part in (words[:half], words[half:]))
-    shared = {word[:_ROOT] for word in first} & {word[:_ROOT] for word in second}
+    shared = {word[:_ROOT_LENGTH] for word in first} & {word[:_ROOT_LENGTH] for word in second}
     if len(shared) < half - half // 3 or not any(_ROMANCE_ENDING.search(word) for word in {*second} - {*first}):
         return [name]
     if half == 1 and not second[0].startswith(first[0][:-1]):  # `Botany-Botanique`, but not `Psychiatry Psychologie`.

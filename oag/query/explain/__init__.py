@@ -1,1 +1,1 @@
-"""Why a snapshot holds what it holds, from the evidence that it keeps. Nothing here starts Spark."""
+"""`oag explain`: say why a snapshot joined or separated items, from its `evidence/` folder and without Spark."""

@@ -1,21 +1,22 @@
-"""One entity: its values and where each came from, its records, and the links that made it or were refused."""
+"""Explain one entity: where each value came from, which items it has, and which links were made or refused."""
 
 from collections.abc import Iterator
 
 from oag.etl.link.greedy import JOINED
 from oag.etl.link.linker import CERTAIN, FORCED
 from oag.etl.link.rows import Row
-from oag.graph.schema.entities import TABLE_OF
+from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
 from oag.query.explain.evidence import Evidence, Subject
-from oag.query.explain.ties import with_rival
+from oag.query.explain.ties import decision_with_rival
 
-SHOWN = 20
-WIDTH = 100
-ITEMS = {"paper": "Records", "author": "Bylines", "venue": "Names", "affiliation": "Names"}
-BY_RULE = {"author": "by a person's id", "affiliation": "resolved in the registry"}
+MAX_LISTED = 20
+MAX_VALUE_CHARS = 100
+RULES = {"author": "by a shared person id", "affiliation": "resolved in the registry"}
+"""For each kind, the rule that links items without a score."""
 
 
 def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
+    """Yield the lines that `oag explain ID` prints."""
     kind = subject.kind
     yield f"{kind} {subject.id}"
     if kind == "family":
@@ -23,17 +24,17 @@ def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
             yield f"  paper {row['paper_id']}  {row['kind'] or ''} {row['year'] or ''}  {row['title']}"
         return
     (values,) = evidence.rows(f"FROM {TABLE_OF[kind]} WHERE {kind}_id = ?", subject.id)
-    origins = _origins(evidence, subject, values)
+    origins = _value_origins(evidence, subject, values) if kind in LINKED_KINDS else {}
     for column, value in list(values.items())[1:]:
         if value is not None:
-            text = str(value) if len(str(value)) <= WIDTH else f"{str(value)[:WIDTH]}…"
+            text = str(value) if len(str(value)) <= MAX_VALUE_CHARS else f"{str(value)[:MAX_VALUE_CHARS]}…"
             yield f"  {column:<12} {text}" + (f"  [{origins[column]}]" if column in origins else "")
-    if kind != "field":
-        yield from _parts(evidence, subject)
+    if kind in LINKED_KINDS:
+        yield from _list_items_and_links(evidence, subject)
 
 
-def _origins(evidence: Evidence, subject: Subject, values: dict[str, object]) -> dict[str, str]:
-    """For each column, the record, mention or name that gave its value."""
+def _value_origins(evidence: Evidence, subject: Subject, values: Row) -> dict[str, str]:
+    """Return, for each column, the record, mention or name that supplied its value."""
     if subject.kind == "paper":
         rows = evidence.rows("FROM provenance WHERE paper_id = ?", subject.id)
         return {column: f"{row['source']}:{row['source_id']}" for row in rows for column in row["columns"]}
@@ -43,12 +44,11 @@ def _origins(evidence: Evidence, subject: Subject, values: dict[str, object]) ->
             FROM mentions WHERE author_id = ? AND raw_name = ?
         """
         (row,) = evidence.rows(query, subject.id, values["name"])
-        origin = f"printed so {row['n']} times, as in {row['first']}" if row["n"] else "a source's record of the person"
-        holders = "SELECT min(members[1]) AS m FROM author_items WHERE cluster = ? AND list_contains(orcids, ?)"
-        holder = evidence.rows(holders, subject.cluster, values["orcid"])[0]["m"]
-        return {"name": origin, "orcid": holder or "a source's record of the person"}
-    if subject.kind == "field":
-        return {}
+        from_profile = "from a source's own record of the person"
+        name = f"written this way {row['n']} times, as in {row['first']}" if row["n"] else from_profile
+        query = "SELECT min(members[1]) AS member FROM author_items WHERE cluster = ? AND list_contains(orcids, ?)"
+        (row,) = evidence.rows(query, subject.cluster, values["orcid"])
+        return {"name": name, "orcid": row["member"] or from_profile}
     items = evidence.rows(f"FROM {subject.kind}_items WHERE cluster = ? ORDER BY uses, id", subject.cluster)
     if subject.kind == "affiliation":
         return _institution_origins(items, values)
@@ -56,53 +56,52 @@ def _origins(evidence: Evidence, subject: Subject, values: dict[str, object]) ->
 
 
 def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
-    """`items` has the most used last."""
+    """Return the origins of an institution's values. `items` is sorted by use, so the most used item wins."""
     if listed := [item["members"][0] for item in items if item.get("listed_as") == item["id"]]:
         return dict.fromkeys(values, f"from the registry, {max(listed)}")
-    origins = {"name": "the commonest printed name, with its place to tell it from namesakes"}
-    if uses := sum(one["uses"] for item in items for one in item.get("names") or () if one["name"] == values["name"]):
-        origins["name"] = f"written so {uses:,} times"
+    origins = {"name": "the most frequent name, with a location to distinguish it from others of that name"}
+    spellings = [spelling for item in items for spelling in item.get("names") or ()]
+    if uses := sum(spelling["uses"] for spelling in spellings if spelling["name"] == values["name"]):
+        origins["name"] = f"written this way {uses:,} times"
     for item in sorted(items, key=lambda item: bool(item.get("is_stated"))):
         member = item["members"][0]
-        how = {"city": f"read from the address of {member}", "ror": f"stated by {member}"}
+        texts = {"city": f"read from the address of {member}", "ror": f"stated by {member}"}
         if "is_stated" in item:
-            how["country"] = how["ror"] if item["is_stated"] else how["city"]
-        else:  # The evidence of the first release does not tell these apart, and lacks the spellings.
-            how |= {"country": member, "name": member}
-        origins |= {column: origin for column, origin in how.items() if item.get(column) == values.get(column)}
+            texts["country"] = texts["ror"] if item["is_stated"] else texts["city"]
+        else:  # Release 8b17508 recorded neither where a country came from, nor the spellings.
+            texts |= {"country": member, "name": member}
+        origins |= {column: text for column, text in texts.items() if item.get(column) == values.get(column)}
     return {"country": "guessed from the name"} | origins
 
 
-def strength(kind: str, score: float) -> str:
+def link_basis(kind: str, score: float) -> str:
+    """Say what a link rests on: a correction, a rule or its score."""
     if score >= FORCED:
         return "by a correction"
-    return BY_RULE.get(kind, "by a rule") if score == CERTAIN else f"score {score:+.1f}"
+    return RULES.get(kind, "by a rule") if score == CERTAIN else f"score {score:+.1f}"
 
 
-def _parts(evidence: Evidence, subject: Subject) -> Iterator[str]:
+def _list_items_and_links(evidence: Evidence, subject: Subject) -> Iterator[str]:
+    """Yield the entity's items, its weakest links, and the refused links to other entities."""
     kind, items = subject.kind, f"{subject.kind}_items"
-    rows = evidence.rows(
-        f"SELECT members, label, count(*) OVER () AS n FROM {items} WHERE cluster = ? ORDER BY 1 LIMIT {SHOWN}",
-        subject.cluster,
-    )
-    yield f"\n{ITEMS[kind]} ({rows[0]['n']:,})"
+    query = f"SELECT members, label, count(*) OVER () AS n FROM {items} WHERE cluster = ? ORDER BY 1 LIMIT {MAX_LISTED}"
+    rows = evidence.rows(query, subject.cluster)
+    yield f"\n{str(ENTITY_KINDS[kind].members).capitalize()} ({rows[0]['n']:,})"
     yield from (f"  {row['members'][0]}  {row['label']}" for row in rows)
-    links = evidence.rows(
-        f"""
-        SELECT a.members[1] AS one, b.members[1] AS other, score, decision, e.id AS outsider, [a.id, b.id] AS ends
-        FROM {kind}_links l JOIN {items} a ON a.id = l.one JOIN {items} b ON b.id = l.other
-        LEFT JOIN entities e ON e.kind = '{kind}' AND e.cluster IN (a.cluster, b.cluster) AND e.cluster != $1
-        WHERE $1 IN (a.cluster, b.cluster)
-        QUALIFY row_number() OVER (PARTITION BY decision = '{JOINED}' ORDER BY score, 1, 2) <= {SHOWN}
+    query = f"""
+        SELECT x.members[1] AS name_a, y.members[1] AS name_b, a, b, score, decision, e.id AS other_entity
+        FROM {kind}_links JOIN {items} x ON x.id = a JOIN {items} y ON y.id = b
+        LEFT JOIN entities e ON e.kind = '{kind}' AND e.cluster IN (x.cluster, y.cluster) AND e.cluster != $1
+        WHERE $1 IN (x.cluster, y.cluster)
+        QUALIFY row_number() OVER (PARTITION BY decision = '{JOINED}' ORDER BY score, 1, 2) <= {MAX_LISTED}
         ORDER BY score, 1, 2
-        """,
-        subject.cluster,
-    )
+    """
+    links = evidence.rows(query, subject.cluster)
     if joined := [link for link in links if link["decision"] == JOINED]:
         yield "\nLinks, the weakest first"
-        yield from (f"  {link['one']} = {link['other']}  ({strength(kind, link['score'])})" for link in joined)
-    if refused := [link for link in links if link["outsider"]]:
-        yield "\nAlike, but kept apart"
+        yield from (f"  {link['name_a']} = {link['name_b']}  ({link_basis(kind, link['score'])})" for link in joined)
+    if refused := [link for link in links if link["other_entity"]]:
+        yield "\nSimilar, but kept apart"
         for link in refused:
-            reason = with_rival(evidence, kind, link["decision"], *link["ends"])
-            yield f"  {kind} {link['outsider']}: {reason} ({link['one']}, {link['other']})"
+            reason = decision_with_rival(evidence, kind, link)
+            yield f"  {kind} {link['other_entity']}: {reason} ({link['name_a']}, {link['name_b']})"

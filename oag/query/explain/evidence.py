@@ -1,8 +1,7 @@
-"""Looking things up in a snapshot's evidence."""
+"""Query a snapshot's `evidence/` folder, which has the linker's items, links and decisions."""
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
@@ -11,87 +10,91 @@ from oag.etl.link.institutions.items import lasting_name
 from oag.etl.link.institutions.readings import read_text
 from oag.etl.normalize.folding import fold
 from oag.graph.duckdb.connection import over_parquet, parquet, records
-from oag.graph.lake.layout import Snapshot
+from oag.graph.lake.layout import Json, Snapshot
+from oag.graph.schema.entities import LINKED_KINDS
+from oag.query.show import why_gone
 
-LINKED_KINDS = ("paper", "author", "venue", "affiliation")
-ITEMS_READ = 2_000
+MAX_ITEMS = 2_000
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What an ID on the command line stands for."""
+    """The entity that an ID on the command line refers to."""
 
     kind: str
     id: int
     cluster: int
     item: int | None = None
-    """Set where the ID named one record, mention or string, and not the whole entity."""
+    """Set if the ID named one record, mention or string, and not the whole entity."""
     remark: str | None = None
+    """A note for the user, for example that the ID was redirected."""
 
 
 class Evidence:
+    """A DuckDB connection to a snapshot's tables and evidence.
+
+    It adds the views `entities` (the cluster of each id), `provenance` (the record behind each value of a paper) and,
+    for each linked kind, `KIND_items` and `KIND_links`. A link's `decision` says that it joined its items, or why not.
+    """
+
     def __init__(self, snapshot: Snapshot) -> None:
         if not snapshot.evidence.is_dir():
-            raise InputError(f"snapshot {snapshot.name} has no evidence: it goes when a takedown is purged")
-        self.snapshot = snapshot
-        self.db = over_parquet(snapshot)
+            raise InputError(f"snapshot {snapshot.name} cannot be explained: a purge removed its evidence folder")
+        self.snapshot, self.db = snapshot, over_parquet(snapshot)
         for name in ("entities", "provenance"):
             self.db.execute(f"CREATE VIEW {name} AS FROM {parquet(snapshot.evidence / name)}")
         for kind in LINKED_KINDS:
-            items, links, resolved = (
-                parquet(snapshot.evidence / kind / name) for name in ("items", "links", "resolved")
-            )
+            folder = snapshot.evidence / kind
+            items, links, resolved = (parquet(folder / name) for name in ("items", "links", "resolved"))
             self.db.execute(f"""
                 CREATE VIEW {kind}_items AS
                 SELECT i.*, coalesce(r.cluster, id) AS cluster FROM {items} i LEFT JOIN {resolved} r USING (id);
                 CREATE VIEW {kind}_links AS
-                SELECT id AS one, link."right" AS other, link.score, link.decision
-                FROM {resolved}, unnest(links) t(link)
+                SELECT id AS a, link."right" AS b, link.score, link.decision FROM {resolved}, unnest(links) t(link)
                 UNION ALL SELECT "left", "right", score, veto FROM {links} WHERE veto IS NOT NULL
             """)
 
-    def rows(self, query: str, *parameters: object) -> list[dict[str, Any]]:
+    def rows(self, query: str, *parameters: object) -> list[Json]:
         return list(records(self.db.execute(query, parameters)))
 
     def items(self, kind: str, condition: str, *parameters: object) -> pa.Table:
-        query = f"FROM {kind}_items WHERE {condition} ORDER BY id LIMIT {ITEMS_READ}"
+        """Return up to `MAX_ITEMS` items that satisfy an SQL condition, in order of id."""
+        query = f"FROM {kind}_items WHERE {condition} ORDER BY id LIMIT {MAX_ITEMS}"
         return self.db.sql(query, params=parameters).to_arrow_table().combine_chunks()
 
-    def find(self, written: str) -> Subject | str:
-        """One of our ids, live or retired, or a name such as `dblp:conf/x/Y`. For an id that is gone, why."""
-        written = written.strip()
-        if not re.fullmatch(r"[0-9]{1,16}", written):
-            return self._by_name(written)
-        number, remark = int(written), None
-        for row in self.rows("FROM redirects WHERE old_id = ?", number):
+    def find(self, text: str) -> Subject | str:
+        """Look up an oag id, or a name such as `dblp:conf/x/Y`. For an id that is gone, return a line that says why."""
+        text = text.strip()
+        if not re.fullmatch(r"[0-9]{1,16}", text):
+            return self._find_by_name(text)
+        entity_id, remark = int(text), None
+        for row in self.rows("FROM redirects WHERE old_id = ?", entity_id):
             if row["new_id"] is None:
-                why = "it was taken down" if row["reason"] == "removed" else "its records left the dumps"
-                return f"{number} is gone ({row['reason']}): {why}"
-            number, remark = row["new_id"], f"{number} was merged into {row['new_id']}"
-        for row in self.rows("FROM entities WHERE id = ?", number):
-            return Subject(row["kind"], number, row["cluster"], remark=remark)
-        raise InputError(f"snapshot {self.snapshot.name} has no id {number}")
+                return f"{entity_id} is gone ({row['reason']}): {why_gone(row['reason'])}"
+            entity_id, remark = row["new_id"], f"{entity_id} was merged into {row['new_id']}"
+        for row in self.rows("FROM entities WHERE id = ?", entity_id):
+            return Subject(row["kind"], entity_id, row["cluster"], remark=remark)
+        raise InputError(f"snapshot {self.snapshot.name} has no id {entity_id}")
 
-    def _by_name(self, written: str) -> Subject:
-        source, colon, rest = written.partition(":")
+    def _find_by_name(self, text: str) -> Subject:
+        """Find the entity with the most items of this name, trying each kind in turn."""
+        source, colon, rest = text.partition(":")
         if not colon:
-            raise InputError(f"{written!r} is not an id: give a number, or source:source_id")
+            raise InputError(f"{text!r} is not an id: give a number, or source:source_id")
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
-        searches: list[tuple[str, str, object]] = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
-        if source.lower() == "text":  # An affiliation that no record prints is still found by what it is read as.
-            searches += [
-                ("affiliation", "starts_with(replace(members[1], '#', ' ') || ' ', ? || ' ')", lasting_name(one))
-                for one in read_text(rest.strip())
-            ][:1]
-        for kind, condition, wanted in searches:
+        searches = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
+        # An affiliation that no record has word for word can still be found by the institution that it is parsed into.
+        if source.lower() == "text" and (readings := read_text(rest.strip())):
+            has_name = "starts_with(replace(members[1], '#', ' ') || ' ', ? || ' ')"
+            searches.append(("affiliation", has_name, lasting_name(readings[0])))
+        for kind, condition, name in searches:
             query = f"""
                 SELECT e.id, cluster, min(i.id) AS item, count(*) AS n
                 FROM {kind}_items i JOIN entities e USING (cluster)
-                WHERE e.kind = '{kind}' AND {condition}
-                GROUP BY ALL ORDER BY n DESC, 1
+                WHERE e.kind = '{kind}' AND {condition} GROUP BY ALL ORDER BY n DESC, 1
             """
-            if found := self.rows(query, wanted):
-                others = ", ".join(str(row["id"]) for row in found[1:10])
-                remark = f"{written} is also part of {others}" if others else None
-                return Subject(kind, found[0]["id"], found[0]["cluster"], found[0]["item"], remark)
-        raise InputError(f"snapshot {self.snapshot.name} has nothing called {written}")
+            if rows := self.rows(query, name):
+                others = ", ".join(str(row["id"]) for row in rows[1:10])
+                remark = f"{text} is also part of {others}" if others else None
+                return Subject(kind, rows[0]["id"], rows[0]["cluster"], rows[0]["item"], remark)
+        raise InputError(f"snapshot {self.snapshot.name} has nothing called {text}")

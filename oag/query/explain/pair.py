@@ -1,4 +1,4 @@
-"""Two entities or records: the evidence for and against, and why they were or were not joined."""
+"""Explain two entities or records: the features for and against a link, and why they were or were not joined."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -13,81 +13,88 @@ from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.linker import AuthorLinker
 from oag.etl.link.greedy import JOINED
 from oag.etl.link.institutions.linker import AffiliationLinker
-from oag.etl.link.linker import Evidence as Facts
+from oag.etl.link.linker import Evidence as PairEvidence
 from oag.etl.link.linker import Linker
 from oag.etl.link.papers.linker import PaperLinker
+from oag.etl.link.rows import Row
 from oag.etl.link.scoring import Model
 from oag.etl.link.venues.linker import VenueLinker
 from oag.graph.lake.layout import MANIFEST, read_manifest
-from oag.query.explain.entity import strength
+from oag.graph.schema.entities import LINKED_KINDS
+from oag.query.explain.entity import link_basis
 from oag.query.explain.evidence import Evidence, Subject
-from oag.query.explain.ties import conflict, with_rival
+from oag.query.explain.ties import decision_with_rival, mark_conflict
 
-ITEMS_COMPARED = 50
+MAX_ITEMS_COMPARED = 50
+"""The most items of each entity that are scored, to find the closest pair."""
+MIN_CONTRIBUTION = 0.05
+"""A feature that changes the score by less than this is not listed."""
 
 
-def compare(evidence: Evidence, first: Subject, second: Subject) -> Iterator[str]:
-    kind, together = first.kind, first.id == second.id
-    if kind != second.kind or kind in ("family", "field"):
-        raise InputError(
-            f"a {kind} and a {second.kind} cannot be compared: give two papers, authors, venues or affiliations"
-        )
+def compare(reader: Evidence, first: Subject, second: Subject) -> Iterator[str]:
+    """Yield the lines that `oag explain ID ID` prints."""
+    kind, are_joined = first.kind, first.id == second.id
+    if kind != second.kind or kind not in LINKED_KINDS:
+        kinds = ", ".join(LINKED_KINDS)
+        raise InputError(f"cannot compare {kind} with {second.kind}: give two ids of one of these kinds: {kinds}")
+    # Compare the very items that the user named, except that two different people are compared as wholes.
     sides = [
-        evidence.items(kind, "id = ?", one.item)
-        if one.item is not None and (together or kind != "author")
-        else evidence.items(kind, "cluster = ?", one.cluster)
-        for one in (first, second)
+        reader.items(kind, "id = ?", subject.item)
+        if subject.item is not None and (are_joined or kind != "author")
+        else reader.items(kind, "cluster = ?", subject.cluster)
+        for subject in (first, second)
     ]
-    linker = _linker(evidence, kind)
-    facts: Facts | None = None
-    if not _has_features(linker.model, Model.load(f"{kind}s")):
-        a, b = (side.slice(0, 1).to_pylist()[0] for side in sides)  # The items lack what today's features need.
-    else:
-        facts, (a, b) = _as_people(evidence, linker, sides) if kind == "author" else _closest(linker, sides)
+    linker, evidence = _snapshot_linker(reader, kind), None
+    a, b = (side.slice(0, 1).to_pylist()[0] for side in sides)
+    if _has_same_features(linker.model, Model.load(f"{kind}s")):
+        if kind == "author":
+            evidence = _compare_people(reader, linker, sides, a, b)
+        else:
+            evidence, (a, b) = _compare_closest_items(linker, sides)
     for subject, item in ((first, a), (second, b)):
         yield f"{kind} {subject.id}  {item['members'][0]}  {item['label']}"
-    yield from _weighed(linker, facts) if facts else ["\nAn earlier release weighed the evidence."]
-    if together:
-        yield "Joined:" if a["id"] != b["id"] else "Joined: they are one and the same entry."
-        yield from _path(evidence, first, a["id"], b["id"])
+    no_features = "\nThe features cannot be shown, because an earlier release of oag linked this snapshot."
+    yield from _list_contributions(linker, evidence) if evidence else [no_features]
+    if are_joined:
+        yield "Joined:" if a["id"] != b["id"] else "Joined: both ids refer to the same item."
+        yield from _list_chain(reader, first, a["id"], b["id"])
     else:
-        yield f"Not joined: {_obstacle(evidence, first, second, linker.model, facts)}."
+        yield f"Not joined: {_why_not_joined(reader, first, second, linker.model, evidence)}."
 
 
-def _has_features(stored: Model, current: Model) -> bool:
+def _has_same_features(stored: Model, current: Model) -> bool:
+    """Whether the snapshot's model has today's features. The items of release 8b17508 may lack their columns."""
     return bool(stored.trees) == bool(current.trees) and stored.weights.keys() >= current.weights.keys()
 
 
-def _weighed(linker: Linker, facts: Facts) -> Iterator[str]:
-    start, contributions = linker.model.contributions(facts.features)
+def _list_contributions(linker: Linker, evidence: PairEvidence) -> Iterator[str]:
+    """Yield what each feature adds to or takes from the score, largest first, and then the score."""
+    base, contributions = linker.model.contributions(evidence.features)
     terms = defaultdict[str, float](float)
     for feature, term in contributions.items():
         terms[linker.explained_as.get(feature, feature)] += term
+    ranked = sorted(terms, key=lambda name: -abs(terms[name]))
     for title, sign in (("For", 1), ("Against", -1)):
         yield f"\n{title}"
-        chosen = sorted(
-            ((term, name) for name, term in terms.items() if sign * term >= 0.05), key=lambda one: -abs(one[0])
-        )
-        yield from [f"  {term:+5.1f}  {name.removeprefix('log_').replace('_', ' ')}" for term, name in chosen] or [
-            "  nothing"
-        ]
-    score = start + sum(terms.values())
-    yield f"\nScore {score:+.1f}, from a start of {start:+.1f}; 0 or more joins. Probability {expit(score):.3f}."
+        names = [name for name in ranked if sign * terms[name] >= MIN_CONTRIBUTION]
+        lines = [f"  {terms[name]:+5.1f}  {name.removeprefix('log_').replace('_', ' ')}" for name in names]
+        yield from lines or ["  nothing"]
+    score = base + sum(terms.values())
+    yield f"\nScore {score:+.1f} (base score {base:+.1f}), probability {expit(score):.3f}. A link needs 0 or more."
 
 
-def _linker(evidence: Evidence, kind: str) -> Linker:
-    """With the weights that the snapshot was built with."""
-    folder = evidence.snapshot.evidence / kind
+def _snapshot_linker(reader: Evidence, kind: str) -> Linker:
+    """Return the linker for a kind, with the model that the snapshot was built with."""
+    folder = reader.snapshot.evidence / kind
     model = Model(**(read_manifest(folder / MANIFEST) or {})["model"])
     if kind == "author":
         return AuthorLinker(Frequencies.load(folder), model)
-    linkers: dict[str, type[PaperLinker | VenueLinker | AffiliationLinker]]
-    linkers = {"paper": PaperLinker, "venue": VenueLinker, "affiliation": AffiliationLinker}
-    return linkers[kind](model)
+    return {linker.kind: linker for linker in (PaperLinker, VenueLinker, AffiliationLinker)}[kind](model)
 
 
-def _closest(linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:
-    a, b = (_as_printed(side).slice(0, ITEMS_COMPARED) for side in sides)
+def _compare_closest_items(linker: Linker, sides: list[pa.Table]) -> tuple[PairEvidence, list[Row]]:
+    """Score each item of one side against each of the other. Return the best pair's evidence, and its two items."""
+    a, b = (_without_registry_items(side).slice(0, MAX_ITEMS_COMPARED) for side in sides)
     items = pa.concat_tables([a, b]).combine_chunks()
     left, right = np.divmod(np.arange(len(a) * len(b)), len(b))
     best = [int(np.argmax(linker.model.score(linker.evidence(items, left, right + len(a)).features)))]
@@ -95,30 +102,31 @@ def _closest(linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:
     return linker.evidence(items, left, right), items.take([*left, *right]).to_pylist()
 
 
-def _as_printed(items: pa.Table) -> pa.Table:
-    """Without a registry's item, which is never compared, unless there is no other."""
-    printed = items.filter(pc.field("uses") > 0) if "listed_as" in items.column_names else items
-    return printed if len(printed) else items
+def _without_registry_items(items: pa.Table) -> pa.Table:
+    """Leave out a registry's items, which the linker never compares, unless there are no others."""
+    used = items.filter(pc.field("uses") > 0) if "listed_as" in items.column_names else items
+    return used if len(used) else items
 
 
-def _as_people(evidence: Evidence, linker: Linker, sides: list[pa.Table]) -> tuple[Facts, list[dict]]:
-    """People are judged as whole profiles, among the others who bear the name."""
-    ends = [side.slice(0, 1).to_pylist()[0] for side in sides]
-    clusters = [end["cluster"] for end in ends]
-    rivals = evidence.items("author", "list_has_any(keys, ?) AND cluster NOT IN (?, ?)", ends[0]["keys"][:1], *clusters)
-    items = pa.concat_tables([*sides, rivals]).combine_chunks()
-    return linker.evidence(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1]))), ends
+def _compare_people(reader: Evidence, linker: Linker, sides: list[pa.Table], a: Row, b: Row) -> PairEvidence:
+    """Compare two whole profiles, given the other people with that name. `a` and `b` are the profiles' first items."""
+    same_name = "list_has_any(keys, ?) AND cluster NOT IN (?, ?)"
+    namesakes = reader.items("author", same_name, a["keys"][:1], a["cluster"], b["cluster"])
+    items = pa.concat_tables([*sides, namesakes]).combine_chunks()
+    return linker.evidence(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1])))
 
 
-def _path(evidence: Evidence, subject: Subject, start: int, goal: int) -> Iterator[str]:
+def _list_chain(reader: Evidence, subject: Subject, start: int, goal: int) -> Iterator[str]:
+    """Yield the shortest chain of links between two items of one entity."""
     kind = subject.kind
     query = f"SELECT id, members[1] AS name FROM {kind}_items WHERE cluster = ?"
-    names = {row["id"]: row["name"] for row in evidence.rows(query, subject.cluster)}
-    neighbours: dict[int, list[tuple[int, float]]] = {item: [] for item in names}
-    query = f"FROM {kind}_links WHERE decision = '{JOINED}' AND one IN (SELECT id FROM {kind}_items WHERE cluster = ?)"
-    for link in evidence.rows(f"{query} ORDER BY score DESC, one, other", subject.cluster):
-        neighbours[link["one"]].append((link["other"], link["score"]))
-        neighbours[link["other"]].append((link["one"], link["score"]))
+    names = {row["id"]: row["name"] for row in reader.rows(query, subject.cluster)}
+    neighbours = defaultdict(list)
+    query = f"FROM {kind}_links WHERE decision = '{JOINED}' AND a IN (SELECT id FROM {kind}_items WHERE cluster = ?)"
+    for link in reader.rows(f"{query} ORDER BY score DESC, a, b", subject.cluster):
+        neighbours[link["a"]].append((link["b"], link["score"]))
+        neighbours[link["b"]].append((link["a"], link["score"]))
+    # Search breadth-first from the goal, so that each item knows its next step towards it.
     towards_goal, queue = {goal: (goal, 0.0)}, deque([goal])
     while queue:
         for other, score in neighbours[item := queue.popleft()]:
@@ -127,31 +135,30 @@ def _path(evidence: Evidence, subject: Subject, start: int, goal: int) -> Iterat
                 queue.append(other)
     while start != goal:
         step, score = towards_goal[start]
-        yield f"  {names[start]} = {names[step]}  ({strength(kind, score)})"
+        yield f"  {names[start]} = {names[step]}  ({link_basis(kind, score)})"
         start = step
 
 
-def _obstacle(evidence: Evidence, first: Subject, second: Subject, model: Model, facts: Facts | None) -> str:
-    kind = first.kind
-    refused = evidence.rows(
-        f"""
-        SELECT decision, one, other
-        FROM {kind}_links l JOIN {kind}_items a ON a.id = l.one JOIN {kind}_items b ON b.id = l.other
-        WHERE (a.cluster, b.cluster) IN (($1, $2), ($2, $1)) ORDER BY score DESC, 1, 2, 3 LIMIT 1
-        """,
-        *(first.cluster, second.cluster),
-    )
-    reasons = [conflict(evidence, kind, first.cluster, second.cluster)]
-    reasons += [with_rival(evidence, kind, *row.values()) for row in refused]
-    reasons += [reason for reason, holds in (facts.vetoes if facts else {}).items() if holds[0]]
+def _why_not_joined(
+    reader: Evidence, first: Subject, second: Subject, model: Model, evidence: PairEvidence | None
+) -> str:
+    """Return the first reason that applies: conflicting marks, a refused link, a veto, a low score, or blocking."""
+    kind, clusters = first.kind, (first.cluster, second.cluster)
+    query = f"""
+        SELECT decision, a, b FROM {kind}_links JOIN {kind}_items x ON x.id = a JOIN {kind}_items y ON y.id = b
+        WHERE (x.cluster, y.cluster) IN (($1, $2), ($2, $1)) ORDER BY score DESC, 1, 2, 3 LIMIT 1
+    """
+    reasons = [mark_conflict(reader, kind, *clusters)]
+    reasons += [decision_with_rival(reader, kind, link) for link in reader.rows(query, *clusters)]
+    reasons += [reason for reason, applies in (evidence.vetoes if evidence else {}).items() if applies[0]]
     if reason := next(filter(None, reasons), None):
         return reason
-    if facts is None:
+    if evidence is None:
         return "no link between them was found"
-    if model.score(facts.features)[0] < 0:
+    if model.score(evidence.features)[0] < 0:
         return "the score is below 0"
-    a, b = (evidence.items(kind, "cluster = ?", one.cluster) for one in (first, second))
-    keys = [{key for own in side["keys"].to_pylist() for key in own} for side in (a, b)]
-    if keys[0].isdisjoint(keys[1]) or kind != "author":
-        return "they never met in a block that was compared"
+    sides = (reader.items(kind, "cluster = ?", cluster) for cluster in clusters)
+    keys_a, keys_b = (set(pc.list_flatten(side["keys"]).to_pylist()) for side in sides)
+    if keys_a.isdisjoint(keys_b) or kind != "author":
+        return "they were never compared, because they share no blocking key or their block was too large"
     return "the score was below 0 in the round that compared them, or their block was too large to compare in full"

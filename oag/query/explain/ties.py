@@ -1,36 +1,35 @@
-"""Name the rival of a link that was refused as a tie."""
+"""Explain a *tie*: a link that was refused because one of its items fitted a conflicting rival just as well."""
 
 from oag.etl.link.clustering import marks_of
 from oag.etl.link.greedy import TIE, Clusters
+from oag.etl.link.rows import Row
 from oag.query.explain.evidence import Evidence
 
-RIVALS_READ = 20
+MAX_RIVALS = 20
 
 
-def with_rival(evidence: Evidence, kind: str, decision: str, one: int, other: int) -> str:
-    """The decision on the link between two items and, if it is a tie, the entity that fitted one of them as well."""
-    if decision != TIE:
-        return decision
-    rivals = evidence.rows(
-        f"""
+def decision_with_rival(evidence: Evidence, kind: str, link: Row) -> str:
+    """Return the decision on a row of `KIND_links`. For a tie, add the rival entity and its score."""
+    if link["decision"] != TIE:
+        return link["decision"]
+    # Find the other tied links of the two items. `partner` is the cluster that the rival competes with.
+    query = f"""
         WITH ends AS (SELECT id, cluster FROM {kind}_items WHERE id IN ($1, $2)),
-        both_ways AS (FROM {kind}_links UNION ALL SELECT other, one, score, decision FROM {kind}_links)
-        SELECT e.id, label, score, i.cluster, (SELECT cluster FROM ends WHERE ends.id != l.one) AS partner
-        FROM both_ways l JOIN {kind}_items i ON i.id = l.other
+        both_ways AS (FROM {kind}_links UNION ALL SELECT b, a, score, decision FROM {kind}_links)
+        SELECT e.id, label, score, i.cluster, (SELECT cluster FROM ends WHERE ends.id != l.a) AS partner
+        FROM both_ways l JOIN {kind}_items i ON i.id = l.b
         JOIN entities e ON e.kind = '{kind}' AND e.cluster = i.cluster
-        WHERE l.one IN ($1, $2) AND decision = $3 AND i.cluster NOT IN (SELECT cluster FROM ends)
-        ORDER BY score DESC, e.id LIMIT {RIVALS_READ}
-        """,
-        *(one, other, TIE),
-    )
-    # The settled end of the link may have ties of its own, with items that conflict with nothing.
-    conflicting = (rival for rival in rivals if conflict(evidence, kind, rival["cluster"], rival["partner"]))
-    if rival := next(conflicting, rivals[0] if rivals else None):
-        return f"{decision}: {kind} {rival['id']}, {rival['label']}, with score {rival['score']:+.1f}"
-    return decision
+        WHERE l.a IN ($1, $2) AND decision = $3 AND i.cluster NOT IN (SELECT cluster FROM ends)
+        ORDER BY score DESC, e.id LIMIT {MAX_RIVALS}
+    """
+    if not (rivals := evidence.rows(query, link["a"], link["b"], TIE)):
+        return TIE
+    # One of the two items may have unrelated ties of its own, so prefer a rival that really conflicts.
+    rival = next((r for r in rivals if mark_conflict(evidence, kind, r["cluster"], r["partner"])), rivals[0])
+    return f"{TIE}: {kind} {rival['id']}, {rival['label']}, with score {rival['score']:+.1f}"
 
 
-def conflict(evidence: Evidence, kind: str, first: int, second: int) -> str | None:
-    """What in the marks of two clusters keeps them apart."""
+def mark_conflict(evidence: Evidence, kind: str, first: int, second: int) -> str | None:
+    """Return why the marks of two clusters, such as their countries, keep them apart, or None if they do not."""
     sides = (evidence.items(kind, "cluster = ?", cluster) for cluster in (first, second))
     return Clusters([[mark for marks in marks_of(side) for mark in marks] for side in sides]).veto(0, 1)

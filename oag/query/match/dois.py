@@ -1,4 +1,4 @@
-"""The DOI in a reference, as typesetting and publishers' links present it."""
+"""Extract the DOI from a reference, undoing the damage from typesetting and the additions in publishers' links."""
 
 import re
 import unicodedata
@@ -7,41 +7,41 @@ from oag.etl.normalize import values
 
 _TYPOGRAPHY = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("⁄∕", "/") | dict.fromkeys("”’»。", " "))
 _SPACED = re.compile(r"(?<!\d)10\. ?\d{4,9} ?/ ?(?:\S*[./_-] (?=[a-z0-9]))*\S+")
-"""Text that is copied from a PDF has a space wherever a line could break."""
-_QUERY = re.compile(r"/*(?:(?:[?#&]|;jsessionid).*)?$")
-_PAGE_OF_ARTICLE = re.compile(
+"""A DOI with spaces in it. Text that is copied from a PDF has a space wherever a line could break."""
+_URL_QUERY = re.compile(r"/*(?:(?:[?#&]|;jsessionid).*)?$")
+_VIEW_SUFFIX = re.compile(
     r"[./](?:full|full-text|fulltext|abstract|abs|short|long|summary|meta|html?|xml|e?pdf|epub|pdf\+html|figures?"
     r"|tables?|references|citations?|metrics|download|supplementary-material|supplemental|article-info|asset|suppl_file)"
     r"(?:[./+].*)?$"
 )
-_NOT_OF_THE_DOI = re.compile(r"^(10\.(?:1101|64898)/.*\d)v\d+$|^(10\.1093/.+/.+)/\d{5,}(?:/.*)?$")
-"""bioRxiv's and medRxiv's version, and Oxford's own number for the article."""
+"""The end of a link that selects one view of an article, such as `/full` or `.pdf`."""
+_PUBLISHER_SUFFIX = re.compile(r"^(10\.(?:1101|64898)/.*\d)v\d+$|^(10\.1093/.+/.+)/\d{5,}(?:/.*)?$")
+"""A DOI followed by bioRxiv's or medRxiv's version, or by Oxford's own number for the article."""
 _PREFIXES = {
     r"nature\.com/articles/([\w.-]+?)(?:\.pdf)?(?![\w-]|\.\w)": "10.1038/",
     r"elifesciences\.org/articles/(\d+)": "10.7554/elife.",
     r"aclanthology\.org/([\w.-]*\d)": "10.18653/v1/",
 }
-"""For links that hold only the end of the DOI."""
+"""The start of the DOI, for each kind of link that contains only its end."""
 
 
-def repaired(text: str) -> str:
-    """The text with each DOI in plain characters and in one piece."""
+def repair_dois(text: str) -> str:
+    """Return the text with each DOI in plain characters and without spaces."""
 
-    def plain(word: re.Match[str]) -> str:
+    def to_plain(word: re.Match[str]) -> str:
         normal = unicodedata.normalize("NFKC", word[0])
         return normal.translate(_TYPOGRAPHY) if re.search(r"10\.\d{4}", normal) else word[0]
 
-    def joined(doi: re.Match[str]) -> str:
+    def remove_spaces(doi: re.Match[str]) -> str:
         return doi[0].replace(" ", "") if re.match(r"10\. |10\.\d+ ?/ ", doi[0]) else doi[0]
 
     text = re.sub(r"https?:// ?(?:dx\. ?)?doi\. ?org/ ?", "https://doi.org/", text)
-    return re.sub(r"\S+", plain, _SPACED.sub(joined, text))
+    return re.sub(r"\S+", to_plain, _SPACED.sub(remove_spaces, text))
 
 
 def possible_dois(text: str) -> list[str]:
-    """The first DOI as it is written, and then without what a publisher's link adds to it."""
-    if written := values.doi_in_prose(text):
-        article = _PAGE_OF_ARTICLE.sub("", _QUERY.sub("", written))
-        bare = _NOT_OF_THE_DOI.sub(lambda found: found[1] or found[2], article)
-        return list(dict.fromkeys((written, bare)))
-    return [prefix + found[1] for link, prefix in _PREFIXES.items() if (found := re.search(link, text.lower()))]
+    """Return the text's first DOI as it is written, and then without what a publisher's link may have added."""
+    if doi := values.doi_in_prose(text):
+        article = _VIEW_SUFFIX.sub("", _URL_QUERY.sub("", doi))
+        return list(dict.fromkeys((doi, _PUBLISHER_SUFFIX.sub(r"\1\2", article))))
+    return [prefix + match[1] for link, prefix in _PREFIXES.items() if (match := re.search(link, text.lower()))]

@@ -1,4 +1,4 @@
-"""The evidence that a reference means a paper. The model `matching` gives each feature its weight."""
+"""Compute the features of a reference and a candidate paper. Their names are the keys of `models/matching.json`."""
 
 import re
 from collections import Counter
@@ -9,16 +9,19 @@ from rapidfuzz import fuzz
 from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.query.match.references import Reference
 from oag.query.match.titles import title_features
-from oag.query.match.venues import may_name, venue_likeness
+from oag.query.match.venues import is_same_venue, venue_likeness
 
 Features = dict[str, float]
-WORDS_OF_A_TITLE = 4
-"""A reference with this many words that the paper does not account for surely has a title."""
-_ENGLISH = frozenset("of the for with on to from by after using between during among versus".split())
-_NO_SURNAME = re.compile(r"(?<=[a-z]) (?:[A-Z]{2,3}|[JS]r\.?)$")
+MIN_TITLE_WORDS = 4
+"""A reference certainly has a title if this many of its words are not from the paper's venue or authors."""
+_ENGLISH_WORDS = frozenset("of the for with on to from by after using between during among versus".split())
+_AFTER_SURNAME = re.compile(r"(?<=[a-z]) (?:[A-Z]{2,3}|[JS]r\.?)$")
+"""Initials or "Jr." at the end of a name."""
 
 
 class Paper(NamedTuple):
+    """A candidate paper from the snapshot."""
+
     paper_id: int
     family_id: int
     title: str | None
@@ -32,32 +35,33 @@ class Paper(NamedTuple):
     authors: list[str] | None
 
 
-def features(reference: Reference, paper: Paper) -> Features | None:
-    """None unless the two have a similar title, or share a volume, a first page, and a venue or an author."""
+def pair_features(reference: Reference, paper: Paper) -> Features | None:
+    """Return the features, or None if the paper cannot be the one meant.
+
+    It must have a similar title, or else the same volume and first page together with the same venue or an author.
+    """
     title = title_features(reference, paper.title or "")
-    if title is None and (paper.volume, paper.first_page) not in reference.locations:
+    if title is None and (paper.volume, paper.first_page) not in reference.volume_pages:
         return None
-    title_words = set(fold(paper.title).split()) if title and reference.is_whole else set()
+    # In free text, the title's words must not also count as an author, a year or a venue.
+    title_words = set(fold(paper.title).split()) if title and reference.is_free_text else set()
     dois = {key for scheme, key in reference.keys if scheme == "doi"}
-    found = {
-        **(title or _without_title(reference, paper)),
+    features = {
+        **(title or _no_title_features(reference, paper)),
         **author_features(reference, paper, title_words),
         **_year_features(reference, paper, title_words),
         **_venue_features(reference, paper, title_words, has_title=bool(title)),
         "other_doi": bool(dois and paper.doi) and paper.doi not in dois,
     }
-    return found if title or found["venue_likeness_without_title"] or found.get("author_in_common") else None
+    return features if title or features["venue_likeness_without_title"] or features.get("author_in_common") else None
 
 
-def _without_title(reference: Reference, paper: Paper) -> Features:
-    """The reference may have no title, the title in another language, or that of another paper on the same page."""
-    venue = fold(" ".join(paper.venues or ())).split()
-    known = [*venue, *fold(" ".join(paper.authors or ())).split()] if reference.is_whole else []
+def _no_title_features(reference: Reference, paper: Paper) -> Features:
+    """Describe a reference without the paper's title. It has no title, a translated one, or another paper's."""
+    known = fold(" ".join([*(paper.venues or ()), *(paper.authors or ())])).split() if reference.is_free_text else []
     words = list(Counter(fold(reference.text).split()) - Counter(known))
-    unexplained = [
-        word for word in words if len(word) > 3 and word.isalpha() and not any(one.startswith(word) for one in known)
-    ]
-    has_title = min(len(unexplained) / WORDS_OF_A_TITLE, 1) if paper.title else 0
+    unexplained = [w for w in words if len(w) > 3 and w.isalpha() and not any(full.startswith(w) for full in known)]
+    has_title = min(len(unexplained) / MIN_TITLE_WORDS, 1) if paper.title else 0
     is_translated = may_be_translation(" ".join(words), paper.title or "")
     return {
         "no_similar_title": 1,
@@ -66,26 +70,29 @@ def _without_title(reference: Reference, paper: Paper) -> Features:
     }
 
 
-def may_be_translation(given: str, title: str) -> bool:
-    """Whether one of two titles has none of the short words that nearly every English title has."""
-    return any(_ENGLISH.isdisjoint(fold(text).split()) for text in (given, title))
+def may_be_translation(first: str, second: str) -> bool:
+    """Whether either title lacks all the short words of which nearly every English title has one."""
+    return any(_ENGLISH_WORDS.isdisjoint(fold(text).split()) for text in (first, second))
 
 
 def author_features(reference: Reference, paper: Paper, title_words: set[str]) -> Features:
-    """A list may stop at `et al.`, so the first author alone goes far."""
-    given = set(_name_words(reference.authors)) - title_words
-    names = list(filter(None, (_name_words(_NO_SURNAME.sub("", name)) for name in paper.authors or ())))
-    if not given - STOP_WORDS or not names:
+    """Compare the authors. One counts as cited if the reference has the surname, or all the other parts of the name.
+
+    Authors after `et al.` do not count as missing.
+    """
+    cited = set(_name_words(reference.authors)) - title_words
+    names = list(filter(None, (_name_words(_AFTER_SURNAME.sub("", name)) for name in paper.authors or ())))
+    if not cited - STOP_WORDS or not names:
         return {}
-    is_named = [
-        any(fuzz.ratio(name[-1], word) >= 85 for word in given)
-        or (len(name) > 1 and set(name[:-1]) <= given and len(names) > 1)
+    is_cited = [
+        any(fuzz.ratio(name[-1], word) >= 85 for word in cited)
+        or (len(name) > 1 and set(name[:-1]) <= cited and len(names) > 1)
         for name in names
     ]
-    if not any(is_named):
-        return {"no_author_in_common": len(given) > 2 or not reference.is_whole}
-    missing = 0 if "al" in given else 1 - sum(is_named) / len(names)
-    return {"author_in_common": 1, "same_first_author": is_named[0], "share_of_authors_missing": missing}
+    if not any(is_cited):
+        return {"no_author_in_common": len(cited) > 2 or not reference.is_free_text}
+    missing = 0 if "al" in cited else 1 - sum(is_cited) / len(names)
+    return {"author_in_common": 1, "same_first_author": is_cited[0], "share_of_authors_missing": missing}
 
 
 def _name_words(text: str) -> list[str]:
@@ -101,16 +108,17 @@ def _year_features(reference: Reference, paper: Paper, title_words: set[str]) ->
 
 
 def _venue_features(reference: Reference, paper: Paper, title_words: set[str], has_title: bool) -> Features:
-    """Without a title, the venue has to say which journal's volume and page these are."""
-    place = [word for word in fold(reference.place).split() if word not in title_words]
-    likeness = max((venue_likeness(place, name) for name in paper.venues or ()), default=0.0)
-    if not has_title:  # The volume and page agree, or this would be no candidate.
-        is_named = likeness > 0 and may_name(reference, paper.venues or (), paper.authors or ())
-        return {"venue_likeness_without_title": is_named, "other_venue_without_title": not is_named}
+    """Compare the venue, volume and page. Without a title, the venue must agree word for word."""
+    words = [word for word in fold(reference.venue_text).split() if word not in title_words]
+    likeness = max((venue_likeness(words, name) for name in paper.venues or ()), default=0.0)
+    if not has_title:  # The volume and page agree, or else the paper would not be a candidate.
+        is_same = likeness > 0 and is_same_venue(reference, paper.venues or (), paper.authors or ())
+        return {"venue_likeness_without_title": is_same, "other_venue_without_title": not is_same}
     same_volume, same_page = paper.volume in reference.numbers, paper.first_page in reference.numbers
+    has_venue = not reference.is_free_text and _name_words(reference.venue_text)
     return {
         "venue_likeness": likeness,
-        "other_venue": bool(paper.venues and not likeness and not reference.is_whole and _name_words(reference.place)),
+        "other_venue": bool(paper.venues and has_venue and not likeness),
         "same_volume": same_volume,
         "same_page": same_page and (same_volume or len(paper.first_page or "") > 1),
         "other_volume": bool(reference.volume and paper.volume) and not same_volume,

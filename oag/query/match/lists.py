@@ -1,4 +1,4 @@
-"""A user's file, as references. Each record gives one, if only to say what is wrong with it."""
+"""Read a user's file as references. Every record gives one, and a damaged record gives one with an `error`."""
 
 import json
 import re
@@ -18,11 +18,11 @@ from oag.etl.sources.lists.sheets import Sheet, refuse_doubtful
 from oag.etl.sources.lists.tagged import is_tagged
 from oag.graph.lake.locations import Location, reader
 from oag.progress import note
-from oag.query.match.prose import of_prose
-from oag.query.match.references import NAMING, Reference, columns_in, of_cells, of_record
+from oag.query.match.plain_text import parse_plain_text
+from oag.query.match.references import IDENTIFYING_COLUMNS, Reference, find_columns, of_cells, reference_from_record
 
 _COLUMNS = "a title, reference, doi, url, pmid, arxiv or volume"
-_FAULTS = {
+_ERRORS = {
     "cut_short": "begins a record that is cut short",
     "not_a_record": "is outside any record",
     "bad_bibtex": "begins a BibTeX entry that is not well formed",
@@ -30,93 +30,94 @@ _FAULTS = {
 
 
 def read_list(path: Location) -> Iterator[Reference]:
+    """Yield the references of a file in any supported format, which is detected from its content."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     is_empty = True
     with naming(path):
-        for reference in _references(DumpFile(path, path.name)):
+        for reference in _read_any_format(DumpFile(path, path.name)):
             is_empty = False
             yield reference
     if is_empty:
-        raise InputError(f"{path} holds no reference")
+        raise InputError(f"{path} contains no references")
 
 
-def _references(file: DumpFile) -> Iterator[Reference]:
+def _read_any_format(file: DumpFile) -> Iterator[Reference]:
     if (head := file.head()).startswith("PAR1"):
-        return _of_parquet(file.path)
-    if re.match(r"\s*\{.*\}\s*\{", head):
-        return (_of_line(number, line) for number, line in file.lines() if line.strip())
+        return _read_parquet(file.path)
+    if re.match(r"\s*\{.*\}\s*\{", head):  # One object after another is JSON lines.
+        return (_parse_json_line(number, line) for number, line in file.lines() if line.strip())
+    # RTF also starts with a brace, and a numbered list with a bracket.
     if re.match(r'\s*(?:\{(?!\\rtf)|\[\s*[]{"])', head) or file.path.name.lower().endswith(".json"):
-        return _of_json(file)
-    if sheet := sheet_of(file, NAMING, columns_in):
+        return _read_json(file)
+    if sheet := sheet_of(file, IDENTIFYING_COLUMNS, find_columns):
         refuse_doubtful(file, sheet)
         tell_encoding(file, sheet.encoding)
-        return _of_sheet(file, sheet)
+        return _read_sheet(file, sheet)
     head = Text.of(file).head
     if re.match(r"PK\x03\x04|%PDF|\s*(?:<[?!]|<html|\{\\rtf)", head) or is_binary(head):
-        raise InputError(
-            f"{file.path} is a document, or a workbook that is not .xlsx with {_COLUMNS} column: "
-            "save its references as text or as CSV"
-        )
+        problem = f"is a document, or a workbook that is not an .xlsx file with {_COLUMNS} column"
+        raise InputError(f"{file.path} {problem}: save its references as text or as CSV")
     if is_tagged(head):
-        raise InputError(f"{file.path} is in a tagged format that is not read: export it as {FORMAT_NAMES}")
+        raise InputError(f"{file.path} is in a tagged format that oag cannot read: export it as {FORMAT_NAMES}")
     if file.plain_name.endswith((".csv", ".tsv")):
-        note(f"  no column is headed as {_COLUMNS}, so each line is read as a whole reference")
-    return of_prose(_whole(file))
+        note(f"  the file does not have {_COLUMNS} column, so each line is read as a whole reference")
+    return parse_plain_text(_read_text(file))
 
 
-def _whole(file: DumpFile) -> str:
-    text = (found := Text.of(file)).whole(file)
-    tell_encoding(file, found.encoding)
+def _read_text(file: DumpFile) -> str:
+    """Return the whole file as text. Raise `InputError` if its lines are not all in one encoding."""
+    text = (decoder := Text.of(file)).whole(file)
+    tell_encoding(file, decoder.encoding)
     if is_undecoded(text):
         line = next(number for number, line in enumerate(text.split("\n"), 1) if is_undecoded(line))
-        raise InputError(
-            f"{file.path}, line {line}: the encoding is not that of the other lines: save the file as UTF-8"
-        )
+        raise InputError(f"{file.path}, line {line}: the encoding differs from the other lines: save the file as UTF-8")
     return text
 
 
-def _of_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
+def _read_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
     for row in sheet.rows(file):
         try:
             if (cells := sheet.cells(row)) is not None:
                 yield of_cells(cells)
         except BadRecord as reason:
-            yield Reference(fault=f"line {row.line} {_FAULTS.get(str(reason)) or f'has {reason}'.replace('_', ' ')}")
+            yield Reference(error=f"line {row.line} {_ERRORS.get(str(reason)) or f'has {reason}'.replace('_', ' ')}")
 
 
-def _of_value(value: Any) -> Reference:
-    if isinstance(value, dict):
-        return of_record(value)
-    return of_cells({"text": value}) if isinstance(value, str) else Reference(fault="it is neither an object nor text")
+def _from_json_value(value: Any) -> Reference:
+    if isinstance(value, str):
+        return of_cells({"text": value})
+    is_object = isinstance(value, dict)
+    return reference_from_record(value) if is_object else Reference(error="it is neither an object nor text")
 
 
-def _of_line(number: int, line: str) -> Reference:
+def _parse_json_line(number: int, line: str) -> Reference:
     try:
-        return _of_value(json.loads(line))
+        return _from_json_value(json.loads(line))
     except (ValueError, RecursionError):
-        return Reference(fault=f"line {number} is not valid JSON")
+        return Reference(error=f"line {number} is not valid JSON")
 
 
-def _of_json(file: DumpFile) -> Iterator[Reference]:
+def _read_json(file: DumpFile) -> Iterator[Reference]:
+    """Read a list of references, a single reference, or an object that wraps one list."""
     try:
-        content = json.loads(_whole(file))
+        content = json.loads(_read_text(file))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file.path} is not valid JSON: {error}") from None
-    if isinstance(content, dict) and not NAMING & columns_in(list(content)).keys() - {"text"}:
+    if isinstance(content, dict) and not IDENTIFYING_COLUMNS & find_columns(list(content)).keys() - {"text"}:
         lists = [value for value in content.values() if isinstance(value, list)]
         if len(lists) != 1:
-            raise InputError(f"{file.path} holds neither one list nor an object with {_COLUMNS}")
+            raise InputError(f"{file.path} must contain one list of references, or an object with {_COLUMNS}")
         content = lists[0]
-    return map(_of_value, content if isinstance(content, list) else [content])
+    return map(_from_json_value, content if isinstance(content, list) else [content])
 
 
-def _of_parquet(path: Location) -> Iterator[Reference]:
+def _read_parquet(path: Location) -> Iterator[Reference]:
     try:
         with reader(path) as content, pq.ParquetFile(content) as file:
-            if not NAMING & columns_in(file.schema_arrow.names).keys():
+            if not IDENTIFYING_COLUMNS & find_columns(file.schema_arrow.names).keys():
                 raise InputError(f"{path} has no column for {_COLUMNS}")
             for batch in file.iter_batches(1024):
-                yield from map(of_record, batch.to_pylist())
+                yield from map(reference_from_record, batch.to_pylist())
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be read: {one_line(error)}") from None

@@ -1,7 +1,11 @@
-"""From references to papers: by identifier, or else among those that share the rarest words or a volume and page."""
+"""Match references to papers.
+
+A reference's *candidates* are the papers that have its identifier, its rarest words, or its volume and first page.
+An identifier decides unless the title contradicts it. Otherwise the candidates are scored, and the best is chosen.
+In the queries, `ref` is the index of a reference in its batch.
+"""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
 from typing import NamedTuple
@@ -11,49 +15,55 @@ from duckdb import DuckDBPyConnection
 
 from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.graph.duckdb.indexes import IS_TELLING
-from oag.query.match.features import Paper, author_features, features, may_be_translation
+from oag.query.match.features import Paper, author_features, may_be_translation, pair_features
 from oag.query.match.references import Reference
-from oag.query.match.scoring import fitted_weights, score
+from oag.query.match.scoring import load_weights, score
 
-ROWS_AT_ONCE = 500
-CANDIDATES = 10
-POSTINGS = 30_000
-"""A reference's words are looked up, the rarest first, until they have given this many papers; and two at least."""
-SURE = 3.0
-"""A paper with this score overrules an identifier that names a paper with another title."""
+BATCH_SIZE = 500
+MAX_CANDIDATES = 10
+"""For each way of ranking a reference's candidates."""
+MAX_POSTINGS = 30_000
+"""A reference's words are looked up, rarest first, until they have given this many papers. At least two are used."""
+SURE_SCORE = 3.0
+"""A paper with this score overrules an identifier that belongs to a paper with another title."""
 _VOLUME = r"nullif(regexp_extract(p.volume, '\d+'), '')"
+# Weigh each shared word by its inverse document frequency, and drop papers under a quarter of the best total. Take the
+# top papers by that total, and also by the total scaled by the share of their title that the words cover.
 _BY_WORDS = f"""
-    WITH words AS (SELECT DISTINCT place, year, unnest(words_of(text)) AS word FROM asked),
+    WITH words AS (SELECT DISTINCT ref, year, unnest(words_of(text)) AS word FROM refs),
     uses AS (SELECT word, count(*) AS n FROM title_words SEMI JOIN words USING (word) GROUP BY 1),
     rarest AS (
         SELECT *, ln(2 + (SELECT count(*) FROM papers) / n) AS weight FROM words JOIN uses USING (word)
-        WINDOW own AS (PARTITION BY place ORDER BY n, word)
-        QUALIFY sum(n) OVER own <= {POSTINGS} OR row_number() OVER own <= 2
+        WINDOW by_rarity AS (PARTITION BY ref ORDER BY n, word)
+        QUALIFY sum(n) OVER by_rarity <= {MAX_POSTINGS} OR row_number() OVER by_rarity <= 2
     ), shared AS (
-        SELECT place, year, paper_id, sum(weight::DECIMAL(9, 3)) AS weight, sum(length(word)) AS letters
+        SELECT ref, year, paper_id, sum(weight::DECIMAL(9, 3)) AS weight, sum(length(word)) AS letters
         FROM rarest JOIN title_words USING (word) GROUP BY ALL
-    ), strong AS (FROM shared QUALIFY 4 * weight >= max(weight) OVER (PARTITION BY place))
-    SELECT place, paper_id, NULL FROM strong s JOIN papers p USING (paper_id)
+    ), strong AS (FROM shared QUALIFY 4 * weight >= max(weight) OVER (PARTITION BY ref))
+    SELECT ref, paper_id, NULL FROM strong s JOIN papers p USING (paper_id)
     QUALIFY least(
-        row_number() OVER (PARTITION BY place ORDER BY weight DESC, abs(s.year - p.year), paper_id),
+        row_number() OVER (PARTITION BY ref ORDER BY weight DESC, abs(s.year - p.year), paper_id),
         row_number() OVER (
-            PARTITION BY place ORDER BY weight * letters / length(title) DESC, abs(s.year - p.year), paper_id
+            PARTITION BY ref ORDER BY weight * letters / length(title) DESC, abs(s.year - p.year), paper_id
         )
-    ) <= {CANDIDATES}"""
-_BY_LOCATION = f"""
-    WITH there AS (
-        SELECT place, paper_id, p.year, venue_id FROM papers p JOIN locations l ON lower(p.first_page) = l.page
-        WHERE {_VOLUME} = l.volume
-    ), stems AS (SELECT place, year, [word[:3] FOR word IN words_of(venue)] AS given FROM asked)
-    SELECT place, paper_id, NULL FROM there t JOIN stems s USING (place) LEFT JOIN venues v USING (venue_id)
+    ) <= {MAX_CANDIDATES}"""
+# Among the papers with the volume and page, prefer those whose venue's words start like words of the reference.
+_BY_VOLUME_AND_PAGE = f"""
+    WITH same_page AS (
+        SELECT ref, paper_id, p.year, venue_id FROM papers p JOIN pages ON lower(p.first_page) = pages.page
+        WHERE {_VOLUME} = pages.volume
+    ), ref_stems AS (SELECT ref, year, [word[:3] FOR word IN words_of(venue)] AS stems FROM refs)
+    SELECT ref, paper_id, NULL FROM same_page p JOIN ref_stems r USING (ref) LEFT JOIN venues v USING (venue_id)
     QUALIFY row_number() OVER (
-        PARTITION BY place
-        ORDER BY list_avg([list_contains(given, word[:3])::INT FOR word IN words_of(v.name) IF {IS_TELLING}]) DESC,
-            abs(s.year - t.year), paper_id
-    ) <= {CANDIDATES}"""
+        PARTITION BY ref
+        ORDER BY list_avg([list_contains(stems, word[:3])::INT FOR word IN words_of(v.name) IF {IS_TELLING}]) DESC,
+            abs(r.year - p.year), paper_id
+    ) <= {MAX_CANDIDATES}"""
+# For each scheme, use the reference's first identifier that any paper has.
 _BY_KEY = """
-    SELECT place, paper_id, scheme FROM keys JOIN paper_keys USING (scheme, key)
-    QUALIFY rank = min(rank) OVER (PARTITION BY place, scheme)"""
+    SELECT ref, paper_id, scheme FROM keys JOIN paper_keys USING (scheme, key)
+    QUALIFY rank = min(rank) OVER (PARTITION BY ref, scheme)"""
+# The fields of `Paper`, for the ids in `wanted`.
 _PAPERS = f"""
     WITH bylines AS (
         SELECT paper_id, list(name ORDER BY position) AS names
@@ -68,108 +78,109 @@ _PAPERS = f"""
     SELECT paper_id, family_id, title, year, doi, kind IS NOT DISTINCT FROM 'preprint', venues, {_VOLUME},
         lower(first_page), names
     FROM chosen p LEFT JOIN venue USING (venue_id) LEFT JOIN bylines USING (paper_id)"""
+Candidate = tuple[Paper, str | None]
+"""A paper, and the scheme of the identifier that it was found by, if any."""
 
 
 class Match(NamedTuple):
+    """One row of the output of `oag match`. The field names are its column names."""
+
     row: int
     id: str | None
     paper_id: int | None
     confidence: float | None
     reason: str
-    """What it was found by, or why it was not."""
+    """How the paper was found, or why none was."""
     given: str
+    """The start of the reference."""
     title: str | None = None
     year: int | None = None
     doi: str | None = None
 
 
-def matches(db: DuckDBPyConnection, references: Iterator[Reference], least: float) -> Iterator[Match]:
+def matches(db: DuckDBPyConnection, references: Iterator[Reference], min_confidence: float) -> Iterator[Match]:
+    """Yield one `Match` for each reference, in order."""
     rows = count(1)
-    while batch := list(islice(references, ROWS_AT_ONCE)):
-        for reference, found in zip(batch, candidates(db, batch), strict=True):
-            paper, confidence, reason = _chosen(reference, found, least)
-            given = reference.text or " ".join(dict(reversed(reference.keys)).values()) or reference.place
-            own = (paper.title, paper.year, paper.doi) if paper else ()
-            yield Match(
-                next(rows), reference.id or None, paper and paper.paper_id, confidence, reason, given[:100], *own
-            )
+    while batch := list(islice(references, BATCH_SIZE)):
+        for reference, candidates in zip(batch, find_candidates(db, batch), strict=True):
+            paper, confidence, reason = _choose_paper(reference, candidates, min_confidence)
+            text = reference.text or " ".join(dict(reversed(reference.keys)).values()) or reference.venue_text
+            paper_id, details = (paper.paper_id, (paper.title, paper.year, paper.doi)) if paper else (None, ())
+            yield Match(next(rows), reference.id or None, paper_id, confidence, reason, text[:100], *details)
 
 
-def candidates(db: DuckDBPyConnection, batch: list[Reference]) -> list[list[tuple[Paper, str | None]]]:
-    """For each reference, its papers, each with the scheme of the identifier that names it, if one does."""
-    asked = [
-        {"place": at, "text": one.text, "venue": one.place, "year": max(one.years, default=0)}
-        for at, one in enumerate(batch)
-    ]
-    keys = [
-        {"place": at, "rank": rank, "scheme": scheme, "key": key}
-        for at, one in enumerate(batch)
-        for rank, (scheme, key) in enumerate(one.keys)
-    ]
-    locations = [
-        {"place": at, "volume": volume, "page": page} for at, one in enumerate(batch) for volume, page in one.locations
-    ]
-    pairs = set()
+def find_candidates(db: DuckDBPyConnection, batch: list[Reference]) -> list[list[Candidate]]:
+    """Return each reference's candidates, in order of id. A paper occurs twice if an identifier also finds it."""
+    refs, keys, pages = list[dict](), list[dict](), list[dict]()
+    for i, ref in enumerate(batch):
+        refs.append({"ref": i, "text": ref.text, "venue": ref.venue_text, "year": max(ref.years, default=0)})
+        keys += [{"ref": i, "rank": rank, "scheme": scheme, "key": key} for rank, (scheme, key) in enumerate(ref.keys)]
+        pages += [{"ref": i, "volume": volume, "page": page} for volume, page in ref.volume_pages]
+    hits = set()
     for name, rows, query in (
-        ("asked", asked, _BY_WORDS),
+        ("refs", refs, _BY_WORDS),
         ("keys", keys, _BY_KEY),
-        ("locations", locations, _BY_LOCATION),
+        ("pages", pages, _BY_VOLUME_AND_PAGE),
     ):
         if rows:
-            pairs.update(db.register(name, pa.Table.from_pylist(rows)).execute(query).fetchall())
-    db.register("wanted", pa.table({"paper_id": pa.array({paper for _, paper, _ in pairs}, pa.int64())}))
-    papers, found = {row[0]: Paper(*row) for row in db.execute(_PAPERS).fetchall()}, defaultdict(list)
-    for at, paper, scheme in sorted(pairs, key=lambda pair: (pair[1], pair[2] or "")):
-        found[at].append((papers[paper], scheme))
-    return [found[at] for at in range(len(batch))]
+            hits.update(db.register(name, pa.Table.from_pylist(rows)).execute(query).fetchall())
+    db.register("wanted", pa.table({"paper_id": pa.array({paper_id for _, paper_id, _ in hits}, pa.int64())}))
+    papers = {row[0]: Paper(*row) for row in db.execute(_PAPERS).fetchall()}
+    candidates: list[list[Candidate]] = [[] for _ in batch]
+    for i, paper_id, scheme in sorted(hits, key=lambda hit: (hit[1], hit[2] or "")):
+        candidates[i].append((papers[paper_id], scheme))
+    return candidates
 
 
-def _chosen(
-    reference: Reference, found: list[tuple[Paper, str | None]], least: float
+def _choose_paper(
+    reference: Reference, candidates: list[Candidate], min_confidence: float
 ) -> tuple[Paper | None, float | None, str]:
-    """Families compete with each other and with "none of these". An identifier that the words belie is void."""
-    if reference.fault or not (reference.text or reference.keys or reference.locations):
-        return None, None, f"unreadable: {reference.fault or 'it has no title and no identifier'}"
-    evidence = {paper.paper_id: features(reference, paper) for paper, _ in found}
-    odds = {paper_id: score(one, *fitted_weights()) for paper_id, one in evidence.items()}
-    has_title = {paper_id for paper_id, one in evidence.items() if one and "no_similar_title" not in one}
-    named = [(paper, scheme) for paper, scheme in found if scheme]
-    upheld = [
+    """Return the matched paper, its confidence, and the reason for the output.
+
+    The confidence is a softmax over the best paper of each family and "none of these", which has a score of 0.
+    """
+    if reference.error or not (reference.text or reference.keys or reference.volume_pages):
+        return None, None, f"unreadable: {reference.error or 'it has no title and no identifier'}"
+    features = {paper.paper_id: pair_features(reference, paper) for paper, _ in candidates}
+    scores = {paper_id: score(values, *load_weights()) for paper_id, values in features.items()}
+    has_title = {paper_id for paper_id, values in features.items() if values and "no_similar_title" not in values}
+    by_id = [(paper, scheme) for paper, scheme in candidates if scheme]
+    trusted = [
         (paper, scheme)
-        for paper, scheme in named
-        if paper.paper_id in has_title or odds[paper.paper_id] > 0 or not _belies(reference, paper, max(odds.values()))
+        for paper, scheme in by_id
+        if paper.paper_id in has_title or scores[paper.paper_id] > 0 or not _contradicts(reference, paper, scores)
     ]
-    if len({paper.family_id for paper, _ in upheld}) == 1:
-        paper, scheme = min(upheld, key=lambda one: (one[1] != "doi", -odds[one[0].paper_id]))
+    if len({paper.family_id for paper, _ in trusted}) == 1:
+        paper, scheme = min(trusted, key=lambda pair: (pair[1] != "doi", -scores[pair[0].paper_id]))
         return paper, 1.0, scheme
-    ranked = sorted((paper for paper, _ in upheld or found), key=lambda one: (-odds[one.paper_id], one.is_preprint))
-    best = list({paper.family_id: paper for paper in reversed(ranked)}.values())
-    best.sort(key=ranked.index)
-    weights = [math.exp(odds[paper.paper_id]) for paper in best]
-    confidence = weights[0] / (1 + sum(weights)) if best else 0.0
-    aside = f"; its {named[0][1]} is that of {named[0][0].paper_id}" if named and not upheld else ""
-    if confidence >= max(least, 0.001):
+    best_of_family: dict[int, Paper] = {}
+    for paper, _ in sorted(trusted or candidates, key=lambda pair: (-scores[pair[0].paper_id], pair[0].is_preprint)):
+        best_of_family.setdefault(paper.family_id, paper)
+    best = list(best_of_family.values())
+    odds = [math.exp(scores[paper.paper_id]) for paper in best]
+    confidence = odds[0] / (1 + sum(odds)) if best else 0.0
+    remark = f"; its {by_id[0][1]} is that of {by_id[0][0].paper_id}" if by_id and not trusted else ""
+    if confidence >= max(min_confidence, 0.001):
         found_by = "title" if best[0].paper_id in has_title else "volume and page"
-        return best[0], round(min(confidence, 0.999), 3), found_by + aside
-    if len(best) > 1 and weights[1] > max(1, weights[0] / 3):
-        return None, None, f"ambiguous: {best[0].paper_id} or {best[1].paper_id}{aside}"
+        return best[0], round(min(confidence, 0.999), 3), found_by + remark
+    if len(best) > 1 and odds[1] > max(1, odds[0] / 3):
+        return None, None, f"ambiguous: {best[0].paper_id} or {best[1].paper_id}{remark}"
     if confidence >= 0.05:
-        return None, None, f"doubtful: {best[0].paper_id} has {confidence:.2f}{aside}"
-    return None, None, f"not found{aside.replace(';', ':')}"
+        return None, None, f"doubtful: {best[0].paper_id} has {confidence:.2f}{remark}"
+    return None, None, f"not found{remark.replace(';', ':')}"
 
 
-def _belies(reference: Reference, paper: Paper, best_odds: float) -> bool:
-    """Whether a reference without this paper's title is plainly of another.
+def _contradicts(reference: Reference, paper: Paper, scores: dict[int, float]) -> bool:
+    """Whether a reference that has this paper's identifier, but not its title, clearly means another paper.
 
-    A whole reference need not have a title, so that takes another paper that fits it well.
+    Free text need not include a title, so it contradicts the identifier only if another paper fits it well.
     """
     if not paper.title:
         return False
-    if best_odds > SURE:
+    if max(scores.values()) > SURE_SCORE:
         return True
-    if may_be_translation(reference.text, paper.title) and author_features(reference, paper, set()).get(
-        "same_first_author"
-    ):
+    same_first_author = author_features(reference, paper, set()).get("same_first_author")
+    if reference.is_free_text or (same_first_author and may_be_translation(reference.text, paper.title)):
         return False
-    given, own = (set(fold(text).split()) - STOP_WORDS for text in (reference.text, paper.title))
-    return not reference.is_whole and len(given) > 2 and 3 * len(given & own) < len(given)
+    cited, actual = (set(fold(text).split()) - STOP_WORDS for text in (reference.text, paper.title))
+    return len(cited) > 2 and 3 * len(cited & actual) < len(cited)

@@ -1,4 +1,4 @@
-"""Corrections, replies, comments and supplements, whose titles quote that of the paper they are about."""
+"""Recognise *notices*: corrections, replies, comments and supplements, whose titles quote the paper they are about."""
 
 import re
 from functools import lru_cache
@@ -6,10 +6,10 @@ from functools import lru_cache
 from oag.etl.normalize.folding import fold
 
 _OPENS = r"(?:^|[.,:;?!)–—]\s*|[(\[\"“‘]|\s-+\s*|(?<=\d{4})\s)"
-"""Where a title or a part of it may begin, in a whole reference too."""
+"""Where a title or a part of one may begin, also inside a free-text reference. `_CLOSES` is where it may end."""
 _CLOSES = r"(?=\s*(?:$|[.,:;()\[\]\"“”–—]|-\s))"
 _REPLY = r"(?:(?:the )?authors?['’]?s?['’]? |in |a )?(reply|replies|respon(?:se|ds?)|rejoinder)"
-_MARKS = {
+_MARKERS = {
     "erratum": (
         r"\b(errat(?:um|a)|corrigend(?:um|a)|addendum|retraction|expression of concern)\b(?! (?:appears )?in\b)"
         rf"|\b(corrections?) to\b|{_OPENS}(?:(?:author|publisher)['’]?s? )?(corrections?)(?: for)?{_CLOSES}"
@@ -27,20 +27,20 @@ _MARKS = {
         r"(?: to\b| for\b| from\b|:))"
     ),
 }
-"""By kind. The one group that takes part in a match has the telling words."""
-_PATTERNS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _MARKS.items()}
+"""The pattern for each kind of notice. The one group that takes part in a match captures the marker words."""
+_PATTERNS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _MARKERS.items()}
 
 
-def differ_by_a_notice(given: str, title: str) -> bool:
+def only_one_is_notice(first: str, second: str) -> bool:
     """Whether one text is marked as a kind of notice that the other is not. Punctuation alone makes no difference."""
     return any(
-        kind not in _marks(other) and fold(text).count(words) > fold(other).count(words)
-        for text, other in ((given, title), (title, given))
-        for kind, words in _marks(text).items()
+        kind not in _find_markers(other) and fold(text).count(words) > fold(other).count(words)
+        for text, other in ((first, second), (second, first))
+        for kind, words in _find_markers(text).items()
     )
 
 
 @lru_cache(maxsize=1024)
-def _marks(text: str) -> dict[str, str]:
-    found = {kind: pattern.search(text) for kind, pattern in _PATTERNS.items()}
-    return {kind: fold("".join(one.groups(""))) for kind, one in found.items() if one}
+def _find_markers(text: str) -> dict[str, str]:
+    """Return the folded marker words for each kind of notice that the text is marked as."""
+    return {kind: fold("".join(m.groups(""))) for kind, pattern in _PATTERNS.items() if (m := pattern.search(text))}

@@ -1,91 +1,96 @@
-"""How the title of a reference compares with that of a paper."""
+"""Compare the title of a reference with that of a paper."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
 from oag.etl.normalize.folding import STOP_WORDS, fold
-from oag.query.match.notices import differ_by_a_notice
+from oag.query.match.notices import only_one_is_notice
 from oag.query.match.references import YEAR, Reference
 
-LEAST_LIKENESS = 0.6
-FEWEST_WORDS_OF_A_PREFIX = 6
-_BREAK = r"[:?!]\s|\s[-–—]+\s|—|\s[(\[]"
+MIN_LIKENESS = 0.6
+MIN_PREFIX_WORDS = 6
+"""A reference may give only the start of a title, if that has this many words."""
+_SUBTITLE_START = r"[:?!]\s|\s[-–—]+\s|—|\s[(\[]"
+_PART_BREAK = r"(?<=[.,;?!)\]])\s+|(?<=[,.])(?=[A-Z][a-z]{2})|[\"“”«»\t|]|\s(?=\(\d{4})|(?<=\.:)\s"
+"""Where a title may start or end inside a free-text reference."""
 _NUMBER = re.compile(r"\d+|\b(?:i{1,3}|iv|vi{0,3})\b")
 _ROMAN = {numeral: str(value) for value, numeral in enumerate("i ii iii iv v vi vii viii".split(), 1)}
 
 
-class _Pair(NamedTuple):
-    given: str
-    own: str
-    is_cut: bool
+class _TitlePair(NamedTuple):
+    """A folded form of the reference's title, and one of the paper's."""
+
+    cited: str
+    actual: str
+    is_shortened: bool
     """Whether one of the two was shortened to fit the other."""
 
     @property
     def likeness(self) -> float:
-        return fuzz.ratio(self.given.replace(" ", ""), self.own.replace(" ", "")) / 100 if self.given else 0.0
+        return fuzz.ratio(self.cited.replace(" ", ""), self.actual.replace(" ", "")) / 100 if self.cited else 0.0
 
 
 def title_features(reference: Reference, title: str) -> dict[str, float] | None:
-    """None if the reference has nothing like the title. A long title says more than a short one."""
-    best = max(_pairs(reference, title), key=lambda pair: pair.likeness - 0.1 * pair.is_cut)
-    if best.likeness < LEAST_LIKENESS:
+    """Return the title features, or None if the reference has nothing like the title."""
+    best = max(_title_pairs(reference, title), key=lambda pair: pair.likeness - 0.1 * pair.is_shortened)
+    if best.likeness < MIN_LIKENESS:
         return None
-    words = min(len(set(one.split()) - STOP_WORDS) for one in (best.given, best.own))
-    own_words = _has_own_word(best.given, best.own) + _has_own_word(best.own, best.given)
-    given, own = ({_ROMAN.get(one, one) for one in _NUMBER.findall(text)} for text in (best.given, best.own))
-    other_years = all(any(map(YEAR.fullmatch, numbers)) for numbers in (given - own, own - given))
+    texts = (best.cited, best.actual)
+    n_words = min(len(set(text.split()) - STOP_WORDS) for text in texts)  # A long title is stronger evidence.
+    n_with_extra = _has_extra_word(best.cited, best.actual) + _has_extra_word(best.actual, best.cited)
+    a, b = ({_ROMAN.get(number, number) for number in _NUMBER.findall(text)} for text in texts)
     return {
-        "title_words": min(words, 5),
-        "short_title": words < 3,
-        "long_title": words > 7,
+        "title_words": min(n_words, 5),
+        "short_title": n_words < 3,
+        "long_title": n_words > 7,
         "title_distance": 10 * (1 - best.likeness),
-        "title_cut_short": best.is_cut,
-        "word_added": own_words == 1,
-        "word_replaced": own_words == 2,
-        "number_in_one_title": given != own and (given < own or own < given),
-        "other_number_in_title": bool(given - own and own - given),
-        "other_year_in_title": other_years,
-        "one_is_a_notice": differ_by_a_notice(reference.text, title),
+        "title_cut_short": best.is_shortened,
+        "word_added": n_with_extra == 1,
+        "word_replaced": n_with_extra == 2,
+        "number_in_one_title": a < b or b < a,
+        "other_number_in_title": bool(a - b and b - a),
+        "other_year_in_title": all(any(map(YEAR.fullmatch, numbers)) for numbers in (a - b, b - a)),
+        "one_is_a_notice": only_one_is_notice(reference.text, title),
     }
 
 
-def _pairs(reference: Reference, title: str) -> list[_Pair]:
-    """Either side may have lost its subtitle, and the reference its last words."""
-    whole, head = fold(title), _head(title)
-    pairs = []
-    for text in _spans(reference.text, whole, head) if reference.is_whole else [reference.text]:
-        given = fold(text)
-        pairs += [_Pair(given, whole, False), _Pair(given, head, True), _Pair(_head(text), whole, True)]
-        if given.count(" ") + 1 >= FEWEST_WORDS_OF_A_PREFIX and whole.startswith(given):
-            pairs.append(_Pair(given, given, True))
-    return pairs
+def _title_pairs(reference: Reference, title: str) -> Iterator[_TitlePair]:
+    """Yield the forms to compare. Either side may have lost its subtitle, and the reference its last words."""
+    full, main = fold(title), _main_title(title)
+    for text in _find_title_spans(reference.text, full, main) if reference.is_free_text else [reference.text]:
+        cited = fold(text)
+        yield from (_TitlePair(cited, full, False), _TitlePair(cited, main, True))
+        yield _TitlePair(_main_title(text), full, True)
+        if len(cited.split()) >= MIN_PREFIX_WORDS and full.startswith(cited):
+            yield _TitlePair(cited, cited, True)
 
 
-def _head(title: str) -> str:
-    return fold(re.split(_BREAK, title, maxsplit=1)[0])
+def _main_title(title: str) -> str:
+    return fold(re.split(_SUBTITLE_START, title, maxsplit=1)[0])
 
 
-def _spans(text: str, *titles: str) -> list[str]:
-    """The runs of a reference, from one mark of punctuation to another, that are most like these folded titles."""
-    parts = re.split(r"(?<=[.,;?!)\]])\s+|(?<=[,.])(?=[A-Z][a-z]{2})|[\"“”«»\t|]|\s(?=\(\d{4})|(?<=\.:)\s", text)[:80]
-    plain, found = list(map(fold, parts)), []
-    for wanted in dict.fromkeys(titles):
-        runs = []
+def _find_title_spans(text: str, full: str, main: str) -> Iterator[str]:
+    """Yield the stretches of free text, between punctuation marks, that are most like a full and a main title."""
+    parts = re.split(_PART_BREAK, text)[:80]
+    folded = list(map(fold, parts))
+    for title in dict.fromkeys((full, main)):
+        spans = []
         for start in range(len(parts)):
             for end in range(start + 1, len(parts) + 1):
-                runs.append((fuzz.ratio(run := " ".join(plain[start:end]), wanted), start, end))
-                if len(run) > len(wanted):
+                spans.append((fuzz.ratio(span := " ".join(folded[start:end]), title), start, end))
+                if len(span) > len(title):
                     break
-        _, start, end = max(runs)
-        found.append(" ".join(parts[start:end]))
-    if len(titles[0].split()) > 4 and f" {titles[0]} " in f" {fold(text)} " and len(parts) < 3:
-        found.append(titles[0])  # With no punctuation to go by.
-    return found
+        _, start, end = max(spans)
+        yield " ".join(parts[start:end])
+    if len(full.split()) > 4 and f" {full} " in f" {fold(text)} " and len(parts) < 3:
+        yield full  # The reference has hardly any punctuation, but contains the title word for word.
 
 
-def _has_own_word(text: str, other: str) -> bool:
-    others, run_on = other.split(), other.replace(" ", "")
-    own = {word for word in text.split() if not _NUMBER.fullmatch(word)} - STOP_WORDS - set(others)
-    return any(word not in run_on and all(fuzz.ratio(word, known) < 75 for known in others) for word in own)
+def _has_extra_word(text: str, other: str) -> bool:
+    """Whether the text has a word that the other lacks, allowing for typos and lost spaces. Numbers do not count."""
+    others, unspaced = other.split(), other.replace(" ", "")
+    extra = {word for word in text.split() if not _NUMBER.fullmatch(word)} - STOP_WORDS - set(others)
+    return any(word not in unspaced and all(fuzz.ratio(word, known) < 75 for known in others) for word in extra)

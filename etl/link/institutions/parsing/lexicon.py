@@ -1,11 +1,11 @@
-"""What the words of an affiliation mean. Words are folded, and then replaced by their usual form."""
+"""Word lists for parsing affiliations. Unless a list keeps capitals, its words are folded and normalised."""
 
 import re
 
 from oag.etl.link.institutions.parsing.gazetteer import CITY_NAMES
-from oag.etl.link.institutions.parsing.spelling import synonyms, word_set
+from oag.etl.link.institutions.parsing.spelling import synonym_map, word_set
 
-USUAL = {city: usual for city, usual in CITY_NAMES.items() if " " not in city + usual} | synonyms(
+USUAL = {city: norm for city, norm in CITY_NAMES.items() if " " not in city + norm} | synonym_map(
     """university univ uni universitat universitaet universite universidad universidade universita universiteit
     universitet universitetet universitas universiti universitatea universitesi uniwersytet univerzita univerza
     yliopisto egyetem rijksuniversiteit;
@@ -24,9 +24,10 @@ USUAL = {city: usual for city, usual in CITY_NAMES.items() if " " not in city + 
     chinese chin; agricultural agric agr; telecommunications telecommun telecom; mount mt; california calif;
     italian italiano italiana; german deutsche deutsches; spanish espanol espanola; french francais francaise"""
 )
+"""The normal form of each abbreviation, plural and translation: "univ" and "universidad" become "university"."""
 ABBREVIATIONS = word_set("univ inst coll ctr hosp acad natl dept sch fac technol sci res med")
-"""A string that has one of these may cut its other words short without a full stop, as Web of Science does."""
-NAMES = synonyms(
+"""A string with one of these may also truncate its other words without a full stop, as Web of Science does."""
+FULL_NAMES = synonym_map(
     """Massachusetts_Institute_of_Technology mit m_i_t mit_csail; California_Institute_of_Technology caltech;
     Georgia_Institute_of_Technology georgia_technology; Carnegie_Mellon_University cmu carnegie_mellon;
     Virginia_Tech virginia_polytechnic_institute_and_state_university; Chinese_Academy_of_Sciences cas;
@@ -40,25 +41,26 @@ NAMES = synonyms(
     m_d_anderson_cancer_center university_of_texas_m_d_anderson_cancer_center
     university_of_texas_md_anderson_cancer_center"""
 )
-"""Names that no rule could tell from their letters."""
+"""The full name for each well-known short or alternative name that no rule could derive from its letters."""
 SHORT_NAME_COUNTRIES = {"cas": "CN", "cmu": "US", "mit": "US", "ucl": "GB"}
-"""With an address in another country, one of these is some other institution."""
+"""The country of each ambiguous short name. With an address in another country, it means another institution."""
 PREFIXES = {
     "UC": "University of California,", "TU": "Technical University of", "IIT": "Indian Institute of Technology,",
     "SUNY": "State University of New York,", "UMass": "University of Massachusetts,", "MPI": "Max Planck Institute",
     "UNC": "University of North Carolina,", "KU": "Katholieke Universiteit",
 }  # fmt: skip
+"""The expansion of each prefix, as in "UC Davis". An expansion that ends in a comma is followed by a campus."""
 BRANDS = {
     brand.lower(): brand
     for brand in """Microsoft Google IBM Intel Facebook Adobe NVIDIA Yahoo Xerox Qualcomm Oracle Pfizer NASA Disney
     Autodesk Huawei Tencent Alibaba Baidu SenseTime Samsung Sony Hitachi Toshiba Fujitsu NEC NTT RIKEN Siemens Inria
     Novartis CSIRO AstraZeneca GlaxoSmithKline DeepMind""".split()
 }
-"""Bodies whose many laboratories go by the first word of their names."""
+"""Companies and agencies whose laboratories all count as one institution, identified by the first word of the name."""
 CONTINENTS = word_set("asia europe america americas africa")
-"""After a brand, these name a laboratory that is in another country than its head office."""
+"""After a brand, a continent marks a laboratory abroad, which is kept apart: "Microsoft Research Asia"."""
 
-SYSTEMS: dict[str, str | None] = {
+MULTI_CAMPUS_NAMES: dict[str, str | None] = {
     **dict.fromkeys(
         (
             *(f"university {state}" for state in ("california", "texas", "illinois", "massachusetts", "colorado")),
@@ -74,14 +76,15 @@ SYSTEMS: dict[str, str | None] = {
     "university tennessee": "knoxville", "university arkansas": "fayetteville", "university hawaii": "honolulu",
     "indiana university": "bloomington", "china university mining technology": "xuzhou",
 }  # fmt: skip
-"""Names that several campuses bear, and the city that is meant when none is given."""
+"""Names that several campuses share, each with the city that is meant when a string gives none."""
 
 UNITS = word_set("department faculty division section unit group program programme chair team office service branch")
+"""Words that only ever name a part of an institution."""
 BODIES = word_set(
     "institute center laboratory college school foundation council agency ministry society museum observatory survey"
     " administration association organization organisation bureau commission institution consortium clinic ecole"
 )
-"""Words that may name an institution, or only a part of one."""
+"""Words that may name either a whole institution or a part of one."""
 LEGAL_FORMS = word_set("inc ltd llc gmbh corporation company limited plc ag pvt pte pty incorporated bv spa")
 STREETS = re.compile(
     r"\b(road|rd|street|avenue|ave|blvd|boulevard|drive|box|building|bldg|room|floor|suite|district|rue|avenida|av|viale"
@@ -95,12 +98,13 @@ NOTES = re.compile(
     r"|representative|advocate|parent of"
     r"|anonymous|unaffiliated|affiliations?|not (available|applicable|specified|provided)|et al|phd|ph d|msc)\b"
 )
-"""Words of a note, a role or an identifier that is printed in place of an institution."""
+"""Words of a note, a job title or an identifier that a source gives in place of an institution."""
 QUALIFIERS = word_set(
     "university hospital academy polytechnic technical state key central general federal free catholic autonomous"
     " normal affiliated first second third fourth fifth sixth 1st 2nd 3rd people peoples children women womens"
     " provincial municipal city graduate teaching joint open public new studi ii iii iv vi"
 )
+"""Words that belong to the names of many institutions, and do not identify any."""
 SUBJECTS = re.compile(
     r"""(acoust|advanc|aero|agri|agro|algorithm|analy|anat|ane?a?esth|animal|anthrop|appli|archa?e|archit|artific|astro
     |atmosph|atom|automat|autonom|basic|behav|bio|botan|brain|business|cancer|cardi|catal|cell|chem|child|chim|civil|clinic
@@ -117,4 +121,4 @@ SUBJECTS = re.compile(
     |(ai|art|arts|law|cs|cse|ece|ee|eecs|it|r|d|high|\w+ology)$""",
     re.VERBOSE,
 )
-"""The starts of words that say what a body works on, and so do not tell it from others."""
+"""The starts of words for fields of work, such as "chem". These words do not identify an institution either."""

@@ -1,4 +1,8 @@
-"""Cut an affiliation into phrases, and tell for each how likely it is to be an institution's name."""
+"""Split an affiliation into phrases, and rank each by how likely it is to be the name of a whole institution.
+
+A *phrase* is one name or one address. Most segments between punctuation are one phrase, but a segment such as
+"Dept. of Physics Yale University" is split further. The *head* of a name is its word "university" or "academy".
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,298 +10,318 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 from itertools import takewhile
-from operator import attrgetter
 
 from oag.etl.link.institutions.parsing import lexicon
+from oag.etl.link.institutions.parsing.addresses import Address, is_address, split_address
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
-from oag.etl.link.institutions.parsing.lexicon import LEGAL_FORMS, UNITS
-from oag.etl.link.institutions.parsing.places import Address, is_place, trailing_address
-from oag.etl.link.institutions.parsing.punctuation import pieces, with_prefixes_expanded
-from oag.etl.link.institutions.parsing.spelling import PARTICLES, is_acronym, spells, squeezed, word_set
-from oag.etl.link.institutions.parsing.words import PARTS, Word, words_of
+from oag.etl.link.institutions.parsing.lexicon import BRANDS, FULL_NAMES, LEGAL_FORMS, NOTES, STREETS, SUBJECTS, UNITS
+from oag.etl.link.institutions.parsing.punctuation import expand_prefixes, split_segments
+from oag.etl.link.institutions.parsing.spelling import PARTICLES, fold_unspaced, is_acronym, is_acronym_of, word_set
+from oag.etl.link.institutions.parsing.words import PART_TYPES, Word, are_generic, norms, split_words
 
 FOOTNOTE = re.compile(
     r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:(?:and |from |(?:also |now |currently )?(?:with|at) )+(?:the )?)"
     r"|(?<=[a-z]{3})\d$"
 )
+"""A footnote number before or after a name, or opening words such as "also with the"."""
 ELISION = re.compile(r"\b([dDlL]|dell)['’](?=\w)")
-WHOLES = re.compile(
+"""An elided article, as in "l'Université"."""
+WHOLE_INSTITUTION = re.compile(
     r"\b(university|polytechnic|hochschule|academy|institute (of )?(science and )?technology$|institute of technology"
     r"|national (\w+ )?laboratory$|max planck institute|medical college|college of medicine$"
     r"|imperial college|college london)"
 )
-HEADS = word_set("university academy institute hospital college foundation museum clinic")
-LONGEST_NAME = 16
-_IS_COMMON = attrgetter("common")
+"""Normalised words that show a name to be a whole institution and not a department."""
+INSTITUTION_TYPES = word_set("university academy institute hospital college foundation museum clinic")
+MAX_NAME_WORDS = 16
+"""Doubled for other scripts, where each ideograph counts as a word."""
+_UNIT_MARKER = Word("", "unit", "unit", is_truncated=False, is_generic=True)
+"""An invisible word that is put before the rest of a segment, so that the rest ranks as a unit."""
 
 
 class Rank(IntEnum):
+    """How likely a phrase is to name a whole institution, from least to most."""
+
     PLACE = 0
+    """An address, or a note that names nothing."""
     UNIT = 1
-    COMMON = 2
-    """An institute with a name that many bear, like "Institute of Physics"."""
+    """A department or a similar part."""
+    GENERIC = 2
+    """An institute with a generic name, like "Institute of Physics"."""
     UNKNOWN = 3
     CENTRE = 4
+    """A centre, laboratory or group with a distinctive name."""
     ACRONYM = 5
     BODY = 6
+    """An institute, foundation or the like with a distinctive name."""
     SURE = 7
+    """A university, academy, hospital, company or well-known name."""
 
 
 @dataclass(frozen=True, slots=True)
 class Phrase:
+    """A name with the address that ends it, or an address alone."""
+
     rank: Rank
     words: tuple[Word, ...] = ()
     name: str = ""
     address: Address = ()
     kind: str | None = None
+    """`university`, `hospital` or `brand`."""
     acronym: str | None = None
     suffix: Address = ()
-    """A city that ends the name, as in "Imperial College London". It is no address, so it tells no country."""
+    """A city that ends the name, as in "Imperial College London". It is not an address, so it gives no country."""
 
     @property
-    def common(self) -> bool:
-        return all(map(_IS_COMMON, self.words))
+    def is_generic(self) -> bool:
+        return are_generic(self.words)
 
-    def has(self, usual: str) -> bool:
-        return usual in [word.usual for word in self.words]
+    def has(self, norm: str) -> bool:
+        return norm in norms(self.words)
 
 
-def phrases(text: str) -> list[Phrase]:
-    found: list[Phrase] = []
-    text = with_prefixes_expanded(text.strip().rstrip("."))
-    for piece in pieces(text):
-        last = found[-1] if found else None
-        if last and last.words and is_acronym(piece) and len(piece) > 2 and f"({piece})" in text:
-            # A centre's acronym may be that of its name in another language: "German Aerospace Center (DLR)".
-            is_translated = last.rank == Rank.CENTRE and last.words[-1].usual == "center" and _is_unknown(piece)
-            if is_translated or spells(squeezed(piece), [word.folded for word in last.words]):
-                found[-1] = replace(last, acronym=squeezed(piece))
+def split_phrases(text: str) -> list[Phrase]:
+    """Split text into ranked phrases. A bracketed acronym or a legal form is attached to the phrase before it."""
+    phrases: list[Phrase] = []
+    text = expand_prefixes(text.strip().rstrip("."))
+    for segment in split_segments(text):
+        last = phrases[-1] if phrases else None
+        if last and last.words and is_acronym(segment) and len(segment) > 2 and f"({segment})" in text:
+            if _is_acronym_for(segment, last):
+                phrases[-1] = replace(last, acronym=fold_unspaced(segment))
                 continue
-        elif _is_legal_form(piece):
-            found[-1:] = [_as_company(last, piece)] if last else []
+        elif _is_legal_form(segment):
+            phrases[-1:] = [_as_company(last, segment)] if last else []
             continue
-        found += _read(piece)
-    return found
+        phrases += _parse_segment(segment)
+    return phrases
 
 
-def _as_company(name: Phrase, legal_form: str) -> Phrase:
-    """A name of common words is told from a department's by its legal form, so it keeps that."""
-    if not name.words or name.words[0].usual in UNITS:
-        return name
-    if not name.common:
-        return replace(name, rank=Rank.SURE)
-    return replace(
-        name, rank=Rank.SURE, words=name.words + words_of(legal_form), name=f"{name.name} {legal_form.rstrip('.')}"
-    )
+def _is_acronym_for(acronym: str, phrase: Phrase) -> bool:
+    """Whether an acronym stands for the phrase. A centre's may be foreign: "German Aerospace Center (DLR)"."""
+    is_centre = phrase.rank == Rank.CENTRE and phrase.words[-1].norm == "center"
+    is_foreign = is_centre and [parsed.rank for parsed in _parse_segment(acronym)] == [Rank.ACRONYM]
+    return is_foreign or is_acronym_of(fold_unspaced(acronym), [word.folded for word in phrase.words])
 
 
-def _is_unknown(acronym: str) -> bool:
-    return [phrase.rank for phrase in _read(acronym)] == [Rank.ACRONYM]
+def _as_company(phrase: Phrase, legal_form: str) -> Phrase:
+    """Rank a phrase as a company. A generic name keeps its legal form, which distinguishes it from a department."""
+    if not phrase.words or phrase.words[0].norm in UNITS:
+        return phrase
+    if phrase.is_generic:
+        name = f"{phrase.name} {legal_form.rstrip('.')}"
+        phrase = replace(phrase, words=phrase.words + split_words(legal_form), name=name)
+    return replace(phrase, rank=Rank.SURE)
 
 
-def _is_legal_form(piece: str) -> bool:
-    words = words_of(piece)
-    return bool(words) and all(word.usual in LEGAL_FORMS for word in words) and not is_place(piece)
+def _is_legal_form(segment: str) -> bool:
+    words = split_words(segment)
+    return bool(words) and LEGAL_FORMS.issuperset(norms(words)) and not is_address(segment)
 
 
 @lru_cache(maxsize=100_000)
-def _read(piece: str) -> tuple[Phrase, ...]:
-    words = words_of(piece)
-    start, address = _address(words)
+def _parse_segment(segment: str) -> tuple[Phrase, ...]:
+    """Split one segment into phrases, and rank them."""
+    words = split_words(segment)
+    start, address = split_address(words)
     if start == 0:
         return (Phrase(Rank.PLACE, address=address),)
-    if (bare := ELISION.sub("", FOOTNOTE.sub("", piece))) != piece:
-        words = words_of(bare)
-    if _usual(_trim(words)) in lexicon.NAMES:
+    if (cleaned := ELISION.sub("", FOOTNOTE.sub("", segment))) != segment:
+        words = split_words(cleaned)
+    if _norm_text(_trim_particles(words)) in FULL_NAMES:
         return _classify(words)
-    for at, word in enumerate(words[1:-2], 1):  # "…, The Netherlands and Aalborg University"
-        if (
-            word.usual == "and"
-            and (before := _address(words[:at]))[0] == 0
-            and before[1][-1:]
-            and before[1][-1].country
-        ):
-            return (Phrase(Rank.PLACE, address=before[1]), *_read(_printed(words[at + 1 :])))
-    joined = _joined_by_and(words)
-    found = (phrase for side in joined for name in _names(side) for phrase in _classify(name))
-    return tuple(replace(one, rank=Rank.SURE) if len(joined) > 1 and one.rank == Rank.BODY else one for one in found)
+    for i, word in enumerate(words[1:-2], 1):
+        if word.norm == "and":  # It may end the previous address: "…, The Netherlands and Aalborg University".
+            start, address = split_address(words[:i])
+            if start == 0 and address and address[-1].country:
+                return (Phrase(Rank.PLACE, address=address), *_parse_segment(_raw_text(words[i + 1 :])))
+    sides = _split_at_and(words)
+    phrases = (phrase for side in sides for name in _split_names(side) for phrase in _classify(name))
+    # A body that "and" joins to another institution is a whole institution too.
+    return tuple(replace(p, rank=Rank.SURE) if len(sides) > 1 and p.rank == Rank.BODY else p for p in phrases)
 
 
-def _joined_by_and(words: tuple[Word, ...]) -> list[tuple[Word, ...]]:
-    """Part two whole names: "Institut Pasteur & Sorbonne University", but not "Brigham and Women's Hospital"."""
-
-    def is_whole(side: tuple[Word, ...]) -> bool:
-        if side[0].usual in lexicon.BRANDS or _usual(side) in lexicon.NAMES:
-            return True
-        has_sort = any(word.usual in HEADS for word in side) and side[0].usual not in UNITS | {"school", "college"}
-        return has_sort and not all(map(_IS_COMMON, side))
-
-    for at in range(1, len(words) - 1):
-        if words[at].usual != "and" or not is_whole(words[:at]):
-            continue
-        if is_whole(words[at + 1 :]) or (words[at - 1].usual == "university" and not words[at + 1].common):
-            ends_name = words[at - 1].usual in HEADS or not words[at - 1].common or words[0].usual in lexicon.BRANDS
-            begins_name = words[at + 1].usual in HEADS | {"the"} or not words[at + 1].common
-            following = tuple(takewhile(lambda word: word.usual != "and", words[at + 1 :]))
-            is_named = bool(following) and not following[0].common and is_whole(following)
-            if (is_named or (ends_name and begins_name)) and min(
-                len(words[at - 1].folded), len(words[at + 1].folded)
-            ) > 1:
-                return [words[:at], *_joined_by_and(words[at + 1 :])]
+def _split_at_and(words: tuple[Word, ...]) -> list[tuple[Word, ...]]:
+    """Split two whole names, as in "Institut Pasteur & Sorbonne University", but not "Brigham and Women's Hospital"."""
+    for i in range(1, len(words) - 1):
+        if words[i].norm == "and" and _are_two_names(words[:i], words[i + 1 :]):
+            return [words[:i], *_split_at_and(words[i + 1 :])]
     return [words]
 
 
-def _address(words: Sequence[Word], keep: int = 0) -> tuple[int, Address]:
-    return trailing_address([word.folded for word in words], [word.printed.isupper() for word in words], keep)
+def _are_two_names(left: tuple[Word, ...], right: tuple[Word, ...]) -> bool:
+    """Whether the words on the two sides of an "and" name two institutions."""
+    last, first = left[-1], right[0]
+    if not _is_whole_name(left) or min(len(last.folded), len(first.folded)) <= 1:  # Single letters: "Texas A&M".
+        return False
+    if not (_is_whole_name(right) or (last.norm == "university" and not first.is_generic)):
+        return False
+    ends_name = last.norm in INSTITUTION_TYPES or not last.is_generic or left[0].norm in BRANDS
+    begins_name = first.norm in INSTITUTION_TYPES | {"the"} or not first.is_generic
+    next_name = tuple(takewhile(lambda word: word.norm != "and", right))
+    return (ends_name and begins_name) or (not first.is_generic and _is_whole_name(next_name))
 
 
-def _usual(words: Sequence[Word]) -> str:
-    return " ".join([word.usual for word in words])
+def _is_whole_name(words: tuple[Word, ...]) -> bool:
+    """Whether the words are a well-known name, or a distinctive one with a type of institution in it."""
+    has_type = not INSTITUTION_TYPES.isdisjoint(norms(words)) and words[0].norm not in UNITS | {"school", "college"}
+    return words[0].norm in BRANDS or _norm_text(words) in FULL_NAMES or (has_type and not are_generic(words))
 
 
-def _names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
-    """Part what no comma parts: "Dept. of Physics Yale University and Brown University School of Law"."""
-    usual = [word.usual for word in words]
-    head = next((at for at, word in enumerate(usual) if word in ("university", "academy")), None)
-    if head is None and "technology" in usual:
-        head = next((at for at in range(len(usual)) if usual[at : at + 3] == ["institute", "of", "technology"]), None)
+def _norm_text(words: Sequence[Word]) -> str:
+    return " ".join(norms(words))
+
+
+def _raw_text(words: Sequence[Word]) -> str:
+    """Return the words as they were written, without stray punctuation at either end."""
+    text = " ".join("".join([word.raw for word in words]).strip(" -–—.&*'\"").split())
+    return text if text[:1].isalpha() else re.sub(r"^\W+", "", text)
+
+
+def _split_names(words: tuple[Word, ...]) -> Iterator[tuple[Word, ...]]:
+    """Split names that no comma separates: "Dept. of Physics Yale University and Brown University School of Law"."""
+    norm = norms(words)
+    head = next((i for i, word in enumerate(norm) if word in ("university", "academy")), None)
+    if head is None and "technology" in norm:
+        head = next((i for i in range(len(norm)) if norm[i : i + 3] == ["institute", "of", "technology"]), None)
     if head is None:
         yield words
         return
-    start = max((at + 1 for at in range(head) if usual[at] in PARTS), default=0)
-    if start:
-        while start < head and words[start].common and usual[start] not in lexicon.QUALIFIERS:
-            start += 1
-    elif usual[max(head - 2, 0) : head] in (["and", "the"], ["at", "the"]) or usual[head - 1 : head] == ["and"]:
-        start = head
-    elif usual[head] == "university" and usual[head + 1 : head + 2] != ["of"]:
-        start = _after_unit(words[:head])
-    start = max((at for at in range(start + 2, head) if _follows_subject(words, at)), default=start)
-    end = next((at for at in range(head + 1, len(usual)) if _ends_name(usual, head, at)), len(usual))
-    if end < len(usual) and usual[end] in lexicon.BODIES and usual[end + 1 : end + 2] != ["of"]:
-        # The subject is the unit's: "University of Michigan Robotics Institute".
-        end = max((at + 1 for at in range(head + 1, end) if not words[at].common), default=end)
-    if head > start and words[head].folded == "university" and _is_subject(words[head + 1 : end]):
-        end = head + 1  # "Carnegie Mellon University Robotics"
-    if end < len(usual) and usual[end] == "university":
-        end = max((at for at in range(head + 1, end) if usual[at] == "and"), default=len(usual))
-    elif "hospital" in usual[end:] and usual[end:].index("hospital") < 4:
-        if not all(word.common for word in words[start:end]):
-            yield words[start:end]
-        yield words
+    start = _name_start(words, head)
+    end = _name_end(words, start, head)
+    if norm[end : end + 1] == ["university"]:  # A second name follows, which starts at the last "and" if there is one.
+        end = max((i for i in range(head + 1, end) if norm[i] == "and"), default=len(norm))
+    elif "hospital" in norm[end : end + 4]:  # "Kyoto University Hospital" names the university and the hospital.
+        yield from [words] if are_generic(words[start:end]) else [words[start:end], words]
         return
     if start:
         yield words[:start]
     yield words[start:end]
-    if end < len(usual):
-        rest = words[end:]
-        yield from _names(rest) if "university" in usual[end:] else [(Word("", "unit", "unit", False, True), *rest)]
+    if rest := words[end:]:
+        yield from _split_names(rest) if "university" in norm[end:] else [(_UNIT_MARKER, *rest)]
 
 
-def _follows_subject(words: Sequence[Word], at: int) -> bool:
-    """Whether a name begins here after a unit's subject, as in "Fine Mechanics Chinese Academy"."""
-    return not words[at].common and words[at - 1].common and bool(lexicon.SUBJECTS.match(words[at - 1].usual))
+def _name_start(words: tuple[Word, ...], head: int) -> int:
+    """Return the index at which the name around the word `head` starts, after any unit and the unit's subject."""
+    norm = norms(words)
+    start = max((i + 1 for i in range(head) if norm[i] in PART_TYPES), default=0)
+    if start:
+        while start < head and words[start].is_generic and norm[start] not in lexicon.QUALIFIERS:
+            start += 1
+    elif norm[max(head - 2, 0) : head] in (["and", "the"], ["at", "the"]) or norm[head - 1 : head] == ["and"]:
+        start = head
+    elif norm[head] == "university" and norm[head + 1 : head + 2] != ["of"]:
+        start = _start_after_unit(words[:head])
+    return max((i for i in range(start + 2, head) if _follows_subject(words, i)), default=start)
 
 
-def _is_subject(words: Sequence[Word]) -> bool:
-    return bool(words) and words[0].usual not in PARTICLES and all(map(_IS_COMMON, words))
+def _name_end(words: tuple[Word, ...], start: int, head: int) -> int:
+    """Return the index at which the name around the word `head` ends, before any unit and the unit's subject."""
+    norm = norms(words)
+    end = next((i for i in range(head + 1, len(norm)) if _ends_name(norm, head, i)), len(norm))
+    if end < len(norm) and norm[end] in lexicon.BODIES and norm[end + 1 : end + 2] != ["of"]:
+        # The subject belongs to the unit: "University of Michigan Robotics Institute".
+        end = max((i + 1 for i in range(head + 1, end) if not words[i].is_generic), default=end)
+    tail = words[head + 1 : end]  # A subject alone is left off too: "Carnegie Mellon University Robotics".
+    is_subject = tail and tail[0].norm not in PARTICLES and are_generic(tail)
+    return head + 1 if head > start and words[head].folded == "university" and is_subject else end
 
 
-def _after_unit(words: Sequence[Word]) -> int:
-    """Where the name begins in "HCI at Heidelberg" or "Thoracic Surgery Nagoya", which "University" follows."""
-    if len(words) > 1 and lexicon.SUBJECTS.match(words[-2].usual) and is_place(words[-1].folded):
+def _follows_subject(words: Sequence[Word], i: int) -> bool:
+    """Whether a name starts at word `i` after a unit's subject, as in "Fine Mechanics Chinese Academy"."""
+    return not words[i].is_generic and words[i - 1].is_generic and bool(SUBJECTS.match(words[i - 1].norm))
+
+
+def _start_after_unit(words: Sequence[Word]) -> int:
+    """Return where the name starts in the words before "University": "HCI at Heidelberg", "Thoracic Surgery Nagoya"."""
+    if len(words) > 1 and SUBJECTS.match(words[-2].norm) and is_address(words[-1].folded):
         return len(words) - 1
-    named = (at for at in range(2, len(words)) if words[at - 1].usual in ("at", "of") and not words[at].common)
-    return max(named, default=0)
+    starts = (i for i in range(2, len(words)) if words[i - 1].norm in ("at", "of") and not words[i].is_generic)
+    return max(starts, default=0)
 
 
-def _ends_name(usual: list[str], head: int, at: int) -> bool:
-    if usual[at] == "college" and at == head + 1 and head == 0:
-        return False  # University College Dublin
-    school = usual[at] in ("medical", "graduate", "business", "law", "key") and PARTS & set(usual[at + 1 : at + 2])
-    return (
-        usual[at] in PARTS or usual[at] == "university" or bool(school) or (usual[at].isdigit() and len(usual[at]) > 2)
-    )
+def _ends_name(norm: list[str], head: int, i: int) -> bool:
+    """Whether word `i` starts something other than the name around `head`: a unit, a university or a postal code."""
+    word = norm[i]
+    if word == "college" and i == 1 and head == 0:
+        return False  # "University College Dublin" is one name.
+    is_school = word in ("medical", "graduate", "business", "law", "key") and PART_TYPES & set(norm[i + 1 : i + 2])
+    return word in PART_TYPES or word == "university" or bool(is_school) or (word.isdigit() and len(word) > 2)
 
 
-def _trim(words: Sequence[Word]) -> tuple[Word, ...]:
-    telling = [at for at, word in enumerate(words) if word.usual not in PARTICLES]
-    return tuple(words[telling[0] : telling[-1] + 1]) if telling else ()
+def _trim_particles(words: Sequence[Word]) -> tuple[Word, ...]:
+    kept = [i for i, word in enumerate(words) if word.norm not in PARTICLES]
+    return tuple(words[kept[0] : kept[-1] + 1]) if kept else ()
 
 
-def _without_address(words: tuple[Word, ...]) -> tuple[tuple[Word, ...], Address]:
-    """Take off a closing address, unless the name would be incomplete without it."""
-    keep = next((at + 1 for at, word in enumerate(words) if not word.common), len(words))
-    while keep < len(words):
-        start, address = _address(words, keep)
+def _detach_address(words: tuple[Word, ...]) -> tuple[tuple[Word, ...], Address]:
+    """Split a name from the address that ends it, unless the name would be incomplete without that."""
+    min_start = next((i + 1 for i, word in enumerate(words) if not word.is_generic), len(words))
+    while min_start < len(words):
+        start, address = split_address(words, min_start)
         if start == len(words) or not address:
             break
-        whole = not gazetteer().has(f"{words[start - 1].folded} {words[start].folded}")  # Not "British" of Columbia.
+        splits_place = gazetteer().has(f"{words[start - 1].folded} {words[start].folded}")  # "British Columbia"
         # In "Queen Mary", "CHU Lille" and "Element AI", the last word is part of the name.
-        is_name = len(address) == 1 and (address[0].is_code or (start == 1 and words[0].usual not in lexicon.NAMES))
-        if whole and not is_name and words[start - 1].usual not in PARTICLES - {"at", "in"}:
-            return _trim(words[:start]), address
-        keep = start + 1
+        is_name = len(address) == 1 and (address[0].is_code or (start == 1 and words[0].norm not in FULL_NAMES))
+        if not splits_place and not is_name and words[start - 1].norm not in PARTICLES - {"at", "in"}:
+            return _trim_particles(words[:start]), address
+        min_start = start + 1
     return words, ()
 
 
 def _classify(words: tuple[Word, ...]) -> tuple[Phrase, ...]:
-    words = _trim(words)
-    if not words:
+    """Make a ranked phrase of one name. The result is empty if the words are only particles."""
+    if not (all_words := _trim_particles(words)):
         return ()
-    usual = _usual(words)
-    if words[0].usual in lexicon.BRANDS and not WHOLES.search(usual):
-        return (_brand(words),)
-    known, printed = lexicon.NAMES.get(usual), words
-    words, address = (words, ()) if known else _without_address(words)
-    is_suffix = len(address) == 1 and not address[0].country and not any(word.folded.isdigit() for word in printed)
+    text = _norm_text(all_words)
+    if all_words[0].norm in BRANDS and not WHOLE_INSTITUTION.search(text):
+        return (_brand_phrase(all_words),)
+    words, address = (all_words, ()) if text in FULL_NAMES else _detach_address(all_words)
+    is_suffix = len(address) == 1 and not address[0].country and not any(word.folded.isdigit() for word in all_words)
     address, suffix = ((), address) if is_suffix else (address, ())
-    if known := known or lexicon.NAMES.get(_usual(words)):
-        name, _, city = known.partition(", ")
-        short = _printed(words) if len(words) == 1 else None
-        return (Phrase(Rank.SURE, words_of(name), name, address, None, short, _address(words_of(city))[1] or suffix),)
-    company = len(words) > 1 and words[-1].usual in LEGAL_FORMS
-    while len(words) > 1 and (words[-1].usual in LEGAL_FORMS or words[-1].usual == "and"):
+    if full_name := FULL_NAMES.get(_norm_text(words)):
+        name, _, city = full_name.partition(", ")
+        acronym = _raw_text(words) if len(words) == 1 else None
+        suffix = split_address(split_words(city))[1] or suffix
+        return (Phrase(Rank.SURE, split_words(name), name, address, acronym=acronym, suffix=suffix),)
+    is_company = len(words) > 1 and words[-1].norm in LEGAL_FORMS
+    while len(words) > 1 and (words[-1].norm in LEGAL_FORMS or words[-1].norm == "and"):
         words = words[:-1]
-    name = _printed(printed if suffix else words)
-    usual = _usual(words)
-    kind = "hospital" if "hospital" in usual else "university" if "university" in usual else None
-    phrase = Phrase(Rank.SURE, words, name, address, kind, suffix=suffix)
-    rank = Rank.SURE if company and not phrase.common else _rank(phrase, usual)
+    text = _norm_text(words)
+    kind = "hospital" if "hospital" in text else "university" if "university" in text else None
+    phrase = Phrase(Rank.SURE, words, _raw_text(all_words if suffix else words), address, kind, suffix=suffix)
+    rank = Rank.SURE if is_company and not phrase.is_generic else _rank(phrase)
     if rank == Rank.PLACE:
         return (Phrase(rank, address=tuple(place for place in address if place.country)),)
     return (replace(phrase, rank=rank),)
 
 
-def _printed(words: Sequence[Word]) -> str:
-    name = " ".join("".join([word.printed for word in words]).strip(" -–—.&*'\"").split())
-    return name if name[:1].isalpha() else re.sub(r"^\W+", "", name)
+def _brand_phrase(words: tuple[Word, ...]) -> Phrase:
+    """Reduce a brand's laboratory to the brand and an address: "Google Research Zurich" is Google, in Zurich."""
+    name, address = BRANDS[words[0].norm], split_address(words, 1)[1]
+    if continent := next((i for i, word in enumerate(words[:3]) if word.norm in lexicon.CONTINENTS), None):
+        name, address = f"{name} {_raw_text(words[1 : continent + 1])}", split_address(words, continent + 1)[1]
+    is_word = len(address) == 1 and address[0].is_code  # The "AI" of "Google AI" is not Anguilla.
+    return Phrase(Rank.SURE, split_words(name), name, () if is_word else address, "brand")
 
 
-def _brand(words: tuple[Word, ...]) -> Phrase:
-    """A brand's laboratories are the brand, in the place that ends their name: "Google Research Zurich"."""
-    address = _address(words, 1)[1]
-    name = lexicon.BRANDS[words[0].usual]
-    if continent := next((at for at, word in enumerate(words[:3]) if word.usual in lexicon.CONTINENTS), None):
-        name, address = f"{name} {_printed(words[1 : continent + 1])}", _address(words, continent + 1)[1]
-    is_word = len(address) == 1 and address[0].is_code  # "Google AI"
-    return Phrase(Rank.SURE, words_of(name), name, () if is_word else address, "brand")
-
-
-def _rank(phrase: Phrase, usual: str) -> Rank:
-    sorts = [word.usual for word in phrase.words if word.usual in PARTS]
-    if len(phrase.words) > LONGEST_NAME + 16 * (not phrase.name.isascii()) or (sorts and sorts[0] in UNITS - {"group"}):
+def _rank(phrase: Phrase) -> Rank:
+    """Rank a name by the types of organisation that it contains, and by whether it is generic."""
+    words, text = phrase.words, _norm_text(phrase.words)
+    types = [word.norm for word in words if word.norm in PART_TYPES]
+    if len(words) > MAX_NAME_WORDS * (1 if phrase.name.isascii() else 2) or (types and types[0] in UNITS - {"group"}):
         return Rank.UNIT
-    if not sorts and (lexicon.STREETS.search(last := phrase.words[-1].folded) or lexicon.NOTES.search(last)):
+    if not types and (STREETS.search(words[-1].folded) or NOTES.search(words[-1].folded)):
         return Rank.PLACE
-    if phrase.kind == "hospital" or (WHOLES.search(usual) and not usual.endswith("college of medicine")):
-        lone = len(phrase.words) == 1 and phrase.kind != "hospital"
-        return Rank.UNIT if lone or (phrase.common and "college" in sorts) else Rank.SURE
-    if phrase.common:
-        return Rank.COMMON if "institute" in sorts and len(phrase.words) > 1 else Rank.UNIT
-    if sorts:
-        leads = phrase.words[0].usual in ("school", "college", "laboratory", "group") or "key laboratory" in usual
-        return Rank.UNIT if leads else Rank.CENTRE if sorts[-1] in ("center", "laboratory", "group") else Rank.BODY
-    if lexicon.STREETS.search(usual) or lexicon.NOTES.search(usual) or re.search(r"\b\d|\d\b", usual) or len(usual) < 3:
+    if phrase.kind == "hospital" or (WHOLE_INSTITUTION.search(text) and not text.endswith("college of medicine")):
+        is_lone_word = len(words) == 1 and phrase.kind != "hospital"
+        return Rank.UNIT if is_lone_word or (phrase.is_generic and "college" in types) else Rank.SURE
+    if phrase.is_generic:
+        return Rank.GENERIC if "institute" in types and len(words) > 1 else Rank.UNIT
+    if types:
+        is_unit = words[0].norm in ("school", "college", "laboratory", "group") or "key laboratory" in text
+        return Rank.UNIT if is_unit else Rank.CENTRE if types[-1] in ("center", "laboratory", "group") else Rank.BODY
+    if STREETS.search(text) or NOTES.search(text) or re.search(r"\b\d|\d\b", text) or len(text) < 3:
         return Rank.PLACE
     return Rank.ACRONYM if is_acronym(phrase.name) else Rank.UNKNOWN

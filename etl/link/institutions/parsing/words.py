@@ -1,6 +1,11 @@
-"""The words of an affiliation, each with its usual form."""
+"""Split an affiliation into words, and normalise each.
+
+A word is *generic* if it only gives a type of organisation or a field of work, as every word of "Institute of Physics"
+does. A name is generic if all its words are.
+"""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -14,37 +19,51 @@ from oag.etl.normalize.folding import fold
 
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*\.?|&")
 SPACED_WORD = re.compile(rf"(?:[^\w&]|_)*+(?:{WORD.pattern}|\Z)")
+"""A word together with the spaces and punctuation before it."""
 UNIVERSITY = re.compile(r"un[iv]{1,3}e?r?[sc]i?t?i?y$")
-PARTS = lexicon.UNITS | lexicon.BODIES | {"hospital"}
-_COMMON = PARTS | PARTICLES | lexicon.QUALIFIERS
+"""Matches "university" and its usual misspellings."""
+PART_TYPES = lexicon.UNITS | lexicon.BODIES | {"hospital"}
+"""The types of organisation that may be part of a university or an academy."""
+ALL_TYPES = PART_TYPES | {"university", "academy", "polytechnic"}
+_GENERIC = PART_TYPES | PARTICLES | lexicon.QUALIFIERS
 
 
 class Word(NamedTuple):
-    printed: str
-    """With what parts it from the word before."""
+    """One word of an affiliation, in three forms."""
+
+    raw: str
+    """As written, with the spaces and punctuation before it."""
     folded: str
-    usual: str
-    cut: bool
-    common: bool
-    """Whether it says only what sort of body this is, or what it works on."""
+    norm: str
+    """The normal form, such as "university" for "Univ."."""
+    is_truncated: bool
+    """Whether it is an unknown abbreviation: a short word that ends in a full stop."""
+    is_generic: bool
 
 
-def words_of(text: str) -> tuple[Word, ...]:
-    return tuple(chain.from_iterable(map(_read, SPACED_WORD.findall(text))))
+def split_words(text: str) -> tuple[Word, ...]:
+    return tuple(chain.from_iterable(map(_parse_word, SPACED_WORD.findall(text))))
+
+
+def norms(words: Iterable[Word]) -> list[str]:
+    """Return the normal form of each word."""
+    return [word.norm for word in words]
+
+
+def are_generic(words: Iterable[Word]) -> bool:
+    return all(word.is_generic for word in words)
 
 
 @lru_cache(maxsize=50_000)
-def _read(printed: str) -> tuple[Word, ...]:
-    """One word as it is printed, which folding may turn into several."""
-    match = WORD.search(printed)
-    if match is None:
+def _parse_word(raw: str) -> tuple[Word, ...]:
+    """Normalise one raw word. Folding may turn it into several words, and then the first keeps the raw text."""
+    if not (match := WORD.search(raw)):
         return ()
     words = []
-    for number, folded in enumerate(["and"] if match[0] == "&" else fold(match[0]).split()):
+    for index, folded in enumerate(["and"] if match[0] == "&" else fold(match[0]).split()):
         is_university = UNIVERSITY.match(folded) or OSA.distance(folded, "university", score_cutoff=1) == 1
-        usual = "university" if is_university else lexicon.USUAL.get(folded, folded)
-        cut = printed.endswith(".") and usual == folded and 1 < len(folded) < 9 and usual not in lexicon.QUALIFIERS
-        is_subject = bool(lexicon.SUBJECTS.match(usual)) and not (len(usual) > 6 and usual in gazetteer().cities)
-        common = usual in _COMMON or is_subject
-        words.append(Word("" if number else printed, folded, usual, cut, common))
+        norm = "university" if is_university else lexicon.USUAL.get(folded, folded)
+        is_truncated = raw.endswith(".") and norm == folded and 1 < len(folded) < 9 and norm not in lexicon.QUALIFIERS
+        is_subject = bool(lexicon.SUBJECTS.match(norm)) and not (len(norm) > 6 and norm in gazetteer().cities)
+        words.append(Word("" if index else raw, folded, norm, is_truncated, norm in _GENERIC or is_subject))
     return tuple(words)

@@ -1,1 +1,1 @@
-"""Resolve affiliation strings to the organisations of a registry, such as ROR. Nothing here needs Spark."""
+"""Resolve affiliation strings to the organisations of a registry, such as ROR. The entry point is in `matcher`."""

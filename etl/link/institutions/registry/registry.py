@@ -1,6 +1,6 @@
-"""The organisations of all the registries that a run was given, as one lookup table."""
+"""Combine the organisations of all the registries that a run was given into one lookup table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from oag.graph.lake.locations import Location, matching, reader
 
 
 class Site(NamedTuple):
+    """One location of an organisation."""
+
     city: str | None
     region: str | None
     country: str | None
@@ -21,11 +23,14 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Organization:
+    """One entry of a registry."""
+
     key: str
     """Its ROR id, or else its id in the registry that lists it."""
     ror: str | None
     name: str
     labels: tuple[str, ...]
+    """Its official names in other languages."""
     aliases: tuple[str, ...]
     acronyms: tuple[str, ...]
     kind: str | None
@@ -34,30 +39,34 @@ class Organization:
     parents: tuple[str, ...]
     successors: tuple[str, ...]
     n_links: int
+    """The number of its relationships, external ids and web pages, which serves as a measure of its prominence."""
 
     @property
     def site(self) -> Site:
+        """Its main site, with all values null if it has none."""
         return self.sites[0] if self.sites else Site(None, None, None, None, None)
 
 
 class Registry:
+    """Organisations by id, with their successors and parents."""
+
     def __init__(self, rows: Iterable[dict[str, Any]]) -> None:
-        """From rows of `ORGANIZATIONS`. Where several registries list one ROR id, ROR's own record is used."""
+        """Index rows of `ORGANIZATIONS`. Where several registries list one ROR id, ROR's own record is used."""
         self.organizations: dict[str, Organization] = {}
         self._keys: dict[str, str] = {}
         for row in sorted(rows, key=lambda row: (row["source"] != "ror", row["source_id"])):
             key = row["ror"] or row["source_id"]
-            self.organizations.setdefault(key, _organization(key, row))
+            self.organizations.setdefault(key, _to_organization(key, row))
             for other_id in filter(None, (key, row["grid"], f"{row['source']}:{row['source_id']}")):
                 self._keys.setdefault(other_id, key)
 
     def find(self, *ids: str | None) -> Organization | None:
-        """The current organisation for the first known id: a ROR id, a GRID id, or `source:source_id`."""
-        key = next((self._keys[one] for one in ids if one in self._keys), None)
+        """Return the current organisation for the first known id: a ROR id, a GRID id, or `source:source_id`."""
+        key = next((self._keys[any_id] for any_id in ids if any_id in self._keys), None)
         return self.current(self.organizations[key]) if key else None
 
     def current(self, organization: Organization) -> Organization:
-        """Follow successors to the end. An organisation that was split among several stays itself."""
+        """Follow an organisation's successors to the last. One that was split among several is not replaced."""
         seen = {organization.key}
         while organization.status != "active" and len(organization.successors) == 1:
             successor = self.organizations.get(organization.successors[0])
@@ -68,45 +77,37 @@ class Registry:
         return organization
 
     def parents(self, organization: Organization) -> list[Organization]:
-        """Without any that is also below it, so that the hierarchy has no cycle."""
-        return [one for one in self._listed_parents(organization) if organization not in self.ancestors(one)]
+        """Return the direct parents, except any that is also a descendant, so that the hierarchy has no cycle."""
+        return [parent for parent in self._listed_parents(organization) if organization not in self.ancestors(parent)]
 
     def ancestors(self, organization: Organization) -> list[Organization]:
-        found, waiting = {}, [organization]
-        while waiting:
-            for parent in self._listed_parents(waiting.pop()):
-                if parent.key not in found:
-                    found[parent.key] = parent
-                    waiting.append(parent)
-        return list(found.values())
+        """Return the listed parents, their parents and so on. In a cycle, that includes the organisation itself."""
+        ancestors, pending = {}, [organization]
+        while pending:
+            for parent in self._listed_parents(pending.pop()):
+                if parent.key not in ancestors:
+                    ancestors[parent.key] = parent
+                    pending.append(parent)
+        return list(ancestors.values())
 
-    def _listed_parents(self, organization: Organization) -> Iterator[Organization]:
-        found = {parent.key: parent for key in organization.parents if (parent := self.find(key))}
-        return (parent for key, parent in found.items() if key != organization.key)
+    def _listed_parents(self, organization: Organization) -> list[Organization]:
+        parents = dict.fromkeys(map(self.find, organization.parents))
+        return [parent for parent in parents if parent and parent is not organization]
 
 
-def _organization(key: str, row: dict[str, Any]) -> Organization:
-    lists = {name: tuple(row[name] or ()) for name in ("labels", "aliases", "acronyms", "parents", "successors")}
-    sites = tuple(Site(**one) for one in row["locations"] or ())
-    return Organization(
-        key,
-        row["ror"],
-        row["name"],
-        kind=row["kind"],
-        status=row["status"],
-        sites=sites,
-        n_links=row["n_links"],
-        **lists,
-    )
+def _to_organization(key: str, row: dict[str, Any]) -> Organization:
+    values = {name: row[name] for name in ("ror", "name", "kind", "status", "n_links")}
+    values |= {name: tuple(row[name] or ()) for name in ("labels", "aliases", "acronyms", "parents", "successors")}
+    return Organization(key, sites=tuple(Site(**site) for site in row["locations"] or ()), **values)
 
 
 @dataclass(frozen=True)
 class RegistryFiles:
-    """Names a run's registries to its tasks. Each worker process reads them once."""
+    """The location of a run's registries. Spark tasks receive this, and each worker process loads the files once."""
 
     folders: tuple[Location, ...] = ()
     digest: str = ""
-    """Of their content."""
+    """A digest of the registries' content."""
 
     def load(self) -> Registry:
         return _load(self)

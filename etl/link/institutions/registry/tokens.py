@@ -1,8 +1,13 @@
-"""The words by which a string and a registry's names are compared, each with what stands before it."""
+"""Turn text into the tokens by which an affiliation string and a registry's names are compared.
+
+A *token* is a significant word, together with the punctuation or particle that separates it from the previous one.
+A *phrase* is the run of tokens between two punctuation marks, and a *span* is any run, given as `start` and `end`.
+"""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -11,15 +16,15 @@ from rapidfuzz.distance import OSA
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 from oag.etl.link.institutions.parsing.lexicon import LEGAL_FORMS, USUAL
 from oag.etl.link.institutions.parsing.phrases import ELISION
-from oag.etl.link.institutions.parsing.punctuation import with_prefixes_expanded
-from oag.etl.link.institutions.parsing.spelling import PARTICLES, is_acronym, stem, synonyms
-from oag.etl.link.institutions.parsing.words import Word, words_of
+from oag.etl.link.institutions.parsing.punctuation import expand_prefixes
+from oag.etl.link.institutions.parsing.spelling import PARTICLES, is_acronym, stem, synonym_map
+from oag.etl.link.institutions.parsing.words import Word, split_words
 
 _BREAK = re.compile(r"[,，、;|()（）\[\]{}:/\n\"“”†‡§¶∗]|\s[-–—]|[-–—]\s|\s\s")
 _RUN_TOGETHER = re.compile(r"(?<![\w.-])\d{1,2}(?=[A-Z][a-z]{2})|(?<=[a-z]{3})\d{1,2}\b|(?<=[a-z]{2})(?=[A-Z][a-z]{4})")
-"""A footnote's number on a word, or a lost space: "MacauUniversity"."""
+"""A footnote number attached to a word, or a lost space: "MacauUniversity"."""
 _SKIPPED = PARTICLES | {"studi", "s", "with", "from"}
-_TRANSLATIONS = synonyms(
+_TRANSLATIONS = synonym_map(
     """university universitario universitaria universitaire universitair; hospital hospitalier ospedaliera ospedaliero;
     international internacional internazionale; medicine medicina medecine medizin; technology technologie technologies
     tecnologico tecnologica technological; research recherche recherches investigacion investigaciones ricerca ricerche
@@ -27,86 +32,96 @@ _TRANSLATIONS = synonyms(
     ciencia; health sante salud saude; foundation fondation fundacion fundacao fondazione; pontifical pontificia;
     agricultural agriculture; forestry forest; doctor dr"""
 )
-_UNIVERSITY = [word for word, usual in USUAL.items() if usual == "university" and len(word) > 9]
-_LINKS = {
-    "and": "and",
-    "et": "and",
-    "und": "and",
-    "y": "and",
-    "at": "at",
-    "in": "at",
-    "the": "",
-    "with": "break",
-    "from": "break",
-}
-"""How particles relate two words. Any other is like `of`."""
+_UNIVERSITY_WORDS = [word for word, norm in USUAL.items() if norm == "university" and len(word) > 9]
+_SEPARATORS = synonym_map("and and et und y; at at in; break with from") | {"the": ""}
+"""The `Token.separator` that each particle gives. Any other particle gives `of`."""
 
 
 class Token(NamedTuple):
+    """One significant word of a string or a name."""
+
     text: str
-    """The stem of its usual form."""
+    """The stem of the word's normal form."""
     word: Word
-    link: str
-    """What comes before it: `break` for punctuation or the start, a particle as `and`, `at` or `of`, or nothing."""
+    separator: str
+    """What precedes it: `break` for punctuation or the start, `and`, `at` or `of` for a particle, or else nothing."""
     start: int
     end: int
-    """Its place among the string's words."""
+    """The range of the string's words that it was made from."""
 
     @property
-    def printed(self) -> str:
-        return self.word.printed.strip(" ,;.()[]/-")
+    def starts_phrase(self) -> bool:
+        return self.separator == "break"
+
+    @property
+    def raw(self) -> str:
+        return self.word.raw.strip(" ,;.()[]/-")
 
 
-def read_words(text: str) -> tuple[Word, ...]:
-    return words_of(ELISION.sub("", _RUN_TOGETHER.sub(" ", with_prefixes_expanded(text))))
+def clean_words(text: str) -> tuple[Word, ...]:
+    """Split text into words, after expanding prefixes and removing footnote numbers and elided articles."""
+    return split_words(ELISION.sub("", _RUN_TOGETHER.sub(" ", expand_prefixes(text))))
 
 
-def tokens_of(words: tuple[Word, ...]) -> list[Token]:
-    """Particles and legal forms are left out. Single letters in a row are one token: "K.U. Leuven", "Texas A&M"."""
+def tokenize(text: str | None) -> list[Token]:
+    return to_tokens(clean_words(text or ""))
+
+
+def to_tokens(words: tuple[Word, ...]) -> list[Token]:
+    """Make tokens of words, without particles and legal forms. Single letters in a row are one token: "Texas A&M"."""
     tokens: list[Token] = []
-    link = "break"
-    for at, word in enumerate(words):
-        if _has_break(word.printed) or (at and _are_apart(words[at - 1], word)):
-            link = "break"
-        last = tokens[-1] if tokens else None
-        if len(word.folded) == 1 and word.folded.isalpha() and last and len(last.word.folded) == 1 and link != "break":
-            tokens[-1], link = last._replace(text=last.text + word.folded, end=at + 1), ""
+    separator = "break"
+    for i, word in enumerate(words):
+        if _has_break(word.raw) or (i and _have_hidden_break(words[i - 1], word)):
+            separator = "break"
+        last, in_phrase = tokens[-1] if tokens else None, separator != "break"
+        if len(word.folded) == 1 and word.folded.isalpha() and last and len(last.word.folded) == 1 and in_phrase:
+            tokens[-1], separator = last._replace(text=last.text + word.folded, end=i + 1), ""
         elif word.folded == "states" and last and last.text == "united":
-            tokens[-1] = last._replace(text="us", end=at + 1)
-        elif word.usual in LEGAL_FORMS and link != "break":
-            link = "break"
-        elif word.usual in _SKIPPED and not (word.usual == "s" and "S" in word.printed):
-            link = link if link == "break" or word.usual == "s" else _LINKS.get(word.usual, "of") or link
+            tokens[-1] = last._replace(text="us", end=i + 1)
+        elif word.norm in LEGAL_FORMS and in_phrase:
+            separator = "break"
+        elif word.norm in _SKIPPED and not (word.norm == "s" and "S" in word.raw):  # A capital S is an initial.
+            if in_phrase and word.norm != "s":
+                separator = _SEPARATORS.get(word.norm, "of") or separator
         else:
-            if usual := _translated(word.usual):
-                word = word._replace(usual=usual, common=True)
-            tokens.append(Token(stem(word.usual), word, link, at, at + 1))
-            link = ""
+            if english := _translate(word.norm):
+                word = word._replace(norm=english, is_generic=True)
+            tokens.append(Token(stem(word.norm), word, separator, i, i + 1))
+            separator = ""
     return tokens
 
 
-def spelling(tokens: Sequence[Token]) -> str:
-    """The tokens as they are written, but for case, accents and punctuation, and with a sign of each particle."""
-    return " ".join(f"{'of ' * (at > 0 and token.link == 'of')}{token.word.folded}" for at, token in enumerate(tokens))
+def phrase_spans(tokens: Sequence[Token]) -> list[tuple[int, int]]:
+    """Return the start and end of each phrase."""
+    return list(pairwise([*(i for i, token in enumerate(tokens) if token.starts_phrase), len(tokens)]))
+
+
+def spelling_of(tokens: Sequence[Token]) -> str:
+    """Return the tokens as written, but for case, accents and punctuation. Particles like "of" all become "of"."""
+    return " ".join("of " * (i > 0 and token.separator == "of") + token.word.folded for i, token in enumerate(tokens))
 
 
 @lru_cache(maxsize=50_000)
-def _translated(word: str) -> str | None:
-    """The English for a common word of another language, or for a misspelling of "university" in any."""
-    if word.startswith("un") and process.extractOne(word, _UNIVERSITY, scorer=OSA.distance, score_cutoff=1):
+def _translate(word: str) -> str | None:
+    """Return the English for a generic word of another language, or for a misspelt "university" in any language."""
+    if word.startswith("un") and process.extractOne(word, _UNIVERSITY_WORDS, scorer=OSA.distance, score_cutoff=1):
         return "university"
     return _TRANSLATIONS.get(word)
 
 
 @lru_cache(maxsize=50_000)
-def _has_break(printed: str) -> bool:
-    return bool(_BREAK.search(printed))
+def _has_break(raw: str) -> bool:
+    return bool(_BREAK.search(raw))
 
 
-def _are_apart(first: Word, second: Word) -> bool:
-    """After a sentence, around the hyphen of "LAAS-CNRS", and in "…, Israel and Stanford University"."""
-    if second.printed.startswith("-"):
-        return any(len(one.folded) > 2 and is_acronym(one.printed.strip(" ,(-")) for one in (first, second))
-    if second.usual == "and":
-        return first.printed.startswith(",") and first.folded in gazetteer().countries
-    return first.printed.endswith(".") and len(first.folded) > 8
+def _have_hidden_break(first: Word, second: Word) -> bool:
+    """Whether a phrase ends between two words although `_BREAK` does not match there.
+
+    This is so at the hyphen of "LAAS-CNRS", in "…, Israel and Stanford University", and after a sentence's full stop.
+    """
+    if second.raw.startswith("-"):
+        return any(len(word.folded) > 2 and is_acronym(word.raw.strip(" ,(-")) for word in (first, second))
+    if second.norm == "and":
+        return first.raw.startswith(",") and first.folded in gazetteer().countries
+    return first.raw.endswith(".") and len(first.folded) > 8

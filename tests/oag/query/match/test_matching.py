@@ -7,7 +7,7 @@ import pytest
 
 from oag.errors import InputError
 from oag.query.match.lists import read_list
-from oag.query.match.prose import of_prose
+from oag.query.match.plain_text import parse_plain_text
 from tests.lakes import cli
 from tests.library import DOI
 
@@ -23,8 +23,8 @@ RECORDS = [
 ]
 FILES = {
     "lines.txt": f"References\n\n{FIRST}\r\n\r\n{SECOND}\r\n{UNKNOWN}",
-    "numbered.txt": "\n".join(f"{n}. {one}" for n, one in enumerate(WRAPPED, 1)),
-    "bracketed.txt": "\n".join(f"[{n}] {one}" for n, one in enumerate(WRAPPED, 998)),
+    "numbered.txt": "\n".join(f"{n}. {entry}" for n, entry in enumerate(WRAPPED, 1)),
+    "bracketed.txt": "\n".join(f"[{n}] {entry}" for n, entry in enumerate(WRAPPED, 998)),
     "paragraphs.txt": "\n\n".join(WRAPPED),
     "titles.txt": f"{TITLE}\n{OTHER}\n\nGrowing rice\n",
     "sheet.csv": f"My list;;\n\nYEAR;Paper title;Author(s)\n2011.0;{TITLE};Müller J\n;;\n2015;{OTHER};\n1999;Rice;\n",
@@ -39,11 +39,13 @@ FILES = {
         @Article{a, Title = {Folding {G}raphs by hand}, author = {M{\"u}ller, J and others}, year = 2011}
         @misc{a, title = "{\"U}ber die Stra{\ss}en der Datenbanken", journal = j, year = {2015}}
         @misc{c, title = {Left open}""",
-    "list.ris": "".join(f"TY  - JOUR\nTI  - {one['Title']}\nPY  - {one['Year']}///\nER  - \n\n" for one in RECORDS),
+    "list.ris": "".join(
+        f"TY  - JOUR\nTI  - {entry['Title']}\nPY  - {entry['Year']}///\nER  - \n\n" for entry in RECORDS
+    ),
 }
 
 
-def matched(library, file, content=None, *flags):
+def run_match(library, file, content=None, *flags):
     if content is not None:
         file.write_text(content, encoding="utf-8")
     outcome = cli("match", file, "--lake", library, "--format=json", *flags)
@@ -55,9 +57,9 @@ def matched(library, file, content=None, *flags):
 def test_every_format_gives_the_same_papers(library, tmp_path, name):
     if name not in FILES:
         pq.write_table(pa.Table.from_pylist(RECORDS), tmp_path / name)
-    found = matched(library, tmp_path / name, FILES.get(name))
-    assert [(one["row"], one["paper_id"]) for one in found] == [(1, 1), (2, 3), (3, None)]
-    assert [one["confidence"] and one["confidence"] > 0.5 for one in found] == [True, True, None]
+    rows = run_match(library, tmp_path / name, FILES.get(name))
+    assert [(entry["row"], entry["paper_id"]) for entry in rows] == [(1, 1), (2, 3), (3, None)]
+    assert [entry["confidence"] and entry["confidence"] > 0.5 for entry in rows] == [True, True, None]
 
 
 CASES = {
@@ -90,9 +92,9 @@ CASES = {
 
 
 def test_hard_references(library, tmp_path):
-    found = matched(library, tmp_path / "list.txt", "\n".join(CASES))
-    for (text, (paper, reason)), one in zip(CASES.items(), found, strict=True):
-        assert (one["paper_id"], one["reason"][: len(reason)]) == (paper, reason), text
+    rows = run_match(library, tmp_path / "list.txt", "\n".join(CASES))
+    for (text, (paper, reason)), entry in zip(CASES.items(), rows, strict=True):
+        assert (entry["paper_id"], entry["reason"][: len(reason)]) == (paper, reason), text
 
 
 @pytest.mark.parametrize(
@@ -112,12 +114,12 @@ def test_hard_references(library, tmp_path):
     ],
 )
 def test_all_that_a_list_gives_is_used(library, tmp_path, name, content, papers):
-    assert [one["paper_id"] for one in matched(library, tmp_path / name, content)] == papers
+    assert [entry["paper_id"] for entry in run_match(library, tmp_path / name, content)] == papers
 
 
-def test_a_bad_row_keeps_its_place_and_its_reason(library, tmp_path):
-    found = matched(library, tmp_path / "list.csv", f"id,doi\n007,{DOI}\nb,x,y\nc,\n")
-    assert [(one["id"], one["reason"]) for one in found] == [
+def test_a_bad_row_keeps_its_position_and_its_reason(library, tmp_path):
+    rows = run_match(library, tmp_path / "list.csv", f"id,doi\n007,{DOI}\nb,x,y\nc,\n")
+    assert [(entry["id"], entry["reason"]) for entry in rows] == [
         ("007", "doi"),
         (None, "unreadable: line 3 has bad column count"),
         ("c", "unreadable: it has no title and no identifier"),
@@ -125,7 +127,7 @@ def test_a_bad_row_keeps_its_place_and_its_reason(library, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "says"),
+    ("content", "message"),
     [
         (b"", "no reference"),
         (SECOND.encode() + b"\n\xff", "line 2: the encoding"),
@@ -133,9 +135,9 @@ def test_a_bad_row_keeps_its_place_and_its_reason(library, tmp_path):
         (b"[{", "not valid JSON"),
     ],
 )
-def test_a_file_that_cannot_be_read(tmp_path, content, says):
+def test_a_file_that_cannot_be_read(tmp_path, content, message):
     (tmp_path / "list").write_bytes(content)
-    with pytest.raises(InputError, match=says):
+    with pytest.raises(InputError, match=message):
         list(read_list(tmp_path / "list"))
 
 
@@ -147,10 +149,10 @@ def test_damaged_files_are_read_or_refused(library, tmp_path):
             text[random.randrange(len(text))] = random.choice(["", *'\n"{}[],;@\\%1\0'])
         (tmp_path / name).write_text("".join(text), encoding="utf-8")
         try:
-            texts += [one.text for one in read_list(tmp_path / name)]
+            texts += [entry.text for entry in read_list(tmp_path / name)]
         except InputError as error:
             assert name in str(error)
-    assert len(matched(library, tmp_path / "all.json", json.dumps(texts))) == len(texts) > 500
+    assert len(run_match(library, tmp_path / "all.json", json.dumps(texts))) == len(texts) > 500
 
 
 def test_a_file_called_json_is_never_read_as_prose(tmp_path):
@@ -160,4 +162,7 @@ def test_a_file_called_json_is_never_read_as_prose(tmp_path):
 
 
 def test_a_year_on_a_line_of_its_own_is_kept():
-    assert [list(one.years) for one in of_prose(f"[1] {SECOND[:-5]}\n2015.\n[2] {FIRST}")] == [[2015], [2011]]
+    assert [list(entry.years) for entry in parse_plain_text(f"[1] {SECOND[:-5]}\n2015.\n[2] {FIRST}")] == [
+        [2015],
+        [2011],
+    ]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from oag.query.match.features import Paper, features
+from oag.query.match.features import Paper, pair_features
 from oag.query.match.references import of_cells
-from oag.query.match.scoring import fitted_weights, score
+from oag.query.match.scoring import load_weights, score
 
 TITLE = "Mapping the response to storms of kelp forests at sea"
 VENUE = "IEEE Transactions on Visualization and Computer Graphics"
@@ -12,17 +12,17 @@ VENUE = "IEEE Transactions on Visualization and Computer Graphics"
 
 def log_odds(cells, title=TITLE, venue=VENUE):
     paper = Paper(1, 1, title, 2020, None, False, [venue], "26", "971", ["Ada Tamm", "Bo Li"])
-    return score(features(of_cells(cells), paper), *fitted_weights())
+    return score(pair_features(of_cells(cells), paper), *load_weights())
 
 
-def without_title(given, venue):
-    table = {"venue": given, "year": "2020", "volume": "26", "pages": "971"}
-    forms = (table, {"text": f"2020, {given}, 26, 971"}, {"text": f"{given} vol. 26, pp. 971-980, Jan. 2020"})
+def log_odds_without_title(cited, venue):
+    table = {"venue": cited, "year": "2020", "volume": "26", "pages": "971"}
+    forms = (table, {"text": f"2020, {cited}, 26, 971"}, {"text": f"{cited} vol. 26, pp. 971-980, Jan. 2020"})
     return [log_odds(cells, venue=venue) for cells in forms]
 
 
 @pytest.mark.parametrize(
-    ("given", "venue"),
+    ("cited", "venue"),
     [
         ("IEEE Transactions on Mobile Computing", VENUE),
         ("Journal of Computer Graphics Techniques", VENUE),
@@ -32,12 +32,12 @@ def without_title(given, venue):
         ("Phys. Rev. B", "Physical Review A"),
     ],
 )
-def test_without_a_title_another_journal_is_another_paper(given, venue):
-    assert max(without_title(given, venue)) < -3
+def test_without_a_title_another_journal_is_another_paper(cited, venue):
+    assert max(log_odds_without_title(cited, venue)) < -3
 
 
 @pytest.mark.parametrize(
-    ("given", "venue"),
+    ("cited", "venue"),
     [
         (VENUE, VENUE),
         ("IEEE Trans. Vis. Comput. Graph.", VENUE),
@@ -49,12 +49,12 @@ def test_without_a_title_another_journal_is_another_paper(given, venue):
         ("Lancet", "Lancet (London, England)"),
     ],
 )
-def test_a_journal_may_be_abbreviated(given, venue):
-    assert min(without_title(given, venue)) > 0
+def test_a_journal_may_be_abbreviated(cited, venue):
+    assert min(log_odds_without_title(cited, venue)) > 0
 
 
 @pytest.mark.parametrize(
-    "place",
+    "numbers",
     [
         "2020;26(1):971-80.",
         "26(1):971-980, 2020",
@@ -63,8 +63,8 @@ def test_a_journal_may_be_abbreviated(given, venue):
         "26, 1 (2020), 971–980.",
     ],
 )
-def test_the_issue_is_no_page(place):
-    locations = of_cells({"text": f"Kelp Lett. {place}"}).locations
+def test_the_issue_is_not_taken_for_a_page(numbers):
+    locations = of_cells({"text": f"Kelp Lett. {numbers}"}).volume_pages
     assert ("26", "971") in locations
     assert not any("1" in pair for pair in locations if pair[1] != "971")
 

@@ -100,8 +100,8 @@ class Graph:
         for name, flow in (venue_tables(items) | {"items": items, "used": used}).items():
             self.db.register(name, flow.collect())
         self.db.execute("CREATE TABLE redirects (old_id BIGINT, new_id BIGINT)")
-        placed = self.db.sql("SELECT record, venue_id FROM used JOIN items USING (item)").fetchall()
-        self.id = {ROWS[record]["label"]: venue for record, venue in placed}
+        assigned = self.db.sql("SELECT record, venue_id FROM used JOIN items USING (item)").fetchall()
+        self.id = {ROWS[record]["label"]: venue for record, venue in assigned}
 
     def venue(self, label, columns="name"):
         return self.db.sql(f"SELECT {columns} FROM venues WHERE venue_id = {self.id[label]}").fetchall()[0]
@@ -137,7 +137,7 @@ def test_these_records_and_no_others_share_a_venue(graph, labels):
     assert {label for label, venue in graph.id.items() if venue == graph.id[labels[0]]} == set(labels)
 
 
-def test_a_venue_has_its_commonest_well_formed_name(graph):
+def test_a_venue_has_its_most_frequent_well_formed_name(graph):
     assert [graph.venue(label) for label in ("short", "cut")] == [("MAPS",), ("Journal of Liverwort Ecology",)]
 
 
@@ -161,7 +161,7 @@ def test_other_names_select_a_venue_unless_they_are_anothers_own(graph):
         graph.selected("CSM")
 
 
-def test_items_and_a_model_from_an_older_snapshot_are_still_compared(graph):
+def test_items_and_a_model_from_release_8b17508_are_still_compared(graph):
     names = graph.items["name"].to_pylist()
     left, right = (np.array([names.index(name)]) for name in ("Revista de Musgos", "Lusitanian Journal of Moss"))
     linker = VenueLinker(Model(-6.0, {"same_issn": 10.0}))

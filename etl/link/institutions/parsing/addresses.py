@@ -1,27 +1,28 @@
-"""Find the address in an affiliation's words, and tell its city and country."""
+"""Find the address among an affiliation's words, and work out its city and country."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from oag.etl.link.institutions.parsing.gazetteer import CITY_NAMES, City, gazetteer
 from oag.etl.link.institutions.parsing.spelling import word_set
+from oag.etl.link.institutions.parsing.words import Word
 from oag.etl.normalize.folding import fold
 
 FILLERS = word_set("province prov city shi sar prefecture cedex the campus d f")
-LONGEST_NAME = 6
-WELL_KNOWN = 100_000
-"""A city of this size, that has no namesake abroad a fifth as large, tells its country."""
+"""Words that an address may contain besides places and numbers."""
+MAX_PLACE_WORDS = 6
+LARGE_CITY_POPULATION = 100_000
 AMBIGUOUS_CODES = word_set("ca de in ga id il me ms md ar co or")
-"""Codes of states that are also a country, a degree or a word, and need a city or a ZIP code beside them."""
+"""US state codes that are also a country, a degree or a word. They count only beside a city or a ZIP code."""
 
 
 class Place(NamedTuple):
-    """One name in an address. It may be a country, a region and a city at once."""
+    """One place name in an address. The same name may be a country, a region and a city."""
 
     name: str
     is_code: bool = False
+    """Whether it is a code in capitals, such as "CA"."""
     has_zip_code: bool = False
     """Whether five digits follow it."""
 
@@ -38,32 +39,46 @@ class Place(NamedTuple):
     def cities(self) -> list[City]:
         return [] if self.is_code else gazetteer().cities.get(self.name, [])
 
+    @property
+    def is_town(self) -> bool:
+        """Whether it can only be a city, and not a region or a country."""
+        return bool(self.cities) and not self.region_of and not self.country
+
 
 Address = tuple[Place, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Location:
+class Location(NamedTuple):
+    """The city and the country code that an address resolves to."""
+
     city: City | None = None
     country: str | None = None
 
 
-def trailing_address(words: Sequence[str], capitals: Sequence[bool], keep: int = 0) -> tuple[int, Address]:
-    """Where the address that ends some folded words begins, though not among the first `keep`, and what it names."""
-    known, end = gazetteer(), len(words)
+def split_address(words: Sequence[Word], min_start: int = 0) -> tuple[int, Address]:
+    """Apply `trailing_address` to parsed words."""
+    return trailing_address([word.folded for word in words], [word.raw.isupper() for word in words], min_start)
+
+
+def trailing_address(words: Sequence[str], in_capitals: Sequence[bool], min_start: int = 0) -> tuple[int, Address]:
+    """Find the address at the end of some folded words. Return the index of its first word, and its places.
+
+    Reads backwards, taking the longest place name each time, and skipping numbers and `FILLERS`.
+    """
+    names, end = gazetteer(), len(words)
     address: Address = ()
-    while end > keep:
-        for start in range(max(keep, end - LONGEST_NAME), end):
-            if start < end - 1 and words[start] not in known.first_words:
+    while end > min_start:
+        for start in range(max(min_start, end - MAX_PLACE_WORDS), end):
+            if start < end - 1 and words[start] not in names.first_words:
                 continue
             phrase = " ".join(words[start:end])
             has_zip_code = end < len(words) and len(words[end]) == 5 and words[end].isdigit()
-            if known.has(phrase, capitals[start]):
-                place = Place(CITY_NAMES.get(phrase, phrase) if phrase not in known.countries else phrase)
-                if _is_town(place) and any(map(_is_town, address)):
-                    return end, address  # One town is enough: the word before it is likelier a name.
+            if names.has(phrase, in_capitals[start]):
+                place = _to_place(phrase)
+                if place.is_town and any(later.is_town for later in address):
+                    return end, address  # An address has one town, so this word is more likely part of the name.
                 address = (place, *address)
-            elif capitals[start] and phrase in known.codes:
+            elif in_capitals[start] and phrase in names.codes:
                 address = (Place(phrase, True, has_zip_code), *address)
             elif start < end - 1 or not (phrase in FILLERS or any(map(str.isdigit, phrase))):
                 continue
@@ -74,37 +89,37 @@ def trailing_address(words: Sequence[str], capitals: Sequence[bool], keep: int =
     return end, address
 
 
-def _is_town(place: Place) -> bool:
-    return bool(place.cities) and not place.region_of and not place.country
+def _to_place(name: str) -> Place:
+    return Place(name if name in gazetteer().countries else CITY_NAMES.get(name, name))
 
 
 @lru_cache(maxsize=50_000)
-def is_place(printed: str) -> bool:
-    words = fold(printed).split()
-    start, address = trailing_address(words, [printed.isupper()] * len(words))
+def is_address(text: str) -> bool:
+    """Whether the text is an address and nothing else."""
+    words = fold(text).split()
+    start, address = trailing_address(words, [text.isupper()] * len(words))
     return start == 0 and bool(address)
 
 
-def named_in(words: Sequence[str]) -> Address:
-    """The places inside a name, such as "New South Wales", longest first."""
-    known, address, start = gazetteer(), [], 0
+def places_in(words: Sequence[str]) -> Address:
+    """Return the places inside a name, such as "New South Wales". Where they overlap, the longest is taken."""
+    names, places, start = gazetteer(), [], 0
     while start < len(words):
-        longest = LONGEST_NAME if words[start] in known.first_words else 1
-        for end in range(min(len(words), start + longest), start, -1):
-            phrase = " ".join(words[start:end])
-            if len(phrase) > 3 and known.has(phrase):
-                address.append(Place(CITY_NAMES.get(phrase, phrase) if phrase not in known.countries else phrase))
+        max_words = MAX_PLACE_WORDS if words[start] in names.first_words else 1
+        for end in range(min(len(words), start + max_words), start, -1):
+            if len(phrase := " ".join(words[start:end])) > 3 and names.has(phrase):
+                places.append(_to_place(phrase))
                 break
         start = end
-    return tuple(address)
+    return tuple(places)
 
 
 @lru_cache(maxsize=50_000)
 def locate(address: Address, hints: Address = ()) -> Location:
-    """The city and the country. `hints` are places in the institution's name, which only settle a doubt."""
+    """Resolve an address to a city and a country. `hints`, the places in the institution's name, only break ties."""
     country = _named_country(address) or _country_of_regions(address, hints) or _country_of_city(address, hints)
-    states = {gazetteer().states.get(place.name) for place in address if not _is_town(place)} - {None}
-    # "Buffalo, New York" and "Seattle, Washington" end in a state.
+    states = {gazetteer().states.get(place.name) for place in address if not place.is_town} - {None}
+    # Try names that may be a state or a country last: "Buffalo, New York" and "Seattle, Washington" end in a state.
     for place in sorted(address, key=lambda place: (bool(place.country), bool(place.region_of))):
         for city in place.cities:
             in_state = not states or city.state is None or city.state in states or place.region_of
@@ -114,7 +129,7 @@ def locate(address: Address, hints: Address = ()) -> Location:
 
 
 def _named_country(address: Address) -> str | None:
-    """The last country that is named. One that a state follows is a town: "Lebanon, NH", "Peru, Illinois"."""
+    """Return the last country that the address names. A name before a US state is a town: "Lebanon, NH"."""
     states, named = gazetteer().states, []
     for place, following in zip(address, (*address[1:], None), strict=False):
         is_town = following and following.name in states and place.country not in following.region_of
@@ -127,36 +142,41 @@ def _named_country(address: Address) -> str | None:
 
 
 def _country_of_regions(address: Address, hints: Address) -> str | None:
+    """Infer the country from the states and provinces in the address, or return None if they are ambiguous."""
     regions = [place for place in address if place.region_of]
     if not regions:
         return None
-    possible = set.intersection(*(place.region_of for place in regions)) or regions[-1].region_of
-    towns = [place for place in address if place.cities and place is not regions[-1]]
+    last = regions[-1]
+    possible = set.intersection(*(place.region_of for place in regions)) or last.region_of
+    towns = [place for place in address if place.cities and place is not last]
     if country := _first_country(possible, (*towns, *hints)):
         return country
-    last = regions[-1]
     if not last.is_code:
-        if len(possible) > 1:
-            return None
-        # A name that is also a city abroad may mean either: Victoria, Washington.
-        is_abroad = last.cities and last.cities[0].country not in possible and last.cities[0].population >= WELL_KNOWN
-        return None if is_abroad else min(possible)
+        # A region that is also a large city abroad may mean either: Victoria, Washington.
+        is_city_abroad = last.cities and last.cities[0].country not in possible and _is_large(last.cities[0])
+        return None if len(possible) > 1 or is_city_abroad else min(possible)
     is_state = last.name in gazetteer().states
     if is_state and (last.has_zip_code or (last.name not in AMBIGUOUS_CODES and not _country_of_city(tuple(towns)))):
         return "US"
     return "US" if last.name == "us" else None
 
 
+def _is_large(city: City) -> bool:
+    return city.population >= LARGE_CITY_POPULATION
+
+
 def _first_country(possible: set[str], places: Iterable[Place]) -> str | None:
+    """Return the first of the `possible` countries that has a city named like one of the places."""
     return next((city.country for place in places for city in place.cities if city.country in possible), None)
 
 
 def _country_of_city(address: Address, hints: Address = ()) -> str | None:
+    """Infer the country from the first city, if it is large and no city of that name abroad is a fifth of its size."""
     cities = next((place.cities for place in address if place.cities), [])
     states = [gazetteer().states.get(place.name) for place in hints]
     if any(city.state and city.state in states for city in cities):  # "University of Georgia, Athens"
         return "US"
-    if not cities or cities[0].population < WELL_KNOWN:
+    if not cities or not _is_large(cities[0]):
         return None
     largest = cities[0]
     has_rival = any(city.country != largest.country and 5 * city.population > largest.population for city in cities)

@@ -5,15 +5,15 @@ from random import Random
 import pytest
 
 from oag.etl.link.scoring import Model
-from oag.query.match.features import Paper, features
+from oag.query.match.features import Paper, pair_features
 from oag.query.match.references import of_cells
-from oag.query.match.scoring import fitted_weights, score
-from tools.fit.matching import Example, fitted
+from oag.query.match.scoring import load_weights, score
+from tools.fit.matching import Example, fit_examples
 from tools.scores import calibration_error
 
 
 @pytest.mark.parametrize(
-    ("written", "doi"),
+    ("text", "doi"),
     [
         ("https://www.medrxiv.org/content/10.1101/2021.03.04.21252001v3.full.pdf+html", "10.1101/2021.03.04.21252001"),
         ("https://www.frontiersin.org/articles/10.3389/fmars.2020.00123/abstract", "10.3389/fmars.2020.00123"),
@@ -28,26 +28,26 @@ from tools.scores import calibration_error
         ("https:// doi. org/ 10. 1007/ s001- 02-3. Accessed 2020", "10.1007/s001-02-3"),
     ],
 )
-def test_a_doi_as_links_and_typesetters_give_it(written, doi):
+def test_a_doi_as_links_and_typesetters_give_it(text, doi):
     for column in ("text", "url", "doi"):
-        assert of_cells({column: written}).keys[-1] == ("doi", doi)
+        assert of_cells({column: text}).keys[-1] == ("doi", doi)
 
 
 def log_odds(text, title, year=2016):
     paper = Paper(1, 1, title, year, None, False, None, None, None, ["Ada Tamm", "Bo Li"])
-    return score(features(of_cells({"text": text}), paper), *fitted_weights())
+    return score(pair_features(of_cells({"text": text}), paper), *load_weights())
 
 
 @pytest.mark.parametrize(
-    ("own", "other"),
+    ("title", "other"),
     [
         ("World survey of kelp forests 2015", "World survey of kelp forests 2016"),
         ("The 2015 guidelines for mapping kelp at sea", "The 2012 guidelines for mapping kelp at sea"),
         ("Mapping kelp forests at sea, part II", "Mapping kelp forests at sea, part III"),
     ],
 )
-def test_another_year_or_number_in_the_title_is_another_paper(own, other):
-    assert log_odds(f"Tamm A, Li B. {other}. 2016.", own) < 0 < log_odds(f"Tamm A, Li B. {own}. 2016.", own)
+def test_another_year_or_number_in_the_title_is_another_paper(title, other):
+    assert log_odds(f"Tamm A, Li B. {other}. 2016.", title) < 0 < log_odds(f"Tamm A, Li B. {title}. 2016.", title)
 
 
 def test_a_number_may_be_roman():
@@ -61,13 +61,13 @@ def test_any_text_gets_a_score():
     scored = 0
     for _ in range(2_000):
         cells = {name: "".join(random.choices(bits, k=random.randrange(9))) for name in random.sample(columns, 3)}
-        scored += score(features(of_cells(cells), paper), *fitted_weights()) > -30
+        scored += score(pair_features(of_cells(cells), paper), *load_weights()) > -30
     assert scored > 10
 
 
 def test_the_fit_learns_how_often_a_candidate_is_right():
-    given = [Example("", "", [{"a": 1.0}], 0 if n % 5 else None, True) for n in range(5_000)]
-    model = fitted(Model(0, {"a": 0}), given)
+    examples = [Example("", "", [{"a": 1.0}], 0 if n % 5 else None, True) for n in range(5_000)]
+    model = fit_examples(Model(0, {"a": 0}), examples)
     assert model.bias + model.weights["a"] == pytest.approx(1.386, abs=0.02)  # The log-odds of 0.8.
 
 

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from oag.etl.link.institutions.readings import read_string
+from oag.etl.link.institutions.readings import read_affiliation
 from oag.etl.link.institutions.registry.matcher import Matcher
 from oag.etl.link.institutions.registry.registry import Registry
 from oag.etl.sources import ror
@@ -21,12 +21,12 @@ def matcher():
     return Matcher(registry_of(ORGANIZATIONS))
 
 
-def found(matcher, printed):
-    return [int(match.organization.key[-4:]) for match in matcher.matches(printed)]
+def resolved_numbers(matcher, text):
+    return [int(match.organization.key[-4:]) for match in matcher.matches(text)]
 
 
 @pytest.mark.parametrize(
-    ("printed", "numbers"),
+    ("text", "numbers"),
     [
         ("Department of Physics, Kalev University, 50090 Tartu, Estonia", [1]),
         ("KALEVI ULIKOOL", [1]),
@@ -46,12 +46,12 @@ def found(matcher, printed):
         ("Isar College of Mining, Munich, Germany", [7]),
     ],
 )
-def test_a_string_is_resolved(matcher, printed, numbers):
-    assert found(matcher, printed) == numbers
+def test_a_string_is_resolved(matcher, text, numbers):
+    assert resolved_numbers(matcher, text) == numbers
 
 
 @pytest.mark.parametrize(
-    "printed",
+    "text",
     [
         "CHU",
         "Harbor University",
@@ -69,37 +69,39 @@ def test_a_string_is_resolved(matcher, printed, numbers):
         "",
     ],
 )
-def test_a_doubtful_string_or_an_unlisted_namesake_is_not(matcher, printed):
-    assert found(matcher, printed) == []
+def test_a_doubtful_string_or_an_unlisted_namesake_is_not_resolved(matcher, text):
+    assert resolved_numbers(matcher, text) == []
 
 
 def test_a_resolved_name_is_not_also_an_unresolved_one(matcher):
     string = dict.fromkeys(("own_part", "name", "source", "source_id", "country", "ror", "grid"))
     string |= {"printed": "Zelkova Hospital, Kamo University, Kyoto, Japan", "string": 0, "uses": 1}
-    assert [one["organization"] for one in read_string(string, matcher=matcher)] == [ror_id(16), ror_id(9)]
+    assert [row["organization"] for row in read_affiliation(string, matcher=matcher)] == [ror_id(16), ror_id(9)]
 
 
 def test_the_order_of_the_registry_does_not_matter_and_no_text_fails(matcher):
     random = Random(0)
     shuffled = Matcher(registry_of(random.sample(ORGANIZATIONS, len(ORGANIZATIONS))))
-    words = [word for one in ORGANIZATIONS for name in one["names"] for word in name["value"].split()]
+    words = [word for record in ORGANIZATIONS for name in record["names"] for word in name["value"].split()]
     words += [*",;()-/.&'\n", "Estonia", "MA", "02115", "Univ.", "and", "the", "s", "大学", "\0"]
     for _ in range(1_500):
-        printed = " ".join(random.choices(words, k=random.randrange(9)))
-        assert found(matcher, printed) == found(shuffled, printed)
+        text = " ".join(random.choices(words, k=random.randrange(9)))
+        assert resolved_numbers(matcher, text) == resolved_numbers(shuffled, text)
 
 
 def test_successors_are_followed_to_the_end_but_not_through_a_split_or_a_cycle():
     moves = {1: [2], 2: [3], 3: [], 4: [2, 3], 5: [6], 6: [5]}
     registry = registry_of(
-        organization(number, f"Body {number}", "Tartu", status="inactive" if heirs else "active", successor=heirs)
-        for number, heirs in moves.items()
+        organization(
+            number, f"Body {number}", "Tartu", status="inactive" if successors else "active", successor=successors
+        )
+        for number, successors in moves.items()
     )
     assert [registry.find(ror_id(number)).key for number in (1, 4, 5)] == [ror_id(3), ror_id(4), ror_id(6)]
 
 
 def test_the_hierarchy_has_no_cycle():
     above = {1: [2], 2: [1, 3], 3: [3]}
-    registry = registry_of(organization(one, f"Body {one}", "Tartu", parent=parents) for one, parents in above.items())
-    parents = {key: [one.key for one in registry.parents(own)] for key, own in registry.organizations.items()}
+    registry = registry_of(organization(n, f"Body {n}", "Tartu", parent=parents) for n, parents in above.items())
+    parents = {key: [parent.key for parent in registry.parents(org)] for key, org in registry.organizations.items()}
     assert parents == {ror_id(1): [], ror_id(2): [ror_id(3)], ror_id(3): []}

@@ -1,3 +1,5 @@
+"""Parsing, comparing and choosing the names of venues."""
+
 import pyarrow as pa
 import pytest
 
@@ -5,10 +7,10 @@ from oag.etl.link.papers.describe import describe
 from oag.etl.link.venues.editions import series_name
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.link.venues.naming import best_name
-from oag.etl.link.venues.tracks import read_track
+from oag.etl.link.venues.tracks import parse_track
 from oag.etl.records import RECORDS
 from tools.fit.pairs import venues_joined
-from tools.journals import score
+from tools.journals import score_journals
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def test_which_names_are_one_venue(first, second, joined):
 
 
 @pytest.mark.parametrize(
-    ("printed", "name"),
+    ("raw", "name"),
     [
         ("MAPS (2)", "MAPS"),
         ("MAPS (Short Papers)", "MAPS"),
@@ -101,8 +103,8 @@ def test_which_names_are_one_venue(first, second, joined):
         *((name, name) for name in ("First Tuesday", "Proceedings of the Map Society", "3D Maps", "2020")),
     ],
 )
-def test_a_series_is_named_without_edition_volume_or_year(printed, name):
-    assert series_name(printed) == name
+def test_a_series_is_named_without_edition_volume_or_year(raw, name):
+    assert series_name(raw) == name
 
 
 @pytest.mark.parametrize(
@@ -118,7 +120,7 @@ def test_a_series_is_named_without_edition_volume_or_year(printed, name):
     ],
 )
 def test_a_track_names_its_conference(name, kind, host):
-    assert read_track(name)[:2] == (kind, host)
+    assert parse_track(name)[:2] == (kind, host)
 
 
 def test_a_journal_about_students_is_no_side_track():
@@ -142,11 +144,11 @@ def test_a_rare_name_wins_only_if_it_is_the_whole_title(common, rare, name):
     assert best_name([blank | {"name": common, "uses": 100}, blank | {"name": rare, "uses": 1}]) == name
 
 
-def test_papers_are_compared_by_their_journals_title_proper():
+def test_papers_are_compared_by_their_journals_main_title():
     rows = [{"record": n, "source": "aminer", "source_id": str(n), "title": "On moss"} for n in range(3)]
-    printed = ["Lichens", "Lichens : official publication of the Lichen Society", "Lichens (Leeds, England)"]
+    raw = ["Lichens", "Lichens : official publication of the Lichen Society", "Lichens (Leeds, England)"]
     records = (
-        pa.RecordBatch.from_pylist(rows, RECORDS.arrow).drop_columns("venue").append_column("venue", pa.array(printed))
+        pa.RecordBatch.from_pylist(rows, RECORDS.arrow).drop_columns("venue").append_column("venue", pa.array(raw))
     )
     described = describe(records.append_column("names", pa.array([["Ada Tamm"]] * 3)))
     assert described["venue_name"].to_pylist() == ["lichens"] * 3
@@ -159,5 +161,5 @@ def test_a_journal_list_is_scored_by_abbreviations_found_and_titles_merged():
         {"title": "Trowel", "abbreviation": "Trwl (Bath)", "issns": ["1000-0002"]},
         {"title": "Annals of Moss", "abbreviation": "Ann Moss", "issns": None},
     ]
-    figures = score(journals, are_distinct=True)
+    figures = score_journals(journals, are_distinct=True)
     assert figures == {"journals": 4, "recall": 0.5, "titles_merged": 0, "abbreviations_misplaced": 0}

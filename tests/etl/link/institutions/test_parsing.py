@@ -1,12 +1,14 @@
+"""Extracting institutions and countries from raw affiliation strings, without a registry."""
+
 import pytest
 
-from oag.etl.link.institutions.parsing.bylines import own_part
+from oag.etl.link.institutions.parsing.author_marks import author_part
 from oag.etl.link.institutions.parsing.reading import institutions
-from oag.etl.link.institutions.readings import read_string
+from oag.etl.link.institutions.readings import read_affiliation
 
 
 @pytest.mark.parametrize(
-    ("printed", "expected"),
+    ("text", "expected"),
     [
         ("Dept. of Physics, University of Tartu, 50090 Tartu, Estonia", [("University of Tartu", "EE")]),
         ("School of Computing, University of Utah, Salt Lake City, UT", [("University of Utah", "US")]),
@@ -56,12 +58,12 @@ from oag.etl.link.institutions.readings import read_string
         ),
     ],
 )
-def test_the_institutions_in_a_string(printed, expected):
-    assert [(one.name, one.country) for one in institutions(printed)] == expected
+def test_the_institutions_in_a_string(text, expected):
+    assert [(institution.name, institution.country) for institution in institutions(text)] == expected
 
 
 @pytest.mark.parametrize(
-    ("printed", "country"),
+    ("text", "country"),
     [
         ("Virginia Tech", None),
         ("Queen Mary", None),
@@ -87,8 +89,8 @@ def test_the_institutions_in_a_string(printed, expected):
         ("Kalev University, Hong Kong SAR, China", "HK"),
     ],
 )
-def test_a_country_comes_from_the_address_alone(printed, country):
-    assert [one.country for one in institutions(printed)] == [country]
+def test_a_country_comes_from_the_address_alone(text, country):
+    assert [institution.country for institution in institutions(text)] == [country]
 
 
 @pytest.mark.parametrize(
@@ -99,18 +101,18 @@ def test_a_country_comes_from_the_address_alone(printed, country):
         ("Cy Oja", ["Kamo University"]),
     ],
 )
-def test_an_author_gets_the_institutions_that_bear_their_initials(author, names):
-    printed = "From Kalev University (A.B.T., B.L.), Tartu; and Kamo University (B.L., C.O.), Kyoto."
-    assert [one.name for one in institutions(own_part(printed, author))] == names
-    assert own_part(printed, "Someone Else") is None
-    assert own_part("Kalev University (U.K.); Kamo University (U.S.A.)", "Uku Kask") is None
+def test_an_author_gets_the_institutions_marked_with_their_initials(author, names):
+    text = "From Kalev University (A.B.T., B.L.), Tartu; and Kamo University (B.L., C.O.), Kyoto."
+    assert [institution.name for institution in institutions(author_part(text, author))] == names
+    assert author_part(text, "Someone Else") is None
+    assert author_part("Kalev University (U.K.); Kamo University (U.S.A.)", "Uku Kask") is None
 
 
 def test_a_string_that_a_correction_names_keeps_its_source_id_and_its_other_institutions():
     string = {"string": 1, "uses": 3, "source": "mag", "source_id": None, "name": None, "country": "EE"}
     string |= dict.fromkeys(("ror", "grid", "own_part"))
     named = frozenset({"university of tartu", "wuhan university osaka university"})
-    by_id, by_text = read_string(string | {"printed": "University of Tartu", "source_id": "123"}, named)
+    by_id, by_text = read_affiliation(string | {"printed": "University of Tartu", "source_id": "123"}, named)
     assert (by_id["source_id"], by_id["string"], by_text["string"], by_text["country"]) == ("123", None, 1, "EE")
-    both = read_string(string | {"printed": "Wuhan University; Osaka University"}, named)
-    assert [one["name"] for one in both] == ["Wuhan University", "Osaka University"]
+    both = read_affiliation(string | {"printed": "Wuhan University; Osaka University"}, named)
+    assert [reading["name"] for reading in both] == ["Wuhan University", "Osaka University"]
