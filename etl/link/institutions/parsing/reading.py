@@ -57,7 +57,8 @@ class Institution:
     """Whether its words may be truncated without a full stop, as in "Canc Res Ctr"."""
 
     @property
-    def name_key(self) -> str:
+    def core(self) -> str:
+        """The words of its name as one string, by which equal names are recognised."""
         return join_words(self.words)
 
     @property
@@ -83,7 +84,7 @@ def institutions(text: str, resolved: bool = False) -> list[Institution]:
             part = part + following
         for index, phrase in _choose_phrases(part):
             if institution := _to_institution(phrase, _first_address(part[index:]), resolved):
-                institutions.setdefault((institution.name_key, institution.country), institution)
+                institutions.setdefault((institution.core, institution.country), institution)
     return list(institutions.values())
 
 
