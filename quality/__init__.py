@@ -1,1 +1,1 @@
-"""The gates that a snapshot must pass before it is published, and its report."""
+"""The checks that a snapshot must pass before it is published, and the report on them."""

@@ -1,7 +1,7 @@
-"""Counts over the rows that a snapshot shares with its parent.
+"""Count the rows of a snapshot and of its parent, for the gates that compare the two.
 
-A paper is *intact* if it is in both, has lost no record and has not merged. What intact papers lose cannot be put down
-to a missing record, a takedown or a merge, and cannot be hidden by a new source's papers.
+A paper is *intact* if it is in both snapshots, has lost no record and has not merged. If intact papers lose values or
+edges, then no missing record, takedown or merge explains it, and the papers of a new source cannot hide it.
 """
 
 from collections.abc import Mapping
@@ -13,17 +13,15 @@ from duckdb import DuckDBPyConnection
 from oag.graph.duckdb.connection import literal, over_parquet, parquet
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
 from oag.quality.profile import PAPER_COLUMNS
 
 REGISTRY_COLUMNS = ("country", "ror")
-"""A paper has one of these if an institution in its byline does."""
+"""A paper counts as having one of these if an institution of one of its authors has it."""
 FILL_COLUMNS = (*PAPER_COLUMNS, "authors", "fields", *REGISTRY_COLUMNS)
-RARE = 0.1
-"""New records need not have a value that a smaller share of the old ones has, such as DBLP's references."""
-_TABLES = (
-    *("papers", "paper_sources", "paper_fields", "citations"),
-    *("authors", "authorships", "mentions", "venues", "affiliations"),
-)
+SPARSE_FILL = 0.1
+"""If the old records' fill rate is no higher than this, as for DBLP's references, new records need no values."""
+_COMPARED_TABLES = (*(TABLE_OF[kind] for kind in LINKED_KINDS), "authorships", "citations", "mentions", "paper_sources", "paper_fields")
 _CHANGES = """
     CREATE TABLE gone AS FROM old_paper_sources ANTI JOIN paper_sources USING (source, source_id);
     CREATE TABLE removed AS SELECT old_id AS id FROM redirects WHERE reason = 'removed';
@@ -32,55 +30,61 @@ _CHANGES = """
     CREATE TABLE changed AS FROM excused UNION SELECT paper_id FROM gone;
     CREATE VIEW intact AS
     SELECT paper_id FROM papers SEMI JOIN old_papers USING (paper_id) ANTI JOIN changed ON id = paper_id;
-    CREATE VIEW earlier AS SELECT DISTINCT source FROM old_paper_sources;
+    CREATE VIEW old_sources AS SELECT DISTINCT source FROM old_paper_sources;
 """
+"""`gone` has the parent's records that the snapshot lacks, and `removed` the ids that were taken down. `excused` has
+the ids that were taken down or are on either side of a merge, and `changed` adds the papers that lost a record."""
 
 
 class Counts(NamedTuple):
+    """The same count in the parent and in the snapshot."""
+
     before: int = 0
     now: int = 0
 
 
 class Fill(NamedTuple):
+    """How many papers have a value in one column."""
+
     before: int
-    """Intact papers that had the value."""
+    """Intact papers that had a value in the parent."""
     expected: float
-    """New papers that would have it if they were as full as the intact papers that the same sources hold."""
+    """New papers that would have a value at the fill rate of the intact papers of the same sources."""
     kept: int
-    """Intact papers that have it."""
+    """Intact papers that have a value now."""
     now: int
-    """Intact and new papers that have it."""
+    """Intact and new papers that have a value now."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A mapping is by source, unless it says otherwise, and its key None stands for the whole graph."""
+    """The counts that the gates compare. Every mapping but `fill` is by source, with None for the whole graph."""
 
     absorbed: Mapping[str, int]
     """Records that are gone because their source merged them into others."""
     replaced: Mapping[str, int]
-    """Other records that are gone, whose paper the source still holds under another id."""
+    """Other records that are gone, whose paper the source still has under another id."""
     links: Mapping[str, Counts]
-    """Papers that it shares with another source, without those that lost a record or merged."""
+    """Papers that the source shares with another, except those that lost a record or merged."""
     mentions: Mapping[str, Counts]
     kept_mentions: Mapping[str, Counts]
-    """Those of the records that are in both snapshots."""
+    """The mentions of the records that are in both snapshots."""
     removed_mentions: Mapping[str, int]
     """The parent's mentions on the papers that were taken down."""
     authorships: Counts
-    """Of intact papers."""
+    """The authorships of intact papers."""
     removed_authorships: int
     """The parent's authorships on the papers that were taken down."""
     citations: Mapping[str | None, Counts]
-    """Without those from or to a paper that merged or was taken down."""
+    """Citations, except those from or to a paper that merged or was taken down."""
     intact_citations: Mapping[str | None, Counts]
-    """Also without those from or to a paper that lost a record."""
+    """Like `citations`, but also without those from or to a paper that lost a record."""
     fill: Mapping[str, Fill]
-    """By column, over the papers that the parent's sources hold."""
+    """The fill of each column, among the papers of the sources that the parent had."""
 
 
 def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location], scratch: Location) -> Comparison:
-    """`records` has each source's parsed records, if they are at hand."""
+    """Count the rows of both snapshots. `records` has the parsed records of each source, if they are available."""
     with over_parquet(snapshot, scratch) as db:
         add_parent_views(db, parent)
         db.execute(_CHANGES)
@@ -88,51 +92,54 @@ def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location
         on_removed = "SEMI JOIN removed ON id = paper_id"
         in_both = "SEMI JOIN old_paper_sources USING (source, source_id) ANTI JOIN gone USING (source, source_id)"
         removed_mentions = f"old_mentions JOIN gone USING (source, source_id) {on_removed}"
+        authorships = _count_both(db, "SELECT NULL, count(*) FROM {old}authorships SEMI JOIN intact USING (paper_id)")
         return Comparison(
             absorbed=dict(db.execute("SELECT source, count(*) FROM absorbed GROUP BY 1").fetchall()),
-            replaced=_replaced(db),
-            links=_links(db),
-            mentions=_both(db, "SELECT source, count(*) FROM {old}mentions GROUP BY 1"),
-            kept_mentions=_both(db, f"SELECT source, count(*) FROM {{old}}mentions {in_both} GROUP BY 1"),
+            replaced=_count_replaced(db),
+            links=_count_links(db),
+            mentions=_count_both(db, "SELECT source, count(*) FROM {old}mentions GROUP BY 1"),
+            kept_mentions=_count_both(db, f"SELECT source, count(*) FROM {{old}}mentions {in_both} GROUP BY 1"),
             removed_mentions=dict(db.execute(f"SELECT source, count(*) FROM {removed_mentions} GROUP BY 1").fetchall()),
-            authorships=_both(db, "SELECT NULL, count(*) FROM {old}authorships SEMI JOIN intact USING (paper_id)")[
-                None
-            ],
+            authorships=authorships[None],
             removed_authorships=db.execute(f"SELECT count(*) FROM old_authorships {on_removed}").fetchall()[0][0],
-            citations=_citations(db, "excused"),
-            intact_citations=_citations(db, "changed"),
-            fill=_fill(db),
+            citations=_count_citations(db, "excused"),
+            intact_citations=_count_citations(db, "changed"),
+            fill=_count_fill(db),
         )
 
 
 def expected_fill(filled: int, rows: int, new: int) -> float:
-    """How many `new` rows would have a value, if they were like the old `rows` of which so many are `filled`."""
-    return new * filled / rows if filled > RARE * rows else 0
+    """Return how many of `new` rows would have a value at the old fill rate, which is `filled / rows`."""
+    return new * filled / rows if filled > SPARSE_FILL * rows else 0
 
 
 def add_parent_views(db: DuckDBPyConnection, parent: Snapshot) -> None:
-    """The parent's tables, as `old_papers` and so on."""
-    for name in _TABLES:
+    """Create views of the parent's tables, named `old_papers` and so on."""
+    for name in _COMPARED_TABLES:
         db.execute(f"CREATE VIEW old_{name} AS FROM {parquet(parent.table(name))}")
 
 
-def _both(db: DuckDBPyConnection, query: str) -> dict[Any, Counts]:
-    """Run a query of keys and counts on the parent and on the snapshot. Its tables' names begin with `{old}`."""
-    before, now = (dict(db.execute(query.format(old=old)).fetchall()) for old in ("old_", ""))
+def _count_both(db: DuckDBPyConnection, query: str) -> dict[Any, Counts]:
+    """Run a query for keys and counts on both snapshots. In the query, each table name starts with `{old}`."""
+    before, now = (dict(db.execute(query.format(old=prefix)).fetchall()) for prefix in ("old_", ""))
     return {key: Counts(before.get(key, 0), now.get(key, 0)) for key in before | now}
 
 
 def _add_absorbed(db: DuckDBPyConnection, records: Mapping[str, Location]) -> None:
+    """Create the table `absorbed`: the records that are gone, and that a record of their source lists in `same_as`."""
     db.execute("CREATE TABLE absorbed AS FROM gone LIMIT 0")
     for source, folder in records.items():
         db.execute(f"""
-            INSERT INTO absorbed FROM gone SEMI JOIN (SELECT unnest(same_as) AS stated FROM {parquet(folder)})
-            ON stated = source || ':' || source_id WHERE source = {literal(source)}
+            INSERT INTO absorbed FROM gone SEMI JOIN (SELECT unnest(same_as) AS alias_id FROM {parquet(folder)})
+            ON alias_id = source || ':' || source_id WHERE source = {literal(source)}
         """)
 
 
-def _replaced(db: DuckDBPyConnection) -> dict[str, int]:
-    """A paper whose only record was renumbered may have a new id too, and is then known by its title."""
+def _count_replaced(db: DuckDBPyConnection) -> dict[str, int]:
+    """Count the lost records whose paper the source still has under another id.
+
+    If a paper's only record was renumbered, the paper may have a new id too. It is then found by its title or DOI.
+    """
     query = """
         WITH added AS (
             SELECT source, coalesce(lower(title), doi) AS name
@@ -152,24 +159,24 @@ def _replaced(db: DuckDBPyConnection) -> dict[str, int]:
     return dict(db.execute(query).fetchall())
 
 
-def _links(db: DuckDBPyConnection) -> dict[str, Counts]:
-    """Among the sources that both snapshots have, so the records of a source that was dropped excuse nothing."""
+def _count_links(db: DuckDBPyConnection) -> dict[str, Counts]:
+    """Count each source's shared papers. Only sources in both snapshots count, so a dropped one excuses nothing."""
     db.execute("""
-        CREATE TABLE common AS FROM earlier INTERSECT SELECT source FROM paper_sources;
-        CREATE TABLE unlinked AS FROM excused UNION SELECT paper_id FROM gone SEMI JOIN common USING (source)
+        CREATE TABLE common AS FROM old_sources INTERSECT SELECT source FROM paper_sources;
+        CREATE TABLE ignored AS FROM excused UNION SELECT paper_id FROM gone SEMI JOIN common USING (source)
     """)
     query = """
-        WITH held AS (
+        WITH sourced AS (
             SELECT DISTINCT source, paper_id
-            FROM {old}paper_sources SEMI JOIN common USING (source) ANTI JOIN unlinked ON id = paper_id
+            FROM {old}paper_sources SEMI JOIN common USING (source) ANTI JOIN ignored ON id = paper_id
         )
-        SELECT source, count(*) FROM (FROM held QUALIFY count(*) OVER (PARTITION BY paper_id) > 1) GROUP BY 1
+        SELECT source, count(*) FROM (FROM sourced QUALIFY count(*) OVER (PARTITION BY paper_id) > 1) GROUP BY 1
     """
-    return _both(db, query)
+    return _count_both(db, query)
 
 
-def _citations(db: DuckDBPyConnection, left_out: str) -> dict[str | None, Counts]:
-    """A source's citations are those of the papers that it holds."""
+def _count_citations(db: DuckDBPyConnection, left_out: str) -> dict[str | None, Counts]:
+    """Count the citations that each source's papers make, except from or to the ids in the table `left_out`."""
     query = f"""
         WITH citing AS (
             SELECT citing_id AS paper_id, count(*) AS n FROM {{old}}citations
@@ -179,49 +186,52 @@ def _citations(db: DuckDBPyConnection, left_out: str) -> dict[str | None, Counts
         JOIN (SELECT DISTINCT source, paper_id FROM {{old}}paper_sources) USING (paper_id) GROUP BY 1
         UNION ALL SELECT NULL, coalesce(sum(n), 0) FROM citing
     """
-    return _both(db, query)
+    return _count_both(db, query)
 
 
-def _fill(db: DuckDBPyConnection) -> dict[str, Fill]:
-    """Papers are grouped by the sources that hold them, since those differ in what they give and in how they grow."""
+def _count_fill(db: DuckDBPyConnection) -> dict[str, Fill]:
+    """Count the values of each column.
+
+    The expected fill is computed for each combination of sources, because sources differ in which columns they fill
+    and in how fast they grow.
+    """
     counts = ", ".join(
         f"count(*) FILTER (was.{name}), count(was.paper_id) FILTER (now.{name}), count(*) FILTER (now.{name})"
         for name in map('"{}"'.format, FILL_COLUMNS)
     )
     groups = db.execute(f"""
-        WITH held AS (
+        WITH sourced AS (
             SELECT paper_id, list_sort(list(source)) AS sources
-            FROM (SELECT DISTINCT paper_id, source FROM paper_sources SEMI JOIN earlier USING (source))
+            FROM (SELECT DISTINCT paper_id, source FROM paper_sources SEMI JOIN old_sources USING (source))
             ANTI JOIN changed ON id = paper_id GROUP BY 1
         )
         SELECT count(was.paper_id), count(*) - count(was.paper_id), {counts}
-        FROM held JOIN ({_has_values("")}) now USING (paper_id) LEFT JOIN ({_has_values("old_")}) was USING (paper_id)
+        FROM sourced JOIN ({_has_values("")}) now USING (paper_id) LEFT JOIN ({_has_values("old_")}) was USING (paper_id)
         GROUP BY sources ORDER BY sources
     """).fetchall()
     fill = {}
-    for at, column in enumerate(FILL_COLUMNS):
-        cells = [(intact, new, *filled[3 * at : 3 * at + 3]) for intact, new, *filled in groups]
-        fill[column] = Fill(
-            before=sum(before for _, _, before, *_ in cells),
-            expected=sum(expected_fill(before, intact, new) for intact, new, before, *_ in cells),
-            kept=sum(kept for *_, kept, _ in cells),
-            now=sum(now for *_, now in cells),
-        )
+    for index, column in enumerate(FILL_COLUMNS):
+        total = Fill(0, 0, 0, 0)
+        for intact, new, *filled in groups:
+            before, kept, now = filled[3 * index : 3 * index + 3]  # The query has three counts for each column.
+            expected = expected_fill(before, intact, new)
+            total = Fill(total.before + before, total.expected + expected, total.kept + kept, total.now + now)
+        fill[column] = total
     return fill
 
 
-def _has_values(old: str) -> str:
-    """SQL for whether each paper has each of `FILL_COLUMNS`. What was taken down does not count."""
-    own = ", ".join(f'"{name}" IS NOT NULL AS "{name}"' for name in PAPER_COLUMNS if name != "venue_id")
+def _has_values(prefix: str) -> str:
+    """Return SQL for whether each paper has each of `FILL_COLUMNS`, ignoring entities that were taken down."""
+    flags = ", ".join(f'"{name}" IS NOT NULL AS "{name}"' for name in PAPER_COLUMNS if name != "venue_id")
     return f"""
-        WITH signed AS (FROM {old}authorships ANTI JOIN removed ON id = author_id),
-        placed AS (
+        WITH bylines AS (FROM {prefix}authorships ANTI JOIN removed ON id = author_id),
+        institutions AS (
             SELECT paper_id, count(country) > 0 AS country, count(ror) > 0 AS ror
-            FROM (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM signed)
-            JOIN (FROM {old}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
+            FROM (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM bylines)
+            JOIN (FROM {prefix}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
         )
-        SELECT paper_id, {own}, venue_id IS NOT NULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
-        FROM {old}papers LEFT JOIN removed ON id = venue_id LEFT JOIN placed USING (paper_id)
-        LEFT JOIN (SELECT DISTINCT paper_id, true AS authors FROM signed) USING (paper_id)
-        LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {old}paper_fields) USING (paper_id)
+        SELECT paper_id, {flags}, venue_id IS NOT NULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
+        FROM {prefix}papers LEFT JOIN removed ON id = venue_id LEFT JOIN institutions USING (paper_id)
+        LEFT JOIN (SELECT DISTINCT paper_id, true AS authors FROM bylines) USING (paper_id)
+        LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {prefix}paper_fields) USING (paper_id)
     """

@@ -1,7 +1,8 @@
-"""Gates that hold a count to its highest accepted level, so that small losses cannot add up month after month.
+"""The `Gate` type, and the reference levels that keep small monthly losses from adding up unnoticed.
 
-A snapshot stores, for each gate that fell short, the share of the level that it *retained*. The next build divides the
-parent's count by that share to get the level back. A share stays valid when takedowns or other sources change what is
+A gate's *reference level* is the highest value that it has had since an operator last accepted its failure. A snapshot
+does not store the level itself. It stores the share of the level that it *retained*, and the next build divides the
+parent's count by that share. Unlike a count, a share stays valid when takedowns or other sources change what is
 counted.
 """
 
@@ -11,47 +12,64 @@ from math import ceil
 
 from oag.graph.lake.layout import Json
 
-FEW = 10
-"""So few rows are never a mass loss or a burst, unless a loss is of most of the graph."""
+TOLERATED_ROWS = 10
+"""A change of this many rows fails no gate, unless those rows are most of the graph."""
 
 
 @dataclass(frozen=True)
 class Gate:
+    """A named number, and the bounds within which it must lie for the snapshot to be published."""
+
     name: str
     claim: str
+    """The bounds in words. It completes the sentence "Expected that ..."."""
     value: float
-    least: float | None = None
-    most: float | None = None
+    minimum: float | None = None
+    maximum: float | None = None
     level: float | None = None
-    """The highest accepted level, if the value is held to one."""
+    """The reference level, if the gate has one."""
     samples: Sequence[Json] = ()
-    """Rows that show why it fails, if they were found along with the value."""
+    """Rows that explain a failure, if the query for the value found them too."""
+
+    @property
+    def is_too_low(self) -> bool:
+        return self.value < (self.minimum or 0)
 
 
-def least_of(level: float, share: float, few: float = FEW) -> int:
-    """What is left of a level when this `share` of it is gone, or else a `few` rows."""
-    return max(0, ceil(round(level - max(share * level, few), 6)))
+def minimum_after_loss(level: float, max_loss: float, tolerated: float = TOLERATED_ROWS) -> int:
+    """Return what is left of `level` after losing the share `max_loss` or `tolerated` rows, whichever is more."""
+    return max(0, ceil(round(level - max(max_loss * level, tolerated), 6)))
 
 
-def held_to_level(
-    name: str, claim: str, value: int, before: float, retained: Mapping[str, float], share: float, few: float = FEW
+def level_gate(
+    name: str,
+    claim: str,
+    value: int,
+    before: float,
+    retained: Mapping[str, float],
+    max_loss: float,
+    tolerated: float = TOLERATED_ROWS,
 ) -> Gate:
-    """`before` is the parent's count, less what is excused. The `claim` has fields for `least` and `level`."""
+    """Return a gate that fails if `value` is too far below its reference level.
+
+    `before` is the parent's count, minus any rows that are allowed to go. `claim` is a format string with the fields
+    `minimum` and `level`.
+    """
     before = max(0, before)
     level = before / retained.get(name, 1)
-    if before < least_of(level, share, few):  # The parent passed under a looser limit, which accepts its level.
-        level = before
-    least = least_of(level, share, few)
-    return Gate(name, claim.format(least=f"{least:,}", level=f"{level:,.0f}"), value, least, level=level)
+    if before < minimum_after_loss(level, max_loss, tolerated):
+        level = before  # The parent passed under a looser limit, which resets the level.
+    minimum = minimum_after_loss(level, max_loss, tolerated)
+    return Gate(name, claim.format(minimum=f"{minimum:,}", level=f"{level:,.0f}"), value, minimum, level=level)
 
 
-def with_monthly_limit(held: Gate, monthly: Gate) -> Gate:
-    """Two checks under one name: a count that is `held` to its level, and a limit on this month's change alone."""
-    return monthly if held.value >= (held.least or 0) and monthly.value < (monthly.least or 0) else held
+def with_monthly_limit(gate: Gate, monthly: Gate) -> Gate:
+    """Combine a level gate with a limit on this month's change. Return `monthly` only if it alone fails."""
+    return monthly if monthly.is_too_low and not gate.is_too_low else gate
 
 
 def retained_shares(gates: Iterable[Gate], accepted: Collection[str]) -> dict[str, float]:
-    """For the next build. A gate whose failure was `accepted` starts again from its present value."""
+    """Return the share of its level that each gate retained. An `accepted` gate is left out, which resets its level."""
     return {
         gate.name: gate.value / gate.level
         for gate in gates

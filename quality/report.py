@@ -1,4 +1,4 @@
-"""`report.html`: one file, with no script, that asks for nothing from anywhere."""
+"""Write a snapshot's `report.html`, a single file that has no scripts and loads no other resource."""
 
 from pathlib import Path
 
@@ -6,63 +6,70 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from oag.graph.lake.layout import Json, Snapshot, now
 from oag.graph.lake.locations import replace_text
+from oag.graph.schema.entities import LINKED_KINDS, RECORD_LINKED_KINDS, TABLE_OF
 from oag.graph.schema.tables import OUTCOMES
 from oag.progress import duration
-from oag.quality.profile import linked_papers
 
-YEARS_SHOWN = 80
-OVERLAPS_SHOWN = 15
+MAX_YEARS = 80
+MAX_OVERLAPS = 15
 
 
 def write_report(
     snapshot: Snapshot, parent: Snapshot | None, built: Json, measured: Json, results: list[Json], failed: list[Json]
 ) -> None:
-    pages = Environment(
+    """Render the report from the earlier stages' results (`built`), the statistics (`measured`) and the checks."""
+    templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True, undefined=StrictUndefined
     )
-    pages.filters |= {"number": "{:,}".format, "percent": "{:.1%}".format, "duration": duration}
-    before = (parent and parent.manifest) or {}
-    page = pages.get_template("report.html").render(
+    templates.filters |= {"number": "{:,}".format, "percent": "{:.1%}".format, "duration": duration}
+    old_manifest = (parent and parent.manifest) or {}
+    page = templates.get_template("report.html").render(
         name=snapshot.name,
         parent=parent and parent.name,
         written=now(),
         results=results,
         failed=failed,
-        outcomes=_outcomes(built["ingest"], built.get("paper_formats", {})),
+        outcomes=_count_outcomes(built["ingest"], built.get("paper_formats", {})),
+        headline_tables=[*(TABLE_OF[kind] for kind in LINKED_KINDS), "citations"],
+        expanded_kinds=RECORD_LINKED_KINDS,
         seconds=built["seconds"],
-        old_profile=before.get("check", {}).get("profile"),
-        old_audit=before.get("link", {}).get("audit"),
-        **(_plotted(measured["profile"]) if measured["profile"] else {}),
+        old_profile=old_manifest.get("check", {}).get("profile"),
+        old_audit=old_manifest.get("link", {}).get("audit"),
+        **(_plot_data(measured["profile"]) if measured["profile"] else {}),
         **{stage: built[stage] for stage in ("ingest", "link", "merge")},
         **measured,
     )
     replace_text(snapshot.report, page)
 
 
-def _outcomes(ingest: Json, paper_formats: Json) -> dict[str, dict[str, int]]:
-    """Over the files that hold papers. The rows of MAG's other tables would dwarf them."""
+def _count_outcomes(ingest: Json, paper_formats: Json) -> dict[str, dict[str, int]]:
+    """Count each source's rows by outcome, in its files of papers only. MAG's other tables would dwarf those."""
     totals = {}
-    for source, account in ingest["sources"].items():
-        files = [file for file in account["files"] if file["as"] in paper_formats.get(source, ())] or account["files"]
+    for source, dump in ingest["sources"].items():
+        files = [file for file in dump["files"] if file["as"] in paper_formats.get(source, ())] or dump["files"]
         totals[source] = {outcome: sum(file.get(outcome, 0) for file in files) for outcome in OUTCOMES}
     return totals
 
 
-def _plotted(profile: Json) -> Json:
+def _plot_data(profile: Json) -> Json:
+    """Return the data for the plots of papers by year and of the overlap between sources."""
     counts = dict(profile["years"])
     last = max(counts, default=0)
-    first = max(min(counts, default=1), last - YEARS_SHOWN + 1)
-    overlap = {" + ".join(one["sources"]): one["papers"] for one in profile["overlap"][:OVERLAPS_SHOWN]}
-    if rest := sum(one["papers"] for one in profile["overlap"][OVERLAPS_SHOWN:]):
+    first = max(min(counts, default=1), last - MAX_YEARS + 1)
+    overlap = {" + ".join(group["sources"]): group["papers"] for group in profile["overlap"][:MAX_OVERLAPS]}
+    if rest := sum(group["papers"] for group in profile["overlap"][MAX_OVERLAPS:]):
         overlap["other combinations"] = rest
+    sources = profile["sources"]
     return {
         "years": {year: counts.get(year, 0) for year in range(first, last + 1)},
         "earlier": sum(count for year, count in counts.items() if year < first),
         "overlap": overlap,
-        "shared": {source: _shared(profile, source) for source in profile["sources"] if len(profile["sources"]) > 1},
+        "shared": {source: _linked_share(profile, source) for source in sources if len(sources) > 1},
     }
 
 
-def _shared(profile: Json, source: str) -> float:
-    papers = sum(one["papers"] for one in profile["overlap"] if source in one["sources"])
-    return float(linked_papers(profile, source) / papers)
+def _linked_share(profile: Json, source: str) -> float:
+    """Return the share of a source's papers that another source has too."""
+    groups = [group for group in profile["overlap"] if source in group["sources"]]
+    linked = sum(group["papers"] for group in groups if len(group["sources"]) > 1)
+    return float(linked / sum(group["papers"] for group in groups))

@@ -1,49 +1,43 @@
-"""What most deserves a person's look: large or weakly linked clusters, and large institutions that lack a value."""
+"""Lists for a curator to review: large or weakly linked clusters, and large institutions that lack a value."""
 
 from oag.graph.duckdb.connection import over_parquet, parquet, records
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS
 
-LISTED = 10
-KINDS = {
-    "paper": ("papers", "title"),
-    "author": ("authors", "name"),
-    "venue": ("venues", "name"),
-    "affiliation": ("affiliations", "name"),
-}
-ORDERS = {"largest": "size DESC", "least_certain": "weakest"}
+LIST_LENGTH = 10
+ORDERS = {"largest": "size DESC", "least_certain": "weakest_link"}
 
 
 def review_lists(snapshot: Snapshot, scratch: Location) -> Json:
-    lists: Json = {}
+    """Return, for each linked kind, its largest clusters and the clusters whose weakest link has the lowest score."""
+    lists: Json = {name: {} for name in LINKED_KINDS}
     with over_parquet(snapshot, scratch) as db:
-        for kind, (table, name) in KINDS.items():
+        for kind in (ENTITY_KINDS[name] for name in LINKED_KINDS):
             clusters = f"""
-                SELECT cluster, count(*) AS size, min(weakest) AS weakest
-                FROM {parquet(snapshot.evidence / kind / "resolved")} GROUP BY 1 HAVING size > 1
+                SELECT cluster, count(*) AS size, min(weakest) AS weakest_link
+                FROM {parquet(snapshot.evidence / kind.name / "resolved")} GROUP BY 1 HAVING size > 1
             """
             for title, order in ORDERS.items():
-                rows = db.execute(f"""
-                    SELECT id, t.{name}, size, weakest
+                query = f"""
+                    SELECT id, t.{kind.label_column} AS name, size, weakest_link
                     FROM ({clusters}) JOIN {parquet(snapshot.evidence / "entities")} e USING (cluster)
-                    JOIN {table} t ON t.{kind}_id = id
-                    WHERE e.kind = '{kind}' ORDER BY {order}, id LIMIT {LISTED}
-                """).fetchall()
-                lists.setdefault(kind, {})[title] = [
-                    dict(zip(("id", "name", "size", "weakest_link"), row, strict=True)) for row in rows
-                ]
+                    JOIN {kind.table.name} t ON t.{kind.id_column} = id
+                    WHERE e.kind = '{kind.name}' ORDER BY {order}, id LIMIT {LIST_LENGTH}
+                """
+                lists[kind.name][title] = list(records(db.execute(query)))
     return lists
 
 
 def incomplete_institutions(snapshot: Snapshot, scratch: Location) -> Json:
-    """The institutions with the most authorships among those without a ROR id, and among those without a country."""
+    """Return the institutions with the most authorships among those that lack a `ror`, and those that lack a `country`."""
     with over_parquet(snapshot, scratch) as db:
         db.execute("""
             CREATE TABLE sizes AS SELECT affiliation_id, count(*) AS authorships
             FROM (SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships) GROUP BY 1
         """)
-        largest = """
+        query = """
             SELECT affiliation_id AS id, name, authorships FROM affiliations JOIN sizes USING (affiliation_id)
             WHERE {} IS NULL ORDER BY authorships DESC, id LIMIT {}
         """
-        return {column: list(records(db.execute(largest.format(column, LISTED)))) for column in ("ror", "country")}
+        return {column: list(records(db.execute(query.format(column, LIST_LENGTH)))) for column in ("ror", "country")}

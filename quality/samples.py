@@ -1,17 +1,18 @@
-"""Rows that show why a gate failed.
+"""Sample rows that show why a gate failed.
 
-What is gone may have been taken down, so only its ids are shown.
+A row that is gone may have been taken down, so the queries show only its ids.
 """
 
-from oag.graph.duckdb.connection import literal, over_parquet
+from oag.graph.duckdb.connection import literal, over_parquet, records
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TABLES
 from oag.quality.comparison import add_parent_views
 
-SAMPLED = 3
-WIDTH = 120
-SAMPLES = {
+SAMPLE_ROWS = 3
+SAMPLE_WIDTH = 120
+"""A value in a sample row is cut to this many characters."""
+QUERIES = {
     "loss": """
         SELECT source, source_id AS gone, paper_id FROM old_paper_sources
         ANTI JOIN paper_sources USING (source, source_id) WHERE {of_source} ORDER BY ALL
@@ -36,7 +37,7 @@ SAMPLES = {
     "fill": """
         SELECT source, source_id, paper_id, papers.title FROM paper_sources JOIN papers USING (paper_id)
         JOIN old_papers USING (paper_id)
-        WHERE {of_source} AND papers.{what} IS NULL AND old_papers.{what} IS NOT NULL ORDER BY ALL
+        WHERE {of_source} AND papers.{subject} IS NULL AND old_papers.{subject} IS NOT NULL ORDER BY ALL
     """,
     "links": """
         SELECT source, source_id, old.paper_id AS was, new.paper_id AS now
@@ -44,7 +45,7 @@ SAMPLES = {
         WHERE {of_source} AND old.paper_id IN (SELECT paper_id FROM old_paper_sources WHERE NOT {of_source})
             AND new.paper_id NOT IN (SELECT paper_id FROM paper_sources WHERE NOT {of_source}) ORDER BY ALL
     """,
-    "ids": "SELECT old_id, new_id, reason FROM redirects JOIN old_{what} ON old_id = {key} ORDER BY ALL",
+    "ids": "SELECT old_id, new_id, reason FROM redirects JOIN old_{subject} ON old_id = {id_column} ORDER BY ALL",
     "ids.records": """
         SELECT source, source_id, old.paper_id AS was, new.paper_id AS now
         FROM old_paper_sources old LEFT JOIN paper_sources new USING (source, source_id)
@@ -59,24 +60,22 @@ SAMPLES = {
         WHERE {of_source} GROUP BY ALL ORDER BY mentions DESC, author_id
     """,
 }
-"""By a gate's name, or by its beginning."""
+"""A gate is named `GROUP[.SUBJECT][.SOURCE]`, as in `fill.year.mag`. Its query is under `GROUP.SUBJECT` or `GROUP`."""
 
 
 def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch: Location) -> list[Json]:
-    """A few of the rows behind the failure of a gate."""
-    family, *rest = gate.split(".")
-    source = rest.pop() if family == "links" or len(rest) == 2 else None
-    what = rest[0] if rest else ""
-    query = SAMPLES.get(f"{family}.{what}") or SAMPLES.get(family)
-    what = "venue_id" if what == "venue" else what
-    if query is None or (family == "fill" and what not in TABLES["papers"].names):
+    """Return a few of the rows that made a gate fail, or none if no query can show them."""
+    group, *parts = gate.split(".")
+    source = parts.pop() if group == "links" or len(parts) == 2 else None
+    subject = parts[0] if parts else ""
+    query = QUERIES.get(f"{group}.{subject}") or QUERIES.get(group)
+    subject = "venue_id" if subject == "venue" else subject  # A record has a `venue`, and a paper a `venue_id`.
+    if query is None or (group == "fill" and subject not in TABLES["papers"].names):
         return []
     with over_parquet(snapshot, scratch) as db:
         if parent:
             add_parent_views(db, parent)
         of_source = f"source = {literal(source)}" if source else "true"
-        rows = db.sql(f"{query.format(of_source=of_source, what=what, key=what[:-1] + '_id')} LIMIT {SAMPLED}")
-        return [
-            {name: str(value)[:WIDTH] for name, value in zip(rows.columns, row, strict=True) if value is not None}
-            for row in rows.fetchall()
-        ]
+        query = query.format(of_source=of_source, subject=subject, id_column=subject.removesuffix("s") + "_id")
+        rows = records(db.execute(f"{query} LIMIT {SAMPLE_ROWS}"))
+        return [{name: str(cell)[:SAMPLE_WIDTH] for name, cell in row.items() if cell is not None} for row in rows]

@@ -1,4 +1,4 @@
-"""Settings of the gates."""
+"""The settings of the check stage: the limits of the gates."""
 
 from dataclasses import dataclass
 
@@ -6,23 +6,23 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class CheckSettings:
     max_loss: float = 0.02
-    """The share of records, papers, mentions or citations that may be gone since their highest accepted level."""
+    """The share of records, papers, mentions or citations that may be lost, measured from the reference level."""
     min_fill: float = 1.0
-    """Scales the least fill rates (title 90%, year 50%). 0 accepts dumps that have, say, no years at all."""
+    """A factor on the minimum fill rates (title 90%, year 50%). 0 accepts dumps that have, say, no years at all."""
     max_fill_fall: float = 0.05
-    """The share of a column's values that may be gone, likewise."""
+    """The share of a column's values that may be lost, measured from the reference level."""
     max_link_fall: float = 0.05
-    """The share of a source's links to the others that may be gone, likewise."""
+    """The share of a source's links to other sources that may be lost, measured from the reference level."""
     max_id_change: float = 0.05
-    """The share of ids that may change, beyond the share by which the dumps grew or shrank."""
+    """The share of ids that may change, in addition to the share by which the dumps grew or shrank."""
     max_cluster_growth: float = 2.0
-    """How many times larger than the parent's largest a paper's or an author's cluster may be."""
+    """The factor by which the largest paper or author cluster may grow from one snapshot to the next."""
     max_audit_fall: float = 0.02
-    """How far the audit's precision or recall may fall below its best."""
+    """How far the audit's precision or recall may fall below its reference level."""
     min_audit: float = 0.8
-    """The least precision and recall of a first audit, or of one with a new source. 0 accepts any."""
+    """The minimum precision and recall of a first audit, or of one with a new source. 0 accepts any."""
     min_links: float = 0.5
-    """Of a new source's records that have an evident copy in another source, the least share that is linked to it."""
+    """The minimum share of a new source's records that are linked to their obvious copy in another source."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -1,4 +1,4 @@
-"""Expectations, made from the declarations of the tables."""
+"""The Great Expectations checks of a snapshot, generated from the table declarations and from the gates."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,99 +8,20 @@ import pyarrow as pa
 
 from oag.graph.duckdb.connection import literal
 from oag.graph.schema.declaration import Column, Table
-from oag.graph.schema.metrics import MEASURES as MEASURE_TABLES
+from oag.graph.schema.entities import ENTITY_KINDS
+from oag.graph.schema.metrics import MEASURES
 from oag.graph.schema.tables import TABLES
 from oag.quality.levels import Gate
 from oag.quality.settings import CheckSettings
 
-GATED = TABLES | MEASURE_TABLES
-MEASURES = "measures"
-"""A table of one row, with a column for each gate."""
-
-
-@dataclass(frozen=True)
-class Check:
-    table: str
-    claim: str
-    expectation: gxe.Expectation
-    offenders: str | None = None
-    """SQL for the rows that break it, to show a few."""
-    gate: str | None = None
-    """The name by which an operator may accept its failure."""
-
-
-def declared(table: Table, settings: CheckSettings) -> Iterator[Check]:
-    name = table.name
-    yield Check(name, "has the declared columns", gxe.ExpectTableColumnsToMatchOrderedList(column_list=table.names))
-    if table.min_rows:  # Row by row, an empty table passes everything.
-        yield Check(name, "is not empty", gxe.ExpectTableRowCountToBeBetween(min_value=table.min_rows))
-    if table.key:
-        key = ", ".join(table.key)
-        unique = (
-            gxe.ExpectColumnValuesToBeUnique(column=key)
-            if len(table.key) == 1
-            else gxe.ExpectCompoundColumnsToBeUnique(column_list=list(table.key))
-        )
-        yield Check(name, f"({key}) is unique", unique, f"FROM {name} QUALIFY count(*) OVER (PARTITION BY {key}) > 1")
-    for column in table.columns:
-        yield from _of_column(name, column, settings)
-    for claim, condition in RULES.get(name, {}).items():
-        yield _no_rows(name, claim, condition)
-
-
-def _of_column(table: str, column: Column, settings: CheckSettings) -> Iterator[Check]:
-    name, rows = column.name, f"FROM {table} WHERE"
-    if fill := 1 if column.required else column.min_fill * settings.min_fill:
-        claim = f"{name} is never null" if column.required else f"{name} is filled in {fill:.0%} of rows"
-        yield Check(table, claim, gxe.ExpectColumnValuesToNotBeNull(column=name, mostly=fill), f"{rows} {name} IS NULL")
-    if column.between:
-        low, high = column.between
-        claim = f"{name} is at least {low}" if high is None else f"{name} is between {low} and {high}"
-        outside = f"{rows} {name} < {low}" + ("" if high is None else f" OR {name} > {high}")
-        yield Check(
-            table, claim, gxe.ExpectColumnValuesToBeBetween(column=name, min_value=low, max_value=high), outside
-        )
-    if column.values:
-        expectation = gxe.ExpectColumnValuesToBeInSet(column=name, value_set=list(column.values))
-        unknown = f"{rows} {name} NOT IN ({', '.join(map(literal, column.values))})"
-        yield Check(table, f"{name} is a known value", expectation, unknown)
-    if column.pattern:
-        yield _no_rows(table, f"{name} is well formed", f"NOT regexp_matches({name}, {literal(column.pattern)})")
-    if column.references:
-        known = f"(SELECT {GATED[column.references].key[0]} FROM {column.references})"
-        claim = f"{name} is in {column.references}"
-        if pa.types.is_list(column.type):
-            yield _no_rows(table, claim, f"one NOT IN {known}", f", unnest({name}) AS listed(one)")
-        else:
-            yield _no_rows(table, claim, f"{name} IS NOT NULL AND {name} NOT IN {known}")
-
-
-def _no_rows(table: str, claim: str, condition: str, joined: str = "") -> Check:
-    escaped = condition.replace("{", "{{").replace("}", "}}")
-    query = f"SELECT 1 FROM {{batch}}{joined} WHERE {escaped}"
-    expectation = gxe.UnexpectedRowsExpectation(unexpected_rows_query=query)
-    return Check(table, claim, expectation, f"FROM {table}{joined} WHERE {condition}")
-
-
-def accounted_for(records: int) -> Check:
-    expectation = gxe.ExpectTableRowCountToEqual(value=records)
-    return Check("paper_sources", f"holds all {records:,} accepted records", expectation)
-
-
-def bounded(gate: Gate) -> Check:
-    bounds = gxe.ExpectColumnMinToBeBetween(column=column_of(gate.name), min_value=gate.least, max_value=gate.most)
-    return Check(MEASURES, gate.claim, bounds, gate=gate.name)
-
-
-def column_of(gate: str) -> str:
-    return gate.replace(".", "__")
-
-
-_LIVE = " UNION ALL ".join(
-    [f"SELECT {TABLES[name].key[0]} FROM {name}" for name in ("papers", "authors", "venues", "affiliations", "fields")]
+CHECKED_TABLES = TABLES | MEASURES
+GATE_VALUES = "gate_values"
+"""The name of a temporary table that has one row, with a column for the value of each gate."""
+_LIVE_IDS = " UNION ALL ".join(
+    [f"SELECT {kind.id_column} FROM {kind.table.name}" for kind in ENTITY_KINDS.values()]
     + ["SELECT family_id FROM papers"]
 )
-RULES = {
+ROW_RULES = {
     "papers": {
         "every paper has a source record": "paper_id NOT IN (SELECT paper_id FROM paper_sources)",
         "a family is in one split": "family_id IN (SELECT family_id FROM papers GROUP BY 1 "
@@ -108,8 +29,90 @@ RULES = {
     },
     "citations": {"no paper cites itself": "citing_id = cited_id"},
     "redirects": {
-        "new_id is live": f"new_id IS NOT NULL AND new_id NOT IN ({_LIVE})",
-        "old_id is not live": f"old_id IN ({_LIVE})",
+        "new_id is live": f"new_id IS NOT NULL AND new_id NOT IN ({_LIVE_IDS})",
+        "old_id is not live": f"old_id IN ({_LIVE_IDS})",
     },
 }
-"""What no single column's declaration can say: for each claim, the condition that no row may meet."""
+"""Rules that a column's declaration cannot express. Each claim maps to the SQL condition of a row that breaks it."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One expectation on one table."""
+
+    table: str
+    claim: str
+    """The expectation in words, for the report."""
+    expectation: gxe.Expectation
+    gate: str | None = None
+    """The name by which `oag accept` can accept a failure. The failure of a table check cannot be accepted."""
+
+    def expectation_with_rows(self) -> gxe.Expectation:
+        """Return the expectation in a form that fetches whole failing rows, which is slower for a check in SQL."""
+        if not isinstance(self.expectation, gxe.UnexpectedRowsExpectation):
+            return self.expectation
+        query = str(self.expectation.unexpected_rows_query).replace("SELECT 1", "SELECT *", 1)
+        return gxe.UnexpectedRowsExpectation(unexpected_rows_query=query)
+
+
+def table_checks(table: Table, settings: CheckSettings) -> Iterator[Check]:
+    """Yield the checks that follow from a table's declaration and from its `ROW_RULES`."""
+    name = table.name
+    yield Check(name, "has the declared columns", gxe.ExpectTableColumnsToMatchOrderedList(column_list=table.names))
+    if table.min_rows:  # An empty table would pass all the checks on rows.
+        yield Check(name, "is not empty", gxe.ExpectTableRowCountToBeBetween(min_value=table.min_rows))
+    if len(table.key) == 1:
+        yield Check(name, f"({table.key[0]}) is unique", gxe.ExpectColumnValuesToBeUnique(column=table.key[0]))
+    elif table.key:
+        is_unique = gxe.ExpectCompoundColumnsToBeUnique(column_list=list(table.key))
+        yield Check(name, f"({', '.join(table.key)}) is unique", is_unique)
+    for column in table.columns:
+        yield from _column_checks(name, column, settings)
+    for claim, condition in ROW_RULES.get(name, {}).items():
+        yield _sql_check(name, claim, condition)
+
+
+def _column_checks(table: str, column: Column, settings: CheckSettings) -> Iterator[Check]:
+    name = column.name
+    if fill := 1 if column.required else column.min_fill * settings.min_fill:
+        claim = f"{name} is never null" if column.required else f"{name} is filled in {fill:.0%} of rows"
+        yield Check(table, claim, gxe.ExpectColumnValuesToNotBeNull(column=name, mostly=fill))
+    if column.between:
+        low, high = column.between
+        claim = f"{name} is at least {low}" if high is None else f"{name} is between {low} and {high}"
+        yield Check(table, claim, gxe.ExpectColumnValuesToBeBetween(column=name, min_value=low, max_value=high))
+    if column.values:
+        is_known = gxe.ExpectColumnValuesToBeInSet(column=name, value_set=list(column.values))
+        yield Check(table, f"{name} is a known value", is_known)
+    if column.pattern:
+        yield _sql_check(table, f"{name} is well formed", f"NOT regexp_matches({name}, {literal(column.pattern)})")
+    if column.references:
+        targets = f"(SELECT {CHECKED_TABLES[column.references].key[0]} FROM {column.references})"
+        claim = f"{name} is in {column.references}"
+        if pa.types.is_list(column.type):
+            yield _sql_check(table, claim, f"element NOT IN {targets}", f", unnest({name}) AS elements(element)")
+        else:
+            yield _sql_check(table, claim, f"{name} IS NOT NULL AND {name} NOT IN {targets}")
+
+
+def _sql_check(table: str, claim: str, condition: str, join: str = "") -> Check:
+    """Return a check that fails if any row meets the SQL `condition`."""
+    escaped = condition.replace("{", "{{").replace("}", "}}")  # Great Expectations fills in `{batch}` with str.format.
+    query = f"SELECT 1 FROM {{batch}}{join} WHERE {escaped}"
+    return Check(table, claim, gxe.UnexpectedRowsExpectation(unexpected_rows_query=query))
+
+
+def record_count_check(records: int) -> Check:
+    """Return the check that no record was lost between ingest and the snapshot."""
+    return Check("paper_sources", f"has all {records:,} accepted records", gxe.ExpectTableRowCountToEqual(value=records))
+
+
+def gate_check(gate: Gate) -> Check:
+    """Return the check that a gate's value in `GATE_VALUES` is within its bounds."""
+    bounds = gxe.ExpectColumnMinToBeBetween(column=gate_column(gate), min_value=gate.minimum, max_value=gate.maximum)
+    return Check(GATE_VALUES, gate.claim, bounds, gate=gate.name)
+
+
+def gate_column(gate: Gate) -> str:
+    """Return the name of a gate's column in `GATE_VALUES`."""
+    return gate.name.replace(".", "__")

@@ -1,0 +1,86 @@
+"""The stored results of a build and of its parent, in the form that the gates read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from oag.graph.lake.layout import Json
+from oag.quality.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class BuildSummary:
+    """A snapshot's profile, and the results of its ingest, link and merge stages."""
+
+    profile: Json
+    ingest: Json
+    link: Json
+    merge: Json
+    retained: Mapping[str, float] = field(default_factory=dict)
+    """For each gate that was below its reference level, the share of the level that it retained."""
+
+    @property
+    def sources(self) -> Json:
+        return dict(self.profile["sources"])
+
+    @property
+    def records(self) -> int:
+        return sum(source["records"] for source in self.sources.values())
+
+    @property
+    def organizations(self) -> int | None:
+        """The number of organisations in registries such as ROR. None for release 8b17508, which read no registry."""
+        count: int | None = self.link["kinds"]["affiliation"].get("organizations")
+        return count
+
+    @property
+    def comparable_audit(self) -> Json | None:
+        """The audit of the sources that the parent had too. It differs from the full audit if a source is new."""
+        audit: Json | None = self.link.get("earlier_audit", self.link["audit"])
+        return audit
+
+    def removed(self, source: str, unit: str) -> int:
+        """Count the source's `records` or `mentions` that takedowns keep out of the snapshot."""
+        if "removed" not in self.link and unit == "records" and source in self.sources:  # Built by release 8b17508.
+            return int(self.ingest["sources"][source]["records"] - self.sources[source]["records"])
+        return int(self.link.get("removed", {}).get(source, {}).get(unit, 0))
+
+
+@dataclass(frozen=True)
+class Change:
+    """The differences between a parent snapshot (`old`) and the snapshot that is being checked (`new`)."""
+
+    old: BuildSummary
+    new: BuildSummary
+    record_counts: Json
+    """For each source, its records `before` and `after`, and how many were `added` or `moved` to another paper."""
+    rows: Comparison
+
+    @property
+    def common_sources(self) -> list[str]:
+        return sorted(self.old.sources.keys() & self.new.sources.keys())
+
+    @property
+    def is_upgrade(self) -> bool:
+        """Whether the parent was built by release 8b17508."""
+        return self.old.organizations is None
+
+    def is_only_purged(self, source: str) -> bool:
+        """Whether the source's dump is unchanged, except that `oag gc` has purged takedowns from its parsed records."""
+        old, new = self.old.ingest["sources"][source], self.new.ingest["sources"][source]
+        return old.get("purged") != new.get("purged") and old["inputs"] == new["inputs"]
+
+    def taken_down(self, source: str, unit: str) -> int:
+        """Count the source's `records` or `mentions` that were taken down since the parent."""
+        return max(0, self.new.removed(source, unit) - self.old.removed(source, unit))
+
+    def excused_records(self, source: str) -> int:
+        """Count the records that are gone for a good reason: a takedown, or a merge by the source itself."""
+        return self.taken_down(source, "records") + self.rows.absorbed.get(source, 0)
+
+    def lost_records(self, source: str) -> int:
+        """Count the parent's records that are gone without a good reason.
+
+        The parent's count comes from its profile, because takedowns may have been purged from its tables since.
+        """
+        kept = self.record_counts[source]["after"] - self.record_counts[source]["added"]
+        return max(0, int(self.old.sources[source]["records"] - kept) - self.excused_records(source))
