@@ -1,4 +1,9 @@
-"""Every name in every byline, under the name by which the registry knows it."""
+"""List the author mentions of records, each under its member name in the id registry.
+
+A *mention* is one name in one record's author list. Its *member name* is `source:source_id#TAG`, where the tag is a
+hash of the author's *short name* (first initial and last word). Member names are stored, so the way in which they are
+computed is part of the registry's format.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +15,8 @@ from oag.etl.records import ORCID, POSITION_BITS
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, columns_of, in_order, listed, query, with_columns, xxh64
 
-SIGNED = ("record", "source", "source_id", "authors")
-_SHORT = r"""
+BYLINE_COLUMNS = ("record", "source", "source_id", "authors")
+_SHORT_NAME_HASH = r"""
     SELECT xxh64(concat_ws(
         ' ',
         nullif(regexp_extract(words, '[\pL\pN]'), ''),
@@ -21,78 +26,84 @@ _SHORT = r"""
 """
 
 
-def tagged_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Table:
-    """From the columns of `SIGNED`: each mention with its `member`.
+def named_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Table:
+    """Return one row for each mention, with its member name in `member`. `records` has the `BYLINE_COLUMNS`.
 
-    A mention is known by its record, first initial and last word, not by its position: when a source restores a
-    missing author, the positions after it shift, and the ids must not. The members of removed mentions are `reserved`,
-    or a namesake in the same byline would step into their place.
+    The member name does not depend on the position. When a source restores a missing author, the later positions shift,
+    and the ids must not. `reserved` has the member names of mentions that were taken down. They are skipped, so that a
+    co-author with the same short name does not inherit one.
     """
-    row, authors = flat(records["authors"])
-    signed = records.select(["record", "source", "source_id"]).take(row)
-    given = {name: authors.field(name) for name in ("position", "profile_name", "orcid")}
-    given |= {"raw_name": authors.field("name"), "author_source_id": authors.field("source_id")}
-    given["inferred_orcid"] = _inferred_orcids(authors.field("same_as"))
-    places_of_work = query(
+    rows, authors = flat(records["authors"])
+    record_keys = records.select(["record", "source", "source_id"]).take(rows)
+    columns = {name: authors.field(name) for name in ("position", "profile_name", "orcid")}
+    columns |= {"raw_name": authors.field("name"), "author_source_id": authors.field("source_id")}
+    columns["inferred_orcid"] = _inferred_orcids(authors.field("same_as"))
+    # `raw_affiliation` joins the mention's distinct affiliation strings, in their order.
+    affiliations = query(
         """
         SELECT profile_affiliations[1] AS affiliation, nullif(IF(
-            len(printed) > 1,
-            array_to_string(list_filter(printed, lambda one, place: list_position(printed, one) = place), '; '),
-            printed[1]
+            len(texts) > 1,
+            array_to_string(list_filter(texts, lambda item, i: list_position(texts, item) = i), '; '),
+            texts[1]
         ), '') AS raw_affiliation
-        FROM (SELECT *, [coalesce(one.printed, one.name) FOR one IN affiliations] AS printed FROM authors)
+        FROM (SELECT *, [coalesce(item.printed, item.name) FOR item IN affiliations] AS texts FROM authors)
         """,
         authors=pa.table({name: authors.field(name) for name in ("affiliations", "profile_affiliations")}),
     )
-    prefix = concat(signed["source"], ":", signed["source_id"], "#")
-    member = _members(prefix, row, given["raw_name"], given["position"], reserved)
-    return pa.table(columns_of(signed) | given | columns_of(places_of_work) | {"member": member})
+    prefix = concat(record_keys["source"], ":", record_keys["source_id"], "#")
+    member = _member_names(prefix, rows, columns["raw_name"], columns["position"], reserved)
+    return pa.table(columns_of(record_keys) | columns | columns_of(affiliations) | {"member": member})
 
 
 def _inferred_orcids(same_as: pa.Array) -> pa.Array:
+    """Return the first ORCID in each mention's `same_as` list, or null."""
     rows, ids = flat(same_as)
     is_orcid = holds(pc.starts_with(ids, f"{ORCID}:"))
     orcids = pc.utf8_slice_codeunits(ids.filter(is_orcid), len(ORCID) + 1)
     return orcids.take(pc.index_in(np.arange(len(same_as)), pa.array(rows[is_orcid])))
 
 
-def _members(
-    prefix: pa.Array, byline: Array, printed: pa.Array, position: pa.Array, reserved: pa.Array | None
+def _member_names(
+    prefix: pa.Array, record_rows: Array, raw_names: pa.Array, position: pa.Array, reserved: pa.Array | None
 ) -> pa.Array:
-    """Each ends in a hash of the short name and of its number among its namesakes, so that no name is legible."""
-    names = printed.dictionary_encode()
-    short = query(_SHORT, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
-    coded = codes(short).astype(np.int64)
-    _, namesakes, sizes = np.unique(byline << 32 | coded, return_inverse=True, return_counts=True)
-    rows, number = np.flatnonzero(sizes[namesakes] > 1), np.ones(len(byline), "<i4")
-    rivals = {"group": namesakes[rows], "name": printed.take(rows), "position": position.take(rows), "row": rows}
-    ranked = in_order(pa.table(rivals), "group", "name", "position")
+    """Append a tag to each prefix. The tag is a hash, so the registry contains no readable name."""
+    names = raw_names.dictionary_encode()
+    short_hashes = query(_SHORT_NAME_HASH, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
+    short_codes = codes(short_hashes).astype(np.int64)
+    # Group the mentions of a record that have the same short name, and number each group's mentions from 1.
+    _, groups, sizes = np.unique(record_rows << 32 | short_codes, return_inverse=True, return_counts=True)
+    rows, number = np.flatnonzero(sizes[groups] > 1), np.ones(len(record_rows), "<i4")
+    namesakes = {"group": groups[rows], "name": raw_names.take(rows), "position": position.take(rows), "row": rows}
+    ranked = in_order(pa.table(namesakes), "group", "name", "position")
     number[ranked["row"].to_numpy()] = places(ranked["group"].to_numpy()) + 1
     while True:
-        members = concat(prefix, _tags(short, coded, number))
-        if not reserved or not (taken := holds(pc.is_in(members, reserved))).any():
+        members = concat(prefix, _name_tags(short_hashes, short_codes, number))
+        if not reserved or not (is_reserved := holds(pc.is_in(members, reserved))).any():
             return members
+        # In each group, skip the lowest number that is reserved, and try again.
         lowest = np.full(len(sizes), np.iinfo(number.dtype).max)
-        np.minimum.at(lowest, namesakes[taken], number[taken])
-        number += number >= lowest[namesakes]
+        np.minimum.at(lowest, groups[is_reserved], number[is_reserved])
+        number += number >= lowest[groups]
 
 
-def _tags(short: pa.Array, coded: Array, number: Array) -> pa.Array:
-    _, first, back = np.unique(coded << 32 | number, return_index=True, return_inverse=True)
+def _name_tags(short_hashes: pa.Array, short_codes: Array, number: Array) -> pa.Array:
+    """Hash each short name with its number, as hexadecimal text. Each distinct pair is hashed once."""
+    _, first, inverse = np.unique(short_codes << 32 | number, return_index=True, return_inverse=True)
     numbers = pa.Array.from_buffers(pa.binary(4), len(first), [None, pa.py_buffer(number[first])])
-    hashes = pa.table({"hash": xxh64(numbers, short.take(first))})
-    return query("SELECT hex(hash) FROM hashes", hashes=hashes).column(0).take(back)
+    hashes = pa.table({"hash": xxh64(numbers, short_hashes.take(first))})
+    return query("SELECT hex(hash) FROM hashes", hashes=hashes).column(0).take(inverse)
 
 
-def placed_mentions(tagged: Flow, author_clusters: Flow, families: Flow, institutions: Flow) -> Flow:
-    """Each with its place and person, its record's `family`, and the clusters of its `institutions`."""
-    return meet("record", tagged=tagged, slots=author_clusters, families=families, institutions=institutions).map(_met)
+def clustered_mentions(mentions: Flow, author_clusters: Flow, families: Flow, institutions: Flow) -> Flow:
+    """Add to each mention its `author` cluster and byline `slot`, its `family`, and its `institutions`' clusters."""
+    tables = meet("record", mentions=mentions, slots=author_clusters, families=families, institutions=institutions)
+    return tables.map(_attach_clusters)
 
 
-def _met(tagged: pa.Table, slots: pa.Table, families: pa.Table, institutions: pa.Table) -> pa.Table:
-    tagged, slots, institutions = (
-        with_columns(one, mention=f"record << {POSITION_BITS} | position") for one in (tagged, slots, institutions)
-    )
-    found = attached(tagged, slots.drop_columns(["record", "position"]), "mention", outer=True)
-    found = attached(found, listed(institutions, "mention", "institutions", "cluster"), "mention", outer=True)
-    return attached(found, families, "record").drop_columns(["mention", "record"])
+def _attach_clusters(mentions: pa.Table, slots: pa.Table, families: pa.Table, institutions: pa.Table) -> pa.Table:
+    """Join the tables of one partition, on a key that packs the record and the position into one integer."""
+    key = f"record << {POSITION_BITS} | position"
+    mentions, slots, institutions = (with_columns(table, mention=key) for table in (mentions, slots, institutions))
+    joined = attached(mentions, slots.drop_columns(["record", "position"]), "mention", outer=True)
+    joined = attached(joined, listed(institutions, "mention", "institutions", "cluster"), "mention", outer=True)
+    return attached(joined, families, "record").drop_columns(["mention", "record"])

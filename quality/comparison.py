@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from oag.graph.duckdb.connection import literal, over_parquet, parquet
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
+from oag.graph.schema.entities import CORE
 from oag.quality.profile import PAPER_COLUMNS
 
 REGISTRY_COLUMNS = ("country", "ror")
@@ -21,7 +21,7 @@ REGISTRY_COLUMNS = ("country", "ror")
 FILL_COLUMNS = (*PAPER_COLUMNS, "authors", "fields", *REGISTRY_COLUMNS)
 SPARSE_FILL = 0.1
 """If the old records' fill rate is no higher than this, as for DBLP's references, new records need no values."""
-_COMPARED_TABLES = (*(TABLE_OF[kind] for kind in LINKED_KINDS), "authorships", "citations", "mentions", "paper_sources", "paper_fields")
+_COMPARED_TABLES = (*CORE, "mentions", "paper_sources", "paper_fields")
 _CHANGES = """
     CREATE TABLE gone AS FROM old_paper_sources ANTI JOIN paper_sources USING (source, source_id);
     CREATE TABLE removed AS SELECT old_id AS id FROM redirects WHERE reason = 'removed';
@@ -220,18 +220,21 @@ def _count_fill(db: DuckDBPyConnection) -> dict[str, Fill]:
     return fill
 
 
-def _has_values(prefix: str) -> str:
-    """Return SQL for whether each paper has each of `FILL_COLUMNS`, ignoring entities that were taken down."""
+def _has_values(old: str) -> str:
+    """Return SQL for whether each paper has each of `FILL_COLUMNS`, ignoring entities that were taken down.
+
+    `old` is the prefix of the table names: "old_" for the parent, and "" for the snapshot.
+    """
     flags = ", ".join(f'"{name}" IS NOT NULL AS "{name}"' for name in PAPER_COLUMNS if name != "venue_id")
     return f"""
-        WITH bylines AS (FROM {prefix}authorships ANTI JOIN removed ON id = author_id),
-        institutions AS (
+        WITH bylines AS (FROM {old}authorships ANTI JOIN removed ON id = author_id),
+        located AS (
             SELECT paper_id, count(country) > 0 AS country, count(ror) > 0 AS ror
             FROM (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM bylines)
-            JOIN (FROM {prefix}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
+            JOIN (FROM {old}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
         )
-        SELECT paper_id, {flags}, venue_id IS NOT NULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
-        FROM {prefix}papers LEFT JOIN removed ON id = venue_id LEFT JOIN institutions USING (paper_id)
+        SELECT paper_id, {flags}, venue_id NOTNULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
+        FROM {old}papers LEFT JOIN removed ON id = venue_id LEFT JOIN located USING (paper_id)
         LEFT JOIN (SELECT DISTINCT paper_id, true AS authors FROM bylines) USING (paper_id)
-        LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {prefix}paper_fields) USING (paper_id)
+        LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {old}paper_fields) USING (paper_id)
     """

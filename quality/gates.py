@@ -72,7 +72,7 @@ def _fill_gate(name: str, counted: str, fill: Fill, change: Change, settings: Ch
 def _link_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     """Yield `links.SOURCE`. New records need not link, because the other sources may have stopped publishing."""
     for source, (before, now) in sorted(change.rows.links.items()):
-        claim = f"{source} still shares at least {{minimum}} of {{level}} papers with other sources (check.max_link_fall)"
+        claim = f"{source} shares at least {{minimum}} of {{level}} papers with other sources (check.max_link_fall)"
         yield level_gate(f"links.{source}", claim, now, before, change.old.retained, settings.max_link_fall)
 
 
@@ -139,8 +139,6 @@ def _cluster_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
             if kind.max_cluster_size:
                 before, now = old[f"largest_{kind.name}"], new[f"largest_{kind.name}"]
                 maximum = floor(max(kind.max_cluster_size, growth * before))
-                claim = (
-                    f"no {kind.name} has over {maximum:,} {source} {kind.members}, "
-                    f"compared with {before:,} before (check.max_cluster_growth)"
-                )
-                yield Gate(f"cluster.{kind.table.name}.{source}", claim, now, maximum=maximum)
+                claim = f"no {kind.name} has over {maximum:,} {source} {kind.members}, compared with {before:,} before"
+                name = f"cluster.{kind.table.name}.{source}"
+                yield Gate(name, f"{claim} (check.max_cluster_growth)", now, maximum=maximum)

@@ -10,7 +10,7 @@ from oag.graph.lake.locations import Location
 
 PAPER_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "kind", "venue_id", "volume", "first_page")
 RECORD_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "venue", "authors", "fields", "references")
-_HAS_AFFILIATION = "len(list_filter(authors, lambda author: len(author.affiliations) > 0)) > 0"
+_AFFILIATED = "len(list_filter(authors, lambda author: len(author.affiliations) > 0)) > 0"
 _LARGEST = "SELECT source, max(n) FROM (SELECT source, count(*) AS n FROM {} GROUP BY source, {}) GROUP BY 1"
 """For each source, the most rows of a table that have the same value in an id column."""
 _SOURCE_COUNTS = {
@@ -48,10 +48,11 @@ def profile_snapshot(snapshot: Snapshot, records: Mapping[str, Location], scratc
             for source in sorted(counts["records"])
         }
         for source in sources.keys() & records.keys():
-            sources[source]["fill"] = _count_filled(db, parquet(records[source]), RECORD_COLUMNS, affiliations=_HAS_AFFILIATION)
+            table = parquet(records[source])
+            sources[source]["fill"] = _count_values(db, table, RECORD_COLUMNS, affiliations=_AFFILIATED)
         edge_tables = {"authors": "authorships", "fields": "paper_fields"}
         has_edge = {name: f"paper_id IN (SELECT paper_id FROM {table})" for name, table in edge_tables.items()}
-        fill = _count_filled(db, "papers", PAPER_COLUMNS, **has_edge)
+        fill = _count_values(db, "papers", PAPER_COLUMNS, **has_edge)
         return {
             "papers": fill["rows"],
             "citations": db.execute("SELECT count(*) FROM citations").fetchall()[0][0],
@@ -65,13 +66,13 @@ def profile_snapshot(snapshot: Snapshot, records: Mapping[str, Location], scratc
 
 def _institution_fill(db: DuckDBPyConnection) -> Json:
     """Count the authorships that have an institution, and those that have one with a country or a ROR id."""
-    fill = _count_filled(db, "authorships", (), institution="len(affiliation_ids) > 0")
+    fill = _count_values(db, "authorships", (), institution="len(affiliation_ids) > 0")
     [(country, ror)] = db.execute(_COUNTRY_AND_ROR).fetchall()
     fill["filled"] |= {"country": country, "ror": ror}
     return fill
 
 
-def _count_filled(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: str) -> Json:
+def _count_values(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: str) -> Json:
     """Count a table's rows, those with a value in each of `columns`, and those that meet each of `more` conditions."""
     conditions = {name: f'"{name}" IS NOT NULL' for name in columns} | more
     counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions.values())

@@ -30,7 +30,7 @@ def review_lists(snapshot: Snapshot, scratch: Location) -> Json:
 
 
 def incomplete_institutions(snapshot: Snapshot, scratch: Location) -> Json:
-    """Return the institutions with the most authorships among those that lack a `ror`, and those that lack a `country`."""
+    """Return the institutions with the most authorships among those without a `ror`, and those without a `country`."""
     with over_parquet(snapshot, scratch) as db:
         db.execute("""
             CREATE TABLE sizes AS SELECT affiliation_id, count(*) AS authorships

@@ -20,7 +20,7 @@ from oag.quality.report import write_report
 from oag.quality.review import incomplete_institutions, review_lists
 from oag.quality.samples import gate_samples
 from oag.quality.settings import CheckSettings
-from oag.quality.suites import CHECKED_TABLES, gate_check, record_count_check, table_checks
+from oag.quality.suites import CHECKED_TABLES, Check, gate_check, record_count_check, table_checks
 from oag.quality.validation import validate
 
 MAX_FAILURES_SHOWN = 5
@@ -51,10 +51,13 @@ def check(
         # A registry such as ROR is a source without papers.
         paper_records = {name: folder for name, folder in records.items() if name in measured["profile"]["sources"]}
         gates = find_gates(snapshot, parent, built, measured, paper_records, settings, scratch)
-        results = _run_checks(snapshot, parent, built, gates, settings, scratch)
+        results = validate(snapshot, _all_checks(built, gates, settings), on_disk(scratch), gates)
+    samples = {gate.name: list(gate.samples) for gate in gates}
     for result in results:
-        if not result["passed"] and result.get("gate") in accepted:
-            result["accepted"] = accepted[result["gate"]] | {"claim": result["claim"], "found": result["found"]}
+        if not result["passed"] and (name := result.get("gate")):
+            result["samples"] = samples[name] or gate_samples(name, parent, snapshot, scratch)
+            if name in accepted:
+                result["accepted"] = accepted[name] | {"claim": result["claim"], "found": result["found"]}
     for gate, acceptance in built["ingest"].get("accepted", {}).items():  # Dumps that are incomplete on purpose.
         results.append({"table": "dumps", "gate": gate, "passed": False, "accepted": acceptance, **acceptance})
     failures = [result for result in results if not result["passed"] and "accepted" not in result]
@@ -100,20 +103,12 @@ def find_gates(
     return [*gates, *audit_minimums(old, new, settings), *source_minimums(snapshot, added, records, settings, scratch)]
 
 
-def _run_checks(
-    snapshot: Snapshot, parent: Snapshot | None, built: Json, gates: list[Gate], settings: CheckSettings, scratch: Location
-) -> list[Json]:
-    """Validate the tables and the gates, and add sample rows to the result of each gate that fails."""
+def _all_checks(built: Json, gates: list[Gate], settings: CheckSettings) -> list[Check]:
+    """Return the checks of the tables, of the number of records, and of the gates."""
     ingested = sum(source["records"] for source in built["ingest"]["sources"].values())
     removed = sum(source["records"] for source in built["link"].get("removed", {}).values())
     checks = [each for table in CHECKED_TABLES.values() for each in table_checks(table, settings)]
-    checks += [record_count_check(ingested - removed), *map(gate_check, gates)]
-    results = validate(snapshot, checks, on_disk(scratch), gates)
-    samples = {gate.name: list(gate.samples) for gate in gates}
-    for result in results:
-        if not result["passed"] and "gate" in result:
-            result["samples"] = samples[result["gate"]] or gate_samples(result["gate"], parent, snapshot, scratch)
-    return results
+    return [*checks, record_count_check(ingested - removed), *map(gate_check, gates)]
 
 
 def _refusal(snapshot: Snapshot, failures: list[Json], total: int) -> GateRefusal:

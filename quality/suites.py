@@ -104,7 +104,8 @@ def _sql_check(table: str, claim: str, condition: str, join: str = "") -> Check:
 
 def record_count_check(records: int) -> Check:
     """Return the check that no record was lost between ingest and the snapshot."""
-    return Check("paper_sources", f"has all {records:,} accepted records", gxe.ExpectTableRowCountToEqual(value=records))
+    has_all = gxe.ExpectTableRowCountToEqual(value=records)
+    return Check("paper_sources", f"has all {records:,} accepted records", has_all)
 
 
 def gate_check(gate: Gate) -> Check:

@@ -1,1 +1,1 @@
-"""Corrections: what people have decided, and every later run obeys."""
+"""Corrections: the lines with which a curator overrides the linker, and which every later run applies."""

@@ -1,11 +1,11 @@
-"""Which corrections a run obeys: the earlier ones, and those of the file that it was given."""
+"""Work out which corrections a run applies: those that it inherits, as changed by the file that it was given."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from oag.errors import InputError
 from oag.etl.corrections.conflicts import contradictions
-from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, problem, refuse, takedowns_of
+from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, is_covered, problem, refuse, takedowns_of
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.corrections.reading import parse_corrections
 from oag.etl.corrections.stored import load_corrections
@@ -15,97 +15,126 @@ from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.progress import note
 
+UNDO_ACTIONS = ("revoke", "restore")
+
 
 def inherited(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:
-    """The parent's lines. A rollback by the first release left its takedowns in the `withdrawn` snapshots alone."""
-    stranded = [line for one in withdrawn for line in takedowns_of(load_corrections(one.path)) if not line.fingerprint]
-    own = load_corrections(parent.path) if parent else []
-    return list({str(line): line for line in (*stranded, *own)}.values())
+    """Return the corrections that a build on `parent` starts with.
+
+    A rollback by release 8b17508 did not copy takedowns to its target, so those are read from the `withdrawn`
+    snapshots. They are recognised by having no fingerprint.
+    """
+    takedowns = [line for snapshot in withdrawn for line in takedowns_of(load_corrections(snapshot.path))]
+    lines = [line for line in takedowns if not line.fingerprint] + (load_corrections(parent.path) if parent else [])
+    return list({str(line): line for line in lines}.values())
 
 
-def in_force(given: Location | None, earlier: Sequence[Correction], snapshots: Sequence[Snapshot]) -> list[Correction]:
-    """The `earlier` lines, less those that the file ends, and its own. `snapshots` are the kept ones, newest first."""
-    if given is None:
+def in_force(file: Location | None, earlier: Sequence[Correction], snapshots: Sequence[Snapshot]) -> list[Correction]:
+    """Return the `earlier` corrections that `file` does not undo, followed by its new ones.
+
+    The graph's ids are looked up in `snapshots`, which are the parent and its kept ancestors, newest first. If the file
+    has mistakes, one `InputError` lists them all.
+    """
+    if file is None:
         return list(earlier)
-    stated, problems = parse_corrections(given, _text(given))
-    lines = {str(line): line for line in earlier}
-    remarks = []
-    endings = [line for line in stated if line.action in ("revoke", "restore")]
-    for at, line in enumerate(stated):
-        restated = set(map(str, stated[at + 1 :])) if line in endings else set()
-        ended = [old for old in earlier if _ends(line, old) and str(old) not in restated]
-        for old in ended:
-            lines.pop(str(old), None)
-            remarks.append(f"line {line.line} ends `{old}`")
-        if line in endings and not ended:
-            remarks.append(f"line {line.line}: there is nothing to {line.action} (see `oag corrections`)")
+    file_lines, problems = parse_corrections(file, _read_text(file))
+    lines, remarks = _without_undone(earlier, file_lines)
     lookups = list(map(Lookup, snapshots))
-    for line in stated:
-        below = (one for one in endings if one.line > line.line)
-        if undone := next((one for one in below if _ends(one, _as_known(line, earlier))), None):
-            problems.append(problem(undone, f"this ends line {line.line} of the same file: keep one of them"))
-        elif line not in endings and str(line) not in lines:
+    for line in file_lines:
+        if undoing := _undoing_line(line, file_lines, earlier):
+            problems.append(problem(undoing, f"this undoes line {line.line} of the same file: keep only one of them"))
+        elif line.action not in UNDO_ACTIONS and str(line) not in lines:
             try:
                 lines[str(line)] = _with_members(line, lookups, earlier)
             except ValueError as error:
                 problems.append(problem(line, str(error)))
-    problems += contradictions(list(lines.values()))
-    if problems and lookups:  # The dumps are not read after a refusal, and this is the nearest to their answer.
-        problems += _unknown(list(lines.values()), lookups[0])
+    corrections = list(lines.values())
+    problems += contradictions(corrections)
+    if problems and lookups:
+        # The run stops before it reads the dumps. So that the user sees mistyped ids now, look for them in the parent.
+        problems += _unknown_sides(corrections, lookups[0])
     refuse(problems)
     for remark in remarks:
-        note(f"  {given}, {remark}")
-    return list(lines.values())
+        note(f"  {file}, {remark}")
+    return corrections
 
 
-def _text(path: Location) -> str:
+def _read_text(path: Location) -> str:
     if not path.is_file():
         raise InputError(f"{path}: cannot read the corrections: there is no such file")
     file = DumpFile(path, path.name)
     return Text.of(file).whole(file)
 
 
-def _ends(line: Correction, old: Correction) -> bool:
+def _without_undone(
+    earlier: Sequence[Correction], file_lines: Sequence[Correction]
+) -> tuple[dict[str, Correction], list[str]]:
+    """Return the earlier lines that the file leaves in force, keyed by their text, and remarks for the user.
+
+    A line that the file undoes and then gives again stays as it is, so that the same file can be used every month.
+    """
+    lines, remarks = {str(line): line for line in earlier}, []
+    for index, line in enumerate(file_lines):
+        is_undo = line.action in UNDO_ACTIONS
+        given_again = set(map(str, file_lines[index + 1 :])) if is_undo else set()
+        undone = [old for old in earlier if _undoes(line, old) and str(old) not in given_again]
+        for old in undone:
+            lines.pop(str(old), None)
+            remarks.append(f"line {line.line} undoes `{old}`")
+        if is_undo and not undone:
+            remarks.append(f"line {line.line}: there is nothing to {line.action} (see `oag corrections`)")
+    return lines, remarks
+
+
+def _undoes(line: Correction, old: Correction) -> bool:
+    """Whether `line` restores what `old` takes down, or revokes or reverses the pair in `old`."""
     if line.action == "restore":
         return line.kind == old.kind and old.covers(line.kind, line.left)
     return old.action in PAIR_ACTIONS and line.action != old.action and set(line.subjects) == set(old.subjects)
 
 
-def _as_known(line: Correction, earlier: Sequence[Correction]) -> Correction:
-    return next((old for old in earlier if str(old) == str(line)), line)
+def _undoing_line(line: Correction, lines: Sequence[Correction], earlier: Sequence[Correction]) -> Correction | None:
+    """Return the first `revoke` or `restore` line further down in the file that undoes `line`, if there is one."""
+    stored = next((old for old in earlier if str(old) == str(line)), line)  # Only the stored form has a fingerprint.
+    below = (other for other in lines if other.action in UNDO_ACTIONS and other.line > line.line)
+    return next((other for other in below if _undoes(other, stored)), None)
 
 
 def _with_members(line: Correction, lookups: Sequence[Lookup], earlier: Sequence[Correction]) -> Correction:
-    """Our ids mean nothing to the linker, so a pair keeps what each stands for today, or in the line that it ends."""
+    """Check the graph's ids in a line, and in a pair attach to each id the members that it has today.
 
-    reversed_sides = {side: side for old in earlier if old.right and _ends(line, old) for side in old.sides}
+    The linker knows members, not ids. A line that reverses an earlier one takes that line's members instead. Raise
+    `ValueError` if an id cannot be used.
+    """
+    reversed_sides = {side: side for old in earlier if old.right and _undoes(line, old) for side in old.sides}
 
-    def resolved(side: Side) -> Side:
+    def resolve_side(side: Side) -> Side:
         if side in reversed_sides:
-            return reversed_sides[side]
-        if side.id is None or any(old.covers(line.kind, side) for old in earlier):
+            return reversed_sides[side]  # Equal to `side`, but with members.
+        if side.id is None or is_covered(line.kind, side, earlier):
             return side
-        searched = lookups[:1] if line.right else lookups
+        searched = lookups[:1] if line.right else lookups  # A takedown may name what only an older snapshot has.
         if not (ids := next(filter(None, (lookup.ids(line.kind, side) for lookup in searched)), None)):
-            place = f"snapshot {lookups[0].snapshot.name}" if lookups else "a lake without a snapshot"
-            raise ValueError(f"{place} has no {line.kind} {side}; a source's id is written as in mag:{side}")
+            where = f"snapshot {lookups[0].snapshot.name}" if lookups else "a lake without a snapshot"
+            raise ValueError(f"{where} has no {line.kind} {side}; a source's id is written as in mag:{side}")
         if not line.right:
             return side
         if not (members := lookups[0].members(line.kind, ids[0])):
-            raise ValueError(f"{line.kind} {side} has no id or name of its own: write it as text:name")
+            raise ValueError(f"{line.kind} {side} has no source id or name of its own: write it as text:name")
         return replace(side, members=tuple(members))
 
-    left, right = resolved(line.left), line.right and resolved(line.right)
+    left, right = resolve_side(line.left), line.right and resolve_side(line.right)
     if line.action == "different" and right and set(left.members) & set(right.members):
-        raise ValueError(
-            f"{left} and {right} are now one {line.kind}: name two of the records that `oag explain` lists"
-        )
+        advice = "name two of the records that `oag explain` lists"
+        raise ValueError(f"{left} and {right} are now one {line.kind}: {advice}")
     return replace(line, left=left, right=right)
 
 
-def _unknown(lines: Sequence[Correction], parent: Lookup) -> Iterator[Problem]:
+def _unknown_sides(lines: Sequence[Correction], parent: Lookup) -> Iterator[Problem]:
+    """Report each source id in a new line that the parent does not have, and that no earlier takedown explains."""
+    earlier = [line for line in lines if not line.new]
     for line in (line for line in lines if line.new):
         for side in line.sides:
-            is_removed = any(old.covers(line.kind, side) for old in lines if not old.new)
-            if side.source not in (None, "ror") and not is_removed and not parent.ids(line.kind, side):
+            is_source_id = side.source not in (None, "ror")
+            if is_source_id and not is_covered(line.kind, side, earlier) and not parent.ids(line.kind, side):
                 yield problem(line, f"no {line.kind} is called {side}, unless it is new since {parent.snapshot.name}")

@@ -1,6 +1,11 @@
-"""One correction, and the things that it names."""
+"""The types for one line of a corrections file, and for the mistakes in such lines.
 
-from collections.abc import Iterable
+A line has an action, a kind of entity, and one or two *sides*, which name what it is about. A *pair* is a `same` or
+`different` line. A *takedown* is a `remove` line, which removes a whole entity, or a `drop` line, which removes only
+what its side names.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,13 +18,13 @@ PAIR_ACTIONS = ("same", "different")
 TAKEDOWN_ACTIONS = ("remove", "drop")
 ACTIONS = (*PAIR_ACTIONS, "revoke", *TAKEDOWN_ACTIONS, "restore")
 DIGEST = "digest"
-"""The source of a side that stands in for a person's name or ORCID."""
-PROBLEMS_SHOWN = 100
+"""The `source` of a side in which a digest replaces a person's name or ORCID."""
+MAX_PROBLEMS_SHOWN = 100
 
 
 @dataclass(frozen=True)
 class Side:
-    """A source's id, one name in a record's byline, a printed string, or one of our ids."""
+    """What a line refers to: a source's id, a mention (a record's id and a `position`), a `text`, or a graph `id`."""
 
     source: str | None = None
     source_id: str | None = None
@@ -27,7 +32,7 @@ class Side:
     text: str | None = None
     id: int | None = None
     members: tuple["Side", ...] = field(default=(), compare=False, repr=False)
-    """For one of our ids, the sides that it stood for when the line was given."""
+    """For an id of the graph, the sides that it stood for when the line was first given."""
 
     def __str__(self) -> str:
         if self.id is not None:
@@ -38,95 +43,116 @@ class Side:
 
     @property
     def folded(self) -> "Side":
+        """The side with its text folded, so that all spellings of a name are equal."""
         return Side(text=fold(self.text)) if self.text else self
 
     @property
     def record(self) -> "Side":
-        """Of a mention."""
+        """The side that names the record of a mention."""
         return replace(self, position=None)
 
     @cached_property
     def digest(self) -> int:
+        """A 64-bit digest, which is the same for the side and for its masked form."""
         if self.source == DIGEST:
             return int.from_bytes(bytes.fromhex(self.source_id or ""), signed=True)
         return key(Trait.SIDE, self.folded)
 
     def masked(self, kind: str) -> "Side":
-        """With a digest in place of an id that says who the person is."""
+        """Return the side as a digest if it reveals who a person is, as a DBLP name or an ORCID does."""
         if kind != "author" or self.position or self.source not in ("dblp", "orcid"):
             return self
         return Side(DIGEST, f"{self.digest % 2**64:016x}")
 
 
 Subject = tuple[str, Side]
-"""A kind and a side, equal for all spellings of one thing."""
+"""A kind and a side."""
 
 
 @dataclass(frozen=True)
 class Correction:
+    """One line of a corrections file."""
+
     action: str
     kind: str
     left: Side
     right: Side | None
     line: int
+    """The line's number in its file."""
     new: bool = True
-    """False where the parent snapshot obeyed it already, so that its record may since have left the dumps."""
+    """False if the parent snapshot already applied the line. Its records may then have left the dumps."""
     file: str = field(default="corrections", compare=False, repr=False)
     since: str | None = field(default=None, compare=False, repr=False)
-    """The first snapshot that obeyed it."""
+    """The name of the first snapshot that applied the line."""
     fingerprint: Fingerprint | None = field(default=None, compare=False, repr=False)
-    """Of a takedown that a build has applied."""
+    """For a takedown that a build has applied, what is known about its subject."""
     is_derived: bool = field(default=False, compare=False, repr=False)
-    """Whether it is one of the pairs of members that a line with our ids stands for."""
+    """Whether this is one of the pairs of members into which a line with graph ids was expanded."""
 
     def __str__(self) -> str:
-        """The same for all spellings of the line, and safe to store or log."""
+        """Return a text that is the same for all spellings of the line, and names no person, so it can be logged."""
         return " ".join((self.action, self.kind, *sorted(str(side) for _, side in self.subjects)))
 
     @property
     def sides(self) -> list[Side]:
         return [side for side in (self.left, self.right) if side]
 
+    @property
+    def facts(self) -> Fingerprint:
+        """The fingerprint, or an empty one if the line has none."""
+        return self.fingerprint or Fingerprint()
+
     @cached_property
     def subjects(self) -> list[Subject]:
+        """The sides with their kind, folded and masked so that all spellings of one thing are equal."""
         return [(self.kind, side.folded.masked(self.kind)) for side in self.sides]
 
+    def map_sides(self, change: Callable[["Correction", Side], Side]) -> "Correction":
+        """Return the line with each side replaced by `change(line, side)`."""
+        return replace(self, left=change(self, self.left), right=self.right and change(self, self.right))
+
     def covers(self, kind: str, side: Side) -> bool:
-        """Whether this is a takedown of the side, or of the record in which the side is a mention."""
+        """Whether this line takes down what the side names, or the record in which the side is a mention."""
         if self.action not in TAKEDOWN_ACTIONS:
             return False
         if (kind, self.kind) == ("author", "paper") and side.position:
             return self.covers("paper", side.record)
-        if kind != self.kind or side.digest == self.left.digest:
-            return kind == self.kind
-        known = self.fingerprint
-        if known is None or not (side.id in known.ids or side.digest in known.digests):
+        if kind != self.kind:
             return False
-        return not known.has(Trait.EXEMPT_SIDE, side.digest)
+        is_known = side.id in self.facts.ids or side.digest in self.facts.digests
+        return side.digest == self.left.digest or (is_known and not self.facts.has(Trait.EXEMPT_SIDE, side.digest))
 
 
 Problem = tuple[str, int, str]
-"""A file, a line's number, and what is wrong with that line."""
+"""A file, a line number, and what is wrong with that line."""
 
 
 def problem(line: Correction, text: str) -> Problem:
+    """Return a `Problem` that is located at the line."""
     return line.file, line.line, text
 
 
 def refuse(problems: Iterable[Problem]) -> None:
-    """Report all the problems at once, if there are any."""
+    """Raise one `InputError` that lists all the problems, if there are any."""
     messages = [f"{file}, line {line}: {text}" for file, line, text in sorted(set(problems))]
     if len(messages) > 1:
-        rest = [f"and {len(messages) - PROBLEMS_SHOWN:,} more"] * (len(messages) > PROBLEMS_SHOWN)
+        rest = [f"and {len(messages) - MAX_PROBLEMS_SHOWN:,} more"] * (len(messages) > MAX_PROBLEMS_SHOWN)
         heading = f"the corrections have {len(messages):,} mistakes:"
-        raise InputError("\n  ".join((heading, *messages[:PROBLEMS_SHOWN], *rest)))
+        raise InputError("\n  ".join((heading, *messages[:MAX_PROBLEMS_SHOWN], *rest)))
     if messages:
         raise InputError(messages[0])
 
 
+def is_covered(kind: str, side: Side, corrections: Iterable[Correction]) -> bool:
+    """Whether any of the corrections takes down what the side names."""
+    return any(line.covers(kind, side) for line in corrections)
+
+
 def removals_of(corrections: Iterable[Correction]) -> list[Correction]:
+    """Return the `remove` lines."""
     return [line for line in corrections if line.action == "remove"]
 
 
 def takedowns_of(corrections: Iterable[Correction]) -> list[Correction]:
+    """Return the `remove` and `drop` lines."""
     return [line for line in corrections if line.action in TAKEDOWN_ACTIONS]

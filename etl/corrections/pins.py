@@ -1,4 +1,8 @@
-"""Keep a correction on the person that it was written for, when a source later shifts the positions in a byline."""
+"""Keep a correction on the author that it was written for, when a source shifts the positions in an author list.
+
+A correction names a mention by its position, as in `mag:1234#2`. When the line is new, the mention is *pinned*: the
+snapshot stores its member name, which does not depend on the position. Later builds look that name up.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,64 +11,66 @@ import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.reading import LAST_POSITION
-from oag.etl.mentions import SIGNED, tagged_mentions
+from oag.etl.mentions import BYLINE_COLUMNS, named_mentions
 from oag.etl.records import Records
 from oag.graph.lake.layout import Snapshot, read_manifest
 
 
 @dataclass(frozen=True)
-class Pinned:
+class ResolvedMentions:
+    """The result of `resolve_mentions`."""
+
     corrections: list[Correction]
-    """With each mention at the position that it has now, or past the end of every byline if its name is gone."""
+    """The lines with each mention at its current position, or beyond `LAST_POSITION` if the author is gone."""
     pins: dict[str, str]
-    """For each mention in each line, its lasting name."""
-    doubts: list[str]
+    """The member name of each mention in each line, keyed by `pin_name`."""
+    warnings: list[str]
 
 
 def pin_name(line: Correction, side: Side) -> str:
-    return f"{side} in {line.action} {' '.join(sorted(str(one.folded) for one in line.sides))}"
+    """Return the key under which the pin of one side of a line is stored."""
+    return f"{side} in {line.action} {' '.join(sorted(str(other.folded) for other in line.sides))}"
 
 
-def pinned(records: Records, corrections: Sequence[Correction], parent: Snapshot | None) -> Pinned:
-    """A new line means whoever stands at its position. An old one means whoever stood there when it was new."""
-    named = {str(side.record) for line in corrections for side in line.sides if side.position}
-    if not named:
-        return Pinned(list(corrections), {}, [])
-    signed = records.select(*SIGNED).sql(
-        "FROM piece WHERE source || ':' || source_id IN (FROM named)", named=pa.table({"name": sorted(named)})
-    )
-    bylines = signed.collect()
-    member_at, turned_at = _members(bylines), _members(_with_turned_names(bylines))
-    place_of = {member: side for members in (turned_at, member_at) for side, member in members.items()}
-    before = ((parent and read_manifest(parent.pins)) or {}).get("pins", {})
+def resolve_mentions(records: Records, corrections: Sequence[Correction], parent: Snapshot | None) -> ResolvedMentions:
+    """Update the position of every mention in the corrections.
+
+    A new line refers to whoever is at its position now. An old line refers to whoever was there when it was new.
+    """
+    wanted = {str(side.record) for line in corrections for side in line.sides if side.position}
+    if not wanted:
+        return ResolvedMentions(list(corrections), {}, [])
+    query = "FROM piece WHERE source || ':' || source_id IN (FROM wanted)"
+    bylines = records.select(*BYLINE_COLUMNS).sql(query, wanted=pa.table({"name": sorted(wanted)})).collect()
+    member_at, swapped_member_at = _member_names(bylines), _member_names(_with_first_word_last(bylines))
+    side_of = {member: side for members in (swapped_member_at, member_at) for side, member in members.items()}
+    old_pins = ((parent and read_manifest(parent.pins)) or {}).get("pins", {})
     pins: dict[str, str] = {}
-    doubts: list[str] = []
+    warnings: list[str] = []
 
-    def now(line: Correction, side: Side) -> Side:
+    def current_side(line: Correction, side: Side) -> Side:
         name = pin_name(line, side)
-        member = before.get(name) or member_at.get(side)
+        member = old_pins.get(name) or member_at.get(side)
         if member is None:
             return side
         pins[name] = member
-        if member in place_of or side not in member_at:
-            return place_of.get(member, side)
+        if member in side_of or side not in member_at:  # The author was found, or the position no longer exists.
+            return side_of.get(member, side)
         if line.action != "remove":
-            doubts.append(f"the name that {side} stood for has left that byline, so `{line}` has no effect")
+            warnings.append(f"the author at {side} is no longer in that author list, so `{line}` has no effect")
         return replace(side, position=LAST_POSITION + 1)
 
-    moved = [
-        replace(line, left=now(line, line.left), right=line.right and now(line, line.right)) for line in corrections
-    ]
-    return Pinned(moved, pins, doubts)
+    return ResolvedMentions([line.map_sides(current_side) for line in corrections], pins, warnings)
 
 
-def _members(bylines: pa.Table) -> dict[Side, str]:
-    rows = tagged_mentions(bylines).to_pylist()
+def _member_names(bylines: pa.Table) -> dict[Side, str]:
+    """Map each mention in the records to its member name."""
+    rows = named_mentions(bylines).to_pylist()
     return {Side(row["source"], row["source_id"], row["position"]): row["member"] for row in rows}
 
 
-def _with_turned_names(bylines: pa.Table) -> pa.Table:
-    """A source may have begun to print surnames first."""
+def _with_first_word_last(bylines: pa.Table) -> pa.Table:
+    """Move the first word of each name to its end, in case the source has begun to put surnames first."""
     rows = bylines.to_pylist()
     for author in (author for row in rows for author in row["authors"] or ()):
         first, _, rest = author["name"].partition(" ")

@@ -1,7 +1,7 @@
-"""The corrections that a snapshot obeys, as it stores them.
+"""Load and save the corrections that a snapshot applies.
 
-`corrections.json` has the lines, with what builds have found out about each. `corrections.csv` is a copy of the lines
-for people to read, and all that a snapshot of the first release has.
+`corrections.json` has the lines, with what builds have found out about each. `corrections.csv` is a copy for people to
+read. A snapshot of release 8b17508 has only the CSV file.
 """
 
 import csv
@@ -10,23 +10,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oag.etl.corrections.fingerprint import Fingerprint
-from oag.etl.corrections.lines import HEADER, Correction, Side, refuse, takedowns_of
+from oag.etl.corrections.lines import HEADER, Correction, Side, is_covered, refuse, takedowns_of
 from oag.etl.corrections.reading import parse_corrections
 from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, replace_text
 
 
 def load_corrections(folder: Location) -> list[Correction]:
+    """Return the corrections that are stored in a folder, if any. None of them is `new`."""
     file = folder / CORRECTIONS
     if state := read_manifest(folder / CORRECTIONS_STATE):
-        return [_from_json(one, number, str(file)) for number, one in enumerate(state["lines"], 2)]
+        return [_from_json(stored, number, str(file)) for number, stored in enumerate(state["lines"], 2)]
     lines, problems = parse_corrections(file, file.read_text(encoding="utf-8")) if file.is_file() else ([], [])
     refuse(problems)
     return [replace(line, new=False) for line in lines]
 
 
 def save_corrections(folder: Location, corrections: Sequence[Correction]) -> None:
-    lines = anonymised(corrections, takedowns_of(corrections))
+    """Write both files, without the name or ORCID of anyone who was removed."""
+    lines = anonymise(corrections, takedowns_of(corrections))
     write_manifest(folder / CORRECTIONS_STATE, {"lines": list(map(_as_json, lines))})
     text = io.StringIO()
     rows = [(line.action, line.kind, line.left, line.right) for line in lines]
@@ -34,20 +36,26 @@ def save_corrections(folder: Location, corrections: Sequence[Correction]) -> Non
     replace_text(folder / CORRECTIONS, text.getvalue())
 
 
-def anonymised(corrections: Sequence[Correction], takedowns: Sequence[Correction]) -> list[Correction]:
-    """The lines, without the name or the ORCID of anyone whom a `remove` line takes down."""
+def anonymise(corrections: Sequence[Correction], takedowns: Sequence[Correction]) -> list[Correction]:
+    """Return the lines with a digest in place of the name or ORCID of each author whom the takedowns remove."""
     removals = [line for line in takedowns if (line.action, line.kind) == ("remove", "author")]
 
-    def safe(kind: str, side: Side) -> Side:
+    def mask(line: Correction, side: Side) -> Side:
         if side.members:
-            return replace(side, members=tuple(safe(kind, member) for member in side.members))
-        is_personal = side.masked(kind) != side
-        return side.masked(kind) if is_personal and any(one.covers(kind, side) for one in removals) else side
+            return replace(side, members=tuple(mask(line, member) for member in side.members))
+        masked = side.masked(line.kind)
+        return masked if masked != side and is_covered(line.kind, side, removals) else side
 
-    return [
-        replace(line, left=safe(line.kind, line.left), right=line.right and safe(line.kind, line.right))
-        for line in corrections
-    ]
+    return [line.map_sides(mask) for line in corrections]
+
+
+def masked_sides(corrections: Sequence[Correction], takedowns: Sequence[Correction]) -> set[str]:
+    """Return the text of each side and member that `anonymise` would replace."""
+
+    def texts(line: Correction) -> set[str]:
+        return {str(part) for side in line.sides for part in (side, *side.members)}
+
+    return {text for line in corrections for text in texts(line) - texts(anonymise([line], takedowns)[0])}
 
 
 def _as_json(line: Correction) -> Json:

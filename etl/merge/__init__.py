@@ -1,1 +1,1 @@
-"""Turn clusters into the tables of a snapshot, under ids that last."""
+"""The merge stage, which turns the linker's clusters into the tables of a snapshot, with stable ids."""

@@ -1,4 +1,7 @@
-"""Edges, rewritten from the sources' ids to ours. `placed` holds every record with its `paper_id`."""
+"""Build the edge tables, by replacing the sources' ids with the graph's ids.
+
+Throughout, `record_ids` has one row for each record, with its `paper_id`.
+"""
 
 import pyarrow as pa
 
@@ -9,95 +12,101 @@ from oag.graph.flows.sql import attached, listed, query, with_columns
 
 _ARXIV_DOI = "10.48550/arxiv."
 _RELATIONS = ("references", "erratum_for", "erratum_in")
+"""The columns in which a record refers to other papers. A reference's `relation` is an index into this."""
 _IS_CITATION = "relation = 0"
-_UNVERSIONED = rf"""IF(
+_CANONICAL_ID = rf"""IF(
     starts_with(id, '{_ARXIV_DOI}'), regexp_replace(regexp_replace(id, 'v\d+$', ''), '\.[a-z]{{2}}/', '/'), id
 )"""
-"""An arXiv DOI without the version and the subject class, which are no part of the id."""
+"""SQL for `id`. An arXiv DOI loses its version and subject class, which are not part of the arXiv id."""
 
 
-def references(records: Records, placed: Stored) -> Flow:
-    """`record, relation, citing_id, cited_id`, the last null where unresolved. `relation` indexes `_RELATIONS`.
+def resolve_references(records: Records, record_ids: Stored) -> Flow:
+    """Return `record, relation, citing_id, cited_id` for each reference. `cited_id` is null if it is unresolved.
 
-    An id means something only in its own source. A DOI or a PMID that it lacks names the one paper that bears it.
-    An arXiv DOI names the preprint with that arXiv id, or else the one paper with it.
+    A reference is first looked up among the ids of its own source. Failing that, a DOI or a PMID resolves to the paper
+    that has it, if only one does. For an arXiv DOI, a preprint with that arXiv id is preferred to other papers with it.
     """
-    known = records.select("record", "source", *_RELATIONS, "doi", "pmid", "arxiv_id").joined(
-        placed.select("record", "paper_id", "is_preprint"), "record"
+    with_ids = records.select("record", "source", *_RELATIONS, "doi", "pmid", "arxiv_id").joined(
+        record_ids.select("record", "paper_id", "is_preprint"), "record"
     )
-    stated = " UNION ALL ".join(
+    unnested = " UNION ALL ".join(
         f'SELECT record, source, {number}::TINYINT AS relation, paper_id, unnest("{column}") AS id FROM piece'
         for number, column in enumerate(_RELATIONS)
     )
     return meet(
         "source_id",
-        each=known.sql(
-            f"SELECT record, source, relation, paper_id AS citing_id, {_UNVERSIONED} AS source_id FROM ({stated})"
+        refs=with_ids.sql(
+            f"SELECT record, source, relation, paper_id AS citing_id, {_CANONICAL_ID} AS source_id FROM ({unnested})"
         ),
-        cited=placed.select("source", "source_id", "paper_id"),
-        named=known.sql(f"""
+        cited=record_ids.select("source", "source_id", "paper_id"),
+        ids=with_ids.sql(f"""
             FROM (SELECT unnest([doi, pmid, '{_ARXIV_DOI}' || arxiv_id]) AS id, paper_id, is_preprint FROM piece)
             SELECT
-                {_UNVERSIONED} AS source_id, paper_id,
+                {_CANONICAL_ID} AS source_id, paper_id,
                 starts_with(id, '{_ARXIV_DOI}') AND is_preprint IS true AS is_preferred
             WHERE id IS NOT NULL
         """),
     ).sql("""
-        WITH bearers AS (
-            SELECT source_id, min(paper_id) AS bearer
-            FROM (FROM named WHERE is_preferred OR source_id NOT IN (SELECT source_id FROM named WHERE is_preferred))
-            GROUP BY source_id HAVING bearer = max(paper_id)
+        WITH owners AS (
+            SELECT source_id, min(paper_id) AS owner_id
+            FROM (FROM ids WHERE is_preferred OR source_id NOT IN (SELECT source_id FROM ids WHERE is_preferred))
+            GROUP BY source_id HAVING owner_id = max(paper_id)
         )
         SELECT
             record, relation, citing_id,
-            coalesce(paper_id, IF(starts_with(source_id, '10.') OR source = 'pubmed', bearer, NULL)) AS cited_id
-        FROM "each" LEFT JOIN cited USING (source, source_id) LEFT JOIN bearers USING (source_id)
+            coalesce(paper_id, IF(starts_with(source_id, '10.') OR source = 'pubmed', owner_id, NULL)) AS cited_id
+        FROM refs LEFT JOIN cited USING (source, source_id) LEFT JOIN owners USING (source_id)
     """)
 
 
-def citations(references: Stored) -> Flow:
+def with_count(rows: Flow, key: str, counted: Flow, foreign_key: str, name: str) -> Flow:
+    """Add a column `name` to `rows`, with the number of `counted` rows whose `foreign_key` equals the row's `key`."""
+
+    def add_count(rows: pa.Table, subtotals: pa.Table) -> pa.Table:
+        totals = query(f"SELECT {key}, sum(n)::BIGINT AS n FROM subtotals GROUP BY ALL", subtotals=subtotals)
+        return with_columns(attached(rows, totals, key, outer=True), **{name: "coalesce(n, 0)"})
+
+    subtotals = counted.select(foreign_key).sql(f"SELECT {foreign_key} AS {key}, count(*) AS n FROM piece GROUP BY ALL")
+    return meet(key, rows=rows, subtotals=subtotals).map(add_count)
+
+
+def citation_table(references: Stored) -> Flow:
+    """Return the distinct citations between different papers."""
     edges = references.drop("record").where(f"{_IS_CITATION} AND citing_id != cited_id").drop("relation")
     return edges.by("citing_id").sql("SELECT DISTINCT * FROM piece")
 
 
-def paper_sources(placed: Stored, references: Stored) -> Flow:
-    return meet(
-        "record",
-        placed=placed.select("record", "source", "source_id", "paper_id", "n_citations"),
-        unresolved=references.drop("citing_id").where(f"{_IS_CITATION} AND cited_id IS NULL"),
-    ).sql("""
-        SELECT placed.*, coalesce(n, 0) AS unresolved_references
-        FROM placed LEFT JOIN (SELECT record, count(*) AS n FROM unresolved GROUP BY record) USING (record)
-    """)
+def paper_source_table(record_ids: Stored, references: Stored) -> Flow:
+    """Return each record with its paper, and its number of references that could not be resolved."""
+    records = record_ids.select("record", "source", "source_id", "paper_id", "n_citations")
+    unresolved = references.drop("citing_id").where(f"{_IS_CITATION} AND cited_id IS NULL")
+    return with_count(records, "record", unresolved, "record", "unresolved_references")
 
 
-def authorships(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flow:
-    """One row a place in the merged byline, with the institutions that any source gives for it.
+def authorship_table(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flow:
+    """Return one row for each position in each merged author list, with the institutions that any source gives.
 
-    `paper_ids` has a row for each of the linker's keys of a `paper`, and `institutions` has each `cluster`'s id.
+    `paper_ids` maps each `paper` cluster to its id, and `institutions` maps each institution `cluster` to its id.
     """
     slots = mentions.sql("SELECT DISTINCT paper, slot, author_id FROM piece")
-    held = mentions.sql("SELECT DISTINCT paper, slot, unnest(institutions) AS cluster FROM piece")
-    named = held.looked_up(institutions, "cluster").drop("cluster")
-    return meet("paper", slots=slots, held=named, papers=paper_ids).map(_bylines)
+    affiliated = mentions.sql("SELECT DISTINCT paper, slot, unnest(institutions) AS cluster FROM piece")
+    with_ids = affiliated.looked_up(institutions, "cluster").drop("cluster")
+    return meet("paper", slots=slots, affiliated=with_ids, papers=paper_ids).map(_merge_bylines)
 
 
-def _bylines(slots: pa.Table, held: pa.Table, papers: pa.Table) -> pa.Table:
-    people = query(
-        """
-        SELECT key_of((paper, slot)) AS place, paper_id, slot AS position, min(author_id) AS author_id
+def _merge_bylines(slots: pa.Table, affiliated: pa.Table, papers: pa.Table) -> pa.Table:
+    """Combine the author and the institutions of each slot, for the papers of one partition."""
+    authors = """
+        SELECT key_of((paper, slot)) AS key, paper_id, slot AS position, min(author_id) AS author_id
         FROM slots JOIN papers USING (paper) GROUP BY ALL
-        """,
-        slots=slots,
-        papers=papers,
-    )
-    lists = listed(with_columns(held, place="key_of((paper, slot))"), "place", "affiliation_ids", "affiliation_id")
-    return attached(people, lists, "place", outer=True)
+    """
+    lists = listed(with_columns(affiliated, key="key_of((paper, slot))"), "key", "affiliation_ids", "affiliation_id")
+    return attached(query(authors, slots=slots, papers=papers), lists, "key", outer=True)
 
 
-def errata(placed: Stored, paper_ids: Flow, references: Stored) -> Flow:
-    """The papers that a source states an erratum to correct, or else the one that the linker found by its title."""
-    corrections = placed.select("paper_id", "corrects").sql(
+def errata_table(record_ids: Stored, paper_ids: Flow, references: Stored) -> Flow:
+    """Link each erratum to the papers that a source says it corrects, or else to the one that the linker found."""
+    linked = record_ids.select("paper_id", "corrects").sql(
         "SELECT paper_id AS erratum_id, corrects AS paper FROM piece WHERE corrects IS NOT NULL"
     )
     stated = references.drop("record").sql(f"""
@@ -105,18 +114,22 @@ def errata(placed: Stored, paper_ids: Flow, references: Stored) -> Flow:
         FROM (SELECT *, relation = {_RELATIONS.index("erratum_for")} AS is_notice FROM piece)
         WHERE NOT {_IS_CITATION} AND citing_id != cited_id
     """)
-    return meet("erratum_id", stated=stated, found=corrections.joined(paper_ids, "paper").drop("paper")).sql(
-        "FROM stated UNION SELECT erratum_id, paper_id FROM found ANTI JOIN stated USING (erratum_id)"
+    return meet("erratum_id", stated=stated, linked=linked.joined(paper_ids, "paper").drop("paper")).sql(
+        "FROM stated UNION SELECT erratum_id, paper_id FROM linked ANTI JOIN stated USING (erratum_id)"
     )
 
 
-def author_sources(mentions: Flow, orcids: Flow) -> Flow:
-    """From pieces that hold whole authors. A person may have two `orcids`, and `authors` has room for one."""
-    own = mentions.sql(
+def author_source_table(mentions: Flow, orcids: Flow) -> Flow:
+    """Return the sources' ids of each author. `mentions` must be partitioned by author.
+
+    ORCIDs are listed too, because a person may have two, and `authors` has room for only one.
+    """
+    of_sources = mentions.sql(
         "SELECT DISTINCT source, author_source_id AS source_id, author_id FROM piece WHERE author_source_id IS NOT NULL"
     )
-    return own + orcids.sql(f"SELECT '{ORCID}' AS source, orcid AS source_id, author_id FROM piece")
+    return of_sources + orcids.sql(f"SELECT '{ORCID}' AS source, orcid AS source_id, author_id FROM piece")
 
 
 def source_ids(items: Flow, key: str) -> Flow:
+    """Return the sources' ids of each venue or institution. `key` is the name of its id column."""
     return items.by(key).sql(f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL")

@@ -1,4 +1,8 @@
-"""The registry's record of the texts that models may have read, and the families that repeat one."""
+"""Track which titles and abstracts a model may have been trained on, so that benchmarks can avoid them.
+
+A text's *exposure* is 1 if it has been in `train`, 2 if in `valid`, and 3 if only in `holdout`. The id registry stores
+a digest of every text that was in `train` or `valid` in an earlier snapshot.
+"""
 
 from pyspark.sql import SparkSession
 
@@ -11,24 +15,25 @@ from oag.graph.schema.tables import PAPERS, SPLITS
 
 
 def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapshot) -> None:
-    """Add the parent's `train` and `valid` texts to those that it recorded, and store them in the new registry."""
-    texts = _earlier(spark, parent) + _current(spark, parent).where(f"exposure < {len(SPLITS)}")
+    """Store in the new registry the parent's earlier texts, together with its own `train` and `valid` texts."""
+    texts = _earlier_texts(spark, parent) + _current_texts(spark, parent).where(f"exposure < {len(SPLITS)}")
     merged = texts.by("digest").sql("SELECT digest, min(exposure) AS exposure FROM piece GROUP BY 1")
     write_sorted(merged, EARLIER_TEXTS, snapshot.registry / EARLIER_TEXTS.name, across_files=False)
 
 
 def repeating_families(spark: SparkSession, snapshot: Snapshot) -> Flow:
-    """The rows of `repeats`."""
-    both = meet("digest", current=_current(spark, snapshot), earlier=_earlier(spark, snapshot))
+    """Return `family_id, exposure` for each family that repeats a text of a more exposed split."""
+    both = meet("digest", current=_current_texts(spark, snapshot), earlier=_earlier_texts(spark, snapshot))
     return both.sql(repeats("current", "earlier"))
 
 
-def _current(spark: SparkSession, snapshot: Snapshot) -> Flow:
+def _current_texts(spark: SparkSession, snapshot: Snapshot) -> Flow:
+    """Return `family_id, digest, exposure` for each title and abstract in the snapshot."""
     papers = scan(spark, PAPERS, snapshot.table(PAPERS.name))
     return papers.select("family_id", "split", "title", "abstract").sql(digests("piece"))
 
 
-def _earlier(spark: SparkSession, snapshot: Snapshot) -> Flow:
-    """A first snapshot has none."""
+def _earlier_texts(spark: SparkSession, snapshot: Snapshot) -> Flow:
+    """Return the texts that the snapshot's registry stores. A first snapshot has none."""
     folder = snapshot.registry / EARLIER_TEXTS.name
     return scan(spark, EARLIER_TEXTS, folder) if folder.is_dir() else flow_of(spark, EARLIER_TEXTS.arrow.empty_table())

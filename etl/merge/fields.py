@@ -1,17 +1,22 @@
-"""Fields of study. They need no linker: one source id is one field, and so is one name."""
+"""Build the tables of fields of study.
 
-from oag.etl.merge.text import is_cased
+Fields need no linker. All uses of one source id are one *item*, as are all uses of one name without an id. Items with
+the same folded name are one field.
+"""
+
+from oag.etl.merge.spelling import is_mixed_case
 from oag.etl.records import Records
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import is_best
 
-# Symbols stay: C, C++ and C# are three fields.
-_NORMALISED = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 'g'), ' ')"
-_MEMBER = f"coalesce(source || ':' || source_id, 'text:' || {_NORMALISED})"
+# Dashes and some punctuation become spaces. Other symbols stay, because C, C++ and C# are three fields.
+_FOLDED_NAME = r"trim(regexp_replace(plain(name), '[\s\p{Pd}_,/()''’]+', ' ', 'g'), ' ')"
+_MEMBER = f"coalesce(source || ':' || source_id, 'text:' || {_FOLDED_NAME})"
+"""SQL for an item's member name in the id registry. It is part of the registry's format."""
 
 
 def field_uses(records: Records) -> Flow:
-    """`record, member, name, score`."""
+    """Return `record, member, name, score` for each field that a record lists."""
     return records.select("record", "source", "fields").sql(f"""
         SELECT record, {_MEMBER} AS member, name, score
         FROM (SELECT record, source, unnest(fields, max_depth := 2) FROM piece)
@@ -19,42 +24,47 @@ def field_uses(records: Records) -> Flow:
 
 
 def field_items(uses: Flow, source_fields: Flow) -> Flow:
-    """`member, name, level, uses, cluster`. A source id goes by the name in its hierarchy, or else its commonest."""
+    """Return `member, name, level, uses, cluster` for each item.
+
+    A source id takes its name from the source's hierarchy of fields (`source_fields`), or else its most used name.
+    """
     used = uses.sql(
-        "SELECT member, name, NULL::INT AS level, count(*) AS uses, false AS listed FROM piece GROUP BY ALL"
+        "SELECT member, name, NULL::INT AS level, count(*) AS uses, false AS is_listed FROM piece GROUP BY ALL"
     )
     listed = source_fields.sql(
-        f"SELECT {_MEMBER} AS member, name, level, 0 AS uses, true AS listed FROM piece WHERE name IS NOT NULL"
+        f"SELECT {_MEMBER} AS member, name, level, 0 AS uses, true AS is_listed FROM piece WHERE name IS NOT NULL"
     )
     items = (used + listed).by("member").sql(f"""
         SELECT
-            member, name, min(lowest) OVER (PARTITION BY member) AS level,
+            member, name, min(min_level) OVER (PARTITION BY member) AS level,
             (sum(n) OVER (PARTITION BY member))::BIGINT AS uses
-        FROM (SELECT member, name, listed, min(level) AS lowest, sum(uses) AS n FROM piece GROUP BY 1, 2, 3)
-        QUALIFY {is_best("member", "listed", is_cased("name"), "n", "name")}
+        FROM (SELECT member, name, is_listed, min(level) AS min_level, sum(uses) AS n FROM piece GROUP BY 1, 2, 3)
+        QUALIFY {is_best("member", "is_listed", is_mixed_case("name"), "n", "name")}
     """)  # fmt: skip
-    return items.with_columns(cluster=f"xxh64({_NORMALISED})")
+    return items.with_columns(cluster=f"xxh64({_FOLDED_NAME})")
 
 
-def fields(items: Flow) -> Flow:
-    """From items that have their `field_id`."""
+def field_table(items: Flow) -> Flow:
+    """Choose each field's name and level. The items must have their `field_id`."""
     return items.by("field_id").sql(f"""
         SELECT field_id, name, min(piece.level) OVER (PARTITION BY field_id) AS level FROM piece
-        QUALIFY {is_best("field_id", "piece.level IS NOT NULL", is_cased("name"), "uses", "name")}
+        QUALIFY {is_best("field_id", "piece.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}
     """)
 
 
-def field_parents(source_fields: Flow, items: Flow) -> Flow:
+def field_parent_table(source_fields: Flow, items: Flow) -> Flow:
+    """Return the sources' hierarchies of fields, under the graph's ids."""
     ids = items.select("member", "field_id")
     edges = source_fields.sql(
         "SELECT source || ':' || source_id AS child, source || ':' || unnest(parents) AS member FROM piece"
     )
     edges = edges.joined(ids, "member").sql("SELECT child AS member, field_id AS parent_id FROM piece")
-    named = edges.joined(ids, "member").by("field_id")
-    return named.sql("SELECT DISTINCT field_id, parent_id FROM piece WHERE field_id != parent_id")
+    with_ids = edges.joined(ids, "member").by("field_id")
+    return with_ids.sql("SELECT DISTINCT field_id, parent_id FROM piece WHERE field_id != parent_id")
 
 
-def paper_fields(uses: Flow, paper_ids: Flow, items: Flow) -> Flow:
-    named = uses.select("record", "member", "score").looked_up(items.select("member", "field_id"), "member")
-    placed = named.drop("member").joined(paper_ids, "record").drop("record").by("paper_id")
-    return placed.sql("SELECT paper_id, field_id, max(score) AS score FROM piece GROUP BY ALL")
+def paper_field_table(uses: Flow, record_ids: Flow, items: Flow) -> Flow:
+    """Return each paper's fields, with the highest score that any of its records gives."""
+    with_ids = uses.select("record", "member", "score").looked_up(items.select("member", "field_id"), "member")
+    scores = with_ids.drop("member").joined(record_ids.select("record", "paper_id"), "record").drop("record")
+    return scores.by("paper_id").sql("SELECT paper_id, field_id, max(score) AS score FROM piece GROUP BY ALL")

@@ -1,8 +1,11 @@
-"""Lasting ids for clusters of every kind, by one rule.
+"""Assign stable ids to the clusters of every kind.
 
-Each id ever given has at most one *heir*: the cluster with most of the members that have a claim to it. A cluster
-takes the best of the ids that it is heir to, and the others redirect to it. A cluster that is heir to none is new.
-The id of a withdrawn snapshot has an heir to redirect to, but is never taken.
+A *member* is something that the linker clusters, such as a record or a mention, under a name that is the same in every
+build. The id registry stores each member's *claims*: the ids that it has or once had.
+
+Each id has at most one *heir*, which is the cluster with the most members that claim it. A cluster takes the best of
+the ids that it is heir to, and the others redirect to that id. A cluster that is heir to no id gets a new one. An id
+from a snapshot that was rolled back redirects to its heir, but is never live again.
 """
 
 from collections import Counter
@@ -21,52 +24,55 @@ from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import MAX_ID, SPLITS
 
 BUCKET_BITS = 10
+"""New clusters are numbered in parallel, in 2 ** BUCKET_BITS buckets."""
 
 
 @dataclass(frozen=True)
 class Assignment:
+    """The ids of this build's clusters, and the registry for the next build."""
+
     entities: Stored
-    """`kind, cluster, id`, and for a family its `split`."""
+    """`kind, cluster, id` for each cluster, and the `split` of each family."""
     registry: Registry
     counts: Counter[tuple[str, str]]
-    """Clusters by kind and by how they came by their ids: `kept`, `regained` or `new`."""
+    """The number of clusters of each kind whose id was `kept`, `regained` or `new`."""
 
 
-def assign(
-    members: Flow,
-    removed: pa.Table,
-    before: Registry,
-    first_free_id: int,
-    settings: MergeSettings,
-    scratch: Location,
+def assign_ids(
+    members: Flow, removed: pa.Table, before: Registry, first_free_id: int, settings: MergeSettings, scratch: Location
 ) -> Assignment:
-    """Give ids to `members` (`kind, member, cluster, weight`). `removed` (`kind, member`) were taken down."""
-    seen = keep(_with_claims(members, before.claims), scratch / "seen")
-    heirs = keep(_heirs(seen), scratch / "heirs")
-    clusters = keep(_clusters(seen, heirs, settings), scratch / "clusters")
+    """Give an id to each cluster of `members`, which has the columns `kind, member, cluster, weight`.
+
+    `before` is the parent's registry. `removed` has `kind, member` of the members that were taken down.
+    """
+    claimants = keep(_join_claims(members, before.claims), scratch / "claimants")
+    heirs = keep(_find_heirs(claimants), scratch / "heirs")
+    clusters = keep(_inherit_ids(claimants, heirs, settings), scratch / "clusters")
 
     counts: Counter[tuple[str, str]] = Counter()
     sizes = [0] * 2**BUCKET_BITS
-    sorts = ("kind", "origin", "bucket")
-    for kind, origin, bucket, count in clusters.select(*sorts).with_columns(n="1").totals(*sorts):
+    groups = ("kind", "origin", "bucket")
+    for kind, origin, bucket, count in clusters.select(*groups).with_columns(n="1").totals(*groups):
         counts[kind, origin] += count
         if bucket is not None:
             sizes[bucket] += count
+    # Each bucket of new clusters gets a range of ids.
     *starts, next_id = accumulate(sizes, initial=max(first_free_id, before.next_id))
     if next_id - 1 > MAX_ID:
-        raise OagError(f"ids would pass {MAX_ID}")
-    entities = keep(_numbered(clusters, starts), scratch / "entities")
+        raise OagError(f"there are not enough ids left: the highest possible id is {MAX_ID}")
+    entities = keep(_number_new_clusters(clusters, starts), scratch / "entities")
 
+    # `target` is the live id to which each inherited `id` now leads.
     targets = meet("cluster", heirs=heirs.select("kind", "cluster", "id"), entities=entities).sql(
         "SELECT kind, cluster, heirs.id, entities.id AS target FROM entities JOIN heirs USING (kind, cluster)"
     )
     targets = keep(targets, scratch / "targets")
-    after = Registry(_claims(seen, entities, targets), _retired(before, targets, removed), next_id)
+    after = Registry(_next_claims(claimants, entities, targets), _next_retired(before, targets, removed), next_id)
     return Assignment(entities, after, counts)
 
 
-def _with_claims(members: Flow, claims: Flow) -> Flow:
-    """A member that is absent has no `cluster`, and one that is new no `id`."""
+def _join_claims(members: Flow, claims: Flow) -> Flow:
+    """Join members with their claims. A member that has left the dumps has no `cluster`, and a new one has no `id`."""
     if not claims.rows:
         return members.with_columns(id="NULL::BIGINT", standing="NULL::TEXT", split="NULL::TEXT")
     return meet("member", members=members, claims=claims).sql(f"""
@@ -76,62 +82,73 @@ def _with_claims(members: Flow, claims: Flow) -> Flow:
     """)
 
 
-def _heirs(seen: Stored) -> Flow:
-    """For each id that a present member has a claim to, the cluster that inherits it."""
-    votes = seen.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").by("cluster").sql(f"""
+def _find_heirs(claimants: Stored) -> Flow:
+    """Return the heir of each id that a present member claims.
+
+    `total` is the weight of the heir's members that claim the id. `n_held` and `n_last` count only claims of that
+    standing.
+    """
+    votes = claimants.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").by("cluster").sql(f"""
         SELECT
-            kind, cluster, id, min(member) AS first, sum(weight)::BIGINT AS total,
-            sum(IF(standing = '{HELD}', weight, 0))::BIGINT AS held,
-            sum(IF(standing = '{LAST}', weight, 0))::BIGINT AS last,
+            kind, cluster, id, min(member) AS first_member, sum(weight)::BIGINT AS total,
+            sum(IF(standing = '{HELD}', weight, 0))::BIGINT AS n_held,
+            sum(IF(standing = '{LAST}', weight, 0))::BIGINT AS n_last,
             bool_or(standing = '{WITHDRAWN}') AS is_withdrawn,
-            (count_if(held = 0 AND NOT is_withdrawn) OVER (PARTITION BY kind, cluster))::BIGINT AS fallbacks
+            (count_if(n_held = 0 AND NOT is_withdrawn) OVER (PARTITION BY kind, cluster))::BIGINT AS fallbacks
         FROM piece GROUP BY kind, cluster, id
     """)  # fmt: skip
-    # Of two equal parts, the one with a former id to go back to gives way, which undoes a merge exactly.
+    # `fallbacks` counts a cluster's other ids that it could go back to. When a cluster splits into equal parts, the
+    # part that has such an id gives way, so that the split exactly undoes an earlier merge.
     return votes.by("id").sql("""
-        SELECT * EXCLUDE (first, fallbacks) FROM piece
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY held DESC, total DESC, fallbacks, first) = 1
+        SELECT * EXCLUDE (first_member, fallbacks) FROM piece
+        QUALIFY row_number() OVER (PARTITION BY id ORDER BY n_held DESC, total DESC, fallbacks, first_member) = 1
     """)
 
 
-def _clusters(seen: Stored, heirs: Stored, settings: MergeSettings) -> Flow:
-    """Each cluster with its split, and with the id that it inherits or else its place among the new.
+def _inherit_ids(claimants: Stored, heirs: Stored, settings: MergeSettings) -> Flow:
+    """Return each cluster with the id that it inherits, and each family with its split.
 
-    That place is a hash, so that an id gives away neither source, year nor split.
+    A new cluster has no id yet. It has a `hash` and a `bucket` that decide its order among the new clusters, so that an
+    id reveals nothing about source, year or split. A family inherits the most exposed split of its members: `train`
+    wins over `valid`, and `valid` over `holdout`.
     """
-    present = seen.select("kind", "cluster", "member", "split").where("cluster IS NOT NULL")
-    lot = f"(xxh64(first, xxh64('split')) >> 11 & {2**53 - 1}) / {2**53}"
-    drawn = f"""CASE
-        WHEN {lot} < {settings.holdout!r}::DOUBLE THEN 'holdout'
-        WHEN {lot} < {settings.holdout + settings.valid!r}::DOUBLE THEN 'valid'
+    present = claimants.select("kind", "cluster", "member", "split").where("cluster IS NOT NULL")
+    # A number in [0, 1), from the top 53 bits of a hash.
+    draw = f"(xxh64(first_member, xxh64('split')) >> 11 & {2**53 - 1}) / {2**53}"
+    drawn_split = f"""CASE
+        WHEN {draw} < {settings.holdout!r}::DOUBLE THEN 'holdout'
+        WHEN {draw} < {settings.holdout + settings.valid!r}::DOUBLE THEN 'valid'
         ELSE 'train'
     END"""
     return meet("cluster", present=present, heirs=heirs).sql(f"""
         WITH clusters AS (
-            SELECT kind, cluster, min(member) AS first, min(list_position({list(SPLITS)}, split)) AS exposure
+            SELECT kind, cluster, min(member) AS first_member, min(list_position({list(SPLITS)}, split)) AS exposure
             FROM present GROUP BY ALL
         ),
         inherited AS (
             FROM heirs WHERE NOT is_withdrawn
-            QUALIFY row_number() OVER (PARTITION BY kind, cluster ORDER BY held DESC, last DESC, total DESC, id) = 1
+            QUALIFY row_number() OVER (PARTITION BY kind, cluster ORDER BY n_held DESC, n_last DESC, total DESC, id) = 1
         )
         SELECT *, (hash >> {64 - BUCKET_BITS} & {2**BUCKET_BITS - 1})::INT AS bucket FROM (
             SELECT
-                kind, cluster, id, first,
-                IF(kind = 'family', coalesce({list(SPLITS)}[exposure], {drawn}), NULL) AS split,
-                CASE WHEN id IS NULL THEN 'new' WHEN held > 0 THEN 'kept' ELSE 'regained' END AS origin,
-                IF(id IS NULL, xxh64(first, xxh64(kind, xxh64('order'))), NULL) AS hash
+                kind, cluster, id, first_member,
+                IF(kind = 'family', coalesce({list(SPLITS)}[exposure], {drawn_split}), NULL) AS split,
+                CASE WHEN id IS NULL THEN 'new' WHEN n_held > 0 THEN 'kept' ELSE 'regained' END AS origin,
+                IF(id IS NULL, xxh64(first_member, xxh64(kind, xxh64('order'))), NULL) AS hash
             FROM clusters LEFT JOIN inherited USING (kind, cluster)
         )
     """)
 
 
-def _numbered(clusters: Stored, starts: list[int]) -> Flow:
-    """Number the new clusters without a gap. Each bucket counts from its own start, so no one task sees them all."""
+def _number_new_clusters(clusters: Stored, starts: list[int]) -> Flow:
+    """Give consecutive ids to the new clusters, and return all clusters.
+
+    Each bucket counts from its own start, so no single task has to sort them all.
+    """
     numbered = clusters.where("id IS NULL").by("bucket").sql(
         """
         SELECT kind, cluster, split,
-            start + row_number() OVER (PARTITION BY bucket ORDER BY hash, kind, first) - 1 AS id
+            start + row_number() OVER (PARTITION BY bucket ORDER BY hash, kind, first_member) - 1 AS id
         FROM piece JOIN starts USING (bucket)
         """,
         starts=pa.table({"bucket": range(len(starts)), "start": starts}),
@@ -139,10 +156,15 @@ def _numbered(clusters: Stored, starts: list[int]) -> Flow:
     return numbered + clusters.select("kind", "cluster", "id", "split").where("id IS NOT NULL")
 
 
-def _claims(seen: Stored, entities: Flow, targets: Flow) -> Flow:
-    """A present member holds its cluster's id, and keeps a claim to those of its old ids that now redirect there."""
-    present = seen.drop("weight", "split").where(f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'")
-    # A member has one row that is not of a former id.
+def _next_claims(claimants: Stored, entities: Flow, targets: Flow) -> Flow:
+    """Return the claims for the new registry.
+
+    A present member holds its cluster's id, and keeps a `former` claim to each of its old ids that now redirects there.
+    An absent member keeps its claims, with `held` changed to `last`.
+    """
+    is_present = f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'"
+    present = claimants.drop("weight", "split").where(is_present)
+    # Each member has exactly one row whose standing is not `former`, and that row becomes its `held` claim.
     claimed = meet("cluster", present=present, entities=entities, targets=targets).sql(f"""
         SELECT kind, member, entities.id, '{HELD}' AS standing, split
         FROM present JOIN entities USING (kind, cluster) WHERE present.standing IS DISTINCT FROM '{FORMER}'
@@ -150,25 +172,29 @@ def _claims(seen: Stored, entities: Flow, targets: Flow) -> Flow:
         SELECT kind, member, id, '{FORMER}', NULL
         FROM present SEMI JOIN (FROM targets WHERE id != target) USING (kind, cluster, id)
     """)
-    others = seen.where(f"cluster IS NULL OR standing = '{WITHDRAWN}'")
+    others = claimants.where(f"cluster IS NULL OR standing = '{WITHDRAWN}'")
     return claimed + others.with_columns(standing=f"IF(standing = '{HELD}', '{LAST}', standing)")
 
 
 def removed_ids(claims: Flow, removed: pa.Table) -> Flow:
-    """The ids of the members that were taken down. After a name, `#` only tells its namesakes apart."""
-    named = claims.with_columns(member="IF(starts_with(member, 'name:'), split_part(member, '#', 1), member)")
-    return named.sql(
-        f"SELECT DISTINCT id FROM piece SEMI JOIN removed USING (kind, member) WHERE standing != '{FORMER}'",
-        removed=removed,
-    )
+    """Return the ids of the members that were taken down.
+
+    A `name:` member may end in `#` and a number, which distinguishes items with the same name. The suffix is ignored.
+    """
+    unnumbered = claims.with_columns(member="IF(starts_with(member, 'name:'), split_part(member, '#', 1), member)")
+    query = f"SELECT DISTINCT id FROM piece SEMI JOIN removed USING (kind, member) WHERE standing != '{FORMER}'"
+    return unnumbered.sql(query, removed=removed)
 
 
-def _retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
-    """An id goes where its members went. With none left, it shares the fate of the id that it redirected to."""
-    claims, onward = before.claims, targets.select("id", "target")
+def _next_retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
+    """Return the redirects for the new registry: every id that was ever used and is not live.
+
+    An id redirects to where its members went. If none is left, it follows the id that it redirected to before.
+    """
+    claims, next_hop = before.claims, targets.select("id", "target")
     live = claims.select("kind", "id", "standing").sql(f"SELECT DISTINCT kind, id FROM piece WHERE standing = '{HELD}'")
-    unused = meet("id", live=live, retired=before.retired.with_columns(id="old_id"), targets=onward).sql("""
-        SELECT id AS old_id, coalesce(new_id, id) AS via, target, reason, kind, was_live
+    unused = meet("id", live=live, retired=before.retired.with_columns(id="old_id"), targets=next_hop).sql("""
+        SELECT id AS old_id, coalesce(new_id, id) AS followed_id, target, reason, kind, was_live
         FROM (
             SELECT DISTINCT kind, id, true AS was_live FROM live
             UNION ALL BY NAME SELECT kind, id, false AS was_live, new_id, reason FROM retired
@@ -176,11 +202,11 @@ def _retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
         LEFT JOIN targets USING (id) WHERE target IS DISTINCT FROM id
     """)
     taken_down = removed_ids(claims, removed)
-    return meet("id", unused=unused.with_columns(id="via"), onward=onward, taken_down=taken_down).sql("""
-        SELECT old_id, coalesce(unused.target, onward.target) AS new_id, kind, was_live, CASE
+    return meet("id", unused=unused.with_columns(id="followed_id"), next_hop=next_hop, taken_down=taken_down).sql("""
+        SELECT old_id, coalesce(unused.target, next_hop.target) AS new_id, kind, was_live, CASE
             WHEN new_id IS NOT NULL THEN 'merged'
             WHEN id IN (FROM taken_down) OR unused.reason = 'removed' THEN 'removed'
             ELSE 'deleted'
         END AS reason
-        FROM unused LEFT JOIN onward USING (id)
+        FROM unused LEFT JOIN next_hop USING (id)
     """)

@@ -1,7 +1,8 @@
-"""Let an institution's id follow its authorships when the affiliations are read in a new way.
+"""Keep institution ids stable when the affiliation strings are parsed in a new way.
 
-A new registry or a new release may give the same strings other items, whose lasting names the id registry has never
-seen. Each earlier id is then a member itself: of the clusters that its authorships now have.
+A new registry such as ROR, or a new release of oag, may turn the same strings into other items, whose member names the
+id registry has never seen. So each earlier id is added as a member itself, named `id:ID`, to the cluster that most of
+its authorships now have.
 """
 
 from dataclasses import replace
@@ -19,10 +20,10 @@ from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import AFFILIATIONS, TABLES
 
-PREFIX = "id:"
-NAMES_COMPARED = 10
+MEMBER_PREFIX = "id:"
+MAX_NAMES_COMPARED = 10
 VERY_SIMILAR = 0.9
-"""As a Jaro similarity."""
+"""The Jaro similarity above which two names are taken to be of the same institution."""
 
 
 def with_earlier_ids(
@@ -35,76 +36,81 @@ def with_earlier_ids(
     removed: pa.Table,
     scratch: Location,
 ) -> tuple[Flow, Registry]:
-    """The members and the parent's claims, each with a row for every earlier id that is still in use."""
+    """Return the members and the parent's registry, both with an `id:ID` member for each id that is still in use."""
     names = scan(spark, AFFILIATIONS, parent.table(AFFILIATIONS.name)).select("affiliation_id", "name")
-    found = _heirs(_candidates(spark, parent, mentions), names, items, removed_ids(before.claims, removed))
-    heirs = keep(found, scratch / "institution_heirs")
-    named = heirs.with_columns(
-        kind="'affiliation'", member=f"'{PREFIX}' || id", standing=f"'{HELD}'", split="NULL::TEXT"
+    chosen = _choose_heirs(_candidate_heirs(spark, parent, mentions), names, items, removed_ids(before.claims, removed))
+    heirs = keep(chosen, scratch / "institution_heirs")
+    id_members = heirs.with_columns(
+        kind="'affiliation'", member=f"'{MEMBER_PREFIX}' || id", standing=f"'{HELD}'", split="NULL::TEXT"
     )
-    earlier = before.claims.where(f"NOT (kind = 'affiliation' AND starts_with(member, '{PREFIX}'))")
-    return members + named, replace(before, claims=earlier + named)
+    other_claims = before.claims.where(f"NOT (kind = 'affiliation' AND starts_with(member, '{MEMBER_PREFIX}'))")
+    return members + id_members, replace(before, claims=other_claims + id_members)
 
 
-def _candidates(spark: SparkSession, parent: Snapshot, mentions: Stored) -> Flow:
-    """Each earlier id with each cluster of the same authorships, and how many have that `combination` of both."""
+def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: Stored) -> Flow:
+    """Pair each earlier id with each cluster that the same authorships have now.
 
-    def table(name: str, *columns: str) -> Stored:
+    A `combination` stands for an authorship's set of earlier ids together with its set of new clusters, and `n` counts
+    the authorships that have it.
+    """
+
+    def old_table(name: str, *columns: str) -> Stored:
         return scan(spark, TABLES[name], parent.table(name)).select(*columns)
 
-    signed = meet(
+    authored = meet(
         "source_id",
-        now=mentions.select("source", "source_id", "position", "institutions").where("len(institutions) > 0"),
-        then=table("mentions", "source", "source_id", "position", "author_id"),
-        records=table("paper_sources", "source", "source_id", "paper_id"),
+        new_mentions=mentions.select("source", "source_id", "position", "institutions").where("len(institutions) > 0"),
+        old_mentions=old_table("mentions", "source", "source_id", "position", "author_id"),
+        records=old_table("paper_sources", "source", "source_id", "paper_id"),
     ).sql("""
         SELECT paper_id, author_id, institutions
-        FROM now JOIN "then" USING (source, source_id, position) JOIN records USING (source, source_id)
+        FROM new_mentions JOIN old_mentions USING (source, source_id, position) JOIN records USING (source, source_id)
     """)
-    both = meet("paper_id", signed=signed, earlier=table("authorships", "paper_id", "author_id", "affiliation_ids"))
-    bylines = both.sql("""
+    earlier = old_table("authorships", "paper_id", "author_id", "affiliation_ids")
+    bylines = meet("paper_id", authored=authored, earlier=earlier).sql("""
         SELECT ids, clusters, count(*) AS n
         FROM (
             SELECT any_value(affiliation_ids) AS ids, list_sort(list_distinct(flatten(list(institutions)))) AS clusters
-            FROM signed JOIN earlier USING (paper_id, author_id) GROUP BY paper_id, author_id
+            FROM authored JOIN earlier USING (paper_id, author_id) GROUP BY paper_id, author_id
         )
         WHERE len(ids) > 0 GROUP BY ALL
-    """).with_columns(combination="key_of((ids, clusters))")
-    return bylines.by("combination").sql("""
+    """)
+    return (
+        bylines.with_columns(combination="key_of((ids, clusters))")
+        .by("combination")
+        .sql("""
         SELECT combination, id AS affiliation_id, unnest(clusters) AS cluster, n
         FROM (SELECT combination, unnest(any_value(ids)) AS id, any_value(clusters) AS clusters, sum(n)::BIGINT AS n
             FROM piece GROUP BY combination)
     """)
+    )
 
 
-def _heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -> Flow:
-    """`id, cluster, weight`: for each earlier id, the cluster that has most of its authorships, and their number.
+def _choose_heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -> Flow:
+    """Return `id, cluster, weight`: for each earlier id, the cluster with most of its authorships, and their number.
 
-    Among an author's institutions, an id goes to the most similar by name. If that one fits another id better, the
-    authorship weighs nothing, so it decides only for an id with no other heir. An id that was taken down needs a very
-    similar name.
+    If an authorship has several institutions, an id goes to the one with the most similar name. If that cluster fits
+    another id better, the authorship has no weight, so it only decides for an id that has no other heir. An id that was
+    taken down needs a very similar name.
     """
-    spellings = (
-        items.select("cluster", "name", "uses", "is_listed")
-        .by("cluster")
-        .sql(f"""
-        SELECT cluster, list(lower(name) ORDER BY is_listed DESC, uses DESC, name)[:{NAMES_COMPARED}] AS names
+    by_cluster = items.select("cluster", "name", "uses", "is_listed").by("cluster")
+    spellings = by_cluster.sql(f"""
+        SELECT cluster, list(lower(name) ORDER BY is_listed DESC, uses DESC, name)[:{MAX_NAMES_COMPARED}] AS names
         FROM piece GROUP BY cluster
     """)
-    )
-    named = candidates.joined(names, "affiliation_id").with_columns(id="affiliation_id")
+    with_names = candidates.joined(names, "affiliation_id").with_columns(id="affiliation_id")
     flagged = removed.by("id").sql("SELECT DISTINCT id, true AS is_removed FROM piece")
-    compared = named.joined(flagged, "id", outer=True).joined(spellings, "cluster")
+    compared = with_names.joined(flagged, "id", outer=True).joined(spellings, "cluster")
     scored = compared.sql("""
         SELECT combination, id, cluster, n, is_removed,
-            list_max([jaro_similarity(lower(name), one) FOR one IN names]) AS likeness
+            list_max([jaro_similarity(lower(name), spelling) FOR spelling IN names]) AS similarity
         FROM piece
     """)
     paired = scored.by("combination").sql(f"""
-        SELECT id, cluster, IF(likeness >= {VERY_SIMILAR} OR is_mutual, n, 0) AS n
-        FROM (SELECT *, {is_best("combination, cluster", "likeness", "id")} AS is_mutual FROM piece)
-        WHERE is_removed IS NULL OR likeness >= {VERY_SIMILAR}
-        QUALIFY {is_best("combination, id", "likeness", "cluster")}
+        SELECT id, cluster, IF(similarity >= {VERY_SIMILAR} OR is_mutual, n, 0) AS n
+        FROM (SELECT *, {is_best("combination, cluster", "similarity", "id")} AS is_mutual FROM piece)
+        WHERE is_removed IS NULL OR similarity >= {VERY_SIMILAR}
+        QUALIFY {is_best("combination, id", "similarity", "cluster")}
     """)
     return paired.by("id").sql(f"""
         SELECT id, cluster, sum(n)::BIGINT AS weight FROM piece GROUP BY id, cluster

@@ -1,4 +1,8 @@
-"""Lasting names for what the linker clustered. Its integer keys change from run to run; these do not."""
+"""List the members of all clusters under their stable names.
+
+The linker identifies records, mentions and items by integer keys that change from run to run. The id registry uses
+*member names* instead, such as `mag:1234`. They are stored, so they are part of the registry's format.
+"""
 
 from collections.abc import Sequence
 
@@ -9,59 +13,59 @@ from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.schema.tables import TEXT
 
-_BOTH = "unnest(['paper', 'family']) AS kind, unnest([paper, family]) AS cluster"
+_PAPER_AND_FAMILY = "unnest(['paper', 'family']) AS kind, unnest([paper, family]) AS cluster"
 
 
 def all_members(records: Stored, mentions: Stored, venues: Flow, affiliations: Flow, fields: Flow) -> Flow:
-    """`kind, cluster, member, weight` for all kinds. Records come with their `paper` and `family`."""
+    """Return `kind, cluster, member, weight` for all kinds. A record is a member of its `paper` and of its `family`."""
     named = records.select("source", "source_id", "paper", "family").with_columns(member="source || ':' || source_id")
-    papers = named.select("member", "paper", "family") + _absorbed(records, named)
+    papers = named.select("member", "paper", "family") + _absorbed_records(records, named)
+    authors = mentions.select("author", "member")
     return (
-        papers.sql(f"SELECT {_BOTH}, member, 1::BIGINT AS weight FROM piece")
-        + mentions.select("author", "member").sql(
-            "SELECT 'author' AS kind, author AS cluster, member, 1::BIGINT AS weight FROM piece"
-        )
-        + _items("venue", venues)
-        + _items("affiliation", affiliations)
-        + _items("field", fields)
+        papers.sql(f"SELECT {_PAPER_AND_FAMILY}, member, 1::BIGINT AS weight FROM piece")
+        + authors.sql("SELECT 'author' AS kind, author AS cluster, member, 1::BIGINT AS weight FROM piece")
+        + _item_members("venue", venues)
+        + _item_members("affiliation", affiliations)
+        + _item_members("field", fields)
     )
 
 
-def _absorbed(records: Stored, named: Flow) -> Flow:
-    """Records that their own source merged into another. They stay members, so that their ids redirect to it."""
-    stated = records.select("source", "paper", "family", "same_as").sql("""
+def _absorbed_records(records: Stored, named: Flow) -> Flow:
+    """Return the records that their source has merged into others. They stay members, so that their ids redirect."""
+    aliases = records.select("source", "paper", "family", "same_as").sql("""
         FROM (SELECT source, paper, family, unnest(same_as) AS member FROM piece)
         WHERE starts_with(member, source || ':')
     """)
-    return meet("member", stated=stated, named=named.select("member")).sql("""
+    return meet("member", aliases=aliases, named=named.select("member")).sql("""
         SELECT member, min(paper) AS paper, arg_min(family, paper) AS family
-        FROM stated ANTI JOIN named USING (member) GROUP BY member
+        FROM aliases ANTI JOIN named USING (member) GROUP BY member
     """)
 
 
 def removed_members(takedowns: Sequence[Correction]) -> pa.Table:
-    """`kind, member` of what was taken down, so that its tombstone can say so."""
-    members = sorted({member for line in takedowns if line.fingerprint for member in line.fingerprint.members})
+    """Return `kind, member` of the members that were taken down, so that their redirects get the reason `removed`."""
+    members = sorted({member for line in takedowns for member in line.facts.members})
     rows = [{"kind": kind, "member": member} for kind, member in members]
     return pa.Table.from_pylist(rows, pa.schema([("kind", TEXT), ("member", TEXT)]))
 
 
-def _items(kind: str, items: Flow) -> Flow:
-    """Items weigh as much as they are used. Where several have one name, the lesser are numbered.
+def _item_members(kind: str, items: Flow) -> Flow:
+    """Return the members for the items of venues, institutions or fields, each weighted by its uses.
 
-    Those within one cluster are numbered last. They matter when two namesakes merge, so that both ids still resolve.
+    If several items have the same member name, all but the most used get a suffix: `#2`, `#3` and so on. Repeats within
+    one cluster are numbered last. They are kept so that both ids still resolve when two such items merge.
     """
     return items.select("member", "cluster", "uses", "name").by("member").sql(f"""
         SELECT
             '{kind}' AS kind, cluster, concat_ws('#', member, nullif(rank, 1)) AS member,
             greatest(uses, 1)::BIGINT AS weight
         FROM (
-            SELECT member, cluster, IF(place = 1, total, 0) AS uses,
-                row_number() OVER (PARTITION BY member ORDER BY place > 1, total DESC, first, cluster) AS rank
+            SELECT member, cluster, IF(nth = 1, total, 0) AS uses,
+                row_number() OVER (PARTITION BY member ORDER BY nth > 1, total DESC, first_name, cluster) AS rank
             FROM (
-                SELECT member, cluster, sum(uses) OVER own AS total, min(name) OVER own AS first,
-                    row_number() OVER own AS place
-                FROM piece WINDOW own AS (PARTITION BY member, cluster)
+                SELECT member, cluster, sum(uses) OVER same_cluster AS total, min(name) OVER same_cluster AS first_name,
+                    row_number() OVER same_cluster AS nth
+                FROM piece WINDOW same_cluster AS (PARTITION BY member, cluster)
             )
         )
     """)  # fmt: skip

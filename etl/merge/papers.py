@@ -1,4 +1,4 @@
-"""The surviving value of each column of a paper, and the record that it came from."""
+"""Choose the canonical value of each column of a paper from its records, and note which record gave it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,34 +11,35 @@ import pyarrow.compute as pc
 from oag.etl.kernels.arrays import Array, codes, pairs_within
 from oag.etl.kernels.columns import as_lists, begins, holds, places
 from oag.etl.link.papers.notices import RETRACTED
-from oag.etl.merge.text import has, is_cased, is_intact, letters, without
+from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, letters_only, matches, remove_matches
 from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, columns_of, query, with_columns
+from oag.graph.flows.flow import Flow
+from oag.graph.flows.sql import columns_of, query, with_columns
 
-RECORDS_HEARD = 8
-"""How many of one source's records of a paper compete, the fullest first. This bounds the work on a huge cluster."""
+MAX_RECORDS_PER_SOURCE = 8
+"""Only this many of a source's records of one paper are candidates, which bounds the work on a huge cluster."""
 _SUBTITLE = r"(?:[:：]|[?.!]\s|\s[-–]+\s|—).*"
-_CUT_SHORT = r"(?:\.\.\.|…)\W*$"
+_TRUNCATED = r"(?:\.\.\.|…)\W*$"
 PAGES = ("first_page", "last_page")
-_AS_GIVEN = ("language", "pmid", "arxiv_id", "volume", "issue")
-READ = ("title", "abstract", "keywords", "year", "date", "doi", "kind", "retracted", "publisher", *PAGES, *_AS_GIVEN)
-"""The columns of a record that compete."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How a record's value competes, in SQL. Tests apply in the order below, then exact agreement, then precedence."""
+    """How one column's value is chosen. The fields are SQL expressions.
+
+    The criteria apply in this order: trust, votes for the vote key, preferences, votes for the exact value, and
+    `merge.precedence`. The vote key and the preferences may use only the column itself.
+    """
 
     trust: str = "0"
     """A value of higher trust wins however many sources give another."""
-    gist: str | None = None
-    """Values with the same gist agree, and the gist that most sources give wins. By default, the value."""
-    merits: tuple[str, ...] = ()
-    """Among those, what makes one more complete. These and the gist follow from the value alone."""
+    vote_key: str | None = None
+    """Values with the same key vote together, and each source has one vote. By default the key is the value."""
+    preferences: tuple[str, ...] = ()
+    """What makes one of the values with the winning key better than another, most important first."""
 
 
-_OFFERED = {
+_CANDIDATE_VALUES = {
     "keywords": "IF(len(keywords) > 0, keywords, NULL)",
     "is_dated": "piece.year IS NOT NULL",
     "year": "coalesce(piece.year, year(date))::INT",
@@ -48,133 +49,136 @@ _OFFERED = {
         WHEN is_preprint AND coalesce(kind, '') NOT IN ('dataset', 'thesis') THEN 'preprint'
         ELSE kind
     END""",
-    "retracted": f"IF({has('title', RETRACTED)} AND piece.kind IS DISTINCT FROM 'erratum', true, retracted)",
+    "retracted": f"IF({matches('title', RETRACTED)} AND piece.kind IS DISTINCT FROM 'erratum', true, retracted)",
+    # The first and last page are chosen together.
     "pages": "IF(coalesce(first_page, last_page) IS NULL, NULL, key_of((first_page, last_page)))",
 }
+"""SQL for the columns that are derived or cleaned before the choice."""
 RULES = {
     "title": Rule(
-        # A title that a source cut at the colon agrees with the whole one, and then loses to it.
-        gist=letters(without("title", _SUBTITLE)),
-        merits=(
-            f"NOT {has('title', _CUT_SHORT)}",
-            has("title", _SUBTITLE + r"[\p{L}\p{N}]"),
-            is_intact("title"),
-            is_cased("title"),
+        # A title that a source cut at the colon votes with the whole title, which is then preferred.
+        vote_key=letters_only(remove_matches("title", _SUBTITLE)),
+        preferences=(
+            f"NOT {matches('title', _TRUNCATED)}",
+            matches("title", _SUBTITLE + r"[\p{L}\p{N}]"),
+            is_well_encoded("title"),
+            is_mixed_case("title"),
         ),
     ),
-    "abstract": Rule(gist=f"{letters('abstract[:100]')}[:30]", merits=("length(abstract)",)),
+    "abstract": Rule(vote_key=f"{letters_only('abstract[:100]')}[:30]", preferences=("length(abstract)",)),
     "keywords": Rule(trust="len(keywords)"),
     "year": Rule(trust="is_dated"),
     # MAG writes 1 January where it knows only the year.
-    "date": Rule(trust="dayofyear(date) > 1", gist="date_trunc('month', date)", merits=("day(date) > 1",)),
+    "date": Rule(trust="dayofyear(date) > 1", vote_key="date_trunc('month', date)", preferences=("day(date) > 1",)),
     # ACM's 10.5555 numbers look like DOIs but are not registered. 10.48550 is arXiv's copy of the paper.
     "doi": Rule(trust="CASE WHEN doi LIKE '10.5555/%' THEN 0 WHEN doi LIKE '10.48550/%' THEN 1 ELSE 2 END"),
     "kind": Rule(trust="kind != 'other'"),
     "retracted": Rule(trust="retracted"),
-    "publisher": Rule(gist=letters("publisher"), merits=(is_cased("publisher"),)),
-    "pages": Rule(gist="first_page", merits=("first_page IS NOT NULL", "last_page IS NOT NULL")),
-    **{name: Rule() for name in (*_AS_GIVEN, "venue_id")},
+    "publisher": Rule(vote_key=letters_only("publisher"), preferences=(is_mixed_case("publisher"),)),
+    "pages": Rule(vote_key="first_page", preferences=("first_page IS NOT NULL", "last_page IS NOT NULL")),
+    **{name: Rule() for name in ("language", "pmid", "arxiv_id", "volume", "issue", "venue_id")},
 }
-"""The year comes before the date, which must lie in it."""
+"""The rule of each column. The year is chosen before the date, because the date must lie in that year."""
+VALUE_COLUMNS = (*(name for name in RULES if name not in ("pages", "venue_id")), *PAGES)
+"""The columns of a parsed record from which values are chosen."""
 
 
-def surviving_values(records: Flow, precedence: Sequence[str]) -> Flow:
-    """Each paper's values, family, split and `provenance`.
+def canonical_values(records: Flow, precedence: Sequence[str]) -> Flow:
+    """Return each paper's chosen values, with its family, its split and the `provenance` of the values.
 
-    Records have `READ`, their `source` and `source_id`, `paper_id`, `family_id`, `split`, `venue_id`, `corrects` and
-    `is_preprint`.
+    `records` has the `VALUE_COLUMNS`, and `source`, `source_id`, `paper_id`, `family_id`, `split`, `venue_id`,
+    `corrects` and `is_preprint`.
     """
-    return records.by("paper_id").map(partial(_chosen, precedence))
+    return records.by("paper_id").map(partial(_choose_values, precedence))
 
 
-def _chosen(precedence: Sequence[str], records: pa.Table) -> pa.Table:
-    offers = _heard(with_columns(records, **_OFFERED), precedence)
-    paper = np.cumsum(begins(offers["paper_id"].to_numpy())) - 1
-    contest, chosen = _Contest(offers, paper), dict[str, pa.Array]()
+def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
+    """Return the rows of `canonical_values` for one partition, which has all the records of its papers."""
+    candidates = _rank_records(with_columns(records, **_CANDIDATE_VALUES), precedence)
+    paper = np.cumsum(begins(candidates["paper_id"].to_numpy())) - 1  # Numbers the papers from 0.
+    election, chosen = _Election(candidates, paper), dict[str, pa.Array]()
     for name, rule in RULES.items():
-        is_eligible = holds(offers[name].is_valid())
+        is_eligible = holds(candidates[name].is_valid())
         if name == "date":
-            is_eligible &= holds(pc.equal(pc.year(offers["date"]), offers["year"].take(chosen["year"]).take(paper)))
-        chosen |= dict.fromkeys(PAGES if name == "pages" else (name,), contest.winners(name, rule, is_eligible))
+            chosen_year = candidates["year"].take(chosen["year"]).take(paper)
+            is_eligible &= holds(pc.equal(pc.year(candidates["date"]), chosen_year))
+        chosen |= dict.fromkeys(PAGES if name == "pages" else (name,), election.winners(name, rule, is_eligible))
     names = sorted(chosen)
-    values = {name: offers[name].take(chosen[name]) for name in names}
-    gave = np.zeros((len(offers), len(names)), bool)
-    for at, name in enumerate(names):
-        gave[chosen[name].filter(holds(values[name].is_valid())).to_numpy(), at] = True
-    row, column = np.nonzero(gave)
-    given = offers.select(["source", "source_id"]).append_column(
-        "columns", as_lists(row, pa.array(names).take(column), len(offers))
-    )
-    givers = np.flatnonzero(gave.any(axis=1))
-    papers = offers.select(["paper_id", "family_id", "split"]).filter(begins(paper))
-    provenance = as_lists(paper[givers], given.take(givers).to_struct_array().combine_chunks(), len(papers))
+    values = {name: candidates[name].take(chosen[name]) for name in names}
+    # The provenance lists, for each record, the columns whose values were taken from it.
+    is_chosen = np.zeros((len(candidates), len(names)), bool)
+    for index, name in enumerate(names):
+        is_chosen[chosen[name].filter(holds(values[name].is_valid())).to_numpy(), index] = True
+    row, column = np.nonzero(is_chosen)
+    column_names = as_lists(row, pa.array(names).take(column), len(candidates))
+    entries = candidates.select(["source", "source_id"]).append_column("columns", column_names)
+    used = np.flatnonzero(is_chosen.any(axis=1))
+    papers = candidates.select(["paper_id", "family_id", "split"]).filter(begins(paper))
+    provenance = as_lists(paper[used], entries.take(used).to_struct_array().combine_chunks(), len(papers))
     return pa.table(columns_of(papers) | values | {"provenance": provenance})
 
 
-def _heard(offers: pa.Table, precedence: Sequence[str]) -> pa.Table:
-    """By paper, then by precedence, then the fullest first."""
-    fullness = sum(holds(offers[name].is_valid()).astype(np.int8) for name in RULES)
-    order = offers.select(["paper_id", "source", "retracted", "source_id"])
-    order = order.append_column("fullness", [fullness]).append_column("row", [np.arange(len(offers))])
-    place = pc.index_in(order["source"], pa.array(precedence, pa.string())).fill_null(len(precedence))
+def _rank_records(candidates: pa.Table, precedence: Sequence[str]) -> pa.Table:
+    """Sort the records by paper, then by their source's precedence, then with the most values first.
+
+    At most `MAX_RECORDS_PER_SOURCE` are kept of each paper and source.
+    """
+    value_count = sum(holds(candidates[name].is_valid()).astype(np.int8) for name in RULES)
+    order = candidates.select(["paper_id", "source", "retracted", "source_id"])
+    order = order.append_column("value_count", [value_count]).append_column("row", [np.arange(len(candidates))])
+    source_rank = pc.index_in(order["source"], pa.array(precedence, pa.string())).fill_null(len(precedence))
     ranked = query(
-        'SELECT "row", key_of((paper_id, source)) AS queue FROM offers '
-        "ORDER BY paper_id, place, source, retracted DESC, fullness DESC, source_id",
-        offers=order.append_column("place", place),
+        'SELECT "row", key_of((paper_id, source)) AS paper_source FROM candidates '
+        "ORDER BY paper_id, source_rank, source, retracted DESC, value_count DESC, source_id",
+        candidates=order.append_column("source_rank", source_rank),
     )
-    return offers.take(ranked["row"].filter(places(ranked["queue"].to_numpy()) < RECORDS_HEARD))
+    return candidates.take(ranked["row"].filter(places(ranked["paper_source"].to_numpy()) < MAX_RECORDS_PER_SOURCE))
 
 
-class _Contest:
-    """Among offers that are sorted by `paper`, a number from 0. A source votes once."""
+class _Election:
+    """Chooses one record for each paper and column. `paper` is sorted, and numbers each candidate's paper from 0."""
 
-    def __init__(self, offers: pa.Table, paper: Array) -> None:
-        self.offers, self.paper = offers, paper
+    def __init__(self, candidates: pa.Table, paper: Array) -> None:
+        self.candidates, self.paper = candidates, paper
         self.starts = np.flatnonzero(begins(paper))
-        self.source = 1 << codes(offers["source"]).astype(np.int64)
+        self.source = 1 << codes(candidates["source"]).astype(np.int64)  # One bit for each source.
 
     def winners(self, name: str, rule: Rule, is_eligible: Array) -> pa.Array:
-        """For each paper, the row whose value survives, or null."""
-        found = query(f"SELECT key_of({name}), coalesce(({rule.trust})::INT, 0) FROM offers", offers=self.offers)
-        value, trust = (column.to_numpy() for column in found.columns)
-        alive = self._best(is_eligible, trust, self.paper)
-        # Only where the most trusted values differ is there anything to judge.
-        differs = alive & ~self._best(alive, value, self.paper)
-        rows = np.flatnonzero(np.isin(self.paper, self.paper[differs]) & holds(self.offers[name].is_valid()))
+        """Return, for each paper, the row whose value is chosen for the column, or null. The first row wins a tie."""
+        keyed = query(f"SELECT key_of({name}), coalesce(({rule.trust})::INT, 0) FROM t", t=self.candidates)
+        value, trust = (column.to_numpy() for column in keyed.columns)
+        is_leading = self._keep_best(is_eligible, trust, self.paper)
+        # A vote is needed only for the papers whose most trusted values differ.
+        differs = is_leading & ~self._keep_best(is_leading, value, self.paper)
+        rows = np.flatnonzero(np.isin(self.paper, self.paper[differs]) & holds(self.candidates[name].is_valid()))
         if len(rows):
-            asked = [f"key_of({rule.gist or name})", *(f"({merit})::INT" for merit in rule.merits)]
-            needed = self.offers.select(PAGES if name == "pages" else [name]).take(rows)
-            gist, *merits = (one.to_numpy() for one in query(f"SELECT {', '.join(asked)} FROM t", t=needed).columns)
-            for merit in (self._votes(rows, gist), *merits, self._votes(rows, value[rows])):
-                alive[rows] = self._best(alive[rows], merit, self.paper[rows])
-        first = np.flatnonzero(alive)
+            expressions = [f"key_of({rule.vote_key or name})", *(f"({test})::INT" for test in rule.preferences)]
+            contested = self.candidates.select(PAGES if name == "pages" else [name]).take(rows)
+            scores = query(f"SELECT {', '.join(expressions)} FROM candidates", candidates=contested)
+            vote_key, *preferences = (column.to_numpy() for column in scores.columns)
+            for score in (self._count_votes(rows, vote_key), *preferences, self._count_votes(rows, value[rows])):
+                is_leading[rows] = self._keep_best(is_leading[rows], score, self.paper[rows])
+        first = np.flatnonzero(is_leading)
         first = first[begins(self.paper[first])]
         winner = np.full(len(self.starts), -1)
         winner[self.paper[first]] = first
         return pa.array(winner, mask=winner < 0)
 
-    def _best(self, alive: Array, merit: Array, paper: Array) -> Array:
+    def _keep_best(self, is_leading: Array, score: Array, paper: Array) -> Array:
+        """Narrow the mask `is_leading` to the rows that have the highest score of their paper."""
         top = np.full(len(self.starts), -1, np.int64)
-        np.maximum.at(top, paper[alive], merit[alive].astype(np.int64))
-        return np.asarray(alive & (merit == top[paper]))
+        np.maximum.at(top, paper[is_leading], score[is_leading].astype(np.int64))
+        return np.asarray(is_leading & (score == top[paper]))
 
-    def _votes(self, rows: Array, said: Array) -> Array:
+    def _count_votes(self, rows: Array, keys: Array) -> Array:
+        """Count, for each of `rows`, the distinct sources that give its paper the same key."""
         left, right = pairs_within(self.paper[rows])
-        agree, voters = said[left] == said[right], self.source[rows]
-        for one, other in ((left, right), (right, left)):
-            np.bitwise_or.at(voters, one[agree], self.source[rows[other[agree]]])
+        agree, voters = keys[left] == keys[right], self.source[rows]
+        for side, other in ((left, right), (right, left)):
+            np.bitwise_or.at(voters, side[agree], self.source[rows[other[agree]]])
         return np.asarray(np.bitwise_count(voters))
 
 
-def papers(values: Stored, citations: Stored) -> Flow:
-    cited = citations.select("cited_id").sql("SELECT cited_id AS paper_id, count(*) AS n FROM piece GROUP BY ALL")
-    return meet("paper_id", values=values.drop("provenance"), cited=cited).map(_with_citations)
-
-
-def _with_citations(values: pa.Table, cited: pa.Table) -> pa.Table:
-    counts = query("SELECT paper_id, sum(n)::BIGINT AS n FROM cited GROUP BY ALL", cited=cited)
-    return with_columns(attached(values, counts, "paper_id", outer=True), n_citations="coalesce(n, 0)")
-
-
-def provenance(values: Stored) -> Flow:
+def provenance_table(values: Stored) -> Flow:
+    """Return one row for each record that gave a paper at least one value."""
     return values.select("paper_id", "provenance").sql("SELECT paper_id, unnest(provenance, max_depth := 2) FROM piece")

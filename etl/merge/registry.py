@@ -1,4 +1,4 @@
-"""The registry: what one snapshot leaves for the next, so that ids and splits last."""
+"""Load and save the id registry, from which the next build takes the ids and the splits."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ from oag.graph.spark import count_rows, together
 
 @dataclass(frozen=True)
 class Registry:
+    """The rows of `CLAIMS` and `RETIRED`, and the lowest id that has never been used."""
+
     claims: Flow
     retired: Flow
     next_id: int
@@ -26,18 +28,19 @@ class Registry:
 
     @classmethod
     def load(cls, spark: SparkSession, folder: Location) -> "Registry":
-        """A registry with rows missing is refused: building on it would quietly give old entities new ids."""
+        """Read a registry. One that lacks rows is refused, because old entities would silently get new ids."""
         manifest = read_manifest(folder / MANIFEST)
         if manifest is None:
             raise InputError(f"{folder} is missing or unfinished, so the snapshot's ids cannot be kept")
         refuse_newer(folder, manifest["registry_format"], REGISTRY_FORMAT)
         for name, rows in manifest["rows"].items():
             if not (folder / name).is_dir() or count_rows(folder / name) != rows:
-                raise InputError(f"{folder / name} should hold {rows:,} rows: restore it, or the ids cannot be kept")
+                raise InputError(f"{folder / name} should have {rows:,} rows: restore it, or the ids cannot be kept")
         claims, retired = (scan(spark, table, folder / table.name) for table in (CLAIMS, RETIRED))
         return cls(claims, retired, manifest["next_id"])
 
     def save(self, folder: Location) -> None:
+        """Write the registry. Its manifest is written last, so an interrupted write cannot be loaded."""
         (folder / MANIFEST).unlink(missing_ok=True)
         claims, retired = together(
             lambda: write_sorted(self.claims, CLAIMS, folder / CLAIMS.name, across_files=False).rows,

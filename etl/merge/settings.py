@@ -1,4 +1,4 @@
-"""Settings of the merge."""
+"""The settings of the merge stage."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class MergeSettings:
     valid: float = 0.05
-    """Share of new families drawn for validation. A family that has a split keeps it."""
+    """The share of new families that go to the `valid` split. A family that has a split keeps it."""
     holdout: float = 0.10
-    """Share of new families held out for benchmarks."""
+    """The share of new families that go to the `holdout` split, for benchmarks."""
     precedence: tuple[str, ...] = ("dblp", "mag", "aminer")
-    """Whose value survives when the sources are otherwise tied. Sources left out come last."""
+    """The sources whose values win a tie, in order. Sources that are not listed come last."""
 
     def __post_init__(self) -> None:
         if not (self.valid >= 0 and self.holdout >= 0 and self.valid + self.holdout < 1):

@@ -1,4 +1,4 @@
-"""The merge stage: from parsed records and their clusters to the tables of a snapshot."""
+"""The merge stage: build the tables of a snapshot from the parsed records and the linker's clusters."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,21 +13,20 @@ from oag.etl.corrections.lines import Correction, takedowns_of
 from oag.etl.corrections.stored import load_corrections, save_corrections
 from oag.etl.link import outputs as linked
 from oag.etl.link.venues.clusters import VENUE_CLUSTERS
-from oag.etl.mentions import SIGNED, placed_mentions, tagged_mentions
-from oag.etl.merge import edges, fields, names, papers
+from oag.etl.mentions import BYLINE_COLUMNS, clustered_mentions, named_mentions
+from oag.etl.merge import authors, edges, fields, papers
 from oag.etl.merge.exposure import record_earlier_texts
-from oag.etl.merge.ids import assign
+from oag.etl.merge.ids import assign_ids
 from oag.etl.merge.institution_ids import with_earlier_ids
 from oag.etl.merge.institutions import institution_tables
 from oag.etl.merge.members import all_members, removed_members
-from oag.etl.merge.orcids import owned_orcids
-from oag.etl.merge.outputs import ENTITIES, KINDS, PROVENANCE, RETIRED
+from oag.etl.merge.outputs import ENTITIES, PROVENANCE, RETIRED
 from oag.etl.merge.registry import Registry
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.venues import venue_tables
 from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.etl.records import SOURCE_FIELDS, Records
-from oag.etl.takedowns.rejects import digests_of, without_quotes
+from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.etl.takedowns.remaining import remaining
 from oag.graph.flows.files import Stored, keep, scan
 from oag.graph.flows.flow import Flow, meet
@@ -36,6 +35,7 @@ from oag.graph.flows.sql import attached
 from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
+from oag.graph.schema.entities import ID_KINDS
 from oag.graph.schema.tables import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
 from oag.graph.spark import count_rows, together
 from oag.progress import step
@@ -43,15 +43,16 @@ from oag.progress import step
 
 @dataclass(frozen=True)
 class Inputs:
-    """What the tables are made from, still under the linker's cluster keys."""
+    """The data from which the tables are built. It has the linker's cluster keys, and no stable ids yet."""
 
     records: Records
     clustered: Stored
-    """The records' names, with their rows of `PAPER_CLUSTERS`."""
+    """Each record's source and source id, with its row of `PAPER_CLUSTERS`."""
     source_fields: Stored
     rejects: Flow
     mentions: Stored
     removed: pa.Table
+    """`kind, member` of the members that were taken down."""
     venues: Stored
     record_venues: Stored
     affiliations: Stored
@@ -71,154 +72,168 @@ def merge(
     is_reread: bool = False,
     published: Sequence[Snapshot] = (),
 ) -> Json:
-    """Write the snapshot's tables, registry, corrections and provenance.
+    """Write the snapshot's tables, id registry, corrections and provenance, and return counts of rows and ids.
 
-    `links` holds the clusters, the corrections as they were applied, and what takedowns left of the `parsed` records.
-    `is_reread` says that the affiliations were read with other code or registries than the parent's.
+    `links` is the link stage's folder. It has the clusters, the corrections as they were applied, and the records that
+    takedowns changed. `is_reread` says that the affiliations were parsed with other code or registries than the
+    parent's. `published` has all of the lake's published snapshots, including those that were rolled back.
     """
     before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
     corrections = load_corrections(links)
-    with step("giving lasting ids"):
-        inputs = _inputs(spark, parsed, links, takedowns_of(corrections), scratch)
+    with step("assigning stable ids"):
+        inputs = _read_inputs(spark, parsed, links, takedowns_of(corrections), scratch)
         members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
         if parent and is_reread:
             members, before = with_earlier_ids(
                 spark, members, before, parent, inputs.mentions, inputs.affiliations, inputs.removed, scratch
             )
         before = with_withdrawn_ids(spark, before, published, first_free_id)
-        assigned = assign(members, inputs.removed, before, first_free_id, settings, scratch)
+        assigned = assign_ids(members, inputs.removed, before, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
         flows: dict[str, Flow] = {}
         together(
             lambda: assigned.registry.save(snapshot.registry),
-            lambda: flows.update(_tables(inputs, assigned.entities, snapshot, settings, scratch)),
+            lambda: flows.update(_build_tables(inputs, assigned.entities, snapshot, settings, scratch)),
         )
-        retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
-        flows["redirects"] = retired
+        flows["redirects"] = retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
     with step("writing the tables"):
-        places = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
-        places |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
-        together(*(partial(write_sorted, flow, *places[name]) for name, flow in flows.items()))
+        # The arguments of `write_sorted`. Only the graph's tables are sorted across files.
+        destinations = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
+        destinations |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
+        together(*(partial(write_sorted, flow, *destinations[name]) for name, flow in flows.items()))
         if parent:
             record_earlier_texts(spark, parent, snapshot)
     save_corrections(snapshot.path, corrections)
     write_manifest(snapshot.pins, read_manifest(links / snapshot.pins.name) or {"pins": {}})
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
-    counts = assigned.counts + (_newly_retired(retired) if rows["redirects"] else Counter())
+    counts = assigned.counts + (_count_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)
     return {
         "rows": rows,
         "next_id": assigned.registry.next_id,
-        "ids": {kind: {outcome: counts[kind, outcome] for outcome in outcomes} for kind in KINDS},
+        "ids": {kind: {outcome: counts[kind, outcome] for outcome in outcomes} for kind in ID_KINDS},
     }
 
 
-def _inputs(
-    spark: SparkSession,
-    parsed: Sequence[Location],
-    links: Location,
-    takedowns: Sequence[Correction],
-    scratch: Location,
+def _read_inputs(
+    spark: SparkSession, parsed: Sequence[Location], links: Location, takedowns: Sequence[Correction], scratch: Location
 ) -> Inputs:
-    def link(table: Table) -> Stored:
+    """Open the parsed records and the link stage's output, and store the joins that are used more than once."""
+
+    def link_output(table: Table) -> Stored:
         return scan(spark, table, links / table.name)
 
     source_fields, rejects = (
         scan(spark, table, *(folder / table.name for folder in parsed)) for table in (SOURCE_FIELDS, REJECTS)
     )
     records, removed = remaining(spark, parsed, links), removed_members(takedowns)
-    affiliations = link(linked.AFFILIATION_CLUSTERS)
+    affiliations = link_output(linked.AFFILIATION_CLUSTERS)
     reserved = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
-    tagged = records.select(*SIGNED).map(partial(tagged_mentions, reserved=reserved))
-    institutions = link(linked.MENTION_AFFILIATIONS).looked_up(affiliations.select("item", "cluster"), "item")
-    paper_clusters = link(linked.PAPER_CLUSTERS)
-    mentions = placed_mentions(
-        tagged, link(linked.AUTHOR_CLUSTERS), paper_clusters.select("record", "family"), institutions.drop("item")
+    unclustered = records.select(*BYLINE_COLUMNS).map(partial(named_mentions, reserved=reserved))
+    institutions = link_output(linked.MENTION_AFFILIATIONS).looked_up(affiliations.select("item", "cluster"), "item")
+    clusters, slots = link_output(linked.PAPER_CLUSTERS), link_output(linked.AUTHOR_CLUSTERS)
+    mentions, clustered, uses = _checkpoint(
+        scratch,
+        mentions=clustered_mentions(unclustered, slots, clusters.select("record", "family"), institutions.drop("item")),
+        clustered=records.select("record", "source", "source_id", "n_citations", "same_as").joined(clusters, "record"),
+        uses=fields.field_uses(records),
     )
-    clustered = records.select("record", "source", "source_id", "n_citations", "same_as").joined(
-        paper_clusters, "record"
-    )
-    flows = {"named": mentions, "clustered": clustered, "uses": fields.field_uses(records)}
-    named, clustered, uses = together(*(partial(keep, flow, scratch / name) for name, flow in flows.items()))
     return Inputs(
         records=records,
         clustered=clustered,
         source_fields=source_fields,
-        rejects=rejects.map(partial(without_quotes, digests_of(takedowns))) if takedowns else rejects,
-        mentions=named,
+        rejects=rejects.map(partial(redact_rejects, takedown_digests(takedowns))) if takedowns else rejects,
+        mentions=mentions,
         removed=removed,
-        venues=link(VENUE_CLUSTERS),
-        record_venues=link(linked.RECORD_VENUES),
+        venues=link_output(VENUE_CLUSTERS),
+        record_venues=link_output(linked.RECORD_VENUES),
         affiliations=affiliations,
         field_uses=uses,
         fields=keep(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
     )
 
 
-def _ids(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:
+def _checkpoint(scratch: Location, **flows: Flow) -> Sequence[Stored]:
+    """Compute the flows in parallel, and store each in the folder of its name."""
+    return together(*(partial(keep, flow, scratch / name) for name, flow in flows.items()))
+
+
+def _ids_of(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:
+    """Map the clusters of one kind to their `KIND_id`.
+
+    `cluster` names the key column, and `more` are further columns.
+    """
     columns = ", ".join((f"cluster AS {cluster}", f"id AS {kind}_id", *more))
     return entities.sql(f"SELECT {columns} FROM piece WHERE kind = '{kind}'")
 
 
-def _tables(
+def _build_tables(
     inputs: Inputs, entities: Stored, snapshot: Snapshot, settings: MergeSettings, scratch: Location
 ) -> dict[str, Flow]:
-    """The tables yet to be written, by name. Citations are written here, since `papers` counts them."""
-    records, paper_ids = inputs.records, keep(_ids(entities, "paper", "paper"), scratch / "paper_ids")
-    identified = {
-        "placed": inputs.clustered.drop("same_as")
-        .joined(paper_ids, "paper")
-        .joined(_ids(entities, "family", "family", "split"), "family"),
-        "venues": inputs.venues.joined(_ids(entities, "venue"), "cluster"),
-        "affiliations": inputs.affiliations.joined(_ids(entities, "affiliation"), "cluster"),
-        "field_items": inputs.fields.joined(_ids(entities, "field"), "cluster"),
-    }
-    placed, venues, affiliations, field_items = together(
-        *(partial(keep, flow, scratch / name) for name, flow in identified.items())
+    """Return the tables that are still to be written, by name.
+
+    `citations` is written here instead, because `papers` counts its rows.
+    """
+    records, paper_ids = inputs.records, keep(_ids_of(entities, "paper", "paper"), scratch / "paper_ids")
+    family_ids = _ids_of(entities, "family", "family", "split")
+    record_ids, venues, affiliations, field_items = _checkpoint(
+        scratch,
+        record_ids=inputs.clustered.drop("same_as").joined(paper_ids, "paper").joined(family_ids, "family"),
+        venues=inputs.venues.joined(_ids_of(entities, "venue"), "cluster"),
+        affiliations=inputs.affiliations.joined(_ids_of(entities, "affiliation"), "cluster"),
+        field_items=inputs.fields.joined(_ids_of(entities, "field"), "cluster"),
     )
 
     def choose_values() -> Stored:
-        known = meet(
+        candidates = meet(
             "record",
-            records=records.select("record", "source", "source_id", *papers.READ),
-            placed=placed.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint"),
+            records=records.select("record", "source", "source_id", *papers.VALUE_COLUMNS),
+            record_ids=record_ids.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint"),
             venues=inputs.record_venues.looked_up(venues.select("item", "venue_id"), "item").drop("item"),
-        ).map(lambda records, placed, venues: attached(attached(records, placed, "record"), venues, "record", True))
-        return keep(papers.surviving_values(known, settings.precedence), scratch / "values")
+        ).map(_join_on_record)
+        return keep(papers.canonical_values(candidates, settings.precedence), scratch / "values")
 
     def resolve_references() -> Stored:
-        return keep(edges.references(records, placed), scratch / "references")
+        return keep(edges.resolve_references(records, record_ids), scratch / "references")
 
     values, references = together(choose_values, resolve_references)
-    citations = write_sorted(edges.citations(references), CITATIONS, snapshot.table(CITATIONS.name))
-    authors = keep(_ids(entities, "author", "author"), scratch / "author_ids")
+    citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
+    author_ids = keep(_ids_of(entities, "author", "author"), scratch / "author_ids")
 
     def mentions(*columns: str) -> Flow:
-        """In pieces that hold whole authors. One that the linker left out has no id, which the gates refuse."""
-        return inputs.mentions.select("author", *columns).joined(authors, "author", outer=True)
+        """Return columns of the mentions, partitioned by author and with the `author_id`.
+
+        A mention that the linker left out gets a null id, which the gates refuse.
+        """
+        return inputs.mentions.select("author", *columns).joined(author_ids, "author", outer=True)
 
     people = mentions("source", "author_source_id", "raw_name", "profile_name", "affiliation", "family")
-    orcids = owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), authors)
+    orcids = authors.owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), author_ids)
     institutions = affiliations.select("cluster", "affiliation_id")
     return {
         "mentions": mentions("source", "source_id", "position", "raw_name", "raw_affiliation"),
-        "papers": papers.papers(values, citations),
-        "authors": names.authors(people, orcids),
-        "authorships": edges.authorships(mentions("paper", "slot", "institutions"), paper_ids, institutions),
-        "author_sources": edges.author_sources(people, orcids),
+        "papers": edges.with_count(values.drop("provenance"), "paper_id", citations, "cited_id", "n_citations"),
+        "authors": authors.author_table(people, orcids),
+        "authorships": edges.authorship_table(mentions("paper", "slot", "institutions"), paper_ids, institutions),
+        "author_sources": edges.author_source_table(people, orcids),
         **venue_tables(venues),
         **institution_tables(affiliations),
-        "fields": fields.fields(field_items),
-        "field_parents": fields.field_parents(inputs.source_fields, field_items),
-        "paper_fields": fields.paper_fields(inputs.field_uses, placed.select("record", "paper_id"), field_items),
-        "paper_sources": edges.paper_sources(placed, references),
-        "errata": edges.errata(placed, paper_ids, references),
+        "fields": fields.field_table(field_items),
+        "field_parents": fields.field_parent_table(inputs.source_fields, field_items),
+        "paper_fields": fields.paper_field_table(inputs.field_uses, record_ids, field_items),
+        "paper_sources": edges.paper_source_table(record_ids, references),
+        "errata": edges.errata_table(record_ids, paper_ids, references),
         "rejects": inputs.rejects,
-        PROVENANCE.name: papers.provenance(values),
+        PROVENANCE.name: papers.provenance_table(values),
         ENTITIES.name: entities,
     }
 
 
-def _newly_retired(retired: Flow) -> Counter[tuple[str, str]]:
+def _join_on_record(records: pa.Table, record_ids: pa.Table, venues: pa.Table) -> pa.Table:
+    return attached(attached(records, record_ids, "record"), venues, "record", outer=True)
+
+
+def _count_newly_retired(retired: Flow) -> Counter[tuple[str, str]]:
+    """Count the ids that were live in the parent and no longer are, by kind and reason."""
     counts = retired.sql("SELECT kind, reason, 1 AS n FROM piece WHERE was_live").totals("kind", "reason")
     return Counter({(kind, reason): count for kind, reason, count in counts})

@@ -1,7 +1,7 @@
-"""Redirects for the ids that rolled-back snapshots gave out.
+"""Keep redirects for the ids that were given out by *withdrawn* snapshots, which are those that were rolled back.
 
-Such an id is never live again. Its members keep a `withdrawn` claim to it, so that it redirects to the cluster that
-holds most of them, in this build or in whichever later one has them.
+Such an id is never live again. Its members keep a `withdrawn` claim to it, so that it redirects to the cluster that has
+most of them, in this build or in the first later build that has them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,20 +22,23 @@ IDS_PER_TASK = 1_000_000
 def with_withdrawn_ids(
     spark: SparkSession, before: Registry, published: Sequence[Snapshot], first_free_id: int
 ) -> Registry:
-    """The parent's registry, with every id that other published snapshots have given out since."""
+    """Return the parent's registry, extended by every id that other published snapshots have given out since."""
     if first_free_id <= before.next_id:
         return before
     claims, retired = before.claims, before.retired + _tombstones(spark, before.next_id, first_free_id)
-    if others := [registry.claims for registry in _registries_after(spark, published, before.next_id)]:
-        later = sum(others[1:], others[0]).where(f"id >= {before.next_id}")
+    if other_claims := [registry.claims for registry in _later_registries(spark, published, before.next_id)]:
+        later = sum(other_claims[1:], other_claims[0]).where(f"id >= {before.next_id}")
         claims += later.by("member").sql(
             f"SELECT DISTINCT kind, member, id, '{WITHDRAWN}' AS standing, NULL::TEXT AS split FROM piece"
         )
     return Registry(claims, retired, first_free_id)
 
 
-def _registries_after(spark: SparkSession, published: Sequence[Snapshot], next_id: int) -> Iterator[Registry]:
-    """One that is missing or damaged does not stop the build, since that may be why its snapshot was rolled back."""
+def _later_registries(spark: SparkSession, published: Sequence[Snapshot], next_id: int) -> Iterator[Registry]:
+    """Yield the registries of the snapshots that gave out ids from `next_id` on.
+
+    A missing or damaged registry is skipped, because the damage may be the reason for the rollback.
+    """
     for snapshot in published:
         if (snapshot.manifest or {})["merge"]["next_id"] > next_id:
             with suppress(InputError, OSError, ValueError):
@@ -43,9 +46,9 @@ def _registries_after(spark: SparkSession, published: Sequence[Snapshot], next_i
 
 
 def _tombstones(spark: SparkSession, start: int, stop: int) -> Flow:
-    """Rows of `RETIRED` for a range of ids. `assign` gives a `new_id` to those whose members are present."""
+    """Return `RETIRED` rows for a range of ids. `assign_ids` later gives a `new_id` to those with present members."""
     ranges = [
-        pa.table({"start": [at], "stop": [min(at + IDS_PER_TASK, stop)]}) for at in range(start, stop, IDS_PER_TASK)
+        pa.table({"start": [low], "stop": [min(low + IDS_PER_TASK, stop)]}) for low in range(start, stop, IDS_PER_TASK)
     ]
     parts = (spark.sparkContext.parallelize(ranges, len(ranges)),)
     return Flow(spark, parts, ranges[0].schema, rows=stop - start, size=32 * (stop - start)).sql("""

@@ -1,1 +1,1 @@
-"""Remove taken-down data from the tables and parsed dumps that a lake has already stored."""
+"""Purging: remove the subjects of takedowns from the snapshots and parsed dumps that a lake already stores."""

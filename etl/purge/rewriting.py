@@ -1,4 +1,4 @@
-"""Rewriting Parquet files in place, so that their names, their order and the files without a change stay."""
+"""Rewrite Parquet files in place. File names and row order are kept, and a file without a change is not written."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,25 +9,27 @@ from pyspark.sql import SparkSession
 
 from oag.graph.lake.locations import Location, reader, replace_bytes
 
-Kernel = Callable[[pa.Table], pa.Table]
+Transform = Callable[[pa.Table], pa.Table]
 
 
-def rewrite_files(spark: SparkSession, files: Sequence[Location], kernel: Callable[[Location], Kernel]) -> None:
-    """`kernel` returns the function to apply to a given file. Each file is replaced atomically."""
+def rewrite_files(
+    spark: SparkSession, files: Sequence[Location], transform_of: Callable[[Location], Transform]
+) -> None:
+    """Replace each file's rows by a function of them, in parallel. `transform_of` returns that function for a file."""
     if files:
-        spark.sparkContext.parallelize(files, min(len(files), 4 * spark.sparkContext.defaultParallelism)).foreach(
-            partial(_rewrite, kernel)
-        )
+        tasks = min(len(files), 4 * spark.sparkContext.defaultParallelism)
+        spark.sparkContext.parallelize(files, tasks).foreach(partial(_rewrite, transform_of))
 
 
 def write_file(table: pa.Table, file: Location, group_rows: int | None = None) -> None:
+    """Write a Parquet file atomically, and flush it to disk, because a published file has no other copy."""
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, row_group_size=group_rows, compression="zstd", store_schema=False)
     replace_bytes(file, sink.getvalue())
 
 
-def _rewrite(kernel: Callable[[Location], Kernel], file: Location) -> None:
+def _rewrite(transform_of: Callable[[Location], Transform], file: Location) -> None:
     with reader(file) as content, pq.ParquetFile(content) as parquet:
         before, groups = parquet.read(use_threads=False), parquet.num_row_groups
-    if len(before) and not (after := kernel(file)(before).cast(before.schema)).equals(before):
+    if len(before) and not (after := transform_of(file)(before).cast(before.schema)).equals(before):
         write_file(after, file, 1 + len(after) // groups)

@@ -1,4 +1,4 @@
-"""Carrying out the plan of a purge in a published snapshot's tables."""
+"""Carry out the plan of a purge on the tables of a published snapshot."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,80 +12,102 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.merge.metrics import write_measures
 from oag.etl.normalize.folding import fold, key
 from oag.etl.purge.rewriting import rewrite_files, write_file
-from oag.etl.takedowns.people import prints_name
-from oag.etl.takedowns.rejects import digests_of, without_quotes
+from oag.etl.takedowns.people import contains_name
+from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.graph.flows.sql import with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, matching
 from oag.graph.schema.declaration import Table
-from oag.graph.schema.metrics import FAMILIES
-from oag.graph.schema.tables import AFFILIATION_NAMES, LONG, REDIRECTS, TABLES, TEXT, VENUE_NAMES
+from oag.graph.schema.entities import NAME_LINKED_KINDS
+from oag.graph.schema.tables import LONG, REDIRECTS, TABLES, TEXT
 
-_KEYS = {"authorships": ("paper_id", "author_id"), "mentions": ("source", "source_id", "author_id")}
+_ROW_KEYS = {"authorships": ("paper_id", "author_id"), "mentions": ("source", "source_id", "author_id")}
+"""The tables from which the plan removes single rows, with the columns by which it lists them."""
+_NAME_TABLES = [f"{kind}_names" for kind in NAME_LINKED_KINDS]
 _RECOUNTED = {"papers": "n_citations", "authors": "n_papers"}
+"""The column of each table for which the plan has new counts."""
 
 
 def purge_tables(
     spark: SparkSession, snapshot: Snapshot, takedowns: Sequence[Correction], plan: Json, scratch: Location
 ) -> None:
+    """Rewrite the tables, add tombstones for the removed ids, and recompute the metrics.
+
+    If the snapshot contained none of the subjects, only its rejects can change.
+    """
     changed = TABLES if plan["held"] else ("rejects",)
     files = [file for name in changed for file in matching(snapshot.table(name), "*.parquet")]
-    digests = digests_of(takedowns)
-    rewrite_files(spark, files, lambda file: partial(_purged, TABLES[file.parent.name], plan, digests))
-    if gone := sorted(one for ids in plan["ids"].values() for one in ids):
-        tombstones = pa.Table.from_pylist([{"old_id": one, "reason": "removed"} for one in gone], REDIRECTS.arrow)
+    digests = takedown_digests(takedowns)
+    rewrite_files(spark, files, lambda file: partial(_purge_rows, TABLES[file.parent.name], plan, digests))
+    if gone := _removed_ids(plan):
+        tombstones = pa.Table.from_pylist([{"old_id": old, "reason": "removed"} for old in gone], REDIRECTS.arrow)
         write_file(tombstones, snapshot.table(REDIRECTS.name) / f"removed-{gone[0]}.parquet")
-    if plan["held"] and snapshot.table(FAMILIES.name).is_dir():
+    if plan["held"]:
         write_measures(spark, snapshot, scratch)
 
 
-def _purged(table: Table, plan: Json, digests: frozenset[int], rows: pa.Table) -> pa.Table:
+def _purge_rows(table: Table, plan: Json, digests: frozenset[int], rows: pa.Table) -> pa.Table:
+    """Apply the plan to the rows of one file of `table`."""
     for column in (column for column in table.columns if column.name in rows.column_names):
+        # The table whose ids this column has, if any.
         target = table.name if (column.name,) == table.key and not column.references else column.references
         if gone := plan["ids"].get(target):
             rows = _without_ids(rows, column.name, gone, column.required)
-    if table.name in _KEYS and plan["rows"][table.name]:
-        keys = pc.binary_join_element_wise(*(rows[name].cast(TEXT) for name in _KEYS[table.name]), " ")
-        gone_keys = pa.array([" ".join(map(str, one)) for one in plan["rows"][table.name]])
+    if table.name in _ROW_KEYS and plan["rows"][table.name]:
+        keys = pc.binary_join_element_wise(*(rows[name].cast(TEXT) for name in _ROW_KEYS[table.name]), " ")
+        gone_keys = pa.array([" ".join(map(str, row)) for row in plan["rows"][table.name]])
         rows = rows.filter(pc.invert(pc.is_in(keys, gone_keys)))
     if counted := _RECOUNTED.get(table.name):
-        ids, counts = (pa.array([one[part] for one in plan["rows"][counted]], LONG) for part in (0, 1))
-        rows = _replaced(rows, counted, pc.coalesce(counts.take(pc.index_in(rows[table.key[0]], ids)), rows[counted]))
+        ids, counts = (pa.array([row[part] for row in plan["rows"][counted]], LONG) for part in (0, 1))
+        new_counts = counts.take(pc.index_in(rows[table.key[0]], ids))
+        rows = _with_column(rows, counted, pc.coalesce(new_counts, rows[counted]))
     if table.name == "mentions" and len(rows):
-        signed = pc.is_in(rows["source_id"], pa.array([one[1] for one in plan["rows"]["mentions"]], TEXT))
-        signed, printed = signed.combine_chunks(), _without_printed(rows["raw_affiliation"], digests).combine_chunks()
-        unquoted = [
-            None if one and prints_name(Fingerprint(digests), one) else one
-            for one in printed.filter(signed).to_pylist()
-        ]
-        return _replaced(rows, "raw_affiliation", pc.replace_with_mask(printed, signed, pa.array(unquoted, TEXT)))
-    if table.name in (VENUE_NAMES.name, AFFILIATION_NAMES.name):
-        return rows.filter(_without_printed(rows["name"], digests).is_valid())
+        return _redact_affiliations(rows, plan, digests)
+    if table.name in _NAME_TABLES:
+        return rows.filter(_without_removed_names(rows["name"], digests).is_valid())
     if table.name == REDIRECTS.name:
-        is_gone = pc.is_in(rows["new_id"], pa.array([one for ids in plan["ids"].values() for one in ids], LONG))
-        rows = _replaced(rows, "reason", pc.if_else(is_gone, "removed", rows["reason"]))
-        return _replaced(rows, "new_id", pc.if_else(is_gone, None, rows["new_id"]))
-    return without_quotes(digests, rows) if table.name == "rejects" else rows
+        is_gone = pc.is_in(rows["new_id"], pa.array(_removed_ids(plan), LONG))
+        rows = _with_column(rows, "reason", pc.if_else(is_gone, "removed", rows["reason"]))
+        return _with_column(rows, "new_id", pc.if_else(is_gone, None, rows["new_id"]))
+    return redact_rejects(digests, rows) if table.name == "rejects" else rows
+
+
+def _removed_ids(plan: Json) -> list[int]:
+    return sorted(entity_id for ids in plan["ids"].values() for entity_id in ids)
+
+
+def _redact_affiliations(mentions: pa.Table, plan: Json, digests: frozenset[int]) -> pa.Table:
+    """Take removed institutions out of `raw_affiliation`, and clear it where a co-author's names a removed person."""
+    changed_records = pa.array([source_id for _, source_id, _ in plan["rows"]["mentions"]], TEXT)
+    is_coauthor = pc.is_in(mentions["source_id"], changed_records).combine_chunks()
+    texts = _without_removed_names(mentions["raw_affiliation"], digests).combine_chunks()
+    subjects = Fingerprint(digests)
+    kept = [None if text and contains_name(subjects, text) else text for text in texts.filter(is_coauthor).to_pylist()]
+    return _with_column(mentions, "raw_affiliation", pc.replace_with_mask(texts, is_coauthor, pa.array(kept, TEXT)))
 
 
 def _without_ids(rows: pa.Table, column: str, gone: list[int], is_required: bool) -> pa.Table:
-    """A row that needs one of the ids goes. Any other loses the id."""
+    """Remove the ids from a column. If the column is required, the whole row goes."""
     if pa.types.is_list(rows[column].type):
         return with_columns(rows, **{column: f"nullif([id FOR id IN {column} IF id NOT IN {gone}], [])"})
     is_gone = pc.is_in(rows[column], pa.array(gone, LONG))
     if is_required:
         return rows.filter(pc.invert(is_gone))
-    return _replaced(rows, column, pc.if_else(is_gone, None, rows[column]))
+    return _with_column(rows, column, pc.if_else(is_gone, None, rows[column]))
 
 
-def _without_printed(affiliations: pa.ChunkedArray, digests: frozenset[int]) -> pa.ChunkedArray:
-    distinct = affiliations.drop_null().unique()
-    left = [
-        "; ".join(one for one in text.split("; ") if key(Trait.PRINTED, fold(one)) not in digests) or None
+def _without_removed_names(texts: pa.ChunkedArray, digests: frozenset[int]) -> pa.ChunkedArray:
+    """Drop the removed venues and institutions from texts whose parts are joined by "; ".
+
+    An empty text becomes null.
+    """
+    distinct = texts.drop_null().unique()
+    kept = [
+        "; ".join(part for part in text.split("; ") if key(Trait.PRINTED, fold(part)) not in digests) or None
         for text in distinct.to_pylist()
     ]
-    return pa.array(left, TEXT).take(pc.index_in(affiliations, distinct))
+    return pa.array(kept, TEXT).take(pc.index_in(texts, distinct))
 
 
-def _replaced(rows: pa.Table, column: str, values: pa.Array) -> pa.Table:
+def _with_column(rows: pa.Table, column: str, values: pa.Array) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index(column), column, values)

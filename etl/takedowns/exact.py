@@ -1,4 +1,7 @@
-"""What is removed by its exact id or text alone: all that a `drop` line names, and venues and institutions."""
+"""Match subjects by an exact id or text.
+
+This serves all `drop` lines, and `remove` lines for venues and institutions.
+"""
 
 from collections.abc import Iterator
 
@@ -7,40 +10,44 @@ from oag.etl.normalize.folding import fold, key
 from oag.etl.takedowns.records import Match, Record, Row
 
 
-def record_matches(known: Fingerprint, record: Record) -> Iterator[Match]:
-    if known.has(Trait.ID, record.name):
+def record_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
+    """Match a record that has the dropped id."""
+    if subject.has(Trait.ID, record.name):
         yield Match(True, set())
 
 
-def mention_matches(known: Fingerprint, record: Record) -> Iterator[Match]:
+def mention_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
+    """Match each mention that has the dropped position or author id."""
     for mention in record.byline:
-        place = f"{record.name}#{mention.position}"
-        if known.has_any(Trait.ID, (place, f"{mention.source}:{mention.row.get('source_id')}")):
-            yield Match(True, {key(Trait.SIDE, place)}, mention.position)
+        side = f"{record.name}#{mention.position}"
+        if subject.has_any(Trait.ID, (side, f"{mention.source}:{mention.row.get('source_id')}")):
+            yield Match(True, {key(Trait.SIDE, side)}, mention.position)
 
 
-def venue_matches(known: Fingerprint, record: Record) -> Iterator[Match]:
-    if record.row["venue"] and is_named(known, record.row["source"], record.row["venue"]):
+def venue_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
+    """Match a record whose venue is the subject."""
+    if record.row["venue"] and is_subject(subject, record.row["source"], record.row["venue"]):
         yield Match(True, set())
 
 
-def affiliation_matches(known: Fingerprint, record: Record) -> Iterator[Match]:
-    if any(unaffiliated(known, mention.source, mention.row) != mention.row for mention in record.byline):
+def affiliation_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
+    """Match a record in which the subject is an affiliation of some author."""
+    if any(without_affiliations(subject, mention.source, mention.row) != mention.row for mention in record.byline):
         yield Match(True, set())
 
 
-def is_named(known: Fingerprint, source: str, place: Row) -> bool:
-    """Of a record's venue, or one of an author's affiliations."""
-    ids = (f"{source}:{place.get('source_id')}", f"ror:{place.get('ror')}")
-    printed = (fold(place.get(column)) for column in ("printed", "name"))
-    return known.has_any(Trait.ID, ids) or known.has_any(Trait.PRINTED, printed)
+def is_subject(subject: Fingerprint, source: str, entry: Row) -> bool:
+    """Whether `entry`, a record's venue or one of an author's affiliations, has an id or a name of the subject."""
+    ids = (f"{source}:{entry.get('source_id')}", f"ror:{entry.get('ror')}")
+    names = (fold(entry.get(column)) for column in ("printed", "name"))
+    return subject.has_any(Trait.ID, ids) or subject.has_any(Trait.PRINTED, names)
 
 
-def unaffiliated(known: Fingerprint, source: str, author: Row) -> Row:
-    """The author without the removed affiliations."""
+def without_affiliations(subject: Fingerprint, source: str, author: Row) -> Row:
+    """Return the author without the affiliations that are the subject."""
     changes: Row = {}
-    if places := author.get("affiliations"):
-        changes["affiliations"] = [place for place in places if not is_named(known, source, place)] or None
-    if known.has_any(Trait.PRINTED, map(fold, author.get("profile_affiliations") or ())):
+    if affiliations := author.get("affiliations"):
+        changes["affiliations"] = [entry for entry in affiliations if not is_subject(subject, source, entry)] or None
+    if subject.has_any(Trait.PRINTED, map(fold, author.get("profile_affiliations") or ())):
         changes["profile_affiliations"] = None
     return author | changes

@@ -1,4 +1,7 @@
-"""The kernel that finds the subjects of takedowns in a batch of records, and takes them out."""
+"""Find the subjects of takedowns in a batch of records, and take them out. This runs inside Spark's tasks.
+
+Blocking keys select the few records that could match a takedown, and only those are passed to the slower rules.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,175 +17,189 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.arrays import Array
 from oag.etl.kernels.columns import concat, flat
 from oag.etl.link.papers.titles import read_titles
-from oag.etl.mentions import tagged_mentions
+from oag.etl.mentions import named_mentions
 from oag.etl.normalize.folding import fold, key
 from oag.etl.normalize.names import parse_name
 from oag.etl.takedowns import exact, papers, people
-from oag.etl.takedowns.records import IDENTIFIERS, Match, Record, Row, Title, squeezed
+from oag.etl.takedowns.records import ID_SCHEMES, Match, Record, Row, Title, without_spaces
+from oag.graph.schema.entities import RECORD_LINKED_KINDS
 from oag.graph.schema.tables import INT, LONG, TEXT
 
 MATCHES = pa.schema(
     [
-        ("takedown", INT),  # Its place among the matcher's lines.
+        ("takedown", INT),  # The index of the line among the matcher's lines.
         *(("source", TEXT), ("source_id", TEXT), ("position", INT)),
         *(("is_removed", pa.bool_()), ("is_exempt", pa.bool_())),
-        ("learnt", pa.list_(LONG)),  # Digests that the fingerprint lacks.
-        ("members", pa.list_(TEXT)),  # The registry's names for the mentions that go.
+        ("new_digests", pa.list_(LONG)),  # Digests that the fingerprint lacks.
+        ("members", pa.list_(TEXT)),  # The member names, in the id registry, of the removed mentions.
         ("label", TEXT),  # The title or the name.
-        ("id", LONG),  # In a snapshot's records, our id of the paper or the author.
+        ("id", LONG),  # In a snapshot's records, the graph's id of the paper or the author.
     ]
 )
+"""One row for each `Match` that a rule finds."""
 Rule = Callable[[Fingerprint, Record], Iterator[Match]]
 RULES: dict[tuple[str, str], Rule] = {
-    ("remove", "paper"): papers.matches,
-    ("remove", "author"): people.matches,
+    ("remove", "paper"): papers.paper_matches,
+    ("remove", "author"): people.person_matches,
     ("drop", "paper"): exact.record_matches,
     ("drop", "author"): exact.mention_matches,
     **{(action, "venue"): exact.venue_matches for action in ("remove", "drop")},
     **{(action, "affiliation"): exact.affiliation_matches for action in ("remove", "drop")},
 }
-LOOKALIKE_RULES = RULES | {("remove", "paper"): papers.lookalikes, ("remove", "author"): people.lookalikes}
-Column = tuple[Array, pa.Array, Callable[[Any], Iterable[object]]]
-"""The row of each value, the values, and the blocking keys of a value."""
+"""The rule for each action and kind."""
+SNAPSHOT_RULES = RULES | {("remove", "paper"): papers.snapshot_matches, ("remove", "author"): people.snapshot_matches}
+"""The rules for the records of the snapshot in which the subjects were named, where their ids are known."""
+BlockingColumn = tuple[Array, pa.Array, Callable[[Any], Iterable[object]]]
+"""The row of each value's record, the values, and a function that returns a value's blocking keys."""
 
 
 class Matcher:
+    """Applies a list of takedowns to batches of records. A takedown is identified by its index in that list."""
+
     def __init__(self, lines: Sequence[Correction], rules: dict[tuple[str, str], Rule] = RULES) -> None:
         self.kinds = [line.kind for line in lines]
         self.rules = [rules[line.action, line.kind] for line in lines]
-        self.fingerprints = [line.fingerprint or Fingerprint() for line in lines]
+        self.fingerprints = [line.facts for line in lines]
 
     @cached_property
     def _index(self) -> dict[int, list[int]]:
+        """The takedowns whose fingerprints have each digest."""
         index = defaultdict(list)
-        for number, known in enumerate(self.fingerprints):
-            for digest in (*known.digests, *(key(Trait.BLOCKING_KEY, one) for one in known.ids)):
-                index[digest].append(number)
+        for takedown, subject in enumerate(self.fingerprints):
+            for digest in (*subject.digests, *(key(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids)):
+                index[digest].append(takedown)
         return index
 
     def matches(self, records: pa.Table) -> pa.Table:
-        """As `MATCHES`."""
-        found = list(self._found(records))
+        """Return the subjects and look-alikes in the records, as rows of `MATCHES`."""
+        found = list(self._find_matches(records))
         rows = sorted({row for row, _, _, match in found if match.is_removed})
-        members = _members(records.take(pa.array(rows, LONG)), rows)
-        described = []
-        for row, record, number, match in found:
-            mention = next((one.row for one in record.byline if one.position == match.position), None)
-            gone = [one.position for one in record.byline if match.position in (None, one.position)]
-            has_members = match.is_removed and self.kinds[number] in ("paper", "author")
-            described.append(
-                {"takedown": number, "source": record.row["source"], "source_id": record.row["source_id"]}
+        members = _member_names(records.take(pa.array(rows, LONG)), rows)
+        match_rows = []
+        for row, record, takedown, match in found:
+            mention = next((author.row for author in record.byline if author.position == match.position), None)
+            positions = [author.position for author in record.byline if match.position in (None, author.position)]
+            has_members = match.is_removed and self.kinds[takedown] in RECORD_LINKED_KINDS
+            match_rows.append(
+                {"takedown": takedown, "source": record.row["source"], "source_id": record.row["source_id"]}
                 | {"position": match.position, "is_removed": match.is_removed, "is_exempt": match.is_exempt}
-                | {"learnt": list(match.learnt - self.fingerprints[number].digests)}
-                | {"members": [members[row, position] for position in gone if has_members]}
+                | {"new_digests": list(match.new_digests - self.fingerprints[takedown].digests)}
+                | {"members": [members[row, position] for position in positions if has_members]}
                 | {"label": mention["name"] if mention else record.row["title"]}
                 | {"id": mention.get("author_id") if mention else record.row.get("paper_id")}
             )
-        return pa.Table.from_pylist(described, MATCHES)
+        return pa.Table.from_pylist(match_rows, MATCHES)
 
-    def without(self, records: pa.Table) -> pa.Table:
-        """The records, less all that is taken down. The other names in a byline keep their positions."""
+    def remove_subjects(self, records: pa.Table) -> pa.Table:
+        """Return the records without the subjects. The other authors of a record keep their positions."""
         changed: dict[int, Row | None] = {}
-        for row, record, number, match in self._found(records):
-            if match.is_removed and (left := changed.get(row, record.row)):
-                changed[row] = self._less(left, number, match)
+        for row, record, takedown, match in self._find_matches(records):
+            if match.is_removed and (remaining := changed.get(row, record.row)):
+                changed[row] = self._remove_match(remaining, takedown, match)
         if not changed:
             return records
         rewritten = pa.Table.from_pylist(list(filter(None, changed.values())), records.schema)
         return pa.concat_tables([records.filter(~np.isin(np.arange(len(records)), list(changed))), rewritten])
 
-    def _less(self, row: Row, number: int, match: Match) -> Row | None:
-        kind, authors = self.kinds[number], row["authors"] or []
+    def _remove_match(self, row: Row, takedown: int, match: Match) -> Row | None:
+        """Return the record without what was matched, or None if the whole record is removed."""
+        kind, authors = self.kinds[takedown], row["authors"] or []
         if kind == "paper":
             return None
         if kind == "venue":
             return row | {"venue": None}
-        known = self.fingerprints[number]
+        subject = self.fingerprints[takedown]
         if kind == "author":
-            others = [_without_quoting_addresses(known, one) for one in authors if one["position"] != match.position]
-            return row | {"authors": others or None}
-        return row | {"authors": [exact.unaffiliated(known, row["source"], one) for one in authors] or None}
+            kept = [_redact_coauthor(subject, author) for author in authors if author["position"] != match.position]
+        else:
+            kept = [exact.without_affiliations(subject, row["source"], author) for author in authors]
+        return row | {"authors": kept or None}
 
-    def _found(self, records: pa.Table) -> Iterator[tuple[int, Record, int, Match]]:
+    def _find_matches(self, records: pa.Table) -> Iterator[tuple[int, Record, int, Match]]:
+        """Yield the row number, the record, the takedown's index and the match, for every match in the batch."""
         if not len(records):
             return
         columns = {name: records[name].combine_chunks() for name in records.column_names}
         titles = read_titles(columns["title"])._asdict()
         titles = pa.table({name: titles[name] for name in Title._fields})
-        candidates = self._candidates(_blocked_columns(columns, titles, set(self.kinds)))
+        candidates = self._find_candidates(_blocking_columns(columns, titles, set(self.kinds)))
         rows = pa.array(sorted(candidates), LONG)
-        chosen = zip(rows.to_pylist(), records.take(rows).to_pylist(), titles.take(rows).to_pylist(), strict=True)
-        for row, values, title in chosen:
+        compared = zip(rows.to_pylist(), records.take(rows).to_pylist(), titles.take(rows).to_pylist(), strict=True)
+        for row, values, title in compared:
             record = Record(values, Title(**title))
-            for number in sorted(candidates[row]):
-                for match in self.rules[number](self.fingerprints[number], record):
-                    yield row, record, number, match
+            for takedown in sorted(candidates[row]):
+                for match in self.rules[takedown](self.fingerprints[takedown], record):
+                    yield row, record, takedown, match
 
-    def _candidates(self, columns: Iterable[Column]) -> dict[int, set[int]]:
-        """For each row, the takedowns with which it shares a blocking key."""
+    def _find_candidates(self, columns: Iterable[BlockingColumn]) -> dict[int, set[int]]:
+        """Map each row to the takedowns with which it shares a blocking key."""
         candidates: dict[int, set[int]] = defaultdict(set)
         for rows, values, keys_of in columns:
+            # Each distinct value is looked up once.
             coded = values.drop_null().dictionary_encode()
             rows, codes = rows[values.is_valid().to_numpy(zero_copy_only=False)], coded.indices.to_numpy()
-            numbers = [
-                [number for one in keys_of(value) for number in self._index.get(key(Trait.BLOCKING_KEY, one), ())]
+            takedowns_by_code = [
+                [takedown for text in keys_of(value) for takedown in self._index.get(key(Trait.BLOCKING_KEY, text), ())]
                 for value in coded.dictionary.to_pylist()
             ]
-            for at in np.flatnonzero(np.array(list(map(bool, numbers)), bool)[codes]):
-                candidates[int(rows[at])].update(numbers[codes[at]])
+            for i in np.flatnonzero(np.array(list(map(bool, takedowns_by_code)), bool)[codes]):
+                candidates[int(rows[i])].update(takedowns_by_code[codes[i]])
         return candidates
 
 
-def _without_quoting_addresses(known: Fingerprint, author: Row) -> Row:
-    """One printed affiliation may name the whole byline, as in `A. Tamm and B. Li are with…`."""
-    places = author["affiliations"] or ()
-    return author | {
-        "affiliations": [one for one in places if not people.prints_name(known, one["printed"] or "")] or None
-    }
+def _redact_coauthor(subject: Fingerprint, author: Row) -> Row:
+    """Drop a co-author's affiliations that name the subject, as in `A. Tamm and B. Li are with…`."""
+    kept = [item for item in author["affiliations"] or () if not people.contains_name(subject, item["printed"] or "")]
+    return author | {"affiliations": kept or None}
 
 
-def _blocked_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set[str]) -> Iterator[Column]:
-    source, every = records["source"], np.arange(len(titles))
-    signed, authors = flat(records["authors"])
-    yield every, concat(source, ":", records["source_id"]), _itself
+def _blocking_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set[str]) -> Iterator[BlockingColumn]:
+    """Yield the columns in which the subjects of these kinds can be found."""
+    source, all_rows = records["source"], np.arange(len(titles))
+    record_rows, authors = flat(records["authors"])
+    yield all_rows, concat(source, ":", records["source_id"]), _exact_key
     if "paper_id" in records:
-        yield every, records["paper_id"], _itself
-        yield signed, authors.field("author_id"), _itself
-    if kinds & {"paper", "author"}:
-        yield *flat(records["same_as"]), _itself
-        yield from ((every, concat(f"{scheme}:", records[name]), _itself) for name, scheme in IDENTIFIERS.items())
-        for name in ("words", "bare", "head"):
-            yield every, titles[name].combine_chunks(), lambda words: {squeezed(words), *papers.title_keys(words)}
+        yield all_rows, records["paper_id"], _exact_key
+        yield record_rows, authors.field("author_id"), _exact_key
+    if kinds.intersection(RECORD_LINKED_KINDS):
+        yield *flat(records["same_as"]), _exact_key
+        yield from ((all_rows, concat(f"{scheme}:", records[name]), _exact_key) for name, scheme in ID_SCHEMES.items())
+        yield from ((all_rows, titles[name].combine_chunks(), _title_keys) for name in ("words", "bare", "head"))
     if "author" in kinds:
-        stating, stated = flat(authors.field("same_as"))
-        yield signed, authors.field("name"), lambda name: people.name_keys(parse_name(name))
-        yield signed, concat(source.take(signed), ":", authors.field("source_id")), _itself
-        yield signed, concat("orcid:", authors.field("orcid")), _itself
-        yield signed[stating], stated, _itself
+        id_owners, other_ids = flat(authors.field("same_as"))
+        yield record_rows, authors.field("name"), lambda name: people.name_keys(parse_name(name))
+        yield record_rows, concat(source.take(record_rows), ":", authors.field("source_id")), _exact_key
+        yield record_rows, concat("orcid:", authors.field("orcid")), _exact_key
+        yield record_rows[id_owners], other_ids, _exact_key
     if "venue" in kinds:
-        yield every, concat(source, ":", pc.struct_field(records["venue"], "source_id")), _itself
-        yield every, pc.struct_field(records["venue"], "name"), _folded
+        yield all_rows, concat(source, ":", pc.struct_field(records["venue"], "source_id")), _exact_key
+        yield all_rows, pc.struct_field(records["venue"], "name"), _folded_key
     if "affiliation" in kinds:
-        placed, places = flat(authors.field("affiliations"))
+        affiliated, affiliations = flat(authors.field("affiliations"))
         employed, employers = flat(authors.field("profile_affiliations"))
-        yield signed[placed], concat(source.take(signed[placed]), ":", places.field("source_id")), _itself
-        yield signed[placed], concat("ror:", places.field("ror")), _itself
-        yield from ((signed[placed], places.field(name), _folded) for name in ("printed", "name"))
-        yield signed[employed], employers, _folded
+        rows = record_rows[affiliated]
+        yield rows, concat(source.take(rows), ":", affiliations.field("source_id")), _exact_key
+        yield rows, concat("ror:", affiliations.field("ror")), _exact_key
+        yield from ((rows, affiliations.field(name), _folded_key) for name in ("printed", "name"))
+        yield record_rows[employed], employers, _folded_key
 
 
-def _itself(value: object) -> list[object]:
+def _exact_key(value: object) -> list[object]:
     return [value]
 
 
-def _folded(text: str) -> list[str]:
+def _title_keys(words: str) -> set[str]:
+    return {without_spaces(words), *papers.title_keys(words)}
+
+
+def _folded_key(text: str) -> list[str]:
     return [fold(text)]
 
 
-def _members(records: pa.Table, rows: list[int]) -> dict[tuple[int, int], str]:
-    """The registry's name for each mention, by its row and position."""
+def _member_names(records: pa.Table, rows: list[int]) -> dict[tuple[int, int], str]:
+    """Return the member name of each mention, keyed by its record's row number and its position."""
     if not rows:
         return {}
     numbered = records.select(["source", "source_id", "authors"]).append_column("record", pa.array(rows, LONG))
-    tagged = tagged_mentions(numbered).select(["record", "position", "member"])
-    return {(row, position): member for row, position, member in zip(*tagged.to_pydict().values(), strict=True)}
+    mentions = named_mentions(numbered).select(["record", "position", "member"])
+    return {(row, position): member for row, position, member in zip(*mentions.to_pydict().values(), strict=True)}

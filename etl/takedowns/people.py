@@ -1,7 +1,10 @@
-"""Which name in a byline, if any, is of a person who was taken down.
+"""Decide which mention in an author list, if any, is of a person who was taken down.
 
-Only a sure match teaches the fingerprint new ids and co-authors. Otherwise one source's id that lumps namesakes
-together would lead to their papers, those to their other ids, and so on.
+`subject` is that person's fingerprint, and a *namesake* is another author with the same name.
+docs/guides/take-down-data.md states the rules in words.
+
+Only a sure match adds new ids and co-authors to the fingerprint. Otherwise a source's author id that lumps namesakes
+together would lead to their papers, those papers to their other ids, and so on.
 """
 
 import re
@@ -11,241 +14,279 @@ from enum import IntEnum
 from oag.etl.corrections.fingerprint import Fingerprint, Trait, deletions, id_digests, quote_digest
 from oag.etl.normalize.folding import fold, key
 from oag.etl.normalize.names import Name, parse_name
-from oag.etl.takedowns.records import Match, Mention, Record, full_names, is_common, short_name, squeezed
+from oag.etl.takedowns.records import Match, Mention, Record, full_names, is_common, short_name, without_spaces
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
-LONGEST_BYLINE = 50
-"""On a longer one, a shared co-author says nothing."""
-ENOUGH_EVIDENCE = 2
-YEARS_APART = 10
+MAX_BYLINE_LENGTH = 50
+"""In a longer author list, a shared co-author is no evidence."""
+MIN_EVIDENCE = 2
+"""The points of evidence, from the name, co-authors and affiliation, that make a match likely."""
+MAX_YEARS_APART = 10
 
 
-class Level(IntEnum):
+class MatchLevel(IntEnum):
+    """How surely a mention is the subject. Mentions from `BY_INITIALS` up can be removed."""
+
     UNRELATED = 0
     EXEMPT = 1
+    """A `different` line says that it is someone else."""
     NAMESAKE = 2
     BY_INITIALS = 3
-    """Only the initial and a rare surname fit, in the person's years. A namesake in the same dumps rules it out."""
+    """Only the initial and a rare surname fit, near the person's years. A namesake in the dumps rules this out."""
     LIKELY = 4
-    """The name fits, and so do the circumstances."""
+    """The name fits, and there is enough other evidence."""
     ON_OWN_PAPER = 5
+    """The name fits or resembles the person's, on a paper that is known to be theirs."""
     IDENTIFIED = 6
+    """The mention is already known, or has one of the person's ids."""
 
 
 def name_keys(name: Name) -> set[str]:
+    """Return the blocking keys of a name."""
     return {short_name(name), *full_names(name)} if name.surname else set()
 
 
-def matches(known: Fingerprint, record: Record) -> Iterator[Match]:
-    """Every mention that is identified, or else the likeliest one."""
-    levels = {mention.position: _level(known, record, mention) for mention in record.byline}
-    best = max(record.byline, key=lambda one: (levels[one.position], _is_in_place(known, record, one)), default=None)
+def person_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
+    """Match every mention that is identified as the subject, or else the likeliest one. Record the look-alikes too."""
+    levels = {mention.position: _match_level(subject, record, mention) for mention in record.byline}
+    best = max(record.byline, key=lambda m: (levels[m.position], _has_known_position(subject, record, m)), default=None)
     for mention in record.byline:
         level = levels[mention.position]
-        if level == Level.IDENTIFIED or (level >= Level.LIKELY and mention is best):
-            yield Match(True, set(_digests(record, mention, level, _is_sure(known, record, mention))), mention.position)
-        elif level == Level.BY_INITIALS and mention is best:
+        if level == MatchLevel.IDENTIFIED or (level >= MatchLevel.LIKELY and mention is best):
+            digests = _mention_digests(record, mention, level, _is_sure(subject, record, mention))
+            yield Match(True, set(digests), mention.position)
+        elif level == MatchLevel.BY_INITIALS and mention is best:
             yield Match(True, set(), mention.position)
-        elif level == Level.NAMESAKE:
-            yield Match(False, set(_namesake_digests(known, record, mention)), mention.position)
-        elif level == Level.EXEMPT:
-            places = {key(Trait.EXEMPT_POSITION, f"{paper} {mention.position}") for paper in _paper_keys(record)}
-            yield Match(False, places, mention.position, is_exempt=True)
-        elif _shares_only_the_initial(known, mention.name):
+        elif level == MatchLevel.NAMESAKE:
+            yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
+        elif level == MatchLevel.EXEMPT:
+            positions = {key(Trait.EXEMPT_POSITION, value) for value in _position_keys(record, mention)}
+            yield Match(False, positions, mention.position, is_exempt=True)
+        elif _shares_only_the_initial(subject, mention.name):
             yield Match(False, {key(Trait.HAS, "shared initial")})
 
 
-def lookalikes(known: Fingerprint, record: Record) -> Iterator[Match]:
-    """In the snapshot in which the person was named. Its other authors are other people, whatever their names."""
+def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
+    """Match the mentions in a record of the snapshot in which the subject was named, by their `author_id`.
+
+    The snapshot's other authors are other people, whatever their names, and are recorded as look-alikes.
+    """
     for mention in record.byline:
-        if mention.row["author_id"] in known.ids:
-            yield Match(True, set(_digests(record, mention, Level.IDENTIFIED, is_sure=True)), mention.position)
-        elif _fits(known, mention.name):
-            yield Match(False, set(_namesake_digests(known, record, mention)), mention.position)
-        elif _shares_only_the_initial(known, mention.name):
+        if mention.row["author_id"] in subject.ids:
+            digests = _mention_digests(record, mention, MatchLevel.IDENTIFIED, is_sure=True)
+            yield Match(True, set(digests), mention.position)
+        elif _name_fits(subject, mention.name):
+            yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
+        elif _shares_only_the_initial(subject, mention.name):
             yield Match(False, {key(Trait.HAS, "shared initial")})
 
 
-def prints_name(known: Fingerprint, text: str) -> bool:
-    """Whether a text has the person's surname beside their given name or initial."""
+def contains_name(subject: Fingerprint, text: str) -> bool:
+    """Whether a text has the subject's surname next to their given name or initial."""
     words = fold(text).split()
     names = (
         parse_name(f"{given.title()} {word.title()}")
-        for at, word in enumerate(words)
-        for given in (*words[max(0, at - 2) : at], *words[at + 1 : at + 2])
-        if len(given) == 1 or known.has(Trait.GIVEN_NAME, given)
+        for i, word in enumerate(words)
+        for given in (*words[max(0, i - 2) : i], *words[i + 1 : i + 2])
+        if len(given) == 1 or subject.has(Trait.GIVEN_NAME, given)
     )
-    return any(known.has(Trait.SHORT_NAME, short_name(name)) for name in names)
+    return any(subject.has(Trait.SHORT_NAME, short_name(name)) for name in names)
 
 
-def _level(known: Fingerprint, record: Record, mention: Mention) -> Level:
-    if _is_exempt(known, record, mention):
-        return Level.EXEMPT
-    if known.has(Trait.OTHER_RECORD, *_signature(record, mention)):
-        return Level.NAMESAKE
-    has_id = any(known.has(Trait.ID, one) and not known.has(Trait.SHARED_ID, one) for one in mention.ids)
-    has_id |= mention.row.get("author_id") in known.ids
-    if known.has(Trait.MENTION, *_signature(record, mention)) or (has_id and not known.has(Trait.IS_DESCRIBED)):
-        return Level.IDENTIFIED
-    papers, fits = _paper_keys(record), _fits(known, mention.name)
-    is_own, is_likely = known.has_any(Trait.PAPER, papers), known.has_any(Trait.LIKELY_PAPER, papers)
-    is_coauthor = known.has_any(Trait.COAUTHOR, full_names(mention.name) or [short_name(mention.name)])
-    if known.has_any(Trait.NAMESAKE_PAPER, papers):
-        if not (is_own or is_likely):
-            return Level.NAMESAKE if fits else Level.UNRELATED
-        # The person and a namesake both signed it.
-        is_told_apart = bool(full_names(mention.name)) and not is_coauthor
-        if not (fits and (has_id or is_told_apart or _is_in_place(known, record, mention))):
-            return Level.UNRELATED
-    if has_id and (fits or (not is_coauthor and _is_renamed(known, record, mention, is_own))):
-        return Level.IDENTIFIED
-    if is_own and (fits or (not is_coauthor and _resembles(known, record, mention))):
-        return Level.ON_OWN_PAPER
-    if not fits or _is_someone_else(known, mention):
-        return Level.UNRELATED
-    if is_likely or _evidence(known, record, mention) >= ENOUGH_EVIDENCE:
-        return Level.LIKELY
-    is_only_bearer = _name_evidence(known, mention.name) and not is_common(mention.name)
-    return Level.BY_INITIALS if is_only_bearer and _is_in_their_years(known, record) else Level.UNRELATED
+def _match_level(subject: Fingerprint, record: Record, mention: Mention) -> MatchLevel:
+    """Decide how surely a mention is the subject. The strongest evidence is tested first."""
+    if _is_exempt(subject, record, mention):
+        return MatchLevel.EXEMPT
+    if subject.has(Trait.OTHER_RECORD, *_signature(record, mention)):
+        return MatchLevel.NAMESAKE
+    has_id = subject.is_identified_by(mention.ids) or mention.row.get("author_id") in subject.ids
+    if subject.has(Trait.MENTION, *_signature(record, mention)) or (has_id and not subject.has(Trait.IS_DESCRIBED)):
+        return MatchLevel.IDENTIFIED
+    papers, name_fits = _paper_keys(record), _name_fits(subject, mention.name)
+    is_own_paper, is_likely_paper = subject.has_any(Trait.PAPER, papers), subject.has_any(Trait.LIKELY_PAPER, papers)
+    is_coauthor = subject.has_any(Trait.COAUTHOR, full_names(mention.name) or [short_name(mention.name)])
+    if subject.has_any(Trait.NAMESAKE_PAPER, papers):
+        if not (is_own_paper or is_likely_paper):
+            return MatchLevel.NAMESAKE if name_fits else MatchLevel.UNRELATED
+        # Both the person and a namesake are authors of this paper.
+        is_distinguished = bool(full_names(mention.name)) and not is_coauthor
+        if not (name_fits and (has_id or is_distinguished or _has_known_position(subject, record, mention))):
+            return MatchLevel.UNRELATED
+    if has_id and (name_fits or (not is_coauthor and _is_renamed(subject, record, mention, is_own_paper))):
+        return MatchLevel.IDENTIFIED
+    if is_own_paper and (name_fits or (not is_coauthor and _resembles(subject, record, mention))):
+        return MatchLevel.ON_OWN_PAPER
+    if not name_fits or _is_someone_else(subject, mention):
+        return MatchLevel.UNRELATED
+    if is_likely_paper or _total_evidence(subject, record, mention) >= MIN_EVIDENCE:
+        return MatchLevel.LIKELY
+    has_unique_name = _name_evidence(subject, mention.name) and not is_common(mention.name)
+    return MatchLevel.BY_INITIALS if has_unique_name and _is_in_their_years(subject, record) else MatchLevel.UNRELATED
 
 
-def _is_in_their_years(known: Fingerprint, record: Record) -> bool:
+def _is_in_their_years(subject: Fingerprint, record: Record) -> bool:
     year = record.row["year"]
-    return year is None or known.has_any(Trait.YEAR, range(year - YEARS_APART, year + YEARS_APART + 1))
+    return year is None or subject.has_any(Trait.YEAR, range(year - MAX_YEARS_APART, year + MAX_YEARS_APART + 1))
 
 
-def _shares_only_the_initial(known: Fingerprint, name: Name) -> bool:
-    return known.has(Trait.SHORT_NAME, short_name(name)) and not _fits(known, name)
+def _shares_only_the_initial(subject: Fingerprint, name: Name) -> bool:
+    return subject.has(Trait.SHORT_NAME, short_name(name)) and not _name_fits(subject, name)
 
 
-def _is_exempt(known: Fingerprint, record: Record, mention: Mention) -> bool:
-    """By a `different` line that names it, or the same place in another source's record of the paper."""
+def _is_exempt(subject: Fingerprint, record: Record, mention: Mention) -> bool:
+    """Whether a `different` line names the mention, or the same position in another source's record of the paper."""
     sides = (key(Trait.SIDE, side) for side in (*mention.ids, f"{record.name}#{mention.position}"))
-    places = (f"{paper} {mention.position}" for paper in _paper_keys(record))
-    return known.has_any(Trait.EXEMPT_SIDE, sides) or known.has_any(Trait.EXEMPT_POSITION, places)
+    positions = _position_keys(record, mention)
+    return subject.has_any(Trait.EXEMPT_SIDE, sides) or subject.has_any(Trait.EXEMPT_POSITION, positions)
 
 
-def _fits(known: Fingerprint, name: Name) -> bool:
-    if (full := full_names(name)) and known.has(Trait.HAS, "full name"):
-        return known.has_any(Trait.FULL_NAME, full)
-    return known.has(Trait.SHORT_NAME, short_name(name))
+def _name_fits(subject: Fingerprint, name: Name) -> bool:
+    """Whether the name is the subject's. Full names are compared if both are known, and otherwise short names."""
+    if (full := full_names(name)) and subject.has(Trait.HAS, "full name"):
+        return subject.has_any(Trait.FULL_NAME, full)
+    return subject.has(Trait.SHORT_NAME, short_name(name))
 
 
-def _resembles(known: Fingerprint, record: Record, mention: Mention) -> bool:
-    """Enough on one of the person's own papers: a nickname, a second surname or a typing error."""
+def _resembles(subject: Fingerprint, record: Record, mention: Mention) -> bool:
+    """Whether the name could be the subject's with a nickname, a second surname or a typing error.
+
+    That is enough only on one of the subject's own papers.
+    """
     name = mention.name
-    if known.has_any(Trait.NAME_TYPO, _misspellings(name)) or known.has(Trait.SHORT_NAME, short_name(name)):
+    if subject.has_any(Trait.NAME_TYPO, _misspellings(name)) or subject.has(Trait.SHORT_NAME, short_name(name)):
         return True
-    has_surname = known.has_any(Trait.SURNAME, (*name.given, name.surname))
-    return has_surname and (not is_common(name) or _is_in_place(known, record, mention))
+    has_surname = subject.has_any(Trait.SURNAME, (*name.given, name.surname))
+    return has_surname and (not is_common(name) or _has_known_position(subject, record, mention))
 
 
-def _is_renamed(known: Fingerprint, record: Record, mention: Mention, is_own: bool) -> bool:
-    """Whether a known id under another name is still the person's. A source may have given it to someone else."""
-    has_part = known.has(Trait.SURNAME, mention.name.surname) or known.has_any(Trait.GIVEN_NAME, mention.name.given)
-    return has_part and (is_own or _has_orcid(known, mention) or _coauthor_evidence(known, record, mention) > 0)
+def _is_renamed(subject: Fingerprint, record: Record, mention: Mention, is_own: bool) -> bool:
+    """Whether a mention with the subject's id but another name is still the subject. A source may reuse an id.
+
+    `is_own` says that the record is of one of the subject's papers.
+    """
+    has_part = subject.has(Trait.SURNAME, mention.name.surname) or subject.has_any(Trait.GIVEN_NAME, mention.name.given)
+    return has_part and (is_own or _has_orcid(subject, mention) or _coauthor_evidence(subject, record, mention) > 0)
 
 
-def _has_orcid(known: Fingerprint, mention: Mention) -> bool:
-    return bool(mention.orcid) and known.has(Trait.ID, mention.orcid)
+def _has_orcid(subject: Fingerprint, mention: Mention) -> bool:
+    return bool(mention.orcid) and subject.has(Trait.ID, mention.orcid)
 
 
-def _is_someone_else(known: Fingerprint, mention: Mention) -> bool:
-    """By an ORCID, or by the number with which DBLP tells namesakes apart."""
-    proofs = {"orcid": mention.orcid, "dblp": next((one for one in mention.ids if _is_numbered(one)), None)}
-    return any(one and known.has(Trait.HAS, name) and not known.has(Trait.ID, one) for name, one in proofs.items())
+def _is_someone_else(subject: Fingerprint, mention: Mention) -> bool:
+    """Whether the mention has another ORCID than the subject, or another of DBLP's numbered names."""
+    ids = {"orcid": mention.orcid, "dblp": next(filter(_is_numbered, mention.ids), None)}
+    return any(ids[name] and subject.has(Trait.HAS, name) and not subject.has(Trait.ID, ids[name]) for name in ids)
 
 
 def _is_numbered(author_id: str) -> bool:
+    """Whether the id is a DBLP name with a number that distinguishes namesakes, as in `dblp:Wei Wang 0001`."""
     return author_id.startswith("dblp:") and bool(re.search(HOMONYM_NUMBER, author_id))
 
 
-def _is_in_place(known: Fingerprint, record: Record, mention: Mention) -> bool:
-    return known.has_any(Trait.POSITION, (f"{paper} {mention.position}" for paper in _paper_keys(record)))
+def _has_known_position(subject: Fingerprint, record: Record, mention: Mention) -> bool:
+    """Whether the subject is known to be at this position in the paper's author list."""
+    return subject.has_any(Trait.POSITION, _position_keys(record, mention))
 
 
-def _name_evidence(known: Fingerprint, name: Name) -> int:
-    """A rare name that no other author bore is enough by itself. Its initials, or a common one, count for half."""
-    is_full = known.has_any(Trait.FULL_NAME, full_names(name))
-    if known.has(Trait.HAS, "namesake") or (not is_full and known.has(Trait.HAS, "shared initial")):
+def _name_evidence(subject: Fingerprint, name: Name) -> int:
+    """Return 0 to 2 points: one for the full name, and one for a rare surname. A known namesake cancels both."""
+    is_full = subject.has_any(Trait.FULL_NAME, full_names(name))
+    if subject.has(Trait.HAS, "namesake") or (not is_full and subject.has(Trait.HAS, "shared initial")):
         return 0
-    upright = name if known.has(Trait.SHORT_NAME, short_name(name)) else name.turned
-    return int(is_full) + (not is_common(upright))
+    ordered = name if subject.has(Trait.SHORT_NAME, short_name(name)) else name.turned
+    return int(is_full) + (not is_common(ordered))
 
 
-def _coauthor_evidence(known: Fingerprint, record: Record, mention: Mention) -> int:
-    names = [other.name for other in record.byline if other is not mention and len(record.byline) <= LONGEST_BYLINE]
-    rare = sum(known.has(Trait.COAUTHOR, short_name(name)) for name in names if not is_common(name))
-    common = sum(known.has_any(Trait.COAUTHOR, full_names(name)) for name in names if is_common(name))
-    return ENOUGH_EVIDENCE * rare + common
+def _coauthor_evidence(subject: Fingerprint, record: Record, mention: Mention) -> int:
+    """Return points for known co-authors. One with a rare name is enough, and one with a common name counts 1."""
+    names = [other.name for other in record.byline if other is not mention and len(record.byline) <= MAX_BYLINE_LENGTH]
+    rare = sum(subject.has(Trait.COAUTHOR, short_name(name)) for name in names if not is_common(name))
+    common = sum(subject.has_any(Trait.COAUTHOR, full_names(name)) for name in names if is_common(name))
+    return MIN_EVIDENCE * rare + common
 
 
-def _evidence(known: Fingerprint, record: Record, mention: Mention) -> int:
-    same_place = known.has_any(Trait.AFFILIATION, mention.affiliations)
-    return _name_evidence(known, mention.name) + _coauthor_evidence(known, record, mention) + same_place
+def _total_evidence(subject: Fingerprint, record: Record, mention: Mention) -> int:
+    shares_affiliation = subject.has_any(Trait.AFFILIATION, mention.affiliations)
+    return _name_evidence(subject, mention.name) + _coauthor_evidence(subject, record, mention) + shares_affiliation
 
 
 def _paper_keys(record: Record) -> list[str]:
+    """Return the values that identify a paper in any source: its identifiers, and its title if that is distinctive."""
     return record.identifiers + [record.title.letters] * record.title.is_distinctive
 
 
+def _position_keys(record: Record, mention: Mention) -> list[str]:
+    """Return keys that identify a position in a paper's author list, in any source's record of the paper."""
+    return [f"{paper} {mention.position}" for paper in _paper_keys(record)]
+
+
 def _signature(record: Record, mention: Mention) -> tuple[object, ...]:
+    """Return the values of `Trait.MENTION`."""
     return record.name, mention.position, fold(mention.row["name"])
 
 
 def _misspellings(name: Name) -> set[str]:
-    return deletions(squeezed(str(name))) if name.is_spelt_out and not name.is_pinyin else set()
+    """Return the keys of a name's typing errors. Initials and pinyin get none, as one letter changes the person."""
+    return deletions(without_spaces(str(name))) if name.is_spelt_out and not name.is_pinyin else set()
 
 
-def _is_sure(known: Fingerprint, record: Record, mention: Mention) -> bool:
-    if not known.has(Trait.IS_DESCRIBED) or known.has_any(Trait.PAPER, _paper_keys(record)):
+def _is_sure(subject: Fingerprint, record: Record, mention: Mention) -> bool:
+    """Whether a match is certain enough to add the mention's ids and co-authors to the fingerprint."""
+    if not subject.has(Trait.IS_DESCRIBED) or subject.has_any(Trait.PAPER, _paper_keys(record)):
         return True
-    is_unique = bool(full_names(mention.name)) and _name_evidence(known, mention.name) >= ENOUGH_EVIDENCE
-    return is_unique or _has_orcid(known, mention)
+    is_unique = bool(full_names(mention.name)) and _name_evidence(subject, mention.name) >= MIN_EVIDENCE
+    return is_unique or _has_orcid(subject, mention)
 
 
-def _digests(record: Record, mention: Mention, level: Level, is_sure: bool) -> Iterator[int]:
+def _mention_digests(record: Record, mention: Mention, level: MatchLevel, is_sure: bool) -> Iterator[int]:
+    """Yield the facts that a mention of the subject adds to the fingerprint."""
     name, papers, signature = mention.name, _paper_keys(record), _signature(record, mention)
     yield from (key(Trait.MENTION, *signature), key(Trait.SIDE, f"{record.name}#{mention.position}"))
     yield from (key(Trait.PAPER if is_sure else Trait.LIKELY_PAPER, paper) for paper in papers)
     others = [other.name for other in record.byline if other is not mention and other.name.surname]
-    has_twin = any(short_name(other) == short_name(name) for other in others)
-    if has_twin:
+    has_namesake = any(short_name(other) == short_name(name) for other in others)
+    if has_namesake:
         yield from (key(Trait.NAMESAKE_PAPER, paper) for paper in papers)
-    if level == Level.IDENTIFIED or not has_twin:
-        yield from (key(Trait.POSITION, f"{paper} {mention.position}") for paper in papers)
+    if level == MatchLevel.IDENTIFIED or not has_namesake:
+        yield from (key(Trait.POSITION, value) for value in _position_keys(record, mention))
     if not is_sure:
         return
     yield from (*_name_digests(mention), key(Trait.YEAR, record.row["year"]))
-    yield from (key(Trait.BLOCKING_KEY, one) for one in (*record.identifiers, record.title.letters, record.name))
-    yield from (key(Trait.AFFILIATION, one) for one in mention.affiliations)
-    for one in mention.ids:
-        yield from id_digests(one)
-        yield from [key(Trait.HAS, "dblp")] * _is_numbered(one) + [key(Trait.HAS, "orcid")] * (one == mention.orcid)
+    yield from (key(Trait.BLOCKING_KEY, value) for value in (*record.identifiers, record.title.letters, record.name))
+    yield from (key(Trait.AFFILIATION, value) for value in mention.affiliations)
+    for author_id in mention.ids:
+        yield from id_digests(author_id)
+        if _is_numbered(author_id):
+            yield key(Trait.HAS, "dblp")
+    if mention.orcid:
+        yield key(Trait.HAS, "orcid")
     for other in others:
-        if len(record.byline) <= LONGEST_BYLINE or other.surname == name.surname:
-            yield from (key(Trait.COAUTHOR, one) for one in name_keys(other))
+        if len(record.byline) <= MAX_BYLINE_LENGTH or other.surname == name.surname:
+            yield from (key(Trait.COAUTHOR, value) for value in name_keys(other))
 
 
 def _name_digests(mention: Mention) -> Iterator[int]:
+    """Yield the facts about the name of a mention that is surely the subject."""
     yield key(Trait.IS_DESCRIBED)
     if not (name := mention.name).surname:
         return
     yield from (key(Trait.SHORT_NAME, short_name(name)), key(Trait.SURNAME, name.surname))
-    yield from (key(Trait.BLOCKING_KEY, one) for one in name_keys(name))
+    yield from (key(Trait.BLOCKING_KEY, value) for value in name_keys(name))
     yield from (key(Trait.GIVEN_NAME, word) for word in name.given if len(word) > 1)
-    yield from (key(Trait.NAME_TYPO, one) for one in _misspellings(name))
+    yield from (key(Trait.NAME_TYPO, value) for value in _misspellings(name))
     for full in full_names(name):
         yield from (key(Trait.FULL_NAME, full), key(Trait.HAS, "full name"))
-    printed = fold(mention.row["name"]).split()
-    yield from map(quote_digest, (name.surname, *(word for word in printed if word[:2] == name.surname[:2])))
+    words = fold(mention.row["name"]).split()
+    yield from map(quote_digest, (name.surname, *(word for word in words if word[:2] == name.surname[:2])))
 
 
-def _namesake_digests(known: Fingerprint, record: Record, mention: Mention) -> Iterator[int]:
+def _namesake_digests(subject: Fingerprint, record: Record, mention: Mention) -> Iterator[int]:
+    """Yield the facts that keep a namesake's papers and ids from being taken for the subject's."""
     papers = _paper_keys(record)
-    is_alike = bool(full_names(mention.name)) or not known.has(Trait.HAS, "full name")
-    yield from (key(Trait.HAS, "shared initial"), *[key(Trait.HAS, "namesake")] * is_alike)
+    yield key(Trait.HAS, "shared initial")
+    if full_names(mention.name) or not subject.has(Trait.HAS, "full name"):
+        yield key(Trait.HAS, "namesake")
     yield from (key(Trait.NAMESAKE_PAPER, paper) for paper in papers)
-    yield from (key(Trait.SHARED_ID, one) for one in mention.ids)
+    yield from (key(Trait.SHARED_ID, value) for value in mention.ids)
     if not papers:
         yield key(Trait.OTHER_RECORD, *_signature(record, mention))

@@ -1,57 +1,70 @@
-"""Which takedowns a stored folder is already free of. This needs no Spark."""
+"""Track which takedowns a stored folder is already free of. This module needs no Spark.
+
+A *mark* records that a folder was built with a takedown or purged of it. A takedown without a valid mark is *pending*.
+"""
 
 from collections.abc import Sequence
 
-from oag.etl.corrections.fingerprint import Fingerprint
 from oag.etl.corrections.lines import Correction, removals_of
 from oag.etl.corrections.stored import load_corrections
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
 
 PURGED = "purged"
-"""In the manifest of a parsed dump: the `takedowns` with their marks, and the `counts` of what they took out."""
+"""A key in a parsed dump's manifest. It has the marks of the purged `takedowns`, and `counts` of what was removed."""
 
 
-def marks_of(takedowns: Sequence[Correction]) -> Json:
-    """Later lines may extend a takedown, by more of our ids or by ending an exemption, so those are in its mark."""
+def takedown_marks(takedowns: Sequence[Correction]) -> Json:
+    """Return the marks of the takedowns, keyed by each line's text.
+
+    A mark has the subject's ids and exemptions, because later lines can widen a takedown by adding an id or ending an
+    exemption.
+    """
     return {
-        str(line): {"ids": sorted(known.ids), "exemptions": sorted(known.exemptions)}
+        str(line): {"ids": sorted(fingerprint.ids), "exemptions": sorted(fingerprint.exemptions)}
         for line in takedowns
-        if (known := line.fingerprint)
+        if (fingerprint := line.fingerprint)
     }
 
 
 def pending_in_snapshot(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
-    """Those that it was neither built with nor purged of."""
-    return unmarked(marks_of(removals_of(load_corrections(folder))), takedowns)
+    """Return the takedowns that the snapshot in `folder` was neither built with nor purged of."""
+    return pending_takedowns(takedown_marks(removals_of(load_corrections(folder))), takedowns)
 
 
 def pending_in_parsed(folder: Location, takedowns: Sequence[Correction]) -> list[Correction]:
-    return unmarked(_purged(folder).get("takedowns", {}), takedowns)
+    """Return the takedowns that the parsed dump in `folder` was not purged of."""
+    return pending_takedowns(_purge_record(folder).get("takedowns", {}), takedowns)
 
 
 def purged_counts(folder: Location) -> Json:
-    return dict(_purged(folder).get("counts", {}))
+    """Return the `records` and `mentions` that were purged from a parsed dump, by source."""
+    return dict(_purge_record(folder).get("counts", {}))
 
 
 def unmark_if_outdated(folder: Location, corrections: Sequence[Correction]) -> None:
-    """Have a parsed dump read again if something that was purged from it is wanted back."""
-    purged, removals = _purged(folder).get("takedowns", {}), removals_of(corrections)
-    apart = [
+    """Delete a parsed dump's manifest, so that it is parsed again, if something that was purged from it is needed.
+
+    That is so if a purged takedown is no longer in force, or if a new `different` line narrows it.
+    """
+    purged, removals = _purge_record(folder).get("takedowns", {}), removals_of(corrections)
+    distinguished = [
         (line.kind, side) for line in corrections if line.new and line.action == "different" for side in line.sides
     ]
-    is_narrowed = any(str(line) in purged and line.covers(*subject) for line in removals for subject in apart)
+    is_narrowed = any(str(line) in purged and line.covers(*subject) for line in removals for subject in distinguished)
     if is_narrowed or purged.keys() - set(map(str, removals)):
         (folder / MANIFEST).unlink()
 
 
-def _purged(folder: Location) -> Json:
+def _purge_record(folder: Location) -> Json:
     return dict((read_manifest(folder / MANIFEST) or {}).get(PURGED, {}))
 
 
-def unmarked(marks: Json, takedowns: Sequence[Correction]) -> list[Correction]:
+def pending_takedowns(marks: Json, takedowns: Sequence[Correction]) -> list[Correction]:
+    """Return the takedowns that have no mark, or that have widened since they were marked."""
+
     def is_marked(line: Correction) -> bool:
-        mark, known = marks.get(str(line)), line.fingerprint or Fingerprint()
-        return mark is not None and known.ids <= set(mark["ids"]) and known.exemptions >= set(mark["exemptions"])
+        mark, facts = marks.get(str(line)), line.facts
+        return mark is not None and facts.ids <= set(mark["ids"]) and facts.exemptions >= set(mark["exemptions"])
 
     return [line for line in takedowns if not is_marked(line)]

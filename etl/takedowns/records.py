@@ -1,4 +1,4 @@
-"""A record as the rules of takedowns see it."""
+"""A record, its title and its mentions, in the form that the matching rules of takedowns read."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,28 +9,30 @@ from oag.etl.normalize.names import Name, is_pinyin, parse_name
 from oag.etl.normalize.surnames import COMMON, FREQUENT
 
 Row = dict[str, Any]
-COMPARED = (
+COMPARED_COLUMNS = (
     "source", "source_id", "title", "year", "doi", "published_doi", "pmid", "arxiv_id", "same_as", "volume",
     "first_page", "venue", "authors",
 )  # fmt: skip
-IDENTIFIERS = {"doi": "doi", "published_doi": "doi", "pmid": "pmid", "arxiv_id": "arxiv"}
-DISTINCTIVE_WORDS = 3
+ID_SCHEMES = {"doi": "doi", "published_doi": "doi", "pmid": "pmid", "arxiv_id": "arxiv"}
+"""The columns that identify a paper in every source, each with the prefix under which a fingerprint records it."""
+MIN_DISTINCTIVE_WORDS = 3
 
 
 class Match(NamedTuple):
-    """What a rule found in one record."""
+    """A record, or a mention in it, that a rule found to be the subject or a look-alike."""
 
     is_removed: bool
     """False for a look-alike, which stays."""
-    learnt: set[int]
+    new_digests: set[int]
     """Digests to add to the fingerprint."""
     position: int | None = None
+    """The position of the mention, or None if the match is about the whole record."""
     is_exempt: bool = False
     """Whether it stays because of a `different` line."""
 
 
 class Title(NamedTuple):
-    """The columns of the linker's `Titles` that are compared."""
+    """The fields of the linker's `Titles` that the rules compare."""
 
     words: str
     bare: str
@@ -41,15 +43,19 @@ class Title(NamedTuple):
 
     @property
     def letters(self) -> str:
-        return squeezed(self.bare or self.words)
+        """The folded title without spaces."""
+        return without_spaces(self.bare or self.words)
 
     @property
     def is_distinctive(self) -> bool:
-        return not self.is_generic and len(self.words.split()) >= DISTINCTIVE_WORDS
+        """Whether the title is specific enough to identify a paper."""
+        return not self.is_generic and len(self.words.split()) >= MIN_DISTINCTIVE_WORDS
 
 
 @dataclass(frozen=True)
 class Mention:
+    """One entry of a record's author list."""
+
     source: str
     row: Row
 
@@ -67,22 +73,27 @@ class Mention:
 
     @cached_property
     def ids(self) -> list[str]:
-        own = self.row.get("source_id") and f"{self.source}:{self.row['source_id']}"
-        return list(filter(None, (own, self.orcid, *(self.row.get("same_as") or ()))))
+        """All the ids that the record gives for the person, each as `source:id`."""
+        source_id = self.row.get("source_id") and f"{self.source}:{self.row['source_id']}"
+        return list(filter(None, (source_id, self.orcid, *(self.row.get("same_as") or ()))))
 
     @property
     def affiliations(self) -> set[str]:
-        printed = (text for one in self.row.get("affiliations") or () for text in (one["printed"], one["name"]))
-        return set(filter(None, map(fold, printed)))
+        """The folded texts and names of the affiliations."""
+        texts = (text for entry in self.row.get("affiliations") or () for text in (entry["printed"], entry["name"]))
+        return set(filter(None, map(fold, texts)))
 
 
 @dataclass(frozen=True)
 class Record:
+    """A parsed record, or a snapshot's record in the same shape, which also has a `paper_id`."""
+
     row: Row
     title: Title
 
     @property
     def name(self) -> str:
+        """The record's id, as `source:source_id`."""
         return f"{self.row['source']}:{self.row['source_id']}"
 
     @cached_property
@@ -95,23 +106,26 @@ class Record:
 
     @property
     def identifiers(self) -> list[str]:
-        return [f"{scheme}:{self.row[column]}" for column, scheme in IDENTIFIERS.items() if self.row[column]]
+        """The record's DOIs, PMID and arXiv id, each as `scheme:value`."""
+        return [f"{scheme}:{self.row[column]}" for column, scheme in ID_SCHEMES.items() if self.row[column]]
 
 
-def squeezed(words: str) -> str:
+def without_spaces(words: str) -> str:
     return words.replace(" ", "")
 
 
 def short_name(name: Name) -> str:
+    """Return the first initial and the surname, as in `a tamm`."""
     return f"{name.given[0][0] if name.given else ''} {name.surname}"
 
 
 def full_names(name: Name) -> set[str]:
-    """With and without middle names, and the same whichever of given name and surname is printed first."""
+    """Return keys for a name with and without its middle names. They are the same if the surname is written first."""
     spelt_out = [word for word in name.given if len(word) > 1]
     givens = {"".join(spelt_out), *(() if all(map(is_pinyin, spelt_out)) else spelt_out[:1])} - {""}
     return {" ".join(sorted((given, name.surname))) for given in givens}
 
 
 def is_common(name: Name) -> bool:
+    """Whether so many people have the surname that it says little about who is meant."""
     return name.surname in COMMON or name.surname in FREQUENT or (bool(name.given) and name.is_pinyin)

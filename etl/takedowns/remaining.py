@@ -1,4 +1,8 @@
-"""The parsed records, less all that is taken down. Only those that a takedown touches are written again."""
+"""Provide the parsed records without the subjects of takedowns.
+
+The parsed dumps are not copied. Only the keys of the records that a takedown *touches* are stored, together with the
+*rewritten* form of those that are not removed entirely.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +13,8 @@ from pyspark.sql import functions as F
 from oag.etl.corrections.lines import Correction
 from oag.etl.records import RECORDS, Records
 from oag.etl.takedowns.matcher import Matcher
-from oag.etl.takedowns.records import COMPARED
-from oag.etl.takedowns.search import search
+from oag.etl.takedowns.records import COMPARED_COLUMNS
+from oag.etl.takedowns.search import find_subjects
 from oag.graph.flows.files import Stored, as_flow, as_frame, scan, write
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location, remove_tree
@@ -20,44 +24,49 @@ TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 
 
 @dataclass(frozen=True)
-class _Remaining:
+class _RemainingRecords:
+    """The untouched parsed records followed by the rewritten ones. It reads only the columns that are selected."""
+
     parsed: Stored
     touched: Flow
     rewritten: Stored
 
     def select(self, *columns: str) -> Flow:
-        every = self.parsed.select("record", *columns).looked_up(self.touched, "record", outer=True)
-        untouched = every.where("touched IS NULL").select(*dict.fromkeys(name.partition(".")[0] for name in columns))
+        flagged = self.parsed.select("record", *columns).looked_up(self.touched, "record", outer=True)
+        untouched = flagged.where("touched IS NULL").select(*dict.fromkeys(name.partition(".")[0] for name in columns))
         return untouched + self.rewritten.select(*columns)
 
 
 def write_remaining(
     parsed: Stored, takedowns: Sequence[Correction], folder: Location, scratch: Location
 ) -> tuple[list[Correction], Stored | None]:
-    """Returns the takedowns with all that the search has added to their fingerprints, and their matches."""
+    """Find the subjects in the parsed records, and write the touched and rewritten records to `folder`.
+
+    Return the takedowns with what the search added to their fingerprints, and their `MATCHES`.
+    """
     remove_tree((folder / REWRITTEN).parent)
     if not takedowns:
         return [], None
-    takedowns, matches = search(parsed.select(*COMPARED), takedowns, scratch)
-    names = as_frame(matches).where("is_removed")
-    keys = as_frame(parsed).join(names, ["source", "source_id"], "left_semi").select("record")
+    takedowns, matches = find_subjects(parsed.select(*COMPARED_COLUMNS), takedowns, scratch)
+    removed = as_frame(matches).where("is_removed")
+    keys = as_frame(parsed).join(removed, ["source", "source_id"], "left_semi").select("record")
     touched = as_flow(keys.withColumn("touched", F.lit(True)), folder / TOUCHED)
-    rewritten = parsed.looked_up(touched, "record").drop("touched").map(Matcher(takedowns).without, RECORDS.arrow)
-    write(rewritten, RECORDS, folder / REWRITTEN)
+    originals = parsed.looked_up(touched, "record").drop("touched")
+    write(originals.map(Matcher(takedowns).remove_subjects, RECORDS.arrow), RECORDS, folder / REWRITTEN)
     return takedowns, matches
 
 
 def remaining(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> Records:
-    """`folder` is that of `write_remaining`."""
+    """Return the records without the subjects of takedowns, from the `folder` that `write_remaining` wrote."""
     records = parsed_records(spark, parsed)
     if not (folder / REWRITTEN).is_dir():
         return records
-    return _Remaining(records, scan(spark, None, folder / TOUCHED), scan(spark, RECORDS, folder / REWRITTEN))
+    return _RemainingRecords(records, scan(spark, None, folder / TOUCHED), scan(spark, RECORDS, folder / REWRITTEN))
 
 
 def remaining_frame(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> DataFrame:
-    """As `remaining`, for Spark's own SQL."""
-    records = read(spark, RECORDS, *(one / RECORDS.name for one in parsed))
+    """Return the same records as `remaining`, as a DataFrame."""
+    records = read(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
     if not (folder / REWRITTEN).is_dir():
         return records
     untouched = records.join(as_frame(scan(spark, None, folder / TOUCHED)), "record", "left_anti")
@@ -65,4 +74,5 @@ def remaining_frame(spark: SparkSession, parsed: Sequence[Location], folder: Loc
 
 
 def parsed_records(spark: SparkSession, parsed: Sequence[Location]) -> Stored:
-    return scan(spark, RECORDS, *(one / RECORDS.name for one in parsed))
+    """Return all the records of the parsed dumps, including the subjects of takedowns."""
+    return scan(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))

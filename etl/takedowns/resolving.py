@@ -1,36 +1,43 @@
-"""From the one side that a line names to the fingerprint of the whole paper, person, venue or institution."""
+"""Resolve a `remove` line: go from the one side that it names to a fingerprint of the whole entity.
+
+That needs a linked graph which contains the subject. `Resolver` chooses one.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from pyspark.sql import SparkSession
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait, id_digests, quote_digest
-from oag.etl.corrections.lines import Correction, Problem, Side, problem, refuse
+from oag.etl.corrections.lines import Correction, Problem, Side, Subject, problem, refuse
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.link.institutions.items import lasting_name
 from oag.etl.link.institutions.readings import read_text
 from oag.etl.normalize.folding import fold, key
-from oag.etl.takedowns.matcher import LOOKALIKE_RULES
+from oag.etl.takedowns.matcher import SNAPSHOT_RULES
 from oag.etl.takedowns.published import published_records
 from oag.etl.takedowns.search import search_once
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import NAME_LINKED_KINDS, RECORD_LINKED_KINDS
 
-MOST_PEOPLE = 5
-"""A source's author id that is spread over more of our authors lumps namesakes together, and names no one person."""
+MAX_AUTHORS_PER_ID = 5
+"""A source's author id that is spread over more authors lumps namesakes together, and names no single person."""
 
 
 @dataclass(frozen=True)
 class Resolved:
+    """What a snapshot knows about the subject of one line."""
+
     fingerprint: Fingerprint
     namesakes: list[str] = field(default_factory=list)
-    """A mention of each other author whose name fits."""
+    """One mention of each other author whose name matches."""
 
 
 def exact_fingerprint(line: Correction, *sides: Side) -> Fingerprint:
-    """Of just these ids and strings."""
+    """Return a fingerprint that matches only these ids and texts."""
     digests, members = {side.digest for side in sides}, set()
     for side in sides:
         if side.text:
@@ -47,49 +54,96 @@ def exact_fingerprint(line: Correction, *sides: Side) -> Fingerprint:
 
 
 def at_least_exact(line: Correction) -> Correction:
-    """A line that no build has resolved, as in a snapshot of the first release, removes just what it names."""
+    """Return the line if it has a fingerprint, and otherwise a `drop` line for exactly what it names.
+
+    The lines in a snapshot of release 8b17508 have no fingerprint.
+    """
     if line.fingerprint:
         return line
     dropped = replace(line, action="drop")
     return replace(dropped, fingerprint=exact_fingerprint(dropped, line.left))
 
 
-def resolve(
-    spark: SparkSession, snapshot: Snapshot, lines: Sequence[Correction], scratch: Location
+def resolve_in_snapshot(
+    spark: SparkSession, snapshot: Snapshot, lines: Mapping[int, Correction], scratch: Location
 ) -> dict[int, Resolved]:
-    """For the place of each `remove` line whose left side is in the snapshot, all that the snapshot knows of it."""
-    lookup, seeded = Lookup(snapshot), {}
+    """Resolve the `remove` lines whose side is in the snapshot. The results have the same keys as their lines."""
+    lookup, resolved = Lookup(snapshot), {}
     problems: list[Problem] = []
-    for at, line in enumerate(lines):
+    for index, line in lines.items():
         if ids := lookup.ids(line.kind, line.left):
-            seeded[at] = replace(line, fingerprint=_seed(lookup, line, ids))
-        if line.new and line.kind == "author" and len(ids) > MOST_PEOPLE:
+            resolved[index] = replace(line, fingerprint=_initial_fingerprint(lookup, line, ids))
+        if line.new and line.kind == "author" and len(ids) > MAX_AUTHORS_PER_ID:
             advice = "name the person by an author_id, or by a mention such as source:source_id#position"
             problems.append(problem(line, f"{line.left} is the id of {len(ids):,} different authors: {advice}"))
     refuse(problems)
-    searched = {at: line for at, line in seeded.items() if line.kind in ("paper", "author")}
+    searched = {index: line for index, line in resolved.items() if line.kind in RECORD_LINKED_KINDS}
     namesakes = defaultdict[int, dict[int, str]](dict)
     if searched:
         records, found = published_records(spark, snapshot, scratch / "records"), list(searched.values())
-        for _ in ("the subjects", "their look-alikes"):
-            found, matches = search_once(records, found, scratch / "matches", LOOKALIKE_RULES)
-        seeded |= dict(zip(searched, found, strict=True))
-        others = matches.sql("""
+        for _ in range(2):  # The first pass learns the titles and names, and the second finds their look-alikes.
+            found, matches = search_once(records, found, scratch / "matches", SNAPSHOT_RULES)
+        resolved |= dict(zip(searched, found, strict=True))
+        lookalikes = matches.sql("""
             SELECT takedown, id, min(source || ':' || source_id || '#' || position) AS mention FROM piece
             WHERE position NOTNULL AND NOT is_removed GROUP BY ALL
         """)
-        for row in others.collect().to_pylist():
+        for row in lookalikes.collect().to_pylist():
             namesakes[list(searched)[row["takedown"]]][row["id"]] = row["mention"]
-    return {
-        at: Resolved(line.fingerprint or Fingerprint(), sorted(namesakes[at].values())) for at, line in seeded.items()
-    }
+    return {i: Resolved(line.facts, sorted(namesakes[i].values())) for i, line in resolved.items()}
 
 
-def _seed(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:
+def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:
+    """Return the subject's ids, and for a venue or an institution its names. `ids` are those that the line names."""
     ids = lookup.versions(ids) if line.kind == "paper" else ids
     sides = lookup.source_ids(line.kind, ids)
-    sides += lookup.names(line.kind, ids) if line.kind in ("venue", "affiliation") else []
+    sides += lookup.names(line.kind, ids) if line.kind in NAME_LINKED_KINDS else []
     digests = {key(Trait.HAS, "orcid") for side in sides if side.source == "orcid"}
     if line.kind == "author":
         digests |= {key(Trait.SHARED_ID, side) for side in lookup.shared_source_ids(line.kind, ids)}
     return exact_fingerprint(line, line.left, *sides) | Fingerprint(frozenset(digests), frozenset(ids))
+
+
+@dataclass
+class Resolver:
+    """Resolves `remove` lines to fingerprints. It builds a trial snapshot only if a line needs one."""
+
+    spark: SparkSession
+    snapshots: Sequence[Snapshot]
+    """The parent and its kept ancestors, newest first."""
+    in_dumps: Collection[Subject]
+    """The sides that occur in this run's records."""
+    build_trial: Callable[[], Snapshot]
+    """Links and merges this run's records with the subjects still in them."""
+    scratch: Location
+
+    @cached_property
+    def _trial_snapshot(self) -> Snapshot:
+        return self.build_trial()
+
+    def resolve(self, lines: Sequence[Correction], earlier: Sequence[Correction]) -> list[Resolved]:
+        """Return the result for each line, in order.
+
+        A line is looked up in the parent, then in the `earlier` takedowns, then in this run's dumps, and then in the
+        older snapshots. A `text:` side, or a side that is found nowhere, stands only for itself.
+        """
+        results: dict[int, Resolved] = {}
+
+        def unresolved() -> Iterator[tuple[int, Correction]]:
+            return ((index, line) for index, line in enumerate(lines) if index not in results and not line.left.text)
+
+        def search(snapshot: Snapshot, pending: dict[int, Correction]) -> dict[int, Resolved]:
+            return resolve_in_snapshot(self.spark, snapshot, pending, self.scratch)
+
+        for parent in self.snapshots[:1]:
+            results |= search(parent, {index: line for index, line in unresolved() if line.new})
+        for index, line in list(unresolved()):
+            if fingerprint := next((old.fingerprint for old in earlier if old.covers(line.kind, line.left)), None):
+                results[index] = Resolved(fingerprint)
+        if unpublished := {index: line for index, line in unresolved() if (line.kind, line.left) in self.in_dumps}:
+            for index, result in search(self._trial_snapshot, unpublished).items():
+                # The ids of a trial snapshot mean nothing in the lake.
+                results[index] = replace(result, fingerprint=replace(result.fingerprint, ids=frozenset()))
+        for older in self.snapshots[1:]:
+            results |= search(older, dict(unresolved()))
+        return [results.get(index) or Resolved(exact_fingerprint(line, line.left)) for index, line in enumerate(lines)]

@@ -1,10 +1,12 @@
-"""Searching all records for the subjects of takedowns, until nothing more is learnt about them."""
+"""Search all records for the subjects of takedowns.
+
+A match adds facts to a fingerprint, and those may lead to more matches. So the search repeats until it adds nothing.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
@@ -15,62 +17,59 @@ from oag.etl.takedowns.records import Row
 from oag.graph.flows.files import Stored, as_frame, keep
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import RECORD_LINKED_KINDS
 
-LOOKALIKES_KEPT = 2_000
-"""Of a common name's bearers, so many papers are remembered. That is enough to show which ids lump them together."""
+MAX_LOOKALIKES = 2_000
+"""A takedown records this many look-alikes, which is enough to show which ids lump namesakes together."""
 
 
-def search(records: Flow, lines: Sequence[Correction], scratch: Location) -> tuple[list[Correction], Stored]:
-    """The lines with all that the records add to their fingerprints, and the `MATCHES` of those."""
+def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location) -> tuple[list[Correction], Stored]:
+    """Return the lines with everything that the records add to their fingerprints, and their final `MATCHES`."""
     while True:
         found, matches = search_once(records, lines, scratch)
-        # A later pass may rule out what an earlier one matched, so only the last gives members.
-        learnt = [with_fingerprint(old, _without_members(new)) for new, old in zip(found, lines, strict=True)]
-        if all(new.fingerprint == old.fingerprint for new, old in zip(learnt, lines, strict=True)):
+        # A later pass may rule out what an earlier pass matched, so only the last pass adds members.
+        added = [replace(line.facts, members=frozenset()) for line in found]
+        extended = list(map(with_fingerprint, lines, added))
+        if all(new.fingerprint == old.fingerprint for new, old in zip(extended, lines, strict=True)):
             return found, matches
-        lines = learnt
+        lines = extended
 
 
 def search_once(
     records: Flow, lines: Sequence[Correction], scratch: Location, rules: dict[tuple[str, str], Rule] = RULES
 ) -> tuple[list[Correction], Stored]:
+    """Run one pass over the records. Return the lines with the facts that it found, and its `MATCHES`."""
     matches = keep(records.map(Matcher(lines, rules).matches, MATCHES), scratch)
     rows = defaultdict[int, list[Row]](list)
-    for row in _informative(matches, [at for at, line in enumerate(lines) if line.kind in ("paper", "author")]):
+    indexes = [index for index, line in enumerate(lines) if line.kind in RECORD_LINKED_KINDS]
+    for row in _collect_matches(matches, indexes):
         rows[row["takedown"]].append(row)
-    return [with_fingerprint(line, learnt_from(line.kind, rows[at])) for at, line in enumerate(lines)], matches
+    return [with_fingerprint(line, fingerprint_from(line.kind, rows[i])) for i, line in enumerate(lines)], matches
 
 
-def learnt_from(kind: str, matches: Sequence[Row]) -> Fingerprint:
-    """From rows of `MATCHES`."""
+def fingerprint_from(kind: str, matches: Sequence[Row]) -> Fingerprint:
+    """Return what one takedown's rows of `MATCHES` add to its fingerprint."""
     members = {("author", member) for row in matches for member in row["members"]}
     if kind == "paper":
         records = [f"{row['source']}:{row['source_id']}" for row in matches if row["is_removed"]]
         members |= {(cluster, record) for cluster in ("paper", "family") for record in records}
     return Fingerprint(
-        digests=frozenset(one for row in matches if not row["is_exempt"] for one in row["learnt"]),
+        digests=frozenset(digest for row in matches if not row["is_exempt"] for digest in row["new_digests"]),
         members=frozenset(members),
-        exemptions=frozenset(one for row in matches if row["is_exempt"] for one in row["learnt"]),
+        exemptions=frozenset(digest for row in matches if row["is_exempt"] for digest in row["new_digests"]),
     )
 
 
-def with_fingerprint(line: Correction, more: Fingerprint) -> Correction:
-    return replace(line, fingerprint=line.fingerprint | more if line.fingerprint else more)
+def with_fingerprint(line: Correction, added: Fingerprint) -> Correction:
+    """Return the line with `added` merged into its fingerprint."""
+    return replace(line, fingerprint=line.facts | added)
 
 
-def _without_members(line: Correction) -> Fingerprint:
-    return replace(line.fingerprint or Fingerprint(), members=frozenset())
-
-
-def _informative(matches: Stored, numbers: list[int]) -> list[Row]:
-    """What was removed, and a sample of the look-alikes that is the same in every search."""
-    if not matches.rows or not numbers:
+def _collect_matches(matches: Stored, indexes: list[int]) -> list[Row]:
+    """Collect these takedowns' removals and exemptions, and a deterministic sample of their look-alikes."""
+    if not matches.rows or not indexes:
         return []
-    order = Window.partitionBy("takedown", "is_removed", F.isnull("position")).orderBy(
-        F.xxhash64("source", "source_id", "position")
-    )
-    ranked = as_frame(matches).where(F.col("takedown").isin(numbers)).withColumn("rank", F.row_number().over(order))
-    table: pa.Table = ranked.where(
-        F.col("is_removed") | F.col("is_exempt") | (F.col("rank") <= LOOKALIKES_KEPT)
-    ).toArrow()
-    return list(table.to_pylist())
+    groups = Window.partitionBy("takedown", "is_removed", F.isnull("position"))
+    order = groups.orderBy(F.xxhash64("source", "source_id", "position"))
+    ranked = as_frame(matches).where(F.col("takedown").isin(indexes)).withColumn("rank", F.row_number().over(order))
+    return list(ranked.where(f"is_removed OR is_exempt OR rank <= {MAX_LOOKALIKES}").toArrow().to_pylist())

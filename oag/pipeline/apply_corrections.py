@@ -1,35 +1,36 @@
-"""The start of the link stage: check the new corrections, apply the takedowns, and hand the pairs to the linker."""
+"""The first step of the link stage: check new corrections, apply the takedowns, and prepare the pairs for linking."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pyspark.sql import SparkSession
 
-from oag.etl.corrections.fingerprint import Fingerprint
-from oag.etl.corrections.lines import Correction, Problem, Subject, problem, refuse, removals_of, takedowns_of
+from oag.etl.corrections.lines import Correction, Subject, is_covered, problem, refuse, removals_of, takedowns_of
 from oag.etl.corrections.lookup import Lookup
-from oag.etl.corrections.pairs import effective, expanded, extensions, with_exemptions
-from oag.etl.corrections.pins import pin_name, pinned
-from oag.etl.corrections.present import present
-from oag.etl.corrections.stored import anonymised, save_corrections
+from oag.etl.corrections.pairs import applicable_pairs, expanded, implied_removals, with_exemptions
+from oag.etl.corrections.pins import pin_name, resolve_mentions
+from oag.etl.corrections.presence import subjects_in_records
+from oag.etl.corrections.stored import anonymise, save_corrections
 from oag.etl.link.stage import link_all
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.stage import merge
-from oag.etl.takedowns.accounts import describe_removals, removed_counts, rows_taken_down
 from oag.etl.takedowns.remaining import parsed_records, remaining, write_remaining
-from oag.etl.takedowns.resolver import Resolver
-from oag.etl.takedowns.resolving import exact_fingerprint
+from oag.etl.takedowns.resolving import Resolver, exact_fingerprint
 from oag.etl.takedowns.search import with_fingerprint
+from oag.etl.takedowns.summary import describe_removals, removed_counts, rows_taken_down
 from oag.graph.lake.layout import Json, Snapshot, write_manifest
 from oag.graph.lake.locations import Location
 from oag.progress import note, step
 
 LINKER_SOURCES = ("ror", "registry", "name")
-"""Of sides that name a registry's organisation or a reading of an address, which no record need hold."""
+"""The `source` of sides that name a registry's organisation or a parsed address. These need not be in any record."""
 
 
 @dataclass(frozen=True)
 class Build:
+    """What applying corrections needs to know about the current build."""
+
     spark: SparkSession
     parsed: Sequence[Location]
     snapshot: Snapshot
@@ -46,105 +47,123 @@ class Build:
 def apply_corrections(
     build: Build, corrections: Sequence[Correction], folder: Location, show_names: bool
 ) -> tuple[list[Correction], Json]:
-    """Returns the pairs for the linker, and the counts of what was taken down.
+    """Apply the takedowns to the records. Return the pairs for the linker, and counts of what was taken down.
 
-    It leaves in `folder` the corrections as the snapshot is to store them, and what the takedowns left of the records.
+    `folder` receives the records that the takedowns changed, and the corrections and pins for the snapshot to store.
     """
     records = parsed_records(build.spark, build.parsed)
-    lines = [one for line in corrections for one in expanded(line if line.new else _dated(line, build))]
-    current = pinned(records, lines, build.parent)
-    for doubt in current.doubts:
-        note(f"  {doubt}")
-    pairs, takedowns = [line for line in current.corrections if line.right], takedowns_of(current.corrections)
-    unsettled = [line for line in current.corrections if line.since is None or _is_unresolved(line)]
-    in_dumps = present(records, {(line.kind, side) for line in unsettled for side in line.sides})
-    refuse(_unknown(corrections, in_dumps, build))
+    # Express every line in terms of today's records: graph ids become members, and mentions get their new positions.
+    lines = [part for line in corrections for part in expanded(line if line.new else _with_since(line, build))]
+    current = resolve_mentions(records, lines, build.parent)
+    for warning in current.warnings:
+        note(f"  {warning}")
+    pairs, old_takedowns = [line for line in current.corrections if line.right], takedowns_of(current.corrections)
 
-    fresh = [at for at, line in enumerate(takedowns) if line.new or _is_unresolved(line)]
-    before = [line.fingerprint for line in takedowns]
-    takedowns, namesakes = _resolved(build, takedowns, pairs, in_dumps)
+    # Stop if a new line names something that does not exist.
+    unchecked = [line for line in current.corrections if line.since is None or _is_unresolved(line)]
+    in_dumps = subjects_in_records(records, {(line.kind, side) for line in unchecked for side in line.sides})
+    _refuse_unknown_sides(corrections, in_dumps, build)
+
+    # Take the subjects out of the records, and report the takedowns that are new or found something new.
+    takedowns, namesakes = _resolve_takedowns(build, old_takedowns, pairs, in_dumps)
     takedowns, matches = write_remaining(records, takedowns, folder, build.scratch / "matches")
-    changed = {at: one for at, one in enumerate(takedowns) if at in fresh or _has_changed(before[at], one.fingerprint)}
+    changed = {index: line for index, line in enumerate(takedowns) if _has_changed(old_takedowns[index], line)}
     if matches and changed:
         note("\n".join(describe_removals(changed, matches, namesakes, show_names)))
 
-    learnt = iter(takedowns)
-    stored = [replace(line, fingerprint=next(learnt).fingerprint) if not line.right else line for line in corrections]
-    save_corrections(folder, [_dated(line, build) for line in stored])
-    safe = {pin_name(line, side) for line in anonymised(lines, takedowns) for side in line.sides}
-    pins = {name: member for name, member in current.pins.items() if name in safe}
+    # Store the lines as they were given, with their new fingerprints, and the pins that name no removed person.
+    fingerprints = (line.fingerprint for line in takedowns)
+    stored = [line if line.right else replace(line, fingerprint=next(fingerprints)) for line in corrections]
+    save_corrections(folder, [_with_since(line, build) for line in stored])
+    anonymous = {pin_name(line, side) for line in anonymise(lines, takedowns) for side in line.sides}
+    pins = {name: member for name, member in current.pins.items() if name in anonymous}
     write_manifest(folder / build.snapshot.pins.name, {"pins": pins})
     counts = {
         "removed": removed_counts(build.parsed, takedowns, matches),
         "taken_down": rows_taken_down(build.parent, removals_of(takedowns)) if build.parent else {},
     }
-    return effective(pairs, takedowns), counts
+    return applicable_pairs(pairs, takedowns), counts
 
 
-def _dated(line: Correction, build: Build) -> Correction:
-    """A line that the first release stored has no date, and is at least as old as the parent."""
+def _with_since(line: Correction, build: Build) -> Correction:
+    """Fill in the snapshot that first applied a line. Release 8b17508 did not store it, so its lines get the parent."""
     first = build.snapshot if line.new or not build.parent else build.parent
     return replace(line, since=line.since or first.name)
 
 
-def _has_changed(old: Fingerprint | None, new: Fingerprint | None) -> bool:
+def _has_changed(before: Correction, after: Correction) -> bool:
+    """Whether a takedown is applied for the first time, or has other members or exemptions than it had."""
+    if before.new or _is_unresolved(before):
+        return True
+    old, new = before.fingerprint, after.fingerprint
     return bool(old and new and (old.members, old.exemptions) != (new.members, new.exemptions))
 
 
 def _is_unresolved(line: Correction) -> bool:
+    """Whether the line is a `remove` line whose subject no build has looked up yet."""
     return line.action == "remove" and line.fingerprint is None
 
 
-def _unknown(corrections: Sequence[Correction], in_dumps: set[Subject], build: Build) -> Iterator[Problem]:
-    """A mistyped id must not pass for a correction. An old line may outlive its records."""
+def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[Subject], build: Build) -> None:
+    """Raise `InputError` if a side of a new line names nothing, so that a mistyped id does not go unnoticed.
+
+    Old lines are not checked, because their records may have left the dumps.
+    """
     earlier, lookups = [line for line in corrections if not line.new], list(map(Lookup, build.earlier))
+    problems = []
     for line in (line for line in corrections if line.new):
         for side in line.sides:
             if side.id is not None or (line.kind, side) in in_dumps or (line.right and side.source in LINKER_SOURCES):
                 continue
-            if any(old.covers(line.kind, side) for old in earlier):
+            if is_covered(line.kind, side, earlier):
                 continue
             if line.right:
-                yield problem(line, f"no {line.kind} is called {side}")
+                problems.append(problem(line, f"no {line.kind} is called {side}"))
             elif line.action == "drop" or not any(lookup.ids(line.kind, side) for lookup in lookups):
-                yield problem(line, f"no {line.kind} in the dumps is called {side}, so nothing was removed")
+                problems.append(problem(line, f"no {line.kind} in the dumps is called {side}, so nothing was removed"))
+    refuse(problems)
 
 
-def _resolved(
+def _resolve_takedowns(
     build: Build, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[Subject]
 ) -> tuple[list[Correction], dict[int, list[str]]]:
-    """The takedowns, each with a fingerprint, and for the place of each new one the namesakes who stay."""
-    # A dropped mention is known by its position, which may have shifted.
+    """Return the takedowns, each with a fingerprint, and the namesakes who stay, keyed by the takedown's index."""
+    # The fingerprint of a `drop` line is made anew in every build, because its mention's position may have shifted.
     lines = [
-        replace(one, fingerprint=exact_fingerprint(one, one.left)) if one.action == "drop" else one for one in takedowns
+        replace(line, fingerprint=exact_fingerprint(line, line.left)) if line.action == "drop" else line
+        for line in takedowns
     ]
-    known = [line for line in lines if line.fingerprint]
-    resolver = Resolver(
-        build.spark, build.earlier, in_dumps, lambda: _trial(build, pairs, known), build.scratch / "resolving"
-    )
-    wanted = [(at, line) for at, line in enumerate(lines) if _is_unresolved(line)]
+    resolved = [line for line in lines if line.fingerprint]
+    build_trial = partial(_build_trial, build, pairs, resolved)
+    resolver = Resolver(build.spark, build.earlier, in_dumps, build_trial, build.scratch / "resolving")
     namesakes: dict[int, list[str]] = {}
-    asked: set[tuple[int, str]] = set()
-    while wanted := wanted or [(at, line) for at, line in extensions(lines, pairs) if (at, str(line)) not in asked]:
-        with step("finding all that the new takedowns name"):
-            found = resolver.resolve([line for _, line in wanted], removals_of(known))
-        for (at, line), one in zip(wanted, found, strict=True):
-            lines[at] = with_fingerprint(lines[at], one.fingerprint)
-            namesakes.setdefault(at, one.namesakes)
-            asked.add((at, str(line)))
-        wanted = []
-    return [with_exemptions(one, pairs) if one.action == "remove" else one for one in lines], namesakes
+    done: set[tuple[int, str]] = set()
+
+    def new_implied_removals() -> list[tuple[int, Correction]]:
+        return [(index, line) for index, line in implied_removals(lines, pairs) if (index, str(line)) not in done]
+
+    # Resolve the lines themselves, and then whatever `same` lines join to their subjects, until nothing is added.
+    pending = [(index, line) for index, line in enumerate(lines) if _is_unresolved(line)] or new_implied_removals()
+    while pending:
+        with step("finding the subjects of the new takedowns"):
+            results = resolver.resolve([line for _, line in pending], removals_of(resolved))
+        for (index, line), result in zip(pending, results, strict=True):
+            lines[index] = with_fingerprint(lines[index], result.fingerprint)
+            namesakes.setdefault(index, result.namesakes)
+            done.add((index, str(line)))
+        pending = new_implied_removals()
+    return [with_exemptions(line, pairs) if line.action == "remove" else line for line in lines], namesakes
 
 
-def _trial(build: Build, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:
-    """A graph of this run's records that is never published, in which the new takedowns have not been applied."""
-    note("  a takedown names what no snapshot has, so the records are first linked with it")
+def _build_trial(build: Build, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:
+    """Link and merge this run's records with only the given takedowns applied. The snapshot is never published."""
+    note("  the subject of a takedown is in no snapshot yet, so the dumps are linked an extra time to find its records")
     spark, parsed, scratch = build.spark, build.parsed, build.scratch / "trial"
     links, snapshot = scratch / "links", Snapshot(scratch / "snapshot")
     takedowns, _ = write_remaining(parsed_records(spark, parsed), takedowns, links, scratch / "matches")
-    records, obeyed = remaining(spark, parsed, links), effective(pairs, takedowns)
+    records, pairs = remaining(spark, parsed, links), applicable_pairs(pairs, takedowns)
     link_all(
-        spark, parsed, records, links, snapshot.evidence, build.parent, obeyed, scratch / "link", build.link_version
+        spark, parsed, records, links, snapshot.evidence, build.parent, pairs, scratch / "link", build.link_version
     )
     merge(spark, parsed, links, snapshot, None, 1, MergeSettings(), scratch / "merge")
     return snapshot

@@ -1,16 +1,19 @@
-"""Purging takedowns for `oag gc` and `oag rollback`. Spark is started only if there is something to purge."""
+"""Purge the subjects of takedowns from a lake, for `oag gc` and `oag rollback`.
+
+Spark is imported and started only if there is something to purge.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from oag.errors import OagError
 from oag.etl.corrections.lines import Correction
-from oag.etl.corrections.stored import anonymised, load_corrections, save_corrections
+from oag.etl.corrections.stored import anonymise, load_corrections, save_corrections
 from oag.graph.lake.layout import MANIFEST, WRITERS, Lake, Snapshot
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.lake.models import current_model
 from oag.pipeline.gc import Garbage, is_stage_model
-from oag.pipeline.remains import Remains, in_models, in_parsed, in_snapshots, read_by, takedowns_in_force
+from oag.pipeline.remains import Remains, in_models, in_parsed, in_snapshots, takedowns_in_force, takedowns_read_by
 from oag.pipeline.settings import Settings
 from oag.progress import note, step
 
@@ -19,22 +22,25 @@ if TYPE_CHECKING:
 
 
 def purgeable(lake: Lake) -> list[Remains]:
-    """A line that the first release stored is purged once a build has found out all that it names."""
+    """Return the folders that `oag gc` can purge.
+
+    A takedown that release 8b17508 stored has no fingerprint, and is left until a build has resolved it.
+    """
     takedowns = _resolved_takedowns(lake)
-    return [*in_parsed(lake, takedowns), *in_snapshots(lake, takedowns), *_replaced_models(lake, takedowns)]
+    return [*in_parsed(lake, takedowns), *in_snapshots(lake, takedowns), *_obsolete_models(lake, takedowns)]
 
 
-def _replaced_models(lake: Lake, takedowns: Sequence[Correction]) -> list[Remains]:
-    """The stage's models that read something which the current one did not."""
+def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[Remains]:
+    """Return the pipeline's models that may have been trained on a subject that the current model is free of."""
     if (current := current_model(lake)) is None:
         return []
-    own = read_by(lake, current, takedowns)
-    unread = [line for line in takedowns if line not in own]
-    return [one for one in in_models(lake, unread) if is_stage_model(one.folder)]
+    read = takedowns_read_by(lake, current, takedowns)
+    unread = [line for line in takedowns if line not in read]
+    return [remains for remains in in_models(lake, unread) if is_stage_model(remains.folder)]
 
 
 def purge(lake: Lake, remains: Remains, settings: Settings) -> None:
-    """For the lake's only writer."""
+    """Purge one folder, in the way that suits its contents. The caller must be the lake's only writer."""
     folder, snapshot = remains.folder, Snapshot(remains.folder)
     lake.confirm()
     if folder.parent == lake.model_pointer.parent:
@@ -45,19 +51,19 @@ def purge(lake: Lake, remains: Remains, settings: Settings) -> None:
     elif folder.parent == lake.parsed:
         from oag.etl.purge.parsed import purge_parsed
 
-        purge_parsed(_spark(lake, folder, settings), folder, _resolved_takedowns(lake), lake.scratch / "purge")
+        purge_parsed(_start_spark(lake, folder, settings), folder, _resolved_takedowns(lake), lake.scratch / "purge")
         remove_tree(lake.scratch / "purge")
     elif snapshot.is_collected:
-        save_corrections(folder, anonymised(load_corrections(folder), remains.takedowns))
+        save_corrections(folder, anonymise(load_corrections(folder), remains.takedowns))
     else:
         from oag.pipeline.purge_snapshot import purge_snapshot
 
-        purge_snapshot(_spark(lake, folder, settings), lake, snapshot, remains.takedowns)
+        purge_snapshot(_start_spark(lake, folder, settings), lake, snapshot, remains.takedowns)
 
 
 def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correction], settings: Settings) -> None:
-    """For the lake's builder, before the target becomes current."""
-    for remains in (one for one in in_snapshots(lake, takedowns) if one.folder == target.path):
+    """Purge the target of a rollback before it becomes current. The caller must hold the lake's build lock."""
+    for remains in (each for each in in_snapshots(lake, takedowns) if each.folder == target.path):
         for writer in filter(None, map(lake.writer, WRITERS[1:])):
             if f"for snapshot {target.name}" in writer:
                 raise OagError(f"{target.name} must first be purged of takedowns, and is in use by {writer}")
@@ -65,14 +71,15 @@ def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correct
         with step(f"purging later takedowns from snapshot {target.name}"):
             purge(lake, remains, settings)
         if had_shards and not lake.shards(target.name).is_dir():
-            note("Its shards and benchmark sets held them too: make new ones with `oag stage shards` and `benchmarks`.")
+            note("Its shards and benchmark sets were deleted: remake them with `oag stage shards` and `benchmarks`.")
 
 
 def _resolved_takedowns(lake: Lake) -> list[Correction]:
     return [line for line in takedowns_in_force(lake) if line.fingerprint]
 
 
-def _spark(lake: Lake, folder: Location, settings: Settings) -> "SparkSession":
+def _start_spark(lake: Lake, folder: Location, settings: Settings) -> "SparkSession":
+    """Start Spark with a size that suits the Parquet files in the folder."""
     from oag.graph.spark import start
 
     size = 4 * sum(file.stat().st_size for file in folder.rglob("*.parquet"))

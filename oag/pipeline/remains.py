@@ -1,12 +1,12 @@
-"""Where in a lake something that was taken down may remain. This reads manifests alone."""
+"""Find the folders of a lake in which the subject of a takedown may remain. This reads only manifests."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from oag.etl.corrections.in_force import inherited
 from oag.etl.corrections.lines import Correction, removals_of
-from oag.etl.corrections.stored import anonymised, load_corrections
-from oag.etl.takedowns.purge_marks import marks_of, pending_in_parsed, pending_in_snapshot, unmarked
+from oag.etl.corrections.stored import load_corrections, masked_sides
+from oag.etl.takedowns.purge_marks import pending_in_parsed, pending_in_snapshot, pending_takedowns, takedown_marks
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import Location, matching
@@ -17,74 +17,92 @@ from oag.progress import note
 
 @dataclass(frozen=True)
 class Remains:
+    """A folder, and the takedowns whose subjects it may still contain."""
+
     folder: Location
     takedowns: Sequence[Correction]
 
 
 def takedowns_in_force(lake: Lake) -> list[Correction]:
+    """Return the `remove` lines that the next build would inherit."""
     current = lake.snapshot(name) if (name := lake.current()) else None
     return removals_of(inherited(current, withdrawn_since(lake)))
 
 
 def warn_of_unresolved(takedowns: Sequence[Correction]) -> None:
+    """Warn if a takedown has no fingerprint, because release 8b17508 stored it."""
     if not all(line.fingerprint for line in takedowns):
-        note("An earlier release took out only the record that a `remove` line names: build again, to remove the rest.")
+        note("An earlier release removed only the record that a `remove` line names: build again, to remove the rest.")
 
 
 def unfinished_purge(snapshot: Snapshot) -> Location:
+    """Return the folder in which a purge of the snapshot keeps its plan while it runs."""
     return snapshot.path / UNFINISHED / "purge"
 
 
 def in_parsed(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+    """Yield the parsed dumps that have not been purged of all the takedowns."""
     for folder in matching(lake.parsed, "*"):
         if pending := pending_in_parsed(folder, takedowns):
             yield Remains(folder, pending)
 
 
 def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
-    """The snapshots, published or not. One that `oag gc` removed still has its corrections, which may hold a name."""
+    """Yield the snapshots, published or not, that may contain a subject.
+
+    A snapshot whose tables `oag gc` removed still has its corrections, which may contain a person's name.
+    """
     for snapshot in map(Snapshot, matching(lake.root / "snapshots", "*")):
         if snapshot.is_collected:
-            own = load_corrections(snapshot.path)
-            pending = [line for line in takedowns if _sides(anonymised(own, [line])) != _sides(own)]
+            stored = load_corrections(snapshot.path)
+            pending = [line for line in takedowns if masked_sides(stored, [line])]
         elif unfinished_purge(snapshot).is_dir():
             pending = list(takedowns)
         else:
             pending = pending_in_snapshot(snapshot.path, takedowns)
-        if not snapshot.manifest:
+        if not snapshot.manifest:  # An unfinished build keeps its corrections in the link stage's folder.
             pending = pending_in_snapshot(lake.work(snapshot.name) / "link", pending)
         if pending:
             yield Remains(snapshot.path, pending)
 
 
 def in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
-    """What was made from those snapshots."""
-    for one in snapshots:
-        for folder in (lake.shards(one.folder.name), lake.benchmarks(one.folder.name), lake.work(one.folder.name)):
+    """Yield the shards, benchmark sets and work folders of those snapshots."""
+    for remains in snapshots:
+        for folder in (
+            lake.shards(remains.folder.name),
+            lake.benchmarks(remains.folder.name),
+            lake.work(remains.folder.name),
+        ):
             if folder.is_dir():
-                yield Remains(folder, one.takedowns)
+                yield Remains(folder, remains.takedowns)
 
 
 def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+    """Yield the models that may have been trained on a subject."""
     for model in finished_models(lake):
-        if read := read_by(lake, model, takedowns):
+        if read := takedowns_read_by(lake, model, takedowns):
             yield Remains(lake.model(model["model"]), read)
 
 
-def read_by(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
-    """The takedowns whose subjects may have been in the model's training data."""
-    later = unmarked(model.get("takedowns", {}), takedowns)
-    held = {str(line) for name in snapshots_read(lake, model) for line in _once_held(lake.snapshot(name), later)}
-    return [line for line in later if str(line) in held]
+def takedowns_read_by(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
+    """Return the takedowns whose subjects may have been in the model's training data."""
+    later = pending_takedowns(model.get("takedowns", {}), takedowns)
+    snapshots = map(lake.snapshot, snapshots_read(lake, model))
+    contained = {str(line) for snapshot in snapshots for line in _ever_contained(snapshot, later)}
+    return [line for line in later if str(line) in contained]
 
 
 def lineage_of_model(lake: Lake, snapshot: Snapshot, continued: Json | None) -> Json:
-    """For the manifest of a new model: the snapshots that it has read, and the takedowns that it is free of."""
-    obeyed = removals_of(load_corrections(snapshot.path))
-    read = read_by(lake, continued, obeyed) if continued else []
+    """Return entries for a new model's manifest: the snapshots that it has read, and the takedowns that it is free of.
+
+    `continued` is the manifest of the model from which its training starts, if any.
+    """
+    applied = removals_of(load_corrections(snapshot.path))
+    read = takedowns_read_by(lake, continued, applied) if continued else []
     return {
         "snapshots_read": [*(snapshots_read(lake, continued) if continued else ()), snapshot.name],
-        "takedowns": marks_of([line for line in obeyed if line not in read]),
+        "takedowns": takedown_marks([line for line in applied if line not in read]),
     }
 
 
@@ -92,14 +110,11 @@ def warn_of_remains(lake: Lake) -> None:
     """Warn of unresolved takedowns, and of a current model that may have read a removed paper or person."""
     takedowns, model = takedowns_in_force(lake), current_model(lake)
     warn_of_unresolved(takedowns)
-    if model and read_by(lake, model, takedowns):
-        note("The current model may have read what was since taken down: see `oag takedowns`.")
+    if model and takedowns_read_by(lake, model, takedowns):
+        note("The current model may have read data that has since been taken down: see `oag takedowns`.")
 
 
-def _once_held(snapshot: Snapshot, takedowns: Sequence[Correction]) -> list[Correction]:
+def _ever_contained(snapshot: Snapshot, takedowns: Sequence[Correction]) -> list[Correction]:
+    """Return the takedowns whose subjects the snapshot may contain, or did contain before a purge."""
     purged = {name for purge in (snapshot.manifest or {}).get("purges", {}).values() for name in purge["held"]}
     return pending_in_snapshot(snapshot.path, takedowns) + [line for line in takedowns if str(line) in purged]
-
-
-def _sides(lines: Sequence[Correction]) -> list[str]:
-    return [str(one) for line in lines for side in line.sides for one in (side, *side.members)]

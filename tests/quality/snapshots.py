@@ -1,4 +1,4 @@
-"""Snapshots written straight from literal records, to judge them without a build."""
+"""Write snapshots directly from literal records, so that the gates can be tested without a build."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from oag.graph.duckdb.changes import source_changes
 from oag.graph.lake.layout import MANIFEST, Snapshot, write_manifest
 from oag.graph.schema.tables import TABLES
 from oag.quality.levels import retained_shares
-from oag.quality.profile import profile
+from oag.quality.profile import profile_snapshot
 from oag.quality.settings import CheckSettings
 from oag.quality.stage import find_gates
 from tests.frames import write_rows
@@ -58,11 +58,11 @@ def tables(rows, redirects):
         sizes[row.paper] = max(sizes[row.paper], row.authors)
 
     def byline(paper, size):
-        slots = ({"position": at, "author_id": AUTHORS * at + paper} for at in range(1, size + 1))
+        slots = ({"position": position, "author_id": AUTHORS * position + paper} for position in range(1, size + 1))
         return [slot for slot in slots if slot["author_id"] not in gone]
 
     keys = [{"source": row.source, "source_id": str(row.number), "paper_id": row.paper} for row in rows]
-    place = None if INSTITUTION in gone else [INSTITUTION]
+    institutions = None if INSTITUTION in gone else [INSTITUTION]
     return {
         "papers": list(papers.values()),
         "paper_sources": keys,
@@ -72,7 +72,7 @@ def tables(rows, redirects):
             for slot in byline(row.paper, row.authors)
         ],
         "authorships": [
-            slot | {"paper_id": paper, "affiliation_ids": place}
+            slot | {"paper_id": paper, "affiliation_ids": institutions}
             for paper, size in sizes.items()
             for slot in byline(paper, size)
         ],
@@ -84,7 +84,7 @@ def tables(rows, redirects):
 
 
 def parsed(row):
-    authors = [{"name": f"Person {row.number} {at}"} for at in range(row.authors)] or None
+    authors = [{"name": f"Person {row.number} {position}"} for position in range(row.authors)] or None
     return vars(row) | {"source_id": str(row.number), "authors": authors, "first_page": row.page, "year": 2020}
 
 
@@ -100,7 +100,10 @@ class Months:
         self.folder, self.parent, self.count = folder, None, 0
 
     def add(self, rows, accept=(), settings=None, merged=None, removed=(), link=None, merge=None, edit=None, **more):
-        """The names of the gates that fail. `rows` are the dumps, `merged` maps ids, and `removed` lists them."""
+        """Write a snapshot, and return the names of the gates that fail.
+
+        `rows` are the dumps, `merged` maps old ids to new ones, and `removed` lists the ids that were taken down.
+        """
         self.count += 1
         snapshot, scratch = Snapshot(self.folder / str(self.count)), self.folder / "scratch"
         redirects = [{"old_id": old, "new_id": new, "reason": "merged"} for old, new in (merged or {}).items()]
@@ -123,13 +126,15 @@ class Months:
             "merge": {"ids": ids, "rows": {f"{kind}s": 1_000 for kind in KINDS}} | (merge or {}),
         }
         moves = self.parent and source_changes(self.parent, snapshot, scratch)
-        measured = {"profile": profile(snapshot, folders, scratch), "changes": {"sources": moves}}
-        found = find_gates(snapshot, self.parent, built, measured, folders, CheckSettings(**settings or {}), scratch)
+        measured = {"profile": profile_snapshot(snapshot, folders, scratch), "changes": {"sources": moves}}
+        gates = find_gates(snapshot, self.parent, built, measured, folders, CheckSettings(**settings or {}), scratch)
         failed = {
-            one.name for one in found if one.value < (one.least or 0) or (one.most is not None and one.value > one.most)
+            gate.name
+            for gate in gates
+            if gate.value < (gate.minimum or 0) or (gate.maximum is not None and gate.value > gate.maximum)
         }
         if failed <= set(accept):
-            check = measured | {"retained": retained_shares(found, failed)}
+            check = measured | {"retained": retained_shares(gates, failed)}
             write_manifest(snapshot.path / MANIFEST, built | {"check": check})
             self.parent = snapshot
         return failed

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from oag.graph.schema.tables import TABLES
-from oag.quality.levels import held_to_level, retained_shares
+from oag.quality.levels import level_gate, retained_shares
 from tests.frames import write_rows
 from tests.quality.snapshots import (
     AUTHORS,
@@ -47,7 +47,7 @@ def months(first):
         (without(BASE, "mag", range(400, 430)), {}, {"max_loss": 0.1}, "loss.records.mag loss.citations.mag"),
         (BASE[:1_000], {}, {"max_loss": 1},
          "loss.records.mag loss.citations.mag loss.records loss.papers loss.citations"),
-        (BASE, {"edit": lambda held: {"citations": [one for one in held["citations"] if one["cited_id"] > 50]}},
+        (BASE, {"edit": lambda content: {"citations": [row for row in content["citations"] if row["cited_id"] > 50]}},
          {"max_loss": 0.1}, "loss.citations.aminer loss.citations"),
         (changed(BASE, "mag", range(400, 450), authors=1), {}, {"max_loss": 0.1}, "loss.mentions.mag"),
         (changed(BASE, "aminer", range(50), authors=1), {}, {"max_loss": 0.1}, "loss.mentions.aminer loss.authorships"),
@@ -58,7 +58,7 @@ def months(first):
         (unlinked(BASE, range(400, 440)), {}, {"max_link_fall": 0.1}, "links.aminer links.mag"),
         (BASE, {"merged_ids": {"author": 60}}, {"max_id_change": 0.1}, "ids.authors"),
         (BASE, {"audit": BAD}, {"max_audit_fall": 0.1}, "audit.precision audit.recall"),
-        (BASE, {"edit": lambda held: {"mentions": [one | {"author_id": 1} for one in held["mentions"]]}},
+        (BASE, {"edit": lambda content: {"mentions": [row | {"author_id": 1} for row in content["mentions"]]}},
          {"max_cluster_growth": 3_000}, "cluster.authors.aminer cluster.authors.mag"),
     ],
 )  # fmt: skip
@@ -68,8 +68,8 @@ def test_each_fault_fails_its_own_gates_until_its_limit_is_raised(months, rows, 
 
 
 def test_a_new_source_does_not_switch_off_the_fill_and_audit_gates(months):
-    def no_venues(held):
-        return {"papers": [one | {"venue_id": None} if one["paper_id"] < 200 else one for one in held["papers"]]}
+    def no_venues(content):
+        return {"papers": [row | {"venue_id": None} if row["paper_id"] < 200 else row for row in content["papers"]]}
 
     for added in (ONE_ROW, records("csv", range(2_000, 4_000))):
         failed = months.add(BASE + added, edit=no_venues, link={"earlier_audit": audited(BAD)})
@@ -165,12 +165,12 @@ def test_small_losses_do_not_add_up_and_an_accepted_level_is_a_new_start(months,
     assert gate not in months.add(eroded(3))
 
 
-def test_the_audit_is_held_to_its_best(months):
+def test_the_audit_is_compared_with_its_best_value(months):
     assert months.add(BASE, audit=(0.975, 0.97, 0.979)) == set()
     assert months.add(BASE, audit=(0.96, 0.955, 0.965)) == AUDITS
 
 
-def test_an_audit_of_few_papers_may_waver(months):
+def test_an_audit_of_few_papers_may_fluctuate(months):
     assert months.add(BASE, audit=(0.9, 0.7, 0.99)) == set()
 
 
@@ -185,8 +185,8 @@ def test_a_count_passes_exactly_while_it_is_near_its_highest_accepted_level():
         retained = {}
         for _ in range(30):
             now = max(1, round(before * random.uniform(0.97, 1.02)) - random.randrange(3))
-            gate = held_to_level("loss", "", now, before, retained, 0.02)
-            passes = now >= gate.least
+            gate = level_gate("loss", "", now, before, retained, 0.02)
+            passes = now >= gate.minimum
             assert passes == (highest - now <= max(10, highest / 50))
             if passes or random.random() < 0.3:
                 retained = retained_shares([gate], () if passes else ["loss"])
@@ -200,7 +200,7 @@ def test_a_small_graph_may_lose_a_few_papers_with_all_their_authors_and_citation
     assert "loss.papers" in first.add(rows[:20])
 
 
-def test_a_source_that_changes_all_its_ids_is_a_burst_and_hides_no_lost_authors(months):
+def test_a_source_that_changes_all_its_ids_fails_the_id_gate_and_hides_no_lost_authors(months):
     renumbered = changed(BASE, "mag", range(1_400), number=lambda row: row.number + 9_000)
     assert months.add(renumbered) == months.add(renumbered + ONE_ROW) == {"ids.records.mag"}
     assert "loss.mentions.mag" in months.add(changed(renumbered, "mag", range(20_000), authors=2))
@@ -293,7 +293,7 @@ def test_the_audit_with_a_new_source_has_a_minimum(months):
     assert failed == {"audit.precision.all", "audit.recall.all"}
 
 
-def test_sources_that_hold_the_same_papers_must_link_even_without_dois(first):
+def test_sources_with_the_same_papers_must_link_even_without_dois(first):
     paged = records("aminer", range(100), page="7") + records("mag", range(100), page="7")
     for damaged in (unlinked(paged, range(100), authors=0), unlinked(paged, range(100), title="Mangled")):
         assert first.add(damaged, audit=None) == {"overlap.aminer", "overlap.mag"}
@@ -302,7 +302,7 @@ def test_sources_that_hold_the_same_papers_must_link_even_without_dois(first):
     assert first.add(paged[:100] + records("mag", range(100, 200), page="7"), audit=None) == set()
 
 
-def test_a_first_snapshot_may_have_no_giant_of_different_papers_or_people(first):
+def test_a_first_snapshot_may_have_no_oversized_cluster(first):
     assert first.add(changed(BASE, "aminer", range(250), paper=1)) == {
         "cluster.papers.aminer",
         "cluster.authors.aminer",

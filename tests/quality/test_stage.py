@@ -8,7 +8,7 @@ from oag.graph.schema.tables import TABLES
 from oag.quality.samples import gate_samples
 from oag.quality.settings import CheckSettings
 from oag.quality.stage import check
-from oag.quality.suites import Check, declared, gxe
+from oag.quality.suites import Check, gxe, table_checks
 from oag.quality.validation import validate
 from tests.frames import read_rows, write_rows
 
@@ -30,7 +30,7 @@ def test_each_kind_of_fault_is_named_with_its_rows(snapshot, tmp_path):
     rewrite(snapshot, "authorships", lambda rows: [rows[0] | {"affiliation_ids": [2**50], "author_id": None}, *rows])
     rewrite(snapshot, "paper_sources", lambda rows: rows[1:])
     with pytest.raises(
-        GateRefusal, match=r"title is filled in 90% of rows \[expect_column_values_to_not_be_null\].*\n +paper_id="
+        GateRefusal, match=r"title is filled in 90% of rows' \[expect_column_values_to_not_be_null\].*\n +paper_id="
     ):
         check(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
     failures = snapshot.report.read_text().partition('<h2 id="gates">')[2].partition("<details>")[0]
@@ -42,12 +42,14 @@ def test_each_kind_of_fault_is_named_with_its_rows(snapshot, tmp_path):
     ):  # fmt: skip
         assert claim in failures
     assert "could not be run" not in failures
+    sections = failures.split('<h3 class="failed">')[1:]
+    assert all("<table>" in section for section in sections if "accepted records" not in section)
 
 
 def test_an_empty_table_and_a_broken_check_fail(snapshot, tmp_path):
     rewrite(snapshot, "papers", lambda rows: [])
     broken = Check("authors", "broken", gxe.ExpectColumnValuesToNotBeNull(column="nosuch"))
-    results = validate(snapshot, [*declared(TABLES["papers"], CheckSettings()), broken], tmp_path / "scratch")
+    results = validate(snapshot, [*table_checks(TABLES["papers"], CheckSettings()), broken], tmp_path / "scratch")
     assert [result["claim"] for result in results if not result["passed"]] == ["is not empty", "broken"]
 
 

@@ -1,5 +1,5 @@
 from oag.etl.corrections.lines import Correction, Side
-from oag.etl.corrections.pins import pinned
+from oag.etl.corrections.pins import resolve_mentions
 from oag.etl.corrections.reading import LAST_POSITION
 from oag.etl.records import RECORDS
 from oag.graph.flows.files import scan
@@ -11,11 +11,13 @@ TAKEDOWN = Correction("drop", "author", Side("mag", "1", 2), None, 2)
 
 def test_a_correction_follows_its_person_through_a_shifted_byline(spark, tmp_path):
     def month(name, parent, *names):
-        authors = [{"position": at, "name": one} for at, one in enumerate(names, 1)]
+        authors = [{"position": position, "name": author} for position, author in enumerate(names, 1)]
         write_rows(tmp_path / name, RECORDS, [{"record": 1, "source": "mag", "source_id": "1", "authors": authors}])
-        found = pinned(scan(spark, RECORDS, tmp_path / name), [TAKEDOWN], parent and Snapshot(tmp_path / f"{parent}s"))
-        write_manifest(Snapshot(tmp_path / f"{name}s").pins, {"pins": found.pins})
-        return found.corrections[0].left.position, len(found.doubts)
+        resolved = resolve_mentions(
+            scan(spark, RECORDS, tmp_path / name), [TAKEDOWN], parent and Snapshot(tmp_path / f"{parent}s")
+        )
+        write_manifest(Snapshot(tmp_path / f"{name}s").pins, {"pins": resolved.pins})
+        return resolved.corrections[0].left.position, len(resolved.warnings)
 
     assert month("a", None, "Ada Tamm", "B. Li") == (2, 0)
     assert month("b", "a", "New First", "Ada Tamm", "Bo Li") == (3, 0)

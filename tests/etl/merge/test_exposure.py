@@ -1,4 +1,4 @@
-"""A text that a model may have read in any month is never tested on."""
+"""A text that a model may have been trained on in any month is never used for testing."""
 
 import duckdb
 import pyarrow as pa

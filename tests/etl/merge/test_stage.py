@@ -12,7 +12,7 @@ from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.stored import load_corrections, save_corrections
 from oag.etl.link import outputs as linked
 from oag.etl.link.venues.clusters import VENUE_CLUSTERS
-from oag.etl.merge.members import _items, removed_members
+from oag.etl.merge.members import _item_members, removed_members
 from oag.etl.merge.outputs import ENTITIES, PROVENANCE
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.stage import merge
@@ -165,7 +165,7 @@ def test_every_table_is_written_as_declared_and_sorted(first, second):
         assert month.result["rows"] == {table.name: len(read_rows(folder)) for table, folder in folders}
 
 
-def test_ids_are_dense_in_one_space(first):
+def test_ids_of_all_kinds_are_consecutive(first):
     assert first.sql("SELECT list(id ORDER BY id) FROM entities") == [(list(range(1, first.result["next_id"])),)]
     assert first.sql("FROM redirects") == []
 
@@ -174,7 +174,7 @@ def test_the_same_local_id_in_two_sources_is_two_records(first):
     assert first.paper["mag:1"] == first.paper["aminer:x"] != first.paper["aminer:1"]
 
 
-def test_references_resolve_within_their_source_or_by_a_doi_that_one_paper_bears(first):
+def test_references_resolve_within_their_source_or_by_a_unique_doi(first):
     edges = {("mag:1", "mag:2"), ("mag:1", "mag:3"), ("mag:1", "mag:7"), ("aminer:x", "aminer:1")}
     edges |= {("mag:2", "mag:3"), ("mag:4", "mag:5"), ("crossref:10.1000/c", "mag:50")}
     assert sorted(first.sql("FROM citations")) == sorted((first.paper[a], first.paper[b]) for a, b in edges)
@@ -256,7 +256,7 @@ def test_a_corrected_byline_moves_no_author_id(first, second):
     assert second.author["New First"] >= 1000
 
 
-def test_tombstones_tell_a_takedown_from_a_loss(first, second):
+def test_tombstones_distinguish_a_takedown_from_a_loss(first, second):
     reasons = dict(second.sql("SELECT old_id, reason FROM redirects WHERE new_id IS NULL"))
     assert reasons[first.paper["mag:9"]] == "deleted"
     assert reasons[first.paper["mag:7"]] == reasons[first.author["Yan Wang"]] == "removed"
@@ -282,7 +282,7 @@ def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it():
 def test_namesakes_that_merge_keep_a_member_for_each_earlier_id(spark, tmp_path):
     def members(*clusters):
         items = {"member": ["name:chu"] * 2, "cluster": clusters, "uses": [5, 2], "name": ["CHU"] * 2}
-        flow = _items("affiliation", stored(spark, pa.table(items), tmp_path / str(clusters)))
+        flow = _item_members("affiliation", stored(spark, pa.table(items), tmp_path / str(clusters)))
         return sorted(tuples(flow.select("member", "cluster")))
 
     assert members(1, 2) == [("name:chu", 1), ("name:chu#2", 2)]

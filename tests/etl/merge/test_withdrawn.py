@@ -5,13 +5,13 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from oag.etl.merge.ids import assign
-from oag.etl.merge.outputs import KINDS
+from oag.etl.merge.ids import assign_ids
 from oag.etl.merge.registry import Registry
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.graph.flows.flow import flow_of
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
+from oag.graph.schema.entities import ID_KINDS
 from oag.graph.schema.tables import TEXT
 from tests.frames import read_rows
 
@@ -23,37 +23,37 @@ def build(spark, lake, name, parent, clusters):
     """Each word is a cluster of every kind, and each letter a member. Returns the members' ids, and the redirects."""
     rows = [
         {"kind": kind, "member": member, "cluster": number, "weight": 1}
-        for kind in KINDS
+        for kind in ID_KINDS
         for number, word in enumerate(clusters.split())
         for member in word
     ]
     snapshot, published = lake.snapshot(name), lake.history()
-    first_free = max((one.manifest["merge"]["next_id"] for one in published), default=1)
+    first_free = max((item.manifest["merge"]["next_id"] for item in published), default=1)
     before = Registry.load(spark, lake.snapshot(parent).registry) if parent else Registry.empty(spark)
     before = with_withdrawn_ids(spark, before, published, first_free)
     members = flow_of(spark, pa.Table.from_pylist(rows))
-    after = assign(members, NOTHING, before, first_free, MergeSettings(), lake.scratch / name).registry
+    after = assign_ids(members, NOTHING, before, first_free, MergeSettings(), lake.scratch / name).registry
     after.save(snapshot.registry)
     write_manifest(snapshot.path / MANIFEST, {"merge": {"next_id": after.next_id}})
     claims, retired = (read_rows(snapshot.registry / table) for table in ("claims", "retired"))
-    held = [((one["kind"], one["member"]), one["id"]) for one in claims if one["standing"] == "held"]
-    redirects = {one["old_id"]: one["new_id"] for one in retired}
+    held = [((item["kind"], item["member"]), item["id"]) for item in claims if item["standing"] == "held"]
+    redirects = {item["old_id"]: item["new_id"] for item in retired}
     assert len(held) == len(rows)
-    assert sorted([*{number for _, number in held}, *(one["old_id"] for one in retired)]) == list(
+    assert sorted([*{number for _, number in held}, *(item["old_id"] for item in retired)]) == list(
         range(1, after.next_id)
     )
     return dict(held), redirects
 
 
-def test_they_follow_their_members_and_are_never_live_again(spark, tmp_path):
+def test_withdrawn_ids_follow_their_members_and_are_never_live_again(spark, tmp_path):
     lake = Lake.at(tmp_path)
     may, _ = build(spark, lake, "may", None, "a b")
     june, _ = build(spark, lake, "june", "may", "a b c d e")
     again, redirects = build(spark, lake, "again", "may", "a bc d")
     july, later = build(spark, lake, "july", "again", "a b c d e")
-    for kind in KINDS:
-        assert [redirects[june[kind, one]] for one in "cde"] == [may[kind, "b"], again[kind, "d"], None]
-        assert [later[june[kind, one]] for one in "cde"] == [july[kind, one] for one in "cde"]
+    for kind in ID_KINDS:
+        assert [redirects[june[kind, item]] for item in "cde"] == [may[kind, "b"], again[kind, "d"], None]
+        assert [later[june[kind, item]] for item in "cde"] == [july[kind, item] for item in "cde"]
 
     shutil.rmtree(lake.snapshot("july").registry)
     restored, redirects = build(spark, lake, "restored", "june", "a b c d e")

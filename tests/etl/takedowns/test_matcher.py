@@ -1,4 +1,4 @@
-"""The rules of takedowns on literal records: a graph in which the subject is named, and then later dumps."""
+"""Test the matching rules on literal records: first a graph in which the subject is named, and then later dumps."""
 
 from dataclasses import replace
 
@@ -9,10 +9,10 @@ from oag.etl.corrections.fingerprint import Fingerprint, Trait
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.pairs import with_exemptions
 from oag.etl.records import AUTHOR, RECORDS
-from oag.etl.takedowns.matcher import LOOKALIKE_RULES, RULES, Matcher
-from oag.etl.takedowns.rejects import digests_of, without_quotes
+from oag.etl.takedowns.matcher import RULES, SNAPSHOT_RULES, Matcher
+from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.etl.takedowns.resolving import exact_fingerprint
-from oag.etl.takedowns.search import learnt_from, with_fingerprint
+from oag.etl.takedowns.search import fingerprint_from, with_fingerprint
 from oag.graph.schema.tables import LONG
 
 TITLE = "Quillwort sediments of alpine tarns: a survey, part 1"
@@ -32,21 +32,21 @@ def record(name, title, *authors, year=2015, **values):
 
 def learn(line, rows, schema=RECORDS.arrow, rules=RULES):
     found = Matcher([line], rules).matches(pa.Table.from_pylist(rows, schema))
-    return with_fingerprint(line, learnt_from(line.kind, found.to_pylist()))
+    return with_fingerprint(line, fingerprint_from(line.kind, found.to_pylist()))
 
 
 def taken_down(kind, graph):
     line = Correction("remove", kind, Side(id=1), None, 2, fingerprint=Fingerprint(ids=frozenset({1})))
     for _ in range(2):
-        line = learn(line, graph, PUBLISHED, LOOKALIKE_RULES)
+        line = learn(line, graph, PUBLISHED, SNAPSHOT_RULES)
     return line
 
 
-def left(line, rows):
+def remaining_names(line, rows):
     """The names that stay in each record that stays."""
-    while (learnt := learn(line, rows)).fingerprint != line.fingerprint:
-        line = learnt
-    kept = Matcher([line]).without(pa.Table.from_pylist(rows, RECORDS.arrow)).to_pylist()
+    while (extended := learn(line, rows)).fingerprint != line.fingerprint:
+        line = extended
+    kept = Matcher([line]).remove_subjects(pa.Table.from_pylist(rows, RECORDS.arrow)).to_pylist()
     return {f"{row['source']}:{row['source_id']}": [one["name"] for one in row["authors"] or ()] for row in kept}
 
 
@@ -70,8 +70,8 @@ def paper():
         record("mag:1", "A title that its source has rewritten", "Ada Tamm", "Bo Li"),
     ],
 )
-def test_a_paper_is_known_under_another_id_or_in_another_source(paper, row):
-    assert left(paper, [row]) == {}
+def test_a_paper_is_recognised_under_another_id_or_in_another_source(paper, row):
+    assert remaining_names(paper, [row]) == {}
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_paper_is_known_under_another_id_or_in_another_source(paper, row):
     ],
 )
 def test_other_papers_stay(paper, row):
-    assert len(left(paper, [row])) == 1
+    assert len(remaining_names(paper, [row])) == 1
 
 
 def test_a_generic_title_takes_only_its_own_editorial():
@@ -97,7 +97,7 @@ def test_a_generic_title_takes_only_its_own_editorial():
         record("csv:year", "Editorial", "Ada Tamm", year=2016),
         record("csv:unsigned", "Editorial"),
     ]
-    assert set(left(line, rows)) == {"csv:page", "csv:year", "csv:unsigned"}
+    assert set(remaining_names(line, rows)) == {"csv:page", "csv:year", "csv:unsigned"}
 
 
 def test_a_wrong_doi_does_not_lead_on_to_its_own_paper(paper):
@@ -105,7 +105,7 @@ def test_a_wrong_doi_does_not_lead_on_to_its_own_paper(paper):
         record("mag:1", TITLE, "Ada Tamm", "Bo Li", doi="10.1000/other"),
         record("dblp:other", "Lichens on roofs", "Ada Tamm", doi="10.1000/other"),
     ]
-    assert set(left(paper, rows)) == {"dblp:other"}
+    assert set(remaining_names(paper, rows)) == {"dblp:other"}
 
 
 def graph_of(*people):
@@ -118,7 +118,7 @@ def graph_of(*people):
     ]
 
 
-def test_a_rare_name_goes_wherever_it_is_printed():
+def test_a_rare_name_is_removed_wherever_it_occurs():
     line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
     rows = [
         record("csv:1", "Study number 0 of mosses", "Ada Tamm", "Bob Quillfeather"),
@@ -127,10 +127,10 @@ def test_a_rare_name_goes_wherever_it_is_printed():
         record("csv:4", "Something else again", "Quillfeather Robert", "Edith Quillfeather"),
     ]
     names = {"csv:1": ["Ada Tamm"], "csv:2": ["Ada Tamm"], "csv:3": ["Ines Paz"], "csv:4": ["Edith Quillfeather"]}
-    assert left(line, rows) == names
+    assert remaining_names(line, rows) == names
 
 
-def test_a_common_name_goes_by_its_papers_ids_and_coauthors_and_namesakes_stay():
+def test_a_common_name_is_matched_by_papers_ids_and_coauthors_and_namesakes_stay():
     line = taken_down("author", graph_of(("Wei Wang", 1, "Ada Tammisto"), ("Wei Wang", 2, "Ines Paz")))
     own, lumped = ("Wei Wang", {"source_id": "own"}), ("Wei Wang", {"source_id": "all"})
     rows = [
@@ -143,14 +143,18 @@ def test_a_common_name_goes_by_its_papers_ids_and_coauthors_and_namesakes_stay()
         record("openalex:unknown", "A third new thing", lumped),
         record("aminer:reused", "A fourth new thing", ("Anna Wang", {"source_id": "own"})),
     ]
-    stay = {name for name, byline in left(line, rows).items() if any("Wang" in one for one in byline)}
+    stay = {name for name, byline in remaining_names(line, rows).items() if any("Wang" in one for one in byline)}
     assert stay == {"openalex:namesake", "openalex:unknown", "aminer:reused"}
 
 
 def test_a_namesake_in_the_same_byline_stays_also_once_the_person_is_purged():
     line = taken_down("author", graph_of(("Y. Wang", 1, "Y. Wang")))
     row = record("dblp:a", "Study number 0 of mosses", "Y. Wang", "Y. Wang")
-    assert left(line, [row]) == left(line, [row | {"authors": row["authors"][1:]}]) == {"dblp:a": ["Y. Wang"]}
+    assert (
+        remaining_names(line, [row])
+        == remaining_names(line, [row | {"authors": row["authors"][1:]}])
+        == {"dblp:a": ["Y. Wang"]}
+    )
 
 
 def test_a_different_line_keeps_a_later_namesake_in_every_source():
@@ -158,32 +162,32 @@ def test_a_different_line_keeps_a_later_namesake_in_every_source():
     rows = [record(name, "Something quite new", "Robert Quillfeather") for name in ("csv:1", "dblp:1")]
     line = learn(line, rows)
     apart = Correction("different", "author", Side(id=1), Side("csv", "1", 1), 2)
-    assert not any(left(line, rows).values())
+    assert not any(remaining_names(line, rows).values())
     exempted = learn(with_exemptions(line, [apart]), rows)
-    assert all(left(exempted, rows).values())
-    assert not any(left(with_exemptions(exempted, []), rows).values())
+    assert all(remaining_names(exempted, rows).values())
+    assert not any(remaining_names(with_exemptions(exempted, []), rows).values())
 
 
 def test_initials_alone_count_only_in_the_persons_years_and_without_a_namesake():
     line = taken_down("author", graph_of(("Ada Varnoke", 1, "Bo Li")))
     recent, old = (record(f"csv:{year}", f"On the year {year}", "A. Varnoke", year=year) for year in (2019, 1952))
-    assert left(line, [recent, old]) == {"csv:2019": [], "csv:1952": ["A. Varnoke"]}
-    assert all(left(line, [recent, record("csv:other", "On other things", "Anton Varnoke")]).values())
+    assert remaining_names(line, [recent, old]) == {"csv:2019": [], "csv:1952": ["A. Varnoke"]}
+    assert all(remaining_names(line, [recent, record("csv:other", "On other things", "Anton Varnoke")]).values())
 
 
-def test_a_member_goes_whatever_its_own_title_and_doi_and_is_known_by_them_later():
+def test_a_member_with_another_title_and_doi_is_removed_and_later_recognised_by_them():
     members = [record(name, TITLE, "Ada Tamm", doi="10.1000/a", paper_id=1) for name in ("mag:1", "aminer:1")]
     own = record("aminer:1", "The title that another source gives", "Ada Tamm", doi="10.1000/b", year=2005)
     line = learn(taken_down("paper", members), [own])
     reused = record("aminer:1", "The paper that now has its id", "Ada Tamm", doi="10.1000/c")
-    assert set(left(line, [own | {"source_id": "2"}, reused])) == {"aminer:1"}
+    assert set(remaining_names(line, [own | {"source_id": "2"}, reused])) == {"aminer:1"}
 
 
-def test_an_address_that_prints_the_name_goes_too():
+def test_an_affiliation_that_contains_the_name_is_removed_too():
     line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
     places = [{"printed": "R. Quillfeather and A. Tamm are with Tartu"}, {"printed": "Quillfeather Hall, Ulm"}]
     row = record("csv:1", "Study number 0 of mosses", "Robert Quillfeather", ("Ada Tamm", {"affiliations": places}))
-    [kept] = Matcher([line]).without(pa.Table.from_pylist([row], RECORDS.arrow)).to_pylist()
+    [kept] = Matcher([line]).remove_subjects(pa.Table.from_pylist([row], RECORDS.arrow)).to_pylist()
     assert [one["printed"] for author in kept["authors"] for one in author["affiliations"]] == [
         "Quillfeather Hall, Ulm"
     ]
@@ -194,7 +198,7 @@ def test_drop_takes_only_what_it_names():
 
     def dropped(kind, side):
         line = Correction("drop", kind, side, None, 2)
-        return left(replace(line, fingerprint=exact_fingerprint(line, side)), rows)
+        return remaining_names(replace(line, fingerprint=exact_fingerprint(line, side)), rows)
 
     whole = {"aminer:1": ["Ada Tamm", "Bo Li"]}
     assert dropped("paper", Side("mag", "1")) == whole
@@ -211,7 +215,7 @@ def test_rejects_that_quote_a_subject_lose_their_text(paper):
         "1\t\t10.1000/a",
     ]
     rejects = pa.table({"raw": [*quoting, "Alpine lakes, by Ada Tamm", None]})
-    raws = without_quotes(digests_of([paper, person]), rejects)["raw"].to_pylist()
+    raws = redact_rejects(takedown_digests([paper, person]), rejects)["raw"].to_pylist()
     assert list(filter(None, raws)) == ["Alpine lakes, by Ada Tamm"]
 
 

@@ -1,4 +1,4 @@
-"""Stored registries name mentions as these expressions of Spark's do."""
+"""Member names must stay equal to those that release 8b17508 computed with these Spark expressions."""
 
 import unicodedata
 from random import Random
@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from oag.etl.mentions import SIGNED, tagged_mentions
+from oag.etl.mentions import BYLINE_COLUMNS, named_mentions
 from oag.etl.records import RECORDS
 from tests.frames import frame
 
@@ -39,7 +39,7 @@ def test_members_are_named_as_in_the_first_format(spark):
     number = F.row_number().over(Window.partitionBy("record", short).orderBy("name", "position"))
     member = F.format_string("mag:%d#%s", "record", F.hex(F.xxhash64(short, number)))
     expected = mentions.select("record", "position", member).collect()
-    found = tagged_mentions(pa.Table.from_pylist(rows, RECORDS.arrow).select(SIGNED))
+    found = named_mentions(pa.Table.from_pylist(rows, RECORDS.arrow).select(BYLINE_COLUMNS))
     assert list(zip(*found.select(["record", "position", "member"]).to_pydict().values(), strict=True)) == sorted(
         expected
     )

@@ -1,4 +1,4 @@
-"""Which of the things that corrections name are in the dumps."""
+"""Check which of the things that corrections name are in the parsed records."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -18,33 +18,38 @@ _COLUMNS = {
     "venue": ("venue.source_id", "venue.name"),
     "affiliation": ("authors.affiliations",),
 }
+"""The columns of a record that can name each kind, in addition to the record's own id."""
 _FOUND = pa.schema([("kind", TEXT), ("side", TEXT)])
 
 
-def present(records: Stored, subjects: Collection[Subject]) -> set[Subject]:
+def subjects_in_records(records: Stored, subjects: Collection[Subject]) -> set[Subject]:
+    """Return the subjects that occur in at least one record."""
     if not subjects:
         return set()
     kinds = {kind for kind, _ in subjects}
     wanted = {kind: [str(side.folded) for other, side in subjects if other == kind] for kind in kinds}
     columns = records.select("source", "source_id", *(column for kind in wanted for column in _COLUMNS[kind]))
-    found = {(row["kind"], row["side"]) for row in columns.map(partial(_found, wanted), _FOUND).collect().to_pylist()}
+    rows = columns.map(partial(_find_sides, wanted), _FOUND).collect().to_pylist()
+    found = {(row["kind"], row["side"]) for row in rows}
     return {(kind, side) for kind, side in subjects if (kind, str(side.folded)) in found}
 
 
-def _found(wanted: dict[str, list[str]], records: pa.Table) -> pa.Table:
+def _find_sides(wanted: dict[str, list[str]], records: pa.Table) -> pa.Table:
+    """Return `kind, side` for each of the wanted sides that occurs in a batch of records."""
     rows = []
     for kind, sides in wanted.items():
-        for names in _names(kind, records):
-            distinct = names.drop_null().unique()
+        for texts in _side_texts(kind, records):
+            distinct = texts.drop_null().unique()
             found = set(distinct.filter(pc.is_in(distinct, pa.array(sides))).to_pylist())
             if kind == "affiliation":  # A line may name one of the institutions in a longer address.
                 parts = (side for side in sides if side.startswith("text:"))
-                found |= {one for one in parts if pc.match_substring(distinct, one.removeprefix("text:")).true_count}
+                found |= {part for part in parts if pc.match_substring(distinct, part.removeprefix("text:")).true_count}
             rows += [{"kind": kind, "side": side} for side in found]
     return pa.Table.from_pylist(rows, _FOUND)
 
 
-def _names(kind: str, records: pa.Table) -> Iterator[pa.Array]:
+def _side_texts(kind: str, records: pa.Table) -> Iterator[pa.Array]:
+    """Yield arrays of all the ways in which a side can name something of this kind in the records."""
     source, source_id = (records[name].combine_chunks() for name in ("source", "source_id"))
     if kind == "paper":
         yield concat(source, ":", source_id)
@@ -59,7 +64,7 @@ def _names(kind: str, records: pa.Table) -> Iterator[pa.Array]:
         yield concat("orcid:", authors.field("orcid"))
     else:
         rows, authors = flat(records["authors"])
-        signed, places = flat(authors.field("affiliations"))
-        yield concat(source.take(rows[signed]), ":", places.field("source_id"))
-        yield concat("ror:", places.field("ror"))
-        yield from (concat("text:", folded(places.field(name).fill_null(""))) for name in ("printed", "name"))
+        author_rows, affiliations = flat(authors.field("affiliations"))
+        yield concat(source.take(rows[author_rows]), ":", affiliations.field("source_id"))
+        yield concat("ror:", affiliations.field("ror"))
+        yield from (concat("text:", folded(affiliations.field(name).fill_null(""))) for name in ("printed", "name"))

@@ -7,7 +7,7 @@ import pytest
 
 from oag.graph.lake.layout import Lake
 from tests.lakes import build, cli, paper_ids, query
-from tests.oag.takedown_world import VENUES, World, files_with
+from tests.oag.pipeline.takedown_world import VENUES, World, files_with
 
 SEEDS = [pytest.param(seed, marks=pytest.mark.acceptance if seed else pytest.mark.slow) for seed in range(4)]
 LENIENT = ("--set=check.max_id_change=1", "--set=ingest.max_reject_share=1", "--set=shards.min_papers=1")
@@ -18,7 +18,7 @@ class Months:
         self.home, self.lake, self.world = home, home / "lake", World(seed)
         self.papers = self.world.random.sample(self.world.papers[:30], 3)
         self.people = self.world.random.sample(self.world.people, 3)
-        self.told = []
+        self.logs = []
         ids = self.world.write(home / "m1", 1)
         self.build("m1", f"remove,paper,aminer:p{ids[self.papers[0].word]},", until="shards")
         self.world.write(home / "m2", 2)
@@ -40,7 +40,7 @@ class Months:
     def build(self, name, *lines, flags=(), until="publish"):
         (self.home / f"{name}.csv").write_text("\n".join(("action,kind,left,right", *lines)))
         flags = (f"--snapshot={name}", f"--corrections={self.home / name}.csv", *LENIENT, *flags)
-        self.told.append(build(self.lake, self.home / name, *flags, until=until).err)
+        self.logs.append(build(self.lake, self.home / name, *flags, until=until).err)
 
     @property
     def words(self):
@@ -62,14 +62,14 @@ def bylines(lake, snapshot=None):
     return dict(rows)
 
 
-def done(lake, *arguments):
+def run_ok(lake, *arguments):
     outcome = cli(*arguments, "--lake", lake)
     assert outcome.status == 0, outcome.err
     return outcome
 
 
 def remains(lake):
-    return {row["may_remain_in"] for row in json.loads(done(lake, "takedowns", "--format=json").out)}
+    return {row["may_remain_in"] for row in json.loads(run_ok(lake, "takedowns", "--format=json").out)}
 
 
 @pytest.fixture(scope="module", params=SEEDS)
@@ -78,9 +78,9 @@ def months(spark, tmp_path_factory, request):
 
 
 @pytest.fixture(scope="module")
-def collected(months):
-    lake = shutil.copytree(months.lake, months.home / "collected")
-    done(lake, "gc")
+def purged(months):
+    lake = shutil.copytree(months.lake, months.home / "purged")
+    run_ok(lake, "gc")
     return lake
 
 
@@ -93,25 +93,25 @@ def test_one_line_takes_down_the_whole_paper_or_person_and_nothing_else(months):
 
 
 def test_the_run_lists_what_it_removed_and_the_lines_accumulate(months):
-    assert f"({months.papers[2].title}); records: aminer 1, csv 1, dblp 1, mag 1" in months.told[2]
-    listed = done(months.lake, "corrections", "--format=csv").out.splitlines()
+    assert f"({months.papers[2].title}); records: aminer 1, csv 1, dblp 1, mag 1" in months.logs[2]
+    listed = run_ok(months.lake, "corrections", "--format=csv").out.splitlines()
     assert [line.rpartition(",")[2] for line in listed] == ["since", "m1", "m2", "m2", "m3", "m3", "m3", "m3"]
 
 
-def test_after_gc_no_file_of_the_lake_holds_them(months, collected):
+def test_after_gc_no_file_of_the_lake_contains_the_subjects(months, purged):
     holding = {"/".join(file.split("/")[:2]) for file in files_with(months.lake, months.words)}
     assert {"snapshots/m1", "snapshots/m2", "shards/m1"} < holding <= remains(months.lake)
-    assert files_with(collected, months.words) == []
-    named = files_with(collected, [VENUES[1].lower()])  # A venue's name stays in its line and in the registry.
+    assert files_with(purged, months.words) == []
+    named = files_with(purged, [VENUES[1].lower()])  # A venue's name stays in its line and in the registry.
     assert {file.split("/")[2].partition(".")[0] for file in named} == {"corrections", "manifest", "registry"}
-    assert remains(collected) == {None}
-    assert "purge" not in done(collected, "gc").out
+    assert remains(purged) == {None}
+    assert "purge" not in run_ok(purged, "gc").out
 
 
-def test_purged_snapshots_keep_all_else_and_stay_consistent(months, collected):
-    done(collected, "verify", "--all")
+def test_purged_snapshots_keep_all_else_and_stay_consistent(months, purged):
+    run_ok(purged, "verify", "--all")
     for month in (1, 2):
-        assert bylines(collected, f"m{month}") == months.expected(month)
+        assert bylines(purged, f"m{month}") == months.expected(month)
         wrong = """
             SELECT paper_id FROM papers WHERE n_citations != (SELECT count(*) FROM citations WHERE cited_id = paper_id)
             UNION SELECT author_id FROM authors a
@@ -119,22 +119,22 @@ def test_purged_snapshots_keep_all_else_and_stay_consistent(months, collected):
             UNION SELECT author_id FROM mentions ANTI JOIN author_measures USING (author_id)
             UNION SELECT paper_id FROM families ANTI JOIN papers USING (paper_id)
         """
-        assert query(collected, wrong, f"m{month}") == []
-    (gone, *_) = set(paper_ids(months.lake, "m2").values()) - set(paper_ids(collected, "m2").values())
-    assert query(collected, f"SELECT new_id, reason FROM redirects WHERE old_id = {gone}", "m2") == [(None, "removed")]
+        assert query(purged, wrong, f"m{month}") == []
+    (gone, *_) = set(paper_ids(months.lake, "m2").values()) - set(paper_ids(purged, "m2").values())
+    assert query(purged, f"SELECT new_id, reason FROM redirects WHERE old_id = {gone}", "m2") == [(None, "removed")]
 
 
-def test_a_rollback_never_serves_them_again(months, tmp_path):
+def test_a_rollback_does_not_bring_the_subjects_back(months, tmp_path):
     lake = shutil.copytree(months.lake, tmp_path / "lake")
-    done(lake, "rollback", "m1")
+    run_ok(lake, "rollback", "m1")
     assert files_with(lake / "snapshots/m1", months.words) == []
     assert not Lake.at(lake).shards("m1").exists()
     build(lake, months.home / "m2", "--snapshot=again", *LENIENT)
     assert bylines(lake) == months.expected(2)
 
 
-def test_restore_brings_a_paper_back_after_gc(months, collected, tmp_path):
-    lake, paper = shutil.copytree(collected, tmp_path / "lake"), months.papers[2]
+def test_restore_brings_a_paper_back_after_gc(months, purged, tmp_path):
+    lake, paper = shutil.copytree(purged, tmp_path / "lake"), months.papers[2]
     named = f"SELECT paper_id FROM papers WHERE title ILIKE '{paper.title}'"
     [(paper_id,)] = query(months.lake, named, "m2")
     (tmp_path / "c.csv").write_text(f"action,kind,left,right\nrestore,paper,{paper_id},\n")

@@ -1,4 +1,4 @@
-"""Three months of the pitfalls' rows through `oag run`: as they come, with corrections, and with most of them lost."""
+"""Run three months of the rows in `pitfalls.py`: unchanged, then with corrections, and then with most of them lost."""
 
 import shutil
 
@@ -9,7 +9,7 @@ from oag.graph.schema.metrics import MEASURES
 from oag.graph.schema.tables import TABLES
 from oag.pipeline.failures import accepted
 from tests.lakes import author_ids, build, cli, paper_ids, query
-from tests.oag.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
+from tests.oag.pipeline.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
 
 pytestmark = pytest.mark.slow
 
@@ -107,13 +107,13 @@ def test_a_preprint_is_family_to_the_first_published_version(first):
     assert first.sql("SELECT n_papers FROM authors WHERE name = 'Ivo Sepp'") == [(2,)]
 
 
-def test_a_preprint_that_only_its_venue_shows_is_one_until_a_curator_unties_it(first, second):
+def test_a_preprint_known_only_by_its_venue_is_in_the_family_until_a_curator_detaches_it(first, second):
     assert first.value("kind", "aminer:early") == "preprint"
     assert first.value("family_id", "aminer:early") == first.value("family_id", "dblp:late")
     assert second.value("family_id", "aminer:early") != second.value("family_id", "dblp:late")
 
 
-def test_two_names_on_one_paper_that_a_curator_joins_take_one_place(first, second):
+def test_two_names_on_one_paper_that_a_curator_joins_share_one_position(first, second):
     count = "SELECT count(*) FROM authorships WHERE paper_id = {}"
     assert [one.sql(count.format(one.paper["dblp:wed"])) for one in (first, second)] == [[(3,)], [(2,)]]
 
@@ -135,7 +135,7 @@ def test_a_common_name_alone_joins_nobody(first):
     assert "only a common name" in first.explain("aminer:wang1#1", "aminer:wang2#1")
 
 
-def test_dblp_numbers_part_people_and_aliases_join_them(first):
+def test_dblp_numbers_separate_people_and_aliases_join_them(first):
     assert first.author["dblp:guo1#1"] == first.author["dblp:guo3#1"] != first.author["dblp:guo2#1"]
     assert first.author["dblp:alias1#1"] == first.author["dblp:alias2#1"]
 
@@ -175,7 +175,7 @@ def test_a_word_added_to_a_title_makes_another_paper(first):
     assert first.papers("aminer:added1", "aminer:added2") == 2
 
 
-def test_a_misspelt_or_turned_name_finds_its_person(first):
+def test_a_misspelt_or_reordered_name_finds_its_person(first):
     assert first.author["aminer:slip1#1"] == first.author["aminer:slip3#1"] == first.author["aminer:slip4#1"]
 
 
@@ -185,7 +185,7 @@ def test_spellings_are_one_institution_and_a_campus_is_not_another(first):
     assert [first.institution(f"aminer:{key}")[1] for key in ("davis", "tartu")] == ["US", "EE"]
 
 
-def test_venues_and_institutions_obey_corrections(second):
+def test_corrections_apply_to_venues_and_institutions(second):
     assert second.value("venue_id", "aminer:moss1") == second.value("venue_id", "aminer:moss2")
     assert second.institution("aminer:tartu") != second.institution("aminer:tartu2")
 

@@ -1,4 +1,4 @@
-"""A random world of papers and people with unique made-up words, printed by four sources under ever new ids."""
+"""A random set of papers and people with unique made-up words, written by four sources under new ids each month."""
 
 import csv
 import json
@@ -44,7 +44,7 @@ class World:
         return "".join(self.random.choice("bdfgklmprstv") + self.random.choice("aiou") for _ in range(5))
 
     def write(self, folder, month):
-        """Returns the ids of the month. They are the same numbers each month, dealt out anew."""
+        """Write a month's dumps, and return their ids. Each month shuffles the same numbers."""
         papers = [paper for paper in self.papers if paper.month <= month]
         things = [*(paper.word for paper in self.papers), *self.people]
         ids = dict(zip(things, self.random.sample(range(1000, 1000 + len(things)), len(things)), strict=True))
@@ -52,23 +52,31 @@ class World:
         write_mag(
             folder / "mag",
             Papers=[
-                {"PaperId": ids[one.word], "OriginalTitle": one.title, "Year": 2015, "Doi": one.doi or ""}
-                for one in papers
+                {"PaperId": ids[paper.word], "OriginalTitle": paper.title, "Year": 2015, "Doi": paper.doi or ""}
+                for paper in papers
             ],
             Authors=[{"AuthorId": ids[name], "DisplayName": name} for name in self.people],
             PaperAuthorAffiliations=[
-                {"PaperId": ids[one.word], "AuthorId": ids[name], "AuthorSequenceNumber": at, "OriginalAuthor": name}
-                for one in papers
-                for at, name in enumerate(one.authors, 1)
+                {
+                    "PaperId": ids[paper.word],
+                    "AuthorId": ids[name],
+                    "AuthorSequenceNumber": position,
+                    "OriginalAuthor": name,
+                }
+                for paper in papers
+                for position, name in enumerate(paper.authors, 1)
             ],
             PaperReferences=[
-                {"PaperId": ids[one.word], "PaperReferenceId": ids[papers[one.number // 2].word]} for one in papers[1:]
+                {"PaperId": ids[paper.word], "PaperReferenceId": ids[papers[paper.number // 2].word]}
+                for paper in papers[1:]
             ],
         )
-        records = [dblp_record(f"j/{ids[one.word]}", authors=one.authors, title=one.title, year=2015) for one in papers]
+        records = [
+            dblp_record(f"j/{ids[paper.word]}", authors=paper.authors, title=paper.title, year=2015) for paper in papers
+        ]
         write_dblp(folder / "dblp/dblp.xml", records)
         with (folder / "list.csv").open("w", newline="") as file:
-            rows = [(one.title.upper(), "; ".join(map(initials, one.authors)), one.doi) for one in papers]
+            rows = [(paper.title.upper(), "; ".join(map(initials, paper.authors)), paper.doi) for paper in papers]
             csv.writer(file).writerows([("Title", "Authors", "DOI"), *rows])
         return ids
 
@@ -92,7 +100,7 @@ def initials(name):
 
 
 def files_with(folder, words):
-    """Each file under the folder that holds one of the words, in any case and however it is packed."""
+    """Each file under the folder that contains one of the words, in any case, even if it is compressed."""
     texts = {file: _text(file).lower() for file in folder.rglob("*") if file.is_file()}
     return sorted(str(file.relative_to(folder)) for file, text in texts.items() if any(word in text for word in words))
 

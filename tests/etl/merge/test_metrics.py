@@ -1,4 +1,4 @@
-"""The measures against plain Python."""
+"""Compare the metrics with a plain Python implementation."""
 
 from collections import Counter, defaultdict
 
@@ -56,7 +56,7 @@ def test_authors(library):
 
 
 @pytest.mark.parametrize("edges", [[], [(1, 2), (1, 3), (2, 3), (4, 3), (3, 5), (4, 5), (1, 5)]])
-def test_many_tasks_give_what_one_does(spark, tmp_path, edges):
+def test_distributed_pagerank_equals_that_of_one_task(spark, tmp_path, edges):
     nodes = stored(spark, pa.table({"id": range(1, 7)}), tmp_path / "nodes")
     ends = {name: pa.array([edge[at] for edge in edges], pa.int64()) for at, name in enumerate(("citing", "cited"))}
     cited = stored(spark, pa.table(ends), tmp_path / "edges")

@@ -1,0 +1,31 @@
+"""DuckDB expressions that compare spellings and judge their quality. Each function takes and returns SQL."""
+
+from oag.graph.duckdb.connection import literal
+
+_MOJIBAKE = literal("\ufffd|[ÃÂ][\u0080-\u00bf]|â€|\\p{L}\\?\\p{Ll}|&#?\\w+;")
+
+
+def matches(text: str, pattern: str) -> str:
+    return f"regexp_matches({text}, {literal(pattern)})"
+
+
+def remove_matches(text: str, pattern: str) -> str:
+    return f"regexp_replace({text}, {literal(pattern)}, '', 'g')"
+
+
+def letters_only(text: str) -> str:
+    """Keep only the unaccented, lower-case letters and digits.
+
+    Spaces are removed first because that is fast, and leaves nothing for the regular expression in most texts.
+    """
+    return remove_matches(f"replace(plain({text}), ' ', '')", r"[^\p{L}\p{N}]+")
+
+
+def is_mixed_case(text: str) -> str:
+    """Test that the text is neither all in capitals nor all in lower case."""
+    return f"({text} != upper({text}) AND {text} != lower({text}))"
+
+
+def is_well_encoded(text: str) -> str:
+    """Test that the text shows no sign of a wrong encoding, such as `MÃ¼ller`, `M?ller` or `M&uuml;ller`."""
+    return f"(NOT regexp_matches({text}, {_MOJIBAKE}))"
