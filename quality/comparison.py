@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from oag.graph.duckdb.connection import literal, over_parquet, parquet
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.schema.entities import CORE
+from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
 from oag.quality.profile import PAPER_COLUMNS
 
 REGISTRY_COLUMNS = ("country", "ror")
@@ -21,7 +21,7 @@ REGISTRY_COLUMNS = ("country", "ror")
 FILL_COLUMNS = (*PAPER_COLUMNS, "authors", "fields", *REGISTRY_COLUMNS)
 SPARSE_FILL = 0.1
 """If the old records' fill rate is no higher than this, as for DBLP's references, new records need no values."""
-_COMPARED_TABLES = (*CORE, "mentions", "paper_sources", "paper_fields")
+_EDGE_TABLES = ("authorships", "citations", "mentions", "paper_sources", "paper_fields")
 _CHANGES = """
     CREATE TABLE gone AS FROM old_paper_sources ANTI JOIN paper_sources USING (source, source_id);
     CREATE TABLE removed AS SELECT old_id AS id FROM redirects WHERE reason = 'removed';
@@ -115,7 +115,7 @@ def expected_fill(filled: int, rows: int, new: int) -> float:
 
 def add_parent_views(db: DuckDBPyConnection, parent: Snapshot) -> None:
     """Create views of the parent's tables, named `old_papers` and so on."""
-    for name in _COMPARED_TABLES:
+    for name in (*(TABLE_OF[kind] for kind in LINKED_KINDS), *_EDGE_TABLES):
         db.execute(f"CREATE VIEW old_{name} AS FROM {parquet(parent.table(name))}")
 
 
@@ -200,13 +200,14 @@ def _count_fill(db: DuckDBPyConnection) -> dict[str, Fill]:
         for name in map('"{}"'.format, FILL_COLUMNS)
     )
     groups = db.execute(f"""
-        WITH sourced AS (
+        WITH grouped AS (
             SELECT paper_id, list_sort(list(source)) AS sources
             FROM (SELECT DISTINCT paper_id, source FROM paper_sources SEMI JOIN old_sources USING (source))
             ANTI JOIN changed ON id = paper_id GROUP BY 1
         )
         SELECT count(was.paper_id), count(*) - count(was.paper_id), {counts}
-        FROM sourced JOIN ({_has_values("")}) now USING (paper_id) LEFT JOIN ({_has_values("old_")}) was USING (paper_id)
+        FROM grouped JOIN ({_has_values("")}) now USING (paper_id)
+        LEFT JOIN ({_has_values("old_")}) was USING (paper_id)
         GROUP BY sources ORDER BY sources
     """).fetchall()
     fill = {}
@@ -233,7 +234,7 @@ def _has_values(old: str) -> str:
             FROM (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM bylines)
             JOIN (FROM {old}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
         )
-        SELECT paper_id, {flags}, venue_id NOTNULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
+        SELECT paper_id, {flags}, venue_id IS NOT NULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
         FROM {old}papers LEFT JOIN removed ON id = venue_id LEFT JOIN located USING (paper_id)
         LEFT JOIN (SELECT DISTINCT paper_id, true AS authors FROM bylines) USING (paper_id)
         LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {old}paper_fields) USING (paper_id)
