@@ -166,11 +166,11 @@ def _count_links(db: DuckDBPyConnection) -> dict[str, Counts]:
         CREATE TABLE ignored AS FROM excused UNION SELECT paper_id FROM gone SEMI JOIN common USING (source)
     """)
     query = """
-        WITH sourced AS (
+        WITH source_papers AS (
             SELECT DISTINCT source, paper_id
             FROM {old}paper_sources SEMI JOIN common USING (source) ANTI JOIN ignored ON id = paper_id
         )
-        SELECT source, count(*) FROM (FROM sourced QUALIFY count(*) OVER (PARTITION BY paper_id) > 1) GROUP BY 1
+        SELECT source, count(*) FROM (FROM source_papers QUALIFY count(*) OVER (PARTITION BY paper_id) > 1) GROUP BY 1
     """
     return _count_both(db, query)
 

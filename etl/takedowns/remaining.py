@@ -65,7 +65,7 @@ def remaining(spark: SparkSession, parsed: Sequence[Location], folder: Location)
 
 
 def remaining_frame(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> DataFrame:
-    """Return the same records as `remaining`, as a DataFrame."""
+    """Return the same records as `remaining_records`, as a DataFrame."""
     records = read(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
     if not (folder / REWRITTEN).is_dir():
         return records

@@ -69,11 +69,8 @@ def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remain
 def in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
     """Yield the shards, benchmark sets and work folders of those snapshots."""
     for remains in snapshots:
-        for folder in (
-            lake.shards(remains.folder.name),
-            lake.benchmarks(remains.folder.name),
-            lake.work(remains.folder.name),
-        ):
+        name = remains.folder.name
+        for folder in (lake.shards(name), lake.benchmarks(name), lake.work(name)):
             if folder.is_dir():
                 yield Remains(folder, remains.takedowns)
 

@@ -78,8 +78,8 @@ def months(spark, tmp_path_factory, request):
 
 
 @pytest.fixture(scope="module")
-def purged(months):
-    lake = shutil.copytree(months.lake, months.home / "purged")
+def after_gc(months):
+    lake = shutil.copytree(months.lake, months.home / "after_gc")
     run_ok(lake, "gc")
     return lake
 
@@ -98,20 +98,20 @@ def test_the_run_lists_what_it_removed_and_the_lines_accumulate(months):
     assert [line.rpartition(",")[2] for line in listed] == ["since", "m1", "m2", "m2", "m3", "m3", "m3", "m3"]
 
 
-def test_after_gc_no_file_of_the_lake_contains_the_subjects(months, purged):
+def test_after_gc_no_file_of_the_lake_contains_the_subjects(months, after_gc):
     holding = {"/".join(file.split("/")[:2]) for file in files_with(months.lake, months.words)}
     assert {"snapshots/m1", "snapshots/m2", "shards/m1"} < holding <= remains(months.lake)
-    assert files_with(purged, months.words) == []
-    named = files_with(purged, [VENUES[1].lower()])  # A venue's name stays in its line and in the registry.
+    assert files_with(after_gc, months.words) == []
+    named = files_with(after_gc, [VENUES[1].lower()])  # A venue's name stays in its line and in the registry.
     assert {file.split("/")[2].partition(".")[0] for file in named} == {"corrections", "manifest", "registry"}
-    assert remains(purged) == {None}
-    assert "purge" not in run_ok(purged, "gc").out
+    assert remains(after_gc) == {None}
+    assert "purge" not in run_ok(after_gc, "gc").out
 
 
-def test_purged_snapshots_keep_all_else_and_stay_consistent(months, purged):
-    run_ok(purged, "verify", "--all")
+def test_purged_snapshots_keep_all_else_and_stay_consistent(months, after_gc):
+    run_ok(after_gc, "verify", "--all")
     for month in (1, 2):
-        assert bylines(purged, f"m{month}") == months.expected(month)
+        assert bylines(after_gc, f"m{month}") == months.expected(month)
         wrong = """
             SELECT paper_id FROM papers WHERE n_citations != (SELECT count(*) FROM citations WHERE cited_id = paper_id)
             UNION SELECT author_id FROM authors a
@@ -119,9 +119,9 @@ def test_purged_snapshots_keep_all_else_and_stay_consistent(months, purged):
             UNION SELECT author_id FROM mentions ANTI JOIN author_measures USING (author_id)
             UNION SELECT paper_id FROM families ANTI JOIN papers USING (paper_id)
         """
-        assert query(purged, wrong, f"m{month}") == []
-    (gone, *_) = set(paper_ids(months.lake, "m2").values()) - set(paper_ids(purged, "m2").values())
-    assert query(purged, f"SELECT new_id, reason FROM redirects WHERE old_id = {gone}", "m2") == [(None, "removed")]
+        assert query(after_gc, wrong, f"m{month}") == []
+    (gone, *_) = set(paper_ids(months.lake, "m2").values()) - set(paper_ids(after_gc, "m2").values())
+    assert query(after_gc, f"SELECT new_id, reason FROM redirects WHERE old_id = {gone}", "m2") == [(None, "removed")]
 
 
 def test_a_rollback_does_not_bring_the_subjects_back(months, tmp_path):
@@ -133,8 +133,8 @@ def test_a_rollback_does_not_bring_the_subjects_back(months, tmp_path):
     assert bylines(lake) == months.expected(2)
 
 
-def test_restore_brings_a_paper_back_after_gc(months, purged, tmp_path):
-    lake, paper = shutil.copytree(purged, tmp_path / "lake"), months.papers[2]
+def test_restore_brings_a_paper_back_after_gc(months, after_gc, tmp_path):
+    lake, paper = shutil.copytree(after_gc, tmp_path / "lake"), months.papers[2]
     named = f"SELECT paper_id FROM papers WHERE title ILIKE '{paper.title}'"
     [(paper_id,)] = query(months.lake, named, "m2")
     (tmp_path / "c.csv").write_text(f"action,kind,left,right\nrestore,paper,{paper_id},\n")
