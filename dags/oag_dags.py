@@ -1,12 +1,12 @@
-"""oag's three DAGs, for Airflow 3. They import nothing of oag: each task launches `oag stage`, wherever that is.
+"""oag's three DAGs, for Airflow 3. They import nothing from oag: each task only launches `oag stage`.
 
-Environment variables of Airflow's processes set them up. Only the first is required.
+They are configured by environment variables of Airflow's processes. Only the first is required.
 
 - `OAG_LAKE`: the lake.
 - `OAG_FLAGS`: the dumps and settings, as for `oag run`. For example `--landing /data/landing --config /etc/oag.toml`.
 - `OAG_COMMAND`: how to start oag. The default is `oag`.
 - `OAG_LAUNCHER`: `module.function`, to use in place of `local_process`.
-- `OAG_NOTIFIER`: `module.name` of an Airflow notifier, or a list of them, to tell of a failed task.
+- `OAG_NOTIFIER`: `module.name` of an Airflow notifier, or a list of them, to call when a task fails.
 - `OAG_SCHEDULE`: when to look for new dumps. The default is `@monthly`.
 - `OAG_TRAINING_QUEUE`: the queue of the GPU workers. The default is `gpu`.
 - `OAG_BUILD_HOURS`, `OAG_TRAINING_HOURS`: the time-out of each task. The defaults are 48 and 336.
@@ -37,20 +37,21 @@ except ImportError:  # Airflow 3.0 and 3.1 have them only here, and later versio
 SNAPSHOT = Asset("oag_snapshot")
 SHARDS = Asset("oag_shards")
 MODEL = Asset("oag_model")
-BUILD = {"ingest": [], "link": [], "merge": [], "check": [], "publish": [SNAPSHOT], "shards": [SHARDS]}
+BUILD_STAGES = {"ingest": [], "link": [], "merge": [], "check": [], "publish": [SNAPSHOT], "shards": [SHARDS]}
 """Each stage of the monthly build, with the assets that it updates."""
-LASTING_FAULTS = {2: "its input or a setting is wrong", 3: "a gate refused the snapshot"}
-"""Exit statuses that another try would only repeat."""
+PERMANENT_FAILURES = {2: "its input or a setting is wrong", 3: "a gate refused the snapshot"}
+"""The exit statuses of oag for which a retry is pointless, each with its meaning."""
 NOTHING_TO_DO = 99
-LINES_KEPT = 40
-SECONDS_TO_STOP = 60
+MAX_ERROR_LINES = 40
+STOP_TIMEOUT_SECONDS = 60
 
 
 def setting(name: str, default: str = "") -> str:
+    """Return the value of the environment variable `OAG_<name>`."""
     return os.environ.get(f"OAG_{name}") or default
 
 
-COMMON: dict[str, Any] = {
+DAG_OPTIONS: dict[str, Any] = {
     "start_date": datetime(2025, 1, 1, tzinfo=timezone.utc),
     "catchup": False,
     "max_active_runs": 1,
@@ -65,8 +66,11 @@ COMMON: dict[str, Any] = {
 
 
 def local_process(stage: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
-    """Run oag with its progress in the task's log. Give its exit status, its output and the end of its errors."""
-    command, last = [*shlex.split(setting("COMMAND", "oag")), *arguments], deque[str](maxlen=LINES_KEPT)
+    """Run oag as a child process, and copy its progress to the task's log. This is the default launcher.
+
+    The result has the exit status, the standard output, and the last lines of standard error.
+    """
+    command, tail = [*shlex.split(setting("COMMAND", "oag")), *arguments], deque[str](maxlen=MAX_ERROR_LINES)
     with (
         TemporaryFile("w+") as output,
         subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True, errors="replace") as process,
@@ -74,37 +78,38 @@ def local_process(stage: str, arguments: list[str]) -> subprocess.CompletedProce
         try:
             for line in process.stderr or ():
                 print(line, end="", flush=True)
-                last.append(line)
+                tail.append(line)
             process.wait()
-        finally:
+        finally:  # If the task is stopped or times out, ask oag to stop, and then kill it.
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(SECONDS_TO_STOP)
+                process.wait(STOP_TIMEOUT_SECONDS)
             process.kill()
         output.seek(0)
-        return subprocess.CompletedProcess(command, process.returncode, output.read(), "".join(last))
+        return subprocess.CompletedProcess(command, process.returncode, output.read(), "".join(tail))
 
 
-def launch(stage: str, snapshot: str | None, *more: str) -> str:
-    """Run one stage, and return the name of its snapshot."""
+def launch(stage: str, snapshot: str | None, *flags: str) -> str:
+    """Run one stage, and return the name of its snapshot. Turn a failure into a skip, a final failure or a retry."""
     if not setting("LAKE"):
         raise AirflowFailException("set OAG_LAKE in the environment of Airflow's workers")
-    arguments = ["stage", stage, "--scheduled", "--lake", setting("LAKE"), *shlex.split(setting("FLAGS")), *more]
+    arguments = ["stage", stage, "--scheduled", "--lake", setting("LAKE"), *shlex.split(setting("FLAGS")), *flags]
     launcher = resolve_name(setting("LAUNCHER")) if setting("LAUNCHER") else local_process
-    ended = launcher(stage, arguments + (["--snapshot", snapshot] if snapshot else []))
-    if not ended.returncode:
-        return str(ended.stdout.split()[-1])
-    said = f"\n{ended.stdout or ''}\n{ended.stderr or ''}".partition("\noag: ")[2].strip() or "see the task's log"
-    if ended.returncode == NOTHING_TO_DO:
-        raise AirflowSkipException(said)
-    if ended.returncode in LASTING_FAULTS:
-        raise AirflowFailException(f"oag stage {stage} stopped because {LASTING_FAULTS[ended.returncode]}: {said}")
-    raise RuntimeError(f"oag stage {stage} ended with status {ended.returncode}: {said}")
+    result = launcher(stage, arguments + (["--snapshot", snapshot] if snapshot else []))
+    if not (status := result.returncode):
+        return str(result.stdout.split()[-1])
+    # oag's own message is whatever follows `oag: ` at the start of a line.
+    reason = f"\n{result.stdout or ''}\n{result.stderr or ''}".partition("\noag: ")[2].strip() or "see the task's log"
+    if status == NOTHING_TO_DO:
+        raise AirflowSkipException(reason)
+    if status in PERMANENT_FAILURES:
+        raise AirflowFailException(f"oag stage {stage} stopped because {PERMANENT_FAILURES[status]}: {reason}")
+    raise RuntimeError(f"oag stage {stage} ended with status {status}: {reason}")
 
 
 @contextmanager
 def exception_in_context() -> Iterator[None]:
-    """Give the notifier the exception, which Airflow 3.0.0 leaves out of its context."""
+    """Put any exception from the block into the task's context for the notifier. Airflow 3.0.0 leaves it out."""
     try:
         yield
     except Exception as error:
@@ -113,17 +118,21 @@ def exception_in_context() -> Iterator[None]:
 
 
 def build_stage(stage: str, snapshot: str | None) -> Iterator[Metadata]:
+    """Run one task of the monthly build, update its assets, and pass the snapshot's name to the next task."""
     with exception_in_context():
         name = launch(stage, snapshot)
-    for asset in BUILD[stage]:
+    for asset in BUILD_STAGES[stage]:
         yield Metadata(asset, {"snapshot": name})
     return name  # type: ignore[return-value]
 
 
 def triggered_stage(stage: str, triggering_asset_events: Any = None) -> Iterator[Metadata]:
-    """For the snapshot of the latest event. Started by hand, it is for the current one, however little has changed."""
+    """Run `pretrain` or `benchmarks` on the snapshot of the latest asset event.
+
+    A task that is triggered by hand has no event. It runs on the current snapshot, however little has changed.
+    """
     with exception_in_context():
-        if events := [event for some in (triggering_asset_events or {}).values() for event in some]:
+        if events := [event for group in (triggering_asset_events or {}).values() for event in group]:
             name = launch(stage, max(events, key=lambda event: event.timestamp).extra.get("snapshot"))
         else:
             name = launch(stage, None, "--set=retrain.min_change=0")
@@ -132,19 +141,19 @@ def triggered_stage(stage: str, triggering_asset_events: Any = None) -> Iterator
 
 
 with DAG(
-    "oag_build", schedule=setting("SCHEDULE", "@monthly"), description="From new dumps to snapshot and shards", **COMMON
+    "oag_build", schedule=setting("SCHEDULE", "@monthly"), description="Build a snapshot and its shards", **DAG_OPTIONS
 ) as build:
     snapshot: Any = None
-    for stage, outlets in BUILD.items():
+    for stage, outlets in BUILD_STAGES.items():
         snapshot = task(task_id=stage, outlets=outlets)(build_stage)(stage, snapshot)
 
-with DAG("oag_pretrain", schedule=[SHARDS], description="Pre-train OAG-BERT on new shards", **COMMON) as pretrain:
+with DAG("oag_pretrain", schedule=[SHARDS], description="Pre-train OAG-BERT on new shards", **DAG_OPTIONS) as pretrain:
     hours, queue = float(setting("TRAINING_HOURS", "336")), setting("TRAINING_QUEUE", "gpu")
     task(task_id="pretrain", queue=queue, execution_timeout=timedelta(hours=hours), outlets=[MODEL])(triggered_stage)(
         "pretrain"
     )
 
 with DAG(
-    "oag_benchmarks", schedule=SNAPSHOT | MODEL, description="Build a snapshot's exams, and try its model", **COMMON
+    "oag_benchmarks", schedule=SNAPSHOT | MODEL, description="Build benchmark sets and score the model", **DAG_OPTIONS
 ) as benchmarks:
     task(task_id="benchmarks")(triggered_stage)("benchmarks")

@@ -1,1 +1,1 @@
-"""The graph and what is cut from it: schema, lake, DuckDB snapshot and shards."""
+"""The published graph: its schema, the lake that stores it, its DuckDB file, exports and training shards."""

@@ -1,4 +1,4 @@
-"""The publish stage: the database, the manifest that makes a snapshot immutable, and last the pointer."""
+"""The publish stage, which makes a built and checked snapshot the current one."""
 
 from importlib.metadata import version
 
@@ -18,20 +18,25 @@ def publish(
     settings: PublishSettings,
     scratch: Location | None = None,
 ) -> Json:
-    _check_turn(lake, snapshot, parent)
+    """Write the snapshot's `oag.duckdb`, then its manifest (with `content` in it), and last the lake's `CURRENT` file.
+
+    The manifest makes the snapshot immutable, so a second attempt after that point only sets `CURRENT`.
+    """
+    _check_parent_is_current(lake, snapshot, parent)
     if snapshot.manifest is None:
-        copy = snapshot.table_bytes < settings.copy_below_mb * 2**20
-        manifest = {"snapshot": snapshot.name, "parent": parent, "database": "tables" if copy else "views"}
+        copy_tables = snapshot.table_bytes < settings.copy_below_mb * 2**20
+        manifest = {"snapshot": snapshot.name, "parent": parent, "database": "tables" if copy_tables else "views"}
         manifest |= {"published": now(), "oag_version": version("oag")} | content
         write_database(snapshot, manifest, scratch)
         write_inventory(snapshot.path)
-        _check_turn(lake, snapshot, parent)
+        _check_parent_is_current(lake, snapshot, parent)
         write_manifest(snapshot.path / MANIFEST, manifest)
     lake.point_to(snapshot.name)
     return {"database": str(snapshot.database)}
 
 
-def _check_turn(lake: Lake, snapshot: Snapshot, parent: str | None) -> None:
+def _check_parent_is_current(lake: Lake, snapshot: Snapshot, parent: str | None) -> None:
+    """Fail if this process has lost its write lock, or if another snapshot became current during the build."""
     lake.confirm()
     if lake.current() not in (parent, snapshot.name):
         raise OagError(

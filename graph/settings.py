@@ -1,4 +1,7 @@
-"""Settings of the Spark session and of what is cut from the graph."""
+"""The settings of Spark, and of the stages `publish`, `shards` and `benchmarks`.
+
+The string below each field is its description in the manual.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,12 +10,14 @@ from typing import ClassVar
 
 @dataclass(frozen=True)
 class SparkSettings:
+    """Where Spark runs, and with what resources."""
+
     master: str = "local[*]"
-    """Where Spark runs. The default is embedded, on all cores. `--master` is short for it."""
+    """Where Spark runs. By default it runs on this machine, on all cores. The flag `--master` sets this too."""
     memory: str = "4g"
-    """Heap of the driver and of each executor. Python takes about 1.5 GiB more for each core."""
+    """The JVM heap of the driver and of each executor. Python needs about 1.5 GiB more for each core."""
     partitions: int = 0
-    """Shuffle partitions, unless the data needs more. 0 follows its size. The tables do not depend on it."""
+    """The minimum number of shuffle partitions. 0 chooses it from the data's size. It does not affect results."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"local(-cluster)?(\[.+\])?|yarn|(spark|k8s)://.+", self.master):
@@ -26,8 +31,10 @@ class SparkSettings:
 
 @dataclass(frozen=True)
 class PublishSettings:
+    """How `oag.duckdb` is written."""
+
     copy_below_mb: int = 2_000
-    """Up to this size of Parquet, `oag.duckdb` holds a copy of the tables. Above it, it holds views."""
+    """`oag.duckdb` contains a copy of the tables if they are smaller than this, and otherwise views of them."""
 
     def __post_init__(self) -> None:
         if self.copy_below_mb < 0:
@@ -36,12 +43,14 @@ class PublishSettings:
 
 @dataclass(frozen=True)
 class ShardSettings:
+    """What goes into the training shards."""
+
     min_papers: int = 3
-    """Authors with fewer paper families than this are left out."""
+    """Authors with fewer papers than this are left out. A preprint and its published version count as one."""
     rows: int = 50_000
-    """Papers in one file, at most on average."""
+    """The target number of papers in one shard file. The average file has no more than this."""
     fulltext: str = ""
-    """A file or folder of JATS, TEI and PDF files, for the first stage of pre-training."""
+    """A file or folder of full texts (JATS, TEI or PDF), for the first stage of pre-training."""
 
     def __post_init__(self) -> None:
         if self.min_papers < 1 or self.rows < 1:
@@ -50,36 +59,39 @@ class ShardSettings:
 
 @dataclass(frozen=True)
 class BenchmarkSettings:
+    """Which benchmark sets are built from a snapshot, and how."""
+
     FILES: ClassVar = ("clicks", "reviews", "questions", "sources", "tei", "awards")
+    """The settings whose values are paths."""
 
     tasks: tuple[str, ...] = ()
-    """The tasks to build. By default all."""
+    """The tasks to build sets for. By default, all of them."""
     seed: int = 0
-    """Decides what is drawn into each set, its ids and its order."""
+    """The random seed, which decides the items of each set, their ids and their order."""
     rows: int = 20_000
-    """Bounds the size of every set."""
+    """The limit on the size of each set."""
     topics: int = 9
-    """Classes of the paper topic set: this many of the largest venues."""
+    """The number of classes in `paper-topics`. The classes are the largest venues."""
     min_papers: int = 20
-    """A venue with fewer papers is no class."""
+    """A venue needs at least this many papers to be a class."""
     cutoff: int = 0
-    """The last year that a forecast sees. 0 is `horizon` years before the graph ends."""
+    """The last year of data that a forecasting task shows. 0 means `horizon` years before the graph's last year."""
     horizon: int = 5
-    """Years that a forecast looks ahead."""
+    """How many years ahead a forecasting task looks."""
     run_methods: bool = True
-    """Whether the quick methods then sit the exams, with the snapshot's model."""
+    """Whether to run the quick methods on the sets, with the snapshot's model."""
     clicks: str = ""
-    """A log of `user, paper` and perhaps `time`, for `paper-rec`."""
+    """For `paper-rec`: a file with the columns `user`, `paper` and optionally `time`."""
     reviews: str = ""
-    """A log of `reviewer, paper`, for `reviewer-rec`."""
+    """For `reviewer-rec`: a file with the columns `reviewer` and `paper`."""
     questions: str = ""
-    """A list of `question, paper` and perhaps `topic` and `body`, for `qa`."""
+    """For `qa`: a file with the columns `question`, `paper` and optionally `topic` and `body`."""
     sources: str = ""
-    """A list of `paper, source`, for `source-tracing`."""
+    """For `source-tracing`: a file with the columns `paper` and `source`."""
     tei: str = ""
-    """A folder of those papers' TEI files."""
+    """For `source-tracing`: a folder with the TEI files of the papers in `benchmarks.sources`."""
     awards: str = ""
-    """A list of `paper` and perhaps `award_year`, for `paper-influence`."""
+    """For `paper-influence`: a file with the column `paper` and optionally `award_year`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tasks", tuple(filter(None, self.tasks)))

@@ -1,4 +1,4 @@
-"""Starting Spark, and moving declared tables between it and Parquet."""
+"""Start and stop Spark, and read and write DataFrames as Parquet."""
 
 import os
 import re
@@ -31,33 +31,67 @@ from oag.graph.settings import SparkSettings
 
 BYTES_PER_PARTITION = 64 * 2**20
 PARTITIONS = "spark.oag.partitions"
-"""What the user set, or 0."""
+"""The key under which the session's configuration stores the setting `spark.partitions`."""
 SMALL_INPUT_BYTES = 2 * 2**30
-"""Below this, a run is over before the JVM's optimising compiler has paid for itself."""
-KEEP_MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
-"""A Python worker that hands its memory back after each piece spends much of the next one in page faults."""
+"""With less input than this, a run is too short to gain from the JVM's optimising compiler."""
+MALLOC_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+"""Makes a Python worker keep the memory that it frees. Otherwise it spends much of each batch in page faults."""
 CONCURRENT_JOBS = 3
 FOOTERS_AT_ONCE = 16
 T = TypeVar("T")
 
 
 def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> SparkSession:
-    """The process's Spark session, sized for the input. Embedded Spark listens on loopback only."""
+    """Start the process's Spark session, or return the running one, with partitions to suit `input_bytes`.
+
+    Embedded Spark, which runs on this machine alone, listens only on the loopback interface.
+    """
     if not shutil.which("java") and not Path(os.environ.get("JAVA_HOME", ""), "bin/java").is_file():
         raise InputError(
             "Java 17 or 21 is needed: `apt install openjdk-17-jre-headless` "
             "or `conda install -c conda-forge openjdk=21`"
         )
-    jvm = [f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"]
+    conf = _base_conf(settings, input_bytes) | _s3_conf()
+    local = on_disk(scratch)
+    local.mkdir(parents=True, exist_ok=True)
+    is_embedded, is_new = settings.master.startswith("local"), SparkSession.getActiveSession() is None
+    if is_embedded:
+        os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+        conf |= {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.local.dir": str(local),
+            "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
+            "spark.python.daemon.module": "oag.graph.flows.worker",
+        }
+    conf |= {"spark.master": settings.master, "spark.app.name": "oag"}
+    with ThreadPoolExecutor(1) as pool:
+        if is_new and is_embedded:  # Python workers take as long to start as the session, so start both together.
+            context = SparkContext.getOrCreate(SparkConf().setAll(list(conf.items())))
+            pool.submit(context.parallelize(range(context.defaultParallelism)).foreach, _warm_up_worker)
+        spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
+    if is_new and not is_embedded:
+        spark.sparkContext.addPyFile(str(_zip_package(local)))
+    if isinstance(scratch, Remote):
+        _check_store_access(spark, scratch)
+    partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
+    spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
+    spark.conf.set(PARTITIONS, settings.partitions)
+    return spark
+
+
+def _base_conf(settings: SparkSettings, input_bytes: int) -> dict[str, str]:
+    """Return the Spark configuration that applies both to embedded Spark and to a cluster."""
+    jvm_options = [f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"]
     if input_bytes < SMALL_INPUT_BYTES:
-        jvm += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
+        jvm_options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=256m"]
     else:
-        jvm += ["-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=512m", "-XX:-DontCompileHugeMethods"]
-    jvm += ["-XX:+UseTransparentHugePages"] * (sys.platform == "linux")
-    conf = {
+        jvm_options += ["-XX:+UseParallelGC", "-XX:ReservedCodeCacheSize=512m", "-XX:-DontCompileHugeMethods"]
+    jvm_options += ["-XX:+UseTransparentHugePages"] * (sys.platform == "linux")
+    return {
         "spark.driver.memory": settings.memory,
         "spark.executor.memory": settings.memory,
-        "spark.driver.extraJavaOptions": " ".join(jvm),
+        "spark.driver.extraJavaOptions": " ".join(jvm_options),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.session.timeZone": "UTC",
@@ -79,54 +113,27 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         "spark.shuffle.checksum.enabled": "false",
         "spark.shuffle.file.buffer": "128k",
         "spark.buffer.size": str(2**20),
-        "spark.cleaner.periodicGC.interval": "20s",  # A shuffle's files are deleted only once it is collected.
-        **{f"spark.executorEnv.{name}": value for name, value in KEEP_MEMORY.items()},
+        "spark.cleaner.periodicGC.interval": "20s",  # Shuffle files are deleted only by a garbage collection.
+        **{f"spark.executorEnv.{name}": value for name, value in MALLOC_ENV.items()},
         "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # Leaves no .crc files.
     }
-    local = on_disk(scratch)
-    local.mkdir(parents=True, exist_ok=True)
-    conf |= _store_settings()
-    is_embedded, is_new = settings.master.startswith("local"), SparkSession.getActiveSession() is None
-    if is_embedded:
-        os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-        conf |= {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.local.dir": str(local),
-            "spark.python.unix.domain.socket.enabled": "true",  # Over TCP, each task waits for a delayed ACK.
-            "spark.python.daemon.module": "oag.graph.flows.worker",
-        }
-    conf |= {"spark.master": settings.master, "spark.app.name": "oag"}
-    with ThreadPoolExecutor(1) as pool:
-        if is_new and is_embedded:  # The Python workers take as long to start as the session does.
-            context = SparkContext.getOrCreate(SparkConf().setAll(list(conf.items())))
-            pool.submit(context.parallelize(range(context.defaultParallelism)).foreach, _load_flows)
-        spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
-    if is_new and not is_embedded:
-        spark.sparkContext.addPyFile(str(_packed_code(local)))
-    if isinstance(scratch, Remote):
-        _check_reach(spark, scratch)
-    partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
-    spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
-    spark.conf.set(PARTITIONS, settings.partitions)
-    return spark
 
 
-def _load_flows(_: int) -> None:
+def _warm_up_worker(_: int) -> None:
     import_module("oag.graph.flows.files")
 
 
 def stop(scratch: Location) -> None:
-    """End the session if it was started on `scratch`, and leave none of its files."""
+    """Stop the session if it was started with this `scratch` folder, and delete its temporary files."""
     spark, local = SparkSession.getActiveSession(), on_disk(scratch).resolve()
-    if spark and (own := Path(SparkFiles.getRootDirectory()).parent).is_relative_to(local):
+    if spark and (session_folder := Path(SparkFiles.getRootDirectory()).parent).is_relative_to(local):
         spark.stop()
-        remove_tree(own)
+        remove_tree(session_folder)
 
 
-def _store_settings() -> dict[str, str]:
-    """Send Hadoop's S3 client, and the executors' pyarrow, to the server that our own pyarrow uses."""
+def _s3_conf() -> dict[str, str]:
+    """Return the settings that make Hadoop's S3 client, and pyarrow on the executors, use the driver's S3 server."""
     conf = {}
     if endpoint := s3_endpoint():
         conf["spark.hadoop.fs.s3a.endpoint"] = conf["spark.executorEnv.AWS_ENDPOINT_URL"] = endpoint
@@ -136,8 +143,8 @@ def _store_settings() -> dict[str, str]:
     return conf
 
 
-def _check_reach(spark: SparkSession, scratch: Remote) -> None:
-    """Spark has a client and settings of its own, so it must show that it sees a file that we wrote."""
+def _check_store_access(spark: SparkSession, scratch: Remote) -> None:
+    """Check that Spark can see a file that we write to the store, since Spark has its own client and settings."""
     jvm, context = spark._jvm, spark.sparkContext._jsc
     assert jvm is not None
     probe, store = scratch / f"probe-{uuid4().hex}", f"{scratch.scheme}://{scratch.host}"
@@ -158,14 +165,14 @@ def _check_reach(spark: SparkSession, scratch: Remote) -> None:
         probe.unlink(missing_ok=True)
 
 
-def _packed_code(folder: Path) -> Path:
-    """Executors run the driver's own code, so they need only its dependencies installed."""
+def _zip_package(folder: Path) -> Path:
+    """Zip oag's source code to send to the executors, so that they need only its dependencies installed."""
     package = Path(__file__).parents[1]
-    with zipfile.ZipFile(packed := folder / f"oag-{os.getpid()}.zip", "w", strict_timestamps=False) as archive:
+    with zipfile.ZipFile(zip_file := folder / f"oag-{os.getpid()}.zip", "w", strict_timestamps=False) as archive:
         for parent, _, names in os.walk(package, followlinks=True):  # In a checkout, subpackages are symbolic links.
             for file in (Path(parent, name) for name in names if name.endswith(".py")):
                 archive.write(file, file.relative_to(package.parent))
-    return packed
+    return zip_file
 
 
 def spark_schema(schema: pa.Schema) -> StructType:
@@ -173,55 +180,60 @@ def spark_schema(schema: pa.Schema) -> StructType:
 
 
 def no_rows(spark: SparkSession, columns: pa.Schema | Sequence[tuple[str, pa.DataType]]) -> DataFrame:
-    """Empty in a way that the optimiser sees, so that a join with it costs nothing."""
+    """Return an empty DataFrame. `limit(0)` tells the optimiser that it is empty, so a join with it costs nothing."""
     return spark.createDataFrame(pa.schema(columns).empty_table(), spark_schema(pa.schema(columns))).limit(0)
 
 
-def conform(frame: DataFrame, table: Table) -> DataFrame:
-    """Exactly the declared columns, in their order and types."""
-    return frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
-
-
 def location(folder: Location) -> str:
-    """With its scheme, since a cluster's default file system may be HDFS. Hadoop's client for S3 is called s3a."""
+    """Return the URI by which Spark writes to the folder.
+
+    A local path gets `file:`, since a cluster's default file system may be HDFS. Hadoop's scheme for S3 is `s3a`.
+    """
     if isinstance(folder, Remote):
         return re.sub("^s3:", "s3a:", str(folder))
     return f"file:{folder.absolute()}"
 
 
 def pattern(folder: Location) -> str:
-    """Spark writes to a path, but reads from a glob."""
+    """Return the URI by which Spark reads the folder. Spark treats it as a glob, so glob characters are escaped."""
     return re.sub(r"[][{}*?\\]", r"\\\g<0>", location(folder))
 
 
 def read(spark: SparkSession, table: Table, *folders: Location) -> DataFrame:
+    """Read folders of Parquet files with the table's declared schema."""
     return spark.read.schema(spark_schema(table.arrow)).parquet(*map(pattern, folders))
 
 
 def write(frame: DataFrame, table: Table, folder: Location, group_bytes: int = 128 * 2**20) -> int:
-    """Replace the folder with the frame, as declared, and return its number of rows."""
-    conform(frame, table).write.mode("overwrite").option("parquet.block.size", group_bytes).parquet(location(folder))
+    """Overwrite the folder with the table's declared columns, in their order and types. Return the row count."""
+    frame = frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
+    frame.write.mode("overwrite").option("parquet.block.size", group_bytes).parquet(location(folder))
     return count_rows(folder)
 
 
 def keep(frame: DataFrame, folder: Location) -> DataFrame:
-    """Compute a frame once, into Parquet, and read it back with no lineage and a known size."""
+    """Write the frame to Parquet and read it back, so that it is computed once, has no lineage and a known size."""
     frame.write.mode("overwrite").option("parquet.enable.dictionary", False).parquet(location(folder))
     return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
 
 
 def footer(file: Location) -> pq.FileMetaData:
-    with reader(file) as content:
-        return pq.read_metadata(content)
+    """Read the metadata of a Parquet file."""
+    with reader(file) as stream:
+        return pq.read_metadata(stream)
 
 
 def count_rows(folder: Location) -> int:
+    """Count the rows of all Parquet files under the folder, from their footers and without Spark."""
     with ThreadPoolExecutor(FOOTERS_AT_ONCE) as pool:
         return sum(pool.map(lambda file: int(footer(file).num_rows), folder.rglob("*.parquet")))
 
 
 def together(*jobs: Callable[[], T]) -> list[T]:
-    """Run independent jobs side by side, so that no core idles while one is planned or waits for a straggler."""
+    """Run independent Spark jobs in threads, and return their results in order.
+
+    This keeps the cores busy while one job is being planned, or is waiting for its slowest task.
+    """
     pool = ThreadPoolExecutor(CONCURRENT_JOBS)
     try:
         return list(pool.map(lambda job: job(), jobs))

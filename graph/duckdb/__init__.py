@@ -1,4 +1,4 @@
-"""What `oag.duckdb` holds beside the tables: an account of itself, indexes, views and macros.
+"""Read a snapshot with DuckDB, and write its `oag.duckdb` file: the tables, with indexes, views and macros.
 
-All of it is SQL that DuckDB 1.0 reads with no extension, so it has no lambdas, whose syntax has changed since.
+The views and macros must work in DuckDB 1.0 with no extension. So they use no lambdas, whose syntax has changed since.
 """

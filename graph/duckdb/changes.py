@@ -1,4 +1,4 @@
-"""What differs between two snapshots of one lake. Ids last, so rows are compared by id."""
+"""Count the differences between two snapshots of one lake. Ids are stable, so rows are matched by their keys."""
 
 from duckdb import DuckDBPyConnection
 
@@ -8,43 +8,45 @@ from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import CORE
 from oag.graph.schema.tables import TABLES
 
-DERIVED = ("n_citations", "n_papers")
-"""These follow from the edges, whose changes are counted in their own tables."""
+DERIVED_COLUMNS = {"n_citations", "n_papers"}
+"""These are not compared. They are computed from the edges, whose changes are counted in their own tables."""
 
 
 def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[str, ...] = CORE) -> Json:
-    """For each table, its rows before and after, and how many were added, are gone or have another value."""
+    """Return each table's row counts: `before`, `after`, `added`, `gone`, and `edited` (same key, other values)."""
     with connect(new.path, scratch) as db:
-        return {name: _changes(db, name, old, new) for name in names}
+        return {name: _compare_table(db, name, old, new) for name in names}
 
 
-def _changes(db: DuckDBPyConnection, name: str, old: Snapshot, new: Snapshot) -> Json:
-    key, sides = ", ".join(TABLES[name].key), [parquet(one.table(name)) for one in (old, new)]
-    shared = set.intersection(*(set(db.sql(f"FROM {side}").columns) for side in sides)) - set(DERIVED)
-    content = ", ".join(f'"{column}"' for column in sorted(shared))
-    before, after = (f"(SELECT {key}, hash({content}) AS content FROM {side})" for side in sides)
-    (counts,) = db.execute(f"""
-        SELECT count(a.content), count(b.content), count(*) - count(a.content), count(*) - count(b.content),
-            count(*) FILTER (a.content != b.content)
-        FROM {before} a FULL JOIN {after} b USING ({key})
-    """).fetchall()
+def _compare_table(db: DuckDBPyConnection, name: str, old: Snapshot, new: Snapshot) -> Json:
+    key, scans = ", ".join(TABLES[name].key), [parquet(snapshot.table(name)) for snapshot in (old, new)]
+    # A snapshot of release 8b17508 lacks some columns, so compare only those that both snapshots have.
+    shared = set.intersection(*(set(db.sql(f"FROM {scan}").columns) for scan in scans)) - DERIVED_COLUMNS
+    columns = ", ".join(f'"{column}"' for column in sorted(shared))
+    before, after = (f"(SELECT {key}, hash({columns}) AS content FROM {scan})" for scan in scans)
+    (counts,) = db.sql(f"SELECT {_counts_sql('content')} FROM {before} a FULL JOIN {after} b USING ({key})").fetchall()
     return dict(zip(("before", "after", "added", "gone", "edited"), counts, strict=True))
 
 
 def source_changes(old: Snapshot, new: Snapshot, scratch: Location) -> Json:
-    """For each source, the same of its records. One that has moved is now of a paper with another id."""
-    before, after = (parquet(one.table("paper_sources")) for one in (old, new))
+    """Return each source's record counts: `before`, `after`, `added`, `gone`, and `moved` (to another paper id)."""
+    before, after = (parquet(snapshot.table("paper_sources")) for snapshot in (old, new))
     with connect(new.path, scratch) as db:
         rows = db.execute(f"""
-            SELECT source, count(a.paper_id), count(b.paper_id), count(*) - count(a.paper_id),
-                count(*) - count(b.paper_id), count(*) FILTER (a.paper_id != b.paper_id)
+            SELECT source, {_counts_sql("paper_id")}
             FROM {before} a FULL JOIN {after} b USING (source, source_id) GROUP BY 1 ORDER BY 1
         """).fetchall()
     names = ("before", "after", "added", "gone", "moved")
     return {source: dict(zip(names, counts, strict=True)) for source, *counts in rows}
 
 
-def changed_share(old: Snapshot, new: Snapshot, scratch: Location) -> float:
-    """Of the papers or of the bylines' places, whichever changed more."""
+def _counts_sql(column: str) -> str:
+    """Return five aggregates over a full join: rows in `a`, in `b`, only in `b`, only in `a`, and differing."""
+    in_a, in_b = f"count(a.{column})", f"count(b.{column})"
+    return f"{in_a}, {in_b}, count(*) - {in_a}, count(*) - {in_b}, count(*) FILTER (a.{column} != b.{column})"
+
+
+def changed_fraction(old: Snapshot, new: Snapshot, scratch: Location) -> float:
+    """Return the fraction of rows that changed in `papers` or in `authorships`, whichever is larger."""
     changes = table_changes(old, new, scratch, ("papers", "authorships")).values()
-    return max((one["added"] + one["gone"] + one["edited"]) / max(1, one["before"]) for one in changes)
+    return max((rows["added"] + rows["gone"] + rows["edited"]) / max(1, rows["before"]) for rows in changes)

@@ -1,44 +1,50 @@
-"""Which held-out families repeat a text that a model may have read. The queries are for DuckDB.
+"""DuckDB queries that find held-out families whose title or abstract a model may have read elsewhere.
 
-A reprint, a copy that linking missed and a record that its source renumbered are families of their own, each with its
-own split. So texts are compared, with those of this snapshot and with those of all earlier ones.
+A reprint, a duplicate that linking missed, or a record that its source renumbered is a separate family with its own
+split. So texts are compared, both within this snapshot and with those of all earlier snapshots.
+
+The *exposure* of a text says how much a model has seen of it: 1 for `train`, 2 for `valid` and 3 for `holdout`. A lower
+number means more exposed.
 """
 
+from oag.graph.duckdb.text import alphanumeric
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import INT, LONG, SPLITS
 
 EARLIER_TEXTS = Table(
     "texts",
-    "The titles and abstracts that were in `train` or `valid` in any earlier snapshot. It is part of the registry.",
+    "The titles and abstracts that were in `train` or `valid` in any earlier snapshot. It is part of the id registry.",
     ("digest",),
     (
         Column("digest", LONG, "A hash of the text's letters and digits, in lower case and without accents."),
-        Column("exposure", INT, "1 if it was ever in `train`, or else 2."),
+        Column("exposure", INT, "1 if the text was ever in `train`, and otherwise 2."),
     ),
 )
 
 
 def digests(papers: str) -> str:
-    """A query for `family_id, digest, exposure` of each title and abstract. Exposure counts from 1, for `train`.
+    """Return a query for `family_id, digest, exposure`, with a row for each title and abstract in the table `papers`.
 
-    Registries store the digests, so the way in which they are computed must not change.
+    The digest is the first 60 bits of the MD5 of the normalised text. Id registries store these digests, so the way in
+    which they are computed must not change.
     """
-    return rf"""
-        SELECT family_id, ('0x' || left(md5(bare), 15))::BIGINT AS digest,
+    return f"""
+        SELECT family_id, ('0x' || left(md5(normalized), 15))::BIGINT AS digest,
             list_position({list(SPLITS)}, split)::INT AS exposure
         FROM (
-            SELECT family_id, split, regexp_replace(lower(strip_accents(text)), '[^\pL\pN]', '', 'g') AS bare
+            SELECT family_id, split, {alphanumeric("text")} AS normalized
             FROM (SELECT family_id, split, unnest([title, abstract]) AS text FROM {papers})
-        ) WHERE bare != ''"""
+        ) WHERE normalized != ''"""
 
 
 def repeats(current: str, earlier: str) -> str:
-    """A query for each `family_id` that has a text of a more exposed split, with that `exposure`, once for each text.
+    """Return a query for `family_id, exposure`, with a row for each text that also occurs in a more exposed split.
 
-    `current` has the rows of `digests`, and `earlier` those of `EARLIER_TEXTS`.
+    `exposure` is that of the most exposed copy. `current` names a table of this snapshot's text digests, and `earlier`
+    one with the columns of `EARLIER_TEXTS`.
     """
     return f"""
-        SELECT family_id, least AS exposure FROM {current} JOIN (
-            SELECT digest, min(exposure) AS least
+        SELECT family_id, min_exposure AS exposure FROM {current} JOIN (
+            SELECT digest, min(exposure) AS min_exposure
             FROM (SELECT digest, exposure FROM {current} UNION ALL SELECT digest, exposure FROM {earlier}) GROUP BY 1
-        ) USING (digest) WHERE least < exposure"""
+        ) USING (digest) WHERE min_exposure < exposure"""

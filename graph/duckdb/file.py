@@ -1,4 +1,8 @@
-"""Writing `oag.duckdb`, and opening it."""
+"""Write and open `oag.duckdb`, the file through which users query a snapshot.
+
+The file contains either a copy of the tables or, for a large snapshot, views of its Parquet files. In both cases it
+also contains the indexes, views and macros, the tables `about` and `guide`, and a comment on each of these.
+"""
 
 from pathlib import Path
 from uuid import uuid4
@@ -7,26 +11,26 @@ import duckdb
 import pyarrow as pa
 
 from oag.errors import InputError
-from oag.graph.duckdb.about import ABOUT, about
-from oag.graph.duckdb.connection import OFFLINE, add_views, connect, literal, over_parquet, with_added_columns
-from oag.graph.duckdb.guide import GUIDE, guide
+from oag.graph.duckdb.about import ABOUT, about_rows
+from oag.graph.duckdb.connection import DISABLE_DOWNLOADS, add_views, connect, literal, over_parquet, with_added_columns
+from oag.graph.duckdb.guide import GUIDE, guide_rows
 from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.duckdb.macros import MACROS
-from oag.graph.duckdb.queries import Query
-from oag.graph.duckdb.views import UNMEASURED_FAMILIES, VIEWS
+from oag.graph.duckdb.views import VIEWS
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, Remote
 from oag.graph.lake.transfers import staged
-from oag.graph.schema.metrics import FAMILIES, MEASURES
+from oag.graph.schema.metrics import MEASURES
 from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, TABLES
 
-OLDEST_READER = "v1.0.0"
+STORAGE_VERSION = "v1.0.0"
+"""The oldest version of DuckDB that must be able to read the file."""
 SORT_MB_PER_THREAD = 750
 Connection = duckdb.DuckDBPyConnection
 
 
 def write_database(snapshot: Snapshot, manifest: Json, scratch: Location | None = None) -> None:
-    """The indexes are always stored in the file. Sorting them spills to `scratch`."""
+    """Write the snapshot's `oag.duckdb` atomically. Sorting the indexes spills to `scratch`."""
     with staged(snapshot.path) as folder:
         draft = (folder / snapshot.database.name).with_suffix(".draft")
         for leftover in (draft, draft.with_suffix(".draft.wal")):
@@ -34,108 +38,106 @@ def write_database(snapshot: Snapshot, manifest: Json, scratch: Location | None 
         with connect(snapshot.path, scratch) as db:
             ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
             db.execute(f"SET memory_limit = '{max(threads, 2) * SORT_MB_PER_THREAD}MiB'")
-            db.execute(f"ATTACH {literal(draft)} AS oag (TYPE duckdb, STORAGE_VERSION '{OLDEST_READER}'); USE oag")
+            db.execute(f"ATTACH {literal(draft)} AS oag (TYPE duckdb, STORAGE_VERSION '{STORAGE_VERSION}'); USE oag")
             add_views(db, snapshot, "TABLE" if manifest["database"] == "tables" else "VIEW")
             for name, index in INDEXES.items():
-                db.execute(f"CREATE TABLE {name} AS {_named(index)} ORDER BY ALL")
-            _furnish(db, about(snapshot.name, manifest))
+                db.execute(f"CREATE TABLE {name} AS {index.named_sql} ORDER BY ALL")
+            _add_views_and_macros(db, about_rows(snapshot.name, manifest))
         draft.replace(folder / snapshot.database.name)
 
 
 def open_database(snapshot: Snapshot) -> Connection:
-    """Read-only, so that any number of readers can share it. In a store, a query fetches only the Parquet it needs."""
+    """Open a published snapshot read-only, so that any number of readers can share it.
+
+    A remote snapshot's file is not downloaded. Its views are created in memory, and a query fetches only what it needs.
+    """
     manifest = snapshot.manifest or {}
+    about = about_rows(snapshot.name, manifest)
     try:
         if isinstance(snapshot.database, Remote):
-            return _furnish(over_parquet(snapshot, snapshot.path / uuid4().hex), about(snapshot.name, manifest))
-        db = _read_only(snapshot.database)
+            return _add_views_and_macros(over_parquet(snapshot, snapshot.path / uuid4().hex), about)
+        db = _open_read_only(snapshot.database)
         if manifest.get("database") != "views":
-            return _up_to_date(db, about(snapshot.name, manifest))
-        add_views(db, snapshot, "TEMP VIEW")  # The stored views name the place where the lake then was.
-        return _furnish(db, about(snapshot.name, manifest), is_temporary=True)
+            return _upgrade_connection(db, about)
+        add_views(db, snapshot, "TEMP VIEW")  # The stored views have absolute paths, and the lake may have moved.
+        return _add_views_and_macros(db, about, is_temporary=True)
     except duckdb.Error as error:
-        raise _unopened(snapshot.database, error) from None
+        raise _open_error(snapshot.database, error) from None
 
 
 def open_file(file: Path) -> Connection:
-    """One that may have been carried away from its lake."""
-    if Snapshot(file.resolve().parent).manifest and file.name == Snapshot(file.parent).database.name:
-        return open_database(Snapshot(file.resolve().parent))
-    kinds = _kinds(db := _read_only(file))
-    if "papers" not in kinds:
+    """Open an `oag.duckdb` file read-only. It may be in its lake, or be a copy that is kept elsewhere."""
+    snapshot = Snapshot(file.resolve().parent)
+    if snapshot.manifest and file.name == snapshot.database.name:
+        return open_database(snapshot)
+    relations = _relations(db := _open_read_only(file))
+    if missing := [name for name in ("papers", ABOUT.name) if name not in relations]:
         db.close()
-        raise InputError(f"{file} has no table papers, so it is not a snapshot")
-    account = db.table(ABOUT.name).to_arrow_table() if ABOUT.name in kinds else ABOUT.arrow.empty_table()
-    return _up_to_date(db, account) if kinds["papers"] == "TABLE" else db
+        raise InputError(f"{file} has no table {missing[0]}, so it is not a snapshot")
+    return _upgrade_connection(db, db.table(ABOUT.name).to_arrow_table()) if relations["papers"] == "TABLE" else db
 
 
-def _up_to_date(db: Connection, account: pa.Table) -> Connection:
-    """Give a file of an earlier release the newer tables, columns, views and macros, for this connection only."""
-    kinds = _kinds(db)
-    if kinds.keys() >= set(ADDED_TABLES):
+def _upgrade_connection(db: Connection, about: pa.Table) -> Connection:
+    """If the file is of release 8b17508, add the newer tables, columns, views and macros, for this connection only."""
+    relations = _relations(db)
+    if relations.keys() >= set(ADDED_TABLES):
         return db
+    # Each temporary view hides the stored table of its name, so it must read that table by its full, quoted name.
     ((catalog,),) = db.execute("""SELECT '"' || replace(current_database(), '"', '""') || '"'""").fetchall()
     for name in (*ADDED_TABLES, *ADDED_COLUMNS):
-        rows = with_added_columns(db, name, f"{catalog}.main.{name}" if name in kinds else None)
-        db.execute(f"CREATE TEMP VIEW {name} AS {rows}")
-    return _furnish(db, account, is_temporary=True)
+        query = with_added_columns(db, name, f"{catalog}.main.{name}" if name in relations else None)
+        db.execute(f"CREATE TEMP VIEW {name} AS {query}")
+    return _add_views_and_macros(db, about, is_temporary=True)
 
 
-def _read_only(file: Path) -> Connection:
+def _open_read_only(file: Path) -> Connection:
     try:
-        return duckdb.connect(file, read_only=True).execute(OFFLINE)
+        return duckdb.connect(file, read_only=True).execute(DISABLE_DOWNLOADS)
     except duckdb.Error as error:
-        raise _unopened(file, error) from None
+        raise _open_error(file, error) from None
 
 
-def _unopened(file: Location, error: Exception) -> InputError:
+def _open_error(file: Location, error: Exception) -> InputError:
     return InputError(f"{file} cannot be opened: {str(error).splitlines()[0]}")
 
 
-def _kinds(db: Connection, only_temporary: bool = False) -> dict[str, str]:
-    found = db.execute("""
+def _relations(db: Connection, only_temporary: bool = False) -> dict[str, str]:
+    """Map the name of each table and view to `TABLE` or `VIEW`. A temporary one hides a stored one of the same name."""
+    rows = db.execute("""
         SELECT table_name, 'TABLE', temporary FROM duckdb_tables()
         UNION ALL SELECT view_name, 'VIEW', temporary FROM duckdb_views() WHERE NOT internal ORDER BY 3
     """).fetchall()
-    return {name: kind for name, kind, temporary in found if temporary or not only_temporary}
+    return {name: kind for name, kind, temporary in rows if temporary or not only_temporary}
 
 
-def _named(query: Query) -> str:
-    return f"FROM ({query.sql}) AS named({', '.join(query.columns)})"
+def _add_views_and_macros(db: Connection, about: pa.Table, is_temporary: bool = False) -> Connection:
+    """Create the views, the macros, the tables `about` and `guide`, and the comments. Return the connection.
 
-
-def _furnish(db: Connection, account: pa.Table, is_temporary: bool = False) -> Connection:
-    """A view stands in for an index that is not there, and for `families` in a snapshot without measures."""
-    there, lasting = _kinds(db), "TEMP" * is_temporary
-    stand_ins = {FAMILIES.name: UNMEASURED_FAMILIES} | {name: _named(index) for name, index in INDEXES.items()}
-    views = {name: sql for name, sql in stand_ins.items() if name not in there}
-    for name, sql in (views | {name: _named(view) for name, view in VIEWS.items()}).items():
-        db.execute(f"CREATE {lasting} VIEW {name} AS {sql}")
+    An index that is not stored becomes a view. A remote snapshot needs this for all its indexes, and a file of release
+    8b17508 for the newer ones.
+    """
+    existing, temp = _relations(db), "TEMP" if is_temporary else ""
+    missing_indexes = {name: index for name, index in INDEXES.items() if name not in existing}
+    for name, view in (missing_indexes | VIEWS).items():
+        db.execute(f"CREATE {temp} VIEW {name} AS {view.named_sql}")
     for name, macro in MACROS.items():
-        db.execute(f"CREATE {lasting} MACRO {name}({macro.parameters}) AS {macro.sql}")
+        db.execute(f"CREATE {temp} MACRO {name}({macro.parameters}) AS {macro.sql}")
         kind = "MACRO TABLE" if macro.sql.startswith("TABLE") else "MACRO"
         db.execute(f"COMMENT ON {kind} {name} IS {literal(macro.description)}")
-    for table, rows in ((ABOUT, account), (GUIDE, guide())):
-        db.register("given", rows).execute(f"CREATE {lasting} TABLE {table.name} AS FROM given").unregister("given")
-    _add_comments(db, _kinds(db, is_temporary))
+    for table, rows in ((ABOUT, about), (GUIDE, guide_rows())):
+        db.register("arrow", rows).execute(f"CREATE {temp} TABLE {table.name} AS FROM arrow").unregister("arrow")
+    _add_comments(db, _relations(db, is_temporary))
     return db
 
 
-def _add_comments(db: Connection, kinds: dict[str, str]) -> None:
-    """On what is there, since an older snapshot may lack a table or a column."""
-    there = set(db.execute("SELECT table_name, column_name FROM duckdb_columns()").fetchall())
-    tables = (*TABLES.values(), *MEASURES.values(), ABOUT, GUIDE)
-    comments = {
-        one.name: (one.description, {column.name: column.description for column in one.columns}) for one in tables
-    }
-    comments |= {name: (one.description, one.columns) for name, one in (INDEXES | VIEWS).items()}
+def _add_comments(db: Connection, relations: dict[str, str]) -> None:
+    """Store the declared descriptions of `relations`, and of their columns, as comments."""
+    comments = {name: (query.description, query.columns) for name, query in (INDEXES | VIEWS).items()}
+    for table in (*TABLES.values(), *MEASURES.values(), ABOUT, GUIDE):
+        comments[table.name] = table.description, {column.name: column.description for column in table.columns}
     statements = []
-    for name in comments.keys() & kinds.keys():
+    for name in comments.keys() & relations.keys():
         description, columns = comments[name]
-        statements.append(f"COMMENT ON {kinds[name]} {name} IS {literal(description)}")
-        statements += [
-            f'COMMENT ON COLUMN {name}."{column}" IS {literal(text)}'
-            for column, text in columns.items()
-            if (name, column) in there
-        ]
+        statements.append(f"COMMENT ON {relations[name]} {name} IS {literal(description)}")
+        statements += [f'COMMENT ON COLUMN {name}."{column}" IS {literal(text)}' for column, text in columns.items()]
     db.execute("; ".join(statements))

@@ -1,4 +1,4 @@
-"""The table that lists what a file offers, for clients that do not show comments."""
+"""The table `guide` of `oag.duckdb`, which lists the file's contents for clients that do not show comments."""
 
 import pyarrow as pa
 
@@ -17,14 +17,15 @@ GUIDE = Table(
     (
         Column("kind", TEXT, "table, view, macro or index."),
         Column("name", TEXT, "Its name, and a macro's parameters."),
-        Column("description", TEXT, "What it gives."),
+        Column("description", TEXT, "What it contains or returns."),
         Column("example", TEXT, "A query to try."),
     ),
 )
 
 
-def guide() -> pa.Table:
-    rows = [("macro", f"{name}({one.parameters})", one.description, one.example) for name, one in MACROS.items()]
-    for kind, some in (("view", VIEWS), ("table", {ABOUT.name: ABOUT} | TABLES | MEASURES), ("index", INDEXES)):
-        rows += [(kind, name, one.description, f"FROM {name} LIMIT 10") for name, one in some.items()]
+def guide_rows() -> pa.Table:
+    """Return a row for each macro, view, table and index."""
+    rows = [("macro", f"{name}({m.parameters})", m.description, m.example) for name, m in MACROS.items()]
+    for kind, items in (("view", VIEWS), ("table", {ABOUT.name: ABOUT} | TABLES | MEASURES), ("index", INDEXES)):
+        rows += [(kind, name, item.description, f"FROM {name} LIMIT 10") for name, item in items.items()]
     return pa.Table.from_pylist([dict(zip(GUIDE.names, row, strict=True)) for row in rows], GUIDE.arrow)

@@ -1,50 +1,49 @@
-"""Sorted tables that let the macros skip nearly all of a large snapshot, and the words that they hold."""
+"""The indexes of `oag.duckdb`, and the SQL that splits a text into words for them.
+
+An index here is an ordinary table, sorted by the value that is looked up. DuckDB then skips nearly all its row groups,
+so the macros stay fast on a large snapshot.
+"""
 
 from oag.graph.duckdb.queries import Query
+from oag.graph.duckdb.text import unaccented
+from oag.graph.schema.entities import TABLE_OF
 
 STOP_WORDS = "a an and are as at by for from in into is its of on or the to via with".split()
-_LETTERS = {
-    "ß": "ss",
-    "æ": "ae",
-    "œ": "oe",
-    "ø": "o",
-    "ł": "l",
-    "đ": "d",
-    "ð": "d",
-    "þ": "th",
-    "ı": "i",
-    "ﬁ": "fi",
-    "ﬂ": "fl",
-}
-"""Those that have no accent to strip."""
+IS_TELLING = f"word NOT IN {tuple(STOP_WORDS)}"
+"""An SQL condition: the column `word` is not a stop word."""
+_SPECIAL_LETTERS = {
+    "ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ﬁ": "fi", "ﬂ": "fl",
+}  # fmt: skip
+"""The ASCII spellings of letters that `strip_accents` leaves unchanged."""
 _UMLAUTS = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
 
 
-def _respelt(text: str, letters: dict[str, str]) -> str:
-    for letter, spelling in letters.items():
+def _replace_letters_sql(text: str, spellings: dict[str, str]) -> str:
+    for letter, spelling in spellings.items():
         text = f"replace({text}, '{letter}', '{spelling}')"
     return text
 
 
 def words(text: str) -> str:
-    """SQL for the list of a text's words, in lower case and without accents. Each Chinese character is one."""
-    spaced = f"regexp_replace(strip_accents(lower({text})), '(\\p{{Han}})', ' \\1 ', 'g')"
-    plain = f"CASE WHEN strlen({text}) = length({text}) THEN lower({text}) ELSE {_respelt(spaced, _LETTERS)} END"
+    """Return SQL for the list of a text's words, in lower case and without accents. A Chinese character is a word."""
+    spaced = f"regexp_replace({unaccented(text)}, '(\\p{{Han}})', ' \\1 ', 'g')"
+    is_ascii = f"strlen({text}) = length({text})"  # As many bytes as characters. Such a text needs no slow steps.
+    plain = f"CASE WHEN {is_ascii} THEN lower({text}) ELSE {_replace_letters_sql(spaced, _SPECIAL_LETTERS)} END"
     return f"regexp_extract_all({plain}, '[\\pL\\pN]+')"
 
 
-def spelt_out(name: str) -> str:
-    """SQL for a name as it is typed where there are no umlauts: Mueller."""
-    return _respelt(f"nfc_normalize(lower({name}))", _UMLAUTS)
+def expand_umlauts_sql(name: str) -> str:
+    """Return SQL for a name in lower case, with its umlauts spelt out: `Müller` becomes `mueller`."""
+    return _replace_letters_sql(f"nfc_normalize(lower({name}))", _UMLAUTS)
 
 
-IS_TELLING = f"word NOT IN {tuple(STOP_WORDS)}"
+def _name_index_sql(kind: str, uses: str) -> str:
+    """Return a query with a row for each word of each name of each venue or institution.
 
-
-def _words_of_names(kind: str, uses: str) -> str:
-    """SQL for each word of each name of a venue or an institution. `uses` has a row for each use of its id."""
+    The last column ranks the search results: it counts the rows of the table `uses` that have the entity's id.
+    """
     return f"""
-        WITH names AS (SELECT {kind}_id, name FROM {kind}s UNION SELECT {kind}_id, name FROM {kind}_names),
+        WITH names AS (SELECT {kind}_id, name FROM {TABLE_OF[kind]} UNION SELECT {kind}_id, name FROM {kind}_names),
         counts AS (SELECT {kind}_id, count(*) AS n FROM {uses} GROUP BY 1)
         SELECT word, {kind}_id, name, coalesce(n, 0)
         FROM (SELECT unnest(list_distinct({words("name")})) AS word, * FROM names) LEFT JOIN counts USING ({kind}_id)
@@ -54,7 +53,7 @@ def _words_of_names(kind: str, uses: str) -> str:
 INDEXES = {
     "paper_keys": Query(
         "An index of DOIs, PubMed ids and arXiv ids, for find_paper.",
-        {"key": "The identifier.", "scheme": "doi, pmid or arxiv.", "paper_id": "The paper that bears it."},
+        {"key": "The identifier.", "scheme": "doi, pmid or arxiv.", "paper_id": "The paper that has it."},
         " UNION ALL ".join(
             f"SELECT {column}, '{column.removesuffix('_id')}', paper_id FROM papers WHERE {column} IS NOT NULL"
             for column in ("doi", "pmid", "arxiv_id")
@@ -62,40 +61,40 @@ INDEXES = {
     ),
     "title_words": Query(
         "An index of the words of titles, for search_papers. The commonest English words are left out.",
-        {"word": "As words_of gives it.", "paper_id": "A paper with it in its title."},
+        {"word": "A word, as words_of returns it.", "paper_id": "A paper with the word in its title."},
         f"FROM (SELECT unnest(list_distinct({words('title')})) AS word, paper_id FROM papers) WHERE {IS_TELLING}",
     ),
     "name_words": Query(
-        "An index of the words of people's names, in every spelling that a source printed, for find_author.",
-        {"word": "As words_of gives it.", "author_id": "A person with it in their name."},
+        "An index of the words of people's names, in every spelling that a source gives, for find_author.",
+        {"word": "A word, as words_of returns it.", "author_id": "A person with the word in their name."},
         f"""
-        WITH printed AS (SELECT name, author_id FROM authors UNION SELECT raw_name, author_id FROM mentions),
-        spelt AS (
-            SELECT concat_ws(' ', name, CASE WHEN strlen(name) > length(name) THEN {spelt_out("name")} END) AS name,
-                author_id
-            FROM printed
+        WITH names AS (SELECT name, author_id FROM authors UNION SELECT raw_name, author_id FROM mentions),
+        spellings AS (
+            SELECT author_id,
+                concat_ws(' ', name, IF(strlen(name) > length(name), {expand_umlauts_sql("name")}, NULL)) AS name
+            FROM names
         )
-        SELECT DISTINCT word, author_id FROM (SELECT unnest({words("name")}) AS word, author_id FROM spelt)
+        SELECT DISTINCT word, author_id FROM (SELECT unnest({words("name")}) AS word, author_id FROM spellings)
         WHERE strlen(word) > 1""",
     ),
     "institution_words": Query(
         "An index of the words of institutions' names, for find_institution.",
         {
-            "word": "As words_of gives it.",
+            "word": "A word, as words_of returns it.",
             "affiliation_id": "An institution.",
             "name": "One of its names that has the word.",
-            "n_authorships": "The authorships that name the institution.",
+            "n_authorships": "The number of authorships that list the institution.",
         },
-        _words_of_names("affiliation", "(SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships)"),
+        _name_index_sql("affiliation", "(SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships)"),
     ),
     "venue_words": Query(
         "An index of the words of venues' names, for find_venue.",
         {
-            "word": "As words_of gives it.",
+            "word": "A word, as words_of returns it.",
             "venue_id": "A venue.",
             "name": "One of its names that has the word.",
-            "n_papers": "The papers in the venue.",
+            "n_papers": "The number of papers in the venue.",
         },
-        _words_of_names("venue", "papers"),
+        _name_index_sql("venue", "papers"),
     ),
 }

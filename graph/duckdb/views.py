@@ -1,28 +1,28 @@
-"""The common joins."""
+"""The views of `oag.duckdb`, which save users the common joins.
+
+Counts of papers are by family, so a preprint and its published version count once.
+"""
 
 from oag.graph.duckdb.queries import Query
 
-UNMEASURED_FAMILIES = """
-    SELECT family_id, paper_id, year, NULL::BIGINT AS n_citations, NULL::DOUBLE AS pagerank FROM papers
-    QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY kind IS NOT DISTINCT FROM 'preprint', paper_id) = 1"""
-"""Stands in for the table `families` in a snapshot that was built without measures."""
-
 _YEAR = {"year": "Year of publication."}
+_CITATIONS = {"n_citations": "The number of citations of those families, to date."}
 _CREDIT = {
-    "n_papers": "Whole credit: families with an author there.",
-    "fractional": "Fractional credit: each family is shared among its authors, and an author's part among their "
-    "institutions. The parts of authors with no known institution go to nobody.",
+    "n_papers": "Whole counting: the number of families that have at least one author there.",
+    "fractional": "Fractional counting: each family is divided equally among its authors, and each author's share "
+    "among their institutions. The shares of authors with no known institution are not counted.",
 }
 _INSTITUTION = {"affiliation_id": "The institution.", "institution": "Its name.", "country": "Its country."}
-_SIGNED = "(SELECT DISTINCT author_id, family_id FROM authorships JOIN papers USING (paper_id))"
+_AUTHOR_FAMILIES = "(SELECT DISTINCT author_id, family_id FROM authorships JOIN papers USING (paper_id))"
 
 VIEWS = {
     "paper_details": Query(
-        "Each paper with its byline, venue and fields, by name.",
+        "Each paper, with the names of its authors, venue and fields.",
         {
-            "paper_id": "The paper.", "title": "Its title.", **_YEAR, "authors": "Their names, in order.",
-            "venue": "The venue's name.", "fields": "Its fields of study, the surest first.", "kind": "As in papers.",
-            "doi": "As in papers.", "n_citations": "Papers in this graph that cite it.", "family_id": "Its family.",
+            "paper_id": "The paper.", "title": "Its title.", **_YEAR, "authors": "Its authors' names, in order.",
+            "venue": "The venue's name.", "fields": "Its fields of study, highest score first.",
+            "kind": "Kind of publication.", "doi": "Its DOI.",
+            "n_citations": "The number of papers in this graph that cite it.", "family_id": "Its family.",
             "venue_id": "Its venue.",
         },
         """
@@ -36,10 +36,11 @@ VIEWS = {
         FROM papers p LEFT JOIN venues v ON v.venue_id = p.venue_id""",
     ),
     "coauthorships": Query(
-        "Each two people who share a byline, in both directions.",
+        "Each pair of people who have written a paper together. A pair appears in both orders.",
         {
-            "author_id": "One person.", "coauthor_id": "The other.", "n_papers": "Families that they wrote together.",
-            "first_year": "Of the first of those papers.", "last_year": "Of the latest.",
+            "author_id": "One person.", "coauthor_id": "The other person.",
+            "n_papers": "The number of families that they wrote together.",
+            "first_year": "The year of their first joint paper.", "last_year": "The year of their latest joint paper.",
         },
         """
         SELECT a.author_id, b.author_id, count(DISTINCT family_id), min(year), max(year)
@@ -48,16 +49,17 @@ VIEWS = {
         GROUP BY 1, 2""",
     ),
     "careers": Query(
-        "Each year in which a person published.",
+        "One row for each person and each year in which they published.",
         {
-            "author_id": "The person.", "name": "Their name.", **_YEAR, "n_papers": "Their families of that year.",
-            "n_citations": "Citations of those, to date.", "affiliations": "The institutions on them, by name.",
+            "author_id": "The person.", "name": "Their name.", **_YEAR,
+            "n_papers": "The number of their families of that year.", **_CITATIONS,
+            "affiliations": "The names of the person's institutions on those papers.",
         },
         f"""
         WITH years AS (
             SELECT author_id, year, count(*) AS n_papers, sum(n_citations)::BIGINT AS n_citations
-            FROM {_SIGNED} JOIN families USING (family_id) GROUP BY 1, 2
-        ), places AS (
+            FROM {_AUTHOR_FAMILIES} JOIN families USING (family_id) GROUP BY 1, 2
+        ), institutions AS (
             SELECT author_id, f.year, list_sort(list(DISTINCT i.name)) AS names
             FROM (SELECT author_id, paper_id, unnest(affiliation_ids) AS affiliation_id FROM authorships)
                 JOIN affiliations i USING (affiliation_id) JOIN papers USING (paper_id)
@@ -66,23 +68,23 @@ VIEWS = {
         )
         SELECT y.author_id, name, y.year, y.n_papers, n_citations, names
         FROM years y JOIN authors a ON a.author_id = y.author_id
-            LEFT JOIN places p ON p.author_id = y.author_id AND p.year IS NOT DISTINCT FROM y.year""",
+            LEFT JOIN institutions p ON p.author_id = y.author_id AND p.year IS NOT DISTINCT FROM y.year""",
     ),
     "credits": Query(
-        "Each author's institutions on each family's standing paper, with their shares of it.",
+        "One row for each author and institution on the main version of each family, with its share of the credit.",
         {
             "paper_id": "The paper.", "family_id": "Its family.", **_YEAR, "author_id": "One of its authors.",
-            "affiliation_id": "One of their institutions on it.", "institution": "Its name.",
+            "affiliation_id": "One of that author's institutions on the paper.", "institution": "Its name.",
             "country": "Its country, as two letters.",
-            "share": "1, divided by the authors and by this one's institutions.",
+            "share": "1 / (the number of authors × the number of this author's institutions).",
         },
         """
-        WITH bylines AS (SELECT paper_id, count(*) AS n_authors FROM authorships GROUP BY 1), places AS (
-            SELECT paper_id, author_id, unnest(affiliation_ids) AS affiliation_id, len(affiliation_ids) AS n_places
+        WITH author_counts AS (SELECT paper_id, count(*) AS n_authors FROM authorships GROUP BY 1), affiliated AS (
+            SELECT paper_id, author_id, unnest(affiliation_ids) AS affiliation_id, len(affiliation_ids) AS n_orgs
             FROM authorships
         )
-        SELECT paper_id, family_id, year, author_id, affiliation_id, name, country, 1 / (n_authors * n_places)
-        FROM places JOIN bylines USING (paper_id) JOIN families USING (paper_id)
+        SELECT paper_id, family_id, year, author_id, affiliation_id, name, country, 1 / (n_authors * n_orgs)
+        FROM affiliated JOIN author_counts USING (paper_id) JOIN families USING (paper_id)
             JOIN affiliations USING (affiliation_id)""",
     ),
     "institution_output": Query(
@@ -92,13 +94,13 @@ VIEWS = {
         "GROUP BY 1, 2, 3, 4",
     ),
     "affiliation_ancestors": Query(
-        "Each institution with itself and with all that it is part of, however indirectly.",
-        {"affiliation_id": "The institution.", "ancestor_id": "Itself, one of its parents, one of theirs, and so on."},
+        "Each institution, paired with itself and with every institution that it is directly or indirectly part of.",
+        {"affiliation_id": "The institution.", "ancestor_id": "The institution itself, or one of its ancestors."},
         """
-        WITH RECURSIVE above(part, whole) AS (
+        WITH RECURSIVE ancestors(descendant, ancestor) AS (
             SELECT affiliation_id, affiliation_id FROM affiliations
-            UNION SELECT part, parent_id FROM above JOIN affiliation_parents ON affiliation_id = whole
-        ) FROM above""",
+            UNION SELECT descendant, parent_id FROM ancestors JOIN affiliation_parents ON affiliation_id = ancestor
+        ) FROM ancestors""",
     ),
     "institution_totals": Query(
         "What each institution published in each year together with its parts, such as an academy's institutes. A "
@@ -114,6 +116,7 @@ VIEWS = {
         "The rows of institution_totals whose kind is education, without systems and federations of universities. It "
         "is empty in a snapshot that was built without a registry.",
         _INSTITUTION | _YEAR | _CREDIT,
+        # A federation has at least two universities among its parts, and gets over 75% of its credit from them.
         """
         WITH federations AS (
             SELECT ancestor_id FROM credits JOIN affiliation_ancestors USING (affiliation_id)
@@ -135,8 +138,8 @@ VIEWS = {
     "venue_output": Query(
         "What each venue published in each year.",
         {
-            "venue_id": "The venue.", "venue": "Its name.", **_YEAR, "n_papers": "Families with a version there.",
-            "n_citations": "Citations of those, to date.",
+            "venue_id": "The venue.", "venue": "Its name.", **_YEAR,
+            "n_papers": "The number of families with a version in the venue.", **_CITATIONS,
         },
         """
         SELECT venue_id, name, p.year, count(*), sum(n_citations)::BIGINT

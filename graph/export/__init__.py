@@ -1,1 +1,1 @@
-"""A snapshot, or a part of one, in the formats of other tools."""
+"""Export a snapshot, or a subset of one, in the formats of other tools."""

@@ -1,4 +1,4 @@
-"""The folder of an export: it gets every file or none, and holds nothing else."""
+"""Manage the output folder of an export, so that it gets either all the files or none, and contains nothing else."""
 
 import os
 import shutil
@@ -8,19 +8,23 @@ from pathlib import Path
 
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST
+from oag.graph.lake.locations import remove_if_empty
 from oag.graph.lake.locks import try_lock
 
 DRAFT = ".unfinished-export"
 
 
 @contextmanager
-def filling(out: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield a folder for the files and one for scratch. Both are inside `out`, which may be a mount of its own."""
+def export_folder(out: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield a folder for the files and a scratch folder. If the block succeeds, move the files to `out`, manifest last.
+
+    Both folders are inside `out`, because it may be on another file system than its parent.
+    """
     if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, and an export is a folder")
-    made = [folder for folder in (out, *out.parents) if not folder.exists()]
+        raise InputError(f"{out} is a file, but an export needs a folder")
+    new_folders = [folder for folder in (out, *out.parents) if not folder.exists()]
     out.mkdir(parents=True, exist_ok=True)
-    with _locked(out):
+    with _lock_folder(out):
         _refuse_other_files(out)
         draft = out / DRAFT
         try:
@@ -32,13 +36,12 @@ def filling(out: Path) -> Iterator[tuple[Path, Path]]:
                 entry.rename(out / entry.name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-            for folder in made:
-                with suppress(OSError):  # It is not empty.
-                    folder.rmdir()
+            for folder in new_folders:
+                remove_if_empty(folder)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _lock_folder(folder: Path) -> Iterator[None]:
     handle = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # Some network file systems cannot lock a folder.
@@ -51,4 +54,4 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _refuse_other_files(out: Path) -> None:
     if other := next((entry.name for entry in out.iterdir() if entry.name != DRAFT), None):
-        raise InputError(f"{out} already holds {other!r}, and an export replaces nothing: name a new or empty folder")
+        raise InputError(f"{out} already holds {other!r}: name a new or empty folder")

@@ -1,34 +1,35 @@
-"""The graph that an export holds, as `kept_TABLE` for each table of the snapshot.
+"""Define the rows to export, as a DuckDB view or table `kept_TABLE` for each table of the snapshot.
 
-Here and in the writers each large step is stored. DuckDB spills one join, grouping or sort to disk, but runs out of
-memory on a plan with many.
+The format writers read only those. Here and in the writers, each large step is stored as a table: DuckDB can spill one
+join, grouping or sort to disk, but runs out of memory on a plan with many.
 """
 
 import duckdb
 
 from oag.graph.schema.declaration import Table
+from oag.graph.schema.entities import TABLE_OF
 from oag.graph.schema.tables import TABLES
 
 
-def _with_ancestors(used: str, table: str, key: str) -> str:
-    """SQL for the ids that `used` selects, and for all that are above them in `table`."""
+def _with_ancestors(ids: str, table: str, key: str) -> str:
+    """Return a query for the ids that the query `ids` selects, and for all their ancestors by `table.parent_id`."""
     return f"""
-        WITH RECURSIVE above(id) AS (
-            {used} UNION SELECT parent_id FROM {table} JOIN above ON {key} = id WHERE parent_id IS NOT NULL
-        ) FROM above"""
+        WITH RECURSIVE ancestors(id) AS (
+            {ids} UNION SELECT parent_id FROM {table} JOIN ancestors ON {key} = id WHERE parent_id IS NOT NULL
+        ) FROM ancestors"""
 
 
 _STEPS = {
     "ids_papers": "SELECT paper_id AS id FROM chosen",
-    "members": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
-    "records": "SELECT source, source_id, family_id FROM paper_sources JOIN members USING (paper_id)",
-    "signatures": "SELECT author_id, family_id FROM authorships JOIN members USING (paper_id) "
-    "UNION ALL SELECT author_id, family_id FROM mentions JOIN records USING (source, source_id)",
-    "signed": "SELECT DISTINCT author_id, family_id FROM signatures",
-    "papers_signed": "SELECT author_id, count(*) AS n FROM signed GROUP BY 1",
+    "chosen_papers": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
+    "chosen_records": "SELECT source, source_id, family_id FROM paper_sources JOIN chosen_papers USING (paper_id)",
+    "appearances": "SELECT author_id, family_id FROM authorships JOIN chosen_papers USING (paper_id) "
+    "UNION ALL SELECT author_id, family_id FROM mentions JOIN chosen_records USING (source, source_id)",
+    "author_families": "SELECT DISTINCT author_id, family_id FROM appearances",
+    "paper_counts": "SELECT author_id, count(*) AS n FROM author_families GROUP BY 1",
     "times_cited": "SELECT cited_id, count(*) AS n FROM citations SEMI JOIN chosen ON citing_id = paper_id GROUP BY 1",
-    "ids_authors": "SELECT author_id AS id FROM papers_signed",
-    "ids_venues": _with_ancestors("SELECT DISTINCT venue_id FROM members", "venues", "venue_id"),
+    "ids_authors": "SELECT author_id AS id FROM paper_counts",
+    "ids_venues": _with_ancestors("SELECT DISTINCT venue_id FROM chosen_papers", "venues", "venue_id"),
     "ids_affiliations": _with_ancestors(
         "SELECT DISTINCT unnest(affiliation_ids) FROM authorships SEMI JOIN chosen USING (paper_id)",
         "affiliation_parents",
@@ -38,42 +39,41 @@ _STEPS = {
         "SELECT DISTINCT field_id FROM paper_fields SEMI JOIN chosen USING (paper_id)", "field_parents", "field_id"
     ),
 }
-"""From the chosen papers to the entities that they bring with them, and to the counts within the subset."""
-_LIVE = " UNION ALL ".join(f"FROM {name}" for name in _STEPS if name.startswith("ids_"))
-_SPECIAL = {
+"""Intermediate tables, in order: the ids to keep of each entity table (`ids_TABLE`), and the subset's own counts."""
+_ENTITY_IDS = " UNION ALL ".join(f"FROM ids_{name}" for name in TABLE_OF.values())
+_SPECIAL_QUERIES = {
     "papers": "SELECT p.* REPLACE (coalesce(n, 0) AS n_citations) FROM papers p "
     "SEMI JOIN chosen USING (paper_id) LEFT JOIN times_cited ON cited_id = p.paper_id",
-    "authors": "SELECT a.* REPLACE (n AS n_papers) FROM authors a JOIN papers_signed USING (author_id)",
-    "mentions": "FROM mentions SEMI JOIN records USING (source, source_id)",
-    "redirects": f"FROM redirects SEMI JOIN ({_LIVE} UNION ALL SELECT family_id FROM members) ON id = new_id",
+    "authors": "SELECT a.* REPLACE (n AS n_papers) FROM authors a JOIN paper_counts USING (author_id)",
+    "mentions": "FROM mentions SEMI JOIN chosen_records USING (source, source_id)",
+    "redirects": "FROM redirects SEMI JOIN "
+    f"({_ENTITY_IDS} UNION ALL SELECT family_id FROM chosen_papers) ON id = new_id",
 }
-"""Tables whose rows do not follow from their declared references alone."""
-
-
-def tables(db: duckdb.DuckDBPyConnection) -> list[Table]:
-    """A snapshot of an earlier release may lack the newer ones."""
-    present = {name for (name,) in db.execute("SHOW TABLES").fetchall()}
-    return [table for table in TABLES.values() if table.name in present]
+"""The queries for the tables whose kept rows do not follow from their declared foreign keys alone."""
 
 
 def keep_all(db: duckdb.DuckDBPyConnection) -> None:
-    for table in tables(db):
-        db.execute(f"CREATE VIEW kept_{table.name} AS FROM {table.name}")
+    """Keep the whole snapshot."""
+    for name in TABLES:
+        db.execute(f"CREATE VIEW kept_{name} AS FROM {name}")
 
 
 def keep_chosen(db: duckdb.DuckDBPyConnection) -> None:
-    """The papers in `chosen`, the entities that they name, and every row that refers to those alone."""
+    """Keep the papers in the table `chosen`, the entities that they refer to, and the rows that link only those."""
     for name, query in _STEPS.items():
         db.execute(f"CREATE TABLE {name} AS {query}")
-    db.execute("DROP TABLE signatures; DROP TABLE signed")
-    for table in tables(db):
-        db.execute(f"CREATE TABLE kept_{table.name} AS {_SPECIAL.get(table.name) or _inside(table)}")
+    db.execute("DROP TABLE appearances; DROP TABLE author_families")
+    for name, table in TABLES.items():
+        db.execute(f"CREATE TABLE kept_{name} AS {_SPECIAL_QUERIES.get(name) or _kept_rows_sql(table)}")
 
 
-def _inside(table: Table) -> str:
-    """A table that refers to nothing in the graph, as `rejects`, is no part of a subset."""
-    ends = {column.name: column.references for column in table.columns if column.references and column.required}
-    if f"ids_{table.name}" in _STEPS:
-        ends = {table.key[0]: table.name}
-    joins = (f"SEMI JOIN ids_{other} AS of_{column} ON of_{column}.id = {column}" for column, other in ends.items())
+def _kept_rows_sql(table: Table) -> str:
+    """Return a query for the rows whose own id is kept or, in an edge table, whose required foreign keys all are.
+
+    A table that refers to nothing in the graph, such as `rejects`, is empty in a subset.
+    """
+    keys = {column.name: column.references for column in table.columns if column.references and column.required}
+    if table.name in TABLE_OF.values():
+        keys = {table.key[0]: table.name}
+    joins = (f"SEMI JOIN ids_{target} AS of_{column} ON of_{column}.id = {column}" for column, target in keys.items())
     return f"FROM {table.name} {' '.join(joins) or 'WHERE false'}"

@@ -1,1 +1,1 @@
-"""The lake: its storage, folder layout, snapshots, locks and rollback."""
+"""The lake, which is the folder where oag keeps all that it builds: storage, layout, locks, checksums and rollback."""

@@ -1,6 +1,9 @@
-"""Telling whether a file has changed. Its size and modification time do not, since copying tools set the time."""
+"""Detect whether a file has changed.
 
-import hashlib
+A *fingerprint* is cheap to get, and changes whenever the file is rewritten. Size and modification time alone would not
+do, because copying tools set the time. A *digest* changes only when the content does, but the file must be read.
+"""
+
 import time
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -8,64 +11,65 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from oag.errors import InputError
+from oag.graph.lake.inventory import HASHING_THREADS, file_sha256
 from oag.graph.lake.layout import read_manifest, write_manifest
 from oag.graph.lake.locations import Location, reader
 from oag.progress import size, step
 
-DIGESTS = "digests.json"
-FILES_AT_ONCE = 8
-REQUESTS_AT_ONCE = 32
+DIGEST_CACHE = "digests.json"
+REQUEST_THREADS = 32
 CLOCK_TICK_NS = 2 * 10**9
-"""The coarsest clock of a file system. A file changed within the last tick may change again and keep its stamp."""
-ANNOUNCED_BYTES = 2**30
+"""The coarsest clock of any file system. A file that changed this recently may change again with no new fingerprint."""
+MAX_SILENT_BYTES = 2**30
+"""Hashing more than this gets a progress line."""
 
 Stamp = tuple[int, int, str]
+"""A file's fingerprint: its size, its modification time in nanoseconds, and a version tag."""
 
 
 def stamp_of(file: Location) -> Stamp:
-    """Its size, its modification time, and what no rewrite keeps: the change time and inode, or the store's ETag.
+    """Return the file's fingerprint.
 
-    A `chmod` or a copy also gives a local file a new stamp.
+    The version tag is something that no rewrite preserves: a local file's change time and inode, or an object's ETag.
+    So a `chmod` or a copy also gives a local file a new fingerprint.
     """
     if isinstance(file, Path):
         stat = file.stat()
         return stat.st_size, stat.st_mtime_ns, f"{stat.st_ctime_ns}:{stat.st_ino}"
-    with reader(file) as content:
-        etag = content.metadata().get("ETag", b"").decode().strip('"')
-    return *file.stat(), "" if etag.startswith("0" * 32) else etag  # Some servers give zeros for want of one.
+    with reader(file) as stream:
+        etag = stream.metadata().get("ETag", b"").decode().strip('"')
+    return *file.stat(), "" if etag.startswith("0" * 32) else etag  # Some servers send zeros if they have no ETag.
 
 
-def stamps_of(files: Collection[Location]) -> dict[str, Stamp]:
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+def file_fingerprints(files: Collection[Location]) -> dict[str, Stamp]:
+    """Return the fingerprint of each file, keyed by its path."""
+    with ThreadPoolExecutor(REQUEST_THREADS) as pool:
         return dict(zip(map(str, files), pool.map(stamp_of, files), strict=True))
 
 
 def content_digests(files: Collection[Location], cache: Location | None = None) -> dict[Location, str]:
-    """A text for each file that changes only with its content: the SHA-256, or in a store the ETag.
+    """Return a string for each file that identifies its content: the SHA-256 of a local file, or an object's ETag.
 
-    A local file is read, unless the `cache` has its digest under its present stamp.
+    `cache` is a JSON file of `{path: [*fingerprint, digest]}`. A local file is not read again if the cache has its
+    present fingerprint.
     """
-    started, stamps, cached = time.time_ns(), stamps_of(files), _cached(cache)
+    started, fingerprints, cached = time.time_ns(), file_fingerprints(files), _read_cache(cache)
     local = {str(file): file for file in files if isinstance(file, Path)}
-    digests = {name: cached[name][-1] for name in local if cached.get(name, [])[:-1] == list(stamps[name])}
-    unread = [name for name in local if name not in digests]
-    total = sum(stamps[name][0] for name in unread)
-    announced = step(f"hashing {size(total)} of new or changed files") if total > ANNOUNCED_BYTES else nullcontext()
-    with announced, ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        digests |= zip(unread, pool.map(_sha256, (local[name] for name in unread)), strict=True)
-    settled = (name for name, file in local.items() if file.stat().st_ctime_ns < started - CLOCK_TICK_NS)
-    if cache and (entries := {name: [*stamps[name], digests[name]] for name in settled}) != cached:
+    digests = {path: cached[path][-1] for path in local if cached.get(path, [])[:-1] == list(fingerprints[path])}
+    unread = [path for path in local if path not in digests]
+    total = sum(fingerprints[path][0] for path in unread)
+    progress = step(f"hashing {size(total)} of new or changed files") if total > MAX_SILENT_BYTES else nullcontext()
+    with progress, ThreadPoolExecutor(HASHING_THREADS) as pool:
+        digests |= zip(unread, pool.map(file_sha256, (local[path] for path in unread)), strict=True)
+    cacheable = (path for path, file in local.items() if file.stat().st_ctime_ns < started - CLOCK_TICK_NS)
+    if cache and (entries := {path: [*fingerprints[path], digests[path]] for path in cacheable}) != cached:
         write_manifest(cache, {"files": entries})
-    # Without an ETag, as in HDFS, there are only the path and the time.
-    return {file: digests.get(str(file)) or stamps[str(file)][2] or f"{file} {stamps[str(file)][1]}" for file in files}
+    # A remote file without an ETag, as in HDFS, is identified by its path and modification time.
+    tags = {path: tag or f"{path} {modified}" for path, (_, modified, tag) in fingerprints.items()}
+    return {file: digests.get(str(file)) or tags[str(file)] for file in files}
 
 
-def _cached(cache: Location | None) -> dict[str, list]:
-    with suppress(InputError):  # A damaged cache costs a second reading.
+def _read_cache(cache: Location | None) -> dict[str, list]:
+    with suppress(InputError):  # If the cache is damaged, the files are simply hashed again.
         return dict(((cache and read_manifest(cache)) or {}).get("files", {}))
     return {}
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""The list of a finished folder's files, with their sizes and digests."""
+"""Write and check a folder's *inventory*: the list of its files, with the size and SHA-256 of each."""
 
 import os
 import re
@@ -7,59 +7,73 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 
+from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, name_in, reader
 
 INVENTORY = "_files.json"
 UNFINISHED = "_unfinished"
-"""Holds the work in progress of a folder outside a lake, and goes when that is whole."""
+"""The subfolder for work in progress in an output folder outside a lake. It is removed when the output is complete."""
 MARKER = re.compile(r"(ready|_success)(\.txt)?", re.IGNORECASE)
-"""Says that a delivery is whole, and is no part of it."""
-BYTES_AT_ONCE = 4 * 2**20
-FILES_AT_ONCE = 8
+"""The name of the file that marks a delivery as complete. That file is not part of the dump."""
+BLOCK_BYTES = 4 * 2**20
+HASHING_THREADS = 8
 
 
 def write_inventory(folder: Location, only: Collection[str] | None = None) -> None:
-    """Local files are flushed too, so that no manifest written after this can outlast them in a power cut."""
-    files = {name: file for name, file in _files(folder).items() if only is None or name in only}
-    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+    """Write the inventory of the folder's files, or of those that `only` names.
+
+    Local files are also flushed to disk, so that a power cut cannot leave a later manifest without its data.
+    """
+    files = {name: file for name, file in _data_files(folder).items() if only is None or name in only}
+    with ThreadPoolExecutor(HASHING_THREADS) as pool:
         list(pool.map(_flush, files.values()))
-        write_manifest(folder / INVENTORY, {"files": dict(zip(files, pool.map(_entry, files.values()), strict=True))})
+        entries = pool.map(_size_and_checksum, files.values())
+        write_manifest(folder / INVENTORY, {"files": dict(zip(files, entries, strict=True))})
 
 
-def differences(folder: Location) -> list[str] | None:
-    """How the folder differs from its inventory, or None if it has none."""
-    if (inventory := read_manifest(folder / INVENTORY)) is None:
-        return None
-    listed, files = inventory["files"], _files(folder)
+def check_inventory(folder: Location) -> list[str]:
+    """Return a message for each way in which the folder differs from its inventory."""
+    try:
+        inventory = read_manifest(folder / INVENTORY)
+    except InputError as error:
+        return [str(error)]
+    if inventory is None:
+        return [f"{INVENTORY} is missing"]
+    listed, files = inventory["files"], _data_files(folder)
 
-    def fault(name: str) -> str | None:
+    def check_file(name: str) -> str | None:
         if name not in files:
             return f"{name} is missing"
-        if name not in listed:
+        if name not in listed:  # Only a stray Parquet file does harm, since it would be read as part of a table.
             return f"{name} does not belong here" if name.endswith(".parquet") else None
-        return None if _entry(files[name]) == listed[name] else f"{name} has changed"
+        return None if _size_and_checksum(files[name]) == listed[name] else f"{name} has changed"
 
-    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        return list(filter(None, pool.map(fault, sorted({*listed, *files}))))
-
-
-def _files(folder: Location) -> dict[str, Location]:
-    found = {name_in(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
-    own = (INVENTORY, MANIFEST, SHARD_MANIFEST)
-    names = (name for name in sorted(found) if name not in own and not name.startswith(f"{UNFINISHED}/"))
-    return {name: found[name] for name in names if not found[name].name.startswith(".")}
+    with ThreadPoolExecutor(HASHING_THREADS) as pool:
+        return list(filter(None, pool.map(check_file, sorted({*listed, *files}))))
 
 
-def _entry(file: Location) -> dict[str, object]:
+def _data_files(folder: Location) -> dict[str, Location]:
+    """Return the folder's files by relative path, without its manifests, hidden files and work in progress."""
+    files = {name_in(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
+    manifests = (INVENTORY, MANIFEST, SHARD_MANIFEST)
+    names = (name for name in sorted(files) if name not in manifests and not name.startswith(f"{UNFINISHED}/"))
+    return {name: files[name] for name in names if not files[name].name.startswith(".")}
+
+
+def _size_and_checksum(file: Location) -> dict[str, object]:
+    return {"bytes": file.stat().st_size, "sha256": file_sha256(file)}
+
+
+def file_sha256(file: Location) -> str:
     digest = sha256()
-    with reader(file) as content:
-        while block := content.read(BYTES_AT_ONCE):
+    with reader(file) as stream:
+        while block := stream.read(BLOCK_BYTES):
             digest.update(block)
-        return {"bytes": content.size(), "sha256": digest.hexdigest()}
+    return digest.hexdigest()
 
 
 def _flush(file: Location) -> None:
     if isinstance(file, Path):
-        with file.open("rb") as content:
-            os.fsync(content.fileno())
+        with file.open("rb") as stream:
+            os.fsync(stream.fileno())

@@ -1,9 +1,13 @@
-"""Where things are in a lake, and which snapshot is current."""
+"""The `Lake` and `Snapshot` classes, which know where each thing is stored, and the reading and writing of manifests.
+
+A *manifest* is a JSON file that describes some output. It is written last, so it also marks that output as complete.
+"""
 
 import getpass
 import json
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,31 +15,35 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from oag.errors import InputError, refuse_newer
-from oag.graph.lake.leases import Lease, lease_holder
+from oag.errors import InputError, OagError, refuse_newer
+from oag.graph.lake.leases import Lease
 from oag.graph.lake.locations import Location, Remote, locate, matching, replace_text
-from oag.graph.lake.locks import Lock, lock_holder
+from oag.graph.lake.locks import FileLock, WriteLock
+from oag.progress import duration
 
 FORMAT = 1
-"""Version of the lake's layout and of every manifest in it."""
+"""The version of the lake's layout and of every manifest in it."""
 MANIFEST = "manifest.json"
 CORRECTIONS, CORRECTIONS_STATE = "corrections.csv", "corrections.json"
 SHARD_MANIFEST = "_manifest.json"
-"""Parquet readers that are given the folder pass over a name with an underscore."""
+"""The manifest of a folder of shards. Parquet readers that are given the folder skip names that begin with `_`."""
 PASSAGES = "_text/passages"
-"""Where a folder of shards has its full texts. Readers of the splits pass over a name that begins with `_`."""
+"""The subfolder of a folder of shards that contains passages of full texts. Its `_` hides it in the same way."""
 WRITERS = ("build", "shards", "pretrain", "benchmarks")
-"""The parts of a lake that each have one writer at a time."""
+"""The lock scopes: the parts of a lake that each allow one writer at a time."""
+RESERVATION = "work/reserved.json"
+RESERVATION_SECONDS = 600
 
 Json = dict[str, Any]
 
 
 def write_manifest(path: Location, content: Json) -> None:
+    """Write `content` as JSON, atomically, and add the format version."""
     replace_text(path, json.dumps({"format": FORMAT, **content}, indent=2, ensure_ascii=False, default=str) + "\n")
 
 
 def read_manifest(path: Location) -> Json | None:
-    """The manifest, or None where the work that it would mark is unfinished."""
+    """Return the manifest, or None if it does not exist. A damaged manifest, or one in a later format, is refused."""
     if not path.is_file():
         return None
     try:
@@ -47,24 +55,32 @@ def read_manifest(path: Location) -> Json | None:
 
 
 def now() -> str:
+    """Return the current time in UTC, as manifests store it."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def user() -> str:
-    with suppress(KeyError, OSError):  # A container's user may have no name.
+def current_user() -> str:
+    """Return the user's login name, or the numeric id of a user who has no name, as in some containers."""
+    with suppress(KeyError, OSError):
         return getpass.getuser()
     return f"user {os.getuid()}"
 
 
-def checked_name(name: str) -> str:
+def _valid_name(name: str) -> str:
+    """Return the name of a snapshot or model, after checking that it is safe to use as a folder name."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
         raise InputError(f"{name!r} is not a valid name: use letters, digits, '.', '_' and '-'")
     return name
 
 
+def _read_pointer(file: Location) -> str | None:
+    """Return the name in a `CURRENT` file, or None if there is no such file."""
+    return file.read_text(encoding="utf-8").strip() if file.is_file() else None
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """One build of the graph. It is published once it has a manifest, and then only a takedown changes it."""
+    """One version of the graph. It is published once it has a manifest, and then only a takedown changes it."""
 
     path: Location
 
@@ -74,11 +90,12 @@ class Snapshot:
 
     @property
     def manifest(self) -> Json | None:
+        """The manifest, read afresh each time. None if the snapshot is not published."""
         return read_manifest(self.path / MANIFEST)
 
     @property
     def is_collected(self) -> bool:
-        """Only enough of its manifest is left to keep its name and its ids from being used again."""
+        """Whether `oag gc` has removed the snapshot. A short manifest remains, so its name and ids are not reused."""
         return "collected" in (self.manifest or {})
 
     @property
@@ -91,17 +108,17 @@ class Snapshot:
 
     @property
     def registry(self) -> Location:
-        """What the next build needs to keep this one's ids and splits."""
+        """The folder of the id registry, which the next build needs to keep this snapshot's ids and splits."""
         return self.path / "registry"
 
     @property
     def evidence(self) -> Location:
-        """What the linker saw and decided."""
+        """The folder of the linker's intermediate results."""
         return self.path / "evidence"
 
     @property
     def pins(self) -> Location:
-        """Whom the mentions in its corrections stand for."""
+        """The file that records which author each mention in the snapshot's corrections was resolved to."""
         return self.registry / "pins.json"
 
     @property
@@ -113,33 +130,41 @@ class Snapshot:
         return sum(file.stat().st_size for file in self.table_files)
 
     def table(self, name: str) -> Location:
+        """Return the folder of one table's Parquet files."""
         return self.path / "tables" / name
 
 
 @dataclass(frozen=True)
 class Lake:
+    """The folder or URI that contains all snapshots, shards, models and benchmark sets.
+
+    It is also the one interface to write locks, which the module `locks` explains.
+    """
+
     root: Location
-    _holds: list[Lock | Lease] = field(default_factory=list, compare=False, repr=False)
+    _held_locks: list[WriteLock] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def at(cls, path: str | os.PathLike[str] | Remote) -> "Lake":
+        """Return the lake at a path or URI that a user gave. It need not exist yet."""
         if not str(path).strip():
             raise InputError("the lake's path is empty")
         root = locate(path).resolve()
         if root.is_file():
-            raise InputError(f"{path} is a file, and a lake is a folder")
+            raise InputError(f"{path} is a file, but a lake must be a folder")
         return cls(root)
 
     def snapshot(self, name: str) -> Snapshot:
-        return Snapshot(self.root / "snapshots" / checked_name(name))
+        """Return the snapshot of that name, whether or not it exists."""
+        return Snapshot(self.root / "snapshots" / _valid_name(name))
 
     def work(self, name: str) -> Location:
-        """Stage manifests and intermediate files of the run that builds snapshot `name`."""
-        return self.root / "work" / checked_name(name)
+        """Return the folder for the stage manifests and intermediate files of the run that builds snapshot `name`."""
+        return self.root / "work" / _valid_name(name)
 
     @property
     def parsed(self) -> Location:
-        """Parsed dumps, shared by all runs."""
+        """The folder of parsed dumps, which all runs share."""
         return self.root / "parsed"
 
     @property
@@ -147,33 +172,40 @@ class Lake:
         return self.root / "scratch"
 
     def shards(self, name: str) -> Location:
-        return self.root / "shards" / checked_name(name)
+        """Return the folder of the shards of snapshot `name`."""
+        return self.root / "shards" / _valid_name(name)
 
     def benchmarks(self, name: str) -> Location:
-        return self.root / "benchmarks" / checked_name(name)
+        """Return the folder of the benchmark sets of snapshot `name`."""
+        return self.root / "benchmarks" / _valid_name(name)
 
-    def model(self, run: str) -> Location:
-        return self.root / "models" / checked_name(run)
+    def model(self, name: str) -> Location:
+        """Return the folder of the model of that name."""
+        return self.root / "models" / _valid_name(name)
 
     @property
     def model_pointer(self) -> Location:
-        """Names the model that was last promoted."""
+        """The file that contains the name of the current model."""
         return self.root / "models" / "CURRENT"
 
+    def current_model_name(self) -> str | None:
+        return _read_pointer(self.model_pointer)
+
     def current(self) -> str | None:
-        pointer = self.root / "CURRENT"
-        return pointer.read_text(encoding="utf-8").strip() if pointer.is_file() else None
+        """Return the name of the current snapshot, or None if nothing has been published."""
+        return _read_pointer(self.root / "CURRENT")
 
     def point_to(self, name: str) -> None:
+        """Make the named snapshot current."""
         self.confirm()
         replace_text(self.root / "CURRENT", f"{name}\n")
 
     def history(self) -> list[Snapshot]:
-        """Every published snapshot, by name."""
+        """Return every snapshot that was ever published, sorted by name. Some may be withdrawn or removed."""
         return [Snapshot(path.parent) for path in matching(self.root / "snapshots", f"*/{MANIFEST}")]
 
     def lineage(self, name: str | None = None) -> list[str]:
-        """The named or the current snapshot, then its parent, and so on."""
+        """Return the names of a snapshot (by default the current one), its parent, its parent's parent, and so on."""
         names: list[str] = []
         name = name or self.current()
         while name and name not in names and (manifest := self.snapshot(name).manifest):
@@ -182,44 +214,65 @@ class Lake:
         return names
 
     def kept_lineage(self, name: str | None = None) -> list[Snapshot]:
-        """Those of `lineage` that `oag gc` has not removed."""
-        return [one for one in map(self.snapshot, self.lineage(name)) if not one.is_collected]
+        """Return the snapshots of `lineage` that `oag gc` has not removed."""
+        return [snapshot for snapshot in map(self.snapshot, self.lineage(name)) if not snapshot.is_collected]
 
     def withdrawal(self, name: str) -> Location:
-        """Says who rolled the snapshot back, and why."""
-        return self.root / "withdrawn" / f"{checked_name(name)}.json"
+        """Return the file that records who rolled the snapshot back, and why."""
+        return self.root / "withdrawn" / f"{_valid_name(name)}.json"
 
     def is_withdrawn(self, name: str) -> bool:
+        """Return whether the snapshot was rolled back, and has not been restored since."""
         return self.withdrawal(name).is_file() and name not in self.lineage()
 
     def published(self, name: str | None = None) -> Snapshot:
-        """The published snapshot of that name, or the current one."""
+        """Return the named snapshot, or the current one. Raise `InputError` unless it is published and still kept."""
         name = name or self.current()
         if name is None:
             raise InputError(f"{self.root} holds no published snapshot: build one with `oag run` or `oag demo`")
         snapshot = self.snapshot(name)
         if snapshot.manifest is None:
-            known = ", ".join(other.name for other in self.history() if not other.is_collected) or "none"
-            raise InputError(f"{self.root} has no published snapshot {name!r} (published: {known})")
+            names = ", ".join(other.name for other in self.history() if not other.is_collected) or "none"
+            raise InputError(f"{self.root} has no published snapshot {name!r} (published: {names})")
         if snapshot.is_collected:
             raise InputError(f"snapshot {name} was removed by `oag gc`")
         return snapshot
 
+    def _new_lock(self, scope: str) -> WriteLock:
+        return FileLock(self.root, scope) if isinstance(self.root, Path) else Lease(self.root, scope)
+
     @contextmanager
-    def writing(self, scope: str) -> Iterator[Lock | Lease]:
-        """Be the only writer of `scope`."""
-        with Lock(self.root, scope) if isinstance(self.root, Path) else Lease(self.root, scope) as hold:
-            self._holds.append(hold)
+    def writing(self, scope: str) -> Iterator[WriteLock]:
+        """Hold the write lock of `scope` during the block. Raise `OagError` if another process has it."""
+        with self._new_lock(scope) as lock:
+            self._held_locks.append(lock)
             try:
-                yield hold
+                yield lock
             finally:
-                self._holds.remove(hold)
+                self._held_locks.remove(lock)
 
     def writer(self, scope: str) -> str | None:
-        """Who is writing `scope` now."""
-        return lock_holder(self.root, scope) if isinstance(self.root, Path) else lease_holder(self.root, scope)
+        """Describe the process that holds the write lock of `scope`, or return None if the lock is free."""
+        return self._new_lock(scope).holder()
 
     def confirm(self) -> None:
-        """Fail unless this is still the only writer. It comes before a stage is marked as done, or published."""
-        for hold in self._holds:
-            hold.confirm()
+        """Fail if this process has lost a write lock. Call it before publishing, deleting, or marking work as done."""
+        for lock in self._held_locks:
+            lock.confirm()
+
+    def reserve(self, snapshot: str, inputs: str) -> None:
+        """Keep other builds out for a while after the build lock is released. `inputs` is the build's input digest."""
+        until = time.time() + RESERVATION_SECONDS
+        write_manifest(self.root / RESERVATION, {"snapshot": snapshot, "inputs": inputs, "until": until})
+
+    def cancel_reservation(self) -> None:
+        (self.root / RESERVATION).unlink(missing_ok=True)
+
+    def check_reservation(self, inputs: str | None = None) -> None:
+        """Fail if the lake is reserved. A build with the same `inputs` does the same work, so it may proceed."""
+        reserved = read_manifest(self.root / RESERVATION)
+        if reserved and reserved["inputs"] != inputs and (seconds_left := reserved["until"] - time.time()) > 0:
+            raise OagError(
+                f"{self.root} is being written by the scheduled build of snapshot {reserved['snapshot']}, which is "
+                f"between two tasks: if that build has died, its reservation ends in {duration(seconds_left)}"
+            )

@@ -1,9 +1,15 @@
-"""One writer at a time in a store that has no locks: an expiring lease.
+"""The write lock for S3 and HDFS, which have no file locks: a lease that expires unless it is renewed.
 
-pyarrow has no conditional write, so writers never contend for one file. Each writes a claim of its own and then lists
-the others' claims: of two that try at once, at least one sees the other and steps back. The winner renews a second
-file, its pulse. A silent writer is ousted by deleting its claim, which it never writes again. Ages are differences
-between the store's own times, so the writers' clocks do not matter.
+pyarrow has no conditional write, so writers never compete for one file. Each has a random id, and three files:
+
+- Its *claim*, `leases/SCOPE/ID.claim`. A writer writes its claim and then lists the others' claims. If two try at once,
+  at least one sees the other and backs off.
+- Its *heartbeat*, `leases/SCOPE/ID.pulse`, which the winner keeps rewriting. A writer whose heartbeat has stopped is
+  evicted by deleting its claim. It never writes the claim again, so it finds out at its next renewal.
+- Its *liveness file*, in the local temporary folder, which it keeps locked. So other processes on the same host know at
+  once if it has died.
+
+Ages are differences between the store's own timestamps, so the writers' clocks do not matter.
 """
 
 import os
@@ -19,24 +25,27 @@ from uuid import uuid4
 
 from oag.errors import OagError
 from oag.graph.lake.locations import Location, writer
-from oag.graph.lake.locks import this_writer, try_lock
+from oag.graph.lake.locks import WriteLock, describe_process, try_lock
 from oag.progress import note
 
-SECONDS = 120
-RENEWALS = 12
-"""In each term, so that a few may fail."""
+LEASE_SECONDS = 120
+RENEWALS_PER_LEASE = 12
+"""The lease is renewed this often within its duration, so that a few renewals may fail."""
+CLAIM, HEARTBEAT = "claim", "pulse"
 
 
-class Lease:
-    def __init__(self, lake: Location, scope: str, seconds: float = SECONDS) -> None:
-        self._lake, self._folder, self._seconds = lake, lake / "leases" / scope, seconds
-        self._id, self._run = uuid4().hex, ""
-        self._ended, self._writing = threading.Event(), threading.Lock()
+class Lease(WriteLock):
+    """A write lock that a background thread renews, and that expires `seconds` after the last renewal."""
+
+    def __init__(self, root: Location, scope: str, seconds: float = LEASE_SECONDS) -> None:
+        self._root, self._folder, self._seconds = root, root / "leases" / scope, seconds
+        self._id, self._snapshot = uuid4().hex, ""
+        self._released, self._write_mutex = threading.Event(), threading.Lock()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
-        self._witness = _witness(self._id).open("x")
-        try_lock(self._witness)
+        self._liveness_file = _liveness_path(self._id).open("x")
+        try_lock(self._liveness_file)
         try:
             self._acquire()
         except BaseException:
@@ -46,121 +55,124 @@ class Lease:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._ended.set()
+        self._released.set()
         if self._renewer.is_alive():
             self._renewer.join()
-        with self._witness, suppress(OSError):  # What cannot be removed now is seen to be dead, or expires.
-            self._remove(self._id)
+        with self._liveness_file, suppress(OSError):  # If the files cannot be removed, the lease will still expire.
+            self._remove_files(self._id)
 
-    def sign(self, run: str) -> None:
-        """Tell other writers which run this is."""
-        self._run = run
+    def set_snapshot(self, snapshot: str) -> None:
+        self._snapshot = snapshot
         self.confirm()
 
     def confirm(self) -> None:
-        """Renew the lease. If this returns, nobody else can have it for a whole term."""
-        self._write("pulse")
-        if not self._file(self._id, "claim").is_file():
-            raise OagError(f"the lease on {self._lake} was lost, so another writer may have it: run this again")
+        """Renew the lease. If this returns, no other process can take the lease for its whole duration."""
+        self._write(HEARTBEAT)
+        if not self._file(self._id, CLAIM).is_file():
+            raise OagError(f"the lease on {self._root} was lost, so another writer may have it: run this again")
 
-    def abandon(self, loss: OagError) -> None:
-        """End at once, and Spark with us: whatever we went on to write or tidy away may be the new holder's."""
-        note(f"oag: {loss}")
-        with suppress(OSError):
-            self._remove(self._id)
-        os._exit(loss.exit_status)
+    def holder(self) -> str | None:
+        """Describe the holder. This relies on the local clock, so use it only for display."""
+        for file in self._folder.glob(f"*.{HEARTBEAT}"):
+            with suppress(FileNotFoundError):
+                if time.time() - file.stat().st_mtime_ns / 1e9 < self._seconds and _is_alive(file.stem) is not False:
+                    return file.read_text(encoding="utf-8")
+        return None
 
     def _keep_renewing(self) -> None:
-        while not self._ended.wait(self._seconds / RENEWALS):
+        """Renew the lease until it is released.
+
+        If the lease is lost, end the process (and Spark with it) at once, without any clean-up: whatever we went on
+        to write or delete might belong to the new holder.
+        """
+        while not self._released.wait(self._seconds / RENEWALS_PER_LEASE):
             try:
                 self.confirm()
             except OSError as error:
                 note(f"  the lease could not be renewed: {error}")
-            except OagError as loss:
-                self.abandon(loss)
-                return
+            except OagError as error:
+                note(f"oag: {error}")
+                with suppress(OSError):
+                    self._remove_files(self._id)
+                os._exit(error.exit_status)
 
     def _acquire(self) -> None:
-        """A holder on another host is watched until it renews, and so is alive, or until its lease runs out."""
-        first_seen: dict[str, int] = {}
+        """Take the lease. A holder on another host is watched until it renews (then we fail) or its lease expires."""
+        first_heartbeats: dict[str, int] = {}
         while True:
-            self._write("claim")
-            rivals = self._rivals()
+            self._write(CLAIM)
+            rivals = self._evict_dead_writers()
             if not rivals:
                 self.confirm()
                 return
-            self._file(self._id, "claim").unlink(missing_ok=True)
-            for rival, pulse in rivals.items():
-                if pulse is None:
+            self._file(self._id, CLAIM).unlink(missing_ok=True)
+            for rival, heartbeat in rivals.items():
+                if heartbeat is None:  # It is trying to acquire the lease too. The random sleep breaks the tie.
                     continue
-                if _is_alive_here(rival) or first_seen.get(rival, pulse) != pulse:
-                    raise OagError(f"{self._lake} is being written by {self._holder(rival)}")
-                if rival not in first_seen:
-                    note(f"Waiting up to {self._seconds:.0f} s to see if {self._holder(rival)} is still at work")
-                    first_seen[rival] = pulse
-            time.sleep(random.uniform(0.2, 1) * min(2, self._seconds / RENEWALS))
+                if _is_alive(rival) or first_heartbeats.get(rival, heartbeat) != heartbeat:
+                    raise OagError(f"{self._root} is being written by {self._describe(rival)}")
+                if rival not in first_heartbeats:
+                    note(f"Waiting up to {self._seconds:.0f} s to see if {self._describe(rival)} is still running")
+                    first_heartbeats[rival] = heartbeat
+            time.sleep(random.uniform(0.2, 1) * min(2, self._seconds / RENEWALS_PER_LEASE))
 
-    def _rivals(self) -> dict[str, int | None]:
-        """Oust the dead. For each of the others, the time of its pulse, or None if it has only a claim."""
-        if not (times := self._times()).get((self._id, "claim")):
-            raise OSError(f"{self._folder} does not list a file just written, so writers cannot be kept apart there")
-        oldest = times[self._id, "claim"] - self._seconds * 1e9
-        dead = {one for one, _ in times if _is_alive_here(one) is False}
-        if silent := {one for one, _ in times} - {one for (one, _), at in times.items() if at > oldest} - dead:
-            for one in silent:
-                self._file(one, "claim").unlink(missing_ok=True)
-            times = self._times()  # One of them may have renewed just before its claim went.
-            dead |= silent - {one for (one, _), at in times.items() if at > oldest}
-        for one in dead:
-            self._remove(one)
-        return {one: times.get((one, "pulse")) for one, _ in times if one != self._id and one not in dead}
+    def _evict_dead_writers(self) -> dict[str, int | None]:
+        """Remove the files of dead writers. Return each other writer's heartbeat time, or None if it has none yet."""
+        if not (times := self._file_times()).get((self._id, CLAIM)):
+            raise OSError(f"{self._folder} does not list a file that was just written, so it cannot be used for locks")
+        cutoff = times[self._id, CLAIM] - self._seconds * 1e9
 
-    def _times(self) -> dict[tuple[str, str], int]:
+        def active_writers() -> set[str]:
+            return {writer_id for (writer_id, _), modified in times.items() if modified > cutoff}
+
+        writers = {writer_id for writer_id, _ in times}
+        dead = {writer_id for writer_id in writers if _is_alive(writer_id) is False}
+        if expired := writers - active_writers() - dead:
+            for writer_id in expired:
+                self._file(writer_id, CLAIM).unlink(missing_ok=True)
+            times = self._file_times()  # A writer may have renewed just before its claim was deleted.
+            dead |= expired - active_writers()
+        for writer_id in dead:
+            self._remove_files(writer_id)
+        return {other: times.get((other, HEARTBEAT)) for other, _ in times if other != self._id and other not in dead}
+
+    def _file_times(self) -> dict[tuple[str, str], int]:
+        """Return the modification time of each claim and heartbeat, keyed by (writer id, kind of file)."""
         times = {}
         for file in self._folder.glob("*.*"):
-            if file.suffix in (".claim", ".pulse"):
+            if (kind := file.suffix[1:]) in (CLAIM, HEARTBEAT):
                 with suppress(FileNotFoundError):
-                    times[file.stem, file.suffix[1:]] = file.stat().st_mtime_ns
+                    times[file.stem, kind] = file.stat().st_mtime_ns
         return times
 
-    def _holder(self, one: str) -> str:
+    def _describe(self, writer_id: str) -> str:
         with suppress(FileNotFoundError):
-            if described := self._file(one, "pulse").read_text(encoding="utf-8"):
-                return described
+            if description := self._file(writer_id, HEARTBEAT).read_text(encoding="utf-8"):
+                return description
         return "another process"
 
-    def _file(self, one: str, kind: str) -> Location:
-        return self._folder / f"{one}.{kind}"
+    def _file(self, writer_id: str, kind: str) -> Location:
+        return self._folder / f"{writer_id}.{kind}"
 
     def _write(self, kind: str) -> None:
-        with self._writing, writer(self._file(self._id, kind)) as stream:
-            stream.write(this_writer(self._run).encode())
+        with self._write_mutex, writer(self._file(self._id, kind)) as stream:
+            stream.write(describe_process(self._snapshot).encode())
 
-    def _remove(self, one: str) -> None:
-        for kind in ("claim", "pulse"):
-            self._file(one, kind).unlink(missing_ok=True)
+    def _remove_files(self, writer_id: str) -> None:
+        for kind in (CLAIM, HEARTBEAT):
+            self._file(writer_id, kind).unlink(missing_ok=True)
         with suppress(OSError):
-            _witness(one).unlink()
+            _liveness_path(writer_id).unlink()
 
 
-def lease_holder(lake: Location, scope: str) -> str | None:
-    """For showing only, since it goes by this machine's clock."""
-    for pulse in (lake / "leases" / scope).glob("*.pulse"):
-        with suppress(FileNotFoundError):
-            if time.time() - pulse.stat().st_mtime_ns / 1e9 < SECONDS and _is_alive_here(pulse.stem) is not False:
-                return pulse.read_text(encoding="utf-8")
-    return None
+def _liveness_path(writer_id: str) -> Path:
+    return Path(tempfile.gettempdir(), f"oag-lease-{socket.gethostname()}-{writer_id}")
 
 
-def _witness(one: str) -> Path:
-    """A local file that the writer keeps locked, by which others on its host know at once if it has died."""
-    return Path(tempfile.gettempdir(), f"oag-lease-{socket.gethostname()}-{one}")
-
-
-def _is_alive_here(one: str) -> bool | None:
-    """None for a writer that is not on this host."""
+def _is_alive(writer_id: str) -> bool | None:
+    """Return whether the writer's process is running, or None if it is not on this host."""
     try:
-        with _witness(one).open() as file:
+        with _liveness_path(writer_id).open() as file:
             return not try_lock(file, shared=True)
     except OSError:
         return None

@@ -1,4 +1,8 @@
-"""Where a file or a folder is: a `Path`, or a `Remote` that has the same methods for a place in S3 or HDFS."""
+"""Paths that work alike on a local disk, in S3 and in HDFS.
+
+A `Location` is either a `pathlib.Path` or a `Remote`, which has those of `Path`'s methods that oag needs. The functions
+below cover what the two kinds must do differently.
+"""
 
 import errno
 import os
@@ -23,19 +27,26 @@ if TYPE_CHECKING:
 
 
 class Stat(NamedTuple):
+    """The two fields of `os.stat_result` that a remote file has."""
+
     st_size: int
     st_mtime_ns: int
 
 
 @dataclass(frozen=True, order=True)
 class Remote:
-    """It holds no connection and no credential, and is no `os.PathLike`, so it is never taken for a local path."""
+    """A path in S3 or HDFS. Its methods behave as those of `Path` do.
+
+    It contains no connection or credential, so it can be sent to Spark's executors. It is not an `os.PathLike`, so no
+    library can mistake it for a local path.
+    """
 
     scheme: str
     host: str
+    """The S3 bucket, or the HDFS name node."""
     path: PurePosixPath
-    listed: Stat | None = field(default=None, compare=False, repr=False)
-    """A file that came from a listing keeps its size and time, which saves a request for each."""
+    cached_stat: Stat | None = field(default=None, compare=False, repr=False)
+    """The size and time of a file that came from a listing. Keeping them saves one request for each file."""
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.host}{self.path}"
@@ -49,7 +60,7 @@ class Remote:
 
     @property
     def key(self) -> str:
-        """Its name in `store`."""
+        """The path as pyarrow's file system, `store`, expects it."""
         return f"{self.host}{self.path}".rstrip("/") if self.scheme == "s3" else str(self.path)
 
     @property
@@ -74,17 +85,17 @@ class Remote:
     absolute = resolve
 
     def exists(self) -> bool:
-        return self._kind() != "NotFound"
+        return self._file_type() != "NotFound"
 
     def is_file(self) -> bool:
-        return self._kind() == "File"
+        return self._file_type() == "File"
 
     def is_dir(self) -> bool:
-        return self.listed is None and self._kind() == "Directory"
+        return self.cached_stat is None and self._file_type() == "Directory"
 
     def stat(self) -> Stat:
-        if self.listed:
-            return self.listed
+        if self.cached_stat:
+            return self.cached_stat
         if (info := self.store.get_file_info(self.key)).type.name == "NotFound":
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self))
         return _stat(info)
@@ -95,7 +106,7 @@ class Remote:
     def glob(self, pattern: str) -> Iterator["Remote"]:
         first, _, rest = pattern.partition("/")
         for entry in self.iterdir():
-            if fnmatchcase(entry.name, first) and not (rest and entry.listed):
+            if fnmatchcase(entry.name, first) and not (rest and entry.cached_stat):
                 yield from entry.glob(rest) if rest else [entry]
 
     def rglob(self, name: str) -> Iterator["Remote"]:
@@ -109,7 +120,7 @@ class Remote:
         return re.sub("\r\n?", "\n", self.read_bytes().decode(encoding))
 
     def mkdir(self, parents: bool = True, exist_ok: bool = True) -> None:
-        """In these stores, writing a file makes its folders."""
+        """Do nothing, because in these stores writing a file creates its folders."""
 
     def unlink(self, missing_ok: bool = False) -> None:
         try:
@@ -118,7 +129,7 @@ class Remote:
             if not missing_ok or self.exists():
                 raise
 
-    def _kind(self) -> str:
+    def _file_type(self) -> str:
         return str(self.store.get_file_info(self.key).type.name)
 
     def _list(self, recursive: bool) -> Iterator["Remote"]:
@@ -126,26 +137,27 @@ class Remote:
 
         for info in self.store.get_file_info(FileSelector(self.key, allow_not_found=True, recursive=recursive)):
             entry = self / PurePosixPath(info.path).relative_to(self.key)
-            yield replace(entry, listed=_stat(info)) if info.is_file else entry
+            yield replace(entry, cached_stat=_stat(info)) if info.is_file else entry
 
 
 Location = Path | Remote
 
 
 def _stat(info: "FileInfo") -> Stat:
-    """In whole seconds, since a store may give finer times in a listing than for one file."""
+    """Round the time down to whole seconds, since a store may give finer times in a listing than for one file."""
     return Stat(info.size or 0, (info.mtime_ns or 0) // 10**9 * 10**9)
 
 
-def locate(written: str | os.PathLike[str] | Remote) -> Location:
-    """A path or a URI as a user types it."""
-    if isinstance(written, Remote):
-        return written
-    text = os.fspath(written)
+def locate(path: str | os.PathLike[str] | Remote) -> Location:
+    """Parse a path or a URI that a user gave."""
+    if isinstance(path, Remote):
+        return path
+    text = os.fspath(path)
+    # file:/data, file:///data or file://localhost/data, but not a file on another host.
     if local := re.fullmatch(r"file:(?://localhost|//|(?!//))(/.*)", text, re.IGNORECASE):
         return Path(unquote(local[1]))
     if uri := re.fullmatch(r"\s*(s3[an]?|hdfs):(/+)(.*)", text, re.IGNORECASE):
-        return _remote(uri[1].lower(), uri[2], uri[3].rstrip())
+        return _parse_remote(uri[1].lower(), uri[2], uri[3].rstrip())
     if "://" in text:
         raise InputError(f"{text.partition('://')[0]}://… is not a local path or a file:///, s3:// or hdfs:// URI")
     try:
@@ -154,8 +166,10 @@ def locate(written: str | os.PathLike[str] | Remote) -> Location:
         raise InputError(f"{text}: no such user's home folder") from None
 
 
-def _remote(scheme: str, slashes: str, rest: str) -> Remote:
+def _parse_remote(scheme: str, slashes: str, rest: str) -> Remote:
+    """Parse the URI `scheme:` + `slashes` + `rest`."""
     host, _, path = rest.partition("/") if slashes == "//" else ("", "", rest)
+    # Look for user:secret@host (a secret may contain a slash, but `:8020/` is a port), or for ?option=value.
     if re.search(r"^[^/]*(:(?!\d+/).*)?@|\?\w+=", rest):
         raise InputError(f"{scheme}://…: give credentials and options in the environment, not in the URI")
     if len(slashes) == 1 or not re.fullmatch(r"([\w.-]+(:\d{1,5})?)?" if scheme == "hdfs" else r"[\w.-]+", host):
@@ -164,63 +178,71 @@ def _remote(scheme: str, slashes: str, rest: str) -> Remote:
     return Remote(scheme if scheme == "hdfs" else "s3", host, PurePosixPath("/")) / path.lstrip("/")
 
 
-def local_path(written: str, flag: str) -> Path:
-    if isinstance(place := locate(written), Remote):
-        raise InputError(f"{flag} takes a local path, and {place} is not one")
-    return place
+def local_path(text: str, flag: str) -> Path:
+    """Parse the value of a command-line flag that accepts only a local path."""
+    if isinstance(path := locate(text), Remote):
+        raise InputError(f"{flag} takes a local path, and {path} is not one")
+    return path
 
 
-def new_folder(written: str, *own: str) -> Location:
-    """What `--out` names. It may hold files only if one is among `own`, the marks of a try that was cut off."""
-    if not written.strip():
+def new_folder(text: str, *resume_markers: str) -> Location:
+    """Parse the value of `--out`, and check that it names a new or empty folder.
+
+    A folder that contains one of `resume_markers` is accepted too, because it was left by an interrupted attempt.
+    """
+    if not text.strip():
         raise InputError("--out was given an empty path")
-    out = locate(written).absolute()
+    out = locate(text).absolute()
     if out.is_file():
-        raise InputError(f"--out {written} is a file: name a new or empty folder")
+        raise InputError(f"--out {text} is a file: name a new or empty folder")
     names = [entry.name for entry in matching(out, "*")]
-    if names and not set(own) & set(names):
-        raise InputError(f"--out {written} already holds {names[0]!r}: name a new or empty folder")
+    if names and not set(resume_markers) & set(names):
+        raise InputError(f"--out {text} already holds {names[0]!r}: name a new or empty folder")
     return out
 
 
-def is_under(place: Location, folder: Location) -> bool:
-    return type(place) is type(folder) and PurePosixPath(str(place)).is_relative_to(str(folder))
+def is_under(path: Location, folder: Location) -> bool:
+    """Return whether `path` is the folder itself or lies anywhere inside it."""
+    return type(path) is type(folder) and PurePosixPath(str(path)).is_relative_to(str(folder))
 
 
-def name_in(folder: Location, place: Location) -> str:
-    """The path of `place` from `folder` down."""
-    return PurePosixPath(str(place)).relative_to(str(folder)).as_posix()
+def name_in(folder: Location, path: Location) -> str:
+    """Return `path` relative to `folder`, with forward slashes."""
+    return PurePosixPath(str(path)).relative_to(str(folder)).as_posix()
 
 
 def matching(folder: Location, pattern: str) -> list[Location]:
-    found: list[Location] = [*folder.glob(pattern)]
-    return sorted(found, key=lambda place: str(place).split("/"))
+    """Return the entries of the folder that match the glob pattern, sorted by path."""
+    entries: list[Location] = [*folder.glob(pattern)]
+    return sorted(entries, key=lambda path: str(path).split("/"))
 
 
-def reader(place: Location) -> "NativeFile":
-    """The file's bytes as they are stored, with `seek`, `tell` and `size`."""
+def reader(path: Location) -> "NativeFile":
+    """Open a file to read its bytes, without decompressing them. The stream has `seek`, `tell` and `size`."""
     import pyarrow as pa
 
-    return place.store.open_input_file(place.key) if isinstance(place, Remote) else pa.OSFile(os.fspath(place))
+    return path.store.open_input_file(path.key) if isinstance(path, Remote) else pa.OSFile(os.fspath(path))
 
 
-def writer(place: Location) -> "NativeFile":
+def writer(path: Location) -> "NativeFile":
+    """Open a file to write bytes, without compressing them. Missing folders are created."""
     import pyarrow as pa
 
-    if isinstance(place, Remote):
-        return place.store.open_output_stream(place.key, compression=None)
-    place.parent.mkdir(parents=True, exist_ok=True)
-    return pa.OSFile(os.fspath(place), "wb")
+    if isinstance(path, Remote):
+        return path.store.open_output_stream(path.key, compression=None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return pa.OSFile(os.fspath(path), "wb")
 
 
-def free_disk(place: Location) -> int | None:
-    """Of a local place, which need not exist yet."""
-    if not isinstance(place, Path):
+def free_disk(path: Location) -> int | None:
+    """Return the free bytes on the disk of a local path, which need not exist yet. Return None for a remote one."""
+    if not isinstance(path, Path):
         return None
-    return shutil.disk_usage(next(folder for folder in (place, *place.parents) if folder.exists())).free
+    return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
 
 
 def remove_tree(folder: Location) -> None:
+    """Delete a folder and all that is in it, if it exists."""
     if isinstance(folder, Path):
         shutil.rmtree(folder, ignore_errors=True)
     elif folder.is_dir():
@@ -229,33 +251,37 @@ def remove_tree(folder: Location) -> None:
 
 
 def remove_if_empty(folder: Location) -> None:
-    """A store's folder is only a prefix of names, and there another writer's file could go with it."""
+    """Delete a local folder if it is empty.
+
+    A remote folder is left alone. It is only a prefix of names, so deleting it could delete another writer's new file.
+    """
     if isinstance(folder, Path):
         with suppress(OSError):
             folder.rmdir()
 
 
-def replace_text(place: Location, text: str) -> None:
-    replace_bytes(place, text.encode())
+def replace_text(path: Location, text: str) -> None:
+    """Write a text file atomically, in UTF-8."""
+    replace_bytes(path, text.encode())
 
 
-def replace_bytes(place: Location, content: bytes, flush: bool = True) -> None:
-    """Write a file so that a reader sees the old content or the new, never a part."""
-    hidden = f".{place.name}.{uuid4().hex}"
-    if isinstance(place, Path):
-        place.parent.mkdir(parents=True, exist_ok=True)
+def replace_bytes(path: Location, content: bytes, flush: bool = True) -> None:
+    """Write a file atomically: a reader sees the old content or the new, never a part. `flush` syncs it to disk."""
+    hidden = f".{path.name}.{uuid4().hex}"
+    if isinstance(path, Path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with place.with_name(hidden).open("wb") as file:
+            with path.with_name(hidden).open("wb") as file:
                 file.write(content)
                 if flush:
                     file.flush()
                     os.fsync(file.fileno())
-            place.with_name(hidden).replace(place)
+            path.with_name(hidden).replace(path)
         finally:
-            place.with_name(hidden).unlink(missing_ok=True)
+            path.with_name(hidden).unlink(missing_ok=True)
         return
-    draft = place if place.scheme == "s3" else place.parent / hidden  # An object appears whole.
+    draft = path if path.scheme == "s3" else path.parent / hidden  # An S3 upload is already atomic.
     with writer(draft) as stream:
         stream.write(content)
-    if draft != place:
-        place.store.move(draft.key, place.key)
+    if draft != path:
+        path.store.move(draft.key, path.key)

@@ -1,50 +1,53 @@
-"""Which of a lake's models is current."""
+"""Find a lake's trained models, and choose the current one. A model is represented here by its manifest."""
 
 from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest
 from oag.graph.lake.locations import Location, matching, replace_text
 
 
 def current_model(lake: Lake) -> Json | None:
-    """Its manifest."""
-    if not lake.model_pointer.is_file():
-        return None
-    return read_manifest(lake.model(lake.model_pointer.read_text(encoding="utf-8").strip()) / MANIFEST)
+    """Return the manifest of the current model, or None if there is none."""
+    name = lake.current_model_name()
+    return None if name is None else read_manifest(lake.model(name) / MANIFEST)
 
 
-def model_folder(place: Location) -> Location:
-    """Of a lake, its current model's. Any other place stands for itself."""
-    lake = Lake.at(str(place))
-    return lake.model(lake.model_pointer.read_text(encoding="utf-8").strip()) if lake.model_pointer.is_file() else place
+def model_folder(lake_or_folder: Location) -> Location:
+    """Return the folder of a lake's current model. Any other folder is returned as it is."""
+    lake = Lake.at(str(lake_or_folder))
+    name = lake.current_model_name()
+    return lake_or_folder if name is None else lake.model(name)
 
 
 def finished_models(lake: Lake) -> list[Json]:
-    """Their manifests, the oldest first."""
+    """Return the manifests of the models that were trained on shards, oldest first. Imported models are left out."""
     files = sorted(matching(lake.root / "models", f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime_ns)
     return [manifest for file in files if "shards" in (manifest := read_manifest(file) or {})]
 
 
 def trained_on(model: Json) -> str:
+    """Return the name of the snapshot that the model was trained on."""
     return str(model["shards"]["snapshot"])
 
 
 def snapshots_read(lake: Lake, model: Json) -> list[str]:
-    """The snapshots that it was trained on, with those of the models that it continues."""
+    """Return the snapshots that the model was trained on, including those of the models that it continues."""
     if "snapshots_read" in model:
         return list(model["snapshots_read"])
-    if not (before := model.get("continued_from")):
+    # Release 8b17508 did not store the list, so follow the chain of models. Each is named SNAPSHOT-DIGEST.
+    if not (previous_name := model.get("continued_from")):
         return [trained_on(model)]
-    earlier = read_manifest(lake.model(before) / MANIFEST)
-    return [*(snapshots_read(lake, earlier) if earlier else [before.rpartition("-")[0]]), trained_on(model)]
+    previous = read_manifest(lake.model(previous_name) / MANIFEST)
+    return [*(snapshots_read(lake, previous) if previous else [previous_name.rpartition("-")[0]]), trained_on(model)]
 
 
-def model_for(lake: Lake, snapshot: str) -> Json | None:
-    """The last model that was promoted on the snapshot, or on the nearest one before it that has one."""
+def model_for_snapshot(lake: Lake, snapshot: str) -> Json | None:
+    """Return the last model that was promoted on the snapshot, or else on its nearest ancestor that has one."""
     lineage = lake.lineage(snapshot)
-    fit = [one for one in [*finished_models(lake), current_model(lake)] if one and trained_on(one) in lineage]
-    promoted = [one for one in reversed(fit) if one.get("promoted", True)]
-    return min(promoted, key=lambda one: lineage.index(trained_on(one)), default=None)
+    newest_first = filter(None, [current_model(lake), *reversed(finished_models(lake))])
+    promoted = [model for model in newest_first if trained_on(model) in lineage and model.get("promoted", True)]
+    return min(promoted, key=lambda model: lineage.index(trained_on(model)), default=None)
 
 
-def promote(lake: Lake, name: str) -> None:
+def promote_model(lake: Lake, name: str) -> None:
+    """Make the named model current."""
     lake.confirm()
     replace_text(lake.model_pointer, f"{name}\n")

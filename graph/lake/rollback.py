@@ -1,12 +1,15 @@
-"""Make another published snapshot current. No id is given out again."""
+"""Roll a lake back to another published snapshot.
+
+The snapshots that are left behind become *withdrawn*. Their ids are never given out again.
+"""
 
 from oag.errors import InputError
-from oag.graph.lake.layout import Lake, Snapshot, now, read_manifest, user, write_manifest
-from oag.graph.lake.models import model_for, promote
+from oag.graph.lake.layout import Lake, Snapshot, current_user, now, read_manifest, write_manifest
+from oag.graph.lake.models import model_for_snapshot, promote_model
 
 
 def rollback_target(lake: Lake, name: str | None) -> Snapshot:
-    """Without a name, the current snapshot's parent."""
+    """Return the snapshot to roll back to: the named one, or else the parent of the current one."""
     lineage = lake.lineage()
     if name is None and len(lineage) == 1:
         raise InputError(f"{lineage[0]} is the first snapshot, so there is none to go back to")
@@ -14,22 +17,29 @@ def rollback_target(lake: Lake, name: str | None) -> Snapshot:
 
 
 def roll_back(lake: Lake, target: Snapshot, reason: str) -> None:
-    """For the lake's only builder."""
-    leaving, staying = lake.lineage(), lake.lineage(target.name)
-    # The pointer moves last, and a mark on the current snapshot means nothing. So a cut-off rollback is just run again.
-    for one in set(leaving) - set(staying):
-        write_manifest(lake.withdrawal(one), {"snapshot": one, "reason": reason, "by": user(), "at": now()})
-    if model := model_for(lake, target.name):
-        promote(lake, model["model"])
-    else:  # None may stay that learnt from a withdrawn snapshot.
+    """Make `target` and its model current. The caller must hold the build lock.
+
+    An interrupted rollback can simply be run again: `CURRENT` changes after the withdrawal files are written, and such
+    a file has no effect while its snapshot is in the current lineage.
+    """
+    old_lineage, new_lineage = lake.lineage(), lake.lineage(target.name)
+    for name in set(old_lineage) - set(new_lineage):
+        write_manifest(lake.withdrawal(name), {"snapshot": name, "reason": reason, "by": current_user(), "at": now()})
+    if model := model_for_snapshot(lake, target.name):
+        promote_model(lake, model["model"])
+    else:  # A model that was trained on a withdrawn snapshot must not stay current.
         lake.model_pointer.unlink(missing_ok=True)
     lake.point_to(target.name)
-    for one in staying:
-        lake.withdrawal(one).unlink(missing_ok=True)
+    for name in new_lineage:
+        lake.withdrawal(name).unlink(missing_ok=True)
 
 
 def withdrawn_since(lake: Lake) -> list[Snapshot]:
-    """The snapshots that were withdrawn after the current one was published."""
-    marks = {one: read_manifest(lake.withdrawal(one.name)) for one in lake.history() if lake.is_withdrawn(one.name)}
-    published = (lake.published().manifest or {}).get("published", "") if marks else ""
-    return [one for one, mark in marks.items() if mark and mark["at"] >= published]
+    """Return the snapshots that were withdrawn after the current one was published."""
+    return [
+        snapshot
+        for snapshot in lake.history()
+        if lake.is_withdrawn(snapshot.name)
+        and (withdrawal := read_manifest(lake.withdrawal(snapshot.name)))
+        and withdrawal["at"] >= (lake.published().manifest or {})["published"]
+    ]

@@ -1,4 +1,4 @@
-"""The stores that a URI may name, as pyarrow's file systems. S3 is set up by the AWS tools' own variables and files."""
+"""Connect to S3 and HDFS through pyarrow. S3 is configured by the usual AWS environment variables and files."""
 
 import os
 import re
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def s3_endpoint() -> str | None:
+    """Return the address of the S3-compatible server that the environment names, or None for AWS itself."""
     return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
@@ -21,14 +22,14 @@ def s3_region() -> str | None:
 
 @cache
 def file_system(scheme: str, host: str) -> "FileSystem":
-    """`host` is a bucket, or a name node. A store that cannot be used is refused here, at its first use."""
+    """Return the file system of an S3 bucket or an HDFS name node (`host`), or explain why it cannot be used."""
     try:
-        return _s3(host) if scheme == "s3" else _hdfs(host)
+        return _connect_s3(host) if scheme == "s3" else _connect_hdfs(host)
     except OSError as error:
-        raise _refusal(f"{scheme}://{host}", str(error)) from None
+        raise _connection_error(f"{scheme}://{host}", str(error)) from None
 
 
-def _s3(bucket: str) -> "FileSystem":
+def _connect_s3(bucket: str) -> "FileSystem":
     from pyarrow import fs
 
     endpoint = s3_endpoint()
@@ -41,14 +42,15 @@ def _s3(bucket: str) -> "FileSystem":
     return store
 
 
-def _hdfs(name_node: str) -> "FileSystem":
+def _connect_hdfs(name_node: str) -> "FileSystem":
     from pyarrow import fs
 
     host, _, port = name_node.partition(":")
     return fs.HadoopFileSystem(f"hdfs://{host}" if host else "default", int(port or 0))
 
 
-def _refusal(store: str, cause: str) -> Exception:
+def _connection_error(store: str, cause: str) -> Exception:
+    """Turn pyarrow's message into an error that says what to do."""
     if re.search("libhdfs|libjvm", cause):
         return InputError(f"{store} needs Hadoop's libhdfs: set HADOOP_HOME, JAVA_HOME and CLASSPATH for it")
     if re.search("ACCESS_DENIED|ACCESS_KEY|SIGNATURE|HTTP status 40[013]", cause):

@@ -1,4 +1,4 @@
-"""Local stand-ins, for the libraries that work on a local disk alone. A local place stands for itself."""
+"""Local copies of remote folders, for libraries that work only on a local disk. A local folder is used directly."""
 
 import shutil
 from collections.abc import Iterator
@@ -9,22 +9,25 @@ from tempfile import TemporaryDirectory
 
 from oag.graph.lake.locations import Location, name_in, reader, writer
 
-BYTES_AT_ONCE = 16 * 2**20
+COPY_BUFFER_BYTES = 16 * 2**20
 
 
 @cache
-def _own_folder() -> TemporaryDirectory[str]:
+def _process_temp_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="oag-", ignore_cleanup_errors=True)
 
 
 def on_disk(scratch: Location) -> Path:
-    """For temporary files that no other machine needs: under TMPDIR until the process ends, if not `scratch` itself."""
-    return scratch if isinstance(scratch, Path) else Path(_own_folder().name, scratch.name)
+    """Return a local folder for temporary files that no other machine needs.
+
+    That is `scratch` itself if it is local. Otherwise it is a folder under TMPDIR, which lasts until the process ends.
+    """
+    return scratch if isinstance(scratch, Path) else Path(_process_temp_folder().name, scratch.name)
 
 
 @contextmanager
 def staged(folder: Location) -> Iterator[Path]:
-    """A local folder to write in. If the block succeeds, its files are then in `folder`."""
+    """Yield a local folder to write in. If `folder` is remote, upload the files to it when the block succeeds."""
     if isinstance(folder, Path):
         folder.mkdir(parents=True, exist_ok=True)
         yield folder
@@ -36,7 +39,7 @@ def staged(folder: Location) -> Iterator[Path]:
 
 @contextmanager
 def fetched(folder: Location) -> Iterator[Path]:
-    """A local folder with the files of `folder`, while the block lasts."""
+    """Yield a local folder with the files of `folder`. A downloaded copy is deleted after the block."""
     if isinstance(folder, Path):
         yield folder
         return
@@ -49,4 +52,4 @@ def _copy_tree(source: Location, target: Location) -> None:
     for file in source.rglob("*"):
         if not file.is_dir():
             with reader(file) as original, writer(target / name_in(source, file)) as copy:
-                shutil.copyfileobj(original, copy, BYTES_AT_ONCE)
+                shutil.copyfileobj(original, copy, COPY_BUFFER_BYTES)

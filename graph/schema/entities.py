@@ -8,8 +8,10 @@ from oag.graph.schema.tables import AFFILIATIONS, AUTHORS, FIELDS, PAPERS, VENUE
 
 @dataclass(frozen=True)
 class EntityKind:
+    """One kind of entity, such as papers or venues."""
+
     name: str
-    """As written in corrections, in `redirects.kind`, and in the name of the id column."""
+    """The singular name, as it is written in corrections and in the name of the id column."""
     table: Table
     """The table that has one row for each entity."""
     label_column: str = "name"
@@ -42,10 +44,12 @@ ENTITY_KINDS = {
 LINKED_KINDS = tuple(name for name, kind in ENTITY_KINDS.items() if kind.members)
 """The kinds that the link stage clusters. Each has a `KIND_sources` table."""
 NAME_LINKED_KINDS = tuple(name for name, kind in ENTITY_KINDS.items() if kind.is_linked_by_name)
+"""The kinds whose members are names. Each has a `KIND_names` table."""
 RECORD_LINKED_KINDS = tuple(name for name in LINKED_KINDS if name not in NAME_LINKED_KINDS)
 """The kinds whose members are source records, or mentions in them."""
 ID_KINDS = ("paper", "family", *(name for name in ENTITY_KINDS if name != "paper"))
 """Everything that gets a stable id: the entities, and families of papers."""
 TABLE_OF = {name: kind.table.name for name, kind in ENTITY_KINDS.items()}
+"""The name of each kind's table."""
 CORE = (*TABLE_OF.values(), "authorships", "citations")
 """The entity tables and the two main edge tables."""

@@ -1,4 +1,8 @@
-"""The shards stage: each paper's ego network, among the authors who have enough papers."""
+"""Write a snapshot's training shards, in which each row is one paper's *ego network*.
+
+An ego network is the paper with its neighbours: its venue, authors, affiliations, fields and references. Only authors
+with enough papers are included, and a paper with no such author is left out.
+"""
 
 from functools import partial
 
@@ -10,16 +14,16 @@ from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, in_order, listed, query, with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import CORE, TABLE_OF
 from oag.graph.schema.tables import SHARD, SPLITS, TABLES
 from oag.graph.settings import ShardSettings
 from oag.graph.spark import together
 
 GROUP_BYTES = 4 * 2**20
-"""Each loader of each rank reads whole row groups, and should read few that only the others need."""
-_READ = ("papers", "authors", "venues", "affiliations", "fields", "authorships", "citations", "paper_fields")
+"""The size of a row group. It is small because each data loader reads whole row groups, but needs only its own rows."""
 
 
-def write_shards(
+def write_ego_networks(
     spark: SparkSession,
     snapshot: Snapshot,
     folder: Location,
@@ -27,63 +31,68 @@ def write_shards(
     scratch: Location,
     chosen: Flow | None = None,
 ) -> Json:
-    """Of the `chosen` papers, or of all. An author's papers are counted in the whole snapshot."""
-    tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in _READ}
+    """Write the ego networks of the `chosen` papers (by default all) to `split=*` folders. Return the row counts.
+
+    An author's papers are counted in the whole snapshot, even if only some papers are chosen.
+    """
+    tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in (*CORE, "paper_fields")}
     networks = keep(ego_networks(tables, settings.min_papers, chosen), scratch / "networks")
-    sizes = dict(networks.select("split").with_columns(n="1").totals("split"))
+    row_counts = dict(networks.select("split").with_columns(n="1").totals("split"))
 
     def write_split(split: str) -> int:
-        files = max(1, -(-sizes.get(split, 0) // settings.rows))
-        rows = networks.where(f"split = '{split}'").with_columns(lot="xxh64(paper_id::TEXT, xxh64('shuffle'))")
-        dealt = rows.routed(lambda piece: piece["lot"].to_numpy() % files, files)
-        shuffled = dealt.map(lambda piece: in_order(piece, "lot"))
+        """Shuffle the split reproducibly: a hash of the paper's id decides its file, and its position in that file."""
+        n_files = max(1, -(-row_counts.get(split, 0) // settings.rows))
+        rows = networks.where(f"split = '{split}'").with_columns(sort_key="xxh64(paper_id::TEXT, xxh64('shuffle'))")
+        by_file = rows.routed(lambda batch: batch["sort_key"].to_numpy() % n_files, n_files)
+        shuffled = by_file.map(lambda batch: in_order(batch, "sort_key"))
         return write(shuffled, SHARD, folder / f"split={split}", group_bytes=GROUP_BYTES).rows
 
     return {"rows": dict(zip(SPLITS, together(*(partial(write_split, split) for split in SPLITS)), strict=True))}
 
 
 def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None) -> Flow:
-    """As `SHARD`, with `split`."""
+    """Return one row for each family, with the columns of `SHARD` and `split`."""
     prolific = tables["authors"].select("author_id", "name", "n_papers").where(f"n_papers >= {min_papers}")
-    signed = tables["authorships"].joined(prolific.drop("n_papers"), "author_id")
-    places = signed.sql("SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM piece")
-    bylines = signed.sql("SELECT paper_id, position AS rank, author_id AS id, name FROM piece")
+    authorships = tables["authorships"].joined(prolific.drop("n_papers"), "author_id")
+    affiliations = authorships.sql("SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM piece")
 
-    def named(rows: Flow, table: str, key: str, rank: str) -> Flow:
-        found = rows.looked_up(tables[table].select(key, "name"), key)
-        return found.sql(f"SELECT paper_id, {rank} AS rank, {key} AS id, name FROM piece")
+    def neighbours(edges: Flow, kind: str, rank: str) -> Flow:
+        """Return `paper_id, rank, id, name` for edges to entities of one kind. `rank` is SQL for their order."""
+        named = edges.looked_up(tables[TABLE_OF[kind]].select(f"{kind}_id", "name"), f"{kind}_id")
+        return named.sql(f"SELECT paper_id, {rank} AS rank, {kind}_id AS id, name FROM piece")
 
     candidates: Flow = tables["papers"].select("family_id", "paper_id", "kind")
     candidates = candidates if chosen is None else candidates.joined(chosen, "paper_id")
-    with_authors = meet("paper_id", papers=candidates, signed=signed.sql("SELECT DISTINCT paper_id FROM piece"))
+    grouped = meet("paper_id", papers=candidates, authored=authorships.sql("SELECT DISTINCT paper_id FROM piece"))
     papers = tables["papers"].select("paper_id", "family_id", "title", "abstract", "year", "venue_id", "split")
     return meet(
         "paper_id",
         papers=papers.looked_up(tables["venues"].select("venue_id", "name"), "venue_id", outer=True),
-        standing=standing(with_authors.sql("FROM papers SEMI JOIN signed USING (paper_id)")).select("paper_id"),
+        main_ids=standing(grouped.sql("FROM papers SEMI JOIN authored USING (paper_id)")).select("paper_id"),
         cited=tables["citations"].sql("SELECT citing_id AS paper_id, cited_id FROM piece"),
-        authors=bylines,
-        affiliations=named(places, "affiliations", "affiliation_id", "position"),
-        fields=named(tables["paper_fields"], "fields", "field_id", "1 - coalesce(score, 0)"),
-    ).map(_networks)
+        authors=authorships.sql("SELECT paper_id, position AS rank, author_id AS id, name FROM piece"),
+        affiliations=neighbours(affiliations, "affiliation", "position"),
+        fields=neighbours(tables["paper_fields"], "field", "1 - coalesce(score, 0)"),
+    ).map(_assemble_rows)
 
 
 def standing(papers: Flow) -> Flow:
-    """A family is stood for by its published paper, or failing that its lowest id."""
+    """Keep the main version of each family: a published paper before a preprint, and then the lowest id."""
     return papers.by("family_id").sql("""
         FROM piece
         QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY kind IS NOT DISTINCT FROM 'preprint', paper_id) = 1
     """)
 
 
-def _networks(papers: pa.Table, standing: pa.Table, cited: pa.Table, **named: pa.Table) -> pa.Table:
-    papers = attached(papers, standing, "paper_id")
+def _assemble_rows(papers: pa.Table, main_ids: pa.Table, cited: pa.Table, **neighbours: pa.Table) -> pa.Table:
+    """Give each paper in `main_ids` its references, and a list of `{id, name}` for each table in `neighbours`."""
+    papers = attached(papers, main_ids, "paper_id")
     papers = attached(papers, listed(cited, "paper_id", "references", "cited_id"), "paper_id", outer=True)
-    for name, rows in named.items():
-        first = query("SELECT paper_id, min(rank) AS rank, id, name FROM named GROUP BY ALL", named=rows)
-        ranked = listed(first, "paper_id", name, "rank", "id", "name")
-        bare = with_columns(ranked, **{name: f"[{{id: one.id, name: one.name}} FOR one IN {name}]"})
-        papers = attached(papers, bare, "paper_id", outer=True)
-    lists = {name: f'coalesce("{name}", [])' for name in (*named, "references")}
+    for column, edges in neighbours.items():
+        distinct = query("SELECT paper_id, min(rank) AS rank, id, name FROM edges GROUP BY ALL", edges=edges)
+        ranked = listed(distinct, "paper_id", column, "rank", "id", "name")
+        without_rank = with_columns(ranked, **{column: f"[{{id: item.id, name: item.name}} FOR item IN {column}]"})
+        papers = attached(papers, without_rank, "paper_id", outer=True)
+    lists = {column: f'coalesce("{column}", [])' for column in (*neighbours, "references")}
     papers = with_columns(papers, venue="IF(name IS NULL, NULL, {id: venue_id, name: name})", **lists)
     return papers.select([*SHARD.names, "split"])

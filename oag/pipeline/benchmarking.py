@@ -1,4 +1,4 @@
-"""The benchmarks stage: build a snapshot's sets, then let the quick methods sit them with its models."""
+"""The benchmarks stage, which builds a snapshot's benchmark sets and then scores its models on them."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from oag.errors import InputError
-from oag.graph.lake.file_fingerprints import stamps_of
+from oag.graph.lake.file_fingerprints import file_fingerprints
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, locate
-from oag.graph.lake.models import finished_models, model_for, trained_on
+from oag.graph.lake.models import finished_models, model_for_snapshot, trained_on
 from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.runs import Run
 from oag.pipeline.versions import code_version, digest
@@ -18,46 +18,54 @@ from oag.progress import note, step
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-QUICK = "encoder"
-BUILDER_CODE = ("benchmarks", "graph/duckdb/exposure.py", "etl/merge/exposure.py")
+QUICK_METHOD = "encoder"
+"""The method with which the stage scores a model."""
+BUILDER_CODE = ("benchmarks", "graph/duckdb/exposure.py", "graph/duckdb/text.py", "etl/merge/exposure.py")
+"""The source files and folders whose code decides the content of a set."""
+UNSUPPORTED = "unsupported.json"
+"""The file that records why the snapshot cannot support some tasks, so that they are not attempted again."""
 
 
 def _recipe(run: Run) -> str:
-    """What decides a set, whichever others are built with it."""
+    """Return a digest of the settings, input files and code that decide a set, whichever tasks are chosen."""
     settings = asdict(run.settings.benchmarks)
-    places = [locate(settings[name]) for name in run.settings.benchmarks.FILES if settings[name]]
-    if absent := [place for place in places if not place.exists()]:
-        raise InputError(f"settings of benchmarks: {absent[0]}: no such file or folder")
-    files: list[Location] = [*places, *(file for place in places if place.is_dir() for file in place.rglob("*"))]
-    stamps = stamps_of([file for file in files if not file.is_dir()]).items()
-    return digest(settings | {"tasks": (), "run_methods": False}, sorted(stamps), code_version(*BUILDER_CODE))
+    paths = [locate(settings[name]) for name in run.settings.benchmarks.FILES if settings[name]]
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"settings of benchmarks: {missing[0]}: no such file or folder")
+    files: list[Location] = [*paths, *(file for path in paths if path.is_dir() for file in path.rglob("*"))]
+    fingerprints = file_fingerprints([file for file in files if not file.is_dir()]).items()
+    return digest(settings | {"tasks": (), "run_methods": False}, sorted(fingerprints), code_version(*BUILDER_CODE))
 
 
-def _models(run: Run) -> list[str]:
-    """The snapshot's newest model and the one that it was compared with, or else the last before it.
+def _models_to_score(run: Run) -> list[str]:
+    """Return the names of the snapshot's newest model and of the model that it was compared with.
 
-    A model of a later or a withdrawn snapshot is left out, since it may have trained on this one's test papers.
+    If the snapshot has no model, the one last promoted on an ancestor is used. A model of a later or a withdrawn
+    snapshot is never scored, since it may have been trained on this snapshot's test papers.
     """
     if not run.settings.benchmarks.run_methods:
         return []
-    own = [one for one in finished_models(run.lake) if trained_on(one) == run.snapshot.name]
-    newest = own[-1] if own else model_for(run.lake, run.snapshot.name)
-    names = [newest["model"], newest.get("compared_with") if own else None] if newest else []
-    lineage = run.lake.lineage(run.snapshot.name)
-    fit = {one["model"] for one in finished_models(run.lake) if trained_on(one) in lineage}
-    return [name for name in names if name and name in fit]
+    models, lineage = finished_models(run.lake), run.lake.lineage(run.snapshot.name)
+    if snapshot_models := [model for model in models if trained_on(model) == run.snapshot.name]:
+        names = [snapshot_models[-1]["model"], snapshot_models[-1].get("compared_with")]
+    else:
+        names = [(model_for_snapshot(run.lake, run.snapshot.name) or {}).get("model")]
+    allowed = {model["model"] for model in models if trained_on(model) in lineage}
+    return [name for name in names if name and name in allowed]
 
 
-def depends_on(run: Run) -> object:
-    return _recipe(run), run.settings.benchmarks.tasks, _models(run)
+def inputs(run: Run) -> object:
+    """Return all that decides the stage's result, for its fingerprint."""
+    return _recipe(run), run.settings.benchmarks.tasks, _models_to_score(run)
 
 
-def is_intact(run: Run, result: Json) -> bool:
+def sets_exist(run: Run, result: Json) -> bool:
+    """Return whether all the sets that the stage's result lists are still there."""
     return all((run.lake.benchmarks(run.snapshot.name) / name / MANIFEST).is_file() for name in result.get("sets", ()))
 
 
-def records_of(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scratch: Location) -> "DataFrame | None":
-    """What the sources themselves said, less the takedowns."""
+def _source_records(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scratch: Location) -> "DataFrame | None":
+    """Return the snapshot's parsed source records, without those taken down. Return None if any are no longer kept."""
     from oag.etl.corrections.lines import takedowns_of
     from oag.etl.corrections.stored import load_corrections
     from oag.etl.takedowns.remaining import parsed_records, remaining_frame, write_remaining
@@ -70,65 +78,73 @@ def records_of(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scratch: L
     return remaining_frame(spark, parsed, scratch)
 
 
-def examine(run: Run, scratch: Location, start: Callable[[Run], "SparkSession"]) -> Json:
+def build_and_score(run: Run, scratch: Location, start_spark: Callable[[Run], "SparkSession"]) -> Json:
+    """Run the stage. Spark is started only if some set is missing or was built with another recipe."""
     from oag.benchmarks.catalogue import TASKS, task_named
 
     settings, folder, recipe = run.settings.benchmarks, run.lake.benchmarks(run.snapshot.name), _recipe(run)
     tasks = list(dict.fromkeys(map(task_named, settings.tasks))) or list(TASKS.values())
-    known = read_manifest(run.work / "unsupported.json") or {}
-    reasons = known["reasons"] if known.get("recipe") == recipe else {}
-    cards = {task.name: read_manifest(folder / task.name / MANIFEST) or {} for task in tasks}
-    if due := [task for task in tasks if task.name not in reasons and cards[task.name].get("recipe") != recipe]:
+    recorded = read_manifest(run.work / UNSUPPORTED) or {}
+    reasons = recorded["reasons"] if recorded.get("recipe") == recipe else {}
+    manifests = {task.name: read_manifest(folder / task.name / MANIFEST) or {} for task in tasks}
+    if stale := [task for task in tasks if task.name not in reasons and manifests[task.name].get("recipe") != recipe]:
         from oag.benchmarks.build_context import Stock
         from oag.benchmarks.building import build_sets
 
         with step("building the sets"):
-            spark = start(run)
-            records = records_of(spark, run.lake, run.snapshot, scratch / "records")
-            stock = Stock(spark, run.snapshot, records, settings, scratch)
-            built = build_sets(due, stock, folder, recipe)
-        cards |= {name: one for name, one in built.items() if not isinstance(one, str)}
-        reasons |= {name: one for name, one in built.items() if isinstance(one, str)}
-        if stock.records is not None:  # Else parsing the dumps again would change the answer.
-            write_manifest(run.work / "unsupported.json", {"recipe": recipe, "reasons": reasons})
-    reasons = {name: why for name, why in reasons.items() if not (folder / name / MANIFEST).is_file()}
-    for name in (name for name in cards if name in reasons):
-        note(f"  {name} is skipped: {reasons[name]}")
-    sets = {name: card["rows"] for name, card in cards.items() if name not in reasons}
-    result = {"sets": sets, "unsupported": {name: reasons[name] for name in cards if name in reasons}}
+            spark = start_spark(run)
+            records = _source_records(spark, run.lake, run.snapshot, scratch / "records")
+            context = Stock(spark, run.snapshot, records, settings, scratch)
+            for name, outcome in build_sets(stale, context, folder, recipe).items():
+                if isinstance(outcome, str):  # The reason why the task is unsupported.
+                    reasons[name] = outcome
+                else:
+                    manifests[name] = outcome
+        if records is not None:  # Otherwise a task might become possible once the dumps are parsed again.
+            write_manifest(run.work / UNSUPPORTED, {"recipe": recipe, "reasons": reasons})
+    unsupported = {
+        name: reasons[name] for name in manifests if name in reasons and not (folder / name / MANIFEST).is_file()
+    }
+    for name, reason in unsupported.items():
+        note(f"  {name} is skipped: {reason}")
+    sets = {name: manifest["rows"] for name, manifest in manifests.items() if name not in unsupported}
+    result = {"sets": sets, "unsupported": unsupported}
     if not sets:
         return result | {"skipped": "the snapshot supports none of these tasks"}
-    return result | {"scores": _sit(run, [folder / name for name in sets])}
+    return result | {"scores": _score_models(run, [folder / name for name in sets])}
 
 
-def _sit(run: Run, folders: list[Location]) -> Json:
-    """Each set's first metric, for each model."""
-    if not (models := _models(run)):
+def _score_models(run: Run, folders: list[Location]) -> Json:
+    """Return the main metric of each set, for the trivial baseline (`floor`) and for each model."""
+    if not (models := _models_to_score(run)):
         return {}
     if not all(map(find_spec, ("torch", "transformers", "lightgbm"))):
-        note("  no method is run with the model, since that needs oag's extra `bench`")
+        note("  the model is not scored, since that needs oag's extra `bench`")
         return {}
     from oag.benchmarks.baselines.catalogue import METHODS
     from oag.benchmarks.runner import result_file, sit
     from oag.benchmarks.sets import OUTDATED, Set
 
-    def result(exam: Set, method: str, **options: str) -> Json:
-        return read_manifest(result_file(exam, method, options, "test", 0)) or sit(exam, method, options)
+    def cached_result(dataset: Set, method: str, **options: str) -> Json:
+        return read_manifest(result_file(dataset, method, options, "test", 0)) or sit(dataset, method, options)
 
     scores: Json = {}
-    for exam in (one for one in map(Set, folders) if QUICK in METHODS[one.card["task"]]):
-        if exam.is_outdated:
-            note(f"  {exam.card['task']} is not scored: it was {OUTDATED}")
+    for dataset in map(Set, folders):
+        task, metric = dataset.card["task"], dataset.card["metric"]
+        if QUICK_METHOD not in METHODS[task]:
+            continue
+        if dataset.is_outdated:
+            note(f"  {task} is not scored: it was {OUTDATED}")
             continue
         try:
-            results = {"floor": result(exam, "floor")}
-            results |= {name: result(exam, QUICK, encoder=str(run.lake.model(name))) for name in models}
+            results = {"floor": cached_result(dataset, "floor")}
+            for name in models:
+                results[name] = cached_result(dataset, QUICK_METHOD, encoder=str(run.lake.model(name)))
         except InputError as error:
-            note(f"  {exam.card['task']} is not sat: {error}")
+            note(f"  {task} is not scored: {error}")
             continue
-        metric = exam.card["metric"]
-        own = scores[exam.card["task"]] = {name: one["metrics"].get(metric) for name, one in results.items()}
-        note(f"  {exam.card['task']}, {metric}: {', '.join(f'{name} {value}' for name, value in own.items())}")
+        scores[task] = {name: result["metrics"].get(metric) for name, result in results.items()}
+        note(f"  {task}, {metric}: {', '.join(f'{name} {value}' for name, value in scores[task].items())}")
     return scores
 
 

@@ -1,4 +1,4 @@
-"""Whether a lake has built these dumps before, and what came of it."""
+"""Recognise dumps that the lake has built before, so that they are not built or published a second time."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,72 +10,82 @@ from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import locate
 from oag.graph.lake.rollback import withdrawn_since
 from oag.pipeline.settings import Settings
-from oag.pipeline.versions import BUILD_CODE, Stamps, code_version, digest, dump_version
+from oag.pipeline.versions import BUILD_CODE, DumpFingerprints, code_version, digest, dump_version
 
 if TYPE_CHECKING:
     from oag.etl.corrections.lines import Correction
     from oag.etl.ingest.dumps import Dump
 
 
-def built_before(lake: Lake, inputs: str, with_any_code: bool) -> Snapshot | None:
-    """The current snapshot, or else one that was built on it, if building again would give the same."""
+def find_same_build(lake: Lake, inputs: str, ignore_code: bool) -> Snapshot | None:
+    """Return a snapshot with the same input digest and (unless `ignore_code`) the same code, if there is one.
+
+    The current snapshot is tried first. The others that count are its children, and those withdrawn since it was
+    published.
+    """
     withdrawn = withdrawn_since(lake)
-    for snapshot in sorted(lake.history(), key=lambda one: one.name != lake.current()):
+    for snapshot in sorted(lake.history(), key=lambda snapshot: snapshot.name != lake.current()):
         manifest: Json = snapshot.manifest or {}
-        is_latest = lake.current() in (snapshot.name, manifest["parent"]) or snapshot in withdrawn
-        is_alike = manifest["inputs"] == inputs and (with_any_code or manifest["code"] == code_version(*BUILD_CODE))
-        if is_latest and is_alike:
+        is_recent = lake.current() in (snapshot.name, manifest["parent"]) or snapshot in withdrawn
+        is_same = manifest["inputs"] == inputs and (ignore_code or manifest["code"] == code_version(*BUILD_CODE))
+        if is_recent and is_same:
             return snapshot
     return None
 
 
-def built_by_times(
+def find_build_by_file_times(
     lake: Lake, named: Snapshot | None, dumps: Sequence["Dump"], corrections: Sequence["Correction"], settings: Settings
 ) -> Snapshot | None:
-    """The snapshot of these dumps, if its manifest knows them by their paths, sizes and times, as 0.1.0 wrote it."""
-    stats = {place: place.stat() for dump in dumps for place in dump.places}
+    """Return the snapshot that release 8b17508 built from these dumps, if any. If `named` is given, only it is tried.
 
-    def stamps(dump: "Dump") -> Stamps:
-        found = zip(dump.places, dump.files, strict=True)
-        return [(str(place), file.name, stats[place].st_size, stats[place].st_mtime_ns) for place, file in found]
+    That release computed the input digest from the files' paths, sizes and times, not from their content. A rewritten
+    file can keep all three, so no file's change time may be later than the snapshot's publication.
+    """
+    stats = {path: path.stat() for dump in dumps for path in dump.places}
 
-    lines = sorted((one.action, one.kind, str(one.left), str(one.right)) for one in corrections)
-    inputs = digest([(dump.source, stamps(dump)) for dump in dumps], lines, asdict(settings.merge))
-    snapshot = named or built_before(lake, inputs, with_any_code=True)
-    if not snapshot or (manifest := snapshot.manifest or {})["inputs"] != inputs or "published" not in manifest:
+    def old_fingerprints(dump: "Dump") -> DumpFingerprints:
+        files = zip(dump.places, dump.files, strict=True)
+        return [(str(path), file.name, stats[path].st_size, stats[path].st_mtime_ns) for path, file in files]
+
+    lines = sorted((line.action, line.kind, str(line.left), str(line.right)) for line in corrections)
+    inputs = digest([(dump.source, old_fingerprints(dump)) for dump in dumps], lines, asdict(settings.merge))
+    snapshot = named or find_same_build(lake, inputs, ignore_code=True)
+    if not snapshot or (manifest := snapshot.manifest or {})["inputs"] != inputs:
         return None
-    changed = max(getattr(stat, "st_ctime_ns", 0) for stat in stats.values()) // 10**9
-    return snapshot if changed <= datetime.fromisoformat(manifest["published"]).timestamp() else None
+    last_change = max(getattr(stat, "st_ctime_ns", 0) for stat in stats.values()) // 10**9
+    return snapshot if last_change <= datetime.fromisoformat(manifest["published"]).timestamp() else None
 
 
 def refuse_withdrawn_dumps(
     lake: Lake, dumps: Sequence["Dump"], corrections: Sequence["Correction"], is_from_landing: bool
 ) -> None:
-    """Whatever was wrong with a snapshot that was rolled back must not return with another source's news.
+    """Refuse a build that would bring back the fault of a withdrawn snapshot, along with a new dump of another source.
 
-    The operator has dealt with it if a correction has changed, or one of that snapshot's new dumps was taken away.
-    In a landing folder, a newer delivery beside it shows no such thing.
+    The suspect dumps are those that were new in the withdrawn snapshot. The fault counts as dealt with if the
+    corrections have changed, or if one of those dumps was taken away. In a landing folder, a dump that is merely
+    superseded by a newer delivery has not been taken away.
     """
     from oag.etl.corrections.stored import load_corrections
 
     versions = {dump.source: dump_version(dump) for dump in dumps}
+    paths = {str(path) for dump in dumps for path in dump.places}
     for snapshot in withdrawn_since(lake):
-        sound = {one["version"] for one in (lake.published().manifest or {}).get("dumps", {}).values()}
-        listed = (snapshot.manifest or {}).get("dumps", {})
-        brought = {source: one for source, one in listed.items() if one["version"] not in sound}
-        again = sorted(source for source, one in brought.items() if versions.get(source) == one["version"])
+        trusted = {dump["version"] for dump in _recorded_dumps(lake.published()).values()}
+        suspect = {source: dump for source, dump in _recorded_dumps(snapshot).items() if dump["version"] not in trusted}
+        repeated = sorted(source for source, dump in suspect.items() if versions.get(source) == dump["version"])
         superseded = [
             source
-            for source, one in brought.items()
-            if is_from_landing and one["file"] not in _files(dumps) and locate(one["file"]).exists()
+            for source, dump in suspect.items()
+            if is_from_landing and dump["file"] not in paths and locate(dump["file"]).exists()
         ]
-        has_same_lines = set(map(str, corrections)) == set(map(str, load_corrections(snapshot.path)))
-        if again and brought.keys() == {*again, *superseded} and has_same_lines:
+        same_corrections = set(map(str, corrections)) == set(map(str, load_corrections(snapshot.path)))
+        if repeated and suspect.keys() == {*repeated, *superseded} and same_corrections:
             raise InputError(
-                f"snapshot {snapshot.name} was rolled back, and this build has its dumps of {', '.join(again)} again: "
-                "remove the bad delivery, or if none was at fault, name the build with --snapshot"
+                f"snapshot {snapshot.name} was rolled back, and this build has its dumps of {', '.join(repeated)} "
+                "again: remove the bad delivery, or if none was at fault, name the build with --snapshot"
             )
 
 
-def _files(dumps: Sequence["Dump"]) -> set[str]:
-    return {str(place) for dump in dumps for place in dump.places}
+def _recorded_dumps(snapshot: Snapshot) -> Json:
+    """Return the `version` and first `file` of each source's dump. Release 8b17508 did not record them."""
+    return dict((snapshot.manifest or {}).get("dumps", {}))

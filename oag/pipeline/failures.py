@@ -1,4 +1,4 @@
-"""Why a run stopped, and which of its gates' failures an operator has accepted."""
+"""Record why a stage failed, and which failed gates an operator has accepted with `oag accept`."""
 
 import errno
 import os
@@ -9,21 +9,25 @@ from contextlib import contextmanager, suppress
 
 from oag.errors import DISK_FULL, GateRefusal, InputError, NothingToDo, OagError
 from oag.etl.normalize.emails import without_emails
-from oag.graph.lake.layout import Json, Lake, now, read_manifest, user, write_manifest
+from oag.graph.lake.layout import Json, Lake, current_user, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, free_disk, replace_text
 from oag.pipeline.runs import RUN, Run, unfinished
 
 FAILURE, ACCEPTED = "failure.json", "accepted.json"
 
 
-def explained(run: Run, stage: str, error: Exception) -> OagError | OSError:
-    """A JVM's trace runs to hundreds of lines, so it goes to a file, and its deepest cause to the terminal."""
+def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:
+    """Return a one-line error for the user in place of any exception that a stage raised.
+
+    A JVM's stack trace runs to hundreds of lines. So the trace goes to a file, and only its root cause is shown.
+    """
     if os.strerror(errno.ENOSPC) in str(error) or (free_disk(run.lake.root) == 0 and not isinstance(error, InputError)):
         return OagError(f"{stage} failed: {DISK_FULL}")
     if isinstance(error, OagError | OSError) and not isinstance(error, BrokenPipeError):
         return error
     log = run.work / f"{stage}.error.log"
     replace_text(log, without_emails("".join(traceback.format_exception(error))))
+    # Each line of the message that starts with the name of a Java or Python exception. The last is the root cause.
     causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
     cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
     advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
@@ -31,20 +35,31 @@ def explained(run: Run, stage: str, error: Exception) -> OagError | OSError:
 
 
 def record_failure(run: Run, stage: str, error: Exception) -> None:
-    """For `oag status` and `oag accept`. The fault may be the very one that keeps this from being written."""
+    """Store the failure in the run's folder, for `oag status` and `oag accept`."""
     gates = error.gates if isinstance(error, GateRefusal) else ()
     content = {"stage": stage, "inputs": run.inputs, "at": now(), "reason": str(error), "gates": gates}
-    with suppress(OSError):
+    with suppress(OSError):  # The failure itself, such as a full disk, may prevent this.
         write_manifest(run.work / FAILURE, content)
 
 
+def clear_failure(run: Run, stage: str) -> None:
+    """Delete the recorded failure before `stage` runs.
+
+    It is kept only if it concerns another stage of the same published snapshot, such as a training that failed.
+    """
+    failure = read_manifest(run.work / FAILURE)
+    if failure and (failure["stage"] == stage or failure["inputs"] != run.inputs or not run.snapshot.manifest):
+        (run.work / FAILURE).unlink()
+
+
 def refused_dumps(lake: Lake) -> Location:
-    """Says why the last scheduled build's dumps were refused. Such a build leaves no run to say it in."""
+    """Return the file that says why the last scheduled build's dumps were refused. Such a build has no run folder."""
     return lake.root / "work" / FAILURE
 
 
 @contextmanager
 def recording_refused_dumps(lake: Lake) -> Iterator[None]:
+    """Record an `InputError` from the block for `oag status`. Clear it once the dumps prove to be readable."""
     try:
         yield
     except InputError as error:
@@ -55,31 +70,32 @@ def recording_refused_dumps(lake: Lake) -> Iterator[None]:
         raise
 
 
-def forget_failure(run: Run, stage: str) -> None:
-    failure = read_manifest(run.work / FAILURE)
-    if failure and (failure["stage"] == stage or failure["inputs"] != run.inputs or not run.snapshot.manifest):
-        (run.work / FAILURE).unlink()
-
-
 def accept(lake: Lake, name: str | None, gates: Sequence[str], reason: str) -> tuple[str, list[str]]:
-    """Returns the snapshot's name, and the failures of its gates that are still not accepted."""
+    """Accept failed gates of the named snapshot, or of the last one begun, so that its next build passes them.
+
+    Return the snapshot's name, and its failed gates that are still not accepted.
+    """
     name = name or unfinished(lake)
     failure = read_manifest(lake.work(name) / FAILURE) if name else None
     if not name or not failure or not (failure["gates"] or failure["stage"] == "check"):
         raise InputError(f"{f'snapshot {name}' if name else 'the last run'} was not refused: see `oag status`")
     if unknown := [gate for gate in gates if gate not in failure["gates"]]:
-        known = f"the gates that failed are {', '.join(failure['gates'])}"
-        why = known if failure["gates"] else "its tables are unsound, and that cannot be accepted"
-        raise InputError(f"snapshot {name} was not refused by {unknown[0]}: {why}")
-    begun = read_manifest(lake.work(name) / RUN) or {}
-    waived = accepted(lake, name, failure["inputs"], begun["parent"])
-    waived |= {gate: {"reason": reason, "by": user(), "at": now()} for gate in gates}
-    content = {"inputs": failure["inputs"], "parent": begun["parent"], "gates": waived}
-    write_manifest(lake.work(name) / ACCEPTED, content)
-    return name, [gate for gate in failure["gates"] if gate not in waived]
+        failed = ", ".join(failure["gates"])
+        hint = f"the gates that failed are {failed}" if failed else "its tables are invalid, which cannot be accepted"
+        raise InputError(f"snapshot {name} was not refused by {unknown[0]}: {hint}")
+    parent = (read_manifest(lake.work(name) / RUN) or {})["parent"]
+    acceptances = accepted(lake, name, failure["inputs"], parent)
+    acceptances |= {gate: {"reason": reason, "by": current_user(), "at": now()} for gate in gates}
+    write_manifest(lake.work(name) / ACCEPTED, {"inputs": failure["inputs"], "parent": parent, "gates": acceptances})
+    return name, [gate for gate in failure["gates"] if gate not in acceptances]
 
 
 def accepted(lake: Lake, name: str, inputs: str, parent: str | None) -> Json:
-    """An acceptance holds only for the dumps and the parent that the operator saw."""
+    """Return who accepted each gate of the snapshot, and why. This applies only to the same inputs and parent."""
     stored = read_manifest(lake.work(name) / ACCEPTED)
     return dict(stored["gates"]) if stored and (stored["inputs"], stored["parent"]) == (inputs, parent) else {}
+
+
+def run_acceptances(run: Run) -> Json:
+    """Return the acceptances that apply to the run, by gate."""
+    return accepted(run.lake, run.snapshot.name, run.inputs, run.parent_name)

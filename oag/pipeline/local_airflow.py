@@ -1,4 +1,4 @@
-"""A local Airflow with our DAGs, on loopback.
+"""Run a local Airflow with oag's DAGs, for `oag airflow`. It listens only on the loopback interface.
 
 `airflow standalone` would also start a log server, which listens on every interface, so the three processes that are
 needed are started one by one.
@@ -26,12 +26,15 @@ from oag.progress import note, step
 HOST = "127.0.0.1"
 SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
 AIRFLOW = [sys.executable, "-P", "-m", "airflow"]
-SECONDS_TO_START = 180
+START_TIMEOUT_SECONDS = 180
 USER = "admin"
 
 
 def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
-    """The user's own Airflow settings are left out, so that it is never touched."""
+    """Return the environment variables for Airflow's processes.
+
+    The user's own `AIRFLOW*` variables are left out, so that an existing Airflow installation is never touched.
+    """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
     address = f"http://{HOST}:{port}"
     if database := os.environ.get("OAG_AIRFLOW_DATABASE"):
@@ -39,7 +42,7 @@ def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
     return inherited | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
         "NO_PROXY": ",".join(filter(None, (HOST, os.environ.get("NO_PROXY")))),
-        "AIRFLOW_HOME": str(_home(lake)),
+        "AIRFLOW_HOME": str(_airflow_home(lake)),
         "AIRFLOW__CORE__DAGS_FOLDER": str(Path(__file__).parents[1] / "dags"),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
@@ -56,8 +59,8 @@ def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
     }
 
 
-def _home(lake: Lake) -> Path:
-    """Airflow's state lives in the lake, if that is on a disk, as its SQLite database must be."""
+def _airflow_home(lake: Lake) -> Path:
+    """Return the folder for Airflow's state. SQLite needs a disk, so only a local lake can contain it."""
     if isinstance(lake.root, Path):
         return lake.root / "airflow"
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
@@ -65,7 +68,7 @@ def _home(lake: Lake) -> Path:
 
 
 def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
-    """Run until interrupted, or until one of Airflow's processes ends."""
+    """Start Airflow, and keep it running until the user interrupts it or one of its processes ends."""
     if find_spec("airflow") is None:
         raise ModuleNotFoundError(name="airflow")
     if _is_listening(port):
@@ -87,8 +90,8 @@ def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
                     [*AIRFLOW, *service], env=variables, stdout=log, stderr=log, start_new_session=True
                 )
                 services.append(process)
-                stack.callback(_stop, process)
-                deadline = time.monotonic() + SECONDS_TO_START
+                stack.callback(_stop_service, process)
+                deadline = time.monotonic() + START_TIMEOUT_SECONDS
                 while not _is_listening(port):
                     if process.poll() is not None or time.monotonic() > deadline:
                         raise OagError(f"Airflow did not start: see {log.name}")
@@ -105,9 +108,9 @@ def _is_listening(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """Each service leads a process group of its own, which holds its workers."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
+def _stop_service(process: subprocess.Popen[bytes]) -> None:
+    """Stop a service and its workers, which form a process group. Kill them if they do not stop when asked."""
+    for stop_signal in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, number)
+            os.killpg(process.pid, stop_signal)
             process.wait(timeout=15)

@@ -1,14 +1,14 @@
-"""Finding parsed dumps in a lake."""
+"""Find parsed dumps in a lake's `parsed/` folder, so that unchanged files are not parsed again."""
 
 from contextlib import suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from oag.errors import InputError
-from oag.graph.lake.file_fingerprints import DIGESTS
+from oag.graph.lake.file_fingerprints import DIGEST_CACHE
 from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest
 from oag.graph.lake.locations import Location, matching
-from oag.pipeline.versions import INGEST_CODE, INGEST_DATA, Stamps, code_version, content_of, digest
+from oag.pipeline.versions import INGEST_CODE, INGEST_LIBRARIES, DumpFingerprints, code_version, digest, without_paths
 
 if TYPE_CHECKING:
     from oag.etl.ingest.dumps import Dump
@@ -16,38 +16,49 @@ if TYPE_CHECKING:
 
 
 def digest_cache(lake: Lake) -> Location:
-    return lake.root / "work" / DIGESTS
+    """Return the file that caches the digests of the dumps' files."""
+    return lake.root / "work" / DIGEST_CACHE
 
 
-def parsed_folder(lake: Lake, source: str, stamps: Stamps) -> Location:
-    code = code_version(*INGEST_CODE), list(map(version, INGEST_DATA))
-    return lake.parsed / f"{source}-{digest(content_of(stamps), *code)}"
+def parsed_folder(lake: Lake, source: str, fingerprints: DumpFingerprints) -> Location:
+    """Return the folder for a parsed dump. Its name depends on the dump's content and on the parser's code."""
+    code = code_version(*INGEST_CODE), list(map(version, INGEST_LIBRARIES))
+    return lake.parsed / f"{source}-{digest(without_paths(fingerprints), *code)}"
 
 
 def nearest_parsed(lake: Lake, dump: "Dump") -> "Earlier | None":
-    """Of the whole dumps that this code has parsed, the one that has most of this one's bytes in unchanged files."""
+    """Return the earlier parsed dump that has the most bytes of unchanged files in common with `dump`, if any.
+
+    Only a dump that the present code parsed completely is considered.
+    """
     from oag.etl.sources.common.parser import ENTRIES, Earlier
     from oag.graph.spark import count_rows
 
-    now = {(*stamp[1:], file.role): at for at, (stamp, file) in enumerate(zip(dump.stamps, dump.files, strict=True))}
-    found = []
+    # A file is unchanged if it has the same name, content and role.
+    new_files = zip(without_paths(dump.stamps), dump.files, strict=True)
+    new_index = {(*content, file.role): index for index, (content, file) in enumerate(new_files)}
+    candidates = []
     for folder in matching(lake.parsed, f"{dump.source}-*"):
-        with suppress(InputError, OSError, ValueError):  # What is damaged is parsed again.
-            account = read_manifest(folder / MANIFEST)
-            if not account or folder != parsed_folder(lake, dump.source, account["inputs"]):
+        with suppress(InputError, OSError, ValueError):  # A damaged folder is not reused.
+            manifest = read_manifest(folder / MANIFEST)
+            if not manifest or folder != parsed_folder(lake, dump.source, manifest["inputs"]):
                 continue
-            then = [(*stamp[1:], file["as"]) for stamp, file in zip(account["inputs"], account["files"], strict=True)]
-            numbers = {now[one]: at for at, one in enumerate(then) if one in now}
-            if numbers and count_rows(folder / ENTRIES) == account[ENTRIES]:
-                found.append(Earlier(folder, numbers))
-    return max(found, key=lambda one: sum(dump.files[at].stored_size for at in one.numbers), default=None)
+            old_files = zip(without_paths(manifest["inputs"]), manifest["files"], strict=True)
+            old_keys = [(*content, file["as"]) for content, file in old_files]
+            new_to_old = {new_index[key]: index for index, key in enumerate(old_keys) if key in new_index}
+            if new_to_old and count_rows(folder / ENTRIES) == manifest[ENTRIES]:
+                candidates.append(Earlier(folder, new_to_old))
+    return max(candidates, key=lambda earlier: sum(dump.files[i].stored_size for i in earlier.numbers), default=None)
 
 
-def parsed_dumps(lake: Lake, ingested: Json) -> list[Location | None]:
-    """Each ingested source's parsed dump, by this release or an earlier one, if it is still there."""
+def parsed_dumps(lake: Lake, ingest_result: Json) -> list[Location | None]:
+    """Return the folder of each parsed dump that an ingest stage read, or None for one that is no longer there.
 
-    def found(source: str, stamps: Stamps) -> Location | None:
-        folders = [parsed_folder(lake, source, stamps), *matching(lake.parsed, f"{source}-*")]
-        return next((one for one in folders if (read_manifest(one / MANIFEST) or {}).get("inputs") == stamps), None)
+    Another version of oag may have parsed it, so a folder is recognised by its manifest and not only by its name.
+    """
 
-    return [found(source, one["inputs"]) for source, one in ingested["sources"].items()]
+    def find(source: str, inputs: DumpFingerprints) -> Location | None:
+        folders = [parsed_folder(lake, source, inputs), *matching(lake.parsed, f"{source}-*")]
+        return next((path for path in folders if (read_manifest(path / MANIFEST) or {}).get("inputs") == inputs), None)
+
+    return [find(source, counts["inputs"]) for source, counts in ingest_result["sources"].items()]

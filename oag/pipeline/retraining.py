@@ -1,12 +1,15 @@
-"""The pretrain stage: whether a snapshot calls for a new model, what that starts from, and whether it is promoted."""
+"""The pretrain stage, which decides whether a snapshot needs a new model, trains it, and promotes it if it is better.
+
+To *promote* a model is to make it the lake's current one. Models are represented here by their manifests.
+"""
 
 from dataclasses import replace
 
 from oag.errors import InputError
-from oag.graph.duckdb.changes import changed_share
+from oag.graph.duckdb.changes import changed_fraction
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
-from oag.graph.lake.models import current_model, promote, trained_on
+from oag.graph.lake.models import current_model, promote_model, trained_on
 from oag.pipeline.remains import lineage_of_model
 from oag.pipeline.runs import Run
 from oag.pipeline.trainer import finish, train
@@ -16,102 +19,114 @@ from oag.training.pretrain.settings import PretrainSettings
 
 
 def retrain(run: Run, scratch: Location) -> Json:
+    """Run the stage. Return the model's manifest, or the reason why training is `skipped`."""
     lake, snapshot = run.lake, run.snapshot.name
-    cut = read_manifest(lake.shards(snapshot) / SHARD_MANIFEST)
-    if cut is None:
+    shards = read_manifest(run.shards / SHARD_MANIFEST)
+    if shards is None:
         raise InputError(f"snapshot {snapshot} has no shards: run `oag stage shards` first")
-    if not cut["rows"]["train"]:
-        return {"skipped": f"no training paper has an author with {cut['settings']['min_papers']} papers"}
-    name, current = f"{snapshot[:90]}-{digest(recipe(run))[:8]}", current_model(lake)
+    if not shards["rows"]["train"]:
+        return {"skipped": f"no training paper has an author with {shards['settings']['min_papers']} papers"}
+    name, current = f"{snapshot[:90]}-{digest(model_inputs(run))[:8]}", current_model(lake)
     model = read_manifest(lake.model(name) / MANIFEST)
     if model is None:
-        if current and (reason := _reason_to_wait(run, current, scratch)):
+        if current and (reason := _reason_to_skip(run, current, scratch)):
             return {"skipped": reason, "min_change": run.settings.retrain.min_change}
-        model = _train(run, name, cut, current, scratch)
-        current = current_model(lake)
-    if obstacle := _obstacle(run, model, current):
-        note(f"  model {name} is not promoted: {obstacle}")
+        model = _train_model(run, name, shards, current, scratch)
+        current = current_model(lake)  # A rollback may have changed it during training.
+    if reason := _reason_not_to_promote(run, model, current):
+        note(f"  model {name} is not promoted: {reason}")
     else:
         if not model["promoted"]:
             write_manifest(lake.model(name) / MANIFEST, model := model | {"promoted": True})
-        promote(lake, name)
+        promote_model(lake, name)
     return model
 
 
-def recipe(run: Run) -> object:
-    """What decides a model, but for the one that it continues."""
-    cut = read_manifest(run.lake.shards(run.snapshot.name) / SHARD_MANIFEST)
+def model_inputs(run: Run) -> object:
+    """Return all that decides a new model, except for the model that it continues."""
+    shards = read_manifest(run.shards / SHARD_MANIFEST)
+    # A purge that removed something (`held`) changes the shards, even if their row counts stay the same.
     purges = [name for name, purge in (run.snapshot.manifest or {}).get("purges", {}).items() if purge["held"]]
-    if cut and purges:  # A purge may leave the shards' counts of rows as they were.
-        cut |= {"purges": purges}
-    return cut, run.settings.pretrain.recipe, run.settings.retrain.from_current, code_version(*TRAINING_CODE)
+    if shards and purges:
+        shards |= {"purges": purges}
+    return shards, run.settings.pretrain.recipe, run.settings.retrain.from_current, code_version(*TRAINING_CODE)
 
 
-def still_holds(run: Run, result: Json) -> bool:
-    """A model stands whatever made it be trained. A decision to wait stands only under the same threshold."""
+def is_still_valid(run: Run, result: Json) -> bool:
+    """Return whether an earlier result of the stage can be kept.
+
+    A trained model can, as long as it exists. A decision to skip training can only if `min_change` is the same.
+    """
     if "skipped" in result:
         return result.get("min_change") in (None, run.settings.retrain.min_change)
     return (run.lake.model(result["model"]) / MANIFEST).is_file()
 
 
-def _recipe_of(model: Json) -> Json:
-    """A setting that its release did not have counts as left alone."""
-    return {name: model["settings"].get(name, usual) for name, usual in PretrainSettings().recipe.items()}
+def _stored_recipe(model: Json) -> Json:
+    """Return the settings that the model was trained with. A setting that did not exist then has its default."""
+    return {name: model["settings"].get(name, default) for name, default in PretrainSettings().recipe.items()}
 
 
-def _is_earlier(run: Run, model: Json) -> bool:
+def _is_of_ancestor(run: Run, model: Json) -> bool:
+    """Return whether the model was trained on an ancestor of the run's snapshot."""
     return trained_on(model) in run.lake.lineage(run.snapshot.name)[1:]
 
 
-def _reason_to_wait(run: Run, current: Json, scratch: Location) -> str | None:
-    """Change is counted from the model's own snapshot, so that small months add up."""
-    least, then = run.settings.retrain.min_change, run.lake.snapshot(trained_on(current))
-    is_alike = _recipe_of(current) == run.settings.pretrain.recipe and run.settings.retrain.from_current
-    if not least or not is_alike or not _is_earlier(run, current) or then.is_collected:
+def _reason_to_skip(run: Run, current: Json, scratch: Location) -> str | None:
+    """Return a message if too little of the graph has changed to be worth a new model.
+
+    Change is measured from the current model's own snapshot, so that the small changes of several months add up.
+    """
+    minimum, model_snapshot = run.settings.retrain.min_change, run.lake.snapshot(trained_on(current))
+    same_recipe = _stored_recipe(current) == run.settings.pretrain.recipe and run.settings.retrain.from_current
+    if not minimum or not same_recipe or not _is_of_ancestor(run, current) or model_snapshot.is_collected:
         return None
-    if (share := changed_share(then, run.snapshot, scratch)) >= least:
+    if (change := changed_fraction(model_snapshot, run.snapshot, scratch)) >= minimum:
         return None
-    return f"{share:.2%} of the graph has changed since model {current['model']}, below retrain.min_change={least:g}"
+    return f"{change:.2%} of the graph has changed since model {current['model']}, below retrain.min_change={minimum:g}"
 
 
-def _train(run: Run, name: str, cut: Json, current: Json | None, scratch: Location) -> Json:
+def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratch: Location) -> Json:
+    """Train a model, continuing from the current one if that is compatible, and return the new manifest."""
     lake, settings = run.lake, run.settings.pretrain
-    rival = current["model"] if current else None
-    is_alike = current and all(_recipe_of(current)[key] == settings.recipe[key] for key in ("preset", "start"))
-    continues = bool(current and is_alike and _is_earlier(run, current) and run.settings.retrain.from_current)
-    # Named without the code's version and the rate, so that a checkpoint outlasts a change of either.
-    work = run.work / f"training-{digest(cut, replace(settings, learning_rate=0.0).recipe, continues and rival)}"
-    shards, folder = lake.shards(run.snapshot.name), lake.model(name)
+    current_name = current["model"] if current else None
+    compatible = current and all(_stored_recipe(current)[key] == settings.recipe[key] for key in ("preset", "start"))
+    continues = bool(current and compatible and _is_of_ancestor(run, current) and run.settings.retrain.from_current)
+    # The checkpoint's name leaves out the code's version and the learning rate, so it survives a change of either.
+    checkpoint = digest(shards, replace(settings, learning_rate=0.0).recipe, continues and current_name)
+    folder, work = lake.model(name), run.work / f"training-{checkpoint}"
+    current_folder = lake.model(current_name) if current_name else None
     model = {
         "model": name,
         "snapshot": run.snapshot.name,
-        "continued_from": rival if continues else None,
+        "continued_from": current_name if continues else None,
         **lineage_of_model(lake, run.snapshot, current if continues else None),
-        "compared_with": rival,
+        "compared_with": current_name,
         "promoted": False,
-        **train(shards, folder, settings, work, scratch, lake.model(rival) if rival else None, continues),
+        **train(run.shards, folder, settings, work, scratch, current_folder, continues),
     }
     lake.confirm()
     finish(folder, model, work)
     return model
 
 
-def _obstacle(run: Run, model: Json, current: Json | None) -> str | None:
-    lineage, rule = run.lake.lineage(), run.settings.retrain.promote
+def _reason_not_to_promote(run: Run, model: Json, current: Json | None) -> str | None:
+    """Return why the model must not replace the current one, or None if it should."""
+    lineage, policy = run.lake.lineage(), run.settings.retrain.promote
     if current and current["model"] == model["model"]:
         return None
     if run.snapshot.name not in lineage:
         return "its snapshot was rolled back"
     if current and trained_on(current) in lineage[: lineage.index(run.snapshot.name)]:
-        return f"{current['model']} is of a later snapshot"
-    if rule == "never":
+        return f"{current['model']} was trained on a later snapshot"
+    if policy == "never":
         return "retrain.promote is never"
-    if current is None or rule == "always":
+    if current is None or policy == "always":
         return None
-    anyway = "retrain.promote=always would promote it"
+    hint = "retrain.promote=always would promote it"
     if model["compared_with"] != current["model"]:
-        return f"it was not compared with {current['model']}; {anyway}"
+        return f"it was not compared with {current['model']}; {hint}"
     if "current_nats_per_character" not in model:
-        return f"there are no validation papers to compare it on; {anyway}"
+        return f"there are no validation papers to compare it on; {hint}"
     new, old = model["nats_per_character"], model["current_nats_per_character"]
-    return None if new <= old else f"it loses {new} nats a character, and {current['model']} {old}; {anyway}"
+    return None if new <= old else f"its loss is {new} nats per character, against {old} for {current['model']}; {hint}"

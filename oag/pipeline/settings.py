@@ -1,8 +1,11 @@
-"""All settings: the defaults, then `oag.toml`, then `--set`. Each section belongs to the code that uses it."""
+"""Load the settings: first the defaults, then the settings file, then `--set`.
+
+Each section is a dataclass, which is declared beside the code that uses it.
+"""
 
 import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
@@ -18,25 +21,11 @@ from oag.pipeline.landing import DeliverySettings
 from oag.quality.settings import CheckSettings
 from oag.training.pretrain.settings import PretrainSettings, RetrainSettings
 
-SECTIONS: dict[str, Any] = {
-    "spark": SparkSettings,
-    "deliveries": DeliverySettings,
-    "ingest": IngestSettings,
-    "merge": MergeSettings,
-    "check": CheckSettings,
-    "publish": PublishSettings,
-    "shards": ShardSettings,
-    "pretrain": PretrainSettings,
-    "retrain": RetrainSettings,
-    "benchmarks": BenchmarkSettings,
-}
-TYPES = {f"{section}.{one.name}": one.type for section, kind in SECTIONS.items() for one in fields(kind)}
-PATHS = ("shards.fulltext", *(f"benchmarks.{name}" for name in BenchmarkSettings.FILES), "pretrain.start")
-"""The last may also be a model's name."""
-
 
 @dataclass(frozen=True)
 class Settings:
+    """Every section of the settings, and the paths of the dumps, the corrections file and the landing folder."""
+
     spark: SparkSettings
     deliveries: DeliverySettings
     ingest: IngestSettings
@@ -52,53 +41,68 @@ class Settings:
     landing: Location | None = None
 
 
+SECTIONS: dict[str, Any] = {section.name: section.type for section in fields(Settings) if is_dataclass(section.type)}
+TYPES = {f"{section}.{setting.name}": setting.type for section, cls in SECTIONS.items() for setting in fields(cls)}
+PATH_SETTINGS = ("shards.fulltext", *(f"benchmarks.{name}" for name in BenchmarkSettings.FILES), "pretrain.start")
+
+
 def load_settings(file: Location | None = None, overrides: Sequence[str] = ()) -> Settings:
-    """Paths in the file are relative to its folder."""
-    content = _read(file) if file else {}
+    """Read the settings from a TOML file, and apply the `KEY=VALUE` overrides of `--set`.
+
+    Paths in the file are relative to its folder, and those in an override to the working directory.
+    """
+    content = _read_toml(file) if file else {}
     base = file.absolute().parent if file else Path.cwd()
-    sources = _checked(content.pop("sources", {}), dict[str, str | list[str]], f"{file}: sources")
-    corrections = _checked(content.pop("corrections", None), str | None, f"{file}: corrections")
-    landing = _checked(content.pop("landing", None), str | None, f"{file}: landing")
-    given = []
+    sources = _validate(content.pop("sources", {}), dict[str, str | list[str]], f"{file}: sources")
+    corrections = _validate(content.pop("corrections", None), str | None, f"{file}: corrections")
+    landing = _validate(content.pop("landing", None), str | None, f"{file}: landing")
+    values: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
+    for origin, raw_key, raw_value in list(_assignments(str(file), content, overrides)):
+        key = _normalize_key(raw_key, origin)
+        section, name = key.split(".")
+        values[section][name] = _parse_value(key, raw_value, origin, Path.cwd() if origin == "--set" else base)
+    return Settings(
+        **{section: _build_section(section, values[section]) for section in SECTIONS},
+        sources={
+            source.lower(): [_resolve_path(base, path) for path in ([paths] if isinstance(paths, str) else paths)]
+            for source, paths in sources.items()
+        },
+        corrections=_resolve_path(base, corrections) if corrections else None,
+        landing=_resolve_path(base, landing) if landing else None,
+    )
+
+
+def _assignments(file: str, content: dict[str, Any], overrides: Sequence[str]) -> Iterator[tuple[str, str, Any]]:
+    """Yield (origin, key, value) for each setting in the file, and then for each override. The origin is for errors."""
     for section, values in content.items():
-        named = (
-            {f"{section}.{name}": value for name, value in values.items()}
-            if isinstance(values, dict)
-            else {section: values}
-        )
-        given += [(str(file), key, value) for key, value in named.items()]
+        if isinstance(values, dict):
+            yield from ((file, f"{section}.{name}", value) for name, value in values.items())
+        else:
+            yield file, section, values
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:
             raise InputError(f"--set {override}: write it as KEY=VALUE, such as shards.min_papers=5")
-        given.append(("--set", key, value.strip()))
-    chosen: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
-    for where, written, setting in given:
-        key = _known(written, where)
-        if isinstance(setting, str) and get_origin(TYPES[key]) is tuple:
-            setting = [part.strip(" \"'") for part in setting.strip("[]").split(",")]
-        section, name = key.split(".")
-        chosen[section][name] = value = _checked(setting, TYPES[key], f"{where}: {key}")
-        if key in PATHS and value:
-            place = _from(Path.cwd() if where == "--set" else base, value)
-            chosen[section][name] = str(place) if key != PATHS[-1] or place.exists() else value
-    return Settings(
-        **{section: _section(section, values) for section, values in chosen.items()},
-        sources={
-            source.lower(): [_from(base, path) for path in ([paths] if isinstance(paths, str) else paths)]
-            for source, paths in sources.items()
-        },
-        corrections=_from(base, corrections) if corrections else None,
-        landing=_from(base, landing) if landing else None,
-    )
+        yield "--set", key, value.strip()
 
 
-def _from(base: Location, written: str) -> Location:
-    place = locate(written)
-    return base / place.as_posix() if isinstance(place, Path) and not place.is_absolute() else place
+def _parse_value(key: str, value: Any, origin: str, base: Location) -> Any:
+    """Convert a value to its setting's type. A list may be written as `a,b`, and a path is resolved against `base`."""
+    if isinstance(value, str) and get_origin(TYPES[key]) is tuple:
+        value = [part.strip(" \"'") for part in value.strip("[]").split(",")]
+    value = _validate(value, TYPES[key], f"{origin}: {key}")
+    if key not in PATH_SETTINGS or not value:
+        return value
+    path = _resolve_path(base, value)
+    return value if key == "pretrain.start" and not path.exists() else str(path)  # It may be the name of a model.
 
 
-def _read(file: Location) -> dict[str, Any]:
+def _resolve_path(base: Location, text: str) -> Location:
+    path = locate(text)
+    return base / path.as_posix() if isinstance(path, Path) and not path.is_absolute() else path
+
+
+def _read_toml(file: Location) -> dict[str, Any]:
     try:
         return {key.lower(): value for key, value in tomllib.loads(file.read_text(encoding="utf-8-sig")).items()}
     except OSError as error:
@@ -107,23 +111,25 @@ def _read(file: Location) -> dict[str, Any]:
         raise InputError(f"{file}: not TOML in UTF-8: {error}") from None
 
 
-def _known(written: str, where: str) -> str:
-    key = written.strip().lower().replace("-", "_")
+def _normalize_key(text: str, origin: str) -> str:
+    """Return the key as `section.name`, whatever its case and hyphens. If it is unknown, suggest the nearest."""
+    key = text.strip().lower().replace("-", "_")
     if key not in TYPES:
-        meant = get_close_matches(key, TYPES, n=1) or [one for one in TYPES if one.endswith(f".{key}")]
-        advice = f"did you mean {meant[0]}?" if meant else f"the settings are {', '.join(TYPES)}"
-        raise InputError(f"{where}: there is no setting {written}; {advice}")
+        similar = get_close_matches(key, TYPES, n=1) or [other for other in TYPES if other.endswith(f".{key}")]
+        advice = f"did you mean {similar[0]}?" if similar else f"the settings are {', '.join(TYPES)}"
+        raise InputError(f"{origin}: there is no setting {text}; {advice}")
     return key
 
 
-def _checked(value: object, kind: Any, where: str) -> Any:
+def _validate(value: object, expected_type: Any, label: str) -> Any:
+    """Return the value as the expected type, or raise an `InputError` that starts with `label`."""
     try:
-        return TypeAdapter(kind).validate_python(value)
+        return TypeAdapter(expected_type).validate_python(value)
     except ValidationError as error:
-        raise InputError(f"{where} cannot be {value!r}: {error.errors()[0]['msg'].lower()}") from None
+        raise InputError(f"{label} cannot be {value!r}: {error.errors()[0]['msg'].lower()}") from None
 
 
-def _section(section: str, values: dict[str, Any]) -> Any:
+def _build_section(section: str, values: dict[str, Any]) -> Any:
     try:
         return SECTIONS[section](**values)
     except ValueError as error:

@@ -1,9 +1,9 @@
-"""A folder of shards: the ego networks of a snapshot or of a part of it, and the passages of full texts."""
+"""Write a folder of shards: the ego networks of a snapshot or of a subset, and any passages of full texts."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from oag.graph.lake.file_fingerprints import stamps_of
+from oag.graph.lake.file_fingerprints import file_fingerprints
 from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import SHARD_MANIFEST, Json, Snapshot, write_manifest
 from oag.graph.lake.locations import Location, locate, matching, remove_tree
@@ -18,17 +18,18 @@ if TYPE_CHECKING:
     from oag.graph.export.selection import Selection
 
 
-def recipe_of_shards(settings: ShardSettings) -> object:
+def shard_inputs(settings: ShardSettings) -> object:
+    """Return what decides the shards, apart from the snapshot: the settings, and any full texts and their parser."""
     if not settings.fulltext:
         return asdict(settings)
     from oag.etl.fulltext.passages import listed
 
-    stamps = stamps_of(listed(locate(settings.fulltext)))
-    return asdict(settings), digest(stamps), code_version("etl/fulltext")
+    fingerprints = file_fingerprints(listed(locate(settings.fulltext)))
+    return asdict(settings), digest(fingerprints), code_version("etl/fulltext")
 
 
 def choose_papers(snapshot: Snapshot, selection: "Selection", scratch: Location) -> Location:
-    """A folder with the ids of those that are selected. It needs no Spark, so a mistake is told at once."""
+    """Write the ids of the selected papers, and return their folder. Without Spark, a mistake shows at once."""
     from oag.graph.duckdb.connection import literal, over_parquet
     from oag.graph.export.selection import choose, conditions
 
@@ -47,12 +48,16 @@ def cut_shards(
     selection: "Selection | None" = None,
     chosen: Location | None = None,
 ) -> Json:
+    """Replace the shards in `folder`, and return their manifest.
+
+    For a subset, `chosen` is the folder of the selected papers' ids, and `selection` is recorded in the manifest.
+    """
     from oag.etl.fulltext.passages import read_texts, write_passages
     from oag.graph.flows.files import scan
-    from oag.graph.shards.ego_networks import write_shards
+    from oag.graph.shards.ego_networks import write_ego_networks
 
     texts = None
-    if settings.fulltext:  # First, so that the old shards outlast a refusal.
+    if settings.fulltext:  # This comes first, so that the old shards are kept if the texts are refused.
         with step(f"splitting the full texts in {settings.fulltext} into sentences"):
             texts = read_texts(spark, locate(settings.fulltext), snapshot, scratch)
     (folder / SHARD_MANIFEST).unlink(missing_ok=True)
@@ -60,18 +65,19 @@ def cut_shards(
         remove_tree(part)
     result: Json = {"snapshot": snapshot.name, "settings": asdict(settings)}
     if selection:
-        result["selection"] = {name: given for name, given in asdict(selection).items() if given}
+        result["selection"] = selection.to_json()
     if texts:
         result["fulltext"] = write_passages(texts, folder, settings)
-    with step(f"cutting ego networks of the authors with {settings.min_papers} papers or more"):
+    with step(f"writing ego networks, with the authors who have at least {settings.min_papers} papers"):
         ids = scan(spark, None, chosen) if chosen else None
-        result |= write_shards(spark, snapshot, folder, settings, scratch, ids)
+        result |= write_ego_networks(spark, snapshot, folder, settings, scratch, ids)
     write_inventory(folder)
     write_manifest(folder / SHARD_MANIFEST, result)
     return result
 
 
 def summarise_shards(result: Json) -> str:
+    """Describe a folder of shards in one line, from its manifest."""
     papers = ", ".join(f"{count:,} {split}" for split, count in result["rows"].items()) + " papers"
     if not (texts := result.get("fulltext")):
         return papers

@@ -1,4 +1,7 @@
-"""The stages. Each imports what it needs only when it runs, and returns what goes into its manifest."""
+"""The eight stages of the pipeline, declared in `STAGES` at the end of this module.
+
+Each stage imports what it needs only when it runs, so that commands that do not use Spark start quickly.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,16 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oag.errors import InputError
-from oag.graph.lake.file_fingerprints import DIGESTS, content_digests
+from oag.graph.lake.file_fingerprints import DIGEST_CACHE, content_digests
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, remove_tree
-from oag.pipeline import benchmarking
-from oag.pipeline.failures import accepted
+from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
+from oag.graph.schema.tables import OUTCOMES
+from oag.pipeline import benchmarking, retraining
+from oag.pipeline.failures import run_acceptances
 from oag.pipeline.incomplete import refuse_incomplete
 from oag.pipeline.parsed import nearest_parsed, parsed_folder
-from oag.pipeline.retraining import recipe, retrain, still_holds
 from oag.pipeline.runs import Run
-from oag.pipeline.sharding import cut_shards, recipe_of_shards, summarise_shards
+from oag.pipeline.sharding import cut_shards, shard_inputs, summarise_shards
 from oag.pipeline.versions import BUILD_CODE, SHARD_CODE, code_version, dump_version, link_version
 from oag.progress import note, step
 
@@ -26,193 +30,206 @@ if TYPE_CHECKING:
 
     from oag.etl.ingest.dumps import Dump
 
-SIDE_BY_SIDE_BYTES = 512 * 2**20
-"""Small dumps do not fill the cores. Larger ones are read in turn, so that no refusal waits for another dump."""
+MAX_CONCURRENT_BYTES = 512 * 2**20
+"""Dumps that are smaller than this in total are parsed concurrently, because one alone would not fill the cores.
+
+Larger dumps are parsed in turn, so that a bad one is refused without waiting for the others.
+"""
 
 
 @dataclass(frozen=True)
 class Stage:
+    """One step of the pipeline. Its *result* is the JSON that `execute` returns, which goes into its manifest."""
+
     name: str
-    after: str | None
-    work: Callable[[Run, Location], Json]
-    """Takes the run and an empty scratch folder."""
-    depends_on: Callable[[Run], object]
-    """What, apart from the stage before, decides its result."""
-    is_intact: Callable[[Run, Json], bool]
-    """Whether what it wrote, as its manifest describes it, is still there."""
+    previous: str | None
+    """The stage that must be up to date before this one runs."""
+    execute: Callable[[Run, Location], Json]
+    """Does the work, given the run and an empty scratch folder."""
+    inputs: Callable[[Run], object]
+    """Returns all that decides the output, apart from the previous stage. It goes into the stage's fingerprint."""
+    output_exists: Callable[[Run, Json], bool]
+    """Returns whether the output that a result describes is still there."""
     summary: Callable[[Json], str]
+    """Describes a result in one line."""
 
 
 def result_of(run: Run, stage: str) -> Json:
-    result: Json = (read_manifest(run.work / f"{stage}.json") or {})["result"]
-    return result
+    """Return the result of a stage that has finished."""
+    return dict((read_manifest(run.manifest_file(stage)) or {})["result"])
 
 
 def _spark(run: Run) -> "SparkSession":
+    """Return the Spark session. Without dumps, it is sized for four times the snapshot's compressed tables."""
     from oag.graph.spark import start
 
-    size = sum(dump.size for dump in run.dumps) or 4 * run.snapshot.table_bytes
-    return start(run.settings.spark, run.lake.scratch / "spark", size)
+    input_bytes = sum(dump.size for dump in run.dumps) or 4 * run.snapshot.table_bytes
+    return start(run.settings.spark, run.lake.scratch / "spark", input_bytes)
 
 
-def _parsed(run: Run, dump: "Dump") -> Location:
-    return parsed_folder(run.lake, dump.source, dump.stamps)
+def _parsed_folders(run: Run) -> dict[str, Location]:
+    """Return the folder of each source's parsed dump."""
+    return {dump.source: parsed_folder(run.lake, dump.source, dump.stamps) for dump in run.dumps}
 
 
-def _parse(run: Run, dump: "Dump", scratch: Location) -> None:
+def _parse_dump(run: Run, dump: "Dump", folder: Location, scratch: Location) -> None:
+    """Parse one dump into `folder`, reusing any files that are unchanged since an earlier dump."""
     from oag.etl.ingest.stage import ingest
 
-    folder, earlier = _parsed(run, dump), nearest_parsed(run.lake, dump)
+    earlier = nearest_parsed(run.lake, dump)
     unchanged = f", {len(earlier.numbers)} unchanged" if earlier else ""
     with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}{unchanged}"):
-        account = {"inputs": dump.stamps, **ingest(_spark(run), dump, folder, scratch / dump.source, earlier)}
-    write_manifest(folder / MANIFEST, account)
+        counts = ingest(_spark(run), dump, folder, scratch / dump.source, earlier)
+    write_manifest(folder / MANIFEST, {"inputs": dump.stamps, **counts})
 
 
 def _ingest(run: Run, scratch: Location) -> Json:
+    """Parse the dumps that are not parsed yet, and refuse any that are incomplete or have too many bad records."""
     from oag.etl.ingest.completeness import faults_in_account
     from oag.etl.ingest.plan import refuse_small_disk
     from oag.etl.ingest.stage import refuse_many_rejects
     from oag.graph.spark import together
 
-    fresh = [dump for dump in run.dumps if not read_manifest(_parsed(run, dump) / MANIFEST)]
-    is_small = sum(dump.size for dump in fresh) < SIDE_BY_SIDE_BYTES
+    folders = _parsed_folders(run)
+    unparsed = [dump for dump in run.dumps if not read_manifest(folders[dump.source] / MANIFEST)]
+    is_small = sum(dump.size for dump in unparsed) < MAX_CONCURRENT_BYTES
     faults = {dump.source: dump.faults for dump in run.dumps}
     if isinstance(run.lake.root, Path):
-        refuse_small_disk(fresh, run.lake.root)
-    if len(fresh) > 1 and is_small:
-        _spark(run)
-        together(*(partial(_parse, run, dump, scratch) for dump in fresh))
+        refuse_small_disk(unparsed, run.lake.root)
+    if len(unparsed) > 1 and is_small:
+        _spark(run)  # Start the session before the threads ask for it.
+        together(*(partial(_parse_dump, run, dump, folders[dump.source], scratch) for dump in unparsed))
     sources = {}
     for dump in run.dumps:
-        folder = _parsed(run, dump)
-        if dump not in fresh:
+        folder = folders[dump.source]
+        if dump not in unparsed:
             note(f"  {dump.source} is unchanged, and parsed already")
         elif not read_manifest(folder / MANIFEST):
-            if not is_small:  # Small dumps are parsed first, so that one refusal names every cause.
+            # Refuse before a long parse. Small dumps are all parsed first, so that one refusal names every cause.
+            if not is_small:
                 refuse_incomplete(run, faults)
-            _parse(run, dump, scratch)
-        account: Json = read_manifest(folder / MANIFEST) or {}
-        refuse_many_rejects(dump.source, account, run.settings.ingest)
-        account["ignored"] = [file.name for file in dump.ignored]
-        sources[dump.source] = account
-        found = faults_in_account(dump.source, dump.files, dump.ignored, account, run.settings.ingest)
-        faults[dump.source] = [*dump.faults, *found]
-        if account["ignored"]:
-            note(f"  ignored {', '.join(account['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
-        if reasons := account["reject_reasons"]:
-            listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-            note(f"  set aside in `rejects`: {listed} (first: {account['first_reject']})")
-    if not any(account["records"] for account in sources.values()):
+            _parse_dump(run, dump, folder, scratch)
+        counts = sources[dump.source] = read_manifest(folder / MANIFEST) or {}
+        refuse_many_rejects(dump.source, counts, run.settings.ingest)
+        counts["ignored"] = [file.name for file in dump.ignored]
+        parse_faults = faults_in_account(dump.source, dump.files, dump.ignored, counts, run.settings.ingest)
+        faults[dump.source] = [*dump.faults, *parse_faults]
+        if counts["ignored"]:
+            note(f"  ignored {', '.join(counts['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
+        if reasons := counts["reject_reasons"]:
+            by_reason = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+            note(f"  rejected, and listed in `rejects`: {by_reason} (first: {counts['first_reject']})")
+    if not any(counts["records"] for counts in sources.values()):
         raise InputError("only registries were given: add a source of papers, such as --dblp PATH")
     return {"sources": sources, "accepted": refuse_incomplete(run, faults)}
 
 
 def _ingest_inputs(run: Run) -> object:
-    """Acceptances are left out: one for a later gate must not cause a new ingest."""
-    return [(_parsed(run, dump).name, dump_version(dump)) for dump in run.dumps], asdict(run.settings.ingest)
+    """Return what decides the ingest. Accepted gates are left out, or accepting a later gate would repeat the stage."""
+    folders = _parsed_folders(run)
+    return [(folders[dump.source].name, dump_version(dump)) for dump in run.dumps], asdict(run.settings.ingest)
 
 
-def _ingested(result: Json) -> str:
-    from oag.graph.schema.tables import OUTCOMES
-
+def _summarise_ingest(result: Json) -> str:
     sources = result["sources"]
-    each = ", ".join(f"{source} {account['records']:,}" for source, account in sources.items() if account["records"])
-    listed = sum((Counter(account.get("listed")) for account in sources.values()), Counter[str]())
-    others = {
-        outcome: sum(file.get(outcome, 0) for account in sources.values() for file in account["files"])
-        for outcome in OUTCOMES
-        if outcome != "accepted"
-    }
-    rest = "".join(f", {count:,} {what.replace('_', ' ')}" for what, count in {**listed, **others}.items() if count)
-    rest += f"; accepted: {', '.join(result['accepted'])}" if result["accepted"] else ""
-    return f"{sum(account['records'] for account in sources.values()):,} records ({each}){rest}"
+    records = {source: counts["records"] for source, counts in sources.items() if counts["records"]}
+    by_source = ", ".join(f"{source} {count:,}" for source, count in records.items())
+    registry_entries = sum((Counter(counts.get("listed")) for counts in sources.values()), Counter[str]())
+    files = [file for counts in sources.values() for file in counts["files"]]
+    outcomes = {outcome: sum(file.get(outcome, 0) for file in files) for outcome in OUTCOMES if outcome != "accepted"}
+    others = {**registry_entries, **outcomes}
+    details = "".join(f", {count:,} {label.replace('_', ' ')}" for label, count in others.items() if count)
+    details += f"; accepted: {', '.join(result['accepted'])}" if result["accepted"] else ""
+    return f"{sum(records.values()):,} records ({by_source}){details}"
 
 
 def _link(run: Run, scratch: Location) -> Json:
+    """Apply the corrections and takedowns, and then link the records that remain."""
     from oag.etl.link.stage import link_all
     from oag.etl.takedowns.remaining import remaining
     from oag.pipeline.apply_corrections import Build, apply_corrections
 
-    spark, parsed, folder = _spark(run), [_parsed(run, dump) for dump in run.dumps], run.work / "link"
-    earlier = run.lake.kept_lineage(run.parent.name) if run.parent else []
-    build = Build(spark, parsed, run.snapshot, earlier, link_version(), scratch / "corrections")
+    spark, parsed, folder = _spark(run), list(_parsed_folders(run).values()), run.work / "link"
+    ancestors = run.lake.kept_lineage(run.parent.name) if run.parent else []
+    build = Build(spark, parsed, run.snapshot, ancestors, link_version(), scratch / "corrections")
     pairs, removals = apply_corrections(build, run.corrections, folder, show_names=not run.is_scheduled)
     records, evidence = remaining(spark, parsed, folder), run.snapshot.evidence
     return link_all(spark, parsed, records, folder, evidence, run.parent, pairs, scratch, link_version()) | removals
 
 
-def _linked(result: Json) -> str:
-    uncompared = sum(counts["uncompared_pairs"] for counts in result["kinds"].values())
+def _summarise_link(result: Json) -> str:
     parts = [f"{sum(counts['links'] for counts in result['kinds'].values()):,} links"]
-    parts += [f"{uncompared:,} pairs left uncompared in oversized blocks"] * bool(uncompared)
+    if uncompared := sum(counts["uncompared_pairs"] for counts in result["kinds"].values()):
+        parts.append(f"{uncompared:,} pairs left uncompared in oversized blocks")
     if audit := result["audit"]:
-        shares = (
-            f"{name} {one['value']} ({one['low']:.3f} to {one['high']:.3f})"
+        estimates = (
+            f"{name} {estimate['value']} ({estimate['low']:.3f} to {estimate['high']:.3f})"
             for name in ("precision", "recall")
-            if (one := audit[name])["value"] is not None
+            if (estimate := audit[name])["value"] is not None
         )
-        parts.append(f"with DOIs hidden, {' and '.join(shares)}")
+        parts.append(f"with DOIs hidden, {' and '.join(estimates)}")
         if unaudited := result.get("unaudited"):
             parts.append(f"too few shared DOIs to audit {', '.join(unaudited)}")
     return "; ".join(parts)
 
 
 def _merge(run: Run, scratch: Location) -> Json:
+    """Write the snapshot's tables from the linked records, and then its metrics."""
     from oag.etl.merge.metrics import write_measures
     from oag.etl.merge.stage import merge
 
-    first_free_id = max(((one.manifest or {})["merge"]["next_id"] for one in run.lake.history()), default=1)
-    parsed = [_parsed(run, dump) for dump in run.dumps]
+    history = run.lake.history()  # It includes withdrawn and removed snapshots, whose ids must not be used again.
+    first_free_id = max(((snapshot.manifest or {})["merge"]["next_id"] for snapshot in history), default=1)
+    spark, parsed = _spark(run), list(_parsed_folders(run).values())
+    # Affiliation strings may be read differently if the linker has changed since the parent snapshot.
     links = [result_of(run, "link"), *([(run.parent.manifest or {})["link"]] if run.parent else [])]
+    linker_changed = len({link["kinds"]["affiliation"].get("version") for link in links}) > 1
     result = merge(
-        *(_spark(run), parsed, run.work / "link", run.snapshot, run.parent, first_free_id),
-        *(run.settings.merge, scratch),
-        is_reread=len({link["kinds"]["affiliation"].get("version") for link in links}) > 1,
-        published=run.lake.history(),
-    )
+        spark, parsed, run.work / "link", run.snapshot, run.parent, first_free_id, run.settings.merge, scratch,
+        is_reread=linker_changed, published=history,
+    )  # fmt: skip
     with step("counting citations, h-indices and PageRank"):
         result["rows"] |= write_measures(_spark(run), run.snapshot, scratch / "measures")
     return result
 
 
-def _counted(rows: dict[str, int], *names: str) -> str:
-    return ", ".join(f"{rows[name]:,} {name}" for name in names or rows)
+def _summarise_merge(result: Json) -> str:
+    return ", ".join(f"{result['rows'][name]:,} {name}" for name in (*map(TABLE_OF.get, LINKED_KINDS), "citations"))
 
 
 def _check(run: Run, scratch: Location) -> Json:
+    """Run the gates on the snapshot, and write its report."""
     from oag.etl.io.caching import seldom_collected
     from oag.etl.sources.catalogue import SOURCES
 
-    with seldom_collected():  # It spares a third of the time that Great Expectations takes to load.
+    # Fewer garbage collections save a third of the time that Great Expectations takes to load.
+    with seldom_collected():
         from oag.quality.stage import check
 
-    done = {stage: read_manifest(run.work / f"{stage}.json") or {} for stage in ("ingest", "link", "merge")}
-    built = {stage: one["result"] for stage, one in done.items()}
-    built["seconds"] = {stage: one["seconds"] for stage, one in done.items()}
-    built["paper_formats"] = {dump.source: list(SOURCES[dump.source].papers) for dump in run.dumps}
-    records = {dump.source: _parsed(run, dump) / "records" for dump in run.dumps}
+    manifests = {stage: read_manifest(run.manifest_file(stage)) or {} for stage in ("ingest", "link", "merge")}
+    results = {stage: manifest["result"] for stage, manifest in manifests.items()}
+    results["seconds"] = {stage: manifest["seconds"] for stage, manifest in manifests.items()}
+    results["paper_formats"] = {dump.source: list(SOURCES[dump.source].papers) for dump in run.dumps}
+    records = {source: folder / "records" for source, folder in _parsed_folders(run).items()}
     with step("validating with Great Expectations"):
-        return check(run.snapshot, run.parent, built, run.settings.check, scratch, records, _accepted(run))
+        return check(run.snapshot, run.parent, results, run.settings.check, scratch, records, run_acceptances(run))
 
 
-def _accepted(run: Run) -> Json:
-    return accepted(run.lake, run.snapshot.name, run.inputs, run.parent.name if run.parent else None)
+def _check_inputs(run: Run) -> object:
+    """Return what decides the check. The tables' digests are included, so a table that changes is checked again."""
+    digests = content_digests(run.snapshot.table_files, run.work / DIGEST_CACHE)
+    files = [(file.parent.name, file.name, file.stat().st_size, digest) for file, digest in digests.items()]
+    return asdict(run.settings.check), files, run_acceptances(run), code_version("quality")
 
 
-def _checked(result: Json) -> str:
-    if waived := result.get("accepted"):
-        return f"{result['expectations'] - len(waived)} expectations hold; accepted: {', '.join(waived)}"
+def _summarise_check(result: Json) -> str:
+    if accepted := result["accepted"]:
+        return f"{result['expectations'] - len(accepted)} expectations hold; accepted: {', '.join(accepted)}"
     return f"all {result['expectations']} expectations hold"
 
 
-def _table_files(run: Run) -> object:
-    """A table that changes after its check is checked again before it is published."""
-    digests = content_digests(run.snapshot.table_files, run.work / DIGESTS)
-    return [(file.parent.name, file.name, file.stat().st_size, digest) for file, digest in digests.items()]
-
-
 def _publish(run: Run, scratch: Location) -> Json:
+    """Publish the snapshot, with the results of the earlier stages in its manifest."""
     from oag.graph.publish import publish
 
     content = {}
@@ -223,17 +240,17 @@ def _publish(run: Run, scratch: Location) -> Json:
         }
         content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
     with step("writing oag.duckdb"):
-        parent = run.parent.name if run.parent else None
-        result = publish(run.lake, run.snapshot, parent, content, run.settings.publish, scratch)
+        result = publish(run.lake, run.snapshot, run.parent_name, content, run.settings.publish, scratch)
     remove_tree(run.work / "link")
     return result
 
 
-def _shards(run: Run, scratch: Location) -> Json:
-    return cut_shards(_spark(run), run.snapshot, run.lake.shards(run.snapshot.name), run.settings.shards, scratch)
+def _write_shards(run: Run, scratch: Location) -> Json:
+    return cut_shards(_spark(run), run.snapshot, run.shards, run.settings.shards, scratch)
 
 
 def summarise_model(result: Json) -> str:
+    """Describe a trained model in one line, from its manifest."""
     if "validation_loss" not in result:
         return f"model {result['model']}, with no validation papers to score it on"
     losses = f"validation loss {result['validation_loss']:.2f} against {result['unigram_loss']:.2f} for a unigram model"
@@ -244,47 +261,40 @@ STAGES = {
     stage.name: stage
     for stage in (
         Stage(
-            "ingest", None, _ingest,
-            _ingest_inputs,
-            lambda run, _: all((_parsed(run, dump) / MANIFEST).is_file() for dump in run.dumps),
-            _ingested,
+            "ingest", previous=None, execute=_ingest, summary=_summarise_ingest, inputs=_ingest_inputs,
+            output_exists=lambda run, _: all((path / MANIFEST).is_file() for path in _parsed_folders(run).values()),
         ),
         Stage(
-            "link", "ingest", _link,
-            lambda run: (run.corrections, run.parent and run.parent.name, code_version(*BUILD_CODE)),
-            lambda run, _: (run.work / "link").is_dir() and run.snapshot.evidence.is_dir(),
-            _linked,
+            "link", previous="ingest", execute=_link, summary=_summarise_link,
+            inputs=lambda run: (run.corrections, run.parent_name, code_version(*BUILD_CODE)),
+            output_exists=lambda run, _: (run.work / "link").is_dir() and run.snapshot.evidence.is_dir(),
         ),
         Stage(
-            "merge", "link", _merge,
-            lambda run: (asdict(run.settings.merge), [one.name for one in run.lake.history()]),
-            lambda run, result: all(run.snapshot.table(name).is_dir() for name in result["rows"]),
-            lambda result: _counted(result["rows"], "papers", "authors", "venues", "affiliations", "citations"),
+            "merge", previous="link", execute=_merge, summary=_summarise_merge,
+            inputs=lambda run: (asdict(run.settings.merge), [snapshot.name for snapshot in run.lake.history()]),
+            output_exists=lambda run, result: all(run.snapshot.table(name).is_dir() for name in result["rows"]),
         ),
         Stage(
-            "check", "merge", _check,
-            lambda run: (asdict(run.settings.check), _table_files(run), _accepted(run), code_version("quality")),
-            lambda run, _: run.snapshot.report.is_file(),
-            _checked,
+            "check", previous="merge", execute=_check, summary=_summarise_check, inputs=_check_inputs,
+            output_exists=lambda run, _: run.snapshot.report.is_file(),
         ),
-        Stage("publish", "check", _publish, lambda run: None, lambda run, _: False, lambda result: result["database"]),
-        Stage(
-            "shards", "publish", _shards,
-            lambda run: (recipe_of_shards(run.settings.shards), code_version(*SHARD_CODE)),
-            lambda run, _: (run.lake.shards(run.snapshot.name) / SHARD_MANIFEST).is_file(),
-            summarise_shards,
+        Stage(  # The runner decides whether this stage is done from the snapshot's own manifest.
+            "publish", previous="check", execute=_publish, summary=lambda result: result["database"],
+            inputs=lambda run: None, output_exists=lambda run, _: False,
         ),
         Stage(
-            "pretrain", "publish", retrain,
-            lambda run: (recipe(run), run.settings.retrain.promote),
-            still_holds,
-            summarise_model,
+            "shards", previous="publish", execute=_write_shards, summary=summarise_shards,
+            inputs=lambda run: (shard_inputs(run.settings.shards), code_version(*SHARD_CODE)),
+            output_exists=lambda run, _: (run.shards / SHARD_MANIFEST).is_file(),
         ),
         Stage(
-            "benchmarks", "publish", partial(benchmarking.examine, start=_spark),
-            benchmarking.depends_on,
-            benchmarking.is_intact,
-            benchmarking.summarise_sets,
+            "pretrain", previous="publish", execute=retraining.retrain, summary=summarise_model,
+            inputs=lambda run: (retraining.model_inputs(run), run.settings.retrain.promote),
+            output_exists=retraining.is_still_valid,
+        ),
+        Stage(
+            "benchmarks", previous="publish", execute=partial(benchmarking.build_and_score, start_spark=_spark),
+            summary=benchmarking.summarise_sets, inputs=benchmarking.inputs, output_exists=benchmarking.sets_exist,
         ),
     )
 }  # fmt: skip

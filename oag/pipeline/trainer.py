@@ -1,4 +1,4 @@
-"""One training, in a lake or outside it: the pairs that it needs, the run itself, and the model's manifest."""
+"""Train one model, in a lake or outside it: sample the pairs that it needs, run the trainer, and write the manifest."""
 
 from dataclasses import asdict
 from importlib.metadata import version
@@ -20,32 +20,35 @@ def train(
     current: Location | None = None,
     continues: bool = False,
 ) -> Json:
-    """What it leaves in `work` lets the same call resume. Returns the content of the manifest."""
+    """Train a model on `shards`, save it in `folder`, and return the content of its manifest.
+
+    Checkpoints go to `work`, so the same call resumes after an interruption. The new model is compared with the model
+    in `current`, and starts from its weights if `continues` is true.
+    """
     from oag.training.pretrain.checkpoints import FILE
     from oag.training.pretrain.run import pretrain
 
-    cut = read_manifest(shards / SHARD_MANIFEST)
+    shard_manifest = read_manifest(shards / SHARD_MANIFEST)
     if settings.similarity_steps and not (work / FILE).is_file():
         from oag.graph.shards.pairs import write_pairs
 
-        wanted = {
+        max_pairs = {
             "train": settings.similarity_steps * settings.papers_a_step,
             "valid": PRESETS[settings.preset].validation_papers,
         }
-        with step("drawing pairs of papers that cite each other or share an author"):
-            write_pairs(shards, work / "pairs", wanted, settings.seed, scratch)
-    trained = pretrain(shards, folder, settings, work, current, continues)
-    made = {
-        "shards": cut,
+        with step("sampling pairs of papers that cite each other or share an author"):
+            write_pairs(shards, work / "pairs", max_pairs, settings.seed, scratch)
+    metrics = pretrain(shards, folder, settings, work, current, continues)
+    return {
+        "shards": shard_manifest,
         "settings": asdict(settings),
         "version": version("oag"),
         "code": code_version(*TRAINING_CODE),
-    }
-    return made | trained
+    } | metrics
 
 
 def finish(folder: Location, manifest: Json, work: Location) -> None:
-    """The checkpoint goes only when the model is whole."""
+    """Mark the model as complete, and only then delete its checkpoints."""
     write_inventory(folder)
     write_manifest(folder / MANIFEST, manifest)
     remove_tree(work)

@@ -1,4 +1,4 @@
-"""A run whose dumps are refused leaves the lake as it found it."""
+"""Leave the lake as it was when a run's dumps are refused."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,33 +11,38 @@ from oag.pipeline.runs import RUN
 
 
 @contextmanager
-def undone_if_refused(lake: Lake) -> Iterator[None]:
-    """For the only builder in the lake, around the opening of its run and the ingest stage."""
-    runs, sparks = lake.root / "work", lake.scratch / "spark"
-    absent = [folder for folder in (runs, lake.parsed, sparks, lake.scratch) if not folder.exists()]
-    before = {*matching(runs, "*"), *matching(lake.parsed, "*")}
-    unfinished = [file.parent for file in matching(runs, f"*/{RUN}") if not lake.snapshot(file.parent.name).manifest]
+def undo_if_refused(lake: Lake) -> Iterator[None]:
+    """If the block raises `InputError`, remove the folders that it added, and restore the manifests that it changed.
 
-    def files() -> set[Location]:
-        found = {digest_cache(lake), *(file for run in unfinished for file in matching(run, "*.json"))}
-        return {file for file in found if file.is_file()}
+    The block opens a run and ingests its dumps. The caller must hold the build lock.
+    """
+    work, spark_scratch = lake.root / "work", lake.scratch / "spark"
+    unfinished = [file.parent for file in matching(work, f"*/{RUN}") if not lake.snapshot(file.parent.name).manifest]
 
-    manifests = {file: file.read_text(encoding="utf-8") for file in files()}
+    def list_entries() -> set[Location]:
+        return {*matching(work, "*"), *matching(lake.parsed, "*")}
+
+    def list_manifests() -> set[Location]:
+        files = {digest_cache(lake), *(file for folder in unfinished for file in matching(folder, "*.json"))}
+        return {file for file in files if file.is_file()}
+
+    absent_folders = [folder for folder in (work, lake.parsed, spark_scratch, lake.scratch) if not folder.exists()]
+    old_entries, old_manifests = list_entries(), {file: file.read_text(encoding="utf-8") for file in list_manifests()}
     try:
         yield
     except InputError:
         lake.confirm()
-        if sparks.exists():
+        if spark_scratch.exists():
             from oag.graph.spark import stop
 
-            stop(sparks)
-        for folder in {*matching(runs, "*"), *matching(lake.parsed, "*")} - before:
+            stop(spark_scratch)
+        for folder in list_entries() - old_entries:
             remove_tree(folder)
-        for file in files() - set(manifests):
+        for file in list_manifests() - set(old_manifests):
             file.unlink()
-        for file, text in manifests.items():
+        for file, text in old_manifests.items():
             if not file.is_file() or file.read_text(encoding="utf-8") != text:
                 replace_text(file, text)
-        for folder in absent:
+        for folder in absent_folders:
             remove_if_empty(folder)
         raise

@@ -24,7 +24,7 @@ from oag.graph.publish import publish
 from oag.graph.schema.tables import TABLES
 from oag.graph.settings import PublishSettings
 from tests.acceptance.s3 import BUCKET, HOST, serving, spare_ports
-from tests.graph.lease_cases import *  # noqa: F403
+from tests.graph.lake.lease_cases import *  # noqa: F403
 from tests.lakes import ONE_SET, cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
 from tests.training import runs
@@ -54,7 +54,7 @@ def root():
 
 
 @pytest.fixture
-def term():
+def lease_seconds():
     return 4
 
 
@@ -69,8 +69,8 @@ def flags(server):
 @pytest.fixture(scope="module")
 def local_lake(flags, tmp_path_factory):
     lake = tmp_path_factory.mktemp("lake")
-    done = command("run", "--until=publish", f"--lake={lake}", *flags)
-    assert done.returncode == 0, done.stderr
+    result = command("run", "--until=publish", f"--lake={lake}", *flags)
+    assert result.returncode == 0, result.stderr
     return lake
 
 
@@ -89,7 +89,7 @@ def command(*arguments, **variables):
     return subprocess.run(run, env=os.environ | variables, capture_output=True, text=True)
 
 
-def uploaded(local_lake, lake, name):
+def upload_tables(local_lake, lake, name):
     with staged(lake.snapshot(name).path / "tables") as folder:
         for file in Lake.at(local_lake).published().table_files:
             (folder / file.parent.name).mkdir(exist_ok=True)
@@ -97,8 +97,8 @@ def uploaded(local_lake, lake, name):
     return lake.snapshot(name)
 
 
-def test_a_remote_place_behaves_as_a_path(root, tmp_path):
-    def seen(top):
+def test_a_remote_path_behaves_as_a_path(root, tmp_path):
+    def observe(top):
         for name in ("a/x.json", "a/deep/y.gz", "ab/x.json", "gone/z", "empty"):
             replace_text(top / name, "" if name == "empty" else "é\r\n")
         remove_tree(top / "gone")
@@ -107,13 +107,13 @@ def test_a_remote_place_behaves_as_a_path(root, tmp_path):
         with pytest.raises(FileNotFoundError):
             (top / "nosuch").read_bytes()
         return (
-            [(place.exists(), place.is_dir(), place.is_file()) for place in (top / "a", top / "empty", top / "gone")],
+            [(path.exists(), path.is_dir(), path.is_file()) for path in (top / "a", top / "empty", top / "gone")],
             [(name_in(top, file), file.stat().st_size) for file in matching(top, "*/*.json")],
-            sorted(name_in(top, place) for place in top.rglob("*")),
+            sorted(name_in(top, path) for path in top.rglob("*")),
             (top / "a/deep/y.gz").read_text(encoding="utf-8"),
         )
 
-    assert seen(root) == seen(tmp_path)
+    assert observe(root) == observe(tmp_path)
 
 
 def test_training_from_and_to_the_store(root, tmp_path):
@@ -141,8 +141,8 @@ def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_
             assert f"being written by process {first.pid} " in command(*run, **s3a).stderr
         finally:
             first.kill()
-    done = command(*run, **s3a)
-    assert done.returncode == 0, done.stderr
+    result = command(*run, **s3a)
+    assert result.returncode == 0, result.stderr
     assert command(*run, **s3a).stderr.count("skipped, up to date") == 8
 
     lake = Lake.at(root)
@@ -152,8 +152,8 @@ def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_
         "explain", min(paper_ids(root)), "--lake", local_lake
     )
     assert len(oag.load_model(str(root)).embed([{"title": "Fast query caching"}])) == 1
-    exam = lake.benchmarks(lake.current()) / "paper-topics"
-    scored = cli("bench", "score", exam, exam / "answers" / "test.parquet", "--format=json")
+    dataset = lake.benchmarks(lake.current()) / "paper-topics"
+    scored = cli("bench", "score", dataset, dataset / "answers" / "test.parquet", "--format=json")
     assert json.loads(scored.out)["metrics"]["accuracy"] == 1
     with fetched(lake.shards(lake.current())) as shards:
         assert pq.read_table(shards).num_rows > 0
@@ -161,23 +161,23 @@ def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_
 
     before, (record, *_) = paper_ids(root), sorted(paper_ids(root))
     replace_text(root / "fixes.csv", f"action,kind,left,right\nremove,paper,{record},\n")
-    done = command(*run, "--until=publish", f"--corrections={root / 'fixes.csv'}", **s3a)
-    assert done.returncode == 0, done.stderr
+    result = command(*run, "--until=publish", f"--corrections={root / 'fixes.csv'}", **s3a)
+    assert result.returncode == 0, result.stderr
     assert paper_ids(root) == {name: number for name, number in before.items() if name != record}
 
 
 def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_lake):
     lake, count = Lake.at(root), "SELECT count(*) FROM papers"
-    publish(lake, uploaded(local_lake, lake, "0"), None, {}, PublishSettings())
+    publish(lake, upload_tables(local_lake, lake, "0"), None, {}, PublishSettings())
 
     def publish_more():
         for month in range(1, 5):
-            snapshot = uploaded(local_lake, lake, str(month))
+            snapshot = upload_tables(local_lake, lake, str(month))
             publish(lake, snapshot, str(month - 1), {}, PublishSettings(copy_below_mb=month % 2 * 100))
 
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(publish_more)
-        while not writing.done():
+        while not writing.result():
             assert query(root, count) == query(local_lake, count)
         writing.result()
     assert lake.current() == "4"
@@ -189,7 +189,7 @@ def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_la
 
 def test_a_writer_that_lost_its_lease_cannot_publish(root, local_lake):
     lake = Lake.at(root)
-    snapshot = uploaded(local_lake, lake, "may")
+    snapshot = upload_tables(local_lake, lake, "may")
     with lake.writing("build"):
         remove_tree(root / "leases")
         with pytest.raises(OagError, match="was lost"):
@@ -199,8 +199,10 @@ def test_a_writer_that_lost_its_lease_cannot_publish(root, local_lake):
 
 def test_rollback_verify_and_gc_in_the_store(root, tmp_path):
     home = unpack_release(tmp_path)
-    done = command("run", "--until=publish", f"--lake={home / 'lake'}", "--snapshot=june", *source_flags(home / "june"))
-    assert done.returncode == 0, done.stderr
+    result = command(
+        "run", "--until=publish", f"--lake={home / 'lake'}", "--snapshot=june", *source_flags(home / "june")
+    )
+    assert result.returncode == 0, result.stderr
     with staged(root) as local:
         shutil.copytree(home / "lake", local, dirs_exist_ok=True)
     lake, june = Lake.at(root), paper_ids(root)
@@ -227,30 +229,33 @@ def test_rollback_verify_and_gc_in_the_store(root, tmp_path):
         (f"s3://{BUCKET}/lake", {"AWS_SECRET_ACCESS_KEY": "wrong"}, 2, "refuses access"),
         (f"s3://{BUCKET}/lake", {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, 2, "refuses access"),
         (f"s3://{BUCKET}/lake", {"AWS_ENDPOINT_URL": "http://{closed}"}, 1, "cannot be reached"),
-        (f"s3://{BUCKET}/ready", {}, 2, "a lake is a folder"),
+        (f"s3://{BUCKET}/ready", {}, 2, "a lake must be a folder"),
         ("hdfs://{closed}/lake", {"HADOOP_HOME": "", "ARROW_LIBHDFS_DIR": ""}, 2, "needs Hadoop's libhdfs"),
     ],
 )
 def test_a_store_that_cannot_be_used_gets_one_line(flags, lake, variables, status, message):
     closed = f"{HOST}:{spare_ports(1)[0]}"
     variables = {name: value.format(closed=closed) for name, value in variables.items()}
-    done = command("run", f"--lake={lake.format(closed=closed)}", *flags, **variables)
-    assert (done.returncode, done.stderr.count("\n")) == (status, 1), done.stderr
-    assert message in done.stderr
+    result = command("run", f"--lake={lake.format(closed=closed)}", *flags, **variables)
+    assert (result.returncode, result.stderr.count("\n")) == (status, 1), result.stderr
+    assert message in result.stderr
 
 
 def test_spark_without_its_s3_client_says_what_to_add(root, flags, tmp_path):
-    done = command("run", f"--lake={root}", *flags, SPARK_CONF_DIR=str(tmp_path))
-    assert done.returncode == 2
-    assert "spark.jars.packages org.apache.hadoop:hadoop-aws:3." in done.stderr.splitlines()[-1]
-    assert "Traceback" not in done.stderr
+    result = command("run", f"--lake={root}", *flags, SPARK_CONF_DIR=str(tmp_path))
+    assert result.returncode == 2
+    assert "spark.jars.packages org.apache.hadoop:hadoop-aws:3." in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
     assert not [file for file in root.rglob("*") if not file.is_dir()]
 
 
-def test_an_object_is_known_by_its_etag_and_not_by_its_size_and_time(root):
-    def written(name, text):
+def test_an_object_is_identified_by_its_etag_and_not_by_its_size_and_time(root):
+    def digest_of(name, text):
         replace_text(root / name, text)
         return content_digests([root / name])[root / name]
 
-    assert written("a.txt", "Edges") == written("b.txt", "Edges") != written("a.txt", "Nodes")
-    assert set(content_digests(matching(root, "*")).values()) == {written("a.txt", "Nodes"), written("c.txt", "Edges")}
+    assert digest_of("a.txt", "Edges") == digest_of("b.txt", "Edges") != digest_of("a.txt", "Nodes")
+    assert set(content_digests(matching(root, "*")).values()) == {
+        digest_of("a.txt", "Nodes"),
+        digest_of("c.txt", "Edges"),
+    }

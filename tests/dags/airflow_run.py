@@ -20,7 +20,7 @@ from airflow.models.asset import AssetEvent
 from airflow.utils.session import create_session
 
 def states(run):
-    return {"dag": run.state, **{one.task_id: one.state for one in run.get_task_instances()}}
+    return {"dag": run.state, **{task.task_id: task.state for task in run.get_task_instances()}}
 
 seen = {dag.dag_id: states(dag.test()) for dag in (oag_dags.build, oag_dags.pretrain, oag_dags.benchmarks)}
 with create_session() as session:
@@ -32,8 +32,8 @@ seen["status"] = oag_dags.local_process("", ["status", "--lake", os.environ["OAG
 os.environ["OAG_LAUNCHER"] = "site_hooks.elsewhere"
 seen["elsewhere"] = oag_dags.launch("link", "may")
 seen["tasks"] = {
-    one.task_id: [one.queue, one.retries, one.execution_timeout.days, dag.max_active_runs]
-    for dag in (oag_dags.build, oag_dags.pretrain) for one in dag.tasks
+    task.task_id: [task.queue, task.retries, task.execution_timeout.days, dag.max_active_runs]
+    for dag in (oag_dags.build, oag_dags.pretrain) for task in dag.tasks
 }
 seen["alarms"] = open("alarms.txt").read()
 with open(sys.argv[1], "w") as file:
@@ -58,13 +58,15 @@ def elsewhere(stage, arguments):
 
 
 def site_hooks(folder):
-    """Write what a site would, and return the variables that lead Airflow to its notifier."""
+    """Write a user's notifier and launcher, and return the environment variables that make Airflow use the notifier."""
     (folder / "site_hooks.py").write_text(HOOKS.format(file=str(folder / "alarms.txt")))
     path = os.pathsep.join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))
     return {"PYTHONPATH": path, "OAG_NOTIFIER": "site_hooks.alarm"}
 
 
 class Scheduled(NamedTuple):
+    """A lake that the DAGs built. `seen` has what `SCRIPT` observed inside Airflow."""
+
     lake: Path
     dumps: Path
     flags: list[str]

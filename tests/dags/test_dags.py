@@ -21,7 +21,7 @@ def test_bad_input_fails_its_task_without_a_retry_and_starts_nothing(scheduled):
     assert (states["dag"], states["ingest"], states["publish"]) == ("failed", "failed", "upstream_failed")
 
 
-def test_the_notifier_hears_the_reason_and_nothing_else(scheduled):
+def test_the_notifier_gets_the_reason_and_nothing_else(scheduled):
     (alarm,) = scheduled.seen["alarms"].splitlines()
     assert alarm.startswith("ingest ")
     assert "no-such-folder: no such file or folder" in alarm

@@ -1,4 +1,4 @@
-"""The three-paper filter, written in SQL from the edges alone."""
+"""A plain SQL version of the shards, with their filter of authors who have three papers, to test them against."""
 
 import pyarrow.parquet as pq
 
@@ -21,12 +21,15 @@ ORDER BY 1
 
 
 def expected(lake):
+    """Return the rows that the shards should have."""
     return [(*row[:5], list(dict.fromkeys(row[5])), *row[6:]) for row in query(lake, EXPECTED)]
 
 
 def written(lake):
+    """Return the rows of the current snapshot's shards, in the same form."""
+
     def ids(named):
-        return [one["id"] for one in named]
+        return [entity["id"] for entity in named]
 
     return sorted(
         (

@@ -2,7 +2,7 @@ import datetime
 
 import pytest
 
-from tests.graph.export.graphs import counted, lake_of, rows
+from tests.graph.export.graphs import lake_of, rows, with_counts
 
 FULL = {
     "abstract": 'A "quoted" word, a comma and a back\\slash.',
@@ -52,4 +52,4 @@ SMALL = {
 
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
-    return lake_of(tmp_path_factory.mktemp("small") / "it's [a] lake", counted(SMALL))
+    return lake_of(tmp_path_factory.mktemp("small") / "it's [a] lake", with_counts(SMALL))

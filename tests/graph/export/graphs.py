@@ -15,28 +15,30 @@ def rows(columns, *values):
     return [dict(zip(columns.split(), row, strict=True)) for row in values]
 
 
-def counted(tables):
-    """With `n_citations` and `n_papers` as the merge gives them."""
+def with_counts(tables):
+    """Add `n_citations` and `n_papers`, as the merge stage computes them."""
     cited = Counter(row["cited_id"] for row in tables["citations"])
     family = {row["paper_id"]: row["family_id"] for row in tables["papers"]}
-    signed = Counter(author for author, _ in {(r["author_id"], family[r["paper_id"]]) for r in tables["authorships"]})
+    n_papers = Counter(author for author, _ in {(r["author_id"], family[r["paper_id"]]) for r in tables["authorships"]})
     return tables | {
         "papers": [row | {"n_citations": cited[row["paper_id"]]} for row in tables["papers"]],
-        "authors": [row | {"n_papers": signed[row["author_id"]]} for row in tables["authors"]],
+        "authors": [row | {"n_papers": n_papers[row["author_id"]]} for row in tables["authors"]],
     }
 
 
 def lake_of(root, tables):
-    snapshot = Lake.at(root).snapshot("s")
+    """Write a lake with one published snapshot of these tables."""
+    snapshot = Lake.position(root).snapshot("s")
     for name, table in TABLES.items():
         snapshot.table(name).mkdir(parents=True)
         pq.write_table(pa.Table.from_pylist(tables.get(name, []), table.arrow), snapshot.table(name) / "0.parquet")
     write_manifest(snapshot.path / MANIFEST, {"snapshot": "s"})
-    Lake.at(root).point_to("s")
+    Lake.position(root).point_to("s")
     return root
 
 
 def exported(lake, out, *flags):
+    """Run `oag export`, and return its folder."""
     outcome = cli("export", "--lake", lake, "--out", out, *flags)
     assert outcome.status == 0, outcome.err
     return out
@@ -54,38 +56,40 @@ def random_graph(random, size=30):
     """Papers from 1, families from 101, authors from 201, venues from 301, institutions from 401, fields from 501."""
     ids = random.sample(range(1, size + 1), size)
 
-    def some(first, count, most):
-        return random.sample(range(first, first + count), random.randint(0, most))
+    def sample(first, count, max_size):
+        return random.sample(range(first, first + count), random.randint(0, max_size))
 
     papers = [
-        (one, random.randint(101, 120), random.choice(SPLITS), random.choice([None, *range(2000, 2005)]), venue)
-        for one in ids
+        (entity, random.randint(101, 120), random.choice(SPLITS), random.choice([None, *range(2000, 2005)]), venue)
+        for entity in ids
         for venue in [random.choice([None, *range(301, 309)])]
     ]
     bylines = [
-        (one, at, author, sorted(some(401, 30, 2)) or None)
-        for one in ids
-        for at, author in enumerate(some(201, 40, 4), 1)
+        (entity, position, author, sorted(sample(401, 30, 2)) or None)
+        for entity in ids
+        for position, author in enumerate(sample(201, 40, 4), 1)
     ]
     tables = {
         "papers": rows("paper_id family_id split year venue_id", *papers),
         "authorships": rows("paper_id position author_id affiliation_ids", *bylines),
-        "citations": rows("citing_id cited_id", *((a, b) for a in ids for b in some(1, size, 6) if a != b)),
+        "citations": rows("citing_id cited_id", *((a, b) for a in ids for b in sample(1, size, 6) if a != b)),
         "errata": rows("erratum_id paper_id", *zip(ids[:10], ids[10:20], strict=True)),
-        "paper_fields": rows("paper_id field_id", *((one, field) for one in ids for field in some(501, 30, 1))),
-        "field_parents": rows("field_id parent_id", *((a, b) for a in range(501, 531) for b in some(501, 30, 1))),
-        "paper_sources": rows("source source_id paper_id", *(("mag", f"p{one}", one) for one in ids)),
+        "paper_fields": rows("paper_id field_id", *((entity, field) for entity in ids for field in sample(501, 30, 1))),
+        "field_parents": rows("field_id parent_id", *((a, b) for a in range(501, 531) for b in sample(501, 30, 1))),
+        "paper_sources": rows("source source_id paper_id", *(("mag", f"p{entity}", entity) for entity in ids)),
         "mentions": rows("source source_id position author_id", *(("mag", f"p{b[0]}", *b[1:3]) for b in bylines)),
         "redirects": rows("old_id new_id", *((1000 + new, new or None) for new in range(0, 531, 3))),
     }
     people = sorted({byline[2] for byline in bylines})
     entities = {"author": people, "venue": range(301, 309), "affiliation": range(401, 431), "field": range(501, 531)}
     for kind, members in entities.items():
-        tables[f"{kind}s"] = rows(f"{kind}_id name", *((one, f"{kind} {one}") for one in members))
-        tables[f"{kind}_sources"] = rows(f"source source_id {kind}_id", *(("mag", str(one), one) for one in members))
+        tables[f"{kind}s"] = rows(f"{kind}_id name", *((entity, f"{kind} {entity}") for entity in members))
+        tables[f"{kind}_sources"] = rows(
+            f"source source_id {kind}_id", *(("mag", str(entity), entity) for entity in members)
+        )
     tables["affiliation_parents"] = rows(
-        "affiliation_id parent_id", *((a, b) for a in range(401, 431) for b in some(401, 30, 1))
+        "affiliation_id parent_id", *((a, b) for a in range(401, 431) for b in sample(401, 30, 1))
     )
     for venue in tables["venues"]:
         venue["parent_id"] = random.choice([None, *range(301, 309)])
-    return counted(tables)
+    return with_counts(tables)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from oag.errors import InputError
-from oag.graph.export.folder import DRAFT, filling
+from oag.graph.export.folder import DRAFT, export_folder
 from tests.graph.export.graphs import exported
 from tests.lakes import cli
 
@@ -17,7 +17,7 @@ def test_other_files_are_never_touched(small, tmp_path):
 
 
 def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
-    with pytest.raises(InputError, match="already holds"), filling(tmp_path) as (folder, _):
+    with pytest.raises(InputError, match="already holds"), export_folder(tmp_path) as (folder, _):
         (folder / "a").write_text("ours")
         (tmp_path / "a").write_text("mine")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a", "mine")]
@@ -34,7 +34,7 @@ def test_a_failure_half_way_leaves_nothing(small, tmp_path):
 
 
 def test_a_killed_export_is_cleared_but_a_running_one_is_not(small, tmp_path):
-    with filling(tmp_path) as (folder, _):
+    with export_folder(tmp_path) as (folder, _):
         assert "another export is writing" in cli("export", "--lake", small, "--out", tmp_path).err
         assert folder.is_dir()
     (tmp_path / DRAFT / "files").mkdir(parents=True)
@@ -43,7 +43,7 @@ def test_a_killed_export_is_cleared_but_a_running_one_is_not(small, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv", "oag", "pyg"])
-def test_a_subset_of_a_snapshot_with_measures(library, tmp_path, form):
+def test_a_subset_of_a_snapshot_with_metrics(library, tmp_path, form):
     outcome = cli("export", "--lake", library, "--out", tmp_path / "out", "--format", form, "--years=2015-2016")
     assert outcome.status == 0, outcome.err
     assert "3 papers" in outcome.out + outcome.err

@@ -11,11 +11,11 @@ import pytest
 
 from oag.etl.sources.oag.papers import paper_of, record_of
 from oag.graph.export import oag_lines
-from oag.graph.export.spreadsheets import as_text, as_text_sql
+from oag.graph.export.spreadsheets import as_text, escape_formula_sql
 from oag.graph.schema.tables import PAPERS, TABLES
 from tests.graph.export.graphs import exported, json_lines, lake_of, parquet_tables, random_graph
 
-MANUAL = Path(__file__).parents[3] / "docs" / "export.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "export-formats.md"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_csv_keeps_text_as_text(small, tmp_path):
 
 def test_the_formula_rule_is_the_same_in_sql():
     texts = ["", *(f"{chr(start)}1" for start in range(1, 400))]
-    query = f"SELECT {as_text_sql('text')} FROM (SELECT unnest($1) AS text)"
+    query = f"SELECT {escape_formula_sql('text')} FROM (SELECT unnest($1) AS text)"
     assert [text for (text,) in duckdb.connect().execute(query, [texts]).fetchall()] == list(map(as_text, texts))
 
 
@@ -99,29 +99,29 @@ def test_oag_papers_parse_back(small, oag, tmp_path):
     bylines = [
         (
             int(record["source_id"]),
-            int(one["source_id"]),
-            [int(at["source_id"]) for at in one.get("affiliations") or ()],
+            int(item["source_id"]),
+            [int(org["source_id"]) for org in item.get("affiliations") or ()],
         )
         for record in records
-        for one in record.get("authors") or ()
+        for item in record.get("authors") or ()
     ]
     assert [byline[:2] for byline in bylines] == [(r["paper_id"], r["author_id"]) for r in tables["authorships"]]
-    cited = [(int(record["source_id"]), int(one)) for record in records for one in record.get("references") or ()]
+    cited = [(int(record["source_id"]), int(item)) for record in records for item in record.get("references") or ()]
     assert cited == [(row["citing_id"], row["cited_id"]) for row in tables["citations"]]
 
 
 def test_oag_batches_and_files_lose_nothing(tmp_path, monkeypatch):
     lake = lake_of(tmp_path / "lake", random_graph(Random(0)))
     whole = exported(lake, tmp_path / "whole", "--format=oag")
-    monkeypatch.setattr(oag_lines, "BATCH", 10)
-    monkeypatch.setattr(oag_lines, "FILE_LINES", 15)
+    monkeypatch.setattr(oag_lines, "BATCH_SIZE", 10)
+    monkeypatch.setattr(oag_lines, "MAX_FILE_LINES", 15)
     parts = exported(lake, tmp_path / "parts", "--format=oag")
     assert [len(json_lines(parts, f"oag_papers_{number}.txt")) for number in range(3)] == [15, 15, 0]
     assert json_lines(parts, "*.txt") == json_lines(whole, "*.txt")
 
 
 def load(folder):
-    """By the lines in the manual."""
+    """Load an export with the code that the manual gives."""
     names = {}
     exec(re.search(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1], names)
     data = names["load"](folder)

@@ -4,14 +4,14 @@ from random import Random
 
 import pytest
 
-from oag.graph.export.selection import year_spans
+from oag.graph.export.selection import parse_year_ranges
 from oag.graph.schema.tables import TABLES
-from tests.graph.export.graphs import counted, exported, lake_of, parquet_tables, random_graph
+from tests.graph.export.graphs import exported, lake_of, parquet_tables, random_graph, with_counts
 from tests.lakes import cli
 
 
-def cut(tables, papers):
-    """The subset, by sets."""
+def reference_subset(tables, papers):
+    """Compute the subset with Python sets, as a reference."""
 
     def having(name, **allowed):
         return [row for row in tables[name] if all(row[column] in ids for column, ids in allowed.items())]
@@ -20,7 +20,7 @@ def cut(tables, papers):
     ids = {
         "author": {row["author_id"] for row in kept["authorships"]},
         "venue": {row["venue_id"] for row in kept["papers"]} - {None},
-        "affiliation": {one for row in kept["authorships"] for one in row["affiliation_ids"] or ()},
+        "affiliation": {member for row in kept["authorships"] for member in row["affiliation_ids"] or ()},
         "field": {row["field_id"] for row in kept["paper_fields"]},
     }
     for _ in tables["fields"]:
@@ -40,10 +40,10 @@ def cut(tables, papers):
         "mentions": having("mentions", source_id={row["source_id"] for row in kept["paper_sources"]}),
         "redirects": having("redirects", new_id=live),
     }
-    return counted(kept)
+    return with_counts(kept)
 
 
-def in_full(tables):
+def with_all_columns(tables):
     return {
         name: sorted(
             (dict.fromkeys(table.names) | row for row in tables.get(name, [])),
@@ -54,26 +54,27 @@ def in_full(tables):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_subset_equals_one_cut_by_sets(seed, tmp_path):
+def test_a_subset_equals_the_reference(seed, tmp_path):
     tables = random_graph(Random(seed))
     out = exported(lake_of(tmp_path / "lake", tables), tmp_path / "out", "--years=2001-2003")
     papers = {row["paper_id"] for row in tables["papers"] if row["year"] in (2001, 2002, 2003)}
-    assert parquet_tables(out) == in_full(cut(tables, papers))
+    assert parquet_tables(out) == with_all_columns(reference_subset(tables, papers))
 
 
 def test_a_whole_snapshot_is_unchanged_and_described(tmp_path):
     tables = random_graph(Random(0))
     out = exported(lake_of(tmp_path / "lake", tables), tmp_path / "out")
-    assert parquet_tables(out) == in_full(tables)
+    assert parquet_tables(out) == with_all_columns(tables)
     manifest = json.loads((out / "manifest.json").read_text())
     assert [manifest[key] for key in ("format", "export", "snapshot", "selection")] == [1, "parquet", "s", {}]
     assert manifest["files"] == {f"{name}.parquet": len(tables.get(name, [])) for name in TABLES}
     assert {file.name for file in out.iterdir()} == {"manifest.json", *manifest["files"]}
 
 
-def test_a_snapshot_without_a_newer_table(small, tmp_path):
-    shutil.copytree(small, tmp_path / "lake", ignore=shutil.ignore_patterns("errata"))
-    assert set(parquet_tables(exported(tmp_path / "lake", tmp_path / "out", "--years=2016"))) == {*TABLES} - {"errata"}
+def test_a_table_that_the_first_release_lacks_is_exported_empty(small, tmp_path):
+    shutil.copytree(small, tmp_path / "lake", ignore=shutil.ignore_patterns("venue_names"))
+    tables = parquet_tables(exported(tmp_path / "lake", tmp_path / "out", "--years=2016"))
+    assert (set(tables), tables["venue_names"]) == ({*TABLES}, [])
 
 
 @pytest.mark.parametrize(
@@ -87,22 +88,22 @@ def test_a_snapshot_without_a_newer_table(small, tmp_path):
         (["--where=n_citations = 2 AND paper_id IN (SELECT citing_id FROM citations)"], [1]),
     ],
 )
-def test_choosing(small, tmp_path, flags, papers):
+def test_flags_select_the_right_papers(small, tmp_path, flags, papers):
     assert [row["paper_id"] for row in parquet_tables(exported(small, tmp_path, *flags))["papers"]] == papers
 
 
 def test_years_as_people_type_them():
-    for written in ("2010-2020", " 2010 – 2020 ", "2010..2020", "2010:2020", "2010 TO 2020", "2010-2020,"):
-        assert year_spans(written) == [(2010, 2020)]
-    assert year_spans("-1990, 2001;2015-") == [(1000, 1990), (2001, 2001), (2015, 2100)]
+    for text in ("2010-2020", " 2010 – 2020 ", "2010..2020", "2010:2020", "2010 TO 2020", "2010-2020,"):
+        assert parse_year_ranges(text) == [(2010, 2020)]
+    assert parse_year_ranges("-1990, 2001;2015-") == [(1000, 1990), (2001, 2001), (2015, 2100)]
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         (["--venue=Revue"], 'nearest names are "Revue d\'Économie", '),
         (["--venue=CoRR"], "nearest names are 'arXiv', "),
-        (["--field=graphs", "--field=51"], "'graphs' is no field's name"),
+        (["--field=graphs", "--field=51"], "'graphs' is not the name or id of a field"),
         (["--years=2015", "--venue=31"], "--years matches 1, --venue matches 2"),
         (["--years=2020-2010"], "earlier year"),
         (["--years=2010-20"], "write it as"),
@@ -111,7 +112,7 @@ def test_years_as_people_type_them():
         (["--where=2015"], "not a condition"),
         (["--where=year > 1 LIMIT 1"], "LIMIT"),
         (["--where=true) OR (true"], "takes a condition"),
-        (["--where=true; DROP VIEW papers"], "one condition"),
+        (["--where=true; DROP VIEW papers"], "member condition"),
         (["--where=title::INT = 1"], "Could not convert"),
         (["--where= "], "is empty"),
         (["--memory=8"], "such as 8g"),
@@ -119,8 +120,8 @@ def test_years_as_people_type_them():
         (["--out=s3://bucket/out"], "local path"),
     ],
 )
-def test_a_mistake_gets_one_line_and_leaves_nothing(small, tmp_path, flags, said):
+def test_a_mistake_gets_one_line_and_leaves_nothing(small, tmp_path, flags, message):
     outcome = cli("export", "--lake", small, "--out", tmp_path / "new" / "out", *flags)
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
-    assert said in outcome.err
+    assert message in outcome.err
     assert list(tmp_path.iterdir()) == []

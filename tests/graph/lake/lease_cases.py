@@ -1,4 +1,4 @@
-"""What a lease promises in any store. The importer gives the fixtures `root`, a lake, and `term`, in seconds."""
+"""Tests of leases for any store. The importing module gives the fixtures `root` (a lake) and `lease_seconds`."""
 
 import os
 import subprocess
@@ -19,18 +19,20 @@ from oag.graph.lake.layout import Lake
 from oag.graph.lake.leases import Lease
 
 with Lease(Lake.at(sys.argv[1]).root, "build", float(sys.argv[2])) as lease:
-    lease.sign("may")
+    lease.set_snapshot("may")
     print(flush=True)
     input()
 """
 
 
 @contextmanager
-def holder(root, term, temporary=None):
-    """With a temporary folder of its own, it is to us as a process on another host."""
+def holder(root, lease_seconds, temporary=None):
+    """Start a process that holds the lease. Given its own `temporary` folder, it seems to be on another host."""
     variables = os.environ | ({"TMPDIR": str(temporary)} if temporary else {})
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", HOLDER, str(root), str(term)], env=variables, **pipes) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLDER, str(root), str(lease_seconds)], env=variables, **pipes
+    ) as process:
         try:
             assert process.stdout.readline(), process.stderr.read()
             yield process
@@ -40,8 +42,8 @@ def holder(root, term, temporary=None):
 
 def test_a_second_writer_is_told_who_holds_the_lake_until_that_one_dies(root, capsys):
     with holder(root, 600) as first:
-        told = rf"being written by process {first.pid} on .*, for snapshot may"
-        with pytest.raises(OagError, match=told), Lease(root, "build", 600):
+        message = rf"being written by process {first.pid} on .*, for snapshot may"
+        with pytest.raises(OagError, match=message), Lease(root, "build", 600):
             pass
         with Lease(root, "pretrain", 600):
             pass
@@ -56,10 +58,10 @@ def test_a_writer_on_another_host_holds_the_lake_by_renewing(root, tmp_path):
         pass
 
 
-def test_a_silent_writer_is_ousted_and_ends_when_it_wakes(root, term, tmp_path):
-    with holder(root, term, tmp_path) as first:
+def test_a_silent_writer_is_evicted_and_exits_when_it_wakes(root, lease_seconds, tmp_path):
+    with holder(root, lease_seconds, tmp_path) as first:
         first.send_signal(SIGSTOP)
-        with Lease(root, "build", term) as second:
+        with Lease(root, "build", lease_seconds) as second:
             first.send_signal(SIGCONT)
             assert first.wait(60) == 1
             assert b"was lost" in first.stderr.read()
@@ -72,9 +74,9 @@ def test_of_writers_that_start_together_one_wins(root):
     def contend(_):
         start.wait()
         try:
-            return held.enter_context(Lease(root, "build", 600))
+            return leases.enter_context(Lease(root, "build", 600))
         except OagError:
             return None
 
-    with ExitStack() as held, ThreadPoolExecutor(start.parties) as pool:
+    with ExitStack() as leases, ThreadPoolExecutor(start.parties) as pool:
         assert len(list(filter(None, pool.map(contend, range(start.parties))))) == 1

@@ -32,18 +32,18 @@ def test_the_links_are_near_the_truth(scheduled):
             "SELECT source || ':' || source_id, family_id FROM paper_sources JOIN papers USING (paper_id)",
         )
     )
-    for name, found, least in (
+    for name, predicted, min_f1 in (
         ("papers", paper_ids(scheduled.lake), 0.98),
         ("families", families, 0.98),
         ("authors", author_ids(scheduled.lake), 0.95),
     ):
-        assert pairwise(truth(scheduled.dumps / "truth" / f"{name}.csv"), found).f1 > least
+        assert pairwise(truth(scheduled.dumps / "truth" / f"{name}.csv"), predicted).f1 > min_f1
 
 
 def test_the_run_audits_itself_and_lists_clusters_for_review(scheduled):
     manifest = Lake.at(scheduled.lake).published().manifest
-    for measure in ("precision", "recall"):
-        share = manifest["link"]["audit"][measure]
+    for metric in ("precision", "recall"):
+        share = manifest["link"]["audit"][metric]
         assert 0.9 < share["low"] < share["value"] <= share["high"] <= 1
     largest = query(scheduled.lake, "SELECT count(*) FROM authorships GROUP BY author_id ORDER BY 1 DESC LIMIT 1")[0][0]
     assert manifest["check"]["review"]["author"]["largest"][0]["size"] == largest
@@ -68,12 +68,12 @@ def test_later_stages_do_not_look_at_the_dumps(scheduled):
     assert (outcome.status, outcome.out.strip()) == (0, Lake.at(scheduled.lake).current())
 
 
-def test_an_unfinished_run_lends_its_name_only_to_the_same_inputs(scheduled, tmp_path):
-    def begun(name, source):
+def test_an_unfinished_runs_name_is_reused_only_for_the_same_inputs(scheduled, tmp_path):
+    def run_name(name, source):
         settings = replace(load_settings(), sources={source: [scheduled.dumps / source]})
         return open_run(Lake.at(tmp_path), name, settings).snapshot.name
 
-    assert begun("trial", "mag") == begun(None, "mag") == "trial" != begun(None, "dblp")
+    assert run_name("trial", "mag") == run_name(None, "mag") == "trial" != run_name(None, "dblp")
 
 
 def test_a_second_writer_is_turned_away(scheduled):
@@ -93,7 +93,7 @@ def test_a_second_writer_is_turned_away(scheduled):
         ("run --until nowhere", "invalid choice"),
         ("run --set shards.min_paper=2", "did you mean shards.min_papers?"),
         ("run --set shards.min_papers=many", "cannot be 'many'"),
-        ("run --set shards.min_papers=0", "at least 1"),
+        ("run --set shards.min_papers=0", "at min_f1 1"),
         ("run --set spark.memory=lots", "such as 8g"),
         ("run --mag . --set merge.precedence=dbpl,MAG", "names 'dbpl'"),
         ("run --mag ~nosuch/mag", "no such user"),

@@ -2,7 +2,7 @@ import pytest
 
 from oag.errors import OagError
 from oag.graph.lake.layout import Lake
-from tests.graph.lease_cases import *  # noqa: F403
+from tests.graph.lake.lease_cases import *  # noqa: F403
 
 
 @pytest.fixture
@@ -11,14 +11,14 @@ def root(tmp_path):
 
 
 @pytest.fixture
-def term():
+def lease_seconds():
     return 0.6
 
 
 def test_a_local_writer_whose_lock_was_removed_cannot_publish(root):
     lake = Lake.at(root)
-    with lake.writing("build") as hold:
-        hold.sign("may")
+    with lake.writing("build") as lock:
+        lock.set_snapshot("may")
         with pytest.raises(OagError, match="for snapshot may"), Lake.at(root).writing("build"):
             pass
         (root / "locks" / "build").unlink()

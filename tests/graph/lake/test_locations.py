@@ -10,7 +10,7 @@ from oag.graph.spark import pattern
 
 
 @pytest.mark.parametrize(
-    ("written", "for_us", "for_spark"),
+    ("text", "for_us", "for_spark"),
     [
         ("/data/a b", "/data/a b", "file:/data/a b"),
         ("file:///data/a%20b", "/data/a b", "file:/data/a b"),
@@ -24,12 +24,12 @@ from oag.graph.spark import pattern
         ("hdfs://node:8020/user/a@b", "hdfs://node:8020/user/a@b", "hdfs://node:8020/user/a@b"),
     ],
 )
-def test_spellings(written, for_us, for_spark):
-    assert (str(locate(written)), pattern(locate(written))) == (for_us, for_spark)
+def test_each_spelling_of_a_path_is_normalised(text, for_us, for_spark):
+    assert (str(locate(text)), pattern(locate(text))) == (for_us, for_spark)
 
 
 @pytest.mark.parametrize(
-    ("written", "message"),
+    ("text", "message"),
     [
         ("gs://bucket/lake", "not a local path"),
         ("https://name:secret@host/lake", "not a local path"),
@@ -43,21 +43,21 @@ def test_spellings(written, for_us, for_spark):
         ("s3://bucket/lake?secret_key=secret", "in the environment"),
     ],
 )
-def test_a_wrong_uri_is_refused_without_repeating_a_secret(written, message):
+def test_a_wrong_uri_is_refused_without_repeating_a_secret(text, message):
     with pytest.raises(InputError, match=message) as refusal:
-        locate(written)
+        locate(text)
     assert "secret" not in str(refusal.value)
 
 
-def test_a_remote_place_names_its_parts_as_a_path_does():
-    draw = random.Random(0)
+def test_a_remote_path_names_its_parts_as_a_path_does():
+    rng = random.Random(0)
     for _ in range(200):
-        names = ["".join(draw.choices("aZ. é[%#=", k=draw.randint(0, 5))) + "x" for _ in range(draw.randint(1, 4))]
-        root = locate(draw.choice(["s3://bucket", "s3://bucket/lake", "hdfs:///", "hdfs://node:1/lake"]))
-        place, path = root / "/".join(names), Path(*names)
-        assert (place.name, place.stem, place.suffix) == (path.name, path.stem, path.suffix)
-        assert place == place.parent / place.name == locate(str(place)) == pickle.loads(pickle.dumps(place))
-        assert name_in(root, place) == path.as_posix()
-        assert is_under(place, root)
-        assert not is_under(root, place)
-        assert not is_under(place, Path())
+        names = ["".join(rng.choices("aZ. é[%#=", k=rng.randint(0, 5))) + "x" for _ in range(rng.randint(1, 4))]
+        root = locate(rng.choice(["s3://bucket", "s3://bucket/lake", "hdfs:///", "hdfs://node:1/lake"]))
+        remote, path = root / "/".join(names), Path(*names)
+        assert (remote.name, remote.stem, remote.suffix) == (path.name, path.stem, path.suffix)
+        assert remote == remote.parent / remote.name == locate(str(remote)) == pickle.loads(pickle.dumps(remote))
+        assert name_in(root, remote) == path.as_posix()
+        assert is_under(remote, root)
+        assert not is_under(root, remote)
+        assert not is_under(remote, Path())

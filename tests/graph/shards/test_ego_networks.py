@@ -19,7 +19,7 @@ def test_the_shards_are_shuffled_and_even(scheduled):
     assert all(ids != sorted(ids) for ids in files)
 
 
-def test_splits_are_drawn_in_their_shares(scheduled):
+def test_splits_are_drawn_in_the_right_proportions(scheduled):
     shares = dict(query(scheduled.lake, "SELECT split, count(*) / sum(count(*)) OVER () FROM papers GROUP BY 1"))
     assert all(
         abs(shares[split] - share) < 0.04 for split, share in {"train": 0.85, "valid": 0.05, "holdout": 0.1}.items()

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 import oag
+from oag.etl.corrections.stored import load_corrections
 from oag.graph.lake.layout import Lake, read_manifest, write_manifest
 from oag.graph.lake.models import current_model, finished_models
-from oag.pipeline.reservations import reserve
 from oag.pipeline.runs import open_run
 from oag.pipeline.settings import load_settings
 from tests.lakes import cli, paper_ids, query, source_flags
@@ -21,7 +21,7 @@ def lake(upgraded, tmp_path):
     return Lake.at(shutil.copytree(upgraded / "lake", tmp_path / "it's a [lake]"))
 
 
-def done(lake, *arguments):
+def run_ok(lake, *arguments):
     outcome = cli(*arguments, "--lake", lake.root)
     assert outcome.status == 0, outcome.err
     return outcome
@@ -33,54 +33,56 @@ def store_as_the_first_release(snapshot, corrections):
 
 
 def states(lake):
-    return {one["name"]: one["state"] for one in json.loads(done(lake, "status", "--format=json").out)["snapshots"]}
+    return {
+        entry["name"]: entry["state"] for entry in json.loads(run_ok(lake, "status", "--format=json").out)["snapshots"]
+    }
 
 
 def test_diff_counts_what_sql_counts(lake):
-    found = json.loads(done(lake, "diff", "may", "june", "--format=json").out)
+    diff = json.loads(run_ok(lake, "diff", "may", "june", "--format=json").out)
     may, june = (set(query(lake.root, "FROM citations", name)) for name in ("may", "june"))
     counts = {"before": len(may), "after": len(june), "added": len(june - may), "gone": len(may - june), "edited": 0}
-    assert (found["tables"]["citations"], len(june - may) > 0) == (counts, True)
+    assert (diff["tables"]["citations"], len(june - may) > 0) == (counts, True)
     added = paper_ids(lake.root).keys() - paper_ids(lake.root, "may").keys()
-    assert sum(one["added"] for one in found["sources"].values()) == len(added)
-    assert done(lake, "diff").out.startswith("From may to june")
+    assert sum(entry["added"] for entry in diff["sources"].values()) == len(added)
+    assert run_ok(lake, "diff").out.startswith("From may to june")
 
 
 def test_status_names_a_writer_and_the_others_are_turned_away(lake):
-    with Lake.at(lake.root).writing("build") as hold:
-        hold.sign("july")
-        assert "for snapshot july" in done(lake, "status").out
+    with Lake.at(lake.root).writing("build") as lock:
+        lock.set_snapshot("july")
+        assert "for snapshot july" in run_ok(lake, "status").out
         assert [cli(command, "--lake", lake.root).status for command in ("rollback", "gc")] == [1, 1]
-    assert "running" not in done(lake, "status").out
+    assert "running" not in run_ok(lake, "status").out
 
 
-def test_a_scheduled_build_holds_the_lake_between_its_tasks(lake, upgraded):
-    reserve(lake, "july", "its inputs")
+def test_a_scheduled_build_reserves_the_lake_between_its_tasks(lake, upgraded):
+    lake.reserve("july", "its inputs")
     for command in (["rollback"], ["gc"], ["run", *source_flags(upgraded / "may")]):
         assert "scheduled build of snapshot july" in cli(*command, "--lake", lake.root).err
     file = lake.root / "work/reserved.json"
     write_manifest(file, read_manifest(file) | {"until": 0})
-    done(lake, "rollback")
+    run_ok(lake, "rollback")
 
 
 def test_rollback_takes_the_model_along_and_can_be_undone(lake):
     old, new = finished_models(lake)
     with oag.connect(lake.root) as reader:
-        assert done(lake, "rollback", "--reason=bad titles").out == "may\n"
+        assert run_ok(lake, "rollback", "--reason=bad titles").out == "may\n"
         assert reader.execute("SELECT count(*) FROM paper_sources").fetchone()[0] > len(paper_ids(lake.root))
     assert (current_model(lake), states(lake)) == (old, {"june": "withdrawn", "may": "current"})
-    assert "bad titles" in done(lake, "status").out
+    assert "bad titles" in run_ok(lake, "status").out
     assert "first snapshot" in cli("rollback", "--lake", lake.root).err
-    done(lake, "rollback", "june")
+    run_ok(lake, "rollback", "june")
     assert (current_model(lake), states(lake)) == (new, {"june": "current", "may": "kept"})
 
 
 @pytest.mark.parametrize("collected", [False, True])
 def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgraded, tmp_path, collected):
     (news := tmp_path / "list.csv").write_text("title,year\nMosses of ravines,2020\n")
-    done(lake, "rollback")
+    run_ok(lake, "rollback")
     if collected:
-        done(lake, "gc")
+        run_ok(lake, "gc")
     flags = ["--lake", lake.root, *source_flags(upgraded / "june")]
     assert cli("stage", "ingest", "--scheduled", *flags).status == 99
     for more in ([], ["--snapshot=june"]):
@@ -93,31 +95,32 @@ def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgrade
 def test_a_line_that_the_first_release_applied_to_one_record_is_not_taken_for_purged(lake):
     for name in ("may", "june"):
         store_as_the_first_release(lake.snapshot(name), "action,kind,left,right\nremove,paper,mag:gone,")
-    assert "build again, to remove the rest" in done(lake, "rollback").err
-    assert "snapshots/may" in done(lake, "takedowns").out
+    assert "build again, to remove the rest" in run_ok(lake, "rollback").err
+    assert "snapshots/may" in run_ok(lake, "takedowns").out
 
 
 def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_read_it(lake, upgraded):
     shared = "FROM paper_sources QUALIFY count(*) OVER (PARTITION BY paper_id) > 1 ORDER BY ALL LIMIT 1"
     [(source, source_id, paper_id, *_)] = query(lake.root, shared, "may")
     lines = f"action,kind,left,right\nremove,paper,{source}:{source_id},\nsame,paper,mag:2,mag:3"
+    corrections_of_may = list(map(str, load_corrections(lake.snapshot("may").path)))
     store_as_the_first_release(lake.snapshot("june"), lines)
-    told = done(lake, "rollback").err
-    assert ("1 of the corrections of june no longer hold" in told, "current model may have read" in told) == (
+    stderr = run_ok(lake, "rollback").err
+    assert ("1 of the corrections of june no longer hold" in stderr, "current model may have read" in stderr) == (
         True,
         True,
     )
     assert query(lake.root, f"FROM paper_sources WHERE paper_id = {paper_id}") == []
-    done(lake, "gc")
-    done(lake, "verify", "--all")
-    places = [row["may_remain_in"] for row in json.loads(done(lake, "takedowns", "--format=json").out)]
-    assert places == [f"models/{current_model(lake)['model']}"]
-    done(lake, "stage", "shards")
-    done(lake, "pretrain", *SMALL, "--set=retrain.from_current=false", "--set=retrain.promote=always")
-    done(lake, "gc")
-    assert "Nothing of these remains" in done(lake, "takedowns").err
+    run_ok(lake, "gc")
+    run_ok(lake, "verify", "--all")
+    folders = [row["may_remain_in"] for row in json.loads(run_ok(lake, "takedowns", "--format=json").out)]
+    assert folders == [f"models/{current_model(lake)['model']}"]
+    run_ok(lake, "stage", "shards")
+    run_ok(lake, "pretrain", *SMALL, "--set=retrain.from_current=false", "--set=retrain.promote=always")
+    run_ok(lake, "gc")
+    assert "Nothing of these remains" in run_ok(lake, "takedowns").err
     run = open_run(lake, None, replace(load_settings(), sources={"mag": [upgraded / "may/mag"]}))
-    assert list(map(str, run.corrections)) == [f"remove paper {source}:{source_id}"]
+    assert list(map(str, run.corrections)) == [f"remove paper {source}:{source_id}", *corrections_of_may]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +135,7 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     ],
 )
 def test_verify_finds_one_changed_bit_a_lost_file_and_a_stray_one(lake, pattern):
-    assert done(lake, "verify").out.count("by checksums") == 4
+    assert run_ok(lake, "verify").out.count("by checksums") == 4
     file = next(lake.root.glob(pattern))
     content = bytearray(file.read_bytes())
     content[len(content) // 2] ^= 1
@@ -147,35 +150,35 @@ def test_gc_removes_what_its_dry_run_lists_and_leaves_the_rest_whole(lake):
     (lake.snapshot("stale").path / "tables").mkdir(parents=True)
     (lake.parsed / "mag-old").mkdir()
     before, next_id = sorted(lake.root.rglob("*")), lake.snapshot("may").manifest["merge"]["next_id"]
-    listed = done(lake, "gc", "--keep=1", "--dry-run").out
+    listed = run_ok(lake, "gc", "--keep=1", "--dry-run").out
     assert sorted(lake.root.rglob("*")) == before
-    assert done(lake, "gc", "--keep=1").out == listed
-    assert "remove" not in done(lake, "gc", "--keep=1").out
+    assert run_ok(lake, "gc", "--keep=1").out == listed
+    assert "remove" not in run_ok(lake, "gc", "--keep=1").out
     assert states(lake) == {"june": "current", "may": "removed"}
     assert {path.name for path in lake.root.glob("*/may*/*")} == {"manifest.json", "corrections.csv"}
     assert (len(list(lake.parsed.iterdir())), lake.snapshot("stale").path.exists()) == (3, False)
     assert lake.snapshot("may").manifest["merge"]["next_id"] == next_id
-    assert done(lake, "verify", "--all").out.count("whole") == 4
+    assert run_ok(lake, "verify", "--all").out.count("whole") == 4
     for command in (["rollback"], ["diff"], ["sql", "SELECT 1", "--snapshot=may"]):
         assert "removed by `oag gc`" in cli(*command, "--lake", lake.root).err
 
 
 def test_gc_leaves_a_users_own_models_and_sets(lake):
-    own = [lake.model("imported") / "manifest.json", lake.benchmarks("official") / "snd" / "manifest.json"]
-    for file in own:
+    manifests = [lake.model("imported") / "manifest.json", lake.benchmarks("official") / "snd" / "manifest.json"]
+    for file in manifests:
         write_manifest(file, {})
-    done(lake, "gc", "--keep=1")
-    assert all(file.is_file() for file in own)
+    run_ok(lake, "gc", "--keep=1")
+    assert all(file.is_file() for file in manifests)
 
 
 def test_gc_keeps_what_the_current_model_or_benchmark_needs(lake):
     pointer = lake.model_pointer.read_text()
     lake.model_pointer.write_text(finished_models(lake)[0]["model"])
-    assert "snapshots/may: the current model" in done(lake, "gc", "--keep=1").out
+    assert "snapshots/may: the current model" in run_ok(lake, "gc", "--keep=1").out
     lake.model_pointer.write_text(pointer)
     shutil.rmtree(lake.benchmarks("june"))
-    assert "snapshots/may: it has the newest paper-topics" in done(lake, "gc", "--keep=1").out
-    assert done(lake, "verify", "--snapshot=may").out.count("whole") == 4
+    assert "snapshots/may: it has the newest paper-topics" in run_ok(lake, "gc", "--keep=1").out
+    assert run_ok(lake, "verify", "--snapshot=may").out.count("whole") == 4
 
 
 def test_gc_keeps_the_model_that_a_rollback_would_need(lake):
@@ -187,8 +190,8 @@ def test_gc_keeps_the_model_that_a_rollback_would_need(lake):
     write_manifest(lake.model("late") / "manifest.json", new | {"model": "late", "shards": {"snapshot": "august"}})
     lake.point_to("august")
     lake.model_pointer.write_text("late")
-    done(lake, "gc", "--keep=2")
-    done(lake, "rollback")
+    run_ok(lake, "gc", "--keep=2")
+    run_ok(lake, "rollback")
     assert (lake.snapshot("june").is_collected, current_model(lake), old in finished_models(lake)) == (True, new, False)
 
 
@@ -199,9 +202,9 @@ def test_a_small_change_waits_and_a_worse_model_is_not_promoted(lake):
     outcome = cli("stage", "pretrain", "--scheduled", "--lake", lake.root, *SMALL, "--set=retrain.min_change=0.9")
     assert (outcome.status, "below retrain.min_change=0.9" in outcome.err) == (99, True)
     wrecking = ("--set=pretrain.steps=3", "--set=pretrain.learning_rate=1")
-    assert "is not promoted: it loses" in done(lake, "pretrain", *wrecking).err
-    assert (current_model(lake), "was not promoted" in done(lake, "status").out) == (old, True)
-    done(lake, "pretrain", *wrecking, "--set=retrain.promote=always")
+    assert "is not promoted: its loss is" in run_ok(lake, "pretrain", *wrecking).err
+    assert (current_model(lake), "was not promoted" in run_ok(lake, "status").out) == (old, True)
+    run_ok(lake, "pretrain", *wrecking, "--set=retrain.promote=always")
     assert current_model(lake)["settings"]["steps"] == 3
 
 

@@ -24,9 +24,9 @@ def listing(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_a_run_recorded_without_its_inputs_is_continued_but_lends_no_name(dump, tmp_path):
+def test_an_unfinished_run_is_continued_but_its_name_is_not_reused_for_other_inputs(dump, tmp_path):
     lake = Lake.at(tmp_path / "lake")
-    recorded = {"snapshot": "old", "sources": {"aminer": [dump]}, "corrections": None, "parent": None}
+    recorded = {"snapshot": "old", "sources": {"aminer": [dump]}, "corrections": None, "parent": None, "inputs": "x"}
     write_manifest(lake.work("old") / "run.json", recorded)
     assert open_run(lake, None, load_settings()).snapshot.name == "old"
     write_manifest(lake.work("old") / "run.json", recorded)

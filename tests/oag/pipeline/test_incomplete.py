@@ -11,7 +11,7 @@ from oag.graph.lake import file_fingerprints
 from oag.graph.lake.layout import MANIFEST, Lake, now, write_manifest
 from oag.pipeline.runs import open_run, published_run
 from oag.pipeline.settings import load_settings
-from oag.pipeline.sharding import recipe_of_shards
+from oag.pipeline.sharding import shard_inputs
 from oag.pipeline.stages import STAGES
 from oag.pipeline.versions import digest
 from tests.dumps import rewrite, write_aminer
@@ -20,7 +20,7 @@ from tests.lakes import build, cli
 PAPERS = [{"id": "a", "title": "Thermal drift in quartz clocks"}]
 
 
-def opened(lake, dump, name=None, scheduled=False):
+def open_aminer_run(lake, dump, name=None, scheduled=False):
     return open_run(lake, name, replace(load_settings(), sources={"aminer": [dump]}), scheduled)
 
 
@@ -52,8 +52,8 @@ def test_a_partial_copy_is_refused_until_it_is_accepted_and_then_until_it_change
     assert "parsed already" in ingest(copy).err
     build(lake.root, copy)
     snapshot = lake.published()
-    waived = snapshot.manifest["check"]["accepted"]
-    assert {gate: why["reason"] for gate, why in waived.items()} == dict.fromkeys(gates, "A sample")
+    accepted = snapshot.manifest["check"]["accepted"]
+    assert {gate: acceptance["reason"] for gate, acceptance in accepted.items()} == dict.fromkeys(gates, "A sample")
     assert all(text in snapshot.report.read_text() for text in (*gates, "A sample", "aminer_papers_1.txt"))
     build(lake.root, dumps)
     assert lake.lineage() == [snapshot.name]
@@ -63,7 +63,7 @@ def test_a_partial_copy_is_refused_until_it_is_accepted_and_then_until_it_change
 
 
 def test_large_dumps_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr("oag.pipeline.stages.SIDE_BY_SIDE_BYTES", 0)
+    monkeypatch.setattr("oag.pipeline.stages.MAX_CONCURRENT_BYTES", 0)
     for number in (0, 2):
         write_aminer(tmp_path / f"dump/aminer_papers_{number}.txt", PAPERS)
     outcome = cli("run", "--lake", tmp_path / "lake", "--aminer", tmp_path / "dump")
@@ -71,32 +71,41 @@ def test_large_dumps_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
     assert "missing aminer_papers_1.txt" in cli("plan", "--lake", tmp_path / "lake", "--aminer", tmp_path / "dump").out
 
 
-def test_dumps_are_known_by_their_content_and_read_again_only_after_a_change(tmp_path, monkeypatch):
-    lake, file, read, sha256 = Lake.at(tmp_path / "lake"), tmp_path / "dump/a.txt", [], file_fingerprints._sha256
+def test_dumps_are_identified_by_their_content_and_read_again_only_after_a_change(tmp_path, monkeypatch):
+    lake, file = Lake.at(tmp_path / "lake"), tmp_path / "dump/a.txt"
+    read, sha256 = [], file_fingerprints.file_sha256
     monkeypatch.setattr(file_fingerprints, "CLOCK_TICK_NS", 0)
-    monkeypatch.setattr(file_fingerprints, "_sha256", lambda path: read.append(path) or sha256(path))
+    monkeypatch.setattr(file_fingerprints, "file_sha256", lambda path: read.append(path) or sha256(path))
     write_aminer(file, PAPERS)
-    first = opened(lake, file.parent).inputs
-    assert (opened(lake, file.parent).inputs, len(read)) == (first, 1)
+    first = open_aminer_run(lake, file.parent).inputs
+    assert (open_aminer_run(lake, file.parent).inputs, len(read)) == (first, 1)
     file.chmod(0o600)
     os.utime(file, (0, 0))
-    assert opened(lake, shutil.copytree(file.parent, tmp_path / "copy")).inputs == first
-    assert opened(lake, file.parent).inputs == first
+    assert open_aminer_run(lake, shutil.copytree(file.parent, tmp_path / "copy")).inputs == first
+    assert open_aminer_run(lake, file.parent).inputs == first
     (tmp_path / "copy/b.7z").touch()
     rewrite(file, b"quartz", b"atomic")
-    assert len({first, opened(lake, file.parent).inputs, opened(lake, tmp_path / "copy").inputs}) == 3
+    assert len({first, open_aminer_run(lake, file.parent).inputs, open_aminer_run(lake, tmp_path / "copy").inputs}) == 3
 
 
-def test_a_snapshot_that_knows_its_dumps_by_size_and_time_stands_until_they_change(tmp_path):
+def test_a_snapshot_of_the_first_release_is_reused_until_its_dumps_change(tmp_path):
     lake, file = Lake.at(tmp_path / "lake"), tmp_path / "a.txt"
     write_aminer(file, PAPERS)
-    stamp = str(file), file.name, file.stat().st_size, file.stat().st_mtime_ns
-    manifest = {"parent": None, "code": "", "inputs": digest([("aminer", [stamp])], [], asdict(load_settings().merge))}
+    fingerprint = str(file), file.name, file.stat().st_size, file.stat().st_mtime_ns
+    manifest = {
+        "parent": None,
+        "code": "",
+        "inputs": digest([("aminer", [fingerprint])], [], asdict(load_settings().merge)),
+    }
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": now()})
     lake.point_to("may")
-    assert opened(lake, file, scheduled=True).snapshot.name == opened(lake, file, "may").snapshot.name == "may"
+    assert (
+        open_aminer_run(lake, file, scheduled=True).snapshot.name
+        == open_aminer_run(lake, file, "may").snapshot.name
+        == "may"
+    )
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": "2020-01-01T00:00:00+00:00"})
-    assert opened(lake, file, scheduled=True).snapshot.name != "may"
+    assert open_aminer_run(lake, file, scheduled=True).snapshot.name != "may"
 
 
 def test_tables_full_texts_and_benchmark_files_that_keep_their_size_and_time_count_as_changed(tmp_path):
@@ -108,8 +117,8 @@ def test_tables_full_texts_and_benchmark_files_that_keep_their_size_and_time_cou
     run = published_run(lake, lake.snapshot("may"), settings)
 
     def fingerprints():
-        shards = recipe_of_shards(replace(settings.shards, fulltext=str(file)))
-        return STAGES["check"].depends_on(run), STAGES["benchmarks"].depends_on(run), shards
+        shards = shard_inputs(replace(settings.shards, fulltext=str(file)))
+        return STAGES["check"].inputs(run), STAGES["benchmarks"].inputs(run), shards
 
     before = fingerprints()
     rewrite(file, b"quartz", b"atomic")

@@ -12,21 +12,21 @@ from tests.dumps import write_aminer
 from tests.lakes import cli
 
 
-def land(landing, *names):
-    """Files that arrive in this order, a minute apart."""
+def deliver(landing, *names):
+    """Create files that arrive in this order, a minute apart."""
     for minute, name in enumerate(names, -len(names)):
         (landing / name).parent.mkdir(parents=True, exist_ok=True)
         (landing / name).touch()
         os.utime(landing / name, (time.time() + 60 * minute,) * 2)
 
 
-def chosen(landing, quiet_minutes=0, in_use=()):
-    found = newest_deliveries(landing, ("mag", "dblp"), DeliverySettings(quiet_minutes), in_use)
-    return [path.relative_to(landing).as_posix() for (path,) in found.values()]
+def newest(landing, quiet_minutes=0, in_use=()):
+    deliveries = newest_deliveries(landing, ("mag", "dblp"), DeliverySettings(quiet_minutes), in_use)
+    return [path.relative_to(landing).as_posix() for (path,) in deliveries.values()]
 
 
 @pytest.mark.parametrize(
-    ("files", "taken"),
+    ("files", "expected"),
     [
         ("dblp/a/x dblp/a/READY dblp/b/x", "dblp/a"),
         ("dblp/b/x dblp/b/READY dblp/a/x dblp/a/_SUCCESS", "dblp/a"),
@@ -44,20 +44,20 @@ def chosen(landing, quiet_minutes=0, in_use=()):
         ("dblp/a/x", ""),
     ],
 )
-def test_the_newest_complete_delivery_is_taken(tmp_path, files, taken):
-    land(tmp_path, *files.split())
-    assert chosen(tmp_path) == taken.split()
+def test_the_newest_complete_delivery_is_taken(tmp_path, files, expected):
+    deliver(tmp_path, *files.split())
+    assert newest(tmp_path) == expected.split()
 
 
 def test_quiet_is_counted_from_the_copy_and_not_from_the_originals_time(tmp_path):
-    land(tmp_path, "dblp/a/x")
-    assert (chosen(tmp_path, quiet_minutes=0.5), chosen(tmp_path, quiet_minutes=1e-9)) == ([], ["dblp/a"])
+    deliver(tmp_path, "dblp/a/x")
+    assert (newest(tmp_path, quiet_minutes=0.5), newest(tmp_path, quiet_minutes=1e-9)) == ([], ["dblp/a"])
 
 
 def test_a_delivery_that_is_being_overwritten_does_not_give_way_to_an_older_one(tmp_path):
-    land(tmp_path, "dblp/a/x", "dblp/a/READY", "dblp/b/READY", "dblp/b/x")
+    deliver(tmp_path, "dblp/a/x", "dblp/a/READY", "dblp/b/READY", "dblp/b/x")
     with pytest.raises(InputError, match="now incomplete: x is newer than the marker"):
-        chosen(tmp_path, in_use=[str(tmp_path / "dblp/b")])
+        newest(tmp_path, in_use=[str(tmp_path / "dblp/b")])
 
 
 def test_an_empty_landing_is_no_work_for_a_scheduler_and_a_mistake_by_hand(tmp_path):

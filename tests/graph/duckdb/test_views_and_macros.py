@@ -1,4 +1,4 @@
-"""What a client finds in oag.duckdb."""
+"""The views and macros of oag.duckdb, as any DuckDB client sees them."""
 
 import shutil
 from collections import Counter, defaultdict
@@ -12,29 +12,29 @@ from oag.graph.lake.layout import Lake
 from tests.library import DOI, PLACES, tables
 
 ROWS = tables()
-PAPERS = {one["paper_id"]: one for one in ROWS["papers"]}
+PAPERS = {item["paper_id"]: item for item in ROWS["papers"]}
 BYLINES = defaultdict(list)
-for signed in ROWS["authorships"]:
-    BYLINES[signed["paper_id"]].append(signed)
+for authorship in ROWS["authorships"]:
+    BYLINES[authorship["paper_id"]].append(authorship)
 
 
 @pytest.fixture(scope="module")
-def ask(library, tmp_path_factory):
-    """Of a copy of the file, with nothing of ours."""
+def sql(library, tmp_path_factory):
+    """Return a function that queries a copy of the file with plain DuckDB."""
     file = shutil.copy(Lake.at(library).published().database, tmp_path_factory.mktemp("carried") / "some name.duckdb")
     with duckdb.connect(file, read_only=True, config={"autoload_known_extensions": False}) as db:
         yield lambda text, *parameters: db.execute(text, parameters).fetchall()
 
 
-def test_everything_has_a_comment_and_an_example_that_runs(ask):
+def test_everything_has_a_comment_and_an_example_that_runs(sql):
     for catalogue in ("tables", "views", "columns", "functions"):
-        assert ask(f"FROM duckdb_{catalogue}() WHERE NOT internal AND comment IS NULL") == []
-    listed = {name.partition("(")[0]: ask(example) for name, example in ask("SELECT name, example FROM guide")}
-    assert listed.keys() == {name for (name,) in ask("SHOW TABLES")} - {"guide"} | MACROS.keys()
+        assert sql(f"FROM duckdb_{catalogue}() WHERE NOT internal AND comment IS NULL") == []
+    listed = {name.partition("(")[0]: sql(example) for name, example in sql("SELECT name, example FROM guide")}
+    assert listed.keys() == {name for (name,) in sql("SHOW TABLES")} - {"guide"} | MACROS.keys()
 
 
 @pytest.mark.parametrize(
-    ("written", "found"),
+    ("written", "expected"),
     [
         (1, [(1, "paper_id")]),
         (901, [(1, "paper_id")]),
@@ -50,26 +50,26 @@ def test_everything_has_a_comment_and_an_example_that_runs(ask):
         *((odd, []) for odd in ("", None, "1.0", "9" * 30, "'; DROP TABLE papers")),
     ],
 )
-def test_find_paper(ask, written, found):
-    assert ask("SELECT paper_id, found_by FROM find_paper(?)", written) == found
+def test_find_paper(sql, written, expected):
+    assert sql("SELECT paper_id, found_by FROM find_paper(?)", written) == expected
 
 
-def test_resolve_id_on_a_column(ask):
-    assert ask("SELECT resolve_id(old_id) FROM (VALUES (901), (902), (7)) t(old_id) ORDER BY old_id") == [
+def test_resolve_id_on_a_column(sql):
+    assert sql("SELECT resolve_id(old_id) FROM (VALUES (901), (902), (7)) t(old_id) ORDER BY old_id") == [
         (7,),
         (1,),
         (None,),
     ]
 
 
-def test_resolve_id_returns_only_live_ids(ask):
+def test_resolve_id_returns_only_live_ids(sql):
     live, unknown = [7, 1001, 201, 301, 401, 501], [0, 903, 2**53, None]
-    assert [ask("SELECT resolve_id(?)", one)[0][0] for one in live + unknown] == live + [None] * len(unknown)
-    assert ask("FROM papers WHERE resolve_id(paper_id + 5000) NOTNULL OR resolve_id(family_id) != family_id") == []
+    assert [sql("SELECT resolve_id(?)", item)[0][0] for item in live + unknown] == live + [None] * len(unknown)
+    assert sql("FROM papers WHERE resolve_id(paper_id + 5000) NOTNULL OR resolve_id(family_id) != family_id") == []
 
 
 @pytest.mark.parametrize(
-    ("words", "found"),
+    ("words", "expected"),
     [
         ("uber STRASSEN", {3}),
         ("可视化", {4}),
@@ -78,12 +78,12 @@ def test_resolve_id_returns_only_live_ids(ask):
         ("", set()),
     ],
 )
-def test_search_papers(ask, words, found):
-    assert {paper for paper, *_ in ask("FROM search_papers(?)", words)} == found
+def test_search_papers(sql, words, expected):
+    assert {paper for paper, *_ in sql("FROM search_papers(?)", words)} == expected
 
 
 @pytest.mark.parametrize(
-    ("wanted", "found"),
+    ("wanted", "expected"),
     [
         ("university FAR", [403, 404]),
         ("Far University System", [404]),
@@ -94,32 +94,32 @@ def test_search_papers(ask, words, found):
         *((odd, []) for odd in ("far lointaine", "0test0999", "", None, "the", "'; DROP TABLE papers")),
     ],
 )
-def test_find_institution(ask, wanted, found):
-    assert ask("SELECT affiliation_id FROM find_institution(?)", wanted) == [(one,) for one in found]
+def test_find_institution(sql, wanted, expected):
+    assert sql("SELECT affiliation_id FROM find_institution(?)", wanted) == [(item,) for item in expected]
 
 
 @pytest.mark.parametrize(
-    ("wanted", "found"),
+    ("wanted", "expected"),
     [("folding", [302, 301]), ("dd", [302]), ("1234-567x", [302]), ("The Journal of Folding", [301])],
 )
-def test_find_venue(ask, wanted, found):
-    assert ask("SELECT venue_id FROM find_venue(?)", wanted) == [(one,) for one in found]
+def test_find_venue(sql, wanted, expected):
+    assert sql("SELECT venue_id FROM find_venue(?)", wanted) == [(item,) for item in expected]
 
 
-def test_a_parent_counts_each_paper_of_its_parts_once(ask):
-    own = ask("SELECT count(DISTINCT family_id), sum(share) FROM credits WHERE affiliation_id IN (401, 403)")
+def test_a_parent_counts_each_paper_of_its_parts_once(sql):
+    own = sql("SELECT count(DISTINCT family_id), sum(share) FROM credits WHERE affiliation_id IN (401, 403)")
     totals = "SELECT sum(n_papers), sum(fractional) FROM {} WHERE affiliation_id = ?"
     for view, whole in (("institution_totals", 403), ("institution_totals", 404), ("university_output", 403)):
-        assert ask(totals.format(view), whole) == [pytest.approx(own[0])]
-    assert ask("SELECT DISTINCT affiliation_id FROM university_output") == [(403,)]
+        assert sql(totals.format(view), whole) == [pytest.approx(own[0])]
+    assert sql("SELECT DISTINCT affiliation_id FROM university_output") == [(403,)]
 
 
-def test_the_very_title_comes_first(ask):
-    assert ask("SELECT paper_id FROM search_papers('graphs folding')")[0] == (9,)
+def test_an_exact_title_comes_first(sql):
+    assert sql("SELECT paper_id FROM search_papers('graphs folding')")[0] == (9,)
 
 
 @pytest.mark.parametrize(
-    ("name", "found"),
+    ("name", "expected"),
     [
         *((form, [201]) for form in ("Jörg Müller", "MULLER, JORG", "Joerg Mueller", "Müller J.", "Mu\u0308ller")),
         ("soren lukasz dahl", [202]),
@@ -135,19 +135,19 @@ def test_the_very_title_comes_first(ask):
         ("Tamm, T.", []),
     ],
 )
-def test_find_author(ask, name, found):
-    assert [author for author, *_ in ask("FROM find_author(?)", name)] == found
+def test_find_author(sql, name, expected):
+    assert [author for author, *_ in sql("FROM find_author(?)", name)] == expected
 
 
 @pytest.mark.parametrize("hops", range(4))
 @pytest.mark.parametrize(("kind", "centre"), [("paper", 30), ("author", 215)])
-def test_ego_networks_equal_breadth_first_search(ask, kind, centre, hops):
-    groups = [one.values() for one in ROWS["citations"]]
-    groups = groups if kind == "paper" else [[one["author_id"] for one in byline] for byline in BYLINES.values()]
+def test_ego_networks_equal_breadth_first_search(sql, kind, centre, hops):
+    groups = [item.values() for item in ROWS["citations"]]
+    groups = groups if kind == "paper" else [[item["author_id"] for item in byline] for byline in BYLINES.values()]
     reached = {centre: 0}
     for distance in range(1, hops + 1):
         reached = {b: distance for group in groups for a, b in permutations(group, 2) if a in reached} | reached
-    assert dict(ask(f"SELECT {kind}_id, distance FROM {kind}_ego(?, ?)", centre, hops)) == reached
+    assert dict(sql(f"SELECT {kind}_id, distance FROM {kind}_ego(?, ?)", centre, hops)) == reached
     assert len(reached) > hops
 
 
@@ -166,26 +166,26 @@ def test_ego_networks_equal_breadth_first_search(ask, kind, centre, hops):
         ("author_ego({}, 1)", [201, 215]),
     ],
 )
-def test_an_argument_may_be_a_column_of_any_name(ask, call, values, column):
-    each = [(value, *row) for value in values for row in ask(f"FROM {call.format('?')}", value)]
-    joined = ask(f"FROM (SELECT unnest(?) AS {column}) mine, {call.format(column)}", values)
+def test_an_argument_may_be_a_column_of_any_name(sql, call, values, column):
+    each = [(value, *row) for value in values for row in sql(f"FROM {call.format('?')}", value)]
+    joined = sql(f"FROM (SELECT unnest(?) AS {column}) mine, {call.format(column)}", values)
     assert Counter(joined) == Counter(each)
 
 
-def test_a_paper_with_its_byline(ask):
-    found = ask("SELECT authors, venue, fields FROM paper_details WHERE paper_id = 1")
-    assert found == [(["Jörg Müller", "Ada Tamm"], "Journal of Folding", ["Origami", "Drawing"])]
-    assert ask("SELECT count(*) FROM paper_details") == [(len(PAPERS),)]
+def test_a_paper_with_its_authors(sql):
+    expected = sql("SELECT authors, venue, fields FROM paper_details WHERE paper_id = 1")
+    assert expected == [(["Jörg Müller", "Ada Tamm"], "Journal of Folding", ["Origami", "Drawing"])]
+    assert sql("SELECT count(*) FROM paper_details") == [(len(PAPERS),)]
 
 
-def test_a_preprint_is_not_counted_again(ask):
-    assert ask("FROM coauthorships WHERE author_id = 201") == [(201, 203, 2, 2010, 2012)]
-    assert ask("SELECT year, n_papers FROM careers WHERE author_id = 203 ORDER BY 1") == [
+def test_a_preprint_is_not_counted_again(sql):
+    assert sql("FROM coauthorships WHERE author_id = 201") == [(201, 203, 2, 2010, 2012)]
+    assert sql("SELECT year, n_papers FROM careers WHERE author_id = 203 ORDER BY 1") == [
         (2011, 1),
         (2012, 1),
         (2016, 2),
     ]
-    assert ask("SELECT year, n_papers FROM venue_output WHERE venue_id = 302 ORDER BY 1") == [
+    assert sql("SELECT year, n_papers FROM venue_output WHERE venue_id = 302 ORDER BY 1") == [
         (2015, 1),
         (2016, 2),
         (2018, 1),
@@ -193,14 +193,14 @@ def test_a_preprint_is_not_counted_again(ask):
 
 
 @pytest.mark.parametrize(("view", "key"), [("institution_output", "institution"), ("country_output", "country")])
-def test_whole_and_fractional_credit(ask, view, key):
+def test_whole_and_fractional_credit(sql, view, key):
     whole, fractional = defaultdict(set), Counter()
-    for (paper,) in ask("SELECT paper_id FROM families"):
+    for (paper,) in sql("SELECT paper_id FROM families"):
         for author in BYLINES[paper]:
             for place in author["affiliation_ids"] or ():
                 whose = PLACES[place][key == "country"], PAPERS[paper]["year"]
                 whole[whose].add(paper)
                 fractional[whose] += 1 / len(BYLINES[paper]) / len(author["affiliation_ids"])
-    found = ask(f"SELECT {key}, year, n_papers, fractional FROM {view}")
-    assert {row[:2]: row[2] for row in found} == {whose: len(own) for whose, own in whole.items()}
-    assert {row[:2]: row[3] for row in found} == pytest.approx(dict(fractional))
+    expected = sql(f"SELECT {key}, year, n_papers, fractional FROM {view}")
+    assert {row[:2]: row[2] for row in expected} == {whose: len(own) for whose, own in whole.items()}
+    assert {row[:2]: row[3] for row in expected} == pytest.approx(dict(fractional))

@@ -15,7 +15,7 @@ from oag.graph.settings import PublishSettings
 from tests.lakes import cli, query
 
 
-def test_the_file_stands_alone_in_the_oldest_format(scheduled, tmp_path):
+def test_the_file_is_self_contained_and_in_the_oldest_storage_format(scheduled, tmp_path):
     shutil.copy(Lake.at(scheduled.lake).published().database, tmp_path / "carried.duckdb")
     with duckdb.connect(tmp_path / "carried.duckdb", read_only=True) as db:
         stored = {name for (name,) in db.execute("SELECT table_name FROM duckdb_tables()").fetchall()}
@@ -26,14 +26,14 @@ def test_the_file_stands_alone_in_the_oldest_format(scheduled, tmp_path):
     assert tags["storage_version"].startswith("v1.0.0")
 
 
-def copied(scheduled, root, name):
+def copy_tables(scheduled, root, name):
     snapshot = Lake.at(root).snapshot(name)
     shutil.copytree(Lake.at(scheduled.lake).published().path / "tables", snapshot.path / "tables")
     return snapshot
 
 
 def test_views_work_from_any_folder_and_after_the_lake_has_moved(scheduled, tmp_path):
-    snapshot, count = copied(scheduled, tmp_path / "it's", "big"), "SELECT count(*) FROM papers"
+    snapshot, count = copy_tables(scheduled, tmp_path / "it's", "big"), "SELECT count(*) FROM papers"
     publish(Lake.at(tmp_path / "it's"), snapshot, None, {}, PublishSettings(copy_below_mb=0))
     with duckdb.connect(snapshot.database, read_only=True) as db:
         assert db.execute("FROM duckdb_tables() WHERE table_name = 'papers'").fetchall() == []
@@ -43,20 +43,20 @@ def test_views_work_from_any_folder_and_after_the_lake_has_moved(scheduled, tmp_
         assert query(tmp_path / "moved", text) == query(scheduled.lake, text)
 
 
-def test_publishing_passes_a_reader_but_not_another_writer(scheduled, tmp_path):
+def test_publishing_is_not_blocked_by_a_reader_but_needs_its_parent_to_be_current(scheduled, tmp_path):
     lake = Lake.at(tmp_path)
-    publish(lake, copied(scheduled, tmp_path, "a"), None, {}, PublishSettings())
+    publish(lake, copy_tables(scheduled, tmp_path, "a"), None, {}, PublishSettings())
     with oag.connect(tmp_path) as reader:
-        publish(lake, copied(scheduled, tmp_path, "b"), "a", {}, PublishSettings())
+        publish(lake, copy_tables(scheduled, tmp_path, "b"), "a", {}, PublishSettings())
         assert reader.execute("SELECT count(*) > 0 FROM papers").fetchall() == [(True,)]
     with pytest.raises(OagError, match="b is now current"):
-        publish(lake, copied(scheduled, tmp_path, "c"), "a", {}, PublishSettings())
+        publish(lake, copy_tables(scheduled, tmp_path, "c"), "a", {}, PublishSettings())
     assert lake.current() == "b"
 
 
 def test_sql_in_three_formats(scheduled):
-    def run(text, form):
-        return cli("sql", text, "--lake", scheduled.lake, "--format", form).out
+    def run(text, output_format):
+        return cli("sql", text, "--lake", scheduled.lake, "--format", output_format).out
 
     text = "SELECT -1 AS n, '=1+1' AS t, [1, 2] AS l, NULL AS z, DATE '2020-01-02' AS d"
     assert run(text, "csv") == 'n,t,l,z,d\n-1,\'=1+1,"[1, 2]",,2020-01-02\n'

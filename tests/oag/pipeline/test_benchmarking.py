@@ -15,13 +15,13 @@ def run_of_the_first_format(folder):
 
 def test_a_set_that_an_earlier_release_built_is_not_scored(tmp_path, capsys):
     run = run_of_the_first_format(tmp_path)
-    assert benchmarking._sit(run, [run.lake.benchmarks("may") / "paper-topics"]) == {}
+    assert benchmarking._score_models(run, [run.lake.benchmarks("may") / "paper-topics"]) == {}
     assert "paper-topics is not scored: it was built by an earlier release" in capsys.readouterr().err
 
 
 def test_a_model_of_a_later_snapshot_is_not_scored(tmp_path):
     run = run_of_the_first_format(tmp_path)
-    own = current_model(run.lake)
-    write_manifest(run.lake.model("later") / MANIFEST, own | {"model": "later", "shards": {"snapshot": "june"}})
-    write_manifest(run.lake.model(own["model"]) / MANIFEST, own | {"compared_with": "later"})
-    assert benchmarking._models(run) == [own["model"]]
+    model = current_model(run.lake)
+    write_manifest(run.lake.model("later") / MANIFEST, model | {"model": "later", "shards": {"snapshot": "june"}})
+    write_manifest(run.lake.model(model["model"]) / MANIFEST, model | {"compared_with": "later"})
+    assert benchmarking._models_to_score(run) == [model["model"]]
