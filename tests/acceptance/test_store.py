@@ -177,7 +177,7 @@ def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_la
 
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(publish_more)
-        while not writing.result():
+        while not writing.done():
             assert query(root, count) == query(local_lake, count)
         writing.result()
     assert lake.current() == "4"

@@ -28,12 +28,12 @@ def with_counts(tables):
 
 def lake_of(root, tables):
     """Write a lake with one published snapshot of these tables."""
-    snapshot = Lake.position(root).snapshot("s")
+    snapshot = Lake.at(root).snapshot("s")
     for name, table in TABLES.items():
         snapshot.table(name).mkdir(parents=True)
         pq.write_table(pa.Table.from_pylist(tables.get(name, []), table.arrow), snapshot.table(name) / "0.parquet")
     write_manifest(snapshot.path / MANIFEST, {"snapshot": "s"})
-    Lake.position(root).point_to("s")
+    Lake.at(root).point_to("s")
     return root
 
 

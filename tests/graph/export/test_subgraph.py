@@ -112,7 +112,7 @@ def test_years_as_people_type_them():
         (["--where=2015"], "not a condition"),
         (["--where=year > 1 LIMIT 1"], "LIMIT"),
         (["--where=true) OR (true"], "takes a condition"),
-        (["--where=true; DROP VIEW papers"], "member condition"),
+        (["--where=true; DROP VIEW papers"], "one condition"),
         (["--where=title::INT = 1"], "Could not convert"),
         (["--where= "], "is empty"),
         (["--memory=8"], "such as 8g"),

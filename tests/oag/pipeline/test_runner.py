@@ -93,7 +93,7 @@ def test_a_second_writer_is_turned_away(scheduled):
         ("run --until nowhere", "invalid choice"),
         ("run --set shards.min_paper=2", "did you mean shards.min_papers?"),
         ("run --set shards.min_papers=many", "cannot be 'many'"),
-        ("run --set shards.min_papers=0", "at min_f1 1"),
+        ("run --set shards.min_papers=0", "at least 1"),
         ("run --set spark.memory=lots", "such as 8g"),
         ("run --mag . --set merge.precedence=dbpl,MAG", "names 'dbpl'"),
         ("run --mag ~nosuch/mag", "no such user"),
