@@ -1,4 +1,8 @@
-"""Metrics that can be resampled. Tied scores enter together, as in scikit-learn, which the official scripts use."""
+"""The benchmarks' metrics, with bootstrap confidence intervals. This module needs only NumPy.
+
+A *unit* is what the bootstrap resamples, such as a question, a name or an author. Tied scores are treated as one
+threshold, as in scikit-learn, which the official scripts use.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -10,98 +14,107 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Entries = Sequence[tuple[int, str]]
-"""Each is the number of a unit, and a class."""
+"""Pairs of a unit's index and a class."""
 RESAMPLES = 1_000
 LOWER_IS_BETTER = ("loss", "rmse")
 
 
 @dataclass(frozen=True)
 class Measure:
+    """A metric that can be computed on any resample of its units."""
+
     units: int
-    """How many things are drawn in a resample: questions, names or authors."""
+    """The number of units."""
     of: Callable[[Array], float]
-    """The metric, where each unit counts so many times."""
+    """Computes the metric from the number of times that each unit is counted."""
 
     @property
     def value(self) -> float:
+        """The metric with each unit counted once, or NaN if there are no units."""
         return float(self.of(np.ones(self.units))) if self.units else np.nan
 
     def interval(self) -> tuple[float, float]:
-        """The middle 95% of a percentile bootstrap."""
+        """Return the 95% confidence interval, from a seeded percentile bootstrap."""
         random, size = np.random.default_rng(0), self.units
-        drawn = [self.of(np.bincount(random.integers(size, size=size), minlength=size)) for _ in range(RESAMPLES)]
-        low, high = np.nanpercentile(drawn, [2.5, 97.5])
+        values = [self.of(np.bincount(random.integers(size, size=size), minlength=size)) for _ in range(RESAMPLES)]
+        low, high = np.nanpercentile(values, [2.5, 97.5])
         return float(low), float(high)
 
 
-def ratio(above: ArrayLike, below: ArrayLike) -> Measure:
-    """Of sums. An empty denominator gives 0."""
-    tops, bottoms = np.asarray(above, float), np.asarray(below, float)
-    return Measure(len(tops), lambda times: float(times @ tops / total) if (total := times @ bottoms) else 0.0)
+def ratio(numerators: ArrayLike, denominators: ArrayLike) -> Measure:
+    """Return the metric sum(numerators) / sum(denominators), or 0 where the denominators sum to 0."""
+    top, bottom = np.asarray(numerators, float), np.asarray(denominators, float)
+    return Measure(len(top), lambda counts: float(counts @ top / total) if (total := counts @ bottom) else 0.0)
 
 
 def mean(values: Sequence[float] | Array, weights: Sequence[float] | None = None) -> Measure:
-    weighed = np.ones(len(values)) if weights is None else np.asarray(weights, float)
-    return ratio(np.asarray(values, float) * weighed, weighed)
+    """Return the mean of the units' values as a metric, weighted if there are `weights`."""
+    factors = np.ones(len(values)) if weights is None else np.asarray(weights, float)
+    return ratio(np.asarray(values, float) * factors, factors)
 
 
-def pooled(right: ArrayLike, found: ArrayLike, true: ArrayLike, prefix: str = "") -> dict[str, Measure]:
-    """F1, precision and recall, from each unit's counts."""
+def pooled(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, prefix: str = "") -> dict[str, Measure]:
+    """Return micro-averaged F1, precision and recall, from each unit's counts of correct, predicted and true items."""
     return {
-        f"{prefix}f1": ratio(2 * np.asarray(right, float), np.add(found, true, dtype=float)),
-        f"{prefix}precision": ratio(right, found),
-        f"{prefix}recall": ratio(right, true),
+        f"{prefix}f1": ratio(2 * np.asarray(correct, float), np.add(predicted, true, dtype=float)),
+        f"{prefix}precision": ratio(correct, predicted),
+        f"{prefix}recall": ratio(correct, true),
     }
 
 
-def macro_f1(size: int, right: Entries, found: Entries, true: Entries) -> Measure:
-    """The mean over the classes that either side uses."""
-    classes = {name: at for at, name in enumerate(sorted({name for _, name in (*found, *true)}))}
-    hits, given = (
-        np.array([(unit, classes[name]) for unit, name in some], int).reshape(-1, 2).T
-        for some in (right, [*found, *true])
-    )
+def macro_f1(size: int, correct: Entries, predicted: Entries, true: Entries) -> Measure:
+    """Return the mean F1 of the classes that are predicted or true at least once, over `size` units."""
+    classes = {name: i for i, name in enumerate(sorted({name for _, name in (*predicted, *true)}))}
 
-    def of(times: Array) -> float:
-        above, below = (np.bincount(names, times[units], len(classes)) for units, names in (hits, given))
-        return float(np.mean(2 * above[below > 0] / below[below > 0])) if below.any() else 0.0
+    def to_arrays(entries: Entries) -> Array:
+        return np.array([(unit, classes[name]) for unit, name in entries], int).reshape(-1, 2).T
 
-    return Measure(size, of)
+    arrays = to_arrays(correct), to_arrays([*predicted, *true])
+
+    def compute(counts: Array) -> float:
+        # A class's F1 is 2 * correct / (predicted + true).
+        hits, totals = (np.bincount(labels, counts[units], len(classes)) for units, labels in arrays)
+        return float(np.mean(2 * hits[totals > 0] / totals[totals > 0])) if totals.any() else 0.0
+
+    return Measure(size, compute)
 
 
 def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> Measure:
-    """NaN where there is only one class."""
-    level, positive = np.unique(np.asarray(scores), return_inverse=True)[1], np.asarray(labels, bool)
+    """Return the area under the ROC curve, which is NaN if only one class is present."""
+    ranks, positive = np.unique(np.asarray(scores), return_inverse=True)[1], np.asarray(labels, bool)
 
-    def of(times: Array) -> float:
-        ones, noughts = (np.bincount(level, times * side) for side in (positive, ~positive))
-        pairs = ones.sum() * noughts.sum()
-        return float(ones @ (noughts.cumsum() - noughts / 2) / pairs) if pairs else np.nan
+    def compute(counts: Array) -> float:
+        # The share of (positive, negative) pairs in which the positive scores higher. A tie counts as half.
+        positives, negatives = (np.bincount(ranks, counts * side) for side in (positive, ~positive))
+        pairs = positives.sum() * negatives.sum()
+        return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else np.nan
 
-    return Measure(len(level), of)
+    return Measure(len(ranks), compute)
 
 
 def average_precision(scores: ArrayLike, labels: ArrayLike) -> float:
-    level = np.unique(-np.asarray(scores, float), return_inverse=True)[1]
-    hits = np.bincount(level, np.asarray(labels, float))
-    return float(hits @ (hits.cumsum() / np.bincount(level).cumsum()) / hits.sum())
+    """Return the mean, over the positive items, of the precision at each one's score."""
+    ranks = np.unique(-np.asarray(scores, float), return_inverse=True)[1]
+    hits = np.bincount(ranks, np.asarray(labels, float))
+    return float(hits @ (hits.cumsum() / np.bincount(ranks).cumsum()) / hits.sum())
 
 
 def ranks_of(ranking: Sequence[Any], relevant: Sequence[Any]) -> Array:
-    """From 1, for each relevant item, the best first. One that is not listed is infinitely far down."""
+    """Return the ranks of the relevant items, from 1 and in ascending order. An item that is not listed gets inf."""
     wanted = set(relevant)
-    found = [rank for rank, item in enumerate(ranking, 1) if item in wanted]
-    return np.array(found + [np.inf] * (len(wanted) - len(found)), float)
+    ranks = [rank for rank, item in enumerate(ranking, 1) if item in wanted]
+    return np.array(ranks + [np.inf] * (len(wanted) - len(ranks)), float)
 
 
-def ndcg(ranks: Array, cut: int) -> float:
-    ideal = (1 / np.log2(np.arange(min(cut, len(ranks))) + 2)).sum()
-    return float((1 / np.log2(ranks[ranks <= cut] + 1)).sum() / ideal) if len(ranks) else 0.0
+def ndcg(ranks: Array, cutoff: int) -> float:
+    """Return the NDCG of the top `cutoff` positions, from the ranks of the relevant items."""
+    ideal = (1 / np.log2(np.arange(min(cutoff, len(ranks))) + 2)).sum()
+    return float((1 / np.log2(ranks[ranks <= cutoff] + 1)).sum() / ideal) if len(ranks) else 0.0
 
 
 def pair_counts(labels: Iterable[tuple[Hashable, Hashable]]) -> tuple[int, int, int]:
-    """The right, found and true pairs, of members that each have a found and a true cluster."""
+    """Count a clustering's correct, predicted and true pairs, from each item's (predicted cluster, true cluster)."""
     both = list(labels)
-    sides = both, [one for one, _ in both], [one for _, one in both]
-    right, found, true = (sum(size * (size - 1) // 2 for size in Counter(side).values()) for side in sides)
-    return right, found, true
+    clusterings = both, [predicted for predicted, _ in both], [true for _, true in both]
+    correct, predicted, true = (sum(n * (n - 1) // 2 for n in Counter(keys).values()) for keys in clusterings)
+    return correct, predicted, true

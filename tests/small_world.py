@@ -1,4 +1,4 @@
-"""A synthetic snapshot that is written without Spark, in which topics decide everything, and a model for it."""
+"""A synthetic snapshot, written without Spark, and a model for it. A paper's topic determines all its entities."""
 
 from random import Random
 
@@ -19,7 +19,7 @@ FIELDS = ["Graph query", "Laser", "Soil and root clay"]
 GIVEN_NAMES, SURNAMES = ["Ada", "Ann", "Aino"], ["Tamm", "Müller", "Okafor", "Sato", "Reyes", "Novak"]
 PAPERS = 360
 VENUE, FIELD, PLACE, AUTHOR = 1000, 2000, 3000, 4000
-"""Where the ids of each kind start."""
+"""The first id of each kind of entity."""
 
 
 def title(topic, random):
@@ -27,14 +27,16 @@ def title(topic, random):
 
 
 def tables():
-    """Paper n is of topic n % 3. Those past 300 are `train`, and every tenth has no field."""
+    """Return the snapshot's rows by table. Paper n has topic n % 3, is `train` if n > 300, and every tenth has no
+    field.
+    """
     random, rows = Random(0), {name: [] for name in TABLES}
     for topic in range(3):
         rows["venues"].append({"venue_id": VENUE + topic, "name": VENUES[topic]})
         rows["fields"].append({"field_id": FIELD + topic, "name": FIELDS[topic], "level": 0})
         rows["affiliations"].append({"affiliation_id": PLACE + topic, "name": f"{WORDS[topic][0]} Institute, North"})
-        for at, surname in enumerate(SURNAMES):
-            rows["authors"].append({"author_id": AUTHOR + 10 * topic + at, "name": f"{GIVEN_NAMES[topic]} {surname}"})
+        for i, surname in enumerate(SURNAMES):
+            rows["authors"].append({"author_id": AUTHOR + 10 * topic + i, "name": f"{GIVEN_NAMES[topic]} {surname}"})
     for number in range(1, PAPERS + 1):
         topic, ids = number % 3, {"paper_id": number}
         paper = {"family_id": number, "split": "train" if number > 300 else "holdout", "title": title(topic, random)}
@@ -45,10 +47,10 @@ def tables():
         record = {"source": "mag", "source_id": str(number)}
         rows["paper_sources"].append(ids | record)
         first = 2 * random.randrange(3)  # People write in fixed pairs.
-        for position, at in enumerate((first, first + 1), 1):
-            signed = {"position": position, "author_id": AUTHOR + 10 * topic + at}
-            rows["authorships"].append(ids | signed | {"affiliation_ids": [PLACE + topic]})
-            rows["mentions"].append(record | signed | {"raw_name": f"{SURNAMES[at]}, A."})
+        for position, i in enumerate((first, first + 1), 1):
+            authorship = {"position": position, "author_id": AUTHOR + 10 * topic + i}
+            rows["authorships"].append(ids | authorship | {"affiliation_ids": [PLACE + topic]})
+            rows["mentions"].append(record | authorship | {"raw_name": f"{SURNAMES[i]}, A."})
     return rows
 
 
@@ -68,7 +70,7 @@ def write_lake(folder, rows):
 
 
 def write_model(folder):
-    """Its weights are random, and large enough for every token and position to matter."""
+    """Write a model with random weights, which are large enough for every token and position to affect its output."""
     texts = [*TOPICS.values(), *VENUES, *FIELDS, *GIVEN_NAMES, *SURNAMES]
     tokenizer = train_tokenizer([Paper(text, {}) for text in texts * 2], 330)
     torch.manual_seed(0)

@@ -1,1 +1,1 @@
-"""OAG-BERT: the model, its data and its DeepSpeed loop."""
+"""OAG-BERT: the model, its training data, pre-training, inference and evaluation."""

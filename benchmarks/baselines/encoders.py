@@ -1,4 +1,4 @@
-"""A text encoder: our OAG-BERT, from a lake or a folder, or any Hugging Face model by name."""
+"""The baselines' text encoders, which wrap an OAG-BERT from a lake or a folder, or any Hugging Face model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -27,34 +27,37 @@ from oag.training.model.modeling_oag_bert import OagBertConfig, OagBertModel
 from oag.training.model.papers import Paper
 from oag.training.model.vocabulary import SPECIAL_TOKENS
 
-TOKENS_AT_ONCE = 4_096 if DEVICE.type == "cpu" else 65_536
+TOKENS_PER_BATCH = 4_096 if DEVICE.type == "cpu" else 65_536
 Tokens = dict[str, list[int]]
+"""A transformers tokenizer's output for one text, such as `input_ids` and `attention_mask`."""
 
 
 class Encoder(nn.Module):
-    def __init__(self, name: str, longest: int = 512, kind: Any = transformers.AutoModel) -> None:
-        """Only safetensors are loaded, and no code that comes with a model is run."""
+    """A pretrained transformer and its tokenizer, which turn texts into vectors."""
+
+    def __init__(self, name: str, max_length: int = 512, loader: Any = transformers.AutoModel) -> None:
+        """Load the model `name` with the transformers class `loader`. Only safetensors are read, and no code is run."""
         super().__init__()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.reader: Reader | None = None
+        self.predictor: Reader | None = None
+        """Set only for an OAG-BERT, which can also read a paper's entities."""
         self.model: Any
         self.tokenizer: Any
-        if (place := locate(name)).is_dir() and saved.is_ours(folder := model_folder(place)):
-            if kind is not transformers.AutoModel:
-                raise InputError(f"{name} is an OAG-BERT, and this needs a model that was trained to rank")
+        if (location := locate(name)).is_dir() and saved.is_ours(folder := model_folder(location)):
+            if loader is not transformers.AutoModel:
+                raise InputError(f"{name} is an OAG-BERT, and this method needs a model that was trained to rerank")
             with fetched(folder) as local:
-                own, tokenizer = saved.load(local)
-                self.reader = Reader(own, tokenizer, is_text_only(own, local))
+                oag_bert, tokenizer = saved.load(local)
+                self.predictor = Reader(oag_bert, tokenizer, is_text_only(oag_bert, local))
                 options = {"model_input_names": ["input_ids", "attention_mask"], **SPECIAL_TOKENS}
-                self.tokenizer = transformers.PreTrainedTokenizerFast(
-                    tokenizer_file=str(local / saved.TOKENIZER), **options
-                )
-            self.model = OagBertModel(OagBertConfig(**asdict(own.config)))
-            self.model.load_state_dict(own.state_dict(), strict=False)
+                file = str(local / saved.TOKENIZER)
+                self.tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, **options)
+            self.model = OagBertModel(OagBertConfig(**asdict(oag_bert.config)))
+            self.model.load_state_dict(oag_bert.state_dict(), strict=False)
         else:
             try:
-                self.model = kind.from_pretrained(
+                self.model = loader.from_pretrained(
                     name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
                 )
                 self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -64,106 +67,102 @@ class Encoder(nn.Module):
                     f"fetched: {one_line(error)[:200]}"
                 ) from None
         self.width: int = self.model.config.hidden_size
-        self.longest = min(
-            longest, self.tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", longest)
-        )
+        positions = getattr(self.model.config, "max_position_embeddings", max_length)
+        self.longest = min(max_length, self.tokenizer.model_max_length, positions)
         self.to(DEVICE).eval()
 
     def tokens(self, texts: Sequence[str], seconds: Sequence[str] | None = None) -> list[Tokens]:
+        """Tokenize and truncate the texts. With `seconds`, each text is paired with the corresponding second text."""
         if not texts:
             return []
-        found = self.tokenizer(list(texts), seconds and list(seconds), truncation=True, max_length=self.longest)
-        return [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
+        encoded = self.tokenizer(list(texts), seconds and list(seconds), truncation=True, max_length=self.longest)
+        return [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
 
     def outputs(self, batch: Sequence[Tokens]) -> tuple[Any, Tensor]:
-        """The model's, and which tokens are real."""
+        """Pad a batch and run the model. Return its outputs, and a mask that is false for padding."""
         inputs = self.tokenizer.pad(list(batch), return_tensors="pt").to(DEVICE)
         with mixed_precision():
             return self.model(**inputs), inputs["attention_mask"].bool()
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        """The mean of each text's token vectors."""
-        found, real = self.outputs(batch)
-        return (found.last_hidden_state.float() * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+        """Return the mean of each text's token vectors: [texts, width]."""
+        outputs, mask = self.outputs(batch)
+        return (outputs.last_hidden_state.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     def batches(self, inputs: Sequence[Tokens]) -> Iterator[list[int]]:
-        """Indices, the longest first, so that there is little padding."""
-        order = sorted(range(len(inputs)), key=lambda at: -len(inputs[at]["input_ids"]))
-        found, start = [], 0
+        """Group the inputs' indices into batches, the longest inputs first, so that there is little padding."""
+        order = sorted(range(len(inputs)), key=lambda i: -len(inputs[i]["input_ids"]))
+        batches, start = [], 0
         while start < len(order):
-            found.append(
-                order[start : (start := start + max(1, TOKENS_AT_ONCE // len(inputs[order[start]]["input_ids"])))]
-            )
-        return counted(found, "batches of text", len(found))
+            size = max(1, TOKENS_PER_BATCH // len(inputs[order[start]]["input_ids"]))
+            batches.append(order[start : start + size])
+            start += size
+        return counted(batches, "batches of text", len(batches))
 
     @torch.no_grad()
-    def each(self, inputs: Sequence[Tokens], read: Callable[[list[Tokens]], Tensor]) -> Array:
-        """One result for each input, in order."""
-        parts = [(batch, read([inputs[at] for at in batch]).float().cpu().numpy()) for batch in self.batches(inputs)]
+    def each(self, inputs: Sequence[Tokens], compute: Callable[[list[Tokens]], Tensor]) -> Array:
+        """Apply `compute` to the inputs in batches, and return one result for each input, in the original order."""
+        parts = [(batch, compute([inputs[i] for i in batch]).float().cpu().numpy()) for batch in self.batches(inputs)]
         if not parts:
             return np.zeros((0, self.width), np.float32)
-        return np.concatenate([found for _, found in parts])[np.argsort(np.concatenate([batch for batch, _ in parts]))]
+        return np.concatenate([rows for _, rows in parts])[np.argsort(np.concatenate([batch for batch, _ in parts]))]
 
     def embed(self, texts: Sequence[str]) -> Array:
-        """Rows of length 1."""
-        distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
-        return np.asarray(
-            self.each(self.tokens(list(distinct)), lambda batch: F.normalize(self(batch)))[
-                [distinct[text] for text in texts]
-            ]
-        )
+        """Return a unit vector for each text. A repeated text is encoded only once."""
+        distinct = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        vectors = self.each(self.tokens(list(distinct)), lambda batch: F.normalize(self(batch)))
+        return vectors[[distinct[text] for text in texts]]
 
     def embed_papers(self, papers: Sequence[Row]) -> Array:
-        """OAG-BERT also reads the authors, the venue and the keywords, as entities."""
-        if self.reader is None or not papers:
+        """Return a unit vector for each paper. An OAG-BERT also reads the authors, venue and keywords as entities."""
+        if self.predictor is None or not papers:
             return self.embed([text_of(paper) for paper in papers])
-        vectors = self.reader.embed(Paper.of(_entities(paper)) for paper in counted(papers, "papers", len(papers)))
-        return np.asarray(
-            normalize(vectors - vectors.mean(0))
-        )  # Untuned for similarity, its vectors share a direction.
+        vectors = self.predictor.embed(map(_to_paper, counted(papers, "papers", len(papers))))
+        # Without similarity tuning, all the vectors share one direction. Centring removes it.
+        return np.asarray(normalize(vectors - vectors.mean(0)))
 
 
-def _entities(paper: Row) -> Row:
-    people = paper.get("authors") or []
-    found = {"venue": paper.get("venue"), "authors": people, "fields": paper.get("keywords") or []}
-    return found | {"title": paper["title"], "abstract": paper["abstract"]}
+def _to_paper(row: Row) -> Paper:
+    """Convert a benchmark's paper to OAG-BERT's input. Its keywords serve as fields of study."""
+    entities = {"venue": row.get("venue"), "authors": row.get("authors") or [], "fields": row.get("keywords") or []}
+    return Paper.of({"title": row["title"], "abstract": row["abstract"], **entities})
 
 
 class CrossEncoder(nn.Module):
-    """Reads two texts together, and gives the log-odds that they belong together."""
+    """Reads a pair of texts as one input, and gives the log-odds that they match."""
 
-    def __init__(self, name: str, longest: int) -> None:
+    def __init__(self, name: str, max_length: int) -> None:
         super().__init__()
-        self.encoder = Encoder(name, longest)
+        self.encoder = Encoder(name, max_length)
         self.head = nn.Linear(self.encoder.width, 1, device=DEVICE)
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        logits: Tensor = self.head(self.encoder(batch))[:, 0]
-        return logits
+        return self.head(self.encoder(batch))[:, 0]
 
     def logits(self, left: Sequence[str], right: Sequence[str]) -> Array:
+        """Return the log-odds for each pair of a `left` and a `right` text."""
         return self.encoder.each(self.encoder.tokens(left, right), self)
 
     def fit(
         self,
-        exam: Exam,
+        dataset: Exam,
         examples: Callable[[], list[tuple[str, str, bool]]],
         score: Callable[[], float],
         epochs: int,
         rate: float,
         size: int = 32,
     ) -> None:
-        """`examples` draws one epoch's. Those of like length share a batch."""
+        """Fine-tune in batches of `size`. `examples` draws one epoch's (left, right, is a match) triples."""
 
         def losses() -> Iterator[Tensor]:
             left, right, labels = zip(*examples(), strict=True)
             inputs = self.encoder.tokens(left, right)
-            lengths = torch.tensor([len(one["input_ids"]) for one in inputs])
+            lengths = torch.tensor([len(tokens["input_ids"]) for tokens in inputs])
+            # Batch examples of similar length to limit padding. The noise varies the batches between epochs.
             batches = (lengths * (1 + 0.3 * torch.rand(len(inputs)))).argsort().split(size)
-            for at in torch.randperm(len(batches)).tolist():
-                batch = batches[at].tolist()
-                yield F.binary_cross_entropy_with_logits(
-                    self([inputs[one] for one in batch]), tensor([labels[one] for one in batch])
-                )
+            for index in torch.randperm(len(batches)).tolist():
+                batch = batches[index].tolist()
+                logits = self([inputs[i] for i in batch])
+                yield F.binary_cross_entropy_with_logits(logits, tensor([labels[i] for i in batch]))
 
-        train(self, losses, exam, score, epochs, rate, steps=-(-len(examples()) // size))
+        train(self, losses, dataset, score, epochs, rate, steps=-(-len(examples()) // size))

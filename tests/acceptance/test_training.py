@@ -1,4 +1,4 @@
-"""However DeepSpeed shares out a run, and however often it is stopped, it gives the same model."""
+"""A run gives the same model however DeepSpeed distributes it, and however often it is stopped."""
 
 import json
 import os
@@ -11,20 +11,18 @@ import torch
 
 import oag
 from oag.errors import OagError
-from oag.graph.lake.layout import PASSAGES
-from oag.training.data.shards import RowStream, paper_stream
+from oag.training.data.shards import paper_stream, passage_stream
 from oag.training.pretrain.checkpoints import Checkpoint
-from oag.training.pretrain.launcher import lead
-from oag.training.pretrain.objectives import PASSAGE_KEYS
+from oag.training.pretrain.launcher import run_first_node
 from oag.training.pretrain.run import first_checkpoint, job_for
 from oag.training.pretrain.settings import PretrainSettings
 from tests.lakes import cli
 from tests.training.corpus import write_shards
-from tests.training.runs import arguments, await_step, distance, manifest, saved_step, started, trained
+from tests.training.runs import arguments, await_step, distance, manifest, saved_step, start_oag, trained
 
 pytestmark = pytest.mark.acceptance
 ROUNDING = 1e-4
-"""Sums are taken in another order. One step moves a parameter by ten times this."""
+"""The tolerance for summing in another order. One step moves a parameter by ten times this."""
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -34,13 +32,13 @@ def shards(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def alone(shards, tmp_path_factory):
+def single_rank(shards, tmp_path_factory):
     return trained(shards, tmp_path_factory.mktemp("alone"))
 
 
 def stop_after(step, shards, out, **settings):
-    """As a scheduler does, with SIGTERM to every process."""
-    with started(*arguments(shards, out, checkpoint_minutes=0, **settings)) as process:
+    """Start a run and stop it after `step`, as a scheduler does: with SIGTERM to every process."""
+    with start_oag(*arguments(shards, out, checkpoint_minutes=0, **settings)) as process:
         await_step(process, out, step)
         os.killpg(process.pid, signal.SIGTERM)
         assert process.wait() == 130, process.stderr.read()
@@ -48,24 +46,24 @@ def stop_after(step, shards, out, **settings):
 
 
 def weights_after(shards, work, ranks=1, **changes):
-    """Of a short run on the CPU, with changes to its job that the settings make only on a GPU."""
+    """Return the weights of a short run on the CPU. `changes` sets job fields that the settings set only on a GPU."""
     settings = PretrainSettings(steps=8, batch_size=15, learning_rate=1e-3, text_share=0.5, device="cpu", ranks=ranks)
-    papers, passages = paper_stream(shards, "train", 0), RowStream(shards / PASSAGES, PASSAGE_KEYS, 0)
+    papers, passages = paper_stream(shards, "train", 0), passage_stream(shards, 0)
     first_checkpoint(papers, passages, settings, {}, None).write(work)
-    lead(replace(job_for(settings, shards, work, work / "events"), **changes), "", work / "log")
-    return torch.cat([one.flatten() for _, one in sorted(Checkpoint.read(work).tensors["weights"].items())])
+    run_first_node(replace(job_for(settings, shards, work, work / "events"), **changes), "", work / "log")
+    return torch.cat([tensor.flatten() for _, tensor in sorted(Checkpoint.read(work).tensors["weights"].items())])
 
 
 @pytest.mark.parametrize("stage", range(4))
-def test_two_ranks_give_the_parameters_of_one(shards, alone, tmp_path, stage):
-    print(apart := distance(trained(shards, tmp_path, ranks=2, zero_stage=stage, micro_batch_size=4), alone))
-    assert apart < ROUNDING
+def test_two_ranks_give_the_parameters_of_one(shards, single_rank, tmp_path, stage):
+    print(difference := distance(trained(shards, tmp_path, ranks=2, zero_stage=stage, micro_batch_size=4), single_rank))
+    assert difference < ROUNDING
 
 
 @pytest.mark.parametrize("stage", range(4))
-def test_the_phases_may_differ_in_their_number_of_parts(shards, tmp_path, stage):
-    cut = weights_after(shards, tmp_path / "cut", 2, zero_stage=stage, short_accumulated=2, accumulated=3)
-    assert (cut - weights_after(shards, tmp_path / "whole")).abs().max() < ROUNDING
+def test_phases_may_have_different_numbers_of_micro_batches(shards, tmp_path, stage):
+    split = weights_after(shards, tmp_path / "cut", 2, zero_stage=stage, short_micro_batches=2, micro_batches=3)
+    assert (split - weights_after(shards, tmp_path / "whole")).abs().max() < ROUNDING
 
 
 def test_a_failure_to_compile_ends_the_run_only_if_compiling_was_demanded(shards, tmp_path, monkeypatch, capfd):
@@ -79,12 +77,12 @@ def test_a_failure_to_compile_ends_the_run_only_if_compiling_was_demanded(shards
         weights_after(shards, tmp_path / "always", compiles=True, must_compile=True)
 
 
-def test_a_resumed_run_is_the_unbroken_one_to_the_bit_with_dropout_too(shards, alone, tmp_path):
-    config = json.loads((alone / "config.json").read_text())
+def test_a_resumed_run_is_the_unbroken_one_to_the_bit_with_dropout_too(shards, single_rank, tmp_path):
+    config = json.loads((single_rank / "config.json").read_text())
     start = tmp_path / "start"
     start.mkdir()
     for name in ("model.safetensors", "tokenizer.json"):
-        (start / name).symlink_to(alone / name)
+        (start / name).symlink_to(single_rank / name)
     (start / "config.json").write_text(json.dumps(config | {"hidden_dropout_prob": 0.1}))
     stop_after(9, shards, tmp_path / "out", start=start, loaders=1)
     assert (
@@ -92,16 +90,16 @@ def test_a_resumed_run_is_the_unbroken_one_to_the_bit_with_dropout_too(shards, a
     )
 
 
-def test_a_checkpoint_moves_between_ranks_and_stages(shards, alone, tmp_path):
+def test_a_checkpoint_moves_between_ranks_and_stages(shards, single_rank, tmp_path):
     stop_after(3, shards, tmp_path, ranks=2, zero_stage=3)
     stop_after(10, shards, tmp_path, ranks=3, zero_stage=2)
     stop_after(16, shards, tmp_path, ranks=1, zero_stage=0)
-    print(apart := distance(trained(shards, tmp_path, ranks=2, zero_stage=3), alone))
-    assert apart < ROUNDING
+    print(difference := distance(trained(shards, tmp_path, ranks=2, zero_stage=3), single_rank))
+    assert difference < ROUNDING
 
 
 def test_sigterm_alone_makes_the_checkpoint(shards, tmp_path):
-    with started(*arguments(shards, tmp_path, steps=100_000)) as process:
+    with start_oag(*arguments(shards, tmp_path, steps=100_000)) as process:
         assert any("tokens/s" in line for line in process.stderr)
         assert saved_step(tmp_path) == 0
         process.terminate()
@@ -110,31 +108,31 @@ def test_sigterm_alone_makes_the_checkpoint(shards, tmp_path):
     assert saved_step(tmp_path) > 0
 
 
-def test_two_nodes_give_the_parameters_of_one(shards, alone, tmp_path):
+def test_two_nodes_give_the_parameters_of_one(shards, single_rank, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    with started("pretrain", "--join", address) as second:
+    with start_oag("pretrain", "--join", address) as second:
         try:
             trained(shards, tmp_path, nodes=2, address=address)
             assert second.wait(30) == 0, second.stderr.read()
         finally:
             second.kill()
-    assert (manifest(tmp_path)["ranks"], distance(tmp_path, alone) < ROUNDING) == (2, True)
+    assert (manifest(tmp_path)["ranks"], distance(tmp_path, single_rank) < ROUNDING) == (2, True)
 
 
 @pytest.mark.parametrize(
     "settings", [{"ranks": 1}, {"ranks": 2, "zero_stage": 2}, {"ranks": 2, "zero_stage": 3}], ids=str
 )
-def test_bf16_learns_as_fp32_does(shards, alone, tmp_path, settings):
-    assert distance(trained(shards, tmp_path, precision="bf16", **settings), alone) > ROUNDING
-    assert manifest(tmp_path)["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+def test_bf16_learns_as_fp32_does(shards, single_rank, tmp_path, settings):
+    assert distance(trained(shards, tmp_path, precision="bf16", **settings), single_rank) > ROUNDING
+    assert manifest(tmp_path)["validation_loss"] == pytest.approx(manifest(single_rank)["validation_loss"], abs=0.02)
 
 
-def test_the_gpus_defaults_learn_the_same_on_the_cpu(shards, alone, tmp_path, monkeypatch):
+def test_the_gpus_defaults_learn_the_same_on_the_cpu(shards, single_rank, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "compiled"))
     out = trained(shards, tmp_path / "out", compile="always", precision="bf16", zero_stage=1, loaders=1)
     assert list((tmp_path / "compiled").rglob("*.so"))
-    assert manifest(out)["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+    assert manifest(out)["validation_loss"] == pytest.approx(manifest(single_rank)["validation_loss"], abs=0.02)
 
 
 def test_validation_curves_under_zero_3_show_each_phase_at_work(shards, tmp_path):
@@ -156,11 +154,11 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(shard
         outcome.err
     )
     assert kept.progress.step > 0
-    assert all(torch.isfinite(one).all() for part in kept.tensors.values() for one in part.values())
+    assert all(torch.isfinite(tensor).all() for part in kept.tensors.values() for tensor in part.values())
     assert not (tmp_path / "model.safetensors").exists()
 
 
-def test_a_run_goes_on_at_a_lower_rate(shards, tmp_path):
+def test_a_run_resumes_at_a_lower_rate(shards, tmp_path):
     stop_after(2, shards, tmp_path)
     curves = json.loads((trained(shards, tmp_path, learning_rate=1e-5) / "curves.json").read_text())
     assert curves[1]["figures"]["learning_rate"] == 1e-3
@@ -173,55 +171,55 @@ def test_a_hugging_face_bert_is_trained_on_by_name(shards, tmp_path):
     curves = json.loads((tmp_path / "curves.json").read_text())
     assert curves[-1]["figures"]["loss/all"] < curves[0]["figures"]["loss/all"]
     assert json.loads((tmp_path / "config.json").read_text())["pre_norm"] is False
-    vectors = oag.load_model(tmp_path).embed([{"title": one} for one in ("car", "automobile", "protein")])
+    vectors = oag.load_model(tmp_path).embed([{"title": word} for word in ("car", "automobile", "protein")])
     car, automobile, protein = torch.nn.functional.normalize(torch.from_numpy(vectors))
     assert car @ automobile > car @ protein + 0.1
 
 
 @needs_gpu
 @pytest.mark.parametrize("stage", range(4))
-def test_a_gpu_in_fp32_gives_the_parameters_of_the_cpu(shards, alone, tmp_path, stage):
+def test_a_gpu_in_fp32_gives_the_parameters_of_the_cpu(shards, single_rank, tmp_path, stage):
     settings = {"device": "gpu", "ranks": 1, "precision": "fp32", "compile": "never", "micro_batch_size": 8}
-    print(apart := distance(trained(shards, tmp_path, zero_stage=stage, loaders=0, **settings), alone))
-    assert (manifest(tmp_path)["device"], apart < ROUNDING) == ("GPU", True)
+    print(difference := distance(trained(shards, tmp_path, zero_stage=stage, loaders=0, **settings), single_rank))
+    assert (manifest(tmp_path)["device"], difference < ROUNDING) == ("GPU", True)
 
 
 @needs_gpu
 @pytest.mark.parametrize("stage", range(4))
-def test_a_gpu_with_its_defaults_learns_as_the_cpu_does(shards, alone, tmp_path, stage, capfd):
-    found = manifest(trained(shards, tmp_path, device="gpu", ranks=1, zero_stage=stage))
+def test_a_gpu_with_its_defaults_learns_as_the_cpu_does(shards, single_rank, tmp_path, stage, capfd):
+    result = manifest(trained(shards, tmp_path, device="gpu", ranks=1, zero_stage=stage))
     assert "eager mode" not in capfd.readouterr().err
-    print(found["validation_loss"], manifest(alone)["validation_loss"])
-    assert found["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+    print(result["validation_loss"], manifest(single_rank)["validation_loss"])
+    assert result["validation_loss"] == pytest.approx(manifest(single_rank)["validation_loss"], abs=0.02)
 
 
 @needs_gpu
-def test_a_checkpoint_moves_between_a_gpu_and_the_cpu(shards, alone, tmp_path):
+def test_a_checkpoint_moves_between_a_gpu_and_the_cpu(shards, single_rank, tmp_path):
     on_gpu = {"device": "gpu", "ranks": 1, "precision": "fp32"}
     stop_after(3, shards, tmp_path, zero_stage=1, **on_gpu)
     stop_after(saved_step(tmp_path) + 1, shards, tmp_path, ranks=2)
-    print(apart := distance(trained(shards, tmp_path, zero_stage=3, **on_gpu), alone))
-    assert apart < ROUNDING
+    print(difference := distance(trained(shards, tmp_path, zero_stage=3, **on_gpu), single_rank))
+    assert difference < ROUNDING
 
 
 @needs_gpu
-def test_a_gpu_trains_without_a_compiler(shards, alone, tmp_path, monkeypatch, capfd):
+def test_a_gpu_trains_without_a_compiler(shards, single_rank, tmp_path, monkeypatch, capfd):
     for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CC"):
         monkeypatch.setenv(name, str(tmp_path / name))
-    found = manifest(trained(shards, tmp_path / "out", device="gpu", ranks=1))
+    result = manifest(trained(shards, tmp_path / "out", device="gpu", ranks=1))
     assert capfd.readouterr().err.count("training in eager mode") == 1
-    assert found["validation_loss"] == pytest.approx(manifest(alone)["validation_loss"], abs=0.02)
+    assert result["validation_loss"] == pytest.approx(manifest(single_rank)["validation_loss"], abs=0.02)
 
 
 @needs_gpu
 def test_a_gpu_with_its_defaults_resumes_and_validates(shards, tmp_path):
     settings = {"device": "gpu", "ranks": 1, "steps": 400, "similarity_steps": 20, "batch_size": 8}
-    with started(*arguments(shards, tmp_path, checkpoint_minutes=0, **settings)) as process:
+    with start_oag(*arguments(shards, tmp_path, checkpoint_minutes=0, **settings)) as process:
         await_step(process, tmp_path, 3)
         os.killpg(process.pid, signal.SIGTERM)
         assert process.wait() == 130, process.stderr.read()
     assert 3 <= saved_step(tmp_path) < 420
-    found = manifest(trained(shards, tmp_path, **settings))
+    result = manifest(trained(shards, tmp_path, **settings))
     last = json.loads((tmp_path / "curves.json").read_text())[-1]["figures"]
-    assert last["validation/all"] == pytest.approx(found["validation_loss"], abs=0.02)
-    assert found["validation_loss"] < found["unigram_loss"]
+    assert last["validation/all"] == pytest.approx(result["validation_loss"], abs=0.02)
+    assert result["validation_loss"] < result["unigram_loss"]

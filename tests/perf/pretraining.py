@@ -1,4 +1,4 @@
-"""Real tokens a second in pre-training, beside stock BertForMaskedLM: `python -m tests.perf.pretraining --help`.
+"""Compare pre-training's speed with stock BertForMaskedLM: `python -m tests.perf.pretraining --help`.
 
 Both take the same steps on the same masked papers, at the same size and precision, each in a new process. Ours is the
 whole of `oag pretrain`'s loop, with DeepSpeed and the loader. The stock model's batches are made before its clock
@@ -22,13 +22,11 @@ import pyarrow.parquet as pq
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from oag.graph.lake.layout import PASSAGES
 from oag.graph.lake.locations import locate
-from oag.training.data.shards import RowStream, paper_stream
+from oag.training.data.shards import paper_stream, passage_stream
 from oag.training.pretrain.checkpoints import Checkpoint
-from oag.training.pretrain.launcher import KEEP_MEMORY, lead
+from oag.training.pretrain.launcher import MALLOC_SETTINGS, run_first_node
 from oag.training.pretrain.loader import Parts
-from oag.training.pretrain.objectives import PASSAGE_KEYS
 from oag.training.pretrain.run import first_checkpoint, job_for
 from oag.training.pretrain.settings import PRESETS, PretrainSettings
 
@@ -37,7 +35,7 @@ SIZES = {"tiny": (200, 16), "mini": (20, 32), "small": (8, 16), "base": (4, 8)}
 """Steps and papers a step, on a CPU."""
 GPU_SIZES = {"entities": (40, 512), "short text": (40, 2048)}
 WARM_SHARE = 4
-"""The first of so many parts of the steps is not timed: it holds the compiling."""
+"""The first quarter of the steps is not timed, because it includes compilation."""
 
 
 def write_synthetic(folder, count=30_000):
@@ -45,12 +43,15 @@ def write_synthetic(folder, count=30_000):
     random = Random(0)
     words = ["".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=random.randint(3, 9))) for _ in range(40_000)]
 
-    def some(length):
+    def random_words(length):
         return " ".join(words[int(len(words) * random.random() ** 3)] for _ in range(length))
 
     rows = [
-        {"title": some(9), "abstract": some(random.randint(150, 600)), "venue": some(4)}
-        | {key: [some(size) for _ in range(4)] for key, size in (("authors", 2), ("fields", 2), ("affiliations", 4))}
+        {"title": random_words(9), "abstract": random_words(random.randint(150, 600)), "venue": random_words(4)}
+        | {
+            key: [random_words(size) for _ in range(4)]
+            for key, size in (("authors", 2), ("fields", 2), ("affiliations", 4))
+        }
         for _ in range(count)
     ]
     (folder / "split=train").mkdir(parents=True)
@@ -59,7 +60,7 @@ def write_synthetic(folder, count=30_000):
 
 
 def stock(job, state):
-    """The real tokens, the padded tokens and the seconds of each step."""
+    """Train the stock model, and return the real tokens, the padded tokens and the seconds of each step."""
     from transformers import BertConfig, BertForMaskedLM
 
     device, shape = torch.device("cuda" if job.on_gpu else "cpu"), vars(state.config)
@@ -67,11 +68,11 @@ def stock(job, state):
     model = BertForMaskedLM(config).to(device).train()
     adam = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
     parts = Parts(replace(job, loaders=0), state.schedule, state.tokenizer, 0).from_step(0)
-    batches, timed = [padded(batch, device) for batch in parts], []
-    count = job.parts(state.schedule.phase(0))
+    batches, timed = [pad_batch(batch, device) for batch in parts], []
+    count = job.micro_batches_in(state.schedule.phase(0))
     for start in range(0, len(batches), count):
-        started, some = time.monotonic(), batches[start : start + count]
-        for batch in some:
+        started, step_batches = time.monotonic(), batches[start : start + count]
+        for batch in step_batches:
             with torch.autocast(device.type, torch.bfloat16, enabled=job.bf16):
                 loss = model(**batch).loss / count
             loss.backward()
@@ -79,12 +80,12 @@ def stock(job, state):
         adam.step()
         adam.zero_grad()
         loss.item()
-        seconds, masks = time.monotonic() - started, [batch["attention_mask"] for batch in some]
+        seconds, masks = time.monotonic() - started, [batch["attention_mask"] for batch in step_batches]
         timed.append((sum(int(mask.sum()) for mask in masks), sum(mask.numel() for mask in masks), seconds))
     return timed
 
 
-def padded(batch, device):
+def pad_batch(batch, device):
     inputs = batch.inputs
     labels = torch.full_like(inputs.tokens, -100).index_put((batch.masked,), batch.labels)
     columns = {
@@ -94,36 +95,36 @@ def padded(batch, device):
         "labels": (labels, -100),
     }
     return {
-        name: pad_sequence(one.split(inputs.lengths), batch_first=True, padding_value=filler).to(device)
-        for name, (one, filler) in columns.items()
+        name: pad_sequence(column.split(inputs.lengths), batch_first=True, padding_value=filler).to(device)
+        for name, (column, filler) in columns.items()
     }
 
 
 def compare(shards, settings, phase, work, rounds):
-    papers, passages = paper_stream(shards, "train", 0), RowStream(shards / PASSAGES, PASSAGE_KEYS, 0)
+    papers, passages = paper_stream(shards, "train", 0), passage_stream(shards, 0)
     job, first = (
         job_for(settings, shards, work, work / "events"),
         first_checkpoint(papers, passages, settings, {}, None),
     )
     steps = dict.fromkeys(first.schedule.steps, 0) | {phase: settings.steps}
     first.schedule = replace(first.schedule, steps=steps)
-    warm, ours, theirs = settings.steps // WARM_SHARE, [], []
+    warm, our_speeds, stock_speeds = settings.steps // WARM_SHARE, [], []
     for _ in range(rounds):
         first.write(work)
-        lead(job, "", work / "log")
+        run_first_node(job, "", work / "log")
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             timed = pool.submit(stock, job, replace(first, tensors={})).result()[warm:]
         points = [point["figures"] for point in Checkpoint.read(work).progress.curves if point["step"] > warm]
         real, spaces, seconds = map(sum, zip(*timed, strict=True))
-        own = [step[0] / point["speed/tokens_per_second"] for step, point in zip(timed, points, strict=True)]
-        ours.append(real / sum(own))
-        theirs.append(real / seconds)
-    ratios = sorted(one / other for one, other in zip(ours, theirs, strict=True))
+        step_seconds = [step[0] / point["speed/tokens_per_second"] for step, point in zip(timed, points, strict=True)]
+        our_speeds.append(real / sum(step_seconds))
+        stock_speeds.append(real / seconds)
+    ratios = sorted(a / b for a, b in zip(our_speeds, stock_speeds, strict=True))
     used, waiting = (median(point[f"speed/{name}"] for point in points) for name in ("utilisation", "waiting_for_data"))
     print(
         f"| {settings.preset} | {'bf16' if job.bf16 else 'fp32'} | {settings.batch_size} "
-        f"| {real / len(timed) / settings.batch_size:.0f} | {1 - real / spaces:.0%} | {median(ours):,.0f} "
-        f"| {median(theirs):,.0f} | {median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}) | {used:.0%} "
+        f"| {real / len(timed) / settings.batch_size:.0f} | {1 - real / spaces:.0%} | {median(our_speeds):,.0f} "
+        f"| {median(stock_speeds):,.0f} | {median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f}) | {used:.0%} "
         f"| {waiting:.0%} | {points[-1].get('speed/gpu_memory_gib', 0):.1f} |",
         flush=True,
     )
@@ -137,7 +138,7 @@ def main():
     parser.add_argument("--precision", choices=("auto", "bf16", "fp32"), default="auto")
     parser.add_argument("--rounds", type=int, default=1 if ON_GPU else 3)
     args = parser.parse_args()
-    os.environ.update(KEEP_MEMORY)
+    os.environ.update(MALLOC_SETTINGS)
     with TemporaryDirectory() as temporary:
         shards = args.shards or write_synthetic(Path(temporary, "shards"))
         print(f"On {torch.cuda.get_device_name() if ON_GPU else f'{torch.get_num_threads()} CPU threads'}")

@@ -40,34 +40,40 @@ def seconds(work):
     return work(), time.perf_counter() - started
 
 
-def compare(reader, papers, names, kind):
-    """How many times as fast the whole ranking is, that on equal kernels, and the best candidate alone."""
-    spelt, question = list(map(reader.name_tokens, names)), Question(kind)
-    blanks = question.blanks(reader, papers, max(map(len, spelt)))
+def compare(predictor, papers, names, kind):
+    """Return the speed-ups of the full ranking, of it on equal kernels, and of the top 1, and the papers per second."""
+    tokenized, question = list(map(predictor.name_tokens, names)), Question(kind)
+    blanks = question.blanks(predictor, papers, max(map(len, tokenized)))
 
     def reference(context=nullcontext):
         with context():
-            mask = reader.speller.mask
-            return [[span_score(reader.model, mask, one.before, kind, tokens) for tokens in spelt] for one in blanks]
+            mask = predictor.paper_tokenizer.mask
+            return [
+                [span_score(predictor.model, mask, blank.before, kind, tokens) for tokens in tokenized]
+                for blank in blanks
+            ]
 
     ratios = []
     for _ in range(ROUNDS):
         expected, plain = seconds(reference)
-        _, on_our_kernel = seconds(lambda: reference(reader.predicting))
-        found, whole = seconds(lambda: list(rank(reader, papers, names, question)))
-        first, best = seconds(lambda: list(rank(reader, papers, names, question, top=1)))
-        for theirs, ours, (top,) in zip(expected, found, first, strict=True):
-            assert max(abs(dict(ours)[name] - score) for name, score in zip(names, theirs, strict=True)) < 1e-3
-            assert abs(top.score - max(theirs)) < 1e-3
+        _, on_our_kernel = seconds(lambda: reference(predictor.inference))
+        rankings, whole = seconds(lambda: list(rank(predictor, papers, names, question)))
+        first, best = seconds(lambda: list(rank(predictor, papers, names, question, top=1)))
+        for reference_scores, ranking, (top,) in zip(expected, rankings, first, strict=True):
+            assert (
+                max(abs(dict(ranking)[name] - score) for name, score in zip(names, reference_scores, strict=True))
+                < 1e-3
+            )
+            assert abs(top.score - max(reference_scores)) < 1e-3
         ratios.append((plain / whole, on_our_kernel / whole, plain / best, len(papers) / whole))
     return [median(column) for column in zip(*ratios, strict=True)]
 
 
-def in_both_precisions(reader, work):
+def in_both_precisions(predictor, work):
     """Run `work` in bf16 and in fp32, and return both results and the median seconds of each after a warm-up."""
     results, times = [], []
     for allows_bf16 in (True, False):
-        reader.allows_bf16 = allows_bf16
+        predictor.allows_bf16 = allows_bf16
         results.append(work())
         times.append(median(seconds(work)[1] for _ in range(ROUNDS)))
     return results, times
@@ -79,23 +85,23 @@ def train_briefly(shards, folder):
     return folder / "model"
 
 
-def compare_precisions(reader, papers):
-    titles = [replace(one, text=" ".join(one.text.split()[:9]), entities={}) for one in papers]
-    names = [one.entities[EntityType.VENUE][0] for one in papers[:CANDIDATES]]
+def compare_precisions(predictor, papers):
+    titles = [replace(item, text=" ".join(item.text.split()[:9]), entities={}) for item in papers]
+    names = [item.entities[EntityType.VENUE][0] for item in papers[:CANDIDATES]]
     print("Papers a second in bf16 and in fp32")
-    for setting, some, count in (("titles", titles, len(papers) // 16), ("whole papers", papers, len(papers) // 128)):
-        vectors, times = in_both_precisions(reader, partial(reader.embed, some))
-        cosine = torch.cosine_similarity(*(torch.from_numpy(one).double() for one in vectors)).min()
-        rates = f"{len(some) / times[0]:,.0f} and {len(some) / times[1]:,.0f}"
-        print(f"embed, {len(some)} {setting}: {rates}; least cosine {cosine:.6f}", flush=True)
+    for setting, inputs, count in (("titles", titles, len(papers) // 16), ("whole papers", papers, len(papers) // 128)):
+        vectors, times = in_both_precisions(predictor, partial(predictor.embed, inputs))
+        cosine = torch.cosine_similarity(*(torch.from_numpy(item).double() for item in vectors)).min()
+        rates = f"{len(inputs) / times[0]:,.0f} and {len(inputs) / times[1]:,.0f}"
+        print(f"embed, {len(inputs)} {setting}: {rates}; least cosine {cosine:.6f}", flush=True)
         rows, times = in_both_precisions(
-            reader, lambda few=some[:count]: list(rank(reader, few, names, Question(EntityType.VENUE)))
+            predictor, lambda few=inputs[:count]: list(rank(predictor, few, names, Question(EntityType.VENUE)))
         )
-        scores = np.array([[[dict(row)[name] for name in names] for row in one] for one in rows])
-        apart, same = abs(scores[0] - scores[1]), np.equal(*scores.argmax(2)).sum()
+        scores = np.array([[[dict(row)[name] for name in names] for row in item] for item in rows])
+        errors, same = abs(scores[0] - scores[1]), np.equal(*scores.argmax(2)).sum()
         print(
             f"rank, {count} {setting}: {count / times[0]:,.1f} and {count / times[1]:,.1f}; scores differ by "
-            f"{np.median(apart):.4f} in the median and {apart.max():.3f} at most; the same first for {same}",
+            f"{np.median(errors):.4f} in the median and {errors.max():.3f} at most; the same first for {same}",
             flush=True,
         )
 
@@ -112,23 +118,25 @@ def main():
             parser.error("there is no GPU")
         with TemporaryDirectory() as temporary:
             shards = write_synthetic(Path(temporary, "shards"))
-            reader = open_reader(args.model or train_briefly(shards, Path(temporary)))
+            predictor = open_reader(args.model or train_briefly(shards, Path(temporary)))
             print(f"On {torch.cuda.get_device_name()}")
-            compare_precisions(reader, list(map(Paper.of, paper_stream(shards, "train", 0).sample(GPU_PAPERS))))
+            compare_precisions(predictor, list(map(Paper.of, paper_stream(shards, "train", 0).sample(GPU_PAPERS))))
         return
-    reader = open_reader(args.model or args.lake)
-    reader.model.cpu()
+    predictor = open_reader(args.model or args.lake)
+    predictor.model.cpu()
     print(f"{torch.get_num_threads()} threads")
     with oag.connect(args.lake) as db:
         drawn = "FROM papers WHERE split = 'holdout' AND abstract IS NOT NULL ORDER BY md5(title) LIMIT 8"
         texts = db.execute(f"SELECT title, abstract {drawn}").fetchall()
         inputs = {"title": [title for title, _ in texts], "abstract": [" ".join(both) for both in texts[:2]]}
         for kind, sql in NAMES.items():
-            names = [one for (one,) in db.execute(f"{sql} GROUP BY 1 ORDER BY count(*) DESC, 1").fetchmany(CANDIDATES)]
-            for setting, some in inputs.items():
-                whole, equal, best, rate = compare(reader, [Paper(one, {}) for one in some], names, KINDS[kind])
-                told = f"{whole:.1f}x, {equal:.1f}x on equal kernels, {best:.1f}x for the best alone"
-                print(f"{len(names)} {kind}s, {setting}: {told}; {rate:.1f} papers a second", flush=True)
+            names = [
+                text for (text,) in db.execute(f"{sql} GROUP BY 1 ORDER BY count(*) DESC, 1").fetchmany(CANDIDATES)
+            ]
+            for setting, variant in inputs.items():
+                whole, equal, best, rate = compare(predictor, [Paper(text, {}) for text in variant], names, KINDS[kind])
+                summary = f"{whole:.1f}x, {equal:.1f}x on equal kernels, {best:.1f}x for the best alone"
+                print(f"{len(names)} {kind}s, {setting}: {summary}; {rate:.1f} papers a second", flush=True)
 
 
 if __name__ == "__main__":

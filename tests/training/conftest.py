@@ -1,7 +1,7 @@
 import pytest
 
 from oag.training.data.shards import paper_stream
-from oag.training.data.spans import Speller
+from oag.training.data.spans import PaperTokenizer
 from oag.training.model.papers import Paper
 from oag.training.model.vocabulary import train_tokenizer
 from tests.training.corpus import write_shards
@@ -18,5 +18,5 @@ def tokenizer(shards):
 
 
 @pytest.fixture(scope="session")
-def speller(tokenizer):
-    return Speller(tokenizer, 128)
+def paper_tokenizer(tokenizer):
+    return PaperTokenizer(tokenizer, 128)

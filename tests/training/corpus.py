@@ -28,7 +28,7 @@ def paper(number, random):
         "title": " ".join(random.choices(words.split(), k=5)),
         "abstract": " ".join(random.choices([*words.split(), "the", "of"], k=random.randrange(0, 150))) or None,
         "venue": {"id": topic + 1, "name": venue},
-        "authors": [{"id": one, "name": f"Ada Tamm{'abcdefghijklmnopqrs'[one]}"} for one in sorted(people)],
+        "authors": [{"id": author, "name": f"Ada Tamm{'abcdefghijklmnopqrs'[author]}"} for author in sorted(people)],
         "affiliations": [{"id": topic + 1, "name": f"The {words.split()[0]} Institute of the North"}],
         "fields": [{"id": topic + 1, "name": words.split()[1]}],
         "references": [number + 3, number + 6],

@@ -1,4 +1,4 @@
-"""`oag pretrain` on a folder of shards, in this process or in another that can be stopped."""
+"""Helpers that run `oag pretrain` on a folder of shards, in this process or in a subprocess that can be stopped."""
 
 import json
 import subprocess
@@ -11,22 +11,24 @@ from oag.training.pretrain.checkpoints import FILE, Checkpoint
 from tests.lakes import cli
 
 RECIPE = {"steps": 24, "text_share": 0.3, "similarity_steps": 4, "batch_size": 15, "learning_rate": 1e-3}
-"""All four phases, and more than one epoch."""
+"""A run that has all four phases, and more than one epoch."""
 
 
 def arguments(shards, out, **settings):
-    """On the CPU unless the settings say otherwise, since only there can several ranks share one device."""
+    """Return the command line. It uses the CPU by default, since only there can several ranks share one device."""
     flags = [f"--set=pretrain.{name}={value}" for name, value in ({"device": "cpu"} | RECIPE | settings).items()]
     return ["pretrain", f"--shards={shards}", f"--out={out}", *flags]
 
 
 def trained(shards, out, **settings):
+    """Train a model to the end, and return its folder."""
     outcome = cli(*arguments(shards, out, **settings))
     assert outcome.status == 0, outcome.err
     return out
 
 
-def started(*command):
+def start_oag(*command):
+    """Start an `oag` command in a subprocess."""
     return subprocess.Popen(
         [sys.executable, "-m", "oag", *command], stderr=subprocess.PIPE, text=True, start_new_session=True
     )
@@ -46,8 +48,8 @@ def manifest(folder):
     return json.loads((folder / "manifest.json").read_text())
 
 
-def distance(one, other):
-    """The largest difference in any parameter."""
-    ours, theirs = (load_file(folder / "model.safetensors") for folder in (one, other))
-    assert (ours.keys(), manifest(one)["tokens"]) == (theirs.keys(), manifest(other)["tokens"])
-    return max((ours[name] - theirs[name]).abs().max().item() for name in ours)
+def distance(first, second):
+    """Return the largest difference between two models' parameters."""
+    left, right = (load_file(folder / "model.safetensors") for folder in (first, second))
+    assert (left.keys(), manifest(first)["tokens"]) == (right.keys(), manifest(second)["tokens"])
+    return max((left[name] - right[name]).abs().max().item() for name in left)

@@ -1,4 +1,4 @@
-"""Papers laid end to end as the model's input, with no padding, and what the model is to find in them."""
+"""The batches that the model trains on: packed papers, together with the targets of one objective."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,23 +10,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oag.training.data.spans import Span
-from oag.training.model.model import OagBert, Packed, sent
+from oag.training.model.model import OagBert, Packed, to_device
 from oag.training.model.papers import EntityType
 
-KINDS = (*(kind.name.lower() for kind in EntityType), "similarity")
-"""What losses are told apart by."""
+LOSS_KINDS = (*(kind.name.lower() for kind in EntityType), "similarity")
+"""The categories under which losses are reported: each entity type, and the similarity objective."""
 TEMPERATURE = 0.05
 
 
 @dataclass(frozen=True)
 class MaskedBatch:
+    """Packed papers for masked language modelling."""
+
     inputs: Packed
     masked: Tensor
-    """Indices of the tokens to predict."""
+    """The indices of the tokens to predict: [masked]."""
     labels: Tensor
+    """The true tokens at those indices."""
 
     def to(self, device: torch.device) -> "MaskedBatch":
-        return MaskedBatch(self.inputs.to(device), sent(self.masked, device), sent(self.labels, device))
+        return MaskedBatch(self.inputs.to(device), to_device(self.masked, device), to_device(self.labels, device))
 
     @property
     def tokens(self) -> int:
@@ -34,37 +37,43 @@ class MaskedBatch:
 
     @property
     def kinds(self) -> Tensor:
+        """The index in `LOSS_KINDS` of each loss."""
         return self.inputs.types[self.masked]
 
     def losses(self, model: OagBert) -> Tensor:
+        """Return the loss of each masked token."""
         return model.token_losses(model.encode(self.inputs, self.masked), self.labels)
 
 
 @dataclass(frozen=True)
 class PairBatch:
-    """Some papers, and after them the candidates among which each is to find its partner."""
+    """Packed papers for the contrastive objective, followed by the candidates for their partners."""
 
     inputs: Packed
     partners: Tensor
-    """For each paper, which candidate."""
+    """The index of each paper's partner among the candidates: [papers]."""
     in_group: Tensor
-    """[papers, candidates]: those that it chooses among."""
+    """Whether each paper may choose each candidate: [papers, candidates]."""
     tokens: int
-    """Of the papers and their partners. The other candidates count in their own parts."""
+    """The number of tokens in the papers and their partners. Other candidates count in their own micro-batches."""
 
     def to(self, device: torch.device) -> "PairBatch":
-        return PairBatch(self.inputs.to(device), sent(self.partners, device), sent(self.in_group, device), self.tokens)
+        partners, in_group = to_device(self.partners, device), to_device(self.in_group, device)
+        return PairBatch(self.inputs.to(device), partners, in_group, self.tokens)
 
     @property
     def kinds(self) -> Tensor:
-        return torch.full_like(self.partners, KINDS.index("similarity"))
+        """The index in `LOSS_KINDS` of each loss."""
+        return torch.full_like(self.partners, LOSS_KINDS.index("similarity"))
 
     def scores(self, model: OagBert) -> Tensor:
+        """Return the scaled cosines, [papers, candidates], with -inf for the candidates outside a paper's group."""
         papers, candidates = F.normalize(model.embed(self.inputs)).split(list(self.in_group.shape))
-        with torch.autocast(papers.device.type, enabled=False):  # Cosines lie closer together than bf16 can tell.
+        with torch.autocast(papers.device.type, enabled=False):  # bf16 is too coarse to separate the cosines.
             return (papers @ candidates.T / TEMPERATURE).masked_fill(~self.in_group, -torch.inf)
 
     def losses(self, model: OagBert) -> Tensor:
+        """Return the contrastive loss of each paper."""
         return F.cross_entropy(self.scores(model), self.partners, reduction="none")
 
 
@@ -72,22 +81,23 @@ Batch = MaskedBatch | PairBatch
 
 
 def pack(papers: Sequence[list[Span]]) -> Packed:
+    """Concatenate the papers' spans into the model's input."""
     spans = list(chain.from_iterable(papers))
     sizes = np.array([len(span.tokens) for span in spans])
     columns = (
         np.array(list(chain.from_iterable(span.tokens for span in spans))),
         np.repeat([int(span.type) for span in spans], sizes),
         np.repeat([index for paper in papers for index in range(len(paper))], sizes),
-        np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes),
+        np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes),  # Counts from 0 in each span.
     )
     tokens, types, entity_positions, token_positions = map(torch.from_numpy, columns)
-    return Packed(tokens, types, entity_positions, token_positions, list(map(length_of, papers)))
+    return Packed(tokens, types, entity_positions, token_positions, list(map(token_count, papers)))
 
 
-def length_of(paper: list[Span]) -> int:
+def token_count(paper: list[Span]) -> int:
     return sum(len(span.tokens) for span in paper)
 
 
-def divided(positions: range, parts: int) -> Iterable[range]:
-    """Consecutive parts whose sizes differ by one at most."""
+def split_range(positions: range, parts: int) -> Iterable[range]:
+    """Split a range into consecutive parts whose sizes differ by at most one."""
     return (positions[a:b] for a, b in pairwise(len(positions) * part // parts for part in range(parts + 1)))

@@ -1,4 +1,4 @@
-"""Which tokens are hidden: BERT's masking for text, span-aware masking for entities (Liu et al. 2022, section 3.1)."""
+"""Choose the tokens to mask: as in BERT for text, and in whole spans for entities (Liu et al. 2022, section 3.1)."""
 
 from itertools import accumulate
 from random import Random
@@ -6,42 +6,44 @@ from random import Random
 from oag.training.data.spans import Span
 from oag.training.model.papers import EntityType
 
-RATE = 0.15
+MASK_RATE = 0.15
 SPAN_LENGTHS = range(4, 11)
 SPAN_WEIGHTS = list(accumulate(0.8**length for length in SPAN_LENGTHS))
-"""Geo(0.2), cumulated, on the condition that it falls within the lengths."""
+"""The cumulative weights of the distribution Geo(0.2), restricted to `SPAN_LENGTHS`."""
 
 
-def shuffled(spans: list[Span], random: Random) -> list[Span]:
-    """The text stays first. Entities have no order, and the model must not learn one."""
+def shuffle_entities(spans: list[Span], random: Random) -> list[Span]:
+    """Shuffle the entities, so that the model learns no order for them. The text stays first."""
     entities = [span for span in spans if span.type != EntityType.TEXT]
     random.shuffle(entities)
     return [span for span in spans if span.type == EntityType.TEXT] + entities
 
 
-def choose(spans: list[Span], random: Random, is_framed: bool = False) -> tuple[list[int], list[int]]:
-    """The positions to predict, in the text and in the entities. [CLS] and [SEP] are never among them."""
+def choose_masked(spans: list[Span], random: Random, has_cls_sep: bool = False) -> tuple[list[int], list[int]]:
+    """Return the positions to predict in the text, and those in the entities. [CLS] and [SEP] are never chosen."""
     text: list[int] = []
     entities = []
     start = 0
     for span in spans:
         positions = range(start, start + len(span.tokens))
         if span.type == EntityType.TEXT:
-            text += positions[1:-1] if is_framed else positions
+            text += positions[1:-1] if has_cls_sep else positions
         else:
             entities.append(positions)
         start = positions.stop
-    return random.sample(text, int(RATE * len(text) + random.random())), _entity_positions(entities, random)
+    return random.sample(text, int(MASK_RATE * len(text) + random.random())), _entity_positions(entities, random)
 
 
 def _entity_positions(entities: list[range], random: Random) -> list[int]:
-    budget = RATE * sum(map(len, entities))
+    """Choose one run of tokens in each of some random entities, to cover 15% of the entity tokens on average."""
+    budget = MASK_RATE * sum(map(len, entities))
     chosen: list[int] = []
     for entity in random.sample(entities, len(entities)):
         length = min(len(entity), random.choices(SPAN_LENGTHS, cum_weights=SPAN_WEIGHTS)[0])
         start = random.randint(0, len(entity) - length)
-        # A span is never cut to fit. The one that overdraws the budget is taken just often enough to spend it on
-        # average; always taking it would mask a third of a short byline, and never taking it would mask none.
+        # A span is never shortened to fit. A span that exceeds the budget is taken with the probability that meets
+        # the budget on average. Always taking it would mask a third of a short author list, and never taking it would
+        # leave such a list unmasked.
         if random.random() * length < budget:
             chosen += entity[start : start + length]
         budget -= length
@@ -50,7 +52,7 @@ def _entity_positions(entities: list[range], random: Random) -> list[int]:
     return chosen
 
 
-def disguise(token: int, mask: int, ordinary: list[int], random: Random) -> int:
-    """What stands in for a chosen token of the text: the mask 8 times in 10, else any token, or itself."""
+def corrupt_token(token: int, mask: int, ordinary: list[int], random: Random) -> int:
+    """Return the input for a masked text token: [MASK] (80%), a random ordinary token (10%), or the token itself."""
     draw = random.random()
     return mask if draw < 0.8 else random.choice(ordinary) if draw < 0.9 else token

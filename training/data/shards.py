@@ -1,4 +1,4 @@
-"""A folder of Parquet files, as an endless shuffled sequence of rows that can be read from any position."""
+"""Read a folder of Parquet files as an endless shuffled sequence of rows, starting at any position."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,15 +9,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oag.errors import InputError
+from oag.graph.lake.layout import PASSAGES
 from oag.graph.lake.locations import Location, matching, reader
 from oag.training.model.papers import KEYS
 
-ROWS_AT_ONCE = 1024
+ROWS_PER_READ = 1024
 Row = dict[str, Any]
 
 
 @contextmanager
-def _opened(path: Location, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
+def _open_shard(path: Location, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
+    """Open a shard, and report a missing column or a damaged file as an `InputError`."""
     try:
         with reader(path) as content, pq.ParquetFile(content) as file:
             if absent := [key for key in columns if key not in file.schema_arrow.names]:
@@ -28,10 +30,10 @@ def _opened(path: Location, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
 
 
 class RowStream:
-    """Each epoch visits the row groups in a new order, and the rows of each in a new order. One group is in memory.
+    """An endless sequence of the rows in a folder, with one row group in memory at a time.
 
-    The row at a position depends on the files and the seed alone. So ranks share out positions, not files, and
-    uneven files cannot leave one of them short.
+    Each epoch shuffles the row groups, and the rows within each group. The row at a position depends only on the files
+    and the seed. So ranks divide positions among them, not files, and uneven files cannot leave a rank short.
     """
 
     def __init__(self, folder: Location, columns: Sequence[str], seed: int) -> None:
@@ -39,41 +41,51 @@ class RowStream:
         self._groups: list[tuple[Location, int]] = []
         sizes = []
         for path in matching(folder, "[!._]*.parquet"):
-            with _opened(path, columns) as file:
+            with _open_shard(path, columns) as file:
                 for group in range(file.num_row_groups):
                     self._groups.append((path, group))
                     sizes.append(file.metadata.row_group(group).num_rows)
         self._sizes = np.array(sizes, dtype=np.int64)
         self.size = sum(sizes)
-        self._held = range(0)
+        self._loaded = range(0)
+        """The positions of the row group that is in memory."""
         self._table = pa.table({})
         self._row_order = np.arange(0)
 
     def read(self, positions: range) -> Iterator[Row]:
+        """Yield the rows at these positions. Positions from `size` onwards belong to later epochs."""
         position = positions.start
         while position < positions.stop:
-            if position not in self._held:
-                self._hold(position)
-            stop = min(positions.stop, self._held.stop, position + ROWS_AT_ONCE)
-            rows = self._row_order[position - self._held.start : stop - self._held.start]
+            if position not in self._loaded:
+                self._load_group(position)
+            stop = min(positions.stop, self._loaded.stop, position + ROWS_PER_READ)
+            rows = self._row_order[position - self._loaded.start : stop - self._loaded.start]
             yield from self._table.take(rows).to_pylist()
             position = stop
 
-    def _hold(self, position: int) -> None:
+    def _load_group(self, position: int) -> None:
+        """Load and shuffle the row group that contains `position`."""
         epoch, offset = divmod(position, self.size)
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._groups))
         ends = np.cumsum(self._sizes[order])
-        turn = int(np.searchsorted(ends, offset, side="right"))
-        path, group = self._groups[order[turn]]
-        with _opened(path, self._columns) as file:
+        index = int(np.searchsorted(ends, offset, side="right"))
+        path, group = self._groups[order[index]]
+        with _open_shard(path, self._columns) as file:
             self._table = file.read_row_group(group, columns=self._columns)
-        self._row_order = np.random.default_rng([self._seed, epoch, turn + 1]).permutation(len(self._table))
-        end = epoch * self.size + int(ends[turn])
-        self._held = range(end - len(self._table), end)
+        self._row_order = np.random.default_rng([self._seed, epoch, index + 1]).permutation(len(self._table))
+        end = epoch * self.size + int(ends[index])
+        self._loaded = range(end - len(self._table), end)
 
     def sample(self, count: int) -> Iterator[Row]:
+        """Return up to `count` distinct rows, from the start of the first epoch."""
         return self.read(range(min(self.size, count)))
 
 
 def paper_stream(shards: Location, split: str, seed: int) -> RowStream:
+    """Return the stream of the papers in one split of the shards."""
     return RowStream(shards / f"split={split}", KEYS, seed)
+
+
+def passage_stream(shards: Location, seed: int) -> RowStream:
+    """Return the stream of the passages of full texts. It is empty if the shards have none."""
+    return RowStream(shards / PASSAGES, ("title", "authors", "sentences"), seed)

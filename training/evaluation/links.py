@@ -1,4 +1,7 @@
-"""Paper-field and paper-venue link prediction, by HGT on a model's vectors of every node (Liu et al. 2022, 4.4)."""
+"""Evaluate paper-field and paper-venue link prediction (Liu et al. 2022, section 4.4).
+
+A heterogeneous graph transformer (HGT) learns the links, with the model's vectors as the features of the nodes.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,28 +14,32 @@ from torch.nn import functional as F
 from torch_geometric.nn import HGTConv
 
 from oag.progress import step
-from oag.training.evaluation.metrics import Relevant, Scores, mrr, ndcg
-from oag.training.evaluation.models import Contender, tfidf
-from oag.training.evaluation.scores import Score, Unsupported, over_seeds
-from oag.training.evaluation.sets import FEWEST_CLASSES, Graph
+from oag.training.evaluation.models import NamedModel, paper_tfidf
+from oag.training.evaluation.scores import Score, Unsupported, mean_and_std
+from oag.training.evaluation.sets import MIN_CLASSES, Graph
+from oag.training.evaluation.task_metrics import Relevant, Scores, mean_ndcg, mrr
+from oag.training.inference.fitting import train_epochs
 from oag.training.inference.options import KINDS
 from oag.training.inference.predictor import Reader
 from oag.training.model.papers import Paper
 
 WIDTH, HEADS, LAYERS, DROPOUT = 64, 4, 2, 0.3
-STEPS, CHECKED_EVERY, RATE = 100, 5, 5e-3
-SHARES = (0.7, 0.8)
-"""Where the training papers end, and the validation papers."""
-FEWEST_LINKS, FEWEST_PAPERS, MOST_CANDIDATES = 3, 10, 2_000
+STEPS, VALIDATE_EVERY, RATE = 100, 5, 5e-3
+SPLIT_ENDS = (0.7, 0.8)
+"""The shares of the papers at which the training papers end, and at which the validation papers end."""
+MIN_LINKS, MIN_PAPERS, MAX_CANDIDATES = 3, 10, 2_000
 TFIDF_WIDTH = 256
+METRICS = {"NDCG": mean_ndcg, "MRR": mrr}
 Edges = dict[tuple[str, str, str], Tensor]
 
 
-class Task(NamedTuple):
+class LinkTask(NamedTuple):
+    """A graph whose links from papers to the kind `target` are to be predicted. The splits are indices of papers."""
+
     graph: Graph
     target: str
     relevant: Relevant
-    """[papers, candidates]."""
+    """Whether each paper links to each candidate: [papers, candidates]."""
     train: Tensor
     valid: Tensor
     test: Tensor
@@ -42,26 +49,30 @@ class Task(NamedTuple):
         return f"{self.relevant.shape[1]:,} candidates, {sizes}"
 
 
-def task_of(graph: Graph, target: str) -> Task:
-    """The candidates are what the training papers link to often enough. A paper with none of them is not scored."""
+def build_task(graph: Graph, target: str) -> LinkTask:
+    """Choose the candidates and split the papers.
+
+    The candidates are the targets that enough training papers link to. A paper with no candidate is in no split.
+    """
     if target not in graph.nodes:
         raise Unsupported(f"no holdout paper has a {target}")
     (papers, targets), count = graph.edges["paper", target], len(graph.nodes["paper"])
-    ends = [round(share * count) for share in SHARES]
-    links = np.bincount(targets[papers < ends[0]], minlength=len(graph.nodes[target]))
-    candidates = [one for one in np.argsort(-links, kind="stable")[:MOST_CANDIDATES] if links[one] >= FEWEST_LINKS]
-    column = np.full(len(links), len(candidates))
+    ends = [round(share * count) for share in SPLIT_ENDS]
+    degrees = np.bincount(targets[papers < ends[0]], minlength=len(graph.nodes[target]))
+    candidates = [node for node in np.argsort(-degrees, kind="stable")[:MAX_CANDIDATES] if degrees[node] >= MIN_LINKS]
+    # Each candidate has a column. All other targets share an extra last column, which is then dropped.
+    column = np.full(len(degrees), len(candidates))
     column[candidates] = np.arange(len(candidates))
     relevant = np.zeros((count, len(candidates) + 1), bool)
     relevant[papers, column[targets]] = True
-    splits = [torch.from_numpy(some[relevant[some, :-1].any(1)]) for some in np.split(np.arange(count), ends)]
-    if len(candidates) < FEWEST_CLASSES or min(map(len, splits)) < FEWEST_PAPERS:
+    splits = [torch.from_numpy(split[relevant[split, :-1].any(1)]) for split in np.split(np.arange(count), ends)]
+    if len(candidates) < MIN_CLASSES or min(map(len, splits)) < MIN_PAPERS:
         raise Unsupported(f"{count:,} holdout papers with {len(candidates)} common {target}s are too few")
-    return Task(graph, target, relevant[:, :-1], *splits)
+    return LinkTask(graph, target, relevant[:, :-1], *splits)
 
 
-def visible_edges(task: Task, shown: Tensor) -> Edges:
-    """In both directions. Of the links to be predicted, only those of the papers `shown` are there."""
+def visible_edges(task: LinkTask, shown: Tensor) -> Edges:
+    """Return the edges that HGT may see, in both directions. Only the papers in `shown` keep their target links."""
     edges: Edges = {}
     for (start, end), pairs in task.graph.edges.items():
         ends = torch.from_numpy(pairs)
@@ -72,6 +83,8 @@ def visible_edges(task: Task, shown: Tensor) -> Edges:
 
 
 class Hgt(nn.Module):
+    """A heterogeneous graph transformer that scores every candidate for every paper."""
+
     def __init__(self, width: int, kinds: list[str], edges: Edges, candidates: int) -> None:
         super().__init__()
         self.inputs = nn.ModuleDict({kind: nn.Linear(width, WIDTH) for kind in kinds})
@@ -79,65 +92,72 @@ class Hgt(nn.Module):
         self.dropout, self.output = nn.Dropout(DROPOUT), nn.Linear(WIDTH, candidates)
 
     def forward(self, features: dict[str, Tensor], edges: Edges) -> Tensor:
-        states = {kind: self.dropout(self.inputs[kind](one).tanh()) for kind, one in features.items()}
+        """Return the logits, [papers, candidates], from each kind's [nodes, width] features."""
+        states = {kind: self.dropout(self.inputs[kind](rows).tanh()) for kind, rows in features.items()}
         for layer in self.layers:
             states = layer(states, edges)
         return self.output(self.dropout(states["paper"]))
 
 
-def links(task: Task, contenders: Sequence[Contender], seeds: int) -> Iterator[Score]:
+def evaluate_links(task: LinkTask, models: Sequence[NamedModel], seeds: int) -> Iterator[Score]:
+    """Yield each model's scores, and those of the baseline that ranks the candidates by their number of links."""
     name, answers = f"paper-{task.target}", task.relevant[task.test]
-    for model, reader, _ in contenders:
+    for model, predictor, _ in models:
         with step(f"{name}: {model}"):
-            features = _features(task.graph, reader)
-            runs = [_predicted(task, features, seed) for seed in range(seeds)]
-        for metric, measure in (("NDCG", ndcg), ("MRR", mrr)):
-            yield Score(name, "", model, metric, *over_seeds([measure(one, answers) for one in runs]))
+            features = _node_features(task.graph, predictor)
+            runs = [_train_and_predict(task, features, seed) for seed in range(seeds)]
+        for metric, compute in METRICS.items():
+            yield Score(name, "", model, metric, *mean_and_std([compute(run, answers) for run in runs]))
     popularity = np.tile(task.relevant[task.train].sum(0).astype(float), (len(answers), 1))
-    yield Score(name, "", "commonest", "NDCG", ndcg(popularity, answers))
-    yield Score(name, "", "commonest", "MRR", mrr(popularity, answers))
+    for metric, compute in METRICS.items():
+        yield Score(name, "", "commonest", metric, compute(popularity, answers))
 
 
-def _features(graph: Graph, reader: Reader | None) -> dict[str, Tensor]:
-    """Papers by their titles alone, as in the paper. They are centred, since a model's vectors all lean one way."""
+def _node_features(graph: Graph, predictor: Reader | None) -> dict[str, Tensor]:
+    """Embed each kind's nodes, with TF-IDF if there is no predictor. As in Liu et al., a paper is only its title.
+
+    The vectors are centred, because a model's vectors all share one direction.
+    """
     papers = [
-        Paper(text, {}) if kind == "paper" or not reader else Paper("", {KINDS[kind]: [text]})
-        for kind, some in graph.nodes.items()
-        for _, text in some
+        Paper(text, {}) if kind == "paper" or not predictor else Paper("", {KINDS[kind]: [text]})
+        for kind, nodes in graph.nodes.items()
+        for _, text in nodes
     ]
-    if reader:
-        vectors = reader.embed(papers)
+    if predictor:
+        vectors = predictor.embed(papers)
     else:
-        sparse = tfidf(papers)
+        sparse = paper_tfidf(papers)
         vectors = TruncatedSVD(min(TFIDF_WIDTH, *sparse.shape), random_state=0).fit_transform(sparse)
-    by_kind = torch.from_numpy(vectors).float().split([len(some) for some in graph.nodes.values()])
-    return {
-        kind: F.normalize(one - one.mean(0)) * one.shape[1] ** 0.5
-        for kind, one in zip(graph.nodes, by_kind, strict=True)
-    }
+    by_kind = torch.from_numpy(vectors).float().split([len(nodes) for nodes in graph.nodes.values()])
+    scale = vectors.shape[1] ** 0.5
+    return {kind: F.normalize(rows - rows.mean(0)) * scale for kind, rows in zip(graph.nodes, by_kind, strict=True)}
 
 
-def _predicted(task: Task, features: dict[str, Tensor], seed: int) -> Scores:
-    """For the test papers. In each step, half of the training papers show their links and the others are asked."""
+def _train_and_predict(task: LinkTask, features: dict[str, Tensor], seed: int) -> Scores:
+    """Train an HGT, and return its scores for the test papers: [papers, candidates].
+
+    In each step, a random half of the training papers show their links, and the links of the others are predicted.
+    """
     torch.manual_seed(seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    features = {kind: one.to(device) for kind, one in features.items()}
+    features = {kind: rows.to(device) for kind, rows in features.items()}
 
     def edges_of(shown: Tensor) -> Edges:
-        return {kinds: one.to(device) for kinds, one in visible_edges(task, shown).items()}
+        return {kinds: pairs.to(device) for kinds, pairs in visible_edges(task, shown).items()}
 
-    known, wanted = edges_of(task.train), F.normalize(torch.from_numpy(task.relevant).float(), p=1).to(device)
-    model = Hgt(features["paper"].shape[1], list(features), known, wanted.shape[1]).to(device)
-    optimiser, best, kept = torch.optim.AdamW(model.parameters(), RATE, weight_decay=0.1, fused=True), -1.0, None
-    for number in range(1, STEPS + 1):
-        shown, asked = task.train[torch.randperm(len(task.train))].chunk(2)
-        F.cross_entropy(model.train()(features, edges_of(shown))[asked], wanted[asked]).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        if number % CHECKED_EVERY == 0:
-            with torch.no_grad():
-                scores = model.eval()(features, known).cpu()
-            if (found := ndcg(scores[task.valid].numpy(), task.relevant[task.valid])) > best:
-                best, kept = found, scores[task.test].numpy()
-    assert kept is not None
-    return kept
+    train_edges, targets = edges_of(task.train), F.normalize(torch.from_numpy(task.relevant).float(), p=1).to(device)
+    model = Hgt(features["paper"].shape[1], list(features), train_edges, targets.shape[1]).to(device)
+
+    def losses() -> Iterator[Tensor]:
+        shown, hidden = task.train[torch.randperm(len(task.train))].chunk(2)
+        yield F.cross_entropy(model(features, edges_of(shown))[hidden], targets[hidden])
+
+    def predict(papers: Tensor) -> Scores:
+        return model(features, train_edges).detach().cpu()[papers].numpy()
+
+    def score() -> float:
+        return mean_ndcg(predict(task.valid), task.relevant[task.valid])
+
+    optimiser = torch.optim.AdamW(model.parameters(), RATE, weight_decay=0.1, fused=True)
+    train_epochs(model, optimiser, losses, score, STEPS, every=VALIDATE_EVERY, keep_earliest=True)
+    return predict(task.test)

@@ -1,4 +1,4 @@
-"""The models under test, and the controls."""
+"""Load the model under evaluation, and the *controls* that it is compared with."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,48 +11,55 @@ from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
 from oag.training.inference.predictor import Reader, is_text_only
-from oag.training.model.initial import initial_model
+from oag.training.model.initialisation import initial_model
 from oag.training.model.papers import Paper
-from oag.training.model.starts import starting_model
+from oag.training.model.pretrained import load_pretrained
 
 
-class Contender(NamedTuple):
+class NamedModel(NamedTuple):
+    """A model or a control, under the name that the results show."""
+
     name: str
     reader: Reader | None
-    """None for TF-IDF."""
+    """None for the TF-IDF control."""
     manifest: Json | None = None
+    """None for a control that has read no papers, and empty for a model without a manifest."""
 
 
-def loaded(written: str, flag: str) -> Contender:
-    """A lake, a model's folder or a Hugging Face BERT. One that has had no entity stage reads entities as text."""
-    model, tokenizer = starting_model(written, 0, flag)
-    folder = model_folder(locate(written))
+def load_named_model(name: str, source: str, flag: str) -> NamedModel:
+    """Load a lake's current model, a model's folder or a Hugging Face BERT. Error messages begin with `flag`."""
+    model, tokenizer = load_pretrained(source, 0, flag)
+    folder = model_folder(locate(source))
     manifest = read_manifest(folder / MANIFEST) or {}
-    return Contender(written, Reader(model, tokenizer, is_text_only(model, folder)), manifest)
+    return NamedModel(name, Reader(model, tokenizer, is_text_only(model, folder)), manifest)
 
 
-def contenders(model: str, controls: Sequence[str]) -> list[Contender]:
-    found = [loaded(model, "--model")._replace(name="model")]
-    ours = found[0].reader
-    assert ours
-    for written in dict.fromkeys(controls):
-        if written.lower().replace("-", "") == "tfidf":
-            found.append(Contender("TF-IDF", None))
-        elif written.lower() == "untrained":
-            fresh = initial_model(ours.model.config, torch.zeros(ours.model.config.vocab_size), seed=0)
-            found.append(Contender("untrained", Reader(fresh, ours.tokenizer, ours.flat)))
+def contenders(model: str, controls: Sequence[str]) -> list[NamedModel]:
+    """Load the model, followed by its controls. A control is `tfidf`, `untrained` or another model."""
+    models = [load_named_model("model", model, "--model")]
+    main = models[0].reader
+    assert main
+    for control in dict.fromkeys(controls):
+        if control.lower().replace("-", "") == "tfidf":
+            models.append(NamedModel("TF-IDF", None))
+        elif control.lower() == "untrained":
+            untrained = initial_model(main.model.config, torch.zeros(main.model.config.vocab_size), seed=0)
+            models.append(NamedModel("untrained", Reader(untrained, main.tokenizer, main.text_only)))
         else:
-            is_taken = Path(written).name in {one.name for one in found}
-            found.append(loaded(written, "--control")._replace(name=written if is_taken else Path(written).name))
-    return found
+            is_taken = Path(control).name in {other.name for other in models}
+            models.append(load_named_model(control if is_taken else Path(control).name, control, "--control"))
+    return models
 
 
-def tfidf(papers: Sequence[Paper]) -> Any:
-    """Sparse rows of unit length, over words, and over whole names as well, so that a person is one term."""
+def paper_tfidf(papers: Sequence[Paper]) -> Any:
+    """Return a sparse TF-IDF row of unit length for each paper.
+
+    The terms are its words and also its entities' whole names, so that each person is one term.
+    """
     words = TfidfVectorizer(strip_accents="unicode", stop_words="english").build_analyzer()
 
     def terms(paper: Paper) -> list[str]:
-        names = [(kind, name) for kind, some in paper.entities.items() for name in some]
+        names = [(kind, name) for kind, group in paper.entities.items() for name in group]
         whole = [f"{kind}:{name.lower()}" for kind, name in names]
         return [*words(" ".join([paper.text, *(name for _, name in names)])), *whole] or [""]
 

@@ -1,4 +1,7 @@
-"""Name disambiguation by a threshold on cosines, chosen on validation names (Liu et al. 2022, section 4.3)."""
+"""Evaluate author name disambiguation (Liu et al. 2022, section 4.3).
+
+The papers under each name are clustered by a threshold on cosines, which is chosen on the validation names.
+"""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -7,52 +10,57 @@ from typing import Any
 import numpy as np
 
 from oag.progress import step
-from oag.training.evaluation.metrics import pairwise_f1
-from oag.training.evaluation.models import Contender, tfidf
+from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score
 from oag.training.evaluation.sets import Namesakes
-from oag.training.inference.namesakes import people
+from oag.training.evaluation.task_metrics import pairwise_f1
+from oag.training.inference.namesakes import cluster_vectors
 from oag.training.inference.predictor import Reader, Vectors
 from oag.training.model.papers import Paper
 
 SETTINGS = {"title": (), "+fields": ("fields",), "+venue": ("venue",), "+fields+venue": ("fields", "venue")}
+"""The parts of a paper that the model reads besides the title, by the name of the setting."""
 THRESHOLDS = (*(step / 100 for step in range(100)), 0.993, 0.996, 0.999)
-"""Wider than the paper's 0.65 to 0.95, which suits its own two models."""
+"""The thresholds to try. The range in Liu et al., 0.65 to 0.95, suits only their own two models."""
 METRIC = "pairwise F1"
 
 
-def names(valid: list[Namesakes], test: list[Namesakes], contenders: Sequence[Contender]) -> Iterator[Score]:
-    together = fmean(pairwise_f1([0] * len(one.people), one.people) for one in test)
+def evaluate_names(valid: list[Namesakes], test: list[Namesakes], models: Sequence[NamedModel]) -> Iterator[Score]:
+    """Yield each model's test score and threshold, and the score of giving all of a name's papers to one person."""
+    baseline = fmean(pairwise_f1([0] * len(block.people), block.people) for block in test)
     for setting, keys in SETTINGS.items():
-        for name, reader, _ in contenders:
+        for name, predictor, _ in models:
             with step(f"{setting}: {name}"):
-                vectors = list(_vectors(reader, [*valid, *test], ("title", *keys)))
+                vectors = list(_embed_blocks(predictor, [*valid, *test], ("title", *keys)))
             threshold = _best_threshold(vectors[: len(valid)], valid)
-            yield Score("names", setting, name, METRIC, _macro_f1(vectors[len(valid) :], test, [threshold])[0])
+            yield Score("names", setting, name, METRIC, _mean_f1(vectors[len(valid) :], test, [threshold])[0])
             yield Score("names", setting, name, "threshold", threshold)
-        yield Score("names", setting, "one person", METRIC, together)
+        yield Score("names", setting, "one person", METRIC, baseline)
 
 
-def threshold_for(reader: Reader, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
-    return _best_threshold(list(_vectors(reader, valid, keys)), valid)
+def threshold_for(predictor: Reader, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
+    """Return the threshold that does best on the validation names, when the model reads the parts in `keys`."""
+    return _best_threshold(list(_embed_blocks(predictor, valid, keys)), valid)
 
 
 def _best_threshold(vectors: Sequence[Vectors], valid: Sequence[Namesakes]) -> float:
-    return THRESHOLDS[int(np.argmax(_macro_f1(vectors, valid, THRESHOLDS)))]
+    return THRESHOLDS[int(np.argmax(_mean_f1(vectors, valid, THRESHOLDS)))]
 
 
-def _vectors(reader: Reader | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
-    papers = [Paper.of({key: one[key] for key in keys}) for block in blocks for one in block.papers]
-    vectors: Any = reader.embed(papers) if reader else tfidf(papers)
+def _embed_blocks(predictor: Reader | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
+    """Yield the vectors of each name's papers. TF-IDF rows are made dense over only the terms that they use."""
+    papers = [Paper.of({key: paper[key] for key in keys}) for block in blocks for paper in block.papers]
+    vectors: Any = predictor.embed(papers) if predictor else paper_tfidf(papers)
     start = 0
     for block in blocks:
-        own = vectors[start : (start := start + len(block.papers))]
-        yield own if reader else own[:, np.unique(own.indices)].toarray()
+        rows = vectors[start : (start := start + len(block.papers))]
+        yield rows if predictor else rows[:, np.unique(rows.indices)].toarray()
 
 
-def _macro_f1(vectors: Sequence[Vectors], blocks: Sequence[Namesakes], thresholds: Sequence[float]) -> list[float]:
-    each = [
-        [pairwise_f1(found.tolist(), block.people) for found in people(own, thresholds)]
-        for own, block in zip(vectors, blocks, strict=True)
+def _mean_f1(vectors: Sequence[Vectors], blocks: Sequence[Namesakes], thresholds: Sequence[float]) -> list[float]:
+    """Return, for each threshold, the mean pairwise F1 over the names."""
+    scores = [
+        [pairwise_f1(labels.tolist(), block.people) for labels in cluster_vectors(rows, thresholds)]
+        for rows, block in zip(vectors, blocks, strict=True)
     ]
-    return np.mean(each, axis=0).tolist()
+    return np.mean(scores, axis=0).tolist()

@@ -1,4 +1,4 @@
-"""What an evaluation gives."""
+"""The types of an evaluation's results."""
 
 from collections.abc import Sequence
 from statistics import fmean, stdev
@@ -6,18 +6,21 @@ from typing import NamedTuple
 
 
 class Score(NamedTuple):
+    """One metric of one model, on one setting of a task."""
+
     task: str
     setting: str
     model: str
     metric: str
     value: float
     spread: float | None = None
-    """The standard deviation over seeds."""
+    """The standard deviation over seeds, if there were several."""
 
 
 class Unsupported(Exception):
-    """The data cannot support a task, for this reason."""
+    """Raised when the data is not enough for a task. The message gives the reason."""
 
 
-def over_seeds(values: Sequence[float]) -> tuple[float, float | None]:
+def mean_and_std(values: Sequence[float]) -> tuple[float, float | None]:
+    """Return the mean and the standard deviation of the seeds' values. One value has no deviation."""
     return fmean(values), stdev(values) if len(values) > 1 else None

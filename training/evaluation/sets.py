@@ -1,4 +1,8 @@
-"""The sets that are drawn from a snapshot. Every paper comes from the table `exam`, and every draw is repeatable."""
+"""Draw the evaluations' datasets from a snapshot.
+
+Every paper comes from the table `eval_papers`, which `open_holdout` creates. Its column `draw` is a hash of the paper's
+id, so ordering by it gives a random sample that is the same in every run.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,19 +13,22 @@ import numpy as np
 
 from oag.graph.duckdb.connection import parquet
 from oag.graph.duckdb.exposure import EARLIER_TEXTS, digests, repeats
+from oag.graph.duckdb.text import alphanumeric, unaccented
 from oag.graph.lake.layout import Json, Snapshot
 from oag.training.evaluation.scores import Unsupported
 from oag.training.inference.classifier import Labels
-from oag.training.inference.networks import BARE_TITLE, Database, opened, papers_by_id
+from oag.training.inference.networks import Database, open_snapshot, papers_by_id
 
-CLASSES = {"field": 19, "venue": 30, "affiliation": 30}
-"""As many as the paper has."""
+MAX_CLASSES = {"field": 19, "venue": 30, "affiliation": 30}
+"""The number of classes of each kind in the OAG-BERT paper."""
 TEST_SIZES = (100, 50, 20, 10, 5)
-"""Of a class. The largest is taken that leaves half as many classes as the paper has."""
-FEWEST_CLASSES = 3
-CLASSES_TRIED, CLASSES_SKIPPED = 100, 5
-TRAINING_FOLD = 9
-MOST_NAMES, MOST_UNDER_A_NAME = 400, 500
+"""Test papers per class. The largest size is used that leaves at least half of the number in `MAX_CLASSES`."""
+MIN_CLASSES = 3
+MAX_ENTITIES, MAX_SKIPPED = 100, 5
+"""Classes are chosen among this many of the commonest entities, skipping at most this many of the first."""
+TRAIN_RATIO = 9
+"""A class has up to this many training papers for each test paper."""
+MAX_NAMES, MAX_NAME_PAPERS = 400, 500
 
 LINKS = {
     "venue": "SELECT paper_id, venue_id AS id FROM papers WHERE venue_id IS NOT NULL",
@@ -29,164 +36,178 @@ LINKS = {
     "author": "SELECT paper_id, author_id AS id FROM authorships",
     "affiliation": "SELECT paper_id, unnest(affiliation_ids) AS id FROM authorships",
 }
+"""The SQL for the (paper_id, id) links from papers to each kind of entity."""
 
 
 @contextmanager
 def examining(snapshot: Snapshot) -> Iterator[Database]:
-    """`exam` has one paper of each `holdout` family, and of each title, and none that repeats a more exposed text."""
-    with opened(snapshot) as db:
+    """Open the snapshot, and create the table `eval_papers` of the papers that no model of this lake has read.
+
+    It has one paper from each `holdout` family, preferably not a preprint, and one paper for each title. A family is
+    left out if it repeats a text from `train` or `valid`, in this snapshot or an earlier one.
+    """
+    with open_snapshot(snapshot) as db:
         folder = snapshot.registry / EARLIER_TEXTS.name
         earlier = parquet(folder) if folder.is_dir() else "(FROM texts LIMIT 0)"
         db.execute(
-            f"""CREATE TABLE exam AS
+            f"""CREATE TABLE eval_papers AS
             WITH titled AS (
                 SELECT paper_id, family_id, split, kind IS NOT DISTINCT FROM 'preprint' AS is_preprint,
-                    {BARE_TITLE.format("title")} AS bare
-                FROM papers WHERE bare != ''),
+                    {alphanumeric("title")} AS title_key
+                FROM papers WHERE title_key != ''),
             texts AS MATERIALIZED ({digests("papers")}),
             exposed AS ({repeats("texts", earlier)}),
-            standing AS (
+            one_per_family AS (
                 FROM titled ANTI JOIN exposed USING (family_id) WHERE split = 'holdout'
                 QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY is_preprint, paper_id) = 1)
-            SELECT min(paper_id) AS paper_id, md5_number(min(paper_id)::TEXT) AS lot FROM standing GROUP BY bare"""
+            SELECT min(paper_id) AS paper_id, md5_number(min(paper_id)::TEXT) AS draw
+            FROM one_per_family GROUP BY title_key"""
         )
         yield db
 
 
-class Classes(NamedTuple):
+class ClassDataset(NamedTuple):
+    """A classification dataset. `answers` and `labels` index into `names`, for the test and the training papers."""
+
     names: list[str]
     test: list[Json]
-    """Equally many of each class."""
+    """The test papers, with the same number from each class."""
     answers: Labels
     train: list[Json]
     labels: Labels
 
 
-def classes(db: Database, kind: str, test_size: int | None = None) -> Classes:
-    """The commonest entities, each with the papers that have it and none of the others. Fields are the top level's."""
+def draw_classes(db: Database, kind: str, test_size: int | None = None) -> ClassDataset:
+    """Draw a classification dataset with `test_size` test papers in each class.
+
+    The classes are the commonest entities of this kind. A paper is used only if it belongs to exactly one class.
+    """
+    # Use top-level fields if there are enough. For other kinds, the condition only consumes the parameter.
     broadest = "WHERE level = 0 OR (SELECT count(*) FROM fields WHERE level = 0) < ?" if kind == "field" else "WHERE ?"
     db.execute(
         f"""CREATE OR REPLACE TABLE labelled AS
         WITH named AS (
             SELECT {kind}_id AS id, min(name) OVER (PARTITION BY lower(name)) AS name FROM {kind}s {broadest}),
         pairs AS (
-            SELECT DISTINCT paper_id, lot, name
-            FROM ({LINKS[kind]}) JOIN exam USING (paper_id) JOIN named USING (id))
-        FROM pairs WHERE name IN (SELECT name FROM pairs GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {CLASSES_TRIED})""",
-        [FEWEST_CLASSES],
+            SELECT DISTINCT paper_id, draw, name
+            FROM ({LINKS[kind]}) JOIN eval_papers USING (paper_id) JOIN named USING (id))
+        FROM pairs WHERE name IN (SELECT name FROM pairs GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MAX_ENTITIES})""",
+        [MIN_CLASSES],
     )
-    each = "SELECT list(name ORDER BY name) AS names FROM labelled GROUP BY paper_id"
-    counts = {
-        frozenset(names): n for names, n in db.execute(f"SELECT names, count(*) FROM ({each}) GROUP BY 1").fetchall()
-    }
+    by_paper = "SELECT list(name ORDER BY name) AS names FROM labelled GROUP BY paper_id"
+    rows = db.execute(f"SELECT names, count(*) FROM ({by_paper}) GROUP BY 1").fetchall()
+    counts = {frozenset(names): count for names, count in rows}
     for size in [test_size] if test_size else TEST_SIZES:
-        if 2 * len(names := _exclusive(counts, CLASSES[kind], 2 * size)) >= CLASSES[kind]:
+        if 2 * len(names := _choose_classes(counts, MAX_CLASSES[kind], 2 * size)) >= MAX_CLASSES[kind]:
             break
-    if len(names) < FEWEST_CLASSES:
-        raise Unsupported(
-            f"{len(names)} {kind}s have {2 * size} holdout papers of their own, and {FEWEST_CLASSES} must"
-        )
-    drawn = db.execute(
+    if len(names) < MIN_CLASSES:
+        raise Unsupported(f"{len(names)} {kind}s have {2 * size} unshared holdout papers; {MIN_CLASSES} are needed")
+    sample = db.execute(
         """SELECT paper_id, list_position($names, name) - 1,
-            row_number() OVER (PARTITION BY name ORDER BY lot) AS place
-        FROM (SELECT paper_id, lot, min(name) AS name FROM labelled WHERE list_contains($names, name)
-            GROUP BY paper_id, lot HAVING count(*) = 1)
-        QUALIFY place <= $most ORDER BY lot""",
-        {"names": names, "most": size * (1 + TRAINING_FOLD)},
+            row_number() OVER (PARTITION BY name ORDER BY draw) AS number
+        FROM (SELECT paper_id, draw, min(name) AS name FROM labelled WHERE list_contains($names, name)
+            GROUP BY paper_id, draw HAVING count(*) = 1)
+        QUALIFY number <= $per_class ORDER BY draw""",
+        {"names": names, "per_class": size * (1 + TRAIN_RATIO)},
     ).fetchall()
-    ids, labels, places = np.array(drawn, np.int64).T
-    test, train = places <= size, places > size
-    return Classes(
-        names, papers_by_id(db, ids[test].tolist()), labels[test], papers_by_id(db, ids[train].tolist()), labels[train]
-    )
+    ids, labels, numbers = np.array(sample, np.int64).T
+    test, train = numbers <= size, numbers > size
+    test_papers, train_papers = (papers_by_id(db, ids[mask].tolist()) for mask in (test, train))
+    return ClassDataset(names, test_papers, labels[test], train_papers, labels[train])
 
 
-def _exclusive(counts: dict[frozenset[str], int], most: int, papers: int) -> list[str]:
-    """The commonest first, each is taken if every class then still has that many papers to itself.
+def _choose_classes(counts: dict[frozenset[str], int], max_classes: int, min_papers: int) -> list[str]:
+    """Choose classes greedily, the commonest first, so that each has `min_papers` papers that are in no other class.
 
-    A name that most papers have leaves few to the others, so the very commonest are skipped if that gives more classes.
+    `counts` is the number of papers with each set of names. A name that most papers have leaves few papers to the
+    others, so the very commonest names are skipped if that gives more classes.
     """
     totals: Counter[str] = Counter()
     for names, count in counts.items():
         totals.update(dict.fromkeys(names, count))
-    order, best = sorted(totals, key=lambda one: (-totals[one], one)), set[str]()
-    for skipped in range(CLASSES_SKIPPED + 1):
+    order, best = sorted(totals, key=lambda name: (-totals[name], name)), set[str]()
+    for skipped in range(MAX_SKIPPED + 1):
         chosen: set[str] = set()
         for name in order[skipped:]:
-            if max(len(chosen), len(best)) < most and _smallest(counts, chosen | {name}) >= papers:
+            if max(len(chosen), len(best)) < max_classes and _smallest_class(counts, chosen | {name}) >= min_papers:
                 chosen.add(name)
         best = max(best, chosen, key=len)
     return sorted(best)
 
 
-def _smallest(counts: dict[frozenset[str], int], chosen: set[str]) -> int:
-    own = dict.fromkeys(chosen, 0)
+def _smallest_class(counts: dict[frozenset[str], int], chosen: set[str]) -> int:
+    """Return the size of the smallest chosen class, counting only the papers that are in exactly one chosen class."""
+    sizes = dict.fromkeys(chosen, 0)
     for names, count in counts.items():
         if len(shared := names & chosen) == 1:
-            own[min(shared)] += count
-    return min(own.values())
+            sizes[min(shared)] += count
+    return min(sizes.values())
 
 
 class Namesakes(NamedTuple):
+    """The papers under one author name, with the `author_id` of the person who wrote each."""
+
     papers: list[Json]
     people: list[int]
 
 
 def namesakes(db: Database) -> tuple[list[Namesakes], list[Namesakes]]:
-    """Validation names and test names. A name is an initial and a surname that two people with two papers share."""
+    """Draw ambiguous author names, and return the validation half and the test half.
+
+    A name is reduced to an initial and a surname. It must be shared by at least two people with two papers each.
+    """
+    short_name = unaccented("name[1] || ' ' || split_part(name, ' ', -1)")
     rows = db.execute(
-        f"""WITH signed AS (
-            SELECT lower(strip_accents(name[1] || ' ' || split_part(name, ' ', -1))) AS short, author_id, paper_id, lot
-            FROM authorships JOIN exam USING (paper_id) JOIN authors USING (author_id) WHERE contains(name, ' ')
+        f"""WITH unambiguous AS (
+            SELECT {short_name} AS short, author_id, paper_id, draw
+            FROM authorships JOIN eval_papers USING (paper_id) JOIN authors USING (author_id) WHERE contains(name, ' ')
             QUALIFY count(*) OVER (PARTITION BY short, paper_id) = 1),
-        few AS (FROM signed QUALIFY row_number() OVER (PARTITION BY short ORDER BY lot) <= {MOST_UNDER_A_NAME}),
-        repeated AS (FROM few QUALIFY count(*) OVER (PARTITION BY author_id) > 1)
+        capped AS (FROM unambiguous QUALIFY row_number() OVER (PARTITION BY short ORDER BY draw) <= {MAX_NAME_PAPERS}),
+        repeated AS (FROM capped QUALIFY count(*) OVER (PARTITION BY author_id) > 1)
         SELECT short, author_id, paper_id FROM repeated WHERE short IN (
             SELECT short FROM repeated GROUP BY 1 HAVING count(DISTINCT author_id) > 1
-            ORDER BY md5(short) LIMIT {MOST_NAMES})
-        ORDER BY md5(short), lot"""
+            ORDER BY md5(short) LIMIT {MAX_NAMES})
+        ORDER BY md5(short), draw"""
     ).fetchall()
     names: dict[str, Namesakes] = defaultdict(lambda: Namesakes([], []))
     for (name, person, _), paper in zip(rows, papers_by_id(db, [row[2] for row in rows]), strict=True):
         names[name].papers.append(paper)
         names[name].people.append(person)
     if len(names) < 2:
-        raise Unsupported(f"{len(names)} names are shared by people with two holdout papers each, and 2 must be")
+        raise Unsupported(f"{len(names)} names are shared by people with two holdout papers each, and 2 are needed")
     return list(names.values())[::2], list(names.values())[1::2]
 
 
 class Graph(NamedTuple):
+    """A heterogeneous graph of papers and their entities."""
+
     nodes: dict[str, list[tuple[int, str]]]
-    """For each kind, ids with their title or name."""
+    """The (id, title or name) of the nodes of each kind."""
     edges: dict[tuple[str, str], Labels]
-    """For two kinds, [2, edges] of places in `nodes`."""
+    """For each pair of kinds, the indices in `nodes` of the edges' two ends: [2, edges]."""
 
 
-def graph(db: Database, target: str, most_papers: int) -> Graph:
-    """Papers that have a `target`, with their entities. A sample takes them author by author, to keep it connected."""
+def draw_graph(db: Database, target: str, max_papers: int) -> Graph:
+    """Sample papers that have an entity of the kind `target`, with their entities and citations.
+
+    The papers are taken author by author, which keeps the sample connected.
+    """
     db.execute(
-        f"""CREATE OR REPLACE TABLE drawn AS SELECT paper_id, lot
-        FROM exam SEMI JOIN ({LINKS[target]}) USING (paper_id) LEFT JOIN authorships USING (paper_id)
-        GROUP BY paper_id, lot ORDER BY min(md5(author_id::TEXT)), lot LIMIT {most_papers}"""
+        f"""CREATE OR REPLACE TABLE sampled AS SELECT paper_id, draw
+        FROM eval_papers SEMI JOIN ({LINKS[target]}) USING (paper_id) LEFT JOIN authorships USING (paper_id)
+        GROUP BY paper_id, draw ORDER BY min(md5(author_id::TEXT)), draw LIMIT {max_papers}"""
     )
-    pairs = {("paper", kind): f"FROM ({LINKS[kind]}) SEMI JOIN drawn USING (paper_id)" for kind in LINKS}
-    del pairs["paper", "affiliation"]
-    pairs["author", "affiliation"] = (
-        "SELECT author_id, unnest(affiliation_ids) FROM authorships SEMI JOIN drawn USING (paper_id)"
-    )
-    pairs["paper", "paper"] = "FROM citations WHERE citing_id IN (SELECT paper_id FROM drawn) " + (
-        "AND cited_id IN (SELECT paper_id FROM drawn)"
-    )
-    ends = {
-        kinds: db.execute(f"SELECT DISTINCT * FROM ({sql}) ORDER BY ALL").fetchall() for kinds, sql in pairs.items()
-    }
-    nodes = {
-        "paper": db.execute("SELECT paper_id, title FROM drawn JOIN papers USING (paper_id) ORDER BY lot").fetchall()
-    }
-    for (_, kind), found in ends.items():
-        named = f"SELECT {kind}_id, name FROM {kind}s WHERE {kind}_id IN (SELECT unnest(?::BIGINT[])) ORDER BY 1"
+    in_sample, sample_ids = "SEMI JOIN sampled USING (paper_id)", "(SELECT paper_id FROM sampled)"
+    queries = {("paper", kind): f"FROM ({LINKS[kind]}) {in_sample}" for kind in ("venue", "field", "author")}
+    queries["author", "affiliation"] = f"SELECT author_id, unnest(affiliation_ids) FROM authorships {in_sample}"
+    queries["paper", "paper"] = f"FROM citations WHERE citing_id IN {sample_ids} AND cited_id IN {sample_ids}"
+    ends = {key: db.execute(f"SELECT DISTINCT * FROM ({sql}) ORDER BY ALL").fetchall() for key, sql in queries.items()}
+    titles = db.execute("SELECT paper_id, title FROM sampled JOIN papers USING (paper_id) ORDER BY draw").fetchall()
+    nodes = {"paper": titles}
+    for (_, kind), pairs in ends.items():
+        sql = f"SELECT {kind}_id, name FROM {kind}s WHERE {kind}_id IN (SELECT unnest(?::BIGINT[])) ORDER BY 1"
         if kind != "paper":
-            nodes[kind] = db.execute(named, [list({one for _, one in found})]).fetchall()
-    places = {one: at for some in nodes.values() for at, (one, _) in enumerate(some)}
-    edges = {kinds: np.array([(places[a], places[b]) for a, b in found]).T for kinds, found in ends.items() if found}
-    return Graph({kind: some for kind, some in nodes.items() if some}, edges)
+            nodes[kind] = db.execute(sql, [list({node for _, node in pairs})]).fetchall()
+    index = {node: i for rows in nodes.values() for i, (node, _) in enumerate(rows)}
+    edges = {kinds: np.array([(index[a], index[b]) for a, b in pairs]).T for kinds, pairs in ends.items() if pairs}
+    return Graph({kind: rows for kind, rows in nodes.items() if rows}, edges)

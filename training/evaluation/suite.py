@@ -1,4 +1,4 @@
-"""The five evaluations: each task's data is drawn, its scores are taken, and the published ones are put beside them."""
+"""Run an evaluation: draw each task's data, score the models, and add the published scores for comparison."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,47 +8,53 @@ from oag.graph.lake.layout import SHARD_MANIFEST, Lake, read_manifest
 from oag.graph.lake.models import finished_models
 from oag.progress import note
 from oag.training.evaluation import sets
-from oag.training.evaluation.models import Contender
-from oag.training.evaluation.names import names
-from oag.training.evaluation.nlp.files import NlpSet
-from oag.training.evaluation.nlp.tasks import nlp
-from oag.training.evaluation.published import published
+from oag.training.evaluation.models import NamedModel
+from oag.training.evaluation.names import evaluate_names
+from oag.training.evaluation.nlp.files import NlpDataset
+from oag.training.evaluation.nlp.tasks import evaluate_nlp
+from oag.training.evaluation.reference import reference_scores
 from oag.training.evaluation.scores import Score, Unsupported
-from oag.training.evaluation.supervised import supervised
-from oag.training.evaluation.zero_shot import zero_shot
+from oag.training.evaluation.supervised import evaluate_supervised
+from oag.training.evaluation.zero_shot import evaluate_zero_shot
 from oag.training.inference.fitting import Tuning
 from oag.training.inference.networks import Database
 
 Outcome = tuple[str, Iterator[Score]]
-"""A task's data in words, and its scores."""
+"""A description of a task's data, and an iterator that computes its scores."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    contenders: Sequence[Contender]
+    """The models to evaluate, and the options of `oag model evaluate`."""
+
+    models: Sequence[NamedModel]
     kinds: Sequence[str]
     seeds: int
     tuning: Tuning
     is_frozen: bool
     per_class: int | None
     graph_papers: int
-    nlp_sets: Sequence[NlpSet]
+    nlp_sets: Sequence[NlpDataset]
 
 
 @dataclass
 class Report:
+    """The results of one evaluation."""
+
     evaluation: str
     scores: list[Score] = field(default_factory=list)
     data: dict[str, str] = field(default_factory=dict)
+    """A description of each task's data."""
     skipped: dict[str, str] = field(default_factory=dict)
-    """Tasks, with the reason."""
+    """The tasks that could not be run, each with the reason."""
 
 
 def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
+    """Run one of `zero-shot`, `supervised`, `names`, `links` and `nlp`. All but `nlp` need `open_holdout`'s `db`."""
     note(evaluation)
     report = Report(evaluation)
     if evaluation == "nlp" and not plan.nlp_sets:
-        report.skipped["all"] = "its sets are not in a snapshot: name their folder with --nlp"
+        report.skipped["all"] = "its datasets are not part of a snapshot: name their folder with --nlp"
     for task, run in _tasks(evaluation, db, plan).items():
         try:
             report.data[task], scores = run()
@@ -56,70 +62,74 @@ def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
             report.skipped[task] = str(reason)
             continue
         note(f"  {task}: {report.data[task]}")
-        report.scores += (ours := list(scores))
-        metrics = {one.metric for one in ours}
-        for row in dict.fromkeys((one.task, one.setting) for one in ours):
-            report.scores += (one for one in published(evaluation, *row) if one.metric in metrics)
+        report.scores += (measured := list(scores))
+        metrics = {score.metric for score in measured}
+        for row in dict.fromkeys((score.task, score.setting) for score in measured):
+            report.scores += (score for score in reference_scores(evaluation, *row) if score.metric in metrics)
     return report
 
 
 def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callable[[], Outcome]]:
+    """Map the name of each of the evaluation's tasks to a function that prepares it."""
     if evaluation == "nlp":
-        return {data.name: partial(_nlp, data, plan) for data in plan.nlp_sets}
+        return {data.name: partial(_nlp_task, data, plan) for data in plan.nlp_sets}
     assert db
     if evaluation == "names":
-        return {"names": partial(_names, db, plan)}
+        return {"names": partial(_names_task, db, plan)}
     if evaluation == "links":
-        is_alone = len(plan.kinds) == 1
-        return {
-            f"paper-{kind}": partial(_links, db, kind, plan) for kind in plan.kinds if kind != "affiliation" or is_alone
-        }
-    return {kind: partial(_classes, evaluation, db, kind, plan) for kind in plan.kinds}
+        # Affiliations have no link task. They are reported as skipped only if the user asked for nothing else.
+        kinds = [kind for kind in plan.kinds if kind != "affiliation" or len(plan.kinds) == 1]
+        return {f"paper-{kind}": partial(_links_task, db, kind, plan) for kind in kinds}
+    return {kind: partial(_classification_task, evaluation, db, kind, plan) for kind in plan.kinds}
 
 
-def _classes(evaluation: str, db: Database, kind: str, plan: Plan) -> Outcome:
-    drawn = sets.classes(db, kind, plan.per_class)
-    opening = f"{len(drawn.names)} classes, {len(drawn.test):,} test papers"
+def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -> Outcome:
+    dataset = sets.draw_classes(db, kind, plan.per_class)
+    sizes = f"{len(dataset.names)} classes, {len(dataset.test):,} test papers"
     if evaluation == "zero-shot":
-        abstracts = sum(bool(paper["abstract"]) for paper in drawn.test)
-        return f"{opening}, {abstracts:,} with an abstract", zero_shot(kind, drawn, plan.contenders)
-    scores = supervised(kind, drawn, plan.contenders, plan.seeds, None if plan.is_frozen else plan.tuning)
-    return f"{opening}, {len(drawn.train):,} for training and validation", scores
+        abstracts = sum(bool(paper["abstract"]) for paper in dataset.test)
+        return f"{sizes}, {abstracts:,} with an abstract", evaluate_zero_shot(kind, dataset, plan.models)
+    scores = evaluate_supervised(kind, dataset, plan.models, plan.seeds, None if plan.is_frozen else plan.tuning)
+    return f"{sizes}, {len(dataset.train):,} for training and validation", scores
 
 
-def _names(db: Database, plan: Plan) -> Outcome:
+def _names_task(db: Database, plan: Plan) -> Outcome:
     valid, test = sets.namesakes(db)
-    papers = sum(len(one.papers) for one in test)
-    told = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers; the truth is the graph's"
-    return told, names(valid, test, plan.contenders)
+    papers = sum(len(block.papers) for block in test)
+    sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, as the graph links them"
+    return sizes, evaluate_names(valid, test, plan.models)
 
 
-def _links(db: Database, kind: str, plan: Plan) -> Outcome:
+def _links_task(db: Database, kind: str, plan: Plan) -> Outcome:
     if kind == "affiliation":
-        raise Unsupported("the paper predicts links only to fields and venues")
-    from oag.training.evaluation.links import links, task_of  # PyTorch Geometric takes seconds to import.
+        raise Unsupported("the OAG-BERT paper predicts links only to fields and venues")
+    from oag.training.evaluation.links import build_task, evaluate_links  # PyTorch Geometric takes seconds to import.
 
-    task = task_of(sets.graph(db, kind, plan.graph_papers), kind)
-    return str(task), links(task, plan.contenders, plan.seeds)
+    task = build_task(sets.draw_graph(db, kind, plan.graph_papers), kind)
+    return str(task), evaluate_links(task, plan.models, plan.seeds)
 
 
-def _nlp(data: NlpSet, plan: Plan) -> Outcome:
+def _nlp_task(data: NlpDataset, plan: Plan) -> Outcome:
     if not data.train:
         raise Unsupported("it has no train or dev file to learn from")
     if plan.is_frozen:
         raise Unsupported("it is scored after fine-tuning, and --frozen is set")
-    told = f"{len(data.train):,} training, {len(data.dev):,} development and {len(data.test):,} test examples"
-    caveat = f"; {data.caveat}, so the published figure is of more data" * bool(data.caveat)
-    return told + caveat, nlp(data, plan.contenders, plan.seeds, plan.tuning)
+    sizes = f"{len(data.train):,} training, {len(data.dev):,} development and {len(data.test):,} test examples"
+    caveat = f"; {data.caveat}, so the published score used more data" if data.caveat else ""
+    return sizes + caveat, evaluate_nlp(data, plan.models, plan.seeds, plan.tuning)
 
 
-def doubts(contenders: Sequence[Contender], lake: Lake, snapshot: str) -> Iterator[str]:
-    """A family never moves to a less exposed split, so what is held out now was held out before."""
+def doubts(models: Sequence[NamedModel], lake: Lake, snapshot: str) -> Iterator[str]:
+    """Yield a warning for each model that may have been trained on the snapshot's holdout papers.
+
+    A family never moves from `train` or `valid` to `holdout`. So a model is safe if it was trained from scratch on this
+    snapshot or one of its ancestors.
+    """
     lineage = lake.lineage(snapshot)
-    cuts = [read_manifest(lake.shards(name) / SHARD_MANIFEST) for name in lineage]
-    for name, _, manifest in contenders:
+    shard_manifests = [read_manifest(lake.shards(name) / SHARD_MANIFEST) for name in lineage]
+    for name, _, manifest in models:
         if manifest is not None:
-            is_ours = manifest in finished_models(lake) or manifest.get("shards") in cuts
+            is_from_lake = manifest in finished_models(lake) or manifest.get("shards") in shard_manifests
             source = (manifest.get("shards") or {}).get("snapshot")
-            if not is_ours or source not in lineage or manifest.get("settings", {}).get("start"):
+            if not is_from_lake or source not in lineage or manifest.get("settings", {}).get("start"):
                 yield f"{name} is not known to have been trained on this lake alone, so it may have seen these papers."

@@ -1,4 +1,4 @@
-"""Classifying papers by field, venue or affiliation, with more and more entities in sight (Liu et al. 2022, 4.2)."""
+"""Evaluate the classification of papers by field, venue or affiliation (Liu et al. 2022, section 4.2)."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,19 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from oag.progress import step
-from oag.training.evaluation.models import Contender, tfidf
-from oag.training.evaluation.scores import Score, over_seeds
-from oag.training.evaluation.sets import TRAINING_FOLD, Classes
-from oag.training.inference.classifier import (
-    Labelled,
-    Labels,
-    accuracy,
-    frozen_head,
-    held_back,
-    logistic,
-    probabilities,
-    tuned_head,
-)
+from oag.training.evaluation.models import NamedModel, paper_tfidf
+from oag.training.evaluation.scores import Score, mean_and_std
+from oag.training.evaluation.sets import TRAIN_RATIO, ClassDataset
+from oag.training.inference import classifier
+from oag.training.inference.classifier import LabelledPapers, Labels, accuracy, probabilities
 from oag.training.inference.fitting import Tuning
 from oag.training.inference.predictor import Reader
 from oag.training.model.papers import Paper
@@ -29,41 +21,46 @@ TFIDF_PENALTIES = (1.0, 10.0, 100.0)
 
 
 def settings_for(kind: str) -> dict[str, list[str]]:
-    """What is read besides the title. The entity that is asked for never is."""
-    others = [key for one, key in ENTITY_KEYS.items() if one != kind]
+    """Map each setting's name to the parts that the model reads besides the title. The predicted kind is never read."""
+    others = [key for other, key in ENTITY_KEYS.items() if other != kind]
     return {"title": [], **{f"+{key}": [key] for key in others}, "+all": others}
 
 
-def supervised(
-    kind: str, drawn: Classes, contenders: Sequence[Contender], seeds: int, tuning: Tuning | None
+def evaluate_supervised(
+    kind: str, dataset: ClassDataset, models: Sequence[NamedModel], seeds: int, tuning: Tuning | None
 ) -> Iterator[Score]:
-    """Each seed holds back other papers for validation. With no `tuning`, the models stay frozen."""
+    """Yield each model's accuracy in each setting, both frozen and, if there is a `tuning`, fine-tuned.
+
+    Each seed holds back different papers for validation.
+    """
     for setting, keys in settings_for(kind).items():
-        papers = [Paper.of({key: one[key] for key in ("title", *keys)}) for one in (*drawn.train, *drawn.test)]
-        for name, reader, _ in contenders:
+        papers = [Paper.of({key: row[key] for key in ("title", *keys)}) for row in (*dataset.train, *dataset.test)]
+        for name, predictor, _ in models:
             with step(f"{kind} {setting}: {name}"):
-                found = _predictions(reader, papers, drawn.labels, seeds, tuning)
-            for metric, runs in found.items():
-                yield Score(kind, setting, name, metric, *over_seeds([accuracy(one, drawn.answers) for one in runs]))
-        yield Score(kind, setting, "chance", "frozen", 1 / len(drawn.names))
+                predictions = _train_and_predict(predictor, papers, dataset.labels, seeds, tuning)
+            for metric, runs in predictions.items():
+                accuracies = [accuracy(run, dataset.answers) for run in runs]
+                yield Score(kind, setting, name, metric, *mean_and_std(accuracies))
+        yield Score(kind, setting, "chance", "frozen", 1 / len(dataset.names))
 
 
-def _predictions(
-    reader: Reader | None, papers: list[Paper], labels: Labels, seeds: int, tuning: Tuning | None
+def _train_and_predict(
+    predictor: Reader | None, papers: list[Paper], labels: Labels, seeds: int, tuning: Tuning | None
 ) -> dict[str, list[Labels]]:
-    """For the papers after those that have `labels`."""
-    features, test = reader.embed(papers) if reader else tfidf(papers), slice(len(labels), None)
-    found = defaultdict(list)
+    """Train on the first papers, which have `labels`, and predict the rest. Return each method's result by seed."""
+    features, test = predictor.embed(papers) if predictor else paper_tfidf(papers), slice(len(labels), None)
+    predictions = defaultdict(list)
     for seed in range(seeds):
-        is_valid = held_back(labels, seed, 1 / TRAINING_FOLD)
+        is_valid = classifier.validation_mask(labels, seed, 1 / TRAIN_RATIO)
         train, valid = np.flatnonzero(~is_valid), np.flatnonzero(is_valid)
-        given = (features[train], labels[train], features[valid], labels[valid])
-        if not reader:
-            found["frozen"].append(logistic(*given, True, TFIDF_PENALTIES).predict(features[test]))
+        data = (features[train], labels[train], features[valid], labels[valid])
+        if not predictor:
+            predictions["frozen"].append(classifier.fit_logistic(*data, True, TFIDF_PENALTIES).predict(features[test]))
             continue
-        found["frozen"].append(probabilities(frozen_head(*given, balanced=True), features[test]).argmax(1))
+        head = classifier.fit_frozen_head(*data, balanced=True)
+        predictions["frozen"].append(probabilities(head, features[test]).argmax(1))
         if tuning:
-            learnt, checked = (Labelled([papers[at] for at in some], labels[some]) for some in (train, valid))
-            tuned, head = tuned_head(reader, learnt, checked, replace(tuning, seed=seed), balanced=True)
-            found["fine-tuned"].append(probabilities(head, tuned.embed(papers[test])).argmax(1))
-    return found
+            splits = LabelledPapers(papers, labels).select(~is_valid), LabelledPapers(papers, labels).select(is_valid)
+            tuned, head = classifier.fit_tuned_head(predictor, *splits, replace(tuning, seed=seed), balanced=True)
+            predictions["fine-tuned"].append(probabilities(head, tuned.embed(papers[test])).argmax(1))
+    return predictions

@@ -1,58 +1,63 @@
-"""Zero-shot choice of a paper's field, venue or affiliation (Liu et al. 2022, section 4.1)."""
+"""Evaluate the zero-shot prediction of a paper's field, venue or affiliation (Liu et al. 2022, section 4.1)."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oag.progress import step
-from oag.training.evaluation.metrics import Scores, hit_at_1, mrr
-from oag.training.evaluation.models import Contender, tfidf
+from oag.progress import counted, step
+from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score
-from oag.training.evaluation.sets import Classes
+from oag.training.evaluation.sets import ClassDataset
+from oag.training.evaluation.task_metrics import Scores, hit_at_1, mrr
 from oag.training.inference.entities import Question
 from oag.training.inference.options import KINDS
 from oag.training.inference.predictor import Reader, chunks
-from oag.training.inference.ranking import decode, down_to
+from oag.training.inference.ranking import decode, select_to_answer
 from oag.training.model.papers import Paper
 
 SETTINGS = {"plain": (False, False), "+prompt": (True, False), "+abstract": (False, True), "+both": (True, True)}
-PAPERS_AT_ONCE = 100
+"""Whether each setting uses a prompt, and whether it uses the abstract."""
+PAPERS_PER_CHUNK = 100
 
 
-def zero_shot(kind: str, drawn: Classes, contenders: Sequence[Contender]) -> Iterator[Score]:
-    relevant = np.eye(len(drawn.names), dtype=bool)[drawn.answers]
-    titles = [Paper.of({"title": one["title"]}) for one in drawn.test]
-    whole = [Paper.of({"title": one["title"], "abstract": one["abstract"]}) for one in drawn.test]
-    for name, reader, _ in contenders:
-        known: dict[tuple[bool, str, int], Scores] = {}  # A paper without an abstract is ranked once.
+def evaluate_zero_shot(kind: str, dataset: ClassDataset, models: Sequence[NamedModel]) -> Iterator[Score]:
+    """Yield each model's scores in each setting, and the scores of a random ranking."""
+    answers, relevant = dataset.answers.tolist(), np.eye(len(dataset.names), dtype=bool)[dataset.answers]
+    titles = [Paper.of({"title": row["title"]}) for row in dataset.test]
+    with_abstracts = [Paper.of({"title": row["title"], "abstract": row["abstract"]}) for row in dataset.test]
+    for name, predictor, _ in models:
+        cache: dict[tuple[bool, str, int], Scores] = {}  # A paper without an abstract is ranked once.
         for setting, (prompt, has_abstract) in SETTINGS.items():
-            papers = whole if has_abstract else titles
-            if reader:
-                keys = [(prompt, one.text, answer) for one, answer in zip(papers, drawn.answers.tolist(), strict=True)]
-                new = [key for key in dict.fromkeys(keys) if key not in known]
+            papers = with_abstracts if has_abstract else titles
+            if predictor:
+                keys = [(prompt, paper.text, answer) for paper, answer in zip(papers, answers, strict=True)]
+                new = [key for key in dict.fromkeys(keys) if key not in cache]
                 with step(f"{kind} {setting}: {name}"):
-                    rows = _decoded(reader, Question(KINDS[kind], prompt), new, drawn.names)
-                    known |= dict(zip(new, rows, strict=True))
-                scores = np.stack([known[key] for key in keys])
+                    rows = _score_names(predictor, Question(KINDS[kind], prompt), new, dataset.names)
+                    cache |= dict(zip(new, rows, strict=True))
+                scores = np.stack([cache[key] for key in keys])
             else:
-                vectors = tfidf([*papers, *(Paper(one, {}) for one in drawn.names)])
+                vectors = paper_tfidf([*papers, *(Paper(label, {}) for label in dataset.names)])
                 scores = (vectors[: len(papers)] @ vectors[len(papers) :].T).toarray()
-            yield from _scores(kind, setting, name, scores, relevant)
+            yield from _ranking_metrics(kind, setting, name, scores, relevant)
     for setting in SETTINGS:
-        yield from _scores(kind, setting, "chance", np.zeros(relevant.shape), relevant)
+        yield from _ranking_metrics(kind, setting, "chance", np.zeros(relevant.shape), relevant)
 
 
-def _decoded(
-    reader: Reader, question: Question, asked: Sequence[tuple[bool, str, int]], names: Sequence[str]
+def _score_names(
+    predictor: Reader, options: Question, queries: Sequence[tuple[bool, str, int]], names: Sequence[str]
 ) -> Iterator[Scores]:
-    """Exact down to each paper's answer, which is all that its rank depends on."""
-    spelt = list(map(reader.name_tokens, names))
-    for some in chunks(asked, PAPERS_AT_ONCE):
-        blanks = question.blanks(reader, (Paper(text, {}) for _, text, _ in some), max(map(len, spelt)))
-        for row in decode(reader, blanks, spelt, wanted=down_to([answer for _, _, answer in some])):
-            yield np.array([one.score if one.tokens else -np.inf for one in row])
+    """Yield the scores of the class `names` for each query, which is (has a prompt, text, index of the answer).
+
+    Only the scores at or above the answer's are exact, since its rank depends on no others.
+    """
+    tokenized = list(map(predictor.name_tokens, names))
+    for chunk in chunks(counted(queries, "papers", len(queries)), PAPERS_PER_CHUNK):
+        blanks = options.blanks(predictor, (Paper(text, {}) for _, text, _ in chunk), max(map(len, tokenized)))
+        for row in decode(predictor, blanks, tokenized, select=select_to_answer([answer for _, _, answer in chunk])):
+            yield np.array([decoding.score if decoding.tokens else -np.inf for decoding in row])
 
 
-def _scores(kind: str, setting: str, name: str, scores: Scores, relevant: np.ndarray) -> Iterator[Score]:
+def _ranking_metrics(kind: str, setting: str, name: str, scores: Scores, relevant: np.ndarray) -> Iterator[Score]:
     yield Score(kind, setting, name, "Hit@1", hit_at_1(scores, relevant))
     yield Score(kind, setting, name, "MRR", mrr(scores, relevant))

@@ -1,1 +1,1 @@
-"""Using a trained OAG-BERT: vectors, entities, neighbours and classifiers."""
+"""Use a trained OAG-BERT to embed papers, predict entities, find neighbours and train classifiers."""

@@ -1,4 +1,8 @@
-"""The calls of CogDL's OAG-BERT, with its names for them, and its way of laying out and cutting the input."""
+"""An OAG-BERT with CogDL's interface, so that scripts written for CogDL run unchanged.
+
+The names of the methods and arguments are CogDL's, including the misspelt `mask_propmt_text`. So are the layout and the
+truncation of the input.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +13,9 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from oag.errors import InputError
-from oag.training.data.batches import length_of, pack
+from oag.training.data.batches import pack, token_count
 from oag.training.data.spans import Span
-from oag.training.inference.beams import search
+from oag.training.inference.generation import generate_names
 from oag.training.inference.predictor import Blank, Reader
 from oag.training.inference.ranking import decode
 from oag.training.model.model import OagBert
@@ -19,6 +23,7 @@ from oag.training.model.papers import EntityType
 from oag.training.model.vocabulary import SPECIAL_TOKENS
 
 SPAN_TYPES = ("TEXT", "AUTHOR", "VENUE", "AFF", "FOS")
+"""CogDL's names for the entity types, in the order of `EntityType`."""
 GROUPS = {
     "text": EntityType.TEXT,
     "venue": EntityType.VENUE,
@@ -26,10 +31,13 @@ GROUPS = {
     "concepts": EntityType.FIELD,
     "affiliations": EntityType.AFFILIATION,
 }
+"""The keys of `encode_paper`'s result, with their entity types."""
 Names = Sequence[str]
 
 
 class Bert(nn.Module):
+    """The encoder with CogDL's signature, which scripts call as `model.bert`."""
+
     def __init__(self, model: OagBert) -> None:
         super().__init__()
         self.model = model
@@ -44,27 +52,29 @@ class Bert(nn.Module):
         position_ids: Tensor | None = None,
         position_ids_second: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The tokens' vectors, and the pooler's output or, in a model without one, their mean."""
+        """Return the tokens' vectors and the pooled output, which is their mean if the model has no pooler."""
         if output_all_encoded_layers or (attention_mask is not None and attention_mask.shape != input_ids.shape):
-            raise InputError("only the last layer is offered, and only with one attention mask value for each token")
-        states, real = self.model.padded_states(
+            raise InputError("oag returns only the last layer, and needs one attention mask value for each token")
+        states, mask = self.model.encode_padded(
             input_ids, attention_mask, token_type_ids, position_ids, position_ids_second
         )
-        return states, self.model.pooled(states, real)
+        return states, self.model.pool(states, mask)
 
 
 class CogdlModel(nn.Module):
+    """The model that `oag.oagbert` returns."""
+
     def __init__(self, model: OagBert, tokenizer: Tokenizer) -> None:
         from transformers import PreTrainedTokenizerFast
 
         super().__init__()
         special: Any = SPECIAL_TOKENS
         self.tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(tokenizer.to_str()), **special)
-        self._reader, self.bert = Reader(model, tokenizer), Bert(model)
+        self._predictor, self.bert = Reader(model, tokenizer), Bert(model)
         self.cpu().eval()  # Scripts make their tensors on the CPU, and move the model themselves.
 
     def forward(self, *arguments: Any, masked_lm_labels: Tensor | None = None, **options: Any) -> Any:
-        """Called as version 1 is, what `bert` gives. With second positions or labels, the logits or their loss."""
+        """Return the masked loss if given labels, the logits if given second positions, and else `bert`'s output."""
         states, pooled = self.bert(*arguments, **options)
         if masked_lm_labels is None and options.get("position_ids_second") is None:
             return states, pooled
@@ -73,43 +83,52 @@ class CogdlModel(nn.Module):
             return model.head(states, model.embeddings.tokens.weight)
         return model.token_losses(states[masked_lm_labels >= 0], masked_lm_labels[masked_lm_labels >= 0]).mean()
 
-    def _spans(self, texts: Sequence[Any], room: int, prompt: str) -> list[tuple[str, str, Span]]:
-        """Each with its group and its text. `room` is spent in order, so a long abstract evicts all the rest."""
+    def _spans(self, texts: Sequence[Any], budget: int, prompt: str) -> list[tuple[str, str, Span]]:
+        """Tokenize a paper into (group, text, span) triples.
+
+        The token budget is spent in order, as in CogDL, so a long abstract leaves nothing for the entities.
+        """
         title, abstract, venue, authors, concepts, affiliations = texts
-        given = {"venue": [venue], "authors": authors, "concepts": concepts, "affiliations": affiliations}
+        entities = {"venue": [venue], "authors": authors, "concepts": concepts, "affiliations": affiliations}
         spans = []
         for group, text, pieces in [
             ("text", title + abstract, [title, abstract, prompt]),
-            *((group, name, [name]) for group, names in given.items() for name in names),
+            *((group, name, [name]) for group, names in entities.items() for name in names),
         ]:
-            spelt = [token for piece in pieces for token in self.tokenizer.encode(piece, add_special_tokens=False)]
-            if tokens := spelt[:room]:
+            encoded = [token for piece in pieces for token in self.tokenizer.encode(piece, add_special_tokens=False)]
+            if tokens := encoded[:budget]:
                 spans.append((group, text, Span(GROUPS[group], tokens)))
-                room -= len(tokens)
+                budget -= len(tokens)
         return spans
 
     def _blank(self, texts: Sequence[Any], span_type: str, length: int, max_length: int, prompt: str) -> Blank:
+        """Lay out a paper with space at the end for an entity of `length` tokens."""
         if span_type not in SPAN_TYPES:
             raise InputError(f"decode_span_type must be one of {', '.join(SPAN_TYPES)}, not {span_type!r}")
-        spans = self._spans(texts, self._room(max_length, length), prompt)
+        spans = self._spans(texts, self._budget(max_length, length), prompt)
         return Blank([span for _, _, span in spans], EntityType(SPAN_TYPES.index(span_type)))
 
-    def _room(self, max_length: int, masks: int) -> int:
-        if (room := min(max_length, self.bert.model.config.max_position_embeddings) - masks) < 0:
-            raise InputError(f"a span of {masks} tokens is longer than the whole input may be")
-        return room
+    def _budget(self, max_length: int, masks: int) -> int:
+        """Return the number of tokens that are left for the paper beside `masks` masked tokens."""
+        if (budget := min(max_length, self.bert.model.config.max_position_embeddings) - masks) < 0:
+            raise InputError(f"a span of {masks} tokens exceeds the maximum length of the input")
+        return budget
 
     def build_inputs(
         self, title: str = "", abstract: str = "", venue: str = "", authors: Names = (), concepts: Names = (),
         affiliations: Names = (), decode_span_type: str = "FOS", decode_span_length: int = 0,
         max_seq_length: int = 512, mask_propmt_text: str = "",
     ) -> tuple[list[int], list[int], list[int], list[int], list[int], list[int], list[int], int]:  # fmt: skip
-        """Token ids, the attention mask, types, labels, both positions, where the masks are, and the count of spans."""
+        """Return the model's input for a paper followed by `decode_span_length` masks.
+
+        The items are the token ids, the attention mask, the types, the labels, the entity positions, the token
+        positions, the indices of the masks, and the number of spans.
+        """
         texts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
         blank = self._blank(texts, decode_span_type, masks, max_seq_length, mask_propmt_text)
-        if not (spans := blank.filled([self._reader.speller.mask] * masks) if masks else blank.before):
+        if not (spans := blank.fill([self._predictor.paper_tokenizer.mask] * masks) if masks else blank.before):
             return [], [], [], [], [], [], [], 0
-        inputs, size = pack([spans]), length_of(spans)
+        inputs, size = pack([spans]), token_count(spans)
         labels = [-1] * blank.start + [self.tokenizer.cls_token_id] * masks
         return (
             inputs.tokens.tolist(), [1] * size, inputs.types.tolist(), labels, inputs.entity_positions.tolist(),
@@ -121,25 +140,26 @@ class CogdlModel(nn.Module):
         affiliations: Names = (), decode_span_type: str = "FOS", decode_span_length: int = 0,
         max_seq_length: int = 512, mask_propmt_text: str = "", reduction: str = "first",
     ) -> dict[str, list[dict[str, Any]]]:  # fmt: skip
-        """The vectors of the text and of each entity, read together. One that is empty or cut away has no item."""
+        """Encode a paper, and return an item for its text and for each entity that fits the input and is not empty."""
         texts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
         built = self.build_inputs(*texts, decode_span_type, masks, max_seq_length, mask_propmt_text)
         items: dict[str, list[dict[str, Any]]] = {group: [] for group in GROUPS}
         if not built[0]:
             return items
-        ids, types, spans, places = (torch.tensor([built[at]], device=self._reader.device) for at in (0, 2, 4, 5))
-        (states,), pooled = self.bert(ids, types, position_ids=spans, position_ids_second=places)
-        for group, text, span in self._spans(texts, self._room(max_seq_length, masks), mask_propmt_text):
-            own, states = states[: len(span.tokens)], states[len(span.tokens) :]
+        # The token ids, the types and the two positions, each as a batch of one.
+        ids, types, spans, offsets = (torch.tensor([built[i]], device=self._predictor.device) for i in (0, 2, 4, 5))
+        (states,), pooled = self.bert(ids, types, position_ids=spans, position_ids_second=offsets)
+        for group, text, span in self._spans(texts, self._budget(max_seq_length, masks), mask_propmt_text):
+            vectors, states = states[: len(span.tokens)], states[len(span.tokens) :]
             items[group].append(
                 {
                     "originalText": text,
-                    "inputText": self._text(span.tokens),
+                    "inputText": self._detokenize(span.tokens),
                     "type": group.upper(),
                     "tokens": self.tokenizer.convert_ids_to_tokens(span.tokens),
                     "token_ids": span.tokens,
-                    "sequence_output": own,
-                    "pooled_output": {"mean": own.mean(0), "max": own.amax(0)}.get(reduction, pooled),
+                    "sequence_output": vectors,
+                    "pooled_output": {"mean": vectors.mean(0), "max": vectors.amax(0)}.get(reduction, pooled),
                 }
             )
         return items
@@ -149,12 +169,12 @@ class CogdlModel(nn.Module):
         affiliations: Names = (), decode_span_type: str = "FOS", decode_span: str = "", force_forward: bool = False,
         max_seq_length: int = 512, mask_propmt_text: str = "", device: object = None, debug: bool = False,
     ) -> tuple[float, list[float]]:  # fmt: skip
-        """The span's probability, and its tokens' log-probabilities in the order of decoding."""
+        """Return the probability of `decode_span`, and its tokens' log-probabilities in the order of decoding."""
         texts = (title, abstract, venue, authors, concepts, affiliations)
         tokens = tuple(self.tokenizer.encode(decode_span, add_special_tokens=False))
         blank = self._blank(texts, decode_span_type, len(tokens), max_seq_length, mask_propmt_text)
-        ((found,),) = decode(self._reader, [blank], [tokens], left_to_right=force_forward)
-        return math.exp(found.score), found.steps
+        ((decoding,),) = decode(self._predictor, [blank], [tokens], left_to_right=force_forward)
+        return math.exp(decoding.score), decoding.steps
 
     def decode_beamsearch(
         self, title: str = "", abstract: str = "", venue: str = "", authors: Names = (), concepts: Names = (),
@@ -162,12 +182,12 @@ class CogdlModel(nn.Module):
         force_forward: bool = False, max_seq_length: int = 512, mask_propmt_text: str = "", device: object = None,
         debug: bool = False,
     ) -> list[tuple[str, float]]:  # fmt: skip
-        """Spans of that length with their probabilities, the likeliest first."""
+        """Generate spans of `decode_span_length` tokens, with their probabilities, the likeliest first."""
         texts = (title, abstract, venue, authors, concepts, affiliations)
         blank = self._blank(texts, decode_span_type, decode_span_length, max_seq_length, mask_propmt_text)
-        (found,) = search(self._reader, [(blank, decode_span_length)], beam_width, force_forward)
-        return [(self._text(tokens), math.exp(score)) for tokens, score in found.items()]
+        (beams,) = generate_names(self._predictor, [(blank, decode_span_length)], beam_width, force_forward)
+        return [(self._detokenize(tokens), math.exp(score)) for tokens, score in beams.items()]
 
-    def _text(self, tokens: Sequence[int]) -> str:
-        pieces = (self._reader.tokenizer.id_to_token(token) or SPECIAL_TOKENS["unk_token"] for token in tokens)
+    def _detokenize(self, tokens: Sequence[int]) -> str:
+        pieces = (self._predictor.tokenizer.id_to_token(token) or SPECIAL_TOKENS["unk_token"] for token in tokens)
         return " ".join(pieces).replace(" ##", "")

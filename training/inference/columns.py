@@ -1,4 +1,4 @@
-"""From the columns of a user's record to the parts of a paper."""
+"""Map the columns of a user's file to the parts of a paper, and parse the lists in its cells."""
 
 import ast
 import json
@@ -13,71 +13,83 @@ from oag.etl.sources.lists.headings import columns_of, folded
 from oag.training.model.papers import KEYS
 
 OTHER_HEADINGS = {"text": ("title", "abstract"), "concepts": ("fields",), "fos": ("fields",), "orgs": ("affiliations",)}
-"""Each gives the first of its parts that no other column does."""
+"""Further headings. Each supplies the first of its parts of a paper that no other column supplies."""
 NAME_KEYS = ("name", "display_name", "raw")
-LONGEST_LIST = 100_000
-_PRINTED = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?)(\s+(?=['"]))?|\b(?:nan|null)\b""")
-"""A string, with the bare space that numpy leaves before the next one, or a missing value."""
+MAX_LITERAL_LENGTH = 100_000
+_STRING_OR_NULL = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?)(\s+(?=['"]))?|\b(?:nan|null)\b""")
+"""Matches a quoted string and the bare space that NumPy prints before the next string, or else a missing value."""
 Columns = dict[str, list[int]]
+"""Maps `id`, `label` and each part of a paper to the indices of its columns."""
 
 
-def columns_in(headings: Sequence[str], label: str | None) -> Columns:
-    """The label's column gives nothing else, even if it is the venue's. `source` as often names a database."""
-    exact = [at for at, one in enumerate(headings) if label and one == label]
-    labels = exact or [at for at, one in enumerate(headings) if label and folded(one) == folded(label) != ""]
-    others = ["" if at in labels or folded(one) == "source" else one for at, one in enumerate(headings)]
+def find_columns(headings: Sequence[str], label: str | None) -> Columns:
+    """Find the columns of each part of a paper, and the column headed `label`.
+
+    The label's column is used for nothing else, even if it is the venue. A column headed `source` is ignored, because
+    it names a database as often as a venue.
+    """
+    exact = [i for i, name in enumerate(headings) if label and name == label]
+    labels = exact or [i for i, name in enumerate(headings) if label and folded(name) == folded(label) != ""]
+    others = ["" if i in labels or folded(name) == "source" else name for i, name in enumerate(headings)]
     known = columns_of(others)
-    for at, heading in enumerate(others):
+    for i, heading in enumerate(others):
         if free := [key for key in OTHER_HEADINGS.get(folded(heading), ()) if key not in known]:
-            known[free[0]] = [at]
-    for key, rather in (("authors", "full_names"), ("venue", "conference")):
-        if rather in known and (key == "authors" or key not in known):
-            known[key] = known[rather]
-    found = {key: known[key][: None if key == "authors" else 1] for key in ("id", *KEYS) if key in known}
-    return found | ({"label": labels[:1]} if labels else {})
+            known[free[0]] = [i]
+    # Full names are better than abbreviated authors. A conference is used only if there is no other venue.
+    for key, alternative in (("authors", "full_names"), ("venue", "conference")):
+        if alternative in known and (key == "authors" or key not in known):
+            known[key] = known[alternative]
+    columns = {key: known[key][: None if key == "authors" else 1] for key in ("id", *KEYS) if key in known}
+    return columns | ({"label": labels[:1]} if labels else {})
 
 
-def paper_of(columns: Columns, values: Sequence[Any], surname_first: bool = False) -> Entry:
-    found: Entry = {}
-    for key, places in columns.items():
-        if not (given := [one for at in places if (one := values[at]) not in (None, "") and one == one]):  # Nor NaN.
+def parse_record(columns: Columns, values: Sequence[Any], surname_first: bool = False) -> Entry:
+    """Build a paper from the values of one record. Several author columns are joined into one list."""
+    paper: Entry = {}
+    for key, indices in columns.items():
+        if not (cells := [cell for i in indices if (cell := values[i]) not in (None, "") and cell == cell]):  # Not NaN.
             continue
-        if len(given) > 1 and not all(isinstance(one, str) for one in given):
-            given = [[name for one in given for name in (one if isinstance(one, list) else [one])]]
-        value = "; ".join(given) if len(given) > 1 else given[0]
+        if len(cells) > 1 and not all(isinstance(cell, str) for cell in cells):
+            cells = [[name for cell in cells for name in (cell if isinstance(cell, list) else [cell])]]
+        value = "; ".join(cells) if len(cells) > 1 else cells[0]
         if key in ("authors", "fields", "affiliations"):
-            value = listed(key, value, surname_first) if isinstance(value, str) else value
-            found[key] = list(map(_name, value)) if isinstance(value, list) else value
+            value = split_cell(key, value, surname_first) if isinstance(value, str) else value
+            paper[key] = list(map(_name, value)) if isinstance(value, list) else value
         else:
-            found[key] = _name(_literal(value) if key == "venue" else value)
-    return found
+            paper[key] = _name(_parse_literal(value) if key == "venue" else value)
+    return paper
 
 
 def _name(value: Any) -> Any:
-    """Of an entity that is an object. One with no key for a name stays as it is, and its record is set aside."""
+    """Return the name of an entity that is an object. One without a name is returned as is, and rejected later."""
     if isinstance(value, dict) and (keys := [key for key in NAME_KEYS if key in value]):
         return next(filter(None, map(value.get, keys)), None)
     return value
 
 
-def _literal(written: Any) -> Any:
-    """pandas and JSON write a list or an object into a cell much as Python does."""
-    if not isinstance(written, str) or written[:1] + written[-1:] not in ("[]", "{}") or len(written) > LONGEST_LIST:
-        return written
+def _to_python(match: re.Match[str]) -> str:
+    """Rewrite a match of `_STRING_OR_NULL` in Python's syntax: add a missing comma, or write None."""
+    return match[1] + ("," if match[2] else "") if match[1] else "None"
+
+
+def _parse_literal(cell: Any) -> Any:
+    """Parse a cell in which JSON, pandas or NumPy wrote a list or an object. Return any other cell unchanged."""
+    if not isinstance(cell, str) or cell[:1] + cell[-1:] not in ("[]", "{}") or len(cell) > MAX_LITERAL_LENGTH:
+        return cell
     with suppress(ValueError, RecursionError):
-        return json.loads(written)
+        return json.loads(cell)
     try:
-        return ast.literal_eval(_PRINTED.sub(lambda one: one[1] + "," * bool(one[2]) if one[1] else "None", written))
+        return ast.literal_eval(_STRING_OR_NULL.sub(_to_python, cell))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if "{" in written:
-            raise BadRecord("a cell holds an object that cannot be read") from None
-        return written[1:-1]
+        if "{" in cell:
+            raise BadRecord("a cell contains an object that cannot be read") from None
+        return cell[1:-1]
 
 
-def listed(key: str, written: str, surname_first: bool = False) -> Any:
-    """The `authors`, `fields` or `affiliations` in one cell."""
-    if not isinstance(written := _literal(written), str):
-        return written
+def split_cell(key: str, cell: str, surname_first: bool = False) -> Any:
+    """Split one cell of `authors`, `fields` or `affiliations` into a list."""
+    if not isinstance(cell := _parse_literal(cell), str):
+        return cell
     if key == "authors":
-        return bylines.names(written, surname_first)
-    return cell_values.items(written if key == "fields" else f"{written};")  # An institution's name may hold commas.
+        return bylines.names(cell, surname_first)
+    return cell_values.items(cell if key == "fields" else f"{cell};")  # An institution's name may have commas.

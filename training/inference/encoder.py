@@ -1,11 +1,10 @@
-"""A trained model, for use. Its methods are public."""
+"""The public interface of a trained model, which `oag.load_model` returns."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake
@@ -15,45 +14,46 @@ from oag.training.inference import classifier, entities, namesakes, neighbours, 
 from oag.training.inference.entities import LENGTHS, Entity, Generator, Question
 from oag.training.inference.fitting import Tuning
 from oag.training.inference.networks import entity_ids
-from oag.training.inference.options import Row, keys_of, kind_of, names_of, papers_of, within
+from oag.training.inference.options import Row, keys_of, kind_of, papers_of, parse_names, within
 from oag.training.inference.predictor import Reader, Vectors
 from oag.training.model.papers import KEYS, EntityType
 
-Place = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 Keys = str | Iterable[str]
 
 
 class Encoder:
-    """A paper has any of `title`, `abstract` and `venue` as text, and `authors`, `fields` and `affiliations` as lists.
+    """A trained OAG-BERT, with a method for each `oag model` command.
 
-    `without` names those of them that the model is not to see. A `kind` is `field`, `venue`, `affiliation` or `author`.
+    A paper is a dict with any of `title`, `abstract` and `venue` as text, and `authors`, `fields` and `affiliations` as
+    lists. `without` names the parts to hide from the model. A `kind` is `field`, `venue`, `affiliation` or `author`.
     """
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, predictor: Reader) -> None:
+        self._predictor = predictor
 
     def embed(self, papers: Iterable[Row], *, without: Keys = ()) -> Vectors:
-        """One row for each paper: the mean of its tokens' vectors."""
-        return self._reader.embed(papers_of(papers, without))
+        """Return one row for each paper: the mean of its tokens' vectors."""
+        return self._predictor.embed(papers_of(papers, without))
 
     def embed_names(self, names: Iterable[str], kind: str) -> Vectors:
-        """One row for each entity, read by itself."""
-        return self._reader.embed_names(kind_of(kind), names_of("names", names))
+        """Return one row for each name, which the model reads alone as an entity of this kind."""
+        return self._predictor.embed_names(kind_of(kind), parse_names("names", names))
 
     def embed_snapshot(
         self,
-        lake: Place,
-        out: Place,
+        lake: PathLike,
+        out: PathLike,
         *,
         kind: str = "paper",
         snapshot: str | None = None,
         where: str | None = None,
         without: Keys = (),
     ) -> Path:
-        """Write a Parquet table of vectors under `out`, and return its folder. The same call resumes."""
+        """Write a Parquet table of vectors under `out`, and return its folder. Repeat an interrupted call to resume."""
         kind = "paper" if kind.lower() in ("paper", "papers") else kind_of(kind).name.lower()
-        published, folder = Lake.at(lake).published(snapshot), _local(out)
-        parts.embed_snapshot(self._reader, published, folder, kind, _listed(where), keys_of(without))
+        published, folder = Lake.at(lake).published(snapshot), _require_local(out)
+        parts.embed_snapshot(self._predictor, published, folder, kind, _conditions(where), keys_of(without))
         return folder / f"{kind}s"
 
     def rank(
@@ -68,12 +68,10 @@ class Encoder:
         left_to_right: bool = False,
         without: Keys = (),
     ) -> list[list[Entity]]:
-        """For each paper, the candidates as (name, score), the likeliest first."""
-        question, names = (
-            Question(kind_of(kind), prompt, length_norm, left_to_right),
-            names_of("candidates", candidates),
-        )
-        return list(entities.rank(self._reader, papers_of(papers, without), names, question, top))
+        """Return, for each paper, the candidates as (name, score), the likeliest first."""
+        options = Question(kind_of(kind), prompt, length_norm, left_to_right)
+        names = parse_names("candidates", candidates)
+        return list(entities.rank(self._predictor, papers_of(papers, without), names, options, top))
 
     def generate(
         self,
@@ -89,16 +87,16 @@ class Encoder:
         left_to_right: bool = False,
         without: Keys = (),
     ) -> list[list[Entity]]:
-        """For each paper, entities as (name, score), the likeliest first. A `vocabulary` lists those allowed."""
-        question = Question(kind_of(kind), prompt, length_norm, left_to_right)
-        names = None if vocabulary is None else names_of("vocabulary", vocabulary)
-        generator = Generator(self._reader, question, lengths, beam_width, top, names)
+        """Generate each paper's entities as (name, score), the likeliest first. `vocabulary` limits the names."""
+        options = Question(kind_of(kind), prompt, length_norm, left_to_right)
+        names = None if vocabulary is None else parse_names("vocabulary", vocabulary)
+        generator = Generator(self._predictor, options, lengths, beam_width, top, names)
         return list(generator.entities(papers_of(papers, without)))
 
     def tag_snapshot(
         self,
-        lake: Place,
-        out: Place,
+        lake: PathLike,
+        out: PathLike,
         *,
         snapshot: str | None = None,
         where: str | None = None,
@@ -111,46 +109,53 @@ class Encoder:
         left_to_right: bool = False,
         without: Keys = (),
     ) -> Path:
-        """Generate fields for the papers that have none, into a Parquet table under `out`. The same call resumes."""
-        published, folder, lengths = Lake.at(lake).published(snapshot), _local(out), sorted(lengths)
-        question = Question(EntityType.FIELD, prompt, length_norm, left_to_right)
+        """Predict fields for the papers that have none, and return the folder of the Parquet table under `out`.
+
+        Repeat an interrupted call to resume.
+        """
+        published, folder, lengths = Lake.at(lake).published(snapshot), _require_local(out), sorted(lengths)
+        options = Question(EntityType.FIELD, prompt, length_norm, left_to_right)
         names = list(entity_ids(published, EntityType.FIELD)) if graph_vocabulary else None
-        generator = Generator(self._reader, question, lengths, beam_width, top, names)
-        job = {"model": self._reader.fingerprint, "graph_vocabulary": graph_vocabulary, **asdict(question)}
+        generator = Generator(self._predictor, options, lengths, beam_width, top, names)
+        job = {"model": self._predictor.fingerprint, "graph_vocabulary": graph_vocabulary, **asdict(options)}
         job |= {"top": top, "lengths": lengths, "beam_width": beam_width}
-        parts.tag_snapshot(generator, published, folder, _listed(where), keys_of(without), job)
+        parts.tag_snapshot(generator, published, folder, _conditions(where), keys_of(without), job)
         return folder / "predicted_fields"
 
     def similar(
-        self, papers: Iterable[Row], lake: Place, embeddings: Place, *, top: int = 10, snapshot: str | None = None
+        self, papers: Iterable[Row], lake: PathLike, embeddings: PathLike, *, top: int = 10, snapshot: str | None = None
     ) -> list[list[Json]]:
-        """For each paper, the nearest in the snapshot. `embeddings` is the `out` of `embed_snapshot`."""
-        return list(neighbours.similar(self._index(lake, snapshot, embeddings), _rows(papers), top))
+        """Return the snapshot's nearest papers to each paper. `embeddings` is the `out` of `embed_snapshot`."""
+        return list(neighbours.similar(self._index(lake, snapshot, embeddings), _require_papers(papers), top))
 
     def reviewers(
         self,
         papers: Iterable[Row],
-        lake: Place,
-        embeddings: Place,
+        lake: PathLike,
+        embeddings: PathLike,
         *,
         top: int = 10,
         conflict_years: int = 5,
         snapshot: str | None = None,
     ) -> list[list[Json]]:
-        """For each submission, authors of papers like it, without its own authors and their recent co-authors."""
-        return list(reviewers.reviewers(self._index(lake, snapshot, embeddings), _rows(papers), top, conflict_years))
+        """Suggest reviewers for each paper: authors of similar papers, except its authors and their co-authors."""
+        index = self._index(lake, snapshot, embeddings)
+        return list(reviewers.reviewers(index, _require_papers(papers), top, conflict_years))
 
     def disambiguate(self, papers: Iterable[Row], threshold: float, *, without: Keys = namesakes.UNUSED) -> list[int]:
-        """For each of the papers under one name, a person's number, from 1. A cosine of `threshold` joins two."""
+        """Divide the papers under one author name among people, and return each paper's person number, from 1.
+
+        Two papers belong to the same person if their cosine is at least `threshold`.
+        """
         within("the threshold", threshold, -1, 1)
-        read = list(islice(papers_of(papers, without), namesakes.MOST_PAPERS + 1))
-        namesakes.refuse_too_many(len(read))
-        return namesakes.divided(self._reader, read, threshold)
+        inputs = list(islice(papers_of(papers, without), namesakes.MOST_PAPERS + 1))
+        namesakes.check_paper_count(len(inputs))
+        return namesakes.assign_people(self._predictor, inputs, threshold)
 
     def finetune(
         self,
         papers: Iterable[Row],
-        out: Place,
+        out: PathLike,
         *,
         label: str = "label",
         frozen: bool = False,
@@ -160,26 +165,29 @@ class Encoder:
         seed: int = 0,
         without: Keys = (),
     ) -> classifier.Classifier:
-        """Fit a classifier of each paper's `label` key, saved in the new folder `out`. This model is untouched."""
-        tuning, left_out = Tuning(epochs, learning_rate, batch_size, seed), keys_of(without)
-        left_out += [label] if label in KEYS and label not in left_out else []
+        """Train a classifier of each paper's `label` key on a copy of this model, and save it in the new `out`."""
+        tuning, hidden = Tuning(epochs, learning_rate, batch_size, seed), keys_of(without)
+        hidden += [label] if label in KEYS and label not in hidden else []
         with staged(new_folder(os.fspath(out))) as folder:
-            return classifier.finetune(self._reader, _rows(papers), label, left_out, frozen, tuning, folder)
+            return classifier.finetune(self._predictor, _require_papers(papers), label, hidden, frozen, tuning, folder)
 
-    def _index(self, lake: Place, snapshot: str | None, embeddings: Place) -> neighbours.Index:
-        return neighbours.Index(self._reader, Lake.at(lake).published(snapshot), _local(embeddings, "--embeddings"))
+    def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike) -> neighbours.Index:
+        published, folder = Lake.at(lake).published(snapshot), _require_local(embeddings, "--embeddings")
+        return neighbours.Index(self._predictor, published, folder)
 
 
-def _local(place: Place, flag: str = "--out") -> Path:
-    if not os.fspath(place).strip():
+def _require_local(path: PathLike, flag: str = "--out") -> Path:
+    """Return a local path. An empty or remote one is refused with a message that names `flag`."""
+    if not os.fspath(path).strip():
         raise InputError(f"{flag} was given an empty path")
-    return local_path(os.fspath(place), flag)
+    return local_path(os.fspath(path), flag)
 
 
-def _listed(where: str | None) -> Sequence[str]:
+def _conditions(where: str | None) -> Sequence[str]:
     return [] if where is None else [where]
 
 
-def _rows(papers: Iterable[Mapping[str, Any]]) -> Iterable[Row]:
-    papers_of(papers)  # It refuses a lone paper at once, and reads nothing.
+def _require_papers(papers: Iterable[Row]) -> Iterable[Row]:
+    """Return `papers` unchanged, or raise `InputError` if it is a single paper or not iterable."""
+    papers_of(papers)  # This checks the argument's type at once, and consumes no paper.
     return papers

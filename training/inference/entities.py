@@ -1,4 +1,4 @@
-"""Papers to named entities: chosen among candidates, or generated."""
+"""Predict a paper's entities, either by ranking given candidates or by generating names."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,103 +7,113 @@ from typing import NamedTuple
 from oag.errors import InputError
 from oag.progress import note
 from oag.training.data.spans import MAX_ENTITY_TOKENS
-from oag.training.inference.beams import AnyWords, KnownNames, search
+from oag.training.inference.generation import AnyWords, KnownNames, generate_names
 from oag.training.inference.options import PROMPTS, within
 from oag.training.inference.predictor import Blank, Reader, Tokens, chunks
-from oag.training.inference.ranking import best, decode
+from oag.training.inference.ranking import decode, select_top
 from oag.training.model.papers import EntityType, Paper
 
-MOST_CANDIDATES = 10_000
-WIDEST_BEAM = 256
-PASSES_AT_ONCE = 2_000
+MAX_CANDIDATES = 10_000
+MAX_BEAM_WIDTH = 256
+INPUTS_PER_CHUNK = 2_000
+"""Papers are decoded in chunks that need about this many model inputs at each step."""
 LENGTHS = range(1, 7)
+"""The default lengths of generated names, in tokens."""
 
 
 class Entity(NamedTuple):
+    """A predicted entity."""
+
     name: str
     score: float
-    """Its log-probability, divided by its number of tokens to the power `length_norm`."""
+    """The name's log-probability, divided by its number of tokens raised to the power `length_norm`."""
 
 
 @dataclass(frozen=True)
 class Question:
+    """The kind of entity to predict, and how to decode it. The field names are stored in the manifest of `tag`."""
+
     kind: EntityType
     prompt: str | bool = False
-    """Words after the paper's text. True is those of Liu et al."""
+    """Words to append to the paper's text. True selects the prompt of Liu et al."""
     length_norm: float = 0.0
     left_to_right: bool = False
 
     def __post_init__(self) -> None:
         within("the length norm", self.length_norm, 0, 1)
 
-    def blanks(self, reader: Reader, papers: Iterable[Paper], longest: int) -> list[Blank]:
+    def blanks(self, predictor: Reader, papers: Iterable[Paper], max_length: int) -> list[Blank]:
+        """Lay out each paper with space for an entity of up to `max_length` tokens."""
         prompt = PROMPTS[self.kind] if self.prompt is True else self.prompt or ""
-        return [reader.blank(paper, self.kind, prompt, longest) for paper in papers]
+        return [predictor.blank(paper, self.kind, prompt, max_length) for paper in papers]
 
 
 def rank(
-    reader: Reader, papers: Iterable[Paper], candidates: Sequence[str], question: Question, top: int | None = None
+    predictor: Reader, papers: Iterable[Paper], candidates: Sequence[str], options: Question, top: int | None = None
 ) -> Iterator[list[Entity]]:
+    """Yield, for each paper, the `top` likeliest candidates, or all of them."""
     names = list(dict.fromkeys(candidates))
-    spelt = list(map(reader.name_tokens, names))
-    if not names or not all(spelt):
+    tokenized = list(map(predictor.name_tokens, names))
+    if not names or not all(tokenized):
         raise InputError("a candidate is empty" if names else "there are no candidates to rank")
-    if len(names) > MOST_CANDIDATES:
-        raise InputError(f"{len(names):,} candidates are past the limit of {MOST_CANDIDATES:,}: generate among them")
+    if len(names) > MAX_CANDIDATES:
+        raise InputError(f"{len(names):,} candidates exceed the limit of {MAX_CANDIDATES:,}: use `generate`")
     within("top", count := len(names) if top is None else top, 1)
-    for some in chunks(papers, max(1, PASSES_AT_ONCE // len(names))):
-        blanks = question.blanks(reader, some, max(map(len, spelt)))
-        for row in decode(reader, blanks, spelt, question.length_norm, question.left_to_right, best(count)):
-            scored = (Entity(name, one.score) for name, one in zip(names, row, strict=True))
-            yield sorted(scored, key=lambda one: -one.score)[:count]
+    for chunk in chunks(papers, max(1, INPUTS_PER_CHUNK // len(names))):
+        blanks = options.blanks(predictor, chunk, max(map(len, tokenized)))
+        for row in decode(predictor, blanks, tokenized, options.length_norm, options.left_to_right, select_top(count)):
+            scored = (Entity(name, decoding.score) for name, decoding in zip(names, row, strict=True))
+            yield sorted(scored, key=lambda entity: -entity.score)[:count]
 
 
 class Generator:
+    """Generates entity names for papers by beam search, optionally only from a `vocabulary` of names."""
+
     def __init__(
         self,
-        reader: Reader,
-        question: Question,
+        predictor: Reader,
+        options: Question,
         lengths: Iterable[int] = LENGTHS,
         beam_width: int = 16,
         top: int = 5,
         vocabulary: Iterable[str] | None = None,
     ) -> None:
-        self._reader, self._question, self._width, self._top = reader, question, beam_width, top
+        self._predictor, self._options, self._width, self._top = predictor, options, beam_width, top
         self._lengths = sorted(set(lengths)) or [0]
         for length in self._lengths:
             within("an entity's length in tokens", length, 1, MAX_ENTITY_TOKENS)
-        within("the beam's width", beam_width, 1, WIDEST_BEAM)
+        within("the beam's width", beam_width, 1, MAX_BEAM_WIDTH)
         within("top", top, 1)
         self._names: dict[Tokens, str] = {}
-        self._spelling = AnyWords(reader) if vocabulary is None else self._known(vocabulary)
+        self._constraint = AnyWords(predictor) if vocabulary is None else self._restrict_to(vocabulary)
 
-    def _known(self, vocabulary: Iterable[str]) -> KnownNames:
-        """Of names that the model spells alike, the first is used."""
-        names, left_out = list(vocabulary), 0
-        for name in names:
-            if len(tokens := self._reader.name_tokens(name)) in self._lengths:
-                self._names.setdefault(tokens, name)
-            else:
-                left_out += 1
+    def _restrict_to(self, vocabulary: Iterable[str]) -> KnownNames:
+        """Limit the search to the vocabulary's names and lengths. Of names with equal tokens, the first is used."""
+        names = list(vocabulary)
+        usable = [(key, name) for name in names if len(key := self._predictor.name_tokens(name)) in self._lengths]
+        for tokens, name in usable:
+            self._names.setdefault(tokens, name)
         if not self._names:
             raise InputError(f"none of the vocabulary's {len(names):,} names has one of the lengths asked for")
-        if left_out:
-            note(f"  {left_out:,} of the vocabulary's {len(names):,} names have other lengths than those searched")
-        known = KnownNames(self._names)
-        self._lengths = sorted(known.lengths)
-        return known
+        if skipped := len(names) - len(usable):
+            note(f"  {skipped:,} of the vocabulary's {len(names):,} names are skipped, because of their lengths")
+        constraint = KnownNames(self._names)
+        self._lengths = sorted(constraint.lengths)
+        return constraint
 
     def entities(self, papers: Iterable[Paper]) -> Iterator[list[Entity]]:
-        reader, question, lengths = self._reader, self._question, self._lengths
-        for some in chunks(papers, max(1, PASSES_AT_ONCE // (self._width * len(lengths)))):
-            gaps = [(blank, length) for blank in question.blanks(reader, some, lengths[-1]) for length in lengths]
-            found = search(reader, gaps, self._width, question.left_to_right, self._spelling)
-            for of_paper in chunks(found, len(lengths)):
-                yield self._best({tokens: score for beams in of_paper for tokens, score in beams.items()})
+        """Yield the likeliest entities of each paper, over all the lengths."""
+        predictor, options, lengths = self._predictor, self._options, self._lengths
+        for chunk in chunks(papers, max(1, INPUTS_PER_CHUNK // (self._width * len(lengths)))):
+            blanks = [(blank, length) for blank in options.blanks(predictor, chunk, lengths[-1]) for length in lengths]
+            results = generate_names(predictor, blanks, self._width, options.left_to_right, self._constraint)
+            for by_length in chunks(results, len(lengths)):
+                yield self._top_entities({tokens: score for beams in by_length for tokens, score in beams.items()})
 
-    def _best(self, found: dict[Tokens, float]) -> list[Entity]:
-        scores = {tokens: score / len(tokens) ** self._question.length_norm for tokens, score in found.items()}
+    def _top_entities(self, beams: dict[Tokens, float]) -> list[Entity]:
+        """Normalise the scores by length, and return the top distinct names."""
+        scores = {tokens: score / len(tokens) ** self._options.length_norm for tokens, score in beams.items()}
         named: dict[str, float] = {}
-        for tokens in sorted(scores, key=lambda one: -scores[one]):
-            named.setdefault(self._names.get(tokens) or self._reader.tokenizer.decode(list(tokens)), scores[tokens])
-        return [Entity(*one) for one in named.items()][: self._top]
+        for tokens in sorted(scores, key=lambda tokens: -scores[tokens]):
+            named.setdefault(self._names.get(tokens) or self._predictor.tokenizer.decode(list(tokens)), scores[tokens])
+        return [Entity(name, score) for name, score in named.items()][: self._top]

@@ -1,4 +1,4 @@
-"""Papers from a user's file: JSON, Parquet, or a list from a spreadsheet, a database or a reference manager."""
+"""Read papers from a user's file: JSON, Parquet, or a list from a spreadsheet, a database or a reference manager."""
 
 import json
 import re
@@ -20,46 +20,48 @@ from oag.etl.sources.lists.reader import FORMAT_NAMES, sheet_of
 from oag.etl.sources.lists.sheets import Sheet, refuse_doubtful
 from oag.graph.lake.locations import Location, reader
 from oag.progress import note
-from oag.training.inference.columns import Columns, columns_in, paper_of
+from oag.training.inference.columns import Columns, find_columns, parse_record
 from oag.training.inference.options import KINDS
 from oag.training.model.papers import KEYS, Paper
 
-REJECTS_SHOWN, HEADINGS_SHOWN = 10, 30
+MAX_REJECTS_SHOWN, MAX_HEADINGS_SHOWN = 10, 30
 NAME_HEADINGS = frozenset({"", "name", "candidate", "candidates", "label", *map(folded, (*KEYS, *KINDS))})
-ROWS_AT_ONCE = 1024
+"""First lines that `read_names` takes for a heading, not a name."""
+ROWS_PER_READ = 1024
 Records = Iterator[tuple[int, Callable[[], Entry | None]]]
-"""Each with its line or row, and what reads it, which gives None for one that is no paper."""
+"""Pairs of a line or row number and a function that parses the record. It returns None if that is not a paper."""
 
 
 def read_file(path: Location, label: str | None = None) -> Iterator[Entry]:
-    """Each paper has an `id`: its own as text, or else its number among the file's records, from 1.
+    """Yield the papers of a file. A bad record is reported and skipped.
 
-    With `label`, it has that column's value under the key `label`. A bad record is reported and passed over.
+    Each paper has an `id`: the file's id as text, or else the record's number, from 1. If `label` names a column, the
+    paper has that column's value under the key `label`.
     """
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     number = rejected = 0
     with naming(path):
-        for place, read in _records(DumpFile(path, path.name), label):
+        for line, parse in _records(DumpFile(path, path.name), label):
             try:
-                if (found := read()) is None:
+                if (record := parse()) is None:
                     continue
-                paper = _checked(found, label)
+                paper = _validate(record, label)
             except BadRecord as reason:
                 number, rejected = number + 1, rejected + 1
-                if rejected <= REJECTS_SHOWN:
-                    note(f"  {path.name}:{place} is set aside: {reason}")
+                if rejected <= MAX_REJECTS_SHOWN:
+                    note(f"  {path.name}:{line} is skipped: {reason}")
             else:
                 number += 1
                 yield paper | {"id": str(paper.get("id", number))}
     if number == rejected:
-        raise InputError(f"{path} holds no paper that can be read")
+        raise InputError(f"{path} contains no paper that can be read")
     if rejected:
-        note(f"  {rejected:,} of {number:,} records were set aside")
+        note(f"  {rejected:,} of {number:,} records were skipped")
 
 
 def read_names(path: Location) -> list[str]:
-    """One on each line, below a heading or not, or a JSON array."""
+    """Read a list of names: one on each line, with or without a heading, or a JSON array."""
     try:
         text = path.read_text(encoding="utf-8-sig").strip()
         lines = json.loads(text) if re.match(r'\[\s*["{]', text) else text.splitlines()
@@ -68,108 +70,117 @@ def read_names(path: Location) -> list[str]:
     except ValueError:
         raise InputError(f"{path} is neither lines of UTF-8 text nor a JSON array") from None
     if not all(isinstance(line, str) and not line.startswith("{") for line in lines):
-        raise InputError(f"{path} holds more than names: write one on each line")
-    names = [name for line in lines if (name := _unquoted(line.strip(" \t;,")))]
+        raise InputError(f"{path} contains more than names: write one on each line")
+    names = [name for line in lines if (name := _unquote(line.strip(" \t;,")))]
     first, *others = re.split(r"[,;\t]", names[0] if names else "")
     has_heading = first.isascii() and folded(first) in NAME_HEADINGS
+    # Refuse a table: a heading with further cells, or a tab or a trailing number on every line.
     if others and (has_heading or all(re.search(r"\t|[,;]\s*[\d.]+$", name) for name in names)):
         raise InputError(f"{path} has several columns: keep only the names, one on each line")
     return names[has_heading:]
 
 
-def _unquoted(cell: str) -> str:
+def _unquote(cell: str) -> str:
+    """Remove CSV quoting from a cell."""
     return cell[1:-1].replace('""', '"').strip() if re.fullmatch(r'"(?:[^"]|"")*"', cell) else cell
 
 
-def _checked(found: Entry, label: str | None) -> Entry:
+def _validate(record: Entry, label: str | None) -> Entry:
+    """Return the record, or raise `BadRecord` if it is invalid or empty, or lacks the label that is required."""
     try:
-        paper = Paper.of(dict.fromkeys(KEYS) | found)
-        "".join(
-            [paper.text, *(name for names in paper.entities.values() for name in names), str(found.get("id"))]
-        ).encode()
+        paper = Paper.of(dict.fromkeys(KEYS) | record)
+        names = [name for names in paper.entities.values() for name in names]
+        "".join([paper.text, *names, str(record.get("id"))]).encode()  # Fails on bytes that were not UTF-8.
     except InputError as error:
         raise BadRecord(str(error)) from None
     except UnicodeError:
         raise BadRecord("it is not UTF-8") from None
     if paper.is_empty:
         raise BadRecord(f"it has none of {', '.join(KEYS)}")
-    if label and (not isinstance(found.get("label"), str | int | float) or found["label"] != found["label"]):
+    if label and (not isinstance(record.get("label"), str | int | float) or record["label"] != record["label"]):
         raise BadRecord(f"it has no single value under {label!r}")
-    return found
+    return record
 
 
 def _records(file: DumpFile, label: str | None) -> Records:
+    """Detect the file's format, and return its records."""
     with reader(file.path) as content:
         if content.read(4) == b"PAR1":
-            return _parquet(file.path, label)
+            return _parquet_records(file.path, label)
     if re.match(r"\s*\[?\s*\{", head := file.head()):
+        # An array, or indented objects, must be split by a parser. Otherwise each line is one object.
         objects = json_arrays.objects(file) if re.match(r"\s*(?:\[|\{ *\n)", head) else file.lines()
-        return _json(objects, label)
+        return _json_records(objects, label)
     if (sheet := sheet_of(file, set(KEYS))) is None:
         raise InputError(f"{file.path} is not JSON, Parquet or a list ({FORMAT_NAMES}) with any of {', '.join(KEYS)}")
     refuse_doubtful(file, sheet)
     tell_encoding(file, sheet.encoding)
-    columns = _announced(file.path, sheet.header.cells, label, tells_unread=not sheet.is_export)
-    return ((row.line, partial(_of_row, sheet, columns, row)) for row in sheet.rows(file))
+    columns = _match_columns(file.path, sheet.header.cells, label, report_ignored=not sheet.is_export)
+    return ((row.line, partial(_parse_row, sheet, columns, row)) for row in sheet.rows(file))
 
 
-def _announced(path: Location, headings: Sequence[str], label: str | None, tells_unread: bool = True) -> Columns:
-    columns = columns_in(headings, label)
+def _match_columns(path: Location, headings: Sequence[str], label: str | None, report_ignored: bool = True) -> Columns:
+    """Match the headings to the parts of a paper. Fail if there is no such part, or no column for the label."""
+    columns = find_columns(headings, label)
     if label and "label" not in columns:
         known = ", ".join(filter(None, headings))
         raise InputError(f"{path} has no column {label!r}: name one of {known} with --label")
     if not columns.keys() & KEYS:
         raise InputError(f"{path} has none of the columns {', '.join(KEYS)}")
-    if tells_unread:
-        _tell_unread(headings, columns, set())
+    if report_ignored:
+        _report_ignored(headings, columns, set())
     return columns
 
 
-def _tell_unread(headings: Sequence[str], columns: Columns, told: set[str]) -> None:
-    used = {at for places in columns.values() for at in places}
-    unread = [one for at, one in enumerate(headings) if at not in used and one.strip() and one not in told]
-    if unread and len(told) < HEADINGS_SHOWN:
-        note(f"  not read: {', '.join(map(repr, unread[:HEADINGS_SHOWN]))}")
-        told.update(unread)
+def _report_ignored(headings: Sequence[str], columns: Columns, reported: set[str]) -> None:
+    """Print the headings of the columns that are ignored. Those already in `reported` are not printed again."""
+    used = {i for indices in columns.values() for i in indices}
+    ignored = [name for i, name in enumerate(headings) if i not in used and name.strip() and name not in reported]
+    if ignored and len(reported) < MAX_HEADINGS_SHOWN:
+        note(f"  ignored columns: {', '.join(map(repr, ignored[:MAX_HEADINGS_SHOWN]))}")
+        reported.update(ignored)
 
 
-def _of_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
+def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
+    """Parse one row of a list, or return None if the row is not a record."""
     if sheet.cells(row) is None:
         return None
     cells = [*map(cell_values.cell, row.cells), *[None] * sheet.width]
-    for at in (*columns.get("label", ()), *columns.get("id", ())):  # As they are written, even `None` or `1.0`.
-        cells[at] = "".join(row.cells[at : at + 1]).strip()
-    return paper_of(columns, cells, sheet.habits[1])
+    for i in (*columns.get("label", ()), *columns.get("id", ())):  # Keep these verbatim, even `None` or `1.0`.
+        cells[i] = "".join(row.cells[i : i + 1]).strip()
+    return parse_record(columns, cells, sheet.habits[1])
 
 
-def _json(objects: Iterable[tuple[int, str]], label: str | None) -> Records:
-    told: set[str] = set()
+def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Records:
+    """Return the records of a JSON file. Each object may have different keys."""
+    reported: set[str] = set()
 
     @lru_cache(maxsize=256)
     def columns(keys: tuple[str, ...]) -> Columns:
-        _tell_unread(keys, found := columns_in(keys, label), told)
-        return found
+        _report_ignored(keys, matched := find_columns(keys, label), reported)
+        return matched
 
-    def read(text: str) -> Entry:
+    def parse(text: str) -> Entry:
         try:
             record = json.loads(text.strip().rstrip(","))
         except (ValueError, RecursionError):
             raise BadRecord("it is not valid JSON") from None
         if not isinstance(record, dict):
             raise BadRecord("it is not a JSON object")
-        return paper_of(columns(tuple(record)), list(record.values()))
+        return parse_record(columns(tuple(record)), list(record.values()))
 
-    return ((line, partial(read, text)) for line, text in objects if text.strip())
+    return ((line, partial(parse, text)) for line, text in objects if text.strip())
 
 
-def _parquet(path: Location, label: str | None) -> Records:
+def _parquet_records(path: Location, label: str | None) -> Records:
+    """Yield the records of a Parquet file, reading only the columns that are used."""
     try:
         with reader(path) as content, pq.ParquetFile(content) as file:
             names = file.schema_arrow.names
-            used = sorted({at for places in _announced(path, names, label).values() for at in places})
-            columns = columns_in(wanted := tuple(names[at] for at in used), label)
-            batches = file.iter_batches(ROWS_AT_ONCE, columns=wanted)
+            used = sorted({i for indices in _match_columns(path, names, label).values() for i in indices})
+            columns = find_columns(wanted := tuple(names[i] for i in used), label)
+            batches = file.iter_batches(ROWS_PER_READ, columns=wanted)
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-                yield number, partial(paper_of, columns, [row[name] for name in wanted])
+                yield number, partial(parse_record, columns, [row[name] for name in wanted])
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be read: {one_line(error)}") from None

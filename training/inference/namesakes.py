@@ -1,4 +1,4 @@
-"""The papers under one name, divided among people by a threshold on cosines (Liu et al. 2022, section 4.3)."""
+"""Divide the papers under one author name among people, by a threshold on cosines (Liu et al. 2022, section 4.3)."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -7,55 +7,60 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oag.errors import InputError
+from oag.graph.duckdb.text import unaccented
 from oag.graph.lake.layout import Json, Snapshot
 from oag.progress import note
-from oag.training.inference.networks import opened, papers_by_id
+from oag.training.inference.networks import open_snapshot, papers_by_id
 from oag.training.inference.predictor import Reader, Vectors
 from oag.training.model.papers import Paper
 
 MOST_PAPERS = 20_000
 UNUSED = ("abstract", "authors", "affiliations")
-"""What the paper's best setting leaves out."""
-_WORDS = r"list_sort(regexp_extract_all(lower(strip_accents({})), '\pL+'))"
+"""The parts of a paper that are hidden by default, as in the best setting of the OAG-BERT paper."""
+_SORTED_WORDS = rf"list_sort(regexp_extract_all({unaccented('{}')}, '\pL+'))"
 
 
-def people(vectors: Vectors, thresholds: Sequence[float]) -> list[NDArray[np.int64]]:
-    """For each threshold, the connected components of the pairs at or above it, numbered from 1 in their order."""
+def cluster_vectors(vectors: Vectors, thresholds: Sequence[float]) -> list[NDArray[np.int64]]:
+    """Cluster the vectors once for each threshold, joining any two whose cosine reaches it (single linkage).
+
+    Clusters are numbered from 1, in order of their first vector.
+    """
     from scipy.cluster.hierarchy import fcluster, linkage
 
     if len(vectors) < 2:
         return [np.ones(len(vectors), np.int64) for _ in thresholds]
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-    cosines = np.concatenate([unit[at + 1 :] @ unit[at] for at in range(len(unit))])
+    # The cosines of all pairs, in SciPy's condensed order.
+    cosines = np.concatenate([unit[i + 1 :] @ unit[i] for i in range(len(unit))])
     tree = linkage((1 - cosines).clip(0), "single")
-    found = []
+    clusterings = []
     for threshold in thresholds:
         _, first, labels = np.unique(fcluster(tree, 1 - threshold, "distance"), return_index=True, return_inverse=True)
-        found.append(first.argsort().argsort()[labels] + 1)
-    return found
+        clusterings.append(first.argsort().argsort()[labels] + 1)
+    return clusterings
 
 
-def divided(reader: Reader, papers: Sequence[Paper], threshold: float) -> list[int]:
-    """A paper of which nothing is in sight is given a person of its own."""
-    (found,) = people(reader.embed(paper for paper in papers if not paper.is_empty), [threshold])
-    if len(found) < len(papers):
-        note(f"  {len(papers) - len(found):,} papers have none of the parts that are read, and each stands alone")
-    joined, alone = iter(found.tolist()), count(int(found.max(initial=0)) + 1)
-    return [next(alone if paper.is_empty else joined) for paper in papers]
+def assign_people(predictor: Reader, papers: Sequence[Paper], threshold: float) -> list[int]:
+    """Return each paper's person number. A paper that has nothing for the model to read gets a person of its own."""
+    (labels,) = cluster_vectors(predictor.embed(paper for paper in papers if not paper.is_empty), [threshold])
+    if len(labels) < len(papers):
+        note(f"  {len(papers) - len(labels):,} papers have nothing that the model reads, so each gets its own person")
+    clustered, new_labels = iter(labels.tolist()), count(int(labels.max(initial=0)) + 1)
+    return [next(new_labels if paper.is_empty else clustered) for paper in papers]
 
 
-def refuse_too_many(papers: int) -> None:
+def check_paper_count(papers: int) -> None:
     if papers > MOST_PAPERS:
-        raise InputError(f"more than the limit of {MOST_PAPERS:,} papers are under one name")
+        raise InputError(f"too many papers are under one name: the limit is {MOST_PAPERS:,}")
 
 
 def papers_under(snapshot: Snapshot, name: str) -> list[Json]:
-    """Those whose byline prints it, in any letter case and order of words."""
-    is_it = f"{_WORDS.format('raw_name')} = {_WORDS.format('$name')}"
-    printed = f"SELECT DISTINCT paper_id FROM mentions JOIN paper_sources USING (source, source_id) WHERE {is_it}"
-    with opened(snapshot) as db:
-        ids = [one for (one,) in db.execute(f"{printed} ORDER BY 1 LIMIT {MOST_PAPERS + 1}", {"name": name}).fetchall()]
+    """Return the papers whose raw author list has this name, ignoring case, accents and the order of words."""
+    matches = f"{_SORTED_WORDS.format('raw_name')} = {_SORTED_WORDS.format('$name')}"
+    sql = f"SELECT DISTINCT paper_id FROM mentions JOIN paper_sources USING (source, source_id) WHERE {matches}"
+    with open_snapshot(snapshot) as db:
+        ids = [row[0] for row in db.execute(f"{sql} ORDER BY 1 LIMIT {MOST_PAPERS + 1}", {"name": name}).fetchall()]
         if not ids:
-            raise InputError(f"no byline in the snapshot has the name {name!r}")
-        refuse_too_many(len(ids))
+            raise InputError(f"no author list in the snapshot has the name {name!r}")
+        check_paper_count(len(ids))
         return papers_by_id(db, ids)

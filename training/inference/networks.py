@@ -1,4 +1,9 @@
-"""A snapshot's papers, each with the names of its entities, in parts of a bounded size."""
+"""Read a snapshot's papers with the names of their entities, in parts of a bounded size.
+
+A paper is first read as *name rows*, one for each of its texts and entities, with the columns `id`, `key`, `place` and
+`name`. `key` is the part of the paper, such as `authors`, and `place` orders the names within that part. Unlike lists,
+such rows can spill to disk. An unfinished job stores them, so the columns keep their names.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -15,15 +20,15 @@ from oag.graph.duckdb.connection import literal, over_parquet, parquet, records
 from oag.graph.export.selection import Selection, choose, conditions
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import remove_tree
-from oag.training.model.papers import EntityType
+from oag.training.model.papers import KEYS, EntityType
 
 Database = duckdb.DuckDBPyConnection
 PART_SIZE = 5_000
-MOST_PARTS = 2_000
-MOST_NAMES = 2_000_000
-BARE_TITLE = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]', '', 'g')"
+MAX_PARTS = 2_000
+MAX_NAMES = 2_000_000
 
-_NAMES = """
+
+_NAME_ROWS = """
     SELECT paper_id AS id, 'title' AS key, 0.0::DOUBLE AS place, title AS name FROM papers SEMI JOIN {chosen}
     UNION ALL SELECT paper_id, 'abstract', 0, abstract FROM papers SEMI JOIN {chosen} WHERE abstract IS NOT NULL
     UNION ALL SELECT paper_id, 'venue', 0, name FROM papers SEMI JOIN {chosen} JOIN venues USING (venue_id)
@@ -35,69 +40,70 @@ _NAMES = """
         FROM (SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM authorships SEMI JOIN {chosen})
         JOIN affiliations USING (affiliation_id) GROUP BY paper_id, name
 """
-_GATHERED = ", ".join(
-    [f"min(name) FILTER (key = '{key}') AS {key}" for key in ("title", "abstract", "venue")]
-    + [
-        f"coalesce(list(name ORDER BY place, name) FILTER (key = '{key}'), []) AS {key}"
-        for key in ("authors", "fields", "affiliations")
-    ]
+_PAPER_COLUMNS = ", ".join(
+    f"min(name) FILTER (key = '{key}') AS {key}"
+    if key in ("title", "abstract", "venue")
+    else f"coalesce(list(name ORDER BY place, name) FILTER (key = '{key}'), []) AS {key}"
+    for key in KEYS
 )
+"""The SQL aggregates that turn one paper's name rows into its parts: a single text, or an ordered list of names."""
 
 
 class SnapshotPaper(dict[str, Any]):
-    """One whose `id` is a `paper_id`."""
+    """A paper that was read from a snapshot, so that its `id` is a `paper_id`."""
 
 
 @contextmanager
-def opened(snapshot: Snapshot, scratch: Path | None = None) -> Iterator[Database]:
-    """With room for tables of its own, which spill to `scratch`."""
+def open_snapshot(snapshot: Snapshot, scratch: Path | None = None) -> Iterator[Database]:
+    """Open the snapshot in DuckDB. The connection can create tables, which spill to a folder in `scratch`."""
     with TemporaryDirectory(prefix="oag-", dir=scratch) as folder, over_parquet(snapshot, Path(folder)) as db:
         yield db
 
 
-def identity(snapshot: Snapshot) -> Json:
-    """Its name alone is a date, which two lakes may share."""
+def snapshot_identity(snapshot: Snapshot) -> Json:
+    """Return the snapshot's name and a digest of its manifest. The name alone is a date, which two lakes may share."""
     digest = blake2b(json.dumps(snapshot.manifest, sort_keys=True).encode(), digest_size=8)
     return {"name": snapshot.name, "digest": digest.hexdigest()}
 
 
-def names_of_papers(table: str) -> str:
-    """SQL with a row for each text and name of the papers that `table` lists. Unlike lists, such rows can spill."""
-    return _NAMES.format(chosen=f"{table} USING (paper_id)")
+def name_rows_sql(table: str) -> str:
+    """Return the SQL for the name rows of the papers whose ids are in `table`."""
+    return _NAME_ROWS.format(chosen=f"{table} USING (paper_id)")
 
 
-def gathered(db: Database, names: str) -> Iterator[Json]:
-    """The papers that such rows make, by id."""
-    cursor = db.execute(f"SELECT id, {_GATHERED} FROM ({names}) GROUP BY id ORDER BY id")
+def assemble_papers(db: Database, names: str) -> Iterator[Json]:
+    """Assemble papers from the name rows that the SQL `names` selects, in order of id."""
+    cursor = db.execute(f"SELECT id, {_PAPER_COLUMNS} FROM ({names}) GROUP BY id ORDER BY id")
     yield from map(SnapshotPaper, records(cursor))
 
 
 def papers_by_id(db: Database, ids: Sequence[int]) -> list[Json]:
-    db.execute("CREATE OR REPLACE TEMP TABLE asked AS SELECT unnest(?::BIGINT[]) AS paper_id", [list(ids)])
-    found = {paper["id"]: paper for paper in gathered(db, names_of_papers("asked"))}
-    return [found[one] for one in ids]
+    """Return the papers with these ids, in the same order."""
+    db.execute("CREATE OR REPLACE TEMP TABLE requested AS SELECT unnest(?::BIGINT[]) AS paper_id", [list(ids)])
+    papers = {paper["id"]: paper for paper in assemble_papers(db, name_rows_sql("requested"))}
+    return [papers[paper_id] for paper_id in ids]
 
 
 def entity_ids(snapshot: Snapshot, kind: EntityType) -> dict[str, int]:
-    """By name: the graph's vocabulary."""
+    """Map each name of an entity of this kind to its id. Of entities with the same name, the lowest id is used."""
     table = kind.name.lower()
-    with opened(snapshot) as db:
-        named = f"SELECT name, min({table}_id) FROM {table}s GROUP BY 1 ORDER BY 1 LIMIT {MOST_NAMES + 1}"
-        if len(found := dict(db.execute(named).fetchall())) > MOST_NAMES:
-            raise InputError(f"the snapshot's {table}s are past the limit of {MOST_NAMES:,} names for a vocabulary")
-    return found
+    with open_snapshot(snapshot) as db:
+        sql = f"SELECT name, min({table}_id) FROM {table}s GROUP BY 1 ORDER BY 1 LIMIT {MAX_NAMES + 1}"
+        if len(ids := dict(db.execute(sql).fetchall())) > MAX_NAMES:
+            raise InputError(f"the snapshot's {table}s exceed the limit of {MAX_NAMES:,} names for a vocabulary")
+    return ids
 
 
 def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = ()) -> None:
-    """Make the table `chosen`. An id that was merged into another stands for that one."""
-    wanted = conditions(db, Selection(where=where))
+    """Create the table `chosen` of the selected papers' ids. A redirected id selects the paper that replaced it."""
+    filters = conditions(db, Selection(where=where))
     if ids:
         live = "SELECT paper_id FROM papers WHERE paper_id IN ($1, (SELECT new_id FROM redirects WHERE old_id = $1))"
-        found = [(one, db.execute(live, [one]).fetchall()) for one in ids]
-        if unknown := [one for one, rows in found if not rows]:
+        matches = [(paper_id, db.execute(live, [paper_id]).fetchall()) for paper_id in ids]
+        if unknown := [paper_id for paper_id, rows in matches if not rows]:
             raise InputError(f"the snapshot has no paper {unknown[0]}")
-        wanted["--paper"] = f"paper_id IN ({', '.join(str(rows[0][0]) for _, rows in found)})"
-    choose(db, wanted or {"the snapshot": "true"})
+        filters["--paper"] = f"paper_id IN ({', '.join(str(rows[0][0]) for _, rows in matches)})"
+    choose(db, filters or {"the snapshot": "true"})
 
 
 def count_rows(db: Database, table: str) -> int:
@@ -106,29 +112,31 @@ def count_rows(db: Database, table: str) -> int:
 
 
 def count_parts(rows: int) -> int:
-    return max(1, min(MOST_PARTS, -(-rows // PART_SIZE)))
+    return max(1, min(MAX_PARTS, -(-rows // PART_SIZE)))
 
 
-def deal_out(db: Database, names: str, parts: int, folder: Path) -> None:
-    """In one pass over the snapshot, so that no part has to make another."""
+def partition_names(db: Database, names: str, parts: int, folder: Path) -> None:
+    """Write the name rows to `parts` partitions, by paper. One pass over the snapshot then serves all the parts."""
     remove_tree(folder)
-    dealt = f"SELECT *, hash(id) % {parts} AS part FROM ({names})"
-    db.execute(f"COPY ({dealt}) TO {literal(folder)} (FORMAT parquet, PARTITION_BY part)")
+    sql = f"SELECT *, hash(id) % {parts} AS part FROM ({names})"
+    db.execute(f"COPY ({sql}) TO {literal(folder)} (FORMAT parquet, PARTITION_BY part)")
 
 
-def part_of(db: Database, folder: Path, number: int) -> Iterator[Json]:
+def read_part(db: Database, folder: Path, number: int) -> Iterator[Json]:
+    """Yield the papers of one partition that `partition_names` wrote."""
     if (part := folder / f"part={number}").is_dir():
-        yield from gathered(db, f"FROM {parquet(part)}")
+        yield from assemble_papers(db, f"FROM {parquet(part)}")
 
 
 def snapshot_papers(
-    snapshot: Snapshot, where: Sequence[str] = (), ids: Sequence[int] = (), most: int | None = None
+    snapshot: Snapshot, where: Sequence[str] = (), ids: Sequence[int] = (), limit: int | None = None
 ) -> Iterator[Json]:
-    with opened(snapshot) as db, TemporaryDirectory(prefix="oag-") as scratch:
+    """Yield the papers that `where` and `ids` select, or all of them. Fail if there are more than `limit`."""
+    with open_snapshot(snapshot) as db, TemporaryDirectory(prefix="oag-") as scratch:
         choose_papers(db, where, ids)
         count = count_rows(db, "chosen")
-        if most and count > most:
-            raise InputError(f"more papers are chosen than the limit of {most:,}: narrow them with --where")
-        deal_out(db, names_of_papers("chosen"), parts := count_parts(count), Path(scratch, "parts"))
+        if limit and count > limit:
+            raise InputError(f"more than the limit of {limit:,} papers are selected: choose fewer with --where")
+        partition_names(db, name_rows_sql("chosen"), parts := count_parts(count), Path(scratch, "parts"))
         for number in range(parts):
-            yield from part_of(db, Path(scratch, "parts"), number)
+            yield from read_part(db, Path(scratch, "parts"), number)

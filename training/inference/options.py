@@ -1,4 +1,4 @@
-"""The words and numbers that users give, checked. It imports no torch, so that `--help` is quick."""
+"""Parse and check the arguments that users pass to a model. This module imports no torch, so `--help` stays fast."""
 
 import math
 import re
@@ -15,53 +15,58 @@ PROMPTS = {
     EntityType.AFFILIATION: "Affiliations:",
     EntityType.AUTHOR: "Authors:",
 }
-"""The first three are the paper's."""
+"""The default prompts. The first three are from the OAG-BERT paper."""
 Row = Mapping[str, Any]
 
 
-def kind_of(written: str) -> EntityType:
-    if (name := str(written).strip().lower().removesuffix("s")) not in KINDS:
-        raise InputError(f"{written!r} is no kind of entity: use {', '.join(KINDS)}")
+def kind_of(text: str) -> EntityType:
+    """Parse a kind of entity, such as `venue` or `Authors`."""
+    if (name := str(text).strip().lower().removesuffix("s")) not in KINDS:
+        raise InputError(f"{text!r} is not a kind of entity: use {', '.join(KINDS)}")
     return KINDS[name]
 
 
-def keys_of(written: str | Iterable[str]) -> list[str]:
-    """Parts of a paper, from `abstract, Author` or a list."""
-    words = re.findall(r"[^\s,;]+", written if isinstance(written, str) else ",".join(written))
+def keys_of(parts: str | Iterable[str]) -> list[str]:
+    """Parse the parts of a paper to hide, from a string such as `abstract, Author` or from a list."""
+    words = re.findall(r"[^\s,;]+", parts if isinstance(parts, str) else ",".join(parts))
     known = {key.removesuffix("s"): key for key in KEYS}
-    if strange := [word for word in words if word.lower().removesuffix("s") not in known]:
-        raise InputError(f"{strange[0]!r} is no part of a paper: use {', '.join(KEYS)}")
+    if unknown := [word for word in words if word.lower().removesuffix("s") not in known]:
+        raise InputError(f"{unknown[0]!r} is not a part of a paper: use {', '.join(KEYS)}")
     keys = [key for stem, key in known.items() if stem in {word.lower().removesuffix("s") for word in words}]
     if len(keys) == len(KEYS):
         raise InputError("without all those parts, nothing is left of a paper")
     return keys
 
 
-def within(name: str, value: float, least: float, most: float = math.inf) -> None:
-    if not (least <= value <= most and math.isfinite(value)):
-        bounds = f"at least {least:,g}" if most == math.inf else f"from {least:,g} to {most:,}"
+def within(name: str, value: float, minimum: float, maximum: float = math.inf) -> None:
+    """Raise `InputError` unless `value` is finite and between the bounds, inclusive. `name` begins the message."""
+    if not (minimum <= value <= maximum and math.isfinite(value)):
+        bounds = f"at least {minimum:,g}" if maximum == math.inf else f"from {minimum:,g} to {maximum:,}"
         raise InputError(f"{name} must be {bounds}, not {value}")
 
 
 def papers_of(rows: Iterable[Row], without: str | Iterable[str] = ()) -> Iterator[Paper]:
+    """Lazily convert a user's dicts to papers, leaving out the parts in `without`."""
     if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
-        raise InputError('this takes a list of papers, such as [{"title": "…"}]')
-    left_out = dict.fromkeys(keys_of(without))
-    return (_paper(number, row, left_out) for number, row in enumerate(rows))
+        raise InputError('expected a list of papers, such as [{"title": "…"}]')
+    hidden = dict.fromkeys(keys_of(without))
+    return (_parse_paper(number, row, hidden) for number, row in enumerate(rows))
 
 
-def _paper(number: int, row: object, left_out: Row) -> Paper:
+def _parse_paper(number: int, row: object, hidden: Row) -> Paper:
+    """Convert one dict. It is validated whole, before the parts in `hidden` are blanked."""
     if not isinstance(row, Mapping):
         raise InputError(f'paper {number} must be a dict, such as {{"title": "…"}}, not {type(row).__name__}')
     try:
         paper = Paper.of(row)
-        return Paper.of({**row, **left_out}) if left_out else paper
+        return Paper.of({**row, **hidden}) if hidden else paper
     except InputError as error:
         raise InputError(f"paper {number}: {error}") from None
 
 
-def names_of(what: str, names: Iterable[str]) -> list[str]:
-    listed = list(names)
-    if isinstance(names, str) or not all(isinstance(name, str) for name in listed):
-        raise InputError(f"{what} must be a list of names")
-    return listed
+def parse_names(argument: str, names: Iterable[str]) -> list[str]:
+    """Return the names as a list. Refuse a single string, or items that are not strings."""
+    items = list(names)
+    if isinstance(names, str) or not all(isinstance(name, str) for name in items):
+        raise InputError(f"{argument} must be a list of names")
+    return items

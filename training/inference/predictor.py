@@ -1,4 +1,4 @@
-"""A model with its vocabulary, on the best device at hand, reading many inputs at once."""
+"""Run a trained model in batches, on a GPU if there is one."""
 
 import json
 import os
@@ -21,42 +21,53 @@ from torch.overrides import TorchFunctionMode
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, read_manifest
 from oag.graph.lake.locations import Location
-from oag.training.data.batches import length_of, pack
-from oag.training.data.spans import MAX_ENTITY_TOKENS, Span, Speller
-from oag.training.model.model import OagBert, sent
+from oag.training.data.batches import pack, token_count
+from oag.training.data.spans import MAX_ENTITY_TOKENS, PaperTokenizer, Span
+from oag.training.model.model import OagBert, to_device
 from oag.training.model.papers import EntityType, Paper
 
-DESCRIPTION = "classifier.json"
-HIDDEN = -1
-"""Stands for a token of an entity that is still masked."""
-TOKENS_AT_ONCE = {"cpu": 2**12, "cuda": 2**15}
-PAPERS_AT_ONCE = 1024
-PRECISION = "OAG_INFERENCE_PRECISION"
+CLASSIFIER_FILE = "classifier.json"
+"""The file that describes a fine-tuned classifier. Its key `flat` records whether the model is text-only."""
+MASKED = -1
+"""Marks a token of a partial name that is still masked."""
+TOKENS_PER_BATCH = {"cpu": 2**12, "cuda": 2**15}
+PAPERS_PER_CHUNK = 1024
+PRECISION_VARIABLE = "OAG_INFERENCE_PRECISION"
+"""The environment variable that selects `auto` or `fp32`."""
 T = TypeVar("T")
 Tokens = tuple[int, ...]
 Vectors = NDArray[np.float32]
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    while some := list(islice(rest, size)):
-        yield some
+    """Split the items into lists of `size`. The last list may be shorter."""
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def masked_positions(partial: Tokens) -> list[int]:
+    """Return the positions of a partial name that are still masked."""
+    return [position for position, token in enumerate(partial) if token == MASKED]
 
 
 @dataclass(frozen=True, eq=False)
 class Blank:
-    """A paper with a gap for one entity."""
+    """A tokenized paper with space at its end for one entity, as in a fill-in-the-blank question."""
 
     before: list[Span]
     kind: EntityType | None
-    """The entity is a span of this type after the others or, with None, goes on from the last one."""
+    """The type of the entity's span. If None, the entity's tokens continue the last span as plain text."""
     closing: Sequence[int] = ()
+    """The tokens that follow the entity in that case: [SEP], if the model uses it."""
 
     @cached_property
     def start(self) -> int:
-        return length_of(self.before)
+        """The position of the entity's first token."""
+        return token_count(self.before)
 
-    def filled(self, tokens: list[int]) -> list[Span]:
+    def fill(self, tokens: list[int]) -> list[Span]:
+        """Return the paper's spans with these tokens as the entity."""
         if self.kind is not None:
             return [*self.before, Span(self.kind, tokens)]
         *others, last = self.before
@@ -64,7 +75,7 @@ class Blank:
 
 
 class _OneDnn(TorchFunctionMode):
-    """torch multiplies in fp32 with MKL, which on AMD's processors has half the speed of its other library."""
+    """Runs linear layers with oneDNN. For fp32, torch's default is MKL, which is half as fast on AMD processors."""
 
     def __torch_function__(self, func: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None) -> Any:
         if func is F.linear:
@@ -73,26 +84,33 @@ class _OneDnn(TorchFunctionMode):
 
 
 def is_text_only(model: OagBert, folder: Location) -> bool:
-    """Whether it has had no entity stage. Text alone trains no entity position but the first."""
+    """Return whether the model in `folder` has had no entity phase.
+
+    If no file records that, the weights show it: training on text leaves all entity positions but the first at zero.
+    """
     if "schedule" in (manifest := read_manifest(folder / MANIFEST) or {}):
         return not manifest["schedule"]["steps"]["entities"]
-    if (folder / DESCRIPTION).is_file():
-        return bool(json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))["flat"])
+    if (folder / CLASSIFIER_FILE).is_file():
+        return bool(json.loads((folder / CLASSIFIER_FILE).read_text(encoding="utf-8"))["flat"])
     return not model.embeddings.entity_positions.weight[1:].any()
 
 
 def _allows_bf16() -> bool:
-    if (precision := os.environ.get(PRECISION) or "auto") not in ("auto", "fp32"):
-        raise InputError(f"{PRECISION} must be auto or fp32, not {precision!r}")
+    if (precision := os.environ.get(PRECISION_VARIABLE) or "auto") not in ("auto", "fp32"):
+        raise InputError(f"{PRECISION_VARIABLE} must be auto or fp32, not {precision!r}")
     return precision == "auto"
 
 
 class Reader:
-    def __init__(self, model: OagBert, tokenizer: Tokenizer, flat: bool = False) -> None:
-        """A `flat` one has learnt no entities, so it gets them as more text, as SciBERT does in the paper."""
+    """A model with its tokenizer, ready for inference.
+
+    A `text_only` model has not learnt entities, so it reads them as extra text, as SciBERT does in the OAG-BERT paper.
+    """
+
+    def __init__(self, model: OagBert, tokenizer: Tokenizer, text_only: bool = False) -> None:
         self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-        self.tokenizer, self.flat, self.allows_bf16 = tokenizer, flat, _allows_bf16()
-        self.speller = Speller(tokenizer, model.config.max_position_embeddings)
+        self.tokenizer, self.text_only, self.allows_bf16 = tokenizer, text_only, _allows_bf16()
+        self.paper_tokenizer = PaperTokenizer(tokenizer, model.config.max_position_embeddings)
 
     @property
     def device(self) -> torch.device:
@@ -104,7 +122,7 @@ class Reader:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the weights that vectors depend on."""
+        """A digest of the weights that determine the vectors, which excludes the token head."""
         digest = blake2b(digest_size=8)
         for name, weight in sorted(self.model.state_dict().items()):
             if not name.startswith("head."):
@@ -112,49 +130,55 @@ class Reader:
         return digest.hexdigest()
 
     @contextmanager
-    def predicting(self) -> Iterator[None]:
+    def inference(self) -> Iterator[None]:
+        """Enter inference mode, with the faster matrix kernel on a CPU."""
         has_one_dnn = self.device.type == "cpu" and torch.backends.mkldnn.is_available()
         with torch.inference_mode(), _OneDnn() if has_one_dnn else nullcontext():
             yield
 
     def _mixed_precision(self) -> torch.autocast:
-        """bf16 on a GPU that has it, since FlashAttention needs it. The layers' output is fp32 all the same."""
+        """Use bf16 on a GPU that supports it, since FlashAttention needs it. The encoder's output is still fp32."""
         is_on = self.allows_bf16 and self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         return torch.autocast(self.device.type, torch.bfloat16, enabled=is_on)
 
     def name_tokens(self, name: str) -> Tokens:
-        """Cut where training cuts it."""
-        return tuple(self.speller.tokens(name, min(MAX_ENTITY_TOKENS, self.speller.room)))
+        """Tokenize an entity's name, truncated as in training."""
+        return tuple(self.paper_tokenizer.tokens(name, min(MAX_ENTITY_TOKENS, self.paper_tokenizer.budget)))
 
     def spans(self, paper: Paper, prompt: Sequence[int] = (), reserved: int = 0) -> list[Span]:
-        if self.flat:
-            paper = replace(paper, text=self._as_text(paper, self.speller.room - len(prompt) - reserved), entities={})
-        return self.speller.spans(paper, prompt, reserved)
+        """Tokenize a paper for this model. `PaperTokenizer.spans` explains the arguments."""
+        if self.text_only:
+            paper = Paper(self._as_text(paper, self.paper_tokenizer.budget - len(prompt) - reserved), {})
+        return self.paper_tokenizer.spans(paper, prompt, reserved)
 
-    def _as_text(self, paper: Paper, room: int) -> str:
-        """A long abstract is cut to leave the names their half of the room."""
-        names = ", ".join(name for some in paper.entities.values() for name in some[:room])
+    def _as_text(self, paper: Paper, budget: int) -> str:
+        """Append the entities' names to the text. A long text is truncated to leave them up to half of the budget."""
+        names = ", ".join(name for group in paper.entities.values() for name in group[:budget])
         if not names:
             return paper.text
-        text = self.speller.tokens(paper.text, room - len(self.speller.tokens(names, room // 2)))
+        text = self.paper_tokenizer.tokens(paper.text, budget - len(self.paper_tokenizer.tokens(names, budget // 2)))
         return f"{self.tokenizer.decode(text)} {names}"
 
-    def blank(self, paper: Paper, kind: EntityType, prompt: str, longest: int) -> Blank:
-        """The paper's own entities of that kind are left out, or the answer would be in sight."""
-        words = self.speller.tokens(prompt, self.speller.room)
-        if len(words) + longest >= self.speller.room:
-            raise InputError(f"the prompt and the entity fill all {self.speller.room} tokens that the model reads")
-        spans = self.spans(replace(paper, entities=paper.entities | {kind: []}), words, longest)
-        if not self.flat:
+    def blank(self, paper: Paper, kind: EntityType, prompt: str, max_length: int) -> Blank:
+        """Lay out a paper with space for an entity of up to `max_length` tokens.
+
+        The paper's own entities of that kind are removed, because they would give the answer away.
+        """
+        budget = self.paper_tokenizer.budget
+        words = self.paper_tokenizer.tokens(prompt, budget)
+        if len(words) + max_length >= budget:
+            raise InputError(f"the prompt and the entity fill all {budget} tokens of the model's input")
+        spans = self.spans(replace(paper, entities=paper.entities | {kind: []}), words, max_length)
+        if not self.text_only:
             return Blank(spans, kind)
-        closing, (text,) = self.speller.frame[1:], spans
+        closing, (text,) = self.paper_tokenizer.cls_sep[1:], spans
         return Blank([Span(text.type, text.tokens[: len(text.tokens) - len(closing)])], None, closing)
 
     def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """Indices, shortest input first, since those of one length attend in one call."""
+        """Group the inputs' indices into batches, sorted by length, since equal lengths share an attention call."""
         batch, tokens = list[int](), 0
         for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-            if batch and tokens + lengths[index] > TOKENS_AT_ONCE[self.device.type]:
+            if batch and tokens + lengths[index] > TOKENS_PER_BATCH[self.device.type]:
                 yield batch
                 batch, tokens = [], 0
             batch.append(index)
@@ -163,31 +187,39 @@ class Reader:
             yield batch
 
     def embed_spans(self, inputs: Iterable[list[Span]]) -> Vectors:
+        """Return the vectors of tokenized papers: [papers, width]."""
         parts = [np.zeros((0, self.width), np.float32)]
-        for some in chunks(inputs, PAPERS_AT_ONCE):
-            parts.append(np.empty((len(some), self.width), np.float32))
-            for batch in self.batches(list(map(length_of, some))):
-                with self.predicting(), self._mixed_precision():
-                    parts[-1][batch] = self.model.embed(pack([some[at] for at in batch]).to(self.device)).cpu().numpy()
+        for chunk in chunks(inputs, PAPERS_PER_CHUNK):
+            parts.append(np.empty((len(chunk), self.width), np.float32))
+            for batch in self.batches(list(map(token_count, chunk))):
+                with self.inference(), self._mixed_precision():
+                    parts[-1][batch] = self.model.embed(pack([chunk[i] for i in batch]).to(self.device)).cpu().numpy()
         return np.concatenate(parts)
 
     def embed(self, papers: Iterable[Paper]) -> Vectors:
+        """Return the papers' vectors: [papers, width]."""
         return self.embed_spans(map(self.spans, papers))
 
     def embed_names(self, kind: EntityType, names: Iterable[str]) -> Vectors:
+        """Return the vector of each name, which the model reads alone as an entity of this kind."""
         return self.embed(Paper("", {kind: [name]}) for name in names)
 
-    def log_probabilities(self, gaps: Sequence[tuple[Blank, Tokens]]) -> Iterator[tuple[list[int], Tensor]]:
-        """For each batch, which gaps it holds, and [their hidden tokens in order, vocabulary]."""
-        mask = self.speller.mask
-        for batch in self.batches([blank.start + len(shown) for blank, shown in gaps]):
-            inputs, hidden, offset = [], [], 0
-            for blank, shown in map(gaps.__getitem__, batch):
-                inputs.append(blank.filled([mask if token == HIDDEN else token for token in shown]))
-                hidden += [offset + blank.start + at for at, token in enumerate(shown) if token == HIDDEN]
-                offset += blank.start + len(shown) + len(blank.closing)
-            with self.predicting():
-                with self._mixed_precision():  # Not the head: bf16 would round a logit of 16 to an eighth of a nat.
-                    states = self.model.encode(pack(inputs).to(self.device), sent(torch.tensor(hidden), self.device))
-                found = self.model.head(states, self.model.embeddings.tokens.weight).log_softmax(1)
-            yield batch, found
+    def log_probabilities(self, queries: Sequence[tuple[Blank, Tokens]]) -> Iterator[tuple[list[int], Tensor]]:
+        """Predict the masked tokens of partial names, each in its blank.
+
+        For each batch, yield the indices of its queries, and the log-probabilities as [masked tokens, vocabulary]. The
+        rows are in order of query, and then of position.
+        """
+        mask = self.paper_tokenizer.mask
+        for batch in self.batches([blank.start + len(partial) for blank, partial in queries]):
+            inputs, masked, offset = [], [], 0
+            for blank, partial in map(queries.__getitem__, batch):
+                inputs.append(blank.fill([mask if token == MASKED else token for token in partial]))
+                masked += [offset + blank.start + position for position in masked_positions(partial)]
+                offset += blank.start + len(partial) + len(blank.closing)
+            with self.inference():
+                with self._mixed_precision():  # The head stays in fp32: bf16 would round a logit of 16 to 1/8 nat.
+                    indices = to_device(torch.tensor(masked), self.device)
+                    states = self.model.encode(pack(inputs).to(self.device), indices)
+                log_probs = self.model.head(states, self.model.embeddings.tokens.weight).log_softmax(1)
+            yield batch, log_probs

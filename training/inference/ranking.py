@@ -1,7 +1,8 @@
-"""The probability of given entities, by greedy decoding out of order (Liu et al. 2022, section 4.1 and appendix A.1).
+"""Score candidate entities by greedy decoding in any order (Liu et al. 2022, section 4.1 and appendix A.1).
 
-The model reads a paper with every token of the entity masked. The token that it finds likeliest is revealed, and it
-reads again. Candidates share the passes in which they look alike, as all of one length do in the first.
+The model reads the paper with all of a candidate's tokens masked. The token that it finds likeliest is revealed, and
+the model reads the paper again. Candidates whose partial names are equal share a forward pass. For example, all
+candidates of one length share the first pass.
 """
 
 from collections import defaultdict
@@ -9,78 +10,85 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 
-from oag.training.inference.predictor import HIDDEN, Blank, Reader, Tokens
+from oag.training.inference.predictor import MASKED, Blank, Reader, Tokens, masked_positions
 
 
 @dataclass(slots=True)
 class Decoding:
+    """The progress of decoding one candidate for one paper."""
+
     tokens: Tokens
     divisor: float
-    shown: Tokens
+    """The length normalisation of the score."""
+    partial: Tokens
+    """The candidate's tokens, with `MASKED` for those not yet revealed."""
     steps: list[float] = field(default_factory=list)
-    """Log-probabilities, in the order of revealing."""
+    """The log-probabilities of the revealed tokens, in the order in which they were revealed."""
     score: float = 0.0
-    """It only falls, so until the last token it is a bound on the result."""
-
-    @property
-    def hidden(self) -> list[int]:
-        return [at for at, token in enumerate(self.shown) if token == HIDDEN]
+    """The score so far. It can only fall, so it is an upper bound on the final score."""
 
     def reveal(self, log_probabilities: list[float], left_to_right: bool) -> None:
+        """Reveal the likeliest masked token, or the first one, given each masked token's log-probability."""
         best = 0 if left_to_right else log_probabilities.index(max(log_probabilities))
-        at = self.hidden[best]
-        self.shown = (*self.shown[:at], self.tokens[at], *self.shown[at + 1 :])
+        position = masked_positions(self.partial)[best]
+        self.partial = (*self.partial[:position], self.tokens[position], *self.partial[position + 1 :])
         self.steps.append(log_probabilities[best])
         self.score = sum(self.steps) / self.divisor
 
 
-Wanted = Callable[[int, list[Decoding]], Iterable[Decoding]]
-"""Given a paper's index and its candidates so far, those whose score must still be known exactly."""
+Selector = Callable[[int, list[Decoding]], Iterable[Decoding]]
+"""Selects, from a paper's index and its candidates so far, the candidates whose exact scores are still needed."""
 
 
-def best(count: int) -> Wanted:
-    return lambda _, row: nlargest(count, row, key=lambda one: one.score)
+def select_top(count: int) -> Selector:
+    """Return a selector that decodes only as far as is needed to find the top `count` candidates."""
+    return lambda _, row: nlargest(count, row, key=lambda candidate: candidate.score)
 
 
-def down_to(answers: Sequence[int]) -> Wanted:
-    """Enough to tell the rank of each paper's answer."""
-    return lambda paper, row: [one for one in row if one.score >= row[answers[paper]].score]
+def select_to_answer(answers: Sequence[int]) -> Selector:
+    """Return a selector that decodes only as far as is needed to find the rank of each paper's answer."""
+    return lambda paper, row: [candidate for candidate in row if candidate.score >= row[answers[paper]].score]
 
 
 def decode(
-    reader: Reader,
+    predictor: Reader,
     blanks: Sequence[Blank],
     candidates: Sequence[Tokens],
     length_norm: float = 0.0,
     left_to_right: bool = False,
-    wanted: Wanted = lambda _, row: row,
+    select: Selector = lambda _, row: row,
 ) -> list[list[Decoding]]:
-    """For each paper, each candidate. One that is not `wanted` is left with a score above its own and below theirs."""
-    rows = [[Decoding(one, len(one) ** length_norm, (HIDDEN,) * len(one)) for one in candidates] for _ in blanks]
-    unsettled: Iterable[int] = range(len(rows))
-    while passes := _next_passes(rows, unsettled, wanted):
-        sharers = list(passes.values())
-        for batch, found in reader.log_probabilities([(blanks[paper], shown) for paper, shown in passes]):
-            places, tokens, offset = list[int](), list[int](), 0
-            for group in map(sharers.__getitem__, batch):
-                hidden = group[0].hidden
-                places += [*range(offset, offset + len(hidden))] * len(group)
-                tokens += [one.tokens[at] for one in group for at in hidden]
-                offset += len(hidden)
-            values = iter(found[places, tokens].tolist())
-            for one in (one for index in batch for one in sharers[index]):
-                one.reveal([next(values) for _ in one.hidden], left_to_right)
-        unsettled = dict.fromkeys(paper for paper, _ in passes)
+    """Decode every candidate for every paper, and return the results as [papers][candidates].
+
+    A candidate that `select` drops keeps an upper bound as its score, which is below the selected candidates' scores.
+    """
+    rows = [[Decoding(name, len(name) ** length_norm, (MASKED,) * len(name)) for name in candidates] for _ in blanks]
+    pending: Iterable[int] = range(len(rows))
+    while passes := _next_passes(rows, pending, select):
+        groups = list(passes.values())
+        for batch, log_probs in predictor.log_probabilities([(blanks[paper], partial) for paper, partial in passes]):
+            # Look up each candidate's own token at each of its masked positions, in one indexing operation.
+            indices, tokens, offset = list[int](), list[int](), 0
+            for group in map(groups.__getitem__, batch):
+                masked = masked_positions(group[0].partial)
+                indices += [*range(offset, offset + len(masked))] * len(group)
+                tokens += [candidate.tokens[i] for candidate in group for i in masked]
+                offset += len(masked)
+            values = iter(log_probs[indices, tokens].tolist())
+            for candidate in (candidate for index in batch for candidate in groups[index]):
+                candidate.reveal([next(values) for _ in masked_positions(candidate.partial)], left_to_right)
+        pending = dict.fromkeys(paper for paper, _ in passes)
     return rows
 
 
 def _next_passes(
-    rows: list[list[Decoding]], papers: Iterable[int], wanted: Wanted
+    rows: list[list[Decoding]], papers: Iterable[int], select: Selector
 ) -> dict[tuple[int, Tokens], list[Decoding]]:
+    """Group the candidates by the forward pass that they need next, keyed by the paper and the partial name."""
     passes = defaultdict(list)
     for paper in papers:
-        asked = {one.shown for one in wanted(paper, rows[paper]) if HIDDEN in one.shown}
-        for one in rows[paper]:
-            if one.shown in asked:
-                passes[paper, one.shown].append(one)
+        needed = {candidate.partial for candidate in select(paper, rows[paper]) if MASKED in candidate.partial}
+        for candidate in rows[paper]:
+            if candidate.partial in needed:
+                passes[paper, candidate.partial].append(candidate)
     return passes

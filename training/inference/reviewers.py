@@ -1,4 +1,4 @@
-"""Reviewers for a submission: the authors of the papers nearest to it, less those with a conflict of interest."""
+"""Suggest reviewers for a submission: the authors of the nearest papers, except those with a conflict of interest."""
 
 import datetime
 import re
@@ -7,30 +7,32 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 from anyascii import anyascii
 
+from oag.graph.duckdb.text import unaccented
 from oag.graph.lake.layout import Json
 from oag.progress import note
-from oag.training.inference.neighbours import MOST_NEIGHBOURS, Index, by_query, snapshot_id
-from oag.training.inference.networks import Database, opened
+from oag.training.inference.neighbours import MAX_NEIGHBOURS, Index, rows_by_query, snapshot_id
+from oag.training.inference.networks import Database, open_snapshot
 from oag.training.inference.options import Row, papers_of, within
 from oag.training.inference.predictor import chunks
 from oag.training.model.papers import EntityType
 
-SUBMISSIONS_AT_ONCE = 128
-PAPERS_COUNTED = 3
-NAMES_AT_ONCE = 10_000
+SUBMISSIONS_PER_SCAN = 128
+PAPERS_PER_SCORE = 3
+"""An author's score is the sum of this many of their best cosines, divided by this number."""
+NAMES_PER_FETCH = 10_000
 
 _REVIEWERS = f"""
-    WITH written AS (
+    WITH submitter_papers AS (
         SELECT query, paper_id, year, least(max(year) OVER (PARTITION BY query, author_id), $this_year) AS latest
         FROM submitters JOIN authorships USING (author_id) JOIN (SELECT paper_id, year FROM papers) USING (paper_id)),
     conflicts AS (
         SELECT query, author_id FROM submitters
-        UNION SELECT query, author_id FROM written JOIN authorships USING (paper_id)
+        UNION SELECT query, author_id FROM submitter_papers JOIN authorships USING (paper_id)
         WHERE year IS NULL OR year > latest - $years),
     scored AS (
-        SELECT query, author_id, list_sum(max(cosine, {PAPERS_COUNTED})) / {PAPERS_COUNTED} AS score,
+        SELECT query, author_id, list_sum(max(cosine, {PAPERS_PER_SCORE})) / {PAPERS_PER_SCORE} AS score,
             arg_max(paper_id, cosine) AS paper_id
-        FROM near JOIN authorships USING (paper_id) ANTI JOIN conflicts USING (query, author_id)
+        FROM neighbours JOIN authorships USING (paper_id) ANTI JOIN conflicts USING (query, author_id)
         GROUP BY query, author_id
         QUALIFY row_number() OVER (PARTITION BY query ORDER BY score DESC, author_id) <= $top)
     SELECT query, author_id, name, score, paper_id AS nearest_paper_id, title AS nearest_title
@@ -39,48 +41,59 @@ _REVIEWERS = f"""
 
 
 def reviewers(index: Index, papers: Iterable[Row], top: int, years: int) -> Iterator[list[Json]]:
-    """A co-author is recent within `years` of the author's last paper, since a snapshot may end long before today."""
-    within("top", top, 1, MOST_NEIGHBOURS)
-    within("the years of a conflict", years, 0, 200)
-    asked = {"top": top, "years": years, "this_year": datetime.date.today().year}
-    with opened(index.snapshot) as db:
-        for some in chunks(papers, SUBMISSIONS_AT_ONCE):
-            # The subject matters, and in a short text the names would outweigh it.
-            index.nearest(db, some, MOST_NEIGHBOURS, without=("authors", "affiliations"))
-            _find_submitters(db, some)
-            yield from by_query(db, _REVIEWERS, len(some), asked)
+    """Yield the `top` reviewers for each paper.
+
+    A co-author has a conflict if they wrote with a submitter within `years` of that submitter's last paper. The period
+    is not counted from today, because a snapshot may end long before today.
+    """
+    within("top", top, 1, MAX_NEIGHBOURS)
+    within("the number of conflict years", years, 0, 200)
+    parameters = {"top": top, "years": years, "this_year": datetime.date.today().year}
+    with open_snapshot(index.snapshot) as db:
+        for chunk in chunks(papers, SUBMISSIONS_PER_SCAN):
+            # Match on the subject. In a short text, the names would outweigh it.
+            index.find_neighbours(db, chunk, MAX_NEIGHBOURS, without=("authors", "affiliations"))
+            _find_submitters(db, chunk)
+            yield from rows_by_query(db, _REVIEWERS, len(chunk), parameters)
 
 
-def words_of(name: str) -> list[str]:
+def split_name(name: str) -> list[str]:
+    """Split a name into lower-case ASCII words."""
     return re.findall(r"[a-z]+", anyascii(name).lower())
 
 
-def may_be_one(first: list[str], second: list[str]) -> bool:
-    """In any order, two words of the names agree, one in full and the other at least as an initial."""
+def may_be_same_person(first: list[str], second: list[str]) -> bool:
+    """Return whether two names, as lists of words in any order, could belong to one person.
+
+    They must share a whole word. The rest must be equal when joined, or one word must equal another or its initial.
+    """
     for word in {word for word in first if len(word) > 1} & set(second):
-        ours, theirs = ([*name[: name.index(word)], *name[name.index(word) + 1 :]] for name in (first, second))
-        if "".join(ours) == "".join(theirs) or any(a == b or a == b[0] or a[0] == b for a in ours for b in theirs):
+        left, right = ([*name[: name.index(word)], *name[name.index(word) + 1 :]] for name in (first, second))
+        if "".join(left) == "".join(right) or any(a == b or a == b[0] or a[0] == b for a in left for b in right):
             return True
     return False
 
 
 def _find_submitters(db: Database, papers: Sequence[Row]) -> None:
-    """Fill the table `submitters`. A typed name stands for everyone who may bear it, which errs on the safe side."""
-    typed = [
+    """Create the table `submitters`, with the authors of each query paper.
+
+    A snapshot's paper has known authors. In any other paper, to be safe, a name stands for everyone who may have it.
+    """
+    names = [
         (query, name)
         for query, (row, paper) in enumerate(zip(papers, papers_of(papers), strict=True))
         if snapshot_id(row) is None
         for name in paper.entities[EntityType.AUTHOR]
     ]
-    if anonymous := sum(snapshot_id(row) is None for row in papers) - len({query for query, _ in typed}):
-        note(f"  {anonymous:,} of these submissions name no author, so no conflict is known for them")
-    bearers = people_named(db, {name for _, name in typed})
-    for name in sorted(name for name, ids in bearers.items() if not ids):
-        note(f"  {name} is not in the snapshot, so no co-author of theirs is known")
-    pairs = [(query, one) for query, name in typed for one in bearers[name]]
-    db.register("named", pa.table([pa.array([pair[at] for pair in pairs], pa.int64()) for at in (0, 1)], ["q", "id"]))
+    if anonymous := sum(snapshot_id(row) is None for row in papers) - len({query for query, _ in names}):
+        note(f"  {anonymous:,} of these submissions name no author, so their conflicts cannot be checked")
+    author_ids = find_authors(db, {name for _, name in names})
+    for name in sorted(name for name, ids in author_ids.items() if not ids):
+        note(f"  {name} is not in the snapshot, so their co-authors cannot be excluded")
+    rows = [{"query": query, "author_id": author_id} for query, name in names for author_id in author_ids[name]]
+    db.register("by_name", pa.Table.from_pylist(rows, pa.schema({"query": pa.int64(), "author_id": pa.int64()})))
     db.execute(
-        """CREATE OR REPLACE TEMP TABLE submitters AS SELECT q AS query, id AS author_id FROM named
+        """CREATE OR REPLACE TEMP TABLE submitters AS SELECT query, author_id FROM by_name
         UNION SELECT query, author_id FROM authorships
         JOIN (SELECT unnest($ids::BIGINT[]) AS paper_id, unnest(range(len($ids::BIGINT[]))) AS query)
             USING (paper_id)""",
@@ -88,28 +101,29 @@ def _find_submitters(db: Database, papers: Sequence[Row]) -> None:
     )
 
 
-def people_named(db: Database, names: Iterable[str]) -> dict[str, set[int]]:
-    """By any spelling in a byline."""
-    found: dict[str, set[int]] = {name: set() for name in names}
+def find_authors(db: Database, names: Iterable[str]) -> dict[str, set[int]]:
+    """Map each name to the ids of the authors who may have it, by their canonical name or any raw spelling."""
+    author_ids: dict[str, set[int]] = {name: set() for name in names}
     by_word: dict[str, list[tuple[str, list[str]]]] = {}
-    for name in found:
-        for word in {*words_of(name), *re.findall(r"[^\W\d_]+", name.lower())}:
+    for name in author_ids:
+        for word in {*split_name(name), *re.findall(r"[^\W\d_]+", name.lower())}:
             if len(word) > 1:
-                by_word.setdefault(word, []).append((name, words_of(name)))
+                by_word.setdefault(word, []).append((name, split_name(name)))
     if not by_word:
-        return found
+        return author_ids
+    # Fetch the spellings that share a word with one of the names, with or without accents.
     cursor = db.execute(
-        r"""SELECT DISTINCT word, raw_name, author_id FROM (
-            SELECT unnest(list_distinct(regexp_extract_all(lower(raw_name || ' ' || strip_accents(raw_name)), '\pL+')))
-                AS word, raw_name, author_id
+        rf"""SELECT DISTINCT word, raw_name, author_id FROM (
+            SELECT raw_name, author_id, unnest(list_distinct(
+                regexp_extract_all(lower(raw_name) || ' ' || {unaccented("raw_name")}, '\pL+'))) AS word
             FROM (SELECT raw_name, author_id FROM mentions UNION SELECT name, author_id FROM authors))
         WHERE word IN (SELECT unnest(?::TEXT[]))""",
         [list(by_word)],
     )
-    while rows := cursor.fetchmany(NAMES_AT_ONCE):
-        for word, printed, author_id in rows:
-            theirs = words_of(printed)
-            for name, ours in by_word[word]:
-                if may_be_one(ours, theirs):
-                    found[name].add(author_id)
-    return found
+    while rows := cursor.fetchmany(NAMES_PER_FETCH):
+        for word, spelling, author_id in rows:
+            spelling_words = split_name(spelling)
+            for name, name_words in by_word[word]:
+                if may_be_same_person(name_words, spelling_words):
+                    author_ids[name].add(author_id)
+    return author_ids

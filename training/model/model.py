@@ -1,7 +1,10 @@
-"""OAG-BERT (Liu et al. 2022, section 3.1): a Pre-LN BERT with entity type embeddings and 2D positions.
+"""The OAG-BERT network (Liu et al. 2022, section 3.1): a Pre-LN BERT with entity type embeddings and 2D positions.
 
-The attribute names are the tensor names of every saved model. Never rename one. This file is copied into each model's
-folder, so it imports torch alone.
+A paper is a sequence of *spans*: one for its text, and one for each entity, such as an author or the venue. The papers
+of a batch are *packed*, which means concatenated without padding.
+
+The modules' attribute names are the tensor names in every saved model, so never rename one. This file is copied into
+each model's folder, so it may import only torch and the standard library.
 """
 
 from collections.abc import Mapping
@@ -18,7 +21,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """Named as transformers names them for BERT. A field added later needs a default that keeps old models' meaning."""
+    """The network's shape, with the names that transformers uses for BERT.
+
+    A field that is added later needs a default under which saved models keep their meaning.
+    """
 
     vocab_size: int
     hidden_size: int
@@ -30,42 +36,43 @@ class ModelConfig:
     hidden_dropout_prob: float = 0.0
     layer_norm_eps: float = 1e-12
     pre_norm: bool = True
-    """False in a model that began as a stock BERT, which normalises after each residual sum."""
+    """False in a model that started from a stock BERT, which normalises after each residual sum."""
     has_pooler: bool = False
-    """True in the authors' released models, whose similarity is the cosine of its outputs."""
+    """True in the authors' released models, which measure similarity by the cosine of the pooler's outputs."""
 
     @classmethod
-    def among(cls, values: Mapping[str, Any]) -> "ModelConfig":
-        return cls(**{one.name: values[one.name] for one in fields(cls) if one.name in values})
+    def from_dict(cls, values: Mapping[str, Any]) -> "ModelConfig":
+        """Build a config from the keys of `values` that are its fields, and ignore the other keys."""
+        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
 
-def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """From the CPU, without waiting for the work that a GPU has queued."""
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to the device, without waiting for the work that a GPU has queued."""
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 @dataclass(frozen=True)
 class Packed:
-    """Papers laid end to end. Each tensor has one entry for every token of every paper."""
+    """A batch of papers, concatenated without padding. Each tensor is [tokens]."""
 
     tokens: Tensor
     types: Tensor
     entity_positions: Tensor
-    """The first position: which span of its paper the token is in."""
+    """The index of the token's span within its paper."""
     token_positions: Tensor
-    """The second position: where it is in that span."""
+    """The index of the token within its span."""
     lengths: list[int]
-    """Tokens in each paper."""
+    """The number of tokens in each paper."""
 
     def to(self, device: torch.device) -> "Packed":
         columns = (self.tokens, self.types, self.entity_positions, self.token_positions)
-        tokens, types, entity_positions, token_positions = (sent(one, device) for one in columns)
+        tokens, types, entity_positions, token_positions = (to_device(column, device) for column in columns)
         return Packed(tokens, types, entity_positions, token_positions, self.lengths)
 
     @cached_property
     def bounds(self) -> Tensor:
-        """Where each paper starts, and where the last one ends."""
-        return sent(torch.tensor([0, *accumulate(self.lengths)], dtype=torch.int32), self.tokens.device)
+        """The offset at which each paper starts, followed by the total number of tokens: [papers + 1]."""
+        return to_device(torch.tensor([0, *accumulate(self.lengths)], dtype=torch.int32), self.tokens.device)
 
 
 def _norm(config: ModelConfig) -> nn.LayerNorm:
@@ -73,7 +80,7 @@ def _norm(config: ModelConfig) -> nn.LayerNorm:
 
 
 def attend(qkv: Tensor, inputs: Packed) -> Tensor:
-    """Attention within each paper: [tokens, 3, heads, size] to [tokens, heads, size]."""
+    """Compute self-attention within each paper: [tokens, 3, heads, head size] to [tokens, heads, head size]."""
     if not qkv.is_cuda:
         with torch.autocast(qkv.device.type, enabled=False):  # The CPU's kernel is slower in bf16.
             return attend_by_length(qkv.float(), inputs).to(qkv.dtype)
@@ -82,16 +89,17 @@ def attend(qkv: Tensor, inputs: Packed) -> Tensor:
 
 
 def attend_by_length(qkv: Tensor, inputs: Packed) -> Tensor:
-    """One call for each run of papers of the same length. On a CPU that costs less than any padding."""
+    """Attend with one call for each run of papers of equal length. On a CPU that is cheaper than any padding."""
     runs = [(len(list(papers)), length) for length, papers in groupby(inputs.lengths)]
     attended = []
     for shape, run in zip(runs, qkv.split([count * length for count, length in runs]), strict=True):
-        query, key, value = run.unflatten(0, shape).transpose(1, 3).unbind(2)
+        query, key, value = run.unflatten(0, shape).transpose(1, 3).unbind(2)  # [papers, heads, length, size]
         attended.append(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(0, 1))
     return torch.cat(attended)
 
 
 def attend_flash(qkv: Tensor, inputs: Packed) -> Tensor:
+    """Attend with FlashAttention's variable-length kernel, which needs no padding."""
     from torch.nn.attention.varlen import varlen_attn
 
     (query, key, value), longest = qkv.unbind(1), max(inputs.lengths)
@@ -101,13 +109,16 @@ def attend_flash(qkv: Tensor, inputs: Packed) -> Tensor:
 
 
 def attend_padded(qkv: Tensor, inputs: Packed) -> Tensor:
-    """A GPU without FlashAttention loses less to the padding than to a kernel launch for each paper."""
+    """Attend over padded papers. On a GPU without FlashAttention, that is cheaper than a kernel for each paper."""
+    # Each is [papers, heads, longest, head size].
     query, key, value = pad_sequence(list(qkv.split(inputs.lengths)), batch_first=True).permute(2, 0, 3, 1, 4)
-    real = torch.arange(max(inputs.lengths), device=qkv.device) < inputs.bounds.diff()[:, None]
-    return F.scaled_dot_product_attention(query, key, value, real[:, None, None]).transpose(1, 2)[real]
+    mask = torch.arange(max(inputs.lengths), device=qkv.device) < inputs.bounds.diff()[:, None]
+    return F.scaled_dot_product_attention(query, key, value, mask[:, None, None]).transpose(1, 2)[mask]
 
 
 class Embeddings(nn.Module):
+    """The input layer: the normalised sum of a token's embedding and those of its type and its two positions."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.tokens = nn.Embedding(config.vocab_size, config.hidden_size)
@@ -123,7 +134,10 @@ class Embeddings(nn.Module):
 
 
 class Layer(nn.Module):
-    """What comes before and after attention works on each token alone, so it can be compiled for any number of them."""
+    """One transformer layer.
+
+    The parts before and after attention treat each token separately, so they can be compiled once for any batch size.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -136,10 +150,11 @@ class Layer(nn.Module):
         self.feed_forward_out = nn.Linear(config.intermediate_size, config.hidden_size)
         self.dropout = nn.Dropout(config.hidden_dropout_prob)
 
-    def forward(self, hidden: Tensor, inputs: Packed, only: Tensor | None = None) -> Tensor:
+    def forward(self, hidden: Tensor, inputs: Packed, indices: Tensor | None = None) -> Tensor:
+        """Transform `hidden`, which is [tokens, width]. If `indices` is given, return only those tokens."""
         attended = attend(self.before_attention(hidden).unflatten(1, (3, self.heads, -1)), inputs).flatten(1)
-        if only is not None:
-            hidden, attended = hidden.index_select(0, only), attended.index_select(0, only)
+        if indices is not None:
+            hidden, attended = hidden.index_select(0, indices), attended.index_select(0, indices)
         return self.after_attention(hidden, attended)
 
     def before_attention(self, hidden: Tensor) -> Tensor:
@@ -157,7 +172,7 @@ class Layer(nn.Module):
 
 
 class TokenHead(nn.Module):
-    """Scores the vocabulary. Its output weights are the token embeddings, which are stored once."""
+    """The masked language model's output layer. Its weights are the token embeddings, which are stored only once."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -166,54 +181,62 @@ class TokenHead(nn.Module):
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
     def forward(self, hidden: Tensor, token_embeddings: Tensor) -> Tensor:
+        """Return the logits: [tokens, width] to [tokens, vocabulary]."""
         return F.linear(self.norm(F.gelu(self.dense(hidden))), token_embeddings, self.bias)
 
 
-class Body(nn.Module):
-    """From tokens to their vectors. It has no `__init__`, so that transformers' classes can share it."""
+class Backbone(nn.Module):
+    """The encoder, from tokens to their vectors. It has no `__init__`, so that transformers' classes can inherit it."""
 
-    def add_parts(self, config: ModelConfig) -> None:
+    def add_layers(self, config: ModelConfig) -> None:
         self.embeddings = Embeddings(config)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
         self.final_norm = _norm(config) if config.pre_norm else nn.Identity()
         self.pooler = nn.Linear(config.hidden_size, config.hidden_size) if config.has_pooler else None
 
-    def encode(self, inputs: Packed, only: Tensor | None = None) -> Tensor:
-        """The vector of every token, or of the tokens at `only`, which spares most of the last layer's work."""
+    def encode(self, inputs: Packed, indices: Tensor | None = None) -> Tensor:
+        """Return the tokens' vectors, [tokens, width]. Giving `indices` saves most of the last layer's work."""
         hidden = self.embeddings(inputs.tokens, inputs.types, inputs.entity_positions, inputs.token_positions)
         *lower, last = self.layers
         for layer in lower:
             hidden = layer(hidden, inputs)
-        return self.final_norm(last(hidden, inputs, only))
+        return self.final_norm(last(hidden, inputs, indices))
 
-    def padded_states(self, tokens: Tensor, mask: Tensor | None, *given: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Each token's vector, with noughts for padding, and the mask."""
-        real = torch.ones_like(tokens, dtype=torch.bool) if mask is None else mask.bool()
-        as_text = (torch.zeros_like(tokens), torch.zeros_like(tokens), real.cumsum(1) - 1)
-        types, entities, places = (
-            (usual if one is None else one.expand_as(tokens))[real] for one, usual in zip(given, as_text, strict=True)
+    def encode_padded(self, tokens: Tensor, keep: Tensor | None, *ids: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Encode padded [papers, length] input. Return the vectors, which are zero for padding, and the boolean mask.
+
+        `keep` is the attention mask. `ids` are the types, the entity positions and the token positions, and any that is
+        None takes its values for plain text.
+        """
+        mask = torch.ones_like(tokens, dtype=torch.bool) if keep is None else keep.bool()
+        defaults = (torch.zeros_like(tokens), torch.zeros_like(tokens), mask.cumsum(1) - 1)
+        types, entities, positions = (
+            (default if value is None else value.expand_as(tokens))[mask]
+            for value, default in zip(ids, defaults, strict=True)
         )
-        hidden = self.encode(Packed(tokens[real], types, entities, places, real.sum(1).tolist()))
-        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((real,), hidden), real
+        hidden = self.encode(Packed(tokens[mask], types, entities, positions, mask.sum(1).tolist()))
+        return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((mask,), hidden), mask
 
-    def pooled(self, hidden: Tensor, real: Tensor) -> Tensor:
-        """Of padded states: the pooler's output on the first token or, in a model without one, their mean."""
+    def pool(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """Return [papers, width] from padded vectors: the pooler's output on the first token, or else the mean."""
         if self.pooler is None:
-            return hidden.sum(1) / real.sum(1, keepdim=True).clamp(min=1)
-        return self.pooler(hidden[torch.arange(len(hidden)), real.int().argmax(1)]).tanh()
+            return hidden.sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+        return self.pooler(hidden[torch.arange(len(hidden)), mask.int().argmax(1)]).tanh()
 
 
-class OagBert(Body):
+class OagBert(Backbone):
+    """The encoder together with its masked language model head."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.add_parts(config)
+        self.add_layers(config)
         self.head = TokenHead(config)
 
     def embed(self, inputs: Packed) -> Tensor:
-        """For each paper, the mean of its tokens' vectors."""
+        """Return the mean of each paper's token vectors: [papers, width]."""
         return torch.segment_reduce(self.encode(inputs).float(), "mean", lengths=inputs.bounds.diff().long())
 
     def token_losses(self, hidden: Tensor, labels: Tensor) -> Tensor:
-        """In nats."""
+        """Return the cross-entropy of each token's prediction, in nats."""
         return F.cross_entropy(self.head(hidden, self.embeddings.tokens.weight).float(), labels, reduction="none")

@@ -1,4 +1,4 @@
-"""OAG-BERT for transformers. This file is copied into each model's folder, beside `model.py`."""
+"""OAG-BERT's classes for Hugging Face transformers. This file is copied into each model's folder, beside `model.py`."""
 
 from typing import Any
 
@@ -8,25 +8,31 @@ from torch.nn import functional as F
 from transformers import PretrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling, MaskedLMOutput
 
-from .model import Body, ModelConfig, TokenHead
+from .model import Backbone, ModelConfig, TokenHead
 
 
 class OagBertConfig(PretrainedConfig):
+    """The fields of `ModelConfig`, as a transformers config."""
+
     model_type = "oag-bert"
 
 
-class OagBertBase(PreTrainedModel, Body):
+class OagBertBase(PreTrainedModel, Backbone):
+    """The encoder that the two model classes share."""
+
     config_class = OagBertConfig
 
     def __init__(self, config: OagBertConfig) -> None:
         super().__init__(config)
-        self.add_parts(ModelConfig.among(config.to_dict()))
+        self.add_layers(ModelConfig.from_dict(config.to_dict()))
 
     def get_input_embeddings(self) -> torch.nn.Module:
         return self.embeddings.tokens
 
 
 class OagBertModel(OagBertBase):
+    """The encoder without its token head, which `AutoModel` loads."""
+
     _keys_to_ignore_on_load_unexpected = [r"^head\."]  # noqa: RUF012
 
     def __init__(self, config: OagBertConfig) -> None:
@@ -42,19 +48,21 @@ class OagBertModel(OagBertBase):
         position_ids: Tensor | None = None,
         return_dict: bool | None = None,
     ) -> Any:
-        """Left out, the types and positions are those of one run of text.
+        """Encode a padded batch. Without types and positions, the input is read as plain text.
 
-        `pooler_output` is the mean of the tokens' vectors, or in a model that has a pooler, its output.
+        `pooler_output` is the pooler's output if the model has a pooler, and otherwise the mean of the tokens' vectors.
         """
-        hidden, real = self.padded_states(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
-        states: Any = {"last_hidden_state": hidden, "pooler_output": self.pooled(hidden, real)}
+        hidden, mask = self.encode_padded(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
+        states: Any = {"last_hidden_state": hidden, "pooler_output": self.pool(hidden, mask)}
         return BaseModelOutputWithPooling(**states)[:] if return_dict is False else BaseModelOutputWithPooling(**states)
 
 
 class OagBertForMaskedLM(OagBertBase):
+    """The encoder with its token head, which `AutoModelForMaskedLM` loads."""
+
     def __init__(self, config: OagBertConfig) -> None:
         super().__init__(config)
-        self.head = TokenHead(ModelConfig.among(config.to_dict()))
+        self.head = TokenHead(ModelConfig.from_dict(config.to_dict()))
         self.post_init()
 
     def forward(
@@ -67,7 +75,7 @@ class OagBertForMaskedLM(OagBertBase):
         labels: Tensor | None = None,
         return_dict: bool | None = None,
     ) -> Any:
-        hidden, _ = self.padded_states(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
+        hidden, _ = self.encode_padded(input_ids, attention_mask, token_type_ids, entity_position_ids, position_ids)
         logits = self.head(hidden, self.embeddings.tokens.weight)
         loss: Any = None if labels is None else F.cross_entropy(logits.flatten(0, 1), labels.flatten())
         output = MaskedLMOutput(loss=loss, logits=logits)

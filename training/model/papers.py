@@ -1,4 +1,4 @@
-"""A paper as the model reads it: its text, and the names of its entities."""
+"""The model's view of a paper: its text, and the names of its entities."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -11,10 +11,11 @@ from typing import Any
 from oag.errors import InputError
 
 KEYS = ("title", "abstract", "venue", "authors", "fields", "affiliations")
+"""The parts of a paper that the model can read."""
 
 
 class EntityType(IntEnum):
-    """Rows of the type embedding, numbered as in the released OAG-BERT. Saved models depend on the numbers."""
+    """The rows of the type embedding, numbered as in the released OAG-BERT. Saved models depend on the numbers."""
 
     TEXT = 0
     AUTHOR = 1
@@ -23,8 +24,14 @@ class EntityType(IntEnum):
     FIELD = 4
 
 
+LIST_KEYS = {EntityType.AUTHOR: "authors", EntityType.FIELD: "fields", EntityType.AFFILIATION: "affiliations"}
+"""The parts of a paper that are lists, in the order in which the model reads them after the venue."""
+
+
 @dataclass(frozen=True)
 class Paper:
+    """A paper's text, and the names of its entities by type."""
+
     text: str
     """The title, then the abstract."""
     entities: dict[EntityType, list[str]]
@@ -35,28 +42,22 @@ class Paper:
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Paper":
-        """Read a shard's row or a user's dict. An entity is its name, or anything with a `name` key."""
+        """Read a shard's row or a user's dict. An entity is given as its name, or as a mapping with a `name` key."""
         _check_keys(tuple(row))
-        return cls(
-            " ".join(_names("title", [row.get("title")]) + _names("abstract", [row.get("abstract")])),
-            {
-                EntityType.VENUE: _names("venue", [row.get("venue")]),
-                EntityType.AUTHOR: _names("authors", row.get("authors")),
-                EntityType.FIELD: _names("fields", row.get("fields")),
-                EntityType.AFFILIATION: _names("affiliations", row.get("affiliations")),
-            },
-        )
+        text = " ".join(_names("title", [row.get("title")]) + _names("abstract", [row.get("abstract")]))
+        venue = {EntityType.VENUE: _names("venue", [row.get("venue")])}
+        return cls(text, venue | {kind: _names(key, row.get(key)) for kind, key in LIST_KEYS.items()})
 
 
 @lru_cache(maxsize=64)
 def _check_keys(keys: tuple[object, ...]) -> None:
-    """Other columns may come along, but a misspelt one of ours would be dropped without a word."""
+    """Refuse a key that looks like a misspelling of one of `KEYS`. Other unknown keys are ignored."""
     absent = [key for key in KEYS if key not in keys]
     for key in keys:
-        if key not in KEYS and (meant := get_close_matches(str(key).lower(), absent, n=1, cutoff=0.9)):
-            raise InputError(f"{key!r} is not read: did you mean {meant[0]!r}?")
+        if key not in KEYS and (matches := get_close_matches(str(key).lower(), absent, n=1, cutoff=0.9)):
+            raise InputError(f"{key!r} is not a key of a paper: did you mean {matches[0]!r}?")
     if keys and len(absent) == len(KEYS):
-        raise InputError(f"none of its keys is read: use {', '.join(KEYS)}")
+        raise InputError(f"none of its keys is recognised: use {', '.join(KEYS)}")
 
 
 def _is_missing(value: object) -> bool:
@@ -65,6 +66,7 @@ def _is_missing(value: object) -> bool:
 
 
 def _names(key: str, values: Any) -> list[str]:
+    """Return the names in a list, without the missing ones. `key` names the list in error messages."""
     if _is_missing(values):
         return []
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
@@ -75,5 +77,5 @@ def _names(key: str, values: Any) -> list[str]:
         if isinstance(name, str):
             names.append(name)
         elif not _is_missing(name):
-            raise InputError(f"{key} must hold text, not {type(name).__name__}")
+            raise InputError(f"{key} must contain text, not {type(name).__name__}")
     return names

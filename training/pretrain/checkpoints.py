@@ -1,4 +1,7 @@
-"""All that a run has reached, in one safetensors file. It holds whole tensors, so any number of ranks can resume it."""
+"""Save and restore the state of a run, in one safetensors file.
+
+The file has whole tensors, not ZeRO's partitions, so a run can resume with any number of ranks.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -19,44 +22,51 @@ from oag.training.pretrain.schedule import Schedule
 FORMAT = 1
 FILE = "checkpoint.safetensors"
 Tensors = dict[str, dict[str, Tensor]]
-"""`weights`, and once there has been a step Adam's `exp_avg` and `exp_avg_sq`, each by the parameter's name."""
+"""Tensors by group and parameter name. The groups are `weights` and, during training, Adam's two moments."""
 
 
 @dataclass
 class Progress:
+    """How far a run has come. The field names are stored in the checkpoint."""
+
     step: int = 0
     tokens: int = 0
     seconds: float = 0.0
-    """Spent on steps, without validation and saving."""
+    """The time spent on training steps, without validation and saving."""
     curves: list[Json] = field(default_factory=list)
+    """The points of `curves.json`. Each has a `step`, a `phase`, a `time` and its metrics under `figures`."""
 
 
 @dataclass
 class Checkpoint:
+    """Everything that is needed to resume a run."""
+
     config: ModelConfig
     tokenizer: Tokenizer
     schedule: Schedule
     counts: np.ndarray
-    """For the unigram baseline."""
+    """The token counts for the unigram baseline: [types, vocabulary]."""
     origin: Json
-    """What the run was started with, and may be resumed only with."""
+    """The settings and data that the run started with. Resuming requires the same ones."""
     tensors: Tensors
     progress: Progress = field(default_factory=Progress)
 
     def model(self) -> OagBert:
+        """Build the model from the checkpoint's weights, without copying them."""
         with torch.device("meta"):
             model = OagBert(self.config)
         model.load_state_dict(self.tensors["weights"], assign=True)
         return model
 
     def write(self, folder: Location) -> None:
+        """Replace the folder's checkpoint atomically. All other state is stored as one tensor of JSON bytes."""
         state = {
             "format": FORMAT,
             "tokenizer": self.tokenizer.to_str(),
             "origin": self.origin,
             **{name: asdict(getattr(self, name)) for name in ("config", "schedule", "progress")},
         }
-        flat = {f"{part}/{name}": one for part, tensors in self.tensors.items() for name, one in tensors.items()}
+        flat = {f"{group}/{name}": value for group, tensors in self.tensors.items() for name, value in tensors.items()}
         flat["state"] = torch.frombuffer(bytearray(json.dumps(state).encode()), dtype=torch.uint8)
         replace_bytes(folder / FILE, save(flat | {"counts": torch.from_numpy(self.counts)}))
 
@@ -70,9 +80,9 @@ class Checkpoint:
         refuse_newer(folder, state["format"], FORMAT)
         counts = flat.pop("counts").numpy()
         tensors: Tensors = {}
-        for key, one in flat.items():
-            part, name = key.split("/")
-            tensors.setdefault(part, {})[name] = one
+        for key, value in flat.items():
+            group, name = key.split("/")
+            tensors.setdefault(group, {})[name] = value
         config, tokenizer = ModelConfig(**state["config"]), Tokenizer.from_str(state["tokenizer"])
         schedule, progress = Schedule(**state["schedule"]), Progress(**state["progress"])
         return cls(config, tokenizer, schedule, counts, state["origin"], tensors, progress)

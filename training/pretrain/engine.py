@@ -1,5 +1,6 @@
-"""The model under DeepSpeed. All that is particular to DeepSpeed is here."""
+"""Train the model with DeepSpeed. All the code that is specific to DeepSpeed is in this module."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -17,12 +18,15 @@ from oag.training.pretrain.checkpoints import Checkpoint, Tensors
 from oag.training.pretrain.job import Job
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
+"""The keys of Adam's state for each parameter."""
 WEIGHT_DECAY = 0.01
-BUCKET = 50_000_000
-"""Gradients that are reduced at once. DeepSpeed's default reserves 2 GB for them, whatever the model's size."""
+MAX_BUCKET_SIZE = 50_000_000
+"""The most gradient values to reduce at once. DeepSpeed's default reserves 2 GB, whatever the model's size."""
 
 
 class Objective(nn.Module):
+    """The module that DeepSpeed wraps. Its forward pass returns a batch's losses."""
+
     def __init__(self, model: OagBert) -> None:
         super().__init__()
         self.model = model
@@ -32,22 +36,25 @@ class Objective(nn.Module):
 
 
 class Engine:
-    """Every rank must make the same calls. Weights and Adam's state stay in fp32 under bf16."""
+    """A model and its optimiser under DeepSpeed. Every rank must make the same calls in the same order.
 
-    def __init__(self, checkpoint: Checkpoint, job: Job, device: torch.device, say: Callable[[str], None]) -> None:
+    The weights and Adam's state stay in fp32, even when the computation is in bf16.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, job: Job, device: torch.device, report: Callable[[str], None]) -> None:
         self._job, self._device = job, device
         self._model = model = checkpoint.model().to(device)
-        groups = [
-            {"params": [one for one in model.parameters() if (one.ndim > 1) == decays], "weight_decay": decay}
-            for decays, decay in ((True, WEIGHT_DECAY), (False, 0.0))
-        ]
+        matrices = [param for param in model.parameters() if param.ndim > 1]
+        vectors = [param for param in model.parameters() if param.ndim <= 1]
+        groups = [{"params": matrices, "weight_decay": WEIGHT_DECAY}, {"params": vectors, "weight_decay": 0.0}]
         self._adam = torch.optim.AdamW(groups, 0.0, betas=(0.9, 0.98), eps=1e-6, fused=True)
-        bucket = min(BUCKET, sum(one.numel() for one in model.parameters()))
+        bucket = min(MAX_BUCKET_SIZE, sum(param.numel() for param in model.parameters()))
+        shares = job.world_size * job.micro_batches
         config = {
-            "train_micro_batch_size_per_gpu": -(-checkpoint.schedule.batch_size // (job.world * job.accumulated)),
-            "gradient_accumulation_steps": job.accumulated,
+            "train_micro_batch_size_per_gpu": math.ceil(checkpoint.schedule.batch_size / shares),
+            "gradient_accumulation_steps": job.micro_batches,
             "gradient_clipping": 1.0,
-            "timers": {"throughput": {"enabled": False}},  # It would wait for the GPU twice in each part.
+            "timers": {"throughput": {"enabled": False}},  # It would wait for the GPU twice in each micro-batch.
             "zero_optimization": {"stage": job.zero_stage, "reduce_bucket_size": bucket},
             "torch_autocast": {"enabled": job.bf16, "dtype": "bfloat16", "lower_precision_safe_modules": []},
         }
@@ -59,70 +66,74 @@ class Engine:
             deepspeed.zero.register_external_parameter(objective, model.embeddings.tokens.weight)
         if job.zero_stage in (1, 2):
             # DeepSpeed looks for Adam's state once, after the first group's first step, and would miss the second's.
-            for share in (one for group in self._adam.param_groups for one in group["params"]):
-                self._adam.state[share] = {
-                    "step": share.new_zeros(()),
-                    **{part: share.detach() * 0 for part in MOMENTS},
-                }
+            for partition in (param for group in self._adam.param_groups for param in group["params"]):
+                moments = {moment: partition.detach() * 0 for moment in MOMENTS}
+                self._adam.state[partition] = {"step": partition.new_zeros(()), **moments}
         if checkpoint.progress.step:
             self._restore(checkpoint)
         if job.compiles:
             warning = "training in eager mode, which is slower, since the model could not be compiled"
-            compile_parts(model, None if job.must_compile else lambda cause: say(f"{warning}: {cause}"))
+            compile_model(model, None if job.must_compile else lambda cause: report(f"{warning}: {cause}"))
 
     @property
     def has_skipped(self) -> bool:
-        """ZeRO passes over a step whose gradients are not finite, and says nothing."""
+        """Whether ZeRO has skipped a step, as it silently does when the gradients are not finite."""
         return bool(self._engine.skipped_steps)
 
     def set_rate(self, rate: float) -> None:
         for group in self._adam.param_groups:
             group["lr"] = rate
 
-    def learn(self, batch: Batch, weight: float, ends_step: bool) -> Tensor:
-        """Take one part of a step, and return its losses. Each of them counts `weight` in the step's gradient."""
-        self._engine.set_gradient_accumulation_boundary(ends_step)  # The phases differ in their number of parts.
+    def train_batch(self, batch: Batch, weight: float, ends_step: bool) -> Tensor:
+        """Accumulate one micro-batch's gradients, and update the weights if it ends the step.
+
+        Each loss is multiplied by `weight` in the gradient. Return the unweighted losses.
+        """
+        self._engine.set_gradient_accumulation_boundary(ends_step)  # The number of micro-batches varies by phase.
         losses: Tensor = self._engine(batch)
-        self._engine.backward(losses.sum() * (weight * self._job.world * self._job.accumulated))  # DeepSpeed averages.
+        # DeepSpeed averages over ranks and micro-batches. Scaling by their number turns that into a sum.
+        self._engine.backward(losses.sum() * (weight * self._job.world_size * self._job.micro_batches))
         self._engine.step()
         return losses.detach()
 
-    def gathered(self, is_wanted: bool, with_moments: bool) -> Tensors:
-        """Whole copies on the CPU, for the rank that wants them."""
-        parts = ("weights", *MOMENTS) if with_moments else ("weights",)
-        return {part: {name: one.detach().to("cpu", copy=True) for name, one in self._whole(part) if is_wanted}
-                for part in parts}  # fmt: skip
+    def gather(self, is_receiver: bool, with_moments: bool) -> Tensors:
+        """Gather whole tensors from all ranks. The receiver gets copies on the CPU, and the others get empty groups."""
+        return {
+            group: {name: value.detach().to("cpu", copy=True) for name, value in self._reassemble(group) if is_receiver}
+            for group in (("weights", *MOMENTS) if with_moments else ("weights",))
+        }
 
-    def _whole(self, part: str) -> Iterator[tuple[str, Tensor]]:
-        for name, one in self._model.named_parameters():
+    def _reassemble(self, group: str) -> Iterator[tuple[str, Tensor]]:
+        """Yield each parameter's weights or moment, reassembled if ZeRO has partitioned it."""
+        for name, param in self._model.named_parameters():
             if not self._job.zero_stage:
-                yield name, one if part == "weights" else self._adam.state[one][part]
-            elif part == "weights":
-                yield name, fragments.safe_get_full_fp32_param(one)
+                yield name, param if group == "weights" else self._adam.state[param][group]
+            elif group == "weights":
+                yield name, fragments.safe_get_full_fp32_param(param)
             else:
-                yield name, fragments.safe_get_full_optimizer_state(one, part)
+                yield name, fragments.safe_get_full_optimizer_state(param, group)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
-        """Adam's state can be reached only after a step. So one is taken, at a rate of nought."""
+        """Load Adam's state. It exists only after a step, so first take a dummy step at a learning rate of 0."""
         first = torch.zeros(1, dtype=torch.int64)
         batch = MaskedBatch(pack([[Span(EntityType.TEXT, [0, 0])]]), first, first)
-        self.learn(batch.to(self._device), 0.0, ends_step=True)
-        for part in MOMENTS:
-            for name, one in self._model.named_parameters():
-                value = checkpoint.tensors[part][name].to(self._device)
+        self.train_batch(batch.to(self._device), 0.0, ends_step=True)
+        for moment in MOMENTS:
+            for name, param in self._model.named_parameters():
+                value = checkpoint.tensors[moment][name].to(self._device)
                 if self._job.zero_stage:
-                    fragments.safe_set_full_optimizer_state(one, value, part)
+                    fragments.safe_set_full_optimizer_state(param, value, moment)
                 else:
-                    self._adam.state[one][part].copy_(value)
+                    self._adam.state[param][moment].copy_(value)
         for state in self._adam.state.values():
             state["step"].fill_(checkpoint.progress.step)
 
 
-def compile_parts(model: OagBert, on_failure: Callable[[str], None] | None) -> None:
-    """Compile all but attention, which is one fused kernel already. The layers share their compiled code.
+def compile_model(model: OagBert, on_failure: Callable[[str], None] | None) -> None:
+    """Compile everything but attention, which is already one fused kernel. The layers share their compiled code.
 
-    Compiling happens at a part's first call. If it fails, `on_failure` gets the cause and the whole model returns to
-    eager mode. Without `on_failure`, the error is raised.
+    Each method is compiled at its first call. If that fails, `on_failure` receives the cause and the whole model
+    returns to eager mode. Without `on_failure`, the error is raised.
     """
     parts: list[tuple[nn.Module, str]] = [(model.embeddings, "forward"), (model, "token_losses")]
     for layer in model.layers:

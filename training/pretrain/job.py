@@ -1,4 +1,4 @@
-"""What the first node tells each rank."""
+"""The description of a training job, which the first node sends to every rank."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -7,42 +7,48 @@ from oag.graph.lake.locations import Location, locate
 
 STOPPED = 75
 """The exit status of a rank that was asked to stop, and has saved a checkpoint."""
-JOB, NODES, FAILURE = "oag/job", "oag/nodes", "oag/failure"
-"""Keys in the store where the ranks meet."""
+JOB_KEY, NODES_KEY, FAILURE_KEY = "oag/job", "oag/nodes", "oag/failure"
+"""The keys in torch's TCPStore, through which the nodes and ranks communicate."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """Where a run's files are, and how the run uses the hardware. What the run learns is set by its `Schedule`."""
+
     shards: str
     work: str
-    """The folder of the checkpoint and the pairs. Like the shards, it has the same name on every node."""
+    """The folder of the checkpoint and the similarity pairs. Like the shards, it has the same path on every node."""
     events: str
-    """For TensorBoard, on the first node."""
+    """The folder of the TensorBoard events, on the first node."""
     nodes: int
     ranks: int
-    """On each node."""
+    """The number of ranks on each node."""
     on_gpu: bool
     zero_stage: int
     bf16: bool
     compiles: bool
     must_compile: bool
     """Whether a failure to compile ends the run. Otherwise it continues in eager mode."""
-    accumulated: int
-    """The parts in which a rank takes its share of a step."""
-    short_accumulated: int
-    """The same in the phase of short text."""
+    micro_batches: int
+    """The number of micro-batches in which a rank computes its share of a step."""
+    short_micro_batches: int
+    """The same number for the short text phase."""
     loaders: int
+    """The number of processes that prepare batches for each rank."""
     checkpoint_seconds: float
     validation_papers: int
 
     @property
-    def world(self) -> int:
+    def world_size(self) -> int:
+        """The number of ranks on all nodes together."""
         return self.nodes * self.ranks
 
-    def parts(self, phase: str) -> int:
-        return self.short_accumulated if phase == "short text" else self.accumulated
+    def micro_batches_in(self, phase: str) -> int:
+        """Return the number of micro-batches that a rank computes in each step of the phase."""
+        return self.short_micro_batches if phase == "short text" else self.micro_batches
 
     def pairs(self, split: str) -> Location:
+        """Return the folder of a split's similarity pairs."""
         return locate(self.work) / "pairs" / split
 
     def to_json(self) -> str:

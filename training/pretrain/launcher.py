@@ -1,4 +1,4 @@
-"""Starting a node's ranks, and waiting for them. The ranks of all nodes meet in a store that the first node keeps."""
+"""Start a node's ranks and wait for them. The ranks of all nodes connect to a TCPStore on the first node."""
 
 import os
 import re
@@ -20,20 +20,20 @@ from oag.errors import InputError, OagError
 from oag.graph.lake.locations import Location, locate, replace_text
 from oag.progress import note, step
 from oag.training.pretrain.checkpoints import FILE
-from oag.training.pretrain.job import FAILURE, JOB, NODES, STOPPED, Job
-from oag.training.pretrain.settings import host_and_port
+from oag.training.pretrain.job import FAILURE_KEY, JOB_KEY, NODES_KEY, STOPPED, Job
+from oag.training.pretrain.settings import parse_address
 
-JOINING = timedelta(hours=1)
-"""The first node listens only once it has fitted the vocabulary."""
-KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-"""Otherwise glibc gives each large tensor back to the system, and the next step pays for every page again."""
-STOPS = {STOPPED, -signal.SIGTERM, -signal.SIGINT}
-"""A signal itself ends a rank only if it comes before the rank has begun."""
+JOIN_TIMEOUT = timedelta(hours=1)
+"""How long nodes wait for each other. The first node listens only after it has trained the vocabulary."""
+MALLOC_SETTINGS = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+"""Stops glibc from returning each large tensor to the system, which costs page faults in every step."""
+STOP_STATUSES = {STOPPED, -signal.SIGTERM, -signal.SIGINT}
+"""The exit statuses of a rank that was stopped. A signal kills a rank only before it has set its handlers."""
 
 
-def lead(job: Job, address: str, log: Location) -> None:
-    """Without an address, nothing listens but on loopback."""
-    host, port = host_and_port(address) if address else ("127.0.0.1", 0)
+def run_first_node(job: Job, address: str, log: Location) -> None:
+    """Run the job as its first node, and wait for it to end. Without an address, listen only on loopback."""
+    host, port = parse_address(address) if address else ("127.0.0.1", 0)
     try:
         listener = socket.create_server((host, port))
     except OSError as error:
@@ -41,15 +41,13 @@ def lead(job: Job, address: str, log: Location) -> None:
     bound, port = listener.getsockname()
     if job.nodes > 1 and ip_address(bound).is_loopback and host not in ("localhost", bound):
         listener.close()
-        raise InputError(
-            f"pretrain.address: here {host} is {bound}, which no other node can reach: give its IP address"
-        )
+        raise InputError(f"pretrain.address: {host} is {bound} here, which other nodes cannot reach: use an IP address")
     store = TCPStore(host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
-    store.set(JOB, job.to_json())
+    store.set(JOB_KEY, job.to_json())
     if job.nodes > 1:
         with step(f"waiting for the other nodes, which run `oag pretrain --join {address}`"):
-            deadline = time.monotonic() + JOINING.total_seconds()
-            while (joined := store.add(NODES, 0)) < job.nodes - 1:
+            deadline = time.monotonic() + JOIN_TIMEOUT.total_seconds()
+            while (joined := store.add(NODES_KEY, 0)) < job.nodes - 1:
                 if time.monotonic() > deadline:
                     raise OagError(f"only {joined} of the {job.nodes - 1} other nodes joined within an hour")
                 time.sleep(0.2)
@@ -57,38 +55,38 @@ def lead(job: Job, address: str, log: Location) -> None:
 
 
 def join(address: str) -> None:
-    """Lend this node to the training that another one leads."""
+    """Run as a further node of the job whose first node listens at `address`."""
     try:
-        host, port = host_and_port(address)
+        host, port = parse_address(address)
     except ValueError as error:
         raise InputError(f"--join: {error}") from None
     with step(f"waiting for the first node at {address}"):
         _await_listener(host, port)
     try:
         store = TCPStore(host, port, timeout=timedelta(minutes=1))
-        job = Job.from_json(store.get(JOB))
-        for place in (locate(job.shards), locate(job.work) / FILE):
-            if not place.exists():
-                raise InputError(f"this node does not see {place}: every node needs it under the same name")
+        job = Job.from_json(store.get(JOB_KEY))
+        for location in (locate(job.shards), locate(job.work) / FILE):
+            if not location.exists():
+                raise InputError(f"this node cannot find {location}: every node needs it at the same path")
         if job.on_gpu and torch.cuda.device_count() < job.ranks:
             raise InputError(f"each node needs {job.ranks} GPUs, and this one has {torch.cuda.device_count()}")
-        node = store.add(NODES, 1)
+        node = store.add(NODES_KEY, 1)
     except DistError as error:
-        raise OagError(f"no training answers at {address}: {str(error).splitlines()[0]}") from None
+        raise OagError(f"no training run is listening at {address}: {str(error).splitlines()[0]}") from None
     if node >= job.nodes:
-        raise InputError(f"the training at {address} has its {job.nodes} nodes already")
+        raise InputError(f"the training run at {address} already has its {job.nodes} nodes")
     with step(f"training as node {node + 1} of {job.nodes}"):
         try:
             _run_ranks(job, node, store, locate(job.work) / f"node-{node + 1}.log")
         except OagError as error:
             with suppress(DistError):  # The first node may have failed first.
-                store.set(FAILURE, f"node {node + 1}: {error}")
+                store.set(FAILURE_KEY, f"node {node + 1}: {error}")
             raise
 
 
 def _await_listener(host: str, port: int) -> None:
-    """The store's own retries fill the terminal with traces."""
-    deadline = time.monotonic() + JOINING.total_seconds()
+    """Wait until the first node accepts connections. TCPStore's own retries would fill the terminal with traces."""
+    deadline = time.monotonic() + JOIN_TIMEOUT.total_seconds()
     while True:
         try:
             socket.create_connection((host, port), timeout=10).close()
@@ -97,13 +95,14 @@ def _await_listener(host: str, port: int) -> None:
             raise InputError(f"--join: {host}: {error.strerror}") from None
         except OSError as error:
             if time.monotonic() > deadline:
-                raise OagError(f"no training answers at {host}:{port}: {error}") from None
+                raise OagError(f"no training run is listening at {host}:{port}: {error}") from None
             time.sleep(1)
 
 
 def _environment(job: Job, host: str, port: int) -> dict[str, str]:
+    """Return the environment variables that all of this node's ranks share."""
     variables = os.environ | {
-        "WORLD_SIZE": str(job.world),
+        "WORLD_SIZE": str(job.world_size),
         "LOCAL_SIZE": str(job.ranks),
         "MASTER_ADDR": host,
         "MASTER_PORT": str(port),
@@ -112,26 +111,24 @@ def _environment(job: Job, host: str, port: int) -> dict[str, str]:
         "TOKENIZERS_PARALLELISM": "false",
     }
     if not job.on_gpu:
-        variables |= KEEP_MEMORY
+        variables |= MALLOC_SETTINGS
     if job.nodes == 1 or ip_address(socket.gethostbyname(host)).is_loopback:
         variables |= {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "NCCL_SOCKET_IFNAME": "lo"}
     return variables
 
 
 def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
-    host, port, watched, is_stopped = store.host, store.port, None if node else store, False
+    """Run this node's ranks to their end. Raise `OagError` if one fails, or `KeyboardInterrupt` if they are stopped."""
+    host, port, is_stopped = store.host, store.port, False
+    watched = store if node == 0 else None
     with NamedTemporaryFile("w", prefix="oag-", suffix=".log") as output, ExitStack() as stack:
-        terminal = os.dup(2)  # DeepSpeed's own chatter goes to the log, and only our lines to the terminal.
+        terminal = os.dup(2)  # The ranks write their progress lines here. DeepSpeed's output goes to the log.
         stack.callback(os.close, terminal)
-        command, ranks = (
-            [sys.executable, "-P", "-u", "-m", "oag.training.pretrain.rank", host, str(port), str(terminal)],
-            [],
-        )
+        command = [sys.executable, "-P", "-u", "-m", "oag.training.pretrain.rank", host, str(port), str(terminal)]
+        ranks = []
         for local in range(job.ranks):
-            variables = _environment(job, host, port) | {
-                "RANK": f"{node * job.ranks + local}",
-                "LOCAL_RANK": f"{local}",
-            }
+            numbers = {"RANK": str(node * job.ranks + local), "LOCAL_RANK": str(local)}
+            variables = _environment(job, host, port) | numbers
             process = subprocess.Popen(
                 command, env=variables, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[terminal]
             )
@@ -145,29 +142,33 @@ def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
                 process.terminate()
             statuses, is_stopped = _wait(ranks, watched), True
         text = Path(output.name).read_text(errors="replace")
-    failed = [status for status in statuses if status and status not in STOPS]
+    failed = [status for status in statuses if status and status not in STOP_STATUSES]
     if node == 0 or failed:
         replace_text(log, text)
     if failed:
-        raise OagError(f"training failed: {_cause(text) or f'exit status {failed[0]}'} (see {log})")
-    if is_stopped or STOPS.intersection(statuses):
+        raise OagError(f"training failed: {_first_error(text) or f'exit status {failed[0]}'} (see {log})")
+    if is_stopped or STOP_STATUSES.intersection(statuses):
         raise KeyboardInterrupt
 
 
 def _wait(ranks: list["subprocess.Popen[bytes]"], store: TCPStore | None) -> list[int | None]:
-    """Until all have ended, or one has failed. GPUs would wait long for a failed node, so its word is looked for."""
+    """Wait until all ranks have ended or one has failed, and return their exit statuses.
+
+    The first node also checks `store` for another node's failure, since its GPUs would wait a long time for that node.
+    """
     while None in (statuses := [process.poll() for process in ranks]) and set(statuses) <= {0, None, STOPPED}:
-        if store is not None and store.check([FAILURE]):
-            raise OagError(store.get(FAILURE).decode())
+        if store is not None and store.check([FAILURE_KEY]):
+            raise OagError(store.get(FAILURE_KEY).decode())
         time.sleep(0.1)
     return statuses
 
 
-def _cause(log: str) -> str | None:
-    """The first failure, since the other ranks then fail for want of that one."""
+def _first_error(log: str) -> str | None:
+    """Return the first error in the ranks' log. Later errors are only the other ranks losing contact."""
     if "OutOfMemoryError" in log:
         return "out of memory: lower pretrain.micro_batch_size"
     if re.search(r"^torch\._(?:inductor|dynamo)\.exc\.", log, re.MULTILINE):
         return "the model could not be compiled: set pretrain.compile=never"
-    found = re.search(r"^(?:graph\.errors\.\w+: (.*)|[\w.]*(?:Error|Exception): .*)", log, re.MULTILINE)
-    return (found[1] or found[0]) if found else None
+    # Match the last line of a traceback. Our own errors are shown without the name of their class.
+    match = re.search(r"^(?:oag\.errors\.\w+: (.*)|[\w.]*(?:Error|Exception): .*)", log, re.MULTILINE)
+    return (match[1] or match[0]) if match else None

@@ -1,4 +1,4 @@
-"""One rank's batches, from any step on, prepared ahead in other processes if it has any."""
+"""Load one rank's micro-batches, starting at any step. Worker processes can prepare them in advance."""
 
 import signal
 from collections.abc import Iterator
@@ -7,71 +7,76 @@ from functools import cached_property
 from tokenizers import Tokenizer
 from torch.utils.data import DataLoader, Dataset
 
-from oag.graph.lake.layout import PASSAGES
 from oag.graph.lake.locations import locate
-from oag.training.data.batches import Batch, divided
-from oag.training.data.shards import RowStream, paper_stream
-from oag.training.data.spans import Speller
+from oag.training.data.batches import Batch, split_range
+from oag.training.data.shards import RowStream, paper_stream, passage_stream
+from oag.training.data.spans import PaperTokenizer
 from oag.training.pretrain.job import Job
-from oag.training.pretrain.objectives import PAIR_KEYS, PAIRS_IN_A_GROUP, PASSAGE_KEYS, MaskedRows, Pairs, as_document
+from oag.training.pretrain.objectives import PAIR_GROUP_SIZE, PAIR_KEYS, MaskedObjective, PairObjective, document_spans
 from oag.training.pretrain.schedule import Schedule
 
-SAMPLED = 128
-PARTS_AHEAD = 8
+SAMPLE_SIZE = 128
+PREFETCHED_BATCHES = 8
 
 
 class Parts(Dataset[Batch]):
-    """Each step is cut into the same number of parts for every rank, so no rank can run short."""
+    """One rank's micro-batches. Every rank has the same number in each step, so no rank can run out early."""
 
     def __init__(self, job: Job, schedule: Schedule, tokenizer: Tokenizer, rank: int) -> None:
         self._job, self._schedule, self._tokenizer, self._rank = job, schedule, tokenizer, rank
 
     def __getitem__(self, index: int) -> Batch:
-        """Each step has `accumulated` indices, of which a phase with fewer parts uses the first."""
-        step, part = divmod(index, self._job.accumulated)
-        count = self._job.parts(phase := self._schedule.phase(step))
-        own = list(divided(self._schedule.positions(step), self._job.world * count))[self._rank * count + part]
-        return self._lessons[phase].batch(own)
+        """Build a micro-batch. Each step has `job.micro_batches` indices, and a phase may use only the first few."""
+        step, part = divmod(index, self._job.micro_batches)
+        count = self._job.micro_batches_in(phase := self._schedule.phase(step))
+        shares = list(split_range(self._schedule.positions(step), self._job.world_size * count))
+        return self._objectives[phase].batch(shares[self._rank * count + part])
 
-    def losses_a_step(self, phase: str) -> float:
-        """On average. A step's sum is divided by this and not by its own count, which no rank knows in advance."""
-        return max(1, len(self._lessons[phase].batch(range(SAMPLED)).kinds)) / SAMPLED * self._schedule.batch_size
+    def losses_per_step(self, phase: str) -> float:
+        """Estimate the number of losses in a step, from a sample of papers.
 
-    def from_step(self, step: int) -> Iterator[Batch]:
+        A step's total loss is divided by this estimate, because no rank knows the exact number in advance.
+        """
+        sample = self._objectives[phase].batch(range(SAMPLE_SIZE))
+        return max(1, len(sample.kinds)) / SAMPLE_SIZE * self._schedule.batch_size
+
+    def from_step(self, start: int) -> Iterator[Batch]:
+        """Iterate over the micro-batches from step `start` to the end of the schedule."""
         indices = (
-            one * self._job.accumulated + part
-            for one in range(step, self._schedule.total)
-            for part in range(self._job.parts(self._schedule.phase(one)))
+            step * self._job.micro_batches + part
+            for step in range(start, self._schedule.total)
+            for part in range(self._job.micro_batches_in(self._schedule.phase(step)))
         )
         if not self._job.loaders:
             return map(self.__getitem__, indices)
         loader = DataLoader(
-            Parts(self._job, self._schedule, self._tokenizer, self._rank),  # With no stream open, it can be sent.
+            Parts(self._job, self._schedule, self._tokenizer, self._rank),  # A copy without cached streams to pickle.
             batch_size=None,
             sampler=indices,
             num_workers=self._job.loaders,
-            prefetch_factor=PARTS_AHEAD,
+            prefetch_factor=PREFETCHED_BATCHES,
             multiprocessing_context="spawn",
-            worker_init_fn=_outlast_signals,
+            worker_init_fn=_ignore_signals,
         )
         return iter(loader)
 
     @cached_property
-    def _lessons(self) -> dict[str, MaskedRows | Pairs]:
+    def _objectives(self) -> dict[str, MaskedObjective | PairObjective]:
+        """The source of batches for each phase. The text phases read passages of full texts, if there are any."""
         schedule, seed, shards = self._schedule, self._schedule.seed, locate(self._job.shards)
-        papers, passages = paper_stream(shards, "train", seed), RowStream(shards / PASSAGES, PASSAGE_KEYS, seed)
+        papers, passages = paper_stream(shards, "train", seed), passage_stream(shards, seed)
         text = passages if passages.size else papers
-        short, long = (Speller(self._tokenizer, length) for length in (schedule.short_length, schedule.length))
+        short, long = (PaperTokenizer(self._tokenizer, length) for length in (schedule.short_length, schedule.length))
         pairs = RowStream(self._job.pairs("train"), PAIR_KEYS, seed)
         return {
-            "short text": MaskedRows(text, short, seed, as_document),
-            "long text": MaskedRows(text, long, seed, as_document),
-            "entities": MaskedRows(papers, long, seed),
-            "similarity": Pairs(pairs, long, min(PAIRS_IN_A_GROUP, schedule.batch_size, max(1, pairs.size))),
+            "short text": MaskedObjective(text, short, seed, document_spans),
+            "long text": MaskedObjective(text, long, seed, document_spans),
+            "entities": MaskedObjective(papers, long, seed),
+            "similarity": PairObjective(pairs, long, min(PAIR_GROUP_SIZE, schedule.batch_size, max(1, pairs.size))),
         }
 
 
-def _outlast_signals(worker: int) -> None:
-    """A scheduler signals every process of a job, and the rank needs its loaders to finish the step."""
+def _ignore_signals(worker: int) -> None:
+    """Ignore stop signals in a worker. A scheduler signals every process, but the rank needs them to end its step."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)

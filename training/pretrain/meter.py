@@ -1,39 +1,45 @@
-"""How well a run is going: its losses, its speed, and how much of the hardware it uses."""
+"""Measure a run's losses, its speed, and the share of the hardware's peak speed that it uses.
+
+The measurements are kept in one vector of totals, which can be summed over micro-batches, ranks and steps.
+"""
 
 import time
 
 import torch
 from torch import Tensor
 
-from oag.training.data.batches import KINDS, Batch, MaskedBatch
-from oag.training.model.model import ModelConfig, sent
+from oag.training.data.batches import LOSS_KINDS, Batch, MaskedBatch
+from oag.training.model.model import ModelConfig, to_device
 
-LOSSES, COUNTS = slice(0, len(KINDS)), slice(len(KINDS), 2 * len(KINDS))
-TOKENS, OPERATIONS, WAITED = range(2 * len(KINDS), 2 * len(KINDS) + 3)
-SUMS = WAITED + 1
-"""A tally is this many numbers, each of which adds up over parts, ranks and steps."""
+LOSSES, COUNTS = slice(0, len(LOSS_KINDS)), slice(len(LOSS_KINDS), 2 * len(LOSS_KINDS))
+"""The slices of the totals that have the sum and the number of the losses of each kind."""
+TOKENS, OPERATIONS, WAITED = range(2 * len(LOSS_KINDS), 2 * len(LOSS_KINDS) + 3)
+"""The indices of the token count, the operation count, and the seconds spent waiting for data."""
+TOTALS_SIZE = WAITED + 1
 
 
-def tally(batch: Batch, losses: Tensor, config: ModelConfig, waited: float) -> Tensor:
-    """Without waiting for the GPU."""
-    by_kind = torch.zeros(2, len(KINDS), device=losses.device)
+def batch_totals(batch: Batch, losses: Tensor, config: ModelConfig, waited: float) -> Tensor:
+    """Return the totals of one micro-batch, without waiting for the GPU."""
+    by_kind = torch.zeros(2, len(LOSS_KINDS), device=losses.device)
     by_kind.index_add_(1, batch.kinds, torch.stack([losses, torch.ones_like(losses)]))
-    work = torch.tensor([batch.tokens, operations(batch, config), waited], dtype=torch.float64)
-    return torch.cat([by_kind.flatten().double(), sent(work, losses.device)])
+    work = torch.tensor([batch.tokens, count_flops(batch, config), waited], dtype=torch.float64)
+    return torch.cat([by_kind.flatten().double(), to_device(work, losses.device)])
 
 
-def operations(batch: Batch, config: ModelConfig) -> float:
-    """Floating-point operations in the matrix products that are carried out, forwards and backwards."""
+def count_flops(batch: Batch, config: ModelConfig) -> float:
+    """Count the floating-point operations in a batch's matrix products, forwards and backwards."""
     width, layers, tokens = config.hidden_size, config.num_hidden_layers, len(batch.inputs.tokens)
-    scored = len(batch.masked) if isinstance(batch, MaskedBatch) else 0
-    projected = layers * tokens * 3 * width
-    finished = ((layers - 1) * tokens + (scored or tokens)) * (width + 2 * config.intermediate_size)
-    attended = layers * 2 * sum(length**2 for length in batch.inputs.lengths)
-    return 6.0 * width * (projected + finished + attended + scored * (width + config.vocab_size))
+    masked = len(batch.masked) if isinstance(batch, MaskedBatch) else 0
+    qkv = layers * tokens * 3 * width
+    # The output projection and the feed-forward block. In the last layer they run only on the masked tokens.
+    after_attention = ((layers - 1) * tokens + (masked or tokens)) * (width + 2 * config.intermediate_size)
+    attention = layers * 2 * sum(length**2 for length in batch.inputs.lengths)
+    # A multiply-add is 2 operations, and the backward pass costs twice as much as the forward pass.
+    return 6.0 * width * (qkv + after_attention + attention + masked * (width + config.vocab_size))
 
 
 def peak_speed(device: torch.device, bf16: bool) -> float:
-    """Operations a second in one large matrix product, at the best of a few tries."""
+    """Measure the device's operations per second, as the best of a few large matrix products."""
     size = 8192 if device.type == "cuda" else 768
     square = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
     times = []
@@ -44,12 +50,12 @@ def peak_speed(device: torch.device, bf16: bool) -> float:
     return 2 * size**3 / min(times)
 
 
-def figures(sums: Tensor, seconds: float, ranks: int, peak: float) -> dict[str, float]:
-    """By their names in TensorBoard."""
+def to_metrics(sums: Tensor, seconds: float, ranks: int, peak: float) -> dict[str, float]:
+    """Convert totals to metrics, keyed by their names in TensorBoard."""
     losses, counts = sums[LOSSES].tolist(), sums[COUNTS].tolist()
     return {
         "loss/all": sum(losses) / max(1, sum(counts)),
-        **{f"loss/{kind}": loss / count for kind, loss, count in zip(KINDS, losses, counts, strict=True) if count},
+        **{f"loss/{kind}": loss / count for kind, loss, count in zip(LOSS_KINDS, losses, counts, strict=True) if count},
         "speed/tokens_per_second": float(sums[TOKENS]) / seconds,
         "speed/utilisation": float(sums[OPERATIONS]) / (seconds * ranks * peak),
         "speed/waiting_for_data": float(sums[WAITED]) / (seconds * ranks),

@@ -1,4 +1,7 @@
-"""What each phase learns from. A batch is a function of its positions in a stream, masks included."""
+"""Build the batches of each training objective: masked language modelling, and paper similarity.
+
+A batch, including its masks, depends only on its positions in the stream and on the seed.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,87 +10,99 @@ from random import Random
 
 import torch
 
-from oag.training.data.batches import MaskedBatch, PairBatch, length_of, pack
-from oag.training.data.masking import choose, disguise, shuffled
+from oag.training.data.batches import MaskedBatch, PairBatch, pack, token_count
+from oag.training.data.masking import choose_masked, corrupt_token, shuffle_entities
 from oag.training.data.shards import Row, RowStream
-from oag.training.data.spans import Span, Speller
+from oag.training.data.spans import PaperTokenizer, Span
 from oag.training.model.papers import EntityType, Paper
 
-PASSAGE_KEYS = ("title", "authors", "sentences")
 PAIR_KEYS = ("paper", "partner")
-PAIRS_IN_A_GROUP = 32
-BYLINE_SHARE = 4
-"""A document's list of authors takes at most one part in this many."""
+PAIR_GROUP_SIZE = 32
+BYLINE_DIVISOR = 4
+"""A document's author list takes at most a quarter of the input."""
 
 
-def as_network(row: Row, speller: Speller, random: Random) -> list[Span]:
-    return shuffled(speller.spans(Paper.of(row)), random)
+def network_spans(row: Row, tokenizer: PaperTokenizer, random: Random) -> list[Span]:
+    """Tokenize a paper as an ego network: its text, then its entities in a random order."""
+    return shuffle_entities(tokenizer.spans(Paper.of(row)), random)
 
 
-def as_document(row: Row, speller: Speller, random: Random) -> list[Span]:
-    """One run of text. A paper opens with its title and then its authors; a later passage, at any sentence."""
-    room, head = speller.room, Paper.of({"title": row["title"], "authors": row["authors"]})
-    byline = ", ".join(head.entities[EntityType.AUTHOR][:room])
-    tokens = speller.tokens(_as_sentence(head.text), room) + speller.tokens(_as_sentence(byline), room // BYLINE_SHARE)
-    sentences = [speller.tokens(one, room) for one in row.get("sentences") or [row.get("abstract") or ""]]
+def document_spans(row: Row, tokenizer: PaperTokenizer, random: Random) -> list[Span]:
+    """Tokenize a paper, or a passage of its full text, as one span of plain text.
+
+    The title and the authors come first. A later passage has neither, and starts at a random sentence.
+    """
+    budget, head = tokenizer.budget, Paper.of({"title": row["title"], "authors": row["authors"]})
+    byline = ", ".join(head.entities[EntityType.AUTHOR][:budget])
+    tokens = tokenizer.tokens(_as_sentence(head.text), budget)
+    tokens += tokenizer.tokens(_as_sentence(byline), budget // BYLINE_DIVISOR)
+    sentences = [tokenizer.tokens(text, budget) for text in row.get("sentences") or [row.get("abstract") or ""]]
     if not tokens:
-        # Among the starts that fill the room, and the first that does not, which reaches the passage's end.
-        filling = sum(rest > room for rest in accumulate(map(len, reversed(sentences))))
-        sentences = sentences[random.randint(0, filling) :]
-    return [speller.text_span([*tokens, *chain.from_iterable(sentences)][:room])]
+        # Start at any sentence that leaves more text than fits, or at the first one from which the rest does fit.
+        last_start = sum(rest > budget for rest in accumulate(map(len, reversed(sentences))))
+        sentences = sentences[random.randint(0, last_start) :]
+    return [tokenizer.text_span([*tokens, *chain.from_iterable(sentences)][:budget])]
 
 
 def _as_sentence(text: str) -> str:
+    """End the text with a full stop, unless it is empty or already ends a sentence."""
     return text if not text or text[-1] in ".?!" else f"{text}."
 
 
 @dataclass(frozen=True)
-class MaskedRows:
+class MaskedObjective:
+    """Builds masked language modelling batches from a stream of papers or passages."""
+
     stream: RowStream
-    speller: Speller
+    tokenizer: PaperTokenizer
     seed: int
-    spell: Callable[[Row, Speller, Random], list[Span]] = as_network
+    to_spans: Callable[[Row, PaperTokenizer, Random], list[Span]] = network_spans
     hide_all: bool = False
-    """Leave no chosen token in sight. Scoring needs this, or copying the input would pass for prediction."""
+    """Replace every chosen token by [MASK]. Validation needs this, or copying the input would count as predicting."""
 
     def batch(self, positions: range) -> MaskedBatch:
+        """Tokenize and mask the rows at these positions. Each row has its own generator, seeded by its position."""
         randoms = [Random(position << 32 | self.seed) for position in positions]
         rows = zip(self.stream.read(positions), randoms, strict=True)
-        papers = [(self.spell(row, self.speller, random), random) for row, random in rows]
-        papers.sort(key=lambda paper: length_of(paper[0]))  # Those of one length attend in one call.
+        papers = [(self.to_spans(row, self.tokenizer, random), random) for row, random in rows]
+        papers.sort(key=lambda paper: token_count(paper[0]))  # Papers of equal length share an attention call.
         masked: list[int] = []
-        shown: list[int] = []
-        start, mask = 0, self.speller.mask
+        replacements: list[int] = []
+        start, mask, ordinary = 0, self.tokenizer.mask, self.tokenizer.ordinary
         for spans, random in papers:
             tokens = list(chain.from_iterable(span.tokens for span in spans))
-            in_text, in_entities = choose(spans, random, bool(self.speller.frame))
+            in_text, in_entities = choose_masked(spans, random, bool(self.tokenizer.cls_sep))
             masked += [start + index for index in in_text + in_entities]
-            shown += [
-                mask if self.hide_all else disguise(tokens[i], mask, self.speller.ordinary, random) for i in in_text
-            ]
-            shown += [mask] * len(in_entities)
+            for i in in_text:
+                replacements.append(mask if self.hide_all else corrupt_token(tokens[i], mask, ordinary, random))
+            replacements += [mask] * len(in_entities)
             start += len(tokens)
         inputs = pack([spans for spans, _ in papers])
-        indices, stand_ins = torch.tensor([masked, shown], dtype=torch.int64)
+        indices, new_tokens = torch.tensor([masked, replacements], dtype=torch.int64)
         labels = inputs.tokens[indices]
-        inputs.tokens[indices] = stand_ins
+        inputs.tokens[indices] = new_tokens
         return MaskedBatch(inputs, indices, labels)
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """A paper's negatives are the other partners in its group of positions, however the ranks share them out."""
+class PairObjective:
+    """Builds contrastive batches from a stream of (paper, partner) pairs.
+
+    A paper's negatives are the other partners in its group of `group_size` consecutive positions. So they do not depend
+    on how the positions are divided among ranks and micro-batches.
+    """
 
     stream: RowStream
-    speller: Speller
-    group: int
+    tokenizer: PaperTokenizer
+    group_size: int
 
     def batch(self, positions: range) -> PairBatch:
-        around = range(positions.start // self.group * self.group, -(-positions.stop // self.group) * self.group)
-        rows = list(self.stream.read(around))
-        own = torch.arange(len(positions)) + (positions.start - around.start)
-        papers = [rows[index]["paper"] for index in own.tolist()] + [row["partner"] for row in rows]
-        groups = torch.arange(len(rows)) // self.group
-        inputs = pack([self.speller.spans(Paper.of(one)) for one in papers])
-        tokens = sum(inputs.lengths[at] + inputs.lengths[len(own) + index] for at, index in enumerate(own.tolist()))
-        return PairBatch(inputs, own, groups[own, None] == groups, tokens)
+        """Pack the papers at these positions, followed by all the partners in their groups."""
+        start, stop, size = positions.start, positions.stop, self.group_size
+        rows = list(self.stream.read(range(start - start % size, stop + -stop % size)))  # Widened to whole groups.
+        indices = range(start % size, start % size + len(positions))
+        papers = [self.tokenizer.spans(Paper.of(rows[i]["paper"])) for i in indices]
+        candidates = [self.tokenizer.spans(Paper.of(row["partner"])) for row in rows]
+        tokens = sum(map(token_count, papers)) + sum(token_count(candidates[i]) for i in indices)
+        partners, groups = torch.tensor(indices), torch.arange(len(rows)) // size
+        return PairBatch(pack(papers + candidates), partners, groups[partners, None] == groups, tokens)

@@ -1,4 +1,7 @@
-"""The program of one rank: `python -m training.rank HOST PORT FD`, where FD is the terminal."""
+"""The program that each rank runs: `python -m oag.training.pretrain.rank HOST PORT FD`.
+
+HOST and PORT locate the first node's store, and FD is the file descriptor for progress lines.
+"""
 
 import os
 import signal
@@ -7,38 +10,43 @@ import traceback
 from datetime import timedelta
 from threading import Event, Thread
 
-from oag.training.pretrain.job import JOB, STOPPED, Job
+from oag.training.pretrain.job import JOB_KEY, STOPPED, Job
 
-PATIENCE = timedelta(minutes=30)
+TIMEOUT = timedelta(minutes=30)
 
 
-def _end_with_launcher() -> None:
-    """Its end closes our standard input. A rank that outlived it would write into the next try's folder."""
+def _exit_with_launcher() -> None:
+    """Exit as soon as the launcher ends, which closes our standard input.
+
+    A rank that outlived its launcher would write into the folder of the next attempt.
+    """
     os.read(0, 1)
     os._exit(1)
 
 
 def _train(host: str, port: str, terminal: str, stop: Event) -> None:
+    """Read the job from the store, join the process group, and run the training loop."""
     import torch
     from torch import distributed
 
     from oag.training.pretrain.loop import Loop
 
-    store, rank = distributed.TCPStore(host, int(port), timeout=PATIENCE), int(os.environ["RANK"])
-    job = Job.from_json(store.get(JOB))
+    store, rank = distributed.TCPStore(host, int(port), timeout=TIMEOUT), int(os.environ["RANK"])
+    job = Job.from_json(store.get(JOB_KEY))
     device = torch.device("cuda", rank % job.ranks) if job.on_gpu else torch.device("cpu")
     if job.on_gpu:
         torch.cuda.set_device(device)
     backend = "nccl" if job.on_gpu else "gloo"
-    distributed.init_process_group(backend, store=store, rank=rank, world_size=job.world, timeout=PATIENCE)
+    distributed.init_process_group(backend, store=store, rank=rank, world_size=job.world_size, timeout=TIMEOUT)
     Loop(job, rank, device, os.fdopen(int(terminal), "w", buffering=1)).run(stop)
 
 
 def main(host: str, port: str, terminal: str) -> None:
+    """Train, and exit with 0 when finished, `STOPPED` after a stop signal, or 1 after an error."""
     stop, status = Event(), 0
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    Thread(target=_end_with_launcher, daemon=True).start()
+    Thread(target=_exit_with_launcher, daemon=True).start()
     try:
         _train(host, port, terminal, stop)
     except KeyboardInterrupt:

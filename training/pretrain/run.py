@@ -1,7 +1,8 @@
-"""Pre-training, as the first node sees it: write the first checkpoint, run the ranks, and make a model of the last."""
+"""Run pre-training from the first node: write the first checkpoint, run the ranks, and save the final model."""
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from itertools import chain
@@ -10,30 +11,29 @@ from pathlib import Path
 import torch
 
 from oag.errors import InputError
-from oag.graph.lake.layout import PASSAGES, SHARD_MANIFEST, Json, read_manifest
+from oag.graph.lake.layout import SHARD_MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.lake.transfers import fetched, staged
-from oag.progress import note, step
-from oag.training.data.shards import Row, RowStream, paper_stream
-from oag.training.data.spans import Speller
+from oag.progress import counted, note, step
+from oag.training.data.shards import Row, RowStream, paper_stream, passage_stream
+from oag.training.data.spans import PaperTokenizer
 from oag.training.data.unigram import Unigram, count_tokens
 from oag.training.model.card import write_card
-from oag.training.model.initial import initial_model
+from oag.training.model.initialisation import initial_model
 from oag.training.model.model import ModelConfig
 from oag.training.model.papers import Paper
+from oag.training.model.pretrained import load_pretrained
 from oag.training.model.saved import load, save
-from oag.training.model.starts import starting_model
 from oag.training.model.vocabulary import train_tokenizer
 from oag.training.pretrain.checkpoints import FILE, Checkpoint
 from oag.training.pretrain.job import Job
-from oag.training.pretrain.launcher import lead
-from oag.training.pretrain.objectives import PASSAGE_KEYS
-from oag.training.pretrain.schedule import peak_rate, plan
+from oag.training.pretrain.launcher import run_first_node
+from oag.training.pretrain.schedule import peak_rate, plan_schedule
 from oag.training.pretrain.settings import PRESETS, PretrainSettings
-from oag.training.pretrain.validation import Examiner
+from oag.training.pretrain.validation import Validator
 
 LOG, CURVES, EVENTS = "train.log", "curves.json", "tensorboard"
-MOST_LOADERS = 4
+MAX_LOADERS = 4
 
 
 def pretrain(
@@ -44,25 +44,25 @@ def pretrain(
     current: Location | None = None,
     continues: bool = False,
 ) -> Json:
-    """Train on `split=train` of the shards, save the model in `folder`, and return how it did on `split=valid`.
+    """Train on `split=train` of the shards, save the model in `folder`, and return its scores on `split=valid`.
 
-    A checkpoint in `work` is resumed. The `current` model is scored too, and if the new one `continues` it, gives its
-    weights and vocabulary.
+    If `work` has a checkpoint, the run resumes from it. The lake's `current` model, if given, is scored as well. With
+    `continues`, the new model starts from the current model's weights and vocabulary.
     """
     papers = paper_stream(shards, "train", settings.seed)
-    passages = RowStream(shards / PASSAGES, PASSAGE_KEYS, settings.seed)
+    passages = passage_stream(shards, settings.seed)
     if not papers.size:
-        raise InputError(f"{shards} holds no papers under split=train")
-    rival = None
-    if current:  # A damaged model is found now, and not after the training.
+        raise InputError(f"{shards} has no papers under split=train")
+    previous = None
+    if current:  # A damaged model should fail now, not after the training.
         with fetched(current) as local:
-            rival = load(local)
+            previous = load(local)
     origin = {**settings.recipe, "train_papers": papers.size, "passages": passages.size}
     origin["shards"] = read_manifest(shards / SHARD_MANIFEST)
     with staged(folder) as local:
         job = job_for(settings, shards, work, local / EVENTS)
         if (work / FILE).is_file():
-            state = _resumed(work, origin, settings)
+            state = _resume(work, origin, settings)
         else:
             state = first_checkpoint(papers, passages, settings, origin, current if continues else None)
             state.write(work)
@@ -71,35 +71,38 @@ def pretrain(
             state.tensors = {}
             note(f"  training with DeepSpeed on the {device}: {schedule.total:,} steps over {papers.size:,} papers")
             if local != folder:
-                note(f"  until it ends, the events for TensorBoard are in {job.events}")
-            lead(job, settings.address, folder / LOG)
+                note(f"  until training ends, the TensorBoard events are in {job.events}")
+            run_first_node(job, settings.address, folder / LOG)
             state = Checkpoint.read(work)
-        result = {
-            **{name: origin[name] for name in ("train_papers", "passages")},
-            "steps": schedule.total,
-            "schedule": asdict(schedule),
-            "ranks": job.world,
-            "device": device,
-            "precision": "bf16" if job.bf16 else "fp32",
-            "tokens": state.progress.tokens,
-            "tokens_per_second": round(state.progress.tokens / state.progress.seconds),
-            "deepspeed": version("deepspeed"),
-        }
-        model, examiner, place = state.model().eval(), Examiner(job, state), "cuda" if job.on_gpu else "cpu"
+        result = {"train_papers": papers.size, "passages": passages.size} | _describe_run(job, state)
+        model, validator, target = state.model().eval(), Validator(job, state), "cuda" if job.on_gpu else "cpu"
         save(model, state.tokenizer, local)
-        with step("scoring it on the validation papers"):
-            result |= examiner.scores(model.to(place))
-            if rival and "nats_per_character" in result:
-                result["current_nats_per_character"] = examiner.nats_per_character(rival[0].to(place), rival[1])
+        with step("scoring the model on the validation papers"):
+            result |= validator.scores(model.to(target))
+            if previous and "nats_per_character" in result:
+                result["current_nats_per_character"] = validator.nats_per_character(previous[0].to(target), previous[1])
         (local / CURVES).write_text(json.dumps(state.progress.curves), encoding="utf-8")
-        began = (
-            "an earlier month's model" if continues else f"`{Path(settings.start).name}`" if settings.start else None
-        )
-        write_card(local, state.config, result, began)
+        start = f"`{Path(settings.start).name}`" if settings.start else None
+        write_card(local, state.config, result, "an earlier month's model" if continues else start)
     return result
 
 
+def _describe_run(job: Job, state: Checkpoint) -> Json:
+    """Return the manifest's entries for a finished run's schedule, hardware and speed."""
+    return {
+        "steps": state.schedule.total,
+        "schedule": asdict(state.schedule),
+        "ranks": job.world_size,
+        "device": "GPU" if job.on_gpu else "CPU",
+        "precision": "bf16" if job.bf16 else "fp32",
+        "tokens": state.progress.tokens,
+        "tokens_per_second": round(state.progress.tokens / state.progress.seconds),
+        "deepspeed": version("deepspeed"),
+    }
+
+
 def job_for(settings: PretrainSettings, shards: Location, work: Location, events: Path) -> Job:
+    """Resolve the settings against this machine's hardware: the ranks, precision, compilation and micro-batches."""
     preset, batch_size = PRESETS[settings.preset], settings.papers_a_step
     gpus = 0 if settings.device == "cpu" else torch.cuda.device_count()
     if settings.device == "gpu" and not gpus:
@@ -109,28 +112,25 @@ def job_for(settings: PretrainSettings, shards: Location, work: Location, events
             f"pretrain.ranks is {settings.ranks}, and each rank needs a GPU: set at most {gpus}, or pretrain.device=cpu"
         )
     ranks = settings.ranks or min(gpus, batch_size // settings.nodes) or 1
-    world = settings.nodes * ranks
-    zero_stage = min(1, world - 1) if settings.zero_stage is None else settings.zero_stage
+    world_size = settings.nodes * ranks
+    zero_stage = min(1, world_size - 1) if settings.zero_stage is None else settings.zero_stage
     if settings.compile == "always" and zero_stage == 3:
-        raise InputError(
-            "ZeRO stage 3 gathers weights in hooks that cannot be compiled: leave pretrain.compile at auto"
-        )
+        raise InputError("ZeRO stage 3 gathers weights in hooks that cannot be compiled: set pretrain.compile=auto")
     has_bf16 = bool(gpus) and torch.cuda.is_bf16_supported(including_emulation=False)
-    at_once = settings.micro_batch_size or preset.micro_batch_size
-    at_once = max(1, at_once // 2) if settings.similarity_steps else at_once  # Each paper will bring its partner.
-    # A GPU is kept busy by tokens, so it takes as many of them at once when the papers are cut short.
-    short_at_once = at_once * (
-        preset.max_length // preset.short_length if gpus and not settings.micro_batch_size else 1
-    )
-    spare_cores = min(MOST_LOADERS, max(1, (os.cpu_count() or 1) // ranks - 1))
+    micro_size = settings.micro_batch_size or preset.micro_batch_size
+    if settings.similarity_steps:  # Each paper then comes with its partner.
+        micro_size = max(1, micro_size // 2)
+    # To keep a GPU busy, the short text phase takes more papers in a micro-batch, and so about as many tokens.
+    short_factor = preset.max_length // preset.short_length if gpus and not settings.micro_batch_size else 1
+    spare_cores = min(MAX_LOADERS, max(1, (os.cpu_count() or 1) // ranks - 1))
     return Job(
         *(str(shards.absolute()), str(work.absolute()), str(events.absolute()), settings.nodes, ranks, bool(gpus)),
         zero_stage=zero_stage,
         bf16=has_bf16 if settings.precision == "auto" else settings.precision == "bf16",
         compiles=bool(gpus) and zero_stage < 3 if settings.compile == "auto" else settings.compile == "always",
         must_compile=settings.compile == "always",
-        accumulated=-(-(batch_size // world) // at_once),
-        short_accumulated=-(-(batch_size // world) // short_at_once),
+        micro_batches=-(-(batch_size // world_size) // micro_size),
+        short_micro_batches=-(-(batch_size // world_size) // (micro_size * short_factor)),
         loaders=spare_cores * bool(gpus) if settings.loaders is None else settings.loaders,
         checkpoint_seconds=60 * settings.checkpoint_minutes,
         validation_papers=preset.validation_papers,
@@ -140,36 +140,47 @@ def job_for(settings: PretrainSettings, shards: Location, work: Location, events
 def first_checkpoint(
     papers: RowStream, passages: RowStream, settings: PretrainSettings, origin: Json, continued: Location | None
 ) -> Checkpoint:
+    """Return the checkpoint of step 0.
+
+    The weights and vocabulary come from the `continued` model or from `settings.start`. Without either, they are new.
+    """
     preset, start = PRESETS[settings.preset], str(continued or settings.start)
-    with step(f"continuing from {start}" if start else "fitting the vocabulary"):
+
+    def sample(stream: RowStream, name: str) -> Iterator[Row]:
+        return counted(stream.sample(preset.sample_papers), name, min(stream.size, preset.sample_papers))
+
+    with step(f"continuing from {start}" if start else "training the vocabulary"):
         if start:
-            model, tokenizer = starting_model(start, settings.seed)
+            model, tokenizer = load_pretrained(start, settings.seed)
         else:
-            texts = map(_as_paper, passages.sample(preset.sample_papers))
-            sample = chain(map(Paper.of, papers.sample(preset.sample_papers)), texts)
-            model, tokenizer = None, train_tokenizer(sample, preset.vocabulary_size)
-        counts = count_tokens(map(Paper.of, papers.sample(preset.sample_papers)), Speller(tokenizer, preset.max_length))
+            texts = map(_passage_to_paper, sample(passages, "passages"))
+            corpus = chain(map(Paper.of, sample(papers, "papers")), texts)
+            model, tokenizer = None, train_tokenizer(corpus, preset.vocabulary_size)
+        counts = count_tokens(map(Paper.of, sample(papers, "papers")), PaperTokenizer(tokenizer, preset.max_length))
         if model is None:
             shape = (preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length)
             config = ModelConfig(tokenizer.get_vocab_size(), *shape, hidden_dropout_prob=preset.dropout)
             model = initial_model(config, torch.from_numpy(Unigram(counts).overall), settings.seed)
-    model.pooler = None  # Nothing here would keep it in step with the layers below it.
+    model.pooler = None  # No objective trains the pooler, so it would no longer match the layers below it.
     config = replace(model.config, has_pooler=False)
-    schedule = plan(settings, config, papers.size, passages.size, bool(continued))
+    schedule = plan_schedule(settings, config, papers.size, passages.size, bool(continued))
     return Checkpoint(config, tokenizer, schedule, counts, origin, {"weights": model.state_dict()})
 
 
-def _as_paper(passage: Row) -> Paper:
+def _passage_to_paper(passage: Row) -> Paper:
     return Paper.of({**passage, "abstract": " ".join(passage["sentences"])})
 
 
-def _resumed(work: Location, origin: Json, settings: PretrainSettings) -> Checkpoint:
-    """The learning rate may change, since a run that has diverged would diverge again."""
+def _resume(work: Location, origin: Json, settings: PretrainSettings) -> Checkpoint:
+    """Read the checkpoint, and refuse it if the run started with other data or settings.
+
+    Only the learning rate may change, since a run that has diverged would otherwise diverge again.
+    """
     state = Checkpoint.read(work)
-    for name, then in state.origin.items():
-        if origin[name] != then and name != "learning_rate":
-            other = "other shards" if name == "shards" else f"{name}={then}, not {origin[name]}"
-            raise InputError(f"{work} holds a run with {other}: resume that one, or remove the folder")
+    for name, original in state.origin.items():
+        if origin[name] != original and name != "learning_rate":
+            difference = "other shards" if name == "shards" else f"{name}={original}, not {origin[name]}"
+            raise InputError(f"{work} contains a run with {difference}: resume that run, or remove the folder")
     note(f"  resuming after step {state.progress.step:,} of {state.schedule.total:,}")
     if (rate := peak_rate(settings, state.config)) != state.schedule.learning_rate:
         note(f"  the peak learning rate was {state.schedule.learning_rate:g}, and is {rate:g} from here on")

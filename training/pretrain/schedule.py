@@ -1,25 +1,28 @@
-"""The phases of a run, and the learning rate in each step."""
+"""Plan the phases of a run, and the learning rate at each step."""
 
 from dataclasses import dataclass
 
 from oag.training.model.model import ModelConfig
 from oag.training.pretrain.settings import PRESETS, PretrainSettings
 
-MOST_EPOCHS = 12
-WARM_UP = 0.06
+MAX_EPOCHS = 12
+WARM_UP_SHARE = 0.06
 SHORT_SHARE = 0.9
-"""Of the steps on text, as in BERT."""
+"""The share of the text steps that use short inputs, as in BERT."""
 SIMILARITY_RATE = 0.2
-"""Of the peak learning rate."""
-BORROWED_RATE = 1e-4
-"""A stock BERT, or a model wider than the preset's, does not survive the preset's rate."""
+"""The similarity phase's peak learning rate, as a share of the run's."""
+PRETRAINED_RATE = 1e-4
+"""The peak rate for a stock BERT, or a model wider than the preset's. The preset's rate would destroy it."""
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """What a run learns at each step. The field names are stored in checkpoints and manifests."""
+
     steps: dict[str, int]
-    """Of `short text`, `long text`, `entities` and `similarity`, in that order."""
+    """The number of steps in each phase: `short text`, `long text`, `entities` and `similarity`, in that order."""
     short_length: int
+    """The most tokens in an input of the short text phase. `length` is the limit in the other phases."""
     length: int
     batch_size: int
     learning_rate: float
@@ -30,49 +33,61 @@ class Schedule:
         return sum(self.steps.values())
 
     def start(self, phase: str) -> int:
+        """Return the first step of a phase."""
         return sum(list(self.steps.values())[: list(self.steps).index(phase)])
 
     def phase(self, step: int) -> str:
         return next(name for name, count in self.steps.items() if step < self.start(name) + count)
 
     def positions(self, step: int) -> range:
-        """The entities go on through the papers from where the text stopped. The pairs are a stream of their own."""
+        """Return the stream positions that a step reads.
+
+        The entity phase continues from where the text phases stopped. Similarity reads its own stream from the start.
+        """
         step -= self.start("similarity") if self.phase(step) == "similarity" else 0
         return range(step * self.batch_size, (step + 1) * self.batch_size)
 
     def rate(self, step: int) -> float:
-        """It rises, holds through the text, and falls over the entities. Similarity has its own rise and fall."""
-        masked = self.start("similarity")
-        if step >= masked:
-            return SIMILARITY_RATE * self.learning_rate * _trapezium(step - masked, self.total - masked, 0)
-        return self.learning_rate * _trapezium(step, masked, self.start("entities") if self.steps["entities"] else 0)
+        """Return the learning rate: it warms up, stays level through the text, and decays over the entity phase.
+
+        The similarity phase has its own warm-up and decay.
+        """
+        peak, steps = self.learning_rate, self.start("similarity")
+        decay_start = self.start("entities") if self.steps["entities"] else 0
+        if step >= steps:
+            peak, step, steps, decay_start = SIMILARITY_RATE * peak, step - steps, self.steps["similarity"], 0
+        return peak * rate_factor(step, steps, max(1, round(WARM_UP_SHARE * steps)), decay_start)
 
 
-def _trapezium(step: int, steps: int, held: int) -> float:
-    return trapezium(step, steps, max(1, round(WARM_UP * steps)), held)
-
-
-def trapezium(step: int, steps: int, warm: float, held: int = 0) -> float:
-    """A share of the peak rate: it rises for `warm` steps, stays until `held`, and falls to 0."""
-    return min((step + 1) / warm, 1, (steps - step) / max(1, steps - max(warm, held)))
+def rate_factor(step: int, steps: int, warm_up: float, decay_start: int = 0) -> float:
+    """Return the share of the peak rate at `step`: it rises for `warm_up` steps, and falls to 0 after `decay_start`."""
+    return min((step + 1) / warm_up, 1, (steps - step) / max(1, steps - max(warm_up, decay_start)))
 
 
 def peak_rate(settings: PretrainSettings, config: ModelConfig) -> float:
+    """Return the peak learning rate: the user's, or else a default that suits the model."""
     preset = PRESETS[settings.preset]
-    is_borrowed = config.hidden_size > preset.hidden_size or not config.pre_norm
-    return settings.learning_rate or (BORROWED_RATE if is_borrowed else preset.learning_rate)
+    is_pretrained = config.hidden_size > preset.hidden_size or not config.pre_norm
+    return settings.learning_rate or (PRETRAINED_RATE if is_pretrained else preset.learning_rate)
 
 
-def plan(settings: PretrainSettings, config: ModelConfig, papers: int, passages: int, continues: bool) -> Schedule:
-    """A month's model that `continues` the last one has had its text already."""
+def plan_schedule(
+    settings: PretrainSettings, config: ModelConfig, papers: int, passages: int, continues: bool
+) -> Schedule:
+    """Divide the steps among the phases, for a corpus with these numbers of papers and passages.
+
+    Unless the user sets the steps, they are limited to `MAX_EPOCHS`. A model that `continues` from an earlier month's
+    skips the text phases.
+    """
     preset, batch_size = PRESETS[settings.preset], settings.papers_a_step
-    steps = settings.steps or max(1, min(preset.steps, MOST_EPOCHS * (papers + passages) // batch_size))
+    steps = settings.steps or max(1, min(preset.steps, MAX_EPOCHS * (papers + passages) // batch_size))
     text = round(steps * (preset.text_share if settings.text_share is None else settings.text_share))
+    # A continued model gets all the steps that the user set, or else only the entity phase's share, if it has one.
     entities = steps if continues and (settings.steps or text == steps) else steps - text
     if continues:
         text = 0
     elif not settings.steps:
-        text = min(text, MOST_EPOCHS * (passages or papers) // batch_size)
+        text = min(text, MAX_EPOCHS * (passages or papers) // batch_size)
     short, length = round(SHORT_SHARE * text), min(preset.max_length, config.max_position_embeddings)
     return Schedule(
         {"short text": short, "long text": text - short, "entities": entities, "similarity": settings.similarity_steps},

@@ -1,4 +1,4 @@
-"""What a user may set about pre-training, and the presets that fill in the rest."""
+"""The user's settings for pre-training and retraining, and the presets that supply their defaults."""
 
 import math
 import re
@@ -16,19 +16,19 @@ class Preset:
     vocabulary_size: int
     max_length: int
     short_length: int
-    """Of the first text phase."""
+    """The most tokens in an input of the short text phase."""
     dropout: float
     text_share: float
-    """Of the steps, those that come before the entities."""
+    """The share of the steps that train on text alone, before the entity phase."""
     steps: int
     batch_size: int
     micro_batch_size: int
-    """The most papers that one rank holds at once. A larger share of the batch is accumulated."""
+    """The most papers that one rank processes at once. Larger shares of a batch use gradient accumulation."""
     learning_rate: float
     sample_papers: int
-    """Training papers that the vocabulary and the unigram models are fitted on."""
+    """The number of training papers on which the vocabulary and the unigram baselines are fitted."""
     validation_papers: int
-    """Masked papers that are scored. A smaller split is gone through again with other masks."""
+    """The number of papers to validate on. A smaller split is repeated with other masks."""
 
 
 PRESETS = {
@@ -54,47 +54,49 @@ PRESETS = {
     ),
 }  # fmt: skip
 RECIPE = ("preset", "steps", "batch_size", "learning_rate", "seed", "text_share", "similarity_steps", "start")
-"""The settings that decide what is learnt. The others say how and where, and may change when a run is resumed."""
+"""The settings that decide what the model learns. The others concern hardware, and may change when a run resumes."""
 
 
 @dataclass(frozen=True)
 class PretrainSettings:
+    """The `pretrain.*` settings."""
+
     preset: str = "tiny"
-    """The model's size and schedule: `tiny` for a laptop, `mini`, `small`, or `base`, which is the paper's."""
+    """The model's size and schedule: `tiny` (for a laptop), `mini`, `small`, or `base` (the OAG-BERT paper's)."""
     steps: int = 0
-    """Optimiser steps on text and entities. 0 takes the preset's, or fewer on a small corpus."""
+    """The number of optimiser steps on text and entities. 0 uses the preset's, or fewer on a small corpus."""
     batch_size: int = 0
-    """Papers in one step, over all ranks. 0 takes the preset's."""
+    """The number of papers in one step, over all ranks. 0 uses the preset's."""
     learning_rate: float = 0.0
-    """The peak learning rate. 0 takes the preset's."""
+    """The peak learning rate. 0 uses the preset's."""
     seed: int = 0
-    """Decides the first weights, the order of the papers and the masks."""
+    """The seed for the initial weights, the order of the papers and the masks."""
     text_share: float | None = None
-    """The share of the steps that are on text alone. By default the preset's."""
+    """The share of the steps that train on text alone. The default is the preset's."""
     similarity_steps: int = 0
-    """Steps of contrastive tuning, after the others."""
+    """The number of steps of contrastive similarity tuning, after the other steps."""
     start: str = ""
     """A lake, a model's folder or a Hugging Face BERT's name, to start from in place of random weights."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
-    """Or `cpu` or `gpu`. `auto` uses the GPUs if there are any, and `gpu` fails if there are none."""
+    """`auto`, `cpu` or `gpu`. `auto` uses the GPUs if there are any, and `gpu` fails if there are none."""
     ranks: int = 0
-    """Training processes on each node. 0 is one for each GPU, or a single one on the CPU."""
+    """The number of training processes on each node. 0 means one for each GPU, or a single one on the CPU."""
     nodes: int = 1
-    """Machines that train together."""
+    """The number of machines that train together."""
     address: str = ""
-    """HOST:PORT of the first node, at which the others join it."""
+    """The HOST:PORT of the first node, to which the other nodes connect."""
     zero_stage: int | None = None
-    """ZeRO, 0 to 3. By default 1, or 0 for a single rank."""
+    """DeepSpeed's ZeRO stage, from 0 to 3. The default is 1, or 0 for a single rank."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """Or `bf16` or `fp32`. `auto` is bf16 on a GPU that has it."""
+    """`auto`, `bf16` or `fp32`. `auto` uses bf16 on a GPU that supports it."""
     compile: Literal["auto", "always", "never"] = "auto"
-    """Or `always` or `never`. `auto` uses torch.compile on a GPU, below ZeRO 3, and eager mode if it fails."""
+    """`auto`, `always` or `never`. `auto` tries torch.compile on a GPU below ZeRO stage 3, or else uses eager mode."""
     micro_batch_size: int = 0
-    """The most papers that one rank holds at once. 0 takes the preset's, and on a GPU more in the short text phase."""
+    """The most papers that a rank processes at once. 0 uses the preset's, or more for short text on a GPU."""
     loaders: int | None = None
-    """Processes that prepare batches for each rank. By default up to four on a GPU, and none on a CPU."""
+    """The number of processes that prepare each rank's batches. The default is up to 4 on a GPU, and 0 on a CPU."""
     checkpoint_minutes: float = 15.0
-    """Time between checkpoints."""
+    """The number of minutes between checkpoints."""
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -102,13 +104,13 @@ class PretrainSettings:
         for name, value in vars(self).items():
             if isinstance(value, int | float) and not 0 <= value < math.inf:
                 raise ValueError(f"{name} must be 0 or a positive number")
-        for name, most in (("seed", 2**32 - 1), ("text_share", 1), ("zero_stage", 3)):
-            if (getattr(self, name) or 0) > most:
-                raise ValueError(f"{name} must be at most {most}")
+        for name, maximum in (("seed", 2**32 - 1), ("text_share", 1), ("zero_stage", 3)):
+            if (getattr(self, name) or 0) > maximum:
+                raise ValueError(f"{name} must be at most {maximum}")
         if self.nodes < 1 or (self.nodes > 1 and not self.address):
             raise ValueError("nodes must be 1, or more with address=HOST:PORT, at which the others join this one")
         if self.address:
-            host_and_port(self.address)
+            parse_address(self.address)
         if self.nodes * max(1, self.ranks) > self.papers_a_step:
             raise ValueError("ranks must not exceed batch_size: every rank needs a paper in every step")
 
@@ -118,10 +120,12 @@ class PretrainSettings:
 
     @property
     def recipe(self) -> dict[str, Any]:
+        """The values of the settings in `RECIPE`."""
         return {name: getattr(self, name) for name in RECIPE}
 
 
-def host_and_port(address: str) -> tuple[str, int]:
+def parse_address(address: str) -> tuple[str, int]:
+    """Parse HOST:PORT, or raise `ValueError`."""
     match = re.fullmatch(r"\s*([\w.-]+):(\d{1,5})\s*", address)
     if not match or not 0 < int(match[2]) < 2**16:
         raise ValueError(f"an address is HOST:PORT, such as node1:29500, not {address!r}")
@@ -130,12 +134,14 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 @dataclass(frozen=True)
 class RetrainSettings:
+    """The `retrain.*` settings, which control when a monthly run trains and promotes a model."""
+
     min_change: float = 0.01
-    """The share of the graph that must have changed since the current model's snapshot."""
+    """A new model is trained when this share of the graph has changed since the current model's snapshot."""
     from_current: bool = True
-    """Whether to continue from an earlier snapshot's model, with its vocabulary."""
+    """Whether to continue from the model of an earlier snapshot, and keep its vocabulary."""
     promote: Literal["no-worse", "always", "never"] = "no-worse"
-    """When a new model becomes the current one. Or `always` or `never`."""
+    """When a new model becomes the current model: `no-worse` (on the validation papers), `always` or `never`."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_change <= 1:

@@ -6,41 +6,48 @@ import torch
 
 from oag.api import open_reader
 from oag.errors import InputError
-from oag.training.evaluation.nlp.files import Example, read_set
+from oag.training.evaluation.nlp.files import Example, read_dataset
 from oag.training.evaluation.nlp.tasks import unit_vectors
 from tests.lakes import cli
 from tests.small_world import WORDS, title
 
 
-def tagged(random):
+def tagged_sentence(random):
     topics = random.sample([0, 1, 2], 3)
-    return "".join(f"{random.choice(WORDS[one])} NN {('O', 'I-Light', 'I-Soil')[one]}\n" for one in topics)
+    return "".join(f"{random.choice(WORDS[topic])} NN {('O', 'I-Light', 'I-Soil')[topic]}\n" for topic in topics)
 
 
-def parsed(random):
-    """The word of the first topic is the root, and the others hang on it."""
+def parsed_sentence(random):
+    """The word of the first topic is the root, and the head of the others."""
     topics = random.sample([0, 1, 2], 3)
     return "".join(
-        f"{at}\t{random.choice(WORDS[one])}\t_\tNN\tNN\t_\t{one and topics.index(0) + 1}\tarc{one}\t_\t_\n"
-        for at, one in enumerate(topics, 1)
+        f"{i}\t{random.choice(WORDS[topic])}\t_\tNN\tNN\t_\t{topic and topics.index(0) + 1}\tarc{topic}\t_\t_\n"
+        for i, topic in enumerate(topics, 1)
     )
 
 
-def related(random):
+def relation(random):
     first, second = random.randrange(3), random.randrange(3)
     text = f"[[ {random.choice(WORDS[first])} ]] graph << {random.choice(WORDS[second])} >>"
     return json.dumps({"text": text, "label": second})
 
 
-def classified(random):
+def labelled_text(random):
     return json.dumps({"text": title(topic := random.randrange(3), random), "label": topic})
 
 
 def abstract(random):
-    return "###1\n" + "".join(f"part{one}\t{title(one, random)}\n" for one in random.sample([0, 1, 2], 2))
+    return "###1\n" + "".join(f"part{topic}\t{title(topic, random)}\n" for topic in random.sample([0, 1, 2], 2))
 
 
-FORMS = {"NER": tagged, "PICO": tagged, "DEP": parsed, "REL": related, "CLS": classified, "SSC": abstract}
+FORMS = {
+    "NER": tagged_sentence,
+    "PICO": tagged_sentence,
+    "DEP": parsed_sentence,
+    "REL": relation,
+    "CLS": labelled_text,
+    "SSC": abstract,
+}
 
 
 @pytest.mark.parametrize("kind", FORMS)
@@ -59,19 +66,19 @@ def test_each_kind_is_recognised_and_learnt(small_model, tmp_path, kind):
 
 
 def test_a_long_example_is_read_whole(small_model):
-    reader = open_reader(small_model)
-    vectors, real = unit_vectors(reader, [Example(["graph"] * 64 + ["laser", ""], []), Example(["laser", "\0"], [])])
-    assert real.sum(1).tolist() == [66, 2]
+    predictor = open_reader(small_model)
+    vectors, mask = unit_vectors(predictor, [Example(["graph"] * 64 + ["laser", ""], []), Example(["laser", "\0"], [])])
+    assert mask.sum(1).tolist() == [66, 2]
     assert torch.allclose(vectors[0, 64:], vectors[1, :2], atol=1e-5)
 
 
-def test_markers_and_bad_records_are_no_examples(tmp_path, capsys):
+def test_document_markers_and_bad_records_are_skipped(tmp_path, capsys):
     text = "-DOCSTART- (1)\r\n\r\na\tO\tI-X\r\nb c\tO\tI-X\r\n\r\n\r\n#\tO\tO\r\n\r\nbroken\r\n"
     for name in ("Dev.txt", "test.txt"):
         (tmp_path / name).write_bytes(text.encode("utf-8-sig"))
-    data = read_set(tmp_path, None)
+    data = read_dataset(tmp_path, None)
     assert data.test == [Example(["a", "b c"], ["B-X", "I-X"]), Example(["#"], ["O"])]
     assert (len(data.train), len(data.dev), data.caveat) == (1, 1, "it has no train file")
-    assert "1 set aside, the first since line 9" in capsys.readouterr().err
-    with pytest.raises(InputError, match="is not a set for DEP"):
-        read_set(tmp_path, "DEP")
+    assert "skipped 1 of its records, such as line 9" in capsys.readouterr().err
+    with pytest.raises(InputError, match="is not a dataset for DEP"):
+        read_dataset(tmp_path, "DEP")

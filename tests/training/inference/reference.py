@@ -1,4 +1,4 @@
-"""Decoding as the paper tells it: one input at a time, through the whole model, with nothing shared."""
+"""A plain implementation of the OAG-BERT paper's decoding: one input at a time, with no shared passes."""
 
 import torch
 
@@ -14,31 +14,31 @@ def log_probabilities(model, before, kind, tokens):
 
 
 def span_score(model, mask, before, kind, tokens, left_to_right=False):
-    shown, left, total = [mask] * len(tokens), list(range(len(tokens))), 0.0
-    while left:
-        found = log_probabilities(model, before, kind, shown)
-        at = left[0] if left_to_right else max(left, key=lambda one: found[one, tokens[one]])
-        total += found[at, tokens[at]].item()
-        shown[at] = tokens[at]
-        left.remove(at)
+    shown, masked, total = [mask] * len(tokens), list(range(len(tokens))), 0.0
+    while masked:
+        log_probs = log_probabilities(model, before, kind, shown)
+        i = masked[0] if left_to_right else max(masked, key=lambda j: log_probs[j, tokens[j]])
+        total += log_probs[i, tokens[i]].item()
+        shown[i] = tokens[i]
+        masked.remove(i)
     return total
 
 
-def beam_search(model, mask, before, kind, length, width, left_to_right=False, may_be=lambda partial: True):
+def beam_search(model, mask, before, kind, length, width, left_to_right=False, is_allowed=lambda partial: True):
     beams = [((None,) * length, 0.0)]
     for _ in range(length):
         proposed = []
         for partial, score in beams:
-            found = log_probabilities(model, before, kind, [mask if one is None else one for one in partial]).tolist()
-            places = [at for at, one in enumerate(partial) if one is None][: 1 if left_to_right else None]
+            log_probs = log_probabilities(model, before, kind, [mask if t is None else t for t in partial]).tolist()
+            positions = [i for i, token in enumerate(partial) if token is None][: 1 if left_to_right else None]
             options = [
-                ((*partial[:at], token, *partial[at + 1 :]), score + value)
-                for at in places
-                for token, value in enumerate(found[at])
+                ((*partial[:i], token, *partial[i + 1 :]), score + value)
+                for i in positions
+                for token, value in enumerate(log_probs[i])
             ]
-            proposed += sorted((one for one in options if may_be(one[0])), key=lambda one: -one[1])[:width]
+            proposed += sorted((beam for beam in options if is_allowed(beam[0])), key=lambda beam: -beam[1])[:width]
         best = {}
-        for partial, score in sorted(proposed, key=lambda one: -one[1]):
+        for partial, score in sorted(proposed, key=lambda beam: -beam[1]):
             best.setdefault(partial, score)
         beams = list(best.items())[:width]
     return beams

@@ -7,7 +7,7 @@ import oag
 from oag.training.data.spans import Span
 from oag.training.model.papers import EntityType
 from tests.training.inference.reference import beam_search, span_score
-from tests.training.test_cogdl import write_checkpoint
+from tests.training.model.test_cogdl import write_checkpoint
 
 PAPER = {"title": "Graphs", "abstract": "graph", "venue": "Letters", "authors": ["", "Wei Wang"], "concepts": ["graph"]}
 SPANS = [Span(0, [6, 7, 6]), Span(2, [10]), Span(1, [8, 9]), Span(4, [6])]
@@ -30,14 +30,14 @@ def test_inputs_are_laid_out_and_cut_as_in_cogdl(loaded):
 
 def test_items_are_slices_of_the_forward_pass(loaded):
     tokenizer, model = loaded
-    ids, mask, types, _, spans, places = (torch.tensor([one]) for one in model.build_inputs(**PAPER)[:6])
+    ids, mask, types, _, spans, offsets = (torch.tensor([value]) for value in model.build_inputs(**PAPER)[:6])
     states, pooled = model.bert.forward(
         input_ids=ids, token_type_ids=types, attention_mask=mask, output_all_encoded_layers=False,
-        checkpoint_activations=False, position_ids=spans, position_ids_second=places,
+        checkpoint_activations=False, position_ids=spans, position_ids_second=offsets,
     )  # fmt: skip
-    logits = model(ids, types, mask, position_ids=spans, position_ids_second=places)
+    logits = model(ids, types, mask, position_ids=spans, position_ids_second=offsets)
     labels = ids.masked_fill(types != 2, -1)
-    loss = model(ids, types, mask, masked_lm_labels=labels, position_ids=spans, position_ids_second=places)
+    loss = model(ids, types, mask, masked_lm_labels=labels, position_ids=spans, position_ids_second=offsets)
     assert loss.item() == pytest.approx(-logits[0, 3].log_softmax(0)[10].item(), abs=1e-5)
     (author,) = model.encode_paper(**PAPER, reduction="mean")["authors"]
     assert (author["originalText"], author["inputText"], author["tokens"]) == ("Wei Wang", "wei wang", ["wei", "wang"])
@@ -51,10 +51,10 @@ def test_decoding_equals_the_reference(loaded):
     probability, steps = model.calculate_span_prob(**PAPER, decode_span_type="FOS", decode_span="graphs letters")
     assert sum(steps) == pytest.approx(span_score(bert, 5, SPANS, EntityType.FIELD, [6, 7, 10]), abs=1e-4)
     assert (probability, len(steps)) == (pytest.approx(math.exp(sum(steps))), 3)
-    found = model.decode_beamsearch(**PAPER, decode_span_type="VENUE", decode_span_length=2, beam_width=4)
+    beams = model.decode_beamsearch(**PAPER, decode_span_type="VENUE", decode_span_length=2, beam_width=4)
     expected = beam_search(bert, 5, SPANS, EntityType.VENUE, 2, 4)
-    assert [math.log(one) for _, one in found] == pytest.approx([score for _, score in expected], abs=1e-4)
+    assert [math.log(value) for _, value in beams] == pytest.approx([score for _, score in expected], abs=1e-4)
 
 
-def test_our_own_models_answer_too(small_model):
+def test_a_model_trained_by_oag_has_the_same_methods(small_model):
     assert oag.oagbert(small_model)[1].encode_paper(title="graph query")["text"][0]["pooled_output"].shape == (1, 32)

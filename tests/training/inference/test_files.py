@@ -7,14 +7,14 @@ import pytest
 
 import oag
 from oag.errors import InputError
-from oag.training.inference.columns import paper_of
+from oag.training.inference.columns import parse_record
 from oag.training.inference.files import read_names
 
 PAPERS = [
     {"id": "a", "title": "Graphs, again", "authors": ["Ada Tamm", "Wei Wang"], "affiliations": ["UC, Berkeley"]},
     {"id": "b", "abstract": "Of lenses.", "venue": "Optics", "fields": ["Laser", "Lens"]},
 ]
-LINES = "".join(json.dumps(one) + "\n" for one in PAPERS)
+LINES = "".join(json.dumps(paper) + "\n" for paper in PAPERS)
 CSV = """id,title,abstract,venue,authors,fields,affiliations
 a,"Graphs, again",,,Ada Tamm; Wei Wang,,"UC, Berkeley"
 b,,Of lenses.,Optics,,"Laser, Lens",
@@ -77,7 +77,7 @@ def test_lists_of_names(tmp_path, text):
 
 
 @pytest.mark.parametrize("text", ["name,count\nLaser,3", "Laser;3\nLens;4", '{"name": "Laser"}'])
-def test_a_table_is_no_list_of_names(tmp_path, text):
+def test_a_table_is_refused_as_a_list_of_names(tmp_path, text):
     (tmp_path / "names").write_text(text)
     with pytest.raises(InputError, match="one on each line"):
         read_names(tmp_path / "names")
@@ -87,16 +87,16 @@ def test_a_bad_record_is_reported_and_keeps_its_number(tmp_path, capsys):
     (file := tmp_path / "a.jsonl").write_bytes(b'{"title": "A"}\n{"title": \n\n{"title": 3}\n{"titel2": "B"}\n')
     file.write_bytes(file.read_bytes() + b'{"title": "\xff"}\n{"title": "C"}\n')
     assert list(oag.read_papers(file)) == [{"id": "1", "title": "A"}, {"id": "6", "title": "C"}]
-    told = capsys.readouterr().err
-    assert "a.jsonl:2 is set aside: it is not valid JSON" in told
-    assert "4 of 6 records were set aside" in told
+    output = capsys.readouterr().err
+    assert "a.jsonl:2 is skipped: it is not valid JSON" in output
+    assert "4 of 6 records were skipped" in output
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "is not JSON, Parquet or a list"),
-        (b"title,label\n", "holds no paper"),
+        (b"title,label\n", "contains no paper"),
         (b"title,kind\nA,b\n", "has no column 'label'"),
         (b"title,title,label\nA,B,c\n", "both headed"),
         (b"PAR1 cut off", "cannot be read"),
@@ -120,5 +120,5 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
     ],
 )
 def test_authors_as_other_programs_print_them(cells):
-    authors = paper_of({"authors": list(range(len(cells)))}, cells)["authors"]
+    authors = parse_record({"authors": list(range(len(cells)))}, cells)["authors"]
     assert list(filter(None, authors)) == ["Bo Li", "Ann O'Hara"]

@@ -6,61 +6,61 @@ import pytest
 
 import oag
 from oag.training.inference import networks
-from oag.training.inference.namesakes import people
+from oag.training.inference.namesakes import cluster_vectors
 from oag.training.inference.predictor import Reader
-from oag.training.inference.reviewers import may_be_one, words_of
+from oag.training.inference.reviewers import may_be_same_person, split_name
 from tests.lakes import cli
 from tests.small_world import AUTHOR, FIELD, FIELDS, PAPERS, tables, write_lake
 
 
-def answers(*arguments):
+def run_model(*arguments):
     outcome = cli("model", *arguments, "--format=json")
     assert outcome.status == 0, outcome.err
     return json.loads(outcome.out)
 
 
 @pytest.fixture(scope="module")
-def named(small_lake, small_model):
+def common_flags(small_lake, small_model):
     return f"--lake={small_lake}", f"--model={small_model}"
 
 
 @pytest.fixture(scope="module")
-def embedded(named, tmp_path_factory):
+def embedded(common_flags, tmp_path_factory):
     out = tmp_path_factory.mktemp("it's [here]")
-    assert cli("model", "embed", *named, "--out", out).status == 0
+    assert cli("model", "embed", *common_flags, "--out", out).status == 0
     return out
 
 
 def test_a_snapshots_paper_has_all_its_entities(small_lake):
     (paper,) = oag.read_papers(small_lake, where="paper_id = 4")
     rows = tables()
-    names = {one["author_id"]: one["name"] for one in rows["authors"]}
+    names = {row["author_id"]: row["name"] for row in rows["authors"]}
     assert paper == {
         "id": 4, "title": rows["papers"][3]["title"], "abstract": None, "venue": "Optics Review", "fields": ["Laser"],
-        "authors": [names[one["author_id"]] for one in rows["authorships"][6:8]],
+        "authors": [names[row["author_id"]] for row in rows["authorships"][6:8]],
         "affiliations": ["laser Institute, North"],
     }  # fmt: skip
 
 
-def test_a_stopped_embedding_resumes_and_joins(named, small_lake, small_model, tmp_path, monkeypatch):
+def test_a_stopped_embedding_resumes_and_joins(common_flags, small_lake, small_model, tmp_path, monkeypatch):
     monkeypatch.setattr(networks, "PART_SIZE", 100)
     embed, done = Reader.embed, []
 
-    def stopping(self, papers):
+    def interrupted_embed(self, papers):
         if len(list(tmp_path.glob("papers/part-*"))) == 2 and not done:
             done.append("stopped")
             raise KeyboardInterrupt
         return embed(self, papers)
 
-    monkeypatch.setattr(Reader, "embed", stopping)
-    assert cli("model", "embed", *named, "--out", tmp_path).status == 130
-    assert "no finished vectors" in cli("model", "similar", *named, "--embeddings", tmp_path, "--paper=1").err
-    assert "different `without`" in cli("model", "embed", *named, "--out", tmp_path, "--without=abstract").err
-    assert "resuming after 2 of 4 parts" in cli("model", "embed", *named, "--out", tmp_path).err
-    assert cli("model", "embed", *named, "--out", tmp_path, "--kind=authors").status == 0
+    monkeypatch.setattr(Reader, "embed", interrupted_embed)
+    assert cli("model", "embed", *common_flags, "--out", tmp_path).status == 130
+    assert "no finished vectors" in cli("model", "similar", *common_flags, "--embeddings", tmp_path, "--paper=1").err
+    assert "different `without`" in cli("model", "embed", *common_flags, "--out", tmp_path, "--without=abstract").err
+    assert "resuming after 2 of 4 parts" in cli("model", "embed", *common_flags, "--out", tmp_path).err
+    assert cli("model", "embed", *common_flags, "--out", tmp_path, "--kind=authors").status == 0
     stored = duckdb.sql(f"SELECT paper_id, vector FROM '{tmp_path}/papers/*.parquet' ORDER BY 1").fetchall()
-    papers, model = sorted(oag.read_papers(small_lake), key=lambda one: one["id"]), oag.load_model(small_model)
-    assert [one for one, _ in stored] == list(range(1, PAPERS + 1))
+    papers, model = sorted(oag.read_papers(small_lake), key=lambda row: row["id"]), oag.load_model(small_model)
+    assert [paper_id for paper_id, _ in stored] == list(range(1, PAPERS + 1))
     assert np.allclose([vector for _, vector in stored], model.embed(papers), atol=1e-5)
     ((vector,),) = duckdb.sql(
         f"SELECT vector FROM '{tmp_path}/authors/*.parquet' WHERE author_id = {AUTHOR}"
@@ -68,16 +68,16 @@ def test_a_stopped_embedding_resumes_and_joins(named, small_lake, small_model, t
     assert np.allclose(vector, model.embed_names(["Ada Tamm"], "author"), atol=1e-5)
 
 
-def test_similar_papers_are_the_nearest_but_for_the_paper_itself(named, embedded, small_lake, small_model):
-    papers = sorted(oag.read_papers(small_lake), key=lambda one: one["id"])
+def test_similar_papers_are_the_nearest_except_the_query(common_flags, embedded, small_lake, small_model):
+    papers = sorted(oag.read_papers(small_lake), key=lambda row: row["id"])
     vectors = oag.load_model(small_model).embed(papers)
     cosines = vectors @ vectors[6] / np.linalg.norm(vectors, axis=1) / np.linalg.norm(vectors[6])
-    found = answers("similar", *named, "--embeddings", embedded, "--paper=7", "--top=5")
-    assert [one["paper_id"] for one in found] == (np.argsort(-cosines)[1:6] + 1).tolist()
-    assert [one["cosine"] for one in found] == pytest.approx(np.sort(cosines)[::-1][1:6], abs=1e-5)
+    results = run_model("similar", *common_flags, "--embeddings", embedded, "--paper=7", "--top=5")
+    assert [row["paper_id"] for row in results] == (np.argsort(-cosines)[1:6] + 1).tolist()
+    assert [row["cosine"] for row in results] == pytest.approx(np.sort(cosines)[::-1][1:6], abs=1e-5)
     typed, own_id = papers[6] | {"title": papers[6]["title"].upper()}, dict(papers[6], title="graph")
     near = oag.load_model(small_model).similar([typed, own_id], small_lake, embedded, top=PAPERS)
-    assert [7 in {one["paper_id"] for one in some} for some in near] == [False, True]
+    assert [7 in {row["paper_id"] for row in hits} for hits in near] == [False, True]
 
 
 def test_reviewers_leave_out_authors_and_recent_co_authors(small_model, tmp_path):
@@ -85,23 +85,23 @@ def test_reviewers_leave_out_authors_and_recent_co_authors(small_model, tmp_path
     for number, year, co_author in ((901, 2016, AUTHOR + 2), (902, 2015, AUTHOR + 4)):
         rows["papers"].append({"paper_id": number, "family_id": number, "title": f"graph {number}", "year": year})
         rows["authorships"] += [
-            {"paper_id": number, "position": at, "author_id": one} for at, one in enumerate((AUTHOR, co_author), 1)
+            {"paper_id": number, "position": i, "author_id": person} for i, person in enumerate((AUTHOR, co_author), 1)
         ]
     rows["mentions"] = []
     rows["papers"].append({"paper_id": 903, "family_id": 903, "title": "undated"})
     rows["authorships"].append({"paper_id": 903, "position": 1, "author_id": AUTHOR})
     lake, model = write_lake(tmp_path / "lake", rows), oag.load_model(small_model)
     model.embed_snapshot(lake, tmp_path)
-    everyone = {one["author_id"] for one in rows["authors"]}
+    everyone = {row["author_id"] for row in rows["authors"]}
 
-    def left_out(paper, **options):
-        (found,) = model.reviewers([paper], lake, tmp_path, top=99, **options)
-        return {one - AUTHOR for one in everyone - {one["author_id"] for one in found}}
+    def excluded(paper, **options):
+        (results,) = model.reviewers([paper], lake, tmp_path, top=99, **options)
+        return {person - AUTHOR for person in everyone - {row["author_id"] for row in results}}
 
-    assert left_out({"title": "graph", "authors": ["TAMM, Ada"]}) == {0, 1, 2}
-    assert left_out({"title": "graph", "authors": ["Ada Tamm"]}, conflict_years=0) == {0}
-    assert left_out({"title": "graph", "authors": ["A. Muller"]}, conflict_years=0) == {1, 11, 21}
-    assert left_out(next(oag.read_papers(lake, where="paper_id = 902"))) == {0, 1, 2, 4, 5}
+    assert excluded({"title": "graph", "authors": ["TAMM, Ada"]}) == {0, 1, 2}
+    assert excluded({"title": "graph", "authors": ["Ada Tamm"]}, conflict_years=0) == {0}
+    assert excluded({"title": "graph", "authors": ["A. Muller"]}, conflict_years=0) == {1, 11, 21}
+    assert excluded(next(oag.read_papers(lake, where="paper_id = 902"))) == {0, 1, 2, 4, 5}
 
 
 @pytest.mark.parametrize(
@@ -109,30 +109,32 @@ def test_reviewers_leave_out_authors_and_recent_co_authors(small_model, tmp_path
     [("Wang, Wei", True), ("W. Wang", True), ("Wei J. Wang", True), ("Li Wang", False), ("Wei Zhang", False)],
 )
 def test_names_that_may_be_one_person(other, is_possible):
-    assert may_be_one(words_of("Wei Wang"), words_of(other)) == is_possible
+    assert may_be_same_person(split_name("Wei Wang"), split_name(other)) == is_possible
 
 
-def test_only_papers_without_fields_are_tagged(named, tmp_path):
-    outcome = cli("model", "tag", *named, "--out", tmp_path, "--graph-vocabulary", "--top=2")
+def test_only_papers_without_fields_are_tagged(common_flags, tmp_path):
+    outcome = cli("model", "tag", *common_flags, "--out", tmp_path, "--graph-vocabulary", "--top=2")
     assert outcome.status == 0, outcome.err
     rows = duckdb.sql(f"SELECT paper_id, field_id, name, predicted FROM '{tmp_path}/predicted_fields/*.parquet'")
     rows = rows.fetchall()
     assert sorted(row[0] for row in rows) == sorted([*range(10, PAPERS + 1, 10)] * 2)
     assert all(FIELDS[field - FIELD] == name and predicted for _, field, name, predicted in rows)
-    assert [one["id"] for one in answers("tag", *named, "--paper=9", "--paper=10", "--top=1", "--lengths=1")] == [10]
+    assert [
+        row["id"] for row in run_model("tag", *common_flags, "--paper=9", "--paper=10", "--top=1", "--lengths=1")
+    ] == [10]
 
 
-def test_people_are_the_components_above_the_threshold(named):
+def test_people_are_the_components_above_the_threshold(common_flags):
     angles = np.radians([90, 0, 20, 40, 95])
-    found = people(np.stack([np.cos(angles), np.sin(angles)], 1), [0.9, 0.99, 0.5])
-    assert [one.tolist() for one in found] == [[1, 2, 2, 2, 1], [1, 2, 3, 4, 1], [1] * 5]
-    printed = sum(one["raw_name"] == "Müller, A." for one in tables()["mentions"])
-    rows = answers("disambiguate", *named, "--name=a. muller", "--threshold=-1")
-    assert (len(rows), {one["person"] for one in rows}) == (printed, {1})
-    assert "does best on 3 of the snapshot's names" in cli("model", "disambiguate", *named, "--name=A. Tamm").err
+    results = cluster_vectors(np.stack([np.cos(angles), np.sin(angles)], 1), [0.9, 0.99, 0.5])
+    assert [row.tolist() for row in results] == [[1, 2, 2, 2, 1], [1, 2, 3, 4, 1], [1] * 5]
+    mentions = sum(row["raw_name"] == "Müller, A." for row in tables()["mentions"])
+    rows = run_model("disambiguate", *common_flags, "--name=a. muller", "--threshold=-1")
+    assert (len(rows), {row["person"] for row in rows}) == (mentions, {1})
+    assert "does best on 3 of the snapshot's names" in cli("model", "disambiguate", *common_flags, "--name=A. Tamm").err
 
 
-def test_papers_with_nothing_in_sight_stand_alone(small_model):
+def test_papers_with_nothing_to_read_get_their_own_person(small_model):
     papers = [{"abstract": "soil"}, {"title": "graph"}, {"abstract": "laser"}, {"title": "graph"}]
     assert oag.load_model(small_model).disambiguate(papers, 0.9) == [2, 1, 3, 1]
 
@@ -140,7 +142,7 @@ def test_papers_with_nothing_in_sight_stand_alone(small_model):
 def test_vectors_of_another_lake_are_refused(small_model, embedded, tmp_path):
     (write_lake(tmp_path, tables()) / "snapshots/one/manifest.json").write_text('{"parent": null, "rows": 1}')
     flags = f"--lake={tmp_path}", f"--model={small_model}", f"--embeddings={embedded}", "--paper=1"
-    assert "is of another snapshot" in cli("model", "similar", *flags).err
+    assert "is from another snapshot" in cli("model", "similar", *flags).err
 
 
 @pytest.mark.parametrize(
@@ -159,14 +161,14 @@ def test_vectors_of_another_lake_are_refused(small_model, embedded, tmp_path):
         ("generate --author=Tamm,Sato,Reyes,Novak", "semicolons between people"),
         ("rank --title=A --candidate=\udcff", "not UTF-8"),
         ("similar --title=A --embeddings={lake}", "no finished vectors"),
-        ("disambiguate --name=Nobody", "no byline"),
-        ("predict --title=A", "holds no classifier"),
+        ("disambiguate --name=Nobody", "no author list"),
+        ("predict --title=A", "contains no classifier"),
         ("finetune --out=a", "--input"),
         ("evaluate nlp", "go together"),
         ("evaluate --control={lake}/gone", "no such folder"),
     ],
 )
-def test_a_mistake_gets_one_line(named, small_lake, arguments, message):
-    outcome = cli("model", *arguments.format(lake=small_lake).split(), *named)
+def test_a_mistake_gets_one_line(common_flags, small_lake, arguments, message):
+    outcome = cli("model", *arguments.format(lake=small_lake).split(), *common_flags)
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1), outcome.err
     assert message in outcome.err

@@ -1,1 +1,1 @@
-"""The NLP suite: tagging, parsing, and classifying relations, sentences and sequences of sentences."""
+"""The NLP evaluation: tagging, parsing, and the classification of relations, texts and sequences of sentences."""

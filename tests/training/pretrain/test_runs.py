@@ -1,21 +1,21 @@
-"""`tests/acceptance/test_training.py` goes through the other stages of ZeRO, and more ways to stop."""
+"""Whole pre-training runs. `tests/acceptance/test_training.py` covers the other ZeRO stages, and more ways to stop."""
 
 import pytest
 
 from tests.lakes import cli
-from tests.training.runs import arguments, await_step, distance, saved_step, started, trained
+from tests.training.runs import arguments, await_step, distance, saved_step, start_oag, trained
 
 
 @pytest.mark.slow
 def test_a_run_stopped_on_one_rank_and_resumed_on_two_equals_an_unbroken_one(shards, tmp_path):
     unbroken, out = trained(shards, tmp_path / "unbroken"), tmp_path / "out"
-    with started(*arguments(shards, out, checkpoint_minutes=0)) as process:
+    with start_oag(*arguments(shards, out, checkpoint_minutes=0)) as process:
         await_step(process, out, 2)
         process.terminate()
         assert (process.wait(), "saved a checkpoint at step" in process.stderr.read()) == (130, True)
     assert 2 <= saved_step(out) < 28
     refused = cli(*arguments(shards, out, seed=1))
-    assert (refused.status, "holds a run with seed=0, not 1" in refused.err) == (2, True)
+    assert (refused.status, "contains a run with seed=0, not 1" in refused.err) == (2, True)
     assert distance(trained(shards, out, ranks=2, micro_batch_size=4), unbroken) < 1e-4
     assert not (out / "_unfinished").exists()
 
@@ -40,5 +40,5 @@ def test_a_mistake_gets_one_line(shards, tmp_path, flags, cause):
 
 def test_a_run_that_asks_for_a_gpu_does_not_train_on_the_cpu(shards, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    with started(*arguments(shards, tmp_path, device="gpu", similarity_steps=0)) as process:
+    with start_oag(*arguments(shards, tmp_path, device="gpu", similarity_steps=0)) as process:
         assert (process.wait(), "pretrain.device is gpu" in process.stderr.read()) == (2, True)

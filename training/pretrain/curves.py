@@ -1,4 +1,4 @@
-"""A run's curves, as events for TensorBoard."""
+"""Write a run's training curves as TensorBoard events."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,10 +7,11 @@ from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import remove_tree
 
 
-class Board:
-    """Writes the curves anew, so that nothing remains of the steps that a resumed run takes again.
+class CurveWriter:
+    """Writes TensorBoard events, starting with the `curves` so far.
 
-    On a GPU node without tensorboardX it writes nothing. The curves are in the checkpoint all the same.
+    It replaces any earlier events, so that the steps that a resumed run repeats appear only once. If tensorboardX is
+    not installed it writes nothing, but the checkpoint still has the curves.
     """
 
     def __init__(self, folder: Path, curves: list[Json]) -> None:
@@ -25,6 +26,7 @@ class Board:
             self.add(point)
 
     def add(self, point: Json) -> None:
+        """Write the metrics of one point of the curves."""
         if self._writer:
             from tensorboardX.proto.event_pb2 import Event
 

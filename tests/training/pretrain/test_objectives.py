@@ -8,13 +8,13 @@ import torch
 
 from oag.graph.shards.pairs import write_pairs
 from oag.training.data.shards import RowStream, paper_stream
-from oag.training.data.spans import Speller
+from oag.training.data.spans import PaperTokenizer
 from oag.training.model.model import ModelConfig
 from oag.training.model.papers import EntityType, Paper
 from oag.training.pretrain.loader import Parts
-from oag.training.pretrain.objectives import PAIR_KEYS, Pairs, as_document
+from oag.training.pretrain.objectives import PAIR_KEYS, PairObjective, document_spans
 from oag.training.pretrain.run import job_for
-from oag.training.pretrain.schedule import plan
+from oag.training.pretrain.schedule import plan_schedule
 from oag.training.pretrain.settings import PretrainSettings
 from tests.training.corpus import random_model
 
@@ -22,7 +22,7 @@ BASE = ModelConfig(44_000, 768, 12, 12, 3072, 512)
 
 
 def document(tokenizer, length, seed=0, **row):
-    (span,) = as_document({"title": None, "authors": None} | row, Speller(tokenizer, length), Random(seed))
+    (span,) = document_spans({"title": None, "authors": None} | row, PaperTokenizer(tokenizer, length), Random(seed))
     assert span.type == EntityType.TEXT
     return tokenizer.decode(span.tokens)
 
@@ -44,7 +44,7 @@ def test_short_documents_start_at_sentences_and_reach_the_end_of_a_passage(token
 
 def test_neither_abstract_nor_byline_evicts_the_other(tokenizer):
     paper = Paper.of({"title": "graph " * 999, "authors": ["Ada Tamm"] * 3_000, "venue": "Graph Letters"})
-    spans = Speller(tokenizer, 64).spans(paper)
+    spans = PaperTokenizer(tokenizer, 64).spans(paper)
     assert sum(len(span.tokens) for span in spans) <= 64
     assert (len(spans[0].tokens) >= 32, {span.type.name for span in spans}) == (True, {"TEXT", "AUTHOR", "VENUE"})
 
@@ -59,11 +59,11 @@ def test_each_epoch_holds_every_paper_and_can_be_read_from_anywhere(shards):
 
 
 def test_base_has_the_papers_schedule():
-    schedule = plan(PretrainSettings("base"), BASE, 120_000_000, 0, continues=False)
+    schedule = plan_schedule(PretrainSettings("base"), BASE, 120_000_000, 0, continues=False)
     assert schedule.steps == {"short text": 14_400, "long text": 1_600, "entities": 4_000, "similarity": 0}
     assert (schedule.short_length, schedule.length, schedule.batch_size) == (128, 512, 32_768)
     assert schedule.rate(0) < schedule.rate(1_200) == schedule.rate(16_000) == 6e-4 > schedule.rate(19_999) > 0
-    assert plan(PretrainSettings("base"), BASE, 120_000_000, 0, continues=True).total == 4_000
+    assert plan_schedule(PretrainSettings("base"), BASE, 120_000_000, 0, continues=True).total == 4_000
 
 
 def test_any_schedule_has_its_steps_and_a_rate_for_each():
@@ -71,38 +71,48 @@ def test_any_schedule_has_its_steps_and_a_rate_for_each():
     for _ in range(200):
         steps, tuned, share = random.randint(1, 40), random.randint(0, 3), random.choice([None, 0, 0.5, 1])
         settings = PretrainSettings(steps=steps, text_share=share, similarity_steps=tuned)
-        schedule = plan(settings, BASE, 100, random.choice([0, 5]), continues=random.random() < 0.5)
+        schedule = plan_schedule(settings, BASE, 100, random.choice([0, 5]), continues=random.random() < 0.5)
         assert schedule.total == steps + tuned
         assert all(0 < schedule.rate(step) <= schedule.learning_rate for step in range(schedule.total))
         order = [list(schedule.steps).index(schedule.phase(step)) for step in range(schedule.total)]
-        assert all(one <= other for one, other in pairwise(order))
+        assert all(a <= b for a, b in pairwise(order))
 
 
-@pytest.mark.parametrize(("ranks", "at_once"), [(2, 64), (3, 2), (15, 1)])
-def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, ranks, at_once):
+@pytest.mark.parametrize(("ranks", "micro_size"), [(2, 64), (3, 2), (15, 1)])
+def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, ranks, micro_size):
     def steps(settings):
-        job, schedule = job_for(settings, shards, tmp_path, tmp_path), plan(settings, BASE, 240, 0, continues=False)
-        each = [list(Parts(job, schedule, tokenizer, rank).from_step(15)) for rank in range(job.world)]
-        assert {len(batches) for batches in each} == {3 * job.accumulated}
+        job, schedule = (
+            job_for(settings, shards, tmp_path, tmp_path),
+            plan_schedule(settings, BASE, 240, 0, continues=False),
+        )
+        by_rank = [list(Parts(job, schedule, tokenizer, rank).from_step(15)) for rank in range(job.world_size)]
+        assert {len(batches) for batches in by_rank} == {3 * job.micro_batches}
         return [
             sorted(
-                label for batches in each for one in batches[at : at + job.accumulated] for label in one.labels.tolist()
+                label
+                for batches in by_rank
+                for batch in batches[i : i + job.micro_batches]
+                for label in batch.labels.tolist()
             )
-            for at in range(0, 3 * job.accumulated, job.accumulated)
+            for i in range(0, 3 * job.micro_batches, job.micro_batches)
         ]
 
     alone = PretrainSettings(steps=18, batch_size=15, device="cpu", ranks=1)  # Step 16 starts the second epoch.
-    assert steps(replace(alone, nodes=ranks, address="localhost:1", micro_batch_size=at_once)) == steps(alone)
+    assert steps(replace(alone, nodes=ranks, address="localhost:1", micro_batch_size=micro_size)) == steps(alone)
 
 
-def test_a_phase_in_fewer_parts_reads_the_same_papers(shards, tokenizer, tmp_path):
+def test_a_phase_with_fewer_micro_batches_reads_the_same_papers(shards, tokenizer, tmp_path):
     settings = PretrainSettings(steps=6, batch_size=12, text_share=0.5, device="cpu", micro_batch_size=3)
-    job, schedule = job_for(settings, shards, tmp_path, tmp_path), plan(settings, BASE, 240, 0, continues=False)
+    job, schedule = (
+        job_for(settings, shards, tmp_path, tmp_path),
+        plan_schedule(settings, BASE, 240, 0, continues=False),
+    )
     even, fewer = (
-        list(Parts(one, schedule, tokenizer, 0).from_step(1)) for one in (job, replace(job, short_accumulated=1))
+        list(Parts(variant, schedule, tokenizer, 0).from_step(1))
+        for variant in (job, replace(job, short_micro_batches=1))
     )
     assert [len(batch.inputs.lengths) for batch in fewer] == [12] * 2 + [3] * 12
-    assert torch.equal(*(torch.cat([batch.labels for batch in one]).sort().values for one in (even, fewer)))
+    assert torch.equal(*(torch.cat([batch.labels for batch in variant]).sort().values for variant in (even, fewer)))
 
 
 @pytest.fixture(scope="module")
@@ -117,12 +127,12 @@ def test_pairs_cite_or_share_a_hidden_author_and_stay_in_their_split(shards, pai
         return {(row["title"], row["abstract"]): row for row in pq.read_table(shards / f"split={split}").to_pylist()}
 
     for split, counts in (("train", (50, 100)), ("valid", (0, 40))):
-        own, train, cited = papers(split), papers("train"), 0
+        in_split, train, cited = papers(split), papers("train"), 0
         for row in pq.read_table(pairs / split).to_pylist():
-            one, other = row["paper"], row["partner"]
-            whole, partner = own[one["title"], one["abstract"]], train[other["title"], other["abstract"]]
+            first, second = row["paper"], row["partner"]
+            whole, partner = in_split[first["title"], first["abstract"]], train[second["title"], second["abstract"]]
             hidden = [
-                [who for who in a["authors"] if who not in b["authors"]] for a, b in ((whole, one), (partner, other))
+                [who for who in a["authors"] if who not in b["authors"]] for a, b in ((whole, first), (partner, second))
             ]
             assert hidden[0] == hidden[1]
             assert len(hidden[0]) == 1 or partner["paper_id"] in whole["references"]
@@ -130,7 +140,10 @@ def test_pairs_cite_or_share_a_hidden_author_and_stay_in_their_split(shards, pai
         assert (cited, len(pq.read_table(pairs / split))) == counts
 
 
-def test_a_pair_has_the_same_negatives_however_a_step_is_cut(pairs, speller):
-    lesson, model = Pairs(RowStream(pairs / "train", PAIR_KEYS, 0), speller, 8), random_model(speller.size)
-    cut = torch.cat([lesson.batch(part).losses(model) for part in (range(3), range(3, 13), range(13, 16))])
-    assert torch.allclose(lesson.batch(range(16)).losses(model), cut, atol=1e-4)
+def test_a_pair_has_the_same_negatives_however_a_step_is_divided(pairs, paper_tokenizer):
+    objective, model = (
+        PairObjective(RowStream(pairs / "train", PAIR_KEYS, 0), paper_tokenizer, 8),
+        random_model(paper_tokenizer.vocab_size),
+    )
+    in_parts = torch.cat([objective.batch(part).losses(model) for part in (range(3), range(3, 13), range(13, 16))])
+    assert torch.allclose(objective.batch(range(16)).losses(model), in_parts, atol=1e-4)

@@ -1,4 +1,4 @@
-"""The figures of Liu et al. (2022), for SciBERT and then the entity-augmented OAG-BERT."""
+"""The scores that Liu et al. (2022) report, each as a pair: SciBERT's, then the entity-augmented OAG-BERT's."""
 
 from collections.abc import Iterator
 
@@ -52,7 +52,7 @@ _TABLES: dict[str, tuple[tuple[str, ...], dict]] = {
     "names": (("pairwise F1",), _NAMES),
     "links": (("NDCG", "MRR"), _LINKS),
 }
-_NLP = {  # Table 6, with the SciBERT that its authors reported, by task and the start of a set's name.
+_NLP = {  # Table 6, by task and the start of a dataset's name. SciBERT's scores are those that its own authors report.
     ("NER", "bc5cdr"): {"macro F1": (.9001, .8971)},
     ("NER", "jnlpba"): {"macro F1": (.7728, .7699)},
     ("NER", "ncbi"): {"macro F1": (.8857, .8877)},
@@ -70,14 +70,14 @@ _NLP = {  # Table 6, with the SciBERT that its authors reported, by task and the
 }  # fmt: skip
 
 
-def published(evaluation: str, task: str, setting: str) -> Iterator[Score]:
+def reference_scores(evaluation: str, task: str, setting: str) -> Iterator[Score]:
+    """Yield the published scores for one row of an evaluation's table. For `nlp`, `setting` is the dataset's name."""
     if evaluation == "nlp":
-        found = next(
-            (one for (kind, name), one in _NLP.items() if kind == task and setting.lower().startswith(name)), {}
-        )
+        matches = (row for (kind, prefix), row in _NLP.items() if kind == task and setting.lower().startswith(prefix))
+        by_metric = next(matches, {})
     else:
         metrics, table = _TABLES[evaluation]
         values = table[task][setting]
-        found = {metric: values[2 * at : 2 * at + 2] for at, metric in enumerate(metrics)}
-    for metric, both in found.items():
-        yield from (Score(task, setting, model, metric, value) for model, value in zip(MODELS, both, strict=True))
+        by_metric = {metric: values[2 * i : 2 * i + 2] for i, metric in enumerate(metrics)}
+    for metric, pair in by_metric.items():
+        yield from (Score(task, setting, model, metric, value) for model, value in zip(MODELS, pair, strict=True))

@@ -1,4 +1,4 @@
-"""A random checkpoint in the released layout, against that layout's forward pass written out plainly."""
+"""Compare an imported random checkpoint in CogDL's layout with a plain NumPy forward pass."""
 
 import json
 import math
@@ -17,15 +17,15 @@ from oag.training.model.saved import load
 from tests.lakes import cli
 
 WORDS = ["[PAD]", "[EOS]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "graph", "##s", "wei", "wang", "letters"]
-WIDTH, INNER, HEADS, LAYERS, PLACES = 24, 40, 3, 2, 16
+WIDTH, INNER, HEADS, LAYERS, POSITIONS = 24, 40, 3, 2, 16
 
 
 def write_checkpoint(folder, version=2):
     torch.manual_seed(version)
-    tables = {"word": len(WORDS) + 1, "position": PLACES, "token_type": 8 if version == 2 else 2}
+    tables = {"word": len(WORDS) + 1, "position": POSITIONS, "token_type": 8 if version == 2 else 2}
     shapes = {f"bert.embeddings.{name}_embeddings.weight": (rows, WIDTH) for name, rows in tables.items()}
     if version == 2:
-        shapes["bert.embeddings.position_embeddings_second.weight"] = (PLACES, WIDTH)
+        shapes["bert.embeddings.position_embeddings_second.weight"] = (POSITIONS, WIDTH)
     square, norm = (WIDTH, WIDTH), (WIDTH,)
     modules = {
         "bert.embeddings.LayerNorm": norm,
@@ -52,11 +52,11 @@ def write_checkpoint(folder, version=2):
     (folder / "vocab.txt").write_text("\n".join(WORDS) + "\n")
     if version == 2:
         (folder / "version").write_text("2\n")
-    return {name: one.double().numpy() for name, one in state.items()}
+    return {name: tensor.double().numpy() for name, tensor in state.items()}
 
 
 def reference(state, tokens, types, *positions):
-    """The tokens' vectors, the pooler's output and the logits."""
+    """Return the tokens' vectors, the pooler's output and the logits."""
 
     def linear(name, x):
         return x @ state[f"{name}.weight"].T + state[f"{name}.bias"]
@@ -68,13 +68,13 @@ def reference(state, tokens, types, *positions):
     def gelu(x):
         return x * 0.5 * (1 + np.vectorize(math.erf)(x / 1.41421))
 
-    words, places, kinds = (
-        state[f"bert.embeddings.{one}_embeddings.weight"] for one in ("word", "position", "token_type")
+    words, position_table, kinds = (
+        state[f"bert.embeddings.{part}_embeddings.weight"] for part in ("word", "position", "token_type")
     )
-    x = norm("bert.embeddings.LayerNorm", words[tokens] + kinds[types] + sum(places[one] for one in positions))
+    x = norm("bert.embeddings.LayerNorm", words[tokens] + kinds[types] + sum(position_table[ids] for ids in positions))
     for layer in (f"bert.encoder.layer.{n}" for n in range(LAYERS)):
         seen, heads = norm(f"{layer}.PreAttentionLayerNorm", x), []
-        parts = (np.hsplit(linear(f"{layer}.attention.self.{one}", seen), HEADS) for one in ("query", "key", "value"))
+        parts = (np.hsplit(linear(f"{layer}.attention.self.{part}", seen), HEADS) for part in ("query", "key", "value"))
         for query, key, value in zip(*parts, strict=True):
             weights = np.exp(query @ key.T / math.sqrt(WIDTH / HEADS))
             heads.append(weights / weights.sum(1, keepdims=True) @ value)
@@ -102,8 +102,8 @@ def test_an_imported_checkpoint_computes_what_it_did(tmp_path, version):
         expected = reference(state, [3, 6, 7, 4], [0] * 4, [0, 1, 2, 3])
     model, tokenizer = load(tmp_path / "out")
     hidden = model.encode(inputs)
-    ours = hidden, model.pooler(hidden[0]).tanh(), model.head(hidden, model.embeddings.tokens.weight)
-    assert max(np.abs(one.numpy() - other).max() for one, other in zip(ours, expected, strict=True)) < 1e-4
+    actual = hidden, model.pooler(hidden[0]).tanh(), model.head(hidden, model.embeddings.tokens.weight)
+    assert max(np.abs(a.numpy() - b).max() for a, b in zip(actual, expected, strict=True)) < 1e-4
     assert np.allclose(oag.load_model(tmp_path / "out").embed([paper])[0], expected[0].mean(0), atol=1e-4)
     assert tokenizer.encode("Graphs").ids == ([6, 7] if version == 2 else [3, 6, 7, 4])
 
@@ -115,23 +115,23 @@ def edit_config(folder, **changes):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("damage", "cause"),
     [
-        (lambda folder: torch.save({"a": Fraction(1, 2)}, folder / "pytorch_model.bin"), "holds more than tensors"),
+        (lambda folder: torch.save({"a": Fraction(1, 2)}, folder / "pytorch_model.bin"), "contains more than tensors"),
         (lambda folder: (folder / "pytorch_model.bin").write_text("<html>Gone</html>"), "is damaged"),
         (lambda folder: (folder / "pytorch_model.bin").unlink(), "has no pytorch_model.bin"),
         (lambda folder: (folder / "vocab.txt").rename(folder / "vocab.model"), "SentencePiece"),
         (lambda folder: (folder / "version").unlink(), "no file `version`"),
-        (lambda folder: (folder / "bert_config.json").unlink(), "must hold one bert_config.json"),
+        (lambda folder: (folder / "bert_config.json").unlink(), "must contain one bert_config.json"),
         (lambda folder: edit_config(folder, num_hidden_layers=1), "more layers"),
         (lambda folder: edit_config(folder, num_hidden_layers=3), "has no tensor"),
         (lambda folder: edit_config(folder, hidden_size=12), "does not fit"),
         (lambda folder: edit_config(folder, hidden_act="relu"), "hidden_act"),
     ],
 )
-def test_a_checkpoint_that_would_be_misread_gets_one_line(tmp_path, spoil, cause):
+def test_a_checkpoint_that_would_be_misread_gets_one_line(tmp_path, damage, cause):
     write_checkpoint(tmp_path / "oagbert")
-    spoil(tmp_path / "oagbert")
+    damage(tmp_path / "oagbert")
     outcome = cli("model", "import", tmp_path / "oagbert", "--out", tmp_path / "out")
     assert (outcome.status, outcome.err.count("\n"), (tmp_path / "out").exists()) == (2, 1, False)
     assert cause in outcome.err

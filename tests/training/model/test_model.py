@@ -15,25 +15,28 @@ from oag.training.data.shards import paper_stream
 from oag.training.data.spans import Span
 from oag.training.model.model import attend, attend_by_length, attend_padded
 from oag.training.model.papers import EntityType
-from oag.training.pretrain.meter import operations
-from oag.training.pretrain.objectives import MaskedRows
+from oag.training.pretrain.meter import count_flops
+from oag.training.pretrain.objectives import MaskedObjective
 from tests.training.corpus import random_model
 
 TEXT, AUTHOR, VENUE = EntityType.TEXT, EntityType.AUTHOR, EntityType.VENUE
 
 
-def test_two_positions_say_which_entity_and_where_in_it():
+def test_positions_index_the_span_and_the_token():
     inputs = pack([[Span(TEXT, [5, 6]), Span(AUTHOR, [7, 8, 9])], [Span(VENUE, [5])]])
     assert inputs.types.tolist() == [0, 0, 1, 1, 1, 2]
     assert inputs.entity_positions.tolist() == [0, 0, 1, 1, 1, 0]
     assert inputs.token_positions.tolist() == [0, 1, 0, 1, 2, 0]
 
 
-def test_packed_papers_lose_what_they_lose_one_at_a_time(shards, speller):
-    papers, model = MaskedRows(paper_stream(shards, "train", 0), speller, 0), random_model(speller.size)
+def test_packing_does_not_change_the_losses(shards, paper_tokenizer):
+    papers, model = (
+        MaskedObjective(paper_stream(shards, "train", 0), paper_tokenizer, 0),
+        random_model(paper_tokenizer.vocab_size),
+    )
     packed = papers.batch(range(24))
     assert 1 < len(set(packed.inputs.lengths)) < 24
-    alone = torch.cat([papers.batch(range(at, at + 1)).losses(model) for at in range(24)])
+    alone = torch.cat([papers.batch(range(i, i + 1)).losses(model) for i in range(24)])
     assert torch.allclose(packed.losses(model).sort().values, alone.sort().values, atol=1e-4)
 
 
@@ -48,14 +51,17 @@ def test_the_gpu_attends_as_the_cpu_does():
     qkv = torch.randn(19, 3, 2, 8, requires_grad=True)
     both = attend(qkv, inputs), attend(qkv.to(device, torch.bfloat16), inputs.to(device)).float().cpu()
     assert torch.allclose(*both, atol=0.05)
-    assert torch.allclose(*(torch.autograd.grad(one.square().sum(), qkv)[0] for one in both), atol=0.3)
+    assert torch.allclose(*(torch.autograd.grad(output.square().sum(), qkv)[0] for output in both), atol=0.3)
 
 
-def test_the_operations_are_those_that_torch_counts(shards, speller):
-    batch, model = MaskedRows(paper_stream(shards, "train", 0), speller, 0).batch(range(8)), random_model(speller.size)
+def test_the_flop_count_matches_torch(shards, paper_tokenizer):
+    batch, model = (
+        MaskedObjective(paper_stream(shards, "train", 0), paper_tokenizer, 0).batch(range(8)),
+        random_model(paper_tokenizer.vocab_size),
+    )
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         batch.losses(model).sum().backward()
-    assert operations(batch, model.config) == counter.get_total_flops()
+    assert count_flops(batch, model.config) == counter.get_total_flops()
 
 
 def test_the_trained_model_beats_a_unigram(scheduled):
