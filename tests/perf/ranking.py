@@ -59,12 +59,9 @@ def compare(predictor, papers, names, kind):
         _, on_our_kernel = seconds(lambda: reference(predictor.inference))
         rankings, whole = seconds(lambda: list(rank(predictor, papers, names, question)))
         first, best = seconds(lambda: list(rank(predictor, papers, names, question, top=1)))
-        for reference_scores, ranking, (top,) in zip(expected, rankings, first, strict=True):
-            assert (
-                max(abs(dict(ranking)[name] - score) for name, score in zip(names, reference_scores, strict=True))
-                < 1e-3
-            )
-            assert abs(top.score - max(reference_scores)) < 1e-3
+        for correct, ranking, (top,) in zip(expected, rankings, first, strict=True):
+            assert max(abs(dict(ranking)[name] - score) for name, score in zip(names, correct, strict=True)) < 1e-3
+            assert abs(top.score - max(correct)) < 1e-3
         ratios.append((plain / whole, on_our_kernel / whole, plain / best, len(papers) / whole))
     return [median(column) for column in zip(*ratios, strict=True)]
 
@@ -86,18 +83,18 @@ def train_briefly(shards, folder):
 
 
 def compare_precisions(predictor, papers):
-    titles = [replace(item, text=" ".join(item.text.split()[:9]), entities={}) for item in papers]
-    names = [item.entities[EntityType.VENUE][0] for item in papers[:CANDIDATES]]
+    titles = [replace(paper, text=" ".join(paper.text.split()[:9]), entities={}) for paper in papers]
+    names = [paper.entities[EntityType.VENUE][0] for paper in papers[:CANDIDATES]]
     print("Papers a second in bf16 and in fp32")
     for setting, inputs, count in (("titles", titles, len(papers) // 16), ("whole papers", papers, len(papers) // 128)):
         vectors, times = in_both_precisions(predictor, partial(predictor.embed, inputs))
-        cosine = torch.cosine_similarity(*(torch.from_numpy(item).double() for item in vectors)).min()
+        cosine = torch.cosine_similarity(*(torch.from_numpy(matrix).double() for matrix in vectors)).min()
         rates = f"{len(inputs) / times[0]:,.0f} and {len(inputs) / times[1]:,.0f}"
         print(f"embed, {len(inputs)} {setting}: {rates}; least cosine {cosine:.6f}", flush=True)
         rows, times = in_both_precisions(
             predictor, lambda few=inputs[:count]: list(rank(predictor, few, names, Question(EntityType.VENUE)))
         )
-        scores = np.array([[[dict(row)[name] for name in names] for row in item] for item in rows])
+        scores = np.array([[[dict(row)[name] for name in names] for row in run] for run in rows])
         errors, same = abs(scores[0] - scores[1]), np.equal(*scores.argmax(2)).sum()
         print(
             f"rank, {count} {setting}: {count / times[0]:,.1f} and {count / times[1]:,.1f}; scores differ by "
@@ -131,7 +128,7 @@ def main():
         inputs = {"title": [title for title, _ in texts], "abstract": [" ".join(both) for both in texts[:2]]}
         for kind, sql in NAMES.items():
             names = [
-                text for (text,) in db.execute(f"{sql} GROUP BY 1 ORDER BY count(*) DESC, 1").fetchmany(CANDIDATES)
+                name for (name,) in db.execute(f"{sql} GROUP BY 1 ORDER BY count(*) DESC, 1").fetchmany(CANDIDATES)
             ]
             for setting, variant in inputs.items():
                 whole, equal, best, rate = compare(predictor, [Paper(text, {}) for text in variant], names, KINDS[kind])

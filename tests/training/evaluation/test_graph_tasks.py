@@ -41,18 +41,18 @@ def leaked_ids(lake, ids):
     with sets.examining(Lake.at(lake).published()) as db:
         moved = dict(db.execute("SELECT old_id, new_id FROM redirects").fetchall())
         family = dict(db.execute("SELECT paper_id, family_id FROM papers").fetchall())
-    families = {key for _, key in seen} | {family.get(moved.get(key, key)) for key, _ in seen}
-    return [key for key in ids if family[key] in families]
+    families = {family_id for _, family_id in seen} | {family.get(moved.get(paper, paper)) for paper, _ in seen}
+    return [paper for paper in ids if family[paper] in families]
 
 
 def test_no_evaluated_family_was_in_the_training_shards(upgraded):
     lake = upgraded / "lake"
     with sets.examining(Lake.at(lake).published()) as db:
         drawn = dataset_ids(db)
-        eligible = [key for (key,) in db.execute("SELECT paper_id FROM eval_papers").fetchall()]
-        everything = [key for (key,) in db.execute("SELECT paper_id FROM papers").fetchall()]
+        eligible = [paper for (paper,) in db.execute("SELECT paper_id FROM eval_papers").fetchall()]
+        everything = [paper for (paper,) in db.execute("SELECT paper_id FROM papers").fetchall()]
     assert drawn["paper-venue"]
-    assert {key for ids in drawn.values() for key in ids} <= set(eligible)
+    assert {paper for ids in drawn.values() for paper in ids} <= set(eligible)
     assert leaked_ids(lake, eligible) == []
     assert len(leaked_ids(lake, everything)) > len(everything) / 2
 
