@@ -1,46 +1,51 @@
-"""Building a snapshot's sets."""
+"""Builds the benchmark sets of a snapshot."""
 
 from collections.abc import Sequence
 from functools import partial
 
-from oag.benchmarks.build_context import Stock, Workshop
-from oag.benchmarks.sets import BUILT_VERSION, remove_set, write_set
-from oag.benchmarks.task import Lacking, Task, Unsupported, typed
+from oag.benchmarks.build_context import Stock
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.errors import MissingInput, Unsupported
+from oag.benchmarks.sets import BUILDER_VERSION, format_counts, remove_set, write_set
+from oag.benchmarks.task import Task
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.spark import together
 from oag.progress import note
 
 
-def build_sets(tasks: Sequence[Task], stock: Stock, folder: Location, recipe: str) -> dict[str, Json | str]:
-    """For each task its set's card, or why it has none."""
+def build_sets(tasks: Sequence[Task], views: Stock, folder: Location, recipe: str) -> dict[str, Json | str]:
+    """Build the tasks' sets in parallel. Return each task's manifest, or the reason why it was skipped.
+
+    `recipe` is a digest of the settings and the code. It is stored so that a later run can reuse the set.
+    """
+    jobs = (partial(_try_build_set, task, BuildContext(views), folder / task.name, recipe) for task in tasks)
     try:
-        made = together(*(partial(_built_or_not, task, Workshop(stock), folder / task.name, recipe) for task in tasks))
+        return {task.name: outcome for task, outcome in zip(tasks, together(*jobs), strict=True)}
     finally:
-        stock.close()
-    return {task.name: one for task, one in zip(tasks, made, strict=True)}
+        views.close()
 
 
-def _built_or_not(task: Task, shop: Workshop, folder: Location, recipe: str) -> Json | str:
+def _try_build_set(task: Task, context: BuildContext, folder: Location, recipe: str) -> Json | str:
     try:
-        card = build_set(task, shop, folder, recipe)
+        manifest = build_set(task, context, folder, recipe)
     except Unsupported as reason:
-        if not isinstance(reason, Lacking):
+        if not isinstance(reason, MissingInput):
             remove_set(folder)
         return str(reason)
-    sizes = [f"{count:,} {split}" for split, count in card["rows"].items()]
-    sizes += [f"set aside {count:,} {reason}" for reason, count in card["set_aside"].items()]
-    note(f"  {task.name}: {', '.join(sizes)}")
-    return card
+    rejects = f"; rejected {format_counts(context.rejects)}" if context.rejects else ""
+    note(f"  {task.name}: {format_counts(manifest['rows'])}{rejects}")
+    return manifest
 
 
-def build_set(task: Task, shop: Workshop, folder: Location, recipe: str = "") -> Json:
-    data, seed = task.build(shop), shop.settings.seed
+def build_set(task: Task, context: BuildContext, folder: Location, recipe: str = "") -> Json:
+    """Build one task's set in `folder`, and return its manifest."""
+    data, seed = task.build(context), context.seed
     if not len(data.splits["test"]):
         count = sum(map(len, data.splits.values()))
         raise Unsupported(f"it gives only {count:,} question{'s' * (count != 1)}, and none falls in the test split")
-    splits = {split: task.arranged(rows, seed) for split, rows in data.splits.items()}
-    tables = {name: typed(data.tables.get(name, []), schema) for name, schema in task.tables.items()}
-    card = {"task": task.name, "origin": "built", "snapshot": shop.stock.snapshot.name, "seed": seed, "recipe": recipe}
-    card |= {"labels": data.labels, "version": BUILT_VERSION, "split": "test", "metric": task.metric, **data.card}
-    return write_set(folder, task.inputs.names, splits, tables, card | {"set_aside": dict(shop.set_aside)})
+    splits = {split: task.split_table(rows, seed) for split, rows in data.splits.items()}
+    manifest = {"task": task.name, "origin": "built", "snapshot": context.views.snapshot.name, "seed": seed}
+    manifest |= {"recipe": recipe, "labels": data.labels, "version": BUILDER_VERSION, "split": "test"}
+    manifest |= {"metric": task.metric, **data.metadata, "set_aside": dict(context.rejects)}
+    return write_set(folder, task.inputs.names, splits, task.shared_tables(data), manifest)

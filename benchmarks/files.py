@@ -1,4 +1,4 @@
-"""The files that a user points to, and the account of what could not be read in them."""
+"""Finds the official files of a task in the user's folder, and counts the records in them that cannot be read."""
 
 import json
 import re
@@ -6,113 +6,152 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from oag.benchmarks.reading import Headings, Row, numbered_records, objects, parsed, shaped, table
+from oag.benchmarks.reading import Headings, Row, lines, numbered_records, objects, parsed, shaped, table
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
 from oag.etl.normalize.values import BadRecord
 from oag.graph.lake.locations import Location, matching, name_in
 from oag.progress import note
 
-DEEPEST = 3
-SHOWN = 5
+MAX_FOLDER_DEPTH = 3
+MAX_ERRORS_SHOWN = 5
 T = TypeVar("T")
 U = TypeVar("U")
 
 
-def plain_name(file: Location) -> str:
+def uncompressed_name(file: Location) -> str:
+    """Return a file's name without a suffix such as `.gz`."""
     return DumpFile(file, file.name).plain_name
 
 
 def as_json(content: object) -> str:
+    """Return one line of JSON, with its newline."""
     return json.dumps(content, ensure_ascii=False) + "\n"
 
 
 def as_json_lines(rows: Iterable[object]) -> str:
+    """Return one line of JSON for each row."""
     return "".join(map(as_json, rows))
 
 
-class Account:
-    """Counts, by reason, what is set aside."""
+def first_record_has(file: Location, key: str) -> bool:
+    """Return whether the first JSON record of a file has a key. This distinguishes formats with the same file name."""
+    return f'"{key}"' in next(objects(file), (0, ""))[1]
+
+
+class RejectCounter:
+    """Reads records, and counts by reason those that are rejected. The reasons are stored in the set's manifest."""
 
     def __init__(self) -> None:
-        self.set_aside: Counter[str] = Counter()
+        self.rejects: Counter[str] = Counter()
 
     def count(self, reason: str, number: int = 1) -> None:
+        """Add to the count of a reason. A count of 0 is not recorded, so `number` may be a condition."""
         if number:
-            self.set_aside[reason] += number
+            self.rejects[reason] += number
 
-    def each(self, file: Location, items: Iterable[tuple[Any, T]], read: Callable[[T], U]) -> Iterator[U]:
-        """Read each item, which comes with its line or key. A file in which none can be read is a mistake."""
-        good, faults = 0, list[str]()
-        for place, item in items:
+    def parse_each(self, file: Location, items: Iterable[tuple[Any, T]], parse: Callable[[T], U]) -> Iterator[U]:
+        """Yield `parse(item)` for each pair of a line number (or key) and an item, and reject the items that fail.
+
+        It is the user's error if no item of the file can be parsed.
+        """
+        good, errors = 0, list[str]()
+        for position, item in items:
             try:
-                item_read = read(item)
-                str(item).encode()  # An array is read with its bad bytes in place.
+                result = parse(item)
+                str(item).encode()  # Invalid UTF-8 in a JSON array is read as surrogates, on which this fails.
             except (ValueError, BadRecord) as reason:
-                faults += [f"{file.name}:{place}: {reason}"] * (len(faults) < SHOWN)
+                if len(errors) < MAX_ERRORS_SHOWN:
+                    errors.append(f"{file.name}:{position}: {reason}")
                 self.count(f"bad records of {file.name}")
             else:
                 good += 1
-                yield item_read
+                yield result
         if not good:
-            raise InputError(f"{file} holds nothing that can be read{f' ({faults[0]})' if faults else ''}")
-        for fault in faults:
-            note(f"  set aside {fault}")
+            raise InputError(f"{file} holds nothing that can be read{f' ({errors[0]})' if errors else ''}")
+        for error in errors:
+            note(f"  rejected {error}")
 
-    def records(self, file: Location, shape: Any) -> Iterator[Any]:
-        return self.each(file, objects(file), lambda text: shaped(parsed(text), shape))
+    def parse_lines(self, file: Location, parse: Callable[[str], U]) -> list[U]:
+        """Return `parse(line)` for each line of a text file that is not blank."""
+        return list(self.parse_each(file, lines(file), parse))
 
-    def in_order(self, file: Location, shape: Any) -> Iterator[Any]:
-        """Records that a submission answers line by line, so that none may be set aside."""
-        return (one for _, one in numbered_records(file, shape))
+    def parse_objects(self, file: Location, parse: Callable[[Row], U]) -> Iterator[U]:
+        """Yield `parse(record)` for each object in a JSON array or in JSON lines."""
+        return self.parse_each(file, objects(file), lambda text: parse(shaped(parsed(text), Row)))
 
-    def rows(self, file: Location, headings: Headings, shape: Any) -> Iterator[Any]:
-        def read(row: Row) -> Any:
-            return shaped({name: value for name, value in row.items() if value is not None}, shape)
+    def read_records(self, file: Location, model: Any, strict: bool = False) -> Iterator[Any]:
+        """Yield a file's JSON records as instances of a pydantic model.
 
-        return self.each(file, table(file, headings), read)
+        With `strict`, a bad record is an error and not a reject. Use it where a submission answers line by line.
+        """
+        if strict:
+            return (record for _, record in numbered_records(file, model))
+        return self.parse_each(file, objects(file), lambda text: shaped(parsed(text), model))
+
+    def read_rows(self, file: Location, model: Any, headings: Headings | None = None) -> Iterator[Any]:
+        """Yield a table's rows as instances of a pydantic model. By default, the headings are the model's fields."""
+
+        def parse_row(row: Row) -> Any:
+            return shaped({name: value for name, value in row.items() if value is not None}, model)
+
+        return self.parse_each(file, table(file, headings or dict.fromkeys(model.model_fields, "")), parse_row)
 
 
-class Files(Account):
-    """A folder, or one file with those that it needs beside it. Patterns match whole names, less a compression."""
+class InputFiles(RejectCounter):
+    """The files to import, with the import's seed and options.
+
+    The user names a folder or one main file. A *companion* is a supporting file, such as the papers' texts, and is
+    looked for next to the main file too. A pattern is a regular expression for a whole `uncompressed_name`.
+    """
 
     def __init__(self, path: Location, seed: int = 0, options: Mapping[str, str] | None = None) -> None:
         super().__init__()
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        self.seed, self.options, self.used = seed, dict(options or {}), set[str]()
-        self._only = None if path.is_dir() else path
-        self.folder = path.parent if self._only else path
-        depths = range(1, 1 + (2 if self._only else DEEPEST))
-        self._levels = [matching(self.folder, "/".join("*" * depth)) for depth in depths]
+        self.seed, self.options, self.used_names = seed, dict(options or {}), set[str]()
+        self._main_file = None if path.is_dir() else path
+        self.folder = path.parent if self._main_file else path
+        depths = range(1, 1 + (2 if self._main_file else MAX_FOLDER_DEPTH))
+        self._files_by_depth = [matching(self.folder, "/".join("*" * depth)) for depth in depths]
 
-    def every(self, pattern: str, is_companion: bool = False) -> list[Location]:
-        """Those nearest the top."""
-        for level in self._levels if is_companion or not self._only else [[self._only]]:
-            found = [file for file in level if re.fullmatch(pattern, plain_name(file)) and not file.is_dir()]
-            if found := [file for file in found if not file.name.startswith(".")]:
-                self.used.update(name_in(self.folder, file) for file in found)
-                return found
+    def find_all(self, pattern: str, is_companion: bool = False) -> list[Location]:
+        """Return the files that match a pattern, at the shallowest depth that has any."""
+        for files in self._files_by_depth if is_companion or not self._main_file else [[self._main_file]]:
+            matches = [file for file in files if re.fullmatch(pattern, uncompressed_name(file)) and not file.is_dir()]
+            if matches := [file for file in matches if not file.name.startswith(".")]:
+                self.used_names.update(name_in(self.folder, file) for file in matches)
+                return matches
         return []
 
     def find(self, pattern: str, is_companion: bool = False) -> Location | None:
-        found = self.every(pattern, is_companion)
-        if len(found) > 1:
-            raise InputError(f"{found[0]} and {found[1]} are the same part of a set: name a folder with one of them")
-        return found[0] if found else None
+        """Return the file that matches a pattern, or None. It is an error if several match."""
+        files = self.find_all(pattern, is_companion)
+        if len(files) > 1:
+            raise InputError(f"{files[0]} and {files[1]} are the same part of a set: name a folder with one of them")
+        return files[0] if files else None
 
-    def beside(self, pattern: str) -> Location | None:
+    def find_companion(self, pattern: str) -> Location | None:
+        """Return the companion that matches a pattern, or None."""
         return self.find(pattern, is_companion=True)
 
-    def needed(self, name: str, pattern: str | None = None) -> Location:
-        if (file := self.beside(pattern or re.escape(name))) is None:
+    def require(self, name: str, pattern: str | None = None) -> Location:
+        """Return the companion with this name, or that matches `pattern`. It is an error if there is none."""
+        if (file := self.find_companion(pattern or re.escape(name))) is None:
             raise InputError(f"{self.folder} lacks {name}")
         return file
 
-    def parts(self, pattern: str) -> dict[str, Location]:
-        """The file of each split, whose name stands at `{}`."""
+    def find_as(self, split: str, pattern: str) -> dict[str, Location]:
+        """Return `{split: file}` for the file that matches a pattern, or `{}` if there is none."""
+        return {split: file} if (file := self.find(pattern)) else {}
+
+    def find_splits(self, pattern: str) -> dict[str, Location]:
+        """Return each split's file, given a pattern in which `{}` stands for the split's name.
+
+        If the user named the file of one split, the other splits' files next to it are returned too.
+        """
         spellings = {"train": "train", "valid": "(?:valid|val|dev)", "test": "test"}
-        patterns = {split: pattern.format(spelt) for split, spelt in spellings.items()}
-        is_meant = any(map(self.every, patterns.values()))  # One split's file brings those beside it.
-        found = {split: self.beside(one) for split, one in patterns.items() if is_meant}
-        return {split: file for split, file in found.items() if file}
+        patterns = {split: pattern.format(spelling) for split, spelling in spellings.items()}
+        if not any(map(self.find_all, patterns.values())):
+            return {}
+        return {split: file for split in patterns if (file := self.find_companion(patterns[split]))}

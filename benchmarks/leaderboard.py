@@ -1,4 +1,4 @@
-"""The recorded results of a set, the best first, with what others published on the same data."""
+"""Ranks the recorded results of a set, together with the scores that others have published on the same test data."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ from html import escape
 from typing import NamedTuple
 
 from oag.benchmarks.published import PUBLISHED, Published
-from oag.benchmarks.sets import RESULTS, Set
+from oag.benchmarks.sets import RESULTS_FOLDER, Set
 from oag.graph.lake.layout import Json, read_manifest
 from oag.graph.lake.locations import matching
 from oag.metrics import LOWER_IS_BETTER
 from oag.progress import duration
 
-_HEAD = """<!DOCTYPE html>
+_PAGE_HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -35,6 +35,8 @@ _HEAD = """<!DOCTYPE html>
 
 
 class Entry(NamedTuple):
+    """One method's line of a leaderboard. The field names are columns of `oag bench report`."""
+
     method: str
     score: float | None = None
     low: float | None = None
@@ -44,20 +46,22 @@ class Entry(NamedTuple):
 
     @property
     def cells(self) -> list[str]:
-        score, low, high, published = (
-            "" if one is None else f"{one:,.{4 if one < 10 else 1}f}" for one in (*self[1:4], self.published)
-        )
-        return [
-            self.method,
-            score,
-            low and f"{low} to {high}",
-            "" if self.seconds is None else duration(self.seconds),
-            published,
-        ]
+        """The texts to show under `Leaderboard.columns`."""
+        values = (self.score, self.low, self.high, self.published)
+        score, low, high, published = ("" if v is None else f"{v:,.{4 if v < 10 else 1}f}" for v in values)
+        time = "" if self.seconds is None else duration(self.seconds)
+        return [self.method, score, low and f"{low} to {high}", time, published]
+
+    @property
+    def ranked_score(self) -> float:
+        """Our score if the method was run, or else the published one."""
+        return (self.published if self.score is None else self.score) or 0
 
 
 @dataclass(frozen=True)
-class Board:
+class Leaderboard:
+    """The results on one split of one set, with the best first."""
+
     name: str
     task: str
     split: str
@@ -72,65 +76,57 @@ class Board:
 
     @property
     def columns(self) -> list[str]:
-        return [
-            "method",
-            self.metric + " (lower is better)" * (self.metric in LOWER_IS_BETTER),
-            "95%",
-            "time",
-            "published",
-        ]
+        metric = f"{self.metric} (lower is better)" if self.metric in LOWER_IS_BETTER else self.metric
+        return ["method", metric, "95%", "time", "published"]
 
 
-def _label(result: Json) -> str:
+def _make_entry(result: Json, metric: str, published: Published) -> Entry:
     options = result["options"] | ({"seed": result["seed"]} if result["seed"] else {})
-    return " ".join([result["method"], *(f"{key}={value}" for key, value in options.items())])
+    label = " ".join([result["method"], *(f"{key}={value}" for key, value in options.items())])
+    low, high = result["intervals"][metric]
+    return Entry(label, result["metrics"][metric], low, high, result["seconds"], published.scores.get(result["method"]))
 
 
-def _entry(result: Json, metric: str, known: Published) -> Entry:
-    (low, high), published = result["intervals"][metric], known.scores.get(result["method"])
-    return Entry(_label(result), result["metrics"][metric], low, high, result["seconds"], published)
-
-
-def boards(exam: Set) -> Iterator[Board]:
+def read_leaderboards(benchmark: Set) -> Iterator[Leaderboard]:
+    """Yield a leaderboard for each split of a set that has recorded results."""
     by_split = defaultdict(list)
-    for file in matching(exam.folder / RESULTS, "[!.]*.json"):
+    for file in matching(benchmark.folder / RESULTS_FOLDER, "[!.]*.json"):
         if (result := read_manifest(file)) and result["metrics"]:
             by_split[result["split"]].append(result)
     for split, results in sorted(by_split.items()):
-        metric = next(iter(results[0]["metrics"]))
-        known = PUBLISHED.get(exam.fingerprint(split), Published("", {}))
-        entries = [_entry(one, metric, known) for one in results]
-        others = known.scores.keys() - {one["method"] for one in results}
-        entries += [Entry(name, published=known.scores[name]) for name in others]
+        metric, rows = next(iter(results[0]["metrics"])), results[0]["rows"]
+        published = PUBLISHED.get(benchmark.fingerprint(split), Published("", {}))
+        entries = [_make_entry(result, metric, published) for result in results]
+        not_run = published.scores.keys() - {result["method"] for result in results}
+        entries += [Entry(name, published=published.scores[name]) for name in not_run]
         sign = 1 if metric in LOWER_IS_BETTER else -1
-        entries.sort(key=lambda one: (sign * ((one.published if one.score is None else one.score) or 0), one.method))
-        labels = exam.labels + f"; published: {known.source}" * bool(known.source)
+        entries.sort(key=lambda entry: (sign * entry.ranked_score, entry.method))
+        labels = benchmark.labels + f"; published: {published.source}" * bool(published.source)
         labels += "; methods make their choices on this split" * (split == "valid")
-        yield Board(str(exam.folder), exam.card["task"], split, results[0]["rows"], labels, metric, entries)
+        yield Leaderboard(str(benchmark.folder), benchmark.card["task"], split, rows, labels, metric, entries)
 
 
-def _plot(entry: Entry, most: float) -> str:
-    score, low, high, published = (one and f"{100 * one / most:.1f}%" for one in (*entry[1:4], entry.published))
-    ours = f'<line x1="{low}" x2="{high}" y1="6" y2="6"/><circle cx="{score}" cy="6" r="4"/>' * (score is not None)
-    return (
-        "<svg>"
-        + ours
-        + f'<circle class="published" cx="{published}" cy="6" r="5"/>' * (published is not None)
-        + "</svg>"
-    )
+def _plot_entry(entry: Entry, axis_end: float) -> str:
+    """Return an SVG with a dot for the score, a line for its interval and a ring for the published score."""
+    values = (entry.score, entry.low, entry.high, entry.published)
+    score, low, high, published = (value and f"{100 * value / axis_end:.1f}%" for value in values)
+    dot = f'<line x1="{low}" x2="{high}" y1="6" y2="6"/><circle cx="{score}" cy="6" r="4"/>' * (score is not None)
+    ring = f'<circle class="published" cx="{published}" cy="6" r="5"/>' * (published is not None)
+    return f"<svg>{dot}{ring}</svg>"
 
 
-def page(found: Sequence[Board]) -> str:
-    """One file, with no script, that asks for nothing from anywhere."""
+def render_html(boards: Sequence[Leaderboard]) -> str:
+    """Return leaderboards as one self-contained HTML page, which runs no script and loads nothing."""
 
-    def cells(tag: str, texts: Sequence[str]) -> str:
+    def elements(tag: str, texts: Sequence[str]) -> str:
         return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
 
-    parts = [_HEAD]
-    for board in found:
-        most = max(max(one.high or 0, one.published or 0) for one in board.entries) or 1
-        parts += [cells("h2", [board.heading]), cells("p", [f"Labels: {board.labels}"])]
-        parts.append(f"<table><tr>{cells('th', [*board.columns, ''])}</tr>")
-        parts += [f"<tr>{cells('td', one.cells)}<td>{_plot(one, most)}</td></tr>" for one in board.entries]
-        parts.append("</table>")
-    return "\n".join([*parts, "</html>\n"])
+    html = [_PAGE_HEAD]
+    for board in boards:
+        axis_end = max(max(entry.high or 0, entry.published or 0) for entry in board.entries) or 1
+        html += [elements("h2", [board.heading]), elements("p", [f"Labels: {board.labels}"])]
+        html.append(f"<table><tr>{elements('th', [*board.columns, ''])}</tr>")
+        for entry in board.entries:
+            html.append(f"<tr>{elements('td', entry.cells)}<td>{_plot_entry(entry, axis_end)}</td></tr>")
+        html.append("</table>")
+    return "\n".join([*html, "</html>\n"])

@@ -1,12 +1,14 @@
-"""Figures that others published, by the fingerprint of the test answers that they were measured on."""
+"""Scores that others have published, keyed by the fingerprint of the test answers on which they were obtained."""
 
 from typing import NamedTuple
 
 
 class Published(NamedTuple):
+    """The scores that one publication reports on one test split."""
+
     source: str
     scores: dict[str, float]
-    """Of the set's first metric. One that we also implement has our name for it."""
+    """Each method's value of the set's main metric. A method that oag also implements has oag's name for it."""
 
 
 PUBLISHED = {

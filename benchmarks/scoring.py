@@ -1,76 +1,82 @@
-"""Checking a candidate's predictions, and scoring them."""
+"""Checks the predictions of a method or a submitted file, and scores them."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from oag.benchmarks.catalogue import task_of
 from oag.benchmarks.reading import Row, shaped
 from oag.benchmarks.sets import BLIND, Set
-from oag.benchmarks.task import Fault
-from oag.benchmarks.tasks.topics import Topics
+from oag.benchmarks.task import Problems, Submission
+from oag.benchmarks.tasks.topics import PaperTopics
 from oag.errors import InputError
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 
-NAMED = 5
+MAX_EXAMPLES_SHOWN = 5
 
 
-def checked(exam: Set, split: str, rows: list[Row], given: Iterable[tuple[Any, Any]], who: object) -> list[Any]:
-    """One prediction for each row, or an error that names what is wrong."""
-    task, found = task_of(exam), dict[Any, Any]()
-    by_key = {row[task.key]: row for row in rows}
-    faults: dict[str, list[object]] = defaultdict(list)
+def check_submission(benchmark: Set, split: str, rows: list[Row], submission: Submission, origin: object) -> list[Any]:
+    """Return one valid prediction for each row, in order, or raise an error that names `origin` and every mistake."""
+    task, predictions = task_of(benchmark), dict[Any, Any]()
+    row_of = {row[task.key]: row for row in rows}
 
-    def faults_of(key: Any, value: Any) -> Iterator[Fault]:
-        if key not in by_key:
-            yield f"{task.unit} not in the {split} part", key
-        elif key in found:
-            yield f"repeated {task.unit}", key
-        else:
-            try:
-                found[key] = None
-                found[key] = shaped(value, task.prediction)
-            except ValueError as reason:
-                yield "bad prediction", f"{key} ({reason})"
-            else:
-                yield from task.faults(exam, by_key[key], found[key])
+    def add_entry(key: Any, value: Any) -> Problems:
+        if key not in row_of:
+            return [(f"{task.row_noun} not in the {split} part", key)]
+        if key in predictions:
+            return [(f"repeated {task.row_noun}", key)]
+        try:
+            predictions[key] = shaped(value, task.prediction_type)
+        except ValueError as reason:
+            predictions[key] = None  # So that it is not reported as missing too.
+            return [("bad prediction", f"{key} ({reason})")]
+        return task.check_prediction(benchmark, row_of[key], predictions[key])
 
-    for key, value in given:
-        for kind, name in faults_of(key, value):
-            faults[kind].append(name)
-    if missing := [key for key in by_key if key not in found]:
-        faults[f"missing {task.unit}"] = missing
-    if faults:
-        raise InputError(f"{who}: " + "; ".join(_worded(kind, names) for kind, names in faults.items()))
-    return [found[key] for key in by_key]
+    problems: dict[str, list[object]] = defaultdict(list)
+    for key, value in submission:
+        for kind, example in add_entry(key, value):
+            problems[kind].append(example)
+    if missing := [key for key in row_of if key not in predictions]:
+        problems[f"missing {task.row_noun}"] = missing
+    if problems:
+        raise InputError(f"{origin}: " + "; ".join(_format_problem(*problem) for problem in problems.items()))
+    return [predictions[key] for key in row_of]
 
 
-def _worded(kind: str, names: list[object]) -> str:
-    distinct = list(dict.fromkeys(map(str, names)))
-    shown = ", ".join(" ".join(name.split())[:150] for name in distinct[:NAMED])
-    return f"{kind}: {shown}" + (f" and {len(distinct) - NAMED:,} more" if len(distinct) > NAMED else "")
+def _format_problem(kind: str, examples: list[object]) -> str:
+    distinct = list(dict.fromkeys(map(str, examples)))
+    shown = ", ".join(" ".join(example.split())[:150] for example in distinct[:MAX_EXAMPLES_SHOWN])
+    hidden = len(distinct) - MAX_EXAMPLES_SHOWN
+    return f"{kind}: {shown}" + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def scored(exam: Set, split: str, rows: list[Row], predictions: list[Any]) -> Json:
-    """A metric that these answers do not define, such as AUC with one class, is left out."""
-    task = task_of(exam)
-    measures = {name: one for name, one in task.score(exam, rows, predictions).items() if not math.isnan(one.value)}
-    first = sorted(measures, key=lambda name: name != exam.card.get("metric"))
+def score_predictions(benchmark: Set, split: str, rows: list[Row], predictions: list[Any]) -> Json:
+    """Return the metrics and their intervals, with the set's main metric first.
+
+    A metric that is undefined for these answers, such as AUC with only one class, is left out.
+    """
+    task = task_of(benchmark)
+    metrics = task.score(benchmark, rows, predictions)
+    defined = (name for name, metric in metrics.items() if not math.isnan(metric.value))
+    names = sorted(defined, key=lambda name: name != benchmark.card["metric"])
     result = {
         "task": task.name,
         "split": split,
-        "metrics": {name: round(measures[name].value, 4) for name in first},
-        "intervals": {name: [round(end, 4) for end in measures[name].interval()] for name in first},
+        "metrics": {name: round(metrics[name].value, 4) for name in names},
+        "intervals": {name: [round(bound, 4) for bound in metrics[name].interval()] for name in names},
         "rows": len(rows),
     }
-    return result | ({"papers": len(rows), "unanswered": predictions.count(None)} if isinstance(task, Topics) else {})
+    if isinstance(task, PaperTopics):
+        result |= {"papers": len(rows), "unanswered": predictions.count(None)}
+    return result
 
 
-def score_file(exam: Set, file: Location, split: str | None) -> Json:
-    split = exam.chosen(split)
+def score_file(benchmark: Set, file: Location, split: str | None) -> Json:
+    """Check and score a submitted file."""
+    split = benchmark.resolve_split(split)
     if split.startswith(BLIND):
-        raise InputError(f"the {split} split of {exam.folder} has no answers: only the contest can score it")
-    rows = exam.rows(split)
-    return scored(exam, split, rows, checked(exam, split, rows, task_of(exam).parse(file, rows), file))
+        raise InputError(f"the {split} split of {benchmark.folder} has no answers: only the contest can score it")
+    rows = benchmark.rows(split)
+    submission = task_of(benchmark).read_submission(file, rows)
+    return score_predictions(benchmark, split, rows, check_submission(benchmark, split, rows, submission, file))

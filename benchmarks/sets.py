@@ -1,9 +1,14 @@
-"""A set on disk: a Parquet file for each split, the answers apart, tables that the splits share, and a card."""
+"""Reads and writes a benchmark set on disk.
+
+A set's folder has a Parquet file for each split, the answers to `valid` and `test` under `answers/`, the tables that
+the splits share, and a manifest. In the manifest, `set_aside` holds the counts of rejects by reason, `labels` says
+where the labels come from, and `split` and `metric` are the defaults for scoring.
+"""
 
 import json
 from collections.abc import Mapping
 from functools import cache
-from hashlib import md5, sha256
+from hashlib import sha256
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,50 +22,49 @@ from oag.graph.lake.transfers import staged
 
 SPLITS = ("train", "valid", "test")
 BLIND = "blind-"
-"""Begins the name of a split whose answers only a contest's server has."""
-RESULTS = "results"
-BUILT_VERSION = 2
-"""Of the builders' method. Version 1, which a card does not state, also tested on papers of `train`."""
+"""The prefix of a split whose answers only a contest's server has, as in `blind-test`."""
+RESULTS_FOLDER = "results"
+BUILDER_VERSION = 2
+"""Sets built by release 8b17508 state no version, and count as version 1. They also tested on papers of `train`."""
 OUTDATED = "built by an earlier release, which also tested on pre-training papers: `oag bench build` replaces it"
 
 
-def lot(seed: int, *what: object) -> bytes:
-    """For drawing and shuffling: it depends on nothing but its arguments."""
-    return md5(repr((seed, *map(str, what))).encode(), usedforsecurity=False).digest()
-
-
 class Set:
+    """A benchmark set that is opened for reading. Its `table` and `ids` are cached."""
+
     def __init__(self, folder: Location) -> None:
-        card = read_manifest(folder / MANIFEST) if folder.is_dir() else None
-        if not card or "task" not in card or "rows" not in card:
+        manifest = read_manifest(folder / MANIFEST) if folder.is_dir() else None
+        if not manifest or "task" not in manifest or "rows" not in manifest:
             raise InputError(
                 f"{folder} is not a benchmark set: look under LAKE/benchmarks/SNAPSHOT/, or use `oag bench import`"
             )
-        self.folder, self.card = folder, card
-        self.table, self.ids = cache(self._table), cache(self._ids)
+        self.folder, self.card = folder, manifest
+        self.table, self.ids = cache(self._read_table), cache(self._read_ids)
 
     @property
     def splits(self) -> list[str]:
+        """The names of the splits that have rows."""
         return [split for split, count in self.card["rows"].items() if count]
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it was built by an earlier method, so that its scores are not comparable with a new set's."""
-        return bool(self.card.get("snapshot")) and self.card.get("version", 1) < BUILT_VERSION
+        """Whether older builders made this set, so that its scores are not comparable with a new set's."""
+        return bool(self.card["snapshot"]) and self.card.get("version", 1) < BUILDER_VERSION
 
     @property
     def labels(self) -> str:
-        """Where the labels come from."""
+        """A description of where the labels come from."""
         return str(self.card["labels"]) + f"; {OUTDATED}" * self.is_outdated
 
-    def chosen(self, split: str | None) -> str:
-        """The named split, or the one that the set is scored on."""
-        name = str(split or self.card.get("split", "test"))
+    def resolve_split(self, split: str | None) -> str:
+        """Return `split`, or by default the split that the set is scored on. It is an error if the set lacks it."""
+        name = str(split or self.card["split"])
         if name not in self.splits:
             raise InputError(f"{self.folder} has no {name} split: it has {', '.join(self.splits)}")
         return name
 
     def arrow(self, name: str) -> pa.Table:
+        """Read one of the set's Parquet files, named without its suffix."""
         try:
             with reader(self.folder / f"{name}.parquet") as content:
                 return pq.read_table(content)
@@ -68,46 +72,51 @@ class Set:
             raise InputError(f"{self.folder / name}.parquet cannot be read: {one_line(error)}") from None
 
     def rows(self, split: str) -> list[Row]:
-        """With their answers, if the split has any."""
+        """Return a split's rows, with their answers if it has any. A split that the set lacks has no rows."""
         rows = self.arrow(split).to_pylist() if split in self.splits else []
         if not rows or split == "train" or split.startswith(BLIND):
             return rows
         answers = self.arrow(f"answers/{split}")
         key = answers.column_names[0]
-        by_key = {row[key]: row for row in answers.to_pylist()}
-        return [row | by_key[row[key]] for row in rows]
+        answer_of = {row[key]: row for row in answers.to_pylist()}
+        return [row | answer_of[row[key]] for row in rows]
 
-    def _table(self, name: str) -> list[Row]:
-        rows: list[Row] = self.arrow(name).to_pylist()
-        return rows
+    def _read_table(self, name: str) -> list[Row]:
+        return list(self.arrow(name).to_pylist())
 
-    def _ids(self, name: str, column: str | int = 0) -> frozenset[str]:
-        return (
-            frozenset(self.arrow(name)[column].to_pylist())
-            if (self.folder / f"{name}.parquet").is_file()
-            else frozenset()
-        )
+    def _read_ids(self, name: str) -> frozenset[str]:
+        """Return the values of a file's first column. There are none if the file is absent, as `train` may be."""
+        return frozenset(self.arrow(name)[0].to_pylist() if (self.folder / f"{name}.parquet").is_file() else ())
 
     def fingerprint(self, split: str) -> str:
-        """Of a split's keys and answers, whatever their order."""
+        """Return a digest of a split's keys and answers that does not depend on their order."""
         rows = self.arrow(f"answers/{split}").to_pylist()
         return sha256("\n".join(sorted(map(json.dumps, rows))).encode()).hexdigest()[:16]
 
 
+def format_counts(counts: Mapping[str, int]) -> str:
+    """Return counts of rows or rejects as text, such as `1,200 train, 400 test`."""
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
 def remove_set(folder: Location) -> None:
+    """Delete a set. The manifest goes first, so that a half-deleted set is never taken for a complete one."""
     (folder / MANIFEST).unlink(missing_ok=True)
     remove_tree(folder)
 
 
 def write_set(
-    folder: Location, inputs: list[str], splits: Mapping[str, pa.Table], tables: Mapping[str, pa.Table], card: Json
+    folder: Location, inputs: list[str], splits: Mapping[str, pa.Table], tables: Mapping[str, pa.Table], manifest: Json
 ) -> Json:
-    """`inputs` are the columns that a candidate sees, the key first. The card is written last."""
+    """Write a set in place of any that is in `folder`, and return its completed manifest, which is written last.
+
+    `inputs` names the columns that a method may see, with the key first. The other columns are the answers.
+    """
     (folder / MANIFEST).unlink(missing_ok=True)
-    before = _listed(folder)
-    for name in before:
+    old_files = _read_inventory(folder)
+    for name in old_files:
         (folder / name).unlink(missing_ok=True)
-    files = {name: _sorted(table) for name, table in tables.items()}
+    files = {name: _sort_by_leading_columns(table) for name, table in tables.items()}
     for split, rows in splits.items():
         files[split] = rows if split == "train" else rows.select(inputs)
         if split != "train" and not split.startswith(BLIND):
@@ -116,30 +125,30 @@ def write_set(
         (local / "answers").mkdir(exist_ok=True)
         for name, table in files.items():
             pq.write_table(table.combine_chunks(), local / f"{name}.parquet", compression="zstd")
-    sizes = {"rows": splits, "tables": tables}
-    card = card | {kind: {name: len(table) for name, table in some.items()} for kind, some in sizes.items()}
+    manifest = manifest | {"rows": {split: len(rows) for split, rows in splits.items()}}
+    manifest["tables"] = {name: len(table) for name, table in tables.items()}
     write_inventory(folder, [f"{name}.parquet" for name in files])
-    if before != _listed(folder):  # The results are of other questions.
-        for result in matching(folder / RESULTS, "[0-9a-f]" * 16 + ".json"):
+    if old_files != _read_inventory(folder):  # The recorded results were scored on other data.
+        for result in matching(folder / RESULTS_FOLDER, "[0-9a-f]" * 16 + ".json"):
             result.unlink()
-    write_manifest(folder / MANIFEST, card)
-    return card
+    write_manifest(folder / MANIFEST, manifest)
+    return manifest
 
 
-def _listed(folder: Location) -> Json:
+def _read_inventory(folder: Location) -> Json:
     return dict((read_manifest(folder / INVENTORY) or {}).get("files", {}))
 
 
-def _sorted(table: pa.Table) -> pa.Table:
+def _sort_by_leading_columns(table: pa.Table) -> pa.Table:
     keys = [field.name for field in list(table.schema)[:2] if not pa.types.is_nested(field.type)]
     return table.sort_by([(name, "ascending") for name in keys])
 
 
-def sets_in(place: Location) -> list[Set]:
-    """The set itself, those in a folder, or those of a lake's current snapshot."""
-    lake = Lake.at(str(place))
-    folder = lake.benchmarks(current) if (current := lake.current()) else place
-    cards = [folder / MANIFEST] if (folder / "answers").is_dir() else matching(folder, f"*/{MANIFEST}")
-    if not (found := [Set(card.parent) for card in cards if "task" in (read_manifest(card) or {})]):
-        raise InputError(f"{place} holds no benchmark set: make one with `oag bench build` or `oag bench import`")
-    return found
+def find_sets(location: Location) -> list[Set]:
+    """Return the sets at a location, which is one set, a folder of sets, or a lake (for its current snapshot)."""
+    lake = Lake.at(str(location))
+    folder = lake.benchmarks(current) if (current := lake.current()) else location
+    manifests = [folder / MANIFEST] if (folder / "answers").is_dir() else matching(folder, f"*/{MANIFEST}")
+    if not (sets := [Set(file.parent) for file in manifests if "task" in (read_manifest(file) or {})]):
+        raise InputError(f"{location} holds no benchmark set: make one with `oag bench build` or `oag bench import`")
+    return sets

@@ -1,170 +1,178 @@
-"""What every task supplies: its columns, its official files, its builder and its scorer."""
+"""The base class of all tasks. A task declares its columns, and reads, exports, builds and scores its own data."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.errors import Unsupported
+from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Row, document
-from oag.benchmarks.sets import Set, lot
+from oag.benchmarks.sampling import assign_splits, hash_shuffle, seeded_hash
+from oag.benchmarks.sets import Set
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
 from oag.metrics import Measure
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
 TEXTS = pa.list_(TEXT)
-WHOLE = "whole"
-"""Stands for the split of rows that came with none."""
-SHARES = {"train": 6, "valid": 2, "test": 2}
-OFFICIAL = "as the imported files give them"
-Parts = Mapping[str, list[Row]]
-Fault = tuple[str, object]
-"""A kind of mistake, such as `unknown paper`, and what has it."""
-Written = Iterator[tuple[str, str]]
-"""Files, each a name and its text."""
-
-
-class Unsupported(Exception):
-    """The snapshot cannot give this exam. The message is the reason."""
-
-
-class Lacking(Unsupported):
-    """Not this time, for want of a file. A set that was built with the file stays."""
+UNSPLIT = "whole"
+"""The split name under which an importer returns rows that the official files do not assign to a split."""
+SPLIT_SHARES = {"train": 6, "valid": 2, "test": 2}
+Splits = Mapping[str, list[Row]]
+Metrics = dict[str, Measure]
+Submission = Iterable[tuple[Any, Any]]
+"""The entries of a submitted file, each a row's key and its prediction."""
+Problems = Iterable[tuple[str, object]]
+"""The mistakes in a prediction. Each is its kind, such as `unknown paper`, and the value at fault."""
+TextFiles = Iterator[tuple[str, str]]
+"""Files to write, each a name and its text."""
 
 
 @dataclass
-class Data:
-    """What an importer or a builder made: lists of rows, or Arrow tables."""
+class TaskData:
+    """The output of an importer or a builder. Each split and each table is a list of rows or an Arrow table."""
 
     splits: dict[str, Any]
-    labels: str = OFFICIAL
+    labels: str = "as the imported files give them"
+    """A description of where the labels come from."""
     tables: dict[str, Any] = field(default_factory=dict)
-    card: Json = field(default_factory=dict)
-    """More for the card. Its `metric` replaces the task's first."""
+    metadata: Json = field(default_factory=dict)
+    """Extra entries for the manifest. A `metric` here replaces the task's main metric."""
 
 
 class Task(ABC):
+    """One benchmark problem, with its file formats and its metrics."""
+
     name: str
-    title: str
-    """Which of the ten it is a variant of."""
+    family: str
+    """The one of OAG-Bench's ten tasks of which this task is a variant."""
     inputs: pa.Schema
-    """The first column is the key."""
+    """The columns that a method sees. The first is the row's key."""
     answers: pa.Schema
     tables: Mapping[str, pa.Schema] = {}
-    prediction: Any
-    """The type of what a candidate gives for one row."""
+    """The tables that the splits share."""
+    prediction_type: Any
+    """The type of a method's prediction for one row."""
     metric: str
-    files: str
-    """What `read` looks for, in words."""
-    unit = "id"
-    """What a key is called."""
+    """The name of the main metric."""
+    expected_files: str
+    """A description of the files that `read_official` looks for."""
+    row_noun = "id"
+    """What error messages call a row, such as `paper`."""
     keeps_order = False
-    """Whether its official submission goes by the order of the imported rows."""
+    """Whether the official submission format relies on the order of the imported rows."""
     options: tuple[str, ...] = ()
+    """The keys that the importer accepts in `--set`."""
 
     @property
     def key(self) -> str:
+        """The name of the column that identifies a row."""
         return str(self.inputs.names[0])
 
     @abstractmethod
-    def read(self, files: Files) -> Data | None:
-        """None if the files are not of this task."""
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        """Read the task's official files. Return None if there are none among `files`."""
 
     @abstractmethod
-    def export(self, exam: Set, parts: Parts) -> Written:
-        """In the layout that `read` takes."""
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        """Yield a set's splits as files in the layout that `read_official` reads."""
 
-    def build(self, shop: "Workshop") -> Data:
-        raise Unsupported("a graph does not hold its labels, so it can only be imported")
+    def build(self, context: BuildContext) -> TaskData:
+        """Derive the task's data from a snapshot, or raise `Unsupported`."""
+        raise Unsupported("a graph does not contain its labels, so it can only be imported")
 
-    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
-        """A submission's keys and predictions."""
+    def read_submission(self, file: Location, rows: list[Row]) -> Submission:
+        """Read a file of predictions for `rows`. The default format is one JSON object from keys to predictions."""
         return document(file, Row).items()
 
-    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
-        return as_json({row[self.key]: one for row, one in zip(rows, predictions, strict=True)})
+    def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
+        """Return predictions as the text of a file that `read_submission` reads."""
+        return as_json({row[self.key]: prediction for row, prediction in zip(rows, predictions, strict=True)})
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        """Return the mistakes in a prediction that already has the right type."""
         return ()
 
     @abstractmethod
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """The official metrics first."""
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """Return the metrics of one prediction for each row, with the official metrics first."""
 
-    def group(self, row: Row) -> object:
-        """Rows of one group stay in one split."""
+    def group_key(self, row: Row) -> object:
+        """Return a row's group. All rows of a group go to the same split."""
         return row[self.key]
 
-    def owned(self, row: Row) -> Iterable[object]:
-        """What no other split may have."""
-        return [self.group(row)]
+    def exclusive_keys(self, row: Row) -> Iterable[object]:
+        """Return the values of a row that must not also occur in another split."""
+        return [self.group_key(row)]
 
-    def divide(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
-        split_of = dealt({self.group(row) for row in rows}, shares, seed)
-        return {split: [row for row in rows if split_of[self.group(row)] == split] for split in shares}
+    def split_rows(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
+        """Divide rows at random, by group, among the splits of `shares`."""
+        split_of = assign_splits({self.group_key(row) for row in rows}, shares, seed)
+        return {split: [row for row in rows if split_of[self.group_key(row)] == split] for split in shares}
 
-    def divide_pools(self, rows: list[Row], seed: int) -> dict[str, list[Row]]:
+    def split_pools(self, rows: list[Row], seed: int) -> dict[str, list[Row]]:
         """Divide rows by group, taking `test` and `valid` from the rows whose papers are all held out.
 
-        A group may have a row in each pool, and keeps one. The splits get their `SHARES` of the groups, unless too
-        few have a held-out row: then `test` gets two thirds of those.
+        A group may have a row in each pool (see `sql.in_both_pools`), and keeps only one. The splits get their
+        `SPLIT_SHARES` of the groups, unless too few groups have a held-out row: then `test` gets two thirds of those.
         """
-        held, others = ([row for row in rows if row["is_held_out"] == pool] for pool in (True, False))
-        testable, trainable = (
-            sorted(set(map(self.group, pool)), key=lambda group: lot(seed, "split", group)) for pool in (held, others)
-        )
-        total, whole = max(len(testable), len(trainable)), sum(SHARES.values())
-        size = min(ceil(total * SHARES["test"] / whole), ceil(2 * len(testable) / 3))
-        test, valid = set(testable[:size]), set(testable[size:][: total * SHARES["valid"] // whole])
-        asked = test | valid
-        train = set([group for group in trainable if group not in asked][: total - len(asked)])
-        parts = {"train": (others, train), "valid": (held, valid), "test": (held, test)}
-        return {split: [row for row in pool if self.group(row) in groups] for split, (pool, groups) in parts.items()}
+        held_out, others = ([row for row in rows if row["is_held_out"] == flag] for flag in (True, False))
+        testable, trainable = (hash_shuffle(set(map(self.group_key, p)), seed, "split") for p in (held_out, others))
+        group_count, share_sum = max(len(testable), len(trainable)), sum(SPLIT_SHARES.values())
+        test_size = min(ceil(group_count * SPLIT_SHARES["test"] / share_sum), ceil(2 * len(testable) / 3))
+        valid_size = group_count * SPLIT_SHARES["valid"] // share_sum
+        test, valid = set(testable[:test_size]), set(testable[test_size:][:valid_size])
+        scored = test | valid
+        train = set([group for group in trainable if group not in scored][: group_count - len(scored)])
+        plan = {"train": (others, train), "valid": (held_out, valid), "test": (held_out, test)}
+        return {split: [row for row in pool if self.group_key(row) in groups] for split, (pool, groups) in plan.items()}
 
-    def arranged(self, rows: Any, seed: int, is_labelled: bool = True, in_order: bool = False) -> pa.Table:
-        """Typed, and shuffled by key, so that the order tells nothing."""
-        table = typed(rows, pa.schema([*self.inputs, *(self.answers if is_labelled else ())]))
-        lots = pa.array([lot(seed, "order", key) for key in table[0].to_pylist()], pa.binary())
-        return table if in_order else table.take(pc.sort_indices(lots))
+    def split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
+        """Return a split's rows as the table to store, shuffled by key so that the order reveals no answer."""
+        table = _to_arrow(rows, pa.schema([*self.inputs, *(self.answers if is_labelled else ())]))
+        hashes = pa.array([seeded_hash(seed, "order", key) for key in table[0].to_pylist()], pa.binary())
+        return table if keep_order else table.take(pc.sort_indices(hashes))
+
+    def shared_tables(self, data: TaskData) -> dict[str, pa.Table]:
+        """Return each table that the task declares, with its declared schema. A table that `data` lacks is empty."""
+        return {name: _to_arrow(data.tables.get(name, []), schema) for name, schema in self.tables.items()}
 
 
-def typed(rows: Any, schema: pa.Schema) -> pa.Table:
+def _to_arrow(rows: Any, schema: pa.Schema) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows.select(schema.names).cast(schema).replace_schema_metadata()
     return pa.Table.from_pylist(list(rows), schema)
 
 
-def of_listed_papers(table: pa.Table, splits: Parts, columns: Sequence[str] = ("papers",)) -> pa.Table:
-    """The rows of a table whose first column is a paper that some row of the splits lists in `columns`."""
-    listed = {paper for rows in splits.values() for row in rows for column in columns for paper in row[column]}
-    return table.filter(pc.is_in(table[0], pa.array(listed, table[0].type)))
+def all_rows(splits: Splits) -> list[Row]:
+    """Return the rows of all splits as one list."""
+    return [row for rows in splits.values() for row in rows]
 
 
-def dealt(things: Collection[Any], shares: Mapping[str, int], seed: int) -> dict[Any, str]:
-    """The split of each. What rounding leaves goes to the last split."""
-    order = sorted(things, key=lambda one: lot(seed, "split", one))
-    ends = [len(order) * upto // sum(shares.values()) for upto in accumulate(shares.values())]
-    return {
-        one: split for split, start, end in zip(shares, [0, *ends], ends, strict=False) for one in order[start:end]
-    }  # fmt: skip
+def listed_papers(rows: Iterable[Row], columns: Sequence[str] = ("papers",)) -> set[str]:
+    """Return the ids of the papers that any row lists in `columns`."""
+    return {paper for row in rows for column in columns for paper in row[column]}
 
 
-def listing_faults(what: str, given: Sequence[Any], known: Collection[Any], is_whole: bool = False) -> Iterator[Fault]:
-    """Of a list that may hold each of `known` once and, if it `is_whole`, must."""
-    counts = Counter(given)
-    for one, count in counts.items():
-        if one not in known:
-            yield f"unknown {what}", one
+def keep_listed_papers(table: pa.Table, splits: Splits, columns: Sequence[str] = ("papers",)) -> pa.Table:
+    """Filter a table whose first column is a paper id to the papers that the splits list in `columns`."""
+    return table.filter(pc.is_in(table[0], pa.array(listed_papers(all_rows(splits), columns), table[0].type)))
+
+
+def check_list(noun: str, items: Sequence[Any], allowed: Collection[Any], require_all: bool = False) -> Problems:
+    """Yield the items that are repeated or not `allowed` and, with `require_all`, the allowed ones that are absent."""
+    counts = Counter(items)
+    for item, count in counts.items():
+        if item not in allowed:
+            yield f"unknown {noun}", item
         elif count > 1:
-            yield f"repeated {what}", one
-    yield from ((f"missing {what}", one) for one in (sorted(known) if is_whole else ()) if one not in counts)
+            yield f"repeated {noun}", item
+    if require_all:
+        yield from ((f"missing {noun}", item) for item in sorted(allowed) if item not in counts)

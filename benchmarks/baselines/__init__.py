@@ -1,1 +1,1 @@
-"""The candidates: methods that sit the exams and never see the answers, and the record of their results."""
+"""The built-in methods for the benchmark tasks, and the code that they share. No method sees the test answers."""

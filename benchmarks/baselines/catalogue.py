@@ -1,4 +1,4 @@
-"""The methods of each task. A module is imported only when one of its methods runs."""
+"""The list of each task's methods, and their construction. A method's module is imported only when it is run."""
 
 import inspect
 import json
@@ -14,107 +14,112 @@ from oag.benchmarks.reading import shaped
 from oag.errors import InputError
 
 
-def _of(module: str, **classes: str) -> dict[str, str]:
-    return {
-        name.replace("_", "-"): f"oag.benchmarks.baselines.methods.{module}:{kind}" for name, kind in classes.items()
-    }
+def _in(module: str, **classes: str) -> dict[str, str]:
+    """Return the `module:Class` of each method in one module of `methods`. A `_` in a method's name becomes `-`."""
+    return {name.replace("_", "-"): f"oag.benchmarks.baselines.methods.{module}:{cls}" for name, cls in classes.items()}
 
 
-_PAIRS = _of("pairs", floor="AlwaysMatch", svm="Svm") | _of(
+_PAIRS = _in("pairs", floor="AlwaysMatch", svm="Svm") | _in(
     "pair_networks", encoder="Cosine", lstm="LinkgLstm", ditto="Ditto", ensemble="Ensemble"
 )
-_LINKED = _PAIRS | _of("linking", linker="PairFeatures")
-_TAXONOMY = _of("taxonomy", floor="Largest", nearest_name="NearestName") | _of(
+_PAIRS_AND_LINKER = _PAIRS | _in("linking", linker="LinkerPairs")
+_TAXONOMY = _in("taxonomy", floor="MostChildren", nearest_name="NearestName") | _in(
     "taxonomy_networks", encoder="NearestVector", bilinear="BiLinear", taxoexpan="TaxoExpan"
 )
 _RECOMMENDERS = (
-    _of("filters", floor="Popular", gf_cf="GfCf", ridge="Ridge")
-    | _of("graph_recommenders", lightgcn="LightGcn", ngcf="Ngcf", mult_vae="MultVae")
-    | _of("affinity", tf_idf="TfIdf", tpms="Tpms", encoder="Vectors")
+    _in("filters", floor="Popular", gf_cf="GfCf", ridge="Ridge")
+    | _in("graph_recommenders", lightgcn="LightGcn", ngcf="Ngcf", mult_vae="MultVae")
+    | _in("affinity", tf_idf="TfIdf", tpms="Tpms", encoder="Embeddings")
 )
-_RETRIEVERS = _of("retrieval", floor="Shuffled", bm25="Bm25") | _of(
+_RETRIEVERS = _in("retrieval", floor="RandomOrder", bm25="Bm25") | _in(
     "dense_retrieval", encoder="DualEncoder", late_interaction="LateInteraction", hybrid="Hybrid"
 )
 METHODS = {
-    "venue-alignment": _LINKED,
-    "affiliation-alignment": _LINKED,
-    "author-alignment": _LINKED,
+    "venue-alignment": _PAIRS_AND_LINKER,
+    "affiliation-alignment": _PAIRS_AND_LINKER,
+    "author-alignment": _PAIRS_AND_LINKER,
     "paper-alignment": _PAIRS,
-    "snd": _of("clustering", floor="OneCluster", dbscan="Dbscan", encoder="EncoderDbscan")
-    | _of("linking", linker="Clusters"),
-    "rnd": _of("assignment", floor="Largest", boosted="Boosted") | _of("linking", linker="Assignments"),
-    "ind": _of("outliers", floor="AllRight", logistic="Logistic", gcn="Gcn") | _of("linking", linker="Outliers"),
-    "profiling": _of("span_rules", floor="CommonestSpan", rules="Rules")
-    | _of("span_networks", global_pointer="GlobalPointer", cnn_biaffine="CnnBiaffine"),
-    "search-profiling": _of("homepages", floor="FirstResult", features="Features"),
-    "interests": _of("interests", floor="Commonest", lsi="Lsi", aca="Aca", encoder="Vectors"),
-    "paper-topics": _of("topics", floor="Commonest", encoder="Vectors", sgc="Sgc", sign="Sign", graphsage="GraphSage"),
+    "snd": _in("clustering", floor="OneCluster", dbscan="Dbscan", encoder="EncoderDbscan")
+    | _in("linking", linker="LinkerClusters"),
+    "rnd": _in("assignment", floor="LargestProfile", boosted="Boosted") | _in("linking", linker="LinkerAssignments"),
+    "ind": _in("outliers", floor="AllCorrect", logistic="Logistic", gcn="Gcn")
+    | _in("linking", linker="LinkerOutliers"),
+    "profiling": _in("span_rules", floor="CommonestSpan", rules="Rules")
+    | _in("span_networks", global_pointer="GlobalPointer", cnn_biaffine="CnnBiaffine"),
+    "search-profiling": _in("homepages", floor="FirstResult", features="Features"),
+    "interests": _in("interests", floor="Commonest", lsi="Lsi", aca="Aca", encoder="Embeddings"),
+    "paper-topics": _in(
+        "topics", floor="Commonest", encoder="Embeddings", sgc="Sgc", sign="Sign", graphsage="GraphSage"
+    ),
     "taxonomy": _TAXONOMY,
     "taxonomy-positions": _TAXONOMY,
     "paper-rec": _RECOMMENDERS,
     "reviewer-rec": _RECOMMENDERS,
-    "reviewer-expertise": _of(
-        "affinity", floor="Constant", tf_idf="TfIdf", tpms="Tpms", encoder="Vectors", hybrid="Hybrid"
+    "reviewer-expertise": _in(
+        "affinity", floor="Constant", tf_idf="TfIdf", tpms="Tpms", encoder="Embeddings", hybrid="Hybrid"
     ),
     "qa": _RETRIEVERS,
     "aqa": _RETRIEVERS,
-    "source-tracing": _of(
+    "source-tracing": _in(
         "sources", floor="Constant", rules="SignalWords", forest="Forest", graph="GraphVectors", context="Context"
     ),
-    "paper-influence": _of(
+    "paper-influence": _in(
         "awards", floor="Constant", citations="Citations", pagerank="PageRank", forest="Forest", gbdt="Gbdt"
     ),
-    "author-influence": _of("careers", floor="NoChange", linear="Linear", gbrt="Gbrt", lstm="Lstm"),
+    "author-influence": _in("careers", floor="NoChange", linear="Linear", gbrt="Gbrt", lstm="Lstm"),
 }
+"""For each task, the `module:Class` of each built-in method. `floor` is always the trivial baseline."""
 
 
-def method_name(task: str, written: str) -> str:
-    if ":" in written:
-        return written.strip()
-    if (name := written.strip().lower().replace("_", "-")) not in METHODS[task]:
-        raise InputError(
-            f"{task} has no method {written}: choose from {', '.join(METHODS[task])}, or give module:Class"
-        )
+def resolve_method_name(task: str, text: str) -> str:
+    """Return the standard spelling of a built-in method's name, or a user's `module:Class` as it was given."""
+    if ":" in text:
+        return text.strip()
+    if (name := text.strip().lower().replace("_", "-")) not in METHODS[task]:
+        raise InputError(f"{task} has no method {text}: choose from {', '.join(METHODS[task])}, or give module:Class")
     return name
 
 
 def make_method(task: str, name: str, options: Mapping[str, str]) -> Any:
-    """The options are the arguments of its class."""
-    kind = _class(METHODS[task].get(name, name), is_users=":" in name)
-    known = inspect.signature(kind).parameters
-    is_open = any(one.kind is one.VAR_KEYWORD for one in known.values())
-    if not is_open and (unknown := options.keys() - known.keys()):
-        raise InputError(f"{name} has no option {min(unknown)}: it has {', '.join(known) or 'none'}")
+    """Construct a method, with `options` as its arguments.
+
+    A dataclass's options are converted to its fields' types. Other classes get JSON values, or else plain text.
+    """
+    cls = _import_class(METHODS[task].get(name, name), is_user_class=":" in name)
+    signature = inspect.signature(cls)
+    takes_kwargs = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    if not takes_kwargs and (unknown := options.keys() - signature.parameters.keys()):
+        raise InputError(f"{name} has no option {min(unknown)}: it has {', '.join(signature.parameters) or 'none'}")
     try:
-        if is_dataclass(kind):
-            return shaped(dict(options), kind)
-        inspect.signature(kind).bind(**options)
+        if is_dataclass(cls):
+            return shaped(dict(options), cls)
+        signature.bind(**options)
     except (ValueError, TypeError) as error:
         raise InputError(f"the options of {name}: {error}") from None
-    return kind(**{key: _value(text) for key, text in options.items()})
+    return cls(**{key: _json_or_text(text) for key, text in options.items()})
 
 
-def _value(text: str) -> Any:
+def _json_or_text(text: str) -> Any:
     with suppress(ValueError):
         return json.loads(text)
     return text
 
 
-def _class(reference: str, is_users: bool) -> Any:
-    """A user's module may be in the working folder, or be named by its file."""
+def _import_class(reference: str, is_user_class: bool) -> Any:
+    """Import `module:Class`. A user's module may also be in the working folder, or be given as `file.py`."""
     module, _, name = reference.rpartition(":")
-    if is_users:
+    if is_user_class:
         file = Path(module).expanduser()
         folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
         sys.path.insert(0, str(folder.absolute()))
         if not all(map(str.isidentifier, module.split("."))):
             raise InputError(f"{reference}: write it as module:Class or file.py:Class")
     try:
-        found = getattr(import_module(module), name, None)
+        cls = getattr(import_module(module), name, None)
     except ModuleNotFoundError as error:
-        if not is_users or not f"{module}.".startswith(f"{error.name}."):
+        if not is_user_class or not f"{module}.".startswith(f"{error.name}."):  # Something else is missing.
             raise
         raise InputError(f"{reference}: there is no module {module}, here or installed") from None
-    if not isinstance(found, type) or not hasattr(found, "predict"):
+    if not isinstance(cls, type) or not hasattr(cls, "predict"):
         raise InputError(f"{reference}: {module} has no class {name} with a method `predict`")
-    return found
+    return cls

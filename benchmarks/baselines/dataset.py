@@ -1,73 +1,80 @@
-"""All that a method may see of a set."""
+"""The view of a benchmark set that a method is fitted on, and the helpers that the built-in methods use with it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from oag.benchmarks.catalogue import task_of
 from oag.benchmarks.reading import Row
-from oag.benchmarks.scoring import checked
+from oag.benchmarks.scoring import check_submission
 from oag.benchmarks.sets import Set
 from oag.errors import InputError
 from oag.metrics import LOWER_IS_BETTER
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 
 class Exam:
-    """A user's method is handed one, so its attributes and methods are public."""
+    """A benchmark set with only its training answers. A user's `fit` receives one, so its attributes are public API."""
 
-    def __init__(self, exam: Set, seed: int) -> None:
-        self._set, self._task = exam, task_of(exam)
-        self._valid = exam.rows("valid")
+    def __init__(self, benchmark: Set, seed: int) -> None:
+        self._benchmark, self._task = benchmark, task_of(benchmark)
+        self._labelled_valid = benchmark.rows("valid")
         self.task: str = self._task.name
         self.seed = seed
-        self.train = exam.rows("train")
-        """With their answers."""
+        self.train = benchmark.rows("train")
+        """The training rows, with their answers."""
         self.valid = self.inputs("valid")
+        """The validation rows, without their answers."""
 
     def inputs(self, split: str | None = None) -> list[Row]:
-        """The rows of one split, or of all, without their answers."""
-        splits = [one for one in self._set.splits if split in (None, one)]
-        return [row for one in splits for row in self._set.arrow(one).select(self._task.inputs.names).to_pylist()]
+        """Return the rows of one split, or of all splits, without their answers."""
+        tables = (self._benchmark.arrow(name) for name in self._benchmark.splits if split in (None, name))
+        return [row for table in tables for row in table.select(self._task.inputs.names).to_pylist()]
 
     def table(self, name: str) -> list[Row]:
+        """Return the rows of a table that the splits share, such as `papers`."""
         if name not in self._task.tables:
             raise InputError(f"{self.task} has no table {name!r}: it has {', '.join(self._task.tables) or 'none'}")
-        return self._set.table(name)
+        return self._benchmark.table(name)
 
     def validate(self, predictions: Iterable[Any], metric: str | None = None) -> float:
-        """The score of predictions for `valid`. A loss is negated, so higher is always better."""
+        """Score predictions for `valid`, by default on the main metric. A loss is negated, so higher is better."""
         if not self.valid:
-            raise InputError(f"{self._set.folder} has no valid split")
-        name = metric or self._set.card.get("metric", self._task.metric)
-        given = accepted(self._set, "valid", self._valid, predictions, "the validation predictions")
-        measures = self._task.score(self._set, self._valid, given)
-        if name not in measures:
-            raise InputError(f"{self.task} has no metric {name!r}: it has {', '.join(measures)}")
-        return measures[name].value * (-1 if name in LOWER_IS_BETTER else 1)
+            raise InputError(f"{self._benchmark.folder} has no valid split")
+        name, rows = metric or self._benchmark.card["metric"], self._labelled_valid
+        checked = check_predictions(self._benchmark, "valid", rows, predictions, "the validation predictions")
+        metrics = self._task.score(self._benchmark, rows, checked)
+        if name not in metrics:
+            raise InputError(f"{self.task} has no metric {name!r}: it has {', '.join(metrics)}")
+        return metrics[name].value * (-1 if name in LOWER_IS_BETTER else 1)
 
 
-def accepted(exam: Set, split: str, rows: list[Row], predictions: Iterable[Any], who: str) -> list[Any]:
-    """A method's predictions pass the checks of a submitted file."""
-    given = (
-        [one.tolist() if hasattr(one, "tolist") else one for one in predictions]
-        if isinstance(predictions, Iterable)
-        else []
-    )
-    if len(given) != len(rows):
-        raise InputError(f"{who}: {len(given):,} predictions for {len(rows):,} rows")
-    key = task_of(exam).key
-    return checked(exam, split, rows, zip((row[key] for row in rows), given, strict=True), who)
+def check_predictions(benchmark: Set, split: str, rows: list[Row], output: Any, origin: str) -> list[Any]:
+    """Return a method's output as one prediction for each row, after the same checks as a submitted file gets."""
+    predictions = [p.tolist() if hasattr(p, "tolist") else p for p in output] if isinstance(output, Iterable) else []
+    if len(predictions) != len(rows):
+        raise InputError(f"{origin}: {len(predictions):,} predictions for {len(rows):,} rows")
+    key = task_of(benchmark).key
+    return check_submission(benchmark, split, rows, zip((row[key] for row in rows), predictions, strict=True), origin)
 
 
-def training_rows(exam: Exam) -> list[Row]:
-    if not exam.train:
+def training_rows(dataset: Exam) -> list[Row]:
+    """Return the training rows, for a method that cannot work without any."""
+    if not dataset.train:
         raise InputError("this method learns from labels, and the set has no train split: import it without --split")
-    return exam.train
+    return dataset.train
 
 
-def chosen(exam: Exam, options: Sequence[T], predict: Callable[[T], Iterable[Any]], metric: str | None = None) -> T:
-    """The option that does best on the validation rows. The first wins a tie, and stands where there are none."""
-    if not exam.valid or len(options) == 1:
+def best_option(
+    dataset: Exam, options: Sequence[T], predict: Callable[[T], Iterable[Any]], metric: str | None = None
+) -> T:
+    """Return the option whose predictions score best on `valid`. The first wins a tie, or if there is no `valid`."""
+    if not dataset.valid or len(options) == 1:
         return options[0]
-    return max(options, key=lambda option: exam.validate(predict(option), metric))
+    return max(options, key=lambda option: dataset.validate(predict(option), metric))
+
+
+def number_distinct(values: Iterable[K]) -> dict[K, int]:
+    """Number the distinct values from 0, in the order in which they first occur."""
+    return {value: number for number, value in enumerate(dict.fromkeys(values))}

@@ -1,4 +1,4 @@
-"""Our linker's kernels, without Spark, on the papers and names of a set."""
+"""Runs oag's own linker, without Spark, on the papers and names of a benchmark set."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from oag.benchmarks.baselines.dataset import number_distinct
 from oag.benchmarks.baselines.relations import Mention
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.common.whoiswho import place_of
+from oag.benchmarks.tasks.common.whoiswho import find_author
 from oag.etl.kernels.arrays import connected
 from oag.etl.kernels.columns import concat, unpacked
 from oag.etl.link.authors.frequencies import Frequencies, given_key
 from oag.etl.link.authors.linker import AuthorLinker
-from oag.etl.link.authors.profiles import Comparison, Slots
+from oag.etl.link.authors.profiles import Slots
 from oag.etl.link.authors.slots import slots
 from oag.etl.link.authors.subjects import learn_subjects
 from oag.etl.link.authors.tokens import ID_BAGS, WEIGHED
@@ -32,6 +33,8 @@ from oag.etl.records import AUTHOR
 from oag.graph.schema.tables import INT, LONG, TEXT
 from oag.metrics import Array
 
+NO_MATCH_SCORE = -30.0
+"""The log-odds for two profiles that the linker does not compare, because their names disagree."""
 _RECORD = pa.schema(
     [
         *(("record", LONG), ("paper", LONG), ("source", TEXT), ("source_id", TEXT), ("title", TEXT), ("year", INT)),
@@ -40,103 +43,104 @@ _RECORD = pa.schema(
         ("earlier", pa.list_(pa.struct([("position", INT), ("raw_name", TEXT), ("author_id", LONG)]))),
     ]
 )
+"""The columns of a paper's record that the author linker reads."""
 
 
-class People:
-    """The slot of each mention. Venues and institutions are one where the linker reads the same name in them."""
+class MentionLinker:
+    """The author linker, prepared for a fixed list of mentions.
 
-    def __init__(self, papers: Mapping[str, Row], mentions: Iterable[Mention], signs_all: bool = True) -> None:
-        """Unless the name `signs_all` its papers, it was taken out of their bylines, and is put back."""
-        self.place = {one: at for at, one in enumerate(dict.fromkeys(mentions))}
-        records, own = [], []
-        for at, (name, paper) in enumerate(self.place):
-            byline, found = papers[paper]["authors"], place_of(name, papers[paper]) if signs_all else None
-            byline = [*byline, {"name": name.replace("_", " "), "org": None}] if found is None else byline
-            own.append(len(byline) - 1 if found is None else found)
-            records.append(_record(at, papers[paper], byline))
-        every, sizes = slots(pa.Table.from_pylist(records, _RECORD)), np.array([len(one["authors"]) for one in records])
-        self.frequencies, self.model = _frequencies(every), Model.load("authors")
-        self.items = every.take(sizes.cumsum() - sizes + own).append_column("bearers", [np.ones(len(own), int)])
-        subjects = learn_subjects(every.append_column("spelling", concat(every["given"], " ", every["surname"])))
-        self.items = self.items.append_column("subject", subjects.embed(self.items))
-        for bag in (*ID_BAGS, "id_sources"):
-            self.items = self.items.append_column(bag, pa.array([[]] * len(own), pa.list_(LONG)))
+    A set has no linked venues or institutions, so two count as the same if the linker parses them to the same name.
+    """
 
-    def _of(self, mentions: Sequence[Mention]) -> pa.Table:
-        return self.items.take([self.place[one] for one in mentions])
+    def __init__(self, papers: Mapping[str, Row], mentions: Iterable[Mention], is_hidden: bool = False) -> None:
+        """A name that is not in its paper's author list, or that `is_hidden` from all of them, is added at the end."""
+        self.index = number_distinct(mentions)
+        records, positions = [], []
+        for (name, paper), number in self.index.items():
+            byline, position = papers[paper]["authors"], None if is_hidden else find_author(name, papers[paper])
+            if position is None:
+                byline, position = [*byline, {"name": name.replace("_", " "), "org": None}], len(byline)
+            positions.append(position)
+            records.append(_make_record(number, papers[paper], byline))
+        authors = slots(pa.Table.from_pylist(records, _RECORD))  # One row for every author of every record.
+        sizes = np.array([len(record["authors"]) for record in records])
+        self.frequencies, self.model = _count_frequencies(authors), Model.load("authors")
+        items = authors.take(sizes.cumsum() - sizes + positions).append_column("bearers", [np.ones(len(records), int)])
+        subjects = learn_subjects(authors.append_column("spelling", concat(authors["given"], " ", authors["surname"])))
+        self.items = items.append_column("subject", subjects.embed(items))
+        for column in (*ID_BAGS, "id_sources"):  # A set has no author ids.
+            self.items = self.items.append_column(column, pa.array([[]] * len(records), pa.list_(LONG)))
 
-    def clusters(self, mentions: Sequence[Mention], boldness: float) -> Array:
-        """`boldness` is added to every score. A graph, where a false merge is the worse fault, is built with 0."""
+    def _select(self, mentions: Sequence[Mention]) -> pa.Table:
+        return self.items.take([self.index[mention] for mention in mentions])
+
+    def cluster(self, mentions: Sequence[Mention], bias: float) -> Array:
+        """Return a cluster label for each mention.
+
+        `bias` is added to every match score. The graph is built with 0, as a false merge there is worse than a miss.
+        """
         if not mentions:
             return np.zeros(0)
-        items = self._of(mentions).drop_columns("id").append_column("id", [np.arange(len(mentions))])
-        linker = AuthorLinker(self.frequencies, Model(self.model.bias + boldness, self.model.weights))
+        items = self._select(mentions).drop_columns("id").append_column("id", [np.arange(len(mentions))])
+        linker = AuthorLinker(self.frequencies, Model(self.model.bias + bias, self.model.weights))
         links = linker.propose(items, np.zeros(len(items), int))
         return connected(len(items), links["left"].to_numpy(), links["right"].to_numpy())
 
-    def compared(self, profiles: Sequence[Sequence[Mention]]) -> Comparison:
-        """All pairs of profiles whose names agree, each by its number."""
+    def score_profiles(self, profiles: Sequence[Sequence[Mention]]) -> Array:
+        """Return the square matrix of log-odds that two profiles, each a list of mentions, are the same person."""
         sizes = np.array(list(map(len, profiles)))
-        starts, items = sizes.cumsum() - sizes, self._of([one for profile in profiles for one in profile])
-        found = Slots(items, np.zeros(len(items)), self.frequencies).compare(
-            starts.repeat(sizes), np.arange(len(items))
-        )
-        return Comparison(
-            starts.searchsorted(found.left), starts.searchsorted(found.right), found.features, found.name_alone
-        )
-
-    def scores(self, profiles: Sequence[Sequence[Mention]]) -> Array:
-        """A square of log-odds."""
-        found, square = self.compared(profiles), np.full((len(profiles),) * 2, -30.0)
-        square[found.left, found.right] = square[found.right, found.left] = self.model.score(found.features)
-        return square
+        starts, items = sizes.cumsum() - sizes, self._select([mention for profile in profiles for mention in profile])
+        block = Slots(items, np.zeros(len(items)), self.frequencies)
+        pairs = block.compare(starts.repeat(sizes), np.arange(len(items)))  # A profile is labelled by its first row.
+        left, right = starts.searchsorted(pairs.left), starts.searchsorted(pairs.right)
+        scores = np.full((len(profiles),) * 2, NO_MATCH_SCORE)
+        scores[left, right] = scores[right, left] = self.model.score(pairs.features)
+        return scores
 
 
-def _record(number: int, paper: Row, byline: list[Row]) -> Row:
-    placed = list(enumerate(byline, 1))
-    return {
-        **{"record": number, "paper": number, "source": "set", "source_id": str(number), "topics": paper["keywords"]},
-        **{"title": paper["title"], "year": paper["year"], "venue": paper["venue"] and key(read_venue(paper["venue"]))},
-        "authors": [
-            {"position": at, "name": one["name"], "affiliations": [{"printed": one["org"]}] * bool(one["org"])}
-            for at, one in placed
-        ],
-        "institutions": [
-            {"position": at, "cluster": key(found.core)}
-            for at, one in placed
-            for found in institutions(one["org"] or "")
-        ],
-    }
+def _make_record(number: int, paper: Row, byline: list[Row]) -> Row:
+    """Return a set's paper as a row of `_RECORD`."""
+    authors, orgs = [], []
+    for position, author in enumerate(byline, 1):
+        raw_orgs = [{"printed": author["org"]}] if author["org"] else []
+        authors.append({"position": position, "name": author["name"], "affiliations": raw_orgs})
+        orgs += [{"position": position, "cluster": key(org.core)} for org in institutions(author["org"] or "")]
+    record = {"record": number, "paper": number, "source": "set", "source_id": str(number), "topics": paper["keywords"]}
+    record |= {"title": paper["title"], "year": paper["year"], "authors": authors, "institutions": orgs}
+    return record | {"venue": paper["venue"] and key(read_venue(paper["venue"]))}
 
 
-def _frequencies(every: pa.Table) -> Frequencies:
-    spelt = zip(map(given_key, every["given"].to_pylist()), every["surname"].to_pylist(), strict=True)
-    names = {name for name in spelt if name[0]}
-    counts = {bag: Counter(map(str, unpacked(every[bag])[1].tolist())) for bag in WEIGHED}
+def _count_frequencies(authors: pa.Table) -> Frequencies:
+    """Count how common each name and token is in the set, as the link stage does for the whole graph."""
+    all_names = zip(map(given_key, authors["given"].to_pylist()), authors["surname"].to_pylist(), strict=True)
+    names = {name for name in all_names if name[0]}
+    counts = {column: Counter(map(str, unpacked(authors[column])[1].tolist())) for column in WEIGHED}
     counts |= {"given": Counter(given for given, _ in names), "surname": Counter(surname for _, surname in names)}
-    return Frequencies(len(every), max(1, len(names)), counts, {})
+    return Frequencies(len(authors), max(1, len(names)), counts, {})
 
 
-def name_evidence(kind: str, names: Sequence[str]) -> Array:
-    """For names of venues or of institutions, two by two: the linker's features, its objections and its score."""
+def name_pair_features(kind: str, names: Sequence[str]) -> Array:
+    """Return the linker's features, vetoes and score for pairs of names. `names` alternates left and right sides.
+
+    `kind` is `venue` or `affiliation`.
+    """
     linker: Linker = VenueLinker() if kind == "venue" else AffiliationLinker()
-    describe, schema = (_venue, venues.ITEM) if kind == "venue" else (_institution, affiliations.ITEM)
-    items, left = [describe(at, name) for at, name in enumerate(names)], np.arange(0, len(names), 2)
-    found = linker.evidence(pa.Table.from_pylist(items, schema), left, left + 1)
-    marks = [dict(item["marks"]) for item in items]
-    clashes = [any(marks[at + 1].get(label, value) != value for label, value in marks[at].items()) for at in left]
-    return np.column_stack(
-        [*found.features.values(), *found.vetoes.values(), clashes, linker.model.score(found.features)]
-    )
+    make_item, schema = (_venue_item, venues.ITEM) if kind == "venue" else (_institution_item, affiliations.ITEM)
+    items, left = [make_item(number, name) for number, name in enumerate(names)], np.arange(0, len(names), 2)
+    pairs = linker.evidence(pa.Table.from_pylist(items, schema), left, left + 1)
+    marks = [dict(item["marks"]) for item in items]  # Two items whose marks differ under one label cannot be merged.
+    clashes = [any(marks[i + 1].get(label, value) != value for label, value in marks[i].items()) for i in left]
+    columns = [*pairs.features.values(), *pairs.vetoes.values(), clashes, linker.model.score(pairs.features)]
+    return np.column_stack(columns)
 
 
-def _venue(number: int, name: str) -> Row:
+def _venue_item(number: int, name: str) -> Row:
     blank = dict.fromkeys(("source_id", "kind", "issn", "peers"))
     return venues.describe(blank | {"item": number, "source": str(number % 2), "name": name, "uses": 1})
 
 
-def _institution(number: int, name: str) -> Row:
-    read = details(next(iter(institutions(name, resolved=True)), None) or verbatim(name))
+def _institution_item(number: int, name: str) -> Row:
+    fields = details(next(iter(institutions(name, resolved=True)), None) or verbatim(name))
     blank = dict.fromkeys(("source", "source_id", "ror", "grid", "corrected", "peers")) | {"item": number, "uses": 1}
-    lists = {"words": list(read["words"]), "cities": [read["city_key"]] if "city_key" in read else []}
-    return affiliations.describe(blank | read | lists, Registry([]))
+    lists = {"words": list(fields["words"]), "cities": [fields["city_key"]] if "city_key" in fields else []}
+    return affiliations.describe(blank | fields | lists, Registry([]))

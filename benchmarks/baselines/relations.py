@@ -1,71 +1,78 @@
-"""What ties the papers of one name together, and which profiles a name may mean."""
+"""The features that the name disambiguation methods share.
+
+A *mention* here is a name on one paper. A *relation* is one respect in which two mentions can be similar, such as
+their co-authors or their venue.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from oag.benchmarks.baselines.dataset import Exam
+from oag.benchmarks.baselines.dataset import Exam, number_distinct
 from oag.benchmarks.baselines.texts import papers_of, terms, text_of, tf_idf
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.common.whoiswho import place_of
+from oag.benchmarks.tasks.common.whoiswho import find_author
 from oag.etl.normalize.names import UNLIKE, Name, agreement, parse_name
 from oag.metrics import Array
 
 Mention = tuple[str, str]
 """A name and a paper's id."""
-KINDS = ("coauthors", "coauthors by initial", "own affiliation", "all affiliations", "venue", "text")
+RELATIONS = ("coauthors", "coauthors by initial", "own affiliation", "all affiliations", "venue", "text")
+MAX_AUTHORS = 100
 
 
 class Relations:
-    """The TF-IDF cosine of two mentions, for each of `KINDS`."""
+    """The TF-IDF vectors of some mentions, with one matrix for each of `RELATIONS`."""
 
-    def __init__(self, exam: Exam, mentions: Iterable[Mention]) -> None:
-        self.papers = papers_of(exam)
-        self.place = {one: at for at, one in enumerate(dict.fromkeys(mentions))}
-        bags = [_bags(name, self.papers[paper]) for name, paper in self.place]
-        self.matrices = [tf_idf(own[kind] for own in bags) for kind in range(len(KINDS))]
+    def __init__(self, dataset: Exam, mentions: Iterable[Mention]) -> None:
+        self.papers, self.index = papers_of(dataset), number_distinct(mentions)
+        tokens = [_relation_tokens(name, self.papers[paper]) for name, paper in self.index]
+        self.matrices = [tf_idf(bags[relation] for bags in tokens) for relation in range(len(RELATIONS))]
 
-    def between(self, left: Sequence[Mention], right: Sequence[Mention]) -> Array:
-        """[kinds, left, right]."""
-        rows, columns = ([self.place[one] for one in side] for side in (left, right))
+    def cosines(self, left: Sequence[Mention], right: Sequence[Mention]) -> Array:
+        """Return the similarities of two lists of mentions, with shape [relations, left, right]."""
+        rows, columns = ([self.index[mention] for mention in side] for side in (left, right))
         return np.stack([(matrix[rows] @ matrix[columns].T).toarray() for matrix in self.matrices])
 
 
-def _bags(name: str, paper: Row) -> list[list[str]]:
-    own, people = place_of(name, paper), paper["authors"]
-    others = [
-        one for at, person in enumerate(people[:100]) if at != own and (one := parse_name(person["name"])).surname
-    ]
+def _relation_tokens(name: str, paper: Row) -> list[list[str]]:
+    """Return a mention's tokens for each of `RELATIONS`."""
+    position, authors = find_author(name, paper), paper["authors"][:MAX_AUTHORS]
+    other_names = (parse_name(author["name"]) for i, author in enumerate(authors) if i != position)
+    coauthors = [other for other in other_names if other.surname]
     return [
-        ["".join(sorted(("".join(one.given), one.surname))) for one in others],
-        [f"{''.join(one.given)[:1]} {one.surname}" for one in others],
-        terms(people[own]["org"]) if own is not None else [],
-        sorted({word for person in people[:100] for word in terms(person["org"])}),
+        ["".join(sorted(("".join(other.given), other.surname))) for other in coauthors],  # The same in either order.
+        [f"{''.join(other.given)[:1]} {other.surname}" for other in coauthors],
+        terms(paper["authors"][position]["org"]) if position is not None else [],
+        sorted({word for author in authors for word in terms(author["org"])}),
         terms(paper["venue"]),
         terms(text_of(paper)),
     ]
 
 
 def mentions_of(rows: Iterable[Row]) -> list[Mention]:
-    """Of rows that have a `name` and `papers`."""
+    """Return the mentions of rows or profiles that have a `name` and `papers`."""
     return [(row["name"], paper) for row in rows for paper in row["papers"]]
 
 
-class Candidates:
+class ProfileIndex:
+    """Finds the profiles that a name could refer to."""
+
     def __init__(self, profiles: Iterable[Row]) -> None:
         self.by_surname: dict[str, list[tuple[Name, Row]]] = defaultdict(list)
-        for profile in filter(lambda one: one["papers"], profiles):
-            name = parse_name(profile["name"].replace("_", " "))
-            self.by_surname[name.surname].append((name, profile))
+        for profile in profiles:
+            if profile["papers"]:
+                name = parse_name(profile["name"].replace("_", " "))
+                self.by_surname[name.surname].append((name, profile))
 
-    def __call__(self, printed: str) -> list[Row]:
-        """The profiles whose names agree with it, in either order. If some have this very name, only those."""
-        name = parse_name(printed.replace("_", " "))
-        near = (
-            one for surname in dict.fromkeys((name.surname, name.turned.surname)) for one in self.by_surname[surname]
-        )
-        found = [
-            profile for other, profile in near if min(agreement(name, other), agreement(name.turned, other)) < UNLIKE
+    def find(self, raw_name: str) -> list[Row]:
+        """Return the profiles with exactly this name or, if there are none, with a compatible name in either order."""
+        name = parse_name(raw_name.replace("_", " "))
+        compatible = [
+            profile
+            for surname in dict.fromkeys((name.surname, name.turned.surname))
+            for other, profile in self.by_surname[surname]
+            if min(agreement(name, other), agreement(name.turned, other)) < UNLIKE
         ]
-        return [profile for profile in found if profile["name"] == printed] or found
+        return [profile for profile in compatible if profile["name"] == raw_name] or compatible

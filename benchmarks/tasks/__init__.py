@@ -1,1 +1,1 @@
-"""One module for each kind of exam."""
+"""The tasks of OAG-Bench, with one module for each task or group of variants."""

@@ -1,71 +1,80 @@
-"""Author alignment: are two sources' authors one person? Each side is a name and some papers."""
+"""Author alignment: are two authors from different sources the same person?
+
+Each side of a pair is a name and some papers. The right side is a DBLP person, and the left is from another source.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pydantic import BaseModel
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Row, document
-from oag.benchmarks.sets import Set, lot
-from oag.benchmarks.task import TEXTS, WHOLE, Data, Parts, Written, of_listed_papers
+from oag.benchmarks.sampling import hashed_id, seeded_hash
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import TEXTS, UNSPLIT, Splits, TaskData, TextFiles, all_rows, keep_listed_papers, listed_papers
 from oag.benchmarks.tasks.alignment import Alignment
-from oag.benchmarks.tasks.common.negatives import Match, swaps
-from oag.benchmarks.tasks.common.papers import PAPERS, as_record, paper_of, papers_by_id
+from oag.benchmarks.tasks.common.negatives import Match, pairs_with_negatives
+from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json, paper_of, read_papers_json
 from oag.etl.normalize.folding import fold
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
+MAX_AUTHORS_PER_KEY = 10
+_PAPER_COLUMNS = ("left_papers", "right_papers")
+_PROFILE_FILES = {"left": "aminer_ego_author_attr_dict.json", "right": "dblp_ego_author_attr_dict.json"}
+_PAPER_MAP_FILE = "aminer_to_dblp_paper_map.json"
 
-NAMESAKES = 10
-"""So many authors of one surname and initial are taken."""
-_HOMONYM = re.compile(HOMONYM_NUMBER)
-_PROFILES = {"left": "aminer_ego_author_attr_dict.json", "right": "dblp_ego_author_attr_dict.json"}
-_MAP = "aminer_to_dblp_paper_map.json"
-
-# Shared papers prove the match, so they would give it away: the sides get different halves of all papers.
-_IS_LEFT = f"pmod({sql.lot('work', repr('side'))}, 2) = 0"
-_PAPER = f"struct({sql.opaque('work', 'place')} AS paper_id, work, place AS hidden)"
+# Shared papers prove a match, and so would reveal it. The two sides therefore get disjoint random halves of all works.
+_IS_LEFT = f"pmod({sql.random_key('work', repr('side'))}, 2) = 0"
+_PAPER = f"struct({sql.opaque_id('work', 'author_index')} AS paper_id, work, author_index AS hidden_index)"
 _MATCHES = """
     SELECT id, person, key, left, right, is_held_out,
-        left_papers.paper_id AS left_papers, right_papers.paper_id AS right_papers
-    FROM @sides"""
+        left_papers.paper_id AS left_papers, right_papers.paper_id AS right_papers FROM @sides"""
 
 
-def _sides(pool: str, key: str = "concat(surname, '_', left(block, 1))") -> str:
-    """A query for author ids and their DBLP people, each side with papers of one pool. All papers prove the match."""
+def _sides_query(pool: str, key: str = "concat(surname, '_', left(name_key, 1))") -> str:
+    """Return a query for other sources' author ids, each with its DBLP person, and both sides' papers from one pool.
+
+    The papers of both pools count as proof of a match. Negatives will be made among the people who share a `key`, by
+    default the surname and initial, so only keys with several people are kept.
+    """
     return f"""
         WITH keyed AS (
-            SELECT *, {key} AS key
-            FROM @slots JOIN (SELECT work, {pool} AS is_shown FROM @works) USING (work)
-            WHERE person IS NOT NULL AND main = 'dblp'
+            SELECT *, {key} AS key FROM @mentions JOIN (SELECT work, {pool} AS in_pool FROM @works) USING (work)
+            WHERE person IS NOT NULL AND main_source = 'dblp'
         ), lefts AS (
-            SELECT o.id, min(person) AS person, mode(o.name, true) AS left,
-                slice({sql.listed(_PAPER, f"is_shown AND {_IS_LEFT}")}, 1, {sql.MOST_PAPERS}) AS left_papers
-            FROM keyed LATERAL VIEW explode(others) AS o
+            SELECT o.id, min(person) AS person, mode(o.name, true) AS left, slice(
+                {sql.sorted_set(_PAPER, f"in_pool AND {_IS_LEFT}")}, 1, {sql.MAX_PAPERS_PER_PERSON}) AS left_papers
+            FROM keyed LATERAL VIEW explode(other_ids) AS o
             GROUP BY 1 HAVING count(DISTINCT person) = 1 AND bool_or(o.by_doi) AND size(left_papers) > 0
         ), rights AS (
-            SELECT person, min(key) AS key, mode(name, true) AS right,
-                slice({sql.listed(_PAPER, f"is_shown AND NOT {_IS_LEFT}")}, 1, {sql.MOST_PAPERS}) AS right_papers
+            SELECT person, min(key) AS key, mode(name, true) AS right, slice(
+                {sql.sorted_set(_PAPER, f"in_pool AND NOT {_IS_LEFT}")}, 1, {sql.MAX_PAPERS_PER_PERSON}) AS right_papers
             FROM keyed GROUP BY 1 HAVING size(right_papers) > 0
-        ), matches AS (SELECT * FROM lefts JOIN rights USING (person)), keys AS (
-            SELECT key FROM matches GROUP BY 1 HAVING count(DISTINCT person) > 1 ORDER BY {sql.lot("key")} LIMIT @few
+        ), matches AS (SELECT * FROM lefts JOIN rights USING (person)), sampled AS (
+            SELECT * FROM matches SEMI JOIN (
+                SELECT key FROM matches GROUP BY 1 HAVING count(DISTINCT person) > 1
+                ORDER BY {sql.random_key("key")} LIMIT @rows_div20
+            ) USING (key)
         )
-        {sql.first("(SELECT * FROM matches SEMI JOIN keys USING (key))", "key", sql.lot("id"), NAMESAKES)}"""
+        {sql.top_rows("sampled", "key", sql.random_key("id"), MAX_AUTHORS_PER_KEY)}"""
 
 
 class Profile(BaseModel):
+    """An author in one of the official profile files."""
+
     name: str | None = None
     pubs: list[Id] = []
 
 
 class Authorship(BaseModel):
+    """A row of VisPubData's `authorships.tsv`: one author of one paper, according to both IEEE and DBLP."""
+
     doi: Id
     year: int | None = None
     ieee_id: Id
@@ -73,101 +82,109 @@ class Authorship(BaseModel):
     dblp_name: str
 
 
-class Authors(Alignment):
+class AuthorAlignment(Alignment):
+    """Are two authors, each given by a name and some papers, the same person?"""
+
     name, kind = "author-alignment", "author"
     inputs = pa.schema([*Alignment.inputs, ("left_papers", TEXTS), ("right_papers", TEXTS)])
     tables = {"papers": PAPERS}
-    files = "author_alignment_{train,test}_pairs.json with both sides' profiles, or VisPubData's authorships.tsv"
-    sides = ("aminer", "dblp")
+    expected_files = (
+        "author_alignment_{train,test}_pairs.json with both sides' profiles, or VisPubData's authorships.tsv"
+    )
+    side_keys = ("aminer", "dblp")
 
-    def read(self, files: Files) -> Data | None:
-        if file := files.find(r"authorships\.tsv"):
-            return _of_authorships(
-                files, list(files.rows(file, dict.fromkeys(Authorship.model_fields, ""), Authorship))
-            )
-        if not (splits := self.official(files)):
-            return None
-        known = {side: document(files.needed(name), dict[str, Profile]) for side, name in _PROFILES.items()}
-        same = document(file, dict[str, Id]) if (file := files.beside(re.escape(_MAP))) else {}
-        rows = [row for some in splits.values() for row in some]
-        for row in rows:
-            for side, profiles in known.items():
-                files.count("sides without a profile", row[side] not in profiles)
-                profile = profiles.get(row[side], Profile())
-                row[f"{side}_papers"] = sorted({same.get(paper, paper) for paper in profile.pubs})
-                row[side] = profile.name or _HOMONYM.sub("", row[side])
-        wanted = {paper for row in rows for side in known for paper in row[f"{side}_papers"]}
-        papers = papers_by_id(files, [file], wanted) if (file := files.beside(r"papers\.json")) else {}
-        # The official files know a paper by its DBLP key alone, which begins with its venue.
-        bare = (paper_of(key, {"venue": key.rpartition("/")[0]}) for key in wanted - papers.keys())
-        return Data(splits, tables={"papers": [*papers.values(), *bare]})
-
-    def export(self, exam: Set, parts: Parts) -> Written:
-        yield from super().export(exam, parts)
-        for side, name in _PROFILES.items():
-            rows = (row for some in parts.values() for row in some)
-            yield name, as_json({row["id"]: {"name": row[side], "pubs": row[f"{side}_papers"]} for row in rows})
-        yield _MAP, as_json({paper["paper_id"]: paper["paper_id"] for paper in exam.table("papers")})
-        yield "papers.json", as_json({paper["paper_id"]: as_record(paper) for paper in exam.table("papers")})
-
-    def build(self, shop: "Workshop") -> Data:
-        labels = "derived: an author id is the DBLP person who stands in its place on papers with the same DOI"
-        shop.step("sides", sql.in_both_pools(_sides))
-        if not shop.has_enough_held_out("sides", "key"):
-            labels += "; a negative need share only the surname"
-            shop.step("sides", sql.in_both_pools(partial(_sides, key="surname")))
-        shop.need("sides", "no DOI ties another source's author id to a DBLP person who has a near namesake")
-        matches, seed = shop.table(_MATCHES).to_pylist(), shop.settings.seed
-        pools = ([one for one in matches if one["is_held_out"] == pool] for pool in (True, False))
-        splits = self.divide_pools([row for pool in pools for row in _pairs(pool, seed)], seed)
-        # A byline is DBLP's, so the author's own name in it would be the right side's spelling.
-        papers = sql.papers("SELECT inline(concat(left_papers, right_papers)) FROM @sides", shown="place <> hidden")
-        shown = of_listed_papers(shop.table(papers), splits, ("left_papers", "right_papers"))
-        return Data(splits, labels, {"papers": shown})
-
-    def written(self, row: Row) -> tuple[str, str]:
+    def official_sides(self, row: Row) -> tuple[str, str]:
+        """Return the keys under which an export stores the row's two profiles."""
         return row["id"], row["id"]
 
-    def group(self, row: Row) -> object:
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        if file := files.find(r"authorships\.tsv"):
+            return _read_authorships(files, files.read_rows(file, Authorship))
+        if not (splits := self.read_pair_files(files)):
+            return None
+        profiles = {side: document(files.require(name), dict[str, Profile]) for side, name in _PROFILE_FILES.items()}
+        dblp_key = document(file, dict[str, Id]) if (file := files.find_companion(re.escape(_PAPER_MAP_FILE))) else {}
+        for row in all_rows(splits):
+            for side in profiles:
+                files.count("sides without a profile", row[side] not in profiles[side])
+                profile = profiles[side].get(row[side], Profile())
+                row[f"{side}_papers"] = sorted({dblp_key.get(paper, paper) for paper in profile.pubs})
+                row[side] = profile.name or _strip_homonym_number(row[side])
+        wanted = listed_papers(all_rows(splits), _PAPER_COLUMNS)
+        papers = read_papers_json(files, [file], wanted) if (file := files.find_companion(r"papers\.json")) else {}
+        # The official files give only a paper's DBLP key, which begins with its venue.
+        stubs = (paper_of(key, {"venue": key.rpartition("/")[0]}) for key in wanted - papers.keys())
+        return TaskData(splits, tables={"papers": [*papers.values(), *stubs]})
+
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        yield from super().export(benchmark, splits)
+        rows = all_rows(splits)
+        for side, name in _PROFILE_FILES.items():
+            yield name, as_json({row["id"]: {"name": row[side], "pubs": row[f"{side}_papers"]} for row in rows})
+        yield _PAPER_MAP_FILE, as_json({paper["paper_id"]: paper["paper_id"] for paper in benchmark.table("papers")})
+        yield "papers.json", format_papers_json(benchmark)
+
+    def build(self, context: BuildContext) -> TaskData:
+        labels = "derived: an author id is the DBLP person who stands in its place on papers with the same DOI"
+        context.step("sides", sql.in_both_pools(_sides_query))
+        if not context.has_enough_held_out("sides", "key"):
+            labels += "; a negative need share only the surname"
+            context.step("sides", sql.in_both_pools(partial(_sides_query, key="surname")))
+        context.require_rows("sides", "no DOI connects another source's author id to a DBLP person with a common name")
+        matches, seed = context.rows(_MATCHES), context.seed
+        pools = ([match for match in matches if match["is_held_out"] == flag] for flag in (True, False))
+        splits = self.split_pools([row for pool in pools for row in _make_pairs(pool, seed)], seed)
+        # The author lists are DBLP's, so the author's own entry would reveal the right side's spelling. It is hidden.
+        selection = "SELECT inline(concat(left_papers, right_papers)) FROM @sides"
+        papers = context.table(sql.papers(selection, author_filter="author_index <> hidden_index"))
+        return TaskData(splits, labels, {"papers": keep_listed_papers(papers, splits, _PAPER_COLUMNS)})
+
+    def group_key(self, row: Row) -> object:
         return _surname(row["right"])
 
 
+def _strip_homonym_number(name: str) -> str:
+    return re.sub(HOMONYM_NUMBER, "", name)
+
+
 def _surname(name: str) -> str:
-    return fold(_HOMONYM.sub("", name)).rpartition(" ")[2]
+    return fold(_strip_homonym_number(name)).rpartition(" ")[2]
 
 
-def _pairs(matches: Iterable[Row], seed: int) -> Iterator[Row]:
-    """From each author `id` with its `person`. Sides are swapped only among those of one `key`."""
+def _make_pairs(matches: Iterable[Row], seed: int) -> Iterator[Row]:
+    """Yield true and false pairs from matches of an author `id` and a `person`. Sides are swapped within a `key`."""
     by_key = defaultdict(list)
-    for one in sorted(matches, key=lambda one: lot(seed, one["id"])):
-        by_key[one["key"]].append(one)
-    for some in by_key.values():
-        for a, b, is_one in swaps([Match(one["left"], one["right"], [one["person"]]) for one in some]):
-            right = {name: some[b][name] for name in ("right", "right_papers")}
-            yield some[a] | right | {"id": lot(seed, some[a]["id"], some[b]["id"]).hex()[:16], "match": is_one}
+    for match in sorted(matches, key=lambda match: seeded_hash(seed, match["id"])):
+        by_key[match["key"]].append(match)
+    for group in by_key.values():
+        for a, b, label in pairs_with_negatives([Match(m["left"], m["right"], [m["person"]]) for m in group]):
+            right = {column: group[b][column] for column in ("right", "right_papers")}
+            yield group[a] | right | {"id": hashed_id(seed, group[a]["id"], group[b]["id"]), "match": label}
 
 
-def _of_authorships(files: Files, signed: list[Authorship]) -> Data:
-    bylines, names, linked = defaultdict(list), {}, defaultdict(set)
-    for one in signed:
-        bylines[one.doi].append(one)
-        names[one.ieee_id] = one.ieee_name
-        linked[one.ieee_id].add(one.dblp_name)
-    papers, held = [], defaultdict(list)
+def _read_authorships(files: InputFiles, authorships: Iterable[Authorship]) -> TaskData:
+    """Derive pairs from VisPubData. Each paper goes at random to the IEEE side (left) or to the DBLP side (right)."""
+    bylines, ieee_names, dblp_names = defaultdict(list), {}, defaultdict(set)
+    for author in authorships:
+        bylines[author.doi].append(author)
+        ieee_names[author.ieee_id] = author.ieee_name
+        dblp_names[author.ieee_id].add(author.dblp_name)
+    papers, left, right = [], defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for doi, byline in bylines.items():
-        is_left = lot(files.seed, doi)[0] % 2 == 0
-        for at, one in enumerate(byline):
-            others = [o.ieee_name if is_left else _HOMONYM.sub("", o.dblp_name) for o in byline if o is not one]
-            papers.append(paper_of(key := lot(files.seed, doi, at).hex()[:16], {"year": one.year, "authors": others}))
-            held[is_left, one.ieee_id if is_left else one.dblp_name].append(key)
+        is_left = seeded_hash(files.seed, doi)[0] % 2 == 0
+        names = [author.ieee_name if is_left else _strip_homonym_number(author.dblp_name) for author in byline]
+        for i, author in enumerate(byline):  # Each author gets a copy of the paper that lists only the co-authors.
+            paper_id = hashed_id(files.seed, doi, i)
+            papers.append(paper_of(paper_id, {"year": author.year, "authors": names[:i] + names[i + 1 :]}))
+            (left[author.ieee_id] if is_left else right[author.dblp_name]).append(paper_id)
     matches = [
-        {"id": author, "person": name, "key": _surname(name), "left": names[author], "right": _HOMONYM.sub("", name)}
-        | {"left_papers": sorted(held[True, author]), "right_papers": sorted(held[False, name])}
-        for author, (name, *more) in linked.items()
-        if not more and {(True, author), (False, name)} <= held.keys()
+        {"id": ieee_id, "left": ieee_names[ieee_id], "left_papers": sorted(left[ieee_id]), "key": _surname(name)}
+        | {"person": name, "right": _strip_homonym_number(name), "right_papers": sorted(right[name])}
+        for ieee_id, (name, *other_names) in dblp_names.items()
+        if not other_names and ieee_id in left and name in right
     ]
-    rows = list(_pairs(matches, files.seed))
-    files.count("author ids that lack one name, a rival, or a paper on each side", len(linked) - len(rows) // 2)
-    used = {key for row in rows for key in (*row["left_papers"], *row["right_papers"])}
+    rows = list(_make_pairs(matches, files.seed))
+    files.count("author ids that lack one name, a rival, or a paper on each side", len(dblp_names) - len(rows) // 2)
+    used = listed_papers(rows, _PAPER_COLUMNS)
     labels = "derived: an IEEE author id is the DBLP name in its place on a paper with the same DOI"
-    return Data({WHOLE: rows}, labels, {"papers": [paper for paper in papers if paper["paper_id"] in used]})
+    return TaskData({UNSPLIT: rows}, labels, {"papers": [paper for paper in papers if paper["paper_id"] in used]})

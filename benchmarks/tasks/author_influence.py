@@ -1,62 +1,69 @@
-"""Author influence: how often will a person have been cited, some years after the cut-off?"""
+"""Author influence: how many citations will an author have some years after the cut-off year?
+
+An author's *history* is their totals and their yearly counts of papers and citations, up to the cut-off.
+"""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Account, Files, as_json_lines
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.files import InputFiles, RejectCounter, as_json_lines
 from oag.benchmarks.reading import Id, Number, Row, cells_of, is_json, lines, shaped, table
 from oag.benchmarks.sets import BLIND, Set
-from oag.benchmarks.task import WHOLE, Data, Parts, Task, Written
+from oag.benchmarks.task import SPLIT_SHARES, UNSPLIT, Metrics, Splits, Submission, Task, TaskData, TextFiles, all_rows
 from oag.benchmarks.tasks.common import forecasts
-from oag.benchmarks.tasks.common.papers import tagged_papers
+from oag.benchmarks.tasks.common.papers import read_tagged_papers
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
 from oag.metrics import Measure, mean
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-YEARS, FEWEST = 20, 3
-_SERIES = f"transform(sequence(@cutoff - {YEARS - 1}, @cutoff), y -> coalesce(try_element_at({{}}, y), 0))"
+HISTORY_YEARS, MIN_PAPERS = 20, 3
+# Turns a map from year to count into a list of the last `HISTORY_YEARS` counts.
+_YEARLY = f"transform(sequence(@cutoff - {HISTORY_YEARS - 1}, @cutoff), y -> coalesce(try_element_at({{}}, y), 0))"
+# `events` has a row for each paper and each citation. A citation is `known` if both papers date from the cut-off or
+# earlier, and counts as `eventual` in any case.
 _HISTORIES = f"""
-    WITH chosen AS (
-        SELECT person FROM @people WHERE year <= @cutoff GROUP BY 1 HAVING count(*) >= {FEWEST}
-        ORDER BY {sql.lot("person")} LIMIT @rows
-    ), own AS (SELECT person, work, year FROM @people SEMI JOIN chosen USING (person)), cited AS (
-        SELECT person, work, c.year, greatest(own.year, c.year) <= @cutoff AS is_known
-        FROM own JOIN @cites c ON cited = work WHERE c.year <= @end
+    WITH sampled AS (
+        SELECT person FROM @person_works WHERE year <= @cutoff GROUP BY 1 HAVING count(*) >= {MIN_PAPERS}
+        ORDER BY {sql.random_key("person")} LIMIT @rows
+    ), authored AS (SELECT person, work, year FROM @person_works SEMI JOIN sampled USING (person)), cited AS (
+        SELECT person, work, c.year, greatest(authored.year, c.year) <= @cutoff AS is_known
+        FROM authored JOIN @cites c ON cited = work WHERE c.year <= @end
     ), events AS (
-        SELECT person, year, 1 AS paper, 0 AS known, 0 AS ever FROM own WHERE year <= @cutoff
+        SELECT person, year, 1 AS paper, 0 AS known, 0 AS eventual FROM authored WHERE year <= @cutoff
         UNION ALL SELECT person, year, 0, int(is_known), 1 FROM cited
-    ), years AS (
-        SELECT person, sum(paper) AS papers, sum(known) AS citations, sum(ever) AS future_citations,
+    ), yearly AS (
+        SELECT person, year, sum(paper) AS paper, sum(known) AS known, sum(eventual) AS eventual
+        FROM events GROUP BY 1, 2
+    ), totals AS (
+        SELECT person, sum(paper) AS papers, sum(known) AS citations, sum(eventual) AS future_citations,
             map_from_entries(collect_list(struct(year, paper))) AS written,
             map_from_entries(collect_list(struct(year, known))) AS received
-        FROM (SELECT person, year, sum(paper) AS paper, sum(known) AS known, sum(ever) AS ever FROM events GROUP BY 1,
-            2)
-        GROUP BY 1
-    ), indices AS (
-        SELECT person, count_if(times >= place) AS h_index FROM (
-            SELECT person, count(*) AS times, row_number() OVER (PARTITION BY person ORDER BY count(*) DESC) AS place
+        FROM yearly GROUP BY 1
+    ), h_indices AS (
+        SELECT person, count_if(times >= rank) AS h_index FROM (
+            SELECT person, count(*) AS times, row_number() OVER (PARTITION BY person ORDER BY count(*) DESC) AS rank
             FROM cited WHERE is_known GROUP BY person, work
         ) GROUP BY 1
     )
-    SELECT {sql.opaque("person")} AS author_id, citations, papers, future_citations,
-        coalesce(h_index, 0) AS h_index, {_SERIES.format("received")} AS citations_by_year,
-        {_SERIES.format("written")} AS papers_by_year, aggregate(slice(citations_by_year, -5, 5), 0L, (a, b) -> a + b)
-            AS recent
-    FROM years LEFT JOIN indices USING (person)"""
+    SELECT {sql.opaque_id("person")} AS author_id, citations, papers, future_citations, coalesce(h_index, 0) AS h_index,
+        {_YEARLY.format("received")} AS citations_by_year, {_YEARLY.format("written")} AS papers_by_year,
+        aggregate(slice(citations_by_year, -5, 5), 0L, (a, b) -> a + b) AS recent
+    FROM totals LEFT JOIN h_indices USING (person)"""
 
 
-class Crawled(BaseModel):
+class Crawl(BaseModel):
+    """A row of `snapshots.tsv`: a scholar's Google Scholar totals, as crawled in one year."""
+
     scholar: Id
     year: int
     citations: Number
@@ -65,11 +72,15 @@ class Crawled(BaseModel):
 
 
 class Outcome(BaseModel):
+    """A record of the 2022 release. `Different` is the number of citations to predict."""
+
     id: Id
     Different: Number
 
 
 class History(BaseModel):
+    """A line of the `histories.jsonl` that an export writes."""
+
     author_id: Id
     citations: Number
     recent: Number | None
@@ -80,181 +91,164 @@ class History(BaseModel):
 
 
 class AuthorInfluence(Task):
-    name, title, metric, unit = "author-influence", forecasts.TITLE, "rmse", "author"
+    """Predict an author's total citations from their history."""
+
+    name, family, metric, row_noun = "author-influence", forecasts.FAMILY, "rmse", "author"
     inputs = pa.schema(
-        [
-            *(
-                ("author_id", TEXT),
-                ("citations", pa.float64()),
-                ("recent", pa.float64()),
-                ("papers", INT),
-                ("h_index", INT),
-            ),
-            *((name, pa.list_(pa.float64())) for name in ("citations_by_year", "papers_by_year")),
-        ]
+        {"author_id": TEXT, "citations": pa.float64(), "recent": pa.float64(), "papers": INT, "h_index": INT}
+        | dict.fromkeys(("citations_by_year", "papers_by_year"), pa.list_(pa.float64()))
     )
-    """`recent` counts the last five years' citations. The lists end with the cut-off year. What is unknown is null."""
-    answers = pa.schema([("future_citations", pa.float64())])
-    prediction = Number
-    files = "citation_{train,test,result}.txt with paper.txt, gs_citation_2022_result.json, or snapshots.tsv"
+    """`recent` counts the last five years' citations. The lists end with the cut-off year. Unknown values are null."""
+    answers = pa.schema({"future_citations": pa.float64()})
+    prediction_type = Number
+    expected_files = "citation_{train,test,result}.txt with paper.txt, gs_citation_2022_result.json, or snapshots.tsv"
     options = ("cutoff", "end")
 
-    def read(self, files: Files) -> Data | None:
+    def read_official(self, files: InputFiles) -> TaskData | None:
         if file := files.find(r"snapshots\.tsv"):
-            return _of_crawls(files, file)
+            return _read_crawls(files, file)
         if file := files.find(r"gs_citation_2022_result\.json"):
-            outcomes, graph = list(files.records(file, Outcome)), files.needed("dblp_papers_before_2017.json")
-            np.random.RandomState(2022).shuffle(outcomes)
-            known = _histories(
-                {one.id for one in outcomes},
-                lambda a: forecasts.citing_papers(a, graph),
-                files,
-                _year(files, "cutoff", 2016),
-            )
-            rows = [known[one.id] | {"author_id": one.id, "future_citations": one.Different} for one in outcomes]
-            first, second = int(len(rows) * 0.6), int(len(rows) * 0.8)
-            return Data({"train": rows[:first], "valid": rows[first:second], "test": rows[second:]})
-        if not (parts := files.parts(r"citation_{}\.txt")):
-            return None
-        listed = {split: [cells_of(line) for _, line in lines(file)] for split, file in parts.items()}
-        results = dict(self.parse(file, [])) if (file := files.beside(r"citation_result\.txt")) else {}
-        if file and results.keys().isdisjoint(cells[0] for some in listed.values() for cells in some):
-            raise InputError(f"none of the ids in {file} is among the authors: do the files belong together?")
-        if file := files.beside(r"histories\.jsonl"):
-            known = {one.author_id: one.model_dump() for one in files.records(file, History)}
-        else:
-            graph, names = (
-                files.needed("paper.txt"),
-                {cells[1] for some in listed.values() for cells in some if cells[1:]},
-            )
-            known = _histories(
-                names,
-                lambda a: (p | {"author_ids": [one["name"] for one in p["authors"]]} for p in tagged_papers(a, graph)),
-                files,
-                _year(files, "cutoff", 2011),
-            )
+            return _read_2022_release(files, file)
+        paths = files.find_splits(r"citation_{}\.txt")
+        return self._read_contest(files, paths) if paths else None
 
-        def row(cells: list[str]) -> Row:
-            key, name, total = shaped([*cells, results.get(cells[0])][:3], tuple[Id, Id, Number | None])
-            if name not in known:
+    def _read_contest(self, files: InputFiles, paths: dict[str, Location]) -> TaskData:
+        """Read lines of an author's id, name and total. The test authors' totals are in `citation_result.txt`."""
+        authors = {split: [cells_of(line) for _, line in lines(file)] for split, file in paths.items()}
+        every_author = [cells for split in authors for cells in authors[split]]
+        totals = dict(self.read_submission(file, [])) if (file := files.find_companion(r"citation_result\.txt")) else {}
+        if file and totals.keys().isdisjoint(cells[0] for cells in every_author):
+            raise InputError(f"none of the ids in {file} is among the authors: do the files belong together?")
+        if file := files.find_companion(r"histories\.jsonl"):
+            histories = {history.author_id: history.model_dump() for history in files.read_records(file, History)}
+        else:
+            read_graph = partial(_read_papers_by_name, file=files.require("paper.txt"))
+            histories = _compute_histories({cells[1] for cells in every_author if cells[1:]}, read_graph, files, 2011)
+
+        def parse_author(cells: list[str]) -> Row:
+            author_id, name, total = shaped([*cells, totals.get(cells[0])][:3], tuple[Id, Id, Number | None])
+            if name not in histories:
                 raise ValueError(f"{name} has no history")
-            return known[name] | {"author_id": key, "future_citations": total}
+            return histories[name] | {"author_id": author_id, "future_citations": total}
 
         splits = {}
-        for split, some in listed.items():
-            rows = list(files.each(parts[split], enumerate(some, 1), row))
-            labelled = [one for one in rows if one["future_citations"] is not None]
+        for split, file in paths.items():
+            rows = list(files.parse_each(file, enumerate(authors[split], 1), parse_author))
+            labelled = [row for row in rows if row["future_citations"] is not None]
             files.count("authors without a result", len(rows) - len(labelled) if labelled else 0)
-            splits[BLIND * (not labelled) + split] = labelled or rows
-        return Data(splits)
+            splits[split if labelled else BLIND + split] = labelled or rows
+        return TaskData(splits)
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        """A set holds each author's history, not the papers that it came from, so that stands in for paper.txt."""
-        yield (
-            "histories.jsonl",
-            as_json_lines({name: row[name] for name in self.inputs.names} for rows in parts.values() for row in rows),
-        )
-        for split, rows in parts.items():
-            totals = (f"\t{row['future_citations']}" if split != "test" else "" for row in rows)
-            yield (
-                f"citation_{split}.txt",
-                "".join(f"{r['author_id']}\t{r['author_id']}{end}\n" for r, end in zip(rows, totals, strict=True)),
-            )
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        """A set contains histories and not the papers behind them, so `histories.jsonl` replaces `paper.txt`."""
+        histories = ({column: row[column] for column in self.inputs.names} for row in all_rows(splits))
+        yield "histories.jsonl", as_json_lines(histories)
+        for split, rows in splits.items():
+            columns = ["author_id", "author_id"] + ["future_citations"] * (split != "test")  # The id is the name too.
+            yield f"citation_{split}.txt", "".join("\t".join(str(row[c]) for c in columns) + "\n" for row in rows)
             if split == "test" and "future_citations" in rows[0]:
-                yield "citation_result.txt", self.submission(rows, [row["future_citations"] for row in rows])
+                yield "citation_result.txt", self.format_submission(rows, [row["future_citations"] for row in rows])
 
-    def build(self, shop: "Workshop") -> Data:
-        cutoff, end = forecasts.set_years(shop)
-        shop.step("histories", _HISTORIES)
-        shop.need("histories", f"no author with a source's id has {FEWEST} papers by {cutoff}")
+    def build(self, context: BuildContext) -> TaskData:
+        """The rows contain no paper's text, so they are split at random and not by held-out papers."""
+        cutoff, end = forecasts.set_forecast_years(context)
+        context.step("histories", _HISTORIES)
+        context.require_rows("histories", f"no author with a source's id has {MIN_PAPERS} papers by {cutoff}")
+        splits = self.split_rows(context.rows("SELECT * FROM @histories"), SPLIT_SHARES, context.seed)
         labels = f"derived: the citations in this graph, up to {end}, of an author by a source's id"
-        return Data(shop.divided(self, "SELECT * FROM @histories"), labels, card={"cutoff": cutoff})
+        return TaskData(splits, labels, metadata={"cutoff": cutoff})
 
-    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
-        """Lines of an id, a tab and a number, as in citation_result.txt, or a table with a header."""
-        cells = (
-            [] if file.suffix.lower() == ".parquet" or is_json(file) else [cells_of(line) for _, line in lines(file)]
-        )
-        if cells and all(len(two) == 2 and not two[1].replace("_", "").isalpha() for two in cells[:1]):
+    def read_submission(self, file: Location, rows: list[Row]) -> Submission:
+        """Read lines of an id, a tab and a number, as in `citation_result.txt`, or a table with a header."""
+        is_text = file.suffix.lower() != ".parquet" and not is_json(file)
+        cells = [cells_of(line) for _, line in lines(file)] if is_text else []
+        if cells and len(cells[0]) == 2 and not cells[0][1].replace("_", "").isalpha():  # There is no header.
             return [(key, rest[0] if len(rest) == 1 else None) for key, *rest in cells]
         headings = {"author_id": "id author", "prediction": "pred predicted ~citations ~future_citations"}
         return [(str(row["author_id"]), row["prediction"]) for _, row in table(file, headings)]
 
-    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
-        return "".join(f"{row['author_id']}\t{one!r}\n" for row, one in zip(rows, predictions, strict=True))
+    def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
+        return "".join(f"{row['author_id']}\t{total!r}\n" for row, total in zip(rows, predictions, strict=True))
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        errors = np.subtract(predictions, [row["future_citations"] for row in rows])
-        squares = mean(errors**2)
-        return {"rmse": Measure(len(rows), lambda times: math.sqrt(squares.of(times)))}
-
-
-def _year(files: Files, option: str, usual: int) -> int:
-    if not (written := files.options.get(option, str(usual))).isdecimal():
-        raise InputError(f"the option {option} must be a year, not {written!r}")
-    return int(written)
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        squared_error = mean(np.subtract(predictions, [row["future_citations"] for row in rows]) ** 2)
+        return {"rmse": Measure(len(rows), lambda counts: math.sqrt(squared_error.of(counts)))}
 
 
-def _series(counts: Mapping[int, Any], cutoff: int) -> list[Any]:
-    return [counts[year] for year in range(cutoff - YEARS + 1, cutoff + 1)]
+def _year_option(files: InputFiles, option: str, default: int) -> int:
+    if not (text := files.options.get(option, str(default))).isdecimal():
+        raise InputError(f"the option {option} must be a year, not {text!r}")
+    return int(text)
 
 
-def _histories(
-    people: set[str], graph: Callable[[Account], Iterable[Row]], files: Files, cutoff: int
+def _yearly_series(counts: Mapping[int, Any], cutoff: int) -> list[Any]:
+    return [counts[year] for year in range(cutoff - HISTORY_YEARS + 1, cutoff + 1)]
+
+
+def _read_papers_by_name(counter: RejectCounter, file: Location) -> Iterator[Row]:
+    """Yield the papers of a tagged text file, with the authors' names as their `author_ids`."""
+    for paper in read_tagged_papers(counter, file):
+        yield paper | {"author_ids": [author["name"] for author in paper["authors"]]}
+
+
+def _compute_histories(
+    people: set[str], read_graph: Callable[[RejectCounter], Iterable[Row]], files: InputFiles, default_cutoff: int
 ) -> dict[str, Row]:
-    """In two passes over the graph, which is not held."""
-    written, received, times = ({one: Counter[Any]() for one in people} for _ in range(3))
-    owners = {}
-    for paper in graph(files):
-        if (own := people.intersection(paper["author_ids"])) and (paper["year"] or 0) <= cutoff:
-            owners[paper["paper_id"]] = own
-            for person in own:
+    """Return each person's history. The graph is too large for memory, so it is streamed twice."""
+    cutoff, authors_of = _year_option(files, "cutoff", default_cutoff), {}
+    written, received, cited_papers = ({person: Counter[Any]() for person in people} for _ in range(3))
+    for paper in read_graph(files):
+        if (authors := people.intersection(paper["author_ids"])) and (paper["year"] or 0) <= cutoff:
+            authors_of[paper["paper_id"]] = authors
+            for person in authors:
                 written[person][paper["year"]] += 1
-    files.count("authors who have no paper by the cut-off", without := sum(not own for own in written.values()))
-    if 2 * without > len(people):
+    files.count("authors who have no paper by the cut-off", paperless := sum(not years for years in written.values()))
+    if 2 * paperless > len(people):
         raise InputError(f"{files.folder}: most authors have no paper by {cutoff}: are they named as in the bylines?")
-    for paper in graph(Account()):
-        for cited in set(paper["references"]) & owners.keys() if (paper["year"] or math.inf) <= cutoff else ():
-            for person in owners[cited]:
+    for paper in read_graph(RejectCounter()):  # The first pass has already counted the rejects.
+        for cited in set(paper["references"]) & authors_of.keys() if (paper["year"] or math.inf) <= cutoff else ():
+            for person in authors_of[cited]:
                 received[person][paper["year"]] += 1
-                times[person][cited] += 1
+                cited_papers[person][cited] += 1
     return {
-        one: {
-            "citations": received[one].total(),
-            "recent": sum(_series(received[one], cutoff)[-5:]),
-            "papers": written[one].total(),
-            "h_index": sum(count >= place for place, (_, count) in enumerate(times[one].most_common(), 1)),
-            "citations_by_year": _series(received[one], cutoff),
-            "papers_by_year": _series(written[one], cutoff),
+        person: {
+            "citations": received[person].total(),
+            "recent": sum(_yearly_series(received[person], cutoff)[-5:]),
+            "papers": written[person].total(),
+            "h_index": sum(count >= rank for rank, (_, count) in enumerate(cited_papers[person].most_common(), 1)),
+            "citations_by_year": _yearly_series(received[person], cutoff),
+            "papers_by_year": _yearly_series(written[person], cutoff),
         }
-        for one in people
+        for person in people
     }
 
 
-def _of_crawls(files: Files, file: Location) -> Data:
-    cutoff, end = _year(files, "cutoff", 2016), _year(files, "end", 2022)
-    by_scholar: dict[str, dict[int, Crawled]] = defaultdict(dict)
-    for one in files.rows(
-        file,
-        {name + "?" * (name not in ("scholar", "year", "citations")): "" for name in Crawled.model_fields},
-        Crawled,
-    ):
-        by_scholar[one.scholar][one.year] = one
+def _read_2022_release(files: InputFiles, file: Location) -> TaskData:
+    """Read the 2022 release, and split it 60/20/20 with the shuffle of the official code."""
+    outcomes = list(files.read_records(file, Outcome))
+    np.random.RandomState(2022).shuffle(outcomes)
+    read_graph = partial(forecasts.read_citation_graph, file=files.require("dblp_papers_before_2017.json"))
+    histories = _compute_histories({outcome.id for outcome in outcomes}, read_graph, files, 2016)
+    rows = [histories[o.id] | {"author_id": o.id, "future_citations": o.Different} for o in outcomes]
+    train_end, valid_end = int(len(rows) * 0.6), int(len(rows) * 0.8)
+    return TaskData({"train": rows[:train_end], "valid": rows[train_end:valid_end], "test": rows[valid_end:]})
+
+
+def _read_crawls(files: InputFiles, file: Location) -> TaskData:
+    """Derive histories from yearly crawls. A year's citations are the difference between two successive totals."""
+    cutoff, end = _year_option(files, "cutoff", 2016), _year_option(files, "end", 2022)
+    headings = dict.fromkeys(("scholar", "year", "citations", "citations_last5y?", "h_index?"), "")
+    by_scholar: dict[str, dict[int, Crawl]] = defaultdict(dict)
+    for crawl in files.read_rows(file, Crawl, headings):
+        by_scholar[crawl.scholar][crawl.year] = crawl
     rows = []
-    for scholar, seen in by_scholar.items():
-        if cutoff in seen and end in seen:
-            gains = {year: seen[year].citations - seen[year - 1].citations for year in seen if year - 1 in seen}
-            then = seen[cutoff]
-            row = {
-                "author_id": scholar,
-                "citations": then.citations,
-                "recent": then.citations_last5y,
-                "h_index": then.h_index,
-            }
-            row |= {
-                "citations_by_year": _series(defaultdict(lambda: None, gains), cutoff),
-                "papers_by_year": [None] * YEARS,
-            }
-            rows.append(row | {"future_citations": seen[end].citations})
+    for scholar, crawls in by_scholar.items():
+        if cutoff in crawls and end in crawls:
+            last = crawls[cutoff]
+            gains = {year: crawls[year].citations - crawls[year - 1].citations for year in crawls if year - 1 in crawls}
+            row = {"author_id": scholar, "citations": last.citations, "recent": last.citations_last5y}
+            row |= {"h_index": last.h_index, "papers_by_year": [None] * HISTORY_YEARS}
+            row |= {"citations_by_year": _yearly_series(defaultdict(lambda: None, gains), cutoff)}
+            rows.append(row | {"future_citations": crawls[end].citations})
     files.count(f"scholars who lack {cutoff} or {end}", len(by_scholar) - len(rows))
-    return Data({WHOLE: rows}, f"the totals that were crawled in {end}", card={"cutoff": cutoff})
+    return TaskData({UNSPLIT: rows}, f"the totals that were crawled in {end}", metadata={"cutoff": cutoff})

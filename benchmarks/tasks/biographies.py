@@ -1,103 +1,106 @@
-"""Scholar profiling from long text: mark the spans of a biography that give each attribute."""
+"""Scholar profiling from long text: mark the spans of a biography that give each of a scholar's attributes.
 
-from collections.abc import Iterable
+A span is `(start, end, type)`. Positions count tokens, and `end` is excluded.
+"""
+
 from typing import Annotated, Any
 
 import pyarrow as pa
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from oag.benchmarks.files import Files, as_json_lines
-from oag.benchmarks.reading import Id, Row, numbered_records, objects
+from oag.benchmarks.files import InputFiles, as_json_lines, first_record_has
+from oag.benchmarks.reading import Id, Row, numbered_records
 from oag.benchmarks.sets import Set
-from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, all_rows
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
-from oag.metrics import Measure, macro_f1, pooled
+from oag.metrics import macro_f1, pooled
 
 
-def _span(given: object) -> object:
-    """The official form has the span's tokens before its type."""
-    if isinstance(given, dict):
-        return given.get("start"), given.get("end"), given.get("type")
-    return (*given[:2], given[3]) if isinstance(given, list | tuple) and len(given) == 4 else given
+def _normalize_span(span: object) -> object:
+    """Accept a span as a dictionary, or in the official form `[start, end, tokens, type]`, as well as a triple."""
+    if isinstance(span, dict):
+        return span.get("start"), span.get("end"), span.get("type")
+    return (*span[:2], span[3]) if isinstance(span, list | tuple) and len(span) == 4 else span
 
 
-Span = Annotated[tuple[int, int, str], BeforeValidator(_span)]
+Span = Annotated[tuple[int, int, str], BeforeValidator(_normalize_span)]
 
 
-class Answer(BaseModel):
+class SubmittedSpans(BaseModel):
+    """A line of a submission. Its spans are checked later, so that the error can list every bad document."""
+
     doc_id: Id
     entity: list[Any]
 
 
 class Biography(BaseModel):
+    """A line of Scholar-XL: the tokens of a biography and their true spans."""
+
     doc_id: Id
     text: list[str] = Field(min_length=1)
     entity: list[Span]
 
     @model_validator(mode="after")
-    def _has_spans_inside(self) -> "Biography":
+    def _check_spans(self) -> "Biography":
         if not all(0 <= start < end <= len(self.text) for start, end, _ in self.entity):
             raise ValueError("a span lies outside the text")
         return self
 
+    def as_row(self) -> Row:
+        """Return the biography with the task's column names, and without repeated spans."""
+        return {"doc_id": self.doc_id, "tokens": self.text, "spans": sorted(set(self.entity))}
 
-class Biographies(Task):
-    name, title, metric, unit = "profiling", "Scholar profiling", "micro_f1", "document"
-    inputs = pa.schema([("doc_id", TEXT), ("tokens", TEXTS)])
-    answers = pa.schema([("spans", pa.list_(pa.struct([("start", INT), ("end", INT), ("type", TEXT)])))])
-    prediction = list[Span]
-    files = "Scholar-XL's {train,dev,test}.json"
 
-    def read(self, files: Files) -> Data | None:
-        parts = files.parts(r"(?:en_bio_)?{}\.jsonl?")
-        if not parts or '"entity"' not in next(objects(next(iter(parts.values()))), (0, ""))[1]:
+class BiographyProfiling(Task):
+    """Find the typed spans of a tokenised biography. Spans may nest."""
+
+    name, family, metric, row_noun = "profiling", "Scholar profiling", "micro_f1", "document"
+    inputs = pa.schema({"doc_id": TEXT, "tokens": TEXTS})
+    answers = pa.schema({"spans": pa.list_(pa.struct({"start": INT, "end": INT, "type": TEXT}))})
+    prediction_type = list[Span]
+    expected_files = "Scholar-XL's {train,dev,test}.json"
+
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        paths = files.find_splits(r"(?:en_bio_)?{}\.jsonl?")
+        if not paths or not first_record_has(next(iter(paths.values())), "entity"):
             return None
-        splits = {
-            split: [
-                {"doc_id": one.doc_id, "tokens": one.text, "spans": sorted(set(one.entity))}
-                for one in files.records(file, Biography)
-            ]
-            for split, file in parts.items()
-        }
-        return Data(
-            splits, card={"types": sorted({s[2] for rows in splits.values() for r in rows for s in r["spans"]})}
-        )
+        splits = {split: [bio.as_row() for bio in files.read_records(file, Biography)] for split, file in paths.items()}
+        types = {span_type for row in all_rows(splits) for _, _, span_type in row["spans"]}
+        return TaskData(splits, metadata={"types": sorted(types)})
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        for split, rows in parts.items():
-            yield f"{split.replace('valid', 'dev')}.json", self.submission(rows, [spans_of(row) for row in rows])
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        for split, rows in splits.items():
+            yield f"{split.replace('valid', 'dev')}.json", self.format_submission(rows, list(map(true_spans, rows)))
 
-    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
-        return ((one.doc_id, one.entity) for _, one in numbered_records(file, Answer))
+    def read_submission(self, file: Location, rows: list[Row]) -> Submission:
+        return ((entry.doc_id, entry.entity) for _, entry in numbered_records(file, SubmittedSpans))
 
-    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
-        return as_json_lines(
-            {
-                "doc_id": row["doc_id"],
-                "text": row["tokens"],
-                "entity": [[a, b, row["tokens"][a:b], kind] for a, b, kind in spans],
-            }
-            for row, spans in zip(rows, predictions, strict=True)
-        )
+    def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
+        def record(row: Row, spans: list[Span]) -> Row:
+            entities = [[start, end, row["tokens"][start:end], span_type] for start, end, span_type in spans]
+            return {"doc_id": row["doc_id"], "text": row["tokens"], "entity": entities}
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        for start, end, kind in prediction:
+        return as_json_lines(record(row, spans) for row, spans in zip(rows, predictions, strict=True))
+
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        for start, end, span_type in prediction:
             if not 0 <= start < end <= len(row["tokens"]):
                 yield "span outside its text", f"{start}-{end} of {row['doc_id']}"
-            if kind not in exam.card["types"]:
-                yield "unknown type", kind
+            if span_type not in benchmark.card["types"]:
+                yield "unknown type", span_type
         if len(set(prediction)) < len(prediction):
             yield "repeated span", f"in {row['doc_id']}"
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """The code pools all spans, and the paper takes the mean over attributes."""
-        true, found = [set(spans_of(row)) for row in rows], list(map(set, predictions))
-        sides = [a & b for a, b in zip(true, found, strict=True)], found, true
-        right, given, due = ([len(spans) for spans in side] for side in sides)
-        typed = ([(unit, span[2]) for unit, spans in enumerate(side) for span in spans] for side in sides)
-        return pooled(right, given, due, "micro_") | {"macro_f1": macro_f1(len(rows), *typed)}
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """The official code pools all spans (`micro_f1`), and the paper averages over attributes (`macro_f1`)."""
+        true, predicted = [set(true_spans(row)) for row in rows], list(map(set, predictions))
+        span_sets = [a & b for a, b in zip(true, predicted, strict=True)], predicted, true
+        n_correct, n_predicted, n_true = (list(map(len, documents)) for documents in span_sets)
+        types = ([(i, span[2]) for i, spans in enumerate(documents) for span in spans] for documents in span_sets)
+        return pooled(n_correct, n_predicted, n_true, "micro_") | {"macro_f1": macro_f1(len(rows), *types)}
 
 
-def spans_of(row: Row) -> list[tuple[int, int, str]]:
+def true_spans(row: Row) -> list[Span]:
+    """Return a labelled row's spans as triples."""
     return [(span["start"], span["end"], span["type"]) for span in row["spans"]]

@@ -1,192 +1,207 @@
-"""Incorrect assignment detection: which papers of a profile are somebody else's?"""
+"""Incorrect assignment detection (IND): which papers in an author's profile are by someone else?
+
+Those papers are the profile's *outliers*. Where no real errors are labelled, they are simulated.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from math import ceil
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Files, as_json
-from oag.benchmarks.reading import Id, Number, Row, at, document, shaped
-from oag.benchmarks.sets import BLIND, Set, lot
-from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.files import InputFiles, as_json
+from oag.benchmarks.reading import Id, Number, Row, document
+from oag.benchmarks.sampling import hash_shuffle, hashed_id, seeded_hash
+from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.task import (
+    TEXTS,
+    UNSPLIT,
+    Metrics,
+    Problems,
+    Splits,
+    Task,
+    TaskData,
+    TextFiles,
+    all_rows,
+    check_list,
+    keep_listed_papers,
+    listed_papers,
+)  # fmt: skip
 from oag.benchmarks.tasks.common import whoiswho
-from oag.benchmarks.tasks.common.papers import PAPERS
+from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json
 from oag.graph.schema.tables import TEXT
-from oag.metrics import Measure, area_under_curve, average_precision, mean
+from oag.metrics import area_under_curve, average_precision, mean
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-FEWEST, WRONG_ONE_IN = 5, 8
-"""A simulated profile has at least so many right papers, and a wrong one for each eight of them."""
-FEWEST_BUILT = 3
-"""In place of `FEWEST` in a built set, where a person has few held-out papers."""
+PAPERS_PER_OUTLIER = 8
+MIN_PAPERS_IMPORTED, MIN_PAPERS_BUILT = 5, 3
+"""A person needs this many papers for a simulated profile. In a built set, a person has few held-out papers."""
 _SIMULATED = "the errors are simulated, by mixing namesakes' papers into labelled people's"
-_PEOPLE = f"SELECT is_held_out, block, person, {sql.listed('paper_id')} AS papers FROM @namesakes GROUP BY 1, 2, 3"
+_PEOPLE = f"""
+    SELECT is_held_out, name_key, person, {sql.sorted_set("paper_id")} AS papers FROM @namesakes GROUP BY 1, 2, 3"""
 
-# The paper's cross-check: another source's profile, whose papers DBLP gives to more than one person.
+# The cross-check of the OAG-Bench paper: take another source's profile whose papers DBLP gives to several people. The
+# commonest of those people is the profile's owner, and the others' papers are outliers.
 _PROFILES = """
-    WITH seen AS (
-        SELECT o.id, work, min(person) AS person, min(block) AS block FROM @slots LATERAL VIEW explode(others) AS o
-        WHERE is_vouched GROUP BY 1, 2 HAVING count(*) = 1
-    ), owned AS (
-        SELECT id, mode(person, true) AS owner, mode(block, true) AS name FROM seen
+    WITH authored AS (
+        SELECT o.id, work, min(person) AS person, min(name_key) AS name_key
+        FROM @mentions LATERAL VIEW explode(other_ids) AS o WHERE is_verified GROUP BY 1, 2 HAVING count(*) = 1
+    ), owners AS (
+        SELECT id, mode(person, true) AS owner, mode(name_key, true) AS name FROM authored
         GROUP BY 1 HAVING count(DISTINCT person) > 1 AND count(*) <= 500
     )
-    SELECT id, name, work, person <> owner AS is_wrong, is_held_out
-    FROM seen JOIN owned USING (id) JOIN @works USING (work)"""
+    SELECT id, name, work, person <> owner AS is_outlier, is_held_out
+    FROM authored JOIN owners USING (id) JOIN @works USING (work)"""
 
 
-def _checked(pool: str) -> str:
-    """A query for the profiles that have wrong papers in a pool, and more right ones."""
+def _cross_checked_query(pool: str) -> str:
+    """Return a query for the profiles that have outliers in a pool, and more correct papers than outliers."""
     return f"""
-        SELECT {sql.opaque("id")} AS author_id, name,
-            {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held,
-            {sql.listed(sql.opaque("work"), "is_wrong")} AS outliers
+        SELECT {sql.opaque_id("id")} AS author_id, name, {sql.WORK_LIST} AS works,
+            {sql.sorted_set(sql.PAPER_ID, "is_outlier")} AS outliers
         FROM @profiles WHERE {pool} GROUP BY id, name HAVING size(outliers) > 0 AND 2 * size(outliers) < count(*)
-        ORDER BY {sql.lot("id")} LIMIT @few"""
+        ORDER BY {sql.random_key("id")} LIMIT @rows_div20"""
 
 
-class Labelled(BaseModel):
+class LabelledProfile(BaseModel):
+    """A profile in an official file with answers. `normal_data` lists the papers that are correctly assigned."""
+
     name: str
     normal_data: list[Id]
     outliers: list[Id]
 
 
-class Unlabelled(BaseModel):
+class UnlabelledProfile(BaseModel):
+    """A profile in an official file without answers."""
+
     name: str
     papers: list[Id]
 
 
 class Ind(Task):
-    name, title, metric, unit = "ind", whoiswho.TITLE, "weighted_auc", "author"
-    inputs = pa.schema([("author_id", TEXT), ("name", TEXT), ("papers", TEXTS)])
-    answers = pa.schema([("outliers", TEXTS)])
+    """Score each paper of a profile. A high score means that the paper is correctly assigned."""
+
+    name, family, metric, row_noun = "ind", whoiswho.FAMILY, "weighted_auc", "author"
+    inputs = pa.schema({"author_id": TEXT, "name": TEXT, "papers": TEXTS})
+    answers = pa.schema({"outliers": TEXTS})
     tables = {"papers": PAPERS}
-    prediction = dict[Id, Number]
-    files = "train_author.json or ind_{valid,test}_author.json with pid_to_info_all.json, or the files of snd"
+    prediction_type = dict[Id, Number]
+    expected_files = "train_author.json or ind_{valid,test}_author.json with pid_to_info_all.json, or the files of snd"
 
-    def read(self, files: Files) -> Data | None:
-        def row(key: str, name: str, papers: list[str], outliers: list[str]) -> Row:
-            order = sorted({*papers, *outliers}, key=lambda paper: lot(files.seed, key, paper))
-            files.count("papers listed twice in a profile", len(papers) + len(outliers) - len(order))
-            return {"author_id": key, "name": name, "papers": order, "outliers": sorted(set(outliers))}
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        def make_row(author_id: str, name: str, papers: list[str], outliers: list[str]) -> Row:
+            mixed = hash_shuffle({*papers, *outliers}, files.seed, author_id)
+            files.count("papers listed twice in a profile", len(papers) + len(outliers) - len(mixed))
+            return {"author_id": author_id, "name": name, "papers": mixed, "outliers": sorted(set(outliers))}
 
-        truths = files.parts(r"ind_{}_author_ground_truth\.json")
-        labelled = {split: document(file, dict[str, Labelled]) for split, file in truths.items()}
-        data = Data({})
-        if found := whoiswho.training_file(files):
-            with at(found[0]):
-                if whoiswho.holds_profiles(found[1]):
-                    labelled["train"] = shaped(found[1], dict[str, Labelled])
-                else:
-                    labelled[WHOLE] = dict(_mixed(shaped(found[1], whoiswho.Names), files.seed))
-                    data.labels = f"derived: {_SIMULATED}"
-        for split, some in labelled.items():
-            data.splits[split] = [row(key, one.name, one.normal_data, one.outliers) for key, one in some.items()]
-        for split, file in files.parts(r"ind_{}_author(?:_filter_public)?\.json").items():
-            if split not in truths:
-                unlabelled = document(file, dict[str, Unlabelled])
-                data.splits[BLIND + split] = [row(key, one.name, one.papers, []) for key, one in unlabelled.items()]
+        answer_files, data = files.find_splits(r"ind_{}_author_ground_truth\.json"), TaskData({})
+        labelled = {split: document(file, dict[str, LabelledProfile]) for split, file in answer_files.items()}
+        if (names := whoiswho.read_labelled_names(files)) is not None:
+            labelled[UNSPLIT] = dict(_simulate_profiles(names, files.seed, MIN_PAPERS_IMPORTED))
+            data.labels = f"derived: {_SIMULATED}"
+        elif file := whoiswho.find_training_file(files):
+            labelled["train"] = document(file, dict[str, LabelledProfile])
+        for split, profiles in labelled.items():
+            data.splits[split] = [make_row(key, p.name, p.normal_data, p.outliers) for key, p in profiles.items()]
+        for split, file in files.find_splits(r"ind_{}_author(?:_filter_public)?\.json").items():
+            if split not in answer_files:
+                profiles = document(file, dict[str, UnlabelledProfile])
+                data.splits[BLIND + split] = [make_row(key, p.name, p.papers, []) for key, p in profiles.items()]
         if not data.splits:
             return None
-        wanted = (paper for rows in data.splits.values() for one in rows for paper in one["papers"])
-        data.tables["papers"] = whoiswho.papers_of(files, wanted).values()
+        data.tables["papers"] = whoiswho.read_papers(files, listed_papers(all_rows(data.splits))).values()
         return data
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        yield (
-            "pid_to_info_all.json",
-            whoiswho.paper_file(exam, (p for rows in parts.values() for r in rows for p in r["papers"])),
-        )
-        for split, rows in parts.items():
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        def answer(row: Row) -> Row:
+            correct = [paper for paper in row["papers"] if paper not in row["outliers"]]
+            return {"name": row["name"], "normal_data": correct, "outliers": row["outliers"]}
+
+        yield "pid_to_info_all.json", format_papers_json(benchmark, listed_papers(all_rows(splits)))
+        for split, rows in splits.items():
             if split != "train":
-                yield (
-                    f"ind_{split}_author.json",
-                    as_json({r["author_id"]: {"name": r["name"], "papers": r["papers"]} for r in rows}),
-                )
+                profiles = {row["author_id"]: {"name": row["name"], "papers": row["papers"]} for row in rows}
+                yield f"ind_{split}_author.json", as_json(profiles)
             if "outliers" in rows[0]:
-                truth = {
-                    r["author_id"]: {
-                        "name": r["name"],
-                        "normal_data": [p for p in r["papers"] if p not in r["outliers"]],
-                        "outliers": r["outliers"],
-                    }
-                    for r in rows
-                }
-                yield (
-                    "train_author.json" if split == "train" else f"ind_{split}_author_ground_truth.json",
-                    as_json(truth),
-                )
+                name = "train_author.json" if split == "train" else f"ind_{split}_author_ground_truth.json"
+                yield name, as_json({row["author_id"]: answer(row) for row in rows})
 
-    def build(self, shop: "Workshop") -> Data:
-        shop.step("profiles", _PROFILES)
-        shop.step("checked", sql.in_both_pools(_checked))
-        if shop.has_enough_held_out("checked", "name"):
-            papers = shop.table(sql.papers("SELECT inline(held) FROM @checked"))
+    def build(self, context: BuildContext) -> TaskData:
+        """Use real errors from the cross-check if enough of them are held out, and otherwise simulate errors."""
+        context.step("profiles", _PROFILES)
+        context.step("cross_checked", sql.in_both_pools(_cross_checked_query))
+        if context.has_enough_held_out("cross_checked", "name"):
+            papers = context.table(sql.papers("SELECT inline(works) FROM @cross_checked"))
             labels = "derived: a paper is wrong where DBLP gives it to another person than most of the profile"
-            splits = shop.pooled(self, "SELECT *, held.paper_id AS papers FROM @checked")
+            rows = context.rows("SELECT *, works.paper_id AS papers FROM @cross_checked")
         else:
-            papers, labels = whoiswho.pooled_namesakes(shop)
-            labels += f"; {_SIMULATED}"
-            people, seed = shop.table(_PEOPLE).to_pylist(), shop.settings.seed
-            splits = self.divide_pools([row for pool in (True, False) for row in _simulated(people, pool, seed)], seed)
-        return Data(splits, labels, {"papers": of_listed_papers(papers, splits)})
+            papers, labels = whoiswho.build_namesakes(context)
+            labels, people = f"{labels}; {_SIMULATED}", context.rows(_PEOPLE)
+            rows = [row for flag in (True, False) for row in _simulate_pool(people, flag, context.seed)]
+        splits = self.split_pools(rows, context.seed)
+        return TaskData(splits, labels, {"papers": keep_listed_papers(papers, splits)})
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        found = listing_faults("paper", list(prediction), set(row["papers"]), is_whole=True)
-        return ((kind, f"{paper} of {row['author_id']}") for kind, paper in found)
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        problems = check_list("paper", list(prediction), set(row["papers"]), require_all=True)
+        return ((kind, f"{paper} of {row['author_id']}") for kind, paper in problems)
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """A high score means rightly assigned. A profile with only one class counts for nothing."""
-        weights, auc, of_right, of_wrong = [], [], [], []
-        for row, given in zip(rows, predictions, strict=True):
-            if 0 < len(outliers := set(row["outliers"])) < len(given):
-                scores, is_right = list(given.values()), [paper not in outliers for paper in given]
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """A profile's weight is its number of outliers. A profile whose papers are all of one class is left out."""
+        weights, auc, ap_correct, ap_outliers = [], [], [], []
+        for row, score_of in zip(rows, predictions, strict=True):
+            if 0 < len(outliers := set(row["outliers"])) < len(score_of):
+                scores, is_correct = np.array(list(score_of.values())), np.array([p not in outliers for p in score_of])
                 weights.append(len(outliers))
-                auc.append(area_under_curve(scores, is_right).value)
-                of_right.append(average_precision(scores, is_right))
-                of_wrong.append(average_precision([-one for one in scores], [not one for one in is_right]))
+                auc.append(area_under_curve(scores, is_correct).value)
+                ap_correct.append(average_precision(scores, is_correct))
+                ap_outliers.append(average_precision(-scores, ~is_correct))
         return {
             "weighted_auc": mean(auc, weights),
-            "weighted_map": mean(of_right, weights),
-            "weighted_map_outliers": mean(of_wrong, weights),
+            "weighted_map": mean(ap_correct, weights),
+            "weighted_map_outliers": mean(ap_outliers, weights),
             "macro_auc": mean(auc),
-            "macro_map_outliers": mean(of_wrong),
+            "macro_map_outliers": mean(ap_outliers),
         }
 
-    def group(self, row: Row) -> object:
+    def group_key(self, row: Row) -> object:
         return row["name"]
 
 
-def _simulated(people: list[Row], is_held_out: bool, seed: int) -> Iterator[Row]:
-    """Rows with simulated errors, from the `_PEOPLE` of one pool."""
-    names: whoiswho.Names = defaultdict(dict)
-    for one in sorted(people, key=itemgetter("person")):
-        if one["is_held_out"] == is_held_out:
-            names[one["block"]][one["person"]] = one["papers"]
-    for key, profile in _mixed(names, seed, FEWEST_BUILT):
-        wrong = sorted(profile.outliers)
-        row = {"author_id": key, "name": profile.name, "papers": sorted(profile.normal_data + wrong), "outliers": wrong}
-        yield row | {"is_held_out": is_held_out}
+def _simulate_pool(people: list[Row], is_held_out: bool, seed: int) -> Iterator[Row]:
+    """Yield rows with simulated errors, from the rows of `_PEOPLE` that are in one pool."""
+    names: whoiswho.LabelledNames = defaultdict(dict)
+    for person in sorted(people, key=itemgetter("person")):
+        if person["is_held_out"] == is_held_out:
+            names[person["name_key"]][person["person"]] = person["papers"]
+    for author_id, profile in _simulate_profiles(names, seed, MIN_PAPERS_BUILT):
+        row = {"author_id": author_id, "name": profile.name, "is_held_out": is_held_out}
+        yield row | {"papers": sorted(profile.normal_data + profile.outliers), "outliers": sorted(profile.outliers)}
 
 
-def _mixed(names: whoiswho.Names, seed: int, fewest: int = FEWEST) -> Iterator[tuple[str, Labelled]]:
-    """A paper is moved, never copied: one that stood in two profiles would be known to be wrong in one."""
+def _simulate_profiles(
+    names: whoiswho.LabelledNames, seed: int, min_papers: int
+) -> Iterator[tuple[str, LabelledProfile]]:
+    """Yield ids and profiles in which some papers come from other people with the same name.
+
+    Each person donates an eighth of their papers, or all if they have fewer than `min_papers`. A paper is moved and
+    never copied, because a paper that appeared in two profiles would obviously be wrong in one of them.
+    """
     for name, people in names.items():
-        kept, spare = {}, list[tuple[str, str]]()
-        for person, own in people.items():
-            order = sorted(own, key=lambda paper: lot(seed, paper))
-            given = -(-len(own) // WRONG_ONE_IN) if len(own) >= fewest else len(own)
-            kept[person], spare = order[given:], spare + [(person, paper) for paper in order[:given]]
-        spare.sort(key=lambda one: lot(seed, *one))
-        for person, own in kept.items():
-            wrong = [one for one in spare if one[1] not in people[person]][: -(-len(own) // WRONG_ONE_IN)]
-            spare = [one for one in spare if one not in wrong]
-            if wrong:
-                profile = Labelled(name=name, normal_data=own, outliers=[paper for _, paper in wrong])
-                yield lot(seed, name, person).hex()[:16], profile
+        kept, donated = {}, list[tuple[str, str]]()
+        for person, papers in people.items():
+            order = hash_shuffle(papers, seed)
+            count = ceil(len(papers) / PAPERS_PER_OUTLIER) if len(papers) >= min_papers else len(papers)
+            kept[person] = order[count:]
+            donated += [(person, paper) for paper in order[:count]]
+        donated.sort(key=lambda donation: seeded_hash(seed, *donation))
+        for person, papers in kept.items():
+            eligible = [(donor, paper) for donor, paper in donated if paper not in people[person]]
+            if taken := eligible[: ceil(len(papers) / PAPERS_PER_OUTLIER)]:
+                donated = [donation for donation in donated if donation not in taken]
+                profile = LabelledProfile(name=name, normal_data=papers, outliers=[paper for _, paper in taken])
+                yield hashed_id(seed, name, person), profile

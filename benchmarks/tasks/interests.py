@@ -1,185 +1,212 @@
-"""Scholar interests: three tags for a scholar, from their papers."""
+"""Scholar interests: predict three tags for a scholar from their papers."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 from unicodedata import normalize
 
 import pyarrow as pa
 from pydantic import AfterValidator, BaseModel
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Files
-from oag.benchmarks.reading import Id, Row, lines, objects, opened, parsed, shaped
-from oag.benchmarks.sets import BLIND, Set, lot
-from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
-from oag.benchmarks.tasks.common.papers import PAPERS, as_tagged, paper_of, tagged_papers
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.files import InputFiles
+from oag.benchmarks.reading import Id, Row, lines, opened, shaped
+from oag.benchmarks.sampling import seeded_hash
+from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.task import (
+    TEXTS,
+    UNSPLIT,
+    Metrics,
+    Problems,
+    Splits,
+    Submission,
+    Task,
+    TaskData,
+    TextFiles,
+    all_rows,
+    check_list,
+    keep_listed_papers,
+)  # fmt: skip
+from oag.benchmarks.tasks.common.papers import PAPERS, format_tagged_paper, paper_of, read_tagged_papers
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import Measure, mean
+from oag.metrics import mean
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-TAGS = 3
+TAG_COUNT = 3
 
 
-def _plain(written: str) -> str:
-    return " ".join(normalize("NFC", written).split())
+def _clean_text(text: str) -> str:
+    """Return a name or a tag with composed accents and single spaces, so that equal texts compare equal."""
+    return " ".join(normalize("NFC", text).split())
 
 
-Tag = Annotated[str, AfterValidator(lambda tag: _plain(tag.lower()))]
-_TAGGED = r"""
+Tag = Annotated[str, AfterValidator(lambda tag: _clean_text(tag.lower()))]
+
+# A work's tags are its keywords and its fields of study. Commas are removed, because the official files split on them.
+_WORK_TAGS = r"""
     SELECT DISTINCT work, trim(regexp_replace(lower(tag), r'[\s,]+', ' ')) AS tag FROM (
         SELECT work, explode(keywords) AS tag FROM @works
         UNION ALL SELECT paper_id, name FROM @paper_fields JOIN @fields USING (field_id)
     )"""
-_HELD = "SELECT DISTINCT inline(held) FROM @scholars"
-_CITED = f"""
-    SELECT paper_id AS citing_id, {sql.opaque("cited")} AS cited_id FROM ({_HELD}) JOIN @cites ON citing = work
-    ORDER BY {sql.lot("citing", "cited")} LIMIT 10 * @many"""
+_WORKS = "SELECT DISTINCT inline(works) FROM @scholars"
+_CITATIONS = f"""
+    SELECT paper_id AS citing_id, {sql.opaque_id("cited")} AS cited_id FROM ({_WORKS}) JOIN @cites ON citing = work
+    ORDER BY {sql.random_key("citing", "cited")} LIMIT 10 * @rows_x10"""
 
 
-def _scholars(pool: str) -> str:
-    """A query for scholars with their papers of one pool. The tags too come from those papers alone."""
-    own = sql.first(f"(SELECT * FROM @people WHERE {pool})", "person", sql.lot("work"), sql.MOST_PAPERS)
+def _scholars_query(pool: str) -> str:
+    """Return a query for scholars with their works of one pool, and the three commonest recurring tags of those."""
+    in_pool = f"(SELECT * FROM @person_works WHERE {pool})"
     return f"""
-        WITH own AS ({own}), counted AS (
-            SELECT person, tag, count(*) AS uses FROM own JOIN @tagged USING (work) GROUP BY 1, 2 HAVING uses > 1
-        ), chosen AS (
-            SELECT person, {sql.listed("tag")} AS tags
-            FROM ({sql.first("counted", "person", f"uses DESC, {sql.lot('tag')}", TAGS)})
-            GROUP BY 1 HAVING count(*) = {TAGS} ORDER BY {sql.lot("person")} LIMIT @some
+        WITH authored AS ({sql.top_rows(in_pool, "person", sql.random_key("work"), sql.MAX_PAPERS_PER_PERSON)}),
+        tag_counts AS (
+            SELECT person, tag, count(*) AS uses
+            FROM authored JOIN @work_tags USING (work) GROUP BY 1, 2 HAVING uses > 1
+        ), sampled AS (
+            SELECT person, {sql.sorted_set("tag")} AS tags
+            FROM ({sql.top_rows("tag_counts", "person", f"uses DESC, {sql.random_key('tag')}", TAG_COUNT)})
+            GROUP BY 1 HAVING count(*) = {TAG_COUNT} ORDER BY {sql.random_key("person")} LIMIT @rows_div4
         )
-        SELECT {sql.opaque("person")} AS name, tags,
-            {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held
-        FROM chosen JOIN own USING (person) GROUP BY person, tags"""
+        SELECT {sql.opaque_id("person")} AS name, tags, {sql.WORK_LIST} AS works
+        FROM sampled JOIN authored USING (person) GROUP BY person, tags"""
 
 
 class Scholar(BaseModel):
-    name: Annotated[Id, AfterValidator(_plain)]
+    """A line of `scholars.jsonl`."""
+
+    name: Annotated[Id, AfterValidator(_clean_text)]
     interests: list[Tag]
     papers: list[Id]
 
 
 class Interests(Task):
-    name, title, metric, unit = "interests", "Entity tagging", "hits_of_3", "name"
-    inputs = pa.schema([("name", TEXT), ("papers", TEXTS)])
-    answers = pa.schema([("tags", TEXTS)])
-    tables = {"papers": PAPERS, "citations": pa.schema([("citing_id", TEXT), ("cited_id", TEXT)])}
-    prediction = list[Tag]
-    files = "training.txt, papers.txt and scholar_final.txt or task2_test_final.txt; or scholars.jsonl and papers.jsonl"
+    """Rank tags for a scholar. Only the first three are scored."""
+
+    name, family, metric, row_noun = "interests", "Entity tagging", "hits_of_3", "name"
+    inputs = pa.schema({"name": TEXT, "papers": TEXTS})
+    answers = pa.schema({"tags": TEXTS})
+    tables = {"papers": PAPERS, "citations": pa.schema({"citing_id": TEXT, "cited_id": TEXT})}
+    prediction_type = list[Tag]
+    expected_files = (
+        "training.txt, papers.txt and scholar_final.txt or task2_test_final.txt; or scholars.jsonl and papers.jsonl"
+    )
     keeps_order = True
 
-    def read(self, files: Files) -> Data | None:
+    def read_official(self, files: InputFiles) -> TaskData | None:
         if file := files.find(r"scholars\.jsonl"):
-            scholars = sorted(files.records(file, Scholar), key=lambda one: lot(files.seed, one.name))
-            file = files.needed("papers.jsonl")
-            papers = list(
-                files.each(file, objects(file), lambda text: paper_of(shaped(one := parsed(text), Row).get("id"), one))
-            )
-            rows = [{"name": one.name, "papers": one.papers, "tags": _tags(one.interests)} for one in scholars]
-            return Data({WHOLE: rows}, tables={"papers": papers})
-        tags: dict[str, dict[str, list[str]]] = {}
-        if file := files.find(r"training\.txt"):
-            tags["train"] = dict(_training(file))
-        for split, name in (("valid", "scholar_valid"), ("test", "scholar_final")):
-            if file := files.find(rf"{name}\.txt"):
-                tags[split] = {name: _tags(own) for name, own in self.parse(file, [])}
-        if "test" not in tags and (file := files.find(r"task2_test_final\.txt")):
-            tags[BLIND + "test"] = {_plain(name): [] for _, name in lines(file)}
-        if not tags:
+            return _read_scholars(files, file)
+        if not (tags := self._read_contest_tags(files)):
             return None
-        names, written, papers = {name for some in tags.values() for name in some}, defaultdict(list), []
-        for paper in tagged_papers(files, files.needed("papers.txt")):
-            for name in (own := names & {one["name"] for one in paper["authors"]}):
-                written[name].append(paper["paper_id"])
-            papers += [paper] * bool(own)
+        names, papers_by_name, papers = {name for split in tags for name in tags[split]}, defaultdict(list), []
+        for paper in read_tagged_papers(files, files.require("papers.txt")):
+            if scholars := names & {author["name"] for author in paper["authors"]}:
+                papers.append(paper)
+            for name in scholars:
+                papers_by_name[name].append(paper["paper_id"])
         splits = {
-            split: [{"name": name, "papers": written[name], "tags": own} for name, own in some.items()]
-            for split, some in tags.items()
+            split: [{"name": name, "papers": papers_by_name[name], "tags": tags_of[name]} for name in tags_of]
+            for split, tags_of in tags.items()
         }
-        citations = [{"citing_id": one["paper_id"], "cited_id": cited} for one in papers for cited in one["references"]]
-        return Data(splits, tables={"papers": papers, "citations": citations})
+        citations = [{"citing_id": p["paper_id"], "cited_id": cited} for p in papers for cited in p["references"]]
+        return TaskData(splits, tables={"papers": papers, "citations": citations})
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        """The official layout ties a scholar to a paper by the name in its byline, so that is where each is put."""
-        signed, cited = defaultdict(list), defaultdict(list)
-        for split, rows in parts.items():
-            for row in rows:
-                for paper in row["papers"]:
-                    signed[paper].append(row["name"])
+    def _read_contest_tags(self, files: InputFiles) -> dict[str, dict[str, list[str]]]:
+        """Return, for each split that has a file, the tags of each scholar's name."""
+        tags = {"train": dict(_read_training_file(file))} if (file := files.find(r"training\.txt")) else {}
+        for split, stem in (("valid", "scholar_valid"), ("test", "scholar_final")):
+            if file := files.find(rf"{stem}\.txt"):
+                tags[split] = {name: _clean_tags(raw_tags) for name, raw_tags in self.read_submission(file, [])}
+        if "test" not in tags and (file := files.find(r"task2_test_final\.txt")):
+            tags[BLIND + "test"] = {_clean_text(name): [] for _, name in lines(file)}
+        return tags
+
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        for split, rows in splits.items():
             if split == "train":
                 yield "training.txt", "".join(f"{row['name']}\n{','.join(row['tags'])}\n\n" for row in rows)
             elif "tags" in rows[0]:
-                yield f"scholar_{split.replace('test', 'final')}.txt", self.submission(rows, [r["tags"] for r in rows])
+                tags = [row["tags"] for row in rows]
+                yield f"scholar_{split.replace('test', 'final')}.txt", self.format_submission(rows, tags)
             if split == "test":
                 yield "task2_test_final.txt", "".join(f"{row['name']}\n" for row in rows)
-        for edge in exam.table("citations"):
-            cited[edge["citing_id"]].append(edge["cited_id"])
-        scholars = {row["name"] for rows in parts.values() for row in rows}
+        yield "papers.txt", "".join(map(format_tagged_paper, _papers_to_export(benchmark, all_rows(splits))))
 
-        def byline(paper: Row) -> list[Row]:
-            others = [one for one in paper["authors"] if one["name"] not in scholars]
-            return [{"name": name} for name in signed[paper["paper_id"]]] + others
-
-        yield (
-            "papers.txt",
-            as_tagged(p | {"authors": byline(p), "references": cited[p["paper_id"]]} for p in exam.table("papers")),
-        )
-
-    def build(self, shop: "Workshop") -> Data:
-        shop.step("tagged", _TAGGED)
-        shop.step("scholars", sql.in_both_pools(_scholars))
-        shop.need("scholars", "no author with a source's id has three keywords or fields that recur")
-        tables = {
-            "papers": shop.table(sql.papers(_HELD, keywords="NULL::array<string>")),
-            "citations": shop.table(_CITED),
-        }
+    def build(self, context: BuildContext) -> TaskData:
+        context.step("work_tags", _WORK_TAGS)
+        context.step("scholars", sql.in_both_pools(_scholars_query))
+        context.require_rows("scholars", "no author with a source's id has three keywords or fields that recur")
+        splits = self.split_pools(context.rows("SELECT *, works.paper_id AS papers FROM @scholars"), context.seed)
+        queries = {"papers": sql.papers(_WORKS, keywords="NULL::array<string>"), "citations": _CITATIONS}
         labels = (
             "derived: a scholar's tags are the three commonest keywords and fields of their papers, which are hidden"
         )
-        splits = shop.pooled(self, "SELECT *, held.paper_id AS papers FROM @scholars")
-        return Data(splits, labels, {name: of_listed_papers(table, splits) for name, table in tables.items()})
+        tables = {name: keep_listed_papers(context.table(query), splits) for name, query in queries.items()}
+        return TaskData(splits, labels, tables)
 
-    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
-        """The contest's file may hold its other two tasks too."""
-        is_ours = True
+    def read_submission(self, file: Location, rows: list[Row]) -> Submission:
+        """Read lines of a name and its tags. The contest's file may also have blocks for its other two tasks."""
+        in_task2 = True
         for _, line in lines(file):
-            if mark := re.fullmatch(r"\s*<(/?task\d)>\s*", line):
-                is_ours = mark[1] == "task2"
-            elif is_ours and line.strip():
-                name, *tags = map(_plain, line.split("\t"))
+            if marker := re.fullmatch(r"\s*<(/?task\d)>\s*", line):
+                in_task2 = marker[1] == "task2"
+            elif in_task2 and line.strip():
+                name, *tags = map(_clean_text, line.split("\t"))
                 tags = tags[0].split(",") if len(tags) == 1 else tags
-                if name.lower() != "authorname":
+                if name.lower() != "authorname":  # This is the header line.
                     yield name, [tag for tag in tags if tag.strip()]
 
-    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
+    def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         body = "".join("\t".join([row["name"], *tags]) + "\n" for row, tags in zip(rows, predictions, strict=True))
         return f"<task2>\n{body}</task2>\n"
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        return ((kind, f"{tag} of {row['name']}") for kind, tag in listing_faults("tag", prediction, prediction))
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        """Any tag is allowed, but none may be repeated."""
+        return ((kind, f"{tag} of {row['name']}") for kind, tag in check_list("tag", prediction, prediction))
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """The code divides the hits by 3, and the paper by the number of true tags."""
-        hits = [len(set(row["tags"]) & set(tags[:TAGS])) for row, tags in zip(rows, predictions, strict=True)]
-        shares = [count / max(1, len(row["tags"])) for row, count in zip(rows, hits, strict=True)]
-        return {"hits_of_3": mean([count / TAGS for count in hits]), "hits_of_true": mean(shares)}
-
-
-def _tags(given: list[str]) -> list[str]:
-    return sorted(set(shaped(given, list[Tag])) - {""})
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """The official code divides the hits by 3, and the paper divides them by the number of true tags."""
+        hits = [len(set(row["tags"]) & set(tags[:TAG_COUNT])) for row, tags in zip(rows, predictions, strict=True)]
+        recalls = [count / max(1, len(row["tags"])) for row, count in zip(rows, hits, strict=True)]
+        return {"hits_of_3": mean([count / TAG_COUNT for count in hits]), "hits_of_true": mean(recalls)}
 
 
-def _training(file: Location) -> Iterator[tuple[str, list[str]]]:
-    """Three lines for each scholar: the name, the tags, and one that has no letter."""
+def _clean_tags(tags: list[str]) -> list[str]:
+    return sorted(set(shaped(tags, list[Tag])) - {""})
+
+
+def _read_scholars(files: InputFiles, file: Location) -> TaskData:
+    """Read `scholars.jsonl` and `papers.jsonl`. This task keeps the order of its rows, so they are shuffled here."""
+    scholars = sorted(files.read_records(file, Scholar), key=lambda scholar: seeded_hash(files.seed, scholar.name))
+    papers = files.parse_objects(files.require("papers.jsonl"), lambda record: paper_of(record.get("id"), record))
+    rows = [{"name": s.name, "papers": s.papers, "tags": _clean_tags(s.interests)} for s in scholars]
+    return TaskData({UNSPLIT: rows}, tables={"papers": list(papers)})
+
+
+def _read_training_file(file: Location) -> Iterator[tuple[str, list[str]]]:
+    """Yield each scholar's name and tags. A scholar has three lines: the name, the tags, and a separator."""
     with opened(file) as text:
-        cells = [_plain(line) for line in text.read().strip().split("\n")] + ["", ""]
-    for start in range(0, len(cells) - 2, 3):
-        name, tags, between = cells[start : start + 3]
-        if not name or any(map(str.isalnum, between)):
+        texts = [_clean_text(line) for line in text.read().strip().split("\n")] + ["", ""]
+    for start in range(0, len(texts) - 2, 3):
+        name, tags, separator = texts[start : start + 3]
+        if not name or any(map(str.isalnum, separator)):
             raise InputError(f"{file}: the three lines of scholar {start // 3 + 1} are not a name, tags and a blank")
-        yield name, _tags(tags.split(","))
+        yield name, _clean_tags(tags.split(","))
+
+
+def _papers_to_export(benchmark: Set, rows: list[Row]) -> Iterator[Row]:
+    """Yield the set's papers with their references, and with each scholar among the authors of exactly their papers.
+
+    The official layout connects a scholar to a paper only through the name in its author list.
+    """
+    names, scholars_of, references = {row["name"] for row in rows}, defaultdict(list), defaultdict(list)
+    for row in rows:
+        for paper_id in row["papers"]:
+            scholars_of[paper_id].append({"name": row["name"]})
+    for edge in benchmark.table("citations"):
+        references[edge["citing_id"]].append(edge["cited_id"])
+    for paper in benchmark.table("papers"):
+        authors = scholars_of[paper["paper_id"]] + [a for a in paper["authors"] if a["name"] not in names]
+        yield paper | {"authors": authors, "references": references[paper["paper_id"]]}

@@ -1,178 +1,206 @@
-"""Paper influence: which papers of one venue and year will stand the test of time?"""
+"""Paper influence: which papers of one venue and year will stand the test of time?
+
+A row is a *group*: the candidate papers of one venue and year. Its *winners* received an award, or were cited most.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 from pydantic import BaseModel
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Account, Files, as_json
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
+from oag.benchmarks.files import InputFiles, RejectCounter, as_json
 from oag.benchmarks.reading import Flag, Id, Number, Row, document
-from oag.benchmarks.sets import Set, lot
-from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Written, listing_faults, of_listed_papers
+from oag.benchmarks.sampling import hash_shuffle
+from oag.benchmarks.sets import Set
+from oag.benchmarks.task import (
+    TEXTS,
+    UNSPLIT,
+    Metrics,
+    Problems,
+    Splits,
+    Task,
+    TaskData,
+    TextFiles,
+    all_rows,
+    check_list,
+    keep_listed_papers,
+)  # fmt: skip
 from oag.benchmarks.tasks.common import forecasts
-from oag.benchmarks.tasks.common.logs import PAPER, Log
-from oag.benchmarks.tasks.common.papers import PAPERS, as_record
+from oag.benchmarks.tasks.common.papers import PAPERS, as_official_record
 from oag.errors import InputError
 from oag.graph.schema.tables import INT, TEXT
-from oag.metrics import Measure, average_precision, mean
+from oag.metrics import average_precision, mean
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
+CITATION_YEARS = 10
+"""In a group with an award, a method sees at most this many years of citations, and none from the award's year on."""
+GROUP_YEARS = 5
+"""Without awards, the groups come from this many years up to the cut-off."""
+MIN_GROUP_SIZE, MAX_GROUP_SIZE = 5, 500
+AWARDS = LogFormat({"paper": PAPER_HEADINGS, "award_year?": "awarded award_date"}, time_columns=("award_year",))
 
-WINDOW, YEARS_ASKED, SMALLEST, LARGEST = 10, 5, 5, 500
-AWARDS = Log({"paper": PAPER, "award_year?": "awarded award_date"}, times=("award_year",))
-_PLACED = "SELECT work, venue, year, is_held_out FROM @venued JOIN @works USING (work)"
-_WITH_AWARDS = f"""
-    WITH placed AS ({_PLACED})
-    SELECT * FROM placed SEMI JOIN (SELECT * FROM placed SEMI JOIN @awards ON work = paper_work) USING (venue, year)"""
-_AS_ONE_VENUE = "SELECT work, '' AS venue, year, is_held_out FROM @placed"
+# Three choices of the step `@eligible`: all works with a venue, those whose venue and year have an award, and the
+# previous choice with all of a year's venues taken as one.
+_ALL_WORKS = "SELECT work, venue, year, is_held_out FROM @work_venues JOIN @works USING (work)"
+_WORKS_NEAR_AWARDS = f"""
+    WITH w AS ({_ALL_WORKS})
+    SELECT * FROM w SEMI JOIN (SELECT * FROM w SEMI JOIN @awards ON work = paper_work) USING (venue, year)"""
+_AS_ONE_VENUE = "SELECT work, '' AS venue, year, is_held_out FROM @eligible"
+
+# Two choices of the step `@candidates`: the winners are a group's most cited tenth after the cut-off, or have awards.
 _GROUP = "venue, year, is_held_out"
-_NAMED = f"concat({sql.opaque('venue')}, '_', year) AS id"
+_GROUP_ID = f"concat({sql.opaque_id('venue')}, '_', year) AS id"
 _BY_CITATIONS = f"""
     WITH later AS (SELECT cited AS work, count(*) AS later FROM @cites WHERE year > @cutoff AND year <= @end GROUP BY 1)
-    SELECT work, year, is_held_out, {_NAMED}, @cutoff AS cutoff,
+    SELECT work, year, is_held_out, {_GROUP_ID}, @cutoff AS cutoff,
         later > 0 AND rank() OVER (PARTITION BY {_GROUP} ORDER BY later DESC)
             <= ceil(count(*) OVER (PARTITION BY {_GROUP}) / 10) AS wins
-    FROM ({sql.first("@placed", _GROUP, sql.lot("work"), LARGEST)}) LEFT JOIN later USING (work)
-    WHERE year <= @cutoff AND year > @cutoff - {YEARS_ASKED}"""
-_JUDGED = "(SELECT * FROM @placed LEFT JOIN won USING (work))"
+    FROM ({sql.top_rows("@eligible", _GROUP, sql.random_key("work"), MAX_GROUP_SIZE)}) LEFT JOIN later USING (work)
+    WHERE year <= @cutoff AND year > @cutoff - {GROUP_YEARS}"""
 _BY_AWARDS = f"""
-    WITH won AS (SELECT paper_work AS work, true AS wins, year(timestamp_seconds(min(award_year))) AS award
-    FROM @awards GROUP BY 1)
-    SELECT work, year, is_held_out, wins, {_NAMED},
-        greatest(year, least(year + {WINDOW - 1}, min(award) OVER (PARTITION BY venue, year) - 1)) AS cutoff
-    FROM ({sql.first(_JUDGED, _GROUP, f"wins DESC, {sql.lot('work')}", LARGEST)})
+    WITH winners AS (
+        SELECT paper_work AS work, true AS wins, year(timestamp_seconds(min(award_year))) AS award
+        FROM @awards GROUP BY 1
+    ), labelled AS (SELECT * FROM @eligible LEFT JOIN winners USING (work))
+    SELECT work, year, is_held_out, wins, {_GROUP_ID},
+        greatest(year, least(year + {CITATION_YEARS - 1}, min(award) OVER (PARTITION BY venue, year) - 1)) AS cutoff
+    FROM ({sql.top_rows("labelled", _GROUP, f"wins DESC, {sql.random_key('work')}", MAX_GROUP_SIZE)})
     WHERE year IS NOT NULL"""
 
-# The citations of the candidates, and of those who cite them. No paper shows one from after its own cut-off.
-_KNOWN = f"""
-    WITH asked AS (SELECT h.work, cutoff FROM @groups LATERAL VIEW explode(held) AS h), near AS (
-        SELECT citing, cited, year, cutoff FROM @cites JOIN asked ON cited = work WHERE year <= cutoff
-    ), far AS (
-        SELECT citing AS work, max(cutoff) AS cutoff FROM near ANTI JOIN asked ON citing = work GROUP BY 1
+# The citations of the candidates, and a sample of the citations of their citers. None is later than its cut-off.
+_CITATIONS = f"""
+    WITH candidates AS (SELECT w.work, cutoff FROM @groups LATERAL VIEW explode(works) AS w), direct AS (
+        SELECT citing, cited, year, cutoff FROM @cites JOIN candidates ON cited = work WHERE year <= cutoff
+    ), citers AS (
+        SELECT citing AS work, max(cutoff) AS cutoff FROM direct ANTI JOIN candidates ON citing = work GROUP BY 1
     )
-    SELECT {sql.opaque("citing")} AS citing_id, {sql.opaque("cited")} AS cited_id, year FROM (
-        SELECT citing, cited, year FROM near UNION ALL (
-            SELECT citing, cited, year FROM @cites JOIN far ON cited = work WHERE year <= cutoff
-            ORDER BY {sql.lot("citing", "cited")} LIMIT 10 * @many
+    SELECT {sql.opaque_id("citing")} AS citing_id, {sql.opaque_id("cited")} AS cited_id, year FROM (
+        SELECT citing, cited, year FROM direct UNION ALL (
+            SELECT citing, cited, year FROM @cites JOIN citers ON cited = work WHERE year <= cutoff
+            ORDER BY {sql.random_key("citing", "cited")} LIMIT 10 * @rows_x10
         )
     )"""
 
 
-def _groups(pool: str) -> str:
-    """A query for the venues and years that have enough candidates and a winner in a pool."""
+def _groups_query(pool: str) -> str:
+    """Return a query for the groups that have enough candidates in a pool, of which some but at most half win."""
     return f"""
-        SELECT id, year, cutoff, {sql.listed(f"struct({sql.opaque('work')} AS paper_id, work)")} AS held,
-            {sql.listed(sql.opaque("work"), "wins")} AS winners
+        SELECT id, year, cutoff, {sql.WORK_LIST} AS works, {sql.sorted_set(sql.PAPER_ID, "wins")} AS winners
         FROM @candidates WHERE {pool} GROUP BY id, year, cutoff
-        HAVING count(*) >= {SMALLEST} AND size(winners) BETWEEN 1 AND count(*) / 2
-        ORDER BY {sql.lot("id")} LIMIT @few"""
+        HAVING count(*) >= {MIN_GROUP_SIZE} AND size(winners) BETWEEN 1 AND count(*) / 2
+        ORDER BY {sql.random_key("id")} LIMIT @rows_div20"""
 
 
-class Winner(BaseModel):
+class Award(BaseModel):
+    """A record of an official list of test-of-time awards."""
+
     mag_id: Id
     award_year: int
 
 
 class PaperInfluence(Task):
-    name, title, metric, unit = "paper-influence", forecasts.TITLE, "map", "venue and year"
-    inputs = pa.schema([("id", TEXT), ("year", INT), ("cutoff", INT), ("papers", TEXTS)])
-    answers = pa.schema([("winners", TEXTS)])
-    tables = {"papers": PAPERS, "citations": pa.schema([("citing_id", TEXT), ("cited_id", TEXT), ("year", INT)])}
-    prediction = dict[Id, Number]
-    files = "venue_year_to_candidates_{train,test}.json, with dpv12_last.json or papers.jsonl"
+    """Score each candidate of a group, given the citations up to the group's `cutoff` year."""
 
-    def read(self, files: Files) -> Data | None:
-        whole = {WHOLE: file} if (file := files.find(r"venue_year_to_candidates\.json")) else {}
-        if not (parts := files.parts(r"venue_year_to_candidates_{}\.json") or whole):
+    name, family, metric, row_noun = "paper-influence", forecasts.FAMILY, "map", "venue and year"
+    inputs = pa.schema({"id": TEXT, "year": INT, "cutoff": INT, "papers": TEXTS})
+    answers = pa.schema({"winners": TEXTS})
+    tables = {"papers": PAPERS, "citations": pa.schema({"citing_id": TEXT, "cited_id": TEXT, "year": INT})}
+    prediction_type = dict[Id, Number]
+    expected_files = "venue_year_to_candidates_{train,test}.json, with dpv12_last.json or papers.jsonl"
+
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        unsplit = files.find_as(UNSPLIT, r"venue_year_to_candidates\.json")
+        if not (paths := files.find_splits(r"venue_year_to_candidates_{}\.json") or unsplit):
             return None
-        lists = files.every(r"tot_papers.*\.json", is_companion=True)
-        awarded = {one.mag_id: one.award_year for file in lists for one in files.records(file, Winner)}
+        award_files = files.find_all(r"tot_papers.*\.json", is_companion=True)
+        award_year = {a.mag_id: a.award_year for file in award_files for a in files.read_records(file, Award)}
 
-        def row(key: str, labels: dict[str, bool]) -> Row:
-            if not (found := re.fullmatch(r".*_(\d{4})", key)):
-                raise InputError(f"{files.folder}: the group {key!r} is not named VENUE_YEAR")
-            year, winners = int(found[1]), sorted(paper for paper, wins in labels.items() if wins)
-            end = min([year + WINDOW, *(awarded[paper] for paper in winners if paper in awarded)])
-            papers = sorted(labels, key=lambda paper: lot(files.seed, paper))
-            return {"id": key, "year": year, "cutoff": max(year, end - 1), "papers": papers, "winners": winners}
+        def make_row(group: str, labels: dict[str, bool]) -> Row:
+            if not (match := re.fullmatch(r".*_(\d{4})", group)):
+                raise InputError(f"{files.folder}: the group {group!r} is not named VENUE_YEAR")
+            year, winners = int(match[1]), sorted(paper for paper, wins in labels.items() if wins)
+            end = min([year + CITATION_YEARS, *(award_year[paper] for paper in winners if paper in award_year)])
+            papers = hash_shuffle(labels, files.seed)
+            return {"id": group, "year": year, "cutoff": max(year, end - 1), "papers": papers, "winners": winners}
 
         splits = {
-            split: [row(*one) for one in document(file, dict[str, dict[str, Flag]]).items()]
-            for split, file in parts.items()
+            split: [make_row(*group) for group in document(file, dict[str, dict[str, Flag]]).items()]
+            for split, file in paths.items()
         }
-        cutoffs = {paper: one["cutoff"] for rows in splits.values() for one in rows for paper in one["papers"]}
-        graph = files.needed("dpv12_last.json or papers.jsonl", r"dpv12_last\.json|papers\.jsonl")
-        papers, near, citers = _citations_of(cutoffs, forecasts.citing_papers(files, graph))
-        _, far, _ = _citations_of(citers, forecasts.citing_papers(Account(), graph))
-        return Data(splits, tables={"papers": papers, "citations": near + far})
+        cutoffs = {paper: row["cutoff"] for row in all_rows(splits) for paper in row["papers"]}
+        graph = files.require("dpv12_last.json or papers.jsonl", r"dpv12_last\.json|papers\.jsonl")
+        papers, direct, citers = _scan_citations(cutoffs, forecasts.read_citation_graph(files, graph))
+        _, indirect, _ = _scan_citations(citers, forecasts.read_citation_graph(RejectCounter(), graph))
+        return TaskData(splits, tables={"papers": papers, "citations": direct + indirect})
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        for split, rows in parts.items():
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        for split, rows in splits.items():
             labels = [{paper: int(paper in row["winners"]) for paper in row["papers"]} for row in rows]
-            yield f"venue_year_to_candidates_{split}.json", self.submission(rows, labels)
-            yield (
-                f"tot_papers_{split}.json",
-                as_json([{"mag_id": p, "award_year": r["cutoff"] + 1} for r in rows for p in r["winners"]]),
-            )
-        records: dict[str, Row] = defaultdict(dict, {one["paper_id"]: as_record(one) for one in exam.table("papers")})
-        for edge in exam.table("citations"):
+            yield f"venue_year_to_candidates_{split}.json", self.format_submission(rows, labels)
+            awards = [{"mag_id": paper, "award_year": row["cutoff"] + 1} for row in rows for paper in row["winners"]]
+            yield f"tot_papers_{split}.json", as_json(awards)
+        records = defaultdict[str, Row](dict, {p["paper_id"]: as_official_record(p) for p in benchmark.table("papers")})
+        for edge in benchmark.table("citations"):
             records[edge["citing_id"]] |= {"id": edge["citing_id"], "year": edge["year"]}
             records[edge["citing_id"]].setdefault("references", []).append(edge["cited_id"])
         yield "dpv12_last.json", as_json(list(records.values()))
 
-    def build(self, shop: "Workshop") -> Data:
-        if shop.settings.awards:
-            shop.log("awards", shop.settings.awards, AWARDS)
-            placed, candidates = _WITH_AWARDS, _BY_AWARDS
-            labels = "the user's list of awards"
+    def build(self, context: BuildContext) -> TaskData:
+        if context.settings.awards:
+            context.load_log("awards", context.settings.awards, AWARDS)
+            eligible, candidates, labels = _WORKS_NEAR_AWARDS, _BY_AWARDS, "the user's list of awards"
         else:
-            cutoff, end = forecasts.set_years(shop)
-            placed, candidates = _PLACED, _BY_CITATIONS
+            cutoff, end = forecasts.set_forecast_years(context)
+            eligible, candidates = _ALL_WORKS, _BY_CITATIONS
             labels = f"derived: the winners are the tenth that is most cited from {cutoff + 1} to {end}"
 
-        def make_groups(papers: str) -> None:
-            shop.step("placed", papers)
-            shop.step("candidates", candidates)
-            shop.step("groups", sql.in_both_pools(_groups))
+        def make_groups(works: str) -> None:
+            context.step("eligible", works)
+            context.step("candidates", candidates)
+            context.step("groups", sql.in_both_pools(_groups_query))
 
-        make_groups(placed)
-        if not shop.has_enough_held_out("groups", "id"):
+        make_groups(eligible)
+        if not context.has_enough_held_out("groups", "id"):
             labels += "; a year's venues are taken together"
             make_groups(_AS_ONE_VENUE)
-        shop.need("groups", f"no venue and year has {SMALLEST} papers and a winner")
-        splits = shop.pooled(self, "SELECT *, held.paper_id AS papers FROM @groups")
-        papers = of_listed_papers(shop.table(sql.papers("SELECT inline(held) FROM @groups")), splits)
-        return Data(splits, labels, {"papers": papers, "citations": shop.table(_KNOWN)})
+        context.require_rows("groups", f"no venue and year has {MIN_GROUP_SIZE} papers and a winner")
+        splits = self.split_pools(context.rows("SELECT *, works.paper_id AS papers FROM @groups"), context.seed)
+        papers = keep_listed_papers(context.table(sql.papers("SELECT inline(works) FROM @groups")), splits)
+        return TaskData(splits, labels, {"papers": papers, "citations": context.table(_CITATIONS)})
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        return listing_faults("paper", list(prediction), set(row["papers"]), is_whole=True)
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        return check_list("paper", list(prediction), set(row["papers"]), require_all=True)
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """The code takes the mean over venue-years, and the paper over venues."""
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """The official code averages over groups (`map`), and the paper averages over venues (`map_over_venues`)."""
         by_venue = defaultdict(list)
-        for row, given in zip(rows, predictions, strict=True):
+        for row, score_of in zip(rows, predictions, strict=True):
             if row["winners"]:
-                found = average_precision(list(given.values()), [paper in row["winners"] for paper in given])
-                by_venue[row["id"].rpartition("_")[0]].append(found)
+                precision = average_precision(list(score_of.values()), [paper in row["winners"] for paper in score_of])
+                by_venue[row["id"].rpartition("_")[0]].append(precision)
         return {
-            "map": mean([one for own in by_venue.values() for one in own]),
-            "map_over_venues": mean([sum(own) / len(own) for own in by_venue.values()]),
+            "map": mean([precision for precisions in by_venue.values() for precision in precisions]),
+            "map_over_venues": mean([sum(precisions) / len(precisions) for precisions in by_venue.values()]),
         }
 
 
-def _citations_of(cutoffs: dict[str, int], graph: Iterable[Row]) -> tuple[list[Row], list[Row], dict[str, int]]:
-    """In one pass: those papers, their citations up to their cut-offs, and the cut-offs of the others who cite them."""
+def _scan_citations(cutoffs: dict[str, int], graph: Iterable[Row]) -> tuple[list[Row], list[Row], dict[str, int]]:
+    """Read a graph once, for the papers in `cutoffs`.
+
+    Return those papers, their citations up to their cut-offs, and the latest such cut-off of each other citing paper.
+    """
     papers, edges, citers = [], [], dict[str, int]()
     for paper in graph:
-        key, year = paper["paper_id"], paper["year"]
-        papers += [paper] * (key in cutoffs)
+        paper_id, year = paper["paper_id"], paper["year"]
+        if paper_id in cutoffs:
+            papers.append(paper)
         for cited in set(paper["references"]) & cutoffs.keys():
             if year and year <= cutoffs[cited]:
-                edges.append({"citing_id": key, "cited_id": cited, "year": year})
-                citers[key] = max(citers.get(key, 0), cutoffs[cited])
-    return papers, edges, {key: cutoff for key, cutoff in citers.items() if key not in cutoffs}
+                edges.append({"citing_id": paper_id, "cited_id": cited, "year": year})
+                citers[paper_id] = max(citers.get(paper_id, 0), cutoffs[cited])
+    return papers, edges, {citer: cutoff for citer, cutoff in citers.items() if citer not in cutoffs}

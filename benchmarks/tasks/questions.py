@@ -1,4 +1,7 @@
-"""Academic question answering: find the papers that answer a question."""
+"""Academic question answering: find the papers that answer a question.
+
+A question may have a topic. Its answers are then sought only in that topic's *pool* of candidate papers.
+"""
 
 import ast
 import csv
@@ -8,291 +11,270 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Files, as_json, as_json_lines, plain_name
-from oag.benchmarks.reading import (
-    LINES_SEARCHED,
-    Id,
-    Number,
-    Row,
-    cells_of,
-    is_json,
-    lines,
-    objects,
-    parsed,
-    shaped,
-    words,
-)
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
+from oag.benchmarks.files import InputFiles, as_json, as_json_lines, uncompressed_name
+from oag.benchmarks.reading import LINES_SEARCHED, Id, Number, Row, cells_of, is_json, lines, shaped, words
 from oag.benchmarks.sets import BLIND, SPLITS, Set
-from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, listing_faults
-from oag.benchmarks.tasks.common.logs import PAPER, Log
-from oag.benchmarks.tasks.common.papers import PAPERS, paper_of, papers_by_id
-from oag.benchmarks.tasks.common.rankings import read_rankings
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, check_list
+from oag.benchmarks.tasks.common.papers import PAPERS, paper_of, read_papers_json
 from oag.errors import InputError
 from oag.etl.normalize import values
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import Measure, mean, ndcg, ranks_of
+from oag.metrics import mean, ndcg, ranks_of
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
+TOP_K, MAX_POOL_SIZE = 20, 10_000
+QUESTIONS = LogFormat({"question": "query", "paper": f"{PAPER_HEADINGS} answer", "topic?": "discipline", "body?": ""})
 
-CUT, POOL = 20, 10_000
-ASKED = Log({"question": "query", "paper": f"{PAPER} answer", "topic?": "discipline", "body?": ""})
-
-# A question goes with its most exposed answer, and loses those that are held out further.
-_LINKS = f"""
+# A question goes to the earliest split (`train`, then `valid`, then `test`) of any of its answers, and loses its
+# answers in later splits. No held-out paper is then an answer in training.
+_ANSWERS = f"""
     WITH linked AS (
         SELECT question, coalesce(topic, 'all') AS topic, body, work, venue_id, split,
-            array_position(array('train', 'valid', 'test'), split) AS exposure
-        FROM @asked JOIN @works ON work = paper_work
+            array_position(array('train', 'valid', 'test'), split) AS split_rank
+        FROM @log JOIN @works ON work = paper_work
     )
-    SELECT * FROM (SELECT *, min(exposure) OVER (PARTITION BY question) AS least FROM linked)
-    SEMI JOIN (SELECT DISTINCT question FROM linked ORDER BY {sql.lot("question")} LIMIT @rows) USING (question)
-    WHERE exposure = least"""
-_QUESTIONS = f"""
-    SELECT {sql.opaque("question", "topic")} AS id, question, max(body) AS body, topic, split,
-        {sql.listed(sql.opaque("work"))} AS papers FROM @links GROUP BY question, topic, split"""
-_LOST = """
-    SELECT count(*) FROM (SELECT question, paper_work AS work FROM @asked)
-    SEMI JOIN @links USING (question) ANTI JOIN @links USING (question, work)"""
-_NEAR = """(
-    SELECT topic, work FROM (SELECT DISTINCT topic, venue_id FROM @links) JOIN @works USING (venue_id)
-    ANTI JOIN (SELECT paper_work AS work FROM @asked) USING (work))"""
+    SELECT * FROM (SELECT *, min(split_rank) OVER (PARTITION BY question) AS min_rank FROM linked)
+    SEMI JOIN (SELECT DISTINCT question FROM linked ORDER BY {sql.random_key("question")} LIMIT @rows) USING (question)
+    WHERE split_rank = min_rank"""
+_ROWS = f"""
+    SELECT {sql.opaque_id("question", "topic")} AS id, question, max(body) AS body, topic, split,
+        {sql.sorted_set(sql.PAPER_ID)} AS papers FROM @answers GROUP BY question, topic, split"""
+_LOST_ANSWERS = """
+    SELECT count(*) FROM (SELECT question, paper_work AS work FROM @log)
+    SEMI JOIN @answers USING (question) ANTI JOIN @answers USING (question, work)"""
+# A topic's pool is its answers, and a sample of the papers in the same venues that answer no question.
+_DISTRACTORS = """(
+    SELECT topic, work FROM (SELECT DISTINCT topic, venue_id FROM @answers) JOIN @works USING (venue_id)
+    ANTI JOIN (SELECT paper_work AS work FROM @log) USING (work))"""
 _POOLS = f"""
-    SELECT topic, work, {sql.opaque("work")} AS paper_id FROM (
-        SELECT topic, work FROM @links UNION (
-            SELECT topic, work FROM ({sql.first(_NEAR, "topic", sql.lot("work"), POOL)})
-            ORDER BY {sql.lot("work", "topic")} LIMIT 5 * @many
+    SELECT topic, work, {sql.PAPER_ID} AS paper_id FROM (
+        SELECT topic, work FROM @answers UNION (
+            SELECT topic, work FROM ({sql.top_rows(_DISTRACTORS, "topic", sql.random_key("work"), MAX_POOL_SIZE)})
+            ORDER BY {sql.random_key("work", "topic")} LIMIT 5 * @rows_x10
         )
     )"""
 
 
-class Question(BaseModel):
+class AqaQuestion(BaseModel):
+    """A line of an AQA file. `pids` lists the answers, and is absent in a blind split."""
+
     question: str
     body: str | None = None
     pids: list[Id] | None = None
 
+    def as_row(self, row_id: str) -> Row:
+        """Return the question with the task's column names."""
+        papers = sorted(set(self.pids or ()))
+        return {"id": row_id, "question": self.question, "body": values.text(self.body), "papers": papers}
 
-class Query(BaseModel):
+
+class BeirQuery(BaseModel):
+    """A line of BEIR's `queries.jsonl`."""
+
     id: Id = Field(alias="_id")
     text: str
 
 
-class Judgement(BaseModel):
+class BeirJudgement(BaseModel):
+    """A row of one of BEIR's `qrels` files. A positive score means that the paper is relevant."""
+
     query: Id
     paper: Id
     score: Number
 
 
-class Questions(Task):
-    name, title, metric, unit = "qa", "Question answering", "hit@20", "question"
-    inputs = pa.schema([(name, TEXT) for name in ("id", "question", "body", "topic")])
-    answers = pa.schema([("papers", TEXTS)])
-    tables = {"papers": PAPERS, "pools": pa.schema([("topic", TEXT), ("paper_id", TEXT)])}
-    """A question with no topic has all papers as its pool."""
-    prediction = list[Id]
-    files = "OAG-QA's TOPIC-questions.tsv and TOPIC-papers-10k.tsv, or BEIR's corpus.jsonl, queries.jsonl and qrels/"
+class QuestionAnswering(Task):
+    """Rank papers for a question, as in OAG-QA."""
+
+    name, family, metric, row_noun = "qa", "Question answering", "hit@20", "question"
+    inputs = pa.schema(dict.fromkeys(("id", "question", "body", "topic"), TEXT))
+    answers = pa.schema({"papers": TEXTS})
+    tables = {"papers": PAPERS, "pools": pa.schema({"topic": TEXT, "paper_id": TEXT})}
+    prediction_type = list[Id]
+    expected_files = (
+        "OAG-QA's TOPIC-questions.tsv and TOPIC-papers-10k.tsv, or BEIR's corpus.jsonl, queries.jsonl and qrels/"
+    )
     keeps_order = True
 
-    def read(self, files: Files) -> Data | None:
+    def read_official(self, files: InputFiles) -> TaskData | None:
         if file := files.find(r"queries\.jsonl"):
-            return _of_beir(files, file)
-        data = Data({}, tables={"papers": [], "pools": []})
-        for file in files.every(r".+-questions(?:-train|-valid)?\.tsv"):
-            topic, _, split = plain_name(file).removesuffix(".tsv").rpartition("-questions")
-            pool = _pool(files, files.needed(f"{topic}-papers-10k.tsv", re.escape(topic) + r"-papers.*\.tsv"), topic)
-            if not any(one["topic"] == topic for one in data.tables["pools"][-1:]):
-                data.tables["papers"] += pool
-                data.tables["pools"] += [{"topic": topic, "paper_id": paper["paper_id"]} for paper in pool]
-            data.splits.setdefault(split[1:] or "test", []).extend(_by_title(files, file, topic, pool))
-        return _counted(files, data) if data.splits else None
+            return _read_beir(files, file)
+        splits, papers, pools = defaultdict(list), [], list[Row]()
+        for file in files.find_all(r".+-questions(?:-train|-valid)?\.tsv"):
+            topic, _, suffix = uncompressed_name(file).removesuffix(".tsv").rpartition("-questions")
+            pool = _read_pool(files, topic)
+            if not pools or pools[-1]["topic"] != topic:  # The files of one topic's splits come one after another.
+                papers += pool
+                pools += [{"topic": topic, "paper_id": paper["paper_id"]} for paper in pool]
+            splits[suffix[1:] or "test"] += _read_questions(files, file, topic, pool)
+        return _check_answers(files, TaskData(splits, tables={"papers": papers, "pools": pools})) if splits else None
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        papers, pools = {one["paper_id"]: one for one in exam.table("papers")}, defaultdict(list)
-        for one in exam.table("pools"):
-            pools[one["topic"]].append(one["paper_id"])
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        papers, pools = {paper["paper_id"]: paper for paper in benchmark.table("papers")}, defaultdict(list)
+        for entry in benchmark.table("pools"):
+            pools[entry["topic"]].append(entry["paper_id"])
         for topic, pool in (pools or {None: list(papers)}).items():
             stem = re.sub(r"\W+", "_", topic or "all")
-            listed = [(key.removeprefix(f"{topic}/"), papers[key]["abstract"], papers[key]["title"]) for key in pool]
-            yield f"{stem}-papers-10k.tsv", _tabbed([("id", "text", "title"), *listed])
-            for split, rows in parts.items():
-                if asked := [
-                    (r["question"], repr([papers[p]["title"] or "" for p in r["papers"]]))
-                    for r in rows
-                    if r["topic"] == topic
-                ]:
-                    yield f"{stem}-questions{f'-{split}' * (split != 'test')}.tsv", _tabbed(asked)
+            texts = [(key.removeprefix(f"{topic}/"), papers[key]["abstract"], papers[key]["title"]) for key in pool]
+            yield f"{stem}-papers-10k.tsv", _format_tsv([("id", "text", "title"), *texts])
+            for split in splits:
+                if rows := [row for row in splits[split] if row["topic"] == topic]:
+                    cells = ((row["question"], [papers[key]["title"] or "" for key in row["papers"]]) for row in rows)
+                    yield f"{stem}-questions{f'-{split}' * (split != 'test')}.tsv", _format_tsv(cells)
 
-    def build(self, shop: "Workshop") -> Data:
-        shop.log("asked", shop.file("questions", "pairs of a question and a paper's link"), ASKED)
-        shop.step("links", _LINKS)
-        shop.count("links to papers that are held out further than their question", shop.table(_LOST)[0][0].as_py())
-        shop.step("pools", _POOLS)
-        tables = {
-            "papers": shop.table(sql.papers("SELECT paper_id, work FROM @pools")),
-            "pools": shop.table("SELECT * FROM @pools"),
-        }
-        return Data(shop.splits(_QUESTIONS), "the user's questions and links", tables)
+    def build(self, context: BuildContext) -> TaskData:
+        context.load_log("log", context.require_path("questions", "pairs of a question and a paper's link"), QUESTIONS)
+        context.step("answers", _ANSWERS)
+        context.count("links to papers that are held out further than their question", context.scalar(_LOST_ANSWERS))
+        context.step("pools", _POOLS)
+        papers = context.table(sql.papers("SELECT paper_id, work FROM @pools"))
+        tables = {"papers": papers, "pools": context.table("SELECT * FROM @pools")}
+        return TaskData(context.splits(_ROWS), "the user's questions and links", tables)
 
-    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
-        """AQA's lines of ids, in the questions' order, or a JSON object of lists."""
+    def read_submission(self, file: Location, rows: list[Row]) -> Submission:
+        """Read AQA's lines of paper ids, which follow the order of the questions, or a JSON object of lists."""
         if is_json(file):
-            return read_rankings(file)
-        if len(given := [words(line) for _, line in lines(file)]) != len(rows):
-            raise InputError(f"{file} has {len(given):,} lines, and needs one for each of {len(rows):,} questions")
-        return zip((row["id"] for row in rows), given, strict=True)
+            return super().read_submission(file, rows)
+        if len(rankings := [words(line) for _, line in lines(file)]) != len(rows):
+            raise InputError(f"{file} has {len(rankings):,} lines, and needs one for each of {len(rows):,} questions")
+        return zip((row["id"] for row in rows), rankings, strict=True)
 
-    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
-        return "".join((",".join(ranking[:CUT]) or ",") + "\n" for ranking in predictions)
+    def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
+        """An empty ranking is written as a comma, because a blank line would be skipped."""
+        return "".join((",".join(ranking[:TOP_K]) or ",") + "\n" for ranking in predictions)
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        return listing_faults("paper", prediction, exam.ids("papers"))
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        return check_list("paper", prediction, benchmark.ids("papers"))
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """`map@20` divides by the number of true papers."""
-        ranks = [ranks_of(ranking, row["papers"]) for row, ranking in zip(rows, predictions, strict=True)]
-        precisions = [((np.arange(len(own)) + 1) / own)[own <= CUT].sum() / max(1, len(own)) for own in ranks]
-        return {
-            **{f"hit@{cut}": mean([float((own <= cut).any()) for own in ranks]) for cut in (CUT, 5, 1)},
-            "map@20": mean(precisions),
-            "ndcg@10": mean([ndcg(own, 10) for own in ranks]),
-        }
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """`map@20` divides by the number of true papers, even if there are more than 20."""
+        all_ranks = [ranks_of(ranking, row["papers"]) for row, ranking in zip(rows, predictions, strict=True)]
+        precisions = [((np.arange(len(r)) + 1) / r)[r <= TOP_K].sum() / max(1, len(r)) for r in all_ranks]
+        hits = {f"hit@{k}": mean([float((ranks <= k).any()) for ranks in all_ranks]) for k in (TOP_K, 5, 1)}
+        return hits | {"map@20": mean(precisions), "ndcg@10": mean([ndcg(ranks, 10) for ranks in all_ranks])}
 
-    def arranged(self, rows: Any, seed: int, is_labelled: bool = True, in_order: bool = False) -> pa.Table:
-        """A submission goes by the order of the lines, and an export has a file for each topic."""
-        table = super().arranged(rows, seed, is_labelled, in_order)
-        return table if in_order else table.sort_by("topic")
+    def split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
+        """Also sort by topic, because a submission follows the rows' order and an export has one file per topic."""
+        table = super().split_table(rows, seed, is_labelled, keep_order)
+        return table if keep_order else table.sort_by("topic")
 
-    def group(self, row: Row) -> object:
+    def group_key(self, row: Row) -> object:
         return row["question"]
 
 
-class Aqa(Questions):
+class Aqa(QuestionAnswering):
+    """The variant of the OAG-AQA contest, which has one pool for all questions. It can only be imported."""
+
     name, metric = "aqa", "map@20"
-    files = "qa_train.txt or qa_{valid,test}_wo_ans.txt, with pid_to_title_abs_new.json"
+    expected_files = "qa_train.txt or qa_{valid,test}_wo_ans.txt, with pid_to_title_abs_new.json"
     build = Task.build
 
-    def read(self, files: Files) -> Data | None:
-        splits = {}
-        for split, file in (files.parts(r"qa_{}_wo_ans(?:_new)?\.txt") | files.parts(r"qa_{}\.txt")).items():
-            asked = list((files.records if split == "train" else files.in_order)(file, Question))
-            splits[BLIND * all(one.pids is None for one in asked) + split] = [
-                {
-                    "id": f"{split}-{number}",
-                    "question": one.question,
-                    "body": values.text(one.body),
-                    "papers": sorted(set(one.pids or ())),
-                }
-                for number, one in enumerate(asked, 1)
-            ]
-        if not splits:
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        if not (paths := files.find_splits(r"qa_{}_wo_ans(?:_new)?\.txt") | files.find_splits(r"qa_{}\.txt")):
             return None
-        texts = files.every(r"pid_to_title_abs.*\.json", is_companion=True) or [
-            files.needed("pid_to_title_abs_new.json")
-        ]
-        return _counted(files, Data(splits, tables={"papers": papers_by_id(files, texts).values()}))
+        splits = {}
+        for split, file in paths.items():
+            questions = list(files.read_records(file, AqaQuestion, strict=split != "train"))
+            name = BLIND + split if all(question.pids is None for question in questions) else split
+            splits[name] = [question.as_row(f"{split}-{n}") for n, question in enumerate(questions, 1)]
+        paper_files = files.find_all(r"pid_to_title_abs.*\.json", is_companion=True)
+        papers = read_papers_json(files, paper_files or [files.require("pid_to_title_abs_new.json")])
+        return _check_answers(files, TaskData(splits, tables={"papers": papers.values()}))
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        texts = {one["paper_id"]: {"title": one["title"], "abstract": one["abstract"]} for one in exam.table("papers")}
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        texts = {p["paper_id"]: {"title": p["title"], "abstract": p["abstract"]} for p in benchmark.table("papers")}
         yield "pid_to_title_abs_new.json", as_json(texts)
-        for split, rows in parts.items():
-            asked = (
-                {"question": r["question"], "body": r["body"]} | ({"pids": r["papers"]} if "papers" in r else {})
-                for r in rows
-            )
-            yield f"qa_{split}{'_wo_ans' * ('papers' not in rows[0])}.txt", as_json_lines(asked)
+        official_keys = {"question": "question", "body": "body", "papers": "pids"}
+        for split, rows in splits.items():
+            records = ({key: row[column] for column, key in official_keys.items() if column in row} for row in rows)
+            yield f"qa_{split}{'' if 'papers' in rows[0] else '_wo_ans'}.txt", as_json_lines(records)
 
 
-def _of_beir(files: Files, file: Location) -> Data:
-    asked, corpus = {one.id: one.text for one in files.records(file, Query)}, files.needed("corpus.jsonl")
-    papers = list(
-        files.each(corpus, objects(corpus), lambda text: paper_of(shaped(one := parsed(text), Row).get("_id"), one))
-    )
-    splits = {}
-    for split, name in (("train", "train"), ("valid", "dev"), ("test", "test")):
-        if judged := files.beside(rf"{name}\.tsv"):
-            relevant = defaultdict(set)
-            for one in files.rows(judged, {"query": "query-id", "paper": "corpus-id", "score": ""}, Judgement):
-                files.count("judgements of no query", one.query not in asked)
-                if one.score > 0 and one.query in asked:
-                    relevant[one.query].add(one.paper)
-            splits[split] = [
-                {"id": key, "question": asked[key], "papers": sorted(own)} for key, own in relevant.items()
-            ]
-    return _counted(files, Data(splits, tables={"papers": papers}, card={"metric": "ndcg@10"}))
+def _read_beir(files: InputFiles, query_file: Location) -> TaskData:
+    """Read a folder in the layout of the BEIR retrieval benchmark, whose main metric is `ndcg@10`."""
+    queries, splits = {query.id: query.text for query in files.read_records(query_file, BeirQuery)}, {}
+    papers = list(files.parse_objects(files.require("corpus.jsonl"), lambda paper: paper_of(paper.get("_id"), paper)))
+    for split, stem in (("train", "train"), ("valid", "dev"), ("test", "test")):
+        if file := files.find_companion(rf"{stem}\.tsv"):
+            answers, headings = defaultdict(set), {"query": "query-id", "paper": "corpus-id", "score": ""}
+            for judgement in files.read_rows(file, BeirJudgement, headings):
+                if judgement.query not in queries:
+                    files.count("judgements of no query")
+                elif judgement.score > 0:
+                    answers[judgement.query].add(judgement.paper)
+            splits[split] = [{"id": key, "question": queries[key], "papers": sorted(answers[key])} for key in answers]
+    return _check_answers(files, TaskData(splits, tables={"papers": papers}, metadata={"metric": "ndcg@10"}))
 
 
-def _counted(files: Files, data: Data) -> Data:
-    """A question that cannot be answered stays, and is a miss, as officially."""
-    known = {paper["paper_id"] for paper in data.tables["papers"]}
+def _check_answers(files: InputFiles, data: TaskData) -> TaskData:
+    """Count the questions that none of the papers answers, and return `data`. As officially, they stay as misses."""
+    paper_ids = {paper["paper_id"] for paper in data.tables["papers"]}
     labelled = [row for split, rows in data.splits.items() if split in SPLITS for row in rows]
-    files.count(
-        "questions whose answers are not among the papers",
-        lost := sum(known.isdisjoint(row["papers"]) for row in labelled),
-    )
-    if 2 * lost > len(labelled):
+    unanswerable = sum(paper_ids.isdisjoint(row["papers"]) for row in labelled)
+    files.count("questions whose answers are not among the papers", unanswerable)
+    if 2 * unanswerable > len(labelled):
         raise InputError(
             f"{files.folder}: most questions have no answer among the papers: do the files belong together?"
         )
     return data
 
 
-def _tabbed(rows: Iterable[Iterable[object]]) -> str:
+def _format_tsv(rows: Iterable[Iterable[object]]) -> str:
     csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 
-def _cells(line: str, count: int) -> list[str]:
+def _padded_cells(line: str, count: int) -> list[str]:
+    """Return exactly `count` cells of a tab-separated line. Missing cells are empty, and extra ones are an error."""
     if len(cells := cells_of(line)) > count or not cells:
         raise ValueError(f"it has {len(cells)} cells, not {count}")
     return [*cells, "", ""][:count]
 
 
-def _pool(files: Files, file: Location, topic: str) -> list[Row]:
-    head = islice(lines(file), LINES_SEARCHED)
-    header = next((at for at, line in head if cells_of(line)[0].lower() == "id"), 0)
-    found = files.each(file, (one for one in lines(file) if one[0] > header), lambda line: _cells(line, 3))
+def _read_pool(files: InputFiles, topic: str) -> list[Row]:
+    """Read the candidate papers of one OAG-QA topic. Their ids are unique only within it, so they get its prefix."""
+    file = files.require(f"{topic}-papers-10k.tsv", re.escape(topic) + r"-papers.*\.tsv")
+    header = next((n for n, line in islice(lines(file), LINES_SEARCHED) if cells_of(line)[0].lower() == "id"), 0)
+    body = ((n, line) for n, line in lines(file) if n > header)
     return [
-        paper_of(f"{topic}/{key}", {"title": title, "abstract": text})
-        for key, text, title in found
+        paper_of(f"{topic}/{key}", {"title": title, "abstract": abstract})
+        for key, abstract, title in files.parse_each(file, body, lambda line: _padded_cells(line, 3))
         if key.lower() != "id"
     ]
 
 
-def _by_title(files: Files, file: Location, topic: str, pool: list[Row]) -> list[Row]:
-    """Officially a paper is a hit if its title holds an answer's tokens in sequence. All such papers are found here."""
+def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Row]) -> list[Row]:
+    """Read OAG-QA's lines of a question and a Python list of answer titles, and resolve the titles to papers.
 
-    def spaced(text: str) -> str:
+    Officially a paper is a hit if its title contains an answer's tokens in sequence. All such papers are found here,
+    by searching one string that joins the pool's titles.
+    """
+
+    def tokenize(text: str) -> str:
         return " " + " ".join(re.findall(r"\w+|\S", text.lower())) + " "
 
-    titles = [spaced(paper["title"] or "") + "\n" for paper in pool]
-    whole, ends = "".join(titles), list(accumulate(map(len, titles)))
+    titles = [tokenize(paper["title"] or "") + "\n" for paper in pool]
+    all_titles, title_ends = "".join(titles), list(accumulate(map(len, titles)))
+    stem = uncompressed_name(file).removesuffix(".tsv")
 
-    def row(numbered: tuple[int, str]) -> Row:
-        question, written = _cells(numbered[1], 2)
+    def parse_line(numbered_line: tuple[int, str]) -> Row:
+        question, literal = _padded_cells(numbered_line[1], 2)
         try:
-            answers = shaped(ast.literal_eval(written), list[str])
+            answers = shaped(ast.literal_eval(literal), list[str])
         except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
             raise ValueError("its answers are not a list of strings") from None
-        hits = (
-            hit.start()
-            for one in map(values.text, answers)
-            if one
-            for hit in re.finditer(re.escape(spaced(one)), whole)
-        )
-        papers = sorted({pool[bisect(ends, hit)]["paper_id"] for hit in hits})
-        return {
-            "id": f"{plain_name(file).removesuffix('.tsv')}-{numbered[0]}",
-            "question": question,
-            "topic": topic,
-            "papers": papers,
-        }
+        patterns = (re.escape(tokenize(answer)) for answer in map(values.text, answers) if answer)
+        offsets = (hit.start() for pattern in patterns for hit in re.finditer(pattern, all_titles))
+        papers = sorted({pool[bisect(title_ends, offset)]["paper_id"] for offset in offsets})
+        return {"id": f"{stem}-{numbered_line[0]}", "question": question, "topic": topic, "papers": papers}
 
-    return list(files.each(file, ((at, (at, line)) for at, line in lines(file)), row))
+    return list(files.parse_each(file, ((n, (n, line)) for n, line in lines(file)), parse_line))

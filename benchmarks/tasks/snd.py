@@ -1,103 +1,115 @@
-"""Name disambiguation from scratch: divide one name's papers among the people who bear it."""
+"""Name disambiguation from scratch (SND): divide the papers under one name among the people who have that name."""
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 
-from oag.benchmarks import sql
-from oag.benchmarks.files import Files, as_json
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Row, document
-from oag.benchmarks.sets import BLIND, Set, lot
-from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Written, of_listed_papers
+from oag.benchmarks.sampling import hash_shuffle
+from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.task import (
+    TEXTS,
+    Metrics,
+    Problems,
+    Splits,
+    Task,
+    TaskData,
+    TextFiles,
+    all_rows,
+    keep_listed_papers,
+    listed_papers,
+)  # fmt: skip
 from oag.benchmarks.tasks.common import whoiswho
-from oag.benchmarks.tasks.common.papers import PAPERS
+from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json
 from oag.graph.schema.tables import TEXT
-from oag.metrics import Measure, mean, pair_counts
+from oag.metrics import mean, pair_counts
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-_NAMES = f"""
-    SELECT block AS name, is_held_out, sort_array(flatten(people)) AS papers, people FROM (
-        SELECT block, is_held_out, sort_array(collect_list(own)) AS people
-        FROM (SELECT block, is_held_out, {sql.listed("paper_id")} AS own FROM @namesakes GROUP BY 1, 2, person)
+# One row for each name in each pool. `papers` is sorted by opaque id, so that its order does not reveal `people`.
+_ROWS = f"""
+    SELECT name_key AS name, is_held_out, sort_array(flatten(people)) AS papers, people FROM (
+        SELECT name_key, is_held_out, sort_array(collect_list(ids)) AS people
+        FROM (SELECT name_key, is_held_out, {sql.sorted_set("paper_id")} AS ids FROM @namesakes GROUP BY 1, 2, person)
         GROUP BY 1, 2
     )"""
 
 
 class Snd(Task):
-    name, title, metric, unit = "snd", whoiswho.TITLE, "pairwise_f1", "name"
-    inputs = pa.schema([("name", TEXT), ("papers", TEXTS)])
-    answers = pa.schema([("people", pa.list_(TEXTS))])
-    tables = {"papers": PAPERS}
-    prediction = list[list[Id]]
-    files = "train_author.json with train_pub.json, or sna_{valid,test}_{raw,pub,ground_truth}.json"
+    """Cluster a name's papers, with one list of paper ids for each person."""
 
-    def read(self, files: Files) -> Data | None:
-        labelled = {"train": names} if (names := whoiswho.labelled_names(files)) else {}
-        truths = files.parts(r"sna_{}(?:_author)?_ground_truth\.json")
-        labelled |= {split: document(file, whoiswho.Names) for split, file in truths.items()}
-        splits: dict[str, list[Row]] = {
-            split: [
-                _row(name, [p for own in people.values() for p in own], files)
-                | {"people": sorted(sorted(own) for own in people.values() if own)}
-                for name, people in some.items()
-            ]
-            for split, some in labelled.items()
-        }
-        unnamed = {"test": file} if (file := files.find(r"sna(?:_author)?_raw\.json")) else {}
-        for split, file in (unnamed | files.parts(r"sna_{}(?:_author)?_raw\.json")).items():
-            if split not in truths:
-                splits[BLIND + split] = [
-                    _row(name, own, files) for name, own in document(file, dict[str, list[Id]]).items()
-                ]
+    name, family, metric, row_noun = "snd", whoiswho.FAMILY, "pairwise_f1", "name"
+    inputs = pa.schema({"name": TEXT, "papers": TEXTS})
+    answers = pa.schema({"people": pa.list_(TEXTS)})
+    tables = {"papers": PAPERS}
+    prediction_type = list[list[Id]]
+    expected_files = "train_author.json with train_pub.json, or sna_{valid,test}_{raw,pub,ground_truth}.json"
+
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        def make_row(name: str, papers: Iterable[str]) -> Row:
+            return {"name": name, "papers": hash_shuffle(papers, files.seed)}
+
+        def labelled_row(name: str, people: dict[str, list[str]]) -> Row:
+            clusters = sorted(sorted(papers) for papers in people.values() if papers)
+            return make_row(name, chain(*clusters)) | {"people": clusters}
+
+        labelled = {"train": names} if (names := whoiswho.read_labelled_names(files)) else {}
+        answer_files = files.find_splits(r"sna_{}(?:_author)?_ground_truth\.json")
+        labelled |= {split: document(file, whoiswho.LabelledNames) for split, file in answer_files.items()}
+        splits = {split: [labelled_row(*item) for item in names.items()] for split, names in labelled.items()}
+        raw = files.find_as("test", r"sna(?:_author)?_raw\.json") | files.find_splits(r"sna_{}(?:_author)?_raw\.json")
+        for split, file in raw.items():
+            if split not in answer_files:
+                splits[BLIND + split] = [make_row(*item) for item in document(file, dict[str, list[Id]]).items()]
         if not splits:
             return None
-        wanted = (paper for rows in splits.values() for row in rows for paper in row["papers"])
-        papers = whoiswho.papers_of(files, wanted, r"sna(?:_valid)?_pub\.json", r"sna_test_pub\.json")
-        return Data(splits, tables={"papers": papers.values()})
+        wanted = listed_papers(all_rows(splits))
+        papers = whoiswho.read_papers(files, wanted, r"sna(?:_valid)?_pub\.json", r"sna_test_pub\.json")
+        return TaskData(splits, tables={"papers": papers.values()})
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        for split, rows in parts.items():
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        for split, rows in splits.items():
             stem = "train" if split == "train" else f"sna_{split}"
-            yield f"{stem}_pub.json", whoiswho.paper_file(exam, (paper for row in rows for paper in row["papers"]))
+            yield f"{stem}_pub.json", format_papers_json(benchmark, listed_papers(rows))
             if split != "train":
                 yield f"{stem}_raw.json", as_json({row["name"]: row["papers"] for row in rows})
             if "people" in rows[0]:
-                truth = {r["name"]: {f"{r['name']}-{at}": own for at, own in enumerate(r["people"])} for r in rows}
+                truth = {r["name"]: {f"{r['name']}-{i}": papers for i, papers in enumerate(r["people"])} for r in rows}
                 yield f"{stem}_{'author' if split == 'train' else 'ground_truth'}.json", as_json(truth)
 
-    def build(self, shop: "Workshop") -> Data:
-        papers, labels = whoiswho.pooled_namesakes(shop)
-        splits = shop.pooled(self, _NAMES)
-        return Data(splits, labels, {"papers": of_listed_papers(papers, splits)})
+    def build(self, context: BuildContext) -> TaskData:
+        papers, labels = whoiswho.build_namesakes(context)
+        splits = self.split_pools(context.rows(_ROWS), context.seed)
+        return TaskData(splits, labels, {"papers": keep_listed_papers(papers, splits)})
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        """A paper that two namesakes wrote is listed twice, and may be given once or twice."""
-        given, due = Counter(paper for own in prediction for paper in own), Counter[str](row["papers"])
-        for paper in sorted(given | due):
-            if not 0 < given[paper] <= due[paper]:
-                kind = "missing" if not given[paper] else "repeated" if due[paper] else "unknown"
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        """A paper that two people with the same name wrote together is listed twice, and may be given once or twice."""
+        predicted, expected = Counter[str](chain(*prediction)), Counter[str](row["papers"])
+        for paper in sorted(predicted | expected):
+            if not 0 < predicted[paper] <= expected[paper]:
+                kind = "missing" if not predicted[paper] else "repeated" if expected[paper] else "unknown"
                 yield f"{kind} paper", f"{paper} of {row['name']}"
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """As officially, a name with no right pair scores 0, even if it has no pairs. `_of_pairs` leaves those out."""
-        counts = [_pair_counts(row["people"], found) for row, found in zip(rows, predictions, strict=True)]
-        f1 = [right and 2 * right / (found + true) for right, found, true in counts]
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """As officially, a name with no correct pair scores 0, even if it has no true pair.
+
+        `pairwise_f1_of_pairs` leaves out the names that have no true pair.
+        """
+        counts = [_count_pairs(row["people"], clusters) for row, clusters in zip(rows, predictions, strict=True)]
+        f1 = [correct and 2 * correct / (predicted + true) for correct, predicted, true in counts]
         return {
             "pairwise_f1": mean(f1),
-            "pairwise_precision": mean([right and right / found for right, found, _ in counts]),
-            "pairwise_recall": mean([right and right / true for right, _, true in counts]),
-            "pairwise_f1_of_pairs": mean([one for one, (*_, true) in zip(f1, counts, strict=True) if true]),
+            "pairwise_precision": mean([correct and correct / predicted for correct, predicted, _ in counts]),
+            "pairwise_recall": mean([correct and correct / true for correct, _, true in counts]),
+            "pairwise_f1_of_pairs": mean([value for value, (*_, true) in zip(f1, counts, strict=True) if true]),
         }
 
 
-def _row(name: str, papers: list[str], files: Files) -> Row:
-    return {"name": name, "papers": sorted(papers, key=lambda paper: lot(files.seed, paper))}
-
-
-def _pair_counts(people: list[list[str]], clusters: list[list[str]]) -> tuple[int, int, int]:
-    cluster = {paper: at for at, own in enumerate(clusters) for paper in own}
-    return pair_counts((cluster[paper], person) for person, own in enumerate(people) for paper in own)
+def _count_pairs(people: list[list[str]], clusters: list[list[str]]) -> tuple[int, int, int]:
+    """Return the numbers of correct, predicted and true pairs of papers."""
+    cluster_of = {paper: cluster for cluster, papers in enumerate(clusters) for paper in papers}
+    return pair_counts((cluster_of[paper], person) for person, papers in enumerate(people) for paper in papers)

@@ -1,34 +1,35 @@
-"""Paper source tracing: which of a paper's references inspired it?"""
+"""Paper source tracing: which of a paper's references inspired it? Here a *source* is such a reference."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from pydantic import BaseModel, Field
 from rapidfuzz import fuzz
 
-from oag.benchmarks.files import Account, Files, as_json, plain_name
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.errors import Unsupported
+from oag.benchmarks.builder.logs import LogFormat
+from oag.benchmarks.files import InputFiles, RejectCounter, as_json, uncompressed_name
 from oag.benchmarks.reading import Flag, Id, Number, Row, document
-from oag.benchmarks.sets import BLIND, SPLITS, Set, lot
-from oag.benchmarks.task import TEXTS, WHOLE, Data, Fault, Parts, Task, Unsupported, Written
-from oag.benchmarks.tasks.common.logs import Log
-from oag.benchmarks.tasks.common.tei import Bibliography, as_tei, read_tei
+from oag.benchmarks.sampling import hashed_id, seeded_hash
+from oag.benchmarks.sets import BLIND, SPLITS, Set
+from oag.benchmarks.task import TEXTS, UNSPLIT, Metrics, Problems, Splits, Task, TaskData, TextFiles
+from oag.benchmarks.tasks.common.tei import Bibliography, format_tei, parse_bibliography
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile, naming
 from oag.etl.normalize import values
 from oag.etl.normalize.folding import fold
 from oag.graph.lake.locations import Location, locate
 from oag.graph.schema.tables import INT, TEXT
-from oag.metrics import Measure, average_precision, mean
+from oag.metrics import average_precision, mean
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-ALIKE = 80
-LABELS = Log({"paper": "paper_id", "source": "reference ref_source"}, links=("paper", "source"))
+MIN_TITLE_SIMILARITY = 80
+LABELS = LogFormat({"paper": "paper_id", "source": "reference ref_source"}, paper_columns=("paper", "source"))
+# One row for each labelled paper and source. `source` is the source's title if it is in the graph, or else as given.
 _LABELLED = """
     SELECT paper, work, w.title, p.doi, w.split, coalesce(s.title, source) AS source
     FROM @labels JOIN @works w ON w.work = paper_work JOIN @papers p ON p.paper_id = w.work
@@ -36,154 +37,156 @@ _LABELLED = """
     SEMI JOIN (SELECT DISTINCT paper_work FROM @labels ORDER BY 1 LIMIT @rows) USING (paper_work)"""
 
 
-class Source(BaseModel):
+class Titled(BaseModel):
+    """A paper or a reference in the official files."""
+
     title: str | None = None
 
 
-class Traced(Source):
+class TracedPaper(Titled):
+    """A paper in the official list. `refs_trace` has its sources, and is absent in a blind split."""
+
     id: Id = Field(alias="_id")
-    refs_trace: list[Source] | None = None
+    refs_trace: list[Titled] | None = None
 
 
-class Extracted(BaseModel):
+class ExtractedBibliography(BaseModel):
+    """A paper's labelled reference titles, which can stand in for its TEI file."""
+
     id: Id = Field(alias="_id")
     reference_titles: list[str | None]
     labels: list[Flag]
 
 
-class Context(BaseModel):
+class LabelledContext(BaseModel):
+    """The text around one paper's citation of one reference, and whether that reference is a source."""
+
     paper: Id
     label: Flag
     context: str
 
 
-def sources_among(references: list[Row], titles: Iterable[str | None]) -> list[int]:
-    """The official rule, which rounds the similarity."""
-    wanted = [title.lower() for title in titles if title]
-    named = ((at, one["title"].lower()) for at, one in enumerate(references) if one["title"])
-    return [at for at, title in named if any(round(fuzz.ratio(title, source)) >= ALIKE for source in wanted)]
-
-
-def _bibliographies(account: Account, sources: list[Location]) -> Iterator[tuple[str, Bibliography]]:
-    """Each with its file's name."""
-
-    def read(file: Location) -> tuple[str, Bibliography]:
-        with naming(file), DumpFile(file, file.name).open() as content:
-            return unquote(re.sub(r"(?i)(\.grobid)?(\.tei)?\.xml(\.gz)?$", "", file.name)), read_tei(content.read())
-
-    return account.each(sources[0].parent, ((file.name, file) for file in sources), read) if sources else iter(())
-
-
 class SourceTracing(Task):
-    name, title, metric, unit = "source-tracing", "Source tracing", "map", "paper"
-    inputs = pa.schema(
-        [
-            ("paper_id", TEXT),
-            ("title", TEXT),
-            ("references", pa.list_(pa.struct([("title", TEXT), ("contexts", TEXTS)]))),
-        ]
-    )
-    answers = pa.schema([("sources", pa.list_(INT))])
-    prediction = list[Number]
-    files = "paper_source_trace_train_ans.json with paper-xml/ or train_bibliographies.jsonl"
+    """Score each of a paper's references. The answer lists the indices of the sources."""
 
-    def read(self, files: Files) -> Data | None:
-        parts = files.parts(r"paper_source_trace_{}_wo_ans\.json") | files.parts(r"paper_source_trace_{}_ans\.json")
-        if not parts:
-            return _of_contexts(files, file) if (file := files.find(r".*_contexts_sample\.jsonl")) else None
-        texts = dict(_bibliographies(files, files.every(r".*\.xml", is_companion=True)))
-        file = files.beside(r".*_bibliographies\.jsonl")
-        extracted = {one.id: one for one in files.records(file, Extracted)} if file else {}
+    name, family, metric, row_noun = "source-tracing", "Source tracing", "map", "paper"
+    _REFERENCES = pa.list_(pa.struct({"title": TEXT, "contexts": TEXTS}))
+    inputs = pa.schema({"paper_id": TEXT, "title": TEXT, "references": _REFERENCES})
+    answers = pa.schema({"sources": pa.list_(INT)})
+    prediction_type = list[Number]
+    expected_files = "paper_source_trace_train_ans.json with paper-xml/ or train_bibliographies.jsonl"
+
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        paths = files.find_splits(r"paper_source_trace_{}_wo_ans\.json")
+        paths |= files.find_splits(r"paper_source_trace_{}_ans\.json")
+        if not paths:
+            return _read_contexts(files, file) if (file := files.find(r".*_contexts_sample\.jsonl")) else None
+        full_texts = dict(_read_bibliographies(files, files.find_all(r".*\.xml", is_companion=True)))
+        file = files.find_companion(r".*_bibliographies\.jsonl")
+        extracted = {entry.id: entry for entry in files.read_records(file, ExtractedBibliography)} if file else {}
         splits = defaultdict(list)
-        for split, file in parts.items():
-            example = files.beside(rf"submission_example_{split}\.json")
-            lengths = {key: len(own) for key, own in document(example, dict[str, list[Any]]).items()} if example else {}
-            for paper in files.records(file, Traced):
-                if paper.id in texts:
-                    references = texts[paper.id].references
-                    sources = sources_among(references, (one.title for one in paper.refs_trace or ()))
-                elif found := extracted.get(paper.id):
-                    references = [{"title": values.text(title), "contexts": []} for title in found.reference_titles]
-                    sources = [at for at, label in enumerate(found.labels[: len(references)]) if label]
+        for split, file in paths.items():
+            example_file = files.find_companion(rf"submission_example_{split}\.json")
+            example = document(example_file, dict[str, list[Any]]) if example_file else {}
+            for paper in files.read_records(file, TracedPaper):
+                if paper.id in full_texts:
+                    references = full_texts[paper.id].references
+                    sources = find_sources(references, (source.title for source in paper.refs_trace or ()))
+                elif entry := extracted.get(paper.id):
+                    references = [{"title": values.text(title), "contexts": []} for title in entry.reference_titles]
+                    sources = [i for i, label in enumerate(entry.labels[: len(references)]) if label]
                 else:
                     files.count("papers without a full text")
                     continue
-                if (length := lengths.get(paper.id)) is not None:
-                    references = [*references, *[{"title": None, "contexts": []}] * length][:length]
+                count = len(example.get(paper.id, references))  # The contest expects as many scores as its example has.
+                references = [*references, *[{"title": None, "contexts": []}] * count][:count]
                 row = {"paper_id": paper.id, "title": paper.title, "references": references}
-                splits[BLIND * (paper.refs_trace is None) + split].append(
-                    row | {"sources": [at for at in sources if at < len(references)]}
-                )
-        return Data(splits)
+                row["sources"] = [i for i in sources if i < count]
+                splits[BLIND + split if paper.refs_trace is None else split].append(row)
+        return TaskData(splits)
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        for split, rows in parts.items():
-            listed = [{"_id": row["paper_id"], "title": row["title"]} for row in rows]
-            for one, row in zip(listed, rows, strict=True):
-                yield f"paper-xml/{quote(row['paper_id'], safe='')}.xml", as_tei(row["title"], row["references"])
-                if "sources" in row:
-                    one["refs_trace"] = [
-                        {"title": row["references"][at]["title"], "referenced_serial_number": at}
-                        for at in row["sources"]
-                    ]
-            yield f"paper_source_trace_{split}_{'wo_' * ('sources' not in rows[0])}ans.json", as_json(listed)
-            yield f"submission_example_{split}.json", self.submission(rows, [[0] * len(r["references"]) for r in rows])
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        for split, rows in splits.items():
+            for row in rows:
+                yield f"paper-xml/{quote(row['paper_id'], safe='')}.xml", format_tei(row["title"], row["references"])
+            name = f"paper_source_trace_{split}_{'ans' if 'sources' in rows[0] else 'wo_ans'}.json"
+            yield name, as_json(list(map(_as_official_record, rows)))
+            zeros = [[0] * len(row["references"]) for row in rows]
+            yield f"submission_example_{split}.json", self.format_submission(rows, zeros)
 
-    def build(self, shop: "Workshop") -> Data:
-        labels, folder = (
-            shop.file("sources", "pairs of a paper and its source"),
-            locate(shop.file("tei", "a folder of TEI")),
-        )
-        if not folder.is_dir():
+    def build(self, context: BuildContext) -> TaskData:
+        """Join the user's labels to TEI files. A file is matched to a paper by its name, its DOI or its title."""
+        label_file = context.require_path("sources", "pairs of a paper and its source")
+        if not (folder := locate(context.require_path("tei", "a folder of TEI"))).is_dir():
             raise InputError(f"benchmarks.tei: {folder} is not a folder")
-        shop.log("labels", labels, LABELS, optional=["source"])
-        papers, work_of = defaultdict(list), dict[str | None, int]()
-        for label in shop.table(_LABELLED).to_pylist():
-            papers[label["work"]].append(label)
+        context.load_log("labels", label_file, LABELS, optional=["source"])
+        labels_of, work_of = defaultdict(list), dict[str | None, int]()
+        for label in context.rows(_LABELLED):
+            labels_of[label["work"]].append(label)
             work_of |= dict.fromkeys(filter(None, (label["paper"], label["doi"], fold(label["title"]))), label["work"])
         splits: dict[str, list[Row]] = {split: [] for split in SPLITS}
-        sources = sorted((file for file in folder.rglob("*") if plain_name(file).endswith(".xml")), key=str)
-        for name, text in _bibliographies(shop, sources):
-            work = next((work_of[key] for key in (name, text.doi, fold(text.title)) if key in work_of), None)
-            if own := papers.pop(work, None):
-                found = sources_among(text.references, (label["source"] for label in own))
-                shop.count("papers whose sources are not in their bibliography", not found)
-                row = {
-                    "paper_id": lot(shop.settings.seed, work).hex()[:16],
-                    "title": own[0]["title"],
-                    "references": text.references,
-                }
-                splits[own[0]["split"]] += [row | {"sources": found}] * bool(found)
-        shop.count("papers without a full text", len(papers))
+        tei_files = sorted((file for file in folder.rglob("*") if uncompressed_name(file).endswith(".xml")), key=str)
+        for name, tei in _read_bibliographies(context, tei_files):
+            work = next((work_of[key] for key in (name, tei.doi, fold(tei.title)) if key in work_of), None)
+            if not (labels := labels_of.pop(work, None)):
+                continue
+            if sources := find_sources(tei.references, (label["source"] for label in labels)):
+                row = {"paper_id": hashed_id(context.seed, work), "title": labels[0]["title"]}
+                splits[labels[0]["split"]].append(row | {"references": tei.references, "sources": sources})
+            else:
+                context.count("papers whose sources are not in their bibliography")
+        context.count("papers without a full text", len(labels_of))
         if not any(splits.values()):
-            raise Unsupported("no labelled paper has a TEI file whose bibliography holds its source")
-        return Data(splits, "the user's labels, matched to the bibliographies by title")
+            raise Unsupported("no labelled paper has a TEI file whose bibliography contains its source")
+        return TaskData(splits, "the user's labels, matched to the bibliographies by title")
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
         if len(prediction) != len(row["references"]):
             yield "wrong number of scores", f"{row['paper_id']} has {len(prediction)}, not {len(row['references'])}"
 
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
         """As officially, a paper whose sources are not in its bibliography is skipped."""
-        scored = ((scores, row["sources"]) for row, scores in zip(rows, predictions, strict=True) if row["sources"])
-        return {
-            "map": mean([average_precision(scores, [at in own for at in range(len(scores))]) for scores, own in scored])
-        }
+        pairs = ((scores, row["sources"]) for row, scores in zip(rows, predictions, strict=True) if row["sources"])
+        precisions = [average_precision(s, [i in sources for i in range(len(s))]) for s, sources in pairs]
+        return {"map": mean(precisions)}
 
 
-def _of_contexts(files: Files, file: Location) -> Data:
-    """Contexts for a sample of references. It is a set of its own, since having a context would tell the label."""
-    by_paper = defaultdict(list)
-    for one in sorted(files.records(file, Context), key=lambda one: lot(files.seed, one.paper, one.context)):
-        by_paper[one.paper].append(one)
-    rows = [
-        {
-            "paper_id": paper,
-            "references": [
-                {"contexts": list(filter(None, [values.text(re.sub(r"<[^<>]*>", " ", one.context))]))} for one in own
-            ],
-            "sources": [at for at, one in enumerate(own) if one.label],
-        }
-        for paper, own in by_paper.items()
-    ]
-    return Data({WHOLE: rows}, "official, but the other references are sampled, so scores are too high")
+def find_sources(references: list[Row], source_titles: Iterable[str | None]) -> list[int]:
+    """Return the indices of the references whose titles match a source's. The official rule rounds the similarity."""
+    wanted = [title.lower() for title in source_titles if title]
+    titles = ((i, reference["title"].lower()) for i, reference in enumerate(references) if reference["title"])
+    return [i for i, title in titles if any(round(fuzz.ratio(title, w)) >= MIN_TITLE_SIMILARITY for w in wanted)]
+
+
+def _read_bibliographies(counter: RejectCounter, paths: list[Location]) -> Iterator[tuple[str, Bibliography]]:
+    """Yield each TEI file's name, without its suffixes, and its bibliography."""
+
+    def read_file(file: Location) -> tuple[str, Bibliography]:
+        name = unquote(re.sub(r"(?i)(\.grobid)?(\.tei)?\.xml(\.gz)?$", "", file.name))
+        with naming(file), DumpFile(file, file.name).open() as content:
+            return name, parse_bibliography(content.read())
+
+    return counter.parse_each(paths[0].parent, ((file.name, file) for file in paths), read_file) if paths else iter(())
+
+
+def _as_official_record(row: Row) -> Row:
+    record = {"_id": row["paper_id"], "title": row["title"]}
+    if "sources" in row:
+        titles = [reference["title"] for reference in row["references"]]
+        record["refs_trace"] = [{"title": titles[i], "referenced_serial_number": i} for i in row["sources"]]
+    return record
+
+
+def _read_contexts(files: InputFiles, file: Location) -> TaskData:
+    """Read a sample of labelled contexts as a set of its own. In a full set, having a context would reveal a label."""
+
+    def make_row(paper: str, entries: list[LabelledContext]) -> Row:
+        texts = (values.text(re.sub(r"<[^<>]*>", " ", entry.context)) for entry in entries)
+        references = [{"contexts": [text] if text else []} for text in texts]
+        return {"paper_id": paper, "references": references, "sources": [i for i, e in enumerate(entries) if e.label]}
+
+    by_paper, entries = defaultdict(list), files.read_records(file, LabelledContext)
+    for entry in sorted(entries, key=lambda entry: seeded_hash(files.seed, entry.paper, entry.context)):
+        by_paper[entry.paper].append(entry)
+    rows = [make_row(*item) for item in by_paper.items()]
+    return TaskData({UNSPLIT: rows}, "official, but the other references are sampled, so scores are too high")

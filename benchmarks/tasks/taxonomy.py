@@ -1,161 +1,162 @@
-"""Taxonomy completion: where a new concept goes, under which parents or between which parent and child."""
+"""Taxonomy completion: under which parents does a new concept go, or between which parent and child?
+
+The `train` split is the taxonomy itself. The concepts of `valid` and `test` are *held out* of it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from oag.benchmarks.files import Files
+from oag.benchmarks.builder import sql
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.errors import Unsupported
+from oag.benchmarks.files import InputFiles
 from oag.benchmarks.reading import Id, Row, cells_of, lines, shaped
 from oag.benchmarks.sets import SPLITS, Set
-from oag.benchmarks.sql import opaque
-from oag.benchmarks.task import TEXTS, Data, Fault, Parts, Task, Unsupported, Written, listing_faults
-from oag.benchmarks.tasks.common.rankings import as_lines, read_rankings
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, TaskData, TextFiles, all_rows, check_list
+from oag.benchmarks.tasks.common.rankings import RankingTask
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import Measure, ranks_of, ratio
+from oag.metrics import ranks_of, ratio
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-OFFICIAL_SEED, MOST_HELD, MOST_EDGES = 47, 1_000, 5_000_000
-BETWEEN = ">"
+OFFICIAL_SEED, MAX_HELD_OUT, MAX_EDGES = 47, 1_000, 5_000_000
+POSITION_SEPARATOR = ">"
 Edges = Sequence[tuple[str, str]]
-"""Each is a parent and a child."""
+"""Pairs of a parent and a child."""
+_HELD_OUT_SUFFIXES = {"valid": "validation", "test": "test"}
+_EDGES = f"""
+    SELECT {sql.opaque_id("e.parent_id")} AS parent, {sql.opaque_id("e.field_id")} AS child, p.name AS parent_name,
+        c.name AS child_name
+    FROM @field_parents e JOIN @fields c USING (field_id) JOIN @fields p ON p.field_id = e.parent_id
+    LIMIT {MAX_EDGES + 1}"""
 
 
-def _nearest(start: str, neighbours: Mapping[str, list[str]], held: Mapping[str, str]) -> list[str]:
-    """The neighbours that stay, looking through those that are held out."""
-    seen, waiting = {start}, [start]
-    while waiting:
-        new = set(neighbours.get(waiting.pop(), ())) - seen
-        seen |= new
-        waiting += new & held.keys()
-    return sorted(seen - held.keys() - {start})
+class Taxonomy(RankingTask):
+    """Rank the known concepts as parents of a held-out leaf."""
 
+    name, family, metric, row_noun = "taxonomy", "Taxonomy completion", "hit@10", "concept"
+    inputs = pa.schema({"concept_id": TEXT, "name": TEXT})
+    answers = pa.schema({"parents": TEXTS, "children": TEXTS})
+    prediction_type = list[Id]
+    expected_files = "NAME.terms and NAME.taxo"
 
-class Parents(Task):
-    name, title, metric, unit = "taxonomy", "Taxonomy completion", "hit@10", "concept"
-    inputs = pa.schema([("concept_id", TEXT), ("name", TEXT)])
-    answers = pa.schema([("parents", TEXTS), ("children", TEXTS)])
-    prediction = list[Id]
-    files = "NAME.terms and NAME.taxo"
-
-    def pool(self, names: Iterable[str], edges: Edges) -> list[str]:
-        """The concepts that may be held out: here the leaves."""
+    def eligible_concepts(self, concepts: Iterable[str], edges: Edges) -> list[str]:
+        """Return the concepts that may be held out, which in this task are the leaves."""
         leaves = {child for _, child in edges} - {parent for parent, _ in edges}
-        return [one for one in names if one in leaves]
+        return [concept for concept in concepts if concept in leaves]
 
-    def true(self, row: Row) -> list[str]:
+    def true_answers(self, row: Row) -> list[str]:
+        """Return the entries that a ranking for this row should contain."""
         return list(row["parents"])
 
-    def drawn(self, names: Mapping[str, str], edges: Edges, seed: int) -> dict[str, str]:
-        """As officially: a tenth of the pool, up to a thousand, for each of validation and test."""
-        pool = self.pool(names, edges)
-        Random(seed).shuffle(pool)
-        size = min(MOST_HELD, len(pool) // 10)
-        return dict.fromkeys(pool[:size], "valid") | dict.fromkeys(pool[size : 2 * size], "test")
+    def draw_held_out(self, concepts: Iterable[str], edges: Edges, seed: int) -> dict[str, str]:
+        """Return the split of each held-out concept. As officially, each split gets a tenth, up to 1,000."""
+        eligible = self.eligible_concepts(concepts, edges)
+        Random(seed).shuffle(eligible)
+        size = min(MAX_HELD_OUT, len(eligible) // 10)
+        return dict.fromkeys(eligible[:size], "valid") | dict.fromkeys(eligible[size : 2 * size], "test")
 
-    def parted(self, names: Mapping[str, str], edges: Edges, held: Mapping[str, str]) -> dict[str, list[Row]]:
-        """`train` is the taxonomy that remains, with its gaps bridged."""
-        up, down = defaultdict(list), defaultdict(list)
-        for parent, child in edges:
-            up[child].append(parent)
-            down[parent].append(child)
-        splits: dict[str, list[Row]] = {split: [] for split in SPLITS}
-        for key, name in names.items():
-            around = {"parents": _nearest(key, up, held), "children": _nearest(key, down, held)}
-            splits[held.get(key, "train")].append({"concept_id": key, "name": name, **around})
-        return splits
-
-    def read(self, files: Files) -> Data | None:
-        def pairs(file: Location) -> list[tuple[str, str]]:
-            return list(files.each(file, lines(file), lambda line: shaped(cells_of(line), tuple[Id, Id])))
+    def read_official(self, files: InputFiles) -> TaskData | None:
+        def read_pairs(file: Location) -> list[tuple[str, str]]:
+            return files.parse_lines(file, lambda line: shaped(cells_of(line), tuple[Id, Id]))
 
         if (file := files.find(r".*\.terms")) is None:
             return None
-        names, given = dict(pairs(file)), pairs(files.needed("its .taxo file", r".*\.taxo"))
-        edges = [(a, b) for a, b in dict.fromkeys(given) if a in names and b in names and a != b]
-        files.count("edges that repeat, loop or name no concept", len(given) - len(edges))
-        parts = {
-            split: files.beside(rf".*\.terms\.{end}") for split, end in (("valid", "validation"), ("test", "test"))
-        }
-        held = {line.split()[0]: split for split, file in parts.items() if file for _, line in lines(file)}
-        if unknown := held.keys() - names.keys():
+        names, raw_edges = dict(read_pairs(file)), read_pairs(files.require("its .taxo file", r".*\.taxo"))
+        edges = [(a, b) for a, b in dict.fromkeys(raw_edges) if a in names and b in names and a != b]
+        files.count("edges that repeat, loop or name no concept", len(raw_edges) - len(edges))
+        paths = {split: files.find_companion(rf".*\.terms\.{suffix}") for split, suffix in _HELD_OUT_SUFFIXES.items()}
+        held_out = {line.split()[0]: split for split, path in paths.items() if path for _, line in lines(path)}
+        if unknown := held_out.keys() - names.keys():
             raise InputError(f"{files.folder}: {min(unknown)!r} is held out, and is not an id in {file.name}")
-        if "valid" not in held.values():
-            drawn = self.drawn(names, edges, OFFICIAL_SEED + files.seed)
-            held = {key: split for key, split in drawn.items() if split not in held.values()} | held
-        return Data(self.parted(names, edges, held))
+        if "valid" not in held_out.values():  # Draw the splits that the files do not list.
+            drawn = self.draw_held_out(names, edges, OFFICIAL_SEED + files.seed)
+            held_out = {key: split for key, split in drawn.items() if split not in held_out.values()} | held_out
+        return TaskData(_split_taxonomy(names, edges, held_out))
 
-    def divide(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
-        """Rows name each other, so only `parted` can divide them."""
+    def split_rows(self, rows: list[Row], shares: Mapping[str, int], seed: int) -> dict[str, list[Row]]:
+        """Refuse, because rows refer to each other. This is called only if `read_official` held no concept out."""
         raise InputError("the taxonomy has too few concepts to hold a tenth out")
 
-    def export(self, exam: Set, parts: Parts) -> Written:
-        every = [row for rows in parts.values() for row in rows]
-        edges = {(parent, row["concept_id"]) for row in every for parent in row["parents"]}
-        edges |= {(row["concept_id"], child) for row in every for child in row["children"]}
-        yield "taxonomy.terms", "".join(f"{row['concept_id']}\t{row['name']}\n" for row in every)
+    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+        rows = all_rows(splits)
+        edges = {(parent, row["concept_id"]) for row in rows for parent in row["parents"]}
+        edges |= {(row["concept_id"], child) for row in rows for child in row["children"]}
+        yield "taxonomy.terms", "".join(f"{row['concept_id']}\t{row['name']}\n" for row in rows)
         yield "taxonomy.taxo", "".join(f"{parent}\t{child}\n" for parent, child in sorted(edges))
-        for split, end in (("valid", "validation"), ("test", "test")):
-            yield f"taxonomy.terms.{end}", "".join(f"{row['concept_id']}\n" for row in parts.get(split, ()))
+        for split, suffix in _HELD_OUT_SUFFIXES.items():
+            yield f"taxonomy.terms.{suffix}", "".join(f"{row['concept_id']}\n" for row in splits.get(split, ()))
 
-    def build(self, shop: "Workshop") -> Data:
-        """A vocabulary of fields is small at any size of graph, so the importer's rule divides it here."""
-        shop.need("field_parents", "no source gives a hierarchy of fields")
-        found = shop.table(f"""
-            SELECT {opaque("e.parent_id")} AS parent, {opaque("e.field_id")} AS child, p.name AS above, c.name AS below
-            FROM @field_parents e JOIN @fields c USING (field_id) JOIN @fields p ON p.field_id = e.parent_id
-            LIMIT {MOST_EDGES + 1}""")
-        if len(found) > MOST_EDGES:
-            raise Unsupported(f"the hierarchy is past the limit of {MOST_EDGES:,} edges")
-        parents, children, above, below = (column.to_pylist() for column in found.columns)
-        names, edges = (
-            dict(sorted(zip(parents + children, above + below, strict=True))),
-            sorted(zip(parents, children, strict=True)),
-        )
-        splits = self.parted(names, edges, self.drawn(names, edges, shop.settings.seed))
-        return Data(splits, "derived: the hierarchy of fields that the sources give")
+    def build(self, context: BuildContext) -> TaskData:
+        """The hierarchy of fields is small whatever the graph's size, so it is collected and split as on import."""
+        context.require_rows("field_parents", "no source gives a hierarchy of fields")
+        if len(hierarchy := context.table(_EDGES)) > MAX_EDGES:
+            raise Unsupported(f"the hierarchy has more than the limit of {MAX_EDGES:,} edges")
+        parents, children, parent_names, child_names = (column.to_pylist() for column in hierarchy.columns)
+        names = dict(sorted(zip(parents + children, parent_names + child_names, strict=True)))
+        edges = sorted(zip(parents, children, strict=True))
+        splits = _split_taxonomy(names, edges, self.draw_held_out(names, edges, context.seed))
+        return TaskData(splits, "derived: the hierarchy of fields that the sources give")
 
-    def parse(self, file: Location, rows: list[Row]) -> Iterable[tuple[Any, Any]]:
-        return read_rankings(file)
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        return check_list("parent", prediction, benchmark.ids("train"))
 
-    def submission(self, rows: list[Row], predictions: list[Any]) -> str:
-        return as_lines((row["concept_id"] for row in rows), predictions)
-
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        return listing_faults("parent", prediction, exam.ids("train"))
-
-    def score(self, exam: Set, rows: list[Row], predictions: list[Any]) -> dict[str, Measure]:
-        """Over all pairs of a concept and a true answer. The code's MRR counts ranks in tens."""
-        ranks = [ranks_of(ranking, self.true(row)) for row, ranking in zip(rows, predictions, strict=True)]
-        sizes = list(map(len, ranks))
+    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+        """Average over all pairs of a concept and a true answer. The official code's MRR counts ranks in tens."""
+        all_ranks = [ranks_of(ranking, self.true_answers(row)) for row, ranking in zip(rows, predictions, strict=True)]
+        sizes = list(map(len, all_ranks))
         return {
-            "hit@10": ratio([(own <= 10).sum() for own in ranks], sizes),
-            "mrr_scaled_10": ratio([(1 / np.ceil(own / 10)).sum() for own in ranks], sizes),
-            "hit@1": ratio([(own <= 1).sum() for own in ranks], sizes),
-            "mrr": ratio([(1 / own).sum() for own in ranks], sizes),
+            "hit@10": ratio([(ranks <= 10).sum() for ranks in all_ranks], sizes),
+            "mrr_scaled_10": ratio([(1 / np.ceil(ranks / 10)).sum() for ranks in all_ranks], sizes),
+            "hit@1": ratio([(ranks <= 1).sum() for ranks in all_ranks], sizes),
+            "mrr": ratio([(1 / ranks).sum() for ranks in all_ranks], sizes),
         }
 
 
-class Positions(Parents):
-    """A position is `PARENT>CHILD`, or `PARENT>` for a leaf."""
+class TaxonomyPositions(Taxonomy):
+    """Rank positions for a held-out concept, leaf or not. A position is `PARENT>CHILD`, or `PARENT>` for a leaf."""
 
     name = "taxonomy-positions"
 
-    def pool(self, names: Iterable[str], edges: Edges) -> list[str]:
+    def eligible_concepts(self, concepts: Iterable[str], edges: Edges) -> list[str]:
         children = {child for _, child in edges}
-        return [one for one in names if one in children]
+        return [concept for concept in concepts if concept in children]
 
-    def true(self, row: Row) -> list[str]:
-        return [f"{parent}{BETWEEN}{child}" for parent in row["parents"] for child in row["children"] or [""]]
+    def true_answers(self, row: Row) -> list[str]:
+        return [parent + POSITION_SEPARATOR + child for parent in row["parents"] for child in row["children"] or [""]]
 
-    def faults(self, exam: Set, row: Row, prediction: Any) -> Iterable[Fault]:
-        known, ends = exam.ids("train"), ((one, *one.partition(BETWEEN)) for one in prediction)
-        real = {one for one, parent, mark, child in ends if mark and parent in known and (not child or child in known)}
-        return listing_faults("position", prediction, real)
+    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+        def is_valid(position: str) -> bool:
+            parent, separator, child = position.partition(POSITION_SEPARATOR)
+            return bool(separator) and parent in known and (not child or child in known)
+
+        known = benchmark.ids("train")
+        return check_list("position", prediction, set(filter(is_valid, prediction)))
+
+
+def _split_taxonomy(names: Mapping[str, str], edges: Edges, held_out: Mapping[str, str]) -> dict[str, list[Row]]:
+    """Return each split's rows. Parents and children are always concepts of `train`, so held-out ones are bridged."""
+    parents, children = defaultdict(list), defaultdict(list)
+    for parent, child in edges:
+        parents[child].append(parent)
+        children[parent].append(child)
+    splits: dict[str, list[Row]] = {split: [] for split in SPLITS}
+    for concept, name in names.items():
+        row = {"concept_id": concept, "name": name, "parents": _nearest_known(concept, parents, held_out)}
+        splits[held_out.get(concept, "train")].append(row | {"children": _nearest_known(concept, children, held_out)})
+    return splits
+
+
+def _nearest_known(start: str, neighbours: Mapping[str, list[str]], held_out: Mapping[str, str]) -> list[str]:
+    """Return a concept's neighbours, with each held-out one replaced by its own nearest known neighbours."""
+    seen, stack = {start}, [start]
+    while stack:
+        unseen = set(neighbours.get(stack.pop(), ())) - seen
+        seen |= unseen
+        stack += unseen & held_out.keys()
+    return sorted(seen - held_out.keys() - {start})

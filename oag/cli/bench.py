@@ -1,4 +1,4 @@
-"""`oag bench`."""
+"""The `oag bench` commands. Each handler imports what it needs, so that `oag --help` stays fast."""
 
 import argparse
 import json
@@ -10,50 +10,48 @@ from oag.cli.printing import FORMATS, write_rows
 from oag.errors import InputError
 from oag.graph.lake.inventory import INVENTORY
 from oag.graph.lake.layout import MANIFEST, Json, Lake
-from oag.graph.lake.locations import Location, locate, new_folder
+from oag.graph.lake.locations import Location, locate, new_folder, replace_text
 from oag.progress import note
 
 if TYPE_CHECKING:
     from oag.benchmarks.sets import Set
 
-SET = "a set's folder: LAKE/benchmarks/SNAPSHOT/TASK, or what `import` wrote"
+SET_HELP = "a benchmark set's folder: LAKE/benchmarks/SNAPSHOT/TASK, or the folder that `import` wrote"
 
 
 def register(commands: Commands) -> None:
-    actions = commands.add_parser("bench", help="build, import, sit and score the exams of OAG-Bench").add_subparsers(
-        required=True, metavar="ACTION"
-    )
+    """Add `oag bench` and its actions to the command line."""
+    bench = commands.add_parser("bench", help="build, import, run and score the benchmark sets of OAG-Bench")
+    actions = bench.add_subparsers(required=True, metavar="ACTION")
 
-    def action(name: str, handler: object, text: str, formats: tuple[str, ...] = ()) -> argparse.ArgumentParser:
+    def add_action(name: str, handler: object, text: str, formats: tuple[str, ...] = ()) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = actions.add_parser(name, help=text, description=text)
         parser.set_defaults(handler=handler)
         if formats:
             parser.add_argument("--format", choices=formats, default="table", type=str.lower)
         return parser
 
-    listing = action("list", list_tasks, "the tasks and their methods, or the sets in a folder or a lake", FORMATS)
-    listing.add_argument("places", nargs="*", metavar="PLACE", help="a set, a folder of sets or a lake")
-    listing.add_argument("--lake", dest="lakes", action="append", default=[], metavar="DIR", help="the same as PLACE")
+    listing = add_action("list", list_tasks, "list the tasks and their methods, or the sets at a path", FORMATS)
 
-    building = action("build", build, "build a snapshot's sets on Spark, as the stage `benchmarks` does")
-    building.add_argument("tasks", nargs="*", metavar="TASK", help="by default, all that the snapshot supports")
+    building = add_action("build", build, "build a snapshot's sets on Spark, as the `benchmarks` stage does")
+    building.add_argument("tasks", nargs="*", metavar="TASK", help="by default, every task that the snapshot supports")
     add_lake(building)
     add_snapshot(building)
     add_settings(building)
 
-    importing = action("import", import_files, "make a set of a task's official files, as they were released")
+    importing = add_action("import", import_files, "make a set from a task's official files, as they were released")
     importing.add_argument("task", metavar="TASK", help="see `oag bench list`")
-    importing.add_argument("path", metavar="PATH", help="the folder of the files, or the main one among them")
-    text = "the split to score on; files with no splits of their own go into it whole, beside the other splits of --out"
+    importing.add_argument("path", metavar="PATH", help="the folder of the files, or the main file among them")
+    text = "the split to score on; files with no splits of their own all go into it, and --out keeps its other splits"
     importing.add_argument("--split", choices=("train", "valid", "test"), type=str.lower, help=text)
 
-    exporting = action("export", export, "write a set in the layout of the official files")
-    scoring = action("score", score, "score a submission in the official format", ("table", "json"))
-    running = action("run", run, "fit a method, predict, score and record the result", ("table", "json"))
+    exporting = add_action("export", export, "write a set in the layout of the official files")
+    scoring = add_action("score", score, "score a submission in the official format", ("table", "json"))
+    running = add_action("run", run, "fit a method, score its predictions and record the result", ("table", "json"))
     for parser in (exporting, scoring, running):
-        parser.add_argument("set", metavar="SET", help=SET)
+        parser.add_argument("set", metavar="SET", help=SET_HELP)
     scoring.add_argument("file", metavar="FILE")
-    running.add_argument("method", metavar="METHOD", help="see `oag bench list`, or your own as module:Class")
+    running.add_argument("method", metavar="METHOD", help="a name from `oag bench list`, or your own module:Class")
     text = "a lake, a model's folder or a Hugging Face model; short for --set encoder=MODEL"
     running.add_argument(
         "--encoder", dest="options", action="append", default=[], type="encoder={}".format, metavar="MODEL", help=text
@@ -62,105 +60,110 @@ def register(commands: Commands) -> None:
     for parser in (importing, exporting):
         parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
     for parser in (scoring, running):
-        parser.add_argument("--split", type=str.lower, metavar="NAME", help="by default the set's own, usually test")
-    for parser, whose in ((importing, "the importer"), (running, "the method")):
+        parser.add_argument("--split", type=str.lower, metavar="NAME", help="the split to score on (usually test)")
+    for parser, owner in ((importing, "the importer"), (running, "the method")):
         parser.add_argument("--seed", type=int, default=0)
-        text = f"an option of {whose}; may repeat"
+        text = f"an option of {owner}; may be repeated"
         parser.add_argument("--set", dest="options", action="append", default=[], metavar="KEY=VALUE", help=text)
 
-    reporting = action("report", report, "the leaderboard of recorded results", FORMATS)
-    reporting.add_argument(
-        "places", nargs="*", metavar="PLACE", help="a set, a folder of sets or a lake (default: here)"
-    )
-    reporting.add_argument("--lake", dest="lakes", action="append", default=[], metavar="DIR", help="the same as PLACE")
-    reporting.add_argument("--html", metavar="FILE", help="also write it as one page")
+    reporting = add_action("report", report, "print the leaderboard of recorded results", FORMATS)
+    for parser, default in ((listing, ""), (reporting, " (default: the working folder)")):
+        parser.add_argument("paths", nargs="*", metavar="PATH", help=f"a set, a folder of sets or a lake{default}")
+        parser.add_argument("--lake", dest="lakes", action="append", default=[], metavar="DIR", help="the same as PATH")
+    reporting.add_argument("--html", metavar="FILE", help="also write the leaderboard as an HTML page")
 
 
-def _options(args: argparse.Namespace) -> dict[str, str]:
+def _parse_options(args: argparse.Namespace) -> dict[str, str]:
+    """Return the `--set` options as a dictionary, and check `--seed`."""
     if not 0 <= args.seed < 2**31:
         raise InputError(f"--seed must be from 0 to {2**31 - 1}")
-    if bad := [one for one in args.options if "=" not in one]:
-        raise InputError(f"--set {bad[0]}: write it as KEY=VALUE")
-    pairs = (one.split("=", 1) for one in args.options)
+    if malformed := [option for option in args.options if "=" not in option]:
+        raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
+    pairs = (option.split("=", 1) for option in args.options)
     return {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
 
 
-def _set(written: str) -> "Set":
+def _open_set(path: str) -> "Set":
     from oag.benchmarks.sets import Set
 
-    return Set(locate(written))
+    return Set(locate(path))
 
 
-def _new_file(written: str | None, flag: str) -> Location | None:
-    if written is not None and (not written.strip() or locate(written).is_dir()):
-        raise InputError(f"{flag} needs the name of a file, and {written!r} is not one")
-    if written is None:
+def _output_file(path: str | None, flag: str) -> Location | None:
+    """Return the file that an output flag names, and create its folder. Refuse a name that could overwrite a set."""
+    if path is None:
         return None
-    if (file := locate(written)).suffix.lower() == ".parquet" or file.name in (MANIFEST, INVENTORY):
+    if not path.strip() or (file := locate(path)).is_dir():
+        raise InputError(f"{flag} needs the name of a file, and {path!r} is not one")
+    if file.suffix.lower() == ".parquet" or file.name in (MANIFEST, INVENTORY):
         raise InputError(f"{flag} writes text, and {file.name} is named like a file of a set: choose another name")
     file.parent.mkdir(parents=True, exist_ok=True)
     return file
 
 
 def list_tasks(args: argparse.Namespace) -> None:
+    """Print the sets at the given paths or, with no path, the tasks and their methods."""
     from oag.benchmarks.baselines.catalogue import METHODS
     from oag.benchmarks.catalogue import TASKS
-    from oag.benchmarks.sets import sets_in
+    from oag.benchmarks.sets import find_sets, format_counts
 
-    if places := args.places + args.lakes:
-        found = (one for place in places for one in sets_in(locate(place)))
-        rows = ((str(one.folder), one.card["task"], _sizes(one.card), one.labels) for one in found)
+    if paths := args.paths + args.lakes:
+        sets = (benchmark for path in paths for benchmark in find_sets(locate(path)))
+        rows = ((str(s.folder), s.card["task"], format_counts(s.card["rows"]), s.labels) for s in sets)
         write_rows(args.format, ("set", "task", "rows", "labels"), rows)
     else:
-        tasks = ((name, task.title, task.metric, " ".join(METHODS[name])) for name, task in TASKS.items())
+        tasks = ((name, task.family, task.metric, " ".join(METHODS[name])) for name, task in TASKS.items())
         write_rows(args.format, ("task", "family", "metric", "methods"), tasks)
 
 
-def _sizes(card: Json) -> str:
-    return ", ".join(f"{count:,} {split}" for split, count in card["rows"].items())
-
-
 def build(args: argparse.Namespace) -> None:
+    """Run the `benchmarks` stage, and print the folder of its sets."""
     from oag.pipeline.runner import run_stages
 
     settings = settings_of(args)
-    chosen = replace(settings.benchmarks, tasks=tuple(args.tasks) or settings.benchmarks.tasks)
-    run = run_stages(Lake.at(args.lake), args.snapshot, replace(settings, benchmarks=chosen), ["benchmarks"])
+    benchmarks = replace(settings.benchmarks, tasks=tuple(args.tasks) or settings.benchmarks.tasks)
+    run = run_stages(Lake.at(args.lake), args.snapshot, replace(settings, benchmarks=benchmarks), ["benchmarks"])
     print(run.lake.benchmarks(run.snapshot.name))
 
 
 def import_files(args: argparse.Namespace) -> None:
+    """Import official files as a set, and print the sizes of its splits."""
     from oag.benchmarks.catalogue import task_named
-    from oag.benchmarks.files import Files
+    from oag.benchmarks.files import InputFiles
     from oag.benchmarks.importing import import_set
+    from oag.benchmarks.sets import format_counts
 
     task, out = task_named(args.task), new_folder(args.out, MANIFEST)
-    card = import_set(task, Files(locate(args.path), args.seed, _options(args)), out, args.split)
-    print(f"{args.out}: {task.name}, {_sizes(card)}")
+    manifest = import_set(task, InputFiles(locate(args.path), args.seed, _parse_options(args)), out, args.split)
+    print(f"{args.out}: {task.name}, {format_counts(manifest['rows'])}")
 
 
 def export(args: argparse.Namespace) -> None:
+    """Export a set, and print the names of the first files."""
     from oag.benchmarks.importing import export_set
 
-    names = export_set(_set(args.set), new_folder(args.out))
+    names = export_set(_open_set(args.set), new_folder(args.out))
     print(f"{args.out}: {', '.join(names[:8])}{f' and {len(names) - 8:,} more' * (len(names) > 8)}")
 
 
 def score(args: argparse.Namespace) -> None:
+    """Print the scores of a submitted file."""
     from oag.benchmarks.scoring import score_file
 
-    _print(score_file(_set(args.set), locate(args.file), args.split), args.format)
+    _print_result(score_file(_open_set(args.set), locate(args.file), args.split), args.format)
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run a method on a set, and print its scores."""
     from oag.benchmarks.runner import sit
 
-    exam, submission = _set(args.set), _new_file(args.submission, "--submission")
-    _print(sit(exam, args.method, _options(args), args.split, args.seed, submission), args.format)
+    benchmark, submission = _open_set(args.set), _output_file(args.submission, "--submission")
+    result = sit(benchmark, args.method, _parse_options(args), args.split, args.seed, submission)
+    _print_result(result, args.format)
 
 
-def _print(result: Json, form: str) -> None:
-    if form == "json":
+def _print_result(result: Json, output_format: str) -> None:
+    if output_format == "json":
         print(json.dumps(result))
         return
     width = max([9, *map(len, result["metrics"])])
@@ -173,20 +176,20 @@ def _print(result: Json, form: str) -> None:
 
 
 def report(args: argparse.Namespace) -> None:
-    from oag.benchmarks import leaderboard
-    from oag.benchmarks.sets import sets_in
-    from oag.graph.lake.locations import replace_text
+    """Print the leaderboards of the sets at the given paths, and write them as HTML if asked."""
+    from oag.benchmarks.leaderboard import Entry, read_leaderboards, render_html
+    from oag.benchmarks.sets import find_sets
 
-    page, places = _new_file(args.html, "--html"), args.places + args.lakes or ["."]
-    boards = [board for place in places for one in sets_in(locate(place)) for board in leaderboard.boards(one)]
-    if not boards:
-        raise InputError(f"no result is recorded in {', '.join(places)}: get one with `oag bench run SET METHOD`")
+    page, paths = _output_file(args.html, "--html"), args.paths + args.lakes or ["."]
+    sets = (benchmark for path in paths for benchmark in find_sets(locate(path)))
+    if not (boards := [board for benchmark in sets for board in read_leaderboards(benchmark)]):
+        raise InputError(f"no result is recorded in {', '.join(paths)}: get one with `oag bench run SET METHOD`")
     if page:
-        replace_text(page, leaderboard.page(boards))
+        replace_text(page, render_html(boards))
         note(f"  wrote {page}")
     if args.format != "table":
         rows = ((board.name, board.split, board.metric, *entry) for board in boards for entry in board.entries)
-        write_rows(args.format, ("set", "split", "metric", *leaderboard.Entry._fields), rows)
+        write_rows(args.format, ("set", "split", "metric", *Entry._fields), rows)
         return
     for board in boards:
         print(f"{board.heading}\n  labels: {board.labels}")

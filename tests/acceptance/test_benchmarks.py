@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oag.benchmarks.sets import sets_in
+from oag.benchmarks.sets import find_sets
 from tests.benchmarks.official import write_files
 from tests.benchmarks.sets import imported, metrics
 from tests.lakes import build, cli
@@ -30,7 +30,9 @@ TASKS = {
     "influence": {"ieee-vis": "paper-influence", "scholar-citations": "author-influence"},
 }  # fmt: skip
 FOLDERS = {
-    name: (f"bench/{family}/{name}", tasks.split()) for family, some in TASKS.items() for name, tasks in some.items()
+    name: (f"bench/{family}/{name}", tasks.split())
+    for family, folders in TASKS.items()
+    for name, tasks in folders.items()
 }
 OF_CS = set("venue-alignment snd rnd ind interests paper-topics paper-rec reviewer-rec".split())
 OF_CS |= {"paper-influence", "author-influence"}
@@ -38,16 +40,16 @@ SUPPORTED = {"cs": OF_CS, "vis": OF_CS | {"affiliation-alignment", "author-align
 """Neither has a hierarchy of fields. In cs, the source with author and affiliation ids has no DOIs or raw strings."""
 
 
-def first_metrics(exam, method):
-    return list(metrics(cli("bench", "run", exam.folder, method, "--format=json")).values())
+def first_metrics(bench_set, method):
+    return list(metrics(cli("bench", "run", bench_set.folder, method, "--format=json")).values())
 
 
 @pytest.mark.parametrize(("name", "task"), [(name, task) for name, (_, tasks) in FOLDERS.items() for task in tasks])
 def test_a_folder_imports_with_no_bad_record(real_data, tmp_path, name, task):
-    exam = imported(tmp_path, task, real_data / FOLDERS[name][0])
-    assert not [reason for reason in exam.card["set_aside"] if reason.startswith("bad")]
-    if "test" in exam.splits:
-        assert first_metrics(exam, "floor")
+    bench_set = imported(tmp_path, task, real_data / FOLDERS[name][0])
+    assert not [reason for reason in bench_set.card["set_aside"] if reason.startswith("bad")]
+    if "test" in bench_set.splits:
+        assert first_metrics(bench_set, "floor")
 
 
 @pytest.mark.parametrize(
@@ -60,8 +62,8 @@ def test_a_folder_imports_with_no_bad_record(real_data, tmp_path, name, task):
     ],
 )
 def test_published_figures_are_reproduced(real_data, tmp_path, name, method, expected, within):
-    exam = imported(tmp_path, FOLDERS[name][1][0], real_data / FOLDERS[name][0])
-    assert first_metrics(exam, method)[: len(expected)] == pytest.approx(expected, abs=within)
+    bench_set = imported(tmp_path, FOLDERS[name][1][0], real_data / FOLDERS[name][0])
+    assert first_metrics(bench_set, method)[: len(expected)] == pytest.approx(expected, abs=within)
 
 
 def test_ridge_beats_the_best_published_recommender(real_data, tmp_path):
@@ -71,14 +73,14 @@ def test_ridge_beats_the_best_published_recommender(real_data, tmp_path):
 def test_the_linker_on_names_that_it_was_not_fitted_on(real_data, tmp_path):
     papers, people = namesakes(real_data, "arnetminer-109")
     for split, is_fitted in (("valid", True), ("test", False)):
-        own = {name: one for name, one in people.items() if is_fitted_name(name) == is_fitted}
-        files = write_files(tmp_path / split, {"train_author.json": own, "train_pub.json": papers})
-        exam = imported(tmp_path, "snd", files, f"--split={split}")
+        subset = {name: persons for name, persons in people.items() if is_fitted_name(name) == is_fitted}
+        files = write_files(tmp_path / split, {"train_author.json": subset, "train_pub.json": papers})
+        bench_set = imported(tmp_path, "snd", files, f"--split={split}")
     print(
-        {method: first_metrics(exam, method)[0] for method in ("floor", "dbscan")},
-        found := first_metrics(exam, "linker")[0],
+        {method: first_metrics(bench_set, method)[0] for method in ("floor", "dbscan")},
+        score := first_metrics(bench_set, "linker")[0],
     )
-    assert found > 0.78
+    assert score > 0.78
 
 
 @pytest.mark.parametrize("name", ["vis", "cs"])
@@ -86,12 +88,12 @@ def test_real_dumps_give_their_sets(spark, real_data, tmp_path, name):
     build(tmp_path, real_data / "dumps" / name)
     outcome = cli("bench", "build", "--lake", tmp_path)
     print(outcome.err)
-    assert {exam.card["task"] for exam in sets_in(tmp_path)} == SUPPORTED[name]
+    assert {bench_set.card["task"] for bench_set in find_sets(tmp_path)} == SUPPORTED[name]
 
 
 def test_the_demo_builds_every_task_that_needs_no_outside_labels(spark, tmp_path):
     assert cli("demo", "--lake", tmp_path).status == 0
-    assert {exam.card["task"] for exam in sets_in(tmp_path)} == SUPPORTED["vis"] | {
+    assert {bench_set.card["task"] for bench_set in find_sets(tmp_path)} == SUPPORTED["vis"] | {
         "taxonomy",
         "taxonomy-positions",
     }

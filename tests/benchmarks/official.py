@@ -45,13 +45,13 @@ def ditto(random):
             [*(f"COL title VAL {pair[side]} COL year VAL 1999" for side in ("a1", "a2")), f"{pair['label']}"]
         )
 
-    return {f"{name.split('_')[2]}.txt": lines(map(line, some)) for name, some in pairs("a")(random).items()}
+    return {f"{name.split('_')[2]}.txt": lines(map(line, group)) for name, group in pairs("a")(random).items()}
 
 
 def authors(random):
-    found, left, right = {}, {}, {}
+    content, left, right = {}, {}, {}
     for split, count in (("train", 60), ("test", 20)):
-        found[f"author_alignment_{split}_pairs.json"] = some = []
+        content[f"author_alignment_{split}_pairs.json"] = group = []
         for number in range(count):
             key, match, name = f"{split}{number}", number % 2, f"Ada {random.choice(WORDS[0] + WORDS[1]).title()}"
             left[key] = {"name": name, "pubs": [f"a-{key}"]}
@@ -59,10 +59,10 @@ def authors(random):
                 "name": name if match else f"Bo {random.choice(WORDS[1]).title()}",
                 "pubs": [f"conf/{'xy'[match]}/{key}"],
             }
-            some.append({"aminer": key, "dblp": f"d{key}", "label": match})
+            group.append({"aminer": key, "dblp": f"d{key}", "label": match})
     same = {f"a-{key}": f"conf/y/{key}" for key in left}
     profiles = {"aminer_ego_author_attr_dict.json": left, "dblp_ego_author_attr_dict.json": right}
-    return found | profiles | {"aminer_to_dblp_paper_map.json": same}
+    return content | profiles | {"aminer_to_dblp_paper_map.json": same}
 
 
 def names(random):
@@ -70,47 +70,47 @@ def names(random):
     for name in NAMES:
         people[key := name.lower().replace(" ", "_")] = {}
         for topic in range(3):
-            own = {f"p{random.getrandbits(32):x}": paper(random, topic, name) for _ in range(6)}
-            people[key][f"{key}-{topic}"], papers = list(own), papers | own
+            ids = {f"p{random.getrandbits(32):x}": paper(random, topic, name) for _ in range(6)}
+            people[key][f"{key}-{topic}"], papers = list(ids), papers | ids
     return {"train_author.json": people, "train_pub.json": papers}
 
 
 def assignments(random):
-    given = names(random)
-    people, papers = given["train_author.json"], given["train_pub.json"]
-    profiles = {k: {"name": name, "pubs": own[2:]} for name, some in people.items() for k, own in some.items()}
-    found = {"whole_author_profiles.json": profiles, "whole_author_profiles_pub.json": papers}
+    snd = names(random)
+    people, papers = snd["train_author.json"], snd["train_pub.json"]
+    profiles = {k: {"name": name, "pubs": ids[2:]} for name, group in people.items() for k, ids in group.items()}
+    content = {"whole_author_profiles.json": profiles, "whole_author_profiles_pub.json": papers}
 
     def place(key):
-        return f"{key}-{[one['org'] != '' for one in papers[key]['authors']].index(True)}"
+        return f"{key}-{[entry['org'] != '' for entry in papers[key]['authors']].index(True)}"
 
-    for at, split in enumerate(("valid", "test")):
-        truth = {name: {key: [own[at]] for key, own in some.items()} for name, some in people.items()}
-        found[f"cna_{split}_unass.json"] = [place(own[at]) for some in people.values() for own in some.values()]
-        found[f"cna_{split}_ground_truth.json"] = truth
-    return found
+    for i, split in enumerate(("valid", "test")):
+        truth = {name: {key: [ids[i]] for key, ids in group.items()} for name, group in people.items()}
+        content[f"cna_{split}_unass.json"] = [place(ids[i]) for group in people.values() for ids in group.values()]
+        content[f"cna_{split}_ground_truth.json"] = truth
+    return content
 
 
 def profiles(random):
-    given, found = names(random), {}
-    for name, some in given["train_author.json"].items():
-        for (key, own), other in zip(some.items(), [*some.values()][1:], strict=False):
-            found[key] = {"name": name.replace("_", " "), "normal_data": own, "outliers": other[:1]}
-    return {"train_author.json": found, "pid_to_info_all.json": given["train_pub.json"]}
+    snd, content = names(random), {}
+    for name, group in snd["train_author.json"].items():
+        for (key, ids), other in zip(group.items(), [*group.values()][1:], strict=False):
+            content[key] = {"name": name.replace("_", " "), "normal_data": ids, "outliers": other[:1]}
+    return {"train_author.json": content, "pid_to_info_all.json": snd["train_pub.json"]}
 
 
 def biographies(random):
-    def one(key):
+    def biography(key):
         before, interest = words(random, 0, random.randint(1, 4)).split(), words(random, 1, 2).split()
         text = [*before, ".", random.choice(["He", "She"]), "says", "interests", "include", *interest, "."]
         spans = [(len(before) + 1, len(before) + 2, "gender"), (len(text) - 3, len(text) - 1, "research_interests")]
         return {"doc_id": key, "text": text, "entity": [[a, b, text[a:b], kind] for a, b, kind in spans]}
 
-    return {f"{split}.json": lines(one(f"{split}{n}") for n in range(20)) for split in ("train", "dev", "test")}
+    return {f"{split}.json": lines(biography(f"{split}{n}") for n in range(20)) for split in ("train", "dev", "test")}
 
 
 def searches(random):
-    def one(number):
+    def scholar(number):
         title, (gender, pronoun) = (
             random.choice(["Professor", "Lecturer"]),
             random.choice([("male", "his"), ("female", "her")]),
@@ -129,19 +129,19 @@ def searches(random):
             "gender": gender,
         }
 
-    return {name: lines(map(one, range(30))) for name in ("train.json", "ground_truth.json")}
+    return {name: lines(map(scholar, range(30))) for name in ("train.json", "ground_truth.json")}
 
 
 def tagged(key, title, byline, year, venue, references=()):
     tags = [f"#index{key}", f"#*{title}", f"#@{', '.join(byline)}", f"#t{year}", f"#c{venue}"]
-    return lines([*tags, *(f"#%{one}" for one in references), ""])
+    return lines([*tags, *(f"#%{entry}" for entry in references), ""])
 
 
 def interests(random):
     scholars = [(f"Scholar {chr(65 + n % 26)}{chr(97 + n // 26)}", n % 3) for n in range(45)]
     papers = (
-        tagged(2 * at + n, words(random, t), [name], 2010, VENUES[t])
-        for at, (name, t) in enumerate(scholars)
+        tagged(2 * i + n, words(random, t), [name], 2010, VENUES[t])
+        for i, (name, t) in enumerate(scholars)
         for n in (0, 1)
     )
     truth = ("\t".join([name, *WORDS[topic][:3]]) for name, topic in scholars[36:])
@@ -161,9 +161,9 @@ def topics(random):
 
 
 def taxonomy(random):
-    """Thirty branches, in which a child's name repeats its parent's."""
+    """Return thirty branches, in which a child's name repeats its parent's."""
     terms, edges = {"0": "science"}, []
-    for branch, word in enumerate((word for some in WORDS for word in some), 1):
+    for branch, word in enumerate((word for group in WORDS for word in group), 1):
         terms[f"{branch}"] = word
         edges.append(("0", f"{branch}"))
         for leaf in range(6):
@@ -173,16 +173,16 @@ def taxonomy(random):
 
 
 def clicks(random):
-    """Six circles of users, each with twenty items of its own. A user and an item also have a text."""
+    """Return six groups of users, each with twenty items of its own. Users and items also have texts."""
     splits = {"train.txt": slice(0, 10), "valid.txt": slice(10, 12), "test.txt": slice(12, 14)}
-    seen = {f"u{n}": [f"i{20 * (n % 6) + at}" for at in random.sample(range(20), 14)] for n in range(60)}
+    seen = {f"u{n}": [f"i{20 * (n % 6) + i}" for i in random.sample(range(20), 14)] for n in range(60)}
 
     def text(circle):
         return {"title": " ".join(random.choices(WORDS[circle % 3][circle // 3 :: 2], k=5))}
 
     papers = {f"i{n}": text(n // 20) for n in range(120)} | {f"u{n}": text(n % 6) for n in range(60)}
-    found = {name: lines(" ".join([user, *own[part]]) for user, own in seen.items()) for name, part in splits.items()}
-    return found | {"papers.json": papers}
+    content = {name: lines(" ".join([user, *ids[part]]) for user, ids in seen.items()) for name, part in splits.items()}
+    return content | {"papers.json": papers}
 
 
 def ratings(random):
@@ -200,7 +200,7 @@ def ratings(random):
 
 
 def _titles(random):
-    every = [word for some in WORDS for word in some]
+    every = [word for group in WORDS for word in group]
     return [" ".join(random.sample(every, 5)) for _ in range(120)]
 
 
@@ -209,7 +209,7 @@ def questions(random):
     asked = [f"{' '.join(title.split()[1:])} ?\t{[title.upper()]!r}" for title in titles]
     return {
         "soil-papers-10k.tsv": lines(["id\ttext\ttitle", *(f"{n}\t\t{title}" for n, title in enumerate(titles))]),
-        **{f"soil-questions{end}.tsv": lines(asked[at:60:3]) for at, end in enumerate(("", "-train", "-valid"))},
+        **{f"soil-questions{end}.tsv": lines(asked[i:60:3]) for i, end in enumerate(("", "-train", "-valid"))},
     }
 
 
@@ -219,7 +219,7 @@ def aqa(random):
     return {
         "pid_to_title_abs_new.json": {f"p{n}": {"title": title, "abstract": None} for n, title in enumerate(titles)},
         "qa_train.txt": lines(asked[:50]),
-        "qa_valid_wo_ans.txt": lines({"question": one["question"], "body": ""} for one in asked[50:55]),
+        "qa_valid_wo_ans.txt": lines({"question": entry["question"], "body": ""} for entry in asked[50:55]),
     }
 
 
@@ -227,25 +227,25 @@ def tei(title, references, source):
     mention = '<p>{} <ref type="bibr" target="#b{}">[1]</ref> here.</p>'
     entry = '<biblStruct xml:id="b{}"><analytic><title level="a">{}</title></analytic></biblStruct>'
     body = "".join(
-        mention.format("inspired by laser" if at == source else "see soil", at) for at in range(len(references))
+        mention.format("inspired by laser" if i == source else "see soil", i) for i in range(len(references))
     )
     return (
         f'<TEI xmlns="http://www.tei-c.org/ns/1.0"><teiHeader><fileDesc><titleStmt><title>{title}</title></titleStmt>'
         f"</fileDesc></teiHeader><text><body><div>{body}</div></body><back><div><listBibl>"
-        f"{''.join(entry.format(*one) for one in enumerate(references))}</listBibl></div></back></text></TEI>"
+        f"{''.join(entry.format(*pair) for pair in enumerate(references))}</listBibl></div></back></text></TEI>"
     )
 
 
 def sources(random):
-    found, listed = {}, []
+    content, listed = {}, []
     for number in range(40):
         references, source = [f"{random.getrandbits(64):x}" for _ in range(5)], random.randrange(5)
         references[source], title = f"The origin of {WORDS[number % 3][0]}", words(random, number % 3)
-        found[f"paper-xml/s{number}.xml"] = tei(title, references, source)
+        content[f"paper-xml/s{number}.xml"] = tei(title, references, source)
         listed.append(
             {"_id": f"s{number}", "title": title, "refs_trace": [{"title": references[source].upper() + "."}]}
         )
-    return found | {"paper_source_trace_train_ans.json": listed}
+    return content | {"paper_source_trace_train_ans.json": listed}
 
 
 def awards(random):

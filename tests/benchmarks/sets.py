@@ -1,10 +1,10 @@
-"""Making sets and scoring on them, as a user does."""
+"""Helpers that import benchmark sets and score submissions through the command line."""
 
 import json
 
 from oag.benchmarks.catalogue import task_of
 from oag.benchmarks.sets import Set
-from oag.benchmarks.tasks.biographies import spans_of
+from oag.benchmarks.tasks.biographies import true_spans
 from tests.benchmarks.official import write_files
 from tests.lakes import cli
 
@@ -16,9 +16,9 @@ def imported(folder, task, files, *flags):
     return Set(folder / "set")
 
 
-def submit(exam, folder, content, *flags):
+def submit(bench_set, folder, content, *flags):
     write_files(folder, {"submission": content})
-    return cli("bench", "score", exam.folder, folder / "submission", "--format=json", *flags)
+    return cli("bench", "score", bench_set.folder, folder / "submission", "--format=json", *flags)
 
 
 def metrics(outcome):
@@ -27,20 +27,20 @@ def metrics(outcome):
 
 
 def right_answer(task, row):
-    """The prediction that deserves the best score."""
+    """Return the prediction that deserves the best score."""
     answer = row[task.answers.names[0]]
     makers = {
         "ind": lambda: {paper: float(paper not in answer) for paper in row["papers"]},
-        "profiling": lambda: spans_of(row),
-        "search-profiling": lambda: task.prediction(**row),
-        "taxonomy-positions": lambda: task.true(row),
+        "profiling": lambda: true_spans(row),
+        "search-profiling": lambda: task.prediction_type(**row),
+        "taxonomy-positions": lambda: task.true_answers(row),
         "reviewer-expertise": lambda: dict(zip(row["papers"], answer, strict=True)),
-        "source-tracing": lambda: [float(at in answer) for at in range(len(row["references"]))],
+        "source-tracing": lambda: [float(i in answer) for i in range(len(row["references"]))],
         "paper-influence": lambda: {paper: float(paper in answer) for paper in row["papers"]},
     }
     return makers[task.name]() if task.name in makers else float(answer) if isinstance(answer, bool) else answer
 
 
-def right_submission(exam, split="test"):
-    task, rows = task_of(exam), exam.rows(split)
-    return task.submission(rows, [right_answer(task, row) for row in rows])
+def right_submission(bench_set, split="test"):
+    task, rows = task_of(bench_set), bench_set.rows(split)
+    return task.format_submission(rows, [right_answer(task, row) for row in rows])

@@ -21,25 +21,29 @@ def contents(folder):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_right_answers_get_the_best_score(made_set, tmp_path, task):
-    exam = made_set(task)
-    name, value = next(iter(metrics(submit(exam, tmp_path, right_submission(exam))).items()))
+    bench_set = made_set(task)
+    name, value = next(iter(metrics(submit(bench_set, tmp_path, right_submission(bench_set))).items()))
     assert (name, value) == (TASKS[task].metric, pytest.approx(float(name not in LOWER_IS_BETTER), abs=1e-4))
-    assert not set(exam.arrow("test").column_names) & set(TASKS[task].answers.names)
+    assert not set(bench_set.arrow("test").column_names) & set(TASKS[task].answers.names)
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_an_export_imports_as_the_same_exam(made_set, tmp_path, task):
-    exam = made_set(task)
-    assert cli("bench", "export", exam.folder, "--out", tmp_path / "official").status == 0
+def test_an_export_imports_as_the_same_set(made_set, tmp_path, task):
+    bench_set = made_set(task)
+    assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
     again = imported(tmp_path, task, tmp_path / "official")
-    assert again.card["rows"] == {split: count for split, count in exam.card["rows"].items() if "blind" not in split}
+    assert again.card["rows"] == {
+        split: count for split, count in bench_set.card["rows"].items() if "blind" not in split
+    }
     if task not in ("author-alignment", "aqa", "qa"):  # Their official files hold no ids.
-        assert again.fingerprint("test") == exam.fingerprint("test")
+        assert again.fingerprint("test") == bench_set.fingerprint("test")
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_compression_a_mark_and_windows_lines_change_nothing(made_set, tmp_path, task):
-    for file in [one for one in write_files(tmp_path / "saved", official_files(task)).rglob("*") if one.is_file()]:
+    for file in [
+        entry for entry in write_files(tmp_path / "saved", official_files(task)).rglob("*") if entry.is_file()
+    ]:
         content = b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n"
         file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(content))
         file.unlink()
@@ -73,11 +77,13 @@ def test_the_order_of_the_official_files_is_gone(made_set):
 
 def test_a_split_keeps_the_files_whole_and_another_can_join_it(tmp_path):
     files = official_files("snd")
-    halves = (files | {"train_author.json": dict(list(files["train_author.json"].items())[at::2])} for at in (0, 1))
+    halves = (
+        files | {"train_author.json": dict(list(files["train_author.json"].items())[start::2])} for start in (0, 1)
+    )
     imported(tmp_path, "snd", next(halves), "--split=valid")
-    exam = imported(tmp_path, "snd", next(halves), "--split=TEST")
-    assert (exam.card["rows"], exam.card["tables"]) == ({"valid": 6, "test": 6}, {"papers": 216})
-    outcome = cli("bench", "import", "snd", tmp_path / "files", "--out", exam.folder, "--split=train")
+    bench_set = imported(tmp_path, "snd", next(halves), "--split=TEST")
+    assert (bench_set.card["rows"], bench_set.card["tables"]) == ({"valid": 6, "test": 6}, {"papers": 216})
+    outcome = cli("bench", "import", "snd", tmp_path / "files", "--out", bench_set.folder, "--split=train")
     assert (outcome.status, "6 would be in two splits" in outcome.err) == (2, True)
 
 
@@ -90,53 +96,60 @@ def test_the_seed_decides_the_division(tmp_path):
 
 @pytest.mark.parametrize("task", ["rnd", "ind"])
 def test_labelled_names_give_the_other_two_tasks(tmp_path, task):
-    exam = imported(tmp_path, task, official_files("snd"))
-    assert exam.card["labels"].startswith("derived")
-    assert not exam.ids("train", "name") & exam.ids("test", "name")
+    bench_set = imported(tmp_path, task, official_files("snd"))
+    assert bench_set.card["labels"].startswith("derived")
+    assert not bench_set.ids("train", "name") & bench_set.ids("test", "name")
     if task == "rnd":
-        asked, papers = exam.rows("train"), {one["paper_id"]: one for one in exam.table("papers")}
-        assert not {row["paper_id"] for row in asked} & {key for one in exam.table("profiles") for key in one["papers"]}
-        assert all(papers[row["paper_id"]]["authors"][row["position"]]["org"] for row in asked)
+        queries, papers = bench_set.rows("train"), {entry["paper_id"]: entry for entry in bench_set.table("papers")}
+        assert not {row["paper_id"] for row in queries} & {
+            key for entry in bench_set.table("profiles") for key in entry["papers"]
+        }
+        assert all(papers[row["paper_id"]]["authors"][row["position"]]["org"] for row in queries)
 
 
 def test_answer_lists_are_parsed_and_never_run(tmp_path):
     files = official_files("qa")
     files["soil-questions.tsv"] += f"Why?\t[open({str(tmp_path / 'ran')!r}, 'w')]\n"
-    exam = imported(tmp_path, "qa", files)
-    assert (exam.card["set_aside"], (tmp_path / "ran").exists()) == ({"bad records of soil-questions.tsv": 1}, False)
+    bench_set = imported(tmp_path, "qa", files)
+    assert (bench_set.card["set_aside"], (tmp_path / "ran").exists()) == (
+        {"bad records of soil-questions.tsv": 1},
+        False,
+    )
 
 
 def test_an_answer_is_found_by_its_tokens_in_any_title(tmp_path):
     pool = lines(["id\ttext\ttitle", "1\tx\tOn Deep Nets.", "2\tdeep nets\tDeep netsuke", "3\t\tDeep  nets, again"])
-    exam = imported(tmp_path, "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "What?\t['deep NETS']\n"})
-    assert exam.rows("test")[0]["papers"] == ["ai/1", "ai/3"]
+    bench_set = imported(tmp_path, "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "What?\t['deep NETS']\n"})
+    assert bench_set.rows("test")[0]["papers"] == ["ai/1", "ai/3"]
 
 
 def test_an_imported_forecast_holds_nothing_after_its_cut_off(made_set):
-    exam = made_set("paper-influence")
-    cutoffs = {key: row["cutoff"] for split in exam.splits for row in exam.rows(split) for key in row["papers"]}
-    assert [edge["year"] <= cutoffs[edge["cited_id"]] for edge in exam.table("citations")] == [True] * 50
+    bench_set = made_set("paper-influence")
+    cutoffs = {
+        key: row["cutoff"] for split in bench_set.splits for row in bench_set.rows(split) for key in row["papers"]
+    }
+    assert [edge["year"] <= cutoffs[edge["cited_id"]] for edge in bench_set.table("citations")] == [True] * 50
 
 
 def test_an_early_award_shortens_the_window(tmp_path):
     files = official_files("paper-influence")
     winner = next(key for key, wins in files["venue_year_to_candidates_train.json"]["0_1990"].items() if wins)
-    exam = imported(
+    bench_set = imported(
         tmp_path,
         "paper-influence",
         files | {"tot_papers_train.json": [{"mag_id": winner, "award_year": 1996}]},
         "--split=test",
     )
-    assert {row["id"]: row["cutoff"] for row in exam.rows("test")}["0_1990"] == 1995
+    assert {row["id"]: row["cutoff"] for row in bench_set.rows("test")}["0_1990"] == 1995
 
 
 def test_the_2022_authors_are_divided_as_officially(tmp_path):
     papers = [{"_id": "p", "year": 2010, "authors": [{"_id": f"a{n}", "name": "A"} for n in range(10)]}]
     papers += [{"_id": f"c{year}", "year": year, "references": ["p"]} for year in (2011, 2016, 2017)]
     files = {"gs_citation_2022_result.json": lines({"id": f"a{n}", "Different": n} for n in range(10))}
-    exam = imported(tmp_path, "author-influence", files | {"dblp_papers_before_2017.json": papers})
-    (row,) = (row for split in exam.splits for row in exam.rows(split) if row["author_id"] == "a0")
-    assert exam.card["rows"] == {"train": 6, "valid": 2, "test": 2}
+    bench_set = imported(tmp_path, "author-influence", files | {"dblp_papers_before_2017.json": papers})
+    (row,) = (row for split in bench_set.splits for row in bench_set.rows(split) if row["author_id"] == "a0")
+    assert bench_set.card["rows"] == {"train": 6, "valid": 2, "test": 2}
     assert (row["citations"], row["recent"], row["h_index"], row["citations_by_year"][-6:]) == (
         2,
         1,
@@ -148,8 +161,10 @@ def test_the_2022_authors_are_divided_as_officially(tmp_path):
 def test_a_mention_has_its_context_and_a_book_is_never_a_source(tmp_path):
     text = official.tei("T", ["Alpha beta gamma", "Alpha beta gamma"], 0).replace("analytic>", "monogr>", 2)
     listed = [{"_id": "s", "title": "T", "refs_trace": [{"title": "alpha beta gama"}]}]
-    exam = imported(tmp_path, "source-tracing", {"paper-xml/s.xml": text, "paper_source_trace_train_ans.json": listed})
-    (row,) = exam.rows("test")
+    bench_set = imported(
+        tmp_path, "source-tracing", {"paper-xml/s.xml": text, "paper_source_trace_train_ans.json": listed}
+    )
+    (row,) = bench_set.rows("test")
     assert (row["sources"], row["references"][0]) == (
         [1],
         {"title": None, "contexts": ["inspired by laser [CITED] here."]},
@@ -157,8 +172,8 @@ def test_a_mention_has_its_context_and_a_book_is_never_a_source(tmp_path):
 
 
 def test_the_count_in_a_library_is_not_an_item(tmp_path):
-    exam = imported(tmp_path, "paper-rec", {"users.dat": lines(["10 " + " ".join("abcdefghij"), "3 a b"])})
-    assert (exam.ids("items"), exam.card["set_aside"]) == (set("abcdefghij"), {"bad records of users.dat": 1})
+    bench_set = imported(tmp_path, "paper-rec", {"users.dat": lines(["10 " + " ".join("abcdefghij"), "3 a b"])})
+    assert (bench_set.ids("items"), bench_set.card["set_aside"]) == (set("abcdefghij"), {"bad records of users.dat": 1})
 
 
 @pytest.mark.parametrize(
@@ -179,29 +194,29 @@ def test_mistakes_in_importing(tmp_path, monkeypatch, arguments, message):
     assert message in outcome.err
 
 
-def test_a_split_without_answers_is_sat_but_not_scored(made_set, tmp_path):
-    exam, file = made_set("aqa"), tmp_path / "result.txt"
-    assert cli("bench", "run", exam.folder, "bm25", "--split=blind-valid", "--submission", file).status == 0
+def test_a_split_without_answers_is_run_but_not_scored(made_set, tmp_path):
+    bench_set, file = made_set("aqa"), tmp_path / "result.txt"
+    assert cli("bench", "run", bench_set.folder, "bm25", "--split=blind-valid", "--submission", file).status == 0
     assert [line.split(",")[0] for line in file.read_text().splitlines()] == [f"p{n}" for n in range(50, 55)]
-    assert "has no answers" in cli("bench", "score", exam.folder, file, "--split=blind-valid").err
+    assert "has no answers" in cli("bench", "score", bench_set.folder, file, "--split=blind-valid").err
 
 
 def test_a_folder_of_other_files_is_left_alone(made_set, tmp_path):
-    source, own = (
+    source, foreign = (
         write_files(tmp_path / "files", official_files("snd")),
         write_files(tmp_path / "own", {"train.parquet": "x"}),
     )
-    for out in (own, made_set("ind").folder):
+    for out in (foreign, made_set("ind").folder):
         before = contents(out)
         assert (cli("bench", "import", "snd", source, "--out", out).status, contents(out)) == (2, before)
 
 
 def test_results_last_as_long_as_the_questions_do(tmp_path):
-    exam = imported(tmp_path, "snd", official_files("snd"))
-    assert cli("bench", "run", exam.folder, "floor").status == 0
+    bench_set = imported(tmp_path, "snd", official_files("snd"))
+    assert cli("bench", "run", bench_set.folder, "floor").status == 0
     for seed, count in ((0, 1), (1, 0)):
         imported(tmp_path, "snd", tmp_path / "files", f"--seed={seed}")
-        assert len(list(exam.folder.glob("results/*"))) == count
+        assert len(list(bench_set.folder.glob("results/*"))) == count
 
 
 def test_one_file_brings_the_other_splits(made_set, tmp_path):
@@ -215,28 +230,30 @@ def test_training_rows_that_are_added_leave_the_test_as_it_was(tmp_path):
     files = official_files("profiling")
     imported(tmp_path, "profiling", write_files(tmp_path / "a", {"test.json": files["test.json"]}), "--split=test")
     other = {"train.json": files["train.json"].replace("gender", "title")}
-    exam = imported(tmp_path, "profiling", write_files(tmp_path / "b", other), "--split=train")
-    assert metrics(submit(exam, tmp_path, right_submission(exam)))["micro_f1"] == 1
+    bench_set = imported(tmp_path, "profiling", write_files(tmp_path / "b", other), "--split=train")
+    assert metrics(submit(bench_set, tmp_path, right_submission(bench_set)))["micro_f1"] == 1
 
 
 def test_no_paper_is_in_two_simulated_profiles(tmp_path):
-    exam = imported(tmp_path, "ind", official_files("snd"), "--split=test")
-    held = [paper for row in exam.rows("test") for paper in row["papers"]]
-    assert len(held) == len(set(held))
+    bench_set = imported(tmp_path, "ind", official_files("snd"), "--split=test")
+    listed = [paper for row in bench_set.rows("test") for paper in row["papers"]]
+    assert len(listed) == len(set(listed))
 
 
 def test_a_quote_that_never_closes_and_half_an_emoji_are_text(tmp_path):
     pool = lines(['1\t"Open quote\tDeep nets', f"2\t{'long ' * 30_000}\tOther"])
-    exam = imported(tmp_path / "a", "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "\"Why?\t['deep nets']\n"})
-    assert (exam.rows("test")[0]["papers"], exam.card["tables"]["papers"]) == (["ai/1"], 2)
+    bench_set = imported(
+        tmp_path / "a", "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "\"Why?\t['deep nets']\n"}
+    )
+    assert (bench_set.rows("test")[0]["papers"], bench_set.card["tables"]["papers"]) == (["ai/1"], 2)
     pairs = {"venue_alignment_test_pairs.json": [{"venue1": "a\ud83d", "venue2": "b", "label": 1}]}
     assert imported(tmp_path / "b", "venue-alignment", pairs).rows("test")[0]["left"] == "a?"
 
 
 def test_a_scholar_without_tags_shifts_nobody(tmp_path):
     files = official_files("interests") | {"training.txt": "Scholar Aa\n\n\nScholar Ba\nLaser\n\nScholar Ca\n\n\n"}
-    exam = imported(tmp_path, "interests", files, "--split=train")
-    assert {row["name"]: row["tags"] for row in exam.rows("train")} == {
+    bench_set = imported(tmp_path, "interests", files, "--split=train")
+    assert {row["name"]: row["tags"] for row in bench_set.rows("train")} == {
         "Scholar Aa": [],
         "Scholar Ba": ["laser"],
         "Scholar Ca": [],
@@ -244,28 +261,30 @@ def test_a_scholar_without_tags_shifts_nobody(tmp_path):
 
 
 def test_scoring_needs_none_of_the_extras(made_set, tmp_path):
-    exam, absent = made_set("rnd"), ["pyspark", "scipy", "pandas", "sklearn", "torch", "jinja2"]
-    (tmp_path / "given").write_text(right_submission(exam))
+    bench_set, absent = made_set("rnd"), ["pyspark", "scipy", "pandas", "sklearn", "torch", "jinja2"]
+    (tmp_path / "given").write_text(right_submission(bench_set))
     for name in absent:
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     script = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from oag.cli.main import main; sys.exit(main())"
     assert (
-        subprocess.run([sys.executable, "-c", script, "bench", "score", exam.folder, tmp_path / "given"]).returncode
+        subprocess.run(
+            [sys.executable, "-c", script, "bench", "score", bench_set.folder, tmp_path / "given"]
+        ).returncode
         == 0
     )
 
 
 def test_a_taxonomy_with_only_a_test_list_leaks_no_answer(tmp_path):
     files = official_files("taxonomy") | {"own.terms.test": lines(f"{branch}.0" for branch in range(1, 9))}
-    exam = imported(tmp_path, "taxonomy", files)
-    held = {row["concept_id"] for split in ("valid", "test") for row in exam.rows(split)}
-    assert len(held) > len(exam.rows("test")) == 8
-    assert not held & {child for row in exam.rows("train") for child in row["children"]}
+    bench_set = imported(tmp_path, "taxonomy", files)
+    listed = {row["concept_id"] for split in ("valid", "test") for row in bench_set.rows(split)}
+    assert len(listed) > len(bench_set.rows("test")) == 8
+    assert not listed & {child for row in bench_set.rows("train") for child in row["children"]}
 
 
 def test_citations_may_be_one_to_a_line(tmp_path):
-    exam = imported(tmp_path, "paper-topics", official_files("paper-topics") | {"adjedges.txt": "1 2\n1 3\n"})
-    assert sorted(edge["cited_id"] for edge in exam.table("citations")) == [2, 3]
+    bench_set = imported(tmp_path, "paper-topics", official_files("paper-topics") | {"adjedges.txt": "1 2\n1 3\n"})
+    assert sorted(edge["cited_id"] for edge in bench_set.table("citations")) == [2, 3]
 
 
 @pytest.mark.parametrize(
@@ -305,6 +324,6 @@ def test_a_file_that_a_spreadsheet_saved_gives_the_same_set(made_set, tmp_path, 
 
 def test_a_scholar_with_decomposed_accents_keeps_their_papers(tmp_path):
     files = {name: text.replace("Scholar Aa", "Zoë Aa") for name, text in official_files("interests").items()}
-    exam = imported(tmp_path, "interests", files | {"training.txt": normalize("NFD", files["training.txt"])})
-    papers = {row["name"]: row["papers"] for split in exam.splits for row in exam.rows(split)}
+    bench_set = imported(tmp_path, "interests", files | {"training.txt": normalize("NFD", files["training.txt"])})
+    papers = {row["name"]: row["papers"] for split in bench_set.splits for row in bench_set.rows(split)}
     assert sorted(papers["Zoë Aa"]) == ["0", "1"]

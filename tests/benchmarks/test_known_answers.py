@@ -1,4 +1,4 @@
-"""Figures that others measured on public data."""
+"""Scores that others have reported on public data."""
 
 import pytest
 
@@ -17,8 +17,8 @@ from tests.lakes import cli
     ],
 )
 def test_simple_rules(real_data, tmp_path, task, folder, method, metric, known, within):
-    exam = imported(tmp_path, task, real_data / "bench" / folder, "--split=test")
-    assert metrics(cli("bench", "run", exam.folder, method, "--format=json"))[metric] == pytest.approx(
+    bench_set = imported(tmp_path, task, real_data / "bench" / folder, "--split=test")
+    assert metrics(cli("bench", "run", bench_set.folder, method, "--format=json"))[metric] == pytest.approx(
         known, abs=within
     )
 
@@ -26,5 +26,5 @@ def test_simple_rules(real_data, tmp_path, task, folder, method, metric, known, 
 @pytest.mark.parametrize(("name", "loss"), [("tpms", 0.2814), ("specter_mfr", 0.2375)])
 def test_the_reviewer_sets_own_predictions(real_data, tmp_path, name, loss):
     folder = real_data / "bench/reviewer-recommendation/gold-standard"
-    exam, file = imported(tmp_path, "reviewer-expertise", folder), folder / f"predictions/{name}_d_20_1_ta.json"
-    assert metrics(cli("bench", "score", exam.folder, file, "--format=json")) == {"loss": loss}
+    bench_set, file = imported(tmp_path, "reviewer-expertise", folder), folder / f"predictions/{name}_d_20_1_ta.json"
+    assert metrics(cli("bench", "score", bench_set.folder, file, "--format=json")) == {"loss": loss}

@@ -1,3 +1,5 @@
+"""Running methods on a set, and the leaderboard of their results."""
+
 import json
 
 import pytest
@@ -11,14 +13,14 @@ from tests.benchmarks.official import official_files
 from tests.benchmarks.sets import imported, metrics
 from tests.lakes import cli
 
-MINE = """
+USER_METHODS = """
 class Equal:
     def __init__(self, sure=1.0, note=""):
         self.sure = sure
 
-    def fit(self, exam):
+    def fit(self, dataset):
         print("fitting")
-        assert exam.validate(self.predict(exam.valid)) == 1
+        assert dataset.validate(self.predict(dataset.valid)) == 1
 
     def predict(self, rows):
         return [self.sure * (row["left"] == row["right"]) for row in rows]
@@ -31,8 +33,8 @@ class Lazy:
 
 
 @pytest.fixture
-def exam(tmp_path, monkeypatch):
-    (tmp_path / "my_methods.py").write_text(MINE)
+def bench_set(tmp_path, monkeypatch):
+    (tmp_path / "my_methods.py").write_text(USER_METHODS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "none")  # So that what the command adds to the path is taken off again.
     return imported(tmp_path, "venue-alignment", official_files("venue-alignment"))
@@ -40,16 +42,16 @@ def exam(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_method_sees_no_answer_but_those_of_train(made_set, task):
-    view, answers = Exam(made_set(task), 0), set(TASKS[task].answers.names)
-    assert not any(answers & row.keys() for row in [*view.valid, *view.inputs()])
-    assert all(answers <= row.keys() for row in view.train)
+    dataset, answers = Exam(made_set(task), 0), set(TASKS[task].answers.names)
+    assert not any(answers & row.keys() for row in [*dataset.valid, *dataset.inputs()])
+    assert all(answers <= row.keys() for row in dataset.train)
     with pytest.raises(InputError, match="has no table"):
-        view.table("answers/test")
+        dataset.table("answers/test")
 
 
 @pytest.mark.parametrize("name", ["my_methods:Equal", "my_methods.py:Equal"])
-def test_a_users_class_plugs_in(exam, name):
-    assert metrics(cli("bench", "run", exam.folder, name, "--set=sure=0.8", "--format=json"))["f1"] == 1
+def test_a_users_class_plugs_in(bench_set, name):
+    assert metrics(cli("bench", "run", bench_set.folder, name, "--set=sure=0.8", "--format=json"))["f1"] == 1
 
 
 @pytest.mark.parametrize(
@@ -66,28 +68,30 @@ def test_a_users_class_plugs_in(exam, name):
         (["my_methods:Lazy"], "1 predictions for 30 rows"),
     ],
 )
-def test_mistakes_in_running(exam, arguments, message):
-    outcome = cli("bench", "run", exam.folder, *arguments)
-    assert (outcome.status, outcome.out, (exam.folder / "results").exists()) == (2, "", False)
+def test_mistakes_in_running(bench_set, arguments, message):
+    outcome = cli("bench", "run", bench_set.folder, *arguments)
+    assert (outcome.status, outcome.out, (bench_set.folder / "results").exists()) == (2, "", False)
     assert message in outcome.err.splitlines()[-1]
 
 
-def test_the_leaderboard_ranks_what_was_run_beside_what_was_published(exam, tmp_path, monkeypatch):
-    assert "no result is recorded" in cli("bench", "report", exam.folder).err
+def test_the_leaderboard_ranks_what_was_run_beside_what_was_published(bench_set, tmp_path, monkeypatch):
+    assert "no result is recorded" in cli("bench", "report", bench_set.folder).err
     monkeypatch.setitem(
-        leaderboard.PUBLISHED, exam.fingerprint("test"), Published("A paper", {"floor": 0.6, "Theirs": 0.9})
+        leaderboard.PUBLISHED, bench_set.fingerprint("test"), Published("A paper", {"floor": 0.6, "Theirs": 0.9})
     )
     for method in (["floor"], ["floor"], ["my_methods:Equal", "--set=note=<script>"]):
-        assert cli("bench", "run", exam.folder, *method).status == 0
+        assert cli("bench", "run", bench_set.folder, *method).status == 0
     rows = json.loads(cli("bench", "report", tmp_path, "--format=json", "--html", tmp_path / "page.html").out)
-    found = [(row["method"], row["score"], row["published"]) for row in rows]
-    assert found == [("my_methods:Equal note=<script>", 1, None), ("Theirs", None, 0.9), ("floor", 0.6667, 0.6)]
+    entries = [(row["method"], row["score"], row["published"]) for row in rows]
+    assert entries == [("my_methods:Equal note=<script>", 1, None), ("Theirs", None, 0.9), ("floor", 0.6667, 0.6)]
     assert rows[2]["low"] < 0.6667 < rows[2]["high"]
     page = (tmp_path / "page.html").read_text()
     assert ("<script>" in page, "&lt;script&gt;" in page, "A paper" in page) == (False, True, True)
 
 
-def test_the_list_names_every_task_or_the_sets_in_a_folder(exam, tmp_path):
+def test_the_list_names_every_task_or_the_sets_in_a_folder(bench_set, tmp_path):
     listed = json.loads(cli("bench", "list", "--format=json").out)
     assert ([row["task"] for row in listed], len({row["family"] for row in listed})) == (list(TASKS), 10)
-    assert [row["set"] for row in json.loads(cli("bench", "list", tmp_path, "--format=json").out)] == [str(exam.folder)]
+    assert [row["set"] for row in json.loads(cli("bench", "list", tmp_path, "--format=json").out)] == [
+        str(bench_set.folder)
+    ]

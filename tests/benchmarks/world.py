@@ -30,7 +30,7 @@ def year_of(paper):
 
 
 def person(number):
-    """Two bear each name."""
+    """Return a person's name and DBLP id. Two people share each name."""
     name = f"Ada {chr(65 + number % NAMES)}quist"
     return name, f"{name} {number // NAMES + 1:04d}"
 
@@ -41,7 +41,8 @@ def _records(paper, title, people):
         {"title": title, "year": year_of(paper), "doi": f"10.9999/{paper}"},
     )
     by_dblp = [
-        {"position": at, "name": person(one)[0], "source_id": person(one)[1]} for at, one in enumerate(people, 1)
+        {"position": position, "name": person(author)[0], "source_id": person(author)[1]}
+        for position, author in enumerate(people, 1)
     ]
     yield common | {
         "source": "dblp",
@@ -49,29 +50,29 @@ def _records(paper, title, people):
         "venue": {"source_id": f"j/{venue}", "name": f"J. Subj{venue}."},
     }
 
-    def by_mag(position, one):
+    def by_mag(position, author):
         place = {
-            "printed": f"Room {paper % 3}, Place{one % PLACES} Inst.",
-            "source_id": f"{one % PLACES}",
-            "name": f"Institute of Place{one % PLACES}",
+            "printed": f"Room {paper % 3}, Place{author % PLACES} Inst.",
+            "source_id": f"{author % PLACES}",
+            "name": f"Institute of Place{author % PLACES}",
         }
-        is_lumped = one >= NAMES and one % 2 == 0 and paper % 5 == 0
+        is_lumped = author >= NAMES and author % 2 == 0 and paper % 5 == 0
         return {
             "position": position,
-            "name": "A." + person(one)[0][3:],
-            "source_id": str(one - NAMES * is_lumped),
+            "name": "A." + person(author)[0][3:],
+            "source_id": str(author - NAMES * is_lumped),
             "affiliations": [place],
         }
 
     yield common | {
         "source": "mag",
-        "authors": [by_mag(*one) for one in enumerate(people, 1)],
+        "authors": [by_mag(*author) for author in enumerate(people, 1)],
         "venue": {"name": f"Journal of Subject{venue}"},
     }
 
 
 def write_world(folder):
-    """Returns the snapshot, the folder of its records, and the settings that name the user's files."""
+    """Return the snapshot, the folder of its records, and the settings that name the user's files."""
     random, rows, records = Random(0), {name: [] for name in TABLES}, []
     rows["venues"], rows["authors"] = [{"venue_id": 9000, "name": "Any"}], [{"author_id": 9001, "name": "Anybody"}]
     rows["authors"][0]["n_papers"] = PAPERS
@@ -80,7 +81,7 @@ def write_world(folder):
         rows["field_parents"] += [{"field_id": 5000 + field, "parent_id": 5000 + (field - 1) // 4}] * (field > 0)
     titles = {paper: f"{words(random, paper % 3)} {paper}" for paper in range(1, PAPERS + 1)}
     for paper, title in (titles | dict.fromkeys((PREPRINT, ECHO), titles[1])).items():
-        own = {
+        columns = {
             "family_id": 1 if paper == PREPRINT else paper,
             "split": split_of(1 if paper == PREPRINT else paper),
             "title": title,
@@ -93,20 +94,22 @@ def write_world(folder):
             "n_citations": paper,
             "abstract": "We say it twice." if paper in (2, *SAME_ABSTRACT) else None,
         }
-        rows["papers"].append({"paper_id": paper, "kind": "preprint" if paper == PREPRINT else "article"} | own | more)
+        rows["papers"].append(
+            {"paper_id": paper, "kind": "preprint" if paper == PREPRINT else "article"} | columns | more
+        )
         rows["citations"] += [
-            {"citing_id": paper, "cited_id": one}
-            for one in {random.randrange(1, paper) for _ in range(4 * (1 < paper <= PAPERS))}
+            {"citing_id": paper, "cited_id": other}
+            for other in {random.randrange(1, paper) for _ in range(4 * (1 < paper <= PAPERS))}
         ]
         rows["authorships"].append({"paper_id": paper, "position": 1, "author_id": 9001})
-        people = [one + NAMES * random.randrange(2) for one in random.sample(range(NAMES), 2)]
+        people = [other + NAMES * random.randrange(2) for other in random.sample(range(NAMES), 2)]
         for record in _records(paper, title, people):
             records.append(record | {"record": len(records), "source_id": str(paper)})
             rows["paper_sources"].append({"source": record["source"], "source_id": str(paper), "paper_id": paper})
     for paper in SAME_AS_A_PREPRINT:  # Its family's other paper has no author, so the shards have the preprint.
-        own = {"family_id": 1000 + paper, "split": "train"}
-        rows["papers"].append(own | {"paper_id": 1000 + paper, "kind": "article", "title": f"Renamed {paper}"})
-        rows["papers"].append(own | {"paper_id": 2000 + paper, "kind": "preprint", "title": f"{titles[paper]}."})
+        columns = {"family_id": 1000 + paper, "split": "train"}
+        rows["papers"].append(columns | {"paper_id": 1000 + paper, "kind": "article", "title": f"Renamed {paper}"})
+        rows["papers"].append(columns | {"paper_id": 2000 + paper, "kind": "preprint", "title": f"{titles[paper]}."})
         rows["authorships"].append({"paper_id": 2000 + paper, "position": 1, "author_id": 9001})
     write_rows(folder / "records", RECORDS, records)
     return (
@@ -120,20 +123,22 @@ def _users_files(folder, titles, random):
     def link(paper):
         return random.choice([f"https://doi.org/10.9999/{paper}", f"MAG:{paper}", f"{paper}", titles[paper].upper()])
 
-    some = range(2, PAPERS, 4)
+    sample = range(2, PAPERS, 4)
     clicks = [f"u{user};{link(10 * user + day)};{day + 8}/01/2020" for user in range(1, 9) for day in range(10)]
     files = {
         "clicks": lines(["Clicks of January", "User ID;URL;Date", *clicks, "u1;10.9999/none;13/01/2020", "u1;1;never"]),
-        "reviews": lines({"reviewer": f"r{(paper + n) % 9}", "paper": link(paper)} for paper in some for n in (0, 1)),
+        "reviews": lines({"reviewer": f"r{(paper + n) % 9}", "paper": link(paper)} for paper in sample for n in (0, 1)),
         "questions": lines(
             [
                 "question,paper,topic",
-                *(f"Why {p}?,{link(one)},t{p % 3}" for p in some for one in (p, p + 20) if one < PAPERS),
+                *(f"Why {p}?,{link(other)},t{p % 3}" for p in sample for other in (p, p + 20) if other < PAPERS),
             ]
         ),
-        "sources": lines(["paper\tsource", *(f"{link(paper)}\t10.9999/{paper - 1}" for paper in some)]),
+        "sources": lines(["paper\tsource", *(f"{link(paper)}\t10.9999/{paper - 1}" for paper in sample)]),
         "awards": lines(["DOI,Award year", *(f"10.9999/{paper},{year_of(paper) + 4}" for paper in range(7, 400, 13))]),
     }
-    texts = {f"tei/file{p}.tei.xml": tei(titles[p], ["Something else", titles[p - 1], "A third"], 1) for p in some[1:]}
+    texts = {
+        f"tei/file{p}.tei.xml": tei(titles[p], ["Something else", titles[p - 1], "A third"], 1) for p in sample[1:]
+    }
     write_files(folder, files | texts)
     return {name: str(folder / name) for name in (*files, "tei")}

@@ -1,4 +1,4 @@
-"""Import the public exams, and run on each the methods that have no result yet. `oag bench report OUT` shows them."""
+"""Import the public benchmark sets, and run each method that has no result yet. `oag bench report OUT` shows them."""
 
 import argparse
 import subprocess
@@ -14,7 +14,7 @@ from tools.datasets import is_fitted_name, namesakes
 
 CHEAP_PAIRS = "floor svm linker encoder lstm"
 BY_CLICKS = "floor gf-cf ridge"
-EXAMS = {
+SETS = {
     "venue": ("venue-alignment", "entity-alignment/oag-venue", None),
     "affiliation": ("affiliation-alignment", "entity-alignment/oag-affiliation", None),
     "vis-authors": ("author-alignment", "entity-alignment/vis-authors", CHEAP_PAIRS),
@@ -38,7 +38,7 @@ EXAMS = {
     "awards": ("paper-influence", "influence/ieee-vis", None),
     "citations": ("author-influence", "influence/scholar-citations", None),
 }  # fmt: skip
-"""The task, its files under the data's `bench`, and the methods where they are not all of the task's."""
+"""For each set: its task, its files under the data's `bench` folder, and its methods (None for all of the task's)."""
 
 
 def oag(*arguments):
@@ -53,9 +53,9 @@ def import_unfitted_names(task, data, out):
     valid = fitted if task == "snd" else fitted[::4]  # The methods of snd need no training rows.
     splits = {"train": set(fitted) - set(valid), "valid": set(valid), "test": people.keys() - fitted}
     for split in filter(splits.get, splits):
-        own = {name: one for name, one in people.items() if name in splits[split]}
+        subset = {name: persons for name, persons in people.items() if name in splits[split]}
         with tempfile.TemporaryDirectory() as folder:
-            files = write_files(Path(folder), {"train_author.json": own, "train_pub.json": papers})
+            files = write_files(Path(folder), {"train_author.json": subset, "train_pub.json": papers})
             oag("bench", "import", task, files, "--out", out, f"--split={split}")
 
 
@@ -63,18 +63,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of test data")
     parser.add_argument("out", type=Path, help="where the sets and their results are kept")
-    parser.add_argument("exams", nargs="*", metavar="EXAM", help=f"by default all: {', '.join(EXAMS)}")
+    parser.add_argument("sets", nargs="*", metavar="SET", help=f"by default all: {', '.join(SETS)}")
     args, failures = parser.parse_args(), 0
-    for name in args.exams or EXAMS:
-        task, files, methods = EXAMS[name]
+    for name in args.sets or SETS:
+        task, files, methods = SETS[name]
         if not (folder := args.out / name).exists() and name in ("snd", "rnd", "ind"):
             import_unfitted_names(task, args.data, folder)
         elif not folder.exists():
             oag("bench", "import", task, args.data / "bench" / files, "--out", folder)
-        exam = Set(folder)
-        for method, *options in (one.split(",") for one in (methods.split() if methods else METHODS[task])):
-            if not result_file(exam, method, dict(one.split("=") for one in options), exam.chosen(None), 0).exists():
-                failures += bool(oag("bench", "run", folder, method, *(f"--set={one}" for one in options)))
+        bench_set = Set(folder)
+        for method, *options in (option.split(",") for option in (methods.split() if methods else METHODS[task])):
+            settings = dict(option.split("=") for option in options)
+            if not result_file(bench_set, method, settings, bench_set.resolve_split(None), 0).exists():
+                failures += bool(oag("bench", "run", folder, method, *(f"--set={option}" for option in options)))
     sys.exit(failures)
 
 

@@ -1,4 +1,8 @@
-"""Matching by text: how near a paper is to a profile of papers. It serves recommendation and reviewer expertise."""
+"""Methods that match by text, for recommendation and reviewer expertise.
+
+A *group* is a list of paper ids that describes a reader, a reviewer or a submission. Two groups are compared by the
+dot product of their vectors.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,70 +13,77 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from oag.benchmarks.baselines.dataset import Exam
+from oag.benchmarks.baselines.dataset import Exam, number_distinct
 from oag.benchmarks.baselines.methods.filters import Recommender
 from oag.benchmarks.baselines.texts import ENCODER, by_paper, papers_of, standard, terms, text_of, tf_idf
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
-Groups = Sequence[Sequence[str]]
-"""Each is some papers' ids, which stand for one person or one submission."""
-
 
 class Affinity(Recommender):
-    """A subclass gives each paper a vector, and says how a group's are made one."""
+    """The base class of the text matchers. A subclass gives each paper a vector."""
 
-    def describe(self, papers: list[Row]) -> Any:
+    def paper_vectors(self, papers: list[Row]) -> Any:
+        """Return a dense or sparse matrix with one row for each paper."""
         raise NotImplementedError
 
-    def pooled(self, sums: Any) -> Any:
+    def normalize_sums(self, sums: Any) -> Any:
+        """Turn the sum of each group's paper vectors into the group's vector."""
         return normalize(sums)
 
-    def fit(self, exam: Exam) -> None:
-        papers = papers_of(exam)
-        self.exam, self.place = exam, {key: at for at, key in enumerate(papers)}
-        self.vectors = self.describe(list(papers.values()))
-        if exam.task != "reviewer-expertise":
-            super().fit(exam)
+    def fit(self, dataset: Exam) -> None:
+        papers = papers_of(dataset)
+        self.dataset, self.paper_index = dataset, number_distinct(papers)
+        self.vectors = self.paper_vectors(list(papers.values()))
+        if dataset.task != "reviewer-expertise":
+            super().fit(dataset)
 
-    def of(self, groups: Groups) -> Any:
-        pairs = [(at, self.place[key]) for at, own in enumerate(groups) for key in own if key in self.place]
-        ends = np.array(pairs, np.int32).reshape(-1, 2).T
-        members = sparse.csr_array((np.ones(len(pairs), np.float32), ends), shape=(len(groups), len(self.place)))
-        return self.pooled(members @ self.vectors)
+    def group_vectors(self, groups: Sequence[Sequence[str]]) -> Any:
+        """Return one vector for each group. Papers that the set has no record of are ignored."""
+        index = self.paper_index
+        pairs = [(i, index[paper]) for i, group in enumerate(groups) for paper in group if paper in index]
+        cells = np.array(pairs, np.int32).reshape(-1, 2).T
+        membership = sparse.csr_array((np.ones(len(pairs), np.float32), cells), shape=(len(groups), len(index)))
+        return self.normalize_sums(membership @ self.vectors)
 
-    def learn(self, exam: Exam) -> None:
-        """A submission is its own text, and a reader that of the papers read."""
-        held = {row["item"]: row["papers"] for row in exam.table("items")}
-        read = {row["user"]: [key for item in row["items"] for key in held[item]] for row in exam.train}
-        self.asking = self.of([[user] if exam.task == "reviewer-rec" else read.get(user, []) for user in self.users])
-        self.offered = self.of(list(held.values()))
+    def learn(self, dataset: Exam) -> None:
+        """Describe a submission by its own text, and a reader by the papers that they have read."""
+        item_papers = {row["item"]: row["papers"] for row in dataset.table("items")}
+        read = {row["user"]: [paper for item in row["items"] for paper in item_papers[item]] for row in dataset.train}
+        users = [[user] if dataset.task == "reviewer-rec" else read.get(user, []) for user in self.users]
+        self.user_vectors, self.item_vectors = self.group_vectors(users), self.group_vectors(list(item_papers.values()))
 
     def scores(self, users: Array) -> Array:
-        return _dense(self.asking[users] @ self.offered.T)
+        return _to_dense(self.user_vectors[users] @ self.item_vectors.T)
 
     def expertise(self, row: Row) -> Array:
-        return _dense(self.of([row["profile"]]) @ self.of([[key] for key in row["papers"]]).T)[0]
+        """Return a score for each paper that a reviewer rated."""
+        rated = self.group_vectors([[paper] for paper in row["papers"]])
+        return _to_dense(self.group_vectors([row["profile"]]) @ rated.T)[0]
 
-    def predict(self, rows: list[Row], scores: Any = None) -> Any:
-        if self.exam.task != "reviewer-expertise":
-            return super().predict(rows, scores)
+    def predict(self, rows: list[Row]) -> Any:
+        if self.dataset.task != "reviewer-expertise":
+            return super().predict(rows)
         return [by_paper(row, self.expertise(row)) for row in rows]
 
 
-def _dense(matrix: Any) -> Array:
+def _to_dense(matrix: Any) -> Array:
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 @dataclass
 class Constant:
+    """The trivial baseline of reviewer expertise, which gives every paper the same score."""
+
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
         return [dict.fromkeys(row["papers"], 0.0) for row in rows]
 
 
 @dataclass
 class TfIdf(Affinity):
-    def describe(self, papers: list[Row]) -> Any:
+    """The cosine of summed TF-IDF vectors."""
+
+    def paper_vectors(self, papers: list[Row]) -> Any:
         return tf_idf(terms(text_of(paper)) for paper in papers)
 
 
@@ -80,44 +91,45 @@ class TfIdf(Affinity):
 class Tpms(Affinity):
     """The Toronto Paper Matching System's word model: a profile is one document, with augmented term frequencies."""
 
-    def describe(self, papers: list[Row]) -> Any:
-        counts = CountVectorizer(analyzer=list, dtype=np.float32).fit_transform(
-            [*(terms(text_of(one)) for one in papers), ["\0"]]
-        )
-        self.rarity = np.log(counts.shape[0] / np.bincount(counts.indices)).astype(np.float32)
+    def paper_vectors(self, papers: list[Row]) -> Any:
+        documents = [*(terms(text_of(paper)) for paper in papers), ["\0"]]  # scikit-learn refuses an empty vocabulary.
+        counts = CountVectorizer(analyzer=list, dtype=np.float32).fit_transform(documents)
+        self.idf = np.log(counts.shape[0] / np.bincount(counts.indices)).astype(np.float32)
         return sparse.csr_array(counts[:-1])
 
-    def pooled(self, sums: Any) -> Any:
-        most = sums.max(1).toarray().ravel().repeat(np.diff(sums.indptr))
-        sums.data = (0.5 + 0.5 * sums.data / most) * self.rarity[sums.indices]
+    def normalize_sums(self, sums: Any) -> Any:
+        row_max = sums.max(1).toarray().ravel().repeat(np.diff(sums.indptr))  # One value for each stored entry.
+        sums.data = (0.5 + 0.5 * sums.data / row_max) * self.idf[sums.indices]
         return normalize(sums)
 
 
 @dataclass
-class Vectors(Affinity):
+class Embeddings(Affinity):
+    """The cosine of a text encoder's vectors."""
+
     encoder: str = ENCODER
 
-    def describe(self, papers: list[Row]) -> Any:
+    def paper_vectors(self, papers: list[Row]) -> Any:
         from oag.benchmarks.baselines.encoders import Encoder
 
         return Encoder(self.encoder, 256).embed_papers(papers)
 
     def expertise(self, row: Row) -> Array:
-        """The mean of the three nearest papers, since a researcher may know several fields."""
-        own, asked = (self.of([[key] for key in row[column] or [""]]) for column in ("profile", "papers"))
-        return np.asarray(np.sort(own @ asked.T, 0)[-3:].mean(0))
+        """Average the cosines of the profile's three nearest papers, because a researcher may know several fields."""
+        profile, rated = (self.group_vectors([[p] for p in row[column] or [""]]) for column in ("profile", "papers"))
+        return np.asarray(np.sort(profile @ rated.T, 0)[-3:].mean(0))
 
 
 @dataclass
 class Hybrid:
-    """The encoder and TF-IDF in equal parts. The set has no validation split, so nothing in it is fitted."""
+    """The encoder and TF-IDF with equal weights. The set has no validation split on which to tune the weights."""
 
     encoder: str = ENCODER
 
-    def fit(self, exam: Exam) -> None:
-        self.parts = Vectors(self.encoder), TfIdf()
-        for part in self.parts:
-            part.fit(exam)
+    def fit(self, dataset: Exam) -> None:
+        self.methods = Embeddings(self.encoder), TfIdf()
+        for method in self.methods:
+            method.fit(dataset)
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [by_paper(row, np.sum([standard(part.expertise(row)) for part in self.parts], 0)) for row in rows]
+        return [by_paper(row, np.sum([standard(method.expertise(row)) for method in self.methods], 0)) for row in rows]

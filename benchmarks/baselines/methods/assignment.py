@@ -1,4 +1,4 @@
-"""Real-time disambiguation: rank the profiles of a paper's name, and answer NIL if the best is not good enough."""
+"""Methods for `rnd`. They rank the profiles that match a paper's name, and answer None if the best scores too low."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,87 +6,87 @@ from dataclasses import dataclass
 import numpy as np
 from lightgbm import LGBMClassifier
 
-from oag.benchmarks.baselines.dataset import Exam, chosen
-from oag.benchmarks.baselines.relations import Candidates, Relations, mentions_of
+from oag.benchmarks.baselines.dataset import Exam, best_option
+from oag.benchmarks.baselines.relations import ProfileIndex, Relations, mentions_of
 from oag.benchmarks.baselines.texts import boosted_trees
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.metrics import Array
 from oag.progress import counted
 
-Best = tuple[str | None, float]
-"""The likeliest author, and the log-odds."""
+BestMatch = tuple[str | None, float]
+"""The most likely author's id, and the log-odds of that author."""
 
 
-def best_of(profiles: Sequence[Row], scores: Array) -> Best:
+def best_match(profiles: Sequence[Row], scores: Array) -> BestMatch:
+    """Return the highest-scoring profile's id and score, or None if there are no profiles."""
     return (profiles[int(scores.argmax())]["author_id"], float(scores.max())) if profiles else (None, -np.inf)
 
 
-def decided(found: Sequence[Best], least: float) -> list[str | None]:
-    return [author if score > least else None for author, score in found]
+def apply_threshold(matches: Sequence[BestMatch], threshold: float) -> list[str | None]:
+    """Return each match's author if its score is above the threshold, and otherwise None."""
+    return [author if score > threshold else None for author, score in matches]
 
 
-def nil_cut(exam: Exam, found: Sequence[Best]) -> float:
-    return chosen(exam, [-2.0, -1.0, -3.0, 0.0, -4.0, 1.0, -6.0, -np.inf], lambda least: decided(found, least))
+def tune_threshold(dataset: Exam, matches: Sequence[BestMatch]) -> float:
+    """Return the threshold that scores best, given the best matches of the validation rows."""
+    thresholds = [-2.0, -1.0, -3.0, 0.0, -4.0, 1.0, -6.0, -np.inf]
+    return best_option(dataset, thresholds, lambda threshold: apply_threshold(matches, threshold))
 
 
 @dataclass
-class Largest:
-    def fit(self, exam: Exam) -> None:
-        self.candidates = Candidates(exam.table("profiles"))
+class LargestProfile:
+    """The trivial baseline, which picks the matching profile with the most papers."""
+
+    def fit(self, dataset: Exam) -> None:
+        self.profiles = ProfileIndex(dataset.table("profiles"))
 
     def predict(self, rows: list[Row]) -> list[str | None]:
-        options = (self.candidates(row["name"]) for row in rows)
-        return [best_of(some, np.array([len(one["papers"]) for one in some]))[0] for some in options]
+        matching = (self.profiles.find(row["name"]) for row in rows)
+        return [best_match(profiles, np.array([len(p["papers"]) for p in profiles]))[0] for profiles in matching]
 
 
 @dataclass
 class Boosted:
-    """Without training rows, it learns from papers that it takes out of the profiles."""
+    """Boosted trees on a paper's relations to a profile. Without training rows, it learns from the profiles' papers."""
 
-    def fit(self, exam: Exam) -> None:
-        profiles = exam.table("profiles")
-        taken = [
-            {"name": one["name"], "paper_id": paper, "author_id": one["author_id"]}
-            for one in profiles
-            for paper in one["papers"][:3]
-        ]
-        self.candidates = Candidates(profiles)
-        self.relations = Relations(
-            exam, [*mentions_of(profiles), *((row["name"], row["paper_id"]) for row in exam.inputs())]
-        )
-        rows = exam.train or taken[:20_000]
-        described = [(row, *self._features(row)) for row in counted(rows, "training papers", len(rows))]
-        labels = [one["author_id"] == row["author_id"] for row, some, _ in described for one in some]
+    def fit(self, dataset: Exam) -> None:
+        profiles = dataset.table("profiles")
+        self.profiles = ProfileIndex(profiles)
+        queries = ((row["name"], row["paper_id"]) for row in dataset.inputs())
+        self.relations = Relations(dataset, [*mentions_of(profiles), *queries])
+        rows = dataset.train or [p | {"paper_id": paper} for p in profiles for paper in p["papers"][:3]][:20_000]
+        examples = [(row, *self._features(row)) for row in counted(rows, "training papers", len(rows))]
+        labels = [p["author_id"] == row["author_id"] for row, matching, _ in examples for p in matching]
         if len(set(labels)) < 2:
             raise InputError("no training paper has a choice of profiles, so there is nothing to learn")
-        features = np.vstack([found for _, some, found in described if some])
-        self.model = LGBMClassifier(**boosted_trees(exam.seed)).fit(features, labels).booster_
-        self.least = nil_cut(exam, list(map(self._best, exam.valid)))
+        features = np.vstack([matrix for _, matching, matrix in examples if matching])
+        self.model = LGBMClassifier(**boosted_trees(dataset.seed)).fit(features, labels).booster_
+        self.threshold = tune_threshold(dataset, list(map(self._match, dataset.valid)))
 
     def _features(self, row: Row) -> tuple[list[Row], Array]:
-        """Each relation's highest and mean cosine, also as a gap to the best rival's; the size; the years."""
-        others = (
-            one | {"papers": [p for p in one["papers"] if p != row["paper_id"]]} for one in self.candidates(row["name"])
-        )
-        if not (profiles := [one for one in others if one["papers"]]):
-            return [], np.zeros(0)
-        sizes, papers = np.array([len(one["papers"]) for one in profiles]), self.relations.papers
-        starts, held = sizes.cumsum() - sizes, mentions_of(profiles)
-        found = self.relations.between([(row["name"], row["paper_id"])], held)[:, 0]
-        sums = np.add.reduceat(found, starts, 1)
-        own = np.vstack([np.maximum.reduceat(found, starts, 1), sums / sizes, sums])
-        years = np.array([papers[paper]["year"] for _, paper in held], float) - (
-            papers[row["paper_id"]]["year"] or np.nan
-        )
-        rest = [sizes, sizes / sizes.sum(), np.fmin.reduceat(np.abs(years), starts)]
-        return profiles, np.vstack([own, own - own.max(1, keepdims=True), *rest]).T
+        """Return the profiles that match a row's name, without the row's own paper, and a feature row for each.
 
-    def _best(self, row: Row) -> Best:
+        The features are each relation's highest, mean and total cosine, the gaps from those to the best profile's, the
+        profile's size and share of papers, and the number of years to its nearest paper.
+        """
+        paper, papers = row["paper_id"], self.relations.papers
+        trimmed = (p | {"papers": [i for i in p["papers"] if i != paper]} for p in self.profiles.find(row["name"]))
+        if not (profiles := [profile for profile in trimmed if profile["papers"]]):
+            return [], np.zeros(0)
+        sizes, mentions = np.array([len(profile["papers"]) for profile in profiles]), mentions_of(profiles)
+        starts = sizes.cumsum() - sizes
+        cosines = self.relations.cosines([(row["name"], paper)], mentions)[:, 0]
+        sums = np.add.reduceat(cosines, starts, 1)
+        similarity = np.vstack([np.maximum.reduceat(cosines, starts, 1), sums / sizes, sums])
+        year_gaps = np.array([papers[key]["year"] for _, key in mentions], float) - (papers[paper]["year"] or np.nan)
+        others = [sizes, sizes / sizes.sum(), np.fmin.reduceat(np.abs(year_gaps), starts)]
+        return profiles, np.vstack([similarity, similarity - similarity.max(1, keepdims=True), *others]).T
+
+    def _match(self, row: Row) -> BestMatch:
         profiles, features = self._features(row)
-        return best_of(
-            profiles, np.asarray(self.model.predict(features, raw_score=True, num_threads=1)) if profiles else features
-        )
+        scores = self.model.predict(features, raw_score=True, num_threads=1) if profiles else []
+        return best_match(profiles, np.asarray(scores))
 
     def predict(self, rows: list[Row]) -> list[str | None]:
-        return decided([self._best(row) for row in counted(rows, "papers", len(rows))], self.least)
+        return apply_threshold([self._match(row) for row in counted(rows, "papers", len(rows))], self.threshold)

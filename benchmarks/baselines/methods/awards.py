@@ -1,4 +1,4 @@
-"""Which papers will stand the test of time. Each group is judged only on what was known at its cut-off."""
+"""Methods for `paper-influence`. Each group of papers is scored only on the citations up to its cut-off year."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
-from oag.benchmarks.baselines.dataset import Exam, training_rows
+from oag.benchmarks.baselines.dataset import Exam, number_distinct, training_rows
 from oag.benchmarks.baselines.texts import boosted_trees, by_paper, standard
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.paper_influence import WINDOW
+from oag.benchmarks.tasks.paper_influence import CITATION_YEARS
 from oag.metrics import Array
 
 DAMPING = 0.85
@@ -20,7 +20,10 @@ DAMPING = 0.85
 
 @dataclass
 class Constant:
+    """The trivial baseline, which gives every paper the same score. The other methods override `scores`."""
+
     def scores(self, row: Row) -> Array:
+        """Return a score for each paper of a group."""
         return np.zeros(len(row["papers"]))
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
@@ -29,63 +32,61 @@ class Constant:
 
 @dataclass
 class Citations(Constant):
-    def fit(self, exam: Exam) -> None:
-        self.years = defaultdict(list)
-        for edge in exam.table("citations"):
-            self.years[edge["cited_id"]].append(edge["year"])
+    """Scores a paper by its number of citations."""
 
-    def by_year(self, row: Row) -> Array:
-        """[papers, years since publication]."""
-        ages = (
-            [year - row["year"] for year in self.years[key] if row["year"] <= year <= row["cutoff"]]
-            for key in row["papers"]
-        )
-        return np.array([np.bincount(np.array(own, int).clip(max=WINDOW - 1), minlength=WINDOW) for own in ages])
+    def fit(self, dataset: Exam) -> None:
+        self.citing_years = defaultdict(list)
+        for edge in dataset.table("citations"):
+            self.citing_years[edge["cited_id"]].append(edge["year"])
+
+    def yearly_counts(self, row: Row) -> Array:
+        """Return citation counts with shape [papers, years since publication]. The last column includes later years."""
+        years = (np.array(self.citing_years[paper], int) for paper in row["papers"])
+        ages = (y[(row["year"] <= y) & (y <= row["cutoff"])] - row["year"] for y in years)
+        return np.array([np.bincount(age.clip(max=CITATION_YEARS - 1), minlength=CITATION_YEARS) for age in ages])
 
     def scores(self, row: Row) -> Array:
-        return np.asarray(self.by_year(row).sum(1), float)
+        return np.asarray(self.yearly_counts(row).sum(1), float)
 
 
 @dataclass
 class PageRank(Constant):
-    def fit(self, exam: Exam) -> None:
-        edges = exam.table("citations")
-        keys = [
-            *(key for row in exam.inputs() for key in row["papers"]),
-            *(e[end] for e in edges for end in ("citing_id", "cited_id")),
-        ]
-        self.place, self.ranks = {key: at for at, key in enumerate(dict.fromkeys(keys))}, dict[int, Array]()
-        self.edges = np.array(
-            [(self.place[e["cited_id"]], self.place[e["citing_id"]], e["year"]) for e in edges], int
-        ).reshape(-1, 3)
+    """Scores a paper by its PageRank in the set's citation graph, as that graph was at the cut-off."""
+
+    def fit(self, dataset: Exam) -> None:
+        edges, papers = dataset.table("citations"), [paper for row in dataset.inputs() for paper in row["papers"]]
+        self.index = number_distinct(papers + [edge[end] for edge in edges for end in ("citing_id", "cited_id")])
+        triples = [(self.index[edge["cited_id"]], self.index[edge["citing_id"]], edge["year"]) for edge in edges]
+        self.edges, self.ranks_by_cutoff = np.array(triples, int).reshape(-1, 3), dict[int, Array]()
 
     def scores(self, row: Row) -> Array:
-        if row["cutoff"] not in self.ranks:
+        if row["cutoff"] not in self.ranks_by_cutoff:
             cited, citing, _ = self.edges[self.edges[:, 2] <= row["cutoff"]].T
-            flow = sparse.csr_array((1 / np.bincount(citing)[citing], (cited, citing)), shape=(len(self.place),) * 2)
-            rank = np.ones(len(self.place))
+            flow = sparse.csr_array((1 / np.bincount(citing)[citing], (cited, citing)), shape=(len(self.index),) * 2)
+            ranks = np.ones(len(self.index))
             for _ in range(50):
-                rank = 1 - DAMPING + DAMPING * (flow @ rank)
-            self.ranks[row["cutoff"]] = rank
-        return self.ranks[row["cutoff"]][[self.place[key] for key in row["papers"]]]
+                ranks = 1 - DAMPING + DAMPING * (flow @ ranks)
+            self.ranks_by_cutoff[row["cutoff"]] = ranks
+        return self.ranks_by_cutoff[row["cutoff"]][[self.index[paper] for paper in row["papers"]]]
 
 
 @dataclass
 class Forest(Citations):
-    """On the citations of each year and their total, each also as it stands in its group."""
+    """A random forest on a paper's yearly citations and their totals, both as counts and relative to its group."""
 
-    def learner(self, seed: int) -> Any:
+    def make_classifier(self, seed: int) -> Any:
         return RandomForestClassifier(300, min_samples_leaf=5, random_state=seed)
 
-    def fit(self, exam: Exam) -> None:
-        super().fit(exam)
-        labels = [key in row["winners"] for row in training_rows(exam) for key in row["papers"]]
-        self.model = self.learner(exam.seed).fit(np.vstack([self._features(row) for row in exam.train]), labels)
+    def fit(self, dataset: Exam) -> None:
+        super().fit(dataset)
+        labels = [paper in row["winners"] for row in training_rows(dataset) for paper in row["papers"]]
+        self.model = self.make_classifier(dataset.seed).fit(np.vstack(list(map(self._features, dataset.train))), labels)
 
     def _features(self, row: Row) -> Array:
-        counts = self.by_year(row).T
-        columns = np.vstack([counts, counts.sum(0), counts[WINDOW // 2 :].sum(0)])
-        return np.vstack([columns, standard(columns), columns[-2:] / (1 + columns[-2:].max(1, keepdims=True))]).T
+        yearly = self.yearly_counts(row).T
+        totals = np.vstack([yearly.sum(0), yearly[CITATION_YEARS // 2 :].sum(0)])  # All years, and the later half.
+        counts = np.vstack([yearly, totals])
+        return np.vstack([counts, standard(counts), totals / (1 + totals.max(1, keepdims=True))]).T
 
     def scores(self, row: Row) -> Array:
         return np.asarray(self.model.predict_proba(self._features(row))[:, -1])
@@ -93,5 +94,7 @@ class Forest(Citations):
 
 @dataclass
 class Gbdt(Forest):
-    def learner(self, seed: int) -> Any:
+    """Boosted trees on the same features as `Forest`."""
+
+    def make_classifier(self, seed: int) -> Any:
         return LGBMClassifier(**boosted_trees(seed, n_estimators=100, num_leaves=4))

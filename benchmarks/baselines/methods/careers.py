@@ -1,4 +1,4 @@
-"""Forecasting an author's citations."""
+"""Methods for `author-influence`, which forecast an author's total citations."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,31 +22,38 @@ TOTALS = ("citations", "recent", "papers", "h_index")
 
 
 def _features(rows: list[Row]) -> Array:
-    """What is unknown is 0."""
-    found = [[*(row[name] for name in TOTALS), *row["citations_by_year"], *row["papers_by_year"]] for row in rows]
-    return np.nan_to_num(np.array(found, float))
+    """Return a row for each author: the `TOTALS`, the yearly citations and the yearly papers. Unknown values are 0."""
+    values = [[*(row[name] for name in TOTALS), *row["citations_by_year"], *row["papers_by_year"]] for row in rows]
+    return np.nan_to_num(np.array(values, float))
 
 
-def _targets(exam: Exam) -> Array:
-    return np.array([row["future_citations"] for row in training_rows(exam)])
+def _targets(dataset: Exam) -> Array:
+    return np.array([row["future_citations"] for row in training_rows(dataset)])
 
 
 def _scale(features: Array) -> Array:
-    """Trees and LSTMs cannot go past the totals that they have seen, so they learn the gain as a multiple of this."""
+    """Return each author's recent citations plus 10.
+
+    Trees and LSTMs cannot extrapolate beyond the totals that they have seen, so they predict gains in this unit.
+    """
     return features[:, 1].clip(0) + 10
 
 
 @dataclass
 class NoChange:
+    """The trivial baseline, which predicts no new citations."""
+
     def predict(self, rows: list[Row]) -> list[float]:
         return [row["citations"] for row in rows]
 
 
 @dataclass
 class Linear:
-    def fit(self, exam: Exam) -> None:
-        targets = _targets(exam)
-        self.model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 2, 6))).fit(_features(exam.train), targets)
+    """Ridge regression on the author's history."""
+
+    def fit(self, dataset: Exam) -> None:
+        targets, features = _targets(dataset), _features(dataset.train)
+        self.model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 2, 6))).fit(features, targets)
 
     def predict(self, rows: list[Row]) -> Array:
         return np.asarray(self.model.predict(_features(rows)).clip(0))
@@ -54,47 +61,46 @@ class Linear:
 
 @dataclass
 class Gbrt:
-    def fit(self, exam: Exam) -> None:
-        targets, features = _targets(exam), _features(exam.train)
-        gains = (targets - features[:, 0]) / _scale(features)
-        self.model = (
-            LGBMRegressor(**boosted_trees(exam.seed)).fit(self._relative(features), gains, _scale(features)).booster_
-        )
+    """Boosted regression trees on the author's history."""
 
-    def _relative(self, features: Array) -> Array:
+    def fit(self, dataset: Exam) -> None:
+        targets, features = _targets(dataset), _features(dataset.train)
+        gains, regressor = (targets - features[:, 0]) / _scale(features), LGBMRegressor(**boosted_trees(dataset.seed))
+        self.model = regressor.fit(self._add_scaled(features), gains, sample_weight=_scale(features)).booster_
+
+    def _add_scaled(self, features: Array) -> Array:
         return np.hstack([features, features / _scale(features)[:, None]])
 
     def predict(self, rows: list[Row]) -> Array:
         features = _features(rows)
-        return np.asarray(features[:, 0] + self.model.predict(self._relative(features)) * _scale(features)).clip(0)
+        return np.asarray(features[:, 0] + self.model.predict(self._add_scaled(features)) * _scale(features)).clip(0)
 
 
 @dataclass
 class Lstm:
-    """Over each year's citations and papers."""
+    """An LSTM over the author's yearly citations and papers."""
 
     epochs: PositiveInt = 60
 
-    def fit(self, exam: Exam) -> None:
-        torch.manual_seed(exam.seed)
-        targets, features = tensor(_targets(exam)), _features(exam.train)
-        self.model = nn.ModuleDict(
-            {"lstm": nn.LSTM(3, 32, batch_first=True), "out": nn.Linear(32 + len(TOTALS), 1)}
-        ).to(DEVICE)
+    def fit(self, dataset: Exam) -> None:
+        torch.manual_seed(dataset.seed)
+        targets, features = tensor(_targets(dataset)), _features(dataset.train)
+        self.lstm, self.head = nn.LSTM(3, 32, batch_first=True), nn.Linear(32 + len(TOTALS), 1)
+        model = nn.ModuleList([self.lstm, self.head]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
             for batch in shuffled(len(features), 64):
-                yield (
-                    (self._totals(features[batch]) - targets[batch]).square() / tensor(_scale(features[batch]))
-                ).mean()
+                errors = self._forecast(features[batch]) - targets[batch]
+                yield (errors.square() / tensor(_scale(features[batch]))).mean()
 
-        train(self.model, losses, exam, lambda: exam.validate(self.predict(exam.valid)), self.epochs, 0.01, every=5)
+        train(model, losses, dataset, lambda: dataset.validate(self.predict(dataset.valid)), self.epochs, 0.01, every=5)
 
-    def _totals(self, features: Array) -> Tensor:
-        cited, written = np.split(features[:, len(TOTALS) :].clip(0), 2, 1)
-        years = np.stack([4 * cited / _scale(features)[:, None], np.log1p(cited) / 5, np.log1p(written)], 2)
-        read = [self.model["lstm"](tensor(years))[0][:, -1], tensor(np.log1p(features[:, : len(TOTALS)].clip(0)) / 10)]
-        return tensor(features[:, 0]) + self.model["out"](torch.cat(read, 1))[:, 0] * tensor(_scale(features))
+    def _forecast(self, features: Array) -> Tensor:
+        citations, papers = np.split(features[:, len(TOTALS) :].clip(0), 2, 1)
+        series = np.stack([4 * citations / _scale(features)[:, None], np.log1p(citations) / 5, np.log1p(papers)], 2)
+        last_state, totals = self.lstm(tensor(series))[0][:, -1], np.log1p(features[:, : len(TOTALS)].clip(0)) / 10
+        gains: Tensor = self.head(torch.cat([last_state, tensor(totals)], 1))[:, 0]
+        return tensor(features[:, 0]) + gains * tensor(_scale(features))
 
     def predict(self, rows: list[Row]) -> Array:
-        return np.asarray(self._totals(_features(rows)).detach().cpu().numpy().clip(0))
+        return np.asarray(self._forecast(_features(rows)).detach().cpu().numpy().clip(0))

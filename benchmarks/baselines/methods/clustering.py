@@ -1,4 +1,4 @@
-"""From-scratch disambiguation as the contest's winners did it: text and relations make a distance, and DBSCAN cuts."""
+"""Methods for `snd`. Like the contest's winners, they run DBSCAN on a distance made from text and other relations."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,65 +8,73 @@ from itertools import product
 import numpy as np
 from sklearn.cluster import DBSCAN
 
-from oag.benchmarks.baselines.dataset import Exam, chosen
+from oag.benchmarks.baselines.dataset import Exam, best_option
 from oag.benchmarks.baselines.relations import Relations, mentions_of
 from oag.benchmarks.baselines.texts import ENCODER
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
-RELATIONS = np.array([1.0, 0.3, 0.6, 0.2, 0.15], np.float32)
-"""The weights of the kinds of relation other than text."""
+RELATION_WEIGHTS = np.array([1.0, 0.3, 0.6, 0.2, 0.15], np.float32)
+"""The weights of all `RELATIONS` but the last, text, whose weight is tuned."""
+Clusters = list[list[str]]
 
 
-def clusters(papers: Sequence[str], labels: Iterable[object]) -> list[list[str]]:
-    found = defaultdict(list)
+def group_by_label(papers: Sequence[str], labels: Iterable[object]) -> Clusters:
+    """Return a list of papers for each distinct label."""
+    clusters = defaultdict(list)
     for paper, label in zip(papers, labels, strict=True):
-        found[label].append(paper)
-    return list(found.values())
+        clusters[label].append(paper)
+    return list(clusters.values())
 
 
 @dataclass
 class OneCluster:
-    def predict(self, rows: list[Row]) -> list[list[list[str]]]:
+    """The trivial baseline, which gives all of a name's papers to one person."""
+
+    def predict(self, rows: list[Row]) -> list[Clusters]:
         return [[row["papers"]] for row in rows]
 
 
 @dataclass
 class Dbscan:
-    def fit(self, exam: Exam) -> None:
-        self.relations = Relations(exam, mentions_of(exam.inputs()))
-        known = [self._similarities(row) for row in exam.valid]
+    """DBSCAN on TF-IDF similarities. The threshold and the weight of the text are tuned on the validation split."""
+
+    def fit(self, dataset: Exam) -> None:
+        self.relations = Relations(dataset, mentions_of(dataset.inputs()))
+        valid = [(row, *self._similarities(row)) for row in dataset.valid]
         options = list(product((0.4, 0.3, 0.5, 0.2, 0.6, 0.75), (0.5, 1.0, 0.25)))
-        self.option = chosen(
-            exam, options, lambda one: [_cut(row, *both, *one) for row, both in zip(exam.valid, known, strict=True)]
-        )
+        self.option = best_option(dataset, options, lambda option: [_cluster(*inputs, *option) for inputs in valid])
 
     def _similarities(self, row: Row) -> tuple[Array, Array]:
-        found = self.relations.between(own := mentions_of([row]), own)
-        return np.tensordot(RELATIONS, found[:-1], 1), found[-1]
+        """Return two square matrices over a name's papers: their similarity by metadata, and by text."""
+        cosines = self.relations.cosines(mentions := mentions_of([row]), mentions)
+        return np.tensordot(RELATION_WEIGHTS, cosines[:-1], 1), cosines[-1]
 
-    def predict(self, rows: list[Row]) -> list[list[list[str]]]:
-        return [_cut(row, *self._similarities(row), *self.option) for row in rows]
+    def predict(self, rows: list[Row]) -> list[Clusters]:
+        return [_cluster(row, *self._similarities(row), *self.option) for row in rows]
 
 
 @dataclass
 class EncoderDbscan(Dbscan):
+    """The same as `Dbscan`, with a text encoder in place of TF-IDF for the text."""
+
     encoder: str = ENCODER
 
-    def fit(self, exam: Exam) -> None:
+    def fit(self, dataset: Exam) -> None:
         from oag.benchmarks.baselines.encoders import Encoder
 
         self.model = Encoder(self.encoder, 128)
-        super().fit(exam)
+        super().fit(dataset)
 
     def _similarities(self, row: Row) -> tuple[Array, Array]:
         vectors = self.model.embed_papers([self.relations.papers[paper] for paper in row["papers"]])
         return super()._similarities(row)[0], np.maximum(vectors @ vectors.T, 0) ** 2
 
 
-def _cut(row: Row, related: Array, worded: Array, least: float, of_text: float) -> list[list[str]]:
+def _cluster(row: Row, by_metadata: Array, by_text: Array, min_similarity: float, text_weight: float) -> Clusters:
     if not row["papers"]:
         return []
-    distance = 1 - np.minimum(related + of_text * worded, 1)
-    np.fill_diagonal(distance, 0)
-    return clusters(row["papers"], DBSCAN(1 - least, min_samples=1, metric="precomputed").fit_predict(distance))
+    distances = 1 - np.minimum(by_metadata + text_weight * by_text, 1)
+    np.fill_diagonal(distances, 0)
+    labels = DBSCAN(1 - min_similarity, min_samples=1, metric="precomputed").fit_predict(distances)
+    return group_by_label(row["papers"], labels)

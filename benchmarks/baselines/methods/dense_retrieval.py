@@ -1,9 +1,11 @@
-"""Retrieval with encoders."""
+"""Methods for `qa` and `aqa` that retrieve papers with a text encoder."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,161 +14,178 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import AutoModelForSequenceClassification
 
-from oag.benchmarks.baselines.dataset import Exam, chosen, training_rows
+from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
 from oag.benchmarks.baselines.encoders import Encoder
-from oag.benchmarks.baselines.methods.retrieval import Index, Retriever, question_of
+from oag.benchmarks.baselines.methods.retrieval import Bm25Index, Retriever, question_text
 from oag.benchmarks.baselines.networks import DEVICE, shuffled, train
 from oag.benchmarks.baselines.texts import ENCODER, standard, terms, text_of
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.questions import CUT
+from oag.benchmarks.tasks.questions import TOP_K
 from oag.metrics import Array
 
-PAIRS_A_STEP = 16
+BATCH_SIZE = 16
+
+
+class Shortlist(NamedTuple):
+    """The indices of some papers for one question, and their scores, which run along the last axis."""
+
+    papers: Array
+    scores: Array
+
+    def best_first(self) -> "Shortlist":
+        """Return a shortlist that has one score for each paper, in descending order. Ties keep their order."""
+        order = np.argsort(-self.scores, kind="stable")
+        return Shortlist(self.papers[order], self.scores[order])
 
 
 @dataclass
 class DualEncoder(Retriever):
-    """With `epochs`, it is first tuned as DPR is, with the batch's other answers as negatives."""
+    """Ranks by the cosine of question and paper. With `epochs`, it is first fine-tuned as DPR is."""
 
     encoder: str = ENCODER
     longest: PositiveInt = 256
     question_prefix: str = ""
     paper_prefix: str = ""
-    """Some models want their inputs marked, as E5 does with `query:` and `passage:`."""
+    """Some models need their inputs marked, as E5 does with `query:` and `passage:`."""
     epochs: NonNegativeInt = 0
     rate: PositiveFloat = 2e-5
 
-    def learn(self, exam: Exam) -> None:
-        torch.manual_seed(exam.seed)
+    def learn(self, dataset: Exam) -> None:
+        torch.manual_seed(dataset.seed)
         self.model = Encoder(self.encoder, self.longest)
         self.texts = [f"{self.paper_prefix} {text_of(paper)}".strip() for paper in self.papers]
         if self.epochs:
-            self._tune(exam)
+            self._fine_tune(dataset)
         self.vectors = self.model.embed(self.texts)
 
-    def asked(self, rows: Sequence[Row]) -> list[str]:
-        return [f"{self.question_prefix} {question_of(row)}".strip() for row in rows]
+    def _question_texts(self, rows: Sequence[Row]) -> list[str]:
+        return [f"{self.question_prefix} {question_text(row)}".strip() for row in rows]
 
-    def _tune(self, exam: Exam) -> None:
-        pairs = [(row, self.place[key]) for row in training_rows(exam) for key in row["papers"] if key in self.place]
-        sides = self.asked([row for row, _ in pairs]), [self.texts[at] for _, at in pairs]
-        questions, answers = map(self.model.tokens, sides)
+    def _fine_tune(self, dataset: Exam) -> None:
+        """Train on pairs of a question and an answer, with the other answers in the batch as negatives."""
+        pairs = [(row, self.index[p]) for row in training_rows(dataset) for p in row["papers"] if p in self.index]
+        questions = self.model.tokens(self._question_texts([row for row, _ in pairs]))
+        answers = self.model.tokens([self.texts[paper] for _, paper in pairs])
 
         def losses() -> Iterator[Tensor]:
-            for batch in shuffled(len(pairs), PAIRS_A_STEP):
-                left, right = (F.normalize(self.model([side[at] for at in batch])) for side in (questions, answers))
+            for batch in shuffled(len(pairs), BATCH_SIZE):
+                left, right = (F.normalize(self.model([side[i] for i in batch])) for side in (questions, answers))
                 yield F.cross_entropy(20 * left @ right.T, torch.arange(len(batch), device=DEVICE))
 
-        # Scoring an epoch would mean embedding every paper again, so the last is kept.
-        steps = -(-len(pairs) // PAIRS_A_STEP)
-        train(self.model, losses, exam, lambda: 0.0, self.epochs, self.rate, every=self.epochs, steps=steps)
+        # Validating an epoch would mean embedding every paper again, so the last epoch's weights are kept.
+        steps = ceil(len(pairs) / BATCH_SIZE)
+        train(self.model, losses, dataset, lambda: 0.0, self.epochs, self.rate, every=self.epochs, steps=steps)
 
     def scores(self, rows: list[Row]) -> Array:
-        return np.asarray(self.model.embed(self.asked(rows)) @ self.vectors.T)
+        return np.asarray(self.model.embed(self._question_texts(rows)) @ self.vectors.T)
 
 
 @dataclass
 class LateInteraction(Retriever):
-    """ColBERT's rule on BM25's best: each token of the question takes its nearest in the paper. Nothing is tuned."""
+    """Reranks BM25's best `depth` papers as ColBERT does, but with no training.
+
+    A paper's score is the sum, over the question's tokens, of the cosine with the nearest token in the paper.
+    """
 
     encoder: str = ENCODER
     longest: PositiveInt = 256
     depth: PositiveInt = 30
 
-    def learn(self, exam: Exam) -> None:
+    def learn(self, dataset: Exam) -> None:
         self.model, self.texts = Encoder(self.encoder, self.longest), list(map(text_of, self.papers))
-        self.index = Index(self.texts, terms)
+        self.bm25 = Bm25Index(self.texts, terms)
 
     def scores(self, rows: list[Row]) -> Array:
-        return self.index(rows)
+        return self.bm25.scores(rows)
 
-    def _states(self, texts: Sequence[str]) -> Iterator[tuple[int, Tensor]]:
+    def _token_vectors(self, texts: Sequence[str]) -> Iterator[tuple[int, Tensor]]:
+        """Yield each text's index and the unit vectors of its tokens, in no particular order."""
         inputs = self.model.tokens(texts)
         for batch in self.model.batches(inputs):
-            found, real = self.model.outputs([inputs[at] for at in batch])
-            states = F.normalize(found.last_hidden_state.float(), dim=2)
-            yield from ((at, own[kept]) for at, own, kept in zip(batch, states, real, strict=True))
+            outputs, masks = self.model.outputs([inputs[i] for i in batch])
+            states = F.normalize(outputs.last_hidden_state.float(), dim=2)
+            yield from ((i, vectors[mask]) for i, vectors, mask in zip(batch, states, masks, strict=True))
 
     @torch.no_grad()
     def predict(self, rows: list[Row]) -> list[list[str]]:
-        listed, wanted_by = self.best(rows, self.depth), defaultdict(list)
-        for question, own in enumerate(listed):
-            for place, paper in enumerate(own.tolist()):
-                wanted_by[paper].append((question, place))
-        questions, papers = dict(self._states(list(map(question_of, rows)))), list(wanted_by)
-        scores = [np.zeros(len(own)) for own in listed]
-        for at, states in self._states([self.texts[paper] for paper in papers]):
-            for question, place in wanted_by[papers[at]]:
-                scores[question][place] = (questions[question] @ states.T).amax(1).sum().item()
-        return self.named([own[np.argsort(-found, kind="stable")] for own, found in zip(listed, scores, strict=True)])
+        shortlists = [Shortlist(papers, np.zeros(len(papers))) for papers in self.retrieve(rows, self.depth)]
+        occurrences = defaultdict(list)  # Each paper is encoded once, however many shortlists have it.
+        for question, shortlist in enumerate(shortlists):
+            for rank, paper in enumerate(shortlist.papers.tolist()):
+                occurrences[paper].append((question, rank))
+        questions, papers = dict(self._token_vectors(list(map(question_text, rows)))), list(occurrences)
+        for i, vectors in self._token_vectors([self.texts[paper] for paper in papers]):
+            for question, rank in occurrences[papers[i]]:
+                shortlists[question].scores[rank] = (questions[question] @ vectors.T).amax(1).sum().item()
+        return self.to_ids([shortlist.best_first().papers for shortlist in shortlists])
 
 
 @dataclass
 class Hybrid(DualEncoder):
-    """BM25, the encoder, and BM25 on the training questions that a paper answered; then a reranker on the best."""
+    """A weighted sum of three retrievers, whose best `depth` papers are then reranked by a cross-encoder.
+
+    The retrievers are BM25, the encoder, and BM25 on the training questions that each paper answered. Their weights
+    and the reranker's are tuned on the validation split.
+    """
 
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    """Empty for none."""
+    """The cross-encoder's name, or an empty text for no reranking."""
     depth: PositiveInt = 5
     remembers: bool = True
     """Whether the training questions are used."""
 
-    def learn(self, exam: Exam) -> None:
-        super().learn(exam)
+    def learn(self, dataset: Exam) -> None:
+        super().learn(dataset)
         answered = defaultdict(list)
-        for row in exam.train if self.remembers else ():
-            for key in row["papers"]:
-                answered[key].append(row["question"])
-        self.indices = Index(self.texts, terms), Index([" ".join(answered[key]) for key in self.ids], terms, b=0)
-        self.judge = Encoder(self.reranker, self.longest, AutoModelForSequenceClassification) if self.reranker else None
+        for row in dataset.train if self.remembers else ():
+            for paper in row["papers"]:
+                answered[paper].append(row["question"])
+        self.text_bm25 = Bm25Index(self.texts, terms)
+        self.question_bm25 = Bm25Index([" ".join(answered[paper]) for paper in self.ids], terms, b=0)
+        loader = AutoModelForSequenceClassification
+        self.cross_encoder = Encoder(self.reranker, self.longest, loader) if self.reranker else None
         options = [np.array(weights) for weights in product([1.0], (1.0, 0.5, 2.0, 4.0), (0.0, 0.1, 0.2, 0.4))]
-        parts = self._shortlists(exam.valid)
-        self.weights = chosen(
-            exam,
-            options,
-            lambda weights: self.named([own[np.argsort(-weights @ found, kind="stable")] for own, found in parts]),
-        )
-        judged = self._judged(exam.valid, parts)
-        self.share = chosen(
-            exam, [0.3, 0.0, 0.15, 0.6, 1.2] if self.judge else [0.0], lambda share: self._ranked(judged, share)
-        )
+        shortlists = self._shortlists(dataset.valid)
+        self.weights = best_option(dataset, options, lambda w: self.to_ids([s.papers for s in _fuse(shortlists, w)]))
+        fused = _fuse(shortlists, self.weights)
+        logits = self._reranker_logits(dataset.valid, fused)
+        weights = [0.3, 0.0, 0.15, 0.6, 1.2] if self.reranker else [0.0]
+        self.reranker_weight = best_option(dataset, weights, lambda weight: self._rerank(fused, logits, weight))
 
-    def _shortlists(self, rows: list[Row]) -> list[tuple[Array, Array]]:
-        """For each question, the papers that any part puts high, and each part's scores of them."""
-        found = []
-        for some in self.batches(rows):
-            words, asked = (index(some) for index in self.indices)
-            parts = np.stack(
-                [standard(words), standard(self.scores(some)), asked / (words.std(1, keepdims=True) + 1e-9)]
-            )
-            lists = [self.best(some, 5 * CUT, lambda _, part=part: part) for part in parts]  # type: ignore[misc]
-            for at, own in enumerate(zip(*lists, strict=True)):
-                found.append((papers := np.unique(np.concatenate(own)), parts[:, at, papers]))
-        return found
+    def _shortlists(self, rows: list[Row]) -> list[Shortlist]:
+        """Return, for each question, the papers that any retriever ranks high, with the scores of all three."""
+        shortlists = []
+        for batch in self.batches(rows):
+            by_text, by_question = self.text_bm25.scores(batch), self.question_bm25.scores(batch)
+            scale = by_text.std(1, keepdims=True) + 1e-9
+            scores = np.stack([standard(by_text), standard(self.scores(batch)), by_question / scale])
+            for i, row in enumerate(batch):
+                papers = np.unique(np.concatenate([self.best_in_pool(row, s, 5 * TOP_K) for s in scores[:, i]]))
+                shortlists.append(Shortlist(papers, scores[:, i, papers]))
+        return shortlists
 
-    def _judged(self, rows: list[Row], parts: list[tuple[Array, Array]]) -> list[tuple[Array, Array, Array]]:
-        """The papers in order, their scores, and the reranker's of the first few."""
-        orders = [(own, self.weights @ found, np.argsort(-self.weights @ found, kind="stable")) for own, found in parts]
-        pairs = [
-            (question_of(row), self.texts[at])
-            for row, (own, _, order) in zip(rows, orders, strict=True)
-            for at in own[order[: self.depth]]
-        ]
+    def _reranker_logits(self, rows: list[Row], shortlists: list[Shortlist]) -> list[Array]:
+        """Return the cross-encoder's scores for the first papers of each shortlist, or zeros without a reranker."""
+        heads = [shortlist.papers[: self.depth] for shortlist in shortlists]
+        pairs = [(question_text(row), self.texts[i]) for row, head in zip(rows, heads, strict=True) for i in head]
         logits = iter(np.zeros(len(pairs)))
-        if (judge := self.judge) and pairs:
-            logits = iter(
-                judge.each(judge.tokens(*zip(*pairs, strict=True)), lambda batch: judge.outputs(batch)[0].logits[:, -1])
-            )
-        return [
-            (own[order], found[order], np.array([next(logits) for _ in order[: self.depth]]))
-            for own, found, order in orders
-        ]
+        if (model := self.cross_encoder) and pairs:
+            inputs = model.tokens(*zip(*pairs, strict=True))
+            logits = iter(model.each(inputs, lambda batch: model.outputs(batch)[0].logits[:, -1]))
+        return [np.array([next(logits) for _ in head]) for head in heads]
 
-    def _ranked(self, judged: list[tuple[Array, Array, Array]], share: float) -> list[list[str]]:
-        firsts = (np.argsort(-found[: len(logits)] - share * logits, kind="stable") for _, found, logits in judged)
-        return self.named(
-            [np.append(own[first], own[len(first) :]) for (own, *_), first in zip(judged, firsts, strict=True)]
-        )
+    def _rerank(self, shortlists: list[Shortlist], all_logits: list[Array], weight: float) -> list[list[str]]:
+        rankings = []
+        for (papers, scores), logits in zip(shortlists, all_logits, strict=True):
+            head = Shortlist(papers[: len(logits)], scores[: len(logits)] + weight * logits).best_first()
+            rankings.append(np.append(head.papers, papers[len(logits) :]))
+        return self.to_ids(rankings)
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
-        return self._ranked(self._judged(rows, self._shortlists(rows)), self.share)
+        fused = _fuse(self._shortlists(rows), self.weights)
+        return self._rerank(fused, self._reranker_logits(rows, fused), self.reranker_weight)
+
+
+def _fuse(shortlists: list[Shortlist], weights: Array) -> list[Shortlist]:
+    """Replace the retrievers' scores by their weighted sum, and sort each shortlist by it."""
+    return [Shortlist(papers, weights @ scores).best_first() for papers, scores in shortlists]

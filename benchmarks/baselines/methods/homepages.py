@@ -1,4 +1,4 @@
-"""Profiling from search results."""
+"""Methods for `search-profiling`, which predict a scholar's home pages, title and gender from search results."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from oag.benchmarks.baselines.dataset import Exam, chosen, training_rows
+from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.etl.normalize.folding import fold
@@ -17,76 +17,73 @@ from oag.etl.normalize.folding import fold
 
 @dataclass
 class FirstResult:
-    """With the commonest title and gender."""
+    """The trivial baseline, which predicts the first search result, and the commonest title and gender."""
 
-    def fit(self, exam: Exam) -> None:
-        counts = {name: Counter(row[name] for row in training_rows(exam)) for name in ("title", "gender")}
-        self.usual = {name: own.most_common(1)[0][0] for name, own in counts.items()}
+    def fit(self, dataset: Exam) -> None:
+        rows = training_rows(dataset)
+        self.commonest = {name: Counter(row[name] for row in rows).most_common(1)[0][0] for name in ("title", "gender")}
 
     def predict(self, rows: list[Row]) -> list[Row]:
-        return [self.usual | {"homepage": [one["url"] for one in row["results"][:1]]} for row in rows]
+        return [self.commonest | {"homepage": [result["url"] for result in row["results"][:1]]} for row in rows]
 
 
 @dataclass
 class Features(FirstResult):
-    """Logistic regression: on each result for the home page, and on the snippets' words for the title and gender."""
+    """Logistic regression on each result for the home pages, and on the snippets' words for the title and gender."""
 
-    def fit(self, exam: Exam) -> None:
-        super().fit(exam)
-        rows = exam.train
-        labels = [_bare(one["url"]) in map(_bare, row["homepage"]) for row in rows for one in row["results"]]
+    def fit(self, dataset: Exam) -> None:
+        super().fit(dataset)
+        rows = dataset.train
+        labels = [_strip_url(r["url"]) in map(_strip_url, row["homepage"]) for row in rows for r in row["results"]]
         if len(set(labels)) < 2:
             raise InputError("this method needs search results, some of which are the training scholars' home pages")
-        self.pages = _fitted([one for row in rows for one in _of_results(row)], labels)
-        varied = (name for name in self.usual if len({row[name] for row in rows}) > 1)
-        self.others = {name: _fitted(list(map(_of_snippets, rows)), [row[name] for row in rows]) for name in varied}
-        self.least = chosen(exam, [0.5, 0.3, 0.15, 0.7], lambda least: self._portraits(exam.valid, least))
+        self.page_model = _fit_classifier([features for row in rows for features in _result_features(row)], labels)
+        snippets = list(map(_snippet_features, rows))
+        varying = (name for name in self.commonest if len({row[name] for row in rows}) > 1)
+        self.models = {name: _fit_classifier(snippets, [row[name] for row in rows]) for name in varying}
+        self.threshold = best_option(dataset, [0.5, 0.3, 0.15, 0.7], lambda value: self._predict(dataset.valid, value))
 
-    def _portraits(self, rows: list[Row], least: float) -> list[Row]:
-        found = {name: model.predict(list(map(_of_snippets, rows))).tolist() for name, model in self.others.items()}
+    def _predict(self, rows: list[Row], threshold: float) -> list[Row]:
+        snippets = list(map(_snippet_features, rows))
+        columns = {name: model.predict(snippets).tolist() for name, model in self.models.items()}
+        columns["homepage"] = [self._homepages(row, threshold) for row in rows]
+        return [self.commonest | {name: values[i] for name, values in columns.items()} for i in range(len(rows))]
 
-        def pages(row: Row) -> list[str]:
-            chances = self.pages.predict_proba(_of_results(row))[:, 1] if row["results"] else []
-            return [one["url"] for one, chance in zip(row["results"], chances, strict=True) if chance > least]
-
-        return [
-            self.usual | {name: own[at] for name, own in found.items()} | {"homepage": pages(row)}
-            for at, row in enumerate(rows)
-        ]
+    def _homepages(self, row: Row, threshold: float) -> list[str]:
+        probabilities = self.page_model.predict_proba(_result_features(row))[:, 1] if row["results"] else []
+        return [result["url"] for result, p in zip(row["results"], probabilities, strict=True) if p > threshold]
 
     def predict(self, rows: list[Row]) -> list[Row]:
-        return self._portraits(rows, self.least)
+        return self._predict(rows, self.threshold)
 
 
-def _fitted(features: list[dict[str, float]], labels: list[bool] | list[str]) -> Pipeline:
+def _fit_classifier(features: list[dict[str, float]], labels: list[bool] | list[str]) -> Pipeline:
     return make_pipeline(DictVectorizer(), LogisticRegression(max_iter=1_000)).fit(features, labels)
 
 
-def _bare(url: str) -> str:
+def _strip_url(url: str) -> str:
     return re.sub(r"^https?://(www\.)?|/$", "", url.strip().lower())
 
 
-def _of_results(row: Row) -> list[dict[str, float]]:
-    def share(words: list[str], text: str) -> float:
+def _result_features(row: Row) -> list[dict[str, float]]:
+    """Return each result's features: its words, its overlap with the scholar's name and institution, and its rank."""
+
+    def overlap(words: list[str], text: str) -> float:
         return sum(word in fold(text) for word in words) / max(1, len(words))
 
-    name, org = (fold(row[column]).split() for column in ("name", "org"))
+    scholar = {column: fold(row[column]).split() for column in ("name", "org")}
     return [
-        {f"url {word}": 1.0 for word in fold(one["url"]).split()}
-        | {f"title {word}": 0.5 for word in fold(one["title"]).split()}
-        | {
-            f"{what} in {part}": share(words, one[part])
-            for what, words in (("name", name), ("org", org))
-            for part in one
-        }
-        | {"rank": 1 / (1 + rank), "depth": one["url"].count("/") / 5, "tilde": float("~" in one["url"])}
-        for rank, one in enumerate(row["results"])
+        {f"url {word}": 1.0 for word in fold(result["url"]).split()}
+        | {f"title {word}": 0.5 for word in fold(result["title"]).split()}
+        | {f"{column} in {part}": overlap(scholar[column], result[part]) for column in scholar for part in result}
+        | {"rank": 1 / (1 + rank), "depth": result["url"].count("/") / 5, "tilde": float("~" in result["url"])}
+        for rank, result in enumerate(row["results"])
     ]
 
 
-def _of_snippets(row: Row) -> dict[str, float]:
-    words = fold(" ".join(f"{one['title']} {one['snippet']}" for one in row["results"])).split()
+def _snippet_features(row: Row) -> dict[str, float]:
+    """Return the capped counts of the words and word pairs in all results, and the words of the scholar's name."""
+    words = fold(" ".join(f"{result['title']} {result['snippet']}" for result in row["results"])).split()
     counts = Counter([*words, *map(" ".join, pairwise(words))])
-    return {word: min(count, 3) / 3 for word, count in counts.items()} | {
-        f"name {word}": 1.0 for word in fold(row["name"]).split()
-    }
+    name_words = {f"name {word}": 1.0 for word in fold(row["name"]).split()}
+    return {term: min(count, 3) / 3 for term, count in counts.items()} | name_words

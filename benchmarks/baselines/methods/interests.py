@@ -1,6 +1,6 @@
-"""Scholar interests: the training scholars who are most alike vote with their tags."""
+"""Methods for `interests`, in which the most similar training scholars vote with their tags."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
@@ -11,94 +11,97 @@ from pydantic import PositiveInt
 from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
-from oag.benchmarks.baselines.dataset import Exam, chosen, training_rows
+from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
 from oag.benchmarks.baselines.texts import ENCODER, papers_of, reduced, terms, text_of, tf_idf, top
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.interests import TAGS
+from oag.benchmarks.tasks.interests import TAG_COUNT
 from oag.etl.normalize.folding import fold
 from oag.metrics import Array
 
 
 @dataclass
 class Commonest:
-    def fit(self, exam: Exam) -> None:
-        self.tags = [
-            tag for tag, _ in Counter(tag for row in training_rows(exam) for tag in row["tags"]).most_common(TAGS)
-        ]
+    """The trivial baseline, which predicts the commonest training tags."""
+
+    def fit(self, dataset: Exam) -> None:
+        counts = Counter(tag for row in training_rows(dataset) for tag in row["tags"])
+        self.tags = [tag for tag, _ in counts.most_common(TAG_COUNT)]
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
         return [self.tags] * len(rows)
 
 
-class Voters:
-    """A subclass gives each scholar a vector."""
+class NearestScholars:
+    """A weighted k-nearest-neighbours tagger. A subclass gives each scholar a vector."""
 
-    def describe(self, exam: Exam, scholars: list[list[Row]]) -> Any:
+    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Any:
+        """Return a dense or sparse matrix with a unit row for each scholar, who is given as a list of papers."""
         raise NotImplementedError
 
-    def fit(self, exam: Exam) -> None:
-        papers, rows, known = papers_of(exam), exam.inputs(), training_rows(exam)
-        self.place = {row["name"]: at for at, row in enumerate(rows)}
-        self.vectors = self.describe(exam, [[papers[key] for key in row["papers"]] for row in rows])
-        self.known = self.vectors[[self.place[row["name"]] for row in known]]
-        self.tags = MultiLabelBinarizer(sparse_output=True)
-        self.votes = sparse.csr_array(self.tags.fit_transform([row["tags"] for row in known]), dtype=np.float32)
-        self.option = chosen(
-            exam, list(product((50, 100, 20, 10, 5), (1, 2, 4))), lambda one: self._tags(exam.valid, *one)
-        )
+    def fit(self, dataset: Exam) -> None:
+        papers, rows, labelled = papers_of(dataset), dataset.inputs(), training_rows(dataset)
+        self.index = {row["name"]: i for i, row in enumerate(rows)}
+        self.vectors = self.scholar_vectors(dataset, [[papers[paper] for paper in row["papers"]] for row in rows])
+        self.train_vectors = self.vectors[[self.index[row["name"]] for row in labelled]]
+        self.binarizer = MultiLabelBinarizer(sparse_output=True)
+        self.votes = sparse.csr_array(self.binarizer.fit_transform([row["tags"] for row in labelled]), dtype=np.float32)
+        options = list(product((50, 100, 20, 10, 5), (1, 2, 4)))
+        self.option = best_option(dataset, options, lambda option: self._vote(dataset.valid, *option))
 
-    def _tags(self, rows: list[Row], voters: int, power: int) -> list[list[str]]:
-        alike = self.vectors[[self.place[row["name"]] for row in rows]] @ self.known.T
-        alike = alike.toarray() if sparse.issparse(alike) else alike
-        weights, nearest = np.zeros_like(alike), top(alike, voters)
-        np.put_along_axis(weights, nearest, np.take_along_axis(alike, nearest, 1).clip(1e-3) ** power, 1)
-        return self.tags.classes_[top((sparse.csr_array(weights) @ self.votes).toarray(), TAGS)].tolist()
+    def _vote(self, rows: list[Row], neighbours: int, power: int) -> list[list[str]]:
+        """Return each row's best tags. A neighbour's vote weighs its cosine raised to `power`."""
+        cosines = self.vectors[[self.index[row["name"]] for row in rows]] @ self.train_vectors.T
+        cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
+        weights, nearest = np.zeros_like(cosines), top(cosines, neighbours)
+        np.put_along_axis(weights, nearest, np.take_along_axis(cosines, nearest, 1).clip(1e-3) ** power, 1)
+        return self.binarizer.classes_[top((sparse.csr_array(weights) @ self.votes).toarray(), TAG_COUNT)].tolist()
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
-        return self._tags(rows, *self.option)
+        return self._vote(rows, *self.option)
 
 
-def _bags(scholars: list[list[Row]], tokens: Callable[[Row], list[str]]) -> sparse.csr_array:
-    return tf_idf([token for paper in own for token in tokens(paper)] for own in scholars)
+def _scholar_tf_idf(scholars: list[list[Row]], tokenize: Callable[[Row], list[str]]) -> sparse.csr_array:
+    return tf_idf([token for paper in papers for token in tokenize(paper)] for papers in scholars)
 
 
 @dataclass
-class Lsi(Voters):
+class Lsi(NearestScholars):
+    """Compares scholars by latent semantic indexing of their papers' words."""
+
     width: PositiveInt = 200
 
-    def describe(self, exam: Exam, scholars: list[list[Row]]) -> Array:
-        return reduced(_bags(scholars, lambda paper: terms(text_of(paper))), self.width, exam.seed)
+    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Array:
+        return reduced(_scholar_tf_idf(scholars, lambda paper: terms(text_of(paper))), self.width, dataset.seed)
 
 
 @dataclass
-class Aca(Voters):
-    """After the 2017 contest's winner: titles, venues, co-authors and references all make two scholars alike."""
+class Aca(NearestScholars):
+    """Compares scholars by their titles, venues, co-authors and references, as the 2017 contest's winner did."""
 
-    def describe(self, exam: Exam, scholars: list[list[Row]]) -> Any:
-        cited: dict[str, list[str]] = {}
-        for edge in exam.table("citations"):
-            cited.setdefault(edge["citing_id"], []).append(edge["cited_id"])
-        parts = [
-            _bags(scholars, lambda paper: terms(paper["title"])),
-            0.5 * _bags(scholars, lambda paper: [paper["venue"]] * bool(paper["venue"])),
-            0.7 * _bags(scholars, lambda paper: [fold(one["name"]) for one in paper["authors"]]),
-            0.7 * _bags(scholars, lambda paper: [paper["paper_id"], *cited.get(paper["paper_id"], ())]),
+    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Any:
+        references = defaultdict(list)
+        for edge in dataset.table("citations"):
+            references[edge["citing_id"]].append(edge["cited_id"])
+        blocks = [
+            _scholar_tf_idf(scholars, lambda paper: terms(paper["title"])),
+            0.5 * _scholar_tf_idf(scholars, lambda paper: [paper["venue"]] if paper["venue"] else []),
+            0.7 * _scholar_tf_idf(scholars, lambda paper: [fold(author["name"]) for author in paper["authors"]]),
+            0.7 * _scholar_tf_idf(scholars, lambda paper: [paper["paper_id"], *references[paper["paper_id"]]]),
         ]
-        return normalize(sparse.hstack(parts, format="csr"))
+        return normalize(sparse.hstack(blocks, format="csr"))
 
 
 @dataclass
-class Vectors(Voters):
+class Embeddings(NearestScholars):
+    """Compares scholars by the centred mean of a text encoder's vectors of their papers."""
+
     encoder: str = ENCODER
 
-    def describe(self, exam: Exam, scholars: list[list[Row]]) -> Array:
+    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Array:
         from oag.benchmarks.baselines.encoders import Encoder
 
-        papers = {paper["paper_id"]: paper for own in scholars for paper in own}
-        found = dict(
-            zip(papers, vectors := Encoder(self.encoder, 128).embed_papers(list(papers.values())), strict=True)
-        )
-        sums = normalize(
-            [sum((found[paper["paper_id"]] for paper in own), np.zeros(vectors.shape[1])) for own in scholars]
-        )
-        return np.asarray(normalize(sums - sums.mean(0)), np.float32)
+        distinct = {paper["paper_id"]: paper for papers in scholars for paper in papers}
+        vectors = Encoder(self.encoder, 128).embed_papers(list(distinct.values()))
+        vector_of, zero = dict(zip(distinct, vectors, strict=True)), np.zeros(vectors.shape[1])
+        means = normalize([sum((vector_of[paper["paper_id"]] for paper in papers), zero) for papers in scholars])
+        return np.asarray(normalize(means - means.mean(0)), np.float32)

@@ -1,4 +1,4 @@
-"""Our own linker as a candidate."""
+"""The methods named `linker`, which apply oag's own linker to alignment and name disambiguation."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from oag.benchmarks.baselines.dataset import Exam, chosen
-from oag.benchmarks.baselines.linker import People, name_evidence
-from oag.benchmarks.baselines.methods.assignment import Best, best_of, decided, nil_cut
-from oag.benchmarks.baselines.methods.clustering import clusters
-from oag.benchmarks.baselines.methods.pairs import SIDES, best_cut, evidence, labels_of
-from oag.benchmarks.baselines.relations import Candidates, Mention, mentions_of
+from oag.benchmarks.baselines.dataset import Exam, best_option
+from oag.benchmarks.baselines.linker import MentionLinker, name_pair_features
+from oag.benchmarks.baselines.methods.assignment import BestMatch, apply_threshold, best_match, tune_threshold
+from oag.benchmarks.baselines.methods.clustering import Clusters, group_by_label
+from oag.benchmarks.baselines.methods.pairs import SIDES, best_f1_threshold, make_similarities, pair_labels
+from oag.benchmarks.baselines.relations import Mention, ProfileIndex, mentions_of
 from oag.benchmarks.baselines.texts import papers_of
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
@@ -24,89 +24,92 @@ FOLDS = 10
 
 
 @dataclass
-class PairFeatures:
-    """Logistic regression on the linker's features, with the SVM's."""
+class LinkerPairs:
+    """For alignment: logistic regression on the linker's features and those of the `svm` method."""
 
-    def fit(self, exam: Exam) -> None:
-        labels, self.kind, self.evidence = labels_of(exam), exam.task.partition("-")[0], evidence(exam)
+    def fit(self, dataset: Exam) -> None:
+        labels, self.kind = pair_labels(dataset), dataset.task.removesuffix("-alignment")
+        self.similarities = make_similarities(dataset)
         if self.kind == "author":
-            mentions = (one for row in exam.inputs() for side in SIDES for one in _side(row, side))
-            self.people = People(papers_of(exam), mentions, signs_all=False)
-        self.model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1_000)).fit(
-            self._features(exam.train), labels
-        )
-        self.cut = best_cut(exam, self._logits)
+            mentions = (mention for row in dataset.inputs() for profile in _profiles(row) for mention in profile)
+            self.linker = MentionLinker(papers_of(dataset), mentions, is_hidden=True)
+        self.model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1_000))
+        self.model.fit(self._features(dataset.train), labels)
+        self.threshold = best_f1_threshold(dataset, self._logits)
 
     def _features(self, rows: list[Row]) -> Array:
         if self.kind == "author":
-            own = np.array([[self.people.scores([_side(row, side) for side in SIDES])[0, 1]] for row in rows]).clip(-10)
+            features = np.array([[self.linker.score_profiles(_profiles(row))[0, 1]] for row in rows]).clip(-10)
         else:
-            own = name_evidence(self.kind, [row[side] for row in rows for side in SIDES])
-        return np.hstack([own, *(one(rows) for one in self.evidence)])
+            features = name_pair_features(self.kind, [row[side] for row in rows for side in SIDES])
+        return np.hstack([features, *(similarity(rows) for similarity in self.similarities)])
 
     def _logits(self, rows: list[Row]) -> Array:
         return np.asarray(self.model.decision_function(self._features(rows)))
 
     def predict(self, rows: list[Row]) -> Array:
-        return np.asarray(expit(self._logits(rows) - self.cut))
+        return np.asarray(expit(self._logits(rows) - self.threshold))
 
 
-def _side(row: Row, side: str) -> list[Mention]:
-    return [(row[side], paper) for paper in row[f"{side}_papers"] or [""]]
-
-
-@dataclass
-class Clusters:
-    def fit(self, exam: Exam) -> None:
-        self.people = People(papers_of(exam), mentions_of(exam.inputs()))
-        self.boldness = chosen(exam, [0.0, 0.75, 1.5, -0.75], lambda boldness: self._divided(exam.valid, boldness))
-
-    def _divided(self, rows: list[Row], boldness: float) -> list[list[list[str]]]:
-        each = counted(rows, "names", len(rows))
-        return [clusters(row["papers"], self.people.clusters(mentions_of([row]), boldness)) for row in each]
-
-    def predict(self, rows: list[Row]) -> list[list[list[str]]]:
-        return self._divided(rows, self.boldness)
+def _profiles(row: Row) -> list[list[Mention]]:
+    """Return the mentions of each side of an author pair. A side without papers gets one blank paper."""
+    return [[(row[side], paper) for paper in row[f"{side}_papers"] or [""]] for side in SIDES]
 
 
 @dataclass
-class Assignments:
-    def fit(self, exam: Exam) -> None:
-        profiles = exam.table("profiles")
-        asked = ((row["name"], row["paper_id"]) for row in exam.inputs())
-        self.candidates, self.people = Candidates(profiles), People(papers_of(exam), [*mentions_of(profiles), *asked])
-        self.least = nil_cut(exam, self._best(exam.valid))
+class LinkerClusters:
+    """For `snd`: the linker's clusters, with a bias on its scores that is tuned on the validation split."""
 
-    def _best(self, rows: list[Row]) -> list[Best]:
-        by_name, found = defaultdict(list), dict[str, Best]()
+    def fit(self, dataset: Exam) -> None:
+        self.linker = MentionLinker(papers_of(dataset), mentions_of(dataset.inputs()))
+        self.bias = best_option(dataset, [0.0, 0.75, 1.5, -0.75], lambda bias: self._cluster(dataset.valid, bias))
+
+    def _cluster(self, rows: list[Row], bias: float) -> list[Clusters]:
+        names = counted(rows, "names", len(rows))
+        return [group_by_label(row["papers"], self.linker.cluster(mentions_of([row]), bias)) for row in names]
+
+    def predict(self, rows: list[Row]) -> list[Clusters]:
+        return self._cluster(rows, self.bias)
+
+
+@dataclass
+class LinkerAssignments:
+    """For `rnd`: the profile that the linker scores highest, if that score passes a tuned threshold."""
+
+    def fit(self, dataset: Exam) -> None:
+        profiles, queries = dataset.table("profiles"), ((row["name"], row["paper_id"]) for row in dataset.inputs())
+        self.profiles = ProfileIndex(profiles)
+        self.linker = MentionLinker(papers_of(dataset), [*mentions_of(profiles), *queries])
+        self.threshold = tune_threshold(dataset, self._match(dataset.valid))
+
+    def _match(self, rows: list[Row]) -> list[BestMatch]:
+        by_name, matches = defaultdict(list), dict[str, BestMatch]()
         for row in rows:
             by_name[row["name"]].append(row)
-        for name, asked in counted(by_name.items(), "names", len(by_name)):
-            profiles = self.candidates(name)
-            scores = self.people.scores(
-                [[(name, row["paper_id"])] for row in asked] + [mentions_of([one]) for one in profiles]
-            )
-            found |= {row["id"]: best_of(profiles, scores[at, len(asked) :]) for at, row in enumerate(asked)}
-        return [found[row["id"]] for row in rows]
+        for name, group in counted(by_name.items(), "names", len(by_name)):
+            profiles, queries = self.profiles.find(name), [[(name, row["paper_id"])] for row in group]
+            scores = self.linker.score_profiles(queries + [mentions_of([profile]) for profile in profiles])
+            matches |= {row["id"]: best_match(profiles, scores[i, len(group) :]) for i, row in enumerate(group)}
+        return [matches[row["id"]] for row in rows]
 
     def predict(self, rows: list[Row]) -> list[str | None]:
-        return decided(self._best(rows), self.least)
+        return apply_threshold(self._match(rows), self.threshold)
 
 
 @dataclass
-class Outliers:
-    """A tenth of a profile's papers at a time are each compared with the rest."""
+class LinkerOutliers:
+    """For `ind`: the linker's score between each paper and the rest of its profile, less that paper's fold."""
 
-    def fit(self, exam: Exam) -> None:
-        self.people = People(papers_of(exam), mentions_of(exam.inputs()))
+    def fit(self, dataset: Exam) -> None:
+        self.linker = MentionLinker(papers_of(dataset), mentions_of(dataset.inputs()))
 
-    def _scores(self, row: Row) -> dict[str, float]:
-        own, found = mentions_of([row]), dict.fromkeys(row["papers"], 1.0)
-        for fold in range(min(FOLDS, len(own)) if len(own) > 1 else 0):
-            asked, rest = own[fold::FOLDS], [one for at, one in enumerate(own) if at % FOLDS != fold]
-            scores = expit(self.people.scores([rest, *([one] for one in asked)])[0, 1:] / 4)
-            found |= {paper: float(score) for (_, paper), score in zip(asked, scores, strict=True)}
-        return found
+    def _score_papers(self, row: Row) -> dict[str, float]:
+        mentions, score_of = mentions_of([row]), dict.fromkeys(row["papers"], 1.0)
+        for fold in range(min(FOLDS, len(mentions)) if len(mentions) > 1 else 0):
+            tested, rest = mentions[fold::FOLDS], [m for i, m in enumerate(mentions) if i % FOLDS != fold]
+            scores = expit(self.linker.score_profiles([rest, *([mention] for mention in tested)])[0, 1:] / 4)
+            score_of |= {paper: float(score) for (_, paper), score in zip(tested, scores, strict=True)}
+        return score_of
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [self._scores(row) for row in counted(rows, "profiles", len(rows))]
+        return [self._score_papers(row) for row in counted(rows, "profiles", len(rows))]

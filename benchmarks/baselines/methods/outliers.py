@@ -1,4 +1,4 @@
-"""Finding a profile's wrong papers, as those that lie apart in the graph of its papers."""
+"""Methods for `ind`. They look for the papers that are weakly connected in the similarity graph of a profile."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,80 +24,100 @@ from oag.metrics import Array
 NEIGHBOURS = 10
 
 
-def _graph(relations: Relations, row: Row) -> tuple[Array, Array]:
-    """Each paper's features, and the weights between papers. The features are ties to the rest, and centralities."""
-    found = relations.between(own := mentions_of([row]), own) * (1 - np.eye(len(own), dtype=np.float32))
-    graphs = np.concatenate([found, found.sum(0, keepdims=True)])
-    central = np.ones(graphs.shape[:2], np.float32)
-    for _ in range(20):  # The leading eigenvector of each.
-        central = np.einsum("kij,kj->ki", graphs, central) + 1e-3 * central
-        central /= central.max(1, keepdims=True) + 1e-12
-    ties = np.sqrt(np.vstack([graphs.max(2), graphs.mean(2), central]))
-    return np.vstack([ties, standard(ties)]).T, graphs[-1]
+def _profile_graph(relations: Relations, row: Row) -> tuple[Array, Array]:
+    """Return the features of a profile's papers, and the square matrix of their total similarities.
+
+    For each relation, and for their sum, a paper has its highest and mean similarity to the other papers and its
+    eigenvector centrality. Each feature also appears standardised within the profile.
+    """
+    mentions = mentions_of([row])
+    cosines = relations.cosines(mentions, mentions) * (1 - np.eye(len(mentions), dtype=np.float32))
+    graphs = np.concatenate([cosines, cosines.sum(0, keepdims=True)])
+    centrality = np.ones(graphs.shape[:2], np.float32)
+    for _ in range(20):  # Power iteration, on all the graphs at once.
+        centrality = np.einsum("kij,kj->ki", graphs, centrality) + 1e-3 * centrality
+        centrality /= centrality.max(1, keepdims=True) + 1e-12
+    features = np.sqrt(np.vstack([graphs.max(2), graphs.mean(2), centrality]))
+    return np.vstack([features, standard(features)]).T, graphs[-1]
 
 
-def _are_right(exam: Exam) -> list[Array]:
-    found = [np.isin(row["papers"], row["outliers"], invert=True) for row in training_rows(exam)]
-    if len(set(np.concatenate(found))) < 2:
+def _training_labels(dataset: Exam) -> list[Array]:
+    """Return, for each training profile, whether each of its papers is correctly assigned."""
+    labels = [np.isin(row["papers"], row["outliers"], invert=True) for row in training_rows(dataset)]
+    if len(set(np.concatenate(labels))) < 2:
         raise InputError("the training profiles have no wrong paper, so there is nothing to learn")
-    return found
+    return labels
 
 
 @dataclass
-class AllRight:
+class AllCorrect:
+    """The trivial baseline, which takes every paper to be correctly assigned."""
+
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
         return [dict.fromkeys(row["papers"], 1.0) for row in rows]
 
 
 @dataclass
 class Logistic:
-    def fit(self, exam: Exam) -> None:
-        labels, self.relations = np.concatenate(_are_right(exam)), Relations(exam, mentions_of(exam.inputs()))
-        features = np.vstack([_graph(self.relations, row)[0] for row in exam.train])
+    """Logistic regression on each paper's features in its profile's graph."""
+
+    def fit(self, dataset: Exam) -> None:
+        labels = np.concatenate(_training_labels(dataset))
+        self.relations = Relations(dataset, mentions_of(dataset.inputs()))
+        features = np.vstack([_profile_graph(self.relations, row)[0] for row in dataset.train])
         self.model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1_000)).fit(features, labels)
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [by_paper(row, self.model.predict_proba(_graph(self.relations, row)[0])[:, 1]) for row in rows]
+        return [by_paper(row, self.model.predict_proba(_profile_graph(self.relations, row)[0])[:, 1]) for row in rows]
 
 
-class _Network(nn.Module):
+class _GcnNetwork(nn.Module):
+    """Two graph convolutions, and a head that sees both their output and the paper's own features."""
+
     def __init__(self, features: int, width: int = 32) -> None:
         super().__init__()
         self.first, self.second = GCNConv(features, width), GCNConv(width, width)
         self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(features + width, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, features: Tensor, edges: Tensor, weights: Tensor) -> Tensor:
-        around = self.second(self.first(features, edges, weights).relu(), edges, weights).relu()
-        logits: Tensor = self.head(torch.cat([features, around], 1))[:, 0]
+        states = self.second(self.first(features, edges, weights).relu(), edges, weights).relu()
+        logits: Tensor = self.head(torch.cat([features, states], 1))[:, 0]
         return logits
 
 
 @dataclass
 class Gcn:
+    """A graph convolutional network on the graph that joins each paper to its most similar papers."""
+
     epochs: PositiveInt = 30
 
-    def fit(self, exam: Exam) -> None:
-        torch.manual_seed(exam.seed)
-        labels, self.relations = list(map(tensor, _are_right(exam))), Relations(exam, mentions_of(exam.inputs()))
-        graphs, valid = (list(map(self._inputs, rows)) for rows in (exam.train, exam.valid))
-        self.model = _Network(graphs[0][0].shape[1]).to(DEVICE)
+    def fit(self, dataset: Exam) -> None:
+        torch.manual_seed(dataset.seed)
+        labels = list(map(tensor, _training_labels(dataset)))
+        self.relations = Relations(dataset, mentions_of(dataset.inputs()))
+        graphs, valid_graphs = (list(map(self._graph_tensors, rows)) for rows in (dataset.train, dataset.valid))
+        self.model = _GcnNetwork(graphs[0][0].shape[1]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
             for batch in shuffled(len(graphs), 8):
-                logits = torch.cat([self.model(*graphs[at]) for at in batch])
-                yield F.binary_cross_entropy_with_logits(logits, torch.cat([labels[at] for at in batch]))
+                logits = torch.cat([self.model(*graphs[i]) for i in batch])
+                yield F.binary_cross_entropy_with_logits(logits, torch.cat([labels[i] for i in batch]))
 
-        train(self.model, losses, exam, lambda: exam.validate(map(self._scores, exam.valid, valid)), self.epochs, 5e-3)
+        def validation_score() -> float:
+            return dataset.validate(map(self._score_papers, dataset.valid, valid_graphs))
 
-    def _inputs(self, row: Row) -> tuple[Tensor, Tensor, Tensor]:
-        features, weights = _graph(self.relations, row)
-        near = top(weights, NEIGHBOURS)
-        edges = np.stack([near.ravel(), np.repeat(np.arange(len(near)), near.shape[1])])
-        return tensor(features), tensor(edges, torch.long), tensor(weights[edges[1], edges[0]])
+        train(self.model, losses, dataset, validation_score, self.epochs, 5e-3)
+
+    def _graph_tensors(self, row: Row) -> tuple[Tensor, Tensor, Tensor]:
+        """Return a profile's node features, its edges from each paper's neighbours to the paper, and their weights."""
+        features, similarities = _profile_graph(self.relations, row)
+        nearest = top(similarities, NEIGHBOURS)
+        edges = np.stack([nearest.ravel(), np.repeat(np.arange(len(nearest)), nearest.shape[1])])
+        return tensor(features), tensor(edges, torch.long), tensor(similarities[edges[1], edges[0]])
 
     @torch.no_grad()
-    def _scores(self, row: Row, inputs: tuple[Tensor, Tensor, Tensor]) -> dict[str, float]:
-        return by_paper(row, self.model(*inputs).sigmoid().cpu().numpy())
+    def _score_papers(self, row: Row, graph: tuple[Tensor, Tensor, Tensor]) -> dict[str, float]:
+        return by_paper(row, self.model(*graph).sigmoid().cpu().numpy())
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [self._scores(row, self._inputs(row)) for row in rows]
+        return [self._score_papers(row, self._graph_tensors(row)) for row in rows]

@@ -1,4 +1,4 @@
-"""Alignment by neural networks."""
+"""Neural methods for the alignment tasks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,184 +15,189 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_sequence
 
-from oag.benchmarks.baselines.dataset import Exam, chosen
+from oag.benchmarks.baselines.dataset import Exam, best_option
 from oag.benchmarks.baselines.encoders import CrossEncoder, Encoder
-from oag.benchmarks.baselines.methods.pairs import SIDES, Similarities, best_cut, evidence, labels_of
+from oag.benchmarks.baselines.methods.pairs import SIDES, Similarity, best_f1_threshold, make_similarities, pair_labels
 from oag.benchmarks.baselines.networks import DEVICE, shuffled, tensor, train
 from oag.benchmarks.baselines.texts import ENCODER, boosted_trees, grams, paired, papers_of, tf_idf
 from oag.benchmarks.reading import Row
 from oag.etl.normalize.folding import fold
 from oag.metrics import Array
 
-PAPERS_TOLD = 3
+MAX_PAPERS_IN_TEXT = 3
 
 
-class Judge:
-    """Gives log-odds, which a threshold from the validation pairs turns into scores."""
+class PairClassifier:
+    """The base class of these methods. A subclass gives log-odds, and their threshold is tuned on `valid`."""
 
-    def learn(self, exam: Exam) -> None:
+    def learn(self, dataset: Exam) -> None:
+        """Fit the subclass's model."""
         raise NotImplementedError
 
     def logits(self, rows: list[Row]) -> Array:
+        """Return the log-odds that each pair is a match."""
         raise NotImplementedError
 
-    def fit(self, exam: Exam) -> None:
-        torch.manual_seed(exam.seed)
-        self.exam, self.papers = exam, papers_of(exam) if exam.task == "author-alignment" else None
-        self.learn(exam)
-        self.cut = best_cut(exam, self.logits)
+    def fit(self, dataset: Exam) -> None:
+        torch.manual_seed(dataset.seed)
+        self.dataset, self.papers = dataset, papers_of(dataset) if dataset.task == "author-alignment" else None
+        self.learn(dataset)
+        self.threshold = best_f1_threshold(dataset, self.logits)
 
     def predict(self, rows: list[Row]) -> Array:
-        return np.asarray(expit(self.logits(rows).astype(float) - self.cut))
+        return np.asarray(expit(self.logits(rows).astype(float) - self.threshold))
 
-    def text(self, row: Row, side: str) -> str:
-        """An author is also told by a few papers."""
-        papers = [self.papers[key] for key in row[f"{side}_papers"][:PAPERS_TOLD]] if self.papers else []
-        told = (
-            part for one in papers for part in (one["title"], one["venue"], *(a["name"] for a in one["authors"][:5]))
-        )
-        return ", ".join([row[side], *filter(None, told)])
+    def side_text(self, row: Row, side: str) -> str:
+        """Return one side of a pair as text. An author's name is followed by a few of their papers."""
+        papers = [self.papers[paper] for paper in row[f"{side}_papers"][:MAX_PAPERS_IN_TEXT]] if self.papers else []
+        details = (text for p in papers for text in (p["title"], p["venue"], *(a["name"] for a in p["authors"][:5])))
+        return ", ".join([row[side], *filter(None, details)])
 
-    def auc(self) -> float:
-        return self.exam.validate(expit(self.logits(self.exam.valid)), "auc")
+    def validation_auc(self) -> float:
+        return self.dataset.validate(expit(self.logits(self.dataset.valid)), "auc")
 
 
 @dataclass
-class Cosine(Judge):
-    """The two sides' vectors, with no training."""
+class Cosine(PairClassifier):
+    """The cosine of a text encoder's vectors of the two sides, with no training."""
 
     encoder: str = ENCODER
 
-    def learn(self, exam: Exam) -> None:
+    def learn(self, dataset: Exam) -> None:
         self.model = Encoder(self.encoder, 128)
 
     def logits(self, rows: list[Row]) -> Array:
-        vectors = self.model.embed([self.text(row, side) for row in rows for side in SIDES])
+        vectors = self.model.embed([self.side_text(row, side) for row in rows for side in SIDES])
         return 10 * (paired(vectors, slice(0, None, 2), slice(1, None, 2)) - 0.8)
 
 
 class _TwoLstms(nn.Module):
-    def __init__(self, words: int, width: int = 64) -> None:
+    """One LSTM for each side's words and one for the words that both sides share, with a head that compares them."""
+
+    def __init__(self, vocabulary_size: int, width: int = 64) -> None:
         super().__init__()
-        self.words, self.dropout = nn.Embedding(words, width), nn.Dropout(0.3)
-        nn.init.normal_(self.words.weight, std=0.2)
-        self.readers = nn.ModuleList(nn.LSTM(width, width, bidirectional=True) for _ in ("whole", "shared"))
+        self.embedding, self.dropout = nn.Embedding(vocabulary_size, width), nn.Dropout(0.3)
+        nn.init.normal_(self.embedding.weight, std=0.2)
+        self.lstms = nn.ModuleList(nn.LSTM(width, width, bidirectional=True) for _ in ("all words", "shared words"))
         self.head = nn.Sequential(nn.Linear(8 * width + 2, width), nn.ReLU(), nn.Dropout(0.3), nn.Linear(width, 1))
 
     def forward(self, pairs: list[list[Tensor]], overlaps: Tensor) -> Tensor:
-        def read(view: int) -> Tensor:
-            packed = pack_sequence([pair[view] for pair in pairs], enforce_sorted=False)
-            last = self.readers[view // 2](packed._replace(data=self.dropout(self.words(packed.data))))[1][0]
-            return torch.cat(tuple(last), 1)
+        def encode(sequence: int) -> Tensor:
+            packed = pack_sequence([pair[sequence] for pair in pairs], enforce_sorted=False)
+            embedded = packed._replace(data=self.dropout(self.embedding(packed.data)))
+            return torch.cat(tuple(self.lstms[sequence // 2](embedded)[1][0]), 1)  # Both directions' last states.
 
-        left, right, shared_left, shared_right = map(read, range(4))
-        compared = [(left - right).abs(), left * right, (shared_left - shared_right).abs(), shared_left + shared_right]
-        logits: Tensor = self.head(torch.cat([*compared, 4 * overlaps], 1))[:, 0]
+        left, right, shared_left, shared_right = map(encode, range(4))
+        features = [(left - right).abs(), left * right, (shared_left - shared_right).abs(), shared_left + shared_right]
+        logits: Tensor = self.head(torch.cat([*features, 4 * overlaps], 1))[:, 0]
         return logits
 
 
 @dataclass
-class LinkgLstm(Judge):
-    """LinKG's (Zhang et al., 2019): LSTMs over each name and over the words that both have, and their overlap."""
+class LinkgLstm(PairClassifier):
+    """LinKG's model (Zhang et al., 2019): LSTMs over each name and over their shared words, and their word overlap."""
 
     epochs: PositiveInt = 20
     rate: PositiveFloat = 2e-3
 
-    def learn(self, exam: Exam) -> None:
-        labels, self.overlaps = tensor(labels_of(exam)), Similarities(exam, self._words)
-        seen, counts = np.unique(
-            [word for row in exam.train for side in SIDES for word in self._words(row, side)], return_counts=True
-        )
-        self.numbers = {word: at for at, word in enumerate(seen[counts > 2].tolist(), 2)}
-        self.model = _TwoLstms(len(self.numbers) + 2).to(DEVICE)
-        pairs, overlaps = [self._views(row) for row in exam.train], tensor(self.overlaps(exam.train))
+    def learn(self, dataset: Exam) -> None:
+        labels, self.overlap = tensor(pair_labels(dataset)), Similarity(dataset, self._words)
+        all_words = [word for row in dataset.train for side in SIDES for word in self._words(row, side)]
+        words, counts = np.unique(all_words, return_counts=True)
+        self.word_ids = {word: i for i, word in enumerate(words[counts > 2].tolist(), 2)}  # 0 starts, 1 is unknown.
+        self.model = _TwoLstms(len(self.word_ids) + 2).to(DEVICE)
+        pairs, overlaps = [self._sequences(row) for row in dataset.train], tensor(self.overlap(dataset.train))
 
         def losses() -> Iterator[Tensor]:
             for batch in shuffled(len(pairs), 64):
-                yield F.binary_cross_entropy_with_logits(
-                    self.model([pairs[at] for at in batch], overlaps[batch]), labels[batch]
-                )
+                logits = self.model([pairs[i] for i in batch], overlaps[batch])
+                yield F.binary_cross_entropy_with_logits(logits, labels[batch])
 
-        train(self.model, losses, exam, self.auc, self.epochs, self.rate)
+        train(self.model, losses, dataset, self.validation_auc, self.epochs, self.rate)
 
     def _words(self, row: Row, side: str) -> list[str]:
-        return fold(self.text(row, side)).split()[:40]
+        return fold(self.side_text(row, side)).split()[:40]
 
-    def _views(self, row: Row) -> list[Tensor]:
+    def _sequences(self, row: Row) -> list[Tensor]:
+        """Return a pair's four sequences of word ids: each side's words, then each side's shared words."""
         left, right = (self._words(row, side) for side in SIDES)
-        views = left, right, [word for word in left if word in right], [word for word in right if word in left]
-        return [tensor([0, *(self.numbers.get(word, 1) for word in view)], torch.long) for view in views]
+        sequences = left, right, [word for word in left if word in right], [word for word in right if word in left]
+        return [tensor([0, *(self.word_ids.get(word, 1) for word in words)], torch.long) for words in sequences]
 
     @torch.no_grad()
     def logits(self, rows: list[Row]) -> Array:
-        return np.asarray(self.model([self._views(row) for row in rows], tensor(self.overlaps(rows))).cpu().numpy())
+        return np.asarray(self.model(list(map(self._sequences, rows)), tensor(self.overlap(rows))).cpu().numpy())
 
 
 @dataclass
-class Ditto(Judge):
-    """A pretrained encoder, fine-tuned on both sides as one text (Li et al., 2020)."""
+class Ditto(PairClassifier):
+    """Ditto (Li et al., 2020): a pretrained encoder that is fine-tuned on both sides as one text."""
 
     encoder: str = "sentence-transformers/all-mpnet-base-v2"
     epochs: PositiveInt = 4
     rate: PositiveFloat = 5e-5
 
-    def learn(self, exam: Exam) -> None:
-        labels = labels_of(exam).tolist()
+    def learn(self, dataset: Exam) -> None:
+        labels = pair_labels(dataset).tolist()
+        examples = list(zip(*self._texts(dataset.train), labels, strict=True))
         self.model = CrossEncoder(self.encoder, 128)
-        examples = [
-            (*(self.text(row, side) for side in SIDES), label) for row, label in zip(exam.train, labels, strict=True)
-        ]
-        self.model.fit(exam, lambda: examples, self.auc, self.epochs, self.rate)  # type: ignore[arg-type,return-value]
+        self.model.fit(dataset, lambda: examples, self.validation_auc, self.epochs, self.rate)
+
+    def _texts(self, rows: list[Row]) -> list[list[str]]:
+        return [[self.side_text(row, side) for row in rows] for side in SIDES]
 
     def logits(self, rows: list[Row]) -> Array:
-        return self.model.logits(*([self.text(row, side) for row in rows] for side in SIDES))
+        return self.model.logits(*self._texts(rows))
 
 
 @dataclass
 class Ensemble(Ditto):
-    """Ditto, with boosted trees on string features, the untuned encoder's cosine and the words that differ."""
+    """A blend of Ditto and boosted trees, which see string features, the untuned cosine and the words that differ."""
 
-    def learn(self, exam: Exam) -> None:
-        labels, rows = labels_of(exam), exam.inputs()
-        self.place = {row["id"]: at for at, row in enumerate(rows)}
-        known = [self.place[row["id"]] for row in exam.train]
+    def learn(self, dataset: Exam) -> None:
+        labels, rows = pair_labels(dataset), dataset.inputs()
+        self.index = {row["id"]: i for i, row in enumerate(rows)}
+        labelled = [self.index[row["id"]] for row in dataset.train]
         cosine = Cosine(self.encoder)
-        cosine.fit(exam)
-        similar = [*evidence(exam), Similarities(exam, lambda row, side: grams(row[side]))]
-        columns = [*(one(rows) for one in similar), np.array(list(map(_spelling, rows))), cosine.logits(rows)]
-        features = np.column_stack([*columns, _by_words(rows, known, labels, exam.seed)])
-        trees = LGBMClassifier(**boosted_trees(exam.seed)).fit(features[known], labels)
-        self.boosted = trees.booster_.predict(features, raw_score=True)
-        self.share = 1.0
-        super().learn(exam)
-        tuned, boosted = (super().logits(exam.valid), self._boosted(exam.valid)) if exam.valid else (0, 0)
-        self.share = chosen(
-            exam, [0.5, 0.3, 0.7, 0.15, 0.85], lambda share: expit(share * tuned + (1 - share) * boosted), "auc"
-        )
+        cosine.fit(dataset)
+        similarities = [*make_similarities(dataset), Similarity(dataset, lambda row, side: grams(row[side]))]
+        columns = [*(similarity(rows) for similarity in similarities), np.array(list(map(_string_features, rows)))]
+        features = np.column_stack([*columns, cosine.logits(rows), _word_logits(rows, labelled, labels, dataset.seed)])
+        trees = LGBMClassifier(**boosted_trees(dataset.seed)).fit(features[labelled], labels)
+        self.all_tree_logits = np.asarray(trees.booster_.predict(features, raw_score=True))
+        self.ditto_weight = 1.0  # Ditto's best epoch is chosen without the trees.
+        super().learn(dataset)
+        ditto, tree = (super().logits(dataset.valid), self._tree_logits(dataset.valid)) if dataset.valid else (0, 0)
+        weights = [0.5, 0.3, 0.7, 0.15, 0.85]
+        self.ditto_weight = best_option(dataset, weights, lambda w: expit(w * ditto + (1 - w) * tree), "auc")
 
-    def _boosted(self, rows: list[Row]) -> Array:
-        return np.asarray(self.boosted)[[self.place[row["id"]] for row in rows]]
+    def _tree_logits(self, rows: list[Row]) -> Array:
+        return self.all_tree_logits[[self.index[row["id"]] for row in rows]]
 
     def logits(self, rows: list[Row]) -> Array:
-        return self.share * super().logits(rows) + (1 - self.share) * self._boosted(rows)
+        return self.ditto_weight * super().logits(rows) + (1 - self.ditto_weight) * self._tree_logits(rows)
 
 
-def _spelling(row: Row) -> list[float]:
+def _string_features(row: Row) -> list[float]:
+    """Return a pair's edit similarities, how well each side abbreviates the other, and word counts and overlaps."""
     left, right = (fold(row[side]) for side in SIDES)
     a, b = left.split() or [""], right.split() or [""]
-    ratios = (fuzz.ratio, fuzz.partial_ratio, fuzz.token_sort_ratio, fuzz.token_set_ratio)
+    ratios = [f(left, right) for f in (fuzz.ratio, fuzz.partial_ratio, fuzz.token_sort_ratio, fuzz.token_set_ratio)]
     initials = [fuzz.partial_ratio("".join(word[:1] for word in x), " ".join(y)) for x, y in ((a, b), (b, a))]
     counts = [len(a), len(b), len(set(a) - set(b)), len(set(b) - set(a)), a[0] == b[0], a[-1] == b[-1]]
-    return [*(one(left, right) for one in ratios), *initials, *counts, left.startswith(right), right.startswith(left)]
+    return [*ratios, *initials, *counts, left.startswith(right), right.startswith(left)]
 
 
-def _by_words(rows: list[Row], known: list[int], labels: Array, seed: int) -> Array:
-    """Log-odds from which words both sides have and which only one has. A training pair's come from other folds."""
+def _word_logits(rows: list[Row], labelled: list[int], labels: Array, seed: int) -> Array:
+    """Return each pair's log-odds from a linear model of the words that both sides have and that only one has.
+
+    The training pairs, at the indices `labelled`, are predicted by cross-validation, so that no label leaks.
+    """
     sides = ([set(fold(row[side]).split()) for side in SIDES] for row in rows)
     matrix = tf_idf([*(f"={word}" for word in a & b), *(f"≠{word}" for word in a ^ b)] for a, b in sides)
     model = LogisticRegression(C=3)
-    found = model.fit(matrix[known], labels).decision_function(matrix)
+    logits = model.fit(matrix[labelled], labels).decision_function(matrix)
     if min(np.bincount(labels)) >= 5:
         folds = StratifiedKFold(5, shuffle=True, random_state=seed)
-        found[known] = cross_val_predict(model, matrix[known], labels, cv=folds, method="decision_function")
-    return np.asarray(found)
+        logits[labelled] = cross_val_predict(model, matrix[labelled], labels, cv=folds, method="decision_function")
+    return np.asarray(logits)

@@ -1,4 +1,4 @@
-"""Alignment by features of the two strings."""
+"""Methods for the alignment tasks that use string features, and the helpers that all alignment methods share."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from oag.benchmarks.baselines.dataset import Exam, chosen, training_rows
+from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
 from oag.benchmarks.baselines.texts import paired, papers_of, terms, tf_idf
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
@@ -19,77 +19,82 @@ from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.metrics import Array
 
 SIDES = ("left", "right")
+_PAPER_TOKENIZERS: list[Callable[[Row], list[str]]] = [
+    lambda paper: [paper["paper_id"]],
+    lambda paper: [paper["venue"]] if paper["venue"] else [],
+    lambda paper: [name[-1] for author in paper["authors"] if (name := fold(author["name"]).split())],
+    lambda paper: terms(paper["title"]),
+]
+"""The respects in which two authors' papers are compared: their ids, venues, co-authors' surnames and title words."""
 
 
-def labels_of(exam: Exam) -> Array:
-    if len(set(labels := [row["match"] for row in training_rows(exam)])) < 2:
+def pair_labels(dataset: Exam) -> Array:
+    """Return whether each training pair is a match. It is an error if all pairs have the same label."""
+    if len(set(labels := [row["match"] for row in training_rows(dataset)])) < 2:
         raise InputError("the training pairs all have one label, so there is nothing to learn")
     return np.array(labels)
 
 
-def best_cut(exam: Exam, logits: Callable[[list[Row]], Array]) -> float:
-    """As the paper does, take the threshold with the best F1 on the validation pairs."""
-    found = logits(exam.valid) if exam.valid else np.zeros(1)
-    cuts = sorted(np.quantile(found, np.linspace(0.02, 0.98, 49)) + 1e-6, key=abs) if exam.valid else [0.0]
-    return float(chosen(exam, cuts, lambda cut: expit(found - cut)))
+def best_f1_threshold(dataset: Exam, compute_logits: Callable[[list[Row]], Array]) -> float:
+    """Return the threshold with the best F1 on the validation pairs, as the paper does. Ties go to the nearest to 0."""
+    if not dataset.valid:
+        return 0.0
+    logits = compute_logits(dataset.valid)
+    thresholds = sorted(np.quantile(logits, np.linspace(0.02, 0.98, 49)) + 1e-6, key=abs)
+    return float(best_option(dataset, thresholds, lambda threshold: expit(logits - threshold)))
 
 
-class Similarities:
-    """Of one bag of tokens for each side of each pair. Rarity is counted over all the set's sides."""
+class Similarity:
+    """Compares the two sides of a pair as bags of tokens. IDF is counted over all the sides in the set."""
 
-    def __init__(self, exam: Exam, bag: Callable[[Row, str], list[str]]) -> None:
-        rows = exam.inputs()
-        self.bags = [bag(row, side) for row in rows for side in SIDES]
-        self.place, self.matrix = {row["id"]: 2 * at for at, row in enumerate(rows)}, tf_idf(self.bags)
+    def __init__(self, dataset: Exam, tokenize: Callable[[Row, str], list[str]]) -> None:
+        rows = dataset.inputs()
+        self.bags = [tokenize(row, side) for row in rows for side in SIDES]
+        self.left_index, self.matrix = {row["id"]: 2 * i for i, row in enumerate(rows)}, tf_idf(self.bags)
 
     def __call__(self, rows: Sequence[Row]) -> Array:
-        """Jaccard's index and the cosine."""
-        left = np.array([self.place[row["id"]] for row in rows])
-        counts = ((Counter[str](self.bags[at]), Counter[str](self.bags[at + 1])) for at in left)
-        jaccard = [sum((a & b).values()) / max(1, sum((a | b).values())) for a, b in counts]
+        """Return two columns: each pair's Jaccard index and its TF-IDF cosine."""
+        left = np.array([self.left_index[row["id"]] for row in rows])
+        counts = ((Counter[str](self.bags[i]), Counter[str](self.bags[i + 1])) for i in left)
+        jaccard = [(a & b).total() / max(1, (a | b).total()) for a, b in counts]
         return np.column_stack([jaccard, paired(self.matrix, left, left + 1)])
 
 
-def _words(name: str) -> list[str]:
-    """As in the official code, punctuation stays on a word."""
-    return [word for word in anyascii(name).lower().replace("-", " ").split() if word not in STOP_WORDS]
+def _name_words(row: Row, side: str) -> list[str]:
+    """Return the words of one side's name. As in the official code, punctuation stays attached to a word."""
+    return [word for word in anyascii(row[side]).lower().replace("-", " ").split() if word not in STOP_WORDS]
 
 
-def evidence(exam: Exam) -> list[Similarities]:
-    """The names' words and, for authors, their papers, venues, co-authors and topics."""
-    found = [Similarities(exam, lambda row, side: _words(row[side]))]
-    if exam.task == "author-alignment":
-        papers = papers_of(exam)
-        parts: list[Callable[[Row], list[str]]] = [
-            lambda paper: [paper["paper_id"]],
-            lambda paper: [paper["venue"]] * bool(paper["venue"]),
-            lambda paper: [name[-1] for one in paper["authors"] if (name := fold(one["name"]).split())],
-            lambda paper: terms(paper["title"]),
-        ]
+def make_similarities(dataset: Exam) -> list[Similarity]:
+    """Return the similarity of the names' words and, for authors, one for each of `_PAPER_TOKENIZERS`."""
+    if dataset.task != "author-alignment":
+        return [Similarity(dataset, _name_words)]
+    papers = papers_of(dataset)
 
-        def bag(part: Callable[[Row], list[str]]) -> Callable[[Row, str], list[str]]:
-            return lambda row, side: [token for key in row[f"{side}_papers"] for token in part(papers[key])]
+    def over_papers(tokenize: Callable[[Row], list[str]]) -> Callable[[Row, str], list[str]]:
+        return lambda row, side: [token for paper in row[f"{side}_papers"] for token in tokenize(papers[paper])]
 
-        found += [Similarities(exam, bag(part)) for part in parts]
-    return found
+    return [Similarity(dataset, tokenize) for tokenize in (_name_words, *map(over_papers, _PAPER_TOKENIZERS))]
 
 
 @dataclass
 class AlwaysMatch:
+    """The trivial baseline, which predicts a match for every pair."""
+
     def predict(self, rows: list[Row]) -> list[float]:
         return [1.0] * len(rows)
 
 
 @dataclass
 class Svm:
-    """The paper's: an RBF kernel on Jaccard's index and the TF-IDF cosine, deciding by its own margin."""
+    """The paper's SVM: an RBF kernel on the Jaccard index and the TF-IDF cosine. Its threshold is not tuned."""
 
-    def fit(self, exam: Exam) -> None:
-        labels, self.evidence = labels_of(exam), evidence(exam)
-        self.model = make_pipeline(StandardScaler(), SVC()).fit(self._features(exam.train), labels)
+    def fit(self, dataset: Exam) -> None:
+        labels, self.similarities = pair_labels(dataset), make_similarities(dataset)
+        self.model = make_pipeline(StandardScaler(), SVC()).fit(self._features(dataset.train), labels)
 
     def _features(self, rows: list[Row]) -> Array:
-        return np.hstack([one(rows) for one in self.evidence])
+        return np.hstack([similarity(rows) for similarity in self.similarities])
 
     def predict(self, rows: list[Row]) -> Array:
         return np.asarray(expit(self.model.decision_function(self._features(rows))))

@@ -1,4 +1,4 @@
-"""Retrieval by words."""
+"""The base class of the methods for `qa` and `aqa`, and those that retrieve papers by their words."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,80 +9,89 @@ from pydantic import NonNegativeFloat
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from oag.benchmarks.baselines.dataset import Exam
+from oag.benchmarks.baselines.dataset import Exam, number_distinct
 from oag.benchmarks.baselines.texts import papers_of, text_of, top
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.questions import CUT
+from oag.benchmarks.tasks.questions import TOP_K
 from oag.etl.normalize.folding import fold
 from oag.metrics import Array
 
-SCORES_AT_ONCE = 2**24
+MAX_SCORES_PER_BATCH = 2**24
 
 
-def question_of(row: Row) -> str:
+def question_text(row: Row) -> str:
+    """Return a question together with its body, if it has one."""
     return " ".join(filter(None, (row["question"], row["body"])))
 
 
 class Retriever:
-    """Turns `scores` of all papers into lists from each question's pool."""
+    """Numbers the papers, and ranks those in each question's pool. A subclass supplies `learn` and `scores`."""
 
-    def fit(self, exam: Exam) -> None:
-        papers, pools = papers_of(exam), defaultdict(list)
-        self.ids, self.papers = list(papers), list(papers.values())
-        self.place = {key: at for at, key in enumerate(self.ids)}
-        for row in exam.table("pools"):
-            pools[row["topic"]].append(self.place[row["paper_id"]])
-        self.pools = {topic: np.array(own) for topic, own in pools.items()}
-        self.learn(exam)
+    def fit(self, dataset: Exam) -> None:
+        papers, pools = papers_of(dataset), defaultdict(list)
+        self.ids, self.papers, self.index = list(papers), list(papers.values()), number_distinct(papers)
+        for row in dataset.table("pools"):
+            pools[row["topic"]].append(self.index[row["paper_id"]])
+        self.pools = {topic: np.array(pool) for topic, pool in pools.items()}
+        self.learn(dataset)
 
-    def learn(self, exam: Exam) -> None:
+    def learn(self, dataset: Exam) -> None:
+        """Fit the subclass's model, once `papers` is ready."""
         raise NotImplementedError
 
     def scores(self, rows: list[Row]) -> Array:
+        """Return scores with shape [questions, all papers]."""
         raise NotImplementedError
 
     def batches(self, rows: list[Row]) -> Iterator[list[Row]]:
-        size = max(1, SCORES_AT_ONCE // len(self.ids))
+        """Split questions into batches whose `scores` fit in memory."""
+        size = max(1, MAX_SCORES_PER_BATCH // len(self.ids))
         return (rows[start : start + size] for start in range(0, len(rows), size))
 
-    def best(self, rows: list[Row], count: int, scores: Callable[[list[Row]], Array] | None = None) -> list[Array]:
-        """The numbers of each question's best papers."""
-        found = []
-        for some in self.batches(rows):
-            for row, own in zip(some, (scores or self.scores)(some), strict=True):
-                pool = self.pools.get(row["topic"])
-                found.append(top(own, count) if pool is None else pool[top(own[pool], count)])
-        return found
+    def best_in_pool(self, row: Row, scores: Array, count: int) -> Array:
+        """Return the indices of the highest-scoring papers in a question's pool, given a score for every paper."""
+        pool = self.pools.get(row["topic"])
+        return top(scores, count) if pool is None else pool[top(scores[pool], count)]
 
-    def named(self, rankings: Sequence[Array]) -> list[list[str]]:
-        return [[self.ids[at] for at in own[:CUT]] for own in rankings]
+    def retrieve(self, rows: list[Row], count: int) -> list[Array]:
+        """Return the indices of each question's best papers."""
+        scores = (row_scores for batch in self.batches(rows) for row_scores in self.scores(batch))
+        return [self.best_in_pool(row, row_scores, count) for row, row_scores in zip(rows, scores, strict=True)]
+
+    def to_ids(self, rankings: Sequence[Array]) -> list[list[str]]:
+        """Turn rankings of paper indices into predictions."""
+        return [[self.ids[i] for i in ranking[:TOP_K]] for ranking in rankings]
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
-        return self.named(self.best(rows, CUT))
+        return self.to_ids(self.retrieve(rows, TOP_K))
 
 
-class Index:
-    """BM25, with Lucene's rarity."""
+class Bm25Index:
+    """BM25 with Lucene's IDF, as a sparse matrix that scores a batch of questions in one product."""
 
     def __init__(
-        self, texts: Sequence[str], analyser: Callable[[str], list[str]], k1: float = 1.2, b: float = 0.75
+        self, texts: list[str], tokenize: Callable[[str], list[str]], k1: float = 1.2, b: float = 0.75
     ) -> None:
-        self.counter = CountVectorizer(analyzer=lambda text: analyser(text) if text else ["\0"], dtype=np.float32)
-        weights = sparse.csr_array(self.counter.fit_transform([*texts, ""]))[:-1]
-        lengths, holders = weights.sum(1), np.bincount(weights.indices, minlength=weights.shape[1])
-        damping = (k1 * (1 - b + b * lengths / max(1, lengths.mean()))).repeat(np.diff(weights.indptr))
-        rarity = np.log1p((len(texts) - holders + 0.5) / (holders + 0.5))
-        weights.data *= rarity[weights.indices] * (k1 + 1) / (weights.data + damping)
+        # An empty text gets a placeholder token, and one is added, because scikit-learn refuses an empty vocabulary.
+        self.vectorizer = CountVectorizer(analyzer=lambda text: tokenize(text) if text else ["\0"], dtype=np.float32)
+        weights = sparse.csr_array(self.vectorizer.fit_transform([*texts, ""]))[:-1]
+        lengths, document_counts = weights.sum(1), np.bincount(weights.indices, minlength=weights.shape[1])
+        length_norms = (k1 * (1 - b + b * lengths / max(1, lengths.mean()))).repeat(np.diff(weights.indptr))
+        idf = np.log1p((len(texts) - document_counts + 0.5) / (document_counts + 0.5))
+        weights.data *= idf[weights.indices] * (k1 + 1) / (weights.data + length_norms)
         self.weights = weights.T.tocsr()
 
-    def __call__(self, rows: list[Row]) -> Array:
-        return np.asarray((self.counter.transform(map(question_of, rows)) @ self.weights).toarray())
+    def scores(self, rows: list[Row]) -> Array:
+        """Return scores with shape [questions, texts]."""
+        return np.asarray((self.vectorizer.transform(map(question_text, rows)) @ self.weights).toarray())
 
 
 @dataclass
-class Shuffled(Retriever):
-    def learn(self, exam: Exam) -> None:
-        self.random = np.random.default_rng(exam.seed)
+class RandomOrder(Retriever):
+    """The trivial baseline, which returns random papers of the pool."""
+
+    def learn(self, dataset: Exam) -> None:
+        self.random = np.random.default_rng(dataset.seed)
 
     def scores(self, rows: list[Row]) -> Array:
         return self.random.random((len(rows), len(self.ids)), np.float32)
@@ -90,13 +99,13 @@ class Shuffled(Retriever):
 
 @dataclass
 class Bm25(Retriever):
-    """Plain: title and abstract, with no stemming and no stop words."""
+    """Plain BM25 on the papers' text, with no stemming and no stop words."""
 
     k1: NonNegativeFloat = 1.2
     b: NonNegativeFloat = 0.75
 
-    def learn(self, exam: Exam) -> None:
-        self.index = Index(list(map(text_of, self.papers)), lambda text: fold(text).split(), self.k1, min(1, self.b))
+    def learn(self, dataset: Exam) -> None:
+        self.bm25 = Bm25Index(list(map(text_of, self.papers)), lambda text: fold(text).split(), self.k1, min(1, self.b))
 
     def scores(self, rows: list[Row]) -> Array:
-        return self.index(rows)
+        return self.bm25.scores(rows)

@@ -1,4 +1,4 @@
-"""Tracing a paper's sources among its references."""
+"""Methods for `source-tracing`, which score each of a paper's references as a source of its ideas."""
 
 import re
 from collections import Counter
@@ -19,163 +19,165 @@ from oag.errors import InputError
 from oag.etl.normalize.folding import fold
 from oag.metrics import Array
 
-SIGNALS = re.compile(
+SIGNAL_WORDS = re.compile(
     r"(?i)\b(?:inspired|motivated|based on|buil[dt]s? (?:up)?on|follow(?:ing|s)?|extend\w*|adapt\w*|adopt\w*|"
     r"similar to|closest|most related|improv\w+ (?:up)?on)\b"
 )
-NEGATIVES = 4
+NEGATIVES_PER_SOURCE = 4
 
 
-def _by_row(rows: list[Row], scores: Array) -> list[Array]:
+def _split_by_paper(rows: list[Row], scores: Array) -> list[Array]:
+    """Split the scores of all the rows' references into one array for each row."""
     return np.split(np.asarray(scores, float), np.cumsum([len(row["references"]) for row in rows])[:-1])
 
 
-def _labels(exam: Exam) -> list[bool]:
-    found = [at in row["sources"] for row in training_rows(exam) for at in range(len(row["references"]))]
-    if len(set(found)) < 2:
+def _training_labels(dataset: Exam) -> list[bool]:
+    """Return whether each reference of each training paper is a source."""
+    labels = [i in row["sources"] for row in training_rows(dataset) for i in range(len(row["references"]))]
+    if len(set(labels)) < 2:
         raise InputError("no training paper has a source among other references, so there is nothing to learn")
-    return found
+    return labels
 
 
-def _signals(reference: Row) -> int:
-    return sum(len(SIGNALS.findall(context)) for context in reference["contexts"])
+def _count_signal_words(reference: Row) -> int:
+    return sum(len(SIGNAL_WORDS.findall(context)) for context in reference["contexts"])
 
 
 @dataclass
 class Constant:
+    """The trivial baseline, which gives every reference the same score."""
+
     def predict(self, rows: list[Row]) -> list[list[float]]:
         return [[0.0] * len(row["references"]) for row in rows]
 
 
 @dataclass
 class SignalWords:
-    """Words such as "inspired by" near a mention."""
+    """Scores a reference by how often words such as "inspired by" occur near its citations."""
 
     def predict(self, rows: list[Row]) -> list[list[float]]:
-        return [[1 - 1 / (1 + _signals(one)) for one in row["references"]] for row in rows]
+        return [[1 - 1 / (1 + _count_signal_words(reference)) for reference in row["references"]] for row in rows]
 
 
-class _Titles:
-    """The papers and references of the whole set, numbered. Those with one title are one."""
+class _CitationGraph:
+    """Numbers the papers and references of a whole set as nodes. Those with the same title are one node."""
 
     def __init__(self, rows: list[Row]) -> None:
-        self.numbers: dict[str, int] = {}
-        self.own = {row["paper_id"]: self._number(row["title"], row["paper_id"]) for row in rows}
-        self.cited = {
-            row["paper_id"]: [
-                self._number(one["title"], (row["paper_id"], at)) for at, one in enumerate(row["references"])
-            ]
+        self.nodes: dict[str, int] = {}
+        self.paper_node = {row["paper_id"]: self._node(row["title"], row["paper_id"]) for row in rows}
+        self.reference_nodes = {
+            row["paper_id"]: [self._node(ref["title"], (row["paper_id"], i)) for i, ref in enumerate(row["references"])]
             for row in rows
         }
 
-    def _number(self, title: str | None, otherwise: object) -> int:
-        return self.numbers.setdefault(fold(title) or f"\0{otherwise}", len(self.numbers))
+    def _node(self, title: str | None, fallback_key: object) -> int:
+        return self.nodes.setdefault(fold(title) or f"\0{fallback_key}", len(self.nodes))
 
     @property
-    def texts(self) -> list[str]:
-        return ["" if title.startswith("\0") else title for title in self.numbers]
+    def titles(self) -> list[str]:
+        """The folded title of each node, or an empty text if it has none."""
+        return ["" if key.startswith("\0") else key for key in self.nodes]
 
-    def pairs(self, rows: list[Row]) -> Array:
-        found = [(self.own[row["paper_id"]], cited) for row in rows for cited in self.cited[row["paper_id"]]]
-        return np.array(found, int).reshape(-1, 2).T
+    def edges(self, rows: list[Row]) -> Array:
+        """Return the citing nodes and the cited nodes of the rows' references, with shape [2, references]."""
+        ids = (row["paper_id"] for row in rows)
+        pairs = [(self.paper_node[paper], cited) for paper in ids for cited in self.reference_nodes[paper]]
+        return np.array(pairs, int).reshape(-1, 2).T
 
 
 @dataclass
 class GraphVectors:
-    """The cosine in a spectral embedding of the set's citations, as ProNE and NetSMF make."""
+    """The cosine of paper and reference in a spectral embedding of the set's citations, like ProNE's or NetSMF's."""
 
     width: PositiveInt = 64
 
-    def fit(self, exam: Exam) -> None:
-        self.titles = _Titles(rows := exam.inputs())
-        ends, size = self.titles.pairs(rows), len(self.titles.numbers)
-        graph = sparse.csr_array((np.ones(ends.shape[1], np.float32), ends), shape=(size, size))
-        graph = graph + graph.T
-        walk = sparse.csr_array(graph / np.maximum(graph.sum(1), 1)[:, None])
-        self.vectors, self.degrees = reduced(walk + walk @ walk, self.width, exam.seed), graph.sum(1)
+    def fit(self, dataset: Exam) -> None:
+        self.graph = _CitationGraph(rows := dataset.inputs())
+        edges, size = self.graph.edges(rows), len(self.graph.nodes)
+        directed = sparse.csr_array((np.ones(edges.shape[1], np.float32), edges), shape=(size, size))
+        adjacency = directed + directed.T
+        walk = sparse.csr_array(adjacency / np.maximum(adjacency.sum(1), 1)[:, None])
+        self.vectors, self.degrees = reduced(walk + walk @ walk, self.width, dataset.seed), adjacency.sum(1)
 
     def predict(self, rows: list[Row]) -> list[Array]:
-        """A reference that only this paper cites lies on top of it, and says nothing, so it gets the lowest score."""
-        left, right = self.titles.pairs(rows)
-        return _by_row(rows, (1 + paired(self.vectors, left, right).clip(-1, 1)) / 2 * (self.degrees[right] > 1))
+        """A reference that only this paper cites is embedded next to it for that reason alone, and so scores 0."""
+        citing, cited = self.graph.edges(rows)
+        cosines = paired(self.vectors, citing, cited).clip(-1, 1)
+        return _split_by_paper(rows, (1 + cosines) / 2 * (self.degrees[cited] > 1))
 
 
 @dataclass
 class Forest:
-    """On the mentions, the likeness of the titles, and how the rest of the set cites the reference."""
+    """A random forest on a reference's contexts, the similarity of the titles, and how the rest of the set cites it."""
 
-    def fit(self, exam: Exam) -> None:
-        labels, self.graph = _labels(exam), GraphVectors()
-        self.graph.fit(exam)
-        self.titles = self.graph.titles
-        self.bags = [tf_idf(map(bag, self.titles.texts)) for bag in (terms, grams)]
-        self.sources = {
-            row["paper_id"]: [self.titles.cited[row["paper_id"]][at] for at in row["sources"]] for row in exam.train
-        }
-        self.as_source = Counter(one for own in self.sources.values() for one in own)
-        self.model = RandomForestClassifier(300, min_samples_leaf=10, n_jobs=-1, random_state=exam.seed)
-        self.model.fit(self._features(exam.train), labels)
+    def fit(self, dataset: Exam) -> None:
+        labels, self.embedding = _training_labels(dataset), GraphVectors()
+        self.embedding.fit(dataset)
+        self.graph, nodes = self.embedding.graph, self.embedding.graph.reference_nodes
+        self.by_words, self.by_ngrams = (tf_idf(map(tokenize, self.graph.titles)) for tokenize in (terms, grams))
+        self.sources = {row["paper_id"]: [nodes[row["paper_id"]][i] for i in row["sources"]] for row in dataset.train}
+        self.times_source = Counter(node for sources in self.sources.values() for node in sources)
+        self.model = RandomForestClassifier(300, min_samples_leaf=10, n_jobs=-1, random_state=dataset.seed)
+        self.model.fit(self._features(dataset.train), labels)
 
     def _features(self, rows: list[Row]) -> Array:
-        return np.vstack([self._of_paper(row) for row in rows if row["references"]])
+        return np.vstack([self._reference_features(row) for row in rows if row["references"]])
 
-    def _of_paper(self, row: Row) -> Array:
-        (own, cited), references = self.titles.pairs([row]), row["references"]
-        mine = Counter(self.sources.get(row["paper_id"], ()))  # A training paper must not see its own label.
-        among = (self.bags[0][cited] @ self.bags[0][cited].T).toarray()
-        columns = np.array(
-            [
-                *(paired(bag, own, cited) for bag in self.bags),
-                among.mean(1),
-                [fuzz.token_set_ratio(fold(row["title"]), fold(one["title"])) for one in references],
-                [len(one["title"] or "") for one in references],
-                [":" in (one["title"] or "") for one in references],
-                [len(one["contexts"]) for one in references],
-                [sum(map(len, one["contexts"])) for one in references],
-                list(map(_signals, references)),
-                self.graph.degrees[cited],
-                self.graph.predict([row])[0],
-                [(self.as_source[one] - mine[one]) / self.graph.degrees[one] for one in cited],
-            ],
-            float,
-        )
-        return np.vstack([columns, standard(columns), np.linspace(0, 1, len(cited)), np.full(len(cited), len(cited))]).T
+    def _reference_features(self, row: Row) -> Array:
+        """Return a row for each reference: its features, the same standardised, its position, and the list's length."""
+        (citing, cited), references, degrees = self.graph.edges([row]), row["references"], self.embedding.degrees
+        own_sources = Counter(self.sources.get(row["paper_id"], ()))  # A training paper must not see its own labels.
+        columns = [
+            paired(self.by_words, citing, cited),
+            paired(self.by_ngrams, citing, cited),
+            (self.by_words[cited] @ self.by_words[cited].T).toarray().mean(1),  # Similarity to the other references.
+            [fuzz.token_set_ratio(fold(row["title"]), fold(reference["title"])) for reference in references],
+            [len(reference["title"] or "") for reference in references],
+            [":" in (reference["title"] or "") for reference in references],
+            [len(reference["contexts"]) for reference in references],
+            [sum(map(len, reference["contexts"])) for reference in references],
+            list(map(_count_signal_words, references)),
+            degrees[cited],
+            self.embedding.predict([row])[0],
+            [(self.times_source[node] - own_sources[node]) / degrees[node] for node in cited],
+        ]
+        features, count = np.array(columns, float), len(cited)
+        return np.vstack([features, standard(features), np.linspace(0, 1, count), np.full(count, count)]).T
 
     def predict(self, rows: list[Row]) -> list[Array]:
-        return _by_row(rows, self.model.predict_proba(self._features(rows))[:, 1])
+        return _split_by_paper(rows, self.model.predict_proba(self._features(rows))[:, 1])
 
 
 @dataclass
 class Context:
-    """An encoder fine-tuned on the paper's title, beside the reference's title and the text around its mentions."""
+    """A cross-encoder that is fine-tuned on the paper's title paired with the reference's title and contexts."""
 
     encoder: str = ENCODER
     epochs: PositiveInt = 3
     rate: PositiveFloat = 5e-5
     longest: PositiveInt = 256
 
-    def fit(self, exam: Exam) -> None:
+    def fit(self, dataset: Exam) -> None:
         import torch
 
         from oag.benchmarks.baselines.encoders import CrossEncoder
 
-        torch.manual_seed(exam.seed)
-        random, labels, self.model = Random(exam.seed), _labels(exam), CrossEncoder(self.encoder, self.longest)
-        every = [(left, right, label) for (left, right), label in zip(_texts(exam.train), labels, strict=True)]
-        sources, others = ([one for one in every if one[2] == side] for side in (True, False))
+        torch.manual_seed(dataset.seed)
+        random, labels = Random(dataset.seed), _training_labels(dataset)
+        examples = [(*texts, label) for texts, label in zip(_text_pairs(dataset.train), labels, strict=True)]
+        positives, negatives = ([example for example in examples if example[2] == flag] for flag in (True, False))
 
-        def examples() -> list[tuple[str, str, bool]]:
-            return sources + random.sample(others, min(len(others), NEGATIVES * len(sources)))
+        def sample() -> list[tuple[str, str, bool]]:
+            return positives + random.sample(negatives, min(len(negatives), NEGATIVES_PER_SOURCE * len(positives)))
 
-        self.model.fit(exam, examples, lambda: exam.validate(self.predict(exam.valid)), self.epochs, self.rate)
+        self.model = CrossEncoder(self.encoder, self.longest)
+        self.model.fit(dataset, sample, lambda: dataset.validate(self.predict(dataset.valid)), self.epochs, self.rate)
 
     def predict(self, rows: list[Row]) -> list[Array]:
-        return _by_row(rows, expit(self.model.logits(*zip(*_texts(rows), strict=True))))
+        return _split_by_paper(rows, expit(self.model.logits(*zip(*_text_pairs(rows), strict=True))))
 
 
-def _texts(rows: list[Row]) -> list[tuple[str, str]]:
+def _text_pairs(rows: list[Row]) -> list[tuple[str, str]]:
     return [
-        (row["title"] or "", " ".join([one["title"] or "", *one["contexts"]]))
-        for row in rows
-        for one in row["references"]
+        (r["title"] or "", " ".join([ref["title"] or "", *ref["contexts"]])) for r in rows for ref in r["references"]
     ]

@@ -1,4 +1,4 @@
-"""Reading a biography by rule."""
+"""Rule-based methods for `profiling`, which find the spans of a biography without a neural network."""
 
 import re
 from collections import Counter
@@ -8,10 +8,9 @@ from itertools import accumulate, pairwise
 
 from oag.benchmarks.baselines.dataset import Exam, training_rows
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.biographies import spans_of
+from oag.benchmarks.tasks.biographies import Span, true_spans
 
-Span = tuple[int, int, str]
-_NAME = r"[A-Z]\S*(?: (?:(?:of|for|and|in|the|&) )*[A-Z]\S*)*"
+_NAME = r"[A-Z]\S*(?: (?:(?:of|for|and|in|the|&) )*[A-Z]\S*)*"  # Capitalised words, as in "University of Utah".
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\S*"
 _RANK = "(?:Associate|Assistant|Adjunct|Research|Distinguished|Full|Senior|Emeritus)"
 RULES = {
@@ -28,52 +27,48 @@ RULES = {
     "take_office": rf"\b((?:[Mm]ember|[Pp]resident|(?:Associate )?[Ee]ditor|[Cc]hair|[Dd]irector) of (?:the )?{_NAME})",
     "work_record": r"^(.* (?:joined|joining|worked) .*\d{4}.*)$",
 }
-"""For Scholar-XL's attributes, on a sentence whose tokens are a space apart."""
-MANY = ("awards", "honorary_title", "take_office", "work_record", "research_interests")
-"""Of the others, only the first is taken."""
+"""For each of Scholar-XL's attributes, a pattern that captures a span in a sentence of space-separated tokens."""
+REPEATABLE_TYPES = ("awards", "honorary_title", "take_office", "work_record", "research_interests")
+"""The attributes of which every match is predicted. Of the others, only the first match is."""
 
 
 @dataclass
 class CommonestSpan:
-    """The first place of the commonest marked text."""
+    """The trivial baseline, which marks the first occurrence of the text that is most often marked in training."""
 
-    def fit(self, exam: Exam) -> None:
-        marked = Counter(
-            (tuple(row["tokens"][a:b]), kind) for row in training_rows(exam) for a, b, kind in spans_of(row)
-        )
-        self.best = [one for one, _ in marked.most_common(1)]
+    def fit(self, dataset: Exam) -> None:
+        rows = training_rows(dataset)
+        counts = Counter((tuple(row["tokens"][a:b]), span_type) for row in rows for a, b, span_type in true_spans(row))
+        self.commonest = [phrase for phrase, _ in counts.most_common(1)]
+
+    def _occurrences(self, tokens: list[str]) -> Iterator[Span]:
+        for words, span_type in self.commonest:
+            for start in range(len(tokens)):
+                if tuple(tokens[start : start + len(words)]) == words:
+                    yield start, start + len(words), span_type
 
     def predict(self, rows: list[Row]) -> list[list[Span]]:
-        def found(tokens: list[str]) -> Iterator[Span]:
-            for words, kind in self.best:
-                yield from (
-                    (at, at + len(words), kind)
-                    for at in range(len(tokens))
-                    if tuple(tokens[at : at + len(words)]) == words
-                )
-
-        return [list(found(row["tokens"]))[:1] for row in rows]
+        return [list(self._occurrences(row["tokens"]))[:1] for row in rows]
 
 
 @dataclass
 class Rules:
-    def fit(self, exam: Exam) -> None:
-        self.types = RULES.keys() & {span["type"] for row in training_rows(exam) for span in row["spans"]}
+    """Applies the `RULES` of the attributes that occur in the training split."""
+
+    def fit(self, dataset: Exam) -> None:
+        self.types = sorted(RULES.keys() & {span["type"] for row in training_rows(dataset) for span in row["spans"]})
 
     def predict(self, rows: list[Row]) -> list[list[Span]]:
-        found = ({kind: list(_matches(row["tokens"], kind)) for kind in sorted(self.types)} for row in rows)
-        return [
-            [span for kind, spans in own.items() for span in (spans if kind in MANY else spans[:1])] for own in found
-        ]
+        return [[span for span_type in self.types for span in _apply_rule(row["tokens"], span_type)] for row in rows]
 
 
-def _matches(tokens: list[str], kind: str) -> Iterator[Span]:
-    ends = [0, *(at + 1 for at, token in enumerate(tokens) if token == "."), len(tokens)]
-    for first, last in pairwise(ends):
-        starts = {
-            at: first + number
-            for number, at in enumerate(accumulate((len(one) + 1 for one in tokens[first:last]), initial=0))
-        }
-        for match in re.finditer(RULES[kind], " ".join(tokens[first:last])):
-            if match.start(1) in starts and match.end(1) + 1 in starts and match[1]:
-                yield starts[match.start(1)], starts[match.end(1) + 1], kind
+def _apply_rule(tokens: list[str], span_type: str) -> list[Span]:
+    """Return the spans that one rule finds, sentence by sentence. A match must consist of whole tokens."""
+    spans, bounds = [], [0, *(i + 1 for i, token in enumerate(tokens) if token == "."), len(tokens)]
+    for first, last in pairwise(bounds):
+        offsets = accumulate((len(token) + 1 for token in tokens[first:last]), initial=0)
+        token_at = {offset: i for i, offset in enumerate(offsets, first)}
+        for match in re.finditer(RULES[span_type], " ".join(tokens[first:last])):
+            if match.start(1) in token_at and match.end(1) + 1 in token_at and match[1]:
+                spans.append((token_at[match.start(1)], token_at[match.end(1) + 1], span_type))
+    return spans if span_type in REPEATABLE_TYPES else spans[:1]

@@ -1,4 +1,4 @@
-"""Placing a new concept in a taxonomy."""
+"""The base class of the methods for `taxonomy` and `taxonomy-positions`, and those that need no neural network."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -6,79 +6,83 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from oag.benchmarks.baselines.dataset import Exam, chosen, training_rows
+from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
 from oag.benchmarks.baselines.texts import grams, standard, terms, tf_idf, top
 from oag.benchmarks.reading import Row
-from oag.benchmarks.tasks.taxonomy import BETWEEN
+from oag.benchmarks.tasks.taxonomy import POSITION_SEPARATOR
 from oag.metrics import Array
 
-LISTED, CONCEPTS_AT_ONCE = 1_000, 200
+RANKING_LENGTH, BATCH_SIZE = 1_000, 200
 
 
-class Placer:
-    """A subclass scores parents. A position adds how alike the child's name is or, for a leaf, a constant."""
+class ParentRanker:
+    """Ranks the known concepts as parents of new ones. A subclass supplies `parent_scores`.
 
-    def fit(self, exam: Exam) -> None:
-        self.known, every = training_rows(exam), exam.inputs()
-        self.place = {row["concept_id"]: at for at, row in enumerate(every)}  # The known ones come first.
-        self.names, self.ids = [row["name"] for row in every], [row["concept_id"] for row in self.known]
-        bags = (tf_idf(map(terms, self.names)), tf_idf(map(grams, self.names)))
-        self.spelling = sparse.csr_array(sparse.hstack(bags) * 0.5**0.5)
-        self.edges = np.array(
-            [(self.place[one], at) for at, row in enumerate(self.known) for one in row["parents"]], int
-        ).reshape(-1, 2)
-        self.option: tuple[float, float] | None = None
-        self.learn(exam)
-        if exam.task == "taxonomy-positions":
-            self.ids = [f"{one}{BETWEEN}" for one in self.ids] + [
-                f"{self.ids[a]}{BETWEEN}{self.ids[b]}" for a, b in self.edges
-            ]
-            self.option = chosen(
-                exam, list(product((10.0, 3.0), (4.0, 2.0, 8.0))), lambda one: self._ranked(exam.valid, one, 10)
-            )
+    In `taxonomy-positions`, a position scores as its parent does, plus the similarity of its child's name or, for a
+    leaf, a constant. The weights of those two terms are tuned on the validation split.
+    """
 
-    def learn(self, exam: Exam) -> None:
-        pass
+    def fit(self, dataset: Exam) -> None:
+        self.known, concepts = training_rows(dataset), dataset.inputs()
+        self.index = {row["concept_id"]: i for i, row in enumerate(concepts)}  # The known concepts come first.
+        self.names, self.answers = [row["name"] for row in concepts], [row["concept_id"] for row in self.known]
+        blocks = (tf_idf(map(terms, self.names)), tf_idf(map(grams, self.names)))
+        self.name_vectors = sparse.csr_array(sparse.hstack(blocks) * 0.5**0.5)
+        edges = [(self.index[parent], child) for child, row in enumerate(self.known) for parent in row["parents"]]
+        self.edges = np.array(edges, int).reshape(-1, 2)
+        self.position_weights: tuple[float, float] | None = None
+        self.learn(dataset)
+        if dataset.task == "taxonomy-positions":
+            leaves = [concept + POSITION_SEPARATOR for concept in self.answers]
+            self.answers = leaves + [leaves[parent] + self.answers[child] for parent, child in self.edges]
+            options = list(product((10.0, 3.0), (4.0, 2.0, 8.0)))
+            self.position_weights = best_option(dataset, options, lambda pair: self._rank(dataset.valid, pair, 10))
 
-    def parent_scores(self, asked: Array) -> Array:
+    def learn(self, dataset: Exam) -> None:
+        """Fit the subclass's model, once `names` and `edges` are ready."""
+
+    def parent_scores(self, concepts: Array) -> Array:
+        """Return scores with shape [concepts, known concepts], given the concepts' indices."""
         raise NotImplementedError
 
-    def alike(self, asked: Array) -> Array:
-        return np.asarray((self.spelling[asked] @ self.spelling[: len(self.known)].T).toarray())
+    def name_similarity(self, concepts: Array) -> Array:
+        """Return the cosines, by words and trigrams, between the concepts' names and the known concepts' names."""
+        return np.asarray((self.name_vectors[concepts] @ self.name_vectors[: len(self.known)].T).toarray())
 
-    def parents_found(self, exam: Exam) -> float:
-        """The validation score of the parents alone, for a method to stop by."""
-        best = self._ranked(exam.valid, None, 10)
-        return exam.validate([[one + BETWEEN * (exam.task == "taxonomy-positions") for one in own] for own in best])
+    def validate_parents(self, dataset: Exam) -> float:
+        """Return the validation score of the parents alone, for early stopping during `learn`."""
+        suffix = POSITION_SEPARATOR if dataset.task == "taxonomy-positions" else ""
+        return dataset.validate([[parent + suffix for parent in best] for best in self._rank(dataset.valid, None, 10)])
 
-    def _ranked(self, rows: list[Row], option: tuple[float, float] | None, count: int) -> list[list[str]]:
-        found = []
-        for start in range(0, len(rows), CONCEPTS_AT_ONCE):
-            asked = np.array([self.place[row["concept_id"]] for row in rows[start : start + CONCEPTS_AT_ONCE]])
-            scores = self.parent_scores(asked)
-            if option:
-                scores, (of_child, of_leaf) = standard(scores), option
-                scores = np.hstack(
-                    [scores + of_leaf, scores[:, self.edges[:, 0]] + of_child * self.alike(asked)[:, self.edges[:, 1]]]
-                )
-            found += [[self.ids[at] for at in own] for own in top(scores, count).tolist()]
-        return found
+    def _rank(self, rows: list[Row], position_weights: tuple[float, float] | None, count: int) -> list[list[str]]:
+        """Return each row's best parents or, with `position_weights`, its best positions."""
+        rankings, (parents, children) = [], self.edges.T
+        for start in range(0, len(rows), BATCH_SIZE):
+            concepts = np.array([self.index[row["concept_id"]] for row in rows[start : start + BATCH_SIZE]])
+            scores = self.parent_scores(concepts)
+            if position_weights:
+                scores, (child_weight, leaf_bonus) = standard(scores), position_weights
+                between = scores[:, parents] + child_weight * self.name_similarity(concepts)[:, children]
+                scores = np.hstack([scores + leaf_bonus, between])
+            rankings += [[self.answers[i] for i in best] for best in top(scores, count).tolist()]
+        return rankings
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
-        return self._ranked(rows, self.option, LISTED)
+        return self._rank(rows, self.position_weights, RANKING_LENGTH)
 
 
 @dataclass
-class Largest(Placer):
-    """The concepts with most children."""
+class MostChildren(ParentRanker):
+    """The trivial baseline, which prefers the concepts with the most children."""
 
-    def parent_scores(self, asked: Array) -> Array:
-        return np.tile(
-            np.log1p(np.bincount(self.edges[:, 0], minlength=len(self.known)), dtype=np.float32), (len(asked), 1)
-        )
+    def parent_scores(self, concepts: Array) -> Array:
+        children = np.bincount(self.edges[:, 0], minlength=len(self.known))
+        return np.tile(np.log1p(children, dtype=np.float32), (len(concepts), 1))
 
 
 @dataclass
-class NearestName(Placer):
-    def parent_scores(self, asked: Array) -> Array:
-        return self.alike(asked)
+class NearestName(ParentRanker):
+    """Prefers the concepts whose names are spelt most like the new concept's."""
+
+    def parent_scores(self, concepts: Array) -> Array:
+        return self.name_similarity(concepts)

@@ -1,7 +1,9 @@
-"""Placing a new concept by the vectors of names. The networks learn from the taxonomy's own edges."""
+"""Taxonomy methods that use a text encoder's vectors of the names. The networks learn from the taxonomy's own edges."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from math import ceil
 
 import numpy as np
 import torch
@@ -13,24 +15,26 @@ from torch_geometric.utils import scatter
 
 from oag.benchmarks.baselines.dataset import Exam
 from oag.benchmarks.baselines.encoders import Encoder
-from oag.benchmarks.baselines.methods.taxonomy import Placer
+from oag.benchmarks.baselines.methods.taxonomy import ParentRanker
 from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, shuffled, tensor, train
 from oag.benchmarks.baselines.texts import ENCODER
 from oag.errors import InputError
 from oag.metrics import Array
 
-EDGES_A_STEP, NEIGHBOURS = 1_024, 10
+MAX_BATCH_EDGES, MAX_NEIGHBOURS = 1_024, 10
 
 
 @dataclass
-class NearestVector(Placer):
+class NearestVector(ParentRanker):
+    """Prefers the concepts whose names' vectors are nearest to the new concept's, with no training."""
+
     encoder: str = ENCODER
 
-    def learn(self, exam: Exam) -> None:
+    def learn(self, dataset: Exam) -> None:
         self.vectors = tensor(Encoder(self.encoder, 32).embed(self.names))
 
-    def parent_scores(self, asked: Array) -> Array:
-        return (self.vectors[asked] @ self.vectors[: len(self.known)].T).cpu().numpy()
+    def parent_scores(self, concepts: Array) -> Array:
+        return (self.vectors[concepts] @ self.vectors[: len(self.known)].T).cpu().numpy()
 
 
 @dataclass
@@ -40,79 +44,82 @@ class BiLinear(NearestVector):
     epochs: PositiveInt = 10
     rate: PositiveFloat = 3e-3
 
-    def more_weights(self, width: int) -> dict[str, nn.Module]:
+    def extra_layers(self, width: int) -> dict[str, nn.Module]:
+        """Return the layers that a subclass trains besides the bilinear form."""
         return {}
 
-    def anchors(self, concepts: Tensor, hidden: Tensor) -> Tensor:
-        """Vectors of candidate parents, which may not look at the `hidden` concepts."""
+    def parent_vectors(self, concepts: Tensor, hidden: Tensor) -> Tensor:
+        """Return the vectors of possible parents, without using the `hidden` concepts, which are being placed."""
         return self.vectors[concepts]
 
-    def learn(self, exam: Exam) -> None:
-        torch.manual_seed(exam.seed)
-        super().learn(exam)
-        self.every: Tensor | None = None
-        """All candidates' vectors, until the weights change."""
+    def learn(self, dataset: Exam) -> None:
+        torch.manual_seed(dataset.seed)
+        super().learn(dataset)
+        self.cached_parents: Tensor | None = None
+        """The `parent_vectors` of all known concepts, kept until the weights change."""
         if not len(self.edges):
             raise InputError("the taxonomy has no edge to learn from")
         width, (parents, children) = self.vectors.shape[1], tensor(self.edges.T, torch.long)
-        self.model = nn.ModuleDict({"form": nn.Linear(width, width), **self.more_weights(width)}).to(DEVICE)
-        nn.init.eye_(self.model["form"].weight)  # type: ignore[arg-type]
+        self.form = nn.Linear(width, width)
+        self.model = nn.ModuleDict({"form": self.form, **self.extra_layers(width)}).to(DEVICE)
+        nn.init.eye_(self.form.weight)
 
         def losses() -> Iterator[Tensor]:
-            self.every = None
-            for batch in shuffled(len(parents), min(EDGES_A_STEP, -(-len(parents) // 8))):
-                drawn = torch.randint(len(self.known), (len(batch),), device=DEVICE)
-                concepts, true = torch.cat([parents[batch], drawn]).unique(return_inverse=True)
+            self.cached_parents = None
+            for batch in shuffled(len(parents), min(MAX_BATCH_EDGES, ceil(len(parents) / 8))):
+                negatives = torch.randint(len(self.known), (len(batch),), device=DEVICE)
+                concepts, targets = torch.cat([parents[batch], negatives]).unique(return_inverse=True)
                 with mixed_precision():
-                    logits = self._asking(children[batch]) @ self.anchors(concepts, children[batch]).T
-                yield F.cross_entropy(
-                    logits.float().masked_fill(children[batch, None] == concepts, -1e4), true[: len(batch)]
-                )
+                    logits = self._child_vectors(children[batch]) @ self.parent_vectors(concepts, children[batch]).T
+                is_itself = children[batch, None] == concepts
+                yield F.cross_entropy(logits.float().masked_fill(is_itself, -1e4), targets[: len(batch)])
 
-        train(self.model, losses, exam, lambda: self.parents_found(exam), self.epochs, self.rate, every=2, patience=2)
-        self.every = None
+        validate = partial(self.validate_parents, dataset)
+        train(self.model, losses, dataset, validate, self.epochs, self.rate, every=2, patience=2)
+        self.cached_parents = None
 
-    def _asking(self, concepts: Tensor | Array) -> Tensor:
-        return 15 * self.model["form"](self.vectors[concepts])
+    def _child_vectors(self, concepts: Tensor | Array) -> Tensor:
+        return 15 * self.form(self.vectors[concepts])
 
     @torch.no_grad()
-    def parent_scores(self, asked: Array) -> Array:
-        if self.every is None:
-            concepts = torch.arange(len(self.known), device=DEVICE)
-            self.every = torch.cat([self.anchors(some, concepts[:0]) for some in concepts.split(8_192)])
-        return (self._asking(asked) @ self.every.T).cpu().numpy()
+    def parent_scores(self, concepts: Array) -> Array:
+        if self.cached_parents is None:
+            known = torch.arange(len(self.known), device=DEVICE)
+            self.cached_parents = torch.cat([self.parent_vectors(batch, known[:0]) for batch in known.split(8_192)])
+        return (self._child_vectors(concepts) @ self.cached_parents.T).cpu().numpy()
 
 
 @dataclass
 class TaxoExpan(BiLinear):
-    """Shen et al., 2020: a parent is read with its own parents and children, by attention that knows who is which."""
+    """TaxoExpan (Shen et al., 2020): a parent is encoded with its own parents and children, by graph attention.
 
-    def more_weights(self, width: int) -> dict[str, nn.Module]:
-        edges = self.edges[np.random.default_rng(torch.initial_seed()).permutation(len(self.edges))]
-        around = []
-        for role, (centre, other) in enumerate((edges.T[::-1], edges.T), 1):
-            order = np.argsort(centre, kind="stable")
-            kept = order[np.arange(len(order)) - np.searchsorted(centre[order], centre[order]) < NEIGHBOURS]
-            around.append(np.stack([centre[kept], other[kept], np.full(len(kept), role)]))
-        self.around = tensor(np.hstack(around), torch.long)
+    Each node of that small graph has a role: 0 for its centre, 1 for a parent of the centre and 2 for a child.
+    """
+
+    def extra_layers(self, width: int) -> dict[str, nn.Module]:
+        """Also sample each concept's neighbours, as the columns of `neighbours`: a centre, a neighbour and its role."""
+        edges, triples = self.edges[np.random.default_rng(torch.initial_seed()).permutation(len(self.edges))], []
+        for role, (centres, others) in enumerate((edges.T[::-1], edges.T), 1):
+            order = np.argsort(centres, kind="stable")
+            rank_in_centre = np.arange(len(order)) - np.searchsorted(centres[order], centres[order])
+            kept = order[rank_in_centre < MAX_NEIGHBOURS]
+            triples.append(np.stack([centres[kept], others[kept], np.full(len(kept), role)]))
+        self.neighbours = tensor(np.hstack(triples), torch.long)
         attention = GATConv(width + 16, width // 4, heads=4)
-        return {
-            "roles": nn.Embedding(3, 16),
-            "attention": attention,
-            "readout": nn.Embedding(3, 1),
-            "out": nn.Linear(width // 4 * 4, width),
-        }
+        roles, readout, out = nn.Embedding(3, 16), nn.Embedding(3, 1), nn.Linear(width // 4 * 4, width)
+        return {"roles": roles, "attention": attention, "readout": readout, "out": out}
 
-    def anchors(self, concepts: Tensor, hidden: Tensor) -> Tensor:
-        """`concepts` are sorted. Each has a small graph of its own, of which the weighted mean is taken."""
-        centre, other, role = self.around[:, torch.isin(self.around[0], concepts) & ~torch.isin(self.around[1], hidden)]
-        own = torch.arange(len(concepts), device=DEVICE)
-        graph, roles = torch.cat([own, torch.searchsorted(concepts, centre.contiguous())]), torch.cat([0 * own, role])
-        vectors, ends = self.vectors[torch.cat([concepts, other])], torch.arange(len(own), len(graph), device=DEVICE)
-        edges = torch.stack([ends, graph[ends]])
-        read = self.model["attention"](
-            torch.cat([vectors, 0.1 * self.model["roles"](roles)], 1), torch.cat([edges, edges.flip(0)], 1)
-        )
-        states = vectors + self.model["out"](F.leaky_relu(read))
+    def parent_vectors(self, concepts: Tensor, hidden: Tensor) -> Tensor:
+        """Return a weighted mean over each concept's star-shaped graph. `concepts` must be sorted."""
+        is_used = torch.isin(self.neighbours[0], concepts) & ~torch.isin(self.neighbours[1], hidden)
+        centres, others, other_roles = self.neighbours[:, is_used]
+        # The nodes of the batch are the centres, followed by their neighbours. `graph_of` gives each node's centre.
+        count, own_graphs = len(concepts), torch.arange(len(concepts), device=DEVICE)
+        graph_of = torch.cat([own_graphs, torch.searchsorted(concepts, centres.contiguous())])
+        roles, vectors = torch.cat([0 * own_graphs, other_roles]), self.vectors[torch.cat([concepts, others])]
+        edges = torch.stack([torch.arange(count, len(graph_of), device=DEVICE), graph_of[count:]])
+        inputs = torch.cat([vectors, 0.1 * self.model["roles"](roles)], 1)
+        messages = self.model["attention"](inputs, torch.cat([edges, edges.flip(0)], 1))
+        states = vectors + self.model["out"](F.leaky_relu(messages))
         weights = F.softplus(0.1 * self.model["readout"](roles) + 3 * (roles == 0)[:, None])
-        return scatter(states * weights, graph, dim_size=len(own)) / scatter(weights, graph, dim_size=len(own))
+        return scatter(states * weights, graph_of, dim_size=count) / scatter(weights, graph_of, dim_size=count)

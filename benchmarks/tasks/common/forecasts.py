@@ -1,38 +1,40 @@
-"""What the two tasks of influence share: the cut-off year, and citation graphs as their official files hold them."""
+"""The code that the two influence tasks share. A forecast may use only what was known in its *cut-off* year."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from oag.benchmarks.files import Account
-from oag.benchmarks.reading import Id, Row, objects, parsed, shaped
+from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.files import RejectCounter
+from oag.benchmarks.reading import Id, Row, shaped
 from oag.benchmarks.tasks.common.papers import paper_of
 from oag.graph.lake.locations import Location
 
-if TYPE_CHECKING:
-    from oag.benchmarks.build_context import Workshop
-
-TITLE = "Influence prediction"
+FAMILY = "Influence prediction"
 
 
-def set_years(shop: "Workshop") -> tuple[int, int]:
-    """Give the workshop `@cutoff` and `@end`. The last hundredth of the citations is passed over: some are misdated."""
-    shop.need("cites", "the graph has no dated citations")
-    horizon, cutoff = shop.settings.horizon, shop.settings.cutoff
-    if not cutoff:
-        cutoff = shop.table("SELECT int(percentile(year, 0.99)) FROM @cites")[0][0].as_py() - horizon
-    shop.values |= {"cutoff": cutoff, "end": cutoff + horizon}
+def set_forecast_years(context: BuildContext) -> tuple[int, int]:
+    """Define `@cutoff` and `@end`, the year that is forecast, and return them.
+
+    By default the forecast ends in the last year that has citations. The latest 1% are ignored, as some are misdated.
+    """
+    context.require_rows("cites", "the graph has no dated citations")
+    horizon = context.settings.horizon
+    cutoff = context.settings.cutoff or context.scalar("SELECT int(percentile(year, 0.99)) FROM @cites") - horizon
+    context.variables |= {"cutoff": cutoff, "end": cutoff + horizon}
     return cutoff, cutoff + horizon
 
 
-def citing_papers(account: Account, file: Location) -> Iterator[Row]:
-    """Each with its `references` and `author_ids`, from AMiner's JSON. Totals and awards are not read."""
+def read_citation_graph(counter: RejectCounter, file: Location) -> Iterator[Row]:
+    """Yield the papers of AMiner's JSON, each with its `references` and `author_ids`.
 
-    def read(text: str) -> Row:
-        record = shaped(parsed(text), Row)
-        people = [one for one in shaped(record.get("authors") or [], list) if isinstance(one, dict)]
-        named = record | {"authors": [{"name": one.get("dblp_name")} | one for one in people]}
-        paper = paper_of(record.get("id", record.get("_id", record.get("doi"))), {"venue": record.get("track")} | named)
-        ids = [str(key) for one in people if (key := one.get("_id", one.get("id")))]
-        return paper | {"references": shaped(record.get("references") or [], list[Id]), "author_ids": ids}
+    The file's citation totals and awards are not read, because they date from after the cut-off.
+    """
 
-    return account.each(file, objects(file), read)
+    def parse_paper(record: Row) -> Row:
+        authors = [author for author in shaped(record.get("authors") or [], list) if isinstance(author, dict)]
+        named = record | {"authors": [{"name": author.get("dblp_name")} | author for author in authors]}
+        paper_id = record.get("id", record.get("_id", record.get("doi")))
+        paper = paper_of(paper_id, {"venue": record.get("track")} | named)
+        author_ids = [str(key) for author in authors if (key := author.get("_id", author.get("id")))]
+        return paper | {"references": shaped(record.get("references") or [], list[Id]), "author_ids": author_ids}
+
+    return counter.parse_objects(file, parse_paper)

@@ -1,4 +1,4 @@
-"""Hard negatives for alignment, made so that neither side of a pair, nor how often it occurs, tells the label."""
+"""Makes hard negatives for alignment, such that neither one side of a pair nor its frequency reveals the label."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -6,30 +6,33 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz import fuzz, process, utils
 
-AT_ONCE = 3_000
+BATCH_SIZE = 3_000
 
 
 class Match(NamedTuple):
+    """Two names that are known to mean the same entity."""
+
     left: str
     right: str
     entities: Collection[str]
-    """All that either side is known to be."""
+    """Every entity that either name is known to mean."""
 
 
-def swaps(matches: Sequence[Match]) -> Iterator[tuple[int, int, bool]]:
-    """Pairs, as the numbers of the matches that give their left and right sides, and whether they are one.
+def pairs_with_negatives(matches: Sequence[Match]) -> Iterator[tuple[int, int, bool]]:
+    """Yield labelled pairs: the index of the match that gives the left side, that of the right side, and the label.
 
-    Two matches of different entities swap their right sides, the most alike first. So every side is in as many true
-    pairs as false ones, and a match that finds no partner is left out.
+    Two matches of different entities swap their right sides, starting with the most similar. Every side is therefore
+    in as many true pairs as false ones. A match that finds no partner is left out.
     """
-    for start in range(0, len(matches), AT_ONCE):
-        some, taken = matches[start : start + AT_ONCE], set[int]()
-        sides = ([one.left for one in some], [one.right for one in some])
-        alike = process.cdist(*sides, scorer=fuzz.token_sort_ratio, processor=utils.default_process, dtype=np.int16)
-        alike = alike + alike.T
-        for first in np.argsort(-(alike - np.diag(alike.diagonal())).max(1), kind="stable").tolist():
-            free = (at for at in np.argsort(-alike[first], kind="stable").tolist() if at not in taken)
-            others = (at for at in free if set(some[first].entities).isdisjoint(some[at].entities))
-            if first not in taken and (second := next(others, None)) is not None:
-                taken |= {first, second}
+    for start in range(0, len(matches), BATCH_SIZE):
+        batch, used = matches[start : start + BATCH_SIZE], set[int]()
+        sides = ([match.left for match in batch], [match.right for match in batch])
+        ratios = process.cdist(*sides, scorer=fuzz.token_sort_ratio, processor=utils.default_process, dtype=np.int16)
+        similarity = ratios + ratios.T
+        best_with_another = (similarity - np.diag(similarity.diagonal())).max(1)
+        for first in np.argsort(-best_with_another, kind="stable").tolist():
+            unused = (i for i in np.argsort(-similarity[first], kind="stable").tolist() if i not in used)
+            partners = (i for i in unused if set(batch[first].entities).isdisjoint(batch[i].entities))
+            if first not in used and (second := next(partners, None)) is not None:
+                used |= {first, second}
                 yield from ((start + a, start + b, a == b) for a in (first, second) for b in (first, second))

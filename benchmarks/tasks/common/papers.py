@@ -1,90 +1,93 @@
-"""The table of papers that many tasks share, and the shapes in which the official files hold a paper."""
+"""The `papers` table that many tasks have, and the formats in which the official files store papers."""
 
 from collections.abc import Collection, Iterable, Iterator
 
 import pyarrow as pa
 
-from oag.benchmarks.files import Account, Files
+from oag.benchmarks.files import InputFiles, RejectCounter, as_json
 from oag.benchmarks.reading import Id, Row, document, shaped
+from oag.benchmarks.sets import Set
 from oag.benchmarks.task import TEXTS
 from oag.etl.io.files import DumpFile, naming
 from oag.etl.normalize import values
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
 
+_AUTHORS = pa.list_(pa.struct({"name": TEXT, "org": TEXT}))
 PAPERS = pa.schema(
-    [
-        *((name, TEXT) for name in ("paper_id", "title", "abstract", "venue")),
-        *(("year", INT), ("keywords", TEXTS), ("authors", pa.list_(pa.struct([("name", TEXT), ("org", TEXT)])))),
-    ]
+    dict.fromkeys(("paper_id", "title", "abstract", "venue"), TEXT)
+    | {"year": INT, "keywords": TEXTS, "authors": _AUTHORS}
 )
 
 
-def paper_of(key: object, record: object) -> Row:
-    """A name that is blank keeps its place in the byline, since WhoIsWho counts positions."""
-    given = shaped(record, Row)
-    venue, keywords = given.get("venue"), given.get("keywords") or []
-    people = (one if isinstance(one, dict) else {"name": one} for one in shaped(given.get("authors") or [], list))
+def paper_of(paper_id: object, record: object) -> Row:
+    """Return an official JSON record as a row of `PAPERS`.
+
+    An author with a blank name stays in the author list, because WhoIsWho refers to authors by position.
+    """
+    fields = shaped(record, Row)
+    venue, keywords = fields.get("venue"), fields.get("keywords") or []
+    authors = (a if isinstance(a, dict) else {"name": a} for a in shaped(fields.get("authors") or [], list))
+    keywords = keywords.split(";") if isinstance(keywords, str) else shaped(keywords, list)
     return {
-        "paper_id": shaped(key, Id),
-        "title": values.text(given.get("title")),
-        "abstract": values.text(given.get("abstract") or given.get("text")),
+        "paper_id": shaped(paper_id, Id),
+        "title": values.text(fields.get("title")),
+        "abstract": values.text(fields.get("abstract") or fields.get("text")),
         "venue": values.text(venue.get("raw") or venue.get("name") if isinstance(venue, dict) else venue),
-        "year": values.year(given.get("year")),
-        "keywords": _texts(keywords.split(";") if isinstance(keywords, str) else shaped(keywords, list)),
-        "authors": [{"name": values.text(one.get("name")) or "", "org": values.text(one.get("org"))} for one in people],
+        "year": values.year(fields.get("year")),
+        "keywords": list(filter(None, map(values.text, keywords))),
+        "authors": [{"name": values.text(a.get("name")) or "", "org": values.text(a.get("org"))} for a in authors],
     }
 
 
-def _texts(given: Iterable[object]) -> list[str]:
-    return [text for one in given if (text := values.text(one))]
+def parse_papers(counter: RejectCounter, file: Location, records: Iterable[tuple[str, object]]) -> dict[str, Row]:
+    """Return a file's pairs of an id and a JSON record as rows of `PAPERS`, by id."""
+    papers = counter.parse_each(file, ((pair[0], pair) for pair in records), lambda pair: paper_of(*pair))
+    return {paper["paper_id"]: paper for paper in papers}
 
 
-def papers_by_id(
-    files: Files, sources: Iterable[Location | None], wanted: Collection[str] | None = None
+def read_papers_json(
+    files: InputFiles, paper_files: Iterable[Location | None], wanted: Collection[str] | None = None
 ) -> dict[str, Row]:
-    """From files of `{id: paper}`. Wanted papers that they lack are counted."""
-    found: dict[str, Row] = {}
-    for file in dict.fromkeys(filter(None, sources)):
-        items = [(key, (key, one)) for key, one in document(file, Row).items() if wanted is None or key in wanted]
-        if items:
-            found |= {one["paper_id"]: one for one in files.each(file, items, lambda pair: paper_of(*pair))}
-    files.count("papers that are named but have no record", len(set(wanted or ()) - found.keys()))
-    return found
+    """Read papers, by id, from JSON files of `{id: record}`. The `wanted` papers that no file has are counted."""
+    papers: dict[str, Row] = {}
+    for file in dict.fromkeys(filter(None, paper_files)):
+        if records := [(key, record) for key, record in document(file, Row).items() if wanted is None or key in wanted]:
+            papers |= parse_papers(files, file, records)
+    files.count("papers that are named but have no record", len(set(wanted or ()) - papers.keys()))
+    return papers
 
 
-def as_record(paper: Row) -> Row:
-    """As WhoIsWho writes it."""
-    people = [{"name": one["name"], "org": one["org"] or ""} for one in paper["authors"] or ()]
-    texts = {name: paper[name] or "" for name in ("title", "abstract", "venue")}
-    return {
-        "id": paper["paper_id"],
-        **texts,
-        "year": paper["year"],
-        "keywords": paper["keywords"] or [],
-        "authors": people,
-    }
+def as_official_record(paper: Row) -> Row:
+    """Return a row of `PAPERS` as a JSON record in WhoIsWho's format."""
+    authors = [{"name": author["name"], "org": author["org"] or ""} for author in paper["authors"] or ()]
+    record = {"id": paper["paper_id"]} | {name: paper[name] or "" for name in ("title", "abstract", "venue")}
+    return record | {"year": paper["year"], "keywords": paper["keywords"] or [], "authors": authors}
 
 
-def tagged_papers(account: Account, file: Location) -> Iterator[Row]:
-    """From AMiner's tagged text, each with its `references`."""
+def format_papers_json(benchmark: Set, wanted: Collection[str] | None = None) -> str:
+    """Return a set's papers, or only the `wanted` ones, as the text of a file that `read_papers_json` reads."""
+    papers = (paper for paper in benchmark.table("papers") if wanted is None or paper["paper_id"] in wanted)
+    return as_json({paper["paper_id"]: as_official_record(paper) for paper in papers})
+
+
+def read_tagged_papers(counter: RejectCounter, file: Location) -> Iterator[Row]:
+    """Yield the papers of a file in AMiner's tagged text format, each with its `references`."""
     from oag.etl.sources.aminer import tagged  # It needs the extra `build`, and scoring does not.
 
-    def read(entry: Row) -> Row:
+    def parse_entry(entry: Row) -> Row:
         if entry.get("outcome") == "rejected":
             raise ValueError(entry["reason"])
         return paper_of(entry.get("source_id"), entry) | {"references": entry.get("references", [])}
 
     with naming(file):
-        entries = (one for one in tagged.parse(DumpFile(file, file.name)) if one.get("outcome") != "not_a_paper")
-        yield from account.each(file, ((one["line"], one) for one in entries), read)
+        entries = (entry for entry in tagged.parse(DumpFile(file, file.name)) if entry.get("outcome") != "not_a_paper")
+        yield from counter.parse_each(file, ((entry["line"], entry) for entry in entries), parse_entry)
 
 
-def as_tagged(papers: Iterable[Row]) -> str:
-    def block(paper: Row) -> str:
-        names = ", ".join(one["name"].replace(",", " ") for one in paper["authors"] or ())
-        tags = {"index": paper["paper_id"], "*": paper["title"], "@": names, "t": paper["year"], "c": paper["venue"]}
-        found = [*tags.items(), *(("%", cited) for cited in paper.get("references", ()))]
-        return "".join(f"#{tag}{value}\n" for tag, value in found if value) + "\n"
-
-    return "".join(map(block, papers))
+def format_tagged_paper(paper: Row) -> str:
+    """Return a paper in AMiner's tagged text format, with the blank line that ends it."""
+    names = ", ".join(author["name"].replace(",", " ") for author in paper["authors"] or ())
+    tags = {"index": paper["paper_id"], "*": paper["title"], "@": names, "t": paper["year"], "c": paper["venue"]}
+    fields = [*tags.items(), *(("%", cited) for cited in paper.get("references", ()))]
+    return "".join(f"#{tag}{value}\n" for tag, value in fields if value) + "\n"

@@ -1,18 +1,19 @@
-"""Submissions in which each question has a ranked list."""
+"""The submission format of the tasks in which each prediction is a ranked list."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from oag.benchmarks.reading import Row, document, is_json, lines, words
+from oag.benchmarks.task import Submission, Task
 from oag.graph.lake.locations import Location
 
 
-def read_rankings(file: Location) -> Iterable[tuple[Any, Any]]:
-    """A JSON object of lists, or lines of `key item item ...`."""
-    if is_json(file):
-        return list(document(file, Row).items())
-    return [(found[0], found[1:]) for _, line in lines(file) if (found := words(line))]
+class RankingTask(Task):
+    """A task whose submission is lines of `key item item ...` with the best item first, or a JSON object of lists."""
 
+    def read_submission(self, file: Location, rows: list[Row]) -> Submission:
+        if is_json(file):
+            return document(file, Row).items()
+        return [(ids[0], ids[1:]) for _, line in lines(file) if (ids := words(line))]
 
-def as_lines(keys: Iterable[str], rankings: Iterable[list[str]]) -> str:
-    return "".join(" ".join([key, *items]) + "\n" for key, items in zip(keys, rankings, strict=True))
+    def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
+        return "".join(" ".join([row[self.key], *items]) + "\n" for row, items in zip(rows, predictions, strict=True))

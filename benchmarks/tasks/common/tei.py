@@ -1,4 +1,4 @@
-"""A bibliography in GROBID's TEI, with the text around each mention of its entries."""
+"""Reads and writes a paper's bibliography in GROBID's TEI. A *context* is the text around one citation of an entry."""
 
 import re
 from collections.abc import Iterator
@@ -10,67 +10,72 @@ from oag.benchmarks.reading import Row
 from oag.etl.fulltext.markup import parse_xml
 from oag.etl.normalize import values
 
-AROUND = 200
-"""Characters kept on each side of a mention."""
-MARK = "[CITED]"
-MOST_ENTRIES = 10_000
+CONTEXT_CHARS = 200
+"""The number of characters that a context keeps on each side of the citation."""
+CITATION_MARK = "[CITED]"
+MAX_ENTRIES = 10_000
 
 
 @dataclass(frozen=True)
 class Bibliography:
+    """A paper's own title and DOI, and its references, each with a `title` and its `contexts`."""
+
     title: str | None
     doi: str | None
     references: list[Row]
-    """Entry `b<i>` is at place i. One without `analytic/title` has no title, and officially is never a source."""
+    """Entry `b<i>` is at index i. An entry without `analytic/title` has no title, and officially is never a source."""
 
 
-def _text(element: Element | None) -> str | None:
+def _element_text(element: Element | None) -> str | None:
     return None if element is None else values.text("".join(element.itertext()))
 
 
-def _number(key: str | None) -> int | None:
-    found = re.fullmatch(r"#?b(\d{1,9})", key or "")
-    return int(found[1]) if found and int(found[1]) < MOST_ENTRIES else None
+def _entry_index(xml_id: str | None) -> int | None:
+    """Return 12 for the id `b12` or the target `#b12`, and None for anything that is not an entry's id."""
+    match = re.fullmatch(r"#?b(\d{1,9})", xml_id or "")
+    return int(match[1]) if match and int(match[1]) < MAX_ENTRIES else None
 
 
-def _mentions(paragraph: Element) -> Iterator[tuple[int, str]]:
-    pieces = [(None, paragraph.text or "")]
+def _citation_contexts(paragraph: Element) -> Iterator[tuple[int, str]]:
+    """Yield the entry's index and the context of each citation in a paragraph."""
+    segments: list[tuple[int | None, str]] = [(None, paragraph.text or "")]
     for child in paragraph:
-        number = _number(child.get("target")) if child.get("type") == "bibr" else None
-        pieces += [(number, "".join(child.itertext())), (None, child.tail or "")]  # type: ignore[list-item]
-    texts = [text for _, text in pieces]
-    for at, (number, _) in enumerate(pieces):
-        if number is not None:
-            before, after = "".join(texts[:at])[-AROUND:], "".join(texts[at + 1 :])[:AROUND]
-            yield number, " ".join(f"{before} {MARK} {after}".split())
+        entry = _entry_index(child.get("target")) if child.get("type") == "bibr" else None
+        segments += [(entry, "".join(child.itertext())), (None, child.tail or "")]
+    texts = [text for _, text in segments]
+    for i, (entry, _) in enumerate(segments):
+        if entry is not None:
+            before, after = "".join(texts[:i])[-CONTEXT_CHARS:], "".join(texts[i + 1 :])[:CONTEXT_CHARS]
+            yield entry, " ".join(f"{before} {CITATION_MARK} {after}".split())
 
 
-def read_tei(content: bytes) -> Bibliography:
+def parse_bibliography(content: bytes) -> Bibliography:
+    """Extract the bibliography and its contexts from a TEI document."""
     root = parse_xml(content)
     titles = {
-        number: _text(entry.find("analytic/title"))
+        index: _element_text(entry.find("analytic/title"))
         for entry in root.iterfind(".//listBibl/biblStruct")
-        if (number := _number(entry.get("xml:id"))) is not None
+        if (index := _entry_index(entry.get("xml:id"))) is not None
     }
-    references: list[Row] = [{"title": titles.get(at), "contexts": []} for at in range(max(titles, default=-1) + 1)]
-    for paragraph in (one for one in root.iterfind("text//*") if one.find("ref") is not None):
-        for number, context in _mentions(paragraph):
-            if number < len(references):
-                references[number]["contexts"].append(context)
-    doi = next((one.text for one in root.iterfind("teiHeader//idno") if one.get("type", "").lower() == "doi"), None)
-    return Bibliography(_text(root.find("teiHeader/fileDesc/titleStmt/title")), values.doi(doi), references)
+    references: list[Row] = [{"title": titles.get(i), "contexts": []} for i in range(max(titles, default=-1) + 1)]
+    for paragraph in (element for element in root.iterfind("text//*") if element.find("ref") is not None):
+        for index, context in _citation_contexts(paragraph):
+            if index < len(references):
+                references[index]["contexts"].append(context)
+    doi = next((idno.text for idno in root.iterfind("teiHeader//idno") if idno.get("type", "").lower() == "doi"), None)
+    return Bibliography(_element_text(root.find("teiHeader/fileDesc/titleStmt/title")), values.doi(doi), references)
 
 
-def as_tei(title: str | None, references: list[Row]) -> str:
+def format_tei(title: str | None, references: list[Row]) -> str:
+    """Return a minimal TEI document with these references, and one paragraph for each of their contexts."""
     paragraphs, entries = "", ""
-    for at, one in enumerate(references):
-        for before, _, after in (escape(context).partition(MARK) for context in one["contexts"]):
-            paragraphs += f'<p>{before}<ref type="bibr" target="#b{at}"/>{after}</p>\n'
-        named = f"<analytic><title>{escape(one['title'])}</title></analytic>" if one["title"] else ""
-        entries += f'<biblStruct xml:id="b{at}">{named}</biblStruct>\n'
+    for index, reference in enumerate(references):
+        for before, _, after in (escape(context).partition(CITATION_MARK) for context in reference["contexts"]):
+            paragraphs += f'<p>{before}<ref type="bibr" target="#b{index}"/>{after}</p>\n'
+        analytic = f"<analytic><title>{escape(reference['title'])}</title></analytic>" if reference["title"] else ""
+        entries += f'<biblStruct xml:id="b{index}">{analytic}</biblStruct>\n'
     return (
-        f'<TEI xmlns="http://www.tei-c.org/ns/1.0">\n<teiHeader><fileDesc><titleStmt>'
-        f"<title>{escape(title or '')}</title>"
-        f"</titleStmt></fileDesc></teiHeader>\n<text><body>\n{paragraphs}</body><back><listBibl>\n{entries}</listBibl>"
-        "</back></text>\n</TEI>\n"
+        '<TEI xmlns="http://www.tei-c.org/ns/1.0">\n'
+        f"<teiHeader><fileDesc><titleStmt><title>{escape(title or '')}</title></titleStmt></fileDesc></teiHeader>\n"
+        f"<text><body>\n{paragraphs}</body><back><listBibl>\n{entries}</listBibl></back></text>\n</TEI>\n"
     )

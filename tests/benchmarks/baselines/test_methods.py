@@ -23,34 +23,37 @@ OPTIONS = {
     "gcn": ["epochs=5"],
     **{name: ["epochs=30"] for name in ("sgc", "sign", "graphsage")},
 }
-LIKE_ANOTHER = {"affiliation-alignment": ["linker"], "paper-alignment": ["svm"], "aqa": ["bm25"]}
-LIKE_ANOTHER |= {"author-alignment": ["svm", "linker", "lstm"], "reviewer-rec": ["gf-cf", "tpms", "encoder"]}
-"""Of a task that shares its methods with another, those that do something else in it."""
-CASES = [(task, method) for task in METHODS for method in LIKE_ANOTHER.get(task, METHODS[task]) if method != "floor"]
+METHODS_TO_TEST = {"affiliation-alignment": ["linker"], "paper-alignment": ["svm"], "aqa": ["bm25"]}
+METHODS_TO_TEST |= {"author-alignment": ["svm", "linker", "lstm"], "reviewer-rec": ["gf-cf", "tpms", "encoder"]}
+"""For a task that shares its methods with another task, the methods that behave differently in it."""
+CASES = [(task, method) for task in METHODS for method in METHODS_TO_TEST.get(task, METHODS[task]) if method != "floor"]
 
 
-def run(exam, method, *flags):
-    return next(iter(metrics(cli("bench", "run", exam.folder, method, "--format=json", *flags)).items()))
+def run(bench_set, method, *flags):
+    return next(iter(metrics(cli("bench", "run", bench_set.folder, method, "--format=json", *flags)).items()))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("task", "method"), CASES)
 def test_it_learns_a_planted_signal(made_set, small_model, tmp_path, task, method):
-    exam, flags = made_set(task), [f"--set={one}" for one in OPTIONS.get(method, ())]
+    bench_set, flags = made_set(task), [f"--set={option}" for option in OPTIONS.get(method, ())]
     flags += [f"--encoder={small_model}"] * (method in WITH_ENCODER) + ["--set=reranker="] * (
         (task, method) == ("qa", "hybrid")
     )
-    (name, floor), (_, found) = run(exam, "floor"), run(exam, method, *flags, "--submission", tmp_path / "out")
+    (name, baseline), (_, score) = (
+        run(bench_set, "floor"),
+        run(bench_set, method, *flags, "--submission", tmp_path / "out"),
+    )
     if name in LOWER_IS_BETTER:
-        assert found < floor / 2
+        assert score < baseline / 2
     else:
-        assert found > floor + (1 - floor) / 3
-    assert metrics(cli("bench", "score", exam.folder, tmp_path / "out", "--format=json"))[name] == found
+        assert score > baseline + (1 - baseline) / 3
+    assert metrics(cli("bench", "score", bench_set.folder, tmp_path / "out", "--format=json"))[name] == score
 
 
 @pytest.fixture(scope="module")
-def stock_bert(small_model, tmp_path_factory):
-    """A folder as transformers saves it, with a head that ranks."""
+def plain_bert(small_model, tmp_path_factory):
+    """Return the folder of a tiny transformers BERT with a ranking head."""
     import transformers
 
     folder, tokenizer = (
@@ -71,15 +74,15 @@ def stock_bert(small_model, tmp_path_factory):
     return folder
 
 
-def test_a_model_of_transformers_encodes_and_reranks(made_set, stock_bert):
+def test_a_model_of_transformers_encodes_and_reranks(made_set, plain_bert):
     assert (
-        run(made_set("qa"), "hybrid", f"--encoder={stock_bert}", f"--set=reranker={stock_bert}", "--set=epochs=1")[1]
+        run(made_set("qa"), "hybrid", f"--encoder={plain_bert}", f"--set=reranker={plain_bert}", "--set=epochs=1")[1]
         == 1
     )
 
 
-def test_weights_in_a_pickle_are_refused(made_set, stock_bert, tmp_path):
-    (tmp_path / "config.json").write_text((stock_bert / "config.json").read_text())
+def test_weights_in_a_pickle_are_refused(made_set, plain_bert, tmp_path):
+    (tmp_path / "config.json").write_text((plain_bert / "config.json").read_text())
     (tmp_path / "pytorch_model.bin").write_bytes(b"never read")
     outcome = cli("bench", "run", made_set("qa").folder, "encoder", f"--encoder={tmp_path}")
     assert (outcome.status, "safetensors" in outcome.err) == (2, True)

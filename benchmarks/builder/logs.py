@@ -1,0 +1,85 @@
+"""Reads a *log*: a table of the user's own labels, such as clicks or awards, that names papers by link or title."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from oag.benchmarks.builder.times import parse_timestamp
+from oag.benchmarks.files import RejectCounter
+from oag.benchmarks.reading import Headings, Id, Row, shaped, table
+from oag.errors import InputError
+from oag.etl.fulltext.documents import arxiv_id
+from oag.etl.normalize import cell_values, values
+from oag.graph.lake.locations import Location
+from oag.graph.lake.transfers import staged
+from oag.graph.schema.tables import TEXT
+
+PAPER_HEADINGS = "paper_id item item_id link url doi submission"
+"""The other headings that a log's `paper` column may have."""
+BATCH_ROWS = 50_000
+_KEY_FORMATS = {
+    r"(?i:(?:.*pubmed\S*/|pmid:?\s*)(\d+)/?)": "pmid:{}",
+    r"(?:.*aminer\.\w+/pub/)?([0-9a-f]{24})(?:/.*)?": "aminer:{}",
+    r"(?i:.*dblp\.[\w.-]+/rec/(.+?)(?:\.html|\.bib|\.xml)?)": "dblp:{}",
+    r"((?:conf|journals)/\S+)": "dblp:{}",
+    r"(?:.*openalex\.org/)?(W\d+)": "openalex:{}",
+    r"(\d{1,16})(?:\.0)?": "id:{}",
+}
+"""For each pattern of a URL or a bare id, the paper key that its group fills. A plain number is one of our ids."""
+
+
+@dataclass(frozen=True)
+class LogFormat:
+    """The columns of one kind of log."""
+
+    headings: Headings
+    paper_columns: tuple[str, ...] = ("paper",)
+    time_columns: tuple[str, ...] = ()
+    """The columns that hold a year, a month, a date, a date and time, or a Unix timestamp."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The schema of the converted log, in which each paper column `x` also has an `x_key`."""
+        names = [name.rstrip("?") for name in self.headings] + [f"{column}_key" for column in self.paper_columns]
+        return pa.schema([(name, pa.float64() if name in self.time_columns else TEXT) for name in names])
+
+
+def paper_key(link: str) -> str | None:
+    """Return a link or an id as a key of the step `paper_keys`, such as `doi:10.1/x`. Return None for a title."""
+    if re.match(r"(?i)https?://", link):  # Drop the publisher's page suffix, the query and the fragment.
+        link = re.sub(r"(?:/(?:full|abstract|pdf)|\.pdf)?(?:[?#].*)?$", "", link, count=1)
+    if arxiv := arxiv_id(link):
+        return f"arxiv:{arxiv}"
+    if doi := values.doi(link):
+        return f"doi:{doi}"
+    for regex, key_format in _KEY_FORMATS.items():
+        if match := re.fullmatch(regex, link):
+            return key_format.format(match[1])
+    source, colon, source_id = link.partition(":")
+    return f"{source.lower()}:{source_id}" if colon and source.isalpha() and " " not in source_id else None
+
+
+def write_log(counter: RejectCounter, file: Location, log: LogFormat, folder: Location) -> None:
+    """Convert a log to Parquet in `folder`. Its first batch of rows decides whether dates have the day first."""
+    sample = (cells for _, cells in islice(table(file, log.headings), BATCH_ROWS))
+    dates = [str(cells[name]) for cells in sample for name in log.time_columns if cells[name] is not None]
+    if (is_day_first := cell_values.is_day_first("", dates)) is None and (example := cell_values.ambiguous(dates)):
+        raise InputError(f"{file}: {example} may have its day or its month first: write dates as 2024-01-31")
+
+    def parse_row(cells: Row) -> Row:
+        if empty := [name for name in log.headings if cells.get(name, "") is None]:
+            raise ValueError(f"its `{empty[0]}` is empty")
+        row = {
+            name: parse_timestamp(value, is_day_first) if name in log.time_columns else shaped(value, Id)
+            for name, value in cells.items()
+            if value is not None
+        }
+        return row | {f"{column}_key": paper_key(str(row[column])) for column in log.paper_columns}
+
+    rows = counter.parse_each(file, table(file, log.headings), parse_row)
+    with staged(folder) as local, pq.ParquetWriter(local / "log.parquet", log.schema) as writer:
+        while batch := list(islice(rows, BATCH_ROWS)):
+            writer.write_table(pa.Table.from_pylist(batch, log.schema))
