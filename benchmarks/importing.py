@@ -39,7 +39,7 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
     if files.rejects:
         note(f"  rejected: {format_counts(files.rejects)}")
     default = next(name for name in (None if split == "train" else split, "test", "valid", *names) if name in names)
-    manifest = {"task": task.name, "origin": origins, "snapshot": None, "seed": files.seed, "labels": data.labels}
+    manifest: Json = {"task": task.name, "origin": origins, "snapshot": None, "seed": files.seed, "labels": data.labels}
     manifest |= {"split": default, "metric": task.metric, **data.metadata, "set_aside": dict(files.rejects)}
     return write_set(out, task.inputs.names, tables, task.shared_tables(data), manifest)
 

@@ -130,8 +130,8 @@ def name_pair_features(kind: str, names: Sequence[str]) -> Array:
     pairs = linker.evidence(pa.Table.from_pylist(items, schema), left, left + 1)
     marks = [dict(item["marks"]) for item in items]  # Two items whose marks differ under one label cannot be merged.
     clashes = [any(marks[i + 1].get(label, value) != value for label, value in marks[i].items()) for i in left]
-    columns = [*pairs.features.values(), *pairs.vetoes.values(), clashes, linker.model.score(pairs.features)]
-    return np.column_stack(columns)
+    scores = linker.model.score(pairs.features)
+    return np.column_stack([*pairs.features.values(), *pairs.vetoes.values(), clashes, scores])
 
 
 def _venue_item(number: int, name: str) -> Row:

@@ -108,7 +108,7 @@ class QuestionAnswering(Task):
     def read_official(self, files: InputFiles) -> TaskData | None:
         if file := files.find(r"queries\.jsonl"):
             return _read_beir(files, file)
-        splits, papers, pools = defaultdict(list), [], list[Row]()
+        splits, papers, pools = defaultdict[str, list[Row]](list), [], list[Row]()
         for file in files.find_all(r".+-questions(?:-train|-valid)?\.tsv"):
             topic, _, suffix = uncompressed_name(file).removesuffix(".tsv").rpartition("-questions")
             pool = _read_pool(files, topic)

@@ -120,7 +120,7 @@ class SourceTracing(Task):
         if not (folder := locate(context.require_path("tei", "a folder of TEI"))).is_dir():
             raise InputError(f"benchmarks.tei: {folder} is not a folder")
         context.load_log("labels", label_file, LABELS, optional=["source"])
-        labels_of, work_of = defaultdict(list), dict[str | None, int]()
+        labels_of, work_of = defaultdict(list), dict[str | None, Any]()
         for label in context.rows(_LABELLED):
             labels_of[label["work"]].append(label)
             work_of |= dict.fromkeys(filter(None, (label["paper"], label["doi"], fold(label["title"]))), label["work"])

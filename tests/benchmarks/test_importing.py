@@ -98,7 +98,7 @@ def test_the_seed_decides_the_division(tmp_path):
 def test_labelled_names_give_the_other_two_tasks(tmp_path, task):
     bench_set = imported(tmp_path, task, official_files("snd"))
     assert bench_set.card["labels"].startswith("derived")
-    assert not bench_set.ids("train", "name") & bench_set.ids("test", "name")
+    assert not {row["name"] for row in bench_set.rows("train")} & {row["name"] for row in bench_set.rows("test")}
     if task == "rnd":
         queries, papers = bench_set.rows("train"), {entry["paper_id"]: entry for entry in bench_set.table("papers")}
         assert not {row["paper_id"] for row in queries} & {
