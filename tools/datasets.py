@@ -3,7 +3,6 @@
 `data` is a folder with `dumps/NAME/{mag,aminer,dblp,truth}` and `bench/`: see docs/development/refitting.md.
 """
 
-import ast
 import csv
 import gzip
 import json
@@ -26,6 +25,7 @@ from oag.etl.sources.aminer import source as aminer
 from oag.etl.sources.dblp import source as dblp
 from oag.graph.duckdb.file import open_database
 from oag.graph.lake.layout import Json, Lake, Snapshot
+from tools.affiliations import s2aff_rows
 
 ROOT = Path(__file__).parents[1]
 SOURCES = ("mag", "aminer", "dblp")
@@ -134,12 +134,9 @@ def write_affiliations(folder: Path, strings: Iterable[str]) -> None:
 
 def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
     """Write each of S2AFF's strings on a paper of its own. Return each one's paper id, split and ROR ids."""
-    file = data / "bench" / "entity-alignment" / "s2aff-gold" / "gold_affiliation_annotations.csv"
-    with file.open(encoding="utf-8", newline="") as lines:
-        rows = list(csv.DictReader(lines))
-    write_affiliations(folder, [row["original_affiliation"] for row in rows])
-    ror_ids = ({label for label in ast.literal_eval(row["labels"]) if "ror.org" in label} for row in rows)
-    return [(str(n), row["split"], labels) for n, (row, labels) in enumerate(zip(rows, ror_ids, strict=True))]
+    rows = s2aff_rows(data)
+    write_affiliations(folder, [text for text, _, _ in rows])
+    return [(str(n), split, {ror for ror in labels if "ror.org" in ror}) for n, (_, split, labels) in enumerate(rows)]
 
 
 def venue_pairs(data: Path, split: str) -> list[Json]:

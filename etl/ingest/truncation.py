@@ -4,13 +4,13 @@ A file that ends with a line break is taken to be whole. So is a file whose last
 format has a check that takes the file, its `tail` (its last megabyte of text) and its last line.
 """
 
-import csv
 import io
 import re
 from collections.abc import Callable
 from itertools import takewhile
 
 from oag.etl.io import json_arrays
+from oag.etl.io.csv_rows import split_line
 from oag.etl.io.files import DumpFile, naming
 from oag.etl.io.rejects import is_undecoded
 from oag.etl.sources.lists.reader import DIALECTS, sheet_of
@@ -83,7 +83,7 @@ def _is_mag_table_cut(file: DumpFile, tail: str, line: str) -> bool:
     if not line.lstrip('\ufeff" ')[:1].isdigit():  # Every row begins with an id.
         return False
     layout = TABLES[file.role].layout(file)
-    cells = next(csv.reader([line], delimiter=layout.separator)) if layout.separator else line.split("\t")
+    cells = split_line(line, layout.separator) if layout.separator else line.split("\t")
     names = layout.names if layout.names[-1] else layout.names[:-1]  # A tab may end every line.
     if len(cells) < len(names) or is_undecoded(line[-1]):
         return True

@@ -1,6 +1,6 @@
 """Write locks, which allow one writer at a time in each part (*scope*) of a lake.
 
-Other code takes a lock with `Lake.writing`, and need not know which `WriteLock` the lake's storage calls for:
+Other code takes a lock with `Lake.write_lock`, and need not know which `WriteLock` the lake's storage calls for:
 
 - A local or mounted lake has a `FileLock`. It ends with its process, so a dead writer blocks nobody.
 - A lake in S3 or HDFS has a `Lease` (in the module `leases`). It expires unless its process keeps renewing it.

@@ -9,7 +9,6 @@ from oag.graph.lake.layout import WRITERS, Lake
 from oag.graph.lake.locations import name_in
 from oag.graph.lake.models import current_model
 from oag.graph.lake.rollback import roll_back, rollback_target
-from oag.pipeline.reservations import respect_reservation
 from oag.progress import note, size, step
 
 MAX_FAULTS_SHOWN = 10
@@ -64,7 +63,7 @@ def run_rollback(args: argparse.Namespace) -> None:
         raise InputError("name one snapshot to go back to")
     lake = Lake.at(args.lake)
     with lake.writing("build"):
-        respect_reservation(lake)
+        lake.check_reservation()
         previous = lake.snapshot(lake.current() or lake.published().name)
         target, takedowns = rollback_target(lake, args.name or args.snapshot), takedowns_in_force(lake)
         purge_for_rollback(lake, target, takedowns, settings_of(args))
@@ -109,7 +108,7 @@ def run_gc(args: argparse.Namespace) -> None:
         if not args.dry_run:
             for scope in WRITERS:
                 stack.enter_context(lake.writing(scope))
-            respect_reservation(lake)
+            lake.check_reservation()
         for name, reason in needed_snapshots(lake, args.keep).items():
             print(f"keep    snapshots/{name}: {reason}")
         for item in (removed := list(garbage(lake, args.keep))):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from oag.errors import InputError
 from oag.etl.ingest.dumps import find_dump
+from oag.etl.ingest.truncation import is_truncated
 from oag.etl.io import archives, splitting
 from oag.etl.io.files import naming
 from oag.etl.io.streams import Tarred
@@ -24,7 +25,7 @@ def count_entries(path, scratch):
     formats, schema = SOURCES["aminer"].papers, pa.schema(entries.PLACE + entries.PAPER)
     with naming(file.path):
         task = [(0, piece) for piece in splitting.cut(file, formats[file.role], splitting.LARGEST_PIECE, scratch)]
-    return sum(batch["outcome"].null_count for batch in parser._batches(task, formats, schema))
+    return sum(batch["outcome"].null_count for batch in parser._batches(task, formats, schema, is_truncated))
 
 
 if __name__ == "__main__":

@@ -23,13 +23,16 @@ pytestmark = pytest.mark.acceptance
 LAKE = "--lake=demo-lake"
 LIBRARY_TESTS = (
     "tests/etl/sources",
+    "tests/etl/ingest",
+    "tests/etl/io",
+    "tests/etl/normalize",
     "tests/etl/fulltext",
     "tests/etl/match",
-    "tests/etl/link/test_affiliations.py",
-    "tests/etl/link/test_organizations.py",
+    "tests/etl/link/institutions/test_parsing.py",
+    "tests/etl/link/institutions/test_registry.py",
     "tests/graph/export",
     "tests/graph/flows",
-    "tests/graph/test_furniture.py",
+    "tests/graph/duckdb/test_views_and_macros.py",
     "tests/baselines/test_methods.py",
     "tests/evaluation/test_metrics.py",
 )

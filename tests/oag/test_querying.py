@@ -74,7 +74,7 @@ def test_queries_need_no_extra(library, tmp_path):
     (tmp_path / "list.txt").write_text(DOI)
     script = f"""
 import sys
-from oag.cli import main
+from oag.cli.main import main
 for command in (["sql", "FROM about"], ["show", "1"], ["match", {str(tmp_path / "list.txt")!r}]):
     assert main([*command, "--lake", {str(library)!r}]) == 0
 assert not sys.modules.keys() & set("pyspark torch airflow great_expectations scipy".split())

@@ -119,7 +119,7 @@ def _assemble_papers(
         papers = attached(papers, part, "paper", outer=True)
     venues = query(_VENUES, papers=papers)
     blank = {name: pa.nulls(len(papers), kind) for name, kind in PLACE}
-    columns = blank | columns_of(papers) | {"venue": struct_array(VENUE, venues, without="name")}
+    columns = blank | columns_of(papers) | {"venue": struct_array(VENUE, venues, required="name")}
     return pa.table(columns).select([name for name, _ in PLACE + PAPER])
 
 

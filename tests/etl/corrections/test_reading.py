@@ -60,7 +60,7 @@ def test_any_encoding_separator_or_title_gives_the_same_corrections(tmp_path, te
             "line 4: .* lines 2, 3 make them the same",
         ),
         ("drop,paper,mag:1,\nsame,paper,mag:1,mag:2", "line 3: .* dropped by line 2"),
-        ("remove,paper,mag:1,\nrestore,paper,mag:1,", "line 3: this ends line 2"),
+        ("remove,paper,mag:1,\nrestore,paper,mag:1,", "line 3: this undoes line 2"),
         ("drop,paper,17,", "line 2: `drop` takes one source's id"),
         ("remove,paper,17,", "line 2: a lake without a snapshot has no paper 17"),
     ],

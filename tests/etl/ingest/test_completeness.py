@@ -347,7 +347,7 @@ def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, 
 
 
 def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(splitting, "SMALLEST_PIECE", 2_000)
+    monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 2_000)
     text = "".join(json.dumps(paper(n)) + "\n" for n in range(400)).encode()
     pack(tmp_path / "dump", "large.txt", text[:-9], "zip")
     pack(tmp_path / "dump", "small.txt", text[:300], "gz")

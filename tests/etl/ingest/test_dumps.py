@@ -142,14 +142,14 @@ def test_a_file_that_its_own_source_ignores_is_not_given_to_another(tmp_path):
 
 @pytest.mark.parametrize("container", ["gz", "bz2", "zst", "xz", "zip", "tar.gz"])
 def test_a_bomb_is_refused(tmp_path, monkeypatch, container):
-    monkeypatch.setattr(limits, "LONGEST_RECORD", 2**20)
+    monkeypatch.setattr(limits, "MAX_RECORD_BYTES", 2**20)
     with pytest.raises(InputError, match="expands past the limit of 500"):
         read(pack(tmp_path, "a.txt", LINES + (b" " * 1023 + b" ") * 2**13, container))
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     for module in (files, splitting):
-        monkeypatch.setattr(module, "LONGEST_RECORD", 1_000)
+        monkeypatch.setattr(module, "MAX_RECORD_BYTES", 1_000)
     (tmp_path / "a.txt").write_bytes(LINES + b"x" * 10_000)
     file = DumpFile(tmp_path / "a.txt", "a.txt")
     for reading in (file.lines(), splitting.cut(file, splitting.Format(iter), 500, tmp_path)):

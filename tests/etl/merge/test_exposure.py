@@ -42,7 +42,7 @@ def test_a_text_stays_exposed_after_its_paper_has_left(spark, tmp_path):
         parent = snapshot
     assert sorted(tuples(repeating_families(spark, snapshot))) == [(5, 1), (6, 1), (7, 2), (10, 1)]
     with examining(snapshot) as db:
-        assert db.execute("SELECT family_id FROM exam JOIN papers USING (paper_id)").fetchall() == [(4,)]
+        assert db.execute("SELECT family_id FROM eval_papers JOIN papers USING (paper_id)").fetchall() == [(4,)]
 
 
 def test_the_stored_digest_does_not_change():

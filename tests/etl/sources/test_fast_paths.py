@@ -124,7 +124,7 @@ def test_the_blocks_of_a_table_contain_its_lines(tmp_path, monkeypatch):
 
 def test_an_endless_line_of_a_table_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(layouts, "BATCH_CHARACTERS", 7)
-    monkeypatch.setattr(layouts, "LONGEST_RECORD", 100)
+    monkeypatch.setattr(layouts, "MAX_RECORD_BYTES", 100)
     (tmp_path / "a.txt").write_text("1\t2\n" * 10 + "x" * 99 + "\n" + "x" * 100 + "\n")
     with pytest.raises(UnreadableFile, match="at line 12 is longer"):
         list(layouts._read_blocks(DumpFile(tmp_path / "a.txt", "a.txt")))

@@ -7,7 +7,9 @@ import pytest
 
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import values
+from oag.etl.normalize.cleaning import clean_name, clean_text
+from oag.etl.normalize.identifiers import parse_doi
+from oag.etl.normalize.numeric import parse_score
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.mag import layouts, source
 from oag.etl.sources.mag.cells import Cells
@@ -125,8 +127,8 @@ def test_columns_are_read_as_single_values_are():
         random.choice(["", "Tartu", "10.1000/X", "0.5"]) + "".join(random.choices(parts, k=n % 4)) for n in range(5_000)
     ]
     cells = Cells(pa.array([[text] for text in texts]), ["cell"])
-    for method in ("text", "name", "doi", "score"):
-        assert getattr(cells, method)("cell").to_pylist() == list(map(getattr(values, method), texts))
+    for method, parse in (("text", clean_text), ("name", clean_name), ("doi", parse_doi), ("score", parse_score)):
+        assert getattr(cells, method)("cell").to_pylist() == list(map(parse, texts))
 
 
 @pytest.mark.parametrize("table", TABLES)

@@ -106,7 +106,7 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     corrections_of_may = list(map(str, load_corrections(lake.snapshot("may").path)))
     store_as_the_first_release(lake.snapshot("june"), lines)
     stderr = run_ok(lake, "rollback").err
-    assert ("1 of the corrections of june no longer hold" in stderr, "current model may have read" in stderr) == (
+    assert ("1 of the corrections of june no longer apply" in stderr, "current model may have read" in stderr) == (
         True,
         True,
     )
@@ -212,4 +212,4 @@ def test_doctor_says_what_is_wrong(lake, monkeypatch):
     assert "snapshot june is current" in cli("doctor", "--lake", lake.root).out
     monkeypatch.setenv("JAVA_HOME", str(lake.root))
     outcome = cli("doctor", "--set=spark.memory=900t")
-    assert (outcome.status, "put right: Java, memory" in outcome.err) == (1, True)
+    assert (outcome.status, "these checks failed: Java, memory" in outcome.err) == (1, True)

@@ -89,7 +89,7 @@ def test_a_second_writer_is_turned_away(scheduled):
         ("run", "no dumps were given"),
         ("run --mag nosuch", "no such file or folder"),
         ("run --source scopus=.", "no source called 'scopus'"),
-        ("run --dblp .", "holds nothing of DBLP"),
+        ("run --dblp .", "contains no DBLP file"),
         ("run --until nowhere", "invalid choice"),
         ("run --set shards.min_paper=2", "did you mean shards.min_papers?"),
         ("run --set shards.min_papers=many", "cannot be 'many'"),

@@ -76,5 +76,5 @@ def test_calibration_error():
 
 
 def test_matching_needs_none_of_the_extras():
-    code = "import sys; from oag.query.match import lists, matching; assert not {'pyspark', 'scipy'} & {*sys.modules}"
+    code = "import sys; from oag.query.match import files, matching; assert not {'pyspark', 'scipy'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,3 +1,0 @@
-from oag.graph.lake.layout import Lake
-
-respect_reservation = Lake.check_reservation
