@@ -44,6 +44,6 @@ def task_named(text: str) -> Task:
 
 def task_of(benchmark: Set) -> Task:
     """Return the task whose data a set contains."""
-    if (name := benchmark.card["task"]) not in TASKS:
+    if (name := benchmark.manifest["task"]) not in TASKS:
         raise InputError(f"{benchmark.folder} is a set of {name}, which this oag does not know: upgrade oag")
     return TASKS[name]

@@ -24,7 +24,7 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
     With `split`, files that have no splits of their own all go into it, and a set in `out` keeps its other splits.
     """
     existing = Set(out) if (out / MANIFEST).is_file() else None
-    if existing and (existing.card["task"] != task.name or existing.card["snapshot"]):
+    if existing and (existing.manifest["task"] != task.name or existing.manifest["snapshot"]):
         raise InputError(f"{out} holds another set: name a new or empty folder")
     data = _read_task_data(task, files)
     labelled = {name: rows for name, rows in data.splits.items() if not name.startswith(BLIND)}
@@ -33,7 +33,7 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
     origins = [{"folder": files.folder.absolute().name, "files": sorted(files.used_names)[:MAX_FILES_IN_MANIFEST]}]
     if split and existing and (kept := {name: existing.rows(name) for name in existing.splits if name not in splits}):
         _merge_with_existing(task, existing, kept, splits, data)
-        origins, splits = existing.card["origin"] + origins, kept | splits
+        origins, splits = existing.manifest["origin"] + origins, kept | splits
     names = [name for name in (*SPLITS, *sorted(splits.keys() - set(SPLITS))) if splits.get(name)]
     tables = {name: task.split_table(splits[name], files.seed, name in SPLITS, task.keeps_order) for name in names}
     if files.rejects:
@@ -95,7 +95,7 @@ def _merge_with_existing(task: Task, existing: Set, kept: Splits, added: Splits,
             raise InputError(f"{existing.folder} already has another {key} {clash!r} among its {name}")
         data.tables[name] = rows.values()
     if "types" in data.metadata:
-        data.metadata["types"] = sorted({*data.metadata["types"], *existing.card["types"]})
+        data.metadata["types"] = sorted({*data.metadata["types"], *existing.manifest["types"]})
     if "topics" in data.metadata:
         data.metadata["topics"] = dict(Counter(row["topic"] for row in all_rows(kept) + all_rows(added)))
 

@@ -103,7 +103,7 @@ def read_leaderboards(benchmark: Set) -> Iterator[Leaderboard]:
         entries.sort(key=lambda entry: (sign * entry.ranked_score, entry.method))
         labels = benchmark.labels + f"; published: {published.source}" * bool(published.source)
         labels += "; methods make their choices on this split" * (split == "valid")
-        yield Leaderboard(str(benchmark.folder), benchmark.card["task"], split, rows, labels, metric, entries)
+        yield Leaderboard(str(benchmark.folder), benchmark.manifest["task"], split, rows, labels, metric, entries)
 
 
 def _plot_entry(entry: Entry, axis_end: float) -> str:

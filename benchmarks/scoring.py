@@ -59,7 +59,7 @@ def score_predictions(benchmark: Set, split: str, rows: list[Row], predictions: 
     task = task_of(benchmark)
     metrics = task.score(benchmark, rows, predictions)
     defined = (name for name, metric in metrics.items() if not math.isnan(metric.value))
-    names = sorted(defined, key=lambda name: name != benchmark.card["metric"])
+    names = sorted(defined, key=lambda name: name != benchmark.manifest["metric"])
     result = {
         "task": task.name,
         "split": split,

@@ -38,27 +38,27 @@ class Set:
             raise InputError(
                 f"{folder} is not a benchmark set: look under LAKE/benchmarks/SNAPSHOT/, or use `oag bench import`"
             )
-        self.folder, self.card = folder, manifest
+        self.folder, self.manifest = folder, manifest
         self.table, self.ids = cache(self._read_table), cache(self._read_ids)
 
     @property
     def splits(self) -> list[str]:
         """The names of the splits that have rows."""
-        return [split for split, count in self.card["rows"].items() if count]
+        return [split for split, count in self.manifest["rows"].items() if count]
 
     @property
     def is_outdated(self) -> bool:
         """Whether older builders made this set, so that its scores are not comparable with a new set's."""
-        return bool(self.card["snapshot"]) and self.card.get("version", 1) < BUILDER_VERSION
+        return bool(self.manifest["snapshot"]) and self.manifest.get("version", 1) < BUILDER_VERSION
 
     @property
     def labels(self) -> str:
         """A description of where the labels come from."""
-        return str(self.card["labels"]) + f"; {OUTDATED}" * self.is_outdated
+        return str(self.manifest["labels"]) + f"; {OUTDATED}" * self.is_outdated
 
     def resolve_split(self, split: str | None) -> str:
         """Return `split`, or by default the split that the set is scored on. It is an error if the set lacks it."""
-        name = str(split or self.card["split"])
+        name = str(split or self.manifest["split"])
         if name not in self.splits:
             raise InputError(f"{self.folder} has no {name} split: it has {', '.join(self.splits)}")
         return name

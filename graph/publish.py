@@ -31,13 +31,13 @@ def publish(
         write_inventory(snapshot.path)
         _check_parent_is_current(lake, snapshot, parent)
         write_manifest(snapshot.path / MANIFEST, manifest)
-    lake.point_to(snapshot.name)
+    lake.set_current(snapshot.name)
     return {"database": str(snapshot.database)}
 
 
 def _check_parent_is_current(lake: Lake, snapshot: Snapshot, parent: str | None) -> None:
     """Fail if this process has lost its write lock, or if another snapshot became current during the build."""
-    lake.confirm()
+    lake.confirm_locks()
     if lake.current() not in (parent, snapshot.name):
         raise OagError(
             f"{snapshot.name} was built on {parent or 'an empty lake'}, but {lake.current()} is now current: "

@@ -25,18 +25,18 @@ class Measure:
 
     units: int
     """The number of units."""
-    of: Callable[[Array], float]
+    compute: Callable[[Array], float]
     """Computes the metric from the number of times that each unit is counted."""
 
     @property
     def value(self) -> float:
         """The metric with each unit counted once, or NaN if there are no units."""
-        return float(self.of(np.ones(self.units))) if self.units else np.nan
+        return float(self.compute(np.ones(self.units))) if self.units else np.nan
 
     def interval(self) -> tuple[float, float]:
         """Return the 95% confidence interval, from a seeded percentile bootstrap."""
         random, size = np.random.default_rng(0), self.units
-        values = [self.of(np.bincount(random.integers(size, size=size), minlength=size)) for _ in range(RESAMPLES)]
+        values = [self.compute(np.bincount(random.integers(size, size=size), minlength=size)) for _ in range(RESAMPLES)]
         low, high = np.nanpercentile(values, [2.5, 97.5])
         return float(low), float(high)
 

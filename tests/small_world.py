@@ -65,7 +65,7 @@ def write_lake(folder, rows):
     lake = Lake.at(folder)
     write_tables(snapshot := lake.snapshot("one"), rows)
     write_manifest(snapshot.path / MANIFEST, {"parent": None})
-    lake.point_to("one")
+    lake.set_current("one")
     return folder
 
 

@@ -108,7 +108,7 @@ def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json
         for person, keys in clusters.items():
             for key in filter(papers.__contains__, keys):
                 names = [parse_name(author["name"]) for author in papers[key]["authors"]]
-                levels = [min(agreement(target, author), agreement(target.turned, author)) for author in names]
+                levels = [min(agreement(target, author), agreement(target.rotated, author)) for author in names]
                 position = levels.index(min(levels)) + 1 if min(levels, default=UNLIKE) < UNLIKE else 0
                 labels[f"aminer:{key}#{position}"] = block, f"{block} {person}"
     return labels

@@ -28,7 +28,7 @@ def clustering(data: Path, work: Path) -> Json:
     linked = fetch(snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)")
     test = [(rors, set(linked[key] or ())) for key, split, rors in strings if split == "test" and rors]
     pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for a, b in combinations(test, 2)]
-    score = Score.of(pairs.count((True, True)), sum(joined for _, joined in pairs), sum(same for same, _ in pairs))
+    score = Score.from_counts(pairs.count((True, True)), sum(joined for _, joined in pairs), sum(same for same, _ in pairs))
     share_linked = sum(bool(ids) for _, ids in test) / len(test)
     return {**score._asdict(), "strings": len(test), "with_an_institution": share_linked}
 
@@ -46,7 +46,7 @@ def resolution(name: str, data: Path, work: Path) -> Json:
 
     def score(labels: list[set[str]]) -> Score:
         n_right = sum(len(a & b) for a, b in zip(predicted, labels, strict=True))
-        return Score.of(n_right, sum(map(len, predicted)), sum(map(len, labels)))
+        return Score.from_counts(n_right, sum(map(len, predicted)), sum(map(len, labels)))
 
     current = [{registry.current(registry.organizations[ror]).key for ror in ids} for _, ids in strings]
     as_labelled = score([ids for _, ids in strings])

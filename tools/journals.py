@@ -30,7 +30,7 @@ HALVES = ("development", "test")
 
 def cluster_items(linker: Linker, items: pa.Table) -> dict[int, int]:
     """Run blocking, scoring and clustering without Spark. Return the cluster for each item id."""
-    proposed = [linker.propose(table, table["block"].to_numpy()) for table in local.blocks(linker, items)]
+    proposed = [linker.find_links(table, table["block"].to_numpy()) for table in local.blocks(linker, items)]
     links = query(
         """SELECT DISTINCT greatest("left", "right") AS id, least("left", "right") AS "right", score
         FROM links WHERE veto IS NULL""",

@@ -22,10 +22,10 @@ def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
     for row, keys in enumerate(items["keys"].to_pylist()):
         for key in keys:
             by_key[key].add(row)
-    distinct, step = set(), linker.window // 2
+    distinct, step = set(), linker.window_size // 2
     for rows in (sorted(rows, key=lambda row: (orders[row], ids[row])) for rows in by_key.values() if len(rows) > 1):
         starts = range(0, len(rows) - step, step)
-        windows = [rows] if len(rows) <= linker.block_cap else [rows[start : start + 2 * step] for start in starts]
+        windows = [rows] if len(rows) <= linker.max_block_size else [rows[start : start + 2 * step] for start in starts]
         distinct |= {tuple(sorted(window, key=ids.__getitem__)) for window in windows}
     memberships = [(block, row) for block, rows in enumerate(sorted(distinct)) for row in rows]
     numbers, item_rows = np.array(memberships, np.int64).reshape(-1, 2).T
@@ -40,8 +40,8 @@ def compared_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:
     rank = np.argsort(pc.sort_indices(items, [("order", "ascending"), ("id", "ascending")]).to_numpy())
     order = np.lexsort((rank[rows], keys.to_numpy()))
     rows, key = rows[order], keys.to_numpy()[order]
-    left, right = pairs_within(key, linker.block_cap)
-    passes = linker.screen(items.select(linker.screened).take(rows).append_column("key", [key]), left, right)
+    left, right = pairs_within(key, linker.max_block_size)
+    passes = linker.prefilter(items.select(linker.prefilter_columns).take(rows).append_column("key", [key]), left, right)
     a, b = np.sort([rows[left[passes]], rows[right[passes]]], axis=0)
     first, second = np.divmod(np.unique((a << 32 | b)[a != b]), 1 << 32)
     return first, second

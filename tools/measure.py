@@ -34,7 +34,7 @@ def venues(data: Path, work: Path) -> Json:
     pairs = datasets.venue_pairs(data, "test")
     joined = venues_joined(pairs, VenueLinker())
     same = np.array([pair["label"] == 1 for pair in pairs])
-    return Score.of(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
+    return Score.from_counts(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
 
 
 def matching(data: Path, work: Path) -> Json:
@@ -55,7 +55,7 @@ def matching(data: Path, work: Path) -> Json:
             best = zip(matches(db, map(of_cells, rows), 0), expected, strict=True)
             matched = [(hit.confidence, hit.paper_id == paper) for hit, paper in best if hit.confidence]
             confident = [is_right for confidence, is_right in matched if confidence >= 0.5]
-            result[form] = Score.of(sum(confident), len(confident), result["with_a_paper"])._asdict()
+            result[form] = Score.from_counts(sum(confident), len(confident), result["with_a_paper"])._asdict()
             result[form]["calibration_error"] = calibration_error(*zip(*matched, strict=True))
     return result
 

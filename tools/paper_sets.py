@@ -38,7 +38,7 @@ def score_clusters(folder: Path, clusters: Clusters, is_counted: Callable[[str],
     if (folder / "truth" / "pairs.csv").exists():
         pairs = {records: same for records, same in labelled_pairs(folder).items() if is_counted(records[0])}
         joined = [same for (a, b), same in pairs.items() if clusters.get(a, a) == clusters.get(b, b)]
-        return Score.of(sum(joined), len(joined), sum(pairs.values()))._asdict()
+        return Score.from_counts(sum(joined), len(joined), sum(pairs.values()))._asdict()
     truth = datasets.truth(folder / "truth" / "papers.csv")
     labels = {record: label for record, label in truth.items() if is_counted(label)}
     return _score_removal(labels, clusters) if folder.name in REVIEW_SETS else pairwise(labels, clusters)._asdict()
@@ -54,5 +54,5 @@ def _score_removal(labels: Mapping[str, str], clusters: Clusters) -> Json:
         first_labels.setdefault(clusters.get(record, record), label)
     papers, kept = len(set(labels.values())), Counter(first_labels.values())
     lost, missed, duplicates = papers - len(kept), kept.total() - len(kept), len(labels) - papers
-    score = Score.of(duplicates - missed, duplicates - missed + lost, duplicates)
+    score = Score.from_counts(duplicates - missed, duplicates - missed + lost, duplicates)
     return {**score._asdict(), "missed": missed, "lost": lost}

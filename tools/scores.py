@@ -14,7 +14,7 @@ class Score(NamedTuple):
     f1: float
 
     @classmethod
-    def of(cls, correct: int, predicted: int, actual: int) -> "Score":
+    def from_counts(cls, correct: int, predicted: int, actual: int) -> "Score":
         """Compute the scores from counts of pairs. A precision or recall with nothing to divide by is 1."""
         precision, recall = correct / predicted if predicted else 1.0, correct / actual if actual else 1.0
         return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
@@ -25,7 +25,7 @@ class Score(NamedTuple):
 
 def pairwise(labels: Mapping[str, Hashable], clusters: Mapping[str, Hashable]) -> Score:
     """Score all pairs of labelled members. A member that is missing from `clusters` counts as a singleton."""
-    return Score.of(*pair_counts((clusters.get(member, member), label) for member, label in labels.items()))
+    return Score.from_counts(*pair_counts((clusters.get(member, member), label) for member, label in labels.items()))
 
 
 def mean_over_names(labels: Mapping[str, tuple[str, str]], clusters: Mapping[str, Hashable]) -> Score:

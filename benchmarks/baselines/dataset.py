@@ -42,7 +42,7 @@ class Exam:
         """Score predictions for `valid`, by default on the main metric. A loss is negated, so higher is better."""
         if not self.valid:
             raise InputError(f"{self._benchmark.folder} has no valid split")
-        name, rows = metric or self._benchmark.card["metric"], self._labelled_valid
+        name, rows = metric or self._benchmark.manifest["metric"], self._labelled_valid
         checked = check_predictions(self._benchmark, "valid", rows, predictions, "the validation predictions")
         metrics = self._task.score(self._benchmark, rows, checked)
         if name not in metrics:

@@ -68,14 +68,14 @@ class Encoder(nn.Module):
                 ) from None
         self.width: int = self.model.config.hidden_size
         positions = getattr(self.model.config, "max_position_embeddings", max_length)
-        self.longest = min(max_length, self.tokenizer.model_max_length, positions)
+        self.max_length = min(max_length, self.tokenizer.model_max_length, positions)
         self.to(DEVICE).eval()
 
-    def tokens(self, texts: Sequence[str], seconds: Sequence[str] | None = None) -> list[Tokens]:
+    def tokenize(self, texts: Sequence[str], seconds: Sequence[str] | None = None) -> list[Tokens]:
         """Tokenize and truncate the texts. With `seconds`, each text is paired with the corresponding second text."""
         if not texts:
             return []
-        encoded = self.tokenizer(list(texts), seconds and list(seconds), truncation=True, max_length=self.longest)
+        encoded = self.tokenizer(list(texts), seconds and list(seconds), truncation=True, max_length=self.max_length)
         return [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
 
     def outputs(self, batch: Sequence[Tokens]) -> tuple[Any, Tensor]:
@@ -100,7 +100,7 @@ class Encoder(nn.Module):
         return counted(batches, "batches of text", len(batches))
 
     @torch.no_grad()
-    def each(self, inputs: Sequence[Tokens], compute: Callable[[list[Tokens]], Tensor]) -> Array:
+    def map_batches(self, inputs: Sequence[Tokens], compute: Callable[[list[Tokens]], Tensor]) -> Array:
         """Apply `compute` to the inputs in batches, and return one result for each input, in the original order."""
         parts = [(batch, compute([inputs[i] for i in batch]).float().cpu().numpy()) for batch in self.batches(inputs)]
         if not parts:
@@ -110,7 +110,7 @@ class Encoder(nn.Module):
     def embed(self, texts: Sequence[str]) -> Array:
         """Return a unit vector for each text. A repeated text is encoded only once."""
         distinct = {text: i for i, text in enumerate(dict.fromkeys(texts))}
-        vectors = self.each(self.tokens(list(distinct)), lambda batch: F.normalize(self(batch)))
+        vectors = self.map_batches(self.tokenize(list(distinct)), lambda batch: F.normalize(self(batch)))
         return vectors[[distinct[text] for text in texts]]
 
     def embed_papers(self, papers: Sequence[Row]) -> Array:
@@ -125,7 +125,7 @@ class Encoder(nn.Module):
 def _to_paper(row: Row) -> Paper:
     """Convert a benchmark's paper to OAG-BERT's input. Its keywords serve as fields of study."""
     entities = {"venue": row.get("venue"), "authors": row.get("authors") or [], "fields": row.get("keywords") or []}
-    return Paper.of({"title": row["title"], "abstract": row["abstract"], **entities})
+    return Paper.from_row({"title": row["title"], "abstract": row["abstract"], **entities})
 
 
 class CrossEncoder(nn.Module):
@@ -141,7 +141,7 @@ class CrossEncoder(nn.Module):
 
     def logits(self, left: Sequence[str], right: Sequence[str]) -> Array:
         """Return the log-odds for each pair of a `left` and a `right` text."""
-        return self.encoder.each(self.encoder.tokens(left, right), self)
+        return self.encoder.map_batches(self.encoder.tokenize(left, right), self)
 
     def fit(
         self,
@@ -156,7 +156,7 @@ class CrossEncoder(nn.Module):
 
         def losses() -> Iterator[Tensor]:
             left, right, labels = zip(*examples(), strict=True)
-            inputs = self.encoder.tokens(left, right)
+            inputs = self.encoder.tokenize(left, right)
             lengths = torch.tensor([len(tokens["input_ids"]) for tokens in inputs])
             # Batch examples of similar length to limit padding. The noise varies the batches between epochs.
             batches = (lengths * (1 + 0.3 * torch.rand(len(inputs)))).argsort().split(size)

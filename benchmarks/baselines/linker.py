@@ -83,7 +83,7 @@ class MentionLinker:
             return np.zeros(0)
         items = self._select(mentions).drop_columns("id").append_column("id", [np.arange(len(mentions))])
         linker = AuthorLinker(self.frequencies, Model(self.model.bias + bias, self.model.weights))
-        links = linker.propose(items, np.zeros(len(items), int))
+        links = linker.find_links(items, np.zeros(len(items), int))
         return connected(len(items), links["left"].to_numpy(), links["right"].to_numpy())
 
     def score_profiles(self, profiles: Sequence[Sequence[Mention]]) -> Array:
@@ -104,7 +104,7 @@ def _make_record(number: int, paper: Row, byline: list[Row]) -> Row:
     for position, author in enumerate(byline, 1):
         raw_orgs = [{"printed": author["org"]}] if author["org"] else []
         authors.append({"position": position, "name": author["name"], "affiliations": raw_orgs})
-        orgs += [{"position": position, "cluster": key(org.core)} for org in institutions(author["org"] or "")]
+        orgs += [{"position": position, "cluster": key(org.name_key)} for org in institutions(author["org"] or "")]
     record = {"record": number, "paper": number, "source": "set", "source_id": str(number), "topics": paper["keywords"]}
     record |= {"title": paper["title"], "year": paper["year"], "authors": authors, "institutions": orgs}
     return record | {"venue": paper["venue"] and key(read_venue(paper["venue"]))}
@@ -127,7 +127,7 @@ def name_pair_features(kind: str, names: Sequence[str]) -> Array:
     linker: Linker = VenueLinker() if kind == "venue" else AffiliationLinker()
     make_item, schema = (_venue_item, venues.ITEM) if kind == "venue" else (_institution_item, affiliations.ITEM)
     items, left = [make_item(number, name) for number, name in enumerate(names)], np.arange(0, len(names), 2)
-    pairs = linker.evidence(pa.Table.from_pylist(items, schema), left, left + 1)
+    pairs = linker.compare(pa.Table.from_pylist(items, schema), left, left + 1)
     marks = [dict(item["marks"]) for item in items]  # Two items whose marks differ under one label cannot be merged.
     clashes = [any(marks[i + 1].get(label, value) != value for label, value in marks[i].items()) for i in left]
     scores = linker.model.score(pairs.features)

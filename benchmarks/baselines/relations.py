@@ -71,8 +71,8 @@ class ProfileIndex:
         name = parse_name(raw_name.replace("_", " "))
         compatible = [
             profile
-            for surname in dict.fromkeys((name.surname, name.turned.surname))
+            for surname in dict.fromkeys((name.surname, name.rotated.surname))
             for other, profile in self.by_surname[surname]
-            if min(agreement(name, other), agreement(name.turned, other)) < UNLIKE
+            if min(agreement(name, other), agreement(name.rotated, other)) < UNLIKE
         ]
         return [profile for profile in compatible if profile["name"] == raw_name] or compatible

@@ -172,7 +172,7 @@ class AuthorInfluence(Task):
 
     def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
         squared_error = mean(np.subtract(predictions, [row["future_citations"] for row in rows]) ** 2)
-        return {"rmse": Measure(len(rows), lambda counts: math.sqrt(squared_error.of(counts)))}
+        return {"rmse": Measure(len(rows), lambda counts: math.sqrt(squared_error.compute(counts)))}
 
 
 def _year_option(files: InputFiles, option: str, default: int) -> int:

@@ -87,7 +87,7 @@ class BiographyProfiling(Task):
         for start, end, span_type in prediction:
             if not 0 <= start < end <= len(row["tokens"]):
                 yield "span outside its text", f"{start}-{end} of {row['doc_id']}"
-            if span_type not in benchmark.card["types"]:
+            if span_type not in benchmark.manifest["types"]:
                 yield "unknown type", span_type
         if len(set(prediction)) < len(prediction):
             yield "repeated span", f"in {row['doc_id']}"

@@ -115,7 +115,7 @@ class PaperTopics(Task):
         return as_json_lines({"paper_id": r["paper_id"], "topic": t} for r, t in zip(rows, predictions, strict=True))
 
     def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
-        is_known = prediction is None or prediction.lower() in map(str.lower, benchmark.card["topics"])
+        is_known = prediction is None or prediction.lower() in map(str.lower, benchmark.manifest["topics"])
         return [] if is_known else [("not one of the set's topics", prediction)]
 
     def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:

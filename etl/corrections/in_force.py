@@ -63,7 +63,7 @@ def _read_text(path: Location) -> str:
     if not path.is_file():
         raise InputError(f"{path}: cannot read the corrections: there is no such file")
     file = DumpFile(path, path.name)
-    return Text.of(file).whole(file)
+    return Text.detect(file).read_all(file)
 
 
 def _without_undone(

@@ -44,7 +44,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
     bylines = records.select(*BYLINE_COLUMNS).sql(query, wanted=pa.table({"name": sorted(wanted)})).collect()
     member_at, swapped_member_at = _member_names(bylines), _member_names(_with_first_word_last(bylines))
     side_of = {member: side for members in (swapped_member_at, member_at) for side, member in members.items()}
-    old_pins = ((parent and read_manifest(parent.pins)) or {}).get("pins", {})
+    old_pins = ((parent and read_manifest(parent.resolved_mentions_file)) or {}).get("pins", {})
     pins: dict[str, str] = {}
     warnings: list[str] = []
 

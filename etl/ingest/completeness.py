@@ -83,18 +83,18 @@ def _empty_data_files(source: str, files: Sequence[DumpFile], ignored: Sequence[
     for file in ignored:
         name = file.path.name
         is_expected = is_named_as_data(name, source, suffixes) and not name.startswith("part-")
-        is_empty = is_expected and (file.holder or file.path.exists()) and not file.stored_size
+        is_empty = is_expected and (file.storage or file.path.exists()) and not file.stored_size
         if is_empty and _unpacked_key(file.path) not in present:
             yield f"{file.name} (it is empty)"
 
 
 def _unreadable_archives(files: Sequence[DumpFile], ignored: Sequence[DumpFile]) -> Iterator[str]:
     """Describe each file whose packing oag cannot read, unless an unpacked file or folder of that name is beside it."""
-    if not (packed := [file for file in ignored if file.is_unopened]):
+    if not (packed := [file for file in ignored if file.is_unsupported]):
         return
-    unpacked = {_unpacked_key(path) for file in files if not file.holder for path in _path_and_parents(file.path)}
+    unpacked = {_unpacked_key(path) for file in files if not file.storage for path in _path_and_parents(file.path)}
     for file in packed:
-        beside_archive = [file.holder.path.parent / file.path.name] if file.holder else []
+        beside_archive = [file.storage.path.parent / file.path.name] if file.storage else []
         if unpacked.isdisjoint(map(_unpacked_key, [file.path, *beside_archive])):
             yield f"{file.name} is packed in a way that is not read: unpack it"
 

@@ -37,18 +37,18 @@ class Dump:
     """The content digest of each stored file. If this is empty, the digests are computed when they are needed."""
 
     @cached_property
-    def places(self) -> list[Location]:
+    def locations(self) -> list[Location]:
         """The resolved location of each file, or of the archive that contains it."""
         return [_storage_path(file).resolve() for file in self.files]
 
     @cached_property
-    def stamps(self) -> list[tuple[str, str, int, str, str]]:
+    def fingerprints(self) -> list[tuple[str, str, int, str, str]]:
         """The fingerprint of each file: its location, name, size, content digest and role.
 
         The parsed result depends on all of these but the location, so a dump that has only moved is not parsed again.
         """
-        digests = self.digests or content_digests(set(self.places))
-        pairs = zip(self.places, self.files, strict=True)
+        digests = self.digests or content_digests(set(self.locations))
+        pairs = zip(self.locations, self.files, strict=True)
         return [(str(location), file.name, file.stored_size, digests[location], file.role) for location, file in pairs]
 
     @cached_property
@@ -77,7 +77,7 @@ def find_dumps(sources: Mapping[str, Sequence[Location]], settings: IngestSettin
 
 def with_digests(dumps: Sequence[Dump], cache: Location) -> list[Dump]:
     """Return the dumps with their `digests` filled in, using `cache` for files that have not changed."""
-    digests = content_digests({location for dump in dumps for location in dump.places}, cache)
+    digests = content_digests({location for dump in dumps for location in dump.locations}, cache)
     return [replace(dump, digests=digests) for dump in dumps]
 
 
@@ -89,7 +89,7 @@ def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings |
     for path in sorted(set(paths), key=str):
         for file in _files_with_roles(source, path):
             location = _storage_path(file).resolve()
-            unique.setdefault(replace(file.holder, path=location) if file.holder else location, file)
+            unique.setdefault(replace(file.storage, path=location) if file.storage else location, file)
     files = sorted(unique.values(), key=lambda file: (file.name, str(file.path)))
     if assign_roles := SOURCES[source].assign_roles:
         files = list(assign_roles(files, settings or IngestSettings()))
@@ -109,23 +109,23 @@ def _separate_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
 
 
 def _storage_path(file: DumpFile) -> Location:
-    return file.holder.path if file.holder else file.path
+    return file.storage.path if file.storage else file.path
 
 
 def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
     """Return the files under `path`, with a role on each that belongs to `source`. Raise if none does."""
-    paper_formats, stray = SOURCES[source].papers, None
+    paper_formats, stray = SOURCES[source].paper_formats, None
     files: list[DumpFile] = []
     mag_roles: dict[int, str] = {}
     for file in files_under(path):
         role = None
-        if file.opening is not None:
+        if file.preview is not None:
             with naming(file.path):
                 role, owner = _role_or_owner(file, source)
                 if (source, owner) == ("aminer", "mag") and (mag_role := file_types.role_of(file, "mag")):
                     mag_roles[len(files)] = mag_role
             stray = stray or (owner and (file.path, owner))
-        files.append(replace(file, role=role or "", opening=None))
+        files.append(replace(file, role=role or "", preview=None))
     # `--aminer` accepts any OAG JSON. It ignores the MAG half only if the path also contains AMiner's own papers.
     if paper_formats.keys() & mag_roles.values() and not any(file.role in paper_formats for file in files):
         return [replace(file, role=mag_roles.get(index, file.role)) for index, file in enumerate(files)]
@@ -141,7 +141,7 @@ def _explain_no_files(source: str, path: Location, files: list[DumpFile], stray:
         file_path, owner = stray
         remedy = f"give it with {_flag(owner)}, not {_flag(source)}"
         return f"{file_path} is a file of {SOURCES[owner].title}, not of {title}: {remedy}"
-    if packed := next((file for file in files if file.is_unopened), None):
+    if packed := next((file for file in files if file.is_unsupported), None):
         return f"{packed.path}: oag cannot read this kind of packing, or an archive in an archive: unpack it first"
     if not files:
         return f"{path} is empty: expected {expected} of {title}"

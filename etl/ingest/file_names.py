@@ -33,7 +33,7 @@ def data_suffixes(files: Iterable[DumpFile]) -> set[str]:
     MAG's tables are left out, because they are recognised by their whole names.
     """
     parsed = [file for file in files if file.role and file.role not in TABLES]
-    paths = [*(file.path for file in parsed), *(file.holder.path for file in parsed if file.holder)]
+    paths = [*(file.path for file in parsed), *(file.storage.path for file in parsed if file.storage)]
     return {_suffix(path.name) for path in paths} - {""}
 
 

@@ -95,7 +95,7 @@ def checksum_faults(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
     if not (listings := {file: paths for file in ignored if (paths := _checksummed_paths(file))}):
         return
     present_paths = {file.path for file in (*files, *ignored) if file not in listings}
-    present_paths |= {file.holder.path for file in files if file.holder} | {file.path.parent for file in files}
+    present_paths |= {file.storage.path for file in files if file.storage} | {file.path.parent for file in files}
     present = Counter(stem(path.name) for path in present_paths)
     named = {stem(path.name) for paths in listings.values() for path in paths}
     # If the checksums name none of the files here, the files may have been renamed, so suffixes prove nothing.

@@ -100,7 +100,7 @@ def missing_parts(source: str, files: Sequence[DumpFile]) -> list[str]:
     """
     series = defaultdict[tuple[str, str], list[Member]](list)
     for file in files:
-        for path in (file.path, file.holder.path) if file.holder and file.role else (file.path,):
+        for path in (file.path, file.storage.path) if file.storage and file.role else (file.path,):
             if part := parse_part(path.name, source):
                 # Numbers restart in each partition folder (`updated_date=…`). Other series may span folders.
                 partition = str(path.parent) if "=" in path.parent.name else ""
@@ -156,7 +156,7 @@ def _series_gaps(members: list[Member], from_zero: bool) -> Iterator[str]:
 def _gaps(example: Member, numbers: list[int]) -> Iterator[str]:
     """Name the parts between the sorted `numbers`, following the name of `example`."""
     file, part = example.file, example.part
-    folder = "" if file.holder else file.name.removesuffix(file.path.name)
+    folder = "" if file.storage else file.name.removesuffix(file.path.name)
     for before, after in pairwise(numbers):
         if after - before > 1:
             yield f"{folder}{part.sibling(before + 1)}" + f" to {part.sibling(after - 1)}" * (after - before > 2)
@@ -167,7 +167,7 @@ def _empty_parts(members: list[Member]) -> Iterator[str]:
 
     Parts that a program such as Spark wrote may rightly have no records.
     """
-    filled = {part.number for file, part, _ in members if file.is_unopened or (file.role and file.stored_size)}
+    filled = {part.number for file, part, _ in members if file.is_unsupported or (file.role and file.stored_size)}
     for file, part, _ in members:
         if part.number in filled or part.series == "part-":
             continue

@@ -43,9 +43,9 @@ def parts(dump: Dump) -> list[RoleEstimate]:
     estimates = []
     for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
         # The largest files are the best sample, but in a compressed tar only the first members are cheap to reach.
-        files = sorted(group, key=lambda file: file.holder.start if isinstance(file.holder, Tarred) else -file.size)
+        files = sorted(group, key=lambda file: file.storage.start if isinstance(file.storage, Tarred) else -file.size)
         sampled = files[:FILES_SAMPLED]
-        samples = [_estimate_file(file, SOURCES[dump.source].papers.get(role)) for file in sampled]
+        samples = [_estimate_file(file, SOURCES[dump.source].paper_formats.get(role)) for file in sampled]
         scale = sum(file.stored_size for file in files) / max(1, sum(file.stored_size for file in sampled))
         text_bytes, records = (round(scale * sum(column)) for column in zip(*samples, strict=True))
         estimates.append(RoleEstimate(dump.source, role, len(files), text_bytes, records))
@@ -61,16 +61,16 @@ def _estimate_file(file: DumpFile, form: Format | None) -> tuple[float, float]:
             return file.stored_size, form.count(file)
     with naming(file.path), file.open() as stream:
         start = stream.read(4 * SAMPLE_BYTES)
-        expansion = stream.raw.count / max(1, (stream.raw.packed or stream.raw).count)
+        expansion = stream.raw.count / max(1, (stream.raw.compressed or stream.raw).count)
         text_bytes = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
     if form is None:
         return text_bytes, 0
     if len(start) > SAMPLE_BYTES:
-        start = start[: form.last_cut(start[:SAMPLE_BYTES]) or form.last_cut(start) or None]
+        start = start[: form.last_boundary(start[:SAMPLE_BYTES]) or form.last_boundary(start) or None]
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "sample")).write_bytes(start)
-        whole = replace(file, holder=Span(copy, 0, len(start)), whole=file)
-        chunk = replace(whole, whole=whole, is_last=False)
+        whole = replace(file, storage=Span(copy, 0, len(start)), parent_file=file)
+        chunk = replace(whole, parent_file=whole, is_last=False)
         papers = 0
         with suppress(UnreadableFile):  # A sample may end in mid-record. The run itself checks the whole file.
             for entry in form.parse(chunk):

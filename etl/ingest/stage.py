@@ -90,7 +90,7 @@ def ingest(
         registry_sizes[table.name] = write(rows, table, folder / table.name).rows
 
     if not (n_records or any(registry_sizes.values())):
-        wanted = "paper" if SOURCES[dump.source].papers else "organisation"
+        wanted = "paper" if SOURCES[dump.source].paper_formats else "organisation"
         if any(file["excluded"] for file in counts["files"]):
             wanted += " except `is_xpac` works, which need --set ingest.include_xpac=true"
         why = f": {counts['first_reject']}" if counts["first_reject"] else ""

@@ -106,10 +106,10 @@ def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
     if (sheet := sheet_of(file)) is None:
         return False
     *earlier, last = DIALECTS[file.role].rows(io.StringIO(tail, newline=""), sheet.header.line + 1)
-    if last.fault:
+    if last.error:
         return True
-    short_rows = list(takewhile(lambda row: len(row.cells) < sheet.width or row.fault, reversed([*earlier, last])))
-    if short_rows and short_rows[-1].fault and len(last.cells) < sheet.width:  # Cut inside a multi-line quoted cell.
+    short_rows = list(takewhile(lambda row: len(row.cells) < sheet.width or row.error, reversed([*earlier, last])))
+    if short_rows and short_rows[-1].error and len(last.cells) < sheet.width:  # Cut inside a multi-line quoted cell.
         return True
     widths = [len(row.cells) for row in sheet.sample[:-1] if row.line > sheet.header.line and any(row.cells)]
     are_full = len(widths) >= MIN_FULL_RECORDS and min(widths) >= sheet.width

@@ -97,11 +97,11 @@ def repacked(spark: SparkSession, files: Sequence[DumpFile], folder: Location) -
     """
     by_archive = defaultdict[Location, list[Tarred]](list)
     for file in files:
-        if isinstance(file.holder, Tarred):
-            by_archive[file.holder.path].append(file.holder)
+        if isinstance(file.storage, Tarred):
+            by_archive[file.storage.path].append(file.storage)
     jobs = [(path, (wanted, folder / f"{number}.zst")) for number, (path, wanted) in enumerate(by_archive.items())]
     copies = dict(ChainMap(*map_on_executors(spark, lambda job: _copies(*job), jobs)))
-    return [replace(file, holder=copies.get(file.holder, file.holder)) for file in files]
+    return [replace(file, storage=copies.get(file.storage, file.storage)) for file in files]
 
 
 def _copies(wanted: list[Tarred], target: Location) -> dict[Storage | None, ScratchCopy]:

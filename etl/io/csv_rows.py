@@ -31,7 +31,7 @@ class Row(NamedTuple):
     line: int
     raw: str
     cells: list[str]
-    fault: str = ""
+    error: str = ""
     """The reason for rejecting the row, such as `bad_quotes`. Empty for a good row."""
 
 
@@ -67,7 +67,7 @@ class Dialect:
             if len(pending) > LONGEST_RECORD:
                 raise too_long(line)
 
-    def last_cut(self, text: bytes) -> int:
+    def last_boundary(self, text: bytes) -> int:
         """Return the offset after the last complete row. UTF-16 gives 0, so it is never split."""
         if b"\0" in text[:100]:
             return 0

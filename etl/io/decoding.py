@@ -25,7 +25,7 @@ class Text:
     head: str
 
     @classmethod
-    def of(cls, file: DumpFile) -> "Text":
+    def detect(cls, file: DumpFile) -> "Text":
         """Detect a file's encoding from its first bytes, preferring UTF-8."""
         start, encoding = file.first_bytes(), "utf-8-sig"
         if not _is_mostly_utf8(start):
@@ -33,7 +33,7 @@ class Text:
         return cls(encoding, io.TextIOWrapper(io.BytesIO(start), encoding, "replace", "").read(HEAD_BYTES))
 
     @contextmanager
-    def decoding(self) -> Iterator[None]:
+    def wrap_errors(self) -> Iterator[None]:
         """Turn a decoding error into `UnreadableFile`. In UTF-16, a damaged byte cannot be confined to one record."""
         try:
             yield
@@ -41,14 +41,14 @@ class Text:
             raise UnreadableFile(f"it is not valid {self.encoding}") from None
 
     @contextmanager
-    def stream(self, file: DumpFile, newline: str | None = None) -> Iterator[TextIO]:
+    def open_text(self, file: DumpFile, newline: str | None = None) -> Iterator[TextIO]:
         """Open the file, or one of its splits, in the detected encoding."""
-        with self.decoding(), file.text(self.encoding, newline) as stream:
+        with self.wrap_errors(), file.text(self.encoding, newline) as stream:
             yield stream
 
-    def whole(self, file: DumpFile) -> str:
+    def read_all(self, file: DumpFile) -> str:
         """Return all of the file's text, for a format that cannot be streamed."""
-        with self.stream(file) as stream:
+        with self.open_text(file) as stream:
             text = stream.read(MAX_IN_MEMORY_SIZE + 1)
         if len(text) > MAX_IN_MEMORY_SIZE:
             raise InputError(f"{file.path} has over {MAX_IN_MEMORY_SIZE:,} characters: split it, or save it as CSV")

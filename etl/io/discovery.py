@@ -63,7 +63,7 @@ def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
     for member_name, storage, stream in archive_members(archive.path):
         parts = [part for part in _make_printable(member_name).split("/") if part not in ("", ".", "..")]
         if parts and not any(part.startswith(HIDDEN_PREFIXES) for part in parts):
-            file = DumpFile(archive.path / "/".join(parts), "/".join([archive.name, *parts]), holder=storage)
+            file = DumpFile(archive.path / "/".join(parts), "/".join([archive.name, *parts]), storage=storage)
             with naming(file.path):
                 previewed = _with_preview(file, stream) if stream else file
             yield previewed
@@ -73,7 +73,7 @@ def _with_preview(file: DumpFile, stream: IO[bytes], was_named: bool = False) ->
     """Return the file with its preview, or marked as unsupported. `was_named` means that the user gave its own path."""
     is_documentation = _DOCUMENTATION_NAME.fullmatch(file.path.name)
     if _UNSUPPORTED_NAME.fullmatch(file.path.name):
-        return replace(file, is_unopened=not is_documentation)
+        return replace(file, is_unsupported=not is_documentation)
     buffered = io.BufferedReader(CountingReader(stream), _WEB_PAGE_BYTES)
     raw_start = buffered.peek()
     if was_named or _has_data_name(file):
@@ -85,8 +85,8 @@ def _with_preview(file: DumpFile, stream: IO[bytes], was_named: bool = False) ->
     if _has_data_name(replace(file, path=file.path.parent / file.plain_name)):
         _refuse_web_page(file, preview)
     if _COMPRESSED_MAGIC.match(preview) and not is_documentation and _may_be_renamed_dump(file.path.name.lower()):
-        file = replace(file, is_unopened=True)
-    return file if _WEB_PAGE.match(preview[:_WEB_PAGE_BYTES]) else replace(file, opening=preview)
+        file = replace(file, is_unsupported=True)
+    return file if _WEB_PAGE.match(preview[:_WEB_PAGE_BYTES]) else replace(file, preview=preview)
 
 
 def _has_data_name(file: DumpFile) -> bool:

@@ -30,27 +30,27 @@ class DumpFile:
     """The path relative to the one that the user gave."""
     role: str = ""
     """Which of its source's formats or tables the file contains. Empty if it was not recognised."""
-    whole: "DumpFile | None" = None
+    parent_file: "DumpFile | None" = None
     """For a split, the file that it is part of."""
     first_line: int = 1
     is_last: bool = True
     """False for every split except the last of its file."""
-    holder: Storage | None = None
+    storage: Storage | None = None
     """Where the bytes are stored, if they are not simply the file at `path`."""
-    is_unopened: bool = False
+    is_unsupported: bool = False
     """Whether the file is a nested archive, or is compressed in a way that is not supported."""
-    opening: bytes | None = field(default=None, compare=False, repr=False)
+    preview: bytes | None = field(default=None, compare=False, repr=False)
     """The first decompressed bytes, kept in memory while the file's format is being detected."""
 
     @property
     def stored_size(self) -> int:
         """The size in bytes, before the file's own compression is undone."""
-        return self.holder.size if self.holder else self.path.stat().st_size
+        return self.storage.size if self.storage else self.path.stat().st_size
 
     @property
     def size(self) -> int:
         """The estimated size of the text in bytes, assuming that compression saves a factor of four."""
-        return self.stored_size * (4 if self.compression and not self.whole else 1)
+        return self.stored_size * (4 if self.compression and not self.parent_file else 1)
 
     @property
     def compression(self) -> str | None:
@@ -59,7 +59,7 @@ class DumpFile:
     @property
     def is_seekable(self) -> bool:
         """Whether the text is stored uncompressed, so that a reader can jump to any offset."""
-        return not self.compression and isinstance(self.holder, Span | None)
+        return not self.compression and isinstance(self.storage, Span | None)
 
     @property
     def plain_name(self) -> str:
@@ -68,8 +68,8 @@ class DumpFile:
 
     def open(self) -> "io.BufferedReader[CountingReader]":
         """Open the decompressed bytes. A split was already decompressed when it was made."""
-        stream = self.holder.open() if self.holder else stored(self.path)
-        return decompress(stream, None if self.whole else self.compression)
+        stream = self.storage.open() if self.storage else stored(self.path)
+        return decompress(stream, None if self.parent_file else self.compression)
 
     def text(self, encoding: str = "utf-8-sig", newline: str | None = None) -> io.TextIOWrapper:
         """Open the file as text. Invalid bytes become lone surrogates, so that only their own record is rejected."""
@@ -96,7 +96,7 @@ class DumpFile:
     def last_bytes(self, count: int) -> bytes:
         """Return the last `count` decompressed bytes. A file that cannot seek is read from its start."""
         if self.is_seekable:
-            extent = self.holder if isinstance(self.holder, Span) else Span(self.path, 0, self.stored_size)
+            extent = self.storage if isinstance(self.storage, Span) else Span(self.path, 0, self.stored_size)
             size = min(extent.size, count)
             with Span(extent.path, extent.start + extent.size - size, size).open() as stream:
                 return stream.read()
@@ -104,7 +104,7 @@ class DumpFile:
             return b"".join(deque(iter(partial(text.read, count), b""), maxlen=2))[-count:]
 
     def _from_start(self) -> IO[bytes]:
-        return (self.whole or self).open() if self.opening is None else io.BytesIO(self.opening)
+        return (self.parent_file or self).open() if self.preview is None else io.BytesIO(self.preview)
 
 
 def walk_files(folder: Location) -> Iterator[Location]:

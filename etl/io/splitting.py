@@ -38,7 +38,7 @@ class Format:
 
     parse: Callable[[DumpFile], Iterator[dict[str, Any]]]
     """Yields an entry for each record of a file or split."""
-    last_cut: Callable[[bytes], int] = last_line_boundary
+    last_boundary: Callable[[bytes], int] = last_line_boundary
     """Given text that starts between records, returns the last offset that is certainly between records, or 0."""
     lone_return_ends_line: bool = True
     """Whether a carriage return without a line feed counts as a line break in line numbers."""
@@ -76,7 +76,7 @@ class _BlockReader:
         """Read on until the pending bytes contain a record boundary, and return it. Return 0 if none is found."""
         while len(self.pending) < self.block_bytes + LONGEST_RECORD and (more := self.stream.read(self.block_bytes)):
             self.pending += more
-            if len(more) == self.block_bytes and (end := self.format.last_cut(self.pending)):
+            if len(more) == self.block_bytes and (end := self.format.last_boundary(self.pending)):
                 return end
         last_line_bytes = len(self.pending) - max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r"))
         if last_line_bytes > LONGEST_RECORD:
@@ -89,7 +89,7 @@ def cut(file: DumpFile, file_format: Format, size: int, folder: Location) -> Ite
 
     Splits that have to be copied are written to `folder`.
     """
-    uncompressed = None if file.compression else file.holder or Span(file.path, 0, file.stored_size)
+    uncompressed = None if file.compression else file.storage or Span(file.path, 0, file.stored_size)
     with file.open() as stream:
         blocks, numbers = _BlockReader(stream, file_format, size // math.ceil(size / MIN_SPLIT_BYTES)), count()
         while not blocks.is_done:
@@ -100,7 +100,7 @@ def cut(file: DumpFile, file_format: Format, size: int, folder: Location) -> Ite
             else:
                 with writer(target := folder / f"{next(numbers)}.zst") as sink:
                     storage = streams.write_copy(blocks.take(size), sink, target)
-            yield replace(file, holder=storage, whole=file, first_line=line, is_last=blocks.is_done)
+            yield replace(file, storage=storage, parent_file=file, first_line=line, is_last=blocks.is_done)
 
 
 def map_on_executors(spark: SparkSession, read: Callable[..., T], jobs: Sequence[tuple[Location, Any]]) -> list[T]:

@@ -45,7 +45,7 @@ class CountingReader(io.RawIOBase):
     """
 
     def __init__(self, stream: IO[bytes], length: int | None = None, compressed: Self | None = None) -> None:
-        self.stream, self.length, self.packed, self.count = stream, length, compressed, 0
+        self.stream, self.length, self.compressed, self.count = stream, length, compressed, 0
 
     def readable(self) -> bool:
         return True
@@ -58,14 +58,14 @@ class CountingReader(io.RawIOBase):
             raise UnreadableFile(TRUNCATED)
         buffer[: len(data)] = data
         self.count += len(data)
-        if self.packed:
-            check_expansion(self.count, self.packed.count)
+        if self.compressed:
+            check_expansion(self.count, self.compressed.count)
         return len(data)
 
     def close(self) -> None:
         self.stream.close()
-        if self.packed:
-            self.packed.close()
+        if self.compressed:
+            self.compressed.close()
         super().close()
 
 

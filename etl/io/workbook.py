@@ -23,7 +23,7 @@ def worksheets(file: DumpFile) -> Iterator[dict[str, Iterator[Row]]]:
     """Open a workbook, and give the rows of each visible worksheet by name. A formula gives its last computed value."""
     import openpyxl  # Imported late, because it takes a third of a second to load.
 
-    with (file.whole or file).open() as stream:
+    with (file.parent_file or file).open() as stream:
         content = stream.read(MAX_IN_MEMORY_SIZE + 1)
     if len(content) > MAX_IN_MEMORY_SIZE:
         raise UnreadableFile(f"the workbook is larger than {MAX_IN_MEMORY_SIZE // 10**6} MB: save it as CSV")

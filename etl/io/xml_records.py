@@ -49,11 +49,11 @@ class XmlLayout:
             return read(element(raw))
 
         with seldom_collected():
-            for line, raw, is_record in self.stretches(file):
+            for line, raw, is_record in self.segments(file):
                 parse = partial(parse_record, raw)
                 yield entry(line, raw, parse) if is_record else rejected(line, raw, "not_a_record")
 
-    def last_cut(self, text: bytes) -> int:
+    def last_boundary(self, text: bytes) -> int:
         """Return the offset after the last record that ends outside any comment or CDATA section, or 0 if none does."""
         end, sections = len(text), [match.span() for match in _COMMENT_OR_CDATA.finditer(text)]
         while (end := max(text.rfind(f"</{tag}>".encode(), 0, end) for tag in self.records)) >= 0:
@@ -62,7 +62,7 @@ class XmlLayout:
             end = max(start for start, _ in sections if start < end)
         return 0
 
-    def stretches(self, file: DumpFile, encoding: str | None = None) -> Iterator[tuple[int, str, bool]]:
+    def segments(self, file: DumpFile, encoding: str | None = None) -> Iterator[tuple[int, str, bool]]:
         """Yield `(line, text, is_record)` for each record, and for any stray text between records."""
         tags = "|".join(self.records)
         # A record's closing tag, the start of its opening tag, or the start of a comment or CDATA section.
@@ -128,7 +128,7 @@ def _resolve_entity(entity: re.Match[str]) -> str:
 def _declared_encoding(file: DumpFile) -> str:
     """Return the encoding in the XML declaration, or UTF-8 if there is none or the file has a byte order mark."""
     declared = re.match(r"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""", file.head())
-    with (file.whole or file).open() as stream:
+    with (file.parent_file or file).open() as stream:
         if stream.read(3) == codecs.BOM_UTF8 or not declared:
             return "utf-8-sig"
     try:

@@ -141,7 +141,7 @@ class Pairs:
     left: Array
     right: Array
 
-    def agreement(self, column: str) -> tuple[Array, Array]:
+    def compare(self, column: str) -> tuple[Array, Array]:
         """Return `(same, different)`: which pairs have equal values and which unequal. A null gives neither."""
         value_codes = codes(self.items[column])
         known, same = self.both(value_codes >= 0), value_codes[self.left] == value_codes[self.right]
@@ -152,7 +152,7 @@ class Pairs:
         values = numbers(self.items[column])
         return np.asarray(values[self.left] - values[self.right])
 
-    def common(self, column: str) -> Array:
+    def count_shared(self, column: str) -> Array:
         """Return how many distinct values the two rows' lists share."""
         counts, both_filled = np.zeros(len(self.left), np.float32), self.both(lengths(self.items[column]) > 0)
         if both_filled.any():
@@ -160,7 +160,7 @@ class Pairs:
             counts[both_filled] = shared(matrix, matrix, self.left[both_filled], self.right[both_filled])
         return counts
 
-    def lists(self, list_column: str, column: str) -> tuple[Array, Array]:
+    def list_contains(self, list_column: str, column: str) -> tuple[Array, Array]:
         """Return whether the left row's list contains the right row's value of `column`, and the reverse."""
         listed, sizes = pc.list_flatten(self.items[list_column]), lengths(self.items[list_column])
         values = joined(self.items[column]).dictionary_encode()
@@ -174,11 +174,11 @@ class Pairs:
 
         return contains(self.left, self.right), contains(self.right, self.left)
 
-    def flag(self, column: str) -> Array:
+    def row_flags(self, column: str) -> Array:
         """Return a boolean column with one value for each row, not each pair, to pass to `either` or `both`."""
         return np.asarray(numbers(self.items[column]) == 1)
 
-    def equals(self, column: str, value: str) -> Array:
+    def row_equals(self, column: str, value: str) -> Array:
         """Return which rows, not pairs, have this value, to pass to `either` or `both`."""
         return filled(pc.equal(self.items[column], value), False)
 

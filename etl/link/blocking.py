@@ -27,7 +27,7 @@ def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored
     work grows linearly with its size. A block's id is the sum of the hashes of its items' `content`. The same items
     therefore make one block, however many keys they share.
     """
-    columns, step = ["id", "content", *linker.screened], linker.window // 2
+    columns, step = ["id", "content", *linker.prefilter_columns], linker.window_size // 2
     keyed = items.select(*columns, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
     by_key = map_groups(keyed, "key", "id", partial(_assign_blocks, linker, "key"), BLOCK_MEMBER)
     assigned = keep(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
@@ -51,12 +51,12 @@ def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Tabl
     is_distinct = begins(group) | begins(ids)  # An item may list the same key twice.
     group_number = np.cumsum(begins(group)) - 1
     size = np.bincount(group_number, is_distinct).astype(int)[group_number]
-    is_oversized = is_distinct & (size > linker.block_cap)
+    is_oversized = is_distinct & (size > linker.max_block_size)
     compared = np.flatnonzero(is_distinct & (size > 1) & ~is_oversized)
     block = group_number[compared]
-    if linker.screened:
+    if linker.prefilter_columns:
         left, right = pairs_within(block)
-        passes = linker.screen(rows, compared[left], compared[right])
+        passes = linker.prefilter(rows, compared[left], compared[right])
         block = connected(len(compared), left[passes], right[passes])
     block_ids = np.zeros(len(rows), np.int64)
     np.add.at(block_ids, block, hashed(rows["content"].to_numpy()[compared]))

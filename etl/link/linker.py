@@ -66,33 +66,33 @@ class Linker(ABC):
 
     kind: str
     model: Model
-    block_cap = 60
+    max_block_size = 60
     """The size of the largest block in which every pair is compared."""
-    window = 20
+    window_size = 20
     """The size of the overlapping windows that a larger block is cut into."""
     tie_margin = 0.0
     """If an item's scores for two clusters that exclude each other are this close, it joins neither."""
     checks_unlinked_pairs = True
     """Whether clustering calls `cluster_vetoes` on pairs that have no direct link. If not, it checks only marks."""
-    carried: tuple[str, ...] = ()
+    carried_columns: tuple[str, ...] = ()
     """Extra columns that are stored with an item but never compared."""
-    screened: tuple[str, ...] = ()
+    prefilter_columns: tuple[str, ...] = ()
     """The few small columns that `prefilter` reads. If there are none, every pair in a block is compared."""
-    explained_as: ClassVar[Mapping[str, str]] = {}
+    feature_groups: ClassVar[Mapping[str, str]] = {}
     """The heading for each feature that `oag explain` adds up with others, because they measure the same thing."""
 
-    def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
+    def prefilter(self, rows: pa.Table, left: Array, right: Array) -> Array:
         """Return which candidate pairs deserve a full comparison, from their shared `key` and `prefilter_columns`."""
         return np.ones(len(left), bool)
 
     @abstractmethod
-    def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         """Compare pairs of rows of `items`. Swapping `left` and `right` must not change the result."""
 
-    def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
+    def find_links(self, items: pa.Table, blocks: Array) -> pa.Table:
         """Score every pair within each block, and return the links as `LINK`. The items are sorted by block."""
         left, right = pairs_within(blocks)
-        comparison = self.evidence(items, left, right)
+        comparison = self.compare(items, left, right)
         score = self.model.score(comparison.features)
         is_link, ids = score >= 0, items["id"].to_numpy()
         vetoes = first_veto(comparison.vetoes, len(left))
@@ -100,4 +100,4 @@ class Linker(ABC):
 
     def cluster_vetoes(self, items: pa.Table, left: Array, right: Array) -> Array:
         """Return for each pair the reason why not even a chain of links may put it in one cluster, or None."""
-        return first_veto(self.evidence(items, left, right).vetoes, len(left))
+        return first_veto(self.compare(items, left, right).vetoes, len(left))

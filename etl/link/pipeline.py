@@ -38,7 +38,7 @@ class Linked:
     """The items that have a link without a veto, as `CLUSTERED`."""
     counts: Json
 
-    def clustered(self, *columns: str) -> Flow:
+    def with_clusters(self, *columns: str) -> Flow:
         """Return every item's `id`, `columns` and `cluster`. An item with no link is a cluster by itself."""
         items = self.items.select("id", *columns).joined(self.resolved.select("id", "cluster"), "id", outer=True)
         return items.with_columns(cluster="coalesce(cluster, id)")
@@ -60,7 +60,7 @@ def link(
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
     items, must_links = apply_constraints(items, corrections, scratch)
-    columns = [name for name in items.schema.names if name not in (*NOT_COMPARED, *linker.carried)]
+    columns = [name for name in items.schema.names if name not in (*NOT_COMPARED, *linker.carried_columns)]
     # With reuse, `content` is a hash of all that is compared, so a block's id changes whenever its scores might.
     content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
     items = keep(items.with_columns(content=content), folder / "items", **PARQUET_OPTIONS)
@@ -84,7 +84,7 @@ def link(
 
 def _score_blocks(linker: Linker, blocks: Flow, items: Flow) -> Flow:
     members = blocks.joined(items, "id")
-    return map_groups(members, "block", "id", lambda table: linker.propose(table, table["block"].to_numpy()), LINK)
+    return map_groups(members, "block", "id", lambda table: linker.find_links(table, table["block"].to_numpy()), LINK)
 
 
 def _deduplicate_links(links: Flow) -> Flow:

@@ -22,11 +22,11 @@ class Reuse:
     code_version: str
     """A digest of the current linker and its model."""
 
-    def name(self, prefix: str, *settings: str) -> str:
+    def folder_name(self, prefix: str, *settings: str) -> str:
         """Return the name of a folder of results that stay valid while the code and these `settings` are the same."""
         return f"{prefix}-{key(self.code_version, *settings) % 2**64:016x}"
 
-    def stored(self, spark: SparkSession, name: str) -> Stored | None:
+    def read_table(self, spark: SparkSession, name: str) -> Stored | None:
         """Return the table in the parent's folder `name`, or None if there is no such folder."""
         return scan(spark, None, self.folder / name) if self.folder and (self.folder / name).is_dir() else None
 

@@ -86,7 +86,7 @@ def link_all(
         earlier = _parent_authors(spark, records, parent)
         by_record = meet("record", records=bylines, papers=record_papers, institutions=institutions, earlier=earlier)
         authors = link_authors(by_record.map(_author_linker_input), corrections, *folders("author"))
-        slots = authors.clustered("paper", "slot", "mentions")
+        slots = authors.with_clusters("paper", "slot", "mentions")
         mentions = slots.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece")
         save(mentions, outputs.AUTHOR_CLUSTERS)
         return authors.counts

@@ -104,7 +104,7 @@ def merge(
         if parent:
             record_earlier_texts(spark, parent, snapshot)
     save_corrections(snapshot.path, corrections)
-    write_manifest(snapshot.pins, read_manifest(links / snapshot.pins.name) or {"pins": {}})
+    write_manifest(snapshot.resolved_mentions_file, read_manifest(links / snapshot.resolved_mentions_file.name) or {"pins": {}})
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
     counts = assigned.counts + (_count_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)

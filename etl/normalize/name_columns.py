@@ -31,10 +31,10 @@ _TWO_SYLLABLES = f"^(?i:{PINYIN_SYLLABLE} {PINYIN_SYLLABLE})$"
 class Names(NamedTuple):
     """A column of names before and after parsing."""
 
-    printed: pa.Array
-    whole: pa.Array
+    raw: pa.Array
+    normalized: pa.Array
     """`str(Name)` for each name."""
-    leads: Array
+    surname_position: Array
     """`SURNAME_LAST`, `SURNAME_FIRST` or `SURNAME_EITHER` for each raw name."""
 
 

@@ -72,7 +72,7 @@ class Name(NamedTuple):
         return " ".join((*self.given, self.surname))
 
     @property
-    def is_spelt_out(self) -> bool:
+    def has_full_given_name(self) -> bool:
         """Whether any given name is longer than an initial."""
         return len("".join(self.given)) > len(self.given)
 
@@ -81,7 +81,7 @@ class Name(NamedTuple):
         return is_pinyin(self.surname) and all(map(is_pinyin, self.given))
 
     @property
-    def turned(self) -> "Name":
+    def rotated(self) -> "Name":
         """The name that was meant if the source put the surname first: the first word becomes the surname."""
         return Name((*self.given[1:], self.surname), self.given[0]) if self.given else self
 
@@ -188,7 +188,7 @@ def agreement(first: Name, second: Name) -> int:
         return EQUAL
     if _is_reordered(a, b):
         # Li Wang and Wang Li may well be two people, and so may A. Thomas and T. Anders.
-        return NEAR if {first.surname, second.surname} <= COMMON or not first.is_spelt_out else VARIANT
+        return NEAR if {first.surname, second.surname} <= COMMON or not first.has_full_given_name else VARIANT
     if not (first.given and second.given) or (first.is_pinyin and second.is_pinyin):
         return UNLIKE
     return min(_compare_across_surnames(first, second), _compare_across_surnames(second, first))

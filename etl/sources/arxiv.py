@@ -156,7 +156,7 @@ def _split_byline(byline: str) -> list[list[str | None]]:
 
 
 FORMATS = json_pages.make_formats(parse_paper)
-FORMATS["xml"] = Format(partial(XML.parse, read=parse_oai_record), XML.last_cut)
+FORMATS["xml"] = Format(partial(XML.parse, read=parse_oai_record), XML.last_boundary)
 
 
 def role_of(file: DumpFile) -> str | None:

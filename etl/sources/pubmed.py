@@ -183,7 +183,7 @@ def _author(author: Element) -> Entry:
     }
 
 
-FORMATS = {"xml": Format(parse_file, XML.last_cut)}
+FORMATS = {"xml": Format(parse_file, XML.last_boundary)}
 
 
 def role_of(file: DumpFile) -> str | None:

@@ -113,7 +113,7 @@ def _shares_author(subject: Fingerprint, record: Record) -> bool | None:
     """
     if not record.surnames or not subject.has(Trait.HAS, "byline"):
         return None
-    first_words = {mention.name.turned.surname for mention in record.byline if mention.name.is_spelt_out}
+    first_words = {mention.name.rotated.surname for mention in record.byline if mention.name.has_full_given_name}
     return subject.has_any(Trait.SURNAME, record.surnames | first_words)
 
 

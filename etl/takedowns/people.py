@@ -193,7 +193,7 @@ def _name_evidence(subject: Fingerprint, name: Name) -> int:
     is_full = subject.has_any(Trait.FULL_NAME, full_names(name))
     if subject.has(Trait.HAS, "namesake") or (not is_full and subject.has(Trait.HAS, "shared initial")):
         return 0
-    ordered = name if subject.has(Trait.SHORT_NAME, short_name(name)) else name.turned
+    ordered = name if subject.has(Trait.SHORT_NAME, short_name(name)) else name.rotated
     return int(is_full) + (not is_common(ordered))
 
 
@@ -227,7 +227,7 @@ def _signature(record: Record, mention: Mention) -> tuple[object, ...]:
 
 def _misspellings(name: Name) -> set[str]:
     """Return the keys of a name's typing errors. Initials and pinyin get none, as one letter changes the person."""
-    return deletions(without_spaces(str(name))) if name.is_spelt_out and not name.is_pinyin else set()
+    return deletions(without_spaces(str(name))) if name.has_full_given_name and not name.is_pinyin else set()
 
 
 def _is_sure(subject: Fingerprint, record: Record, mention: Mention) -> bool:

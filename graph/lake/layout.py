@@ -117,7 +117,7 @@ class Snapshot:
         return self.path / "evidence"
 
     @property
-    def pins(self) -> Location:
+    def resolved_mentions_file(self) -> Location:
         """The file that records which author each mention in the snapshot's corrections was resolved to."""
         return self.registry / "pins.json"
 
@@ -195,9 +195,9 @@ class Lake:
         """Return the name of the current snapshot, or None if nothing has been published."""
         return _read_pointer(self.root / "CURRENT")
 
-    def point_to(self, name: str) -> None:
+    def set_current(self, name: str) -> None:
         """Make the named snapshot current."""
-        self.confirm()
+        self.confirm_locks()
         replace_text(self.root / "CURRENT", f"{name}\n")
 
     def history(self) -> list[Snapshot]:
@@ -217,13 +217,13 @@ class Lake:
         """Return the snapshots of `lineage` that `oag gc` has not removed."""
         return [snapshot for snapshot in map(self.snapshot, self.lineage(name)) if not snapshot.is_collected]
 
-    def withdrawal(self, name: str) -> Location:
+    def withdrawal_file(self, name: str) -> Location:
         """Return the file that records who rolled the snapshot back, and why."""
         return self.root / "withdrawn" / f"{_valid_name(name)}.json"
 
     def is_withdrawn(self, name: str) -> bool:
         """Return whether the snapshot was rolled back, and has not been restored since."""
-        return self.withdrawal(name).is_file() and name not in self.lineage()
+        return self.withdrawal_file(name).is_file() and name not in self.lineage()
 
     def published(self, name: str | None = None) -> Snapshot:
         """Return the named snapshot, or the current one. Raise `InputError` unless it is published and still kept."""
@@ -242,7 +242,7 @@ class Lake:
         return FileLock(self.root, scope) if isinstance(self.root, Path) else Lease(self.root, scope)
 
     @contextmanager
-    def writing(self, scope: str) -> Iterator[WriteLock]:
+    def write_lock(self, scope: str) -> Iterator[WriteLock]:
         """Hold the write lock of `scope` during the block. Raise `OagError` if another process has it."""
         with self._new_lock(scope) as lock:
             self._held_locks.append(lock)
@@ -251,11 +251,11 @@ class Lake:
             finally:
                 self._held_locks.remove(lock)
 
-    def writer(self, scope: str) -> str | None:
+    def lock_holder(self, scope: str) -> str | None:
         """Describe the process that holds the write lock of `scope`, or return None if the lock is free."""
         return self._new_lock(scope).holder()
 
-    def confirm(self) -> None:
+    def confirm_locks(self) -> None:
         """Fail if this process has lost a write lock. Call it before publishing, deleting, or marking work as done."""
         for lock in self._held_locks:
             lock.confirm()

@@ -49,5 +49,5 @@ def model_for_snapshot(lake: Lake, snapshot: str) -> Json | None:
 
 def promote_model(lake: Lake, name: str) -> None:
     """Make the named model current."""
-    lake.confirm()
+    lake.confirm_locks()
     replace_text(lake.model_pointer, f"{name}\n")

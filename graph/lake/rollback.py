@@ -24,14 +24,14 @@ def roll_back(lake: Lake, target: Snapshot, reason: str) -> None:
     """
     old_lineage, new_lineage = lake.lineage(), lake.lineage(target.name)
     for name in set(old_lineage) - set(new_lineage):
-        write_manifest(lake.withdrawal(name), {"snapshot": name, "reason": reason, "by": current_user(), "at": now()})
+        write_manifest(lake.withdrawal_file(name), {"snapshot": name, "reason": reason, "by": current_user(), "at": now()})
     if model := model_for_snapshot(lake, target.name):
         promote_model(lake, model["model"])
     else:  # A model that was trained on a withdrawn snapshot must not stay current.
         lake.model_pointer.unlink(missing_ok=True)
-    lake.point_to(target.name)
+    lake.set_current(target.name)
     for name in new_lineage:
-        lake.withdrawal(name).unlink(missing_ok=True)
+        lake.withdrawal_file(name).unlink(missing_ok=True)
 
 
 def withdrawn_since(lake: Lake) -> list[Snapshot]:
@@ -40,6 +40,6 @@ def withdrawn_since(lake: Lake) -> list[Snapshot]:
         snapshot
         for snapshot in lake.history()
         if lake.is_withdrawn(snapshot.name)
-        and (withdrawal := read_manifest(lake.withdrawal(snapshot.name)))
+        and (withdrawal := read_manifest(lake.withdrawal_file(snapshot.name)))
         and withdrawal["at"] >= (lake.published().manifest or {})["published"]
     ]

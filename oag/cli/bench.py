@@ -109,7 +109,7 @@ def list_tasks(args: argparse.Namespace) -> None:
 
     if paths := args.paths + args.lakes:
         sets = (benchmark for path in paths for benchmark in find_sets(locate(path)))
-        rows = ((str(s.folder), s.card["task"], format_counts(s.card["rows"]), s.labels) for s in sets)
+        rows = ((str(s.folder), s.manifest["task"], format_counts(s.manifest["rows"]), s.labels) for s in sets)
         write_rows(args.format, ("set", "task", "rows", "labels"), rows)
     else:
         tasks = ((name, task.family, task.metric, " ".join(METHODS[name])) for name, task in TASKS.items())

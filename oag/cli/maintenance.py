@@ -46,7 +46,7 @@ def run_accept(args: argparse.Namespace) -> None:
     if not args.reason.strip():
         raise InputError("--reason is empty: say why this failure is acceptable")
     lake = Lake.at(args.lake)
-    with lake.writing("build"):
+    with lake.write_lock("build"):
         name, still_failing = accept(
             lake, args.snapshot, [gate.strip(" ,").lower() for gate in args.gates], args.reason.strip()
         )
@@ -62,7 +62,7 @@ def run_rollback(args: argparse.Namespace) -> None:
     if args.name and args.snapshot and args.name != args.snapshot:
         raise InputError("name one snapshot to go back to")
     lake = Lake.at(args.lake)
-    with lake.writing("build"):
+    with lake.write_lock("build"):
         lake.check_reservation()
         previous = lake.snapshot(lake.current() or lake.published().name)
         target, takedowns = rollback_target(lake, args.name or args.snapshot), takedowns_in_force(lake)
@@ -107,15 +107,15 @@ def run_gc(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         if not args.dry_run:
             for scope in WRITERS:
-                stack.enter_context(lake.writing(scope))
+                stack.enter_context(lake.write_lock(scope))
             lake.check_reservation()
         for name, reason in needed_snapshots(lake, args.keep).items():
             print(f"keep    snapshots/{name}: {reason}")
         for item in (removed := list(garbage(lake, args.keep))):
             freed += (item_bytes := item.size)
-            print(f"remove  {name_in(lake.root, item.folder)}: {item.what}, {size(item_bytes)}", flush=True)
+            print(f"remove  {name_in(lake.root, item.folder)}: {item.reason}, {size(item_bytes)}", flush=True)
             if not args.dry_run:
-                lake.confirm()
+                lake.confirm_locks()
                 item.remove()
         for remains in purgeable(lake):
             if remains.folder not in (item.folder for item in removed if args.dry_run):

@@ -38,7 +38,7 @@ def run_status(args: argparse.Namespace) -> None:
     state = {
         "current": current,
         "model": model and model["model"],
-        "writers": {scope: writer for scope in WRITERS if (writer := lake.writer(scope))},
+        "writers": {scope: writer for scope in WRITERS if (writer := lake.lock_holder(scope))},
         "last_run": _run_status(lake, last) if (last := in_progress or current) else None,
         "refused_dumps": read_manifest(refused_dumps(lake)),
         "snapshots": [
@@ -77,7 +77,7 @@ def _snapshot_status(lake: Lake, snapshot: Snapshot) -> Json:
         "published": manifest.get("published"),
         "rows": manifest["merge"]["rows"],
         "accepted": manifest["check"].get("accepted", {}),
-        "withdrawal": read_manifest(lake.withdrawal(name)) if states["withdrawn"] else None,
+        "withdrawal": read_manifest(lake.withdrawal_file(name)) if states["withdrawn"] else None,
         "shards": (lake.shards(name) / SHARD_MANIFEST).is_file(),
         "benchmarks": [file.parent.name for file in matching(lake.benchmarks(name), f"*/{MANIFEST}")],
         "models": {

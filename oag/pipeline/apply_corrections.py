@@ -77,7 +77,7 @@ def apply_corrections(
     save_corrections(folder, [_with_since(line, build) for line in stored])
     anonymous = {pin_name(line, side) for line in anonymise(lines, takedowns) for side in line.sides}
     pins = {name: member for name, member in current.pins.items() if name in anonymous}
-    write_manifest(folder / build.snapshot.pins.name, {"pins": pins})
+    write_manifest(folder / build.snapshot.resolved_mentions_file.name, {"pins": pins})
     counts = {
         "removed": removed_counts(build.parsed, takedowns, matches),
         "taken_down": rows_taken_down(build.parent, removals_of(takedowns)) if build.parent else {},

@@ -130,7 +130,7 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
 
     scores: Json = {}
     for dataset in map(Set, folders):
-        task, metric = dataset.card["task"], dataset.card["metric"]
+        task, metric = dataset.manifest["task"], dataset.manifest["metric"]
         if QUICK_METHOD not in METHODS[task]:
             continue
         if dataset.is_outdated:

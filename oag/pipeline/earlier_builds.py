@@ -41,10 +41,10 @@ def find_build_by_file_times(
     That release computed the input digest from the files' paths, sizes and times, not from their content. A rewritten
     file can keep all three, so no file's change time may be later than the snapshot's publication.
     """
-    stats = {path: path.stat() for dump in dumps for path in dump.places}
+    stats = {path: path.stat() for dump in dumps for path in dump.locations}
 
     def old_fingerprints(dump: "Dump") -> DumpFingerprints:
-        files = zip(dump.places, dump.files, strict=True)
+        files = zip(dump.locations, dump.files, strict=True)
         return [(str(path), file.name, stats[path].st_size, stats[path].st_mtime_ns) for path, file in files]
 
     lines = sorted((line.action, line.kind, str(line.left), str(line.right)) for line in corrections)
@@ -68,7 +68,7 @@ def refuse_withdrawn_dumps(
     from oag.etl.corrections.stored import load_corrections
 
     versions = {dump.source: dump_version(dump) for dump in dumps}
-    paths = {str(path) for dump in dumps for path in dump.places}
+    paths = {str(path) for dump in dumps for path in dump.locations}
     for snapshot in withdrawn_since(lake):
         trusted = {dump["version"] for dump in _recorded_dumps(lake.published()).values()}
         suspect = {source: dump for source, dump in _recorded_dumps(snapshot).items() if dump["version"] not in trusted}

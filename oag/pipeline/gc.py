@@ -20,7 +20,7 @@ class Garbage:
     """A folder that can be removed."""
 
     folder: Location
-    what: str
+    reason: str
     """Why it is not needed, for display."""
     snapshot: Snapshot | None = None
     """Set if the folder is a published snapshot, of which `TOMBSTONE_FILES` remain."""

@@ -75,7 +75,7 @@ def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
         raise InputError(f"port {port} is in use: choose another with --port")
     variables = environment(lake, flags, port)
     home = Path(variables["AIRFLOW_HOME"])
-    with lake.writing("airflow"), ExitStack() as stack, suppress(KeyboardInterrupt):
+    with lake.write_lock("airflow"), ExitStack() as stack, suppress(KeyboardInterrupt):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         passwords = home / "simple_auth_manager_passwords.json.generated"
         if not passwords.exists():

@@ -35,7 +35,7 @@ def nearest_parsed(lake: Lake, dump: "Dump") -> "Earlier | None":
     from oag.graph.spark import count_rows
 
     # A file is unchanged if it has the same name, content and role.
-    new_files = zip(without_paths(dump.stamps), dump.files, strict=True)
+    new_files = zip(without_paths(dump.fingerprints), dump.files, strict=True)
     new_index = {(*content, file.role): index for index, (content, file) in enumerate(new_files)}
     candidates = []
     for folder in matching(lake.parsed, f"{dump.source}-*"):
@@ -48,7 +48,7 @@ def nearest_parsed(lake: Lake, dump: "Dump") -> "Earlier | None":
             new_to_old = {new_index[key]: index for index, key in enumerate(old_keys) if key in new_index}
             if new_to_old and count_rows(folder / ENTRIES) == manifest[ENTRIES]:
                 candidates.append(Earlier(folder, new_to_old))
-    return max(candidates, key=lambda earlier: sum(dump.files[i].stored_size for i in earlier.numbers), default=None)
+    return max(candidates, key=lambda earlier: sum(dump.files[i].stored_size for i in earlier.file_indexes), default=None)
 
 
 def parsed_dumps(lake: Lake, ingest_result: Json) -> list[Location | None]:

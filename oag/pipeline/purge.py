@@ -42,7 +42,7 @@ def _obsolete_models(lake: Lake, takedowns: Sequence[Correction]) -> list[Remain
 def purge(lake: Lake, remains: Remains, settings: Settings) -> None:
     """Purge one folder, in the way that suits its contents. The caller must be the lake's only writer."""
     folder, snapshot = remains.folder, Snapshot(remains.folder)
-    lake.confirm()
+    lake.confirm_locks()
     if folder.parent == lake.model_pointer.parent:
         Garbage(folder, "replaced").remove()
     elif not (folder / MANIFEST).is_file():  # A build that has not finished, and began before the takedown.
@@ -64,7 +64,7 @@ def purge(lake: Lake, remains: Remains, settings: Settings) -> None:
 def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correction], settings: Settings) -> None:
     """Purge the target of a rollback before it becomes current. The caller must hold the lake's build lock."""
     for remains in (each for each in in_snapshots(lake, takedowns) if each.folder == target.path):
-        for writer in filter(None, map(lake.writer, WRITERS[1:])):
+        for writer in filter(None, map(lake.lock_holder, WRITERS[1:])):
             if f"for snapshot {target.name}" in writer:
                 raise OagError(f"{target.name} must first be purged of takedowns, and is in use by {writer}")
         had_shards = lake.shards(target.name).is_dir()

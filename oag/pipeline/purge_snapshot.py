@@ -65,7 +65,7 @@ def _carry_out(
     spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: list[Correction], plan: Json, scratch: Location
 ) -> None:
     """Apply a plan to the tables, then update the snapshot's corrections, database, inventory and manifest."""
-    lake.confirm()
+    lake.confirm_locks()
     manifest = snapshot.manifest or {}
     if plan["held"]:
         _remove_derived(lake, snapshot)
@@ -104,8 +104,8 @@ def _store_takedowns(snapshot: Snapshot, takedowns: Sequence[Correction]) -> Non
     Pins whose keys name a removed person are deleted.
     """
     lines = list({str(line): line for line in (*load_corrections(snapshot.path), *takedowns)}.values())
-    if stored := read_manifest(snapshot.pins):
+    if stored := read_manifest(snapshot.resolved_mentions_file):
         personal = masked_sides(lines, takedowns)
         pins = {name: member for name, member in stored["pins"].items() if not any(side in name for side in personal)}
-        write_manifest(snapshot.pins, {"pins": pins})
+        write_manifest(snapshot.resolved_mentions_file, {"pins": pins})
     save_corrections(snapshot.path, lines)

@@ -105,7 +105,7 @@ def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratc
         "promoted": False,
         **train(run.shards, folder, settings, work, scratch, current_folder, continues),
     }
-    lake.confirm()
+    lake.confirm_locks()
     finish(folder, model, work)
     return model
 

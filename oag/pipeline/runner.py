@@ -34,7 +34,7 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
     """
     with ExitStack() as build_lock, ExitStack() as during_ingest:
         if stages[0] in BUILD_STAGES:
-            lock = build_lock.enter_context(lake.writing("build"))
+            lock = build_lock.enter_context(lake.write_lock("build"))
             if scheduled and stages[0] == "ingest":
                 during_ingest.enter_context(recording_refused_dumps(lake))
             during_ingest.enter_context(undo_if_refused(lake))
@@ -52,7 +52,7 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
                 refused_dumps(lake).unlink(missing_ok=True)
             else:
                 build_lock.close()  # The next snapshot may be built while this one's model trains.
-                with lake.writing(stage.name) as lock:
+                with lake.write_lock(stage.name) as lock:
                     lock.set_snapshot(run.snapshot.name)
                     _run_stage(run, stage)
         if scheduled and not run.snapshot.manifest:
@@ -138,6 +138,6 @@ def _execute(run: Run, stage: Stage) -> Json:
 
 def _clear_scratch(run: Run, scratch: Location) -> None:
     # A process that has lost its lock stops here, before it deletes the new holder's files or marks a stage as done.
-    run.lake.confirm()
+    run.lake.confirm_locks()
     for folder in {scratch, on_disk(scratch)}:
         remove_tree(folder)

@@ -127,7 +127,7 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
 
     run = Run(lake, lake.snapshot(name), settings, parent, dumps, corrections, inputs)
     for dump in dumps:
-        unmark_if_outdated(parsed_folder(lake, dump.source, dump.stamps), corrections)
+        unmark_if_outdated(parsed_folder(lake, dump.source, dump.fingerprints), corrections)
     record = {"snapshot": name, "sources": settings.sources, "corrections": settings.corrections}
     write_manifest(run.work / RUN, record | {"parent": lake.current(), "inputs": inputs})
     return run

@@ -69,7 +69,7 @@ def _spark(run: Run) -> "SparkSession":
 
 def _parsed_folders(run: Run) -> dict[str, Location]:
     """Return the folder of each source's parsed dump."""
-    return {dump.source: parsed_folder(run.lake, dump.source, dump.stamps) for dump in run.dumps}
+    return {dump.source: parsed_folder(run.lake, dump.source, dump.fingerprints) for dump in run.dumps}
 
 
 def _parse_dump(run: Run, dump: "Dump", folder: Location, scratch: Location) -> None:
@@ -77,10 +77,10 @@ def _parse_dump(run: Run, dump: "Dump", folder: Location, scratch: Location) -> 
     from oag.etl.ingest.stage import ingest
 
     earlier = nearest_parsed(run.lake, dump)
-    unchanged = f", {len(earlier.numbers)} unchanged" if earlier else ""
+    unchanged = f", {len(earlier.file_indexes)} unchanged" if earlier else ""
     with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}{unchanged}"):
         counts = ingest(_spark(run), dump, folder, scratch / dump.source, earlier)
-    write_manifest(folder / MANIFEST, {"inputs": dump.stamps, **counts})
+    write_manifest(folder / MANIFEST, {"inputs": dump.fingerprints, **counts})
 
 
 def _ingest(run: Run, scratch: Location) -> Json:
@@ -209,7 +209,7 @@ def _check(run: Run, scratch: Location) -> Json:
     manifests = {stage: read_manifest(run.manifest_file(stage)) or {} for stage in ("ingest", "link", "merge")}
     results = {stage: manifest["result"] for stage, manifest in manifests.items()}
     results["seconds"] = {stage: manifest["seconds"] for stage, manifest in manifests.items()}
-    results["paper_formats"] = {dump.source: list(SOURCES[dump.source].papers) for dump in run.dumps}
+    results["paper_formats"] = {dump.source: list(SOURCES[dump.source].paper_formats) for dump in run.dumps}
     records = {source: folder / "records" for source, folder in _parsed_folders(run).items()}
     with step("validating with Great Expectations"):
         return check(run.snapshot, run.parent, results, run.settings.check, scratch, records, run_acceptances(run))
@@ -236,7 +236,7 @@ def _publish(run: Run, scratch: Location) -> Json:
     if run.snapshot.manifest is None:
         content = {"inputs": run.inputs, "code": code_version(*BUILD_CODE), "settings": asdict(run.settings.merge)}
         content["dumps"] = {
-            dump.source: {"version": dump_version(dump), "file": str(dump.places[0])} for dump in run.dumps
+            dump.source: {"version": dump_version(dump), "file": str(dump.locations[0])} for dump in run.dumps
         }
         content |= {stage: result_of(run, stage) for stage in ("ingest", "link", "merge", "check")}
     with step("writing oag.duckdb"):

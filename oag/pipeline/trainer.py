@@ -33,7 +33,7 @@ def train(
         from oag.graph.shards.pairs import write_pairs
 
         max_pairs = {
-            "train": settings.similarity_steps * settings.papers_a_step,
+            "train": settings.similarity_steps * settings.papers_per_step,
             "valid": PRESETS[settings.preset].validation_papers,
         }
         with step("sampling pairs of papers that cite each other or share an author"):

@@ -31,7 +31,7 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
     try:
         yield
     except InputError:
-        lake.confirm()
+        lake.confirm_locks()
         if spark_scratch.exists():
             from oag.graph.spark import stop
 

@@ -54,4 +54,4 @@ def without_paths(fingerprints: DumpFingerprints) -> list[Sequence[object]]:
 
 def dump_version(dump: "Dump") -> str:
     """Return a digest of the dump's files, and of the ways in which it is known to be incomplete."""
-    return digest(dump.source, without_paths(dump.stamps), [fault.cause for fault in dump.faults])
+    return digest(dump.source, without_paths(dump.fingerprints), [fault.cause for fault in dump.faults])

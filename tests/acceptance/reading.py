@@ -20,9 +20,9 @@ from oag.etl.sources.common import entries, parser
 
 def count_entries(path, scratch):
     (file,) = find_dump("aminer", [path]).files
-    if isinstance(file.holder, Tarred):
-        file = replace(file, holder=archives._copies([file.holder], scratch / "members")[file.holder])
-    formats, schema = SOURCES["aminer"].papers, pa.schema(entries.PLACE + entries.PAPER)
+    if isinstance(file.storage, Tarred):
+        file = replace(file, storage=archives._copies([file.storage], scratch / "members")[file.storage])
+    formats, schema = SOURCES["aminer"].paper_formats, pa.schema(entries.PLACE + entries.PAPER)
     with naming(file.path):
         task = [(0, piece) for piece in splitting.cut(file, formats[file.role], splitting.LARGEST_PIECE, scratch)]
     return sum(batch["outcome"].null_count for batch in parser._batches(task, formats, schema, is_truncated))

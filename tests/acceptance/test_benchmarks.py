@@ -47,7 +47,7 @@ def first_metrics(bench_set, method):
 @pytest.mark.parametrize(("name", "task"), [(name, task) for name, (_, tasks) in FOLDERS.items() for task in tasks])
 def test_a_folder_imports_with_no_bad_record(real_data, tmp_path, name, task):
     bench_set = imported(tmp_path, task, real_data / FOLDERS[name][0])
-    assert not [reason for reason in bench_set.card["set_aside"] if reason.startswith("bad")]
+    assert not [reason for reason in bench_set.manifest["set_aside"] if reason.startswith("bad")]
     if "test" in bench_set.splits:
         assert first_metrics(bench_set, "floor")
 
@@ -88,12 +88,12 @@ def test_real_dumps_give_their_sets(spark, real_data, tmp_path, name):
     build(tmp_path, real_data / "dumps" / name)
     outcome = cli("bench", "build", "--lake", tmp_path)
     print(outcome.err)
-    assert {bench_set.card["task"] for bench_set in find_sets(tmp_path)} == SUPPORTED[name]
+    assert {bench_set.manifest["task"] for bench_set in find_sets(tmp_path)} == SUPPORTED[name]
 
 
 def test_the_demo_builds_every_task_that_needs_no_outside_labels(spark, tmp_path):
     assert cli("demo", "--lake", tmp_path).status == 0
-    assert {bench_set.card["task"] for bench_set in find_sets(tmp_path)} == SUPPORTED["vis"] | {
+    assert {bench_set.manifest["task"] for bench_set in find_sets(tmp_path)} == SUPPORTED["vis"] | {
         "taxonomy",
         "taxonomy-positions",
     }

@@ -190,7 +190,7 @@ def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_la
 def test_a_writer_that_lost_its_lease_cannot_publish(root, local_lake):
     lake = Lake.at(root)
     snapshot = upload_tables(local_lake, lake, "may")
-    with lake.writing("build"):
+    with lake.write_lock("build"):
         remove_tree(root / "leases")
         with pytest.raises(OagError, match="was lost"):
             publish(lake, snapshot, None, {}, PublishSettings())
@@ -207,7 +207,7 @@ def test_rollback_verify_and_gc_in_the_store(root, tmp_path):
         shutil.copytree(home / "lake", local, dirs_exist_ok=True)
     lake, june = Lake.at(root), paper_ids(root)
     assert cli("verify", "--all", "--lake", root).status == 0
-    with Lake.at(root).writing("build"):
+    with Lake.at(root).write_lock("build"):
         assert f"build: process {os.getpid()} " in cli("status", "--lake", root).out
         assert f"being written by process {os.getpid()} " in command("rollback", f"--lake={root}").stderr
     assert cli("diff", "--lake", root).out == cli("diff", "--lake", home / "lake").out

@@ -230,12 +230,12 @@ def test_a_built_set_is_scored_run_and_exported(built, tmp_path, task):
     )
     assert metrics(cli("bench", "run", bench_set.folder, "floor", "--format=json"))
     assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
-    assert imported(tmp_path, task, tmp_path / "official").card["rows"]["test"] == bench_set.card["rows"]["test"]
+    assert imported(tmp_path, task, tmp_path / "official").manifest["rows"]["test"] == bench_set.manifest["rows"]["test"]
 
 
 def test_the_truth_is_the_sources_and_not_the_snapshots(built):
     assert {len(row["people"]) for row in all_rows(built("snd"))} == {2}
-    assert set(built("paper-topics").card["topics"]) == {f"J. Subj{venue}." for venue in range(4)}
+    assert set(built("paper-topics").manifest["topics"]) == {f"J. Subj{venue}." for venue in range(4)}
     for row in all_rows(built("venue-alignment")):
         assert row["match"] == (row["left"].removeprefix("Journal of Subject") == row["right"][7:-1])
 
@@ -287,7 +287,7 @@ def test_a_click_log_is_joined_by_any_link_and_split_by_time(views):
     assert {
         paper_number(papers(bench_set)[key]) % 10 for row in bench_set.rows("train") for key in row["items"]
     } == set(range(8))
-    assert bench_set.card["set_aside"] == {
+    assert bench_set.manifest["set_aside"] == {
         "bad records of clicks": 1,
         "rows of clicks whose paper is not in the graph": 1,
     }
@@ -321,7 +321,7 @@ def texts_of(rows):
 
 def texts_in_test(bench_set):
     """Return the texts in the test rows and their answers, and those of every paper whose id is there."""
-    rows, known = bench_set.rows("test"), papers(bench_set) if "papers" in bench_set.card["tables"] else {}
+    rows, known = bench_set.rows("test"), papers(bench_set) if "papers" in bench_set.manifest["tables"] else {}
     return texts_of(rows) | texts_of(known[key] for key in re.findall(r"\w+", json.dumps(rows)) if key in known)
 
 
@@ -338,7 +338,7 @@ def test_training_reads_no_test_paper(views, built, read_in_training, monkeypatc
     if variant == "small":
         monkeypatch.setattr("oag.benchmarks.builder.context.MIN_HELD_OUT_GROUPS", 1_000)
         bench_set = build(BuildContext(views), task)
-        assert ";" in bench_set.card["labels"]  # The description mentions the fallback for small graphs.
+        assert ";" in bench_set.manifest["labels"]  # The description mentions the fallback for small graphs.
     else:
         bench_set = build(with_file(views, variant), task) if variant else built(task)
     assert bool(texts_in_test(bench_set)) == (task not in NO_PAPERS)

@@ -32,8 +32,8 @@ def test_an_export_imports_as_the_same_set(made_set, tmp_path, task):
     bench_set = made_set(task)
     assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
     again = imported(tmp_path, task, tmp_path / "official")
-    assert again.card["rows"] == {
-        split: count for split, count in bench_set.card["rows"].items() if "blind" not in split
+    assert again.manifest["rows"] == {
+        split: count for split, count in bench_set.manifest["rows"].items() if "blind" not in split
     }
     if task not in ("author-alignment", "aqa", "qa"):  # Their official files hold no ids.
         assert again.fingerprint("test") == bench_set.fingerprint("test")
@@ -82,7 +82,7 @@ def test_a_split_keeps_the_files_whole_and_another_can_join_it(tmp_path):
     )
     imported(tmp_path, "snd", next(halves), "--split=valid")
     bench_set = imported(tmp_path, "snd", next(halves), "--split=TEST")
-    assert (bench_set.card["rows"], bench_set.card["tables"]) == ({"valid": 6, "test": 6}, {"papers": 216})
+    assert (bench_set.manifest["rows"], bench_set.manifest["tables"]) == ({"valid": 6, "test": 6}, {"papers": 216})
     outcome = cli("bench", "import", "snd", tmp_path / "files", "--out", bench_set.folder, "--split=train")
     assert (outcome.status, "6 would be in two splits" in outcome.err) == (2, True)
 
@@ -97,7 +97,7 @@ def test_the_seed_decides_the_division(tmp_path):
 @pytest.mark.parametrize("task", ["rnd", "ind"])
 def test_labelled_names_give_the_other_two_tasks(tmp_path, task):
     bench_set = imported(tmp_path, task, official_files("snd"))
-    assert bench_set.card["labels"].startswith("derived")
+    assert bench_set.manifest["labels"].startswith("derived")
     assert not {row["name"] for row in bench_set.rows("train")} & {row["name"] for row in bench_set.rows("test")}
     if task == "rnd":
         queries, papers = bench_set.rows("train"), {entry["paper_id"]: entry for entry in bench_set.table("papers")}
@@ -111,7 +111,7 @@ def test_answer_lists_are_parsed_and_never_run(tmp_path):
     files = official_files("qa")
     files["soil-questions.tsv"] += f"Why?\t[open({str(tmp_path / 'ran')!r}, 'w')]\n"
     bench_set = imported(tmp_path, "qa", files)
-    assert (bench_set.card["set_aside"], (tmp_path / "ran").exists()) == (
+    assert (bench_set.manifest["set_aside"], (tmp_path / "ran").exists()) == (
         {"bad records of soil-questions.tsv": 1},
         False,
     )
@@ -149,7 +149,7 @@ def test_the_2022_authors_are_divided_as_officially(tmp_path):
     files = {"gs_citation_2022_result.json": lines({"id": f"a{n}", "Different": n} for n in range(10))}
     bench_set = imported(tmp_path, "author-influence", files | {"dblp_papers_before_2017.json": papers})
     (row,) = (row for split in bench_set.splits for row in bench_set.rows(split) if row["author_id"] == "a0")
-    assert bench_set.card["rows"] == {"train": 6, "valid": 2, "test": 2}
+    assert bench_set.manifest["rows"] == {"train": 6, "valid": 2, "test": 2}
     assert (row["citations"], row["recent"], row["h_index"], row["citations_by_year"][-6:]) == (
         2,
         1,
@@ -173,7 +173,7 @@ def test_a_mention_has_its_context_and_a_book_is_never_a_source(tmp_path):
 
 def test_the_count_in_a_library_is_not_an_item(tmp_path):
     bench_set = imported(tmp_path, "paper-rec", {"users.dat": lines(["10 " + " ".join("abcdefghij"), "3 a b"])})
-    assert (bench_set.ids("items"), bench_set.card["set_aside"]) == (set("abcdefghij"), {"bad records of users.dat": 1})
+    assert (bench_set.ids("items"), bench_set.manifest["set_aside"]) == (set("abcdefghij"), {"bad records of users.dat": 1})
 
 
 @pytest.mark.parametrize(
@@ -245,7 +245,7 @@ def test_a_quote_that_never_closes_and_half_an_emoji_are_text(tmp_path):
     bench_set = imported(
         tmp_path / "a", "qa", {"ai-papers-10k.tsv": pool, "ai-questions.tsv": "\"Why?\t['deep nets']\n"}
     )
-    assert (bench_set.rows("test")[0]["papers"], bench_set.card["tables"]["papers"]) == (["ai/1"], 2)
+    assert (bench_set.rows("test")[0]["papers"], bench_set.manifest["tables"]["papers"]) == (["ai/1"], 2)
     pairs = {"venue_alignment_test_pairs.json": [{"venue1": "a\ud83d", "venue2": "b", "label": 1}]}
     assert imported(tmp_path / "b", "venue-alignment", pairs).rows("test")[0]["left"] == "a?"
 

@@ -21,7 +21,7 @@ def scores(task, rows, predictions):
 def test_ties_are_treated_as_in_scikit_learn(seed):
     random = np.random.default_rng(seed)
     predicted, labels, times = random.integers(5, size=30), np.arange(30) % 3 == 0, random.integers(1, 4, size=30)
-    assert oag_metrics.area_under_curve(predicted, labels).of(times) == pytest.approx(
+    assert oag_metrics.area_under_curve(predicted, labels).compute(times) == pytest.approx(
         roc_auc_score(labels, predicted, sample_weight=times)
     )
     assert oag_metrics.average_precision(predicted, labels) == pytest.approx(average_precision_score(labels, predicted))

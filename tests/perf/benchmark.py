@@ -67,7 +67,7 @@ def our_papers(lake, dumps, folder):
         size = sum(file.stat().st_size for file in dumps.rglob("*"))
         records = scan(start(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
         linked = link(PaperLinker(), paper_items(records, folder / "scratch"), folder / "out", folder / "scratch")
-    found = linked.clustered("members").sql("SELECT members[1], cluster FROM piece").collect()
+    found = linked.with_clusters("members").sql("SELECT members[1], cluster FROM piece").collect()
     return figures, f1(dumps, dict(zip(*found.to_pydict().values(), strict=True)))
 
 

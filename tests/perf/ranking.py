@@ -117,7 +117,7 @@ def main():
             shards = write_synthetic(Path(temporary, "shards"))
             predictor = open_reader(args.model or train_briefly(shards, Path(temporary)))
             print(f"On {torch.cuda.get_device_name()}")
-            compare_precisions(predictor, list(map(Paper.of, paper_stream(shards, "train", 0).sample(GPU_PAPERS))))
+            compare_precisions(predictor, list(map(Paper.from_row, paper_stream(shards, "train", 0).sample(GPU_PAPERS))))
         return
     predictor = open_reader(args.model or args.lake)
     predictor.model.cpu()

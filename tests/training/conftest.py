@@ -14,7 +14,7 @@ def shards(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tokenizer(shards):
-    return train_tokenizer(map(Paper.of, paper_stream(shards, "train", 0).sample(999)), 400)
+    return train_tokenizer(map(Paper.from_row, paper_stream(shards, "train", 0).sample(999)), 400)
 
 
 @pytest.fixture(scope="session")

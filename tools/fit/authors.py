@@ -90,7 +90,7 @@ def collect_decisions(model: Model, data: LabelledBlocks) -> list[Examples]:
     linker = AuthorLinker(data.frequencies, model)
     linker.on_round = on_round
     for table in data.blocks:
-        linker.propose(table, table["block"].to_numpy())
+        linker.find_links(table, table["block"].to_numpy())
     total = sum(part.weights.sum() for part in examples)
     return [replace(part, weights=part.weights * data.weight / total) for part in examples]
 

@@ -103,7 +103,7 @@ def write_dump(records: list[Json], kind: str, test_blocks: set[str], folder: Pa
         for position, author in enumerate(record["authors"], 1):
             name, has_number = parse_name(author["name"]), author["source_id"] != author["name"]
             is_common = author["name"] in numbered_names or (name.surname in COMMON and len("".join(name.given)) < 5)
-            if block_of(author["name"]) in blocks and name.is_spelt_out and (has_number or not is_common):
+            if block_of(author["name"]) in blocks and name.has_full_given_name and (has_number or not is_common):
                 labels[f"aminer:{number}#{position}"] = author["source_id"]
     datasets.write_aminer(folder, papers)
     return labels

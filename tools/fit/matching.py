@@ -115,7 +115,7 @@ def _read_papers(data: Path, name: str) -> list[list[Record]]:
     labels = datasets.truth(folder / "truth" / "papers.csv") if name in LABELLED else {}
     papers = defaultdict(list)
     for file in find_dump(source, [folder / source]).files:
-        for row in SOURCES[source].papers[file.role].parse(file):
+        for row in SOURCES[source].paper_formats[file.role].parse(file):
             if title := fold(row.get("title")):
                 label = f"{name} {labels.get(f'{source}:' + row['source_id']) or title}"
                 authors = tuple(author["name"] for author in row.get("authors") or ())
@@ -187,7 +187,7 @@ def cross_validate(prior: Model, examples: Sequence[Example]) -> Json:
 
 def _figures(confidences: Array, are_right: Array, are_present: Array) -> Json:
     is_matched, has_candidate = confidences >= 0.5, confidences >= 0.001
-    accuracy = Score.of(int(are_right[is_matched].sum()), int(is_matched.sum()), int(are_present.sum()))
+    accuracy = Score.from_counts(int(are_right[is_matched].sum()), int(is_matched.sum()), int(are_present.sum()))
     error = calibration_error(confidences[has_candidate].tolist(), are_right[has_candidate].tolist())
     return {"rows": len(confidences), **accuracy._asdict(), "calibration_error": error}
 

@@ -33,7 +33,7 @@ def _candidate_examples(linker: Linker, items: pa.Table, labels: Sequence[str | 
     examples = []
     for table in local.blocks(linker, items):
         left, right = pairs_within(table["block"].to_numpy())
-        comparison, marks = linker.evidence(table, left, right), marks_of(table)
+        comparison, marks = linker.compare(table, left, right), marks_of(table)
         a, b = (table["row"].to_numpy()[side] for side in (left, right))
         usable = np.flatnonzero((label[a] != "") & (label[b] != "") & ~comparison.is_vetoed)
         pairs = {(a[i], b[i]): i for i in usable if not _marks_conflict(marks[left[i]], marks[right[i]])}
@@ -53,7 +53,7 @@ def _compare_venues(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[E
     ]
     marks = [list(dict(row["marks"]).items()) for row in rows]  # One value for each label.
     items, left = pa.table(pa.RecordBatch.from_pylist(rows, venues.ITEM)), np.arange(0, len(rows), 2)
-    return linker.evidence(items, left, left + 1), np.array(list(map(_marks_conflict, marks[::2], marks[1::2])))
+    return linker.compare(items, left, left + 1), np.array(list(map(_marks_conflict, marks[::2], marks[1::2])))
 
 
 def venues_joined(pairs: list[dict[str, str]], linker: VenueLinker) -> Array:

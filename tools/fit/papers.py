@@ -144,7 +144,7 @@ def _label_pairs(flow: Flow, truth: Truth) -> Examples:
         copies = np.bincount(label + 1)[label + 1]
         weights = np.minimum(1, 4 / np.maximum(copies[left], copies[right]))
     labelled = ~np.isnan(is_match)
-    comparison = linker.evidence(items, left[labelled], right[labelled])
+    comparison = linker.compare(items, left[labelled], right[labelled])
     differs = np.any([comparison.features[name] for name in ("other_pages", "other_volume", "words_swapped")], axis=0)
     return Examples.select(
         comparison.features, is_match[labelled] == 1, ~comparison.is_vetoed | differs, weights[labelled]

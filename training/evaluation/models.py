@@ -20,7 +20,7 @@ class NamedModel(NamedTuple):
     """A model or a control, under the name that the results show."""
 
     name: str
-    reader: Reader | None
+    predictor: Reader | None
     """None for the TF-IDF control."""
     manifest: Json | None = None
     """None for a control that has read no papers, and empty for a model without a manifest."""
@@ -37,7 +37,7 @@ def load_named_model(name: str, source: str, flag: str) -> NamedModel:
 def contenders(model: str, controls: Sequence[str]) -> list[NamedModel]:
     """Load the model, followed by its controls. A control is `tfidf`, `untrained` or another model."""
     models = [load_named_model("model", model, "--model")]
-    main = models[0].reader
+    main = models[0].predictor
     assert main
     for control in dict.fromkeys(controls):
         if control.lower().replace("-", "") == "tfidf":

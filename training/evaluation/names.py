@@ -49,7 +49,7 @@ def _best_threshold(vectors: Sequence[Vectors], valid: Sequence[Namesakes]) -> f
 
 def _embed_blocks(predictor: Reader | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
     """Yield the vectors of each name's papers. TF-IDF rows are made dense over only the terms that they use."""
-    papers = [Paper.of({key: paper[key] for key in keys}) for block in blocks for paper in block.papers]
+    papers = [Paper.from_row({key: paper[key] for key in keys}) for block in blocks for paper in block.papers]
     vectors: Any = predictor.embed(papers) if predictor else paper_tfidf(papers)
     start = 0
     for block in blocks:

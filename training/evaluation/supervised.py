@@ -34,7 +34,7 @@ def evaluate_supervised(
     Each seed holds back different papers for validation.
     """
     for setting, keys in settings_for(kind).items():
-        papers = [Paper.of({key: row[key] for key in ("title", *keys)}) for row in (*dataset.train, *dataset.test)]
+        papers = [Paper.from_row({key: row[key] for key in ("title", *keys)}) for row in (*dataset.train, *dataset.test)]
         for name, predictor, _ in models:
             with step(f"{kind} {setting}: {name}"):
                 predictions = _train_and_predict(predictor, papers, dataset.labels, seeds, tuning)

@@ -23,8 +23,8 @@ PAPERS_PER_CHUNK = 100
 def evaluate_zero_shot(kind: str, dataset: ClassDataset, models: Sequence[NamedModel]) -> Iterator[Score]:
     """Yield each model's scores in each setting, and the scores of a random ranking."""
     answers, relevant = dataset.answers.tolist(), np.eye(len(dataset.names), dtype=bool)[dataset.answers]
-    titles = [Paper.of({"title": row["title"]}) for row in dataset.test]
-    with_abstracts = [Paper.of({"title": row["title"], "abstract": row["abstract"]}) for row in dataset.test]
+    titles = [Paper.from_row({"title": row["title"]}) for row in dataset.test]
+    with_abstracts = [Paper.from_row({"title": row["title"], "abstract": row["abstract"]}) for row in dataset.test]
     for name, predictor, _ in models:
         cache: dict[tuple[bool, str, int], Scores] = {}  # A paper without an abstract is ranked once.
         for setting, (prompt, has_abstract) in SETTINGS.items():

@@ -182,7 +182,7 @@ def finetune(
 
 
 def _has_part(row: Row, key: str) -> bool:
-    return not Paper.of({key: row.get(key)}).is_empty
+    return not Paper.from_row({key: row.get(key)}).is_empty
 
 
 def _encode_labels(values: Sequence[object], key: str) -> tuple[list[str], Labels]:

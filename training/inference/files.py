@@ -88,7 +88,7 @@ def _unquote(cell: str) -> str:
 def _validate(record: Entry, label: str | None) -> Entry:
     """Return the record, or raise `BadRecord` if it is invalid or empty, or lacks the label that is required."""
     try:
-        paper = Paper.of(dict.fromkeys(KEYS) | record)
+        paper = Paper.from_row(dict.fromkeys(KEYS) | record)
         names = [name for names in paper.entities.values() for name in names]
         "".join([paper.text, *names, str(record.get("id"))]).encode()  # Fails on bytes that were not UTF-8.
     except InputError as error:
@@ -148,7 +148,7 @@ def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
     cells = [*map(cell_values.cell, row.cells), *[None] * sheet.width]
     for i in (*columns.get("label", ()), *columns.get("id", ())):  # Keep these verbatim, even `None` or `1.0`.
         cells[i] = "".join(row.cells[i : i + 1]).strip()
-    return parse_record(columns, cells, sheet.habits[1])
+    return parse_record(columns, cells, sheet.conventions[1])
 
 
 def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Records:

@@ -58,8 +58,8 @@ def _parse_paper(number: int, row: object, hidden: Row) -> Paper:
     if not isinstance(row, Mapping):
         raise InputError(f'paper {number} must be a dict, such as {{"title": "…"}}, not {type(row).__name__}')
     try:
-        paper = Paper.of(row)
-        return Paper.of({**row, **hidden}) if hidden else paper
+        paper = Paper.from_row(row)
+        return Paper.from_row({**row, **hidden}) if hidden else paper
     except InputError as error:
         raise InputError(f"paper {number}: {error}") from None
 

@@ -41,7 +41,7 @@ class Paper:
         return not self.text.strip() and not any(self.entities.values())
 
     @classmethod
-    def of(cls, row: Mapping[str, Any]) -> "Paper":
+    def from_row(cls, row: Mapping[str, Any]) -> "Paper":
         """Read a shard's row or a user's dict. An entity is given as its name, or as a mapping with a `name` key."""
         _check_keys(tuple(row))
         text = " ".join(_names("title", [row.get("title")]) + _names("abstract", [row.get("abstract")]))

@@ -24,7 +24,7 @@ BYLINE_DIVISOR = 4
 
 def network_spans(row: Row, tokenizer: PaperTokenizer, random: Random) -> list[Span]:
     """Tokenize a paper as an ego network: its text, then its entities in a random order."""
-    return shuffle_entities(tokenizer.spans(Paper.of(row)), random)
+    return shuffle_entities(tokenizer.spans(Paper.from_row(row)), random)
 
 
 def document_spans(row: Row, tokenizer: PaperTokenizer, random: Random) -> list[Span]:
@@ -32,7 +32,7 @@ def document_spans(row: Row, tokenizer: PaperTokenizer, random: Random) -> list[
 
     The title and the authors come first. A later passage has neither, and starts at a random sentence.
     """
-    budget, head = tokenizer.budget, Paper.of({"title": row["title"], "authors": row["authors"]})
+    budget, head = tokenizer.budget, Paper.from_row({"title": row["title"], "authors": row["authors"]})
     byline = ", ".join(head.entities[EntityType.AUTHOR][:budget])
     tokens = tokenizer.tokens(_as_sentence(head.text), budget)
     tokens += tokenizer.tokens(_as_sentence(byline), budget // BYLINE_DIVISOR)
@@ -101,8 +101,8 @@ class PairObjective:
         start, stop, size = positions.start, positions.stop, self.group_size
         rows = list(self.stream.read(range(start - start % size, stop + -stop % size)))  # Widened to whole groups.
         indices = range(start % size, start % size + len(positions))
-        papers = [self.tokenizer.spans(Paper.of(rows[i]["paper"])) for i in indices]
-        candidates = [self.tokenizer.spans(Paper.of(row["partner"])) for row in rows]
+        papers = [self.tokenizer.spans(Paper.from_row(rows[i]["paper"])) for i in indices]
+        candidates = [self.tokenizer.spans(Paper.from_row(row["partner"])) for row in rows]
         tokens = sum(map(token_count, papers)) + sum(token_count(candidates[i]) for i in indices)
         partners, groups = torch.tensor(indices), torch.arange(len(rows)) // size
         return PairBatch(pack(papers + candidates), partners, groups[partners, None] == groups, tokens)

@@ -103,7 +103,7 @@ def _describe_run(job: Job, state: Checkpoint) -> Json:
 
 def job_for(settings: PretrainSettings, shards: Location, work: Location, events: Path) -> Job:
     """Resolve the settings against this machine's hardware: the ranks, precision, compilation and micro-batches."""
-    preset, batch_size = PRESETS[settings.preset], settings.papers_a_step
+    preset, batch_size = PRESETS[settings.preset], settings.papers_per_step
     gpus = 0 if settings.device == "cpu" else torch.cuda.device_count()
     if settings.device == "gpu" and not gpus:
         raise InputError(f"pretrain.device is gpu, and torch {torch.__version__} finds none")
@@ -154,9 +154,9 @@ def first_checkpoint(
             model, tokenizer = load_pretrained(start, settings.seed)
         else:
             texts = map(_passage_to_paper, sample(passages, "passages"))
-            corpus = chain(map(Paper.of, sample(papers, "papers")), texts)
+            corpus = chain(map(Paper.from_row, sample(papers, "papers")), texts)
             model, tokenizer = None, train_tokenizer(corpus, preset.vocabulary_size)
-        counts = count_tokens(map(Paper.of, sample(papers, "papers")), PaperTokenizer(tokenizer, preset.max_length))
+        counts = count_tokens(map(Paper.from_row, sample(papers, "papers")), PaperTokenizer(tokenizer, preset.max_length))
         if model is None:
             shape = (preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length)
             config = ModelConfig(tokenizer.get_vocab_size(), *shape, hidden_dropout_prob=preset.dropout)
@@ -168,7 +168,7 @@ def first_checkpoint(
 
 
 def _passage_to_paper(passage: Row) -> Paper:
-    return Paper.of({**passage, "abstract": " ".join(passage["sentences"])})
+    return Paper.from_row({**passage, "abstract": " ".join(passage["sentences"])})
 
 
 def _resume(work: Location, origin: Json, settings: PretrainSettings) -> Checkpoint:

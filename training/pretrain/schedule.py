@@ -79,7 +79,7 @@ def plan_schedule(
     Unless the user sets the steps, they are limited to `MAX_EPOCHS`. A model that `continues` from an earlier month's
     skips the text phases.
     """
-    preset, batch_size = PRESETS[settings.preset], settings.papers_a_step
+    preset, batch_size = PRESETS[settings.preset], settings.papers_per_step
     steps = settings.steps or max(1, min(preset.steps, MAX_EPOCHS * (papers + passages) // batch_size))
     text = round(steps * (preset.text_share if settings.text_share is None else settings.text_share))
     # A continued model gets all the steps that the user set, or else only the entity phase's share, if it has one.

@@ -111,11 +111,11 @@ class PretrainSettings:
             raise ValueError("nodes must be 1, or more with address=HOST:PORT, at which the others join this one")
         if self.address:
             parse_address(self.address)
-        if self.nodes * max(1, self.ranks) > self.papers_a_step:
+        if self.nodes * max(1, self.ranks) > self.papers_per_step:
             raise ValueError("ranks must not exceed batch_size: every rank needs a paper in every step")
 
     @property
-    def papers_a_step(self) -> int:
+    def papers_per_step(self) -> int:
         return self.batch_size or PRESETS[self.preset].batch_size
 
     @property

@@ -64,8 +64,8 @@ class DualEncoder(Retriever):
     def _fine_tune(self, dataset: Exam) -> None:
         """Train on pairs of a question and an answer, with the other answers in the batch as negatives."""
         pairs = [(row, self.index[p]) for row in training_rows(dataset) for p in row["papers"] if p in self.index]
-        questions = self.model.tokens(self._question_texts([row for row, _ in pairs]))
-        answers = self.model.tokens([self.texts[paper] for _, paper in pairs])
+        questions = self.model.tokenize(self._question_texts([row for row, _ in pairs]))
+        answers = self.model.tokenize([self.texts[paper] for _, paper in pairs])
 
         def losses() -> Iterator[Tensor]:
             for batch in shuffled(len(pairs), BATCH_SIZE):
@@ -100,7 +100,7 @@ class LateInteraction(Retriever):
 
     def _token_vectors(self, texts: Sequence[str]) -> Iterator[tuple[int, Tensor]]:
         """Yield each text's index and the unit vectors of its tokens, in no particular order."""
-        inputs = self.model.tokens(texts)
+        inputs = self.model.tokenize(texts)
         for batch in self.model.batches(inputs):
             outputs, masks = self.model.outputs([inputs[i] for i in batch])
             states = F.normalize(outputs.last_hidden_state.float(), dim=2)
@@ -170,8 +170,8 @@ class Hybrid(DualEncoder):
         pairs = [(question_text(row), self.texts[i]) for row, head in zip(rows, heads, strict=True) for i in head]
         logits = iter(np.zeros(len(pairs)))
         if (model := self.cross_encoder) and pairs:
-            inputs = model.tokens(*zip(*pairs, strict=True))
-            logits = iter(model.each(inputs, lambda batch: model.outputs(batch)[0].logits[:, -1]))
+            inputs = model.tokenize(*zip(*pairs, strict=True))
+            logits = iter(model.map_batches(inputs, lambda batch: model.outputs(batch)[0].logits[:, -1]))
         return [np.array([next(logits) for _ in head]) for head in heads]
 
     def _rerank(self, shortlists: list[Shortlist], all_logits: list[Array], weight: float) -> list[list[str]]:

@@ -126,7 +126,7 @@ class GlobalPointer:
         A long text is encoded in overlapping windows. A token's vector is that of its first word piece, in the window
         where that piece is furthest from an edge.
         """
-        size = self.text_encoder.longest
+        size = self.text_encoder.max_length
         options = {"is_split_into_words": True, "truncation": True, "return_overflowing_tokens": True}
         windows = self.text_encoder.tokenizer(tokens, max_length=size, stride=size // 8, **options)
         states = self.text_encoder.outputs([{"input_ids": ids} for ids in windows["input_ids"]])[0].last_hidden_state

@@ -67,5 +67,5 @@ def find_author(name: str, paper: Any) -> int | None:
 
     wanted = parse_name(name.replace("_", " "))
     authors = [parse_name(author["name"]) for author in (paper and paper["authors"]) or ()]
-    levels = [min(agreement(wanted, author), agreement(wanted.turned, author)) for author in authors]
+    levels = [min(agreement(wanted, author), agreement(wanted.rotated, author)) for author in authors]
     return levels.index(min(levels)) if min(levels, default=UNLIKE) < UNLIKE else None

@@ -78,7 +78,7 @@ def _name_blocks(names: Stored, scratch: Location) -> Flow:
     sized = names.by("block").sql(f"""
         SELECT
             spelling, given, surname, uses, block, name, given_key = '' AS has_only_initials,
-            sum(uses) OVER (PARTITION BY block) > {AuthorLinker.block_cap} AS is_oversized,
+            sum(uses) OVER (PARTITION BY block) > {AuthorLinker.max_block_size} AS is_oversized,
             IF(is_oversized, name, block) AS main_key,
             IF(is_oversized, sum(uses) OVER (PARTITION BY name), NULL)::BIGINT AS bearers
         FROM piece
@@ -94,7 +94,7 @@ def _build_items(subjects: SubjectModel, rows: pa.Table, blocks: pa.Table, ids: 
     An oversized block is replaced by smaller ones: by given name, by institution and, if the name has only initials or
     is still too common, by co-author. A slot is also put into the blocks of its author ids and of its name's variants.
     """
-    needs_coauthors = f"has_only_initials OR bearers > {AuthorLinker.block_cap}"
+    needs_coauthors = f"has_only_initials OR bearers > {AuthorLinker.max_block_size}"
     finer_keys = f"""list_concat(
         [name],
         [key_of((block, institution)) FOR institution IN institutions[:2]],

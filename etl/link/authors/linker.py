@@ -35,10 +35,10 @@ class AuthorLinker(Linker):
     """The linker for slots. It scores whole profiles, so a link's score is that of the profiles that it joined."""
 
     kind = "author"
-    block_cap = 1_000
-    window = 300
+    max_block_size = 1_000
+    window_size = 300
     checks_unlinked_pairs = False
-    carried = ("slot", "mentions", "orcids")
+    carried_columns = ("slot", "mentions", "orcids")
 
     def __init__(self, frequencies: Frequencies, model: Model | None = None) -> None:
         self.frequencies = frequencies
@@ -46,7 +46,7 @@ class AuthorLinker(Linker):
         self.on_round: Callable[[pa.Table, Array, Comparison, Array], None] | None = None
         """A hook for fitting, called with the items, their roots, the pairs and their scores. It turns off pruning."""
 
-    def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         """Compare one pair of profiles for `oag explain`: the rows `left` against the rows `right`.
 
         The other rows are their rivals, and are grouped into profiles by their `cluster`.
@@ -63,11 +63,11 @@ class AuthorLinker(Linker):
         vetoes = {
             SAME_PAPER_VETO: np.array([np.isin(paper[left], paper[right]).any()]),
             "their names disagree": features["unlike_names"] & ~shares_id,
-            "they share only a common name": pairs.name_alone[is_asked],
+            "they share only a common name": pairs.shares_only_name[is_asked],
         }
         return Evidence(features, vetoes)
 
-    def propose(self, items: pa.Table, blocks: Array) -> pa.Table:
+    def find_links(self, items: pa.Table, blocks: Array) -> pa.Table:
         """Return a link for each join, working on batches of whole blocks with about `MAX_BATCH_PAIRS` pairs."""
         starts = np.flatnonzero(begins(blocks))
         pairs_before = np.cumsum(places(blocks))[starts]
@@ -85,7 +85,7 @@ class AuthorLinker(Linker):
             root = np.array(clusters.root)
             profiles = Profiles(slots, root, active_rows, profiles)
             pairs = profiles.compare(None if self.on_round else pruner)
-            score = np.where(pairs.name_alone, -np.inf, self.model.score(pairs.features))
+            score = np.where(pairs.shares_only_name, -np.inf, self.model.score(pairs.features))
             score[_vetoed_matches(clusters, pairs, score)] = -np.inf
             if self.on_round:
                 self.on_round(items, root, pairs, score)

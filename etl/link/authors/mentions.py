@@ -83,7 +83,7 @@ def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
     is_doubtful = is_corrected | ~_matches_first_byline(names, spelling, record, paper_of_record)
     realigned = np.flatnonzero(np.isin(paper, paper[is_doubtful]))
     position[realigned] = _aligned_positions(rows.take(realigned), record[realigned], paper[realigned], constraints)
-    _merge_repeated_authors(position, paper, codes(names.whole)[spelling], only(~is_corrected, rows["orcid"]))
+    _merge_repeated_authors(position, paper, codes(names.normalized)[spelling], only(~is_corrected, rows["orcid"]))
     order = np.lexsort((position, paper))
     slot = np.cumsum(begins(paper[order]) | begins(position[order])) - 1
     return Mentions(records, paper_of_record, rows.take(order), record[order], slot, names)
@@ -110,10 +110,10 @@ def _matches_first_byline(names: Names, spelling: Array, record: Array, paper_of
     first_record = (np.arange(len(paper_of_record)) - places(paper_of_record))[record]
     is_as_long = sizes[record] == sizes[first_record]
     other = (np.cumsum(sizes) - sizes)[first_record] + places(record) * is_as_long
-    name = codes(names.whole)[spelling]
-    _, surnames = given_and_surname(names.whole)
+    name = codes(names.normalized)[spelling]
+    _, surnames = given_and_surname(names.normalized)
     surname = np.where(pc.binary_length(surnames).to_numpy() > 1, codes(surnames), -1)[spelling]
-    has_unique_surname = count_occurrences(record * (len(names.whole) + 1) + surname) == 1
+    has_unique_surname = count_occurrences(record * (len(names.normalized) + 1) + surname) == 1
     is_alike = (surname >= 0) & (surname == surname[other]) & ((name == name[other]) | has_unique_surname)
     return np.asarray(is_as_long & ((spelling == spelling[other]) | is_alike))
 

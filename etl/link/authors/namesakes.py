@@ -54,7 +54,7 @@ class BlockNames:
         self.commonness = expit(self.log_namesakes + 1.5)
         self.is_common = for_each_name(lambda name: name.surname in COMMON)
         self.is_east_asian = for_each_name(lambda name: name.surname in EAST_ASIAN)
-        self.has_only_initials = for_each_name(lambda name: not name.is_spelt_out)
+        self.has_only_initials = for_each_name(lambda name: not name.has_full_given_name)
         self.is_long = for_each_name(lambda name: len("".join(name.given)) > 4)
         self.has_middle_initial = for_each_name(lambda name: len(name.given) > 1 and min(map(len, name.given)) == 1)
         self.letters = codes(pa.array(["".join(name.given) + name.surname for name in names], pa.string()))[rank]

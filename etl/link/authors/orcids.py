@@ -69,7 +69,7 @@ def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
         return [WRONG] * len(claimants)
     people: list[list[Claimant]] = []
     # The least informative names come last, so that `A. Tamm` cannot connect Ada Tamm to Anu Tamm.
-    for claimant in sorted(claimants, key=lambda c: (not c.is_latin, not c.name.is_spelt_out, -c.slots, c.name)):
+    for claimant in sorted(claimants, key=lambda c: (not c.is_latin, not c.name.has_full_given_name, -c.slots, c.name)):
         if person := next((person for person in people if _may_belong_to(claimant, person)), None):
             person.append(claimant)
         else:

@@ -42,7 +42,7 @@ class Comparison:
     left: Array
     right: Array
     features: dict[str, Array]
-    name_alone: Array
+    shares_only_name: Array
     """Whether the pair has a common surname and nothing but the name in common, which vetoes it."""
 
 

@@ -73,7 +73,7 @@ def slots(table: pa.Table, lines: CorrectionLines = ()) -> pa.Table:
         "earlier": _parent_author_ids(mentions, first_mention),
         "given": given.take(name),
         "surname": surname.take(name),
-        "is_latin": matches(mentions.names.printed, "[A-Za-z]")[spelling],
+        "is_latin": matches(mentions.names.raw, "[A-Za-z]")[spelling],
         "orcids": sorted_sets(mentions.slot, rows["orcid"], mentions.slot_count),
         "source_ids": _source_ids(mentions),
         **build_bags(mentions, paper, given, surname, name),
@@ -86,7 +86,7 @@ def _best_spellings(mentions: Mentions) -> Array:
     names, profile_spelling = mentions.names, mentions.rows["profile_spelling"]
     spelling = np.append(mentions.rows["spelling"], profile_spelling.drop_null())
     slot = np.append(mentions.slot, mentions.slot[holds(profile_spelling.is_valid())])
-    quality = 2 * is_spelt_out(names.whole) + ~matches(names.printed, r"[^\x00-\x{36f}]")
+    quality = 2 * is_spelt_out(names.normalized) + ~matches(names.raw, r"[^\x00-\x{36f}]")
     order = np.argsort(4 * slot - quality[spelling], kind="stable")
     return np.asarray(spelling[order[begins(slot[order])]])
 
@@ -97,10 +97,10 @@ def in_byline_order(names: Names, spelling: Array, byline: Array) -> tuple[pa.Ar
     If more of a list's names put the surname first than last, so do its ambiguous names. `spelling` and `byline` have
     each author's index into `names` and list number. Return the resulting names, and each author's index among them.
     """
-    votes = (names.leads == FIRST).astype(int) - ((names.leads == LAST) & is_spelt_out(names.whole))
-    needs_reversing = (names.leads == EITHER)[spelling] & (np.bincount(byline, votes[spelling]) > 0)[byline]
+    votes = (names.surname_position == FIRST).astype(int) - ((names.surname_position == LAST) & is_spelt_out(names.normalized))
+    needs_reversing = (names.surname_position == EITHER)[spelling] & (np.bincount(byline, votes[spelling]) > 0)[byline]
     distinct, inverse = np.unique(2 * spelling + needs_reversing, return_inverse=True)
-    texts, is_reversed = names.whole.take(distinct // 2), distinct % 2 == 1
+    texts, is_reversed = names.normalized.take(distinct // 2), distinct % 2 == 1
     return replaced(texts, is_reversed, turned(texts.filter(is_reversed))), inverse
 
 
@@ -166,7 +166,7 @@ def _marks(mentions: Mentions, columns: dict[str, pa.Array], paper: Array) -> pa
 
 def _suffixes(mentions: Mentions) -> pa.Array:
     """Return each slot's list of `SUFFIXES`. A final suffix needs two words before it: `Ivanov IV` has initials."""
-    raw = mentions.names.printed
+    raw = mentions.names.raw
     suffix = pa.nulls(len(raw), TEXT)
     for standard, forms in SUFFIXES.items():
         suffix = pc.if_else(matches(raw, rf"\S[ ,]+\S+[ ,]+(?:{forms})\.?$|\S[ ,]+(?:{forms})\.?,"), standard, suffix)

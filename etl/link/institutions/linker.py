@@ -22,49 +22,49 @@ class AffiliationLinker(Linker):
     """Compares institutions by name, location and identifiers."""
 
     kind = "affiliation"
-    block_cap = 150
-    window = 40
+    max_block_size = 150
+    window_size = 40
     tie_margin = 0.5
-    carried = ("source_id", "name", "names", "city", "kind", "parents", "grid", "resolved_by", "listed_as")
+    carried_columns = ("source_id", "name", "names", "city", "kind", "parents", "grid", "resolved_by", "listed_as")
 
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model.load("affiliations")
 
-    def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
         rows = items.select(["words", "acronym", "cities", "is_abridged"]).to_pylist()
         compared = [_compare_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         names = dict(zip(NAME_FEATURES, np.array(compared, bool).reshape(-1, len(NAME_FEATURES)).T, strict=True))
-        resolved = pairs.lists("peers", "id")
+        resolved = pairs.list_contains("peers", "id")
         # Reordered names must agree in their main city. Jinan University is in Guangzhou, although a few strings put
         # it in the same city as the University of Jinan.
         main_city = np.array([row["cities"][0] if row["cities"] else "" for row in rows], dtype=object)
-        same_city = (pairs.common("cities") > 0) & ~(names["reordered"] & (main_city[left] != main_city[right]))
+        same_city = (pairs.count_shared("cities") > 0) & ~(names["reordered"] & (main_city[left] != main_city[right]))
         have_cities = pairs.both(arrays.lengths(items["cities"]) > 0)
         log_uses = np.log(np.clip(arrays.numbers(items["uses"]), 1, 10_000))
         is_brand = np.array([join_words(row["words"]) in BRANDS for row in rows], bool)
         features = names | {
             "resolved_by_source": resolved[0] | resolved[1],
-            "same_ror": pairs.agreement("ror")[0],
+            "same_ror": pairs.compare("ror")[0],
             "same_city": same_city,
             "other_city": have_cities & ~same_city & ~names["same_name"],
-            "same_country": pairs.agreement("home")[0],
+            "same_country": pairs.compare("home")[0],
             # A name without an address more likely means the better known of two institutions with that name.
             "log_uses": (log_uses[left] + log_uses[right]) * (names["same_name"] | names["abbreviated"]),
             # A brand without an address means the whole company, which its largest site represents.
             "log_uses_of_brand": (log_uses[left] + log_uses[right]) * (names["same_name"] & pairs.both(is_brand)),
         }
-        same_outline = pairs.agreement("outline")[0] & (arrays.lengths(items["words"])[left] > 1)
+        same_outline = pairs.compare("outline")[0] & (arrays.lengths(items["words"])[left] > 1)
         is_similar = np.any(list(names.values()), axis=0) | features["resolved_by_source"]
         is_respelling = np.any([names[feature] for feature in SPELLING_FEATURES], axis=0)
-        ids_of_one_source = pairs.agreement("source")[0] & ~pairs.either(pairs.flag("is_address"))
+        ids_of_one_source = pairs.compare("source")[0] & ~pairs.either(pairs.row_flags("is_address"))
         vetoes = {
             "their names shorten alike but differ in full": same_outline & ~is_similar,
             # Many sources give one name several ids, so two ids prove nothing unless their names differ too.
             "one source lists both under different names": ids_of_one_source & ~is_respelling,
             "they are namesakes in different places": _are_far_apart(items, left, right),
         }
-        same_organization = features["same_ror"] | pairs.agreement("organization")[0]
+        same_organization = features["same_ror"] | pairs.compare("organization")[0]
         return Evidence(features, {reason: applies & ~same_organization for reason, applies in vetoes.items()})
 
 
@@ -72,7 +72,7 @@ def _are_far_apart(items: pa.Table, left: Array, right: Array) -> Array:
     """Flag hospitals and colleges in distant towns, and universities in two states unless one is only an outpost."""
     rows = items.select(["reach", "site", "latitude", "longitude", "uses"]).to_pylist()
     apart = np.zeros(len(left), bool)
-    for pair in np.flatnonzero(Pairs(items, left, right).agreement("site")[1]).tolist():
+    for pair in np.flatnonzero(Pairs(items, left, right).compare("site")[1]).tolist():
         a, b = rows[left[pair]], rows[right[pair]]
         is_far = distance_km((a["latitude"], a["longitude"]), (b["latitude"], b["longitude"])) > NEAR_KM
         is_outpost = max(a["uses"], b["uses"]) >= OUTPOST_RATIO * min(a["uses"], b["uses"])

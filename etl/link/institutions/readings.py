@@ -131,7 +131,7 @@ def _country(affiliation: Row) -> Row:
 def _reading_by_name(institution: Institution, organization: Organization | None) -> Row:
     """Return the reading for an institution that has no source id, and is identified by its name and location."""
     location = (institution.country, institution.campus, institution.site)
-    item = key(institution.core, *location, organization and organization.key)
+    item = key(institution.name_key, *location, organization and organization.key)
     return details(institution, organization) | {"item": item, "resolved_by": "name" if organization else None}
 
 
@@ -165,7 +165,7 @@ def _pair_with_matches(parsed: list[Institution], matches: list[Match]) -> list[
         overlaps = [max(_word_overlap(other, matched), _word_overlap(other, listed)) for other in unpaired]
         if max(overlaps, default=0) > 0:
             best = unpaired.pop(overlaps.index(max(overlaps)))
-            is_same_name = set(matched.words) <= set(best.words) or best.core in (matched.core, listed.core)
+            is_same_name = set(matched.words) <= set(best.words) or best.name_key in (matched.name_key, listed.name_key)
             matched = best if is_same_name else replace(matched, city=best.city, country=best.country)
         pairs.append((matched, match.organization))
     return pairs + [(institution, None) for institution in unpaired if institution.is_sure or not matches]
@@ -173,7 +173,7 @@ def _pair_with_matches(parsed: list[Institution], matches: list[Match]) -> list[
 
 def _word_overlap(first: Institution, second: Institution) -> float:
     """Return the Jaccard similarity of two names' words, or 0 unless it is over a half or one contains the other."""
-    if first.core == second.core:
+    if first.name_key == second.name_key:
         return 1
     a, b = ({join_words([word]) for word in institution.words} for institution in (first, second))
     return len(a & b) / len(a | b) if a <= b or b <= a or 2 * len(a & b) > len(a | b) else 0

@@ -51,14 +51,14 @@ def link_affiliations(
     items = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
     both = meet("string", mentions=mentions.select("record", "position", "string"), items=items)
     joined = both.sql("SELECT record, position, item FROM mentions JOIN items USING (string)")
-    counts = {"version": reuse.name("readings", files.digest), "organizations": registry.rows if registry else 0}
+    counts = {"version": reuse.folder_name("readings", files.digest), "organizations": registry.rows if registry else 0}
     return replace(linked, counts=linked.counts | counts), joined.by("record").sql("SELECT DISTINCT * FROM piece")
 
 
 def affiliation_clusters(linked: Linked) -> Flow:
     """Return the rows of `AFFILIATION_CLUSTERS`: each item with its cluster."""
     carried = [name for name in AFFILIATION_CLUSTERS.names if name in linked.items.schema.names]
-    clustered = linked.clustered("members", "listed_as", *carried)
+    clustered = linked.with_clusters("members", "listed_as", *carried)
     return clustered.with_columns(item="id", member="members[1]", is_listed="coalesce(listed_as = id, false)")
 
 
@@ -93,8 +93,8 @@ def _readings(strings: Flow, files: RegistryFiles, corrected: frozenset[str], fo
 
     Only new and corrected strings are parsed, unless the code, the registries or the set of corrected strings changed.
     """
-    name, reused = reuse.name("readings", files.digest, *sorted(corrected)), []
-    if earlier := reuse.stored(strings.spark, name):
+    name, reused = reuse.folder_name("readings", files.digest, *sorted(corrected)), []
+    if earlier := reuse.read_table(strings.spark, name):
         both = meet("string", strings=strings, earlier=earlier)
         valid = "(FROM earlier ANTI JOIN (FROM earlier WHERE corrected IS NOT NULL) USING (string))"
         reused = [both.sql(f"SELECT r.* REPLACE (strings.uses AS uses) FROM {valid} r JOIN strings USING (string)")]

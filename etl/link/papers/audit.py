@@ -123,7 +123,7 @@ def _estimate_accuracy(papers: Linked, scratch: Location, sources: Collection[st
         ids = query("FROM neighbours UNION FROM seeds", neighbours=neighbours, seeds=seeds)["id"]
         sample = sample.map(lambda piece: piece.filter(pc.is_in(piece["id"], ids)))
     sample = hide_identifiers(sample.with_columns(truth=f"IF({_IS_AUDITABLE}, doi, NULL)"))
-    clustered = link(PaperLinker(), sample, scratch / "evidence", scratch).clustered("truth").where("truth NOTNULL")
+    clustered = link(PaperLinker(), sample, scratch / "evidence", scratch).with_clusters("truth").where("truth NOTNULL")
     (totals,) = query(_COUNT_PAIRS, clustered=clustered.collect(), seeds=seeds).to_pylist()
     sampled_dois, correct, linked, actual, linked_dois, repeated_dois = totals.values()
     if repeated_dois < MIN_DOIS:

@@ -20,13 +20,13 @@ def byline_features(pairs: Pairs) -> dict[str, Array]:
     count = arrays.lengths(pairs.items["surnames"])
     shorter, longer = np.sort([count[pairs.left], count[pairs.right]], axis=0)
     shared, have_authors = _count_shared_authors(pairs, shorter), shorter > 0
-    have_each_others_first = np.logical_and(*pairs.lists("name_words", "first_author"))
+    have_each_others_first = np.logical_and(*pairs.list_contains("name_words", "first_author"))
     return {
         "share_of_shorter_byline": shared / np.maximum(1, shorter),
         "share_of_longer_byline": shared / np.maximum(1, longer),
         "log_authors_shared": np.log1p(np.minimum(shared, 5)),
-        "share_of_initials": np.minimum(1, pairs.common("initials") / np.maximum(1, shorter)),
-        "same_first_author": pairs.agreement("first_author")[0],
+        "share_of_initials": np.minimum(1, pairs.count_shared("initials") / np.maximum(1, shorter)),
+        "same_first_author": pairs.compare("first_author")[0],
         "first_author_missing": have_authors & ~have_each_others_first & (shared < longer),
         "authors_swapped": np.minimum(shorter - shared, 3),  # Authors of the shorter list who are not in the longer.
         "no_author_shared": have_authors & (shared == 0),

@@ -105,7 +105,7 @@ def _author_columns(names: pa.Array) -> Columns:
     """Return `first_author`, `initials`, `surnames` and `name_words`, from each record's list of raw names."""
     record_of_mention, raw_names = flat(names)
     spellings = raw_names.dictionary_encode()  # Each distinct name is parsed once.
-    spelling_of_word, parsed = words_of(read_names(spellings.dictionary).whole)
+    spelling_of_word, parsed = words_of(read_names(spellings.dictionary).normalized)
     word_lists = as_lists(spelling_of_word, parsed.dictionary_encode(), len(spellings.dictionary))
     # From here on, an array has a value for each word of each mention. The last word of a name is its surname.
     mention, words = flat(word_lists.take(spellings.indices))

@@ -18,7 +18,7 @@ def paper_clusters(linked: Linked) -> Flow:
     the updates of a review. Papers that a correction calls different are never related.
     """
     # The signature is a hash of the title and authors, for an ordinary article with a distinctive title.
-    records = linked.clustered(*_ITEM_COLUMNS, "marks.label").sql(f"""
+    records = linked.with_clusters(*_ITEM_COLUMNS, "marks.label").sql(f"""
         SELECT
             id, cluster AS paper, is_preprint, coalesce(notice = '{ERRATUM}', false) AS is_erratum, year, series,
             [mark.label FOR mark IN marks IF contains(mark.label, '{CANNOT_LINK_LABEL}')] AS cannot_links,

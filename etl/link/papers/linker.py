@@ -44,13 +44,13 @@ class PaperLinker(Linker):
 
     kind = "paper"
     tie_margin = 1.0
-    screened = (*MIN_OVERLAP, "year")
-    explained_as = _GROUP_OF_FEATURE
+    prefilter_columns = (*MIN_OVERLAP, "year")
+    feature_groups = _GROUP_OF_FEATURE
 
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model.load("papers")
 
-    def screen(self, rows: pa.Table, left: Array, right: Array) -> Array:
+    def prefilter(self, rows: pa.Table, left: Array, right: Array) -> Array:
         """Pass every pair under a strict key, and under a loose key those with similar years, titles and authors."""
         are_alike = ~(np.abs(Pairs(rows, left, right).difference("year")) > MAX_YEARS_APART)  # True if a year is NaN.
         for column, share in MIN_OVERLAP.items():
@@ -59,11 +59,11 @@ class PaperLinker(Linker):
             are_alike &= np.bitwise_count(bits[left] & bits[right]) >= share * np.minimum(count[left], count[right])
         return np.asarray(are_alike | (rows["key"].to_numpy()[left] >= 0))
 
-    def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
         titles, identifiers = TitleComparison(pairs), _identifier_features(pairs)
         same_id, notice = identifiers["same_identifier"], arrays.codes(items["notice"])
-        one_is_preprint = pairs.agreement("is_preprint")[1] & ~same_id
+        one_is_preprint = pairs.compare("is_preprint")[1] & ~same_id
         notices_differ = (notice[left] != notice[right]) & ~same_id
         # A preprint or an erratum is expected to appear elsewhere and at another time, so those features are zeroed.
         comparable = ~one_is_preprint & ~notices_differ
@@ -80,14 +80,14 @@ class PaperLinker(Linker):
         }
 
         same_pages = location["same_first_page"] & ~location["other_last_page"] & ~location["other_volume"]
-        has_erratum = pairs.either(pairs.equals("notice", ERRATUM))
+        has_erratum = pairs.either(pairs.row_equals("notice", ERRATUM))
         is_erratum_and_paper = has_erratum & pairs.either(notice < 0)
         same_pages_and_authors = same_pages & (features["share_of_longer_byline"] == 1)
         unless_same_id = metadata_vetoes(pairs, titles, features, same_pages)
         # The first veto that applies is the one stored, so the two that relate papers in `families` come last.
         vetoes = {reason: applies & ~same_id for reason, applies in unless_same_id.items()} | {
             "they share an identifier, but neither title nor authors": same_id & _are_unrelated(titles, features),
-            "only one is front matter": pairs.agreement("is_generic")[1] & ~titles.match & ~same_pages,
+            "only one is front matter": pairs.compare("is_generic")[1] & ~titles.match & ~same_pages,
             "one is about the other": notices_differ & ~is_erratum_and_paper & ~same_pages_and_authors,
             ERRATUM_VETO: notices_differ & has_erratum,
             PREPRINT_VETO: one_is_preprint,
@@ -99,7 +99,7 @@ class PaperLinker(Linker):
 
         Different titles are not enough by themselves, because a third record may link a title to its translation.
         """
-        comparison = self.evidence(items, left, right)
+        comparison = self.compare(items, left, right)
         disagree = np.any([comparison.features[name] for name in _DISAGREEMENTS], axis=0)
         unlikely = disagree & (self.model.score(comparison.features) < MIN_CHAIN_SCORE)
         return first_veto(comparison.vetoes | {"they were published in different places": unlikely}, len(left))
@@ -111,17 +111,17 @@ def _identifier_features(pairs: Pairs) -> Features:
     An arXiv id, a DOI without its version and a cross-reference identify a *work*, which includes its preprints. If
     only one of the records is a preprint, these give `tied_by_source` instead of `same_identifier`.
     """
-    same_doi, other_doi = (flags & ~pairs.either(pairs.flag("shared_doi")) for flags in pairs.agreement("doi"))
-    same_pmid, other_pmid = pairs.agreement("pmid")
-    same_arxiv, other_arxiv = pairs.agreement("arxiv_id")
-    other_version = pairs.either(arrays.codes(pairs.items["versioned_doi"]) >= 0) & ~pairs.agreement("versioned_doi")[0]
-    same_work = same_arxiv | (pairs.common("ties") > 0) | (same_doi & other_version)
-    one_is_preprint = pairs.agreement("is_preprint")[1]
-    same_id = (same_doi & ~other_version) | same_pmid | pairs.agreement("acm_id")[0] | (same_work & ~one_is_preprint)
+    same_doi, other_doi = (flags & ~pairs.either(pairs.row_flags("shared_doi")) for flags in pairs.compare("doi"))
+    same_pmid, other_pmid = pairs.compare("pmid")
+    same_arxiv, other_arxiv = pairs.compare("arxiv_id")
+    other_version = pairs.either(arrays.codes(pairs.items["versioned_doi"]) >= 0) & ~pairs.compare("versioned_doi")[0]
+    same_work = same_arxiv | (pairs.count_shared("ties") > 0) | (same_doi & other_version)
+    one_is_preprint = pairs.compare("is_preprint")[1]
+    same_id = (same_doi & ~other_version) | same_pmid | pairs.compare("acm_id")[0] | (same_work & ~one_is_preprint)
     return {
         "same_identifier": same_id,
         "other_identifier": other_doi | other_pmid | other_arxiv,
-        "tied_by_source": (pairs.agreement("family")[0] | same_work) & one_is_preprint & ~same_id,
+        "tied_by_source": (pairs.compare("family")[0] | same_work) & one_is_preprint & ~same_id,
     }
 
 
@@ -137,7 +137,7 @@ def _origin_features(pairs: Pairs, comparable: Array) -> Features:
     duplicates, undated = (pairs.items[name].to_numpy() for name in ("duplicates", "undated"))
     is_preprint = arrays.numbers(pairs.items["is_preprint"])
     return {
-        "same_source": pairs.agreement("origin")[0] & comparable,
+        "same_source": pairs.compare("origin")[0] & comparable,
         "duplicates_in_source": np.maximum(duplicates[pairs.left], duplicates[pairs.right]),
         "incomplete_source": np.maximum(undated[pairs.left], undated[pairs.right]),
         "maybe_other_version": pairs.either(is_preprint == 1) & pairs.either(np.isnan(is_preprint)),

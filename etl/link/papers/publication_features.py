@@ -17,16 +17,16 @@ MIN_ARTICLE_PAGES = 4
 
 def venue_features(pairs: Pairs) -> dict[str, Array]:
     """Compare the venues. Two venues are the same if they have the same name, or if one is a peer of the other."""
-    same_name, other_name = pairs.agreement("venue_name")
-    same = same_name | np.logical_or(*pairs.lists("peers", "venue"))
+    same_name, other_name = pairs.compare("venue_name")
+    same = same_name | np.logical_or(*pairs.list_contains("peers", "venue"))
     # Whether it is known what the right record's origin calls the left record's venue, and the reverse.
-    left_known, right_known = pairs.lists("known_in", "origin")
+    left_known, right_known = pairs.list_contains("known_in", "origin")
     unlike = np.flatnonzero(other_name & ~same)
     names = (arrays.texts(pairs.items["venue_words"].take(side[unlike])) for side in (pairs.left, pairs.right))
     shares = np.repeat(same[:, None], 2, axis=1).astype(float)
     shares[unlike] = np.array(list(map(venue_word_overlap, *names))).reshape(-1, 2)
-    differ_in_origin = pairs.agreement("origin")[0] & pairs.both(has_clean_origin(pairs.items)) & (shares[:, 1] < 1)
-    article, conference = (pairs.either(pairs.equals("kind", kind)) for kind in ("article", "conference"))
+    differ_in_origin = pairs.compare("origin")[0] & pairs.both(has_clean_origin(pairs.items)) & (shares[:, 1] < 1)
+    article, conference = (pairs.either(pairs.row_equals("kind", kind)) for kind in ("article", "conference"))
     return {
         "share_of_shorter_venue": shares[:, 0],
         "share_of_longer_venue": shares[:, 1],
@@ -61,22 +61,22 @@ def _is_acronym(acronym: str, words: list[str]) -> bool:
 def numbering_features(pairs: Pairs) -> dict[str, Array]:
     """Compare the volumes, issues and pages."""
     first, last = (arrays.numbers(pairs.items[name]) for name in ("first_page", "last_page"))
-    same_first, other_first = pairs.agreement("first_page")
-    same_last, other_last = pairs.agreement("last_page")
+    same_first, other_first = pairs.compare("first_page")
+    same_last, other_last = pairs.compare("last_page")
     # Page 1 says nothing: some journals start every article there, and so does any author's own copy.
     informative, end, length = pairs.both(first != 1), np.fmax(first, last), last - first + 1
     overlap = (first[pairs.left] <= end[pairs.right]) & (first[pairs.right] <= end[pairs.left])
-    same_volume, other_volume = pairs.agreement("volume")
-    same_issue, other_issue = pairs.agreement("issue")
+    same_volume, other_volume = pairs.compare("volume")
+    same_issue, other_issue = pairs.compare("issue")
     return {
         "same_first_page": same_first & informative,
         "same_last_page": same_last,
         "same_range_of_pages": same_first & same_last & informative & pairs.both(length > MAX_BRIEF_PAGES),
         "other_pages": other_first & informative & ~overlap,
         "other_last_page": other_last,
-        "other_kind_of_page": other_first & pairs.agreement("has_page_letter")[1],
+        "other_kind_of_page": other_first & pairs.compare("has_page_letter")[1],
         "only_one_is_brief": pairs.either(length <= MAX_BRIEF_PAGES) & pairs.either(length >= MIN_ARTICLE_PAGES),
-        "only_one_in_supplement": pairs.agreement("is_supplement")[1] & ~same_first,
+        "only_one_in_supplement": pairs.compare("is_supplement")[1] & ~same_first,
         "same_volume": same_volume,
         "other_volume": other_volume,
         "same_issue": same_issue,

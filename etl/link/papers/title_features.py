@@ -46,7 +46,7 @@ class TitleComparison:
         self.recurs = self.both_titled & pairs.either(_is_recurring(pairs, self._word_count))
         """Either title is one that many different papers have."""
         # Whether the right record's origin has the left title in that year, and the reverse.
-        self._left_title_across, self._right_title_across = pairs.lists("printed_in", "origin")
+        self._left_title_across, self._right_title_across = pairs.list_contains("printed_in", "origin")
         self.if_unmatched = self.similarity * (self.same | ~(self._left_title_across | self._right_title_across))
         """The similarity, or 0 if one record's origin has the other's exact title on a different record."""
 
@@ -57,7 +57,7 @@ class TitleComparison:
         has_rival = (self._left_title_across & is_clean[right]) | (self._right_title_across & is_clean[left])
         needs_main = self.both_titled & ~self.same & ~self._same_main & (self.similarity >= COMPARABLE)
         main = compare_wordings(pairs.items["main"], left, right, needs_main)
-        is_exact, is_related = self.same & ~pairs.agreement("year")[1], self.similarity >= MIN_RELATED
+        is_exact, is_related = self.same & ~pairs.compare("year")[1], self.similarity >= MIN_RELATED
         fewer_words = np.minimum(self._word_count[left], self._word_count[right])
         return {
             "title_letters_shared": np.where(self.same, 1, wording.ratio),
@@ -77,12 +77,12 @@ class TitleComparison:
             "one_word_replaced": wording.replaced,
             "one_title_numbered": is_related & (has_number[left] != has_number[right]),
             "recurring_title": self.recurs,
-            "exact_title_elsewhere": ~is_exact & has_rival & pairs.agreement("origin")[1] & ~self.recurs,
+            "exact_title_elsewhere": ~is_exact & has_rival & pairs.compare("origin")[1] & ~self.recurs,
         }
 
     def numbers_differ(self) -> Array:
         """Return where each title has a number that the other lacks, as `Part I` and `Part II` do."""
-        count, shared = arrays.lengths(self._pairs.items["numbers"]), self._pairs.common("numbers")
+        count, shared = arrays.lengths(self._pairs.items["numbers"]), self._pairs.count_shared("numbers")
         return np.asarray((shared < count[self._pairs.left]) & (shared < count[self._pairs.right]) & ~self.same)
 
     def releases_differ(self) -> Array:
@@ -93,7 +93,7 @@ class TitleComparison:
     def subtitles_differ(self) -> Array:
         """Return where the titles have the same head, and tails with a similarity below one half."""
         pairs = self._pairs
-        differ = self._both_have_head & self._same_head & pairs.agreement("tail")[1]
+        differ = self._both_have_head & self._same_head & pairs.compare("tail")[1]
         tails = (arrays.texts(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))
         differ[differ] = arrays.similarity(fuzz.token_set_ratio, *tails) < 0.5
         return np.asarray(differ)
@@ -108,7 +108,7 @@ def _is_recurring(pairs: Pairs, word_count: Array) -> Array:
     may_be_heading = (word_count <= MAX_HEADING_WORDS) & (arrays.lengths(pairs.items["surnames"]) <= 1)
     has_many_uses = (uses >= np.where(may_be_heading, 2, MIN_RECURRING_USES)) & (copies <= MAX_COPIES_PER_USE * uses)
     is_heading = may_be_heading & (copies > 1) & has_clean_origin(pairs.items)
-    return np.asarray(pairs.flag("is_generic") | has_many_uses | is_heading)
+    return np.asarray(pairs.row_flags("is_generic") | has_many_uses | is_heading)
 
 
 def _encode_parts(items: pa.Table) -> Array:

@@ -37,7 +37,7 @@ def _page_counts(pairs: Pairs) -> Array:
 
 def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> dict[str, Array]:
     # The same pages excuse a difference in the titles, except for abstracts and letters, of which a page has several.
-    may_share_page = pairs.either(pairs.flag("is_supplement") | (_page_counts(pairs) <= MAX_BRIEF_PAGES))
+    may_share_page = pairs.either(pairs.row_flags("is_supplement") | (_page_counts(pairs) <= MAX_BRIEF_PAGES))
     unexcused = ~same_pages | may_share_page | features["other_identifier"]
     # If both origins cover this venue, an unmatched paper was probably retitled. A noisy origin garbles titles.
     may_be_retitled = features["venue_in_both_origins"] & features["same_year"]
@@ -63,7 +63,7 @@ def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Feature
     listed_twice = features["same_source"] & ~(features["same_issue"] & features["same_first_author"])
     may_be_two_issues = ~in_one_issue & (elsewhere | other_issue | (features["years_apart"] > 0) | listed_twice)
     other_journal = features["other_venue"] & features["same_volume"] & ~same_first_page & ~features["same_issue"]
-    other_journal |= other_volume & (venue_share < 1) & pairs.agreement("venue_name")[1]
+    other_journal |= other_volume & (venue_share < 1) & pairs.compare("venue_name")[1]
     is_noisy = features["incomplete_source"] >= NOISY_LEVEL
     max_years = np.where(same_pages | is_noisy, MAX_YEARS_APART, MAX_YEARS_IN_PRESS)
     # Sources date some papers by when they were scanned.
@@ -73,7 +73,7 @@ def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Feature
         "they are on different pages of different volumes": other_volume & other_pages,
         "they have different identifiers and venues": other_id & features["other_venue"],
         "they have different identifiers and pages": other_id & elsewhere,
-        "they are two updates of a review": other_id & pairs.agreement("series")[0],
+        "they are two updates of a review": other_id & pairs.compare("series")[0],
         "their title recurs, and they may be in two issues": titles.recurs & may_be_two_issues,
         "they are years apart": (features["years_apart"] > max_years) & ~may_be_misdated,
     }
@@ -81,7 +81,7 @@ def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Feature
 
 def _is_abstract_and_article(pairs: Pairs, features: Features) -> Array:
     """Return where the record in a supplement is brief or unpaged, and the other has pages or an issue of its own."""
-    is_supplement, is_long = pairs.flag("is_supplement"), _page_counts(pairs) >= MIN_ARTICLE_PAGES
+    is_supplement, is_long = pairs.row_flags("is_supplement"), _page_counts(pairs) >= MIN_ARTICLE_PAGES
     has_page, has_issue = (arrays.numbers(pairs.items[name]) > 0 for name in ("first_page", "issue"))
     has_article = pairs.either(~is_supplement & is_long) | pairs.both(has_page)
     has_article |= pairs.either(~is_supplement & has_issue) & ~pairs.both(has_issue)
@@ -96,10 +96,10 @@ def _kinds_differ(pairs: Pairs, features: Features) -> Array:
     """
     has_venue = arrays.filled(pairs.items["venue"].is_valid(), False)
     has_pages = arrays.numbers(pairs.items["first_page"]) > 1
-    is_article = has_venue & (has_pages | pairs.equals("kind", "article"))
+    is_article = has_venue & (has_pages | pairs.row_equals("kind", "article"))
     differ = np.zeros(len(pairs.left), bool)
     for kind in NON_ARTICLE_KINDS:
-        is_kind = pairs.equals("kind", kind)
+        is_kind = pairs.row_equals("kind", kind)
         is_other_kind = (is_article if kind == "book" else has_venue) & ~is_kind
         differ |= pairs.either(is_kind & ~has_pages) & pairs.either(is_other_kind)
     return np.asarray(differ & (features["share_of_shorter_venue"] < 0.5))

@@ -26,5 +26,5 @@ VENUE_CLUSTERS = Table(
 def venue_clusters(linked: Linked) -> Flow:
     """Return the rows of `VENUE_CLUSTERS`."""
     details = ("kind", "issn", "listed_name", "aliases", "is_guest")
-    clustered = linked.clustered("members", "source", "source_id", "name", "uses", *details)
+    clustered = linked.with_clusters("members", "source", "source_id", "name", "uses", *details)
     return clustered.with_columns(item="id", member="members[1]")

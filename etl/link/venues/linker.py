@@ -18,8 +18,8 @@ class VenueLinker(Linker):
     """
 
     kind = "venue"
-    block_cap = 150
-    window = 40
+    max_block_size = 150
+    window_size = 40
     tie_margin = 0.6
     """An abbreviation and a match without the subtitle score 0.5 apart. The margin is wider, so that they tie."""
 
@@ -29,15 +29,15 @@ class VenueLinker(Linker):
         model = model or current
         self.model = Model(model.bias, dict.fromkeys(current.weights, 0.0) | dict(model.weights))
 
-    def evidence(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
         pairs = Pairs(items, left, right)
         features = _name_features(items, left, right)
         grounds = {name: features.pop(name) > 0 for name in Comparison._fields if name.startswith("other_")}
-        same_id, other_id = pairs.agreement("series")
-        same_source = pairs.agreement("source")[0]
-        same_issn = pairs.common("issns") > 0 if "issns" in items.column_names else pairs.agreement("issn")[0]
+        same_id, other_id = pairs.compare("series")
+        same_source = pairs.compare("source")[0]
+        same_issn = pairs.count_shared("issns") > 0 if "issns" in items.column_names else pairs.compare("issn")[0]
         # Whether the right item has most of the left one's papers, and the reverse.
-        (left_within, right_within), is_curated = pairs.lists("peers", "id"), pairs.flag("is_curated")
+        (left_within, right_within), is_curated = pairs.list_contains("peers", "id"), pairs.row_flags("is_curated")
         features |= {
             "same_issn": same_issn,
             "same_source_id": same_source & same_id,
@@ -48,7 +48,7 @@ class VenueLinker(Linker):
             "within_curated_venue": (left_within ^ right_within) & is_curated[np.where(left_within, right, left)],
         }
         proven = same_issn | (same_source & same_id) | left_within | right_within
-        unrelated = ~proven & (pairs.common("peers") == 0)
+        unrelated = ~proven & (pairs.count_shared("peers") == 0)
         vetoes = {
             "they are different series of one journal": grounds["other_series"] & ~same_issn,
             "their names shorten alike but differ in full": grounds["other_ending"] & ~proven,

@@ -35,7 +35,7 @@ class Earlier:
     """A dump that the current code has already parsed into `folder`."""
 
     folder: Location
-    numbers: Mapping[int, int]
+    file_indexes: Mapping[int, int]
     """For each unchanged file, a map from its index in the new dump to its index in the earlier one."""
 
 
@@ -78,7 +78,7 @@ class Parser:
         self, files: dict[int, DumpFile], schema: pa.Schema, name: str
     ) -> tuple[Flow | None, dict[int, DumpFile]]:
         """Return the earlier entries of the unchanged files, under their new indexes, and the files still to parse."""
-        indexes = {old: index for index, old in self.earlier.numbers.items() if index in files} if self.earlier else {}
+        indexes = {old: index for index, old in self.earlier.file_indexes.items() if index in files} if self.earlier else {}
         if not (self.earlier and indexes and (folder := self.earlier.folder / ENTRIES / name).is_dir()):
             return None, files
         stored = scan(self.spark, None, folder)
@@ -86,7 +86,7 @@ class Parser:
             return None, files
         renumbered = pa.table({"file": pa.array(indexes, INT), "new_file": pa.array(indexes.values(), INT)})
         reused = stored.map(partial(_renumber_files, renumbered), schema)
-        return reused, {index: file for index, file in files.items() if index not in self.earlier.numbers}
+        return reused, {index: file for index, file in files.items() if index not in self.earlier.file_indexes}
 
 
 def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:

@@ -39,7 +39,7 @@ class Source:
     """Returns the name of a file's format or table, or None if the file is not this source's."""
     read: Callable[[Parser, Sequence[DumpFile]], ParsedDump]
     """Parses all the files that have a role, and joins their entries where necessary."""
-    papers: dict[str, Format]
+    paper_formats: dict[str, Format]
     """The format of each role that contains papers."""
     has_lists: bool = False
     """Whether each file is a list of separate origin, whose reliability the linker measures separately."""

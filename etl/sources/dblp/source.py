@@ -22,7 +22,7 @@ from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, columns_of, is_best, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER, TEXT
 
-FORMATS = {"xml": Format(xml_file.parse_file, xml_file.XML.last_cut)}
+FORMATS = {"xml": Format(xml_file.parse_file, xml_file.XML.last_boundary)}
 PERSON = pa.struct(
     [("names", pa.list_(TEXT)), ("orcid", TEXT), ("affiliations", pa.list_(TEXT)), ("is_many", pa.bool_())]
 )

@@ -40,7 +40,7 @@ _ENTRY = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@\w+\s*[{(]")
 def _read_rows(text: Text, file: DumpFile) -> Iterator[Row]:
     """Yield a row for each entry, even if it repeats a key or a field, and a faulty row for each broken entry."""
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
-    blocks = bibtexparser.parse_string(_without_comments(text.whole(file)), parse_stack=[]).blocks
+    blocks = bibtexparser.parse_string(_without_comments(text.read_all(file)), parse_stack=[]).blocks
     entries = [block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block for block in blocks]
     macros: dict[str, str] = {}
     for item in entries:

@@ -49,8 +49,8 @@ def pubmed_id(accession: str, database: str) -> str:
 
 
 def _read_xml_rows(text: Text, file: DumpFile) -> Iterator[Row]:
-    with text.decoding():
-        yield from starmap(_xml_row, _LAYOUT.stretches(file, text.encoding))
+    with text.wrap_errors():
+        yield from starmap(_xml_row, _LAYOUT.segments(file, text.encoding))
 
 
 def _xml_row(line: int, raw: str, is_record: bool) -> Row:
@@ -76,4 +76,4 @@ def _xml_fields(record: Element) -> Fields:
 
 
 _XML_START = re.compile(r"\A\s*(?:<[?!][^<]*|<!\[[^]]*\]>\s*)*<xml>\s*<records[\s>]")
-XML = ExportFormat("EndNote XML", (), _XML_START, _read_xml_rows, _LAYOUT.last_cut)
+XML = ExportFormat("EndNote XML", (), _XML_START, _read_xml_rows, _LAYOUT.last_boundary)

@@ -39,7 +39,7 @@ class ExportFormat:
     first_record: re.Pattern[str]
     """Matches the start of a record, and so identifies the format."""
     rows: Callable[[Text, DumpFile], Iterator[Row]]
-    last_cut: Callable[[bytes], int] = never_split
+    last_boundary: Callable[[bytes], int] = never_split
     has_stable_ids: bool = False
     """Whether its ids identify papers outside the file too. A citation key or a record number does not."""
 

@@ -46,7 +46,7 @@ def sheet_of(
     if file.plain_name.endswith((".xlsx", ".xlsm")) or (start.startswith(b"PK\3\4") and b"xl/work" in start):
         with naming(file.path):
             return _open_workbook(file, needed, find)
-    text = Text.of(file)
+    text = Text.detect(file)
     table = _open_csv(file, text, needed, find)
     # The earliest match decides the format, unless it is below a CSV header, where it is only the text of a cell.
     starts = [(match.start(), name) for name, form in EXPORTS.items() if (match := form.first_record.search(text.head))]
@@ -75,7 +75,7 @@ def _open_csv(file: DumpFile, text: Text, needed: Set[str], find: ColumnFinder) 
         return None
 
     def rows(dialect: Dialect, chunk: DumpFile) -> Iterator[Row]:
-        with text.stream(chunk, newline="") as stream:
+        with text.open_text(chunk, newline="") as stream:
             yield from dialect.rows(stream, chunk.first_line)
 
     def first_rows(role: str) -> Iterator[Row]:

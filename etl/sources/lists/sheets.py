@@ -61,7 +61,7 @@ class Sheet:
         return self.header.cells[self.columns[field][0]] if field in self.columns else ""
 
     @cached_property
-    def habits(self) -> tuple[bool | None, bool, str | None]:
+    def conventions(self) -> tuple[bool | None, bool, str | None]:
         """The conventions of the list, as the tuple `(day_first, surname_first, venue_kind)`.
 
         `day_first` is None if the dates do not show whether the day or the month comes first. `venue_kind` is `journal`
@@ -88,8 +88,8 @@ class Sheet:
         """
         if row.line <= self.header.line or _filled_cells(row) == _filled_cells(self.header):
             return None
-        if row.fault or (not row.raw.isascii() and is_undecoded(row.raw)):
-            raise BadRecord(row.fault or "bad_encoding")
+        if row.error or (not row.raw.isascii() and is_undecoded(row.raw)):
+            raise BadRecord(row.error or "bad_encoding")
         if any(map(str.strip, row.cells[self.width :])):
             raise BadRecord("bad_column_count")
         cells = {}

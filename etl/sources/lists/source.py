@@ -36,7 +36,7 @@ def _open_checked(file: DumpFile) -> Sheet:
     if sheet is None:
         raise InputError(f"{file.path}: no row names a Title or a DOI column")
     refuse_doubtful(file, sheet)
-    if sheet.habits[0] is None and (date := cell_values.ambiguous(sheet.column("date"))):
+    if sheet.conventions[0] is None and (date := cell_values.ambiguous(sheet.column("date"))):
         line = next(row.line for row in sheet.sample if date in row.raw)
         raise InputError(
             f"{file.path}, line {line}: the date {date} is ambiguous, since the day or the month may come first: "
@@ -56,10 +56,10 @@ def _parse_row(sheet: Sheet, row: Row) -> Entry:
         return {"outcome": "not_a_paper"}
     if not sheet.has_stable_ids:
         cells.pop("id", None)
-    return papers.parse_paper(cells, *sheet.habits)
+    return papers.parse_paper(cells, *sheet.conventions)
 
 
-FORMATS = {role: Format(parse_file, dialect.last_cut) for role, dialect in (DIALECTS | EXPORTS).items()}
+FORMATS = {role: Format(parse_file, dialect.last_boundary) for role, dialect in (DIALECTS | EXPORTS).items()}
 FORMATS[WORKBOOK] = Format(parse_file, never_split)
 
 

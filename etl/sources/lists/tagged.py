@@ -80,7 +80,7 @@ class TaggedLayout:
     ) -> Iterator[tuple[int, list[str], bool]]:
         """Yield `(first line number, lines, ends the file)` for each record, and for any text between records."""
         first_line, lines, size = 0, list[str](), 0
-        with text.stream(file) as stream:
+        with text.open_text(file) as stream:
             for number, raw in enumerate(iter(partial(stream.readline, LONGEST_RECORD + 1), ""), file.first_line):
                 line = _TYPESET_DASH.sub(r"\1-", raw.rstrip().lstrip("\ufeff").replace("\xa0", " "))
                 if lines and (start.match(line) or end.match(lines[-1])):

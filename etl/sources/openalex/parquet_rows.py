@@ -49,7 +49,7 @@ def _open_parquet(file: DumpFile) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. Parquet is read from its end, so a packed or archived file is first copied out."""
     with ExitStack() as stack:
         stream: IO[bytes]
-        if file.holder or file.compression:
+        if file.storage or file.compression:
             stream = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stack.enter_context(file.open()), stream)
         else:

@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
     tuning, nlp_sets = Tuning(args.epochs, args.learning_rate), read_sets(args.nlp)
     models, kinds = contenders(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
     plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
-    reader = models[0].reader
+    reader = models[0].predictor
     assert reader
     caveats = [PAPER_CAVEAT.format(layers=len(reader.model.layers), width=reader.width)]
     caveats += doubts(models, Lake.at(args.lake), snapshot.name) if snapshot else ()

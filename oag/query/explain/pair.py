@@ -72,7 +72,7 @@ def _list_contributions(linker: Linker, evidence: PairEvidence) -> Iterator[str]
     base, contributions = linker.model.contributions(evidence.features)
     terms = defaultdict[str, float](float)
     for feature, term in contributions.items():
-        terms[linker.explained_as.get(feature, feature)] += term
+        terms[linker.feature_groups.get(feature, feature)] += term
     ranked = sorted(terms, key=lambda name: -abs(terms[name]))
     for title, sign in (("For", 1), ("Against", -1)):
         yield f"\n{title}"
@@ -97,9 +97,9 @@ def _compare_closest_items(linker: Linker, sides: list[pa.Table]) -> tuple[PairE
     a, b = (_without_registry_items(side).slice(0, MAX_ITEMS_COMPARED) for side in sides)
     items = pa.concat_tables([a, b]).combine_chunks()
     left, right = np.divmod(np.arange(len(a) * len(b)), len(b))
-    best = [int(np.argmax(linker.model.score(linker.evidence(items, left, right + len(a)).features)))]
+    best = [int(np.argmax(linker.model.score(linker.compare(items, left, right + len(a)).features)))]
     left, right = left[best], right[best] + len(a)
-    return linker.evidence(items, left, right), items.take([*left, *right]).to_pylist()
+    return linker.compare(items, left, right), items.take([*left, *right]).to_pylist()
 
 
 def _without_registry_items(items: pa.Table) -> pa.Table:
@@ -113,7 +113,7 @@ def _compare_people(reader: Evidence, linker: Linker, sides: list[pa.Table], a: 
     same_name = "list_has_any(keys, ?) AND cluster NOT IN (?, ?)"
     namesakes = reader.items("author", same_name, a["keys"][:1], a["cluster"], b["cluster"])
     items = pa.concat_tables([*sides, namesakes]).combine_chunks()
-    return linker.evidence(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1])))
+    return linker.compare(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1])))
 
 
 def _list_chain(reader: Evidence, subject: Subject, start: int, goal: int) -> Iterator[str]:

@@ -54,7 +54,7 @@ def _read_any_format(file: DumpFile) -> Iterator[Reference]:
         refuse_doubtful(file, sheet)
         tell_encoding(file, sheet.encoding)
         return _read_sheet(file, sheet)
-    head = Text.of(file).head
+    head = Text.detect(file).head
     if re.match(r"PK\x03\x04|%PDF|\s*(?:<[?!]|<html|\{\\rtf)", head) or is_binary(head):
         problem = f"is a document, or a workbook that is not an .xlsx file with {_COLUMNS} column"
         raise InputError(f"{file.path} {problem}: save its references as text or as CSV")
@@ -67,7 +67,7 @@ def _read_any_format(file: DumpFile) -> Iterator[Reference]:
 
 def _read_text(file: DumpFile) -> str:
     """Return the whole file as text. Raise `InputError` if its lines are not all in one encoding."""
-    text = (decoder := Text.of(file)).whole(file)
+    text = (decoder := Text.detect(file)).read_all(file)
     tell_encoding(file, decoder.encoding)
     if is_undecoded(text):
         line = next(number for number, line in enumerate(text.split("\n"), 1) if is_undecoded(line))

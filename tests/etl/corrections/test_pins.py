@@ -16,7 +16,7 @@ def test_a_correction_follows_its_person_through_a_shifted_byline(spark, tmp_pat
         resolved = resolve_mentions(
             scan(spark, RECORDS, tmp_path / name), [TAKEDOWN], parent and Snapshot(tmp_path / f"{parent}s")
         )
-        write_manifest(Snapshot(tmp_path / f"{name}s").pins, {"pins": resolved.pins})
+        write_manifest(Snapshot(tmp_path / f"{name}s").resolved_mentions_file, {"pins": resolved.pins})
         return resolved.corrections[0].left.position, len(resolved.warnings)
 
     assert month("a", None, "Ada Tamm", "B. Li") == (2, 0)

@@ -21,7 +21,7 @@ def read(path, source="aminer"):
     parsed = []
     for file in find_dump(source, [path]).files:
         with naming(file.path):
-            parsed += SOURCES[source].papers[file.role].parse(file)
+            parsed += SOURCES[source].paper_formats[file.role].parse(file)
     return parsed
 
 

@@ -73,7 +73,7 @@ def test_pairs_compare_list_columns_as_sets_would():
     own = random.choices(values, k=30)
     left, right = np.divmod(np.arange(900), 30)
     pairs, sets = Pairs(pa.table({"lists": lists, "own": own}), left, right), [set(one or ()) for one in lists]
-    assert list(zip(*pairs.lists("lists", "own"), pairs.common("lists"), strict=True)) == [
+    assert list(zip(*pairs.list_contains("lists", "own"), pairs.count_shared("lists"), strict=True)) == [
         (own[b] in sets[a], own[a] in sets[b], len(sets[a] & sets[b])) for a, b in zip(left, right, strict=True)
     ]
 

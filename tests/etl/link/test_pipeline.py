@@ -81,7 +81,7 @@ class RandomLinker(Linker):
     kind = "paper"
     model = Model(0, {"draw": 1})
 
-    def evidence(self, items, left, right):
+    def compare(self, items, left, right):
         ids = items["id"].to_pylist()
         draws = np.array([self.draws(ids[a], ids[b]) for a, b in zip(left, right, strict=True)]).reshape(-1, 2)
         return Evidence({"draw": draws[:, 0]}, {"barred": draws[:, 1] > 0})
@@ -97,7 +97,7 @@ def test_the_whole_pipeline_equals_the_reference(spark, tmp_path):
     keys = {node: [node // 30 * 100 + random.randrange(15) for _ in range(2)] for node in range(300)}
     rows = [{"id": node, "members": [], "keys": values, "order": "", "marks": []} for node, values in keys.items()]
     items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ITEM_FIELDS)))
-    result = tuples(link(RandomLinker(), items, tmp_path / "evidence", tmp_path).clustered())
+    result = tuples(link(RandomLinker(), items, tmp_path / "evidence", tmp_path).with_clusters())
     links = [(a, b, RandomLinker.draws(a, b)[0]) for a, b in combinations(keys, 2) if set(keys[a]) & set(keys[b])]
     expected = reference_clusters(
         keys, [link for link in links if link[2] >= 0], lambda a, b: a != b and RandomLinker.draws(a, b)[1]
@@ -125,7 +125,7 @@ class HeightLinker(Linker):
     kind = "paper"
     model = Model(2, {"gap": -1})
 
-    def evidence(self, items, left, right):
+    def compare(self, items, left, right):
         height = items["height"].to_numpy()
         return Evidence({"gap": abs(height[left] - height[right])}, {"odd": height[left] + height[right] == 7})
 

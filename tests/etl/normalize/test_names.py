@@ -114,14 +114,14 @@ def test_a_column_of_names_is_read_as_each_name_is():
         for _ in range(10_000)
     ]
     names, expected = read_names(pa.array(printed)), list(map(parse_name, printed))
-    assert names.whole.to_pylist() == list(map(str, expected))
-    assert [{LAST: False, FIRST: True, EITHER: None}[one] for one in names.leads] == list(
+    assert names.normalized.to_pylist() == list(map(str, expected))
+    assert [{LAST: False, FIRST: True, EITHER: None}[one] for one in names.surname_position] == list(
         map(is_surname_first, printed)
     )
-    given, surname = (part.to_pylist() for part in given_and_surname(names.whole))
+    given, surname = (part.to_pylist() for part in given_and_surname(names.normalized))
     assert list(zip(given, surname, strict=True)) == [(" ".join(name.given), name.surname) for name in expected]
-    assert turned(names.whole).to_pylist() == [str(name.turned) for name in expected]
-    assert is_spelt_out(names.whole).tolist() == [name.is_spelt_out for name in expected]
+    assert turned(names.normalized).to_pylist() == [str(name.rotated) for name in expected]
+    assert is_spelt_out(names.normalized).tolist() == [name.has_full_given_name for name in expected]
 
 
 def aligned(*bylines):

@@ -65,7 +65,7 @@ def test_the_setting_includes_xpac_works_and_parses_again(tmp_path, name):
     included = IngestSettings(include_xpac=True)
     assert outcomes_or_ids(entries(file, included))[2] == "W3"
     dumps = [find_dump("openalex", [file], settings) for settings in (None, included)]
-    assert len({parsed_folder(Lake.at(tmp_path), "openalex", dump.stamps) for dump in dumps}) == 2
+    assert len({parsed_folder(Lake.at(tmp_path), "openalex", dump.fingerprints) for dump in dumps}) == 2
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def lake_of(root, tables):
         snapshot.table(name).mkdir(parents=True)
         pq.write_table(pa.Table.from_pylist(tables.get(name, []), table.arrow), snapshot.table(name) / "0.parquet")
     write_manifest(snapshot.path / MANIFEST, {"snapshot": "s"})
-    Lake.at(root).point_to("s")
+    Lake.at(root).set_current("s")
     return root
 
 

@@ -17,11 +17,11 @@ def lease_seconds():
 
 def test_a_local_writer_whose_lock_was_removed_cannot_publish(root):
     lake = Lake.at(root)
-    with lake.writing("build") as lock:
+    with lake.write_lock("build") as lock:
         lock.set_snapshot("may")
-        with pytest.raises(OagError, match="for snapshot may"), Lake.at(root).writing("build"):
+        with pytest.raises(OagError, match="for snapshot may"), Lake.at(root).write_lock("build"):
             pass
         (root / "locks" / "build").unlink()
-        with Lake.at(root).writing("build"), pytest.raises(OagError, match="was removed"):
-            lake.point_to("may")
+        with Lake.at(root).write_lock("build"), pytest.raises(OagError, match="was removed"):
+            lake.set_current("may")
     assert lake.current() is None

@@ -98,7 +98,7 @@ def test_a_snapshot_of_the_first_release_is_reused_until_its_dumps_change(tmp_pa
         "inputs": digest([("aminer", [fingerprint])], [], asdict(load_settings().merge)),
     }
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": now()})
-    lake.point_to("may")
+    lake.set_current("may")
     assert (
         open_aminer_run(lake, file, scheduled=True).snapshot.name
         == open_aminer_run(lake, file, "may").snapshot.name

@@ -49,7 +49,7 @@ def test_diff_counts_what_sql_counts(lake):
 
 
 def test_status_names_a_writer_and_the_others_are_turned_away(lake):
-    with Lake.at(lake.root).writing("build") as lock:
+    with Lake.at(lake.root).write_lock("build") as lock:
         lock.set_snapshot("july")
         assert "for snapshot july" in run_ok(lake, "status").out
         assert [cli(command, "--lake", lake.root).status for command in ("rollback", "gc")] == [1, 1]
@@ -188,7 +188,7 @@ def test_gc_keeps_the_model_that_a_rollback_would_need(lake):
         write_manifest(lake.snapshot(name).path / "manifest.json", lake.snapshot("june").manifest | {"parent": parent})
     shutil.copytree(lake.benchmarks("june"), lake.benchmarks("august"))
     write_manifest(lake.model("late") / "manifest.json", new | {"model": "late", "shards": {"snapshot": "august"}})
-    lake.point_to("august")
+    lake.set_current("august")
     lake.model_pointer.write_text("late")
     run_ok(lake, "gc", "--keep=2")
     run_ok(lake, "rollback")

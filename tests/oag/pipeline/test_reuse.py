@@ -22,9 +22,9 @@ from tests.lakes import build, query, source_flags
 
 def parse(spark, lake, path):
     dump = find_dump("aminer", [path])
-    folder = parsed_folder(lake, "aminer", dump.stamps)
+    folder = parsed_folder(lake, "aminer", dump.fingerprints)
     counts = ingest(spark, dump, folder, lake.scratch, nearest_parsed(lake, dump))
-    write_manifest(folder / MANIFEST, {"inputs": dump.stamps, **counts})
+    write_manifest(folder / MANIFEST, {"inputs": dump.fingerprints, **counts})
     records = {row["source_id"]: row for row in read_rows(folder / "records")}
     return counts, records, read_rows(folder / "rejects")
 
@@ -41,7 +41,7 @@ def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
     _, records, rejects = fresh = parse(spark, Lake.at(tmp_path / "fresh"), dump)
     assert {key: row["title"] for key, row in records.items()} == {"kept": "Edges", "both": "New", "edited": "Cycles"}
     assert [(row["file"], row["position"]) for row in rejects] == [("b.txt", 2)]
-    assert nearest_parsed(lake, find_dump("aminer", [dump])).numbers == {1: 0}
+    assert nearest_parsed(lake, find_dump("aminer", [dump])).file_indexes == {1: 0}
     assert parse(spark, lake, dump) == fresh
     rewrite(dump / "b.txt", b"Edges", b"Other")
     assert parse(spark, lake, dump)[1]["kept"]["title"] == "Other"
@@ -56,7 +56,7 @@ def test_a_symlinked_file_is_reused_unless_other_code_parsed_it_or_its_entries_a
     (tmp_path / "june").mkdir()
     (tmp_path / "june/a.txt").symlink_to(tmp_path / "a.txt")
     dump = find_dump("aminer", [tmp_path / "june"])
-    assert nearest_parsed(lake, dump).numbers == {0: 0}
+    assert nearest_parsed(lake, dump).file_indexes == {0: 0}
     with monkeypatch.context() as patch:
         patch.setattr("oag.pipeline.parsed.INGEST_CODE", ("etl",))
         assert nearest_parsed(lake, dump) is None

@@ -77,7 +77,7 @@ def test_an_unfinished_runs_name_is_reused_only_for_the_same_inputs(scheduled, t
 
 
 def test_a_second_writer_is_turned_away(scheduled):
-    with Lake.at(scheduled.lake).writing("build"):
+    with Lake.at(scheduled.lake).write_lock("build"):
         outcome = cli("run", "--lake", scheduled.lake, *scheduled.flags)
     assert outcome.status == 1
     assert "is being written by process" in outcome.err

@@ -34,7 +34,7 @@ def test_ranking_equals_one_at_a_time(small_model, predictor, left_to_right, nor
     model, tokenized = oag.load_model(small_model), list(map(predictor.name_tokens, NAMES))
     ranked, best = model.rank(PAPERS, NAMES, "venue", **options), model.rank(PAPERS, NAMES, "venue", top=3, **options)
     for paper, results, first in zip(PAPERS, ranked, best, strict=True):
-        before = predictor.blank(Paper.of(paper), VENUE, prompt, max(map(len, tokenized))).before
+        before = predictor.blank(Paper.from_row(paper), VENUE, prompt, max(map(len, tokenized))).before
         expected = {
             name: span_score(predictor.model, predictor.paper_tokenizer.mask, before, VENUE, tokens, left_to_right)
             / len(tokens) ** norm
@@ -47,7 +47,7 @@ def test_ranking_equals_one_at_a_time(small_model, predictor, left_to_right, nor
 
 def test_stopping_at_the_answer_keeps_its_rank(predictor):
     tokenized = list(map(predictor.name_tokens, NAMES))
-    blanks = [predictor.blank(Paper.of(PAPERS[0]), VENUE, "", 4)] * len(NAMES)
+    blanks = [predictor.blank(Paper.from_row(PAPERS[0]), VENUE, "", 4)] * len(NAMES)
     exact = [item.score for item in decode(predictor, blanks[:1], tokenized)[0]]
     rows = decode(predictor, blanks, tokenized, select=select_to_answer(range(len(NAMES))))
     for answer, row in enumerate(rows):
@@ -59,7 +59,7 @@ def test_stopping_at_the_answer_keeps_its_rank(predictor):
 @pytest.mark.parametrize("is_constrained", [False, True])
 def test_beam_search_equals_one_at_a_time(predictor, left_to_right, is_constrained):
     names = list(map(predictor.name_tokens, NAMES))
-    blanks = [(predictor.blank(Paper.of(paper), VENUE, "", 3), length) for paper in PAPERS[:2] for length in (1, 2, 3)]
+    blanks = [(predictor.blank(Paper.from_row(paper), VENUE, "", 3), length) for paper in PAPERS[:2] for length in (1, 2, 3)]
 
     def is_allowed(partial):
         fitting = (name for name in names if len(name) == len(partial))
@@ -88,16 +88,16 @@ def test_generated_names_are_words_or_come_from_the_vocabulary(small_model):
 def test_the_answer_is_hidden_and_the_prompt_survives_a_long_abstract(small_model, predictor):
     model = oag.load_model(small_model)
     assert model.rank([PAPERS[1]], NAMES, "venue") == model.rank([PAPERS[1] | {"venue": "Soil Notes"}], NAMES, "venue")
-    (text,) = predictor.blank(Paper.of(PAPERS[1]), VENUE, "soil root", 4).before
+    (text,) = predictor.blank(Paper.from_row(PAPERS[1]), VENUE, "soil root", 4).before
     assert len(text.tokens) == 60
     assert tuple(text.tokens[-2:]) == predictor.name_tokens("soil root")
 
 
 def test_a_model_without_entities_reads_them_as_text(predictor):
     plain = Reader(predictor.model, predictor.tokenizer, text_only=True)
-    (span,) = plain.blank(Paper.of({"title": "graph", "authors": ["Ada"]}), VENUE, "soil", 1).fill([7])
+    (span,) = plain.blank(Paper.from_row({"title": "graph", "authors": ["Ada"]}), VENUE, "soil", 1).fill([7])
     assert span == (EntityType.TEXT, [*predictor.name_tokens("graph ada soil"), 7])
-    assert tuple(plain.spans(Paper.of(PAPERS[1]))[0].tokens[-2:]) == predictor.name_tokens("Optics Review")
+    assert tuple(plain.spans(Paper.from_row(PAPERS[1]))[0].tokens[-2:]) == predictor.name_tokens("Optics Review")
 
 
 def test_a_vector_does_not_depend_on_its_batch(small_model):

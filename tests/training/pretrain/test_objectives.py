@@ -43,7 +43,7 @@ def test_short_documents_start_at_sentences_and_reach_the_end_of_a_passage(token
 
 
 def test_neither_abstract_nor_byline_evicts_the_other(tokenizer):
-    paper = Paper.of({"title": "graph " * 999, "authors": ["Ada Tamm"] * 3_000, "venue": "Graph Letters"})
+    paper = Paper.from_row({"title": "graph " * 999, "authors": ["Ada Tamm"] * 3_000, "venue": "Graph Letters"})
     spans = PaperTokenizer(tokenizer, 64).spans(paper)
     assert sum(len(span.tokens) for span in spans) <= 64
     assert (len(spans[0].tokens) >= 32, {span.type.name for span in spans}) == (True, {"TEXT", "AUTHOR", "VENUE"})

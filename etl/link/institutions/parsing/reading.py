@@ -57,7 +57,7 @@ class Institution:
     """Whether its words may be truncated without a full stop, as in "Canc Res Ctr"."""
 
     @property
-    def core(self) -> str:
+    def name_key(self) -> str:
         """The words of its name as one string, by which equal names are recognised."""
         return join_words(self.words)
 
@@ -84,7 +84,7 @@ def institutions(text: str, resolved: bool = False) -> list[Institution]:
             part = part + following
         for index, phrase in _choose_phrases(part):
             if institution := _to_institution(phrase, _first_address(part[index:]), resolved):
-                institutions.setdefault((institution.core, institution.country), institution)
+                institutions.setdefault((institution.name_key, institution.country), institution)
     return list(institutions.values())
 
 

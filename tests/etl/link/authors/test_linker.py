@@ -61,11 +61,11 @@ def test_pruning_gives_the_links_of_scoring_every_pair_in_every_round(items, mon
     linker = AuthorLinker(FREQUENCIES, Model(model.bias + 2 * seed, weights))
     monkeypatch.setattr(profiles, "MIN_GRID_CELLS", 400)
     monkeypatch.setattr(pruning, "BATCH_CELLS", 2_000)
-    pruned = linker.propose(items, BLOCKS)
+    pruned = linker.find_links(items, BLOCKS)
     monkeypatch.setattr(profiles, "MIN_GRID_CELLS", len(items) ** 2)
     linker.on_round = lambda *_: None
     assert len(pruned) > 50
-    assert pruned.equals(linker.propose(items, BLOCKS))
+    assert pruned.equals(linker.find_links(items, BLOCKS))
 
 
 @pytest.mark.parametrize("changed", [{}, {"log_coauthor_initials": 9.0}])
@@ -107,7 +107,7 @@ def count_links(rows, **counts):
     """Count the links that are made among slots that have only the given columns, in one block."""
     blank = {bag: [] for bag in (*ALL_BAGS, "marks")} | {"subject": bytes(DIMENSIONS), "year": 2020, "bearers": 1}
     table = pa.Table.from_pylist([blank | {"id": i, "paper": i} | row for i, row in enumerate(rows)], SCHEMA)
-    return len(AuthorLinker(Frequencies(400_000, 130_000, counts, {})).propose(table, np.zeros(len(rows), int)))
+    return len(AuthorLinker(Frequencies(400_000, 130_000, counts, {})).find_links(table, np.zeros(len(rows), int)))
 
 
 def test_an_unnumbered_dblp_name_outweighs_other_institutions_only_if_it_is_rare():

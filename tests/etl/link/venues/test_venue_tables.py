@@ -165,5 +165,5 @@ def test_items_and_a_model_from_release_8b17508_are_still_compared(graph):
     names = graph.items["name"].to_pylist()
     left, right = (np.array([names.index(name)]) for name in ("Revista de Musgos", "Lusitanian Journal of Moss"))
     linker = VenueLinker(Model(-6.0, {"same_issn": 10.0}))
-    evidence = linker.evidence(graph.items.drop_columns(["issns", "aliases", "listed_name", "is_guest"]), left, right)
+    evidence = linker.compare(graph.items.drop_columns(["issns", "aliases", "listed_name", "is_guest"]), left, right)
     assert linker.model.score(evidence.features).tolist() == [4.0]
