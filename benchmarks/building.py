@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from functools import partial
 
-from oag.benchmarks.build_context import Stock
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import MissingInput, Unsupported
+from oag.benchmarks.builder.views import SnapshotViews
 from oag.benchmarks.sets import BUILDER_VERSION, format_counts, remove_set, write_set
 from oag.benchmarks.task import Task
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
-from oag.graph.spark import together
-from oag.progress import note
+from oag.graph.spark import run_concurrently
+from oag.progress import info
 
 
-def build_sets(tasks: Sequence[Task], views: Stock, folder: Location, recipe: str) -> dict[str, Json | str]:
+def build_sets(tasks: Sequence[Task], views: SnapshotViews, folder: Location, recipe: str) -> dict[str, Json | str]:
     """Build the tasks' sets in parallel. Return each task's manifest, or the reason why it was skipped.
 
     `recipe` is a digest of the settings and the code. It is stored so that a later run can reuse the set.
     """
     jobs = (partial(_try_build_set, task, BuildContext(views), folder / task.name, recipe) for task in tasks)
     try:
-        return {task.name: outcome for task, outcome in zip(tasks, together(*jobs), strict=True)}
+        return {task.name: outcome for task, outcome in zip(tasks, run_concurrently(*jobs), strict=True)}
     finally:
         views.close()
 
@@ -34,7 +34,7 @@ def _try_build_set(task: Task, context: BuildContext, folder: Location, recipe: 
             remove_set(folder)
         return str(reason)
     rejects = f"; rejected {format_counts(context.rejects)}" if context.rejects else ""
-    note(f"  {task.name}: {format_counts(manifest['rows'])}{rejects}")
+    info(f"  {task.name}: {format_counts(manifest['rows'])}{rejects}")
     return manifest
 
 

@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import Task
 from oag.benchmarks.tasks.alignment import AffiliationAlignment, PaperAlignment, VenueAlignment
 from oag.benchmarks.tasks.author_alignment import AuthorAlignment
@@ -42,7 +42,7 @@ def task_named(text: str) -> Task:
     return TASKS[name]
 
 
-def task_of(benchmark: Set) -> Task:
+def task_of(benchmark: BenchmarkSet) -> Task:
     """Return the task whose data a set contains."""
     if (name := benchmark.manifest["task"]) not in TASKS:
         raise InputError(f"{benchmark.folder} is a set of {name}, which this oag does not know: upgrade oag")

@@ -6,12 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from oag.benchmarks.reading import Headings, Row, lines, numbered_records, objects, parsed, shaped, table
+from oag.benchmarks.reading import (
+    Headings,
+    Row,
+    parse_json,
+    read_json_records,
+    read_json_texts,
+    read_lines,
+    read_table_rows,
+    validate_as,
+)
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize.values import BadRecord
-from oag.graph.lake.locations import Location, matching, name_in
-from oag.progress import note
+from oag.etl.normalize.types import BadRecord
+from oag.graph.lake.locations import Location, relative_name, sorted_glob
+from oag.progress import info
 
 MAX_FOLDER_DEPTH = 3
 MAX_ERRORS_SHOWN = 5
@@ -36,7 +45,7 @@ def as_json_lines(rows: Iterable[object]) -> str:
 
 def first_record_has(file: Location, key: str) -> bool:
     """Return whether the first JSON record of a file has a key. This distinguishes formats with the same file name."""
-    return f'"{key}"' in next(objects(file), (0, ""))[1]
+    return f'"{key}"' in next(read_json_texts(file), (0, ""))[1]
 
 
 class RejectCounter:
@@ -70,15 +79,15 @@ class RejectCounter:
         if not good:
             raise InputError(f"{file} holds nothing that can be read{f' ({errors[0]})' if errors else ''}")
         for error in errors:
-            note(f"  rejected {error}")
+            info(f"  rejected {error}")
 
     def parse_lines(self, file: Location, parse: Callable[[str], U]) -> list[U]:
         """Return `parse(line)` for each line of a text file that is not blank."""
-        return list(self.parse_each(file, lines(file), parse))
+        return list(self.parse_each(file, read_lines(file), parse))
 
     def parse_objects(self, file: Location, parse: Callable[[Row], U]) -> Iterator[U]:
         """Yield `parse(record)` for each object in a JSON array or in JSON lines."""
-        return self.parse_each(file, objects(file), lambda text: parse(shaped(parsed(text), Row)))
+        return self.parse_each(file, read_json_texts(file), lambda text: parse(validate_as(parse_json(text), Row)))
 
     def read_records(self, file: Location, model: Any, strict: bool = False) -> Iterator[Any]:
         """Yield a file's JSON records as instances of a pydantic model.
@@ -86,16 +95,18 @@ class RejectCounter:
         With `strict`, a bad record is an error and not a reject. Use it where a submission answers line by line.
         """
         if strict:
-            return (record for _, record in numbered_records(file, model))
-        return self.parse_each(file, objects(file), lambda text: shaped(parsed(text), model))
+            return (record for _, record in read_json_records(file, model))
+        return self.parse_each(file, read_json_texts(file), lambda text: validate_as(parse_json(text), model))
 
     def read_rows(self, file: Location, model: Any, headings: Headings | None = None) -> Iterator[Any]:
         """Yield a table's rows as instances of a pydantic model. By default, the headings are the model's fields."""
 
         def parse_row(row: Row) -> Any:
-            return shaped({name: value for name, value in row.items() if value is not None}, model)
+            return validate_as({name: value for name, value in row.items() if value is not None}, model)
 
-        return self.parse_each(file, table(file, headings or dict.fromkeys(model.model_fields, "")), parse_row)
+        return self.parse_each(
+            file, read_table_rows(file, headings or dict.fromkeys(model.model_fields, "")), parse_row
+        )
 
 
 class InputFiles(RejectCounter):
@@ -113,14 +124,14 @@ class InputFiles(RejectCounter):
         self._main_file = None if path.is_dir() else path
         self.folder = path.parent if self._main_file else path
         depths = range(1, 1 + (2 if self._main_file else MAX_FOLDER_DEPTH))
-        self._files_by_depth = [matching(self.folder, "/".join("*" * depth)) for depth in depths]
+        self._files_by_depth = [sorted_glob(self.folder, "/".join("*" * depth)) for depth in depths]
 
     def find_all(self, pattern: str, is_companion: bool = False) -> list[Location]:
         """Return the files that match a pattern, at the shallowest depth that has any."""
         for files in self._files_by_depth if is_companion or not self._main_file else [[self._main_file]]:
             matches = [file for file in files if re.fullmatch(pattern, uncompressed_name(file)) and not file.is_dir()]
             if matches := [file for file in matches if not file.name.startswith(".")]:
-                self.used_names.update(name_in(self.folder, file) for file in matches)
+                self.used_names.update(relative_name(self.folder, file) for file in matches)
                 return matches
         return []
 

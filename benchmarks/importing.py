@@ -6,12 +6,12 @@ from typing import Any
 from oag.benchmarks.catalogue import TASKS, task_of
 from oag.benchmarks.files import InputFiles
 from oag.benchmarks.reading import Row
-from oag.benchmarks.sets import BLIND, SPLITS, Set, format_counts, write_set
+from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet, format_counts, write_set
 from oag.benchmarks.task import SPLIT_SHARES, UNSPLIT, Splits, Task, TaskData, all_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, Json
 from oag.graph.lake.locations import Location, replace_text
-from oag.progress import note
+from oag.progress import info
 
 MAX_FILES_IN_MANIFEST = 20
 EDGE_TABLES = ("citations", "pools")
@@ -23,7 +23,7 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
 
     With `split`, files that have no splits of their own all go into it, and a set in `out` keeps its other splits.
     """
-    existing = Set(out) if (out / MANIFEST).is_file() else None
+    existing = BenchmarkSet(out) if (out / MANIFEST).is_file() else None
     if existing and (existing.manifest["task"] != task.name or existing.manifest["snapshot"]):
         raise InputError(f"{out} holds another set: name a new or empty folder")
     data = _read_task_data(task, files)
@@ -37,7 +37,7 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
     names = [name for name in (*SPLITS, *sorted(splits.keys() - set(SPLITS))) if splits.get(name)]
     tables = {name: task.split_table(splits[name], files.seed, name in SPLITS, task.keeps_order) for name in names}
     if files.rejects:
-        note(f"  rejected: {format_counts(files.rejects)}")
+        info(f"  rejected: {format_counts(files.rejects)}")
     default = next(name for name in (None if split == "train" else split, "test", "valid", *names) if name in names)
     manifest: Json = {"task": task.name, "origin": origins, "snapshot": None, "seed": files.seed, "labels": data.labels}
     manifest |= {"split": default, "metric": task.metric, **data.metadata, "set_aside": dict(files.rejects)}
@@ -73,17 +73,17 @@ def _complete_splits(task: Task, splits: dict[str, list[Row]], target: str | Non
     if len(splits) == 1 and target:
         return {target: splits.popitem()[1]}
     if len(splits) == 1 and splits.keys() <= {UNSPLIT, "train"}:
-        note("  the files have no labelled test split, so they are divided 60/20/20; --split keeps them whole")
+        info("  the files have no labelled test split, so they are divided 60/20/20; --split keeps them whole")
         return task.split_rows(splits.popitem()[1], SPLIT_SHARES, seed)
     if splits.keys() == {"valid", "test"} and target != "valid":
-        note("  there is no training file, so the validation file is used for training")
+        info("  there is no training file, so the validation file is used for training")
         splits["train"] = splits.pop("valid")
     if "train" in splits and "valid" not in splits and target != "train":
         splits |= task.split_rows(splits["train"], {"valid": 2, "train": 8}, seed)
     return splits
 
 
-def _merge_with_existing(task: Task, existing: Set, kept: Splits, added: Splits, data: TaskData) -> None:
+def _merge_with_existing(task: Task, existing: BenchmarkSet, kept: Splits, added: Splits, data: TaskData) -> None:
     """Add an existing set's tables and classes to `data`, and check that the `kept` and `added` splits fit together."""
     old, new = ({key for row in all_rows(splits) for key in task.exclusive_keys(row)} for splits in (kept, added))
     if shared := sorted(map(str, old & new)):
@@ -100,7 +100,7 @@ def _merge_with_existing(task: Task, existing: Set, kept: Splits, added: Splits,
         data.metadata["topics"] = dict(Counter(row["topic"] for row in all_rows(kept) + all_rows(added)))
 
 
-def export_set(benchmark: Set, out: Location) -> list[str]:
+def export_set(benchmark: BenchmarkSet, out: Location) -> list[str]:
     """Write a set in its official layout, and return the files' names. Blind splits go under `unlabelled/`."""
     task, names = task_of(benchmark), []
     for folder, prefix in (("", ""), ("unlabelled/", BLIND)):

@@ -7,11 +7,11 @@ from html import escape
 from typing import NamedTuple
 
 from oag.benchmarks.published import PUBLISHED, Published
-from oag.benchmarks.sets import RESULTS_FOLDER, Set
+from oag.benchmarks.sets import RESULTS_FOLDER, BenchmarkSet
 from oag.graph.lake.layout import Json, read_manifest
-from oag.graph.lake.locations import matching
+from oag.graph.lake.locations import sorted_glob
 from oag.metrics import LOWER_IS_BETTER
-from oag.progress import duration
+from oag.progress import format_duration
 
 _PAGE_HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -49,7 +49,7 @@ class Entry(NamedTuple):
         """The texts to show under `Leaderboard.columns`."""
         values = (self.score, self.low, self.high, self.published)
         score, low, high, published = ("" if v is None else f"{v:,.{4 if v < 10 else 1}f}" for v in values)
-        time = "" if self.seconds is None else duration(self.seconds)
+        time = "" if self.seconds is None else format_duration(self.seconds)
         return [self.method, score, low and f"{low} to {high}", time, published]
 
     @property
@@ -87,10 +87,10 @@ def _make_entry(result: Json, metric: str, published: Published) -> Entry:
     return Entry(label, result["metrics"][metric], low, high, result["seconds"], published.scores.get(result["method"]))
 
 
-def read_leaderboards(benchmark: Set) -> Iterator[Leaderboard]:
+def read_leaderboards(benchmark: BenchmarkSet) -> Iterator[Leaderboard]:
     """Yield a leaderboard for each split of a set that has recorded results."""
     by_split = defaultdict(list)
-    for file in matching(benchmark.folder / RESULTS_FOLDER, "[!.]*.json"):
+    for file in sorted_glob(benchmark.folder / RESULTS_FOLDER, "[!.]*.json"):
         if (result := read_manifest(file)) and result["metrics"]:
             by_split[result["split"]].append(result)
     for split, results in sorted(by_split.items()):

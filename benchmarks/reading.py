@@ -18,10 +18,10 @@ import pyarrow.parquet as pq
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from oag.errors import InputError, one_line
-from oag.etl.io import json_arrays
 from oag.etl.io.csv_rows import CsvError, header_candidates, heading_key, split_rows, split_tabbed_line
-from oag.etl.io.files import DumpFile, naming
-from oag.graph.lake.locations import Location, reader
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.sources.common import json_arrays
+from oag.graph.lake.locations import Location, open_input
 
 Row = dict[str, Any]
 Headings = Mapping[str, str]
@@ -30,7 +30,7 @@ Headings = Mapping[str, str]
 A heading that starts with `~` is *weak*: it often means something else, such as the true label. It is read only if no
 other column could be meant.
 """
-LINES_SEARCHED = 20
+HEADER_SEARCH_LINES = 20
 _BOOLEAN_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -77,7 +77,7 @@ def _adapter(expected_type: Any) -> TypeAdapter[Any]:
     return TypeAdapter(expected_type)
 
 
-def shaped(value: object, expected_type: Any) -> Any:
+def validate_as(value: object, expected_type: Any) -> Any:
     """Return the value converted to a type by pydantic, or raise a `ValueError` that says where it does not fit."""
     try:
         return _adapter(expected_type).validate_python(value)
@@ -88,26 +88,26 @@ def shaped(value: object, expected_type: Any) -> Any:
 
 
 @contextmanager
-def opened(file: Location) -> Iterator[TextIO]:
+def open_text(file: Location) -> Iterator[TextIO]:
     """Open a UTF-8 text file, decompressing it if its name has a compression suffix."""
     if not file.is_file():
         raise InputError(f"{file}: {'a file is needed, and this is a folder' if file.is_dir() else 'no such file'}")
     try:
-        with naming(file), io.TextIOWrapper(DumpFile(file, file.name).open(), "utf-8-sig") as text:
+        with report_unreadable(file), io.TextIOWrapper(DumpFile(file, file.name).open(), "utf-8-sig") as text:
             yield text
     except UnicodeError:
         raise InputError(f"{file} is not UTF-8 text: save it as UTF-8") from None
 
 
-def lines(file: Location) -> Iterator[tuple[int, str]]:
+def read_lines(file: Location) -> Iterator[tuple[int, str]]:
     """Yield each line that is not blank, with its number."""
-    with opened(file) as text:
+    with open_text(file) as text:
         yield from ((line_number, line.rstrip("\n")) for line_number, line in enumerate(text, 1) if line.strip())
 
 
 def is_json(file: Location) -> bool:
     """Return whether a file starts like JSON or JSON lines."""
-    with opened(file) as text:
+    with open_text(file) as text:
         return text.read(4096).lstrip()[:1] in ("{", "[")
 
 
@@ -122,7 +122,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> Row:
     return row
 
 
-def parsed(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """Parse JSON, raising `ValueError` if it is invalid or repeats a key."""
     try:
         value = json.loads(text, object_pairs_hook=_unique_keys)
@@ -133,26 +133,26 @@ def parsed(text: str) -> Any:
         raise ValueError(f"it is not valid JSON ({error})") from None
 
 
-def document(file: Location, expected_type: Any) -> Any:
+def read_json(file: Location, expected_type: Any) -> Any:
     """Return the content of a JSON file, validated as the given type."""
-    with opened(file) as text:
+    with open_text(file) as text:
         content = text.read()
-    with at(file):
-        return shaped(parsed(content), expected_type)
+    with errors_at(file):
+        return validate_as(parse_json(content), expected_type)
 
 
-def objects(file: Location) -> Iterator[tuple[int, str]]:
+def read_json_texts(file: Location) -> Iterator[tuple[int, str]]:
     """Stream the text of each object in a file of JSON lines or a JSON array, with its line number."""
-    with opened(file) as text:
+    with open_text(file) as text:
         if not re.match(r"\s*(?:\[|\{ *\n)", text.read(4096)):
-            yield from lines(file)
+            yield from read_lines(file)
             return
-    with naming(file):
-        yield from json_arrays.objects(DumpFile(file, file.name))
+    with report_unreadable(file):
+        yield from json_arrays.read_records(DumpFile(file, file.name))
 
 
 @contextmanager
-def at(file: Location, line: int | None = None) -> Iterator[None]:
+def errors_at(file: Location, line: int | None = None) -> Iterator[None]:
     """Turn a `ValueError` into an `InputError` that names the file and the line."""
     try:
         yield
@@ -160,7 +160,7 @@ def at(file: Location, line: int | None = None) -> Iterator[None]:
         raise InputError(f"{file}{f', line {line}' if line else ''}: {error}") from None
 
 
-def table(file: Location, headings: Headings) -> Iterator[tuple[int, Row]]:
+def read_table_rows(file: Location, headings: Headings) -> Iterator[tuple[int, Row]]:
     """Yield the rows of a Parquet, JSON or CSV file with their line numbers, keyed by the names in `headings`.
 
     A missing or empty cell is None.
@@ -209,29 +209,29 @@ def _quote_names(names: list[str]) -> str:
 
 def _parquet_rows(file: Location) -> _RawRows:
     try:
-        with reader(file) as content:
+        with open_input(file) as content:
             rows = (row for batch in pq.ParquetFile(content).iter_batches(10_000) for row in batch.to_pylist())
             yield from ((line, list(row.items())) for line, row in enumerate(rows, 1))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file} cannot be read as Parquet: {one_line(error)}") from None
 
 
-def numbered_records(file: Location, expected_type: Any) -> Iterator[tuple[int, Any]]:
+def read_json_records(file: Location, expected_type: Any) -> Iterator[tuple[int, Any]]:
     """Yield each object of a JSON file with its line number, validated as the given type."""
-    for line, text in objects(file):
-        with at(file, line):
-            record = shaped(parsed(text), expected_type)
+    for line, text in read_json_texts(file):
+        with errors_at(file, line):
+            record = validate_as(parse_json(text), expected_type)
         yield line, record
 
 
 def _json_rows(file: Location) -> _RawRows:
-    return ((line, list(row.items())) for line, row in numbered_records(file, Row))
+    return ((line, list(row.items())) for line, row in read_json_records(file, Row))
 
 
 def _csv_rows(file: Location, names: Mapping[str, str], required: list[str]) -> _RawRows:
     """Yield the rows of a CSV file. Its header is the first line that has all the required columns."""
-    with opened(file) as text:
-        head = list(islice(text, LINES_SEARCHED))
+    with open_text(file) as text:
+        head = list(islice(text, HEADER_SEARCH_LINES))
         try:
             for header_line, separator, header in header_candidates(head, "\t,;|"):  # noqa: B007
                 if set(required) <= {names.get(heading_key(cell)) for cell in header}:
@@ -250,11 +250,11 @@ def _csv_rows(file: Location, names: Mapping[str, str], required: list[str]) -> 
             raise InputError(f"{file} is not a table: {error}") from None
 
 
-def cells_of(line: str) -> list[str]:
+def split_cells(line: str) -> list[str]:
     """Return the trimmed cells of a tab-separated line. An empty first cell is kept, so that no other cell shifts."""
     return [cell.strip() for cell in split_tabbed_line(line.rstrip())]
 
 
-def words(line: str) -> list[str]:
+def split_ids(line: str) -> list[str]:
     """Return the ids on a line, which spaces, tabs, commas or semicolons may separate."""
     return re.findall(r'[^\s,;"]+', line)

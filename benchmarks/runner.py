@@ -9,24 +9,24 @@ from hashlib import sha256
 from importlib.metadata import version
 
 from oag.benchmarks.baselines.catalogue import make_method, resolve_method_name
-from oag.benchmarks.baselines.dataset import Exam, check_predictions
+from oag.benchmarks.baselines.dataset import Dataset, check_predictions
 from oag.benchmarks.catalogue import task_of
 from oag.benchmarks.scoring import score_predictions
-from oag.benchmarks.sets import BLIND, OUTDATED, RESULTS_FOLDER, Set
+from oag.benchmarks.sets import BLIND, OUTDATED, RESULTS_FOLDER, BenchmarkSet
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, now, write_manifest
 from oag.graph.lake.locations import Location, replace_text
-from oag.progress import note, step
+from oag.progress import info, step
 
 
-def result_file(benchmark: Set, method: str, options: Mapping[str, str], split: str, seed: int) -> Location:
+def result_file(benchmark: BenchmarkSet, method: str, options: Mapping[str, str], split: str, seed: int) -> Location:
     """Return the file that records a run's result. Repeating the same run replaces it."""
     digest = sha256(json.dumps([method, options, split, seed], sort_keys=True).encode()).hexdigest()[:16]
     return benchmark.folder / RESULTS_FOLDER / f"{digest}.json"
 
 
-def sit(
-    benchmark: Set,
+def run_method(
+    benchmark: BenchmarkSet,
     method_name: str,
     options: Mapping[str, str],
     split: str | None = None,
@@ -44,10 +44,10 @@ def sit(
     if split.startswith(BLIND) and not submission:
         raise InputError(f"the {split} split has no answers: give --submission FILE, and send that to the contest")
     if benchmark.is_outdated:
-        note(f"  this set was {OUTDATED}")
+        info(f"  this set was {OUTDATED}")
     with redirect_stdout(sys.stderr):  # A method may print, and standard output is reserved for the result.
         method = make_method(task.name, name, options)
-        started, dataset = time.monotonic(), Exam(benchmark, seed)
+        started, dataset = time.monotonic(), Dataset(benchmark, seed)
         with step(f"fitting {name} on {len(dataset.train):,} rows of {task.name}"):
             if hasattr(method, "fit"):
                 method.fit(dataset)
@@ -57,7 +57,7 @@ def sit(
     run = {"method": name, "options": dict(options), "seed": seed, "seconds": round(time.monotonic() - started, 1)}
     if submission:
         replace_text(submission, task.format_submission(rows, predictions))
-        note(f"  wrote {submission}")
+        info(f"  wrote {submission}")
     if split.startswith(BLIND):
         return {"task": task.name, "split": split, "metrics": {}, "intervals": {}, "rows": len(rows), **run}
     result = score_predictions(benchmark, split, rows, predictions) | run
@@ -65,5 +65,5 @@ def sit(
     try:
         write_manifest(result_file(benchmark, name, options, split, seed), result)
     except OSError as error:
-        note(f"  the result is not recorded: {error}")
+        info(f"  the result is not recorded: {error}")
     return result

@@ -5,8 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 from oag.benchmarks.catalogue import task_of
-from oag.benchmarks.reading import Row, shaped
-from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.reading import Row, validate_as
+from oag.benchmarks.sets import BLIND, BenchmarkSet
 from oag.benchmarks.task import Problems, Submission
 from oag.benchmarks.tasks.topics import PaperTopics
 from oag.errors import InputError
@@ -16,7 +16,9 @@ from oag.graph.lake.locations import Location
 MAX_EXAMPLES_SHOWN = 5
 
 
-def check_submission(benchmark: Set, split: str, rows: list[Row], submission: Submission, origin: object) -> list[Any]:
+def check_submission(
+    benchmark: BenchmarkSet, split: str, rows: list[Row], submission: Submission, origin: object
+) -> list[Any]:
     """Return one valid prediction for each row, in order, or raise an error that names `origin` and every mistake."""
     task, predictions = task_of(benchmark), dict[Any, Any]()
     row_of = {row[task.key]: row for row in rows}
@@ -27,7 +29,7 @@ def check_submission(benchmark: Set, split: str, rows: list[Row], submission: Su
         if key in predictions:
             return [(f"repeated {task.row_noun}", key)]
         try:
-            predictions[key] = shaped(value, task.prediction_type)
+            predictions[key] = validate_as(value, task.prediction_type)
         except ValueError as reason:
             predictions[key] = None  # So that it is not reported as missing too.
             return [("bad prediction", f"{key} ({reason})")]
@@ -51,7 +53,7 @@ def _format_problem(kind: str, examples: list[object]) -> str:
     return f"{kind}: {shown}" + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
-def score_predictions(benchmark: Set, split: str, rows: list[Row], predictions: list[Any]) -> Json:
+def score_predictions(benchmark: BenchmarkSet, split: str, rows: list[Row], predictions: list[Any]) -> Json:
     """Return the metrics and their intervals, with the set's main metric first.
 
     A metric that is undefined for these answers, such as AUC with only one class, is left out.
@@ -72,7 +74,7 @@ def score_predictions(benchmark: Set, split: str, rows: list[Row], predictions: 
     return result
 
 
-def score_file(benchmark: Set, file: Location, split: str | None) -> Json:
+def score_file(benchmark: BenchmarkSet, file: Location, split: str | None) -> Json:
     """Check and score a submitted file."""
     split = benchmark.resolve_split(split)
     if split.startswith(BLIND):

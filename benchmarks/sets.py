@@ -17,8 +17,8 @@ from oag.benchmarks.reading import Row
 from oag.errors import InputError, one_line
 from oag.graph.lake.inventory import INVENTORY, write_inventory
 from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, matching, reader, remove_tree
-from oag.graph.lake.transfers import staged
+from oag.graph.lake.locations import Location, open_input, remove_tree, sorted_glob
+from oag.graph.lake.transfers import staging_folder
 
 SPLITS = ("train", "valid", "test")
 BLIND = "blind-"
@@ -29,7 +29,7 @@ BUILDER_VERSION = 2
 OUTDATED = "built by an earlier release, which also tested on pre-training papers: `oag bench build` replaces it"
 
 
-class Set:
+class BenchmarkSet:
     """A benchmark set that is opened for reading. Its `table` and `ids` are cached."""
 
     def __init__(self, folder: Location) -> None:
@@ -66,7 +66,7 @@ class Set:
     def arrow(self, name: str) -> pa.Table:
         """Read one of the set's Parquet files, named without its suffix."""
         try:
-            with reader(self.folder / f"{name}.parquet") as content:
+            with open_input(self.folder / f"{name}.parquet") as content:
                 return pq.read_table(content)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self.folder / name}.parquet cannot be read: {one_line(error)}") from None
@@ -121,7 +121,7 @@ def write_set(
         files[split] = rows if split == "train" else rows.select(inputs)
         if split != "train" and not split.startswith(BLIND):
             files[f"answers/{split}"] = rows.drop_columns(inputs[1:])
-    with staged(folder) as local:
+    with staging_folder(folder) as local:
         (local / "answers").mkdir(exist_ok=True)
         for name, table in files.items():
             pq.write_table(table.combine_chunks(), local / f"{name}.parquet", compression="zstd")
@@ -129,7 +129,7 @@ def write_set(
     manifest["tables"] = {name: len(table) for name, table in tables.items()}
     write_inventory(folder, [f"{name}.parquet" for name in files])
     if old_files != _read_inventory(folder):  # The recorded results were scored on other data.
-        for result in matching(folder / RESULTS_FOLDER, "[0-9a-f]" * 16 + ".json"):
+        for result in sorted_glob(folder / RESULTS_FOLDER, "[0-9a-f]" * 16 + ".json"):
             result.unlink()
     write_manifest(folder / MANIFEST, manifest)
     return manifest
@@ -144,11 +144,11 @@ def _sort_by_leading_columns(table: pa.Table) -> pa.Table:
     return table.sort_by([(name, "ascending") for name in keys])
 
 
-def find_sets(location: Location) -> list[Set]:
+def find_sets(location: Location) -> list[BenchmarkSet]:
     """Return the sets at a location, which is one set, a folder of sets, or a lake (for its current snapshot)."""
     lake = Lake.at(str(location))
     folder = lake.benchmarks(current) if (current := lake.current()) else location
-    manifests = [folder / MANIFEST] if (folder / "answers").is_dir() else matching(folder, f"*/{MANIFEST}")
-    if not (sets := [Set(file.parent) for file in manifests if "task" in (read_manifest(file) or {})]):
+    manifests = [folder / MANIFEST] if (folder / "answers").is_dir() else sorted_glob(folder, f"*/{MANIFEST}")
+    if not (sets := [BenchmarkSet(file.parent) for file in manifests if "task" in (read_manifest(file) or {})]):
         raise InputError(f"{location} holds no benchmark set: make one with `oag bench build` or `oag bench import`")
     return sets

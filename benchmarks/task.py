@@ -13,20 +13,20 @@ import pyarrow.compute as pc
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Row, document
+from oag.benchmarks.reading import Row, read_json
 from oag.benchmarks.sampling import assign_splits, hash_shuffle, seeded_hash
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import Measure
+from oag.metrics import Metric
 
 TEXTS = pa.list_(TEXT)
 UNSPLIT = "whole"
 """The split name under which an importer returns rows that the official files do not assign to a split."""
 SPLIT_SHARES = {"train": 6, "valid": 2, "test": 2}
 Splits = Mapping[str, list[Row]]
-Metrics = dict[str, Measure]
+Metrics = dict[str, Metric]
 Submission = Iterable[tuple[Any, Any]]
 """The entries of a submitted file, each a row's key and its prediction."""
 Problems = Iterable[tuple[str, object]]
@@ -81,7 +81,7 @@ class Task(ABC):
         """Read the task's official files. Return None if there are none among `files`."""
 
     @abstractmethod
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         """Yield a set's splits as files in the layout that `read_official` reads."""
 
     def build(self, context: BuildContext) -> TaskData:
@@ -90,18 +90,18 @@ class Task(ABC):
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Read a file of predictions for `rows`. The default format is one JSON object from keys to predictions."""
-        return document(file, Row).items()
+        return read_json(file, Row).items()
 
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         """Return predictions as the text of a file that `read_submission` reads."""
         return as_json({row[self.key]: prediction for row, prediction in zip(rows, predictions, strict=True)})
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         """Return the mistakes in a prediction that already has the right type."""
         return ()
 
     @abstractmethod
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """Return the metrics of one prediction for each row, with the official metrics first."""
 
     def group_key(self, row: Row) -> object:

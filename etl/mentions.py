@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, codes
-from oag.etl.kernels.columns import concat, flat, holds, places
+from oag.etl.kernels.arrays import Array, factorize
+from oag.etl.kernels.columns import concat_texts, flatten_lists, index_in_run, to_mask
 from oag.etl.records import ORCID, POSITION_BITS
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, columns_of, in_order, listed, query, with_columns, xxh64
@@ -33,7 +33,7 @@ def named_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Ta
     and the ids must not. `reserved` has the member names of mentions that were taken down. They are skipped, so that a
     co-author with the same short name does not inherit one.
     """
-    rows, authors = flat(records["authors"])
+    rows, authors = flatten_lists(records["authors"])
     record_keys = records.select(["record", "source", "source_id"]).take(rows)
     columns = {name: authors.field(name) for name in ("position", "profile_name", "orcid")}
     columns |= {"raw_name": authors.field("name"), "author_source_id": authors.field("source_id")}
@@ -50,15 +50,15 @@ def named_mentions(records: pa.Table, reserved: pa.Array | None = None) -> pa.Ta
         """,
         authors=pa.table({name: authors.field(name) for name in ("affiliations", "profile_affiliations")}),
     )
-    prefix = concat(record_keys["source"], ":", record_keys["source_id"], "#")
+    prefix = concat_texts(record_keys["source"], ":", record_keys["source_id"], "#")
     member = _member_names(prefix, rows, columns["raw_name"], columns["position"], reserved)
     return pa.table(columns_of(record_keys) | columns | columns_of(affiliations) | {"member": member})
 
 
 def _inferred_orcids(same_as: pa.Array) -> pa.Array:
     """Return the first ORCID in each mention's `same_as` list, or null."""
-    rows, ids = flat(same_as)
-    is_orcid = holds(pc.starts_with(ids, f"{ORCID}:"))
+    rows, ids = flatten_lists(same_as)
+    is_orcid = to_mask(pc.starts_with(ids, f"{ORCID}:"))
     orcids = pc.utf8_slice_codeunits(ids.filter(is_orcid), len(ORCID) + 1)
     return orcids.take(pc.index_in(np.arange(len(same_as)), pa.array(rows[is_orcid])))
 
@@ -69,16 +69,16 @@ def _member_names(
     """Append a tag to each prefix. The tag is a hash, so the registry contains no readable name."""
     names = raw_names.dictionary_encode()
     short_hashes = query(_SHORT_NAME_HASH, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
-    short_codes = codes(short_hashes).astype(np.int64)
+    short_codes = factorize(short_hashes).astype(np.int64)
     # Group the mentions of a record that have the same short name, and number each group's mentions from 1.
     _, groups, sizes = np.unique(record_rows << 32 | short_codes, return_inverse=True, return_counts=True)
     rows, number = np.flatnonzero(sizes[groups] > 1), np.ones(len(record_rows), "<i4")
     namesakes = {"group": groups[rows], "name": raw_names.take(rows), "position": position.take(rows), "row": rows}
     ranked = in_order(pa.table(namesakes), "group", "name", "position")
-    number[ranked["row"].to_numpy()] = places(ranked["group"].to_numpy()) + 1
+    number[ranked["row"].to_numpy()] = index_in_run(ranked["group"].to_numpy()) + 1
     while True:
-        members = concat(prefix, _name_tags(short_hashes, short_codes, number))
-        if not reserved or not (is_reserved := holds(pc.is_in(members, reserved))).any():
+        members = concat_texts(prefix, _name_tags(short_hashes, short_codes, number))
+        if not reserved or not (is_reserved := to_mask(pc.is_in(members, reserved))).any():
             return members
         # In each group, skip the lowest number that is reserved, and try again.
         lowest = np.full(len(sizes), np.iinfo(number.dtype).max)

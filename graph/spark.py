@@ -23,25 +23,25 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from oag.errors import InputError, OagError
-from oag.graph.lake.locations import Location, Remote, reader, remove_tree, replace_text
+from oag.graph.lake.locations import Location, Remote, open_input, remove_tree, replace_text
 from oag.graph.lake.stores import s3_endpoint, s3_region
-from oag.graph.lake.transfers import on_disk
+from oag.graph.lake.transfers import local_scratch
 from oag.graph.schema.declaration import Table
 from oag.graph.settings import SparkSettings
 
 BYTES_PER_PARTITION = 64 * 2**20
-PARTITIONS = "spark.oag.partitions"
+PARTITIONS_KEY = "spark.oag.partitions"
 """The key under which the session's configuration stores the setting `spark.partitions`."""
 SMALL_INPUT_BYTES = 2 * 2**30
 """With less input than this, a run is too short to gain from the JVM's optimising compiler."""
 MALLOC_ENV = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 """Makes a Python worker keep the memory that it frees. Otherwise it spends much of each batch in page faults."""
 CONCURRENT_JOBS = 3
-FOOTERS_AT_ONCE = 16
+FOOTER_THREADS = 16
 T = TypeVar("T")
 
 
-def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> SparkSession:
+def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) -> SparkSession:
     """Start the process's Spark session, or return the running one, with partitions to suit `input_bytes`.
 
     Embedded Spark, which runs on this machine alone, listens only on the loopback interface.
@@ -52,7 +52,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
             "or `conda install -c conda-forge openjdk=21`"
         )
     conf = _base_conf(settings, input_bytes) | _s3_conf()
-    local = on_disk(scratch)
+    local = local_scratch(scratch)
     local.mkdir(parents=True, exist_ok=True)
     is_embedded, is_new = settings.master.startswith("local"), SparkSession.getActiveSession() is None
     if is_embedded:
@@ -76,7 +76,7 @@ def start(settings: SparkSettings, scratch: Location, input_bytes: int) -> Spark
         _check_store_access(spark, scratch)
     partitions = max(spark.sparkContext.defaultParallelism, input_bytes // BYTES_PER_PARTITION)
     spark.conf.set("spark.sql.shuffle.partitions", settings.partitions or partitions)
-    spark.conf.set(PARTITIONS, settings.partitions)
+    spark.conf.set(PARTITIONS_KEY, settings.partitions)
     return spark
 
 
@@ -124,9 +124,9 @@ def _warm_up_worker(_: int) -> None:
     import_module("oag.graph.flows.files")
 
 
-def stop(scratch: Location) -> None:
+def stop_spark(scratch: Location) -> None:
     """Stop the session if it was started with this `scratch` folder, and delete its temporary files."""
-    spark, local = SparkSession.getActiveSession(), on_disk(scratch).resolve()
+    spark, local = SparkSession.getActiveSession(), local_scratch(scratch).resolve()
     if spark and (session_folder := Path(SparkFiles.getRootDirectory()).parent).is_relative_to(local):
         spark.stop()
         remove_tree(session_folder)
@@ -150,7 +150,7 @@ def _check_store_access(spark: SparkSession, scratch: Remote) -> None:
     probe, store = scratch / f"probe-{uuid4().hex}", f"{scratch.scheme}://{scratch.host}"
     replace_text(probe, "")
     try:
-        path = jvm.org.apache.hadoop.fs.Path(location(probe))
+        path = jvm.org.apache.hadoop.fs.Path(spark_uri(probe))
         if not path.getFileSystem(context.hadoopConfiguration()).exists(path):
             raise InputError(f"Spark does not see the files that are in {store}: check its Hadoop settings")
     except (Py4JJavaError, PySparkException) as error:
@@ -179,12 +179,12 @@ def spark_schema(schema: pa.Schema) -> StructType:
     return from_arrow_schema(schema)
 
 
-def no_rows(spark: SparkSession, columns: pa.Schema | Sequence[tuple[str, pa.DataType]]) -> DataFrame:
+def empty_frame(spark: SparkSession, columns: pa.Schema | Sequence[tuple[str, pa.DataType]]) -> DataFrame:
     """Return an empty DataFrame. `limit(0)` tells the optimiser that it is empty, so a join with it costs nothing."""
     return spark.createDataFrame(pa.schema(columns).empty_table(), spark_schema(pa.schema(columns))).limit(0)
 
 
-def location(folder: Location) -> str:
+def spark_uri(folder: Location) -> str:
     """Return the URI by which Spark writes to the folder.
 
     A local path gets `file:`, since a cluster's default file system may be HDFS. Hadoop's scheme for S3 is `s3a`.
@@ -194,42 +194,42 @@ def location(folder: Location) -> str:
     return f"file:{folder.absolute()}"
 
 
-def pattern(folder: Location) -> str:
+def spark_glob(folder: Location) -> str:
     """Return the URI by which Spark reads the folder. Spark treats it as a glob, so glob characters are escaped."""
-    return re.sub(r"[][{}*?\\]", r"\\\g<0>", location(folder))
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", spark_uri(folder))
 
 
-def read(spark: SparkSession, table: Table, *folders: Location) -> DataFrame:
+def read_frame(spark: SparkSession, table: Table, *folders: Location) -> DataFrame:
     """Read folders of Parquet files with the table's declared schema."""
-    return spark.read.schema(spark_schema(table.arrow)).parquet(*map(pattern, folders))
+    return spark.read.schema(spark_schema(table.arrow)).parquet(*map(spark_glob, folders))
 
 
-def write(frame: DataFrame, table: Table, folder: Location, group_bytes: int = 128 * 2**20) -> int:
+def write_frame(frame: DataFrame, table: Table, folder: Location, group_bytes: int = 128 * 2**20) -> int:
     """Overwrite the folder with the table's declared columns, in their order and types. Return the row count."""
     frame = frame.select([F.col(field.name).cast(field.dataType) for field in spark_schema(table.arrow)])
-    frame.write.mode("overwrite").option("parquet.block.size", group_bytes).parquet(location(folder))
+    frame.write.mode("overwrite").option("parquet.block.size", group_bytes).parquet(spark_uri(folder))
     return count_rows(folder)
 
 
-def keep(frame: DataFrame, folder: Location) -> DataFrame:
+def checkpoint_frame(frame: DataFrame, folder: Location) -> DataFrame:
     """Write the frame to Parquet and read it back, so that it is computed once, has no lineage and a known size."""
-    frame.write.mode("overwrite").option("parquet.enable.dictionary", False).parquet(location(folder))
-    return frame.sparkSession.read.schema(frame.schema).parquet(pattern(folder))
+    frame.write.mode("overwrite").option("parquet.enable.dictionary", False).parquet(spark_uri(folder))
+    return frame.sparkSession.read.schema(frame.schema).parquet(spark_glob(folder))
 
 
-def footer(file: Location) -> pq.FileMetaData:
+def read_footer(file: Location) -> pq.FileMetaData:
     """Read the metadata of a Parquet file."""
-    with reader(file) as stream:
+    with open_input(file) as stream:
         return pq.read_metadata(stream)
 
 
 def count_rows(folder: Location) -> int:
     """Count the rows of all Parquet files under the folder, from their footers and without Spark."""
-    with ThreadPoolExecutor(FOOTERS_AT_ONCE) as pool:
-        return sum(pool.map(lambda file: int(footer(file).num_rows), folder.rglob("*.parquet")))
+    with ThreadPoolExecutor(FOOTER_THREADS) as pool:
+        return sum(pool.map(lambda file: int(read_footer(file).num_rows), folder.rglob("*.parquet")))
 
 
-def together(*jobs: Callable[[], T]) -> list[T]:
+def run_concurrently(*jobs: Callable[[], T]) -> list[T]:
     """Run independent Spark jobs in threads, and return their results in order.
 
     This keeps the cores busy while one job is being planned, or is waiting for its slowest task.

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oag.errors import InputError, needing_extras
+from oag.errors import InputError, explain_missing_extras
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
-from oag.graph.lake.transfers import fetched
+from oag.graph.lake.transfers import download_folder
 
 if TYPE_CHECKING:
     import duckdb
 
-    from oag.training.inference.classifier import Classifier
+    from oag.training.inference.classifier import PaperClassifier
     from oag.training.inference.cogdl import CogdlModel
-    from oag.training.inference.encoder import Encoder
-    from oag.training.inference.predictor import Reader
+    from oag.training.inference.encoder import PretrainedOagBert
+    from oag.training.inference.predictor import Predictor
 
 PathLike = str | os.PathLike[str]
 
@@ -35,28 +35,28 @@ def connect(lake: PathLike, snapshot: str | None = None) -> "duckdb.DuckDBPyConn
     return open_database(Lake.at(lake).published(snapshot))
 
 
-def load_model(lake_or_folder: PathLike) -> "Encoder":
+def load_model(lake_or_folder: PathLike) -> "PretrainedOagBert":
     """Load the lake's current model, or the model in a folder. Its `embed(papers)` returns a vector for each paper."""
-    with needing_extras():
-        from oag.training.inference.encoder import Encoder
+    with explain_missing_extras():
+        from oag.training.inference.encoder import PretrainedOagBert
 
-    return Encoder(open_reader(lake_or_folder))
+    return PretrainedOagBert(load_predictor(lake_or_folder))
 
 
-def load_classifier(folder: PathLike) -> "Classifier":
+def load_classifier(folder: PathLike) -> "PaperClassifier":
     """Load a classifier that `finetune` saved. Its `predict(papers)` returns each paper's label and probability."""
-    with needing_extras():
+    with explain_missing_extras():
         from oag.training.inference import classifier
 
-    with fetched(locate(folder)) as local:
+    with download_folder(locate(folder)) as local:
         return classifier.load_classifier(local)
 
 
 def oagbert(model_name_or_path: PathLike, load_weights: bool = True) -> tuple[Any, "CogdlModel"]:
     """Load a tokenizer and a model with CogDL's interface, from a lake, a model's folder or a CogDL checkpoint."""
-    with needing_extras():
+    with explain_missing_extras():
         from oag.training.inference.cogdl import CogdlModel
-        from oag.training.model.cogdl import CONFIG, convert
+        from oag.training.model.cogdl_import import CONFIG, convert
 
     if not load_weights:
         raise InputError("load_weights=False is not supported: `oag pretrain` starts from random weights")
@@ -65,7 +65,7 @@ def oagbert(model_name_or_path: PathLike, load_weights: bool = True) -> tuple[An
         imported = convert(path)
         model = CogdlModel(imported.model, imported.tokenizer)
     else:
-        reader = open_reader(model_name_or_path)
+        reader = load_predictor(model_name_or_path)
         model = CogdlModel(reader.model, reader.tokenizer)
     return model.tokenizer, model
 
@@ -79,7 +79,7 @@ def read_papers(
     `label`. `where` is an SQL condition on the snapshot's table `papers`.
     """
     from oag.training.inference.files import read_file
-    from oag.training.inference.networks import snapshot_papers
+    from oag.training.inference.snapshots import snapshot_papers
 
     if (path := locate(file_or_lake)).is_dir():
         if label:
@@ -90,14 +90,14 @@ def read_papers(
     return read_file(path, label)
 
 
-def open_reader(lake_or_folder: PathLike) -> "Reader":
+def load_predictor(lake_or_folder: PathLike) -> "Predictor":
     """Load a model and its tokenizer from a lake or a folder, without the public wrapper that `load_model` adds."""
     folder = model_folder(root := Lake.at(lake_or_folder).root)
     if folder == root and not (folder / "config.json").is_file():
         raise InputError(f"{root} holds no model: train one with `oag pretrain`")
-    from oag.training.inference.predictor import Reader, is_text_only
-    from oag.training.model.saved import load
+    from oag.training.inference.predictor import Predictor, is_text_only
+    from oag.training.model.storage import load
 
-    with fetched(folder) as local:
+    with download_folder(folder) as local:
         model, tokenizer = load(local)
-        return Reader(model, tokenizer, is_text_only(model, local))
+        return Predictor(model, tokenizer, is_text_only(model, local))

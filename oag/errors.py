@@ -45,7 +45,7 @@ EXTRAS = {
 
 
 @contextmanager
-def needing_extras() -> Iterator[None]:
+def explain_missing_extras() -> Iterator[None]:
     """Turn the failed import of an optional dependency into a message that names the extra to install."""
     try:
         yield
@@ -61,7 +61,7 @@ def one_line(error: Exception) -> str:
     return " ".join(str(error).split("\n\nLINE")[0].split())
 
 
-def refuse_newer(path: object, stored_format: int, max_format: int) -> None:
+def check_format_version(path: object, stored_format: int, max_format: int) -> None:
     """Refuse stored data whose format is newer than this version of oag can read."""
     if stored_format > max_format:
         raise InputError(f"{path} has format {stored_format}, and this oag reads up to {max_format}: upgrade oag")

@@ -20,7 +20,7 @@ LOWER_IS_BETTER = ("loss", "rmse")
 
 
 @dataclass(frozen=True)
-class Measure:
+class Metric:
     """A metric that can be computed on any resample of its units."""
 
     units: int
@@ -41,19 +41,19 @@ class Measure:
         return float(low), float(high)
 
 
-def ratio(numerators: ArrayLike, denominators: ArrayLike) -> Measure:
+def ratio(numerators: ArrayLike, denominators: ArrayLike) -> Metric:
     """Return the metric sum(numerators) / sum(denominators), or 0 where the denominators sum to 0."""
     top, bottom = np.asarray(numerators, float), np.asarray(denominators, float)
-    return Measure(len(top), lambda counts: float(counts @ top / total) if (total := counts @ bottom) else 0.0)
+    return Metric(len(top), lambda counts: float(counts @ top / total) if (total := counts @ bottom) else 0.0)
 
 
-def mean(values: Sequence[float] | Array, weights: Sequence[float] | None = None) -> Measure:
+def mean(values: Sequence[float] | Array, weights: Sequence[float] | None = None) -> Metric:
     """Return the mean of the units' values as a metric, weighted if there are `weights`."""
     factors = np.ones(len(values)) if weights is None else np.asarray(weights, float)
     return ratio(np.asarray(values, float) * factors, factors)
 
 
-def pooled(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, prefix: str = "") -> dict[str, Measure]:
+def micro_f1_scores(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, prefix: str = "") -> dict[str, Metric]:
     """Return micro-averaged F1, precision and recall, from each unit's counts of correct, predicted and true items."""
     return {
         f"{prefix}f1": ratio(2 * np.asarray(correct, float), np.add(predicted, true, dtype=float)),
@@ -62,7 +62,7 @@ def pooled(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, prefix: st
     }
 
 
-def macro_f1(size: int, correct: Entries, predicted: Entries, true: Entries) -> Measure:
+def macro_f1(size: int, correct: Entries, predicted: Entries, true: Entries) -> Metric:
     """Return the mean F1 of the classes that are predicted or true at least once, over `size` units."""
     classes = {name: i for i, name in enumerate(sorted({name for _, name in (*predicted, *true)}))}
 
@@ -76,10 +76,10 @@ def macro_f1(size: int, correct: Entries, predicted: Entries, true: Entries) -> 
         hits, totals = (np.bincount(labels, counts[units], len(classes)) for units, labels in arrays)
         return float(np.mean(2 * hits[totals > 0] / totals[totals > 0])) if totals.any() else 0.0
 
-    return Measure(size, compute)
+    return Metric(size, compute)
 
 
-def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> Measure:
+def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> Metric:
     """Return the area under the ROC curve, which is NaN if only one class is present."""
     ranks, positive = np.unique(np.asarray(scores), return_inverse=True)[1], np.asarray(labels, bool)
 
@@ -89,7 +89,7 @@ def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> Measure:
         pairs = positives.sum() * negatives.sum()
         return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else np.nan
 
-    return Measure(len(ranks), compute)
+    return Metric(len(ranks), compute)
 
 
 def average_precision(scores: ArrayLike, labels: ArrayLike) -> float:
@@ -99,14 +99,14 @@ def average_precision(scores: ArrayLike, labels: ArrayLike) -> float:
     return float(hits @ (hits.cumsum() / np.bincount(ranks).cumsum()) / hits.sum())
 
 
-def ranks_of(ranking: Sequence[Any], relevant: Sequence[Any]) -> Array:
+def relevant_ranks(ranking: Sequence[Any], relevant: Sequence[Any]) -> Array:
     """Return the ranks of the relevant items, from 1 and in ascending order. An item that is not listed gets inf."""
     wanted = set(relevant)
     ranks = [rank for rank, item in enumerate(ranking, 1) if item in wanted]
     return np.array(ranks + [np.inf] * (len(wanted) - len(ranks)), float)
 
 
-def ndcg(ranks: Array, cutoff: int) -> float:
+def ndcg_at(ranks: Array, cutoff: int) -> float:
     """Return the NDCG of the top `cutoff` positions, from the ranks of the relevant items."""
     ideal = (1 / np.log2(np.arange(min(cutoff, len(ranks))) + 2)).sum()
     return float((1 / np.log2(ranks[ranks <= cutoff] + 1)).sum() / ideal) if len(ranks) else 0.0

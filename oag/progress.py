@@ -34,23 +34,23 @@ _logger.propagate = False
 _bars_lock = threading.Lock()
 
 
-def note(text: str) -> None:
+def info(text: str) -> None:
     """Log one line for the user."""
     _logger.info(text)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds >= 7_200:
         return f"{seconds / 3_600:,.1f} h"
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
-def size(count: float) -> str:
+def format_size(count: float) -> str:
     """Format a number of bytes as MiB or GiB."""
     return f"{count / 2**20:,.1f} MiB" if count < 2**30 else f"{count / 2**30:,.1f} GiB"
 
 
-def counted(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
+def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
     """Yield the items, and report how many are done. Without a terminal, a loop that ends quickly logs nothing."""
     if _shows_bars():
         with _bar(what, total) as update:
@@ -62,15 +62,15 @@ def counted(items: Iterable[T], what: str, total: int | None = None) -> Iterator
     for done, item in enumerate(items, 1):
         yield item
         if (now := time.monotonic()) - last_logged > max(LOG_INTERVAL_SECONDS / 3, (now - started) / 10):
-            left = f" of {total:,}, about {duration((now - started) * (total / done - 1))} left" if total else ""
-            note(f"  {what}: {done:,}{left}")
+            left = f" of {total:,}, about {format_duration((now - started) * (total / done - 1))} left" if total else ""
+            info(f"  {what}: {done:,}{left}")
             last_logged = now
 
 
 @contextmanager
 def step(text: str) -> Iterator[None]:
     """Log the start of a step whose length is unknown, and show that it is still running until it ends."""
-    note(f"  {text}")
+    info(f"  {text}")
     if _shows_bars():
         with _bar(text, None):
             yield
@@ -79,7 +79,7 @@ def step(text: str) -> Iterator[None]:
 
     def log_periodically() -> None:
         while not finished.wait(max(LOG_INTERVAL_SECONDS, (time.monotonic() - started) / 4)):
-            note(f"  {text} ({duration(time.monotonic() - started)} so far)")
+            info(f"  {text} ({format_duration(time.monotonic() - started)} so far)")
 
     threading.Thread(target=log_periodically, daemon=True).start()
     try:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from oag.graph.duckdb.connection import literal, over_parquet, parquet
+from oag.graph.duckdb.connection import open_parquet, parquet_sql, sql_literal
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
@@ -85,7 +85,7 @@ class Comparison:
 
 def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location], scratch: Location) -> Comparison:
     """Count the rows of both snapshots. `records` has the parsed records of each source, if they are available."""
-    with over_parquet(snapshot, scratch) as db:
+    with open_parquet(snapshot, scratch) as db:
         add_parent_views(db, parent)
         db.execute(_CHANGES)
         _add_absorbed(db, records)
@@ -116,7 +116,7 @@ def expected_fill(filled: int, rows: int, new: int) -> float:
 def add_parent_views(db: DuckDBPyConnection, parent: Snapshot) -> None:
     """Create views of the parent's tables, named `old_papers` and so on."""
     for name in (*(TABLE_OF[kind] for kind in LINKED_KINDS), *_EDGE_TABLES):
-        db.execute(f"CREATE VIEW old_{name} AS FROM {parquet(parent.table(name))}")
+        db.execute(f"CREATE VIEW old_{name} AS FROM {parquet_sql(parent.table(name))}")
 
 
 def _count_both(db: DuckDBPyConnection, query: str) -> dict[Any, Counts]:
@@ -130,8 +130,8 @@ def _add_absorbed(db: DuckDBPyConnection, records: Mapping[str, Location]) -> No
     db.execute("CREATE TABLE absorbed AS FROM gone LIMIT 0")
     for source, folder in records.items():
         db.execute(f"""
-            INSERT INTO absorbed FROM gone SEMI JOIN (SELECT unnest(same_as) AS alias_id FROM {parquet(folder)})
-            ON alias_id = source || ':' || source_id WHERE source = {literal(source)}
+            INSERT INTO absorbed FROM gone SEMI JOIN (SELECT unnest(same_as) AS alias_id FROM {parquet_sql(folder)})
+            ON alias_id = source || ':' || source_id WHERE source = {sql_literal(source)}
         """)
 
 

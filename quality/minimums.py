@@ -9,7 +9,7 @@ from math import ceil, floor
 
 from duckdb import DuckDBPyConnection
 
-from oag.graph.duckdb.connection import over_parquet, parquet
+from oag.graph.duckdb.connection import open_parquet, parquet_sql
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import ENTITY_KINDS
@@ -87,9 +87,9 @@ def source_minimums(
     """Return the gates of the new `sources` that need no DOIs. `records` has every source's parsed records."""
     if not sources or not records:
         return []
-    with over_parquet(snapshot, scratch) as db:
+    with open_parquet(snapshot, scratch) as db:
         columns = "source, source_id, title, year, first_page, authors"
-        union = " UNION ALL ".join(f"SELECT {columns} FROM {parquet(folder)}" for folder in records.values())
+        union = " UNION ALL ".join(f"SELECT {columns} FROM {parquet_sql(folder)}" for folder in records.values())
         db.execute(f"CREATE VIEW records AS {union}")
         overlaps = _overlap_gates(db, sources, settings) if len(records) > 1 else ()
         return [*overlaps, *_oversized_cluster_gates(db, sources)]

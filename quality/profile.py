@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from duckdb import DuckDBPyConnection
 
-from oag.graph.duckdb.connection import over_parquet, parquet
+from oag.graph.duckdb.connection import open_parquet, parquet_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 
@@ -41,14 +41,14 @@ def profile_snapshot(snapshot: Snapshot, records: Mapping[str, Location], scratc
     `records` has the parsed records of each source, if they are available. A source's fill rates are measured there,
     because in the merged papers another source could hide a gap.
     """
-    with over_parquet(snapshot, scratch) as db:
+    with open_parquet(snapshot, scratch) as db:
         counts = {name: dict(db.execute(query).fetchall()) for name, query in _SOURCE_COUNTS.items()}
         sources = {
             source: {name: by_source.get(source, 0) for name, by_source in counts.items()}
             for source in sorted(counts["records"])
         }
         for source in sources.keys() & records.keys():
-            table = parquet(records[source])
+            table = parquet_sql(records[source])
             sources[source]["fill"] = _count_values(db, table, RECORD_COLUMNS, affiliations=_AFFILIATED)
         edge_tables = {"authors": "authorships", "fields": "paper_fields"}
         has_edge = {name: f"paper_id IN (SELECT paper_id FROM {table})" for name, table in edge_tables.items()}

@@ -8,7 +8,7 @@ from oag.graph.lake.layout import Json, Snapshot, now
 from oag.graph.lake.locations import replace_text
 from oag.graph.schema.entities import LINKED_KINDS, RECORD_LINKED_KINDS, TABLE_OF
 from oag.graph.schema.tables import OUTCOMES
-from oag.progress import duration
+from oag.progress import format_duration
 
 MAX_YEARS = 80
 MAX_OVERLAPS = 15
@@ -21,7 +21,7 @@ def write_report(
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True, undefined=StrictUndefined
     )
-    templates.filters |= {"number": "{:,}".format, "percent": "{:.1%}".format, "duration": duration}
+    templates.filters |= {"number": "{:,}".format, "percent": "{:.1%}".format, "duration": format_duration}
     old_manifest = (parent and parent.manifest) or {}
     page = templates.get_template("report.html").render(
         name=snapshot.name,

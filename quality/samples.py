@@ -3,7 +3,7 @@
 A row that is gone may have been taken down, so the queries show only its ids.
 """
 
-from oag.graph.duckdb.connection import literal, over_parquet, records
+from oag.graph.duckdb.connection import fetch_dicts, open_parquet, sql_literal
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TABLES
@@ -72,10 +72,10 @@ def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch
     subject = "venue_id" if subject == "venue" else subject  # A record has a `venue`, and a paper a `venue_id`.
     if query is None or (group == "fill" and subject not in TABLES["papers"].names):
         return []
-    with over_parquet(snapshot, scratch) as db:
+    with open_parquet(snapshot, scratch) as db:
         if parent:
             add_parent_views(db, parent)
-        of_source = f"source = {literal(source)}" if source else "true"
+        of_source = f"source = {sql_literal(source)}" if source else "true"
         query = query.format(of_source=of_source, subject=subject, id_column=subject.removesuffix("s") + "_id")
-        rows = records(db.execute(f"{query} LIMIT {SAMPLE_ROWS}"))
+        rows = fetch_dicts(db.execute(f"{query} LIMIT {SAMPLE_ROWS}"))
         return [{name: str(cell)[:SAMPLE_WIDTH] for name, cell in row.items() if cell is not None} for row in rows]

@@ -9,7 +9,7 @@ from oag.errors import GateRefusal, one_line
 from oag.graph.duckdb.changes import source_changes, table_changes
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.lake.transfers import on_disk
+from oag.graph.lake.transfers import local_scratch
 from oag.quality.builds import BuildSummary, Change
 from oag.quality.comparison import compare
 from oag.quality.gates import comparison_gates
@@ -27,7 +27,7 @@ MAX_FAILURES_SHOWN = 5
 READ_ERRORS = (duckdb.BinderException, duckdb.CatalogException, duckdb.InvalidInputException)
 
 
-def check(
+def check_snapshot(
     snapshot: Snapshot,
     parent: Snapshot | None,
     built: Json,
@@ -51,7 +51,7 @@ def check(
         # A registry such as ROR is a source without papers.
         paper_records = {name: folder for name, folder in records.items() if name in measured["profile"]["sources"]}
         gates = find_gates(snapshot, parent, built, measured, paper_records, settings, scratch)
-        results = validate(snapshot, _all_checks(built, gates, settings), on_disk(scratch), gates)
+        results = validate(snapshot, _all_checks(built, gates, settings), local_scratch(scratch), gates)
     samples = {gate.name: list(gate.samples) for gate in gates}
     for result in results:
         if not result["passed"] and (name := result.get("gate")):

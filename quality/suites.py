@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import great_expectations.expectations as gxe
 import pyarrow as pa
 
-from oag.graph.duckdb.connection import literal
+from oag.graph.duckdb.connection import sql_literal
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.entities import ENTITY_KINDS
-from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import TABLES
 from oag.quality.levels import Gate
 from oag.quality.settings import CheckSettings
 
-CHECKED_TABLES = TABLES | MEASURES
+CHECKED_TABLES = TABLES | METRIC_TABLES
 GATE_VALUES = "gate_values"
 """The name of a temporary table that has one row, with a column for the value of each gate."""
 _LIVE_IDS = " UNION ALL ".join(
@@ -85,7 +85,7 @@ def _column_checks(table: str, column: Column, settings: CheckSettings) -> Itera
         is_known = gxe.ExpectColumnValuesToBeInSet(column=name, value_set=list(column.values))
         yield Check(table, f"{name} is a known value", is_known)
     if column.pattern:
-        yield _sql_check(table, f"{name} is well formed", f"NOT regexp_matches({name}, {literal(column.pattern)})")
+        yield _sql_check(table, f"{name} is well formed", f"NOT regexp_matches({name}, {sql_literal(column.pattern)})")
     if column.references:
         targets = f"(SELECT {CHECKED_TABLES[column.references].key[0]} FROM {column.references})"
         claim = f"{name} is in {column.references}"

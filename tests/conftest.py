@@ -16,9 +16,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     from oag.graph.settings import SparkSettings
-    from oag.graph.spark import start
+    from oag.graph.spark import start_spark
 
-    return start(SparkSettings(master="local[2]", memory="3g"), tmp_path_factory.mktemp("spark"), input_bytes=0)
+    return start_spark(SparkSettings(master="local[2]", memory="3g"), tmp_path_factory.mktemp("spark"), input_bytes=0)
 
 
 @pytest.fixture(scope="session")

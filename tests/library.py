@@ -2,7 +2,7 @@
 
 from random import Random
 
-from oag.etl.merge.metrics import write_measures
+from oag.etl.merge.metrics import write_metrics
 from oag.graph.lake.layout import Lake
 from oag.graph.publish import publish
 from oag.graph.schema.tables import TABLES
@@ -86,6 +86,6 @@ def tables():
 def write_library(spark, folder):
     lake = Lake.at(folder / "lake")
     write_tables(snapshot := lake.snapshot("one"), tables())
-    write_measures(spark, snapshot, folder / "scratch")
+    write_metrics(spark, snapshot, folder / "scratch")
     publish(lake, snapshot, None, {}, PublishSettings())
     return lake.root

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from oag.cli.main import parser
+from oag.cli.main import build_parser
 from tests.lakes import cli, query
 from tests.library import DOI
 from tests.manual import README, blocks, commands
@@ -54,7 +54,7 @@ def test_the_commands_of_the_readme(scheduled, tmp_path, monkeypatch):
     (tmp_path / "references.bib").write_text("@article{a, title={Fast query caching}, year=2015}")
     places = {source.upper(): scheduled.dumps / source for source in ("mag", "aminer", "dblp")}
     *others, serving = commands(README, places | {"LAKE": scheduled.lake})
-    assert parser().parse_args(serving).landing  # It runs until it is stopped, as in the acceptance checks.
+    assert build_parser().parse_args(serving).landing  # It runs until it is stopped, as in the acceptance checks.
     for command in others:
         outcome = cli(*command, *(flag for flag in scheduled.flags if command[0] == "run" and "--set" in flag))
         assert outcome.status == 0, (command, outcome.err)

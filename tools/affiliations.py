@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oag.etl.link.institutions.registry.registry import Registry
 from oag.etl.sources import ror
-from oag.etl.sources.common.json_values import members
+from oag.etl.sources.common.json_values import as_object
 
 TRAINING_SETS = ("crossref-publisher-train", "ror-api-logs-train")
 TEST_SETS = ("crossref-2024", "openalex-gold")
@@ -23,7 +23,7 @@ def ror_dump(data: Path) -> Path:
 
 def load_registry(data: Path) -> Registry:
     records = json.loads(gzip.decompress(ror_dump(data).read_bytes()))
-    return Registry(ror.organization(members(record)) | {"source": "ror"} for record in records)
+    return Registry(ror.parse_organization(as_object(record)) | {"source": "ror"} for record in records)
 
 
 def read_gzipped_csv(file: Path) -> list[dict[str, str]]:

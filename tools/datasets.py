@@ -19,8 +19,8 @@ from zlib import crc32
 import pyarrow as pa
 
 from oag.etl.ingest.dumps import find_dump
-from oag.etl.link.papers.titles import read_titles
-from oag.etl.normalize.names import UNLIKE, agreement, parse_name
+from oag.etl.link.papers.titles import parse_titles
+from oag.etl.normalize.names import MISMATCH, compare_names, parse_name
 from oag.etl.sources.aminer import source as aminer
 from oag.etl.sources.dblp import source as dblp
 from oag.graph.duckdb.file import open_database
@@ -52,14 +52,14 @@ def build(
 
 
 @cache
-def parsed(lake: Path, dumps: Path) -> list[Path]:
+def parse_dumps(lake: Path, dumps: Path) -> list[Path]:
     """Parse the dumps into an empty lake, and return its folders of records."""
     shutil.rmtree(lake, ignore_errors=True)
     build(lake, dumps, "ingest")
     return sorted(lake.glob("parsed/*/records"))
 
 
-def fetch(snapshot: Snapshot, query: str) -> dict:
+def fetch_dict(snapshot: Snapshot, query: str) -> dict:
     """Run a query with two columns, and return its rows as a dict."""
     with open_database(snapshot) as db:
         return dict(db.execute(query).fetchall())
@@ -73,7 +73,7 @@ def write_aminer(folder: Path, papers: Iterable[Json]) -> None:
         file.write_text(text)
 
 
-def truth(file: Path) -> dict[str, str]:
+def read_labels(file: Path) -> dict[str, str]:
     """Return the label of each `source:source_id` in a file of labels."""
     with file.open(encoding="utf-8", newline="") as lines:
         return {f"{row['source']}:{row['source_id']}": row["label"] for row in csv.DictReader(lines)}
@@ -85,21 +85,21 @@ def acm_records(dumps: Path) -> list[dict[str, str]]:
     return [{name: block.partition(tag)[2].partition("\n")[0] for name, tag in tags.items()} for block in blocks]
 
 
-def is_fitted_name(name: str) -> bool:
+def is_training_name(name: str) -> bool:
     """Return whether a name of arnetminer-109 is in the half used for fitting. The other half is the test set."""
     return crc32(name.encode()) % 2 == 0
 
 
-def namesakes(data: Path, name: str) -> tuple[dict[str, Json], dict[str, dict[str, list[str]]]]:
+def read_name_set(data: Path, name: str) -> tuple[dict[str, Json], dict[str, dict[str, list[str]]]]:
     """Read a name disambiguation set: its papers by id, and for each name the paper ids of each person."""
     folder = data / "bench" / "name-disambiguation" / name
     papers = json.loads(gzip.decompress((folder / "pub.json.gz").read_bytes()))
     return papers, json.loads((folder / "author.json").read_text(encoding="utf-8"))
 
 
-def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json], bool] = bool) -> Labels:
+def write_name_set(data: Path, name: str, folder: Path, is_wanted: Callable[[Json], bool] = bool) -> Labels:
     """Write a name disambiguation set as an AMiner dump, and find each labelled name in its paper's byline."""
-    papers, people = namesakes(data, name)
+    papers, people = read_name_set(data, name)
     papers = {key: paper for key, paper in papers.items() if is_wanted(paper)}
     write_aminer(folder, papers.values())
     labels = {}
@@ -108,8 +108,8 @@ def namesake_dump(data: Path, name: str, folder: Path, is_wanted: Callable[[Json
         for person, keys in clusters.items():
             for key in filter(papers.__contains__, keys):
                 names = [parse_name(author["name"]) for author in papers[key]["authors"]]
-                levels = [min(agreement(target, author), agreement(target.rotated, author)) for author in names]
-                position = levels.index(min(levels)) + 1 if min(levels, default=UNLIKE) < UNLIKE else 0
+                levels = [min(compare_names(target, author), compare_names(target.rotated, author)) for author in names]
+                position = levels.index(min(levels)) + 1 if min(levels, default=MISMATCH) < MISMATCH else 0
                 labels[f"aminer:{key}#{position}"] = block, f"{block} {person}"
     return labels
 
@@ -120,7 +120,7 @@ def title_key(paper: Json) -> str:
 
 def title_keys(papers: Iterable[Json]) -> list[str]:
     """Return each title as the linker normalises it, without spaces."""
-    titles = read_titles(pa.array([paper.get("title") for paper in papers], pa.string()))
+    titles = parse_titles(pa.array([paper.get("title") for paper in papers], pa.string()))
     return [words.replace(" ", "") for words in titles.words.to_pylist()]
 
 
@@ -132,7 +132,7 @@ def write_affiliations(folder: Path, strings: Iterable[str]) -> None:
     )
 
 
-def affiliation_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
+def write_s2aff_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
     """Write each of S2AFF's strings on a paper of its own. Return each one's paper id, split and ROR ids."""
     rows = s2aff_rows(data)
     write_affiliations(folder, [text for text, _, _ in rows])
@@ -145,7 +145,7 @@ def venue_pairs(data: Path, split: str) -> list[Json]:
     return pairs
 
 
-def scored_titles(data: Path) -> set[str]:
+def evaluation_titles(data: Path) -> set[str]:
     """Return the titles in the dumps that the linker is tested on, so that fitting can exclude those papers."""
     titles = set()
     for name in ("vis", "dblp-acm"):

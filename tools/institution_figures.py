@@ -12,7 +12,7 @@ from oag.etl.normalize.folding import fold
 from oag.graph.duckdb.file import open_database
 from oag.graph.lake.layout import Json
 from tools import affiliations, datasets
-from tools.datasets import fetch
+from tools.datasets import fetch_dict
 from tools.scores import Score
 
 _USES = """(SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM authorships)
@@ -21,19 +21,23 @@ RORS = f"SELECT source_id, list(ror) FROM {_USES} JOIN paper_sources USING (pape
 SIZES = f"SELECT name, country, count(*) FROM {_USES} GROUP BY affiliation_id, name, country ORDER BY 3 DESC, 1"
 
 
-def clustering(data: Path, work: Path) -> Json:
+def clustering_figures(data: Path, work: Path) -> Json:
     """Score pairs of S2AFF's test strings. A pair that shares a ROR id should share an institution in the graph."""
-    strings = datasets.affiliation_dump(data, work / "dumps" / "s2aff")
+    strings = datasets.write_s2aff_dump(data, work / "dumps" / "s2aff")
     snapshot = datasets.build(work / "s2aff", work / "dumps" / "s2aff", "publish")
-    linked = fetch(snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)")
+    linked = fetch_dict(
+        snapshot, "SELECT source_id, affiliation_ids FROM paper_sources JOIN authorships USING (paper_id)"
+    )
     test = [(rors, set(linked[key] or ())) for key, split, rors in strings if split == "test" and rors]
     pairs = [(bool(a[0] & b[0]), bool(a[1] & b[1])) for a, b in combinations(test, 2)]
-    score = Score.from_counts(pairs.count((True, True)), sum(joined for _, joined in pairs), sum(same for same, _ in pairs))
+    score = Score.from_counts(
+        pairs.count((True, True)), sum(joined for _, joined in pairs), sum(same for same, _ in pairs)
+    )
     share_linked = sum(bool(ids) for _, ids in test) / len(test)
     return {**score._asdict(), "strings": len(test), "with_an_institution": share_linked}
 
 
-def resolution(name: str, data: Path, work: Path) -> Json:
+def resolution_figures(name: str, data: Path, work: Path) -> Json:
     """Score the ROR ids that a labelled set's strings resolve to.
 
     Some labels name an organisation for which oag gives the successor. `f1_with_successors` counts that as right.
@@ -41,7 +45,7 @@ def resolution(name: str, data: Path, work: Path) -> Json:
     strings, dumps = affiliations.labelled_strings(data, name), work / "dumps" / name
     datasets.write_affiliations(dumps, [text for text, _ in strings])
     snapshot = datasets.build(work / name, dumps, "publish", ror=affiliations.ror_dump(data))
-    rors, registry = fetch(snapshot, RORS), affiliations.load_registry(data)
+    rors, registry = fetch_dict(snapshot, RORS), affiliations.load_registry(data)
     predicted = [set(rors.get(str(number), ())) for number in range(len(strings))]
 
     def score(labels: list[set[str]]) -> Score:
@@ -53,14 +57,14 @@ def resolution(name: str, data: Path, work: Path) -> Json:
     return {**as_labelled._asdict(), "strings": len(strings), "f1_with_successors": score(current).f1}
 
 
-def coverage(name: str, data: Path, work: Path) -> Json:
+def coverage_figures(name: str, data: Path, work: Path) -> Json:
     """Of the authorships that have an institution, return the shares that have a ROR id and a country."""
     snapshot = datasets.build(work / f"{name}-ror", data / "dumps" / name, "publish", ror=affiliations.ror_dump(data))
     filled = (snapshot.manifest or {})["check"]["profile"]["institutions"]["filled"]
     return {column: filled[column] / filled["institution"] for column in ("ror", "country")}
 
 
-def without_registry(name: str, data: Path, work: Path) -> Json:
+def figures_without_registry(name: str, data: Path, work: Path) -> Json:
     """Measure wrong countries, and how many of the 100 largest institutions share their name with another.
 
     A country is checked only if ROR lists the name in a single country. Companies have branches, so they are left out.

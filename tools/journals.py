@@ -13,11 +13,11 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import connected
-from oag.etl.link.clustering import resolve
+from oag.etl.kernels.arrays import component_labels
+from oag.etl.link.clustering import cluster_components
 from oag.etl.link.linker import LINK, Linker
 from oag.etl.link.rows import Row
-from oag.etl.link.venues.describe import ITEM, describe
+from oag.etl.link.venues.item_builder import ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.normalize.folding import fold
 from oag.graph.flows.sql import attached, listed, query
@@ -30,7 +30,7 @@ HALVES = ("development", "test")
 
 def cluster_items(linker: Linker, items: pa.Table) -> dict[int, int]:
     """Run blocking, scoring and clustering without Spark. Return the cluster for each item id."""
-    proposed = [linker.find_links(table, table["block"].to_numpy()) for table in local.blocks(linker, items)]
+    proposed = [linker.find_links(table, table["block"].to_numpy()) for table in local.local_blocks(linker, items)]
     links = query(
         """SELECT DISTINCT greatest("left", "right") AS id, least("left", "right") AS "right", score
         FROM links WHERE veto IS NULL""",
@@ -38,9 +38,11 @@ def cluster_items(linker: Linker, items: pa.Table) -> dict[int, int]:
     )
     items = items.sort_by("id")
     ends = (np.searchsorted(items["id"].to_numpy(), links[end].to_numpy()) for end in ("id", "right"))
-    items = items.append_column("component", [connected(len(items), *ends)])
+    items = items.append_column("component", [component_labels(len(items), *ends)])
     items = attached(items, listed(links, "id", "links", "right", "score"), "id", outer=True)
-    resolved = resolve(linker, items.sort_by([("component", "ascending"), ("id", "ascending")]).combine_chunks())
+    resolved = cluster_components(
+        linker, items.sort_by([("component", "ascending"), ("id", "ascending")]).combine_chunks()
+    )
     return dict(zip(resolved["id"].to_pylist(), resolved["cluster"].to_pylist(), strict=True))
 
 
@@ -48,7 +50,7 @@ def link_journals(journals: Sequence[Row]) -> list[tuple[int, int]]:
     """Return, for each journal, the cluster of its `title` (with its `issns`) and of its `abbreviation` (without)."""
     blank = {"source_id": None, "kind": "journal", "peers": None, "uses": 1}
     rows = [
-        describe(blank | {"item": 2 * number + side, "source": column, "name": journal[column], "issns": issns})
+        build_item(blank | {"item": 2 * number + side, "source": column, "name": journal[column], "issns": issns})
         for number, journal in enumerate(journals)
         for side, (column, issns) in enumerate((("title", journal.get("issns")), ("abbreviation", None)))
     ]

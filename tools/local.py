@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, pairs_within, whole_groups
-from oag.etl.kernels.columns import flat
+from oag.etl.kernels.arrays import Array, pairs_within_groups, rebatch_by_group
+from oag.etl.kernels.columns import flatten_lists
 from oag.etl.link.linker import Linker
 
 
-def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
+def local_blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
     """Group items by blocking key, splitting a large block into overlapping windows as the linker does.
 
     Each table holds whole blocks, with the added columns `block` and `row`, the position in `items`.
@@ -31,17 +31,19 @@ def blocks(linker: Linker, items: pa.Table) -> list[pa.Table]:
     numbers, item_rows = np.array(memberships, np.int64).reshape(-1, 2).T
     table = items.drop_columns(["keys", "members"]).take(item_rows)
     table = table.append_column("block", [numbers]).append_column("row", [item_rows])
-    return list(whole_groups(table.to_batches(), "block"))
+    return list(rebatch_by_group(table.to_batches(), "block"))
 
 
-def compared_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:
+def candidate_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:
     """Return the row numbers of each distinct pair that shares a block and passes the linker's pre-filter."""
-    rows, keys = flat(items["keys"].combine_chunks())
+    rows, keys = flatten_lists(items["keys"].combine_chunks())
     rank = np.argsort(pc.sort_indices(items, [("order", "ascending"), ("id", "ascending")]).to_numpy())
     order = np.lexsort((rank[rows], keys.to_numpy()))
     rows, key = rows[order], keys.to_numpy()[order]
-    left, right = pairs_within(key, linker.max_block_size)
-    passes = linker.prefilter(items.select(linker.prefilter_columns).take(rows).append_column("key", [key]), left, right)
+    left, right = pairs_within_groups(key, linker.max_block_size)
+    passes = linker.prefilter(
+        items.select(linker.prefilter_columns).take(rows).append_column("key", [key]), left, right
+    )
     a, b = np.sort([rows[left[passes]], rows[right[passes]]], axis=0)
     first, second = np.divmod(np.unique((a << 32 | b)[a != b]), 1 << 32)
     return first, second

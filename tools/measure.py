@@ -12,14 +12,14 @@ from oag.etl.link.venues.linker import VenueLinker
 from oag.graph.duckdb.file import open_database
 from oag.graph.lake.layout import Json
 from oag.pipeline.versions import BUILD_CODE, code_version
-from oag.query.match.matching import matches
-from oag.query.match.references import of_cells
+from oag.query.match.matching import match_references
+from oag.query.match.references import reference_from_cells
 from tools import datasets, institution_figures, paper_figures, people_figures
 from tools.affiliations import TEST_SETS
-from tools.datasets import fetch
-from tools.fit.pairs import venues_joined
-from tools.paper_figures import PAPERS
-from tools.people_figures import MENTIONS
+from tools.datasets import fetch_dict
+from tools.fit.pairs import predict_venue_matches
+from tools.paper_figures import PAPER_IDS_QUERY
+from tools.people_figures import AUTHOR_IDS_QUERY
 from tools.scores import Score, calibration_error
 
 
@@ -32,7 +32,7 @@ def audit(data: Path, work: Path) -> Json:
 def venues(data: Path, work: Path) -> Json:
     """Score the venue model and its vetoes on labelled pairs of names, without blocking or papers."""
     pairs = datasets.venue_pairs(data, "test")
-    joined = venues_joined(pairs, VenueLinker())
+    joined = predict_venue_matches(pairs, VenueLinker())
     same = np.array([pair["label"] == 1 for pair in pairs])
     return Score.from_counts(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
 
@@ -41,7 +41,7 @@ def matching(data: Path, work: Path) -> Json:
     """Look ACM's records up in a snapshot of DBLP's: as a table, as whole references, and as bare titles."""
     dumps = data / "dumps" / "dblp-acm"
     snapshot = datasets.build(work / "dblp-alone", dumps, "publish", ["dblp"])
-    labels, ids = datasets.truth(dumps / "truth" / "papers.csv"), fetch(snapshot, PAPERS)
+    labels, ids = datasets.read_labels(dumps / "truth" / "papers.csv"), fetch_dict(snapshot, PAPER_IDS_QUERY)
     papers, records = {labels[key]: paper for key, paper in ids.items()}, datasets.acm_records(dumps)
     expected = [papers.get(labels[f"aminer:{row['id']}"]) for row in records]
     forms = {
@@ -52,7 +52,7 @@ def matching(data: Path, work: Path) -> Json:
     result: Json = {"rows": len(expected), "with_a_paper": sum(map(bool, expected))}
     with open_database(snapshot) as db:
         for form, rows in forms.items():
-            best = zip(matches(db, map(of_cells, rows), 0), expected, strict=True)
+            best = zip(match_references(db, map(reference_from_cells, rows), 0), expected, strict=True)
             matched = [(hit.confidence, hit.paper_id == paper) for hit, paper in best if hit.confidence]
             confident = [is_right for confidence, is_right in matched if confidence >= 0.5]
             result[form] = Score.from_counts(sum(confident), len(confident), result["with_a_paper"])._asdict()
@@ -67,10 +67,10 @@ def stability(name: str, data: Path, work: Path) -> Json:
         datasets.write_earlier_month(data / "dumps" / name, work / "dumps" / f"{name}-earlier")
     before = datasets.build(lake, work / "dumps" / f"{name}-earlier", "publish", name="before")
     after = datasets.build(lake, data / "dumps" / name, "publish", name="after")
-    redirects = fetch(after, "SELECT old_id, new_id FROM redirects")
-    result: Json = {"growth": len(fetch(after, PAPERS)) / len(fetch(before, PAPERS)) - 1}
-    for kind, query in (("papers", PAPERS), ("authors", MENTIONS)):
-        old, live = set(fetch(before, query).values()), set(fetch(after, query).values())
+    redirects = fetch_dict(after, "SELECT old_id, new_id FROM redirects")
+    result: Json = {"growth": len(fetch_dict(after, PAPER_IDS_QUERY)) / len(fetch_dict(before, PAPER_IDS_QUERY)) - 1}
+    for kind, query in (("papers", PAPER_IDS_QUERY), ("authors", AUTHOR_IDS_QUERY)):
+        old, live = set(fetch_dict(before, query).values()), set(fetch_dict(after, query).values())
         result[f"{kind}_kept"] = len(old & live) / len(old)
         result[f"{kind}_unresolved"] = sum(redirects.get(old_id) not in live for old_id in old - live)
     return result
@@ -80,10 +80,13 @@ FIGURES: dict[str, Callable[[Path, Path], Json]] = {
     **paper_figures.FIGURES,
     **people_figures.FIGURES,
     "venues": venues,
-    "affiliations": institution_figures.clustering,
-    **{f"ror-{name}": partial(institution_figures.resolution, name) for name in TEST_SETS},
-    **{f"institutions-{name}-ror": partial(institution_figures.coverage, name) for name in ("cs", "science")},
-    **{f"institutions-{name}": partial(institution_figures.without_registry, name) for name in ("cs", "science")},
+    "affiliations": institution_figures.clustering_figures,
+    **{f"ror-{name}": partial(institution_figures.resolution_figures, name) for name in TEST_SETS},
+    **{f"institutions-{name}-ror": partial(institution_figures.coverage_figures, name) for name in ("cs", "science")},
+    **{
+        f"institutions-{name}": partial(institution_figures.figures_without_registry, name)
+        for name in ("cs", "science")
+    },
     "matching": matching,
     "ids-vis": partial(stability, "vis"),
     "ids-science": partial(stability, "science"),

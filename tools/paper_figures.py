@@ -18,7 +18,7 @@ from tools.fit.logistic import load_prior
 from tools.fit.papers import TRAINING_SETS, fit_papers, training_examples
 from tools.scores import calibration_error
 
-PAPERS = "SELECT source || ':' || source_id, paper_id FROM paper_sources"
+PAPER_IDS_QUERY = "SELECT source || ':' || source_id, paper_id FROM paper_sources"
 
 
 @cache
@@ -35,7 +35,9 @@ def score_held_out(name: str, data: Path, work: Path) -> Json:
     if not code.exists():
         shutil.copytree(datasets.ROOT / "oag", code / "oag")
     _fit_without(name, data, work).save("papers", f"all but {name}", code / MODELS_FOLDER.relative_to(datasets.ROOT))
-    clusters = datasets.fetch(datasets.build(work / f"{name}-held-out", folder, "publish", code=code), PAPERS)
+    clusters = datasets.fetch_dict(
+        datasets.build(work / f"{name}-held-out", folder, "publish", code=code), PAPER_IDS_QUERY
+    )
     odd_half = paper_sets.score_clusters(folder, clusters, lambda label: crc32(label.encode()) % 2 == 1)
     return {**paper_sets.score_clusters(folder, clusters), "f1_odd_half": odd_half["f1"]}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oag.graph.lake.layout import Json
 from tools import datasets
-from tools.scores import Score, pairwise
+from tools.scores import Score, pairwise_score
 
 REVIEW_SETS = tuple(f"dedupe-{name}" for name in ("respiratory", "stroke", "cytology-screening", "diabetes"))
 """The literature searches of systematic reviews, each merged from several databases."""
@@ -39,9 +39,11 @@ def score_clusters(folder: Path, clusters: Clusters, is_counted: Callable[[str],
         pairs = {records: same for records, same in labelled_pairs(folder).items() if is_counted(records[0])}
         joined = [same for (a, b), same in pairs.items() if clusters.get(a, a) == clusters.get(b, b)]
         return Score.from_counts(sum(joined), len(joined), sum(pairs.values()))._asdict()
-    truth = datasets.truth(folder / "truth" / "papers.csv")
+    truth = datasets.read_labels(folder / "truth" / "papers.csv")
     labels = {record: label for record, label in truth.items() if is_counted(label)}
-    return _score_removal(labels, clusters) if folder.name in REVIEW_SETS else pairwise(labels, clusters)._asdict()
+    return (
+        _score_removal(labels, clusters) if folder.name in REVIEW_SETS else pairwise_score(labels, clusters)._asdict()
+    )
 
 
 def _score_removal(labels: Mapping[str, str], clusters: Clusters) -> Json:

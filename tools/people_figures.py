@@ -12,9 +12,9 @@ from oag.etl.link.scoring import Model
 from oag.graph.lake.layout import Json, Snapshot
 from tools import datasets
 from tools.fit.authors import collect_decisions, load_blocks
-from tools.scores import mean_over_names, pairwise
+from tools.scores import mean_over_names, pairwise_score
 
-MENTIONS = "SELECT source || ':' || source_id || '#' || position, author_id FROM mentions"
+AUTHOR_IDS_QUERY = "SELECT source || ':' || source_id || '#' || position, author_id FROM mentions"
 LABELLED_DUMPS = {"acl": "acl-people", "han-initials": "han-corrected/initials"}
 PROBABILITY_BINS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -22,29 +22,29 @@ PROBABILITY_BINS = (0.1, 0.3, 0.5, 0.7, 0.9)
 def score_vis(lake: str, sources: tuple[str, ...], data: Path, work: Path) -> Json:
     """Link some sources of the `vis` dumps, and return the pairwise scores of the authors."""
     dumps = data / "dumps" / "vis"
-    authors = datasets.fetch(datasets.build(work / lake, dumps, "publish", sources), MENTIONS)
-    return pairwise(datasets.truth(dumps / "truth" / "authors.csv"), authors)._asdict()
+    authors = datasets.fetch_dict(datasets.build(work / lake, dumps, "publish", sources), AUTHOR_IDS_QUERY)
+    return pairwise_score(datasets.read_labels(dumps / "truth" / "authors.csv"), authors)._asdict()
 
 
 def _build_arnetminer(data: Path, work: Path) -> tuple[Snapshot, datasets.Labels, datasets.Labels]:
     """Return the snapshot, all the labels, and the labels of the names that the model was not fitted on."""
     dumps = work / "dumps" / "arnetminer-109"
-    labels = datasets.namesake_dump(data, "arnetminer-109", dumps)
-    held_out = {mention: label for mention, label in labels.items() if not datasets.is_fitted_name(label[0])}
+    labels = datasets.write_name_set(data, "arnetminer-109", dumps)
+    held_out = {mention: label for mention, label in labels.items() if not datasets.is_training_name(label[0])}
     return datasets.build(work / "arnetminer-109", dumps, "publish"), labels, held_out
 
 
 def score_arnetminer(data: Path, work: Path) -> Json:
     """Return the mean scores over the held-out names of `arnetminer-109`, and the mean F1 over all its names."""
     snapshot, labels, held_out = _build_arnetminer(data, work)
-    authors, names = datasets.fetch(snapshot, MENTIONS), {name for name, _ in held_out.values()}
+    authors, names = datasets.fetch_dict(snapshot, AUTHOR_IDS_QUERY), {name for name, _ in held_out.values()}
     scores = mean_over_names(held_out, authors)._asdict()
     return {**scores, "names": len(names), "f1_all_names": mean_over_names(labels, authors).f1}
 
 
 def _build_labelled_dump(name: str, data: Path, work: Path) -> tuple[Snapshot, dict[str, str]]:
     dumps = data / "linking" / LABELLED_DUMPS[name]
-    return datasets.build(work / name, dumps, "publish"), datasets.truth(dumps / "truth" / "authors.csv")
+    return datasets.build(work / name, dumps, "publish"), datasets.read_labels(dumps / "truth" / "authors.csv")
 
 
 def score_labelled_dump(name: str, data: Path, work: Path) -> Json:
@@ -53,11 +53,11 @@ def score_labelled_dump(name: str, data: Path, work: Path) -> Json:
     The linker's mistakes were studied on the people, or in Han's set the names, that have an even checksum.
     """
     snapshot, labels = _build_labelled_dump(name, data, work)
-    authors, unseen = datasets.fetch(snapshot, MENTIONS), {}
+    authors, unseen = datasets.fetch_dict(snapshot, AUTHOR_IDS_QUERY), {}
     for mention, label in labels.items():
         if crc32((label if name == "acl" else label.rpartition("-")[0]).encode()) % 2:
             unseen[mention] = label
-    return {**pairwise(labels, authors)._asdict(), "f1_unseen_half": pairwise(unseen, authors).f1}
+    return {**pairwise_score(labels, authors)._asdict(), "f1_unseen_half": pairwise_score(unseen, authors).f1}
 
 
 def measure_calibration(data: Path, work: Path) -> Json:

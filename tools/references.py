@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from oag.cli.main import parser
+from oag.cli.main import build_parser
 from oag.graph.duckdb.about import ABOUT
 from oag.graph.duckdb.guide import GUIDE
 from oag.graph.duckdb.indexes import INDEXES
@@ -18,7 +18,7 @@ from oag.graph.duckdb.macros import MACROS
 from oag.graph.duckdb.queries import Query
 from oag.graph.duckdb.views import VIEWS
 from oag.graph.schema.declaration import Column, Table
-from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import SHARD, TABLES
 from oag.pipeline.settings import SECTIONS
 
@@ -98,7 +98,7 @@ def tables_page() -> str:
     )
     parts = {
         "The graph": map(_table_section, TABLES.values()),
-        "Metrics": map(_table_section, MEASURES.values()),
+        "Metrics": map(_table_section, METRIC_TABLES.values()),
         "Views": map(_query_section, VIEWS, VIEWS.values()),
         "Macros": ["\n", _markdown_table(("Macro", "Gives", "Example"), macros)],
         "Metadata and indexes": [
@@ -158,7 +158,7 @@ def _argument_row(action: argparse.Action) -> tuple[str, str]:
 
 
 def commands_page() -> str:
-    return COMMANDS_OPENING + "".join(_command_sections(parser()))
+    return COMMANDS_OPENING + "".join(_command_sections(build_parser()))
 
 
 PAGES = {

@@ -23,7 +23,7 @@ class Score(NamedTuple):
         return f"precision {self.precision:.4f}, recall {self.recall:.4f}, F1 {self.f1:.4f}"
 
 
-def pairwise(labels: Mapping[str, Hashable], clusters: Mapping[str, Hashable]) -> Score:
+def pairwise_score(labels: Mapping[str, Hashable], clusters: Mapping[str, Hashable]) -> Score:
     """Score all pairs of labelled members. A member that is missing from `clusters` counts as a singleton."""
     return Score.from_counts(*pair_counts((clusters.get(member, member), label) for member, label in labels.items()))
 
@@ -33,7 +33,7 @@ def mean_over_names(labels: Mapping[str, tuple[str, str]], clusters: Mapping[str
     by_name: dict[str, dict[str, str]] = defaultdict(dict)
     for mention, (name, person) in labels.items():
         by_name[name][mention] = person
-    return Score(*map(fmean, zip(*(pairwise(people, clusters) for people in by_name.values()), strict=True)))
+    return Score(*map(fmean, zip(*(pairwise_score(people, clusters) for people in by_name.values()), strict=True)))
 
 
 def calibration_error(confidences: Sequence[float], are_right: Sequence[bool]) -> float:

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from oag.benchmarks.reading import shaped
+from oag.benchmarks.reading import validate_as
 from oag.errors import InputError
 
 
@@ -92,7 +92,7 @@ def make_method(task: str, name: str, options: Mapping[str, str]) -> Any:
         raise InputError(f"{name} has no option {min(unknown)}: it has {', '.join(signature.parameters) or 'none'}")
     try:
         if is_dataclass(cls):
-            return shaped(dict(options), cls)
+            return validate_as(dict(options), cls)
         signature.bind(**options)
     except (ValueError, TypeError) as error:
         raise InputError(f"the options of {name}: {error}") from None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from oag.benchmarks.catalogue import task_of
 from oag.benchmarks.reading import Row
 from oag.benchmarks.scoring import check_submission
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.errors import InputError
 from oag.metrics import LOWER_IS_BETTER
 
@@ -14,10 +14,10 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 
-class Exam:
+class Dataset:
     """A benchmark set with only its training answers. A user's `fit` receives one, so its attributes are public API."""
 
-    def __init__(self, benchmark: Set, seed: int) -> None:
+    def __init__(self, benchmark: BenchmarkSet, seed: int) -> None:
         self._benchmark, self._task = benchmark, task_of(benchmark)
         self._labelled_valid = benchmark.rows("valid")
         self.task: str = self._task.name
@@ -50,7 +50,7 @@ class Exam:
         return metrics[name].value * (-1 if name in LOWER_IS_BETTER else 1)
 
 
-def check_predictions(benchmark: Set, split: str, rows: list[Row], output: Any, origin: str) -> list[Any]:
+def check_predictions(benchmark: BenchmarkSet, split: str, rows: list[Row], output: Any, origin: str) -> list[Any]:
     """Return a method's output as one prediction for each row, after the same checks as a submitted file gets."""
     predictions = [p.tolist() if hasattr(p, "tolist") else p for p in output] if isinstance(output, Iterable) else []
     if len(predictions) != len(rows):
@@ -59,7 +59,7 @@ def check_predictions(benchmark: Set, split: str, rows: list[Row], output: Any, 
     return check_submission(benchmark, split, rows, zip((row[key] for row in rows), predictions, strict=True), origin)
 
 
-def training_rows(dataset: Exam) -> list[Row]:
+def training_rows(dataset: Dataset) -> list[Row]:
     """Return the training rows, for a method that cannot work without any."""
     if not dataset.train:
         raise InputError("this method learns from labels, and the set has no train split: import it without --split")
@@ -67,7 +67,7 @@ def training_rows(dataset: Exam) -> list[Row]:
 
 
 def best_option(
-    dataset: Exam, options: Sequence[T], predict: Callable[[T], Iterable[Any]], metric: str | None = None
+    dataset: Dataset, options: Sequence[T], predict: Callable[[T], Iterable[Any]], metric: str | None = None
 ) -> T:
     """Return the option whose predictions score best on `valid`. The first wins a tie, or if there is no `valid`."""
     if not dataset.valid or len(options) == 1:

@@ -11,18 +11,18 @@ from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oag.benchmarks.baselines.dataset import Exam
+from oag.benchmarks.baselines.dataset import Dataset
 from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, tensor, train
-from oag.benchmarks.baselines.texts import text_of
+from oag.benchmarks.baselines.texts import paper_text
 from oag.benchmarks.reading import Row
 from oag.errors import InputError, one_line
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
-from oag.graph.lake.transfers import fetched
+from oag.graph.lake.transfers import download_folder
 from oag.metrics import Array
-from oag.progress import counted
-from oag.training.inference.predictor import Reader, is_text_only
-from oag.training.model import saved
+from oag.progress import track
+from oag.training.inference.predictor import Predictor, is_text_only
+from oag.training.model import storage
 from oag.training.model.modeling_oag_bert import OagBertConfig, OagBertModel
 from oag.training.model.papers import Paper
 from oag.training.model.vocabulary import SPECIAL_TOKENS
@@ -32,7 +32,7 @@ Tokens = dict[str, list[int]]
 """A transformers tokenizer's output for one text, such as `input_ids` and `attention_mask`."""
 
 
-class Encoder(nn.Module):
+class TextEncoder(nn.Module):
     """A pretrained transformer and its tokenizer, which turn texts into vectors."""
 
     def __init__(self, name: str, max_length: int = 512, loader: Any = transformers.AutoModel) -> None:
@@ -40,18 +40,18 @@ class Encoder(nn.Module):
         super().__init__()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.predictor: Reader | None = None
+        self.predictor: Predictor | None = None
         """Set only for an OAG-BERT, which can also read a paper's entities."""
         self.model: Any
         self.tokenizer: Any
-        if (location := locate(name)).is_dir() and saved.is_ours(folder := model_folder(location)):
+        if (location := locate(name)).is_dir() and storage.is_oag_bert(folder := model_folder(location)):
             if loader is not transformers.AutoModel:
                 raise InputError(f"{name} is an OAG-BERT, and this method needs a model that was trained to rerank")
-            with fetched(folder) as local:
-                oag_bert, tokenizer = saved.load(local)
-                self.predictor = Reader(oag_bert, tokenizer, is_text_only(oag_bert, local))
+            with download_folder(folder) as local:
+                oag_bert, tokenizer = storage.load(local)
+                self.predictor = Predictor(oag_bert, tokenizer, is_text_only(oag_bert, local))
                 options = {"model_input_names": ["input_ids", "attention_mask"], **SPECIAL_TOKENS}
-                file = str(local / saved.TOKENIZER)
+                file = str(local / storage.TOKENIZER)
                 self.tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, **options)
             self.model = OagBertModel(OagBertConfig(**asdict(oag_bert.config)))
             self.model.load_state_dict(oag_bert.state_dict(), strict=False)
@@ -97,7 +97,7 @@ class Encoder(nn.Module):
             size = max(1, TOKENS_PER_BATCH // len(inputs[order[start]]["input_ids"]))
             batches.append(order[start : start + size])
             start += size
-        return counted(batches, "batches of text", len(batches))
+        return track(batches, "batches of text", len(batches))
 
     @torch.no_grad()
     def map_batches(self, inputs: Sequence[Tokens], compute: Callable[[list[Tokens]], Tensor]) -> Array:
@@ -116,8 +116,8 @@ class Encoder(nn.Module):
     def embed_papers(self, papers: Sequence[Row]) -> Array:
         """Return a unit vector for each paper. An OAG-BERT also reads the authors, venue and keywords as entities."""
         if self.predictor is None or not papers:
-            return self.embed([text_of(paper) for paper in papers])
-        vectors = self.predictor.embed(map(_to_paper, counted(papers, "papers", len(papers))))
+            return self.embed([paper_text(paper) for paper in papers])
+        vectors = self.predictor.embed(map(_to_paper, track(papers, "papers", len(papers))))
         # Without similarity tuning, all the vectors share one direction. Centring removes it.
         return np.asarray(normalize(vectors - vectors.mean(0)))
 
@@ -133,7 +133,7 @@ class CrossEncoder(nn.Module):
 
     def __init__(self, name: str, max_length: int) -> None:
         super().__init__()
-        self.encoder = Encoder(name, max_length)
+        self.encoder = TextEncoder(name, max_length)
         self.head = nn.Linear(self.encoder.width, 1, device=DEVICE)
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
@@ -145,7 +145,7 @@ class CrossEncoder(nn.Module):
 
     def fit(
         self,
-        dataset: Exam,
+        dataset: Dataset,
         examples: Callable[[], list[tuple[str, str, bool]]],
         score: Callable[[], float],
         epochs: int,

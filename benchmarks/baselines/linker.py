@@ -10,25 +10,25 @@ from oag.benchmarks.baselines.dataset import number_distinct
 from oag.benchmarks.baselines.relations import Mention
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.common.whoiswho import find_author
-from oag.etl.kernels.arrays import connected
-from oag.etl.kernels.columns import concat, unpacked
+from oag.etl.kernels.arrays import component_labels
+from oag.etl.kernels.columns import concat_texts, unpack_tokens
+from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.authors.frequencies import Frequencies, given_key
 from oag.etl.link.authors.linker import AuthorLinker
-from oag.etl.link.authors.profiles import Slots
-from oag.etl.link.authors.slots import slots
+from oag.etl.link.authors.profiles import BlockedSlots
+from oag.etl.link.authors.slots import build_slots
 from oag.etl.link.authors.subjects import learn_subjects
-from oag.etl.link.authors.tokens import ID_BAGS, WEIGHED
+from oag.etl.link.authors.tokens import ID_BAGS, IDF_BAGS
 from oag.etl.link.institutions import items as affiliations
 from oag.etl.link.institutions.linker import AffiliationLinker
-from oag.etl.link.institutions.parsing.reading import institutions, verbatim
-from oag.etl.link.institutions.readings import details
+from oag.etl.link.institutions.parsing.extract import extract_institutions, verbatim_institution
+from oag.etl.link.institutions.readings import reading_columns
 from oag.etl.link.institutions.registry.registry import Registry
 from oag.etl.link.linker import Linker
 from oag.etl.link.scoring import Model
-from oag.etl.link.venues import items as venues
+from oag.etl.link.venues import stage as venues
 from oag.etl.link.venues.linker import VenueLinker
-from oag.etl.link.venues.names import read_venue
-from oag.etl.normalize.folding import key
+from oag.etl.link.venues.parsing import parse_venue
 from oag.etl.records import AUTHOR
 from oag.graph.schema.tables import INT, LONG, TEXT
 from oag.metrics import Array
@@ -62,11 +62,13 @@ class MentionLinker:
                 byline, position = [*byline, {"name": name.replace("_", " "), "org": None}], len(byline)
             positions.append(position)
             records.append(_make_record(number, papers[paper], byline))
-        authors = slots(pa.Table.from_pylist(records, _RECORD))  # One row for every author of every record.
+        authors = build_slots(pa.Table.from_pylist(records, _RECORD))  # One row for every author of every record.
         sizes = np.array([len(record["authors"]) for record in records])
         self.frequencies, self.model = _count_frequencies(authors), Model.load("authors")
         items = authors.take(sizes.cumsum() - sizes + positions).append_column("bearers", [np.ones(len(records), int)])
-        subjects = learn_subjects(authors.append_column("spelling", concat(authors["given"], " ", authors["surname"])))
+        subjects = learn_subjects(
+            authors.append_column("spelling", concat_texts(authors["given"], " ", authors["surname"]))
+        )
         self.items = items.append_column("subject", subjects.embed(items))
         for column in (*ID_BAGS, "id_sources"):  # A set has no author ids.
             self.items = self.items.append_column(column, pa.array([[]] * len(records), pa.list_(LONG)))
@@ -84,13 +86,13 @@ class MentionLinker:
         items = self._select(mentions).drop_columns("id").append_column("id", [np.arange(len(mentions))])
         linker = AuthorLinker(self.frequencies, Model(self.model.bias + bias, self.model.weights))
         links = linker.find_links(items, np.zeros(len(items), int))
-        return connected(len(items), links["left"].to_numpy(), links["right"].to_numpy())
+        return component_labels(len(items), links["left"].to_numpy(), links["right"].to_numpy())
 
     def score_profiles(self, profiles: Sequence[Sequence[Mention]]) -> Array:
         """Return the square matrix of log-odds that two profiles, each a list of mentions, are the same person."""
         sizes = np.array(list(map(len, profiles)))
         starts, items = sizes.cumsum() - sizes, self._select([mention for profile in profiles for mention in profile])
-        block = Slots(items, np.zeros(len(items)), self.frequencies)
+        block = BlockedSlots(items, np.zeros(len(items)), self.frequencies)
         pairs = block.compare(starts.repeat(sizes), np.arange(len(items)))  # A profile is labelled by its first row.
         left, right = starts.searchsorted(pairs.left), starts.searchsorted(pairs.right)
         scores = np.full((len(profiles),) * 2, NO_MATCH_SCORE)
@@ -104,17 +106,20 @@ def _make_record(number: int, paper: Row, byline: list[Row]) -> Row:
     for position, author in enumerate(byline, 1):
         raw_orgs = [{"printed": author["org"]}] if author["org"] else []
         authors.append({"position": position, "name": author["name"], "affiliations": raw_orgs})
-        orgs += [{"position": position, "cluster": key(org.name_key)} for org in institutions(author["org"] or "")]
+        orgs += [
+            {"position": position, "cluster": stable_hash(org.name_key)}
+            for org in extract_institutions(author["org"] or "")
+        ]
     record = {"record": number, "paper": number, "source": "set", "source_id": str(number), "topics": paper["keywords"]}
     record |= {"title": paper["title"], "year": paper["year"], "authors": authors, "institutions": orgs}
-    return record | {"venue": paper["venue"] and key(read_venue(paper["venue"]))}
+    return record | {"venue": paper["venue"] and stable_hash(parse_venue(paper["venue"]))}
 
 
 def _count_frequencies(authors: pa.Table) -> Frequencies:
     """Count how common each name and token is in the set, as the link stage does for the whole graph."""
     all_names = zip(map(given_key, authors["given"].to_pylist()), authors["surname"].to_pylist(), strict=True)
     names = {name for name in all_names if name[0]}
-    counts = {column: Counter(map(str, unpacked(authors[column])[1].tolist())) for column in WEIGHED}
+    counts = {column: Counter(map(str, unpack_tokens(authors[column])[1].tolist())) for column in IDF_BAGS}
     counts |= {"given": Counter(given for given, _ in names), "surname": Counter(surname for _, surname in names)}
     return Frequencies(len(authors), max(1, len(names)), counts, {})
 
@@ -136,11 +141,11 @@ def name_pair_features(kind: str, names: Sequence[str]) -> Array:
 
 def _venue_item(number: int, name: str) -> Row:
     blank = dict.fromkeys(("source_id", "kind", "issn", "peers"))
-    return venues.describe(blank | {"item": number, "source": str(number % 2), "name": name, "uses": 1})
+    return venues.build_item(blank | {"item": number, "source": str(number % 2), "name": name, "uses": 1})
 
 
 def _institution_item(number: int, name: str) -> Row:
-    fields = details(next(iter(institutions(name, resolved=True)), None) or verbatim(name))
+    fields = reading_columns(next(iter(extract_institutions(name, resolved=True)), None) or verbatim_institution(name))
     blank = dict.fromkeys(("source", "source_id", "ror", "grid", "corrected", "peers")) | {"item": number, "uses": 1}
     lists = {"words": list(fields["words"]), "cities": [fields["city_key"]] if "city_key" in fields else []}
-    return affiliations.describe(blank | fields | lists, Registry([]))
+    return affiliations.build_item(blank | fields | lists, Registry([]))

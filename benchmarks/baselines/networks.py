@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oag.benchmarks.baselines.dataset import Exam
-from oag.training.inference.fitting import bf16_autocast, train_epochs
+from oag.benchmarks.baselines.dataset import Dataset
+from oag.training.inference.fine_tuning import bf16_autocast, train_epochs
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -23,13 +23,13 @@ def mixed_precision() -> torch.autocast:
     return bf16_autocast(DEVICE)
 
 
-def shuffled(count: int, size: int) -> Iterator[list[int]]:
+def random_batches(count: int, size: int) -> Iterator[list[int]]:
     """Split the indices below `count` into random batches of `size`."""
     return (batch.tolist() for batch in torch.randperm(count).split(size))
 
 
 def train(
-    model: nn.Module, losses: Callable[[], Iterable[Tensor]], dataset: Exam, score: Callable[[], float], epochs: int,
+    model: nn.Module, losses: Callable[[], Iterable[Tensor]], dataset: Dataset, score: Callable[[], float], epochs: int,
     rate: float, *, every: int = 1, patience: int = 5, decay: float = 0.01, steps: int | None = None,
 ) -> None:  # fmt: skip
     """Train a baseline with AdamW. `train_epochs` explains the arguments, and `decay` is the weight decay.

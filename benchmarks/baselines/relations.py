@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from oag.benchmarks.baselines.dataset import Exam, number_distinct
-from oag.benchmarks.baselines.texts import papers_of, terms, text_of, tf_idf
+from oag.benchmarks.baselines.dataset import Dataset, number_distinct
+from oag.benchmarks.baselines.texts import paper_text, papers_by_id, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.common.whoiswho import find_author
-from oag.etl.normalize.names import UNLIKE, Name, agreement, parse_name
+from oag.etl.normalize.names import MISMATCH, Name, compare_names, parse_name
 from oag.metrics import Array
 
 Mention = tuple[str, str]
@@ -25,8 +25,8 @@ MAX_AUTHORS = 100
 class Relations:
     """The TF-IDF vectors of some mentions, with one matrix for each of `RELATIONS`."""
 
-    def __init__(self, dataset: Exam, mentions: Iterable[Mention]) -> None:
-        self.papers, self.index = papers_of(dataset), number_distinct(mentions)
+    def __init__(self, dataset: Dataset, mentions: Iterable[Mention]) -> None:
+        self.papers, self.index = papers_by_id(dataset), number_distinct(mentions)
         tokens = [_relation_tokens(name, self.papers[paper]) for name, paper in self.index]
         self.matrices = [tf_idf(bags[relation] for bags in tokens) for relation in range(len(RELATIONS))]
 
@@ -44,10 +44,10 @@ def _relation_tokens(name: str, paper: Row) -> list[list[str]]:
     return [
         ["".join(sorted(("".join(other.given), other.surname))) for other in coauthors],  # The same in either order.
         [f"{''.join(other.given)[:1]} {other.surname}" for other in coauthors],
-        terms(paper["authors"][position]["org"]) if position is not None else [],
-        sorted({word for author in authors for word in terms(author["org"])}),
-        terms(paper["venue"]),
-        terms(text_of(paper)),
+        stemmed_words(paper["authors"][position]["org"]) if position is not None else [],
+        sorted({word for author in authors for word in stemmed_words(author["org"])}),
+        stemmed_words(paper["venue"]),
+        stemmed_words(paper_text(paper)),
     ]
 
 
@@ -73,6 +73,6 @@ class ProfileIndex:
             profile
             for surname in dict.fromkeys((name.surname, name.rotated.surname))
             for other, profile in self.by_surname[surname]
-            if min(agreement(name, other), agreement(name.rotated, other)) < UNLIKE
+            if min(compare_names(name, other), compare_names(name.rotated, other)) < MISMATCH
         ]
         return [profile for profile in compatible if profile["name"] == raw_name] or compatible

@@ -21,7 +21,7 @@ from oag.graph.lake.locations import locate
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from oag.benchmarks.build_context import Stock
+    from oag.benchmarks.builder.views import SnapshotViews
 
 MIN_HELD_OUT_GROUPS = 5
 
@@ -29,7 +29,7 @@ MIN_HELD_OUT_GROUPS = 5
 class BuildContext(RejectCounter):
     """The state of one task's build: its own steps, and the counts of what it rejected."""
 
-    def __init__(self, views: "Stock") -> None:
+    def __init__(self, views: "SnapshotViews") -> None:
         super().__init__()
         self.views, self.settings, self.seed = views, views.settings, views.settings.seed
         self.variables: dict[str, Any] = {}

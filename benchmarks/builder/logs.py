@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 
 from oag.benchmarks.builder.times import parse_timestamp
 from oag.benchmarks.files import RejectCounter
-from oag.benchmarks.reading import Headings, Id, Row, shaped, table
+from oag.benchmarks.reading import Headings, Id, Row, read_table_rows, validate_as
 from oag.errors import InputError
-from oag.etl.fulltext.documents import arxiv_id
-from oag.etl.normalize import cell_values, values
+from oag.etl.normalize import cell_values, identifiers
+from oag.etl.normalize.identifiers import parse_arxiv_id
 from oag.graph.lake.locations import Location
-from oag.graph.lake.transfers import staged
+from oag.graph.lake.transfers import staging_folder
 from oag.graph.schema.tables import TEXT
 
 PAPER_HEADINGS = "paper_id item item_id link url doi submission"
@@ -51,9 +51,9 @@ def paper_key(link: str) -> str | None:
     """Return a link or an id as a key of the step `paper_keys`, such as `doi:10.1/x`. Return None for a title."""
     if re.match(r"(?i)https?://", link):  # Drop the publisher's page suffix, the query and the fragment.
         link = re.sub(r"(?:/(?:full|abstract|pdf)|\.pdf)?(?:[?#].*)?$", "", link, count=1)
-    if arxiv := arxiv_id(link):
+    if arxiv := parse_arxiv_id(link):
         return f"arxiv:{arxiv}"
-    if doi := values.doi(link):
+    if doi := identifiers.parse_doi(link):
         return f"doi:{doi}"
     for regex, key_format in _KEY_FORMATS.items():
         if match := re.fullmatch(regex, link):
@@ -64,22 +64,24 @@ def paper_key(link: str) -> str | None:
 
 def write_log(counter: RejectCounter, file: Location, log: LogFormat, folder: Location) -> None:
     """Convert a log to Parquet in `folder`. Its first batch of rows decides whether dates have the day first."""
-    sample = (cells for _, cells in islice(table(file, log.headings), BATCH_ROWS))
+    sample = (cells for _, cells in islice(read_table_rows(file, log.headings), BATCH_ROWS))
     dates = [str(cells[name]) for cells in sample for name in log.time_columns if cells[name] is not None]
-    if (is_day_first := cell_values.is_day_first("", dates)) is None and (example := cell_values.ambiguous(dates)):
+    if (is_day_first := cell_values.is_day_first("", dates)) is None and (
+        example := cell_values.find_ambiguous_date(dates)
+    ):
         raise InputError(f"{file}: {example} may have its day or its month first: write dates as 2024-01-31")
 
     def parse_row(cells: Row) -> Row:
         if empty := [name for name in log.headings if cells.get(name, "") is None]:
             raise ValueError(f"its `{empty[0]}` is empty")
         row = {
-            name: parse_timestamp(value, is_day_first) if name in log.time_columns else shaped(value, Id)
+            name: parse_timestamp(value, is_day_first) if name in log.time_columns else validate_as(value, Id)
             for name, value in cells.items()
             if value is not None
         }
         return row | {f"{column}_key": paper_key(str(row[column])) for column in log.paper_columns}
 
-    rows = counter.parse_each(file, table(file, log.headings), parse_row)
-    with staged(folder) as local, pq.ParquetWriter(local / "log.parquet", log.schema) as writer:
+    rows = counter.parse_each(file, read_table_rows(file, log.headings), parse_row)
+    with staging_folder(folder) as local, pq.ParquetWriter(local / "log.parquet", log.schema) as writer:
         while batch := list(islice(rows, BATCH_ROWS)):
             writer.write_table(pa.Table.from_pylist(batch, log.schema))

@@ -40,7 +40,7 @@ def _parse_datetime(text: str, is_day_first: bool | None) -> datetime:
 
 def _parse_date(text: str, is_day_first: bool | None) -> datetime:
     """Return the start of the day, month or year that a text names."""
-    _, day = cell_values.dated(text, None, is_day_first)
+    _, day = cell_values.parse_year_and_date(text, None, is_day_first)
     if day:
         serial = re.fullmatch(r"\d{5}(\.\d+)", text)  # A spreadsheet's count of days, whose fraction is the time.
         return datetime(day.year, day.month, day.day) + timedelta(float(serial[1]) if serial else 0)

@@ -14,15 +14,15 @@ from pydantic import BaseModel, Field
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json, first_record_has
-from oag.benchmarks.reading import Flag, Number, Row, is_json, shaped, table
+from oag.benchmarks.reading import Flag, Number, Row, is_json, read_table_rows, validate_as
 from oag.benchmarks.sampling import assign_splits, hash_shuffle, hashed_id, seeded_hash
-from oag.benchmarks.sets import SPLITS, Set
+from oag.benchmarks.sets import SPLITS, BenchmarkSet
 from oag.benchmarks.task import Metrics, Splits, Submission, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common.negatives import Match, pairs_with_negatives
 from oag.etl.normalize.folding import fold
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import area_under_curve, pooled
+from oag.metrics import area_under_curve, micro_f1_scores
 
 Pair = tuple[str, str, bool]
 
@@ -98,7 +98,7 @@ class Alignment(Task):
         """Read each split's rows from OAG-Bench's JSON files of pairs."""
 
         def parse_pair(pair: Row) -> Pair:
-            return shaped((*map(pair.get, self.side_keys), pair.get("label")), tuple[str, str, Flag])
+            return validate_as((*map(pair.get, self.side_keys), pair.get("label")), tuple[str, str, Flag])
 
         paths = files.find_splits(self.kind + r"_alignment_{}_pairs\.json")
         return {split: _pair_rows(files.parse_objects(file, parse_pair)) for split, file in paths.items()}
@@ -110,7 +110,7 @@ class Alignment(Task):
         splits = {split: _pair_rows(files.parse_lines(file, _parse_ditto_line)) for split, file in paths.items()}
         return TaskData(splits) if splits else None
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             sides = (dict(zip(self.side_keys, self.official_sides(row), strict=True)) for row in rows)
             pairs = [pair | {"label": int(row["match"])} for pair, row in zip(sides, rows, strict=True)]
@@ -121,8 +121,10 @@ class Alignment(Task):
         headings = {"score": "prediction pred probability prob ~match ~label", "left?": "", "right?": ""}
         left, right = self.side_keys
         if not is_json(file) or not first_record_has(file, left):
-            return [(str(row["id"]), row["score"]) for _, row in table(file, {"id": "pair pair_id"} | headings)]
-        entries = [entry for _, entry in table(file, {left: "", right: ""} | headings)]
+            return [
+                (str(row["id"]), row["score"]) for _, row in read_table_rows(file, {"id": "pair pair_id"} | headings)
+            ]
+        entries = [entry for _, entry in read_table_rows(file, {left: "", right: ""} | headings)]
         pairs, ids_of = [(entry[left], entry[right]) for entry in entries], defaultdict(list)
         for row in rows:
             ids_of[tuple(map(str.strip, self.official_sides(row)))].append(row["id"])
@@ -133,9 +135,9 @@ class Alignment(Task):
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         return "id,score\n" + "".join(f"{row['id']},{score!r}\n" for row, score in zip(rows, predictions, strict=True))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         true, predicted = [row["match"] for row in rows], [score > 0.5 for score in predictions]
-        metrics = pooled([a and b for a, b in zip(true, predicted, strict=True)], predicted, true)
+        metrics = micro_f1_scores([a and b for a, b in zip(true, predicted, strict=True)], predicted, true)
         return {"f1": metrics.pop("f1"), "auc": area_under_curve(predictions, true), **metrics}
 
     def group_key(self, row: Row) -> object:
@@ -202,7 +204,7 @@ def _pair_rows(pairs: Iterable[Pair]) -> list[Row]:
 
 def _parse_ditto_line(line: str) -> Pair:
     """Parse a line of two records and a label, as Ditto stores them."""
-    left, right, label = shaped(line.split("\t"), tuple[str, str, Flag])
+    left, right, label = validate_as(line.split("\t"), tuple[str, str, Flag])
     return _ditto_values(left), _ditto_values(right), label
 
 

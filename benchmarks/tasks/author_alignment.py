@@ -14,13 +14,13 @@ from pydantic import BaseModel
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Id, Row, document
+from oag.benchmarks.reading import Id, Row, read_json
 from oag.benchmarks.sampling import hashed_id, seeded_hash
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS, UNSPLIT, Splits, TaskData, TextFiles, all_rows, keep_listed_papers, listed_papers
 from oag.benchmarks.tasks.alignment import Alignment
 from oag.benchmarks.tasks.common.negatives import Match, pairs_with_negatives
-from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json, paper_of, read_papers_json
+from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json, make_paper, read_papers_json
 from oag.etl.normalize.folding import fold
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
@@ -102,8 +102,8 @@ class AuthorAlignment(Alignment):
             return _read_authorships(files, files.read_rows(file, Authorship))
         if not (splits := self.read_pair_files(files)):
             return None
-        profiles = {side: document(files.require(name), dict[str, Profile]) for side, name in _PROFILE_FILES.items()}
-        dblp_key = document(file, dict[str, Id]) if (file := files.find_companion(re.escape(_PAPER_MAP_FILE))) else {}
+        profiles = {side: read_json(files.require(name), dict[str, Profile]) for side, name in _PROFILE_FILES.items()}
+        dblp_key = read_json(file, dict[str, Id]) if (file := files.find_companion(re.escape(_PAPER_MAP_FILE))) else {}
         for row in all_rows(splits):
             for side in profiles:
                 files.count("sides without a profile", row[side] not in profiles[side])
@@ -113,10 +113,10 @@ class AuthorAlignment(Alignment):
         wanted = listed_papers(all_rows(splits), _PAPER_COLUMNS)
         papers = read_papers_json(files, [file], wanted) if (file := files.find_companion(r"papers\.json")) else {}
         # The official files give only a paper's DBLP key, which begins with its venue.
-        stubs = (paper_of(key, {"venue": key.rpartition("/")[0]}) for key in wanted - papers.keys())
+        stubs = (make_paper(key, {"venue": key.rpartition("/")[0]}) for key in wanted - papers.keys())
         return TaskData(splits, tables={"papers": [*papers.values(), *stubs]})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         yield from super().export(benchmark, splits)
         rows = all_rows(splits)
         for side, name in _PROFILE_FILES.items():
@@ -175,7 +175,7 @@ def _read_authorships(files: InputFiles, authorships: Iterable[Authorship]) -> T
         names = [author.ieee_name if is_left else _strip_homonym_number(author.dblp_name) for author in byline]
         for i, author in enumerate(byline):  # Each author gets a copy of the paper that lists only the co-authors.
             paper_id = hashed_id(files.seed, doi, i)
-            papers.append(paper_of(paper_id, {"year": author.year, "authors": names[:i] + names[i + 1 :]}))
+            papers.append(make_paper(paper_id, {"year": author.year, "authors": names[:i] + names[i + 1 :]}))
             (left[author.ieee_id] if is_left else right[author.dblp_name]).append(paper_id)
     matches = [
         {"id": ieee_id, "left": ieee_names[ieee_id], "left_papers": sorted(left[ieee_id]), "key": _surname(name)}

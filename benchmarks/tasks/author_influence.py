@@ -16,15 +16,15 @@ from pydantic import BaseModel
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json_lines
-from oag.benchmarks.reading import Id, Number, Row, cells_of, is_json, lines, shaped, table
-from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.reading import Id, Number, Row, is_json, read_lines, read_table_rows, split_cells, validate_as
+from oag.benchmarks.sets import BLIND, BenchmarkSet
 from oag.benchmarks.task import SPLIT_SHARES, UNSPLIT, Metrics, Splits, Submission, Task, TaskData, TextFiles, all_rows
 from oag.benchmarks.tasks.common import forecasts
 from oag.benchmarks.tasks.common.papers import read_tagged_papers
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
-from oag.metrics import Measure, mean
+from oag.metrics import Metric, mean
 
 HISTORY_YEARS, MIN_PAPERS = 20, 3
 # Turns a map from year to count into a list of the last `HISTORY_YEARS` counts.
@@ -114,7 +114,7 @@ class AuthorInfluence(Task):
 
     def _read_contest(self, files: InputFiles, paths: dict[str, Location]) -> TaskData:
         """Read lines of an author's id, name and total. The test authors' totals are in `citation_result.txt`."""
-        authors = {split: [cells_of(line) for _, line in lines(file)] for split, file in paths.items()}
+        authors = {split: [split_cells(line) for _, line in read_lines(file)] for split, file in paths.items()}
         every_author = [cells for split in authors for cells in authors[split]]
         totals = dict(self.read_submission(file, [])) if (file := files.find_companion(r"citation_result\.txt")) else {}
         if file and totals.keys().isdisjoint(cells[0] for cells in every_author):
@@ -126,7 +126,7 @@ class AuthorInfluence(Task):
             histories = _compute_histories({cells[1] for cells in every_author if cells[1:]}, read_graph, files, 2011)
 
         def parse_author(cells: list[str]) -> Row:
-            author_id, name, total = shaped([*cells, totals.get(cells[0])][:3], tuple[Id, Id, Number | None])
+            author_id, name, total = validate_as([*cells, totals.get(cells[0])][:3], tuple[Id, Id, Number | None])
             if name not in histories:
                 raise ValueError(f"{name} has no history")
             return histories[name] | {"author_id": author_id, "future_citations": total}
@@ -139,7 +139,7 @@ class AuthorInfluence(Task):
             splits[split if labelled else BLIND + split] = labelled or rows
         return TaskData(splits)
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         """A set contains histories and not the papers behind them, so `histories.jsonl` replaces `paper.txt`."""
         histories = ({column: row[column] for column in self.inputs.names} for row in all_rows(splits))
         yield "histories.jsonl", as_json_lines(histories)
@@ -161,18 +161,18 @@ class AuthorInfluence(Task):
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Read lines of an id, a tab and a number, as in `citation_result.txt`, or a table with a header."""
         is_text = file.suffix.lower() != ".parquet" and not is_json(file)
-        cells = [cells_of(line) for _, line in lines(file)] if is_text else []
+        cells = [split_cells(line) for _, line in read_lines(file)] if is_text else []
         if cells and len(cells[0]) == 2 and not cells[0][1].replace("_", "").isalpha():  # There is no header.
             return [(key, rest[0] if len(rest) == 1 else None) for key, *rest in cells]
         headings = {"author_id": "id author", "prediction": "pred predicted ~citations ~future_citations"}
-        return [(str(row["author_id"]), row["prediction"]) for _, row in table(file, headings)]
+        return [(str(row["author_id"]), row["prediction"]) for _, row in read_table_rows(file, headings)]
 
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         return "".join(f"{row['author_id']}\t{total!r}\n" for row, total in zip(rows, predictions, strict=True))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         squared_error = mean(np.subtract(predictions, [row["future_citations"] for row in rows]) ** 2)
-        return {"rmse": Measure(len(rows), lambda counts: math.sqrt(squared_error.compute(counts)))}
+        return {"rmse": Metric(len(rows), lambda counts: math.sqrt(squared_error.compute(counts)))}
 
 
 def _year_option(files: InputFiles, option: str, default: int) -> int:

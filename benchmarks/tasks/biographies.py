@@ -9,12 +9,12 @@ import pyarrow as pa
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from oag.benchmarks.files import InputFiles, as_json_lines, first_record_has
-from oag.benchmarks.reading import Id, Row, numbered_records
-from oag.benchmarks.sets import Set
+from oag.benchmarks.reading import Id, Row, read_json_records
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, all_rows
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
-from oag.metrics import macro_f1, pooled
+from oag.metrics import macro_f1, micro_f1_scores
 
 
 def _normalize_span(span: object) -> object:
@@ -69,12 +69,12 @@ class BiographyProfiling(Task):
         types = {span_type for row in all_rows(splits) for _, _, span_type in row["spans"]}
         return TaskData(splits, metadata={"types": sorted(types)})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             yield f"{split.replace('valid', 'dev')}.json", self.format_submission(rows, list(map(true_spans, rows)))
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
-        return ((entry.doc_id, entry.entity) for _, entry in numbered_records(file, SubmittedSpans))
+        return ((entry.doc_id, entry.entity) for _, entry in read_json_records(file, SubmittedSpans))
 
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         def record(row: Row, spans: list[Span]) -> Row:
@@ -83,7 +83,7 @@ class BiographyProfiling(Task):
 
         return as_json_lines(record(row, spans) for row, spans in zip(rows, predictions, strict=True))
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         for start, end, span_type in prediction:
             if not 0 <= start < end <= len(row["tokens"]):
                 yield "span outside its text", f"{start}-{end} of {row['doc_id']}"
@@ -92,13 +92,13 @@ class BiographyProfiling(Task):
         if len(set(prediction)) < len(prediction):
             yield "repeated span", f"in {row['doc_id']}"
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """The official code pools all spans (`micro_f1`), and the paper averages over attributes (`macro_f1`)."""
         true, predicted = [set(true_spans(row)) for row in rows], list(map(set, predictions))
         span_sets = [a & b for a, b in zip(true, predicted, strict=True)], predicted, true
         n_correct, n_predicted, n_true = (list(map(len, documents)) for documents in span_sets)
         types = ([(i, span[2]) for i, spans in enumerate(documents) for span in spans] for documents in span_sets)
-        return pooled(n_correct, n_predicted, n_true, "micro_") | {"macro_f1": macro_f1(len(rows), *types)}
+        return micro_f1_scores(n_correct, n_predicted, n_true, "micro_") | {"macro_f1": macro_f1(len(rows), *types)}
 
 
 def true_spans(row: Row) -> list[Span]:

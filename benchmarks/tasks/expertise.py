@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Id, Number, Row, document, shaped, table
+from oag.benchmarks.reading import Id, Number, Row, read_json, read_table_rows, validate_as
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Task, TaskData, TextFiles, all_rows, check_list
 from oag.benchmarks.tasks.common.papers import PAPERS, parse_papers
 from oag.errors import InputError
@@ -39,14 +39,14 @@ class ReviewerExpertise(Task):
     def read_official(self, files: InputFiles) -> TaskData | None:
         if (file := files.find(r"evaluations\.[ct]sv")) is None:
             return None
-        draws = document(files.require("reviewer_profiles.json"), dict[str, dict[str, list[Id]]])
+        draws = read_json(files.require("reviewer_profiles.json"), dict[str, dict[str, list[Id]]])
         draw = files.options.get("draw", "1")  # Either a whole name, such as d_20_1, or its last number.
         if not (profiles := next((draws[name] for name in draws if draw in (name, name.rpartition("_")[2])), None)):
             raise InputError(f"there is no draw {draw} of the reviewers' profiles: there are {', '.join(draws)}")
 
         def parse_row(cells: Row) -> Row:
             filled = {cells[f"Paper{n}"]: cells[f"Expertise{n}"] for n in _NUMBERS if cells[f"Paper{n}"]}
-            rating_of, reviewer = shaped(filled, dict[Id, Number]), shaped(cells["ParticipantID"], Id)
+            rating_of, reviewer = validate_as(filled, dict[Id, Number]), validate_as(cells["ParticipantID"], Id)
             if reviewer not in profiles:
                 raise ValueError(f"reviewer {reviewer} has no profile")
             rated = hash_shuffle(rating_of, 0)  # Reviewers listed the papers that they rated highest first.
@@ -54,13 +54,13 @@ class ReviewerExpertise(Task):
             return {"reviewer": reviewer, "profile": profiles[reviewer], "papers": rated, "ratings": ratings}
 
         headings = {"ParticipantID": ""} | {f"{name}?": "" for name in _RATING_COLUMNS}
-        rows, papers = list(files.parse_each(file, table(file, headings), parse_row)), dict[str, Row]()
+        rows, papers = list(files.parse_each(file, read_table_rows(file, headings), parse_row)), dict[str, Row]()
         for file in map(files.require, _PAPER_FILES):
-            records = document(file, dict[str, Row])
+            records = read_json(file, dict[str, Row])
             papers |= parse_papers(files, file, ((key, record.get("content")) for key, record in records.items()))
         return TaskData({"test": rows}, "the researchers' own ratings", {"papers": papers.values()}, {"draw": draw})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         def pad(values: list[Any]) -> list[Any]:
             return [*values, *[""] * MAX_RATINGS][:MAX_RATINGS]
 
@@ -73,12 +73,12 @@ class ReviewerExpertise(Task):
             wanted = {paper for row in rows for paper in row[column]}
             yield name, as_json({key: {"id": key, "content": text} for key, text in texts.items() if key in wanted})
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         """Scores of unrated papers of the set are allowed, because the authors' own predictions score every paper."""
         yield from check_list("paper", list(prediction), benchmark.ids("papers"))
         yield from (("missing paper", f"{p} of {row['reviewer']}") for p in row["papers"] if p not in prediction)
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """A pair of papers in the wrong order costs the gap between their ratings, and a tie costs half of that."""
         costs, worst_costs = [], []
         for row, score_of in zip(rows, predictions, strict=True):

@@ -6,8 +6,8 @@ import pyarrow as pa
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from oag.benchmarks.files import InputFiles, as_json_lines, first_record_has
-from oag.benchmarks.reading import Id, Row, numbered_records
-from oag.benchmarks.sets import Set
+from oag.benchmarks.reading import Id, Row, read_json_records
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS, Metrics, Splits, Submission, Task, TaskData, TextFiles
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
@@ -63,13 +63,13 @@ class SearchProfiling(Task):
             splits[split] = [scholar.model_dump() | {"id": scholar.id or f"{split}-{n}"} for n, scholar in scholars]
         return TaskData(splits)
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         names = {"train": "train.json", "valid": "dev.json", "test": "ground_truth.json"}
         return ((names[split], as_json_lines(rows)) for split, rows in splits.items())
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Match the lines to the scholars by id if the lines have ids, and otherwise by their order."""
-        entries = [entry for _, entry in numbered_records(file, Row)]
+        entries = [entry for _, entry in read_json_records(file, Row)]
         if any("id" in entry for entry in entries):
             return [(str(entry.get("id", "a line without an id")), entry) for entry in entries]
         if len(entries) != len(rows):
@@ -79,7 +79,7 @@ class SearchProfiling(Task):
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         return as_json_lines({"id": row["id"], **p.model_dump()} for row, p in zip(rows, predictions, strict=True))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         pairs = list(zip(rows, predictions, strict=True))
         urls = [(set(row["homepage"]) - {""}, set(prediction.homepage) - {""}) for row, prediction in pairs]
         components = {

@@ -16,9 +16,9 @@ from pydantic import BaseModel
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Id, Number, Row, document
+from oag.benchmarks.reading import Id, Number, Row, read_json
 from oag.benchmarks.sampling import hash_shuffle, hashed_id, seeded_hash
-from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.sets import BLIND, BenchmarkSet
 from oag.benchmarks.task import (
     TEXTS,
     UNSPLIT,
@@ -100,24 +100,24 @@ class Ind(Task):
             return {"author_id": author_id, "name": name, "papers": mixed, "outliers": sorted(set(outliers))}
 
         answer_files, data = files.find_splits(r"ind_{}_author_ground_truth\.json"), TaskData({})
-        labelled = {split: document(file, dict[str, LabelledProfile]) for split, file in answer_files.items()}
+        labelled = {split: read_json(file, dict[str, LabelledProfile]) for split, file in answer_files.items()}
         if (names := whoiswho.read_labelled_names(files)) is not None:
             labelled[UNSPLIT] = dict(_simulate_profiles(names, files.seed, MIN_PAPERS_IMPORTED))
             data.labels = f"derived: {_SIMULATED}"
         elif file := whoiswho.find_training_file(files):
-            labelled["train"] = document(file, dict[str, LabelledProfile])
+            labelled["train"] = read_json(file, dict[str, LabelledProfile])
         for split, profiles in labelled.items():
             data.splits[split] = [make_row(key, p.name, p.normal_data, p.outliers) for key, p in profiles.items()]
         for split, file in files.find_splits(r"ind_{}_author(?:_filter_public)?\.json").items():
             if split not in answer_files:
-                profiles = document(file, dict[str, UnlabelledProfile])
+                profiles = read_json(file, dict[str, UnlabelledProfile])
                 data.splits[BLIND + split] = [make_row(key, p.name, p.papers, []) for key, p in profiles.items()]
         if not data.splits:
             return None
         data.tables["papers"] = whoiswho.read_papers(files, listed_papers(all_rows(data.splits))).values()
         return data
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         def answer(row: Row) -> Row:
             correct = [paper for paper in row["papers"] if paper not in row["outliers"]]
             return {"name": row["name"], "normal_data": correct, "outliers": row["outliers"]}
@@ -146,11 +146,11 @@ class Ind(Task):
         splits = self.split_pools(rows, context.seed)
         return TaskData(splits, labels, {"papers": keep_listed_papers(papers, splits)})
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         problems = check_list("paper", list(prediction), set(row["papers"]), require_all=True)
         return ((kind, f"{paper} of {row['author_id']}") for kind, paper in problems)
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """A profile's weight is its number of outliers. A profile whose papers are all of one class is left out."""
         weights, auc, ap_correct, ap_outliers = [], [], [], []
         for row, score_of in zip(rows, predictions, strict=True):

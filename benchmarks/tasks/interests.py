@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BaseModel
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles
-from oag.benchmarks.reading import Id, Row, lines, opened, shaped
+from oag.benchmarks.reading import Id, Row, open_text, read_lines, validate_as
 from oag.benchmarks.sampling import seeded_hash
-from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.sets import BLIND, BenchmarkSet
 from oag.benchmarks.task import (
     TEXTS,
     UNSPLIT,
@@ -29,7 +29,7 @@ from oag.benchmarks.task import (
     check_list,
     keep_listed_papers,
 )  # fmt: skip
-from oag.benchmarks.tasks.common.papers import PAPERS, format_tagged_paper, paper_of, read_tagged_papers
+from oag.benchmarks.tasks.common.papers import PAPERS, format_tagged_paper, make_paper, read_tagged_papers
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
@@ -120,10 +120,10 @@ class Interests(Task):
             if file := files.find(rf"{stem}\.txt"):
                 tags[split] = {name: _clean_tags(raw_tags) for name, raw_tags in self.read_submission(file, [])}
         if "test" not in tags and (file := files.find(r"task2_test_final\.txt")):
-            tags[BLIND + "test"] = {_clean_text(name): [] for _, name in lines(file)}
+            tags[BLIND + "test"] = {_clean_text(name): [] for _, name in read_lines(file)}
         return tags
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             if split == "train":
                 yield "training.txt", "".join(f"{row['name']}\n{','.join(row['tags'])}\n\n" for row in rows)
@@ -149,7 +149,7 @@ class Interests(Task):
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Read lines of a name and its tags. The contest's file may also have blocks for its other two tasks."""
         in_task2 = True
-        for _, line in lines(file):
+        for _, line in read_lines(file):
             if marker := re.fullmatch(r"\s*<(/?task\d)>\s*", line):
                 in_task2 = marker[1] == "task2"
             elif in_task2 and line.strip():
@@ -162,11 +162,11 @@ class Interests(Task):
         body = "".join("\t".join([row["name"], *tags]) + "\n" for row, tags in zip(rows, predictions, strict=True))
         return f"<task2>\n{body}</task2>\n"
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         """Any tag is allowed, but none may be repeated."""
         return ((kind, f"{tag} of {row['name']}") for kind, tag in check_list("tag", prediction, prediction))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """The official code divides the hits by 3, and the paper divides them by the number of true tags."""
         hits = [len(set(row["tags"]) & set(tags[:TAG_COUNT])) for row, tags in zip(rows, predictions, strict=True)]
         recalls = [count / max(1, len(row["tags"])) for row, count in zip(rows, hits, strict=True)]
@@ -174,20 +174,20 @@ class Interests(Task):
 
 
 def _clean_tags(tags: list[str]) -> list[str]:
-    return sorted(set(shaped(tags, list[Tag])) - {""})
+    return sorted(set(validate_as(tags, list[Tag])) - {""})
 
 
 def _read_scholars(files: InputFiles, file: Location) -> TaskData:
     """Read `scholars.jsonl` and `papers.jsonl`. This task keeps the order of its rows, so they are shuffled here."""
     scholars = sorted(files.read_records(file, Scholar), key=lambda scholar: seeded_hash(files.seed, scholar.name))
-    papers = files.parse_objects(files.require("papers.jsonl"), lambda record: paper_of(record.get("id"), record))
+    papers = files.parse_objects(files.require("papers.jsonl"), lambda record: make_paper(record.get("id"), record))
     rows = [{"name": s.name, "papers": s.papers, "tags": _clean_tags(s.interests)} for s in scholars]
     return TaskData({UNSPLIT: rows}, tables={"papers": list(papers)})
 
 
 def _read_training_file(file: Location) -> Iterator[tuple[str, list[str]]]:
     """Yield each scholar's name and tags. A scholar has three lines: the name, the tags, and a separator."""
-    with opened(file) as text:
+    with open_text(file) as text:
         texts = [_clean_text(line) for line in text.read().strip().split("\n")] + ["", ""]
     for start in range(0, len(texts) - 2, 3):
         name, tags, separator = texts[start : start + 3]
@@ -196,7 +196,7 @@ def _read_training_file(file: Location) -> Iterator[tuple[str, list[str]]]:
         yield name, _clean_tags(tags.split(","))
 
 
-def _papers_to_export(benchmark: Set, rows: list[Row]) -> Iterator[Row]:
+def _papers_to_export(benchmark: BenchmarkSet, rows: list[Row]) -> Iterator[Row]:
     """Yield the set's papers with their references, and with each scholar among the authors of exactly their papers.
 
     The official layout connects a scholar to a paper only through the name in its author list.

@@ -15,9 +15,9 @@ from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json
-from oag.benchmarks.reading import Flag, Id, Number, Row, document
+from oag.benchmarks.reading import Flag, Id, Number, Row, read_json
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import (
     TEXTS,
     UNSPLIT,
@@ -129,7 +129,7 @@ class PaperInfluence(Task):
             return {"id": group, "year": year, "cutoff": max(year, end - 1), "papers": papers, "winners": winners}
 
         splits = {
-            split: [make_row(*group) for group in document(file, dict[str, dict[str, Flag]]).items()]
+            split: [make_row(*group) for group in read_json(file, dict[str, dict[str, Flag]]).items()]
             for split, file in paths.items()
         }
         cutoffs = {paper: row["cutoff"] for row in all_rows(splits) for paper in row["papers"]}
@@ -138,7 +138,7 @@ class PaperInfluence(Task):
         _, indirect, _ = _scan_citations(citers, forecasts.read_citation_graph(RejectCounter(), graph))
         return TaskData(splits, tables={"papers": papers, "citations": direct + indirect})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             labels = [{paper: int(paper in row["winners"]) for paper in row["papers"]} for row in rows]
             yield f"venue_year_to_candidates_{split}.json", self.format_submission(rows, labels)
@@ -173,10 +173,10 @@ class PaperInfluence(Task):
         papers = keep_listed_papers(context.table(sql.papers("SELECT inline(works) FROM @groups")), splits)
         return TaskData(splits, labels, {"papers": papers, "citations": context.table(_CITATIONS)})
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         return check_list("paper", list(prediction), set(row["papers"]), require_all=True)
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """The official code averages over groups (`map`), and the paper averages over venues (`map_over_venues`)."""
         by_venue = defaultdict(list)
         for row, score_of in zip(rows, predictions, strict=True):

@@ -21,15 +21,25 @@ from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
 from oag.benchmarks.files import InputFiles, as_json, as_json_lines, uncompressed_name
-from oag.benchmarks.reading import LINES_SEARCHED, Id, Number, Row, cells_of, is_json, lines, shaped, words
-from oag.benchmarks.sets import BLIND, SPLITS, Set
+from oag.benchmarks.reading import (
+    HEADER_SEARCH_LINES,
+    Id,
+    Number,
+    Row,
+    is_json,
+    read_lines,
+    split_cells,
+    split_ids,
+    validate_as,
+)
+from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet
 from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, check_list
-from oag.benchmarks.tasks.common.papers import PAPERS, paper_of, read_papers_json
+from oag.benchmarks.tasks.common.papers import PAPERS, make_paper, read_papers_json
 from oag.errors import InputError
-from oag.etl.normalize import values
+from oag.etl.normalize import cleaning
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import mean, ndcg, ranks_of
+from oag.metrics import mean, ndcg_at, relevant_ranks
 
 TOP_K, MAX_POOL_SIZE = 20, 10_000
 QUESTIONS = LogFormat({"question": "query", "paper": f"{PAPER_HEADINGS} answer", "topic?": "discipline", "body?": ""})
@@ -74,7 +84,7 @@ class AqaQuestion(BaseModel):
     def as_row(self, row_id: str) -> Row:
         """Return the question with the task's column names."""
         papers = sorted(set(self.pids or ()))
-        return {"id": row_id, "question": self.question, "body": values.text(self.body), "papers": papers}
+        return {"id": row_id, "question": self.question, "body": cleaning.clean_text(self.body), "papers": papers}
 
 
 class BeirQuery(BaseModel):
@@ -118,7 +128,7 @@ class QuestionAnswering(Task):
             splits[suffix[1:] or "test"] += _read_questions(files, file, topic, pool)
         return _check_answers(files, TaskData(splits, tables={"papers": papers, "pools": pools})) if splits else None
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         papers, pools = {paper["paper_id"]: paper for paper in benchmark.table("papers")}, defaultdict(list)
         for entry in benchmark.table("pools"):
             pools[entry["topic"]].append(entry["paper_id"])
@@ -144,7 +154,7 @@ class QuestionAnswering(Task):
         """Read AQA's lines of paper ids, which follow the order of the questions, or a JSON object of lists."""
         if is_json(file):
             return super().read_submission(file, rows)
-        if len(rankings := [words(line) for _, line in lines(file)]) != len(rows):
+        if len(rankings := [split_ids(line) for _, line in read_lines(file)]) != len(rows):
             raise InputError(f"{file} has {len(rankings):,} lines, and needs one for each of {len(rows):,} questions")
         return zip((row["id"] for row in rows), rankings, strict=True)
 
@@ -152,15 +162,15 @@ class QuestionAnswering(Task):
         """An empty ranking is written as a comma, because a blank line would be skipped."""
         return "".join((",".join(ranking[:TOP_K]) or ",") + "\n" for ranking in predictions)
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         return check_list("paper", prediction, benchmark.ids("papers"))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """`map@20` divides by the number of true papers, even if there are more than 20."""
-        all_ranks = [ranks_of(ranking, row["papers"]) for row, ranking in zip(rows, predictions, strict=True)]
+        all_ranks = [relevant_ranks(ranking, row["papers"]) for row, ranking in zip(rows, predictions, strict=True)]
         precisions = [((np.arange(len(r)) + 1) / r)[r <= TOP_K].sum() / max(1, len(r)) for r in all_ranks]
         hits = {f"hit@{k}": mean([float((ranks <= k).any()) for ranks in all_ranks]) for k in (TOP_K, 5, 1)}
-        return hits | {"map@20": mean(precisions), "ndcg@10": mean([ndcg(ranks, 10) for ranks in all_ranks])}
+        return hits | {"map@20": mean(precisions), "ndcg@10": mean([ndcg_at(ranks, 10) for ranks in all_ranks])}
 
     def split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
         """Also sort by topic, because a submission follows the rows' order and an export has one file per topic."""
@@ -190,7 +200,7 @@ class Aqa(QuestionAnswering):
         papers = read_papers_json(files, paper_files or [files.require("pid_to_title_abs_new.json")])
         return _check_answers(files, TaskData(splits, tables={"papers": papers.values()}))
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         texts = {p["paper_id"]: {"title": p["title"], "abstract": p["abstract"]} for p in benchmark.table("papers")}
         yield "pid_to_title_abs_new.json", as_json(texts)
         official_keys = {"question": "question", "body": "body", "papers": "pids"}
@@ -202,7 +212,7 @@ class Aqa(QuestionAnswering):
 def _read_beir(files: InputFiles, query_file: Location) -> TaskData:
     """Read a folder in the layout of the BEIR retrieval benchmark, whose main metric is `ndcg@10`."""
     queries, splits = {query.id: query.text for query in files.read_records(query_file, BeirQuery)}, {}
-    papers = list(files.parse_objects(files.require("corpus.jsonl"), lambda paper: paper_of(paper.get("_id"), paper)))
+    papers = list(files.parse_objects(files.require("corpus.jsonl"), lambda paper: make_paper(paper.get("_id"), paper)))
     for split, stem in (("train", "train"), ("valid", "dev"), ("test", "test")):
         if file := files.find_companion(rf"{stem}\.tsv"):
             answers, headings = defaultdict(set), {"query": "query-id", "paper": "corpus-id", "score": ""}
@@ -235,7 +245,7 @@ def _format_tsv(rows: Iterable[Iterable[object]]) -> str:
 
 def _padded_cells(line: str, count: int) -> list[str]:
     """Return exactly `count` cells of a tab-separated line. Missing cells are empty, and extra ones are an error."""
-    if len(cells := cells_of(line)) > count or not cells:
+    if len(cells := split_cells(line)) > count or not cells:
         raise ValueError(f"it has {len(cells)} cells, not {count}")
     return [*cells, "", ""][:count]
 
@@ -243,10 +253,12 @@ def _padded_cells(line: str, count: int) -> list[str]:
 def _read_pool(files: InputFiles, topic: str) -> list[Row]:
     """Read the candidate papers of one OAG-QA topic. Their ids are unique only within it, so they get its prefix."""
     file = files.require(f"{topic}-papers-10k.tsv", re.escape(topic) + r"-papers.*\.tsv")
-    header = next((n for n, line in islice(lines(file), LINES_SEARCHED) if cells_of(line)[0].lower() == "id"), 0)
-    body = ((n, line) for n, line in lines(file) if n > header)
+    header = next(
+        (n for n, line in islice(read_lines(file), HEADER_SEARCH_LINES) if split_cells(line)[0].lower() == "id"), 0
+    )
+    body = ((n, line) for n, line in read_lines(file) if n > header)
     return [
-        paper_of(f"{topic}/{key}", {"title": title, "abstract": abstract})
+        make_paper(f"{topic}/{key}", {"title": title, "abstract": abstract})
         for key, abstract, title in files.parse_each(file, body, lambda line: _padded_cells(line, 3))
         if key.lower() != "id"
     ]
@@ -269,12 +281,12 @@ def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Ro
     def parse_line(numbered_line: tuple[int, str]) -> Row:
         question, literal = _padded_cells(numbered_line[1], 2)
         try:
-            answers = shaped(ast.literal_eval(literal), list[str])
+            answers = validate_as(ast.literal_eval(literal), list[str])
         except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
             raise ValueError("its answers are not a list of strings") from None
-        patterns = (re.escape(tokenize(answer)) for answer in map(values.text, answers) if answer)
+        patterns = (re.escape(tokenize(answer)) for answer in map(cleaning.clean_text, answers) if answer)
         offsets = (hit.start() for pattern in patterns for hit in re.finditer(pattern, all_titles))
         papers = sorted({pool[bisect(title_ends, offset)]["paper_id"] for offset in offsets})
         return {"id": f"{stem}-{numbered_line[0]}", "question": question, "topic": topic, "papers": papers}
 
-    return list(files.parse_each(file, ((n, (n, line)) for n, line in lines(file)), parse_line))
+    return list(files.parse_each(file, ((n, (n, line)) for n, line in read_lines(file)), parse_line))

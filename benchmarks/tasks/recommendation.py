@@ -13,14 +13,14 @@ from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Id, Row, document, lines, words
+from oag.benchmarks.reading import Id, Row, read_json, read_lines, split_ids
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, TaskData, TextFiles, all_rows, check_list
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json, read_papers_json
 from oag.benchmarks.tasks.common.rankings import RankingTask
 from oag.graph.schema.tables import TEXT
-from oag.metrics import mean, ndcg, ranks_of
+from oag.metrics import mean, ndcg_at, relevant_ranks
 
 TOP_K, MIN_PAPERS_READ, MAX_PROFILE_PAPERS = 20, 5, 20
 _TIME_HEADINGS = "date timestamp datetime year clicked_at created_at"
@@ -89,14 +89,14 @@ class Recommendation(RankingTask):
 
     def read_official(self, files: InputFiles) -> TaskData | None:
         def parse_line(line: str) -> Row:
-            user, *items = words(line) or [""]
+            user, *items = split_ids(line) or [""]
             files.count("repeated items of one user", len(items) - len(set(items)))
             return {"user": user, "items": list(dict.fromkeys(items))}
 
         if paths := files.find_splits(r"{}\.txt"):
             splits = {split: files.parse_lines(file, parse_line) for split, file in paths.items()}
         elif file := files.find(r"users\.dat"):
-            libraries = files.parse_each(file, ((n, (n, line)) for n, line in lines(file)), _parse_library)
+            libraries = files.parse_each(file, ((n, (n, line)) for n, line in read_lines(file)), _parse_library)
             splits = self.split_rows(list(libraries), {"train": 8, "valid": 1, "test": 1}, files.seed)
         else:
             return None
@@ -120,25 +120,25 @@ class Recommendation(RankingTask):
                     splits[split].append({"user": row["user"], "items": [i for i in row["items"] if i in taken]})
         return splits
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             yield f"{split}.txt", self.format_submission(rows, [row["items"] for row in rows])
         yield "item_papers.json", as_json({row["item"]: row["papers"] for row in benchmark.table("items")})
         yield "papers.json", format_papers_json(benchmark)
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         return check_list("item", prediction, benchmark.ids("items"))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """As officially, a user's training items are removed from the ranking, but their validation items are not."""
         train = benchmark.table("train") if "train" in benchmark.splits else []
         seen = {row["user"]: set(row["items"]) for row in train}
         all_ranks = [
-            ranks_of([item for item in ranking if item not in seen.get(row["user"], ())], row["items"])
+            relevant_ranks([item for item in ranking if item not in seen.get(row["user"], ())], row["items"])
             for row, ranking in zip(rows, predictions, strict=True)
         ]
         recall = mean([(ranks <= TOP_K).mean() for ranks in all_ranks])
-        return {"recall@20": recall, "ndcg@20": mean([ndcg(ranks, TOP_K) for ranks in all_ranks])}
+        return {"recall@20": recall, "ndcg@20": mean([ndcg_at(ranks, TOP_K) for ranks in all_ranks])}
 
 
 class PaperRecommendation(Recommendation):
@@ -192,7 +192,7 @@ class ReviewerRecommendation(Recommendation):
 def _parse_library(numbered_line: tuple[int, str]) -> Row:
     """Parse a line of CiteULike's `users.dat`: a count and that many items. Users are numbered by line, from 0."""
     number, line = numbered_line
-    if not (ids := words(line)) or ids[0] != str(len(ids) - 1):
+    if not (ids := split_ids(line)) or ids[0] != str(len(ids) - 1):
         raise ValueError("its first number is not the count of the others")
     return {"user": str(number - 1), "items": sorted(set(ids[1:]))}
 
@@ -203,9 +203,11 @@ def _read_item_tables(files: InputFiles, splits: Splits) -> dict[str, Any]:
     if file := files.find_companion(
         r"item_list\.txt"
     ):  # It has a header, then lines of an original id and the id in use.
-        papers_of_item |= {w[1]: [] for _, line in lines(file) if len(w := words(line)) > 1 and w[1] != "remap_id"}
+        papers_of_item |= {
+            w[1]: [] for _, line in read_lines(file) if len(w := split_ids(line)) > 1 and w[1] != "remap_id"
+        }
     if file := files.find_companion(r"item_papers\.json"):
-        papers_of_item |= document(file, dict[str, list[Id]])
+        papers_of_item |= read_json(file, dict[str, list[Id]])
     papers = read_papers_json(files, [files.find_companion(r"papers\.json")])
     items = [{"item": item, "papers": ids or [item] * (item in papers)} for item, ids in papers_of_item.items()]
     return {"papers": papers.values(), "items": items}

@@ -16,9 +16,9 @@ from pydantic import AliasChoices, BaseModel, Field
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Id, Row, document
+from oag.benchmarks.reading import Id, Row, read_json
 from oag.benchmarks.sampling import hashed_id, seeded_hash
-from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.sets import BLIND, BenchmarkSet
 from oag.benchmarks.task import (
     TEXTS,
     UNSPLIT,
@@ -36,7 +36,7 @@ from oag.benchmarks.tasks.common import whoiswho
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
-from oag.metrics import Array, Measure, pooled
+from oag.metrics import Array, Metric, micro_f1_scores
 
 PAPERS_PER_QUERY, PEOPLE_PER_NEWCOMER = 5, 10
 """The newest fifth of a person's papers become rows to predict (queries), and one person in ten is a newcomer."""
@@ -89,7 +89,7 @@ class Rnd(Task):
         labels = "derived: the newest papers of labelled people are held out, and some people have no profile"
         return TaskData({UNSPLIT: rows}, labels, {"papers": papers.values(), "profiles": profiles})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         profiles = {p["author_id"]: {"name": p["name"], "papers": p["papers"]} for p in benchmark.table("profiles")}
         yield "whole_author_profile.json", as_json(profiles)
         yield "whole_author_profile_pub.json", format_papers_json(benchmark, listed_papers(profiles.values()))
@@ -114,7 +114,7 @@ class Rnd(Task):
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Read a JSON object with each author's papers. A paper that is left out is assigned to nobody."""
-        papers_of_author = document(file, dict[str, list[Id]])
+        papers_of_author = read_json(file, dict[str, list[Id]])
         assignments = (("", author, paper) for author, papers in papers_of_author.items() for paper in papers)
         entries = list(_match_to_rows(rows, assignments))
         assigned = {row_id for row_id, _ in entries}
@@ -127,11 +127,11 @@ class Rnd(Task):
                 papers_of_author[author].append(row["paper_id"])
         return as_json(papers_of_author)
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         is_known = prediction in (None, row.get("author_id")) or prediction in benchmark.ids("profiles")
         return [] if is_known else [("unknown author", prediction)]
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """The official metrics weight each author by their true papers, and round to six digits.
 
         Papers given to an author who should get none therefore cost nothing. `micro_f1` does penalise them.
@@ -154,10 +154,10 @@ class Rnd(Task):
             return 2 * (both := precision_recall(counts)).prod() / max(1e-12, both.sum())
 
         return {
-            "weighted_f1": Measure(len(authors), f1),
-            "weighted_precision": Measure(len(authors), lambda counts: precision_recall(counts)[0]),
-            "weighted_recall": Measure(len(authors), lambda counts: precision_recall(counts)[1]),
-            "micro_f1": pooled(n_correct, n_predicted, n_true)["f1"],
+            "weighted_f1": Metric(len(authors), f1),
+            "weighted_precision": Metric(len(authors), lambda counts: precision_recall(counts)[0]),
+            "weighted_recall": Metric(len(authors), lambda counts: precision_recall(counts)[1]),
+            "micro_f1": micro_f1_scores(n_correct, n_predicted, n_true)["f1"],
         }
 
     def group_key(self, row: Row) -> object:
@@ -166,10 +166,10 @@ class Rnd(Task):
 
 def _read_contest(files: InputFiles, paths: dict[str, Location]) -> TaskData:
     """Read the contest's files. `paths` has each split's list of `PAPER-POSITION` ids to assign."""
-    known = document(files.require("whole_author_profile.json", r"whole_author_profiles?\.json"), dict[str, Profile])
+    known = read_json(files.require("whole_author_profile.json", r"whole_author_profiles?\.json"), dict[str, Profile])
     profiles = [{"author_id": key, "name": p.name, "papers": sorted(p.papers)} for key, p in known.items()]
     queries = {
-        split: list(files.parse_each(file, enumerate(document(file, list[str]), 1), _parse_row_id))
+        split: list(files.parse_each(file, enumerate(read_json(file, list[str]), 1), _parse_row_id))
         for split, file in paths.items()
     }
     wanted = listed_papers(profiles) | {row["paper_id"] for row in all_rows(queries)}
@@ -180,7 +180,7 @@ def _read_contest(files: InputFiles, paths: dict[str, Location]) -> TaskData:
             byline = papers.get(row["paper_id"], {}).get("authors") or []
             row["name"] = byline[row["position"]]["name"] if row["position"] < len(byline) else ""
         if file := files.find_companion(rf"cna_{split}_ground_truth\.json"):
-            truth = document(file, whoiswho.LabelledNames)
+            truth = read_json(file, whoiswho.LabelledNames)
             triples = ((name, author, p) for name in truth for author, ids in truth[name].items() for p in set(ids))
             author_of = dict(_match_to_rows(rows, triples))
             files.count("true papers that are not asked about", len(author_of.keys() - {row["id"] for row in rows}))

@@ -10,9 +10,9 @@ import pyarrow as pa
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
-from oag.benchmarks.reading import Id, Row, document
+from oag.benchmarks.reading import Id, Row, read_json
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import BLIND, Set
+from oag.benchmarks.sets import BLIND, BenchmarkSet
 from oag.benchmarks.task import (
     TEXTS,
     Metrics,
@@ -59,19 +59,19 @@ class Snd(Task):
 
         labelled = {"train": names} if (names := whoiswho.read_labelled_names(files)) else {}
         answer_files = files.find_splits(r"sna_{}(?:_author)?_ground_truth\.json")
-        labelled |= {split: document(file, whoiswho.LabelledNames) for split, file in answer_files.items()}
+        labelled |= {split: read_json(file, whoiswho.LabelledNames) for split, file in answer_files.items()}
         splits = {split: [labelled_row(*item) for item in names.items()] for split, names in labelled.items()}
         raw = files.find_as("test", r"sna(?:_author)?_raw\.json") | files.find_splits(r"sna_{}(?:_author)?_raw\.json")
         for split, file in raw.items():
             if split not in answer_files:
-                splits[BLIND + split] = [make_row(*item) for item in document(file, dict[str, list[Id]]).items()]
+                splits[BLIND + split] = [make_row(*item) for item in read_json(file, dict[str, list[Id]]).items()]
         if not splits:
             return None
         wanted = listed_papers(all_rows(splits))
         papers = whoiswho.read_papers(files, wanted, r"sna(?:_valid)?_pub\.json", r"sna_test_pub\.json")
         return TaskData(splits, tables={"papers": papers.values()})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             stem = "train" if split == "train" else f"sna_{split}"
             yield f"{stem}_pub.json", format_papers_json(benchmark, listed_papers(rows))
@@ -86,7 +86,7 @@ class Snd(Task):
         splits = self.split_pools(context.rows(_ROWS), context.seed)
         return TaskData(splits, labels, {"papers": keep_listed_papers(papers, splits)})
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         """A paper that two people with the same name wrote together is listed twice, and may be given once or twice."""
         predicted, expected = Counter[str](chain(*prediction)), Counter[str](row["papers"])
         for paper in sorted(predicted | expected):
@@ -94,7 +94,7 @@ class Snd(Task):
                 kind = "missing" if not predicted[paper] else "repeated" if expected[paper] else "unknown"
                 yield f"{kind} paper", f"{paper} of {row['name']}"
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """As officially, a name with no correct pair scores 0, even if it has no true pair.
 
         `pairwise_f1_of_pairs` leaves out the names that have no true pair.

@@ -14,14 +14,14 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.builder.logs import LogFormat
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json, uncompressed_name
-from oag.benchmarks.reading import Flag, Id, Number, Row, document
+from oag.benchmarks.reading import Flag, Id, Number, Row, read_json
 from oag.benchmarks.sampling import hashed_id, seeded_hash
-from oag.benchmarks.sets import BLIND, SPLITS, Set
+from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet
 from oag.benchmarks.task import TEXTS, UNSPLIT, Metrics, Problems, Splits, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common.tei import Bibliography, format_tei, parse_bibliography
 from oag.errors import InputError
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.normalize import values
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.normalize import cleaning
 from oag.etl.normalize.folding import fold
 from oag.graph.lake.locations import Location, locate
 from oag.graph.schema.tables import INT, TEXT
@@ -87,13 +87,15 @@ class SourceTracing(Task):
         splits = defaultdict(list)
         for split, file in paths.items():
             example_file = files.find_companion(rf"submission_example_{split}\.json")
-            example = document(example_file, dict[str, list[Any]]) if example_file else {}
+            example = read_json(example_file, dict[str, list[Any]]) if example_file else {}
             for paper in files.read_records(file, TracedPaper):
                 if paper.id in full_texts:
                     references = full_texts[paper.id].references
                     sources = find_sources(references, (source.title for source in paper.refs_trace or ()))
                 elif entry := extracted.get(paper.id):
-                    references = [{"title": values.text(title), "contexts": []} for title in entry.reference_titles]
+                    references = [
+                        {"title": cleaning.clean_text(title), "contexts": []} for title in entry.reference_titles
+                    ]
                     sources = [i for i, label in enumerate(entry.labels[: len(references)]) if label]
                 else:
                     files.count("papers without a full text")
@@ -105,7 +107,7 @@ class SourceTracing(Task):
                 splits[BLIND + split if paper.refs_trace is None else split].append(row)
         return TaskData(splits)
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         for split, rows in splits.items():
             for row in rows:
                 yield f"paper-xml/{quote(row['paper_id'], safe='')}.xml", format_tei(row["title"], row["references"])
@@ -140,11 +142,11 @@ class SourceTracing(Task):
             raise Unsupported("no labelled paper has a TEI file whose bibliography contains its source")
         return TaskData(splits, "the user's labels, matched to the bibliographies by title")
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         if len(prediction) != len(row["references"]):
             yield "wrong number of scores", f"{row['paper_id']} has {len(prediction)}, not {len(row['references'])}"
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """As officially, a paper whose sources are not in its bibliography is skipped."""
         pairs = ((scores, row["sources"]) for row, scores in zip(rows, predictions, strict=True) if row["sources"])
         precisions = [average_precision(s, [i in sources for i in range(len(s))]) for s, sources in pairs]
@@ -163,7 +165,7 @@ def _read_bibliographies(counter: RejectCounter, paths: list[Location]) -> Itera
 
     def read_file(file: Location) -> tuple[str, Bibliography]:
         name = unquote(re.sub(r"(?i)(\.grobid)?(\.tei)?\.xml(\.gz)?$", "", file.name))
-        with naming(file), DumpFile(file, file.name).open() as content:
+        with report_unreadable(file), DumpFile(file, file.name).open() as content:
             return name, parse_bibliography(content.read())
 
     return counter.parse_each(paths[0].parent, ((file.name, file) for file in paths), read_file) if paths else iter(())
@@ -181,7 +183,7 @@ def _read_contexts(files: InputFiles, file: Location) -> TaskData:
     """Read a sample of labelled contexts as a set of its own. In a full set, having a context would reveal a label."""
 
     def make_row(paper: str, entries: list[LabelledContext]) -> Row:
-        texts = (values.text(re.sub(r"<[^<>]*>", " ", entry.context)) for entry in entries)
+        texts = (cleaning.clean_text(re.sub(r"<[^<>]*>", " ", entry.context)) for entry in entries)
         references = [{"contexts": [text] if text else []} for text in texts]
         return {"paper_id": paper, "references": references, "sources": [i for i, e in enumerate(entries) if e.label]}
 

@@ -15,14 +15,14 @@ from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.files import InputFiles
-from oag.benchmarks.reading import Id, Row, cells_of, lines, shaped
-from oag.benchmarks.sets import SPLITS, Set
+from oag.benchmarks.reading import Id, Row, read_lines, split_cells, validate_as
+from oag.benchmarks.sets import SPLITS, BenchmarkSet
 from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, TaskData, TextFiles, all_rows, check_list
 from oag.benchmarks.tasks.common.rankings import RankingTask
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.metrics import ranks_of, ratio
+from oag.metrics import ratio, relevant_ranks
 
 OFFICIAL_SEED, MAX_HELD_OUT, MAX_EDGES = 47, 1_000, 5_000_000
 POSITION_SEPARATOR = ">"
@@ -63,7 +63,7 @@ class Taxonomy(RankingTask):
 
     def read_official(self, files: InputFiles) -> TaskData | None:
         def read_pairs(file: Location) -> list[tuple[str, str]]:
-            return files.parse_lines(file, lambda line: shaped(cells_of(line), tuple[Id, Id]))
+            return files.parse_lines(file, lambda line: validate_as(split_cells(line), tuple[Id, Id]))
 
         if (file := files.find(r".*\.terms")) is None:
             return None
@@ -71,7 +71,7 @@ class Taxonomy(RankingTask):
         edges = [(a, b) for a, b in dict.fromkeys(raw_edges) if a in names and b in names and a != b]
         files.count("edges that repeat, loop or name no concept", len(raw_edges) - len(edges))
         paths = {split: files.find_companion(rf".*\.terms\.{suffix}") for split, suffix in _HELD_OUT_SUFFIXES.items()}
-        held_out = {line.split()[0]: split for split, path in paths.items() if path for _, line in lines(path)}
+        held_out = {line.split()[0]: split for split, path in paths.items() if path for _, line in read_lines(path)}
         if unknown := held_out.keys() - names.keys():
             raise InputError(f"{files.folder}: {min(unknown)!r} is held out, and is not an id in {file.name}")
         if "valid" not in held_out.values():  # Draw the splits that the files do not list.
@@ -83,7 +83,7 @@ class Taxonomy(RankingTask):
         """Refuse, because rows refer to each other. This is called only if `read_official` held no concept out."""
         raise InputError("the taxonomy has too few concepts to hold a tenth out")
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         rows = all_rows(splits)
         edges = {(parent, row["concept_id"]) for row in rows for parent in row["parents"]}
         edges |= {(row["concept_id"], child) for row in rows for child in row["children"]}
@@ -103,12 +103,14 @@ class Taxonomy(RankingTask):
         splits = _split_taxonomy(names, edges, self.draw_held_out(names, edges, context.seed))
         return TaskData(splits, "derived: the hierarchy of fields that the sources give")
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         return check_list("parent", prediction, benchmark.ids("train"))
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """Average over all pairs of a concept and a true answer. The official code's MRR counts ranks in tens."""
-        all_ranks = [ranks_of(ranking, self.true_answers(row)) for row, ranking in zip(rows, predictions, strict=True)]
+        all_ranks = [
+            relevant_ranks(ranking, self.true_answers(row)) for row, ranking in zip(rows, predictions, strict=True)
+        ]
         sizes = list(map(len, all_ranks))
         return {
             "hit@10": ratio([(ranks <= 10).sum() for ranks in all_ranks], sizes),
@@ -130,7 +132,7 @@ class TaxonomyPositions(Taxonomy):
     def true_answers(self, row: Row) -> list[str]:
         return [parent + POSITION_SEPARATOR + child for parent in row["parents"] for child in row["children"] or [""]]
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         def is_valid(position: str) -> bool:
             parent, separator, child = position.partition(POSITION_SEPARATOR)
             return bool(separator) and parent in known and (not child or child in known)

@@ -12,8 +12,8 @@ from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.files import InputFiles, as_json_lines
-from oag.benchmarks.reading import Row, at, table, words
-from oag.benchmarks.sets import Set
+from oag.benchmarks.reading import Row, errors_at, read_table_rows, split_ids
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import UNSPLIT, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, all_rows
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
@@ -65,13 +65,13 @@ class PaperTopics(Task):
         if repeated := [paper for paper, count in ids.items() if count > 1]:
             raise InputError(f"{files.folder}: {len(repeated):,} papers are in two splits, such as {repeated[0]}")
         adjacency = files.parse_lines(files.require("adjedges.txt"), _parse_line)
-        links = [(citing, cited) for citing, text in adjacency for cited in words(text)]
+        links = [(citing, cited) for citing, text in adjacency for cited in split_ids(text)]
         edges = [{"citing_id": a, "cited_id": int(b)} for a, b in links if str(a) in ids and b in ids]
         files.count("links to papers outside the set", len(links) - len(edges))
         topics = Counter(row["topic"] for row in all_rows(splits))
         return TaskData(splits, tables={"citations": edges}, metadata={"topics": dict(sorted(topics.items()))})
 
-    def export(self, benchmark: Set, splits: Splits) -> TextFiles:
+    def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         def format_lines(entries: Iterable[Iterable[object]]) -> str:
             return "".join(" ".join(map(str, entry)).strip() + "\n" for entry in entries)
 
@@ -101,8 +101,8 @@ class PaperTopics(Task):
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Read a table of `paper_id` and `topic`. Unlike in other tasks, a paper may be left out, and is then wrong."""
         entries = {}  # Keyed by paper and topic, so that an exact repeat is harmless and a contradiction is reported.
-        for line, row in table(file, {"paper_id": "", "topic": ""}):
-            with at(file, line):
+        for line, row in read_table_rows(file, {"paper_id": "", "topic": ""}):
+            with errors_at(file, line):
                 paper = _parse_paper_id(row["paper_id"])
             if row["topic"] is not None:
                 entries[paper, _collapse_spaces(row["topic"]).lower()] = row["topic"]
@@ -114,11 +114,11 @@ class PaperTopics(Task):
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         return as_json_lines({"paper_id": r["paper_id"], "topic": t} for r, t in zip(rows, predictions, strict=True))
 
-    def check_prediction(self, benchmark: Set, row: Row, prediction: Any) -> Problems:
+    def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
         is_known = prediction is None or prediction.lower() in map(str.lower, benchmark.manifest["topics"])
         return [] if is_known else [("not one of the set's topics", prediction)]
 
-    def score(self, benchmark: Set, rows: list[Row], predictions: list[Any]) -> Metrics:
+    def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
         """A missing answer counts as a wrong guess of every topic, so that it never scores better than a guess."""
         true = [(i, row["topic"].lower()) for i, row in enumerate(rows)]
         predicted = [(i, topic.lower()) for i, topic in enumerate(predictions) if topic is not None]

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from oag.etl.corrections.lines import Correction, Problem, Subject, problem
+from oag.etl.corrections.lines import Correction, Problem, Subject, problem_at
 
 SameGraph = dict[Subject, list[tuple[Subject, Correction]]]
 """For each subject, the subjects that a `same` line joins it to, each with that line."""
@@ -19,14 +19,14 @@ def contradictions(corrections: Sequence[Correction]) -> Iterator[Problem]:
     graph: SameGraph = defaultdict(list)
     for line in corrections:
         if line.right and len(set(line.subjects)) == 1:
-            yield problem(line, f"both sides are {line.left}")
+            yield problem_at(line, f"both sides are {line.left}")
         elif line.action == "same":
             left, right = line.subjects
             graph[left].append((right, line))
             graph[right].append((left, line))
             for drop in drops if line.new else ():
                 if any(drop.covers(line.kind, side) for side in line.sides):
-                    yield problem(line, f"`same` names {drop.left}, which is dropped by {_describe_lines([drop])}")
+                    yield problem_at(line, f"`same` names {drop.left}, which is dropped by {_describe_lines([drop])}")
     # Label each connected component of `same` lines by one of its subjects.
     roots: dict[Subject, Subject] = {}
     for subject in graph:
@@ -45,7 +45,7 @@ def _chain_problem(line: Correction, chain: list[Correction]) -> Problem:
     verb = "makes" if len(chain) == 1 else "make"
     text = f"{line.left} and {line.right} are different{earlier}, but {_describe_lines(chain)} {verb} them the same"
     advice = ": `revoke` an earlier line" * any(not other.new for other in (line, *chain))
-    return problem(next((other for other in (line, *chain) if other.new), line), text + advice)
+    return problem_at(next((other for other in (line, *chain) if other.new), line), text + advice)
 
 
 def _describe_lines(lines: Sequence[Correction]) -> str:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.normalize.folding import fold
 from oag.graph.lake.layout import Json
 
 MAX_QUOTE_WORDS = 3
@@ -101,7 +102,7 @@ class Fingerprint:
 
     def has(self, trait: Trait, *values: object) -> bool:
         """Whether the fingerprint records the fact that consists of this trait and these values."""
-        return key(trait, *values) in (self.exemptions if trait in EXEMPTION_TRAITS else self.digests)
+        return stable_hash(trait, *values) in (self.exemptions if trait in EXEMPTION_TRAITS else self.digests)
 
     def has_any(self, trait: Trait, values: Iterable[object]) -> bool:
         """Whether the fingerprint records the trait with any one of the values."""
@@ -134,13 +135,13 @@ def _from_hex(text: str) -> frozenset[int]:
 
 def id_digests(name: str) -> Iterator[int]:
     """Yield the digests that record an id such as `mag:1234`."""
-    yield from (key(trait, name) for trait in (Trait.ID, Trait.SIDE, Trait.BLOCKING_KEY))
+    yield from (stable_hash(trait, name) for trait in (Trait.ID, Trait.SIDE, Trait.BLOCKING_KEY))
     yield quote_digest(name.partition(":")[2])
 
 
 def quote_digest(text: str) -> int:
     """Return the digest by which the last words of a text are found in rejects."""
-    return key(Trait.QUOTE, *fold(text).split()[-MAX_QUOTE_WORDS:])
+    return stable_hash(Trait.QUOTE, *fold(text).split()[-MAX_QUOTE_WORDS:])
 
 
 def deletions(text: str) -> set[str]:

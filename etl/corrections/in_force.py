@@ -5,20 +5,29 @@ from dataclasses import replace
 
 from oag.errors import InputError
 from oag.etl.corrections.conflicts import contradictions
-from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, is_covered, problem, refuse, takedowns_of
+from oag.etl.corrections.lines import (
+    PAIR_ACTIONS,
+    Correction,
+    Problem,
+    Side,
+    is_covered,
+    problem_at,
+    raise_problems,
+    takedowns_of,
+)
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.corrections.reading import parse_corrections
 from oag.etl.corrections.stored import load_corrections
-from oag.etl.io.decoding import Text
+from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
-from oag.progress import note
+from oag.progress import info
 
 UNDO_ACTIONS = ("revoke", "restore")
 
 
-def inherited(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:
+def inherited_corrections(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:
     """Return the corrections that a build on `parent` starts with.
 
     A rollback by release 8b17508 did not copy takedowns to its target, so those are read from the `withdrawn`
@@ -29,7 +38,9 @@ def inherited(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> li
     return list({str(line): line for line in lines}.values())
 
 
-def in_force(file: Location | None, earlier: Sequence[Correction], snapshots: Sequence[Snapshot]) -> list[Correction]:
+def corrections_in_force(
+    file: Location | None, earlier: Sequence[Correction], snapshots: Sequence[Snapshot]
+) -> list[Correction]:
     """Return the `earlier` corrections that `file` does not undo, followed by its new ones.
 
     The graph's ids are looked up in `snapshots`, which are the parent and its kept ancestors, newest first. If the file
@@ -42,20 +53,22 @@ def in_force(file: Location | None, earlier: Sequence[Correction], snapshots: Se
     lookups = list(map(Lookup, snapshots))
     for line in file_lines:
         if undoing := _undoing_line(line, file_lines, earlier):
-            problems.append(problem(undoing, f"this undoes line {line.line} of the same file: keep only one of them"))
+            problems.append(
+                problem_at(undoing, f"this undoes line {line.line} of the same file: keep only one of them")
+            )
         elif line.action not in UNDO_ACTIONS and str(line) not in lines:
             try:
                 lines[str(line)] = _with_members(line, lookups, earlier)
             except ValueError as error:
-                problems.append(problem(line, str(error)))
+                problems.append(problem_at(line, str(error)))
     corrections = list(lines.values())
     problems += contradictions(corrections)
     if problems and lookups:
         # The run stops before it reads the dumps. So that the user sees mistyped ids now, look for them in the parent.
         problems += _unknown_sides(corrections, lookups[0])
-    refuse(problems)
+    raise_problems(problems)
     for remark in remarks:
-        note(f"  {file}, {remark}")
+        info(f"  {file}, {remark}")
     return corrections
 
 
@@ -63,7 +76,7 @@ def _read_text(path: Location) -> str:
     if not path.is_file():
         raise InputError(f"{path}: cannot read the corrections: there is no such file")
     file = DumpFile(path, path.name)
-    return Text.detect(file).read_all(file)
+    return TextDecoder.detect(file).read_all(file)
 
 
 def _without_undone(
@@ -137,4 +150,6 @@ def _unknown_sides(lines: Sequence[Correction], parent: Lookup) -> Iterator[Prob
         for side in line.sides:
             is_source_id = side.source not in (None, "ror")
             if is_source_id and not is_covered(line.kind, side, earlier) and not parent.ids(line.kind, side):
-                yield problem(line, f"no {line.kind} is called {side}, unless it is new since {parent.snapshot.name}")
+                yield problem_at(
+                    line, f"no {line.kind} is called {side}, unless it is new since {parent.snapshot.name}"
+                )

@@ -11,7 +11,8 @@ from functools import cached_property
 
 from oag.errors import InputError
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.normalize.folding import fold
 
 HEADER = ("action", "kind", "left", "right")
 PAIR_ACTIONS = ("same", "different")
@@ -56,7 +57,7 @@ class Side:
         """A 64-bit digest, which is the same for the side and for its masked form."""
         if self.source == DIGEST:
             return int.from_bytes(bytes.fromhex(self.source_id or ""), signed=True)
-        return key(Trait.SIDE, self.folded)
+        return stable_hash(Trait.SIDE, self.folded)
 
     def masked(self, kind: str) -> "Side":
         """Return the side as a digest if it reveals who a person is, as a DBLP name or an ORCID does."""
@@ -127,12 +128,12 @@ Problem = tuple[str, int, str]
 """A file, a line number, and what is wrong with that line."""
 
 
-def problem(line: Correction, text: str) -> Problem:
+def problem_at(line: Correction, text: str) -> Problem:
     """Return a `Problem` that is located at the line."""
     return line.file, line.line, text
 
 
-def refuse(problems: Iterable[Problem]) -> None:
+def raise_problems(problems: Iterable[Problem]) -> None:
     """Raise one `InputError` that lists all the problems, if there are any."""
     messages = [f"{file}, line {line}: {text}" for file, line, text in sorted(set(problems))]
     if len(messages) > 1:

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from oag.etl.corrections.lines import Side
 from oag.etl.normalize.folding import fold
-from oag.graph.duckdb.connection import over_parquet, parquet
+from oag.graph.duckdb.connection import open_parquet, parquet_sql
 from oag.graph.lake.layout import Snapshot
 from oag.graph.schema.entities import NAME_LINKED_KINDS, TABLE_OF
 
@@ -20,7 +20,7 @@ class Lookup:
 
     @cached_property
     def _db(self) -> DuckDBPyConnection:
-        return over_parquet(self.snapshot)
+        return open_parquet(self.snapshot)
 
     def _rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self._db.execute(query, parameters).fetchall()
@@ -89,7 +89,7 @@ class Lookup:
         if not (evidence := self.snapshot.evidence).is_dir():
             return self.source_ids(kind, [entity_id])
         items, resolved, entities = (
-            parquet(folder)
+            parquet_sql(folder)
             for folder in (evidence / kind / "items", evidence / kind / "resolved", evidence / "entities")
         )
         item_entities = f"""(

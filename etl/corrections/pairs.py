@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from oag.etl.corrections.fingerprint import Trait
 from oag.etl.corrections.lines import DIGEST, Correction, Side, is_covered
-from oag.etl.corrections.reading import LAST_POSITION
-from oag.etl.normalize.folding import key
+from oag.etl.corrections.reading import MAX_POSITION
+from oag.etl.kernels.hashing import stable_hash
 
 
-def expanded(line: Correction) -> Iterator[Correction]:
+def expand_to_members(line: Correction) -> Iterator[Correction]:
     """Expand a pair that has graph ids into pairs of their members. Any other line is yielded as it is.
 
     The derived pairs are not `new`, because any of the members may have left the dumps since.
@@ -26,7 +26,7 @@ def applicable_pairs(pairs: Sequence[Correction], takedowns: Sequence[Correction
     """Return the pairs that the linker can apply: those with no side that is taken down or has left its byline."""
 
     def is_gone(kind: str, side: Side) -> bool:
-        is_unusable = side.source == DIGEST or side.id is not None or (side.position or 0) > LAST_POSITION
+        is_unusable = side.source == DIGEST or side.id is not None or (side.position or 0) > MAX_POSITION
         return is_unusable or is_covered(kind, side, takedowns)
 
     return [line for line in pairs if not any(is_gone(line.kind, side) for side in line.sides)]
@@ -43,7 +43,9 @@ def with_exemptions(takedown: Correction, pairs: Sequence[Correction]) -> Correc
         covered = [side for side in line.sides if takedown.covers(line.kind, side)]
         if (line.action, line.kind) == ("different", takedown.kind) and line.right and covered:
             subject = takedown.left if takedown.left.digest == line.right.digest else covered[0]
-            exempt |= {key(Trait.EXEMPT_SIDE, side.digest) for side in line.sides if side.digest != subject.digest}
+            exempt |= {
+                stable_hash(Trait.EXEMPT_SIDE, side.digest) for side in line.sides if side.digest != subject.digest
+            }
     return replace(takedown, fingerprint=replace(fingerprint, exemptions=frozenset(exempt)))
 
 

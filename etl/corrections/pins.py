@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction, Side
-from oag.etl.corrections.reading import LAST_POSITION
+from oag.etl.corrections.reading import MAX_POSITION
 from oag.etl.mentions import BYLINE_COLUMNS, named_mentions
 from oag.etl.records import Records
 from oag.graph.lake.layout import Snapshot, read_manifest
@@ -21,7 +21,7 @@ class ResolvedMentions:
     """The result of `resolve_mentions`."""
 
     corrections: list[Correction]
-    """The lines with each mention at its current position, or beyond `LAST_POSITION` if the author is gone."""
+    """The lines with each mention at its current position, or beyond `MAX_POSITION` if the author is gone."""
     pins: dict[str, str]
     """The member name of each mention in each line, keyed by `pin_name`."""
     warnings: list[str]
@@ -58,7 +58,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
             return side_of.get(member, side)
         if line.action != "remove":
             warnings.append(f"the author at {side} is no longer in that author list, so `{line}` has no effect")
-        return replace(side, position=LAST_POSITION + 1)
+        return replace(side, position=MAX_POSITION + 1)
 
     return ResolvedMentions([line.map_sides(current_side) for line in corrections], pins, warnings)
 

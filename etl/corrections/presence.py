@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oag.etl.corrections.lines import Subject
-from oag.etl.kernels.columns import concat, flat
-from oag.etl.normalize.text_columns import folded
+from oag.etl.kernels.columns import concat_texts, flatten_lists
+from oag.etl.normalize.text_columns import fold_column
 from oag.graph.flows.files import Stored
 from oag.graph.schema.tables import TEXT
 
@@ -52,19 +52,21 @@ def _side_texts(kind: str, records: pa.Table) -> Iterator[pa.Array]:
     """Yield arrays of all the ways in which a side can name something of this kind in the records."""
     source, source_id = (records[name].combine_chunks() for name in ("source", "source_id"))
     if kind == "paper":
-        yield concat(source, ":", source_id)
+        yield concat_texts(source, ":", source_id)
     elif kind == "venue":
         venue = records["venue"].combine_chunks()
-        yield concat(source, ":", pc.struct_field(venue, "source_id"))
-        yield concat("text:", folded(pc.struct_field(venue, "name").fill_null("")))
+        yield concat_texts(source, ":", pc.struct_field(venue, "source_id"))
+        yield concat_texts("text:", fold_column(pc.struct_field(venue, "name").fill_null("")))
     elif kind == "author":
-        rows, authors = flat(records["authors"])
-        yield concat(source.take(rows), ":", source_id.take(rows), "#", authors.field("position").cast(TEXT))
-        yield concat(source.take(rows), ":", authors.field("source_id"))
-        yield concat("orcid:", authors.field("orcid"))
+        rows, authors = flatten_lists(records["authors"])
+        yield concat_texts(source.take(rows), ":", source_id.take(rows), "#", authors.field("position").cast(TEXT))
+        yield concat_texts(source.take(rows), ":", authors.field("source_id"))
+        yield concat_texts("orcid:", authors.field("orcid"))
     else:
-        rows, authors = flat(records["authors"])
-        author_rows, affiliations = flat(authors.field("affiliations"))
-        yield concat(source.take(rows[author_rows]), ":", affiliations.field("source_id"))
-        yield concat("ror:", affiliations.field("ror"))
-        yield from (concat("text:", folded(affiliations.field(name).fill_null(""))) for name in ("printed", "name"))
+        rows, authors = flatten_lists(records["authors"])
+        author_rows, affiliations = flatten_lists(authors.field("affiliations"))
+        yield concat_texts(source.take(rows[author_rows]), ":", affiliations.field("source_id"))
+        yield concat_texts("ror:", affiliations.field("ror"))
+        yield from (
+            concat_texts("text:", fold_column(affiliations.field(name).fill_null(""))) for name in ("printed", "name")
+        )

@@ -11,7 +11,7 @@ from oag.etl.normalize.folding import fold
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import LINKED_KINDS, NAME_LINKED_KINDS
 
-LAST_POSITION = 65_535
+MAX_POSITION = 65_535
 MAX_HEADER_LENGTH = 10_000
 _LINE_INSIDE_CELL = re.compile(rf"\n.*\b({'|'.join(LINKED_KINDS)})\b.*(\w:\S|\d)", re.IGNORECASE)
 """A line break followed by what looks like another correction, which is the result of an unclosed quote."""
@@ -120,6 +120,6 @@ def _parse_side(column: str, cell: str, kind: str) -> Side:
     mention = re.fullmatch(r"([^#]+?(?:;2-#)?) ?# ?([0-9]{1,5})", rest)
     if not mention or kind != "author":
         raise invalid
-    if not 1 <= int(mention[2]) <= LAST_POSITION:
-        raise ValueError(f"`{column}` is {cell!r}, and positions run from 1 to {LAST_POSITION}")
+    if not 1 <= int(mention[2]) <= MAX_POSITION:
+        raise ValueError(f"`{column}` is {cell!r}, and positions run from 1 to {MAX_POSITION}")
     return Side(source, mention[1], int(mention[2]))

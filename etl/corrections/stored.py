@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oag.etl.corrections.fingerprint import Fingerprint
-from oag.etl.corrections.lines import HEADER, Correction, Side, is_covered, refuse, takedowns_of
+from oag.etl.corrections.lines import HEADER, Correction, Side, is_covered, raise_problems, takedowns_of
 from oag.etl.corrections.reading import parse_corrections
 from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, replace_text
@@ -22,7 +22,7 @@ def load_corrections(folder: Location) -> list[Correction]:
     if state := read_manifest(folder / CORRECTIONS_STATE):
         return [_from_json(stored, number, str(file)) for number, stored in enumerate(state["lines"], 2)]
     lines, problems = parse_corrections(file, file.read_text(encoding="utf-8")) if file.is_file() else ([], [])
-    refuse(problems)
+    raise_problems(problems)
     return [replace(line, new=False) for line in lines]
 
 

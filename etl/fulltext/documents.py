@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from oag.etl.normalize.identifiers import parse_arxiv_id as arxiv_id  # noqa: F401
-
 
 @dataclass(frozen=True)
 class Document:

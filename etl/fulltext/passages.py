@@ -14,11 +14,11 @@ from oag.etl.fulltext.reading import BAD_ARCHIVE, TEXT_SCHEMA, USED, read_text_r
 from oag.etl.io.archives import ARCHIVE_NAME
 from oag.etl.io.files import unreadable_error, walk_files
 from oag.graph.lake.layout import PASSAGES, Json, Snapshot
-from oag.graph.lake.locations import Location, name_in
+from oag.graph.lake.locations import Location, relative_name
 from oag.graph.schema.tables import AUTHORS, AUTHORSHIPS, PAPERS, PASSAGE
 from oag.graph.settings import ShardSettings
-from oag.graph.shards.ego_networks import GROUP_BYTES
-from oag.graph.spark import keep, location, read, spark_schema, write
+from oag.graph.shards.ego_networks import ROW_GROUP_BYTES
+from oag.graph.spark import checkpoint_frame, read_frame, spark_schema, spark_uri, write_frame
 
 OUTCOMES_PATH = "_text/files"
 FILES_PER_TASK = 200
@@ -37,7 +37,7 @@ class MatchedTexts(NamedTuple):
     """The number of files with each outcome."""
 
 
-def listed(path: Location) -> list[Location]:
+def list_text_files(path: Location) -> list[Location]:
     """Return the files under a folder in sorted order, or the path itself if it is a file."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -50,13 +50,13 @@ def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch:
     A damaged archive, or a path with no readable text at all, is an `InputError`.
     """
     root = path if path.is_dir() else path.parent
-    texts = keep(_read_files(spark, root, listed(path)), scratch / "texts")
+    texts = checkpoint_frame(_read_files(spark, root, list_text_files(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
         raise unreadable_error(root / broken.file, broken.title)
-    papers, authorships, authors = (read(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
-    matched = keep(candidate_papers(texts, papers), scratch / "candidates")
+    papers, authorships, authors = (read_frame(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
+    matched = checkpoint_frame(candidate_papers(texts, papers), scratch / "candidates")
     with_authors = matched.join(author_names(matched, authorships, authors), "paper_id", "left")
-    outcomes = keep(match_outcomes(texts, with_authors), scratch / "outcomes")
+    outcomes = checkpoint_frame(match_outcomes(texts, with_authors), scratch / "outcomes")
     counts = dict(map(tuple, outcomes.groupBy("outcome").count().orderBy("outcome").collect()))
     if not counts.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
         listing = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "it is empty"
@@ -75,9 +75,13 @@ def write_passages(texts: MatchedTexts, folder: Location, settings: ShardSetting
     rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
     shuffle_key, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
     shuffled = rows.repartition(max(1, -(-count // settings.rows)), shuffle_key).sortWithinPartitions(shuffle_key)
-    outcomes.coalesce(1).write.mode("overwrite").parquet(location(folder / OUTCOMES_PATH))
+    outcomes.coalesce(1).write.mode("overwrite").parquet(spark_uri(folder / OUTCOMES_PATH))
     digest = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
-    return {"passages": write(shuffled, PASSAGE, folder / PASSAGES, GROUP_BYTES), "files": counts, "digest": digest}
+    return {
+        "passages": write_frame(shuffled, PASSAGE, folder / PASSAGES, ROW_GROUP_BYTES),
+        "files": counts,
+        "digest": digest,
+    }
 
 
 def _read_files(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:
@@ -86,7 +90,7 @@ def _read_files(spark: SparkSession, root: Location, files: list[Location]) -> D
     task_count = max(spark.sparkContext.defaultParallelism, len(loose) // FILES_PER_TASK)
     tasks = [[file] for file in files if ARCHIVE_NAME.fullmatch(file.name)]
     tasks += [loose[index::task_count] for index in range(task_count)]
-    names = spark.sparkContext.broadcast([[name_in(root, file) for file in task] for task in tasks])
+    names = spark.sparkContext.broadcast([[relative_name(root, file) for file in task] for task in tasks])
 
     def read_task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         task_names = (name for batch in batches for task in batch["id"].to_pylist() for name in names.value[task])

@@ -8,13 +8,13 @@ from typing import IO, Any
 import pyarrow as pa
 
 from oag.etl.fulltext.documents import Document
-from oag.etl.fulltext.markup import is_xml_article, read_xml_articles
 from oag.etl.fulltext.pdf import is_pdf, read_pdf
 from oag.etl.fulltext.sentences import split_passages
+from oag.etl.fulltext.xml_articles import is_xml_article, read_xml_articles
 from oag.etl.io.archives import ARCHIVE_NAME, archive_members
 from oag.etl.io.files import COMPRESSIONS, HIDDEN_PREFIXES
-from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile
-from oag.etl.io.streams import decompress, stored
+from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile
+from oag.etl.io.streams import decompress, open_raw
 from oag.etl.normalize.types import BadRecord
 from oag.graph.lake.locations import Location
 
@@ -48,7 +48,7 @@ def read_text_rows(path: Location, name: str) -> Iterator[Row]:
                 if stream and not any(part.startswith(HIDDEN_PREFIXES) for part in PurePosixPath(member).parts):
                     yield from _read_stream(f"{name}/{PurePosixPath(member)}", stream)
         else:
-            with stored(path) as stream:
+            with open_raw(path) as stream:
                 yield from _read_stream(name, stream)
     except UnreadableFile as error:
         yield {"file": name, "outcome": BAD_ARCHIVE if is_archive else "unreadable", "title": str(error)}
@@ -59,11 +59,11 @@ def _read_stream(name: str, stream: IO[bytes]) -> list[Row]:
     path = PurePosixPath(name.lower())
     codec = COMPRESSIONS.get(path.suffix)
     try:
-        content = decompress(stream, codec).read(LONGEST_RECORD + 1)
+        content = decompress(stream, codec).read(MAX_RECORD_BYTES + 1)
         read = read_pdf if is_pdf(content) else read_xml_articles if is_xml_article(content) else None
         if read is None:
             raise BadRecord("unknown_format" if (path.stem if codec else path.name).endswith(SUFFIXES) else "ignored")
-        if len(content) > LONGEST_RECORD:
+        if len(content) > MAX_RECORD_BYTES:
             raise BadRecord("too_large")
         documents = read(content)
     except (BadRecord, UnreadableFile) as error:

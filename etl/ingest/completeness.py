@@ -13,12 +13,12 @@ from oag.etl.ingest.manifests import checksum_faults, manifest_faults
 from oag.etl.ingest.numbered_parts import missing_parts
 from oag.etl.ingest.truncation import is_truncated
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize.emails import without_emails
+from oag.etl.normalize.emails import remove_emails
 from oag.etl.sources.common.settings import IngestSettings
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 
-CLAIMS = {
+GATE_CLAIMS = {
     "parts": "no part is missing or empty",
     "manifest": "every file that the dump lists is there in full",
     "packing": "every packed file can be read",
@@ -49,10 +49,10 @@ def faults_in_files(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
         "packing": list(_unreadable_archives(files, ignored)),
         "cut": [_CUT_OFF.format(file.name) for file in files if file.is_seekable and is_truncated(file)],
     }
-    return [Fault(kind, without_emails(cause)) for kind, texts in causes.items() for cause in texts]
+    return [Fault(kind, remove_emails(cause)) for kind, texts in causes.items() for cause in texts]
 
 
-def faults_in_account(
+def faults_in_counts(
     source: str, files: Sequence[DumpFile], ignored: Sequence[DumpFile], counts: Json, settings: IngestSettings
 ) -> list[Fault]:
     """Return the faults that show in the record counts, which `stage.ingest` returns after parsing."""
@@ -66,7 +66,7 @@ def faults_in_account(
             if _too_many_unmatched(join["unmatched"], join["rows"], settings)
         ],
     }
-    return [Fault(kind, without_emails(cause)) for kind, texts in causes.items() for cause in texts]
+    return [Fault(kind, remove_emails(cause)) for kind, texts in causes.items() for cause in texts]
 
 
 def _too_many_unmatched(unmatched: int, rows: int, settings: IngestSettings) -> bool:

@@ -9,16 +9,16 @@ from functools import cached_property
 
 from oag.errors import InputError
 from oag.etl.ingest.completeness import Fault, faults_in_files
-from oag.etl.io.discovery import files_under
-from oag.etl.io.files import DumpFile, naming
+from oag.etl.ingest.file_listing import list_dump_files
+from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.sources.catalogue import SOURCES
 from oag.etl.sources.common.settings import IngestSettings
 from oag.etl.sources.common.signatures import UNMISTAKABLE, other_source
 from oag.etl.sources.oag import file_types, halves
 from oag.graph.lake.file_fingerprints import content_digests
-from oag.graph.lake.inventory import MARKER
+from oag.graph.lake.inventory import READY_MARKER
 from oag.graph.lake.locations import Location
-from oag.progress import note
+from oag.progress import info
 
 SOURCES_WITH_FLAG = ("mag", "aminer", "dblp")
 """The sources that have a flag of their own, such as `--mag`. The others are given with `--source`."""
@@ -93,7 +93,7 @@ def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings |
     files = sorted(unique.values(), key=lambda file: (file.name, str(file.path)))
     if assign_roles := SOURCES[source].assign_roles:
         files = list(assign_roles(files, settings or IngestSettings()))
-    ignored = [file for file in files if not file.role and not MARKER.fullmatch(file.path.name)]
+    ignored = [file for file in files if not file.role and not READY_MARKER.fullmatch(file.path.name)]
     return Dump(source, [file for file in files if file.role], ignored)
 
 
@@ -101,7 +101,7 @@ def _separate_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
     """Move the files of OAG's MAG half out of the AMiner dump, so that they are read once, as MAG."""
     mag_files, aminer_files = halves.divide_files(mag.files, aminer.files)
     if aminer.files and not aminer_files:
-        note("  --aminer names only MAG's half of OAG, which is read once, as mag")
+        info("  --aminer names only MAG's half of OAG, which is read once, as mag")
         mag_paths = {file.path for file in (*mag.files, *mag.ignored)}
         mag = replace(mag, ignored=[*mag.ignored, *(file for file in aminer.ignored if file.path not in mag_paths)])
     not_read = [replace(file, role="") for file in aminer.files if file not in aminer_files]
@@ -117,10 +117,10 @@ def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
     paper_formats, stray = SOURCES[source].paper_formats, None
     files: list[DumpFile] = []
     mag_roles: dict[int, str] = {}
-    for file in files_under(path):
+    for file in list_dump_files(path):
         role = None
         if file.preview is not None:
-            with naming(file.path):
+            with report_unreadable(file.path):
                 role, owner = _role_or_owner(file, source)
                 if (source, owner) == ("aminer", "mag") and (mag_role := file_types.role_of(file, "mag")):
                     mag_roles[len(files)] = mag_role

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from oag.etl.ingest.file_names import data_suffixes, is_named_as_data, stem, unpacked_name
 from oag.etl.ingest.numbered_parts import parse_part
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.io.limits import LONGEST_RECORD
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.io.limits import MAX_RECORD_BYTES
 from oag.etl.sources.mag.tables import TABLES
 
 _SIDECAR = re.compile(r"(.+\.\w+)\.(?:md5|sha\d+)(?:sum)?", re.IGNORECASE)
@@ -128,5 +128,5 @@ def _checksummed_paths(file: DumpFile) -> list[PurePosixPath]:
 
 
 def _read_text(file: DumpFile) -> str:
-    with naming(file.path), file.text() as stream:
-        return stream.read(LONGEST_RECORD)
+    with report_unreadable(file.path), file.text() as stream:
+        return stream.read(MAX_RECORD_BYTES)

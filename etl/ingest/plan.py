@@ -9,21 +9,21 @@ from pathlib import Path
 
 from oag.errors import InputError
 from oag.etl.ingest.dumps import Dump
-from oag.etl.io.files import DumpFile, naming
+from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.io.limits import UnreadableFile
-from oag.etl.io.splitting import Format
-from oag.etl.io.streams import Span, Tarred
+from oag.etl.io.splitting import FileFormat
+from oag.etl.io.streams import ByteRange, TarMember
 from oag.etl.sources.catalogue import SOURCES
 from oag.graph.lake.locations import Location, free_disk
-from oag.progress import size
+from oag.progress import format_size
 
 SAMPLE_BYTES = 2**20
 FILES_SAMPLED = 3
 # Rounded from the figures in docs/results/performance.md.
 FIXED_SECONDS = 30
 CORE_SECONDS_PER_RECORD = 0.000_68
-DISK_A_RECORD = 5_500
-MEMORY_A_CORE = 3 * 2**29
+DISK_PER_RECORD = 5_500
+MEMORY_PER_CORE = 3 * 2**29
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,14 @@ class RoleEstimate:
     """The number of papers. It is 0 for files without papers, such as MAG's other tables."""
 
 
-def parts(dump: Dump) -> list[RoleEstimate]:
+def estimate_sizes(dump: Dump) -> list[RoleEstimate]:
     """Estimate the text and the papers in each role of a dump, by scaling up from a few files."""
     estimates = []
     for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
         # The largest files are the best sample, but in a compressed tar only the first members are cheap to reach.
-        files = sorted(group, key=lambda file: file.storage.start if isinstance(file.storage, Tarred) else -file.size)
+        files = sorted(
+            group, key=lambda file: file.storage.start if isinstance(file.storage, TarMember) else -file.size
+        )
         sampled = files[:FILES_SAMPLED]
         samples = [_estimate_file(file, SOURCES[dump.source].paper_formats.get(role)) for file in sampled]
         scale = sum(file.stored_size for file in files) / max(1, sum(file.stored_size for file in sampled))
@@ -52,14 +54,14 @@ def parts(dump: Dump) -> list[RoleEstimate]:
     return estimates
 
 
-def _estimate_file(file: DumpFile, form: Format | None) -> tuple[float, float]:
+def _estimate_file(file: DumpFile, form: FileFormat | None) -> tuple[float, float]:
     """Estimate a file's bytes of text and number of papers from its beginning. `form` is None if it has no papers."""
     if form is None and not file.compression:
         return file.stored_size, 0
     if form and form.count:
-        with naming(file.path):
+        with report_unreadable(file.path):
             return file.stored_size, form.count(file)
-    with naming(file.path), file.open() as stream:
+    with report_unreadable(file.path), file.open() as stream:
         start = stream.read(4 * SAMPLE_BYTES)
         expansion = stream.raw.count / max(1, (stream.raw.compressed or stream.raw).count)
         text_bytes = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
@@ -69,7 +71,7 @@ def _estimate_file(file: DumpFile, form: Format | None) -> tuple[float, float]:
         start = start[: form.last_boundary(start[:SAMPLE_BYTES]) or form.last_boundary(start) or None]
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "sample")).write_bytes(start)
-        whole = replace(file, storage=Span(copy, 0, len(start)), parent_file=file)
+        whole = replace(file, storage=ByteRange(copy, 0, len(start)), parent_file=file)
         chunk = replace(whole, parent_file=whole, is_last=False)
         papers = 0
         with suppress(UnreadableFile):  # A sample may end in mid-record. The run itself checks the whole file.
@@ -78,14 +80,16 @@ def _estimate_file(file: DumpFile, form: Format | None) -> tuple[float, float]:
     return text_bytes, papers * text_bytes / max(1, len(start))
 
 
-def seconds(records: int, cores: int) -> float:
+def estimate_seconds(records: int, cores: int) -> float:
     return FIXED_SECONDS + CORE_SECONDS_PER_RECORD * records / cores
 
 
-def refuse_small_disk(dumps: Sequence[Dump], lake: Location) -> None:
+def check_free_disk(dumps: Sequence[Dump], lake: Location) -> None:
     """Raise if less than half of the estimated disk space is free. The estimate may be twice too high."""
     if (free := free_disk(lake)) is None:
         return
-    needed = DISK_A_RECORD * sum(part.records for dump in dumps for part in parts(dump))
+    needed = DISK_PER_RECORD * sum(part.records for dump in dumps for part in estimate_sizes(dump))
     if free < needed / 2:
-        raise InputError(f"{lake} has {size(free)} free, and these dumps need about {size(needed)}: see `oag plan`")
+        raise InputError(
+            f"{lake} has {format_size(free)} free, and these dumps need about {format_size(needed)}: see `oag plan`"
+        )

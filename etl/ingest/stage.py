@@ -12,21 +12,21 @@ from pyspark.sql import SparkSession
 from oag.errors import InputError
 from oag.etl.ingest.dumps import Dump
 from oag.etl.ingest.truncation import is_truncated
-from oag.etl.io.archives import repacked
-from oag.etl.normalize.emails import without_emails
+from oag.etl.io.archives import repack_tar_members
+from oag.etl.normalize.emails import remove_emails
 from oag.etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
 from oag.etl.sources.catalogue import SOURCES
-from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, PAPER, PLACE, UNREADABLE
-from oag.etl.sources.common.parser import ENTRIES, Earlier, Parser
+from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_COLUMNS, PAPER_COLUMNS, UNREADABLE
+from oag.etl.sources.common.parser import ENTRIES, EarlierDump, Parser
 from oag.etl.sources.common.settings import MIN_ENTRIES_FOR_SHARE, IngestSettings
-from oag.graph.duckdb.connection import literal
+from oag.graph.duckdb.connection import sql_literal
 from oag.graph.flows.files import Stored, keep, write
 from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import OUTCOMES, REJECTS
-from oag.graph.spark import count_rows, together
+from oag.graph.spark import count_rows, run_concurrently
 
 # A record's key consists of a hash of its source id, the number of its source, and its rank among ids with that hash.
 SOURCE_BITS = 5
@@ -46,7 +46,7 @@ _TALLY = """
 
 
 def ingest(
-    spark: SparkSession, dump: Dump, folder: Location, scratch: Location, earlier: Earlier | None = None
+    spark: SparkSession, dump: Dump, folder: Location, scratch: Location, earlier: EarlierDump | None = None
 ) -> Json:
     """Parse a dump, write its tables under `folder`, and return its record counts for the manifest.
 
@@ -57,29 +57,29 @@ def ingest(
     (`listed`), and the unmatched rows of each join between the dump's tables (`joins`).
     """
     parser = Parser(spark, folder, scratch, earlier, is_truncated)
-    parsed = SOURCES[dump.source].read(parser, repacked(spark, dump.files, scratch / "members"))
+    parsed = SOURCES[dump.source].read(parser, repack_tar_members(spark, dump.files, scratch / "members"))
     select_papers = deduplicate(parsed.papers, list(SOURCES).index(dump.source), scratch)
 
     # Count the outcomes of all entries, whether or not they are papers.
-    others = [*parsed.other_entries, *(registry.entries.select(*dict(PLACE)) for registry in parsed.registries)]
-    tallies = keep(sum(others, select_papers(*dict(PLACE))).sql(_TALLY), scratch / "tallies")
+    others = [*parsed.other_entries, *(registry.entries.select(*dict(ENTRY_COLUMNS)) for registry in parsed.registries)]
+    tallies = keep(sum(others, select_papers(*dict(ENTRY_COLUMNS))).sql(_TALLY), scratch / "tallies")
     counts = _record_counts(dump, tallies)
 
     # Write the tables.
-    source = literal(dump.source)
-    names = pa.table({"file": range(len(dump.files)), "name": [without_emails(file.name) for file in dump.files]})
+    source = sql_literal(dump.source)
+    names = pa.table({"file": range(len(dump.files)), "name": [remove_emails(file.name) for file in dump.files]})
     rejects = tallies.sql(
         f"SELECT {source} AS source, name AS file, line AS position, reason, raw FROM piece JOIN names USING (file) "
         f"WHERE outcome = 'rejected' AND reason != '{ENDS_IN_MID_RECORD}'",
         names=names,
     )
     fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
-    accepted = select_papers("record", "outcome", "file", *dict(PAPER)).where("outcome = 'accepted'")
+    accepted = select_papers("record", "outcome", "file", *dict(PAPER_COLUMNS)).where("outcome = 'accepted'")
     if SOURCES[dump.source].has_lists:
         accepted = accepted.sql("SELECT piece.*, name AS list_name FROM piece JOIN names USING (file)", names=names)
     else:
         accepted = accepted.with_columns(list_name="NULL::TEXT")
-    n_records, _, _ = together(
+    n_records, _, _ = run_concurrently(
         lambda: write(accepted.with_columns(source=source), RECORDS, folder / RECORDS.name, **_SCAN_ONLY).rows,
         lambda: write(fields.with_columns(source=source), SOURCE_FIELDS, folder / SOURCE_FIELDS.name).rows,
         lambda: write(rejects, REJECTS, folder / REJECTS.name).rows,
@@ -140,7 +140,7 @@ def _resolve_versions(entries: Flow) -> Flow:
     A *tombstone* is an entry that has an id and already has an outcome, such as `deleted`. If it is the newest version,
     or is undated, then all versions of that id get its outcome.
     """
-    columns = [f'"{name}"' for name, _ in PAPER if name != "version"]
+    columns = [f'"{name}"' for name, _ in PAPER_COLUMNS if name != "version"]
     versions = entries.by("bucket").with_columns(
         is_tombstone="outcome IS NOT NULL",
         content=f"md5(to_json(row({', '.join(columns)})))",
@@ -179,7 +179,7 @@ def _record_counts(dump: Dump, tallies: Stored) -> Json:
     for index, line, outcome, reason, count in zip(*rows.to_pydict().values(), strict=True):
         file = dump.files[index]
         if outcome == UNREADABLE:
-            raise InputError(without_emails(reason))
+            raise InputError(remove_emails(reason))
         if reason == ENDS_IN_MID_RECORD:
             truncated.append(file.name)
             continue
@@ -200,7 +200,7 @@ def _record_counts(dump: Dump, tallies: Stored) -> Json:
     }
 
 
-def refuse_many_rejects(source: str, counts: Json, settings: IngestSettings) -> None:
+def check_reject_share(source: str, counts: Json, settings: IngestSettings) -> None:
     """Raise if too many entries of any one format or table were rejected.
 
     Each role is checked separately, so that a billion good references cannot hide broken papers.

@@ -9,11 +9,11 @@ import re
 from collections.abc import Callable
 from itertools import takewhile
 
-from oag.etl.io import json_arrays
+from oag.etl.io import json_records
 from oag.etl.io.csv_rows import split_line
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.io.rejects import is_undecoded
-from oag.etl.sources.lists.reader import DIALECTS, sheet_of
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.io.rejects import has_invalid_bytes
+from oag.etl.sources.lists.reader import DIALECTS, open_sheet
 from oag.etl.sources.lists.sheets import Sheet
 from oag.etl.sources.mag.tables import TABLES
 
@@ -37,7 +37,7 @@ def is_truncated(file: DumpFile) -> bool:
     if not (check := _check_for(file.role)):
         return False
     is_array = check is _is_json_cut and _OPEN_ARRAY.match(file.head())  # As in v12 of the citation network.
-    with naming(file.path):
+    with report_unreadable(file.path):
         tail = file.last_bytes(TAIL_BYTES).decode(errors="surrogateescape").rstrip("\x1a")  # DOS's end-of-file mark.
     if is_array and tail.strip() and not tail.rstrip().endswith("]"):
         return True
@@ -70,8 +70,8 @@ def _is_json_cut(file: DumpFile, tail: str, line: str) -> bool:
 
 
 def _is_unfinished_json(text: str) -> bool:
-    shadow = json_arrays.shadow_of(text.encode(errors="surrogateescape"))
-    return json_arrays.is_unfinished(shadow, json_arrays.past_separators(shadow, 0))
+    shadow = json_records.to_scannable(text.encode(errors="surrogateescape"))
+    return json_records.is_unfinished(shadow, json_records.skip_separators(shadow, 0))
 
 
 def _is_mag_table_cut(file: DumpFile, tail: str, line: str) -> bool:
@@ -85,7 +85,7 @@ def _is_mag_table_cut(file: DumpFile, tail: str, line: str) -> bool:
     layout = TABLES[file.role].layout(file)
     cells = split_line(line, layout.separator) if layout.separator else line.split("\t")
     names = layout.names if layout.names[-1] else layout.names[:-1]  # A tab may end every line.
-    if len(cells) < len(names) or is_undecoded(line[-1]):
+    if len(cells) < len(names) or has_invalid_bytes(line[-1]):
         return True
     last_cell = cells[len(names) - 1].strip()
     if names[-1] == "CreatedDate":
@@ -103,7 +103,7 @@ def _is_id_list_cut(file: DumpFile, tail: str, line: str) -> bool:
 
 def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
     """Check a CSV list: the last row leaves a quote open, or stops early although the other rows are full."""
-    if (sheet := sheet_of(file)) is None:
+    if (sheet := open_sheet(file)) is None:
         return False
     *earlier, last = DIALECTS[file.role].rows(io.StringIO(tail, newline=""), sheet.header.line + 1)
     if last.error:
@@ -115,7 +115,7 @@ def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
     are_full = len(widths) >= MIN_FULL_RECORDS and min(widths) >= sheet.width
     if not are_full or len(short_rows) != 1:
         return False
-    return is_undecoded(last.raw) or (sheet.cells(last) is not None and _stops_early(sheet, last.cells))
+    return has_invalid_bytes(last.raw) or (sheet.cells(last) is not None and _stops_early(sheet, last.cells))
 
 
 def _stops_early(sheet: Sheet, cells: list[str]) -> bool:
@@ -136,7 +136,7 @@ def _is_tagged_cut(file: DumpFile, tail: str, line: str) -> bool:
     required = _MAIN_TAGS.intersection(*blocks) if len(blocks) >= MIN_FULL_RECORDS else {"*", "index"}
     last_tags = {tag.lower() for tag in _TAG.findall(_BLANK_LINE.split(tail)[-1])}
     unreached = takewhile(lambda tag: tag not in last_tags, reversed(blocks[0] if blocks else []))
-    return "#index".startswith(line.strip()) or is_undecoded(line[-1]) or not required.isdisjoint(unreached)
+    return "#index".startswith(line.strip()) or has_invalid_bytes(line[-1]) or not required.isdisjoint(unreached)
 
 
 def _lacks_end_tag(file: DumpFile, tail: str, line: str) -> bool:

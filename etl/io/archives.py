@@ -17,9 +17,9 @@ from oag.etl.io import streams
 from oag.etl.io.files import COMPRESSIONS, DumpFile
 from oag.etl.io.limits import UnreadableFile, check_expansion
 from oag.etl.io.splitting import map_on_executors
-from oag.etl.io.streams import BUFFER, TRUNCATED, ScratchCopy, Span, Storage, Tarred, ZipMember
-from oag.graph.lake.file_fingerprints import stamp_of
-from oag.graph.lake.locations import Location, writer
+from oag.etl.io.streams import BUFFER_BYTES, TRUNCATED, ByteRange, ScratchCopy, Storage, TarMember, ZipMember
+from oag.graph.lake.file_fingerprints import file_fingerprint
+from oag.graph.lake.locations import Location, open_output
 
 ARCHIVE_NAME = re.compile(r".*\.(?:zip|t[gx]z|tar(?:\.gz|\.bz2|\.zst|\.xz)?)", re.IGNORECASE)
 _TAR_CODECS = COMPRESSIONS | {".tgz": "gzip", ".txz": "xz"}
@@ -35,7 +35,7 @@ def archive_members(path: Location) -> Iterator[Member]:
 
 
 def _zip_members(path: Location) -> Iterator[Member]:
-    fingerprint = stamp_of(path)
+    fingerprint = file_fingerprint(path)
     try:
         directory = streams.open_zip(path, fingerprint).infolist()
     except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
@@ -69,45 +69,45 @@ class _StrictHeader(tarfile.TarInfo):
             raise UnreadableFile("it is damaged, or is not a tar archive" if is_invalid else TRUNCATED) from None
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
-        if self.type in _LONG_HEADERS and self.size > BUFFER:
+        if self.type in _LONG_HEADERS and self.size > BUFFER_BYTES:
             raise UnreadableFile("it is damaged: a member's header is longer than 1 MB")
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _tar_members(path: Location) -> Iterator[Member]:
     codec = _TAR_CODECS.get(path.suffix.lower())
-    with streams.decompress(streams.stored(path), codec) if codec else streams.stored(path) as stream:
+    with streams.decompress(streams.open_raw(path), codec) if codec else streams.open_raw(path) as stream:
         try:
             mode: Any = "r|" if codec else "r:"
             with tarfile.open(fileobj=stream, mode=mode, tarinfo=_StrictHeader, errors="replace") as archive:
                 for info in (info for info in archive if not info.isdir()):
                     start, is_file = info.offset_data, info.isreg() and not info.issparse()
-                    storage = Tarred(path, codec, start, info.size) if codec else Span(path, start, info.size)
+                    storage = TarMember(path, codec, start, info.size) if codec else ByteRange(path, start, info.size)
                     yield info.name, storage, archive.extractfile(info) if is_file else None
         except tarfile.TarError:
             raise UnreadableFile(TRUNCATED) from None
-        while codec and stream.read(BUFFER):  # Read to the end, so that the checksum is verified.
+        while codec and stream.read(BUFFER_BYTES):  # Read to the end, so that the checksum is verified.
             pass
 
 
-def repacked(spark: SparkSession, files: Sequence[DumpFile], folder: Location) -> list[DumpFile]:
+def repack_tar_members(spark: SparkSession, files: Sequence[DumpFile], folder: Location) -> list[DumpFile]:
     """Copy the members of compressed tar archives to `folder`, and return the files pointing at those copies.
 
     A compressed tar cannot seek. Copying reads each archive once, after which any task can open any member directly.
     """
-    by_archive = defaultdict[Location, list[Tarred]](list)
+    by_archive = defaultdict[Location, list[TarMember]](list)
     for file in files:
-        if isinstance(file.storage, Tarred):
+        if isinstance(file.storage, TarMember):
             by_archive[file.storage.path].append(file.storage)
     jobs = [(path, (wanted, folder / f"{number}.zst")) for number, (path, wanted) in enumerate(by_archive.items())]
-    copies = dict(ChainMap(*map_on_executors(spark, lambda job: _copies(*job), jobs)))
+    copies = dict(ChainMap(*map_on_executors(spark, lambda job: _copy_members(*job), jobs)))
     return [replace(file, storage=copies.get(file.storage, file.storage)) for file in files]
 
 
-def _copies(wanted: list[Tarred], target: Location) -> dict[Storage | None, ScratchCopy]:
+def _copy_members(wanted: list[TarMember], target: Location) -> dict[Storage | None, ScratchCopy]:
     """Copy members of one compressed tar archive to the file `target` in one pass, and return where each copy is."""
     copies: dict[Storage | None, ScratchCopy] = {}
-    with streams.decompress(streams.stored(wanted[0].path), wanted[0].codec) as stream, writer(target) as sink:
+    with streams.decompress(streams.open_raw(wanted[0].path), wanted[0].codec) as stream, open_output(target) as sink:
         offset = 0
         for member in sorted(wanted, key=lambda member: member.start):
             streams.skip_bytes(stream, member.start - offset)

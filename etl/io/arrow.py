@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 
-def array_of(items: list[Any], data_type: pa.DataType) -> pa.Array:
+def dicts_to_array(items: list[Any], data_type: pa.DataType) -> pa.Array:
     """Return the same array as `pa.array(items, data_type)`, for items in which every struct is a dict."""
     return _widen(pa.array(items, _used_type(items, data_type)), data_type)
 

@@ -11,7 +11,7 @@ MAX_CACHED_LENGTH = 500
 GC_THRESHOLD = 200_000
 
 
-class Remembered(dict[str, Value]):
+class TextCache(dict[str, Value]):
     """A cache in which `cache[text]` is `parse(text)`. It skips long texts, and empties itself when it is full."""
 
     def __init__(self, parse: Callable[[Any], Value], max_size: int) -> None:
@@ -27,7 +27,7 @@ class Remembered(dict[str, Value]):
 
 
 @contextmanager
-def seldom_collected() -> Iterator[None]:
+def infrequent_gc() -> Iterator[None]:
     """Run the garbage collector less often, while creating many objects that have no reference cycles.
 
     Otherwise the collector scans those objects again and again, and frees nothing.

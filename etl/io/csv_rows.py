@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TextIO
 
-from oag.etl.io.limits import LONGEST_RECORD, too_long
+from oag.etl.io.limits import MAX_RECORD_BYTES, record_too_long
 
 CHUNK = 2**20
 _QUOTED_TEXT = r'(?:[^"]++|"")*+'
@@ -64,8 +64,8 @@ class Dialect:
                 yield Row(line, raw.rstrip("\r\n"), cells, "bad_quotes" * has_open_quote)
                 line, consumed = line + raw.count("\n") + raw.count("\r") - raw.count("\r\n"), end
             pending = pending[consumed:]
-            if len(pending) > LONGEST_RECORD:
-                raise too_long(line)
+            if len(pending) > MAX_RECORD_BYTES:
+                raise record_too_long(line)
 
     def last_boundary(self, text: bytes) -> int:
         """Return the offset after the last complete row. UTF-16 gives 0, so it is never split."""

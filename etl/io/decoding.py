@@ -11,21 +11,21 @@ import chardet
 from oag.errors import InputError
 from oag.etl.io.files import HEAD_BYTES, DumpFile
 from oag.etl.io.limits import MAX_IN_MEMORY_SIZE, UnreadableFile
-from oag.progress import note
+from oag.progress import info
 
 ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949")
 """The candidates besides UTF-8: UTF-16, and Windows's European, Cyrillic, Chinese, Japanese and Korean code pages."""
 
 
 @dataclass(frozen=True)
-class Text:
+class TextDecoder:
     """The detected encoding of a file, and the beginning of its text decoded with that encoding."""
 
     encoding: str
     head: str
 
     @classmethod
-    def detect(cls, file: DumpFile) -> "Text":
+    def detect(cls, file: DumpFile) -> "TextDecoder":
         """Detect a file's encoding from its first bytes, preferring UTF-8."""
         start, encoding = file.first_bytes(), "utf-8-sig"
         if not _is_mostly_utf8(start):
@@ -55,10 +55,10 @@ class Text:
         return text
 
 
-def tell_encoding(file: DumpFile, encoding: str) -> None:
+def warn_of_guessed_encoding(file: DumpFile, encoding: str) -> None:
     """Tell the user when a Windows code page was detected, since a guess from a few characters may be wrong."""
     if not encoding.lower().startswith("utf"):
-        note(f"  {file.name} is read as {encoding}: if its characters look wrong, save it as UTF-8")
+        info(f"  {file.name} is read as {encoding}: if its characters look wrong, save it as UTF-8")
 
 
 def is_binary(head: str) -> bool:

@@ -9,8 +9,8 @@ from functools import partial
 from typing import IO
 
 from oag.errors import InputError
-from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
-from oag.etl.io.streams import CountingReader, Span, Storage, decompress, stored
+from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
+from oag.etl.io.streams import ByteRange, CountingReader, Storage, decompress, open_raw
 from oag.graph.lake.locations import Location, is_under
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
@@ -59,7 +59,7 @@ class DumpFile:
     @property
     def is_seekable(self) -> bool:
         """Whether the text is stored uncompressed, so that a reader can jump to any offset."""
-        return not self.compression and isinstance(self.storage, Span | None)
+        return not self.compression and isinstance(self.storage, ByteRange | None)
 
     @property
     def plain_name(self) -> str:
@@ -68,7 +68,7 @@ class DumpFile:
 
     def open(self) -> "io.BufferedReader[CountingReader]":
         """Open the decompressed bytes. A split was already decompressed when it was made."""
-        stream = self.storage.open() if self.storage else stored(self.path)
+        stream = self.storage.open() if self.storage else open_raw(self.path)
         return decompress(stream, None if self.parent_file else self.compression)
 
     def text(self, encoding: str = "utf-8-sig", newline: str | None = None) -> io.TextIOWrapper:
@@ -78,27 +78,27 @@ class DumpFile:
     def lines(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
         """Yield each line with its number, without its line ending or a byte order mark."""
         with self.text(newline=newline) as stream:
-            for number, line in enumerate(iter(partial(stream.readline, LONGEST_RECORD + 1), ""), self.first_line):
-                if len(line) > LONGEST_RECORD:
-                    raise too_long(number)
+            for number, line in enumerate(iter(partial(stream.readline, MAX_RECORD_BYTES + 1), ""), self.first_line):
+                if len(line) > MAX_RECORD_BYTES:
+                    raise record_too_long(number)
                 yield number, line.rstrip("\r\n").removeprefix("\ufeff")
 
     def head(self, newline: str | None = None) -> str:
         """Return the beginning of the text, for detecting the format. A split gives the beginning of its file."""
-        with naming(self.path), self._from_start() as raw:
+        with report_unreadable(self.path), self._from_start() as raw:
             return io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape", newline).read(HEAD_BYTES)
 
     def first_bytes(self) -> bytes:
         """Return the same beginning as `head`, but undecoded."""
-        with naming(self.path), self._from_start() as raw:
+        with report_unreadable(self.path), self._from_start() as raw:
             return raw.read(PREVIEW_BYTES)
 
     def last_bytes(self, count: int) -> bytes:
         """Return the last `count` decompressed bytes. A file that cannot seek is read from its start."""
         if self.is_seekable:
-            extent = self.storage if isinstance(self.storage, Span) else Span(self.path, 0, self.stored_size)
+            extent = self.storage if isinstance(self.storage, ByteRange) else ByteRange(self.path, 0, self.stored_size)
             size = min(extent.size, count)
-            with Span(extent.path, extent.start + extent.size - size, size).open() as stream:
+            with ByteRange(extent.path, extent.start + extent.size - size, size).open() as stream:
                 return stream.read()
         with self.open() as text:
             return b"".join(deque(iter(partial(text.read, count), b""), maxlen=2))[-count:]
@@ -126,7 +126,7 @@ def unreadable_error(path: Location, reason: object) -> InputError:
 
 
 @contextmanager
-def naming(path: Location) -> Iterator[None]:
+def report_unreadable(path: Location) -> Iterator[None]:
     """Turn an `UnreadableFile` into an `InputError` that names the file."""
     try:
         yield
@@ -134,7 +134,7 @@ def naming(path: Location) -> Iterator[None]:
         raise unreadable_error(path, error) from None
 
 
-def refuse_wide_text(file: DumpFile, head: str) -> None:
+def require_utf8(file: DumpFile, head: str) -> None:
     """Raise `InputError` if the head of a file has the NUL bytes of UTF-16 or of binary data."""
     if head[:100].count("\0") > 2:  # A stray NUL spoils at most one record.
         raise InputError(f"{file.path}: not UTF-8 text: if it is UTF-16, save it as UTF-8; if compressed, extract it")

@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.limits import LONGEST_RECORD, MAX_DEPTH, UnreadableFile, too_long
+from oag.etl.io.limits import MAX_DEPTH, MAX_RECORD_BYTES, UnreadableFile, record_too_long
 
 CHUNK = 2**20
 LOOKAHEAD = 4 * 2**20
@@ -46,8 +46,8 @@ class JsonLayout:
                     yield line, _decode(pending[start:end])
                     line, consumed = line + pending.count(b"\n", start, end), end
                 pending = pending[consumed:]
-                if len(pending) > LONGEST_RECORD:
-                    raise too_long(line)
+                if len(pending) > MAX_RECORD_BYTES:
+                    raise record_too_long(line)
         rest = to_scannable(pending)
         start = skip_separators(rest, 0)
         line += rest.count("\n", 0, start)

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-LONGEST_RECORD = 64 * 2**20
+MAX_RECORD_BYTES = 64 * 2**20
 MAX_IN_MEMORY_SIZE = 100_000_000
 """The limit for formats that cannot be streamed: characters of a text file, or bytes of a workbook."""
 MAX_EXPANSION = 500
@@ -22,14 +22,14 @@ class UnreadableFile(Exception):
     """A file cannot be read to its end, so the records read so far may not be all of them."""
 
 
-def too_long(line: int) -> UnreadableFile:
+def record_too_long(line: int) -> UnreadableFile:
     """Return the error for a record that exceeds `MAX_RECORD_BYTES`."""
-    return UnreadableFile(f"the record at line {line} is longer than the limit of {LONGEST_RECORD // 2**20} MB")
+    return UnreadableFile(f"the record at line {line} is longer than the limit of {MAX_RECORD_BYTES // 2**20} MB")
 
 
 def check_expansion(text_bytes: int, compressed_bytes: int) -> None:
     """Raise `UnreadableFile` if the data expands like a decompression bomb."""
-    if text_bytes > max(LONGEST_RECORD, MAX_EXPANSION * compressed_bytes):
+    if text_bytes > max(MAX_RECORD_BYTES, MAX_EXPANSION * compressed_bytes):
         raise UnreadableFile(f"it expands past the limit of {MAX_EXPANSION} times its compressed size")
 
 

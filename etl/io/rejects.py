@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oag.etl.io.limits import is_too_deep
-from oag.etl.normalize.emails import may_contain_email, remove_escaped_emails, without_emails
+from oag.etl.normalize.emails import may_contain_email, remove_emails, remove_escaped_emails
 from oag.etl.normalize.types import BadRecord, Entry
 
 MAX_RAW_LENGTH = 500
@@ -16,20 +16,20 @@ MAX_RAW_LENGTH = 500
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def entry(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
+def parse_or_reject(line: int, raw: str, parse: Callable[[], Entry]) -> Entry:
     """Return the result of `parse` with its line number, or a rejected entry if the record `raw` is bad."""
     try:
-        if not raw.isascii() and is_undecoded(raw):
+        if not raw.isascii() and has_invalid_bytes(raw):
             raise BadRecord("bad_encoding")
         if is_too_deep(raw):
             raise BadRecord("too_deep")
         parsed = {"line": line, **parse()}
         return _scrub_emails(parsed) if "@" in raw else parsed
     except BadRecord as reason:
-        return rejected(line, raw, str(reason))
+        return rejected_entry(line, raw, str(reason))
 
 
-def is_undecoded(raw: str) -> bool:
+def has_invalid_bytes(raw: str) -> bool:
     """Return whether the text contains bytes that could not be decoded, which `DumpFile.text` turns into surrogates."""
     try:
         raw.encode()  # Faster than the search, and fails on any surrogate.
@@ -44,10 +44,10 @@ def _scrub_emails(value: Any) -> Any:
         return {key: _scrub_emails(item) for key, item in value.items()}
     if isinstance(value, list):
         return [kept for item in value if (kept := _scrub_emails(item)) is not None]
-    return (without_emails(value).strip() or None) if isinstance(value, str) and may_contain_email(value) else value
+    return (remove_emails(value).strip() or None) if isinstance(value, str) and may_contain_email(value) else value
 
 
-def rejected(line: int, raw: str, reason: str) -> Entry:
+def rejected_entry(line: int, raw: str, reason: str) -> Entry:
     """Return the entry for a rejected record, with its reason and the start of its text."""
     # Keep extra text until the addresses are removed, so that truncation does not hide one.
     excerpt = raw[: 8 * MAX_RAW_LENGTH].encode(errors="replace").decode().replace("\0", " ")

@@ -17,12 +17,12 @@ from pyspark.sql import SparkSession
 
 from oag.etl.io import streams
 from oag.etl.io.files import DumpFile, unreadable_error
-from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
-from oag.etl.io.streams import BUFFER, Span, Storage
-from oag.graph.lake.locations import Location, writer
+from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
+from oag.etl.io.streams import BUFFER_BYTES, ByteRange, Storage
+from oag.graph.lake.locations import Location, open_output
 
 MIN_SPLIT_BYTES = 4 * 2**20
-LARGEST_PIECE = 64 * 2**20
+MAX_SPLIT_BYTES = 64 * 2**20
 SPLITS_PER_CORE = 2
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ def last_line_boundary(text: bytes) -> int:
 
 
 @dataclass(frozen=True)
-class Format:
+class FileFormat:
     """How to parse the files of one format, and where they can be split."""
 
     parse: Callable[[DumpFile], Iterator[dict[str, Any]]]
@@ -56,7 +56,7 @@ class Format:
 class _BlockReader:
     """Reads a file in blocks that end between records, and tracks the line number and offset that it has reached."""
 
-    def __init__(self, stream: IO[bytes], file_format: Format, block_bytes: int) -> None:
+    def __init__(self, stream: IO[bytes], file_format: FileFormat, block_bytes: int) -> None:
         self.stream, self.format, self.block_bytes = stream, file_format, block_bytes
         self.pending, self.line, self.offset, self.is_done = b"", 1, 0, False
 
@@ -68,37 +68,37 @@ class _BlockReader:
             yield block
             if not end:
                 self.is_done = True
-                yield from iter(partial(self.stream.read, BUFFER), b"")
+                yield from iter(partial(self.stream.read, BUFFER_BYTES), b"")
                 return
             self.line, self.offset = self.line + self.format.count_lines(block), self.offset + end
 
     def _next_boundary(self) -> int:
         """Read on until the pending bytes contain a record boundary, and return it. Return 0 if none is found."""
-        while len(self.pending) < self.block_bytes + LONGEST_RECORD and (more := self.stream.read(self.block_bytes)):
+        while len(self.pending) < self.block_bytes + MAX_RECORD_BYTES and (more := self.stream.read(self.block_bytes)):
             self.pending += more
             if len(more) == self.block_bytes and (end := self.format.last_boundary(self.pending)):
                 return end
         last_line_bytes = len(self.pending) - max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r"))
-        if last_line_bytes > LONGEST_RECORD:
-            raise too_long(self.line + self.format.count_lines(self.pending))
+        if last_line_bytes > MAX_RECORD_BYTES:
+            raise record_too_long(self.line + self.format.count_lines(self.pending))
         return 0
 
 
-def cut(file: DumpFile, file_format: Format, size: int, folder: Location) -> Iterator[DumpFile]:
+def split_file(file: DumpFile, file_format: FileFormat, size: int, folder: Location) -> Iterator[DumpFile]:
     """Yield splits of about `size` bytes of text, which together parse to the same entries as the whole file.
 
     Splits that have to be copied are written to `folder`.
     """
-    uncompressed = None if file.compression else file.storage or Span(file.path, 0, file.stored_size)
+    uncompressed = None if file.compression else file.storage or ByteRange(file.path, 0, file.stored_size)
     with file.open() as stream:
         blocks, numbers = _BlockReader(stream, file_format, size // math.ceil(size / MIN_SPLIT_BYTES)), count()
         while not blocks.is_done:
             line, offset = blocks.line, blocks.offset
             storage: Storage
-            if isinstance(uncompressed, Span):
-                storage = Span(uncompressed.path, uncompressed.start + offset, sum(map(len, blocks.take(size))))
+            if isinstance(uncompressed, ByteRange):
+                storage = ByteRange(uncompressed.path, uncompressed.start + offset, sum(map(len, blocks.take(size))))
             else:
-                with writer(target := folder / f"{next(numbers)}.zst") as sink:
+                with open_output(target := folder / f"{next(numbers)}.zst") as sink:
                     storage = streams.write_copy(blocks.take(size), sink, target)
             yield replace(file, storage=storage, parent_file=file, first_line=line, is_last=blocks.is_done)
 
@@ -122,16 +122,16 @@ def map_on_executors(spark: SparkSession, read: Callable[..., T], jobs: Sequence
     return results
 
 
-def in_tasks(
-    spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, Format], folder: Location
+def plan_tasks(
+    spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, FileFormat], folder: Location
 ) -> list[list[tuple[int, DumpFile]]]:
     """Return what each task should parse: small files and splits of large ones, each with its key in `files`."""
     share = sum(file.size for file in files.values()) // (SPLITS_PER_CORE * spark.sparkContext.defaultParallelism)
-    size = min(max(share, MIN_SPLIT_BYTES), LARGEST_PIECE)
+    size = min(max(share, MIN_SPLIT_BYTES), MAX_SPLIT_BYTES)
     large = {index: file for index, file in files.items() if file.size > 2 * size and not formats[file.role].count}
 
     def find_splits(index: int) -> list[DumpFile]:
-        return list(cut(large[index], formats[large[index].role], size, folder / str(index)))
+        return list(split_file(large[index], formats[large[index].role], size, folder / str(index)))
 
     jobs = [(file.path, index) for index, file in large.items()]
     splits = dict(zip(large, map_on_executors(spark, find_splits, jobs), strict=True))

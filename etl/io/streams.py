@@ -15,10 +15,10 @@ from typing import IO, Any, Self
 import pyarrow as pa
 
 from oag.etl.io.limits import UnreadableFile, check_expansion
-from oag.graph.lake.file_fingerprints import Stamp
-from oag.graph.lake.locations import Location, reader
+from oag.graph.lake.file_fingerprints import FileFingerprint
+from oag.graph.lake.locations import Location, open_input
 
-BUFFER = 2**20
+BUFFER_BYTES = 2**20
 TRUNCATED = "it is cut short: download it again"
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid)
 
@@ -69,25 +69,25 @@ class CountingReader(io.RawIOBase):
         super().close()
 
 
-def stored(path: Location) -> IO[bytes]:
+def open_raw(path: Location) -> IO[bytes]:
     """Open a local or remote file without decompressing it."""
     with wrap_read_errors():
-        return io.BufferedReader(reader(path), BUFFER)
+        return io.BufferedReader(open_input(path), BUFFER_BYTES)
 
 
 def decompress(stream: IO[bytes], codec: str | None) -> "io.BufferedReader[CountingReader]":
     """Return a stream of the decompressed bytes. If `codec` is None, the bytes pass through unchanged."""
     counted = CountingReader(stream)
     if codec is None:
-        return io.BufferedReader(counted, BUFFER)
+        return io.BufferedReader(counted, BUFFER_BYTES)
     decoder: Any = lzma.LZMAFile if codec == "xz" else partial(pa.CompressedInputStream, compression=codec)
-    return io.BufferedReader(CountingReader(decoder(counted), compressed=counted), BUFFER)
+    return io.BufferedReader(CountingReader(decoder(counted), compressed=counted), BUFFER_BYTES)
 
 
 def read_chunks(stream: IO[bytes], count: int) -> Iterator[bytes]:
     """Yield exactly the next `count` bytes of a stream, in chunks."""
     while count:
-        if not (chunk := stream.read(min(count, BUFFER))):
+        if not (chunk := stream.read(min(count, BUFFER_BYTES))):
             raise UnreadableFile(TRUNCATED)
         count -= len(chunk)
         yield chunk
@@ -99,7 +99,7 @@ def skip_bytes(stream: IO[bytes], count: int) -> None:
 
 
 @dataclass(frozen=True)
-class Span:
+class ByteRange:
     """A range of `size` raw bytes in a file, such as a member of an uncompressed tar archive."""
 
     path: Location
@@ -107,7 +107,7 @@ class Span:
     size: int
 
     def open(self) -> IO[bytes]:
-        stream = stored(self.path)
+        stream = open_raw(self.path)
         stream.seek(self.start)
         return io.BufferedReader(CountingReader(stream, self.size))
 
@@ -122,12 +122,12 @@ class ScratchCopy:
     size: int
 
     def open(self) -> IO[bytes]:
-        frames = pa.CompressedInputStream(Span(self.path, self.start, self.end - self.start).open(), "zstd")
+        frames = pa.CompressedInputStream(ByteRange(self.path, self.start, self.end - self.start).open(), "zstd")
         return io.BufferedReader(CountingReader(frames, self.size))
 
 
 @dataclass(frozen=True)
-class Tarred:
+class TarMember:
     """A member of a compressed tar archive. Opening it decompresses everything that comes before it."""
 
     path: Location
@@ -136,7 +136,7 @@ class Tarred:
     size: int
 
     def open(self) -> IO[bytes]:
-        stream = decompress(stored(self.path), self.codec)
+        stream = decompress(open_raw(self.path), self.codec)
         skip_bytes(stream, self.start)
         return io.BufferedReader(CountingReader(stream, self.size))
 
@@ -146,7 +146,7 @@ class ZipMember:
     """A member of a zip archive, identified by its index in the archive's directory."""
 
     path: Location
-    fingerprint: Stamp
+    fingerprint: FileFingerprint
     """The archive's file fingerprint, so that a changed archive is not read through a cached directory."""
     index: int
     size: int
@@ -158,12 +158,12 @@ class ZipMember:
 
 
 @lru_cache(maxsize=2)
-def open_zip(path: Location, fingerprint: Stamp) -> zipfile.ZipFile:
+def open_zip(path: Location, fingerprint: FileFingerprint) -> zipfile.ZipFile:
     """Open a zip archive and keep it open, so that its directory is not read again for every member."""
-    return zipfile.ZipFile(stored(path))
+    return zipfile.ZipFile(open_raw(path))
 
 
-Storage = Span | ScratchCopy | Tarred | ZipMember
+Storage = ByteRange | ScratchCopy | TarMember | ZipMember
 """Where the bytes of an archive member, or of a split of a large file, are stored."""
 
 

@@ -19,7 +19,7 @@ MAX_ROWS = 2**20
 
 
 @contextmanager
-def worksheets(file: DumpFile) -> Iterator[dict[str, Iterator[Row]]]:
+def open_worksheets(file: DumpFile) -> Iterator[dict[str, Iterator[Row]]]:
     """Open a workbook, and give the rows of each visible worksheet by name. A formula gives its last computed value."""
     import openpyxl  # Imported late, because it takes a third of a second to load.
 

@@ -14,11 +14,10 @@ from html.entities import name2codepoint
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from oag.etl.io.caching import seldom_collected
+from oag.etl.io.caching import infrequent_gc
 from oag.etl.io.files import DumpFile
-from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
-from oag.etl.io.rejects import entry, rejected
-from oag.etl.normalize.markup import element_text as content  # noqa: F401
+from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
+from oag.etl.io.rejects import parse_or_reject, rejected_entry
 from oag.etl.normalize.types import BadRecord, Entry
 
 CHUNK = 2**20
@@ -46,12 +45,12 @@ class XmlLayout:
         """Yield the result of `read` for each record, and a rejected entry for each bad record or stray text."""
 
         def parse_record(raw: str) -> Entry:
-            return read(element(raw))
+            return read(parse_element(raw))
 
-        with seldom_collected():
+        with infrequent_gc():
             for line, raw, is_record in self.segments(file):
                 parse = partial(parse_record, raw)
-                yield entry(line, raw, parse) if is_record else rejected(line, raw, "not_a_record")
+                yield parse_or_reject(line, raw, parse) if is_record else rejected_entry(line, raw, "not_a_record")
 
     def last_boundary(self, text: bytes) -> int:
         """Return the offset after the last record that ends outside any comment or CDATA section, or 0 if none does."""
@@ -84,8 +83,8 @@ class XmlLayout:
                     yield from [(line, raw, True)] if in_record else self._stray_text(line, raw)
                     line, start, in_record = line + raw.count("\n"), end, not is_closing
                 buffer, scanned = buffer[start:], scanned - start
-                if len(buffer) > LONGEST_RECORD:
-                    raise too_long(line)
+                if len(buffer) > MAX_RECORD_BYTES:
+                    raise record_too_long(line)
         self._check_root_is_closed(file, buffer)
         yield from [(line, buffer, True)] if in_record else self._stray_text(line, buffer)
 
@@ -106,7 +105,7 @@ class XmlLayout:
             raise UnreadableFile(f"it ends before </{self.root}>, so it is cut short")
 
 
-def element(raw: str) -> Element:
+def parse_element(raw: str) -> Element:
     """Parse one record. Tags keep their prefixes, since the namespaces may be declared outside the record."""
     builder, parser = TreeBuilder(), expat.ParserCreate(intern=None)
     parser.buffer_text = True

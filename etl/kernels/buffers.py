@@ -10,15 +10,15 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import Array, joined
+from oag.etl.kernels.arrays import Array, as_array
 
 _LOW_BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
-def bytes_of(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
+def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
     """Return a text column as `(offsets, data)`. A null counts as an empty text."""
-    texts = joined(texts)
+    texts = as_array(texts)
     if texts.null_count == len(texts):
         return np.zeros(len(texts) + 1, np.int32), np.zeros(0, np.uint8)
     texts = (texts.fill_null("") if texts.null_count else texts).cast(pa.string())
@@ -38,14 +38,14 @@ def drop_bytes(offsets: Array, data: Array, is_dropped: Array) -> tuple[Array, A
     return (offsets - np.searchsorted(dropped, offsets), data[~is_dropped]) if len(dropped) else (offsets, data)
 
 
-def occurrences(texts: pa.Array | pa.ChunkedArray, wanted: bytes) -> Array:
+def count_bytes(texts: pa.Array | pa.ChunkedArray, wanted: bytes) -> Array:
     """Return how many bytes of each text are among the `wanted` bytes."""
-    offsets, data = bytes_of(texts)
+    offsets, data = text_buffers(texts)
     positions = np.flatnonzero(reduce(np.logical_or, (data == byte for byte in wanted)))
     return np.diff(np.searchsorted(positions, offsets))
 
 
-def eight_bytes(data: Array, starts: Array, sizes: Array) -> Array:
+def load_uint64(data: Array, starts: Array, sizes: Array) -> Array:
     """Return the first eight bytes of each range as a little-endian integer, padding a shorter range with zeros."""
     padded = np.append(data, np.zeros(8, np.uint8))
     # A view with a stride of one byte, whose element `i` is the eight bytes that start at offset `i`.
@@ -68,12 +68,12 @@ def text_hashes(texts: pa.Array) -> Array:
     A text is read in words of eight bytes. Each word is salted with the number of bytes that remain, and mixed. The
     hash is the sum of the results, plus the text's length.
     """
-    offsets, data = bytes_of(texts)
+    offsets, data = text_buffers(texts)
     sizes = np.diff(offsets)
     word_counts = (sizes + 7) // 8
     word_ends = np.cumsum(word_counts)
     starts = 8 * np.arange(word_counts.sum()) + np.repeat(offsets[:-1] - 8 * (word_ends - word_counts), word_counts)
     remaining = np.repeat(offsets[1:], word_counts) - starts
     salts = splitmix64(np.arange(sizes.max(initial=0) + 1, dtype=np.uint64))
-    sums = np.append(np.uint64(0), np.cumsum(splitmix64(eight_bytes(data, starts, remaining) ^ salts[remaining])))
+    sums = np.append(np.uint64(0), np.cumsum(splitmix64(load_uint64(data, starts, remaining) ^ salts[remaining])))
     return np.asarray(sums[word_ends] - sums[word_ends - word_counts] + sizes.astype(np.uint64))

@@ -11,97 +11,94 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, filled, joined, lengths
-from oag.etl.kernels.buffers import bytes_of, drop_bytes, splitmix64, text_hashes, texts_from_buffers
-from oag.etl.kernels.hashing import stable_hashes as keys  # noqa: F401
-from oag.etl.kernels.hashing import to_token as token  # noqa: F401
-from oag.etl.kernels.hashing import to_tokens as tokens  # noqa: F401
+from oag.etl.kernels.arrays import Array, as_array, list_lengths, to_numpy
+from oag.etl.kernels.buffers import drop_bytes, splitmix64, text_buffers, text_hashes, texts_from_buffers
 
 T = TypeVar("T")
 
 
-def flat(lists: pa.Array) -> tuple[Array, pa.Array]:
+def flatten_lists(lists: pa.Array) -> tuple[Array, pa.Array]:
     """Return a list column in flat form, as `(rows, values)`."""
-    return np.repeat(np.arange(len(lists)), lengths(lists)), joined(pc.list_flatten(lists))
+    return np.repeat(np.arange(len(lists)), list_lengths(lists)), as_array(pc.list_flatten(lists))
 
 
-def as_lists(rows: Array, values: pa.Array | Array, row_count: int) -> pa.Array:
+def build_lists(rows: Array, values: pa.Array | Array, row_count: int) -> pa.Array:
     """Return the list column for `(rows, values)`, where `rows` is sorted. This is the inverse of `flatten_lists`."""
     offsets = np.append(0, np.cumsum(np.bincount(rows, minlength=row_count)))
     return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
 
 
-def begins(groups: Array) -> Array:
+def is_run_start(groups: Array) -> Array:
     """Return whether each value differs from the one before it, and so starts a run of equal values."""
     return np.append(True, groups[1:] != groups[:-1])[: len(groups)]
 
 
-def places(groups: Array) -> Array:
+def index_in_run(groups: Array) -> Array:
     """Return the index of each value in its run of equal values: `[7, 7, 7, 3]` gives `[0, 1, 2, 0]`."""
     index = np.arange(len(groups))
-    return np.asarray(index - np.maximum.accumulate(index * begins(groups)))
+    return np.asarray(index - np.maximum.accumulate(index * is_run_start(groups)))
 
 
-def distinct_pairs(rows: Array, row_tokens: Array) -> tuple[Array, Array]:
+def distinct_row_tokens(rows: Array, row_tokens: Array) -> tuple[Array, Array]:
     """Return `(rows, tokens)` sorted and without repeats."""
     # Pack each pair into one 64-bit integer, with the row in the high half.
     combined = np.sort(rows.astype(np.int64) << 32 | row_tokens)
-    combined = combined[begins(combined)]
+    combined = combined[is_run_start(combined)]
     return combined >> 32, combined & 0xFFFFFFFF
 
 
-def firsts(rows: Array, row_tokens: Array) -> Array:
+def first_occurrences(rows: Array, row_tokens: Array) -> Array:
     """Return the sorted indices at which each token first occurs in its row. Negative tokens are skipped."""
     valid = np.flatnonzero(row_tokens >= 0)
     _, first_indices = np.unique(rows[valid].astype(np.int64) << 32 | row_tokens[valid], return_index=True)
     return np.asarray(valid[np.sort(first_indices)])
 
 
-def sorted_sets(rows: Array, values: pa.Array, row_count: int) -> pa.Array:
+def build_sorted_sets(rows: Array, values: pa.Array, row_count: int) -> pa.Array:
     """Return a list column with each row's distinct values in sorted order, without nulls."""
     encoded = values.drop_null().dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
-    rows, ranks = distinct_pairs(rows[holds(values.is_valid())], np.argsort(order)[encoded.indices.to_numpy()])
-    return as_lists(rows, encoded.dictionary.take(order[ranks]), row_count)
+    rows, ranks = distinct_row_tokens(rows[to_mask(values.is_valid())], np.argsort(order)[encoded.indices.to_numpy()])
+    return build_lists(rows, encoded.dictionary.take(order[ranks]), row_count)
 
 
-def packed(rows: Array, row_tokens: Array, row_count: int) -> pa.Array:
+def pack_tokens(rows: Array, row_tokens: Array, row_count: int) -> pa.Array:
     """Return a binary column with each row's distinct tokens, sorted, in four bytes each.
 
     Spark moves a binary value in one piece, whereas it would visit every item of a list.
     """
-    rows, row_tokens = distinct_pairs(rows, row_tokens)
+    rows, row_tokens = distinct_row_tokens(rows, row_tokens)
     offsets = 4 * np.append(0, np.cumsum(np.bincount(rows, minlength=row_count)))
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(row_tokens.astype("<u4"))]
     return pa.Array.from_buffers(pa.binary(), row_count, buffers)
 
 
-def unpacked(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
+def unpack_tokens(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
     """Return `(rows, tokens)` for a column that `pack_tokens` made, or for an ordinary list column."""
     if column.type != pa.binary():
-        rows, values = flat(column)
+        rows, values = flatten_lists(column)
         return rows, values.to_numpy(zero_copy_only=False)
     contiguous = pa.concat_arrays([pa.array([], column.type), *pa.chunked_array(column).chunks])
     sizes = pc.binary_length(contiguous).to_numpy() // 4
     return np.repeat(np.arange(len(contiguous)), sizes), np.frombuffer(contiguous.buffers()[2], "<u4", sizes.sum())
 
 
-def holds(flags: pa.Array) -> Array:
+def to_mask(flags: pa.Array) -> Array:
     """Return an Arrow boolean column as a NumPy mask, with false for null."""
-    return filled(flags, False)
+    return to_numpy(flags, False)
 
 
-def matches(texts: pa.Array, pattern: str) -> Array:
+def regex_mask(texts: pa.Array, pattern: str) -> Array:
     """Return a mask of the texts in which the RE2 pattern is found."""
-    return holds(pc.match_substring_regex(texts, pattern))
+    return to_mask(pc.match_substring_regex(texts, pattern))
 
 
-def only(mask: Array, values: pa.Array) -> pa.Array:
+def null_unless(mask: Array, values: pa.Array) -> pa.Array:
     """Return the values where the mask is true, and null elsewhere."""
     return pc.if_else(mask, values, None)
 
 
-def replaced(values: pa.Array, where: Array, replacements: pa.Array) -> pa.Array:
+def replace_at(values: pa.Array, where: Array, replacements: pa.Array) -> pa.Array:
     """Return the values with those at `where`, a mask or indices, replaced in order by `replacements`."""
     if not len(replacements):
         return values
@@ -110,42 +107,42 @@ def replaced(values: pa.Array, where: Array, replacements: pa.Array) -> pa.Array
     return pa.concat_arrays([values, replacements]).take(order)
 
 
-def concat(*parts: pa.Array | str) -> pa.Array:
+def concat_texts(*parts: pa.Array | str) -> pa.Array:
     """Concatenate text columns and constant strings, row by row. A row is null if any of its parts is."""
     return pc.binary_join_element_wise(*parts, "")
 
 
-def each_distinct(values: pa.Array, function: Callable[..., T]) -> tuple[list[T], Array]:
+def map_distinct(values: pa.Array, function: Callable[..., T]) -> tuple[list[T], Array]:
     """Apply a function once to each distinct value, null included. Return the results and each row's index in them."""
     encoded = values.dictionary_encode("encode")
     return list(map(function, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
 
 
-def tokens_of(rows: Array, words: pa.Array, tokenize: Callable[[str], int]) -> tuple[Array, Array]:
+def map_to_tokens(rows: Array, words: pa.Array, tokenize: Callable[[str], int]) -> tuple[Array, Array]:
     """Turn flat `(rows, words)` into `(rows, tokens)`, dropping the words for which `tokenize` returns -1."""
-    results, result_index = each_distinct(words, tokenize)
+    results, result_index = map_distinct(words, tokenize)
     word_tokens = np.array(results, np.int64)[result_index]
     return rows[word_tokens >= 0], word_tokens[word_tokens >= 0]
 
 
-def run_on(texts: pa.Array) -> pa.Array:
+def remove_spaces(texts: pa.Array) -> pa.Array:
     """Return the texts without their spaces. A null becomes an empty text."""
-    offsets, data = bytes_of(texts)
+    offsets, data = text_buffers(texts)
     return texts_from_buffers(*drop_bytes(offsets, data, data == ord(" ")))
 
 
-def sliced(texts: pa.Array, start: int, stop: int = 2**31) -> pa.Array:
+def slice_ascii(texts: pa.Array, start: int, stop: int = 2**31) -> pa.Array:
     """Return `text[start:stop]` for each ASCII text. Slicing bytes is faster than counting UTF-8 characters."""
     return pc.binary_slice(texts.view(pa.binary()), start, stop).view(pa.string())
 
 
-def words_of(texts: pa.Array) -> tuple[Array, pa.Array]:
+def flatten_words(texts: pa.Array) -> tuple[Array, pa.Array]:
     """Split texts at white space, and return the words in flat form, as `(rows, words)`."""
     trimmed = pc.ascii_trim_whitespace(texts)
-    return flat(pc.ascii_split_whitespace(only(pc.not_equal(trimmed, ""), trimmed)))
+    return flatten_lists(pc.ascii_split_whitespace(null_unless(pc.not_equal(trimmed, ""), trimmed)))
 
 
-def hashed(*parts: pa.Array | Array | int) -> Array:
+def hash_rows(*parts: pa.Array | Array | int) -> Array:
     """Return a 64-bit hash of each row's texts and integers, which is the same in every process.
 
     A null hashes as an empty text. The values differ from those of `stable_hash`, which is slower.

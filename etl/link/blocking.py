@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import connected, pairs_within
-from oag.etl.kernels.columns import begins, hashed, places
+from oag.etl.kernels.arrays import component_labels, pairs_within_groups
+from oag.etl.kernels.columns import hash_rows, index_in_run, is_run_start
 from oag.etl.link.linker import Linker
 from oag.etl.link.rows import map_groups, map_local_groups
 from oag.graph.flows.files import Stored, keep
@@ -48,18 +48,18 @@ def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Tabl
     that is left alone gets no block.
     """
     group, ids = rows[group_column].to_numpy(), rows["id"].to_numpy()
-    is_distinct = begins(group) | begins(ids)  # An item may list the same key twice.
-    group_number = np.cumsum(begins(group)) - 1
+    is_distinct = is_run_start(group) | is_run_start(ids)  # An item may list the same key twice.
+    group_number = np.cumsum(is_run_start(group)) - 1
     size = np.bincount(group_number, is_distinct).astype(int)[group_number]
     is_oversized = is_distinct & (size > linker.max_block_size)
     compared = np.flatnonzero(is_distinct & (size > 1) & ~is_oversized)
     block = group_number[compared]
     if linker.prefilter_columns:
-        left, right = pairs_within(block)
+        left, right = pairs_within_groups(block)
         passes = linker.prefilter(rows, compared[left], compared[right])
-        block = connected(len(compared), left[passes], right[passes])
+        block = component_labels(len(compared), left[passes], right[passes])
     block_ids = np.zeros(len(rows), np.int64)
-    np.add.at(block_ids, block, hashed(rows["content"].to_numpy()[compared]))
+    np.add.at(block_ids, block, hash_rows(rows["content"].to_numpy()[compared]))
     has_partner = np.bincount(block, minlength=1)[block] > 1
     regular = [block_ids[block[has_partner]], ids[compared[has_partner]], pa.nulls(has_partner.sum(), LONG)]
     oversized = [group[is_oversized], ids[is_oversized], size[is_oversized]]
@@ -73,11 +73,11 @@ def _cut_windows(step: int, oversized: pa.Table) -> pa.Table:
     """
     rows = in_order(oversized, "key", "order", "id").drop_columns("order")
     key = rows["key"].to_numpy()
-    strip, last_window = places(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
+    strip, last_window = index_in_run(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
     earlier, later = np.maximum(strip - 1, 0), np.minimum(strip, last_window)
     in_two = np.flatnonzero(earlier != later)
     taken = np.append(np.arange(len(rows)), in_two)
-    return rows.take(taken).append_column("window", [hashed(key[taken], np.append(earlier, later[in_two]))])
+    return rows.take(taken).append_column("window", [hash_rows(key[taken], np.append(earlier, later[in_two]))])
 
 
 def _count_uncompared(oversized: Flow, step: int) -> Json:

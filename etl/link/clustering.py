@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 
-from oag.etl.kernels.arrays import Array, adjacency, codes, lengths, pairs_within
-from oag.etl.kernels.columns import as_lists, flat, places
+from oag.etl.kernels.arrays import Array, adjacency_matrix, factorize, list_lengths, pairs_within_groups
+from oag.etl.kernels.columns import build_lists, flatten_lists, index_in_run
 from oag.etl.link.greedy import JOINED, Clusters, Marks, VetoCheck, apply_links
 from oag.etl.link.linker import Linker
 from oag.graph.schema.tables import LONG, TEXT
@@ -33,11 +33,11 @@ CLUSTERED = pa.schema([("id", LONG), ("cluster", LONG), ("weakest", pa.float64()
 """An item, the lowest id in its cluster, the score of the weakest link that the cluster needs, and the item's links."""
 
 
-def marks_of(items: pa.Table) -> list[Marks]:
+def list_marks(items: pa.Table) -> list[Marks]:
     """Return each item's `marks` as a Python list of (label, value)."""
-    _, structs = flat(items["marks"])
+    _, structs = flatten_lists(items["marks"])
     marks = zip(structs.field("label").to_pylist(), structs.field("value").to_pylist(), strict=True)
-    return [list(islice(marks, size)) for size in lengths(items["marks"]).tolist()]
+    return [list(islice(marks, size)) for size in list_lengths(items["marks"]).tolist()]
 
 
 def is_small_clique(items: pa.Table) -> Array:
@@ -45,20 +45,22 @@ def is_small_clique(items: pa.Table) -> Array:
 
     All its pairs were checked for vetoes when they were scored, so clustering needs only the items' marks.
     """
-    component = codes(items["component"])
-    size, links = np.bincount(component), np.bincount(component, lengths(items["links"]))
+    component = factorize(items["component"])
+    size, links = np.bincount(component), np.bincount(component, list_lengths(items["links"]))
     return np.asarray(((size <= MAX_FULLY_CHECKED) & (2 * links == size * (size - 1)))[component])
 
 
-def resolve(linker: Linker, items: pa.Table) -> pa.Table:
+def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
     """Cluster whole components, and return their items as `CLUSTERED`.
 
     The items are sorted by `component` and `id`, and each lists its `links` as (right, score).
     """
     ids = items["id"].to_numpy()
-    left, links = flat(items["links"])
+    left, links = flatten_lists(items["links"])
     right, score = pc.index_in(links.field("right"), items["id"]).to_numpy(), links.field("score").to_numpy()
-    root = np.arange(len(ids)) - places(items["component"].to_numpy())  # At first, the first row of the component.
+    root = np.arange(len(ids)) - index_in_run(
+        items["component"].to_numpy()
+    )  # At first, the first row of the component.
     size = np.bincount(root)[root]
     is_contested = np.isin(root, root[_rows_with_conflicting_marks(items, root)])
     if linker.checks_unlinked_pairs:
@@ -71,7 +73,7 @@ def resolve(linker: Linker, items: pa.Table) -> pa.Table:
         contested, new_row = items.take(rows), np.cumsum(is_contested) - 1
         a, b = new_row[left[contested_links]], new_row[right[contested_links]]
         check = _veto_check(linker, contested, size[rows], a, b) if linker.checks_unlinked_pairs else None
-        clusters = Clusters(marks_of(contested), check)
+        clusters = Clusters(list_marks(contested), check)
         candidates = list(zip(a.tolist(), b.tolist(), score[contested_links].tolist(), strict=True))
         decisions[contested_links] = apply_links(clusters, candidates, linker.tie_margin)
         root[rows] = rows[clusters.root]
@@ -82,7 +84,7 @@ def resolve(linker: Linker, items: pa.Table) -> pa.Table:
     decisions[is_internal] = JOINED  # Other links may have joined the ends of a link that was refused.
     weakest = _weakest_score(left[is_internal], right[is_internal], score[is_internal], root)
     fields = [links.field("right"), score, pa.array(decisions, TEXT)]
-    decided_links = as_lists(left, pa.StructArray.from_arrays(fields, fields=list(DECISION)), len(ids))
+    decided_links = build_lists(left, pa.StructArray.from_arrays(fields, fields=list(DECISION)), len(ids))
     return pa.table([ids, lowest_id[root], weakest, decided_links], CLUSTERED)
 
 
@@ -98,8 +100,8 @@ def _weakest_score(left: Array, right: Array, score: Array, root: Array) -> pa.A
 
 def _rows_with_conflicting_marks(items: pa.Table, component: Array) -> Array:
     """Return the rows with a mark whose value differs from the first value of that label in their component."""
-    rows, marks = flat(items["marks"])
-    label, value = component[rows] << 32 | codes(marks.field("label")), codes(marks.field("value"))
+    rows, marks = flatten_lists(items["marks"])
+    label, value = component[rows] << 32 | factorize(marks.field("label")), factorize(marks.field("value"))
     _, first, inverse = np.unique(label, return_index=True, return_inverse=True)
     return np.asarray(rows[value != value[first][inverse]])
 
@@ -107,7 +109,7 @@ def _rows_with_conflicting_marks(items: pa.Table, component: Array) -> Array:
 def _vetoed_rows(linker: Linker, items: pa.Table, component: Array, size: Array, left: Array, right: Array) -> Array:
     """Return one row of each vetoed pair in the small components. Linked pairs were checked when they were scored."""
     rows = np.flatnonzero(size <= MAX_FULLY_CHECKED)
-    a, b = (rows[side] for side in pairs_within(component[rows]))
+    a, b = (rows[side] for side in pairs_within_groups(component[rows]))
     is_unlinked = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
     if not is_unlinked.any():
         return np.zeros(0, int)
@@ -118,7 +120,7 @@ def _vetoed_rows(linker: Linker, items: pa.Table, component: Array, size: Array,
 def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Array, right: Array) -> VetoCheck:
     """Return a function that looks for a veto between two lists of rows, computing tiles of pairs on demand."""
     # This order puts linked rows next to each other, so that few tiles are needed.
-    order = reverse_cuthill_mckee(adjacency(len(items), left, right))
+    order = reverse_cuthill_mckee(adjacency_matrix(len(items), left, right))
     rank = np.argsort(order).tolist()
     linked = set(zip(np.minimum(left, right).tolist(), np.maximum(left, right).tolist(), strict=True))
 

@@ -7,7 +7,7 @@ which finishes it with SciPy. No id is generated on the way, so the result does 
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import connected, numbered_edges
+from oag.etl.kernels.arrays import component_labels, index_edges
 from oag.graph.flows.files import keep
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location
@@ -43,7 +43,7 @@ def find_components(edges: Flow, scratch: Location, max_edges: int = MAX_EDGES_P
 
 
 def _local_components(edges: pa.Table) -> pa.Table:
-    ids, left, right = numbered_edges(edges, "left", "right")
-    labels = connected(len(ids), left, right)
+    ids, left, right = index_edges(edges, "left", "right")
+    labels = component_labels(len(ids), left, right)
     lowest = np.unique(labels, return_index=True)[1]
     return pa.table([ids, ids[lowest][labels]], COMPONENT)

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Side, problem, refuse
-from oag.etl.link.linker import FORCED
+from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Side, problem_at, raise_problems
+from oag.etl.link.linker import MUST_LINK_SCORE
 from oag.etl.normalize.folding import fold
 from oag.graph.flows.files import Stored, keep, scan
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import listed
 from oag.graph.lake.locations import Location
-from oag.progress import note
+from oag.progress import info
 
 CANNOT_LINK_LABEL = "of the corrections|"
 """The text that identifies the mark of a `different` line, whose whole label is like `line 3 of the corrections|0`."""
@@ -56,7 +56,7 @@ def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: L
     """)
     marks = cannot_links.by("id").map(lambda piece: listed(piece, "id", "new_marks", "label", "value"))
     marked = items.looked_up(marks, "id", outer=True).with_columns(marks="list_concat(marks, new_marks)")
-    return marked.drop("new_marks"), link_groups(named.where("action = 'same'"), "number", FORCED)
+    return marked.drop("new_marks"), link_groups(named.where("action = 'same'"), "number", MUST_LINK_SCORE)
 
 
 def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scratch: Location) -> None:
@@ -99,7 +99,9 @@ def _check_sides(lines: Sequence[Correction], named: Flow) -> None:
 
 def _report(lines: Sequence[Correction], problems: dict[int, str], refuse_old: bool = False) -> None:
     """Raise an error for problems in new lines. Only warn about old lines, whose records may have left the dumps."""
-    refuse(problem(lines[number], text) for number, text in problems.items() if lines[number].new or refuse_old)
+    raise_problems(
+        problem_at(lines[number], text) for number, text in problems.items() if lines[number].new or refuse_old
+    )
     for number, text in sorted(problems.items()):
         if not lines[number].is_derived:
-            note(f"  `{lines[number]}` has no effect: {text}")
+            info(f"  `{lines[number]}` has no effect: {text}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import compress
 
-from oag.etl.link.linker import FORCED
+from oag.etl.link.linker import MUST_LINK_SCORE
 
 # Two of the decisions that are stored with a link. Any other decision is the text of a veto or the label of a mark.
 JOINED = "joined"
@@ -98,7 +98,7 @@ def apply_links(clusters: Clusters, links: Sequence[Link], tie_margin: float) ->
         if clusters.root[left] == clusters.root[right]:
             continue
         refusal = None
-        if score < FORCED and not (refusal := clusters.veto(left, right)):
+        if score < MUST_LINK_SCORE and not (refusal := clusters.veto(left, right)):
             with_rival = {a for a, b in ((left, right), (right, left)) if has_rival(a, b, score)}
             # Two ambiguous items do not join each other either, because they may belong to different candidates.
             if with_rival or {left, right} <= ambiguous:

@@ -17,7 +17,7 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import Array, pairs_within
+from oag.etl.kernels.arrays import Array, pairs_within_groups
 from oag.etl.link.scoring import Model
 from oag.graph.schema.tables import LONG, TEXT
 
@@ -33,14 +33,14 @@ ITEM_FIELDS = [
 LINK = pa.schema([("left", LONG), ("right", LONG), ("score", pa.float64()), ("veto", TEXT)])
 """A pair of items with a match score of 0 or more. A vetoed link joins nothing, but is kept because its veto is
 informative: it may say that one record is a preprint of the other."""
-CERTAIN = 50.0
+RULE_SCORE = 50.0
 """The score of a link that comes from a rule, such as a shared ORCID, and not from the model."""
-FORCED = 100.0
+MUST_LINK_SCORE = 100.0
 """The score of a must-link constraint from a correction. No veto or mark can refuse such a link."""
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PairComparison:
     """The result of comparing some pairs of items. Each array has one value for each pair."""
 
     features: dict[str, Array]
@@ -86,12 +86,12 @@ class Linker(ABC):
         return np.ones(len(left), bool)
 
     @abstractmethod
-    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         """Compare pairs of rows of `items`. Swapping `left` and `right` must not change the result."""
 
     def find_links(self, items: pa.Table, blocks: Array) -> pa.Table:
         """Score every pair within each block, and return the links as `LINK`. The items are sorted by block."""
-        left, right = pairs_within(blocks)
+        left, right = pairs_within_groups(blocks)
         comparison = self.compare(items, left, right)
         score = self.model.score(comparison.features)
         is_link, ids = score >= 0, items["id"].to_numpy()

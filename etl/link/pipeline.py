@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link.blocking import build_blocks
-from oag.etl.link.clustering import CLUSTERED, is_small_clique, resolve
+from oag.etl.link.clustering import CLUSTERED, cluster_components, is_small_clique
 from oag.etl.link.components import find_components
 from oag.etl.link.constraints import apply_constraints, check_cannot_links
 from oag.etl.link.linker import LINK, Linker
-from oag.etl.link.reuse import Reuse
+from oag.etl.link.reuse import ParentResults
 from oag.etl.link.rows import map_groups, map_local_groups
 from oag.graph.flows.files import Stored, keep
 from oag.graph.flows.flow import Flow, meet
@@ -26,7 +26,7 @@ PARQUET_OPTIONS = {"compression": "zstd", "write_statistics": ["id"]}
 
 
 @dataclass(frozen=True)
-class Linked:
+class LinkResult:
     """The result of linking one kind of item."""
 
     items: Stored
@@ -51,8 +51,8 @@ def link(
     scratch: Location,
     corrections: Sequence[Correction] = (),
     rules: Callable[[Stored], Flow] | None = None,
-    reuse: Reuse | None = None,
-) -> Linked:
+    reuse: ParentResults | None = None,
+) -> LinkResult:
     """Cluster `items`, and write them, their links and the clustering's decisions to `folder`.
 
     `rules` returns extra links, as `LINK`, that need no scoring, such as those between items with the same ORCID.
@@ -79,7 +79,7 @@ def link(
     check_cannot_links(corrections, clustered, scratch)
     counts = {"items": items.rows, "links": links.rows, **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
-    return Linked(items, blocks, links, clustered, counts)
+    return LinkResult(items, blocks, links, clustered, counts)
 
 
 def _score_blocks(linker: Linker, blocks: Flow, items: Flow) -> Flow:
@@ -111,7 +111,7 @@ def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> F
         marks=items.select("id", "marks"),
         outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
     )
-    components, kernel = by_id.map(_attach_marks_and_links).by("component"), partial(resolve, linker)
+    components, kernel = by_id.map(_attach_marks_and_links).by("component"), partial(cluster_components, linker)
     if not linker.checks_unlinked_pairs:
         return map_local_groups(components, "component", "id", kernel, CLUSTERED)
     cliques = components.map(lambda piece: piece.filter(is_small_clique(piece)))

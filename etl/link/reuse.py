@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 
 from oag.etl.corrections.lines import Correction
-from oag.etl.normalize.folding import key
+from oag.etl.kernels.hashing import stable_hash
 from oag.graph.flows.files import Stored, keep, scan
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
@@ -14,7 +14,7 @@ from oag.graph.lake.locations import Location
 
 
 @dataclass(frozen=True)
-class Reuse:
+class ParentResults:
     """The intermediate results that the parent snapshot stored for one kind of entity."""
 
     folder: Location | None
@@ -24,7 +24,7 @@ class Reuse:
 
     def folder_name(self, prefix: str, *settings: str) -> str:
         """Return the name of a folder of results that stay valid while the code and these `settings` are the same."""
-        return f"{prefix}-{key(self.code_version, *settings) % 2**64:016x}"
+        return f"{prefix}-{stable_hash(self.code_version, *settings) % 2**64:016x}"
 
     def read_table(self, spark: SparkSession, name: str) -> Stored | None:
         """Return the table in the parent's folder `name`, or None if there is no such folder."""
@@ -40,7 +40,7 @@ class Reuse:
         """
         must_links = sorted(f"{line.left} {line.right}" for line in lines if line.action == "same")
         ids = keep(blocks.select("block").by("block").sql("SELECT DISTINCT block FROM piece"), output / "blocks")
-        counts = {"version": key(self.code_version, *must_links), "blocks": ids.rows, "blocks_reused": 0}
+        counts = {"version": stable_hash(self.code_version, *must_links), "blocks": ids.rows, "blocks_reused": 0}
         if not self.folder or (read_manifest(self.folder / MANIFEST) or {}).get("version") != counts["version"]:
             return blocks, [], counts
         old_blocks, links = (scan(blocks.spark, None, self.folder / name) for name in ("blocks", "links"))

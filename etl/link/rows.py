@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import ROWS_PER_BATCH, whole_groups
+from oag.etl.kernels.arrays import ROWS_PER_BATCH, rebatch_by_group
 from oag.graph.flows.exchange import concatenated
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import in_order
@@ -39,6 +39,6 @@ def map_local_groups(rows: Flow, group: str, order: str, kernel: Kernel, schema:
 
     def apply(piece: pa.Table) -> pa.Table:
         batches = in_order(piece, group, order).to_batches()
-        return concatenated([kernel(table) for table in whole_groups(batches, group)], schema)
+        return concatenated([kernel(table) for table in rebatch_by_group(batches, group)], schema)
 
     return rows.map(apply, schema)

@@ -14,10 +14,10 @@ from oag.etl.link.papers.audit import audit_papers
 from oag.etl.link.papers.families import paper_clusters
 from oag.etl.link.papers.items import paper_items
 from oag.etl.link.papers.linker import PaperLinker
-from oag.etl.link.pipeline import Linked, link
-from oag.etl.link.reuse import Reuse
+from oag.etl.link.pipeline import LinkResult, link
+from oag.etl.link.reuse import ParentResults
 from oag.etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
-from oag.etl.link.venues.items import link_venues, record_venues
+from oag.etl.link.venues.stage import link_venues, record_venues
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.graph.flows.files import Stored, keep, scan, write
@@ -27,8 +27,8 @@ from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.tables import INT, LONG, MENTIONS, TEXT
-from oag.graph.spark import together
-from oag.progress import note, step
+from oag.graph.spark import run_concurrently
+from oag.progress import info, step
 
 
 def link_all(
@@ -55,14 +55,14 @@ def link_all(
     def folders(kind: str) -> tuple[Location, Location]:
         return evidence / kind, scratch / kind
 
-    def reuse(kind: str) -> Reuse:
-        return Reuse(parent.evidence / kind if parent else None, code_version)
+    def reuse(kind: str) -> ParentResults:
+        return ParentResults(parent.evidence / kind if parent else None, code_version)
 
     def read_registry(table: Table) -> Stored | None:
         paths = [dump / table.name for dump in parsed if (dump / table.name).is_dir()]
         return scan(spark, table, *paths) if paths else None
 
-    def link_papers_and_venues() -> tuple[Linked, Linked, Flow]:
+    def link_papers_and_venues() -> tuple[LinkResult, LinkResult, Flow]:
         """Return both results, and each `record` with the clusters of its `paper` and `venue`."""
         items = paper_items(records, scratch / "paper")
         papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=reuse("paper"))
@@ -74,7 +74,7 @@ def link_all(
         with_venue = record_items.looked_up(item_clusters, "item").sql("SELECT record, cluster AS venue FROM piece")
         return papers, venues, clusters.select("record", "paper").joined(with_venue, "record", outer=True)
 
-    def link_institutions() -> tuple[Linked, Flow]:
+    def link_institutions() -> tuple[LinkResult, Flow]:
         """Return the result, and a row (record, position, cluster) for each institution of each mention."""
         registry = read_registry(ORGANIZATIONS)
         result, uses = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse("affiliation"))
@@ -92,12 +92,12 @@ def link_all(
         return authors.counts
 
     with step("linking papers, venues and institutions"):
-        results: list[Any] = together(link_papers_and_venues, link_institutions)
+        results: list[Any] = run_concurrently(link_papers_and_venues, link_institutions)
     (papers, venues, record_papers), (affiliations, institutions) = results
     with step("linking people, and auditing the paper links"):
-        author_counts, audit = together(link_people, lambda: audit_papers(papers, records, parent, scratch))
+        author_counts, audit = run_concurrently(link_people, lambda: audit_papers(papers, records, parent, scratch))
     if affiliations.counts["items"] and not read_registry(ORGANIZATIONS):
-        note("  add --source ror=PATH to give institutions their ROR ids, types, parents and missing countries")
+        info("  add --source ror=PATH to give institutions their ROR ids, types, parents and missing countries")
     counts = {"paper": papers.counts, "venue": venues.counts, "affiliation": affiliations.counts}
     return {"kinds": counts | {"author": author_counts}, **audit}
 

@@ -12,41 +12,41 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.buffers import bytes_of, eight_bytes
-from oag.etl.kernels.columns import holds
+from oag.etl.kernels.buffers import load_uint64, text_buffers
+from oag.etl.kernels.columns import to_mask
 from oag.etl.normalize.folding import STOP_WORDS
 
 _STOP_WORDS = pa.array(sorted(int.from_bytes(word.encode(), "little") for word in STOP_WORDS), pa.uint64())
 _CRC_TABLE = np.array([crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)], np.uint32)
 
 
-def word_starts(texts: pa.Array) -> tuple[Array, Array]:
+def word_prefixes(texts: pa.Array) -> tuple[Array, Array]:
     """Return the row and the prefix of every word in `texts`."""
-    offsets, data = bytes_of(texts)
+    offsets, data = text_buffers(texts)
     is_boundary = np.append(True, data == ord(" "))  # A word begins after a space, and at the start of a text.
     is_boundary[offsets] = True
     bounds = np.flatnonzero(is_boundary)
     sizes = np.diff(bounds) - (data[bounds[1:] - 1] == ord(" "))
     rows = np.repeat(np.arange(len(texts)), np.diff(np.searchsorted(bounds, offsets)))
-    return rows, eight_bytes(data, bounds[:-1], sizes)
+    return rows, load_uint64(data, bounds[:-1], sizes)
 
 
 def is_stop_word(prefixes: Array) -> Array:
     """Return which words are stop words. These are shorter than eight letters, so the prefix is enough to tell."""
-    return holds(pc.is_in(prefixes, _STOP_WORDS))
+    return to_mask(pc.is_in(prefixes, _STOP_WORDS))
 
 
-def is_longer(prefixes: Array, length: int) -> Array:
+def is_longer_than(prefixes: Array, length: int) -> Array:
     """Return which words have more than `length` letters."""
     return prefixes >= 1 << 8 * length
 
 
-def stems(prefixes: Array, length: int) -> Array:
+def truncate_words(prefixes: Array, length: int) -> Array:
     """Cut each word to its first `length` letters."""
     return prefixes & np.uint64((1 << 8 * length) - 1)
 
 
-def without_final(prefixes: Array, letter: str) -> Array:
+def strip_final(prefixes: Array, letter: str) -> Array:
     """Remove any run of `letter` from the end of each word, as `str.rstrip` does."""
     stripped, is_kept = prefixes.copy(), np.zeros(len(prefixes), bool)
     for letters in _letters_by_position(stripped)[::-1]:
@@ -55,7 +55,7 @@ def without_final(prefixes: Array, letter: str) -> Array:
     return stripped
 
 
-def stem_tokens(prefixes: Array) -> Array:
+def hash_words(prefixes: Array) -> Array:
     """Return the CRC-32 of each word, the same value that `zlib.crc32` gives for its letters."""
     crc = np.full(len(prefixes), 0xFFFFFFFF, np.uint32)
     for letters in takewhile(np.any, _letters_by_position(prefixes)):

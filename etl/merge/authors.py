@@ -1,14 +1,14 @@
 """Choose the name, the affiliation and the ORCID that are published for each author."""
 
 from oag.etl.merge.spelling import is_well_encoded, letters_only, matches, remove_matches
-from oag.graph.duckdb.connection import literal
+from oag.graph.duckdb.connection import sql_literal
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import commonest, is_best
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
 MIN_SPELLING_SHARE = 0.25
 """A spelling needs this share of the most used spelling's votes. Rarer spellings are mostly typing errors."""
-_FULL_WORD = literal(r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})")
+_FULL_WORD = sql_literal(r"(?:^|[\s.])\p{Lu}(?:\p{Ll}|[\p{L}'’]{2})")
 """Matches a capitalised word that is written out, but not `J.`, `JD` or `van`."""
 _INITIALS = r"len([1 FOR w IN regexp_extract_all(name, '[\pL\pN\pM_]+\.?') IF w SIMILAR TO '\p{Lu}|.*\p{Lu}\.'])"
 """SQL for the number of initials in `name`."""

@@ -6,7 +6,7 @@ a digest of every text that was in `train` or `valid` in an earlier snapshot.
 
 from pyspark.sql import SparkSession
 
-from oag.graph.duckdb.exposure import EARLIER_TEXTS, digests, repeats
+from oag.graph.duckdb.exposure import EARLIER_TEXTS, exposed_texts_sql, text_digests_sql
 from oag.graph.flows.files import scan
 from oag.graph.flows.flow import Flow, flow_of, meet
 from oag.graph.flows.ordered import write_sorted
@@ -24,13 +24,13 @@ def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapsh
 def repeating_families(spark: SparkSession, snapshot: Snapshot) -> Flow:
     """Return `family_id, exposure` for each family that repeats a text of a more exposed split."""
     both = meet("digest", current=_current_texts(spark, snapshot), earlier=_earlier_texts(spark, snapshot))
-    return both.sql(repeats("current", "earlier"))
+    return both.sql(exposed_texts_sql("current", "earlier"))
 
 
 def _current_texts(spark: SparkSession, snapshot: Snapshot) -> Flow:
     """Return `family_id, digest, exposure` for each title and abstract in the snapshot."""
     papers = scan(spark, PAPERS, snapshot.table(PAPERS.name))
-    return papers.select("family_id", "split", "title", "abstract").sql(digests("piece"))
+    return papers.select("family_id", "split", "title", "abstract").sql(text_digests_sql("piece"))
 
 
 def _earlier_texts(spark: SparkSession, snapshot: Snapshot) -> Flow:

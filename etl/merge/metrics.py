@@ -12,13 +12,13 @@ from oag.graph.flows.ordered import write_sorted
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
-from oag.graph.schema.metrics import AUTHOR_MEASURES, CITATIONS_BY_YEAR, FAMILIES
+from oag.graph.schema.metrics import AUTHOR_METRICS, CITATIONS_BY_YEAR, FAMILIES
 from oag.graph.schema.tables import AUTHORSHIPS, CITATIONS, PAPERS
-from oag.graph.shards.ego_networks import standing
-from oag.graph.spark import together
+from oag.graph.shards.ego_networks import main_versions
+from oag.graph.spark import run_concurrently
 
 
-def write_measures(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> dict[str, int]:
+def write_metrics(spark: SparkSession, snapshot: Snapshot, scratch: Location) -> dict[str, int]:
     """Write the snapshot's metric tables, and return the number of rows in each."""
 
     def write(flow: Flow, table: Table) -> Stored:
@@ -28,17 +28,17 @@ def write_measures(spark: SparkSession, snapshot: Snapshot, scratch: Location) -
         scan(spark, table, snapshot.table(table.name)) for table in (PAPERS, CITATIONS, AUTHORSHIPS)
     )
     family_ids = papers.select("paper_id", "family_id")
-    main_versions = standing(papers.select("family_id", "paper_id", "kind", "year"))
-    edges, nodes = together(
+    versions = main_versions(papers.select("family_id", "paper_id", "kind", "year"))
+    edges, nodes = run_concurrently(
         lambda: keep(family_citations(citations, family_ids), scratch / "edges"),
-        lambda: keep(main_versions.with_columns(id="family_id"), scratch / "nodes"),
+        lambda: keep(versions.with_columns(id="family_id"), scratch / "nodes"),
     )
     families = write(with_count(pagerank(nodes, edges, scratch), "id", edges, "cited", "n_citations"), FAMILIES)
-    by_year, authors = together(
+    by_year, authors = run_concurrently(
         partial(write, citations_by_year(edges, families), CITATIONS_BY_YEAR),
-        partial(write, author_metrics(authorships, family_ids, families), AUTHOR_MEASURES),
+        partial(write, author_metrics(authorships, family_ids, families), AUTHOR_METRICS),
     )
-    return {FAMILIES.name: families.rows, CITATIONS_BY_YEAR.name: by_year.rows, AUTHOR_MEASURES.name: authors.rows}
+    return {FAMILIES.name: families.rows, CITATIONS_BY_YEAR.name: by_year.rows, AUTHOR_METRICS.name: authors.rows}
 
 
 def family_citations(citations: Flow, family_ids: Flow) -> Flow:

@@ -14,7 +14,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.arrays import numbered_edges
+from oag.etl.kernels.arrays import index_edges
 from oag.graph.flows.files import Stored, keep
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.lake.locations import Location
@@ -64,7 +64,7 @@ def _distributed_gains(edges: Stored, tolerance: int, scratch: Location) -> Flow
 
 def _local_gains(edges: pa.Table, tolerance: int) -> pa.Table:
     """Compute each node's gain in NumPy, for a graph that fits in one task."""
-    ids, citing, cited = numbered_edges(edges, "citing", "cited")
+    ids, citing, cited = index_edges(edges, "citing", "cited")
     degrees = np.bincount(citing, minlength=len(ids)).clip(1)
     moving, gains = np.full(len(ids), UNIT), np.zeros_like(ids)
     while True:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, codes, pairs_within
-from oag.etl.kernels.columns import as_lists, begins, holds, places
+from oag.etl.kernels.arrays import Array, factorize, pairs_within_groups
+from oag.etl.kernels.columns import build_lists, index_in_run, is_run_start, to_mask
 from oag.etl.link.papers.notices import RETRACTED
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, letters_only, matches, remove_matches
 from oag.graph.flows.files import Stored
@@ -95,26 +95,26 @@ def canonical_values(records: Flow, precedence: Sequence[str]) -> Flow:
 def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
     """Return the rows of `canonical_values` for one partition, which has all the records of its papers."""
     candidates = _rank_records(with_columns(records, **_CANDIDATE_VALUES), precedence)
-    paper = np.cumsum(begins(candidates["paper_id"].to_numpy())) - 1  # Numbers the papers from 0.
+    paper = np.cumsum(is_run_start(candidates["paper_id"].to_numpy())) - 1  # Numbers the papers from 0.
     election, chosen = _Election(candidates, paper), dict[str, pa.Array]()
     for name, rule in RULES.items():
-        is_eligible = holds(candidates[name].is_valid())
+        is_eligible = to_mask(candidates[name].is_valid())
         if name == "date":
             chosen_year = candidates["year"].take(chosen["year"]).take(paper)
-            is_eligible &= holds(pc.equal(pc.year(candidates["date"]), chosen_year))
+            is_eligible &= to_mask(pc.equal(pc.year(candidates["date"]), chosen_year))
         chosen |= dict.fromkeys(PAGES if name == "pages" else (name,), election.winners(name, rule, is_eligible))
     names = sorted(chosen)
     values = {name: candidates[name].take(chosen[name]) for name in names}
     # The provenance lists, for each record, the columns whose values were taken from it.
     is_chosen = np.zeros((len(candidates), len(names)), bool)
     for index, name in enumerate(names):
-        is_chosen[chosen[name].filter(holds(values[name].is_valid())).to_numpy(), index] = True
+        is_chosen[chosen[name].filter(to_mask(values[name].is_valid())).to_numpy(), index] = True
     row, column = np.nonzero(is_chosen)
-    column_names = as_lists(row, pa.array(names).take(column), len(candidates))
+    column_names = build_lists(row, pa.array(names).take(column), len(candidates))
     entries = candidates.select(["source", "source_id"]).append_column("columns", column_names)
     used = np.flatnonzero(is_chosen.any(axis=1))
-    papers = candidates.select(["paper_id", "family_id", "split"]).filter(begins(paper))
-    provenance = as_lists(paper[used], entries.take(used).to_struct_array().combine_chunks(), len(papers))
+    papers = candidates.select(["paper_id", "family_id", "split"]).filter(is_run_start(paper))
+    provenance = build_lists(paper[used], entries.take(used).to_struct_array().combine_chunks(), len(papers))
     return pa.table(columns_of(papers) | values | {"provenance": provenance})
 
 
@@ -123,7 +123,7 @@ def _rank_records(candidates: pa.Table, precedence: Sequence[str]) -> pa.Table:
 
     At most `MAX_RECORDS_PER_SOURCE` are kept of each paper and source.
     """
-    value_count = sum(holds(candidates[name].is_valid()).astype(np.int8) for name in RULES)
+    value_count = sum(to_mask(candidates[name].is_valid()).astype(np.int8) for name in RULES)
     order = candidates.select(["paper_id", "source", "retracted", "source_id"])
     order = order.append_column("value_count", [value_count]).append_column("row", [np.arange(len(candidates))])
     source_rank = pc.index_in(order["source"], pa.array(precedence, pa.string())).fill_null(len(precedence))
@@ -132,7 +132,9 @@ def _rank_records(candidates: pa.Table, precedence: Sequence[str]) -> pa.Table:
         "ORDER BY paper_id, source_rank, source, retracted DESC, value_count DESC, source_id",
         candidates=order.append_column("source_rank", source_rank),
     )
-    return candidates.take(ranked["row"].filter(places(ranked["paper_source"].to_numpy()) < MAX_RECORDS_PER_SOURCE))
+    return candidates.take(
+        ranked["row"].filter(index_in_run(ranked["paper_source"].to_numpy()) < MAX_RECORDS_PER_SOURCE)
+    )
 
 
 class _Election:
@@ -140,8 +142,8 @@ class _Election:
 
     def __init__(self, candidates: pa.Table, paper: Array) -> None:
         self.candidates, self.paper = candidates, paper
-        self.starts = np.flatnonzero(begins(paper))
-        self.source = 1 << codes(candidates["source"]).astype(np.int64)  # One bit for each source.
+        self.starts = np.flatnonzero(is_run_start(paper))
+        self.source = 1 << factorize(candidates["source"]).astype(np.int64)  # One bit for each source.
 
     def winners(self, name: str, rule: Rule, is_eligible: Array) -> pa.Array:
         """Return, for each paper, the row whose value is chosen for the column, or null. The first row wins a tie."""
@@ -150,7 +152,7 @@ class _Election:
         is_leading = self._keep_best(is_eligible, trust, self.paper)
         # A vote is needed only for the papers whose most trusted values differ.
         differs = is_leading & ~self._keep_best(is_leading, value, self.paper)
-        rows = np.flatnonzero(np.isin(self.paper, self.paper[differs]) & holds(self.candidates[name].is_valid()))
+        rows = np.flatnonzero(np.isin(self.paper, self.paper[differs]) & to_mask(self.candidates[name].is_valid()))
         if len(rows):
             expressions = [f"key_of({rule.vote_key or name})", *(f"({test})::INT" for test in rule.preferences)]
             contested = self.candidates.select(PAGES if name == "pages" else [name]).take(rows)
@@ -159,7 +161,7 @@ class _Election:
             for score in (self._count_votes(rows, vote_key), *preferences, self._count_votes(rows, value[rows])):
                 is_leading[rows] = self._keep_best(is_leading[rows], score, self.paper[rows])
         first = np.flatnonzero(is_leading)
-        first = first[begins(self.paper[first])]
+        first = first[is_run_start(self.paper[first])]
         winner = np.full(len(self.starts), -1)
         winner[self.paper[first]] = first
         return pa.array(winner, mask=winner < 0)
@@ -172,7 +174,7 @@ class _Election:
 
     def _count_votes(self, rows: Array, keys: Array) -> Array:
         """Count, for each of `rows`, the distinct sources that give its paper the same key."""
-        left, right = pairs_within(self.paper[rows])
+        left, right = pairs_within_groups(self.paper[rows])
         agree, voters = keys[left] == keys[right], self.source[rows]
         for side, other in ((left, right), (right, left)):
             np.bitwise_or.at(voters, side[agree], self.source[rows[other[agree]]])

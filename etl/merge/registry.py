@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from oag.errors import InputError, refuse_newer
+from oag.errors import InputError, check_format_version
 from oag.etl.merge.outputs import CLAIMS, REGISTRY_FORMAT, RETIRED
 from oag.graph.flows.files import scan
 from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.flows.ordered import write_sorted
 from oag.graph.lake.layout import MANIFEST, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
-from oag.graph.spark import count_rows, together
+from oag.graph.spark import count_rows, run_concurrently
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Registry:
         manifest = read_manifest(folder / MANIFEST)
         if manifest is None:
             raise InputError(f"{folder} is missing or unfinished, so the snapshot's ids cannot be kept")
-        refuse_newer(folder, manifest["registry_format"], REGISTRY_FORMAT)
+        check_format_version(folder, manifest["registry_format"], REGISTRY_FORMAT)
         for name, rows in manifest["rows"].items():
             if not (folder / name).is_dir() or count_rows(folder / name) != rows:
                 raise InputError(f"{folder / name} should have {rows:,} rows: restore it, or the ids cannot be kept")
@@ -42,7 +42,7 @@ class Registry:
     def save(self, folder: Location) -> None:
         """Write the registry. Its manifest is written last, so an interrupted write cannot be loaded."""
         (folder / MANIFEST).unlink(missing_ok=True)
-        claims, retired = together(
+        claims, retired = run_concurrently(
             lambda: write_sorted(self.claims, CLAIMS, folder / CLAIMS.name, across_files=False).rows,
             lambda: write_sorted(self.retired, RETIRED, folder / RETIRED.name).rows,
         )

@@ -1,16 +1,16 @@
 """DuckDB expressions that compare spellings and judge their quality. Each function takes and returns SQL."""
 
-from oag.graph.duckdb.connection import literal
+from oag.graph.duckdb.connection import sql_literal
 
-_MOJIBAKE = literal("\ufffd|[ÃÂ][\u0080-\u00bf]|â€|\\p{L}\\?\\p{Ll}|&#?\\w+;")
+_MOJIBAKE = sql_literal("\ufffd|[ÃÂ][\u0080-\u00bf]|â€|\\p{L}\\?\\p{Ll}|&#?\\w+;")
 
 
 def matches(text: str, pattern: str) -> str:
-    return f"regexp_matches({text}, {literal(pattern)})"
+    return f"regexp_matches({text}, {sql_literal(pattern)})"
 
 
 def remove_matches(text: str, pattern: str) -> str:
-    return f"regexp_replace({text}, {literal(pattern)}, '', 'g')"
+    return f"regexp_replace({text}, {sql_literal(pattern)}, '', 'g')"
 
 
 def letters_only(text: str) -> str:

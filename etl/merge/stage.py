@@ -27,7 +27,7 @@ from oag.etl.merge.venues import venue_tables
 from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.etl.records import SOURCE_FIELDS, Records
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
-from oag.etl.takedowns.remaining import remaining
+from oag.etl.takedowns.remaining import remaining_records
 from oag.graph.flows.files import Stored, keep, scan
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.ordered import write_sorted
@@ -37,7 +37,7 @@ from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import ID_KINDS
 from oag.graph.schema.tables import CITATIONS, REDIRECT_REASONS, REJECTS, TABLES
-from oag.graph.spark import count_rows, together
+from oag.graph.spark import count_rows, run_concurrently
 from oag.progress import step
 
 
@@ -91,7 +91,7 @@ def merge(
         assigned = assign_ids(members, inputs.removed, before, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
         flows: dict[str, Flow] = {}
-        together(
+        run_concurrently(
             lambda: assigned.registry.save(snapshot.registry),
             lambda: flows.update(_build_tables(inputs, assigned.entities, snapshot, settings, scratch)),
         )
@@ -100,11 +100,13 @@ def merge(
         # The arguments of `write_sorted`. Only the graph's tables are sorted across files.
         destinations = {name: (table, snapshot.table(name), True) for name, table in TABLES.items()}
         destinations |= {table.name: (table, snapshot.evidence / table.name, False) for table in (ENTITIES, PROVENANCE)}
-        together(*(partial(write_sorted, flow, *destinations[name]) for name, flow in flows.items()))
+        run_concurrently(*(partial(write_sorted, flow, *destinations[name]) for name, flow in flows.items()))
         if parent:
             record_earlier_texts(spark, parent, snapshot)
     save_corrections(snapshot.path, corrections)
-    write_manifest(snapshot.resolved_mentions_file, read_manifest(links / snapshot.resolved_mentions_file.name) or {"pins": {}})
+    write_manifest(
+        snapshot.resolved_mentions_file, read_manifest(links / snapshot.resolved_mentions_file.name) or {"pins": {}}
+    )
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
     counts = assigned.counts + (_count_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)
@@ -126,7 +128,7 @@ def _read_inputs(
     source_fields, rejects = (
         scan(spark, table, *(folder / table.name for folder in parsed)) for table in (SOURCE_FIELDS, REJECTS)
     )
-    records, removed = remaining(spark, parsed, links), removed_members(takedowns)
+    records, removed = remaining_records(spark, parsed, links), removed_members(takedowns)
     affiliations = link_output(linked.AFFILIATION_CLUSTERS)
     reserved = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
     unclustered = records.select(*BYLINE_COLUMNS).map(partial(named_mentions, reserved=reserved))
@@ -155,7 +157,7 @@ def _read_inputs(
 
 def _checkpoint(scratch: Location, **flows: Flow) -> Sequence[Stored]:
     """Compute the flows in parallel, and store each in the folder of its name."""
-    return together(*(partial(keep, flow, scratch / name) for name, flow in flows.items()))
+    return run_concurrently(*(partial(keep, flow, scratch / name) for name, flow in flows.items()))
 
 
 def _ids_of(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:
@@ -196,7 +198,7 @@ def _build_tables(
     def resolve_references() -> Stored:
         return keep(edges.resolve_references(records, record_ids), scratch / "references")
 
-    values, references = together(choose_values, resolve_references)
+    values, references = run_concurrently(choose_values, resolve_references)
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
     author_ids = keep(_ids_of(entities, "author", "author"), scratch / "author_ids")
 

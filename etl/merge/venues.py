@@ -8,7 +8,7 @@ from operator import itemgetter
 import pyarrow as pa
 
 from oag.etl.link.rows import Row, map_groups
-from oag.etl.link.venues.naming import all_names, best_name
+from oag.etl.link.venues.canonical_name import all_names, best_name
 from oag.etl.link.venues.parents import parent_keys
 from oag.etl.merge import edges
 from oag.etl.merge.spelling import is_well_encoded

@@ -22,30 +22,30 @@ _CJK_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af·]{2,}")
 _ORGANISATION = re.compile(r"\b(?:Group|Team|Collaboration|Consortium|Committee|Institute|Cent(?:er|re)s?|Society)\b")
 
 
-def numbered(authors: Iterable[Entry]) -> list[Entry]:
+def number_authors(authors: Iterable[Entry]) -> list[Entry]:
     """Return the authors with their positions, from 1. An author without a name is dropped, and leaves a gap."""
     return [{"position": position, **author} for position, author in enumerate(authors, 1) if author["name"]]
 
 
-def joined(*parts: object) -> str | None:
+def join_name_parts(*parts: object) -> str | None:
     """Return one name from its parts. `Null` and `None` are kept beside another part, since they are real surnames."""
     cleaned = [part if part in ("Null", "None") else clean_scalar(part) for part in parts]
     return clean_name(_DEGREE.sub("", " ".join(map(str, filter(None, cleaned)))))
 
 
-def names(byline: str, surname_first: bool = False) -> list[str]:
+def parse_byline(byline: str, surname_first: bool = False) -> list[str]:
     """Return the names in an author list, with `Surname, Given` reordered to `Given Surname`.
 
     `surname_first` means that a lone `García Márquez, Gabriel José` is one person rather than two.
     """
     byline = repair_punctuation(byline)
     if not byline.islower():
-        return split(byline, surname_first)
+        return split_byline(byline, surname_first)
     with_initials = _LOWER_CASE_INITIALS.sub(lambda match: match[0].upper(), byline)
-    return [name.lower() for name in split(with_initials, surname_first)]
+    return [name.lower() for name in split_byline(with_initials, surname_first)]
 
 
-def split(byline: str, surname_first: bool) -> list[str]:
+def split_byline(byline: str, surname_first: bool) -> list[str]:
     """Return the names in an author list, without first repairing its punctuation as `parse_byline` does.
 
     The ids generated for the rows of a user's list depend on the result, so it must not change.

@@ -40,7 +40,7 @@ _VOLUME = re.compile(
 MAX_PAGES_LENGTH = 100
 
 
-def cell(raw: str) -> str | None:
+def clean_cell(raw: str) -> str | None:
     """Return a cell without what spreadsheets add: `12.0`, `#REF!`, `="012"`, or an apostrophe before a formula."""
     value = clean_scalar(raw)
     if value is None or _EMPTY.fullmatch(value):
@@ -51,14 +51,14 @@ def cell(raw: str) -> str | None:
     return clean_scalar(guarded[guarded.lastindex or 0]) if guarded else value
 
 
-def number(value: str | None) -> str | None:
+def clean_numbering(value: str | None) -> str | None:
     """Clean a volume, issue or page range. Return None if a spreadsheet turned it into a date, `3-4` into `04-Mar`."""
     return None if value is None or _MISTAKEN_FOR_DATE.fullmatch(value) else clean_text(normalize("NFKC", value))
 
 
-def pages(value: str | None) -> tuple[str | None, str | None]:
+def parse_page_range(value: str | None) -> tuple[str | None, str | None]:
     """Return the first and last page, from text such as `pp. 322-331.`, `(pages 5-9)` or `79-83; discussion 83-4`."""
-    cleaned = (number(value) or "")[:MAX_PAGES_LENGTH]
+    cleaned = (clean_numbering(value) or "")[:MAX_PAGES_LENGTH]
     ranges = [] if _PAGE_COUNT.fullmatch(cleaned) else _PAGE_RANGE.findall(cleaned)
     if not ranges:
         return None, None
@@ -67,25 +67,25 @@ def pages(value: str | None) -> tuple[str | None, str | None]:
     return first, last or None
 
 
-def volume_and_issue(value: str | None) -> tuple[str | None, str | None]:
+def parse_volume_and_issue(value: str | None) -> tuple[str | None, str | None]:
     """Return the volume and issue in `52`, `52(2)` or `vol. 52, no. 2,`. A form like `24 Suppl 3` is kept whole."""
-    cleaned = (number(value) or "").replace("(no pagination)", "").strip()
+    cleaned = (clean_numbering(value) or "").replace("(no pagination)", "").strip()
     if re.fullmatch(r"\d+\.\d+", cleaned):
         return cleaned, None
     if match := _VOLUME.match(cleaned):
         return match[1], (match[2] or match[3] or "").strip() or None
     is_fragment = cleaned.count(")") > cleaned.count("(")  # Such as the tail of `63 (Suppl 1)`.
-    return None if is_fragment else phrase(cleaned), None
+    return None if is_fragment else clean_phrase(cleaned), None
 
 
-def phrase(value: str | None) -> str | None:
+def clean_phrase(value: str | None) -> str | None:
     """Clean a title or venue, removing enclosing quotes and the comma that followed it in a reference."""
     cleaned = (clean_text(value) or "").rstrip(" ,;")
     is_quoted = cleaned.startswith('"') and cleaned.endswith('"') and '"' not in cleaned[1:-1].replace('""', "")
     return (cleaned[1:-1].replace('""', '"').strip(" ,") if is_quoted else cleaned) or None
 
 
-def count(value: str | None) -> int | None:
+def parse_count(value: str | None) -> int | None:
     """Parse a count that may have thousands separators or an exponent, such as `1.234` or `1,2E+3`."""
     cleaned = normalize("NFKC", value or "")
     if re.fullmatch(r"\d([.,]\d+)?[eE]\+?\d\d?", cleaned):
@@ -93,7 +93,7 @@ def count(value: str | None) -> int | None:
     return parse_integer(re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", cleaned))
 
 
-def year(value: str | None) -> int | None:
+def parse_year_cell(value: str | None) -> int | None:
     """Parse a year. `n.d.` and `in press` give None. Other text rejects the row, whose cells have probably shifted."""
     if value is None or _UNDATED.fullmatch(value):
         return None
@@ -114,7 +114,7 @@ def is_day_first(heading: str, dates: Iterable[str]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def ambiguous(dates: Sequence[str]) -> str | None:
+def find_ambiguous_date(dates: Sequence[str]) -> str | None:
     """Return a date that can be read both day first and month first, if most of the column is written that way.
 
     Otherwise return None, so that a stray ambiguous date rejects only its own row.
@@ -125,7 +125,7 @@ def ambiguous(dates: Sequence[str]) -> str | None:
     return next(two_way, None) if 2 * len(numeric) > len(filled) else None
 
 
-def dated(value: str | None, known_year: int | None, day_first: bool | None) -> YearAndDate:
+def parse_year_and_date(value: str | None, known_year: int | None, day_first: bool | None) -> YearAndDate:
     """Parse a date cell, and return the year and the date. A month or a season gives only the year.
 
     `known_year` comes from the row's own year column, and takes precedence.
@@ -171,15 +171,15 @@ def _full_year(digits: str, known_year: int | None) -> str:
     return f"{20 if int(digits) < EXCEL_CENTURY_PIVOT else 19}{digits}"
 
 
-def unbracketed(value: str) -> str:
+def unwrap_python_list(value: str) -> str:
     """Turn `['a', 'b']`, which is how pandas writes a list, into `a;b;`. Any other text is unchanged."""
     if not re.fullmatch(r"""\[\s*(?:['"].*['"]\s*)?\]""", value, re.DOTALL):
         return value
     return "".join(f"{single or double};" for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", value))
 
 
-def items(value: str | None) -> list[str]:
+def split_items(value: str | None) -> list[str]:
     """Split a cell into list items. Commas separate them only if there is no semicolon, bar or line break."""
-    text = unbracketed(value or "")
+    text = unwrap_python_list(value or "")
     parts = re.split(r"[;|\n；]" if re.search(r"[;|\n；]", text) else "[,，、]", text)
     return [part.strip() for part in parts if part.strip()]

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import Any
 
-from oag.etl.normalize.emails import may_contain_email, without_emails
-from oag.etl.normalize.markup import without_markup
+from oag.etl.normalize.emails import may_contain_email, remove_emails
+from oag.etl.normalize.markup import strip_markup
 from oag.etl.normalize.types import BadRecord
 
 _MISSING = frozenset({"", "null", "NULL", "Null", "None", "NaN", "N/A", "n/a", "\\N"})
@@ -23,7 +23,7 @@ def clean_scalar(value: object) -> str | None:
     if type(value) is str:
         if not value.isprintable():
             value = _INVISIBLE.sub("", value)
-        stripped = (without_emails(value) if may_contain_email(value) else value).strip()
+        stripped = (remove_emails(value) if may_contain_email(value) else value).strip()
         return None if stripped in _MISSING else stripped
     if value is None:
         return None
@@ -55,13 +55,13 @@ def clean_text(value: object) -> str | None:
     if value.isalnum() and value.isascii():
         return None if value in _MISSING else value
     if "&" in value or "<" in value or "#" in value:
-        value = without_markup(value if value.isprintable() else _INVISIBLE.sub("", value))
+        value = strip_markup(value if value.isprintable() else _INVISIBLE.sub("", value))
     if not value.isprintable():
         value = " ".join(_INVISIBLE.sub("", value).split())
     if not value.isascii():
         value = unicodedata.normalize("NFC", value)
     if may_contain_email(value):
-        value = without_emails(value)
+        value = remove_emails(value)
     value = " ".join(value.split()) if "  " in value else value.strip()
     return None if value in _MISSING else value
 

@@ -7,7 +7,7 @@ import re
 from urllib.parse import unquote
 
 from oag.etl.normalize.email_domains import SPELT_DOT, domain_end
-from oag.etl.normalize.markup import without_markup
+from oag.etl.normalize.markup import strip_markup
 
 MAY_SPELL_AT = r"(?i:\bat\b.*(?:\.|dot))"
 """A pattern for Arrow's filter. It matches every text with an address that has `at` between spaces or punctuation."""
@@ -64,7 +64,7 @@ def may_contain_email(text: str) -> bool:
     return "at" in text and bool(_SPELT_AT.search(text))
 
 
-def without_emails(text: str) -> str:
+def remove_emails(text: str) -> str:
     """Return the text without its e-mail addresses and their labels.
 
     It searches outwards from each `@`, which is far faster than trying a pattern at every word.
@@ -139,8 +139,8 @@ def _is_disguised_address(before: str, user: str, at_word: str, domain: str, aft
 
 def remove_escaped_emails(raw: str) -> str:
     """Remove the addresses from raw JSON, XML or a URL. The text is unescaped only if that reveals an address."""
-    kept = without_emails(raw)
+    kept = remove_emails(raw)
     decoded = _BACKSLASH_ESCAPE.sub(lambda escape: escape[3] or chr(int(escape[1] or escape[2], 16)), kept)
-    decoded = _INVISIBLE.sub("", without_markup(unquote(decoded))).replace("\xa0", " ")
-    cleaned = without_emails(decoded)
+    decoded = _INVISIBLE.sub("", strip_markup(unquote(decoded))).replace("\xa0", " ")
+    cleaned = remove_emails(decoded)
     return kept if cleaned == decoded else cleaned

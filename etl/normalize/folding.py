@@ -5,8 +5,6 @@ from functools import lru_cache
 
 from anyascii import anyascii
 
-from oag.etl.kernels.hashing import stable_hash as key  # noqa: F401
-
 _NON_ASCII = re.compile(r"[^\0-\x7f]")
 _IDEOGRAPH = re.compile(r"([\u3400-\u9fff\uac00-\ud7af])")
 FOLD_TABLE = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from oag.etl.normalize.cleaning import clean_scalar
-from oag.etl.normalize.emails import without_emails
+from oag.etl.normalize.emails import remove_emails
 from oag.etl.normalize.markup import unescape_entities
 from oag.graph.schema.tables import DOI_PATTERN
 
@@ -33,7 +33,7 @@ def parse_doi(value: object) -> str | None:
     if text is None:
         return None
     if _ESCAPE_CHARACTER.search(text):
-        text = without_emails(re.sub(r"[{}\\]", "", unescape_entities(unquote(text))))
+        text = remove_emails(re.sub(r"[{}\\]", "", unescape_entities(unquote(text))))
     match = _DOI_IN_TEXT.search(text)
     doi = match[0].lower().rstrip(".,;") if match else ""
     return doi if _VALID_DOI.fullmatch(doi) else None

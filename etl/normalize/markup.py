@@ -75,7 +75,7 @@ def _resolve_entity(entity: re.Match[str]) -> str:
     return html.unescape(f"&{name}") if name[0] == "#" else html5.get(name, f"&{name}")
 
 
-def without_markup(text: str, keeps_scripts: bool = True) -> str:
+def strip_markup(text: str, keeps_scripts: bool = True) -> str:
     """Return the text without entities, known tags and MAG's escapes. A block tag such as `<p>` becomes a space.
 
     With `keeps_scripts`, `10<sup>5</sup>` becomes `10⁵` rather than `105`.

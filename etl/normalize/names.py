@@ -11,11 +11,11 @@ import pyarrow as pa
 from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cpdist
 
-from oag.etl.kernels.arrays import Array, codes
+from oag.etl.kernels.arrays import Array, factorize
 from oag.etl.normalize.folding import fold
 from oag.etl.normalize.nicknames import FULL_NAMES, are_forms_of_one_name
 from oag.etl.normalize.surnames import COMMON, EAST_ASIAN, VIETNAMESE
-from oag.etl.normalize.transliteration import consonants, replace_homoglyphs, sound_alike, standard_spelling
+from oag.etl.normalize.transliteration import consonant_key, replace_homoglyphs, sound_alike, standard_spelling
 
 TITLES = frozenset("jr sr jnr snr ii iii iv 2nd 3rd dr prof phd fnu lnu nfn nln".split())
 """Titles, suffixes, and the fillers for the missing half of a single name, such as FNU for `first name unknown`."""
@@ -50,7 +50,7 @@ _IRREGULAR_WORDS = SPECIAL_WORDS | PARTICLES | _PLACEHOLDER_WORDS | {"et"}
 MAX_MONONYM_LENGTH = 13
 """A one-word name that is longer than this is taken for a group's."""
 
-EQUAL, FULLER, INITIALS, VARIANT, NEAR, UNLIKE = range(6)
+EQUAL, COMPATIBLE, INITIALS, VARIANT, NEAR, MISMATCH = range(6)
 """The levels of agreement between two names, from best to worst.
 
 - `EQUAL`: the same letters.
@@ -167,7 +167,7 @@ def is_pinyin(word: str) -> bool:
     return bool(_PINYIN.fullmatch(word))
 
 
-def without_particle(surname: str) -> list[str]:
+def strip_particle(surname: str) -> list[str]:
     """Return each way to remove a joined particle from a surname: `roux` for `leroux`, `dabbagh` for `aldabbagh`."""
     if not surname.startswith(_JOINED_PARTICLES):
         return []
@@ -176,10 +176,10 @@ def without_particle(surname: str) -> list[str]:
 
 
 @lru_cache(maxsize=500_000)
-def agreement(first: Name, second: Name) -> int:
+def compare_names(first: Name, second: Name) -> int:
     """Return the level of agreement between two names, from `EQUAL` to `MISMATCH`. Lower is better."""
     if not first.surname or not second.surname:
-        return UNLIKE
+        return MISMATCH
     if first.surname == second.surname:
         is_group = first == second and len(first.surname) > MAX_MONONYM_LENGTH and not first.given
         return EQUAL if is_group else _compare_given_names(first.given, second.given)
@@ -190,7 +190,7 @@ def agreement(first: Name, second: Name) -> int:
         # Li Wang and Wang Li may well be two people, and so may A. Thomas and T. Anders.
         return NEAR if {first.surname, second.surname} <= COMMON or not first.has_full_given_name else VARIANT
     if not (first.given and second.given) or (first.is_pinyin and second.is_pinyin):
-        return UNLIKE
+        return MISMATCH
     return min(_compare_across_surnames(first, second), _compare_across_surnames(second, first))
 
 
@@ -211,13 +211,13 @@ def _compare_across_surnames(short: Name, long: Name) -> int:
     if len(a) > 2 and a in long.given[1:]:
         given = long.given[: long.given.index(a, 1)]
         if len(short.given) > len(given) and len(short.given[-1]) > 2 and "".join(short.given) != "".join(given):
-            return UNLIKE  # Ana Roig Paz and Ana Paz Soler each have a surname that the other lacks.
-    elif _is_transliteration(a, b) or a in without_particle(b):
+            return MISMATCH  # Ana Roig Paz and Ana Paz Soler each have a surname that the other lacks.
+    elif _is_transliteration(a, b) or a in strip_particle(b):
         given = long.given
     elif _is_surname_typo(a, b) and short.given[0] == long.given[0]:
         return max(NEAR, _compare_given_names(short.given, long.given))
     else:
-        return UNLIKE
+        return MISMATCH
     level = _compare_given_names(short.given, given)
     return NEAR if level == INITIALS else max(VARIANT, level)
 
@@ -234,7 +234,7 @@ def _is_surname_typo(first: str, second: str) -> bool:
     return OSA.distance(first, second) == 1 or sound_alike(first, second)
 
 
-def agreements(names: Sequence[Name], left: Array, right: Array) -> Array:
+def compare_name_pairs(names: Sequence[Name], left: Array, right: Array) -> Array:
     """Return `compare_names(names[a], names[b])` for every pair of indices in `left` and `right`.
 
     Most pairs have the same surname and clearly different given names, and those are ruled out in bulk.
@@ -242,10 +242,10 @@ def agreements(names: Sequence[Name], left: Array, right: Array) -> Array:
     surname = _text_codes(name.surname for name in names)
     has_given = np.array([bool(name.given) for name in names], bool)
     same_surname = (surname[left] == surname[right]) & has_given[left] & has_given[right]
-    levels = np.full(len(left), UNLIKE)
+    levels = np.full(len(left), MISMATCH)
 
     other_pairs = zip(left[~same_surname].tolist(), right[~same_surname].tolist(), strict=True)
-    levels[~same_surname] = [agreement(names[a], names[b]) for a, b in other_pairs]
+    levels[~same_surname] = [compare_names(names[a], names[b]) for a, b in other_pairs]
 
     given_codes: dict[tuple[str, ...], int] = {}
     given_code = np.array([given_codes.setdefault(name.given, len(given_codes)) for name in names], int)
@@ -261,7 +261,7 @@ def _given_names_may_agree(givens: list[tuple[str, ...]], left: Array, right: Ar
     firsts = [given[0] if given else "" for given in givens]
     is_initial = np.array([len(first) == 1 for first in firsts], bool)
     is_listed = np.array([first in FULL_NAMES for first in firsts], bool)
-    sound = _text_codes(map(consonants, firsts))
+    sound = _text_codes(map(consonant_key, firsts))
     # Initials, nicknames and transliterations.
     may_agree = is_initial[left] | is_initial[right] | (is_listed[left] & is_listed[right])
     may_agree |= sound[left] == sound[right]
@@ -281,7 +281,7 @@ def _given_names_may_agree(givens: list[tuple[str, ...]], left: Array, right: Ar
 
 
 def _text_codes(texts: Iterable[str]) -> Array:
-    return codes(pa.array(list(texts), "string"))
+    return factorize(pa.array(list(texts), "string"))
 
 
 @lru_cache(maxsize=200_000)
@@ -294,30 +294,30 @@ def _compare_given_names(first: tuple[str, ...], second: tuple[str, ...]) -> int
         return EQUAL if both_full else INITIALS
     short, long = sorted((first, second), key=lambda given: (len(given), given))
     if len(short) < len(long) and len(long[0]) == 1 and short[0] == long[1] and len(short[0]) > 1:
-        return FULLER  # J. Edward and Edward.
+        return COMPATIBLE  # J. Edward and Edward.
     level = _compare_words(short[0], long[0])
-    if level == UNLIKE:
-        return _compare_rearranged(short, long) if both_full else UNLIKE
+    if level == MISMATCH:
+        return _compare_rearranged(short, long) if both_full else MISMATCH
     # Each further word of the shorter name must match a word of the longer one, in order.
     rest = iter(long[1:])
-    if not all(any(_compare_words(word, other) < UNLIKE for other in rest) for word in short[1:]):
-        return UNLIKE
+    if not all(any(_compare_words(word, other) < MISMATCH for other in rest) for word in short[1:]):
+        return MISMATCH
     if not both_full or (level == INITIALS and short[1:] != long[1:]):
         return max(INITIALS, level)
     if level > INITIALS:
         return level
     # Wei and Wei Ming are different names, just as Wei and Weiming are.
     is_second_syllable = len(short) == 1 and len(long[1]) > 1 and is_pinyin(long[0] + long[1])
-    return UNLIKE if is_second_syllable else FULLER
+    return MISMATCH if is_second_syllable else COMPATIBLE
 
 
 def _compare_rearranged(short: tuple[str, ...], long: tuple[str, ...]) -> int:
     """Return the level for given names whose first words differ, but which may be reordered or lack the first word."""
     if len(long) < 2 or _is_chinese_given_name(long):
-        return UNLIKE
+        return MISMATCH
     if sorted(short) == sorted(long):
         return VARIANT
-    return NEAR if "".join(short) == "".join(long[1:]) and len(short[0]) > 2 else UNLIKE
+    return NEAR if "".join(short) == "".join(long[1:]) and len(short[0]) > 2 else MISMATCH
 
 
 def _is_chinese_given_name(given: tuple[str, ...]) -> bool:
@@ -331,16 +331,16 @@ def _compare_words(first: str, second: str) -> int:
     if short == long:
         return EQUAL
     if len(short) == 1:
-        return INITIALS if long.startswith(short) else UNLIKE
+        return INITIALS if long.startswith(short) else MISMATCH
     if are_forms_of_one_name(short, long):
         return VARIANT
     # A shortened name, such as Chris for Christopher.
     if long.startswith(short) and len(short) < len(long) - 2 and (len(short) > 2 or short in ("ch", "ph", "th")):
-        return UNLIKE if is_pinyin(long) else VARIANT
+        return MISMATCH if is_pinyin(long) else VARIANT
     if _is_transliteration(short, long):
         return VARIANT
     if is_pinyin(short) or is_pinyin(long):
-        return UNLIKE
+        return MISMATCH
     # A different last letter makes a different name, as in Daniel and Daniela.
     is_typo = len(short) > 5 and short[-1] == long[-1] and OSA.distance(short, long) == 1
-    return NEAR if is_typo or (len(short) > 4 and sound_alike(short, long)) else UNLIKE
+    return NEAR if is_typo or (len(short) > 4 and sound_alike(short, long)) else MISMATCH

@@ -38,7 +38,7 @@ _SCRIPT = re.compile(r"([_^])(?:([0-9+-])|\{([0-9+-]+)\})")
 _FORMULA = re.compile(r"(?<!\\)(\$\$?[^$]{1,2000}\$\$?)")
 
 
-def plain_text(tex: str) -> str:
+def tex_to_text(tex: str) -> str:
     """Return the plain text for some TeX. A formula that needs more than letters and symbols is kept as it is."""
     if not re.search(r"[\\$~]|``", tex):
         return tex

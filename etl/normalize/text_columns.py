@@ -5,14 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.buffers import bytes_of, drop_bytes, texts_from_buffers
-from oag.etl.kernels.columns import each_distinct, replaced
+from oag.etl.kernels.buffers import drop_bytes, text_buffers, texts_from_buffers
+from oag.etl.kernels.columns import map_distinct, replace_at
 from oag.etl.normalize.folding import FOLD_TABLE, transliterate
 
 
-def folded(texts: pa.Array) -> pa.Array:
+def fold_column(texts: pa.Array) -> pa.Array:
     """Return the result of `fold` for each text of a column."""
-    offsets, data = _transliterate_buffers(*bytes_of(texts))
+    offsets, data = _transliterate_buffers(*text_buffers(texts))
     offsets, data = drop_bytes(offsets, data, (data == ord("'")) | (data == ord("`")))
     data = np.frombuffer(data.tobytes().translate(FOLD_TABLE), np.uint8)
     is_space = data == ord(" ")
@@ -33,8 +33,8 @@ def _transliterate_buffers(offsets: Array, data: Array) -> tuple[Array, Array]:
     boundaries = np.concatenate([[0], np.column_stack([starts, starts + sizes]).ravel(), [len(data)]])
     segments = texts_from_buffers(boundaries, data)
     is_character = np.arange(len(segments)) % 2 == 1
-    spellings, spelling_index = each_distinct(segments.filter(is_character), transliterate)
+    spellings, spelling_index = map_distinct(segments.filter(is_character), transliterate)
     replacements = pa.array(spellings, pa.string()).take(spelling_index)
     growth = np.append(0, np.cumsum(pc.binary_length(replacements).to_numpy() - sizes))
-    _, ascii_data = bytes_of(replaced(segments, is_character, replacements))
+    _, ascii_data = text_buffers(replace_at(segments, is_character, replacements))
     return offsets + growth[np.searchsorted(starts, offsets)], ascii_data

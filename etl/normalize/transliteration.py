@@ -46,13 +46,13 @@ def standard_spelling(word: str) -> str:
 
 
 @lru_cache(maxsize=200_000)
-def consonants(word: str) -> str:
+def consonant_key(word: str) -> str:
     """Return a blocking key for a word: its `standard_spelling` without vowels, except for a final one."""
     return _INNER_VOWELS.sub("", standard_spelling(word))
 
 
 def sound_alike(first: str, second: str) -> bool:
     """Return whether two words have the same consonants and nearly the same vowels, as Yousef and Yusuf do."""
-    if consonants(first) != consonants(second):
+    if consonant_key(first) != consonant_key(second):
         return False
     return OSA.distance(*(standard_spelling(word).translate(_CLOSE_VOWELS) for word in (first, second))) <= 1

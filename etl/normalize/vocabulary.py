@@ -8,11 +8,6 @@ from functools import lru_cache
 import pycountry
 
 from oag.etl.normalize.cleaning import clean_scalar
-from oag.etl.normalize.dates import date_from_parts as day  # noqa: F401
-from oag.etl.normalize.dates import parse_timestamp as moment  # noqa: F401
-from oag.etl.normalize.identifiers import parse_grid as grid  # noqa: F401
-from oag.etl.normalize.identifiers import parse_pmid as pmid  # noqa: F401
-from oag.etl.normalize.identifiers import parse_ror as ror  # noqa: F401
 from oag.graph.schema.tables import AFFILIATION_KINDS
 
 _TERMS_BY_KIND = {
@@ -34,20 +29,20 @@ _TERMS_BY_KIND = {
 }
 KIND_BY_TERM = {word: kind for kind, words in _TERMS_BY_KIND.items() for word in words.split()}
 """The kind of paper for each source's term, written in lower case without spaces or punctuation."""
-VENUE_OF_KIND = {
+VENUE_KIND_BY_PAPER_KIND = {
     "article": "journal", "editorial": "journal", "conference": "conference", "proceedings": "conference",
     "preprint": "repository", "chapter": "other", "book": "other",
 }  # fmt: skip
-NOT_A_PAPER = frozenset(
+NON_PAPER_TYPES = frozenset(
     "component grant peer-review journal journal-issue journal-volume book-series book-set proceedings-series "
     "report-series report-component supplementary-materials libguides".split()
 )
 """Crossref's and OpenAlex's types for a part of a publication, a container of publications, or something else."""
-DELETED_DOIS = "crossref listing of deleted dois"
+DELETED_DOIS_JOURNAL = "crossref listing of deleted dois"
 """The journal to which Crossref moves a withdrawn DOI."""
 
 
-def kind(*terms: object) -> str | None:
+def parse_paper_kind(*terms: object) -> str | None:
     """Return the most specific kind of paper among a source's terms.
 
     For example, `Journal Article` and `Published Erratum` give `erratum`. An unknown term counts as `other`.
@@ -56,7 +51,7 @@ def kind(*terms: object) -> str | None:
     return min(kinds, key=lambda name: (name == "other", name == "article", name != "erratum", name), default=None)
 
 
-def language(value: object) -> str | None:
+def parse_language(value: object) -> str | None:
     """Return the two-letter language code, from a value such as `en`, `en-GB`, `ger` or `German`."""
     text = clean_scalar(value)
     return text and _language_code(re.split(r"[-_;,.]", unicodedata.normalize("NFKC", text).lower())[0].strip()[:40])
@@ -72,13 +67,13 @@ def _language_code(word: str) -> str | None:
     return None if word == "und" else getattr(known, "alpha_2", word) or None
 
 
-def organization_kind(types: Iterable[object]) -> str | None:
+def parse_organization_kind(types: Iterable[object]) -> str | None:
     """Return an organisation's kind. ROR lists `funder` beside the main type, so it counts only if it is alone."""
     terms = {(clean_scalar(term) or "").lower() for term in types}
     return next((kind for kind in AFFILIATION_KINDS if kind in terms), None)
 
 
-def country(value: object) -> str | None:
+def parse_country(value: object) -> str | None:
     """Return a two-letter country code in upper case, or None for anything else."""
     code = (clean_scalar(value) or "").upper()
     return code if re.fullmatch("[A-Z]{2}", code) else None

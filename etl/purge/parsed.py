@@ -17,7 +17,7 @@ from oag.etl.takedowns.remaining import parsed_records
 from oag.etl.takedowns.search import search_once
 from oag.etl.takedowns.summary import removed_counts
 from oag.graph.lake.layout import MANIFEST, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, matching, remove_tree
+from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 from oag.graph.schema.tables import REJECTS
 
 
@@ -36,6 +36,6 @@ def purge_parsed(spark: SparkSession, folder: Location, takedowns: Sequence[Corr
         RECORDS.name: Matcher(takedowns).remove_subjects,
         REJECTS.name: partial(redact_rejects, takedown_digests(takedowns)),
     }
-    files = [file for name in transforms for file in matching(folder / name, "*.parquet")]
+    files = [file for name in transforms for file in sorted_glob(folder / name, "*.parquet")]
     rewrite_files(spark, files, lambda file: transforms[file.parent.name])
     write_manifest(folder / MANIFEST, manifest | {PURGED: {"takedowns": takedown_marks(takedowns), "counts": counts}})

@@ -10,7 +10,7 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.normalize.folding import fold
 from oag.etl.takedowns.published import published_records
 from oag.etl.takedowns.search import find_subjects
-from oag.graph.duckdb.connection import over_parquet
+from oag.graph.duckdb.connection import open_parquet
 from oag.graph.flows.files import scan
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
@@ -82,7 +82,7 @@ def plan_purge(
     named = {i: _find_named_entities(spark, snapshot, line) for i, line in enumerate(takedowns) if i not in by_records}
     held |= {index for index, (_, is_present) in named.items() if is_present}
     named_ids = [entity_id for ids, _ in named.values() for entity_id in ids]
-    with over_parquet(snapshot, scratch / "duckdb") as db:
+    with open_parquet(snapshot, scratch / "duckdb") as db:
         db.register("removed", removed_rows).register("named", pa.table({"id": pa.array(named_ids, LONG)}))
         db.execute(_WORK_TABLES)
         ids = {name: sorted(row[0] for row in db.execute(query).fetchall()) for name, query in _REMOVED_IDS.items()}

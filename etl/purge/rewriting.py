@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
-from oag.graph.lake.locations import Location, reader, replace_bytes
+from oag.graph.lake.locations import Location, open_input, replace_bytes
 
 Transform = Callable[[pa.Table], pa.Table]
 
@@ -29,7 +29,7 @@ def write_file(table: pa.Table, file: Location, group_rows: int | None = None) -
 
 
 def _rewrite(transform_of: Callable[[Location], Transform], file: Location) -> None:
-    with reader(file) as content, pq.ParquetFile(content) as parquet:
+    with open_input(file) as content, pq.ParquetFile(content) as parquet:
         before, groups = parquet.read(use_threads=False), parquet.num_row_groups
     if len(before) and not (after := transform_of(file)(before).cast(before.schema)).equals(before):
         write_file(after, file, 1 + len(after) // groups)

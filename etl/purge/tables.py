@@ -9,14 +9,15 @@ from pyspark.sql import SparkSession
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
 from oag.etl.corrections.lines import Correction
-from oag.etl.merge.metrics import write_measures
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.merge.metrics import write_metrics
+from oag.etl.normalize.folding import fold
 from oag.etl.purge.rewriting import rewrite_files, write_file
 from oag.etl.takedowns.people import contains_name
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.graph.flows.sql import with_columns
 from oag.graph.lake.layout import Json, Snapshot
-from oag.graph.lake.locations import Location, matching
+from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.entities import NAME_LINKED_KINDS
 from oag.graph.schema.tables import LONG, REDIRECTS, TABLES, TEXT
@@ -36,14 +37,14 @@ def purge_tables(
     If the snapshot contained none of the subjects, only its rejects can change.
     """
     changed = TABLES if plan["held"] else ("rejects",)
-    files = [file for name in changed for file in matching(snapshot.table(name), "*.parquet")]
+    files = [file for name in changed for file in sorted_glob(snapshot.table(name), "*.parquet")]
     digests = takedown_digests(takedowns)
     rewrite_files(spark, files, lambda file: partial(_purge_rows, TABLES[file.parent.name], plan, digests))
     if gone := _removed_ids(plan):
         tombstones = pa.Table.from_pylist([{"old_id": old, "reason": "removed"} for old in gone], REDIRECTS.arrow)
         write_file(tombstones, snapshot.table(REDIRECTS.name) / f"removed-{gone[0]}.parquet")
     if plan["held"]:
-        write_measures(spark, snapshot, scratch)
+        write_metrics(spark, snapshot, scratch)
 
 
 def _purge_rows(table: Table, plan: Json, digests: frozenset[int], rows: pa.Table) -> pa.Table:
@@ -103,7 +104,7 @@ def _without_removed_names(texts: pa.ChunkedArray, digests: frozenset[int]) -> p
     """
     distinct = texts.drop_null().unique()
     kept = [
-        "; ".join(part for part in text.split("; ") if key(Trait.PRINTED, fold(part)) not in digests) or None
+        "; ".join(part for part in text.split("; ") if stable_hash(Trait.PRINTED, fold(part)) not in digests) or None
         for text in distinct.to_pylist()
     ]
     return pa.array(kept, TEXT).take(pc.index_in(texts, distinct))

@@ -11,12 +11,14 @@ from functools import partial
 from xml.etree.ElementTree import Element
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.splitting import Format
-from oag.etl.io.xml_records import XmlLayout, content
-from oag.etl.normalize import bylines, tex, values, vocabulary
-from oag.etl.normalize.values import BadRecord, plain
+from oag.etl.io.splitting import FileFormat
+from oag.etl.io.xml_records import XmlLayout
+from oag.etl.normalize import bylines, cleaning, dates, identifiers, tex
+from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize.markup import element_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import PAPER, Entry, validate_paper
+from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_objects, distinct
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
@@ -40,7 +42,7 @@ def clean_arxiv_id(value: object) -> str | None:
 
     Lost zeros are restored: a tool that read `0704.0010` as a number wrote `704.001`.
     """
-    raw = plain(value)
+    raw = clean_scalar(value)
     if raw is None:
         return None
     raw = re.sub(r"^.*(?:arxiv\.org(?:/abs/|/pdf/|:)|arxiv:\s*)|(?:v\d+)?(?:\.pdf)?$", "", raw, flags=re.I)
@@ -58,17 +60,17 @@ def parse_paper(record: JsonObject) -> Entry:
     date = min(filter(None, days), default=None)
     paper = {
         "source_id": source_id,
-        "version": vocabulary.moment(record.get("update_date")),
+        "version": dates.parse_timestamp(record.get("update_date")),
         "title": _tex_to_text(record.get("title")),
         "abstract": _tex_to_text(record.get("abstract")),
         "year": date.year if date else source_id and _year_and_month(source_id)[0],
         "date": date,
         "arxiv_id": source_id and source_id.lower(),
-        "published_doi": values.doi(record.get("doi")),
+        "published_doi": identifiers.parse_doi(record.get("doi")),
         "kind": "preprint",
-        "retracted": bool(_WITHDRAWN.search(values.text(record.get("comments")) or "")) or None,
+        "retracted": bool(_WITHDRAWN.search(cleaning.clean_text(record.get("comments")) or "")) or None,
         "venue": VENUE,
-        "authors": bylines.numbered(_authors(record)),
+        "authors": bylines.number_authors(_authors(record)),
         "fields": [{"source_id": category, "name": category} for category in _categories(record.get("categories"))],
     }
     return validate_paper(paper)
@@ -76,15 +78,18 @@ def parse_paper(record: JsonObject) -> Entry:
 
 def parse_oai_record(root: Element) -> Entry:
     """Convert an OAI-PMH record to an entry, by first giving it the keys of the JSON snapshot."""
-    datestamp = plain(content(root, "header/datestamp"))
+    datestamp = clean_scalar(element_text(root, "header/datestamp"))
     if root.find("header[@status='deleted']") is not None:
-        if (source_id := clean_arxiv_id(content(root, "header/identifier"))) is None:
+        if (source_id := clean_arxiv_id(element_text(root, "header/identifier"))) is None:
             raise BadRecord("missing_id")
-        return {"outcome": "deleted", "source_id": source_id, "version": vocabulary.moment(datestamp)}
-    record = {child.tag: content(child) for child in root.iterfind("metadata/*/*")}
-    days = [content(date) for date in root.iterfind("metadata/*/version/date")] or [_first_version_date(record)]
+        return {"outcome": "deleted", "source_id": source_id, "version": dates.parse_timestamp(datestamp)}
+    record = {child.tag: element_text(child) for child in root.iterfind("metadata/*/*")}
+    days = [element_text(date) for date in root.iterfind("metadata/*/version/date")] or [_first_version_date(record)]
     authors = [
-        [*(content(node, part) for part in ("keyname", "forenames", "suffix")), *map(content, node.iter("affiliation"))]
+        [
+            *(element_text(node, part) for part in ("keyname", "forenames", "suffix")),
+            *map(element_text, node.iter("affiliation")),
+        ]
         for node in root.iterfind("metadata/*/authors/author")
     ]
     versions = [{"created": day} for day in days]
@@ -101,13 +106,13 @@ def _first_version_date(record: JsonObject) -> str | None:
 
 
 def _tex_to_text(value: object) -> str | None:
-    return values.text(tex.plain_text(plain(value) or ""))
+    return cleaning.clean_text(tex.tex_to_text(clean_scalar(value) or ""))
 
 
 def _parse_date(value: object) -> datetime.date | None:
     """Parse a date such as `Mon, 2 Apr 2007 19:18:42 GMT`, or an ISO date."""
-    match = re.search(r"(\d\d?) ([A-Za-z]{3}) (\d{4})", plain(value) or "")
-    return vocabulary.day(*reversed(match.groups())) if match else values.date(value)
+    match = re.search(r"(\d\d?) ([A-Za-z]{3}) (\d{4})", clean_scalar(value) or "")
+    return dates.date_from_parts(*reversed(match.groups())) if match else dates.parse_date(value)
 
 
 def _year_and_month(source_id: str) -> tuple[int, int]:
@@ -117,7 +122,7 @@ def _year_and_month(source_id: str) -> tuple[int, int]:
 
 
 def _categories(value: object) -> list[str]:
-    return distinct(word for item in as_list(value) for word in (plain(item) or "").replace(",", " ").split())
+    return distinct(word for item in as_list(value) for word in (clean_scalar(item) or "").replace(",", " ").split())
 
 
 def _authors(record: JsonObject) -> list[Entry]:
@@ -137,9 +142,9 @@ def _authors(record: JsonObject) -> list[Entry]:
         for note in filter(None, map(_tex_to_text, parts[3:])):
             is_footnote = _FOOTNOTE_NUMBERS.fullmatch(note)
             raw_affiliations += map(institutions.get, re.findall(r"\d+", note)) if is_footnote else [note]
-        name = (_tex_to_text(bylines.joined(forenames, surname, suffix)) or "").replace(". -", ".-")
-        affiliations = [{"printed": raw} for raw in distinct(map(values.name, raw_affiliations))]
-        authors.append({"name": values.name(name), "affiliations": affiliations or None})
+        name = (_tex_to_text(bylines.join_name_parts(forenames, surname, suffix)) or "").replace(". -", ".-")
+        affiliations = [{"printed": raw} for raw in distinct(map(cleaning.clean_name, raw_affiliations))]
+        authors.append({"name": cleaning.clean_name(name), "affiliations": affiliations or None})
     return authors
 
 
@@ -151,12 +156,14 @@ def _split_byline(byline: str) -> list[list[str | None]]:
     """
     parts, authors = _IN_BRACKETS.split(byline), []
     for people, note in zip(parts[::2], [*parts[1::2], None], strict=True):
-        authors += [[name, None, None, note] for name in bylines.names(re.sub(r",(?!\s*(?:Jr|Sr|II))", ";", people))]
+        authors += [
+            [name, None, None, note] for name in bylines.parse_byline(re.sub(r",(?!\s*(?:Jr|Sr|II))", ";", people))
+        ]
     return authors
 
 
 FORMATS = json_pages.make_formats(parse_paper)
-FORMATS["xml"] = Format(partial(XML.parse, read=parse_oai_record), XML.last_boundary)
+FORMATS["xml"] = FileFormat(partial(XML.parse, read=parse_oai_record), XML.last_boundary)
 
 
 def role_of(file: DumpFile) -> str | None:
@@ -169,7 +176,7 @@ def role_of(file: DumpFile) -> str | None:
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
-    return ParsedDump(parser.entries(files, FORMATS, PAPER))
+    return ParsedDump(parser.entries(files, FORMATS, PAPER_COLUMNS))
 
 
 ARXIV = Source("arXiv", "the JSON snapshot, or OAI-PMH's arXivRaw or arXiv records", role_of, read, FORMATS)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import bylines, values, vocabulary
-from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.normalize import bylines, cleaning, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import PAPER, Entry, validate_paper
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_objects, distinct, lower_text, members
+from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.graph.flows.files import keep
@@ -31,45 +32,45 @@ _ABSTRACT_HEADING = re.compile(r"^\s*<(?:jats:)?title>\s*(?:abstract|summary)\W*
 
 def parse_work(work: JsonObject) -> Entry:
     """Convert a Crossref work to an entry."""
-    work = members(work["message"]) if "message" in work else work  # The API wraps a single work.
+    work = as_object(work["message"]) if "message" in work else work  # The API wraps a single work.
     source_id, work_type = _source_id(work.get("doi")), lower_text(work.get("type"))
     if source_id and not source_id.startswith("10."):
         raise BadRecord("bad_id")
-    version = vocabulary.moment(members(work.get("indexed") or work.get("deposited")).get("date-time"))
-    if source_id and vocabulary.DELETED_DOIS in map(str.lower, _texts(work, "container-title")):
+    version = dates.parse_timestamp(as_object(work.get("indexed") or work.get("deposited")).get("date-time"))
+    if source_id and vocabulary.DELETED_DOIS_JOURNAL in map(str.lower, _texts(work, "container-title")):
         return {"outcome": "deleted", "source_id": source_id, "version": version}
-    if work_type in vocabulary.NOT_A_PAPER:
+    if work_type in vocabulary.NON_PAPER_TYPES:
         return {"outcome": "not_a_paper"}
     corrected, notices = (_notice_dois(work.get(key), source_id) for key in ("update-to", "updated-by"))
     events = _retraction_events(work, source_id)
     own_events = [(event["day"], event["is_reinstated"]) for event in events if event["source_id"] == source_id]
-    is_other = work_type == "posted-content" and plain(work.get("subtype")) not in (None, "preprint")
-    kind = "other" if is_other else vocabulary.kind(work_type)
-    first_page, last_page = values.pages(work.get("page"))
-    published = as_objects(members(work.get("relation")).get("is-preprint-of"))
+    is_other = work_type == "posted-content" and clean_scalar(work.get("subtype")) not in (None, "preprint")
+    kind = "other" if is_other else vocabulary.parse_paper_kind(work_type)
+    first_page, last_page = numeric.parse_pages(work.get("page"))
+    published = as_objects(as_object(work.get("relation")).get("is-preprint-of"))
     paper = {
         "source_id": source_id,
         "version": version,
         "title": _title(work),
-        "abstract": text(_ABSTRACT_HEADING.sub("", plain(work.get("abstract")) or "")),
+        "abstract": clean_text(_ABSTRACT_HEADING.sub("", clean_scalar(work.get("abstract")) or "")),
         **_year_and_date(work),
-        "language": vocabulary.language(work.get("language")),
-        "doi": values.doi(source_id),
+        "language": vocabulary.parse_language(work.get("language")),
+        "doi": identifiers.parse_doi(source_id),
         "kind": "erratum" if corrected else kind,
         "retracted": not max(own_events)[1] if own_events else None,
         "standings": events,
         "erratum_for": corrected,
         "erratum_in": notices,
-        "published_doi": next((doi for link in published if (doi := values.doi(link.get("id")))), None),
+        "published_doi": next((doi for link in published if (doi := identifiers.parse_doi(link.get("id")))), None),
         "venue": _venue(work, kind),
-        "publisher": text(work.get("publisher")),
-        "volume": text(work.get("volume")),
-        "issue": text(work.get("issue")),
+        "publisher": clean_text(work.get("publisher")),
+        "volume": clean_text(work.get("volume")),
+        "issue": clean_text(work.get("issue")),
         "first_page": first_page,
         "last_page": last_page,
-        "n_citations": values.integer(work.get("is-referenced-by-count")),
-        "authors": bylines.numbered(map(_author, as_objects(work.get("author")))),
-        "fields": [{"name": name} for name in distinct(map(text, as_list(work.get("subject"))))],
+        "n_citations": numeric.parse_integer(work.get("is-referenced-by-count")),
+        "authors": bylines.number_authors(map(_author, as_objects(work.get("author")))),
+        "fields": [{"name": name} for name in distinct(map(clean_text, as_list(work.get("subject"))))],
         "references": distinct(_source_id(cited.get("doi")) for cited in as_objects(work.get("reference"))),
     }
     return validate_paper(paper)
@@ -77,8 +78,8 @@ def parse_work(work: JsonObject) -> Entry:
 
 def _source_id(doi: object) -> str | None:
     """Return the DOI in its normal form. Text that is not a valid DOI is only put in lower case."""
-    raw = plain(doi)
-    return raw and (values.doi(raw) or raw.lower())
+    raw = clean_scalar(doi)
+    return raw and (identifiers.parse_doi(raw) or raw.lower())
 
 
 def _update_type(update: JsonObject) -> str:
@@ -109,7 +110,7 @@ def _retraction_events(work: JsonObject, source_id: str | None) -> list[Entry]:
 
 
 def _texts(work: JsonObject, key: str) -> list[str]:
-    return distinct(map(text, as_list(work.get(key))))
+    return distinct(map(clean_text, as_list(work.get(key))))
 
 
 def _title(work: JsonObject) -> str | None:
@@ -123,18 +124,20 @@ def _title(work: JsonObject) -> str | None:
 def _year_and_date(work: JsonObject, keys: Sequence[str] = DATE_KEYS) -> Entry:
     """Return `year` and `date` from the first of `keys` that has a valid year, or an empty dict."""
     for key in keys:
-        parts = as_list(members(work.get(key)).get("date-parts"))
+        parts = as_list(as_object(work.get(key)).get("date-parts"))
         parts = parts[0] if parts and isinstance(parts[0], list) else parts
-        if parts and (year := values.year(parts[0])):
-            return {"year": year, "date": vocabulary.day(*parts[:3])}
+        if parts and (year := dates.parse_year(parts[0])):
+            return {"year": year, "date": dates.date_from_parts(*parts[:3])}
     return {}
 
 
 def _venue(work: JsonObject, kind: str | None) -> Entry | None:
     """Return the work's venue. For a preprint, that may be the institution that hosts it."""
-    names, issns = _texts(work, "container-title"), distinct(map(values.issn, as_list(work.get("issn"))))
+    names, issns = _texts(work, "container-title"), distinct(map(identifiers.parse_issn, as_list(work.get("issn"))))
     if kind == "preprint":
-        names = names or distinct(text(institution.get("name")) for institution in as_objects(work.get("institution")))
+        names = names or distinct(
+            clean_text(institution.get("name")) for institution in as_objects(work.get("institution"))
+        )
     if not names:
         return None
     abbreviations = _texts(work, "short-container-title")
@@ -142,7 +145,7 @@ def _venue(work: JsonObject, kind: str | None) -> Entry | None:
         names, issns, abbreviations = names[-1:], [], []
     return {
         "name": names[0],
-        "kind": vocabulary.VENUE_OF_KIND.get(kind or ""),
+        "kind": vocabulary.VENUE_KIND_BY_PAPER_KIND.get(kind or ""),
         "issn": next(iter(issns), None),
         "other_issns": issns[1:] or None,
         "aliases": [alias for alias in abbreviations if alias != names[0]] or None,
@@ -152,12 +155,15 @@ def _venue(work: JsonObject, kind: str | None) -> Entry | None:
 def _author(author: JsonObject) -> Entry:
     affiliations = []
     for affiliation in as_objects(author.get("affiliation")):
-        ror = next((ror for item in as_objects(affiliation.get("id")) if (ror := vocabulary.ror(item.get("id")))), None)
-        if (raw := values.name(affiliation.get("name"))) or ror:
+        ror = next(
+            (ror for item in as_objects(affiliation.get("id")) if (ror := identifiers.parse_ror(item.get("id")))), None
+        )
+        if (raw := cleaning.clean_name(affiliation.get("name"))) or ror:
             affiliations.append({"printed": raw, "source_id": ror, "ror": ror})
     return {
-        "name": bylines.joined(*map(author.get, ("given", "family", "suffix"))) or values.name(author.get("name")),
-        "orcid": values.orcid(author.get("orcid")),
+        "name": bylines.join_name_parts(*map(author.get, ("given", "family", "suffix")))
+        or cleaning.clean_name(author.get("name")),
+        "orcid": identifiers.parse_orcid(author.get("orcid")),
         "affiliations": affiliations or None,
     }
 
@@ -175,7 +181,7 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
 
     This needs a join, because until 2025 only the notice recorded a retraction, and not the retracted work.
     """
-    entries = parser.entries(files, FORMATS, [*PAPER, ("standings", pa.list_(RETRACTION_EVENT))])
+    entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("standings", pa.list_(RETRACTION_EVENT))])
     events = entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece").by("source_id")
     latest = events.sql(
         "SELECT source_id, NOT first(is_reinstated ORDER BY day DESC, is_reinstated DESC) AS is_retracted "

@@ -11,12 +11,14 @@ from functools import partial
 from xml.etree.ElementTree import Element
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import rejected
-from oag.etl.io.splitting import Format
-from oag.etl.io.xml_records import XmlLayout, content
-from oag.etl.normalize import bylines, values, vocabulary
-from oag.etl.normalize.values import BadRecord, plain, text
-from oag.etl.sources.common.entries import PAPER, Entry, validate_paper
+from oag.etl.io.rejects import rejected_entry
+from oag.etl.io.splitting import FileFormat
+from oag.etl.io.xml_records import XmlLayout
+from oag.etl.normalize import bylines, cleaning, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.markup import element_text
+from oag.etl.normalize.types import BadRecord
+from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
@@ -43,9 +45,9 @@ def parse_file(file: DumpFile) -> Iterator[Entry]:
     for parsed in XML.parse(file, partial(_parse_record, sequence, file.name)):
         for raw_pmid, edition in parsed.get("deletes", ()):
             version = f"{edition} {sequence or ''}~"  # `~` sorts after the versions of the same file.
-            pmid = vocabulary.pmid(raw_pmid)
+            pmid = identifiers.parse_pmid(raw_pmid)
             tombstone = {"line": parsed["line"], "outcome": "deleted", "source_id": pmid, "version": version}
-            yield tombstone if pmid else rejected(parsed["line"], raw_pmid, "bad_id")
+            yield tombstone if pmid else rejected_entry(parsed["line"], raw_pmid, "bad_id")
         if "deletes" not in parsed:
             yield parsed
 
@@ -53,11 +55,11 @@ def parse_file(file: DumpFile) -> Iterator[Entry]:
 def _parse_record(sequence: str | None, file_name: str, root: Element) -> Entry:
     """Convert an article to an entry, or a list of deletions to `{"deletes": [(PMID, edition), ...]}`."""
     if root.tag in DELETIONS:
-        return {"deletes": [(content(node), _edition(node)) for node in root.iterfind("PMID")]}
+        return {"deletes": [(element_text(node), _edition(node)) for node in root.iterfind("PMID")]}
     citation = root.find("MedlineCitation" if root.tag == "PubmedArticle" else "BookDocument")
-    if citation is None or (number := citation.find("PMID")) is None or plain(number.text) is None:
+    if citation is None or (number := citation.find("PMID")) is None or clean_scalar(number.text) is None:
         raise BadRecord("missing_id")
-    if (pmid := vocabulary.pmid(number.text)) is None:
+    if (pmid := identifiers.parse_pmid(number.text)) is None:
         raise BadRecord("bad_id")
     revised = str(_parse_date(citation.find("DateRevised")) or "0000")
     # A file without a number ranks after that year's update files, and its name breaks a tie.
@@ -66,7 +68,7 @@ def _parse_record(sequence: str | None, file_name: str, root: Element) -> Entry:
 
 
 def _edition(pmid: Element) -> str:
-    return f"{values.integer(pmid.get('Version')) or 1:03}"
+    return f"{numeric.parse_integer(pmid.get('Version')) or 1:03}"
 
 
 def _paper_columns(root: Element, citation: Element) -> Entry:
@@ -75,10 +77,12 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
     issue, book = article.find("Journal/JournalIssue"), citation.find("Book")
     published = next((node.find("PubDate") for node in (issue, book) if node is not None), None)
     online = article.find("ArticleDate")
-    year = values.year(content(published, "Year") or content(published, "MedlineDate") or content(online, "Year"))
-    types = [content(node) for node in article.iter("PublicationType")]
-    title = _title(content(article, "ArticleTitle")) or _title(content(article, "VernacularTitle"))
-    kind = vocabulary.kind(*types) if book is None else "chapter" if title else "book"
+    year = dates.parse_year(
+        element_text(published, "Year") or element_text(published, "MedlineDate") or element_text(online, "Year")
+    )
+    types = [element_text(node) for node in article.iter("PublicationType")]
+    title = _title(element_text(article, "ArticleTitle")) or _title(element_text(article, "VernacularTitle"))
+    kind = vocabulary.parse_paper_kind(*types) if book is None else "chapter" if title else "book"
     corrected = _linked_ids(citation, ERRATUM_FOR)
     # The path is exact, because each reference has an `ArticleIdList` too.
     own_ids = [*root.iterfind("*/ArticleIdList/ArticleId"), *article.iterfind("ELocationID")]
@@ -87,25 +91,29 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
     people = (node for names in article.iterfind("AuthorList") if names.get("Type") != "editors" for node in names)
     mesh = citation.iterfind("MeshHeadingList/MeshHeading/DescriptorName")
     return {
-        "title": title or _title(content(book, "BookTitle")),
-        "abstract": text(" ".join(map(_abstract_section, article.iterfind("Abstract/AbstractText")))),
-        "keywords": distinct(text(content(node)) for node in citation.iterfind("KeywordList/Keyword")),
+        "title": title or _title(element_text(book, "BookTitle")),
+        "abstract": clean_text(" ".join(map(_abstract_section, article.iterfind("Abstract/AbstractText")))),
+        "keywords": distinct(clean_text(element_text(node)) for node in citation.iterfind("KeywordList/Keyword")),
         "year": year,
         "date": next((day for day in map(_parse_date, (published, online)) if day and day.year == year), None),
-        "language": vocabulary.language(content(article, "Language")),
+        "language": vocabulary.parse_language(element_text(article, "Language")),
         "doi": _first_doi(own_ids),
-        "published_doi": next(filter(None, (values.doi(content(node)) for node in updates)), None),
+        "published_doi": next(filter(None, (identifiers.parse_doi(element_text(node)) for node in updates)), None),
         "kind": "erratum" if corrected else kind,
         "retracted": "Retracted Publication" in types or None,
         "venue": _venue(citation, kind),
-        "publisher": text(content(book, "Publisher/PublisherName")),
-        "volume": text(content(issue, "Volume")),
-        "issue": text(content(issue, "Issue")),
+        "publisher": clean_text(element_text(book, "Publisher/PublisherName")),
+        "volume": clean_text(element_text(issue, "Volume")),
+        "issue": clean_text(element_text(issue, "Issue")),
         "first_page": first_page,
         "last_page": last_page,
         # An invalid name is a misspelling that is kept beside its correction.
-        "authors": bylines.numbered(_author(node) for node in people if node.get("ValidYN") != "N"),
-        "fields": [{"source_id": plain(tag.get("UI")), "name": name} for tag in mesh if (name := text(content(tag)))],
+        "authors": bylines.number_authors(_author(node) for node in people if node.get("ValidYN") != "N"),
+        "fields": [
+            {"source_id": clean_scalar(tag.get("UI")), "name": name}
+            for tag in mesh
+            if (name := clean_text(element_text(tag)))
+        ],
         "references": distinct(_reference_id(list(node.iter("ArticleId"))) for node in root.iter("Reference")),
         "erratum_for": corrected,
         "erratum_in": _linked_ids(citation, ERRATUM_IN),
@@ -115,39 +123,47 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
 def _linked_ids(citation: Element, types: Sequence[str]) -> list[str]:
     """Return the PMID, or else the DOI, of each record that the citation links to with one of these `RefType`s."""
     links = (link for link in citation.iterfind("CommentsCorrectionsList/*") if link.get("RefType") in types)
-    return distinct(vocabulary.pmid(content(link, "PMID")) or values.doi(content(link, "RefSource")) for link in links)
+    return distinct(
+        identifiers.parse_pmid(element_text(link, "PMID")) or identifiers.parse_doi(element_text(link, "RefSource"))
+        for link in links
+    )
 
 
 def _title(raw: str | None) -> str | None:
     """Return the clean title, or None if it is absent or a placeholder."""
-    title = bare_title(text(raw) or "")
+    title = bare_title(clean_text(raw) or "")
     return title if title.rstrip(".") else None
 
 
 def _abstract_section(section: Element) -> str:
     """Return the text of one section of an abstract, after its label if it has one."""
-    label, words = plain(section.get("Label")), plain(content(section)) or ""
+    label, words = clean_scalar(section.get("Label")), clean_scalar(element_text(section)) or ""
     return f"{label}: {words}" if words and label not in (None, "UNLABELLED") else words
 
 
 def _parse_date(date: Element | None) -> datetime.date | None:
-    return vocabulary.day(*(content(date, part) for part in ("Year", "Month", "Day")))
+    return dates.date_from_parts(*(element_text(date, part) for part in ("Year", "Month", "Day")))
 
 
 def _first_doi(ids: list[Element]) -> str | None:
     valid = (node for node in ids if "doi" in (node.get("IdType"), node.get("EIdType")) and node.get("ValidYN") != "N")
-    return next(filter(None, (values.doi(content(node)) for node in valid)), None)
+    return next(filter(None, (identifiers.parse_doi(element_text(node)) for node in valid)), None)
 
 
 def _reference_id(ids: list[Element]) -> str | None:
     """Return the PMID among a reference's ids, or else its DOI."""
-    return next((vocabulary.pmid(node.text) for node in ids if node.get("IdType") == "pubmed"), None) or _first_doi(ids)
+    return next(
+        (identifiers.parse_pmid(node.text) for node in ids if node.get("IdType") == "pubmed"), None
+    ) or _first_doi(ids)
 
 
 def _pages(pagination: Element | None) -> tuple[str | None, str | None]:
     """Return the first and last page. A shortened last page is completed, so `1234-9` ends on page 1239."""
-    first, last = values.pages(re.split(r"[;[]", content(pagination, "MedlinePgn") or "")[0])
-    first, last = first or plain(content(pagination, "StartPage")), last or plain(content(pagination, "EndPage"))
+    first, last = numeric.parse_pages(re.split(r"[;[]", element_text(pagination, "MedlinePgn") or "")[0])
+    first, last = (
+        first or clean_scalar(element_text(pagination, "StartPage")),
+        last or clean_scalar(element_text(pagination, "EndPage")),
+    )
     is_short = first and last and last.isdigit() and first[-len(last) :].isdigit() and len(last) < len(first)
     return first, first[: -len(last)] + last if first and last and is_short else last
 
@@ -155,14 +171,18 @@ def _pages(pagination: Element | None) -> tuple[str | None, str | None]:
 def _venue(citation: Element, kind: str | None) -> Entry | None:
     """Return the journal, or the book that a chapter is in."""
     journal, journal_info = citation.find("Article/Journal"), citation.find("MedlineJournalInfo")
-    name = text(content(journal, "Title") or content(journal_info, "MedlineTA"))
+    name = clean_text(element_text(journal, "Title") or element_text(journal_info, "MedlineTA"))
     if name is None:
-        name = text(content(citation, "Book/BookTitle")) if kind == "chapter" else None
+        name = clean_text(element_text(citation, "Book/BookTitle")) if kind == "chapter" else None
         return {"name": name, "kind": "other"} if name else None
-    issns = distinct(map(values.issn, (content(journal_info, "ISSNLinking"), content(journal, "ISSN"))))
-    abbreviations = distinct(map(text, (content(journal_info, "MedlineTA"), content(journal, "ISOAbbreviation"))))
+    issns = distinct(
+        map(identifiers.parse_issn, (element_text(journal_info, "ISSNLinking"), element_text(journal, "ISSN")))
+    )
+    abbreviations = distinct(
+        map(clean_text, (element_text(journal_info, "MedlineTA"), element_text(journal, "ISOAbbreviation")))
+    )
     return {
-        "source_id": plain(content(journal_info, "NlmUniqueID")),
+        "source_id": clean_scalar(element_text(journal_info, "NlmUniqueID")),
         "name": name,
         "kind": "repository" if kind == "preprint" else "journal",
         "issn": next(iter(issns), None),
@@ -172,18 +192,20 @@ def _venue(citation: Element, kind: str | None) -> Entry | None:
 
 
 def _author(author: Element) -> Entry:
-    forenames = content(author, "ForeName") or content(author, "Initials")
-    orcids = (values.orcid(node.text) for node in author.findall("Identifier") if node.get("Source") == "ORCID")
-    affiliations = distinct(values.name(content(node)) for node in author.iter("Affiliation"))
+    forenames = element_text(author, "ForeName") or element_text(author, "Initials")
+    orcids = (
+        identifiers.parse_orcid(node.text) for node in author.findall("Identifier") if node.get("Source") == "ORCID"
+    )
+    affiliations = distinct(cleaning.clean_name(element_text(node)) for node in author.iter("Affiliation"))
     return {
-        "name": bylines.joined(forenames, content(author, "LastName"), content(author, "Suffix"))
-        or values.name(content(author, "CollectiveName")),
+        "name": bylines.join_name_parts(forenames, element_text(author, "LastName"), element_text(author, "Suffix"))
+        or cleaning.clean_name(element_text(author, "CollectiveName")),
         "orcid": next(orcids, None),
         "affiliations": [{"printed": name} for name in affiliations] or None,
     }
 
 
-FORMATS = {"xml": Format(parse_file, XML.last_boundary)}
+FORMATS = {"xml": FileFormat(parse_file, XML.last_boundary)}
 
 
 def role_of(file: DumpFile) -> str | None:
@@ -197,7 +219,7 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
 
     The highest edition of a PMID normally wins. If that edition is deleted, an earlier one must take its place.
     """
-    entries, edition = parser.entries(files, FORMATS, PAPER), "source_id || ' ' || version[:3]"
+    entries, edition = parser.entries(files, FORMATS, PAPER_COLUMNS), "source_id || ' ' || version[:3]"
     deletions = entries.select("source_id", "outcome", "version").sql(
         f"SELECT {edition} AS edition, version FROM piece WHERE outcome = 'deleted' AND version[:3] > '001'"
     )

@@ -7,12 +7,13 @@ import re
 from collections.abc import Sequence
 
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import vocabulary
-from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.normalize import identifiers, vocabulary
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.registries import ORGANIZATIONS
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import PAPER, Entry
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_objects, distinct, lower_text, members
+from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.registry_entries import newest_versions, parse_location, registry_columns
 from oag.etl.sources.common.source import ParsedDump, Source
@@ -21,20 +22,20 @@ _LOCATION_KEYS = ("name", "country_subdivision_name", "country_code", "lat", "ln
 _SIGNATURE = re.compile(r'"(?:geonames_details|geonames_city|relationships)"\s*:', re.IGNORECASE)
 
 
-def organization(record: JsonObject) -> Entry:
+def parse_organization(record: JsonObject) -> Entry:
     """Convert a ROR record to an entry of the registry of organisations."""
-    raw_id = plain(record.get("id"))
-    if not (ror := vocabulary.ror(raw_id)):
+    raw_id = clean_scalar(record.get("id"))
+    if not (ror := identifiers.parse_ror(raw_id)):
         raise BadRecord("bad_id" if raw_id else "missing_id")
     details = _parse_schema_2(record) if "names" in record else _parse_schema_1(record)
     if not details["name"]:
         raise BadRecord("missing_name")
     links = as_objects(record.get("relationships"))
-    related = [(lower_text(link.get("type")), vocabulary.ror(link.get("id"))) for link in links]
+    related = [(lower_text(link.get("type")), identifiers.parse_ror(link.get("id"))) for link in links]
     return details | {
         "source_id": ror,
         "ror": ror,
-        "kind": vocabulary.organization_kind(as_list(record.get("types"))),
+        "kind": vocabulary.parse_organization_kind(as_list(record.get("types"))),
         "status": lower_text(record.get("status")) or "active",
         "parents": distinct(other for relation, other in related if relation == "parent"),
         "successors": distinct(other for relation, other in related if relation == "successor"),
@@ -45,13 +46,13 @@ def organization(record: JsonObject) -> Entry:
 def _parse_schema_2(record: JsonObject) -> Entry:
     def names(kind: str) -> list[str]:
         typed = (name for name in as_objects(record["names"]) if kind in map(lower_text, as_list(name.get("types"))))
-        return distinct(text(name.get("value")) for name in typed)
+        return distinct(clean_text(name.get("value")) for name in typed)
 
     ids = {lower_text(item.get("type")): as_list(item.get("all")) for item in as_objects(record.get("external_ids"))}
-    places = [members(place.get("geonames_details")) for place in as_objects(record.get("locations"))]
-    modified = members(members(record.get("admin")).get("last_modified"))
+    places = [as_object(place.get("geonames_details")) for place in as_objects(record.get("locations"))]
+    modified = as_object(as_object(record.get("admin")).get("last_modified"))
     return _external_ids(ids, len(as_list(record.get("links")))) | {
-        "version": f"2 {plain(modified.get('date')) or ''}",
+        "version": f"2 {clean_scalar(modified.get('date')) or ''}",
         "name": next(iter(names("ror_display") or names("label")), None),
         "labels": names("label"),
         "aliases": names("alias"),
@@ -61,14 +62,14 @@ def _parse_schema_2(record: JsonObject) -> Entry:
 
 
 def _parse_schema_1(record: JsonObject) -> Entry:
-    ids = {kind: as_list(members(item).get("all")) for kind, item in members(record.get("external_ids")).items()}
-    country = members(record.get("country")).get("country_code")
+    ids = {kind: as_list(as_object(item).get("all")) for kind, item in as_object(record.get("external_ids")).items()}
+    country = as_object(record.get("country")).get("country_code")
     return _external_ids(ids, len(as_list(record.get("links"))) + bool(record.get("wikipedia_url"))) | {
         "version": "1",
-        "name": text(record.get("name")),
-        "labels": distinct(text(label.get("label")) for label in as_objects(record.get("labels"))),
-        "aliases": distinct(map(text, as_list(record.get("aliases")))),
-        "acronyms": distinct(map(text, as_list(record.get("acronyms")))),
+        "name": clean_text(record.get("name")),
+        "labels": distinct(clean_text(label.get("label")) for label in as_objects(record.get("labels"))),
+        "aliases": distinct(map(clean_text, as_list(record.get("aliases")))),
+        "acronyms": distinct(map(clean_text, as_list(record.get("acronyms")))),
         "locations": [
             parse_location(place.get("city"), place.get("state"), country, place.get("lat"), place.get("lng"))
             for place in as_objects(record.get("addresses")) or [{}]
@@ -78,11 +79,11 @@ def _parse_schema_1(record: JsonObject) -> Entry:
 
 def _external_ids(ids: dict, n_web_pages: int) -> Entry:
     """Return the GRID id, and `n_links`: the number of the organisation's web pages and external ids."""
-    grid = next(filter(None, map(vocabulary.grid, ids.get("grid", ()))), None)
+    grid = next(filter(None, map(identifiers.parse_grid, ids.get("grid", ()))), None)
     return {"grid": grid, "n_links": n_web_pages + sum(map(len, ids.values()))}
 
 
-FORMATS = json_pages.make_formats(organization)
+FORMATS = json_pages.make_formats(parse_organization)
 
 
 def role_of(file: DumpFile) -> str | None:
@@ -93,7 +94,7 @@ def role_of(file: DumpFile) -> str | None:
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the organisations. ROR has no papers."""
     entries = parser.entries(files, FORMATS, registry_columns(ORGANIZATIONS))
-    return ParsedDump(parser.no_entries(PAPER), registries=[newest_versions(ORGANIZATIONS, entries)])
+    return ParsedDump(parser.no_entries(PAPER_COLUMNS), registries=[newest_versions(ORGANIZATIONS, entries)])
 
 
 ROR = Source("ROR", "its data dump: the zip, or the JSON file in it", role_of, read, {})

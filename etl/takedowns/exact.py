@@ -6,7 +6,8 @@ This serves all `drop` lines, and `remove` lines for venues and institutions.
 from collections.abc import Iterator
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.normalize.folding import fold
 from oag.etl.takedowns.records import Match, Record, Row
 
 
@@ -21,7 +22,7 @@ def mention_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
     for mention in record.byline:
         side = f"{record.name}#{mention.position}"
         if subject.has_any(Trait.ID, (side, f"{mention.source}:{mention.row.get('source_id')}")):
-            yield Match(True, {key(Trait.SIDE, side)}, mention.position)
+            yield Match(True, {stable_hash(Trait.SIDE, side)}, mention.position)
 
 
 def venue_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:

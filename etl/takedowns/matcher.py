@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 from oag.etl.corrections.fingerprint import Fingerprint, Trait
 from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.columns import concat, flat
-from oag.etl.link.papers.titles import read_titles
+from oag.etl.kernels.columns import concat_texts, flatten_lists
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.link.papers.titles import parse_titles
 from oag.etl.mentions import named_mentions
-from oag.etl.normalize.folding import fold, key
+from oag.etl.normalize.folding import fold
 from oag.etl.normalize.names import parse_name
 from oag.etl.takedowns import exact, papers, people
 from oag.etl.takedowns.records import ID_SCHEMES, Match, Record, Row, Title, without_spaces
@@ -66,7 +67,10 @@ class Matcher:
         """The takedowns whose fingerprints have each digest."""
         index = defaultdict(list)
         for takedown, subject in enumerate(self.fingerprints):
-            for digest in (*subject.digests, *(key(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids)):
+            for digest in (
+                *subject.digests,
+                *(stable_hash(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids),
+            ):
                 index[digest].append(takedown)
         return index
 
@@ -120,7 +124,7 @@ class Matcher:
         if not len(records):
             return
         columns = {name: records[name].combine_chunks() for name in records.column_names}
-        titles = read_titles(columns["title"])._asdict()
+        titles = parse_titles(columns["title"])._asdict()
         titles = pa.table({name: titles[name] for name in Title._fields})
         candidates = self._find_candidates(_blocking_columns(columns, titles, set(self.kinds)))
         rows = pa.array(sorted(candidates), LONG)
@@ -139,7 +143,11 @@ class Matcher:
             coded = values.drop_null().dictionary_encode()
             rows, codes = rows[values.is_valid().to_numpy(zero_copy_only=False)], coded.indices.to_numpy()
             takedowns_by_code = [
-                [takedown for text in keys_of(value) for takedown in self._index.get(key(Trait.BLOCKING_KEY, text), ())]
+                [
+                    takedown
+                    for text in keys_of(value)
+                    for takedown in self._index.get(stable_hash(Trait.BLOCKING_KEY, text), ())
+                ]
                 for value in coded.dictionary.to_pylist()
             ]
             for i in np.flatnonzero(np.array(list(map(bool, takedowns_by_code)), bool)[codes]):
@@ -156,30 +164,32 @@ def _redact_coauthor(subject: Fingerprint, author: Row) -> Row:
 def _blocking_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set[str]) -> Iterator[BlockingColumn]:
     """Yield the columns in which the subjects of these kinds can be found."""
     source, all_rows = records["source"], np.arange(len(titles))
-    record_rows, authors = flat(records["authors"])
-    yield all_rows, concat(source, ":", records["source_id"]), _exact_key
+    record_rows, authors = flatten_lists(records["authors"])
+    yield all_rows, concat_texts(source, ":", records["source_id"]), _exact_key
     if "paper_id" in records:
         yield all_rows, records["paper_id"], _exact_key
         yield record_rows, authors.field("author_id"), _exact_key
     if kinds.intersection(RECORD_LINKED_KINDS):
-        yield *flat(records["same_as"]), _exact_key
-        yield from ((all_rows, concat(f"{scheme}:", records[name]), _exact_key) for name, scheme in ID_SCHEMES.items())
+        yield *flatten_lists(records["same_as"]), _exact_key
+        yield from (
+            (all_rows, concat_texts(f"{scheme}:", records[name]), _exact_key) for name, scheme in ID_SCHEMES.items()
+        )
         yield from ((all_rows, titles[name].combine_chunks(), _title_keys) for name in ("words", "bare", "head"))
     if "author" in kinds:
-        id_owners, other_ids = flat(authors.field("same_as"))
+        id_owners, other_ids = flatten_lists(authors.field("same_as"))
         yield record_rows, authors.field("name"), lambda name: people.name_keys(parse_name(name))
-        yield record_rows, concat(source.take(record_rows), ":", authors.field("source_id")), _exact_key
-        yield record_rows, concat("orcid:", authors.field("orcid")), _exact_key
+        yield record_rows, concat_texts(source.take(record_rows), ":", authors.field("source_id")), _exact_key
+        yield record_rows, concat_texts("orcid:", authors.field("orcid")), _exact_key
         yield record_rows[id_owners], other_ids, _exact_key
     if "venue" in kinds:
-        yield all_rows, concat(source, ":", pc.struct_field(records["venue"], "source_id")), _exact_key
+        yield all_rows, concat_texts(source, ":", pc.struct_field(records["venue"], "source_id")), _exact_key
         yield all_rows, pc.struct_field(records["venue"], "name"), _folded_key
     if "affiliation" in kinds:
-        affiliated, affiliations = flat(authors.field("affiliations"))
-        employed, employers = flat(authors.field("profile_affiliations"))
+        affiliated, affiliations = flatten_lists(authors.field("affiliations"))
+        employed, employers = flatten_lists(authors.field("profile_affiliations"))
         rows = record_rows[affiliated]
-        yield rows, concat(source.take(rows), ":", affiliations.field("source_id")), _exact_key
-        yield rows, concat("ror:", affiliations.field("ror")), _exact_key
+        yield rows, concat_texts(source.take(rows), ":", affiliations.field("source_id")), _exact_key
+        yield rows, concat_texts("ror:", affiliations.field("ror")), _exact_key
         yield from ((rows, affiliations.field(name), _folded_key) for name in ("printed", "name"))
         yield record_rows[employed], employers, _folded_key
 

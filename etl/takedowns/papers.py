@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 
 from oag.etl.corrections.fingerprint import MAX_QUOTE_WORDS, Fingerprint, Trait, deletions, id_digests
+from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.papers.dois import PREPRINT, UNREGISTERED
 from oag.etl.link.papers.notices import ERRATUM, SUPPLEMENT
-from oag.etl.normalize.folding import fold, key
+from oag.etl.normalize.folding import fold
 from oag.etl.takedowns.records import Match, Record, Title, without_spaces
 
 KEY_LETTERS = 12
@@ -44,15 +45,18 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
     if record.row["paper_id"] in subject.ids or (is_duplicate and _is_subject(subject, record)):
         yield Match(True, set(_record_digests(subject, record)))
         return
-    shared = {key(Trait.SHARED_ID, text) for text in record.identifiers if subject.has(Trait.ID, text)}
+    shared = {stable_hash(Trait.SHARED_ID, text) for text in record.identifiers if subject.has(Trait.ID, text)}
     if shared or _has_title(subject, record.title):
-        others = {key(Trait.OTHER_RECORD, *_signature(record)), key(Trait.OTHER_VERSION, *_version(record))}
+        others = {
+            stable_hash(Trait.OTHER_RECORD, *_signature(record)),
+            stable_hash(Trait.OTHER_VERSION, *_version(record)),
+        }
         yield Match(False, shared | others)
 
 
 def _is_subject(subject: Fingerprint, record: Record) -> bool:
     """Whether the record is of the removed paper. The strongest evidence is tested first."""
-    if subject.has(Trait.EXEMPT_SIDE, key(Trait.SIDE, record.name)):
+    if subject.has(Trait.EXEMPT_SIDE, stable_hash(Trait.SIDE, record.name)):
         return False
     has_id = subject.has_any(Trait.ID, (record.name, *(record.row["same_as"] or ())))
     has_id |= record.row.get("paper_id") in subject.ids
@@ -161,22 +165,30 @@ def _record_digests(subject: Fingerprint, record: Record) -> Iterator[int]:
     """
     title, year = record.title, record.row["year"]
     yield from id_digests(record.name)
-    yield from (key(Trait.IS_DESCRIBED), key(Trait.RECORD, *_signature(record)), key(Trait.VERSION, *_version(record)))
+    yield from (
+        stable_hash(Trait.IS_DESCRIBED),
+        stable_hash(Trait.RECORD, *_signature(record)),
+        stable_hash(Trait.VERSION, *_version(record)),
+    )
     if "paper_id" not in record.row:
-        yield key(Trait.PARSED_RECORD, *_signature(record))
+        yield stable_hash(Trait.PARSED_RECORD, *_signature(record))
     if _has_another_doi(subject, record) or subject.has(Trait.SECOND_DOI, record.row["doi"]):
-        yield key(Trait.SECOND_DOI, record.row["doi"])
+        yield stable_hash(Trait.SECOND_DOI, record.row["doi"])
     else:
         yield from (digest for name in record.identifiers for digest in id_digests(name))
-    yield from (key(Trait.SURNAME, surname) for surname in record.surnames)
-    yield from (key(trait, value) for trait, value in ((Trait.YEAR, year), (Trait.PAGE, _page(record))) if value)
+    yield from (stable_hash(Trait.SURNAME, surname) for surname in record.surnames)
+    yield from (
+        stable_hash(trait, value) for trait, value in ((Trait.YEAR, year), (Trait.PAGE, _page(record))) if value
+    )
     present = {"byline": record.surnames, "doi": _primary_doi(record), "year": year, "page": _page(record)}
-    yield from (key(Trait.HAS, name) for name, value in present.items() if value)
+    yield from (stable_hash(Trait.HAS, name) for name, value in present.items() if value)
     for trait, letters in ((Trait.TITLE, title.letters), (Trait.MAIN_TITLE, without_spaces(title.head))):
         if letters:
-            yield key(trait, f"{title.notice} {letters}")
-            yield from (key(Trait.BLOCKING_KEY, text) for text in title_keys(letters))
-    yield from (key(Trait.TITLE_TYPO, text) for text in _misspellings(title, title.notice))
+            yield stable_hash(trait, f"{title.notice} {letters}")
+            yield from (stable_hash(Trait.BLOCKING_KEY, text) for text in title_keys(letters))
+    yield from (stable_hash(Trait.TITLE_TYPO, text) for text in _misspellings(title, title.notice))
     if words := [] if title.is_generic else title.words.split():
-        yield key(Trait.QUOTE, *words[:2])
-        yield from (key(Trait.QUOTE, *words[i : i + MAX_QUOTE_WORDS]) for i in range(len(words) - MAX_QUOTE_WORDS + 1))
+        yield stable_hash(Trait.QUOTE, *words[:2])
+        yield from (
+            stable_hash(Trait.QUOTE, *words[i : i + MAX_QUOTE_WORDS]) for i in range(len(words) - MAX_QUOTE_WORDS + 1)
+        )

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait, deletions, id_digests, quote_digest
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.normalize.folding import fold
 from oag.etl.normalize.names import Name, parse_name
 from oag.etl.takedowns.records import Match, Mention, Record, full_names, is_common, short_name, without_spaces
 from oag.graph.schema.tables import HOMONYM_NUMBER
@@ -60,10 +61,10 @@ def person_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
         elif level == MatchLevel.NAMESAKE:
             yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
         elif level == MatchLevel.EXEMPT:
-            positions = {key(Trait.EXEMPT_POSITION, value) for value in _position_keys(record, mention)}
+            positions = {stable_hash(Trait.EXEMPT_POSITION, value) for value in _position_keys(record, mention)}
             yield Match(False, positions, mention.position, is_exempt=True)
         elif _shares_only_the_initial(subject, mention.name):
-            yield Match(False, {key(Trait.HAS, "shared initial")})
+            yield Match(False, {stable_hash(Trait.HAS, "shared initial")})
 
 
 def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
@@ -78,7 +79,7 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
         elif _name_fits(subject, mention.name):
             yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
         elif _shares_only_the_initial(subject, mention.name):
-            yield Match(False, {key(Trait.HAS, "shared initial")})
+            yield Match(False, {stable_hash(Trait.HAS, "shared initial")})
 
 
 def contains_name(subject: Fingerprint, text: str) -> bool:
@@ -135,7 +136,7 @@ def _shares_only_the_initial(subject: Fingerprint, name: Name) -> bool:
 
 def _is_exempt(subject: Fingerprint, record: Record, mention: Mention) -> bool:
     """Whether a `different` line names the mention, or the same position in another source's record of the paper."""
-    sides = (key(Trait.SIDE, side) for side in (*mention.ids, f"{record.name}#{mention.position}"))
+    sides = (stable_hash(Trait.SIDE, side) for side in (*mention.ids, f"{record.name}#{mention.position}"))
     positions = _position_keys(record, mention)
     return subject.has_any(Trait.EXEMPT_SIDE, sides) or subject.has_any(Trait.EXEMPT_POSITION, positions)
 
@@ -241,41 +242,43 @@ def _is_sure(subject: Fingerprint, record: Record, mention: Mention) -> bool:
 def _mention_digests(record: Record, mention: Mention, level: MatchLevel, is_sure: bool) -> Iterator[int]:
     """Yield the facts that a mention of the subject adds to the fingerprint."""
     name, papers, signature = mention.name, _paper_keys(record), _signature(record, mention)
-    yield from (key(Trait.MENTION, *signature), key(Trait.SIDE, f"{record.name}#{mention.position}"))
-    yield from (key(Trait.PAPER if is_sure else Trait.LIKELY_PAPER, paper) for paper in papers)
+    yield from (stable_hash(Trait.MENTION, *signature), stable_hash(Trait.SIDE, f"{record.name}#{mention.position}"))
+    yield from (stable_hash(Trait.PAPER if is_sure else Trait.LIKELY_PAPER, paper) for paper in papers)
     others = [other.name for other in record.byline if other is not mention and other.name.surname]
     has_namesake = any(short_name(other) == short_name(name) for other in others)
     if has_namesake:
-        yield from (key(Trait.NAMESAKE_PAPER, paper) for paper in papers)
+        yield from (stable_hash(Trait.NAMESAKE_PAPER, paper) for paper in papers)
     if level == MatchLevel.IDENTIFIED or not has_namesake:
-        yield from (key(Trait.POSITION, value) for value in _position_keys(record, mention))
+        yield from (stable_hash(Trait.POSITION, value) for value in _position_keys(record, mention))
     if not is_sure:
         return
-    yield from (*_name_digests(mention), key(Trait.YEAR, record.row["year"]))
-    yield from (key(Trait.BLOCKING_KEY, value) for value in (*record.identifiers, record.title.letters, record.name))
-    yield from (key(Trait.AFFILIATION, value) for value in mention.affiliations)
+    yield from (*_name_digests(mention), stable_hash(Trait.YEAR, record.row["year"]))
+    yield from (
+        stable_hash(Trait.BLOCKING_KEY, value) for value in (*record.identifiers, record.title.letters, record.name)
+    )
+    yield from (stable_hash(Trait.AFFILIATION, value) for value in mention.affiliations)
     for author_id in mention.ids:
         yield from id_digests(author_id)
         if _is_numbered(author_id):
-            yield key(Trait.HAS, "dblp")
+            yield stable_hash(Trait.HAS, "dblp")
     if mention.orcid:
-        yield key(Trait.HAS, "orcid")
+        yield stable_hash(Trait.HAS, "orcid")
     for other in others:
         if len(record.byline) <= MAX_BYLINE_LENGTH or other.surname == name.surname:
-            yield from (key(Trait.COAUTHOR, value) for value in name_keys(other))
+            yield from (stable_hash(Trait.COAUTHOR, value) for value in name_keys(other))
 
 
 def _name_digests(mention: Mention) -> Iterator[int]:
     """Yield the facts about the name of a mention that is surely the subject."""
-    yield key(Trait.IS_DESCRIBED)
+    yield stable_hash(Trait.IS_DESCRIBED)
     if not (name := mention.name).surname:
         return
-    yield from (key(Trait.SHORT_NAME, short_name(name)), key(Trait.SURNAME, name.surname))
-    yield from (key(Trait.BLOCKING_KEY, value) for value in name_keys(name))
-    yield from (key(Trait.GIVEN_NAME, word) for word in name.given if len(word) > 1)
-    yield from (key(Trait.NAME_TYPO, value) for value in _misspellings(name))
+    yield from (stable_hash(Trait.SHORT_NAME, short_name(name)), stable_hash(Trait.SURNAME, name.surname))
+    yield from (stable_hash(Trait.BLOCKING_KEY, value) for value in name_keys(name))
+    yield from (stable_hash(Trait.GIVEN_NAME, word) for word in name.given if len(word) > 1)
+    yield from (stable_hash(Trait.NAME_TYPO, value) for value in _misspellings(name))
     for full in full_names(name):
-        yield from (key(Trait.FULL_NAME, full), key(Trait.HAS, "full name"))
+        yield from (stable_hash(Trait.FULL_NAME, full), stable_hash(Trait.HAS, "full name"))
     words = fold(mention.row["name"]).split()
     yield from map(quote_digest, (name.surname, *(word for word in words if word[:2] == name.surname[:2])))
 
@@ -283,10 +286,10 @@ def _name_digests(mention: Mention) -> Iterator[int]:
 def _namesake_digests(subject: Fingerprint, record: Record, mention: Mention) -> Iterator[int]:
     """Yield the facts that keep a namesake's papers and ids from being taken for the subject's."""
     papers = _paper_keys(record)
-    yield key(Trait.HAS, "shared initial")
+    yield stable_hash(Trait.HAS, "shared initial")
     if full_names(mention.name) or not subject.has(Trait.HAS, "full name"):
-        yield key(Trait.HAS, "namesake")
-    yield from (key(Trait.NAMESAKE_PAPER, paper) for paper in papers)
-    yield from (key(Trait.SHARED_ID, value) for value in mention.ids)
+        yield stable_hash(Trait.HAS, "namesake")
+    yield from (stable_hash(Trait.NAMESAKE_PAPER, paper) for paper in papers)
+    yield from (stable_hash(Trait.SHARED_ID, value) for value in mention.ids)
     if not papers:
-        yield key(Trait.OTHER_RECORD, *_signature(record, mention))
+        yield stable_hash(Trait.OTHER_RECORD, *_signature(record, mention))

@@ -42,7 +42,7 @@ def purged_counts(folder: Location) -> Json:
     return dict(_purge_record(folder).get("counts", {}))
 
 
-def unmark_if_outdated(folder: Location, corrections: Sequence[Correction]) -> None:
+def invalidate_if_restored(folder: Location, corrections: Sequence[Correction]) -> None:
     """Delete a parsed dump's manifest, so that it is parsed again, if something that was purged from it is needed.
 
     That is so if a purged takedown is no longer in force, or if a new `different` line narrows it.

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from oag.etl.corrections.fingerprint import MAX_QUOTE_WORDS, Trait
 from oag.etl.corrections.lines import Correction
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.normalize.folding import fold
 from oag.graph.schema.tables import TEXT
 
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
@@ -31,4 +32,4 @@ def _has_quote(digests: frozenset[int], raw: str) -> bool:
     unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", html.unescape(raw))
     words = fold(unescaped.encode(errors="replace").decode()).split()
     phrases = (words[i : i + length] for i in range(len(words)) for length in range(1, MAX_QUOTE_WORDS + 1))
-    return any(key(Trait.QUOTE, *phrase) in digests for phrase in phrases)
+    return any(stable_hash(Trait.QUOTE, *phrase) in digests for phrase in phrases)

@@ -18,7 +18,7 @@ from oag.etl.takedowns.search import find_subjects
 from oag.graph.flows.files import Stored, as_flow, as_frame, scan, write
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location, remove_tree
-from oag.graph.spark import read
+from oag.graph.spark import read_frame
 
 TOUCHED, REWRITTEN = "takedowns/touched", "takedowns/rewritten"
 
@@ -56,7 +56,7 @@ def write_remaining(
     return takedowns, matches
 
 
-def remaining(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> Records:
+def remaining_records(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> Records:
     """Return the records without the subjects of takedowns, from the `folder` that `write_remaining` wrote."""
     records = parsed_records(spark, parsed)
     if not (folder / REWRITTEN).is_dir():
@@ -66,11 +66,11 @@ def remaining(spark: SparkSession, parsed: Sequence[Location], folder: Location)
 
 def remaining_frame(spark: SparkSession, parsed: Sequence[Location], folder: Location) -> DataFrame:
     """Return the same records as `remaining_records`, as a DataFrame."""
-    records = read(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
+    records = read_frame(spark, RECORDS, *(dump / RECORDS.name for dump in parsed))
     if not (folder / REWRITTEN).is_dir():
         return records
     untouched = records.join(as_frame(scan(spark, None, folder / TOUCHED)), "record", "left_anti")
-    return untouched.unionByName(read(spark, RECORDS, folder / REWRITTEN))
+    return untouched.unionByName(read_frame(spark, RECORDS, folder / REWRITTEN))
 
 
 def parsed_records(spark: SparkSession, parsed: Sequence[Location]) -> Stored:

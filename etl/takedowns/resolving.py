@@ -11,11 +11,12 @@ from functools import cached_property
 from pyspark.sql import SparkSession
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait, id_digests, quote_digest
-from oag.etl.corrections.lines import Correction, Problem, Side, Subject, problem, refuse
+from oag.etl.corrections.lines import Correction, Problem, Side, Subject, problem_at, raise_problems
 from oag.etl.corrections.lookup import Lookup
-from oag.etl.link.institutions.items import lasting_name
-from oag.etl.link.institutions.readings import read_text
-from oag.etl.normalize.folding import fold, key
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.link.institutions.items import stable_name
+from oag.etl.link.institutions.readings import readings_of_text
+from oag.etl.normalize.folding import fold
 from oag.etl.takedowns.matcher import SNAPSHOT_RULES
 from oag.etl.takedowns.published import published_records
 from oag.etl.takedowns.search import search_once
@@ -41,19 +42,23 @@ def exact_fingerprint(line: Correction, *sides: Side) -> Fingerprint:
     digests, members = {side.digest for side in sides}, set()
     for side in sides:
         if side.text:
-            digests |= {key(trait, fold(side.text)) for trait in (Trait.PRINTED, Trait.BLOCKING_KEY)}
-            readings = read_text(side.text) if line.kind == "affiliation" else ()
+            digests |= {stable_hash(trait, fold(side.text)) for trait in (Trait.PRINTED, Trait.BLOCKING_KEY)}
+            readings = readings_of_text(side.text) if line.kind == "affiliation" else ()
             digests.add(quote_digest(side.text))
-            members |= {(line.kind, name) for name in (f"text:{fold(side.text)}", *map(lasting_name, readings))}
+            members |= {(line.kind, name) for name in (f"text:{fold(side.text)}", *map(stable_name, readings))}
         elif side.position and line.action == "drop":
-            digests |= {key(Trait.ID, side), key(Trait.BLOCKING_KEY, side.record), quote_digest(side.source_id or "")}
+            digests |= {
+                stable_hash(Trait.ID, side),
+                stable_hash(Trait.BLOCKING_KEY, side.record),
+                quote_digest(side.source_id or ""),
+            }
         elif side.source and not side.position:
             digests |= set(id_digests(str(side)))
             members |= {(line.kind, str(side))} if line.kind != "author" else set()
     return Fingerprint(frozenset(digests), members=frozenset(members))
 
 
-def at_least_exact(line: Correction) -> Correction:
+def with_exact_fallback(line: Correction) -> Correction:
     """Return the line if it has a fingerprint, and otherwise a `drop` line for exactly what it names.
 
     The lines in a snapshot of release 8b17508 have no fingerprint.
@@ -75,8 +80,8 @@ def resolve_in_snapshot(
             resolved[index] = replace(line, fingerprint=_initial_fingerprint(lookup, line, ids))
         if line.new and line.kind == "author" and len(ids) > MAX_AUTHORS_PER_ID:
             advice = "name the person by an author_id, or by a mention such as source:source_id#position"
-            problems.append(problem(line, f"{line.left} is the id of {len(ids):,} different authors: {advice}"))
-    refuse(problems)
+            problems.append(problem_at(line, f"{line.left} is the id of {len(ids):,} different authors: {advice}"))
+    raise_problems(problems)
     searched = {index: line for index, line in resolved.items() if line.kind in RECORD_LINKED_KINDS}
     namesakes = defaultdict[int, dict[int, str]](dict)
     if searched:
@@ -98,9 +103,9 @@ def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fi
     ids = lookup.versions(ids) if line.kind == "paper" else ids
     sides = lookup.source_ids(line.kind, ids)
     sides += lookup.names(line.kind, ids) if line.kind in NAME_LINKED_KINDS else []
-    digests = {key(Trait.HAS, "orcid") for side in sides if side.source == "orcid"}
+    digests = {stable_hash(Trait.HAS, "orcid") for side in sides if side.source == "orcid"}
     if line.kind == "author":
-        digests |= {key(Trait.SHARED_ID, side) for side in lookup.shared_source_ids(line.kind, ids)}
+        digests |= {stable_hash(Trait.SHARED_ID, side) for side in lookup.shared_source_ids(line.kind, ids)}
     return exact_fingerprint(line, line.left, *sides) | Fingerprint(frozenset(digests), frozenset(ids))
 
 

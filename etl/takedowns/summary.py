@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from oag.etl.corrections.lines import Correction
 from oag.etl.takedowns.purge_marks import purged_counts
 from oag.etl.takedowns.records import Row
-from oag.graph.duckdb.connection import over_parquet
+from oag.graph.duckdb.connection import open_parquet
 from oag.graph.flows.files import Stored, as_frame
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
@@ -96,7 +96,7 @@ def rows_taken_down(parent: Snapshot, takedowns: Sequence[Correction]) -> Json:
     purges = (parent.manifest or {}).get("purges", {}).values()
     counts = sum((Counter(purge["rows"]) for purge in purges), Counter[str]())
     if ids := [entity_id for line in takedowns for entity_id in line.facts.ids]:
-        with over_parquet(parent) as db:
+        with open_parquet(parent) as db:
             db.execute("CREATE TABLE gone AS SELECT unnest(?) AS id", [ids])
             for table, rows in _REMOVED_ROWS.items():
                 counts[table] += db.sql(f"SELECT count(*) FROM {rows}").fetchall()[0][0]

@@ -2,7 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from oag.graph.duckdb.connection import connect, parquet
+from oag.graph.duckdb.connection import connect, parquet_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import CORE
@@ -19,7 +19,7 @@ def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[
 
 
 def _compare_table(db: DuckDBPyConnection, name: str, old: Snapshot, new: Snapshot) -> Json:
-    key, scans = ", ".join(TABLES[name].key), [parquet(snapshot.table(name)) for snapshot in (old, new)]
+    key, scans = ", ".join(TABLES[name].key), [parquet_sql(snapshot.table(name)) for snapshot in (old, new)]
     # A snapshot of release 8b17508 lacks some columns, so compare only those that both snapshots have.
     shared = set.intersection(*(set(db.sql(f"FROM {scan}").columns) for scan in scans)) - DERIVED_COLUMNS
     columns = ", ".join(f'"{column}"' for column in sorted(shared))
@@ -30,7 +30,7 @@ def _compare_table(db: DuckDBPyConnection, name: str, old: Snapshot, new: Snapsh
 
 def source_changes(old: Snapshot, new: Snapshot, scratch: Location) -> Json:
     """Return each source's record counts: `before`, `after`, `added`, `gone`, and `moved` (to another paper id)."""
-    before, after = (parquet(snapshot.table("paper_sources")) for snapshot in (old, new))
+    before, after = (parquet_sql(snapshot.table("paper_sources")) for snapshot in (old, new))
     with connect(new.path, scratch) as db:
         rows = db.execute(f"""
             SELECT source, {_counts_sql("paper_id")}

@@ -8,23 +8,23 @@ from duckdb import DuckDBPyConnection
 
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, Remote
-from oag.graph.lake.transfers import on_disk
+from oag.graph.lake.transfers import local_scratch
 from oag.graph.schema.declaration import Column
-from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, LONG, TABLES
 
 DISABLE_DOWNLOADS = "SET autoinstall_known_extensions = false"
 
 
-def literal(text: object) -> str:
+def sql_literal(text: object) -> str:
     """Quote the text as an SQL string, for statements that take no parameters."""
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def parquet(folder: Location) -> str:
+def parquet_sql(folder: Location) -> str:
     """Return SQL that reads a folder of Parquet files. DuckDB treats a path as a glob, so `*?[` are escaped."""
     path = "".join(f"[{character}]" if character in "*?[" else character for character in str(folder))
-    return f"read_parquet({literal(path + '/*.parquet')}, hive_partitioning = false)"
+    return f"read_parquet({sql_literal(path + '/*.parquet')}, hive_partitioning = false)"
 
 
 def connect(lake: Location, scratch: Location | None = None, file: str | Path = ":memory:") -> DuckDBPyConnection:
@@ -32,7 +32,7 @@ def connect(lake: Location, scratch: Location | None = None, file: str | Path = 
 
     Remote files are read through pyarrow, so no DuckDB extension is needed.
     """
-    db = duckdb.connect(file, config={"temp_directory": str(on_disk(scratch))} if scratch else {})
+    db = duckdb.connect(file, config={"temp_directory": str(local_scratch(scratch))} if scratch else {})
     db.execute(f"{DISABLE_DOWNLOADS}; SET enable_progress_bar = false")
     if isinstance(lake, Remote) and not db.filesystem_is_registered(lake.scheme):
         from fsspec.implementations.arrow import ArrowFSWrapper
@@ -43,8 +43,8 @@ def connect(lake: Location, scratch: Location | None = None, file: str | Path = 
 
 def add_views(db: DuckDBPyConnection, snapshot: Snapshot, kind: str = "VIEW") -> None:
     """Create a `VIEW`, `TEMP VIEW` or `TABLE` (as `kind` says) for each of the snapshot's tables."""
-    for name in TABLES | MEASURES:
-        source = parquet(snapshot.table(name)) if snapshot.table(name).is_dir() else None
+    for name in TABLES | METRIC_TABLES:
+        source = parquet_sql(snapshot.table(name)) if snapshot.table(name).is_dir() else None
         if source or name in ADDED_TABLES:
             db.execute(f"CREATE {kind} {name} AS {with_added_columns(db, name, source)}")
 
@@ -67,14 +67,14 @@ def _null_columns(columns: Sequence[Column]) -> list[str]:
     return [f"NULL::{'BIGINT' if column.type == LONG else 'TEXT'} AS {column.name}" for column in columns]
 
 
-def over_parquet(snapshot: Snapshot, scratch: Location | None = None) -> DuckDBPyConnection:
+def open_parquet(snapshot: Snapshot, scratch: Location | None = None) -> DuckDBPyConnection:
     """Open a connection with a view of each table's Parquet files. The snapshot need not be published."""
     db = connect(snapshot.path, scratch)
     add_views(db, snapshot)
     return db
 
 
-def records(cursor: DuckDBPyConnection) -> Iterator[Json]:
+def fetch_dicts(cursor: DuckDBPyConnection) -> Iterator[Json]:
     """Yield the rows of an executed query as dictionaries."""
     names = [column[0] for column in cursor.description or ()]
     while rows := cursor.fetchmany(1024):

@@ -22,7 +22,7 @@ EARLIER_TEXTS = Table(
 )
 
 
-def digests(papers: str) -> str:
+def text_digests_sql(papers: str) -> str:
     """Return a query for `family_id, digest, exposure`, with a row for each title and abstract in the table `papers`.
 
     The digest is the first 60 bits of the MD5 of the normalised text. Id registries store these digests, so the way in
@@ -37,7 +37,7 @@ def digests(papers: str) -> str:
         ) WHERE normalized != ''"""
 
 
-def repeats(current: str, earlier: str) -> str:
+def exposed_texts_sql(current: str, earlier: str) -> str:
     """Return a query for `family_id, exposure`, with a row for each text that also occurs in a more exposed split.
 
     `exposure` is that of the most exposed copy. `current` names a table of this snapshot's text digests, and `earlier`

@@ -12,15 +12,22 @@ import pyarrow as pa
 
 from oag.errors import InputError
 from oag.graph.duckdb.about import ABOUT, about_rows
-from oag.graph.duckdb.connection import DISABLE_DOWNLOADS, add_views, connect, literal, over_parquet, with_added_columns
+from oag.graph.duckdb.connection import (
+    DISABLE_DOWNLOADS,
+    add_views,
+    connect,
+    open_parquet,
+    sql_literal,
+    with_added_columns,
+)
 from oag.graph.duckdb.guide import GUIDE, guide_rows
 from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.duckdb.macros import MACROS
 from oag.graph.duckdb.views import VIEWS
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location, Remote
-from oag.graph.lake.transfers import staged
-from oag.graph.schema.metrics import MEASURES
+from oag.graph.lake.transfers import staging_folder
+from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import ADDED_COLUMNS, ADDED_TABLES, TABLES
 
 STORAGE_VERSION = "v1.0.0"
@@ -31,14 +38,16 @@ Connection = duckdb.DuckDBPyConnection
 
 def write_database(snapshot: Snapshot, manifest: Json, scratch: Location | None = None) -> None:
     """Write the snapshot's `oag.duckdb` atomically. Sorting the indexes spills to `scratch`."""
-    with staged(snapshot.path) as folder:
+    with staging_folder(snapshot.path) as folder:
         draft = (folder / snapshot.database.name).with_suffix(".draft")
         for leftover in (draft, draft.with_suffix(".draft.wal")):
             leftover.unlink(missing_ok=True)
         with connect(snapshot.path, scratch) as db:
             ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
             db.execute(f"SET memory_limit = '{max(threads, 2) * SORT_MB_PER_THREAD}MiB'")
-            db.execute(f"ATTACH {literal(draft)} AS oag (TYPE duckdb, STORAGE_VERSION '{STORAGE_VERSION}'); USE oag")
+            db.execute(
+                f"ATTACH {sql_literal(draft)} AS oag (TYPE duckdb, STORAGE_VERSION '{STORAGE_VERSION}'); USE oag"
+            )
             add_views(db, snapshot, "TABLE" if manifest["database"] == "tables" else "VIEW")
             for name, index in INDEXES.items():
                 db.execute(f"CREATE TABLE {name} AS {index.named_sql} ORDER BY ALL")
@@ -55,7 +64,7 @@ def open_database(snapshot: Snapshot) -> Connection:
     about = about_rows(snapshot.name, manifest)
     try:
         if isinstance(snapshot.database, Remote):
-            return _add_views_and_macros(over_parquet(snapshot, snapshot.path / uuid4().hex), about)
+            return _add_views_and_macros(open_parquet(snapshot, snapshot.path / uuid4().hex), about)
         db = _open_read_only(snapshot.database)
         if manifest.get("database") != "views":
             return _upgrade_connection(db, about)
@@ -123,7 +132,7 @@ def _add_views_and_macros(db: Connection, about: pa.Table, is_temporary: bool = 
     for name, macro in MACROS.items():
         db.execute(f"CREATE {temp} MACRO {name}({macro.parameters}) AS {macro.sql}")
         kind = "MACRO TABLE" if macro.sql.startswith("TABLE") else "MACRO"
-        db.execute(f"COMMENT ON {kind} {name} IS {literal(macro.description)}")
+        db.execute(f"COMMENT ON {kind} {name} IS {sql_literal(macro.description)}")
     for table, rows in ((ABOUT, about), (GUIDE, guide_rows())):
         db.register("arrow", rows).execute(f"CREATE {temp} TABLE {table.name} AS FROM arrow").unregister("arrow")
     _add_comments(db, _relations(db, is_temporary))
@@ -133,11 +142,13 @@ def _add_views_and_macros(db: Connection, about: pa.Table, is_temporary: bool = 
 def _add_comments(db: Connection, relations: dict[str, str]) -> None:
     """Store the declared descriptions of `relations`, and of their columns, as comments."""
     comments = {name: (query.description, query.columns) for name, query in (INDEXES | VIEWS).items()}
-    for table in (*TABLES.values(), *MEASURES.values(), ABOUT, GUIDE):
+    for table in (*TABLES.values(), *METRIC_TABLES.values(), ABOUT, GUIDE):
         comments[table.name] = table.description, {column.name: column.description for column in table.columns}
     statements = []
     for name in comments.keys() & relations.keys():
         description, columns = comments[name]
-        statements.append(f"COMMENT ON {relations[name]} {name} IS {literal(description)}")
-        statements += [f'COMMENT ON COLUMN {name}."{column}" IS {literal(text)}' for column, text in columns.items()]
+        statements.append(f"COMMENT ON {relations[name]} {name} IS {sql_literal(description)}")
+        statements += [
+            f'COMMENT ON COLUMN {name}."{column}" IS {sql_literal(text)}' for column, text in columns.items()
+        ]
     db.execute("; ".join(statements))

@@ -7,7 +7,7 @@ from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.duckdb.macros import MACROS
 from oag.graph.duckdb.views import VIEWS
 from oag.graph.schema.declaration import Column, Table
-from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import TABLES, TEXT
 
 GUIDE = Table(
@@ -26,6 +26,6 @@ GUIDE = Table(
 def guide_rows() -> pa.Table:
     """Return a row for each macro, view, table and index."""
     rows = [("macro", f"{name}({m.parameters})", m.description, m.example) for name, m in MACROS.items()]
-    for kind, items in (("view", VIEWS), ("table", {ABOUT.name: ABOUT} | TABLES | MEASURES), ("index", INDEXES)):
+    for kind, items in (("view", VIEWS), ("table", {ABOUT.name: ABOUT} | TABLES | METRIC_TABLES), ("index", INDEXES)):
         rows += [(kind, name, item.description, f"FROM {name} LIMIT 10") for name, item in items.items()]
     return pa.Table.from_pylist([dict(zip(GUIDE.names, row, strict=True)) for row in rows], GUIDE.arrow)

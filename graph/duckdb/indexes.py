@@ -9,7 +9,7 @@ from oag.graph.duckdb.text import unaccented
 from oag.graph.schema.entities import TABLE_OF
 
 STOP_WORDS = "a an and are as at by for from in into is its of on or the to via with".split()
-IS_TELLING = f"word NOT IN {tuple(STOP_WORDS)}"
+IS_CONTENT_WORD = f"word NOT IN {tuple(STOP_WORDS)}"
 """An SQL condition: the column `word` is not a stop word."""
 _SPECIAL_LETTERS = {
     "ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ﬁ": "fi", "ﬂ": "fl",
@@ -24,7 +24,7 @@ def _replace_letters_sql(text: str, spellings: dict[str, str]) -> str:
     return text
 
 
-def words(text: str) -> str:
+def words_sql(text: str) -> str:
     """Return SQL for the list of a text's words, in lower case and without accents. A Chinese character is a word."""
     spaced = f"regexp_replace({unaccented(text)}, '(\\p{{Han}})', ' \\1 ', 'g')"
     is_ascii = f"strlen({text}) = length({text})"  # As many bytes as characters. Such a text needs no slow steps.
@@ -46,8 +46,9 @@ def _name_index_sql(kind: str, uses: str) -> str:
         WITH names AS (SELECT {kind}_id, name FROM {TABLE_OF[kind]} UNION SELECT {kind}_id, name FROM {kind}_names),
         counts AS (SELECT {kind}_id, count(*) AS n FROM {uses} GROUP BY 1)
         SELECT word, {kind}_id, name, coalesce(n, 0)
-        FROM (SELECT unnest(list_distinct({words("name")})) AS word, * FROM names) LEFT JOIN counts USING ({kind}_id)
-        WHERE {IS_TELLING}"""
+        FROM (SELECT unnest(list_distinct({words_sql("name")})) AS word, * FROM names)
+        LEFT JOIN counts USING ({kind}_id)
+        WHERE {IS_CONTENT_WORD}"""
 
 
 INDEXES = {
@@ -62,7 +63,8 @@ INDEXES = {
     "title_words": Query(
         "An index of the words of titles, for search_papers. The commonest English words are left out.",
         {"word": "A word, as words_of returns it.", "paper_id": "A paper with the word in its title."},
-        f"FROM (SELECT unnest(list_distinct({words('title')})) AS word, paper_id FROM papers) WHERE {IS_TELLING}",
+        f"FROM (SELECT unnest(list_distinct({words_sql('title')})) AS word, paper_id FROM papers) "
+        f"WHERE {IS_CONTENT_WORD}",
     ),
     "name_words": Query(
         "An index of the words of people's names, in every spelling that a source gives, for find_author.",
@@ -74,7 +76,7 @@ INDEXES = {
                 concat_ws(' ', name, IF(strlen(name) > length(name), {expand_umlauts_sql("name")}, NULL)) AS name
             FROM names
         )
-        SELECT DISTINCT word, author_id FROM (SELECT unnest({words("name")}) AS word, author_id FROM spellings)
+        SELECT DISTINCT word, author_id FROM (SELECT unnest({words_sql("name")}) AS word, author_id FROM spellings)
         WHERE strlen(word) > 1""",
     ),
     "institution_words": Query(

@@ -5,7 +5,7 @@ with the same name would hide it. So each macro reads its arguments in a query t
 first wherever it is joined. For the same reason, our own aliases begin with an underscore.
 """
 
-from oag.graph.duckdb.indexes import IS_TELLING, expand_umlauts_sql, words
+from oag.graph.duckdb.indexes import IS_CONTENT_WORD, expand_umlauts_sql, words_sql
 from oag.graph.duckdb.queries import Macro
 from oag.graph.schema.entities import TABLE_OF
 
@@ -75,7 +75,7 @@ def _find_by_name_sql(kind: str, index: str, count_column: str, key_column: str,
             FROM (
                 SELECT DISTINCT unnest(words_of(name)) AS word FROM (SELECT min(name) AS name FROM _by_key)
                 UNION SELECT unnest(_words) FROM _input WHERE _key = ''
-            ) WHERE {IS_TELLING}
+            ) WHERE {IS_CONTENT_WORD}
         ), _matches AS (
             SELECT {kind}_id AS _id, name AS found_as, {count_column} FROM _terms JOIN {index} USING (word)
             GROUP BY 1, 2, 3, _n_terms HAVING count(*) = _n_terms
@@ -96,7 +96,7 @@ MACROS = {
         "written",
         "The words of a text, in lower case and without accents.",
         "SELECT words_of('Gödel, Escher, Bach')",
-        words("written::VARCHAR"),
+        words_sql("written::VARCHAR"),
     ),
     "resolve_id": Macro(
         "any_id",
@@ -131,7 +131,7 @@ MACROS = {
         "FROM search_papers('data driven documents') LIMIT 10",
         f"""TABLE WITH _input AS (SELECT words_of(wanted) AS _words), _terms AS (
             SELECT word, count(*) OVER () AS _n_terms FROM (SELECT DISTINCT unnest(_words) AS word FROM _input)
-            WHERE {IS_TELLING}
+            WHERE {IS_CONTENT_WORD}
         ), _matches AS (
             SELECT paper_id FROM _terms JOIN title_words USING (word)
             GROUP BY paper_id, _n_terms HAVING count(*) = _n_terms

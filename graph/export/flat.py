@@ -4,12 +4,12 @@ from pathlib import Path
 
 import duckdb
 
-from oag.graph.duckdb.connection import fetch_count, literal
+from oag.graph.duckdb.connection import fetch_count, sql_literal
 from oag.graph.export.spreadsheets import escape_formula_sql
 from oag.graph.lake.layout import Json
 from oag.graph.schema.declaration import Table
 from oag.graph.schema.tables import TABLES
-from oag.progress import note, step
+from oag.progress import info, step
 
 MAX_SPREADSHEET_ROWS = 2**20
 BYTE_ORDER_MARK = "\ufeff"
@@ -19,7 +19,7 @@ PARQUET_OPTIONS = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 50000"
 
 def copy_to_file(db: duckdb.DuckDBPyConnection, query: str, file: Path, options: str = PARQUET_OPTIONS) -> int:
     """Write the query's rows to the file, and return their number."""
-    return fetch_count(db, f"COPY ({query}) TO {literal(file)} ({options})")
+    return fetch_count(db, f"COPY ({query}) TO {sql_literal(file)} ({options})")
 
 
 def write_parquet(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
@@ -48,7 +48,7 @@ def write_csv(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
         with step(name):
             files[name] = rows = copy_to_file(db, f"SELECT {cells} {_sorted_rows_sql(table)}", folder / name, options)
         if rows >= MAX_SPREADSHEET_ROWS:
-            note(f"  {name} has {rows:,} rows, and a spreadsheet opens only the first {MAX_SPREADSHEET_ROWS - 1:,}")
+            info(f"  {name} has {rows:,} rows, and a spreadsheet opens only the first {MAX_SPREADSHEET_ROWS - 1:,}")
     return {"files": files}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from oag.graph.duckdb.connection import fetch_count, literal
+from oag.graph.duckdb.connection import fetch_count, sql_literal
 from oag.graph.duckdb.text import single_spaced
 from oag.graph.lake.layout import Json
 from oag.graph.schema.tables import MAX_ID
@@ -28,7 +28,7 @@ CREATE MACRO if_any(items) AS CASE WHEN len(items) > 0 THEN items END;
 CREATE MACRO if_several(items) AS CASE WHEN len(items) > 1 THEN items END;
 CREATE MACRO normalized(name) AS {single_spaced("name")};
 CREATE MACRO doc_type(kind) AS CASE kind
-    {" ".join(f"WHEN {literal(kind)} THEN {literal(word)}" for kind, word in DOC_TYPES.items())}
+    {" ".join(f"WHEN {sql_literal(kind)} THEN {sql_literal(word)}" for kind, word in DOC_TYPES.items())}
     ELSE upper(kind[1]) || kind[2:] END;
 CREATE TABLE author_orgs AS SELECT paper_id, position, author_id, affiliation_id, name
     FROM (SELECT *, unnest(affiliation_ids) AS affiliation_id FROM kept_authorships)

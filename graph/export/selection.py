@@ -37,7 +37,7 @@ class Selection:
         return {name: values for name, values in asdict(self).items() if values}
 
 
-def conditions(db: duckdb.DuckDBPyConnection, selection: Selection) -> dict[str, str]:
+def selection_sql(db: duckdb.DuckDBPyConnection, selection: Selection) -> dict[str, str]:
     """Translate the selection into SQL conditions on the table `papers`, keyed by the flag that each comes from."""
     by_flag = {}
     if selection.years:
@@ -53,7 +53,7 @@ def conditions(db: duckdb.DuckDBPyConnection, selection: Selection) -> dict[str,
     return by_flag
 
 
-def choose(db: duckdb.DuckDBPyConnection, by_flag: dict[str, str]) -> None:
+def select_papers(db: duckdb.DuckDBPyConnection, by_flag: dict[str, str]) -> None:
     """Create the table `chosen`, with the id of each paper that meets all the conditions. Fail if there is none.
 
     The conditions are evaluated once, so one of them may draw a random sample.

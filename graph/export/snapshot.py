@@ -6,12 +6,12 @@ from pathlib import Path
 import duckdb
 
 from oag.errors import OagError, one_line
-from oag.graph.duckdb.connection import fetch_count, over_parquet
+from oag.graph.duckdb.connection import fetch_count, open_parquet
 from oag.graph.export.arrays import write_arrays
 from oag.graph.export.flat import write_csv, write_parquet
 from oag.graph.export.folder import export_folder
 from oag.graph.export.oag_lines import write_oag
-from oag.graph.export.selection import Selection, choose, conditions
+from oag.graph.export.selection import Selection, select_papers, selection_sql
 from oag.graph.export.subgraph import keep_all, keep_chosen
 from oag.graph.lake.layout import MANIFEST, Json, Snapshot, write_manifest
 from oag.graph.schema.entities import CORE
@@ -25,14 +25,14 @@ MB_PER_THREAD = 500
 """The memory that each DuckDB thread needs for buffers that it cannot spill."""
 
 
-def export(snapshot: Snapshot, selection: Selection, format_name: str, out: Path, memory_mb: int) -> Json:
+def export_snapshot(snapshot: Snapshot, selection: Selection, format_name: str, out: Path, memory_mb: int) -> Json:
     """Write the selected part of the snapshot to `out`, in one of the formats of `WRITERS`. Return the manifest."""
     threads = max(1, min(os.cpu_count() or 1, memory_mb // MB_PER_THREAD))
     try:
-        with export_folder(out) as (folder, scratch), over_parquet(snapshot, scratch) as db:
+        with export_folder(out) as (folder, scratch), open_parquet(snapshot, scratch) as db:
             db.execute(f"SET memory_limit = '{memory_mb}MiB'; SET threads = {threads}")
-            if by_flag := conditions(db, selection):
-                choose(db, by_flag)
+            if by_flag := selection_sql(db, selection):
+                select_papers(db, by_flag)
                 with step("extracting the subset"):
                     keep_chosen(db)
             else:

@@ -3,7 +3,7 @@
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def as_text(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Put an apostrophe before the text if it starts like a formula."""
     return f"'{text}" if text.startswith(FORMULA_STARTS) else text
 

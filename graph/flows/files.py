@@ -16,7 +16,7 @@ from oag.graph import spark as frames
 from oag.graph.flows.exchange import ByHash, concatenated
 from oag.graph.flows.flow import Flow, lighten, partitions_for
 from oag.graph.flows.sql import filled
-from oag.graph.lake.locations import Location, Remote, matching, reader, remove_tree, replace_bytes
+from oag.graph.lake.locations import Location, Remote, open_input, remove_tree, replace_bytes, sorted_glob
 from oag.graph.schema.declaration import Table
 
 GROUP_BYTES = 16 * 2**20
@@ -50,17 +50,17 @@ class Stored(Flow):
 
 def scan(spark: SparkSession, table: Table | None, *folders: Location) -> Stored:
     """As declared, or else as written."""
-    files = [file for folder in folders for file in matching(folder, "*.parquet")]
+    files = [file for folder in folders for file in sorted_glob(folder, "*.parquet")]
     if not files:
         raise FileNotFoundError(f"{folders[0]} holds no Parquet file")
 
     def groups_of(file: Location) -> list[Group]:
-        footer = frames.footer(file)
+        footer = frames.read_footer(file)
         return [(file, at, footer.row_group(at).num_rows) for at in range(footer.num_row_groups)]
 
-    with ThreadPoolExecutor(frames.FOOTERS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(frames.FOOTER_THREADS) as pool:
         groups = [group for some in pool.map(groups_of, files) for group in some if group[2]]
-    schema = table.arrow if table else frames.footer(files[0]).schema.to_arrow_schema().remove_metadata()
+    schema = table.arrow if table else frames.read_footer(files[0]).schema.to_arrow_schema().remove_metadata()
     return _stored(spark, groups, _widths(groups[:: 1 + len(groups) // GROUPS_WEIGHED]), schema)
 
 
@@ -76,7 +76,7 @@ def keep(flow: Flow, folder: Location, **options: Any) -> Stored:
     in_place = flow.spark.sparkContext.union(tasks).collect()
     if not in_place:
         _write_file(flow.schema.empty_table(), folder / "part-0-00000-0.parquet", **options)
-    for draft in matching(folder, ".*"):  # Of a task that was killed.
+    for draft in sorted_glob(folder, ".*"):  # Of a task that was killed.
         draft.unlink(missing_ok=True)
     return _placed(scan(flow.spark, None, folder), shuffled if all(in_place) else None)
 
@@ -88,21 +88,21 @@ def write(flow: Flow, table: Table, folder: Location, **options: Any) -> Stored:
 
 def as_frame(stored: Stored) -> DataFrame:
     """For Spark's own SQL."""
-    folders = sorted({frames.pattern(file.parent) for file, _, _ in stored.groups})
+    folders = sorted({frames.spark_glob(file.parent) for file, _, _ in stored.groups})
     if not folders:
-        return frames.no_rows(stored.spark, stored.schema)
+        return frames.empty_frame(stored.spark, stored.schema)
     return stored.spark.read.schema(frames.spark_schema(stored.schema)).parquet(*folders)
 
 
 def as_flow(frame: DataFrame, folder: Location) -> Stored:
-    frames.keep(frame, folder)
+    frames.checkpoint_frame(frame, folder)
     return scan(frame.sparkSession, None, folder)
 
 
 def _widths(groups: Sequence[Group]) -> dict[str, float]:
     sizes, rows = Counter[str](), sum(rows for _, _, rows in groups)
     for file, at, _ in groups:
-        group = frames.footer(file).row_group(at)
+        group = frames.read_footer(file).row_group(at)
         for leaf in map(group.column, range(group.num_columns)):
             sizes[leaf.path_in_schema] += leaf.total_uncompressed_size + 4 * leaf.num_values
     widths = {leaf: size / rows for leaf, size in sizes.items()} | (_unpacked_widths(groups[0]) if groups else {})
@@ -112,7 +112,7 @@ def _widths(groups: Sequence[Group]) -> dict[str, float]:
 def _unpacked_widths(group: Group) -> dict[str, float]:
     """A dictionary hides the size of its texts, so some are read."""
     file, at, _ = group
-    with reader(file) as content, pq.ParquetFile(content) as parquet:
+    with open_input(file) as content, pq.ParquetFile(content) as parquet:
         leaves = map(parquet.metadata.row_group(at).column, range(parquet.metadata.num_columns))
         packed = [one.path_in_schema for one in leaves if one.has_dictionary_page and one.physical_type == "BYTE_ARRAY"]
         samples = {leaf: next(parquet.iter_batches(ROWS_WEIGHED, [at], [leaf], use_threads=False)) for leaf in packed}
@@ -173,7 +173,7 @@ def _read(schema: pa.Schema, share: int, groups: Sequence[Group]) -> Iterator[pa
     """One piece, unless another writer made row groups that are far larger than a task's `share` of the rows."""
     wanted, held = set(_leaves(schema)), []
     for file, at, _ in groups:
-        with reader(file) as content, pq.ParquetFile(content, pre_buffer=isinstance(file, Remote)) as parquet:
+        with open_input(file) as content, pq.ParquetFile(content, pre_buffer=isinstance(file, Remote)) as parquet:
             paths = (parquet.schema.column(leaf).path for leaf in range(len(parquet.schema)))
             columns = [path for path in paths if _IN_LIST.sub("", path) in wanted]
             for batch in parquet.iter_batches(share, [at], columns, use_threads=False):

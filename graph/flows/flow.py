@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 
 from oag.graph.flows.exchange import ByHash, Router, concatenated, exchange
 from oag.graph.flows.sql import attached, query, with_columns
-from oag.graph.spark import BYTES_PER_PARTITION, PARTITIONS
+from oag.graph.spark import BYTES_PER_PARTITION, PARTITIONS_KEY
 
 LOOKUP_BYTES = 128 * 2**20
 """The largest table that is handed to every task."""
@@ -154,7 +154,7 @@ def flow_of(spark: SparkSession, table: pa.Table) -> Flow:
 def partitions_for(spark: SparkSession, size: int) -> int:
     """Whole rounds of the cores, since the last round takes as long however few tasks it has."""
     cores, needed = spark.sparkContext.defaultParallelism, 1 + size // BYTES_PER_PARTITION
-    stated = int(spark.conf.get(PARTITIONS, "0") or 0)
+    stated = int(spark.conf.get(PARTITIONS_KEY, "0") or 0)
     return max(stated, needed) if stated else cores * math.ceil(needed / cores)
 
 

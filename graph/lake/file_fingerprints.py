@@ -13,8 +13,8 @@ from pathlib import Path
 from oag.errors import InputError
 from oag.graph.lake.inventory import HASHING_THREADS, file_sha256
 from oag.graph.lake.layout import read_manifest, write_manifest
-from oag.graph.lake.locations import Location, reader
-from oag.progress import size, step
+from oag.graph.lake.locations import Location, open_input
+from oag.progress import format_size, step
 
 DIGEST_CACHE = "digests.json"
 REQUEST_THREADS = 32
@@ -23,11 +23,11 @@ CLOCK_TICK_NS = 2 * 10**9
 MAX_SILENT_BYTES = 2**30
 """Hashing more than this gets a progress line."""
 
-Stamp = tuple[int, int, str]
+FileFingerprint = tuple[int, int, str]
 """A file's fingerprint: its size, its modification time in nanoseconds, and a version tag."""
 
 
-def stamp_of(file: Location) -> Stamp:
+def file_fingerprint(file: Location) -> FileFingerprint:
     """Return the file's fingerprint.
 
     The version tag is something that no rewrite preserves: a local file's change time and inode, or an object's ETag.
@@ -36,15 +36,15 @@ def stamp_of(file: Location) -> Stamp:
     if isinstance(file, Path):
         stat = file.stat()
         return stat.st_size, stat.st_mtime_ns, f"{stat.st_ctime_ns}:{stat.st_ino}"
-    with reader(file) as stream:
+    with open_input(file) as stream:
         etag = stream.metadata().get("ETag", b"").decode().strip('"')
     return *file.stat(), "" if etag.startswith("0" * 32) else etag  # Some servers send zeros if they have no ETag.
 
 
-def file_fingerprints(files: Collection[Location]) -> dict[str, Stamp]:
+def file_fingerprints(files: Collection[Location]) -> dict[str, FileFingerprint]:
     """Return the fingerprint of each file, keyed by its path."""
     with ThreadPoolExecutor(REQUEST_THREADS) as pool:
-        return dict(zip(map(str, files), pool.map(stamp_of, files), strict=True))
+        return dict(zip(map(str, files), pool.map(file_fingerprint, files), strict=True))
 
 
 def content_digests(files: Collection[Location], cache: Location | None = None) -> dict[Location, str]:
@@ -58,7 +58,9 @@ def content_digests(files: Collection[Location], cache: Location | None = None) 
     digests = {path: cached[path][-1] for path in local if cached.get(path, [])[:-1] == list(fingerprints[path])}
     unread = [path for path in local if path not in digests]
     total = sum(fingerprints[path][0] for path in unread)
-    progress = step(f"hashing {size(total)} of new or changed files") if total > MAX_SILENT_BYTES else nullcontext()
+    progress = (
+        step(f"hashing {format_size(total)} of new or changed files") if total > MAX_SILENT_BYTES else nullcontext()
+    )
     with progress, ThreadPoolExecutor(HASHING_THREADS) as pool:
         digests |= zip(unread, pool.map(file_sha256, (local[path] for path in unread)), strict=True)
     cacheable = (path for path, file in local.items() if file.stat().st_ctime_ns < started - CLOCK_TICK_NS)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, name_in, reader
+from oag.graph.lake.locations import Location, open_input, relative_name
 
 INVENTORY = "_files.json"
 UNFINISHED = "_unfinished"
 """The subfolder for work in progress in an output folder outside a lake. It is removed when the output is complete."""
-MARKER = re.compile(r"(ready|_success)(\.txt)?", re.IGNORECASE)
+READY_MARKER = re.compile(r"(ready|_success)(\.txt)?", re.IGNORECASE)
 """The name of the file that marks a delivery as complete. That file is not part of the dump."""
 BLOCK_BYTES = 4 * 2**20
 HASHING_THREADS = 8
@@ -55,7 +55,7 @@ def check_inventory(folder: Location) -> list[str]:
 
 def _data_files(folder: Location) -> dict[str, Location]:
     """Return the folder's files by relative path, without its manifests, hidden files and work in progress."""
-    files = {name_in(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
+    files = {relative_name(folder, file): file for file in folder.rglob("*") if not file.is_dir()}
     manifests = (INVENTORY, MANIFEST, SHARD_MANIFEST)
     names = (name for name in sorted(files) if name not in manifests and not name.startswith(f"{UNFINISHED}/"))
     return {name: files[name] for name in names if not files[name].name.startswith(".")}
@@ -67,7 +67,7 @@ def _size_and_checksum(file: Location) -> dict[str, object]:
 
 def file_sha256(file: Location) -> str:
     digest = sha256()
-    with reader(file) as stream:
+    with open_input(file) as stream:
         while block := stream.read(BLOCK_BYTES):
             digest.update(block)
     return digest.hexdigest()

@@ -15,11 +15,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from oag.errors import InputError, OagError, refuse_newer
+from oag.errors import InputError, OagError, check_format_version
 from oag.graph.lake.leases import Lease
-from oag.graph.lake.locations import Location, Remote, locate, matching, replace_text
+from oag.graph.lake.locations import Location, Remote, locate, replace_text, sorted_glob
 from oag.graph.lake.locks import FileLock, WriteLock
-from oag.progress import duration
+from oag.progress import format_duration
 
 FORMAT = 1
 """The version of the lake's layout and of every manifest in it."""
@@ -29,7 +29,7 @@ SHARD_MANIFEST = "_manifest.json"
 """The manifest of a folder of shards. Parquet readers that are given the folder skip names that begin with `_`."""
 PASSAGES = "_text/passages"
 """The subfolder of a folder of shards that contains passages of full texts. Its `_` hides it in the same way."""
-WRITERS = ("build", "shards", "pretrain", "benchmarks")
+LOCK_SCOPES = ("build", "shards", "pretrain", "benchmarks")
 """The lock scopes: the parts of a lake that each allow one writer at a time."""
 RESERVATION = "work/reserved.json"
 RESERVATION_SECONDS = 600
@@ -50,7 +50,7 @@ def read_manifest(path: Location) -> Json | None:
         content: Json = json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    refuse_newer(path, content.get("format", 0), FORMAT)
+    check_format_version(path, content.get("format", 0), FORMAT)
     return content
 
 
@@ -123,7 +123,7 @@ class Snapshot:
 
     @property
     def table_files(self) -> list[Location]:
-        return matching(self.path / "tables", "*/*.parquet")
+        return sorted_glob(self.path / "tables", "*/*.parquet")
 
     @property
     def table_bytes(self) -> int:
@@ -202,7 +202,7 @@ class Lake:
 
     def history(self) -> list[Snapshot]:
         """Return every snapshot that was ever published, sorted by name. Some may be withdrawn or removed."""
-        return [Snapshot(path.parent) for path in matching(self.root / "snapshots", f"*/{MANIFEST}")]
+        return [Snapshot(path.parent) for path in sorted_glob(self.root / "snapshots", f"*/{MANIFEST}")]
 
     def lineage(self, name: str | None = None) -> list[str]:
         """Return the names of a snapshot (by default the current one), its parent, its parent's parent, and so on."""
@@ -274,5 +274,5 @@ class Lake:
         if reserved and reserved["inputs"] != inputs and (seconds_left := reserved["until"] - time.time()) > 0:
             raise OagError(
                 f"{self.root} is being written by the scheduled build of snapshot {reserved['snapshot']}, which is "
-                f"between two tasks: if that build has died, its reservation ends in {duration(seconds_left)}"
+                f"between two tasks: if that build has died, its reservation ends in {format_duration(seconds_left)}"
             )

@@ -24,9 +24,9 @@ from typing import Self
 from uuid import uuid4
 
 from oag.errors import OagError
-from oag.graph.lake.locations import Location, writer
+from oag.graph.lake.locations import Location, open_output
 from oag.graph.lake.locks import WriteLock, describe_process, try_lock
-from oag.progress import note
+from oag.progress import info
 
 LEASE_SECONDS = 120
 RENEWALS_PER_LEASE = 12
@@ -89,9 +89,9 @@ class Lease(WriteLock):
             try:
                 self.confirm()
             except OSError as error:
-                note(f"  the lease could not be renewed: {error}")
+                info(f"  the lease could not be renewed: {error}")
             except OagError as error:
-                note(f"oag: {error}")
+                info(f"oag: {error}")
                 with suppress(OSError):
                     self._remove_files(self._id)
                 os._exit(error.exit_status)
@@ -112,7 +112,7 @@ class Lease(WriteLock):
                 if _is_alive(rival) or first_heartbeats.get(rival, heartbeat) != heartbeat:
                     raise OagError(f"{self._root} is being written by {self._describe(rival)}")
                 if rival not in first_heartbeats:
-                    note(f"Waiting up to {self._seconds:.0f} s to see if {self._describe(rival)} is still running")
+                    info(f"Waiting up to {self._seconds:.0f} s to see if {self._describe(rival)} is still running")
                     first_heartbeats[rival] = heartbeat
             time.sleep(random.uniform(0.2, 1) * min(2, self._seconds / RENEWALS_PER_LEASE))
 
@@ -155,7 +155,7 @@ class Lease(WriteLock):
         return self._folder / f"{writer_id}.{kind}"
 
     def _write(self, kind: str) -> None:
-        with self._write_mutex, writer(self._file(self._id, kind)) as stream:
+        with self._write_mutex, open_output(self._file(self._id, kind)) as stream:
             stream.write(describe_process(self._snapshot).encode())
 
     def _remove_files(self, writer_id: str) -> None:

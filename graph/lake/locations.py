@@ -113,7 +113,7 @@ class Remote:
         return (entry for entry in self._list(recursive=True) if fnmatchcase(entry.name, name))
 
     def read_bytes(self) -> bytes:
-        with reader(self) as file:
+        with open_input(self) as file:
             return bytes(file.read())
 
     def read_text(self, encoding: str) -> str:
@@ -185,7 +185,7 @@ def local_path(text: str, flag: str) -> Path:
     return path
 
 
-def new_folder(text: str, *resume_markers: str) -> Location:
+def parse_out_folder(text: str, *resume_markers: str) -> Location:
     """Parse the value of `--out`, and check that it names a new or empty folder.
 
     A folder that contains one of `resume_markers` is accepted too, because it was left by an interrupted attempt.
@@ -195,7 +195,7 @@ def new_folder(text: str, *resume_markers: str) -> Location:
     out = locate(text).absolute()
     if out.is_file():
         raise InputError(f"--out {text} is a file: name a new or empty folder")
-    names = [entry.name for entry in matching(out, "*")]
+    names = [entry.name for entry in sorted_glob(out, "*")]
     if names and not set(resume_markers) & set(names):
         raise InputError(f"--out {text} already holds {names[0]!r}: name a new or empty folder")
     return out
@@ -206,25 +206,25 @@ def is_under(path: Location, folder: Location) -> bool:
     return type(path) is type(folder) and PurePosixPath(str(path)).is_relative_to(str(folder))
 
 
-def name_in(folder: Location, path: Location) -> str:
+def relative_name(folder: Location, path: Location) -> str:
     """Return `path` relative to `folder`, with forward slashes."""
     return PurePosixPath(str(path)).relative_to(str(folder)).as_posix()
 
 
-def matching(folder: Location, pattern: str) -> list[Location]:
+def sorted_glob(folder: Location, pattern: str) -> list[Location]:
     """Return the entries of the folder that match the glob pattern, sorted by path."""
     entries: list[Location] = [*folder.glob(pattern)]
     return sorted(entries, key=lambda path: str(path).split("/"))
 
 
-def reader(path: Location) -> "NativeFile":
+def open_input(path: Location) -> "NativeFile":
     """Open a file to read its bytes, without decompressing them. The stream has `seek`, `tell` and `size`."""
     import pyarrow as pa
 
     return path.store.open_input_file(path.key) if isinstance(path, Remote) else pa.OSFile(os.fspath(path))
 
 
-def writer(path: Location) -> "NativeFile":
+def open_output(path: Location) -> "NativeFile":
     """Open a file to write bytes, without compressing them. Missing folders are created."""
     import pyarrow as pa
 
@@ -281,7 +281,7 @@ def replace_bytes(path: Location, content: bytes, flush: bool = True) -> None:
             path.with_name(hidden).unlink(missing_ok=True)
         return
     draft = path if path.scheme == "s3" else path.parent / hidden  # An S3 upload is already atomic.
-    with writer(draft) as stream:
+    with open_output(draft) as stream:
         stream.write(content)
     if draft != path:
         path.store.move(draft.key, path.key)

@@ -1,7 +1,7 @@
 """Find a lake's trained models, and choose the current one. A model is represented here by its manifest."""
 
 from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest
-from oag.graph.lake.locations import Location, matching, replace_text
+from oag.graph.lake.locations import Location, replace_text, sorted_glob
 
 
 def current_model(lake: Lake) -> Json | None:
@@ -19,7 +19,7 @@ def model_folder(lake_or_folder: Location) -> Location:
 
 def finished_models(lake: Lake) -> list[Json]:
     """Return the manifests of the models that were trained on shards, oldest first. Imported models are left out."""
-    files = sorted(matching(lake.root / "models", f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime_ns)
+    files = sorted(sorted_glob(lake.root / "models", f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime_ns)
     return [manifest for file in files if "shards" in (manifest := read_manifest(file) or {})]
 
 

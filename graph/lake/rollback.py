@@ -24,7 +24,9 @@ def roll_back(lake: Lake, target: Snapshot, reason: str) -> None:
     """
     old_lineage, new_lineage = lake.lineage(), lake.lineage(target.name)
     for name in set(old_lineage) - set(new_lineage):
-        write_manifest(lake.withdrawal_file(name), {"snapshot": name, "reason": reason, "by": current_user(), "at": now()})
+        write_manifest(
+            lake.withdrawal_file(name), {"snapshot": name, "reason": reason, "by": current_user(), "at": now()}
+        )
     if model := model_for_snapshot(lake, target.name):
         promote_model(lake, model["model"])
     else:  # A model that was trained on a withdrawn snapshot must not stay current.
@@ -34,7 +36,7 @@ def roll_back(lake: Lake, target: Snapshot, reason: str) -> None:
         lake.withdrawal_file(name).unlink(missing_ok=True)
 
 
-def withdrawn_since(lake: Lake) -> list[Snapshot]:
+def recently_withdrawn(lake: Lake) -> list[Snapshot]:
     """Return the snapshots that were withdrawn after the current one was published."""
     return [
         snapshot

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oag.graph.lake.locations import Location, name_in, reader, writer
+from oag.graph.lake.locations import Location, open_input, open_output, relative_name
 
 COPY_BUFFER_BYTES = 16 * 2**20
 
@@ -17,7 +17,7 @@ def _process_temp_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="oag-", ignore_cleanup_errors=True)
 
 
-def on_disk(scratch: Location) -> Path:
+def local_scratch(scratch: Location) -> Path:
     """Return a local folder for temporary files that no other machine needs.
 
     That is `scratch` itself if it is local. Otherwise it is a folder under TMPDIR, which lasts until the process ends.
@@ -26,7 +26,7 @@ def on_disk(scratch: Location) -> Path:
 
 
 @contextmanager
-def staged(folder: Location) -> Iterator[Path]:
+def staging_folder(folder: Location) -> Iterator[Path]:
     """Yield a local folder to write in. If `folder` is remote, upload the files to it when the block succeeds."""
     if isinstance(folder, Path):
         folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def staged(folder: Location) -> Iterator[Path]:
 
 
 @contextmanager
-def fetched(folder: Location) -> Iterator[Path]:
+def download_folder(folder: Location) -> Iterator[Path]:
     """Yield a local folder with the files of `folder`. A downloaded copy is deleted after the block."""
     if isinstance(folder, Path):
         yield folder
@@ -51,5 +51,5 @@ def fetched(folder: Location) -> Iterator[Path]:
 def _copy_tree(source: Location, target: Location) -> None:
     for file in source.rglob("*"):
         if not file.is_dir():
-            with reader(file) as original, writer(target / name_in(source, file)) as copy:
+            with open_input(file) as original, open_output(target / relative_name(source, file)) as copy:
                 shutil.copyfileobj(original, copy, COPY_BUFFER_BYTES)

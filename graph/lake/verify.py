@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oag.graph.lake.inventory import check_inventory
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Lake, Snapshot, read_manifest
-from oag.graph.lake.locations import Location, matching
+from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.lake.models import current_model, finished_models, trained_on
 
 
@@ -19,10 +19,13 @@ class Finding:
     faults: list[str]
 
 
-def verify(lake: Lake, snapshot: Snapshot) -> Iterator[Finding]:
+def verify_snapshot(lake: Lake, snapshot: Snapshot) -> Iterator[Finding]:
     """Verify the snapshot's folder, and each finished output that was made from the snapshot."""
     is_current, current = snapshot.name == lake.current(), current_model(lake)
-    outputs = [lake.shards(snapshot.name) / SHARD_MANIFEST, *matching(lake.benchmarks(snapshot.name), f"*/{MANIFEST}")]
+    outputs = [
+        lake.shards(snapshot.name) / SHARD_MANIFEST,
+        *sorted_glob(lake.benchmarks(snapshot.name), f"*/{MANIFEST}"),
+    ]
     folders = [snapshot.path, *(file.parent for file in outputs if read_manifest(file))]
     for model in finished_models(lake):
         if trained_on(model) == snapshot.name or (is_current and model == current):

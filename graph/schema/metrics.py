@@ -34,7 +34,7 @@ CITATIONS_BY_YEAR = Table(
         count_column("n_citations", "The number of families of that year that cite it."),
     ),
 )
-AUTHOR_MEASURES = Table(
+AUTHOR_METRICS = Table(
     "author_measures",
     "Citation metrics of each person in authorships. They count citations within this graph, including self-citations.",
     ("author_id",),
@@ -46,4 +46,4 @@ AUTHOR_MEASURES = Table(
         Column("last_year", INT, "The year of the person's latest family.", between=YEARS),
     ),
 )
-MEASURES = {table.name: table for table in (FAMILIES, CITATIONS_BY_YEAR, AUTHOR_MEASURES)}
+METRIC_TABLES = {table.name: table for table in (FAMILIES, CITATIONS_BY_YEAR, AUTHOR_METRICS)}

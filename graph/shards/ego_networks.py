@@ -17,9 +17,9 @@ from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import CORE, TABLE_OF
 from oag.graph.schema.tables import SHARD, SPLITS, TABLES
 from oag.graph.settings import ShardSettings
-from oag.graph.spark import together
+from oag.graph.spark import run_concurrently
 
-GROUP_BYTES = 4 * 2**20
+ROW_GROUP_BYTES = 4 * 2**20
 """The size of a row group. It is small because each data loader reads whole row groups, but needs only its own rows."""
 
 
@@ -45,9 +45,11 @@ def write_ego_networks(
         rows = networks.where(f"split = '{split}'").with_columns(sort_key="xxh64(paper_id::TEXT, xxh64('shuffle'))")
         by_file = rows.routed(lambda batch: batch["sort_key"].to_numpy() % n_files, n_files)
         shuffled = by_file.map(lambda batch: in_order(batch, "sort_key"))
-        return write(shuffled, SHARD, folder / f"split={split}", group_bytes=GROUP_BYTES).rows
+        return write(shuffled, SHARD, folder / f"split={split}", group_bytes=ROW_GROUP_BYTES).rows
 
-    return {"rows": dict(zip(SPLITS, together(*(partial(write_split, split) for split in SPLITS)), strict=True))}
+    return {
+        "rows": dict(zip(SPLITS, run_concurrently(*(partial(write_split, split) for split in SPLITS)), strict=True))
+    }
 
 
 def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None) -> Flow:
@@ -68,7 +70,7 @@ def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None
     return meet(
         "paper_id",
         papers=papers.looked_up(tables["venues"].select("venue_id", "name"), "venue_id", outer=True),
-        main_ids=standing(grouped.sql("FROM papers SEMI JOIN authored USING (paper_id)")).select("paper_id"),
+        main_ids=main_versions(grouped.sql("FROM papers SEMI JOIN authored USING (paper_id)")).select("paper_id"),
         cited=tables["citations"].sql("SELECT citing_id AS paper_id, cited_id FROM piece"),
         authors=authorships.sql("SELECT paper_id, position AS rank, author_id AS id, name FROM piece"),
         affiliations=neighbours(affiliations, "affiliation", "position"),
@@ -76,7 +78,7 @@ def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None
     ).map(_assemble_rows)
 
 
-def standing(papers: Flow) -> Flow:
+def main_versions(papers: Flow) -> Flow:
     """Keep the main version of each family: a published paper before a preprint, and then the lowest id."""
     return papers.by("family_id").sql("""
         FROM piece

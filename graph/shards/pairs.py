@@ -7,9 +7,9 @@ same shards and seed give the same pairs.
 import duckdb
 
 from oag.errors import InputError
-from oag.graph.duckdb.connection import connect, fetch_count, literal, parquet
-from oag.graph.lake.locations import Location, matching, remove_tree
-from oag.graph.lake.transfers import staged
+from oag.graph.duckdb.connection import connect, fetch_count, parquet_sql, sql_literal
+from oag.graph.lake.locations import Location, remove_tree, sorted_glob
+from oag.graph.lake.transfers import staging_folder
 
 MAX_PARTNERS_PER_AUTHOR = 32
 ROW_GROUP_SIZE = 10_000
@@ -60,10 +60,13 @@ def write_pairs(shards: Location, folder: Location, max_pairs: dict[str, int], s
     counts = {}
     remove_tree(folder)
     for split, limit in max_pairs.items():
-        if matching(shards, f"split={split}/*.parquet"):
-            with connect(shards, scratch) as db, staged(folder / split) as local:
+        if sorted_glob(shards, f"split={split}/*.parquet"):
+            with connect(shards, scratch) as db, staging_folder(folder / split) as local:
                 _sample_pairs(db, shards, split, {"max_pairs": limit, "seed": seed})
-                ordered, file = "SELECT paper, partner FROM pairs ORDER BY sort_key", literal(local / "pairs.parquet")
+                ordered, file = (
+                    "SELECT paper, partner FROM pairs ORDER BY sort_key",
+                    sql_literal(local / "pairs.parquet"),
+                )
                 counts[split] = fetch_count(db, f"COPY ({ordered}) TO {file} (ROW_GROUP_SIZE {ROW_GROUP_SIZE})")
     if counts.get("train", 0) < 2:
         raise InputError("no training papers cite each other or share an author: set pretrain.similarity_steps=0")
@@ -72,7 +75,7 @@ def write_pairs(shards: Location, folder: Location, max_pairs: dict[str, int], s
 def _sample_pairs(db: duckdb.DuckDBPyConnection, shards: Location, split: str, parameters: dict[str, int]) -> None:
     """Run `_STEPS`, the last of which creates the table `pairs`."""
     for view, view_split in (("papers", split), ("train", "train")):
-        db.execute(f"CREATE VIEW {view} AS FROM {parquet(shards / f'split={view_split}')}")
+        db.execute(f"CREATE VIEW {view} AS FROM {parquet_sql(shards / f'split={view_split}')}")
     for name, query in _STEPS.items():
         used = {key: value for key, value in parameters.items() if f"${key}" in query}  # DuckDB refuses unused ones.
         db.execute(f"CREATE TABLE {name} AS {query}", used)

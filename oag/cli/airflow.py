@@ -2,7 +2,7 @@
 
 import argparse
 
-from oag.cli.options import Commands, add_lake, add_run_flags, settings_of, source_paths
+from oag.cli.options import Commands, add_lake_flag, add_run_flags, settings_from_args, source_paths
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import locate
@@ -10,18 +10,18 @@ from oag.graph.lake.locations import locate
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("airflow", help="start a local Airflow with oag's DAGs, listening on localhost only")
-    add_lake(parser)
+    add_lake_flag(parser)
     add_run_flags(parser)
     parser.add_argument("--port", type=int, default=8080, help="the port of the web interface (default: 8080)")
     parser.set_defaults(handler=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    from oag.pipeline.local_airflow import serve
+    from oag.pipeline.local_airflow import serve_airflow
 
     if not 0 < args.port < 2**16:
         raise InputError("--port must be from 1 to 65535")
-    lake, settings = Lake.at(args.lake), settings_of(args)
+    lake, settings = Lake.at(args.lake), settings_from_args(args)
     if not (settings.sources or settings.landing or lake.current()):
         raise InputError("no dumps were given: name them with --landing, --mag, --aminer, --dblp, --source or --config")
     flags = [f"--source={source}={path}" for source, paths in source_paths(args).items() for path in paths]
@@ -30,4 +30,4 @@ def run(args: argparse.Namespace) -> None:
         for name in ("config", "corrections", "landing")
         if (path := getattr(args, name))
     ]
-    serve(lake, flags + [f"--set={setting}" for setting in args.set], args.port)
+    serve_airflow(lake, flags + [f"--set={setting}" for setting in args.set], args.port)

@@ -5,16 +5,16 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oag.cli.options import Commands, add_lake, add_settings, add_snapshot, settings_of
+from oag.cli.options import Commands, add_lake_flag, add_settings_flags, add_snapshot_flag, settings_from_args
 from oag.cli.printing import FORMATS, write_rows
 from oag.errors import InputError
 from oag.graph.lake.inventory import INVENTORY
 from oag.graph.lake.layout import MANIFEST, Json, Lake
-from oag.graph.lake.locations import Location, locate, new_folder, replace_text
-from oag.progress import note
+from oag.graph.lake.locations import Location, locate, parse_out_folder, replace_text
+from oag.progress import info
 
 if TYPE_CHECKING:
-    from oag.benchmarks.sets import Set
+    from oag.benchmarks.sets import BenchmarkSet
 
 SET_HELP = "a benchmark set's folder: LAKE/benchmarks/SNAPSHOT/TASK, or the folder that `import` wrote"
 
@@ -35,9 +35,9 @@ def register(commands: Commands) -> None:
 
     building = add_action("build", build, "build a snapshot's sets on Spark, as the `benchmarks` stage does")
     building.add_argument("tasks", nargs="*", metavar="TASK", help="by default, every task that the snapshot supports")
-    add_lake(building)
-    add_snapshot(building)
-    add_settings(building)
+    add_lake_flag(building)
+    add_snapshot_flag(building)
+    add_settings_flags(building)
 
     importing = add_action("import", import_files, "make a set from a task's official files, as they were released")
     importing.add_argument("task", metavar="TASK", help="see `oag bench list`")
@@ -83,10 +83,10 @@ def _parse_options(args: argparse.Namespace) -> dict[str, str]:
     return {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
 
 
-def _open_set(path: str) -> "Set":
-    from oag.benchmarks.sets import Set
+def _open_set(path: str) -> "BenchmarkSet":
+    from oag.benchmarks.sets import BenchmarkSet
 
-    return Set(locate(path))
+    return BenchmarkSet(locate(path))
 
 
 def _output_file(path: str | None, flag: str) -> Location | None:
@@ -120,7 +120,7 @@ def build(args: argparse.Namespace) -> None:
     """Run the `benchmarks` stage, and print the folder of its sets."""
     from oag.pipeline.runner import run_stages
 
-    settings = settings_of(args)
+    settings = settings_from_args(args)
     benchmarks = replace(settings.benchmarks, tasks=tuple(args.tasks) or settings.benchmarks.tasks)
     run = run_stages(Lake.at(args.lake), args.snapshot, replace(settings, benchmarks=benchmarks), ["benchmarks"])
     print(run.lake.benchmarks(run.snapshot.name))
@@ -133,7 +133,7 @@ def import_files(args: argparse.Namespace) -> None:
     from oag.benchmarks.importing import import_set
     from oag.benchmarks.sets import format_counts
 
-    task, out = task_named(args.task), new_folder(args.out, MANIFEST)
+    task, out = task_named(args.task), parse_out_folder(args.out, MANIFEST)
     manifest = import_set(task, InputFiles(locate(args.path), args.seed, _parse_options(args)), out, args.split)
     print(f"{args.out}: {task.name}, {format_counts(manifest['rows'])}")
 
@@ -142,7 +142,7 @@ def export(args: argparse.Namespace) -> None:
     """Export a set, and print the names of the first files."""
     from oag.benchmarks.importing import export_set
 
-    names = export_set(_open_set(args.set), new_folder(args.out))
+    names = export_set(_open_set(args.set), parse_out_folder(args.out))
     print(f"{args.out}: {', '.join(names[:8])}{f' and {len(names) - 8:,} more' * (len(names) > 8)}")
 
 
@@ -155,10 +155,10 @@ def score(args: argparse.Namespace) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run a method on a set, and print its scores."""
-    from oag.benchmarks.runner import sit
+    from oag.benchmarks.runner import run_method
 
     benchmark, submission = _open_set(args.set), _output_file(args.submission, "--submission")
-    result = sit(benchmark, args.method, _parse_options(args), args.split, args.seed, submission)
+    result = run_method(benchmark, args.method, _parse_options(args), args.split, args.seed, submission)
     _print_result(result, args.format)
 
 
@@ -186,7 +186,7 @@ def report(args: argparse.Namespace) -> None:
         raise InputError(f"no result is recorded in {', '.join(paths)}: get one with `oag bench run SET METHOD`")
     if page:
         replace_text(page, render_html(boards))
-        note(f"  wrote {page}")
+        info(f"  wrote {page}")
     if args.format != "table":
         rows = ((board.name, board.split, board.metric, *entry) for board in boards for entry in board.entries)
         write_rows(args.format, ("set", "split", "metric", *Entry._fields), rows)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from oag.api import connect
-from oag.cli.options import Commands, add_settings, settings_of
+from oag.cli.options import Commands, add_settings_flags, settings_from_args
 from oag.cli.run import STAGE_NAMES
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, Lake, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, locate, name_in, new_folder
-from oag.graph.lake.transfers import staged
-from oag.progress import note, step
+from oag.graph.lake.locations import Location, locate, parse_out_folder, relative_name
+from oag.graph.lake.transfers import staging_folder
+from oag.progress import info, step
 
 DEMO_PAPERS = 3_000
 DEMO_STEPS = 300
@@ -24,7 +24,7 @@ MAX_PAPERS = 200_000_000
 def register(commands: Commands) -> None:
     demo = commands.add_parser("demo", help="run the whole pipeline on synthetic dumps")
     demo.add_argument("--lake", default="demo-lake", metavar="DIR", help="where to build (default: demo-lake)")
-    add_settings(demo)
+    add_settings_flags(demo)
     demo.set_defaults(handler=run_demo)
     synth = commands.add_parser("synth", help="write synthetic dumps of all three sources, with the true links")
     synth.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
@@ -36,13 +36,13 @@ def register(commands: Commands) -> None:
 def run_synth(args: argparse.Namespace) -> None:
     if not 1 <= args.papers <= MAX_PAPERS:
         raise InputError(f"--papers must be from 1 to {MAX_PAPERS:,}")
-    _write_synthetic_dumps(new_folder(args.out), args.papers, args.seed)
+    _write_synthetic_dumps(parse_out_folder(args.out), args.papers, args.seed)
 
 
 def _write_synthetic_dumps(folder: Location, papers: int, seed: int) -> None:
     from oag.etl.synthetic.dumps import write_dumps
 
-    with step(f"writing synthetic dumps to {folder}"), staged(folder) as local:
+    with step(f"writing synthetic dumps to {folder}"), staging_folder(folder) as local:
         records = write_dumps(local, papers, seed)
     write_manifest(folder / MANIFEST, {"synthetic": True, "papers": papers, "seed": seed, "records": records})
 
@@ -55,9 +55,11 @@ def run_demo(args: argparse.Namespace) -> None:
     dumps = lake.root / "synthetic-dumps"
     if lake.current() and not dumps.exists():
         raise InputError(f"{lake.root} holds a real snapshot: give the demo a --lake of its own")
-    settings = replace(settings_of(args), sources={source: [dumps / source] for source in ("mag", "aminer", "dblp")})
+    settings = replace(
+        settings_from_args(args), sources={source: [dumps / source] for source in ("mag", "aminer", "dblp")}
+    )
     settings = replace(settings, pretrain=replace(settings.pretrain, steps=settings.pretrain.steps or DEMO_STEPS))
-    note("The demo's data is synthetic: its papers, people and institutions are made up.")
+    info("The demo's data is synthetic: its papers, people and institutions are made up.")
     if not read_manifest(dumps / MANIFEST):
         _write_synthetic_dumps(dumps, DEMO_PAPERS, seed=0)
     run = run_stages(lake, None, settings, STAGE_NAMES)
@@ -66,7 +68,7 @@ def run_demo(args: argparse.Namespace) -> None:
     for stage in ("ingest", "merge", "check", "shards", "pretrain", "benchmarks"):
         result = result_of(run, stage)
         print(f"  {stage:<10} {result.get('skipped') or STAGES[stage].summary(result)}")
-    print(f"  report     {locate(args.lake) / name_in(lake.root, run.snapshot.report)}")
+    print(f"  report     {locate(args.lake) / relative_name(lake.root, run.snapshot.report)}")
     _print_next_steps(args.lake)
 
 

@@ -11,12 +11,12 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from oag.cli.options import Commands, add_settings, settings_of
+from oag.cli.options import Commands, add_settings_flags, settings_from_args
 from oag.doctor import Check
 from oag.errors import OagError
 from oag.graph.lake.layout import FORMAT, Lake
 from oag.graph.lake.locations import free_disk
-from oag.progress import size
+from oag.progress import format_size
 
 JAVA_VERSIONS = (17, 21)
 MIN_FREE_DISK = 2**30
@@ -26,7 +26,7 @@ PYTHON_MEMORY = 2**30
 def register(commands: Commands) -> None:
     parser = commands.add_parser("doctor", help="check versions, Java, memory, disk, GPU and Airflow's time-outs")
     parser.add_argument("--lake", default=".", metavar="DIR", help="check its disk (default: this folder)")
-    add_settings(parser)
+    add_settings_flags(parser)
     parser.set_defaults(handler=run)
 
 
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from oag.doctor.packages import check_packages
     from oag.doctor.timeouts import check_timeouts
 
-    memory, lake = settings_of(args).spark.memory, Lake.at(args.lake)
+    memory, lake = settings_from_args(args).spark.memory, Lake.at(args.lake)
     checks = [
         _check_oag(),
         *check_packages(),
@@ -72,13 +72,19 @@ def _check_memory(heap: str) -> Check:
     with suppress(OSError, ValueError):  # A container's limit, which is the word `max` where there is none.
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     needed = int(heap[:-1]) * 2 ** {"m": 20, "g": 30, "t": 40}[heap[-1]] + PYTHON_MEMORY
-    detail = f"{size(total)} and {os.cpu_count()} cores; spark.memory={heap} needs at least {size(needed)}"
+    detail = (
+        f"{format_size(total)} and {os.cpu_count()} cores; spark.memory={heap} needs at least {format_size(needed)}"
+    )
     return "memory", total >= needed, detail
 
 
 def _check_lake(lake: Lake) -> Iterator[Check]:
     if (free := free_disk(lake.root)) is not None:
-        yield "disk", free >= MIN_FREE_DISK, f"{size(free)} free at {lake.root}; `oag plan` estimates what a run needs"
+        yield (
+            "disk",
+            free >= MIN_FREE_DISK,
+            f"{format_size(free)} free at {lake.root}; `oag plan` estimates what a run needs",
+        )
     if lake.current():
         try:
             yield "lake", True, f"snapshot {lake.published().name} is current"
@@ -93,5 +99,5 @@ def _check_gpu() -> Check:
 
     cards = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
     if cards:
-        return "GPU", True, ", ".join(f"{card.name} with {size(card.total_memory)}" for card in cards)
+        return "GPU", True, ", ".join(f"{card.name} with {format_size(card.total_memory)}" for card in cards)
     return "GPU", None, f"none that torch {torch.__version__} can use, so training runs on the CPU"

@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from oag.cli.options import Commands, add_lake, add_snapshot, add_subset_flags
+from oag.cli.options import Commands, add_lake_flag, add_snapshot_flag, add_subset_flags
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import is_under, local_path
@@ -14,8 +14,8 @@ MIN_MEMORY_MB = 250
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("export", help="write a snapshot, or a subset of it, for other tools")
-    add_lake(parser)
-    add_snapshot(parser)
+    add_lake_flag(parser)
+    add_snapshot_flag(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
     text = "Parquet (the default) or CSV tables, OAG's JSON lines, or arrays for PyTorch Geometric"
     parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], type=str.lower, help=text)
@@ -34,7 +34,7 @@ def _parse_megabytes(size: str) -> int:
 
 def run(args: argparse.Namespace) -> None:
     from oag.graph.export.selection import Selection
-    from oag.graph.export.snapshot import export
+    from oag.graph.export.snapshot import export_snapshot
 
     snapshot = Lake.at(args.lake).published(args.snapshot)
     if not args.out.strip():
@@ -43,6 +43,6 @@ def run(args: argparse.Namespace) -> None:
     if is_under(out, snapshot.path.parent):
         raise InputError(f"--out {args.out} is inside the lake's snapshots, which never change: name another folder")
     selection = Selection(args.years, args.venue, args.field, args.where)
-    manifest = export(snapshot, selection, args.format, out, args.memory)
+    manifest = export_snapshot(snapshot, selection, args.format, out, args.memory)
     counts = ", ".join(f"{count:,} {name}" for name, count in manifest["rows"].items())
     print(f"Exported {'part of ' * bool(manifest['selection'])}{snapshot.name} to {out}: {counts}")

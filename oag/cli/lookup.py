@@ -10,7 +10,7 @@ from oag.cli.options import Commands, add_database_flags, add_format_flag
 from oag.cli.printing import as_json, display_text, write_rows
 from oag.errors import InputError, one_line
 from oag.graph.lake.locations import locate
-from oag.progress import counted, note
+from oag.progress import info, track
 
 
 def register(commands: Commands) -> None:
@@ -31,11 +31,11 @@ def register(commands: Commands) -> None:
 def run_show(args: argparse.Namespace) -> None:
     import duckdb
 
-    from oag.query.show import card
+    from oag.query.show import summarize_entity
 
     with connect(args.lake, args.snapshot) as db:
         try:
-            entity = card(db, args.id.encode(errors="replace").decode())
+            entity = summarize_entity(db, args.id.encode(errors="replace").decode())
         except duckdb.Error as error:
             raise InputError(one_line(error)) from None
     print(as_json(entity) if args.format == "json" else "\n".join(_format_entity(entity)))
@@ -70,8 +70,8 @@ def _format_list_item(row: dict[str, Any]) -> str:
 def run_match(args: argparse.Namespace) -> None:
     import duckdb
 
-    from oag.query.match.lists import read_list
-    from oag.query.match.matching import Match, matches
+    from oag.query.match.files import read_references
+    from oag.query.match.matching import Match, match_references
 
     if not 0 <= args.min_confidence <= 1:
         raise InputError("--min-confidence must be from 0 to 1")
@@ -83,9 +83,9 @@ def run_match(args: argparse.Namespace) -> None:
 
     with connect(args.lake, args.snapshot) as db:
         try:
-            results = counted(matches(db, read_list(locate(args.file)), args.min_confidence), "rows")
+            results = track(match_references(db, read_references(locate(args.file)), args.min_confidence), "rows")
             write_rows(args.format, Match._fields, map(count_outcome, results))
         except duckdb.Error as error:
             raise InputError(one_line(error)) from None
     others = "".join(f", {count:,} {outcome}" for outcome, count in outcomes.items() if outcome != "matched")
-    note(f"  of {outcomes.total():,} rows: {outcomes['matched']:,} matched{others}")
+    info(f"  of {outcomes.total():,} rows: {outcomes['matched']:,} matched{others}")

@@ -27,7 +27,7 @@ from oag.cli import (
     sql,
     status,
 )
-from oag.errors import DISK_FULL, OagError, needing_extras
+from oag.errors import DISK_FULL, OagError, explain_missing_extras
 
 INTERRUPTED_STATUS = 130
 COMMAND_MODULES = (
@@ -55,7 +55,7 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
 
 
-def parser() -> Parser:
+def build_parser() -> Parser:
     root = Parser(prog="oag", description="Build the Open Academic Graph, query it, and pre-train OAG-BERT on it.")
     root.add_argument("--version", action="version", version=f"oag {version('oag')}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
@@ -66,12 +66,12 @@ def parser() -> Parser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    args = parser().parse_args(arguments)
+    args = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up locks, files and children as on Ctrl-C.
     try:
-        with needing_extras():
+        with explain_missing_extras():
             args.handler(args)
         sys.stdout.flush()
     except OagError as error:

@@ -18,21 +18,23 @@ NAMED_SOURCES = {"mag": "MAG", "aminer": "AMiner", "dblp": "DBLP"}
 LAKE_HELP = "the folder or URI that holds the snapshots, shards and models"
 
 
-def add_lake(parser: argparse.ArgumentParser) -> None:
+def add_lake_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lake", required=True, metavar="DIR", help=LAKE_HELP)
 
 
 def add_database_flags(parser: argparse.ArgumentParser) -> None:
     """Add `--lake` and `--snapshot` to a command that reads only the database, and so also accepts its file."""
     parser.add_argument("--lake", required=True, metavar="DIR", help="a lake's folder or URI, or an oag.duckdb file")
-    add_snapshot(parser)
+    add_snapshot_flag(parser)
 
 
-def add_snapshot(parser: argparse.ArgumentParser, text: str = "a published snapshot (default: the current)") -> None:
+def add_snapshot_flag(
+    parser: argparse.ArgumentParser, text: str = "a published snapshot (default: the current)"
+) -> None:
     parser.add_argument("--snapshot", metavar="NAME", help=text)
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a TOML file of settings")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting; may repeat")
 
@@ -73,10 +75,10 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--landing", metavar="DIR", help=text)
     parser.add_argument("--corrections", metavar="FILE", help="a CSV of corrections; later runs keep applying them")
     add_setting_alias(parser, "--master", "spark.master", "URL", "a Spark cluster, such as spark://HOST:7077")
-    add_settings(parser)
+    add_settings_flags(parser)
 
 
-def settings_of(args: argparse.Namespace) -> "Settings":
+def settings_from_args(args: argparse.Namespace) -> "Settings":
     """Combine the settings file with the flags. A source's flags replace the paths that the file gives for it."""
     from oag.pipeline.settings import load_settings
 

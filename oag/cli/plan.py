@@ -4,16 +4,16 @@ import argparse
 import os
 import re
 
-from oag.cli.options import Commands, add_lake, add_run_flags, settings_of
+from oag.cli.options import Commands, add_lake_flag, add_run_flags, settings_from_args
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import free_disk
-from oag.progress import duration, size
+from oag.progress import format_duration, format_size
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("plan", help="sample the dumps, and estimate the disk, memory and time of a run")
-    add_lake(parser)
+    add_lake_flag(parser)
     add_run_flags(parser)
     parser.add_argument("--cores", type=int, metavar="N", help="the cores to assume (default: those of local Spark)")
     parser.set_defaults(handler=run)
@@ -22,19 +22,19 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from oag.etl.ingest import plan
     from oag.etl.ingest.dumps import find_dumps
-    from oag.pipeline.runs import delivered
+    from oag.pipeline.runs import with_deliveries
 
-    lake, settings = Lake.at(args.lake), settings_of(args)
+    lake, settings = Lake.at(args.lake), settings_from_args(args)
     if args.cores is not None and args.cores < 1:
         raise InputError("--cores must be at least 1")
     local_cores = re.fullmatch(r"local\[([1-9]\d*)\]", settings.spark.master)
     cores = args.cores or (int(local_cores[1]) if local_cores else os.cpu_count() or 1)
-    dumps = find_dumps(delivered(lake, settings).sources, settings.ingest)
-    parts = [part for dump in dumps for part in plan.parts(dump)]
+    dumps = find_dumps(with_deliveries(lake, settings).sources, settings.ingest)
+    parts = [part for dump in dumps for part in plan.estimate_sizes(dump)]
     print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
     for part in parts:
         papers = f"{part.records:>14,}" if part.records else ""
-        print(f"{part.source:<10}{part.role:<29}{part.files:>6,}{size(part.text_bytes):>14}{papers}")
+        print(f"{part.source:<10}{part.role:<29}{part.files:>6,}{format_size(part.text_bytes):>14}{papers}")
     for dump in dumps:
         if dump.ignored:
             print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
             print(f"{dump.source} is incomplete: {fault.cause}")
     records = sum(part.records for part in parts)
     print(f"\nEstimates from dumps to shards, for about {records:,} records on {cores} core{'s' * (cores > 1)}:")
-    print(f"  time    {duration(plan.seconds(records, cores))}")
-    disk, free = size(plan.DISK_A_RECORD * records), free_disk(lake.root)
-    print(f"  disk    {disk} at the peak{'' if free is None else f', of {size(free)} free'}")
-    print(f"  memory  {settings.spark.memory} for each JVM, and {size(plan.MEMORY_A_CORE * cores)} for Python")
+    print(f"  time    {format_duration(plan.estimate_seconds(records, cores))}")
+    disk, free = format_size(plan.DISK_PER_RECORD * records), free_disk(lake.root)
+    print(f"  disk    {disk} at the peak{'' if free is None else f', of {format_size(free)} free'}")
+    print(f"  memory  {settings.spark.memory} for each JVM, and {format_size(plan.MEMORY_PER_CORE * cores)} for Python")

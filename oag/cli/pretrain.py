@@ -7,29 +7,37 @@ from tempfile import TemporaryDirectory
 from oag.cli.options import (
     LAKE_HELP,
     Commands,
-    add_lake,
+    add_lake_flag,
     add_setting_alias,
-    add_settings,
-    add_snapshot,
+    add_settings_flags,
+    add_snapshot_flag,
     add_subset_flags,
-    settings_of,
+    settings_from_args,
 )
 from oag.cli.run import run_pipeline
 from oag.errors import InputError
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Lake
-from oag.graph.lake.locations import Location, is_under, locate, matching, new_folder, remove_tree, replace_text
-from oag.progress import note
+from oag.graph.lake.locations import (
+    Location,
+    is_under,
+    locate,
+    parse_out_folder,
+    remove_tree,
+    replace_text,
+    sorted_glob,
+)
+from oag.progress import info
 
 
 def register(commands: Commands) -> None:
     shards = commands.add_parser("shards", help="write training shards from a snapshot, or from a subset of it")
-    add_lake(shards)
-    add_snapshot(shards)
+    add_lake_flag(shards)
+    add_snapshot_flag(shards)
     text = "a new or empty folder (default: under LAKE/shards, or under LAKE/subsets for a subset)"
     shards.add_argument("--out", metavar="DIR", help=text)
     add_setting_alias(shards, "--fulltext", "shards.fulltext", "PATH", "a file or folder of JATS, TEI and PDF files")
-    add_settings(shards)
+    add_settings_flags(shards)
     add_subset_flags(shards)
     shards.set_defaults(handler=run_shards)
 
@@ -38,16 +46,16 @@ def register(commands: Commands) -> None:
     source.add_argument("--lake", metavar="DIR", help=LAKE_HELP)
     source.add_argument("--shards", metavar="DIR", help="a folder of shards, in place of a lake; needs --out")
     source.add_argument("--join", metavar="HOST:PORT", help="join a multi-node run at its pretrain.address")
-    add_snapshot(pretrain)
+    add_snapshot_flag(pretrain)
     pretrain.add_argument("--out", metavar="DIR", help="a new or empty folder for the model, instead of the lake")
-    add_settings(pretrain)
+    add_settings_flags(pretrain)
     pretrain.set_defaults(handler=run_pretrain)
 
 
 def run_shards(args: argparse.Namespace) -> None:
     from oag.graph.export.selection import Selection
-    from oag.graph.spark import start, stop
-    from oag.pipeline.sharding import choose_papers, cut_shards, summarise_shards
+    from oag.graph.spark import start_spark, stop_spark
+    from oag.pipeline.sharding import summarise_shards, write_selected_ids, write_shard_folder
     from oag.pipeline.versions import digest
 
     lake, selection = Lake.at(args.lake), Selection(args.years, args.venue, args.field, args.where)
@@ -55,35 +63,37 @@ def run_shards(args: argparse.Namespace) -> None:
     if not is_subset and args.out is None:
         print(lake.shards(run_pipeline(args, ["shards"])))
         return
-    snapshot, settings = lake.published(args.snapshot), settings_of(args)
+    snapshot, settings = lake.published(args.snapshot), settings_from_args(args)
     if args.out is None:
         out = lake.root / "subsets" / f"{snapshot.name}-{digest(selection, settings.shards)[:8]}"
     else:
-        out = _check_outside_lake(lake, new_folder(args.out, UNFINISHED))
+        out = _check_outside_lake(lake, parse_out_folder(args.out, UNFINISHED))
     scratch, is_new = out / UNFINISHED, not out.exists()
     try:
-        chosen = choose_papers(snapshot, selection, scratch) if is_subset else None
+        chosen = write_selected_ids(snapshot, selection, scratch) if is_subset else None
         replace_text(scratch / "started", "")
-        spark = start(settings.spark, scratch / "spark", 4 * snapshot.table_bytes)
+        spark = start_spark(settings.spark, scratch / "spark", 4 * snapshot.table_bytes)
         try:
-            result = cut_shards(spark, snapshot, out, settings.shards, scratch, selection if chosen else None, chosen)
+            result = write_shard_folder(
+                spark, snapshot, out, settings.shards, scratch, selection if chosen else None, chosen
+            )
         finally:
-            stop(scratch / "spark")
+            stop_spark(scratch / "spark")
     except InputError:
         remove_tree(out if is_new else scratch)
         raise
     remove_tree(scratch)
-    note(f"  done: {summarise_shards(result)}")
+    info(f"  done: {summarise_shards(result)}")
     print(out)
 
 
 def run_pretrain(args: argparse.Namespace) -> None:
     if args.join is not None:
-        from oag.training.pretrain.launcher import join
+        from oag.training.pretrain.launcher import join_run
 
         if args.snapshot or args.out or args.config or args.set:
             raise InputError("--join takes no other flag: all settings come from the first node")
-        join(args.join)
+        join_run(args.join)
     elif args.out is not None:
         _train_outside_lake(args)
     elif args.shards is not None:
@@ -96,9 +106,9 @@ def run_pretrain(args: argparse.Namespace) -> None:
 def _train_outside_lake(args: argparse.Namespace) -> None:
     """Train a model into `--out`, without recording it in a lake."""
     from oag.pipeline.stages import summarise_model
-    from oag.pipeline.trainer import finish, train
+    from oag.pipeline.trainer import finish_model, train_model
 
-    settings, out = settings_of(args).pretrain, new_folder(args.out, UNFINISHED)
+    settings, out = settings_from_args(args).pretrain, parse_out_folder(args.out, UNFINISHED)
     if args.shards is None:
         lake = Lake.at(args.lake)
         shards, out = lake.shards(lake.published(args.snapshot).name), _check_outside_lake(lake, out)
@@ -108,14 +118,14 @@ def _train_outside_lake(args: argparse.Namespace) -> None:
         shards = locate(args.shards)
     if (shards / UNFINISHED).exists() and not (shards / SHARD_MANIFEST).is_file():
         raise InputError(f"{shards} is unfinished: run `oag shards` again")
-    if not matching(shards, "split=train"):
+    if not sorted_glob(shards, "split=train"):
         raise InputError(f"{shards} has no folder split=train: write shards with `oag shards`")
     if (out / MANIFEST).is_file():
         raise InputError(f"--out {args.out} holds a finished model: name a new or empty folder")
     with TemporaryDirectory(prefix="oag-") as scratch:
-        model = {"model": out.name, **train(shards, out, settings, out / UNFINISHED, Path(scratch))}
-    finish(out, model, out / UNFINISHED)
-    note(f"  done: {summarise_model(model)}")
+        model = {"model": out.name, **train_model(shards, out, settings, out / UNFINISHED, Path(scratch))}
+    finish_model(out, model, out / UNFINISHED)
+    info(f"  done: {summarise_model(model)}")
     print(out)
 
 

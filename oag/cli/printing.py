@@ -9,7 +9,7 @@ from decimal import Decimal
 from itertools import chain, count, islice
 from typing import Any
 
-from oag.graph.export.spreadsheets import as_text
+from oag.graph.export.spreadsheets import escape_formula
 
 FORMATS = ("table", "csv", "json")
 WIDTH_SAMPLE_ROWS = 200
@@ -45,7 +45,7 @@ def _csv_cell(value: object) -> object:
     """Write nested values as JSON, and escape text that a spreadsheet would run as a formula."""
     if isinstance(value, list | dict | bool):
         return as_json(value)
-    return as_text(value) if isinstance(value, str) else value
+    return escape_formula(value) if isinstance(value, str) else value
 
 
 def as_json(value: object) -> str:

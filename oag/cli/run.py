@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from oag.cli.options import Commands, add_lake, add_run_flags, add_snapshot, settings_of
+from oag.cli.options import Commands, add_lake_flag, add_run_flags, add_snapshot_flag, settings_from_args
 from oag.graph.lake.layout import Lake
 
 STAGE_NAMES = ("ingest", "link", "merge", "check", "publish", "shards", "pretrain", "benchmarks")
@@ -19,8 +19,8 @@ def register(commands: Commands) -> None:
     stage.add_argument("--scheduled", action="store_true", help=text)
     stage.set_defaults(handler=lambda args: print(run_pipeline(args, [args.stage], args.scheduled)))
     for parser in (run, stage):
-        add_lake(parser)
-        add_snapshot(parser, "the snapshot's name (default: today's date)")
+        add_lake_flag(parser)
+        add_snapshot_flag(parser, "the snapshot's name (default: today's date)")
         add_run_flags(parser)
 
 
@@ -28,4 +28,4 @@ def run_pipeline(args: argparse.Namespace, stages: Sequence[str], scheduled: boo
     """Run the stages with the command's flags, and return the name of their snapshot."""
     from oag.pipeline.runner import run_stages
 
-    return run_stages(Lake.at(args.lake), args.snapshot, settings_of(args), stages, scheduled).snapshot.name
+    return run_stages(Lake.at(args.lake), args.snapshot, settings_from_args(args), stages, scheduled).snapshot.name

@@ -11,7 +11,7 @@ from oag.cli.options import Commands, add_database_flags, add_format_flag
 from oag.cli.printing import write_rows
 from oag.errors import InputError, one_line
 from oag.graph.lake.locations import locate
-from oag.progress import note
+from oag.progress import info
 
 MAX_ROWS_SHOWN = 100
 
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
                         result.show(max_rows=MAX_ROWS_SHOWN, max_width=None if sys.stdout.isatty() else 10_000)
                 return
             if any(statement.type == duckdb.StatementType.SELECT for statement in statements[:-1]):
-                note(f"  {args.format} holds one result, so only the last query's is printed")
+                info(f"  {args.format} holds one result, so only the last query's is printed")
             cursor = db.execute(text)
             write_rows(args.format, [column[0] for column in cursor.description or ()], _fetch_rows(cursor))
         except duckdb.Error as error:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oag.cli.options import Commands, add_format_flag, add_lake
+from oag.cli.options import Commands, add_format_flag, add_lake_flag
 from oag.cli.run import STAGE_NAMES
 from oag.errors import InputError
-from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, WRITERS, Json, Lake, Snapshot, read_manifest
-from oag.graph.lake.locations import matching
+from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, SHARD_MANIFEST, Json, Lake, Snapshot, read_manifest
+from oag.graph.lake.locations import sorted_glob
 from oag.graph.lake.models import current_model, finished_models, trained_on
 
 
@@ -22,25 +22,29 @@ def register(commands: Commands) -> None:
     diff.add_argument("new", nargs="?", metavar="B", help="the later one, published or refused (default: the current)")
     diff.set_defaults(handler=run_diff)
     for parser in (status, diff):
-        add_lake(parser)
+        add_lake_flag(parser)
         add_format_flag(parser, ("table", "json"))
 
 
 def run_status(args: argparse.Namespace) -> None:
-    from oag.pipeline.failures import refused_dumps
-    from oag.pipeline.runs import unfinished
+    from oag.pipeline.failures import refused_dumps_file
+    from oag.pipeline.runs import unfinished_run_name
 
     lake = Lake.at(args.lake)
     if not any((lake.root / part).exists() for part in ("CURRENT", "work", "locks", "leases")):
         raise InputError(f"{lake.root} is not a lake: build one with `oag run` or `oag demo`")
-    current, model, in_progress = lake.current() and lake.published().name, current_model(lake), unfinished(lake)
+    current, model, in_progress = (
+        lake.current() and lake.published().name,
+        current_model(lake),
+        unfinished_run_name(lake),
+    )
     order = {name: index for index, name in enumerate(lake.lineage())}
     state = {
         "current": current,
         "model": model and model["model"],
-        "writers": {scope: writer for scope in WRITERS if (writer := lake.lock_holder(scope))},
+        "writers": {scope: writer for scope in LOCK_SCOPES if (writer := lake.lock_holder(scope))},
         "last_run": _run_status(lake, last) if (last := in_progress or current) else None,
-        "refused_dumps": read_manifest(refused_dumps(lake)),
+        "refused_dumps": read_manifest(refused_dumps_file(lake)),
         "snapshots": [
             _snapshot_status(lake, snapshot)
             for snapshot in sorted(lake.history(), key=lambda snapshot: order.get(snapshot.name, -1))
@@ -50,7 +54,7 @@ def run_status(args: argparse.Namespace) -> None:
 
 
 def _run_status(lake: Lake, name: str) -> Json:
-    from oag.pipeline.failures import FAILURE
+    from oag.pipeline.failures import FAILURE_FILE
 
     finished = {
         stage: manifest for stage in STAGE_NAMES if (manifest := read_manifest(lake.work(name) / f"{stage}.json"))
@@ -63,7 +67,7 @@ def _run_status(lake: Lake, name: str) -> Json:
             for stage, manifest in finished.items()
             if "skipped" in manifest["result"]
         },
-        "failure": read_manifest(lake.work(name) / FAILURE),
+        "failure": read_manifest(lake.work(name) / FAILURE_FILE),
     }
 
 
@@ -79,7 +83,7 @@ def _snapshot_status(lake: Lake, snapshot: Snapshot) -> Json:
         "accepted": manifest["check"].get("accepted", {}),
         "withdrawal": read_manifest(lake.withdrawal_file(name)) if states["withdrawn"] else None,
         "shards": (lake.shards(name) / SHARD_MANIFEST).is_file(),
-        "benchmarks": [file.parent.name for file in matching(lake.benchmarks(name), f"*/{MANIFEST}")],
+        "benchmarks": [file.parent.name for file in sorted_glob(lake.benchmarks(name), f"*/{MANIFEST}")],
         "models": {
             model["model"]: model.get("promoted", True) for model in finished_models(lake) if trained_on(model) == name
         },

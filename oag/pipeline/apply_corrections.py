@@ -6,22 +6,30 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
-from oag.etl.corrections.lines import Correction, Subject, is_covered, problem, refuse, removals_of, takedowns_of
+from oag.etl.corrections.lines import (
+    Correction,
+    Subject,
+    is_covered,
+    problem_at,
+    raise_problems,
+    removals_of,
+    takedowns_of,
+)
 from oag.etl.corrections.lookup import Lookup
-from oag.etl.corrections.pairs import applicable_pairs, expanded, implied_removals, with_exemptions
+from oag.etl.corrections.pairs import applicable_pairs, expand_to_members, implied_removals, with_exemptions
 from oag.etl.corrections.pins import pin_name, resolve_mentions
 from oag.etl.corrections.presence import subjects_in_records
 from oag.etl.corrections.stored import anonymise, save_corrections
 from oag.etl.link.stage import link_all
 from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.stage import merge
-from oag.etl.takedowns.remaining import parsed_records, remaining, write_remaining
+from oag.etl.takedowns.remaining import parsed_records, remaining_records, write_remaining
 from oag.etl.takedowns.resolving import Resolver, exact_fingerprint
 from oag.etl.takedowns.search import with_fingerprint
 from oag.etl.takedowns.summary import describe_removals, removed_counts, rows_taken_down
 from oag.graph.lake.layout import Json, Snapshot, write_manifest
 from oag.graph.lake.locations import Location
-from oag.progress import note, step
+from oag.progress import info, step
 
 LINKER_SOURCES = ("ror", "registry", "name")
 """The `source` of sides that name a registry's organisation or a parsed address. These need not be in any record."""
@@ -53,10 +61,10 @@ def apply_corrections(
     """
     records = parsed_records(build.spark, build.parsed)
     # Express every line in terms of today's records: graph ids become members, and mentions get their new positions.
-    lines = [part for line in corrections for part in expanded(line if line.new else _with_since(line, build))]
+    lines = [part for line in corrections for part in expand_to_members(line if line.new else _with_since(line, build))]
     current = resolve_mentions(records, lines, build.parent)
     for warning in current.warnings:
-        note(f"  {warning}")
+        info(f"  {warning}")
     pairs, old_takedowns = [line for line in current.corrections if line.right], takedowns_of(current.corrections)
 
     # Stop if a new line names something that does not exist.
@@ -69,7 +77,7 @@ def apply_corrections(
     takedowns, matches = write_remaining(records, takedowns, folder, build.scratch / "matches")
     changed = {index: line for index, line in enumerate(takedowns) if _has_changed(old_takedowns[index], line)}
     if matches and changed:
-        note("\n".join(describe_removals(changed, matches, namesakes, show_names)))
+        info("\n".join(describe_removals(changed, matches, namesakes, show_names)))
 
     # Store the lines as they were given, with their new fingerprints, and the pins that name no removed person.
     fingerprints = (line.fingerprint for line in takedowns)
@@ -118,10 +126,12 @@ def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[Subje
             if is_covered(line.kind, side, earlier):
                 continue
             if line.right:
-                problems.append(problem(line, f"no {line.kind} is called {side}"))
+                problems.append(problem_at(line, f"no {line.kind} is called {side}"))
             elif line.action == "drop" or not any(lookup.ids(line.kind, side) for lookup in lookups):
-                problems.append(problem(line, f"no {line.kind} in the dumps is called {side}, so nothing was removed"))
-    refuse(problems)
+                problems.append(
+                    problem_at(line, f"no {line.kind} in the dumps is called {side}, so nothing was removed")
+                )
+    raise_problems(problems)
 
 
 def _resolve_takedowns(
@@ -157,11 +167,11 @@ def _resolve_takedowns(
 
 def _build_trial(build: Build, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:
     """Link and merge this run's records with only the given takedowns applied. The snapshot is never published."""
-    note("  the subject of a takedown is in no snapshot yet, so the dumps are linked an extra time to find its records")
+    info("  the subject of a takedown is in no snapshot yet, so the dumps are linked an extra time to find its records")
     spark, parsed, scratch = build.spark, build.parsed, build.scratch / "trial"
     links, snapshot = scratch / "links", Snapshot(scratch / "snapshot")
     takedowns, _ = write_remaining(parsed_records(spark, parsed), takedowns, links, scratch / "matches")
-    records, pairs = remaining(spark, parsed, links), applicable_pairs(pairs, takedowns)
+    records, pairs = remaining_records(spark, parsed, links), applicable_pairs(pairs, takedowns)
     link_all(
         spark, parsed, records, links, snapshot.evidence, build.parent, pairs, scratch / "link", build.link_version
     )

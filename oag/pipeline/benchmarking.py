@@ -12,16 +12,14 @@ from oag.graph.lake.locations import Location, locate
 from oag.graph.lake.models import finished_models, model_for_snapshot, trained_on
 from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.runs import Run
-from oag.pipeline.versions import code_version, digest
-from oag.progress import note, step
+from oag.pipeline.versions import BUILDER_CODE, code_version, digest
+from oag.progress import info, step
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 QUICK_METHOD = "encoder"
 """The method with which the stage scores a model."""
-BUILDER_CODE = ("benchmarks", "graph/duckdb/exposure.py", "graph/duckdb/text.py", "etl/merge/exposure.py")
-"""The source files and folders whose code decides the content of a set."""
 UNSUPPORTED = "unsupported.json"
 """The file that records why the snapshot cannot support some tasks, so that they are not attempted again."""
 
@@ -69,12 +67,14 @@ def _source_records(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scrat
     from oag.etl.corrections.lines import takedowns_of
     from oag.etl.corrections.stored import load_corrections
     from oag.etl.takedowns.remaining import parsed_records, remaining_frame, write_remaining
-    from oag.etl.takedowns.resolving import at_least_exact
+    from oag.etl.takedowns.resolving import with_exact_fallback
 
     if not all(folders := parsed_dumps(lake, (snapshot.manifest or {})["ingest"])):
         return None
     parsed, takedowns = list(filter(None, folders)), takedowns_of(load_corrections(snapshot.path))
-    write_remaining(parsed_records(spark, parsed), list(map(at_least_exact, takedowns)), scratch, scratch / "matches")
+    write_remaining(
+        parsed_records(spark, parsed), list(map(with_exact_fallback, takedowns)), scratch, scratch / "matches"
+    )
     return remaining_frame(spark, parsed, scratch)
 
 
@@ -88,13 +88,13 @@ def build_and_score(run: Run, scratch: Location, start_spark: Callable[[Run], "S
     reasons = recorded["reasons"] if recorded.get("recipe") == recipe else {}
     manifests = {task.name: read_manifest(folder / task.name / MANIFEST) or {} for task in tasks}
     if stale := [task for task in tasks if task.name not in reasons and manifests[task.name].get("recipe") != recipe]:
-        from oag.benchmarks.build_context import Stock
+        from oag.benchmarks.builder.views import SnapshotViews
         from oag.benchmarks.building import build_sets
 
         with step("building the sets"):
             spark = start_spark(run)
             records = _source_records(spark, run.lake, run.snapshot, scratch / "records")
-            context = Stock(spark, run.snapshot, records, settings, scratch)
+            context = SnapshotViews(spark, run.snapshot, records, settings, scratch)
             for name, outcome in build_sets(stale, context, folder, recipe).items():
                 if isinstance(outcome, str):  # The reason why the task is unsupported.
                     reasons[name] = outcome
@@ -106,7 +106,7 @@ def build_and_score(run: Run, scratch: Location, start_spark: Callable[[Run], "S
         name: reasons[name] for name in manifests if name in reasons and not (folder / name / MANIFEST).is_file()
     }
     for name, reason in unsupported.items():
-        note(f"  {name} is skipped: {reason}")
+        info(f"  {name} is skipped: {reason}")
     sets = {name: manifest["rows"] for name, manifest in manifests.items() if name not in unsupported}
     result = {"sets": sets, "unsupported": unsupported}
     if not sets:
@@ -119,32 +119,32 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
     if not (models := _models_to_score(run)):
         return {}
     if not all(map(find_spec, ("torch", "transformers", "lightgbm"))):
-        note("  the model is not scored, since that needs oag's extra `bench`")
+        info("  the model is not scored, since that needs oag's extra `bench`")
         return {}
     from oag.benchmarks.baselines.catalogue import METHODS
-    from oag.benchmarks.runner import result_file, sit
-    from oag.benchmarks.sets import OUTDATED, Set
+    from oag.benchmarks.runner import result_file, run_method
+    from oag.benchmarks.sets import OUTDATED, BenchmarkSet
 
-    def cached_result(dataset: Set, method: str, **options: str) -> Json:
-        return read_manifest(result_file(dataset, method, options, "test", 0)) or sit(dataset, method, options)
+    def cached_result(dataset: BenchmarkSet, method: str, **options: str) -> Json:
+        return read_manifest(result_file(dataset, method, options, "test", 0)) or run_method(dataset, method, options)
 
     scores: Json = {}
-    for dataset in map(Set, folders):
+    for dataset in map(BenchmarkSet, folders):
         task, metric = dataset.manifest["task"], dataset.manifest["metric"]
         if QUICK_METHOD not in METHODS[task]:
             continue
         if dataset.is_outdated:
-            note(f"  {task} is not scored: it was {OUTDATED}")
+            info(f"  {task} is not scored: it was {OUTDATED}")
             continue
         try:
             results = {"floor": cached_result(dataset, "floor")}
             for name in models:
                 results[name] = cached_result(dataset, QUICK_METHOD, encoder=str(run.lake.model(name)))
         except InputError as error:
-            note(f"  {task} is not scored: {error}")
+            info(f"  {task} is not scored: {error}")
             continue
         scores[task] = {name: result["metrics"].get(metric) for name, result in results.items()}
-        note(f"  {task}, {metric}: {', '.join(f'{name} {value}' for name, value in scores[task].items())}")
+        info(f"  {task}, {metric}: {', '.join(f'{name} {value}' for name, value in scores[task].items())}")
     return scores
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import locate
-from oag.graph.lake.rollback import withdrawn_since
+from oag.graph.lake.rollback import recently_withdrawn
 from oag.pipeline.settings import Settings
 from oag.pipeline.versions import BUILD_CODE, DumpFingerprints, code_version, digest, dump_version
 
@@ -23,7 +23,7 @@ def find_same_build(lake: Lake, inputs: str, ignore_code: bool) -> Snapshot | No
     The current snapshot is tried first. The others that count are its children, and those withdrawn since it was
     published.
     """
-    withdrawn = withdrawn_since(lake)
+    withdrawn = recently_withdrawn(lake)
     for snapshot in sorted(lake.history(), key=lambda snapshot: snapshot.name != lake.current()):
         manifest: Json = snapshot.manifest or {}
         is_recent = lake.current() in (snapshot.name, manifest["parent"]) or snapshot in withdrawn
@@ -69,7 +69,7 @@ def refuse_withdrawn_dumps(
 
     versions = {dump.source: dump_version(dump) for dump in dumps}
     paths = {str(path) for dump in dumps for path in dump.locations}
-    for snapshot in withdrawn_since(lake):
+    for snapshot in recently_withdrawn(lake):
         trusted = {dump["version"] for dump in _recorded_dumps(lake.published()).values()}
         suspect = {source: dump for source, dump in _recorded_dumps(snapshot).items() if dump["version"] not in trusted}
         repeated = sorted(source for source, dump in suspect.items() if versions.get(source) == dump["version"])

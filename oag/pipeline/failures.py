@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from oag.errors import DISK_FULL, GateRefusal, InputError, NothingToDo, OagError
-from oag.etl.normalize.emails import without_emails
+from oag.etl.normalize.emails import remove_emails
 from oag.graph.lake.layout import Json, Lake, current_user, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, free_disk, replace_text
-from oag.pipeline.runs import RUN, Run, unfinished
+from oag.pipeline.runs import RUN_FILE, Run, unfinished_run_name
 
-FAILURE, ACCEPTED = "failure.json", "accepted.json"
+FAILURE_FILE, ACCEPTED = "failure.json", "accepted.json"
 
 
 def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:
@@ -26,12 +26,12 @@ def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:
     if isinstance(error, OagError | OSError) and not isinstance(error, BrokenPipeError):
         return error
     log = run.work / f"{stage}.error.log"
-    replace_text(log, without_emails("".join(traceback.format_exception(error))))
+    replace_text(log, remove_emails("".join(traceback.format_exception(error))))
     # Each line of the message that starts with the name of a Java or Python exception. The last is the root cause.
     causes = re.findall(r"^(?:Caused by: |: )?([\w.]+(?:Error|Exception)\b.*)", str(error), re.MULTILINE)
     cause = causes[-1] if causes else f"{type(error).__name__}: {error}".splitlines()[0]
     advice = "; raise spark.memory" if "OutOfMemory" in str(error) else ""
-    return OagError(f"{stage} failed: {without_emails(cause)[:300]}{advice} (see {log})")
+    return OagError(f"{stage} failed: {remove_emails(cause)[:300]}{advice} (see {log})")
 
 
 def record_failure(run: Run, stage: str, error: Exception) -> None:
@@ -39,7 +39,7 @@ def record_failure(run: Run, stage: str, error: Exception) -> None:
     gates = error.gates if isinstance(error, GateRefusal) else ()
     content = {"stage": stage, "inputs": run.inputs, "at": now(), "reason": str(error), "gates": gates}
     with suppress(OSError):  # The failure itself, such as a full disk, may prevent this.
-        write_manifest(run.work / FAILURE, content)
+        write_manifest(run.work / FAILURE_FILE, content)
 
 
 def clear_failure(run: Run, stage: str) -> None:
@@ -47,14 +47,14 @@ def clear_failure(run: Run, stage: str) -> None:
 
     It is kept only if it concerns another stage of the same published snapshot, such as a training that failed.
     """
-    failure = read_manifest(run.work / FAILURE)
+    failure = read_manifest(run.work / FAILURE_FILE)
     if failure and (failure["stage"] == stage or failure["inputs"] != run.inputs or not run.snapshot.manifest):
-        (run.work / FAILURE).unlink()
+        (run.work / FAILURE_FILE).unlink()
 
 
-def refused_dumps(lake: Lake) -> Location:
+def refused_dumps_file(lake: Lake) -> Location:
     """Return the file that says why the last scheduled build's dumps were refused. Such a build has no run folder."""
-    return lake.root / "work" / FAILURE
+    return lake.root / "work" / FAILURE_FILE
 
 
 @contextmanager
@@ -63,34 +63,34 @@ def recording_refused_dumps(lake: Lake) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        write_manifest(refused_dumps(lake), {"stage": "ingest", "at": now(), "reason": str(error)})
+        write_manifest(refused_dumps_file(lake), {"stage": "ingest", "at": now(), "reason": str(error)})
         raise
     except (NothingToDo, GateRefusal):
-        refused_dumps(lake).unlink(missing_ok=True)
+        refused_dumps_file(lake).unlink(missing_ok=True)
         raise
 
 
-def accept(lake: Lake, name: str | None, gates: Sequence[str], reason: str) -> tuple[str, list[str]]:
+def accept_gates(lake: Lake, name: str | None, gates: Sequence[str], reason: str) -> tuple[str, list[str]]:
     """Accept failed gates of the named snapshot, or of the last one begun, so that its next build passes them.
 
     Return the snapshot's name, and its failed gates that are still not accepted.
     """
-    name = name or unfinished(lake)
-    failure = read_manifest(lake.work(name) / FAILURE) if name else None
+    name = name or unfinished_run_name(lake)
+    failure = read_manifest(lake.work(name) / FAILURE_FILE) if name else None
     if not name or not failure or not (failure["gates"] or failure["stage"] == "check"):
         raise InputError(f"{f'snapshot {name}' if name else 'the last run'} was not refused: see `oag status`")
     if unknown := [gate for gate in gates if gate not in failure["gates"]]:
         failed = ", ".join(failure["gates"])
         hint = f"the gates that failed are {failed}" if failed else "its tables are invalid, which cannot be accepted"
         raise InputError(f"snapshot {name} was not refused by {unknown[0]}: {hint}")
-    parent = (read_manifest(lake.work(name) / RUN) or {})["parent"]
-    acceptances = accepted(lake, name, failure["inputs"], parent)
+    parent = (read_manifest(lake.work(name) / RUN_FILE) or {})["parent"]
+    acceptances = load_acceptances(lake, name, failure["inputs"], parent)
     acceptances |= {gate: {"reason": reason, "by": current_user(), "at": now()} for gate in gates}
     write_manifest(lake.work(name) / ACCEPTED, {"inputs": failure["inputs"], "parent": parent, "gates": acceptances})
     return name, [gate for gate in failure["gates"] if gate not in acceptances]
 
 
-def accepted(lake: Lake, name: str, inputs: str, parent: str | None) -> Json:
+def load_acceptances(lake: Lake, name: str, inputs: str, parent: str | None) -> Json:
     """Return who accepted each gate of the snapshot, and why. This applies only to the same inputs and parent."""
     stored = read_manifest(lake.work(name) / ACCEPTED)
     return dict(stored["gates"]) if stored and (stored["inputs"], stored["parent"]) == (inputs, parent) else {}
@@ -98,4 +98,4 @@ def accepted(lake: Lake, name: str, inputs: str, parent: str | None) -> Json:
 
 def run_acceptances(run: Run) -> Json:
     """Return the acceptances that apply to the run, by gate."""
-    return accepted(run.lake, run.snapshot.name, run.inputs, run.parent_name)
+    return load_acceptances(run.lake, run.snapshot.name, run.inputs, run.parent_name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from oag.graph.lake import layout
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, matching, remove_tree
+from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 from oag.graph.lake.models import current_model, finished_models, model_for_snapshot, trained_on
 from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.runs import recorded_runs
@@ -53,7 +53,7 @@ def needed_snapshots(lake: Lake, keep: int) -> dict[str, str]:
         needed.setdefault(trained_on(model), "the current model was trained on it")
     newest_by_task: dict[str, str] = {}
     for name in lineage:
-        for manifest in matching(lake.benchmarks(name), f"*/{MANIFEST}"):
+        for manifest in sorted_glob(lake.benchmarks(name), f"*/{MANIFEST}"):
             newest_by_task.setdefault(manifest.parent.name, name)
     for task, name in newest_by_task.items():
         needed.setdefault(name, f"it has the newest {task}")
@@ -63,7 +63,7 @@ def needed_snapshots(lake: Lake, keep: int) -> dict[str, str]:
     return needed
 
 
-def garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
+def find_garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
     """Yield each folder that can be removed. Models and sets that users stored under their own names are left alone."""
     needed, published = needed_snapshots(lake, keep), {snapshot.name for snapshot in lake.history()}
     building = {run["snapshot"] for run in recorded_runs(lake) if run["parent"] == lake.current()} - published
@@ -114,8 +114,8 @@ def _tombstone(manifest: Json) -> Json:
 
 
 def _removable_entries(snapshot: Snapshot) -> list[Location]:
-    return [entry for entry in matching(snapshot.path, "*") if entry.name not in TOMBSTONE_FILES]
+    return [entry for entry in sorted_glob(snapshot.path, "*") if entry.name not in TOMBSTONE_FILES]
 
 
 def _subfolders(parent: Location) -> list[Location]:
-    return [entry for entry in matching(parent, "*") if entry.is_dir()]
+    return [entry for entry in sorted_glob(parent, "*") if entry.is_dir()]

@@ -21,13 +21,13 @@ def refuse_incomplete(run: Run, faults: Mapping[str, Sequence["Fault"]]) -> Json
     An acceptance in the parent snapshot still applies to a dump that has not changed, such as a partial copy of MAG
     that is built with a new DBLP each month.
     """
-    from oag.etl.ingest.completeness import CLAIMS
+    from oag.etl.ingest.completeness import GATE_CLAIMS
 
     acceptances = run_acceptances(run)
     inherited = ((run.parent and run.parent.manifest) or {}).get("ingest", {}).get("accepted", {})
     accepted, failed = {}, {}
     for dump in run.dumps:
-        for kind, claim in CLAIMS.items():
+        for kind, claim in GATE_CLAIMS.items():
             if not (causes := list(dict.fromkeys(fault.cause for fault in faults[dump.source] if fault.kind == kind))):
                 continue
             gate, version = f"incomplete.{kind}.{dump.source}", dump_version(dump)

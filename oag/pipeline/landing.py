@@ -9,9 +9,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from oag.errors import InputError
-from oag.graph.lake.inventory import MARKER
-from oag.graph.lake.locations import Location, matching
-from oag.progress import note
+from oag.graph.lake.inventory import READY_MARKER
+from oag.graph.lake.locations import Location, sorted_glob
+from oag.progress import info
 
 SIBLING_MARKER = re.compile(r"(.+)\.ready", re.IGNORECASE)
 """The name of a marker that lies beside its delivery, such as `v14.tar.gz.READY`."""
@@ -62,7 +62,7 @@ def newest_deliveries(
     newest: dict[str, list[Location]] = {}
     for folder in _visible_entries(landing):
         if (source := folder.name.lower()) not in sources or not folder.is_dir():
-            note(f"  {folder} is ignored: a source's folder must be called one of {', '.join(sources)}")
+            info(f"  {folder} is ignored: a source's folder must be called one of {', '.join(sources)}")
         elif source in newest:
             raise InputError(f"{landing} has two folders for {source}: keep one")
         elif path := _newest_complete(_list_deliveries(folder, settings), in_use):
@@ -84,14 +84,14 @@ def _newest_complete(deliveries: list[Delivery], in_use: Collection[str]) -> Loc
             return path
         if str(path) in in_use:
             raise InputError(f"the current snapshot was built from {path}, which is now incomplete: {problem}")
-        note(f"  {path} is skipped: {problem}")
+        info(f"  {path} is skipped: {problem}")
     return None
 
 
 def _list_deliveries(folder: Location, settings: DeliverySettings) -> list[Delivery]:
     """Return the deliveries in one source's folder. If that folder has a marker itself, it is the only delivery."""
     entries = _visible_entries(folder)
-    if any(MARKER.fullmatch(entry.name) for entry in entries):
+    if any(READY_MARKER.fullmatch(entry.name) for entry in entries):
         return [_inspect(folder, None, settings)]
     markers = {match[1]: entry for entry in entries if (match := SIBLING_MARKER.fullmatch(entry.name))}
     return [_inspect(entry, markers.get(entry.name), settings) for entry in entries if entry not in markers.values()]
@@ -101,7 +101,7 @@ def _inspect(path: Location, sibling_marker: Location | None, settings: Delivery
     """Work out when the delivery at `path` arrived, and whether it is complete."""
     try:
         files = [file for file in path.rglob("*") if not file.is_dir()] if path.is_dir() else [path]
-        markers = [file for file in files if MARKER.fullmatch(file.name) and file.parent == path]
+        markers = [file for file in files if READY_MARKER.fullmatch(file.name) and file.parent == path]
         stats = {file: file.stat() for file in files if file not in markers}
         marked_ns = max((file.stat().st_mtime_ns for file in filter(None, [*markers, sibling_marker])), default=None)
     except FileNotFoundError:
@@ -124,4 +124,4 @@ def _inspect(path: Location, sibling_marker: Location | None, settings: Delivery
 
 
 def _visible_entries(folder: Location) -> list[Location]:
-    return matching(folder, "[!.]*")
+    return sorted_glob(folder, "[!.]*")

@@ -21,7 +21,7 @@ from pathlib import Path
 from oag.errors import InputError, OagError
 from oag.graph.lake.layout import Lake
 from oag.pipeline.versions import digest
-from oag.progress import note, step
+from oag.progress import info, step
 
 HOST = "127.0.0.1"
 SERVICES = (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"])
@@ -30,7 +30,7 @@ START_TIMEOUT_SECONDS = 180
 USER = "admin"
 
 
-def environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
+def airflow_environment(lake: Lake, flags: Sequence[str], port: int) -> dict[str, str]:
     """Return the environment variables for Airflow's processes.
 
     The user's own `AIRFLOW*` variables are left out, so that an existing Airflow installation is never touched.
@@ -67,13 +67,13 @@ def _airflow_home(lake: Lake) -> Path:
     return state / "oag" / f"airflow-{digest(lake.root)}"
 
 
-def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
+def serve_airflow(lake: Lake, flags: Sequence[str], port: int) -> None:
     """Start Airflow, and keep it running until the user interrupts it or one of its processes ends."""
     if find_spec("airflow") is None:
         raise ModuleNotFoundError(name="airflow")
     if _is_listening(port):
         raise InputError(f"port {port} is in use: choose another with --port")
-    variables = environment(lake, flags, port)
+    variables = airflow_environment(lake, flags, port)
     home = Path(variables["AIRFLOW_HOME"])
     with lake.write_lock("airflow"), ExitStack() as stack, suppress(KeyboardInterrupt):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -97,7 +97,7 @@ def serve(lake: Lake, flags: Sequence[str], port: int) -> None:
                         raise OagError(f"Airflow did not start: see {log.name}")
                     time.sleep(0.3)
         print(f"Open http://{HOST}:{port} and sign in as {USER}, with the password in {passwords}", flush=True)
-        note("oag_build starts this month's run now, if it has not had one. Press Ctrl-C to stop Airflow.")
+        info("oag_build starts this month's run now, if it has not had one. Press Ctrl-C to stop Airflow.")
         while all(process.poll() is None for process in services):
             time.sleep(1)
         raise OagError(f"one of Airflow's processes ended: see {log.name}")

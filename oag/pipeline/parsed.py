@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from oag.errors import InputError
 from oag.graph.lake.file_fingerprints import DIGEST_CACHE
 from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest
-from oag.graph.lake.locations import Location, matching
+from oag.graph.lake.locations import Location, sorted_glob
 from oag.pipeline.versions import INGEST_CODE, INGEST_LIBRARIES, DumpFingerprints, code_version, digest, without_paths
 
 if TYPE_CHECKING:
     from oag.etl.ingest.dumps import Dump
-    from oag.etl.sources.common.parser import Earlier
+    from oag.etl.sources.common.parser import EarlierDump
 
 
 def digest_cache(lake: Lake) -> Location:
@@ -26,19 +26,19 @@ def parsed_folder(lake: Lake, source: str, fingerprints: DumpFingerprints) -> Lo
     return lake.parsed / f"{source}-{digest(without_paths(fingerprints), *code)}"
 
 
-def nearest_parsed(lake: Lake, dump: "Dump") -> "Earlier | None":
+def find_reusable_parse(lake: Lake, dump: "Dump") -> "EarlierDump | None":
     """Return the earlier parsed dump that has the most bytes of unchanged files in common with `dump`, if any.
 
     Only a dump that the present code parsed completely is considered.
     """
-    from oag.etl.sources.common.parser import ENTRIES, Earlier
+    from oag.etl.sources.common.parser import ENTRIES, EarlierDump
     from oag.graph.spark import count_rows
 
     # A file is unchanged if it has the same name, content and role.
     new_files = zip(without_paths(dump.fingerprints), dump.files, strict=True)
     new_index = {(*content, file.role): index for index, (content, file) in enumerate(new_files)}
     candidates = []
-    for folder in matching(lake.parsed, f"{dump.source}-*"):
+    for folder in sorted_glob(lake.parsed, f"{dump.source}-*"):
         with suppress(InputError, OSError, ValueError):  # A damaged folder is not reused.
             manifest = read_manifest(folder / MANIFEST)
             if not manifest or folder != parsed_folder(lake, dump.source, manifest["inputs"]):
@@ -47,8 +47,10 @@ def nearest_parsed(lake: Lake, dump: "Dump") -> "Earlier | None":
             old_keys = [(*content, file["as"]) for content, file in old_files]
             new_to_old = {new_index[key]: index for index, key in enumerate(old_keys) if key in new_index}
             if new_to_old and count_rows(folder / ENTRIES) == manifest[ENTRIES]:
-                candidates.append(Earlier(folder, new_to_old))
-    return max(candidates, key=lambda earlier: sum(dump.files[i].stored_size for i in earlier.file_indexes), default=None)
+                candidates.append(EarlierDump(folder, new_to_old))
+    return max(
+        candidates, key=lambda earlier: sum(dump.files[i].stored_size for i in earlier.file_indexes), default=None
+    )
 
 
 def parsed_dumps(lake: Lake, ingest_result: Json) -> list[Location | None]:
@@ -58,7 +60,7 @@ def parsed_dumps(lake: Lake, ingest_result: Json) -> list[Location | None]:
     """
 
     def find(source: str, inputs: DumpFingerprints) -> Location | None:
-        folders = [parsed_folder(lake, source, inputs), *matching(lake.parsed, f"{source}-*")]
+        folders = [parsed_folder(lake, source, inputs), *sorted_glob(lake.parsed, f"{source}-*")]
         return next((path for path in folders if (read_manifest(path / MANIFEST) or {}).get("inputs") == inputs), None)
 
     return [find(source, counts["inputs"]) for source, counts in ingest_result["sources"].items()]

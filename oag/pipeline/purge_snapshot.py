@@ -14,15 +14,15 @@ from oag.etl.takedowns.resolving import exact_fingerprint, resolve_in_snapshot
 from oag.graph.duckdb.file import write_database
 from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, matching, remove_tree
+from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 from oag.graph.spark import count_rows
 from oag.pipeline.gc import Garbage
 from oag.pipeline.remains import unfinished_purge
-from oag.pipeline.runs import RUN
+from oag.pipeline.runs import RUN_FILE
 from oag.pipeline.versions import digest
 
 PLAN = "plan.json"
-KEPT_WORK_FILES = (RUN, "ingest.json", "merge.json", "publish.json")
+KEPT_WORK_FILES = (RUN_FILE, "ingest.json", "merge.json", "publish.json")
 """The files of a run's work folder that a purge keeps. They have counts, but no titles or names."""
 
 
@@ -91,7 +91,7 @@ def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
     for folder in (lake.shards(snapshot.name), lake.benchmarks(snapshot.name), snapshot.evidence):
         Garbage(folder, "purged").remove()
     snapshot.report.unlink(missing_ok=True)
-    for entry in matching(lake.work(snapshot.name), "*"):
+    for entry in sorted_glob(lake.work(snapshot.name), "*"):
         if entry.is_dir():
             remove_tree(entry)
         elif entry.name not in KEPT_WORK_FILES:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from oag.etl.corrections.in_force import inherited
+from oag.etl.corrections.in_force import inherited_corrections
 from oag.etl.corrections.lines import Correction, removals_of
 from oag.etl.corrections.stored import load_corrections, masked_sides
 from oag.etl.takedowns.purge_marks import pending_in_parsed, pending_in_snapshot, pending_takedowns, takedown_marks
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import Json, Lake, Snapshot
-from oag.graph.lake.locations import Location, matching
+from oag.graph.lake.locations import Location, sorted_glob
 from oag.graph.lake.models import current_model, finished_models, snapshots_read
-from oag.graph.lake.rollback import withdrawn_since
-from oag.progress import note
+from oag.graph.lake.rollback import recently_withdrawn
+from oag.progress import info
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Remains:
 def takedowns_in_force(lake: Lake) -> list[Correction]:
     """Return the `remove` lines that the next build would inherit."""
     current = lake.snapshot(name) if (name := lake.current()) else None
-    return removals_of(inherited(current, withdrawn_since(lake)))
+    return removals_of(inherited_corrections(current, recently_withdrawn(lake)))
 
 
 def warn_of_unresolved(takedowns: Sequence[Correction]) -> None:
     """Warn if a takedown has no fingerprint, because release 8b17508 stored it."""
     if not all(line.fingerprint for line in takedowns):
-        note("An earlier release removed only the record that a `remove` line names: build again, to remove the rest.")
+        info("An earlier release removed only the record that a `remove` line names: build again, to remove the rest.")
 
 
 def unfinished_purge(snapshot: Snapshot) -> Location:
@@ -40,19 +40,19 @@ def unfinished_purge(snapshot: Snapshot) -> Location:
     return snapshot.path / UNFINISHED / "purge"
 
 
-def in_parsed(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def remains_in_parsed(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield the parsed dumps that have not been purged of all the takedowns."""
-    for folder in matching(lake.parsed, "*"):
+    for folder in sorted_glob(lake.parsed, "*"):
         if pending := pending_in_parsed(folder, takedowns):
             yield Remains(folder, pending)
 
 
-def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def remains_in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield the snapshots, published or not, that may contain a subject.
 
     A snapshot whose tables `oag gc` removed still has its corrections, which may contain a person's name.
     """
-    for snapshot in map(Snapshot, matching(lake.root / "snapshots", "*")):
+    for snapshot in map(Snapshot, sorted_glob(lake.root / "snapshots", "*")):
         if snapshot.is_collected:
             stored = load_corrections(snapshot.path)
             pending = [line for line in takedowns if masked_sides(stored, [line])]
@@ -66,7 +66,7 @@ def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remain
             yield Remains(snapshot.path, pending)
 
 
-def in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
+def remains_in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
     """Yield the shards, benchmark sets and work folders of those snapshots."""
     for remains in snapshots:
         name = remains.folder.name
@@ -75,7 +75,7 @@ def in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
                 yield Remains(folder, remains.takedowns)
 
 
-def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def remains_in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield the models that may have been trained on a subject."""
     for model in finished_models(lake):
         if read := takedowns_read_by(lake, model, takedowns):
@@ -108,7 +108,7 @@ def warn_of_remains(lake: Lake) -> None:
     takedowns, model = takedowns_in_force(lake), current_model(lake)
     warn_of_unresolved(takedowns)
     if model and takedowns_read_by(lake, model, takedowns):
-        note("The current model may have read data that has since been taken down: see `oag takedowns`.")
+        info("The current model may have read data that has since been taken down: see `oag takedowns`.")
 
 
 def _ever_contained(snapshot: Snapshot, takedowns: Sequence[Correction]) -> list[Correction]:

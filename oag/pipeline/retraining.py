@@ -12,9 +12,9 @@ from oag.graph.lake.locations import Location
 from oag.graph.lake.models import current_model, promote_model, trained_on
 from oag.pipeline.remains import lineage_of_model
 from oag.pipeline.runs import Run
-from oag.pipeline.trainer import finish, train
+from oag.pipeline.trainer import finish_model, train_model
 from oag.pipeline.versions import TRAINING_CODE, code_version, digest
-from oag.progress import note
+from oag.progress import info
 from oag.training.pretrain.settings import PretrainSettings
 
 
@@ -34,7 +34,7 @@ def retrain(run: Run, scratch: Location) -> Json:
         model = _train_model(run, name, shards, current, scratch)
         current = current_model(lake)  # A rollback may have changed it during training.
     if reason := _reason_not_to_promote(run, model, current):
-        note(f"  model {name} is not promoted: {reason}")
+        info(f"  model {name} is not promoted: {reason}")
     else:
         if not model["promoted"]:
             write_manifest(lake.model(name) / MANIFEST, model := model | {"promoted": True})
@@ -103,10 +103,10 @@ def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratc
         **lineage_of_model(lake, run.snapshot, current if continues else None),
         "compared_with": current_name,
         "promoted": False,
-        **train(run.shards, folder, settings, work, scratch, current_folder, continues),
+        **train_model(run.shards, folder, settings, work, scratch, current_folder, continues),
     }
     lake.confirm_locks()
-    finish(folder, model, work)
+    finish_model(folder, model, work)
     return model
 
 

@@ -13,14 +13,20 @@ from importlib.metadata import version
 from oag.errors import InputError, NothingToDo
 from oag.graph.lake.layout import SHARD_MANIFEST, Json, Lake, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, remove_tree
-from oag.graph.lake.transfers import on_disk
-from oag.pipeline.failures import clear_failure, explain_error, record_failure, recording_refused_dumps, refused_dumps
-from oag.pipeline.runs import Run, delivered, open_run, published_run
+from oag.graph.lake.transfers import local_scratch
+from oag.pipeline.failures import (
+    clear_failure,
+    explain_error,
+    record_failure,
+    recording_refused_dumps,
+    refused_dumps_file,
+)
+from oag.pipeline.runs import Run, open_run, published_run, with_deliveries
 from oag.pipeline.settings import Settings
 from oag.pipeline.stages import STAGES, Stage, result_of
 from oag.pipeline.undo import undo_if_refused
 from oag.pipeline.versions import digest
-from oag.progress import duration, note
+from oag.progress import format_duration, info
 
 BUILD_STAGES = ("ingest", "link", "merge", "check", "publish")
 """The stages that make the snapshot. They share the lock `build`, and never run again once it is published."""
@@ -43,13 +49,13 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
             lake.cancel_reservation()
         else:  # The later stages read only the published snapshot, so its dumps need not exist any more.
             run = published_run(lake, lake.published(name), settings)
-        note(f"Snapshot {run.snapshot.name} in {lake.root}")
+        info(f"Snapshot {run.snapshot.name} in {lake.root}")
         for stage in map(STAGES.__getitem__, stages):
             if stage.name != "ingest":
                 during_ingest.close()
             if stage.name in BUILD_STAGES:
                 _run_stage(run, stage)
-                refused_dumps(lake).unlink(missing_ok=True)
+                refused_dumps_file(lake).unlink(missing_ok=True)
             else:
                 build_lock.close()  # The next snapshot may be built while this one's model trains.
                 with lake.write_lock(stage.name) as lock:
@@ -66,7 +72,7 @@ def _open_build(lake: Lake, name: str | None, settings: Settings, first_stage: s
     """Open the run. Only `ingest` looks at the landing folder, so a delivery that arrives later waits for the next."""
     if first_stage != "ingest":
         return open_run(lake, name, replace(settings, sources={}) if settings.landing else settings)
-    run = open_run(lake, name, delivered(lake, settings, scheduled), scheduled)
+    run = open_run(lake, name, with_deliveries(lake, settings, scheduled), scheduled)
     if scheduled and run.snapshot.name == lake.current() and (run.shards / SHARD_MANIFEST).is_file():
         raise NothingToDo(f"nothing is new since snapshot {run.snapshot.name}")
     return run
@@ -93,11 +99,11 @@ def _run_stage(run: Run, stage: Stage) -> None:
     """Run one stage unless it is up to date, and write its manifest."""
     heading = f"[{list(STAGES).index(stage.name) + 1}/{len(STAGES)}] {stage.name}"
     if _is_up_to_date(run, stage):
-        note(f"{heading}: skipped, up to date")
+        info(f"{heading}: skipped, up to date")
         return
     if stage.previous and not _is_up_to_date(run, STAGES[stage.previous]):
         raise InputError(f"{stage.name} comes after {stage.previous}, which is not up to date: run that stage first")
-    note(heading)
+    info(heading)
     started = time.monotonic()
     # Delete the old manifests first. If the stage fails, neither it nor a stage that used its output counts as done.
     for outdated in BUILD_STAGES[BUILD_STAGES.index(stage.name) :] if stage.name in BUILD_STAGES else (stage.name,):
@@ -115,7 +121,7 @@ def _run_stage(run: Run, stage: Stage) -> None:
     }
     write_manifest(run.manifest_file(stage.name), manifest | {"result": result})
     outcome = f"nothing to do, since {result['skipped']}" if "skipped" in result else stage.summary(result)
-    note(f"  done in {duration(seconds)}: {outcome}")
+    info(f"  done in {format_duration(seconds)}: {outcome}")
 
 
 def _execute(run: Run, stage: Stage) -> Json:
@@ -139,5 +145,5 @@ def _execute(run: Run, stage: Stage) -> Json:
 def _clear_scratch(run: Run, scratch: Location) -> None:
     # A process that has lost its lock stops here, before it deletes the new holder's files or marks a stage as done.
     run.lake.confirm_locks()
-    for folder in {scratch, on_disk(scratch)}:
+    for folder in {scratch, local_scratch(scratch)}:
         remove_tree(folder)

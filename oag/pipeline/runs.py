@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from oag.errors import InputError, NothingToDo
 from oag.graph.lake.layout import Json, Lake, Snapshot, read_manifest, write_manifest
-from oag.graph.lake.locations import Location, locate, matching
-from oag.graph.lake.rollback import withdrawn_since
+from oag.graph.lake.locations import Location, locate, sorted_glob
+from oag.graph.lake.rollback import recently_withdrawn
 from oag.pipeline.earlier_builds import find_build_by_file_times, find_same_build, refuse_withdrawn_dumps
 from oag.pipeline.landing import newest_deliveries
 from oag.pipeline.parsed import digest_cache, parsed_folder
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from oag.etl.corrections.lines import Correction
     from oag.etl.ingest.dumps import Dump
 
-RUN = "run.json"
+RUN_FILE = "run.json"
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,13 @@ class Run:
         return self.work / f"{stage}.json"
 
 
-def delivered(lake: Lake, settings: Settings, scheduled: bool = False) -> Settings:
+def with_deliveries(lake: Lake, settings: Settings, scheduled: bool = False) -> Settings:
     """Return the settings, with the newest delivery in the landing folder for each source that they do not name."""
     if settings.landing is None:
         return settings
     from oag.etl.sources.catalogue import SOURCES
 
-    recorded = read_manifest(lake.work(current) / RUN) if (current := lake.current()) else None
+    recorded = read_manifest(lake.work(current) / RUN_FILE) if (current := lake.current()) else None
     in_use = [path for paths in recorded["sources"].values() for path in paths] if recorded else []
     sources = newest_deliveries(settings.landing, SOURCES, settings.deliveries, in_use) | settings.sources
     if not sources:
@@ -81,8 +81,8 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
     if not settings.sources:
         if name and lake.snapshot(name).manifest and not settings.corrections:
             return _reuse_snapshot(lake, lake.snapshot(name), settings, scheduled)
-        name = name or unfinished(lake) or lake.current()
-        if recorded := name and read_manifest(lake.work(name) / RUN):
+        name = name or unfinished_run_name(lake) or lake.current()
+        if recorded := name and read_manifest(lake.work(name) / RUN_FILE):
             sources = {source: list(map(locate, paths)) for source, paths in recorded["sources"].items()}
             corrections = settings.corrections or (recorded["corrections"] and locate(recorded["corrections"]))
             settings = replace(settings, sources=sources, corrections=corrections)
@@ -92,18 +92,18 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
 
 def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool) -> Run:
     """Read the dumps and corrections. Return the run of a snapshot that was built from them, or record a new run."""
-    from oag.etl.corrections.in_force import in_force, inherited
+    from oag.etl.corrections.in_force import corrections_in_force, inherited_corrections
     from oag.etl.corrections.lines import removals_of
     from oag.etl.ingest.dumps import find_dumps, with_digests
     from oag.etl.sources.catalogue import SOURCES
-    from oag.etl.takedowns.purge_marks import unmark_if_outdated
+    from oag.etl.takedowns.purge_marks import invalidate_if_restored
 
     if unknown := [source for source in settings.merge.precedence if source not in SOURCES]:
         raise InputError(f"merge.precedence names {unknown[0]!r}, but the sources are {', '.join(SOURCES)}")
     dumps, parent = find_dumps(settings.sources, settings.ingest), _current_snapshot(lake)
     published = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
-    earlier = inherited(published or parent, () if published else withdrawn_since(lake))
-    corrections = in_force(settings.corrections, earlier, lake.kept_lineage(name if published else None))
+    earlier = inherited_corrections(published or parent, () if published else recently_withdrawn(lake))
+    corrections = corrections_in_force(settings.corrections, earlier, lake.kept_lineage(name if published else None))
 
     # Release 8b17508 applied takedowns less widely, so a scheduled build that has any does not reuse its snapshots.
     may_reuse = published or (scheduled and name is None and not removals_of(corrections))
@@ -121,15 +121,15 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
     if name is None and (same := find_same_build(lake, inputs, ignore_code=scheduled)):
         _update_dump_paths(lake, same, settings.sources)
         return _reuse_snapshot(lake, same, settings, scheduled)
-    if name is None and not (name := unfinished(lake, inputs)):
+    if name is None and not (name := unfinished_run_name(lake, inputs)):
         refuse_withdrawn_dumps(lake, dumps, corrections, settings.landing is not None)
         name = _new_snapshot_name(lake)
 
     run = Run(lake, lake.snapshot(name), settings, parent, dumps, corrections, inputs)
     for dump in dumps:
-        unmark_if_outdated(parsed_folder(lake, dump.source, dump.fingerprints), corrections)
+        invalidate_if_restored(parsed_folder(lake, dump.source, dump.fingerprints), corrections)
     record = {"snapshot": name, "sources": settings.sources, "corrections": settings.corrections}
-    write_manifest(run.work / RUN, record | {"parent": lake.current(), "inputs": inputs})
+    write_manifest(run.work / RUN_FILE, record | {"parent": lake.current(), "inputs": inputs})
     return run
 
 
@@ -166,17 +166,17 @@ def _current_snapshot(lake: Lake) -> Snapshot | None:
 def _update_dump_paths(lake: Lake, snapshot: Snapshot, sources: Mapping[str, Sequence[Location]]) -> None:
     """Record where a snapshot's dumps are now, for a later run that names no dumps."""
     paths = {source: list(map(str, locations)) for source, locations in sources.items()}
-    if (recorded := read_manifest(lake.work(snapshot.name) / RUN)) and recorded["sources"] != paths:
-        write_manifest(lake.work(snapshot.name) / RUN, recorded | {"sources": paths})
+    if (recorded := read_manifest(lake.work(snapshot.name) / RUN_FILE)) and recorded["sources"] != paths:
+        write_manifest(lake.work(snapshot.name) / RUN_FILE, recorded | {"sources": paths})
 
 
 def recorded_runs(lake: Lake) -> list[Json]:
     """Return the content of each run's `run.json`, newest first."""
-    files = sorted(matching(lake.root / "work", f"*/{RUN}"), key=lambda file: -file.stat().st_mtime_ns)
+    files = sorted(sorted_glob(lake.root / "work", f"*/{RUN_FILE}"), key=lambda file: -file.stat().st_mtime_ns)
     return list(filter(None, map(read_manifest, files)))
 
 
-def unfinished(lake: Lake, inputs: str | None = None) -> str | None:
+def unfinished_run_name(lake: Lake, inputs: str | None = None) -> str | None:
     """Return the name of the latest unpublished run on the current snapshot, optionally with these `inputs`."""
     for recorded in recorded_runs(lake):
         matches = recorded["parent"] == lake.current() and inputs in (None, recorded["inputs"])

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from oag.graph.lake.file_fingerprints import file_fingerprints
 from oag.graph.lake.inventory import write_inventory
 from oag.graph.lake.layout import SHARD_MANIFEST, Json, Snapshot, write_manifest
-from oag.graph.lake.locations import Location, locate, matching, remove_tree
-from oag.graph.lake.transfers import staged
+from oag.graph.lake.locations import Location, locate, remove_tree, sorted_glob
+from oag.graph.lake.transfers import staging_folder
 from oag.graph.settings import ShardSettings
 from oag.pipeline.versions import code_version, digest
 from oag.progress import step
@@ -22,24 +22,24 @@ def shard_inputs(settings: ShardSettings) -> object:
     """Return what decides the shards, apart from the snapshot: the settings, and any full texts and their parser."""
     if not settings.fulltext:
         return asdict(settings)
-    from oag.etl.fulltext.passages import listed
+    from oag.etl.fulltext.passages import list_text_files
 
-    fingerprints = file_fingerprints(listed(locate(settings.fulltext)))
+    fingerprints = file_fingerprints(list_text_files(locate(settings.fulltext)))
     return asdict(settings), digest(fingerprints), code_version("etl/fulltext")
 
 
-def choose_papers(snapshot: Snapshot, selection: "Selection", scratch: Location) -> Location:
+def write_selected_ids(snapshot: Snapshot, selection: "Selection", scratch: Location) -> Location:
     """Write the ids of the selected papers, and return their folder. Without Spark, a mistake shows at once."""
-    from oag.graph.duckdb.connection import literal, over_parquet
-    from oag.graph.export.selection import choose, conditions
+    from oag.graph.duckdb.connection import open_parquet, sql_literal
+    from oag.graph.export.selection import select_papers, selection_sql
 
-    with over_parquet(snapshot, scratch / "duckdb") as db, staged(scratch / "chosen") as local:
-        choose(db, conditions(db, selection))
-        db.execute(f"COPY chosen TO {literal(local / 'ids.parquet')}")
+    with open_parquet(snapshot, scratch / "duckdb") as db, staging_folder(scratch / "chosen") as local:
+        select_papers(db, selection_sql(db, selection))
+        db.execute(f"COPY chosen TO {sql_literal(local / 'ids.parquet')}")
     return scratch / "chosen"
 
 
-def cut_shards(
+def write_shard_folder(
     spark: "SparkSession",
     snapshot: Snapshot,
     folder: Location,
@@ -61,7 +61,7 @@ def cut_shards(
         with step(f"splitting the full texts in {settings.fulltext} into sentences"):
             texts = read_texts(spark, locate(settings.fulltext), snapshot, scratch)
     (folder / SHARD_MANIFEST).unlink(missing_ok=True)
-    for part in (*matching(folder, "split=*"), folder / "_text"):
+    for part in (*sorted_glob(folder, "split=*"), folder / "_text"):
         remove_tree(part)
     result: Json = {"snapshot": snapshot.name, "settings": asdict(settings)}
     if selection:

@@ -19,11 +19,11 @@ from oag.graph.schema.tables import OUTCOMES
 from oag.pipeline import benchmarking, retraining
 from oag.pipeline.failures import run_acceptances
 from oag.pipeline.incomplete import refuse_incomplete
-from oag.pipeline.parsed import nearest_parsed, parsed_folder
+from oag.pipeline.parsed import find_reusable_parse, parsed_folder
 from oag.pipeline.runs import Run
-from oag.pipeline.sharding import cut_shards, shard_inputs, summarise_shards
+from oag.pipeline.sharding import shard_inputs, summarise_shards, write_shard_folder
 from oag.pipeline.versions import BUILD_CODE, SHARD_CODE, code_version, dump_version, link_version
-from oag.progress import note, step
+from oag.progress import info, step
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -61,10 +61,10 @@ def result_of(run: Run, stage: str) -> Json:
 
 def _spark(run: Run) -> "SparkSession":
     """Return the Spark session. Without dumps, it is sized for four times the snapshot's compressed tables."""
-    from oag.graph.spark import start
+    from oag.graph.spark import start_spark
 
     input_bytes = sum(dump.size for dump in run.dumps) or 4 * run.snapshot.table_bytes
-    return start(run.settings.spark, run.lake.scratch / "spark", input_bytes)
+    return start_spark(run.settings.spark, run.lake.scratch / "spark", input_bytes)
 
 
 def _parsed_folders(run: Run) -> dict[str, Location]:
@@ -76,7 +76,7 @@ def _parse_dump(run: Run, dump: "Dump", folder: Location, scratch: Location) -> 
     """Parse one dump into `folder`, reusing any files that are unchanged since an earlier dump."""
     from oag.etl.ingest.stage import ingest
 
-    earlier = nearest_parsed(run.lake, dump)
+    earlier = find_reusable_parse(run.lake, dump)
     unchanged = f", {len(earlier.file_indexes)} unchanged" if earlier else ""
     with step(f"reading {dump.source}: {len(dump.files)} file{'s' * (len(dump.files) > 1)}{unchanged}"):
         counts = ingest(_spark(run), dump, folder, scratch / dump.source, earlier)
@@ -85,40 +85,40 @@ def _parse_dump(run: Run, dump: "Dump", folder: Location, scratch: Location) -> 
 
 def _ingest(run: Run, scratch: Location) -> Json:
     """Parse the dumps that are not parsed yet, and refuse any that are incomplete or have too many bad records."""
-    from oag.etl.ingest.completeness import faults_in_account
-    from oag.etl.ingest.plan import refuse_small_disk
-    from oag.etl.ingest.stage import refuse_many_rejects
-    from oag.graph.spark import together
+    from oag.etl.ingest.completeness import faults_in_counts
+    from oag.etl.ingest.plan import check_free_disk
+    from oag.etl.ingest.stage import check_reject_share
+    from oag.graph.spark import run_concurrently
 
     folders = _parsed_folders(run)
     unparsed = [dump for dump in run.dumps if not read_manifest(folders[dump.source] / MANIFEST)]
     is_small = sum(dump.size for dump in unparsed) < MAX_CONCURRENT_BYTES
     faults = {dump.source: dump.faults for dump in run.dumps}
     if isinstance(run.lake.root, Path):
-        refuse_small_disk(unparsed, run.lake.root)
+        check_free_disk(unparsed, run.lake.root)
     if len(unparsed) > 1 and is_small:
         _spark(run)  # Start the session before the threads ask for it.
-        together(*(partial(_parse_dump, run, dump, folders[dump.source], scratch) for dump in unparsed))
+        run_concurrently(*(partial(_parse_dump, run, dump, folders[dump.source], scratch) for dump in unparsed))
     sources = {}
     for dump in run.dumps:
         folder = folders[dump.source]
         if dump not in unparsed:
-            note(f"  {dump.source} is unchanged, and parsed already")
+            info(f"  {dump.source} is unchanged, and parsed already")
         elif not read_manifest(folder / MANIFEST):
             # Refuse before a long parse. Small dumps are all parsed first, so that one refusal names every cause.
             if not is_small:
                 refuse_incomplete(run, faults)
             _parse_dump(run, dump, folder, scratch)
         counts = sources[dump.source] = read_manifest(folder / MANIFEST) or {}
-        refuse_many_rejects(dump.source, counts, run.settings.ingest)
+        check_reject_share(dump.source, counts, run.settings.ingest)
         counts["ignored"] = [file.name for file in dump.ignored]
-        parse_faults = faults_in_account(dump.source, dump.files, dump.ignored, counts, run.settings.ingest)
+        parse_faults = faults_in_counts(dump.source, dump.files, dump.ignored, counts, run.settings.ingest)
         faults[dump.source] = [*dump.faults, *parse_faults]
         if counts["ignored"]:
-            note(f"  ignored {', '.join(counts['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
+            info(f"  ignored {', '.join(counts['ignored'][:5])}{', …' * (len(dump.ignored) > 5)}")
         if reasons := counts["reject_reasons"]:
             by_reason = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-            note(f"  rejected, and listed in `rejects`: {by_reason} (first: {counts['first_reject']})")
+            info(f"  rejected, and listed in `rejects`: {by_reason} (first: {counts['first_reject']})")
     if not any(counts["records"] for counts in sources.values()):
         raise InputError("only registries were given: add a source of papers, such as --dblp PATH")
     return {"sources": sources, "accepted": refuse_incomplete(run, faults)}
@@ -146,14 +146,14 @@ def _summarise_ingest(result: Json) -> str:
 def _link(run: Run, scratch: Location) -> Json:
     """Apply the corrections and takedowns, and then link the records that remain."""
     from oag.etl.link.stage import link_all
-    from oag.etl.takedowns.remaining import remaining
+    from oag.etl.takedowns.remaining import remaining_records
     from oag.pipeline.apply_corrections import Build, apply_corrections
 
     spark, parsed, folder = _spark(run), list(_parsed_folders(run).values()), run.work / "link"
     ancestors = run.lake.kept_lineage(run.parent.name) if run.parent else []
     build = Build(spark, parsed, run.snapshot, ancestors, link_version(), scratch / "corrections")
     pairs, removals = apply_corrections(build, run.corrections, folder, show_names=not run.is_scheduled)
-    records, evidence = remaining(spark, parsed, folder), run.snapshot.evidence
+    records, evidence = remaining_records(spark, parsed, folder), run.snapshot.evidence
     return link_all(spark, parsed, records, folder, evidence, run.parent, pairs, scratch, link_version()) | removals
 
 
@@ -175,7 +175,7 @@ def _summarise_link(result: Json) -> str:
 
 def _merge(run: Run, scratch: Location) -> Json:
     """Write the snapshot's tables from the linked records, and then its metrics."""
-    from oag.etl.merge.metrics import write_measures
+    from oag.etl.merge.metrics import write_metrics
     from oag.etl.merge.stage import merge
 
     history = run.lake.history()  # It includes withdrawn and removed snapshots, whose ids must not be used again.
@@ -189,7 +189,7 @@ def _merge(run: Run, scratch: Location) -> Json:
         is_reread=linker_changed, published=history,
     )  # fmt: skip
     with step("counting citations, h-indices and PageRank"):
-        result["rows"] |= write_measures(_spark(run), run.snapshot, scratch / "measures")
+        result["rows"] |= write_metrics(_spark(run), run.snapshot, scratch / "measures")
     return result
 
 
@@ -199,12 +199,12 @@ def _summarise_merge(result: Json) -> str:
 
 def _check(run: Run, scratch: Location) -> Json:
     """Run the gates on the snapshot, and write its report."""
-    from oag.etl.io.caching import seldom_collected
+    from oag.etl.io.caching import infrequent_gc
     from oag.etl.sources.catalogue import SOURCES
 
     # Fewer garbage collections save a third of the time that Great Expectations takes to load.
-    with seldom_collected():
-        from oag.quality.stage import check
+    with infrequent_gc():
+        from oag.quality.stage import check_snapshot
 
     manifests = {stage: read_manifest(run.manifest_file(stage)) or {} for stage in ("ingest", "link", "merge")}
     results = {stage: manifest["result"] for stage, manifest in manifests.items()}
@@ -212,7 +212,9 @@ def _check(run: Run, scratch: Location) -> Json:
     results["paper_formats"] = {dump.source: list(SOURCES[dump.source].paper_formats) for dump in run.dumps}
     records = {source: folder / "records" for source, folder in _parsed_folders(run).items()}
     with step("validating with Great Expectations"):
-        return check(run.snapshot, run.parent, results, run.settings.check, scratch, records, run_acceptances(run))
+        return check_snapshot(
+            run.snapshot, run.parent, results, run.settings.check, scratch, records, run_acceptances(run)
+        )
 
 
 def _check_inputs(run: Run) -> object:
@@ -246,7 +248,7 @@ def _publish(run: Run, scratch: Location) -> Json:
 
 
 def _write_shards(run: Run, scratch: Location) -> Json:
-    return cut_shards(_spark(run), run.snapshot, run.shards, run.settings.shards, scratch)
+    return write_shard_folder(_spark(run), run.snapshot, run.shards, run.settings.shards, scratch)
 
 
 def summarise_model(result: Json) -> str:

@@ -11,7 +11,7 @@ from oag.progress import step
 from oag.training.pretrain.settings import PRESETS, PretrainSettings
 
 
-def train(
+def train_model(
     shards: Location,
     folder: Location,
     settings: PretrainSettings,
@@ -25,11 +25,11 @@ def train(
     Checkpoints go to `work`, so the same call resumes after an interruption. The new model is compared with the model
     in `current`, and starts from its weights if `continues` is true.
     """
-    from oag.training.pretrain.checkpoints import FILE
+    from oag.training.pretrain.checkpoints import CHECKPOINT_FILE
     from oag.training.pretrain.run import pretrain
 
     shard_manifest = read_manifest(shards / SHARD_MANIFEST)
-    if settings.similarity_steps and not (work / FILE).is_file():
+    if settings.similarity_steps and not (work / CHECKPOINT_FILE).is_file():
         from oag.graph.shards.pairs import write_pairs
 
         max_pairs = {
@@ -47,7 +47,7 @@ def train(
     } | metrics
 
 
-def finish(folder: Location, manifest: Json, work: Location) -> None:
+def finish_model(folder: Location, manifest: Json, work: Location) -> None:
     """Mark the model as complete, and only then delete its checkpoints."""
     write_inventory(folder)
     write_manifest(folder / MANIFEST, manifest)

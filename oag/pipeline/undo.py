@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
-from oag.graph.lake.locations import Location, matching, remove_if_empty, remove_tree, replace_text
+from oag.graph.lake.locations import Location, remove_if_empty, remove_tree, replace_text, sorted_glob
 from oag.pipeline.parsed import digest_cache
-from oag.pipeline.runs import RUN
+from oag.pipeline.runs import RUN_FILE
 
 
 @contextmanager
@@ -17,13 +17,15 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
     The block opens a run and ingests its dumps. The caller must hold the build lock.
     """
     work, spark_scratch = lake.root / "work", lake.scratch / "spark"
-    unfinished = [file.parent for file in matching(work, f"*/{RUN}") if not lake.snapshot(file.parent.name).manifest]
+    unfinished = [
+        file.parent for file in sorted_glob(work, f"*/{RUN_FILE}") if not lake.snapshot(file.parent.name).manifest
+    ]
 
     def list_entries() -> set[Location]:
-        return {*matching(work, "*"), *matching(lake.parsed, "*")}
+        return {*sorted_glob(work, "*"), *sorted_glob(lake.parsed, "*")}
 
     def list_manifests() -> set[Location]:
-        files = {digest_cache(lake), *(file for folder in unfinished for file in matching(folder, "*.json"))}
+        files = {digest_cache(lake), *(file for folder in unfinished for file in sorted_glob(folder, "*.json"))}
         return {file for file in files if file.is_file()}
 
     absent_folders = [folder for folder in (work, lake.parsed, spark_scratch, lake.scratch) if not folder.exists()]
@@ -33,9 +35,9 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
     except InputError:
         lake.confirm_locks()
         if spark_scratch.exists():
-            from oag.graph.spark import stop
+            from oag.graph.spark import stop_spark
 
-            stop(spark_scratch)
+            stop_spark(spark_scratch)
         for folder in list_entries() - old_entries:
             remove_tree(folder)
         for file in list_manifests() - set(old_manifests):

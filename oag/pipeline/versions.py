@@ -18,7 +18,9 @@ INGEST_CODE = (
 )  # fmt: skip
 LINK_CODE = (*_SHARED_CODE, "etl/link")
 SHARD_CODE = ("graph/shards/ego_networks.py",)
-BUILD_CODE = ("etl", "graph/flows", "graph/schema", "pipeline/apply_corrections.py", *SHARD_CODE)
+_EXPOSURE_CODE = ("graph/duckdb/exposure.py", "graph/duckdb/text.py")
+BUILD_CODE = ("etl", "graph/flows", "graph/schema", "pipeline/apply_corrections.py", *_EXPOSURE_CODE, *SHARD_CODE)
+BUILDER_CODE = ("benchmarks", "etl/merge/exposure.py", *_EXPOSURE_CODE)
 TRAINING_CODE = ("training/model", "training/data", "training/pretrain")
 INGEST_LIBRARIES = ("anyascii", "pycountry")
 """The libraries whose data tables affect how text is parsed. A new version of one means parsing again."""

@@ -8,7 +8,7 @@ import re
 from duckdb import DuckDBPyConnection
 
 from oag.errors import InputError
-from oag.graph.duckdb.connection import records
+from oag.graph.duckdb.connection import fetch_dicts
 from oag.graph.lake.layout import Json
 from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
 
@@ -124,7 +124,7 @@ _OWN_ROW = {
 }
 
 
-def card(db: DuckDBPyConnection, text: str) -> Json:
+def summarize_entity(db: DuckDBPyConnection, text: str) -> Json:
     """Look up an id of any form, and return the entity's kind (as `entity`), `id`, `name` and other known values."""
     entity_id, remark = _resolve_id(db, text.strip())
     for kind, query in _OWN_ROW.items():
@@ -148,7 +148,7 @@ def why_gone(reason: str) -> str:
 
 
 def _fetch(db: DuckDBPyConnection, query: str, entity_id: int) -> list[Json]:
-    return list(records(db.execute(query.replace("$id", f"{entity_id:d}"))))
+    return list(fetch_dicts(db.execute(query.replace("$id", f"{entity_id:d}"))))
 
 
 def _column(db: DuckDBPyConnection, query: str, *parameters: object) -> list:

@@ -12,20 +12,22 @@ from oag.errors import InputError
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.truncation import is_truncated
 from oag.etl.io import archives, splitting
-from oag.etl.io.files import naming
-from oag.etl.io.streams import Tarred
+from oag.etl.io.files import report_unreadable
+from oag.etl.io.streams import TarMember
 from oag.etl.sources.catalogue import SOURCES
 from oag.etl.sources.common import entries, parser
 
 
 def count_entries(path, scratch):
     (file,) = find_dump("aminer", [path]).files
-    if isinstance(file.storage, Tarred):
-        file = replace(file, storage=archives._copies([file.storage], scratch / "members")[file.storage])
-    formats, schema = SOURCES["aminer"].paper_formats, pa.schema(entries.PLACE + entries.PAPER)
-    with naming(file.path):
-        task = [(0, piece) for piece in splitting.cut(file, formats[file.role], splitting.LARGEST_PIECE, scratch)]
-    return sum(batch["outcome"].null_count for batch in parser._batches(task, formats, schema, is_truncated))
+    if isinstance(file.storage, TarMember):
+        file = replace(file, storage=archives._copy_members([file.storage], scratch / "members")[file.storage])
+    formats, schema = SOURCES["aminer"].paper_formats, pa.schema(entries.ENTRY_COLUMNS + entries.PAPER_COLUMNS)
+    with report_unreadable(file.path):
+        task = [
+            (0, piece) for piece in splitting.split_file(file, formats[file.role], splitting.MAX_SPLIT_BYTES, scratch)
+        ]
+    return sum(batch["outcome"].null_count for batch in parser._parse_batches(task, formats, schema, is_truncated))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from oag.benchmarks.sets import find_sets
 from tests.benchmarks.official import write_files
 from tests.benchmarks.sets import imported, metrics
 from tests.lakes import build, cli
-from tools.datasets import is_fitted_name, namesakes
+from tools.datasets import is_training_name, read_name_set
 
 pytestmark = pytest.mark.acceptance
 TASKS = {
@@ -71,9 +71,9 @@ def test_ridge_beats_the_best_published_recommender(real_data, tmp_path):
 
 
 def test_the_linker_on_names_that_it_was_not_fitted_on(real_data, tmp_path):
-    papers, people = namesakes(real_data, "arnetminer-109")
+    papers, people = read_name_set(real_data, "arnetminer-109")
     for split, is_fitted in (("valid", True), ("test", False)):
-        subset = {name: persons for name, persons in people.items() if is_fitted_name(name) == is_fitted}
+        subset = {name: persons for name, persons in people.items() if is_training_name(name) == is_fitted}
         files = write_files(tmp_path / split, {"train_author.json": subset, "train_pub.json": papers})
         bench_set = imported(tmp_path, "snd", files, f"--split={split}")
     print(

@@ -15,7 +15,7 @@ import pytest
 
 from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.schema.tables import TABLES
-from tests.graph.shard_filter import written
+from tests.graph.shards.shard_filter import written_rows
 from tests.lakes import query, source_flags
 
 pytestmark = pytest.mark.acceptance
@@ -82,4 +82,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_embedded_runs_tables(tmp_path):
     for table in TABLES:
         rows = [query(tmp_path / lake, f"FROM {table} ORDER BY ALL") for lake in ("cluster", "embedded")]
         assert rows[0] == rows[1], table
-    assert written(tmp_path / "cluster") == written(tmp_path / "embedded")
+    assert written_rows(tmp_path / "cluster") == written_rows(tmp_path / "embedded")

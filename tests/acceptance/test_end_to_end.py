@@ -10,10 +10,10 @@ import pytest
 
 from oag.graph.lake.layout import Lake
 from oag.graph.schema.tables import TABLES
-from tests.graph.shard_filter import expected, written
+from tests.graph.shards.shard_filter import expected_rows, written_rows
 from tests.lakes import paper_ids, query, source_flags
-from tools.datasets import truth
-from tools.scores import pairwise
+from tools.datasets import read_labels
+from tools.scores import pairwise_score
 
 pytestmark = pytest.mark.acceptance
 
@@ -40,11 +40,11 @@ def test_all_records_are_accounted_for_and_linked(lake, vis):
         "aminer": 5038,
         "dblp": 11480,
     }
-    assert pairwise(truth(vis / "truth" / "papers.csv"), paper_ids(lake)).f1 >= 0.98
+    assert pairwise_score(read_labels(vis / "truth" / "papers.csv"), paper_ids(lake)).f1 >= 0.98
 
 
 def test_the_shards_equal_the_filter_in_sql(lake):
-    assert written(lake) == expected(lake)
+    assert written_rows(lake) == expected_rows(lake)
 
 
 def test_the_model_beats_a_unigram(lake):
@@ -71,7 +71,7 @@ def test_other_file_orders_and_partition_counts_give_the_same_tables(lake, vis, 
         assert query(tmp_path / "lake", f"FROM {table} ORDER BY ALL") == query(lake, f"FROM {table} ORDER BY ALL"), (
             table
         )
-    assert written(tmp_path / "lake") == written(lake)
+    assert written_rows(tmp_path / "lake") == written_rows(lake)
 
 
 @pytest.mark.parametrize("version", ["1.0.0", "1.1.3", "1.4.*"])

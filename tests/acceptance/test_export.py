@@ -7,7 +7,7 @@ import sys
 import duckdb
 import pytest
 
-from oag.graph.duckdb.connection import literal
+from oag.graph.duckdb.connection import sql_literal
 from oag.graph.lake.layout import Lake
 from oag.graph.schema.tables import TABLES
 from tests.graph.export.graphs import exported, lake_of
@@ -81,7 +81,7 @@ def generated(root, size):
     snapshot = Lake.at(lake_of(root, {})).published()
     with duckdb.connect() as db:
         for name, rows in tables.items():
-            empty, full = (literal(snapshot.table(name) / f"{number}.parquet") for number in (0, 1))
+            empty, full = (sql_literal(snapshot.table(name) / f"{number}.parquet") for number in (0, 1))
             db.execute(f"COPY (FROM read_parquet({empty}) UNION ALL BY NAME {rows}) TO {full}")
             (snapshot.table(name) / "0.parquet").unlink()
     return root

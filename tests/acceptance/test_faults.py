@@ -15,7 +15,7 @@ from oag.cli.run import STAGE_NAMES
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.models import current_model
 from oag.graph.schema.tables import TABLES
-from tests.graph.shard_filter import written
+from tests.graph.shards.shard_filter import written_rows
 from tests.lakes import ONE_SET, cli, query, source_flags
 from tests.releases import SMALL, unpack_release
 
@@ -80,7 +80,7 @@ def assert_recovers(lake, uninterrupted, until):
     outcome = cli(*arguments(uninterrupted.home, lake, until))
     assert outcome.status == 0, outcome.err
     assert_intact(lake, uninterrupted)
-    assert (Lake.at(lake).current(), written(lake)) == ("june", written(uninterrupted.home / "lake"))
+    assert (Lake.at(lake).current(), written_rows(lake)) == ("june", written_rows(uninterrupted.home / "lake"))
     if until in ("pretrain", "benchmarks"):
         ours, theirs = (current_model(Lake.at(one)) for one in (lake, uninterrupted.home / "lake"))
         assert (ours["model"], ours["validation_loss"]) == (theirs["model"], pytest.approx(theirs["validation_loss"]))

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from oag.graph.lake.locations import locate
-from oag.graph.lake.transfers import staged
+from oag.graph.lake.transfers import staging_folder
 from oag.graph.schema.tables import TABLES
 from tests.acceptance.environments import CHECKOUT, UV, fresh_environment
 from tests.acceptance.s3 import BUCKET, HOST, serving
@@ -27,14 +27,14 @@ LIBRARY_TESTS = (
     "tests/etl/io",
     "tests/etl/normalize",
     "tests/etl/fulltext",
-    "tests/etl/match",
+    "tests/oag/query/match",
     "tests/etl/link/institutions/test_parsing.py",
     "tests/etl/link/institutions/test_registry.py",
     "tests/graph/export",
     "tests/graph/flows",
     "tests/graph/duckdb/test_views_and_macros.py",
-    "tests/baselines/test_methods.py",
-    "tests/evaluation/test_metrics.py",
+    "tests/benchmarks/baselines/test_methods.py",
+    "tests/training/evaluation/test_metrics.py",
 )
 """The tests of the libraries that the demo uses little or not at all."""
 
@@ -119,7 +119,7 @@ def test_s3_is_asked_for_the_bucket(lowest):
 def test_a_lake_in_s3_is_queried_and_exported(lowest, demo, tmp_path):
     with serving(tmp_path):
         lake = f"s3://{BUCKET}/lake"
-        with staged(locate(lake)) as local:
+        with staging_folder(locate(lake)) as local:
             shutil.copytree(demo, local, dirs_exist_ok=True)
         variables = {name: value for name, value in os.environ.items() if name.startswith(("AWS_", "no_proxy"))}
         counted = lowest.run("oag", "sql", f"--lake={lake}", "--format=csv", "SELECT count(*) FROM papers", **variables)

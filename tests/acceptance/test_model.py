@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from oag.graph.lake.layout import Lake
-from oag.training.evaluation import sets
+from oag.training.evaluation import datasets
 from tests.lakes import cli, source_flags
 from tests.training.evaluation.test_graph_tasks import dataset_ids, evaluate, leaked_ids
 
@@ -28,7 +28,7 @@ def lake(real_data, tmp_path_factory):
 
 
 def test_no_evaluated_family_was_in_the_training_shards(lake):
-    with sets.examining(Lake.at(lake).published()) as db:
+    with datasets.open_holdout(Lake.at(lake).published()) as db:
         results = dataset_ids(db)
     assert len(results) == 6
     assert leaked_ids(lake, {paper_id for ids in results.values() for paper_id in ids}) == []

@@ -11,7 +11,7 @@ import pytest
 from oag.errors import GateRefusal
 from oag.graph.lake.layout import Lake, Snapshot
 from oag.quality.settings import CheckSettings
-from oag.quality.stage import check
+from oag.quality.stage import check_snapshot
 from tests.quality.test_stage import rewrite
 
 pytestmark = pytest.mark.acceptance
@@ -37,7 +37,7 @@ def test_the_report_stands_alone_and_markup_stays_text(upgraded, tmp_path, verdi
     year = {"year": 9999} if verdict == "Refused" else {}
     rewrite(snapshot, "papers", lambda rows: [row | {"title": MARKUP} | year for row in rows])
     try:
-        check(snapshot, lake.snapshot("may"), snapshot.manifest, CheckSettings(), tmp_path / "scratch")
+        check_snapshot(snapshot, lake.snapshot("may"), snapshot.manifest, CheckSettings(), tmp_path / "scratch")
     except GateRefusal:
         assert verdict == "Refused"
     shown = rendered(shutil.copy(snapshot.report, tmp_path / "alone.html"), tmp_path / "profile")

@@ -14,7 +14,7 @@ import sqlalchemy
 from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.models import current_model, finished_models
-from oag.pipeline.local_airflow import AIRFLOW, environment
+from oag.pipeline.local_airflow import AIRFLOW, airflow_environment
 from tests.acceptance.postgres import postgres
 from tests.acceptance.s3 import spare_ports
 from tests.dags.airflow_run import site_hooks
@@ -73,7 +73,9 @@ def test_a_good_month_a_halved_dump_and_its_repair(tmp_path, monkeypatch):
                 time.sleep(3)
 
         def next_month(count):
-            subprocess.run([*AIRFLOW, "dags", "trigger", "oag_build"], env=environment(lake, [], port), check=True)
+            subprocess.run(
+                [*AIRFLOW, "dags", "trigger", "oag_build"], env=airflow_environment(lake, [], port), check=True
+            )
             return new_runs(count)
 
         assert new_runs(4) == GOOD

@@ -18,8 +18,8 @@ from oag.errors import OagError
 from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.lake.file_fingerprints import content_digests
 from oag.graph.lake.layout import Lake
-from oag.graph.lake.locations import locate, matching, name_in, remove_tree, replace_text
-from oag.graph.lake.transfers import fetched, staged
+from oag.graph.lake.locations import locate, relative_name, remove_tree, replace_text, sorted_glob
+from oag.graph.lake.transfers import download_folder, staging_folder
 from oag.graph.publish import publish
 from oag.graph.schema.tables import TABLES
 from oag.graph.settings import PublishSettings
@@ -61,7 +61,7 @@ def lease_seconds():
 @pytest.fixture(scope="module")
 def flags(server):
     dumps = locate(f"s3://{BUCKET}/the dumps")
-    with staged(dumps) as local:
+    with staging_folder(dumps) as local:
         write_dumps(local, works=600)
     return [f"--{source}={dumps / source}" for source in SOURCES]
 
@@ -90,7 +90,7 @@ def command(*arguments, **variables):
 
 
 def upload_tables(local_lake, lake, name):
-    with staged(lake.snapshot(name).path / "tables") as folder:
+    with staging_folder(lake.snapshot(name).path / "tables") as folder:
         for file in Lake.at(local_lake).published().table_files:
             (folder / file.parent.name).mkdir(exist_ok=True)
             (folder / file.parent.name / file.name).write_bytes(file.read_bytes())
@@ -108,8 +108,8 @@ def test_a_remote_path_behaves_as_a_path(root, tmp_path):
             (top / "nosuch").read_bytes()
         return (
             [(path.exists(), path.is_dir(), path.is_file()) for path in (top / "a", top / "empty", top / "gone")],
-            [(name_in(top, file), file.stat().st_size) for file in matching(top, "*/*.json")],
-            sorted(name_in(top, path) for path in top.rglob("*")),
+            [(relative_name(top, file), file.stat().st_size) for file in sorted_glob(top, "*/*.json")],
+            sorted(relative_name(top, path) for path in top.rglob("*")),
             (top / "a/deep/y.gz").read_text(encoding="utf-8"),
         )
 
@@ -117,10 +117,10 @@ def test_a_remote_path_behaves_as_a_path(root, tmp_path):
 
 
 def test_training_from_and_to_the_store(root, tmp_path):
-    with staged(root / "shards") as local:
+    with staging_folder(root / "shards") as local:
         write_shards(local)
     runs.trained(root / "shards", root / "model")
-    with fetched(root / "model") as model:
+    with download_folder(root / "model") as model:
         assert runs.distance(model, runs.trained(write_shards(tmp_path / "shards"), tmp_path / "model")) == 0
         assert (len(list(model.glob("tensorboard/*"))), (model / "_unfinished").exists()) == (1, False)
 
@@ -155,7 +155,7 @@ def test_every_stage_and_command_on_a_lake_in_the_store(root, s3a, flags, local_
     dataset = lake.benchmarks(lake.current()) / "paper-topics"
     scored = cli("bench", "score", dataset, dataset / "answers" / "test.parquet", "--format=json")
     assert json.loads(scored.out)["metrics"]["accuracy"] == 1
-    with fetched(lake.shards(lake.current())) as shards:
+    with download_folder(lake.shards(lake.current())) as shards:
         assert pq.read_table(shards).num_rows > 0
     assert cli("plan", "--lake", root, *flags).status == 0
 
@@ -183,7 +183,7 @@ def test_a_reader_sees_whole_snapshots_while_others_are_published(root, local_la
     assert lake.current() == "4"
     assert command("sql", count, f"--lake={root}").stdout == cli("sql", count, "--lake", local_lake).out
     assert cli("sql", "DELETE FROM papers", "--lake", root).status == 2
-    with fetched(lake.snapshot("3").path) as copy, duckdb.connect(copy / "oag.duckdb") as db:
+    with download_folder(lake.snapshot("3").path) as copy, duckdb.connect(copy / "oag.duckdb") as db:
         assert db.execute(count).fetchall() == query(local_lake, count)
 
 
@@ -203,7 +203,7 @@ def test_rollback_verify_and_gc_in_the_store(root, tmp_path):
         "run", "--until=publish", f"--lake={home / 'lake'}", "--snapshot=june", *source_flags(home / "june")
     )
     assert result.returncode == 0, result.stderr
-    with staged(root) as local:
+    with staging_folder(root) as local:
         shutil.copytree(home / "lake", local, dirs_exist_ok=True)
     lake, june = Lake.at(root), paper_ids(root)
     assert cli("verify", "--all", "--lake", root).status == 0
@@ -255,7 +255,7 @@ def test_an_object_is_identified_by_its_etag_and_not_by_its_size_and_time(root):
         return content_digests([root / name])[root / name]
 
     assert digest_of("a.txt", "Edges") == digest_of("b.txt", "Edges") != digest_of("a.txt", "Nodes")
-    assert set(content_digests(matching(root, "*")).values()) == {
+    assert set(content_digests(sorted_glob(root, "*")).values()) == {
         digest_of("a.txt", "Nodes"),
         digest_of("c.txt", "Edges"),
     }

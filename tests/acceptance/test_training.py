@@ -14,7 +14,7 @@ from oag.errors import OagError
 from oag.training.data.shards import paper_stream, passage_stream
 from oag.training.pretrain.checkpoints import Checkpoint
 from oag.training.pretrain.launcher import run_first_node
-from oag.training.pretrain.run import first_checkpoint, job_for
+from oag.training.pretrain.run import first_checkpoint, plan_job
 from oag.training.pretrain.settings import PretrainSettings
 from tests.lakes import cli
 from tests.training.corpus import write_shards
@@ -50,7 +50,7 @@ def weights_after(shards, work, ranks=1, **changes):
     settings = PretrainSettings(steps=8, batch_size=15, learning_rate=1e-3, text_share=0.5, device="cpu", ranks=ranks)
     papers, passages = paper_stream(shards, "train", 0), passage_stream(shards, 0)
     first_checkpoint(papers, passages, settings, {}, None).write(work)
-    run_first_node(replace(job_for(settings, shards, work, work / "events"), **changes), "", work / "log")
+    run_first_node(replace(plan_job(settings, shards, work, work / "events"), **changes), "", work / "log")
     return torch.cat([tensor.flatten() for _, tensor in sorted(Checkpoint.read(work).tensors["weights"].items())])
 
 

@@ -3,7 +3,7 @@
 import json
 
 from oag.benchmarks.catalogue import task_of
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.tasks.biographies import true_spans
 from tests.benchmarks.official import write_files
 from tests.lakes import cli
@@ -13,7 +13,7 @@ def imported(folder, task, files, *flags):
     source = write_files(folder / "files", files) if isinstance(files, dict) else files
     outcome = cli("bench", "import", task, source, "--out", folder / "set", *flags)
     assert outcome.status == 0, outcome.err
-    return Set(folder / "set")
+    return BenchmarkSet(folder / "set")
 
 
 def submit(bench_set, folder, content, *flags):

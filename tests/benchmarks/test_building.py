@@ -9,19 +9,19 @@ from uuid import uuid4
 
 import pytest
 
-from oag.benchmarks.build_context import NO_RECORDS, Stock
 from oag.benchmarks.builder.context import BuildContext
+from oag.benchmarks.builder.views import NO_RECORDS, SnapshotViews
 from oag.benchmarks.building import build_set, build_sets
 from oag.benchmarks.catalogue import TASKS
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import Task
 from oag.benchmarks.tasks import alignment, source_tracing, taxonomy
 from oag.etl.normalize.folding import fold
 from oag.etl.records import RECORDS
 from oag.graph.lake.layout import PASSAGES
 from oag.graph.settings import BenchmarkSettings, ShardSettings
-from oag.graph.spark import read
-from oag.pipeline.sharding import cut_shards
+from oag.graph.spark import read_frame
+from oag.pipeline.sharding import write_shard_folder
 from oag.training.data.shards import RowStream, paper_stream
 from tests.benchmarks import world
 from tests.benchmarks.sets import imported, metrics, right_submission, submit
@@ -36,7 +36,7 @@ USER_LABELS = ("clicks", "reviews", "awards")
 def views(spark, tmp_path_factory):
     snapshot, records, files = world.write_world(home := tmp_path_factory.mktemp("world"))
     settings = BenchmarkSettings(**{name: path for name, path in files.items() if name not in USER_LABELS})
-    return Stock(spark, snapshot, read(spark, RECORDS, records), settings, home / "scratch")
+    return SnapshotViews(spark, snapshot, read_frame(spark, RECORDS, records), settings, home / "scratch")
 
 
 class LeakyContext(BuildContext):
@@ -53,7 +53,7 @@ class LeakyContext(BuildContext):
 
 def build(context, task):
     build_set(TASKS[task], context, folder := context.views.scratch / uuid4().hex)
-    return Set(folder)
+    return BenchmarkSet(folder)
 
 
 @pytest.fixture(scope="module")
@@ -230,7 +230,9 @@ def test_a_built_set_is_scored_run_and_exported(built, tmp_path, task):
     )
     assert metrics(cli("bench", "run", bench_set.folder, "floor", "--format=json"))
     assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
-    assert imported(tmp_path, task, tmp_path / "official").manifest["rows"]["test"] == bench_set.manifest["rows"]["test"]
+    assert (
+        imported(tmp_path, task, tmp_path / "official").manifest["rows"]["test"] == bench_set.manifest["rows"]["test"]
+    )
 
 
 def test_the_truth_is_the_sources_and_not_the_snapshots(built):
@@ -262,7 +264,7 @@ def test_the_same_seed_gives_the_same_files_on_other_partitions(views, built, sp
         spark.conf.get("spark.sql.shuffle.partitions"),
     )
     expected = [files(built(task)) for task in tasks]
-    again = Stock(spark, views.snapshot, views.records.repartition(3), views.settings, views.scratch)
+    again = SnapshotViews(spark, views.snapshot, views.records.repartition(3), views.settings, views.scratch)
     spark.conf.set("spark.sql.shuffle.partitions", 3)
     try:
         assert [files(build(BuildContext(again), task)) for task in tasks] == expected
@@ -308,7 +310,7 @@ def test_a_review_log_and_a_list_of_awards_replace_the_proxies(views):
 def read_in_training(views, tmp_path_factory):
     """Return every title and abstract that pre-training reads, from shards with full texts."""
     shards, settings = tmp_path_factory.mktemp("shards"), ShardSettings(fulltext=views.settings.tei)
-    cut_shards(views.spark, views.snapshot, shards, settings, views.scratch / "shards")
+    write_shard_folder(views.spark, views.snapshot, shards, settings, views.scratch / "shards")
     streams = [paper_stream(shards, "train", 0), paper_stream(shards, "valid", 0)]
     streams.append(RowStream(shards / PASSAGES, ["title"], 0))
     assert all(stream.size for stream in streams)
@@ -346,7 +348,7 @@ def test_training_reads_no_test_paper(views, built, read_in_training, monkeypatc
 
 
 def test_what_cannot_be_built_is_skipped_with_its_reason(views, tmp_path):
-    bare = Stock(views.spark, views.snapshot, None, BenchmarkSettings(), tmp_path / "scratch")
+    bare = SnapshotViews(views.spark, views.snapshot, None, BenchmarkSettings(), tmp_path / "scratch")
     outcomes = build_sets(
         [TASKS[name] for name in ("snd", "qa", "profiling", "taxonomy", "paper-topics")], bare, tmp_path, ""
     )

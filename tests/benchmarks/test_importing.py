@@ -173,7 +173,10 @@ def test_a_mention_has_its_context_and_a_book_is_never_a_source(tmp_path):
 
 def test_the_count_in_a_library_is_not_an_item(tmp_path):
     bench_set = imported(tmp_path, "paper-rec", {"users.dat": lines(["10 " + " ".join("abcdefghij"), "3 a b"])})
-    assert (bench_set.ids("items"), bench_set.manifest["set_aside"]) == (set("abcdefghij"), {"bad records of users.dat": 1})
+    assert (bench_set.ids("items"), bench_set.manifest["set_aside"]) == (
+        set("abcdefghij"),
+        {"bad records of users.dat": 1},
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from oag.benchmarks import leaderboard
-from oag.benchmarks.baselines.dataset import Exam
+from oag.benchmarks.baselines.dataset import Dataset
 from oag.benchmarks.catalogue import TASKS
 from oag.benchmarks.published import Published
 from oag.errors import InputError
@@ -42,7 +42,7 @@ def bench_set(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_method_sees_no_answer_but_those_of_train(made_set, task):
-    dataset, answers = Exam(made_set(task), 0), set(TASKS[task].answers.names)
+    dataset, answers = Dataset(made_set(task), 0), set(TASKS[task].answers.names)
     assert not any(answers & row.keys() for row in [*dataset.valid, *dataset.inputs()])
     assert all(answers <= row.keys() for row in dataset.train)
     with pytest.raises(InputError, match="has no table"):

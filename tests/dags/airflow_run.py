@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.lake.layout import Lake
-from oag.pipeline.local_airflow import AIRFLOW, environment
+from oag.pipeline.local_airflow import AIRFLOW, airflow_environment
 from tests.lakes import ONE_SET, source_flags
 
 SCRIPT = """
@@ -77,7 +77,7 @@ class Scheduled(NamedTuple):
 def run_dags(folder):
     records = write_dumps(folder / "dumps", works=800, seed=7)
     flags = [*source_flags(folder / "dumps"), "--set=pretrain.steps=100", "--set=shards.rows=200", *ONE_SET]
-    variables = environment(Lake.at(folder / "lake"), flags, port=0) | site_hooks(folder)
+    variables = airflow_environment(Lake.at(folder / "lake"), flags, port=0) | site_hooks(folder)
     for command in ([*AIRFLOW, "db", "migrate"], [sys.executable, "-P", "-c", SCRIPT, folder / "seen.json"]):
         subprocess.run(command, env=variables, check=True, cwd=folder)
     return Scheduled(folder / "lake", folder / "dumps", flags, records, json.loads((folder / "seen.json").read_text()))

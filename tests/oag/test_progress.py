@@ -38,12 +38,12 @@ def test_a_terminal_gets_a_bar_and_piped_output_stays_clean():
 
 def test_a_log_gets_plain_lines(capsys, monkeypatch):
     monkeypatch.setattr(progress, "LOG_INTERVAL_SECONDS", -1)
-    assert list(progress.counted("ab", "rows", 2)) == ["a", "b"]
+    assert list(progress.track("ab", "rows", 2)) == ["a", "b"]
     assert capsys.readouterr().err.startswith("  rows: 1 of 2, about 0 s left\n")
 
 
 def test_a_program_can_silence_the_logger(capsys, caplog):
     with caplog.at_level(logging.WARNING, "oag"):
-        progress.note("100% hidden")
-    progress.note("100% shown")
+        progress.info("100% hidden")
+    progress.info("100% shown")
     assert capsys.readouterr().err == "100% shown\n"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from oag.benchmarks.baselines.catalogue import METHODS
 from oag.benchmarks.runner import result_file
-from oag.benchmarks.sets import Set
+from oag.benchmarks.sets import BenchmarkSet
 from tests.benchmarks.official import write_files
-from tools.datasets import is_fitted_name, namesakes
+from tools.datasets import is_training_name, read_name_set
 
 CHEAP_PAIRS = "floor svm linker encoder lstm"
 BY_CLICKS = "floor gf-cf ridge"
@@ -48,8 +48,8 @@ def oag(*arguments):
 
 def import_unfitted_names(task, data, out):
     """The linker was fitted on some names of arnetminer-109, so only the others are tested on."""
-    papers, people = namesakes(data, "arnetminer-109")
-    fitted = sorted(filter(is_fitted_name, people))
+    papers, people = read_name_set(data, "arnetminer-109")
+    fitted = sorted(filter(is_training_name, people))
     valid = fitted if task == "snd" else fitted[::4]  # The methods of snd need no training rows.
     splits = {"train": set(fitted) - set(valid), "valid": set(valid), "test": people.keys() - fitted}
     for split in filter(splits.get, splits):
@@ -71,7 +71,7 @@ def main():
             import_unfitted_names(task, args.data, folder)
         elif not folder.exists():
             oag("bench", "import", task, args.data / "bench" / files, "--out", folder)
-        bench_set = Set(folder)
+        bench_set = BenchmarkSet(folder)
         for method, *options in (option.split(",") for option in (methods.split() if methods else METHODS[task])):
             settings = dict(option.split("=") for option in options)
             if not result_file(bench_set, method, settings, bench_set.resolve_split(None), 0).exists():

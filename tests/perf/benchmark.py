@@ -47,11 +47,11 @@ def run_stages(lake, name, *dumps):
 
 
 def f1(dumps, found):
-    from tools.datasets import truth
-    from tools.scores import pairwise
+    from tools.datasets import read_labels
+    from tools.scores import pairwise_score
 
     labels = dumps / "truth" / "papers.csv"
-    return f"{pairwise(truth(labels), found).f1:.4f}" if labels.is_file() else "no labels"
+    return f"{pairwise_score(read_labels(labels), found).f1:.4f}" if labels.is_file() else "no labels"
 
 
 def our_papers(lake, dumps, folder):
@@ -62,10 +62,10 @@ def our_papers(lake, dumps, folder):
         from oag.etl.records import RECORDS
         from oag.graph.flows.files import scan
         from oag.graph.settings import SparkSettings
-        from oag.graph.spark import start
+        from oag.graph.spark import start_spark
 
         size = sum(file.stat().st_size for file in dumps.rglob("*"))
-        records = scan(start(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
+        records = scan(start_spark(SparkSettings(), folder / "spark", size), RECORDS, *lake.glob("parsed/*/records"))
         linked = link(PaperLinker(), paper_items(records, folder / "scratch"), folder / "out", folder / "scratch")
     found = linked.with_clusters("members").sql("SELECT members[1], cluster FROM piece").collect()
     return figures, f1(dumps, dict(zip(*found.to_pydict().values(), strict=True)))

@@ -26,8 +26,8 @@ from oag.graph.lake.locations import locate
 from oag.training.data.shards import paper_stream, passage_stream
 from oag.training.pretrain.checkpoints import Checkpoint
 from oag.training.pretrain.launcher import MALLOC_SETTINGS, run_first_node
-from oag.training.pretrain.loader import Parts
-from oag.training.pretrain.run import first_checkpoint, job_for
+from oag.training.pretrain.loader import MicroBatches
+from oag.training.pretrain.run import first_checkpoint, plan_job
 from oag.training.pretrain.settings import PRESETS, PretrainSettings
 
 ON_GPU = torch.cuda.is_available()
@@ -67,7 +67,7 @@ def stock(job, state):
     config = BertConfig(**shape, attention_probs_dropout_prob=0.0, attn_implementation="sdpa")
     model = BertForMaskedLM(config).to(device).train()
     adam = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    parts = Parts(replace(job, loaders=0), state.schedule, state.tokenizer, 0).from_step(0)
+    parts = MicroBatches(replace(job, loaders=0), state.schedule, state.tokenizer, 0).from_step(0)
     batches, timed = [pad_batch(batch, device) for batch in parts], []
     count = job.micro_batches_in(state.schedule.phase(0))
     for start in range(0, len(batches), count):
@@ -103,7 +103,7 @@ def pad_batch(batch, device):
 def compare(shards, settings, phase, work, rounds):
     papers, passages = paper_stream(shards, "train", 0), passage_stream(shards, 0)
     job, first = (
-        job_for(settings, shards, work, work / "events"),
+        plan_job(settings, shards, work, work / "events"),
         first_checkpoint(papers, passages, settings, {}, None),
     )
     steps = dict.fromkeys(first.schedule.steps, 0) | {phase: settings.steps}

@@ -17,9 +17,9 @@ import numpy as np
 import torch
 
 import oag
-from oag.api import open_reader
+from oag.api import load_predictor
 from oag.training.data.shards import paper_stream
-from oag.training.inference.entities import Question, rank
+from oag.training.inference.entities import DecodingOptions, rank_candidates
 from oag.training.inference.options import KINDS
 from oag.training.model.papers import EntityType, Paper
 from oag.training.pretrain.run import pretrain
@@ -42,7 +42,7 @@ def seconds(work):
 
 def compare(predictor, papers, names, kind):
     """Return the speed-ups of the full ranking, of it on equal kernels, and of the top 1, and the papers per second."""
-    tokenized, question = list(map(predictor.name_tokens, names)), Question(kind)
+    tokenized, question = list(map(predictor.name_tokens, names)), DecodingOptions(kind)
     blanks = question.blanks(predictor, papers, max(map(len, tokenized)))
 
     def reference(context=nullcontext):
@@ -57,8 +57,8 @@ def compare(predictor, papers, names, kind):
     for _ in range(ROUNDS):
         expected, plain = seconds(reference)
         _, on_our_kernel = seconds(lambda: reference(predictor.inference))
-        rankings, whole = seconds(lambda: list(rank(predictor, papers, names, question)))
-        first, best = seconds(lambda: list(rank(predictor, papers, names, question, top=1)))
+        rankings, whole = seconds(lambda: list(rank_candidates(predictor, papers, names, question)))
+        first, best = seconds(lambda: list(rank_candidates(predictor, papers, names, question, top=1)))
         for correct, ranking, (top,) in zip(expected, rankings, first, strict=True):
             assert max(abs(dict(ranking)[name] - score) for name, score in zip(names, correct, strict=True)) < 1e-3
             assert abs(top.score - max(correct)) < 1e-3
@@ -92,7 +92,8 @@ def compare_precisions(predictor, papers):
         rates = f"{len(inputs) / times[0]:,.0f} and {len(inputs) / times[1]:,.0f}"
         print(f"embed, {len(inputs)} {setting}: {rates}; least cosine {cosine:.6f}", flush=True)
         rows, times = in_both_precisions(
-            predictor, lambda few=inputs[:count]: list(rank(predictor, few, names, Question(EntityType.VENUE)))
+            predictor,
+            lambda few=inputs[:count]: list(rank_candidates(predictor, few, names, DecodingOptions(EntityType.VENUE))),
         )
         scores = np.array([[[dict(row)[name] for name in names] for row in run] for run in rows])
         errors, same = abs(scores[0] - scores[1]), np.equal(*scores.argmax(2)).sum()
@@ -115,11 +116,13 @@ def main():
             parser.error("there is no GPU")
         with TemporaryDirectory() as temporary:
             shards = write_synthetic(Path(temporary, "shards"))
-            predictor = open_reader(args.model or train_briefly(shards, Path(temporary)))
+            predictor = load_predictor(args.model or train_briefly(shards, Path(temporary)))
             print(f"On {torch.cuda.get_device_name()}")
-            compare_precisions(predictor, list(map(Paper.from_row, paper_stream(shards, "train", 0).sample(GPU_PAPERS))))
+            compare_precisions(
+                predictor, list(map(Paper.from_row, paper_stream(shards, "train", 0).sample(GPU_PAPERS)))
+            )
         return
-    predictor = open_reader(args.model or args.lake)
+    predictor = load_predictor(args.model or args.lake)
     predictor.model.cpu()
     print(f"{torch.get_num_threads()} threads")
     with oag.connect(args.lake) as db:

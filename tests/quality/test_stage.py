@@ -7,7 +7,7 @@ from oag.graph.lake.layout import Lake, Snapshot
 from oag.graph.schema.tables import TABLES
 from oag.quality.samples import gate_samples
 from oag.quality.settings import CheckSettings
-from oag.quality.stage import check
+from oag.quality.stage import check_snapshot
 from oag.quality.suites import Check, gxe, table_checks
 from oag.quality.validation import validate
 from tests.frames import read_rows, write_rows
@@ -32,7 +32,7 @@ def test_each_kind_of_fault_is_named_with_its_rows(snapshot, tmp_path):
     with pytest.raises(
         GateRefusal, match=r"title is filled in 90% of rows' \[expect_column_values_to_not_be_null\].*\n +paper_id="
     ):
-        check(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
+        check_snapshot(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
     failures = snapshot.report.read_text().partition('<h2 id="gates">')[2].partition("<details>")[0]
     for claim in (
         "(paper_id) is unique", "year is between", "doi is well formed", "venue_id is in venues",
@@ -56,7 +56,7 @@ def test_an_empty_table_and_a_broken_check_fail(snapshot, tmp_path):
 def test_a_snapshot_that_cannot_be_read_still_gets_a_report(snapshot, tmp_path):
     shutil.rmtree(snapshot.table("citations"))
     with pytest.raises(GateRefusal, match="citations has no files") as refusal:
-        check(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
+        check_snapshot(snapshot, None, snapshot.manifest, CheckSettings(), tmp_path / "scratch")
     assert not refusal.value.gates
     assert "<h1>Refused" in snapshot.report.read_text()
 
@@ -75,7 +75,7 @@ def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
     parent = Lake.at(scheduled.lake).published()
     records = {folder.name.partition("-")[0]: folder / "records" for folder in scheduled.lake.glob("parsed/*")}
     with pytest.raises(GateRefusal) as refusal:
-        check(snapshot, parent, snapshot.manifest, CheckSettings(), tmp_path / "scratch", records)
+        check_snapshot(snapshot, parent, snapshot.manifest, CheckSettings(), tmp_path / "scratch", records)
     sections = {part.partition(":")[0]: part for part in snapshot.report.read_text().split('<h3 class="failed">')}
     for gate in (
         "loss.citations", "loss.citations.mag", "fill.abstract", "links.dblp", "ids.records.dblp",

@@ -7,7 +7,7 @@ import time
 
 from safetensors.torch import load_file
 
-from oag.training.pretrain.checkpoints import FILE, Checkpoint
+from oag.training.pretrain.checkpoints import CHECKPOINT_FILE, Checkpoint
 from tests.lakes import cli
 
 RECIPE = {"steps": 24, "text_share": 0.3, "similarity_steps": 4, "batch_size": 15, "learning_rate": 1e-3}
@@ -35,7 +35,7 @@ def start_oag(*command):
 
 
 def saved_step(out):
-    return Checkpoint.read(out / "_unfinished").progress.step if (out / "_unfinished" / FILE).exists() else 0
+    return Checkpoint.read(out / "_unfinished").progress.step if (out / "_unfinished" / CHECKPOINT_FILE).exists() else 0
 
 
 def await_step(process, out, step):

@@ -14,14 +14,14 @@ import pyarrow.parquet as pq
 from oag.etl.kernels.arrays import Array
 from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.linker import AuthorLinker, best_pairs
-from oag.etl.link.authors.profiles import Comparison
+from oag.etl.link.authors.profiles import ProfilePairs
 from oag.etl.link.authors.tokens import ID_BAGS
 from oag.etl.link.scoring import Model
 from oag.graph.lake.layout import Snapshot
-from oag.progress import note
+from oag.progress import info
 from tools import datasets, local
 from tools.fit import dblp_people
-from tools.fit.logistic import Examples, fit
+from tools.fit.logistic import Examples, fit_logistic
 
 FITTED_ON = (
     "pubmed-song; half the names of arnetminer-109; dblp-qian without what it shares with arnetminer-109 or the scored "
@@ -59,7 +59,7 @@ def load_blocks(snapshot: Snapshot, labels: dict[str, str], weight: float) -> La
     for name, values in replacements.items():
         items = items.drop_columns(name).append_column(name, pa.array(values, items[name].type))
     frequencies = Frequencies.load(snapshot.evidence / "author")
-    blocks = local.blocks(AuthorLinker(frequencies), items.append_column("person", [people]))
+    blocks = local.local_blocks(AuthorLinker(frequencies), items.append_column("person", [people]))
     return LabelledBlocks(blocks, frequencies, weight)
 
 
@@ -72,7 +72,7 @@ def collect_decisions(model: Model, data: LabelledBlocks) -> list[Examples]:
     seen: set[tuple[int, ...]] = set()
     examples: list[Examples] = []
 
-    def on_round(items: pa.Table, root: Array, pairs: Comparison, score: Array) -> None:
+    def on_round(items: pa.Table, root: Array, pairs: ProfilePairs, score: Array) -> None:
         people, ids = items["person"].to_numpy(), items["id"].to_numpy()
         labelled = people >= 0
         majority, size = np.full(len(root), -1), np.bincount(root[labelled], minlength=len(root))
@@ -97,17 +97,17 @@ def collect_decisions(model: Model, data: LabelledBlocks) -> list[Examples]:
 
 def training_sets(data: Path, work: Path) -> list[LabelledBlocks]:
     """Write and link the dumps of `SET_WEIGHTS`, leaving out the papers and names that the test sets use."""
-    test_papers, test_names = datasets.namesakes(data, "arnetminer-109")
-    test_titles = set(map(datasets.title_key, test_papers.values())) | datasets.scored_titles(data)
+    test_papers, test_names = datasets.read_name_set(data, "arnetminer-109")
+    test_titles = set(map(datasets.title_key, test_papers.values())) | datasets.evaluation_titles(data)
     dumps, sets = work / "dumps", {}
     for name, keeps_paper, keeps_name in (
-        ("arnetminer-109", bool, datasets.is_fitted_name),
+        ("arnetminer-109", bool, datasets.is_training_name),
         ("pubmed-song", bool, bool),
         ("dblp-qian", lambda paper: datasets.title_key(paper) not in test_titles, lambda name: name not in test_names),
     ):
-        labels = datasets.namesake_dump(data, name, dumps / name, keeps_paper)
+        labels = datasets.write_name_set(data, name, dumps / name, keeps_paper)
         sets[name] = {mention: person for mention, (block, person) in labels.items() if keeps_name(block)}
-    han_labels = datasets.truth(data / "linking" / "han-corrected" / "truth" / "authors.csv").values()
+    han_labels = datasets.read_labels(data / "linking" / "han-corrected" / "truth" / "authors.csv").values()
     test_blocks = {dblp_people.block_of(name.replace("_", " ")) for name in test_names}
     test_blocks |= {label.split("-")[0] for label in han_labels}
     records = dblp_people.read_records(data)
@@ -120,6 +120,6 @@ def fit_authors(prior: Model, data: Path, work: Path) -> Model:
     """Fit the author model `PASSES` times, each time on the decisions that the previous model faces."""
     sets, model = training_sets(data, work), prior
     for number in range(PASSES):
-        note(f"pass {number + 1} of {PASSES}")
-        model = fit(prior, [part for blocks in sets for part in collect_decisions(model, blocks)], spread=0.5)
+        info(f"pass {number + 1} of {PASSES}")
+        model = fit_logistic(prior, [part for blocks in sets for part in collect_decisions(model, blocks)], spread=0.5)
     return model

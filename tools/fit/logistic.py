@@ -39,7 +39,7 @@ def load_prior(kind: str) -> Model:
     return Model(**json.loads(Path(__file__).with_name("priors.json").read_text(encoding="utf-8"))[kind])
 
 
-def fit(prior: Model, examples: Sequence[Examples], spread: float, keep_bias: bool = False) -> Model:
+def fit_logistic(prior: Model, examples: Sequence[Examples], spread: float, keep_bias: bool = False) -> Model:
     """Return the most probable model, given a normal prior with standard deviation `spread` around each prior weight.
 
     A weight that no example affects keeps its prior value. If that is true of many, pass `keep_bias`, because those

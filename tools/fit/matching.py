@@ -23,11 +23,11 @@ from oag.etl.kernels.arrays import Array
 from oag.etl.link.scoring import Model
 from oag.etl.normalize.folding import fold
 from oag.etl.sources.catalogue import SOURCES
-from oag.graph.duckdb.indexes import INDEXES, words
+from oag.graph.duckdb.indexes import INDEXES, words_sql
 from oag.graph.lake.layout import Json
 from oag.query.match.features import Features, pair_features
 from oag.query.match.matching import BATCH_SIZE, find_candidates
-from oag.query.match.references import of_cells
+from oag.query.match.references import reference_from_cells
 from oag.query.match.scoring import score
 from tools import datasets
 from tools.fit import citations
@@ -87,7 +87,7 @@ def fit_examples(prior: Model, examples: Sequence[Example]) -> Model:
 
 def make_examples(data: Path) -> list[Example]:
     """Simulate a snapshot and references to it. Papers that the accuracy figures are measured on are left out."""
-    random, held_out = Random(0), datasets.scored_titles(data)
+    random, held_out = Random(0), datasets.evaluation_titles(data)
     present: list[Record] = []
     cited: list[tuple[str, str, str, Cells]] = []
     for name in (*LABELLED, "science"):
@@ -112,7 +112,7 @@ def make_examples(data: Path) -> list[Example]:
 def _read_papers(data: Path, name: str) -> list[list[Record]]:
     """Return the records of each paper in a set. `science` has no labels, so its records are grouped by title."""
     source, folder = ("csv", data / "linking" / name) if name in LABELLED else ("aminer", data / "dumps" / name)
-    labels = datasets.truth(folder / "truth" / "papers.csv") if name in LABELLED else {}
+    labels = datasets.read_labels(folder / "truth" / "papers.csv") if name in LABELLED else {}
     papers = defaultdict(list)
     for file in find_dump(source, [folder / source]).files:
         for row in SOURCES[source].paper_formats[file.role].parse(file):
@@ -143,7 +143,7 @@ def _look_up(present: Sequence[Record], cited: Sequence[tuple[str, str, str, Cel
     with _simulate_snapshot(present) as db:
         for start in range(0, len(cited), BATCH_SIZE):
             batch = cited[start : start + BATCH_SIZE]
-            references = [of_cells(cells) for *_, cells in batch]
+            references = [reference_from_cells(cells) for *_, cells in batch]
             candidates = find_candidates(db, references)
             for (name, label, form, _), reference, papers in zip(batch, references, candidates, strict=True):
                 kept = [(p.paper_id, features) for p, _ in papers if (features := pair_features(reference, p))]
@@ -156,7 +156,7 @@ def _simulate_snapshot(records: Sequence[Record]) -> duckdb.DuckDBPyConnection:
     rows = pa.Table.from_pylist([{"paper_id": i, **asdict(record)} for i, record in enumerate(records)])
     db = duckdb.connect().register("records", rows)
     return db.execute(f"""
-        CREATE MACRO words_of(text) AS {words("text")};
+        CREATE MACRO words_of(text) AS {words_sql("text")};
         CREATE TABLE papers AS
         SELECT paper_id, paper_id AS family_id, paper_id AS venue_id, title, year, volume,
             nullif(first_page, '') AS first_page, NULL::TEXT AS doi, NULL::TEXT AS kind

@@ -8,7 +8,7 @@ import numpy as np
 from oag.etl.link.institutions.registry.matcher import HOPELESS_SCORE, Matcher, Scored
 from oag.etl.link.scoring import Model
 from tools import affiliations
-from tools.fit.logistic import Examples, fit
+from tools.fit.logistic import Examples, fit_logistic
 
 FITTED_ON = "crossref-publisher-train, ror-api-logs-train, and the train and val strings of s2aff-gold"
 PRIOR_STD = 0.2
@@ -24,7 +24,7 @@ def fit_organizations(prior: Model, data: Path, work: Path) -> Model:
     rows = [row for text, labels in strings for row in _label_candidates(matcher, text, labels)]
     features = {name: np.array([scored.features.get(name, 0.0) for scored, _ in rows]) for name in prior.weights}
     labels = np.array([label for _, label in rows])
-    return fit(prior, [Examples(features, labels, np.ones(len(rows)))], PRIOR_STD)
+    return fit_logistic(prior, [Examples(features, labels, np.ones(len(rows)))], PRIOR_STD)
 
 
 def _label_candidates(matcher: Matcher, text: str, labels: set[str]) -> Iterator[tuple[Scored, bool]]:

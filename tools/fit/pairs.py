@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oag.etl.kernels.arrays import Array, pairs_within
-from oag.etl.link.clustering import marks_of
+from oag.etl.kernels.arrays import Array, pairs_within_groups
+from oag.etl.link.clustering import list_marks
 from oag.etl.link.greedy import Marks
 from oag.etl.link.institutions.linker import AffiliationLinker
-from oag.etl.link.linker import Evidence, Linker
+from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.scoring import Model
-from oag.etl.link.venues import describe as venues
+from oag.etl.link.venues import item_builder as venues
 from oag.etl.link.venues.linker import VenueLinker
 from tools import datasets, local
-from tools.fit.logistic import Examples, fit
+from tools.fit.logistic import Examples, fit_logistic
 
 VENUES_FITTED_ON = "the training pairs of oag-venue. The weights of ids, ISSNs and shared papers are set, not fitted"
 AFFILIATIONS_FITTED_ON = "the train and val strings of s2aff-gold. The weights of ids and of uses are set"
@@ -31,9 +31,9 @@ def _candidate_examples(linker: Linker, items: pa.Table, labels: Sequence[str | 
     label = np.array([text or "" for text in labels], dtype=object)
     seen: set[tuple[int, int]] = set()
     examples = []
-    for table in local.blocks(linker, items):
-        left, right = pairs_within(table["block"].to_numpy())
-        comparison, marks = linker.compare(table, left, right), marks_of(table)
+    for table in local.local_blocks(linker, items):
+        left, right = pairs_within_groups(table["block"].to_numpy())
+        comparison, marks = linker.compare(table, left, right), list_marks(table)
         a, b = (table["row"].to_numpy()[side] for side in (left, right))
         usable = np.flatnonzero((label[a] != "") & (label[b] != "") & ~comparison.is_vetoed)
         pairs = {(a[i], b[i]): i for i in usable if not _marks_conflict(marks[left[i]], marks[right[i]])}
@@ -43,11 +43,11 @@ def _candidate_examples(linker: Linker, items: pa.Table, labels: Sequence[str | 
     return examples
 
 
-def _compare_venues(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[Evidence, Array]:
+def _compare_venues(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[PairComparison, Array]:
     """Compare each pair's names `venue1` and `venue2`. Also return whether the pair's marks conflict."""
     blank = {"source_id": None, "kind": None, "issn": None, "peers": None, "uses": 1}
     rows = [
-        venues.describe(blank | {"item": 2 * number + side, "source": str(side), "name": pair[f"venue{side + 1}"]})
+        venues.build_item(blank | {"item": 2 * number + side, "source": str(side), "name": pair[f"venue{side + 1}"]})
         for number, pair in enumerate(pairs)
         for side in (0, 1)
     ]
@@ -56,7 +56,7 @@ def _compare_venues(pairs: list[dict[str, str]], linker: VenueLinker) -> tuple[E
     return linker.compare(items, left, left + 1), np.array(list(map(_marks_conflict, marks[::2], marks[1::2])))
 
 
-def venues_joined(pairs: list[dict[str, str]], linker: VenueLinker) -> Array:
+def predict_venue_matches(pairs: list[dict[str, str]], linker: VenueLinker) -> Array:
     """Return whether the linker would join each pair's names `venue1` and `venue2`."""
     comparison, has_conflict = _compare_venues(pairs, linker)
     return np.asarray((linker.model.score(comparison.features) >= 0) & ~has_conflict & ~comparison.is_vetoed)
@@ -69,12 +69,12 @@ def fit_venues(prior: Model, data: Path, work: Path) -> Model:
     labels = np.array([pair["label"] == 1 for pair in pairs])
     # A false link spreads through a cluster and a missed link does not, so non-matches weigh more.
     examples = Examples.select(comparison.features, labels, ~has_conflict, np.where(labels, 1.0, 4.0))
-    return fit(prior, [examples], 0.05, keep_bias=True)
+    return fit_logistic(prior, [examples], 0.05, keep_bias=True)
 
 
 def fit_affiliations(prior: Model, data: Path, work: Path) -> Model:
     """Fit the institution model on the strings of `s2aff-gold` that have one ROR id and are parsed as one item."""
-    strings = datasets.affiliation_dump(data, work / "dumps" / "s2aff")
+    strings = datasets.write_s2aff_dump(data, work / "dumps" / "s2aff")
     snapshot = datasets.build(work / "s2aff", work / "dumps" / "s2aff", "link")
     # Each string is the affiliation on a paper of its own, so its label reaches the item through that record.
     rors = {f"aminer:{key}": min(ids) for key, split, ids in strings if split != "test" and len(ids) == 1}
@@ -88,4 +88,4 @@ def fit_affiliations(prior: Model, data: Path, work: Path) -> Model:
     # The set is a sample of distinct strings, so its counts say nothing of real use. Those weights keep their priors.
     items = items.set_column(items.schema.get_field_index("uses"), "uses", pa.repeat(1, len(items)))
     labels = list(map(ror_of_item.get, items["id"].to_pylist()))
-    return fit(prior, _candidate_examples(AffiliationLinker(prior), items, labels), 0.5)
+    return fit_logistic(prior, _candidate_examples(AffiliationLinker(prior), items, labels), 0.5)

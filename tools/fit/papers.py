@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from oag.etl.kernels.arrays import codes
+from oag.etl.kernels.arrays import factorize
 from oag.etl.link.papers.audit import SAMPLE_SIZE, doi_sample_filter, hide_identifiers
 from oag.etl.link.papers.items import paper_items
 from oag.etl.link.papers.linker import PaperLinker
@@ -24,7 +24,7 @@ from oag.graph.flows.files import scan
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.layout import Json
 from oag.graph.settings import SparkSettings
-from oag.graph.spark import start
+from oag.graph.spark import start_spark
 from tools import datasets, local, paper_sets
 from tools.fit.corruptions import Paper, write_lists
 from tools.fit.logistic import Examples, stack_examples
@@ -83,9 +83,9 @@ def training_examples(data: Path, work: Path) -> dict[str, Examples]:
     for name in TRAINING_SETS:
         folder = paper_sets.folder_of(data, name)
         clusters = folder / "truth" / "papers.csv"
-        truth: Truth = datasets.truth(clusters) if clusters.exists() else paper_sets.labelled_pairs(folder)
+        truth: Truth = datasets.read_labels(clusters) if clusters.exists() else paper_sets.labelled_pairs(folder)
         sets[name] = _label_pairs(_build_items(work, name, folder), truth)
-    test_titles = datasets.scored_titles(data)
+    test_titles = datasets.evaluation_titles(data)
     sets["cs"] = _label_pairs_by_doi(_build_items(work, "cs", data / "dumps" / "cs"), test_titles)
     papers = [paper for name in ("cs", "science") for paper in _sample_papers(data, work, name, test_titles)]
     labels = write_lists(papers, work / "dumps" / "corrupted" / "csv")
@@ -94,7 +94,9 @@ def training_examples(data: Path, work: Path) -> dict[str, Examples]:
 
 
 def _build_items(work: Path, name: str, dumps: Path) -> Flow:
-    records = scan(start(SparkSettings(), work / "spark", 0), RECORDS, *datasets.parsed(work / f"{name}-parsed", dumps))
+    records = scan(
+        start_spark(SparkSettings(), work / "spark", 0), RECORDS, *datasets.parse_dumps(work / f"{name}-parsed", dumps)
+    )
     shutil.rmtree(work / "items" / name, ignore_errors=True)
     return paper_items(records, work / "items" / name)
 
@@ -111,7 +113,7 @@ def _label_pairs_by_doi(items: Flow, test_titles: set[str]) -> Examples:
 
 def _sample_papers(data: Path, work: Path, name: str, test_titles: set[str]) -> list[Paper]:
     """Return a dump's papers to copy, one per title. Sampling by first author keeps a person's similar papers."""
-    folders = datasets.parsed(work / f"{name}-parsed", data / "dumps" / name)
+    folders = datasets.parse_dumps(work / f"{name}-parsed", data / "dumps" / name)
     files = [file for folder in folders for file in folder.glob("*.parquet")]
     columns = ["source_id", "title", "authors", "year", "venue", "volume", "issue", "first_page", "last_page"]
     usable = ds.field("venue").is_valid() & ds.field("authors").is_valid() & ds.field("title").is_valid()
@@ -133,13 +135,13 @@ def _label_pairs(flow: Flow, truth: Truth) -> Examples:
     A vetoed pair is left out, unless its features show the difference: other pages, volumes or words.
     """
     linker, items = PaperLinker(Model(0, {})), flow.collect().sort_by("id")
-    left, right = local.compared_pairs(linker, items)
+    left, right = local.candidate_pairs(linker, items)
     names = [members[0] for members in items["members"].to_pylist()]
     if isinstance(next(iter(truth)), tuple):
         pairs = (tuple(sorted((names[a], names[b]))) for a, b in zip(left, right, strict=True))
         is_match, weights = np.array([truth.get(pair, np.nan) for pair in pairs], np.float64), np.ones(len(left))
     else:
-        label = codes(pa.array(list(map(truth.get, names)), pa.string()))
+        label = factorize(pa.array(list(map(truth.get, names)), pa.string()))
         is_match = np.where((label[left] < 0) | (label[right] < 0), np.nan, label[left] == label[right])
         copies = np.bincount(label + 1)[label + 1]
         weights = np.minimum(1, 4 / np.maximum(copies[left], copies[right]))

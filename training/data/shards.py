@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from oag.errors import InputError
 from oag.graph.lake.layout import PASSAGES
-from oag.graph.lake.locations import Location, matching, reader
+from oag.graph.lake.locations import Location, open_input, sorted_glob
 from oag.training.model.papers import KEYS
 
 ROWS_PER_READ = 1024
@@ -21,7 +21,7 @@ Row = dict[str, Any]
 def _open_shard(path: Location, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
     """Open a shard, and report a missing column or a damaged file as an `InputError`."""
     try:
-        with reader(path) as content, pq.ParquetFile(content) as file:
+        with open_input(path) as content, pq.ParquetFile(content) as file:
             if absent := [key for key in columns if key not in file.schema_arrow.names]:
                 raise InputError(f"{path} is not a shard: it has no column {absent[0]}")
             yield file
@@ -40,7 +40,7 @@ class RowStream:
         self._columns, self._seed = list(columns), seed
         self._groups: list[tuple[Location, int]] = []
         sizes = []
-        for path in matching(folder, "[!._]*.parquet"):
+        for path in sorted_glob(folder, "[!._]*.parquet"):
             with _open_shard(path, columns) as file:
                 for group in range(file.num_row_groups):
                     self._groups.append((path, group))

@@ -14,13 +14,13 @@ from torch.nn import functional as F
 from torch_geometric.nn import HGTConv
 
 from oag.progress import step
+from oag.training.evaluation.datasets import MIN_CLASSES, Graph
 from oag.training.evaluation.models import NamedModel, paper_tfidf
-from oag.training.evaluation.scores import Score, Unsupported, mean_and_std
-from oag.training.evaluation.sets import MIN_CLASSES, Graph
+from oag.training.evaluation.scores import Score, SkipTask, mean_and_std
 from oag.training.evaluation.task_metrics import Relevant, Scores, mean_ndcg, mrr
-from oag.training.inference.fitting import train_epochs
+from oag.training.inference.fine_tuning import train_epochs
 from oag.training.inference.options import KINDS
-from oag.training.inference.predictor import Reader
+from oag.training.inference.predictor import Predictor
 from oag.training.model.papers import Paper
 
 WIDTH, HEADS, LAYERS, DROPOUT = 64, 4, 2, 0.3
@@ -55,7 +55,7 @@ def build_task(graph: Graph, target: str) -> LinkTask:
     The candidates are the targets that enough training papers link to. A paper with no candidate is in no split.
     """
     if target not in graph.nodes:
-        raise Unsupported(f"no holdout paper has a {target}")
+        raise SkipTask(f"no holdout paper has a {target}")
     (papers, targets), count = graph.edges["paper", target], len(graph.nodes["paper"])
     ends = [round(share * count) for share in SPLIT_ENDS]
     degrees = np.bincount(targets[papers < ends[0]], minlength=len(graph.nodes[target]))
@@ -67,7 +67,7 @@ def build_task(graph: Graph, target: str) -> LinkTask:
     relevant[papers, column[targets]] = True
     splits = [torch.from_numpy(split[relevant[split, :-1].any(1)]) for split in np.split(np.arange(count), ends)]
     if len(candidates) < MIN_CLASSES or min(map(len, splits)) < MIN_PAPERS:
-        raise Unsupported(f"{count:,} holdout papers with {len(candidates)} common {target}s are too few")
+        raise SkipTask(f"{count:,} holdout papers with {len(candidates)} common {target}s are too few")
     return LinkTask(graph, target, relevant[:, :-1], *splits)
 
 
@@ -113,7 +113,7 @@ def evaluate_links(task: LinkTask, models: Sequence[NamedModel], seeds: int) -> 
         yield Score(name, "", "commonest", metric, compute(popularity, answers))
 
 
-def _node_features(graph: Graph, predictor: Reader | None) -> dict[str, Tensor]:
+def _node_features(graph: Graph, predictor: Predictor | None) -> dict[str, Tensor]:
     """Embed each kind's nodes, with TF-IDF if there is no predictor. As in Liu et al., a paper is only its title.
 
     The vectors are centred, because a model's vectors all share one direction.

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
-from oag.training.inference.predictor import Reader, is_text_only
+from oag.training.inference.predictor import Predictor, is_text_only
 from oag.training.model.initialisation import initial_model
 from oag.training.model.papers import Paper
 from oag.training.model.pretrained import load_pretrained
@@ -20,7 +20,7 @@ class NamedModel(NamedTuple):
     """A model or a control, under the name that the results show."""
 
     name: str
-    predictor: Reader | None
+    predictor: Predictor | None
     """None for the TF-IDF control."""
     manifest: Json | None = None
     """None for a control that has read no papers, and empty for a model without a manifest."""
@@ -31,10 +31,10 @@ def load_named_model(name: str, source: str, flag: str) -> NamedModel:
     model, tokenizer = load_pretrained(source, 0, flag)
     folder = model_folder(locate(source))
     manifest = read_manifest(folder / MANIFEST) or {}
-    return NamedModel(name, Reader(model, tokenizer, is_text_only(model, folder)), manifest)
+    return NamedModel(name, Predictor(model, tokenizer, is_text_only(model, folder)), manifest)
 
 
-def contenders(model: str, controls: Sequence[str]) -> list[NamedModel]:
+def load_models(model: str, controls: Sequence[str]) -> list[NamedModel]:
     """Load the model, followed by its controls. A control is `tfidf`, `untrained` or another model."""
     models = [load_named_model("model", model, "--model")]
     main = models[0].predictor
@@ -44,7 +44,7 @@ def contenders(model: str, controls: Sequence[str]) -> list[NamedModel]:
             models.append(NamedModel("TF-IDF", None))
         elif control.lower() == "untrained":
             untrained = initial_model(main.model.config, torch.zeros(main.model.config.vocab_size), seed=0)
-            models.append(NamedModel("untrained", Reader(untrained, main.tokenizer, main.text_only)))
+            models.append(NamedModel("untrained", Predictor(untrained, main.tokenizer, main.text_only)))
         else:
             is_taken = Path(control).name in {other.name for other in models}
             models.append(load_named_model(control if is_taken else Path(control).name, control, "--control"))

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from oag.progress import step
+from oag.training.evaluation.datasets import Namesakes
 from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score
-from oag.training.evaluation.sets import Namesakes
 from oag.training.evaluation.task_metrics import pairwise_f1
-from oag.training.inference.namesakes import cluster_vectors
-from oag.training.inference.predictor import Reader, Vectors
+from oag.training.inference.disambiguation import cluster_vectors
+from oag.training.inference.predictor import Predictor, Vectors
 from oag.training.model.papers import Paper
 
 SETTINGS = {"title": (), "+fields": ("fields",), "+venue": ("venue",), "+fields+venue": ("fields", "venue")}
@@ -38,7 +38,7 @@ def evaluate_names(valid: list[Namesakes], test: list[Namesakes], models: Sequen
         yield Score("names", setting, "one person", METRIC, baseline)
 
 
-def threshold_for(predictor: Reader, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
+def choose_threshold(predictor: Predictor, valid: Sequence[Namesakes], keys: Sequence[str]) -> float:
     """Return the threshold that does best on the validation names, when the model reads the parts in `keys`."""
     return _best_threshold(list(_embed_blocks(predictor, valid, keys)), valid)
 
@@ -47,7 +47,7 @@ def _best_threshold(vectors: Sequence[Vectors], valid: Sequence[Namesakes]) -> f
     return THRESHOLDS[int(np.argmax(_mean_f1(vectors, valid, THRESHOLDS)))]
 
 
-def _embed_blocks(predictor: Reader | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
+def _embed_blocks(predictor: Predictor | None, blocks: Sequence[Namesakes], keys: Sequence[str]) -> Iterator[Vectors]:
     """Yield the vectors of each name's papers. TF-IDF rows are made dense over only the terms that they use."""
     papers = [Paper.from_row({key: paper[key] for key in keys}) for block in blocks for paper in block.papers]
     vectors: Any = predictor.embed(papers) if predictor else paper_tfidf(papers)

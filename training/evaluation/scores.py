@@ -17,7 +17,7 @@ class Score(NamedTuple):
     """The standard deviation over seeds, if there were several."""
 
 
-class Unsupported(Exception):
+class SkipTask(Exception):
     """Raised when the data is not enough for a task. The message gives the reason."""
 
 

@@ -6,18 +6,18 @@ from functools import partial
 
 from oag.graph.lake.layout import SHARD_MANIFEST, Lake, read_manifest
 from oag.graph.lake.models import finished_models
-from oag.progress import note
-from oag.training.evaluation import sets
+from oag.progress import info
+from oag.training.evaluation import datasets
 from oag.training.evaluation.models import NamedModel
 from oag.training.evaluation.names import evaluate_names
 from oag.training.evaluation.nlp.files import NlpDataset
 from oag.training.evaluation.nlp.tasks import evaluate_nlp
 from oag.training.evaluation.reference import reference_scores
-from oag.training.evaluation.scores import Score, Unsupported
+from oag.training.evaluation.scores import Score, SkipTask
 from oag.training.evaluation.supervised import evaluate_supervised
 from oag.training.evaluation.zero_shot import evaluate_zero_shot
-from oag.training.inference.fitting import Tuning
-from oag.training.inference.networks import Database
+from oag.training.inference.fine_tuning import TuningConfig
+from oag.training.inference.snapshots import Database
 
 Outcome = tuple[str, Iterator[Score]]
 """A description of a task's data, and an iterator that computes its scores."""
@@ -30,7 +30,7 @@ class Plan:
     models: Sequence[NamedModel]
     kinds: Sequence[str]
     seeds: int
-    tuning: Tuning
+    tuning: TuningConfig
     is_frozen: bool
     per_class: int | None
     graph_papers: int
@@ -51,17 +51,17 @@ class Report:
 
 def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
     """Run one of `zero-shot`, `supervised`, `names`, `links` and `nlp`. All but `nlp` need `open_holdout`'s `db`."""
-    note(evaluation)
+    info(evaluation)
     report = Report(evaluation)
     if evaluation == "nlp" and not plan.nlp_sets:
         report.skipped["all"] = "its datasets are not part of a snapshot: name their folder with --nlp"
     for task, run in _tasks(evaluation, db, plan).items():
         try:
             report.data[task], scores = run()
-        except Unsupported as reason:
+        except SkipTask as reason:
             report.skipped[task] = str(reason)
             continue
-        note(f"  {task}: {report.data[task]}")
+        info(f"  {task}: {report.data[task]}")
         report.scores += (measured := list(scores))
         metrics = {score.metric for score in measured}
         for row in dict.fromkeys((score.task, score.setting) for score in measured):
@@ -84,7 +84,7 @@ def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callab
 
 
 def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -> Outcome:
-    dataset = sets.draw_classes(db, kind, plan.per_class)
+    dataset = datasets.draw_classes(db, kind, plan.per_class)
     sizes = f"{len(dataset.names)} classes, {len(dataset.test):,} test papers"
     if evaluation == "zero-shot":
         abstracts = sum(bool(paper["abstract"]) for paper in dataset.test)
@@ -94,7 +94,7 @@ def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -
 
 
 def _names_task(db: Database, plan: Plan) -> Outcome:
-    valid, test = sets.namesakes(db)
+    valid, test = datasets.draw_namesakes(db)
     papers = sum(len(block.papers) for block in test)
     sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, as the graph links them"
     return sizes, evaluate_names(valid, test, plan.models)
@@ -102,24 +102,24 @@ def _names_task(db: Database, plan: Plan) -> Outcome:
 
 def _links_task(db: Database, kind: str, plan: Plan) -> Outcome:
     if kind == "affiliation":
-        raise Unsupported("the OAG-BERT paper predicts links only to fields and venues")
+        raise SkipTask("the OAG-BERT paper predicts links only to fields and venues")
     from oag.training.evaluation.links import build_task, evaluate_links  # PyTorch Geometric takes seconds to import.
 
-    task = build_task(sets.draw_graph(db, kind, plan.graph_papers), kind)
+    task = build_task(datasets.draw_graph(db, kind, plan.graph_papers), kind)
     return str(task), evaluate_links(task, plan.models, plan.seeds)
 
 
 def _nlp_task(data: NlpDataset, plan: Plan) -> Outcome:
     if not data.train:
-        raise Unsupported("it has no train or dev file to learn from")
+        raise SkipTask("it has no train or dev file to learn from")
     if plan.is_frozen:
-        raise Unsupported("it is scored after fine-tuning, and --frozen is set")
+        raise SkipTask("it is scored after fine-tuning, and --frozen is set")
     sizes = f"{len(data.train):,} training, {len(data.dev):,} development and {len(data.test):,} test examples"
     caveat = f"; {data.caveat}, so the published score used more data" if data.caveat else ""
     return sizes + caveat, evaluate_nlp(data, plan.models, plan.seeds, plan.tuning)
 
 
-def doubts(models: Sequence[NamedModel], lake: Lake, snapshot: str) -> Iterator[str]:
+def leakage_warnings(models: Sequence[NamedModel], lake: Lake, snapshot: str) -> Iterator[str]:
     """Yield a warning for each model that may have been trained on the snapshot's holdout papers.
 
     A family never moves from `train` or `valid` to `holdout`. So a model is safe if it was trained from scratch on this

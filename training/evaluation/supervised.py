@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from oag.progress import step
+from oag.training.evaluation.datasets import TRAIN_RATIO, ClassDataset
 from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score, mean_and_std
-from oag.training.evaluation.sets import TRAIN_RATIO, ClassDataset
 from oag.training.inference import classifier
 from oag.training.inference.classifier import LabelledPapers, Labels, accuracy, probabilities
-from oag.training.inference.fitting import Tuning
-from oag.training.inference.predictor import Reader
+from oag.training.inference.fine_tuning import TuningConfig
+from oag.training.inference.predictor import Predictor
 from oag.training.model.papers import Paper
 
 ENTITY_KEYS = {"author": "authors", "venue": "venue", "affiliation": "affiliations", "field": "fields"}
@@ -27,14 +27,16 @@ def settings_for(kind: str) -> dict[str, list[str]]:
 
 
 def evaluate_supervised(
-    kind: str, dataset: ClassDataset, models: Sequence[NamedModel], seeds: int, tuning: Tuning | None
+    kind: str, dataset: ClassDataset, models: Sequence[NamedModel], seeds: int, tuning: TuningConfig | None
 ) -> Iterator[Score]:
     """Yield each model's accuracy in each setting, both frozen and, if there is a `tuning`, fine-tuned.
 
     Each seed holds back different papers for validation.
     """
     for setting, keys in settings_for(kind).items():
-        papers = [Paper.from_row({key: row[key] for key in ("title", *keys)}) for row in (*dataset.train, *dataset.test)]
+        papers = [
+            Paper.from_row({key: row[key] for key in ("title", *keys)}) for row in (*dataset.train, *dataset.test)
+        ]
         for name, predictor, _ in models:
             with step(f"{kind} {setting}: {name}"):
                 predictions = _train_and_predict(predictor, papers, dataset.labels, seeds, tuning)
@@ -45,7 +47,7 @@ def evaluate_supervised(
 
 
 def _train_and_predict(
-    predictor: Reader | None, papers: list[Paper], labels: Labels, seeds: int, tuning: Tuning | None
+    predictor: Predictor | None, papers: list[Paper], labels: Labels, seeds: int, tuning: TuningConfig | None
 ) -> dict[str, list[Labels]]:
     """Train on the first papers, which have `labels`, and predict the rest. Return each method's result by seed."""
     features, test = predictor.embed(papers) if predictor else paper_tfidf(papers), slice(len(labels), None)

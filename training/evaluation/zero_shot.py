@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oag.progress import counted, step
+from oag.progress import step, track
+from oag.training.evaluation.datasets import ClassDataset
 from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score
-from oag.training.evaluation.sets import ClassDataset
 from oag.training.evaluation.task_metrics import Scores, hit_at_1, mrr
-from oag.training.inference.entities import Question
+from oag.training.inference.entities import DecodingOptions
 from oag.training.inference.options import KINDS
-from oag.training.inference.predictor import Reader, chunks
+from oag.training.inference.predictor import Predictor, chunks
 from oag.training.inference.ranking import decode, select_to_answer
 from oag.training.model.papers import Paper
 
@@ -33,7 +33,7 @@ def evaluate_zero_shot(kind: str, dataset: ClassDataset, models: Sequence[NamedM
                 keys = [(prompt, paper.text, answer) for paper, answer in zip(papers, answers, strict=True)]
                 new = [key for key in dict.fromkeys(keys) if key not in cache]
                 with step(f"{kind} {setting}: {name}"):
-                    rows = _score_names(predictor, Question(KINDS[kind], prompt), new, dataset.names)
+                    rows = _score_names(predictor, DecodingOptions(KINDS[kind], prompt), new, dataset.names)
                     cache |= dict(zip(new, rows, strict=True))
                 scores = np.stack([cache[key] for key in keys])
             else:
@@ -45,14 +45,14 @@ def evaluate_zero_shot(kind: str, dataset: ClassDataset, models: Sequence[NamedM
 
 
 def _score_names(
-    predictor: Reader, options: Question, queries: Sequence[tuple[bool, str, int]], names: Sequence[str]
+    predictor: Predictor, options: DecodingOptions, queries: Sequence[tuple[bool, str, int]], names: Sequence[str]
 ) -> Iterator[Scores]:
     """Yield the scores of the class `names` for each query, which is (has a prompt, text, index of the answer).
 
     Only the scores at or above the answer's are exact, since its rank depends on no others.
     """
     tokenized = list(map(predictor.name_tokens, names))
-    for chunk in chunks(counted(queries, "papers", len(queries)), PAPERS_PER_CHUNK):
+    for chunk in chunks(track(queries, "papers", len(queries)), PAPERS_PER_CHUNK):
         blanks = options.blanks(predictor, (Paper(text, {}) for _, text, _ in chunk), max(map(len, tokenized)))
         for row in decode(predictor, blanks, tokenized, select=select_to_answer([answer for _, _, answer in chunk])):
             yield np.array([decoding.score if decoding.tokens else -np.inf for decoding in row])

@@ -17,18 +17,18 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oag.errors import InputError, one_line, refuse_newer
+from oag.errors import InputError, check_format_version, one_line
 from oag.graph.lake.layout import Json
 from oag.training.data.batches import pack, token_count
-from oag.training.inference.fitting import Tuning, copy_predictor, fine_tune
-from oag.training.inference.options import Row, papers_of
-from oag.training.inference.predictor import CLASSIFIER_FILE, Reader, Vectors
+from oag.training.inference.fine_tuning import TuningConfig, copy_predictor, fine_tune
+from oag.training.inference.options import Row, parse_papers
+from oag.training.inference.predictor import CLASSIFIER_FILE, Predictor, Vectors
 from oag.training.model.papers import KEYS, Paper
-from oag.training.model.saved import load, save
+from oag.training.model.storage import load, save
 
 FORMAT = 1
 WEIGHTS = "classifier.safetensors"
-MOST_PAPERS, MAX_LABELS = 500_000, 10_000
+MAX_PAPERS, MAX_LABELS = 500_000, 10_000
 VALID_SHARE = 0.1
 PENALTIES = (0.003, 0.03, 0.3)
 """The values of scikit-learn's inverse regularisation strength C to try, for features of unit variance."""
@@ -87,8 +87,8 @@ def fit_frozen_head(train: Vectors, labels: Labels, valid: Vectors, answers: Lab
 
 
 def fit_tuned_head(
-    predictor: Reader, train: LabelledPapers, valid: LabelledPapers, tuning: Tuning, balanced: bool = False
-) -> tuple[Reader, nn.Linear]:
+    predictor: Predictor, train: LabelledPapers, valid: LabelledPapers, tuning: TuningConfig, balanced: bool = False
+) -> tuple[Predictor, nn.Linear]:
     """Fine-tune a copy of the model together with a new linear layer, and return both."""
     torch.manual_seed(tuning.seed)
     predictor, counts = copy_predictor(predictor), torch.from_numpy(np.bincount(train.labels)).to(predictor.device)
@@ -124,10 +124,10 @@ def validation_mask(labels: Labels, seed: int, share: float = VALID_SHARE) -> ND
     return chosen
 
 
-class Classifier:
+class PaperClassifier:
     """Predicts a label for each paper. `oag.load_classifier` and a model's `finetune` return one."""
 
-    def __init__(self, predictor: Reader, head: nn.Linear, description: Json) -> None:
+    def __init__(self, predictor: Predictor, head: nn.Linear, description: Json) -> None:
         self._predictor, self._head, self._description = predictor, head, description
 
     @property
@@ -141,21 +141,27 @@ class Classifier:
 
     def predict(self, papers: Iterable[Row]) -> list[Prediction]:
         """Return the likeliest label of each paper, with its probability."""
-        rows = probabilities(self._head, self._predictor.embed(papers_of(papers, self._description["without"])))
+        rows = probabilities(self._head, self._predictor.embed(parse_papers(papers, self._description["without"])))
         labels = self.labels
         return [Prediction(labels[row.argmax()], float(row.max())) for row in rows]
 
 
 def finetune(
-    predictor: Reader, papers: Iterable[Row], label: str, without: list[str], frozen: bool, tuning: Tuning, folder: Path
-) -> Classifier:
+    predictor: Predictor,
+    papers: Iterable[Row],
+    label: str,
+    without: list[str],
+    frozen: bool,
+    tuning: TuningConfig,
+    folder: Path,
+) -> PaperClassifier:
     """Train a classifier of each paper's `label` key, and save it in `folder`.
 
     The parts of a paper in `without` are hidden. If `frozen`, only the linear layer is trained.
     """
-    if len(rows := list(islice(papers, MOST_PAPERS + 1))) > MOST_PAPERS:
-        raise InputError(f"there are too many labelled papers: the limit is {MOST_PAPERS:,}")
-    inputs = list(papers_of(rows, without))
+    if len(rows := list(islice(papers, MAX_PAPERS + 1))) > MAX_PAPERS:
+        raise InputError(f"there are too many labelled papers: the limit is {MAX_PAPERS:,}")
+    inputs = list(parse_papers(rows, without))
     # A part that no training paper has would only mislead the classifier, so it is hidden when predicting too.
     without = [key for key in KEYS if key in without or not any(_has_part(row, key) for row in rows)]
     if len(without) == len(KEYS):
@@ -178,7 +184,7 @@ def finetune(
     save(predictor.model, predictor.tokenizer, folder)
     save_file(head.state_dict(), folder / WEIGHTS)
     (folder / CLASSIFIER_FILE).write_text(json.dumps({"format": FORMAT, **description, **sizes}, indent=2), "utf-8")
-    return Classifier(predictor, head, description)
+    return PaperClassifier(predictor, head, description)
 
 
 def _has_part(row: Row, key: str) -> bool:
@@ -205,16 +211,16 @@ def _encode_labels(values: Sequence[object], key: str) -> tuple[list[str], Label
     return [spellings[folded] for folded in numbers], np.array([numbers[text.casefold()] for text in texts])
 
 
-def load_classifier(folder: Path) -> Classifier:
+def load_classifier(folder: Path) -> PaperClassifier:
     """Load the classifier that `finetune` saved in a local folder."""
     if not (folder / CLASSIFIER_FILE).is_file():
         raise InputError(f"{folder} contains no classifier: make one with `oag model finetune`")
     try:
         description = json.loads((folder / CLASSIFIER_FILE).read_text(encoding="utf-8"))
-        refuse_newer(folder, description["format"], FORMAT)
-        predictor = Reader(*load(folder), description["flat"])
+        check_format_version(folder, description["format"], FORMAT)
+        predictor = Predictor(*load(folder), description["flat"])
         head = nn.Linear(predictor.width, len(description["labels"]))
         head.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder} is not a complete classifier: {one_line(error)[:300]}") from None
-    return Classifier(predictor, head, description)
+    return PaperClassifier(predictor, head, description)

@@ -16,7 +16,7 @@ from oag.errors import InputError
 from oag.training.data.batches import pack, token_count
 from oag.training.data.spans import Span
 from oag.training.inference.generation import generate_names
-from oag.training.inference.predictor import Blank, Reader
+from oag.training.inference.predictor import Blank, Predictor
 from oag.training.inference.ranking import decode
 from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
@@ -70,7 +70,7 @@ class CogdlModel(nn.Module):
         super().__init__()
         special: Any = SPECIAL_TOKENS
         self.tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(tokenizer.to_str()), **special)
-        self._predictor, self.bert = Reader(model, tokenizer), Bert(model)
+        self._predictor, self.bert = Predictor(model, tokenizer), Bert(model)
         self.cpu().eval()  # Scripts make their tensors on the CPU, and move the model themselves.
 
     def forward(self, *arguments: Any, masked_lm_labels: Tensor | None = None, **options: Any) -> Any:

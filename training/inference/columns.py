@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from oag.etl.normalize import bylines, cell_values
-from oag.etl.normalize.values import BadRecord, Entry
-from oag.etl.sources.lists.headings import columns_of, folded
+from oag.etl.normalize.types import BadRecord, Entry
+from oag.etl.sources.lists.headings import find_columns, normalize_heading
 from oag.training.model.papers import KEYS
 
 OTHER_HEADINGS = {"text": ("title", "abstract"), "concepts": ("fields",), "fos": ("fields",), "orgs": ("affiliations",)}
@@ -22,18 +22,20 @@ Columns = dict[str, list[int]]
 """Maps `id`, `label` and each part of a paper to the indices of its columns."""
 
 
-def find_columns(headings: Sequence[str], label: str | None) -> Columns:
+def find_paper_columns(headings: Sequence[str], label: str | None) -> Columns:
     """Find the columns of each part of a paper, and the column headed `label`.
 
     The label's column is used for nothing else, even if it is the venue. A column headed `source` is ignored, because
     it names a database as often as a venue.
     """
     exact = [i for i, name in enumerate(headings) if label and name == label]
-    labels = exact or [i for i, name in enumerate(headings) if label and folded(name) == folded(label) != ""]
-    others = ["" if i in labels or folded(name) == "source" else name for i, name in enumerate(headings)]
-    known = columns_of(others)
+    labels = exact or [
+        i for i, name in enumerate(headings) if label and normalize_heading(name) == normalize_heading(label) != ""
+    ]
+    others = ["" if i in labels or normalize_heading(name) == "source" else name for i, name in enumerate(headings)]
+    known = find_columns(others)
     for i, heading in enumerate(others):
-        if free := [key for key in OTHER_HEADINGS.get(folded(heading), ()) if key not in known]:
+        if free := [key for key in OTHER_HEADINGS.get(normalize_heading(heading), ()) if key not in known]:
             known[free[0]] = [i]
     # Full names are better than abbreviated authors. A conference is used only if there is no other venue.
     for key, alternative in (("authors", "full_names"), ("venue", "conference")):
@@ -91,5 +93,5 @@ def split_cell(key: str, cell: str, surname_first: bool = False) -> Any:
     if not isinstance(cell := _parse_literal(cell), str):
         return cell
     if key == "authors":
-        return bylines.names(cell, surname_first)
-    return cell_values.items(cell if key == "fields" else f"{cell};")  # An institution's name may have commas.
+        return bylines.parse_byline(cell, surname_first)
+    return cell_values.split_items(cell if key == "fields" else f"{cell};")  # An institution's name may have commas.

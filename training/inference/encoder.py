@@ -8,37 +8,37 @@ from pathlib import Path
 
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake
-from oag.graph.lake.locations import local_path, new_folder
-from oag.graph.lake.transfers import staged
-from oag.training.inference import classifier, entities, namesakes, neighbours, parts, reviewers
-from oag.training.inference.entities import LENGTHS, Entity, Generator, Question
-from oag.training.inference.fitting import Tuning
-from oag.training.inference.networks import entity_ids
-from oag.training.inference.options import Row, keys_of, kind_of, papers_of, parse_names, within
-from oag.training.inference.predictor import Reader, Vectors
+from oag.graph.lake.locations import local_path, parse_out_folder
+from oag.graph.lake.transfers import staging_folder
+from oag.training.inference import classifier, disambiguation, entities, neighbours, reviewers, snapshot_jobs
+from oag.training.inference.entities import LENGTHS, DecodingOptions, Entity, EntityGenerator
+from oag.training.inference.fine_tuning import TuningConfig
+from oag.training.inference.options import Row, check_range, parse_kind, parse_names, parse_papers, parse_parts
+from oag.training.inference.predictor import Predictor, Vectors
+from oag.training.inference.snapshots import entity_ids
 from oag.training.model.papers import KEYS, EntityType
 
 PathLike = str | os.PathLike[str]
 Keys = str | Iterable[str]
 
 
-class Encoder:
+class PretrainedOagBert:
     """A trained OAG-BERT, with a method for each `oag model` command.
 
     A paper is a dict with any of `title`, `abstract` and `venue` as text, and `authors`, `fields` and `affiliations` as
     lists. `without` names the parts to hide from the model. A `kind` is `field`, `venue`, `affiliation` or `author`.
     """
 
-    def __init__(self, predictor: Reader) -> None:
+    def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
     def embed(self, papers: Iterable[Row], *, without: Keys = ()) -> Vectors:
         """Return one row for each paper: the mean of its tokens' vectors."""
-        return self._predictor.embed(papers_of(papers, without))
+        return self._predictor.embed(parse_papers(papers, without))
 
     def embed_names(self, names: Iterable[str], kind: str) -> Vectors:
         """Return one row for each name, which the model reads alone as an entity of this kind."""
-        return self._predictor.embed_names(kind_of(kind), parse_names("names", names))
+        return self._predictor.embed_names(parse_kind(kind), parse_names("names", names))
 
     def embed_snapshot(
         self,
@@ -51,9 +51,9 @@ class Encoder:
         without: Keys = (),
     ) -> Path:
         """Write a Parquet table of vectors under `out`, and return its folder. Repeat an interrupted call to resume."""
-        kind = "paper" if kind.lower() in ("paper", "papers") else kind_of(kind).name.lower()
+        kind = "paper" if kind.lower() in ("paper", "papers") else parse_kind(kind).name.lower()
         published, folder = Lake.at(lake).published(snapshot), _require_local(out)
-        parts.embed_snapshot(self._predictor, published, folder, kind, _conditions(where), keys_of(without))
+        snapshot_jobs.embed_snapshot(self._predictor, published, folder, kind, _conditions(where), parse_parts(without))
         return folder / f"{kind}s"
 
     def rank(
@@ -69,9 +69,9 @@ class Encoder:
         without: Keys = (),
     ) -> list[list[Entity]]:
         """Return, for each paper, the candidates as (name, score), the likeliest first."""
-        options = Question(kind_of(kind), prompt, length_norm, left_to_right)
+        options = DecodingOptions(parse_kind(kind), prompt, length_norm, left_to_right)
         names = parse_names("candidates", candidates)
-        return list(entities.rank(self._predictor, papers_of(papers, without), names, options, top))
+        return list(entities.rank_candidates(self._predictor, parse_papers(papers, without), names, options, top))
 
     def generate(
         self,
@@ -88,10 +88,10 @@ class Encoder:
         without: Keys = (),
     ) -> list[list[Entity]]:
         """Generate each paper's entities as (name, score), the likeliest first. `vocabulary` limits the names."""
-        options = Question(kind_of(kind), prompt, length_norm, left_to_right)
+        options = DecodingOptions(parse_kind(kind), prompt, length_norm, left_to_right)
         names = None if vocabulary is None else parse_names("vocabulary", vocabulary)
-        generator = Generator(self._predictor, options, lengths, beam_width, top, names)
-        return list(generator.entities(papers_of(papers, without)))
+        generator = EntityGenerator(self._predictor, options, lengths, beam_width, top, names)
+        return list(generator.entities(parse_papers(papers, without)))
 
     def tag_snapshot(
         self,
@@ -114,19 +114,19 @@ class Encoder:
         Repeat an interrupted call to resume.
         """
         published, folder, lengths = Lake.at(lake).published(snapshot), _require_local(out), sorted(lengths)
-        options = Question(EntityType.FIELD, prompt, length_norm, left_to_right)
+        options = DecodingOptions(EntityType.FIELD, prompt, length_norm, left_to_right)
         names = list(entity_ids(published, EntityType.FIELD)) if graph_vocabulary else None
-        generator = Generator(self._predictor, options, lengths, beam_width, top, names)
+        generator = EntityGenerator(self._predictor, options, lengths, beam_width, top, names)
         job = {"model": self._predictor.fingerprint, "graph_vocabulary": graph_vocabulary, **asdict(options)}
         job |= {"top": top, "lengths": lengths, "beam_width": beam_width}
-        parts.tag_snapshot(generator, published, folder, _conditions(where), keys_of(without), job)
+        snapshot_jobs.tag_snapshot(generator, published, folder, _conditions(where), parse_parts(without), job)
         return folder / "predicted_fields"
 
     def similar(
         self, papers: Iterable[Row], lake: PathLike, embeddings: PathLike, *, top: int = 10, snapshot: str | None = None
     ) -> list[list[Json]]:
         """Return the snapshot's nearest papers to each paper. `embeddings` is the `out` of `embed_snapshot`."""
-        return list(neighbours.similar(self._index(lake, snapshot, embeddings), _require_papers(papers), top))
+        return list(neighbours.find_similar(self._index(lake, snapshot, embeddings), _require_papers(papers), top))
 
     def reviewers(
         self,
@@ -140,17 +140,19 @@ class Encoder:
     ) -> list[list[Json]]:
         """Suggest reviewers for each paper: authors of similar papers, except its authors and their co-authors."""
         index = self._index(lake, snapshot, embeddings)
-        return list(reviewers.reviewers(index, _require_papers(papers), top, conflict_years))
+        return list(reviewers.find_reviewers(index, _require_papers(papers), top, conflict_years))
 
-    def disambiguate(self, papers: Iterable[Row], threshold: float, *, without: Keys = namesakes.UNUSED) -> list[int]:
+    def disambiguate(
+        self, papers: Iterable[Row], threshold: float, *, without: Keys = disambiguation.HIDDEN_PARTS
+    ) -> list[int]:
         """Divide the papers under one author name among people, and return each paper's person number, from 1.
 
         Two papers belong to the same person if their cosine is at least `threshold`.
         """
-        within("the threshold", threshold, -1, 1)
-        inputs = list(islice(papers_of(papers, without), namesakes.MOST_PAPERS + 1))
-        namesakes.check_paper_count(len(inputs))
-        return namesakes.assign_people(self._predictor, inputs, threshold)
+        check_range("the threshold", threshold, -1, 1)
+        inputs = list(islice(parse_papers(papers, without), disambiguation.MAX_PAPERS + 1))
+        disambiguation.check_paper_count(len(inputs))
+        return disambiguation.assign_people(self._predictor, inputs, threshold)
 
     def finetune(
         self,
@@ -164,16 +166,16 @@ class Encoder:
         batch_size: int = 32,
         seed: int = 0,
         without: Keys = (),
-    ) -> classifier.Classifier:
+    ) -> classifier.PaperClassifier:
         """Train a classifier of each paper's `label` key on a copy of this model, and save it in the new `out`."""
-        tuning, hidden = Tuning(epochs, learning_rate, batch_size, seed), keys_of(without)
+        tuning, hidden = TuningConfig(epochs, learning_rate, batch_size, seed), parse_parts(without)
         hidden += [label] if label in KEYS and label not in hidden else []
-        with staged(new_folder(os.fspath(out))) as folder:
+        with staging_folder(parse_out_folder(os.fspath(out))) as folder:
             return classifier.finetune(self._predictor, _require_papers(papers), label, hidden, frozen, tuning, folder)
 
-    def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike) -> neighbours.Index:
+    def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike) -> neighbours.VectorIndex:
         published, folder = Lake.at(lake).published(snapshot), _require_local(embeddings, "--embeddings")
-        return neighbours.Index(self._predictor, published, folder)
+        return neighbours.VectorIndex(self._predictor, published, folder)
 
 
 def _require_local(path: PathLike, flag: str = "--out") -> Path:
@@ -189,5 +191,5 @@ def _conditions(where: str | None) -> Sequence[str]:
 
 def _require_papers(papers: Iterable[Row]) -> Iterable[Row]:
     """Return `papers` unchanged, or raise `InputError` if it is a single paper or not iterable."""
-    papers_of(papers)  # This checks the argument's type at once, and consumes no paper.
+    parse_papers(papers)  # This checks the argument's type at once, and consumes no paper.
     return papers

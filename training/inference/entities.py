@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from oag.errors import InputError
-from oag.progress import note
+from oag.progress import info
 from oag.training.data.spans import MAX_ENTITY_TOKENS
 from oag.training.inference.generation import AnyWords, KnownNames, generate_names
-from oag.training.inference.options import PROMPTS, within
-from oag.training.inference.predictor import Blank, Reader, Tokens, chunks
+from oag.training.inference.options import PROMPTS, check_range
+from oag.training.inference.predictor import Blank, Predictor, Tokens, chunks
 from oag.training.inference.ranking import decode, select_top
 from oag.training.model.papers import EntityType, Paper
 
@@ -30,7 +30,7 @@ class Entity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class DecodingOptions:
     """The kind of entity to predict, and how to decode it. The field names are stored in the manifest of `tag`."""
 
     kind: EntityType
@@ -40,16 +40,20 @@ class Question:
     left_to_right: bool = False
 
     def __post_init__(self) -> None:
-        within("the length norm", self.length_norm, 0, 1)
+        check_range("the length norm", self.length_norm, 0, 1)
 
-    def blanks(self, predictor: Reader, papers: Iterable[Paper], max_length: int) -> list[Blank]:
+    def blanks(self, predictor: Predictor, papers: Iterable[Paper], max_length: int) -> list[Blank]:
         """Lay out each paper with space for an entity of up to `max_length` tokens."""
         prompt = PROMPTS[self.kind] if self.prompt is True else self.prompt or ""
         return [predictor.blank(paper, self.kind, prompt, max_length) for paper in papers]
 
 
-def rank(
-    predictor: Reader, papers: Iterable[Paper], candidates: Sequence[str], options: Question, top: int | None = None
+def rank_candidates(
+    predictor: Predictor,
+    papers: Iterable[Paper],
+    candidates: Sequence[str],
+    options: DecodingOptions,
+    top: int | None = None,
 ) -> Iterator[list[Entity]]:
     """Yield, for each paper, the `top` likeliest candidates, or all of them."""
     names = list(dict.fromkeys(candidates))
@@ -58,7 +62,7 @@ def rank(
         raise InputError("a candidate is empty" if names else "there are no candidates to rank")
     if len(names) > MAX_CANDIDATES:
         raise InputError(f"{len(names):,} candidates exceed the limit of {MAX_CANDIDATES:,}: use `generate`")
-    within("top", count := len(names) if top is None else top, 1)
+    check_range("top", count := len(names) if top is None else top, 1)
     for chunk in chunks(papers, max(1, INPUTS_PER_CHUNK // len(names))):
         blanks = options.blanks(predictor, chunk, max(map(len, tokenized)))
         for row in decode(predictor, blanks, tokenized, options.length_norm, options.left_to_right, select_top(count)):
@@ -66,13 +70,13 @@ def rank(
             yield sorted(scored, key=lambda entity: -entity.score)[:count]
 
 
-class Generator:
+class EntityGenerator:
     """Generates entity names for papers by beam search, optionally only from a `vocabulary` of names."""
 
     def __init__(
         self,
-        predictor: Reader,
-        options: Question,
+        predictor: Predictor,
+        options: DecodingOptions,
         lengths: Iterable[int] = LENGTHS,
         beam_width: int = 16,
         top: int = 5,
@@ -81,9 +85,9 @@ class Generator:
         self._predictor, self._options, self._width, self._top = predictor, options, beam_width, top
         self._lengths = sorted(set(lengths)) or [0]
         for length in self._lengths:
-            within("an entity's length in tokens", length, 1, MAX_ENTITY_TOKENS)
-        within("the beam's width", beam_width, 1, MAX_BEAM_WIDTH)
-        within("top", top, 1)
+            check_range("an entity's length in tokens", length, 1, MAX_ENTITY_TOKENS)
+        check_range("the beam's width", beam_width, 1, MAX_BEAM_WIDTH)
+        check_range("top", top, 1)
         self._names: dict[Tokens, str] = {}
         self._constraint = AnyWords(predictor) if vocabulary is None else self._restrict_to(vocabulary)
 
@@ -96,7 +100,7 @@ class Generator:
         if not self._names:
             raise InputError(f"none of the vocabulary's {len(names):,} names has one of the lengths asked for")
         if skipped := len(names) - len(usable):
-            note(f"  {skipped:,} of the vocabulary's {len(names):,} names are skipped, because of their lengths")
+            info(f"  {skipped:,} of the vocabulary's {len(names):,} names are skipped, because of their lengths")
         constraint = KnownNames(self._names)
         self._lengths = sorted(constraint.lengths)
         return constraint

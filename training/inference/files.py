@@ -9,23 +9,23 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oag.errors import InputError, one_line
-from oag.etl.io import json_arrays
 from oag.etl.io.csv_rows import Row
-from oag.etl.io.decoding import tell_encoding
-from oag.etl.io.files import DumpFile, naming
+from oag.etl.io.decoding import warn_of_guessed_encoding
+from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.normalize import cell_values
-from oag.etl.normalize.values import BadRecord, Entry
-from oag.etl.sources.lists.headings import folded
-from oag.etl.sources.lists.reader import FORMAT_NAMES, sheet_of
-from oag.etl.sources.lists.sheets import Sheet, refuse_doubtful
-from oag.graph.lake.locations import Location, reader
-from oag.progress import note
-from oag.training.inference.columns import Columns, find_columns, parse_record
+from oag.etl.normalize.types import BadRecord, Entry
+from oag.etl.sources.common import json_arrays
+from oag.etl.sources.lists.headings import normalize_heading
+from oag.etl.sources.lists.reader import FORMAT_NAMES, open_sheet
+from oag.etl.sources.lists.sheets import Sheet, check_headings
+from oag.graph.lake.locations import Location, open_input
+from oag.progress import info
+from oag.training.inference.columns import Columns, find_paper_columns, parse_record
 from oag.training.inference.options import KINDS
 from oag.training.model.papers import KEYS, Paper
 
 MAX_REJECTS_SHOWN, MAX_HEADINGS_SHOWN = 10, 30
-NAME_HEADINGS = frozenset({"", "name", "candidate", "candidates", "label", *map(folded, (*KEYS, *KINDS))})
+NAME_HEADINGS = frozenset({"", "name", "candidate", "candidates", "label", *map(normalize_heading, (*KEYS, *KINDS))})
 """First lines that `read_names` takes for a heading, not a name."""
 ROWS_PER_READ = 1024
 Records = Iterator[tuple[int, Callable[[], Entry | None]]]
@@ -41,7 +41,7 @@ def read_file(path: Location, label: str | None = None) -> Iterator[Entry]:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     number = rejected = 0
-    with naming(path):
+    with report_unreadable(path):
         for line, parse in _records(DumpFile(path, path.name), label):
             try:
                 if (record := parse()) is None:
@@ -50,14 +50,14 @@ def read_file(path: Location, label: str | None = None) -> Iterator[Entry]:
             except BadRecord as reason:
                 number, rejected = number + 1, rejected + 1
                 if rejected <= MAX_REJECTS_SHOWN:
-                    note(f"  {path.name}:{line} is skipped: {reason}")
+                    info(f"  {path.name}:{line} is skipped: {reason}")
             else:
                 number += 1
                 yield paper | {"id": str(paper.get("id", number))}
     if number == rejected:
         raise InputError(f"{path} contains no paper that can be read")
     if rejected:
-        note(f"  {rejected:,} of {number:,} records were skipped")
+        info(f"  {rejected:,} of {number:,} records were skipped")
 
 
 def read_names(path: Location) -> list[str]:
@@ -73,7 +73,7 @@ def read_names(path: Location) -> list[str]:
         raise InputError(f"{path} contains more than names: write one on each line")
     names = [name for line in lines if (name := _unquote(line.strip(" \t;,")))]
     first, *others = re.split(r"[,;\t]", names[0] if names else "")
-    has_heading = first.isascii() and folded(first) in NAME_HEADINGS
+    has_heading = first.isascii() and normalize_heading(first) in NAME_HEADINGS
     # Refuse a table: a heading with further cells, or a tab or a trailing number on every line.
     if others and (has_heading or all(re.search(r"\t|[,;]\s*[\d.]+$", name) for name in names)):
         raise InputError(f"{path} has several columns: keep only the names, one on each line")
@@ -104,24 +104,24 @@ def _validate(record: Entry, label: str | None) -> Entry:
 
 def _records(file: DumpFile, label: str | None) -> Records:
     """Detect the file's format, and return its records."""
-    with reader(file.path) as content:
+    with open_input(file.path) as content:
         if content.read(4) == b"PAR1":
             return _parquet_records(file.path, label)
     if re.match(r"\s*\[?\s*\{", head := file.head()):
         # An array, or indented objects, must be split by a parser. Otherwise each line is one object.
-        objects = json_arrays.objects(file) if re.match(r"\s*(?:\[|\{ *\n)", head) else file.lines()
+        objects = json_arrays.read_records(file) if re.match(r"\s*(?:\[|\{ *\n)", head) else file.lines()
         return _json_records(objects, label)
-    if (sheet := sheet_of(file, set(KEYS))) is None:
+    if (sheet := open_sheet(file, set(KEYS))) is None:
         raise InputError(f"{file.path} is not JSON, Parquet or a list ({FORMAT_NAMES}) with any of {', '.join(KEYS)}")
-    refuse_doubtful(file, sheet)
-    tell_encoding(file, sheet.encoding)
+    check_headings(file, sheet)
+    warn_of_guessed_encoding(file, sheet.encoding)
     columns = _match_columns(file.path, sheet.header.cells, label, report_ignored=not sheet.is_export)
     return ((row.line, partial(_parse_row, sheet, columns, row)) for row in sheet.rows(file))
 
 
 def _match_columns(path: Location, headings: Sequence[str], label: str | None, report_ignored: bool = True) -> Columns:
     """Match the headings to the parts of a paper. Fail if there is no such part, or no column for the label."""
-    columns = find_columns(headings, label)
+    columns = find_paper_columns(headings, label)
     if label and "label" not in columns:
         known = ", ".join(filter(None, headings))
         raise InputError(f"{path} has no column {label!r}: name one of {known} with --label")
@@ -137,7 +137,7 @@ def _report_ignored(headings: Sequence[str], columns: Columns, reported: set[str
     used = {i for indices in columns.values() for i in indices}
     ignored = [name for i, name in enumerate(headings) if i not in used and name.strip() and name not in reported]
     if ignored and len(reported) < MAX_HEADINGS_SHOWN:
-        note(f"  ignored columns: {', '.join(map(repr, ignored[:MAX_HEADINGS_SHOWN]))}")
+        info(f"  ignored columns: {', '.join(map(repr, ignored[:MAX_HEADINGS_SHOWN]))}")
         reported.update(ignored)
 
 
@@ -145,7 +145,7 @@ def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
     """Parse one row of a list, or return None if the row is not a record."""
     if sheet.cells(row) is None:
         return None
-    cells = [*map(cell_values.cell, row.cells), *[None] * sheet.width]
+    cells = [*map(cell_values.clean_cell, row.cells), *[None] * sheet.width]
     for i in (*columns.get("label", ()), *columns.get("id", ())):  # Keep these verbatim, even `None` or `1.0`.
         cells[i] = "".join(row.cells[i : i + 1]).strip()
     return parse_record(columns, cells, sheet.conventions[1])
@@ -157,7 +157,7 @@ def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Reco
 
     @lru_cache(maxsize=256)
     def columns(keys: tuple[str, ...]) -> Columns:
-        _report_ignored(keys, matched := find_columns(keys, label), reported)
+        _report_ignored(keys, matched := find_paper_columns(keys, label), reported)
         return matched
 
     def parse(text: str) -> Entry:
@@ -175,10 +175,10 @@ def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Reco
 def _parquet_records(path: Location, label: str | None) -> Records:
     """Yield the records of a Parquet file, reading only the columns that are used."""
     try:
-        with reader(path) as content, pq.ParquetFile(content) as file:
+        with open_input(path) as content, pq.ParquetFile(content) as file:
             names = file.schema_arrow.names
             used = sorted({i for indices in _match_columns(path, names, label).values() for i in indices})
-            columns = find_columns(wanted := tuple(names[i] for i in used), label)
+            columns = find_paper_columns(wanted := tuple(names[i] for i in used), label)
             batches = file.iter_batches(ROWS_PER_READ, columns=wanted)
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 yield number, partial(parse_record, columns, [row[name] for name in wanted])

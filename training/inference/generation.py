@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oag.training.inference.predictor import MASKED, Blank, Reader, Tokens, masked_positions
+from oag.training.inference.predictor import MASKED, Blank, Predictor, Tokens, masked_positions
 
 Beams = dict[Tokens, float]
 """Complete or partial names with their log-probabilities, the likeliest first."""
@@ -22,7 +22,7 @@ Beams = dict[Tokens, float]
 class AnyWords:
     """A search constraint that forbids special tokens, and a first token that continues a word."""
 
-    def __init__(self, predictor: Reader) -> None:
+    def __init__(self, predictor: Predictor) -> None:
         self._penalties = torch.full((2, predictor.model.config.vocab_size), -math.inf)
         ordinary, text_of = predictor.paper_tokenizer.ordinary, predictor.tokenizer.id_to_token
         self._penalties[0, [token for token in ordinary if not str(text_of(token)).startswith("##")]] = 0
@@ -67,7 +67,7 @@ class KnownNames:
 
 
 def generate_names(
-    predictor: Reader,
+    predictor: Predictor,
     blanks: Sequence[tuple[Blank, int]],
     width: int,
     left_to_right: bool = False,

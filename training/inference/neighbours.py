@@ -9,13 +9,13 @@ import torch
 from torch.nn import functional as F
 
 from oag.errors import InputError
-from oag.graph.duckdb.connection import records
+from oag.graph.duckdb.connection import fetch_dicts
 from oag.graph.duckdb.text import alphanumeric
 from oag.graph.lake.layout import MANIFEST, Json, Snapshot, read_manifest
-from oag.training.inference.networks import Database, SnapshotPaper, open_snapshot, snapshot_identity
-from oag.training.inference.options import Row, papers_of, within
-from oag.training.inference.parts import read_vectors
-from oag.training.inference.predictor import Reader, Vectors, chunks
+from oag.training.inference.options import Row, check_range, parse_papers
+from oag.training.inference.predictor import Predictor, Vectors, chunks
+from oag.training.inference.snapshot_jobs import read_vectors
+from oag.training.inference.snapshots import Database, SnapshotPaper, open_snapshot, snapshot_identity
 
 QUERIES_PER_SCAN = 1024
 VECTORS_PER_READ = 8192
@@ -24,10 +24,10 @@ EXTRA_NEIGHBOURS = 20
 """The scan fetches this many more papers than were asked for, because other versions of a paper are dropped."""
 
 
-class Index:
+class VectorIndex:
     """The stored vectors of a snapshot's papers. It refuses vectors from another model or another snapshot."""
 
-    def __init__(self, predictor: Reader, snapshot: Snapshot, embeddings: Path) -> None:
+    def __init__(self, predictor: Predictor, snapshot: Snapshot, embeddings: Path) -> None:
         self.predictor, self.snapshot, self._folder = predictor, snapshot, embeddings / "papers"
         manifest = read_manifest(self._folder / f"_{MANIFEST}")
         if not manifest or not manifest.get("finished"):
@@ -62,7 +62,7 @@ class Index:
 
         Its column `query` is an index into `papers`. A family is left out if it has the query's id or title.
         """
-        vectors = self.predictor.embed(papers_of(papers, [*self._without, *without]))
+        vectors = self.predictor.embed(parse_papers(papers, [*self._without, *without]))
         db.register("scanned", self._scan(vectors, count + EXTRA_NEIGHBOURS))
         titles = [title if isinstance(title := paper.get("title"), str) else None for paper in papers]
         db.execute(
@@ -87,14 +87,14 @@ def snapshot_id(paper: Row) -> int | None:
 def rows_by_query(db: Database, sql: str, queries: int, parameters: Json | None = None) -> list[list[Json]]:
     """Run `sql`, and group its rows by their `query` column, which is an index below `queries`."""
     groups: list[list[Json]] = [[] for _ in range(queries)]
-    for row in records(db.execute(sql, parameters)):
+    for row in fetch_dicts(db.execute(sql, parameters)):
         groups[row.pop("query")].append(row)
     return groups
 
 
-def similar(index: Index, papers: Iterable[Row], top: int) -> Iterator[list[Json]]:
+def find_similar(index: VectorIndex, papers: Iterable[Row], top: int) -> Iterator[list[Json]]:
     """Yield the `top` nearest papers to each paper, the nearest first."""
-    within("top", top, 1, MAX_NEIGHBOURS)
+    check_range("top", top, 1, MAX_NEIGHBOURS)
     sql = "SELECT query, paper_id, cosine, year, title FROM neighbours JOIN papers USING (paper_id) ORDER BY 3 DESC, 2"
     with open_snapshot(index.snapshot) as db:
         for chunk in chunks(papers, QUERIES_PER_SCAN):

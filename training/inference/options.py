@@ -19,14 +19,14 @@ PROMPTS = {
 Row = Mapping[str, Any]
 
 
-def kind_of(text: str) -> EntityType:
+def parse_kind(text: str) -> EntityType:
     """Parse a kind of entity, such as `venue` or `Authors`."""
     if (name := str(text).strip().lower().removesuffix("s")) not in KINDS:
         raise InputError(f"{text!r} is not a kind of entity: use {', '.join(KINDS)}")
     return KINDS[name]
 
 
-def keys_of(parts: str | Iterable[str]) -> list[str]:
+def parse_parts(parts: str | Iterable[str]) -> list[str]:
     """Parse the parts of a paper to hide, from a string such as `abstract, Author` or from a list."""
     words = re.findall(r"[^\s,;]+", parts if isinstance(parts, str) else ",".join(parts))
     known = {key.removesuffix("s"): key for key in KEYS}
@@ -38,18 +38,18 @@ def keys_of(parts: str | Iterable[str]) -> list[str]:
     return keys
 
 
-def within(name: str, value: float, minimum: float, maximum: float = math.inf) -> None:
+def check_range(name: str, value: float, minimum: float, maximum: float = math.inf) -> None:
     """Raise `InputError` unless `value` is finite and between the bounds, inclusive. `name` begins the message."""
     if not (minimum <= value <= maximum and math.isfinite(value)):
         bounds = f"at least {minimum:,g}" if maximum == math.inf else f"from {minimum:,g} to {maximum:,}"
         raise InputError(f"{name} must be {bounds}, not {value}")
 
 
-def papers_of(rows: Iterable[Row], without: str | Iterable[str] = ()) -> Iterator[Paper]:
+def parse_papers(rows: Iterable[Row], without: str | Iterable[str] = ()) -> Iterator[Paper]:
     """Lazily convert a user's dicts to papers, leaving out the parts in `without`."""
     if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
         raise InputError('expected a list of papers, such as [{"title": "…"}]')
-    hidden = dict.fromkeys(keys_of(without))
+    hidden = dict.fromkeys(parse_parts(without))
     return (_parse_paper(number, row, hidden) for number, row in enumerate(rows))
 
 

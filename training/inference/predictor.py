@@ -101,7 +101,7 @@ def _allows_bf16() -> bool:
     return precision == "auto"
 
 
-class Reader:
+class Predictor:
     """A model with its tokenizer, ready for inference.
 
     A `text_only` model has not learnt entities, so it reads them as extra text, as SciBERT does in the OAG-BERT paper.

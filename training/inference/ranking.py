@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 
-from oag.training.inference.predictor import MASKED, Blank, Reader, Tokens, masked_positions
+from oag.training.inference.predictor import MASKED, Blank, Predictor, Tokens, masked_positions
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ def select_to_answer(answers: Sequence[int]) -> Selector:
 
 
 def decode(
-    predictor: Reader,
+    predictor: Predictor,
     blanks: Sequence[Blank],
     candidates: Sequence[Tokens],
     length_norm: float = 0.0,

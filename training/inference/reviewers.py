@@ -9,11 +9,11 @@ from anyascii import anyascii
 
 from oag.graph.duckdb.text import unaccented
 from oag.graph.lake.layout import Json
-from oag.progress import note
-from oag.training.inference.neighbours import MAX_NEIGHBOURS, Index, rows_by_query, snapshot_id
-from oag.training.inference.networks import Database, open_snapshot
-from oag.training.inference.options import Row, papers_of, within
+from oag.progress import info
+from oag.training.inference.neighbours import MAX_NEIGHBOURS, VectorIndex, rows_by_query, snapshot_id
+from oag.training.inference.options import Row, check_range, parse_papers
 from oag.training.inference.predictor import chunks
+from oag.training.inference.snapshots import Database, open_snapshot
 from oag.training.model.papers import EntityType
 
 SUBMISSIONS_PER_SCAN = 128
@@ -40,14 +40,14 @@ _REVIEWERS = f"""
 """
 
 
-def reviewers(index: Index, papers: Iterable[Row], top: int, years: int) -> Iterator[list[Json]]:
+def find_reviewers(index: VectorIndex, papers: Iterable[Row], top: int, years: int) -> Iterator[list[Json]]:
     """Yield the `top` reviewers for each paper.
 
     A co-author has a conflict if they wrote with a submitter within `years` of that submitter's last paper. The period
     is not counted from today, because a snapshot may end long before today.
     """
-    within("top", top, 1, MAX_NEIGHBOURS)
-    within("the number of conflict years", years, 0, 200)
+    check_range("top", top, 1, MAX_NEIGHBOURS)
+    check_range("the number of conflict years", years, 0, 200)
     parameters = {"top": top, "years": years, "this_year": datetime.date.today().year}
     with open_snapshot(index.snapshot) as db:
         for chunk in chunks(papers, SUBMISSIONS_PER_SCAN):
@@ -81,15 +81,15 @@ def _find_submitters(db: Database, papers: Sequence[Row]) -> None:
     """
     names = [
         (query, name)
-        for query, (row, paper) in enumerate(zip(papers, papers_of(papers), strict=True))
+        for query, (row, paper) in enumerate(zip(papers, parse_papers(papers), strict=True))
         if snapshot_id(row) is None
         for name in paper.entities[EntityType.AUTHOR]
     ]
     if anonymous := sum(snapshot_id(row) is None for row in papers) - len({query for query, _ in names}):
-        note(f"  {anonymous:,} of these submissions name no author, so their conflicts cannot be checked")
+        info(f"  {anonymous:,} of these submissions name no author, so their conflicts cannot be checked")
     author_ids = find_authors(db, {name for _, name in names})
     for name in sorted(name for name, ids in author_ids.items() if not ids):
-        note(f"  {name} is not in the snapshot, so their co-authors cannot be excluded")
+        info(f"  {name} is not in the snapshot, so their co-authors cannot be excluded")
     rows = [{"query": query, "author_id": author_id} for query, name in names for author_id in author_ids[name]]
     db.register("by_name", pa.Table.from_pylist(rows, pa.schema({"query": pa.int64(), "author_id": pa.int64()})))
     db.execute(

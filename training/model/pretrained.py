@@ -14,11 +14,11 @@ from torch import Tensor
 from oag.errors import InputError
 from oag.graph.lake.locations import locate
 from oag.graph.lake.models import model_folder
-from oag.graph.lake.transfers import fetched
-from oag.progress import note
+from oag.graph.lake.transfers import download_folder
+from oag.progress import info
 from oag.training.model.model import ModelConfig, OagBert
 from oag.training.model.papers import EntityType
-from oag.training.model.saved import CONFIG, NO_HEAD_WARNING, is_ours, load
+from oag.training.model.storage import CONFIG, NO_HEAD_WARNING, is_oag_bert, load
 from oag.training.model.vocabulary import SPECIAL_TOKENS
 
 BERT_NAMES = {
@@ -46,8 +46,8 @@ def load_pretrained(start: str, seed: int, flag: str = "pretrain.start") -> tupl
         return load_bert(start, seed, flag)
     if not ((folder := model_folder(location)) / CONFIG).is_file():
         raise InputError(f"{flag}: {start} has no {CONFIG}; a CogDL checkpoint needs `oag model import` first")
-    with fetched(folder) as local:
-        return load(local) if is_ours(local) else load_bert(str(local), seed, flag)
+    with download_folder(folder) as local:
+        return load(local) if is_oag_bert(local) else load_bert(str(local), seed, flag)
 
 
 def load_bert(name: str, seed: int, flag: str) -> tuple[OagBert, Tokenizer]:
@@ -73,7 +73,7 @@ def load_bert(name: str, seed: int, flag: str) -> tuple[OagBert, Tokenizer]:
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("cls.")):
         raise InputError(f"{flag}: {name} has no weights for {missing[0]}")
     if "cls.predictions.transform.dense.weight" in report["missing_keys"]:
-        note(f"  {name} {NO_HEAD_WARNING}")
+        info(f"  {name} {NO_HEAD_WARNING}")
     values = bert.config.to_dict() | {"pre_norm": False, "type_vocab_size": len(EntityType)}
     weights = bert.state_dict()
     weights[TYPES] = weights[TYPES][:1]

@@ -13,14 +13,14 @@ from safetensors.torch import load, save
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from oag.errors import InputError, refuse_newer
+from oag.errors import InputError, check_format_version
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location, replace_bytes
 from oag.training.model.model import ModelConfig, OagBert
 from oag.training.pretrain.schedule import Schedule
 
 FORMAT = 1
-FILE = "checkpoint.safetensors"
+CHECKPOINT_FILE = "checkpoint.safetensors"
 Tensors = dict[str, dict[str, Tensor]]
 """Tensors by group and parameter name. The groups are `weights` and, during training, Adam's two moments."""
 
@@ -68,16 +68,16 @@ class Checkpoint:
         }
         flat = {f"{group}/{name}": value for group, tensors in self.tensors.items() for name, value in tensors.items()}
         flat["state"] = torch.frombuffer(bytearray(json.dumps(state).encode()), dtype=torch.uint8)
-        replace_bytes(folder / FILE, save(flat | {"counts": torch.from_numpy(self.counts)}))
+        replace_bytes(folder / CHECKPOINT_FILE, save(flat | {"counts": torch.from_numpy(self.counts)}))
 
     @classmethod
     def read(cls, folder: Location) -> "Checkpoint":
         try:
-            flat = load((folder / FILE).read_bytes())
+            flat = load((folder / CHECKPOINT_FILE).read_bytes())
             state = json.loads(flat.pop("state").numpy().tobytes())
         except (SafetensorError, KeyError, ValueError) as error:
-            raise InputError(f"{folder / FILE} is damaged ({error}): remove it to start again") from None
-        refuse_newer(folder, state["format"], FORMAT)
+            raise InputError(f"{folder / CHECKPOINT_FILE} is damaged ({error}): remove it to start again") from None
+        check_format_version(folder, state["format"], FORMAT)
         counts = flat.pop("counts").numpy()
         tensors: Tensors = {}
         for key, value in flat.items():

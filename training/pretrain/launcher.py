@@ -18,8 +18,8 @@ from torch.distributed import DistError, TCPStore
 
 from oag.errors import InputError, OagError
 from oag.graph.lake.locations import Location, locate, replace_text
-from oag.progress import note, step
-from oag.training.pretrain.checkpoints import FILE
+from oag.progress import info, step
+from oag.training.pretrain.checkpoints import CHECKPOINT_FILE
 from oag.training.pretrain.job import FAILURE_KEY, JOB_KEY, NODES_KEY, STOPPED, Job
 from oag.training.pretrain.settings import parse_address
 
@@ -54,7 +54,7 @@ def run_first_node(job: Job, address: str, log: Location) -> None:
     _run_ranks(job, 0, store, log)
 
 
-def join(address: str) -> None:
+def join_run(address: str) -> None:
     """Run as a further node of the job whose first node listens at `address`."""
     try:
         host, port = parse_address(address)
@@ -65,7 +65,7 @@ def join(address: str) -> None:
     try:
         store = TCPStore(host, port, timeout=timedelta(minutes=1))
         job = Job.from_json(store.get(JOB_KEY))
-        for location in (locate(job.shards), locate(job.work) / FILE):
+        for location in (locate(job.shards), locate(job.work) / CHECKPOINT_FILE):
             if not location.exists():
                 raise InputError(f"this node cannot find {location}: every node needs it at the same path")
         if job.on_gpu and torch.cuda.device_count() < job.ranks:
@@ -137,7 +137,7 @@ def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
         try:
             statuses = _wait(ranks, watched)
         except KeyboardInterrupt:
-            note("  stopping after this step, with a checkpoint; a second signal stops at once")
+            info("  stopping after this step, with a checkpoint; a second signal stops at once")
             for process in ranks:
                 process.terminate()
             statuses, is_stopped = _wait(ranks, watched), True

@@ -19,7 +19,7 @@ SAMPLE_SIZE = 128
 PREFETCHED_BATCHES = 8
 
 
-class Parts(Dataset[Batch]):
+class MicroBatches(Dataset[Batch]):
     """One rank's micro-batches. Every rank has the same number in each step, so no rank can run out early."""
 
     def __init__(self, job: Job, schedule: Schedule, tokenizer: Tokenizer, rank: int) -> None:
@@ -50,7 +50,9 @@ class Parts(Dataset[Batch]):
         if not self._job.loaders:
             return map(self.__getitem__, indices)
         loader = DataLoader(
-            Parts(self._job, self._schedule, self._tokenizer, self._rank),  # A copy without cached streams to pickle.
+            MicroBatches(
+                self._job, self._schedule, self._tokenizer, self._rank
+            ),  # A copy without cached streams to pickle.
             batch_size=None,
             sampler=indices,
             num_workers=self._job.loaders,

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from oag.errors import OagError
 from oag.graph.lake.locations import locate
-from oag.progress import duration
+from oag.progress import format_duration
 from oag.training.data.batches import Batch
 from oag.training.pretrain import meter
 from oag.training.pretrain.checkpoints import Checkpoint, Tensors
 from oag.training.pretrain.curves import CurveWriter
 from oag.training.pretrain.engine import Engine
 from oag.training.pretrain.job import Job
-from oag.training.pretrain.loader import Parts
+from oag.training.pretrain.loader import MicroBatches
 from oag.training.pretrain.validation import Validator
 
 SECONDS_BETWEEN_LINES = 15
@@ -34,7 +34,7 @@ class Loop:
     def __init__(self, job: Job, rank: int, device: torch.device, terminal: TextIO) -> None:
         self._job, self._rank, self._device, self._terminal = job, rank, device, terminal
         self._state = state = Checkpoint.read(locate(job.work))
-        self._loader = Parts(job, state.schedule, state.tokenizer, rank)
+        self._loader = MicroBatches(job, state.schedule, state.tokenizer, rank)
         self._batches: Iterator[Batch] = self._loader.from_step(state.progress.step)
         self._engine = Engine(state, job, device, self._print)
         state.tensors = {}
@@ -148,7 +148,7 @@ class Loop:
             self._print(
                 f"step {step:,} of {schedule.total:,}, {phase}: loss {metrics['loss/all']:.2f}, "
                 f"{metrics['speed/tokens_per_second']:,.0f} tokens/s, "
-                f"about {duration(seconds / step * (schedule.total - step))} left"
+                f"about {format_duration(seconds / step * (schedule.total - step))} left"
             )
 
     def _add_point(self, phase: str, metrics: dict[str, float]) -> None:

@@ -13,8 +13,8 @@ import torch
 from oag.errors import InputError
 from oag.graph.lake.layout import SHARD_MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
-from oag.graph.lake.transfers import fetched, staged
-from oag.progress import counted, note, step
+from oag.graph.lake.transfers import download_folder, staging_folder
+from oag.progress import info, step, track
 from oag.training.data.shards import Row, RowStream, paper_stream, passage_stream
 from oag.training.data.spans import PaperTokenizer
 from oag.training.data.unigram import Unigram, count_tokens
@@ -23,9 +23,9 @@ from oag.training.model.initialisation import initial_model
 from oag.training.model.model import ModelConfig
 from oag.training.model.papers import Paper
 from oag.training.model.pretrained import load_pretrained
-from oag.training.model.saved import load, save
+from oag.training.model.storage import load, save
 from oag.training.model.vocabulary import train_tokenizer
-from oag.training.pretrain.checkpoints import FILE, Checkpoint
+from oag.training.pretrain.checkpoints import CHECKPOINT_FILE, Checkpoint
 from oag.training.pretrain.job import Job
 from oag.training.pretrain.launcher import run_first_node
 from oag.training.pretrain.schedule import peak_rate, plan_schedule
@@ -55,13 +55,13 @@ def pretrain(
         raise InputError(f"{shards} has no papers under split=train")
     previous = None
     if current:  # A damaged model should fail now, not after the training.
-        with fetched(current) as local:
+        with download_folder(current) as local:
             previous = load(local)
     origin = {**settings.recipe, "train_papers": papers.size, "passages": passages.size}
     origin["shards"] = read_manifest(shards / SHARD_MANIFEST)
-    with staged(folder) as local:
-        job = job_for(settings, shards, work, local / EVENTS)
-        if (work / FILE).is_file():
+    with staging_folder(folder) as local:
+        job = plan_job(settings, shards, work, local / EVENTS)
+        if (work / CHECKPOINT_FILE).is_file():
             state = _resume(work, origin, settings)
         else:
             state = first_checkpoint(papers, passages, settings, origin, current if continues else None)
@@ -69,9 +69,9 @@ def pretrain(
         schedule, device = state.schedule, "GPU" if job.on_gpu else "CPU"
         if state.progress.step < schedule.total:
             state.tensors = {}
-            note(f"  training with DeepSpeed on the {device}: {schedule.total:,} steps over {papers.size:,} papers")
+            info(f"  training with DeepSpeed on the {device}: {schedule.total:,} steps over {papers.size:,} papers")
             if local != folder:
-                note(f"  until training ends, the TensorBoard events are in {job.events}")
+                info(f"  until training ends, the TensorBoard events are in {job.events}")
             run_first_node(job, settings.address, folder / LOG)
             state = Checkpoint.read(work)
         result = {"train_papers": papers.size, "passages": passages.size} | _describe_run(job, state)
@@ -101,7 +101,7 @@ def _describe_run(job: Job, state: Checkpoint) -> Json:
     }
 
 
-def job_for(settings: PretrainSettings, shards: Location, work: Location, events: Path) -> Job:
+def plan_job(settings: PretrainSettings, shards: Location, work: Location, events: Path) -> Job:
     """Resolve the settings against this machine's hardware: the ranks, precision, compilation and micro-batches."""
     preset, batch_size = PRESETS[settings.preset], settings.papers_per_step
     gpus = 0 if settings.device == "cpu" else torch.cuda.device_count()
@@ -147,7 +147,7 @@ def first_checkpoint(
     preset, start = PRESETS[settings.preset], str(continued or settings.start)
 
     def sample(stream: RowStream, name: str) -> Iterator[Row]:
-        return counted(stream.sample(preset.sample_papers), name, min(stream.size, preset.sample_papers))
+        return track(stream.sample(preset.sample_papers), name, min(stream.size, preset.sample_papers))
 
     with step(f"continuing from {start}" if start else "training the vocabulary"):
         if start:
@@ -156,7 +156,9 @@ def first_checkpoint(
             texts = map(_passage_to_paper, sample(passages, "passages"))
             corpus = chain(map(Paper.from_row, sample(papers, "papers")), texts)
             model, tokenizer = None, train_tokenizer(corpus, preset.vocabulary_size)
-        counts = count_tokens(map(Paper.from_row, sample(papers, "papers")), PaperTokenizer(tokenizer, preset.max_length))
+        counts = count_tokens(
+            map(Paper.from_row, sample(papers, "papers")), PaperTokenizer(tokenizer, preset.max_length)
+        )
         if model is None:
             shape = (preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length)
             config = ModelConfig(tokenizer.get_vocab_size(), *shape, hidden_dropout_prob=preset.dropout)
@@ -181,9 +183,9 @@ def _resume(work: Location, origin: Json, settings: PretrainSettings) -> Checkpo
         if origin[name] != original and name != "learning_rate":
             difference = "other shards" if name == "shards" else f"{name}={original}, not {origin[name]}"
             raise InputError(f"{work} contains a run with {difference}: resume that run, or remove the folder")
-    note(f"  resuming after step {state.progress.step:,} of {state.schedule.total:,}")
+    info(f"  resuming after step {state.progress.step:,} of {state.schedule.total:,}")
     if (rate := peak_rate(settings, state.config)) != state.schedule.learning_rate:
-        note(f"  the peak learning rate was {state.schedule.learning_rate:g}, and is {rate:g} from here on")
+        info(f"  the peak learning rate was {state.schedule.learning_rate:g}, and is {rate:g} from here on")
         state.schedule = replace(state.schedule, learning_rate=rate)
         state.write(work)
     return state

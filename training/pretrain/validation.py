@@ -6,7 +6,7 @@ from tokenizers import Tokenizer
 
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import locate
-from oag.progress import counted
+from oag.progress import track
 from oag.training.data.batches import split_range
 from oag.training.data.shards import RowStream, paper_stream
 from oag.training.data.spans import PaperTokenizer
@@ -61,7 +61,7 @@ def validate(model: OagBert, unigram: Unigram, papers: MaskedObjective, count: i
     # For each type: the number of masked tokens, and the summed losses of the model and of the two unigram baselines.
     totals, characters = np.zeros((len(EntityType), 4)), 0
     batches = -(-count // BATCH_SIZE)
-    for positions in counted(split_range(range(count), batches), "validation batches", batches):
+    for positions in track(split_range(range(count), batches), "validation batches", batches):
         batch = papers.batch(positions)
         labels, types = batch.labels.numpy(), batch.kinds.numpy()
         losses = batch.to(model.head.bias.device).losses(model).cpu().numpy()

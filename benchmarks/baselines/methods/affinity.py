@@ -13,9 +13,17 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from oag.benchmarks.baselines.dataset import Exam, number_distinct
+from oag.benchmarks.baselines.dataset import Dataset, number_distinct
 from oag.benchmarks.baselines.methods.filters import Recommender
-from oag.benchmarks.baselines.texts import ENCODER, by_paper, papers_of, standard, terms, text_of, tf_idf
+from oag.benchmarks.baselines.texts import (
+    DEFAULT_ENCODER,
+    paper_text,
+    papers_by_id,
+    scores_by_paper,
+    standardise,
+    stemmed_words,
+    tf_idf,
+)
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
@@ -31,8 +39,8 @@ class Affinity(Recommender):
         """Turn the sum of each group's paper vectors into the group's vector."""
         return normalize(sums)
 
-    def fit(self, dataset: Exam) -> None:
-        papers = papers_of(dataset)
+    def fit(self, dataset: Dataset) -> None:
+        papers = papers_by_id(dataset)
         self.dataset, self.paper_index = dataset, number_distinct(papers)
         self.vectors = self.paper_vectors(list(papers.values()))
         if dataset.task != "reviewer-expertise":
@@ -46,7 +54,7 @@ class Affinity(Recommender):
         membership = sparse.csr_array((np.ones(len(pairs), np.float32), cells), shape=(len(groups), len(index)))
         return self.normalize_sums(membership @ self.vectors)
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         """Describe a submission by its own text, and a reader by the papers that they have read."""
         item_papers = {row["item"]: row["papers"] for row in dataset.table("items")}
         read = {row["user"]: [paper for item in row["items"] for paper in item_papers[item]] for row in dataset.train}
@@ -64,7 +72,7 @@ class Affinity(Recommender):
     def predict(self, rows: list[Row]) -> Any:
         if self.dataset.task != "reviewer-expertise":
             return super().predict(rows)
-        return [by_paper(row, self.expertise(row)) for row in rows]
+        return [scores_by_paper(row, self.expertise(row)) for row in rows]
 
 
 def _to_dense(matrix: Any) -> Array:
@@ -84,7 +92,7 @@ class TfIdf(Affinity):
     """The cosine of summed TF-IDF vectors."""
 
     def paper_vectors(self, papers: list[Row]) -> Any:
-        return tf_idf(terms(text_of(paper)) for paper in papers)
+        return tf_idf(stemmed_words(paper_text(paper)) for paper in papers)
 
 
 @dataclass
@@ -92,7 +100,10 @@ class Tpms(Affinity):
     """The Toronto Paper Matching System's word model: a profile is one document, with augmented term frequencies."""
 
     def paper_vectors(self, papers: list[Row]) -> Any:
-        documents = [*(terms(text_of(paper)) for paper in papers), ["\0"]]  # scikit-learn refuses an empty vocabulary.
+        documents = [
+            *(stemmed_words(paper_text(paper)) for paper in papers),
+            ["\0"],
+        ]  # scikit-learn refuses an empty vocabulary.
         counts = CountVectorizer(analyzer=list, dtype=np.float32).fit_transform(documents)
         self.idf = np.log(counts.shape[0] / np.bincount(counts.indices)).astype(np.float32)
         return sparse.csr_array(counts[:-1])
@@ -107,12 +118,12 @@ class Tpms(Affinity):
 class Embeddings(Affinity):
     """The cosine of a text encoder's vectors."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
     def paper_vectors(self, papers: list[Row]) -> Any:
-        from oag.benchmarks.baselines.encoders import Encoder
+        from oag.benchmarks.baselines.encoders import TextEncoder
 
-        return Encoder(self.encoder, 256).embed_papers(papers)
+        return TextEncoder(self.encoder, 256).embed_papers(papers)
 
     def expertise(self, row: Row) -> Array:
         """Average the cosines of the profile's three nearest papers, because a researcher may know several fields."""
@@ -124,12 +135,15 @@ class Embeddings(Affinity):
 class Hybrid:
     """The encoder and TF-IDF with equal weights. The set has no validation split on which to tune the weights."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.methods = Embeddings(self.encoder), TfIdf()
         for method in self.methods:
             method.fit(dataset)
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [by_paper(row, np.sum([standard(method.expertise(row)) for method in self.methods], 0)) for row in rows]
+        return [
+            scores_by_paper(row, np.sum([standardise(method.expertise(row)) for method in self.methods], 0))
+            for row in rows
+        ]

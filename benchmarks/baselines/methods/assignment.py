@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from lightgbm import LGBMClassifier
 
-from oag.benchmarks.baselines.dataset import Exam, best_option
+from oag.benchmarks.baselines.dataset import Dataset, best_option
 from oag.benchmarks.baselines.relations import ProfileIndex, Relations, mentions_of
-from oag.benchmarks.baselines.texts import boosted_trees
+from oag.benchmarks.baselines.texts import lightgbm_options
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.metrics import Array
-from oag.progress import counted
+from oag.progress import track
 
 BestMatch = tuple[str | None, float]
 """The most likely author's id, and the log-odds of that author."""
@@ -28,7 +28,7 @@ def apply_threshold(matches: Sequence[BestMatch], threshold: float) -> list[str 
     return [author if score > threshold else None for author, score in matches]
 
 
-def tune_threshold(dataset: Exam, matches: Sequence[BestMatch]) -> float:
+def tune_threshold(dataset: Dataset, matches: Sequence[BestMatch]) -> float:
     """Return the threshold that scores best, given the best matches of the validation rows."""
     thresholds = [-2.0, -1.0, -3.0, 0.0, -4.0, 1.0, -6.0, -np.inf]
     return best_option(dataset, thresholds, lambda threshold: apply_threshold(matches, threshold))
@@ -38,7 +38,7 @@ def tune_threshold(dataset: Exam, matches: Sequence[BestMatch]) -> float:
 class LargestProfile:
     """The trivial baseline, which picks the matching profile with the most papers."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.profiles = ProfileIndex(dataset.table("profiles"))
 
     def predict(self, rows: list[Row]) -> list[str | None]:
@@ -50,18 +50,18 @@ class LargestProfile:
 class Boosted:
     """Boosted trees on a paper's relations to a profile. Without training rows, it learns from the profiles' papers."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         profiles = dataset.table("profiles")
         self.profiles = ProfileIndex(profiles)
         queries = ((row["name"], row["paper_id"]) for row in dataset.inputs())
         self.relations = Relations(dataset, [*mentions_of(profiles), *queries])
         rows = dataset.train or [p | {"paper_id": paper} for p in profiles for paper in p["papers"][:3]][:20_000]
-        examples = [(row, *self._features(row)) for row in counted(rows, "training papers", len(rows))]
+        examples = [(row, *self._features(row)) for row in track(rows, "training papers", len(rows))]
         labels = [p["author_id"] == row["author_id"] for row, matching, _ in examples for p in matching]
         if len(set(labels)) < 2:
             raise InputError("no training paper has a choice of profiles, so there is nothing to learn")
         features = np.vstack([matrix for _, matching, matrix in examples if matching])
-        self.model = LGBMClassifier(**boosted_trees(dataset.seed)).fit(features, labels).booster_
+        self.model = LGBMClassifier(**lightgbm_options(dataset.seed)).fit(features, labels).booster_
         self.threshold = tune_threshold(dataset, list(map(self._match, dataset.valid)))
 
     def _features(self, row: Row) -> tuple[list[Row], Array]:
@@ -89,4 +89,4 @@ class Boosted:
         return best_match(profiles, np.asarray(scores))
 
     def predict(self, rows: list[Row]) -> list[str | None]:
-        return apply_threshold([self._match(row) for row in counted(rows, "papers", len(rows))], self.threshold)
+        return apply_threshold([self._match(row) for row in track(rows, "papers", len(rows))], self.threshold)

@@ -9,8 +9,8 @@ from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
-from oag.benchmarks.baselines.dataset import Exam, number_distinct, training_rows
-from oag.benchmarks.baselines.texts import boosted_trees, by_paper, standard
+from oag.benchmarks.baselines.dataset import Dataset, number_distinct, training_rows
+from oag.benchmarks.baselines.texts import lightgbm_options, scores_by_paper, standardise
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.paper_influence import CITATION_YEARS
 from oag.metrics import Array
@@ -27,14 +27,14 @@ class Constant:
         return np.zeros(len(row["papers"]))
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [by_paper(row, self.scores(row)) for row in rows]
+        return [scores_by_paper(row, self.scores(row)) for row in rows]
 
 
 @dataclass
 class Citations(Constant):
     """Scores a paper by its number of citations."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.citing_years = defaultdict(list)
         for edge in dataset.table("citations"):
             self.citing_years[edge["cited_id"]].append(edge["year"])
@@ -53,7 +53,7 @@ class Citations(Constant):
 class PageRank(Constant):
     """Scores a paper by its PageRank in the set's citation graph, as that graph was at the cut-off."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         edges, papers = dataset.table("citations"), [paper for row in dataset.inputs() for paper in row["papers"]]
         self.index = number_distinct(papers + [edge[end] for edge in edges for end in ("citing_id", "cited_id")])
         triples = [(self.index[edge["cited_id"]], self.index[edge["citing_id"]], edge["year"]) for edge in edges]
@@ -77,7 +77,7 @@ class Forest(Citations):
     def make_classifier(self, seed: int) -> Any:
         return RandomForestClassifier(300, min_samples_leaf=5, random_state=seed)
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         super().fit(dataset)
         labels = [paper in row["winners"] for row in training_rows(dataset) for paper in row["papers"]]
         self.model = self.make_classifier(dataset.seed).fit(np.vstack(list(map(self._features, dataset.train))), labels)
@@ -86,7 +86,7 @@ class Forest(Citations):
         yearly = self.yearly_counts(row).T
         totals = np.vstack([yearly.sum(0), yearly[CITATION_YEARS // 2 :].sum(0)])  # All years, and the later half.
         counts = np.vstack([yearly, totals])
-        return np.vstack([counts, standard(counts), totals / (1 + totals.max(1, keepdims=True))]).T
+        return np.vstack([counts, standardise(counts), totals / (1 + totals.max(1, keepdims=True))]).T
 
     def scores(self, row: Row) -> Array:
         return np.asarray(self.model.predict_proba(self._features(row))[:, -1])
@@ -97,4 +97,4 @@ class Gbdt(Forest):
     """Boosted trees on the same features as `Forest`."""
 
     def make_classifier(self, seed: int) -> Any:
-        return LGBMClassifier(**boosted_trees(seed, n_estimators=100, num_leaves=4))
+        return LGBMClassifier(**lightgbm_options(seed, n_estimators=100, num_leaves=4))

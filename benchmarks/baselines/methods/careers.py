@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
-from oag.benchmarks.baselines.dataset import Exam, training_rows
-from oag.benchmarks.baselines.networks import DEVICE, shuffled, tensor, train
-from oag.benchmarks.baselines.texts import boosted_trees
+from oag.benchmarks.baselines.dataset import Dataset, training_rows
+from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
+from oag.benchmarks.baselines.texts import lightgbm_options
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
@@ -27,7 +27,7 @@ def _features(rows: list[Row]) -> Array:
     return np.nan_to_num(np.array(values, float))
 
 
-def _targets(dataset: Exam) -> Array:
+def _targets(dataset: Dataset) -> Array:
     return np.array([row["future_citations"] for row in training_rows(dataset)])
 
 
@@ -51,7 +51,7 @@ class NoChange:
 class Linear:
     """Ridge regression on the author's history."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         targets, features = _targets(dataset), _features(dataset.train)
         self.model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 2, 6))).fit(features, targets)
 
@@ -63,9 +63,12 @@ class Linear:
 class Gbrt:
     """Boosted regression trees on the author's history."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         targets, features = _targets(dataset), _features(dataset.train)
-        gains, regressor = (targets - features[:, 0]) / _scale(features), LGBMRegressor(**boosted_trees(dataset.seed))
+        gains, regressor = (
+            (targets - features[:, 0]) / _scale(features),
+            LGBMRegressor(**lightgbm_options(dataset.seed)),
+        )
         self.model = regressor.fit(self._add_scaled(features), gains, sample_weight=_scale(features)).booster_
 
     def _add_scaled(self, features: Array) -> Array:
@@ -82,14 +85,14 @@ class Lstm:
 
     epochs: PositiveInt = 60
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         targets, features = tensor(_targets(dataset)), _features(dataset.train)
         self.lstm, self.head = nn.LSTM(3, 32, batch_first=True), nn.Linear(32 + len(TOTALS), 1)
         model = nn.ModuleList([self.lstm, self.head]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
-            for batch in shuffled(len(features), 64):
+            for batch in random_batches(len(features), 64):
                 errors = self._forecast(features[batch]) - targets[batch]
                 yield (errors.square() / tensor(_scale(features[batch]))).mean()
 

@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 from sklearn.cluster import DBSCAN
 
-from oag.benchmarks.baselines.dataset import Exam, best_option
+from oag.benchmarks.baselines.dataset import Dataset, best_option
 from oag.benchmarks.baselines.relations import Relations, mentions_of
-from oag.benchmarks.baselines.texts import ENCODER
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
@@ -39,7 +39,7 @@ class OneCluster:
 class Dbscan:
     """DBSCAN on TF-IDF similarities. The threshold and the weight of the text are tuned on the validation split."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.relations = Relations(dataset, mentions_of(dataset.inputs()))
         valid = [(row, *self._similarities(row)) for row in dataset.valid]
         options = list(product((0.4, 0.3, 0.5, 0.2, 0.6, 0.75), (0.5, 1.0, 0.25)))
@@ -58,12 +58,12 @@ class Dbscan:
 class EncoderDbscan(Dbscan):
     """The same as `Dbscan`, with a text encoder in place of TF-IDF for the text."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
-    def fit(self, dataset: Exam) -> None:
-        from oag.benchmarks.baselines.encoders import Encoder
+    def fit(self, dataset: Dataset) -> None:
+        from oag.benchmarks.baselines.encoders import TextEncoder
 
-        self.model = Encoder(self.encoder, 128)
+        self.model = TextEncoder(self.encoder, 128)
         super().fit(dataset)
 
     def _similarities(self, row: Row) -> tuple[Array, Array]:

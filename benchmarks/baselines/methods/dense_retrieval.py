@@ -14,11 +14,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import AutoModelForSequenceClassification
 
-from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
-from oag.benchmarks.baselines.encoders import Encoder
+from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
+from oag.benchmarks.baselines.encoders import TextEncoder
 from oag.benchmarks.baselines.methods.retrieval import Bm25Index, Retriever, question_text
-from oag.benchmarks.baselines.networks import DEVICE, shuffled, train
-from oag.benchmarks.baselines.texts import ENCODER, standard, terms, text_of
+from oag.benchmarks.baselines.networks import DEVICE, random_batches, train
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, paper_text, standardise, stemmed_words
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.questions import TOP_K
 from oag.metrics import Array
@@ -42,7 +42,7 @@ class Shortlist(NamedTuple):
 class DualEncoder(Retriever):
     """Ranks by the cosine of question and paper. With `epochs`, it is first fine-tuned as DPR is."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
     longest: PositiveInt = 256
     question_prefix: str = ""
     paper_prefix: str = ""
@@ -50,10 +50,10 @@ class DualEncoder(Retriever):
     epochs: NonNegativeInt = 0
     rate: PositiveFloat = 2e-5
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
-        self.model = Encoder(self.encoder, self.longest)
-        self.texts = [f"{self.paper_prefix} {text_of(paper)}".strip() for paper in self.papers]
+        self.model = TextEncoder(self.encoder, self.longest)
+        self.texts = [f"{self.paper_prefix} {paper_text(paper)}".strip() for paper in self.papers]
         if self.epochs:
             self._fine_tune(dataset)
         self.vectors = self.model.embed(self.texts)
@@ -61,14 +61,14 @@ class DualEncoder(Retriever):
     def _question_texts(self, rows: Sequence[Row]) -> list[str]:
         return [f"{self.question_prefix} {question_text(row)}".strip() for row in rows]
 
-    def _fine_tune(self, dataset: Exam) -> None:
+    def _fine_tune(self, dataset: Dataset) -> None:
         """Train on pairs of a question and an answer, with the other answers in the batch as negatives."""
         pairs = [(row, self.index[p]) for row in training_rows(dataset) for p in row["papers"] if p in self.index]
         questions = self.model.tokenize(self._question_texts([row for row, _ in pairs]))
         answers = self.model.tokenize([self.texts[paper] for _, paper in pairs])
 
         def losses() -> Iterator[Tensor]:
-            for batch in shuffled(len(pairs), BATCH_SIZE):
+            for batch in random_batches(len(pairs), BATCH_SIZE):
                 left, right = (F.normalize(self.model([side[i] for i in batch])) for side in (questions, answers))
                 yield F.cross_entropy(20 * left @ right.T, torch.arange(len(batch), device=DEVICE))
 
@@ -87,13 +87,13 @@ class LateInteraction(Retriever):
     A paper's score is the sum, over the question's tokens, of the cosine with the nearest token in the paper.
     """
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
     longest: PositiveInt = 256
     depth: PositiveInt = 30
 
-    def learn(self, dataset: Exam) -> None:
-        self.model, self.texts = Encoder(self.encoder, self.longest), list(map(text_of, self.papers))
-        self.bm25 = Bm25Index(self.texts, terms)
+    def learn(self, dataset: Dataset) -> None:
+        self.model, self.texts = TextEncoder(self.encoder, self.longest), list(map(paper_text, self.papers))
+        self.bm25 = Bm25Index(self.texts, stemmed_words)
 
     def scores(self, rows: list[Row]) -> Array:
         return self.bm25.scores(rows)
@@ -134,16 +134,16 @@ class Hybrid(DualEncoder):
     remembers: bool = True
     """Whether the training questions are used."""
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         super().learn(dataset)
         answered = defaultdict(list)
         for row in dataset.train if self.remembers else ():
             for paper in row["papers"]:
                 answered[paper].append(row["question"])
-        self.text_bm25 = Bm25Index(self.texts, terms)
-        self.question_bm25 = Bm25Index([" ".join(answered[paper]) for paper in self.ids], terms, b=0)
+        self.text_bm25 = Bm25Index(self.texts, stemmed_words)
+        self.question_bm25 = Bm25Index([" ".join(answered[paper]) for paper in self.ids], stemmed_words, b=0)
         loader = AutoModelForSequenceClassification
-        self.cross_encoder = Encoder(self.reranker, self.longest, loader) if self.reranker else None
+        self.cross_encoder = TextEncoder(self.reranker, self.longest, loader) if self.reranker else None
         options = [np.array(weights) for weights in product([1.0], (1.0, 0.5, 2.0, 4.0), (0.0, 0.1, 0.2, 0.4))]
         shortlists = self._shortlists(dataset.valid)
         self.weights = best_option(dataset, options, lambda w: self.to_ids([s.papers for s in _fuse(shortlists, w)]))
@@ -158,7 +158,7 @@ class Hybrid(DualEncoder):
         for batch in self.batches(rows):
             by_text, by_question = self.text_bm25.scores(batch), self.question_bm25.scores(batch)
             scale = by_text.std(1, keepdims=True) + 1e-9
-            scores = np.stack([standard(by_text), standard(self.scores(batch)), by_question / scale])
+            scores = np.stack([standardise(by_text), standardise(self.scores(batch)), by_question / scale])
             for i, row in enumerate(batch):
                 papers = np.unique(np.concatenate([self.best_in_pool(row, s, 5 * TOP_K) for s in scores[:, i]]))
                 shortlists.append(Shortlist(papers, scores[:, i, papers]))

@@ -8,13 +8,13 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy import linalg, sparse
 from scipy.sparse.linalg import svds
 
-from oag.benchmarks.baselines.dataset import Exam, number_distinct, training_rows
-from oag.benchmarks.baselines.texts import top
+from oag.benchmarks.baselines.dataset import Dataset, number_distinct, training_rows
+from oag.benchmarks.baselines.texts import top_indices
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.recommendation import TOP_K
 from oag.errors import InputError
 from oag.metrics import Array
-from oag.progress import counted
+from oag.progress import track
 
 MAX_SCORES_PER_BATCH = 2**23
 MAX_RIDGE_USERS = 25_000
@@ -29,7 +29,7 @@ def normalize_degrees(matrix: sparse.csr_array, row_power: float, column_power: 
 class Recommender:
     """Numbers the users and items, and ranks the items that a user does not have yet. A subclass supplies `scores`."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.dataset, self.items = dataset, [row["item"] for row in dataset.table("items")]
         self.users, index = number_distinct(row["user"] for row in dataset.inputs()), number_distinct(self.items)
         pairs = [(self.users[row["user"]], index[item]) for row in training_rows(dataset) for item in row["items"]]
@@ -38,7 +38,7 @@ class Recommender:
         """The user-item matrix of the training split."""
         self.learn(dataset)
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         """Fit the subclass's model, once `seen` is ready."""
 
     def scores(self, users: Array) -> Array:
@@ -53,7 +53,7 @@ class Recommender:
         for start in range(0, len(rows), size):
             scores = self.scores(users := np.array([self.users[row["user"]] for row in rows[start : start + size]]))
             scores[self.seen[users].nonzero()] = -np.inf
-            rankings += [[self.items[i] for i in best] for best in top(scores, TOP_K).tolist()]
+            rankings += [[self.items[i] for i in best] for best in top_indices(scores, TOP_K).tolist()]
         return rankings
 
 
@@ -73,7 +73,7 @@ class GfCf(Recommender):
     """The number of singular vectors in the low-pass filter. The default is that of OAG-Bench's code."""
     low_pass: NonNegativeFloat = 0.3
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         self.graph, self.sqrt_degrees = normalize_degrees(self.seen, 0.5, 0.5), np.sqrt(np.maximum(self.seen.sum(0), 1))
         rank = min(self.rank, min(self.graph.shape) // 2)
         self.basis = svds(self.graph, rank, random_state=dataset.seed)[2] if rank else np.zeros((0, len(self.items)))
@@ -91,11 +91,11 @@ class Ridge(Recommender):
     The discounts for busy users and popular items, and the penalty, are tuned on the validation split.
     """
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         if len(self.users) > MAX_RIDGE_USERS:
             raise InputError(f"ridge inverts a matrix of all users, and takes up to {MAX_RIDGE_USERS:,}: try gf-cf")
         options = list(product((0.25, 0.0, 0.5), (0.4, 0.25), (0.3, 0.1)))
-        trials = counted(options, "settings tried", len(options))
+        trials = track(options, "settings tried", len(options))
         self._solve(*max(trials, key=lambda option: self._solve(*option)) if dataset.valid else options[0])
 
     def _solve(self, user_power: float, item_power: float, penalty: float) -> float:

@@ -12,9 +12,9 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oag.benchmarks.baselines.dataset import Exam
+from oag.benchmarks.baselines.dataset import Dataset
 from oag.benchmarks.baselines.methods.filters import Recommender, normalize_degrees
-from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, shuffled, tensor, train
+from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, random_batches, tensor, train
 from oag.metrics import Array
 
 
@@ -42,7 +42,7 @@ class LightGcn(Recommender):
     penalty: NonNegativeFloat = 1e-4
     batch: PositiveInt = 16_384
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         user_items = normalize_degrees(self.seen, 0.5, 0.5)
         graph = sparse.block_array([[None, user_items], [user_items.T, None]], format="csr")  # Users, then items.
@@ -110,7 +110,7 @@ class MultVae(Recommender):
     epochs: PositiveInt = 60
     rate: PositiveFloat = 3e-3
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         self.encoder = nn.EmbeddingBag(len(self.items), 2 * self.width, mode="sum")
         nn.init.normal_(self.encoder.weight, std=0.01)
@@ -118,7 +118,7 @@ class MultVae(Recommender):
         self.model = nn.ModuleList([self.encoder, self.decoder]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
-            for users in shuffled(len(self.users), 500):
+            for users in random_batches(len(self.users), 500):
                 mean, log_variance = self._encode(users)
                 with mixed_precision():
                     logits = self.decoder(mean + torch.randn_like(mean) * (log_variance / 2).exp())

@@ -9,7 +9,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
+from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.etl.normalize.folding import fold
@@ -19,7 +19,7 @@ from oag.etl.normalize.folding import fold
 class FirstResult:
     """The trivial baseline, which predicts the first search result, and the commonest title and gender."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         rows = training_rows(dataset)
         self.commonest = {name: Counter(row[name] for row in rows).most_common(1)[0][0] for name in ("title", "gender")}
 
@@ -31,7 +31,7 @@ class FirstResult:
 class Features(FirstResult):
     """Logistic regression on each result for the home pages, and on the snippets' words for the title and gender."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         super().fit(dataset)
         rows = dataset.train
         labels = [_strip_url(r["url"]) in map(_strip_url, row["homepage"]) for row in rows for r in row["results"]]

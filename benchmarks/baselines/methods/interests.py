@@ -11,8 +11,16 @@ from pydantic import PositiveInt
 from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
-from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
-from oag.benchmarks.baselines.texts import ENCODER, papers_of, reduced, terms, text_of, tf_idf, top
+from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
+from oag.benchmarks.baselines.texts import (
+    DEFAULT_ENCODER,
+    paper_text,
+    papers_by_id,
+    reduce_dimensions,
+    stemmed_words,
+    tf_idf,
+    top_indices,
+)
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.interests import TAG_COUNT
 from oag.etl.normalize.folding import fold
@@ -23,7 +31,7 @@ from oag.metrics import Array
 class Commonest:
     """The trivial baseline, which predicts the commonest training tags."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         counts = Counter(tag for row in training_rows(dataset) for tag in row["tags"])
         self.tags = [tag for tag, _ in counts.most_common(TAG_COUNT)]
 
@@ -34,12 +42,12 @@ class Commonest:
 class NearestScholars:
     """A weighted k-nearest-neighbours tagger. A subclass gives each scholar a vector."""
 
-    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Any:
+    def scholar_vectors(self, dataset: Dataset, scholars: list[list[Row]]) -> Any:
         """Return a dense or sparse matrix with a unit row for each scholar, who is given as a list of papers."""
         raise NotImplementedError
 
-    def fit(self, dataset: Exam) -> None:
-        papers, rows, labelled = papers_of(dataset), dataset.inputs(), training_rows(dataset)
+    def fit(self, dataset: Dataset) -> None:
+        papers, rows, labelled = papers_by_id(dataset), dataset.inputs(), training_rows(dataset)
         self.index = {row["name"]: i for i, row in enumerate(rows)}
         self.vectors = self.scholar_vectors(dataset, [[papers[paper] for paper in row["papers"]] for row in rows])
         self.train_vectors = self.vectors[[self.index[row["name"]] for row in labelled]]
@@ -52,9 +60,11 @@ class NearestScholars:
         """Return each row's best tags. A neighbour's vote weighs its cosine raised to `power`."""
         cosines = self.vectors[[self.index[row["name"]] for row in rows]] @ self.train_vectors.T
         cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
-        weights, nearest = np.zeros_like(cosines), top(cosines, neighbours)
+        weights, nearest = np.zeros_like(cosines), top_indices(cosines, neighbours)
         np.put_along_axis(weights, nearest, np.take_along_axis(cosines, nearest, 1).clip(1e-3) ** power, 1)
-        return self.binarizer.classes_[top((sparse.csr_array(weights) @ self.votes).toarray(), TAG_COUNT)].tolist()
+        return self.binarizer.classes_[
+            top_indices((sparse.csr_array(weights) @ self.votes).toarray(), TAG_COUNT)
+        ].tolist()
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
         return self._vote(rows, *self.option)
@@ -70,20 +80,22 @@ class Lsi(NearestScholars):
 
     width: PositiveInt = 200
 
-    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Array:
-        return reduced(_scholar_tf_idf(scholars, lambda paper: terms(text_of(paper))), self.width, dataset.seed)
+    def scholar_vectors(self, dataset: Dataset, scholars: list[list[Row]]) -> Array:
+        return reduce_dimensions(
+            _scholar_tf_idf(scholars, lambda paper: stemmed_words(paper_text(paper))), self.width, dataset.seed
+        )
 
 
 @dataclass
 class Aca(NearestScholars):
     """Compares scholars by their titles, venues, co-authors and references, as the 2017 contest's winner did."""
 
-    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Any:
+    def scholar_vectors(self, dataset: Dataset, scholars: list[list[Row]]) -> Any:
         references = defaultdict(list)
         for edge in dataset.table("citations"):
             references[edge["citing_id"]].append(edge["cited_id"])
         blocks = [
-            _scholar_tf_idf(scholars, lambda paper: terms(paper["title"])),
+            _scholar_tf_idf(scholars, lambda paper: stemmed_words(paper["title"])),
             0.5 * _scholar_tf_idf(scholars, lambda paper: [paper["venue"]] if paper["venue"] else []),
             0.7 * _scholar_tf_idf(scholars, lambda paper: [fold(author["name"]) for author in paper["authors"]]),
             0.7 * _scholar_tf_idf(scholars, lambda paper: [paper["paper_id"], *references[paper["paper_id"]]]),
@@ -95,13 +107,13 @@ class Aca(NearestScholars):
 class Embeddings(NearestScholars):
     """Compares scholars by the centred mean of a text encoder's vectors of their papers."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
-    def scholar_vectors(self, dataset: Exam, scholars: list[list[Row]]) -> Array:
-        from oag.benchmarks.baselines.encoders import Encoder
+    def scholar_vectors(self, dataset: Dataset, scholars: list[list[Row]]) -> Array:
+        from oag.benchmarks.baselines.encoders import TextEncoder
 
         distinct = {paper["paper_id"]: paper for papers in scholars for paper in papers}
-        vectors = Encoder(self.encoder, 128).embed_papers(list(distinct.values()))
+        vectors = TextEncoder(self.encoder, 128).embed_papers(list(distinct.values()))
         vector_of, zero = dict(zip(distinct, vectors, strict=True)), np.zeros(vectors.shape[1])
         means = normalize([sum((vector_of[paper["paper_id"]] for paper in papers), zero) for papers in scholars])
         return np.asarray(normalize(means - means.mean(0)), np.float32)

@@ -9,16 +9,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from oag.benchmarks.baselines.dataset import Exam, best_option
+from oag.benchmarks.baselines.dataset import Dataset, best_option
 from oag.benchmarks.baselines.linker import MentionLinker, name_pair_features
 from oag.benchmarks.baselines.methods.assignment import BestMatch, apply_threshold, best_match, tune_threshold
 from oag.benchmarks.baselines.methods.clustering import Clusters, group_by_label
 from oag.benchmarks.baselines.methods.pairs import SIDES, best_f1_threshold, make_similarities, pair_labels
 from oag.benchmarks.baselines.relations import Mention, ProfileIndex, mentions_of
-from oag.benchmarks.baselines.texts import papers_of
+from oag.benchmarks.baselines.texts import papers_by_id
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
-from oag.progress import counted
+from oag.progress import track
 
 FOLDS = 10
 
@@ -27,12 +27,12 @@ FOLDS = 10
 class LinkerPairs:
     """For alignment: logistic regression on the linker's features and those of the `svm` method."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         labels, self.kind = pair_labels(dataset), dataset.task.removesuffix("-alignment")
         self.similarities = make_similarities(dataset)
         if self.kind == "author":
             mentions = (mention for row in dataset.inputs() for profile in _profiles(row) for mention in profile)
-            self.linker = MentionLinker(papers_of(dataset), mentions, is_hidden=True)
+            self.linker = MentionLinker(papers_by_id(dataset), mentions, is_hidden=True)
         self.model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1_000))
         self.model.fit(self._features(dataset.train), labels)
         self.threshold = best_f1_threshold(dataset, self._logits)
@@ -60,12 +60,12 @@ def _profiles(row: Row) -> list[list[Mention]]:
 class LinkerClusters:
     """For `snd`: the linker's clusters, with a bias on its scores that is tuned on the validation split."""
 
-    def fit(self, dataset: Exam) -> None:
-        self.linker = MentionLinker(papers_of(dataset), mentions_of(dataset.inputs()))
+    def fit(self, dataset: Dataset) -> None:
+        self.linker = MentionLinker(papers_by_id(dataset), mentions_of(dataset.inputs()))
         self.bias = best_option(dataset, [0.0, 0.75, 1.5, -0.75], lambda bias: self._cluster(dataset.valid, bias))
 
     def _cluster(self, rows: list[Row], bias: float) -> list[Clusters]:
-        names = counted(rows, "names", len(rows))
+        names = track(rows, "names", len(rows))
         return [group_by_label(row["papers"], self.linker.cluster(mentions_of([row]), bias)) for row in names]
 
     def predict(self, rows: list[Row]) -> list[Clusters]:
@@ -76,17 +76,17 @@ class LinkerClusters:
 class LinkerAssignments:
     """For `rnd`: the profile that the linker scores highest, if that score passes a tuned threshold."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         profiles, queries = dataset.table("profiles"), ((row["name"], row["paper_id"]) for row in dataset.inputs())
         self.profiles = ProfileIndex(profiles)
-        self.linker = MentionLinker(papers_of(dataset), [*mentions_of(profiles), *queries])
+        self.linker = MentionLinker(papers_by_id(dataset), [*mentions_of(profiles), *queries])
         self.threshold = tune_threshold(dataset, self._match(dataset.valid))
 
     def _match(self, rows: list[Row]) -> list[BestMatch]:
         by_name, matches = defaultdict(list), dict[str, BestMatch]()
         for row in rows:
             by_name[row["name"]].append(row)
-        for name, group in counted(by_name.items(), "names", len(by_name)):
+        for name, group in track(by_name.items(), "names", len(by_name)):
             profiles, queries = self.profiles.find(name), [[(name, row["paper_id"])] for row in group]
             scores = self.linker.score_profiles(queries + [mentions_of([profile]) for profile in profiles])
             matches |= {row["id"]: best_match(profiles, scores[i, len(group) :]) for i, row in enumerate(group)}
@@ -100,8 +100,8 @@ class LinkerAssignments:
 class LinkerOutliers:
     """For `ind`: the linker's score between each paper and the rest of its profile, less that paper's fold."""
 
-    def fit(self, dataset: Exam) -> None:
-        self.linker = MentionLinker(papers_of(dataset), mentions_of(dataset.inputs()))
+    def fit(self, dataset: Dataset) -> None:
+        self.linker = MentionLinker(papers_by_id(dataset), mentions_of(dataset.inputs()))
 
     def _score_papers(self, row: Row) -> dict[str, float]:
         mentions, score_of = mentions_of([row]), dict.fromkeys(row["papers"], 1.0)
@@ -112,4 +112,4 @@ class LinkerOutliers:
         return score_of
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [self._score_papers(row) for row in counted(rows, "profiles", len(rows))]
+        return [self._score_papers(row) for row in track(rows, "profiles", len(rows))]

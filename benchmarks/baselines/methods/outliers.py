@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import GCNConv
 
-from oag.benchmarks.baselines.dataset import Exam, training_rows
-from oag.benchmarks.baselines.networks import DEVICE, shuffled, tensor, train
+from oag.benchmarks.baselines.dataset import Dataset, training_rows
+from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
 from oag.benchmarks.baselines.relations import Relations, mentions_of
-from oag.benchmarks.baselines.texts import by_paper, standard, top
+from oag.benchmarks.baselines.texts import scores_by_paper, standardise, top_indices
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.metrics import Array
@@ -38,10 +38,10 @@ def _profile_graph(relations: Relations, row: Row) -> tuple[Array, Array]:
         centrality = np.einsum("kij,kj->ki", graphs, centrality) + 1e-3 * centrality
         centrality /= centrality.max(1, keepdims=True) + 1e-12
     features = np.sqrt(np.vstack([graphs.max(2), graphs.mean(2), centrality]))
-    return np.vstack([features, standard(features)]).T, graphs[-1]
+    return np.vstack([features, standardise(features)]).T, graphs[-1]
 
 
-def _training_labels(dataset: Exam) -> list[Array]:
+def _training_labels(dataset: Dataset) -> list[Array]:
     """Return, for each training profile, whether each of its papers is correctly assigned."""
     labels = [np.isin(row["papers"], row["outliers"], invert=True) for row in training_rows(dataset)]
     if len(set(np.concatenate(labels))) < 2:
@@ -61,14 +61,16 @@ class AllCorrect:
 class Logistic:
     """Logistic regression on each paper's features in its profile's graph."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         labels = np.concatenate(_training_labels(dataset))
         self.relations = Relations(dataset, mentions_of(dataset.inputs()))
         features = np.vstack([_profile_graph(self.relations, row)[0] for row in dataset.train])
         self.model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1_000)).fit(features, labels)
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [by_paper(row, self.model.predict_proba(_profile_graph(self.relations, row)[0])[:, 1]) for row in rows]
+        return [
+            scores_by_paper(row, self.model.predict_proba(_profile_graph(self.relations, row)[0])[:, 1]) for row in rows
+        ]
 
 
 class _GcnNetwork(nn.Module):
@@ -91,7 +93,7 @@ class Gcn:
 
     epochs: PositiveInt = 30
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         labels = list(map(tensor, _training_labels(dataset)))
         self.relations = Relations(dataset, mentions_of(dataset.inputs()))
@@ -99,7 +101,7 @@ class Gcn:
         self.model = _GcnNetwork(graphs[0][0].shape[1]).to(DEVICE)
 
         def losses() -> Iterator[Tensor]:
-            for batch in shuffled(len(graphs), 8):
+            for batch in random_batches(len(graphs), 8):
                 logits = torch.cat([self.model(*graphs[i]) for i in batch])
                 yield F.binary_cross_entropy_with_logits(logits, torch.cat([labels[i] for i in batch]))
 
@@ -111,13 +113,13 @@ class Gcn:
     def _graph_tensors(self, row: Row) -> tuple[Tensor, Tensor, Tensor]:
         """Return a profile's node features, its edges from each paper's neighbours to the paper, and their weights."""
         features, similarities = _profile_graph(self.relations, row)
-        nearest = top(similarities, NEIGHBOURS)
+        nearest = top_indices(similarities, NEIGHBOURS)
         edges = np.stack([nearest.ravel(), np.repeat(np.arange(len(nearest)), nearest.shape[1])])
         return tensor(features), tensor(edges, torch.long), tensor(similarities[edges[1], edges[0]])
 
     @torch.no_grad()
     def _score_papers(self, row: Row, graph: tuple[Tensor, Tensor, Tensor]) -> dict[str, float]:
-        return by_paper(row, self.model(*graph).sigmoid().cpu().numpy())
+        return scores_by_paper(row, self.model(*graph).sigmoid().cpu().numpy())
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
         return [self._score_papers(row, self._graph_tensors(row)) for row in rows]

@@ -15,11 +15,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_sequence
 
-from oag.benchmarks.baselines.dataset import Exam, best_option
-from oag.benchmarks.baselines.encoders import CrossEncoder, Encoder
+from oag.benchmarks.baselines.dataset import Dataset, best_option
+from oag.benchmarks.baselines.encoders import CrossEncoder, TextEncoder
 from oag.benchmarks.baselines.methods.pairs import SIDES, Similarity, best_f1_threshold, make_similarities, pair_labels
-from oag.benchmarks.baselines.networks import DEVICE, shuffled, tensor, train
-from oag.benchmarks.baselines.texts import ENCODER, boosted_trees, grams, paired, papers_of, tf_idf
+from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
+from oag.benchmarks.baselines.texts import (
+    DEFAULT_ENCODER,
+    char_ngrams,
+    lightgbm_options,
+    paired_dot,
+    papers_by_id,
+    tf_idf,
+)
 from oag.benchmarks.reading import Row
 from oag.etl.normalize.folding import fold
 from oag.metrics import Array
@@ -30,7 +37,7 @@ MAX_PAPERS_IN_TEXT = 3
 class PairClassifier:
     """The base class of these methods. A subclass gives log-odds, and their threshold is tuned on `valid`."""
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         """Fit the subclass's model."""
         raise NotImplementedError
 
@@ -38,9 +45,9 @@ class PairClassifier:
         """Return the log-odds that each pair is a match."""
         raise NotImplementedError
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
-        self.dataset, self.papers = dataset, papers_of(dataset) if dataset.task == "author-alignment" else None
+        self.dataset, self.papers = dataset, papers_by_id(dataset) if dataset.task == "author-alignment" else None
         self.learn(dataset)
         self.threshold = best_f1_threshold(dataset, self.logits)
 
@@ -61,14 +68,14 @@ class PairClassifier:
 class Cosine(PairClassifier):
     """The cosine of a text encoder's vectors of the two sides, with no training."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
-    def learn(self, dataset: Exam) -> None:
-        self.model = Encoder(self.encoder, 128)
+    def learn(self, dataset: Dataset) -> None:
+        self.model = TextEncoder(self.encoder, 128)
 
     def logits(self, rows: list[Row]) -> Array:
         vectors = self.model.embed([self.side_text(row, side) for row in rows for side in SIDES])
-        return 10 * (paired(vectors, slice(0, None, 2), slice(1, None, 2)) - 0.8)
+        return 10 * (paired_dot(vectors, slice(0, None, 2), slice(1, None, 2)) - 0.8)
 
 
 class _TwoLstms(nn.Module):
@@ -100,7 +107,7 @@ class LinkgLstm(PairClassifier):
     epochs: PositiveInt = 20
     rate: PositiveFloat = 2e-3
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         labels, self.overlap = tensor(pair_labels(dataset)), Similarity(dataset, self._words)
         all_words = [word for row in dataset.train for side in SIDES for word in self._words(row, side)]
         words, counts = np.unique(all_words, return_counts=True)
@@ -109,7 +116,7 @@ class LinkgLstm(PairClassifier):
         pairs, overlaps = [self._sequences(row) for row in dataset.train], tensor(self.overlap(dataset.train))
 
         def losses() -> Iterator[Tensor]:
-            for batch in shuffled(len(pairs), 64):
+            for batch in random_batches(len(pairs), 64):
                 logits = self.model([pairs[i] for i in batch], overlaps[batch])
                 yield F.binary_cross_entropy_with_logits(logits, labels[batch])
 
@@ -137,7 +144,7 @@ class Ditto(PairClassifier):
     epochs: PositiveInt = 4
     rate: PositiveFloat = 5e-5
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         labels = pair_labels(dataset).tolist()
         examples = list(zip(*self._texts(dataset.train), labels, strict=True))
         self.model = CrossEncoder(self.encoder, 128)
@@ -154,16 +161,16 @@ class Ditto(PairClassifier):
 class Ensemble(Ditto):
     """A blend of Ditto and boosted trees, which see string features, the untuned cosine and the words that differ."""
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         labels, rows = pair_labels(dataset), dataset.inputs()
         self.index = {row["id"]: i for i, row in enumerate(rows)}
         labelled = [self.index[row["id"]] for row in dataset.train]
         cosine = Cosine(self.encoder)
         cosine.fit(dataset)
-        similarities = [*make_similarities(dataset), Similarity(dataset, lambda row, side: grams(row[side]))]
+        similarities = [*make_similarities(dataset), Similarity(dataset, lambda row, side: char_ngrams(row[side]))]
         columns = [*(similarity(rows) for similarity in similarities), np.array(list(map(_string_features, rows)))]
         features = np.column_stack([*columns, cosine.logits(rows), _word_logits(rows, labelled, labels, dataset.seed)])
-        trees = LGBMClassifier(**boosted_trees(dataset.seed)).fit(features[labelled], labels)
+        trees = LGBMClassifier(**lightgbm_options(dataset.seed)).fit(features[labelled], labels)
         self.all_tree_logits = np.asarray(trees.booster_.predict(features, raw_score=True))
         self.ditto_weight = 1.0  # Ditto's best epoch is chosen without the trees.
         super().learn(dataset)

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
-from oag.benchmarks.baselines.texts import paired, papers_of, terms, tf_idf
+from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
+from oag.benchmarks.baselines.texts import paired_dot, papers_by_id, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.etl.normalize.folding import STOP_WORDS, fold
@@ -23,19 +23,19 @@ _PAPER_TOKENIZERS: list[Callable[[Row], list[str]]] = [
     lambda paper: [paper["paper_id"]],
     lambda paper: [paper["venue"]] if paper["venue"] else [],
     lambda paper: [name[-1] for author in paper["authors"] if (name := fold(author["name"]).split())],
-    lambda paper: terms(paper["title"]),
+    lambda paper: stemmed_words(paper["title"]),
 ]
 """The respects in which two authors' papers are compared: their ids, venues, co-authors' surnames and title words."""
 
 
-def pair_labels(dataset: Exam) -> Array:
+def pair_labels(dataset: Dataset) -> Array:
     """Return whether each training pair is a match. It is an error if all pairs have the same label."""
     if len(set(labels := [row["match"] for row in training_rows(dataset)])) < 2:
         raise InputError("the training pairs all have one label, so there is nothing to learn")
     return np.array(labels)
 
 
-def best_f1_threshold(dataset: Exam, compute_logits: Callable[[list[Row]], Array]) -> float:
+def best_f1_threshold(dataset: Dataset, compute_logits: Callable[[list[Row]], Array]) -> float:
     """Return the threshold with the best F1 on the validation pairs, as the paper does. Ties go to the nearest to 0."""
     if not dataset.valid:
         return 0.0
@@ -47,7 +47,7 @@ def best_f1_threshold(dataset: Exam, compute_logits: Callable[[list[Row]], Array
 class Similarity:
     """Compares the two sides of a pair as bags of tokens. IDF is counted over all the sides in the set."""
 
-    def __init__(self, dataset: Exam, tokenize: Callable[[Row, str], list[str]]) -> None:
+    def __init__(self, dataset: Dataset, tokenize: Callable[[Row, str], list[str]]) -> None:
         rows = dataset.inputs()
         self.bags = [tokenize(row, side) for row in rows for side in SIDES]
         self.left_index, self.matrix = {row["id"]: 2 * i for i, row in enumerate(rows)}, tf_idf(self.bags)
@@ -57,7 +57,7 @@ class Similarity:
         left = np.array([self.left_index[row["id"]] for row in rows])
         counts = ((Counter[str](self.bags[i]), Counter[str](self.bags[i + 1])) for i in left)
         jaccard = [(a & b).total() / max(1, (a | b).total()) for a, b in counts]
-        return np.column_stack([jaccard, paired(self.matrix, left, left + 1)])
+        return np.column_stack([jaccard, paired_dot(self.matrix, left, left + 1)])
 
 
 def _name_words(row: Row, side: str) -> list[str]:
@@ -65,11 +65,11 @@ def _name_words(row: Row, side: str) -> list[str]:
     return [word for word in anyascii(row[side]).lower().replace("-", " ").split() if word not in STOP_WORDS]
 
 
-def make_similarities(dataset: Exam) -> list[Similarity]:
+def make_similarities(dataset: Dataset) -> list[Similarity]:
     """Return the similarity of the names' words and, for authors, one for each of `_PAPER_TOKENIZERS`."""
     if dataset.task != "author-alignment":
         return [Similarity(dataset, _name_words)]
-    papers = papers_of(dataset)
+    papers = papers_by_id(dataset)
 
     def over_papers(tokenize: Callable[[Row], list[str]]) -> Callable[[Row, str], list[str]]:
         return lambda row, side: [token for paper in row[f"{side}_papers"] for token in tokenize(papers[paper])]
@@ -89,7 +89,7 @@ class AlwaysMatch:
 class Svm:
     """The paper's SVM: an RBF kernel on the Jaccard index and the TF-IDF cosine. Its threshold is not tuned."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         labels, self.similarities = pair_labels(dataset), make_similarities(dataset)
         self.model = make_pipeline(StandardScaler(), SVC()).fit(self._features(dataset.train), labels)
 

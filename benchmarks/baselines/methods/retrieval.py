@@ -9,8 +9,8 @@ from pydantic import NonNegativeFloat
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from oag.benchmarks.baselines.dataset import Exam, number_distinct
-from oag.benchmarks.baselines.texts import papers_of, text_of, top
+from oag.benchmarks.baselines.dataset import Dataset, number_distinct
+from oag.benchmarks.baselines.texts import paper_text, papers_by_id, top_indices
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.questions import TOP_K
 from oag.etl.normalize.folding import fold
@@ -27,15 +27,15 @@ def question_text(row: Row) -> str:
 class Retriever:
     """Numbers the papers, and ranks those in each question's pool. A subclass supplies `learn` and `scores`."""
 
-    def fit(self, dataset: Exam) -> None:
-        papers, pools = papers_of(dataset), defaultdict(list)
+    def fit(self, dataset: Dataset) -> None:
+        papers, pools = papers_by_id(dataset), defaultdict(list)
         self.ids, self.papers, self.index = list(papers), list(papers.values()), number_distinct(papers)
         for row in dataset.table("pools"):
             pools[row["topic"]].append(self.index[row["paper_id"]])
         self.pools = {topic: np.array(pool) for topic, pool in pools.items()}
         self.learn(dataset)
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         """Fit the subclass's model, once `papers` is ready."""
         raise NotImplementedError
 
@@ -51,7 +51,7 @@ class Retriever:
     def best_in_pool(self, row: Row, scores: Array, count: int) -> Array:
         """Return the indices of the highest-scoring papers in a question's pool, given a score for every paper."""
         pool = self.pools.get(row["topic"])
-        return top(scores, count) if pool is None else pool[top(scores[pool], count)]
+        return top_indices(scores, count) if pool is None else pool[top_indices(scores[pool], count)]
 
     def retrieve(self, rows: list[Row], count: int) -> list[Array]:
         """Return the indices of each question's best papers."""
@@ -90,7 +90,7 @@ class Bm25Index:
 class RandomOrder(Retriever):
     """The trivial baseline, which returns random papers of the pool."""
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         self.random = np.random.default_rng(dataset.seed)
 
     def scores(self, rows: list[Row]) -> Array:
@@ -104,8 +104,10 @@ class Bm25(Retriever):
     k1: NonNegativeFloat = 1.2
     b: NonNegativeFloat = 0.75
 
-    def learn(self, dataset: Exam) -> None:
-        self.bm25 = Bm25Index(list(map(text_of, self.papers)), lambda text: fold(text).split(), self.k1, min(1, self.b))
+    def learn(self, dataset: Dataset) -> None:
+        self.bm25 = Bm25Index(
+            list(map(paper_text, self.papers)), lambda text: fold(text).split(), self.k1, min(1, self.b)
+        )
 
     def scores(self, rows: list[Row]) -> Array:
         return self.bm25.scores(rows)

@@ -12,8 +12,16 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
-from oag.benchmarks.baselines.dataset import Exam, training_rows
-from oag.benchmarks.baselines.texts import ENCODER, grams, paired, reduced, standard, terms, tf_idf
+from oag.benchmarks.baselines.dataset import Dataset, training_rows
+from oag.benchmarks.baselines.texts import (
+    DEFAULT_ENCODER,
+    char_ngrams,
+    paired_dot,
+    reduce_dimensions,
+    standardise,
+    stemmed_words,
+    tf_idf,
+)
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.etl.normalize.folding import fold
@@ -31,7 +39,7 @@ def _split_by_paper(rows: list[Row], scores: Array) -> list[Array]:
     return np.split(np.asarray(scores, float), np.cumsum([len(row["references"]) for row in rows])[:-1])
 
 
-def _training_labels(dataset: Exam) -> list[bool]:
+def _training_labels(dataset: Dataset) -> list[bool]:
     """Return whether each reference of each training paper is a source."""
     labels = [i in row["sources"] for row in training_rows(dataset) for i in range(len(row["references"]))]
     if len(set(labels)) < 2:
@@ -91,18 +99,18 @@ class GraphVectors:
 
     width: PositiveInt = 64
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.graph = _CitationGraph(rows := dataset.inputs())
         edges, size = self.graph.edges(rows), len(self.graph.nodes)
         directed = sparse.csr_array((np.ones(edges.shape[1], np.float32), edges), shape=(size, size))
         adjacency = directed + directed.T
         walk = sparse.csr_array(adjacency / np.maximum(adjacency.sum(1), 1)[:, None])
-        self.vectors, self.degrees = reduced(walk + walk @ walk, self.width, dataset.seed), adjacency.sum(1)
+        self.vectors, self.degrees = reduce_dimensions(walk + walk @ walk, self.width, dataset.seed), adjacency.sum(1)
 
     def predict(self, rows: list[Row]) -> list[Array]:
         """A reference that only this paper cites is embedded next to it for that reason alone, and so scores 0."""
         citing, cited = self.graph.edges(rows)
-        cosines = paired(self.vectors, citing, cited).clip(-1, 1)
+        cosines = paired_dot(self.vectors, citing, cited).clip(-1, 1)
         return _split_by_paper(rows, (1 + cosines) / 2 * (self.degrees[cited] > 1))
 
 
@@ -110,11 +118,13 @@ class GraphVectors:
 class Forest:
     """A random forest on a reference's contexts, the similarity of the titles, and how the rest of the set cites it."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         labels, self.embedding = _training_labels(dataset), GraphVectors()
         self.embedding.fit(dataset)
         self.graph, nodes = self.embedding.graph, self.embedding.graph.reference_nodes
-        self.by_words, self.by_ngrams = (tf_idf(map(tokenize, self.graph.titles)) for tokenize in (terms, grams))
+        self.by_words, self.by_ngrams = (
+            tf_idf(map(tokenize, self.graph.titles)) for tokenize in (stemmed_words, char_ngrams)
+        )
         self.sources = {row["paper_id"]: [nodes[row["paper_id"]][i] for i in row["sources"]] for row in dataset.train}
         self.times_source = Counter(node for sources in self.sources.values() for node in sources)
         self.model = RandomForestClassifier(300, min_samples_leaf=10, n_jobs=-1, random_state=dataset.seed)
@@ -128,8 +138,8 @@ class Forest:
         (citing, cited), references, degrees = self.graph.edges([row]), row["references"], self.embedding.degrees
         own_sources = Counter(self.sources.get(row["paper_id"], ()))  # A training paper must not see its own labels.
         columns = [
-            paired(self.by_words, citing, cited),
-            paired(self.by_ngrams, citing, cited),
+            paired_dot(self.by_words, citing, cited),
+            paired_dot(self.by_ngrams, citing, cited),
             (self.by_words[cited] @ self.by_words[cited].T).toarray().mean(1),  # Similarity to the other references.
             [fuzz.token_set_ratio(fold(row["title"]), fold(reference["title"])) for reference in references],
             [len(reference["title"] or "") for reference in references],
@@ -142,7 +152,7 @@ class Forest:
             [(self.times_source[node] - own_sources[node]) / degrees[node] for node in cited],
         ]
         features, count = np.array(columns, float), len(cited)
-        return np.vstack([features, standard(features), np.linspace(0, 1, count), np.full(count, count)]).T
+        return np.vstack([features, standardise(features), np.linspace(0, 1, count), np.full(count, count)]).T
 
     def predict(self, rows: list[Row]) -> list[Array]:
         return _split_by_paper(rows, self.model.predict_proba(self._features(rows))[:, 1])
@@ -152,12 +162,12 @@ class Forest:
 class Context:
     """A cross-encoder that is fine-tuned on the paper's title paired with the reference's title and contexts."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
     epochs: PositiveInt = 3
     rate: PositiveFloat = 5e-5
     longest: PositiveInt = 256
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         import torch
 
         from oag.benchmarks.baselines.encoders import CrossEncoder

@@ -13,13 +13,13 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
-from oag.benchmarks.baselines.encoders import Encoder
-from oag.benchmarks.baselines.networks import DEVICE, shuffled, tensor, train
-from oag.benchmarks.baselines.texts import ENCODER
+from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
+from oag.benchmarks.baselines.encoders import TextEncoder
+from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.biographies import Span, true_spans
-from oag.progress import counted
+from oag.progress import track
 
 LSTM_WIDTH, WINDOW_TOKENS, WORD_SHAPES = 128, 256, 16
 MIN_SPAN_SCORE = -4.0
@@ -83,7 +83,7 @@ class _BiaffineHead(nn.Module):
 class GlobalPointer:
     """The span scorer with the GlobalPointer head. Its threshold is tuned on the validation split."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
     epochs: PositiveInt = 12
     rate: PositiveFloat = 3e-3
     longest: PositiveInt = 64
@@ -92,17 +92,17 @@ class GlobalPointer:
     def make_head(self, types: int) -> nn.Module:
         return _PointerHead(types, self.longest)
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         rows = training_rows(dataset)
-        self.text_encoder = Encoder(self.encoder, WINDOW_TOKENS)
+        self.text_encoder = TextEncoder(self.encoder, WINDOW_TOKENS)
         self.types = sorted({span["type"] for row in rows for span in row["spans"]})
         lstm = nn.LSTM(self.text_encoder.width + WORD_SHAPES, LSTM_WIDTH, bidirectional=True)
         self.model = nn.ModuleDict({"lstm": lstm, "head": self.make_head(len(self.types))}).to(DEVICE)
         features, valid_features = self._features(rows), self._features(dataset.valid)
 
         def losses() -> Iterator[Tensor]:
-            for (i,) in shuffled(len(rows), 1):
+            for (i,) in random_batches(len(rows), 1):
                 spans = (span for span in true_spans(rows[i]) if span[1] - span[0] <= self.longest)
                 cells = [(start, self.types.index(span_type), end - start - 1) for start, end, span_type in spans]
                 yield _span_loss(self._logits(features[i]), tensor(cells, torch.long).reshape(-1, 3))
@@ -117,7 +117,7 @@ class GlobalPointer:
         self.threshold = tune()[0]
 
     def _features(self, rows: list[Row]) -> list[Tensor]:
-        return [self._token_features(row["tokens"]) for row in counted(rows, "biographies", len(rows))]
+        return [self._token_features(row["tokens"]) for row in track(rows, "biographies", len(rows))]
 
     @torch.no_grad()
     def _token_features(self, tokens: list[str]) -> Tensor:

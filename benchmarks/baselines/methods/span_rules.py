@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from oag.benchmarks.baselines.dataset import Exam, training_rows
+from oag.benchmarks.baselines.dataset import Dataset, training_rows
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.biographies import Span, true_spans
 
@@ -36,7 +36,7 @@ REPEATABLE_TYPES = ("awards", "honorary_title", "take_office", "work_record", "r
 class CommonestSpan:
     """The trivial baseline, which marks the first occurrence of the text that is most often marked in training."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         rows = training_rows(dataset)
         counts = Counter((tuple(row["tokens"][a:b]), span_type) for row in rows for a, b, span_type in true_spans(row))
         self.commonest = [phrase for phrase, _ in counts.most_common(1)]
@@ -55,7 +55,7 @@ class CommonestSpan:
 class Rules:
     """Applies the `RULES` of the attributes that occur in the training split."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.types = sorted(RULES.keys() & {span["type"] for row in training_rows(dataset) for span in row["spans"]})
 
     def predict(self, rows: list[Row]) -> list[list[Span]]:

@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from oag.benchmarks.baselines.dataset import Exam, best_option, training_rows
-from oag.benchmarks.baselines.texts import grams, standard, terms, tf_idf, top
+from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
+from oag.benchmarks.baselines.texts import char_ngrams, standardise, stemmed_words, tf_idf, top_indices
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.taxonomy import POSITION_SEPARATOR
 from oag.metrics import Array
@@ -22,11 +22,11 @@ class ParentRanker:
     leaf, a constant. The weights of those two terms are tuned on the validation split.
     """
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         self.known, concepts = training_rows(dataset), dataset.inputs()
         self.index = {row["concept_id"]: i for i, row in enumerate(concepts)}  # The known concepts come first.
         self.names, self.answers = [row["name"] for row in concepts], [row["concept_id"] for row in self.known]
-        blocks = (tf_idf(map(terms, self.names)), tf_idf(map(grams, self.names)))
+        blocks = (tf_idf(map(stemmed_words, self.names)), tf_idf(map(char_ngrams, self.names)))
         self.name_vectors = sparse.csr_array(sparse.hstack(blocks) * 0.5**0.5)
         edges = [(self.index[parent], child) for child, row in enumerate(self.known) for parent in row["parents"]]
         self.edges = np.array(edges, int).reshape(-1, 2)
@@ -38,7 +38,7 @@ class ParentRanker:
             options = list(product((10.0, 3.0), (4.0, 2.0, 8.0)))
             self.position_weights = best_option(dataset, options, lambda pair: self._rank(dataset.valid, pair, 10))
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         """Fit the subclass's model, once `names` and `edges` are ready."""
 
     def parent_scores(self, concepts: Array) -> Array:
@@ -49,7 +49,7 @@ class ParentRanker:
         """Return the cosines, by words and trigrams, between the concepts' names and the known concepts' names."""
         return np.asarray((self.name_vectors[concepts] @ self.name_vectors[: len(self.known)].T).toarray())
 
-    def validate_parents(self, dataset: Exam) -> float:
+    def validate_parents(self, dataset: Dataset) -> float:
         """Return the validation score of the parents alone, for early stopping during `learn`."""
         suffix = POSITION_SEPARATOR if dataset.task == "taxonomy-positions" else ""
         return dataset.validate([[parent + suffix for parent in best] for best in self._rank(dataset.valid, None, 10)])
@@ -61,10 +61,10 @@ class ParentRanker:
             concepts = np.array([self.index[row["concept_id"]] for row in rows[start : start + BATCH_SIZE]])
             scores = self.parent_scores(concepts)
             if position_weights:
-                scores, (child_weight, leaf_bonus) = standard(scores), position_weights
+                scores, (child_weight, leaf_bonus) = standardise(scores), position_weights
                 between = scores[:, parents] + child_weight * self.name_similarity(concepts)[:, children]
                 scores = np.hstack([scores + leaf_bonus, between])
-            rankings += [[self.answers[i] for i in best] for best in top(scores, count).tolist()]
+            rankings += [[self.answers[i] for i in best] for best in top_indices(scores, count).tolist()]
         return rankings
 
     def predict(self, rows: list[Row]) -> list[list[str]]:

@@ -13,11 +13,11 @@ from torch.nn import functional as F
 from torch_geometric.nn import GATConv
 from torch_geometric.utils import scatter
 
-from oag.benchmarks.baselines.dataset import Exam
-from oag.benchmarks.baselines.encoders import Encoder
+from oag.benchmarks.baselines.dataset import Dataset
+from oag.benchmarks.baselines.encoders import TextEncoder
 from oag.benchmarks.baselines.methods.taxonomy import ParentRanker
-from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, shuffled, tensor, train
-from oag.benchmarks.baselines.texts import ENCODER
+from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, random_batches, tensor, train
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER
 from oag.errors import InputError
 from oag.metrics import Array
 
@@ -28,10 +28,10 @@ MAX_BATCH_EDGES, MAX_NEIGHBOURS = 1_024, 10
 class NearestVector(ParentRanker):
     """Prefers the concepts whose names' vectors are nearest to the new concept's, with no training."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
-    def learn(self, dataset: Exam) -> None:
-        self.vectors = tensor(Encoder(self.encoder, 32).embed(self.names))
+    def learn(self, dataset: Dataset) -> None:
+        self.vectors = tensor(TextEncoder(self.encoder, 32).embed(self.names))
 
     def parent_scores(self, concepts: Array) -> Array:
         return (self.vectors[concepts] @ self.vectors[: len(self.known)].T).cpu().numpy()
@@ -52,7 +52,7 @@ class BiLinear(NearestVector):
         """Return the vectors of possible parents, without using the `hidden` concepts, which are being placed."""
         return self.vectors[concepts]
 
-    def learn(self, dataset: Exam) -> None:
+    def learn(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         super().learn(dataset)
         self.cached_parents: Tensor | None = None
@@ -66,7 +66,7 @@ class BiLinear(NearestVector):
 
         def losses() -> Iterator[Tensor]:
             self.cached_parents = None
-            for batch in shuffled(len(parents), min(MAX_BATCH_EDGES, ceil(len(parents) / 8))):
+            for batch in random_batches(len(parents), min(MAX_BATCH_EDGES, ceil(len(parents) / 8))):
                 negatives = torch.randint(len(self.known), (len(batch),), device=DEVICE)
                 concepts, targets = torch.cat([parents[batch], negatives]).unique(return_inverse=True)
                 with mixed_precision():

@@ -11,9 +11,9 @@ from torch.nn import functional as F
 from torch_geometric.nn import MLP, GraphSAGE, SGConv, SimpleConv
 from torch_geometric.utils import to_undirected
 
-from oag.benchmarks.baselines.dataset import Exam, training_rows
+from oag.benchmarks.baselines.dataset import Dataset, training_rows
 from oag.benchmarks.baselines.networks import DEVICE, tensor, train
-from oag.benchmarks.baselines.texts import ENCODER, reduced, terms, text_of, tf_idf
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, paper_text, reduce_dimensions, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 
 LSI_WIDTH = 256
@@ -24,7 +24,7 @@ NetworkAndInputs = tuple[nn.Module, tuple[Tensor, ...]]
 class Commonest:
     """The trivial baseline, which predicts the commonest training topic."""
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         ((self.topic, _),) = Counter(row["topic"] for row in training_rows(dataset)).most_common(1)
 
     def predict(self, rows: list[Row]) -> list[str]:
@@ -42,17 +42,17 @@ class NodeClassifier:
         """Return a network that gives logits for every paper, and the arguments to call it with."""
         raise NotImplementedError
 
-    def fit(self, dataset: Exam) -> None:
+    def fit(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
         rows, labelled = dataset.inputs(), training_rows(dataset)
         self.index = {row["paper_id"]: i for i, row in enumerate(rows)}
         self.topics = sorted({row["topic"] for row in labelled})
         if self.encoder:
-            from oag.benchmarks.baselines.encoders import Encoder
+            from oag.benchmarks.baselines.encoders import TextEncoder
 
-            vectors = Encoder(self.encoder, 128).embed_papers(rows)
+            vectors = TextEncoder(self.encoder, 128).embed_papers(rows)
         else:
-            vectors = reduced(tf_idf(terms(text_of(row)) for row in rows), LSI_WIDTH, dataset.seed)
+            vectors = reduce_dimensions(tf_idf(stemmed_words(paper_text(row)) for row in rows), LSI_WIDTH, dataset.seed)
         pairs = [(self.index[edge["citing_id"]], self.index[edge["cited_id"]]) for edge in dataset.table("citations")]
         edges = to_undirected(tensor(pairs, torch.long).reshape(-1, 2).T, num_nodes=len(rows))
         self.model, self.inputs = self.make_network(4 * tensor(vectors), edges, len(self.topics))
@@ -77,7 +77,7 @@ class NodeClassifier:
 class Embeddings(NodeClassifier):
     """A linear layer on a text encoder's vectors, without the graph."""
 
-    encoder: str = ENCODER
+    encoder: str = DEFAULT_ENCODER
 
     def make_network(self, features: Tensor, edges: Tensor, topics: int) -> NetworkAndInputs:
         return nn.Linear(features.shape[1], topics), (features,)

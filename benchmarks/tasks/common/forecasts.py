@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import RejectCounter
-from oag.benchmarks.reading import Id, Row, shaped
-from oag.benchmarks.tasks.common.papers import paper_of
+from oag.benchmarks.reading import Id, Row, validate_as
+from oag.benchmarks.tasks.common.papers import make_paper
 from oag.graph.lake.locations import Location
 
 FAMILY = "Influence prediction"
@@ -30,11 +30,11 @@ def read_citation_graph(counter: RejectCounter, file: Location) -> Iterator[Row]
     """
 
     def parse_paper(record: Row) -> Row:
-        authors = [author for author in shaped(record.get("authors") or [], list) if isinstance(author, dict)]
+        authors = [author for author in validate_as(record.get("authors") or [], list) if isinstance(author, dict)]
         named = record | {"authors": [{"name": author.get("dblp_name")} | author for author in authors]}
         paper_id = record.get("id", record.get("_id", record.get("doi")))
-        paper = paper_of(paper_id, {"venue": record.get("track")} | named)
+        paper = make_paper(paper_id, {"venue": record.get("track")} | named)
         author_ids = [str(key) for author in authors if (key := author.get("_id", author.get("id")))]
-        return paper | {"references": shaped(record.get("references") or [], list[Id]), "author_ids": author_ids}
+        return paper | {"references": validate_as(record.get("references") or [], list[Id]), "author_ids": author_ids}
 
     return counter.parse_objects(file, parse_paper)

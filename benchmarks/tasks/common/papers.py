@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 import pyarrow as pa
 
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json
-from oag.benchmarks.reading import Id, Row, document, shaped
-from oag.benchmarks.sets import Set
+from oag.benchmarks.reading import Id, Row, read_json, validate_as
+from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.normalize import values
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.normalize import cleaning, dates
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
 
@@ -20,29 +20,32 @@ PAPERS = pa.schema(
 )
 
 
-def paper_of(paper_id: object, record: object) -> Row:
+def make_paper(paper_id: object, record: object) -> Row:
     """Return an official JSON record as a row of `PAPERS`.
 
     An author with a blank name stays in the author list, because WhoIsWho refers to authors by position.
     """
-    fields = shaped(record, Row)
+    fields = validate_as(record, Row)
     venue, keywords = fields.get("venue"), fields.get("keywords") or []
-    authors = (a if isinstance(a, dict) else {"name": a} for a in shaped(fields.get("authors") or [], list))
-    keywords = keywords.split(";") if isinstance(keywords, str) else shaped(keywords, list)
+    authors = (a if isinstance(a, dict) else {"name": a} for a in validate_as(fields.get("authors") or [], list))
+    keywords = keywords.split(";") if isinstance(keywords, str) else validate_as(keywords, list)
     return {
-        "paper_id": shaped(paper_id, Id),
-        "title": values.text(fields.get("title")),
-        "abstract": values.text(fields.get("abstract") or fields.get("text")),
-        "venue": values.text(venue.get("raw") or venue.get("name") if isinstance(venue, dict) else venue),
-        "year": values.year(fields.get("year")),
-        "keywords": list(filter(None, map(values.text, keywords))),
-        "authors": [{"name": values.text(a.get("name")) or "", "org": values.text(a.get("org"))} for a in authors],
+        "paper_id": validate_as(paper_id, Id),
+        "title": cleaning.clean_text(fields.get("title")),
+        "abstract": cleaning.clean_text(fields.get("abstract") or fields.get("text")),
+        "venue": cleaning.clean_text(venue.get("raw") or venue.get("name") if isinstance(venue, dict) else venue),
+        "year": dates.parse_year(fields.get("year")),
+        "keywords": list(filter(None, map(cleaning.clean_text, keywords))),
+        "authors": [
+            {"name": cleaning.clean_text(a.get("name")) or "", "org": cleaning.clean_text(a.get("org"))}
+            for a in authors
+        ],
     }
 
 
 def parse_papers(counter: RejectCounter, file: Location, records: Iterable[tuple[str, object]]) -> dict[str, Row]:
     """Return a file's pairs of an id and a JSON record as rows of `PAPERS`, by id."""
-    papers = counter.parse_each(file, ((pair[0], pair) for pair in records), lambda pair: paper_of(*pair))
+    papers = counter.parse_each(file, ((pair[0], pair) for pair in records), lambda pair: make_paper(*pair))
     return {paper["paper_id"]: paper for paper in papers}
 
 
@@ -52,7 +55,9 @@ def read_papers_json(
     """Read papers, by id, from JSON files of `{id: record}`. The `wanted` papers that no file has are counted."""
     papers: dict[str, Row] = {}
     for file in dict.fromkeys(filter(None, paper_files)):
-        if records := [(key, record) for key, record in document(file, Row).items() if wanted is None or key in wanted]:
+        if records := [
+            (key, record) for key, record in read_json(file, Row).items() if wanted is None or key in wanted
+        ]:
             papers |= parse_papers(files, file, records)
     files.count("papers that are named but have no record", len(set(wanted or ()) - papers.keys()))
     return papers
@@ -65,7 +70,7 @@ def as_official_record(paper: Row) -> Row:
     return record | {"year": paper["year"], "keywords": paper["keywords"] or [], "authors": authors}
 
 
-def format_papers_json(benchmark: Set, wanted: Collection[str] | None = None) -> str:
+def format_papers_json(benchmark: BenchmarkSet, wanted: Collection[str] | None = None) -> str:
     """Return a set's papers, or only the `wanted` ones, as the text of a file that `read_papers_json` reads."""
     papers = (paper for paper in benchmark.table("papers") if wanted is None or paper["paper_id"] in wanted)
     return as_json({paper["paper_id"]: as_official_record(paper) for paper in papers})
@@ -78,10 +83,12 @@ def read_tagged_papers(counter: RejectCounter, file: Location) -> Iterator[Row]:
     def parse_entry(entry: Row) -> Row:
         if entry.get("outcome") == "rejected":
             raise ValueError(entry["reason"])
-        return paper_of(entry.get("source_id"), entry) | {"references": entry.get("references", [])}
+        return make_paper(entry.get("source_id"), entry) | {"references": entry.get("references", [])}
 
-    with naming(file):
-        entries = (entry for entry in tagged.parse(DumpFile(file, file.name)) if entry.get("outcome") != "not_a_paper")
+    with report_unreadable(file):
+        entries = (
+            entry for entry in tagged.parse_file(DumpFile(file, file.name)) if entry.get("outcome") != "not_a_paper"
+        )
         yield from counter.parse_each(file, ((entry["line"], entry) for entry in entries), parse_entry)
 
 

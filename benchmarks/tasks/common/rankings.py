@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oag.benchmarks.reading import Row, document, is_json, lines, words
+from oag.benchmarks.reading import Row, is_json, read_json, read_lines, split_ids
 from oag.benchmarks.task import Submission, Task
 from oag.graph.lake.locations import Location
 
@@ -12,8 +12,8 @@ class RankingTask(Task):
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         if is_json(file):
-            return document(file, Row).items()
-        return [(ids[0], ids[1:]) for _, line in lines(file) if (ids := words(line))]
+            return read_json(file, Row).items()
+        return [(ids[0], ids[1:]) for _, line in read_lines(file) if (ids := split_ids(line))]
 
     def format_submission(self, rows: list[Row], predictions: list[Any]) -> str:
         return "".join(" ".join([row[self.key], *items]) + "\n" for row, items in zip(rows, predictions, strict=True))

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 from xml.sax.saxutils import escape
 
 from oag.benchmarks.reading import Row
-from oag.etl.fulltext.markup import parse_xml
-from oag.etl.normalize import values
+from oag.etl.fulltext.xml_articles import parse_xml
+from oag.etl.normalize import cleaning, identifiers
 
 CONTEXT_CHARS = 200
 """The number of characters that a context keeps on each side of the citation."""
@@ -27,7 +27,7 @@ class Bibliography:
 
 
 def _element_text(element: Element | None) -> str | None:
-    return None if element is None else values.text("".join(element.itertext()))
+    return None if element is None else cleaning.clean_text("".join(element.itertext()))
 
 
 def _entry_index(xml_id: str | None) -> int | None:
@@ -63,7 +63,9 @@ def parse_bibliography(content: bytes) -> Bibliography:
             if index < len(references):
                 references[index]["contexts"].append(context)
     doi = next((idno.text for idno in root.iterfind("teiHeader//idno") if idno.get("type", "").lower() == "doi"), None)
-    return Bibliography(_element_text(root.find("teiHeader/fileDesc/titleStmt/title")), values.doi(doi), references)
+    return Bibliography(
+        _element_text(root.find("teiHeader/fileDesc/titleStmt/title")), identifiers.parse_doi(doi), references
+    )
 
 
 def format_tei(title: str | None, references: list[Row]) -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles
-from oag.benchmarks.reading import Id, Row, at, document, shaped
+from oag.benchmarks.reading import Id, Row, errors_at, read_json, validate_as
 from oag.benchmarks.tasks.common.papers import read_papers_json
 from oag.graph.lake.locations import Location
 
@@ -46,9 +46,11 @@ def read_labelled_names(files: InputFiles) -> LabelledNames | None:
     """Read the training file in SND's format. Return None if it is absent or in IND's format."""
     if (file := find_training_file(files)) is None:
         return None
-    content = document(file, dict[str, Row])
-    with at(file):
-        return None if any("normal_data" in entry for entry in content.values()) else shaped(content, LabelledNames)
+    content = read_json(file, dict[str, Row])
+    with errors_at(file):
+        return (
+            None if any("normal_data" in entry for entry in content.values()) else validate_as(content, LabelledNames)
+        )
 
 
 def read_papers(files: InputFiles, wanted: Iterable[str], *patterns: str) -> dict[str, Row]:
@@ -63,9 +65,9 @@ def find_author(name: str, paper: Any) -> int | None:
     The author's name may be in either order, and may have initials, hyphens or a typo.
     """
     # This module needs the extra `build`, and scoring does not.
-    from oag.etl.normalize.names import UNLIKE, agreement, parse_name
+    from oag.etl.normalize.names import MISMATCH, compare_names, parse_name
 
     wanted = parse_name(name.replace("_", " "))
     authors = [parse_name(author["name"]) for author in (paper and paper["authors"]) or ()]
-    levels = [min(agreement(wanted, author), agreement(wanted.rotated, author)) for author in authors]
-    return levels.index(min(levels)) if min(levels, default=UNLIKE) < UNLIKE else None
+    levels = [min(compare_names(wanted, author), compare_names(wanted.rotated, author)) for author in authors]
+    return levels.index(min(levels)) if min(levels, default=MISMATCH) < MISMATCH else None

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from rapidfuzz import fuzz
 
 from oag.etl.link.rows import Row
-from oag.etl.normalize.names import EQUAL, UNLIKE, Name, agreement, parse_name
+from oag.etl.normalize.names import EQUAL, MISMATCH, Name, compare_names, parse_name
 
 MAX_CANDIDATES = 50
 """A mention is compared with at most this many of the slots that share a word with its name, the nearest first."""
 
 
-def align(bylines: Sequence[Sequence[Row]]) -> list[list[Row]]:
+def align_bylines(bylines: Sequence[Sequence[Row]]) -> list[list[Row]]:
     """Merge author lists into one list of slots, each with at most one mention from each list.
 
     The first list sets the order, and an unmatched mention is inserted after the last match before it. A mention is a
@@ -47,7 +47,7 @@ def _match_to_slots(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, 
             return {index: index for index in range(len(byline))}
         # No match can beat equal names at the same position. A placeholder does not agree even with itself.
         same_position = enumerate(zip(names, slot_names, strict=False))
-        matched = {i: i for i, (name, others) in same_position if name in others and agreement(name, name) == EQUAL}
+        matched = {i: i for i, (name, others) in same_position if name in others and compare_names(name, name) == EQUAL}
     taken = set(matched.values())
     slots_with_word = defaultdict(set)
     for position, spellings in enumerate(slot_names):
@@ -62,7 +62,7 @@ def _match_to_slots(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, 
         if len(positions) > MAX_CANDIDATES:
             positions = set(sorted(positions, key=lambda position: (abs(position - index), position))[:MAX_CANDIDATES])
         for position in (positions | {index} if index < len(slots) else positions) - taken:
-            level = min(agreement(name, other) for other in slot_names[position])
+            level = min(compare_names(name, other) for other in slot_names[position])
             candidates.append((level, abs(position - index), index, position))
         if mention.get("constraints"):
             candidates += [(-1, 0, index, i) for i, slot in enumerate(slots) if _has_constraint("same", mention, slot)]
@@ -71,7 +71,7 @@ def _match_to_slots(slots: list[list[Row]], byline: Sequence[Row]) -> dict[int, 
         mention, slot = byline[index], slots[position]
         if index in matched or position in taken or _has_constraint("different", mention, slot):
             continue
-        if level < UNLIKE or _loosely_match(mention["name"], slot[0]["name"], is_as_long and position == index):
+        if level < MISMATCH or _loosely_match(mention["name"], slot[0]["name"], is_as_long and position == index):
             matched[index] = position
             taken.add(position)
     return matched

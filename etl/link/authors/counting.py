@@ -5,15 +5,15 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.columns import unpacked
+from oag.etl.kernels.columns import unpack_tokens
 from oag.etl.link.authors.frequencies import Frequencies
-from oag.etl.link.authors.tokens import WEIGHED
+from oag.etl.link.authors.tokens import IDF_BAGS
 from oag.etl.normalize.surnames import COMMON
 from oag.etl.records import ORCID
-from oag.etl.sources.oag.papers import EXPORTED
+from oag.etl.sources.oag.papers import EXPORT_SOURCE
 from oag.graph.flows.files import Stored
 from oag.graph.schema.tables import LONG, TEXT
-from oag.graph.spark import together
+from oag.graph.spark import run_concurrently
 
 MAX_TOKENS_KEPT = 50_000
 """Only this many of the most common tokens of each bag are kept, so that the counts fit in every task."""
@@ -31,14 +31,14 @@ TOKEN_COUNT = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
 
 def count_frequencies(slots: Stored, names: Stored) -> Frequencies:
     """Count the frequencies. `names` has a row for each distinct spelling of a name in `slots`."""
-    counts, split_rates = together(lambda: _count_commonest(slots, names), lambda: _measure_split_rates(slots))
+    counts, split_rates = run_concurrently(lambda: _count_commonest(slots, names), lambda: _measure_split_rates(slots))
     return Frequencies(slots.rows, counts.pop("names", {}).get("", 1), dict(counts), split_rates)
 
 
 def _count_tokens(slots: pa.Table) -> pa.Table:
     tables = []
-    for bag in WEIGHED:
-        tokens, counts = np.unique(unpacked(slots[bag])[1], return_counts=True)
+    for bag in IDF_BAGS:
+        tokens, counts = np.unique(unpack_tokens(slots[bag])[1], return_counts=True)
         tables.append(pa.table([pa.repeat(bag, len(tokens)), pa.array(tokens).cast(TEXT), counts], TOKEN_COUNT))
     return pa.concat_tables(tables)
 
@@ -61,7 +61,7 @@ def _count_commonest(slots: Stored, names: Stored) -> dict:
         SELECT bag, token, sum(n)::BIGINT AS n FROM piece GROUP BY bag, token HAVING sum(n) > 1
         QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {MAX_TOKENS_KEPT}
     """
-    totals = (slots.select(*WEIGHED).map(_count_tokens, TOKEN_COUNT) + name_counts).by("bag", "token").sql(top)
+    totals = (slots.select(*IDF_BAGS).map(_count_tokens, TOKEN_COUNT) + name_counts).by("bag", "token").sql(top)
     # The top tokens of all partitions together may be too many for one task, so reduce them by salt first.
     totals = totals.with_columns(salt=f"key_of(token) % {SALTS}").by("bag", "salt").sql(top).by("bag").sql(top)
     counts: dict[str, dict[str, int]] = defaultdict(dict)
@@ -81,7 +81,7 @@ def _measure_split_rates(slots: Stored) -> dict:
             author.source, spelling, key_of(author.id) AS id, surname NOT IN {tuple(sorted(COMMON))} AS is_rare,
             NOT is_rare AND length(given) < 5 AS is_crowded, count(*) AS uses
         FROM (SELECT *, unnest(source_ids) AS author FROM piece WHERE regexp_matches(given, '\\w\\w'))
-        WHERE author.source NOT IN ('dblp', '{EXPORTED}', '{ORCID}') GROUP BY 1, 2, 3, surname, given
+        WHERE author.source NOT IN ('dblp', '{EXPORT_SOURCE}', '{ORCID}') GROUP BY 1, 2, 3, surname, given
     """)
     by_source = id_uses.by("spelling").sql("""
         SELECT

@@ -14,7 +14,7 @@ import numpy as np
 from oag.etl.kernels.arrays import Array
 from oag.etl.link.authors.namesakes import BlockNames, ProfileNames
 from oag.etl.link.authors.subjects import VECTOR_LENGTH
-from oag.etl.normalize.names import FULLER, INITIALS, NEAR, UNLIKE, VARIANT
+from oag.etl.normalize.names import COMPATIBLE, INITIALS, MISMATCH, NEAR, VARIANT
 
 COLLISION_RATES = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
 """The chance that a co-author of each of two strangers has the same token. Without this allowance, a large profile
@@ -83,19 +83,19 @@ def name_features(names: BlockNames, first: ProfileNames, second: ProfileNames) 
     better, unless the fullest names rule out a match.
     """
     fullest, usual = names.agreement(first.fullest, second.fullest), names.agreement(first.usual, second.usual)
-    use_usual = (usual < fullest) & (fullest < UNLIKE)
+    use_usual = (usual < fullest) & (fullest < MISMATCH)
     level = np.where(use_usual, usual, fullest)
     a, b = (np.where(use_usual, side.usual, side.fullest) for side in (first, second))
     # The name that says less counts: the shorter of two compatible names, or the commoner of two variants.
-    weaker = np.where((level == INITIALS) | (level == FULLER), np.minimum(a, b), np.maximum(a, b))
+    weaker = np.where((level == INITIALS) | (level == COMPATIBLE), np.minimum(a, b), np.maximum(a, b))
     weaker = np.where(level >= VARIANT, np.where(names.log_namesakes[a] > names.log_namesakes[b], a, b), weaker)
-    namesakes = names.log_namesakes[weaker] * (level < UNLIKE)  # Two different names gain nothing by being rare.
+    namesakes = names.log_namesakes[weaker] * (level < MISMATCH)  # Two different names gain nothing by being rare.
     features = {
-        "fuller_name": level == FULLER,
+        "fuller_name": level == COMPATIBLE,
         "initials_only": level == INITIALS,
         "variant_of_name": level == VARIANT,
         "name_with_slip": level == NEAR,
-        "unlike_names": level == UNLIKE,
+        "unlike_names": level == MISMATCH,
         "same_middle_initial": names.has_middle_initial[a] & names.has_middle_initial[b] & (level < VARIANT),
         "log_namesakes": namesakes,
         "rare_name": np.maximum(0, -2 - namesakes) * (level < INITIALS),

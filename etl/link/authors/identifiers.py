@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.records import ORCID
-from oag.etl.sources.oag.papers import EXPORTED
+from oag.etl.sources.oag.papers import EXPORT_SOURCE
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import attached, commonest, listed, query, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER
@@ -34,7 +34,7 @@ def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
             key_of((author.source, author.id)) AS id_key,
             IF(author.source = 'dblp', regexp_replace(author.id, '{HOMONYM_NUMBER}', ''), author.id) AS unnumbered
         FROM (SELECT id, block, unnest(source_ids) AS author FROM piece)
-        WHERE author.source IN {["dblp", EXPORTED, ORCID, *frequencies.split_rates]}
+        WHERE author.source IN {["dblp", EXPORT_SOURCE, ORCID, *frequencies.split_rates]}
     """)
     return slot_ids.by("unnumbered").sql(f"""
         WITH ids AS (
@@ -46,7 +46,7 @@ def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
             SELECT id_key, source, is_person, xxh64(raw_id, xxh64(source)) AS token, block AS home_block,
                 CASE
                     WHEN raw_id != unnumbered THEN 'DBLP numbers them as different people|' || unnumbered
-                    WHEN source = '{EXPORTED}' THEN 'an export holds them as different people'
+                    WHEN source = '{EXPORT_SOURCE}' THEN 'an export holds them as different people'
                 END AS label,
                 IF(label IS NULL, NULL, raw_id) AS value
             FROM ids JOIN ({commonest("piece", "id_key", "block")}) USING (id_key)

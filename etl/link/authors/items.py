@@ -11,34 +11,34 @@ from oag.etl.link.authors.counting import count_frequencies
 from oag.etl.link.authors.identifiers import attach_ids, trusted_ids
 from oag.etl.link.authors.linker import AuthorLinker
 from oag.etl.link.authors.orcids import orcid_ids
-from oag.etl.link.authors.slots import SLOT, slots
+from oag.etl.link.authors.slots import SLOT, build_slots
 from oag.etl.link.authors.subjects import SubjectModel, learn_subjects, sample_slots
 from oag.etl.link.authors.variants import variant_blocks
 from oag.etl.link.constraints import link_groups
-from oag.etl.link.linker import CERTAIN
-from oag.etl.link.pipeline import Linked, link
+from oag.etl.link.linker import RULE_SCORE
+from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.rows import map_groups
 from oag.graph.flows.files import Stored, keep
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, with_columns
 from oag.graph.lake.locations import Location
-from oag.graph.spark import together
+from oag.graph.spark import run_concurrently
 
 _GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
 """`frequencies.given_key` in SQL: the given names without initials or spaces."""
 
 
-def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> Linked:
+def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> LinkResult:
     """Build the slots of all papers, and cluster them into people.
 
     Each record comes with the clusters of its `paper`, `venue` and `institutions`, with its `topics`, and with the
     authors that its mentions had in the parent snapshot, as `earlier`.
     """
     lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
-    unsaved = map_groups(records, "paper", "record", partial(slots, lines=lines), SLOT)
+    unsaved = map_groups(records, "paper", "record", partial(build_slots, lines=lines), SLOT)
     all_slots = keep(unsaved.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
     names = keep(_distinct_names(all_slots), scratch / "names")
-    results: list[Any] = together(
+    results: list[Any] = run_concurrently(
         lambda: count_frequencies(all_slots, names),
         lambda: learn_subjects(sample_slots(all_slots)),
         lambda: _name_blocks(names, scratch),
@@ -114,4 +114,4 @@ def _build_items(subjects: SubjectModel, rows: pa.Table, blocks: pa.Table, ids: 
 def _person_id_links(items: Stored) -> Flow:
     """Link all slots that share a person id, such as an ORCID or a numbered DBLP name, whatever their blocks."""
     person_ids = items.select("id", "person_ids").sql("SELECT id, unnest(person_ids) AS person FROM piece")
-    return link_groups(person_ids, "person", CERTAIN)
+    return link_groups(person_ids, "person", RULE_SCORE)

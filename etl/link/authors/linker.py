@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, codes
-from oag.etl.kernels.columns import as_lists, begins, concat, flat, places, unpacked
+from oag.etl.kernels.arrays import Array, factorize
+from oag.etl.kernels.columns import build_lists, concat_texts, flatten_lists, index_in_run, is_run_start, unpack_tokens
 from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.mentions import count_occurrences
-from oag.etl.link.authors.profiles import Comparison, Profiles, Slots
+from oag.etl.link.authors.profiles import BlockedSlots, ProfilePairs, Profiles
 from oag.etl.link.authors.pruning import Pruner
 from oag.etl.link.authors.slots import SAME_PAPER_VETO
-from oag.etl.link.clustering import marks_of
+from oag.etl.link.clustering import list_marks
 from oag.etl.link.greedy import Clusters, Link, Marks
-from oag.etl.link.linker import LINK, Evidence, Linker
+from oag.etl.link.linker import LINK, Linker, PairComparison
 from oag.etl.link.scoring import Model
 
 MAX_BATCH_PAIRS = 600_000
@@ -43,10 +43,10 @@ class AuthorLinker(Linker):
     def __init__(self, frequencies: Frequencies, model: Model | None = None) -> None:
         self.frequencies = frequencies
         self.model = model or Model.load("authors")
-        self.on_round: Callable[[pa.Table, Array, Comparison, Array], None] | None = None
+        self.on_round: Callable[[pa.Table, Array, ProfilePairs, Array], None] | None = None
         """A hook for fitting, called with the items, their roots, the pairs and their scores. It turns off pruning."""
 
-    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         """Compare one pair of profiles for `oag explain`: the rows `left` against the rows `right`.
 
         The other rows are their rivals, and are grouped into profiles by their `cluster`.
@@ -55,7 +55,7 @@ class AuthorLinker(Linker):
         rivals = np.setdiff1d(root, np.append(left, right))
         _, first, inverse = np.unique(items["cluster"].to_numpy()[rivals], return_index=True, return_inverse=True)
         root[rivals], root[left], root[right] = rivals[first][inverse], left[0], right[0]
-        slots = Slots(items, np.zeros(len(items)), self.frequencies)
+        slots = BlockedSlots(items, np.zeros(len(items)), self.frequencies)
         pairs = slots.compare(root, np.arange(len(items)), extra_pair=(left[0], right[0]))
         is_asked = (pairs.left == min(left[0], right[0])) & (pairs.right == max(left[0], right[0]))
         features = {name: values[is_asked] for name, values in pairs.features.items()}
@@ -65,18 +65,18 @@ class AuthorLinker(Linker):
             "their names disagree": features["unlike_names"] & ~shares_id,
             "they share only a common name": pairs.shares_only_name[is_asked],
         }
-        return Evidence(features, vetoes)
+        return PairComparison(features, vetoes)
 
     def find_links(self, items: pa.Table, blocks: Array) -> pa.Table:
         """Return a link for each join, working on batches of whole blocks with about `MAX_BATCH_PAIRS` pairs."""
-        starts = np.flatnonzero(begins(blocks))
-        pairs_before = np.cumsum(places(blocks))[starts]
-        cuts = [*starts[begins(pairs_before // MAX_BATCH_PAIRS)], len(items)]
+        starts = np.flatnonzero(is_run_start(blocks))
+        pairs_before = np.cumsum(index_in_run(blocks))[starts]
+        cuts = [*starts[is_run_start(pairs_before // MAX_BATCH_PAIRS)], len(items)]
         return pa.concat_tables(self._run_rounds(items[start:end], blocks[start:end]) for start, end in pairwise(cuts))
 
     def _run_rounds(self, items: pa.Table, blocks: Array) -> pa.Table:
         """Join profiles in all the blocks side by side. A block is finished after a round in which nothing joins."""
-        slots = Slots(items, blocks, self.frequencies)
+        slots = BlockedSlots(items, blocks, self.frequencies)
         clusters, pruner = Clusters(_slot_marks(items, slots.block)), Pruner(self.model, slots.block)
         _join_by_person_id(clusters, slots.block, items["person_ids"])
         links: list[Link] = []
@@ -118,12 +118,12 @@ def best_pairs(left: Array, right: Array, score: Array) -> Array:
 def _slot_marks(items: pa.Table, block: Array) -> list[Marks]:
     """Return each slot's marks, plus one that keeps apart two authors of one paper who are in the same block."""
     # Many slots have the same marks, so convert each distinct list to Python only once.
-    rows, structs = flat(items["marks"])
-    texts = as_lists(rows, concat(structs.field("label"), "\0", structs.field("value")), len(items))
-    _, first, inverse = np.unique(codes(pc.binary_join(texts, "\0")), return_index=True, return_inverse=True)
-    distinct = list(map(tuple, marks_of(items.select(["marks"]).take(first))))
+    rows, structs = flatten_lists(items["marks"])
+    texts = build_lists(rows, concat_texts(structs.field("label"), "\0", structs.field("value")), len(items))
+    _, first, inverse = np.unique(factorize(pc.binary_join(texts, "\0")), return_index=True, return_inverse=True)
+    distinct = list(map(tuple, list_marks(items.select(["marks"]).take(first))))
     marks: list[Marks] = [distinct[index] for index in inverse.tolist()]
-    paper = codes(items["paper"])
+    paper = factorize(items["paper"])
     for row in np.flatnonzero(count_occurrences(block << 32 | paper) > 1).tolist():
         marks[row] = (*marks[row], (f"{SAME_PAPER_VETO}|in block {paper[row]}", str(row)))
     return marks
@@ -134,7 +134,7 @@ def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedA
 
     No links are recorded here, because `link_authors` passes a rule that makes them across all blocks.
     """
-    rows, ids = unpacked(person_ids)
+    rows, ids = unpack_tokens(person_ids)
     first_rows: dict[tuple[int, int], int] = {}
     for row, block_and_id in zip(rows.tolist(), zip(block[rows].tolist(), ids.tolist(), strict=True), strict=True):
         first = first_rows.setdefault(block_and_id, row)
@@ -142,7 +142,7 @@ def _join_by_person_id(clusters: Clusters, block: Array, person_ids: pa.ChunkedA
             clusters.join(first, row)
 
 
-def _vetoed_matches(clusters: Clusters, pairs: Comparison, score: Array) -> list[int]:
+def _vetoed_matches(clusters: Clusters, pairs: ProfilePairs, score: Array) -> list[int]:
     """Return the indexes of the pairs that score 0 or more, but have conflicting marks."""
     is_marked = np.zeros(len(clusters.root), bool)
     is_marked[clusters.marked_roots()] = True
@@ -158,7 +158,7 @@ def _ready_pairs(block: Array, score: Array, margin: float) -> Array:
     return np.flatnonzero(score >= np.clip(best - margin, 0, CONFIDENT_SCORE)[block])
 
 
-def _join_best(profiles: Profiles, clusters: Clusters, pairs: Comparison, score: Array, ready: Array) -> list[Link]:
+def _join_best(profiles: Profiles, clusters: Clusters, pairs: ProfilePairs, score: Array, ready: Array) -> list[Link]:
     """Join each profile to its best partner among the `ready` pairs, and return the links that were made."""
     chosen = ready[best_pairs(pairs.left[ready], pairs.right[ready], score[ready])]
     columns = (pairs.left, pairs.right, score, pairs.features["unlike_names"])

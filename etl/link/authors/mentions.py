@@ -11,10 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, codes, lengths
-from oag.etl.kernels.columns import begins, concat, flat, hashed, holds, only, places
-from oag.etl.link.authors.bylines import align
-from oag.etl.normalize.name_columns import Names, given_and_surname, read_names
+from oag.etl.kernels.arrays import Array, factorize, list_lengths
+from oag.etl.kernels.columns import (
+    concat_texts,
+    flatten_lists,
+    hash_rows,
+    index_in_run,
+    is_run_start,
+    null_unless,
+    to_mask,
+)
+from oag.etl.link.authors.bylines import align_bylines
+from oag.etl.normalize.name_columns import ParsedNames, parse_name_column, split_given_and_surname
 from oag.graph.schema.tables import TEXT
 
 TRUSTED_SOURCES = ("dblp", "mag")
@@ -39,7 +47,7 @@ class Mentions:
     """The record of each row."""
     slot: Array
     """The slot of each row."""
-    names: Names
+    names: ParsedNames
     """The distinct names and profile names. The `spelling` and `profile_spelling` of `rows` are indexes into them."""
 
     @property
@@ -56,19 +64,21 @@ def count_occurrences(values: Array) -> Array:
 def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
     """Return the mentions of a table that has all the records of some papers, each mention with its slot."""
     records = _sort_by_trust(table)
-    paper_of_record = np.cumsum(begins(records["paper"].to_numpy())) - 1
-    record, authors = flat(records["authors"])
+    paper_of_record = np.cumsum(is_run_start(records["paper"].to_numpy())) - 1
+    record, authors = flatten_lists(records["authors"])
     paper, source = paper_of_record[record], records["source"].take(record)
-    by_position = concat(source, ":", records["source_id"].take(record), "#", authors.field("position").cast(TEXT))
+    by_position = concat_texts(
+        source, ":", records["source_id"].take(record), "#", authors.field("position").cast(TEXT)
+    )
     spellings = pa.concat_arrays([authors.field("name"), authors.field("profile_name")]).dictionary_encode()
-    names = read_names(spellings.dictionary)
+    names = parse_name_column(spellings.dictionary)
     rows = (
         pa.RecordBatch.from_struct_array(authors)
         .append_column("source", source)
         .append_column("spelling", spellings.indices[: len(record)])
         .append_column("profile_spelling", spellings.indices[len(record) :])
         .append_column("by_position", by_position)
-        .append_column("by_id", concat(source, ":", authors.field("source_id")))
+        .append_column("by_id", concat_texts(source, ":", authors.field("source_id")))
     )
 
     constraints: Constraints = {}
@@ -77,15 +87,17 @@ def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
         constraints.setdefault(right, []).append((action, left))
     is_corrected = np.zeros(len(rows), bool)
     for column in ("by_position", "by_id") if constraints else ():
-        is_corrected |= holds(pc.is_in(rows[column], pa.array(constraints, TEXT)))
+        is_corrected |= to_mask(pc.is_in(rows[column], pa.array(constraints, TEXT)))
 
-    spelling, position = rows["spelling"].to_numpy(), places(record)
+    spelling, position = rows["spelling"].to_numpy(), index_in_run(record)
     is_doubtful = is_corrected | ~_matches_first_byline(names, spelling, record, paper_of_record)
     realigned = np.flatnonzero(np.isin(paper, paper[is_doubtful]))
     position[realigned] = _aligned_positions(rows.take(realigned), record[realigned], paper[realigned], constraints)
-    _merge_repeated_authors(position, paper, codes(names.normalized)[spelling], only(~is_corrected, rows["orcid"]))
+    _merge_repeated_authors(
+        position, paper, factorize(names.normalized)[spelling], null_unless(~is_corrected, rows["orcid"])
+    )
     order = np.lexsort((position, paper))
-    slot = np.cumsum(begins(paper[order]) | begins(position[order])) - 1
+    slot = np.cumsum(is_run_start(paper[order]) | is_run_start(position[order])) - 1
     return Mentions(records, paper_of_record, rows.take(order), record[order], slot, names)
 
 
@@ -94,25 +106,25 @@ def _sort_by_trust(records: pa.Table) -> pa.RecordBatch:
     keys = {
         "paper": records["paper"],
         "source": pc.index_in(records["source"], pa.array(TRUSTED_SOURCES)),
-        "minus_length": -lengths(records["authors"]),
-        "name": concat(records["source"], ":", records["source_id"]),
+        "minus_length": -list_lengths(records["authors"]),
+        "name": concat_texts(records["source"], ":", records["source_id"]),
     }
     order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
     return records.take(order).combine_chunks().to_batches()[0]
 
 
-def _matches_first_byline(names: Names, spelling: Array, record: Array, paper_of_record: Array) -> Array:
+def _matches_first_byline(names: ParsedNames, spelling: Array, record: Array, paper_of_record: Array) -> Array:
     """Return whether each mention clearly matches the one at the same position in its paper's first record.
 
     The two lists must be equally long. The names must be the same, or share a surname that only one author has.
     """
     sizes = np.bincount(record, minlength=len(paper_of_record))
-    first_record = (np.arange(len(paper_of_record)) - places(paper_of_record))[record]
+    first_record = (np.arange(len(paper_of_record)) - index_in_run(paper_of_record))[record]
     is_as_long = sizes[record] == sizes[first_record]
-    other = (np.cumsum(sizes) - sizes)[first_record] + places(record) * is_as_long
-    name = codes(names.normalized)[spelling]
-    _, surnames = given_and_surname(names.normalized)
-    surname = np.where(pc.binary_length(surnames).to_numpy() > 1, codes(surnames), -1)[spelling]
+    other = (np.cumsum(sizes) - sizes)[first_record] + index_in_run(record) * is_as_long
+    name = factorize(names.normalized)[spelling]
+    _, surnames = split_given_and_surname(names.normalized)
+    surname = np.where(pc.binary_length(surnames).to_numpy() > 1, factorize(surnames), -1)[spelling]
     has_unique_surname = count_occurrences(record * (len(names.normalized) + 1) + surname) == 1
     is_alike = (surname >= 0) & (surname == surname[other]) & ((name == name[other]) | has_unique_surname)
     return np.asarray(is_as_long & ((spelling == spelling[other]) | is_alike))
@@ -128,7 +140,7 @@ def _aligned_positions(rows: pa.RecordBatch, record: Array, paper: Array, constr
     positions = np.zeros(len(rows), int)
     for _, paper_mentions in groupby(mentions, key=lambda mention: paper[mention["row"]]):
         bylines = [list(byline) for _, byline in groupby(paper_mentions, key=lambda mention: record[mention["row"]])]
-        for position, slot in enumerate(align(bylines)):
+        for position, slot in enumerate(align_bylines(bylines)):
             for mention in slot:
                 positions[mention["row"]] = position
     return positions
@@ -136,10 +148,10 @@ def _aligned_positions(rows: pa.RecordBatch, record: Array, paper: Array, constr
 
 def _merge_repeated_authors(position: Array, paper: Array, name: Array, orcid: pa.Array) -> None:
     """Give an author who is listed twice, with the same name and ORCID, only the first `position`, in place."""
-    rows = np.flatnonzero(holds(orcid.is_valid()))
-    person = hashed(paper[rows], name[rows], codes(orcid)[rows])
+    rows = np.flatnonzero(to_mask(orcid.is_valid()))
+    person = hash_rows(paper[rows], name[rows], factorize(orcid)[rows])
     order = np.lexsort((position[rows], person))
-    rows, first_rows = rows[order], rows[order][np.arange(len(rows)) - places(person[order])]
+    rows, first_rows = rows[order], rows[order][np.arange(len(rows)) - index_in_run(person[order])]
     is_repeat = position[rows] != position[first_rows]
     for row, first_row in zip(rows[is_repeat], first_rows[is_repeat], strict=True):
         paper_positions = position[slice(*paper.searchsorted([paper[row], paper[row] + 1]))]

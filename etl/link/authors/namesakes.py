@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from oag.etl.kernels.arrays import Array, codes, pairs_within
-from oag.etl.kernels.columns import begins, each_distinct, places
+from oag.etl.kernels.arrays import Array, factorize, pairs_within_groups
+from oag.etl.kernels.columns import index_in_run, is_run_start, map_distinct
 from oag.etl.link.authors.frequencies import Frequencies
-from oag.etl.normalize.names import UNLIKE, Name, agreements
+from oag.etl.normalize.names import MISMATCH, Name, compare_name_pairs
 from oag.etl.normalize.surnames import COMMON, EAST_ASIAN
 
 _LOW_BITS = 0xFFFFFFFF
@@ -33,7 +33,7 @@ def grid_offsets(block: Array) -> tuple[Array, int]:
     Return an offset for each element, such that the pair (i, j) is at `offsets[i] + j`, and the number of cells.
     """
     width = np.bincount(block)[block]
-    return np.cumsum(width) - width - (np.arange(len(block)) - places(block)), int(width.sum())
+    return np.cumsum(width) - width - (np.arange(len(block)) - index_in_run(block)), int(width.sum())
 
 
 class BlockNames:
@@ -57,13 +57,13 @@ class BlockNames:
         self.has_only_initials = for_each_name(lambda name: not name.has_full_given_name)
         self.is_long = for_each_name(lambda name: len("".join(name.given)) > 4)
         self.has_middle_initial = for_each_name(lambda name: len(name.given) > 1 and min(map(len, name.given)) == 1)
-        self.letters = codes(pa.array(["".join(name.given) + name.surname for name in names], pa.string()))[rank]
+        self.letters = factorize(pa.array(["".join(name.given) + name.surname for name in names], pa.string()))[rank]
 
         # Every pair of names in a block, including each name with itself.
-        left, right = (np.append(side, np.arange(len(block))) for side in pairs_within(block))
+        left, right = (np.append(side, np.arange(len(block))) for side in pairs_within_groups(block))
         self._offsets, cell_count = grid_offsets(block)
         self._levels = np.zeros(cell_count, np.int8)
-        levels = agreements(names, rank[left], rank[right])
+        levels = compare_name_pairs(names, rank[left], rank[right])
         self._levels[self._offsets[left] + right] = self._levels[self._offsets[right] + left] = levels
 
     def profile_names(self, profile: Array, slots: Array) -> ProfileNames:
@@ -75,12 +75,12 @@ class BlockNames:
         return ProfileNames(fullest, usual & _LOW_BITS)
 
     def agreement(self, first: Array, second: Array) -> Array:
-        """Return the level of agreement, from `EQUAL` to `UNLIKE`, of pairs of names that are in the same block."""
+        """Return the level of agreement, from `EQUAL` to `MISMATCH`, of pairs of names that are in the same block."""
         return np.asarray(self._levels[self._offsets[first] + second])
 
     def are_unlike(self, first: int, second: int) -> bool:
         """Return whether two names of one block disagree. For a single pair, this is faster than `agreement`."""
-        return bool(self._levels.item(self._offsets.item(first) + second) == UNLIKE)
+        return bool(self._levels.item(self._offsets.item(first) + second) == MISMATCH)
 
 
 def _rank_names(items: pa.Table, block: Array) -> tuple[list[Name], Array]:
@@ -92,7 +92,7 @@ def _rank_names(items: pa.Table, block: Array) -> tuple[list[Name], Array]:
     surnames, surname = _sorted_distinct(items["surname"], str)
     block_surnames, counts = np.unique(block << 32 | surname, return_counts=True)
     block_surnames = block_surnames[np.lexsort((-block_surnames, -counts, block_surnames >> 32))]
-    main_surname = block_surnames[begins(block_surnames >> 32)] & _LOW_BITS
+    main_surname = block_surnames[is_run_start(block_surnames >> 32)] & _LOW_BITS
     shape = 2, len(givens), len(surnames)
     sort_keys = np.ravel_multi_index((surname == main_surname[block], given, surname), shape)
     distinct, rank = np.unique(sort_keys, return_inverse=True)
@@ -103,7 +103,7 @@ def _rank_names(items: pa.Table, block: Array) -> tuple[list[Name], Array]:
 
 def _sorted_distinct(column: pa.ChunkedArray, key: Callable[[str], Any]) -> tuple[list[str], Array]:
     """Return the distinct texts sorted by `key`, and each row's index among them."""
-    texts, text_codes = each_distinct(column.combine_chunks(), str)
+    texts, text_codes = map_distinct(column.combine_chunks(), str)
     order = sorted(range(len(texts)), key=lambda index: key(texts[index]))
     return [texts[index] for index in order], np.argsort(order)[text_codes]
 

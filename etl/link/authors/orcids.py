@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from oag.etl.link.authors.bags import coauthor_tokens
-from oag.etl.normalize.names import UNLIKE, Name, agreement
+from oag.etl.normalize.names import MISMATCH, Name, compare_names
 from oag.etl.normalize.surnames import EAST_ASIAN
 from oag.etl.records import ORCID
 from oag.graph.flows.flow import Flow
@@ -92,7 +92,7 @@ def _total_slots(person: list[Claimant]) -> int:
 
 def _may_belong_to(claimant: Claimant, person: list[Claimant]) -> bool:
     """Return whether a name agrees with one of a person's, or differs from it only in its script or its surname."""
-    if any(agreement(claimant.name, other.name) < UNLIKE for other in person):
+    if any(compare_names(claimant.name, other.name) < MISMATCH for other in person):
         return True
     if not claimant.name.surname or any(map(claimant.is_coauthor_of, person)):
         return False
@@ -107,7 +107,7 @@ def _is_surname_change(first: Name, second: Name) -> bool:
     are_east_asian = all(len(name.surname) < 6 and name.surname in EAST_ASIAN for name in (first, second))
     if are_east_asian or not (first.given and second.given):
         return False
-    return agreement(Name(first.given[:1], "x"), Name(second.given[:1], "x")) < UNLIKE
+    return compare_names(Name(first.given[:1], "x"), Name(second.given[:1], "x")) < MISMATCH
 
 
 def _add_verdicts(claims: pa.Table) -> pa.Table:

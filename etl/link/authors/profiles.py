@@ -26,7 +26,7 @@ from oag.etl.link.authors.namesakes import BlockNames, ProfileNames, grid_offset
 from oag.etl.link.authors.pruning import Pruner
 from oag.etl.link.authors.subjects import VECTOR_LENGTH, subject_vectors, unit_rows
 from oag.etl.link.authors.tokens import ALL_BAGS, DENSE_BAGS, SPARSE_BAGS, BagVectors, TokenCounts
-from oag.etl.normalize.names import UNLIKE
+from oag.etl.normalize.names import MISMATCH
 
 MIN_GRID_CELLS = 5_000
 """A block with this many pairs to score is *large*, and is handled by itself as a grid. The others share one list."""
@@ -36,7 +36,7 @@ _IS_SOURCE_ID_BAG = np.isin(ALL_BAGS, SOURCE_ID_BAGS)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ProfilePairs:
     """Candidate pairs of profiles, given by their roots, with their features."""
 
     left: Array
@@ -46,20 +46,20 @@ class Comparison:
     """Whether the pair has a common surname and nothing but the name in common, which vetoes it."""
 
 
-class Slots:
+class BlockedSlots:
     """The slots of some blocks, sorted by block, with everything about them that stays the same in every round."""
 
     def __init__(self, items: pa.Table, blocks: Array, frequencies: Frequencies) -> None:
         self.block = np.cumsum(np.append(False, blocks[1:] != blocks[:-1]))
-        self.year = arrays.numbers(items["year"])
+        self.year = arrays.to_floats(items["year"])
         self.names = BlockNames(items, self.block, frequencies)
         self.tokens = TokenCounts.from_slots(items, self.block, frequencies)
         self.subjects = subject_vectors(items).astype(np.float32)
         # If a name's slots are spread over several blocks, each block sees only some of the rivals.
         block_size = np.bincount(self.block)[self.block]
-        self.log_unseen = np.log(np.maximum(1, arrays.numbers(items["bearers"]) / block_size))
+        self.log_unseen = np.log(np.maximum(1, arrays.to_floats(items["bearers"]) / block_size))
 
-    def compare(self, root: Array, rows: Array, extra_pair: tuple[int, int] | None = None) -> Comparison:
+    def compare(self, root: Array, rows: Array, extra_pair: tuple[int, int] | None = None) -> ProfilePairs:
         """Group `rows` into profiles by their `root`, and compare the candidate pairs."""
         return Profiles(self, root, rows).compare(extra_pair=extra_pair)
 
@@ -71,7 +71,7 @@ class Profiles:
     saves counting the tokens again from the slots.
     """
 
-    def __init__(self, slots: Slots, root: Array, rows: Array, previous: "Profiles | None" = None) -> None:
+    def __init__(self, slots: BlockedSlots, root: Array, rows: Array, previous: "Profiles | None" = None) -> None:
         self.roots = np.flatnonzero(np.bincount(root[rows]))
         count, by_slot = len(self.roots), np.full(len(root), -1)  # Each slot's profile, or -1 if it is not in `rows`.
         by_slot[self.roots] = np.arange(count)
@@ -94,7 +94,7 @@ class Profiles:
         self._block_sizes = np.bincount(self.block)
         self._offsets, self._cell_count = grid_offsets(self.block)
 
-    def compare(self, pruner: Pruner | None = None, extra_pair: tuple[int, int] | None = None) -> Comparison:
+    def compare(self, pruner: Pruner | None = None, extra_pair: tuple[int, int] | None = None) -> ProfilePairs:
         """Return the candidate pairs, and any `extra_pair` of roots, with their features.
 
         With a `pruner`, pairs that cannot score 0 or more may be left out.
@@ -134,7 +134,7 @@ class Profiles:
         features, weaker_name = name_features(names, self.names.take(left), self.names.take(right))
         features |= profile_features(stats, PairIndex(left, right, dot))
         shares_only_name = names.is_common[weaker_name] & ~share_more_than_name(features, names.is_long[weaker_name])
-        return Comparison(self.roots[left], self.roots[right], features, shares_only_name)
+        return ProfilePairs(self.roots[left], self.roots[right], features, shares_only_name)
 
     def _subject_dots(self, left: Array, right: Array) -> Array:
         dots, vectors = np.zeros(len(left)), self.subjects
@@ -152,8 +152,8 @@ class Profiles:
 
     def _small_block_pairs(self, profiles: Array, shares_id: Array) -> tuple[Array, Array]:
         """Return the candidate pairs among the `profiles` of the small blocks."""
-        left, right = (profiles[side] for side in arrays.pairs_within(self.block[profiles]))
-        names_agree = self.block_names.agreement(self.names.fullest[left], self.names.fullest[right]) < UNLIKE
+        left, right = (profiles[side] for side in arrays.pairs_within_groups(self.block[profiles]))
+        names_agree = self.block_names.agreement(self.names.fullest[left], self.names.fullest[right]) < MISMATCH
         candidates = np.flatnonzero(names_agree | shares_id[self._offsets[left] + right])
         return left[candidates], right[candidates]
 

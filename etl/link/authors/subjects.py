@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from oag.etl.kernels.arrays import Array, codes
-from oag.etl.kernels.columns import unpacked
+from oag.etl.kernels.arrays import Array, factorize
+from oag.etl.kernels.columns import unpack_tokens
 from oag.graph.flows.files import Stored
 
 DIMENSIONS = 32
@@ -49,7 +49,7 @@ class SubjectModel:
 
 def subject_vectors(slots: pa.Table) -> Array:
     """Return the slots' column `subject`, which `SubjectModel.embed` made, as a matrix."""
-    return unpacked(slots["subject"])[1].view(np.int8).reshape(-1, DIMENSIONS)
+    return unpack_tokens(slots["subject"])[1].view(np.int8).reshape(-1, DIMENSIONS)
 
 
 def unit_rows(matrix: Array) -> Array:
@@ -72,7 +72,7 @@ def learn_subjects(sample: pa.Table) -> SubjectModel:
     terms, counts = np.unique(_list_tokens(sample)[1], return_counts=True)
     kept = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_TERMS, (counts > 1).sum())])
     terms, idf = terms[kept], np.log(len(sample) / counts[kept])
-    slots, name = _sparse_unit_rows(_tf_idf(sample, terms, idf)), codes(sample["spelling"])
+    slots, name = _sparse_unit_rows(_tf_idf(sample, terms, idf)), factorize(sample["spelling"])
     documents = sparse.csr_array((np.ones(len(name)), (name, np.arange(len(name))))) @ slots
     vectors = _singular_vectors(sparse.diags_array(np.log1p(np.bincount(name))) @ _sparse_unit_rows(documents))
     vectors = vectors.round(5).astype(np.float32)
@@ -81,7 +81,7 @@ def learn_subjects(sample: pa.Table) -> SubjectModel:
 
 def _list_tokens(slots: pa.Table) -> tuple[Array, Array, Array]:
     """Return the row, the token and the bag's weight, for each token of each slot."""
-    rows, tokens = zip(*(unpacked(slots[bag]) for bag in BAG_WEIGHTS), strict=True)
+    rows, tokens = zip(*(unpack_tokens(slots[bag]) for bag in BAG_WEIGHTS), strict=True)
     weights = np.repeat(list(BAG_WEIGHTS.values()), list(map(len, rows)))
     return np.concatenate(rows), np.concatenate(tokens, dtype=np.int64), weights
 

@@ -7,14 +7,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.columns import begins, flat, unpacked
+from oag.etl.kernels.columns import flatten_lists, is_run_start, unpack_tokens
 from oag.etl.link.authors.bags import BAGS
 from oag.etl.link.authors.frequencies import Frequencies
 
-WEIGHED = ("address", "venues", "topics")
+IDF_BAGS = ("address", "venues", "topics")
 """The bags whose tokens are weighted by their inverse document frequency."""
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
-DENSE_BAGS = (*WEIGHED, "id_sources")
+DENSE_BAGS = (*IDF_BAGS, "id_sources")
 """The bags in which unrelated people often share a token, so that most dot products are not 0."""
 SPARSE_BAGS = (*ID_BAGS, *(bag for bag in BAGS if bag not in DENSE_BAGS))
 ALL_BAGS = (*SPARSE_BAGS, *DENSE_BAGS)
@@ -49,7 +49,7 @@ class TokenCounts:
             vocabulary_size = max(1, len(values.dictionary))
             # Sort by block, token and row, with the three packed into one integer.
             entries = np.sort((block[rows] * vocabulary_size + values.indices.to_numpy()) << row_bits | rows)
-            starts = np.flatnonzero(begins(entries >> row_bits))
+            starts = np.flatnonzero(is_run_start(entries >> row_bits))
             blocks, token = np.divmod(entries[starts] >> row_bits, vocabulary_size)
             rarity = _rarity(frequencies, bag, values.dictionary)[token]
             rows, sizes = entries & (1 << row_bits) - 1, np.diff(starts, append=len(entries))
@@ -127,9 +127,9 @@ def _indptr(row_sizes: Array) -> Array:
 def _encode_bag(column: pa.ChunkedArray) -> tuple[Array, pa.DictionaryArray]:
     """Return the row and the dictionary-encoded value of each token in a column of lists or of packed bytes."""
     if column.type == pa.binary():
-        rows, numbers = unpacked(column)
+        rows, numbers = unpack_tokens(column)
         return rows, pa.array(numbers).dictionary_encode()
-    rows, values = flat(column)
+    rows, values = flatten_lists(column)
     return rows, values.dictionary_encode()
 
 
@@ -138,7 +138,7 @@ def _rarity(frequencies: Frequencies, bag: str, tokens: pa.Array) -> Array:
     if bag == "id_sources":
         # The dot product is then -log(split rate): two ids say more if their source seldom splits a person.
         return np.sqrt(-np.log(np.array([frequencies.split_rates.get(source, 1.0) for source in tokens.to_pylist()])))
-    rarity = frequencies.idf(bag, tokens.to_numpy()) if bag in WEIGHED else np.ones(len(tokens))
+    rarity = frequencies.idf(bag, tokens.to_numpy()) if bag in IDF_BAGS else np.ones(len(tokens))
     return rarity**2 if bag in TF_BAGS else rarity
 
 

@@ -10,11 +10,11 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.kernels.columns import hashed, matches
-from oag.etl.normalize.names import NEAR, Name, agreement, without_particle
+from oag.etl.kernels.columns import hash_rows, regex_mask
+from oag.etl.normalize.names import NEAR, Name, compare_names, strip_particle
 from oag.etl.normalize.nicknames import FULL_NAMES
 from oag.etl.normalize.surnames import COMMON
-from oag.etl.normalize.transliteration import consonants
+from oag.etl.normalize.transliteration import consonant_key
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import query
 
@@ -47,7 +47,7 @@ def variant_keys(name: Name) -> list[str]:
     if len(given) < 3 and name.is_pinyin:
         return [*keys, f"{unspaced} {surname}"]
     middle = [word for word in given[1:] if len(word) > 2]
-    for candidate in (surname, *without_particle(surname), *middle):
+    for candidate in (surname, *strip_particle(surname), *middle):
         # An initial with a common surname matches too many names, so skip that key if the given name is spelt out.
         prefixes = _key_prefixes(first)[1:] if candidate in COMMON and len(first) > 1 else _key_prefixes(first)
         keys += [prefix + _sound(candidate) for prefix in prefixes]
@@ -67,7 +67,7 @@ def _key_prefixes(first_name: str) -> list[str]:
 
 def _sound(word: str) -> str:
     """Return a phonetic key: the word's consonants, or the whole word if it is short."""
-    return word if len(word) < 4 else consonants(word)
+    return word if len(word) < 4 else consonant_key(word)
 
 
 def _names(given: pa.ChunkedArray, surname: pa.ChunkedArray) -> Iterator[Name]:
@@ -79,7 +79,9 @@ def _add_variant_keys(names: pa.Table) -> pa.Table:
     key_lists = list(map(variant_keys, _names(names["given"], names["surname"])))
     rows = np.repeat(np.arange(len(key_lists)), list(map(len, key_lists)))
     keys = pa.array([key for key_list in key_lists for key in key_list], pa.string())
-    return names.take(rows).append_column("key", [hashed(keys)]).append_column("by_initial", [matches(keys, "^. ")])
+    return (
+        names.take(rows).append_column("key", [hash_rows(keys)]).append_column("by_initial", [regex_mask(keys, "^. ")])
+    )
 
 
 def _find_variants(keyed: pa.Table) -> pa.Table:
@@ -103,6 +105,6 @@ def _find_variants(keyed: pa.Table) -> pa.Table:
     """
     pairs = query(candidates, keyed=keyed)
     sides = _names(pairs["given"], pairs["surname"]), _names(pairs["given2"], pairs["surname2"])
-    level = np.fromiter(map(agreement, *sides), int, len(pairs))
+    level = np.fromiter(map(compare_names, *sides), int, len(pairs))
     is_variant = (level < NEAR) | ((level == NEAR) & pairs["may_be_typo"].to_numpy())
     return pairs.select(["spelling", "main_key", "uses"]).filter(is_variant)

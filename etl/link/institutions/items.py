@@ -9,14 +9,15 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
+from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.constraints import member_name
 from oag.etl.link.institutions.linker import acronyms_of
 from oag.etl.link.institutions.parsing.spelling import join_words, outline_of
 from oag.etl.link.institutions.readings import SHARED_FIELDS
 from oag.etl.link.institutions.registry.registry import Organization, Registry, RegistryFiles
-from oag.etl.link.linker import CERTAIN, ITEM_FIELDS, LINK
+from oag.etl.link.linker import ITEM_FIELDS, LINK, RULE_SCORE
 from oag.etl.link.rows import Row, map_rows
-from oag.etl.normalize.folding import fold, key
+from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow
@@ -72,7 +73,7 @@ def build_items(readings: Stored, files: RegistryFiles) -> Flow:
     """Return an `ITEM` row for each item of the readings, and for their organisations with all their ancestors."""
 
     def from_readings(rows: list[Row]) -> Iterator[Row]:
-        return (describe(row, files.load()) for row in rows)
+        return (build_item(row, files.load()) for row in rows)
 
     def add_ancestors(rows: list[Row]) -> list[Row]:
         used = [files.load().organizations[row["organization"]] for row in rows]
@@ -98,14 +99,14 @@ def registry_links(corrections: Sequence[Correction], items: Stored) -> Flow:
     moved = [member_name(line.left) for line in corrections if line.kind == "affiliation" and line.right]
     query = f"""
         SELECT id AS "left", listed_as AS "right", NULL::TEXT AS veto,
-            {CERTAIN}::DOUBLE - list_has_any(members, (SELECT coalesce(list(member), []) FROM moved))::INT AS score
+            {RULE_SCORE}::DOUBLE - list_has_any(members, (SELECT coalesce(list(member), []) FROM moved))::INT AS score
         FROM piece WHERE listed_as != id
     """
     links = items.select("id", "listed_as", "members").sql(query, moved=pa.table({"member": pa.array(moved, TEXT)}))
     return links.select(*LINK.names)
 
 
-def lasting_name(row: Row) -> str:
+def stable_name(row: Row) -> str:
     """Return the name under which the id registry records an item. It must not change with the displayed spelling."""
     if row.get("source_id"):
         return f"{row['source']}:{row['source_id']}".strip()
@@ -114,7 +115,7 @@ def lasting_name(row: Row) -> str:
     return "#".join(filter(None, (with_site, row.get("organization"))))
 
 
-def describe(row: Row, registry: Registry) -> Row:
+def build_item(row: Row, registry: Registry) -> Row:
     """Add the linker's columns, such as the blocking keys and marks, to the aggregated readings of one item."""
     words, peers = row["words"], row["peers"] or []
     organization = registry.organizations.get(row["organization"])
@@ -122,9 +123,9 @@ def describe(row: Row, registry: Registry) -> Row:
     keys += [join_words([*words, *city.split()]) for city in row["cities"]] + ([] if organization else [row["ror"]])
     return row | {
         "id": row["item"],
-        "members": [lasting_name(row), f"text:{row['corrected'] or fold(row['name'])}"],
+        "members": [stable_name(row), f"text:{row['corrected'] or fold(row['name'])}"],
         "label": row["name"] + (f" ({row['country']})" if row["country"] else ""),
-        "keys": [key(text) for text in keys if text] + [row["item"], *peers],
+        "keys": [stable_hash(text) for text in keys if text] + [row["item"], *peers],
         "order": f"{join_words(words)} {row['country']}",
         "marks": [(label, value) for label, value in _marks(row, organization).items() if value is not None],
         "outline": outline_of(words),
@@ -150,7 +151,7 @@ def _registry_marks(org: Organization) -> dict[str, str | None]:
 
 
 def _item_id(organization: Organization) -> int:
-    return key("registry", organization.key)
+    return stable_hash("registry", organization.key)
 
 
 def _registry_item(organization: Organization, registry: Registry) -> Row:

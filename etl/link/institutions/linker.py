@@ -8,7 +8,7 @@ from oag.etl.kernels.arrays import Array, Pairs
 from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, distance_km
 from oag.etl.link.institutions.parsing.lexicon import BRANDS
 from oag.etl.link.institutions.parsing.spelling import TRUNCATED, is_abbreviation, is_misspelling, join_words
-from oag.etl.link.linker import Evidence, Linker
+from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.scoring import Model
 
 OUTPOST_RATIO = 4
@@ -30,7 +30,7 @@ class AffiliationLinker(Linker):
     def __init__(self, model: Model | None = None) -> None:
         self.model = model or Model.load("affiliations")
 
-    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         pairs = Pairs(items, left, right)
         rows = items.select(["words", "acronym", "cities", "is_abridged"]).to_pylist()
         compared = [_compare_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
@@ -40,8 +40,8 @@ class AffiliationLinker(Linker):
         # it in the same city as the University of Jinan.
         main_city = np.array([row["cities"][0] if row["cities"] else "" for row in rows], dtype=object)
         same_city = (pairs.count_shared("cities") > 0) & ~(names["reordered"] & (main_city[left] != main_city[right]))
-        have_cities = pairs.both(arrays.lengths(items["cities"]) > 0)
-        log_uses = np.log(np.clip(arrays.numbers(items["uses"]), 1, 10_000))
+        have_cities = pairs.both(arrays.list_lengths(items["cities"]) > 0)
+        log_uses = np.log(np.clip(arrays.to_floats(items["uses"]), 1, 10_000))
         is_brand = np.array([join_words(row["words"]) in BRANDS for row in rows], bool)
         features = names | {
             "resolved_by_source": resolved[0] | resolved[1],
@@ -54,7 +54,7 @@ class AffiliationLinker(Linker):
             # A brand without an address means the whole company, which its largest site represents.
             "log_uses_of_brand": (log_uses[left] + log_uses[right]) * (names["same_name"] & pairs.both(is_brand)),
         }
-        same_outline = pairs.compare("outline")[0] & (arrays.lengths(items["words"])[left] > 1)
+        same_outline = pairs.compare("outline")[0] & (arrays.list_lengths(items["words"])[left] > 1)
         is_similar = np.any(list(names.values()), axis=0) | features["resolved_by_source"]
         is_respelling = np.any([names[feature] for feature in SPELLING_FEATURES], axis=0)
         ids_of_one_source = pairs.compare("source")[0] & ~pairs.either(pairs.row_flags("is_address"))
@@ -65,7 +65,7 @@ class AffiliationLinker(Linker):
             "they are namesakes in different places": _are_far_apart(items, left, right),
         }
         same_organization = features["same_ror"] | pairs.compare("organization")[0]
-        return Evidence(features, {reason: applies & ~same_organization for reason, applies in vetoes.items()})
+        return PairComparison(features, {reason: applies & ~same_organization for reason, applies in vetoes.items()})
 
 
 def _are_far_apart(items: pa.Table, left: Array, right: Array) -> Array:

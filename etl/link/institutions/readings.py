@@ -13,13 +13,14 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.link.institutions.parsing.extract import Institution, extract_institutions, is_unit, verbatim_institution
 from oag.etl.link.institutions.parsing.gazetteer import city_key, gazetteer
-from oag.etl.link.institutions.parsing.reading import Institution, institutions, is_unit, verbatim
 from oag.etl.link.institutions.parsing.spelling import join_words, name_quality
 from oag.etl.link.institutions.registry.matcher import Match, Matcher
 from oag.etl.link.institutions.registry.registry import Organization
 from oag.etl.link.rows import Row
-from oag.etl.normalize.folding import fold, key
+from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
 from oag.graph.schema.tables import INT, LONG, TEXT
 
@@ -48,7 +49,7 @@ _NO_VALUES = dict.fromkeys(("printed", "own_part", "name", "source", "source_id"
 Resolution = tuple[Institution, Organization | None]
 
 
-def read_text(text: str) -> list[Row]:
+def readings_of_text(text: str) -> list[Row]:
     """Return the readings of a string that a user typed, without a registry."""
     return list(read_affiliation(_NO_VALUES | {"printed": text, "string": 0, "uses": 0}))
 
@@ -63,7 +64,7 @@ def read_affiliation(
     """
     raw = affiliation["printed"] or affiliation["name"] or ""
     text = affiliation["own_part"] or raw
-    parsed = institutions(text)
+    parsed = extract_institutions(text)
     corrected_text = fold(raw) if corrected and fold(raw) in corrected else None
     base = {"string": affiliation["string"], "uses": affiliation["uses"]}
     has_details = affiliation["ror"] or affiliation["grid"] or affiliation["country"]
@@ -78,8 +79,8 @@ def read_affiliation(
         parsed = parsed if len(parsed) == 1 else []
     resolutions = _pair_with_matches(parsed, matcher.matches(text) if matcher else [])
     if corrected_text:
-        first, organization = resolutions.pop(0) if resolutions else (verbatim(raw), None)
-        item = {"item": key(corrected_text, first.country, first.campus), "corrected": corrected_text}
+        first, organization = resolutions.pop(0) if resolutions else (verbatim_institution(raw), None)
+        item = {"item": stable_hash(corrected_text, first.country, first.campus), "corrected": corrected_text}
         yield base | _reading_by_name(first, organization) | item | ({} if first.country else _country(affiliation))
     yield from (base | _reading_by_name(*resolution) for resolution in resolutions)
 
@@ -96,9 +97,9 @@ def _reading_by_id(affiliation: Row, text: str, parsed: list[Institution], match
             best = max(matches, key=lambda match: match.score)
             (institution, organization), resolved_by = _pair_with_matches([institution], [best])[0], "name"
     return (
-        details(replace(institution, reach=None), organization)
+        reading_columns(replace(institution, reach=None), organization)
         | {"source": source, "source_id": source_id, "ror": ror, "grid": affiliation["grid"], "is_address": is_address}
-        | {"item": key(source, source_id), "resolved_by": resolved_by if organization else None}
+        | {"item": stable_hash(source, source_id), "resolved_by": resolved_by if organization else None}
         | ({} if name or text else {"polish": -1})
         | _country(affiliation)
     )
@@ -109,13 +110,13 @@ def _institution_of_id(name: str | None, text: str, parsed: list[Institution]) -
 
     The name is preferred to the raw `text`, which mainly supplies the city and country.
     """
-    named = institutions(name, resolved=True) if name else parsed[:1]
-    institution = named[0] if len(named) == 1 or (named and named[0].country) else verbatim(name or text)
+    named = extract_institutions(name, resolved=True) if name else parsed[:1]
+    institution = named[0] if len(named) == 1 or (named and named[0].country) else verbatim_institution(name or text)
     name = name or ""
     is_much_longer = "," in name and len(name) > len(institution.name) + 15
     has_address = bool(institution.country and not institution.campus) or is_much_longer
     if (branch := _WITH_COUNTRY.fullmatch(name)) and (country := gazetteer().countries.get(fold(branch[2]))):
-        institution = replace(institution if named else verbatim(branch[1]), name=name, country=country)
+        institution = replace(institution if named else verbatim_institution(branch[1]), name=name, country=country)
     elif name and not (has_address or institution.is_brand):
         institution = replace(institution, name=name)
     if len(parsed) == 1:
@@ -131,11 +132,11 @@ def _country(affiliation: Row) -> Row:
 def _reading_by_name(institution: Institution, organization: Organization | None) -> Row:
     """Return the reading for an institution that has no source id, and is identified by its name and location."""
     location = (institution.country, institution.campus, institution.site)
-    item = key(institution.name_key, *location, organization and organization.key)
-    return details(institution, organization) | {"item": item, "resolved_by": "name" if organization else None}
+    item = stable_hash(institution.name_key, *location, organization and organization.key)
+    return reading_columns(institution, organization) | {"item": item, "resolved_by": "name" if organization else None}
 
 
-def details(institution: Institution, organization: Organization | None = None) -> Row:
+def reading_columns(institution: Institution, organization: Organization | None = None) -> Row:
     """Return the columns of a reading that follow from the name and its address."""
     city, site = institution.city, institution.site
     return {
@@ -161,7 +162,7 @@ def _pair_with_matches(parsed: list[Institution], matches: list[Match]) -> list[
     """
     unpaired, pairs = list(parsed), list[Resolution]()
     for match in matches:
-        matched, listed = verbatim(match.text), verbatim(match.organization.name)
+        matched, listed = verbatim_institution(match.text), verbatim_institution(match.organization.name)
         overlaps = [max(_word_overlap(other, matched), _word_overlap(other, listed)) for other in unpaired]
         if max(overlaps, default=0) > 0:
             best = unpaired.pop(overlaps.index(max(overlaps)))

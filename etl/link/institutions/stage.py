@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
-from oag.etl.io.caching import seldom_collected
+from oag.etl.io.caching import infrequent_gc
 from oag.etl.link.institutions.items import build_items, registry_links
 from oag.etl.link.institutions.linker import AffiliationLinker
 from oag.etl.link.institutions.parsing.author_marks import author_parts
@@ -15,15 +15,15 @@ from oag.etl.link.institutions.readings import READING, read_affiliation
 from oag.etl.link.institutions.registry.matcher import matcher_for
 from oag.etl.link.institutions.registry.registry import RegistryFiles
 from oag.etl.link.outputs import AFFILIATION_CLUSTERS
-from oag.etl.link.pipeline import Linked, link
-from oag.etl.link.reuse import Reuse
+from oag.etl.link.pipeline import LinkResult, link
+from oag.etl.link.reuse import ParentResults
 from oag.etl.link.rows import Row, map_rows
 from oag.etl.normalize.folding import fold
 from oag.etl.records import Records
 from oag.graph.flows.files import Stored, keep
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import with_columns
-from oag.graph.lake.locations import Location, matching, remove_tree
+from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 
 
 def link_affiliations(
@@ -32,8 +32,8 @@ def link_affiliations(
     corrections: Sequence[Correction],
     folder: Location,
     scratch: Location,
-    reuse: Reuse,
-) -> tuple[Linked, Flow]:
+    reuse: ParentResults,
+) -> tuple[LinkResult, Flow]:
     """Link the affiliations of all records. Return the linked items, and the rows of `MENTION_AFFILIATIONS`.
 
     `registry` has the rows of `ORGANIZATIONS`, if the run was given a registry.
@@ -45,7 +45,7 @@ def link_affiliations(
     strings = counted.by("string").sql("SELECT * REPLACE (sum(uses)::BIGINT AS uses) FROM piece GROUP BY ALL")
     sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
     corrected = frozenset(fold(side.text) for side in sides if side and side.text)
-    readings = _readings(strings, files, corrected, folder, reuse)
+    readings = _store_readings(strings, files, corrected, folder, reuse)
     rules = partial(registry_links, corrections) if registry else None
     linked = link(AffiliationLinker(), build_items(readings, files), folder, scratch, corrections, rules)
     items = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
@@ -55,7 +55,7 @@ def link_affiliations(
     return replace(linked, counts=linked.counts | counts), joined.by("record").sql("SELECT DISTINCT * FROM piece")
 
 
-def affiliation_clusters(linked: Linked) -> Flow:
+def affiliation_clusters(linked: LinkResult) -> Flow:
     """Return the rows of `AFFILIATION_CLUSTERS`: each item with its cluster."""
     carried = [name for name in AFFILIATION_CLUSTERS.names if name in linked.items.schema.names]
     clustered = linked.with_clusters("members", "listed_as", *carried)
@@ -88,7 +88,9 @@ def _add_string_key(mentions: pa.Table) -> pa.Table:
     return with_columns(mentions, string=f"key_of(({', '.join(mentions.column_names[2:])}))")
 
 
-def _readings(strings: Flow, files: RegistryFiles, corrected: frozenset[str], folder: Location, reuse: Reuse) -> Stored:
+def _store_readings(
+    strings: Flow, files: RegistryFiles, corrected: frozenset[str], folder: Location, reuse: ParentResults
+) -> Stored:
     """Store the readings of all strings, reusing those of the parent snapshot.
 
     Only new and corrected strings are parsed, unless the code, the registries or the set of corrected strings changed.
@@ -99,7 +101,7 @@ def _readings(strings: Flow, files: RegistryFiles, corrected: frozenset[str], fo
         valid = "(FROM earlier ANTI JOIN (FROM earlier WHERE corrected IS NOT NULL) USING (string))"
         reused = [both.sql(f"SELECT r.* REPLACE (strings.uses AS uses) FROM {valid} r JOIN strings USING (string)")]
         strings = both.sql(f"FROM strings ANTI JOIN {valid} USING (string)")
-    for stale in matching(folder, "readings-*"):
+    for stale in sorted_glob(folder, "readings-*"):
         remove_tree(stale)
     new = map_rows(strings, partial(_read_batch, files, corrected), READING)
     return keep(sum(reused, new), folder / name, compression="zstd")
@@ -107,5 +109,5 @@ def _readings(strings: Flow, files: RegistryFiles, corrected: frozenset[str], fo
 
 def _read_batch(files: RegistryFiles, corrected: frozenset[str], strings: list[Row]) -> list[Row]:
     matcher = matcher_for(files.load()) if files.folders else None
-    with seldom_collected():
+    with infrequent_gc():
         return [reading for string in strings for reading in read_affiliation(string, corrected, matcher)]

@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 
 from oag.etl.link.papers.describe import IDENTIFIERS
 from oag.etl.link.papers.linker import PaperLinker
-from oag.etl.link.pipeline import Linked, link
+from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.records import Records
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
-from oag.progress import note
+from oag.progress import info
 
 SAMPLE_SIZE = 10_000
 MIN_DOIS = 30
@@ -43,14 +43,14 @@ _COUNT_PAIRS = """
 """
 
 
-def audit_papers(papers: Linked, records: Records, parent: Snapshot | None, scratch: Location) -> Json:
+def audit_papers(papers: LinkResult, records: Records, parent: Snapshot | None, scratch: Location) -> Json:
     """Return the entries about paper links for the stage's manifest, which the gates and the report read.
 
     A build that adds a source also gets `earlier_audit`, the audit without that source, to compare with its parent's.
     """
     stated = _count_cross_references(records)
     for source, counts in stated.items():
-        note(f"  other sources refer to {counts['named']:,} {source} records, of which {counts['read']:,} were read")
+        info(f"  other sources refer to {counts['named']:,} {source} records, of which {counts['read']:,} were read")
     figures = _estimate_accuracy(papers, scratch / "audit")
     unaudited = _unaudited_sources(papers.items) if figures else []
     result = {"audit": figures, "unaudited": unaudited, "shared_dois": _shared_dois(papers.items), "stated": stated}
@@ -99,7 +99,7 @@ def _sources(items: Stored) -> set[str]:
     return set(items.select("source").sql("SELECT DISTINCT source FROM piece").collect()["source"].to_pylist())
 
 
-def _estimate_accuracy(papers: Linked, scratch: Location, sources: Collection[str] = ()) -> Json | None:
+def _estimate_accuracy(papers: LinkResult, scratch: Location, sources: Collection[str] = ()) -> Json | None:
     """Return the pairwise precision and recall among records with a title and a DOI, or None if too few share a DOI.
 
     The *seeds* are sampled by DOI. Every record that shares a block with a seed is linked too, so that a seed faces

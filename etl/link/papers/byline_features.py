@@ -17,7 +17,7 @@ MAX_FUZZY_AUTHORS = 6
 
 def byline_features(pairs: Pairs) -> dict[str, Array]:
     """Return how many authors each pair shares, and whether its first authors agree."""
-    count = arrays.lengths(pairs.items["surnames"])
+    count = arrays.list_lengths(pairs.items["surnames"])
     shorter, longer = np.sort([count[pairs.left], count[pairs.right]], axis=0)
     shared, have_authors = _count_shared_authors(pairs, shorter), shorter > 0
     have_each_others_first = np.logical_and(*pairs.list_contains("name_words", "first_author"))
@@ -39,14 +39,14 @@ def _count_shared_authors(pairs: Pairs, shorter: Array) -> Array:
     Surnames are looked for among all the words of the other list, so neither the order of the authors nor that of a
     name's words matters. Pairs that still fall short are tried in the other direction, and then with fuzzy matching.
     """
-    surnames, words = arrays.incidence(pairs.items["surnames"], pairs.items["name_words"])
-    shared = np.minimum(arrays.shared(surnames, words, pairs.left, pairs.right), shorter)
+    surnames, words = arrays.incidence_matrices(pairs.items["surnames"], pairs.items["name_words"])
+    shared = np.minimum(arrays.row_dot_products(surnames, words, pairs.left, pairs.right), shorter)
     retry = np.flatnonzero(shared < shorter)
-    reverse = arrays.shared(words, surnames, pairs.left[retry], pairs.right[retry])
+    reverse = arrays.row_dot_products(words, surnames, pairs.left[retry], pairs.right[retry])
     shared[retry] = np.clip(reverse, shared[retry], shorter[retry])
     retry = np.flatnonzero((shared < shorter) & (shorter <= MAX_FUZZY_AUTHORS))
     bylines = (pc.binary_join(pairs.items["surnames"].take(side[retry]), " ") for side in (pairs.left, pairs.right))
-    fuzzy = np.fromiter(map(_count_similar_surnames, *map(arrays.texts, bylines)), int, len(retry))
+    fuzzy = np.fromiter(map(_count_similar_surnames, *map(arrays.to_strings, bylines)), int, len(retry))
     shared[retry] = np.clip(fuzzy, shared[retry], shorter[retry])
     return np.asarray(shared)
 

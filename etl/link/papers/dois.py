@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.columns import matches, only
+from oag.etl.kernels.columns import null_unless, regex_mask
 
 PREPRINT = r"^(?:10\.(?:48550|2139|21203|20944|26434|36227|31219|31234)/|10\.(?:1101|64898)/[\d.]+$)"
 """The prefixes of preprint servers, such as arXiv and SSRN. bioRxiv shares its prefix with journals, whose suffixes
@@ -25,4 +25,4 @@ def strip_version(dois: pa.Array) -> pa.Array:
 
 def review_series(dois: pa.Array) -> pa.Array:
     """Return the DOI of a Cochrane review's first edition, or null. Its updates are separate papers in one family."""
-    return only(matches(dois, _UPDATED_REVIEW), pc.replace_substring_regex(dois, _UPDATED_REVIEW, r"\1"))
+    return null_unless(regex_mask(dois, _UPDATED_REVIEW), pc.replace_substring_regex(dois, _UPDATED_REVIEW, r"\1"))

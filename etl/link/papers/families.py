@@ -5,13 +5,13 @@ from oag.etl.link.papers.linker import ERRATUM_VETO, PREPRINT_VETO
 from oag.etl.link.papers.notices import ERRATUM
 from oag.etl.link.papers.origins import MIN_RECURRING_USES
 from oag.etl.link.papers.vetoes import MAX_YEARS_APART, NON_ARTICLE_KINDS
-from oag.etl.link.pipeline import Linked
+from oag.etl.link.pipeline import LinkResult
 from oag.graph.flows.flow import Flow, meet
 
 _ITEM_COLUMNS = ("is_preprint", "notice", "year", "kind", "series", "title_key", "surnames", "is_generic", "uses")
 
 
-def paper_clusters(linked: Linked) -> Flow:
+def paper_clusters(linked: LinkResult) -> Flow:
     """Return each record with its paper and family, as `PAPER_CLUSTERS`.
 
     A preprint joins the family of at most one published paper, so the only published papers that share a family are

@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from oag.etl.link.papers.describe import ITEM, describe
+from oag.etl.link.papers.describe import ITEM, describe_records
 from oag.etl.link.papers.origins import INPUT_COLUMNS, measure_origins, title_statistics
 from oag.etl.link.rows import map_batches
 from oag.etl.records import Records
@@ -36,7 +36,7 @@ def paper_items(records: Records, scratch: Location) -> Flow:
     ).with_columns(venue="venue.name", names=f"[author.name FOR author IN authors[:{MAX_AUTHORS_COMPARED}]]")
     # Shuffle while the rows are still small, into the partitions that the later joins on `id` will use.
     by_id = replace(columns, size=ITEM_SIZE_FACTOR * columns.size).drop("authors").with_columns(id="record").by("id")
-    items = keep(map_batches(by_id, describe, ITEM), scratch / "described")
+    items = keep(map_batches(by_id, describe_records, ITEM), scratch / "described")
     # Only a distinctive title can show that two venues are the same.
     venue = "IF(NOT is_generic AND length(title) > 20, venue, NULL)"
     by_title = items.select(*INPUT_COLUMNS, "venue", "title").with_columns(venue=venue).drop("title").by("title_key")

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.link.linker import Evidence, Linker, first_veto
+from oag.etl.link.linker import Linker, PairComparison, first_veto
 from oag.etl.link.papers.byline_features import byline_features
 from oag.etl.link.papers.notices import ERRATUM
 from oag.etl.link.papers.publication_features import numbering_features, venue_features
@@ -59,10 +59,10 @@ class PaperLinker(Linker):
             are_alike &= np.bitwise_count(bits[left] & bits[right]) >= share * np.minimum(count[left], count[right])
         return np.asarray(are_alike | (rows["key"].to_numpy()[left] >= 0))
 
-    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         pairs = Pairs(items, left, right)
         titles, identifiers = TitleComparison(pairs), _identifier_features(pairs)
-        same_id, notice = identifiers["same_identifier"], arrays.codes(items["notice"])
+        same_id, notice = identifiers["same_identifier"], arrays.factorize(items["notice"])
         one_is_preprint = pairs.compare("is_preprint")[1] & ~same_id
         notices_differ = (notice[left] != notice[right]) & ~same_id
         # A preprint or an erratum is expected to appear elsewhere and at another time, so those features are zeroed.
@@ -92,7 +92,7 @@ class PaperLinker(Linker):
             ERRATUM_VETO: notices_differ & has_erratum,
             PREPRINT_VETO: one_is_preprint,
         }
-        return Evidence(features, vetoes)
+        return PairComparison(features, vetoes)
 
     def cluster_vetoes(self, items: pa.Table, left: Array, right: Array) -> Array:
         """Also veto low-scoring pairs that disagree on where they appeared.
@@ -114,7 +114,9 @@ def _identifier_features(pairs: Pairs) -> Features:
     same_doi, other_doi = (flags & ~pairs.either(pairs.row_flags("shared_doi")) for flags in pairs.compare("doi"))
     same_pmid, other_pmid = pairs.compare("pmid")
     same_arxiv, other_arxiv = pairs.compare("arxiv_id")
-    other_version = pairs.either(arrays.codes(pairs.items["versioned_doi"]) >= 0) & ~pairs.compare("versioned_doi")[0]
+    other_version = (
+        pairs.either(arrays.factorize(pairs.items["versioned_doi"]) >= 0) & ~pairs.compare("versioned_doi")[0]
+    )
     same_work = same_arxiv | (pairs.count_shared("ties") > 0) | (same_doi & other_version)
     one_is_preprint = pairs.compare("is_preprint")[1]
     same_id = (same_doi & ~other_version) | same_pmid | pairs.compare("acm_id")[0] | (same_work & ~one_is_preprint)
@@ -135,7 +137,7 @@ def _year_features(pairs: Pairs, comparable: Array) -> Features:
 def _origin_features(pairs: Pairs, comparable: Array) -> Features:
     """Return how noisy the records' origins are, and whether a preprint is paired with a record that may be one."""
     duplicates, undated = (pairs.items[name].to_numpy() for name in ("duplicates", "undated"))
-    is_preprint = arrays.numbers(pairs.items["is_preprint"])
+    is_preprint = arrays.to_floats(pairs.items["is_preprint"])
     return {
         "same_source": pairs.compare("origin")[0] & comparable,
         "duplicates_in_source": np.maximum(duplicates[pairs.left], duplicates[pairs.right]),

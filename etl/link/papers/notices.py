@@ -9,7 +9,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.columns import matches
+from oag.etl.kernels.columns import regex_mask
 
 ERRATUM, COMMENT, REPLY, SUPPLEMENT = "erratum", "comment", "reply", "supplement"
 RETRACTED = r"(?i)^\W*(?:retracted(?: article| chapter| paper)?|withdrawn)\s*(?:[:\]—]|[–-]\s)\W*|(?-i:^RETRACTED\b\W+)"
@@ -68,7 +68,7 @@ def strip_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
                 return rest, kind
         return text, None
 
-    is_candidate = matches(texts, _MAYBE_NOTICE)
+    is_candidate = regex_mask(texts, _MAYBE_NOTICE)
     stripped = list(map(strip, texts.filter(is_candidate).to_pylist()))
     rests, kinds = (pa.array([result[part] for result in stripped], pa.string()) for part in (0, 1))
     no_notices = pa.nulls(len(texts), pa.string())

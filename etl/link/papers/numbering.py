@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.kernels.arrays import Array, filled
-from oag.etl.kernels.columns import matches, only
+from oag.etl.kernels.arrays import Array, to_numpy
+from oag.etl.kernels.columns import null_unless, regex_mask
 from oag.graph.schema.tables import LONG
 
 _CORRUPTED = r"(?i)^(?:\d+-)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:-\d+)?$|\dE\+\d|^[^(]*\)$"
@@ -20,25 +20,27 @@ _SUPPLEMENT_PAGE = r"^(?:(?:\d?[Ss]|A|[ivx]{1,4})-?\d+|\d+[SsAa])\b"
 def parse_numbering(records: pa.RecordBatch) -> dict[str, pa.Array]:
     """Return `volume`, `issue`, `first_page`, `last_page`, `has_page_letter` (as in `e2611`) and `is_supplement`."""
     volume, issue, first, last = (records[name] for name in ("volume", "issue", "first_page", "last_page"))
-    has_pages = ~matches(first, _CORRUPTED) & ~matches(last, _CORRUPTED)
-    first_page, last_page = (_parse_number(only(has_pages, page)) for page in (first, last))
+    has_pages = ~regex_mask(first, _CORRUPTED) & ~regex_mask(last, _CORRUPTED)
+    first_page, last_page = (_parse_number(null_unless(has_pages, page)) for page in (first, last))
     numbers = {
-        "volume": _parse_number(only(~matches(volume, _CORRUPTED), volume)),
-        "issue": _parse_number(only(~matches(issue, rf"{_CORRUPTED}|^\W*supp"), issue)),
+        "volume": _parse_number(null_unless(~regex_mask(volume, _CORRUPTED), volume)),
+        "issue": _parse_number(null_unless(~regex_mask(issue, rf"{_CORRUPTED}|^\W*supp"), issue)),
         "first_page": first_page,
         "last_page": np.where(first_page > 0, _expand_last_page(first_page, last_page), 0),
     }
-    is_supplement = matches(volume, _SUPPLEMENT) | matches(issue, _SUPPLEMENT) | matches(first, _SUPPLEMENT_PAGE)
+    is_supplement = (
+        regex_mask(volume, _SUPPLEMENT) | regex_mask(issue, _SUPPLEMENT) | regex_mask(first, _SUPPLEMENT_PAGE)
+    )
     return {
         **{name: pa.array(values, mask=values == 0) for name, values in numbers.items()},
-        "has_page_letter": pa.array(matches(first, r"^[A-Za-z]{1,4}\d|\d[A-Za-z]$")),
+        "has_page_letter": pa.array(regex_mask(first, r"^[A-Za-z]{1,4}\d|\d[A-Za-z]$")),
         "is_supplement": pa.array(is_supplement),
     }
 
 
 def _parse_number(values: pa.Array) -> Array:
     """Return the number in each value, or 0 if it has none."""
-    return filled(pc.struct_field(pc.extract_regex(values, _NUMBER), "number").cast(LONG), 0)
+    return to_numpy(pc.struct_field(pc.extract_regex(values, _NUMBER), "number").cast(LONG), 0)
 
 
 def _expand_last_page(first: Array, last: Array) -> Array:

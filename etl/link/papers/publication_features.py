@@ -8,7 +8,7 @@ import numpy as np
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
 from oag.etl.link.papers.origins import has_clean_origin
-from oag.etl.link.venues.words import fits
+from oag.etl.link.venues.words import is_word_abbreviation
 
 MAX_BRIEF_PAGES = 2
 """An abstract, a letter or a book review has at most this many pages."""
@@ -22,7 +22,7 @@ def venue_features(pairs: Pairs) -> dict[str, Array]:
     # Whether it is known what the right record's origin calls the left record's venue, and the reverse.
     left_known, right_known = pairs.list_contains("known_in", "origin")
     unlike = np.flatnonzero(other_name & ~same)
-    names = (arrays.texts(pairs.items["venue_words"].take(side[unlike])) for side in (pairs.left, pairs.right))
+    names = (arrays.to_strings(pairs.items["venue_words"].take(side[unlike])) for side in (pairs.left, pairs.right))
     shares = np.repeat(same[:, None], 2, axis=1).astype(float)
     shares[unlike] = np.array(list(map(venue_word_overlap, *names))).reshape(-1, 2)
     differ_in_origin = pairs.compare("origin")[0] & pairs.both(has_clean_origin(pairs.items)) & (shares[:, 1] < 1)
@@ -46,7 +46,9 @@ def venue_word_overlap(first: str, second: str) -> tuple[float, float]:
         return 0.0, 0.0
     if _is_acronym(shorter[0], longer) or _is_acronym(longer[0], shorter):
         return 1.0, 0.5
-    shared = sum(any(fits(word, other) or other.startswith(word) for other in longer) for word in shorter)
+    shared = sum(
+        any(is_word_abbreviation(word, other) or other.startswith(word) for other in longer) for word in shorter
+    )
     return shared / len(shorter), shared / len(longer)
 
 
@@ -60,7 +62,7 @@ def _is_acronym(acronym: str, words: list[str]) -> bool:
 
 def numbering_features(pairs: Pairs) -> dict[str, Array]:
     """Compare the volumes, issues and pages."""
-    first, last = (arrays.numbers(pairs.items[name]) for name in ("first_page", "last_page"))
+    first, last = (arrays.to_floats(pairs.items[name]) for name in ("first_page", "last_page"))
     same_first, other_first = pairs.compare("first_page")
     same_last, other_last = pairs.compare("last_page")
     # Page 1 says nothing: some journals start every article there, and so does any author's own copy.

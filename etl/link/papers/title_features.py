@@ -7,10 +7,10 @@ from rapidfuzz import fuzz
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.kernels.buffers import occurrences
-from oag.etl.kernels.columns import run_on
+from oag.etl.kernels.buffers import count_bytes
+from oag.etl.kernels.columns import remove_spaces
 from oag.etl.link.papers.origins import MIN_RECURRING_USES, has_clean_origin
-from oag.etl.link.papers.wordings import COMPARABLE, MIN_TYPO_SIMILARITY, compare_wordings
+from oag.etl.link.papers.wordings import MIN_COMPARABLE, MIN_TYPO_SIMILARITY, compare_wordings
 
 MAX_COPIES_PER_USE = 4
 """If a title has more copies than this for each use, its apparent uses are copying mistakes, and it does not recur."""
@@ -42,7 +42,7 @@ class TitleComparison:
         self.similarity = np.where(self.same, 1, np.maximum(wording.ratio, wording.overlap))
         self.match = self.same | self.truncated | ((wording.ratio >= MIN_TYPO_SIMILARITY) & (wording.dropped == 0))
         """The titles are the same, apart from truncation or a typo."""
-        self._word_count = occurrences(pairs.items["title"], b" ") + 1
+        self._word_count = count_bytes(pairs.items["title"], b" ") + 1
         self.recurs = self.both_titled & pairs.either(_is_recurring(pairs, self._word_count))
         """Either title is one that many different papers have."""
         # Whether the right record's origin has the left title in that year, and the reverse.
@@ -52,10 +52,10 @@ class TitleComparison:
 
     def features(self) -> dict[str, Array]:
         pairs, wording, left, right = self._pairs, self._wording, self._pairs.left, self._pairs.right
-        has_number, is_clean = arrays.lengths(pairs.items["numbers"]) > 0, has_clean_origin(pairs.items)
+        has_number, is_clean = arrays.list_lengths(pairs.items["numbers"]) > 0, has_clean_origin(pairs.items)
         # A clean origin seldom lists a paper twice, so if it has the exact title elsewhere, that is the real match.
         has_rival = (self._left_title_across & is_clean[right]) | (self._right_title_across & is_clean[left])
-        needs_main = self.both_titled & ~self.same & ~self._same_main & (self.similarity >= COMPARABLE)
+        needs_main = self.both_titled & ~self.same & ~self._same_main & (self.similarity >= MIN_COMPARABLE)
         main = compare_wordings(pairs.items["main"], left, right, needs_main)
         is_exact, is_related = self.same & ~pairs.compare("year")[1], self.similarity >= MIN_RELATED
         fewer_words = np.minimum(self._word_count[left], self._word_count[right])
@@ -82,20 +82,20 @@ class TitleComparison:
 
     def numbers_differ(self) -> Array:
         """Return where each title has a number that the other lacks, as `Part I` and `Part II` do."""
-        count, shared = arrays.lengths(self._pairs.items["numbers"]), self._pairs.count_shared("numbers")
+        count, shared = arrays.list_lengths(self._pairs.items["numbers"]), self._pairs.count_shared("numbers")
         return np.asarray((shared < count[self._pairs.left]) & (shared < count[self._pairs.right]) & ~self.same)
 
     def releases_differ(self) -> Array:
         """Return where the heads differ only in a release number, as in `Tool: ...` and `Tool 2.0: ...`."""
-        name = arrays.codes(pc.replace_substring_regex(self._pairs.items["head"], _RELEASE_NUMBER, ""))
+        name = arrays.factorize(pc.replace_substring_regex(self._pairs.items["head"], _RELEASE_NUMBER, ""))
         return np.asarray(self._both_have_head & (name[self._pairs.left] == name[self._pairs.right]) & ~self._same_head)
 
     def subtitles_differ(self) -> Array:
         """Return where the titles have the same head, and tails with a similarity below one half."""
         pairs = self._pairs
         differ = self._both_have_head & self._same_head & pairs.compare("tail")[1]
-        tails = (arrays.texts(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))
-        differ[differ] = arrays.similarity(fuzz.token_set_ratio, *tails) < 0.5
+        tails = (arrays.to_strings(pairs.items["tail"].take(side[differ])) for side in (pairs.left, pairs.right))
+        differ[differ] = arrays.pair_similarity(fuzz.token_set_ratio, *tails) < 0.5
         return np.asarray(differ)
 
 
@@ -105,7 +105,7 @@ def _is_recurring(pairs: Pairs, word_count: Array) -> Array:
     A possible heading needs only two uses, or two copies in a clean origin.
     """
     uses, copies = (pairs.items[name].to_numpy() for name in ("uses", "copies"))
-    may_be_heading = (word_count <= MAX_HEADING_WORDS) & (arrays.lengths(pairs.items["surnames"]) <= 1)
+    may_be_heading = (word_count <= MAX_HEADING_WORDS) & (arrays.list_lengths(pairs.items["surnames"]) <= 1)
     has_many_uses = (uses >= np.where(may_be_heading, 2, MIN_RECURRING_USES)) & (copies <= MAX_COPIES_PER_USE * uses)
     is_heading = may_be_heading & (copies > 1) & has_clean_origin(pairs.items)
     return np.asarray(pairs.row_flags("is_generic") | has_many_uses | is_heading)
@@ -119,4 +119,4 @@ def _encode_parts(items: pa.Table) -> Array:
     parts = ("title", "bare", "head", "tail", "main")
     texts = pa.concat_arrays([pa.array([""]), *(chunk for part in parts for chunk in items[part].chunks)])
     distinct = texts.dictionary_encode()
-    return arrays.codes(run_on(distinct.dictionary))[distinct.indices.to_numpy()][1:].reshape(len(parts), -1)
+    return arrays.factorize(remove_spaces(distinct.dictionary))[distinct.indices.to_numpy()][1:].reshape(len(parts), -1)

@@ -9,10 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.kernels.buffers import occurrences
-from oag.etl.kernels.columns import begins, concat, flat, matches, only, replaced, sorted_sets, words_of
+from oag.etl.kernels.buffers import count_bytes
+from oag.etl.kernels.columns import (
+    build_sorted_sets,
+    concat_texts,
+    flatten_lists,
+    flatten_words,
+    is_run_start,
+    null_unless,
+    regex_mask,
+    replace_at,
+)
 from oag.etl.link.papers.notices import RETRACTED, strip_notices
-from oag.etl.normalize.text_columns import folded
+from oag.etl.normalize.text_columns import fold_column
 
 MAX_TITLE_LENGTH = 600
 _CATALOGUE_NOTES = r"(?i)([^\s\[].{8}.*?)[\s.;,]*(?:\[[^\[\]]*\]?[\s.;,]*|\(retracted article[^()]*\)[\s.]*)+$"
@@ -74,32 +83,32 @@ class Titles(NamedTuple):
     """Whether a note in the title says that the record is a meeting abstract."""
 
 
-def read_titles(raw_titles: pa.Array) -> Titles:
+def parse_titles(raw_titles: pa.Array) -> Titles:
     """Parse a column of titles. A null title is treated as empty."""
     # Each costly step is applied only to the titles that a cheap test picks out.
     text = pc.utf8_slice_codeunits(raw_titles.fill_null(""), 0, MAX_TITLE_LENGTH)
-    has_markup = occurrences(text, b"\\&") > 0
+    has_markup = count_bytes(text, b"\\&") > 0
     plain = pc.replace_substring(pc.replace_substring_regex(text.filter(has_markup), _LATEX, ""), " & ", " and ")
-    text = replaced(text, has_markup, plain)
-    has_greek = matches(text, "[α-ω]")
-    text = replaced(text, has_greek, pa.array(map(_spell_out_greek, text.filter(has_greek).to_pylist()), pa.string()))
+    text = replace_at(text, has_markup, plain)
+    has_greek = regex_mask(text, "[α-ω]")
+    text = replace_at(text, has_greek, pa.array(map(_spell_out_greek, text.filter(has_greek).to_pylist()), pa.string()))
 
-    is_abstract = matches(text, _ABSTRACT)
+    is_abstract = regex_mask(text, _ABSTRACT)
     text, notice = strip_notices(pc.replace_substring_regex(text, RETRACTED, ""))
-    has_notes = (occurrences(text, b"[(") > 0) & ~matches(text, _NUMBERED_NOTE)
-    text = replaced(text, has_notes, pc.replace_substring_regex(text.filter(has_notes), _CATALOGUE_NOTES, r"\1"))
+    has_notes = (count_bytes(text, b"[(") > 0) & ~regex_mask(text, _NUMBERED_NOTE)
+    text = replace_at(text, has_notes, pc.replace_substring_regex(text.filter(has_notes), _CATALOGUE_NOTES, r"\1"))
 
-    words, may_have_aside = folded(text), occurrences(text, "([:-–".encode()) > 0
+    words, may_have_aside = fold_column(text), count_bytes(text, "([:-–".encode()) > 0
     without_asides = pc.replace_substring_regex(text.filter(may_have_aside), _ASIDE, "")
-    bare = replaced(words, may_have_aside, folded(without_asides))
-    head, tail = _split_subtitle(replaced(text, may_have_aside, without_asides))
+    bare = replace_at(words, may_have_aside, fold_column(without_asides))
+    head, tail = _split_subtitle(replace_at(text, may_have_aside, without_asides))
     main, numbers = _longest_phrase(text, words), _extract_numbers(text, words)
     return Titles(words, bare, head, tail, main, notice, numbers, is_generic(words), is_abstract)
 
 
 def is_generic(words: pa.Array) -> Array:
     """Return whether each folded title only names a kind of item, as `editorial` does."""
-    return matches(words, f"^(?:{_GENERIC})$")
+    return regex_mask(words, f"^(?:{_GENERIC})$")
 
 
 def _spell_out_greek(text: str) -> str:
@@ -109,27 +118,29 @@ def _spell_out_greek(text: str) -> str:
 
 def _split_subtitle(texts: pa.Array) -> list[pa.Array]:
     """Return the folded text before and after the first break. Both are empty unless both have words."""
-    has_break = matches(texts, rf"{_SUBTITLE_BREAK}|\x00")
+    has_break = regex_mask(texts, rf"{_SUBTITLE_BREAK}|\x00")
     # Replace the first break by a NUL, and append another, so that the split always gives two halves.
     marked = pc.replace_substring_regex(texts.filter(has_break), _SUBTITLE_BREAK, "\0\\1", max_replacements=1)
-    halves = pc.split_pattern(concat(marked, "\0"), "\0", max_splits=1)
-    head, tail = (folded(pc.list_element(halves, half)) for half in (0, 1))
+    halves = pc.split_pattern(concat_texts(marked, "\0"), "\0", max_splits=1)
+    head, tail = (fold_column(pc.list_element(halves, half)) for half in (0, 1))
     has_both = pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, ""))
-    return [replaced(pa.repeat("", len(texts)), has_break, pc.if_else(has_both, half, "")) for half in (head, tail)]
+    return [replace_at(pa.repeat("", len(texts)), has_break, pc.if_else(has_both, half, "")) for half in (head, tail)]
 
 
 def _longest_phrase(texts: pa.Array, words: pa.Array) -> pa.Array:
     """Return each text's longest run between punctuation marks, folded. `words` are the whole texts, folded."""
-    has_punctuation = matches(texts, _PUNCTUATION)
-    rows, phrases = flat(pc.split_pattern_regex(texts.filter(has_punctuation), _PUNCTUATION))
+    has_punctuation = regex_mask(texts, _PUNCTUATION)
+    rows, phrases = flatten_lists(pc.split_pattern_regex(texts.filter(has_punctuation), _PUNCTUATION))
     order = np.lexsort((-pc.binary_length(phrases).to_numpy(), rows))
-    return replaced(words, has_punctuation, folded(phrases.take(order[begins(rows[order])])))
+    return replace_at(words, has_punctuation, fold_column(phrases.take(order[is_run_start(rows[order])])))
 
 
 def _extract_numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
     """Return each title's runs of digits and part numbers, so that `Part II` and `Part two` both give `2`."""
-    digit_rows, digits = words_of(pc.replace_substring_regex(only(matches(words, r"\d"), words), r"\D+", " "))
-    rows = np.flatnonzero(matches(words, _PART.pattern) | matches(texts, _LONE_NUMERAL.pattern))
+    digit_rows, digits = flatten_words(
+        pc.replace_substring_regex(null_unless(regex_mask(words, r"\d"), words), r"\D+", " ")
+    )
+    rows = np.flatnonzero(regex_mask(words, _PART.pattern) | regex_mask(texts, _LONE_NUMERAL.pattern))
     parts = [
         (row, NUMERALS.get(part, part))
         for row, text, plain in zip(rows, texts.take(rows).to_pylist(), words.take(rows).to_pylist(), strict=True)
@@ -137,4 +148,4 @@ def _extract_numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
         if part in NUMERALS or len(part) == 1
     ]
     values = pa.concat_arrays([pc.ascii_ltrim(digits, "0"), pa.array([part for _, part in parts], pa.string())])
-    return sorted_sets(np.append(digit_rows, np.array([row for row, _ in parts], int)), values, len(texts))
+    return build_sorted_sets(np.append(digit_rows, np.array([row for row, _ in parts], int)), values, len(texts))

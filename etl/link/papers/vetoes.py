@@ -32,7 +32,7 @@ def metadata_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, s
 
 def _page_counts(pairs: Pairs) -> Array:
     """Return each item's number of pages, or NaN if its first or last page is unknown."""
-    return np.asarray(arrays.numbers(pairs.items["last_page"]) - arrays.numbers(pairs.items["first_page"]) + 1)
+    return np.asarray(arrays.to_floats(pairs.items["last_page"]) - arrays.to_floats(pairs.items["first_page"]) + 1)
 
 
 def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> dict[str, Array]:
@@ -82,7 +82,7 @@ def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Feature
 def _is_abstract_and_article(pairs: Pairs, features: Features) -> Array:
     """Return where the record in a supplement is brief or unpaged, and the other has pages or an issue of its own."""
     is_supplement, is_long = pairs.row_flags("is_supplement"), _page_counts(pairs) >= MIN_ARTICLE_PAGES
-    has_page, has_issue = (arrays.numbers(pairs.items[name]) > 0 for name in ("first_page", "issue"))
+    has_page, has_issue = (arrays.to_floats(pairs.items[name]) > 0 for name in ("first_page", "issue"))
     has_article = pairs.either(~is_supplement & is_long) | pairs.both(has_page)
     has_article |= pairs.either(~is_supplement & has_issue) & ~pairs.both(has_issue)
     # An article number such as `A128` looks like an abstract's page, but its issue is a regular one.
@@ -94,8 +94,8 @@ def _kinds_differ(pairs: Pairs, features: Features) -> Array:
 
     Many sources call a thesis or a dataset an article, so the other record must also have a venue of its own.
     """
-    has_venue = arrays.filled(pairs.items["venue"].is_valid(), False)
-    has_pages = arrays.numbers(pairs.items["first_page"]) > 1
+    has_venue = arrays.to_numpy(pairs.items["venue"].is_valid(), False)
+    has_pages = arrays.to_floats(pairs.items["first_page"]) > 1
     is_article = has_venue & (has_pages | pairs.row_equals("kind", "article"))
     differ = np.zeros(len(pairs.left), bool)
     for kind in NON_ARTICLE_KINDS:

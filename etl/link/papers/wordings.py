@@ -13,9 +13,9 @@ from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cpdist
 from scipy import sparse
 
-from oag.etl.kernels.arrays import Array, joined, similarity, spans, texts
-from oag.etl.kernels.buffers import bytes_of
-from oag.etl.kernels.columns import as_lists, each_distinct, holds, run_on, words_of
+from oag.etl.kernels.arrays import Array, as_array, expand_ranges, pair_similarity, to_strings
+from oag.etl.kernels.buffers import text_buffers
+from oag.etl.kernels.columns import build_lists, flatten_words, map_distinct, remove_spaces, to_mask
 from oag.etl.link.papers.titles import NUMERALS
 from oag.etl.normalize.folding import STOP_WORDS
 
@@ -23,7 +23,7 @@ MIN_TYPO_SIMILARITY = 0.93
 """Titles this similar may differ only by a typo."""
 MIN_SIMILAR = 0.85
 """Titles this similar in their letters need no comparison as sets of words."""
-COMPARABLE = 0.6
+MIN_COMPARABLE = 0.6
 """Titles this similar are *comparable*: they are worth comparing word by word."""
 MIN_WORD_SIMILARITY = 0.75
 """Words this similar are two spellings of the same word, unless they begin differently."""
@@ -58,7 +58,7 @@ def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, is_want
     result = Wordings(*(np.zeros(len(left), dtype) for dtype in (*[np.float32] * 5, int, int, bool)))
     if is_wanted.any():
         rows, ends = np.unique(np.append(left[is_wanted], right[is_wanted]), return_inverse=True)
-        distinct = joined(titles.take(rows)).dictionary_encode()
+        distinct = as_array(titles.take(rows)).dictionary_encode()
         a, b = distinct.indices.to_numpy().astype(np.int64)[ends].reshape(2, -1)
         pairs, inverse = np.unique(np.minimum(a, b) << 32 | np.maximum(a, b), return_inverse=True)
         for column, values in zip(result, _compare(distinct.dictionary, *np.divmod(pairs, 1 << 32)), strict=True):
@@ -68,27 +68,27 @@ def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, is_want
 
 def _compare(titles: pa.Array, a: Array, b: Array) -> Wordings:
     """Compare distinct pairs of distinct titles, given as indexes with `a <= b`."""
-    unspaced = run_on(titles)
-    spaced, letters, size = texts(titles), texts(unspaced), pc.binary_length(unspaced).to_numpy()
-    ratio, overlap = similarity(fuzz.ratio, letters[a], letters[b]), np.zeros(len(a), np.float32)
+    unspaced = remove_spaces(titles)
+    spaced, letters, size = to_strings(titles), to_strings(unspaced), pc.binary_length(unspaced).to_numpy()
+    ratio, overlap = pair_similarity(fuzz.ratio, letters[a], letters[b]), np.zeros(len(a), np.float32)
     unlike = ratio < MIN_SIMILAR
-    overlap[unlike] = similarity(fuzz.token_set_ratio, spaced[a[unlike]], spaced[b[unlike]])
+    overlap[unlike] = pair_similarity(fuzz.token_set_ratio, spaced[a[unlike]], spaced[b[unlike]])
     prefix = cpdist(letters[a], letters[b], scorer=Prefix.similarity) / np.maximum(np.minimum(size[a], size[b]), 1)
 
-    comparable = np.flatnonzero(np.maximum(ratio, overlap) >= COMPARABLE)
+    comparable = np.flatnonzero(np.maximum(ratio, overlap) >= MIN_COMPARABLE)
     first, second = a[comparable], b[comparable]
     words, unmatched = _TitleWords(titles), np.zeros((2, len(a)), int)
     unmatched[:, comparable] = words.count_unmatched(first, second), words.count_unmatched(second, first)
     dropped, added = np.sort(unmatched, axis=0)
     partial, reordered = np.zeros((2, len(a)), np.float32)
-    reordered[comparable] = similarity(fuzz.token_sort_ratio, spaced[first], spaced[second])
-    partial[comparable] = similarity(fuzz.partial_ratio, letters[first], letters[second])
+    reordered[comparable] = pair_similarity(fuzz.token_sort_ratio, spaced[first], spaced[second])
+    partial[comparable] = pair_similarity(fuzz.partial_ratio, letters[first], letters[second])
     one_replaced = (dropped > 0) & words.differ_in_one_word(a, b)
     return Wordings(ratio, overlap, prefix, partial, reordered, dropped, added, one_replaced)
 
 
 @lru_cache(maxsize=100_000)
-def usual_spelling(word: str) -> str:
+def normalize_spelling(word: str) -> str:
     """Return one spelling for all variants of a word, such as `oesophageal` and `esophageal`, or `ii` and `2`."""
     return _SYNONYMS.get(word) or _DIGRAPH.sub("e", word).replace("ph", "f")
 
@@ -103,23 +103,23 @@ class _TitleWords:
     """The words of some titles in their normalised spellings, stored as indexes into a vocabulary."""
 
     def __init__(self, titles: pa.Array) -> None:
-        rows, words = words_of(titles)
-        spellings, spelling_codes = each_distinct(words, usual_spelling)
+        rows, words = flatten_words(titles)
+        spellings, spelling_codes = map_distinct(words, normalize_spelling)
         encoded = pa.array(spellings, pa.string()).dictionary_encode()
         vocabulary, self.words = encoded.dictionary, encoded.indices.to_numpy()[spelling_codes]
         # For each word of the vocabulary. Its `alphabet` has a bit for each letter that it contains.
-        self.spelling, self.is_stop = texts(vocabulary), holds(pc.is_in(vocabulary, _STOP_WORDS))
-        offsets, data = bytes_of(vocabulary)
+        self.spelling, self.is_stop = to_strings(vocabulary), to_mask(pc.is_in(vocabulary, _STOP_WORDS))
+        offsets, data = text_buffers(vocabulary)
         self.length, self.alphabet = np.diff(offsets), np.bitwise_or.reduceat(np.uint32(1) << data % 32, offsets[:-1])
         # For each title.
         self.word_count = np.bincount(rows, minlength=len(titles))
         self.first_word = np.cumsum(self.word_count) - self.word_count
-        self.unspaced = texts(pc.binary_join(as_lists(rows, vocabulary.take(self.words), len(titles)), ""))
+        self.unspaced = to_strings(pc.binary_join(build_lists(rows, vocabulary.take(self.words), len(titles)), ""))
         self.has_word = sparse.csr_array((np.ones(len(rows), bool), (rows, self.words)), (len(titles), len(vocabulary)))
 
     def list_words(self, titles: Array) -> tuple[Array, Array]:
         """Return an index into `titles` and a word, for each word of each of them."""
-        index, positions = spans(self.first_word[titles], self.word_count[titles])
+        index, positions = expand_ranges(self.first_word[titles], self.word_count[titles])
         return index, self.words[positions]
 
     def count_unmatched(self, first: Array, second: Array) -> Array:
@@ -135,7 +135,7 @@ class _TitleWords:
         # Each letter that only one of two words has needs an edit, which rules out most of them cheaply.
         min_edits = np.bitwise_count(self.alphabet[a] ^ self.alphabet[b])
         near = np.flatnonzero(min_edits <= (1 - MIN_WORD_SIMILARITY) * (self.length[a] + self.length[b]))
-        near = near[similarity(fuzz.ratio, self.spelling[a[near]], self.spelling[b[near]]) >= MIN_WORD_SIMILARITY]
+        near = near[pair_similarity(fuzz.ratio, self.spelling[a[near]], self.spelling[b[near]]) >= MIN_WORD_SIMILARITY]
         is_misspelt = np.fromiter(map(begin_alike, self.spelling[a[near]], self.spelling[b[near]]), bool, len(near))
         is_inside = np.fromiter(map(contains, self.unspaced[second[pair]], self.spelling[word]), bool, len(word))
         is_unmatched = ~is_inside | (self.length[word] < 4)

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from oag.etl.link.outputs import CLUSTER, ITEM, MEMBER, NAME, SOURCE, SOURCE_ID, USES
-from oag.etl.link.pipeline import Linked
+from oag.etl.link.pipeline import LinkResult
 from oag.graph.flows.flow import Flow
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import TEXT
@@ -23,7 +23,7 @@ VENUE_CLUSTERS = Table(
 )
 
 
-def venue_clusters(linked: Linked) -> Flow:
+def venue_clusters(linked: LinkResult) -> Flow:
     """Return the rows of `VENUE_CLUSTERS`."""
     details = ("kind", "issn", "listed_name", "aliases", "is_guest")
     clustered = linked.with_clusters("members", "source", "source_id", "name", "uses", *details)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from oag.etl.link.institutions.parsing.spelling import is_misspelling, join_words, outline_of, stem
 from oag.etl.link.venues import words as vocabulary
 from oag.etl.link.venues.known_names import parse_host
-from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.parsing import VenueName, parse_venue
 from oag.etl.link.venues.prefixes import have_different_subtitles, possible_titles
 from oag.etl.link.venues.tracks import WORKSHOP
-from oag.etl.link.venues.words import MEETING_TYPES, Words, core, fits, is_name_abbreviation
+from oag.etl.link.venues.words import MEETING_TYPES, Words, core_words, is_name_abbreviation, is_word_abbreviation
 
 MIN_SUBJECT_WORDS, MIN_LOWER_CASE_SUBJECT_WORDS = 5, 3
 """A subject alone names a conference if it has this many words. A shorter one is often a journal's title too."""
@@ -80,7 +80,7 @@ def compare_names(first: VenueName, second: VenueName, meetings: bool, aliases: 
 def _match_whole_names(first: VenueName, second: VenueName, meetings: bool) -> tuple[bool, bool, bool]:
     """Return whether two names differ only in boilerplate, only by abbreviation, and only by a typo."""
     a, b = first.words, second.words
-    core_a, core_b = core(a), core(b)
+    core_a, core_b = core_words(a), core_words(b)
     is_acronym = core_a in ((first.acronym,), (second.acronym,))
     is_subject = _may_be_subject(first, second) or _may_be_subject(second, first)
     repackaged = core_a == core_b and (is_acronym or is_subject or (meetings and len(core_a) > 1))
@@ -102,7 +102,7 @@ def _compare_parts(first: VenueName, second: VenueName, meetings: bool, aliases:
     same_title = exact_title or short_title
     is_prefix = _is_prefix_of(first, second) or _is_prefix_of(second, first)
     is_acronym = _is_acronym_of(first, second) or _is_acronym_of(second, first)
-    overlap, both_have_extra = _word_overlap(core(a), core(b))
+    overlap, both_have_extra = _word_overlap(core_words(a), core_words(b))
     swapped = both_have_extra and not (same_title or is_acronym)
     same_section = _are_sections(first, second) and not _have_other_sections(first, second)
     same_heading = bool(first.heading) and first.heading == second.heading
@@ -123,7 +123,7 @@ def _compare_parts(first: VenueName, second: VenueName, meetings: bool, aliases:
 
 def are_alike(first: str, second: str) -> bool:
     """Whether two raw names may belong to one venue, judging by their words alone."""
-    result = compare_names(read_venue(first), read_venue(second), meetings=False)
+    result = compare_names(parse_venue(first), parse_venue(second), meetings=False)
     return result.word_overlap == 1 or result.name_with_subtitle or result.acronym_of_name or result.same_acronym
 
 
@@ -133,7 +133,7 @@ def _is_same(a: Words, b: Words) -> bool:
 
 
 def _is_same_core(a: Words, b: Words) -> bool:
-    return len(core(a)) > 2 and core(a) == core(b)
+    return len(core_words(a)) > 2 and core_words(a) == core_words(b)
 
 
 def _may_be_abbreviated(first: VenueName, second: VenueName) -> bool:
@@ -145,7 +145,7 @@ def _may_be_abbreviated(first: VenueName, second: VenueName) -> bool:
 def _may_be_subject(name: VenueName, meeting: VenueName) -> bool:
     """Whether a name may be a meeting's subject alone. MAG has `computer vision and pattern recognition` for CVPR."""
     min_words = MIN_LOWER_CASE_SUBJECT_WORDS if name.is_lower_case else MIN_SUBJECT_WORDS
-    return meeting.is_meeting and not name.is_meeting and len(core(name.words)) >= min_words
+    return meeting.is_meeting and not name.is_meeting and len(core_words(name.words)) >= min_words
 
 
 def _is_prefix_of(short: VenueName, long: VenueName) -> bool:
@@ -161,7 +161,7 @@ def _word_overlap(a: Words, b: Words) -> tuple[float, bool]:
 
 
 def _are_counterparts(first: str, second: str) -> bool:
-    return first == second or (min(len(first), len(second)) > 1 and fits(first, second))
+    return first == second or (min(len(first), len(second)) > 1 and is_word_abbreviation(first, second))
 
 
 def _start_alike(a: Words, b: Words) -> bool:

@@ -13,9 +13,9 @@ import pyarrow as pa
 from oag.etl.link.institutions.parsing.spelling import outline_of
 from oag.etl.link.rows import Row
 from oag.etl.link.venues.comparison import are_alike
-from oag.etl.link.venues.describe import venue_kind
+from oag.etl.link.venues.item_builder import venue_kind
 from oag.etl.link.venues.known_names import known_names
-from oag.etl.link.venues.names import read_venue
+from oag.etl.link.venues.parsing import parse_venue
 from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
 from oag.graph.schema.tables import LONG, TEXT
@@ -66,7 +66,7 @@ def check_claims(claims: Sequence[Row], listed: Row | None) -> Iterator[Row]:
 
 def name_group(raw: str) -> str:
     """Return a key that a title shares with its abbreviations."""
-    words = read_venue(raw).title
+    words = parse_venue(raw).title
     return outline_of(words) if len(words) > 1 else "".join(words)
 
 
@@ -78,8 +78,8 @@ def resolve_issns(items: Sequence[Row]) -> list[Row]:
     """
     namesakes: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     for item in items:
-        namesakes[read_venue(item["name"]).words].append(item)
-    resolved = [_apply_claims(item, namesakes[read_venue(item["name"]).words]) for item in items]
+        namesakes[parse_venue(item["name"]).words].append(item)
+    resolved = [_apply_claims(item, namesakes[parse_venue(item["name"]).words]) for item in items]
     for first, second in combinations([item for item in resolved if item["issns"] and not _is_meeting(item)], 2):
         if _are_related(first, second) and are_alike(first["name"], second["name"]):
             shared = {*first["related_issns"], *second["related_issns"]}
@@ -90,7 +90,7 @@ def resolve_issns(items: Sequence[Row]) -> list[Row]:
 
 
 def _is_meeting(item: Row) -> bool:
-    return venue_kind(item["kind"], read_venue(item["name"])) == "conference"
+    return venue_kind(item["kind"], parse_venue(item["name"])) == "conference"
 
 
 def _apply_claims(item: Row, namesakes: Sequence[Row]) -> Row:

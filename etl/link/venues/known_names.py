@@ -5,7 +5,7 @@ A dump often has only one of the names, so the data alone could not connect them
 
 import re
 
-from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.parsing import VenueName, parse_venue
 
 _GROUPS = (
     ("NeurIPS", "NIPS", "Neural Information Processing Systems", "Advances in Neural Information Processing Systems"),
@@ -16,16 +16,16 @@ _GROUPS = (
     ("arXiv", "CoRR"),
 )
 _JOINT = re.compile(r"([A-Z]{3,})[/-][A-Z][A-Za-z]*[A-Z]")
-_BY_WORDS = {read_venue(name).words: group for group in _GROUPS for name in group}
+_BY_WORDS = {parse_venue(name).words: group for group in _GROUPS for name in group}
 
 
 def known_names(raw: str) -> tuple[str, ...]:
     """Return all the names of this series, or nothing if it is not in the list."""
-    return _BY_WORDS.get(read_venue(raw).words, ())
+    return _BY_WORDS.get(parse_venue(raw).words, ())
 
 
 def parse_host(raw: str) -> VenueName:
     """Parse the host of a side track, under its first known name. A joint meeting, `ACL-IJCNLP`, counts as `ACL`."""
     if not known_names(raw) and (joint := _JOINT.fullmatch(raw)):
         raw = joint[1]
-    return read_venue(next(iter(known_names(raw)), raw))
+    return parse_venue(next(iter(known_names(raw)), raw))

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.link.linker import Evidence, Linker
+from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.scoring import Model
 from oag.etl.link.venues.comparison import Comparison, compare_names
-from oag.etl.link.venues.names import read_venue
+from oag.etl.link.venues.parsing import parse_venue
 from oag.etl.link.venues.words import Words
 
 
@@ -29,7 +29,7 @@ class VenueLinker(Linker):
         model = model or current
         self.model = Model(model.bias, dict.fromkeys(current.weights, 0.0) | dict(model.weights))
 
-    def compare(self, items: pa.Table, left: Array, right: Array) -> Evidence:
+    def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         pairs = Pairs(items, left, right)
         features = _name_features(items, left, right)
         grounds = {name: features.pop(name) > 0 for name in Comparison._fields if name.startswith("other_")}
@@ -56,17 +56,17 @@ class VenueLinker(Linker):
             "they continue one title differently": grounds["other_subtitle"] & unrelated,
             "one acronym stands for both names": grounds["other_expansion"] & unrelated,
         }
-        return Evidence(features, vetoes)
+        return PairComparison(features, vetoes)
 
 
 def alias_words(aliases: list[str] | None) -> list[Words]:
     """Return the words of each alias. An alias of one word is left out, since it is too often another venue's name."""
-    return sorted({words for alias in aliases or () if len(words := read_venue(alias).words) > 1})
+    return sorted({words for alias in aliases or () if len(words := parse_venue(alias).words) > 1})
 
 
 def _name_features(items: pa.Table, left: Array, right: Array) -> dict[str, Array]:
     """Return each field of `Comparison` as an array with one value for each pair."""
-    names, is_meeting = list(map(read_venue, items["name"].to_pylist())), items["is_meeting"].to_pylist()
+    names, is_meeting = list(map(parse_venue, items["name"].to_pylist())), items["is_meeting"].to_pylist()
     listed = items["aliases"].to_pylist() if "aliases" in items.column_names else [None] * len(items)
     aliases = list(map(alias_words, listed))
     compared = [

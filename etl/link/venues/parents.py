@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from oag.etl.link.rows import Row
-from oag.etl.link.venues.describe import CURATED_SOURCES
-from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.item_builder import CURATED_SOURCES
+from oag.etl.link.venues.parsing import VenueName, parse_venue
 from oag.etl.link.venues.tracks import SUPPLEMENT
-from oag.etl.link.venues.words import core
+from oag.etl.link.venues.words import core_words
 
 ID_WEIGHT = 2
 """The id that a workshop is filed under counts for more than a conference that its name mentions."""
@@ -18,23 +18,23 @@ def parent_keys(items: Sequence[Row]) -> tuple[Counter[str], set[str]]:
 
     A venue gets only one of the two, so the hierarchy is one level deep and has no cycles.
     """
-    tracks = [(item, read_venue(item["name"]).track) for item in items]
+    tracks = [(item, parse_venue(item["name"]).track) for item in items]
     side = [(item, track.host) for item, track in tracks if item["is_guest"] or track.kind not in (None, SUPPLEMENT)]
     if 2 * sum(item["uses"] for item, _ in side) > sum(item["uses"] for item in items):
         votes: Counter[str] = Counter()
         for item, host in side:
-            votes.update(dict.fromkeys(_name_keys(read_venue(host)) if host else (), item["uses"]))
+            votes.update(dict.fromkeys(_name_keys(parse_venue(host)) if host else (), item["uses"]))
             votes.update(dict.fromkeys(_id_keys(item), ID_WEIGHT * item["uses"]))
         return votes, set()
     if any(item["kind"] in ("journal", "repository") for item in items):
         return Counter(), set()
     main = [item for item, track in tracks if not item["is_guest"] and not track.kind]
     names = {name for item in main for name in (item["name"], *(item["aliases"] or ()))}
-    return Counter(), set().union(*(_name_keys(read_venue(name)) for name in names), *map(_id_keys, main))
+    return Counter(), set().union(*(_name_keys(parse_venue(name)) for name in names), *map(_id_keys, main))
 
 
 def _name_keys(name: VenueName) -> set[str]:
-    return {name.acronym or "", *(" ".join(core(words)) for words in (name.words, *name.titles))} - {""}
+    return {name.acronym or "", *(" ".join(core_words(words)) for words in (name.words, *name.titles))} - {""}
 
 
 def _id_keys(item: Row) -> set[str]:

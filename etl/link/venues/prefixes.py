@@ -3,8 +3,8 @@
 from rapidfuzz.distance import Prefix
 
 from oag.etl.link.institutions.parsing.spelling import word_set
-from oag.etl.link.venues.names import VenueName
-from oag.etl.link.venues.words import Words, core
+from oag.etl.link.venues.parsing import VenueName
+from oag.etl.link.venues.words import Words, core_words
 
 MIN_TITLE_WORDS = 4
 LONG_TITLE_WORDS = 5
@@ -37,4 +37,4 @@ def _may_end_at(name: VenueName, length: int) -> bool:
         return False
     if len(rest) >= LONG_SUBTITLE_WORDS and length not in dict(name.connectors):
         return True
-    return len(core(title)) >= LONG_TITLE_WORDS and not name.is_divided and _DIVISIONS.isdisjoint(rest)
+    return len(core_words(title)) >= LONG_TITLE_WORDS and not name.is_divided and _DIVISIONS.isdisjoint(rest)

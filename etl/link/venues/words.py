@@ -62,7 +62,7 @@ def content_words(name: str) -> Words:
     return (words[0], *inner, words[-1]) if len(words) > 1 else tuple(words)
 
 
-def core(words: Sequence[str]) -> Words:
+def core_words(words: Sequence[str]) -> Words:
     """Remove the `BOILERPLATE` words, which leaves the subject of a meeting."""
     return tuple(word for word in words if word not in BOILERPLATE)
 
@@ -84,7 +84,7 @@ def find_connectors(name: str) -> dict[int, str]:
 
 def initialisms(words: Sequence[str]) -> set[str]:
     """Return the likely acronyms of a name: its initials in full, without sponsors, and without boilerplate."""
-    choices = (words, [word for word in words if word not in SPONSORS], core(words))
+    choices = (words, [word for word in words if word not in SPONSORS], core_words(words))
     return {"".join(word[0] for word in chosen) for chosen in choices if len(chosen) > 2}
 
 
@@ -104,13 +104,13 @@ def is_name_abbreviation(first: Words, second: Words) -> bool:
         first, second = short, drop_ambiguous(long)
     if len(first) != len(second) or len(first) < 2:
         return False
-    if not all(map(fits, first, second)) or (len(first[-1]) == 1) != (len(second[-1]) == 1):
+    if not all(map(is_word_abbreviation, first, second)) or (len(first[-1]) == 1) != (len(second[-1]) == 1):
         return False  # A single letter at the end is a series, not an abbreviation.
     return first == second or not all(map(is_pinyin, first + second))  # `xi` is not short for `xian`.
 
 
 @lru_cache(maxsize=500_000)
-def fits(first: str, second: str) -> bool:
+def is_word_abbreviation(first: str, second: str) -> bool:
     """Whether either word abbreviates the other, by truncation (`Comput.`) or by dropping vowels (`Bldg.`)."""
     short, long = sorted((first, second), key=len)
     if short[0] != long[0] or not short.isalpha():

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
-from oag.etl.io.splitting import Format
+from oag.etl.io.splitting import FileFormat
 from oag.etl.sources.aminer import tagged
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.oag import file_types, joins
 
-FORMATS = {**file_types.PAPER_FORMATS, "tagged": Format(tagged.parse, tagged.last_boundary)}
+FORMATS = {**file_types.PAPER_FORMATS, "tagged": FileFormat(tagged.parse_file, tagged.last_boundary)}
 _TAG = re.compile(r"^[ \t]*#(\*|index|n )", re.MULTILINE | re.IGNORECASE)
 
 

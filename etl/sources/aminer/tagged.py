@@ -7,9 +7,10 @@ from functools import partial
 from itertools import zip_longest
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import entry
-from oag.etl.normalize import values
-from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.io.rejects import parse_or_reject
+from oag.etl.normalize import cleaning, dates, numeric
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
 
@@ -29,9 +30,9 @@ class Block:
     tags: dict[str, list[str]] = field(default_factory=dict)
 
 
-def parse(file: DumpFile) -> Iterator[Entry]:
+def parse_file(file: DumpFile) -> Iterator[Entry]:
     for block in _split_blocks(file):
-        yield entry(block.line, "\n".join(block.lines), partial(parse_paper, block.tags))
+        yield parse_or_reject(block.line, "\n".join(block.lines), partial(parse_paper, block.tags))
 
 
 def last_boundary(text: bytes) -> int:
@@ -79,16 +80,16 @@ def parse_paper(tags: dict[str, list[str]]) -> Entry:
     if "?" in tags:
         raise BadRecord("unknown_tag")
     first = {tag: lines[0] for tag, lines in tags.items()}
-    venue = text(first.get("c"))
+    venue = clean_text(first.get("c"))
     paper = {
-        "source_id": plain(first.get("index")),
-        "title": text(first.get("*")),
-        "abstract": text(first.get("!")),
-        "year": values.year(first.get("t")),
+        "source_id": clean_scalar(first.get("index")),
+        "title": clean_text(first.get("*")),
+        "abstract": clean_text(first.get("!")),
+        "year": dates.parse_year(first.get("t")),
         "venue": venue and {"name": venue},
-        "n_citations": values.integer(first.get("citation")),
-        "authors": _authors(text(first.get("@")) or "", text(first.get("o")) or ""),
-        "references": distinct(map(plain, tags.get("%", ()))),
+        "n_citations": numeric.parse_integer(first.get("citation")),
+        "authors": _authors(clean_text(first.get("@")) or "", clean_text(first.get("o")) or ""),
+        "references": distinct(map(clean_scalar, tags.get("%", ()))),
     }
     return validate_paper(paper)
 
@@ -103,7 +104,7 @@ def _authors(byline: str, organisations: str) -> list[Entry]:
             names.append(part)
     authors = []
     for position, (raw_name, organisation) in enumerate(zip_longest(names, organisations.split(";")), 1):
-        if name := values.name(raw_name):
-            org = values.name(organisation)
+        if name := cleaning.clean_name(raw_name):
+            org = cleaning.clean_name(organisation)
             authors.append({"position": position, "name": name, "affiliations": org and [{"printed": org}]})
     return authors

@@ -4,7 +4,7 @@ An *entry* is one item that was read from a file: a paper, a broken record, a de
 another table. Every entry ends with one outcome, such as `accepted` or `rejected`, so the counts add up.
 """
 
-from oag.etl.normalize.values import BadRecord, Entry
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.records import MAX_AUTHORS, RECORDS
 from oag.graph.schema.tables import INT, LONG, TEXT
 
@@ -12,13 +12,13 @@ UNREADABLE = "unreadable"
 """The outcome of an extra entry that reports a file that could not be read. Its `reason` is the error message."""
 ENDS_IN_MID_RECORD = "ends_in_mid_record"
 """The reason of an extra rejected entry that marks its file as truncated. The ingest stage does not count it."""
-PLACE = [("file", INT), ("line", LONG), ("outcome", TEXT), ("reason", TEXT), ("raw", TEXT)]
+ENTRY_COLUMNS = [("file", INT), ("line", LONG), ("outcome", TEXT), ("reason", TEXT), ("raw", TEXT)]
 """The columns of every entry.
 
 `file` is an index into the dump's files. `outcome` is null while the entry is still a candidate record. `reason` and
 `raw` say why an entry was rejected, and what its text was.
 """
-PAPER = [(column.name, column.type) for column in RECORDS.columns[3:]] + [("version", TEXT)]
+PAPER_COLUMNS = [(column.name, column.type) for column in RECORDS.columns[3:]] + [("version", TEXT)]
 """The columns of a record from `source_id` on, and a `version` that sorts as text, with the newest last."""
 
 

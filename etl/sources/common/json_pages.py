@@ -8,12 +8,13 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
-from oag.etl.io import json_arrays
+from oag.etl.io import json_records
 from oag.etl.io.files import HEAD_BYTES, DumpFile
-from oag.etl.io.json_arrays import past_separators, shadow_of
-from oag.etl.io.limits import LONGEST_RECORD, UnreadableFile, too_long
-from oag.etl.io.rejects import entry
-from oag.etl.io.splitting import Format
+from oag.etl.io.json_records import skip_separators, to_scannable
+from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
+from oag.etl.io.rejects import parse_or_reject
+from oag.etl.io.splitting import FileFormat
+from oag.etl.sources.common import json_arrays
 from oag.etl.sources.common.entries import Entry
 from oag.etl.sources.common.json_values import JsonObject, parse_object
 
@@ -52,20 +53,20 @@ def layout_of(file: DumpFile) -> str | None:
     return "lines" if head.startswith("{") or (is_named and _ONE_TO_A_LINE.search(head)) else None
 
 
-def make_formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, Format]:
+def make_formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, FileFormat]:
     """Return the formats of both layouts, under the roles `PREFIXlines` and `PREFIXpages`. `read` converts a record."""
     return {
-        f"{prefix}lines": Format(partial(_parse, _split_lines, read)),
-        f"{prefix}pages": Format(partial(_parse, _split_pages, read), last_boundary, lone_return_ends_line=False),
+        f"{prefix}lines": FileFormat(partial(_parse, _split_lines, read)),
+        f"{prefix}pages": FileFormat(partial(_parse, _split_pages, read), last_boundary, lone_return_ends_line=False),
     }
 
 
 def last_boundary(text: bytes) -> int:
     """Return the last offset in `text` at which a record starts, or 0, so that a large file can be split there."""
-    beginning = shadow_of(text[:HEAD_BYTES])
-    opening = _OPENING.match(beginning, past_separators(beginning, 0))
+    beginning = to_scannable(text[:HEAD_BYTES])
+    opening = _OPENING.match(beginning, skip_separators(beginning, 0))
     skipped = opening.end() if opening else 0
-    cut = json_arrays.last_cut(text[skipped:])
+    cut = json_arrays.last_boundary(text[skipped:])
     return skipped + cut if cut and text.startswith(b"{", skipped + cut) else 0
 
 
@@ -76,7 +77,7 @@ def _parse(
         return read(parse_object(raw))
 
     for line, raw in split_records(file):
-        yield entry(line, raw, partial(parse_record, raw))
+        yield parse_or_reject(line, raw, partial(parse_record, raw))
 
 
 def _split_lines(file: DumpFile) -> Iterator[tuple[int, str]]:
@@ -88,25 +89,25 @@ def _split_pages(file: DumpFile) -> Iterator[tuple[int, str]]:
     pending, line, last_kind, at_eof = b"", file.first_line, RECORD, False
     with file.open() as stream:
         while not at_eof:
-            chunk = stream.read(max(CHUNK, min(len(pending), 2 * json_arrays.LOOKAHEAD)))
+            chunk = stream.read(max(CHUNK, min(len(pending), 2 * json_records.LOOKAHEAD)))
             pending, at_eof, consumed = pending + chunk, not chunk, 0
-            for kind, start, end in _spans(shadow_of(pending), last_kind, at_eof):
+            for kind, start, end in _spans(to_scannable(pending), last_kind, at_eof):
                 line += pending.count(b"\n", consumed, start)
                 if kind == RECORD:
                     yield line, pending[start:end].decode(errors="surrogateescape")
                 line, consumed, last_kind = line + pending.count(b"\n", start, end), end, kind
             pending = pending[consumed:]
-            if len(pending) > LONGEST_RECORD:
-                raise too_long(line)
+            if len(pending) > MAX_RECORD_BYTES:
+                raise record_too_long(line)
     # What is left at the end of the file is the end of a page or an array, or else a broken record.
-    rest, head = shadow_of(pending).rstrip(), file.head().lstrip()
-    start = past_separators(rest, 0)
+    rest, head = to_scannable(pending).rstrip(), file.head().lstrip()
+    start = skip_separators(rest, 0)
     line += rest.count("\n", 0, start)
     if _OPENING.match(head):
         is_closed = bool(_ENDING.search(rest[-HEAD_BYTES:])) if rest else last_kind == CLOSING
     else:
         is_closed = rest.endswith("]") or not head.startswith("[")
-    if file.is_last and (not is_closed or json_arrays.is_unfinished(rest, start)):
+    if file.is_last and (not is_closed or json_records.is_unfinished(rest, start)):
         raise UnreadableFile(f"it is cut short after line {line}")
     if start < len(rest):
         yield line, pending[start:].decode(errors="surrogateescape")
@@ -118,12 +119,12 @@ def _spans(shadow: str, kind: int, at_eof: bool) -> Iterator[tuple[int, int, int
     `shadow` is the text with one character for each byte, and `kind` is the kind of the span before it.
     """
     end = 0
-    while (start := past_separators(shadow, end)) < len(shadow):
+    while (start := skip_separators(shadow, end)) < len(shadow):
         if closing := (kind == CLOSING and _CLOSING_OF_MESSAGE.match(shadow, end)) or _CLOSING.match(shadow, end):
             kind, start, end = CLOSING, end, closing.end()
         elif opening := _OPENING.match(shadow, start):
             kind, end = OPENING, opening.end()
-        elif end := json_arrays.end_of(shadow, start, at_eof):
+        elif end := json_arrays.record_end(shadow, start, at_eof):
             kind = RECORD
         else:
             return

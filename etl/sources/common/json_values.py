@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from oag.etl.normalize.values import BadRecord, plain
+from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize.types import BadRecord
 
 JsonObject = dict[str, Any]
 
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def decoded(raw: str) -> Any:
+def decode_json(raw: str) -> Any:
     """Decode JSON as `json.loads(raw, strict=False)` does, but faster, since that makes a new decoder each time."""
     if raw[:1] == "{" and raw[-1] == "}":
         value, end = _DECODER.raw_decode(raw)
@@ -23,22 +24,22 @@ def decoded(raw: str) -> Any:
 def parse_object(raw: str) -> JsonObject:
     """Parse the text of a JSON object, with its keys in lower case. Raise `BadRecord` for any other text."""
     try:
-        record = decoded(raw)
+        record = decode_json(raw)
     except ValueError:
         raise BadRecord("bad_json") from None
     if not isinstance(record, dict):
         raise BadRecord("not_an_object")
-    return members(record)
+    return as_object(record)
 
 
-def members(value: object) -> JsonObject:
+def as_object(value: object) -> JsonObject:
     """Return an object with its keys in lower case, or an empty one for an absent value. Reject any other value."""
     if isinstance(value, dict):
         keys = "".join(value)
         if keys.islower() and keys.isidentifier():
             return value
         return {key.strip().lower(): member for key, member in value.items()}
-    if value != [] and plain(value) is not None:
+    if value != [] and clean_scalar(value) is not None:
         raise BadRecord("wrong_type")
     return {}
 
@@ -49,17 +50,17 @@ def as_list(value: object, separator: str | None = None) -> list[Any]:
         return value
     if isinstance(value, dict):
         return [value]
-    scalar = plain(value)
+    scalar = clean_scalar(value)
     return [] if scalar is None else scalar.split(separator) if separator else [scalar]
 
 
 def lower_text(value: object) -> str:
     """Return a scalar as text in lower case, or an empty string if it is absent."""
-    return (plain(value) or "").lower()
+    return (clean_scalar(value) or "").lower()
 
 
 def as_objects(value: object) -> list[JsonObject]:
-    return list(map(members, as_list(value)))
+    return list(map(as_object, as_list(value)))
 
 
 def distinct(items: Iterable[str | None]) -> list[str]:

@@ -11,11 +11,11 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from oag.errors import InputError
-from oag.etl.io.arrow import array_of
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.io.splitting import Format, in_tasks
-from oag.etl.normalize.values import Entry
-from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, PLACE, UNREADABLE
+from oag.etl.io.arrow import dicts_to_array
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.io.splitting import FileFormat, plan_tasks
+from oag.etl.normalize.types import Entry
+from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_COLUMNS, UNREADABLE
 from oag.graph.flows.files import Stored, keep, scan
 from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.flows.sql import attached, filled
@@ -31,7 +31,7 @@ EndCheck = Callable[[DumpFile], bool] | None
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierDump:
     """A dump that the current code has already parsed into `folder`."""
 
     folder: Location
@@ -47,22 +47,22 @@ class Parser:
     folder: Location
     """The folder of the parsed dump. The entries are kept in it, so that later dumps can reuse them."""
     scratch: Location
-    earlier: Earlier | None = None
+    earlier: EarlierDump | None = None
     is_truncated: EndCheck = None
     """Tests whether a file ends in mid-record. It runs in the parsing task, which has a large file's last chunk."""
 
     def entries(
-        self, files: Sequence[DumpFile], formats: dict[str, Format], columns: Columns, name: str = "main"
+        self, files: Sequence[DumpFile], formats: dict[str, FileFormat], columns: Columns, name: str = "main"
     ) -> Stored:
         """Parse the files whose role is in `formats`, and return their stored entries.
 
         The entries have `ENTRY_COLUMNS` and then `columns`. A source that calls this more than once gives each call its
         own `name`, which is the subfolder of `entries/`.
         """
-        schema, chunk_folder = pa.schema([*PLACE, *columns]), self.scratch / f"{name}-pieces"
+        schema, chunk_folder = pa.schema([*ENTRY_COLUMNS, *columns]), self.scratch / f"{name}-pieces"
         wanted = {index: file for index, file in enumerate(files) if file.role in formats}
         reused, new_files = self._reuse_entries(wanted, schema, name)
-        chunks_by_task = in_tasks(self.spark, new_files, formats, chunk_folder)
+        chunks_by_task = plan_tasks(self.spark, new_files, formats, chunk_folder)
         tasks = self.spark.sparkContext.parallelize(chunks_by_task, max(1, len(chunks_by_task)))
         tables = tasks.flatMap(partial(_parse_task, formats, schema, self.is_truncated))
         parsed = Flow(self.spark, (tables,), schema, 0, 0)
@@ -72,13 +72,15 @@ class Parser:
 
     def no_entries(self, columns: Columns) -> Flow:
         """Return an empty flow with the schema that `entries` would give for these columns."""
-        return flow_of(self.spark, pa.schema([*PLACE, *columns]).empty_table())
+        return flow_of(self.spark, pa.schema([*ENTRY_COLUMNS, *columns]).empty_table())
 
     def _reuse_entries(
         self, files: dict[int, DumpFile], schema: pa.Schema, name: str
     ) -> tuple[Flow | None, dict[int, DumpFile]]:
         """Return the earlier entries of the unchanged files, under their new indexes, and the files still to parse."""
-        indexes = {old: index for index, old in self.earlier.file_indexes.items() if index in files} if self.earlier else {}
+        indexes = (
+            {old: index for index, old in self.earlier.file_indexes.items() if index in files} if self.earlier else {}
+        )
         if not (self.earlier and indexes and (folder := self.earlier.folder / ENTRIES / name).is_dir()):
             return None, files
         stored = scan(self.spark, None, folder)
@@ -96,11 +98,11 @@ def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:
 
 
 def _parse_task(
-    formats: dict[str, Format], schema: pa.Schema, is_truncated: EndCheck, files: Sequence[tuple[int, DumpFile]]
+    formats: dict[str, FileFormat], schema: pa.Schema, is_truncated: EndCheck, files: Sequence[tuple[int, DumpFile]]
 ) -> Iterator[pa.Table]:
     """Parse the files and chunks of one Spark task into tables of about one partition each."""
     batches, size = [], 0
-    for batch in _batches(files, formats, schema, is_truncated):
+    for batch in _parse_batches(files, formats, schema, is_truncated):
         batches.append(batch)
         if (size := size + batch.get_total_buffer_size()) > BYTES_PER_PARTITION:
             yield pa.Table.from_batches(batches, schema)
@@ -108,15 +110,18 @@ def _parse_task(
     yield pa.Table.from_batches(batches, schema)
 
 
-def _batches(
-    files: Sequence[tuple[int, DumpFile]], formats: dict[str, Format], schema: pa.Schema, is_truncated: EndCheck = None
+def _parse_batches(
+    files: Sequence[tuple[int, DumpFile]],
+    formats: dict[str, FileFormat],
+    schema: pa.Schema,
+    is_truncated: EndCheck = None,
 ) -> Iterator[pa.RecordBatch]:
     """Parse files into batches of entries. At a file that cannot be read, add an `UNREADABLE` entry and stop."""
     entries: list[Entry] = []
     for index, file in files:
         form = formats[file.role]
         try:
-            with naming(file.path):
+            with report_unreadable(file.path):
                 if file.is_last and is_truncated and is_truncated(file):
                     entries.append({"file": index, "line": 1, "outcome": "rejected", "reason": ENDS_IN_MID_RECORD})
                 if form.batches:
@@ -136,4 +141,4 @@ def _batches(
 
 
 def _to_batch(entries: list[Entry], schema: pa.Schema) -> pa.RecordBatch:
-    return pa.RecordBatch.from_struct_array(array_of(entries, pa.struct(schema)))
+    return pa.RecordBatch.from_struct_array(dicts_to_array(entries, pa.struct(schema)))

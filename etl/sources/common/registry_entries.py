@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from oag.etl.normalize import vocabulary
-from oag.etl.normalize.values import plain, text
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
 from oag.etl.sources.common.entries import Entry
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import is_best
@@ -28,9 +28,9 @@ def registry_columns(table: Table) -> list[tuple[str, pa.DataType]]:
 
 def parse_location(city: object, region: object, country: object, latitude: object, longitude: object) -> Entry:
     """Return an organisation's location. The coordinates are left out unless both are valid."""
-    place = {"city": text(city), "region": text(region), "country": vocabulary.country(country)}
+    place = {"city": clean_text(city), "region": clean_text(region), "country": vocabulary.parse_country(country)}
     try:
-        north, east = float(plain(latitude) or ""), float(plain(longitude) or "")
+        north, east = float(clean_scalar(latitude) or ""), float(clean_scalar(longitude) or "")
     except ValueError:
         return place
     return place | {"latitude": north, "longitude": east} if abs(north) <= 90 and abs(east) <= 180 else place

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.splitting import Format
+from oag.etl.io.splitting import FileFormat
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.registry_entries import RegistryEntries
 from oag.etl.sources.common.settings import IngestSettings
@@ -39,7 +39,7 @@ class Source:
     """Returns the name of a file's format or table, or None if the file is not this source's."""
     read: Callable[[Parser, Sequence[DumpFile]], ParsedDump]
     """Parses all the files that have a role, and joins their entries where necessary."""
-    paper_formats: dict[str, Format]
+    paper_formats: dict[str, FileFormat]
     """The format of each role that contains papers."""
     has_lists: bool = False
     """Whether each file is a list of separate origin, whose reliability the linker measures separately."""

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from oag.etl.io.files import DumpFile, refuse_wide_text
-from oag.etl.io.nested import struct_array
-from oag.etl.io.splitting import Format
+from oag.etl.io.files import DumpFile, require_utf8
+from oag.etl.io.splitting import FileFormat
 from oag.etl.records import AUTHOR
-from oag.etl.sources.common.entries import PAPER
+from oag.etl.sources.common.entries import PAPER_COLUMNS
+from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.dblp import xml_file
@@ -22,7 +22,7 @@ from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, columns_of, is_best, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER, TEXT
 
-FORMATS = {"xml": Format(xml_file.parse_file, xml_file.XML.last_boundary)}
+FORMATS = {"xml": FileFormat(xml_file.parse_file, xml_file.XML.last_boundary)}
 PERSON = pa.struct(
     [("names", pa.list_(TEXT)), ("orcid", TEXT), ("affiliations", pa.list_(TEXT)), ("is_many", pa.bool_())]
 )
@@ -33,13 +33,13 @@ def role_of(file: DumpFile) -> str | None:
     """Return `xml` for DBLP's dump, or None for any other file."""
     head = file.head()
     if file.plain_name.endswith(".xml"):
-        refuse_wide_text(file, head)
+        require_utf8(file, head)
     return "xml" if re.match(r"\s*<", head.lstrip("\ufeff")) and re.search(r"<dblp[\s/>]", head) else None
 
 
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the dump, and add the details of the person records to the authors of the papers."""
-    entries = parser.entries(files, FORMATS, [*PAPER, ("person", PERSON)])
+    entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("person", PERSON)])
     aliases = keep(_aliases(entries.select("person")), parser.scratch / "aliases")
     papers = entries.drop("person")
     return ParsedDump(_resolve_authors(papers, aliases) if aliases.rows else papers)

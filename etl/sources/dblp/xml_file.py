@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-from oag.etl.io import xml_records
 from oag.etl.io.files import DumpFile
 from oag.etl.io.xml_records import XmlLayout
-from oag.etl.normalize import values
-from oag.etl.normalize.values import plain
+from oag.etl.normalize import cleaning, dates, identifiers, markup, numeric
+from oag.etl.normalize.cleaning import clean_scalar
 from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
 from oag.graph.schema.tables import HOMONYM_NUMBER
@@ -28,16 +27,16 @@ _ARXIV = "journals/corr"
 _LOST_UNDERSCORE = re.compile(r"(?<=[0-9X]) (?=[0-9]+$)")
 """Older releases write the chapter `978-3-540-87877-3_3` with a space, which would leave only the book's DOI."""
 # The records are ordered by venue and year, so a small cache catches most of these values.
-_cached_text, _cached_year = lru_cache(256)(values.text), lru_cache(256)(values.year)
+_cached_text, _cached_year = lru_cache(256)(cleaning.clean_text), lru_cache(256)(dates.parse_year)
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
-    return XML.parse(file, record)
+    return XML.parse(file, parse_record)
 
 
-def record(root: Element) -> Entry:
+def parse_record(root: Element) -> Entry:
     """Convert a publication or a person record to an entry. Any other record becomes a `not_a_paper` entry."""
-    key = plain(root.get("key"))
+    key = clean_scalar(root.get("key"))
     if root.tag in KINDS and not (key or "").startswith("dblpnote/"):
         return validate_paper(_paper_columns(root, key))
     if not (key or "").startswith("homepages/"):
@@ -47,16 +46,16 @@ def record(root: Element) -> Entry:
     notes = [note for note in root.findall("note") if note.get("type") == "affiliation"]
     notes.sort(key=lambda note: note.get("label") is not None)  # Past ones have a label, and go last.
     person = {
-        "names": distinct(values.name(_text_of(author)) for author in root.findall("author")),
-        "orcid": next(filter(None, map(values.orcid, orcids)), None),
-        "affiliations": distinct(values.name(_text_of(note)) for note in notes) or None,
+        "names": distinct(cleaning.clean_name(_text_of(author)) for author in root.findall("author")),
+        "orcid": next(filter(None, map(identifiers.parse_orcid, orcids)), None),
+        "affiliations": distinct(cleaning.clean_name(_text_of(note)) for note in notes) or None,
         "is_many": root.get("publtype") == "disambiguation",
     }
     return {"outcome": "not_a_paper", "person": person}
 
 
 def _text_of(element: Element) -> str:
-    return (xml_records.content(element) or "").strip()
+    return (markup.element_text(element) or "").strip()
 
 
 def _paper_columns(root: Element, source_id: str | None) -> Entry:
@@ -68,26 +67,26 @@ def _paper_columns(root: Element, source_id: str | None) -> Entry:
         tag, content = child.tag, _text_of(child) if len(child) else (child.text or "").strip()
         if tag == "author":
             position += 1
-            if name := values.name(content):
+            if name := cleaning.clean_name(content):
                 bare, orcid = _HOMONYM.sub("", name) if name[-1].isdigit() else name, child.get("orcid")
-                orcid = values.orcid(orcid) if orcid else None
+                orcid = identifiers.parse_orcid(orcid) if orcid else None
                 authors.append({"position": position, "name": bare, "source_id": name, "orcid": orcid})
         elif tag == "ee":
             links.append(_LOST_UNDERSCORE.sub("_", content) if " " in content else content)
         elif tag not in tags:
             tags[tag] = content
-    title, publtype = values.text(tags.get("title")), root.get("publtype", "")
+    title, publtype = cleaning.clean_text(tags.get("title")), root.get("publtype", "")
     kind = _kind(root.tag, key, publtype, tags)
     is_on_arxiv = kind == "preprint" or key.startswith(f"{_ARXIV}/")
-    first_page, last_page = values.pages(tags.get("pages"))
+    first_page, last_page = numeric.parse_pages(tags.get("pages"))
     return {
         "source_id": source_id,
         "version": root.get("mdate"),
         # DBLP ends every title with a full stop, which is removed unless it is part of an ellipsis.
         "title": title if not title or title.endswith("..") else title.removesuffix(".") or None,
         "year": _cached_year(tags.get("year")),
-        "doi": values.doi_among(links) if links else None,
-        "arxiv_id": values.arxiv_id([*links, tags.get("volume")]) if is_on_arxiv else None,
+        "doi": identifiers.find_doi_in_urls(links) if links else None,
+        "arxiv_id": identifiers.find_arxiv_id([*links, tags.get("volume")]) if is_on_arxiv else None,
         "kind": kind,
         "retracted": "withdrawn" in publtype or None,
         "venue": _venue(kind, key, tags),

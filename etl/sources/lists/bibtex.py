@@ -13,10 +13,10 @@ from bibtexparser.middlewares.names import split_multiple_persons_names
 from bibtexparser.model import Entry, ImplicitComment, ParsingFailedBlock, String
 
 from oag.etl.io.csv_rows import Row
-from oag.etl.io.decoding import Text
+from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import values, vocabulary
-from oag.etl.normalize.tex import plain_text
+from oag.etl.normalize import dates, identifiers
+from oag.etl.normalize.tex import tex_to_text
 from oag.etl.sources.lists.exports import ExportFormat, join_items, make_row, select_cells
 
 FIELDS = {
@@ -37,7 +37,7 @@ _SYNTAX = re.compile(r'\\.|[{}"#]|(?<=[\s,}"])%')
 _ENTRY = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@\w+\s*[{(]")
 
 
-def _read_rows(text: Text, file: DumpFile) -> Iterator[Row]:
+def _read_rows(text: TextDecoder, file: DumpFile) -> Iterator[Row]:
     """Yield a row for each entry, even if it repeats a key or a field, and a faulty row for each broken entry."""
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
     blocks = bibtexparser.parse_string(_without_comments(text.read_all(file)), parse_stack=[]).blocks
@@ -114,7 +114,7 @@ def _to_cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
     links = re.sub(r"\\url|[{}]", " ", " ".join(fields.get(key, "") for key in LINK_FIELDS)).replace("\\", "")
     is_arxiv = (plain.get("archiveprefix") or plain.get("eprinttype") or "arxiv").lower() == "arxiv"
     eprint = re.search(r"(?i)arxiv: ?(\S+\d)", links)
-    day = vocabulary.day(cells["year"], plain.get("month"), plain.get("day"))
+    day = dates.date_from_parts(cells["year"], plain.get("month"), plain.get("day"))
     # Some exporters put a second pair of braces around the whole author list.
     people = split_multiple_persons_names(re.sub(r"^\{([^{}]* and .*)\}$", r"\1", fields.get("author", "")))
     return cells | {
@@ -122,7 +122,7 @@ def _to_cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
         "title": ": ".join(filter(None, (cells["title"], plain.get("subtitle")))),
         "full_names": join_items(_tex_to_text(name) for name in people if name != "others"),
         "date": str(day or cells["date"]),
-        "doi": values.doi(fields.get("doi")) or values.doi_in_prose(links) or "",
+        "doi": identifiers.parse_doi(fields.get("doi")) or identifiers.find_doi_in_prose(links) or "",
         "url": " ".join(re.findall(r"https?://\S+", links)),
         "arxiv_id": (plain.get("eprint", "") if is_arxiv else "") or (eprint[1] if eprint else ""),
         "keywords": plain.get("keywords", ""),
@@ -131,7 +131,7 @@ def _to_cells(entry: Entry, fields: dict[str, str]) -> dict[str, str]:
 
 
 def _tex_to_text(value: str) -> str:
-    return " ".join(re.sub(r"[{}]", "", plain_text(value)).split())
+    return " ".join(re.sub(r"[{}]", "", tex_to_text(value)).split())
 
 
 BIBTEX = ExportFormat("BibTeX", (".bib", ".bibtex"), _ENTRY, _read_rows)

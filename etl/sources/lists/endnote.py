@@ -6,11 +6,12 @@ from itertools import starmap
 from xml.etree.ElementTree import Element
 
 from oag.etl.io.csv_rows import Row
-from oag.etl.io.decoding import Text
+from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import is_undecoded
-from oag.etl.io.xml_records import XmlLayout, content, element
-from oag.etl.normalize.values import BadRecord
+from oag.etl.io.rejects import has_invalid_bytes
+from oag.etl.io.xml_records import XmlLayout, parse_element
+from oag.etl.normalize.markup import element_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.lists.exports import ExportFormat, Fields, make_row, select_cells
 
 TAGS = {
@@ -48,16 +49,16 @@ def pubmed_id(accession: str, database: str) -> str:
     return accession if re.search(r"(?i)pubmed|medline|\bnlm\b", database) and accession.isdigit() else ""
 
 
-def _read_xml_rows(text: Text, file: DumpFile) -> Iterator[Row]:
+def _read_xml_rows(text: TextDecoder, file: DumpFile) -> Iterator[Row]:
     with text.wrap_errors():
         yield from starmap(_xml_row, _LAYOUT.segments(file, text.encoding))
 
 
 def _xml_row(line: int, raw: str, is_record: bool) -> Row:
-    if not is_record or is_undecoded(raw):
+    if not is_record or has_invalid_bytes(raw):
         return Row(line, raw, [], "bad_encoding" if is_record else "not_a_record")
     try:
-        return make_row(line, raw, to_cells(_xml_fields(element(raw)), PATHS))
+        return make_row(line, raw, to_cells(_xml_fields(parse_element(raw)), PATHS))
     except BadRecord as reason:
         return Row(line, raw, [], str(reason))
 
@@ -69,7 +70,7 @@ def _xml_fields(record: Element) -> Fields:
     """
     paths = " ".join(PATHS.values()).split()
     fields = {
-        path: [item.strip() for node in record.iterfind(path) for item in (content(node) or "").split("\r")]
+        path: [item.strip() for node in record.iterfind(path) for item in (element_text(node) or "").split("\r")]
         for path in paths
     }
     return fields | {"ref-type": [node.get("name", "") for node in record.iterfind("ref-type")]}

@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from oag.etl.io.csv_rows import Row
-from oag.etl.io.decoding import Text
+from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import cell_values, values
-from oag.etl.normalize.values import BadRecord
+from oag.etl.normalize import cell_values, dates, identifiers
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.lists.headings import HEADINGS
 
 ROW_FIELDS = tuple(field for field in HEADINGS if field != "authors")
@@ -38,7 +38,7 @@ class ExportFormat:
     suffixes: tuple[str, ...]
     first_record: re.Pattern[str]
     """Matches the start of a record, and so identifies the format."""
-    rows: Callable[[Text, DumpFile], Iterator[Row]]
+    rows: Callable[[TextDecoder, DumpFile], Iterator[Row]]
     last_boundary: Callable[[bytes], int] = never_split
     has_stable_ids: bool = False
     """Whether its ids identify papers outside the file too. A citation key or a record number does not."""
@@ -60,7 +60,7 @@ def join_items(items: Iterable[str]) -> str:
 
 def make_row(line: int, raw: str, cells: Mapping[str, str]) -> Row:
     """Arrange a record's cells under `HEADER`. A link with a DOI goes first, and a PubMed link can supply the PMID."""
-    links = sorted(cells.get("url", "").split(), key=lambda link: not values.doi_among([link]))
+    links = sorted(cells.get("url", "").split(), key=lambda link: not identifiers.find_doi_in_urls([link]))
     pubmed = _PUBMED_LINK.search(cells.get("url", ""))
     cleaned = {
         **cells,
@@ -73,8 +73,8 @@ def make_row(line: int, raw: str, cells: Mapping[str, str]) -> Row:
 
 def _year_and_date(year: str | None, date: str | None) -> dict[str, str]:
     """Parse the year and the date. Exports allow free text in both, so an unreadable value is only dropped."""
-    parsed_year, day = values.year(year) or values.year(date), None
+    parsed_year, day = dates.parse_year(year) or dates.parse_year(date), None
     with suppress(BadRecord):
         raw = re.sub(r"^(\d{4}/\d*/\d*)/.*", r"\1", date or year or "")  # RIS writes `2016/04/03/other text`.
-        parsed_year, day = cell_values.dated(raw or None, parsed_year, None)
+        parsed_year, day = cell_values.parse_year_and_date(raw or None, parsed_year, None)
     return {"year": str(parsed_year or ""), "date": str(day or "")}

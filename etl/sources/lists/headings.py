@@ -70,23 +70,23 @@ _BY_WORDS = {
 """The normal form of each known heading, keyed by its set of words, so that word order does not matter."""
 
 
-def folded(heading: str) -> str:
+def normalize_heading(heading: str) -> str:
     """Return the normal form of a heading: `Author(s):` becomes `author`, and `Title of the paper` `papertitle`."""
     words = _words(heading)
     return _BY_WORDS.get(frozenset(words) - _FILLERS, "".join(words))
 
 
-_NORMAL_HEADINGS = {field: list(map(folded, headings.split(","))) for field, headings in HEADINGS.items()}
+_NORMAL_HEADINGS = {field: list(map(normalize_heading, headings.split(","))) for field, headings in HEADINGS.items()}
 
 
-def columns_of(headings: Sequence[str]) -> dict[str, list[int]]:
+def find_columns(headings: Sequence[str]) -> dict[str, list[int]]:
     """Return the indexes of the columns that give each field.
 
     Only `authors` may have several columns (`Author 1`, `Author 2`). `sheets.check_headings` refuses other repeats.
     """
     indexes = defaultdict(list)
     for index, heading in enumerate(headings):
-        indexes[folded(heading)].append(index)
+        indexes[normalize_heading(heading)].append(index)
     if {"ti", "au"} <= indexes.keys():
         return {field: indexes[tag.lower()] for tag, field in WEB_OF_SCIENCE.items() if tag.lower() in indexes}
     if "volume" not in indexes and "vol" not in indexes:

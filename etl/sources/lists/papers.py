@@ -4,9 +4,10 @@ import re
 from hashlib import blake2b
 from unicodedata import normalize
 
-from oag.etl.normalize import bylines, cell_values, values, vocabulary
-from oag.etl.normalize.markup import without_markup
-from oag.etl.normalize.values import BadRecord, text
+from oag.etl.normalize import bylines, cell_values, cleaning, emails, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_text
+from oag.etl.normalize.markup import strip_markup
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.arxiv import clean_arxiv_id
 from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
@@ -26,40 +27,40 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(
 def parse_paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind: str | None) -> Entry:
     """Convert a row to an entry. The arguments after `cells` are the conventions of the row's `Sheet`."""
     get = cells.get
-    year, date = cell_values.dated(get("date"), cell_values.year(get("year")), day_first)
-    doi = values.doi(get("doi")) or values.doi_among([get("url", "")])
-    kind = vocabulary.kind(*cell_values.items(normalize("NFKC", get("kind", ""))))
-    first_page, last_page = cell_values.pages(get("pages"))
-    volume, issue = cell_values.volume_and_issue(get("volume"))
-    venue = cell_values.phrase(get("venue") or get("conference"))
-    venue_kind = vocabulary.VENUE_OF_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
+    year, date = cell_values.parse_year_and_date(get("date"), cell_values.parse_year_cell(get("year")), day_first)
+    doi = identifiers.parse_doi(get("doi")) or identifiers.find_doi_in_urls([get("url", "")])
+    kind = vocabulary.parse_paper_kind(*cell_values.split_items(normalize("NFKC", get("kind", ""))))
+    first_page, last_page = cell_values.parse_page_range(get("pages"))
+    volume, issue = cell_values.parse_volume_and_issue(get("volume"))
+    venue = cell_values.clean_phrase(get("venue") or get("conference"))
+    venue_kind = vocabulary.VENUE_KIND_BY_PAPER_KIND.get(kind or "") or (venue_kind if get("venue") else "conference")
     eprint = re.sub(r"(?i)^arxiv:\s*", "", get("arxiv_id", ""))
     if re.fullmatch(r"[0-9]{3,4}\.[0-9]{1,5}", eprint):
         eprint = clean_arxiv_id(eprint) or ""
     paper = {
-        "title": cell_values.phrase(get("title")),
-        "abstract": text(get("abstract")),
-        "keywords": distinct(map(text, cell_values.items(get("keywords")))),
+        "title": cell_values.clean_phrase(get("title")),
+        "abstract": clean_text(get("abstract")),
+        "keywords": distinct(map(clean_text, cell_values.split_items(get("keywords")))),
         "year": year,
         "date": date,
-        "language": vocabulary.language(get("language")),
+        "language": vocabulary.parse_language(get("language")),
         "doi": doi,
-        "pmid": vocabulary.pmid(get("pmid")),
-        "arxiv_id": values.arxiv_id([eprint, f"abs/{eprint}", doi, get("url")]),
+        "pmid": identifiers.parse_pmid(get("pmid")),
+        "arxiv_id": identifiers.find_arxiv_id([eprint, f"abs/{eprint}", doi, get("url")]),
         "kind": kind,
         "retracted": _BOOLEANS.get(get("retracted", "").lower()),
-        "venue": {"name": venue, "kind": venue_kind, "issn": values.issn(get("issn"))} if venue else None,
-        "publisher": text(get("publisher")),
+        "venue": {"name": venue, "kind": venue_kind, "issn": identifiers.parse_issn(get("issn"))} if venue else None,
+        "publisher": clean_text(get("publisher")),
         "volume": volume,
-        "issue": cell_values.number(get("issue")) or issue,
-        "first_page": cell_values.number(get("first_page")) or first_page,
-        "last_page": cell_values.number(get("last_page")) or last_page,
-        "n_citations": cell_values.count(get("n_citations")),
+        "issue": cell_values.clean_numbering(get("issue")) or issue,
+        "first_page": cell_values.clean_numbering(get("first_page")) or first_page,
+        "last_page": cell_values.clean_numbering(get("last_page")) or last_page,
+        "n_citations": cell_values.parse_count(get("n_citations")),
         "authors": _authors(cells, surname_first),
-        "fields": [{"name": name} for name in distinct(map(text, cell_values.items(get("fields"))))],
+        "fields": [{"name": name} for name in distinct(map(clean_text, cell_values.split_items(get("fields"))))],
         "references": _references(get("references", ""), "id" in cells),
     }
-    return validate_paper({"source_id": text(get("id")) or _derive_id(cells, paper, surname_first), **paper})
+    return validate_paper({"source_id": clean_text(get("id")) or _derive_id(cells, paper, surname_first), **paper})
 
 
 def _derive_id(cells: Cells, paper: Entry, surname_first: bool) -> str:
@@ -70,14 +71,14 @@ def _derive_id(cells: Cells, paper: Entry, surname_first: bool) -> str:
     """
     get = cells.get
     try:
-        names = bylines.split(_byline(cells), surname_first)
+        names = bylines.split_byline(_byline(cells), surname_first)
     except BadRecord:
         names = [author["name"] for author in paper["authors"]]
-    volume, issue, first_page, pages = (cell_values.number(get(name)) for name in _NUMBERS)
-    first_page = first_page or values.pages(re.sub(r"^pp?\.\s*", "", pages or ""))[0]
-    details = [paper["year"], text(get("venue") or get("conference")), names[0] if names else None]
+    volume, issue, first_page, pages = (cell_values.clean_numbering(get(name)) for name in _NUMBERS)
+    first_page = first_page or numeric.parse_pages(re.sub(r"^pp?\.\s*", "", pages or ""))[0]
+    details = [paper["year"], clean_text(get("venue") or get("conference")), names[0] if names else None]
     details += [volume, issue, first_page, paper["pmid"], paper["arxiv_id"]]
-    title = text(without_markup(get("title", ""), keeps_scripts=False))
+    title = clean_text(strip_markup(get("title", ""), keeps_scripts=False))
     parts = [title, paper["doi"]] if paper["doi"] else [title, *details]
     key = "\0".join(re.sub(r"[\s.,:;'\"‘’“”–—-]", "", str(part or "")).casefold() for part in parts)
     return blake2b(key.encode(), digest_size=8).hexdigest()
@@ -85,18 +86,19 @@ def _derive_id(cells: Cells, paper: Entry, surname_first: bool) -> str:
 
 def _byline(cells: Cells) -> str:
     """Return the text of the author list, without e-mail addresses and Scopus ids."""
-    raw = cell_values.unbracketed(cells.get("full_names") or cells.get("authors", ""))
-    return _SCOPUS_ID.sub("", values.without_emails(raw))
+    raw = cell_values.unwrap_python_list(cells.get("full_names") or cells.get("authors", ""))
+    return _SCOPUS_ID.sub("", emails.remove_emails(raw))
 
 
 def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
-    names = bylines.names(_byline(cells), surname_first)
+    names = bylines.parse_byline(_byline(cells), surname_first)
     ids = _SCOPUS_ID.findall(cells.get("full_names") or cells.get("authors", ""))
-    return bylines.numbered(
+    return bylines.number_authors(
         {
             "name": name,
             "source_id": f"scopus-{ids[index]}" if len(ids) == len(names) else None,
-            "affiliations": [{"printed": affiliation} for affiliation in distinct(map(values.name, raw))] or None,
+            "affiliations": [{"printed": affiliation} for affiliation in distinct(map(cleaning.clean_name, raw))]
+            or None,
         }
         for index, (name, raw) in enumerate(zip(names, _affiliations(cells, names), strict=True))
     )
@@ -106,13 +108,13 @@ def _affiliations(cells: Cells, names: list[str]) -> list[list[str]]:
     """Return the affiliations of each author. They are empty if the row does not show which belongs to whom."""
     addresses = cells.get("addresses", "")
     if grouped := _ADDRESS.findall(addresses) if addresses.startswith("[") else []:  # `[Roe, Jane; Li, Bo] Univ X`
-        people = [(bylines.names(f"{group};"), address) for group, address in grouped]
+        people = [(bylines.parse_byline(f"{group};"), address) for group, address in grouped]
         return [[address for group, address in people if name in group] for name in names]
     parts = addresses.split(";")
     if len(parts) == len(names) and all(map(_starts_with_name, parts, names)):  # `Roe J., Univ X; Li, Bo, Univ Y`
         return [[_without_name(part, name)] for part, name in zip(parts, names, strict=True)]
     # Without names, one affiliation applies to all authors, and several are paired with the authors by position.
-    parts = cell_values.unbracketed(cells.get("affiliations", addresses)).rstrip("; ").split(";")
+    parts = cell_values.unwrap_python_list(cells.get("affiliations", addresses)).rstrip("; ").split(";")
     if len(parts) == 1 or len(names) == 1:
         return [parts] * len(names)
     return [[part] for part in parts] if len(parts) == len(names) and not addresses else [[]] * len(names)
@@ -132,7 +134,7 @@ def _without_name(address: str, name: str) -> str:
 
 def _references(raw: str, has_ids: bool) -> list[str]:
     """Return the cited DOIs, and the cited ids of this list. References that are only free text are dropped."""
-    parts = cell_values.items(_CITED_DOI.sub(" ; ", raw) if "/" in raw else raw)
+    parts = cell_values.split_items(_CITED_DOI.sub(" ; ", raw) if "/" in raw else raw)
     ids = parts if has_ids and not any(" " in part for part in parts) else []
-    dois = map(values.doi, _CITED_DOI.findall(raw))
+    dois = map(identifiers.parse_doi, _CITED_DOI.findall(raw))
     return distinct([*(part for part in ids if "doi" not in part.lower()), *dois])

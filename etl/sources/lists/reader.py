@@ -12,12 +12,12 @@ from itertools import islice
 
 from oag.errors import InputError
 from oag.etl.io.csv_rows import Dialect, Row
-from oag.etl.io.decoding import Text
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.io.workbook import worksheets
+from oag.etl.io.decoding import TextDecoder
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.io.workbook import open_worksheets
 from oag.etl.sources.lists import bibtex, endnote, tagged
 from oag.etl.sources.lists.exports import HEADER, ExportFormat
-from oag.etl.sources.lists.headings import columns_of
+from oag.etl.sources.lists.headings import find_columns
 from oag.etl.sources.lists.sheets import ColumnFinder, Sheet, best_sheet, candidate_headers
 
 DIALECTS = {
@@ -33,8 +33,8 @@ ROWS_SAMPLED = 1_000
 """The rows of a worksheet that are read to find its header and its conventions for names and dates."""
 
 
-def sheet_of(
-    file: DumpFile, needed: Set[str] = frozenset({"title", "doi"}), find: ColumnFinder = columns_of
+def open_sheet(
+    file: DumpFile, needed: Set[str] = frozenset({"title", "doi"}), find: ColumnFinder = find_columns
 ) -> Sheet | None:
     """Return the file as a sheet that has at least one of the `needed` fields, or None if it is no such list.
 
@@ -44,9 +44,9 @@ def sheet_of(
         return None
     start = file.first_bytes()
     if file.plain_name.endswith((".xlsx", ".xlsm")) or (start.startswith(b"PK\3\4") and b"xl/work" in start):
-        with naming(file.path):
+        with report_unreadable(file.path):
             return _open_workbook(file, needed, find)
-    text = Text.detect(file)
+    text = TextDecoder.detect(file)
     table = _open_csv(file, text, needed, find)
     # The earliest match decides the format, unless it is below a CSV header, where it is only the text of a cell.
     starts = [(match.start(), name) for name, form in EXPORTS.items() if (match := form.first_record.search(text.head))]
@@ -61,12 +61,12 @@ def sheet_of(
     return table
 
 
-def _open_export(form: ExportFormat, text: Text, find: ColumnFinder) -> Sheet:
+def _open_export(form: ExportFormat, text: TextDecoder, find: ColumnFinder) -> Sheet:
     columns = find(HEADER.cells)
     return Sheet(form.name, partial(form.rows, text), HEADER, columns, (), text.encoding, form.has_stable_ids)
 
 
-def _open_csv(file: DumpFile, text: Text, needed: Set[str], find: ColumnFinder) -> Sheet | None:
+def _open_csv(file: DumpFile, text: TextDecoder, needed: Set[str], find: ColumnFinder) -> Sheet | None:
     """Try every dialect, and return the sheet with the best header, or None.
 
     A file that is not named as CSV needs at least two known headings, so that prose is not taken for a list.
@@ -100,7 +100,7 @@ def _open_workbook(file: DumpFile, needed: Set[str], find: ColumnFinder) -> Shee
     by_name: dict[str, Sheet] = {}
 
     def rows(chunk: DumpFile) -> Iterator[Row]:
-        with worksheets(chunk) as sheets:
+        with open_worksheets(chunk) as sheets:
             last_line = 0
             for name, sheet in by_name.items():
                 offset = last_line
@@ -109,7 +109,7 @@ def _open_workbook(file: DumpFile, needed: Set[str], find: ColumnFinder) -> Shee
                     if not offset or row.line > sheet.header.line:
                         yield row._replace(line=last_line)
 
-    with worksheets(file) as sheets:
+    with open_worksheets(file) as sheets:
         for name, sheet_rows in sheets.items():
             sample = list(islice(sheet_rows, ROWS_SAMPLED))
             headers = candidate_headers(sample, needed, find)

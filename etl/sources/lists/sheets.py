@@ -9,10 +9,11 @@ from itertools import islice
 from oag.errors import InputError
 from oag.etl.io.csv_rows import Row
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import is_undecoded
+from oag.etl.io.rejects import has_invalid_bytes
 from oag.etl.normalize import cell_values
-from oag.etl.normalize.values import BadRecord, text
-from oag.etl.sources.lists.headings import folded
+from oag.etl.normalize.cleaning import clean_text
+from oag.etl.normalize.types import BadRecord
+from oag.etl.sources.lists.headings import normalize_heading
 
 Columns = dict[str, list[int]]
 """The indexes of the columns that give each field."""
@@ -70,7 +71,7 @@ class Sheet:
         people = [name for cell in self.column("authors") for name in cell.split(";") if name.strip()]
         semicolons = "".join(self.column("authors")).count(";")
         is_inverted = semicolons >= MIN_NAME_SEPARATORS and all(name.count(",") == 1 for name in people)
-        venue = folded(self.heading("venue"))
+        venue = normalize_heading(self.heading("venue"))
         return (
             cell_values.is_day_first(self.heading("date"), self.column("date")),
             is_inverted or "full_names" in self.columns or self.heading("kind") == "Item Type",  # As in Zotero.
@@ -88,19 +89,19 @@ class Sheet:
         """
         if row.line <= self.header.line or _filled_cells(row) == _filled_cells(self.header):
             return None
-        if row.error or (not row.raw.isascii() and is_undecoded(row.raw)):
+        if row.error or (not row.raw.isascii() and has_invalid_bytes(row.raw)):
             raise BadRecord(row.error or "bad_encoding")
         if any(map(str.strip, row.cells[self.width :])):
             raise BadRecord("bad_column_count")
         cells = {}
         for field, indexes in self.columns.items():
             raw_cells = (row.cells[index] for index in indexes if index < len(row.cells))
-            if texts := list(filter(None, map(cell_values.cell, raw_cells))):
+            if texts := list(filter(None, map(cell_values.clean_cell, raw_cells))):
                 cells[field] = "; ".join(texts)
         if self.is_export:
             return cells
         first, *others = _filled_cells(row)
-        is_total = _TOTAL.fullmatch(first) and all(cell_values.count(other) is not None for other in others)
+        is_total = _TOTAL.fullmatch(first) and all(cell_values.parse_count(other) is not None for other in others)
         is_section = not others and first.isdigit()  # A year above its papers.
         return None if is_total or is_section or not any(map(str.isalnum, row.raw)) else cells
 
@@ -124,16 +125,16 @@ def best_sheet(sheets: Iterable[Sheet]) -> Sheet | None:
     """Choose among the ways to read a file. Most known headings wins, then a heading `Title`, then most columns."""
 
     def rank(sheet: Sheet) -> tuple[int, bool, int]:
-        return len(sheet.columns), folded(sheet.heading("title")) == "title", sheet.width
+        return len(sheet.columns), normalize_heading(sheet.heading("title")) == "title", sheet.width
 
     return max(sheets, key=rank, default=None)
 
 
-def refuse_doubtful(file: DumpFile, sheet: Sheet) -> None:
+def check_headings(file: DumpFile, sheet: Sheet) -> None:
     """Raise if two columns have the same heading, unless they are columns of authors."""
     for field, indexes in sheet.columns.items():
         if len(indexes) > 1 and field != "authors":
             raise InputError(
                 f"{file.path}, line {sheet.header.line}: columns {indexes[0] + 1} and {indexes[1] + 1} are both headed "
-                f"{text(sheet.heading(field))}: rename the one that should not be read"
+                f"{clean_text(sheet.heading(field))}: rename the one that should not be read"
             )

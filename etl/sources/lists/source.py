@@ -8,22 +8,22 @@ from pyspark.sql import functions as F
 
 from oag.errors import InputError
 from oag.etl.io.csv_rows import Row
-from oag.etl.io.decoding import tell_encoding
+from oag.etl.io.decoding import warn_of_guessed_encoding
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import entry
-from oag.etl.io.splitting import Format
+from oag.etl.io.rejects import parse_or_reject
+from oag.etl.io.splitting import FileFormat
 from oag.etl.normalize import cell_values
-from oag.etl.normalize.values import text
-from oag.etl.sources.common.entries import PAPER, Entry
+from oag.etl.normalize.cleaning import clean_text
+from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry
 from oag.etl.sources.common.json_values import distinct
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.lists import papers
 from oag.etl.sources.lists.exports import never_split
-from oag.etl.sources.lists.reader import DIALECTS, EXPORTS, FORMAT_NAMES, WORKBOOK, sheet_of
-from oag.etl.sources.lists.sheets import Sheet, refuse_doubtful
+from oag.etl.sources.lists.reader import DIALECTS, EXPORTS, FORMAT_NAMES, WORKBOOK, open_sheet
+from oag.etl.sources.lists.sheets import Sheet, check_headings
 from oag.graph.flows.files import as_frame
-from oag.progress import note
+from oag.progress import info
 
 HEADINGS_SHOWN = 12
 LETTERS_COMPARED = 12
@@ -32,11 +32,11 @@ LETTERS_COMPARED = 12
 
 def _open_checked(file: DumpFile) -> Sheet:
     """Open a file as a sheet. Raise if it has no header, repeats a heading, or has ambiguous dates."""
-    sheet = sheet_of(file)
+    sheet = open_sheet(file)
     if sheet is None:
         raise InputError(f"{file.path}: no row names a Title or a DOI column")
-    refuse_doubtful(file, sheet)
-    if sheet.conventions[0] is None and (date := cell_values.ambiguous(sheet.column("date"))):
+    check_headings(file, sheet)
+    if sheet.conventions[0] is None and (date := cell_values.find_ambiguous_date(sheet.column("date"))):
         line = next(row.line for row in sheet.sample if date in row.raw)
         raise InputError(
             f"{file.path}, line {line}: the date {date} is ambiguous, since the day or the month may come first: "
@@ -48,7 +48,7 @@ def _open_checked(file: DumpFile) -> Sheet:
 def parse_file(file: DumpFile) -> Iterator[Entry]:
     sheet = _open_checked(file)
     for row in sheet.rows(file):
-        yield entry(row.line, row.raw, partial(_parse_row, sheet, row))
+        yield parse_or_reject(row.line, row.raw, partial(_parse_row, sheet, row))
 
 
 def _parse_row(sheet: Sheet, row: Row) -> Entry:
@@ -59,13 +59,13 @@ def _parse_row(sheet: Sheet, row: Row) -> Entry:
     return papers.parse_paper(cells, *sheet.conventions)
 
 
-FORMATS = {role: Format(parse_file, dialect.last_boundary) for role, dialect in (DIALECTS | EXPORTS).items()}
-FORMATS[WORKBOOK] = Format(parse_file, never_split)
+FORMATS = {role: FileFormat(parse_file, dialect.last_boundary) for role, dialect in (DIALECTS | EXPORTS).items()}
+FORMATS[WORKBOOK] = FileFormat(parse_file, never_split)
 
 
 def role_of(file: DumpFile) -> str | None:
     """Return the name of a list's format, or None if the file is not a list of papers."""
-    sheet = sheet_of(file)
+    sheet = open_sheet(file)
     return sheet.role if sheet else None
 
 
@@ -74,13 +74,13 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     unread: list[str | None] = []
     for file in files:
         sheet = _open_checked(file)
-        tell_encoding(file, sheet.encoding)
+        warn_of_guessed_encoding(file, sheet.encoding)
         used = {index for indexes in sheet.columns.values() for index in indexes}
-        unread += [text(cell) for index, cell in enumerate(sheet.header.cells) if index not in used]
+        unread += [clean_text(cell) for index, cell in enumerate(sheet.header.cells) if index not in used]
     if names := distinct(unread):
         more = f" and {len(names) - HEADINGS_SHOWN} more" * (len(names) > HEADINGS_SHOWN)
-        note(f"  csv: columns not read: {', '.join(names[:HEADINGS_SHOWN])}{more}")
-    entries = parser.entries(files, FORMATS, PAPER)
+        info(f"  csv: columns not read: {', '.join(names[:HEADINGS_SHOWN])}{more}")
+    entries = parser.entries(files, FORMATS, PAPER_COLUMNS)
     _check_unique_ids(as_frame(entries), files)
     return ParsedDump(entries)
 

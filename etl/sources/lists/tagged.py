@@ -12,9 +12,9 @@ from functools import partial
 import rispy
 
 from oag.etl.io.csv_rows import Row
-from oag.etl.io.decoding import Text
+from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
-from oag.etl.io.limits import LONGEST_RECORD, too_long
+from oag.etl.io.limits import MAX_RECORD_BYTES, record_too_long
 from oag.etl.sources.lists import endnote, medline
 from oag.etl.sources.lists.exports import ExportFormat, Fields, make_row, select_cells
 from oag.etl.sources.lists.headings import WEB_OF_SCIENCE
@@ -57,7 +57,7 @@ class TaggedLayout:
     end: str | None = None
     """Matches the last line of a record, if the format has one."""
 
-    def rows(self, text: Text, file: DumpFile) -> Iterator[Row]:
+    def rows(self, text: TextDecoder, file: DumpFile) -> Iterator[Row]:
         """Yield a row for each record, and a faulty row for a record that lacks its first or last line."""
         start, end = re.compile(self.start), re.compile(self.end or r"(?!)")
         has_ends = any(map(end.match, text.head.splitlines()))
@@ -76,18 +76,18 @@ class TaggedLayout:
         return max((match.end() for match in re.finditer(rf"\n(?={self.start})".encode(), text)), default=0)
 
     def _split_records(
-        self, text: Text, file: DumpFile, start: re.Pattern[str], end: re.Pattern[str]
+        self, text: TextDecoder, file: DumpFile, start: re.Pattern[str], end: re.Pattern[str]
     ) -> Iterator[tuple[int, list[str], bool]]:
         """Yield `(first line number, lines, ends the file)` for each record, and for any text between records."""
         first_line, lines, size = 0, list[str](), 0
         with text.open_text(file) as stream:
-            for number, raw in enumerate(iter(partial(stream.readline, LONGEST_RECORD + 1), ""), file.first_line):
+            for number, raw in enumerate(iter(partial(stream.readline, MAX_RECORD_BYTES + 1), ""), file.first_line):
                 line = _TYPESET_DASH.sub(r"\1-", raw.rstrip().lstrip("\ufeff").replace("\xa0", " "))
                 if lines and (start.match(line) or end.match(lines[-1])):
                     yield first_line, lines, False
                     lines, size = [], 0
-                if (size := size + len(raw)) > LONGEST_RECORD:
-                    raise too_long(number)
+                if (size := size + len(raw)) > MAX_RECORD_BYTES:
+                    raise record_too_long(number)
                 if line:
                     first_line = first_line if lines else number
                     lines.append(line)

@@ -1,4 +1,4 @@
-"""Convert a batch of MAG's rows to Arrow columns, with the same results as the functions in `normalize.values`.
+"""Convert a batch of MAG's rows to Arrow columns, with the same results as the scalar functions in `normalize`.
 
 For speed, cells that are already clean stay in Arrow. Each distinct other cell is converted in Python once.
 """
@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.normalize import values
+from oag.etl.normalize import cleaning, identifiers, numeric
 from oag.etl.normalize.emails import MAY_SPELL_AT
-from oag.etl.normalize.values import BadRecord
+from oag.etl.normalize.types import BadRecord
 from oag.graph.schema.tables import LONG, TEXT
 
 _MAY_NEED_CLEANING = r"""[^ A-Za-z0-9.,:;()/'?!+=*"-]|^[^A-Za-z]|[,; ]$|  |\(\)|^.{0,4}$|""" + MAY_SPELL_AT
 """Matches any text that cleaning might change: unusual characters, odd spacing or ends, or a very short value."""
-_BARE_DOI = f"^{values.BARE_DOI}$"
+_BARE_DOI = f"^{identifiers.BARE_DOI}$"
 _Converter = Callable[[str], object]
 _NO_TEXT = pa.scalar(None, TEXT)
 
@@ -66,7 +66,7 @@ class Cells:
             self.reject(ids.is_null(), "missing_id")
         return ids
 
-    def text(self, *columns: str, read: Callable[[str], str | None] = values.text) -> pa.Array:
+    def text(self, *columns: str, read: Callable[[str], str | None] = cleaning.clean_text) -> pa.Array:
         """Return, for each row, the clean text of the first of `columns` that has any."""
         texts = pa.nulls(len(self.rows), TEXT)
         for column in columns:
@@ -79,15 +79,17 @@ class Cells:
 
     def name(self, *columns: str) -> pa.Array:
         """Return the same as `text`, but cleaned as a name."""
-        return self.text(*columns, read=values.name)
+        return self.text(*columns, read=cleaning.clean_name)
 
     def doi(self, column: str) -> pa.Array:
         cells = self[column]
-        return pc.ascii_lower(self._parse(pc.match_substring_regex(cells, _BARE_DOI), cells, values.doi, TEXT))
+        return pc.ascii_lower(
+            self._parse(pc.match_substring_regex(cells, _BARE_DOI), cells, identifiers.parse_doi, TEXT)
+        )
 
     def score(self, column: str) -> pa.Array:
         cells = self[column]
-        return self._parse(pc.match_substring_regex(cells, r"^0\.[0-9]+$"), cells, values.score, pa.float64())
+        return self._parse(pc.match_substring_regex(cells, r"^0\.[0-9]+$"), cells, numeric.parse_score, pa.float64())
 
     def _parse(self, is_clean: pa.Array, cells: pa.Array, read: _Converter, kind: pa.DataType) -> pa.Array:
         """Cast the clean cells to `kind` in Arrow, and pass the others through `read`."""
@@ -99,7 +101,7 @@ class Cells:
 
 def _parse_id(cell: str) -> int | None:
     """Parse an id, which a spreadsheet tool may have saved with `.0` at the end."""
-    raw = values.plain(cell)
+    raw = cleaning.clean_scalar(cell)
     if raw is not None and not re.fullmatch(r"[0-9]{1,18}(\.0)?", raw):
         raise BadRecord("bad_id")
     return None if raw is None else int(raw.removesuffix(".0"))

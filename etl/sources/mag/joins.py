@@ -9,10 +9,10 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from oag.etl.io.nested import struct_array
 from oag.etl.records import AFFILIATION, AUTHOR, FIELD, VENUE
-from oag.etl.sources.common.entries import PAPER, PLACE
+from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS
 from oag.etl.sources.common.join_counts import mag_join_counts
+from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.source import ParsedDump
 from oag.graph.flows.flow import Flow, meet
 from oag.graph.flows.sql import attached, columns_of, gathered, is_best, listed, query, with_columns
@@ -71,11 +71,13 @@ def join_tables(entries: dict[str, Flow], roles: Collection[str]) -> ParsedDump:
     others = [row_outcomes]
     for name, flow in entries.items():
         if flow.rows and name != "Papers":
-            outcomes = flow.select(*dict(PLACE))
+            outcomes = flow.select(*dict(ENTRY_COLUMNS))
             accepted = outcomes.with_columns(outcome="coalesce(outcome, 'accepted')")
             # The good rows of the per-paper tables are in `row_outcomes`. Those of the other tables are all accepted.
             others.append(outcomes.where(_HAS_OUTCOME) if name in PER_PAPER_TABLES else accepted)
-    papers = cogroup.map(_assemble_papers, pa.schema(PLACE + PAPER)) + entries["Papers"].where(_HAS_OUTCOME)
+    papers = cogroup.map(_assemble_papers, pa.schema(ENTRY_COLUMNS + PAPER_COLUMNS)) + entries["Papers"].where(
+        _HAS_OUTCOME
+    )
     hierarchy = _field_hierarchy(fields, rows["FieldOfStudyChildren"])
     return ParsedDump(papers, others, hierarchy, join_counts=[mag_join_counts(cogroup, roles)])
 
@@ -118,9 +120,9 @@ def _assemble_papers(
     ):
         papers = attached(papers, part, "paper", outer=True)
     venues = query(_VENUES, papers=papers)
-    blank = {name: pa.nulls(len(papers), kind) for name, kind in PLACE}
+    blank = {name: pa.nulls(len(papers), kind) for name, kind in ENTRY_COLUMNS}
     columns = blank | columns_of(papers) | {"venue": struct_array(VENUE, venues, required="name")}
-    return pa.table(columns).select([name for name, _ in PLACE + PAPER])
+    return pa.table(columns).select([name for name, _ in ENTRY_COLUMNS + PAPER_COLUMNS])
 
 
 def _author_lists(authorships: pa.Table) -> pa.Table:

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 
 from oag.errors import InputError
 from oag.etl.io.csv_rows import CsvError, detect_separator, heading_key, split_line
-from oag.etl.io.files import DumpFile, refuse_wide_text
-from oag.etl.io.limits import LONGEST_RECORD, too_long
-from oag.etl.io.rejects import entry, rejected
-from oag.etl.sources.common.entries import PLACE, Entry
+from oag.etl.io.files import DumpFile, require_utf8
+from oag.etl.io.limits import MAX_RECORD_BYTES, record_too_long
+from oag.etl.io.rejects import parse_or_reject, rejected_entry
+from oag.etl.sources.common.entries import ENTRY_COLUMNS, Entry
 from oag.etl.sources.mag.cells import Cells
 from oag.graph.schema.tables import LONG, TEXT
 
@@ -28,7 +28,7 @@ BATCH_CHARACTERS = 2**21
 SEPARATOR_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 _ID_OF_2015 = re.compile(r"(?=\d*[A-F])[0-9A-F]{8}\t")
 """A line of the 2015 release, which starts with a hexadecimal id."""
-_REJECTS_SCHEMA = pa.schema(PLACE[1:])
+_REJECTS_SCHEMA = pa.schema(ENTRY_COLUMNS[1:])
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class MagTable:
     def layout(self, file: DumpFile) -> Layout:
         """Return the layout that the file's header gives, or else the one that most of its first lines fit."""
         head = file.head(newline="\n")
-        refuse_wide_text(file, head)
+        require_utf8(file, head)
         lines = [line.rstrip("\r") for line in head.split("\n") if line.strip()]
         if 2 * sum(bool(_ID_OF_2015.match(line)) for line in lines) > len(lines):
             raise InputError(f"{file.path}: this is MAG's 2015 schema, and only releases from 2018 on can be read")
@@ -125,11 +125,11 @@ def _read_blocks(file: DumpFile) -> Iterator[tuple[int, str]]:
     number = file.first_line
     with file.text(newline="\n") as stream:  # A value may contain a lone carriage return.
         while block := stream.read(BATCH_CHARACTERS):
-            block += stream.readline(LONGEST_RECORD + 1)
+            block += stream.readline(MAX_RECORD_BYTES + 1)
             size, block = len(block), block.removesuffix("\n")
             last = number + block.count("\n")
-            if size - block.rfind("\n") - 1 > LONGEST_RECORD:
-                raise too_long(last)
+            if size - block.rfind("\n") - 1 > MAX_RECORD_BYTES:
+                raise record_too_long(last)
             yield number, block
             number = last + 1
 
@@ -153,7 +153,7 @@ def _bad_row_entry(number: int, line: str, tabbed: str, layout: Layout, reason: 
     if any(name and heading_key(cell) == name.lower() for cell, name in first_cells):
         return {"line": number, "outcome": "not_a_paper"}  # A header that someone added.
     # If the line is also badly encoded or nested too deeply, that reason takes precedence.
-    return entry(number, line, lambda: rejected(number, line, reason))
+    return parse_or_reject(number, line, lambda: rejected_entry(number, line, reason))
 
 
 def _to_tab_separated(line: str, separator: str | None) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
-from oag.etl.io.splitting import Format
+from oag.etl.io.splitting import FileFormat
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.mag import joins as mag_joins
@@ -14,12 +14,12 @@ from oag.etl.sources.mag.tables import TABLES
 from oag.etl.sources.oag import file_types
 from oag.etl.sources.oag import joins as oag_joins
 from oag.graph.flows.flow import Flow
-from oag.graph.spark import together
+from oag.graph.spark import run_concurrently
 
 _FILE_NAME = re.compile(r"([a-z_ -]+?)(?:[-_. ]+(?:part|copy|\(?\d+\)?))*(?:\.(?:txt|tsv|csv))?(?:\.\d+)?")
 """The name of a table, then any part number or copy mark and suffix: `papers.txt.1` or `papers (2).tsv`."""
 FORMATS = {
-    name: Format(table.parse, lone_return_ends_line=False, batches=table.batches) for name, table in TABLES.items()
+    name: FileFormat(table.parse, lone_return_ends_line=False, batches=table.batches) for name, table in TABLES.items()
 }
 _ROLES = {name.lower(): name for name in TABLES}
 
@@ -55,7 +55,7 @@ def _read_tables(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
             return parser.no_entries(TABLES[name].columns)
         return parser.entries(files, {name: FORMATS[name]}, TABLES[name].columns, name)
 
-    entries = dict(zip(TABLES, together(*(partial(parse, name) for name in TABLES)), strict=True))
+    entries = dict(zip(TABLES, run_concurrently(*(partial(parse, name) for name in TABLES)), strict=True))
     return mag_joins.join_tables(entries, {file.role for file in files})
 
 

@@ -12,11 +12,12 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.normalize import values, vocabulary
-from oag.etl.normalize.values import BadRecord, plain
+from oag.etl.normalize import dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize.types import BadRecord
 from oag.etl.records import MAX_AUTHORS
-from oag.etl.sources.common.entries import PAPER
-from oag.etl.sources.common.json_values import decoded
+from oag.etl.sources.common.entries import PAPER_COLUMNS
+from oag.etl.sources.common.json_values import decode_json
 from oag.etl.sources.mag.cells import Cells
 from oag.etl.sources.mag.layouts import MagTable
 from oag.etl.sources.oag.papers import parse_doc_type
@@ -32,12 +33,12 @@ def _convert_papers(cells: Cells) -> Columns:
     columns = {
         "paper": paper,
         "source_id": paper.cast(TEXT),
-        "version": cells.convert(cells["CreatedDate"], plain),
+        "version": cells.convert(cells["CreatedDate"], clean_scalar),
         "title": title,
         "year": year,
-        "date": cells.convert(cells["Date"], values.date, pa.date32()),
+        "date": cells.convert(cells["Date"], dates.parse_date, pa.date32()),
         "doi": doi,
-        "arxiv_id": cells.convert(arxiv_dois, lambda link: values.arxiv_id([link])),
+        "arxiv_id": cells.convert(arxiv_dois, lambda link: identifiers.find_arxiv_id([link])),
         "kind": cells.convert(cells["DocType"], parse_doc_type),
         "retracted": cells.convert(cells["DocSubTypes"], _is_retracted, pa.bool_()),
         "publisher": cells.text("Publisher"),
@@ -45,12 +46,12 @@ def _convert_papers(cells: Cells) -> Columns:
         "issue": _without_decimal(cells.text("Issue")),
         "first_page": _without_decimal(cells.text("FirstPage")),
         "last_page": _without_decimal(cells.text("LastPage")),
-        "n_citations": cells.convert(cells["CitationCount"], values.integer, LONG),
+        "n_citations": cells.convert(cells["CitationCount"], numeric.parse_integer, LONG),
         "source_family": cells.id("FamilyId", required=False).cast(TEXT),
         "journal": cells.id("JournalId", required=False),
         "series": cells.id("ConferenceSeriesId", required=False),
         "printed_venue": cells.text("OriginalVenue", "BookTitle"),
-        "n_references": cells.convert(cells["ReferenceCount"], values.integer, LONG),
+        "n_references": cells.convert(cells["ReferenceCount"], numeric.parse_integer, LONG),
     }
     cells.reject(pc.and_(title.is_null(), doi.is_null()), "missing_title")
     return columns
@@ -58,9 +59,9 @@ def _convert_papers(cells: Cells) -> Columns:
 
 def _parse_year(cell: str) -> int | None:
     """Parse a year. Text in this column means that the row's cells are shifted, so the row is rejected."""
-    if plain(cell) and not re.fullmatch(r"-?\d+(\.0+)?", cell.strip()):
+    if clean_scalar(cell) and not re.fullmatch(r"-?\d+(\.0+)?", cell.strip()):
         raise BadRecord("bad_year")
-    return values.year(cell)
+    return dates.parse_year(cell)
 
 
 def _without_decimal(cells: pa.Array) -> pa.Array:
@@ -87,7 +88,9 @@ def _convert_authorships(cells: Cells) -> Columns:
 
 def _integer_between(low: int, high: int) -> Callable[[str], int | None]:
     """Return a parser that gives None for anything but an integer from `low` to `high`."""
-    return lambda cell: number if (number := values.integer(cell)) is not None and low <= number <= high else None
+    return lambda cell: (
+        number if (number := numeric.parse_integer(cell)) is not None and low <= number <= high else None
+    )
 
 
 def _convert_entities(id_column: str, cells: Cells) -> Columns:
@@ -95,9 +98,9 @@ def _convert_entities(id_column: str, cells: Cells) -> Columns:
     return {
         "id": cells.id(id_column),
         "name": cells.name("DisplayName", "NormalizedName"),
-        "country": cells.convert(cells["Iso3166Code"], vocabulary.country),
-        "grid": cells.convert(cells["GridId"], vocabulary.grid),
-        "issn": cells.convert(cells["Issn"], values.issn),
+        "country": cells.convert(cells["Iso3166Code"], vocabulary.parse_country),
+        "grid": cells.convert(cells["GridId"], identifiers.parse_grid),
+        "issn": cells.convert(cells["Issn"], identifiers.parse_issn),
         "level": cells.convert(cells["Level"], _integer_between(0, 99), INT),
     }
 
@@ -121,7 +124,7 @@ def _convert_abstracts(cells: Cells) -> Columns:
 def _abstract_text(cell: str) -> str | None:
     """Rebuild an abstract from the JSON of its inverted index."""
     try:
-        return values.abstract_from(decoded(cell)) if cell[:1] == "{" or plain(cell) else None
+        return numeric.parse_inverted_index(decode_json(cell)) if cell[:1] == "{" or clean_scalar(cell) else None
     except (ValueError, RecursionError):
         raise BadRecord("bad_json") from None
 
@@ -145,7 +148,7 @@ TABLES = {
         "PaperId Rank Doi DocType PaperTitle OriginalTitle BookTitle Year Date OnlineDate@2020-06 Publisher JournalId "
         "ConferenceSeriesId ConferenceInstanceId Volume Issue FirstPage LastPage ReferenceCount CitationCount "
         "EstimatedCitation OriginalVenue@2018-11 FamilyId@2019-07 FamilyRank@2020-08 DocSubTypes@2021-05 CreatedDate",
-        [*PAPER, *_typed(LONG, "paper journal series n_references"), ("printed_venue", TEXT)],
+        [*PAPER_COLUMNS, *_typed(LONG, "paper journal series n_references"), ("printed_venue", TEXT)],
         _convert_papers,
     ),
     "PaperAuthorAffiliations": MagTable(

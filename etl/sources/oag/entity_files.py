@@ -9,11 +9,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from oag.etl.normalize import values, vocabulary
-from oag.etl.normalize.values import BadRecord, plain
+from oag.etl.normalize import cleaning, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize.types import BadRecord
 from oag.etl.records import MAX_AUTHORS
 from oag.etl.sources.common.entries import Entry
-from oag.etl.sources.common.json_values import JsonObject, as_list, distinct, members
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct
 from oag.etl.sources.oag.papers import Reader, first_text, is_paper
 from oag.graph.schema.tables import INT, TEXT
 
@@ -53,17 +54,17 @@ def _parse_entity(details: Callable[[JsonObject], Entry], record: JsonObject) ->
     if key is None:
         raise BadRecord("missing_id")
     keys = ("displayname", "name", "normalizedname", "normalized_name")
-    names = (values.name(name) for key in keys for name in as_list(record.get(key)))
+    names = (cleaning.clean_name(name) for key in keys for name in as_list(record.get(key)))
     return {"outcome": "not_a_paper", "id": key, "name": next(filter(None, names), None), **details(record)}
 
 
 def _author_details(record: JsonObject) -> Entry:
     """Return an author's ORCID, organisations and papers. In `pubs`, `i` is the paper and `r` the position from 0."""
-    papers = (members(item) for item in as_list(record.get("pubs")) if isinstance(item, dict))
-    positions = ((plain(paper.get("i")), values.integer(paper.get("r"))) for paper in papers)
-    organisations = distinct(map(values.name, [*as_list(record.get("org")), *as_list(record.get("orgs"))]))
+    papers = (as_object(item) for item in as_list(record.get("pubs")) if isinstance(item, dict))
+    positions = ((clean_scalar(paper.get("i")), numeric.parse_integer(paper.get("r"))) for paper in papers)
+    organisations = distinct(map(cleaning.clean_name, [*as_list(record.get("org")), *as_list(record.get("orgs"))]))
     return {
-        "orcid": values.orcid(record.get("orcid")),
+        "orcid": identifiers.parse_orcid(record.get("orcid")),
         "organisations": organisations or None,
         "signed": [
             {"paper": paper, "position": rank + 1}
@@ -75,12 +76,12 @@ def _author_details(record: JsonObject) -> Entry:
 
 def _venue_details(record: JsonObject) -> Entry:
     kind = next((kind for kind in ("journal", "conference") if first_text(record, f"{kind}id")), None)
-    return {"kind": kind, "issn": next(filter(None, map(values.issn, as_list(record.get("issn")))), None)}
+    return {"kind": kind, "issn": next(filter(None, map(identifiers.parse_issn, as_list(record.get("issn")))), None)}
 
 
 def _affiliation_details(record: JsonObject) -> Entry:
     ror = re.search(r"\b0[a-z0-9]{6}[0-9]{2}$", (first_text(record, "ror") or "").lower())
-    return {"country": vocabulary.country(record.get("country")), "ror": ror and ror[0]}
+    return {"country": vocabulary.parse_country(record.get("country")), "ror": ror and ror[0]}
 
 
 def _parse_pair(record: JsonObject) -> Entry:

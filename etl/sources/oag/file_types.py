@@ -10,11 +10,12 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-from oag.etl.io import json_arrays
-from oag.etl.io.files import DumpFile, refuse_wide_text
-from oag.etl.io.splitting import Format
-from oag.etl.normalize.values import BadRecord
-from oag.etl.sources.common.json_values import JsonObject, members
+from oag.etl.io import json_records
+from oag.etl.io.files import DumpFile, require_utf8
+from oag.etl.io.splitting import FileFormat
+from oag.etl.normalize.types import BadRecord
+from oag.etl.sources.common import json_arrays
+from oag.etl.sources.common.json_values import JsonObject, as_object
 from oag.etl.sources.oag import entity_files, papers
 
 RECORDS_SAMPLED = 50
@@ -39,11 +40,13 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{24}")
 """AMiner's own ids are MongoDB object ids."""
 
 
-def _formats(read: papers.Reader, *labels: str) -> dict[str, Format]:
+def _formats(read: papers.Reader, *labels: str) -> dict[str, FileFormat]:
     """Return the format of each container for each label, by role."""
     containers = {
-        "json": Format(partial(papers.parse_lines, read=read)),
-        "array": Format(partial(papers.parse_array, read=read), json_arrays.last_cut, lone_return_ends_line=False),
+        "json": FileFormat(partial(papers.parse_lines, read=read)),
+        "array": FileFormat(
+            partial(papers.parse_array, read=read), json_arrays.last_boundary, lone_return_ends_line=False
+        ),
     }
     return {_role(container, label): form for container, form in containers.items() for label in labels}
 
@@ -52,7 +55,7 @@ def _role(container: str, label: str) -> str:
     return f"{container}, {label}" if label else container
 
 
-PAPER_FORMATS = _formats(papers.paper_of, "", *RELEASES)
+PAPER_FORMATS = _formats(papers.parse_paper, "", *RELEASES)
 ENTITY_FORMATS = {kind: _formats(read, f"OAG {kind}") for kind, read in entity_files.READERS.items()}
 """For each kind of entity or linking pair, its formats by role."""
 
@@ -88,7 +91,7 @@ def _container(file: DumpFile, head: str) -> str | None:
     if _ONE_TO_A_LINE.search(head) or head.lstrip().startswith("{"):
         return "json"
     if file.plain_name.endswith((".txt", ".json", ".jsonl")):
-        refuse_wide_text(file, head)
+        require_utf8(file, head)
     return "json" if file.plain_name.endswith((".json", ".jsonl")) else None
 
 
@@ -96,11 +99,11 @@ def _sample_records(head: str, container: str) -> list[JsonObject]:
     texts = head.split("\n")
     if container == "array":
         encoded = head.encode(errors="replace")
-        texts = [encoded[start:end].decode() for start, end in json_arrays.spans(encoded)]
+        texts = [encoded[start:end].decode() for start, end in json_records.object_ranges(encoded)]
     records = []
     for text in islice(filter(str.strip, texts), RECORDS_SAMPLED):
         with suppress(BadRecord, RecursionError):
-            records.append(papers.record_of(text.strip().strip(",")))
+            records.append(papers.parse_json(text.strip().strip(",")))
     return records
 
 
@@ -118,7 +121,7 @@ def _is_foreign(record: JsonObject) -> bool:
 def _detect_release(record: JsonObject, container: str) -> str | None:
     """Return the release whose typical keys and ids a paper has, or None if it could be from several."""
     key, venue, authors = record.get("id"), record.get("venue"), record.get("authors")
-    name_keys = members(venue).keys() & {"raw", "name"} if isinstance(venue, dict) else set()
+    name_keys = as_object(venue).keys() & {"raw", "name"} if isinstance(venue, dict) else set()
     is_number, is_uuid, is_hex = str(key).isdigit(), _UUID.fullmatch(str(key)), _OBJECT_ID.fullmatch(str(key))
     has_bare_names = isinstance(authors, list) and any(isinstance(author, str) for author in authors)
     is_network = is_number and name_keys == {"raw"} and bool({"fos", "indexed_abstract"} & record.keys())

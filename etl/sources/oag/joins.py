@@ -1,6 +1,6 @@
 """Read one half of OAG, and complete its papers from its entity files and linking pairs.
 
-In the joins, `item` is one element of an exploded list (see `with_items`): an author mention or an affiliation.
+In the joins, `item` is one element of an exploded list (see `update_list_items`): an author mention or an affiliation.
 `entity` is the matching record of an entity file.
 """
 
@@ -12,17 +12,17 @@ from pyspark.sql import functions as F
 
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
-from oag.etl.io.nested import struct_of, with_items
-from oag.etl.io.splitting import Format
+from oag.etl.io.splitting import FileFormat
 from oag.etl.records import VENUE
-from oag.etl.sources.common.entries import PAPER, PLACE
+from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS
 from oag.etl.sources.common.join_counts import oag_join_counts
+from oag.etl.sources.common.nested import struct_column, update_list_items
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump
 from oag.etl.sources.oag import entity_files, file_types
-from oag.etl.sources.oag.papers import TO_RESOLVE
+from oag.etl.sources.oag.papers import UNRESOLVED_COLUMNS
 from oag.graph.flows.files import Stored, as_flow, as_frame, keep
-from oag.graph.spark import no_rows
+from oag.graph.spark import empty_frame
 
 MIN_MATCHED_SHARE = 0.01
 """The share of the paper pairs or of the papers, whichever are fewer, that must match.
@@ -37,7 +37,7 @@ def read(
     files: Sequence[DumpFile],
     half: str,
     tables: ParsedDump | None = None,
-    formats: dict[str, Format] = file_types.PAPER_FORMATS,
+    formats: dict[str, FileFormat] = file_types.PAPER_FORMATS,
 ) -> ParsedDump:
     """Parse the files of one half of OAG, and join the entity files and linking pairs to the papers.
 
@@ -48,16 +48,16 @@ def read(
     flows, others = ([tables.papers], list(tables.other_entries)) if tables else ([], [])
     fields, joins = (tables.fields, list(tables.join_counts)) if tables else (None, [])
     if any(file.role in formats for file in files):
-        columns = PAPER + TO_RESOLVE if has_entities else PAPER
+        columns = PAPER_COLUMNS + UNRESOLVED_COLUMNS if has_entities else PAPER_COLUMNS
         flows.append(parser.entries(files, formats, columns))
     if not has_entities:
         return ParsedDump(sum(flows[1:], flows[0]), others, fields, join_counts=joins)
-    # The rest is done with DataFrames. `no_rows` adds the columns of unresolved ids, which MAG's tables lack.
+    # The rest is done with DataFrames. `empty_frame` adds the columns of unresolved ids, which MAG's tables lack.
     frames = [as_frame(flow if isinstance(flow, Stored) else keep(flow, parser.scratch / "tables")) for flow in flows]
     union = partial(DataFrame.unionByName, allowMissingColumns=True)
-    papers = reduce(union, frames, no_rows(parser.spark, TO_RESOLVE))
+    papers = reduce(union, frames, empty_frame(parser.spark, UNRESOLVED_COLUMNS))
     entities = as_frame(parser.entries(files, entity_formats, entity_files.COLUMNS, "entities"))
-    files_by_kind, entry_columns = _files_by_kind(files), [name for name, _ in PLACE]
+    files_by_kind, entry_columns = _files_by_kind(files), [name for name, _ in ENTRY_COLUMNS]
     is_valid = F.col("outcome") != "rejected"
     is_kind = {kind: F.col("file").isin(indexes) & is_valid for kind, indexes in files_by_kind.items()}
     by_kind = {kind: entities.where(condition) for kind, condition in is_kind.items()}
@@ -67,7 +67,7 @@ def read(
     if counts := list(oag_join_counts(papers, by_kind, half)):
         joins.append(as_flow(reduce(DataFrame.union, counts), parser.scratch / "joins"))
     others.append(as_flow(entities.select(entry_columns), parser.scratch / "others"))
-    completed = _complete_papers(papers, by_kind, half).select(*entry_columns, *(name for name, _ in PAPER))
+    completed = _complete_papers(papers, by_kind, half).select(*entry_columns, *(name for name, _ in PAPER_COLUMNS))
     return ParsedDump(as_flow(completed, parser.scratch / "completed"), others, fields, join_counts=joins)
 
 
@@ -112,7 +112,7 @@ def _complete_papers(papers: DataFrame, by_kind: dict[str, DataFrame], half: str
     if by_kind.keys() & {"authors", "affiliations", "author pairs"}:
         papers = papers.withColumn("authors", F.coalesce("all_authors", "authors"))
         complete = partial(_complete_mentions, by_kind, links.get("author pairs"))
-        papers = with_items(papers, "authors", _ENTRY_KEY, complete)
+        papers = update_list_items(papers, "authors", _ENTRY_KEY, complete)
     return papers
 
 
@@ -133,7 +133,7 @@ def _with_venues(papers: DataFrame, venues: DataFrame) -> DataFrame:
     key = F.coalesce("venue.source_id", "venue_id")
     filled = {name: F.coalesce(f"venue.{name}", f"entity.{name}") for name in ("name", "kind", "issn")}
     papers = papers.join(F.broadcast(_by_id(venues, *filled)), key == F.col("id"), "left")
-    venue = F.when(filled["name"].isNotNull(), struct_of(VENUE, source_id=key, **filled))
+    venue = F.when(filled["name"].isNotNull(), struct_column(VENUE, source_id=key, **filled))
     return papers.withColumn("venue", venue).drop("id", "entity")
 
 
@@ -169,7 +169,7 @@ def _with_institutions(mentions: DataFrame, institutions: DataFrame) -> DataFram
         return items.join(lookup, F.col("item.source_id") == F.col("id"), "left").withColumn("item", item)
 
     mentions = mentions.withColumnRenamed("item", "author").withColumn("affiliations", F.col("author.affiliations"))
-    mentions = with_items(mentions, "affiliations", [*_ENTRY_KEY, "authors_index"], resolve)
+    mentions = update_list_items(mentions, "affiliations", [*_ENTRY_KEY, "authors_index"], resolve)
     author = F.col("author").withField("affiliations", F.col("affiliations"))
     return mentions.withColumn("item", author).drop("author", "affiliations")
 

@@ -12,15 +12,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from oag.etl.io import json_arrays
-from oag.etl.io.caching import Remembered, seldom_collected
+from oag.etl.io.caching import TextCache, infrequent_gc
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import entry
-from oag.etl.normalize import values
-from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.io.rejects import parse_or_reject
+from oag.etl.normalize import cleaning, dates, identifiers, numeric
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.records import AUTHOR
+from oag.etl.sources.common import json_arrays
 from oag.etl.sources.common.entries import Entry, validate_paper
-from oag.etl.sources.common.json_values import JsonObject, as_list, distinct, members, parse_object
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct, parse_object
 from oag.graph.schema.tables import PAPER_KINDS, TEXT
 
 Reader = Callable[[JsonObject], Entry]
@@ -30,43 +31,45 @@ KINDS |= {"journal": "article", "bookchapter": "chapter", "repository": "preprin
 VENUE_KINDS = {"j": "journal", "c": "conference", "r": "repository", "o": "other"}
 EXPORT_KEYS = frozenset(("family_id", "sources"))
 """A record with both of these keys was written by `oag export`."""
-EXPORTED = "oag"
+EXPORT_SOURCE = "oag"
 """The source name in `same_as` for an exported author id. Such an id is exactly one person, already disambiguated."""
 ENTITY_KEYS = frozenset({"name", "mid", "aid", "displayname", "normalizedname"})
 """Keys of OAG's records of authors, venues and affiliations, and of its linking pairs."""
-TO_RESOLVE = [("venue_id", TEXT), ("all_authors", pa.list_(AUTHOR))]
+UNRESOLVED_COLUMNS = [("venue_id", TEXT), ("all_authors", pa.list_(AUTHOR))]
 """Extra columns for a venue, authors or institutions that a paper gives by id alone. Entity files may name them."""
 _WRAPPER = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)|(?:ObjectId|ISODate)\(("[^"]*")\)')
 """MongoDB's `NumberInt(2011)` and the like, as in v13 of the citation network. Strings match too, to be skipped."""
 _PUBMED = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/([0-9]+)(?!\w)")
 _SIMPLE_AUTHOR_KEYS = frozenset(("name", "id", "org", "org_id"))
 # These are caches. Many entries share each cached value, so it must never be modified.
-_cached_affiliations = Remembered(lambda org: [{"printed": name}] if (name := values.name(org)) else None, 2**14)
-_cached_venue = Remembered(lambda raw: {"venue": {"name": name}} if (name := text(plain(raw))) else {}, 2**12)
-_cached_keyword = Remembered(text, 2**14)
+_cached_affiliations = TextCache(lambda org: [{"printed": name}] if (name := cleaning.clean_name(org)) else None, 2**14)
+_cached_venue = TextCache(
+    lambda raw: {"venue": {"name": name}} if (name := clean_text(clean_scalar(raw))) else {}, 2**12
+)
+_cached_keyword = TextCache(clean_text, 2**14)
 
 
 def parse_lines(file: DumpFile, read: Reader) -> Iterator[Entry]:
     """Yield an entry for each line of a file. `read` converts one record."""
-    with seldom_collected():
+    with infrequent_gc():
         for number, line in file.lines():
             record = line.strip().strip(",")  # The citation network's v12 is one array, with a record on each line.
             if record.strip("[] "):
-                yield entry(number, line, partial(_parse_and_read, read, record))
+                yield parse_or_reject(number, line, partial(_parse_and_read, read, record))
 
 
 def parse_array(file: DumpFile, read: Reader) -> Iterator[Entry]:
     """Yield an entry for each object in a JSON array. `read` converts one record."""
-    with seldom_collected():
-        for number, record in json_arrays.objects(file):
-            yield entry(number, record, partial(_parse_and_read, read, record))
+    with infrequent_gc():
+        for number, record in json_arrays.read_records(file):
+            yield parse_or_reject(number, record, partial(_parse_and_read, read, record))
 
 
 def _parse_and_read(read: Reader, raw: str) -> Entry:
-    return read(record_of(raw))
+    return read(parse_json(raw))
 
 
-def record_of(raw: str) -> JsonObject:
+def parse_json(raw: str) -> JsonObject:
     """Parse the text of one record, allowing for an array's brackets around it and for MongoDB's wrappers in it."""
     raw = raw.removeprefix("[").removesuffix("]")
     try:
@@ -79,7 +82,7 @@ def is_paper(record: JsonObject) -> bool:
     return "title" in record or ENTITY_KEYS.isdisjoint(record)
 
 
-def paper_of(record: JsonObject) -> Entry:
+def parse_paper(record: JsonObject) -> Entry:
     """Convert a record of any release to an entry."""
     if not is_paper(record):
         return {"outcome": "not_a_paper"}
@@ -91,13 +94,13 @@ def paper_of(record: JsonObject) -> Entry:
     if not paper.get("abstract") and (index := record.get("indexed_abstract")):
         paper["abstract"] = _abstract_from_index(index)
     if "pages" in record:
-        for column, page in zip(("first_page", "last_page"), values.pages(record["pages"]), strict=True):
+        for column, page in zip(("first_page", "last_page"), numeric.parse_pages(record["pages"]), strict=True):
             paper[column] = paper.get(column) or page
-    urls = distinct(map(plain, as_list(record["url"]))) if "url" in record else []
+    urls = distinct(map(clean_scalar, as_list(record["url"]))) if "url" in record else []
     if urls:
-        paper["doi"] = paper.get("doi") or values.doi_among(urls)
+        paper["doi"] = paper.get("doi") or identifiers.find_doi_in_urls(urls)
         paper["pmid"] = next((match[1] for url in urls if (match := _PUBMED.search(url))), None)
-    if arxiv_id := values.arxiv_id([paper.get("doi"), *urls]):
+    if arxiv_id := identifiers.find_arxiv_id([paper.get("doi"), *urls]):
         paper["arxiv_id"] = arxiv_id
     paper |= _venue_columns(record)
     authors, is_exported = record.get("authors"), record.keys() >= EXPORT_KEYS
@@ -107,37 +110,37 @@ def paper_of(record: JsonObject) -> Entry:
 
 def parse_doc_type(doc_type: object) -> str | None:
     """Return the kind of paper for a `doc_type` of OAG or MAG."""
-    raw = plain(doc_type)
+    raw = clean_scalar(doc_type)
     return raw and KINDS.get(re.sub("[ _-]", "", raw.lower()), "other")
 
 
 def first_text(record: JsonObject, *keys: str) -> str | None:
     """Return the text of the first of `keys` that has a value."""
     for key in keys:
-        if key in record and (value := plain(record[key])) is not None:
+        if key in record and (value := clean_scalar(record[key])) is not None:
             return value
     return None
 
 
 def _object_or_name(value: object, key: str) -> JsonObject:
     """Return an object as it is, or a bare name as `{key: name}`. Releases use both for venues, authors and fields."""
-    return members(value) if isinstance(value, dict) else {key: value}
+    return as_object(value) if isinstance(value, dict) else {key: value}
 
 
 def _abstract_from_index(index: object) -> str | None:
     """Rebuild an abstract from its inverted index, which may be an object or JSON text."""
-    if isinstance(index, str) and plain(index):
+    if isinstance(index, str) and clean_scalar(index):
         try:
             index = json.loads(index, strict=False)
         except ValueError:
             raise BadRecord("bad_abstract") from None
-    return values.abstract_from(index) if index and not isinstance(index, str) else None
+    return numeric.parse_inverted_index(index) if index and not isinstance(index, str) else None
 
 
 def _optional_date(value: object) -> datetime.date | None:
     """Parse `date`, or return None if it is invalid. No release has this key, and the year is given separately."""
     try:
-        return values.date(value)
+        return dates.parse_date(value)
     except BadRecord:
         return None
 
@@ -149,13 +152,13 @@ def _venue_columns(record: JsonObject) -> Entry:
     if type(raw) is str and "venue_id" not in record and "issn" not in record:
         return _cached_venue[raw]
     venue = _object_or_name(value or None, "raw")
-    name = text(first_text(venue, "raw", "name", "name_d"))
+    name = clean_text(first_text(venue, "raw", "name", "name_d"))
     key = first_text(venue, "id", "_id") or first_text(record, "venue_id")
     if name is None:
         return {"venue_id": key}
     kind = VENUE_KINDS.get((first_text(venue, "type") or "").lower())
     issn = first_text(record, "issn") or first_text(venue, "issn")
-    return {"venue": {"source_id": key, "name": name, "kind": kind, "issn": issn and values.issn(issn)}}
+    return {"venue": {"source_id": key, "name": name, "kind": kind, "issn": issn and identifiers.parse_issn(issn)}}
 
 
 def _simple_authors(value: object) -> Entry | None:
@@ -169,15 +172,15 @@ def _simple_authors(value: object) -> Entry | None:
     for position, author in enumerate(value, 1):
         if type(author) is not dict or not _SIMPLE_AUTHOR_KEYS.issuperset(author):
             return None
-        parsed: Entry = {"position": position, "name": (name := values.name(author.get("name")))}
+        parsed: Entry = {"position": position, "name": (name := cleaning.clean_name(author.get("name")))}
         org = author.get("org")
         if not name or (org is not None and type(org) is not str):
             return None
         if "id" in author:
-            parsed["source_id"] = plain(author["id"])
+            parsed["source_id"] = clean_scalar(author["id"])
         if org:
             parsed["affiliations"] = _cached_affiliations[org]
-        if "org_id" in author and (key := plain(author["org_id"])):
+        if "org_id" in author and (key := clean_scalar(author["org_id"])):
             if not (affiliations := org and _cached_affiliations[org]):
                 return None
             parsed["affiliations"] = [affiliations[0] | {"source_id": key}]
@@ -194,13 +197,13 @@ def _authors(value: object, is_exported: bool) -> Entry:
     all_named = True
     for position, item in enumerate(as_list(value, ";"), 1):
         author = _object_or_name(item, "name")
-        name, key = values.name(author.get("name")), first_text(author, "id", "_id")
+        name, key = cleaning.clean_name(author.get("name")), first_text(author, "id", "_id")
         orgs = _institutions(author)
         if name or key:
-            orcid = values.orcid(author["orcid"]) if "orcid" in author else None
+            orcid = identifiers.parse_orcid(author["orcid"]) if "orcid" in author else None
             authors.append({"position": position, "name": name, "source_id": key, "orcid": orcid, "affiliations": orgs})
             if is_exported and key:
-                authors[-1]["same_as"] = [f"{EXPORTED}:{key}"]
+                authors[-1]["same_as"] = [f"{EXPORT_SOURCE}:{key}"]
             all_named &= bool(name and (not orgs or orgs[0]["printed"]))
     if all_named:
         return {"authors": authors}
@@ -217,52 +220,56 @@ def _institutions(author: JsonObject) -> list[Entry] | None:
     main, key = author.get("org"), first_text(author, "org_id", "orgid")
     if "orgs" in author or isinstance(main, list):
         longest = max(as_list(main), as_list(author.get("orgs")), key=len)
-        names = list(map(values.name, longest))
-        keys = list(map(plain, as_list(author.get("orgids"))))
+        names = list(map(cleaning.clean_name, longest))
+        keys = list(map(clean_scalar, as_list(author.get("orgids"))))
         if len(keys) != len(names):
             # The ids cannot be paired with the names, so only an unambiguous main organisation keeps its id.
-            main_names = distinct(map(values.name, as_list(main))) or distinct(names)
+            main_names = distinct(map(cleaning.clean_name, as_list(main))) or distinct(names)
             keys = [key if [name] == main_names else None for name in names]
         pairs = [pair for pair in dict.fromkeys(zip(names, keys, strict=True)) if pair[0]]
         if pairs:
             return [{"printed": name, "source_id": key} for name, key in pairs]
         main = None
-    name = None if main is None else values.name(main)
+    name = None if main is None else cleaning.clean_name(main)
     return [{"printed": name, "source_id": key}] if name or key else None
 
 
 def _fields(value: object) -> list[Entry]:
     fields = (_object_or_name(item, "name") for item in as_list(value, ";"))
-    scores = {name: values.score(field.get("w")) for field in fields if (name := text(field.get("name")))}
+    scores = {name: numeric.parse_score(field.get("w")) for field in fields if (name := clean_text(field.get("name")))}
     return [{"name": name, "score": score} for name, score in scores.items()]
 
 
 def _keywords(value: object) -> list[str]:
-    return distinct([_cached_keyword[item] if type(item) is str else text(item) for item in as_list(value, ";")])
+    return distinct([_cached_keyword[item] if type(item) is str else clean_text(item) for item in as_list(value, ";")])
 
 
 def _references(value: object) -> list[str]:
     cited = as_list(value, ";")
-    return cited if values.are_plain(cited) and len(set(cited)) == len(cited) else distinct(map(plain, cited))
+    return (
+        cited
+        if cleaning.are_clean_words(cited) and len(set(cited)) == len(cited)
+        else distinct(map(clean_scalar, cited))
+    )
 
 
 _SIMPLE_KEYS: dict[str, tuple[str, Callable[[Any], object]]] = {
-    "title": ("title", text),
-    "abstract": ("abstract", text),
+    "title": ("title", clean_text),
+    "abstract": ("abstract", clean_text),
     "keywords": ("keywords", _keywords),
-    "year": ("year", values.year),
+    "year": ("year", dates.parse_year),
     "date": ("date", _optional_date),
-    "lang": ("language", lambda code: (plain(code) or "").lower() or None),
-    "doi": ("doi", values.doi),
+    "lang": ("language", lambda code: (clean_scalar(code) or "").lower() or None),
+    "doi": ("doi", identifiers.parse_doi),
     "doc_type": ("kind", parse_doc_type),
     "retracted": ("retracted", lambda flag: str(flag).lower() in ("1", "true") or None),
-    "publisher": ("publisher", text),
-    "volume": ("volume", text),
-    "issue": ("issue", text),
-    "page_start": ("first_page", text),
-    "page_end": ("last_page", text),
-    "n_citation": ("n_citations", values.integer),
-    "family_id": ("source_family", plain),
+    "publisher": ("publisher", clean_text),
+    "volume": ("volume", clean_text),
+    "issue": ("issue", clean_text),
+    "page_start": ("first_page", clean_text),
+    "page_end": ("last_page", clean_text),
+    "n_citation": ("n_citations", numeric.parse_integer),
+    "family_id": ("source_family", clean_scalar),
     "fos": ("fields", _fields),
     "references": ("references", _references),
 }

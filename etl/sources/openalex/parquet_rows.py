@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 
 from oag.etl.io.files import DumpFile
 from oag.etl.io.limits import UnreadableFile
-from oag.etl.io.rejects import rejected
-from oag.etl.io.splitting import Format
-from oag.etl.io.streams import BUFFER, stored
-from oag.etl.normalize.values import BadRecord
+from oag.etl.io.rejects import rejected_entry
+from oag.etl.io.splitting import FileFormat
+from oag.etl.io.streams import BUFFER_BYTES, open_raw
+from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common.entries import Entry
-from oag.etl.sources.common.json_values import JsonObject, members
+from oag.etl.sources.common.json_values import JsonObject, as_object
 from oag.etl.sources.common.signatures import PARQUET_MAGIC
 from oag.graph.schema.tables import TEXT
 
@@ -34,9 +34,9 @@ def column_names(file: DumpFile) -> set[str]:
         return {name.lower() for name in parquet.schema_arrow.names}
 
 
-def make_format(read: Callable[[JsonObject], Entry], unread: Collection[str] = ()) -> Format:
+def make_format(read: Callable[[JsonObject], Entry], unread: Collection[str] = ()) -> FileFormat:
     """Return a format that converts each row with `read`, skipping the `unread` columns. `line` is the row's number."""
-    return Format(partial(_parse, read, unread), count=_count_rows)
+    return FileFormat(partial(_parse, read, unread), count=_count_rows)
 
 
 def _count_rows(file: DumpFile) -> int:
@@ -53,9 +53,9 @@ def _open_parquet(file: DumpFile) -> Iterator[pq.ParquetFile]:
             stream = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stack.enter_context(file.open()), stream)
         else:
-            stream = stack.enter_context(stored(file.path))
+            stream = stack.enter_context(open_raw(file.path))
         try:
-            yield pq.ParquetFile(stream, buffer_size=BUFFER, pre_buffer=False, coerce_int96_timestamp_unit="us")
+            yield pq.ParquetFile(stream, buffer_size=BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us")
         except (pa.ArrowException, OSError, UnicodeError):
             raise UnreadableFile("it is cut short, damaged or not a Parquet file: download it again") from None
 
@@ -68,9 +68,9 @@ def _parse(read: Callable[[JsonObject], Entry], unread: Collection[str], file: D
             try:
                 if row is None:
                     raise BadRecord("bad_encoding")
-                yield {"line": number, **read(members(row))}
+                yield {"line": number, **read(as_object(row))}
             except BadRecord as reason:
-                yield rejected(number, json.dumps(row, default=str, ensure_ascii=False), str(reason))
+                yield rejected_entry(number, json.dumps(row, default=str, ensure_ascii=False), str(reason))
 
 
 def _to_dicts(batch: pa.RecordBatch) -> list[JsonObject | None]:

@@ -14,13 +14,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import entry
-from oag.etl.io.splitting import Format
-from oag.etl.normalize.values import BadRecord, plain
+from oag.etl.io.rejects import parse_or_reject
+from oag.etl.io.splitting import FileFormat
+from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize.types import BadRecord
 from oag.etl.records import SOURCE_FIELDS
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import PAPER, PLACE, Entry
+from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS, Entry
 from oag.etl.sources.common.json_values import JsonObject
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.registry_entries import newest_versions, registry_columns
@@ -32,12 +33,12 @@ from oag.etl.sources.openalex.works import DELETED_WORK, MAX_MAG_ID, SENTINELS, 
 from oag.graph.flows.files import as_flow, as_frame
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.graph.spark import keep
+from oag.graph.spark import checkpoint_frame
 
 MAX_DOUBLINGS = 6
 """Each round doubles the length of the chains of merges that are resolved, so chains of up to 64 are followed."""
 COLUMNS = [
-    *PAPER,
+    *PAPER_COLUMNS,
     ("concepts", pa.list_(pa.struct(list(SOURCE_FIELDS.arrow)[1:]))),
     ("merge", pa.struct([("day", TEXT), ("old", TEXT), ("new", TEXT)])),
 ]
@@ -77,7 +78,7 @@ def parse_id_list(file: DumpFile) -> Iterator[Entry]:
     header = _id_list_header(file)
     for number, line in file.lines():
         if any(cells := _split_row(line)):
-            yield entry(number, line, partial(_parse_id_row, header, cells))
+            yield parse_or_reject(number, line, partial(_parse_id_row, header, cells))
 
 
 def _parse_id_row(header: list[str], cells: list[str]) -> Entry:
@@ -90,13 +91,13 @@ def _parse_id_row(header: list[str], cells: list[str]) -> Entry:
     old, new = short_id(row.get("work_id") or row.get("id"), "W"), short_id(row.get("merge_into_id"), "W")
     if old is None or ("merge_into_id" in row and (new is None or new == old or new[0] != old[0])):
         raise BadRecord("bad_id")
-    merge = new and {"day": plain(row.get("merge_date")), "old": old, "new": new}
+    merge = new and {"day": clean_scalar(row.get("merge_date")), "old": old, "new": new}
     if old[0] != "W":
         return {"merge": merge, "outcome": "not_a_paper"}
     return {"merge": merge, "outcome": "deleted", "source_id": old}
 
 
-def _formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, Format]:
+def _formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, FileFormat]:
     return json_pages.make_formats(read, prefix) | {f"{prefix}parquet": parquet_rows.make_format(read, UNREAD_COLUMNS)}
 
 
@@ -104,7 +105,7 @@ WORK_FORMATS = _formats(works.parse_work) | _formats(partial(works.parse_work, i
 FORMATS = {
     **WORK_FORMATS,
     **_formats(works.parse_concept, "concept "),
-    **dict.fromkeys(("merged ids", "deleted ids"), Format(parse_id_list)),
+    **dict.fromkeys(("merged ids", "deleted ids"), FileFormat(parse_id_list)),
 }
 REGISTRY_FORMATS = {
     ORGANIZATIONS: _formats(registries.parse_institution, "institution "),
@@ -146,7 +147,7 @@ def assign_roles(files: Sequence[DumpFile], settings: IngestSettings) -> list[Du
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the works and the registries, and replace merged ids with the ids that they were merged into."""
     entries = parser.entries(files, FORMATS, COLUMNS)
-    papers = entries.select(*dict(PLACE + PAPER))
+    papers = entries.select(*dict(ENTRY_COLUMNS + PAPER_COLUMNS))
     if any(file.role == "merged ids" for file in files):
         redirects = resolve_merges(as_frame(entries).where("merge IS NOT NULL").select("merge.*"), parser.scratch)
         papers = as_flow(apply_merges(as_frame(papers), redirects), parser.scratch / "surviving")
@@ -164,13 +165,15 @@ def resolve_merges(merges: DataFrame, scratch: Location) -> DataFrame:
 
     If an id was merged twice, the later merge counts. Ids that are merged in a cycle are left out.
     """
-    redirects = keep(merges.groupBy("old").agg(F.max(F.struct("day", "new"))["new"].alias("new")), scratch / "merges")
+    redirects = checkpoint_frame(
+        merges.groupBy("old").agg(F.max(F.struct("day", "new"))["new"].alias("new")), scratch / "merges"
+    )
     for doubling in range(MAX_DOUBLINGS):
         if redirects.join(redirects.select(F.col("old").alias("new")), "new", "semi").isEmpty():
             return redirects
         onward = redirects.join(redirects.toDF("new", "further"), "new", "left")
         onward = onward.select("old", F.coalesce("further", "new").alias("new"))
-        redirects = keep(onward, scratch / f"merges-{doubling}")
+        redirects = checkpoint_frame(onward, scratch / f"merges-{doubling}")
     return redirects.join(redirects.select(F.col("old").alias("new")), "new", "anti")
 
 

@@ -3,11 +3,12 @@
 import json
 import re
 
-from oag.etl.normalize import bylines, values, vocabulary
-from oag.etl.normalize.values import BadRecord, plain, text
+from oag.etl.normalize import bylines, cleaning, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize.types import BadRecord
 from oag.etl.records import ORCID
 from oag.etl.sources.common.entries import Entry, validate_paper
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_objects, distinct, lower_text, members
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 
 DELETED_WORK = "W4285719527"
 SENTINELS = (DELETED_WORK, "A9999999999", "A5317838346", "A4317838346", "I4389424196", "S4317411217")
@@ -33,7 +34,7 @@ _LINK = re.compile(r"(?i)[a-z]+://|www\.")
 
 def short_id(value: object, letter: str = "") -> str | None:
     """Return an id without its URL, or None if it is invalid. A bare number gets `letter` as its prefix."""
-    match = _ID.fullmatch(plain(value) or "")
+    match = _ID.fullmatch(clean_scalar(value) or "")
     return (match[1].upper() or letter) + match[2] if match else None
 
 
@@ -42,33 +43,38 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
 
     A work that is not a paper, or is excluded, becomes a tombstone, so that its older versions are dropped too.
     """
-    ids, biblio = members(work.get("ids")), members(work.get("biblio"))
-    raw_id = plain(work.get("id")) or plain(ids.get("openalex"))
+    ids, biblio = as_object(work.get("ids")), as_object(work.get("biblio"))
+    raw_id = clean_scalar(work.get("id")) or clean_scalar(ids.get("openalex"))
     source_id = short_id(raw_id, "W")
     if raw_id and not source_id:
         raise BadRecord("bad_id")
     if source_id and not source_id.startswith("W"):
         return {"outcome": "not_a_paper"}
-    location, version = members(work.get("primary_location")), vocabulary.moment(work.get("updated_date"))
-    source = members(location.get("source")) or members(work.get("host_venue"))  # `host_venue` until 2023.
+    location, version = as_object(work.get("primary_location")), dates.parse_timestamp(work.get("updated_date"))
+    source = as_object(location.get("source")) or as_object(work.get("host_venue"))  # `host_venue` until 2023.
     source = {} if short_id(source.get("id"), "S") in SENTINELS else source
     if source_id == DELETED_WORK or _is_not_a_paper(work, source):
         return {"outcome": "not_a_paper", "source_id": source_id, "version": version}
     if _parse_bool(work.get("is_xpac")) and not include_xpac:
         return {"outcome": "excluded", "source_id": source_id, "version": version}
-    doi, pmid = values.doi(work.get("doi")) or values.doi(ids.get("doi")), vocabulary.pmid(ids.get("pmid"))
-    arxiv_id = values.arxiv_id([doi, plain(location.get("landing_page_url")), plain(source.get("url"))])
-    mag_id, date = values.integer(ids.get("mag")), values.date(work.get("publication_date"))
+    doi, pmid = (
+        identifiers.parse_doi(work.get("doi")) or identifiers.parse_doi(ids.get("doi")),
+        identifiers.parse_pmid(ids.get("pmid")),
+    )
+    arxiv_id = identifiers.find_arxiv_id(
+        [doi, clean_scalar(location.get("landing_page_url")), clean_scalar(source.get("url"))]
+    )
+    mag_id, date = numeric.parse_integer(ids.get("mag")), dates.parse_date(work.get("publication_date"))
     kind, concepts = _kind(work, location, source), as_objects(work.get("concepts"))
     kind = "preprint" if arxiv_id and kind == "article" and not _is_published(source) else kind
     topics = as_objects(work.get("topics"))
     references = (short_id(cited, "W") for cited in as_list(work.get("referenced_works")))
-    title = text(work.get("title")) or text(work.get("display_name"))
+    title = clean_text(work.get("title")) or clean_text(work.get("display_name"))
     if title is None and kind == "other":  # Grants, issues and figures have DOIs too.
         return {"outcome": "not_a_paper"}
-    keywords = (members(tag) if isinstance(tag, dict) else {"keyword": tag} for tag in as_list(work.get("keywords")))
+    keywords = (as_object(tag) if isinstance(tag, dict) else {"keyword": tag} for tag in as_list(work.get("keywords")))
     venue = _venue(source) or _raw_venue(location, kind)
-    authors = bylines.numbered(map(_author, as_objects(work.get("authorships"))))
+    authors = bylines.number_authors(map(_author, as_objects(work.get("authorships"))))
     # In a work that came from MAG, the venue and the authors kept their MAG ids as well.
     for entity in filter(None, (venue, *authors) if mag_id else ()):
         if entity["source_id"] and int(number := entity["source_id"][1:]) <= MAX_MAG_ID:
@@ -77,20 +83,20 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
         "source_id": source_id,
         "version": version,
         "title": title,
-        "abstract": _abstract(work.get("abstract_inverted_index")) or text(work.get("abstract")),
-        "keywords": distinct(text(item.get("display_name") or item.get("keyword")) for item in keywords),
-        "year": values.year(work.get("publication_year")) or (date and date.year),
+        "abstract": _abstract(work.get("abstract_inverted_index")) or clean_text(work.get("abstract")),
+        "keywords": distinct(clean_text(item.get("display_name") or item.get("keyword")) for item in keywords),
+        "year": dates.parse_year(work.get("publication_year")) or (date and date.year),
         "date": date,
-        "language": vocabulary.language(work.get("language")),
+        "language": vocabulary.parse_language(work.get("language")),
         "doi": doi,
         "pmid": pmid,
         "arxiv_id": arxiv_id or _arxiv_id_of_copy(work),
         "kind": kind,
         "retracted": _parse_bool(work.get("is_retracted")),
         "venue": venue,
-        "publisher": text(source.get("host_organization_name")) or text(source.get("publisher")),
-        **{name: text(biblio.get(name)) for name in ("volume", "issue", "first_page", "last_page")},
-        "n_citations": values.integer(work.get("cited_by_count")),
+        "publisher": clean_text(source.get("host_organization_name")) or clean_text(source.get("publisher")),
+        **{name: clean_text(biblio.get(name)) for name in ("volume", "issue", "first_page", "last_page")},
+        "n_citations": numeric.parse_integer(work.get("cited_by_count")),
         "same_as": [f"{name}:{other_id}" for name, other_id in (("mag", mag_id), ("pubmed", pmid)) if other_id],
         "authors": authors,
         "fields": [*_fields(concepts, "C"), *_fields(topics, "T")],
@@ -107,12 +113,15 @@ def _parse_bool(value: object) -> bool | None:
 
 
 def _is_not_a_paper(work: JsonObject, source: JsonObject) -> bool:
-    if lower_text(source.get("display_name")) == vocabulary.DELETED_DOIS:
+    if lower_text(source.get("display_name")) == vocabulary.DELETED_DOIS_JOURNAL:
         return True
     kind = lower_text(work.get("type"))
     if kind == "paratext" or _parse_bool(work.get("is_paratext")):
-        return not work.get("authorships") or (values.integer(work.get("cited_by_count")) or 0) < MIN_PAPER_CITATIONS
-    return kind in vocabulary.NOT_A_PAPER
+        return (
+            not work.get("authorships")
+            or (numeric.parse_integer(work.get("cited_by_count")) or 0) < MIN_PAPER_CITATIONS
+        )
+    return kind in vocabulary.NON_PAPER_TYPES
 
 
 def _arxiv_id_of_copy(work: JsonObject) -> str | None:
@@ -122,7 +131,7 @@ def _arxiv_id_of_copy(work: JsonObject) -> str | None:
         for location in as_objects(work.get("locations"))
         for key in ("id", "landing_page_url", "pdf_url")
     )
-    ids = distinct(values.arxiv_id([link]) for link in links if "arxiv" in link)
+    ids = distinct(identifiers.find_arxiv_id([link]) for link in links if "arxiv" in link)
     return ids[0] if len(ids) == 1 else None
 
 
@@ -132,10 +141,10 @@ def _topic_hierarchy(topics: list[JsonObject]) -> list[Entry]:
     for topic in topics:
         parents = None
         for level, name in enumerate((*TOPIC_LEVELS, None)):
-            node = members(topic.get(name)) if name else topic
-            number = (plain(node.get("id")) or "").rpartition("/")[2]
+            node = as_object(topic.get(name)) if name else topic
+            number = (clean_scalar(node.get("id")) or "").rpartition("/")[2]
             if source_id := (number and f"{name}s/{number}") if name else short_id(number, "T"):
-                label = text(node.get("display_name"))
+                label = clean_text(node.get("display_name"))
                 nodes.append({"source_id": source_id, "name": label, "level": level, "parents": parents})
                 parents = [source_id]
     return nodes
@@ -150,15 +159,15 @@ def parse_concept(record: JsonObject) -> Entry:
     if record.get("ancestors") is not None:
         parent_level = (concept["level"] or 0) - 1
         concept["parents"] = [other["source_id"] for other in ancestors if other["level"] == parent_level]
-    version = vocabulary.moment(record.get("updated_date"))
+    version = dates.parse_timestamp(record.get("updated_date"))
     return {"outcome": "not_a_paper", "concepts": [concept, *ancestors], "version": version}
 
 
 def _concept_columns(record: JsonObject) -> Entry:
-    level = values.integer(record.get("level"))
+    level = numeric.parse_integer(record.get("level"))
     return {
         "source_id": short_id(record.get("id"), "C"),
-        "name": text(record.get("display_name")),
+        "name": clean_text(record.get("display_name")),
         "level": level if level in range(100) else None,
     }
 
@@ -174,36 +183,40 @@ def _abstract(index: object) -> str | None:
             index = json.loads(index, strict=False)
         except (ValueError, RecursionError):
             return None
-    if not index or (isinstance(index, str) and plain(index) is None):
+    if not index or (isinstance(index, str) and clean_scalar(index) is None):
         return None
     is_wrapped = isinstance(index, dict) and isinstance(index.get("InvertedIndex"), dict)
-    return values.abstract_from(index if is_wrapped else {"InvertedIndex": index})
+    return numeric.parse_inverted_index(index if is_wrapped else {"InvertedIndex": index})
 
 
 def _is_published(source: JsonObject) -> bool:
-    return plain(source.get("type")) in ("journal", "conference")
+    return clean_scalar(source.get("type")) in ("journal", "conference")
 
 
 def _kind(work: JsonObject, location: JsonObject, source: JsonObject) -> str | None:
     """Return the kind of paper. Since July 2023 a conference paper has the type `article`, so other keys are used."""
-    kind = vocabulary.kind(work.get("type"))
-    registered = (plain(work.get("type_crossref")), plain(location.get("raw_type")), plain(source.get("type")))
+    kind = vocabulary.parse_paper_kind(work.get("type"))
+    registered = (
+        clean_scalar(work.get("type_crossref")),
+        clean_scalar(location.get("raw_type")),
+        clean_scalar(source.get("type")),
+    )
     return "conference" if kind == "article" and {"proceedings-article", "conference"} & set(registered) else kind
 
 
 def venue_kind(source: JsonObject) -> str | None:
     """Return the kind of venue for what OpenAlex calls a source."""
-    kind = plain(source.get("type"))
+    kind = clean_scalar(source.get("type"))
     if kind is None or kind == "publisher":
         return None
     return kind if kind in VENUE_KINDS else "other"
 
 
 def _venue(source: JsonObject) -> Entry | None:
-    name = text(source.get("display_name"))
+    name = clean_text(source.get("display_name"))
     if name is None:
         return None
-    issns = distinct(map(values.issn, [source.get("issn_l"), *as_list(source.get("issn"))]))
+    issns = distinct(map(identifiers.parse_issn, [source.get("issn_l"), *as_list(source.get("issn"))]))
     return {
         "source_id": short_id(source.get("id"), "S"),
         "name": name,
@@ -215,12 +228,16 @@ def _venue(source: JsonObject) -> Entry | None:
 
 def _raw_venue(location: JsonObject, kind: str | None) -> Entry | None:
     """Return the venue by its raw name, for a work without a known source. Repositories often give a link instead."""
-    name = values.name(location.get("raw_source_name"))
+    name = cleaning.clean_name(location.get("raw_source_name"))
     if name is None or _LINK.match(name):
         return None
     # An article may also be a conference paper, and a preprint may name the journal that it was sent to.
-    is_known = kind in ("conference", "chapter") or plain(location.get("raw_type")) == "journal-article"
-    return {"source_id": None, "name": name, "kind": vocabulary.VENUE_OF_KIND.get(kind or "") if is_known else None}
+    is_known = kind in ("conference", "chapter") or clean_scalar(location.get("raw_type")) == "journal-article"
+    return {
+        "source_id": None,
+        "name": name,
+        "kind": vocabulary.VENUE_KIND_BY_PAPER_KIND.get(kind or "") if is_known else None,
+    }
 
 
 def _author(authorship: JsonObject) -> Entry:
@@ -229,12 +246,15 @@ def _author(authorship: JsonObject) -> Entry:
     Only `raw_orcid` comes from the paper. OpenAlex copies the profile's ORCID to every work that it assigns to the
     profile, so that one is weaker evidence and goes into `same_as`.
     """
-    author = members(authorship.get("author"))
-    source_id, profile_name = short_id(author.get("id"), "A"), values.name(author.get("display_name"))
+    author = as_object(authorship.get("author"))
+    source_id, profile_name = short_id(author.get("id"), "A"), cleaning.clean_name(author.get("display_name"))
     is_known = source_id not in SENTINELS
-    orcid, profile_orcid = values.orcid(authorship.get("raw_orcid")), values.orcid(author.get("orcid"))
+    orcid, profile_orcid = (
+        identifiers.parse_orcid(authorship.get("raw_orcid")),
+        identifiers.parse_orcid(author.get("orcid")),
+    )
     return {
-        "name": values.name(authorship.get("raw_author_name")) or profile_name,
+        "name": cleaning.clean_name(authorship.get("raw_author_name")) or profile_name,
         "source_id": source_id if is_known else None,
         "profile_name": profile_name if is_known and source_id else None,
         "orcid": orcid,
@@ -250,17 +270,22 @@ def _affiliations(authorship: JsonObject) -> list[Entry]:
     """
     institutions: dict[str | None, Entry] = {}
     for item in as_objects(authorship.get("institutions")):
-        name, source_id = values.name(item.get("display_name")), short_id(item.get("id"), "I")
+        name, source_id = cleaning.clean_name(item.get("display_name")), short_id(item.get("id"), "I")
         if name and source_id not in SENTINELS:
-            details = {"country": vocabulary.country(item.get("country_code"))}
-            institution = {"source_id": source_id, "name": name, "ror": vocabulary.ror(item.get("ror")), **details}
+            details = {"country": vocabulary.parse_country(item.get("country_code"))}
+            institution = {
+                "source_id": source_id,
+                "name": name,
+                "ror": identifiers.parse_ror(item.get("ror")),
+                **details,
+            }
             institutions[source_id or name] = institution if source_id else {"printed": name}
     resolved: dict[str | None, list[str | None]] = {}
     for item in as_objects(authorship.get("affiliations")):
-        string = values.name(item.get("raw_affiliation_string"))
+        string = cleaning.clean_name(item.get("raw_affiliation_string"))
         resolved[string] = [short_id(key, "I") for key in as_list(item.get("institution_ids"))]
     raw = as_list(authorship.get("raw_affiliation_strings")) or as_list(authorship.get("raw_affiliation_string"))
-    strings = distinct([*map(values.name, raw), *resolved])
+    strings = distinct([*map(cleaning.clean_name, raw), *resolved])
     if not resolved and 1 in (len(strings), len(institutions)):  # Pairs were not given until 2024.
         resolved = {string: list(institutions) for string in strings}
     matches = {string: [key for key in resolved.get(string, ()) if key in institutions] for string in strings}
@@ -274,5 +299,5 @@ def _fields(items: list[JsonObject], letter: str) -> list[Entry]:
     return [
         {"source_id": short_id(item.get("id"), letter), "name": name, "score": score}
         for item in items
-        if (name := text(item.get("display_name"))) and (score := values.score(item.get("score"))) != 0
+        if (name := clean_text(item.get("display_name"))) and (score := numeric.parse_score(item.get("score"))) != 0
     ]

@@ -7,7 +7,7 @@ from oag.api import load_classifier, load_model
 from oag.cli.model import inputs
 from oag.cli.options import Commands
 from oag.errors import InputError
-from oag.progress import note
+from oag.progress import info
 
 
 def register(actions: Commands) -> None:
@@ -23,14 +23,14 @@ def register(actions: Commands) -> None:
 
 
 def run_finetune(args: argparse.Namespace) -> None:
-    from oag.training.inference.classifier import MOST_PAPERS
+    from oag.training.inference.classifier import MAX_PAPERS
 
     if args.frozen and args.learning_rate is not None:
         raise InputError("--frozen fits its layer without gradient descent, so it takes no --learning-rate")
     is_file = inputs.input_kind(args) == "file"
     if not is_file and args.label.lower() != "venue":
         raise InputError("name the labelled papers with --input; a snapshot's papers can only use --label venue")
-    papers = inputs.read_papers(args, args.label, MOST_PAPERS)
+    papers = inputs.read_papers(args, args.label, MAX_PAPERS)
     classifier = load_model(inputs.model_path(args)).finetune(
         papers if is_file else (paper for paper in papers if paper["venue"]),
         args.out,
@@ -39,7 +39,7 @@ def run_finetune(args: argparse.Namespace) -> None:
         **{key: getattr(args, key) for key in ("frozen", "epochs", "learning_rate", "batch_size", "seed")},
     )
     scores = classifier.scores
-    note(
+    info(
         f"  done: {len(classifier.labels):,} labels; validation accuracy {scores['accuracy']:.1%}, "
         f"against {scores['majority']:.1%} for always choosing the commonest label"
     )

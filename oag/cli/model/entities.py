@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from oag.api import load_model, open_reader
+from oag.api import load_model, load_predictor
 from oag.cli.model import inputs
 from oag.cli.options import Commands
 from oag.errors import InputError
 from oag.graph.lake.locations import locate
-from oag.progress import note
+from oag.progress import info
 
 if TYPE_CHECKING:
-    from oag.training.inference.entities import Generator, Question
+    from oag.training.inference.entities import DecodingOptions, EntityGenerator
 
 
 def register(actions: Commands) -> None:
@@ -52,17 +52,17 @@ def _parse_lengths(text: str) -> range:
     return lengths
 
 
-def _question_from_args(args: argparse.Namespace) -> "Question":
-    from oag.training.inference.entities import Question
-    from oag.training.inference.options import kind_of
+def _question_from_args(args: argparse.Namespace) -> "DecodingOptions":
+    from oag.training.inference.entities import DecodingOptions
+    from oag.training.inference.options import parse_kind
 
-    return Question(kind_of(args.kind), args.prompt, args.length_norm, args.left_to_right)
+    return DecodingOptions(parse_kind(args.kind), args.prompt, args.length_norm, args.left_to_right)
 
 
 def run_rank(args: argparse.Namespace) -> None:
-    from oag.training.inference.entities import rank
+    from oag.training.inference.entities import rank_candidates
     from oag.training.inference.files import read_names
-    from oag.training.inference.options import papers_of
+    from oag.training.inference.options import parse_papers
 
     names = inputs.split_names("candidates", args.candidate) + (
         read_names(locate(args.candidates)) if args.candidates else []
@@ -70,35 +70,39 @@ def run_rank(args: argparse.Namespace) -> None:
     if not names:
         raise InputError("there is nothing to rank: give each --candidate, or a file of --candidates")
     if len(names) == 1 and "," in names[0]:
-        note(f"  {names[0]!r} is ranked as one candidate: put semicolons between several")
+        info(f"  {names[0]!r} is ranked as one candidate: put semicolons between several")
     question, without, papers = _question_from_args(args), inputs.hidden_parts(args), inputs.read_papers(args)
-    reader = open_reader(inputs.model_path(args))
+    reader = load_predictor(inputs.model_path(args))
     inputs.print_results(
         args,
         papers,
-        lambda stream: rank(reader, papers_of(stream, without), names, question, args.top),
+        lambda stream: rank_candidates(reader, parse_papers(stream, without), names, question, args.top),
         ["name", "score"],
     )
 
 
-def _generator_from_args(args: argparse.Namespace) -> "Generator":
-    from oag.training.inference.entities import Generator
-    from oag.training.inference.networks import entity_ids
+def _generator_from_args(args: argparse.Namespace) -> "EntityGenerator":
+    from oag.training.inference.entities import EntityGenerator
+    from oag.training.inference.snapshots import entity_ids
 
     question = _question_from_args(args)
     names = list(entity_ids(inputs.open_snapshot(args), question.kind)) if args.graph_vocabulary else None
-    return Generator(open_reader(inputs.model_path(args)), question, args.lengths, args.beam_width, args.top, names)
+    return EntityGenerator(
+        load_predictor(inputs.model_path(args)), question, args.lengths, args.beam_width, args.top, names
+    )
 
 
 def run_generate(args: argparse.Namespace) -> None:
-    from oag.training.inference.options import papers_of
+    from oag.training.inference.options import parse_papers
 
     without, papers, generator = inputs.hidden_parts(args), inputs.read_papers(args), _generator_from_args(args)
-    inputs.print_results(args, papers, lambda stream: generator.entities(papers_of(stream, without)), ["name", "score"])
+    inputs.print_results(
+        args, papers, lambda stream: generator.entities(parse_papers(stream, without)), ["name", "score"]
+    )
 
 
 def run_tag(args: argparse.Namespace) -> None:
-    from oag.training.inference.options import papers_of
+    from oag.training.inference.options import parse_papers
 
     without = inputs.hidden_parts(args)
     if (inputs.input_kind(args) == "snapshot") != (args.out is not None) or (args.out and args.format):
@@ -112,7 +116,7 @@ def run_tag(args: argparse.Namespace) -> None:
     papers, generator = _papers_without_fields(inputs.read_papers(args)), _generator_from_args(args)
 
     def tag(stream: inputs.Papers) -> Iterator[list[tuple[str, float, bool]]]:
-        return ([(*field, True) for field in fields] for fields in generator.entities(papers_of(stream, without)))
+        return ([(*field, True) for field in fields] for fields in generator.entities(parse_papers(stream, without)))
 
     inputs.print_results(args, papers, tag, ["name", "score", "predicted"])
 
@@ -125,4 +129,4 @@ def _papers_without_fields(papers: inputs.Papers) -> inputs.Papers:
         else:
             yield paper
     if tagged:
-        note(f"  {tagged:,} of the papers already have fields, and were skipped")
+        info(f"  {tagged:,} of the papers already have fields, and were skipped")

@@ -10,7 +10,7 @@ from oag.cli.options import Commands, add_format_flag
 from oag.cli.printing import write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
-from oag.progress import note
+from oag.progress import info
 
 if TYPE_CHECKING:
     from oag.training.evaluation.suite import Report
@@ -60,29 +60,29 @@ def _parse_evaluation(text: str) -> str:
 
 
 def run(args: argparse.Namespace) -> None:
-    from oag.training.evaluation.models import contenders
-    from oag.training.evaluation.nlp.files import read_sets
-    from oag.training.evaluation.sets import examining
-    from oag.training.evaluation.suite import Plan, doubts, evaluate
-    from oag.training.inference.fitting import Tuning
-    from oag.training.inference.options import within
+    from oag.training.evaluation.datasets import open_holdout
+    from oag.training.evaluation.models import load_models
+    from oag.training.evaluation.nlp.files import read_datasets
+    from oag.training.evaluation.suite import Plan, evaluate, leakage_warnings
+    from oag.training.inference.fine_tuning import TuningConfig
+    from oag.training.inference.options import check_range
 
     names = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
     if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in names):
         raise InputError("the evaluation nlp and the flag --nlp DIR go together")
     snapshot = inputs.open_snapshot(args) if names != ["nlp"] else None
-    within("--seeds", args.seeds, 1, 100)
-    within("--graph-papers", args.graph_papers, 1, 200_000)
-    within("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
-    tuning, nlp_sets = Tuning(args.epochs, args.learning_rate), read_sets(args.nlp)
-    models, kinds = contenders(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
+    check_range("--seeds", args.seeds, 1, 100)
+    check_range("--graph-papers", args.graph_papers, 1, 200_000)
+    check_range("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
+    tuning, nlp_sets = TuningConfig(args.epochs, args.learning_rate), read_datasets(args.nlp)
+    models, kinds = load_models(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
     plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
     reader = models[0].predictor
     assert reader
     caveats = [PAPER_CAVEAT.format(layers=len(reader.model.layers), width=reader.width)]
-    caveats += doubts(models, Lake.at(args.lake), snapshot.name) if snapshot else ()
-    (print if args.format == "table" else note)("\n".join(caveats))
-    with examining(snapshot) if snapshot else nullcontext() as db:
+    caveats += leakage_warnings(models, Lake.at(args.lake), snapshot.name) if snapshot else ()
+    (print if args.format == "table" else info)("\n".join(caveats))
+    with open_holdout(snapshot) if snapshot else nullcontext() as db:
         reports = (evaluate(name, db, plan) for name in names)
         if args.format == "table":
             for report in reports:

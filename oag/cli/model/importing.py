@@ -3,8 +3,8 @@
 import argparse
 
 from oag.cli.options import Commands
-from oag.graph.lake.locations import local_path, new_folder
-from oag.graph.lake.transfers import staged
+from oag.graph.lake.locations import local_path, parse_out_folder
+from oag.graph.lake.transfers import staging_folder
 
 
 def register(actions: Commands) -> None:
@@ -15,11 +15,11 @@ def register(actions: Commands) -> None:
 
 
 def run_import(args: argparse.Namespace) -> None:
-    from oag.training.model.cogdl import convert, write
+    from oag.training.model.cogdl_import import convert, save_imported
 
-    out = new_folder(args.out)
+    out = parse_out_folder(args.out)
     imported = convert(local_path(args.source, "PATH"))
-    with staged(out) as local:
-        write(imported, local)
+    with staging_folder(out) as local:
+        save_imported(imported, local)
     config = imported.model.config
     print(f"Imported {config.num_hidden_layers} layers of width {config.hidden_size} to {out}")

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, tee
 from typing import Any
 
-from oag.cli.options import Commands, add_snapshot
+from oag.cli.options import Commands, add_snapshot_flag
 from oag.cli.printing import FORMATS, write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake, Snapshot
 from oag.graph.lake.locations import locate
-from oag.progress import counted
+from oag.progress import track
 from oag.training.model.papers import KEYS
 
 Papers = Iterable[Json]
@@ -45,7 +45,7 @@ def add_action(
 
 def add_model_flags(parser: argparse.ArgumentParser, text: str = "a model's folder") -> None:
     parser.add_argument("--lake", metavar="DIR", help="the lake with the snapshot and the default model")
-    add_snapshot(parser)
+    add_snapshot_flag(parser)
     parser.add_argument("--model", metavar="DIR", help=f"{text} (default: the lake's current model)")
 
 
@@ -85,9 +85,9 @@ def open_snapshot(args: argparse.Namespace) -> Snapshot:
 
 def hidden_parts(args: argparse.Namespace) -> list[str]:
     """Return the keys of a paper that `--without` hides from the model."""
-    from oag.training.inference.options import keys_of
+    from oag.training.inference.options import parse_parts
 
-    return keys_of(args.without or ())
+    return parse_parts(args.without or ())
 
 
 def where_clause(args: argparse.Namespace) -> str | None:
@@ -116,7 +116,7 @@ def read_papers(args: argparse.Namespace, label: str | None = None, limit: int |
 
 def _open_papers(args: argparse.Namespace, label: str | None, limit: int | None) -> Papers:
     from oag.training.inference.files import read_file
-    from oag.training.inference.networks import snapshot_papers
+    from oag.training.inference.snapshots import snapshot_papers
 
     if (source := input_kind(args)) is None:
         raise InputError(
@@ -149,10 +149,10 @@ def _paper_from_flags(args: argparse.Namespace) -> Json:
 def split_names(key: str, values: Sequence[str]) -> list[str]:
     """Split the values of a flag at semicolons. Authors may be separated as in any author list."""
     from oag.etl.normalize import bylines
-    from oag.etl.normalize.values import BadRecord
+    from oag.etl.normalize.types import BadRecord
 
     try:
-        parts = (bylines.names(text) if key == "authors" else text.split(";") for text in values)
+        parts = (bylines.parse_byline(text) if key == "authors" else text.split(";") for text in values)
         return [name.strip() for part in parts for name in part if name.strip()]
     except BadRecord:
         raise InputError("--author is ambiguous: put semicolons between people") from None
@@ -169,7 +169,7 @@ def print_results(
     to_compute, to_label = tee(papers)
     rows = (
         (paper["id"], *[rank][:is_ranked], *row)
-        for paper, results in zip(to_label, counted(compute(to_compute), "papers"), strict=True)
+        for paper, results in zip(to_label, track(compute(to_compute), "papers"), strict=True)
         for rank, row in enumerate(results, 1)
     )
     write_rows(args.format or "table", ["id", *["rank"][:is_ranked], *columns], rows)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from oag.api import load_model, open_reader
+from oag.api import load_model, load_predictor
 from oag.cli.model import inputs
 from oag.cli.options import Commands
 from oag.cli.printing import write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import local_path, locate
-from oag.progress import counted, note
+from oag.progress import info, track
 from oag.training.model.papers import KEYS
 
 if TYPE_CHECKING:
-    from oag.training.inference.neighbours import Index
+    from oag.training.inference.neighbours import VectorIndex
     from oag.training.inference.predictor import Vectors
 
 
@@ -60,15 +60,15 @@ def run_embed(args: argparse.Namespace) -> None:
     key, batches = ("id", _paper_vectors(args)) if args.kind == "paper" else ("name", _name_vectors(args))
     if args.out is None:
         rows = (row for ids, vectors in batches for row in zip(ids, vectors.tolist(), strict=True))
-        write_rows(args.format or "json", [key, "vector"], counted(rows, "vectors"))
+        write_rows(args.format or "json", [key, "vector"], track(rows, "vectors"))
         return
     import pyarrow as pa
 
-    from oag.training.inference.parts import vector_table, write_whole
+    from oag.training.inference.snapshot_jobs import vector_table, write_atomically
 
     if (out := local_path(args.out, "--out")).exists() or out.suffix.lower() != ".parquet":
         raise InputError(f"--out {args.out}: name a new file that ends in .parquet")
-    write_whole(out, (vector_table(key, pa.array(ids), vectors) for ids, vectors in counted(batches, "batches")))
+    write_atomically(out, (vector_table(key, pa.array(ids), vectors) for ids, vectors in track(batches, "batches")))
     print(out)
 
 
@@ -86,12 +86,12 @@ def _paper_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object],
 def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], "Vectors"]]:
     """Embed the names in `--names`, or else the names of that kind in the input papers, in batches."""
     from oag.training.inference.files import read_names
-    from oag.training.inference.options import kind_of, papers_of
+    from oag.training.inference.options import parse_kind, parse_papers
     from oag.training.inference.predictor import chunks
 
-    kind = kind_of(args.kind)
+    kind = parse_kind(args.kind)
     if args.names is None:
-        names = [name for paper in papers_of(inputs.read_papers(args)) for name in paper.entities[kind]]
+        names = [name for paper in parse_papers(inputs.read_papers(args)) for name in paper.entities[kind]]
     elif inputs.input_kind(args) in (None, "snapshot") and not args.where:
         names = read_names(locate(args.names))
     else:
@@ -104,15 +104,17 @@ def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], 
 
 
 def _print_search_results(
-    args: argparse.Namespace, find: Callable[["Index", inputs.Papers], Iterable[list[Json]]], columns: Sequence[str]
+    args: argparse.Namespace,
+    find: Callable[["VectorIndex", inputs.Papers], Iterable[list[Json]]],
+    columns: Sequence[str],
 ) -> None:
-    from oag.training.inference.neighbours import Index
+    from oag.training.inference.neighbours import VectorIndex
 
     snapshot = inputs.open_snapshot(args)
     if inputs.input_kind(args) == "snapshot" and not args.where:
         raise InputError("say which papers: type one with --title, or give --input, --paper or --where")
     papers = inputs.read_papers(args)
-    index = Index(open_reader(inputs.model_path(args)), snapshot, local_path(args.embeddings, "--embeddings"))
+    index = VectorIndex(load_predictor(inputs.model_path(args)), snapshot, local_path(args.embeddings, "--embeddings"))
 
     def search(stream: inputs.Papers) -> Iterator[list[list[object]]]:
         return ([[row[column] for column in columns] for row in hits] for hits in find(index, stream))
@@ -121,49 +123,53 @@ def _print_search_results(
 
 
 def run_similar(args: argparse.Namespace) -> None:
-    from oag.training.inference.neighbours import similar
+    from oag.training.inference.neighbours import find_similar
 
     _print_search_results(
-        args, lambda index, papers: similar(index, papers, args.top), ["paper_id", "cosine", "year", "title"]
+        args, lambda index, papers: find_similar(index, papers, args.top), ["paper_id", "cosine", "year", "title"]
     )
 
 
 def run_reviewers(args: argparse.Namespace) -> None:
-    from oag.training.inference.reviewers import reviewers
+    from oag.training.inference.reviewers import find_reviewers
 
     columns = ["author_id", "name", "score", "nearest_paper_id", "nearest_title"]
-    _print_search_results(args, lambda index, papers: reviewers(index, papers, args.top, args.conflict_years), columns)
+    _print_search_results(
+        args, lambda index, papers: find_reviewers(index, papers, args.top, args.conflict_years), columns
+    )
 
 
 def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
     """Choose the cosine threshold that clusters the snapshot's validation names best."""
-    from oag.training.evaluation.names import threshold_for
-    from oag.training.evaluation.scores import Unsupported
-    from oag.training.evaluation.sets import examining, namesakes
+    from oag.training.evaluation.datasets import draw_namesakes, open_holdout
+    from oag.training.evaluation.names import choose_threshold
+    from oag.training.evaluation.scores import SkipTask
 
     if not args.lake:
         raise InputError("the best cosine depends on the model: give --threshold, or a --lake to choose one on")
     try:
-        with examining(inputs.open_snapshot(args)) as db:
-            valid, _ = namesakes(db)
-    except Unsupported as reason:
+        with open_holdout(inputs.open_snapshot(args)) as db:
+            valid, _ = draw_namesakes(db)
+    except SkipTask as reason:
         raise InputError(f"give --threshold, since none can be chosen here: {reason}") from None
-    threshold = threshold_for(open_reader(inputs.model_path(args)), valid, [key for key in KEYS if key not in without])
-    note(f"  --threshold {threshold} does best on {len(valid)} of the snapshot's names")
+    threshold = choose_threshold(
+        load_predictor(inputs.model_path(args)), valid, [key for key in KEYS if key not in without]
+    )
+    info(f"  --threshold {threshold} does best on {len(valid)} of the snapshot's names")
     return threshold
 
 
 def run_disambiguate(args: argparse.Namespace) -> None:
-    from oag.training.inference.namesakes import MOST_PAPERS, UNUSED, papers_under
+    from oag.training.inference.disambiguation import HIDDEN_PARTS, MAX_PAPERS, find_papers_by_author
 
     has_no_papers = inputs.input_kind(args) in (None, "snapshot") and not args.where
     if has_no_papers == (args.name is None):
         raise InputError("give either --name with --lake, or the papers under the name with --input")
     if has_no_papers:
-        papers = papers_under(inputs.open_snapshot(args), args.name)
+        papers = find_papers_by_author(inputs.open_snapshot(args), args.name)
     else:
-        papers = list(islice(inputs.read_papers(args, limit=MOST_PAPERS), MOST_PAPERS + 1))
-    without = UNUSED if args.without is None else inputs.hidden_parts(args)
+        papers = list(islice(inputs.read_papers(args, limit=MAX_PAPERS), MAX_PAPERS + 1))
+    without = HIDDEN_PARTS if args.without is None else inputs.hidden_parts(args)
     threshold = _best_threshold(args, without) if args.threshold is None else args.threshold
     people = load_model(inputs.model_path(args)).disambiguate(papers, threshold, without=without)
     rows = [(paper["id"], person, paper.get("title")) for paper, person in zip(papers, people, strict=True)]

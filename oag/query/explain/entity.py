@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from oag.etl.link.greedy import JOINED
-from oag.etl.link.linker import CERTAIN, FORCED
+from oag.etl.link.linker import MUST_LINK_SCORE, RULE_SCORE
 from oag.etl.link.rows import Row
 from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
-from oag.query.explain.evidence import Evidence, Subject
+from oag.query.explain.evidence import EvidenceReader, Subject
 from oag.query.explain.ties import decision_with_rival
 
 MAX_LISTED = 20
@@ -15,7 +15,7 @@ RULES = {"author": "by a shared person id", "affiliation": "resolved in the regi
 """For each kind, the rule that links items without a score."""
 
 
-def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
+def explain_entity(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
     """Yield the lines that `oag explain ID` prints."""
     kind = subject.kind
     yield f"{kind} {subject.id}"
@@ -33,7 +33,7 @@ def describe(evidence: Evidence, subject: Subject) -> Iterator[str]:
         yield from _list_items_and_links(evidence, subject)
 
 
-def _value_origins(evidence: Evidence, subject: Subject, values: Row) -> dict[str, str]:
+def _value_origins(evidence: EvidenceReader, subject: Subject, values: Row) -> dict[str, str]:
     """Return, for each column, the record, mention or name that supplied its value."""
     if subject.kind == "paper":
         rows = evidence.rows("FROM provenance WHERE paper_id = ?", subject.id)
@@ -76,12 +76,12 @@ def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
 
 def link_basis(kind: str, score: float) -> str:
     """Say what a link rests on: a correction, a rule or its score."""
-    if score >= FORCED:
+    if score >= MUST_LINK_SCORE:
         return "by a correction"
-    return RULES.get(kind, "by a rule") if score == CERTAIN else f"score {score:+.1f}"
+    return RULES.get(kind, "by a rule") if score == RULE_SCORE else f"score {score:+.1f}"
 
 
-def _list_items_and_links(evidence: Evidence, subject: Subject) -> Iterator[str]:
+def _list_items_and_links(evidence: EvidenceReader, subject: Subject) -> Iterator[str]:
     """Yield the entity's items, its weakest links, and the refused links to other entities."""
     kind, items = subject.kind, f"{subject.kind}_items"
     query = f"SELECT members, label, count(*) OVER () AS n FROM {items} WHERE cluster = ? ORDER BY 1 LIMIT {MAX_LISTED}"

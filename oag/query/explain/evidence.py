@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from oag.errors import InputError
-from oag.etl.link.institutions.items import lasting_name
-from oag.etl.link.institutions.readings import read_text
+from oag.etl.link.institutions.items import stable_name
+from oag.etl.link.institutions.readings import readings_of_text
 from oag.etl.normalize.folding import fold
-from oag.graph.duckdb.connection import over_parquet, parquet, records
+from oag.graph.duckdb.connection import fetch_dicts, open_parquet, parquet_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.schema.entities import LINKED_KINDS
 from oag.query.show import why_gone
@@ -30,7 +30,7 @@ class Subject:
     """A note for the user, for example that the ID was redirected."""
 
 
-class Evidence:
+class EvidenceReader:
     """A DuckDB connection to a snapshot's tables and evidence.
 
     It adds the views `entities` (the cluster of each id), `provenance` (the record behind each value of a paper) and,
@@ -40,12 +40,12 @@ class Evidence:
     def __init__(self, snapshot: Snapshot) -> None:
         if not snapshot.evidence.is_dir():
             raise InputError(f"snapshot {snapshot.name} cannot be explained: a purge removed its evidence folder")
-        self.snapshot, self.db = snapshot, over_parquet(snapshot)
+        self.snapshot, self.db = snapshot, open_parquet(snapshot)
         for name in ("entities", "provenance"):
-            self.db.execute(f"CREATE VIEW {name} AS FROM {parquet(snapshot.evidence / name)}")
+            self.db.execute(f"CREATE VIEW {name} AS FROM {parquet_sql(snapshot.evidence / name)}")
         for kind in LINKED_KINDS:
             folder = snapshot.evidence / kind
-            items, links, resolved = (parquet(folder / name) for name in ("items", "links", "resolved"))
+            items, links, resolved = (parquet_sql(folder / name) for name in ("items", "links", "resolved"))
             self.db.execute(f"""
                 CREATE VIEW {kind}_items AS
                 SELECT i.*, coalesce(r.cluster, id) AS cluster FROM {items} i LEFT JOIN {resolved} r USING (id);
@@ -55,7 +55,7 @@ class Evidence:
             """)
 
     def rows(self, query: str, *parameters: object) -> list[Json]:
-        return list(records(self.db.execute(query, parameters)))
+        return list(fetch_dicts(self.db.execute(query, parameters)))
 
     def items(self, kind: str, condition: str, *parameters: object) -> pa.Table:
         """Return up to `MAX_ITEMS` items that satisfy an SQL condition, in order of id."""
@@ -84,9 +84,9 @@ class Evidence:
         member = f"text:{fold(rest)}" if source.lower() == "text" else f"{source.lower()}:{rest.strip()}"
         searches = [(kind, "list_contains(members, ?)", member) for kind in LINKED_KINDS]
         # An affiliation that no record has word for word can still be found by the institution that it is parsed into.
-        if source.lower() == "text" and (readings := read_text(rest.strip())):
+        if source.lower() == "text" and (readings := readings_of_text(rest.strip())):
             has_name = "starts_with(replace(members[1], '#', ' ') || ' ', ? || ' ')"
-            searches.append(("affiliation", has_name, lasting_name(readings[0])))
+            searches.append(("affiliation", has_name, stable_name(readings[0])))
         for kind, condition, name in searches:
             query = f"""
                 SELECT e.id, cluster, min(i.id) AS item, count(*) AS n

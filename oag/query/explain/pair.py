@@ -13,8 +13,8 @@ from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.linker import AuthorLinker
 from oag.etl.link.greedy import JOINED
 from oag.etl.link.institutions.linker import AffiliationLinker
-from oag.etl.link.linker import Evidence as PairEvidence
 from oag.etl.link.linker import Linker
+from oag.etl.link.linker import PairComparison as PairEvidence
 from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.rows import Row
 from oag.etl.link.scoring import Model
@@ -22,7 +22,7 @@ from oag.etl.link.venues.linker import VenueLinker
 from oag.graph.lake.layout import MANIFEST, read_manifest
 from oag.graph.schema.entities import LINKED_KINDS
 from oag.query.explain.entity import link_basis
-from oag.query.explain.evidence import Evidence, Subject
+from oag.query.explain.evidence import EvidenceReader, Subject
 from oag.query.explain.ties import decision_with_rival, mark_conflict
 
 MAX_ITEMS_COMPARED = 50
@@ -31,7 +31,7 @@ MIN_CONTRIBUTION = 0.05
 """A feature that changes the score by less than this is not listed."""
 
 
-def compare(reader: Evidence, first: Subject, second: Subject) -> Iterator[str]:
+def explain_pair(reader: EvidenceReader, first: Subject, second: Subject) -> Iterator[str]:
     """Yield the lines that `oag explain ID ID` prints."""
     kind, are_joined = first.kind, first.id == second.id
     if kind != second.kind or kind not in LINKED_KINDS:
@@ -83,7 +83,7 @@ def _list_contributions(linker: Linker, evidence: PairEvidence) -> Iterator[str]
     yield f"\nScore {score:+.1f} (base score {base:+.1f}), probability {expit(score):.3f}. A link needs 0 or more."
 
 
-def _snapshot_linker(reader: Evidence, kind: str) -> Linker:
+def _snapshot_linker(reader: EvidenceReader, kind: str) -> Linker:
     """Return the linker for a kind, with the model that the snapshot was built with."""
     folder = reader.snapshot.evidence / kind
     model = Model(**(read_manifest(folder / MANIFEST) or {})["model"])
@@ -108,7 +108,7 @@ def _without_registry_items(items: pa.Table) -> pa.Table:
     return used if len(used) else items
 
 
-def _compare_people(reader: Evidence, linker: Linker, sides: list[pa.Table], a: Row, b: Row) -> PairEvidence:
+def _compare_people(reader: EvidenceReader, linker: Linker, sides: list[pa.Table], a: Row, b: Row) -> PairEvidence:
     """Compare two whole profiles, given the other people with that name. `a` and `b` are the profiles' first items."""
     same_name = "list_has_any(keys, ?) AND cluster NOT IN (?, ?)"
     namesakes = reader.items("author", same_name, a["keys"][:1], a["cluster"], b["cluster"])
@@ -116,7 +116,7 @@ def _compare_people(reader: Evidence, linker: Linker, sides: list[pa.Table], a: 
     return linker.compare(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1])))
 
 
-def _list_chain(reader: Evidence, subject: Subject, start: int, goal: int) -> Iterator[str]:
+def _list_chain(reader: EvidenceReader, subject: Subject, start: int, goal: int) -> Iterator[str]:
     """Yield the shortest chain of links between two items of one entity."""
     kind = subject.kind
     query = f"SELECT id, members[1] AS name FROM {kind}_items WHERE cluster = ?"
@@ -140,7 +140,7 @@ def _list_chain(reader: Evidence, subject: Subject, start: int, goal: int) -> It
 
 
 def _why_not_joined(
-    reader: Evidence, first: Subject, second: Subject, model: Model, evidence: PairEvidence | None
+    reader: EvidenceReader, first: Subject, second: Subject, model: Model, evidence: PairEvidence | None
 ) -> str:
     """Return the first reason that applies: conflicting marks, a refused link, a veto, a low score, or blocking."""
     kind, clusters = first.kind, (first.cluster, second.cluster)

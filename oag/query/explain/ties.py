@@ -1,14 +1,14 @@
 """Explain a *tie*: a link that was refused because one of its items fitted a conflicting rival just as well."""
 
-from oag.etl.link.clustering import marks_of
+from oag.etl.link.clustering import list_marks
 from oag.etl.link.greedy import TIE, Clusters
 from oag.etl.link.rows import Row
-from oag.query.explain.evidence import Evidence
+from oag.query.explain.evidence import EvidenceReader
 
 MAX_RIVALS = 20
 
 
-def decision_with_rival(evidence: Evidence, kind: str, link: Row) -> str:
+def decision_with_rival(evidence: EvidenceReader, kind: str, link: Row) -> str:
     """Return the decision on a row of `KIND_links`. For a tie, add the rival entity and its score."""
     if link["decision"] != TIE:
         return link["decision"]
@@ -29,7 +29,7 @@ def decision_with_rival(evidence: Evidence, kind: str, link: Row) -> str:
     return f"{TIE}: {kind} {rival['id']}, {rival['label']}, with score {rival['score']:+.1f}"
 
 
-def mark_conflict(evidence: Evidence, kind: str, first: int, second: int) -> str | None:
+def mark_conflict(evidence: EvidenceReader, kind: str, first: int, second: int) -> str | None:
     """Return why the marks of two clusters, such as their countries, keep them apart, or None if they do not."""
     sides = (evidence.items(kind, "cluster = ?", cluster) for cluster in (first, second))
-    return Clusters([[mark for marks in marks_of(side) for mark in marks] for side in sides]).veto(0, 1)
+    return Clusters([[mark for marks in list_marks(side) for mark in marks] for side in sides]).veto(0, 1)

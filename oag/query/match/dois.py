@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from oag.etl.normalize import values
+from oag.etl.normalize import identifiers
 
 _TYPOGRAPHY = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("⁄∕", "/") | dict.fromkeys("”’»。", " "))
 _SPACED = re.compile(r"(?<!\d)10\. ?\d{4,9} ?/ ?(?:\S*[./_-] (?=[a-z0-9]))*\S+")
@@ -41,7 +41,7 @@ def repair_dois(text: str) -> str:
 
 def possible_dois(text: str) -> list[str]:
     """Return the text's first DOI as it is written, and then without what a publisher's link may have added."""
-    if doi := values.doi_in_prose(text):
+    if doi := identifiers.find_doi_in_prose(text):
         article = _VIEW_SUFFIX.sub("", _URL_QUERY.sub("", doi))
         return list(dict.fromkeys((doi, _PUBLISHER_SUFFIX.sub(r"\1\2", article))))
     return [prefix + match[1] for link, prefix in _PREFIXES.items() if (match := re.search(link, text.lower()))]

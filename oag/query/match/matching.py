@@ -14,7 +14,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from oag.etl.normalize.folding import STOP_WORDS, fold
-from oag.graph.duckdb.indexes import IS_TELLING
+from oag.graph.duckdb.indexes import IS_CONTENT_WORD
 from oag.query.match.features import Paper, author_features, may_be_translation, pair_features
 from oag.query.match.references import Reference
 from oag.query.match.scoring import load_weights, score
@@ -56,7 +56,7 @@ _BY_VOLUME_AND_PAGE = f"""
     SELECT ref, paper_id, NULL FROM same_page p JOIN ref_stems r USING (ref) LEFT JOIN venues v USING (venue_id)
     QUALIFY row_number() OVER (
         PARTITION BY ref
-        ORDER BY list_avg([list_contains(stems, word[:3])::INT FOR word IN words_of(v.name) IF {IS_TELLING}]) DESC,
+        ORDER BY list_avg([list_contains(stems, word[:3])::INT FOR word IN words_of(v.name) IF {IS_CONTENT_WORD}]) DESC,
             abs(r.year - p.year), paper_id
     ) <= {MAX_CANDIDATES}"""
 # For each scheme, use the reference's first identifier that any paper has.
@@ -98,7 +98,7 @@ class Match(NamedTuple):
     doi: str | None = None
 
 
-def matches(db: DuckDBPyConnection, references: Iterator[Reference], min_confidence: float) -> Iterator[Match]:
+def match_references(db: DuckDBPyConnection, references: Iterator[Reference], min_confidence: float) -> Iterator[Match]:
     """Yield one `Match` for each reference, in order."""
     rows = count(1)
     while batch := list(islice(references, BATCH_SIZE)):

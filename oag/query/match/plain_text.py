@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from oag.progress import note
-from oag.query.match.references import LINK, YEAR, Reference, of_cells
+from oag.progress import info
+from oag.query.match.references import LINK, YEAR, Reference, reference_from_cells
 
 MAX_LINES = 8
 """The most lines that one reference usually takes."""
@@ -23,12 +23,12 @@ def parse_plain_text(text: str) -> Iterator[Reference]:
     lines = ["" if _HEADING.fullmatch(line) else line.strip() for line in text.splitlines()]
     entries = _split_at_markers(list(filter(None, lines))) or _split_paragraphs(lines)
     if n_wrapped := sum(len(entry_lines) > 1 for _, entry_lines in entries):
-        note(f"  {n_wrapped:,} of the references run over several lines")
+        info(f"  {n_wrapped:,} of the references run over several lines")
     for label, entry_lines in entries:
         # Join a word that was hyphenated at the end of a line, and a link that was broken after a slash.
         entry = re.sub(r"(?<=[a-z])-\n(?=[a-z])|(?<=/)\n", "", "\n".join(entry_lines))
         links = [] if LINK.sub("", entry).strip() else LINK.findall(entry)  # Bare links are one reference each.
-        yield from (of_cells({"id": label, "text": part}) for part in links or [entry])
+        yield from (reference_from_cells({"id": label, "text": part}) for part in links or [entry])
 
 
 def _split_paragraphs(lines: list[str]) -> list[Entry]:

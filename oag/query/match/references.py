@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
-from oag.etl.fulltext.documents import arxiv_id
-from oag.etl.normalize import cell_values, values, vocabulary
-from oag.etl.sources.lists.headings import columns_of, folded
+from oag.etl.normalize import cell_values, cleaning, identifiers
+from oag.etl.normalize.identifiers import parse_arxiv_id
+from oag.etl.sources.lists.headings import find_columns, normalize_heading
 from oag.query.match.dois import possible_dois, repair_dois
 
 MAX_VALUE_CHARS = 2_000
@@ -73,10 +73,10 @@ class Reference:
         return {pair for pair in pairs if pair[1] == self.first_page} or pairs
 
 
-def find_columns(headings: Sequence[str]) -> dict[str, list[int]]:
+def find_reference_columns(headings: Sequence[str]) -> dict[str, list[int]]:
     """Map each known column to its indexes among the headings. Free text is the column `text`."""
-    columns = columns_of(["year" if heading == "issued" else heading for heading in headings])
-    names = list(map(folded, headings))
+    columns = find_columns(["year" if heading == "issued" else heading for heading in headings])
+    names = list(map(normalize_heading, headings))
     # Beside a title, a heading such as `references` may mean the papers that the row cites.
     accepted = TEXT_HEADINGS[:3] if "title" in columns else TEXT_HEADINGS
     if indexes := [names.index(heading) for heading in accepted if heading in names]:
@@ -84,25 +84,25 @@ def find_columns(headings: Sequence[str]) -> dict[str, list[int]]:
     return columns
 
 
-def of_cells(cells: Mapping[str, str]) -> Reference:
+def reference_from_cells(cells: Mapping[str, str]) -> Reference:
     """Build a reference from cells by column name. The free `text` is used only if there is no `title`."""
 
     def get(*names: str) -> str:
-        return " ".join(values.text(cells.get(name)) or "" for name in names).strip()[:MAX_VALUE_CHARS]
+        return " ".join(cleaning.clean_text(cells.get(name)) or "" for name in names).strip()[:MAX_VALUE_CHARS]
 
     free_text = "" if get("title") else repair_dois(get("text"))
     links = " ".join([repair_dois(get("doi")), repair_dois(get("url")), free_text])
     pmid = re.search(r"(?i)(?:pmid:? ?|pubmed\S*/)(\d+)", links)
-    arxiv = arxiv_id(get("arxiv_id")) or arxiv_id(links if "arxiv" in links.lower() else None)
+    arxiv = parse_arxiv_id(get("arxiv_id")) or parse_arxiv_id(links if "arxiv" in links.lower() else None)
     keys = [("doi", doi) for doi in possible_dois(links)]
-    keys += [("pmid", vocabulary.pmid(pmid[1] if pmid else cells.get("pmid")) or ""), ("arxiv", arxiv or "")]
+    keys += [("pmid", identifiers.parse_pmid(pmid[1] if pmid else cells.get("pmid")) or ""), ("arxiv", arxiv or "")]
     free_text = LINK.sub(" ", free_text).strip()
     date = re.sub(r"^([12])[.,' ](?=\d{3}$)", r"\1", get("year") or get("date"))  # A spreadsheet may write `2,011`.
     if re.fullmatch(r"\d{5}(\.\d+)?", date):  # A spreadsheet's count of days.
-        date = str(cell_values.dated(date, None, None)[0])
+        date = str(cell_values.parse_year_and_date(date, None, None)[0])
     volume = re.search(r"\d+", normalize("NFKC", get("volume")))
     pages = _PAGES.search(free_text.lower())
-    page = cell_values.pages(get("first_page") or get("pages"))[0] or (pages[1] if pages else "")
+    page = cell_values.parse_page_range(get("first_page") or get("pages"))[0] or (pages[1] if pages else "")
     return Reference(
         id=cells.get("id", "").strip(),
         text=get("title") or free_text,
@@ -119,8 +119,10 @@ def of_cells(cells: Mapping[str, str]) -> Reference:
 def reference_from_record(record: Mapping[str, Any]) -> Reference:
     """Build a reference from a Parquet row or a JSON object, which may be in CSL JSON as Zotero writes it."""
     fields = list(record.values())
-    cells = {name: _flatten([fields[i] for i in indexes]) for name, indexes in find_columns(list(record)).items()}
-    return of_cells({name: cell for name, cell in cells.items() if cell})
+    cells = {
+        name: _flatten([fields[i] for i in indexes]) for name, indexes in find_reference_columns(list(record)).items()
+    }
+    return reference_from_cells({name: cell for name, cell in cells.items() if cell})
 
 
 def _flatten(value: Any, depth: int = 0) -> str:
@@ -129,4 +131,4 @@ def _flatten(value: Any, depth: int = 0) -> str:
         value = [value.get(key) for key in ("name", "display_name", "raw", "given", "family", "literal", "date-parts")]
     if isinstance(value, list):
         return " ".join(filter(None, (_flatten(part, depth + 1) for part in value))) if depth < 6 else ""
-    return values.plain(value if value is None or isinstance(value, int | float) else str(value)) or ""
+    return cleaning.clean_scalar(value if value is None or isinstance(value, int | float) else str(value)) or ""

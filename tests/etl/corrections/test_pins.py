@@ -1,6 +1,6 @@
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.pins import resolve_mentions
-from oag.etl.corrections.reading import LAST_POSITION
+from oag.etl.corrections.reading import MAX_POSITION
 from oag.etl.records import RECORDS
 from oag.graph.flows.files import scan
 from oag.graph.lake.layout import Snapshot, write_manifest
@@ -23,4 +23,4 @@ def test_a_correction_follows_its_person_through_a_shifted_byline(spark, tmp_pat
     assert month("b", "a", "New First", "Ada Tamm", "Bo Li") == (3, 0)
     assert month("c", "b", "Ada Tamm", "Li Bo") == (2, 0)
     assert month("d", "c", "Bo Li", "Ada Tamm") == (1, 0)
-    assert month("e", "d", "Ada Tamm", "Someone Else") == (LAST_POSITION + 1, 1)
+    assert month("e", "d", "Ada Tamm", "Someone Else") == (MAX_POSITION + 1, 1)

@@ -5,8 +5,8 @@ import unicodedata
 import pytest
 
 from oag.errors import InputError
-from oag.etl.corrections.in_force import in_force, inherited
-from oag.etl.corrections.pairs import expanded
+from oag.etl.corrections.in_force import corrections_in_force, inherited_corrections
+from oag.etl.corrections.pairs import expand_to_members
 from oag.etl.corrections.stored import save_corrections
 from oag.graph.lake.layout import Lake, Snapshot
 from tests.small_world import AUTHOR
@@ -20,12 +20,12 @@ CLEAN = (
 
 def read(tmp_path, text, earlier=(), snapshots=(), encoding="utf-8"):
     (tmp_path / "c.csv").write_bytes(text.encode(encoding))
-    return in_force(tmp_path / "c.csv", earlier, snapshots)
+    return corrections_in_force(tmp_path / "c.csv", earlier, snapshots)
 
 
 def stored(tmp_path, lines):
     save_corrections(tmp_path / "parent", lines)
-    return inherited(Snapshot(tmp_path / "parent"))
+    return inherited_corrections(Snapshot(tmp_path / "parent"))
 
 
 def actions(lines):
@@ -80,7 +80,7 @@ def test_all_bad_lines_are_reported_at_once(tmp_path, small_lake):
 def test_lines_accumulate_until_a_line_ends_them(tmp_path):
     earlier = stored(tmp_path, read(tmp_path, CLEAN))
     old = [("same", False), ("different", False), ("remove", False)]
-    assert actions(in_force(None, earlier, [])) == actions(read(tmp_path, CLEAN, earlier)) == old
+    assert actions(corrections_in_force(None, earlier, [])) == actions(read(tmp_path, CLEAN, earlier)) == old
     assert actions(read(tmp_path, HEADER + "drop,paper,mag:9,", earlier)) == [*old, ("drop", True)]
     endings = "restore,paper,aminer:x,\nrevoke,author,dblp:Jörg Müller 0001,mag:1#2\nsame,venue,mag:5,text:GRAPHS etc"
     assert actions(read(tmp_path, HEADER + endings, earlier)) == [("same", True)]
@@ -89,10 +89,10 @@ def test_lines_accumulate_until_a_line_ends_them(tmp_path):
 def test_stored_lines_are_read_from_the_csv_alone_and_survive_damage_to_it(tmp_path):
     lines, parent = stored(tmp_path, read(tmp_path, CLEAN)), Snapshot(tmp_path / "parent")
     (parent.path / "corrections.csv").write_text("damaged")
-    assert inherited(parent) == lines
+    assert inherited_corrections(parent) == lines
     (parent.path / "corrections.json").unlink()
     (parent.path / "corrections.csv").write_text(CLEAN)
-    assert inherited(parent) == lines
+    assert inherited_corrections(parent) == lines
 
 
 def test_a_takedown_becomes_a_drop_with_a_file_that_may_be_given_again(tmp_path):
@@ -112,10 +112,10 @@ def test_a_graph_id_stands_for_the_members_it_had_when_the_line_was_given(tmp_pa
     text, parent = HEADER + f"same,paper,1,2\ndifferent,author,{AUTHOR},mag:3#1", Lake.at(small_lake).published()
     earlier = stored(tmp_path, read(tmp_path, text, snapshots=[parent]))
     papers, authors = read(tmp_path, text, earlier)
-    assert [str(pair) for pair in expanded(papers)] == ["same paper mag:1 mag:2"]
-    assert {pair.left.position for pair in expanded(authors)} == {1}
+    assert [str(pair) for pair in expand_to_members(papers)] == ["same paper mag:1 mag:2"]
+    assert {pair.left.position for pair in expand_to_members(authors)} == {1}
     _, reversal = read(tmp_path, HEADER + "different,paper,2,1", earlier)
-    assert [str(pair) for pair in expanded(reversal)] == ["different paper mag:1 mag:2"]
+    assert [str(pair) for pair in expand_to_members(reversal)] == ["different paper mag:1 mag:2"]
 
 
 def test_a_removed_persons_name_is_not_stored(tmp_path):

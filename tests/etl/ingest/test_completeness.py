@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from oag.etl.ingest.completeness import faults_in_account
+from oag.etl.ingest.completeness import faults_in_counts
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.stage import ingest
 from oag.etl.ingest.truncation import is_truncated
@@ -39,7 +39,7 @@ def causes(source, folder, kind=None):
 def parsed_causes(spark, source, folder):
     dump = find_dump(source, [folder])
     counts = ingest(spark, dump, folder.parent / "parsed", folder.parent / "scratch")
-    return [fault.cause for fault in faults_in_account(source, dump.files, dump.ignored, counts, IngestSettings())]
+    return [fault.cause for fault in faults_in_counts(source, dump.files, dump.ignored, counts, IngestSettings())]
 
 
 @pytest.mark.parametrize(
@@ -343,7 +343,7 @@ def test_a_short_list_that_stops_in_a_title_is_cut(tmp_path):
 @pytest.mark.parametrize(("unmatched", "rows", "count"), [(10, 20, 1), (5, 10, 1), (4, 4, 0), (10, 99, 0), (11, 99, 1)])
 def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, rows, count):
     counts = {"files": [], "cut": [], "joins": {"papers have no byline": {"unmatched": unmatched, "rows": rows}}}
-    assert len(faults_in_account("mag", [], [], counts, IngestSettings())) == count
+    assert len(faults_in_counts("mag", [], [], counts, IngestSettings())) == count
 
 
 def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):

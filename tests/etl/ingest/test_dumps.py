@@ -7,9 +7,9 @@ from oag.errors import InputError
 from oag.etl.ingest import plan
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.io import files, limits, splitting, streams
-from oag.etl.io.files import DumpFile, naming
+from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.io.limits import MAX_DEPTH, UnreadableFile
-from oag.etl.io.rejects import entry
+from oag.etl.io.rejects import parse_or_reject
 from oag.etl.sources.catalogue import SOURCES
 from tests.containers import CONTAINERS, archived, compressed, pack
 
@@ -20,7 +20,7 @@ PAGE = b"<!DOCTYPE html>\n<html><head><title>403 Forbidden</title></head></html>
 def read(path, source="aminer"):
     parsed = []
     for file in find_dump(source, [path]).files:
-        with naming(file.path):
+        with report_unreadable(file.path):
             parsed += SOURCES[source].paper_formats[file.role].parse(file)
     return parsed
 
@@ -30,7 +30,7 @@ def test_a_packed_file_reads_and_is_planned_as_the_plain_one(tmp_path, container
     (tmp_path / "a.txt").write_bytes(LINES)
     packed = pack(tmp_path, "a.txt", LINES, container)
     assert read(packed) == read(tmp_path / "a.txt")
-    (part,) = plan.parts(find_dump("aminer", [packed]))
+    (part,) = plan.estimate_sizes(find_dump("aminer", [packed]))
     assert (part.text_bytes, part.records) == (len(LINES), 50)
 
 
@@ -62,7 +62,7 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path, container):
 def test_an_archive_is_not_opened_again_for_each_member(tmp_path, monkeypatch, container):
     (tmp_path / f"d.{container}").write_bytes(archived({f"{n}.json": LINES[:200] for n in range(300)}, container))
     opened, reader = [], streams.reader
-    monkeypatch.setattr(streams, "reader", lambda path: opened.append(path) or reader(path))
+    monkeypatch.setattr(streams, "open_input", lambda path: opened.append(path) or reader(path))
     assert len(find_dump("aminer", [tmp_path]).files) == 300
     assert len(opened) <= 2
 
@@ -152,7 +152,7 @@ def test_an_endless_line_is_refused(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", 1_000)
     (tmp_path / "a.txt").write_bytes(LINES + b"x" * 10_000)
     file = DumpFile(tmp_path / "a.txt", "a.txt")
-    for reading in (file.lines(), splitting.cut(file, splitting.Format(iter), 500, tmp_path)):
+    for reading in (file.lines(), splitting.split_file(file, splitting.FileFormat(iter), 500, tmp_path)):
         with pytest.raises(UnreadableFile, match="at line 51 is longer than the limit"):
             list(reading)
 
@@ -160,10 +160,10 @@ def test_an_endless_line_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a\\"}":', "}"), ("<i><br/>", "</i>")])
 def test_nesting_has_a_limit(opening, closing):
     def reason(depth):
-        return entry(1, opening * depth + "1" + closing * depth, dict).get("reason")
+        return parse_or_reject(1, opening * depth + "1" + closing * depth, dict).get("reason")
 
     assert [reason(depth) for depth in (MAX_DEPTH - 1, MAX_DEPTH + 1, 100_000)] == [None, "too_deep", "too_deep"]
 
 
 def test_brackets_side_by_side_or_in_text_are_no_nesting():
-    assert entry(1, json.dumps({"title": "[" * 1_000, "authors": [{"a": []}] * 1_000}), dict) == {"line": 1}
+    assert parse_or_reject(1, json.dumps({"title": "[" * 1_000, "authors": [{"a": []}] * 1_000}), dict) == {"line": 1}

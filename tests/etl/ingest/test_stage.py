@@ -6,9 +6,9 @@ import pytest
 
 from oag.errors import InputError
 from oag.etl.ingest.dumps import find_dump
-from oag.etl.ingest.stage import deduplicate, ingest, refuse_many_rejects
-from oag.etl.sources.common.entries import PAPER as COLUMNS
-from oag.etl.sources.common.entries import PLACE
+from oag.etl.ingest.stage import check_reject_share, deduplicate, ingest
+from oag.etl.sources.common.entries import ENTRY_COLUMNS
+from oag.etl.sources.common.entries import PAPER_COLUMNS as COLUMNS
 from oag.etl.sources.common.settings import IngestSettings
 from oag.graph.flows.flow import flow_of
 from oag.graph.schema.tables import OUTCOMES
@@ -114,7 +114,7 @@ def test_a_tombstone_deletes_the_versions_that_are_not_newer(spark, tmp_path, mo
         | ({"outcome": "deleted"} if is_tombstone else {"title": f"Version {version}"})
         for line, (key, version, is_tombstone, _) in enumerate(cases)
     ]
-    entries = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(PLACE + COLUMNS)))
+    entries = flow_of(spark, pa.Table.from_pylist(rows, pa.schema(ENTRY_COLUMNS + COLUMNS)))
     _, actual, keys, ids = zip(
         *sorted(tuples(deduplicate(entries, 0, tmp_path)("line", "outcome", "record", "source_id"))), strict=True
     )
@@ -150,7 +150,7 @@ def test_too_many_rejects_in_one_table_stop_the_run(read, rejected, limit, stops
     }
     message = rf"{rejected} of {read:,} entries.*: {rejected} bad_id \(first: bad_id in Papers.txt, line 2"
     with pytest.raises(InputError, match=message) if stops else nullcontext():
-        refuse_many_rejects("mag", counts, IngestSettings(limit))
+        check_reject_share("mag", counts, IngestSettings(limit))
 
 
 def test_a_run_names_the_commonest_reasons_and_the_first_reject(spark, tmp_path):

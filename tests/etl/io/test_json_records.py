@@ -6,20 +6,21 @@ from random import Random
 
 import pytest
 
-from oag.etl.io import json_arrays, json_records, splitting
+from oag.etl.io import json_records, splitting
 from oag.etl.io.files import DumpFile
 from oag.etl.io.limits import UnreadableFile
+from oag.etl.sources.common import json_arrays
 
 PAPERS = [
     {"id": n, "authors": [{"id": 7, "name": "Éva"}, {"id": 8}], "title": f'On {{x}} "{n}" [1]', "venue": {"raw": "A"}}
     for n in range(6)
 ]
-FORMAT = splitting.Format(json_arrays.objects, json_arrays.last_cut, lone_return_ends_line=False)
+FORMAT = splitting.FileFormat(json_arrays.read_records, json_arrays.last_boundary, lone_return_ends_line=False)
 
 
 def read(path, text):
     path.write_text(text)
-    return list(json_arrays.objects(DumpFile(path, "")))
+    return list(json_arrays.read_records(DumpFile(path, "")))
 
 
 def records(indent):
@@ -54,8 +55,8 @@ def test_broken_records_are_the_same_in_splits_and_chunks_of_any_size(tmp_path, 
         assert [raw for _, raw in whole] == texts
         monkeypatch.setattr(json_records, "CHUNK", size := random.randint(20, 900))
         monkeypatch.setattr(json_records, "LOOKAHEAD", 600)
-        splits = splitting.cut(DumpFile(tmp_path / "a.json", ""), FORMAT, size, tmp_path)
-        assert [record for split in splits for record in json_arrays.objects(split)] == whole
+        splits = splitting.split_file(DumpFile(tmp_path / "a.json", ""), FORMAT, size, tmp_path)
+        assert [record for split in splits for record in json_arrays.read_records(split)] == whole
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -10,7 +10,7 @@ from oag.errors import InputError
 from oag.etl.io import splitting
 from oag.etl.io.files import DumpFile
 from oag.etl.sources.aminer import source as aminer
-from oag.etl.sources.common.entries import PAPER
+from oag.etl.sources.common.entries import PAPER_COLUMNS
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.dblp import source as dblp
 from oag.etl.sources.mag import source as mag
@@ -45,7 +45,7 @@ def test_splits_of_any_size_give_the_entries_and_line_numbers_of_the_file(tmp_pa
     file.path.write_bytes(gzip.compress(text) if file.compression else text)
     whole = list(file_format.parse(file))
     for size in (*Random(0).sample(range(1, 500), 8), len(text), len(text) + 1):
-        splits = list(splitting.cut(file, file_format, size, tmp_path / "pieces"))
+        splits = list(splitting.split_file(file, file_format, size, tmp_path / "pieces"))
         assert [entry for split in splits for entry in file_format.parse(split)] == whole
         assert len(splits) > 1 or size >= len(text)
 
@@ -54,7 +54,7 @@ def test_one_large_file_is_parsed_in_several_tasks(spark, tmp_path, monkeypatch)
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
     (tmp_path / "a.json").write_bytes(FILES["array"][1])
     file = DumpFile(tmp_path / "a.json", "a.json", "array")
-    entries = Parser(spark, tmp_path / "out", tmp_path).entries([file], aminer.FORMATS, PAPER)
+    entries = Parser(spark, tmp_path / "out", tmp_path).entries([file], aminer.FORMATS, PAPER_COLUMNS)
     assert sorted(map(int, entries.collect()["source_id"].to_pylist())) == list(range(40))
     assert len(list((tmp_path / "out").rglob("*.parquet"))) >= 4
 
@@ -63,7 +63,7 @@ def test_small_files_share_tasks(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
     (tmp_path / "a.json").write_bytes(FILES["json"][1])
     files = dict.fromkeys(range(2_000), DumpFile(tmp_path / "a.json", "a.json", "json"))
-    tasks = splitting.in_tasks(spark, files, aminer.FORMATS, tmp_path)
+    tasks = splitting.plan_tasks(spark, files, aminer.FORMATS, tmp_path)
     assert len(tasks) == 4
     assert [index for task in tasks for index, _ in task] == list(files)
 
@@ -72,4 +72,6 @@ def test_a_large_file_that_is_cut_short_is_refused_before_it_is_parsed(spark, tm
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 100)
     (tmp_path / "a.gz").write_bytes(gzip.compress(FILES["json"][1])[:-20])
     with pytest.raises(InputError, match=r"a\.gz: cannot be read to its end"):
-        Parser(spark, tmp_path, tmp_path).entries([DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER)
+        Parser(spark, tmp_path, tmp_path).entries(
+            [DumpFile(tmp_path / "a.gz", "a.gz", "json")], aminer.FORMATS, PAPER_COLUMNS
+        )

@@ -12,10 +12,10 @@ from oag.etl.kernels import columns, hashing
 from oag.etl.kernels.arrays import Pairs
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link import stems
-from oag.etl.link.authors.bylines import align
-from oag.etl.link.authors.slots import slots
-from oag.etl.link.papers.titles import read_titles
-from oag.etl.link.papers.wordings import COMPARABLE, begin_alike, compare_wordings, usual_spelling
+from oag.etl.link.authors.bylines import align_bylines
+from oag.etl.link.authors.slots import build_slots
+from oag.etl.link.papers.titles import parse_titles
+from oag.etl.link.papers.wordings import MIN_COMPARABLE, begin_alike, compare_wordings, normalize_spelling
 from oag.etl.normalize import text_columns
 from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.etl.records import AUTHOR
@@ -34,8 +34,8 @@ SIGNED = pa.schema(
 def test_a_column_is_folded_as_each_text_is():
     random = Random(0)
     texts = [None, *("".join(random.choices("aZ9 '`-_\t\0é王—😀", k=random.randrange(8))) for _ in range(2_000))]
-    assert text_columns.folded(pa.array(texts)[7:]).to_pylist() == list(map(fold, texts[7:]))
-    assert text_columns.folded(pa.array([None, ""], TEXT)).to_pylist() == ["", ""]
+    assert text_columns.fold_column(pa.array(texts)[7:]).to_pylist() == list(map(fold, texts[7:]))
+    assert text_columns.fold_column(pa.array([None, ""], TEXT)).to_pylist() == ["", ""]
 
 
 def test_columns_of_tokens_and_keys_are_those_of_each_text():
@@ -47,20 +47,20 @@ def test_columns_of_tokens_and_keys_are_those_of_each_text():
 def test_a_hash_distinguishes_texts_and_ignores_their_position():
     random = Random(0)
     texts = ["".join(random.choices(["a", "\0", "abcdefgh", "12345678"], k=random.randrange(7))) for _ in range(5_000)]
-    hashes = columns.hashed(pa.array(texts)).tolist()
+    hashes = columns.hash_rows(pa.array(texts)).tolist()
     assert len(set(zip(texts, hashes, strict=True))) == len(set(texts)) == len(set(hashes))
-    assert columns.hashed(pa.array(texts)[3:]).tolist() == hashes[3:]
-    assert columns.hashed(pa.array([None], TEXT)) == columns.hashed(pa.array([""]))
-    assert columns.hashed(1, 2) != columns.hashed(2, 1)
+    assert columns.hash_rows(pa.array(texts)[3:]).tolist() == hashes[3:]
+    assert columns.hash_rows(pa.array([None], TEXT)) == columns.hash_rows(pa.array([""]))
+    assert columns.hash_rows(1, 2) != columns.hash_rows(2, 1)
 
 
 def test_stems_as_numbers_are_those_of_each_word():
     random = Random(0)
     words = ["a", "s", "of", "ss", "with", "withs", "moss", "mosses", "glasses", "assistants", "x2", "understanding"]
     texts = [" ".join(random.choices(words, k=random.randrange(4))) for _ in range(300)]
-    rows, starts = stems.word_starts(pa.array(texts))
-    tokens = stems.stem_tokens(stems.without_final(stems.stems(starts, 6), "s"))
-    assert list(zip(rows, tokens, stems.is_stop_word(starts), stems.is_longer(starts, 3), strict=True)) == [
+    rows, starts = stems.word_prefixes(pa.array(texts))
+    tokens = stems.hash_words(stems.strip_final(stems.truncate_words(starts, 6), "s"))
+    assert list(zip(rows, tokens, stems.is_stop_word(starts), stems.is_longer_than(starts, 3), strict=True)) == [
         (row, hashing.to_token(word[:6].rstrip("s")), word in STOP_WORDS, len(word) > 3)
         for row, text in enumerate(texts)
         for word in text.split()
@@ -80,7 +80,7 @@ def test_pairs_compare_list_columns_as_sets_would():
 
 def test_wordings_in_bulk_are_those_of_each_pair():
     def own_words(title, other):
-        title, other = (" ".join(map(usual_spelling, one.split())) for one in (title, other))
+        title, other = (" ".join(map(normalize_spelling, one.split())) for one in (title, other))
         return sum(
             (len(word) < 4 or word not in other.replace(" ", ""))
             and not any(fuzz.ratio(word, known) >= 75 and begin_alike(word, known) for known in other.split())
@@ -92,7 +92,7 @@ def test_wordings_in_bulk_are_those_of_each_pair():
     titles = [" ".join(["growth and decay", *random.choices(words, k=random.randrange(4))]) for _ in range(60)]
     left, right = np.divmod(np.arange(3_600), 60)
     found = compare_wordings(pa.chunked_array([titles]), left, right, left != right)
-    for pair in np.flatnonzero(np.maximum(found.ratio, found.overlap) >= COMPARABLE):
+    for pair in np.flatnonzero(np.maximum(found.ratio, found.overlap) >= MIN_COMPARABLE):
         a, b = titles[left[pair]], titles[right[pair]]
         own = sorted((own_words(a, b), own_words(b, a)))
         differ_once = a.count(" ") == b.count(" ") and sum(map(ne, a.split(), b.split())) == 1
@@ -103,8 +103,8 @@ def test_wordings_in_bulk_are_those_of_each_pair():
 def test_packed_tokens_come_back_as_sorted_sets():
     rows, tokens = np.random.default_rng(0).integers(0, [[50], [9]], (2, 100))
     tokens = tokens * 0x1C71C71C
-    packed = columns.packed(rows, tokens, 60)
-    found = columns.unpacked(pa.chunked_array([packed[10:30], packed[30:]]))
+    packed = columns.pack_tokens(rows, tokens, 60)
+    found = columns.unpack_tokens(pa.chunked_array([packed[10:30], packed[30:]]))
     assert list(zip(*found, strict=True)) == sorted({(a - 10, b) for a, b in zip(rows, tokens, strict=True) if a >= 10})
 
 
@@ -143,7 +143,7 @@ def test_packed_tokens_come_back_as_sorted_sets():
     ],
 )
 def test_the_parts_of_a_parsed_title(printed, expected):
-    titles = read_titles(pa.array(["Another: One 5", printed], TEXT))
+    titles = parse_titles(pa.array(["Another: One 5", printed], TEXT))
     assert {name: getattr(titles, name).tolist()[1] for name in expected} == expected
 
 
@@ -167,9 +167,11 @@ def test_slots_are_the_aligned_bylines_whatever_else_is_in_the_batch():
             bylines.append(byline)
             named = {"record": len(records), "source": source, "source_id": str(paper)}
             records.append(named | {"paper": paper, "authors": byline})
-        expected += [[{name: one[name] for name in ("record", "position")} for one in slot] for slot in align(bylines)]
-    whole = slots(pa.Table.from_pylist(records, SIGNED))
+        expected += [
+            [{name: one[name] for name in ("record", "position")} for one in slot] for slot in align_bylines(bylines)
+        ]
+    whole = build_slots(pa.Table.from_pylist(records, SIGNED))
     assert whole["mentions"].to_pylist() == expected
     for paper in range(5):
-        alone = slots(pa.Table.from_pylist([one for one in records if one["paper"] == paper], SIGNED))
+        alone = build_slots(pa.Table.from_pylist([one for one in records if one["paper"] == paper], SIGNED))
         assert alone.to_pylist() == [slot for slot in whole.to_pylist() if slot["paper"] == paper]

@@ -9,14 +9,14 @@ import pytest
 
 from oag.errors import InputError
 from oag.etl.corrections.lines import Correction, Side
-from oag.etl.kernels.arrays import pairs_within, whole_groups
+from oag.etl.kernels.arrays import pairs_within_groups, rebatch_by_group
 from oag.etl.link.blocking import build_blocks
-from oag.etl.link.clustering import resolve
+from oag.etl.link.clustering import cluster_components
 from oag.etl.link.components import find_components
 from oag.etl.link.greedy import TIE, Clusters, apply_links
-from oag.etl.link.linker import ITEM_FIELDS, Evidence, Linker
+from oag.etl.link.linker import ITEM_FIELDS, Linker, PairComparison
 from oag.etl.link.pipeline import link
-from oag.etl.link.reuse import Reuse
+from oag.etl.link.reuse import ParentResults
 from oag.etl.link.scoring import Model
 from oag.graph.flows.flow import flow_of
 from tests.frames import tuples
@@ -84,7 +84,7 @@ class RandomLinker(Linker):
     def compare(self, items, left, right):
         ids = items["id"].to_pylist()
         draws = np.array([self.draws(ids[a], ids[b]) for a, b in zip(left, right, strict=True)]).reshape(-1, 2)
-        return Evidence({"draw": draws[:, 0]}, {"barred": draws[:, 1] > 0})
+        return PairComparison({"draw": draws[:, 0]}, {"barred": draws[:, 1] > 0})
 
     @staticmethod
     def draws(a, b):
@@ -113,7 +113,7 @@ def test_a_large_component_is_split_by_the_vetoes_among_the_members_checked(monk
     tree = [link for link in tree if not RandomLinker.draws(*link[:2])[1]]
     links = [[{"right": right, "score": score} for left, right, score in tree if left == node] for node in range(size)]
     marks = pa.array([[]] * size, dict(ITEM_FIELDS)["marks"])
-    result = resolve(
+    result = cluster_components(
         RandomLinker(), pa.table({"id": range(size), "component": [0] * size, "marks": marks, "links": links})
     )
     expected = reference_clusters(range(size), tree, lambda a, b: RandomLinker.draws(a, b)[1])
@@ -127,14 +127,16 @@ class HeightLinker(Linker):
 
     def compare(self, items, left, right):
         height = items["height"].to_numpy()
-        return Evidence({"gap": abs(height[left] - height[right])}, {"odd": height[left] + height[right] == 7})
+        return PairComparison({"gap": abs(height[left] - height[right])}, {"odd": height[left] + height[right] == 7})
 
 
 @pytest.mark.slow
 def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
     def month(name, rows, earlier, code="v1"):
         items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
-        linked = link(HeightLinker(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=Reuse(earlier, code))
+        linked = link(
+            HeightLinker(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=ParentResults(earlier, code)
+        )
         return sorted(tuples(linked.links)), linked.counts
 
     random = Random(0)
@@ -177,10 +179,10 @@ def test_an_oversized_block_is_cut_into_windows_and_reported(spark, tmp_path):
 
 def test_batches_never_split_a_group_and_pairs_never_cross_one():
     groups = np.sort(np.random.default_rng(0).integers(0, 4_000, 12_000))
-    tables = list(whole_groups(pa.table({"group": groups}).to_batches(777), "group"))
+    tables = list(rebatch_by_group(pa.table({"group": groups}).to_batches(777), "group"))
     assert sum(map(len, tables)) == len(groups)
     assert sum(len(set(table["group"].to_pylist())) for table in tables) == len(set(groups))
     few = groups[:200]
-    assert list(zip(*pairs_within(few), strict=True)) == [
+    assert list(zip(*pairs_within_groups(few), strict=True)) == [
         (a, b) for a, b in combinations(range(200), 2) if few[a] == few[b]
     ]

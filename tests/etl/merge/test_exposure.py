@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 
 from oag.etl.merge.exposure import record_earlier_texts, repeating_families
-from oag.graph.duckdb.exposure import EARLIER_TEXTS, digests
+from oag.graph.duckdb.exposure import EARLIER_TEXTS, text_digests_sql
 from oag.graph.lake.layout import Lake
 from oag.graph.schema.tables import TABLES
-from oag.training.evaluation.sets import examining
+from oag.training.evaluation.datasets import open_holdout
 from tests.frames import read_rows, tuples
 from tests.lakes import query
 from tests.small_world import write_tables
@@ -41,16 +41,18 @@ def test_a_text_stays_exposed_after_its_paper_has_left(spark, tmp_path):
             record_earlier_texts(spark, parent, snapshot)
         parent = snapshot
     assert sorted(tuples(repeating_families(spark, snapshot))) == [(5, 1), (6, 1), (7, 2), (10, 1)]
-    with examining(snapshot) as db:
+    with open_holdout(snapshot) as db:
         assert db.execute("SELECT family_id FROM eval_papers JOIN papers USING (paper_id)").fetchall() == [(4,)]
 
 
 def test_the_stored_digest_does_not_change():
     papers = pa.table({"family_id": [1], "split": ["valid"], "title": ["Á, b-C"], "abstract": ["?"]})
-    assert duckdb.from_arrow(papers).query("papers", digests("papers")).fetchall() == [(1, 0x900150983CD24FB, 2)]
+    assert duckdb.from_arrow(papers).query("papers", text_digests_sql("papers")).fetchall() == [
+        (1, 0x900150983CD24FB, 2)
+    ]
 
 
 def test_a_build_records_the_texts_of_a_parent_in_the_first_format(upgraded):
     recorded = read_rows(Lake.at(upgraded / "lake").snapshot("june").registry / EARLIER_TEXTS.name)
-    exposed = query(upgraded / "lake", f"SELECT digest FROM ({digests('papers')}) WHERE exposure < 3", "may")
+    exposed = query(upgraded / "lake", f"SELECT digest FROM ({text_digests_sql('papers')}) WHERE exposure < 3", "may")
     assert {(row["digest"],) for row in recorded} == set(exposed) != set()

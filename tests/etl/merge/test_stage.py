@@ -18,7 +18,7 @@ from oag.etl.merge.settings import MergeSettings
 from oag.etl.merge.stage import merge
 from oag.etl.records import RECORDS, SOURCE_FIELDS
 from oag.etl.takedowns.remaining import parsed_records, write_remaining
-from oag.etl.takedowns.resolving import at_least_exact
+from oag.etl.takedowns.resolving import with_exact_fallback
 from oag.graph.lake.layout import Snapshot
 from oag.graph.schema.tables import REJECTS, TABLES
 from tests.frames import read_rows, stored, tuples, write_rows
@@ -118,7 +118,10 @@ class Month:
     def __init__(self, spark, folder, parent=None):
         later = parent is not None
         write_inputs(folder, records(later), later)
-        parsed, takedowns = parsed_records(spark, [folder / "parsed"]), map(at_least_exact, TAKEDOWNS if later else [])
+        parsed, takedowns = (
+            parsed_records(spark, [folder / "parsed"]),
+            map(with_exact_fallback, TAKEDOWNS if later else []),
+        )
         applied, _ = write_remaining(parsed, list(takedowns), folder / "links", folder / "matches")
         save_corrections(folder / "links", applied)
         self.snapshot = Snapshot(folder / "snapshot")
@@ -276,7 +279,7 @@ def test_what_is_removed_is_in_no_table(second):
 def test_an_institution_removed_by_its_text_is_named_as_the_registry_names_it():
     line = Correction("remove", "affiliation", Side(text="Yale University, USA"), None, 2)
     named = {"kind": "affiliation", "member": "name:yaleuniversity US"}
-    assert named in removed_members([at_least_exact(line)]).to_pylist()
+    assert named in removed_members([with_exact_fallback(line)]).to_pylist()
 
 
 def test_namesakes_that_merge_keep_a_member_for_each_earlier_id(spark, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oag.etl.normalize.bylines import names
+from oag.etl.normalize.bylines import parse_byline
 from oag.etl.normalize.types import BadRecord
 
 
@@ -21,7 +21,7 @@ from oag.etl.normalize.types import BadRecord
     ],
 )
 def test_ways_to_write_one_list(byline):
-    assert names(byline) == ["Ada Tamm", "Piet van Dam", "Bo Li"]
+    assert parse_byline(byline) == ["Ada Tamm", "Piet van Dam", "Bo Li"]
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,9 @@ def test_ways_to_write_one_list(byline):
     ],
 )
 def test_a_comma_separates_people_or_the_parts_of_a_name(byline, expected):
-    assert names(byline) == expected
+    assert parse_byline(byline) == expected
 
 
 def test_an_ambiguous_list_rejects_the_record():
     with pytest.raises(BadRecord, match="ambiguous_authors"):
-        names("Tamm, Ada, Li, Bo")
+        parse_byline("Tamm, Ada, Li, Bo")

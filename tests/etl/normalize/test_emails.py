@@ -7,7 +7,7 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from oag.etl.io.rejects import rejected
+from oag.etl.io.rejects import rejected_entry
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.sources.mag.cells import Cells
 
@@ -64,14 +64,14 @@ def test_an_address_is_removed(address):
 @pytest.mark.parametrize("address", [*ADDRESSES, "ada@<i>example</i>.org", "&#97;da&#64;example&#46;org"])
 def test_an_address_is_removed_from_a_reject(address):
     for raw in (f"<a>Tartu {address} Estonia", json.dumps({"org": f"Tartu {address} Estonia"})):
-        shown = rejected(1, raw, "bad_json")["raw"].lower()
+        shown = rejected_entry(1, raw, "bad_json")["raw"].lower()
         assert "tartu" in shown and "estonia" in shown
         assert not any(word in shown for word in ("example", "tum", "ut.ee", "\\u0440"))
 
 
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_is_kept(text):
-    assert clean_text(text) == rejected(1, text, "bad_json")["raw"] == text
+    assert clean_text(text) == rejected_entry(1, text, "bad_json")["raw"] == text
 
 
 def test_any_mix_of_spellings_is_removed():

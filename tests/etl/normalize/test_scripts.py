@@ -2,7 +2,7 @@
 
 import pytest
 
-from oag.etl.io.xml_records import element
+from oag.etl.io.xml_records import parse_element
 from oag.etl.normalize.cleaning import clean_text
 from oag.etl.sources.dblp import xml_file
 from tests.catalogues import parse, pubmed_article, pubmed_set
@@ -22,7 +22,7 @@ TITLES = [
 def test_in_markup_and_in_xml(tmp_path, raw, clean):
     assert clean_text(raw) == clean_text(raw.replace("<su", "<jats:su").replace("</su", "</jats:su")) == clean
     assert parse("pubmed", tmp_path, pubmed_set(pubmed_article(1, raw)))[0]["title"] == clean
-    assert xml_file.record(element(f'<article key="a"><title>{raw}</title></article>'))["title"] == clean
+    assert xml_file.parse_record(parse_element(f'<article key="a"><title>{raw}</title></article>'))["title"] == clean
 
 
 def test_scripts_do_not_change_the_generated_id_of_a_list_row(tmp_path):

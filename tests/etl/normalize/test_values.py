@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from oag.etl.io.rejects import entry, rejected
+from oag.etl.io.rejects import parse_or_reject, rejected_entry
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.dates import parse_date, parse_year
 from oag.etl.normalize.identifiers import find_arxiv_id, parse_doi
@@ -79,7 +79,7 @@ def test_an_address_takes_no_other_words_with_it():
 def test_no_address_is_left_in_any_other_value():
     assert [clean_scalar("ada@example.org"), parse_doi("10.1000/ada%40example.org")] == [None, None]
     assert parse_pages("1, ada@example.org") == ("1", None)
-    parsed = entry(
+    parsed = parse_or_reject(
         1, "ada@example.org", lambda: {"references": ["1", "ada@example.org"], "a": {"b": "x ada@example.org"}}
     )
     assert parsed == {"line": 1, "references": ["1"], "a": {"b": "x"}}
@@ -87,7 +87,7 @@ def test_no_address_is_left_in_any_other_value():
 
 @pytest.mark.parametrize("at", ["@", "\\u0040", "&#64;", "&#x40;", "&amp;#64;", "%40"])
 def test_no_address_is_left_in_a_reject(at):
-    assert rejected(1, f"ada{at}example.org " * 100 + "end", "bad_json")["raw"].strip() == "end"
+    assert rejected_entry(1, f"ada{at}example.org " * 100 + "end", "bad_json")["raw"].strip() == "end"
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile, UnreadableFile
 from oag.etl.sources.aminer import source
-from oag.etl.sources.common.entries import PAPER as COLUMNS
-from oag.etl.sources.oag.papers import TO_RESOLVE
+from oag.etl.sources.common.entries import PAPER_COLUMNS as COLUMNS
+from oag.etl.sources.oag.papers import UNRESOLVED_COLUMNS
 from tests.dumps import damaged
 
 PAPER = {
@@ -32,7 +32,7 @@ def parse(tmp_path, text):
 
 def values(entries):
     return pa.Table.from_pylist(
-        [entry for entry in entries if "outcome" not in entry], pa.schema(COLUMNS + TO_RESOLVE)
+        [entry for entry in entries if "outcome" not in entry], pa.schema(COLUMNS + UNRESOLVED_COLUMNS)
     ).to_pylist()
 
 

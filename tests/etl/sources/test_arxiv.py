@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from oag.etl.normalize.tex import plain_text
+from oag.etl.normalize.tex import tex_to_text
 from oag.etl.sources.arxiv import clean_arxiv_id
 from tests.catalogues import arxiv_record, lines, parse
 
@@ -75,7 +75,7 @@ def test_ids(written, expected):
     ],
 )
 def test_tex(written, expected):
-    assert plain_text(written) == expected
+    assert tex_to_text(written) == expected
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_neither_buffer_size_nor_splitting_changes_the_entries(tmp_path, monkeyp
     assert len(whole) == 8 + layout.startswith("csv")
     for size in Random(0).sample(range(20, file.size // 8), 4):
         use_chunks(monkeypatch, size // 10)
-        group = list(splitting.cut(file, form, size, tmp_path / "pieces"))
+        group = list(splitting.split_file(file, form, size, tmp_path / "pieces"))
         assert (
             through_arrow(form.parse(file))
             == through_arrow(entry for chunk in group for entry in form.parse(chunk))

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from oag.errors import InputError
-from oag.etl.normalize.cell_values import count, pages, phrase, volume_and_issue
+from oag.etl.normalize.cell_values import clean_phrase, parse_count, parse_page_range, parse_volume_and_issue
 from oag.etl.sources.lists.headings import HEADINGS
 from tests.catalogues import outcomes_or_ids, parse
 
@@ -203,7 +203,7 @@ def test_any_cells_give_a_paper_or_a_reject(tmp_path):
 
 @pytest.mark.parametrize("written", ["1200", "1,200", "1.200", "1 200", "1200.0", "1.200E+03", "1,2e3", "１２００"])
 def test_spellings_of_a_count(written):
-    assert count(written) == 1200
+    assert parse_count(written) == 1200
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_cells_that_are_easily_misread(tmp_path, headings, cells, key, expected)
     ],
 )
 def test_spellings_of_pages(written, expected):
-    assert pages(written) == expected
+    assert parse_page_range(written) == expected
 
 
 @pytest.mark.parametrize(
@@ -252,11 +252,11 @@ def test_spellings_of_pages(written, expected):
     ],
 )
 def test_spellings_of_a_volume(written, expected):
-    assert volume_and_issue(written) == expected
+    assert parse_volume_and_issue(written) == expected
 
 
 def test_only_quotes_around_a_whole_title_are_dropped():
-    assert [phrase('"Trees, ""old"" and new",'), phrase('"Big" or "small"')] == [
+    assert [clean_phrase('"Trees, ""old"" and new",'), clean_phrase('"Big" or "small"')] == [
         'Trees, "old" and new',
         '"Big" or "small"',
     ]

@@ -8,8 +8,8 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from oag.etl.io.arrow import array_of
-from oag.etl.io.caching import MAX_CACHED_LENGTH, Remembered, seldom_collected
+from oag.etl.io.arrow import dicts_to_array
+from oag.etl.io.caching import MAX_CACHED_LENGTH, TextCache, infrequent_gc
 from oag.etl.io.files import DumpFile
 from oag.etl.io.limits import UnreadableFile
 from oag.etl.normalize import identifiers, markup
@@ -17,8 +17,8 @@ from oag.etl.normalize.cleaning import are_clean_words, clean_scalar, clean_text
 from oag.etl.normalize.identifiers import find_arxiv_id, parse_doi
 from oag.etl.normalize.numeric import parse_pages
 from oag.etl.normalize.types import BadRecord
-from oag.etl.sources.common.entries import PAPER
-from oag.etl.sources.common.json_values import decoded
+from oag.etl.sources.common.entries import PAPER_COLUMNS
+from oag.etl.sources.common.json_values import decode_json
 from oag.etl.sources.mag import layouts
 from oag.etl.sources.oag import papers
 
@@ -52,11 +52,11 @@ def random_value(random, kind, absent_share):
 
 
 def test_an_array_is_the_same_whichever_fields_are_used():
-    random, kind = Random(0), pa.struct(PAPER)
+    random, kind = Random(0), pa.struct(PAPER_COLUMNS)
     for _ in range(200):
         absent = random.random()
         found = [random_value(random, kind, absent) for _ in range(random.randint(0, 5))]
-        array = array_of(found, kind)
+        array = dicts_to_array(found, kind)
         array.validate(full=True)
         assert array.equals(pa.array(found, kind))
 
@@ -88,17 +88,17 @@ def test_no_hidden_markup_is_missed():
 
 def test_json_is_decoded_as_by_loads():
     for text in random_texts(["{}", '{"a": "\t"}', "{", "}", " ", "1", "\ufeff"], 3):
-        assert result_or_error(decoded, text) == result_or_error(lambda raw: json.loads(raw, strict=False), text)
+        assert result_or_error(decode_json, text) == result_or_error(lambda raw: json.loads(raw, strict=False), text)
 
 
 def test_a_usual_paper_reads_as_one_with_unknown_keys():
-    random, kind = Random(0), pa.struct(PAPER + papers.TO_RESOLVE)
+    random, kind = Random(0), pa.struct(PAPER_COLUMNS + papers.UNRESOLVED_COLUMNS)
 
     def some(*keys):
         return {key: random.choice(ODD) if random.random() < 0.2 else key for key in keys if random.random() < 0.8}
 
     def read(record):
-        return pa.scalar(papers.paper_of({"id": 1, "title": "T"} | record), kind).as_py()
+        return pa.scalar(papers.parse_paper({"id": 1, "title": "T"} | record), kind).as_py()
 
     for _ in range(1_000):
         authors, venue = [some("name", "id", "org", "org_id") for _ in range(2)], some("raw")
@@ -131,14 +131,14 @@ def test_an_endless_line_of_a_table_is_refused(tmp_path, monkeypatch):
 
 
 def test_the_text_cache_is_bounded():
-    upper = Remembered(str.upper, 10)
+    upper = TextCache(str.upper, 10)
     for text in [*random_texts("abc", count=100), "a" * (MAX_CACHED_LENGTH + 1)]:
         assert upper[text] == text.upper()
         assert len(upper) <= 10 and all(len(kept) <= MAX_CACHED_LENGTH for kept in upper)
 
 
 def test_overlapping_readers_restore_the_gc_threshold():
-    usual, first, second = gc.get_threshold(), seldom_collected(), seldom_collected()
+    usual, first, second = gc.get_threshold(), infrequent_gc(), infrequent_gc()
     first.__enter__()
     second.__enter__()
     first.__exit__(None, None, None)

@@ -13,9 +13,9 @@ import oag
 from oag.errors import InputError
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.io import splitting
-from oag.etl.io.files import naming
+from oag.etl.io.files import report_unreadable
 from oag.etl.sources.lists import source
-from oag.query.match.lists import read_list
+from oag.query.match.files import read_references
 from tests.catalogues import dump_file, outcomes_or_ids, parse, through_arrow
 
 TITLE = "Kelp maps of the northern sea, drawn by hand"
@@ -218,7 +218,7 @@ def test_every_format_gives_the_same_papers_to_every_command(tmp_path, name):
     assert list(map(summary, entries(tmp_path, FILES[name], name))) == [[*first, bylines[0]], [*second, bylines[1]]]
     papers = [(item["title"], item["venue"], item["authors"]) for item in oag.read_papers(tmp_path / name)]
     assert papers == [(TITLE, "Graph Letters", bylines[0]), ("Trees", "Graph Letters", bylines[1])]
-    references = [(item.text, item.years, dict(item.keys).get("doi")) for item in read_list(tmp_path / name)]
+    references = [(item.text, item.years, dict(item.keys).get("doi")) for item in read_references(tmp_path / name)]
     assert references == [(TITLE, (2015,), "10.1000/a1"), ("Trees", (2020,), None)]
 
 
@@ -244,7 +244,7 @@ def test_a_key_is_passed_on_but_is_no_source_id(tmp_path):
         == in_csv
     )
     assert outcomes_or_ids(entries(tmp_path, WEB_OF_SCIENCE, "a.ciw"))[0] == "WOS:001"
-    assert [item.id for item in read_list(tmp_path / "a.bib")] == ["li", "li"]
+    assert [item.id for item in read_references(tmp_path / "a.bib")] == ["li", "li"]
 
 
 def test_what_only_some_formats_give(tmp_path):
@@ -299,7 +299,7 @@ def test_fields_that_are_easily_misread(tmp_path, content, key, expected):
 )  # fmt: skip
 def test_a_bad_record_does_not_affect_the_others(tmp_path, content, reasons):
     assert [entry.get("reason") for entry in entries(tmp_path, content, "list")] == reasons
-    assert len(list(read_list(tmp_path / "list"))) == len(reasons)
+    assert len(list(read_references(tmp_path / "list"))) == len(reasons)
 
 
 def with_an_entity(content):
@@ -322,8 +322,8 @@ def with_an_entity(content):
 )
 def test_a_file_that_cannot_be_read_is_refused_by_name(tmp_path, name, content, cause):
     file = dump_file(tmp_path, content, name)
-    for read in (lambda path: parse("csv", tmp_path, content, name), read_list, oag.read_papers):
-        with pytest.raises(InputError, match=f"{name}.*{cause}"), naming(file.path):
+    for read in (lambda path: parse("csv", tmp_path, content, name), read_references, oag.read_papers):
+        with pytest.raises(InputError, match=f"{name}.*{cause}"), report_unreadable(file.path):
             list(read(file.path))
 
 
@@ -333,7 +333,7 @@ def test_a_file_that_cannot_be_read_is_refused_by_name(tmp_path, name, content, 
 )
 def test_no_tagged_format_is_matched_as_prose(tmp_path, content):
     with pytest.raises(InputError, match="tagged format"):
-        list(read_list(dump_file(tmp_path, content).path))
+        list(read_references(dump_file(tmp_path, content).path))
 
 
 def test_a_folder_of_exports(tmp_path):
@@ -348,7 +348,7 @@ def test_the_chunks_of_a_large_export_give_its_entries(tmp_path, monkeypatch, na
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 700)
     file = dump_file(tmp_path, (TEXTS[name] + "\n").replace("\n", "\r\n") * 9, name)
     form = source.FORMATS[source.role_of(file)]
-    cut = list(splitting.cut(file, form, 700, tmp_path))
+    cut = list(splitting.split_file(file, form, 700, tmp_path))
     whole = through_arrow(form.parse(file))
     assert (len(cut) > 2, len(whole)) == (True, 18)
     assert through_arrow(item for chunk in cut for item in form.parse(chunk)) == whole
@@ -365,9 +365,9 @@ def test_damaged_files_are_read_or_refused(tmp_path):
             )
         file = dump_file(tmp_path, bytes(content), name)
         try:
-            with naming(file.path):
+            with report_unreadable(file.path):
                 read += len(list(source.parse_file(file)))
-            list(read_list(file.path))
+            list(read_references(file.path))
             list(oag.read_papers(file.path))
         except InputError as error:
             assert name in str(error)

@@ -12,7 +12,7 @@ import pytest
 from oag.errors import InputError
 from oag.etl.ingest import plan
 from oag.etl.ingest.dumps import find_dump
-from oag.etl.io.files import naming
+from oag.etl.io.files import report_unreadable
 from oag.etl.sources.common.settings import IngestSettings
 from oag.etl.sources.openalex import source
 from oag.graph.lake.layout import Lake
@@ -46,7 +46,7 @@ def write_works(file, works=WORKS):
 
 def entries(path, settings=None):
     (file,) = find_dump("openalex", [path], settings).files
-    with naming(file.path):
+    with report_unreadable(file.path):
         return [item | {"raw": None} for item in source.FORMATS[file.role].parse(file)]
 
 
@@ -106,7 +106,7 @@ def test_parquet_bytes_do_not_match_another_sources_signature(tmp_path):
     table = pa.table({"id": [url("W1")], "title": ["Edges\n#*and\n#index"]})
     pq.write_table(table, tmp_path / "a.parquet", compression="none")
     assert outcomes_or_ids(entries(tmp_path)) == ["W1"]
-    assert [part.records for part in plan.parts(find_dump("openalex", [tmp_path]))] == [1]
+    assert [part.records for part in plan.estimate_sizes(find_dump("openalex", [tmp_path]))] == [1]
 
 
 def test_text_that_is_not_utf8_rejects_only_its_row(tmp_path):

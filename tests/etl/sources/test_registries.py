@@ -12,7 +12,7 @@ from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.stage import ingest
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources import ror
-from oag.etl.sources.common.json_values import members
+from oag.etl.sources.common.json_values import as_object
 from oag.etl.sources.common.registry_entries import parse_location
 from tests.catalogues import lines, url
 from tests.registries import organization, ror_id
@@ -41,7 +41,7 @@ def run_ingest(spark, source, path, home, table=ORGANIZATIONS):
 
 @pytest.mark.parametrize("record", [KALEV, SCHEMA_1])
 def test_both_schemas_give_the_same_organization(record):
-    read = ror.organization(members(record))
+    read = ror.parse_organization(as_object(record))
     assert read.items() >= READ.items()
     assert "Kalevi Ülikool" in read["labels"]
 

@@ -9,9 +9,9 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from oag.etl.sources.oag.papers import paper_of, record_of
+from oag.etl.sources.oag.papers import parse_json, parse_paper
 from oag.graph.export import oag_lines
-from oag.graph.export.spreadsheets import as_text, escape_formula_sql
+from oag.graph.export.spreadsheets import escape_formula, escape_formula_sql
 from oag.graph.schema.tables import PAPERS, TABLES
 from tests.graph.export.graphs import exported, json_lines, lake_of, parquet_tables, random_graph
 
@@ -43,7 +43,7 @@ def test_csv_keeps_text_as_text(small, tmp_path):
 def test_the_formula_rule_is_the_same_in_sql():
     texts = ["", *(f"{chr(start)}1" for start in range(1, 400))]
     query = f"SELECT {escape_formula_sql('text')} FROM (SELECT unnest($1) AS text)"
-    assert [text for (text,) in duckdb.connect().execute(query, [texts]).fetchall()] == list(map(as_text, texts))
+    assert [text for (text,) in duckdb.connect().execute(query, [texts]).fetchall()] == list(map(escape_formula, texts))
 
 
 def test_oag_papers(oag):
@@ -89,7 +89,7 @@ def test_oag_lines_are_python_literals_too(oag):
 
 def test_oag_papers_parse_back(small, oag, tmp_path):
     tables = parquet_tables(exported(small, tmp_path))
-    records = [paper_of(record_of(line)) for line in (oag / "oag_papers_0.txt").read_text("utf-8").splitlines()]
+    records = [parse_paper(parse_json(line)) for line in (oag / "oag_papers_0.txt").read_text("utf-8").splitlines()]
     same = sorted(
         {*PAPERS.names}
         - {"paper_id", "family_id", "split", "venue_id", "date", "pmid", "arxiv_id", "retracted", "kind"}

@@ -17,15 +17,15 @@ from oag.graph.flows.ordered import write_sorted
 from oag.graph.flows.sql import listed, query
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import INT, LONG, TEXT
-from oag.graph.spark import PARTITIONS
+from oag.graph.spark import PARTITIONS_KEY
 from tests.frames import stored, tuples
 
 
 @pytest.fixture
 def partitions(spark):
-    spark.conf.set(PARTITIONS, 7)
+    spark.conf.set(PARTITIONS_KEY, 7)
     yield
-    spark.conf.set(PARTITIONS, 0)
+    spark.conf.set(PARTITIONS_KEY, 0)
 
 
 @pytest.mark.parametrize("fan_out", [128, 3])
@@ -61,9 +61,9 @@ def test_parts_of_structs_are_read_alone_whoever_wrote_them(spark, tmp_path):
 def test_a_column_that_an_earlier_release_lacks_is_null_and_a_large_row_group_is_read_in_pieces(spark, tmp_path):
     pq.write_table(pa.table({"id": range(100)}), tmp_path / "old.parquet")
     table = Table("t", "", (), (Column("id", LONG, ""), Column("added", TEXT, "")))
-    spark.conf.set(PARTITIONS, 10)
+    spark.conf.set(PARTITIONS_KEY, 10)
     found = scan(spark, table, tmp_path)
-    spark.conf.set(PARTITIONS, 0)
+    spark.conf.set(PARTITIONS_KEY, 0)
     assert tuples(found) == [(number, None) for number in range(100)]
     assert tuples(found.select("added")) == [(None,)] * 100
     assert max(tuples(found.sql("SELECT count(*) FROM piece"))) < (30,)

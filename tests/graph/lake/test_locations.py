@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from oag.errors import InputError
-from oag.graph.lake.locations import is_under, locate, name_in
-from oag.graph.spark import pattern
+from oag.graph.lake.locations import is_under, locate, relative_name
+from oag.graph.spark import spark_glob
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ from oag.graph.spark import pattern
     ],
 )
 def test_each_spelling_of_a_path_is_normalised(text, for_us, for_spark):
-    assert (str(locate(text)), pattern(locate(text))) == (for_us, for_spark)
+    assert (str(locate(text)), spark_glob(locate(text))) == (for_us, for_spark)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_remote_path_names_its_parts_as_a_path_does():
         remote, path = root / "/".join(names), Path(*names)
         assert (remote.name, remote.stem, remote.suffix) == (path.name, path.stem, path.suffix)
         assert remote == remote.parent / remote.name == locate(str(remote)) == pickle.loads(pickle.dumps(remote))
-        assert name_in(root, remote) == path.as_posix()
+        assert relative_name(root, remote) == path.as_posix()
         assert is_under(remote, root)
         assert not is_under(root, remote)
         assert not is_under(remote, Path())

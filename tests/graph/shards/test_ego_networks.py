@@ -1,13 +1,13 @@
 import pyarrow.parquet as pq
 
-from tests.graph.shard_filter import expected, written
+from tests.graph.shards.shard_filter import expected_rows, written_rows
 from tests.lakes import query
 
 
 def test_the_shards_equal_the_filter_in_sql(scheduled):
-    rows = written(scheduled.lake)
+    rows = written_rows(scheduled.lake)
     assert 0 < len(rows) < query(scheduled.lake, "SELECT count(DISTINCT family_id) FROM papers")[0][0]
-    assert rows == expected(scheduled.lake)
+    assert rows == expected_rows(scheduled.lake)
 
 
 def test_the_shards_are_shuffled_and_even(scheduled):

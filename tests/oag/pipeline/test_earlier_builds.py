@@ -16,7 +16,7 @@ def test_a_newer_delivery_of_one_source_does_not_clear_another_that_was_rolled_b
     lake = Lake.at(tmp_path / "lake")
     for month, parent in (("may", None), ("june", "may")):
         dumps = [dump(source, month) for source in ("aminer", "csv")]
-        listed = {item.source: {"version": dump_version(item), "file": str(item.places[0])} for item in dumps}
+        listed = {item.source: {"version": dump_version(item), "file": str(item.locations[0])} for item in dumps}
         write_manifest(lake.snapshot(month).path / MANIFEST, {"parent": parent, "published": now(), "dumps": listed})
     write_manifest(lake.withdrawal_file("june"), {"at": now()})
     lake.set_current("may")

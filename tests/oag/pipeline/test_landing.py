@@ -6,7 +6,7 @@ import pytest
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.pipeline.landing import DeliverySettings, newest_deliveries
-from oag.pipeline.runs import delivered, open_run
+from oag.pipeline.runs import open_run, with_deliveries
 from oag.pipeline.settings import load_settings
 from tests.dumps import write_aminer
 from tests.lakes import cli
@@ -73,6 +73,6 @@ def test_a_delivery_in_mid_run_waits_for_the_next_run(tmp_path):
         write_aminer(tmp_path / "landing/aminer" / name / "a.txt", [{"id": "a", "title": "Quartz clocks"}])
         (tmp_path / "landing/aminer" / name / "READY").touch()
         if name == "2026-05":
-            open_run(lake, "may", delivered(lake, load_settings(config)))
+            open_run(lake, "may", with_deliveries(lake, load_settings(config)))
     assert cli("stage", "link", "--lake", lake.root, "--snapshot=may", "--config", config).status == 2
     assert "2026-05" in (lake.work("may") / "run.json").read_text()

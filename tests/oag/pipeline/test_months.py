@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from oag.graph.lake.layout import Lake
-from oag.graph.schema.metrics import MEASURES
+from oag.graph.schema.metrics import METRIC_TABLES
 from oag.graph.schema.tables import TABLES
-from oag.pipeline.failures import accepted
+from oag.pipeline.failures import load_acceptances
 from tests.lakes import author_ids, build, cli, paper_ids, query
 from tests.oag.pipeline.pitfalls import CONSORTIUM, CORRECTIONS, ORCIDS, write_month
 
@@ -217,7 +217,7 @@ def test_a_missing_record_leaves_a_tombstone(first, second):
 
 
 def test_a_removed_record_is_in_no_table(second):
-    for table in TABLES | MEASURES:
+    for table in TABLES | METRIC_TABLES:
         assert second.sql(f"FROM {table} t WHERE regexp_matches(t::VARCHAR, 'secret|take down|Skjult')") == []
 
 
@@ -278,7 +278,7 @@ def test_a_mass_loss_is_refused_and_earlier_corrections_still_hold(home, second)
     assert "still refused by loss.records, loss.papers" in cli("accept", "loss.records.aminer", *accept).err
     outcome = cli("run", "--lake", second.lake, "--until=publish")
     assert (outcome.status, "loss.records.aminer" in outcome.err) == (3, False)
-    assert accepted(Lake.at(second.lake), "m3", "other inputs", "m2") == {}
+    assert load_acceptances(Lake.at(second.lake), "m3", "other inputs", "m2") == {}
     assert cli("run", "--lake", second.lake, "--until=publish", "--set=check.max_loss=0.9").status == 0
     assert refused.manifest["check"]["accepted"]["loss.records.aminer"]["reason"] == "<b>a trial</b>"
     assert "&lt;b&gt;a trial" in refused.report.read_text()

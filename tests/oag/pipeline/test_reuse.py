@@ -8,13 +8,13 @@ import pytest
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.stage import ingest
 from oag.etl.link.institutions.registry.registry import RegistryFiles
-from oag.etl.link.institutions.stage import _readings
-from oag.etl.link.reuse import Reuse
+from oag.etl.link.institutions.stage import _store_readings
+from oag.etl.link.reuse import ParentResults
 from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.flows.flow import flow_of
 from oag.graph.lake.layout import MANIFEST, Lake, write_manifest
 from oag.graph.schema.tables import TABLES, TEXT
-from oag.pipeline.parsed import nearest_parsed, parsed_folder
+from oag.pipeline.parsed import find_reusable_parse, parsed_folder
 from tests.dumps import rewrite, write_aminer
 from tests.frames import read_rows
 from tests.lakes import build, query, source_flags
@@ -23,7 +23,7 @@ from tests.lakes import build, query, source_flags
 def parse(spark, lake, path):
     dump = find_dump("aminer", [path])
     folder = parsed_folder(lake, "aminer", dump.fingerprints)
-    counts = ingest(spark, dump, folder, lake.scratch, nearest_parsed(lake, dump))
+    counts = ingest(spark, dump, folder, lake.scratch, find_reusable_parse(lake, dump))
     write_manifest(folder / MANIFEST, {"inputs": dump.fingerprints, **counts})
     records = {row["source_id"]: row for row in read_rows(folder / "records")}
     return counts, records, read_rows(folder / "rejects")
@@ -41,7 +41,7 @@ def test_only_new_and_changed_files_are_parsed(spark, tmp_path):
     _, records, rejects = fresh = parse(spark, Lake.at(tmp_path / "fresh"), dump)
     assert {key: row["title"] for key, row in records.items()} == {"kept": "Edges", "both": "New", "edited": "Cycles"}
     assert [(row["file"], row["position"]) for row in rejects] == [("b.txt", 2)]
-    assert nearest_parsed(lake, find_dump("aminer", [dump])).file_indexes == {1: 0}
+    assert find_reusable_parse(lake, find_dump("aminer", [dump])).file_indexes == {1: 0}
     assert parse(spark, lake, dump) == fresh
     rewrite(dump / "b.txt", b"Edges", b"Other")
     assert parse(spark, lake, dump)[1]["kept"]["title"] == "Other"
@@ -56,14 +56,14 @@ def test_a_symlinked_file_is_reused_unless_other_code_parsed_it_or_its_entries_a
     (tmp_path / "june").mkdir()
     (tmp_path / "june/a.txt").symlink_to(tmp_path / "a.txt")
     dump = find_dump("aminer", [tmp_path / "june"])
-    assert nearest_parsed(lake, dump).file_indexes == {0: 0}
+    assert find_reusable_parse(lake, dump).file_indexes == {0: 0}
     with monkeypatch.context() as patch:
         patch.setattr("oag.pipeline.parsed.INGEST_CODE", ("etl",))
-        assert nearest_parsed(lake, dump) is None
+        assert find_reusable_parse(lake, dump) is None
     (part,) = lake.parsed.glob("*/entries/*/*.parquet")
     for damage in (lambda: part.write_bytes(part.read_bytes()[:-9]), part.unlink):
         damage()
-        assert nearest_parsed(lake, dump) is None
+        assert find_reusable_parse(lake, dump) is None
 
 
 @pytest.mark.slow
@@ -80,7 +80,9 @@ def test_an_address_is_read_once_unless_a_correction_names_it_or_the_registry_ch
         absent = ("own_part", "name", "source", "source_id", "country", "ror", "grid")
         blank, files = dict.fromkeys(absent, pa.nulls(len(printed), TEXT)), RegistryFiles(digest=registry)
         strings = pa.table({"string": range(len(printed)), "printed": printed, "uses": [uses] * len(printed)} | blank)
-        result = _readings(flow_of(spark, strings), files, frozenset(corrected), tmp_path / month, Reuse(earlier, "v1"))
+        result = _store_readings(
+            flow_of(spark, strings), files, frozenset(corrected), tmp_path / month, ParentResults(earlier, "v1")
+        )
         return [(row["name"], row["uses"]) for row in result.collect().sort_by("string").to_pylist()]
 
     read("may", None, 1, "Aalto University", "Tartu University")

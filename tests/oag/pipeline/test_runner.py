@@ -13,8 +13,8 @@ from oag.pipeline.runs import open_run
 from oag.pipeline.settings import load_settings
 from oag.pipeline.stages import STAGES
 from tests.lakes import ONE_SET, author_ids, cli, paper_ids, query
-from tools.datasets import truth
-from tools.scores import pairwise
+from tools.datasets import read_labels
+from tools.scores import pairwise_score
 
 
 def test_every_record_is_accounted_for(scheduled):
@@ -37,7 +37,7 @@ def test_the_links_are_near_the_truth(scheduled):
         ("families", families, 0.98),
         ("authors", author_ids(scheduled.lake), 0.95),
     ):
-        assert pairwise(truth(scheduled.dumps / "truth" / f"{name}.csv"), predicted).f1 > min_f1
+        assert pairwise_score(read_labels(scheduled.dumps / "truth" / f"{name}.csv"), predicted).f1 > min_f1
 
 
 def test_the_run_audits_itself_and_lists_clusters_for_review(scheduled):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from oag.cli.main import parser
-from oag.cli.options import settings_of
+from oag.cli.main import build_parser
+from oag.cli.options import settings_from_args
 from oag.graph.lake.layout import Lake, write_manifest
 from oag.pipeline.runs import open_run
 from oag.pipeline.settings import load_settings
@@ -44,8 +44,10 @@ def test_corrections_and_settings_may_be_uris(dump, tmp_path):
     fixes, config = tmp_path / "my fixes.csv", tmp_path / "oag.toml"
     fixes.write_text("action,kind,left,right\nremove,paper,aminer:a,\n")
     config.write_text('[sources]\naminer = "papers.txt"')
-    args = parser().parse_args(["run", "--lake=.", f"--corrections={fixes.as_uri()}", f"--config={config.as_uri()}"])
-    run = open_run(Lake.at(tmp_path / "lake"), None, settings_of(args))
+    args = build_parser().parse_args(
+        ["run", "--lake=.", f"--corrections={fixes.as_uri()}", f"--config={config.as_uri()}"]
+    )
+    run = open_run(Lake.at(tmp_path / "lake"), None, settings_from_args(args))
     assert [str(line.left) for line in run.corrections] == ["aminer:a"]
     assert run.settings.sources == {"aminer": [dump]}
 

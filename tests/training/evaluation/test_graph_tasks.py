@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from oag.graph.lake.layout import Lake
-from oag.training.evaluation import links, sets
+from oag.training.evaluation import datasets, links
 from oag.training.evaluation.models import NamedModel
-from oag.training.evaluation.scores import Unsupported
+from oag.training.evaluation.scores import SkipTask
 from tests.lakes import cli
 from tests.small_world import FIELD, tables, write_lake
 
@@ -23,14 +23,14 @@ def evaluate(*flags):
 def dataset_ids(db):
     """Return the paper ids of every dataset that the snapshot supports, by the dataset's name."""
     ids = {}
-    for kind in sets.MAX_CLASSES:
-        with contextlib.suppress(Unsupported):
-            dataset = sets.draw_classes(db, kind, 2)
+    for kind in datasets.MAX_CLASSES:
+        with contextlib.suppress(SkipTask):
+            dataset = datasets.draw_classes(db, kind, 2)
             ids[kind] = [paper["id"] for paper in dataset.test + dataset.train]
-    with contextlib.suppress(Unsupported):
-        ids["names"] = [paper["id"] for half in sets.namesakes(db) for name in half for paper in name.papers]
+    with contextlib.suppress(SkipTask):
+        ids["names"] = [paper["id"] for half in datasets.draw_namesakes(db) for name in half for paper in name.papers]
     for kind in ("field", "venue"):
-        ids[f"paper-{kind}"] = [node for node, _ in sets.draw_graph(db, kind, 20_000).nodes.get("paper", ())]
+        ids[f"paper-{kind}"] = [node for node, _ in datasets.draw_graph(db, kind, 20_000).nodes.get("paper", ())]
     return ids
 
 
@@ -38,7 +38,7 @@ def leaked_ids(lake, ids):
     """Return the papers whose family has a member that any month's model was trained or validated on."""
     shards = [str(path) for path in lake.glob("shards/*/split=*/*.parquet") if path.parent.name != "split=holdout"]
     seen = duckdb.execute("SELECT paper_id, family_id FROM read_parquet(?)", [shards]).fetchall()
-    with sets.examining(Lake.at(lake).published()) as db:
+    with datasets.open_holdout(Lake.at(lake).published()) as db:
         moved = dict(db.execute("SELECT old_id, new_id FROM redirects").fetchall())
         family = dict(db.execute("SELECT paper_id, family_id FROM papers").fetchall())
     families = {family_id for _, family_id in seen} | {family.get(moved.get(paper, paper)) for paper, _ in seen}
@@ -47,7 +47,7 @@ def leaked_ids(lake, ids):
 
 def test_no_evaluated_family_was_in_the_training_shards(upgraded):
     lake = upgraded / "lake"
-    with sets.examining(Lake.at(lake).published()) as db:
+    with datasets.open_holdout(Lake.at(lake).published()) as db:
         drawn = dataset_ids(db)
         eligible = [paper for (paper,) in db.execute("SELECT paper_id FROM eval_papers").fetchall()]
         everything = [paper for (paper,) in db.execute("SELECT paper_id FROM papers").fetchall()]
@@ -63,8 +63,8 @@ def test_datasets_are_balanced_unambiguous_and_use_a_family_once(tmp_path):
         paper |= {"family_id": paper["paper_id"] + 60, "kind": "preprint"}
     rows["papers"][-1]["title"] = rows["papers"][299]["title"].upper() + "."
     rows["paper_fields"] += [{"paper_id": number, "field_id": FIELD} for number in range(61, 300, 6)]
-    with sets.examining(Lake.at(write_lake(tmp_path, rows)).published()) as db:
-        results, fields = dataset_ids(db), sets.draw_classes(db, "field", 10)
+    with datasets.open_holdout(Lake.at(write_lake(tmp_path, rows)).published()) as db:
+        results, fields = dataset_ids(db), datasets.draw_classes(db, "field", 10)
     assert len(results) == 6
     assert all(ids and 60 < min(ids) <= max(ids) < 300 for ids in results.values())
     assert Counter(fields.answers.tolist()) == {0: 10, 1: 10, 2: 10}
@@ -74,8 +74,8 @@ def test_datasets_are_balanced_unambiguous_and_use_a_family_once(tmp_path):
 
 
 def test_hgt_never_sees_a_link_that_it_is_asked_for(small_lake, monkeypatch):
-    with sets.examining(Lake.at(small_lake).published()) as db:
-        task = links.build_task(sets.draw_graph(db, "venue", 20_000), "venue")
+    with datasets.open_holdout(Lake.at(small_lake).published()) as db:
+        task = links.build_task(datasets.draw_graph(db, "venue", 20_000), "venue")
     forward, seen = links.Hgt.forward, []
 
     def spy(self, features, edges):

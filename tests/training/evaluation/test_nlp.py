@@ -4,7 +4,7 @@ from random import Random
 import pytest
 import torch
 
-from oag.api import open_reader
+from oag.api import load_predictor
 from oag.errors import InputError
 from oag.training.evaluation.nlp.files import Example, read_dataset
 from oag.training.evaluation.nlp.tasks import unit_vectors
@@ -66,7 +66,7 @@ def test_each_kind_is_recognised_and_learnt(small_model, tmp_path, kind):
 
 
 def test_a_long_example_is_read_whole(small_model):
-    predictor = open_reader(small_model)
+    predictor = load_predictor(small_model)
     vectors, mask = unit_vectors(predictor, [Example(["graph"] * 64 + ["laser", ""], []), Example(["laser", "\0"], [])])
     assert mask.sum(1).tolist() == [66, 2]
     assert torch.allclose(vectors[0, 64:], vectors[1, :2], atol=1e-5)

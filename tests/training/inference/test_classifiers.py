@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import oag
-from oag.api import open_reader
+from oag.api import load_predictor
 from oag.errors import InputError
-from oag.training.inference.encoder import Encoder
-from oag.training.inference.predictor import Reader
-from oag.training.model.saved import load
+from oag.training.inference.encoder import PretrainedOagBert
+from oag.training.inference.predictor import Predictor
+from oag.training.model.storage import load
 from tests.lakes import cli
 from tests.small_world import title
 
@@ -34,8 +34,8 @@ def test_a_saved_classifier_predicts_new_papers(small_model, tmp_path, classes, 
 
 
 def test_a_tuned_text_model_still_reads_entities_as_text(small_model, tmp_path):
-    Encoder(Reader(*load(small_model), True)).finetune(labelled_papers(30, 2, 0), tmp_path, frozen=True)
-    assert open_reader(tmp_path).text_only
+    PretrainedOagBert(Predictor(*load(small_model), True)).finetune(labelled_papers(30, 2, 0), tmp_path, frozen=True)
+    assert load_predictor(tmp_path).text_only
 
 
 def test_labels_are_read_as_typed_and_printed_as_text(small_model, tmp_path):

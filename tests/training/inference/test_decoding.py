@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import oag
-from oag.api import open_reader
+from oag.api import load_predictor
 from oag.errors import InputError
 from oag.training.inference.generation import KnownNames, generate_names
-from oag.training.inference.predictor import PRECISION_VARIABLE, Reader
+from oag.training.inference.predictor import PRECISION_VARIABLE, Predictor
 from oag.training.inference.ranking import decode, select_to_answer
 from oag.training.model.papers import EntityType, Paper
 from tests.small_world import WORDS, title
@@ -25,7 +25,7 @@ VENUE = EntityType.VENUE
 
 @pytest.fixture(scope="module")
 def predictor(small_model):
-    return open_reader(small_model)
+    return load_predictor(small_model)
 
 
 @pytest.mark.parametrize(("left_to_right", "norm", "prompt"), [(False, 0, ""), (True, 0, ""), (False, 0.5, "Venue:")])
@@ -59,7 +59,9 @@ def test_stopping_at_the_answer_keeps_its_rank(predictor):
 @pytest.mark.parametrize("is_constrained", [False, True])
 def test_beam_search_equals_one_at_a_time(predictor, left_to_right, is_constrained):
     names = list(map(predictor.name_tokens, NAMES))
-    blanks = [(predictor.blank(Paper.from_row(paper), VENUE, "", 3), length) for paper in PAPERS[:2] for length in (1, 2, 3)]
+    blanks = [
+        (predictor.blank(Paper.from_row(paper), VENUE, "", 3), length) for paper in PAPERS[:2] for length in (1, 2, 3)
+    ]
 
     def is_allowed(partial):
         fitting = (name for name in names if len(name) == len(partial))
@@ -94,7 +96,7 @@ def test_the_answer_is_hidden_and_the_prompt_survives_a_long_abstract(small_mode
 
 
 def test_a_model_without_entities_reads_them_as_text(predictor):
-    plain = Reader(predictor.model, predictor.tokenizer, text_only=True)
+    plain = Predictor(predictor.model, predictor.tokenizer, text_only=True)
     (span,) = plain.blank(Paper.from_row({"title": "graph", "authors": ["Ada"]}), VENUE, "soil", 1).fill([7])
     assert span == (EntityType.TEXT, [*predictor.name_tokens("graph ada soil"), 7])
     assert tuple(plain.spans(Paper.from_row(PAPERS[1]))[0].tokens[-2:]) == predictor.name_tokens("Optics Review")

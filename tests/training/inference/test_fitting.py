@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from oag.errors import InputError
-from oag.training.inference.fitting import train_epochs
+from oag.training.inference.fine_tuning import train_epochs
 
 
 def train(scores, gradient=-1.0, **options):

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import oag
-from oag.api import open_reader
-from oag.training.inference.encoder import Encoder
+from oag.api import load_predictor
+from oag.training.inference.encoder import PretrainedOagBert
 from oag.training.inference.predictor import PRECISION_VARIABLE
 from tests.small_world import FIELDS, VENUES, title
 from tests.training.inference.test_classifiers import labelled_papers
@@ -22,9 +22,9 @@ TOLERANCES = {"fp32": 1e-4, "auto": 0.03}
 
 @pytest.fixture(scope="module")
 def on_cpu(small_model):
-    predictor = open_reader(small_model)
+    predictor = load_predictor(small_model)
     predictor.model.cpu()
-    return Encoder(predictor)
+    return PretrainedOagBert(predictor)
 
 
 @pytest.fixture(params=TOLERANCES)

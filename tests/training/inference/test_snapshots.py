@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import oag
-from oag.training.inference import networks
-from oag.training.inference.namesakes import cluster_vectors
-from oag.training.inference.predictor import Reader
+from oag.training.inference import snapshots
+from oag.training.inference.disambiguation import cluster_vectors
+from oag.training.inference.predictor import Predictor
 from oag.training.inference.reviewers import may_be_same_person, split_name
 from tests.lakes import cli
 from tests.small_world import AUTHOR, FIELD, FIELDS, PAPERS, tables, write_lake
@@ -43,8 +43,8 @@ def test_a_snapshots_paper_has_all_its_entities(small_lake):
 
 
 def test_a_stopped_embedding_resumes_and_joins(common_flags, small_lake, small_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(networks, "PART_SIZE", 100)
-    embed, done = Reader.embed, []
+    monkeypatch.setattr(snapshots, "PART_SIZE", 100)
+    embed, done = Predictor.embed, []
 
     def interrupted_embed(self, papers):
         if len(list(tmp_path.glob("papers/part-*"))) == 2 and not done:
@@ -52,7 +52,7 @@ def test_a_stopped_embedding_resumes_and_joins(common_flags, small_lake, small_m
             raise KeyboardInterrupt
         return embed(self, papers)
 
-    monkeypatch.setattr(Reader, "embed", interrupted_embed)
+    monkeypatch.setattr(Predictor, "embed", interrupted_embed)
     assert cli("model", "embed", *common_flags, "--out", tmp_path).status == 130
     assert "no finished vectors" in cli("model", "similar", *common_flags, "--embeddings", tmp_path, "--paper=1").err
     assert "different `without`" in cli("model", "embed", *common_flags, "--out", tmp_path, "--without=abstract").err

@@ -13,7 +13,7 @@ import oag
 from oag.training.data.batches import pack
 from oag.training.data.spans import Span
 from oag.training.model.papers import EntityType
-from oag.training.model.saved import load
+from oag.training.model.storage import load
 from tests.lakes import cli
 
 WORDS = ["[PAD]", "[EOS]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "graph", "##s", "wei", "wang", "letters"]

@@ -17,7 +17,7 @@ from oag.training.data.spans import PaperTokenizer, Span
 from oag.training.model.card import write_imported_card
 from oag.training.model.papers import EntityType
 from oag.training.model.pretrained import load_pretrained
-from oag.training.model.saved import save
+from oag.training.model.storage import save
 from oag.training.pretrain.objectives import MaskedObjective, document_spans, network_spans
 from tests.training.corpus import random_model
 

@@ -11,9 +11,9 @@ from oag.training.data.shards import RowStream, paper_stream
 from oag.training.data.spans import PaperTokenizer
 from oag.training.model.model import ModelConfig
 from oag.training.model.papers import EntityType, Paper
-from oag.training.pretrain.loader import Parts
+from oag.training.pretrain.loader import MicroBatches
 from oag.training.pretrain.objectives import PAIR_KEYS, PairObjective, document_spans
-from oag.training.pretrain.run import job_for
+from oag.training.pretrain.run import plan_job
 from oag.training.pretrain.schedule import plan_schedule
 from oag.training.pretrain.settings import PretrainSettings
 from tests.training.corpus import random_model
@@ -82,10 +82,10 @@ def test_any_schedule_has_its_steps_and_a_rate_for_each():
 def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, ranks, micro_size):
     def steps(settings):
         job, schedule = (
-            job_for(settings, shards, tmp_path, tmp_path),
+            plan_job(settings, shards, tmp_path, tmp_path),
             plan_schedule(settings, BASE, 240, 0, continues=False),
         )
-        by_rank = [list(Parts(job, schedule, tokenizer, rank).from_step(15)) for rank in range(job.world_size)]
+        by_rank = [list(MicroBatches(job, schedule, tokenizer, rank).from_step(15)) for rank in range(job.world_size)]
         assert {len(batches) for batches in by_rank} == {3 * job.micro_batches}
         return [
             sorted(
@@ -104,11 +104,11 @@ def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, r
 def test_a_phase_with_fewer_micro_batches_reads_the_same_papers(shards, tokenizer, tmp_path):
     settings = PretrainSettings(steps=6, batch_size=12, text_share=0.5, device="cpu", micro_batch_size=3)
     job, schedule = (
-        job_for(settings, shards, tmp_path, tmp_path),
+        plan_job(settings, shards, tmp_path, tmp_path),
         plan_schedule(settings, BASE, 240, 0, continues=False),
     )
     even, fewer = (
-        list(Parts(variant, schedule, tokenizer, 0).from_step(1))
+        list(MicroBatches(variant, schedule, tokenizer, 0).from_step(1))
         for variant in (job, replace(job, short_micro_batches=1))
     )
     assert [len(batch.inputs.lengths) for batch in fewer] == [12] * 2 + [3] * 12

@@ -15,8 +15,8 @@ from random import Random
 from typing import NamedTuple
 
 from oag.errors import InputError
-from oag.etl.io.files import DumpFile, naming, refuse_wide_text
-from oag.progress import note
+from oag.etl.io.files import DumpFile, report_unreadable, require_utf8
+from oag.progress import info
 from oag.training.evaluation.task_metrics import OUTSIDE, tagged_spans
 
 KINDS = ("NER", "PICO", "DEP", "REL", "CLS", "SSC")
@@ -54,7 +54,7 @@ class NlpDataset(NamedTuple):
     caveat: str
 
 
-def read_sets(arguments: Iterable[str]) -> list[NlpDataset]:
+def read_datasets(arguments: Iterable[str]) -> list[NlpDataset]:
     """Read the datasets that the `--nlp` arguments name. Datasets with the same name get a number."""
     datasets, seen = [], Counter[str]()
     for folder, kind in dict.fromkeys(pair for argument in arguments for pair in _find_datasets(argument)):
@@ -102,8 +102,8 @@ def _read_lines(path: Path) -> Lines:
     """Read a file's numbered lines, without CoNLL's document markers."""
     if (file := DumpFile(path, path.name)).size > MAX_FILE_BYTES:
         raise InputError(f"{path} exceeds the limit of {MAX_FILE_BYTES // 2**20} MB of text")
-    with naming(path):
-        refuse_wide_text(file, file.head())
+    with report_unreadable(path):
+        require_utf8(file, file.head())
         return [(number, line.strip(" \t")) for number, line in file.lines() if not line.startswith("-DOCSTART-")]
 
 
@@ -141,7 +141,7 @@ def _parse_examples(path: Path, lines: Lines, kind: str) -> list[Example]:
     headings = {label for label in ("label", "category", "class") if counts[label] == 1 and kind == "CLS"}
     rejected += [f"the heading {label!r}" for label in headings]
     if rejected:
-        note(f"  {path}: skipped {len(rejected):,} of its records, such as {rejected[0]}")
+        info(f"  {path}: skipped {len(rejected):,} of its records, such as {rejected[0]}")
     return [example for example in examples if example.labels[0].lower() not in headings]
 
 

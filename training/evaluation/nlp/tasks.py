@@ -17,13 +17,13 @@ from oag.training.evaluation.nlp.files import Example, NlpDataset
 from oag.training.evaluation.nlp.heads import Head, build_head
 from oag.training.evaluation.scores import Score, mean_and_std
 from oag.training.evaluation.task_metrics import attachment_scores, label_f1, span_f1, token_f1
-from oag.training.inference.fitting import Tuning, copy_predictor, fine_tune
-from oag.training.inference.predictor import Reader, chunks
+from oag.training.inference.fine_tuning import TuningConfig, copy_predictor, fine_tune
+from oag.training.inference.predictor import Predictor, chunks
 
 BATCH_SIZE = 64
 
 
-def unit_vectors(predictor: Reader, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+def unit_vectors(predictor: Predictor, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
     """Return the mean token vector of each unit, as [examples, units, width], and a mask that is false for padding.
 
     An example that exceeds the model's input is read in several windows.
@@ -63,13 +63,13 @@ def compute_metrics(kind: str, predicted: Sequence[Example], true: Sequence[Exam
     return span_f1(*labels) if kind == "NER" else token_f1(*labels) if kind == "PICO" else label_f1(*labels)
 
 
-def predict(predictor: Reader, head: Head, examples: Sequence[Example]) -> list[Example]:
+def predict(predictor: Predictor, head: Head, examples: Sequence[Example]) -> list[Example]:
     with predictor.inference():
         batches = chunks(examples, BATCH_SIZE)
         return list(chain.from_iterable(head.predict(*unit_vectors(predictor, batch), batch) for batch in batches))
 
 
-def _fine_tune_and_score(predictor: Reader, data: NlpDataset, tuning: Tuning) -> dict[str, float]:
+def _fine_tune_and_score(predictor: Predictor, data: NlpDataset, tuning: TuningConfig) -> dict[str, float]:
     """Fine-tune a copy of the model, and return its metrics on the test examples."""
     torch.manual_seed(tuning.seed)
     predictor, head = copy_predictor(predictor), build_head(data.kind, predictor.width, data.train).to(predictor.device)
@@ -110,7 +110,7 @@ def trivial_baselines(data: NlpDataset) -> dict[str, list[Example]]:
     return {"commonest": commonest, "lookup": lookup}
 
 
-def evaluate_nlp(data: NlpDataset, models: Sequence[NamedModel], seeds: int, tuning: Tuning) -> Iterator[Score]:
+def evaluate_nlp(data: NlpDataset, models: Sequence[NamedModel], seeds: int, tuning: TuningConfig) -> Iterator[Score]:
     """Yield each model's scores over the seeds, and those of the trivial baselines. The TF-IDF control is skipped."""
     for name, predictor, _ in models:
         if predictor:

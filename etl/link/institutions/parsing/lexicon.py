@@ -5,7 +5,7 @@ import re
 from oag.etl.link.institutions.parsing.gazetteer import CITY_NAMES
 from oag.etl.link.institutions.parsing.spelling import synonym_map, word_set
 
-USUAL = {city: norm for city, norm in CITY_NAMES.items() if " " not in city + norm} | synonym_map(
+NORMAL_FORMS = {city: norm for city, norm in CITY_NAMES.items() if " " not in city + norm} | synonym_map(
     """university univ uni universitat universitaet universite universidad universidade universita universiteit
     universitet universitetet universitas universiti universitatea universitesi uniwersytet univerzita univerza
     yliopisto egyetem rijksuniversiteit;

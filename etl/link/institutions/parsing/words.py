@@ -62,7 +62,7 @@ def _parse_word(raw: str) -> tuple[Word, ...]:
     words = []
     for index, folded in enumerate(["and"] if match[0] == "&" else fold(match[0]).split()):
         is_university = UNIVERSITY.match(folded) or OSA.distance(folded, "university", score_cutoff=1) == 1
-        norm = "university" if is_university else lexicon.USUAL.get(folded, folded)
+        norm = "university" if is_university else lexicon.NORMAL_FORMS.get(folded, folded)
         is_truncated = raw.endswith(".") and norm == folded and 1 < len(folded) < 9 and norm not in lexicon.QUALIFIERS
         is_subject = bool(lexicon.SUBJECTS.match(norm)) and not (len(norm) > 6 and norm in gazetteer().cities)
         words.append(Word("" if index else raw, folded, norm, is_truncated, norm in _GENERIC or is_subject))

@@ -6,8 +6,8 @@ from itertools import takewhile
 
 from oag.etl.link.institutions.parsing import lexicon
 from oag.etl.link.institutions.parsing.addresses import Address, locate, places_in, split_address
+from oag.etl.link.institutions.parsing.extract import is_multi_campus
 from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, City, distance_km
-from oag.etl.link.institutions.parsing.reading import is_multi_campus
 from oag.etl.link.institutions.parsing.spelling import word_set
 from oag.etl.link.institutions.parsing.words import PART_TYPES, Word
 from oag.etl.link.institutions.registry.registry import Organization

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from oag.etl.io.caching import seldom_collected
+from oag.etl.io.caching import infrequent_gc
 from oag.etl.link.institutions.parsing.addresses import is_address
-from oag.etl.link.institutions.parsing.reading import MAX_CHARS, remove_noise
+from oag.etl.link.institutions.parsing.extract import MAX_CHARS, remove_noise
 from oag.etl.link.institutions.parsing.words import PART_TYPES, Word
 from oag.etl.link.institutions.registry.context import Context
 from oag.etl.link.institutions.registry.index import Candidate, NameIndex
@@ -271,7 +271,7 @@ def _split_parts(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=1)
-@seldom_collected()
+@infrequent_gc()
 def matcher_for(registry: Registry) -> Matcher:
     """Return the matcher for a registry. It is cached, so that each worker process builds the index once."""
     return Matcher(registry)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
-from oag.etl.io.caching import seldom_collected
-from oag.graph.lake.locations import Location, matching, reader
+from oag.etl.io.caching import infrequent_gc
+from oag.graph.lake.locations import Location, open_input, sorted_glob
 
 
 class Site(NamedTuple):
@@ -114,10 +114,10 @@ class RegistryFiles:
 
 
 @lru_cache(maxsize=1)
-@seldom_collected()
+@infrequent_gc()
 def _load(files: RegistryFiles) -> Registry:
     rows = []
-    for file in (file for folder in files.folders for file in matching(folder, "*.parquet")):
-        with reader(file) as content:
+    for file in (file for folder in files.folders for file in sorted_glob(folder, "*.parquet")):
+        with open_input(file) as content:
             rows += pq.read_table(content, use_threads=False).to_pylist()
     return Registry(rows)

@@ -14,7 +14,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
-from oag.etl.link.institutions.parsing.lexicon import LEGAL_FORMS, USUAL
+from oag.etl.link.institutions.parsing.lexicon import LEGAL_FORMS, NORMAL_FORMS
 from oag.etl.link.institutions.parsing.phrases import ELISION
 from oag.etl.link.institutions.parsing.punctuation import expand_prefixes
 from oag.etl.link.institutions.parsing.spelling import PARTICLES, is_acronym, stem, synonym_map
@@ -32,7 +32,7 @@ _TRANSLATIONS = synonym_map(
     ciencia; health sante salud saude; foundation fondation fundacion fundacao fondazione; pontifical pontificia;
     agricultural agriculture; forestry forest; doctor dr"""
 )
-_UNIVERSITY_WORDS = [word for word, norm in USUAL.items() if norm == "university" and len(word) > 9]
+_UNIVERSITY_WORDS = [word for word, norm in NORMAL_FORMS.items() if norm == "university" and len(word) > 9]
 _SEPARATORS = synonym_map("and and et und y; at at in; break with from") | {"the": ""}
 """The `Token.separator` that each particle gives. Any other particle gives `of`."""
 

@@ -9,7 +9,7 @@ import pytest
 from oag.etl.link.authors import profiles, pruning
 from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.linker import AuthorLinker, best_pairs
-from oag.etl.link.authors.profiles import Profiles, Slots
+from oag.etl.link.authors.profiles import BlockedSlots, Profiles
 from oag.etl.link.authors.subjects import DIMENSIONS
 from oag.etl.link.authors.tokens import ALL_BAGS
 from oag.etl.link.linker import MARK
@@ -72,7 +72,7 @@ def test_pruning_gives_the_links_of_scoring_every_pair_in_every_round(items, mon
 def test_pruning_drops_only_pairs_below_zero(items, changed):
     model, rows = Model.load("authors"), np.arange(len(items))
     model = Model(model.bias, {**model.weights, **changed})
-    singles = Profiles(Slots(items, BLOCKS, FREQUENCIES), rows, rows)
+    singles = Profiles(BlockedSlots(items, BLOCKS, FREQUENCIES), rows, rows)
     unpruned, kept = (
         dict(zip(zip(pairs.left, pairs.right, strict=True), model.score(pairs.features), strict=True))
         for pairs in (singles.compare(), singles.compare(pruning.Pruner(model, BLOCKS)))
@@ -82,7 +82,7 @@ def test_pruning_drops_only_pairs_below_zero(items, changed):
 
 
 def test_profiles_grown_from_earlier_ones_have_the_cosines_of_their_slots(items):
-    slots, rows = Slots(items, BLOCKS, FREQUENCIES), np.flatnonzero(BLOCKS != 8)
+    slots, rows = BlockedSlots(items, BLOCKS, FREQUENCIES), np.flatnonzero(BLOCKS != 8)
     pairs = Profiles(slots, roots(6), rows, Profiles(slots, roots(2), np.arange(len(items)))).compare()
     topics, vectors = items["topics"].to_pylist(), np.zeros((len(items), 200))
     for root, tokens in zip(roots(6), topics, strict=True):

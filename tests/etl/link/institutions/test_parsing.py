@@ -3,7 +3,7 @@
 import pytest
 
 from oag.etl.link.institutions.parsing.author_marks import author_part
-from oag.etl.link.institutions.parsing.reading import institutions
+from oag.etl.link.institutions.parsing.extract import extract_institutions
 from oag.etl.link.institutions.readings import read_affiliation
 
 
@@ -59,7 +59,7 @@ from oag.etl.link.institutions.readings import read_affiliation
     ],
 )
 def test_the_institutions_in_a_string(text, expected):
-    assert [(institution.name, institution.country) for institution in institutions(text)] == expected
+    assert [(institution.name, institution.country) for institution in extract_institutions(text)] == expected
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_the_institutions_in_a_string(text, expected):
     ],
 )
 def test_a_country_comes_from_the_address_alone(text, country):
-    assert [institution.country for institution in institutions(text)] == [country]
+    assert [institution.country for institution in extract_institutions(text)] == [country]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_country_comes_from_the_address_alone(text, country):
 )
 def test_an_author_gets_the_institutions_marked_with_their_initials(author, names):
     text = "From Kalev University (A.B.T., B.L.), Tartu; and Kamo University (B.L., C.O.), Kyoto."
-    assert [institution.name for institution in institutions(author_part(text, author))] == names
+    assert [institution.name for institution in extract_institutions(author_part(text, author))] == names
     assert author_part(text, "Someone Else") is None
     assert author_part("Kalev University (U.K.); Kamo University (U.S.A.)", "Uku Kask") is None
 

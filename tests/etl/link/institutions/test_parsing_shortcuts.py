@@ -3,7 +3,7 @@
 import re
 from random import Random
 
-from oag.etl.link.institutions.parsing import addresses, punctuation, reading, words
+from oag.etl.link.institutions.parsing import addresses, extract, punctuation, words
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 
 
@@ -22,7 +22,7 @@ def test_words_keep_the_punctuation_before_them():
 def test_no_noise_is_missed():
     pieces = ["#N#", "a@b", "http://a", "www.a", "Present Address", "E-MAIL", "Fellow, IEEE", "t `a", "t¨a", " ", "x"]
     for text in random_texts(pieces, 3):
-        assert reading.remove_noise(text) == reading.NOISE.sub(" ", reading.LOOSE_ACCENT.sub("", text))
+        assert extract.remove_noise(text) == extract.NOISE.sub(" ", extract.LOOSE_ACCENT.sub("", text))
 
 
 def test_no_break_is_missed():

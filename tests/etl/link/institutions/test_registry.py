@@ -8,12 +8,12 @@ from oag.etl.link.institutions.readings import read_affiliation
 from oag.etl.link.institutions.registry.matcher import Matcher
 from oag.etl.link.institutions.registry.registry import Registry
 from oag.etl.sources import ror
-from oag.etl.sources.common.json_values import members
+from oag.etl.sources.common.json_values import as_object
 from tests.registries import ORGANIZATIONS, organization, ror_id
 
 
 def registry_of(records):
-    return Registry(ror.organization(members(record)) | {"source": "ror"} for record in records)
+    return Registry(ror.parse_organization(as_object(record)) | {"source": "ror"} for record in records)
 
 
 @pytest.fixture(scope="module")

@@ -3,13 +3,13 @@
 import pyarrow as pa
 import pytest
 
-from oag.etl.link.papers.describe import describe
+from oag.etl.link.papers.describe import describe_records
+from oag.etl.link.venues.canonical_name import best_name
 from oag.etl.link.venues.editions import series_name
 from oag.etl.link.venues.linker import VenueLinker
-from oag.etl.link.venues.naming import best_name
 from oag.etl.link.venues.tracks import parse_track
 from oag.etl.records import RECORDS
-from tools.fit.pairs import venues_joined
+from tools.fit.pairs import predict_venue_matches
 from tools.journals import score_journals
 
 
@@ -83,7 +83,7 @@ from tools.journals import score_journals
     ],
 )
 def test_which_names_are_one_venue(first, second, joined):
-    assert venues_joined([{"venue1": first, "venue2": second}], VenueLinker()).tolist() == [joined]
+    assert predict_venue_matches([{"venue1": first, "venue2": second}], VenueLinker()).tolist() == [joined]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_a_track_names_its_conference(name, kind, host):
 
 def test_a_journal_about_students_is_no_side_track():
     names = {"venue1": "Journal of Student Gardening", "venue2": "J. Stud. Gard."}
-    assert venues_joined([names], VenueLinker()).tolist() == [True]
+    assert predict_venue_matches([names], VenueLinker()).tolist() == [True]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_papers_are_compared_by_their_journals_main_title():
     records = (
         pa.RecordBatch.from_pylist(rows, RECORDS.arrow).drop_columns("venue").append_column("venue", pa.array(raw))
     )
-    described = describe(records.append_column("names", pa.array([["Ada Tamm"]] * 3)))
+    described = describe_records(records.append_column("names", pa.array([["Ada Tamm"]] * 3)))
     assert described["venue_name"].to_pylist() == ["lichens"] * 3
 
 

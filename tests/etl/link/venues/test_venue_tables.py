@@ -8,12 +8,12 @@ import pytest
 from oag.errors import InputError
 from oag.etl.link.scoring import Model
 from oag.etl.link.venues.clusters import venue_clusters
-from oag.etl.link.venues.items import link_venues, record_venues
 from oag.etl.link.venues.linker import VenueLinker
+from oag.etl.link.venues.stage import link_venues, record_venues
 from oag.etl.merge.venues import venue_tables
 from oag.etl.records import RECORDS
 from oag.etl.registries import LISTED_VENUES
-from oag.graph.export.selection import Selection, conditions
+from oag.graph.export.selection import Selection, selection_sql
 from oag.graph.flows.files import keep
 from tests.frames import stored
 
@@ -107,7 +107,7 @@ class Graph:
         return self.db.sql(f"SELECT {columns} FROM venues WHERE venue_id = {self.id[label]}").fetchall()[0]
 
     def selected(self, name):
-        condition = conditions(self.db, Selection(venues=[name]))["--venue"]
+        condition = selection_sql(self.db, Selection(venues=[name]))["--venue"]
         return {venue for (venue,) in self.db.sql(f"SELECT venue_id FROM venues WHERE {condition}").fetchall()}
 
 

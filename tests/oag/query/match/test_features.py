@@ -6,7 +6,7 @@ import pytest
 
 from oag.etl.link.scoring import Model
 from oag.query.match.features import Paper, pair_features
-from oag.query.match.references import of_cells
+from oag.query.match.references import reference_from_cells
 from oag.query.match.scoring import load_weights, score
 from tools.fit.matching import Example, fit_examples
 from tools.scores import calibration_error
@@ -30,12 +30,12 @@ from tools.scores import calibration_error
 )
 def test_a_doi_as_links_and_typesetters_give_it(text, doi):
     for column in ("text", "url", "doi"):
-        assert of_cells({column: text}).keys[-1] == ("doi", doi)
+        assert reference_from_cells({column: text}).keys[-1] == ("doi", doi)
 
 
 def log_odds(text, title, year=2016):
     paper = Paper(1, 1, title, year, None, False, None, None, None, ["Ada Tamm", "Bo Li"])
-    return score(pair_features(of_cells({"text": text}), paper), *load_weights())
+    return score(pair_features(reference_from_cells({"text": text}), paper), *load_weights())
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_any_text_gets_a_score():
     scored = 0
     for _ in range(2_000):
         cells = {name: "".join(random.choices(bits, k=random.randrange(9))) for name in random.sample(columns, 3)}
-        scored += score(pair_features(of_cells(cells), paper), *load_weights()) > -30
+        scored += score(pair_features(reference_from_cells(cells), paper), *load_weights()) > -30
     assert scored > 10
 
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from oag.errors import InputError
-from oag.query.match.lists import read_list
+from oag.query.match.files import read_references
 from oag.query.match.plain_text import parse_plain_text
 from tests.lakes import cli
 from tests.library import DOI
@@ -138,7 +138,7 @@ def test_a_bad_row_keeps_its_position_and_its_reason(library, tmp_path):
 def test_a_file_that_cannot_be_read(tmp_path, content, message):
     (tmp_path / "list").write_bytes(content)
     with pytest.raises(InputError, match=message):
-        list(read_list(tmp_path / "list"))
+        list(read_references(tmp_path / "list"))
 
 
 def test_damaged_files_are_read_or_refused(library, tmp_path):
@@ -149,7 +149,7 @@ def test_damaged_files_are_read_or_refused(library, tmp_path):
             text[random.randrange(len(text))] = random.choice(["", *'\n"{}[],;@\\%1\0'])
         (tmp_path / name).write_text("".join(text), encoding="utf-8")
         try:
-            texts += [entry.text for entry in read_list(tmp_path / name)]
+            texts += [entry.text for entry in read_references(tmp_path / name)]
         except InputError as error:
             assert name in str(error)
     assert len(run_match(library, tmp_path / "all.json", json.dumps(texts))) == len(texts) > 500
@@ -158,7 +158,7 @@ def test_damaged_files_are_read_or_refused(library, tmp_path):
 def test_a_file_called_json_is_never_read_as_prose(tmp_path):
     (tmp_path / "list.JSON").write_text('// My papers\n[{"title": "Folding graphs"}]')
     with pytest.raises(InputError, match="not valid JSON"):
-        list(read_list(tmp_path / "list.JSON"))
+        list(read_references(tmp_path / "list.JSON"))
 
 
 def test_a_year_on_a_line_of_its_own_is_kept():

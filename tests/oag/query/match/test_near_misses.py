@@ -3,7 +3,7 @@
 import pytest
 
 from oag.query.match.features import Paper, pair_features
-from oag.query.match.references import of_cells
+from oag.query.match.references import reference_from_cells
 from oag.query.match.scoring import load_weights, score
 
 TITLE = "Mapping the response to storms of kelp forests at sea"
@@ -12,7 +12,7 @@ VENUE = "IEEE Transactions on Visualization and Computer Graphics"
 
 def log_odds(cells, title=TITLE, venue=VENUE):
     paper = Paper(1, 1, title, 2020, None, False, [venue], "26", "971", ["Ada Tamm", "Bo Li"])
-    return score(pair_features(of_cells(cells), paper), *load_weights())
+    return score(pair_features(reference_from_cells(cells), paper), *load_weights())
 
 
 def log_odds_without_title(cited, venue):
@@ -64,7 +64,7 @@ def test_a_journal_may_be_abbreviated(cited, venue):
     ],
 )
 def test_the_issue_is_not_taken_for_a_page(numbers):
-    locations = of_cells({"text": f"Kelp Lett. {numbers}"}).volume_pages
+    locations = reference_from_cells({"text": f"Kelp Lett. {numbers}"}).volume_pages
     assert ("26", "971") in locations
     assert not any("1" in pair for pair in locations if pair[1] != "971")
 

@@ -58,13 +58,13 @@ class VenueName(NamedTuple):
 
 
 @lru_cache(maxsize=100_000)
-def read_venue(raw: str) -> VenueName:
+def parse_venue(raw: str) -> VenueName:
     """Parse a raw name. A generic track such as `ACL (Demos)` gets the words of its host, followed by its kind."""
     name = series_name(raw)
     track = parse_track(name)
     is_meeting = bool(MEETING_WORD.search(name) or track.host)
     if track.kind and track.host and track.is_generic:
-        return VenueName((*read_venue(track.host).words, track.kind), None, True, track)
+        return VenueName((*parse_venue(track.host).words, track.kind), None, True, track)
     name, acronym = _split_acronym(_FREQUENCY.sub(" ", name) if is_meeting else name)
     words, parts = content_words(name) or tuple(fold(raw).split()), parse_titles(name)
     unhyphenated = re.sub(r"(?<=[a-z]o)-(?=[a-z])", "", parts.titles[0])  # `Oto-rhino-laryngology`

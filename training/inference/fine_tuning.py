@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from oag.errors import InputError
-from oag.progress import counted
-from oag.training.inference.options import within
-from oag.training.inference.predictor import Reader, chunks
+from oag.progress import track
+from oag.training.inference.options import check_range
+from oag.training.inference.predictor import Predictor, chunks
 from oag.training.pretrain.schedule import rate_factor
 
 WARM_UP_SHARE = 0.1
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Tuning:
+class TuningConfig:
     """The hyperparameters of fine-tuning an OAG-BERT."""
 
     epochs: int = 5
@@ -35,15 +35,15 @@ class Tuning:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        within("the number of epochs", self.epochs, 1, 1000)
-        within("the learning rate", BASE_RATE if self.learning_rate is None else self.learning_rate, 1e-9, 1)
-        within("the batch size", self.batch_size, 1)
-        within("the seed", self.seed, 0, 2**32 - 1)
+        check_range("the number of epochs", self.epochs, 1, 1000)
+        check_range("the learning rate", BASE_RATE if self.learning_rate is None else self.learning_rate, 1e-9, 1)
+        check_range("the batch size", self.batch_size, 1)
+        check_range("the seed", self.seed, 0, 2**32 - 1)
 
 
-def copy_predictor(predictor: Reader) -> Reader:
+def copy_predictor(predictor: Predictor) -> Predictor:
     """Return a predictor with its own copy of the weights, which can be fine-tuned without changing the original."""
-    return Reader(deepcopy(predictor.model), predictor.tokenizer, predictor.text_only)
+    return Predictor(deepcopy(predictor.model), predictor.tokenizer, predictor.text_only)
 
 
 def train_epochs(
@@ -70,9 +70,9 @@ def train_epochs(
     total, rate = epochs * (steps or 0), optimiser.defaults["lr"]
     schedule = LambdaLR(optimiser, lambda step: rate_factor(step, total, warm_up) if warm_up else 1)
     best_score, best_weights, stale_checks = -math.inf, None, 0
-    for epoch in counted(range(1, epochs + 1), "epochs", epochs):
+    for epoch in track(range(1, epochs + 1), "epochs", epochs):
         model.train()
-        for loss in counted(losses(), f"steps of epoch {epoch}", steps):
+        for loss in track(losses(), f"steps of epoch {epoch}", steps):
             if not loss.isfinite():
                 raise InputError(f"training diverged at a learning rate of {rate:g}: set a lower one")
             loss.backward()
@@ -95,12 +95,12 @@ def train_epochs(
 
 
 def fine_tune(
-    predictor: Reader,
+    predictor: Predictor,
     head: nn.Module,
     examples: Sequence[T],
     loss_of: Callable[[list[T]], Tensor],
     score: Callable[[], float],
-    tuning: Tuning,
+    tuning: TuningConfig,
 ) -> None:
     """Fine-tune the predictor's model and a new `head` in place, and keep the epoch with the highest `score`."""
     rate = tuning.learning_rate or min(MAX_RATE, BASE_RATE * (BASE_WIDTH / predictor.width) ** 3)

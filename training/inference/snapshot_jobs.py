@@ -18,12 +18,12 @@ from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import MANIFEST, Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import is_under, remove_tree
 from oag.graph.lake.locks import try_lock
-from oag.progress import counted, note, step
-from oag.training.inference import networks
-from oag.training.inference.entities import Generator
-from oag.training.inference.networks import Database, choose_papers, count_parts, count_rows, name_rows_sql
-from oag.training.inference.options import KINDS, papers_of
-from oag.training.inference.predictor import PAPERS_PER_CHUNK, Reader, Vectors, chunks
+from oag.progress import info, step, track
+from oag.training.inference import snapshots
+from oag.training.inference.entities import EntityGenerator
+from oag.training.inference.options import KINDS, parse_papers
+from oag.training.inference.predictor import PAPERS_PER_CHUNK, Predictor, Vectors, chunks
+from oag.training.inference.snapshots import Database, choose_papers, count_parts, count_rows, name_rows_sql
 from oag.training.model.papers import EntityType
 
 FIELDS_SCHEMA = pa.schema(
@@ -47,7 +47,7 @@ def read_vectors(batch: pa.RecordBatch) -> Vectors:
     return np.array(batch["vector"].flatten()).reshape(len(batch), -1)
 
 
-def write_whole(file: Path, tables: Iterable[pa.Table]) -> None:
+def write_atomically(file: Path, tables: Iterable[pa.Table]) -> None:
     """Write the tables to one Parquet file atomically. There must be at least one table, which may be empty."""
     file.parent.mkdir(parents=True, exist_ok=True)
     draft, rest = file.with_name(f".{file.name}.draft"), iter(tables)
@@ -62,7 +62,7 @@ def write_whole(file: Path, tables: Iterable[pa.Table]) -> None:
 
 
 def embed_snapshot(
-    predictor: Reader, snapshot: Snapshot, out: Path, kind: str, where: Sequence[str], without: Sequence[str]
+    predictor: Predictor, snapshot: Snapshot, out: Path, kind: str, where: Sequence[str], without: Sequence[str]
 ) -> None:
     """Write the vectors of the snapshot's papers, or of one kind of entity, to `out/KINDs`."""
     if kind != "paper" and (where or without):
@@ -70,7 +70,7 @@ def embed_snapshot(
 
     def predict(rows: list[Json]) -> pa.Table:
         if kind == "paper":
-            vectors = predictor.embed(papers_of(rows, without))
+            vectors = predictor.embed(parse_papers(rows, without))
         else:
             vectors = predictor.embed_names(KINDS[kind], [row["title"] for row in rows])
         return vector_table(f"{kind}_id", pa.array([row["id"] for row in rows], pa.int64()), vectors)
@@ -86,16 +86,16 @@ def embed_snapshot(
 
 
 def tag_snapshot(
-    generator: Generator, snapshot: Snapshot, out: Path, where: Sequence[str], without: Sequence[str], job: Json
+    generator: EntityGenerator, snapshot: Snapshot, out: Path, where: Sequence[str], without: Sequence[str], job: Json
 ) -> None:
     """Write generated fields for the papers that have none. `job` describes the model and its options."""
-    ids = networks.entity_ids(snapshot, EntityType.FIELD)
+    ids = snapshots.entity_ids(snapshot, EntityType.FIELD)
     ids = {name.casefold(): field_id for name, field_id in ids.items()} | ids
 
     def predict(papers: list[Json]) -> pa.Table:
         rows = [
             dict(zip(FIELDS_SCHEMA.names, (paper["id"], rank, ids.get(name), name, score, True), strict=True))
-            for paper, entities in zip(papers, generator.entities(papers_of(papers, without)), strict=True)
+            for paper, entities in zip(papers, generator.entities(parse_papers(papers, without)), strict=True)
             for rank, (name, score) in enumerate(entities, 1)
         ]
         return pa.Table.from_pylist(rows, FIELDS_SCHEMA)
@@ -124,19 +124,19 @@ def _run_job(
     """
     if is_under(folder.resolve(), snapshot.path.parent.resolve()):
         raise InputError(f"{folder.parent} is among the lake's snapshots, which never change: name another folder")
-    job = json.loads(json.dumps({"snapshot": networks.snapshot_identity(snapshot), **job}))
+    job = json.loads(json.dumps({"snapshot": snapshots.snapshot_identity(snapshot), **job}))
     manifest, work = folder / f"_{MANIFEST}", folder / UNFINISHED
     with _lock_folder(folder):
         state = _check_resumable(folder, read_manifest(manifest), job)
         if not state.get("finished"):
             work.mkdir(exist_ok=True)
-            with networks.open_snapshot(snapshot, work) as db:
+            with snapshots.open_snapshot(snapshot, work) as db:
                 if not state:
                     with step(f"reading the input for {folder.name}"):
                         table, names = select_inputs(db)
                         count = count_rows(db, table)
                         state = {**job, "inputs": count, "parts": count_parts(count)}
-                        networks.partition_names(db, names, state["parts"], work / "inputs")
+                        snapshots.partition_names(db, names, state["parts"], work / "inputs")
                     write_manifest(manifest, state)
                 _write_parts(db, folder, state, predict, batch_size)
             write_manifest(manifest, state | {"finished": True})
@@ -148,11 +148,11 @@ def _write_parts(db: Database, folder: Path, state: Json, predict: Predict, batc
     files = [folder / f"part-{number:05}.parquet" for number in range(state["parts"])]
     missing = [number for number, file in enumerate(files) if not file.is_file()]
     if len(missing) < len(files):
-        note(f"  resuming after {len(files) - len(missing):,} of {len(files):,} parts")
-    for number in counted(missing, f"parts of {folder.name}", len(missing)):
-        rows = counted(networks.read_part(db, folder / UNFINISHED / "inputs", number), f"rows of part {number + 1:,}")
+        info(f"  resuming after {len(files) - len(missing):,} of {len(files):,} parts")
+    for number in track(missing, f"parts of {folder.name}", len(missing)):
+        rows = track(snapshots.read_part(db, folder / UNFINISHED / "inputs", number), f"rows of part {number + 1:,}")
         # The leading empty batch supplies the schema, even if the part has no rows.
-        write_whole(files[number], map(predict, chain([[]], chunks(rows, batch_size))))
+        write_atomically(files[number], map(predict, chain([[]], chunks(rows, batch_size))))
 
 
 def _check_resumable(folder: Path, state: Json | None, job: Json) -> Json:

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from oag.errors import InputError
 from oag.graph.duckdb.text import unaccented
 from oag.graph.lake.layout import Json, Snapshot
-from oag.progress import note
-from oag.training.inference.networks import open_snapshot, papers_by_id
-from oag.training.inference.predictor import Reader, Vectors
+from oag.progress import info
+from oag.training.inference.predictor import Predictor, Vectors
+from oag.training.inference.snapshots import open_snapshot, papers_by_id
 from oag.training.model.papers import Paper
 
-MOST_PAPERS = 20_000
-UNUSED = ("abstract", "authors", "affiliations")
+MAX_PAPERS = 20_000
+HIDDEN_PARTS = ("abstract", "authors", "affiliations")
 """The parts of a paper that are hidden by default, as in the best setting of the OAG-BERT paper."""
 _SORTED_WORDS = rf"list_sort(regexp_extract_all({unaccented('{}')}, '\pL+'))"
 
@@ -40,26 +40,26 @@ def cluster_vectors(vectors: Vectors, thresholds: Sequence[float]) -> list[NDArr
     return clusterings
 
 
-def assign_people(predictor: Reader, papers: Sequence[Paper], threshold: float) -> list[int]:
+def assign_people(predictor: Predictor, papers: Sequence[Paper], threshold: float) -> list[int]:
     """Return each paper's person number. A paper that has nothing for the model to read gets a person of its own."""
     (labels,) = cluster_vectors(predictor.embed(paper for paper in papers if not paper.is_empty), [threshold])
     if len(labels) < len(papers):
-        note(f"  {len(papers) - len(labels):,} papers have nothing that the model reads, so each gets its own person")
+        info(f"  {len(papers) - len(labels):,} papers have nothing that the model reads, so each gets its own person")
     clustered, new_labels = iter(labels.tolist()), count(int(labels.max(initial=0)) + 1)
     return [next(new_labels if paper.is_empty else clustered) for paper in papers]
 
 
 def check_paper_count(papers: int) -> None:
-    if papers > MOST_PAPERS:
-        raise InputError(f"too many papers are under one name: the limit is {MOST_PAPERS:,}")
+    if papers > MAX_PAPERS:
+        raise InputError(f"too many papers are under one name: the limit is {MAX_PAPERS:,}")
 
 
-def papers_under(snapshot: Snapshot, name: str) -> list[Json]:
+def find_papers_by_author(snapshot: Snapshot, name: str) -> list[Json]:
     """Return the papers whose raw author list has this name, ignoring case, accents and the order of words."""
     matches = f"{_SORTED_WORDS.format('raw_name')} = {_SORTED_WORDS.format('$name')}"
     sql = f"SELECT DISTINCT paper_id FROM mentions JOIN paper_sources USING (source, source_id) WHERE {matches}"
     with open_snapshot(snapshot) as db:
-        ids = [row[0] for row in db.execute(f"{sql} ORDER BY 1 LIMIT {MOST_PAPERS + 1}", {"name": name}).fetchall()]
+        ids = [row[0] for row in db.execute(f"{sql} ORDER BY 1 LIMIT {MAX_PAPERS + 1}", {"name": name}).fetchall()]
         if not ids:
             raise InputError(f"no author list in the snapshot has the name {name!r}")
         check_paper_count(len(ids))

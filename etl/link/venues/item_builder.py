@@ -8,17 +8,18 @@ import re
 
 import pyarrow as pa
 
+from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.institutions.parsing.spelling import join_words, outline_of
 from oag.etl.link.linker import ITEM_FIELDS
 from oag.etl.link.rows import Row
 from oag.etl.link.venues.editions import MAIN_VOLUME
 from oag.etl.link.venues.known_names import parse_host
 from oag.etl.link.venues.linker import alias_words
-from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.parsing import VenueName, parse_venue
 from oag.etl.link.venues.prefixes import possible_titles
 from oag.etl.link.venues.tracks import WORKSHOP
-from oag.etl.link.venues.words import Words, content_words, core, drop_ambiguous, initialisms
-from oag.etl.normalize.folding import fold, key
+from oag.etl.link.venues.words import Words, content_words, core_words, drop_ambiguous, initialisms
+from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
 from oag.graph.schema.tables import LONG, TEXT
 
@@ -35,16 +36,16 @@ ITEM = pa.schema(
 )
 
 
-def describe(row: Row) -> Row:
+def build_item(row: Row) -> Row:
     """Turn the aggregated values of one item into a row of `ITEM`.
 
     The row's `peers` are the items of other sources that have most of its papers, and `peer_of` is the reverse.
     """
     source, source_id, raw, peers = row["source"], row["source_id"], row["name"], row["peers"] or []
-    name, is_curated = read_venue(raw), source in CURATED_SOURCES
+    name, is_curated = parse_venue(raw), source in CURATED_SOURCES
     kind = venue_kind(row["kind"], name)
     short_id = (source_id or "").rpartition("/")[2]  # `acl` for DBLP's `conf/acl`.
-    is_guest = bool(row.get("is_minor")) and core(name.words) != (short_id,) and not MAIN_VOLUME.search(raw)
+    is_guest = bool(row.get("is_minor")) and core_words(name.words) != (short_id,) and not MAIN_VOLUME.search(raw)
     owns_id = bool(source_id) and not is_guest
     # A conference's id covers its workshops too, but a correction that names the id means the conference.
     id_members = [f"{source}:{source_id}"] if owns_id and not (name.track.kind and is_curated) else []
@@ -120,7 +121,9 @@ def _blocking_keys(item: Row, name: VenueName) -> list[int]:
         keys += [f"{text} {name.track.kind}" for text in _name_keys(parse_host(name.track.host), [])]
     keys += _name_keys(name, alias_words(item.get("aliases")))
     partners = [*item["peers"], *(item.get("peer_of") or ())]
-    return sorted({key(text) for text in keys if text} | {key(*sorted((item["id"], peer))) for peer in partners})
+    return sorted(
+        {stable_hash(text) for text in keys if text} | {stable_hash(*sorted((item["id"], peer))) for peer in partners}
+    )
 
 
 def _name_keys(name: VenueName, aliases: list[Words]) -> set[str]:
@@ -130,7 +133,7 @@ def _name_keys(name: VenueName, aliases: list[Words]) -> set[str]:
     for words in (name.words, *name.titles, *aliases):
         keys |= {
             join_words(words),
-            outline_of(core(words)),
+            outline_of(core_words(words)),
             outline_of(drop_ambiguous(words)),
             *initialisms(words),
         }

@@ -8,6 +8,6 @@ from oag.etl.io.json_records import to_scannable as shadow_of  # noqa: F401
 
 _LAYOUT = json_records.JsonLayout(record_keys=("title", "n_pubs", "mid", "displayname"))
 """A paper, or a record in a file of authors or venues, has one of these keys. An object nested in one has none."""
-objects = _LAYOUT.read_records
-last_cut = _LAYOUT.last_boundary
-end_of = _LAYOUT.record_end
+read_records = _LAYOUT.read_records
+last_boundary = _LAYOUT.last_boundary
+record_end = _LAYOUT.record_end

@@ -7,12 +7,12 @@ from operator import itemgetter
 import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
-from oag.etl.link.pipeline import Linked, link
+from oag.etl.kernels.hashing import stable_hash
+from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.rows import map_groups
-from oag.etl.link.venues.describe import CURATED_SOURCES, ITEM, describe
 from oag.etl.link.venues.issns import CHECKED_CLAIM, check_claims, name_group, resolve_issns
+from oag.etl.link.venues.item_builder import CURATED_SOURCES, ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
-from oag.etl.normalize.folding import key
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES
 from oag.graph.flows.files import keep
@@ -46,7 +46,7 @@ def link_venues(
     corrections: Sequence[Correction],
     folder: Location,
     scratch: Location,
-) -> Linked:
+) -> LinkResult:
     """Link the venues in `used`, which is the result of `record_venues`. `registry` has rows of `LISTED_VENUES`."""
     tallies = keep(used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies")
     peers = _peers_by_papers(used, paper_clusters) + _stated_peers(tallies)
@@ -106,13 +106,13 @@ def _check_batch(claims: pa.Table, listed: pa.Table) -> pa.Table:
 
 
 def _add_name_group(items: pa.Table) -> pa.Table:
-    groups = [key(name_group(name)) for name in items["name"].to_pylist()]
+    groups = [stable_hash(name_group(name)) for name in items["name"].to_pylist()]
     return items.append_column("name_group", pa.array(groups, LONG))
 
 
 def _build_items(items: pa.Table) -> pa.Table:
     groups = groupby(items.to_pylist(), itemgetter("name_group"))
-    return pa.Table.from_pylist([describe(item) for _, group in groups for item in resolve_issns(list(group))], ITEM)
+    return pa.Table.from_pylist([build_item(item) for _, group in groups for item in resolve_issns(list(group))], ITEM)
 
 
 def _minor_meetings(tallies: Flow) -> Flow:

@@ -20,12 +20,12 @@ ORDER BY 1
 """
 
 
-def expected(lake):
+def expected_rows(lake):
     """Return the rows that the shards should have."""
     return [(*row[:5], list(dict.fromkeys(row[5])), *row[6:]) for row in query(lake, EXPECTED)]
 
 
-def written(lake):
+def written_rows(lake):
     """Return the rows of the current snapshot's shards, in the same form."""
 
     def ids(named):

@@ -20,7 +20,7 @@ from oag.training.model.card import write_imported_card
 from oag.training.model.model import ModelConfig, OagBert
 from oag.training.model.papers import EntityType
 from oag.training.model.pretrained import BERT_NAMES, POSITIONS, TYPES, WORDS
-from oag.training.model.saved import save
+from oag.training.model.storage import save
 
 CONFIG, WEIGHTS, VOCABULARY = "bert_config.json", "pytorch_model.bin", "vocab.txt"
 FILES = (CONFIG, WEIGHTS, VOCABULARY, "vocab.model", "version", "tokenizer_config.json")
@@ -45,7 +45,7 @@ class Imported(NamedTuple):
     version: int
 
 
-def write(imported: Imported, folder: Path) -> None:
+def save_imported(imported: Imported, folder: Path) -> None:
     """Save the converted checkpoint as a model's folder."""
     save(imported.model, imported.tokenizer, folder)
     write_imported_card(folder, imported.model.config, imported.name, imported.version)

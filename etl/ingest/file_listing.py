@@ -9,10 +9,10 @@ from typing import IO
 
 from oag.errors import InputError
 from oag.etl.io.archives import ARCHIVE_NAME, archive_members
-from oag.etl.io.files import HIDDEN_PREFIXES, PREVIEW_BYTES, DumpFile, naming, walk_files
+from oag.etl.io.files import HIDDEN_PREFIXES, PREVIEW_BYTES, DumpFile, report_unreadable, walk_files
 from oag.etl.io.limits import UnreadableFile
-from oag.etl.io.streams import CountingReader, decompress, stored
-from oag.graph.lake.locations import Location, name_in
+from oag.etl.io.streams import CountingReader, decompress, open_raw
+from oag.graph.lake.locations import Location, relative_name
 
 _UNSUPPORTED_NAME = re.compile(
     rf"{ARCHIVE_NAME.pattern}|.*\.(?:7z|rar|lz4|lzma|lzo?|z|br|snappy|sz|zipx|tbz2?|tzst|[rz]\d\d|(?:7z|zip|rar)\.\d+)",
@@ -35,7 +35,7 @@ _WEB_PAGE = re.compile(
 _WEB_PAGE_BYTES = 4096
 
 
-def files_under(path: Location) -> Iterator[DumpFile]:
+def list_dump_files(path: Location) -> Iterator[DumpFile]:
     """Yield every file at or under `path`, with archives replaced by their members.
 
     A file that should not be parsed, such as a web page or a broken link, is yielded without a preview.
@@ -44,13 +44,13 @@ def files_under(path: Location) -> Iterator[DumpFile]:
         raise InputError(f"{path}: no such file or folder")
     is_folder = path.is_dir()
     for location in sorted(walk_files(path), key=str) if is_folder else [path]:
-        file = DumpFile(location, _make_printable(name_in(path, location) if is_folder else location.name))
+        file = DumpFile(location, _make_printable(relative_name(path, location) if is_folder else location.name))
         if isinstance(location, Path) and not location.is_file():  # A broken link, a pipe or a device.
             if not is_folder or _has_data_name(file):
                 raise InputError(f"{location}: cannot be read: it is neither a file nor a folder")
             yield file
             continue
-        with naming(location), stored(location) as stream:
+        with report_unreadable(location), open_raw(location) as stream:
             if ARCHIVE_NAME.fullmatch(location.name):
                 _refuse_web_page(file, stream.read(_WEB_PAGE_BYTES))
                 yield from _archive_files(file)
@@ -64,7 +64,7 @@ def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
         parts = [part for part in _make_printable(member_name).split("/") if part not in ("", ".", "..")]
         if parts and not any(part.startswith(HIDDEN_PREFIXES) for part in parts):
             file = DumpFile(archive.path / "/".join(parts), "/".join([archive.name, *parts]), storage=storage)
-            with naming(file.path):
+            with report_unreadable(file.path):
                 previewed = _with_preview(file, stream) if stream else file
             yield previewed
 

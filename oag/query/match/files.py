@@ -9,17 +9,23 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from oag.errors import InputError, one_line
-from oag.etl.io.decoding import Text, is_binary, tell_encoding
-from oag.etl.io.files import DumpFile, naming
-from oag.etl.io.rejects import is_undecoded
-from oag.etl.normalize.values import BadRecord
-from oag.etl.sources.lists.reader import FORMAT_NAMES, sheet_of
-from oag.etl.sources.lists.sheets import Sheet, refuse_doubtful
+from oag.etl.io.decoding import TextDecoder, is_binary, warn_of_guessed_encoding
+from oag.etl.io.files import DumpFile, report_unreadable
+from oag.etl.io.rejects import has_invalid_bytes
+from oag.etl.normalize.types import BadRecord
+from oag.etl.sources.lists.reader import FORMAT_NAMES, open_sheet
+from oag.etl.sources.lists.sheets import Sheet, check_headings
 from oag.etl.sources.lists.tagged import is_tagged
-from oag.graph.lake.locations import Location, reader
-from oag.progress import note
+from oag.graph.lake.locations import Location, open_input
+from oag.progress import info
 from oag.query.match.plain_text import parse_plain_text
-from oag.query.match.references import IDENTIFYING_COLUMNS, Reference, find_columns, of_cells, reference_from_record
+from oag.query.match.references import (
+    IDENTIFYING_COLUMNS,
+    Reference,
+    find_columns,
+    reference_from_cells,
+    reference_from_record,
+)
 
 _COLUMNS = "a title, reference, doi, url, pmid, arxiv or volume"
 _ERRORS = {
@@ -29,12 +35,12 @@ _ERRORS = {
 }
 
 
-def read_list(path: Location) -> Iterator[Reference]:
+def read_references(path: Location) -> Iterator[Reference]:
     """Yield the references of a file in any supported format, which is detected from its content."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     is_empty = True
-    with naming(path):
+    with report_unreadable(path):
         for reference in _read_any_format(DumpFile(path, path.name)):
             is_empty = False
             yield reference
@@ -50,27 +56,27 @@ def _read_any_format(file: DumpFile) -> Iterator[Reference]:
     # RTF also starts with a brace, and a numbered list with a bracket.
     if re.match(r'\s*(?:\{(?!\\rtf)|\[\s*[]{"])', head) or file.path.name.lower().endswith(".json"):
         return _read_json(file)
-    if sheet := sheet_of(file, IDENTIFYING_COLUMNS, find_columns):
-        refuse_doubtful(file, sheet)
-        tell_encoding(file, sheet.encoding)
+    if sheet := open_sheet(file, IDENTIFYING_COLUMNS, find_columns):
+        check_headings(file, sheet)
+        warn_of_guessed_encoding(file, sheet.encoding)
         return _read_sheet(file, sheet)
-    head = Text.detect(file).head
+    head = TextDecoder.detect(file).head
     if re.match(r"PK\x03\x04|%PDF|\s*(?:<[?!]|<html|\{\\rtf)", head) or is_binary(head):
         problem = f"is a document, or a workbook that is not an .xlsx file with {_COLUMNS} column"
         raise InputError(f"{file.path} {problem}: save its references as text or as CSV")
     if is_tagged(head):
         raise InputError(f"{file.path} is in a tagged format that oag cannot read: export it as {FORMAT_NAMES}")
     if file.plain_name.endswith((".csv", ".tsv")):
-        note(f"  the file does not have {_COLUMNS} column, so each line is read as a whole reference")
+        info(f"  the file does not have {_COLUMNS} column, so each line is read as a whole reference")
     return parse_plain_text(_read_text(file))
 
 
 def _read_text(file: DumpFile) -> str:
     """Return the whole file as text. Raise `InputError` if its lines are not all in one encoding."""
-    text = (decoder := Text.detect(file)).read_all(file)
-    tell_encoding(file, decoder.encoding)
-    if is_undecoded(text):
-        line = next(number for number, line in enumerate(text.split("\n"), 1) if is_undecoded(line))
+    text = (decoder := TextDecoder.detect(file)).read_all(file)
+    warn_of_guessed_encoding(file, decoder.encoding)
+    if has_invalid_bytes(text):
+        line = next(number for number, line in enumerate(text.split("\n"), 1) if has_invalid_bytes(line))
         raise InputError(f"{file.path}, line {line}: the encoding differs from the other lines: save the file as UTF-8")
     return text
 
@@ -79,14 +85,14 @@ def _read_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
     for row in sheet.rows(file):
         try:
             if (cells := sheet.cells(row)) is not None:
-                yield of_cells(cells)
+                yield reference_from_cells(cells)
         except BadRecord as reason:
             yield Reference(error=f"line {row.line} {_ERRORS.get(str(reason)) or f'has {reason}'.replace('_', ' ')}")
 
 
 def _from_json_value(value: Any) -> Reference:
     if isinstance(value, str):
-        return of_cells({"text": value})
+        return reference_from_cells({"text": value})
     is_object = isinstance(value, dict)
     return reference_from_record(value) if is_object else Reference(error="it is neither an object nor text")
 
@@ -114,7 +120,7 @@ def _read_json(file: DumpFile) -> Iterator[Reference]:
 
 def _read_parquet(path: Location) -> Iterator[Reference]:
     try:
-        with reader(path) as content, pq.ParquetFile(content) as file:
+        with open_input(path) as content, pq.ParquetFile(content) as file:
             if not IDENTIFYING_COLUMNS & find_columns(file.schema_arrow.names).keys():
                 raise InputError(f"{path} has no column for {_COLUMNS}")
             for batch in file.iter_batches(1024):

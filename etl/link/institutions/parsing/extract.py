@@ -69,7 +69,7 @@ class Institution:
         return self.city.state if self.reach == "state" else f"{fold(self.city.name)} {self.city.state or ''}".strip()
 
 
-def institutions(text: str, resolved: bool = False) -> list[Institution]:
+def extract_institutions(text: str, resolved: bool = False) -> list[Institution]:
     """Return the institutions that a string names, in order.
 
     `resolved` means that the text is a source's own name for an institution, so a generic name is accepted too.
@@ -88,7 +88,7 @@ def institutions(text: str, resolved: bool = False) -> list[Institution]:
     return list(institutions.values())
 
 
-def verbatim(name: str) -> Institution:
+def verbatim_institution(name: str) -> Institution:
     """Take a string as the name of one institution, without parsing it."""
     return Institution(name, _significant_words(split_words(name)) or (name,))
 

@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 from safetensors.torch import save as serialise
 from tokenizers import Tokenizer
 
-from oag.errors import InputError, one_line, refuse_newer
+from oag.errors import InputError, check_format_version, one_line
 from oag.graph.lake.locations import Location
-from oag.progress import note
+from oag.progress import info
 from oag.training.model.model import ModelConfig, OagBert
 from oag.training.model.vocabulary import SPECIAL_TOKENS
 
@@ -49,7 +49,7 @@ def save(model: OagBert, tokenizer: Tokenizer, folder: Path) -> None:
     (folder / CONFIG).write_text(json.dumps(content, indent=2), encoding="utf-8")
 
 
-def is_ours(folder: Location) -> bool:
+def is_oag_bert(folder: Location) -> bool:
     """Return whether the folder has a model that oag trained or imported."""
     return (config := folder / CONFIG).is_file() and '"oag-bert"' in config.read_text(encoding="utf-8")
 
@@ -60,10 +60,10 @@ def load(folder: Path) -> tuple[OagBert, Tokenizer]:
         content = json.loads((folder / CONFIG).read_text(encoding="utf-8"))
         if content.get("model_type") != "oag-bert":
             raise InputError(f"{folder} contains a model, but not one that oag trained or imported")
-        refuse_newer(folder, content["format"], FORMAT)
+        check_format_version(folder, content["format"], FORMAT)
         model = OagBert(ModelConfig.from_dict(content))
         if "head.bias" not in (weights := load_file(folder / WEIGHTS)):  # As AutoModel saves it.
-            note(f"  {folder} {NO_HEAD_WARNING}")
+            info(f"  {folder} {NO_HEAD_WARNING}")
             weights |= model.head.state_dict(prefix="head.")
         model.load_state_dict(weights)
         return model.eval(), Tokenizer.from_str((folder / TOKENIZER).read_text(encoding="utf-8"))

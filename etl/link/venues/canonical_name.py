@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from oag.etl.link.institutions.parsing.spelling import is_acronym
 from oag.etl.link.rows import Row
-from oag.etl.link.venues.describe import CURATED_SOURCES
 from oag.etl.link.venues.editions import series_name
-from oag.etl.link.venues.names import VenueName, read_venue
+from oag.etl.link.venues.item_builder import CURATED_SOURCES
+from oag.etl.link.venues.parsing import VenueName, parse_venue
 from oag.etl.link.venues.titles import parse_titles, remove_publisher
 from oag.etl.link.venues.words import FUNCTION_WORDS, Words, count_letters, is_name_abbreviation
 
@@ -29,25 +29,25 @@ def best_name(items: Sequence[Row]) -> str:
     if listed:
         return str(max(listed, key=lambda item: (item["uses"], item["listed_name"]))["listed_name"])
     items = [item for item in items if item["is_intact"]] or items
-    all_words = {read_venue(item["name"]).words for item in items}
+    all_words = {parse_venue(item["name"]).words for item in items}
     uses: Counter[str] = Counter()
     votes: Counter[Words] = Counter()  # The uses of all the spellings that have the same words.
     curated, with_id = set(), set()
     for item in items:
         name = _display_name(item, all_words)
-        words = read_venue(name).words
+        words = parse_venue(name).words
         uses[name] += item["uses"]
         votes[words] += item["uses"]
         curated.update([words] if item["source"] in CURATED_SOURCES else [])
         with_id.update([words] if item["source_id"] else [])
     min_votes = MIN_NAME_SHARE * max(votes.values())
     eligible = with_id | {words for words, count in votes.items() if count >= min_votes}
-    eligible.update(*(_shorter_titles(name) for name in uses if read_venue(name).words in eligible))
-    candidates = [name for name in uses if read_venue(name).words in eligible]
-    titles = {read_venue(name).title for name in candidates}
+    eligible.update(*(_shorter_titles(name) for name in uses if parse_venue(name).words in eligible))
+    candidates = [name for name in uses if parse_venue(name).words in eligible]
+    titles = {parse_venue(name).title for name in candidates}
 
     def preference(name: str) -> tuple[object, ...]:
-        parsed = read_venue(name)
+        parsed = parse_venue(name)
         is_balanced = name.count("(") == name.count(")")
         is_abbreviated = bool(_ABBREVIATED.search(name)) or any(_abbreviates(parsed.words, title) for title in titles)
         is_cased = not name.islower() and not (name.isupper() and len(name.split()) > 2)
@@ -62,7 +62,7 @@ def all_names(items: Sequence[Row]) -> set[str]:
     """Return every series name and alias of the items, each also with its main title, translations and acronym."""
     names = {series_name(name) for item in items for name in (item["name"], *(item["aliases"] or ()))}
     for name in list(names):
-        parsed = read_venue(name)
+        parsed = parse_venue(name)
         if not parsed.track.is_generic:
             names.update(parse_titles(name).titles)
             acronyms = filter(is_acronym, re.findall(r"[\w&+-]+", name))
@@ -80,7 +80,7 @@ def _display_name(item: Row, all_words: set[Words]) -> str:
     if item["issn"] and item["kind"] == "journal" and re.search(r"[a-z] \d+$", item["name"]):
         return str(item["name"])  # The number is part of the title: `Periodontology 2000`.
     name = remove_publisher(series_name(item["name"]))
-    parsed = read_venue(name)
+    parsed = parse_venue(name)
     if parsed.is_meeting or _has_series_letter(parsed):
         return name
     parts = parse_titles(name)
@@ -91,7 +91,7 @@ def _display_name(item: Row, all_words: set[Words]) -> str:
 
 def _shorter_titles(name: str) -> set[Words]:
     """Return the name's titles without translation or section. They name the whole venue, so they may be rare."""
-    parsed = read_venue(name)
+    parsed = parse_venue(name)
     return set() if parsed.is_meeting or _has_series_letter(parsed) else {*parsed.titles, parsed.without_section}
 
 

@@ -16,16 +16,16 @@ from oag.etl.merge.exposure import repeating_families
 from oag.graph.flows.files import as_frame
 from oag.graph.flows.files import keep as keep_flow
 from oag.graph.lake.layout import Snapshot
-from oag.graph.lake.locations import Location, matching, reader
+from oag.graph.lake.locations import Location, open_input, sorted_glob
 from oag.graph.schema.tables import TABLES
 from oag.graph.settings import BenchmarkSettings
-from oag.graph.spark import count_rows, keep, pattern, read
+from oag.graph.spark import checkpoint_frame, count_rows, read_frame, spark_glob
 
 NO_RECORDS = "it needs the snapshot's parsed dumps, which have been removed"
 
 
 @dataclass
-class Stock:
+class SnapshotViews:
     """Runs the builders' queries, and creates each shared view when it is first used. Builders run in threads."""
 
     spark: SparkSession
@@ -63,7 +63,7 @@ class Stock:
         if name == "repeats":
             return self._register(as_frame(keep_flow(repeating_families(self.spark, self.snapshot), self.new_folder())))
         if name != "records":
-            return self._register(read(self.spark, TABLES[name], folder := self.snapshot.table(name)), folder)
+            return self._register(read_frame(self.spark, TABLES[name], folder := self.snapshot.table(name)), folder)
         if self.records is None:
             raise MissingInput(NO_RECORDS)
         return self._register(self.records)
@@ -74,11 +74,11 @@ class Stock:
 
     def checkpoint(self, frame: DataFrame) -> str:
         """Compute a DataFrame into scratch files, and return a view of them."""
-        return self._register(keep(frame, folder := self.new_folder()), folder)
+        return self._register(checkpoint_frame(frame, folder := self.new_folder()), folder)
 
     def parquet_view(self, folder: Location) -> str:
         """Return a view of the Parquet files in a folder."""
-        return self._register(self.spark.read.parquet(pattern(folder)), folder)
+        return self._register(self.spark.read.parquet(spark_glob(folder)), folder)
 
     def _register(self, frame: DataFrame, folder: Location | None = None) -> str:
         frame.createTempView(view := f"step_{uuid4().hex}")
@@ -91,10 +91,10 @@ class Stock:
 
     def collect(self, frame: DataFrame) -> pa.Table:
         """Bring a DataFrame to the driver, by way of scratch files."""
-        keep(frame, folder := self.new_folder())
+        checkpoint_frame(frame, folder := self.new_folder())
         tables = []
-        for file in matching(folder, "*.parquet"):
-            with reader(file) as content:
+        for file in sorted_glob(folder, "*.parquet"):
+            with open_input(file) as content:
                 tables.append(pq.read_table(content))
         return pa.concat_tables(tables) if tables else frame.limit(0).toArrow()
 

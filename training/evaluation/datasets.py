@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oag.graph.duckdb.connection import parquet
-from oag.graph.duckdb.exposure import EARLIER_TEXTS, digests, repeats
+from oag.graph.duckdb.connection import parquet_sql
+from oag.graph.duckdb.exposure import EARLIER_TEXTS, exposed_texts_sql, text_digests_sql
 from oag.graph.duckdb.text import alphanumeric, unaccented
 from oag.graph.lake.layout import Json, Snapshot
-from oag.training.evaluation.scores import Unsupported
+from oag.training.evaluation.scores import SkipTask
 from oag.training.inference.classifier import Labels
-from oag.training.inference.networks import Database, open_snapshot, papers_by_id
+from oag.training.inference.snapshots import Database, open_snapshot, papers_by_id
 
 MAX_CLASSES = {"field": 19, "venue": 30, "affiliation": 30}
 """The number of classes of each kind in the OAG-BERT paper."""
@@ -40,7 +40,7 @@ LINKS = {
 
 
 @contextmanager
-def examining(snapshot: Snapshot) -> Iterator[Database]:
+def open_holdout(snapshot: Snapshot) -> Iterator[Database]:
     """Open the snapshot, and create the table `eval_papers` of the papers that no model of this lake has read.
 
     It has one paper from each `holdout` family, preferably not a preprint, and one paper for each title. A family is
@@ -48,15 +48,15 @@ def examining(snapshot: Snapshot) -> Iterator[Database]:
     """
     with open_snapshot(snapshot) as db:
         folder = snapshot.registry / EARLIER_TEXTS.name
-        earlier = parquet(folder) if folder.is_dir() else "(FROM texts LIMIT 0)"
+        earlier = parquet_sql(folder) if folder.is_dir() else "(FROM texts LIMIT 0)"
         db.execute(
             f"""CREATE TABLE eval_papers AS
             WITH titled AS (
                 SELECT paper_id, family_id, split, kind IS NOT DISTINCT FROM 'preprint' AS is_preprint,
                     {alphanumeric("title")} AS title_key
                 FROM papers WHERE title_key != ''),
-            texts AS MATERIALIZED ({digests("papers")}),
-            exposed AS ({repeats("texts", earlier)}),
+            texts AS MATERIALIZED ({text_digests_sql("papers")}),
+            exposed AS ({exposed_texts_sql("texts", earlier)}),
             one_per_family AS (
                 FROM titled ANTI JOIN exposed USING (family_id) WHERE split = 'holdout'
                 QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY is_preprint, paper_id) = 1)
@@ -101,7 +101,7 @@ def draw_classes(db: Database, kind: str, test_size: int | None = None) -> Class
         if 2 * len(names := _choose_classes(counts, MAX_CLASSES[kind], 2 * size)) >= MAX_CLASSES[kind]:
             break
     if len(names) < MIN_CLASSES:
-        raise Unsupported(f"{len(names)} {kind}s have {2 * size} unshared holdout papers; {MIN_CLASSES} are needed")
+        raise SkipTask(f"{len(names)} {kind}s have {2 * size} unshared holdout papers; {MIN_CLASSES} are needed")
     sample = db.execute(
         """SELECT paper_id, list_position($names, name) - 1,
             row_number() OVER (PARTITION BY name ORDER BY draw) AS number
@@ -151,7 +151,7 @@ class Namesakes(NamedTuple):
     people: list[int]
 
 
-def namesakes(db: Database) -> tuple[list[Namesakes], list[Namesakes]]:
+def draw_namesakes(db: Database) -> tuple[list[Namesakes], list[Namesakes]]:
     """Draw ambiguous author names, and return the validation half and the test half.
 
     A name is reduced to an initial and a surname. It must be shared by at least two people with two papers each.
@@ -174,7 +174,7 @@ def namesakes(db: Database) -> tuple[list[Namesakes], list[Namesakes]]:
         names[name].papers.append(paper)
         names[name].people.append(person)
     if len(names) < 2:
-        raise Unsupported(f"{len(names)} names are shared by people with two holdout papers each, and 2 are needed")
+        raise SkipTask(f"{len(names)} names are shared by people with two holdout papers each, and 2 are needed")
     return list(names.values())[::2], list(names.values())[1::2]
 
 

@@ -16,8 +16,8 @@ from typing import Any
 import duckdb
 
 from oag.errors import InputError
-from oag.graph.duckdb.connection import literal, over_parquet, parquet, records
-from oag.graph.export.selection import Selection, choose, conditions
+from oag.graph.duckdb.connection import fetch_dicts, open_parquet, parquet_sql, sql_literal
+from oag.graph.export.selection import Selection, select_papers, selection_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import remove_tree
 from oag.training.model.papers import KEYS, EntityType
@@ -56,7 +56,7 @@ class SnapshotPaper(dict[str, Any]):
 @contextmanager
 def open_snapshot(snapshot: Snapshot, scratch: Path | None = None) -> Iterator[Database]:
     """Open the snapshot in DuckDB. The connection can create tables, which spill to a folder in `scratch`."""
-    with TemporaryDirectory(prefix="oag-", dir=scratch) as folder, over_parquet(snapshot, Path(folder)) as db:
+    with TemporaryDirectory(prefix="oag-", dir=scratch) as folder, open_parquet(snapshot, Path(folder)) as db:
         yield db
 
 
@@ -74,7 +74,7 @@ def name_rows_sql(table: str) -> str:
 def assemble_papers(db: Database, names: str) -> Iterator[Json]:
     """Assemble papers from the name rows that the SQL `names` selects, in order of id."""
     cursor = db.execute(f"SELECT id, {_PAPER_COLUMNS} FROM ({names}) GROUP BY id ORDER BY id")
-    yield from map(SnapshotPaper, records(cursor))
+    yield from map(SnapshotPaper, fetch_dicts(cursor))
 
 
 def papers_by_id(db: Database, ids: Sequence[int]) -> list[Json]:
@@ -96,14 +96,14 @@ def entity_ids(snapshot: Snapshot, kind: EntityType) -> dict[str, int]:
 
 def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = ()) -> None:
     """Create the table `chosen` of the selected papers' ids. A redirected id selects the paper that replaced it."""
-    filters = conditions(db, Selection(where=where))
+    filters = selection_sql(db, Selection(where=where))
     if ids:
         live = "SELECT paper_id FROM papers WHERE paper_id IN ($1, (SELECT new_id FROM redirects WHERE old_id = $1))"
         matches = [(paper_id, db.execute(live, [paper_id]).fetchall()) for paper_id in ids]
         if unknown := [paper_id for paper_id, rows in matches if not rows]:
             raise InputError(f"the snapshot has no paper {unknown[0]}")
         filters["--paper"] = f"paper_id IN ({', '.join(str(rows[0][0]) for _, rows in matches)})"
-    choose(db, filters or {"the snapshot": "true"})
+    select_papers(db, filters or {"the snapshot": "true"})
 
 
 def count_rows(db: Database, table: str) -> int:
@@ -119,13 +119,13 @@ def partition_names(db: Database, names: str, parts: int, folder: Path) -> None:
     """Write the name rows to `parts` partitions, by paper. One pass over the snapshot then serves all the parts."""
     remove_tree(folder)
     sql = f"SELECT *, hash(id) % {parts} AS part FROM ({names})"
-    db.execute(f"COPY ({sql}) TO {literal(folder)} (FORMAT parquet, PARTITION_BY part)")
+    db.execute(f"COPY ({sql}) TO {sql_literal(folder)} (FORMAT parquet, PARTITION_BY part)")
 
 
 def read_part(db: Database, folder: Path, number: int) -> Iterator[Json]:
     """Yield the papers of one partition that `partition_names` wrote."""
     if (part := folder / f"part={number}").is_dir():
-        yield from assemble_papers(db, f"FROM {parquet(part)}")
+        yield from assemble_papers(db, f"FROM {parquet_sql(part)}")
 
 
 def snapshot_papers(

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from oag.graph.spark import spark_schema
 
 
-def struct_of(struct_type: pa.StructType, /, **values: Column | str) -> Column:
+def struct_column(struct_type: pa.StructType, /, **values: Column | str) -> Column:
     """Return a Spark struct of the given type, from columns or column names. The other fields are null."""
     fields = spark_schema(pa.schema(list(struct_type)))
     columns = {name: F.col(value) if isinstance(value, str) else value for name, value in values.items()}
@@ -27,7 +27,9 @@ def struct_array(struct_type: pa.StructType, table: pa.Table, required: str | No
     return pa.StructArray.from_arrays(children, fields=list(struct_type), mask=mask)
 
 
-def with_items(rows: DataFrame, column: str, key: Sequence[str], update: Callable[[DataFrame], DataFrame]) -> DataFrame:
+def update_list_items(
+    rows: DataFrame, column: str, key: Sequence[str], update: Callable[[DataFrame], DataFrame]
+) -> DataFrame:
     """Update the items of a list column with a DataFrame transformation, such as a join.
 
     The list is exploded into one row for each `item`, with its record's `key`. `update` takes and returns such rows,
