@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from oag.etl.kernels.arrays import Array, factorize
 from oag.etl.kernels.columns import concat_texts, flatten_lists, index_in_run, to_mask
 from oag.etl.records import ORCID, POSITION_BITS
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, columns_of, in_order, listed, query, with_columns, xxh64
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import collect_list, columns_of, join_tables, query, sort_table, with_columns, xxh64
 
 BYLINE_COLUMNS = ("record", "source", "source_id", "authors")
 _SHORT_NAME_HASH = r"""
@@ -74,7 +74,7 @@ def _member_names(
     _, groups, sizes = np.unique(record_rows << 32 | short_codes, return_inverse=True, return_counts=True)
     rows, number = np.flatnonzero(sizes[groups] > 1), np.ones(len(record_rows), "<i4")
     namesakes = {"group": groups[rows], "name": raw_names.take(rows), "position": position.take(rows), "row": rows}
-    ranked = in_order(pa.table(namesakes), "group", "name", "position")
+    ranked = sort_table(pa.table(namesakes), "group", "name", "position")
     number[ranked["row"].to_numpy()] = index_in_run(ranked["group"].to_numpy()) + 1
     while True:
         members = concat_texts(prefix, _name_tags(short_hashes, short_codes, number))
@@ -96,7 +96,7 @@ def _name_tags(short_hashes: pa.Array, short_codes: Array, number: Array) -> pa.
 
 def clustered_mentions(mentions: Flow, author_clusters: Flow, families: Flow, institutions: Flow) -> Flow:
     """Add to each mention its `author` cluster and byline `slot`, its `family`, and its `institutions`' clusters."""
-    tables = meet("record", mentions=mentions, slots=author_clusters, families=families, institutions=institutions)
+    tables = cogroup("record", mentions=mentions, slots=author_clusters, families=families, institutions=institutions)
     return tables.map(_attach_clusters)
 
 
@@ -104,6 +104,8 @@ def _attach_clusters(mentions: pa.Table, slots: pa.Table, families: pa.Table, in
     """Join the tables of one partition, on a key that packs the record and the position into one integer."""
     key = f"record << {POSITION_BITS} | position"
     mentions, slots, institutions = (with_columns(table, mention=key) for table in (mentions, slots, institutions))
-    joined = attached(mentions, slots.drop_columns(["record", "position"]), "mention", outer=True)
-    joined = attached(joined, listed(institutions, "mention", "institutions", "cluster"), "mention", outer=True)
-    return attached(joined, families, "record").drop_columns(["mention", "record"])
+    joined = join_tables(mentions, slots.drop_columns(["record", "position"]), "mention", outer=True)
+    joined = join_tables(
+        joined, collect_list(institutions, "mention", "institutions", "cluster"), "mention", outer=True
+    )
+    return join_tables(joined, families, "record").drop_columns(["mention", "record"])

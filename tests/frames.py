@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from oag.graph.flows.files import keep
+from oag.graph.flows.files import checkpoint
 from oag.graph.flows.flow import flow_of
 from oag.graph.spark import spark_schema
 
@@ -24,7 +24,7 @@ def read_rows(folder):
 
 def stored(spark, table, folder):
     """Store an Arrow table as a flow of three files."""
-    return keep(flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % 3, 3), folder)
+    return checkpoint(flow_of(spark, table).routed(lambda piece: np.arange(len(piece)) % 3, 3), folder)
 
 
 def tuples(flow):

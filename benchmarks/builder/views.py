@@ -14,7 +14,7 @@ from oag.benchmarks.builder.errors import MissingInput
 from oag.benchmarks.builder.sql import SHARED_STEPS
 from oag.etl.merge.exposure import repeating_families
 from oag.graph.flows.files import as_frame
-from oag.graph.flows.files import keep as keep_flow
+from oag.graph.flows.files import checkpoint as keep_flow
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location, open_input, sorted_glob
 from oag.graph.schema.tables import TABLES

@@ -20,7 +20,7 @@ from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_COLUMNS, PA
 from oag.etl.sources.common.parser import ENTRIES, EarlierDump, Parser
 from oag.etl.sources.common.settings import MIN_ENTRIES_FOR_SHARE, IngestSettings
 from oag.graph.duckdb.connection import sql_literal
-from oag.graph.flows.files import Stored, keep, write
+from oag.graph.flows.files import Stored, checkpoint, write
 from oag.graph.flows.flow import Flow, flow_of
 from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json
@@ -62,7 +62,7 @@ def ingest(
 
     # Count the outcomes of all entries, whether or not they are papers.
     others = [*parsed.other_entries, *(registry.entries.select(*dict(ENTRY_COLUMNS)) for registry in parsed.registries)]
-    tallies = keep(sum(others, select_papers(*dict(ENTRY_COLUMNS))).sql(_TALLY), scratch / "tallies")
+    tallies = checkpoint(sum(others, select_papers(*dict(ENTRY_COLUMNS))).sql(_TALLY), scratch / "tallies")
     counts = _record_counts(dump, tallies)
 
     # Write the tables.
@@ -106,7 +106,7 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
     The entries are bucketed by a hash of the source id. Most are alone in their bucket and are accepted without a
     shuffle. Only the others go through `_resolve_versions`.
     """
-    stored = papers if isinstance(papers, Stored) else keep(papers, scratch / "joined")
+    stored = papers if isinstance(papers, Stored) else checkpoint(papers, scratch / "joined")
     # An entry that is not a version, such as a reject, gets a negative bucket of its own, to avoid one huge bucket.
     bucket = f"IF({_IS_VERSION}, xxh64(source_id) >> {64 - HASH_BITS} & {2**HASH_BITS - 1}, ~key_of((file, line)))"
     first_key = f"IF(bucket < 0, NULL, (bucket * {2**SOURCE_BITS} + {source_number}) * {2**RANK_BITS})"
@@ -115,18 +115,20 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
         entries = stored.select("file", "line", "source_id", "outcome", *(name for name in columns if name != "record"))
         return entries.with_columns(bucket=bucket).with_columns(record=first_key)
 
-    buckets = with_buckets().select("bucket").where("bucket >= 0").by("bucket")
+    buckets = with_buckets().select("bucket").where("bucket >= 0").repartition("bucket")
     shared = buckets.sql("SELECT bucket, true AS is_shared FROM piece GROUP BY bucket HAVING count(*) > 1")
-    shared = keep(shared, scratch / "shared")
+    shared = checkpoint(shared, scratch / "shared")
     if shared.rows:
-        versions = with_buckets(*stored.schema.names).looked_up(shared, "bucket")
-        resolved = keep(_resolve_versions(versions), scratch / "settled")
+        versions = with_buckets(*stored.schema.names).broadcast_join(shared, "bucket")
+        resolved = checkpoint(_resolve_versions(versions), scratch / "settled")
 
     def select(*columns: str) -> Flow:
         singles = with_buckets(*columns).with_columns(outcome="coalesce(outcome, 'accepted')")
         if not shared.rows:
             return singles.select(*columns)
-        return singles.looked_up(shared, "bucket", outer=True).where("is_shared IS NULL").select(*columns) + resolved
+        return (
+            singles.broadcast_join(shared, "bucket", outer=True).where("is_shared IS NULL").select(*columns) + resolved
+        )
 
     return select
 
@@ -141,7 +143,7 @@ def _resolve_versions(entries: Flow) -> Flow:
     or is undated, then all versions of that id get its outcome.
     """
     columns = [f'"{name}"' for name, _ in PAPER_COLUMNS if name != "version"]
-    versions = entries.by("bucket").with_columns(
+    versions = entries.repartition("bucket").with_columns(
         is_tombstone="outcome IS NOT NULL",
         content=f"md5(to_json(row({', '.join(columns)})))",
         fullness=" + ".join(f"({name} IS NOT NULL)::INT" for name in columns),

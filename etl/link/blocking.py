@@ -9,9 +9,9 @@ from oag.etl.kernels.arrays import component_labels, pairs_within_groups
 from oag.etl.kernels.columns import hash_rows, index_in_run, is_run_start
 from oag.etl.link.linker import Linker
 from oag.etl.link.rows import map_groups, map_local_groups
-from oag.graph.flows.files import Stored, keep
+from oag.graph.flows.files import Stored, checkpoint
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import in_order
+from oag.graph.flows.sql import sort_table
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
@@ -30,15 +30,17 @@ def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored
     columns, step = ["id", "content", *linker.prefilter_columns], linker.window_size // 2
     keyed = items.select(*columns, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
     by_key = map_groups(keyed, "key", "id", partial(_assign_blocks, linker, "key"), BLOCK_MEMBER)
-    assigned = keep(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
+    assigned = checkpoint(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
     oversized = assigned.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
     counts = _count_uncompared(oversized, step)
     members = assigned.where("oversized IS NULL")
     if counts["capped_blocks"]:
-        windows = oversized.joined(items.select(*columns, "order"), "id").by("key").map(partial(_cut_windows, step))
+        windows = (
+            oversized.joined(items.select(*columns, "order"), "id").repartition("key").map(partial(_cut_windows, step))
+        )
         members += map_local_groups(windows, "window", "id", partial(_assign_blocks, linker, "window"), BLOCK_MEMBER)
-    distinct = members.select("block", "id").by("id").sql("SELECT DISTINCT * FROM piece")
-    return keep(distinct, scratch / "placed"), counts
+    distinct = members.select("block", "id").repartition("id").sql("SELECT DISTINCT * FROM piece")
+    return checkpoint(distinct, scratch / "placed"), counts
 
 
 def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Table:
@@ -71,7 +73,7 @@ def _cut_windows(step: int, oversized: pa.Table) -> pa.Table:
 
     A sorted block is cut into strips of `step` items, and window n consists of strips n and n + 1.
     """
-    rows = in_order(oversized, "key", "order", "id").drop_columns("order")
+    rows = sort_table(oversized, "key", "order", "id").drop_columns("order")
     key = rows["key"].to_numpy()
     strip, last_window = index_in_run(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
     earlier, later = np.maximum(strip - 1, 0), np.minimum(strip, last_window)
@@ -83,7 +85,7 @@ def _cut_windows(step: int, oversized: pa.Table) -> pa.Table:
 def _count_uncompared(oversized: Flow, step: int) -> Json:
     """Count the oversized blocks and the pairs that their windows miss. A pair counts once for each key it shares."""
     # The rows of one key were written together, but may be read by different tasks.
-    keys = oversized.sql("SELECT DISTINCT key, oversized FROM piece").by("key")
+    keys = oversized.sql("SELECT DISTINCT key, oversized FROM piece").repartition("key")
     sizes = keys.sql("SELECT oversized, count(DISTINCT key) AS n FROM piece GROUP BY ALL").totals("oversized")
 
     def missed_pairs(size: int) -> int:

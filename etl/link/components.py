@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oag.etl.kernels.arrays import component_labels, index_edges
-from oag.graph.flows.files import keep
+from oag.graph.flows.files import checkpoint
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
@@ -27,7 +27,7 @@ def find_components(edges: Flow, scratch: Location, max_edges: int = MAX_EDGES_P
         FROM piece
     """)
     pick_leader = f"SELECT id, arg_min(leader, hash(leader, {edges.rows})) AS leader FROM piece GROUP BY id"
-    leaders = keep(candidates.sql(pick_leader).by("id").sql(pick_leader), scratch / "leaders")
+    leaders = checkpoint(candidates.sql(pick_leader).repartition("id").sql(pick_leader), scratch / "leaders")
     # Replace both ends of each edge by their leaders, and solve the smaller graph.
     for side, other in (("left", "right"), ("right", "left")):
         with_leader = edges.sql(f'SELECT "{side}" AS id, "{other}" FROM piece').joined(leaders, "id")
@@ -36,7 +36,7 @@ def find_components(edges: Flow, scratch: Location, max_edges: int = MAX_EDGES_P
         'SELECT least("left", "right") AS "left", greatest("left", "right") AS "right" FROM piece '
         'WHERE piece."left" != piece."right"'
     )
-    contracted = keep(ordered.by("left", "right").sql("SELECT DISTINCT * FROM piece"), scratch / "edges")
+    contracted = checkpoint(ordered.repartition("left", "right").sql("SELECT DISTINCT * FROM piece"), scratch / "edges")
     solved = find_components(contracted, scratch / "next", max_edges).sql("SELECT id AS leader, component FROM piece")
     nodes = leaders.joined(solved, "leader", outer=True)
     return nodes.sql("SELECT id, coalesce(component, leader) AS component FROM piece")

@@ -11,9 +11,9 @@ import pyarrow as pa
 from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Side, problem_at, raise_problems
 from oag.etl.link.linker import MUST_LINK_SCORE
 from oag.etl.normalize.folding import fold
-from oag.graph.flows.files import Stored, keep, scan
+from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import listed
+from oag.graph.flows.sql import collect_list
 from oag.graph.lake.locations import Location
 from oag.progress import info
 
@@ -28,7 +28,7 @@ def member_name(side: Side) -> str:
 
 def link_groups(rows: Flow, group: str, score: float) -> Flow:
     """Return links, as `LINK`, that join all rows with the same `group`: one from each `id` to the group's lowest."""
-    return rows.by(group).sql(f"""
+    return rows.repartition(group).sql(f"""
         SELECT id AS "left", min(id) OVER (PARTITION BY {group}) AS "right", {score} AS score, NULL::TEXT AS veto
         FROM piece
     """)
@@ -39,7 +39,7 @@ def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: L
     lines = [line for line in corrections if line.action in PAIR_ACTIONS]
     if not lines:
         return items, None
-    items = keep(items, scratch / "uncorrected")
+    items = checkpoint(items, scratch / "uncorrected")
     sides = [
         {"member": member_name(side), "number": number, "action": line.action, "side": side_name, "line": line.line}
         for number, line in enumerate(lines)
@@ -47,15 +47,17 @@ def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: L
         if side is not None
     ]
     matching = "FROM (SELECT id, unnest(members) AS member FROM piece) JOIN sides USING (member)"
-    named = keep(items.select("id", "members").sql(matching, sides=pa.Table.from_pylist(sides)), scratch / "named")
+    named = checkpoint(
+        items.select("id", "members").sql(matching, sides=pa.Table.from_pylist(sides)), scratch / "named"
+    )
     _check_sides(lines, named)
 
     cannot_links = named.sql(f"""
         SELECT id, 'line ' || line || ' {CANNOT_LINK_LABEL}' || number AS label, side AS value FROM piece
         WHERE action = 'different'
     """)
-    marks = cannot_links.by("id").map(lambda piece: listed(piece, "id", "new_marks", "label", "value"))
-    marked = items.looked_up(marks, "id", outer=True).with_columns(marks="list_concat(marks, new_marks)")
+    marks = cannot_links.repartition("id").map(lambda piece: collect_list(piece, "id", "new_marks", "label", "value"))
+    marked = items.broadcast_join(marks, "id", outer=True).with_columns(marks="list_concat(marks, new_marks)")
     return marked.drop("new_marks"), link_groups(named.where("action = 'same'"), "number", MUST_LINK_SCORE)
 
 
@@ -75,7 +77,7 @@ def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scr
 
 def _violated_lines(named: Flow, column: str) -> list[int]:
     """Return the numbers of the `different` lines whose two sides have the same value of `column`."""
-    violated = named.by("number").sql(f"""
+    violated = named.repartition("number").sql(f"""
         SELECT DISTINCT number FROM piece WHERE action = 'different'
         GROUP BY number, {column} HAVING count(DISTINCT side) > 1
     """)

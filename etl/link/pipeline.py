@@ -14,9 +14,9 @@ from oag.etl.link.constraints import apply_constraints, check_cannot_links
 from oag.etl.link.linker import LINK, Linker
 from oag.etl.link.reuse import ParentResults
 from oag.etl.link.rows import map_groups, map_local_groups
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, listed
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import collect_list, join_tables
 from oag.graph.lake.layout import MANIFEST, Json, write_manifest
 from oag.graph.lake.locations import Location
 
@@ -63,7 +63,7 @@ def link(
     columns = [name for name in items.schema.names if name not in (*NOT_COMPARED, *linker.carried_columns)]
     # With reuse, `content` is a hash of all that is compared, so a block's id changes whenever its scores might.
     content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
-    items = keep(items.with_columns(content=content), folder / "items", **PARQUET_OPTIONS)
+    items = checkpoint(items.with_columns(content=content), folder / "items", **PARQUET_OPTIONS)
     compared = items.select(*columns)
 
     blocks, counts = build_blocks(linker, items, scratch)
@@ -73,9 +73,9 @@ def link(
         blocks_to_score, reused_links, reuse_counts = reuse.split_blocks(blocks, folder, corrections)
         known_links, counts = known_links + reused_links, counts | reuse_counts
     all_links = sum(known_links, _score_blocks(linker, blocks_to_score, compared))
-    links = keep(_deduplicate_links(all_links), folder / "links", **PARQUET_OPTIONS)
+    links = checkpoint(_deduplicate_links(all_links), folder / "links", **PARQUET_OPTIONS)
 
-    clustered = keep(_cluster(linker, links, compared, scratch), folder / "resolved", **PARQUET_OPTIONS)
+    clustered = checkpoint(_cluster(linker, links, compared, scratch), folder / "resolved", **PARQUET_OPTIONS)
     check_cannot_links(corrections, clustered, scratch)
     counts = {"items": items.rows, "links": links.rows, **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
@@ -96,7 +96,7 @@ def _deduplicate_links(links: Flow) -> Flow:
     directed = links.where('"left" != "right"').with_columns(
         left='greatest(piece."left", piece."right")', right='least(piece."left", piece."right")'
     )
-    return directed.by("left").sql("""
+    return directed.repartition("left").sql("""
         SELECT "left", "right", score, max(veto) AS veto FROM piece GROUP BY "left", "right", score
         QUALIFY score = max(score) OVER (PARTITION BY "left", "right")
     """)
@@ -105,13 +105,16 @@ def _deduplicate_links(links: Flow) -> Flow:
 def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> Flow:
     """Cluster the linked items. Only components with unlinked pairs to check are joined to all their items' columns."""
     edges = links.where("veto IS NULL")
-    by_id = meet(
+    by_id = cogroup(
         "id",
         nodes=find_components(edges, scratch / "components"),
         marks=items.select("id", "marks"),
         outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
     )
-    components, kernel = by_id.map(_attach_marks_and_links).by("component"), partial(cluster_components, linker)
+    components, kernel = (
+        by_id.map(_attach_marks_and_links).repartition("component"),
+        partial(cluster_components, linker),
+    )
     if not linker.checks_unlinked_pairs:
         return map_local_groups(components, "component", "id", kernel, CLUSTERED)
     cliques = components.map(lambda piece: piece.filter(is_small_clique(piece)))
@@ -121,5 +124,5 @@ def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> F
 
 
 def _attach_marks_and_links(nodes: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
-    links = listed(outgoing, "id", "links", "right", "score")
-    return attached(attached(nodes, marks, "id"), links, "id", outer=True)
+    links = collect_list(outgoing, "id", "links", "right", "score")
+    return join_tables(join_tables(nodes, marks, "id"), links, "id", outer=True)

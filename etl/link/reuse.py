@@ -7,8 +7,8 @@ from pyspark.sql import SparkSession
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.hashing import stable_hash
-from oag.graph.flows.files import Stored, keep, scan
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.files import Stored, checkpoint, scan
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.lake.layout import MANIFEST, Json, read_manifest
 from oag.graph.lake.locations import Location
 
@@ -39,17 +39,19 @@ class ParentResults:
         of its items, and the `version` covers everything else that its links depend on.
         """
         must_links = sorted(f"{line.left} {line.right}" for line in lines if line.action == "same")
-        ids = keep(blocks.select("block").by("block").sql("SELECT DISTINCT block FROM piece"), output / "blocks")
+        ids = checkpoint(
+            blocks.select("block").repartition("block").sql("SELECT DISTINCT block FROM piece"), output / "blocks"
+        )
         counts = {"version": stable_hash(self.code_version, *must_links), "blocks": ids.rows, "blocks_reused": 0}
         if not self.folder or (read_manifest(self.folder / MANIFEST) or {}).get("version") != counts["version"]:
             return blocks, [], counts
         old_blocks, links = (scan(blocks.spark, None, self.folder / name) for name in ("blocks", "links"))
-        by_block = meet("block", blocks=blocks, old_blocks=old_blocks)
+        by_block = cogroup("block", blocks=blocks, old_blocks=old_blocks)
         unchanged = by_block.sql("FROM blocks SEMI JOIN old_blocks USING (block)")
         [(counts["blocks_reused"],)] = unchanged.sql("SELECT count(DISTINCT block) AS n FROM piece").totals()
         # Keep the links whose two ends are in the same unchanged block.
-        by_left = meet("left", links=links, members=unchanged.sql('SELECT block, id AS "left" FROM piece'))
-        reused = meet(
+        by_left = cogroup("left", links=links, members=unchanged.sql('SELECT block, id AS "left" FROM piece'))
+        reused = cogroup(
             ("block", "right"),
             links=by_left.sql('FROM links JOIN members USING ("left")'),
             members=unchanged.sql('SELECT block, id AS "right" FROM piece'),

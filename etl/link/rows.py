@@ -8,7 +8,7 @@ import pyarrow as pa
 from oag.etl.kernels.arrays import ROWS_PER_BATCH, rebatch_by_group
 from oag.graph.flows.exchange import concatenated
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import in_order
+from oag.graph.flows.sql import sort_table
 
 Row = dict[str, Any]
 Columns = dict[str, pa.Array]
@@ -31,14 +31,14 @@ def map_rows(rows: Flow, kernel: Callable[[list[Row]], Iterable[Row]], schema: p
 
 def map_groups(rows: Flow, group: str, order: str, kernel: Kernel, schema: pa.Schema) -> Flow:
     """Repartition by `group`, and apply a kernel to tables of many whole groups, each group sorted by `order`."""
-    return map_local_groups(rows.by(group), group, order, kernel, schema)
+    return map_local_groups(rows.repartition(group), group, order, kernel, schema)
 
 
 def map_local_groups(rows: Flow, group: str, order: str, kernel: Kernel, schema: pa.Schema) -> Flow:
     """Do what `map_groups` does, without the shuffle, for a flow in which no group spans two partitions."""
 
     def apply(piece: pa.Table) -> pa.Table:
-        batches = in_order(piece, group, order).to_batches()
+        batches = sort_table(piece, group, order).to_batches()
         return concatenated([kernel(table) for table in rebatch_by_group(batches, group)], schema)
 
     return rows.map(apply, schema)

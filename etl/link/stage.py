@@ -20,9 +20,9 @@ from oag.etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
 from oag.etl.link.venues.stage import link_venues, record_venues
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
-from oag.graph.flows.files import Stored, keep, scan, write
-from oag.graph.flows.flow import Flow, flow_of, meet
-from oag.graph.flows.sql import attached, listed, with_columns
+from oag.graph.flows.files import Stored, checkpoint, scan, write
+from oag.graph.flows.flow import Flow, cogroup, flow_of
+from oag.graph.flows.sql import collect_list, join_tables, with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
@@ -67,11 +67,13 @@ def link_all(
         items = paper_items(records, scratch / "paper")
         papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=reuse("paper"))
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
-        venue_uses = keep(record_venues(records), scratch / "used")
+        venue_uses = checkpoint(record_venues(records), scratch / "used")
         venues = link_venues(venue_uses, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
         item_clusters = save(venue_clusters(venues), VENUE_CLUSTERS).select("item", "cluster")
         record_items = save(venue_uses.select("record", "item"), outputs.RECORD_VENUES)
-        with_venue = record_items.looked_up(item_clusters, "item").sql("SELECT record, cluster AS venue FROM piece")
+        with_venue = record_items.broadcast_join(item_clusters, "item").sql(
+            "SELECT record, cluster AS venue FROM piece"
+        )
         return papers, venues, clusters.select("record", "paper").joined(with_venue, "record", outer=True)
 
     def link_institutions() -> tuple[LinkResult, Flow]:
@@ -79,12 +81,12 @@ def link_all(
         registry = read_registry(ORGANIZATIONS)
         result, uses = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse("affiliation"))
         item_clusters = save(affiliation_clusters(result), outputs.AFFILIATION_CLUSTERS).select("item", "cluster")
-        return result, save(uses, outputs.MENTION_AFFILIATIONS).looked_up(item_clusters, "item").drop("item")
+        return result, save(uses, outputs.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item").drop("item")
 
     def link_people() -> Json:
         bylines = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
         earlier = _parent_authors(spark, records, parent)
-        by_record = meet("record", records=bylines, papers=record_papers, institutions=institutions, earlier=earlier)
+        by_record = cogroup("record", records=bylines, papers=record_papers, institutions=institutions, earlier=earlier)
         authors = link_authors(by_record.map(_author_linker_input), corrections, *folders("author"))
         slots = authors.with_clusters("paper", "slot", "mentions")
         mentions = slots.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece")
@@ -104,12 +106,12 @@ def link_all(
 
 def _author_linker_input(records: pa.Table, papers: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
     """Return the records that have authors, with their `paper`, `venue`, `institutions`, `earlier` and `topics`."""
-    records = attached(records.filter(records["authors"].is_valid()), papers, "record")
+    records = join_tables(records.filter(records["authors"].is_valid()), papers, "record")
     for lists in (
-        listed(institutions, "record", "institutions", "position", "cluster"),
-        listed(earlier, "record", "earlier", "position", "raw_name", "author_id"),
+        collect_list(institutions, "record", "institutions", "position", "cluster"),
+        collect_list(earlier, "record", "earlier", "position", "raw_name", "author_id"),
     ):
-        records = attached(records, lists, "record", outer=True)
+        records = join_tables(records, lists, "record", outer=True)
     records = with_columns(records, topics="list_concat(keywords, [field.name FOR field IN fields])")
     return records.drop_columns(["keywords", "fields"])
 
@@ -120,6 +122,6 @@ def _parent_authors(spark: SparkSession, records: Records, parent: Snapshot | No
         schema = pa.schema([("record", LONG), ("position", INT), ("raw_name", TEXT), ("author_id", LONG)])
         return flow_of(spark, schema.empty_table())
     mentions = scan(spark, MENTIONS, parent.table(MENTIONS.name)).drop("raw_affiliation")
-    return meet("source_id", mentions=mentions, records=records.select("record", "source", "source_id")).sql(
+    return cogroup("source_id", mentions=mentions, records=records.select("record", "source", "source_id")).sql(
         "SELECT record, position, raw_name, author_id FROM mentions JOIN records USING (source, source_id)"
     )

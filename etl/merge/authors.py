@@ -56,7 +56,7 @@ def author_table(mentions: Flow, orcids: Flow) -> Flow:
         JOIN names USING (author_id)
         LEFT JOIN ({commonest("piece", "author_id", "affiliation")}) USING (author_id)
     """)
-    main_orcids = orcids.by("author_id").sql(commonest("piece", "author_id", "orcid", "uses"))
+    main_orcids = orcids.repartition("author_id").sql(commonest("piece", "author_id", "orcid", "uses"))
     return with_names.joined(main_orcids, "author_id", outer=True)
 
 
@@ -73,7 +73,7 @@ def owned_orcids(mentions: Flow, author_ids: Flow) -> Flow:
         FROM piece GROUP BY 1, 2
         QUALIFY stated > 0 OR max(stated) OVER (PARTITION BY author_id) = 0
     """)
-    return counted.by("orcid").sql("""
+    return counted.repartition("orcid").sql("""
         SELECT author_id, orcid, uses FROM piece
         QUALIFY rank() OVER (PARTITION BY orcid ORDER BY stated DESC, uses DESC) = 1
             AND count(*) OVER (PARTITION BY orcid, stated, uses) = 1

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from oag.etl.records import ORCID, Records
 from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, listed, query, with_columns
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import collect_list, join_tables, query, with_columns
 
 _ARXIV_DOI = "10.48550/arxiv."
 _RELATIONS = ("references", "erratum_for", "erratum_in")
@@ -33,7 +33,7 @@ def resolve_references(records: Records, record_ids: Stored) -> Flow:
         f'SELECT record, source, {number}::TINYINT AS relation, paper_id, unnest("{column}") AS id FROM piece'
         for number, column in enumerate(_RELATIONS)
     )
-    return meet(
+    return cogroup(
         "source_id",
         refs=with_ids.sql(
             f"SELECT record, source, relation, paper_id AS citing_id, {_CANONICAL_ID} AS source_id FROM ({unnested})"
@@ -64,16 +64,16 @@ def with_count(rows: Flow, key: str, counted: Flow, foreign_key: str, name: str)
 
     def add_count(rows: pa.Table, subtotals: pa.Table) -> pa.Table:
         totals = query(f"SELECT {key}, sum(n)::BIGINT AS n FROM subtotals GROUP BY ALL", subtotals=subtotals)
-        return with_columns(attached(rows, totals, key, outer=True), **{name: "coalesce(n, 0)"})
+        return with_columns(join_tables(rows, totals, key, outer=True), **{name: "coalesce(n, 0)"})
 
     subtotals = counted.select(foreign_key).sql(f"SELECT {foreign_key} AS {key}, count(*) AS n FROM piece GROUP BY ALL")
-    return meet(key, rows=rows, subtotals=subtotals).map(add_count)
+    return cogroup(key, rows=rows, subtotals=subtotals).map(add_count)
 
 
 def citation_table(references: Stored) -> Flow:
     """Return the distinct citations between different papers."""
     edges = references.drop("record").where(f"{_IS_CITATION} AND citing_id != cited_id").drop("relation")
-    return edges.by("citing_id").sql("SELECT DISTINCT * FROM piece")
+    return edges.repartition("citing_id").sql("SELECT DISTINCT * FROM piece")
 
 
 def paper_source_table(record_ids: Stored, references: Stored) -> Flow:
@@ -90,8 +90,8 @@ def authorship_table(mentions: Flow, paper_ids: Flow, institutions: Flow) -> Flo
     """
     slots = mentions.sql("SELECT DISTINCT paper, slot, author_id FROM piece")
     affiliated = mentions.sql("SELECT DISTINCT paper, slot, unnest(institutions) AS cluster FROM piece")
-    with_ids = affiliated.looked_up(institutions, "cluster").drop("cluster")
-    return meet("paper", slots=slots, affiliated=with_ids, papers=paper_ids).map(_merge_bylines)
+    with_ids = affiliated.broadcast_join(institutions, "cluster").drop("cluster")
+    return cogroup("paper", slots=slots, affiliated=with_ids, papers=paper_ids).map(_merge_bylines)
 
 
 def _merge_bylines(slots: pa.Table, affiliated: pa.Table, papers: pa.Table) -> pa.Table:
@@ -100,8 +100,10 @@ def _merge_bylines(slots: pa.Table, affiliated: pa.Table, papers: pa.Table) -> p
         SELECT key_of((paper, slot)) AS key, paper_id, slot AS position, min(author_id) AS author_id
         FROM slots JOIN papers USING (paper) GROUP BY ALL
     """
-    lists = listed(with_columns(affiliated, key="key_of((paper, slot))"), "key", "affiliation_ids", "affiliation_id")
-    return attached(query(authors, slots=slots, papers=papers), lists, "key", outer=True)
+    lists = collect_list(
+        with_columns(affiliated, key="key_of((paper, slot))"), "key", "affiliation_ids", "affiliation_id"
+    )
+    return join_tables(query(authors, slots=slots, papers=papers), lists, "key", outer=True)
 
 
 def errata_table(record_ids: Stored, paper_ids: Flow, references: Stored) -> Flow:
@@ -114,7 +116,7 @@ def errata_table(record_ids: Stored, paper_ids: Flow, references: Stored) -> Flo
         FROM (SELECT *, relation = {_RELATIONS.index("erratum_for")} AS is_notice FROM piece)
         WHERE NOT {_IS_CITATION} AND citing_id != cited_id
     """)
-    return meet("erratum_id", stated=stated, linked=linked.joined(paper_ids, "paper").drop("paper")).sql(
+    return cogroup("erratum_id", stated=stated, linked=linked.joined(paper_ids, "paper").drop("paper")).sql(
         "FROM stated UNION SELECT erratum_id, paper_id FROM linked ANTI JOIN stated USING (erratum_id)"
     )
 
@@ -132,4 +134,6 @@ def author_source_table(mentions: Flow, orcids: Flow) -> Flow:
 
 def source_ids(items: Flow, key: str) -> Flow:
     """Return the sources' ids of each venue or institution. `key` is the name of its id column."""
-    return items.by(key).sql(f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL")
+    return items.repartition(key).sql(
+        f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL"
+    )

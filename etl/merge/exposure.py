@@ -8,7 +8,7 @@ from pyspark.sql import SparkSession
 
 from oag.graph.duckdb.exposure import EARLIER_TEXTS, exposed_texts_sql, text_digests_sql
 from oag.graph.flows.files import scan
-from oag.graph.flows.flow import Flow, flow_of, meet
+from oag.graph.flows.flow import Flow, cogroup, flow_of
 from oag.graph.flows.ordered import write_sorted
 from oag.graph.lake.layout import Snapshot
 from oag.graph.schema.tables import PAPERS, SPLITS
@@ -17,13 +17,13 @@ from oag.graph.schema.tables import PAPERS, SPLITS
 def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapshot) -> None:
     """Store in the new registry the parent's earlier texts, together with its own `train` and `valid` texts."""
     texts = _earlier_texts(spark, parent) + _current_texts(spark, parent).where(f"exposure < {len(SPLITS)}")
-    merged = texts.by("digest").sql("SELECT digest, min(exposure) AS exposure FROM piece GROUP BY 1")
+    merged = texts.repartition("digest").sql("SELECT digest, min(exposure) AS exposure FROM piece GROUP BY 1")
     write_sorted(merged, EARLIER_TEXTS, snapshot.registry / EARLIER_TEXTS.name, across_files=False)
 
 
 def repeating_families(spark: SparkSession, snapshot: Snapshot) -> Flow:
     """Return `family_id, exposure` for each family that repeats a text of a more exposed split."""
-    both = meet("digest", current=_current_texts(spark, snapshot), earlier=_earlier_texts(spark, snapshot))
+    both = cogroup("digest", current=_current_texts(spark, snapshot), earlier=_earlier_texts(spark, snapshot))
     return both.sql(exposed_texts_sql("current", "earlier"))
 
 

@@ -34,7 +34,7 @@ def field_items(uses: Flow, source_fields: Flow) -> Flow:
     listed = source_fields.sql(
         f"SELECT {_MEMBER} AS member, name, level, 0 AS uses, true AS is_listed FROM piece WHERE name IS NOT NULL"
     )
-    items = (used + listed).by("member").sql(f"""
+    items = (used + listed).repartition("member").sql(f"""
         SELECT
             member, name, min(min_level) OVER (PARTITION BY member) AS level,
             (sum(n) OVER (PARTITION BY member))::BIGINT AS uses
@@ -46,7 +46,7 @@ def field_items(uses: Flow, source_fields: Flow) -> Flow:
 
 def field_table(items: Flow) -> Flow:
     """Choose each field's name and level. The items must have their `field_id`."""
-    return items.by("field_id").sql(f"""
+    return items.repartition("field_id").sql(f"""
         SELECT field_id, name, min(piece.level) OVER (PARTITION BY field_id) AS level FROM piece
         QUALIFY {is_best("field_id", "piece.level IS NOT NULL", is_mixed_case("name"), "uses", "name")}
     """)
@@ -59,12 +59,12 @@ def field_parent_table(source_fields: Flow, items: Flow) -> Flow:
         "SELECT source || ':' || source_id AS child, source || ':' || unnest(parents) AS member FROM piece"
     )
     edges = edges.joined(ids, "member").sql("SELECT child AS member, field_id AS parent_id FROM piece")
-    with_ids = edges.joined(ids, "member").by("field_id")
+    with_ids = edges.joined(ids, "member").repartition("field_id")
     return with_ids.sql("SELECT DISTINCT field_id, parent_id FROM piece WHERE field_id != parent_id")
 
 
 def paper_field_table(uses: Flow, record_ids: Flow, items: Flow) -> Flow:
     """Return each paper's fields, with the highest score that any of its records gives."""
-    with_ids = uses.select("record", "member", "score").looked_up(items.select("member", "field_id"), "member")
+    with_ids = uses.select("record", "member", "score").broadcast_join(items.select("member", "field_id"), "member")
     scores = with_ids.drop("member").joined(record_ids.select("record", "paper_id"), "record").drop("record")
-    return scores.by("paper_id").sql("SELECT paper_id, field_id, max(score) AS score FROM piece GROUP BY ALL")
+    return scores.repartition("paper_id").sql("SELECT paper_id, field_id, max(score) AS score FROM piece GROUP BY ALL")

@@ -18,8 +18,8 @@ from oag.errors import OagError
 from oag.etl.merge.outputs import FORMER, HELD, LAST, WITHDRAWN
 from oag.etl.merge.registry import Registry
 from oag.etl.merge.settings import MergeSettings
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import MAX_ID, SPLITS
 
@@ -45,9 +45,9 @@ def assign_ids(
 
     `before` is the parent's registry. `removed` has `kind, member` of the members that were taken down.
     """
-    claimants = keep(_join_claims(members, before.claims), scratch / "claimants")
-    heirs = keep(_find_heirs(claimants), scratch / "heirs")
-    clusters = keep(_inherit_ids(claimants, heirs, settings), scratch / "clusters")
+    claimants = checkpoint(_join_claims(members, before.claims), scratch / "claimants")
+    heirs = checkpoint(_find_heirs(claimants), scratch / "heirs")
+    clusters = checkpoint(_inherit_ids(claimants, heirs, settings), scratch / "clusters")
 
     counts: Counter[tuple[str, str]] = Counter()
     sizes = [0] * 2**BUCKET_BITS
@@ -60,13 +60,13 @@ def assign_ids(
     *starts, next_id = accumulate(sizes, initial=max(first_free_id, before.next_id))
     if next_id - 1 > MAX_ID:
         raise OagError(f"there are not enough ids left: the highest possible id is {MAX_ID}")
-    entities = keep(_number_new_clusters(clusters, starts), scratch / "entities")
+    entities = checkpoint(_number_new_clusters(clusters, starts), scratch / "entities")
 
     # `target` is the live id to which each inherited `id` now leads.
-    targets = meet("cluster", heirs=heirs.select("kind", "cluster", "id"), entities=entities).sql(
+    targets = cogroup("cluster", heirs=heirs.select("kind", "cluster", "id"), entities=entities).sql(
         "SELECT kind, cluster, heirs.id, entities.id AS target FROM entities JOIN heirs USING (kind, cluster)"
     )
-    targets = keep(targets, scratch / "targets")
+    targets = checkpoint(targets, scratch / "targets")
     after = Registry(_next_claims(claimants, entities, targets), _next_retired(before, targets, removed), next_id)
     return Assignment(entities, after, counts)
 
@@ -75,7 +75,7 @@ def _join_claims(members: Flow, claims: Flow) -> Flow:
     """Join members with their claims. A member that has left the dumps has no `cluster`, and a new one has no `id`."""
     if not claims.rows:
         return members.with_columns(id="NULL::BIGINT", standing="NULL::TEXT", split="NULL::TEXT")
-    return meet("member", members=members, claims=claims).sql(f"""
+    return cogroup("member", members=members, claims=claims).sql(f"""
         FROM members FULL JOIN (FROM claims WHERE standing != '{WITHDRAWN}') USING (kind, member)
         UNION ALL
         FROM members RIGHT JOIN (FROM claims WHERE standing = '{WITHDRAWN}') USING (kind, member)
@@ -88,7 +88,7 @@ def _find_heirs(claimants: Stored) -> Flow:
     `total` is the weight of the heir's members that claim the id. `n_held` and `n_last` count only claims of that
     standing.
     """
-    votes = claimants.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").by("cluster").sql(f"""
+    votes = claimants.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").repartition("cluster").sql(f"""
         SELECT
             kind, cluster, id, min(member) AS first_member, sum(weight)::BIGINT AS total,
             sum(IF(standing = '{HELD}', weight, 0))::BIGINT AS n_held,
@@ -99,7 +99,7 @@ def _find_heirs(claimants: Stored) -> Flow:
     """)  # fmt: skip
     # `fallbacks` counts a cluster's other ids that it could go back to. When a cluster splits into equal parts, the
     # part that has such an id gives way, so that the split exactly undoes an earlier merge.
-    return votes.by("id").sql("""
+    return votes.repartition("id").sql("""
         SELECT * EXCLUDE (first_member, fallbacks) FROM piece
         QUALIFY row_number() OVER (PARTITION BY id ORDER BY n_held DESC, total DESC, fallbacks, first_member) = 1
     """)
@@ -120,7 +120,7 @@ def _inherit_ids(claimants: Stored, heirs: Stored, settings: MergeSettings) -> F
         WHEN {draw} < {settings.holdout + settings.valid!r}::DOUBLE THEN 'valid'
         ELSE 'train'
     END"""
-    return meet("cluster", present=present, heirs=heirs).sql(f"""
+    return cogroup("cluster", present=present, heirs=heirs).sql(f"""
         WITH clusters AS (
             SELECT kind, cluster, min(member) AS first_member, min(list_position({list(SPLITS)}, split)) AS exposure
             FROM present GROUP BY ALL
@@ -145,7 +145,7 @@ def _number_new_clusters(clusters: Stored, starts: list[int]) -> Flow:
 
     Each bucket counts from its own start, so no single task has to sort them all.
     """
-    numbered = clusters.where("id IS NULL").by("bucket").sql(
+    numbered = clusters.where("id IS NULL").repartition("bucket").sql(
         """
         SELECT kind, cluster, split,
             start + row_number() OVER (PARTITION BY bucket ORDER BY hash, kind, first_member) - 1 AS id
@@ -165,7 +165,7 @@ def _next_claims(claimants: Stored, entities: Flow, targets: Flow) -> Flow:
     is_present = f"cluster IS NOT NULL AND standing IS DISTINCT FROM '{WITHDRAWN}'"
     present = claimants.drop("weight", "split").where(is_present)
     # Each member has exactly one row whose standing is not `former`, and that row becomes its `held` claim.
-    claimed = meet("cluster", present=present, entities=entities, targets=targets).sql(f"""
+    claimed = cogroup("cluster", present=present, entities=entities, targets=targets).sql(f"""
         SELECT kind, member, entities.id, '{HELD}' AS standing, split
         FROM present JOIN entities USING (kind, cluster) WHERE present.standing IS DISTINCT FROM '{FORMER}'
         UNION ALL
@@ -193,7 +193,7 @@ def _next_retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
     """
     claims, next_hop = before.claims, targets.select("id", "target")
     live = claims.select("kind", "id", "standing").sql(f"SELECT DISTINCT kind, id FROM piece WHERE standing = '{HELD}'")
-    unused = meet("id", live=live, retired=before.retired.with_columns(id="old_id"), targets=next_hop).sql("""
+    unused = cogroup("id", live=live, retired=before.retired.with_columns(id="old_id"), targets=next_hop).sql("""
         SELECT id AS old_id, coalesce(new_id, id) AS followed_id, target, reason, kind, was_live
         FROM (
             SELECT DISTINCT kind, id, true AS was_live FROM live
@@ -202,7 +202,7 @@ def _next_retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
         LEFT JOIN targets USING (id) WHERE target IS DISTINCT FROM id
     """)
     taken_down = removed_ids(claims, removed)
-    return meet("id", unused=unused.with_columns(id="followed_id"), next_hop=next_hop, taken_down=taken_down).sql("""
+    return cogroup("id", unused=unused.with_columns(id="followed_id"), next_hop=next_hop, taken_down=taken_down).sql("""
         SELECT old_id, coalesce(unused.target, next_hop.target) AS new_id, kind, was_live, CASE
             WHEN new_id IS NOT NULL THEN 'merged'
             WHEN id IN (FROM taken_down) OR unused.reason = 'removed' THEN 'removed'

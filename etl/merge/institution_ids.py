@@ -13,8 +13,8 @@ from pyspark.sql import SparkSession
 from oag.etl.merge.ids import removed_ids
 from oag.etl.merge.outputs import HELD
 from oag.etl.merge.registry import Registry
-from oag.graph.flows.files import Stored, keep, scan
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.files import Stored, checkpoint, scan
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import is_best
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
@@ -39,7 +39,7 @@ def with_earlier_ids(
     """Return the members and the parent's registry, both with an `id:ID` member for each id that is still in use."""
     names = scan(spark, AFFILIATIONS, parent.table(AFFILIATIONS.name)).select("affiliation_id", "name")
     chosen = _choose_heirs(_candidate_heirs(spark, parent, mentions), names, items, removed_ids(before.claims, removed))
-    heirs = keep(chosen, scratch / "institution_heirs")
+    heirs = checkpoint(chosen, scratch / "institution_heirs")
     id_members = heirs.with_columns(
         kind="'affiliation'", member=f"'{MEMBER_PREFIX}' || id", standing=f"'{HELD}'", split="NULL::TEXT"
     )
@@ -57,7 +57,7 @@ def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: Stored) ->
     def old_table(name: str, *columns: str) -> Stored:
         return scan(spark, TABLES[name], parent.table(name)).select(*columns)
 
-    authored = meet(
+    authored = cogroup(
         "source_id",
         new_mentions=mentions.select("source", "source_id", "position", "institutions").where("len(institutions) > 0"),
         old_mentions=old_table("mentions", "source", "source_id", "position", "author_id"),
@@ -67,7 +67,7 @@ def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: Stored) ->
         FROM new_mentions JOIN old_mentions USING (source, source_id, position) JOIN records USING (source, source_id)
     """)
     earlier = old_table("authorships", "paper_id", "author_id", "affiliation_ids")
-    bylines = meet("paper_id", authored=authored, earlier=earlier).sql("""
+    bylines = cogroup("paper_id", authored=authored, earlier=earlier).sql("""
         SELECT ids, clusters, count(*) AS n
         FROM (
             SELECT any_value(affiliation_ids) AS ids, list_sort(list_distinct(flatten(list(institutions)))) AS clusters
@@ -77,7 +77,7 @@ def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: Stored) ->
     """)
     return (
         bylines.with_columns(combination="key_of((ids, clusters))")
-        .by("combination")
+        .repartition("combination")
         .sql("""
         SELECT combination, id AS affiliation_id, unnest(clusters) AS cluster, n
         FROM (SELECT combination, unnest(any_value(ids)) AS id, any_value(clusters) AS clusters, sum(n)::BIGINT AS n
@@ -93,26 +93,26 @@ def _choose_heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -
     another id better, the authorship has no weight, so it only decides for an id that has no other heir. An id that was
     taken down needs a very similar name.
     """
-    by_cluster = items.select("cluster", "name", "uses", "is_listed").by("cluster")
+    by_cluster = items.select("cluster", "name", "uses", "is_listed").repartition("cluster")
     spellings = by_cluster.sql(f"""
         SELECT cluster, list(lower(name) ORDER BY is_listed DESC, uses DESC, name)[:{MAX_NAMES_COMPARED}] AS names
         FROM piece GROUP BY cluster
     """)
     with_names = candidates.joined(names, "affiliation_id").with_columns(id="affiliation_id")
-    flagged = removed.by("id").sql("SELECT DISTINCT id, true AS is_removed FROM piece")
+    flagged = removed.repartition("id").sql("SELECT DISTINCT id, true AS is_removed FROM piece")
     compared = with_names.joined(flagged, "id", outer=True).joined(spellings, "cluster")
     scored = compared.sql("""
         SELECT combination, id, cluster, n, is_removed,
             list_max([jaro_similarity(lower(name), spelling) FOR spelling IN names]) AS similarity
         FROM piece
     """)
-    paired = scored.by("combination").sql(f"""
+    paired = scored.repartition("combination").sql(f"""
         SELECT id, cluster, IF(similarity >= {VERY_SIMILAR} OR is_mutual, n, 0) AS n
         FROM (SELECT *, {is_best("combination, cluster", "similarity", "id")} AS is_mutual FROM piece)
         WHERE is_removed IS NULL OR similarity >= {VERY_SIMILAR}
         QUALIFY {is_best("combination, id", "similarity", "cluster")}
     """)
-    return paired.by("id").sql(f"""
+    return paired.repartition("id").sql(f"""
         SELECT id, cluster, sum(n)::BIGINT AS weight FROM piece GROUP BY id, cluster
         QUALIFY {is_best("id", "sum(n)", "count(*)", "cluster")}
     """)

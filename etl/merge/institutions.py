@@ -9,7 +9,7 @@ import pycountry
 from oag.etl.merge import edges
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, matches
 from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import commonest, is_best
 
 MIN_SPELLING_SHARE = 0.05
@@ -80,13 +80,15 @@ _QUALIFY_NAMES = f"""
 
 def institution_tables(items: Stored) -> dict[str, Flow]:
     """Return `affiliations` and the tables of their names, parents and source ids, by table name."""
-    chosen = items.by("affiliation_id").sql(_CHOOSE_VALUES).with_columns(stem=_STEM)
-    affiliations = chosen.by("stem").sql(_CLEAR_UNSURE_LOCATIONS).sql(_QUALIFY_NAMES, countries=_country_names())
+    chosen = items.repartition("affiliation_id").sql(_CHOOSE_VALUES).with_columns(stem=_STEM)
+    affiliations = (
+        chosen.repartition("stem").sql(_CLEAR_UNSURE_LOCATIONS).sql(_QUALIFY_NAMES, countries=_country_names())
+    )
     raw = items.select("affiliation_id", "names").sql("SELECT affiliation_id, unnest(names).name AS name FROM piece")
     names = raw + affiliations.select("affiliation_id", "name")
     return {
         "affiliations": affiliations,
-        "affiliation_names": names.by("affiliation_id").sql("SELECT DISTINCT * FROM piece"),
+        "affiliation_names": names.repartition("affiliation_id").sql("SELECT DISTINCT * FROM piece"),
         "affiliation_parents": _parent_table(items),
         "affiliation_sources": edges.source_ids(items, "affiliation_id"),
     }
@@ -105,8 +107,8 @@ def _parent_table(items: Stored) -> Flow:
     """Return the registry's hierarchy. A part that a correction merged with its parent is not its own parent."""
     listed = items.select("item", "affiliation_id", "parents", "is_listed").where("is_listed")
     children = listed.sql("SELECT affiliation_id, unnest(parents) AS item FROM piece")
-    pairs = meet("item", children=children, parents=listed.select("item", "affiliation_id")).sql("""
+    pairs = cogroup("item", children=children, parents=listed.select("item", "affiliation_id")).sql("""
         SELECT children.affiliation_id, parents.affiliation_id AS parent_id FROM children JOIN parents USING (item)
         WHERE children.affiliation_id != parents.affiliation_id
     """)
-    return pairs.by("affiliation_id").sql("SELECT DISTINCT * FROM piece")
+    return pairs.repartition("affiliation_id").sql("SELECT DISTINCT * FROM piece")

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from oag.etl.corrections.lines import Correction
 from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.schema.tables import TEXT
 
 _PAPER_AND_FAMILY = "unnest(['paper', 'family']) AS kind, unnest([paper, family]) AS cluster"
@@ -36,7 +36,7 @@ def _absorbed_records(records: Stored, named: Flow) -> Flow:
         FROM (SELECT source, paper, family, unnest(same_as) AS member FROM piece)
         WHERE starts_with(member, source || ':')
     """)
-    return meet("member", aliases=aliases, named=named.select("member")).sql("""
+    return cogroup("member", aliases=aliases, named=named.select("member")).sql("""
         SELECT member, min(paper) AS paper, arg_min(family, paper) AS family
         FROM aliases ANTI JOIN named USING (member) GROUP BY member
     """)
@@ -55,7 +55,7 @@ def _item_members(kind: str, items: Flow) -> Flow:
     If several items have the same member name, all but the most used get a suffix: `#2`, `#3` and so on. Repeats within
     one cluster are numbered last. They are kept so that both ids still resolve when two such items merge.
     """
-    return items.select("member", "cluster", "uses", "name").by("member").sql(f"""
+    return items.select("member", "cluster", "uses", "name").repartition("member").sql(f"""
         SELECT
             '{kind}' AS kind, cluster, concat_ws('#', member, nullif(rank, 1)) AS member,
             greatest(uses, 1)::BIGINT AS weight

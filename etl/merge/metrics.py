@@ -6,7 +6,7 @@ from pyspark.sql import SparkSession
 
 from oag.etl.merge.edges import with_count
 from oag.etl.merge.pagerank import pagerank
-from oag.graph.flows.files import Stored, keep, scan
+from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.ordered import write_sorted
 from oag.graph.lake.layout import Snapshot
@@ -30,8 +30,8 @@ def write_metrics(spark: SparkSession, snapshot: Snapshot, scratch: Location) ->
     family_ids = papers.select("paper_id", "family_id")
     versions = main_versions(papers.select("family_id", "paper_id", "kind", "year"))
     edges, nodes = run_concurrently(
-        lambda: keep(family_citations(citations, family_ids), scratch / "edges"),
-        lambda: keep(versions.with_columns(id="family_id"), scratch / "nodes"),
+        lambda: checkpoint(family_citations(citations, family_ids), scratch / "edges"),
+        lambda: checkpoint(versions.with_columns(id="family_id"), scratch / "nodes"),
     )
     families = write(with_count(pagerank(nodes, edges, scratch), "id", edges, "cited", "n_citations"), FAMILIES)
     by_year, authors = run_concurrently(
@@ -46,13 +46,13 @@ def family_citations(citations: Flow, family_ids: Flow) -> Flow:
     for end in ("cited", "citing"):
         end_families = family_ids.sql(f"SELECT paper_id AS {end}_id, family_id AS {end} FROM piece")
         citations = citations.joined(end_families, f"{end}_id").drop(f"{end}_id")
-    return citations.by("citing").sql("SELECT DISTINCT citing, cited FROM piece WHERE citing != cited")
+    return citations.repartition("citing").sql("SELECT DISTINCT citing, cited FROM piece WHERE citing != cited")
 
 
 def citations_by_year(edges: Stored, families: Stored) -> Flow:
     """Count each family's citations by the year of the citing family."""
     years = families.select("family_id", "year").sql("SELECT family_id AS citing, year FROM piece WHERE year NOTNULL")
-    dated = edges.joined(years, "citing").select("cited", "year").by("cited")
+    dated = edges.joined(years, "citing").select("cited", "year").repartition("cited")
     return dated.sql("SELECT cited AS family_id, year, count(*) AS n_citations FROM piece GROUP BY ALL")
 
 
@@ -60,7 +60,7 @@ def author_metrics(authorships: Stored, family_ids: Flow, families: Stored) -> F
     """Return each author's citations, h-index, and first and last year."""
     papers = family_ids.joined(families.select("family_id", "n_citations", "year"), "family_id")
     authored = authorships.select("paper_id", "author_id").joined(papers, "paper_id").drop("paper_id")
-    return authored.by("author_id").sql("""
+    return authored.repartition("author_id").sql("""
         SELECT
             author_id, sum(n_citations)::BIGINT AS n_citations, min(year) AS first_year, max(year) AS last_year,
             count_if(ranked.n_citations >= nth)::BIGINT AS h_index

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from oag.etl.kernels.arrays import index_edges
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
 
@@ -38,7 +38,7 @@ def pagerank(nodes: Stored, edges: Stored, scratch: Location, max_local_edges: i
         gains = edges.in_one_task().map(partial(_local_gains, tolerance=TOLERANCE * nodes.rows), GAIN)
     else:
         gains = _distributed_gains(edges, TOLERANCE * nodes.rows, scratch)
-    gains = keep(gains, scratch / "gains")
+    gains = checkpoint(gains, scratch / "gains")
     mean = UNIT + _total_gain(gains) / max(nodes.rows, 1)
     ranked = nodes.joined(gains, "id", outer=True)
     return ranked.with_columns(pagerank=f"round(({UNIT} + coalesce(gain, 0)) / {mean!r}::DOUBLE, 6)").drop("gain")
@@ -50,16 +50,18 @@ def _total_gain(gains: Stored) -> int:
 
 def _distributed_gains(edges: Stored, tolerance: int, scratch: Location) -> Flow:
     """Compute each node's gain with one Spark job for each round."""
-    lists = edges.by("citing").sql("SELECT citing AS id, list(cited) AS targets FROM piece GROUP BY citing")
-    targets = keep(lists, scratch / "out")
+    lists = edges.repartition("citing").sql("SELECT citing AS id, list(cited) AS targets FROM piece GROUP BY citing")
+    targets = checkpoint(lists, scratch / "out")
     senders, rounds = targets.with_columns(gain=f"{UNIT}::BIGINT"), list[Flow]()
     for number in count():
         shares = senders.sql("SELECT unnest(targets) AS id, gain * 17 // (20 * len(targets)) AS gain FROM piece")
-        rounds.append(moving := keep(shares.sql(_SUM_GAINS).by("id").sql(_SUM_GAINS), scratch / str(number)))
+        rounds.append(
+            moving := checkpoint(shares.sql(_SUM_GAINS).repartition("id").sql(_SUM_GAINS), scratch / str(number))
+        )
         if _total_gain(moving) <= tolerance:
             break
-        senders = meet("id", targets=targets, moving=moving).sql("FROM targets JOIN moving USING (id)")
-    return sum(rounds[1:], rounds[0]).by("id").sql(_SUM_GAINS)
+        senders = cogroup("id", targets=targets, moving=moving).sql("FROM targets JOIN moving USING (id)")
+    return sum(rounds[1:], rounds[0]).repartition("id").sql(_SUM_GAINS)
 
 
 def _local_gains(edges: pa.Table, tolerance: int) -> pa.Table:

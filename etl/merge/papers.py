@@ -89,7 +89,7 @@ def canonical_values(records: Flow, precedence: Sequence[str]) -> Flow:
     `records` has the `VALUE_COLUMNS`, and `source`, `source_id`, `paper_id`, `family_id`, `split`, `venue_id`,
     `corrects` and `is_preprint`.
     """
-    return records.by("paper_id").map(partial(_choose_values, precedence))
+    return records.repartition("paper_id").map(partial(_choose_values, precedence))
 
 
 def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:

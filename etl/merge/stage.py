@@ -28,10 +28,10 @@ from oag.etl.merge.withdrawn import with_withdrawn_ids
 from oag.etl.records import SOURCE_FIELDS, Records
 from oag.etl.takedowns.rejects import redact_rejects, takedown_digests
 from oag.etl.takedowns.remaining import remaining_records
-from oag.graph.flows.files import Stored, keep, scan
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.files import Stored, checkpoint, scan
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.ordered import write_sorted
-from oag.graph.flows.sql import attached
+from oag.graph.flows.sql import join_tables
 from oag.graph.lake.layout import Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
@@ -132,7 +132,9 @@ def _read_inputs(
     affiliations = link_output(linked.AFFILIATION_CLUSTERS)
     reserved = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
     unclustered = records.select(*BYLINE_COLUMNS).map(partial(named_mentions, reserved=reserved))
-    institutions = link_output(linked.MENTION_AFFILIATIONS).looked_up(affiliations.select("item", "cluster"), "item")
+    institutions = link_output(linked.MENTION_AFFILIATIONS).broadcast_join(
+        affiliations.select("item", "cluster"), "item"
+    )
     clusters, slots = link_output(linked.PAPER_CLUSTERS), link_output(linked.AUTHOR_CLUSTERS)
     mentions, clustered, uses = _checkpoint(
         scratch,
@@ -151,13 +153,13 @@ def _read_inputs(
         record_venues=link_output(linked.RECORD_VENUES),
         affiliations=affiliations,
         field_uses=uses,
-        fields=keep(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
+        fields=checkpoint(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
     )
 
 
 def _checkpoint(scratch: Location, **flows: Flow) -> Sequence[Stored]:
     """Compute the flows in parallel, and store each in the folder of its name."""
-    return run_concurrently(*(partial(keep, flow, scratch / name) for name, flow in flows.items()))
+    return run_concurrently(*(partial(checkpoint, flow, scratch / name) for name, flow in flows.items()))
 
 
 def _ids_of(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:
@@ -176,7 +178,7 @@ def _build_tables(
 
     `citations` is written here instead, because `papers` counts its rows.
     """
-    records, paper_ids = inputs.records, keep(_ids_of(entities, "paper", "paper"), scratch / "paper_ids")
+    records, paper_ids = inputs.records, checkpoint(_ids_of(entities, "paper", "paper"), scratch / "paper_ids")
     family_ids = _ids_of(entities, "family", "family", "split")
     record_ids, venues, affiliations, field_items = _checkpoint(
         scratch,
@@ -187,20 +189,20 @@ def _build_tables(
     )
 
     def choose_values() -> Stored:
-        candidates = meet(
+        candidates = cogroup(
             "record",
             records=records.select("record", "source", "source_id", *papers.VALUE_COLUMNS),
             record_ids=record_ids.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint"),
-            venues=inputs.record_venues.looked_up(venues.select("item", "venue_id"), "item").drop("item"),
+            venues=inputs.record_venues.broadcast_join(venues.select("item", "venue_id"), "item").drop("item"),
         ).map(_join_on_record)
-        return keep(papers.canonical_values(candidates, settings.precedence), scratch / "values")
+        return checkpoint(papers.canonical_values(candidates, settings.precedence), scratch / "values")
 
     def resolve_references() -> Stored:
-        return keep(edges.resolve_references(records, record_ids), scratch / "references")
+        return checkpoint(edges.resolve_references(records, record_ids), scratch / "references")
 
     values, references = run_concurrently(choose_values, resolve_references)
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
-    author_ids = keep(_ids_of(entities, "author", "author"), scratch / "author_ids")
+    author_ids = checkpoint(_ids_of(entities, "author", "author"), scratch / "author_ids")
 
     def mentions(*columns: str) -> Flow:
         """Return columns of the mentions, partitioned by author and with the `author_id`.
@@ -232,7 +234,7 @@ def _build_tables(
 
 
 def _join_on_record(records: pa.Table, record_ids: pa.Table, venues: pa.Table) -> pa.Table:
-    return attached(attached(records, record_ids, "record"), venues, "record", outer=True)
+    return join_tables(join_tables(records, record_ids, "record"), venues, "record", outer=True)
 
 
 def _count_newly_retired(retired: Flow) -> Counter[tuple[str, str]]:

@@ -13,7 +13,7 @@ from oag.etl.link.venues.parents import parent_keys
 from oag.etl.merge import edges
 from oag.etl.merge.spelling import is_well_encoded
 from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import commonest
 from oag.graph.schema.tables import LONG, TEXT
 
@@ -75,7 +75,7 @@ def _choose_value(items: Sequence[Row], column: str) -> str | None:
 
 def _find_parents(venues: Flow) -> Flow:
     """Return `venue_id, parent_id` for the workshops and tracks whose conference is in the graph."""
-    votes = meet(
+    votes = cogroup(
         "key",
         children=venues.sql("SELECT venue_id, unnest(parent_keys, max_depth := 2) FROM piece"),
         parents=venues.sql("SELECT venue_id AS parent_id, uses, unnest(own_keys) AS key FROM piece"),
@@ -83,4 +83,4 @@ def _find_parents(venues: Flow) -> Flow:
         SELECT venue_id, parent_id, votes FROM children
         JOIN (FROM parents QUALIFY uses >= {MIN_PARENT_SHARE}::DOUBLE * sum(uses) OVER (PARTITION BY key)) USING (key)
     """)
-    return votes.by("venue_id").sql(commonest("piece", "venue_id", "parent_id", "votes"))
+    return votes.repartition("venue_id").sql(commonest("piece", "venue_id", "parent_id", "votes"))

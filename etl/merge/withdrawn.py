@@ -28,7 +28,7 @@ def with_withdrawn_ids(
     claims, retired = before.claims, before.retired + _tombstones(spark, before.next_id, first_free_id)
     if other_claims := [registry.claims for registry in _later_registries(spark, published, before.next_id)]:
         later = sum(other_claims[1:], other_claims[0]).where(f"id >= {before.next_id}")
-        claims += later.by("member").sql(
+        claims += later.repartition("member").sql(
             f"SELECT DISTINCT kind, member, id, '{WITHDRAWN}' AS standing, NULL::TEXT AS split FROM piece"
         )
     return Registry(claims, retired, first_free_id)

@@ -14,7 +14,7 @@ from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
-from oag.graph.flows.files import keep
+from oag.graph.flows.files import checkpoint
 from oag.graph.schema.tables import TEXT
 
 RETRACTIONS = ("retraction", "withdrawal", "removal")
@@ -182,12 +182,16 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     This needs a join, because until 2025 only the notice recorded a retraction, and not the retracted work.
     """
     entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("standings", pa.list_(RETRACTION_EVENT))])
-    events = entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece").by("source_id")
+    events = (
+        entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece").repartition("source_id")
+    )
     latest = events.sql(
         "SELECT source_id, NOT first(is_reinstated ORDER BY day DESC, is_reinstated DESC) AS is_retracted "
         "FROM piece GROUP BY source_id"
     )
-    marked = entries.drop("standings").looked_up(keep(latest, parser.scratch / "notices"), "source_id", outer=True)
+    marked = entries.drop("standings").broadcast_join(
+        checkpoint(latest, parser.scratch / "notices"), "source_id", outer=True
+    )
     return ParsedDump(marked.with_columns(retracted="is_retracted").drop("is_retracted"))
 
 

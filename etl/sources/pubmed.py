@@ -23,7 +23,7 @@ from oag.etl.sources.common.json_values import distinct
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.lists.medline import bare_title
-from oag.graph.flows.files import keep
+from oag.graph.flows.files import checkpoint
 
 DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))
@@ -223,10 +223,12 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     deletions = entries.select("source_id", "outcome", "version").sql(
         f"SELECT {edition} AS edition, version FROM piece WHERE outcome = 'deleted' AND version[:3] > '001'"
     )
-    latest = deletions.by("edition").sql("SELECT edition, max(version) AS deleted_at FROM piece GROUP BY edition")
-    if not (latest := keep(latest, parser.scratch / "deletions")).rows:
+    latest = deletions.repartition("edition").sql(
+        "SELECT edition, max(version) AS deleted_at FROM piece GROUP BY edition"
+    )
+    if not (latest := checkpoint(latest, parser.scratch / "deletions")).rows:
         return ParsedDump(entries)
-    marked = entries.with_columns(edition=edition).looked_up(latest, "edition", outer=True)
+    marked = entries.with_columns(edition=edition).broadcast_join(latest, "edition", outer=True)
     demoted = marked.with_columns(
         outcome="IF(piece.version <= deleted_at, 'deleted', outcome)",
         version="IF(piece.version <= deleted_at, '', piece.version)",

@@ -32,7 +32,7 @@ class _RemainingRecords:
     rewritten: Stored
 
     def select(self, *columns: str) -> Flow:
-        flagged = self.parsed.select("record", *columns).looked_up(self.touched, "record", outer=True)
+        flagged = self.parsed.select("record", *columns).broadcast_join(self.touched, "record", outer=True)
         untouched = flagged.where("touched IS NULL").select(*dict.fromkeys(name.partition(".")[0] for name in columns))
         return untouched + self.rewritten.select(*columns)
 
@@ -51,7 +51,7 @@ def write_remaining(
     removed = as_frame(matches).where("is_removed")
     keys = as_frame(parsed).join(removed, ["source", "source_id"], "left_semi").select("record")
     touched = as_flow(keys.withColumn("touched", F.lit(True)), folder / TOUCHED)
-    originals = parsed.looked_up(touched, "record").drop("touched")
+    originals = parsed.broadcast_join(touched, "record").drop("touched")
     write(originals.map(Matcher(takedowns).remove_subjects, RECORDS.arrow), RECORDS, folder / REWRITTEN)
     return takedowns, matches
 

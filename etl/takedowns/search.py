@@ -14,7 +14,7 @@ from oag.etl.corrections.fingerprint import Fingerprint
 from oag.etl.corrections.lines import Correction
 from oag.etl.takedowns.matcher import MATCHES, RULES, Matcher, Rule
 from oag.etl.takedowns.records import Row
-from oag.graph.flows.files import Stored, as_frame, keep
+from oag.graph.flows.files import Stored, as_frame, checkpoint
 from oag.graph.flows.flow import Flow
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import RECORD_LINKED_KINDS
@@ -39,7 +39,7 @@ def search_once(
     records: Flow, lines: Sequence[Correction], scratch: Location, rules: dict[tuple[str, str], Rule] = RULES
 ) -> tuple[list[Correction], Stored]:
     """Run one pass over the records. Return the lines with the facts that it found, and its `MATCHES`."""
-    matches = keep(records.map(Matcher(lines, rules).matches, MATCHES), scratch)
+    matches = checkpoint(records.map(Matcher(lines, rules).matches, MATCHES), scratch)
     rows = defaultdict[int, list[Row]](list)
     indexes = [index for index, line in enumerate(lines) if line.kind in RECORD_LINKED_KINDS]
     for row in _collect_matches(matches, indexes):

@@ -1,1 +1,1 @@
-"""Tables that Spark spreads and shuffles, and that its tasks work on in columns. See docs/architecture.md."""
+"""Distributed tables whose partitions are Arrow tables. See docs/development/architecture.md."""

@@ -14,8 +14,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from oag.graph import spark as frames
 from oag.graph.flows.exchange import ByHash, concatenated
-from oag.graph.flows.flow import Flow, lighten, partitions_for
-from oag.graph.flows.sql import filled
+from oag.graph.flows.flow import Flow, partitions_for, release_memory
+from oag.graph.flows.sql import fill_missing_columns
 from oag.graph.lake.locations import Location, Remote, open_input, remove_tree, replace_bytes, sorted_glob
 from oag.graph.schema.declaration import Table
 
@@ -64,7 +64,7 @@ def scan(spark: SparkSession, table: Table | None, *folders: Location) -> Stored
     return _stored(spark, groups, _widths(groups[:: 1 + len(groups) // GROUPS_WEIGHED]), schema)
 
 
-def keep(flow: Flow, folder: Location, **options: Any) -> Stored:
+def checkpoint(flow: Flow, folder: Location, **options: Any) -> Stored:
     """Compute a flow once. It replaces the folder, with one file at least."""
     remove_tree(folder)
     options = _QUICK | options
@@ -82,8 +82,8 @@ def keep(flow: Flow, folder: Location, **options: Any) -> Stored:
 
 
 def write(flow: Flow, table: Table, folder: Location, **options: Any) -> Stored:
-    """As `keep`, for a declared table that is to last."""
-    return keep(flow.conformed(table.arrow), folder, **_LASTING | options)
+    """As `checkpoint`, for a declared table that is to last."""
+    return checkpoint(flow.conformed(table.arrow), folder, **_LASTING | options)
 
 
 def as_frame(stored: Stored) -> DataFrame:
@@ -177,7 +177,7 @@ def _read(schema: pa.Schema, share: int, groups: Sequence[Group]) -> Iterator[pa
             paths = (parquet.schema.column(leaf).path for leaf in range(len(parquet.schema)))
             columns = [path for path in paths if _IN_LIST.sub("", path) in wanted]
             for batch in parquet.iter_batches(share, [at], columns, use_threads=False):
-                held.append(filled(batch, schema))  # An earlier release may lack a column.
+                held.append(fill_missing_columns(batch, schema))  # An earlier release may lack a column.
                 if sum(map(len, held)) > 1.5 * share:
                     yield pa.Table.from_batches(held, schema)
                     held = []
@@ -192,7 +192,7 @@ def _write(
     for number, piece in enumerate(filter(len, pieces)):
         _write_file(piece, folder / f"part-{part}-{task:05d}-{number}.parquet", **options)
         yield bool(shuffled and (shuffled(piece) == task).all())
-    lighten()
+    release_memory()
 
 
 def _write_file(piece: pa.Table, file: Location, group_bytes: int = GROUP_BYTES, **options: Any) -> None:

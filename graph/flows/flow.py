@@ -15,7 +15,7 @@ from pyspark import RDD
 from pyspark.sql import SparkSession
 
 from oag.graph.flows.exchange import ByHash, Router, concatenated, exchange
-from oag.graph.flows.sql import attached, query, with_columns
+from oag.graph.flows.sql import join_tables, query, with_columns
 from oag.graph.spark import BYTES_PER_PARTITION, PARTITIONS_KEY
 
 LOOKUP_BYTES = 128 * 2**20
@@ -52,7 +52,7 @@ class Flow:
         return Flow(self.spark, parts, schema, self.rows, self.size, self.shuffled)
 
     def sql(self, text: str, /, **small: pa.Table) -> "Flow":
-        """A query of each `piece` by itself: only after `by` does a piece hold all the rows of a group."""
+        """A query of each `piece` by itself: only after `repartition` does a piece hold all the rows of a group."""
         return self.map(lambda piece: query(text, piece=piece, **small))
 
     def with_columns(self, **expressions: str) -> "Flow":
@@ -75,9 +75,9 @@ class Flow:
         parts = self.parts + other.conformed(self.schema).parts
         return Flow(self.spark, parts, self.schema, self.rows + other.rows, self.size + other.size)
 
-    def by(self, *key: str) -> "Flow":
+    def repartition(self, *key: str) -> "Flow":
         """Rows with the same key in the same piece."""
-        return meet(key, piece=self).map(lambda piece: piece)
+        return cogroup(key, piece=self).map(lambda piece: piece)
 
     def routed(self, router: Router, partitions: int) -> "Flow":
         return _meeting({"piece": self}, router, partitions).map(lambda piece: piece)
@@ -87,19 +87,25 @@ class Flow:
 
     def joined(self, other: "Flow", on: str, outer: bool = False) -> "Flow":
         """With the columns of `other`, which has one row at most for each value of `on`."""
-        found = meet(on, left=self, right=other).map(partial(attached, on=on, outer=outer))
+        found = cogroup(on, left=self, right=other).map(partial(join_tables, on=on, outer=outer))
         return replace(found, rows=self.rows, size=self.size + self.rows * other.size // max(1, other.rows))
 
-    def looked_up(self, other: "Flow", on: str, outer: bool = False) -> "Flow":
+    def broadcast_join(self, other: "Flow", on: str, outer: bool = False) -> "Flow":
         """As `joined`, where a null or a few values of `on` may be in most rows, which must differ in some number."""
         if other.size <= LOOKUP_BYTES:
-            return self.map(partial(attached, right=other.collect(), on=on, outer=outer))
+            return self.map(partial(join_tables, right=other.collect(), on=on, outer=outer))
         # The rows are dealt into heaps whatever their value, and each heap sends for what it needs.
         numbers = ", ".join(f'"{one.name}"' for one in self.schema if pa.types.is_integer(one.type))
         heaped = self.with_columns(_heap=f"key_of(row({numbers})) % {HEAPS * partitions_for(self.spark, self.size)}")
-        wanted = heaped.select("_heap", on).by("_heap").sql(f'SELECT DISTINCT * FROM piece WHERE "{on}" IS NOT NULL')
-        met = meet("_heap", left=heaped, right=wanted.joined(other, on))
-        return met.map(lambda left, right: attached(left.drop_columns("_heap"), right.drop_columns("_heap"), on, outer))
+        wanted = (
+            heaped.select("_heap", on)
+            .repartition("_heap")
+            .sql(f'SELECT DISTINCT * FROM piece WHERE "{on}" IS NOT NULL')
+        )
+        met = cogroup("_heap", left=heaped, right=wanted.joined(other, on))
+        return met.map(
+            lambda left, right: join_tables(left.drop_columns("_heap"), right.drop_columns("_heap"), on, outer)
+        )
 
     def collect(self) -> pa.Table:
         """On the driver, so only for what is small however large the data."""
@@ -113,7 +119,7 @@ class Flow:
 
 
 @dataclass(frozen=True)
-class Meeting:
+class Cogroup:
     """Several flows in the same partitions. What is asked of it a second time is not shuffled again."""
 
     spark: SparkSession
@@ -133,7 +139,7 @@ class Meeting:
         return self.map(partial(query, text, **small))
 
 
-def meet(key: Names, /, **flows: Flow) -> Meeting:
+def cogroup(key: Names, /, **flows: Flow) -> Cogroup:
     """Bring together the rows of all the flows that have the same key. One that is stored so does not move."""
     key = (key,) if isinstance(key, str) else tuple(key)
     first, *others = flows.values()
@@ -158,7 +164,7 @@ def partitions_for(spark: SparkSession, size: int) -> int:
     return max(stated, needed) if stated else cores * math.ceil(needed / cores)
 
 
-def _meeting(flows: dict[str, Flow], router: Router, partitions: int) -> Meeting:
+def _meeting(flows: dict[str, Flow], router: Router, partitions: int) -> Cogroup:
     every, schemas = list(flows.values()), {name: one.schema for name, one in flows.items()}
     spark, rows, size = every[0].spark, max(one.rows for one in every), sum(one.size for one in every)
     still = {name: one.partition for name, one in flows.items() if one.partition and one.shuffled == router}
@@ -169,7 +175,7 @@ def _meeting(flows: dict[str, Flow], router: Router, partitions: int) -> Meeting
         else spark.sparkContext.parallelize([{}] * partitions, partitions)
     )
     whole = met.mapPartitionsWithIndex(partial(_with_stored, still))
-    return Meeting(spark, whole, schemas, rows, size, router if isinstance(router, ByHash) else None)
+    return Cogroup(spark, whole, schemas, rows, size, router if isinstance(router, ByHash) else None)
 
 
 def _with_stored(still: dict[str, Callable[[int], pa.Table]], number: int, moved: Iterable[Tables]) -> Iterator[Tables]:
@@ -181,7 +187,7 @@ def _with_stored(still: dict[str, Callable[[int], pa.Table]], number: int, moved
 def _on_piece(kernel: Callable[[pa.Table], pa.Table], schema: pa.Schema, piece: pa.Table) -> Iterator[pa.Table]:
     if len(piece):
         yield _as_declared(kernel(piece), schema)
-    lighten()
+    release_memory()
 
 
 def _on_tables(kernel: Callable[..., pa.Table], schema: pa.Schema, tables: Tables) -> Iterator[pa.Table]:
@@ -189,14 +195,14 @@ def _on_tables(kernel: Callable[..., pa.Table], schema: pa.Schema, tables: Table
         made = _as_declared(kernel(**tables), schema)
         tables.clear()
         yield made
-    lighten()
+    release_memory()
 
 
 def _as_declared(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return table if table.schema == schema else table.cast(schema)
 
 
-def lighten() -> None:
+def release_memory() -> None:
     """Between tasks a worker collects garbage among all its modules, and lists the zip files on its path again."""
     if len(gc.get_objects()) > OBJECTS_WATCHED:
         gc.collect()

@@ -12,7 +12,7 @@ from pyspark import StorageLevel
 
 from oag.graph.flows.files import Stored, write
 from oag.graph.flows.flow import Flow, partitions_for
-from oag.graph.flows.sql import in_order
+from oag.graph.flows.sql import sort_table
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
 
@@ -43,7 +43,7 @@ def write_sorted(flow: Flow, table: Table, folder: Location, across_files: bool 
 
 
 def _sorted(order: tuple[str, ...], piece: pa.Table) -> pa.Table:
-    return in_order(piece, *order)
+    return sort_table(piece, *order)
 
 
 def _sampled(key: tuple[str, ...], piece: pa.Table) -> tuple[int, NDArray[Any]]:

@@ -91,7 +91,7 @@ def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     return dict(zip(table.column_names, table.columns, strict=True))
 
 
-def filled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def fill_missing_columns(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """In the columns and types of `schema`. A column that the batch lacks is null."""
     names = batch.schema.names
     columns = [
@@ -100,14 +100,14 @@ def filled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=schema)
 
 
-def in_order(table: pa.Table, *order: str) -> pa.Table:
+def sort_table(table: pa.Table, *order: str) -> pa.Table:
     """Only the columns of `order` go through the sort."""
     numbered = table.select(order).append_column("_row", [np.arange(len(table))])
     listed = ", ".join(f'"{name}"' for name in order)
     return table.take(query(f"SELECT _row FROM numbered ORDER BY {listed}", numbered=numbered)["_row"])
 
 
-def attached(left: pa.Table, right: pa.Table, on: str, outer: bool = False) -> pa.Table:
+def join_tables(left: pa.Table, right: pa.Table, on: str, outer: bool = False) -> pa.Table:
     """Each row of `left` with the columns of the first row of `right` that has its `on`."""
     place = pc.index_in(left[on], right[on].combine_chunks(), skip_nulls=True)
     if place.null_count and not outer:
@@ -115,16 +115,16 @@ def attached(left: pa.Table, right: pa.Table, on: str, outer: bool = False) -> p
     return pa.table(columns_of(left) | columns_of(right.drop_columns(on).take(place)))
 
 
-def listed(table: pa.Table, key: str, name: str, *columns: str) -> pa.Table:
+def collect_list(table: pa.Table, key: str, name: str, *columns: str) -> pa.Table:
     """For each `key`, its distinct rows in order, as a list of `columns`. One column is listed bare, without nulls."""
     quoted = ", ".join(f'"{one}"' for one in (key, *columns))
     present = f'WHERE "{columns[0]}" IS NOT NULL' if len(columns) == 1 else ""
     rows = query(f"SELECT DISTINCT {quoted} FROM piece {present} ORDER BY ALL", piece=table.select([key, *columns]))
     values = rows.column(1) if len(columns) == 1 else rows.select(columns).to_struct_array()
-    return gathered(rows, key, **{name: values.combine_chunks()})
+    return collect_sorted(rows, key, **{name: values.combine_chunks()})
 
 
-def gathered(rows: pa.Table, key: str, /, **values: pa.Array) -> pa.Table:
+def collect_sorted(rows: pa.Table, key: str, /, **values: pa.Array) -> pa.Table:
     """For rows that are sorted by `key`, and a value for each: every key, with the list of its values."""
     keys = rows[key].to_numpy()
     starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])

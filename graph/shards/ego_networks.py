@@ -9,9 +9,9 @@ from functools import partial
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from oag.graph.flows.files import Stored, keep, scan, write
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, in_order, listed, query, with_columns
+from oag.graph.flows.files import Stored, checkpoint, scan, write
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import collect_list, join_tables, query, sort_table, with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import CORE, TABLE_OF
@@ -36,7 +36,7 @@ def write_ego_networks(
     An author's papers are counted in the whole snapshot, even if only some papers are chosen.
     """
     tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in (*CORE, "paper_fields")}
-    networks = keep(ego_networks(tables, settings.min_papers, chosen), scratch / "networks")
+    networks = checkpoint(ego_networks(tables, settings.min_papers, chosen), scratch / "networks")
     row_counts = dict(networks.select("split").with_columns(n="1").totals("split"))
 
     def write_split(split: str) -> int:
@@ -44,7 +44,7 @@ def write_ego_networks(
         n_files = max(1, -(-row_counts.get(split, 0) // settings.rows))
         rows = networks.where(f"split = '{split}'").with_columns(sort_key="xxh64(paper_id::TEXT, xxh64('shuffle'))")
         by_file = rows.routed(lambda batch: batch["sort_key"].to_numpy() % n_files, n_files)
-        shuffled = by_file.map(lambda batch: in_order(batch, "sort_key"))
+        shuffled = by_file.map(lambda batch: sort_table(batch, "sort_key"))
         return write(shuffled, SHARD, folder / f"split={split}", group_bytes=ROW_GROUP_BYTES).rows
 
     return {
@@ -60,16 +60,16 @@ def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None
 
     def neighbours(edges: Flow, kind: str, rank: str) -> Flow:
         """Return `paper_id, rank, id, name` for edges to entities of one kind. `rank` is SQL for their order."""
-        named = edges.looked_up(tables[TABLE_OF[kind]].select(f"{kind}_id", "name"), f"{kind}_id")
+        named = edges.broadcast_join(tables[TABLE_OF[kind]].select(f"{kind}_id", "name"), f"{kind}_id")
         return named.sql(f"SELECT paper_id, {rank} AS rank, {kind}_id AS id, name FROM piece")
 
     candidates: Flow = tables["papers"].select("family_id", "paper_id", "kind")
     candidates = candidates if chosen is None else candidates.joined(chosen, "paper_id")
-    grouped = meet("paper_id", papers=candidates, authored=authorships.sql("SELECT DISTINCT paper_id FROM piece"))
+    grouped = cogroup("paper_id", papers=candidates, authored=authorships.sql("SELECT DISTINCT paper_id FROM piece"))
     papers = tables["papers"].select("paper_id", "family_id", "title", "abstract", "year", "venue_id", "split")
-    return meet(
+    return cogroup(
         "paper_id",
-        papers=papers.looked_up(tables["venues"].select("venue_id", "name"), "venue_id", outer=True),
+        papers=papers.broadcast_join(tables["venues"].select("venue_id", "name"), "venue_id", outer=True),
         main_ids=main_versions(grouped.sql("FROM papers SEMI JOIN authored USING (paper_id)")).select("paper_id"),
         cited=tables["citations"].sql("SELECT citing_id AS paper_id, cited_id FROM piece"),
         authors=authorships.sql("SELECT paper_id, position AS rank, author_id AS id, name FROM piece"),
@@ -80,7 +80,7 @@ def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None
 
 def main_versions(papers: Flow) -> Flow:
     """Keep the main version of each family: a published paper before a preprint, and then the lowest id."""
-    return papers.by("family_id").sql("""
+    return papers.repartition("family_id").sql("""
         FROM piece
         QUALIFY row_number() OVER (PARTITION BY family_id ORDER BY kind IS NOT DISTINCT FROM 'preprint', paper_id) = 1
     """)
@@ -88,13 +88,13 @@ def main_versions(papers: Flow) -> Flow:
 
 def _assemble_rows(papers: pa.Table, main_ids: pa.Table, cited: pa.Table, **neighbours: pa.Table) -> pa.Table:
     """Give each paper in `main_ids` its references, and a list of `{id, name}` for each table in `neighbours`."""
-    papers = attached(papers, main_ids, "paper_id")
-    papers = attached(papers, listed(cited, "paper_id", "references", "cited_id"), "paper_id", outer=True)
+    papers = join_tables(papers, main_ids, "paper_id")
+    papers = join_tables(papers, collect_list(cited, "paper_id", "references", "cited_id"), "paper_id", outer=True)
     for column, edges in neighbours.items():
         distinct = query("SELECT paper_id, min(rank) AS rank, id, name FROM edges GROUP BY ALL", edges=edges)
-        ranked = listed(distinct, "paper_id", column, "rank", "id", "name")
+        ranked = collect_list(distinct, "paper_id", column, "rank", "id", "name")
         without_rank = with_columns(ranked, **{column: f"[{{id: item.id, name: item.name}} FOR item IN {column}]"})
-        papers = attached(papers, without_rank, "paper_id", outer=True)
+        papers = join_tables(papers, without_rank, "paper_id", outer=True)
     lists = {column: f'coalesce("{column}", [])' for column in (*neighbours, "references")}
     papers = with_columns(papers, venue="IF(name IS NULL, NULL, {id: venue_id, name: name})", **lists)
     return papers.select([*SHARD.names, "split"])

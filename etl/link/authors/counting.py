@@ -47,7 +47,7 @@ def _count_commonest(slots: Stored, names: Stored) -> dict:
     """Return `Frequencies.counts`, with the number of distinct spelt-out names as the token '' of a bag `names`."""
     forms = names.sql("SELECT surname, given_key, IF(given_key = '', given, given_key) AS form FROM piece")
     # Initials count towards a surname's names, or every surname would seem rare in dumps that have no given names.
-    name_counts = forms.by("surname").sql("""
+    name_counts = forms.repartition("surname").sql("""
         WITH forms AS MATERIALIZED (SELECT DISTINCT * FROM piece)
         SELECT bag, token, count(*) AS n FROM (
             SELECT unnest(['given', 'names']) AS bag, unnest([given_key, '']) AS token FROM forms WHERE given_key != ''
@@ -61,9 +61,17 @@ def _count_commonest(slots: Stored, names: Stored) -> dict:
         SELECT bag, token, sum(n)::BIGINT AS n FROM piece GROUP BY bag, token HAVING sum(n) > 1
         QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {MAX_TOKENS_KEPT}
     """
-    totals = (slots.select(*IDF_BAGS).map(_count_tokens, TOKEN_COUNT) + name_counts).by("bag", "token").sql(top)
+    totals = (
+        (slots.select(*IDF_BAGS).map(_count_tokens, TOKEN_COUNT) + name_counts).repartition("bag", "token").sql(top)
+    )
     # The top tokens of all partitions together may be too many for one task, so reduce them by salt first.
-    totals = totals.with_columns(salt=f"key_of(token) % {SALTS}").by("bag", "salt").sql(top).by("bag").sql(top)
+    totals = (
+        totals.with_columns(salt=f"key_of(token) % {SALTS}")
+        .repartition("bag", "salt")
+        .sql(top)
+        .repartition("bag")
+        .sql(top)
+    )
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for bag, token, count in zip(*totals.collect().to_pydict().values(), strict=True):
         counts[bag][token] = count
@@ -83,7 +91,7 @@ def _measure_split_rates(slots: Stored) -> dict:
         FROM (SELECT *, unnest(source_ids) AS author FROM piece WHERE regexp_matches(given, '\\w\\w'))
         WHERE author.source NOT IN ('dblp', '{EXPORT_SOURCE}', '{ORCID}') GROUP BY 1, 2, 3, surname, given
     """)
-    by_source = id_uses.by("spelling").sql("""
+    by_source = id_uses.repartition("spelling").sql("""
         SELECT
             source, count_if(total > 1) AS repeated, count_if(top_id < total) AS split,
             count_if(total > 1 AND is_rare) AS rare, count_if(top_id < total AND is_rare) AS rare_split,

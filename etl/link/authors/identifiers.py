@@ -10,7 +10,7 @@ from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.records import ORCID
 from oag.etl.sources.oag.papers import EXPORT_SOURCE
 from oag.graph.flows.flow import Flow
-from oag.graph.flows.sql import attached, commonest, listed, query, with_columns
+from oag.graph.flows.sql import collect_list, commonest, join_tables, query, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
 _LIST_COLUMNS = {
@@ -36,7 +36,7 @@ def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
         FROM (SELECT id, block, unnest(source_ids) AS author FROM piece)
         WHERE author.source IN {["dblp", EXPORT_SOURCE, ORCID, *frequencies.split_rates]}
     """)
-    return slot_ids.by("unnumbered").sql(f"""
+    return slot_ids.repartition("unnumbered").sql(f"""
         WITH ids AS (
             SELECT id_key, source, raw_id, unnumbered, bool_or(is_person) AS is_person,
                 bool_or(raw_id != unnumbered) OVER (PARTITION BY source, unnumbered) AS has_numbered_forms
@@ -59,9 +59,9 @@ def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
 def attach_ids(slots: pa.Table, ids: pa.Table) -> pa.Table:
     """Add to the slots their bags of ids, their `home_blocks` and more `marks`, from their rows of `trusted_ids`."""
     elements = with_columns(ids, **_LIST_COLUMNS)
-    lists = [listed(elements, "id", name, name) for name in _LIST_COLUMNS]
-    lists.append(listed(query("FROM ids WHERE label IS NOT NULL", ids=ids), "id", "id_marks", "label", "value"))
+    lists = [collect_list(elements, "id", name, name) for name in _LIST_COLUMNS]
+    lists.append(collect_list(query("FROM ids WHERE label IS NOT NULL", ids=ids), "id", "id_marks", "label", "value"))
     for table in lists:
-        slots = attached(slots, table, "id", outer=True)
+        slots = join_tables(slots, table, "id", outer=True)
     slots = with_columns(slots, earlier_ids="IF(earlier IS NULL, [], [earlier])", marks="list_concat(marks, id_marks)")
     return slots.drop_columns(["id_marks", "earlier"])

@@ -18,9 +18,9 @@ from oag.etl.link.constraints import link_groups
 from oag.etl.link.linker import RULE_SCORE
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.rows import map_groups
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, with_columns
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import join_tables, with_columns
 from oag.graph.lake.locations import Location
 from oag.graph.spark import run_concurrently
 
@@ -36,8 +36,8 @@ def link_authors(records: Flow, corrections: Sequence[Correction], folder: Locat
     """
     lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
     unsaved = map_groups(records, "paper", "record", partial(build_slots, lines=lines), SLOT)
-    all_slots = keep(unsaved.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
-    names = keep(_distinct_names(all_slots), scratch / "names")
+    all_slots = checkpoint(unsaved.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
+    names = checkpoint(_distinct_names(all_slots), scratch / "names")
     results: list[Any] = run_concurrently(
         lambda: count_frequencies(all_slots, names),
         lambda: learn_subjects(sample_slots(all_slots)),
@@ -46,7 +46,7 @@ def link_authors(records: Flow, corrections: Sequence[Correction], folder: Locat
     frequencies, subjects, blocks = results
     frequencies.save(folder)
     with_blocks = all_slots.select("id", "spelling", "source_ids").joined(blocks, "spelling")
-    by_id = meet(
+    by_id = cogroup(
         "id",
         rows=all_slots.drop("spelling", "source_ids", "is_latin"),
         blocks=with_blocks.drop("spelling", "source_ids"),
@@ -62,7 +62,7 @@ def _distinct_names(all_slots: Stored) -> Flow:
     `block` is a hash of the surname and the first initial. The finer `name` also covers the spelt-out given names.
     """
     counts = all_slots.select("spelling", "given", "surname").sql("SELECT *, count(*) AS uses FROM piece GROUP BY ALL")
-    return counts.by("spelling").sql(f"""
+    return counts.repartition("spelling").sql(f"""
         SELECT
             spelling, given, surname, sum(uses)::BIGINT AS uses, {_GIVEN_KEY} AS given_key,
             xxh64(given[1], xxh64(surname)) AS block, key_of((surname, given_key, given[1])) AS name
@@ -75,7 +75,7 @@ def _name_blocks(names: Stored, scratch: Location) -> Flow:
 
     `bearers` is the number of slots with its `name`. It is null unless the block is oversized.
     """
-    sized = names.by("block").sql(f"""
+    sized = names.repartition("block").sql(f"""
         SELECT
             spelling, given, surname, uses, block, name, given_key = '' AS has_only_initials,
             sum(uses) OVER (PARTITION BY block) > {AuthorLinker.max_block_size} AS is_oversized,
@@ -83,7 +83,7 @@ def _name_blocks(names: Stored, scratch: Location) -> Flow:
             IF(is_oversized, sum(uses) OVER (PARTITION BY name), NULL)::BIGINT AS bearers
         FROM piece
     """)
-    sized = keep(sized, scratch / "sized")
+    sized = checkpoint(sized, scratch / "sized")
     keys = sized.select("spelling", "block", "name", "has_only_initials", "bearers")
     return keys.joined(variant_blocks(sized), "spelling", outer=True)
 
@@ -102,7 +102,7 @@ def _build_items(subjects: SubjectModel, rows: pa.Table, blocks: pa.Table, ids: 
     )"""
     other_blocks = "[other FOR other IN list_concat(home_blocks, variants) IF other != block]"
     items = with_columns(
-        attach_ids(attached(rows, blocks, "id"), ids),
+        attach_ids(join_tables(rows, blocks, "id"), ids),
         keys=f"IF(surname = '', [], list_concat(IF(bearers IS NULL, [block], {finer_keys}), {other_blocks}))",
         order="concat_ws(' ', given, other_ids[1], institutions[1], venues[1])",
         bearers="coalesce(piece.bearers, 1)",

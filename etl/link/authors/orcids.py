@@ -49,7 +49,11 @@ class Claimant:
 def orcid_ids(slots: Flow) -> Flow:
     """Return rows like those of `trusted_ids` for the ORCIDs that the papers themselves give."""
     columns = slots.select("id", "given", "surname", "is_latin", "orcids", *_COAUTHOR_BAGS)
-    claims = columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece").by("orcid").map(_add_verdicts)
+    claims = (
+        columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece")
+        .repartition("orcid")
+        .map(_add_verdicts)
+    )
     return claims.sql(f"""
         SELECT
             id, '{ORCID}' AS source, verdict <= {TIED} AS is_person, xxh64(orcid, xxh64('{ORCID}')) AS token,

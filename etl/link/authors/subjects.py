@@ -60,7 +60,7 @@ def unit_rows(matrix: Array) -> Array:
 def sample_slots(slots: Stored) -> pa.Table:
     """Return about `SAMPLE_SIZE` slots at most. Names are sampled whole, up to `MAX_SLOTS_PER_NAME` slots each."""
     one_in = 1 + slots.rows // SAMPLE_SIZE
-    sample = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {one_in} = 0").by("spelling")
+    sample = slots.select("id", "spelling", *BAG_WEIGHTS).where(f"spelling % {one_in} = 0").repartition("spelling")
     limit = f"FROM piece QUALIFY row_number() OVER (PARTITION BY spelling ORDER BY id) <= {MAX_SLOTS_PER_NAME}"
     return sample.sql(limit).collect().sort_by("id")
 

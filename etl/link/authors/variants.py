@@ -30,8 +30,8 @@ MAX_VARIANT_BLOCKS = 2
 def variant_blocks(names: Flow) -> Flow:
     """Return each `spelling` that has more common variants, with their blocking keys (`main_key`) as `variants`."""
     keyed = names.select("spelling", "given", "surname", "uses", "block", "main_key").map(_add_variant_keys)
-    variants = keyed.by("key").map(_find_variants)
-    return variants.by("spelling").sql(f"""
+    variants = keyed.repartition("key").map(_find_variants)
+    return variants.repartition("spelling").sql(f"""
         SELECT spelling, list(main_key ORDER BY uses DESC, main_key)[:{MAX_VARIANT_BLOCKS}] AS variants
         FROM (SELECT spelling, main_key, max(uses) AS uses FROM piece GROUP BY ALL) GROUP BY spelling
     """)

@@ -82,12 +82,12 @@ def build_items(readings: Stored, files: RegistryFiles) -> Flow:
     def from_registry(rows: list[Row]) -> Iterator[Row]:
         return (_registry_item(files.load().organizations[row["organization"]], files.load()) for row in rows)
 
-    items = map_rows(readings.by("item").sql(_AGGREGATE_READINGS), from_readings, ITEM)
+    items = map_rows(readings.repartition("item").sql(_AGGREGATE_READINGS), from_readings, ITEM)
     if not files.folders:
         return items
     distinct = "SELECT DISTINCT organization FROM piece WHERE organization IS NOT NULL"
     used = readings.select("organization").sql(distinct)
-    organizations = map_rows(used, add_ancestors, used.schema).by("organization").sql(distinct)
+    organizations = map_rows(used, add_ancestors, used.schema).repartition("organization").sql(distinct)
     return items + map_rows(organizations, from_registry, ITEM)
 
 

@@ -20,8 +20,8 @@ from oag.etl.link.reuse import ParentResults
 from oag.etl.link.rows import Row, map_rows
 from oag.etl.normalize.folding import fold
 from oag.etl.records import Records
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import with_columns
 from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 
@@ -39,20 +39,22 @@ def link_affiliations(
     `registry` has the rows of `ORGANIZATIONS`, if the run was given a registry.
     """
     files = _registry_files(registry) if registry else RegistryFiles()
-    mentions = keep(_affiliation_mentions(records), scratch / "mentions", use_dictionary=True)
+    mentions = checkpoint(_affiliation_mentions(records), scratch / "mentions", use_dictionary=True)
     # Count the uses of each string in each partition first, so that fewer rows are shuffled.
     counted = mentions.drop("record", "position").sql("SELECT *, count(*) AS uses FROM piece GROUP BY ALL")
-    strings = counted.by("string").sql("SELECT * REPLACE (sum(uses)::BIGINT AS uses) FROM piece GROUP BY ALL")
+    strings = counted.repartition("string").sql("SELECT * REPLACE (sum(uses)::BIGINT AS uses) FROM piece GROUP BY ALL")
     sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
     corrected = frozenset(fold(side.text) for side in sides if side and side.text)
     readings = _store_readings(strings, files, corrected, folder, reuse)
     rules = partial(registry_links, corrections) if registry else None
     linked = link(AffiliationLinker(), build_items(readings, files), folder, scratch, corrections, rules)
     items = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
-    both = meet("string", mentions=mentions.select("record", "position", "string"), items=items)
+    both = cogroup("string", mentions=mentions.select("record", "position", "string"), items=items)
     joined = both.sql("SELECT record, position, item FROM mentions JOIN items USING (string)")
     counts = {"version": reuse.folder_name("readings", files.digest), "organizations": registry.rows if registry else 0}
-    return replace(linked, counts=linked.counts | counts), joined.by("record").sql("SELECT DISTINCT * FROM piece")
+    return replace(linked, counts=linked.counts | counts), joined.repartition("record").sql(
+        "SELECT DISTINCT * FROM piece"
+    )
 
 
 def affiliation_clusters(linked: LinkResult) -> Flow:
@@ -97,14 +99,14 @@ def _store_readings(
     """
     name, reused = reuse.folder_name("readings", files.digest, *sorted(corrected)), []
     if earlier := reuse.read_table(strings.spark, name):
-        both = meet("string", strings=strings, earlier=earlier)
+        both = cogroup("string", strings=strings, earlier=earlier)
         valid = "(FROM earlier ANTI JOIN (FROM earlier WHERE corrected IS NOT NULL) USING (string))"
         reused = [both.sql(f"SELECT r.* REPLACE (strings.uses AS uses) FROM {valid} r JOIN strings USING (string)")]
         strings = both.sql(f"FROM strings ANTI JOIN {valid} USING (string)")
     for stale in sorted_glob(folder, "readings-*"):
         remove_tree(stale)
     new = map_rows(strings, partial(_read_batch, files, corrected), READING)
-    return keep(sum(reused, new), folder / name, compression="zstd")
+    return checkpoint(sum(reused, new), folder / name, compression="zstd")
 
 
 def _read_batch(files: RegistryFiles, corrected: frozenset[str], strings: list[Row]) -> list[Row]:

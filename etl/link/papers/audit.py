@@ -11,7 +11,7 @@ from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.records import Records
 from oag.graph.flows.files import Stored
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import query
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
@@ -63,7 +63,7 @@ def audit_papers(papers: LinkResult, records: Records, parent: Snapshot | None, 
 
 def _shared_dois(items: Stored) -> Json:
     """Return the number of DOIs that were ignored because a source gives them to several titles, and some examples."""
-    shared = items.select("doi", "shared_doi").where("shared_doi").by("doi")
+    shared = items.select("doi", "shared_doi").where("shared_doi").repartition("doi")
     summary = f"SELECT count(DISTINCT doi) AS n, min(DISTINCT doi, {MAX_EXAMPLES}) AS examples FROM piece"
     parts = shared.sql(summary).collect()
     examples = sorted(doi for dois in parts["examples"].to_pylist() for doi in dois)
@@ -79,7 +79,7 @@ def _count_cross_references(records: Records) -> Json:
     if named.sql("SELECT count(*) AS n FROM piece").totals() == [(0,)]:
         return {}
     read = records.select("source", "source_id").sql("SELECT source || ':' || source_id AS name FROM piece")
-    counts = meet("name", named=named, read=read).sql(
+    counts = cogroup("name", named=named, read=read).sql(
         "SELECT target, count(*) AS total, count_if(name IN (FROM read)) AS present FROM named GROUP BY target"
     )
     return {source: {"named": total, "read": present} for source, total, present in counts.totals("target")}
@@ -87,7 +87,7 @@ def _count_cross_references(records: Records) -> Json:
 
 def _unaudited_sources(items: Stored) -> list[str]:
     """Return the sources in which too few records share a DOI with another record."""
-    with_doi = items.select("source", "doi", "shared_doi").where("doi NOTNULL AND NOT shared_doi").by("doi")
+    with_doi = items.select("source", "doi", "shared_doi").where("doi NOTNULL AND NOT shared_doi").repartition("doi")
     counts = with_doi.sql("""
         SELECT source, count(DISTINCT doi) AS n FROM piece
         SEMI JOIN (SELECT doi FROM piece GROUP BY doi HAVING count(*) > 1) USING (doi) GROUP BY source
@@ -112,7 +112,9 @@ def _estimate_accuracy(papers: LinkResult, scratch: Location, sources: Collectio
 
     candidates = of_sources(papers.items.select("id", "source", "title", "doi", "shared_doi"))
     auditable = candidates.sql(f"SELECT id, doi FROM piece WHERE {_IS_AUDITABLE}")
-    [(records, dois)] = auditable.by("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
+    [(records, dois)] = (
+        auditable.repartition("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
+    )
     if records - dois < MIN_DOIS:
         return None
     seeds = auditable.where(doi_sample_filter(SAMPLE_SIZE / records)).select("id").collect()

@@ -6,7 +6,7 @@ from oag.etl.link.papers.notices import ERRATUM
 from oag.etl.link.papers.origins import MIN_RECURRING_USES
 from oag.etl.link.papers.vetoes import MAX_YEARS_APART, NON_ARTICLE_KINDS
 from oag.etl.link.pipeline import LinkResult
-from oag.graph.flows.flow import Flow, meet
+from oag.graph.flows.flow import Flow, cogroup
 
 _ITEM_COLUMNS = ("is_preprint", "notice", "year", "kind", "series", "title_key", "surnames", "is_generic", "uses")
 
@@ -32,11 +32,11 @@ def paper_clusters(linked: LinkResult) -> Flow:
         SELECT unnest(["left", "right"]) AS id, unnest(["right", "left"]) AS other_id, score, veto FROM piece
         WHERE veto IN ('{PREPRINT_VETO}', '{ERRATUM_VETO}')
     """)
-    by_id = meet("id", records=records, pairs=pairs.select("id"))
-    by_paper = by_id.sql("SELECT *, id IN (FROM pairs) AS is_related FROM records").by("paper")
+    by_id = cogroup("id", records=records, pairs=pairs.select("id"))
+    by_paper = by_id.sql("SELECT *, id IN (FROM pairs) AS is_related FROM records").repartition("paper")
     # Prefer a published paper, then the higher score, then the one that appeared first.
     best = "first(b.paper ORDER BY NOT b.is_preprint DESC, round(score) DESC, -b.year DESC, b.paper DESC)"
-    return meet(
+    return cogroup(
         "paper",
         records=by_paper.select("id", "paper", "is_preprint"),
         related=_related_papers(by_paper, pairs),
@@ -80,7 +80,9 @@ def _series_families(by_paper: Flow) -> Flow:
         SELECT min(series) AS series, paper FROM piece
         GROUP BY paper HAVING count(series) > 0 AND max(len(cannot_links)) = 0
     """)
-    return in_series.by("series").sql("SELECT paper, min(paper) OVER (PARTITION BY series) AS family FROM piece")
+    return in_series.repartition("series").sql(
+        "SELECT paper, min(paper) OVER (PARTITION BY series) AS family FROM piece"
+    )
 
 
 def _signature_families(by_paper: Flow) -> Flow:
@@ -94,7 +96,7 @@ def _signature_families(by_paper: Flow) -> Flow:
             count_if(NOT is_preprint) > 0 AS is_published
         FROM piece GROUP BY paper HAVING max(len(cannot_links)) = 0
     """)
-    return signatures.by("signature").sql(f"""
+    return signatures.repartition("signature").sql(f"""
         SELECT paper, first(paper) OVER best AS family FROM piece
         WINDOW best AS (PARTITION BY signature ORDER BY is_published IS NOT true, year, paper)
         QUALIFY is_published IS NOT true AND paper != family

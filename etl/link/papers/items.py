@@ -9,9 +9,9 @@ from oag.etl.link.papers.describe import ITEM, describe_records
 from oag.etl.link.papers.origins import INPUT_COLUMNS, measure_origins, title_statistics
 from oag.etl.link.rows import map_batches
 from oag.etl.records import Records
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, listed, with_columns
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import collect_list, join_tables, with_columns
 from oag.graph.lake.locations import Location
 
 MAX_AUTHORS_COMPARED = 100
@@ -35,23 +35,30 @@ def paper_items(records: Records, scratch: Location) -> Flow:
         *("list_name", "volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
     ).with_columns(venue="venue.name", names=f"[author.name FOR author IN authors[:{MAX_AUTHORS_COMPARED}]]")
     # Shuffle while the rows are still small, into the partitions that the later joins on `id` will use.
-    by_id = replace(columns, size=ITEM_SIZE_FACTOR * columns.size).drop("authors").with_columns(id="record").by("id")
-    items = keep(map_batches(by_id, describe_records, ITEM), scratch / "described")
+    by_id = (
+        replace(columns, size=ITEM_SIZE_FACTOR * columns.size)
+        .drop("authors")
+        .with_columns(id="record")
+        .repartition("id")
+    )
+    items = checkpoint(map_batches(by_id, describe_records, ITEM), scratch / "described")
     # Only a distinctive title can show that two venues are the same.
     venue = "IF(NOT is_generic AND length(title) > 20, venue, NULL)"
-    by_title = items.select(*INPUT_COLUMNS, "venue", "title").with_columns(venue=venue).drop("title").by("title_key")
+    by_title = (
+        items.select(*INPUT_COLUMNS, "venue", "title").with_columns(venue=venue).drop("title").repartition("title_key")
+    )
     titles, shared, ties = title_statistics(by_title), _shared_dois(items), _cross_references(records, scratch)
-    parts = meet("id", items=items, titles=titles, shared=shared, ties=ties)
+    parts = cogroup("id", items=items, titles=titles, shared=shared, ties=ties)
     complete = parts.map(partial(_join_columns, measure_origins(by_title)))
-    return complete.looked_up(keep(_venue_peers(by_title), scratch / "peers"), "venue", outer=True)
+    return complete.broadcast_join(checkpoint(_venue_peers(by_title), scratch / "peers"), "venue", outer=True)
 
 
 def _join_columns(origins: pa.Table, items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
     """Add to a partition of the items the columns of the other tables."""
-    for table in (titles, shared, listed(ties, "id", "ties", "tie")):
-        items = attached(items, table, "id", outer=True)
+    for table in (titles, shared, collect_list(ties, "id", "ties", "tie")):
+        items = join_tables(items, table, "id", outer=True)
     columns = {"shared_doi": "shared_doi IS NOT NULL", "ties": "coalesce(ties, [])", "keys": "list_concat(ties, keys)"}
-    return with_columns(attached(items, origins, "origin"), **columns)
+    return with_columns(join_tables(items, origins, "origin"), **columns)
 
 
 def _cross_references(records: Records, scratch: Location) -> Flow:
@@ -65,12 +72,12 @@ def _cross_references(records: Records, scratch: Location) -> Flow:
         return rows.sql(f"SELECT id, key_of(name) AS tie FROM ({unnested}) WHERE name IS NOT NULL")
 
     referring = records.select("record", "same_as", "published_doi")
-    stated = keep(hash_names(referring, "list_append(same_as, 'doi:' || published_doi)"), scratch / "stated")
+    stated = checkpoint(hash_names(referring, "list_append(same_as, 'doi:' || published_doi)"), scratch / "stated")
     if not stated.rows:
         return stated
     referable = records.select("record", "source", "source_id", "doi")
     targets = hash_names(referable, "[source || ':' || source_id, 'doi:' || doi]")
-    return stated + meet("tie", targets=targets, stated=stated).sql("FROM targets SEMI JOIN stated USING (tie)")
+    return stated + cogroup("tie", targets=targets, stated=stated).sql("FROM targets SEMI JOIN stated USING (tie)")
 
 
 def _shared_dois(items: Stored) -> Flow:
@@ -82,7 +89,7 @@ def _shared_dois(items: Stored) -> Flow:
     with_doi = items.select("id", "doi", "origin", "title", "first_author", "first_page").sql("""
         SELECT * EXCLUDE (title), nullif(replace(title[:16], ' ', '')[:8], '') AS start FROM piece WHERE doi NOTNULL
     """)
-    return with_doi.by("doi").sql("""
+    return with_doi.repartition("doi").sql("""
         SELECT id, true AS shared_doi FROM piece
         SEMI JOIN (
             SELECT doi FROM piece GROUP BY doi, origin
@@ -108,7 +115,7 @@ def _venue_peers(by_title: Flow) -> Flow:
         SELECT a.venue, b.origin, b.venue AS peer, count(*) AS n
         FROM unique_titles a JOIN unique_titles b USING (title_key, year) WHERE a.origin != b.origin GROUP BY ALL
     """)
-    return counts.by("venue").sql(f"""
+    return counts.repartition("venue").sql(f"""
         SELECT
             venue,
             list_sort(list_distinct(list(IF(n >= greatest({MIN_PEER_SHARE}::DOUBLE * total, 2), peer, NULL)))) AS peers,

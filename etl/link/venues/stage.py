@@ -15,8 +15,8 @@ from oag.etl.link.venues.item_builder import CURATED_SOURCES, ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES
-from oag.graph.flows.files import keep
-from oag.graph.flows.flow import Flow, flow_of, meet
+from oag.graph.flows.files import checkpoint
+from oag.graph.flows.flow import Flow, cogroup, flow_of
 from oag.graph.flows.sql import commonest, is_best, query
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
@@ -48,11 +48,13 @@ def link_venues(
     scratch: Location,
 ) -> LinkResult:
     """Link the venues in `used`, which is the result of `record_venues`. `registry` has rows of `LISTED_VENUES`."""
-    tallies = keep(used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies")
+    tallies = checkpoint(
+        used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies"
+    )
     peers = _peers_by_papers(used, paper_clusters) + _stated_peers(tallies)
     peers = peers.sql("FROM piece UNION ALL BY NAME SELECT peer AS item, item AS peer_of FROM piece")
     minor, checked = _minor_meetings(tallies), _checked_claims(tallies, registry)
-    items = meet("item", tallies=tallies, peers=peers, minor=minor, checked=checked).sql(f"""
+    items = cogroup("item", tallies=tallies, peers=peers, minor=minor, checked=checked).sql(f"""
         FROM ({_items_sql("tallies")})
         LEFT JOIN ({commonest("tallies", "item", "kind", "n")}) USING (item)
         LEFT JOIN ({commonest("tallies", "item", "publisher", "n")}) USING (item)
@@ -86,13 +88,13 @@ def _items_sql(tallies: str) -> str:
 def _checked_claims(tallies: Flow, registry: Flow | None) -> Flow:
     """Check each item's claims to its ISSNs and to its source id. The id is only used to find a registry entry."""
     identifiers = "unnest(list_append(issns, source || ':' || source_id)) AS identifier"
-    claims = tallies.by("item").sql(
+    claims = tallies.repartition("item").sql(
         f"FROM (SELECT item, name, uses, issns, {identifiers} FROM ({_items_sql('piece')})) WHERE identifier NOTNULL"
     )
     if registry is None:
         registry = flow_of(tallies.spark, LISTED_VENUES.arrow.empty_table())
     listed = registry.sql(f"SELECT *, {identifiers} FROM piece")
-    return meet("identifier", claims=claims, listed=listed).map(_check_batch, CHECKED_CLAIM)
+    return cogroup("identifier", claims=claims, listed=listed).map(_check_batch, CHECKED_CLAIM)
 
 
 def _check_batch(claims: pa.Table, listed: pa.Table) -> pa.Table:
@@ -121,7 +123,7 @@ def _minor_meetings(tallies: Flow) -> Flow:
     DBLP files workshops under their conference's id. A conference's former name shares the id too, but not the years.
     """
     meetings = tallies.where(f"source IN {list(CURATED_SOURCES)} AND kind = 'conference' AND source_id IS NOT NULL")
-    return meetings.by("source_id").sql("""
+    return meetings.repartition("source_id").sql("""
         SELECT item, 2 * sum(IF(papers < max_papers, papers, 0)) > sum(papers) AS is_minor
         FROM (
             SELECT item, sum(n) AS papers, max(sum(n)) OVER (PARTITION BY source, source_id, year) AS max_papers
@@ -134,12 +136,12 @@ def _minor_meetings(tallies: Flow) -> Flow:
 def _peers_by_papers(used: Flow, paper_clusters: Flow) -> Flow:
     """Find each item's *peer* in every other source: the item there that has most of the papers that both have."""
     papers = used.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
-    counts = papers.drop("record").by("paper").sql("""
+    counts = papers.drop("record").repartition("paper").sql("""
         WITH items AS (SELECT DISTINCT * FROM piece)
         SELECT a.item, b.source, b.item AS peer, count(*) AS n
         FROM items a JOIN items b ON a.paper = b.paper AND a.source != b.source GROUP BY ALL
     """)  # fmt: skip
-    return counts.by("item").sql(f"""
+    return counts.repartition("item").sql(f"""
         SELECT item, peer FROM piece GROUP BY item, source, peer
         QUALIFY sum(n) >= {MIN_PEER_PAPERS}
             AND sum(n) / sum(sum(n)) OVER (PARTITION BY item, source) >= {MIN_PEER_SHARE}
@@ -150,7 +152,7 @@ def _stated_peers(tallies: Flow) -> Flow:
     """Make items each other's peers if a source states that they are the same venue."""
     named = tallies.sql("SELECT DISTINCT item, source || ':' || source_id AS name FROM piece WHERE source_id NOTNULL")
     stated = tallies.sql("SELECT DISTINCT item, unnest(same_as) AS name FROM piece")
-    return meet("name", named=named, stated=stated).sql("""
+    return cogroup("name", named=named, stated=stated).sql("""
         SELECT unnest([stated.item, named.item]) AS item, unnest([named.item, stated.item]) AS peer
         FROM stated JOIN named USING (name)
     """)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from oag.graph.flows.flow import Flow, Meeting
+from oag.graph.flows.flow import Cogroup, Flow
 
 _NO_PAPER = "paper NOT IN (SELECT paper FROM papers)"
 _NO_NAME = "name IS NULL"
@@ -53,7 +53,7 @@ _MAG_CHECKS = (
 )  # fmt: skip
 
 
-def mag_join_counts(cogroup: Meeting, roles: Collection[str]) -> Flow:
+def mag_join_counts(cogroup: Cogroup, roles: Collection[str]) -> Flow:
     """Count the unmatched rows in MAG's tables, cogrouped by paper. A dump may leave out any table but Papers."""
     counts = (
         f"SELECT '{claim}' AS claim, count(*) FILTER ({unmatched}) AS unmatched, count(*) AS total FROM {rows}"

@@ -16,9 +16,9 @@ from oag.etl.io.files import DumpFile, report_unreadable
 from oag.etl.io.splitting import FileFormat, plan_tasks
 from oag.etl.normalize.types import Entry
 from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_COLUMNS, UNREADABLE
-from oag.graph.flows.files import Stored, keep, scan
+from oag.graph.flows.files import Stored, checkpoint, scan
 from oag.graph.flows.flow import Flow, flow_of
-from oag.graph.flows.sql import attached, filled
+from oag.graph.flows.sql import fill_missing_columns, join_tables
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.schema.tables import INT
 from oag.graph.spark import BYTES_PER_PARTITION
@@ -66,7 +66,7 @@ class Parser:
         tasks = self.spark.sparkContext.parallelize(chunks_by_task, max(1, len(chunks_by_task)))
         tables = tasks.flatMap(partial(_parse_task, formats, schema, self.is_truncated))
         parsed = Flow(self.spark, (tables,), schema, 0, 0)
-        entries = keep(parsed + reused if reused else parsed, self.folder / ENTRIES / name, compression="zstd")
+        entries = checkpoint(parsed + reused if reused else parsed, self.folder / ENTRIES / name, compression="zstd")
         remove_tree(chunk_folder)
         return entries
 
@@ -93,7 +93,7 @@ class Parser:
 
 def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:
     """Keep the entries of the files in `indexes`, and replace their `file` with its `new_file`."""
-    kept = attached(entries, indexes, "file")
+    kept = join_tables(entries, indexes, "file")
     return kept.set_column(0, "file", kept["new_file"]).drop_columns("new_file")
 
 
@@ -126,7 +126,7 @@ def _parse_batches(
                     entries.append({"file": index, "line": 1, "outcome": "rejected", "reason": ENDS_IN_MID_RECORD})
                 if form.batches:
                     for batch in form.batches(file):
-                        yield filled(batch.append_column("file", pa.repeat(index, len(batch))), schema)
+                        yield fill_missing_columns(batch.append_column("file", pa.repeat(index, len(batch))), schema)
                     continue
                 for entry in form.parse(file):
                     entry["file"] = index

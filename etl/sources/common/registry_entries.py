@@ -40,4 +40,6 @@ def newest_versions(table: Table, entries: Flow) -> RegistryEntries:
     """Accept the newest entry of each id, and mark the others as superseded."""
     is_newest = is_best("source_id", "outcome IS NULL", "version", *table.names[2:], "file", "line")
     outcome = f"coalesce(outcome, IF({is_newest}, 'accepted', 'superseded'))"
-    return RegistryEntries(table, entries.by("source_id").sql(f"SELECT * REPLACE ({outcome} AS outcome) FROM piece"))
+    return RegistryEntries(
+        table, entries.repartition("source_id").sql(f"SELECT * REPLACE ({outcome} AS outcome) FROM piece")
+    )

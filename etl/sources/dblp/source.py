@@ -17,9 +17,9 @@ from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.dblp import xml_file
-from oag.graph.flows.files import Stored, keep
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, columns_of, is_best, with_columns
+from oag.graph.flows.files import Stored, checkpoint
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import columns_of, is_best, join_tables, with_columns
 from oag.graph.schema.tables import HOMONYM_NUMBER, TEXT
 
 FORMATS = {"xml": FileFormat(xml_file.parse_file, xml_file.XML.last_boundary)}
@@ -40,7 +40,7 @@ def role_of(file: DumpFile) -> str | None:
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the dump, and add the details of the person records to the authors of the papers."""
     entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("person", PERSON)])
-    aliases = keep(_aliases(entries.select("person")), parser.scratch / "aliases")
+    aliases = checkpoint(_aliases(entries.select("person")), parser.scratch / "aliases")
     papers = entries.drop("person")
     return ParsedDump(_resolve_authors(papers, aliases) if aliases.rows else papers)
 
@@ -57,7 +57,7 @@ def _aliases(entries: Flow) -> Flow:
         WHERE len(names) > 1 OR orcid IS NOT NULL OR affiliations IS NOT NULL OR is_many
     """)
     best = is_best("alias", "id", "person_orcid", "profile_affiliations")
-    return aliases.by("alias").sql(f"FROM piece QUALIFY {best}")
+    return aliases.repartition("alias").sql(f"FROM piece QUALIFY {best}")
 
 
 def _resolve_authors(papers: Stored, aliases: Flow) -> Flow:
@@ -66,8 +66,8 @@ def _resolve_authors(papers: Stored, aliases: Flow) -> Flow:
     mentions = papers.select("file", "line", "source_id", "authors.source_id").sql(
         f"SELECT {row_key} AS row_key, unnest(authors).source_id AS alias FROM piece"
     )
-    cogroup = meet("row_key", papers=papers.with_columns(row_key=row_key), aliases=mentions.joined(aliases, "alias"))
-    return cogroup.map(_apply_aliases, papers.schema)
+    grouped = cogroup("row_key", papers=papers.with_columns(row_key=row_key), aliases=mentions.joined(aliases, "alias"))
+    return grouped.map(_apply_aliases, papers.schema)
 
 
 def _apply_aliases(papers: pa.Table, aliases: pa.Table) -> pa.Table:
@@ -75,7 +75,7 @@ def _apply_aliases(papers: pa.Table, aliases: pa.Table) -> pa.Table:
     bylines = papers["authors"].combine_chunks()
     authors = pa.Table.from_struct_array(bylines.values)
     authors = authors.append_column("alias", authors["source_id"])
-    joined = attached(authors, aliases.append_column("is_known", aliases["alias"].is_valid()), "alias", outer=True)
+    joined = join_tables(authors, aliases.append_column("is_known", aliases["alias"].is_valid()), "alias", outer=True)
     resolved = with_columns(
         joined,
         source_id="IF(is_known, id, source_id)",

@@ -14,8 +14,8 @@ from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS
 from oag.etl.sources.common.join_counts import mag_join_counts
 from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.source import ParsedDump
-from oag.graph.flows.flow import Flow, meet
-from oag.graph.flows.sql import attached, columns_of, gathered, is_best, listed, query, with_columns
+from oag.graph.flows.flow import Flow, cogroup
+from oag.graph.flows.sql import collect_list, collect_sorted, columns_of, is_best, join_tables, query, with_columns
 
 PER_PAPER_TABLES = ("PaperAuthorAffiliations", "PaperFieldsOfStudy", "PaperReferences", "PaperAbstractsInvertedIndex")
 """The tables whose rows belong to a paper, and are orphaned without it."""
@@ -44,20 +44,20 @@ _AFFILIATIONS = """
 """
 
 
-def join_tables(entries: dict[str, Flow], roles: Collection[str]) -> ParsedDump:
+def build_records(entries: dict[str, Flow], roles: Collection[str]) -> ParsedDump:
     """Join the entries of all tables, given by table name. A table that is not among the dump's `roles` is empty."""
     rows = {name: flow.drop("reason", "raw").where("outcome IS NULL").drop("outcome") for name, flow in entries.items()}
     fields = _by_id(rows["FieldsOfStudy"], "target", name="name", level="level")
-    cogroup = meet(
+    by_paper = cogroup(
         "paper",
         papers=_papers_with_venues(rows),
         authorships=_authorships(rows),
-        fields=rows["PaperFieldsOfStudy"].looked_up(fields.drop("level"), "target", outer=True),
+        fields=rows["PaperFieldsOfStudy"].broadcast_join(fields.drop("level"), "target", outer=True),
         refs=rows["PaperReferences"],
         abstracts=rows["PaperAbstractsInvertedIndex"],
     )
     # A row is orphaned if its paper, its author's name or its field is in none of the files.
-    row_outcomes = cogroup.sql("""
+    row_outcomes = by_paper.sql("""
         SELECT
             file, line, IF(has_name AND paper IN (SELECT paper FROM papers), 'accepted', 'orphaned') AS outcome,
             NULL::TEXT AS reason, NULL::TEXT AS raw
@@ -75,36 +75,36 @@ def join_tables(entries: dict[str, Flow], roles: Collection[str]) -> ParsedDump:
             accepted = outcomes.with_columns(outcome="coalesce(outcome, 'accepted')")
             # The good rows of the per-paper tables are in `row_outcomes`. Those of the other tables are all accepted.
             others.append(outcomes.where(_HAS_OUTCOME) if name in PER_PAPER_TABLES else accepted)
-    papers = cogroup.map(_assemble_papers, pa.schema(ENTRY_COLUMNS + PAPER_COLUMNS)) + entries["Papers"].where(
+    papers = by_paper.map(_assemble_papers, pa.schema(ENTRY_COLUMNS + PAPER_COLUMNS)) + entries["Papers"].where(
         _HAS_OUTCOME
     )
     hierarchy = _field_hierarchy(fields, rows["FieldOfStudyChildren"])
-    return ParsedDump(papers, others, hierarchy, join_counts=[mag_join_counts(cogroup, roles)])
+    return ParsedDump(papers, others, hierarchy, join_counts=[mag_join_counts(by_paper, roles)])
 
 
 def _by_id(rows: Flow, key: str, **columns: str) -> Flow:
     """Return one row for each id, with the id named `key`, and `columns` as `new_name=old_name`."""
     renamed = ", ".join(f"piece.{column} AS {name}" for name, column in columns.items())
     best = is_best("id", *(f"piece.{name}" for name in ("name", "country", "grid", "issn", "level")))
-    return rows.by("id").sql(f"SELECT id AS {key}, {renamed} FROM piece QUALIFY {best}")
+    return rows.repartition("id").sql(f"SELECT id AS {key}, {renamed} FROM piece QUALIFY {best}")
 
 
 def _papers_with_venues(rows: dict[str, Flow]) -> Flow:
     journals = _by_id(rows["Journals"], "journal", journal_name="name", issn="issn")
     series = _by_id(rows["ConferenceSeries"], "series", series_name="name")
-    return rows["Papers"].looked_up(journals, "journal", outer=True).looked_up(series, "series", outer=True)
+    return rows["Papers"].broadcast_join(journals, "journal", outer=True).broadcast_join(series, "series", outer=True)
 
 
 def _authorships(rows: dict[str, Flow]) -> Flow:
     """Return the rows of PaperAuthorAffiliations, with the details of their authors and institutions."""
     # Rows without an author get distinct negative keys, so that they do not all go to one task.
     authorships = rows["PaperAuthorAffiliations"].with_columns(id="coalesce(author, ~key_of((file, line)))")
-    named = meet("id", authorships=authorships, profiles=rows["Authors"].select("id", "name")).sql("""
+    named = cogroup("id", authorships=authorships, profiles=rows["Authors"].select("id", "name")).sql("""
         SELECT authorships.* EXCLUDE (id, printed_name), coalesce(printed_name, profile_name) AS name, profile_name
         FROM authorships LEFT JOIN (SELECT id, max(name) AS profile_name FROM profiles GROUP BY id) USING (id)
     """)
     institutions = _by_id(rows["Affiliations"], "affiliation", institution="name", country="country", grid="grid")
-    return named.looked_up(institutions, "affiliation", outer=True)
+    return named.broadcast_join(institutions, "affiliation", outer=True)
 
 
 def _assemble_papers(
@@ -114,11 +114,11 @@ def _assemble_papers(
     named_fields = query("SELECT paper, target::TEXT AS source_id, name, score FROM t WHERE name IS NOT NULL", t=fields)
     for part in (
         _author_lists(authorships),
-        listed(named_fields, "paper", "fields", *FIELD.names),
-        listed(with_columns(refs, target="target::TEXT"), "paper", "references", "target"),
+        collect_list(named_fields, "paper", "fields", *FIELD.names),
+        collect_list(with_columns(refs, target="target::TEXT"), "paper", "references", "target"),
         query("SELECT paper, max(abstract) AS abstract FROM t GROUP BY paper", t=abstracts),
     ):
-        papers = attached(papers, part, "paper", outer=True)
+        papers = join_tables(papers, part, "paper", outer=True)
     venues = query(_VENUES, papers=papers)
     blank = {name: pa.nulls(len(papers), kind) for name, kind in ENTRY_COLUMNS}
     columns = blank | columns_of(papers) | {"venue": struct_array(VENUE, venues, required="name")}
@@ -130,19 +130,19 @@ def _author_lists(authorships: pa.Table) -> pa.Table:
     rows = authorships.filter(authorships["name"].is_valid())
     rows = with_columns(rows, person="key_of((paper, position, author))")
     affiliations = query(_AFFILIATIONS, authorships=rows)
-    affiliation_lists = gathered(affiliations, "person", affiliations=struct_array(AFFILIATION, affiliations))
-    people = attached(query(_PEOPLE, authorships=rows), affiliation_lists, "person", outer=True)
+    affiliation_lists = collect_sorted(affiliations, "person", affiliations=struct_array(AFFILIATION, affiliations))
+    people = join_tables(query(_PEOPLE, authorships=rows), affiliation_lists, "person", outer=True)
     # The people are sorted by paper and position. Find the papers that repeat a position, and number theirs from 1.
     paper, position = people["paper"].to_numpy(), people["position"].to_numpy()
     repeated = paper[1:][(paper[1:] == paper[:-1]) & (position[1:] == position[:-1])]
     renumbered = np.arange(len(paper)) - np.searchsorted(paper, paper) + 1
     numbered = columns_of(people) | {"position": np.where(np.isin(paper, repeated), renumbered, position)}
-    return gathered(people, "paper", authors=struct_array(AUTHOR, pa.table(numbered)))
+    return collect_sorted(people, "paper", authors=struct_array(AUTHOR, pa.table(numbered)))
 
 
 def _field_hierarchy(fields: Flow, children: Flow) -> Flow:
     """Return each field of study with the sorted ids of its parents."""
-    return meet("target", fields=fields, children=children.with_columns(target="id")).sql("""
+    return cogroup("target", fields=fields, children=children.with_columns(target="id")).sql("""
         SELECT target::TEXT AS source_id, name, level, parents FROM fields LEFT JOIN (
             SELECT target, list_sort(list(DISTINCT parent::TEXT)) AS parents FROM children GROUP BY target
         ) USING (target)

@@ -56,7 +56,7 @@ def _read_tables(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
         return parser.entries(files, {name: FORMATS[name]}, TABLES[name].columns, name)
 
     entries = dict(zip(TABLES, run_concurrently(*(partial(parse, name) for name in TABLES)), strict=True))
-    return mag_joins.join_tables(entries, {file.role for file in files})
+    return mag_joins.build_records(entries, {file.role for file in files})
 
 
 PAPER_FORMATS = {"Papers": FORMATS["Papers"], **file_types.PAPER_FORMATS}

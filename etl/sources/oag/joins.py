@@ -21,7 +21,7 @@ from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump
 from oag.etl.sources.oag import entity_files, file_types
 from oag.etl.sources.oag.papers import UNRESOLVED_COLUMNS
-from oag.graph.flows.files import Stored, as_flow, as_frame, keep
+from oag.graph.flows.files import Stored, as_flow, as_frame, checkpoint
 from oag.graph.spark import empty_frame
 
 MIN_MATCHED_SHARE = 0.01
@@ -53,7 +53,9 @@ def read(
     if not has_entities:
         return ParsedDump(sum(flows[1:], flows[0]), others, fields, join_counts=joins)
     # The rest is done with DataFrames. `empty_frame` adds the columns of unresolved ids, which MAG's tables lack.
-    frames = [as_frame(flow if isinstance(flow, Stored) else keep(flow, parser.scratch / "tables")) for flow in flows]
+    frames = [
+        as_frame(flow if isinstance(flow, Stored) else checkpoint(flow, parser.scratch / "tables")) for flow in flows
+    ]
     union = partial(DataFrame.unionByName, allowMissingColumns=True)
     papers = reduce(union, frames, empty_frame(parser.spark, UNRESOLVED_COLUMNS))
     entities = as_frame(parser.entries(files, entity_formats, entity_files.COLUMNS, "entities"))

@@ -11,10 +11,10 @@ import pytest
 from pyspark.sql import functions as F
 
 from oag.graph.flows.exchange import PARCEL_BYTES
-from oag.graph.flows.files import as_flow, as_frame, keep, scan
-from oag.graph.flows.flow import flow_of, meet
+from oag.graph.flows.files import as_flow, as_frame, checkpoint, scan
+from oag.graph.flows.flow import cogroup, flow_of
 from oag.graph.flows.ordered import write_sorted
-from oag.graph.flows.sql import listed, query
+from oag.graph.flows.sql import collect_list, query
 from oag.graph.schema.declaration import Column, Table
 from oag.graph.schema.tables import INT, LONG, TEXT
 from oag.graph.spark import PARTITIONS_KEY
@@ -33,10 +33,10 @@ def test_rows_with_one_key_meet_in_one_piece(spark, tmp_path, monkeypatch, parti
     monkeypatch.setattr("oag.graph.flows.exchange.FAN_OUT", fan_out)
     left, right = (Random(seed).choices([None, *"abcdefghijklmnopqrstuvwxyz"], k=200) for seed in (0, 1))
     halves = stored(spark, pa.table({"key": left[:90]}), tmp_path / "a") + flow_of(spark, pa.table({"key": left[90:]}))
-    met = meet("key", one=halves, other=stored(spark, pa.table({"key": right}), tmp_path / "b"))
+    met = cogroup("key", one=halves, other=stored(spark, pa.table({"key": right}), tmp_path / "b"))
     found = met.sql("SELECT key, count(*) AS n FROM (FROM one UNION ALL FROM other) GROUP BY key")
     assert Counter(tuples(found)) == Counter(Counter(left + right).items())
-    assert len(list(keep(found, tmp_path / "c").groups)) > 3
+    assert len(list(checkpoint(found, tmp_path / "c").groups)) > 3
 
 
 @pytest.mark.parametrize("limit", [0, 2**20])
@@ -45,8 +45,8 @@ def test_a_lookup_is_the_same_whether_or_not_its_table_is_small(spark, tmp_path,
     rows = stored(spark, pa.table({"row": range(5), "key": [1, 1, 2, None, 4]}), tmp_path / "rows")
     known = stored(spark, pa.table({"key": [1, 2, 3, None], "words": [["a"], None, [], ["b"]]}), tmp_path / "known")
     matched = [(0, 1, ["a"]), (1, 1, ["a"]), (2, 2, None)]
-    assert sorted(tuples(rows.looked_up(known, "key"))) == matched
-    assert sorted(tuples(rows.looked_up(known, "key", outer=True))) == [*matched, (3, None, None), (4, 4, None)]
+    assert sorted(tuples(rows.broadcast_join(known, "key"))) == matched
+    assert sorted(tuples(rows.broadcast_join(known, "key", outer=True))) == [*matched, (3, None, None), (4, 4, None)]
 
 
 def test_parts_of_structs_are_read_alone_whoever_wrote_them(spark, tmp_path):
@@ -70,9 +70,9 @@ def test_a_column_that_an_earlier_release_lacks_is_null_and_a_large_row_group_is
 
 
 def test_no_rows_are_kept_with_their_columns(spark, tmp_path):
-    nothing = keep(flow_of(spark, pa.table({"id": [1]})).where("id > 1"), tmp_path)
+    nothing = checkpoint(flow_of(spark, pa.table({"id": [1]})).where("id > 1"), tmp_path)
     assert (nothing.rows, nothing.schema.names) == (0, ["id"])
-    assert nothing.by("id").sql("SELECT count(*) AS n FROM piece").totals() == [(0,)]
+    assert nothing.repartition("id").sql("SELECT count(*) AS n FROM piece").totals() == [(0,)]
 
 
 @pytest.mark.parametrize("key", [("number",), ("source", "name", "number")])
@@ -94,7 +94,7 @@ def test_a_large_table_is_in_order_across_its_files(spark, tmp_path, monkeypatch
 def test_lists_are_sorted_sets():
     keys, values = np.random.default_rng(0).integers(0, 9, (2, 60)).tolist()
     values = [value or None for value in values]
-    found = listed(pa.table({"key": keys, "value": values}), "key", "all", "value").to_pydict()
+    found = collect_list(pa.table({"key": keys, "value": values}), "key", "all", "value").to_pydict()
     pairs = sorted({pair for pair in zip(keys, values, strict=True) if pair[1]})
     assert [(key, one) for key, some in zip(*found.values(), strict=True) for one in some] == pairs
 
@@ -112,7 +112,7 @@ def test_a_key_sees_where_a_list_ends():
 
 def test_texts_that_repeat_are_weighed_as_they_are_in_memory(spark, tmp_path):
     table = pa.table({"place": [f"{number % 9} {'Long Street ' * 20}" for number in range(5_000)]})
-    assert keep(flow_of(spark, table), tmp_path, use_dictionary=True).size == pytest.approx(table.nbytes, rel=0.1)
+    assert checkpoint(flow_of(spark, table), tmp_path, use_dictionary=True).size == pytest.approx(table.nbytes, rel=0.1)
 
 
 def test_the_lasting_hash_is_sparks(spark):
@@ -125,7 +125,7 @@ def test_the_lasting_hash_is_sparks(spark):
 @pytest.mark.parametrize(("key", "moves"), [("id", False), ("id + 1", True)])
 def test_stored_rows_stay_for_a_meeting_only_if_they_lie_in_its_partitions(spark, tmp_path, partitions, key, moves):
     numbers = flow_of(spark, pa.table({"id": range(100), "square": np.arange(100) ** 2}))
-    kept = keep(numbers.by("id").with_columns(id=key), tmp_path).select("square", "id")
+    kept = checkpoint(numbers.repartition("id").with_columns(id=key), tmp_path).select("square", "id")
     assert (kept.partition is None) == moves
     for other in (numbers.select("id"), kept.select("id")):
         found = tuples(kept.joined(other, "id").where("id < 100"))
