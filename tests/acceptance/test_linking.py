@@ -8,7 +8,7 @@ from tests.dumps import write_aminer
 from tests.perf.skew import crowded_paper
 from tools import datasets
 from tools.datasets import fetch_dict
-from tools.measure import FIGURES, MENTIONS, PAPERS
+from tools.measure import AUTHOR_IDS_QUERY, FIGURES, PAPER_IDS_QUERY
 
 pytestmark = pytest.mark.acceptance
 FLOORS = {
@@ -55,7 +55,7 @@ def test_a_name_with_100_000_mentions_and_a_title_with_65_000(tmp_path):
     kinds = snapshot.manifest["link"]["kinds"]
     assert (kinds["paper"]["largest_block"], kinds["author"]["largest_block"]) == (65_000, 100_000)
     assert kinds["author"]["uncompared_pairs"] > 0.98 * 100_000**2 / 2
-    assert len(set(fetch_dict(snapshot, PAPERS).values())) == 100_000
-    people = fetch_dict(snapshot, MENTIONS)
+    assert len(set(fetch_dict(snapshot, PAPER_IDS_QUERY).values())) == 100_000
+    people = fetch_dict(snapshot, AUTHOR_IDS_QUERY)
     assert len({(people[f"aminer:{number}#1"], number % 2_000) for number in range(100_000)}) == 2_000
     assert len(set(people.values())) == 4_000
