@@ -10,7 +10,7 @@ from oag.graph.schema.tables import INT, LONG, SOURCE, SOURCE_ID, TEXT
 
 RECORD_BITS = 47
 POSITION_BITS = 16
-"""A mention's key is its record's key followed by its position, in 63 bits together."""
+"""A mention's 63-bit key is its record's key followed by the author's position in the author list."""
 MAX_AUTHORS = 2**POSITION_BITS - 1
 ORCID = "orcid"
 """The source name under which ORCIDs are listed among author ids, as in `orcid:0000-0002-1825-0097`."""
@@ -28,7 +28,7 @@ AFFILIATION = pa.struct(
 AUTHOR = pa.struct(
     [
         ("position", INT),  # The source's own numbering, from 1. It is unique in a record.
-        ("name", TEXT),  # The raw name, without DBLP's homonym number. It is never null.
+        ("name", TEXT),  # The raw name, without DBLP's homonym number (`Wei Wang 0001`). It is never null.
         ("source_id", TEXT),  # For DBLP, the person's primary name with its homonym number.
         ("profile_name", TEXT),  # The name in the source's own profile of the person, if there is one.
         ("orcid", TEXT),  # As stated by the paper or the person. An ORCID that the source inferred is in `same_as`.
@@ -42,7 +42,7 @@ VENUE = pa.struct(
         ("source_id", TEXT),
         ("name", TEXT),
         ("kind", TEXT),
-        ("issn", TEXT),  # The linking ISSN, or else the first that the source gives.
+        ("issn", TEXT),  # The linking ISSN (ISSN-L, shared by all editions), or else the first that the source gives.
         ("same_as", pa.list_(TEXT)),  # Venue ids, as `source:source_id`, that the source states to be this venue.
         ("other_issns", pa.list_(TEXT)),  # Such as that of the online edition.
         ("aliases", pa.list_(TEXT)),  # The abbreviations that the source gives.

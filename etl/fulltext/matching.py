@@ -85,8 +85,10 @@ def _join_keys(identifiers: Column, titles: Column) -> Column:
 
 
 def _title_key(title: Column) -> Column:
+    """Return a title's letters and digits, in lower case."""
     return F.regexp_replace(F.lower(title), r"[^\p{L}\p{N}]", "")
 
 
 def _words(text: Column) -> Column:
+    """Return the lower-case words of two letters or more, which leaves out initials."""
     return F.regexp_extract_all(F.lower(text), F.lit(r"\p{L}{2,}"), 0)

@@ -1,5 +1,6 @@
 """The Spark job that turns a folder of full texts into passages, using one text for each family in `train`."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -52,7 +53,7 @@ def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch:
     root = path if path.is_dir() else path.parent
     texts = checkpoint_frame(_read_files(spark, root, list_text_files(path)), scratch / "texts")
     if broken := texts.where(F.col("outcome") == BAD_ARCHIVE).first():
-        raise unreadable_error(root / broken.file, broken.title)
+        raise unreadable_error(root / broken.file, broken.title)  # `title` has the error message.
     papers, authorships, authors = (read_frame(spark, table, snapshot.table(table.name)) for table in _SNAPSHOT_TABLES)
     matched = checkpoint_frame(candidate_papers(texts, papers), scratch / "candidates")
     with_authors = matched.join(author_names(matched, authorships, authors), "paper_id", "left")
@@ -60,7 +61,7 @@ def read_texts(spark: SparkSession, path: Location, snapshot: Snapshot, scratch:
     counts = dict(map(tuple, outcomes.groupBy("outcome").count().orderBy("outcome").collect()))
     if not counts.keys() & {USED, HELD_OUT, UNKNOWN, AMBIGUOUS}:
         listing = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "it is empty"
-        raise InputError(f"{path} holds no JATS, TEI or PDF file with text ({listing})")
+        raise InputError(f"{path} contains no JATS, TEI or PDF file with text ({listing})")
     used = texts.select("file", "digest", "passages").join(outcomes.where(F.col("outcome") == USED), "file", "inner")
     return MatchedTexts(used, outcomes.select("file", "outcome"), counts)
 
@@ -73,15 +74,13 @@ def write_passages(texts: MatchedTexts, folder: Location, settings: ShardSetting
     used, outcomes, counts = texts
     rows = used.select("file", "paper_id", "title", "authors", F.posexplode("passages").alias("number", "sentences"))
     rows = rows.withColumns({name: F.when(F.col("number") == 0, F.col(name)) for name in ("title", "authors")})
-    shuffle_key, count = F.xxhash64("file", "number"), used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
-    shuffled = rows.repartition(max(1, -(-count // settings.rows)), shuffle_key).sortWithinPartitions(shuffle_key)
+    n_passages = used.agg(F.sum(F.size("passages"))).collect()[0][0] or 0
+    shuffle_key, n_shards = F.xxhash64("file", "number"), max(1, math.ceil(n_passages / settings.rows))
+    shuffled = rows.repartition(n_shards, shuffle_key).sortWithinPartitions(shuffle_key)
     outcomes.coalesce(1).write.mode("overwrite").parquet(spark_uri(folder / OUTCOMES_PATH))
     digest = used.agg(F.bit_xor(F.xxhash64("file", "digest", "title", "authors"))).collect()[0][0]
-    return {
-        "passages": write_frame(shuffled, PASSAGE, folder / PASSAGES, ROW_GROUP_BYTES),
-        "files": counts,
-        "digest": digest,
-    }
+    written = write_frame(shuffled, PASSAGE, folder / PASSAGES, ROW_GROUP_BYTES)
+    return {"passages": written, "files": counts, "digest": digest}
 
 
 def _read_files(spark: SparkSession, root: Location, files: list[Location]) -> DataFrame:

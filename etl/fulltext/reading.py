@@ -34,6 +34,7 @@ TEXT_SCHEMA = pa.schema(
 )
 """The row for one text. For a file that cannot be opened, `title` contains the error message."""
 USED, BAD_ARCHIVE = "used", "bad_archive"
+"""Two outcomes of a file. `USED` is provisional, until `matching` has found the text's paper."""
 SUFFIXES = (".xml", ".nxml", ".tei", ".pdf")
 """An unrecognised file with one of these suffixes is reported as `unknown_format`, and any other as `ignored`."""
 Row = dict[str, Any]
@@ -74,7 +75,8 @@ def _read_stream(name: str, stream: IO[bytes]) -> list[Row]:
 
 
 def _document_row(name: str, document: Document) -> Row:
-    if not (text_passages := list(split_passages(document.paragraphs, document.authors))):
+    """Split a document into passages, and return its row of `TEXT_SCHEMA`."""
+    if not (passages := list(split_passages(document.paragraphs, document.authors))):
         return {"file": name, "outcome": "no_text"}
     return {
         "file": name,
@@ -85,5 +87,5 @@ def _document_row(name: str, document: Document) -> Row:
         "is_guessed": bool(document.guessed_titles),
         "title": document.title,
         "authors": document.authors,
-        "passages": text_passages,
+        "passages": passages,
     }

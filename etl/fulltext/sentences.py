@@ -20,8 +20,8 @@ def split_sentences(paragraph: str) -> Iterator[str]:
     """Yield a paragraph's sentences. None ends after an abbreviation or an initial, or before a lower-case word."""
     start = 0
     for stop in _SENTENCE_END.finditer(paragraph):
-        before = _LAST_WORD.search(paragraph, max(start, stop.start() - 20), stop.start())
-        word = before[0] if before and stop[0].startswith(". ") else ""
+        last_word = _LAST_WORD.search(paragraph, max(start, stop.start() - 20), stop.start())
+        word = last_word[0] if last_word and stop[0].startswith(". ") else ""
         if not (stop[1].islower() or word.lower() in ABBREVIATIONS or _INITIALS.fullmatch(word)):
             yield paragraph[start : stop.end()].strip()
             start = stop.end()
@@ -37,7 +37,7 @@ def is_prose(sentence: str) -> bool:
 def split_passages(paragraphs: Iterable[str], authors: Iterable[str] = ()) -> Iterator[list[str]]:
     """Yield passages: lists of consecutive sentences, with about `WORDS_PER_PASSAGE` words at most.
 
-    A sentence that contains the full name of one of the `authors` is left out, since they may have been taken down.
+    A sentence that contains the full name of one of the `authors` is left out, since a takedown may cover that person.
     """
     names = [name for name in authors if " " in name]
     passage: list[str] = []

@@ -106,18 +106,18 @@ def _clean_prose(element: Element | None) -> str | None:
 
 
 def _prose_fragments(element: Element) -> Iterator[str]:
-    """Yield the pieces of an element's text, leaving out formulas, figures and numeric citations."""
-    yield element.text or ""
-    before = element.text or ""
+    """Yield the fragments of an element's text, leaving out formulas, figures and numeric citations."""
+    preceding = element.text or ""
+    yield preceding
     for child in element:
         is_citation = "bibr" in (child.get("ref-type"), child.get("type"))
         is_reference = is_citation or (child.tag == "sup" and child.find("xref") is not None)
         is_number = is_reference and not any(map(str.isalpha, "".join(child.itertext())))
-        if child.tag in ("sup", "sub") and before[-1:].isdecimal() and not is_number:
+        if child.tag in ("sup", "sub") and preceding[-1:].isdecimal() and not is_number:
             yield format_script(child.tag, "".join(_prose_fragments(child)))
         elif child.tag not in SKIPPED_TAGS and not is_number:  # Otherwise `cells12` would become a word.
             yield from (" ", *_prose_fragments(child), " ") if child.tag in SPACED_TAGS else _prose_fragments(child)
         # Also drop the comma or dash between two citation numbers.
         if not (is_number and (child.tail or "").strip() in (",", "–", "-")):
             yield child.tail or ""
-        before = child.tail or ""
+        preceding = child.tail or ""

@@ -4,7 +4,7 @@ One record takes this path:
 
 1. `dumps.find_dumps` lists the files under the user's paths. It asks the source for each file's *role*: the name of the
    format or table that the file is in. A file without a role is ignored.
-2. `stage.ingest` hands the files to the source's `read` function, in `oag.etl.sources`. Its `Parser` turns every
+2. `stage.ingest` hands the files to the source's `read` function, in `oag.etl.sources`. A `Parser` turns every
    record, broken or not, into an *entry*: a row with the file, the line and the parsed values. The entries are written
    to `entries/`.
 3. `stage.deduplicate` keeps the newest version of each source id, and gives it the integer key `record`.
@@ -12,6 +12,8 @@ One record takes this path:
    `rejects/`. It returns the *record counts*: for each file, the number of entries with each outcome.
 5. The pipeline stops if `stage.check_reject_share` finds too many rejects, or if `completeness` finds that a part of
    the dump is missing.
+
+All three folders are in the dump's own folder under `parsed/` in the lake.
 
 `completeness` draws on `numbered_parts`, `manifests`, `truncation` and `file_names`. `plan` estimates the cost of a
 build for `oag plan`. This package imports `oag.etl.sources`, and never the reverse.

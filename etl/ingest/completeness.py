@@ -3,6 +3,9 @@
 Some faults show in the names, sizes and endings of the files, and others only after parsing. Each kind of fault has a
 gate, `incomplete.KIND.SOURCE`. The text of a cause goes into the dump's version digest, so rewording it would make an
 unchanged dump look new.
+
+Throughout, `files` are the files that are parsed, and `ignored` are the dump's other files. A *packed* file is one that
+is compressed or is an archive.
 """
 
 from collections.abc import Iterator, Sequence
@@ -70,6 +73,7 @@ def faults_in_counts(
 
 
 def _too_many_unmatched(unmatched: int, rows: int, settings: IngestSettings) -> bool:
+    """Return whether so many of a table's rows have no match in another table that a file must be missing."""
     minimum = MIN_UNMATCHED_IF_LARGE_SHARE if unmatched >= LARGE_SHARE * rows else MIN_UNMATCHED
     return unmatched >= minimum and unmatched > settings.max_unmatched_share * rows
 
@@ -79,7 +83,8 @@ def _empty_data_files(source: str, files: Sequence[DumpFile], ignored: Sequence[
 
     Files named `part-…` are exempt, because Spark and Hadoop write them for partitions without records.
     """
-    suffixes, present = data_suffixes(files), {_unpacked_key(file.path) for file in files}
+    suffixes = data_suffixes(files)
+    present = {_unpacked_key(file.path) for file in files}
     for file in ignored:
         name = file.path.name
         is_expected = is_named_as_data(name, source, suffixes) and not name.startswith("part-")

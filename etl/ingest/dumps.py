@@ -85,7 +85,7 @@ def find_dump(source: str, paths: Sequence[Location], settings: IngestSettings |
     """Return the dump that `paths` contain. A file that several of the paths lead to is listed once."""
     if source not in SOURCES:
         raise InputError(f"there is no source called {source!r}: choose from {', '.join(SOURCES)}")
-    unique: dict[object, DumpFile] = {}
+    unique: dict[object, DumpFile] = {}  # By resolved location, or by position in a resolved archive.
     for path in sorted(set(paths), key=str):
         for file in _files_with_roles(source, path):
             location = _storage_path(file).resolve()
@@ -109,14 +109,15 @@ def _separate_halves(mag: Dump, aminer: Dump) -> tuple[Dump, Dump]:
 
 
 def _storage_path(file: DumpFile) -> Location:
+    """Return the path of the file, or of the archive that contains it."""
     return file.storage.path if file.storage else file.path
 
 
 def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
     """Return the files under `path`, with a role on each that belongs to `source`. Raise if none does."""
-    paper_formats, stray = SOURCES[source].paper_formats, None
+    paper_formats, foreign = SOURCES[source].paper_formats, None
     files: list[DumpFile] = []
-    mag_roles: dict[int, str] = {}
+    mag_roles: dict[int, str] = {}  # For `--aminer`: the role of each file of OAG's MAG half, by index in `files`.
     for file in list_dump_files(path):
         role = None
         if file.preview is not None:
@@ -124,45 +125,46 @@ def _files_with_roles(source: str, path: Location) -> list[DumpFile]:
                 role, owner = _role_or_owner(file, source)
                 if (source, owner) == ("aminer", "mag") and (mag_role := file_types.role_of(file, "mag")):
                     mag_roles[len(files)] = mag_role
-            stray = stray or (owner and (file.path, owner))
+            if owner and not foreign:
+                foreign = file.path, owner
         files.append(replace(file, role=role or "", preview=None))
     # `--aminer` accepts any OAG JSON. It ignores the MAG half only if the path also contains AMiner's own papers.
     if paper_formats.keys() & mag_roles.values() and not any(file.role in paper_formats for file in files):
         return [replace(file, role=mag_roles.get(index, file.role)) for index, file in enumerate(files)]
     if not any(file.role for file in files):
-        raise InputError(_explain_no_files(source, path, files, stray or None))
+        raise InputError(_explain_no_files(source, path, files, foreign))
     return files
 
 
-def _explain_no_files(source: str, path: Location, files: list[DumpFile], stray: tuple[Location, str] | None) -> str:
-    """Say why none of `files` belongs to `source`. `stray` is the path and source of another source's file."""
+def _explain_no_files(source: str, path: Location, files: list[DumpFile], foreign: tuple[Location, str] | None) -> str:
+    """Say why none of `files` belongs to `source`. `foreign` is the path and source of another source's file."""
     title, expected = SOURCES[source].title, SOURCES[source].expected
-    if stray:
-        file_path, owner = stray
+    if foreign:
+        file_path, owner = foreign
         remedy = f"give it with {_flag(owner)}, not {_flag(source)}"
         return f"{file_path} is a file of {SOURCES[owner].title}, not of {title}: {remedy}"
     if packed := next((file for file in files if file.is_unsupported), None):
         return f"{packed.path}: oag cannot read this kind of packing, or an archive in an archive: unpack it first"
     if not files:
         return f"{path} is empty: expected {expected} of {title}"
-    names = ", ".join(file.name for file in files[:3]) + ", …" * (len(files) > 3)
+    names = ", ".join(file.name for file in files[:3]) + (", …" if len(files) > 3 else "")
     return f"{path} contains no {title} file: expected {expected}, but found {names}"
 
 
 def _role_or_owner(file: DumpFile, source: str) -> tuple[str | None, str | None]:
     """Return `(role, None)` for a file of `source`, `(None, owner)` for another source's file, or else two Nones."""
     head, other_half = file.head(), OTHER_HALF.get(source)
-    other = other_source(head, source)
-    if other in UNMISTAKABLE:
-        return None, other
-    if other and other != other_half:
-        for owner in filter(None, (other, OTHER_HALF.get(other))):
+    suspect = other_source(head, source)
+    if suspect in UNMISTAKABLE:
+        return None, suspect
+    if suspect and suspect != other_half:  # The signature is only a hint, so that source's reader must confirm it.
+        for owner in filter(None, (suspect, OTHER_HALF.get(suspect))):
             if _recognises(owner, file):
                 return None, owner
     if role := SOURCES[source].role_of(file):
         return role, None
-    may_be_oag = other == other_half or head.lstrip().startswith(("{", "["))
-    return None, other_half if other_half and may_be_oag and _recognises(other_half, file) else None
+    may_be_oag = suspect == other_half or head.lstrip().startswith(("{", "["))
+    return None, (other_half if other_half and may_be_oag and _recognises(other_half, file) else None)
 
 
 def _recognises(source: str, file: DumpFile) -> bool:

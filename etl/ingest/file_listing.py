@@ -55,7 +55,7 @@ def list_dump_files(path: Location) -> Iterator[DumpFile]:
                 _refuse_web_page(file, stream.read(_WEB_PAGE_BYTES))
                 yield from _archive_files(file)
             else:
-                yield _with_preview(file, stream, was_named=not is_folder)
+                yield _with_preview(file, stream, is_given_by_user=not is_folder)
 
 
 def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
@@ -69,14 +69,17 @@ def _archive_files(archive: DumpFile) -> Iterator[DumpFile]:
             yield previewed
 
 
-def _with_preview(file: DumpFile, stream: IO[bytes], was_named: bool = False) -> DumpFile:
-    """Return the file with its preview, or marked as unsupported. `was_named` means that the user gave its own path."""
+def _with_preview(file: DumpFile, stream: IO[bytes], is_given_by_user: bool = False) -> DumpFile:
+    """Return the file with its preview, or marked as unsupported. A web page gets no preview.
+
+    `is_given_by_user` means that the user gave the path of this file, rather than of its folder or archive.
+    """
     is_documentation = _DOCUMENTATION_NAME.fullmatch(file.path.name)
     if _UNSUPPORTED_NAME.fullmatch(file.path.name):
         return replace(file, is_unsupported=not is_documentation)
     buffered = io.BufferedReader(CountingReader(stream), _WEB_PAGE_BYTES)
     raw_start = buffered.peek()
-    if was_named or _has_data_name(file):
+    if is_given_by_user or _has_data_name(file):
         _refuse_web_page(file, raw_start)
     if file.compression and not raw_start:
         raise UnreadableFile("it is empty: download it again")
@@ -90,6 +93,7 @@ def _with_preview(file: DumpFile, stream: IO[bytes], was_named: bool = False) ->
 
 
 def _has_data_name(file: DumpFile) -> bool:
+    """Return whether the file has the suffix of a data format or an archive, and is not a README or the like."""
     return bool(_DATA_NAME.fullmatch(file.path.name)) and not _DOCUMENTATION_NAME.fullmatch(file.path.name)
 
 

@@ -14,6 +14,7 @@ _SUFFIXES = re.compile(rf"(?:{SUFFIX}|\.(?:gzip|lzma|lzo?|s?z|br|zipx|tbz2?|tzst
 _NOTES = re.compile(r"_|(?:readme|licen[cs]e|changelog|notice|robots|notes?|todo|logs?|errors?|done|success)(?![a-z])")
 """Matches the start of a name that is not data, such as `README.txt` or `_SUCCESS`."""
 _OTHER_HALF_PREFIX = {"aminer": "mag_", "mag": "aminer_"}
+"""For each half of OAG, how the names of the other half's files begin."""
 
 
 def stem(name: str) -> str:
@@ -23,8 +24,8 @@ def stem(name: str) -> str:
 
 def unpacked_name(name: str) -> str:
     """Return the name without its compression suffix, if it has one."""
-    before, dot, suffix = name.rpartition(".")
-    return before if dot + suffix in COMPRESSIONS else name
+    base, dot, suffix = name.rpartition(".")
+    return base if dot + suffix in COMPRESSIONS else name
 
 
 def data_suffixes(files: Iterable[DumpFile]) -> set[str]:

@@ -35,12 +35,13 @@ def manifest_faults(
 ) -> Iterator[str]:
     """Describe each file that an OpenAlex manifest lists, but that is missing or too short.
 
-    `n_entries` is the number of entries in each file, which is known only after parsing. An entity without any files is
-    not checked, because a user may choose not to download `authors` or `funders`.
+    `n_entries` is the number of entries in each file, which is known only after parsing. An *entity* is one of
+    OpenAlex's folders, such as `works`. It is not checked if it has no files, since a user may not need `authors`.
     """
     if source != "openalex":
         return
     present = {unpacked_name(str(file.path)): file for file in (*ignored, *files)}
+    # A role that ends in ` ids` is a list of merged or deleted ids, which belongs to no entity.
     data_paths = [file.path for file in files if not file.role.endswith(" ids")]
     read_folders = {folder for path in data_paths for folder in (path.parent, path.parent.parent)}
     has_works = any(folder.name == "works" for folder in read_folders)
@@ -97,9 +98,9 @@ def checksum_faults(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
     present_paths = {file.path for file in (*files, *ignored) if file not in listings}
     present_paths |= {file.storage.path for file in files if file.storage} | {file.path.parent for file in files}
     present = Counter(stem(path.name) for path in present_paths)
-    named = {stem(path.name) for paths in listings.values() for path in paths}
+    listed = {stem(path.name) for paths in listings.values() for path in paths}
     # If the checksums name none of the files here, the files may have been renamed, so suffixes prove nothing.
-    suffixes = set() if named.isdisjoint(present) else data_suffixes(files)
+    suffixes = set() if listed.isdisjoint(present) else data_suffixes(files)
     series = {part.series for file in files if (part := parse_part(file.path.name, source))}
     tables = {f"{table}.txt" for table in TABLES if source == "mag"}
 
@@ -115,7 +116,7 @@ def checksum_faults(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
                 folders[stem(path.name)][path.parent] = path.name
         for key, names in folders.items():
             if len(names) > present[key]:
-                detail = f" from {len(names) - present[key]} of {len(names)} folders" * (len(names) > 1)
+                detail = f" from {len(names) - present[key]} of {len(names)} folders" if len(names) > 1 else ""
                 yield f"{min(names.values())}, which {listing.path.name} lists, is missing{detail}"
 
 

@@ -58,10 +58,11 @@ class Part:
     total: int | None
     """The 8 in `papers-2-of-8`."""
     first: int | None
-    """The highest number at which the series may start. None if the name does not prove that the file is a part."""
+    """The number of the first part, 0 or 1, although 0 is always allowed. None if the file may not be a part at all."""
 
     @property
     def series(self) -> str:
+        """The key that all parts of one series share."""
         return self.prefix.lower()
 
     def sibling(self, number: int) -> str:
@@ -74,10 +75,11 @@ def parse_part(name: str, source: str) -> Part | None:
     """Return the name as a `Part`, or None if it is not one. A user's own list is a part only if its name says so."""
     if not (match := _NUMBERED.fullmatch(name)):
         return None
-    pattern, total = f"{match['prefix']}#{match['suffix']}".lower(), int(match["total"] or 0) or None
+    template = f"{match['prefix']}#{match['suffix']}".lower()
+    total = int(match["total"] or 0) or None
     known_names = _FIRST_NUMBERS.get(source, {})
-    first = next((number for known, number in known_names.items() if re.fullmatch(known, pattern)), None)
-    if first is None and (total or _PART.fullmatch(pattern)):
+    first = next((number for known, number in known_names.items() if re.fullmatch(known, template)), None)
+    if first is None and (total or _PART.fullmatch(template)):
         first = 1
     if first is None and (source == "csv" or _VERSION_OR_DAY.fullmatch(match["prefix"].lower())):
         return None
@@ -138,7 +140,10 @@ def _are_parts(members: list[Member]) -> bool:
 
 
 def _series_gaps(members: list[Member], from_zero: bool) -> Iterator[str]:
-    """Describe the parts that are missing from one series, or that contain no records."""
+    """Describe the parts that are missing from one series, or that contain no records.
+
+    `from_zero` means that some file of the dump shows its parts to be numbered from 0.
+    """
     lowest = min(members, key=lambda member: (member.part.number, member.file.name))
     part, numbers = lowest.part, sorted({member.part.number for member in members})
     first = min(part.number, 0 if from_zero and part.first == 0 else 1)
@@ -157,9 +162,10 @@ def _gaps(example: Member, numbers: list[int]) -> Iterator[str]:
     """Name the parts between the sorted `numbers`, following the name of `example`."""
     file, part = example.file, example.part
     folder = "" if file.storage else file.name.removesuffix(file.path.name)
-    for before, after in pairwise(numbers):
-        if after - before > 1:
-            yield f"{folder}{part.sibling(before + 1)}" + f" to {part.sibling(after - 1)}" * (after - before > 2)
+    for lower, upper in pairwise(numbers):
+        if upper - lower > 1:
+            range_end = f" to {part.sibling(upper - 1)}" if upper - lower > 2 else ""
+            yield f"{folder}{part.sibling(lower + 1)}{range_end}"
 
 
 def _empty_parts(members: list[Member]) -> Iterator[str]:

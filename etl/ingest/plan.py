@@ -18,6 +18,7 @@ from oag.graph.lake.locations import Location, free_disk
 from oag.progress import format_size
 
 SAMPLE_BYTES = 2**20
+"""How much text is parsed to count the papers in it. Four times as much is read to measure the compression."""
 FILES_SAMPLED = 3
 # Rounded from the figures in docs/results/performance.md.
 FIXED_SECONDS = 30
@@ -42,10 +43,7 @@ def estimate_sizes(dump: Dump) -> list[RoleEstimate]:
     """Estimate the text and the papers in each role of a dump, by scaling up from a few files."""
     estimates = []
     for role, group in groupby(sorted(dump.files, key=lambda file: file.role), key=lambda file: file.role):
-        # The largest files are the best sample, but in a compressed tar only the first members are cheap to reach.
-        files = sorted(
-            group, key=lambda file: file.storage.start if isinstance(file.storage, TarMember) else -file.size
-        )
+        files = sorted(group, key=_sampling_order)
         sampled = files[:FILES_SAMPLED]
         samples = [_estimate_file(file, SOURCES[dump.source].paper_formats.get(role)) for file in sampled]
         scale = sum(file.stored_size for file in files) / max(1, sum(file.stored_size for file in sampled))
@@ -54,33 +52,39 @@ def estimate_sizes(dump: Dump) -> list[RoleEstimate]:
     return estimates
 
 
-def _estimate_file(file: DumpFile, form: FileFormat | None) -> tuple[float, float]:
-    """Estimate a file's bytes of text and number of papers from its beginning. `form` is None if it has no papers."""
-    if form is None and not file.compression:
+def _sampling_order(file: DumpFile) -> int:
+    """Sort the largest files first. In a compressed tar, only the first members are cheap to reach."""
+    return file.storage.start if isinstance(file.storage, TarMember) else -file.size
+
+
+def _estimate_file(file: DumpFile, file_format: FileFormat | None) -> tuple[float, float]:
+    """Estimate a file's bytes of text and number of papers from its start. A file without papers has no format."""
+    if file_format is None and not file.compression:
         return file.stored_size, 0
-    if form and form.count:
+    if file_format and file_format.count:
         with report_unreadable(file.path):
-            return file.stored_size, form.count(file)
+            return file.stored_size, file_format.count(file)
     with report_unreadable(file.path), file.open() as stream:
         start = stream.read(4 * SAMPLE_BYTES)
         expansion = stream.raw.count / max(1, (stream.raw.compressed or stream.raw).count)
         text_bytes = len(start) if len(start) < 4 * SAMPLE_BYTES else file.stored_size * expansion
-    if form is None:
+    if file_format is None:
         return text_bytes, 0
     if len(start) > SAMPLE_BYTES:
-        start = start[: form.last_boundary(start[:SAMPLE_BYTES]) or form.last_boundary(start) or None]
+        start = start[: file_format.last_boundary(start[:SAMPLE_BYTES]) or file_format.last_boundary(start) or None]
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "sample")).write_bytes(start)
-        whole = replace(file, storage=ByteRange(copy, 0, len(start)), parent_file=file)
-        chunk = replace(whole, parent_file=whole, is_last=False)
+        sample = replace(file, storage=ByteRange(copy, 0, len(start)), parent_file=file)
+        split = replace(sample, parent_file=sample, is_last=False)
         papers = 0
         with suppress(UnreadableFile):  # A sample may end in mid-record. The run itself checks the whole file.
-            for entry in form.parse(chunk):
+            for entry in file_format.parse(split):
                 papers += entry.get("outcome") is None
     return text_bytes, papers * text_bytes / max(1, len(start))
 
 
 def estimate_seconds(records: int, cores: int) -> float:
+    """Estimate how long a whole build of this many records takes."""
     return FIXED_SECONDS + CORE_SECONDS_PER_RECORD * records / cores
 
 

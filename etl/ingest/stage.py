@@ -16,7 +16,7 @@ from oag.etl.io.archives import repack_tar_members
 from oag.etl.normalize.emails import remove_emails
 from oag.etl.records import RECORD_BITS, RECORDS, SOURCE_FIELDS
 from oag.etl.sources.catalogue import SOURCES
-from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_COLUMNS, PAPER_COLUMNS, UNREADABLE
+from oag.etl.sources.common.entries import ENDS_IN_MID_RECORD, ENTRY_NAMES, PAPER_NAMES, UNREADABLE
 from oag.etl.sources.common.parser import ENTRIES, EarlierDump, Parser
 from oag.etl.sources.common.settings import MIN_ENTRIES_FOR_SHARE, IngestSettings
 from oag.graph.duckdb.connection import sql_literal
@@ -33,6 +33,7 @@ SOURCE_BITS = 5
 RANK_BITS = 4
 HASH_BITS = RECORD_BITS - SOURCE_BITS - RANK_BITS
 REASONS_SHOWN = 3
+"""How many of the commonest reasons for rejection an error message lists."""
 _SCAN_ONLY = {"use_dictionary": False, "write_statistics": False}
 """Parquet options for a table that is only read whole, and so needs no dictionaries or statistics."""
 _IS_VERSION = "outcome IS NULL OR outcome IN ('deleted', 'excluded', 'not_a_paper') AND source_id IS NOT NULL"
@@ -42,7 +43,7 @@ _TALLY = """
     UNION ALL SELECT file, min(line), outcome, reason, NULL, count(*) FROM piece
     WHERE outcome != 'rejected' GROUP BY ALL
 """
-"""Keeps each rejected entry, and counts the other entries by file and outcome."""
+"""SQL that keeps each rejected entry, and counts the other entries by file and outcome."""
 
 
 def ingest(
@@ -61,8 +62,9 @@ def ingest(
     select_papers = deduplicate(parsed.papers, list(SOURCES).index(dump.source), scratch)
 
     # Count the outcomes of all entries, whether or not they are papers.
-    others = [*parsed.other_entries, *(registry.entries.select(*dict(ENTRY_COLUMNS)) for registry in parsed.registries)]
-    tallies = checkpoint(sum(others, select_papers(*dict(ENTRY_COLUMNS))).sql(_TALLY), scratch / "tallies")
+    others = [*parsed.other_entries, *(registry.entries.select(*ENTRY_NAMES) for registry in parsed.registries)]
+    all_entries = sum(others, start=select_papers(*ENTRY_NAMES))  # Adding flows concatenates them.
+    tallies = checkpoint(all_entries.sql(_TALLY), scratch / "tallies")
     counts = _record_counts(dump, tallies)
 
     # Write the tables.
@@ -74,7 +76,7 @@ def ingest(
         names=names,
     )
     fields = parsed.fields or flow_of(spark, SOURCE_FIELDS.arrow.empty_table())
-    accepted = select_papers("record", "outcome", "file", *dict(PAPER_COLUMNS)).where("outcome = 'accepted'")
+    accepted = select_papers("record", "outcome", "file", *PAPER_NAMES).where("outcome = 'accepted'")
     if SOURCES[dump.source].has_lists:
         accepted = accepted.sql("SELECT piece.*, name AS list_name FROM piece JOIN names USING (file)", names=names)
     else:
@@ -109,6 +111,7 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
     stored = papers if isinstance(papers, Stored) else checkpoint(papers, scratch / "joined")
     # An entry that is not a version, such as a reject, gets a negative bucket of its own, to avoid one huge bucket.
     bucket = f"IF({_IS_VERSION}, xxh64(source_id) >> {64 - HASH_BITS} & {2**HASH_BITS - 1}, ~key_of((file, line)))"
+    # The key of the first id in a bucket. `_resolve_versions` adds the rank for any further ids.
     first_key = f"IF(bucket < 0, NULL, (bucket * {2**SOURCE_BITS} + {source_number}) * {2**RANK_BITS})"
 
     def with_buckets(*columns: str) -> Flow:
@@ -126,9 +129,8 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
         singles = with_buckets(*columns).with_columns(outcome="coalesce(outcome, 'accepted')")
         if not shared.rows:
             return singles.select(*columns)
-        return (
-            singles.broadcast_join(shared, "bucket", outer=True).where("is_shared IS NULL").select(*columns) + resolved
-        )
+        singles = singles.broadcast_join(shared, "bucket", outer=True).where("is_shared IS NULL")
+        return singles.select(*columns) + resolved
 
     return select
 
@@ -142,7 +144,7 @@ def _resolve_versions(entries: Flow) -> Flow:
     A *tombstone* is an entry that has an id and already has an outcome, such as `deleted`. If it is the newest version,
     or is undated, then all versions of that id get its outcome.
     """
-    columns = [f'"{name}"' for name, _ in PAPER_COLUMNS if name != "version"]
+    columns = [f'"{name}"' for name in PAPER_NAMES if name != "version"]
     versions = entries.repartition("bucket").with_columns(
         is_tombstone="outcome IS NOT NULL",
         content=f"md5(to_json(row({', '.join(columns)})))",
@@ -176,7 +178,7 @@ def _record_counts(dump: Dump, tallies: Stored) -> Json:
     totals = "SELECT file, min(line) AS line, outcome, reason, sum(n)::BIGINT AS n FROM piece GROUP BY ALL"
     rows = query(f"{totals} ORDER BY ALL", piece=tallies.drop("raw").sql(totals).collect())
     outcomes = [Counter[str]() for _ in dump.files]
-    reasons, first_rejects = defaultdict[str, Counter[str]](Counter), dict[str, str]()
+    reasons, first_rejects = defaultdict[str, Counter[str]](Counter), dict[str, str]()  # Both are by role.
     truncated = []
     for index, line, outcome, reason, count in zip(*rows.to_pydict().values(), strict=True):
         file = dump.files[index]

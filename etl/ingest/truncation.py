@@ -1,7 +1,8 @@
 """Detect a file that ends in the middle of a record, in the formats that have no closing mark.
 
 A file that ends with a line break is taken to be whole. So is a file whose last record lacks only that line break. Each
-format has a check that takes the file, its `tail` (its last megabyte of text) and its last line.
+format has a check that takes the file, its `tail` (its last megabyte of text) and its last `line`, and returns whether
+the file is truncated.
 """
 
 import io
@@ -33,10 +34,10 @@ _OPEN_ARRAY = re.compile(r"\s*\[\s*\{(?![^\n]*\]\s*\n)")
 
 
 def is_truncated(file: DumpFile) -> bool:
-    """Return whether a file, or its last chunk, ends in mid-record. A compressed file must be read through for this."""
+    """Return whether a file, or its last split, ends in mid-record. A compressed file must be read through for this."""
     if not (check := _check_for(file.role)):
         return False
-    is_array = check is _is_json_cut and _OPEN_ARRAY.match(file.head())  # As in v12 of the citation network.
+    is_array = check is _is_json_truncated and _OPEN_ARRAY.match(file.head())  # As in v12 of the citation network.
     with report_unreadable(file.path):
         tail = file.last_bytes(TAIL_BYTES).decode(errors="surrogateescape").rstrip("\x1a")  # DOS's end-of-file mark.
     if is_array and tail.strip() and not tail.rstrip().endswith("]"):
@@ -48,20 +49,20 @@ def is_truncated(file: DumpFile) -> bool:
 
 
 def _check_for(role: str) -> Callable[[DumpFile, str, str], bool] | None:
-    """Return the check for files of this role. XML, JSON arrays and Parquet need none, because their parsers notice."""
+    """Return the check for files of this role. The parsers of XML, JSON arrays and Parquet detect truncation."""
     if role.startswith("json") or role.endswith("lines"):
-        return _is_json_cut
+        return _is_json_truncated
     return {
-        **dict.fromkeys(TABLES, _is_mag_table_cut),
-        **dict.fromkeys(DIALECTS, _is_sheet_cut),
-        **dict.fromkeys(("merged ids", "deleted ids"), _is_id_list_cut),
+        **dict.fromkeys(TABLES, _is_mag_table_truncated),
+        **dict.fromkeys(DIALECTS, _is_sheet_truncated),
+        **dict.fromkeys(("merged ids", "deleted ids"), _is_id_list_truncated),
         **dict.fromkeys(("RIS", "Web of Science text"), _lacks_end_tag),
-        "tagged": _is_tagged_cut,
-        "BibTeX": _is_bibtex_cut,
+        "tagged": _is_tagged_truncated,
+        "BibTeX": _is_bibtex_truncated,
     }.get(role)
 
 
-def _is_json_cut(file: DumpFile, tail: str, line: str) -> bool:
+def _is_json_truncated(file: DumpFile, tail: str, line: str) -> bool:
     """Check JSON lines: the last line leaves a string or a bracket open."""
     if line == tail and not line.lstrip("\ufeff[, \t").startswith("{"):  # The record began before the tail.
         return not line.rstrip("], \t").endswith("}")
@@ -70,16 +71,16 @@ def _is_json_cut(file: DumpFile, tail: str, line: str) -> bool:
 
 
 def _is_unfinished_json(text: str) -> bool:
-    shadow = json_records.to_scannable(text.encode(errors="surrogateescape"))
-    return json_records.is_unfinished(shadow, json_records.skip_separators(shadow, 0))
+    scannable = json_records.to_scannable(text.encode(errors="surrogateescape"))
+    return json_records.is_unfinished(scannable, json_records.skip_separators(scannable, 0))
 
 
-def _is_mag_table_cut(file: DumpFile, tail: str, line: str) -> bool:
+def _is_mag_table_truncated(file: DumpFile, tail: str, line: str) -> bool:
     """Check a MAG table: the last row lacks cells, or ends inside a date or inside JSON.
 
     A cut inside a last column of free text or ids cannot be detected.
     """
-    before, _, line = tail.replace("\r", " ").rpartition("\n")  # A lone carriage return can occur inside a value.
+    earlier_rows, _, line = tail.replace("\r", " ").rpartition("\n")  # A lone carriage return can occur inside a value.
     if not line.lstrip('\ufeff" ')[:1].isdigit():  # Every row begins with an id.
         return False
     layout = TABLES[file.role].layout(file)
@@ -90,18 +91,18 @@ def _is_mag_table_cut(file: DumpFile, tail: str, line: str) -> bool:
     last_cell = cells[len(names) - 1].strip()
     if names[-1] == "CreatedDate":
         is_partial_date = re.fullmatch(r"(?:\d{1,4}(?:-\d{0,2}(?:-\d?)?)?)?", last_cell)
-        return bool(is_partial_date and _DATE.search(before.rstrip()[-10:]))
+        return bool(is_partial_date and _DATE.search(earlier_rows.rstrip()[-10:]))
     return _is_unfinished_json(last_cell) or (len(names) == 2 and not last_cell)
 
 
-def _is_id_list_cut(file: DumpFile, tail: str, line: str) -> bool:
+def _is_id_list_truncated(file: DumpFile, tail: str, line: str) -> bool:
     """Check OpenAlex's list of merged or deleted ids: the last row lacks a cell or a whole date."""
     header = file.head().lstrip().partition("\n")[0]
-    is_date_cut = header.rstrip().endswith("date") and line != header and not _DATE.search(line)
-    return line.count(",") < header.count(",") or line.endswith(",") or is_date_cut
+    is_date_partial = header.rstrip().endswith("date") and line != header and not _DATE.search(line)
+    return line.count(",") < header.count(",") or line.endswith(",") or is_date_partial
 
 
-def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
+def _is_sheet_truncated(file: DumpFile, tail: str, line: str) -> bool:
     """Check a CSV list: the last row leaves a quote open, or stops early although the other rows are full."""
     if (sheet := open_sheet(file)) is None:
         return False
@@ -120,13 +121,13 @@ def _is_sheet_cut(file: DumpFile, tail: str, line: str) -> bool:
 
 def _stops_early(sheet: Sheet, cells: list[str]) -> bool:
     """Return whether a short row shows at least two signs of a cut. A whole row may also omit its last cells."""
-    stops_by_title = any(index >= len(cells) - 1 for index in sheet.columns.get("title", ()))
+    stops_before_title_ends = any(index >= len(cells) - 1 for index in sheet.columns.get("title", ()))
     lacks_main_field = any(index >= len(cells) for field in _MAIN_FIELDS for index in sheet.columns.get(field, ()))
     lacks_several, ends_in_separator = sheet.width - len(cells) > 1, not cells[-1]
-    return sum((stops_by_title, lacks_main_field, lacks_several, ends_in_separator)) >= 2
+    return sum((stops_before_title_ends, lacks_main_field, lacks_several, ends_in_separator)) >= 2
 
 
-def _is_tagged_cut(file: DumpFile, tail: str, line: str) -> bool:
+def _is_tagged_truncated(file: DumpFile, tail: str, line: str) -> bool:
     """Check AMiner's tagged text: the last block stops before a main tag that all the first blocks have.
 
     A cut after the main tags cannot be detected.
@@ -135,6 +136,7 @@ def _is_tagged_cut(file: DumpFile, tail: str, line: str) -> bool:
     blocks = [tags for tags in blocks if {"*", "index"} <= set(tags)]
     required = _MAIN_TAGS.intersection(*blocks) if len(blocks) >= MIN_FULL_RECORDS else {"*", "index"}
     last_tags = {tag.lower() for tag in _TAG.findall(_BLANK_LINE.split(tail)[-1])}
+    # The tags at the end of the first block that the last block never reaches.
     unreached = takewhile(lambda tag: tag not in last_tags, reversed(blocks[0] if blocks else []))
     return "#index".startswith(line.strip()) or has_invalid_bytes(line[-1]) or not required.isdisjoint(unreached)
 
@@ -145,7 +147,7 @@ def _lacks_end_tag(file: DumpFile, tail: str, line: str) -> bool:
     return bool(_END_TAG.search(file.head()) and re.search(r"(?m)^(?:TY|PT)\b", rest))
 
 
-def _is_bibtex_cut(file: DumpFile, tail: str, line: str) -> bool:
+def _is_bibtex_truncated(file: DumpFile, tail: str, line: str) -> bool:
     """Check BibTeX: the last entry leaves a brace open."""
     *_, entry = re.split(r"(?m)^[ \t]*@", tail)
     entry = re.sub(r"\\[{}]", "", entry)

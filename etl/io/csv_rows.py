@@ -19,6 +19,7 @@ from typing import NamedTuple, TextIO
 from oag.etl.io.limits import MAX_RECORD_BYTES, record_too_long
 
 CHUNK = 2**20
+"""How many characters are read at a time."""
 _QUOTED_TEXT = r'(?:[^"]++|"")*+'
 """The text between a cell's quotes, in which a quote is doubled."""
 _SEPARATOR_AFTER_ID = re.compile(r"""\s*"?[\w.-]+"? *([,;|])""")
@@ -61,7 +62,7 @@ class Dialect:
             pending, is_final, consumed = pending + chunk, not chunk, 0
             for end, cells, has_open_quote in self._complete_rows(pending, is_final):
                 raw = pending[consumed:end]
-                yield Row(line, raw.rstrip("\r\n"), cells, "bad_quotes" * has_open_quote)
+                yield Row(line, raw.rstrip("\r\n"), cells, "bad_quotes" if has_open_quote else "")
                 line, consumed = line + raw.count("\n") + raw.count("\r") - raw.count("\r\n"), end
             pending = pending[consumed:]
             if len(pending) > MAX_RECORD_BYTES:
@@ -74,6 +75,7 @@ class Dialect:
         # Latin-1 gives one character for each byte, so offsets in the string are offsets in the bytes.
         decoded = text.replace(b"\xef\xbb\xbf", b"   ").decode("latin-1")
         ends = rf"{re.escape(self.separator)}\r\n"
+        # As in `_cell`, except that a cell whose quote may still be open at the end of the text does not match.
         cell = rf'(?: *"{_QUOTED_TEXT}" *(?=[{ends}])|(?! *"{_QUOTED_TEXT}(?:" *)?\Z)[^{ends}]*+)'
         row = rf"(?>{cell})(?:[{re.escape(self.separator)}](?>{cell}))*+" if self.separator else rf"(?>{cell})"
         whole_rows = re.match(rf"(?:{row}(?:\r?\n|\r(?!\Z)))*+", decoded)

@@ -33,6 +33,7 @@ class DumpFile:
     parent_file: "DumpFile | None" = None
     """For a split, the file that it is part of."""
     first_line: int = 1
+    """For a split, the number that its first line has in the whole file."""
     is_last: bool = True
     """False for every split except the last of its file."""
     storage: Storage | None = None
@@ -54,6 +55,7 @@ class DumpFile:
 
     @property
     def compression(self) -> str | None:
+        """The codec that the file's suffix names, or None."""
         return COMPRESSIONS.get(self.path.suffix.lower())
 
     @property
@@ -104,6 +106,7 @@ class DumpFile:
             return b"".join(deque(iter(partial(text.read, count), b""), maxlen=2))[-count:]
 
     def _from_start(self) -> IO[bytes]:
+        """Open the whole file at its start, even for a split. The preview is used if there is one."""
         return (self.parent_file or self).open() if self.preview is None else io.BytesIO(self.preview)
 
 

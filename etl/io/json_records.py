@@ -15,6 +15,7 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.limits import MAX_DEPTH, MAX_RECORD_BYTES, UnreadableFile, record_too_long
 
 CHUNK = 2**20
+"""How many bytes are read at a time."""
 LOOKAHEAD = 4 * 2**20
 """How many bytes must follow a record's start before the record counts as broken, rather than merely long."""
 _QUOTE, _OPEN, _CLOSE = b'"{}'
@@ -23,6 +24,7 @@ _MONGO_NUMBER = re.compile(r'Number(?:Int|Long)\("?-?\d+"?\)')
 _OBJECT_START = re.compile(r'\{\s*+"')
 _NEXT_ARRAY_ITEM = re.compile(r'\s*,\s*[^"\s]')
 _MAX_DEPTH_BEFORE_KEY = 10
+"""The search for an object's record key gives up if the brackets nest deeper than this."""
 _DECODER = json.JSONDecoder(strict=False)
 
 

@@ -1,8 +1,8 @@
 """Divide input files among Spark tasks: a large file is split between records, and small files are grouped.
 
-A *split* is a `DumpFile` for a run of whole records. One task streams each large file to find its splits, which works
-for any compression and gives each split's first line number. A split of uncompressed text is a byte range of the
-original file. Any other split is copied to a scratch file.
+A *split* is a `DumpFile` for a run of whole records, like Hadoop's input split. It has nothing to do with the `train`
+split. One task streams each large file to find its splits, which works for any compression and gives each split's first
+line number. A split of uncompressed text is a byte range of the original file. Any other is copied to a scratch file.
 """
 
 import math
@@ -15,10 +15,9 @@ from typing import IO, Any, TypeVar
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from oag.etl.io import streams
 from oag.etl.io.files import DumpFile, unreadable_error
 from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
-from oag.etl.io.streams import BUFFER_BYTES, ByteRange, Storage
+from oag.etl.io.streams import BUFFER_BYTES, ByteRange, Storage, write_copy
 from oag.graph.lake.locations import Location, open_output
 
 MIN_SPLIT_BYTES = 4 * 2**20
@@ -91,7 +90,8 @@ def split_file(file: DumpFile, file_format: FileFormat, size: int, folder: Locat
     """
     uncompressed = None if file.compression else file.storage or ByteRange(file.path, 0, file.stored_size)
     with file.open() as stream:
-        blocks, numbers = _BlockReader(stream, file_format, size // math.ceil(size / MIN_SPLIT_BYTES)), count()
+        block_bytes = size // math.ceil(size / MIN_SPLIT_BYTES)  # So that a split is a whole number of blocks.
+        blocks, numbers = _BlockReader(stream, file_format, block_bytes), count()
         while not blocks.is_done:
             line, offset = blocks.line, blocks.offset
             storage: Storage
@@ -99,7 +99,7 @@ def split_file(file: DumpFile, file_format: FileFormat, size: int, folder: Locat
                 storage = ByteRange(uncompressed.path, uncompressed.start + offset, sum(map(len, blocks.take(size))))
             else:
                 with open_output(target := folder / f"{next(numbers)}.zst") as sink:
-                    storage = streams.write_copy(blocks.take(size), sink, target)
+                    storage = write_copy(blocks.take(size), sink, target)
             yield replace(file, storage=storage, parent_file=file, first_line=line, is_last=blocks.is_done)
 
 
@@ -126,8 +126,8 @@ def plan_tasks(
     spark: SparkSession, files: dict[int, DumpFile], formats: dict[str, FileFormat], folder: Location
 ) -> list[list[tuple[int, DumpFile]]]:
     """Return what each task should parse: small files and splits of large ones, each with its key in `files`."""
-    share = sum(file.size for file in files.values()) // (SPLITS_PER_CORE * spark.sparkContext.defaultParallelism)
-    size = min(max(share, MIN_SPLIT_BYTES), MAX_SPLIT_BYTES)
+    n_tasks = SPLITS_PER_CORE * spark.sparkContext.defaultParallelism
+    size = min(max(sum(file.size for file in files.values()) // n_tasks, MIN_SPLIT_BYTES), MAX_SPLIT_BYTES)
     large = {index: file for index, file in files.items() if file.size > 2 * size and not formats[file.role].count}
 
     def find_splits(index: int) -> list[DumpFile]:

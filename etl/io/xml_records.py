@@ -21,6 +21,7 @@ from oag.etl.io.rejects import parse_or_reject, rejected_entry
 from oag.etl.normalize.types import BadRecord, Entry
 
 CHUNK = 2**20
+"""How many characters are read at a time."""
 _COMMENT_OR_CDATA = re.compile(rb"<!(?:--.*?(?:-->|\Z)|\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 _NAMED_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)([A-Za-z0-9]+);")
 """A named entity other than the five that XML defines."""
@@ -38,7 +39,7 @@ class XmlLayout:
     """The root element. A file that opens it and does not close it is truncated."""
     wrappers: tuple[str, ...] = ()
     """Other elements that may enclose records."""
-    notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
     """Elements that may appear between records, and are skipped together with their text."""
 
     def parse(self, file: DumpFile, read: Callable[[Element], Entry]) -> Iterator[Entry]:
@@ -66,6 +67,7 @@ class XmlLayout:
         tags = "|".join(self.records)
         # A record's closing tag, the start of its opening tag, or the start of a comment or CDATA section.
         boundary = re.compile(rf"<(?:/(?:{tags})\s*>|(?:{tags})(?=[\s/>])|!--|!\[CDATA\[)")
+        # `buffer` starts at the current segment, which is on `line`. It has been searched up to offset `scanned`.
         buffer, line, in_record, scanned = "", file.first_line, False, 0
         with file.text(encoding or _declared_encoding(file)) as stream:
             while chunk := stream.read(CHUNK):
@@ -91,8 +93,8 @@ class XmlLayout:
     def _stray_text(self, line: int, between_records: str) -> Iterator[tuple[int, str, bool]]:
         """Yield the text between two records as a segment, unless it is only the markup that is expected there."""
         if between_records.strip():
-            notes = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.notes)
-            expected = rf"(?s){notes}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>"
+            skipped = "".join(rf"<{tag}\b[^>]*(?:/>|>[^<]*</{tag}>)|" for tag in self.skipped)
+            expected = rf"(?s){skipped}{_PROLOGUE}|</?(?:{'|'.join((self.root, *self.wrappers))})\b[^>]*>"
             if stray := re.sub(expected, "", between_records).strip():
                 yield line + between_records.count("\n", 0, max(0, between_records.find(stray[:20]))), stray, False
 

@@ -14,6 +14,7 @@ from oag.etl.kernels.arrays import Array, as_array
 
 _LOW_BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+"""The increment of SplitMix64."""
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:

@@ -39,18 +39,18 @@ def index_in_run(groups: Array) -> Array:
     return np.asarray(index - np.maximum.accumulate(index * is_run_start(groups)))
 
 
-def distinct_row_tokens(rows: Array, row_tokens: Array) -> tuple[Array, Array]:
+def distinct_row_tokens(rows: Array, tokens: Array) -> tuple[Array, Array]:
     """Return `(rows, tokens)` sorted and without repeats."""
     # Pack each pair into one 64-bit integer, with the row in the high half.
-    combined = np.sort(rows.astype(np.int64) << 32 | row_tokens)
+    combined = np.sort(rows.astype(np.int64) << 32 | tokens)
     combined = combined[is_run_start(combined)]
     return combined >> 32, combined & 0xFFFFFFFF
 
 
-def first_occurrences(rows: Array, row_tokens: Array) -> Array:
+def first_occurrences(rows: Array, tokens: Array) -> Array:
     """Return the sorted indices at which each token first occurs in its row. Negative tokens are skipped."""
-    valid = np.flatnonzero(row_tokens >= 0)
-    _, first_indices = np.unique(rows[valid].astype(np.int64) << 32 | row_tokens[valid], return_index=True)
+    valid = np.flatnonzero(tokens >= 0)
+    _, first_indices = np.unique(rows[valid].astype(np.int64) << 32 | tokens[valid], return_index=True)
     return np.asarray(valid[np.sort(first_indices)])
 
 
@@ -62,14 +62,14 @@ def build_sorted_sets(rows: Array, values: pa.Array, row_count: int) -> pa.Array
     return build_lists(rows, encoded.dictionary.take(order[ranks]), row_count)
 
 
-def pack_tokens(rows: Array, row_tokens: Array, row_count: int) -> pa.Array:
+def pack_tokens(rows: Array, tokens: Array, row_count: int) -> pa.Array:
     """Return a binary column with each row's distinct tokens, sorted, in four bytes each.
 
-    Spark moves a binary value in one piece, whereas it would visit every item of a list.
+    Spark moves a binary value as a whole, whereas it would visit every item of a list.
     """
-    rows, row_tokens = distinct_row_tokens(rows, row_tokens)
+    rows, tokens = distinct_row_tokens(rows, tokens)
     offsets = 4 * np.append(0, np.cumsum(np.bincount(rows, minlength=row_count)))
-    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(row_tokens.astype("<u4"))]
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(tokens.astype("<u4"))]
     return pa.Array.from_buffers(pa.binary(), row_count, buffers)
 
 

@@ -8,7 +8,7 @@ _OUTER_QUOTES = re.compile(r'^\s*"+|"+[\s.,]*$')
 _FINAL_FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})(?<!\b[js]r)(?<!\bal)(?<!\binc)(?<!\bltd)\.[\s,]*$", re.IGNORECASE)
 """A full stop at the end of the list, unless it follows an initial or an abbreviation."""
 _TRUNCATED_NAME = re.compile(r"(?:;|\sand)\s+[^\W\d_]\.?$")
-"""A last name of which only one letter is left."""
+"""The final name of a list that was truncated after that name's first letter."""
 _NO_GIVEN_NAME = re.compile(r", null(?=\s+and\s|\s*;|$)")
 _SUFFIX_OF_SURNAME = re.compile(r"(?:^|(?<=[,;&] )|(?<= and ))([^\s,;.]+) ([JS]r\.),(?= [^\W\d_]\b)")
 """`Tamm Jr., A.`, where the suffix comes before the comma that ends the surname."""

@@ -19,6 +19,7 @@ _DEGREE = re.compile(r",? Ph\.? ?D\.?$")
 _INITIALS = re.compile(r"[^\W\d_]{2,3}|(?:[^\W\d_]\b[.\s-]*){1,5}")
 _LOWER_CASE_INITIALS = re.compile(r"(?<=,) ?(?:[^\W\d_]\b[. -]*){1,5}(?=,|&|and |$)")
 _CJK_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af·]{2,}")
+"""A name in Chinese, Japanese or Korean script."""
 _ORGANISATION = re.compile(r"\b(?:Group|Team|Collaboration|Consortium|Committee|Institute|Cent(?:er|re)s?|Society)\b")
 
 

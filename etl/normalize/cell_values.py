@@ -27,7 +27,7 @@ _NUMERIC_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _MONTH = re.compile(rf"\b(?:{'|'.join(MONTHS)})[a-z]*", re.IGNORECASE)
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
 _MISTAKEN_FOR_DATE = re.compile(rf"\d\d?-{_MONTH.pattern}|{_MONTH.pattern}-\d\d|\d+([-/.])\d\d?\1\d+", re.IGNORECASE)
-
+"""What a spreadsheet makes of a range that it takes for a date, such as `04-Mar`."""
 _PAGE = r"[^\W_]*\d[^\W_]*(?:[.:][^\W_]*\d[^\W_]*)*|\b(?=[ivxl])x{0,3}l?x{0,3}(?:i[vx]|v?i{0,3})\b"
 """A page: a word with a digit, such as `e123` or `12:3`, or a small Roman numeral."""
 _PAGE_RANGE = re.compile(rf"(?<![^\W_])({_PAGE})(?:\s*[-–—‐]+\s*({_PAGE}))?", re.IGNORECASE)
@@ -47,8 +47,8 @@ def clean_cell(raw: str) -> str | None:
         return None
     if re.fullmatch(r"[1-9](?:\.[0-9]+)?[Ee]\+[0-9]{2}", value):
         return clean_scalar(float(value))
-    guarded = re.fullmatch(r"""(\d+)[.,]0{1,2}|="(.*)"|'([-=+@].*|\d+)""", value, re.DOTALL)
-    return clean_scalar(guarded[guarded.lastindex or 0]) if guarded else value
+    wrapped = re.fullmatch(r"""(\d+)[.,]0{1,2}|="(.*)"|'([-=+@].*|\d+)""", value, re.DOTALL)
+    return clean_scalar(wrapped[wrapped.lastindex or 0]) if wrapped else value
 
 
 def clean_numbering(value: str | None) -> str | None:
@@ -121,8 +121,8 @@ def find_ambiguous_date(dates: Sequence[str]) -> str | None:
     """
     filled = [date.strip() for date in dates if date.strip()]
     numeric = [match for match in map(_NUMERIC_DATE.match, filled) if match and match[2] != "."]
-    two_way = (date[0] for date in numeric if int(date[1]) != int(date[3]) and max(int(date[1]), int(date[3])) <= 12)
-    return next(two_way, None) if 2 * len(numeric) > len(filled) else None
+    ambiguous = (date[0] for date in numeric if int(date[1]) != int(date[3]) and max(int(date[1]), int(date[3])) <= 12)
+    return next(ambiguous, None) if 2 * len(numeric) > len(filled) else None
 
 
 def parse_year_and_date(value: str | None, known_year: int | None, day_first: bool | None) -> YearAndDate:
@@ -137,10 +137,10 @@ def parse_year_and_date(value: str | None, known_year: int | None, day_first: bo
     if re.fullmatch(r"[0-9]{5}(?:\.[0-9]+)?", value):
         date = parse_date(EXCEL_DAY_ZERO + datetime.timedelta(int(value[:5])))
     elif match := _NUMERIC_DATE.match(value):
-        first, mark, second, date_year = match.groups()
+        first, separator, second, date_year = match.groups()
         date_year = _full_year(date_year, known_year)
         ordered = f"{date_year}-{second}-{first}" if day_first else f"{date_year}-{first}-{second}"
-        date = parse_date(f"{first}{mark}{second}{mark}{date_year}" if day_first is None else ordered)
+        date = parse_date(separator.join((first, second, date_year)) if day_first is None else ordered)
     elif month := _MONTH.search(value):
         return _parse_named_month(month[0], re.findall(r"[0-9]+", value), known_year, "-" in value)
     elif re.fullmatch(r"[0-9]{8}|[0-9]{4}\D{1,2}[0-9]{1,2}\D{1,2}[0-9]{1,2}\D?", value):

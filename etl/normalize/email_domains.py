@@ -44,6 +44,7 @@ _SENTENCE_CONTINUES = re.compile(r" (?!(?:for|or|and|if|to)\b)[a-z]")
 
 @cache
 def _top_level_domains() -> frozenset[str]:
+    """Return the TLDs that count as real: the older generic ones, and those of countries."""
     return _GENERIC_TLDS | {"uk", "eu", "su", "ac"} | {country.alpha_2.lower() for country in pycountry.countries}
 
 
@@ -56,12 +57,12 @@ def domain_end(text: str, start: int, user: str, needs_real_tld: bool, is_announ
     for labels, dot, ending in reversed(list(_candidate_endings(text, start))):
         word, is_prose = ending[0], not is_announced and bool(_SENTENCE_CONTINUES.match(text, ending.end()))
         tld = word.lower()
-        is_real, is_short = tld in _top_level_domains(), len(labels) == 1
+        is_real, has_one_label = tld in _top_level_domains(), len(labels) == 1
         is_chemical = _CHEMICAL_FORMULA.fullmatch(user) and _CHEMICAL_FORMULA.fullmatch(labels[0])
-        is_notation = is_short and bool(is_chemical or _METRIC_CUTOFF.fullmatch(labels[0]))
-        is_project = is_short and not is_announced and labels[0].lower() in _PROJECT_WORDS
+        is_notation = has_one_label and bool(is_chemical or _METRIC_CUTOFF.fullmatch(labels[0]))
+        is_project = has_one_label and not is_announced and labels[0].lower() in _PROJECT_WORDS
         if re.search(SPELT_DOT, dot):  # Only a bare ` dot ` can be ordinary text, as in `quantum dot in`.
-            is_phrase = not is_real or (needs_real_tld and is_short and is_prose and tld in _WORD_TLDS)
+            is_phrase = not is_real or (needs_real_tld and has_one_label and is_prose and tld in _WORD_TLDS)
             is_domain = dot.lower() != " dot " or not is_phrase
         elif " " in dot or dot == "。":  # The dot may be the end of a sentence.
             is_word = tld in _WORD_TLDS or (is_notation and tld not in _GENERIC_TLDS)
@@ -69,10 +70,10 @@ def domain_end(text: str, start: int, user: str, needs_real_tld: bool, is_announ
         elif word.istitle():  # The word may start a sentence whose space is missing, as in `Au@Pt.It works`.
             is_word = is_notation or is_project or (tld in _WORD_TLDS and is_prose) or _is_chemical(user, labels, word)
             is_known = is_real or (tld in _NEWER_TLDS and labels[-1][:1].isupper() and not needs_real_tld)
-            is_domain = is_known and (tld in _GENERIC_TLDS - _WORD_TLDS or not (is_short and is_word))
+            is_domain = is_known and (tld in _GENERIC_TLDS - _WORD_TLDS or not (has_one_label and is_word))
         else:  # An ordinary ending need not be a known TLD, if nothing else is in doubt.
             is_clear = not (needs_real_tld or is_notation) and not re.search(r"\. ", text[start : ending.end()])
-            is_word = is_project or (is_short and is_prose and user.istitle() and tld not in _NEWER_TLDS)
+            is_word = is_project or (has_one_label and is_prose and user.istitle() and tld not in _NEWER_TLDS)
             is_domain = is_real or (is_clear and word.isascii() and not is_word)
         if is_domain:
             return ending.end()

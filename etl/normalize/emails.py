@@ -40,6 +40,7 @@ _LOCAL_PART = re.compile(
 )
 """The part of an address before its `@`, at the end of a text: an optional `label` such as `E-mail:`, and a `user`."""
 _ANNOUNCEMENT = re.compile(r"(?i)\b(?:contact|correspondence|(?:write|e?mail|requests|correspondence) to)(:?) \Z")
+"""Words that introduce an address, at the end of a text. Unlike a label, they are not removed with it."""
 _MAIL_DOMAIN = re.compile(r"(?i)(?:gmail|googlemail|hotmail|protonmail|163|126|qq)\W.*|.*\W(?:edu|(?:ac|edu)\W.*)")
 """The domains of universities and of some large mail providers."""
 _MAX_LOCAL_LENGTH = 250
@@ -94,10 +95,11 @@ def remove_emails(text: str) -> str:
 
 def _address_end(local: re.Match[str], at_sign: re.Match[str]) -> int | None:
     """Return the end of the address that has this local part and this `@`, or None if they are ordinary text."""
-    text, is_apart = at_sign.string, bool(at_sign["gap"] or at_sign["word"] or at_sign["joined"])
+    text = at_sign.string
+    is_apart = bool(at_sign["gap"] or at_sign["word"] or at_sign["joined"])  # Not a plain `@`, or spaced.
     is_word = bool(at_sign["word"]) or (at_sign[0].lower() == "-at-" and not local[0].endswith(" "))
-    before = local.string[: local.start()]
-    announcement = _ANNOUNCEMENT.search(before)
+    prefix = local.string[: local.start()]
+    announcement = _ANNOUNCEMENT.search(prefix)
     # Before a bare `at`, a label needs a colon: `Email marketing at example.com` is not an address.
     has_colon = bool(re.search("[:：]", local["label"] or "") or (announcement and announcement[1]))
     is_announced = has_colon or (not is_word and bool(local["label"] or announcement))
@@ -107,7 +109,7 @@ def _address_end(local: re.Match[str], at_sign: re.Match[str]) -> int | None:
     domain, after = text[at_sign.end() : end], text[end : end + 2]
     if is_word:
         is_site = after[:1] == "/" or local["user"].lower() in _WORDS_BEFORE_WEBSITE
-        is_address = is_announced or _is_disguised_address(before, local["user"], at_sign[0], domain, after)
+        is_address = is_announced or _is_disguised_address(prefix, local["user"], at_sign[0], domain, after)
         return end if is_address and not is_site else None
     # With spaces around the `@`, a capitalised `.com` or `.net` domain is more likely to be a company.
     is_brand = not domain.islower() and domain.count(".") == 1 and domain.lower().endswith((".com", ".net"))

@@ -10,10 +10,7 @@ _IDEOGRAPH = re.compile(r"([\u3400-\u9fff\uac00-\ud7af])")
 FOLD_TABLE = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
 """A table for `bytes.translate` that puts letters in lower case, keeps digits, and makes every other byte a space."""
 
-STOP_WORDS = frozenset(
-    {"a", "an", "and", "are", "as", "at", "by", "de", "for", "from", "in", "into", "is", "its", "of", "on", "or", "the"}
-    | {"to", "via", "with"}
-)
+STOP_WORDS = frozenset("a an and are as at by de for from in into is its of on or the to via with".split())
 
 
 @lru_cache(maxsize=100_000)

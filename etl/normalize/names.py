@@ -1,4 +1,8 @@
-"""Parse personal names, and grade how well two names agree."""
+"""Parse personal names, and grade how well two names agree.
+
+The two entry points are `parse_name` and `compare_names`. *Folded* text has been through `folding.fold`. A *particle*
+is a word such as `van` or `de` before a surname, and *pinyin* is the Latin spelling of Chinese.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -229,6 +233,7 @@ def _is_transliteration(first: str, second: str) -> bool:
 
 
 def _is_surname_typo(first: str, second: str) -> bool:
+    """Return whether two long surnames differ by one edit or sound alike. Two pinyin words never count."""
     if min(len(first), len(second)) < 5 or (is_pinyin(first) and is_pinyin(second)):
         return False
     return OSA.distance(first, second) == 1 or sound_alike(first, second)
@@ -249,24 +254,25 @@ def compare_name_pairs(names: Sequence[Name], left: Array, right: Array) -> Arra
 
     given_codes: dict[tuple[str, ...], int] = {}
     given_code = np.array([given_codes.setdefault(name.given, len(given_codes)) for name in names], int)
-    chosen = np.flatnonzero(same_surname)
-    chosen = chosen[_given_names_may_agree(list(given_codes), given_code[left[chosen]], given_code[right[chosen]])]
+    candidates = np.flatnonzero(same_surname)
+    left_codes, right_codes = given_code[left[candidates]], given_code[right[candidates]]
+    candidates = candidates[_given_names_may_agree(list(given_codes), left_codes, right_codes)]
     given = np.fromiter((name.given for name in names), object, len(names))
-    levels[chosen] = list(map(_compare_given_names, given[left[chosen]], given[right[chosen]]))
+    levels[candidates] = list(map(_compare_given_names, given[left[candidates]], given[right[candidates]]))
     return levels
 
 
-def _given_names_may_agree(givens: list[tuple[str, ...]], left: Array, right: Array) -> Array:
-    """Return, for pairs of indices into `givens`, a mask that is false only where the given names cannot agree."""
-    firsts = [given[0] if given else "" for given in givens]
+def _given_names_may_agree(given_names: list[tuple[str, ...]], left: Array, right: Array) -> Array:
+    """Return, for pairs of indices into `given_names`, a mask that is false only where the given names cannot agree."""
+    firsts = [given[0] if given else "" for given in given_names]
     is_initial = np.array([len(first) == 1 for first in firsts], bool)
-    is_listed = np.array([first in FULL_NAMES for first in firsts], bool)
+    has_nicknames = np.array([first in FULL_NAMES for first in firsts], bool)
     sound = _text_codes(map(consonant_key, firsts))
     # Initials, nicknames and transliterations.
-    may_agree = is_initial[left] | is_initial[right] | (is_listed[left] & is_listed[right])
+    may_agree = is_initial[left] | is_initial[right] | (has_nicknames[left] & has_nicknames[right])
     may_agree |= sound[left] == sound[right]
     # One name lacks the first given name of the other, or has the same words in another order.
-    forms = (("".join(given), "".join(given[1:]), "".join(sorted(given))) for given in givens)
+    forms = (("".join(given), "".join(given[1:]), "".join(sorted(given))) for given in given_names)
     whole, rest, in_order = _text_codes(chain.from_iterable(forms)).reshape(-1, 3).T
     may_agree |= (whole[left] == rest[right]) | (rest[left] == whole[right]) | (in_order[left] == in_order[right])
     # A typing error or a shortening, either of which leaves the first two or the last two letters alone.
@@ -281,6 +287,7 @@ def _given_names_may_agree(givens: list[tuple[str, ...]], left: Array, right: Ar
 
 
 def _text_codes(texts: Iterable[str]) -> Array:
+    """Return an integer for each text, which is equal for equal texts."""
     return factorize(pa.array(list(texts), "string"))
 
 

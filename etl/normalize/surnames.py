@@ -42,6 +42,7 @@ aoki fujii nishimura fukuda ota miura okamoto matsuda nakagawa hong moon ryu jeo
 """
 EAST_ASIAN = frozenset(_EAST_ASIAN.split())
 COMMON = EAST_ASIAN | frozenset(_OTHER.split())
+"""The commonest surnames worldwide."""
 FREQUENT = frozenset(_FREQUENT.split()) - COMMON
 """Surnames that are less common than those in `COMMON`, but should never count as rare."""
 VIETNAMESE = frozenset("nguyen tran pham huynh hoang phan truong luong duong trinh dinh bui ngo vu vo".split())

@@ -13,8 +13,8 @@ from xml.etree.ElementTree import Element
 from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import FileFormat
 from oag.etl.io.xml_records import XmlLayout
-from oag.etl.normalize import bylines, cleaning, dates, identifiers, tex
-from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize import bylines, dates, identifiers, tex
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.markup import element_text
 from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common import json_pages
@@ -68,7 +68,7 @@ def parse_paper(record: JsonObject) -> Entry:
         "arxiv_id": source_id and source_id.lower(),
         "published_doi": identifiers.parse_doi(record.get("doi")),
         "kind": "preprint",
-        "retracted": bool(_WITHDRAWN.search(cleaning.clean_text(record.get("comments")) or "")) or None,
+        "retracted": bool(_WITHDRAWN.search(clean_text(record.get("comments")) or "")) or None,
         "venue": VENUE,
         "authors": bylines.number_authors(_authors(record)),
         "fields": [{"source_id": category, "name": category} for category in _categories(record.get("categories"))],
@@ -85,15 +85,15 @@ def parse_oai_record(root: Element) -> Entry:
         return {"outcome": "deleted", "source_id": source_id, "version": dates.parse_timestamp(datestamp)}
     record = {child.tag: element_text(child) for child in root.iterfind("metadata/*/*")}
     days = [element_text(date) for date in root.iterfind("metadata/*/version/date")] or [_first_version_date(record)]
-    authors = [
-        [
-            *(element_text(node, part) for part in ("keyname", "forenames", "suffix")),
-            *map(element_text, node.iter("affiliation")),
-        ]
-        for node in root.iterfind("metadata/*/authors/author")
-    ]
+    authors = list(map(_oai_author, root.iterfind("metadata/*/authors/author")))
     versions = [{"created": day} for day in days]
     return parse_paper(record | {"update_date": datestamp, "versions": versions, "authors_parsed": authors})
+
+
+def _oai_author(author: Element) -> list[str | None]:
+    """Return an author as a row of `authors_parsed`: the surname, forenames and suffix, then any affiliations."""
+    name_parts = [element_text(author, part) for part in ("keyname", "forenames", "suffix")]
+    return [*name_parts, *map(element_text, author.iter("affiliation"))]
 
 
 def _first_version_date(record: JsonObject) -> str | None:
@@ -106,7 +106,7 @@ def _first_version_date(record: JsonObject) -> str | None:
 
 
 def _tex_to_text(value: object) -> str | None:
-    return cleaning.clean_text(tex.tex_to_text(clean_scalar(value) or ""))
+    return clean_text(tex.tex_to_text(clean_scalar(value) or ""))
 
 
 def _parse_date(value: object) -> datetime.date | None:
@@ -122,6 +122,7 @@ def _year_and_month(source_id: str) -> tuple[int, int]:
 
 
 def _categories(value: object) -> list[str]:
+    """Return the subject categories, such as `cs.DB`, from a list or from text with spaces or commas between them."""
     return distinct(word for item in as_list(value) for word in (clean_scalar(item) or "").replace(",", " ").split())
 
 
@@ -143,8 +144,8 @@ def _authors(record: JsonObject) -> list[Entry]:
             is_footnote = _FOOTNOTE_NUMBERS.fullmatch(note)
             raw_affiliations += map(institutions.get, re.findall(r"\d+", note)) if is_footnote else [note]
         name = (_tex_to_text(bylines.join_name_parts(forenames, surname, suffix)) or "").replace(". -", ".-")
-        affiliations = [{"printed": raw} for raw in distinct(map(cleaning.clean_name, raw_affiliations))]
-        authors.append({"name": cleaning.clean_name(name), "affiliations": affiliations or None})
+        affiliations = [{"printed": raw} for raw in distinct(map(clean_name, raw_affiliations))]
+        authors.append({"name": clean_name(name), "affiliations": affiliations or None})
     return authors
 
 
@@ -156,9 +157,8 @@ def _split_byline(byline: str) -> list[list[str | None]]:
     """
     parts, authors = _IN_BRACKETS.split(byline), []
     for people, note in zip(parts[::2], [*parts[1::2], None], strict=True):
-        authors += [
-            [name, None, None, note] for name in bylines.parse_byline(re.sub(r",(?!\s*(?:Jr|Sr|II))", ";", people))
-        ]
+        names = bylines.parse_byline(re.sub(r",(?!\s*(?:Jr|Sr|II))", ";", people))
+        authors += [[name, None, None, note] for name in names]
     return authors
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from oag.etl.io.files import DumpFile
-from oag.etl.normalize import bylines, cleaning, dates, identifiers, numeric, vocabulary
-from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common import json_pages
 from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
@@ -41,13 +41,13 @@ def parse_work(work: JsonObject) -> Entry:
         return {"outcome": "deleted", "source_id": source_id, "version": version}
     if work_type in vocabulary.NON_PAPER_TYPES:
         return {"outcome": "not_a_paper"}
-    corrected, notices = (_notice_dois(work.get(key), source_id) for key in ("update-to", "updated-by"))
+    erratum_for, erratum_in = (_notice_dois(work.get(key), source_id) for key in ("update-to", "updated-by"))
     events = _retraction_events(work, source_id)
     own_events = [(event["day"], event["is_reinstated"]) for event in events if event["source_id"] == source_id]
     is_other = work_type == "posted-content" and clean_scalar(work.get("subtype")) not in (None, "preprint")
     kind = "other" if is_other else vocabulary.parse_paper_kind(work_type)
     first_page, last_page = numeric.parse_pages(work.get("page"))
-    published = as_objects(as_object(work.get("relation")).get("is-preprint-of"))
+    versions = as_objects(as_object(work.get("relation")).get("is-preprint-of"))
     paper = {
         "source_id": source_id,
         "version": version,
@@ -56,12 +56,12 @@ def parse_work(work: JsonObject) -> Entry:
         **_year_and_date(work),
         "language": vocabulary.parse_language(work.get("language")),
         "doi": identifiers.parse_doi(source_id),
-        "kind": "erratum" if corrected else kind,
-        "retracted": not max(own_events)[1] if own_events else None,
+        "kind": "erratum" if erratum_for else kind,
+        "retracted": not max(own_events)[1] if own_events else None,  # Unless the latest event is a reinstatement.
         "standings": events,
-        "erratum_for": corrected,
-        "erratum_in": notices,
-        "published_doi": next((doi for link in published if (doi := identifiers.parse_doi(link.get("id")))), None),
+        "erratum_for": erratum_for,
+        "erratum_in": erratum_in,
+        "published_doi": next((doi for link in versions if (doi := identifiers.parse_doi(link.get("id")))), None),
         "venue": _venue(work, kind),
         "publisher": clean_text(work.get("publisher")),
         "volume": clean_text(work.get("volume")),
@@ -70,7 +70,7 @@ def parse_work(work: JsonObject) -> Entry:
         "last_page": last_page,
         "n_citations": numeric.parse_integer(work.get("is-referenced-by-count")),
         "authors": bylines.number_authors(map(_author, as_objects(work.get("author")))),
-        "fields": [{"name": name} for name in distinct(map(clean_text, as_list(work.get("subject"))))],
+        "fields": [{"name": name} for name in _texts(work, "subject")],
         "references": distinct(_source_id(cited.get("doi")) for cited in as_objects(work.get("reference"))),
     }
     return validate_paper(paper)
@@ -110,6 +110,7 @@ def _retraction_events(work: JsonObject, source_id: str | None) -> list[Entry]:
 
 
 def _texts(work: JsonObject, key: str) -> list[str]:
+    """Return the clean texts under a key. Crossref gives even a title as a list."""
     return distinct(map(clean_text, as_list(work.get(key))))
 
 
@@ -134,10 +135,8 @@ def _year_and_date(work: JsonObject, keys: Sequence[str] = DATE_KEYS) -> Entry:
 def _venue(work: JsonObject, kind: str | None) -> Entry | None:
     """Return the work's venue. For a preprint, that may be the institution that hosts it."""
     names, issns = _texts(work, "container-title"), distinct(map(identifiers.parse_issn, as_list(work.get("issn"))))
-    if kind == "preprint":
-        names = names or distinct(
-            clean_text(institution.get("name")) for institution in as_objects(work.get("institution"))
-        )
+    if kind == "preprint" and not names:
+        names = distinct(clean_text(host.get("name")) for host in as_objects(work.get("institution")))
     if not names:
         return None
     abbreviations = _texts(work, "short-container-title")
@@ -155,14 +154,13 @@ def _venue(work: JsonObject, kind: str | None) -> Entry | None:
 def _author(author: JsonObject) -> Entry:
     affiliations = []
     for affiliation in as_objects(author.get("affiliation")):
-        ror = next(
-            (ror for item in as_objects(affiliation.get("id")) if (ror := identifiers.parse_ror(item.get("id")))), None
-        )
-        if (raw := cleaning.clean_name(affiliation.get("name"))) or ror:
+        rors = (identifiers.parse_ror(item.get("id")) for item in as_objects(affiliation.get("id")))
+        ror = next(filter(None, rors), None)
+        if (raw := clean_name(affiliation.get("name"))) or ror:
             affiliations.append({"printed": raw, "source_id": ror, "ror": ror})
+    name = bylines.join_name_parts(author.get("given"), author.get("family"), author.get("suffix"))
     return {
-        "name": bylines.join_name_parts(*map(author.get, ("given", "family", "suffix")))
-        or cleaning.clean_name(author.get("name")),
+        "name": name or clean_name(author.get("name")),
         "orcid": identifiers.parse_orcid(author.get("orcid")),
         "affiliations": affiliations or None,
     }
@@ -182,16 +180,13 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     This needs a join, because until 2025 only the notice recorded a retraction, and not the retracted work.
     """
     entries = parser.entries(files, FORMATS, [*PAPER_COLUMNS, ("standings", pa.list_(RETRACTION_EVENT))])
-    events = (
-        entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece").repartition("source_id")
-    )
-    latest = events.sql(
+    events = entries.select("standings").sql("SELECT unnest(standings, max_depth := 2) FROM piece")
+    latest = events.repartition("source_id").sql(
         "SELECT source_id, NOT first(is_reinstated ORDER BY day DESC, is_reinstated DESC) AS is_retracted "
         "FROM piece GROUP BY source_id"
     )
-    marked = entries.drop("standings").broadcast_join(
-        checkpoint(latest, parser.scratch / "notices"), "source_id", outer=True
-    )
+    latest = checkpoint(latest, parser.scratch / "notices")
+    marked = entries.drop("standings").broadcast_join(latest, "source_id", outer=True)
     return ParsedDump(marked.with_columns(retracted="is_retracted").drop("is_retracted"))
 
 

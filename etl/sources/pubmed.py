@@ -1,4 +1,4 @@
-"""Read PubMed's XML: the yearly baseline, the daily update files, and responses from `efetch`.
+"""Read PubMed's XML: the yearly baseline, the daily update files, and responses from its API, EFetch.
 
 An entry's `version` sorts as text. It starts with the three-digit `Version` attribute of the PMID, which is called its
 *edition* here, and continues with the number of the file.
@@ -14,12 +14,12 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import rejected_entry
 from oag.etl.io.splitting import FileFormat
 from oag.etl.io.xml_records import XmlLayout
-from oag.etl.normalize import bylines, cleaning, dates, identifiers, numeric, vocabulary
-from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.markup import element_text
 from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
-from oag.etl.sources.common.json_values import distinct
+from oag.etl.sources.common.json_values import distinct, first_present
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source
 from oag.etl.sources.lists.medline import bare_title
@@ -29,6 +29,8 @@ DELETIONS = ("DeleteCitation", "DeleteDocument")
 XML = XmlLayout(("PubmedArticle", "PubmedBookArticle", *DELETIONS), "PubmedArticleSet", ("PubmedBookArticleSet",))
 ERRATUM_FOR = ("ErratumFor", "RetractionOf", "PartialRetractionOf", "ExpressionOfConcernFor")
 ERRATUM_IN = ("ErratumIn", "RetractionIn", "PartialRetractionIn", "ExpressionOfConcernIn")
+"""The `RefType`s that link a notice to its paper, and a paper to its notice."""
+_MESH_HEADINGS = "MeshHeadingList/MeshHeading/DescriptorName"
 _PUBLISHED_VERSIONS = "CommentsCorrectionsList/*[@RefType='UpdateIn']/RefSource"
 _NUMBERED_FILE = re.compile(r"(?:pubmed|medline)(\d\d)n(\d{4})[^/]*$", re.IGNORECASE)
 """NLM's name for a file, such as `pubmed26n0001.xml.gz`, with the year and the file's number."""
@@ -53,7 +55,10 @@ def parse_file(file: DumpFile) -> Iterator[Entry]:
 
 
 def _parse_record(sequence: str | None, file_name: str, root: Element) -> Entry:
-    """Convert an article to an entry, or a list of deletions to `{"deletes": [(PMID, edition), ...]}`."""
+    """Convert an article to an entry, or a list of deletions to `{"deletes": [(PMID, edition), ...]}`.
+
+    `sequence` is the year and number of the file, such as `2026n0001`, if its name has them.
+    """
     if root.tag in DELETIONS:
         return {"deletes": [(element_text(node), _edition(node)) for node in root.iterfind("PMID")]}
     citation = root.find("MedlineCitation" if root.tag == "PubmedArticle" else "BookDocument")
@@ -77,19 +82,18 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
     issue, book = article.find("Journal/JournalIssue"), citation.find("Book")
     published = next((node.find("PubDate") for node in (issue, book) if node is not None), None)
     online = article.find("ArticleDate")
-    year = dates.parse_year(
-        element_text(published, "Year") or element_text(published, "MedlineDate") or element_text(online, "Year")
-    )
+    issue_year = element_text(published, "Year") or element_text(published, "MedlineDate")
+    year = dates.parse_year(issue_year or element_text(online, "Year"))
     types = [element_text(node) for node in article.iter("PublicationType")]
     title = _title(element_text(article, "ArticleTitle")) or _title(element_text(article, "VernacularTitle"))
     kind = vocabulary.parse_paper_kind(*types) if book is None else "chapter" if title else "book"
-    corrected = _linked_ids(citation, ERRATUM_FOR)
+    erratum_for = _linked_ids(citation, ERRATUM_FOR)
     # The path is exact, because each reference has an `ArticleIdList` too.
     own_ids = [*root.iterfind("*/ArticleIdList/ArticleId"), *article.iterfind("ELocationID")]
     updates = citation.iterfind(_PUBLISHED_VERSIONS) if kind == "preprint" else ()
     first_page, last_page = _pages(article.find("Pagination"))
     people = (node for names in article.iterfind("AuthorList") if names.get("Type") != "editors" for node in names)
-    mesh = citation.iterfind("MeshHeadingList/MeshHeading/DescriptorName")
+    mesh = ((node, clean_text(element_text(node))) for node in citation.iterfind(_MESH_HEADINGS))
     return {
         "title": title or _title(element_text(book, "BookTitle")),
         "abstract": clean_text(" ".join(map(_abstract_section, article.iterfind("Abstract/AbstractText")))),
@@ -98,8 +102,8 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
         "date": next((day for day in map(_parse_date, (published, online)) if day and day.year == year), None),
         "language": vocabulary.parse_language(element_text(article, "Language")),
         "doi": _first_doi(own_ids),
-        "published_doi": next(filter(None, (identifiers.parse_doi(element_text(node)) for node in updates)), None),
-        "kind": "erratum" if corrected else kind,
+        "published_doi": first_present(identifiers.parse_doi(element_text(node)) for node in updates),
+        "kind": "erratum" if erratum_for else kind,
         "retracted": "Retracted Publication" in types or None,
         "venue": _venue(citation, kind),
         "publisher": clean_text(element_text(book, "Publisher/PublisherName")),
@@ -109,13 +113,9 @@ def _paper_columns(root: Element, citation: Element) -> Entry:
         "last_page": last_page,
         # An invalid name is a misspelling that is kept beside its correction.
         "authors": bylines.number_authors(_author(node) for node in people if node.get("ValidYN") != "N"),
-        "fields": [
-            {"source_id": clean_scalar(tag.get("UI")), "name": name}
-            for tag in mesh
-            if (name := clean_text(element_text(tag)))
-        ],
+        "fields": [{"source_id": clean_scalar(node.get("UI")), "name": name} for node, name in mesh if name],
         "references": distinct(_reference_id(list(node.iter("ArticleId"))) for node in root.iter("Reference")),
-        "erratum_for": corrected,
+        "erratum_for": erratum_for,
         "erratum_in": _linked_ids(citation, ERRATUM_IN),
     }
 
@@ -147,25 +147,23 @@ def _parse_date(date: Element | None) -> datetime.date | None:
 
 def _first_doi(ids: list[Element]) -> str | None:
     valid = (node for node in ids if "doi" in (node.get("IdType"), node.get("EIdType")) and node.get("ValidYN") != "N")
-    return next(filter(None, (identifiers.parse_doi(element_text(node)) for node in valid)), None)
+    return first_present(identifiers.parse_doi(element_text(node)) for node in valid)
 
 
 def _reference_id(ids: list[Element]) -> str | None:
     """Return the PMID among a reference's ids, or else its DOI."""
-    return next(
-        (identifiers.parse_pmid(node.text) for node in ids if node.get("IdType") == "pubmed"), None
-    ) or _first_doi(ids)
+    pmids = (identifiers.parse_pmid(node.text) for node in ids if node.get("IdType") == "pubmed")
+    return next(pmids, None) or _first_doi(ids)
 
 
 def _pages(pagination: Element | None) -> tuple[str | None, str | None]:
     """Return the first and last page. A shortened last page is completed, so `1234-9` ends on page 1239."""
     first, last = numeric.parse_pages(re.split(r"[;[]", element_text(pagination, "MedlinePgn") or "")[0])
-    first, last = (
-        first or clean_scalar(element_text(pagination, "StartPage")),
-        last or clean_scalar(element_text(pagination, "EndPage")),
-    )
-    is_short = first and last and last.isdigit() and first[-len(last) :].isdigit() and len(last) < len(first)
-    return first, first[: -len(last)] + last if first and last and is_short else last
+    first = first or clean_scalar(element_text(pagination, "StartPage"))
+    last = last or clean_scalar(element_text(pagination, "EndPage"))
+    if first and last and last.isdigit() and first[-len(last) :].isdigit() and len(last) < len(first):
+        return first, first[: -len(last)] + last
+    return first, last
 
 
 def _venue(citation: Element, kind: str | None) -> Entry | None:
@@ -175,12 +173,9 @@ def _venue(citation: Element, kind: str | None) -> Entry | None:
     if name is None:
         name = clean_text(element_text(citation, "Book/BookTitle")) if kind == "chapter" else None
         return {"name": name, "kind": "other"} if name else None
-    issns = distinct(
-        map(identifiers.parse_issn, (element_text(journal_info, "ISSNLinking"), element_text(journal, "ISSN")))
-    )
-    abbreviations = distinct(
-        map(clean_text, (element_text(journal_info, "MedlineTA"), element_text(journal, "ISOAbbreviation")))
-    )
+    raw_issns = element_text(journal_info, "ISSNLinking"), element_text(journal, "ISSN")
+    short_names = element_text(journal_info, "MedlineTA"), element_text(journal, "ISOAbbreviation")
+    issns, abbreviations = distinct(map(identifiers.parse_issn, raw_issns)), distinct(map(clean_text, short_names))
     return {
         "source_id": clean_scalar(element_text(journal_info, "NlmUniqueID")),
         "name": name,
@@ -193,15 +188,13 @@ def _venue(citation: Element, kind: str | None) -> Entry | None:
 
 def _author(author: Element) -> Entry:
     forenames = element_text(author, "ForeName") or element_text(author, "Initials")
-    orcids = (
-        identifiers.parse_orcid(node.text) for node in author.findall("Identifier") if node.get("Source") == "ORCID"
-    )
-    affiliations = distinct(cleaning.clean_name(element_text(node)) for node in author.iter("Affiliation"))
+    orcids = (identifiers.parse_orcid(node.text) for node in author.findall("Identifier[@Source='ORCID']"))
+    affiliations = distinct(clean_name(element_text(node)) for node in author.iter("Affiliation"))
+    name = bylines.join_name_parts(forenames, element_text(author, "LastName"), element_text(author, "Suffix"))
     return {
-        "name": bylines.join_name_parts(forenames, element_text(author, "LastName"), element_text(author, "Suffix"))
-        or cleaning.clean_name(element_text(author, "CollectiveName")),
+        "name": name or clean_name(element_text(author, "CollectiveName")),
         "orcid": next(orcids, None),
-        "affiliations": [{"printed": name} for name in affiliations] or None,
+        "affiliations": [{"printed": raw} for raw in affiliations] or None,
     }
 
 
@@ -220,12 +213,9 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     The highest edition of a PMID normally wins. If that edition is deleted, an earlier one must take its place.
     """
     entries, edition = parser.entries(files, FORMATS, PAPER_COLUMNS), "source_id || ' ' || version[:3]"
-    deletions = entries.select("source_id", "outcome", "version").sql(
-        f"SELECT {edition} AS edition, version FROM piece WHERE outcome = 'deleted' AND version[:3] > '001'"
-    )
-    latest = deletions.repartition("edition").sql(
-        "SELECT edition, max(version) AS deleted_at FROM piece GROUP BY edition"
-    )
+    tombstones = entries.select("source_id", "outcome", "version").where("outcome = 'deleted' AND version[:3] > '001'")
+    deletions = tombstones.sql(f"SELECT {edition} AS edition, version FROM piece").repartition("edition")
+    latest = deletions.sql("SELECT edition, max(version) AS deleted_at FROM piece GROUP BY edition")
     if not (latest := checkpoint(latest, parser.scratch / "deletions")).rows:
         return ParsedDump(entries)
     marked = entries.with_columns(edition=edition).broadcast_join(latest, "edition", outer=True)

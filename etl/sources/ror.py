@@ -49,7 +49,7 @@ def _parse_schema_2(record: JsonObject) -> Entry:
         return distinct(clean_text(name.get("value")) for name in typed)
 
     ids = {lower_text(item.get("type")): as_list(item.get("all")) for item in as_objects(record.get("external_ids"))}
-    places = [as_object(place.get("geonames_details")) for place in as_objects(record.get("locations"))]
+    locations = [as_object(location.get("geonames_details")) for location in as_objects(record.get("locations"))]
     modified = as_object(as_object(record.get("admin")).get("last_modified"))
     return _external_ids(ids, len(as_list(record.get("links")))) | {
         "version": f"2 {clean_scalar(modified.get('date')) or ''}",
@@ -57,7 +57,7 @@ def _parse_schema_2(record: JsonObject) -> Entry:
         "labels": names("label"),
         "aliases": names("alias"),
         "acronyms": names("acronym"),
-        "locations": [parse_location(*map(place.get, _LOCATION_KEYS)) for place in places],
+        "locations": [parse_location(*map(location.get, _LOCATION_KEYS)) for location in locations],
     }
 
 
@@ -71,8 +71,8 @@ def _parse_schema_1(record: JsonObject) -> Entry:
         "aliases": distinct(map(clean_text, as_list(record.get("aliases")))),
         "acronyms": distinct(map(clean_text, as_list(record.get("acronyms")))),
         "locations": [
-            parse_location(place.get("city"), place.get("state"), country, place.get("lat"), place.get("lng"))
-            for place in as_objects(record.get("addresses")) or [{}]
+            parse_location(address.get("city"), address.get("state"), country, address.get("lat"), address.get("lng"))
+            for address in as_objects(record.get("addresses")) or [{}]
         ],
     }
 

@@ -7,13 +7,9 @@ from pathlib import Path
 from typing import TextIO
 
 from oag.etl.synthetic.world import World
-from oag.etl.synthetic.writers import AminerWriter, DblpWriter, MagWriter
+from oag.etl.synthetic.writers import AminerWriter, DblpWriter, MagWriter, Writer
 
-WRITERS: dict[str, type[MagWriter | AminerWriter | DblpWriter]] = {
-    "mag": MagWriter,
-    "aminer": AminerWriter,
-    "dblp": DblpWriter,
-}
+WRITERS: dict[str, type[Writer]] = {"mag": MagWriter, "aminer": AminerWriter, "dblp": DblpWriter}
 
 
 def write_dumps(folder: Path, works: int, seed: int = 0, share: float = 1.0, since: int = 0) -> dict[str, int]:

@@ -17,7 +17,7 @@ TOPIC_WORDS = {
 }
 """The vocabulary of each topic, keyed by `(area, subject)`."""
 ADJECTIVES = "efficient robust adaptive scalable fast sparse stable hybrid optimal dynamic local precise novel".split()
-NOUNS = ("analysis model method framework study estimation design theory survey measurement control approach").split()
+NOUNS = "analysis model method framework study estimation design theory survey measurement control approach".split()
 TITLE_TEMPLATES = (
     "{a} {w} {w} for {x} {w}", "{n} of {a} {w} in {x} {w}", "towards {a} {x} {w} with {w} {n}",
     "on the {w} {n} of {x} {w} and {w}", "{a} {n} of {w} {x} under {a} {w}",
@@ -28,7 +28,7 @@ SENTENCE_TEMPLATES = (
     "Our results show that {a} {w} improves {w} {n}.", "This {n} relates {x} {w} to {a} {w}.",
 )  # fmt: skip
 RECURRING_TITLES = ("Editorial", "Book Reviews", "Letter from the Editor", "Problems and Solutions")
-CHINESE_WORDS = ("研究 方法 分析 模型 系统 网络 图像 基因 激光 催化 数据 结构 优化 检测 控制 特性").split()
+CHINESE_WORDS = "研究 方法 分析 模型 系统 网络 图像 基因 激光 催化 数据 结构 优化 检测 控制 特性".split()
 
 CHINESE_SURNAMES = "Wang:王 Li:李 Zhang:张 Liu:刘 Chen:陈 Yang:杨 Huang:黄 Zhao:赵 Wu:吴 Zhou:周 Xu:徐 Sun:孙".split()
 """Each is `pinyin:character`, and so is each syllable of a given name."""
@@ -41,11 +41,12 @@ GIVEN = (
     "Paolo Chiara Ravi Priya Omar Leila Kenji Yuki Pavel Olga Tomás Inês Kwame Amara Emre "
     "Selin Lars Noémie Ivan Greta Diego Camille"
 ).split()
-SURNAMES = ("Smith Müller García Kim Singh Silva Rossi Nguyen Novák Jensen Dubois O'Brien Kowalski Tanaka").split()
+SURNAMES = "Smith Müller García Kim Singh Silva Rossi Nguyen Novák Jensen Dubois O'Brien Kowalski Tanaka".split()
 CITIES = (
     "Lyon:France:FR Bergen:Norway:NO Osaka:Japan:JP Wuhan:China:CN Chengdu:China:CN "
     "Porto:Portugal:PT Leeds:UK:GB Denver:USA:US Pune:India:IN Bremen:Germany:DE"
 ).split()
+"""Each is `city:country:country code`."""
 INSTITUTIONS = ("University of {}", "{} Institute of Technology", "{} State University")
 ABBREVIATIONS = {
     "University": "Univ.", "Institute": "Inst.", "Technology": "Technol.", "Department": "Dept.", "Journal of": "J.",
@@ -55,7 +56,7 @@ ABBREVIATIONS = {
 
 def invent_word(random: Random, syllables: int, vowels: str = "aeiou") -> str:
     """Return a pronounceable nonsense word."""
-    onsets = ("b br d dr f g gr k kl l m n p pr r s st t tr v z").split()
+    onsets = "b br d dr f g gr k kl l m n p pr r s st t tr v z".split()
     return "".join(random.choice(onsets) + random.choice(vowels) for _ in range(syllables)) + random.choice("lnrstx")
 
 

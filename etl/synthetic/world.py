@@ -14,7 +14,7 @@ from oag.etl.synthetic.lexicon import invent_word, skewed_choice, skewed_int
 
 LAB_SIZE = 10
 WORKS_PER_LAB = 25
-ID_STEP = 2
+MAX_PAPERS_PER_WORK = 2
 """A work has one or two papers, which are numbered `2 * work` and `2 * work + 1`."""
 YEARS = (1995, 2024)
 LONG_BYLINE_EVERY = 1_500
@@ -101,10 +101,10 @@ class World:
     """Generates the people, institutions and papers of a corpus of `works` works."""
 
     def __init__(self, works: int, seed: int) -> None:
-        self.works, self.seed = works, seed
-        self.labs = max(len(TOPICS), works // WORKS_PER_LAB)
-        self.people = self.labs * LAB_SIZE
-        self.institutions = max(3, self.labs // 4)
+        self.n_works, self.seed = works, seed
+        self.n_labs = max(len(TOPICS), works // WORKS_PER_LAB)
+        self.n_people = self.n_labs * LAB_SIZE
+        self.n_institutions = max(3, self.n_labs // 4)
         self.person = lru_cache(100_000)(self._person)
         self.institution = lru_cache(10_000)(self._institution)
         self._term = lru_cache(100_000)(lambda topic, number: invent_word(self.random("word", topic, number), 2))
@@ -114,6 +114,7 @@ class World:
         return Random(f"{self.seed} {key}")
 
     def _person(self, number: int) -> Person:
+        """Generate a person. About a third have Chinese names, which are often shared."""
         random = self.random("person", number)
         digits = f"{number:08d}"
         orcid = f"0000-0000-{digits[:4]}-{digits[4:]}" if random.random() < 0.15 else None  # Outside the range in use.
@@ -135,7 +136,7 @@ class World:
     def _authorship(self, number: int, year: int) -> tuple[Person, Institution]:
         """Return a person with their institution in that year. Every seventh person moves in 2013."""
         lab = number // LAB_SIZE + (number % 7 == 3 and year > 2012) * 13
-        return self.person(number), self.institution(lab * 7 % self.institutions)
+        return self.person(number), self.institution(lab * 7 % self.n_institutions)
 
     def _fill(self, random: Random, template: str, topic: int, lab: int) -> str:
         """Fill a template with random words. Half of the invented terms are specific to the lab."""
@@ -181,14 +182,14 @@ class World:
 
     def _paper(self, work: int, random: Random) -> Paper:
         """Generate a work's main paper, by members of one lab and perhaps an outsider. It cites earlier works."""
-        lab = skewed_int(random, self.labs, 1.8)
+        lab = skewed_int(random, self.n_labs, 1.8)
         topic = lab % len(TOPICS) if random.random() < 0.9 else random.randrange(len(TOPICS))
-        year = YEARS[0] + (YEARS[1] - YEARS[0] + 1) * work // self.works
+        year = YEARS[0] + (YEARS[1] - YEARS[0] + 1) * work // self.n_works
         people = [lab * LAB_SIZE + skewed_int(random, LAB_SIZE, 1.7) for _ in range(random.randint(1, 5))]
         if random.random() < 0.3:
-            people.append(skewed_int(random, self.people, 1.5))
+            people.append(skewed_int(random, self.n_people, 1.5))
         if work % LONG_BYLINE_EVERY == LONG_BYLINE_EVERY // 10:
-            people += random.sample(range(self.people), min(self.people // 2, 120 + skewed_int(random, 3_000, 4)))
+            people += random.sample(range(self.n_people), min(self.n_people // 2, 120 + skewed_int(random, 3_000, 4)))
         title = self._fill(random, random.choice(lexicon.TITLE_TEMPLATES), topic, lab)
         if (style := random.random()) < 0.25:
             title = f"{invent_word(random, 2).title()}: {title}"
@@ -196,13 +197,12 @@ class World:
             title = "".join(random.sample(lexicon.CHINESE_WORDS, 6))
         # Keep this lazy: the order of the random draws determines the dumps.
         templates = (random.choice(lexicon.SENTENCE_TEMPLATES) for _ in range(random.randint(3, 7)))
-        page, number = random.randint(2, 3_000), work * ID_STEP
+        page, number = random.randint(2, 3_000), work * MAX_PAPERS_PER_WORK
         abstract = " ".join(self._fill(random, template, topic, lab) for template in templates)
-        return Paper(
-            *(number, number, title, abstract, year, topic, random.choices(topic_venues(topic), (5, 4, 1))[0]),
-            doi=f"10.9999/synthetic.{number}" if random.random() < 0.85 else None,
-            pages=(page, page + random.randint(3, 20)),
-            authors=tuple(self._authorship(person, year) for person in dict.fromkeys(people)),
-            terms=tuple(term for term, word in enumerate(topic_words(topic)) if word in title.lower()),
-            references=tuple({skewed_int(random, work) * ID_STEP for _ in range(min(work, random.randint(0, 12)))}),
-        )
+        venue = random.choices(topic_venues(topic), weights=(5, 4, 1))[0]
+        doi = f"10.9999/synthetic.{number}" if random.random() < 0.85 else None
+        pages = page, page + random.randint(3, 20)
+        authors = tuple(self._authorship(person, year) for person in dict.fromkeys(people))
+        terms = tuple(term for term, word in enumerate(topic_words(topic)) if word in title.lower())
+        cited = {skewed_int(random, work) * MAX_PAPERS_PER_WORK for _ in range(min(work, random.randint(0, 12)))}
+        return Paper(number, number, title, abstract, year, topic, venue, doi, pages, authors, terms, tuple(cited))

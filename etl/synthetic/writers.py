@@ -49,9 +49,9 @@ class MagWriter:
         self.write = write
         self._written_authors: set[int] = set()
         self._first_with_name: dict[str, int] = {}
-        for number in range(world.people):
+        for number in range(world.n_people):
             self._first_with_name.setdefault(world.person(number).name, number)
-        for number in range(world.institutions):
+        for number in range(world.n_institutions):
             institution = world.institution(number)
             names, country = (institution.name.lower(), institution.name), institution.country_code
             self._write("mag/Affiliations", 500 + number, 1, *names, "", "", "", 0, 0, 0, country, "", "", CREATED)
@@ -78,6 +78,7 @@ class MagWriter:
 
     @staticmethod
     def _id(paper: int, copy: int = 0) -> int:
+        """Return MAG's id for a paper, or for its duplicate if `copy` is 1."""
         return 2**31 + 2 * paper + copy
 
     def write_paper(self, paper: Paper, random: Random) -> WrittenRecords:
@@ -150,10 +151,10 @@ class AminerWriter:
         byline = list(paper.authors[:100])
         if random.random() < 0.03:
             random.shuffle(byline)
-        initials, has_ids = random.random() < 0.25, random.random() < 0.5
+        uses_initials, has_ids = random.random() < 0.25, random.random() < 0.5
         authors = []
         for person, institution in byline:
-            name = (f"{person.given[0]}. {person.middle}" if initials else f"{person.given} ") + person.surname
+            name = (f"{person.given[0]}. {person.middle}" if uses_initials else f"{person.given} ") + person.surname
             author = {"name": person.hanzi if person.hanzi and not paper.title.isascii() else _strip_accents(name)}
             author |= {"org": _raw_affiliation(paper, institution, random)} if random.random() < 0.7 else {}
             authors.append(author | ({"id": self._id("person", person.number)} if has_ids else {}))
@@ -186,11 +187,11 @@ class DblpWriter:
 
     def __init__(self, world: World, write: Write) -> None:
         self.write = write
-        name_counts = Counter(world.person(number).name for number in range(world.people))
+        name_counts = Counter(world.person(number).name for number in range(world.n_people))
         seen: Counter[str] = Counter()
         self._homonym_numbers = {}
         write("dblp.xml", '<?xml version="1.0" encoding="ISO-8859-1"?>\n<!DOCTYPE dblp SYSTEM "dblp.dtd">\n<dblp>\n')
-        for person in map(world.person, range(world.people)):
+        for person in map(world.person, range(world.n_people)):
             seen[person.name] += 1
             if name_counts[person.name] > 1:
                 self._homonym_numbers[person.number] = seen[person.name]
@@ -225,3 +226,6 @@ class DblpWriter:
 
     def close(self) -> None:
         self.write("dblp.xml", "\n</dblp>\n")
+
+
+Writer = MagWriter | AminerWriter | DblpWriter

@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import parse_or_reject
-from oag.etl.normalize import cleaning, dates, numeric
-from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize import dates, numeric
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import distinct
@@ -18,6 +18,7 @@ from oag.etl.sources.common.json_values import distinct
 SHORT_TAGS = re.compile(r"\s*#((?i:index|arnetid)|[*@otc%!]|[OTC](?=[\s\d]|$))(.*)")
 LONG_TAGS = re.compile(r"\s*#((?i:index|arnetid|year|conf|citation)|[*@o%!])(.*)")
 SHORT_FORMS = {"year": "t", "conf": "c"}
+"""The short tag for each long tag that has one."""
 _NAME_SUFFIX = re.compile(r"(?:[JS]r|I{2,3}|IV)\.?")
 
 
@@ -104,7 +105,7 @@ def _authors(byline: str, organisations: str) -> list[Entry]:
             names.append(part)
     authors = []
     for position, (raw_name, organisation) in enumerate(zip_longest(names, organisations.split(";")), 1):
-        if name := cleaning.clean_name(raw_name):
-            org = cleaning.clean_name(organisation)
+        if name := clean_name(raw_name):
+            org = clean_name(organisation)
             authors.append({"position": position, "name": name, "affiliations": org and [{"printed": org}]})
     return authors

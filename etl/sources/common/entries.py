@@ -2,6 +2,9 @@
 
 An *entry* is one item that was read from a file: a paper, a broken record, a deletion notice, a header, or a row of
 another table. Every entry ends with one outcome, such as `accepted` or `rejected`, so the counts add up.
+
+The outcome `not_a_paper` is for valid items that are not papers. A *tombstone* is an entry with a source id and an
+outcome such as `deleted`, which removes the older versions of that paper.
 """
 
 from oag.etl.normalize.types import BadRecord, Entry
@@ -20,6 +23,8 @@ ENTRY_COLUMNS = [("file", INT), ("line", LONG), ("outcome", TEXT), ("reason", TE
 """
 PAPER_COLUMNS = [(column.name, column.type) for column in RECORDS.columns[3:]] + [("version", TEXT)]
 """The columns of a record from `source_id` on, and a `version` that sorts as text, with the newest last."""
+ENTRY_NAMES = [name for name, _ in ENTRY_COLUMNS]
+PAPER_NAMES = [name for name, _ in PAPER_COLUMNS]
 
 
 def validate_paper(paper: Entry) -> Entry:

@@ -1,12 +1,8 @@
 """Read JSON arrays of papers, authors and venues, recovering from broken records."""
 
-from oag.etl.io import json_records
-from oag.etl.io.json_records import LOOKAHEAD, is_unfinished  # noqa: F401
-from oag.etl.io.json_records import object_ranges as spans  # noqa: F401
-from oag.etl.io.json_records import skip_separators as past_separators  # noqa: F401
-from oag.etl.io.json_records import to_scannable as shadow_of  # noqa: F401
+from oag.etl.io.json_records import JsonLayout
 
-_LAYOUT = json_records.JsonLayout(record_keys=("title", "n_pubs", "mid", "displayname"))
+_LAYOUT = JsonLayout(record_keys=("title", "n_pubs", "mid", "displayname"))
 """A paper, or a record in a file of authors or venues, has one of these keys. An object nested in one has none."""
 read_records = _LAYOUT.read_records
 last_boundary = _LAYOUT.last_boundary

@@ -8,9 +8,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
-from oag.etl.io import json_records
 from oag.etl.io.files import HEAD_BYTES, DumpFile
-from oag.etl.io.json_records import skip_separators, to_scannable
+from oag.etl.io.json_records import LOOKAHEAD, is_unfinished, skip_separators, to_scannable
 from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
 from oag.etl.io.rejects import parse_or_reject
 from oag.etl.io.splitting import FileFormat
@@ -19,6 +18,7 @@ from oag.etl.sources.common.entries import Entry
 from oag.etl.sources.common.json_values import JsonObject, parse_object
 
 CHUNK = 2**20
+"""How many bytes are read at a time."""
 MAX_WRAPPER_DEPTH = 8
 """How deeply objects may be nested in the text around a page's list."""
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -41,7 +41,7 @@ _ENDING = re.compile(rf"\}}\s*\]{_REST}(?:{_REST})?\Z")
 """The end of a complete file of pages, from the closing brace of its last record."""
 _ONE_TO_A_LINE = re.compile(r'^\s*\{\s*".*\}\s*$', re.MULTILINE)
 RECORD, OPENING, CLOSING = range(3)
-"""The kinds of span in a file of pages."""
+"""The kinds of span in a file of pages: a record, the text before a page's list, and the text after it."""
 
 
 def layout_of(file: DumpFile) -> str | None:
@@ -66,8 +66,8 @@ def last_boundary(text: bytes) -> int:
     beginning = to_scannable(text[:HEAD_BYTES])
     opening = _OPENING.match(beginning, skip_separators(beginning, 0))
     skipped = opening.end() if opening else 0
-    cut = json_arrays.last_boundary(text[skipped:])
-    return skipped + cut if cut and text.startswith(b"{", skipped + cut) else 0
+    boundary = json_arrays.last_boundary(text[skipped:])
+    return skipped + boundary if boundary and text.startswith(b"{", skipped + boundary) else 0
 
 
 def _parse(
@@ -89,7 +89,7 @@ def _split_pages(file: DumpFile) -> Iterator[tuple[int, str]]:
     pending, line, last_kind, at_eof = b"", file.first_line, RECORD, False
     with file.open() as stream:
         while not at_eof:
-            chunk = stream.read(max(CHUNK, min(len(pending), 2 * json_records.LOOKAHEAD)))
+            chunk = stream.read(max(CHUNK, min(len(pending), 2 * LOOKAHEAD)))
             pending, at_eof, consumed = pending + chunk, not chunk, 0
             for kind, start, end in _spans(to_scannable(pending), last_kind, at_eof):
                 line += pending.count(b"\n", consumed, start)
@@ -107,24 +107,24 @@ def _split_pages(file: DumpFile) -> Iterator[tuple[int, str]]:
         is_closed = bool(_ENDING.search(rest[-HEAD_BYTES:])) if rest else last_kind == CLOSING
     else:
         is_closed = rest.endswith("]") or not head.startswith("[")
-    if file.is_last and (not is_closed or json_records.is_unfinished(rest, start)):
+    if file.is_last and (not is_closed or is_unfinished(rest, start)):
         raise UnreadableFile(f"it is cut short after line {line}")
     if start < len(rest):
         yield line, pending[start:].decode(errors="surrogateescape")
 
 
-def _spans(shadow: str, kind: int, at_eof: bool) -> Iterator[tuple[int, int, int]]:
+def _spans(text: str, kind: int, at_eof: bool) -> Iterator[tuple[int, int, int]]:
     """Yield the kind, start and end of each complete span in a text that starts between records.
 
-    `shadow` is the text with one character for each byte, and `kind` is the kind of the span before it.
+    `text` comes from `to_scannable`, and `kind` is the kind of the span before it.
     """
     end = 0
-    while (start := skip_separators(shadow, end)) < len(shadow):
-        if closing := (kind == CLOSING and _CLOSING_OF_MESSAGE.match(shadow, end)) or _CLOSING.match(shadow, end):
+    while (start := skip_separators(text, end)) < len(text):
+        if closing := (kind == CLOSING and _CLOSING_OF_MESSAGE.match(text, end)) or _CLOSING.match(text, end):
             kind, start, end = CLOSING, end, closing.end()
-        elif opening := _OPENING.match(shadow, start):
+        elif opening := _OPENING.match(text, start):
             kind, end = OPENING, opening.end()
-        elif end := json_arrays.record_end(shadow, start, at_eof):
+        elif end := json_arrays.record_end(text, start, at_eof):
             kind = RECORD
         else:
             return

@@ -54,13 +54,19 @@ def as_list(value: object, separator: str | None = None) -> list[Any]:
     return [] if scalar is None else scalar.split(separator) if separator else [scalar]
 
 
+def as_objects(value: object) -> list[JsonObject]:
+    """Return a value as a list of objects, allowing for the same shapes as `as_list` and `as_object`."""
+    return list(map(as_object, as_list(value)))
+
+
 def lower_text(value: object) -> str:
     """Return a scalar as text in lower case, or an empty string if it is absent."""
     return (clean_scalar(value) or "").lower()
 
 
-def as_objects(value: object) -> list[JsonObject]:
-    return list(map(as_object, as_list(value)))
+def first_present(items: Iterable[str | None]) -> str | None:
+    """Return the first non-empty item, or None."""
+    return next(filter(None, items), None)
 
 
 def distinct(items: Iterable[str | None]) -> list[str]:

@@ -27,7 +27,9 @@ ENTRIES = "entries"
 """The folder of a parsed dump in which the entries are stored."""
 ENTRIES_PER_BATCH = 2_000
 Columns = Sequence[tuple[str, pa.DataType]]
-EndCheck = Callable[[DumpFile], bool] | None
+TruncationCheck = Callable[[DumpFile], bool] | None
+TaskFiles = Sequence[tuple[int, DumpFile]]
+"""The files and splits that one Spark task parses, each with the index of its file in the dump."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class EarlierDump:
 
     folder: Location
     file_indexes: Mapping[int, int]
-    """For each unchanged file, a map from its index in the new dump to its index in the earlier one."""
+    """A map from each unchanged file's index in the new dump to its index in the earlier one."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Parser:
     """The folder of the parsed dump. The entries are kept in it, so that later dumps can reuse them."""
     scratch: Location
     earlier: EarlierDump | None = None
-    is_truncated: EndCheck = None
-    """Tests whether a file ends in mid-record. It runs in the parsing task, which has a large file's last chunk."""
+    is_truncated: TruncationCheck = None
+    """Tests whether a file ends in mid-record. It runs in the parsing task, which has a large file's last split."""
 
     def entries(
         self, files: Sequence[DumpFile], formats: dict[str, FileFormat], columns: Columns, name: str = "main"
@@ -59,15 +61,15 @@ class Parser:
         The entries have `ENTRY_COLUMNS` and then `columns`. A source that calls this more than once gives each call its
         own `name`, which is the subfolder of `entries/`.
         """
-        schema, chunk_folder = pa.schema([*ENTRY_COLUMNS, *columns]), self.scratch / f"{name}-pieces"
+        schema, split_folder = pa.schema([*ENTRY_COLUMNS, *columns]), self.scratch / f"{name}-pieces"
         wanted = {index: file for index, file in enumerate(files) if file.role in formats}
         reused, new_files = self._reuse_entries(wanted, schema, name)
-        chunks_by_task = plan_tasks(self.spark, new_files, formats, chunk_folder)
-        tasks = self.spark.sparkContext.parallelize(chunks_by_task, max(1, len(chunks_by_task)))
+        files_by_task = plan_tasks(self.spark, new_files, formats, split_folder)
+        tasks = self.spark.sparkContext.parallelize(files_by_task, max(1, len(files_by_task)))
         tables = tasks.flatMap(partial(_parse_task, formats, schema, self.is_truncated))
         parsed = Flow(self.spark, (tables,), schema, 0, 0)
         entries = checkpoint(parsed + reused if reused else parsed, self.folder / ENTRIES / name, compression="zstd")
-        remove_tree(chunk_folder)
+        remove_tree(split_folder)
         return entries
 
     def no_entries(self, columns: Columns) -> Flow:
@@ -78,10 +80,10 @@ class Parser:
         self, files: dict[int, DumpFile], schema: pa.Schema, name: str
     ) -> tuple[Flow | None, dict[int, DumpFile]]:
         """Return the earlier entries of the unchanged files, under their new indexes, and the files still to parse."""
-        indexes = (
-            {old: index for index, old in self.earlier.file_indexes.items() if index in files} if self.earlier else {}
-        )
-        if not (self.earlier and indexes and (folder := self.earlier.folder / ENTRIES / name).is_dir()):
+        if not self.earlier:
+            return None, files
+        indexes = {old: new for new, old in self.earlier.file_indexes.items() if new in files}
+        if not (indexes and (folder := self.earlier.folder / ENTRIES / name).is_dir()):
             return None, files
         stored = scan(self.spark, None, folder)
         if stored.schema != schema:  # The columns can depend on which other files the dump has.
@@ -98,9 +100,9 @@ def _renumber_files(indexes: pa.Table, entries: pa.Table) -> pa.Table:
 
 
 def _parse_task(
-    formats: dict[str, FileFormat], schema: pa.Schema, is_truncated: EndCheck, files: Sequence[tuple[int, DumpFile]]
+    formats: dict[str, FileFormat], schema: pa.Schema, is_truncated: TruncationCheck, files: TaskFiles
 ) -> Iterator[pa.Table]:
-    """Parse the files and chunks of one Spark task into tables of about one partition each."""
+    """Parse the files and splits of one Spark task into tables of about one partition each."""
     batches, size = [], 0
     for batch in _parse_batches(files, formats, schema, is_truncated):
         batches.append(batch)
@@ -111,24 +113,21 @@ def _parse_task(
 
 
 def _parse_batches(
-    files: Sequence[tuple[int, DumpFile]],
-    formats: dict[str, FileFormat],
-    schema: pa.Schema,
-    is_truncated: EndCheck = None,
+    files: TaskFiles, formats: dict[str, FileFormat], schema: pa.Schema, is_truncated: TruncationCheck
 ) -> Iterator[pa.RecordBatch]:
     """Parse files into batches of entries. At a file that cannot be read, add an `UNREADABLE` entry and stop."""
     entries: list[Entry] = []
     for index, file in files:
-        form = formats[file.role]
+        file_format = formats[file.role]
         try:
             with report_unreadable(file.path):
                 if file.is_last and is_truncated and is_truncated(file):
                     entries.append({"file": index, "line": 1, "outcome": "rejected", "reason": ENDS_IN_MID_RECORD})
-                if form.batches:
-                    for batch in form.batches(file):
+                if file_format.batches:
+                    for batch in file_format.batches(file):
                         yield fill_missing_columns(batch.append_column("file", pa.repeat(index, len(batch))), schema)
                     continue
-                for entry in form.parse(file):
+                for entry in file_format.parse(file):
                     entry["file"] = index
                     entries.append(entry)
                     if len(entries) >= ENTRIES_PER_BATCH:

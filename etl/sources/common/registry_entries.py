@@ -28,18 +28,17 @@ def registry_columns(table: Table) -> list[tuple[str, pa.DataType]]:
 
 def parse_location(city: object, region: object, country: object, latitude: object, longitude: object) -> Entry:
     """Return an organisation's location. The coordinates are left out unless both are valid."""
-    place = {"city": clean_text(city), "region": clean_text(region), "country": vocabulary.parse_country(country)}
+    location = {"city": clean_text(city), "region": clean_text(region), "country": vocabulary.parse_country(country)}
     try:
         north, east = float(clean_scalar(latitude) or ""), float(clean_scalar(longitude) or "")
     except ValueError:
-        return place
-    return place | {"latitude": north, "longitude": east} if abs(north) <= 90 and abs(east) <= 180 else place
+        return location
+    return location | {"latitude": north, "longitude": east} if abs(north) <= 90 and abs(east) <= 180 else location
 
 
 def newest_versions(table: Table, entries: Flow) -> RegistryEntries:
     """Accept the newest entry of each id, and mark the others as superseded."""
     is_newest = is_best("source_id", "outcome IS NULL", "version", *table.names[2:], "file", "line")
     outcome = f"coalesce(outcome, IF({is_newest}, 'accepted', 'superseded'))"
-    return RegistryEntries(
-        table, entries.repartition("source_id").sql(f"SELECT * REPLACE ({outcome} AS outcome) FROM piece")
-    )
+    marked = entries.repartition("source_id").sql(f"SELECT * REPLACE ({outcome} AS outcome) FROM piece")
+    return RegistryEntries(table, marked)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 MIN_ENTRIES_FOR_SHARE = 200
-"""A share of fewer entries means little, so a smaller dump may have as many rejects as a dump of this size."""
+"""The share of rejects is computed over at least this many entries, so that one bad row does not stop a small dump."""
 
 
 @dataclass(frozen=True)

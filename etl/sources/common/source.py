@@ -24,7 +24,11 @@ class ParsedDump:
     registries: Sequence[RegistryEntries] = ()
     """The organisations and venues, if the source is a registry of them."""
     join_counts: Sequence[Flow] = ()
-    """The counts of rows without a match in another table, as `common.join_counts` describes them."""
+    """The counts of rows that have no match in another table of the dump, which shows that a table is incomplete.
+
+    Each count is a row of `claim, unmatched, total`. The claim completes a sentence such as "30 of 60 …". It is also a
+    key in the manifest, so its text must not change.
+    """
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,6 @@ class Source:
     paper_formats: dict[str, FileFormat]
     """The format of each role that contains papers."""
     has_lists: bool = False
-    """Whether each file is a list of separate origin, whose reliability the linker measures separately."""
+    """Whether each file is a user's own list. Its records get a `list_name`, so that the linker can rate each list."""
     assign_roles: Callable[[Sequence[DumpFile], IngestSettings], Sequence[DumpFile]] | None = None
     """Returns the files with their final roles, for a source whose roles depend on the settings or on other files."""

@@ -26,7 +26,7 @@ FORMATS = {"xml": FileFormat(xml_file.parse_file, xml_file.XML.last_boundary)}
 PERSON = pa.struct(
     [("names", pa.list_(TEXT)), ("orcid", TEXT), ("affiliations", pa.list_(TEXT)), ("is_many", pa.bool_())]
 )
-"""The column `person` of an entry for a person record. `is_many` marks a disambiguation page."""
+"""The column `person` of an entry for a person record. `is_many` marks a disambiguation page, for many people."""
 
 
 def role_of(file: DumpFile) -> str | None:
@@ -63,9 +63,8 @@ def _aliases(entries: Flow) -> Flow:
 def _resolve_authors(papers: Stored, aliases: Flow) -> Flow:
     """Join the authors to their aliases. Each partition of papers is sent only the aliases that occur in it."""
     row_key = "key_of((file, line, source_id))"
-    mentions = papers.select("file", "line", "source_id", "authors.source_id").sql(
-        f"SELECT {row_key} AS row_key, unnest(authors).source_id AS alias FROM piece"
-    )
+    author_lists = papers.select("file", "line", "source_id", "authors.source_id")
+    mentions = author_lists.sql(f"SELECT {row_key} AS row_key, unnest(authors).source_id AS alias FROM piece")
     grouped = cogroup("row_key", papers=papers.with_columns(row_key=row_key), aliases=mentions.joined(aliases, "alias"))
     return grouped.map(_apply_aliases, papers.schema)
 

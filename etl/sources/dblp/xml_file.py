@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element
 
 from oag.etl.io.files import DumpFile
 from oag.etl.io.xml_records import XmlLayout
-from oag.etl.normalize import cleaning, dates, identifiers, markup, numeric
-from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize import dates, identifiers, markup, numeric
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.sources.common.entries import Entry, validate_paper
-from oag.etl.sources.common.json_values import distinct
+from oag.etl.sources.common.json_values import distinct, first_present
 from oag.graph.schema.tables import HOMONYM_NUMBER
 
 KINDS = {
@@ -20,14 +20,16 @@ KINDS = {
 """The kind of paper for each of DBLP's record tags."""
 XML = XmlLayout(records=(*KINDS, "www", "person"), root="dblp", wrappers=("r",))
 _VENUE_KINDS = {"preprint": "repository", "report": "other"}
+"""The kinds of paper that decide the kind of their venue."""
 _HOMONYM = re.compile(HOMONYM_NUMBER)
 _STREAM = re.compile(r"(?:db/)?((?:journals|conf)/[^/]+)/")
 """DBLP calls a venue a *stream*. Its id, such as `conf/iclr`, is at the start of keys and URLs."""
 _ARXIV = "journals/corr"
+"""The stream of arXiv, which DBLP lists as the journal CoRR."""
 _LOST_UNDERSCORE = re.compile(r"(?<=[0-9X]) (?=[0-9]+$)")
 """Older releases write the chapter `978-3-540-87877-3_3` with a space, which would leave only the book's DOI."""
 # The records are ordered by venue and year, so a small cache catches most of these values.
-_cached_text, _cached_year = lru_cache(256)(cleaning.clean_text), lru_cache(256)(dates.parse_year)
+_cached_text, _cached_year = lru_cache(256)(clean_text), lru_cache(256)(dates.parse_year)
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
@@ -46,9 +48,9 @@ def parse_record(root: Element) -> Entry:
     notes = [note for note in root.findall("note") if note.get("type") == "affiliation"]
     notes.sort(key=lambda note: note.get("label") is not None)  # Past ones have a label, and go last.
     person = {
-        "names": distinct(cleaning.clean_name(_text_of(author)) for author in root.findall("author")),
-        "orcid": next(filter(None, map(identifiers.parse_orcid, orcids)), None),
-        "affiliations": distinct(cleaning.clean_name(_text_of(note)) for note in notes) or None,
+        "names": distinct(clean_name(_text_of(author)) for author in root.findall("author")),
+        "orcid": first_present(map(identifiers.parse_orcid, orcids)),
+        "affiliations": distinct(clean_name(_text_of(note)) for note in notes) or None,
         "is_many": root.get("publtype") == "disambiguation",
     }
     return {"outcome": "not_a_paper", "person": person}
@@ -67,15 +69,15 @@ def _paper_columns(root: Element, source_id: str | None) -> Entry:
         tag, content = child.tag, _text_of(child) if len(child) else (child.text or "").strip()
         if tag == "author":
             position += 1
-            if name := cleaning.clean_name(content):
-                bare, orcid = _HOMONYM.sub("", name) if name[-1].isdigit() else name, child.get("orcid")
-                orcid = identifiers.parse_orcid(orcid) if orcid else None
-                authors.append({"position": position, "name": bare, "source_id": name, "orcid": orcid})
+            if name := clean_name(content):
+                bare_name = _HOMONYM.sub("", name) if name[-1].isdigit() else name
+                orcid = identifiers.parse_orcid(raw_orcid) if (raw_orcid := child.get("orcid")) else None
+                authors.append({"position": position, "name": bare_name, "source_id": name, "orcid": orcid})
         elif tag == "ee":
             links.append(_LOST_UNDERSCORE.sub("_", content) if " " in content else content)
         elif tag not in tags:
             tags[tag] = content
-    title, publtype = cleaning.clean_text(tags.get("title")), root.get("publtype", "")
+    title, publtype = clean_text(tags.get("title")), root.get("publtype", "")
     kind = _kind(root.tag, key, publtype, tags)
     is_on_arxiv = kind == "preprint" or key.startswith(f"{_ARXIV}/")
     first_page, last_page = numeric.parse_pages(tags.get("pages"))
@@ -116,6 +118,7 @@ def _references(root: Element) -> list[str]:
 
 
 def _venue(kind: str, key: str, tags: dict[str, str]) -> Entry | None:
+    """Return the journal, or the proceedings or book that contains the paper."""
     name = _cached_text(tags.get("journal") or tags.get("booktitle"))
     if name is None:
         return None

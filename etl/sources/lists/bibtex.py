@@ -37,10 +37,10 @@ _SYNTAX = re.compile(r'\\.|[{}"#]|(?<=[\s,}"])%')
 _ENTRY = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*@\w+\s*[{(]")
 
 
-def _read_rows(text: TextDecoder, file: DumpFile) -> Iterator[Row]:
+def _read_rows(decoder: TextDecoder, file: DumpFile) -> Iterator[Row]:
     """Yield a row for each entry, even if it repeats a key or a field, and a faulty row for each broken entry."""
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
-    blocks = bibtexparser.parse_string(_without_comments(text.read_all(file)), parse_stack=[]).blocks
+    blocks = bibtexparser.parse_string(_without_comments(decoder.read_all(file)), parse_stack=[]).blocks
     entries = [block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block for block in blocks]
     macros: dict[str, str] = {}
     for item in entries:
@@ -83,7 +83,7 @@ def _split_at(mark: str, text: str, depth: int) -> list[str]:
 def _without_comments(text: str) -> str:
     """Remove `%` comments inside entries, which bibtexparser would take for part of the next field's name."""
     parts = re.split(r"(?im)^(?=[ \t]*@(?!comment)\w+\s*\{)", text)
-    return parts[0] + "".join(piece for part in parts[1:] for piece in _split_at("%", part, 1))
+    return parts[0] + "".join(kept for part in parts[1:] for kept in _split_at("%", part, 1))
 
 
 def _expand(raw: str, macros: dict[str, str]) -> str:

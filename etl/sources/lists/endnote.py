@@ -49,9 +49,9 @@ def pubmed_id(accession: str, database: str) -> str:
     return accession if re.search(r"(?i)pubmed|medline|\bnlm\b", database) and accession.isdigit() else ""
 
 
-def _read_xml_rows(text: TextDecoder, file: DumpFile) -> Iterator[Row]:
-    with text.wrap_errors():
-        yield from starmap(_xml_row, _LAYOUT.segments(file, text.encoding))
+def _read_xml_rows(decoder: TextDecoder, file: DumpFile) -> Iterator[Row]:
+    with decoder.wrap_errors():
+        yield from starmap(_xml_row, _LAYOUT.segments(file, decoder.encoding))
 
 
 def _xml_row(line: int, raw: str, is_record: bool) -> Row:

@@ -19,6 +19,7 @@ from oag.etl.sources.lists.headings import HEADINGS
 ROW_FIELDS = tuple(field for field in HEADINGS if field != "authors")
 """The fields of such a row. The authors are under `full_names`."""
 HEADER = Row(0, "", [HEADINGS[field].partition(",")[0] for field in ROW_FIELDS])
+"""The header of such rows. Its line number is 0, because it is not in the file."""
 Fields = Mapping[str, Sequence[str]]
 """The lines or items of a record, by the format's own tags."""
 _LIST_FIELDS = frozenset({"full_names", "keywords", "fields", "kind", "references", "affiliations", "addresses"})
@@ -26,7 +27,7 @@ _PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/p
 
 
 def never_split(text: bytes) -> int:
-    """Report no record boundary, for a format whose files cannot be split into chunks."""
+    """Report no record boundary, for a format whose files cannot be split."""
     return 0
 
 

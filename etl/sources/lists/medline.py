@@ -9,6 +9,7 @@ TAGS = {
     "id": "PMID", "pmid": "PMID", "date": "DP", "venue": "JT TA BTI", "abstract": "AB",
     "keywords": "OT", "kind": "PT", "publisher": "PB", "volume": "VI", "issue": "IP", "pages": "PG", "issn": "IS",
 }  # fmt: skip
+"""For each field, the tags that may give it, in order of preference."""
 _FIELD = re.compile(r"^([A-Z]{2,4}) *- ?(.*(?:\n[ \t].*)*)", re.MULTILINE)
 """A tag and its value, which continues on indented lines."""
 

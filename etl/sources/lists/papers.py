@@ -4,8 +4,8 @@ import re
 from hashlib import blake2b
 from unicodedata import normalize
 
-from oag.etl.normalize import bylines, cell_values, cleaning, emails, identifiers, numeric, vocabulary
-from oag.etl.normalize.cleaning import clean_text
+from oag.etl.normalize import bylines, cell_values, emails, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_name, clean_text
 from oag.etl.normalize.markup import strip_markup
 from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.arxiv import clean_arxiv_id
@@ -20,12 +20,12 @@ _ADDRESS = re.compile(r"\[([^][]*)\]([^[]*)")
 """`[names] address`, as Web of Science writes it."""
 _CITED_DOI = re.compile(r"10\.\d{4,9}/(?:\S*<\S*>\S*;2-[\w#]|(?:[^\s;,|\]'\"()]|\([^\s()]*\))+)")
 """A DOI within a list of references. The first alternative is the SICI form, which contains `<`, `>` and `;`."""
-_NUMBERS = ("volume", "issue", "first_page", "pages")
+_NUMBERING_FIELDS = ("volume", "issue", "first_page", "pages")
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 
 
 def parse_paper(cells: Cells, day_first: bool | None, surname_first: bool, venue_kind: str | None) -> Entry:
-    """Convert a row to an entry. The arguments after `cells` are the conventions of the row's `Sheet`."""
+    """Convert a row to an entry. The arguments after `cells` are the fields of `sheets.Conventions`."""
     get = cells.get
     year, date = cell_values.parse_year_and_date(get("date"), cell_values.parse_year_cell(get("year")), day_first)
     doi = identifiers.parse_doi(get("doi")) or identifiers.find_doi_in_urls([get("url", "")])
@@ -74,7 +74,7 @@ def _derive_id(cells: Cells, paper: Entry, surname_first: bool) -> str:
         names = bylines.split_byline(_byline(cells), surname_first)
     except BadRecord:
         names = [author["name"] for author in paper["authors"]]
-    volume, issue, first_page, pages = (cell_values.clean_numbering(get(name)) for name in _NUMBERS)
+    volume, issue, first_page, pages = (cell_values.clean_numbering(get(name)) for name in _NUMBERING_FIELDS)
     first_page = first_page or numeric.parse_pages(re.sub(r"^pp?\.\s*", "", pages or ""))[0]
     details = [paper["year"], clean_text(get("venue") or get("conference")), names[0] if names else None]
     details += [volume, issue, first_page, paper["pmid"], paper["arxiv_id"]]
@@ -91,17 +91,15 @@ def _byline(cells: Cells) -> str:
 
 
 def _authors(cells: Cells, surname_first: bool) -> list[Entry]:
+    """Return the authors with their affiliations, and with Scopus ids if every author has one."""
     names = bylines.parse_byline(_byline(cells), surname_first)
     ids = _SCOPUS_ID.findall(cells.get("full_names") or cells.get("authors", ""))
-    return bylines.number_authors(
-        {
-            "name": name,
-            "source_id": f"scopus-{ids[index]}" if len(ids) == len(names) else None,
-            "affiliations": [{"printed": affiliation} for affiliation in distinct(map(cleaning.clean_name, raw))]
-            or None,
-        }
-        for index, (name, raw) in enumerate(zip(names, _affiliations(cells, names), strict=True))
-    )
+    authors = []
+    for index, (name, addresses) in enumerate(zip(names, _affiliations(cells, names), strict=True)):
+        source_id = f"scopus-{ids[index]}" if len(ids) == len(names) else None
+        affiliations = [{"printed": address} for address in distinct(map(clean_name, addresses))]
+        authors.append({"name": name, "source_id": source_id, "affiliations": affiliations or None})
+    return bylines.number_authors(authors)
 
 
 def _affiliations(cells: Cells, names: list[str]) -> list[list[str]]:

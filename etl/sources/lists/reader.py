@@ -20,12 +20,10 @@ from oag.etl.sources.lists.exports import HEADER, ExportFormat
 from oag.etl.sources.lists.headings import find_columns
 from oag.etl.sources.lists.sheets import ColumnFinder, Sheet, best_sheet, candidate_headers
 
-DIALECTS = {
-    role: Dialect(separator)
-    for role, separator in {"one column": "", "commas": ",", "semicolons": ";", "tabs": "\t", "bars": "|"}.items()
-}
+_SEPARATORS = {"one column": "", "commas": ",", "semicolons": ";", "tabs": "\t", "bars": "|"}
+DIALECTS = {role: Dialect(separator) for role, separator in _SEPARATORS.items()}
 """The CSV dialects, by role."""
-EXPORTS = {form.name: form for form in (*tagged.FORMATS, endnote.XML, bibtex.BIBTEX)}
+EXPORTS = {export.name: export for export in (*tagged.FORMATS, endnote.XML, bibtex.BIBTEX)}
 """The formats that have tags instead of a header, by role."""
 WORKBOOK = "Excel workbook"
 FORMAT_NAMES = "CSV, .xlsx, RIS, BibTeX, PubMed's or Web of Science's text, or EndNote's XML or text"
@@ -46,49 +44,49 @@ def open_sheet(
     if file.plain_name.endswith((".xlsx", ".xlsm")) or (start.startswith(b"PK\3\4") and b"xl/work" in start):
         with report_unreadable(file.path):
             return _open_workbook(file, needed, find)
-    text = TextDecoder.detect(file)
-    table = _open_csv(file, text, needed, find)
+    decoder = TextDecoder.detect(file)
+    table = _open_csv(file, decoder, needed, find)
     # The earliest match decides the format, unless it is below a CSV header, where it is only the text of a cell.
-    starts = [(match.start(), name) for name, form in EXPORTS.items() if (match := form.first_record.search(text.head))]
-    if starts:
+    matches = {name: export.first_record.search(decoder.head) for name, export in EXPORTS.items()}
+    if starts := [(match.start(), name) for name, match in matches.items() if match]:
         offset, name = min(starts)
-        is_in_a_cell = table and len(table.columns) > 1 and table.header.line <= len(text.head[:offset].splitlines())
-        if not is_in_a_cell:
-            return _open_export(EXPORTS[name], text, find)
-    named_format = next((form for form in EXPORTS.values() if file.plain_name.endswith(form.suffixes)), None)
-    if named_format and not table and re.search(r"(?m)^[^%\s]", text.head):
+        is_in_cell = table and len(table.columns) > 1 and table.header.line <= len(decoder.head[:offset].splitlines())
+        if not is_in_cell:
+            return _open_export(EXPORTS[name], decoder, find)
+    named_format = next((export for export in EXPORTS.values() if file.plain_name.endswith(export.suffixes)), None)
+    if named_format and not table and re.search(r"(?m)^[^%\s]", decoder.head):
         raise InputError(f"{file.path} is named as {named_format.name}, but contains no record in that format")
     return table
 
 
-def _open_export(form: ExportFormat, text: TextDecoder, find: ColumnFinder) -> Sheet:
-    columns = find(HEADER.cells)
-    return Sheet(form.name, partial(form.rows, text), HEADER, columns, (), text.encoding, form.has_stable_ids)
+def _open_export(export: ExportFormat, decoder: TextDecoder, find: ColumnFinder) -> Sheet:
+    rows, columns = partial(export.rows, decoder), find(HEADER.cells)
+    return Sheet(export.name, rows, HEADER, columns, (), decoder.encoding, export.has_stable_ids)
 
 
-def _open_csv(file: DumpFile, text: TextDecoder, needed: Set[str], find: ColumnFinder) -> Sheet | None:
+def _open_csv(file: DumpFile, decoder: TextDecoder, needed: Set[str], find: ColumnFinder) -> Sheet | None:
     """Try every dialect, and return the sheet with the best header, or None.
 
     A file that is not named as CSV needs at least two known headings, so that prose is not taken for a list.
     """
-    if re.match(r"""\s*(?:<|\[?\s*\{)""", text.head):
+    if re.match(r"""\s*(?:<|\[?\s*\{)""", decoder.head):
         return None
 
-    def rows(dialect: Dialect, chunk: DumpFile) -> Iterator[Row]:
-        with text.open_text(chunk, newline="") as stream:
-            yield from dialect.rows(stream, chunk.first_line)
+    def rows(dialect: Dialect, split: DumpFile) -> Iterator[Row]:
+        with decoder.open_text(split, newline="") as stream:
+            yield from dialect.rows(stream, split.first_line)
 
     def first_rows(role: str) -> Iterator[Row]:
-        return DIALECTS[role].rows(io.StringIO(text.head, newline=""))
+        return DIALECTS[role].rows(io.StringIO(decoder.head, newline=""))
 
     best = best_sheet(
         Sheet(role, partial(rows, dialect), header, columns)
         for role, dialect in DIALECTS.items()
         for header, columns in candidate_headers(first_rows(role), needed, find)
     )
-    is_named = file.plain_name.endswith((".csv", ".tsv", ".tab"))
-    if best and (is_named or (len(best.columns) > 1 and not file.plain_name.endswith(".md"))):
-        return replace(best, sample=list(first_rows(best.role)), encoding=text.encoding)
+    is_named_csv = file.plain_name.endswith((".csv", ".tsv", ".tab"))
+    if best and (is_named_csv or (len(best.columns) > 1 and not file.plain_name.endswith(".md"))):
+        return replace(best, sample=list(first_rows(best.role)), encoding=decoder.encoding)
     return None
 
 
@@ -99,8 +97,8 @@ def _open_workbook(file: DumpFile, needed: Set[str], find: ColumnFinder) -> Shee
     """
     by_name: dict[str, Sheet] = {}
 
-    def rows(chunk: DumpFile) -> Iterator[Row]:
-        with open_worksheets(chunk) as sheets:
+    def rows(split: DumpFile) -> Iterator[Row]:
+        with open_worksheets(split) as sheets:
             last_line = 0
             for name, sheet in by_name.items():
                 offset = last_line

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from oag.errors import InputError
 from oag.etl.io.csv_rows import Row
@@ -26,6 +27,17 @@ _TOTAL = re.compile(r"(?:grand |sub)?(?:total|sum|count)(?: papers| publications
 """The first cell of a row of totals."""
 
 
+class Conventions(NamedTuple):
+    """How one list writes its values, as inferred from its headings and its first rows."""
+
+    day_first: bool | None
+    """Whether a date has the day before the month. None if the dates do not show it."""
+    surname_first: bool
+    """Whether names are written `Surname, Given`."""
+    venue_kind: str | None
+    """`journal` if the heading of the venue says so."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """The layout of a list, as inferred from the start of its file, with the means to read all its rows."""
@@ -33,7 +45,7 @@ class Sheet:
     role: str
     """The name of the file's format."""
     read: Callable[[DumpFile], Iterator[Row]]
-    """Yields the rows of the file, or of a chunk of it."""
+    """Yields the rows of the file, or of one of its splits."""
     header: Row
     columns: Columns
     sample: Sequence[Row] = ()
@@ -62,24 +74,17 @@ class Sheet:
         return self.header.cells[self.columns[field][0]] if field in self.columns else ""
 
     @cached_property
-    def conventions(self) -> tuple[bool | None, bool, str | None]:
-        """The conventions of the list, as the tuple `(day_first, surname_first, venue_kind)`.
-
-        `day_first` is None if the dates do not show whether the day or the month comes first. `venue_kind` is `journal`
-        if the heading of the venue says so.
-        """
+    def conventions(self) -> Conventions:
         people = [name for cell in self.column("authors") for name in cell.split(";") if name.strip()]
         semicolons = "".join(self.column("authors")).count(";")
         is_inverted = semicolons >= MIN_NAME_SEPARATORS and all(name.count(",") == 1 for name in people)
         venue = normalize_heading(self.heading("venue"))
-        return (
-            cell_values.is_day_first(self.heading("date"), self.column("date")),
-            is_inverted or "full_names" in self.columns or self.heading("kind") == "Item Type",  # As in Zotero.
-            "journal" if venue in ("journal", "journaltitle") else None,
-        )
+        day_first = cell_values.is_day_first(self.heading("date"), self.column("date"))
+        surname_first = is_inverted or "full_names" in self.columns or self.heading("kind") == "Item Type"  # Zotero.
+        return Conventions(day_first, surname_first, "journal" if venue in ("journal", "journaltitle") else None)
 
     def rows(self, file: DumpFile) -> Iterator[Row]:
-        """Yield the rows of the file or chunk, apart from the blank rows of a spreadsheet."""
+        """Yield the rows of the file or split, apart from the blank rows of a spreadsheet."""
         return (row for row in self.read(file) if self.is_export or _filled_cells(row))
 
     def cells(self, row: Row) -> dict[str, str] | None:
@@ -107,6 +112,7 @@ class Sheet:
 
     @property
     def width(self) -> int:
+        """The number of cells in the header."""
         return len(self.header.cells)
 
 

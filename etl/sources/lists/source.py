@@ -36,7 +36,7 @@ def _open_checked(file: DumpFile) -> Sheet:
     if sheet is None:
         raise InputError(f"{file.path}: no row names a Title or a DOI column")
     check_headings(file, sheet)
-    if sheet.conventions[0] is None and (date := cell_values.find_ambiguous_date(sheet.column("date"))):
+    if sheet.conventions.day_first is None and (date := cell_values.find_ambiguous_date(sheet.column("date"))):
         line = next(row.line for row in sheet.sample if date in row.raw)
         raise InputError(
             f"{file.path}, line {line}: the date {date} is ambiguous, since the day or the month may come first: "
@@ -78,7 +78,7 @@ def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
         used = {index for indexes in sheet.columns.values() for index in indexes}
         unread += [clean_text(cell) for index, cell in enumerate(sheet.header.cells) if index not in used]
     if names := distinct(unread):
-        more = f" and {len(names) - HEADINGS_SHOWN} more" * (len(names) > HEADINGS_SHOWN)
+        more = f" and {len(names) - HEADINGS_SHOWN} more" if len(names) > HEADINGS_SHOWN else ""
         info(f"  csv: columns not read: {', '.join(names[:HEADINGS_SHOWN])}{more}")
     entries = parser.entries(files, FORMATS, PAPER_COLUMNS)
     _check_unique_ids(as_frame(entries), files)
@@ -92,9 +92,9 @@ def _check_unique_ids(entries: DataFrame, files: Sequence[DumpFile]) -> None:
     # For each id, `a` and `b` are the rows with the lowest and the highest title.
     ends = entries.where("title IS NOT NULL").groupBy("source_id").agg(F.min(row).alias("a"), F.max(row).alias("b"))
     if clash := ends.where("a.title != b.title").orderBy("source_id").first():
-        first, second = sorted((end.file, end.line) for end in (clash.a, clash.b))
+        (file, line), (other_file, other_line) = sorted((end.file, end.line) for end in (clash.a, clash.b))
         raise InputError(
-            f"{files[first[0]].path}, line {first[1]}, and {files[second[0]].name}, line {second[1]}, give the id "
+            f"{files[file].path}, line {line}, and {files[other_file].name}, line {other_line}, give the id "
             f"{clash.source_id} to different papers: make the ids distinct, or remove the column"
         )
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from string import ascii_uppercase
 
 import rispy
 
@@ -35,7 +36,8 @@ WEB_OF_SCIENCE_TAGS = {value: tag for tag, value in WEB_OF_SCIENCE.items()} | {
 }  # fmt: skip
 _TYPESET_DASH = re.compile(r"^([A-Z][A-Z0-9]{1,3} {1,2})[–—](?= |$)")
 """A tag whose hyphen a word processor has replaced with a dash."""
-_TWO_LETTERS = [first + second for first in map(chr, range(65, 91)) for second in map(chr, range(48, 91))]
+_TWO_LETTERS = [first + chr(second) for first in ascii_uppercase for second in range(ord("0"), ord("Z") + 1)]
+"""Every possible tag: a capital, and then a digit or a capital."""
 _RISPY_OPTIONS = {
     "mapping": {tag: tag for tag in _TWO_LETTERS},
     "list_tags": frozenset(_TWO_LETTERS),
@@ -57,11 +59,11 @@ class TaggedLayout:
     end: str | None = None
     """Matches the last line of a record, if the format has one."""
 
-    def rows(self, text: TextDecoder, file: DumpFile) -> Iterator[Row]:
+    def rows(self, decoder: TextDecoder, file: DumpFile) -> Iterator[Row]:
         """Yield a row for each record, and a faulty row for a record that lacks its first or last line."""
         start, end = re.compile(self.start), re.compile(self.end or r"(?!)")
-        has_ends = any(map(end.match, text.head.splitlines()))
-        for number, lines, is_last in self._split_records(text, file, start, end):
+        has_ends = any(map(end.match, decoder.head.splitlines()))
+        for number, lines, is_last in self._split_records(decoder, file, start, end):
             raw = "\n".join(lines).strip()
             if not start.match(lines[0]):
                 if re.search(f"(?m)^{self.title}", raw):  # Other text between records is a database's heading.
@@ -76,11 +78,11 @@ class TaggedLayout:
         return max((match.end() for match in re.finditer(rf"\n(?={self.start})".encode(), text)), default=0)
 
     def _split_records(
-        self, text: TextDecoder, file: DumpFile, start: re.Pattern[str], end: re.Pattern[str]
+        self, decoder: TextDecoder, file: DumpFile, start: re.Pattern[str], end: re.Pattern[str]
     ) -> Iterator[tuple[int, list[str], bool]]:
         """Yield `(first line number, lines, ends the file)` for each record, and for any text between records."""
         first_line, lines, size = 0, list[str](), 0
-        with text.open_text(file) as stream:
+        with decoder.open_text(file) as stream:
             for number, raw in enumerate(iter(partial(stream.readline, MAX_RECORD_BYTES + 1), ""), file.first_line):
                 line = _TYPESET_DASH.sub(r"\1-", raw.rstrip().lstrip("\ufeff").replace("\xa0", " "))
                 if lines and (start.match(line) or end.match(lines[-1])):
@@ -114,6 +116,7 @@ def _ris_cells(lines: list[str]) -> dict[str, str]:
 
 
 def _web_of_science_cells(lines: list[str]) -> dict[str, str]:
+    """Convert a Web of Science record to cells."""
     fields = dict(rispy.WokParser(**_RISPY_OPTIONS).parse_lines(iter([*lines, "ER"]))[0])
     for tag in fields.keys() & {"DE", "SC", "DT", "C3"}:  # These wrap. Other tags have one item on each line.
         fields[tag] = [" ".join(fields[tag])]
@@ -121,6 +124,7 @@ def _web_of_science_cells(lines: list[str]) -> dict[str, str]:
 
 
 def _endnote_cells(lines: list[str]) -> dict[str, str]:
+    """Convert an EndNote record to cells. A line starts with a tag such as `%T`, or else continues the last tag."""
     fields, tag = defaultdict(list), ""
     for line in lines:
         if match := re.match(r"%(\S)(?:\s|$)", line):

@@ -42,20 +42,20 @@ class Cells:
         if where.true_count:
             self.reasons = pc.coalesce(self.reasons, pc.if_else(where, reason, _NO_TEXT))
 
-    def convert(self, cells: pa.Array, read: _Converter, kind: pa.DataType = TEXT) -> pa.Array:
+    def convert(self, cells: pa.Array, read: _Converter, data_type: pa.DataType = TEXT) -> pa.Array:
         """Call `read` once for each distinct cell, and reject the rows for which it raises `BadRecord`."""
         encoded = cells.dictionary_encode()
-        results, faults = [], []
+        results, reasons = [], []
         for cell in encoded.dictionary.to_pylist():
             try:
-                result, fault = read(cell), None
-            except BadRecord as reason:
-                result, fault = None, str(reason)
+                result, reason = read(cell), None
+            except BadRecord as error:
+                result, reason = None, str(error)
             results.append(result)
-            faults.append(fault)
-        if any(faults):
-            self.reasons = pc.coalesce(self.reasons, pa.array(faults, TEXT).take(encoded.indices))
-        return pa.array(results, kind).take(encoded.indices)
+            reasons.append(reason)
+        if any(reasons):
+            self.reasons = pc.coalesce(self.reasons, pa.array(reasons, TEXT).take(encoded.indices))
+        return pa.array(results, data_type).take(encoded.indices)
 
     def id(self, column: str, required: bool = True) -> pa.Array:
         """Return a column of ids as integers. Reject the rows with a bad id, or without a `required` one."""
@@ -82,21 +82,22 @@ class Cells:
         return self.text(*columns, read=cleaning.clean_name)
 
     def doi(self, column: str) -> pa.Array:
+        """Return a column of DOIs, bare and in lower case."""
         cells = self[column]
-        return pc.ascii_lower(
-            self._parse(pc.match_substring_regex(cells, _BARE_DOI), cells, identifiers.parse_doi, TEXT)
-        )
+        is_bare = pc.match_substring_regex(cells, _BARE_DOI)
+        return pc.ascii_lower(self._parse(is_bare, cells, identifiers.parse_doi, TEXT))
 
     def score(self, column: str) -> pa.Array:
+        """Return a column of numbers from 0 to 1."""
         cells = self[column]
         return self._parse(pc.match_substring_regex(cells, r"^0\.[0-9]+$"), cells, numeric.parse_score, pa.float64())
 
-    def _parse(self, is_clean: pa.Array, cells: pa.Array, read: _Converter, kind: pa.DataType) -> pa.Array:
-        """Cast the clean cells to `kind` in Arrow, and pass the others through `read`."""
+    def _parse(self, is_clean: pa.Array, cells: pa.Array, read: _Converter, data_type: pa.DataType) -> pa.Array:
+        """Cast the clean cells to `data_type` in Arrow, and pass the others through `read`."""
         if not is_clean.false_count:
-            return cells.cast(kind)
-        clean = pc.if_else(is_clean, cells, _NO_TEXT).cast(kind)
-        return pc.coalesce(clean, self.convert(pc.if_else(is_clean, _NO_TEXT, cells), read, kind))
+            return cells.cast(data_type)
+        clean = pc.if_else(is_clean, cells, _NO_TEXT).cast(data_type)
+        return pc.coalesce(clean, self.convert(pc.if_else(is_clean, _NO_TEXT, cells), read, data_type))
 
 
 def _parse_id(cell: str) -> int | None:

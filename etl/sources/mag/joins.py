@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from oag.etl.records import AFFILIATION, AUTHOR, FIELD, VENUE
-from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS
-from oag.etl.sources.common.join_counts import mag_join_counts
+from oag.etl.sources.common.entries import ENTRY_COLUMNS, ENTRY_NAMES, PAPER_COLUMNS, PAPER_NAMES
 from oag.etl.sources.common.nested import struct_array
 from oag.etl.sources.common.source import ParsedDump
+from oag.etl.sources.mag.join_counts import count_unmatched_rows
 from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import collect_list, collect_sorted, columns_of, is_best, join_tables, query, with_columns
 
@@ -71,15 +71,14 @@ def build_records(entries: dict[str, Flow], roles: Collection[str]) -> ParsedDum
     others = [row_outcomes]
     for name, flow in entries.items():
         if flow.rows and name != "Papers":
-            outcomes = flow.select(*dict(ENTRY_COLUMNS))
+            outcomes = flow.select(*ENTRY_NAMES)
             accepted = outcomes.with_columns(outcome="coalesce(outcome, 'accepted')")
             # The good rows of the per-paper tables are in `row_outcomes`. Those of the other tables are all accepted.
             others.append(outcomes.where(_HAS_OUTCOME) if name in PER_PAPER_TABLES else accepted)
-    papers = by_paper.map(_assemble_papers, pa.schema(ENTRY_COLUMNS + PAPER_COLUMNS)) + entries["Papers"].where(
-        _HAS_OUTCOME
-    )
+    assembled = by_paper.map(_assemble_papers, pa.schema(ENTRY_COLUMNS + PAPER_COLUMNS))
+    papers = assembled + entries["Papers"].where(_HAS_OUTCOME)
     hierarchy = _field_hierarchy(fields, rows["FieldOfStudyChildren"])
-    return ParsedDump(papers, others, hierarchy, join_counts=[mag_join_counts(by_paper, roles)])
+    return ParsedDump(papers, others, hierarchy, join_counts=[count_unmatched_rows(by_paper, roles)])
 
 
 def _by_id(rows: Flow, key: str, **columns: str) -> Flow:
@@ -90,6 +89,7 @@ def _by_id(rows: Flow, key: str, **columns: str) -> Flow:
 
 
 def _papers_with_venues(rows: dict[str, Flow]) -> Flow:
+    """Return the rows of Papers, with the names of their journals and conference series."""
     journals = _by_id(rows["Journals"], "journal", journal_name="name", issn="issn")
     series = _by_id(rows["ConferenceSeries"], "series", series_name="name")
     return rows["Papers"].broadcast_join(journals, "journal", outer=True).broadcast_join(series, "series", outer=True)
@@ -120,9 +120,9 @@ def _assemble_papers(
     ):
         papers = join_tables(papers, part, "paper", outer=True)
     venues = query(_VENUES, papers=papers)
-    blank = {name: pa.nulls(len(papers), kind) for name, kind in ENTRY_COLUMNS}
+    blank = {name: pa.nulls(len(papers), data_type) for name, data_type in ENTRY_COLUMNS}
     columns = blank | columns_of(papers) | {"venue": struct_array(VENUE, venues, required="name")}
-    return pa.table(columns).select([name for name, _ in ENTRY_COLUMNS + PAPER_COLUMNS])
+    return pa.table(columns).select(ENTRY_NAMES + PAPER_NAMES)
 
 
 def _author_lists(authorships: pa.Table) -> pa.Table:

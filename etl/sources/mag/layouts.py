@@ -53,8 +53,8 @@ class MagTable:
     @cached_property
     def layouts(self) -> dict[int, list[str]]:
         """The column names of each release, keyed by the number of columns."""
-        dated = [column.partition("@")[::2] for column in self.header.split()]
-        releases = ([name for name, since in dated if since <= release] for _, release in dated)
+        columns = [column.partition("@") for column in self.header.split()]
+        releases = ([name for name, _, added in columns if added <= month] for _, _, month in columns)
         return {len(names): names for names in releases}
 
     def layout(self, file: DumpFile) -> Layout:

@@ -6,7 +6,6 @@ the author's name and the venue as the paper gives them.
 """
 
 import re
-from collections.abc import Callable
 from functools import partial
 
 import pyarrow as pa
@@ -70,11 +69,12 @@ def _without_decimal(cells: pa.Array) -> pa.Array:
 
 
 def _is_retracted(subtypes: str) -> bool | None:
+    """Return True for a retracted paper, and otherwise None, since MAG never states the opposite."""
     return "retracted publication" in subtypes.lower() or None
 
 
 def _convert_authorships(cells: Cells) -> Columns:
-    position = cells.convert(cells["AuthorSequenceNumber"], _integer_between(1, MAX_AUTHORS), INT)
+    position = cells.convert(cells["AuthorSequenceNumber"], partial(_parse_integer_between, 1, MAX_AUTHORS), INT)
     cells.reject(position.is_null(), "bad_position")
     return {
         "paper": cells.id("PaperId"),
@@ -86,11 +86,10 @@ def _convert_authorships(cells: Cells) -> Columns:
     }
 
 
-def _integer_between(low: int, high: int) -> Callable[[str], int | None]:
-    """Return a parser that gives None for anything but an integer from `low` to `high`."""
-    return lambda cell: (
-        number if (number := numeric.parse_integer(cell)) is not None and low <= number <= high else None
-    )
+def _parse_integer_between(low: int, high: int, cell: str) -> int | None:
+    """Parse an integer from `low` to `high`. Anything else gives None."""
+    number = numeric.parse_integer(cell)
+    return number if number is not None and low <= number <= high else None
 
 
 def _convert_entities(id_column: str, cells: Cells) -> Columns:
@@ -101,7 +100,7 @@ def _convert_entities(id_column: str, cells: Cells) -> Columns:
         "country": cells.convert(cells["Iso3166Code"], vocabulary.parse_country),
         "grid": cells.convert(cells["GridId"], identifiers.parse_grid),
         "issn": cells.convert(cells["Issn"], identifiers.parse_issn),
-        "level": cells.convert(cells["Level"], _integer_between(0, 99), INT),
+        "level": cells.convert(cells["Level"], partial(_parse_integer_between, 0, 99), INT),
     }
 
 
@@ -129,9 +128,9 @@ def _abstract_text(cell: str) -> str | None:
         raise BadRecord("bad_json") from None
 
 
-def _typed(kind: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
-    """Return a column of type `kind` for each of the space-separated `names`."""
-    return [(name, kind) for name in names.split()]
+def _typed(data_type: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
+    """Return a column of this type for each of the space-separated `names`."""
+    return [(name, data_type) for name in names.split()]
 
 
 def _entity_table(id_column: str, details: str) -> MagTable:

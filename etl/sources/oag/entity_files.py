@@ -1,6 +1,6 @@
 """Parse OAG's records of authors, venues and affiliations, and its linking pairs.
 
-Their entries have the outcome `not_a_paper`. `oag.joins` uses them to complete the papers.
+Their entries have the outcome `not_a_paper`. The module `joins` uses them to complete the papers.
 """
 
 import re
@@ -9,12 +9,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from oag.etl.normalize import cleaning, identifiers, numeric, vocabulary
-from oag.etl.normalize.cleaning import clean_scalar
+from oag.etl.normalize import identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_name, clean_scalar
 from oag.etl.normalize.types import BadRecord
 from oag.etl.records import MAX_AUTHORS
 from oag.etl.sources.common.entries import Entry
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct, first_present
 from oag.etl.sources.oag.papers import Reader, first_text, is_paper
 from oag.graph.schema.tables import INT, TEXT
 
@@ -40,29 +40,29 @@ def entity_kind(record: JsonObject, file_name: str) -> str | None:
     """
     if is_paper(record):
         return None
-    named = next((kind for word, kind in _KIND_BY_NAME.items() if word in file_name), None)
+    kind_by_name = next((kind for word, kind in _KIND_BY_NAME.items() if word in file_name), None)
     if "mid" in record or "aid" in record:
-        return f"{named[:-1] if named in ('authors', 'venues') else 'paper'} pairs"
-    return named or next((kind for kind, keys in _TYPICAL_KEYS.items() if keys & record.keys()), "authors")
+        return f"{kind_by_name[:-1] if kind_by_name in ('authors', 'venues') else 'paper'} pairs"
+    return kind_by_name or next((kind for kind, keys in _TYPICAL_KEYS.items() if keys & record.keys()), "authors")
 
 
 def _parse_entity(details: Callable[[JsonObject], Entry], record: JsonObject) -> Entry:
     """Parse the id and name of an author, venue or affiliation, and add the columns that `details` returns."""
     if "title" in record and "name" not in record:
         raise BadRecord("misplaced_paper")
-    key = first_text(record, "id", "_id")
-    if key is None:
+    entity_id = first_text(record, "id", "_id")
+    if entity_id is None:
         raise BadRecord("missing_id")
     keys = ("displayname", "name", "normalizedname", "normalized_name")
-    names = (cleaning.clean_name(name) for key in keys for name in as_list(record.get(key)))
-    return {"outcome": "not_a_paper", "id": key, "name": next(filter(None, names), None), **details(record)}
+    names = (clean_name(name) for key in keys for name in as_list(record.get(key)))
+    return {"outcome": "not_a_paper", "id": entity_id, "name": first_present(names), **details(record)}
 
 
 def _author_details(record: JsonObject) -> Entry:
     """Return an author's ORCID, organisations and papers. In `pubs`, `i` is the paper and `r` the position from 0."""
     papers = (as_object(item) for item in as_list(record.get("pubs")) if isinstance(item, dict))
     positions = ((clean_scalar(paper.get("i")), numeric.parse_integer(paper.get("r"))) for paper in papers)
-    organisations = distinct(map(cleaning.clean_name, [*as_list(record.get("org")), *as_list(record.get("orgs"))]))
+    organisations = distinct(map(clean_name, [*as_list(record.get("org")), *as_list(record.get("orgs"))]))
     return {
         "orcid": identifiers.parse_orcid(record.get("orcid")),
         "organisations": organisations or None,
@@ -76,7 +76,7 @@ def _author_details(record: JsonObject) -> Entry:
 
 def _venue_details(record: JsonObject) -> Entry:
     kind = next((kind for kind in ("journal", "conference") if first_text(record, f"{kind}id")), None)
-    return {"kind": kind, "issn": next(filter(None, map(identifiers.parse_issn, as_list(record.get("issn")))), None)}
+    return {"kind": kind, "issn": first_present(map(identifiers.parse_issn, as_list(record.get("issn"))))}
 
 
 def _affiliation_details(record: JsonObject) -> Entry:
@@ -85,6 +85,7 @@ def _affiliation_details(record: JsonObject) -> Entry:
 
 
 def _parse_pair(record: JsonObject) -> Entry:
+    """Parse a linking pair, in which `mid` is the MAG id and `aid` the AMiner id."""
     pair = {"mag": first_text(record, "mid"), "aminer": first_text(record, "aid")}
     if None in pair.values():
         raise BadRecord("missing_id")
@@ -97,3 +98,4 @@ READERS: dict[str, Reader] = {
     "affiliations": partial(_parse_entity, _affiliation_details),
     **dict.fromkeys(("paper pairs", "author pairs", "venue pairs"), _parse_pair),
 }
+"""For each kind of entity or linking pair, the function that converts a record to an entry."""

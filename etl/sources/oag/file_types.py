@@ -42,13 +42,9 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{24}")
 
 def _formats(read: papers.Reader, *labels: str) -> dict[str, FileFormat]:
     """Return the format of each container for each label, by role."""
-    containers = {
-        "json": FileFormat(partial(papers.parse_lines, read=read)),
-        "array": FileFormat(
-            partial(papers.parse_array, read=read), json_arrays.last_boundary, lone_return_ends_line=False
-        ),
-    }
-    return {_role(container, label): form for container, form in containers.items() for label in labels}
+    lines = FileFormat(partial(papers.parse_lines, read=read))
+    array = FileFormat(partial(papers.parse_array, read=read), json_arrays.last_boundary, lone_return_ends_line=False)
+    return {_role("json", label): lines for label in labels} | {_role("array", label): array for label in labels}
 
 
 def _role(container: str, label: str) -> str:
@@ -83,7 +79,7 @@ def role_of(file: DumpFile, half: str) -> str | None:
 
 
 def _container(file: DumpFile, head: str) -> str | None:
-    """Return `array` or `json` for the way that the file holds its records, or None if it is not JSON."""
+    """Return `array` or `json` for the way that the file stores its records, or None if it is not JSON."""
     if head.lstrip()[:1] in ("", "<"):
         return None
     if _SPREAD_OUT.match(head) or re.fullmatch(r"\s*\[\s*\{[^\n]*\s*", head):
@@ -96,6 +92,7 @@ def _container(file: DumpFile, head: str) -> str | None:
 
 
 def _sample_records(head: str, container: str) -> list[JsonObject]:
+    """Parse the first records in the head of a file, skipping broken ones."""
     texts = head.split("\n")
     if container == "array":
         encoded = head.encode(errors="replace")
@@ -110,12 +107,8 @@ def _sample_records(head: str, container: str) -> list[JsonObject]:
 def _is_foreign(record: JsonObject) -> bool:
     """Return whether a record is from OpenAlex, Crossref or arXiv, or is not a scholarly record at all."""
     is_of_crossref = "doi" in record and isinstance(record.get("title", []), list) and not {"id", "_id"} & record.keys()
-    return (
-        is_of_crossref
-        or not _FOREIGN_KEYS.isdisjoint(record)
-        or "openalex.org/" in str(record.get("id"))
-        or not {"id", "_id", "title", "mid"} & record.keys()
-    )
+    is_of_other_source = not _FOREIGN_KEYS.isdisjoint(record) or "openalex.org/" in str(record.get("id"))
+    return is_of_crossref or is_of_other_source or not {"id", "_id", "title", "mid"} & record.keys()
 
 
 def _detect_release(record: JsonObject, container: str) -> str | None:
@@ -125,7 +118,7 @@ def _detect_release(record: JsonObject, container: str) -> str | None:
     is_number, is_uuid, is_hex = str(key).isdigit(), _UUID.fullmatch(str(key)), _OBJECT_ID.fullmatch(str(key))
     has_bare_names = isinstance(authors, list) and any(isinstance(author, str) for author in authors)
     is_network = is_number and name_keys == {"raw"} and bool({"fos", "indexed_abstract"} & record.keys())
-    signs = {
+    signs = {  # The first release that fits wins.
         "citation network v13": "_id" in record,
         "OAG v3": "venue_id" in record,
         "citation network v10": is_uuid and has_bare_names,
@@ -150,8 +143,8 @@ def _possible_halves(file: DumpFile, records: list[JsonObject], release: str) ->
 
     OAG's own file names say which. A renamed file with MAG's ids may be from MAG, or be AMiner's copy of those papers.
     """
-    if named := named_half(file):
-        return {named}
+    if half := named_half(file):
+        return {half}
     has_aminer_ids = any(_OBJECT_ID.fullmatch(str(record.get("id"))) for record in records)
     is_of_oag = release.startswith("OAG") or any(entity_files.entity_kind(record, "") for record in records)
     return {"aminer", "mag"} if is_of_oag and not has_aminer_ids and release != "OAG v3" else {"aminer"}

@@ -21,11 +21,11 @@ def divide_files(mag: Sequence[DumpFile], aminer: Sequence[DumpFile]) -> tuple[l
     head = cache(lambda file: file.head()[:_CHARACTERS_COMPARED])
 
     def is_repeated(file: DumpFile) -> bool:
-        alike = [other for other in mag if other.role == file.role]
-        if any(other.path.resolve() == file.path.resolve() for other in alike):
+        same_role = [other for other in mag if other.role == file.role]
+        if any(other.path.resolve() == file.path.resolve() for other in same_role):
             return True
         is_named_aminer = file.plain_name.startswith("aminer")
-        return not is_named_aminer and any(head(other) == head(file) for other in alike)
+        return not is_named_aminer and any(head(other) == head(file) for other in same_role)
 
     repeated = set(filter(is_repeated, aminer))
     mag_half = {file for file in aminer if file in repeated or file_types.named_half(file) == "mag"}

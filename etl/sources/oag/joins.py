@@ -14,12 +14,12 @@ from oag.errors import InputError
 from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import FileFormat
 from oag.etl.records import VENUE
-from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS
-from oag.etl.sources.common.join_counts import oag_join_counts
+from oag.etl.sources.common.entries import ENTRY_NAMES, PAPER_COLUMNS, PAPER_NAMES
 from oag.etl.sources.common.nested import struct_column, update_list_items
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump
 from oag.etl.sources.oag import entity_files, file_types
+from oag.etl.sources.oag.join_counts import count_unmatched_ids
 from oag.etl.sources.oag.papers import UNRESOLVED_COLUMNS
 from oag.graph.flows.files import Stored, as_flow, as_frame, checkpoint
 from oag.graph.spark import empty_frame
@@ -43,7 +43,7 @@ def read(
 
     `tables` is the result of reading MAG's own tables, if the dump has them. The pairs may refer to those papers too.
     """
-    entity_formats = {role: form for group in file_types.ENTITY_FORMATS.values() for role, form in group.items()}
+    entity_formats = dict(item for by_role in file_types.ENTITY_FORMATS.values() for item in by_role.items())
     has_entities = any(file.role in entity_formats for file in files)
     flows, others = ([tables.papers], list(tables.other_entries)) if tables else ([], [])
     fields, joins = (tables.fields, list(tables.join_counts)) if tables else (None, [])
@@ -53,23 +53,21 @@ def read(
     if not has_entities:
         return ParsedDump(sum(flows[1:], flows[0]), others, fields, join_counts=joins)
     # The rest is done with DataFrames. `empty_frame` adds the columns of unresolved ids, which MAG's tables lack.
-    frames = [
-        as_frame(flow if isinstance(flow, Stored) else checkpoint(flow, parser.scratch / "tables")) for flow in flows
-    ]
+    stored = [flow if isinstance(flow, Stored) else checkpoint(flow, parser.scratch / "tables") for flow in flows]
     union = partial(DataFrame.unionByName, allowMissingColumns=True)
-    papers = reduce(union, frames, empty_frame(parser.spark, UNRESOLVED_COLUMNS))
+    papers = reduce(union, map(as_frame, stored), empty_frame(parser.spark, UNRESOLVED_COLUMNS))
     entities = as_frame(parser.entries(files, entity_formats, entity_files.COLUMNS, "entities"))
-    files_by_kind, entry_columns = _files_by_kind(files), [name for name, _ in ENTRY_COLUMNS]
+    files_by_kind = _files_by_kind(files)
     is_valid = F.col("outcome") != "rejected"
     is_kind = {kind: F.col("file").isin(indexes) & is_valid for kind, indexes in files_by_kind.items()}
     by_kind = {kind: entities.where(condition) for kind, condition in is_kind.items()}
     if "paper pairs" in by_kind:
         pairs = _mark_orphaned_pairs(by_kind["paper pairs"], papers, half, files[files_by_kind["paper pairs"][0]])
-        entities = entities.where(~is_kind["paper pairs"]).select(entry_columns).union(pairs.select(entry_columns))
-    if counts := list(oag_join_counts(papers, by_kind, half)):
+        entities = entities.where(~is_kind["paper pairs"]).select(ENTRY_NAMES).union(pairs.select(ENTRY_NAMES))
+    if counts := list(count_unmatched_ids(papers, by_kind, half)):
         joins.append(as_flow(reduce(DataFrame.union, counts), parser.scratch / "joins"))
-    others.append(as_flow(entities.select(entry_columns), parser.scratch / "others"))
-    completed = _complete_papers(papers, by_kind, half).select(*entry_columns, *(name for name, _ in PAPER_COLUMNS))
+    others.append(as_flow(entities.select(ENTRY_NAMES), parser.scratch / "others"))
+    completed = _complete_papers(papers, by_kind, half).select(*ENTRY_NAMES, *PAPER_NAMES)
     return ParsedDump(as_flow(completed, parser.scratch / "completed"), others, fields, join_counts=joins)
 
 
@@ -188,10 +186,9 @@ def _with_inferred_ids(mentions: DataFrame, authors: DataFrame) -> DataFrame:
         .where("claimant = other")
     )
     is_claimed = (F.col("source_id") == F.col("paper")) & (F.col("item.position") == F.col("position"))
-    agrees = F.arrays_overlap(
-        *(F.regexp_extract_all(F.lower(column), F.lit(r"\p{L}{2,}"), 0) for column in ("name", "item.name"))
-    )
-    author = F.col("item").withField("source_id", F.coalesce("item.source_id", F.when(agrees, F.col("claimant"))))
+    words = (F.regexp_extract_all(F.lower(column), F.lit(r"\p{L}{2,}"), 0) for column in ("name", "item.name"))
+    inferred_id = F.when(F.arrays_overlap(*words), F.col("claimant"))
+    author = F.col("item").withField("source_id", F.coalesce("item.source_id", inferred_id))
     return mentions.join(claims, is_claimed, "left").withColumn("item", author).select(mentions.columns)
 
 

@@ -15,16 +15,17 @@ import pyarrow as pa
 from oag.etl.io.caching import TextCache, infrequent_gc
 from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import parse_or_reject
-from oag.etl.normalize import cleaning, dates, identifiers, numeric
-from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize import dates, identifiers, numeric
+from oag.etl.normalize.cleaning import are_clean_words, clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord
 from oag.etl.records import AUTHOR
 from oag.etl.sources.common import json_arrays
 from oag.etl.sources.common.entries import Entry, validate_paper
-from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct, parse_object
+from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct, lower_text, parse_object
 from oag.graph.schema.tables import PAPER_KINDS, TEXT
 
 Reader = Callable[[JsonObject], Entry]
+"""A function that converts one JSON record to an entry."""
 
 KINDS = {kind: kind for kind in PAPER_KINDS}
 KINDS |= {"journal": "article", "bookchapter": "chapter", "repository": "preprint"}
@@ -42,10 +43,8 @@ _WRAPPER = re.compile(r'("(?:[^"\\]++|\\.)*+")|Number(?:Int|Long)\("?(-?\d+)"?\)
 _PUBMED = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|ncbi\.nlm\.nih\.gov/pubmed)/([0-9]+)(?!\w)")
 _SIMPLE_AUTHOR_KEYS = frozenset(("name", "id", "org", "org_id"))
 # These are caches. Many entries share each cached value, so it must never be modified.
-_cached_affiliations = TextCache(lambda org: [{"printed": name}] if (name := cleaning.clean_name(org)) else None, 2**14)
-_cached_venue = TextCache(
-    lambda raw: {"venue": {"name": name}} if (name := clean_text(clean_scalar(raw))) else {}, 2**12
-)
+_cached_affiliations = TextCache(lambda org: [{"printed": name}] if (name := clean_name(org)) else None, 2**14)
+_cached_venue = TextCache(lambda raw: {"name": name} if (name := clean_text(clean_scalar(raw))) else None, 2**12)
 _cached_keyword = TextCache(clean_text, 2**14)
 
 
@@ -79,6 +78,7 @@ def parse_json(raw: str) -> JsonObject:
 
 
 def is_paper(record: JsonObject) -> bool:
+    """Return whether a record is a paper, rather than an author, a venue, an affiliation or a linking pair."""
     return "title" in record or ENTITY_KEYS.isdisjoint(record)
 
 
@@ -150,7 +150,7 @@ def _venue_columns(record: JsonObject) -> Entry:
     value = record.get("venue")
     raw = value.get("raw") if type(value) is dict and len(value) == 1 else value
     if type(raw) is str and "venue_id" not in record and "issn" not in record:
-        return _cached_venue[raw]
+        return {"venue": cached} if (cached := _cached_venue[raw]) else {}
     venue = _object_or_name(value or None, "raw")
     name = clean_text(first_text(venue, "raw", "name", "name_d"))
     key = first_text(venue, "id", "_id") or first_text(record, "venue_id")
@@ -172,7 +172,7 @@ def _simple_authors(value: object) -> Entry | None:
     for position, author in enumerate(value, 1):
         if type(author) is not dict or not _SIMPLE_AUTHOR_KEYS.issuperset(author):
             return None
-        parsed: Entry = {"position": position, "name": (name := cleaning.clean_name(author.get("name")))}
+        parsed: Entry = {"position": position, "name": (name := clean_name(author.get("name")))}
         org = author.get("org")
         if not name or (org is not None and type(org) is not str):
             return None
@@ -197,7 +197,7 @@ def _authors(value: object, is_exported: bool) -> Entry:
     all_named = True
     for position, item in enumerate(as_list(value, ";"), 1):
         author = _object_or_name(item, "name")
-        name, key = cleaning.clean_name(author.get("name")), first_text(author, "id", "_id")
+        name, key = clean_name(author.get("name")), first_text(author, "id", "_id")
         orgs = _institutions(author)
         if name or key:
             orcid = identifiers.parse_orcid(author["orcid"]) if "orcid" in author else None
@@ -207,12 +207,12 @@ def _authors(value: object, is_exported: bool) -> Entry:
             all_named &= bool(name and (not orgs or orgs[0]["printed"]))
     if all_named:
         return {"authors": authors}
-    named = [
+    named_authors = [
         author if author["affiliations"] and author["affiliations"][0]["printed"] else author | {"affiliations": None}
         for author in authors
         if author["name"]
     ]
-    return {"authors": named, "all_authors": authors}
+    return {"authors": named_authors, "all_authors": authors}
 
 
 def _institutions(author: JsonObject) -> list[Entry] | None:
@@ -220,21 +220,22 @@ def _institutions(author: JsonObject) -> list[Entry] | None:
     main, key = author.get("org"), first_text(author, "org_id", "orgid")
     if "orgs" in author or isinstance(main, list):
         longest = max(as_list(main), as_list(author.get("orgs")), key=len)
-        names = list(map(cleaning.clean_name, longest))
+        names = list(map(clean_name, longest))
         keys = list(map(clean_scalar, as_list(author.get("orgids"))))
         if len(keys) != len(names):
             # The ids cannot be paired with the names, so only an unambiguous main organisation keeps its id.
-            main_names = distinct(map(cleaning.clean_name, as_list(main))) or distinct(names)
+            main_names = distinct(map(clean_name, as_list(main))) or distinct(names)
             keys = [key if [name] == main_names else None for name in names]
         pairs = [pair for pair in dict.fromkeys(zip(names, keys, strict=True)) if pair[0]]
         if pairs:
             return [{"printed": name, "source_id": key} for name, key in pairs]
         main = None
-    name = None if main is None else cleaning.clean_name(main)
+    name = None if main is None else clean_name(main)
     return [{"printed": name, "source_id": key}] if name or key else None
 
 
 def _fields(value: object) -> list[Entry]:
+    """Return the fields of study in `fos`, where `w` is a field's weight."""
     fields = (_object_or_name(item, "name") for item in as_list(value, ";"))
     scores = {name: numeric.parse_score(field.get("w")) for field in fields if (name := clean_text(field.get("name")))}
     return [{"name": name, "score": score} for name, score in scores.items()]
@@ -246,11 +247,8 @@ def _keywords(value: object) -> list[str]:
 
 def _references(value: object) -> list[str]:
     cited = as_list(value, ";")
-    return (
-        cited
-        if cleaning.are_clean_words(cited) and len(set(cited)) == len(cited)
-        else distinct(map(clean_scalar, cited))
-    )
+    is_clean = are_clean_words(cited) and len(set(cited)) == len(cited)
+    return cited if is_clean else distinct(map(clean_scalar, cited))
 
 
 _SIMPLE_KEYS: dict[str, tuple[str, Callable[[Any], object]]] = {
@@ -259,7 +257,7 @@ _SIMPLE_KEYS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "keywords": ("keywords", _keywords),
     "year": ("year", dates.parse_year),
     "date": ("date", _optional_date),
-    "lang": ("language", lambda code: (clean_scalar(code) or "").lower() or None),
+    "lang": ("language", lambda code: lower_text(code) or None),
     "doi": ("doi", identifiers.parse_doi),
     "doc_type": ("kind", parse_doc_type),
     "retracted": ("retracted", lambda flag: str(flag).lower() in ("1", "true") or None),

@@ -84,10 +84,10 @@ def _to_dicts(batch: pa.RecordBatch) -> list[JsonObject | None]:
 
 def _with_json_types(field: pa.Field) -> pa.Field:
     """Return the field with its dates and 32-bit floats as text. Otherwise a score of 0.9 would become 0.8999999761."""
-    kind = field.type
-    if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(map(_with_json_types, kind)))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return field.with_type(pa.list_(_with_json_types(kind.value_field)))
-    is_text = pa.types.is_float32(kind) or pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+    data_type = field.type
+    if pa.types.is_struct(data_type):
+        return field.with_type(pa.struct(map(_with_json_types, data_type)))
+    if pa.types.is_list(data_type) or pa.types.is_large_list(data_type):
+        return field.with_type(pa.list_(_with_json_types(data_type.value_field)))
+    is_text = pa.types.is_float32(data_type) or pa.types.is_date(data_type) or pa.types.is_timestamp(data_type)
     return field.with_type(TEXT) if is_text else field

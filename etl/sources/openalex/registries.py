@@ -6,7 +6,7 @@ from oag.etl.normalize.types import BadRecord
 from oag.etl.sources.common.entries import Entry
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct
 from oag.etl.sources.common.registry_entries import parse_location
-from oag.etl.sources.openalex.works import SENTINELS, short_id, venue_kind
+from oag.etl.sources.openalex.works import PLACEHOLDER_IDS, short_id, venue_kind
 
 
 def parse_institution(record: JsonObject) -> Entry:
@@ -17,18 +17,17 @@ def parse_institution(record: JsonObject) -> Entry:
     country = record.get("country_code") or geo.get("country_code")
     location = parse_location(geo.get("city"), geo.get("region"), country, geo.get("latitude"), geo.get("longitude"))
     parents = (other for other in related if clean_scalar(other.get("relationship")) == "parent")
+    parent_ids = (identifiers.parse_ror(parent.get("ror")) or short_id(parent.get("id"), "I") for parent in parents)
     return _id_and_name(record, "I") | {
         "ror": identifiers.parse_ror(record.get("ror")),
         "grid": identifiers.parse_grid(ids.get("grid")),
         "labels": distinct(map(clean_text, translations.values())),
-        "aliases": distinct(map(clean_text, as_list(record.get("display_name_alternatives")))),
-        "acronyms": distinct(map(clean_text, as_list(record.get("display_name_acronyms")))),
+        "aliases": _texts(record.get("display_name_alternatives")),
+        "acronyms": _texts(record.get("display_name_acronyms")),
         "kind": vocabulary.parse_organization_kind([record.get("type")]),
         "status": clean_scalar(record.get("status")) or "active",
         "locations": [location],
-        "parents": distinct(
-            identifiers.parse_ror(parent.get("ror")) or short_id(parent.get("id"), "I") for parent in parents
-        ),
+        "parents": distinct(parent_ids),
         "n_links": len(related) + sum(value is not None for value in ids.values()),
     }
 
@@ -36,12 +35,15 @@ def parse_institution(record: JsonObject) -> Entry:
 def parse_venue(record: JsonObject) -> Entry:
     """Convert what OpenAlex calls a source to an entry of the registry of venues."""
     return _id_and_name(record, "S") | {
-        "aliases": distinct(
-            map(clean_text, [record.get("abbreviated_title"), *as_list(record.get("alternate_titles"))])
-        ),
+        "aliases": _texts([record.get("abbreviated_title"), *as_list(record.get("alternate_titles"))]),
         "kind": venue_kind(record),
         "issns": distinct(map(identifiers.parse_issn, [record.get("issn_l"), *as_list(record.get("issn"))])),
     }
+
+
+def _texts(value: object) -> list[str]:
+    """Return the clean texts in a list, or in a single value, without repeats."""
+    return distinct(map(clean_text, as_list(value)))
 
 
 def _id_and_name(record: JsonObject, letter: str) -> Entry:
@@ -49,7 +51,7 @@ def _id_and_name(record: JsonObject, letter: str) -> Entry:
     source_id, name = short_id(record.get("id"), letter), clean_text(record.get("display_name"))
     if source_id is None or source_id[0] != letter:
         raise BadRecord("bad_id" if clean_scalar(record.get("id")) else "missing_id")
-    if source_id in SENTINELS:
+    if source_id in PLACEHOLDER_IDS:
         return {"outcome": "not_a_paper"}
     if name is None:
         raise BadRecord("missing_name")

@@ -5,38 +5,30 @@ the entity (none for works) and the layout: `lines`, `concept pages` or `source 
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from oag.etl.io.files import DumpFile
-from oag.etl.io.rejects import parse_or_reject
 from oag.etl.io.splitting import FileFormat
-from oag.etl.normalize.cleaning import clean_scalar
-from oag.etl.normalize.types import BadRecord
 from oag.etl.records import SOURCE_FIELDS
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import ENTRY_COLUMNS, PAPER_COLUMNS, Entry
+from oag.etl.sources.common.entries import ENTRY_NAMES, PAPER_COLUMNS, PAPER_NAMES, Entry
 from oag.etl.sources.common.json_values import JsonObject
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.registry_entries import newest_versions, registry_columns
 from oag.etl.sources.common.settings import IngestSettings
 from oag.etl.sources.common.source import ParsedDump, Source
-from oag.etl.sources.openalex import parquet_rows, registries, works
+from oag.etl.sources.openalex import merges, parquet_rows, registries, works
 from oag.etl.sources.openalex.copies import PARTITION, redundant_files
-from oag.etl.sources.openalex.works import DELETED_WORK, MAX_MAG_ID, SENTINELS, UNREAD_COLUMNS, short_id
 from oag.graph.flows.files import as_flow, as_frame
-from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
-from oag.graph.spark import checkpoint_frame
 
-MAX_DOUBLINGS = 6
-"""Each round doubles the length of the chains of merges that are resolved, so chains of up to 64 are followed."""
 COLUMNS = [
     *PAPER_COLUMNS,
     ("concepts", pa.list_(pa.struct(list(SOURCE_FIELDS.arrow)[1:]))),
@@ -63,49 +55,17 @@ WITH_XPAC = "xpac and core "
 """The role prefix of works under `ingest.include_xpac`. The role differs so that earlier entries are not reused."""
 
 
-def _split_row(line: str) -> list[str]:
-    return [cell.strip(' "').lower().replace(" ", "_") for cell in re.split(r"[,;\t]", line)]
-
-
-def _id_list_header(file: DumpFile) -> list[str]:
-    """Return the header of a list of merged or deleted ids, or an empty list for any other file."""
-    rows = map(_split_row, file.head()[:1_000].splitlines())
-    return next((cells for cells in rows if "id" in cells or "work_id" in cells), [])
-
-
-def parse_id_list(file: DumpFile) -> Iterator[Entry]:
-    """Yield an entry for each row of a list of merged or deleted ids."""
-    header = _id_list_header(file)
-    for number, line in file.lines():
-        if any(cells := _split_row(line)):
-            yield parse_or_reject(number, line, partial(_parse_id_row, header, cells))
-
-
-def _parse_id_row(header: list[str], cells: list[str]) -> Entry:
-    """Convert a row to an entry. A merged or deleted work never returns, so its tombstone has no version."""
-    if cells == header:
-        return {"outcome": "not_a_paper"}
-    if len(cells) != len(header):
-        raise BadRecord("bad_column_count")
-    row = dict(zip(header, cells, strict=True))
-    old, new = short_id(row.get("work_id") or row.get("id"), "W"), short_id(row.get("merge_into_id"), "W")
-    if old is None or ("merge_into_id" in row and (new is None or new == old or new[0] != old[0])):
-        raise BadRecord("bad_id")
-    merge = new and {"day": clean_scalar(row.get("merge_date")), "old": old, "new": new}
-    if old[0] != "W":
-        return {"merge": merge, "outcome": "not_a_paper"}
-    return {"merge": merge, "outcome": "deleted", "source_id": old}
-
-
 def _formats(read: Callable[[JsonObject], Entry], prefix: str = "") -> dict[str, FileFormat]:
-    return json_pages.make_formats(read, prefix) | {f"{prefix}parquet": parquet_rows.make_format(read, UNREAD_COLUMNS)}
+    """Return the JSON and Parquet formats of one entity, by role."""
+    parquet = parquet_rows.make_format(read, works.UNREAD_COLUMNS)
+    return json_pages.make_formats(read, prefix) | {f"{prefix}parquet": parquet}
 
 
 WORK_FORMATS = _formats(works.parse_work) | _formats(partial(works.parse_work, include_xpac=True), WITH_XPAC)
 FORMATS = {
     **WORK_FORMATS,
     **_formats(works.parse_concept, "concept "),
-    **dict.fromkeys(("merged ids", "deleted ids"), FileFormat(parse_id_list)),
+    **dict.fromkeys(("merged ids", "deleted ids"), FileFormat(merges.parse_id_list)),
 }
 REGISTRY_FORMATS = {
     ORGANIZATIONS: _formats(registries.parse_institution, "institution "),
@@ -120,7 +80,7 @@ def role_of(file: DumpFile) -> str | None:
     layout, head = json_pages.layout_of(file), file.head()
     if layout:
         return next((prefix + layout for prefix, signature in _JSON_SIGNATURES.items() if signature.search(head)), None)
-    header = set(_id_list_header(file))
+    header = set(merges.id_list_header(file))
     if {"id", "merge_into_id"} <= header:
         return "merged ids"
     if header and ("deleted_date" in header or file.plain_name.startswith("deleted_ids")):
@@ -147,72 +107,18 @@ def assign_roles(files: Sequence[DumpFile], settings: IngestSettings) -> list[Du
 def read(parser: Parser, files: Sequence[DumpFile]) -> ParsedDump:
     """Parse the works and the registries, and replace merged ids with the ids that they were merged into."""
     entries = parser.entries(files, FORMATS, COLUMNS)
-    papers = entries.select(*dict(ENTRY_COLUMNS + PAPER_COLUMNS))
+    papers = entries.select(*ENTRY_NAMES, *PAPER_NAMES)
     if any(file.role == "merged ids" for file in files):
-        redirects = resolve_merges(as_frame(entries).where("merge IS NOT NULL").select("merge.*"), parser.scratch)
-        papers = as_flow(apply_merges(as_frame(papers), redirects), parser.scratch / "surviving")
-    listings = [
+        rows = as_frame(entries).where("merge IS NOT NULL").select("merge.*")
+        redirects = merges.resolve_merges(rows, parser.scratch)
+        papers = as_flow(merges.apply_merges(as_frame(papers), redirects), parser.scratch / "surviving")
+    registry_entries = [
         newest_versions(table, parser.entries(files, formats, registry_columns(table), table.name))
         for table, formats in REGISTRY_FORMATS.items()
         if any(file.role in formats for file in files)
     ]
     fields = as_flow(_field_hierarchy(as_frame(entries)), parser.scratch / "concepts")
-    return ParsedDump(papers, fields=fields, registries=listings)
-
-
-def resolve_merges(merges: DataFrame, scratch: Location) -> DataFrame:
-    """Return `old, new` for each merged id, where `new` is the end of its chain of merges, found by pointer jumping.
-
-    If an id was merged twice, the later merge counts. Ids that are merged in a cycle are left out.
-    """
-    redirects = checkpoint_frame(
-        merges.groupBy("old").agg(F.max(F.struct("day", "new"))["new"].alias("new")), scratch / "merges"
-    )
-    for doubling in range(MAX_DOUBLINGS):
-        if redirects.join(redirects.select(F.col("old").alias("new")), "new", "semi").isEmpty():
-            return redirects
-        onward = redirects.join(redirects.toDF("new", "further"), "new", "left")
-        onward = onward.select("old", F.coalesce("further", "new").alias("new"))
-        redirects = checkpoint_frame(onward, scratch / f"merges-{doubling}")
-    return redirects.join(redirects.select(F.col("old").alias("new")), "new", "anti")
-
-
-def apply_merges(papers: DataFrame, redirects: DataFrame) -> DataFrame:
-    """Replace the merged ids in each work, and list in its `same_as` the works that were merged into it."""
-    # `moved` maps the merged ids that one work mentions to their replacements.
-    institutions = F.flatten(F.array_compact(F.transform("authors", lambda item: item["affiliations"]["source_id"])))
-    lists = (F.col("references"), F.col("authors.source_id"), institutions, F.array("venue.source_id"))
-    mentioned = papers.select("source_id", F.explode(F.flatten(F.array_compact(F.array(*lists)))).alias("old"))
-    moved = F.map_from_entries(F.collect_set(F.struct("old", "new"))).alias("moved")
-    moves = mentioned.join(redirects, "old").groupBy("source_id").agg(moved)
-    # `absorbed` lists the works that were merged into one work, by their OpenAlex ids and any MAG ids.
-    number = F.substring("old", 2, 18)
-    names = F.array(
-        F.concat(F.lit("openalex:"), "old"),
-        F.when(number.cast("long") <= MAX_MAG_ID, F.concat(F.lit("mag:"), number)),
-    )
-    merged_works = redirects.where(F.col("old").startswith("W") & (F.col("new") != DELETED_WORK))
-    all_names = F.array_compact(F.flatten(F.collect_list(names))).alias("absorbed")
-    absorbed = merged_works.groupBy(F.col("new").alias("source_id")).agg(all_names)
-
-    def current_id(old: Column) -> Column:
-        return F.coalesce(F.try_element_at("moved", old), old)
-
-    def with_current_id(entity: Column) -> Column:
-        new = current_id(entity["source_id"])
-        return entity.withField("source_id", F.when(~new.isin(*SENTINELS), new))
-
-    def rewrite_author(author: Column) -> Column:
-        return with_current_id(author).withField("affiliations", F.transform(author["affiliations"], with_current_id))
-
-    rewritten = {
-        "references": F.array_remove(F.array_distinct(F.transform("references", current_id)), DELETED_WORK),
-        "venue": with_current_id(F.col("venue")),
-        "authors": F.transform("authors", rewrite_author),
-        "same_as": F.sort_array(F.coalesce(F.array_union("same_as", "absorbed"), "same_as", "absorbed")),
-    }
-    candidates = papers.where("outcome IS NULL").join(moves, "source_id", "left").join(absorbed, "source_id", "left")
-    return candidates.withColumns(rewritten).select(papers.columns).union(papers.where("outcome IS NOT NULL"))
+    return ParsedDump(papers, fields=fields, registries=registry_entries)
 
 
 def _field_hierarchy(entries: DataFrame) -> DataFrame:

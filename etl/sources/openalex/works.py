@@ -1,17 +1,22 @@
-"""Parse OpenAlex's works and concepts. Ids are stored without their URL, as in `W2741809807`."""
+"""Parse OpenAlex's works and concepts. Ids are stored without their URL, as in `W2741809807`.
+
+In this module, `source` is OpenAlex's word for a venue, and a `location` is a place where a copy of a work is hosted.
+*Concepts* and their successors, *topics*, are fields of study. `is_xpac` marks the works of OpenAlex's "expansion
+pack", which it leaves out of its own results by default.
+"""
 
 import json
 import re
 
-from oag.etl.normalize import bylines, cleaning, dates, identifiers, numeric, vocabulary
-from oag.etl.normalize.cleaning import clean_scalar, clean_text
+from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
+from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.types import BadRecord
 from oag.etl.records import ORCID
 from oag.etl.sources.common.entries import Entry, validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 
 DELETED_WORK = "W4285719527"
-SENTINELS = (DELETED_WORK, "A9999999999", "A5317838346", "A4317838346", "I4389424196", "S4317411217")
+PLACEHOLDER_IDS = (DELETED_WORK, "A9999999999", "A5317838346", "A4317838346", "I4389424196", "S4317411217")
 """Placeholder ids, for an unknown author and for all deleted works, authors, institutions and sources."""
 MIN_PAPER_CITATIONS = 10
 """A work marked as paratext (a cover, an index) is still a paper if it has authors and this many citations.
@@ -52,18 +57,15 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
         return {"outcome": "not_a_paper"}
     location, version = as_object(work.get("primary_location")), dates.parse_timestamp(work.get("updated_date"))
     source = as_object(location.get("source")) or as_object(work.get("host_venue"))  # `host_venue` until 2023.
-    source = {} if short_id(source.get("id"), "S") in SENTINELS else source
+    source = {} if short_id(source.get("id"), "S") in PLACEHOLDER_IDS else source
     if source_id == DELETED_WORK or _is_not_a_paper(work, source):
         return {"outcome": "not_a_paper", "source_id": source_id, "version": version}
     if _parse_bool(work.get("is_xpac")) and not include_xpac:
         return {"outcome": "excluded", "source_id": source_id, "version": version}
-    doi, pmid = (
-        identifiers.parse_doi(work.get("doi")) or identifiers.parse_doi(ids.get("doi")),
-        identifiers.parse_pmid(ids.get("pmid")),
-    )
-    arxiv_id = identifiers.find_arxiv_id(
-        [doi, clean_scalar(location.get("landing_page_url")), clean_scalar(source.get("url"))]
-    )
+    doi = identifiers.parse_doi(work.get("doi")) or identifiers.parse_doi(ids.get("doi"))
+    pmid = identifiers.parse_pmid(ids.get("pmid"))
+    links = [doi, clean_scalar(location.get("landing_page_url")), clean_scalar(source.get("url"))]
+    arxiv_id = identifiers.find_arxiv_id(links)
     mag_id, date = numeric.parse_integer(ids.get("mag")), dates.parse_date(work.get("publication_date"))
     kind, concepts = _kind(work, location, source), as_objects(work.get("concepts"))
     kind = "preprint" if arxiv_id and kind == "article" and not _is_published(source) else kind
@@ -100,9 +102,7 @@ def parse_work(work: JsonObject, include_xpac: bool = False) -> Entry:
         "same_as": [f"{name}:{other_id}" for name, other_id in (("mag", mag_id), ("pubmed", pmid)) if other_id],
         "authors": authors,
         "fields": [*_fields(concepts, "C"), *_fields(topics, "T")],
-        "concepts": [
-            item for item in (*map(_concept_columns, concepts), *_topic_hierarchy(topics)) if item["source_id"]
-        ],
+        "concepts": [node for node in (*map(_concept_node, concepts), *_topic_hierarchy(topics)) if node["source_id"]],
         "references": distinct(cited for cited in references if cited != DELETED_WORK),
     }
     return validate_paper(paper)
@@ -113,15 +113,13 @@ def _parse_bool(value: object) -> bool | None:
 
 
 def _is_not_a_paper(work: JsonObject, source: JsonObject) -> bool:
+    """Return whether a work has a withdrawn DOI, is paratext, or has a type such as `grant` or `peer-review`."""
     if lower_text(source.get("display_name")) == vocabulary.DELETED_DOIS_JOURNAL:
         return True
     kind = lower_text(work.get("type"))
-    if kind == "paratext" or _parse_bool(work.get("is_paratext")):
-        return (
-            not work.get("authorships")
-            or (numeric.parse_integer(work.get("cited_by_count")) or 0) < MIN_PAPER_CITATIONS
-        )
-    return kind in vocabulary.NON_PAPER_TYPES
+    if kind != "paratext" and not _parse_bool(work.get("is_paratext")):
+        return kind in vocabulary.NON_PAPER_TYPES
+    return not work.get("authorships") or (numeric.parse_integer(work.get("cited_by_count")) or 0) < MIN_PAPER_CITATIONS
 
 
 def _arxiv_id_of_copy(work: JsonObject) -> str | None:
@@ -152,10 +150,10 @@ def _topic_hierarchy(topics: list[JsonObject]) -> list[Entry]:
 
 def parse_concept(record: JsonObject) -> Entry:
     """Convert a concept's own record to an entry. Its parents are its ancestors one level up, null since 2026."""
-    concept = _concept_columns(record)
+    concept = _concept_node(record)
     if concept["source_id"] is None:
         raise BadRecord("missing_id")
-    ancestors = [other for other in map(_concept_columns, as_objects(record.get("ancestors"))) if other["source_id"]]
+    ancestors = [other for other in map(_concept_node, as_objects(record.get("ancestors"))) if other["source_id"]]
     if record.get("ancestors") is not None:
         parent_level = (concept["level"] or 0) - 1
         concept["parents"] = [other["source_id"] for other in ancestors if other["level"] == parent_level]
@@ -163,7 +161,8 @@ def parse_concept(record: JsonObject) -> Entry:
     return {"outcome": "not_a_paper", "concepts": [concept, *ancestors], "version": version}
 
 
-def _concept_columns(record: JsonObject) -> Entry:
+def _concept_node(record: JsonObject) -> Entry:
+    """Return a concept as a node of the hierarchy of fields, without its parents."""
     level = numeric.parse_integer(record.get("level"))
     return {
         "source_id": short_id(record.get("id"), "C"),
@@ -196,12 +195,8 @@ def _is_published(source: JsonObject) -> bool:
 def _kind(work: JsonObject, location: JsonObject, source: JsonObject) -> str | None:
     """Return the kind of paper. Since July 2023 a conference paper has the type `article`, so other keys are used."""
     kind = vocabulary.parse_paper_kind(work.get("type"))
-    registered = (
-        clean_scalar(work.get("type_crossref")),
-        clean_scalar(location.get("raw_type")),
-        clean_scalar(source.get("type")),
-    )
-    return "conference" if kind == "article" and {"proceedings-article", "conference"} & set(registered) else kind
+    other_types = set(map(clean_scalar, (work.get("type_crossref"), location.get("raw_type"), source.get("type"))))
+    return "conference" if kind == "article" and {"proceedings-article", "conference"} & other_types else kind
 
 
 def venue_kind(source: JsonObject) -> str | None:
@@ -228,16 +223,13 @@ def _venue(source: JsonObject) -> Entry | None:
 
 def _raw_venue(location: JsonObject, kind: str | None) -> Entry | None:
     """Return the venue by its raw name, for a work without a known source. Repositories often give a link instead."""
-    name = cleaning.clean_name(location.get("raw_source_name"))
+    name = clean_name(location.get("raw_source_name"))
     if name is None or _LINK.match(name):
         return None
     # An article may also be a conference paper, and a preprint may name the journal that it was sent to.
-    is_known = kind in ("conference", "chapter") or clean_scalar(location.get("raw_type")) == "journal-article"
-    return {
-        "source_id": None,
-        "name": name,
-        "kind": vocabulary.VENUE_KIND_BY_PAPER_KIND.get(kind or "") if is_known else None,
-    }
+    is_certain = kind in ("conference", "chapter") or clean_scalar(location.get("raw_type")) == "journal-article"
+    kind_of_venue = vocabulary.VENUE_KIND_BY_PAPER_KIND.get(kind or "") if is_certain else None
+    return {"source_id": None, "name": name, "kind": kind_of_venue}
 
 
 def _author(authorship: JsonObject) -> Entry:
@@ -247,14 +239,12 @@ def _author(authorship: JsonObject) -> Entry:
     profile, so that one is weaker evidence and goes into `same_as`.
     """
     author = as_object(authorship.get("author"))
-    source_id, profile_name = short_id(author.get("id"), "A"), cleaning.clean_name(author.get("display_name"))
-    is_known = source_id not in SENTINELS
-    orcid, profile_orcid = (
-        identifiers.parse_orcid(authorship.get("raw_orcid")),
-        identifiers.parse_orcid(author.get("orcid")),
-    )
+    source_id, profile_name = short_id(author.get("id"), "A"), clean_name(author.get("display_name"))
+    is_known = source_id not in PLACEHOLDER_IDS
+    orcid = identifiers.parse_orcid(authorship.get("raw_orcid"))
+    profile_orcid = identifiers.parse_orcid(author.get("orcid"))
     return {
-        "name": cleaning.clean_name(authorship.get("raw_author_name")) or profile_name,
+        "name": clean_name(authorship.get("raw_author_name")) or profile_name,
         "source_id": source_id if is_known else None,
         "profile_name": profile_name if is_known and source_id else None,
         "orcid": orcid,
@@ -270,22 +260,17 @@ def _affiliations(authorship: JsonObject) -> list[Entry]:
     """
     institutions: dict[str | None, Entry] = {}
     for item in as_objects(authorship.get("institutions")):
-        name, source_id = cleaning.clean_name(item.get("display_name")), short_id(item.get("id"), "I")
-        if name and source_id not in SENTINELS:
-            details = {"country": vocabulary.parse_country(item.get("country_code"))}
-            institution = {
-                "source_id": source_id,
-                "name": name,
-                "ror": identifiers.parse_ror(item.get("ror")),
-                **details,
-            }
+        name, source_id = clean_name(item.get("display_name")), short_id(item.get("id"), "I")
+        if name and source_id not in PLACEHOLDER_IDS:
+            country, ror = vocabulary.parse_country(item.get("country_code")), identifiers.parse_ror(item.get("ror"))
+            institution = {"source_id": source_id, "name": name, "ror": ror, "country": country}
             institutions[source_id or name] = institution if source_id else {"printed": name}
-    resolved: dict[str | None, list[str | None]] = {}
+    resolved: dict[str | None, list[str | None]] = {}  # The keys of `institutions` for each raw string.
     for item in as_objects(authorship.get("affiliations")):
-        string = cleaning.clean_name(item.get("raw_affiliation_string"))
+        string = clean_name(item.get("raw_affiliation_string"))
         resolved[string] = [short_id(key, "I") for key in as_list(item.get("institution_ids"))]
     raw = as_list(authorship.get("raw_affiliation_strings")) or as_list(authorship.get("raw_affiliation_string"))
-    strings = distinct([*map(cleaning.clean_name, raw), *resolved])
+    strings = distinct([*map(clean_name, raw), *resolved])
     if not resolved and 1 in (len(strings), len(institutions)):  # Pairs were not given until 2024.
         resolved = {string: list(institutions) for string in strings}
     matches = {string: [key for key in resolved.get(string, ()) if key in institutions] for string in strings}

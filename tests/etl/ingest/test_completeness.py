@@ -273,7 +273,7 @@ def mag_paper(n):
 
 
 TEXTS = {
-    # The source, the file's name, each record, and the text from which on a cut leaves no sign.
+    # The source, the file's name, each record, and the text after which truncation cannot be detected.
     "lines": ("aminer", "a.txt", lambda n: json.dumps(paper(n), ensure_ascii=False) + "\n", None),
     "works": ("openalex", "part_000", lambda n: json.dumps(work(n), ensure_ascii=False) + "\n", None),
     "papers": ("mag", "Papers.txt", lambda n: mag_lines("Papers", [mag_paper(n)]), None),
@@ -335,7 +335,7 @@ def test_an_untidy_end_is_not_truncation(tmp_path, source, name, text):
     assert causes(source, tmp_path) == []
 
 
-def test_a_short_list_that_stops_in_a_title_is_cut(tmp_path):
+def test_a_short_list_that_stops_in_a_title_is_truncated(tmp_path):
     (tmp_path / "a.csv").write_text("Title,Year\n" + "One,2001\n" * 6 + "Tw")
     assert causes("csv", tmp_path) == ["a.csv is cut off in the middle of a record"]
 
@@ -346,7 +346,7 @@ def test_few_unmatched_rows_are_a_fault_where_they_are_a_large_share(unmatched, 
     assert len(faults_in_counts("mag", [], [], counts, IngestSettings())) == count
 
 
-def test_a_cut_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
+def test_truncation_within_a_packed_file_is_found_as_it_is_parsed(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 2_000)
     text = "".join(json.dumps(paper(n)) + "\n" for n in range(400)).encode()
     pack(tmp_path / "dump", "large.txt", text[:-9], "zip")

@@ -27,7 +27,7 @@ def test_a_sample_gives_the_number_of_records(dumps, tmp_path, monkeypatch):
 
 
 def test_a_run_that_the_disk_cannot_hold_is_refused_before_it_parses(dumps, tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "DISK_A_RECORD", plan.free_disk(tmp_path))
+    monkeypatch.setattr(plan, "DISK_PER_RECORD", plan.free_disk(tmp_path))
     outcome = cli("run", "--lake", tmp_path, *source_flags(dumps[0]))
     assert outcome.status == 2
     assert "free, and these dumps need about" in outcome.err

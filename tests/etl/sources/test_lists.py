@@ -344,7 +344,7 @@ def test_a_folder_of_exports(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.ris", "a.nbib", "a.ciw", "a.enw"])
-def test_the_chunks_of_a_large_export_give_its_entries(tmp_path, monkeypatch, name):
+def test_the_splits_of_a_large_export_give_its_entries(tmp_path, monkeypatch, name):
     monkeypatch.setattr(splitting, "MIN_SPLIT_BYTES", 700)
     file = dump_file(tmp_path, (TEXTS[name] + "\n").replace("\n", "\r\n") * 9, name)
     form = source.FORMATS[source.role_of(file)]
