@@ -61,8 +61,8 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path, container):
 @pytest.mark.parametrize("container", ["zip", "tar.gz"])
 def test_an_archive_is_not_opened_again_for_each_member(tmp_path, monkeypatch, container):
     (tmp_path / f"d.{container}").write_bytes(archived({f"{n}.json": LINES[:200] for n in range(300)}, container))
-    opened, reader = [], streams.reader
-    monkeypatch.setattr(streams, "open_input", lambda path: opened.append(path) or reader(path))
+    opened, open_input = [], streams.open_input
+    monkeypatch.setattr(streams, "open_input", lambda path: opened.append(path) or open_input(path))
     assert len(find_dump("aminer", [tmp_path]).files) == 300
     assert len(opened) <= 2
 

@@ -155,7 +155,7 @@ def test_a_byline_shuffled_and_cut_short_adds_nobody():
     world = World(10_000, 0)
     for seed in range(100):
         random = Random(seed)
-        names = list(dict.fromkeys(world.person(random.randrange(world.people)).name for _ in range(12)))
+        names = list(dict.fromkeys(world.person(random.randrange(world.n_people)).name for _ in range(12)))
         slots = aligned(names, random.sample(names, random.randint(1, len(names))))
         assert [set(slot) for slot in slots] == [{name} for name in names]
 
