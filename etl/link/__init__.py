@@ -15,5 +15,12 @@ turn records into *items*, the rows to be linked, and supply a `Linker` (see `li
 6. `clustering` (with `greedy`) splits each component into clusters that break no cannot-link constraint. Each cluster
    becomes one entity.
 
-`rows` and `stems` are helpers for the code that builds items.
+`rows`, `stems` and `spelling` are helpers for the code that builds items.
+
+Three conventions apply throughout:
+
+- A `Flow` is a table that is partitioned across Spark tasks. `flow.sql(...)` runs a DuckDB query on each partition,
+  which the query calls `piece`. A query that groups or joins rows is therefore preceded by `repartition` or `cogroup`.
+- Many pairs are compared at once. `left` and `right` are then two arrays of row numbers, with an entry for each pair.
+- Text is compared in its *folded* form: lower-case ASCII words, without accents or punctuation.
 """

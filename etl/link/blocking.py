@@ -17,7 +17,7 @@ from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
 
 BLOCK_MEMBER = pa.schema([("block", LONG), ("id", LONG), ("oversized", LONG)])
-"""An item in a block. For an oversized block, `block` is the blocking key and `oversized` the number of items."""
+"""An item in a block. `oversized` is null unless the block is too large. It is then the size, and `block` the key."""
 
 
 def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored, Json]:
@@ -25,19 +25,18 @@ def build_blocks(linker: Linker, items: Flow, scratch: Location) -> tuple[Stored
 
     A block above the linker's maximum size is sorted by `order` and cut into windows that overlap by half, so the
     work grows linearly with its size. A block's id is the sum of the hashes of its items' `content`. The same items
-    therefore make one block, however many keys they share.
+    therefore make one block, however many keys they share. `pipeline.link` adds the `content` column.
     """
-    columns, step = ["id", "content", *linker.prefilter_columns], linker.window_size // 2
+    columns, strip_size = ["id", "content", *linker.prefilter_columns], linker.window_size // 2
     keyed = items.select(*columns, "keys").sql("SELECT * EXCLUDE (keys), unnest(keys) AS key FROM piece")
     by_key = map_groups(keyed, "key", "id", partial(_assign_blocks, linker, "key"), BLOCK_MEMBER)
     assigned = checkpoint(by_key.sql("SELECT DISTINCT * FROM piece"), scratch / "blocks")
     oversized = assigned.sql("SELECT block AS key, id, oversized FROM piece WHERE oversized IS NOT NULL")
-    counts = _count_uncompared(oversized, step)
+    counts = _count_uncompared(oversized, strip_size)
     members = assigned.where("oversized IS NULL")
     if counts["capped_blocks"]:
-        windows = (
-            oversized.joined(items.select(*columns, "order"), "id").repartition("key").map(partial(_cut_windows, step))
-        )
+        with_order = oversized.joined(items.select(*columns, "order"), "id")
+        windows = with_order.repartition("key").map(partial(_cut_windows, strip_size))
         members += map_local_groups(windows, "window", "id", partial(_assign_blocks, linker, "window"), BLOCK_MEMBER)
     distinct = members.select("block", "id").repartition("id").sql("SELECT DISTINCT * FROM piece")
     return checkpoint(distinct, scratch / "placed"), counts
@@ -68,21 +67,22 @@ def _assign_blocks(linker: Linker, group_column: str, rows: pa.Table) -> pa.Tabl
     return pa.concat_tables([pa.table(regular, BLOCK_MEMBER), pa.table(oversized, BLOCK_MEMBER)])
 
 
-def _cut_windows(step: int, oversized: pa.Table) -> pa.Table:
+def _cut_windows(strip_size: int, oversized: pa.Table) -> pa.Table:
     """Return each row of some oversized blocks once for each `window` that it lies in.
 
-    A sorted block is cut into strips of `step` items, and window n consists of strips n and n + 1.
+    A sorted block is cut into strips of `strip_size` items, and window n consists of strips n and n + 1.
     """
     rows = sort_table(oversized, "key", "order", "id").drop_columns("order")
     key = rows["key"].to_numpy()
-    strip, last_window = index_in_run(key) // step, np.maximum((rows["oversized"].to_numpy() - 1) // step - 1, 0)
-    earlier, later = np.maximum(strip - 1, 0), np.minimum(strip, last_window)
-    in_two = np.flatnonzero(earlier != later)
-    taken = np.append(np.arange(len(rows)), in_two)
-    return rows.take(taken).append_column("window", [hash_rows(key[taken], np.append(earlier, later[in_two]))])
+    strip = index_in_run(key) // strip_size
+    last_window = np.maximum((rows["oversized"].to_numpy() - 1) // strip_size - 1, 0)
+    first_window, second_window = np.maximum(strip - 1, 0), np.minimum(strip, last_window)
+    in_two = np.flatnonzero(first_window != second_window)
+    repeated, window = np.append(np.arange(len(rows)), in_two), np.append(first_window, second_window[in_two])
+    return rows.take(repeated).append_column("window", [hash_rows(key[repeated], window)])
 
 
-def _count_uncompared(oversized: Flow, step: int) -> Json:
+def _count_uncompared(oversized: Flow, strip_size: int) -> Json:
     """Count the oversized blocks and the pairs that their windows miss. A pair counts once for each key it shares."""
     # The rows of one key were written together, but may be read by different tasks.
     keys = oversized.sql("SELECT DISTINCT key, oversized FROM piece").repartition("key")
@@ -90,8 +90,8 @@ def _count_uncompared(oversized: Flow, step: int) -> Json:
 
     def missed_pairs(size: int) -> int:
         """Count the pairs whose items are in neither the same strip nor adjacent strips."""
-        strips, rest = divmod(size, step)
-        return step * step * (strips - 1) * (strips - 2) // 2 + rest * step * (strips - 1)
+        strips, rest = divmod(size, strip_size)
+        return strip_size**2 * (strips - 1) * (strips - 2) // 2 + rest * strip_size * (strips - 1)
 
     return {
         "capped_blocks": sum(count for _, count in sizes),

@@ -1,7 +1,7 @@
 """Clustering: split connected components of links into clusters that break no cannot-link constraint.
 
-Most components contain no conflict and become clusters unchanged. The others go through `greedy`. Nothing here needs
-Spark.
+Most components contain no conflict and become clusters unchanged. The others are *contested*, and go through `greedy`.
+Nothing here needs Spark.
 """
 
 from functools import lru_cache
@@ -24,7 +24,7 @@ MAX_FULLY_CHECKED = 100
 MEMBERS_CHECKED = 8
 """In a larger component, only this many members of each cluster are checked before two clusters join."""
 TILE = 32
-"""Vetoes are computed for tiles of `TILE` by `TILE` pairs, because one pair costs as much as several hundred."""
+"""Vetoes are computed for `TILE` by `TILE` pairs at once, because a call takes as long for one pair as for hundreds."""
 MAX_CACHED_TILES = 10_000
 
 DECISION = pa.struct([("right", LONG), ("score", pa.float64()), ("decision", TEXT)])
@@ -58,9 +58,8 @@ def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
     ids = items["id"].to_numpy()
     left, links = flatten_lists(items["links"])
     right, score = pc.index_in(links.field("right"), items["id"]).to_numpy(), links.field("score").to_numpy()
-    root = np.arange(len(ids)) - index_in_run(
-        items["component"].to_numpy()
-    )  # At first, the first row of the component.
+    # Each item's root is the row that represents its cluster. It starts as the first row of the item's component.
+    root = np.arange(len(ids)) - index_in_run(items["component"].to_numpy())
     size = np.bincount(root)[root]
     is_contested = np.isin(root, root[_rows_with_conflicting_marks(items, root)])
     if linker.checks_unlinked_pairs:
@@ -70,7 +69,7 @@ def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
     decisions = np.full(len(left), JOINED, object)
     rows, contested_links = np.flatnonzero(is_contested), np.flatnonzero(is_contested[left])
     if len(rows):
-        contested, new_row = items.take(rows), np.cumsum(is_contested) - 1
+        contested, new_row = items.take(rows), np.cumsum(is_contested) - 1  # `new_row` indexes `contested`.
         a, b = new_row[left[contested_links]], new_row[right[contested_links]]
         check = _veto_check(linker, contested, size[rows], a, b) if linker.checks_unlinked_pairs else None
         clusters = Clusters(list_marks(contested), check)
@@ -90,6 +89,7 @@ def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
 
 def _weakest_score(left: Array, right: Array, score: Array, root: Array) -> pa.Array:
     """Return for each item the lowest score on its cluster's maximum spanning tree, or null if it is alone."""
+    # SciPy finds only minimum spanning trees, so subtract the scores from a number above them all.
     size, ceiling = len(root), score.max(initial=0) + 1
     ends = left.astype(np.int32), right.astype(np.int32)  # Before 1.17.1, SciPy's spanning tree takes no other type.
     tree = minimum_spanning_tree(sparse.csr_array((ceiling - score, ends), shape=(size, size))).tocoo()
@@ -113,8 +113,9 @@ def _vetoed_rows(linker: Linker, items: pa.Table, component: Array, size: Array,
     is_unlinked = ~np.isin(a << 32 | b, np.minimum(left, right) << 32 | np.maximum(left, right))
     if not is_unlinked.any():
         return np.zeros(0, int)
-    used, ends = np.unique(np.append(a[is_unlinked], b[is_unlinked]), return_inverse=True)
-    return np.asarray(a[is_unlinked][linker.cluster_vetoes(items.take(used), *np.split(ends, 2)).astype(bool)])
+    needed, ends = np.unique(np.append(a[is_unlinked], b[is_unlinked]), return_inverse=True)
+    vetoes = linker.cluster_vetoes(items.take(needed), *np.split(ends, 2))
+    return np.asarray(a[is_unlinked][vetoes.astype(bool)])
 
 
 def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Array, right: Array) -> VetoCheck:
@@ -126,6 +127,7 @@ def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Ar
 
     @lru_cache(MAX_CACHED_TILES)
     def tile_vetoes(down: int, across: int) -> list[str | None]:
+        """Return the vetoes between two runs of `TILE` rows in `order`, as a square that is flattened row by row."""
         ranks = np.minimum(np.add.outer([down * TILE, across * TILE], np.arange(TILE)).ravel(), len(items) - 1)
         a, b = np.divmod(np.arange(TILE * TILE), TILE)
         return list(linker.cluster_vetoes(items.take(order[ranks]), a, b + TILE))

@@ -32,10 +32,10 @@ def find_components(edges: Flow, scratch: Location, max_edges: int = MAX_EDGES_P
     for side, other in (("left", "right"), ("right", "left")):
         with_leader = edges.sql(f'SELECT "{side}" AS id, "{other}" FROM piece').joined(leaders, "id")
         edges = with_leader.sql(f'SELECT leader AS "{side}", "{other}" FROM piece')
-    ordered = edges.sql(
-        'SELECT least("left", "right") AS "left", greatest("left", "right") AS "right" FROM piece '
-        'WHERE piece."left" != piece."right"'
-    )
+    ordered = edges.sql("""
+        SELECT least("left", "right") AS "left", greatest("left", "right") AS "right" FROM piece
+        WHERE piece."left" != piece."right"
+    """)
     contracted = checkpoint(ordered.repartition("left", "right").sql("SELECT DISTINCT * FROM piece"), scratch / "edges")
     solved = find_components(contracted, scratch / "next", max_edges).sql("SELECT id AS leader, component FROM piece")
     nodes = leaders.joined(solved, "leader", outer=True)
@@ -43,6 +43,7 @@ def find_components(edges: Flow, scratch: Location, max_edges: int = MAX_EDGES_P
 
 
 def _local_components(edges: pa.Table) -> pa.Table:
+    """Find the components of edges that fit in memory, and identify each by its lowest id."""
     ids, left, right = index_edges(edges, "left", "right")
     labels = component_labels(len(ids), left, right)
     lowest = np.unique(labels, return_index=True)[1]

@@ -1,7 +1,10 @@
 """Turn corrections into constraints: a `same` line is a must-link, and a `different` line a cannot-link.
 
-A must-link becomes a link whose score no veto can refuse. A cannot-link becomes a mark on the items of both sides, with
-one label and two values.
+A must-link becomes a link with `MUST_LINK_SCORE`, which overrides every veto. A cannot-link becomes a mark on the items
+of both sides, with one label for the line and a different value for each side.
+
+Here `named` has a row for each item that a side of a line names: the item's `id`, the `member` name that matched, the
+line's `action`, its `number` in the list and its `line` in the file, and the `side`, which is `left` or `right`.
 """
 
 from collections.abc import Sequence
@@ -47,9 +50,8 @@ def apply_constraints(items: Flow, corrections: Sequence[Correction], scratch: L
         if side is not None
     ]
     matching = "FROM (SELECT id, unnest(members) AS member FROM piece) JOIN sides USING (member)"
-    named = checkpoint(
-        items.select("id", "members").sql(matching, sides=pa.Table.from_pylist(sides)), scratch / "named"
-    )
+    named = items.select("id", "members").sql(matching, sides=pa.Table.from_pylist(sides))
+    named = checkpoint(named, scratch / "named")
     _check_sides(lines, named)
 
     cannot_links = named.sql(f"""
@@ -72,7 +74,7 @@ def check_cannot_links(corrections: Sequence[Correction], clustered: Stored, scr
     named = scan(clustered.spark, None, scratch / "named").joined(clustered.select("id", "cluster"), "id")
     message = "{0.left} and {0.right} are different, but `same` lines join them under other names"
     problems = {number: message.format(lines[number]) for number in _violated_lines(named, "cluster")}
-    _report(lines, problems, refuse_old=any(line.new for line in lines))
+    _report(lines, problems, strict=any(line.new for line in lines))
 
 
 def _violated_lines(named: Flow, column: str) -> list[int]:
@@ -99,11 +101,12 @@ def _check_sides(lines: Sequence[Correction], named: Flow) -> None:
     _report(lines, problems)
 
 
-def _report(lines: Sequence[Correction], problems: dict[int, str], refuse_old: bool = False) -> None:
-    """Raise an error for problems in new lines. Only warn about old lines, whose records may have left the dumps."""
-    raise_problems(
-        problem_at(lines[number], text) for number, text in problems.items() if lines[number].new or refuse_old
-    )
+def _report(lines: Sequence[Correction], problems: dict[int, str], strict: bool = False) -> None:
+    """Raise an error for the problems in new lines or, if `strict`, in any line. Otherwise only print them.
+
+    A line that the parent snapshot already applied is forgiven, because its records may have left the dumps since.
+    """
+    raise_problems(problem_at(lines[number], text) for number, text in problems.items() if lines[number].new or strict)
     for number, text in sorted(problems.items()):
         if not lines[number].is_derived:
             info(f"  `{lines[number]}` has no effect: {text}")

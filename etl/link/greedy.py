@@ -12,6 +12,7 @@ JOINED = "joined"
 TIE = "another candidate fits as well"
 
 Marks = Sequence[tuple[str, str]]
+"""An item's marks, each as (label, value)."""
 VetoCheck = Callable[[list[int], list[int]], str | None]
 """A function that returns the reason why two lists of items cannot be one cluster, or None."""
 Link = tuple[int, int, float]
@@ -33,6 +34,7 @@ class Clusters:
         """By root, for the clusters that have marks. Equal marks share one dict, so never change one in place."""
 
     def marked_roots(self) -> list[int]:
+        """Return the roots of the clusters that have marks."""
         return list(self._marks)
 
     def veto(self, first: int, second: int) -> str | None:
@@ -73,7 +75,10 @@ def _values_by_label(marks: Marks) -> dict[str, frozenset[str]]:
 
 
 def apply_links(clusters: Clusters, links: Sequence[Link], tie_margin: float) -> list[str]:
-    """Apply the links by descending score, then in item order. Return `JOINED` or the reason for refusing each."""
+    """Apply the links by descending score, then in item order. Return `JOINED` or the reason for refusing each.
+
+    A link is refused as a `TIE` if one of its items has a rival link whose score is within `tie_margin`.
+    """
     neighbours: dict[int, list[tuple[int, float]]] = defaultdict(list)
     if tie_margin:
         for left, right, score in links:

@@ -4,9 +4,9 @@ A linker works on *items*: rows with the columns of `ITEM_FIELDS`, and any other
 a cannot-link constraint in two ways:
 
 - A *veto* is a rule about a pair of items, such as "their titles have different part numbers".
-- A *mark* is a (label, value) on one item, such as its ORCID. Two clusters stay apart if both have marks with some
-  label, and no value of that label in common. The label is also the reason that `oag explain` shows. Any text after a
-  `|` in it is not shown, and only keeps labels with the same reason distinct.
+- A *mark* is a (label, value) on one item, such as ("they have different ORCIDs", the ORCID). Two clusters stay apart
+  if both have marks with the same label, but share no value for it. `oag explain` shows the label as the reason, up to
+  any `|`. The text after a `|` makes separate labels of one reason, as in "both sign one paper|PAPER".
 """
 
 from abc import ABC, abstractmethod
@@ -31,20 +31,21 @@ ITEM_FIELDS = [
     ("marks", pa.list_(MARK)),
 ]
 LINK = pa.schema([("left", LONG), ("right", LONG), ("score", pa.float64()), ("veto", TEXT)])
-"""A pair of items with a match score of 0 or more. A vetoed link joins nothing, but is kept because its veto is
-informative: it may say that one record is a preprint of the other."""
+"""The ids of two items with a match score of 0 or more. A link with a `veto` joins nothing, but is kept because the
+veto is informative: it may say that one record is a preprint of the other."""
 RULE_SCORE = 50.0
 """The score of a link that comes from a rule, such as a shared ORCID, and not from the model."""
 MUST_LINK_SCORE = 100.0
-"""The score of a must-link constraint from a correction. No veto or mark can refuse such a link."""
+"""The score of a must-link constraint from a correction. It overrides every veto and mark."""
+Features = dict[str, Array]
+"""Comparison features by the names that the model uses, each with a value for every pair."""
 
 
 @dataclass(frozen=True)
 class PairComparison:
     """The result of comparing some pairs of items. Each array has one value for each pair."""
 
-    features: dict[str, Array]
-    """The comparison features, by the names that the model uses."""
+    features: Features
     vetoes: dict[str, Array]
     """For each reason to keep two items apart whatever their score, the pairs to which it applies."""
 
@@ -65,6 +66,7 @@ class Linker(ABC):
     """The features, model and blocking limits for one kind of entity. Pairs are passed as two arrays of row numbers."""
 
     kind: str
+    """`paper`, `venue`, `affiliation` or `author`, as in a corrections file."""
     model: Model
     max_block_size = 60
     """The size of the largest block in which every pair is compared."""
@@ -79,7 +81,7 @@ class Linker(ABC):
     prefilter_columns: tuple[str, ...] = ()
     """The few small columns that `prefilter` reads. If there are none, every pair in a block is compared."""
     feature_groups: ClassVar[Mapping[str, str]] = {}
-    """The heading for each feature that `oag explain` adds up with others, because they measure the same thing."""
+    """A heading for each of some related features. `oag explain` shows the sum of those with the same heading."""
 
     def prefilter(self, rows: pa.Table, left: Array, right: Array) -> Array:
         """Return which candidate pairs deserve a full comparison, from their shared `key` and `prefilter_columns`."""

@@ -42,6 +42,19 @@ AUTHOR_CLUSTERS = Table(
         Column("author", LONG, "Key of the author, which is the same for all mentions of one slot."),
     ),
 )
+VENUE_CLUSTERS = Table(
+    "venue_clusters",
+    "Every venue item, with the cluster (the venue) that it belongs to.",
+    ("item",),
+    (
+        *(ITEM, MEMBER, SOURCE, SOURCE_ID, NAME, USES, CLUSTER),
+        Column("kind", TEXT, "One of VENUE_KINDS."),
+        Column("issn", TEXT, "ISSN."),
+        Column("listed_name", TEXT, "The name that a registry gives it."),
+        Column("aliases", pa.list_(TEXT), "Its other names, from its records or a registry."),
+        Column("is_guest", pa.bool_(), "Whether it is filed under the id of a larger conference of the same years."),
+    ),
+)
 RECORD_VENUES = Table("record_venues", "The venue item of each record that has one.", ("record",), (RECORD, ITEM))
 AFFILIATION_CLUSTERS = Table(
     "affiliation_clusters",

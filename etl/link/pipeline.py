@@ -30,17 +30,19 @@ class LinkResult:
     """The result of linking one kind of item."""
 
     items: Stored
+    """The items, with the marks that corrections added."""
     blocks: Stored
     """A row (block, id) for each item of each block."""
     links: Stored
     """Every link, vetoed or not, as `LINK`."""
-    resolved: Stored
+    clustered: Stored
     """The items that have a link without a veto, as `CLUSTERED`."""
     counts: Json
+    """The numbers of items, links and blocks, for the manifest."""
 
     def with_clusters(self, *columns: str) -> Flow:
         """Return every item's `id`, `columns` and `cluster`. An item with no link is a cluster by itself."""
-        items = self.items.select("id", *columns).joined(self.resolved.select("id", "cluster"), "id", outer=True)
+        items = self.items.select("id", *columns).joined(self.clustered.select("id", "cluster"), "id", outer=True)
         return items.with_columns(cluster="coalesce(cluster, id)")
 
 
@@ -50,12 +52,12 @@ def link(
     folder: Location,
     scratch: Location,
     corrections: Sequence[Correction] = (),
-    rules: Callable[[Stored], Flow] | None = None,
+    rule_links: Callable[[Stored], Flow] | None = None,
     reuse: ParentResults | None = None,
 ) -> LinkResult:
     """Cluster `items`, and write them, their links and the clustering's decisions to `folder`.
 
-    `rules` returns extra links, as `LINK`, that need no scoring, such as those between items with the same ORCID.
+    `rule_links` takes the items and returns links that need no scoring, such as those between items with one ORCID.
     Pass `reuse` only for a linker whose score for a pair depends on that pair alone.
     """
     corrections = [line for line in corrections if line.kind == linker.kind]
@@ -64,18 +66,18 @@ def link(
     # With reuse, `content` is a hash of all that is compared, so a block's id changes whenever its scores might.
     content = f"key_of(row({', '.join(columns)}))" if reuse else "id"
     items = checkpoint(items.with_columns(content=content), folder / "items", **PARQUET_OPTIONS)
-    compared = items.select(*columns)
+    compared_columns = items.select(*columns)
 
     blocks, counts = build_blocks(linker, items, scratch)
     blocks_to_score: Flow = blocks
-    known_links = [links for links in (must_links, rules and rules(items)) if links]
+    known_links = [links for links in (must_links, rule_links and rule_links(items)) if links]
     if reuse:
         blocks_to_score, reused_links, reuse_counts = reuse.split_blocks(blocks, folder, corrections)
         known_links, counts = known_links + reused_links, counts | reuse_counts
-    all_links = sum(known_links, _score_blocks(linker, blocks_to_score, compared))
+    all_links = sum(known_links, _score_blocks(linker, blocks_to_score, compared_columns))
     links = checkpoint(_deduplicate_links(all_links), folder / "links", **PARQUET_OPTIONS)
 
-    clustered = checkpoint(_cluster(linker, links, compared, scratch), folder / "resolved", **PARQUET_OPTIONS)
+    clustered = checkpoint(_cluster(linker, links, compared_columns, scratch), folder / "resolved", **PARQUET_OPTIONS)
     check_cannot_links(corrections, clustered, scratch)
     counts = {"items": items.rows, "links": links.rows, **counts}
     write_manifest(folder / MANIFEST, {"model": asdict(linker.model), **counts})
@@ -83,6 +85,7 @@ def link(
 
 
 def _score_blocks(linker: Linker, blocks: Flow, items: Flow) -> Flow:
+    """Score the pairs within each block, and return the links as `LINK`."""
     members = blocks.joined(items, "id")
     return map_groups(members, "block", "id", lambda table: linker.find_links(table, table["block"].to_numpy()), LINK)
 
@@ -103,7 +106,11 @@ def _deduplicate_links(links: Flow) -> Flow:
 
 
 def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> Flow:
-    """Cluster the linked items. Only components with unlinked pairs to check are joined to all their items' columns."""
+    """Cluster the items that have a link without a veto, and return them as `CLUSTERED`.
+
+    Checking an unlinked pair for a veto needs all the items' columns. That join is costly, so small cliques, in which
+    every pair is linked, skip it.
+    """
     edges = links.where("veto IS NULL")
     by_id = cogroup(
         "id",
@@ -111,10 +118,8 @@ def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> F
         marks=items.select("id", "marks"),
         outgoing=edges.sql('SELECT "left" AS id, "right", score FROM piece'),
     )
-    components, kernel = (
-        by_id.map(_attach_marks_and_links).repartition("component"),
-        partial(cluster_components, linker),
-    )
+    components = by_id.map(_attach_marks_and_links).repartition("component")
+    kernel = partial(cluster_components, linker)
     if not linker.checks_unlinked_pairs:
         return map_local_groups(components, "component", "id", kernel, CLUSTERED)
     cliques = components.map(lambda piece: piece.filter(is_small_clique(piece)))
@@ -124,5 +129,6 @@ def _cluster(linker: Linker, links: Flow, items: Stored, scratch: Location) -> F
 
 
 def _attach_marks_and_links(nodes: pa.Table, marks: pa.Table, outgoing: pa.Table) -> pa.Table:
+    """Add to each node its `marks`, and its outgoing `links` as a list of (right, score)."""
     links = collect_list(outgoing, "id", "links", "right", "score")
     return join_tables(join_tables(nodes, marks, "id"), links, "id", outer=True)

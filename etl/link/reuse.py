@@ -30,18 +30,16 @@ class ParentResults:
         """Return the table in the parent's folder `name`, or None if there is no such folder."""
         return scan(spark, None, self.folder / name) if self.folder and (self.folder / name).is_dir() else None
 
-    def split_blocks(
-        self, blocks: Flow, output: Location, lines: Sequence[Correction]
-    ) -> tuple[Flow, list[Flow], Json]:
+    def split_blocks(self, blocks: Flow, out: Location, lines: Sequence[Correction]) -> tuple[Flow, list[Flow], Json]:
         """Return the rows (block, id) of the new blocks, the parent's links within the others, and the counts.
 
-        The blocks' ids are also written under `output`, for the next build. A block's id covers all that is compared
-        of its items, and the `version` covers everything else that its links depend on.
+        The blocks' ids are also written under `out`, for the next build. A block's id is a hash of its items' compared
+        columns, and the `version` in the counts is a hash of everything else that its links depend on: the code and the
+        `same` lines of the corrections. The list of links is empty if the parent has another version.
         """
         must_links = sorted(f"{line.left} {line.right}" for line in lines if line.action == "same")
-        ids = checkpoint(
-            blocks.select("block").repartition("block").sql("SELECT DISTINCT block FROM piece"), output / "blocks"
-        )
+        distinct = blocks.select("block").repartition("block").sql("SELECT DISTINCT block FROM piece")
+        ids = checkpoint(distinct, out / "blocks")
         counts = {"version": stable_hash(self.code_version, *must_links), "blocks": ids.rows, "blocks_reused": 0}
         if not self.folder or (read_manifest(self.folder / MANIFEST) or {}).get("version") != counts["version"]:
             return blocks, [], counts
@@ -51,9 +49,8 @@ class ParentResults:
         [(counts["blocks_reused"],)] = unchanged.sql("SELECT count(DISTINCT block) AS n FROM piece").totals()
         # Keep the links whose two ends are in the same unchanged block.
         by_left = cogroup("left", links=links, members=unchanged.sql('SELECT block, id AS "left" FROM piece'))
-        reused = cogroup(
-            ("block", "right"),
-            links=by_left.sql('FROM links JOIN members USING ("left")'),
-            members=unchanged.sql('SELECT block, id AS "right" FROM piece'),
-        ).sql('FROM links SEMI JOIN members USING (block, "right")')
+        with_block = by_left.sql('FROM links JOIN members USING ("left")')
+        right_members = unchanged.sql('SELECT block, id AS "right" FROM piece')
+        by_right = cogroup(("block", "right"), links=with_block, members=right_members)
+        reused = by_right.sql('FROM links SEMI JOIN members USING (block, "right")')
         return by_block.sql("FROM blocks ANTI JOIN old_blocks USING (block)"), [reused], counts

@@ -39,6 +39,7 @@ class Model:
 
     @cached_property
     def _ensemble(self) -> Ensemble:
+        """The trees, compiled for fast evaluation on first use."""
         return Ensemble(self.trees)
 
     def score(self, features: Mapping[str, Array]) -> Array:
@@ -46,8 +47,8 @@ class Model:
 
         A linear model may be given only some of its features, and then returns their part of the score.
         """
-        weighted = self.weights if self.trees else features
-        linear = sum(np.multiply(features[name], self.weights[name], dtype=np.float64) for name in weighted)
+        names = self.weights if self.trees else features
+        linear = sum(np.multiply(features[name], self.weights[name], dtype=np.float64) for name in names)
         return np.round(self.bias + np.asarray(linear) + (self._ensemble.predict(features) if self.trees else 0), 3)
 
     def contributions(self, features: Mapping[str, Array]) -> tuple[float, dict[str, float]]:

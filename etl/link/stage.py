@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link import outputs
-from oag.etl.link.authors.items import link_authors
+from oag.etl.link.authors.stage import link_authors, records_with_context
 from oag.etl.link.institutions.stage import affiliation_clusters, link_affiliations
 from oag.etl.link.papers.audit import audit_papers
 from oag.etl.link.papers.families import paper_clusters
@@ -16,17 +15,14 @@ from oag.etl.link.papers.items import paper_items
 from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.reuse import ParentResults
-from oag.etl.link.venues.clusters import VENUE_CLUSTERS, venue_clusters
-from oag.etl.link.venues.stage import link_venues, record_venues
+from oag.etl.link.venues.stage import link_venues, record_venues, venue_clusters
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.graph.flows.files import Stored, checkpoint, scan, write
-from oag.graph.flows.flow import Flow, cogroup, flow_of
-from oag.graph.flows.sql import collect_list, join_tables, with_columns
+from oag.graph.flows.flow import Flow
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.declaration import Table
-from oag.graph.schema.tables import INT, LONG, MENTIONS, TEXT
 from oag.graph.spark import run_concurrently
 from oag.progress import info, step
 
@@ -53,9 +49,10 @@ def link_all(
         return write(flow, table, folder / table.name, compression="lz4", use_dictionary=False)
 
     def folders(kind: str) -> tuple[Location, Location]:
+        """Return the folders for a kind's stored results and for its temporary files."""
         return evidence / kind, scratch / kind
 
-    def reuse(kind: str) -> ParentResults:
+    def from_parent(kind: str) -> ParentResults:
         return ParentResults(parent.evidence / kind if parent else None, code_version)
 
     def read_registry(table: Table) -> Stored | None:
@@ -65,29 +62,27 @@ def link_all(
     def link_papers_and_venues() -> tuple[LinkResult, LinkResult, Flow]:
         """Return both results, and each `record` with the clusters of its `paper` and `venue`."""
         items = paper_items(records, scratch / "paper")
-        papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=reuse("paper"))
+        papers = link(PaperLinker(), items, *folders("paper"), corrections, reuse=from_parent("paper"))
         clusters = save(paper_clusters(papers), outputs.PAPER_CLUSTERS)
-        venue_uses = checkpoint(record_venues(records), scratch / "used")
-        venues = link_venues(venue_uses, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
-        item_clusters = save(venue_clusters(venues), VENUE_CLUSTERS).select("item", "cluster")
-        record_items = save(venue_uses.select("record", "item"), outputs.RECORD_VENUES)
-        with_venue = record_items.broadcast_join(item_clusters, "item").sql(
-            "SELECT record, cluster AS venue FROM piece"
-        )
+        raw_venues = checkpoint(record_venues(records), scratch / "used")
+        venues = link_venues(raw_venues, read_registry(LISTED_VENUES), clusters, corrections, *folders("venue"))
+        item_clusters = save(venue_clusters(venues), outputs.VENUE_CLUSTERS).select("item", "cluster")
+        record_items = save(raw_venues.select("record", "item"), outputs.RECORD_VENUES)
+        with_cluster = record_items.broadcast_join(item_clusters, "item")
+        with_venue = with_cluster.sql("SELECT record, cluster AS venue FROM piece")
         return papers, venues, clusters.select("record", "paper").joined(with_venue, "record", outer=True)
 
     def link_institutions() -> tuple[LinkResult, Flow]:
         """Return the result, and a row (record, position, cluster) for each institution of each mention."""
-        registry = read_registry(ORGANIZATIONS)
-        result, uses = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse("affiliation"))
+        registry, reuse = read_registry(ORGANIZATIONS), from_parent("affiliation")
+        result, mentions = link_affiliations(records, registry, corrections, *folders("affiliation"), reuse)
         item_clusters = save(affiliation_clusters(result), outputs.AFFILIATION_CLUSTERS).select("item", "cluster")
-        return result, save(uses, outputs.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item").drop("item")
+        return result, save(mentions, outputs.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item").drop("item")
 
-    def link_people() -> Json:
-        bylines = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
-        earlier = _parent_authors(spark, records, parent)
-        by_record = cogroup("record", records=bylines, papers=record_papers, institutions=institutions, earlier=earlier)
-        authors = link_authors(by_record.map(_author_linker_input), corrections, *folders("author"))
+    def link_people(record_clusters: Flow, mention_institutions: Flow) -> Json:
+        """Link the authors, given the rows that the two functions above return. Return the linker's counts."""
+        bylines = records_with_context(records, record_clusters, mention_institutions, parent)
+        authors = link_authors(bylines, corrections, *folders("author"))
         slots = authors.with_clusters("paper", "slot", "mentions")
         mentions = slots.sql("SELECT paper, slot, cluster AS author, unnest(mentions, max_depth := 2) FROM piece")
         save(mentions, outputs.AUTHOR_CLUSTERS)
@@ -95,33 +90,13 @@ def link_all(
 
     with step("linking papers, venues and institutions"):
         results: list[Any] = run_concurrently(link_papers_and_venues, link_institutions)
-    (papers, venues, record_papers), (affiliations, institutions) = results
+    (papers, venues, record_clusters), (affiliations, mention_institutions) = results
     with step("linking people, and auditing the paper links"):
-        author_counts, audit = run_concurrently(link_people, lambda: audit_papers(papers, records, parent, scratch))
+        author_counts, audit = run_concurrently(
+            lambda: link_people(record_clusters, mention_institutions),
+            lambda: audit_papers(papers, records, parent, scratch),
+        )
     if affiliations.counts["items"] and not read_registry(ORGANIZATIONS):
         info("  add --source ror=PATH to give institutions their ROR ids, types, parents and missing countries")
     counts = {"paper": papers.counts, "venue": venues.counts, "affiliation": affiliations.counts}
     return {"kinds": counts | {"author": author_counts}, **audit}
-
-
-def _author_linker_input(records: pa.Table, papers: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
-    """Return the records that have authors, with their `paper`, `venue`, `institutions`, `earlier` and `topics`."""
-    records = join_tables(records.filter(records["authors"].is_valid()), papers, "record")
-    for lists in (
-        collect_list(institutions, "record", "institutions", "position", "cluster"),
-        collect_list(earlier, "record", "earlier", "position", "raw_name", "author_id"),
-    ):
-        records = join_tables(records, lists, "record", outer=True)
-    records = with_columns(records, topics="list_concat(keywords, [field.name FOR field IN fields])")
-    return records.drop_columns(["keywords", "fields"])
-
-
-def _parent_authors(spark: SparkSession, records: Records, parent: Snapshot | None) -> Flow:
-    """Return the parent snapshot's mentions of the current records, as (record, position, raw_name, author_id)."""
-    if not parent:
-        schema = pa.schema([("record", LONG), ("position", INT), ("raw_name", TEXT), ("author_id", LONG)])
-        return flow_of(spark, schema.empty_table())
-    mentions = scan(spark, MENTIONS, parent.table(MENTIONS.name)).drop("raw_affiliation")
-    return cogroup("source_id", mentions=mentions, records=records.select("record", "source", "source_id")).sql(
-        "SELECT record, position, raw_name, author_id FROM mentions JOIN records USING (source, source_id)"
-    )

@@ -45,6 +45,7 @@ class Ensemble:
 
     def predict(self, features: Mapping[str, Array]) -> Array:
         """Return for each row the sum of the leaves that it reaches."""
+        # For each feature: how many of its thresholds each row exceeds, and the table of masks which that indexes.
         lookups = [(np.searchsorted(limits, features[name]), masks) for name, (limits, masks) in self._tables.items()]
         size, tree_offsets = len(lookups[0][0]), np.arange(len(self._leaf_values)) * MAX_LEAVES
         total = np.zeros(size)

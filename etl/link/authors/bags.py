@@ -10,28 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oag.etl.kernels import columns
 from oag.etl.kernels.arrays import Array, pairs_within_groups
-from oag.etl.kernels.columns import (
-    build_lists,
-    build_sorted_sets,
-    concat_texts,
-    distinct_row_tokens,
-    first_occurrences,
-    flatten_lists,
-    flatten_words,
-    index_in_run,
-    map_to_tokens,
-    null_unless,
-    pack_tokens,
-    regex_mask,
-    remove_spaces,
-    slice_ascii,
-    to_mask,
-)
 from oag.etl.kernels.hashing import to_token, to_tokens
 from oag.etl.link.authors.mentions import Mentions
 from oag.etl.link.institutions.parsing.lexicon import NORMAL_FORMS
-from oag.etl.link.papers.titles import is_generic
+from oag.etl.link.papers.titles import is_generic_title
 from oag.etl.link.rows import Columns
 from oag.etl.link.stems import hash_words, is_longer_than, is_stop_word, strip_final, truncate_words, word_prefixes
 from oag.etl.normalize.folding import STOP_WORDS
@@ -60,7 +44,7 @@ def build_bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Ar
 
     `paper` and `name` have a value for each slot, and `name` is an index into `given` and `surname`.
     """
-    venues = build_sorted_sets(mentions.paper_of_record, mentions.records["venue"], paper[-1] + 1)
+    venues = columns.build_sorted_sets(mentions.paper_of_record, mentions.records["venue"], paper[-1] + 1)
     return {
         **_coauthor_bags(paper, _name_tokens(given, surname)[:, name]),
         "institutions": _institution_bags(mentions),
@@ -71,18 +55,20 @@ def build_bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Ar
 
 
 def coauthor_tokens(given: pa.Array, surname: pa.Array) -> Array:
-    """Return the token that each name adds to its co-authors' `coauthors` or `common_coauthors` bag, or -1."""
-    return np.asarray(_name_tokens(given, surname)[[BAGS.index("coauthors"), BAGS.index("common_coauthors")]].max(0))
+    """Return the token by which each name appears in other slots' `coauthors` or `common_coauthors`, or -1 if none."""
+    rows = [COAUTHOR_BAGS.index("coauthors"), COAUTHOR_BAGS.index("common_coauthors")]
+    return np.asarray(_name_tokens(given, surname)[rows].max(axis=0))  # A name is in at most one of the two bags.
 
 
 def _name_tokens(given: pa.Array, surname: pa.Array) -> Array:
     """Return a row for each of `COAUTHOR_BAGS`, with the token that each name adds to that bag, or -1."""
-    unspaced, is_spelt_out = remove_spaces(given), regex_mask(given, r"\S\S")
-    is_common = to_mask(pc.is_in(surname, _COMMON))
-    is_rare = ~is_common & to_mask(pc.not_equal(surname, ""))
-    by_initial = to_tokens(concat_texts(slice_ascii(unspaced, 0, 1), " ", surname))
-    given_start = slice_ascii(remove_spaces(pc.replace_substring_regex(given, r"\b\w\b", "")), 0, 5)
-    by_name = to_tokens(pc.if_else(is_common, concat_texts(unspaced, surname), concat_texts(given_start, " ", surname)))
+    unspaced, is_spelt_out = columns.remove_spaces(given), columns.regex_mask(given, r"\S\S")
+    is_common = columns.to_mask(pc.is_in(surname, _COMMON))
+    is_rare = ~is_common & columns.to_mask(pc.not_equal(surname, ""))
+    by_initial = to_tokens(columns.concat_texts(columns.slice_ascii(unspaced, 0, 1), " ", surname))
+    given_start = columns.slice_ascii(columns.remove_spaces(pc.replace_substring_regex(given, r"\b\w\b", "")), 0, 5)
+    whole_name, short_name = columns.concat_texts(unspaced, surname), columns.concat_texts(given_start, " ", surname)
+    by_name = to_tokens(pc.if_else(is_common, whole_name, short_name))
     is_in_bag = [is_rare, is_rare & is_spelt_out, is_rare & is_spelt_out, is_common & is_spelt_out, is_common]
     return np.where(is_in_bag, [by_initial, by_initial, by_name, by_name, by_initial], -1)
 
@@ -92,62 +78,70 @@ def _coauthor_bags(paper: Array, name_tokens: Array) -> Columns:
 
     `blocking_coauthors` has two of the tokens, which make extra blocking keys if the slot's block is oversized.
     """
+    # List each pair of a `slot` and a `coauthor`: near neighbours both ways, then the ends of the list if they are far.
     before, after = pairs_within_groups(paper, MAX_COAUTHOR_DISTANCE)
     ends = np.column_stack([np.searchsorted(paper, paper), np.searchsorted(paper, paper, "right") - 1])
     far_slot, far_end = np.nonzero(np.abs(ends - np.arange(len(paper))[:, None]) > MAX_COAUTHOR_DISTANCE)
     slot, coauthor = np.concatenate([before, after, far_slot]), np.concatenate([after, before, ends[far_slot, far_end]])
     by_bag = zip(COAUTHOR_BAGS, name_tokens[:, coauthor], strict=True)
     entries = {bag: (slot[values >= 0], values[values >= 0]) for bag, values in by_bag}
-    rows, distinct = distinct_row_tokens(*np.hstack([entries["coauthors"], entries["common_coauthors"]]))
-    is_kept = index_in_run(rows) < 2
-    bags = {bag: pack_tokens(*entry, len(paper)) for bag, entry in entries.items()}
-    return bags | {"blocking_coauthors": build_lists(rows[is_kept], distinct[is_kept], len(paper))}
+    rows, distinct = columns.distinct_row_tokens(*np.hstack([entries["coauthors"], entries["common_coauthors"]]))
+    is_kept = columns.index_in_run(rows) < 2
+    bags = {bag: columns.pack_tokens(*entry, len(paper)) for bag, entry in entries.items()}
+    return bags | {"blocking_coauthors": columns.build_lists(rows[is_kept], distinct[is_kept], len(paper))}
 
 
 def _institution_bags(mentions: Mentions) -> pa.Array:
-    record, institutions = flatten_lists(mentions.records["institutions"])
+    """Return for each slot the keys of its mentions' institutions."""
+    record, institutions = columns.flatten_lists(mentions.records["institutions"])
     mention_keys = pa.array(mentions.record << POSITION_BITS | mentions.rows["position"].to_numpy())
     mention = pc.index_in(record << POSITION_BITS | institutions.field("position").to_numpy(), mention_keys).to_numpy()
-    return build_sorted_sets(mentions.slot[mention], institutions.field("cluster"), mentions.slot_count)
+    return columns.build_sorted_sets(mentions.slot[mention], institutions.field("cluster"), mentions.slot_count)
 
 
 def _topic_bags(mentions: Mentions) -> pa.Array:
     """Return for each paper, not slot, the first `MAX_TOPICS` stems of its records' titles, keywords and fields."""
-    records, (topic_record, topics) = mentions.records, flatten_lists(mentions.records["topics"])
+    records, (topic_record, topics) = mentions.records, columns.flatten_lists(mentions.records["topics"])
     record = np.append(np.arange(len(records)), topic_record)
     order = np.argsort(record, kind="stable")  # Each record's title, followed by its topics.
-    titles = null_unless(~is_generic(fold_column(records["title"])), records["title"])  # `Editorial` is not a topic.
+    is_generic = is_generic_title(fold_column(records["title"]))  # `Editorial` is not a topic.
+    titles = columns.null_unless(~is_generic, records["title"])
     phrase, values = _tokenize(pa.concat_arrays([titles, topics]).take(order), _topic_tokens)
     paper = mentions.paper_of_record[record[order]][phrase]
-    kept = first_occurrences(paper, values)
-    kept = kept[index_in_run(paper[kept]) < MAX_TOPICS]
-    return pack_tokens(paper[kept], values[kept], mentions.paper_of_record[-1] + 1)
+    kept = columns.first_occurrences(paper, values)
+    kept = kept[columns.index_in_run(paper[kept]) < MAX_TOPICS]
+    return columns.pack_tokens(paper[kept], values[kept], mentions.paper_of_record[-1] + 1)
 
 
 def _address_bags(mentions: Mentions) -> pa.Array:
     """Return for each slot the stems of the words in its mentions' raw affiliations."""
-    mention, affiliations = flatten_lists(mentions.rows["affiliations"])
+    mention, affiliations = columns.flatten_lists(mentions.rows["affiliations"])
     texts = pc.utf8_slice_codeunits(pc.coalesce(affiliations.field("printed"), affiliations.field("name")), 0, 300)
-    affiliation, values = _tokenize(texts, lambda plain: map_to_tokens(*flatten_words(plain), _address_token))
-    return pack_tokens(mentions.slot[mention[affiliation]], values, mentions.slot_count)
+    affiliation, values = _tokenize(texts, _address_tokens)
+    return columns.pack_tokens(mentions.slot[mention[affiliation]], values, mentions.slot_count)
 
 
 def _tokenize(texts: pa.Array, tokenizer: Callable[[pa.Array], tuple[Array, Array]]) -> tuple[Array, Array]:
     """Return the row and the value of each token, in word order. Each distinct text is folded and tokenized once."""
     encoded = texts.dictionary_encode("encode")
-    token_lists = build_lists(*tokenizer(fold_column(encoded.dictionary)), len(encoded.dictionary))
-    rows, values = flatten_lists(token_lists.take(encoded.indices))
+    token_lists = columns.build_lists(*tokenizer(fold_column(encoded.dictionary)), len(encoded.dictionary))
+    rows, values = columns.flatten_lists(token_lists.take(encoded.indices))
     return rows, values.to_numpy()
 
 
-def _topic_tokens(plain: pa.Array) -> tuple[Array, Array]:
+def _topic_tokens(folded: pa.Array) -> tuple[Array, Array]:
     """Return the row and the hashed stem of each content word. A stem is the first six letters, without a final s."""
-    rows, prefixes = word_prefixes(plain)
+    rows, prefixes = word_prefixes(folded)
     is_content = is_longer_than(prefixes, 1) & ~is_stop_word(prefixes)
     return rows[is_content], hash_words(strip_final(truncate_words(prefixes[is_content], 6), "s"))
 
 
+def _address_tokens(folded: pa.Array) -> tuple[Array, Array]:
+    """Return the row and the `_address_token` of each word that is no stop word."""
+    return columns.map_to_tokens(*columns.flatten_words(folded), _address_token)
+
+
 @lru_cache(maxsize=100_000)
 def _address_token(word: str) -> int:
-    """Return the hash of the first six letters of the word's standard form, or -1 for a stop word."""
+    """Return the hash of the first six letters of the word's normal form, or -1 for a stop word."""
     return -1 if (standard := NORMAL_FORMS.get(word, word)) in STOP_WORDS else to_token(standard[:6])

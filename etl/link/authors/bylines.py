@@ -84,6 +84,7 @@ def _has_constraint(action: str, mention: Row, slot: list[Row]) -> bool:
 
 
 def _full_words(name: Name) -> list[str]:
+    """Return the words of a name that are not initials."""
     return [word for word in (*name.given, name.surname) if len(word) > 1]
 
 
@@ -97,6 +98,6 @@ def _loosely_match(first: str, second: str, same_position: bool) -> bool:
         return True
     if a.surname == b.surname and len(a.surname) > 4:  # A nickname. Short surnames are too common to rely on.
         return same_position or fuzz.partial_ratio(" ".join(a.given), " ".join(b.given)) >= 60
-    one_is_latin = (max(first) > "\u0370") != (max(second) > "\u0370")
+    only_one_is_latin = (max(first) > "\u0370") != (max(second) > "\u0370")  # Greek is the first other script.
     shares_word = not set(_full_words(a)).isdisjoint(_full_words(b))
-    return same_position and (one_is_latin or shares_word or fuzz.ratio(str(a), str(b)) >= 70)
+    return same_position and (only_one_is_latin or shares_word or fuzz.ratio(str(a), str(b)) >= 70)

@@ -18,11 +18,11 @@ from oag.graph.spark import run_concurrently
 MAX_TOKENS_KEPT = 50_000
 """Only this many of the most common tokens of each bag are kept, so that the counts fit in every task."""
 MIN_NAMES_JUDGED = 500
-"""A source's ids are dismissed as generated from the names only if this many repeated names show it."""
+"""Some sources generate an author's id from the name. Detecting that takes at least this many repeated names."""
 MIN_SPLIT_RATE = 0.005
-"""Ids count as generated if at most this share of repeated names have several ids."""
+"""A source's ids count as generated if at most this share of its repeated names have several ids."""
 MIN_CROWDED_SPLIT_RATE = 0.05
-"""They also do if at most this share of names such as Wei Liu are split, though others are split by their spelling."""
+"""They also count as generated if at most this share of very common names, such as Wei Liu, have several ids."""
 PRIOR_SPLIT_RATE, PRIOR_NAMES = 0.2, 20
 """A measured split rate is smoothed by adding this many names at this rate."""
 SALTS = 64
@@ -36,6 +36,7 @@ def count_frequencies(slots: Stored, names: Stored) -> Frequencies:
 
 
 def _count_tokens(slots: pa.Table) -> pa.Table:
+    """Count the slots of a partition that have each token of the `IDF_BAGS`."""
     tables = []
     for bag in IDF_BAGS:
         tokens, counts = np.unique(unpack_tokens(slots[bag])[1], return_counts=True)
@@ -61,17 +62,11 @@ def _count_commonest(slots: Stored, names: Stored) -> dict:
         SELECT bag, token, sum(n)::BIGINT AS n FROM piece GROUP BY bag, token HAVING sum(n) > 1
         QUALIFY row_number() OVER (PARTITION BY bag ORDER BY sum(piece.n) DESC, token) <= {MAX_TOKENS_KEPT}
     """
-    totals = (
-        (slots.select(*IDF_BAGS).map(_count_tokens, TOKEN_COUNT) + name_counts).repartition("bag", "token").sql(top)
-    )
+    token_counts = slots.select(*IDF_BAGS).map(_count_tokens, TOKEN_COUNT)
+    top_by_partition = (token_counts + name_counts).repartition("bag", "token").sql(top)
     # The top tokens of all partitions together may be too many for one task, so reduce them by salt first.
-    totals = (
-        totals.with_columns(salt=f"key_of(token) % {SALTS}")
-        .repartition("bag", "salt")
-        .sql(top)
-        .repartition("bag")
-        .sql(top)
-    )
+    top_by_salt = top_by_partition.with_columns(salt=f"key_of(token) % {SALTS}").repartition("bag", "salt").sql(top)
+    totals = top_by_salt.repartition("bag").sql(top)
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     for bag, token, count in zip(*totals.collect().to_pydict().values(), strict=True):
         counts[bag][token] = count

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.link.authors.namesakes import BlockNames, ProfileNames
+from oag.etl.link.authors.block_names import BlockNames, ProfileNames
 from oag.etl.link.authors.subjects import VECTOR_LENGTH
+from oag.etl.link.linker import Features
 from oag.etl.normalize.names import COMPATIBLE, INITIALS, MISMATCH, NEAR, VARIANT
 
 COLLISION_RATES = {"coauthors": 5e-5, "common_coauthors": 2e-4, "coauthor_initials": 4e-3}
@@ -26,7 +27,6 @@ LONG_CAREER_SLOTS = 10
 """Two DBLP names stay two people, unless they have the same letters and each has at least this many slots."""
 SOURCE_ID_BAGS = ("person_ids", "name_ids", "other_ids")
 """Profiles that share a token in one of these bags are compared whatever their names."""
-Features = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class ProfileStats:
     first_year: Array
     last_year: Array
     log_unseen: Array
-    """The log of the number of slots with its name in all blocks, over the number of slots in its own. At least 0."""
+    """The log of a ratio: the slots with its name in all blocks, to the slots in its own block. It is at least 0."""
     commonness: Array
     """From 0 for a name that probably belongs to one person, to 1 for a name that many people have."""
     letters: Array
     """A code for the letters of its name, which is the same for `Feifei Li`, `Fei-Fei Li` and `Li Fei-Fei`."""
     has_only_initials: Array
     rivals: Array
-    """The number of profiles that it is compared with."""
+    """The number of its *rivals*: the profiles that it is compared with."""
     rival_slots: Array
     """The number of slots in those profiles."""
     token_count: Mapping[str, Array]
@@ -54,6 +54,8 @@ class ProfileStats:
     """For each bag, the length of the vector of weighted tokens."""
 
     def take(self, profiles: slice) -> "ProfileStats":
+        """Return the statistics of a range of profiles."""
+
         def select(field: Any) -> Any:
             return {bag: field[bag][profiles] for bag in field} if isinstance(field, Mapping) else field[profiles]
 
@@ -86,15 +88,15 @@ def name_features(names: BlockNames, first: ProfileNames, second: ProfileNames) 
     use_usual = (usual < fullest) & (fullest < MISMATCH)
     level = np.where(use_usual, usual, fullest)
     a, b = (np.where(use_usual, side.usual, side.fullest) for side in (first, second))
-    # The name that says less counts: the shorter of two compatible names, or the commoner of two variants.
+    # The frequency of the less informative name counts: the shorter of two compatible names, or the commoner variant.
     weaker = np.where((level == INITIALS) | (level == COMPATIBLE), np.minimum(a, b), np.maximum(a, b))
     weaker = np.where(level >= VARIANT, np.where(names.log_namesakes[a] > names.log_namesakes[b], a, b), weaker)
     namesakes = names.log_namesakes[weaker] * (level < MISMATCH)  # Two different names gain nothing by being rare.
     features = {
-        "fuller_name": level == COMPATIBLE,
+        "fuller_name": level == COMPATIBLE,  # One name has more middle names.
         "initials_only": level == INITIALS,
         "variant_of_name": level == VARIANT,
-        "name_with_slip": level == NEAR,
+        "name_with_slip": level == NEAR,  # A typo, or a loose resemblance.
         "unlike_names": level == MISMATCH,
         "same_middle_initial": names.has_middle_initial[a] & names.has_middle_initial[b] & (level < VARIANT),
         "log_namesakes": namesakes,
@@ -158,7 +160,7 @@ def profile_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[st
     yield "subject_of_two_large_profiles", subject * smaller
     yield "subject_under_initials", subject * by_initials
 
-    same_person, same_dblp, same_id, same_before = (dot[bag] > 0 for bag in (*SOURCE_ID_BAGS, "earlier_ids"))
+    same_person, same_dblp, same_id, same_in_parent = (dot[bag] > 0 for bag in (*SOURCE_ID_BAGS, "earlier_ids"))
     yield "same_person_id", same_person
     yield "same_dblp_name", same_dblp
     yield "dblp_name_is_common", same_dblp * commonness if same_dblp.any() else same_dblp
@@ -169,16 +171,8 @@ def profile_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[st
     yield "same_source_id", same_id
     yield "other_source_id", dot["id_sources"].clip(0, 4) * ~(same_person | same_dblp | same_id)
     # Whether the parent snapshot had them as one author, or as two.
-    yield "one_before", same_before
-    yield "two_before", both_have("earlier_ids") & ~(same_before | same_person)
-
-
-def share_more_than_name(features: Features, is_long_name: Array) -> Array:
-    """Return which pairs have something in common besides a name. A DBLP name counts if its given name is long."""
-    names = ("log_coauthors", "log_common_coauthors", "log_coauthor_initials", "same_institution", "shared_venues")
-    shares = np.logical_or.reduce([features[name] > 0 for name in (*names, "same_person_id", "same_source_id")])
-    shares |= (features["address_similarity"] > np.sqrt(0.3)) | (features["topic_similarity"] > np.sqrt(0.15))
-    return np.asarray(shares | (features["same_dblp_name"] & is_long_name))
+    yield "one_before", same_in_parent
+    yield "two_before", both_have("earlier_ids") & ~(same_in_parent | same_person)
 
 
 def max_score_drift(weights: Mapping[str, float], block_size: int) -> float:
@@ -188,6 +182,8 @@ def max_score_drift(weights: Mapping[str, float], block_size: int) -> float:
 
 
 def _coauthor_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[str, Array]]:
+    """Yield the features of the co-authors that the pairs share."""
+
     def above_chance(bag: str, shared: Array) -> Array:
         """Subtract from the number of shared tokens those that two strangers would share."""
         if not shared.any():

@@ -25,6 +25,7 @@ class Frequencies:
     """Counts over all slots, stored in the snapshot for `oag explain`. A token not listed has a count of 1."""
 
     slots: int
+    """The number of slots."""
     names: int
     """The number of distinct names that are spelt out."""
     counts: Mapping[str, Mapping[str, int]]
@@ -45,8 +46,9 @@ class Frequencies:
         if bag not in self._indexes:
             counted = self.counts.get(bag, {})
             self._indexes[bag] = Index(list(map(int, counted)), np.int64), np.array([*counted.values(), 1])
-        (index, counts), total = self._indexes[bag], max(self.slots, MIN_CORPUS_SIZE)
-        return np.asarray(np.log((total + 1) / counts[index.get_indexer(tokens.astype(np.int64))]) / log(total + 1))
+        index, counts = self._indexes[bag]
+        total = max(self.slots, MIN_CORPUS_SIZE) + 1
+        return np.asarray(np.log(total / counts[index.get_indexer(tokens.astype(np.int64))]) / log(total))
 
     @cached_property
     def _indexes(self) -> dict[str, tuple[Index, Array]]:

@@ -15,19 +15,22 @@ from oag.graph.schema.tables import HOMONYM_NUMBER
 
 _LIST_COLUMNS = {
     "person_ids": "IF(is_person, token, NULL)",  # Ids that are certain to be one person's.
-    "name_ids": "IF(source = 'dblp', token, NULL)",
+    "name_ids": "IF(source = 'dblp', token, NULL)",  # DBLP's ids, which are names.
     "other_ids": "IF(source != 'dblp', token, NULL)",
-    "id_sources": f"IF(source IN ('dblp', '{ORCID}'), NULL, source)",
+    "id_sources": f"IF(source IN ('dblp', '{ORCID}'), NULL, source)",  # Sources in which it has an ordinary id.
     "home_blocks": "home_block",
 }
 """The list columns that `attach_ids` adds to a slot, each with the SQL for one of its elements."""
 
 
 def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
-    """Return a row (id, source, is_person, token, home_block, label, value) for each useful author id of each slot.
+    """Return a row for each useful author id of each slot, with these columns:
 
-    `id` is the slot's, and `token` is a hash of the author id. `home_block` is the block with most of that author id's
-    slots, in which this slot will be compared too. `label` and `value` are a mark, if the id gives one.
+    - `id`: the id of the slot;
+    - `source` and `token`: the source of the author id, and a hash of that id;
+    - `is_person`: whether the author id is certain to be one person's;
+    - `home_block`: the block that has most of the slots with this author id. The slot is compared there too;
+    - `label` and `value`: a mark that keeps the slot apart from those with other ids, or null.
     """
     slot_ids = slots.sql(f"""
         SELECT id, block, author.source, author.id AS raw_id, author.is_person,
@@ -57,7 +60,10 @@ def trusted_ids(slots: Flow, frequencies: Frequencies) -> Flow:
 
 
 def attach_ids(slots: pa.Table, ids: pa.Table) -> pa.Table:
-    """Add to the slots their bags of ids, their `home_blocks` and more `marks`, from their rows of `trusted_ids`."""
+    """Add to the slots their bags of ids, their `home_blocks` and more `marks`, from their rows of `trusted_ids`.
+
+    The author id from the parent snapshot becomes a bag too, `earlier_ids`.
+    """
     elements = with_columns(ids, **_LIST_COLUMNS)
     lists = [collect_list(elements, "id", name, name) for name in _LIST_COLUMNS]
     lists.append(collect_list(query("FROM ids WHERE label IS NOT NULL", ids=ids), "id", "id_marks", "label", "value"))

@@ -47,7 +47,7 @@ class AuthorLinker(Linker):
         """A hook for fitting, called with the items, their roots, the pairs and their scores. It turns off pruning."""
 
     def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
-        """Compare one pair of profiles for `oag explain`: the rows `left` against the rows `right`.
+        """Compare one pair of profiles for `oag explain`. Here `left` has the rows of one, and `right` of the other.
 
         The other rows are their rivals, and are grouped into profiles by their `cluster`.
         """
@@ -81,7 +81,7 @@ class AuthorLinker(Linker):
         _join_by_person_id(clusters, slots.block, items["person_ids"])
         links: list[Link] = []
         active_rows, profiles = np.arange(len(items)), None
-        for number in range(MAX_ROUNDS):
+        for round_number in range(MAX_ROUNDS):
             root = np.array(clusters.root)
             profiles = Profiles(slots, root, active_rows, profiles)
             pairs = profiles.compare(None if self.on_round else pruner)
@@ -89,7 +89,8 @@ class AuthorLinker(Linker):
             score[_vetoed_matches(clusters, pairs, score)] = -np.inf
             if self.on_round:
                 self.on_round(items, root, pairs, score)
-            ready = _ready_pairs(slots.block[pairs.left], score, SCORE_MARGIN * max(1, number - MAX_ROUNDS // 2))
+            margin = SCORE_MARGIN * max(1, round_number - MAX_ROUNDS // 2)
+            ready = _ready_pairs(slots.block[pairs.left], score, margin)
             joins = _join_best(profiles, clusters, pairs, score, ready)
             links += joins
             joined = np.array([end for link in joins for end in link[:2]], int)
@@ -103,7 +104,10 @@ class AuthorLinker(Linker):
 
 
 def best_pairs(left: Array, right: Array, score: Array) -> Array:
-    """Return the indexes of the pairs that are the best of either profile, by falling score. The first wins ties."""
+    """Return the index of each profile's best pair, without repeats and by falling score.
+
+    Of a profile's pairs with equal scores, the first is its best.
+    """
     size = max(left.max(initial=0), right.max(initial=0)) + 1
     best_score, best_pair = np.full(size, -np.inf), np.full(size, len(score))
     for side in (left, right):

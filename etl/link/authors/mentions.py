@@ -11,16 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oag.etl.kernels import columns
 from oag.etl.kernels.arrays import Array, factorize, list_lengths
-from oag.etl.kernels.columns import (
-    concat_texts,
-    flatten_lists,
-    hash_rows,
-    index_in_run,
-    is_run_start,
-    null_unless,
-    to_mask,
-)
 from oag.etl.link.authors.bylines import align_bylines
 from oag.etl.normalize.name_columns import ParsedNames, parse_name_column, split_given_and_surname
 from oag.graph.schema.tables import TEXT
@@ -42,13 +34,15 @@ class Mentions:
     paper_of_record: Array
     rows: pa.RecordBatch
     """The mentions, sorted by slot and then by trust. They have the fields of `AUTHOR`, the `source`, and the two
-    names by which a correction can refer to them: `by_position` and `by_id`."""
+    names by which a correction can refer to them: `by_position`, as `source:record_id#2`, and `by_id`, as
+    `source:author_id`."""
     record: Array
     """The record of each row."""
     slot: Array
     """The slot of each row."""
     names: ParsedNames
-    """The distinct names and profile names. The `spelling` and `profile_spelling` of `rows` are indexes into them."""
+    """The distinct names, including those from the sources' records of people (`profile_name`). The `spelling` and
+    `profile_spelling` of `rows` are indexes into them."""
 
     @property
     def slot_count(self) -> int:
@@ -64,12 +58,10 @@ def count_occurrences(values: Array) -> Array:
 def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
     """Return the mentions of a table that has all the records of some papers, each mention with its slot."""
     records = _sort_by_trust(table)
-    paper_of_record = np.cumsum(is_run_start(records["paper"].to_numpy())) - 1
-    record, authors = flatten_lists(records["authors"])
+    paper_of_record = np.cumsum(columns.is_run_start(records["paper"].to_numpy())) - 1
+    record, authors = columns.flatten_lists(records["authors"])
     paper, source = paper_of_record[record], records["source"].take(record)
-    by_position = concat_texts(
-        source, ":", records["source_id"].take(record), "#", authors.field("position").cast(TEXT)
-    )
+    record_id, stated_position = records["source_id"].take(record), authors.field("position").cast(TEXT)
     spellings = pa.concat_arrays([authors.field("name"), authors.field("profile_name")]).dictionary_encode()
     names = parse_name_column(spellings.dictionary)
     rows = (
@@ -77,8 +69,8 @@ def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
         .append_column("source", source)
         .append_column("spelling", spellings.indices[: len(record)])
         .append_column("profile_spelling", spellings.indices[len(record) :])
-        .append_column("by_position", by_position)
-        .append_column("by_id", concat_texts(source, ":", authors.field("source_id")))
+        .append_column("by_position", columns.concat_texts(source, ":", record_id, "#", stated_position))
+        .append_column("by_id", columns.concat_texts(source, ":", authors.field("source_id")))
     )
 
     constraints: Constraints = {}
@@ -87,17 +79,16 @@ def assign_slots(table: pa.Table, lines: CorrectionLines) -> Mentions:
         constraints.setdefault(right, []).append((action, left))
     is_corrected = np.zeros(len(rows), bool)
     for column in ("by_position", "by_id") if constraints else ():
-        is_corrected |= to_mask(pc.is_in(rows[column], pa.array(constraints, TEXT)))
+        is_corrected |= columns.to_mask(pc.is_in(rows[column], pa.array(constraints, TEXT)))
 
-    spelling, position = rows["spelling"].to_numpy(), index_in_run(record)
+    spelling, position = rows["spelling"].to_numpy(), columns.index_in_run(record)
     is_doubtful = is_corrected | ~_matches_first_byline(names, spelling, record, paper_of_record)
     realigned = np.flatnonzero(np.isin(paper, paper[is_doubtful]))
     position[realigned] = _aligned_positions(rows.take(realigned), record[realigned], paper[realigned], constraints)
-    _merge_repeated_authors(
-        position, paper, factorize(names.normalized)[spelling], null_unless(~is_corrected, rows["orcid"])
-    )
+    uncorrected_orcids = columns.null_unless(~is_corrected, rows["orcid"])
+    _merge_repeated_authors(position, paper, factorize(names.normalized)[spelling], uncorrected_orcids)
     order = np.lexsort((position, paper))
-    slot = np.cumsum(is_run_start(paper[order]) | is_run_start(position[order])) - 1
+    slot = np.cumsum(columns.is_run_start(paper[order]) | columns.is_run_start(position[order])) - 1
     return Mentions(records, paper_of_record, rows.take(order), record[order], slot, names)
 
 
@@ -107,7 +98,7 @@ def _sort_by_trust(records: pa.Table) -> pa.RecordBatch:
         "paper": records["paper"],
         "source": pc.index_in(records["source"], pa.array(TRUSTED_SOURCES)),
         "minus_length": -list_lengths(records["authors"]),
-        "name": concat_texts(records["source"], ":", records["source_id"]),
+        "name": columns.concat_texts(records["source"], ":", records["source_id"]),
     }
     order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
     return records.take(order).combine_chunks().to_batches()[0]
@@ -119,9 +110,9 @@ def _matches_first_byline(names: ParsedNames, spelling: Array, record: Array, pa
     The two lists must be equally long. The names must be the same, or share a surname that only one author has.
     """
     sizes = np.bincount(record, minlength=len(paper_of_record))
-    first_record = (np.arange(len(paper_of_record)) - index_in_run(paper_of_record))[record]
+    first_record = (np.arange(len(paper_of_record)) - columns.index_in_run(paper_of_record))[record]
     is_as_long = sizes[record] == sizes[first_record]
-    other = (np.cumsum(sizes) - sizes)[first_record] + index_in_run(record) * is_as_long
+    other = (np.cumsum(sizes) - sizes)[first_record] + columns.index_in_run(record) * is_as_long
     name = factorize(names.normalized)[spelling]
     _, surnames = split_given_and_surname(names.normalized)
     surname = np.where(pc.binary_length(surnames).to_numpy() > 1, factorize(surnames), -1)[spelling]
@@ -148,10 +139,11 @@ def _aligned_positions(rows: pa.RecordBatch, record: Array, paper: Array, constr
 
 def _merge_repeated_authors(position: Array, paper: Array, name: Array, orcid: pa.Array) -> None:
     """Give an author who is listed twice, with the same name and ORCID, only the first `position`, in place."""
-    rows = np.flatnonzero(to_mask(orcid.is_valid()))
-    person = hash_rows(paper[rows], name[rows], factorize(orcid)[rows])
+    rows = np.flatnonzero(columns.to_mask(orcid.is_valid()))
+    person = columns.hash_rows(paper[rows], name[rows], factorize(orcid)[rows])
     order = np.lexsort((position[rows], person))
-    rows, first_rows = rows[order], rows[order][np.arange(len(rows)) - index_in_run(person[order])]
+    rows = rows[order]
+    first_rows = rows[np.arange(len(rows)) - columns.index_in_run(person[order])]
     is_repeat = position[rows] != position[first_rows]
     for row, first_row in zip(rows[is_repeat], first_rows[is_repeat], strict=True):
         paper_positions = position[slice(*paper.searchsorted([paper[row], paper[row] + 1]))]

@@ -27,7 +27,7 @@ OWNER, TIED, SAME_SURNAME, WRONG = range(4)
 - `WRONG`: it is someone else's. The ORCID is ignored.
 """
 MAX_NAMES = 50
-"""An ORCID with more names than this is a default value, and has no owner."""
+"""An ORCID that appears with more names than this is a placeholder, and has no owner."""
 _COAUTHOR_BAGS = ("coauthors", "common_coauthors")
 
 
@@ -49,12 +49,8 @@ class Claimant:
 def orcid_ids(slots: Flow) -> Flow:
     """Return rows like those of `trusted_ids` for the ORCIDs that the papers themselves give."""
     columns = slots.select("id", "given", "surname", "is_latin", "orcids", *_COAUTHOR_BAGS)
-    claims = (
-        columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece")
-        .repartition("orcid")
-        .map(_add_verdicts)
-    )
-    return claims.sql(f"""
+    claims = columns.sql("SELECT * EXCLUDE (orcids), unnest(orcids) AS orcid FROM piece").repartition("orcid")
+    return claims.map(_add_verdicts).sql(f"""
         SELECT
             id, '{ORCID}' AS source, verdict <= {TIED} AS is_person, xxh64(orcid, xxh64('{ORCID}')) AS token,
             IF(verdict = {SAME_SURNAME}, xxh64(owner.given[1], xxh64(owner.surname)), NULL) AS home_block,
@@ -133,6 +129,7 @@ def _add_verdicts(claims: pa.Table) -> pa.Table:
 
 
 def _claimant(row: dict, bags: list[list[bytes]]) -> Claimant:
+    """Make a claimant of one name of an ORCID. `bags` has the packed co-authors of the slots in its `rows`."""
     coauthors = np.frombuffer(b"".join(bag[slot] for bag in bags for slot in row["rows"]), "<u4")
     name = Name(tuple(row["given"].split()), row["surname"])
     return Claimant(name, len(row["rows"]), row["is_latin"], row["token"], set(coauthors.tolist()))

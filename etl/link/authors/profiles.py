@@ -2,6 +2,9 @@
 
 A profile is identified by its *root*, the row of one of its slots. Two profiles are a candidate pair if their names
 are compatible, or if they share an author id.
+
+Facts about pairs are kept in *grids*: a square matrix for each block, with a *cell* for each ordered pair of its
+profiles. All the grids are laid end to end in one flat array, as `grid_offsets` describes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,19 +16,13 @@ from scipy import sparse
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array
-from oag.etl.link.authors.features import (
-    SOURCE_ID_BAGS,
-    PairIndex,
-    ProfileStats,
-    name_features,
-    profile_features,
-    share_more_than_name,
-)
+from oag.etl.link.authors.block_names import BlockNames, ProfileNames, grid_offsets
+from oag.etl.link.authors.features import SOURCE_ID_BAGS, PairIndex, ProfileStats, name_features, profile_features
 from oag.etl.link.authors.frequencies import Frequencies
-from oag.etl.link.authors.namesakes import BlockNames, ProfileNames, grid_offsets
 from oag.etl.link.authors.pruning import Pruner
 from oag.etl.link.authors.subjects import VECTOR_LENGTH, subject_vectors, unit_rows
 from oag.etl.link.authors.tokens import ALL_BAGS, DENSE_BAGS, SPARSE_BAGS, BagVectors, TokenCounts
+from oag.etl.link.linker import Features
 from oag.etl.normalize.names import MISMATCH
 
 MIN_GRID_CELLS = 5_000
@@ -41,7 +38,7 @@ class ProfilePairs:
 
     left: Array
     right: Array
-    features: dict[str, Array]
+    features: Features
     shares_only_name: Array
     """Whether the pair has a common surname and nothing but the name in common, which vetoes it."""
 
@@ -102,7 +99,8 @@ class Profiles:
         count = len(self.roots)
         is_active = pruner.is_active[self.roots] if pruner else np.ones(count, bool)
         is_large = np.bincount(self.block, is_active) * self._block_sizes >= MIN_GRID_CELLS
-        # The non-zero dot products, each with its bag and its pair's cell in the grids.
+        # The non-zero dot products, each with its bag and its pair's cell. An inactive profile needs only those of its
+        # author ids, which decide its candidate pairs.
         bag, first, second, products = self.vectors.sparse_dots(is_large, _IS_SOURCE_ID_BAG[:, None] | is_active)
         cells = self._offsets.take(first) + second
         shares_id = self._flag_cells(SOURCE_ID_BAGS, bag, cells)
@@ -133,10 +131,11 @@ class Profiles:
         names = self.block_names
         features, weaker_name = name_features(names, self.names.take(left), self.names.take(right))
         features |= profile_features(stats, PairIndex(left, right, dot))
-        shares_only_name = names.is_common[weaker_name] & ~share_more_than_name(features, names.is_long[weaker_name])
+        shares_only_name = names.is_common[weaker_name] & ~_share_more_than_name(features, names.is_long[weaker_name])
         return ProfilePairs(self.roots[left], self.roots[right], features, shares_only_name)
 
     def _subject_dots(self, left: Array, right: Array) -> Array:
+        """Return the dot product of each pair's subject vectors."""
         dots, vectors = np.zeros(len(left)), self.subjects
         for batch in (slice(start, start + SUBJECT_BATCH) for start in range(0, len(left), SUBJECT_BATCH)):
             dots[batch] = np.einsum("ij,ij->i", vectors.take(left[batch], 0), vectors.take(right[batch], 0))
@@ -182,3 +181,11 @@ class Profiles:
             cells = np.flatnonzero(is_candidate & ~np.tri(size, dtype=bool))
             left, right = np.divmod(cells, size)
             yield left + start, right + start, np.array([grid.take(cells) for grid in dots.values()])
+
+
+def _share_more_than_name(features: Features, is_long_name: Array) -> Array:
+    """Return which pairs have something in common besides a name. A DBLP name counts if its given name is long."""
+    names = ("log_coauthors", "log_common_coauthors", "log_coauthor_initials", "same_institution", "shared_venues")
+    shares = np.logical_or.reduce([features[name] > 0 for name in (*names, "same_person_id", "same_source_id")])
+    shares |= (features["address_similarity"] > np.sqrt(0.3)) | (features["topic_similarity"] > np.sqrt(0.15))
+    return np.asarray(shares | (features["same_dblp_name"] & is_long_name))

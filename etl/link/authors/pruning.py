@@ -8,11 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from oag.etl.kernels.arrays import Array
-from oag.etl.link.authors.features import Features, PairIndex, ProfileStats, max_score_drift, profile_features
+from oag.etl.link.authors.features import PairIndex, ProfileStats, max_score_drift, profile_features
 from oag.etl.link.authors.tokens import SPARSE_BAGS
+from oag.etl.link.linker import Features
 from oag.etl.link.scoring import Model
 
 BATCH_CELLS = 65_000
+"""The number of pairs that `may_match` estimates at once."""
 ROUNDING_MARGIN = 0.01
 """An allowance for the estimate's single precision, and for the rounding of scores."""
 
@@ -25,13 +27,16 @@ class Pruner:
         self._min_score = -(max_score_drift(model.weights, int(np.bincount(block).max())) + ROUNDING_MARGIN)
         """A pair below this score cannot reach 0 until one of its own profiles grows."""
         self.is_active = np.ones(len(block), bool)
-        """By root. If neither profile of a pair is active, it last scored far below 0, and neither has grown since."""
+        """Whether each root's pairs need scoring. A pair of inactive profiles scored far below 0, and is unchanged."""
         only_lower_scores = ["coauthor_initials"] if model.weights["log_coauthor_initials"] <= 0 else []
         self.unbounded_bags = [bag for bag in SPARSE_BAGS if bag not in only_lower_scores]
         """A pair that shares a token in one of these bags may score more than `may_match` estimates."""
 
     def record_round(self, left: Array, score: Array, joined: Array) -> None:
-        """Update the active profiles, given each pair's left root and score, and the roots that were `joined`."""
+        """Set `is_active` for the next round, given each pair's left root and score, and the roots that were `joined`.
+
+        A pair is scored if either of its profiles is active, so flagging the left one is enough.
+        """
         self.is_active = np.zeros(len(self.is_active), bool)
         self.is_active[left[score >= self._min_score]] = self.is_active[joined] = True
 

@@ -4,33 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oag.etl.kernels import columns
 from oag.etl.kernels.arrays import Array, factorize
-from oag.etl.kernels.columns import (
-    build_lists,
-    build_sorted_sets,
-    concat_texts,
-    first_occurrences,
-    flatten_lists,
-    index_in_run,
-    is_run_start,
-    regex_mask,
-    replace_at,
-    to_mask,
-)
 from oag.etl.kernels.hashing import stable_hashes
 from oag.etl.link.authors.bags import BAGS, PACKED_BAGS, build_bags
 from oag.etl.link.authors.mentions import CorrectionLines, Mentions, assign_slots, count_occurrences
 from oag.etl.link.authors.variants import SURNAME_PREFIX
 from oag.etl.link.linker import MARK
-from oag.etl.normalize.name_columns import (
-    SURNAME_EITHER,
-    SURNAME_FIRST,
-    SURNAME_LAST,
-    ParsedNames,
-    has_full_given_name,
-    rotate_names,
-    split_given_and_surname,
-)
+from oag.etl.normalize import name_columns
 from oag.etl.sources.oag.papers import EXPORT_SOURCE
 from oag.graph.schema.tables import HOMONYM_NUMBER, INT, LONG, TEXT
 
@@ -58,73 +39,74 @@ def build_slots(table: pa.Table, lines: CorrectionLines = ()) -> pa.Table:
     """
     mentions = assign_slots(table, lines)
     records, rows, paper_of_record = mentions.records, mentions.rows, mentions.paper_of_record
-    first_mention = np.flatnonzero(is_run_start(mentions.slot))
+    first_mention = np.flatnonzero(columns.is_run_start(mentions.slot))
     paper = paper_of_record[mentions.record[first_mention]]
-    first_record = np.flatnonzero(is_run_start(paper_of_record))[paper]
+    first_record = np.flatnonzero(columns.is_run_start(paper_of_record))[paper]
     spelling = _best_spellings(mentions)
     names, name = resolve_name_order(mentions.names, spelling, paper)
-    given, surname = split_given_and_surname(names)
+    given, surname = name_columns.split_given_and_surname(names)
     title = pc.utf8_slice_codeunits(records["title"].fill_null("a paper"), 0, 80)
-    dated = np.flatnonzero(to_mask(records["year"].is_valid()))
-    dated = dated[is_run_start(paper_of_record[dated])]
+    # The first record of each paper that has a year.
+    dated = np.flatnonzero(columns.to_mask(records["year"].is_valid()))
+    dated = dated[columns.is_run_start(paper_of_record[dated])]
     mention_fields = [records["record"].take(mentions.record), rows["position"]]
-    columns = {
+    mention_structs = pa.StructArray.from_arrays(mention_fields, fields=list(MENTION))
+    slots = {
         "id": stable_hashes(rows["by_position"].take(first_mention)),
         "members": _member_names(mentions),
-        "label": concat_texts(rows["name"].take(first_mention), ", on ", title.take(first_record)),
+        "label": columns.concat_texts(rows["name"].take(first_mention), ", on ", title.take(first_record)),
         "paper": records["paper"].take(first_record),
-        "slot": index_in_run(paper) + 1,
-        "mentions": build_lists(
-            mentions.slot, pa.StructArray.from_arrays(mention_fields, fields=list(MENTION)), len(paper)
-        ),
+        "slot": columns.index_in_run(paper) + 1,
+        "mentions": columns.build_lists(mentions.slot, mention_structs, len(paper)),
         "year": records["year"].take(dated).take(pc.index_in(paper, pa.array(paper_of_record[dated]))),
         "earlier": _parent_author_ids(mentions, first_mention),
         "given": given.take(name),
         "surname": surname.take(name),
-        "is_latin": regex_mask(mentions.names.raw, "[A-Za-z]")[spelling],
-        "orcids": build_sorted_sets(mentions.slot, rows["orcid"], mentions.slot_count),
+        "is_latin": columns.regex_mask(mentions.names.raw, "[A-Za-z]")[spelling],
+        "orcids": columns.build_sorted_sets(mentions.slot, rows["orcid"], mentions.slot_count),
         "source_ids": _source_ids(mentions),
         **build_bags(mentions, paper, given, surname, name),
     }
-    return pa.Table.from_pydict(columns | {"marks": _marks(mentions, columns, paper)}, SLOT)
+    return pa.Table.from_pydict(slots | {"marks": _marks(mentions, slots, paper)}, SLOT)
 
 
 def _best_spellings(mentions: Mentions) -> Array:
     """Choose each slot's spelling. Prefer one that is spelt out, then one in Latin letters, then the most trusted."""
     names, profile_spelling = mentions.names, mentions.rows["profile_spelling"]
     spelling = np.append(mentions.rows["spelling"], profile_spelling.drop_null())
-    slot = np.append(mentions.slot, mentions.slot[to_mask(profile_spelling.is_valid())])
-    quality = 2 * has_full_given_name(names.normalized) + ~regex_mask(names.raw, r"[^\x00-\x{36f}]")
+    slot = np.append(mentions.slot, mentions.slot[columns.to_mask(profile_spelling.is_valid())])
+    is_all_latin = ~columns.regex_mask(names.raw, r"[^\x00-\x{36f}]")
+    quality = 2 * name_columns.has_full_given_name(names.normalized) + is_all_latin
+    # Sort by slot and then by falling quality, which runs from 0 to 3.
     order = np.argsort(4 * slot - quality[spelling], kind="stable")
-    return np.asarray(spelling[order[is_run_start(slot[order])]])
+    return np.asarray(spelling[order[columns.is_run_start(slot[order])]])
 
 
-def resolve_name_order(names: ParsedNames, spelling: Array, byline: Array) -> tuple[pa.Array, Array]:
+def resolve_name_order(names: name_columns.ParsedNames, spelling: Array, byline: Array) -> tuple[pa.Array, Array]:
     """Settle the word order of ambiguous names by a vote within each author list.
 
     If more of a list's names put the surname first than last, so do its ambiguous names. `spelling` and `byline` have
     each author's index into `names` and list number. Return the resulting names, and each author's index among them.
     """
-    votes = (names.surname_position == SURNAME_FIRST).astype(int) - (
-        (names.surname_position == SURNAME_LAST) & has_full_given_name(names.normalized)
-    )
-    needs_reversing = (names.surname_position == SURNAME_EITHER)[spelling] & (np.bincount(byline, votes[spelling]) > 0)[
-        byline
-    ]
+    position = names.surname_position
+    is_surname_last = (position == name_columns.SURNAME_LAST) & name_columns.has_full_given_name(names.normalized)
+    votes = (position == name_columns.SURNAME_FIRST).astype(int) - is_surname_last
+    puts_surnames_first = np.bincount(byline, votes[spelling]) > 0
+    needs_reversing = (position == name_columns.SURNAME_EITHER)[spelling] & puts_surnames_first[byline]
     distinct, inverse = np.unique(2 * spelling + needs_reversing, return_inverse=True)
     texts, is_reversed = names.normalized.take(distinct // 2), distinct % 2 == 1
-    return replace_at(texts, is_reversed, rotate_names(texts.filter(is_reversed))), inverse
+    return columns.replace_at(texts, is_reversed, name_columns.rotate_names(texts.filter(is_reversed))), inverse
 
 
 def _member_names(mentions: Mentions) -> pa.Array:
     """Return each slot's `members`: each mention's `by_position`, followed by its `by_id` unless that is a repeat."""
     count = len(mentions.slot)
     # Entry 2n stands for the `by_position` of mention n, and entry 2n + 1 for its `by_id`.
-    entries = np.sort(
-        np.append(2 * np.arange(count), 2 * first_occurrences(mentions.slot, factorize(mentions.rows["by_id"])) + 1)
-    )
+    with_new_id = columns.first_occurrences(mentions.slot, factorize(mentions.rows["by_id"]))
+    entries = np.sort(np.append(2 * np.arange(count), 2 * with_new_id + 1))
     names = pa.concat_arrays([mentions.rows["by_position"], mentions.rows["by_id"]])
-    return build_lists(mentions.slot[entries // 2], names.take(entries // 2 + entries % 2 * count), mentions.slot_count)
+    mention, is_id = np.divmod(entries, 2)
+    return columns.build_lists(mentions.slot[mention], names.take(mention + is_id * count), mentions.slot_count)
 
 
 def _source_ids(mentions: Mentions) -> pa.Array:
@@ -133,27 +115,27 @@ def _source_ids(mentions: Mentions) -> pa.Array:
     An id `is_person` if it is certain to be one person's. That is true of a DBLP name that has a number or a person
     record, and of every id from an export of oag.
     """
-    stating_mention, stated_ids = flatten_lists(mentions.rows["same_as"])
+    stating_mention, stated_ids = columns.flatten_lists(mentions.rows["same_as"])
     mention = np.append(np.arange(len(mentions.slot)), stating_mention)
     all_ids = pa.concat_arrays([mentions.rows["by_id"], stated_ids])
-    kept = first_occurrences(mentions.slot[mention], factorize(all_ids))
+    kept = columns.first_occurrences(mentions.slot[mention], factorize(all_ids))
     kept = kept[np.argsort(mention[kept], kind="stable")]
     parts = pc.split_pattern(all_ids.take(kept), ":", max_splits=1)
     source, source_id = (pc.list_element(parts, part) for part in (0, 1))
-    has_profile = to_mask(mentions.rows["profile_name"].is_valid())[mention[kept]]
-    is_person = to_mask(pc.equal(source, "dblp")) & (has_profile | regex_mask(source_id, HOMONYM_NUMBER))
-    is_person |= to_mask(pc.equal(source, EXPORT_SOURCE))
+    has_profile = columns.to_mask(mentions.rows["profile_name"].is_valid())[mention[kept]]
+    is_dblp, is_export = (columns.to_mask(pc.equal(source, name)) for name in ("dblp", EXPORT_SOURCE))
+    is_person = is_export | (is_dblp & (has_profile | columns.regex_mask(source_id, HOMONYM_NUMBER)))
     ids = pa.StructArray.from_arrays([source, source_id, is_person], fields=list(SOURCE_ID))
-    return build_lists(mentions.slot[mention[kept]], ids, mentions.slot_count)
+    return columns.build_lists(mentions.slot[mention[kept]], ids, mentions.slot_count)
 
 
 def _parent_author_ids(mentions: Mentions, first_mention: Array) -> pa.Array:
     """Return the lowest id that the parent snapshot gave to a mention of each slot, at the same position and name."""
 
     def mention_key(record: Array, position: pa.Array, name: pa.Array) -> pa.Array:
-        return concat_texts(pa.array(record).cast(TEXT), " ", position.cast(TEXT), " ", name)
+        return columns.concat_texts(pa.array(record).cast(TEXT), " ", position.cast(TEXT), " ", name)
 
-    record, earlier = flatten_lists(mentions.records["earlier"])
+    record, earlier = columns.flatten_lists(mentions.records["earlier"])
     if not len(record):
         return pa.nulls(mentions.slot_count, LONG)
     current = mention_key(mentions.record, mentions.rows["position"], mentions.rows["name"])
@@ -163,19 +145,19 @@ def _parent_author_ids(mentions: Mentions, first_mention: Array) -> pa.Array:
     return pa.array(lowest, mask=lowest == missing)
 
 
-def _marks(mentions: Mentions, columns: dict[str, pa.Array], paper: Array) -> pa.Array:
+def _marks(mentions: Mentions, slots: dict[str, pa.Array], paper: Array) -> pa.Array:
     """Return the marks that keep apart different suffixes, and co-authors whose surnames begin alike."""
-    prefix = factorize(pc.utf8_slice_codeunits(columns["surname"], 0, SURNAME_PREFIX))
+    prefix = factorize(pc.utf8_slice_codeunits(slots["surname"], 0, SURNAME_PREFIX))
     confusable = np.flatnonzero(count_occurrences(paper << 32 | prefix) > 1)
-    suffix_slots, suffixes = flatten_lists(_suffixes(mentions))
+    suffix_slots, suffixes = columns.flatten_lists(_suffixes(mentions))
     labels = [
         pa.repeat("their suffixes, such as Jr. and Sr., differ", len(suffixes)),
-        concat_texts(f"{SAME_PAPER_VETO}|", columns["paper"].take(confusable).cast(TEXT)),
+        columns.concat_texts(f"{SAME_PAPER_VETO}|", slots["paper"].take(confusable).cast(TEXT)),
     ]
-    values = [suffixes, pa.array(index_in_run(paper)[confusable]).cast(TEXT)]
+    values = [suffixes, pa.array(columns.index_in_run(paper)[confusable]).cast(TEXT)]
     marks = pa.StructArray.from_arrays([pa.concat_arrays(labels), pa.concat_arrays(values)], fields=list(MARK))
     slot = np.append(suffix_slots, confusable)
-    return build_lists(np.sort(slot), marks.take(np.argsort(slot, kind="stable")), len(paper))
+    return columns.build_lists(np.sort(slot), marks.take(np.argsort(slot, kind="stable")), len(paper))
 
 
 def _suffixes(mentions: Mentions) -> pa.Array:
@@ -183,7 +165,6 @@ def _suffixes(mentions: Mentions) -> pa.Array:
     raw = mentions.names.raw
     suffix = pa.nulls(len(raw), TEXT)
     for standard, forms in SUFFIXES.items():
-        suffix = pc.if_else(
-            regex_mask(raw, rf"\S[ ,]+\S+[ ,]+(?:{forms})\.?$|\S[ ,]+(?:{forms})\.?,"), standard, suffix
-        )
-    return build_sorted_sets(mentions.slot, suffix.take(mentions.rows["spelling"]), mentions.slot_count)
+        has_suffix = columns.regex_mask(raw, rf"\S[ ,]+\S+[ ,]+(?:{forms})\.?$|\S[ ,]+(?:{forms})\.?,")
+        suffix = pc.if_else(has_suffix, standard, suffix)
+    return columns.build_sorted_sets(mentions.slot, suffix.take(mentions.rows["spelling"]), mentions.slot_count)

@@ -14,6 +14,7 @@ from oag.etl.link.authors.frequencies import Frequencies
 IDF_BAGS = ("address", "venues", "topics")
 """The bags whose tokens are weighted by their inverse document frequency."""
 ID_BAGS = ("person_ids", "name_ids", "other_ids", "earlier_ids")
+"""The bags of author ids, which `identifiers.attach_ids` adds to the slots."""
 DENSE_BAGS = (*IDF_BAGS, "id_sources")
 """The bags in which unrelated people often share a token, so that most dot products are not 0."""
 SPARSE_BAGS = (*ID_BAGS, *(bag for bag in BAGS if bag not in DENSE_BAGS))
@@ -37,6 +38,7 @@ class TokenCounts:
     """An index into `ALL_BAGS`."""
     block: Array
     rarity: Array
+    """The token's weight before any term frequency is applied."""
     unshared: Array | None = None
     """The `_bag_totals` of the tokens that only one profile has. They affect no dot product, so `merge` drops them."""
 
@@ -143,6 +145,7 @@ def _rarity(frequencies: Frequencies, bag: str, tokens: pa.Array) -> Array:
 
 
 def _weights(counts: Array, uses_frequency: Array, rarity: Array) -> Array:
+    """Return the weight of each token in a profile: its rarity, times log(1 + count) in one of the `TF_BAGS`."""
     return np.asarray(np.where(uses_frequency, np.log1p(counts), 1) * rarity)
 
 

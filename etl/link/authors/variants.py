@@ -1,4 +1,4 @@
-"""Put a name into the blocks of its variants, such as its nicknames and transliterations, when they are not its own.
+"""Add a name to the blocks of its variants, such as nicknames and transliterations, where those blocks differ.
 
 Each distinct spelling gets a few *variant keys*, which its variants are likely to share. It is compared with the most
 common spellings under each key, and its slots are added to the blocks of those that it agrees with.
@@ -79,9 +79,8 @@ def _add_variant_keys(names: pa.Table) -> pa.Table:
     key_lists = list(map(variant_keys, _names(names["given"], names["surname"])))
     rows = np.repeat(np.arange(len(key_lists)), list(map(len, key_lists)))
     keys = pa.array([key for key_list in key_lists for key in key_list], pa.string())
-    return (
-        names.take(rows).append_column("key", [hash_rows(keys)]).append_column("by_initial", [regex_mask(keys, "^. ")])
-    )
+    keyed = names.take(rows).append_column("key", [hash_rows(keys)])
+    return keyed.append_column("by_initial", [regex_mask(keys, "^. ")])
 
 
 def _find_variants(keyed: pa.Table) -> pa.Table:

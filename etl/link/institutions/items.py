@@ -12,11 +12,11 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.constraints import member_name
 from oag.etl.link.institutions.linker import acronyms_of
-from oag.etl.link.institutions.parsing.spelling import join_words, outline_of
 from oag.etl.link.institutions.readings import SHARED_FIELDS
 from oag.etl.link.institutions.registry.registry import Organization, Registry, RegistryFiles
 from oag.etl.link.linker import ITEM_FIELDS, LINK, RULE_SCORE
 from oag.etl.link.rows import Row, map_rows
+from oag.etl.link.spelling import join_words, outline_of
 from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
 from oag.graph.flows.files import Stored
@@ -28,7 +28,7 @@ MAX_CITIES = 5
 MAX_SPELLINGS = 10
 ITEM = pa.schema(
     [
-        *(*ITEM_FIELDS, *SHARED_FIELDS, ("outline", TEXT), ("words", TEXTS), ("uses", LONG)),
+        *(*ITEM_FIELDS, *SHARED_FIELDS, ("outline", TEXT), ("words", TEXTS), ("uses", LONG)),  # See `outline_of`.
         ("peers", pa.list_(LONG)),  # The item of the source id that this name is nearly always resolved to.
         *(("country", TEXT), ("is_stated", pa.bool_()), ("city", TEXT), ("cities", TEXTS)),
         ("names", pa.list_(pa.struct([("name", TEXT), ("uses", LONG)]))),  # Its most frequent spellings.
@@ -70,14 +70,15 @@ organisation, and as `peers` the source id that at least 70% of the name's resol
 
 
 def build_items(readings: Stored, files: RegistryFiles) -> Flow:
-    """Return an `ITEM` row for each item of the readings, and for their organisations with all their ancestors."""
+    """Return the rows of `ITEM`: the aggregated readings, and each resolved organisation with its ancestors."""
 
     def from_readings(rows: list[Row]) -> Iterator[Row]:
         return (build_item(row, files.load()) for row in rows)
 
     def add_ancestors(rows: list[Row]) -> list[Row]:
-        used = [files.load().organizations[row["organization"]] for row in rows]
-        return [{"organization": org.key} for child in used for org in (child, *files.load().ancestors(child))]
+        registry = files.load()
+        children = [registry.organizations[row["organization"]] for row in rows]
+        return [{"organization": org.key} for child in children for org in (child, *registry.ancestors(child))]
 
     def from_registry(rows: list[Row]) -> Iterator[Row]:
         return (_registry_item(files.load().organizations[row["organization"]], files.load()) for row in rows)
@@ -86,15 +87,16 @@ def build_items(readings: Stored, files: RegistryFiles) -> Flow:
     if not files.folders:
         return items
     distinct = "SELECT DISTINCT organization FROM piece WHERE organization IS NOT NULL"
-    used = readings.select("organization").sql(distinct)
-    organizations = map_rows(used, add_ancestors, used.schema).repartition("organization").sql(distinct)
+    resolved = readings.select("organization").sql(distinct)
+    organizations = map_rows(resolved, add_ancestors, resolved.schema).repartition("organization").sql(distinct)
     return items + map_rows(organizations, from_registry, ITEM)
 
 
 def registry_links(corrections: Sequence[Correction], items: Stored) -> Flow:
     """Link each resolved item to the item of its organisation.
 
-    The left side of a correction gets a slightly weaker link, so that it is the side that leaves its organisation.
+    The left side of a correction gets a slightly weaker link. If the correction conflicts with the registry,
+    clustering therefore detaches that side from its organisation, and leaves the right side in place.
     """
     moved = [member_name(line.left) for line in corrections if line.kind == "affiliation" and line.right]
     query = f"""
@@ -130,12 +132,12 @@ def build_item(row: Row, registry: Registry) -> Row:
         "marks": [(label, value) for label, value in _marks(row, organization).items() if value is not None],
         "outline": outline_of(words),
         "peers": peers,
-        "listed_as": organization and _item_id(organization),
+        "listed_as": organization and _registry_item_id(organization),
     }
 
 
 def _marks(row: Row, organization: Organization | None) -> dict[str, str | None]:
-    """Return the values that keep an item apart from others of its name. A resolved item has its organisation's."""
+    """Return the item's marks by label. A resolved item has its organisation's, or none if a correction names it."""
     if organization:
         return {} if row["corrected"] else _registry_marks(organization)
     return {
@@ -150,7 +152,7 @@ def _registry_marks(org: Organization) -> dict[str, str | None]:
     return {"they are in different countries": org.site.country, "they have different ROR ids": org.key}
 
 
-def _item_id(organization: Organization) -> int:
+def _registry_item_id(organization: Organization) -> int:
     return stable_hash("registry", organization.key)
 
 
@@ -158,8 +160,8 @@ def _registry_item(organization: Organization, registry: Registry) -> Row:
     """Return the item of a registry organisation. It has no blocking keys, so only `registry_links` links to it."""
     site, names = organization.site, (*organization.labels, *organization.aliases, *organization.acronyms)
     return {
-        "id": _item_id(organization),
-        "listed_as": _item_id(organization),
+        "id": _registry_item_id(organization),
+        "listed_as": _registry_item_id(organization),
         "members": [f"ror:{organization.ror}" if organization.ror else f"registry:{organization.key}"],
         "label": organization.name + (f" ({site.country})" if site.country else ""),
         "marks": [(label, value) for label, value in _registry_marks(organization).items() if value],
@@ -170,7 +172,7 @@ def _registry_item(organization: Organization, registry: Registry) -> Row:
         "kind": organization.kind,
         "country": site.country,
         "city": site.city,
-        "parents": list(map(_item_id, registry.parents(organization))),
+        "parents": list(map(_registry_item_id, registry.parents(organization))),
         "uses": 0,
         **{name: [] for name in ("keys", "words", "cities", "peers")},
     }

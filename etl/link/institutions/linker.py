@@ -7,15 +7,16 @@ from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
 from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, distance_km
 from oag.etl.link.institutions.parsing.lexicon import BRANDS
-from oag.etl.link.institutions.parsing.spelling import TRUNCATED, is_abbreviation, is_misspelling, join_words
 from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.scoring import Model
+from oag.etl.link.spelling import TRUNCATED, is_abbreviation, is_misspelling, join_words
 
 OUTPOST_RATIO = 4
-"""If one site of a university is used this many times less than another, it is taken for an outpost of that one."""
+"""If a university's name has this many times fewer uses in one state than in another, the first is only an outpost."""
 SPELLING_FEATURES = ("same_name", "abbreviated", "abridged", "misspelt", "name_with_city")
 """The features which say that two names are spellings of one name."""
 NAME_FEATURES = ("same_name", "abbreviated", "abridged", "misspelt", "reordered", "acronym_of_name", "name_with_city")
+"""`abbreviated` words end in a full stop, as in "Canc. Res. Ctr.", and `abridged` words do not."""
 
 
 class AffiliationLinker(Linker):
@@ -35,24 +36,24 @@ class AffiliationLinker(Linker):
         rows = items.select(["words", "acronym", "cities", "is_abridged"]).to_pylist()
         compared = [_compare_names(rows[a], rows[b]) for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         names = dict(zip(NAME_FEATURES, np.array(compared, bool).reshape(-1, len(NAME_FEATURES)).T, strict=True))
-        resolved = pairs.list_contains("peers", "id")
         # Reordered names must agree in their main city. Jinan University is in Guangzhou, although a few strings put
         # it in the same city as the University of Jinan.
         main_city = np.array([row["cities"][0] if row["cities"] else "" for row in rows], dtype=object)
         same_city = (pairs.count_shared("cities") > 0) & ~(names["reordered"] & (main_city[left] != main_city[right]))
         have_cities = pairs.both(arrays.list_lengths(items["cities"]) > 0)
         log_uses = np.log(np.clip(arrays.to_floats(items["uses"]), 1, 10_000))
+        pair_log_uses = log_uses[left] + log_uses[right]
         is_brand = np.array([join_words(row["words"]) in BRANDS for row in rows], bool)
         features = names | {
-            "resolved_by_source": resolved[0] | resolved[1],
+            "resolved_by_source": np.logical_or(*pairs.list_contains("peers", "id")),
             "same_ror": pairs.compare("ror")[0],
             "same_city": same_city,
             "other_city": have_cities & ~same_city & ~names["same_name"],
             "same_country": pairs.compare("home")[0],
             # A name without an address more likely means the better known of two institutions with that name.
-            "log_uses": (log_uses[left] + log_uses[right]) * (names["same_name"] | names["abbreviated"]),
+            "log_uses": pair_log_uses * (names["same_name"] | names["abbreviated"]),
             # A brand without an address means the whole company, which its largest site represents.
-            "log_uses_of_brand": (log_uses[left] + log_uses[right]) * (names["same_name"] & pairs.both(is_brand)),
+            "log_uses_of_brand": pair_log_uses * (names["same_name"] & pairs.both(is_brand)),
         }
         same_outline = pairs.compare("outline")[0] & (arrays.list_lengths(items["words"])[left] > 1)
         is_similar = np.any(list(names.values()), axis=0) | features["resolved_by_source"]

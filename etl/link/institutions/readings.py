@@ -16,16 +16,17 @@ import pyarrow as pa
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.institutions.parsing.extract import Institution, extract_institutions, is_unit, verbatim_institution
 from oag.etl.link.institutions.parsing.gazetteer import city_key, gazetteer
-from oag.etl.link.institutions.parsing.spelling import join_words, name_quality
 from oag.etl.link.institutions.registry.matcher import Match, Matcher
 from oag.etl.link.institutions.registry.registry import Organization
 from oag.etl.link.rows import Row
+from oag.etl.link.spelling import join_words, name_quality
 from oag.etl.normalize.folding import fold
 from oag.etl.registries import TEXTS
 from oag.graph.schema.tables import INT, LONG, TEXT
 
 SHARED_FIELDS = [
-    # `home` is the country of the address or else the one that the name suggests. See also `Institution`.
+    # `home` is the country of the address or else the one that the name suggests. `Institution` defines `campus`,
+    # `is_abridged`, `reach` and `site`.
     *((name, TEXT) for name in ("source", "source_id", "name", "home", "campus", "acronym", "ror", "grid")),
     ("organization", TEXT),  # The key of the registry organisation that it was resolved to.
     ("resolved_by", TEXT),  # `id` or `name`.
@@ -42,11 +43,13 @@ READING = pa.schema(
     ]
 )
 """`corrected` is the folded string, if a correction names it. `polish` is the `name_quality`, or -1 without a name.
-A reading with `resolved_to` belongs to no author: it only records the item that the source resolved the string to."""
+A reading with `resolved_to` belongs to no author. It only records that a source gave this name the id whose item is
+`resolved_to`, from which `items` derives the name's `peers`."""
 _WITH_COUNTRY = re.compile(r"([^()]+) \(([^(),]+)\)")
 """How ROR and OpenAlex name a company's branch: "Meta (Israel)"."""
 _NO_VALUES = dict.fromkeys(("printed", "own_part", "name", "source", "source_id", "country", "ror", "grid"))
 Resolution = tuple[Institution, Organization | None]
+"""An institution from a string, and the organisation that it was resolved to, if any."""
 
 
 def readings_of_text(text: str) -> list[Row]:
@@ -81,7 +84,8 @@ def read_affiliation(
     if corrected_text:
         first, organization = resolutions.pop(0) if resolutions else (verbatim_institution(raw), None)
         item = {"item": stable_hash(corrected_text, first.country, first.campus), "corrected": corrected_text}
-        yield base | _reading_by_name(first, organization) | item | ({} if first.country else _country(affiliation))
+        country = {} if first.country else _stated_country(affiliation)
+        yield base | _reading_by_name(first, organization) | item | country
     yield from (base | _reading_by_name(*resolution) for resolution in resolutions)
 
 
@@ -101,7 +105,7 @@ def _reading_by_id(affiliation: Row, text: str, parsed: list[Institution], match
         | {"source": source, "source_id": source_id, "ror": ror, "grid": affiliation["grid"], "is_address": is_address}
         | {"item": stable_hash(source, source_id), "resolved_by": resolved_by if organization else None}
         | ({} if name or text else {"polish": -1})
-        | _country(affiliation)
+        | _stated_country(affiliation)
     )
 
 
@@ -110,7 +114,7 @@ def _institution_of_id(name: str | None, text: str, parsed: list[Institution]) -
 
     The name is preferred to the raw `text`, which mainly supplies the city and country.
     """
-    named = extract_institutions(name, resolved=True) if name else parsed[:1]
+    named = extract_institutions(name, allow_generic=True) if name else parsed[:1]
     institution = named[0] if len(named) == 1 or (named and named[0].country) else verbatim_institution(name or text)
     name = name or ""
     is_much_longer = "," in name and len(name) > len(institution.name) + 15
@@ -124,7 +128,7 @@ def _institution_of_id(name: str | None, text: str, parsed: list[Institution]) -
     return institution, has_address and "," in name
 
 
-def _country(affiliation: Row) -> Row:
+def _stated_country(affiliation: Row) -> Row:
     """Return the columns for the country that the source states, if it states one."""
     return {"country": country, "home": country, "is_stated": True} if (country := affiliation["country"]) else {}
 

@@ -10,7 +10,7 @@ from oag.etl.corrections.lines import Correction
 from oag.etl.io.caching import infrequent_gc
 from oag.etl.link.institutions.items import build_items, registry_links
 from oag.etl.link.institutions.linker import AffiliationLinker
-from oag.etl.link.institutions.parsing.author_marks import author_parts
+from oag.etl.link.institutions.parsing.author_tags import author_parts
 from oag.etl.link.institutions.readings import READING, read_affiliation
 from oag.etl.link.institutions.registry.matcher import matcher_for
 from oag.etl.link.institutions.registry.registry import RegistryFiles
@@ -46,15 +46,14 @@ def link_affiliations(
     sides = (side for line in corrections if line.kind == "affiliation" for side in (line.left, line.right))
     corrected = frozenset(fold(side.text) for side in sides if side and side.text)
     readings = _store_readings(strings, files, corrected, folder, reuse)
-    rules = partial(registry_links, corrections) if registry else None
-    linked = link(AffiliationLinker(), build_items(readings, files), folder, scratch, corrections, rules)
+    rule_links = partial(registry_links, corrections) if registry else None
+    linked = link(AffiliationLinker(), build_items(readings, files), folder, scratch, corrections, rule_links)
     items = readings.select("string", "item", "resolved_to").where("resolved_to IS NULL AND string IS NOT NULL")
-    both = cogroup("string", mentions=mentions.select("record", "position", "string"), items=items)
-    joined = both.sql("SELECT record, position, item FROM mentions JOIN items USING (string)")
+    by_string = cogroup("string", mentions=mentions.select("record", "position", "string"), items=items)
+    mention_items = by_string.sql("SELECT record, position, item FROM mentions JOIN items USING (string)")
+    distinct_items = mention_items.repartition("record").sql("SELECT DISTINCT * FROM piece")
     counts = {"version": reuse.folder_name("readings", files.digest), "organizations": registry.rows if registry else 0}
-    return replace(linked, counts=linked.counts | counts), joined.repartition("record").sql(
-        "SELECT DISTINCT * FROM piece"
-    )
+    return replace(linked, counts=linked.counts | counts), distinct_items
 
 
 def affiliation_clusters(linked: LinkResult) -> Flow:
@@ -98,9 +97,9 @@ def _store_readings(
     Only new and corrected strings are parsed, unless the code, the registries or the set of corrected strings changed.
     """
     name, reused = reuse.folder_name("readings", files.digest, *sorted(corrected)), []
-    if earlier := reuse.read_table(strings.spark, name):
-        both = cogroup("string", strings=strings, earlier=earlier)
-        valid = "(FROM earlier ANTI JOIN (FROM earlier WHERE corrected IS NOT NULL) USING (string))"
+    if parent_readings := reuse.read_table(strings.spark, name):
+        both = cogroup("string", strings=strings, parent=parent_readings)
+        valid = "(FROM parent ANTI JOIN (FROM parent WHERE corrected IS NOT NULL) USING (string))"
         reused = [both.sql(f"SELECT r.* REPLACE (strings.uses AS uses) FROM {valid} r JOIN strings USING (string)")]
         strings = both.sql(f"FROM strings ANTI JOIN {valid} USING (string)")
     for stale in sorted_glob(folder, "readings-*"):
@@ -110,6 +109,7 @@ def _store_readings(
 
 
 def _read_batch(files: RegistryFiles, corrected: frozenset[str], strings: list[Row]) -> list[Row]:
+    """Return the readings of a batch of distinct affiliations."""
     matcher = matcher_for(files.load()) if files.folders else None
     with infrequent_gc():
         return [reading for string in strings for reading in read_affiliation(string, corrected, matcher)]

@@ -6,7 +6,7 @@ from math import sqrt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.link.papers.describe import IDENTIFIERS
+from oag.etl.link.papers.blocking_keys import IDENTIFIERS
 from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.records import Records
@@ -25,9 +25,9 @@ Z_95 = 1.96
 """The normal quantile for a 95% interval."""
 _IS_AUDITABLE = "doi NOTNULL AND NOT shared_doi AND title != ''"
 """A record without a title, as in a list of DOIs, is left out, because only its identifiers could link it."""
-# A cell is the records of one cluster with one DOI. For the sampled DOIs, this counts the pairs that are linked
-# correctly, that are linked at all, and that should be linked. Pairs are counted from each sampled end, so that true
-# and false pairs are sampled at the same rate.
+# `truth` is a record's hidden DOI, and a cell is the records of one cluster with one DOI. For the sampled DOIs, this
+# counts the pairs that are linked correctly, that are linked at all, and that should be linked. Pairs are counted from
+# each sampled end, so that true and false pairs are sampled at the same rate.
 _COUNT_PAIRS = """
     WITH cells AS (
         SELECT truth, bool_or(id IN (FROM seeds)) AS is_seed, count(*) AS n, sum(n) OVER (PARTITION BY cluster) AS size
@@ -46,18 +46,22 @@ _COUNT_PAIRS = """
 def audit_papers(papers: LinkResult, records: Records, parent: Snapshot | None, scratch: Location) -> Json:
     """Return the entries about paper links for the stage's manifest, which the gates and the report read.
 
-    A build that adds a source also gets `earlier_audit`, the audit without that source, to compare with its parent's.
+    - `audit`: the estimated precision and recall, or None if too few records share a DOI.
+    - `unaudited`: the sources that have too few shared DOIs to be covered by that estimate.
+    - `shared_dois`: the DOIs that were ignored.
+    - `stated`: for each source, how many cross-references to its records there are, and how many were found.
+    - `earlier_audit`, if the build adds a source: the audit without that source, to compare with the parent's.
     """
-    stated = _count_cross_references(records)
-    for source, counts in stated.items():
+    references = _count_cross_references(records)
+    for source, counts in references.items():
         info(f"  other sources refer to {counts['named']:,} {source} records, of which {counts['read']:,} were read")
-    figures = _estimate_accuracy(papers, scratch / "audit")
-    unaudited = _unaudited_sources(papers.items) if figures else []
-    result = {"audit": figures, "unaudited": unaudited, "shared_dois": _shared_dois(papers.items), "stated": stated}
+    audit = _estimate_accuracy(papers, scratch / "audit")
+    unaudited = _unaudited_sources(papers.items) if audit else []
+    result = {"audit": audit, "unaudited": unaudited, "shared_dois": _shared_dois(papers.items), "stated": references}
     if parent and (manifest := parent.manifest):
-        earlier = {source for source, counts in manifest["ingest"]["sources"].items() if counts["records"]}
-        if _sources(papers.items) - earlier:
-            result["earlier_audit"] = _estimate_accuracy(papers, scratch / "earlier_audit", earlier)
+        parent_sources = {source for source, counts in manifest["ingest"]["sources"].items() if counts["records"]}
+        if _sources(papers.items) - parent_sources:
+            result["earlier_audit"] = _estimate_accuracy(papers, scratch / "earlier_audit", parent_sources)
     return result
 
 
@@ -112,14 +116,13 @@ def _estimate_accuracy(papers: LinkResult, scratch: Location, sources: Collectio
 
     candidates = of_sources(papers.items.select("id", "source", "title", "doi", "shared_doi"))
     auditable = candidates.sql(f"SELECT id, doi FROM piece WHERE {_IS_AUDITABLE}")
-    [(records, dois)] = (
-        auditable.repartition("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece").totals()
-    )
-    if records - dois < MIN_DOIS:
+    counts = auditable.repartition("doi").sql("SELECT count(*) AS n, count(DISTINCT doi) AS dois FROM piece")
+    [(record_count, doi_count)] = counts.totals()
+    if record_count - doi_count < MIN_DOIS:
         return None
-    seeds = auditable.where(doi_sample_filter(SAMPLE_SIZE / records)).select("id").collect()
+    seeds = auditable.where(doi_sample_filter(SAMPLE_SIZE / record_count)).select("id").collect()
     sample = of_sources(papers.items)
-    if records > SAMPLE_SIZE:
+    if record_count > SAMPLE_SIZE:
         blocks = papers.blocks.sql("SELECT DISTINCT block FROM piece SEMI JOIN seeds USING (id)", seeds=seeds).collect()
         neighbours = papers.blocks.sql("SELECT id FROM piece SEMI JOIN blocks USING (block)", blocks=blocks).collect()
         ids = query("FROM neighbours UNION FROM seeds", neighbours=neighbours, seeds=seeds)["id"]
@@ -140,7 +143,7 @@ def doi_sample_filter(rate: float) -> str:
 
 
 def hide_identifiers(items: Flow) -> Flow:
-    """Clear the items' identifiers and `ties`, and drop their blocking keys, which come first in `keys`."""
+    """Clear the items' identifiers and `ties`, and drop the blocking keys made from them, which come first."""
     identifier_count = " + ".join(f"({name} IS NOT NULL)::INT" for name in IDENTIFIERS)
     keys = f"keys[len(ties) + {identifier_count} + 1:]"
     nulls = dict.fromkeys((*IDENTIFIERS, "versioned_doi", "series"), "NULL::TEXT")

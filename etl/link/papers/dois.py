@@ -16,6 +16,7 @@ _VERSION = r"^(.+\d)[./_-]v\d{1,2}$|^(10\.(?:7554|12688|32388|35241|3310)/[a-z]+
 """A version suffix: `/v2` at any publisher, or `.2` at eLife, the F1000 platforms and Qeios. At other publishers, `.2`
 is the number of another article."""
 _UPDATED_REVIEW = r"^(10\.1002/14651858\.\w+)(?:\.pub\d+)?$"
+"""The DOI of a Cochrane review, to which each update adds `.pub2`, `.pub3` and so on."""
 
 
 def strip_version(dois: pa.Array) -> pa.Array:

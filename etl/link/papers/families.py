@@ -34,7 +34,8 @@ def paper_clusters(linked: LinkResult) -> Flow:
     """)
     by_id = cogroup("id", records=records, pairs=pairs.select("id"))
     by_paper = by_id.sql("SELECT *, id IN (FROM pairs) AS is_related FROM records").repartition("paper")
-    # Prefer a published paper, then the higher score, then the one that appeared first.
+    # In `related`, `a` summarises a paper and `b` a paper that it may be a preprint of, or an erratum to.
+    # Prefer a published `b`, then the higher score, then the one that appeared first.
     best = "first(b.paper ORDER BY NOT b.is_preprint DESC, round(score) DESC, -b.year DESC, b.paper DESC)"
     return cogroup(
         "paper",
@@ -56,7 +57,10 @@ def paper_clusters(linked: LinkResult) -> Flow:
 
 
 def _related_papers(by_paper: Flow, pairs: Flow) -> Flow:
-    """Return the vetoed `pairs` of records with summaries `a` and `b` of their papers, unless a correction forbids."""
+    """Return each of the vetoed `pairs` of records, with summaries `a` and `b` of the two records' papers.
+
+    A pair is left out if a `different` line of the corrections separates its papers.
+    """
     summaries = by_paper.sql("""
         SELECT id, summary FROM piece JOIN (
             SELECT paper, {
@@ -80,9 +84,8 @@ def _series_families(by_paper: Flow) -> Flow:
         SELECT min(series) AS series, paper FROM piece
         GROUP BY paper HAVING count(series) > 0 AND max(len(cannot_links)) = 0
     """)
-    return in_series.repartition("series").sql(
-        "SELECT paper, min(paper) OVER (PARTITION BY series) AS family FROM piece"
-    )
+    by_series = in_series.repartition("series")
+    return by_series.sql("SELECT paper, min(paper) OVER (PARTITION BY series) AS family FROM piece")
 
 
 def _signature_families(by_paper: Flow) -> Flow:

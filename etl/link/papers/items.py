@@ -18,7 +18,7 @@ MAX_AUTHORS_COMPARED = 100
 ITEM_SIZE_FACTOR = 3
 """An item is about this many times as large as the columns of its record that are read."""
 MIN_PEER_SHARE = 0.03
-"""Of the titles that a venue shares with another origin, a peer in that origin has at least this share."""
+"""A venue's *peer* is the same venue in another origin. It must have this share of the venue's titles found there."""
 MIN_SHARED_TITLES = 10
 """Once a venue shares this many titles with another origin, its name in that origin is taken to be known."""
 
@@ -35,18 +35,13 @@ def paper_items(records: Records, scratch: Location) -> Flow:
         *("list_name", "volume", "issue", "first_page", "last_page", "venue.name", "authors.name"),
     ).with_columns(venue="venue.name", names=f"[author.name FOR author IN authors[:{MAX_AUTHORS_COMPARED}]]")
     # Shuffle while the rows are still small, into the partitions that the later joins on `id` will use.
-    by_id = (
-        replace(columns, size=ITEM_SIZE_FACTOR * columns.size)
-        .drop("authors")
-        .with_columns(id="record")
-        .repartition("id")
-    )
+    sized_as_items = replace(columns, size=ITEM_SIZE_FACTOR * columns.size)
+    by_id = sized_as_items.drop("authors").with_columns(id="record").repartition("id")
     items = checkpoint(map_batches(by_id, describe_records, ITEM), scratch / "described")
     # Only a distinctive title can show that two venues are the same.
     venue = "IF(NOT is_generic AND length(title) > 20, venue, NULL)"
-    by_title = (
-        items.select(*INPUT_COLUMNS, "venue", "title").with_columns(venue=venue).drop("title").repartition("title_key")
-    )
+    with_venue = items.select(*INPUT_COLUMNS, "venue", "title").with_columns(venue=venue).drop("title")
+    by_title = with_venue.repartition("title_key")
     titles, shared, ties = title_statistics(by_title), _shared_dois(items), _cross_references(records, scratch)
     parts = cogroup("id", items=items, titles=titles, shared=shared, ties=ties)
     complete = parts.map(partial(_join_columns, measure_origins(by_title)))
@@ -54,7 +49,7 @@ def paper_items(records: Records, scratch: Location) -> Flow:
 
 
 def _join_columns(origins: pa.Table, items: pa.Table, titles: pa.Table, shared: pa.Table, ties: pa.Table) -> pa.Table:
-    """Add to a partition of the items the columns of the other tables."""
+    """Add to a partition of the items their title statistics, `shared_doi`, `ties` and their origin's noise levels."""
     for table in (titles, shared, collect_list(ties, "id", "ties", "tie")):
         items = join_tables(items, table, "id", outer=True)
     columns = {"shared_doi": "shared_doi IS NOT NULL", "ties": "coalesce(ties, [])", "keys": "list_concat(ties, keys)"}
@@ -64,7 +59,8 @@ def _join_columns(origins: pa.Table, items: pa.Table, titles: pa.Table, shared: 
 def _cross_references(records: Records, scratch: Location) -> Flow:
     """Return (id, tie) for both ends of each cross-reference, where `tie` is a hash of the record or DOI referred to.
 
-    A cross-reference is a source's statement that another record is the same paper, or a DOI its published version.
+    A cross-reference is a source's statement that another record is the same paper, or that a DOI is the paper's
+    published version.
     """
 
     def hash_names(rows: Flow, names: str) -> Flow:

@@ -5,12 +5,12 @@ import pyarrow as pa
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
-from oag.etl.link.linker import Linker, PairComparison, first_veto
+from oag.etl.link.linker import Features, Linker, PairComparison, first_veto
 from oag.etl.link.papers.byline_features import byline_features
 from oag.etl.link.papers.notices import ERRATUM
 from oag.etl.link.papers.publication_features import numbering_features, venue_features
 from oag.etl.link.papers.title_features import MIN_RELATED, TitleComparison
-from oag.etl.link.papers.vetoes import MAX_YEARS_APART, Features, metadata_vetoes
+from oag.etl.link.papers.vetoes import MAX_YEARS_APART, metadata_vetoes
 from oag.etl.link.scoring import Model
 
 PREPRINT_VETO = "one is a preprint of the other"
@@ -20,6 +20,7 @@ MIN_CHAIN_SCORE = -3.0
 _DISAGREEMENTS = "other_pages other_volume other_venue venue_known_to_differ years_apart no_author_shared".split()
 MIN_OVERLAP = {"title_bits": 0.55, "surname_bits": 0.5}
 """Under a loose blocking key, a pair is compared only if it shares this much of the shorter title and author list."""
+# The headings under which `oag explain` adds up related features.
 _FEATURE_GROUPS = {
     "titles alike": "title_letters_shared title_words_shared title_start_shared title_within_the_other "
     "main_title_shared title_reordered same_but_for_asides same_title title_cut_short log_title_length",
@@ -39,7 +40,7 @@ class PaperLinker(Linker):
     """The linker for the items of `paper_items`.
 
     In the name of a feature, `same_x` means that both records have x and agree, and `other_x` that both have x and
-    differ. If x is missing from either, both features are false.
+    differ. If x is missing from either, both features are false. `Pairs.compare` returns the two, in that order.
     """
 
     kind = "paper"
@@ -73,6 +74,7 @@ class PaperLinker(Linker):
             **byline_features(pairs),
             **{name: values * comparable for name, values in location.items()},
             **years,
+            # Both origins cover this venue and year, and neither has an exact match for the title on another record.
             "both_otherwise_unmatched": titles.if_unmatched * location["venue_in_both_origins"] * years["same_year"],
             **_origin_features(pairs, comparable),
             **identifiers,
@@ -114,9 +116,8 @@ def _identifier_features(pairs: Pairs) -> Features:
     same_doi, other_doi = (flags & ~pairs.either(pairs.row_flags("shared_doi")) for flags in pairs.compare("doi"))
     same_pmid, other_pmid = pairs.compare("pmid")
     same_arxiv, other_arxiv = pairs.compare("arxiv_id")
-    other_version = (
-        pairs.either(arrays.factorize(pairs.items["versioned_doi"]) >= 0) & ~pairs.compare("versioned_doi")[0]
-    )
+    has_version = arrays.factorize(pairs.items["versioned_doi"]) >= 0
+    other_version = pairs.either(has_version) & ~pairs.compare("versioned_doi")[0]
     same_work = same_arxiv | (pairs.count_shared("ties") > 0) | (same_doi & other_version)
     one_is_preprint = pairs.compare("is_preprint")[1]
     same_id = (same_doi & ~other_version) | same_pmid | pairs.compare("acm_id")[0] | (same_work & ~one_is_preprint)

@@ -63,6 +63,7 @@ def strip_notices(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Return each title without the words that make it a notice, and the kind of notice or null."""
 
     def strip(text: str) -> tuple[str, str | None]:
+        """Apply the first pattern that matches. A title that is only `Erratum` quotes no paper, and stays."""
         for kind, pattern in _NOTICES.items():
             if (match := pattern.search(text)) and (rest := text[: match.start()] + text[match.end() :]):
                 return rest, kind

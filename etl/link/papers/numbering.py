@@ -28,13 +28,11 @@ def parse_numbering(records: pa.RecordBatch) -> dict[str, pa.Array]:
         "first_page": first_page,
         "last_page": np.where(first_page > 0, _expand_last_page(first_page, last_page), 0),
     }
-    is_supplement = (
-        regex_mask(volume, _SUPPLEMENT) | regex_mask(issue, _SUPPLEMENT) | regex_mask(first, _SUPPLEMENT_PAGE)
-    )
+    in_supplement_issue = regex_mask(volume, _SUPPLEMENT) | regex_mask(issue, _SUPPLEMENT)
     return {
         **{name: pa.array(values, mask=values == 0) for name, values in numbers.items()},
         "has_page_letter": pa.array(regex_mask(first, r"^[A-Za-z]{1,4}\d|\d[A-Za-z]$")),
-        "is_supplement": pa.array(is_supplement),
+        "is_supplement": pa.array(in_supplement_issue | regex_mask(first, _SUPPLEMENT_PAGE)),
     }
 
 

@@ -1,6 +1,6 @@
 """Measure how titles repeat, and how noisy each *origin* is. An origin is a source or, for a user's lists, one file.
 
-The measuring functions take rows with `INPUT_COLUMNS`, partitioned by `title_key`.
+`title_statistics` and `measure_origins` take rows with `INPUT_COLUMNS`, partitioned by `title_key`.
 """
 
 from math import log2
@@ -14,7 +14,7 @@ from oag.graph.schema.tables import INT, TEXT
 
 INPUT_COLUMNS = "id origin title_key is_generic is_preprint first_author year volume issue first_page doi".split()
 MIN_RECURRING_USES = 5
-"""A title with this many uses is that of a journal's recurring column, not of one paper."""
+"""A title that this many different papers have is that of a journal's recurring column."""
 ORIGIN_NOISE = pa.schema([("origin", TEXT), ("duplicates", INT), ("undated", INT)])
 MAX_LEVEL = 7
 """The noise level of a share of 1. Each halving of the share lowers the level by one, down to 0."""

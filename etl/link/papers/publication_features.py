@@ -13,6 +13,7 @@ from oag.etl.link.venues.words import is_word_abbreviation
 MAX_BRIEF_PAGES = 2
 """An abstract, a letter or a book review has at most this many pages."""
 MIN_ARTICLE_PAGES = 4
+"""A full article has at least this many pages."""
 
 
 def venue_features(pairs: Pairs) -> dict[str, Array]:
@@ -23,6 +24,7 @@ def venue_features(pairs: Pairs) -> dict[str, Array]:
     left_known, right_known = pairs.list_contains("known_in", "origin")
     unlike = np.flatnonzero(other_name & ~same)
     names = (arrays.to_strings(pairs.items["venue_words"].take(side[unlike])) for side in (pairs.left, pairs.right))
+    # A column each for the share of the shorter name's words and of the longer name's words that are in the other.
     shares = np.repeat(same[:, None], 2, axis=1).astype(float)
     shares[unlike] = np.array(list(map(venue_word_overlap, *names))).reshape(-1, 2)
     differ_in_origin = pairs.compare("origin")[0] & pairs.both(has_clean_origin(pairs.items)) & (shares[:, 1] < 1)
@@ -60,13 +62,18 @@ def _is_acronym(acronym: str, words: list[str]) -> bool:
     return len(acronym) > 2 and len(letters) > 1 and bool(re.search(".?".join(letters), initials))
 
 
+def page_counts(pairs: Pairs) -> Array:
+    """Return each item's number of pages, or NaN if its first or last page is unknown."""
+    return np.asarray(arrays.to_floats(pairs.items["last_page"]) - arrays.to_floats(pairs.items["first_page"]) + 1)
+
+
 def numbering_features(pairs: Pairs) -> dict[str, Array]:
     """Compare the volumes, issues and pages."""
     first, last = (arrays.to_floats(pairs.items[name]) for name in ("first_page", "last_page"))
     same_first, other_first = pairs.compare("first_page")
     same_last, other_last = pairs.compare("last_page")
     # Page 1 says nothing: some journals start every article there, and so does any author's own copy.
-    informative, end, length = pairs.both(first != 1), np.fmax(first, last), last - first + 1
+    informative, end, length = pairs.both(first != 1), np.fmax(first, last), page_counts(pairs)
     overlap = (first[pairs.left] <= end[pairs.right]) & (first[pairs.right] <= end[pairs.left])
     same_volume, other_volume = pairs.compare("volume")
     same_issue, other_issue = pairs.compare("issue")

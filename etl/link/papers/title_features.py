@@ -32,6 +32,7 @@ class TitleComparison:
         title, bare, head, tail, main = _encode_parts(pairs.items)
         self.both_titled = pairs.both(title > 0)
         self.same = self.both_titled & (title[left] == title[right])
+        """The titles are equal, apart from spaces."""
         self._same_bare = self.both_titled & (bare[left] == bare[right])
         self._same_main = self.both_titled & (main[left] == main[right])
         self._both_have_head, self._same_head = pairs.both(head > 0), head[left] == head[right]
@@ -40,21 +41,23 @@ class TitleComparison:
         """One title is the other without its asides, or is its head or its tail."""
         self._wording = wording = compare_wordings(pairs.items["title"], left, right, self.both_titled & ~self.same)
         self.similarity = np.where(self.same, 1, np.maximum(wording.ratio, wording.overlap))
+        """From 0 to 1, by letters or by sets of words, whichever is higher."""
         self.match = self.same | self.truncated | ((wording.ratio >= MIN_TYPO_SIMILARITY) & (wording.dropped == 0))
         """The titles are the same, apart from truncation or a typo."""
         self._word_count = count_bytes(pairs.items["title"], b" ") + 1
         self.recurs = self.both_titled & pairs.either(_is_recurring(pairs, self._word_count))
         """Either title is one that many different papers have."""
         # Whether the right record's origin has the left title in that year, and the reverse.
-        self._left_title_across, self._right_title_across = pairs.list_contains("printed_in", "origin")
-        self.if_unmatched = self.similarity * (self.same | ~(self._left_title_across | self._right_title_across))
+        self._left_in_right_origin, self._right_in_left_origin = pairs.list_contains("printed_in", "origin")
+        self.if_unmatched = self.similarity * (self.same | ~(self._left_in_right_origin | self._right_in_left_origin))
         """The similarity, or 0 if one record's origin has the other's exact title on a different record."""
 
     def features(self) -> dict[str, Array]:
+        """Return the features of the titles, by the names that the model uses."""
         pairs, wording, left, right = self._pairs, self._wording, self._pairs.left, self._pairs.right
         has_number, is_clean = arrays.list_lengths(pairs.items["numbers"]) > 0, has_clean_origin(pairs.items)
         # A clean origin seldom lists a paper twice, so if it has the exact title elsewhere, that is the real match.
-        has_rival = (self._left_title_across & is_clean[right]) | (self._right_title_across & is_clean[left])
+        has_rival = (self._left_in_right_origin & is_clean[right]) | (self._right_in_left_origin & is_clean[left])
         needs_main = self.both_titled & ~self.same & ~self._same_main & (self.similarity >= MIN_COMPARABLE)
         main = compare_wordings(pairs.items["main"], left, right, needs_main)
         is_exact, is_related = self.same & ~pairs.compare("year")[1], self.similarity >= MIN_RELATED

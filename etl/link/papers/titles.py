@@ -8,18 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oag.etl.kernels import columns
 from oag.etl.kernels.arrays import Array
 from oag.etl.kernels.buffers import count_bytes
-from oag.etl.kernels.columns import (
-    build_sorted_sets,
-    concat_texts,
-    flatten_lists,
-    flatten_words,
-    is_run_start,
-    null_unless,
-    regex_mask,
-    replace_at,
-)
 from oag.etl.link.papers.notices import RETRACTED, strip_notices
 from oag.etl.normalize.text_columns import fold_column
 
@@ -79,6 +70,7 @@ class Titles(NamedTuple):
     numbers: pa.Array
     """The sorted list of the numbers in the title."""
     is_generic: Array
+    """Whether the title only names a kind of item, as `Editorial` does."""
     is_abstract: Array
     """Whether a note in the title says that the record is a meeting abstract."""
 
@@ -89,26 +81,28 @@ def parse_titles(raw_titles: pa.Array) -> Titles:
     text = pc.utf8_slice_codeunits(raw_titles.fill_null(""), 0, MAX_TITLE_LENGTH)
     has_markup = count_bytes(text, b"\\&") > 0
     plain = pc.replace_substring(pc.replace_substring_regex(text.filter(has_markup), _LATEX, ""), " & ", " and ")
-    text = replace_at(text, has_markup, plain)
-    has_greek = regex_mask(text, "[α-ω]")
-    text = replace_at(text, has_greek, pa.array(map(_spell_out_greek, text.filter(has_greek).to_pylist()), pa.string()))
+    text = columns.replace_at(text, has_markup, plain)
+    has_greek = columns.regex_mask(text, "[α-ω]")
+    spelt_out = pa.array(map(_spell_out_greek, text.filter(has_greek).to_pylist()), pa.string())
+    text = columns.replace_at(text, has_greek, spelt_out)
 
-    is_abstract = regex_mask(text, _ABSTRACT)
+    is_abstract = columns.regex_mask(text, _ABSTRACT)
     text, notice = strip_notices(pc.replace_substring_regex(text, RETRACTED, ""))
-    has_notes = (count_bytes(text, b"[(") > 0) & ~regex_mask(text, _NUMBERED_NOTE)
-    text = replace_at(text, has_notes, pc.replace_substring_regex(text.filter(has_notes), _CATALOGUE_NOTES, r"\1"))
+    has_notes = (count_bytes(text, b"[(") > 0) & ~columns.regex_mask(text, _NUMBERED_NOTE)
+    without_notes = pc.replace_substring_regex(text.filter(has_notes), _CATALOGUE_NOTES, r"\1")
+    text = columns.replace_at(text, has_notes, without_notes)
 
     words, may_have_aside = fold_column(text), count_bytes(text, "([:-–".encode()) > 0
     without_asides = pc.replace_substring_regex(text.filter(may_have_aside), _ASIDE, "")
-    bare = replace_at(words, may_have_aside, fold_column(without_asides))
-    head, tail = _split_subtitle(replace_at(text, may_have_aside, without_asides))
+    bare = columns.replace_at(words, may_have_aside, fold_column(without_asides))
+    head, tail = _split_subtitle(columns.replace_at(text, may_have_aside, without_asides))
     main, numbers = _longest_phrase(text, words), _extract_numbers(text, words)
-    return Titles(words, bare, head, tail, main, notice, numbers, is_generic(words), is_abstract)
+    return Titles(words, bare, head, tail, main, notice, numbers, is_generic_title(words), is_abstract)
 
 
-def is_generic(words: pa.Array) -> Array:
+def is_generic_title(words: pa.Array) -> Array:
     """Return whether each folded title only names a kind of item, as `editorial` does."""
-    return regex_mask(words, f"^(?:{_GENERIC})$")
+    return columns.regex_mask(words, f"^(?:{_GENERIC})$")
 
 
 def _spell_out_greek(text: str) -> str:
@@ -118,29 +112,30 @@ def _spell_out_greek(text: str) -> str:
 
 def _split_subtitle(texts: pa.Array) -> list[pa.Array]:
     """Return the folded text before and after the first break. Both are empty unless both have words."""
-    has_break = regex_mask(texts, rf"{_SUBTITLE_BREAK}|\x00")
+    has_break = columns.regex_mask(texts, rf"{_SUBTITLE_BREAK}|\x00")
     # Replace the first break by a NUL, and append another, so that the split always gives two halves.
     marked = pc.replace_substring_regex(texts.filter(has_break), _SUBTITLE_BREAK, "\0\\1", max_replacements=1)
-    halves = pc.split_pattern(concat_texts(marked, "\0"), "\0", max_splits=1)
+    halves = pc.split_pattern(columns.concat_texts(marked, "\0"), "\0", max_splits=1)
     head, tail = (fold_column(pc.list_element(halves, half)) for half in (0, 1))
     has_both = pc.and_(pc.not_equal(head, ""), pc.not_equal(tail, ""))
-    return [replace_at(pa.repeat("", len(texts)), has_break, pc.if_else(has_both, half, "")) for half in (head, tail)]
+    empty = pa.repeat("", len(texts))
+    return [columns.replace_at(empty, has_break, pc.if_else(has_both, half, "")) for half in (head, tail)]
 
 
 def _longest_phrase(texts: pa.Array, words: pa.Array) -> pa.Array:
     """Return each text's longest run between punctuation marks, folded. `words` are the whole texts, folded."""
-    has_punctuation = regex_mask(texts, _PUNCTUATION)
-    rows, phrases = flatten_lists(pc.split_pattern_regex(texts.filter(has_punctuation), _PUNCTUATION))
+    has_punctuation = columns.regex_mask(texts, _PUNCTUATION)
+    rows, phrases = columns.flatten_lists(pc.split_pattern_regex(texts.filter(has_punctuation), _PUNCTUATION))
     order = np.lexsort((-pc.binary_length(phrases).to_numpy(), rows))
-    return replace_at(words, has_punctuation, fold_column(phrases.take(order[is_run_start(rows[order])])))
+    longest = phrases.take(order[columns.is_run_start(rows[order])])
+    return columns.replace_at(words, has_punctuation, fold_column(longest))
 
 
 def _extract_numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
     """Return each title's runs of digits and part numbers, so that `Part II` and `Part two` both give `2`."""
-    digit_rows, digits = flatten_words(
-        pc.replace_substring_regex(null_unless(regex_mask(words, r"\d"), words), r"\D+", " ")
-    )
-    rows = np.flatnonzero(regex_mask(words, _PART.pattern) | regex_mask(texts, _LONE_NUMERAL.pattern))
+    with_digits = columns.null_unless(columns.regex_mask(words, r"\d"), words)
+    digit_rows, digits = columns.flatten_words(pc.replace_substring_regex(with_digits, r"\D+", " "))
+    rows = np.flatnonzero(columns.regex_mask(words, _PART.pattern) | columns.regex_mask(texts, _LONE_NUMERAL.pattern))
     parts = [
         (row, NUMERALS.get(part, part))
         for row, text, plain in zip(rows, texts.take(rows).to_pylist(), words.take(rows).to_pylist(), strict=True)
@@ -148,4 +143,5 @@ def _extract_numbers(texts: pa.Array, words: pa.Array) -> pa.Array:
         if part in NUMERALS or len(part) == 1
     ]
     values = pa.concat_arrays([pc.ascii_ltrim(digits, "0"), pa.array([part for _, part in parts], pa.string())])
-    return build_sorted_sets(np.append(digit_rows, np.array([row for row, _ in parts], int)), values, len(texts))
+    part_rows = np.array([row for row, _ in parts], int)
+    return columns.build_sorted_sets(np.append(digit_rows, part_rows), values, len(texts))

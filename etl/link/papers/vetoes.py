@@ -7,8 +7,9 @@ import numpy as np
 
 from oag.etl.kernels import arrays
 from oag.etl.kernels.arrays import Array, Pairs
+from oag.etl.link.linker import Features
 from oag.etl.link.papers.origins import NOISY_LEVEL, has_clean_origin
-from oag.etl.link.papers.publication_features import MAX_BRIEF_PAGES, MIN_ARTICLE_PAGES
+from oag.etl.link.papers.publication_features import MAX_BRIEF_PAGES, MIN_ARTICLE_PAGES, page_counts
 from oag.etl.link.papers.title_features import TitleComparison
 
 MAX_YEARS_APART = 4
@@ -16,11 +17,13 @@ MAX_YEARS_APART = 4
 MAX_YEARS_IN_PRESS = 2
 """The stricter limit for records that neither have the same pages nor come from a noisy origin."""
 NON_ARTICLE_KINDS = ("thesis", "dataset", "book", "patent")
+"""The kinds of publication that often have the same title and authors as an article, but are a different work."""
 
-Features = dict[str, Array]
+Vetoes = dict[str, Array]
+"""For each reason to keep two records apart, the pairs to which it applies."""
 
 
-def metadata_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> dict[str, Array]:
+def metadata_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> Vetoes:
     """Return the pairs to which each veto applies. The texts are stored with the links, for `oag explain`."""
     return {
         **_title_vetoes(pairs, titles, features, same_pages),
@@ -30,14 +33,10 @@ def metadata_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, s
     }
 
 
-def _page_counts(pairs: Pairs) -> Array:
-    """Return each item's number of pages, or NaN if its first or last page is unknown."""
-    return np.asarray(arrays.to_floats(pairs.items["last_page"]) - arrays.to_floats(pairs.items["first_page"]) + 1)
-
-
-def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> dict[str, Array]:
+def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> Vetoes:
+    """Return the vetoes that rest on a difference between the titles."""
     # The same pages excuse a difference in the titles, except for abstracts and letters, of which a page has several.
-    may_share_page = pairs.either(pairs.row_flags("is_supplement") | (_page_counts(pairs) <= MAX_BRIEF_PAGES))
+    may_share_page = pairs.either(pairs.row_flags("is_supplement") | (page_counts(pairs) <= MAX_BRIEF_PAGES))
     unexcused = ~same_pages | may_share_page | features["other_identifier"]
     # If both origins cover this venue, an unmatched paper was probably retitled. A noisy origin garbles titles.
     may_be_retitled = features["venue_in_both_origins"] & features["same_year"]
@@ -54,7 +53,8 @@ def _title_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, sam
     }
 
 
-def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> Features:
+def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Features, same_pages: Array) -> Vetoes:
+    """Return the vetoes that rest on where and when the two records were published."""
     other_id, other_pages, other_issue = (features[name] for name in ("other_identifier", "other_pages", "other_issue"))
     same_first_page, venue_share = features["same_first_page"], features["share_of_shorter_venue"]
     other_volume = features["other_volume"] & ~same_first_page
@@ -81,7 +81,7 @@ def _publication_vetoes(pairs: Pairs, titles: TitleComparison, features: Feature
 
 def _is_abstract_and_article(pairs: Pairs, features: Features) -> Array:
     """Return where the record in a supplement is brief or unpaged, and the other has pages or an issue of its own."""
-    is_supplement, is_long = pairs.row_flags("is_supplement"), _page_counts(pairs) >= MIN_ARTICLE_PAGES
+    is_supplement, is_long = pairs.row_flags("is_supplement"), page_counts(pairs) >= MIN_ARTICLE_PAGES
     has_page, has_issue = (arrays.to_floats(pairs.items[name]) > 0 for name in ("first_page", "issue"))
     has_article = pairs.either(~is_supplement & is_long) | pairs.both(has_page)
     has_article |= pairs.either(~is_supplement & has_issue) & ~pairs.both(has_issue)

@@ -46,9 +46,9 @@ class Wordings(NamedTuple):
     reordered: Array
     """For comparable titles, the similarity of the letters once the words are sorted."""
     dropped: Array
-    """Count for each title the words that the other lacks in any spelling. This is the lower of the two counts."""
+    """Each title has some number of words that the other lacks in any spelling. This is the lower number."""
     added: Array
-    """The higher of those two counts."""
+    """The higher of those two numbers."""
     replaced: Array
     """Whether the titles differ in exactly one such word. That is typical of a series, and rare for one paper."""
 
@@ -60,6 +60,7 @@ def compare_wordings(titles: pa.ChunkedArray, left: Array, right: Array, is_want
         rows, ends = np.unique(np.append(left[is_wanted], right[is_wanted]), return_inverse=True)
         distinct = as_array(titles.take(rows)).dictionary_encode()
         a, b = distinct.indices.to_numpy().astype(np.int64)[ends].reshape(2, -1)
+        # Pack the codes of each pair's two titles into one integer, to find the distinct pairs.
         pairs, inverse = np.unique(np.minimum(a, b) << 32 | np.maximum(a, b), return_inverse=True)
         for column, values in zip(result, _compare(distinct.dictionary, *np.divmod(pairs, 1 << 32)), strict=True):
             column[is_wanted] = values[inverse]
@@ -79,12 +80,12 @@ def _compare(titles: pa.Array, a: Array, b: Array) -> Wordings:
     first, second = a[comparable], b[comparable]
     words, unmatched = _TitleWords(titles), np.zeros((2, len(a)), int)
     unmatched[:, comparable] = words.count_unmatched(first, second), words.count_unmatched(second, first)
-    dropped, added = np.sort(unmatched, axis=0)
+    swapped, added = np.sort(unmatched, axis=0)
     partial, reordered = np.zeros((2, len(a)), np.float32)
     reordered[comparable] = pair_similarity(fuzz.token_sort_ratio, spaced[first], spaced[second])
     partial[comparable] = pair_similarity(fuzz.partial_ratio, letters[first], letters[second])
-    one_replaced = (dropped > 0) & words.differ_in_one_word(a, b)
-    return Wordings(ratio, overlap, prefix, partial, reordered, dropped, added, one_replaced)
+    one_replaced = (swapped > 0) & words.differ_in_one_word(a, b)
+    return Wordings(ratio, overlap, prefix, partial, reordered, swapped, added, one_replaced)
 
 
 @lru_cache(maxsize=100_000)

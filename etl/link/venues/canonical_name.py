@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from oag.etl.link.institutions.parsing.spelling import is_acronym
 from oag.etl.link.rows import Row
+from oag.etl.link.spelling import is_acronym
 from oag.etl.link.venues.editions import series_name
 from oag.etl.link.venues.item_builder import CURATED_SOURCES
 from oag.etl.link.venues.parsing import VenueName, parse_venue
-from oag.etl.link.venues.titles import parse_titles, remove_publisher
+from oag.etl.link.venues.titles import remove_publisher, split_title
 from oag.etl.link.venues.words import FUNCTION_WORDS, Words, count_letters, is_name_abbreviation
 
 MIN_NAME_SHARE = 0.05
@@ -38,8 +38,10 @@ def best_name(items: Sequence[Row]) -> str:
         words = parse_venue(name).words
         uses[name] += item["uses"]
         votes[words] += item["uses"]
-        curated.update([words] if item["source"] in CURATED_SOURCES else [])
-        with_id.update([words] if item["source_id"] else [])
+        if item["source"] in CURATED_SOURCES:
+            curated.add(words)
+        if item["source_id"]:
+            with_id.add(words)
     min_votes = MIN_NAME_SHARE * max(votes.values())
     eligible = with_id | {words for words, count in votes.items() if count >= min_votes}
     eligible.update(*(_shorter_titles(name) for name in uses if parse_venue(name).words in eligible))
@@ -47,13 +49,15 @@ def best_name(items: Sequence[Row]) -> str:
     titles = {parse_venue(name).title for name in candidates}
 
     def preference(name: str) -> tuple[object, ...]:
+        """Return a sort key, with the most important criterion first. The highest key wins."""
         parsed = parse_venue(name)
         is_balanced = name.count("(") == name.count(")")
         is_abbreviated = bool(_ABBREVIATED.search(name)) or any(_abbreviates(parsed.words, title) for title in titles)
         is_cased = not name.islower() and not (name.isupper() and len(name.split()) > 2)
-        is_bare = parsed.is_meeting or not parsed.titles or _has_series_letter(parsed), not parsed.section
-        support = parsed.words in curated and votes[parsed.words] >= min_votes, votes[parsed.words]
-        return is_balanced, not is_abbreviated, is_cased, is_bare, support, _typography_score(name), uses[name], name
+        is_title_only = parsed.is_meeting or not parsed.titles or _has_series_letter(parsed)
+        is_curated = parsed.words in curated and votes[parsed.words] >= min_votes
+        form = is_balanced, not is_abbreviated, is_cased, is_title_only, not parsed.section
+        return form, is_curated, votes[parsed.words], _typography_score(name), uses[name], name
 
     return _fix_typography(max(candidates, key=preference))
 
@@ -64,7 +68,7 @@ def all_names(items: Sequence[Row]) -> set[str]:
     for name in list(names):
         parsed = parse_venue(name)
         if not parsed.track.is_generic:
-            names.update(parse_titles(name).titles)
+            names.update(split_title(name).titles)
             acronyms = filter(is_acronym, re.findall(r"[\w&+-]+", name))
             names.update(word for word in acronyms if re.sub(r"\W+", " ", word).lower() == parsed.acronym)
         if "@" in name:
@@ -83,7 +87,7 @@ def _display_name(item: Row, all_words: set[Words]) -> str:
     parsed = parse_venue(name)
     if parsed.is_meeting or _has_series_letter(parsed):
         return name
-    parts = parse_titles(name)
+    parts = split_title(name)
     if parts.heading and any(is_name_abbreviation(parsed.heading, words) for words in all_words):
         return parts.heading
     return parts.titles[0] if re.fullmatch(r"\w[^(=]*[:;—] [^=]+", name) else name

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.spelling import is_acronym
 
 MAX_NAME_CHARS = 500
 """A longer text is not a name, and some of the patterns would take quadratic time on it."""
@@ -38,8 +38,8 @@ _ACRONYM_FIRST = re.compile(rf"(?:Proceedings of )?({_ACRONYMS}){_DATE}(?:, the|
 _ACRONYM_LAST = re.compile(rf"(?:\(|[,.] )({_ACRONYMS}){_DATE}(?:\)|\.?$)")
 """`… (Coling 2008)` and `…, ICIE 2009`"""
 _DATED_WORD = re.compile(rf"^(?:Proceedings of (?:the )?)?([A-Z][a-z]{{2,9}})(?= {_YEAR}:)")
-_ACRONYM_LEFT = re.compile(rf"({_ACRONYMS})\), {_YEAR}\b")
-"""`ICM), 2010 IEEE International Conference`, which lost its start."""
+"""`Coling 2008: …`, where the year shows that the word is an acronym."""
+_TRUNCATED_NAME = re.compile(rf"({_ACRONYMS})\), {_YEAR}\b")
 """`ICM), 2010 IEEE International Conference`: a name that has lost its start."""
 _BOOK_TITLE = re.compile(r"(.+?)(?: -|:) (Proceedings of .+)")
 """`Map Drawing Today - Proceedings of the 5th Conference …`"""
@@ -74,7 +74,7 @@ def series_name(raw: str) -> str:
     """
     if len(raw) > MAX_NAME_CHARS:
         return raw[:MAX_NAME_CHARS]
-    if fragment := _ACRONYM_LEFT.match(raw):
+    if fragment := _TRUNCATED_NAME.match(raw):
         return fragment[1]
     text = _undo_inversion(_REPEATED.sub(r"\1", _tidy(_REMARK.sub(" ", raw))))
     is_meeting = bool(MEETING_WORD.search(text))
@@ -102,7 +102,10 @@ def _undo_inversion(text: str) -> str:
 
 
 def _move_acronym_last(text: str) -> str:
-    """Put an acronym that has a year in brackets after the name. The year shows that `Coling` is an acronym too."""
+    """Put an acronym that comes with a year into brackets after the name, as in `Symposium on Maps (MAPS)`.
+
+    The year shows that even `Coling` is an acronym, so that is put into capitals.
+    """
     match = _ACRONYM_FIRST.fullmatch(text)
     if match and is_acronym(acronym := match[1].removeprefix("IEEE ").split()[0]) and acronym not in ("IEEE", "ACM"):
         name, colon, rest = _PROCEEDINGS_FIRST.sub("", match[2]).partition(": ")

@@ -1,7 +1,7 @@
 """Decide which ISSNs of a venue item to trust, and add what a registry says about the item.
 
-A *claim* is an item together with one of its identifiers. `check_claims` compares all the claims to one identifier.
-`resolve_issns` then compares all the items whose names abbreviate alike.
+An item *claims* each ISSN and source id that its records give, and a claim may be wrong. `check_claims` compares the
+names of all the items that claim one identifier. `resolve_issns` then compares the items that have similar names.
 """
 
 from collections import Counter, defaultdict
@@ -10,8 +10,8 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from oag.etl.link.institutions.parsing.spelling import outline_of
 from oag.etl.link.rows import Row
+from oag.etl.link.spelling import outline_of
 from oag.etl.link.venues.comparison import are_alike
 from oag.etl.link.venues.item_builder import venue_kind
 from oag.etl.link.venues.known_names import known_names
@@ -26,13 +26,14 @@ CHECKED_CLAIM = pa.schema(
         ("identifier", TEXT),  # An ISSN, or `source:source_id`.
         ("is_disputed", pa.bool_()),  # The registry, or at least as many records, give this ISSN another name.
         ("companions", TEXTS),  # The ISSNs that records with a similar name give together with this one.
+        # The registry's entry for the identifier, if it has one.
         *(("listed_name", TEXT), ("listed_kind", TEXT), ("listed_aliases", TEXTS), ("listed_issns", TEXTS)),
     ]
 )
 MAX_RIVAL_NAMES = 10
 """Only the most frequent names under an ISSN can dispute a claim to it."""
 RARE_SHARE = 0.05
-"""If a name has one ISSN this seldom, relative to another, it is a typo unless the records differ in other ways."""
+"""An ISSN that a name has this seldom, relative to another ISSN, is taken for a typo unless other details differ."""
 
 
 def check_claims(claims: Sequence[Row], listed: Row | None) -> Iterator[Row]:
@@ -81,7 +82,7 @@ def resolve_issns(items: Sequence[Row]) -> list[Row]:
         namesakes[parse_venue(item["name"]).words].append(item)
     resolved = [_apply_claims(item, namesakes[parse_venue(item["name"]).words]) for item in items]
     for first, second in combinations([item for item in resolved if item["issns"] and not _is_meeting(item)], 2):
-        if _are_related(first, second) and are_alike(first["name"], second["name"]):
+        if _are_one_journal(first, second) and are_alike(first["name"], second["name"]):
             shared = {*first["related_issns"], *second["related_issns"]}
             for item in resolved:
                 if not shared.isdisjoint(item["related_issns"]):
@@ -94,10 +95,13 @@ def _is_meeting(item: Row) -> bool:
 
 
 def _apply_claims(item: Row, namesakes: Sequence[Row]) -> Row:
-    """Set an item's ISSNs and aliases from its trusted claims. The first with a registry entry supplies the name."""
-    order = [f"{item['source']}:{item['source_id']}", *(item["issns"] or ())]
+    """Set an item's ISSNs and aliases from its trusted claims. The first with a registry entry supplies the name.
+
+    `namesakes` are the items whose names have the same words, including this one.
+    """
+    order = [f"{item['source']}:{item['source_id']}", *(item["issns"] or ())]  # The source id, then the ISSNs.
     claims = sorted(item["claims"] or (), key=lambda claim: order.index(claim["identifier"]))
-    trusted = [claim for claim in claims if not _is_stray(item, claim, namesakes)]
+    trusted = [claim for claim in claims if not _is_wrong_issn(item, claim, namesakes)]
     entry = next((claim for claim in trusted if claim["listed_name"]), None) or dict.fromkeys(CHECKED_CLAIM.names)
     claimed = [claim["identifier"] for claim in trusted if claim["identifier"] != order[0]]
     issns = list(dict.fromkeys([*(entry["listed_issns"] or ()), *claimed]))
@@ -114,7 +118,7 @@ def _apply_claims(item: Row, namesakes: Sequence[Row]) -> Row:
     }
 
 
-def _is_stray(item: Row, claim: Row, namesakes: Sequence[Row]) -> bool:
+def _is_wrong_issn(item: Row, claim: Row, namesakes: Sequence[Row]) -> bool:
     """Whether the ISSN belongs to another venue: to a conference's book series, or by a mistake in a few records.
 
     A disputed ISSN is kept if the name has no better one, because the name may be the title in another language.
@@ -127,8 +131,11 @@ def _is_stray(item: Row, claim: Row, namesakes: Sequence[Row]) -> bool:
     return _is_meeting(item) or sum(other["uses"] for other in against) >= sum(other["uses"] for other in supporting)
 
 
-def _are_related(first: Row, second: Row) -> bool:
-    """Whether the ISSNs of two items with similar names belong to one journal, although no record gives both."""
+def _are_one_journal(first: Row, second: Row) -> bool:
+    """Whether the ISSNs of two items with similar names belong to one journal, although no record gives both.
+
+    They do if the items number their volumes alike or have one publisher, or if one ISSN is rare enough to be a typo.
+    """
     if first["listed_name"] and second["listed_name"]:
         return False
     publishers = [fold(item["publisher"]) for item in (first, second)]

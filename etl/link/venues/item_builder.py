@@ -9,9 +9,9 @@ import re
 import pyarrow as pa
 
 from oag.etl.kernels.hashing import stable_hash
-from oag.etl.link.institutions.parsing.spelling import join_words, outline_of
 from oag.etl.link.linker import ITEM_FIELDS
 from oag.etl.link.rows import Row
+from oag.etl.link.spelling import join_words, outline_of
 from oag.etl.link.venues.editions import MAIN_VOLUME
 from oag.etl.link.venues.known_names import parse_host
 from oag.etl.link.venues.linker import alias_words
@@ -28,8 +28,9 @@ CURATED_SOURCES = ("dblp",)
 ITEM = pa.schema(
     [
         *ITEM_FIELDS,
-        *((name, TEXT) for name in ("source", "source_id", "name", "kind", "issn", "listed_name")),
+        *((name, TEXT) for name in ("source", "source_id", "name", "kind", "issn", "listed_name")),  # As in `outputs`.
         ("series", TEXT),  # The source's id. A workshop or track that is filed under that id adds its own name.
+        # `is_curated` says that the source is one of `CURATED_SOURCES`.
         *((name, pa.bool_()) for name in ("is_meeting", "is_curated", "is_guest")),
         *(("uses", LONG), ("peers", pa.list_(LONG)), ("issns", TEXTS), ("aliases", TEXTS)),
     ]
@@ -40,6 +41,7 @@ def build_item(row: Row) -> Row:
     """Turn the aggregated values of one item into a row of `ITEM`.
 
     The row's `peers` are the items of other sources that have most of its papers, and `peer_of` is the reverse.
+    `is_minor` says that a larger meeting has the same source id in the same years.
     """
     source, source_id, raw, peers = row["source"], row["source_id"], row["name"], row["peers"] or []
     name, is_curated = parse_venue(raw), source in CURATED_SOURCES
@@ -121,9 +123,8 @@ def _blocking_keys(item: Row, name: VenueName) -> list[int]:
         keys += [f"{text} {name.track.kind}" for text in _name_keys(parse_host(name.track.host), [])]
     keys += _name_keys(name, alias_words(item.get("aliases")))
     partners = [*item["peers"], *(item.get("peer_of") or ())]
-    return sorted(
-        {stable_hash(text) for text in keys if text} | {stable_hash(*sorted((item["id"], peer))) for peer in partners}
-    )
+    pair_keys = {stable_hash(*sorted((item["id"], peer))) for peer in partners}
+    return sorted({stable_hash(text) for text in keys if text} | pair_keys)
 
 
 def _name_keys(name: VenueName, aliases: list[Words]) -> set[str]:
@@ -131,12 +132,8 @@ def _name_keys(name: VenueName, aliases: list[Words]) -> set[str]:
     keys = {name.acronym or "", outline_of(name.heading), outline_of(sorted(name.without_section))}
     keys.update(map(join_words, possible_titles(name)))
     for words in (name.words, *name.titles, *aliases):
-        keys |= {
-            join_words(words),
-            outline_of(core_words(words)),
-            outline_of(drop_ambiguous(words)),
-            *initialisms(words),
-        }
+        keys |= {join_words(words), *initialisms(words)}
+        keys |= {outline_of(core_words(words)), outline_of(drop_ambiguous(words))}
         # `Z Phys` and `Q Rev Surg` shorten a word to its first letter.
         keys.add("".join(word[0] for word in words[:-1]) + " " + join_words(words[-1:])[:3])
     return {text for text in keys if text.strip()}

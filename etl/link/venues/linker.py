@@ -6,7 +6,7 @@ import pyarrow as pa
 from oag.etl.kernels.arrays import Array, Pairs
 from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.scoring import Model
-from oag.etl.link.venues.comparison import Comparison, compare_names
+from oag.etl.link.venues.comparison import NameComparison, compare_names
 from oag.etl.link.venues.parsing import parse_venue
 from oag.etl.link.venues.words import Words
 
@@ -32,12 +32,14 @@ class VenueLinker(Linker):
     def compare(self, items: pa.Table, left: Array, right: Array) -> PairComparison:
         pairs = Pairs(items, left, right)
         features = _name_features(items, left, right)
-        grounds = {name: features.pop(name) > 0 for name in Comparison._fields if name.startswith("other_")}
+        # The `other_` fields only give vetoes, and are not features of the model.
+        grounds = {name: features.pop(name) > 0 for name in NameComparison._fields if name.startswith("other_")}
         same_id, other_id = pairs.compare("series")
         same_source = pairs.compare("source")[0]
         same_issn = pairs.count_shared("issns") > 0 if "issns" in items.column_names else pairs.compare("issn")[0]
         # Whether the right item has most of the left one's papers, and the reverse.
-        (left_within, right_within), is_curated = pairs.list_contains("peers", "id"), pairs.row_flags("is_curated")
+        left_within, right_within = pairs.list_contains("peers", "id")
+        container_is_curated = pairs.row_flags("is_curated")[np.where(left_within, right, left)]
         features |= {
             "same_issn": same_issn,
             "same_source_id": same_source & same_id,
@@ -45,7 +47,7 @@ class VenueLinker(Linker):
             "same_papers": left_within & right_within,
             "papers_within": left_within ^ right_within,
             # An item that has another's papers may be a book series or a publisher's catch-all, except in DBLP.
-            "within_curated_venue": (left_within ^ right_within) & is_curated[np.where(left_within, right, left)],
+            "within_curated_venue": (left_within ^ right_within) & container_is_curated,
         }
         proven = same_issn | (same_source & same_id) | left_within | right_within
         unrelated = ~proven & (pairs.count_shared("peers") == 0)
@@ -65,13 +67,13 @@ def alias_words(aliases: list[str] | None) -> list[Words]:
 
 
 def _name_features(items: pa.Table, left: Array, right: Array) -> dict[str, Array]:
-    """Return each field of `Comparison` as an array with one value for each pair."""
+    """Return each field of `NameComparison` as an array with one value for each pair."""
     names, is_meeting = list(map(parse_venue, items["name"].to_pylist())), items["is_meeting"].to_pylist()
-    listed = items["aliases"].to_pylist() if "aliases" in items.column_names else [None] * len(items)
-    aliases = list(map(alias_words, listed))
+    raw_aliases = items["aliases"].to_pylist() if "aliases" in items.column_names else [None] * len(items)
+    aliases = list(map(alias_words, raw_aliases))
     compared = [
         compare_names(names[a], names[b], is_meeting[a] and is_meeting[b], (aliases[a], aliases[b]))
         for a, b in zip(left.tolist(), right.tolist(), strict=True)
     ]
-    columns = np.array(compared, float).reshape(-1, len(Comparison._fields)).T
-    return dict(zip(Comparison._fields, columns, strict=True))
+    columns = np.array(compared, float).reshape(-1, len(NameComparison._fields)).T
+    return dict(zip(NameComparison._fields, columns, strict=True))

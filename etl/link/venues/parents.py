@@ -14,9 +14,10 @@ ID_WEIGHT = 2
 
 
 def parent_keys(items: Sequence[Row]) -> tuple[Counter[str], set[str]]:
-    """For the items of one venue, return the keys of its parent with their votes, and its own keys as a parent.
+    """For the items of one venue, return the keys that it has as a child, with their votes, and those as a parent.
 
-    A venue gets only one of the two, so the hierarchy is one level deep and has no cycles.
+    A key is an acronym, a name or a source id. A workshop's parent is a conference that has one of its keys. Only one
+    of the two results is ever filled, so the hierarchy is one level deep and has no cycles.
     """
     tracks = [(item, parse_venue(item["name"]).track) for item in items]
     side = [(item, track.host) for item, track in tracks if item["is_guest"] or track.kind not in (None, SUPPLEMENT)]
@@ -34,10 +35,11 @@ def parent_keys(items: Sequence[Row]) -> tuple[Counter[str], set[str]]:
 
 
 def _name_keys(name: VenueName) -> set[str]:
+    """Return the name's acronym, and its titles without boilerplate."""
     return {name.acronym or "", *(" ".join(core_words(words)) for words in (name.words, *name.titles))} - {""}
 
 
 def _id_keys(item: Row) -> set[str]:
-    return (
-        {f"{item['source']}:{item['source_id']}"} if item["source"] in CURATED_SOURCES and item["source_id"] else set()
-    )
+    """Return the item's `source:source_id`, if it has one from a source that files workshops under their conference."""
+    source, source_id = item["source"], item["source_id"]
+    return {f"{source}:{source_id}"} if source in CURATED_SOURCES and source_id else set()

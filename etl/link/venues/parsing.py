@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.spelling import is_acronym
 from oag.etl.link.venues import words as vocabulary
 from oag.etl.link.venues.editions import MEETING_WORD, series_name
-from oag.etl.link.venues.titles import parse_titles, split_section
+from oag.etl.link.venues.titles import split_section, split_title
 from oag.etl.link.venues.tracks import Track, parse_track
 from oag.etl.link.venues.words import FUNCTION_WORDS, SPONSORS, Words, all_words, content_words
 from oag.etl.normalize.folding import fold
@@ -31,15 +31,17 @@ class VenueName(NamedTuple):
     titles: tuple[Words, ...] = ()
     """The main title and its translations, where they differ from `words`."""
     heading: Words = ()
-    """See `Titles.heading`."""
+    """See `TitleParts.heading`."""
     place: str | None = None
-    """See `Titles.place`."""
+    """See `TitleParts.place`."""
     without_section: Words = ()
     """The main title without the section, as `split_section` gives it."""
     section: frozenset[str] = frozenset()
+    """The subjects of a section of a journal, such as `natural` for `(Natural Science Edition)`."""
     connectors: tuple[tuple[int, str], ...] = ()
-    """Each word such as `and` or `for`, after the number of content words that precede it."""
+    """Each word such as `and` or `for`, as (the number of content words before it, the word)."""
     is_spelt_out: bool = False
+    """Whether it is clearly not abbreviated."""
     is_lower_case: bool = False
     is_divided: bool = False
     """Whether a colon, a dash or a full stop divides it."""
@@ -54,6 +56,7 @@ class VenueName(NamedTuple):
 
     @property
     def is_repository(self) -> bool:
+        """Whether it is a preprint server, such as arXiv."""
         return bool(_REPOSITORY.match(str(self)))
 
 
@@ -66,7 +69,7 @@ def parse_venue(raw: str) -> VenueName:
     if track.kind and track.host and track.is_generic:
         return VenueName((*parse_venue(track.host).words, track.kind), None, True, track)
     name, acronym = _split_acronym(_FREQUENCY.sub(" ", name) if is_meeting else name)
-    words, parts = content_words(name) or tuple(fold(raw).split()), parse_titles(name)
+    words, parts = content_words(name) or tuple(fold(raw).split()), split_title(name)
     unhyphenated = re.sub(r"(?<=[a-z]o)-(?=[a-z])", "", parts.titles[0])  # `Oto-rhino-laryngology`
     titles = dict.fromkeys(content_words(title) for title in (*parts.titles, unhyphenated))
     without_section, section = split_section(parts.titles[0])

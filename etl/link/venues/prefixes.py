@@ -2,7 +2,7 @@
 
 from rapidfuzz.distance import Prefix
 
-from oag.etl.link.institutions.parsing.spelling import word_set
+from oag.etl.link.spelling import word_set
 from oag.etl.link.venues.parsing import VenueName
 from oag.etl.link.venues.words import Words, core_words
 
@@ -32,6 +32,7 @@ def have_different_subtitles(first: VenueName, second: VenueName) -> bool:
 
 
 def _may_end_at(name: VenueName, length: int) -> bool:
+    """Whether the first `length` words may be a whole title, and the rest a subtitle."""
     title, rest = name.words[:length], name.words[length:]
     if any(len(word) < 3 or word in _DIVISIONS for word in rest[:2]):
         return False

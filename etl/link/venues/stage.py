@@ -21,12 +21,12 @@ from oag.graph.flows.sql import commonest, is_best, query
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import LONG
 
-MIN_PEER_PAPERS = 3
-MIN_PEER_SHARE = 0.6
+MIN_PEER_PAPERS, MIN_PEER_SHARE = 3, 0.6
+"""Of the papers that an item shares with another source, its peer there has at least this number and this share."""
 
 
 def record_venues(records: Records) -> Flow:
-    """Return the venue item of each record that has a venue.
+    """Return each record that has a venue, with the venue's raw values and the key of its `item`.
 
     `volume_offset` is the year minus the volume. Two ISSNs with the same offset number their volumes alike.
     """
@@ -40,18 +40,18 @@ def record_venues(records: Records) -> Flow:
 
 
 def link_venues(
-    used: Flow,
+    raw_venues: Flow,
     registry: Flow | None,
     paper_clusters: Flow,
     corrections: Sequence[Correction],
     folder: Location,
     scratch: Location,
 ) -> LinkResult:
-    """Link the venues in `used`, which is the result of `record_venues`. `registry` has rows of `LISTED_VENUES`."""
-    tallies = checkpoint(
-        used.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL"), scratch / "tallies"
-    )
-    peers = _peers_by_papers(used, paper_clusters) + _stated_peers(tallies)
+    """Link the venues in `raw_venues`, the result of `record_venues`. `registry` has rows of `LISTED_VENUES`."""
+    # A tally is one distinct combination of an item's raw values, with its number `n` of records.
+    tallies = raw_venues.sql("SELECT * EXCLUDE (record), count(*) AS n FROM piece GROUP BY ALL")
+    tallies = checkpoint(tallies, scratch / "tallies")
+    peers = _peers_by_papers(raw_venues, paper_clusters) + _stated_peers(tallies)
     peers = peers.sql("FROM piece UNION ALL BY NAME SELECT peer AS item, item AS peer_of FROM piece")
     minor, checked = _minor_meetings(tallies), _checked_claims(tallies, registry)
     items = cogroup("item", tallies=tallies, peers=peers, minor=minor, checked=checked).sql(f"""
@@ -69,13 +69,20 @@ def link_venues(
     return link(VenueLinker(), items, folder, scratch, corrections)
 
 
+def venue_clusters(linked: LinkResult) -> Flow:
+    """Return the rows of `VENUE_CLUSTERS`: each item with its cluster."""
+    details = ("kind", "issn", "listed_name", "aliases", "is_guest")
+    clustered = linked.with_clusters("members", "source", "source_id", "name", "uses", *details)
+    return clustered.with_columns(item="id", member="members[1]")
+
+
 def _list_sql(table: str, column: str, name: str) -> str:
-    """Return a query for each item's distinct values of `column`, as a sorted list called `name`."""
+    """Return SQL that lists each item's distinct values of `column`, sorted, in a column called `name`."""
     return f"SELECT item, list_sort(list(DISTINCT {column})) AS {name} FROM {table} WHERE {column} NOTNULL GROUP BY 1"
 
 
 def _items_sql(tallies: str) -> str:
-    """Return a query for each item with its `issns`: the most frequent, then those that records give beside it."""
+    """Return SQL for each item's `uses` and `issns`: its most frequent ISSN, then those that records give with it."""
     return f"""
         FROM (SELECT item, source, source_id, name, sum(n)::BIGINT AS uses FROM {tallies} GROUP BY ALL)
         LEFT JOIN (
@@ -88,9 +95,8 @@ def _items_sql(tallies: str) -> str:
 def _checked_claims(tallies: Flow, registry: Flow | None) -> Flow:
     """Check each item's claims to its ISSNs and to its source id. The id is only used to find a registry entry."""
     identifiers = "unnest(list_append(issns, source || ':' || source_id)) AS identifier"
-    claims = tallies.repartition("item").sql(
-        f"FROM (SELECT item, name, uses, issns, {identifiers} FROM ({_items_sql('piece')})) WHERE identifier NOTNULL"
-    )
+    unnested = f"SELECT item, name, uses, issns, {identifiers} FROM ({_items_sql('piece')})"
+    claims = tallies.repartition("item").sql(f"FROM ({unnested}) WHERE identifier NOTNULL")
     if registry is None:
         registry = flow_of(tallies.spark, LISTED_VENUES.arrow.empty_table())
     listed = registry.sql(f"SELECT *, {identifiers} FROM piece")
@@ -113,6 +119,7 @@ def _add_name_group(items: pa.Table) -> pa.Table:
 
 
 def _build_items(items: pa.Table) -> pa.Table:
+    """Turn whole name groups of aggregated values into rows of `ITEM`."""
     groups = groupby(items.to_pylist(), itemgetter("name_group"))
     return pa.Table.from_pylist([build_item(item) for _, group in groups for item in resolve_issns(list(group))], ITEM)
 
@@ -133,14 +140,15 @@ def _minor_meetings(tallies: Flow) -> Flow:
     """)
 
 
-def _peers_by_papers(used: Flow, paper_clusters: Flow) -> Flow:
+def _peers_by_papers(raw_venues: Flow, paper_clusters: Flow) -> Flow:
     """Find each item's *peer* in every other source: the item there that has most of the papers that both have."""
-    papers = used.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
-    counts = papers.drop("record").repartition("paper").sql("""
+    papers = raw_venues.select("record", "source", "item").joined(paper_clusters.select("record", "paper"), "record")
+    by_paper = papers.drop("record").repartition("paper")
+    counts = by_paper.sql("""
         WITH items AS (SELECT DISTINCT * FROM piece)
         SELECT a.item, b.source, b.item AS peer, count(*) AS n
         FROM items a JOIN items b ON a.paper = b.paper AND a.source != b.source GROUP BY ALL
-    """)  # fmt: skip
+    """)
     return counts.repartition("item").sql(f"""
         SELECT item, peer FROM piece GROUP BY item, source, peer
         QUALIFY sum(n) >= {MIN_PEER_PAPERS}

@@ -6,7 +6,7 @@ The *main title* is the title without any of the other parts.
 import re
 from typing import NamedTuple
 
-from oag.etl.link.institutions.parsing.spelling import is_acronym, is_acronym_of, synonym_map, word_set
+from oag.etl.link.spelling import is_acronym, is_acronym_of, synonym_map, word_set
 from oag.etl.link.venues.editions import MEETING_WORD
 from oag.etl.link.venues.translations import split_translations
 from oag.etl.normalize.folding import fold
@@ -37,7 +37,7 @@ _SERIES_LETTER = re.compile(
     re.IGNORECASE,
 )
 """A title that ends in a series letter, and the subtitle after it: `Physica C: Superconductivity`."""
-_OWNER = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
+_INSTITUTION = re.compile(r"\b(?:university|college|institute)\b", re.IGNORECASE)
 _SUBJECT = (
     r"natur(?:al|e)|social|philosophy|humanities|medical|agricultural|health|science (?:and|&) technology"
     r"|(?:med|nat|soc)\.? sci"
@@ -49,7 +49,7 @@ _SECTION = re.compile(
     rf"(?P<subject>(?:{_SUBJECT})(?:\W+(?:{_SUBJECT}|and|sciences?|ed\w+on|ed|volume))*)\.?$",
     re.IGNORECASE,
 )
-"""The section that follows the owner in a university's journal: in brackets, as an edition, or as a bare subject."""
+"""The section that follows the university in its journal's name: in brackets, as an edition, or as a bare subject."""
 _REGIONAL = re.compile(
     r"\W+((?:(?:american|british|european|asian-pacific)(?: and | & )?)+) (?:volume|vol\.?)\)?$", re.I
 )
@@ -59,7 +59,7 @@ _SAME_SUBJECT = synonym_map("natural nature nat; medical medicine med; social so
 _NO_SUBJECT = word_set("science sciences sci edition ed version volume and of the")
 
 
-class Titles(NamedTuple):
+class TitleParts(NamedTuple):
     """The parts of a journal's name."""
 
     titles: tuple[str, ...]
@@ -70,12 +70,12 @@ class Titles(NamedTuple):
     """The town that a catalogue adds to distinguish journals with the same title."""
 
 
-def parse_titles(name: str) -> Titles:
+def split_title(name: str) -> TitleParts:
     """Take a name apart, dropping its medium (`Online`), its publisher and any subtitle that only describes it."""
     name, place = _split_place(_MEDIUM.sub("", name) or name)
     first, *others = split_translations(remove_publisher(name))
     main, heading = _split_subtitle(first)
-    return Titles((main, *(_split_subtitle(other)[0] for other in others)), heading, place)
+    return TitleParts((main, *(_split_subtitle(other)[0] for other in others)), heading, place)
 
 
 def remove_publisher(name: str) -> str:
@@ -92,25 +92,25 @@ def remove_publisher(name: str) -> str:
 
 def _split_place(name: str) -> tuple[str, str | None]:
     """Split `Lancet (London, England)` into its title and town. A university's journal has a section there instead."""
-    if (last := _PLACE_LAST.fullmatch(name)) and not (MEETING_WORD.search(name) or _OWNER.search(name)):
+    if (last := _PLACE_LAST.fullmatch(name)) and not (MEETING_WORD.search(name) or _INSTITUTION.search(name)):
         return last["title"], fold(last["place"])
     bracket = _BRACKET.search(name)
     if not bracket or not bracket.start() or MEETING_WORD.search(name):
         return name, None
     title, inner = name[: bracket.start()], bracket[1]
     is_place = re.match(r"[A-Z][a-z.]|\d{4}", inner) and not _NOT_A_PLACE.search(fold(inner))
-    if not is_place or ("," not in inner and (_OWNER.search(title) or is_acronym(title))):
+    if not is_place or ("," not in inner and (_INSTITUTION.search(title) or is_acronym(title))):
         return name, None
     return title, fold(re.split(r"[,:\d]", inner)[0]) or None
 
 
 def _split_subtitle(title: str) -> tuple[str, str | None]:
-    """Return the title without a subtitle that only describes it, and the `Titles.heading` before any other."""
+    """Return the title without a subtitle that only describes it, and the `TitleParts.heading` before any other."""
     title = _DESCRIPTION.sub("", title) or title
     main, *rest = _SUBTITLE.split(title, maxsplit=1)
     if MEETING_WORD.search(title):
         named = [part for part in (main, *rest) if MEETING_WORD.search(part) and len(part.split()) > 3]
-        return (named[0], None) if named else (title, None)
+        return named[0] if named else title, None
     if lettered := _SERIES_LETTER.fullmatch(title):
         return lettered[1], None
     if not rest or not main:
@@ -132,9 +132,10 @@ def split_section(name: str) -> tuple[str, frozenset[str]]:
     """
     if regional := _REGIONAL.search(name):
         return name[: regional.start()], frozenset(fold(regional[1]).split()) - _NO_SUBJECT
-    owner = _OWNER.search(name)
-    if owner and (match := _SECTION.search(name[owner.end() :])):
-        rest, subjects = name[: owner.end() + match.start()], match["bracketed"] or match["edition"] or match["subject"]
+    institution = _INSTITUTION.search(name)
+    if institution and (match := _SECTION.search(name[institution.end() :])):
+        rest = name[: institution.end() + match.start()]
+        subjects = match["bracketed"] or match["edition"] or match["subject"]
     elif first := _SECTION_FIRST.fullmatch(name):
         subjects, rest = first.groups()
     else:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from oag.etl.link.institutions.parsing.spelling import is_acronym
+from oag.etl.link.spelling import is_acronym
 from oag.etl.link.venues.editions import MEETING_WORD, PERIODICAL_WORD
 
 WORKSHOP, SUPPLEMENT = "workshop", "supplement"

@@ -40,8 +40,13 @@ def split_translations(name: str) -> list[str]:
         return [name]
     # The literal translation of a Chinese title is often the title of an unrelated journal.
     if all(map(is_pinyin, fold(first).split())):
-        others = [o for o in others if _CHINESE_OR_ACADEMIC.search(fold(o)) or is_pinyin(fold(o).split()[0])]
+        others = [title for title in others if _is_specific(fold(title))]
     return [first, *others]
+
+
+def _is_specific(title: str) -> bool:
+    """Whether a folded title mentions China or an institution, or starts with a word in pinyin."""
+    return bool(_CHINESE_OR_ACADEMIC.search(title)) or is_pinyin(title.split()[0])
 
 
 def _split_cognates(name: str) -> list[str]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Prefix
 
-from oag.etl.link.institutions.parsing.spelling import PARTICLES, synonym_map, word_set
+from oag.etl.link.spelling import PARTICLES, synonym_map, word_set
 from oag.etl.normalize.folding import fold
 from oag.etl.normalize.names import is_pinyin
 

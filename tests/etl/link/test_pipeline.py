@@ -122,6 +122,8 @@ def test_a_large_component_is_split_by_the_vetoes_among_the_members_checked(monk
 
 
 class HeightLinker(Linker):
+    """Links items of similar `height`, and vetoes those whose heights add up to 7."""
+
     kind = "paper"
     model = Model(2, {"gap": -1})
 
@@ -132,11 +134,10 @@ class HeightLinker(Linker):
 
 @pytest.mark.slow
 def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(spark, tmp_path):
-    def month(name, rows, earlier, code="v1"):
+    def build(name, rows, parent, code="v1"):
         items = flow_of(spark, pa.Table.from_pylist(rows, pa.schema([*ITEM_FIELDS, ("height", pa.int64())])))
-        linked = link(
-            HeightLinker(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=ParentResults(earlier, code)
-        )
+        reuse = ParentResults(parent, code)
+        linked = link(HeightLinker(), items, tmp_path / name, tmp_path / f"{name}-scratch", reuse=reuse)
         return sorted(tuples(linked.links)), linked.counts
 
     random = Random(0)
@@ -144,10 +145,10 @@ def test_reusing_the_scores_of_unchanged_blocks_gives_the_links_of_a_full_run(sp
         {"id": node, "keys": random.sample(range(150), 2), "marks": [], "height": random.randrange(6)}
         for node in range(200)
     ]
-    month("first", rows, None)
+    build("first", rows, None)
     rows = [row | {"height": 3} for row in rows[:5]] + [row | {"keys": [0]} for row in rows[5:10]] + rows[15:]
-    reused, counts = month("second", rows, tmp_path / "first")
-    full, full_counts = month("full", rows, tmp_path / "first", "v2")
+    reused, counts = build("second", rows, tmp_path / "first")
+    full, full_counts = build("full", rows, tmp_path / "first", "v2")
     assert reused == full
     assert full_counts["blocks_reused"] == 0 < counts["blocks"] / 2 < counts["blocks_reused"] < counts["blocks"]
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from oag.etl.link.institutions.parsing.gazetteer import CITY_NAMES, City, gazetteer
-from oag.etl.link.institutions.parsing.spelling import word_set
 from oag.etl.link.institutions.parsing.words import Word
+from oag.etl.link.spelling import word_set
 from oag.etl.normalize.folding import fold
 
 FILLERS = word_set("province prov city shi sar prefecture cedex the campus d f")
@@ -48,7 +48,7 @@ class Place(NamedTuple):
 Address = tuple[Place, ...]
 
 
-class Location(NamedTuple):
+class CityAndCountry(NamedTuple):
     """The city and the country code that an address resolves to."""
 
     city: City | None = None
@@ -65,21 +65,21 @@ def trailing_address(words: Sequence[str], in_capitals: Sequence[bool], min_star
 
     Reads backwards, taking the longest place name each time, and skipping numbers and `FILLERS`.
     """
-    names, end = gazetteer(), len(words)
+    known, end = gazetteer(), len(words)
     address: Address = ()
     while end > min_start:
         for start in range(max(min_start, end - MAX_PLACE_WORDS), end):
-            if start < end - 1 and words[start] not in names.first_words:
+            if start < end - 1 and words[start] not in known.first_words:
                 continue
             phrase = " ".join(words[start:end])
             has_zip_code = end < len(words) and len(words[end]) == 5 and words[end].isdigit()
-            if names.has(phrase, in_capitals[start]):
+            if known.has(phrase, in_capitals[start]):
                 place = _to_place(phrase)
                 if place.is_town and any(later.is_town for later in address):
                     return end, address  # An address has one town, so this word is more likely part of the name.
                 address = (place, *address)
-            elif in_capitals[start] and phrase in names.codes:
-                address = (Place(phrase, True, has_zip_code), *address)
+            elif in_capitals[start] and phrase in known.codes:
+                address = (Place(phrase, is_code=True, has_zip_code=has_zip_code), *address)
             elif start < end - 1 or not (phrase in FILLERS or any(map(str.isdigit, phrase))):
                 continue
             end = start
@@ -90,6 +90,7 @@ def trailing_address(words: Sequence[str], in_capitals: Sequence[bool], min_star
 
 
 def _to_place(name: str) -> Place:
+    """Return the place of a folded name, with a city's name in its canonical form."""
     return Place(name if name in gazetteer().countries else CITY_NAMES.get(name, name))
 
 
@@ -103,11 +104,11 @@ def is_address(text: str) -> bool:
 
 def places_in(words: Sequence[str]) -> Address:
     """Return the places inside a name, such as "New South Wales". Where they overlap, the longest is taken."""
-    names, places, start = gazetteer(), [], 0
+    known, places, start = gazetteer(), [], 0
     while start < len(words):
-        max_words = MAX_PLACE_WORDS if words[start] in names.first_words else 1
+        max_words = MAX_PLACE_WORDS if words[start] in known.first_words else 1
         for end in range(min(len(words), start + max_words), start, -1):
-            if len(phrase := " ".join(words[start:end])) > 3 and names.has(phrase):
+            if len(phrase := " ".join(words[start:end])) > 3 and known.has(phrase):
                 places.append(_to_place(phrase))
                 break
         start = end
@@ -115,7 +116,7 @@ def places_in(words: Sequence[str]) -> Address:
 
 
 @lru_cache(maxsize=50_000)
-def locate(address: Address, hints: Address = ()) -> Location:
+def locate(address: Address, hints: Address = ()) -> CityAndCountry:
     """Resolve an address to a city and a country. `hints`, the places in the institution's name, only break ties."""
     country = _named_country(address) or _country_of_regions(address, hints) or _country_of_city(address, hints)
     states = {gazetteer().states.get(place.name) for place in address if not place.is_town} - {None}
@@ -124,8 +125,8 @@ def locate(address: Address, hints: Address = ()) -> Location:
         for city in place.cities:
             in_state = not states or city.state is None or city.state in states or place.region_of
             if city.country == (country or city.country) and in_state:
-                return Location(city, country)
-    return Location(None, country)
+                return CityAndCountry(city, country)
+    return CityAndCountry(None, country)
 
 
 def _named_country(address: Address) -> str | None:

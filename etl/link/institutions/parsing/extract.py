@@ -5,17 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from oag.etl.link.institutions.parsing.addresses import Address, Location, locate, places_in
+from oag.etl.link.institutions.parsing import lexicon
+from oag.etl.link.institutions.parsing.addresses import Address, CityAndCountry, locate, places_in
 from oag.etl.link.institutions.parsing.gazetteer import City, city_key
-from oag.etl.link.institutions.parsing.lexicon import (
-    ABBREVIATIONS,
-    MULTI_CAMPUS_NAMES,
-    QUALIFIERS,
-    SHORT_NAME_COUNTRIES,
-)
 from oag.etl.link.institutions.parsing.phrases import Phrase, Rank, split_phrases
-from oag.etl.link.institutions.parsing.spelling import PARTICLES, TRUNCATED, join_words, stem, word_set
 from oag.etl.link.institutions.parsing.words import PART_TYPES, Word, are_generic, norms, split_words
+from oag.etl.link.spelling import PARTICLES, TRUNCATED, join_words, stem, word_set
 from oag.etl.normalize.folding import fold
 
 MAX_CHARS = 3_000
@@ -47,12 +42,13 @@ class Institution:
     """The country that a place inside the name suggests. It is used for linking, and is never published."""
     acronym: str | None = None
     campus: str | None = None
-    """The campus, if several share the name. It is empty if the string does not say which."""
+    """The campus's town, or "" if the string does not say which. It is None unless several campuses share the name."""
     reach: str | None = None
     """`city` or `state`: the area within which the name is unique, if another institution may have it elsewhere."""
     is_sure: bool = True
     """Whether the name is clearly that of a whole institution."""
     is_brand: bool = False
+    """Whether it is one of `lexicon.BRANDS`."""
     is_abridged: bool = False
     """Whether its words may be truncated without a full stop, as in "Canc Res Ctr"."""
 
@@ -69,10 +65,11 @@ class Institution:
         return self.city.state if self.reach == "state" else f"{fold(self.city.name)} {self.city.state or ''}".strip()
 
 
-def extract_institutions(text: str, resolved: bool = False) -> list[Institution]:
+def extract_institutions(text: str, allow_generic: bool = False) -> list[Institution]:
     """Return the institutions that a string names, in order.
 
-    `resolved` means that the text is a source's own name for an institution, so a generic name is accepted too.
+    `allow_generic` also accepts a name such as "Institute of Physics" without a city. Use it when the text is known to
+    name an institution, as a source's name for one of its ids does.
     """
     parts = [split_phrases(part) for part in remove_noise(text[:MAX_CHARS]).split(";")]
     institutions: dict[tuple[str, str | None], Institution] = {}
@@ -83,7 +80,7 @@ def extract_institutions(text: str, resolved: bool = False) -> list[Institution]
                 break
             part = part + following
         for index, phrase in _choose_phrases(part):
-            if institution := _to_institution(phrase, _first_address(part[index:]), resolved):
+            if institution := _to_institution(phrase, _first_address(part[index:]), allow_generic):
                 institutions.setdefault((institution.name_key, institution.country), institution)
     return list(institutions.values())
 
@@ -96,16 +93,17 @@ def verbatim_institution(name: str) -> Institution:
 def is_unit(name: str) -> bool:
     """Whether a name is only a subject or a department, such as "School of Informatics"."""
     words = split_words(name)
-    types = set(norms(words)) & (PART_TYPES | QUALIFIERS | {"national"}) - {"department", "faculty", "school"}
+    types = set(norms(words)) & (PART_TYPES | lexicon.QUALIFIERS | {"national"}) - {"department", "faculty", "school"}
     return bool(words) and are_generic(words) and not types
 
 
 def is_multi_campus(words: Sequence[Word]) -> bool:
     """Whether several campuses share this name."""
-    return join_words(_significant_words(words)) in _DEFAULT_CAMPUS
+    return _name_key(words) in _DEFAULT_CAMPUS
 
 
 def remove_noise(text: str) -> str:
+    """Remove `NOISE` and loose accents."""
     if text.isascii() and "`" not in text and not any(map(text.lower().__contains__, SIGNS_OF_NOISE)):
         return text
     return NOISE.sub(" ", LOOSE_ACCENT.sub("", text))
@@ -160,19 +158,21 @@ def _significant_words(words: Sequence[Word]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=50_000)
 def _words_and_places(words: tuple[Word, ...]) -> tuple[tuple[str, ...], Address]:
+    """Return a name's significant words, and the places that it mentions. Names repeat, so this is cached."""
     return _significant_words(words), places_in(norms(words))
 
 
-def _to_institution(phrase: Phrase, address: Address, resolved: bool) -> Institution | None:
+def _to_institution(phrase: Phrase, address: Address, allow_generic: bool) -> Institution | None:
     """Combine a name with its address. Return None for a generic name that has no city to identify it."""
     words, places_in_name = _words_and_places(phrase.words)
     hints = places_in_name + phrase.suffix
+    # The address states a location, and the places in the name only suggest one.
     stated, suggested = locate(address, hints), locate(hints)
-    if stated.country and SHORT_NAME_COUNTRIES.get(fold(phrase.acronym), stated.country) != stated.country:
+    if stated.country and lexicon.SHORT_NAME_COUNTRIES.get(fold(phrase.acronym), stated.country) != stated.country:
         acronym = phrase.acronym or ""  # "MIT" in India is not the one in Massachusetts, so undo its expansion.
-        return _to_institution(Phrase(Rank.ACRONYM, split_words(acronym), acronym), address, resolved)
-    if stated == Location(None, "CN") and suggested.country in ("HK", "MO"):  # "University of Macau, China"
-        stated = Location(None, suggested.country)
+        return _to_institution(Phrase(Rank.ACRONYM, split_words(acronym), acronym), address, allow_generic)
+    if stated == CityAndCountry(None, "CN") and suggested.country in ("HK", "MO"):  # "University of Macau, China"
+        stated = CityAndCountry(None, suggested.country)
     city = locate(phrase.suffix + address).city if phrase.suffix else stated.city
     town = city and city_key(city.name)
     name, campus = phrase.name, None
@@ -183,7 +183,7 @@ def _to_institution(phrase: Phrase, address: Address, resolved: bool) -> Institu
         has_town = phrase.suffix and fold(name) != fold(" ".join(word.folded for word in phrase.words))
         name = name if has_town else f"{name}, {qualifier.title()}"
         words += _significant_words(split_words(qualifier))
-    if not words or (phrase.is_generic and not qualifier and not (resolved and len(words) > 1)):
+    if not words or (phrase.is_generic and not qualifier and not (allow_generic and len(words) > 1)):
         return None
     return Institution(
         name,
@@ -196,7 +196,7 @@ def _to_institution(phrase: Phrase, address: Address, resolved: bool) -> Institu
         reach=None if qualifier or places_in_name else _reach(phrase),
         is_sure=phrase.rank == Rank.SURE,
         is_brand=phrase.kind == "brand",
-        is_abridged=any(word.folded in ABBREVIATIONS for word in phrase.words),
+        is_abridged=any(word.folded in lexicon.ABBREVIATIONS for word in phrase.words),
     )
 
 
@@ -208,4 +208,10 @@ def _reach(phrase: Phrase) -> str | None:
     return "city" if is_local or phrase.rank == Rank.ACRONYM else None
 
 
-_DEFAULT_CAMPUS = {join_words(_significant_words(split_words(name))): city for name, city in MULTI_CAMPUS_NAMES.items()}
+def _name_key(words: Sequence[Word]) -> str:
+    """Return the `Institution.name_key` of a name without its city."""
+    return join_words(_significant_words(words))
+
+
+_DEFAULT_CAMPUS = {_name_key(split_words(name)): city for name, city in lexicon.MULTI_CAMPUS_NAMES.items()}
+"""`MULTI_CAMPUS_NAMES` by name key."""

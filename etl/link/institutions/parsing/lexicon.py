@@ -1,9 +1,9 @@
-"""Word lists for parsing affiliations. Unless a list keeps capitals, its words are folded and normalised."""
+"""Word lists for parsing affiliations. Words in lower case are folded, and most are in their normal form."""
 
 import re
 
 from oag.etl.link.institutions.parsing.gazetteer import CITY_NAMES
-from oag.etl.link.institutions.parsing.spelling import synonym_map, word_set
+from oag.etl.link.spelling import synonym_map, word_set
 
 NORMAL_FORMS = {city: norm for city, norm in CITY_NAMES.items() if " " not in city + norm} | synonym_map(
     """university univ uni universitat universitaet universite universidad universidade universita universiteit

@@ -16,8 +16,8 @@ from oag.etl.link.institutions.parsing.addresses import Address, is_address, spl
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 from oag.etl.link.institutions.parsing.lexicon import BRANDS, FULL_NAMES, LEGAL_FORMS, NOTES, STREETS, SUBJECTS, UNITS
 from oag.etl.link.institutions.parsing.punctuation import expand_prefixes, split_segments
-from oag.etl.link.institutions.parsing.spelling import PARTICLES, fold_unspaced, is_acronym, is_acronym_of, word_set
 from oag.etl.link.institutions.parsing.words import PART_TYPES, Word, are_generic, norms, split_words
+from oag.etl.link.spelling import PARTICLES, fold_unspaced, is_acronym, is_acronym_of, word_set
 
 FOOTNOTE = re.compile(
     r"^[\W\d_]*\d(?=[A-Z][a-z]|\s+[A-Z])|^\W*(?i:(?:and |from |(?:also |now |currently )?(?:with|at) )+(?:the )?)"
@@ -49,6 +49,7 @@ class Rank(IntEnum):
     GENERIC = 2
     """An institute with a generic name, like "Institute of Physics"."""
     UNKNOWN = 3
+    """A distinctive name that gives no type of organisation."""
     CENTRE = 4
     """A centre, laboratory or group with a distinctive name."""
     ACRONYM = 5
@@ -77,6 +78,7 @@ class Phrase:
         return are_generic(self.words)
 
     def has(self, norm: str) -> bool:
+        """Whether any of its words has this normal form."""
         return norm in norms(self.words)
 
 

@@ -14,7 +14,7 @@ from rapidfuzz.distance import OSA
 
 from oag.etl.link.institutions.parsing import lexicon
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
-from oag.etl.link.institutions.parsing.spelling import PARTICLES
+from oag.etl.link.spelling import PARTICLES
 from oag.etl.normalize.folding import fold
 
 WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*\.?|&")

@@ -8,10 +8,10 @@ from oag.etl.link.institutions.parsing import lexicon
 from oag.etl.link.institutions.parsing.addresses import Address, locate, places_in, split_address
 from oag.etl.link.institutions.parsing.extract import is_multi_campus
 from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, City, distance_km
-from oag.etl.link.institutions.parsing.spelling import word_set
 from oag.etl.link.institutions.parsing.words import PART_TYPES, Word
 from oag.etl.link.institutions.registry.registry import Organization
 from oag.etl.link.institutions.registry.tokens import Token, phrase_spans, tokenize
+from oag.etl.link.spelling import word_set
 
 PARENT_COUNTRIES = {"HK": "CN", "MO": "CN", "TW": "CN", "PR": "US"}
 """An address in one of these places may give the other as its country."""
@@ -21,7 +21,11 @@ _QUALIFIERS = lexicon.QUALIFIERS - {"university", "hospital"} | DIRECTIONS | {"n
 
 
 class Context:
-    """One affiliation string. Each method describes the surroundings of the span from `start` to `end`."""
+    """One affiliation string. Each method describes the surroundings of the span of tokens from `start` to `end`.
+
+    The features are named as in `models/organizations.json`. `word_before`, for example, says that an unexplained word
+    precedes the span, so that the span may be only the end of another organisation's name.
+    """
 
     def __init__(self, words: tuple[Word, ...], tokens: Sequence[Token], country: str | None = None) -> None:
         """`country` is the country that the source states beside the string, if any."""
@@ -88,6 +92,7 @@ class Context:
         return any(place.is_town for place in places) or is_campus_name or "other_city" in location
 
     def precedes_school(self, end: int) -> bool:
+        """Whether "School" follows the span closely, as in "Yale School of Medicine"."""
         return any(token.text == "school" for token in self._rest_of_phrase(end)[:4])
 
     def has_university_outside(self, start: int, end: int) -> bool:
@@ -126,6 +131,7 @@ class Context:
 
 
 def _has_type(tokens: Sequence[Token]) -> bool:
+    """Whether any token is a type of organisation, such as "institute"."""
     return any(token.word.norm in PART_TYPES or token.word.norm == "university" for token in tokens)
 
 
@@ -162,6 +168,7 @@ def _companion_words(organization: Organization) -> frozenset[str]:
 
 
 def _is_near(city: City, organization: Organization) -> bool:
+    """Whether the city is within `NEAR_KM` of one of the organisation's sites."""
     return any(
         distance_km((city.latitude, city.longitude), (site.latitude, site.longitude)) < NEAR_KM
         for site in organization.sites

@@ -16,13 +16,13 @@ from rapidfuzz.distance import OSA
 
 from oag.etl.link.institutions.parsing import lexicon
 from oag.etl.link.institutions.parsing.gazetteer import gazetteer
-from oag.etl.link.institutions.parsing.spelling import fold_unspaced, is_acronym
 from oag.etl.link.institutions.parsing.words import ALL_TYPES
 from oag.etl.link.institutions.registry.context import DIRECTIONS
 from oag.etl.link.institutions.registry.names import MAX_NAME_TOKENS, Name, all_names, make_name
 from oag.etl.link.institutions.registry.partial_names import PartialNameIndex
 from oag.etl.link.institutions.registry.registry import Organization, Registry
-from oag.etl.link.institutions.registry.tokens import Token, tokenize
+from oag.etl.link.institutions.registry.tokens import Token, is_within, tokenize
+from oag.etl.link.spelling import fold_unspaced, is_acronym
 from oag.etl.normalize.names import is_pinyin
 
 MIN_COVERAGE = 0.75
@@ -129,18 +129,16 @@ class NameIndex:
         self._is_present = np.zeros(len(self._vocabulary) + 1, np.float32)  # Reused by `_inexact_candidates`.
 
     def weight(self, word: str) -> float:
+        """Return a word's weight. A word that is in no name has the highest."""
         return self._weights.get(word, self._max_weight)
 
     def candidates(self, tokens: Sequence[Token]) -> list[Candidate]:
         """Return all candidates in a string. An inexact or partial one must not lie inside an exact official name."""
         exact = [candidate for candidate in self._exact_candidates(tokens) if _is_delimited(candidate, tokens)]
-        spans = {(c.start, c.end) for c in exact if c.name.form in ("display_name", "label")}
-        inexact = [
-            c
-            for c in self._inexact_candidates(tokens, {id(c.name) for c in exact})
-            if _is_delimited(c, tokens) and not any(start <= c.start and c.end <= end for start, end in spans)
-        ]
-        parts = self._partial_names.search(tokens, spans)
+        official_spans = {(c.start, c.end) for c in exact if c.name.form in ("display_name", "label")}
+        similar = self._inexact_candidates(tokens, {id(c.name) for c in exact})
+        inexact = [c for c in similar if _is_delimited(c, tokens) and not is_within(c.start, c.end, official_spans)]
+        parts = self._partial_names.search(tokens, official_spans)
         partial = (Candidate(name, start, end, n_containing=count) for name, start, end, count in parts)
         return [*exact, *self._acronym_candidates(tokens), *inexact, *partial]
 
@@ -198,6 +196,7 @@ class NameIndex:
         return words
 
     def _starting_with(self, prefix: str) -> list[str]:
+        """Return the registry's words that have this prefix."""
         return self._vocabulary[bisect_left(self._vocabulary, prefix) : bisect_left(self._vocabulary, prefix + "~")]
 
     def _align(self, name: Name, occurrences: Occurrences, tokens: Sequence[Token]) -> Candidate | None:
@@ -212,7 +211,7 @@ class NameIndex:
 
         Each of its words takes the unused token that is nearest to the word's expected position.
         """
-        used: dict[int, str] = {}
+        used: dict[int, str] = {}  # How each token that is used differs from its word, by the token's index.
         absent = []
         for expected, word in enumerate(name.words, first):
             unused = [(abs(i - expected), i, kind) for i, kind in occurrences.get(word, ()) if i not in used]

@@ -1,13 +1,14 @@
 """Resolve an affiliation string: score its candidates with a logistic model, and choose the organisations it names.
 
-Scores are log-odds. The features' names are the keys of `models/organizations.json`.
+Scores are log-odds. The features' names are the keys of `models/organizations.json`. An organisation's *links* are its
+`Organization.n_links`, a measure of how prominent it is. They have nothing to do with the links between items.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from oag.etl.io.caching import infrequent_gc
 from oag.etl.link.institutions.parsing.addresses import is_address
@@ -45,10 +46,10 @@ class Scored:
     score: float
     features: Features = field(default_factory=dict)
 
-    def overlaps(self, other: "Scored") -> bool:
+    def overlaps(self, other: Self) -> bool:
         return self.candidate.start < other.end and other.candidate.start < self.end
 
-    def is_rival(self, other: "Scored") -> bool:
+    def is_rival(self, other: Self) -> bool:
         """Whether the other candidate claims some of the same words for another organisation."""
         return other.organization is not self.organization and self.overlaps(other)
 
@@ -105,8 +106,9 @@ class Matcher:
             yield words, candidates
 
     def _score(self, candidate: Candidate, context: Context) -> Scored:
-        """Score one candidate, regardless of the others."""
+        """Score a candidate by the features that do not depend on other candidates."""
         name, start, end, listed = candidate.name, candidate.start, candidate.end, candidate.name.organization
+        # `listed` is the organisation that has the name. The string may mean its successor.
         beside = list(filter(None, (context.feature_before(start, listed), context.feature_after(start, end, listed))))
         location = context.location_features(start, end, listed)
         is_acronym, is_verbatim = name.form == "acronym", name.spelling == spelling_of(context.tokens[start:end])
@@ -132,6 +134,7 @@ class Matcher:
         return scored
 
     def _add_features(self, scored: Scored, features: Mapping[str, float]) -> None:
+        """Add the features that are not 0 to a candidate, and update its score."""
         nonzero = {feature: float(value) for feature, value in features.items() if value}
         scored.features |= nonzero
         scored.score += sum(self.model.weights[feature] * value for feature, value in nonzero.items())

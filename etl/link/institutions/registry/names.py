@@ -17,7 +17,7 @@ _TAIL = re.compile(r"\s[-–—]\s|\sNHS (?:Foundation )?Trust$")
 _TYPES_WITH_SUBJECT = ("institute", "center", "laboratory", "hospital", "academy")
 _COMPANY_SUFFIXES = ("group", "holding", "system", "technology", "international", "platform")
 WELL_KNOWN_LINKS = 20
-"""An organisation with this many links in the registry is well known, and may go by its first words alone."""
+"""An organisation whose `n_links` is at least this is well known, and may be called by its first words alone."""
 MAX_NAME_TOKENS = 14
 """A longer name is compared by its first tokens."""
 MAX_PLACE_TOKENS = 3
@@ -31,6 +31,7 @@ class Name:
     words: tuple[str, ...]
     """The text of its tokens."""
     spelling: str
+    """The result of `spelling_of`, which keeps the differences that `words` lose."""
     n_breaks: int
     """The number of commas and dashes inside it."""
     form: str
@@ -40,6 +41,7 @@ class Name:
     is_place: bool
     """Whether it is also the name of a place."""
     generic_words: frozenset[str]
+    """Those of its `words` that are generic."""
 
     @property
     def is_shortened(self) -> bool:

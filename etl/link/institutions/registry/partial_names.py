@@ -7,7 +7,7 @@ from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 from oag.etl.link.institutions.parsing.lexicon import UNITS
 from oag.etl.link.institutions.parsing.words import ALL_TYPES, PART_TYPES, are_generic
 from oag.etl.link.institutions.registry.names import Name, is_distinctive
-from oag.etl.link.institutions.registry.tokens import Token, phrase_spans
+from oag.etl.link.institutions.registry.tokens import Token, is_within, phrase_spans
 
 MAX_NAMES_PER_WORD = 60
 """A phrase is looked up only if one of its words occurs in at most this many names."""
@@ -34,7 +34,7 @@ class PartialNameIndex:
         """
         for start, end in phrase_spans(tokens):
             phrase = tokens[start:end]
-            if _may_be_name(phrase) and not any(first <= start and end <= last for first, last in exact):
+            if _may_be_name(phrase) and not is_within(start, end, exact):
                 rarest = min((token.text for token in phrase), key=self._counts.__getitem__)
                 names = {n.organization.key: n for n in self._by_word.get(rarest, ()) if _extends(n, phrase)}
                 if len(names) <= MAX_ORGANIZATIONS:
@@ -42,6 +42,7 @@ class PartialNameIndex:
 
 
 def _may_be_name(phrase: Sequence[Token]) -> bool:
+    """Whether a phrase has several words, among them a type such as "institute" and a word that is not generic."""
     words = [token.word for token in phrase]
     return len(words) > 1 and not (ALL_TYPES - UNITS).isdisjoint(word.norm for word in words) and not are_generic(words)
 

@@ -17,13 +17,14 @@ from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 from oag.etl.link.institutions.parsing.lexicon import LEGAL_FORMS, NORMAL_FORMS
 from oag.etl.link.institutions.parsing.phrases import ELISION
 from oag.etl.link.institutions.parsing.punctuation import expand_prefixes
-from oag.etl.link.institutions.parsing.spelling import PARTICLES, is_acronym, stem, synonym_map
 from oag.etl.link.institutions.parsing.words import Word, split_words
+from oag.etl.link.spelling import PARTICLES, is_acronym, stem, synonym_map
 
 _BREAK = re.compile(r"[,，、;|()（）\[\]{}:/\n\"“”†‡§¶∗]|\s[-–—]|[-–—]\s|\s\s")
 _RUN_TOGETHER = re.compile(r"(?<![\w.-])\d{1,2}(?=[A-Z][a-z]{2})|(?<=[a-z]{3})\d{1,2}\b|(?<=[a-z]{2})(?=[A-Z][a-z]{4})")
 """A footnote number attached to a word, or a lost space: "MacauUniversity"."""
 _SKIPPED = PARTICLES | {"studi", "s", "with", "from"}
+"""Words that make no token."""
 _TRANSLATIONS = synonym_map(
     """university universitario universitaria universitaire universitair; hospital hospitalier ospedaliera ospedaliero;
     international internacional internazionale; medicine medicina medecine medizin; technology technologie technologies
@@ -95,6 +96,11 @@ def to_tokens(words: tuple[Word, ...]) -> list[Token]:
 def phrase_spans(tokens: Sequence[Token]) -> list[tuple[int, int]]:
     """Return the start and end of each phrase."""
     return list(pairwise([*(i for i, token in enumerate(tokens) if token.starts_phrase), len(tokens)]))
+
+
+def is_within(start: int, end: int, spans: set[tuple[int, int]]) -> bool:
+    """Whether a span lies inside one of the `spans`."""
+    return any(outer_start <= start and end <= outer_end for outer_start, outer_end in spans)
 
 
 def spelling_of(tokens: Sequence[Token]) -> str:

@@ -34,7 +34,7 @@ def test_a_co_author_of_the_owner_is_another_person(name):
     assert judge_claimants([owner, other]) == [OWNER, WRONG]
 
 
-def test_a_tie_proves_no_owner():
+def test_two_people_with_equally_many_slots_give_a_tied_verdict():
     assert judge_claimants([Claimant(parse_name(name), 2) for name in ("Ada Tamm", "Rui Paz")]) == [TIED, WRONG]
 
 

@@ -39,10 +39,12 @@ _NUMBERS = count(1)
 
 
 def word():
+    """Return a new made-up word."""
     return "".join(reversed(next(_WORDS))).title()
 
 
 def orcid():
+    """Return a new ORCID with a valid check digit."""
     number = f"{next(_NUMBERS):015d}"
     total = 0
     for digit in number:
@@ -58,11 +60,13 @@ def paper(key, *authors, **fields):
 
 
 def by_one_team(kind, names):
+    """Return a paper for each name, all with the same co-authors and venue."""
     team = [f"{word()} {word()}" for _ in range(2)]
     return [paper(f"{kind} {number}", name, *team, venue=f"{team[0]} Letters") for number, name in enumerate(names)]
 
 
 def work(number, name, inferred, raw=None):
+    """Return an OpenAlex work whose author has an `inferred` ORCID, and perhaps a `raw` one from the paper."""
     authorship = {"author": {"id": f"A{5_000_000_000 + int(inferred[-4:-1])}", "orcid": inferred}, "raw_orcid": raw}
     unrelated = {"title": f"{word()} {word()}", "keywords": [], "concepts": [], "primary_location": None}
     return openalex_work(number, authorships=[authorship | {"raw_author_name": name}], **unrelated)
@@ -110,6 +114,7 @@ def people(lake):
 
 
 def owners(lake, wanted):
+    """Return the names of the authors that have this ORCID."""
     listed = f"SELECT author_id FROM author_sources WHERE source_id = '{wanted}'"
     return [
         name for (name,) in query(lake, f"SELECT name FROM authors WHERE orcid = '{wanted}' OR author_id IN ({listed})")
@@ -155,7 +160,7 @@ def test_null_null_is_dropped(lake):
     assert query(lake, "SELECT raw_name FROM mentions WHERE source_id = 'nobody'") == [("Edda Vikander",)]
 
 
-def test_an_inferred_orcid_joins_nobody_and_is_published_only_if_no_paper_gives_it(lake, people):
+def test_an_orcid_inferred_by_openalex_links_nobody_and_is_published_only_if_no_paper_states_it(lake, people):
     assert people("openalex:W1#1", "openalex:W2#1", "openalex:W3#1") == 3
     assert [owners(lake, value) for value in (PROFILE, OTHER, ONLY_INFERRED)] == [
         ["Mirja Aaltovirta"],

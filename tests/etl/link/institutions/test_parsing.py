@@ -2,7 +2,7 @@
 
 import pytest
 
-from oag.etl.link.institutions.parsing.author_marks import author_part
+from oag.etl.link.institutions.parsing.author_tags import author_part
 from oag.etl.link.institutions.parsing.extract import extract_institutions
 from oag.etl.link.institutions.readings import read_affiliation
 

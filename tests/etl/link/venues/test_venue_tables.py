@@ -7,9 +7,8 @@ import pytest
 
 from oag.errors import InputError
 from oag.etl.link.scoring import Model
-from oag.etl.link.venues.clusters import venue_clusters
 from oag.etl.link.venues.linker import VenueLinker
-from oag.etl.link.venues.stage import link_venues, record_venues
+from oag.etl.link.venues.stage import link_venues, record_venues, venue_clusters
 from oag.etl.merge.venues import venue_tables
 from oag.etl.records import RECORDS
 from oag.etl.registries import LISTED_VENUES
@@ -19,7 +18,7 @@ from tests.frames import stored
 
 
 def records(label, source, name, copies=1, *, year=2016, volume=None, publisher=None, papers=None, **venue):
-    """Records with the same `papers` are copies of the same papers."""
+    """Return `copies` records in one venue, which tests find by `label`. Those with the same `papers` are linked."""
     shared = {"label": label, "source": source, "year": year, "volume": volume, "publisher": publisher}
     return [shared | {"venue": {"name": name, **venue}, "paper": f"{papers or label} {n}"} for n in range(copies)]
 
@@ -89,6 +88,8 @@ REGISTRY = [
 
 
 class Graph:
+    """The venue tables that `ROWS` and `REGISTRY` give, in DuckDB. `id` has the venue of each label."""
+
     def __init__(self, spark, folder):
         rows = [row | {"record": number} for number, row in enumerate(ROWS)]
         used = record_venues(stored(spark, pa.Table.from_pylist(rows, RECORDS.arrow), folder / "records"))
@@ -153,7 +154,7 @@ def test_workshops_and_tracks_have_their_conference_as_parent(graph):
     assert {label: parent for label, parent in parents.items() if parent} == dict.fromkeys(children, graph.id["maps"])
 
 
-def test_other_names_select_a_venue_unless_they_are_anothers_own(graph):
+def test_an_alias_selects_a_venue_unless_it_is_another_venues_name(graph):
     assert graph.selected("geomaps") == graph.selected("Meeting of the Cartographers") == {graph.id["maps"]}
     assert graph.selected("NeurIPS") == graph.selected("NIPS") == {graph.id["nips"]}
     assert graph.selected("Trowel") == {graph.id["trowel"], graph.id["other trowel"]}
@@ -165,5 +166,5 @@ def test_items_and_a_model_from_release_8b17508_are_still_compared(graph):
     names = graph.items["name"].to_pylist()
     left, right = (np.array([names.index(name)]) for name in ("Revista de Musgos", "Lusitanian Journal of Moss"))
     linker = VenueLinker(Model(-6.0, {"same_issn": 10.0}))
-    evidence = linker.compare(graph.items.drop_columns(["issns", "aliases", "listed_name", "is_guest"]), left, right)
-    assert linker.model.score(evidence.features).tolist() == [4.0]
+    comparison = linker.compare(graph.items.drop_columns(["issns", "aliases", "listed_name", "is_guest"]), left, right)
+    assert linker.model.score(comparison.features).tolist() == [4.0]

@@ -39,7 +39,8 @@ def grid_offsets(block: Array) -> tuple[Array, int]:
 class BlockNames:
     """The distinct names of each block, numbered block by block from the least full to the fullest.
 
-    `name_of_slot` has each slot's name, and every other public attribute has a value for each name.
+    A name is *fuller* than another if it spells out more of the given names. `name_of_slot` has each slot's name, and
+    every other public attribute has a value for each name.
     """
 
     def __init__(self, items: pa.Table, slot_block: Array, frequencies: Frequencies) -> None:
@@ -51,7 +52,7 @@ class BlockNames:
             return np.array(list(map(measure, names)))[rank]
 
         self.log_namesakes = for_each_name(lambda name: frequencies.log_namesakes(" ".join(name.given), name.surname))
-        self.commonness = expit(self.log_namesakes + 1.5)
+        self.commonness = expit(self.log_namesakes + 1.5)  # `ProfileStats` defines this, and `letters`.
         self.is_common = for_each_name(lambda name: name.surname in COMMON)
         self.is_east_asian = for_each_name(lambda name: name.surname in EAST_ASIAN)
         self.has_only_initials = for_each_name(lambda name: not name.has_full_given_name)

@@ -1,4 +1,4 @@
-"""Compare the spelling of proper names, allowing for abbreviations and typos. Venues use these functions too."""
+"""Compare the spelling of the names of institutions and venues, allowing for abbreviations and typos."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ _SHORT_WORD = re.compile(r"[A-Za-z0-9&+-]{2,12}")
 
 
 def word_set(text: str) -> frozenset[str]:
+    """Return the set of the words in a text, which is a compact way to write a word list."""
     return frozenset(text.split())
 
 

@@ -1,10 +1,11 @@
-"""Build the author linker's items, which are slots with their blocking keys and author ids, and link them."""
+"""Link authors on Spark: build the slots, add their blocking keys and author ids, and cluster them into people."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from pyspark.sql import SparkSession
 
 from oag.etl.corrections.lines import Correction
 from oag.etl.link.authors.counting import count_frequencies
@@ -18,25 +19,61 @@ from oag.etl.link.constraints import link_groups
 from oag.etl.link.linker import RULE_SCORE
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.rows import map_groups
-from oag.graph.flows.files import Stored, checkpoint
-from oag.graph.flows.flow import Flow, cogroup
-from oag.graph.flows.sql import join_tables, with_columns
+from oag.etl.records import Records
+from oag.graph.flows.files import Stored, checkpoint, scan
+from oag.graph.flows.flow import Flow, cogroup, flow_of
+from oag.graph.flows.sql import collect_list, join_tables, with_columns
+from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.tables import INT, LONG, MENTIONS, TEXT
 from oag.graph.spark import run_concurrently
 
 _GIVEN_KEY = r"regexp_replace(given, '\b\w\b| ', '', 'g')"
 """`frequencies.given_key` in SQL: the given names without initials or spaces."""
 
 
-def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> LinkResult:
-    """Build the slots of all papers, and cluster them into people.
+def records_with_context(records: Records, clusters: Flow, institutions: Flow, parent: Snapshot | None) -> Flow:
+    """Return the records that have authors, with the columns that help to tell people apart:
 
-    Each record comes with the clusters of its `paper`, `venue` and `institutions`, with its `topics`, and with the
-    authors that its mentions had in the parent snapshot, as `earlier`.
+    - `paper` and `venue`: the keys of the record's clusters, from `clusters`;
+    - `institutions`: a list of (position, cluster) for its authors' institutions;
+    - `topics`: its keywords and fields of study;
+    - `earlier`: a list of (position, raw_name, author_id) for its mentions in the parent snapshot.
     """
+    bylines = records.select("record", "source", "source_id", "title", "year", "authors", "keywords", "fields.name")
+    earlier = _parent_mentions(clusters.spark, records, parent)
+    by_record = cogroup("record", records=bylines, clusters=clusters, institutions=institutions, earlier=earlier)
+    return by_record.map(_join_context)
+
+
+def _join_context(records: pa.Table, clusters: pa.Table, institutions: pa.Table, earlier: pa.Table) -> pa.Table:
+    """Do the joins of `records_with_context` within one partition."""
+    records = join_tables(records.filter(records["authors"].is_valid()), clusters, "record")
+    for lists in (
+        collect_list(institutions, "record", "institutions", "position", "cluster"),
+        collect_list(earlier, "record", "earlier", "position", "raw_name", "author_id"),
+    ):
+        records = join_tables(records, lists, "record", outer=True)
+    records = with_columns(records, topics="list_concat(keywords, [field.name FOR field IN fields])")
+    return records.drop_columns(["keywords", "fields"])
+
+
+def _parent_mentions(spark: SparkSession, records: Records, parent: Snapshot | None) -> Flow:
+    """Return the parent snapshot's mentions of the current records, as (record, position, raw_name, author_id)."""
+    if not parent:
+        schema = pa.schema([("record", LONG), ("position", INT), ("raw_name", TEXT), ("author_id", LONG)])
+        return flow_of(spark, schema.empty_table())
+    mentions = scan(spark, MENTIONS, parent.table(MENTIONS.name)).drop("raw_affiliation")
+    return cogroup("source_id", mentions=mentions, records=records.select("record", "source", "source_id")).sql(
+        "SELECT record, position, raw_name, author_id FROM mentions JOIN records USING (source, source_id)"
+    )
+
+
+def link_authors(records: Flow, corrections: Sequence[Correction], folder: Location, scratch: Location) -> LinkResult:
+    """Build the slots of all papers, and cluster them into people. `records` come from `records_with_context`."""
     lines = [(line.action, str(line.left), str(line.right)) for line in corrections if line.kind == "author"]
-    unsaved = map_groups(records, "paper", "record", partial(build_slots, lines=lines), SLOT)
-    all_slots = checkpoint(unsaved.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
+    slots = map_groups(records, "paper", "record", partial(build_slots, lines=lines), SLOT)
+    all_slots = checkpoint(slots.with_columns(spelling="key_of((given, surname))"), scratch / "slots")
     names = checkpoint(_distinct_names(all_slots), scratch / "names")
     results: list[Any] = run_concurrently(
         lambda: count_frequencies(all_slots, names),
@@ -48,7 +85,7 @@ def link_authors(records: Flow, corrections: Sequence[Correction], folder: Locat
     with_blocks = all_slots.select("id", "spelling", "source_ids").joined(blocks, "spelling")
     by_id = cogroup(
         "id",
-        rows=all_slots.drop("spelling", "source_ids", "is_latin"),
+        slots=all_slots.drop("spelling", "source_ids", "is_latin"),
         blocks=with_blocks.drop("spelling", "source_ids"),
         ids=trusted_ids(with_blocks, frequencies) + orcid_ids(all_slots),
     )
@@ -57,7 +94,7 @@ def link_authors(records: Flow, corrections: Sequence[Correction], folder: Locat
 
 
 def _distinct_names(all_slots: Stored) -> Flow:
-    """Return each `spelling` of a name, with the number of slots that use it and two blocking keys.
+    """Return each `spelling`, which is a hash of a whole name, with the number of its slots and two blocking keys.
 
     `block` is a hash of the surname and the first initial. The finer `name` also covers the spelt-out given names.
     """
@@ -73,7 +110,8 @@ def _distinct_names(all_slots: Stored) -> Flow:
 def _name_blocks(names: Stored, scratch: Location) -> Flow:
     """Return each `spelling` with its keys `block` and `name`, and the keys of its `variants`.
 
-    `bearers` is the number of slots with its `name`. It is null unless the block is oversized.
+    `bearers` is the number of slots with its `name`, and is null unless the block is oversized. A spelling's
+    `main_key` is the key under which its slots are compared: `name` if the block is oversized, and otherwise `block`.
     """
     sized = names.repartition("block").sql(f"""
         SELECT
@@ -88,7 +126,7 @@ def _name_blocks(names: Stored, scratch: Location) -> Flow:
     return keys.joined(variant_blocks(sized), "spelling", outer=True)
 
 
-def _build_items(subjects: SubjectModel, rows: pa.Table, blocks: pa.Table, ids: pa.Table) -> pa.Table:
+def _build_items(subjects: SubjectModel, slots: pa.Table, blocks: pa.Table, ids: pa.Table) -> pa.Table:
     """Add to each slot its author ids, its blocking keys and its subject vector.
 
     An oversized block is replaced by smaller ones: by given name, by institution and, if the name has only initials or
@@ -102,7 +140,7 @@ def _build_items(subjects: SubjectModel, rows: pa.Table, blocks: pa.Table, ids: 
     )"""
     other_blocks = "[other FOR other IN list_concat(home_blocks, variants) IF other != block]"
     items = with_columns(
-        attach_ids(join_tables(rows, blocks, "id"), ids),
+        attach_ids(join_tables(slots, blocks, "id"), ids),
         keys=f"IF(surname = '', [], list_concat(IF(bearers IS NULL, [block], {finer_keys}), {other_blocks}))",
         order="concat_ws(' ', given, other_ids[1], institutions[1], venues[1])",
         bearers="coalesce(piece.bearers, 1)",
