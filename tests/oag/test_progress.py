@@ -11,10 +11,10 @@ from oag import progress
 
 SCRIPT = """
 import time
-from oag.progress import counted, step
+from oag.progress import step, track
 
 with step("reading [bold]"):
-    for number in counted(range(3), "rows", 3):
+    for number in track(range(3), "rows", 3):
         print(number)
         time.sleep(0.3)
 """

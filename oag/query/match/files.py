@@ -18,14 +18,9 @@ from oag.etl.sources.lists.sheets import Sheet, check_headings
 from oag.etl.sources.lists.tagged import is_tagged
 from oag.graph.lake.locations import Location, open_input
 from oag.progress import info
+from oag.query.match.columns import IDENTIFYING_COLUMNS, find_reference_columns
 from oag.query.match.plain_text import parse_plain_text
-from oag.query.match.references import (
-    IDENTIFYING_COLUMNS,
-    Reference,
-    find_columns,
-    reference_from_cells,
-    reference_from_record,
-)
+from oag.query.match.references import Reference, reference_from_cells, reference_from_record
 
 _COLUMNS = "a title, reference, doi, url, pmid, arxiv or volume"
 _ERRORS = {
@@ -56,7 +51,7 @@ def _read_any_format(file: DumpFile) -> Iterator[Reference]:
     # RTF also starts with a brace, and a numbered list with a bracket.
     if re.match(r'\s*(?:\{(?!\\rtf)|\[\s*[]{"])', head) or file.path.name.lower().endswith(".json"):
         return _read_json(file)
-    if sheet := open_sheet(file, IDENTIFYING_COLUMNS, find_columns):
+    if sheet := open_sheet(file, IDENTIFYING_COLUMNS, find_reference_columns):
         check_headings(file, sheet)
         warn_of_guessed_encoding(file, sheet.encoding)
         return _read_sheet(file, sheet)
@@ -110,7 +105,7 @@ def _read_json(file: DumpFile) -> Iterator[Reference]:
         content = json.loads(_read_text(file))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file.path} is not valid JSON: {error}") from None
-    if isinstance(content, dict) and not IDENTIFYING_COLUMNS & find_columns(list(content)).keys() - {"text"}:
+    if isinstance(content, dict) and not _is_single_reference(content):
         lists = [value for value in content.values() if isinstance(value, list)]
         if len(lists) != 1:
             raise InputError(f"{file.path} must contain one list of references, or an object with {_COLUMNS}")
@@ -118,10 +113,15 @@ def _read_json(file: DumpFile) -> Iterator[Reference]:
     return map(_from_json_value, content if isinstance(content, list) else [content])
 
 
+def _is_single_reference(content: dict[str, Any]) -> bool:
+    """Whether a JSON object is itself a reference. Free text does not count: `references` may be a list's key."""
+    return not (IDENTIFYING_COLUMNS - {"text"}).isdisjoint(find_reference_columns(list(content)))
+
+
 def _read_parquet(path: Location) -> Iterator[Reference]:
     try:
         with open_input(path) as content, pq.ParquetFile(content) as file:
-            if not IDENTIFYING_COLUMNS & find_columns(file.schema_arrow.names).keys():
+            if IDENTIFYING_COLUMNS.isdisjoint(find_reference_columns(file.schema_arrow.names)):
                 raise InputError(f"{path} has no column for {_COLUMNS}")
             for batch in file.iter_batches(1024):
                 yield from map(reference_from_record, batch.to_pylist())

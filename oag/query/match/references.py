@@ -1,22 +1,17 @@
 """Define `Reference`, one row of a user's list, and build it from a table's cells or a JSON record."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
 from oag.etl.normalize import cell_values, cleaning, identifiers
-from oag.etl.normalize.identifiers import parse_arxiv_id
-from oag.etl.sources.lists.headings import find_columns, normalize_heading
+from oag.query.match.columns import find_reference_columns
 from oag.query.match.dois import possible_dois, repair_dois
 
 MAX_VALUE_CHARS = 2_000
-TEXT_HEADINGS = ("reference", "rawreference", "unstructured", "citation", "references", "ref", "bibliography", "text")
-"""The headings of a column that has each whole reference as free text."""
-IDENTIFYING_COLUMNS = frozenset({"title", "text", "doi", "url", "pmid", "arxiv_id", "volume"})
-"""A list needs at least one of these columns."""
 LINK = re.compile(r"(?:https?://|(?:doi:? ?)?(?<![0-9])10\.\d{4,9}/|arxiv: ?|pmid:? ?)\S+", re.IGNORECASE)
 YEAR = re.compile(r"(?<![\d.])(?:1[6-9]|20)\d\d(?!\d|\.\d)")
 MAX_NUMBERS = 12
@@ -73,17 +68,6 @@ class Reference:
         return {pair for pair in pairs if pair[1] == self.first_page} or pairs
 
 
-def find_reference_columns(headings: Sequence[str]) -> dict[str, list[int]]:
-    """Map each known column to its indexes among the headings. Free text is the column `text`."""
-    columns = find_columns(["year" if heading == "issued" else heading for heading in headings])
-    names = list(map(normalize_heading, headings))
-    # Beside a title, a heading such as `references` may mean the papers that the row cites.
-    accepted = TEXT_HEADINGS[:3] if "title" in columns else TEXT_HEADINGS
-    if indexes := [names.index(heading) for heading in accepted if heading in names]:
-        columns["text"] = indexes[:1]
-    return columns
-
-
 def reference_from_cells(cells: Mapping[str, str]) -> Reference:
     """Build a reference from cells by column name. The free `text` is used only if there is no `title`."""
 
@@ -93,7 +77,8 @@ def reference_from_cells(cells: Mapping[str, str]) -> Reference:
     free_text = "" if get("title") else repair_dois(get("text"))
     links = " ".join([repair_dois(get("doi")), repair_dois(get("url")), free_text])
     pmid = re.search(r"(?i)(?:pmid:? ?|pubmed\S*/)(\d+)", links)
-    arxiv = parse_arxiv_id(get("arxiv_id")) or parse_arxiv_id(links if "arxiv" in links.lower() else None)
+    arxiv_links = links if "arxiv" in links.lower() else None
+    arxiv = identifiers.parse_arxiv_id(get("arxiv_id")) or identifiers.parse_arxiv_id(arxiv_links)
     keys = [("doi", doi) for doi in possible_dois(links)]
     keys += [("pmid", identifiers.parse_pmid(pmid[1] if pmid else cells.get("pmid")) or ""), ("arxiv", arxiv or "")]
     free_text = LINK.sub(" ", free_text).strip()
@@ -118,10 +103,8 @@ def reference_from_cells(cells: Mapping[str, str]) -> Reference:
 
 def reference_from_record(record: Mapping[str, Any]) -> Reference:
     """Build a reference from a Parquet row or a JSON object, which may be in CSL JSON as Zotero writes it."""
-    fields = list(record.values())
-    cells = {
-        name: _flatten([fields[i] for i in indexes]) for name, indexes in find_reference_columns(list(record)).items()
-    }
+    values, columns = list(record.values()), find_reference_columns(list(record))
+    cells = {name: _flatten([values[i] for i in indexes]) for name, indexes in columns.items()}
     return reference_from_cells({name: cell for name, cell in cells.items() if cell})
 
 
