@@ -68,6 +68,7 @@ DAG_OPTIONS: dict[str, Any] = {
 def local_process(stage: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
     """Run oag as a child process, and copy its progress to the task's log. This is the default launcher.
 
+    `stage` is not used here, but lets another launcher choose a machine for each stage.
     The result has the exit status, the standard output, and the last lines of standard error.
     """
     command, tail = [*shlex.split(setting("COMMAND", "oag")), *arguments], deque[str](maxlen=MAX_ERROR_LINES)
@@ -149,9 +150,8 @@ with DAG(
 
 with DAG("oag_pretrain", schedule=[SHARDS], description="Pre-train OAG-BERT on new shards", **DAG_OPTIONS) as pretrain:
     hours, queue = float(setting("TRAINING_HOURS", "336")), setting("TRAINING_QUEUE", "gpu")
-    task(task_id="pretrain", queue=queue, execution_timeout=timedelta(hours=hours), outlets=[MODEL])(triggered_stage)(
-        "pretrain"
-    )
+    gpu_task = task(task_id="pretrain", queue=queue, execution_timeout=timedelta(hours=hours), outlets=[MODEL])
+    gpu_task(triggered_stage)("pretrain")
 
 with DAG(
     "oag_benchmarks", schedule=SNAPSHOT | MODEL, description="Build benchmark sets and score the model", **DAG_OPTIONS

@@ -65,8 +65,8 @@ def oagbert(model_name_or_path: PathLike, load_weights: bool = True) -> tuple[An
         imported = convert(path)
         model = CogdlModel(imported.model, imported.tokenizer)
     else:
-        reader = load_predictor(model_name_or_path)
-        model = CogdlModel(reader.model, reader.tokenizer)
+        predictor = load_predictor(model_name_or_path)
+        model = CogdlModel(predictor.model, predictor.tokenizer)
     return model.tokenizer, model
 
 

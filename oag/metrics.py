@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
-Entries = Sequence[tuple[int, str]]
-"""Pairs of a unit's index and a class."""
+UnitLabels = Sequence[tuple[int, str]]
+"""Pairs of a unit's index and the name of a class. A unit may have any number of classes."""
 RESAMPLES = 1_000
 LOWER_IS_BETTER = ("loss", "rmse")
 
@@ -62,12 +62,12 @@ def micro_f1_scores(correct: ArrayLike, predicted: ArrayLike, true: ArrayLike, p
     }
 
 
-def macro_f1(size: int, correct: Entries, predicted: Entries, true: Entries) -> Metric:
+def macro_f1(size: int, correct: UnitLabels, predicted: UnitLabels, true: UnitLabels) -> Metric:
     """Return the mean F1 of the classes that are predicted or true at least once, over `size` units."""
     classes = {name: i for i, name in enumerate(sorted({name for _, name in (*predicted, *true)}))}
 
-    def to_arrays(entries: Entries) -> Array:
-        return np.array([(unit, classes[name]) for unit, name in entries], int).reshape(-1, 2).T
+    def to_arrays(labels: UnitLabels) -> Array:
+        return np.array([(unit, classes[name]) for unit, name in labels], int).reshape(-1, 2).T
 
     arrays = to_arrays(correct), to_arrays([*predicted, *true])
 

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class _StderrHandler(logging.Handler):
-    """Writes to the present `sys.stderr`, which a progress bar replaces in order to print lines above itself."""
+    """Writes to the current `sys.stderr`, which a progress bar replaces in order to print lines above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(f"{record.getMessage()}\n", end="", file=sys.stderr, flush=True)  # One write: threads share the stream.
@@ -45,15 +45,20 @@ def format_duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
-def format_size(count: float) -> str:
+def format_count(count: int, noun: str) -> str:
+    """Format a count with its noun, as in `1 file` or `2,500 files`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def format_size(size: float) -> str:
     """Format a number of bytes as MiB or GiB."""
-    return f"{count / 2**20:,.1f} MiB" if count < 2**30 else f"{count / 2**30:,.1f} GiB"
+    return f"{size / 2**20:,.1f} MiB" if size < 2**30 else f"{size / 2**30:,.1f} GiB"
 
 
-def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
+def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
     """Yield the items, and report how many are done. Without a terminal, a loop that ends quickly logs nothing."""
     if _shows_bars():
-        with _bar(what, total) as update:
+        with _bar(label, total) as update:
             for done, item in enumerate(items, 1):
                 yield item
                 update(completed=done, count=f"{done:,} of {total:,}" if total else f"{done:,}")
@@ -63,7 +68,7 @@ def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T
         yield item
         if (now := time.monotonic()) - last_logged > max(LOG_INTERVAL_SECONDS / 3, (now - started) / 10):
             left = f" of {total:,}, about {format_duration((now - started) * (total / done - 1))} left" if total else ""
-            info(f"  {what}: {done:,}{left}")
+            info(f"  {label}: {done:,}{left}")
             last_logged = now
 
 

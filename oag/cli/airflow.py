@@ -2,18 +2,17 @@
 
 import argparse
 
-from oag.cli.options import Commands, add_lake_flag, add_run_flags, settings_from_args, source_paths
+from oag.cli.options import Commands, add_command, add_lake_flag, add_run_flags, settings_from_args, source_paths
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import locate
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("airflow", help="start a local Airflow with oag's DAGs, listening on localhost only")
+    parser = add_command(commands, "airflow", run, "start a local Airflow with oag's DAGs, on localhost only")
     add_lake_flag(parser)
     add_run_flags(parser)
     parser.add_argument("--port", type=int, default=8080, help="the port of the web interface (default: 8080)")
-    parser.set_defaults(handler=run)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -24,10 +23,9 @@ def run(args: argparse.Namespace) -> None:
     lake, settings = Lake.at(args.lake), settings_from_args(args)
     if not (settings.sources or settings.landing or lake.current()):
         raise InputError("no dumps were given: name them with --landing, --mag, --aminer, --dblp, --source or --config")
+    # Airflow's tasks may run in another working directory, so they get the same flags with absolute paths.
     flags = [f"--source={source}={path}" for source, paths in source_paths(args).items() for path in paths]
-    flags += [
-        f"--{name}={locate(path).absolute()}"
-        for name in ("config", "corrections", "landing")
-        if (path := getattr(args, name))
-    ]
+    for name in ("config", "corrections", "landing"):
+        if path := getattr(args, name):
+            flags.append(f"--{name}={locate(path).absolute()}")
     serve_airflow(lake, flags + [f"--set={setting}" for setting in args.set], args.port)

@@ -1,12 +1,13 @@
-"""The `oag bench` commands. Each handler imports what it needs, so that `oag --help` stays fast."""
+"""`oag bench`: build, import and export benchmark sets, run methods on them, and report the scores."""
 
 import argparse
 import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oag.cli.options import Commands, add_lake_flag, add_settings_flags, add_snapshot_flag, settings_from_args
-from oag.cli.printing import FORMATS, write_rows
+from oag.cli import options
+from oag.cli.options import Commands, add_command
+from oag.cli.printing import write_rows
 from oag.errors import InputError
 from oag.graph.lake.inventory import INVENTORY
 from oag.graph.lake.layout import MANIFEST, Json, Lake
@@ -20,53 +21,46 @@ SET_HELP = "a benchmark set's folder: LAKE/benchmarks/SNAPSHOT/TASK, or the fold
 
 
 def register(commands: Commands) -> None:
-    """Add `oag bench` and its actions to the command line."""
-    bench = commands.add_parser("bench", help="build, import, run and score the benchmark sets of OAG-Bench")
+    bench = add_command(commands, "bench", None, "build, import, run and score the benchmark sets of OAG-Bench")
     actions = bench.add_subparsers(required=True, metavar="ACTION")
+    listing = add_command(actions, "list", run_list, "list the tasks and their methods, or the sets at a path")
+    options.add_format_flag(listing)
 
-    def add_action(name: str, handler: object, text: str, formats: tuple[str, ...] = ()) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = actions.add_parser(name, help=text, description=text)
-        parser.set_defaults(handler=handler)
-        if formats:
-            parser.add_argument("--format", choices=formats, default="table", type=str.lower)
-        return parser
+    building = add_command(actions, "build", run_build, "build a snapshot's sets, as the `benchmarks` stage does")
+    text = "the tasks to build (default: every task that the snapshot supports)"
+    building.add_argument("tasks", nargs="*", metavar="TASK", help=text)
+    options.add_lake_flag(building)
+    options.add_snapshot_flag(building)
+    options.add_settings_flags(building)
 
-    listing = add_action("list", list_tasks, "list the tasks and their methods, or the sets at a path", FORMATS)
-
-    building = add_action("build", build, "build a snapshot's sets on Spark, as the `benchmarks` stage does")
-    building.add_argument("tasks", nargs="*", metavar="TASK", help="by default, every task that the snapshot supports")
-    add_lake_flag(building)
-    add_snapshot_flag(building)
-    add_settings_flags(building)
-
-    importing = add_action("import", import_files, "make a set from a task's official files, as they were released")
-    importing.add_argument("task", metavar="TASK", help="see `oag bench list`")
+    importing = add_command(actions, "import", run_import, "make a set from a task's official files, as released")
+    importing.add_argument("task", metavar="TASK", help="a task from `oag bench list`")
     importing.add_argument("path", metavar="PATH", help="the folder of the files, or the main file among them")
     text = "the split to score on; files with no splits of their own all go into it, and --out keeps its other splits"
     importing.add_argument("--split", choices=("train", "valid", "test"), type=str.lower, help=text)
 
-    exporting = add_action("export", export, "write a set in the layout of the official files")
-    scoring = add_action("score", score, "score a submission in the official format", ("table", "json"))
-    running = add_action("run", run, "fit a method, score its predictions and record the result", ("table", "json"))
+    exporting = add_command(actions, "export", run_export, "write a set in the layout of the official files")
+    scoring = add_command(actions, "score", run_score, "score a submission in the official format")
+    running = add_command(actions, "run", run, "fit a method, score its predictions and record the result")
     for parser in (exporting, scoring, running):
-        parser.add_argument("set", metavar="SET", help=SET_HELP)
-    scoring.add_argument("file", metavar="FILE")
+        parser.add_argument("folder", metavar="SET", help=SET_HELP)
+    scoring.add_argument("file", metavar="FILE", help="the predictions, in the task's official format")
     running.add_argument("method", metavar="METHOD", help="a name from `oag bench list`, or your own module:Class")
-    text = "a lake, a model's folder or a Hugging Face model; short for --set encoder=MODEL"
-    running.add_argument(
-        "--encoder", dest="options", action="append", default=[], type="encoder={}".format, metavar="MODEL", help=text
-    )
+    text = "a lake, a model's folder or a Hugging Face model"
+    options.add_setting_alias(running, "--encoder", "encoder", "MODEL", text)
     running.add_argument("--submission", metavar="FILE", help="also write the predictions, in the official format")
     for parser in (importing, exporting):
         parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
     for parser in (scoring, running):
         parser.add_argument("--split", type=str.lower, metavar="NAME", help="the split to score on (usually test)")
+        options.add_format_flag(parser, ("table", "json"))
     for parser, owner in ((importing, "the importer"), (running, "the method")):
-        parser.add_argument("--seed", type=int, default=0)
-        text = f"an option of {owner}; may be repeated"
-        parser.add_argument("--set", dest="options", action="append", default=[], metavar="KEY=VALUE", help=text)
+        parser.add_argument("--seed", type=int, default=0, metavar="N", help=f"the random seed of {owner} (default: 0)")
+        text = f"an option of {owner}; may repeat"
+        parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
 
-    reporting = add_action("report", report, "print the leaderboard of recorded results", FORMATS)
+    reporting = add_command(actions, "report", run_report, "print the leaderboard of recorded results")
+    options.add_format_flag(reporting)
     for parser, default in ((listing, ""), (reporting, " (default: the working folder)")):
         parser.add_argument("paths", nargs="*", metavar="PATH", help=f"a set, a folder of sets or a lake{default}")
         parser.add_argument("--lake", dest="lakes", action="append", default=[], metavar="DIR", help="the same as PATH")
@@ -77,9 +71,9 @@ def _parse_options(args: argparse.Namespace) -> dict[str, str]:
     """Return the `--set` options as a dictionary, and check `--seed`."""
     if not 0 <= args.seed < 2**31:
         raise InputError(f"--seed must be from 0 to {2**31 - 1}")
-    if malformed := [option for option in args.options if "=" not in option]:
+    if malformed := [option for option in args.set if "=" not in option]:
         raise InputError(f"--set {malformed[0]}: write it as KEY=VALUE")
-    pairs = (option.split("=", 1) for option in args.options)
+    pairs = (option.split("=", 1) for option in args.set)
     return {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
 
 
@@ -101,7 +95,7 @@ def _output_file(path: str | None, flag: str) -> Location | None:
     return file
 
 
-def list_tasks(args: argparse.Namespace) -> None:
+def run_list(args: argparse.Namespace) -> None:
     """Print the sets at the given paths or, with no path, the tasks and their methods."""
     from oag.benchmarks.baselines.catalogue import METHODS
     from oag.benchmarks.catalogue import TASKS
@@ -116,17 +110,17 @@ def list_tasks(args: argparse.Namespace) -> None:
         write_rows(args.format, ("task", "family", "metric", "methods"), tasks)
 
 
-def build(args: argparse.Namespace) -> None:
+def run_build(args: argparse.Namespace) -> None:
     """Run the `benchmarks` stage, and print the folder of its sets."""
     from oag.pipeline.runner import run_stages
 
-    settings = settings_from_args(args)
+    settings = options.settings_from_args(args)
     benchmarks = replace(settings.benchmarks, tasks=tuple(args.tasks) or settings.benchmarks.tasks)
     run = run_stages(Lake.at(args.lake), args.snapshot, replace(settings, benchmarks=benchmarks), ["benchmarks"])
     print(run.lake.benchmarks(run.snapshot.name))
 
 
-def import_files(args: argparse.Namespace) -> None:
+def run_import(args: argparse.Namespace) -> None:
     """Import official files as a set, and print the sizes of its splits."""
     from oag.benchmarks.catalogue import task_named
     from oag.benchmarks.files import InputFiles
@@ -138,26 +132,26 @@ def import_files(args: argparse.Namespace) -> None:
     print(f"{args.out}: {task.name}, {format_counts(manifest['rows'])}")
 
 
-def export(args: argparse.Namespace) -> None:
+def run_export(args: argparse.Namespace) -> None:
     """Export a set, and print the names of the first files."""
     from oag.benchmarks.importing import export_set
 
-    names = export_set(_open_set(args.set), parse_out_folder(args.out))
-    print(f"{args.out}: {', '.join(names[:8])}{f' and {len(names) - 8:,} more' * (len(names) > 8)}")
+    names = export_set(_open_set(args.folder), parse_out_folder(args.out))
+    print(f"{args.out}: {', '.join(names[:8])}" + (f" and {len(names) - 8:,} more" if len(names) > 8 else ""))
 
 
-def score(args: argparse.Namespace) -> None:
+def run_score(args: argparse.Namespace) -> None:
     """Print the scores of a submitted file."""
     from oag.benchmarks.scoring import score_file
 
-    _print_result(score_file(_open_set(args.set), locate(args.file), args.split), args.format)
+    _print_result(score_file(_open_set(args.folder), locate(args.file), args.split), args.format)
 
 
 def run(args: argparse.Namespace) -> None:
     """Run a method on a set, and print its scores."""
     from oag.benchmarks.runner import run_method
 
-    benchmark, submission = _open_set(args.set), _output_file(args.submission, "--submission")
+    benchmark, submission = _open_set(args.folder), _output_file(args.submission, "--submission")
     result = run_method(benchmark, args.method, _parse_options(args), args.split, args.seed, submission)
     _print_result(result, args.format)
 
@@ -168,14 +162,15 @@ def _print_result(result: Json, output_format: str) -> None:
         return
     width = max([9, *map(len, result["metrics"])])
     for name, value in result["metrics"].items():
-        print(f"{name:<{width}} {value:.4f}  (95%: {{:.4f}} to {{:.4f}})".format(*result["intervals"][name]))
+        low, high = result["intervals"][name]
+        print(f"{name:<{width}} {value:.4f}  (95%: {low:.4f} to {high:.4f})")
     if "unanswered" in result:
         print(f"on {result['papers']:,} {result['split']} papers, {result['unanswered']:,} of them unanswered")
     else:
         print(f"on {result['rows']:,} {result['split']} rows of {result['task']}")
 
 
-def report(args: argparse.Namespace) -> None:
+def run_report(args: argparse.Namespace) -> None:
     """Print the leaderboards of the sets at the given paths, and write them as HTML if asked."""
     from oag.benchmarks.leaderboard import Entry, read_leaderboards, render_html
     from oag.benchmarks.sets import find_sets

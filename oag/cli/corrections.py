@@ -2,7 +2,7 @@
 
 import argparse
 
-from oag.cli.options import Commands, add_format_flag, add_lake_flag, add_snapshot_flag
+from oag.cli.options import Commands, add_command, add_format_flag, add_lake_flag, add_snapshot_flag
 from oag.cli.printing import write_rows
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import relative_name
@@ -13,11 +13,9 @@ RETRAIN_COMMAND = "oag pretrain --lake LAKE --set retrain.from_current=false --s
 
 
 def register(commands: Commands) -> None:
-    corrections = commands.add_parser("corrections", help="list the corrections that are in force")
+    corrections = add_command(commands, "corrections", run_corrections, "list the corrections that are in force")
     add_snapshot_flag(corrections)
-    corrections.set_defaults(handler=run_corrections)
-    takedowns = commands.add_parser("takedowns", help="list the takedowns, and where their data may remain")
-    takedowns.set_defaults(handler=run_takedowns)
+    takedowns = add_command(commands, "takedowns", run_takedowns, "list takedowns, and where their data may remain")
     for parser in (corrections, takedowns):
         add_lake_flag(parser)
         add_format_flag(parser)
@@ -34,29 +32,20 @@ def run_corrections(args: argparse.Namespace) -> None:
 
 
 def run_takedowns(args: argparse.Namespace) -> None:
-    from oag.pipeline.remains import (
-        remains_in_models,
-        remains_in_parsed,
-        remains_in_products,
-        remains_in_snapshots,
-        takedowns_in_force,
-        warn_of_unresolved,
-    )
+    from oag.pipeline import remains
 
     lake = Lake.at(args.lake)
-    lake.published()
-    takedowns = takedowns_in_force(lake)
-    snapshots, models = list(remains_in_snapshots(lake, takedowns)), list(remains_in_models(lake, takedowns))
-    purgeable = [*remains_in_parsed(lake, takedowns), *snapshots, *remains_in_products(lake, snapshots)]
+    lake.published()  # Raises an error if the lake has no snapshot.
+    takedowns = remains.takedowns_in_force(lake)
+    snapshots, models = list(remains.in_snapshots(lake, takedowns)), list(remains.in_models(lake, takedowns))
+    purgeable = [*remains.in_parsed_dumps(lake, takedowns), *snapshots, *remains.in_derived_folders(lake, snapshots)]
     rows: list[tuple[object, ...]] = []
     for line in takedowns:
         ids = " ".join(map(str, sorted(line.fingerprint.ids))) if line.fingerprint else ""
-        folders: list[str | None] = [
-            relative_name(lake.root, remains.folder) for remains in (*purgeable, *models) if line in remains.takedowns
-        ]
-        rows += [(line.kind, str(line.left), ids or None, line.since, folder) for folder in folders or [None]]
+        folders = [relative_name(lake.root, data.folder) for data in purgeable + models if line in data.takedowns]
+        rows += [(line.kind, str(line.left), ids or None, line.since, folder or None) for folder in folders or [""]]
     write_rows(args.format, ("kind", "named_as", "ids", "since", "may_remain_in"), rows)
-    warn_of_unresolved(takedowns)
+    remains.warn_of_unresolved(takedowns)
     if purgeable:
         info("`oag gc` purges parsed dumps, snapshots, shards, benchmarks and work folders.")
     if models:

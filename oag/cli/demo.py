@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from oag.api import connect
-from oag.cli.options import Commands, add_settings_flags, settings_from_args
+from oag.cli.options import Commands, add_command, add_settings_flags, settings_from_args
 from oag.cli.run import STAGE_NAMES
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, Lake, read_manifest, write_manifest
@@ -22,15 +22,14 @@ MAX_PAPERS = 200_000_000
 
 
 def register(commands: Commands) -> None:
-    demo = commands.add_parser("demo", help="run the whole pipeline on synthetic dumps")
+    demo = add_command(commands, "demo", run_demo, "run the whole pipeline on synthetic dumps")
     demo.add_argument("--lake", default="demo-lake", metavar="DIR", help="where to build (default: demo-lake)")
     add_settings_flags(demo)
-    demo.set_defaults(handler=run_demo)
-    synth = commands.add_parser("synth", help="write synthetic dumps of all three sources, with the true links")
+    synth = add_command(commands, "synth", run_synth, "write synthetic dumps, with their true links")
     synth.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
-    synth.add_argument("--papers", type=int, default=DEMO_PAPERS, metavar="N", help="each gives about 2.4 records")
+    text = f"the number of papers, each with about 2.4 records in MAG, AMiner and DBLP (default: {DEMO_PAPERS})"
+    synth.add_argument("--papers", type=int, default=DEMO_PAPERS, metavar="N", help=text)
     synth.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
-    synth.set_defaults(handler=run_synth)
 
 
 def run_synth(args: argparse.Namespace) -> None:
@@ -49,24 +48,22 @@ def _write_synthetic_dumps(folder: Location, papers: int, seed: int) -> None:
 
 def run_demo(args: argparse.Namespace) -> None:
     from oag.pipeline.runner import run_stages
-    from oag.pipeline.stages import STAGES, result_of
+    from oag.pipeline.stages import STAGES
 
     lake = Lake.at(args.lake)
     dumps = lake.root / "synthetic-dumps"
     if lake.current() and not dumps.exists():
         raise InputError(f"{lake.root} holds a real snapshot: give the demo a --lake of its own")
-    settings = replace(
-        settings_from_args(args), sources={source: [dumps / source] for source in ("mag", "aminer", "dblp")}
-    )
-    settings = replace(settings, pretrain=replace(settings.pretrain, steps=settings.pretrain.steps or DEMO_STEPS))
+    settings, sources = settings_from_args(args), {source: [dumps / source] for source in ("mag", "aminer", "dblp")}
+    pretrain = replace(settings.pretrain, steps=settings.pretrain.steps or DEMO_STEPS)
     info("The demo's data is synthetic: its papers, people and institutions are made up.")
     if not read_manifest(dumps / MANIFEST):
         _write_synthetic_dumps(dumps, DEMO_PAPERS, seed=0)
-    run = run_stages(lake, None, settings, STAGE_NAMES)
+    run = run_stages(lake, None, replace(settings, sources=sources, pretrain=pretrain), STAGE_NAMES)
 
     print(f"\nBuilt from synthetic dumps, in {args.lake}:")
     for stage in ("ingest", "merge", "check", "shards", "pretrain", "benchmarks"):
-        result = result_of(run, stage)
+        result = run.result_of(stage)
         print(f"  {stage:<10} {result.get('skipped') or STAGES[stage].summary(result)}")
     print(f"  report     {locate(args.lake) / relative_name(lake.root, run.snapshot.report)}")
     _print_next_steps(args.lake)
@@ -75,13 +72,10 @@ def run_demo(args: argparse.Namespace) -> None:
 def _print_next_steps(lake: str) -> None:
     """Print three commands to paste, with the shortest paths to this environment's programs."""
     with connect(lake) as db:
-        ((paper,),) = db.execute(
-            "SELECT paper_id FROM paper_sources GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
-        ).fetchall()
-    programs, quoted_lake = Path(sys.executable).parent, shlex.quote(lake)
-    oag, python = (
-        shlex.quote(min(os.path.relpath(programs / name), str(programs / name), key=len)) for name in ("oag", "python")
-    )
+        most_records = "SELECT paper_id FROM paper_sources GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
+        [(paper,)] = db.execute(most_records).fetchall()
+    programs, quoted_lake = [Path(sys.executable).parent / name for name in ("oag", "python")], shlex.quote(lake)
+    oag, python = (shlex.quote(min(os.path.relpath(program), str(program), key=len)) for program in programs)
     embed = 'import oag, sys; print(oag.load_model(sys.argv[1]).embed([{"title": "Fast query caching"}]).shape)'
     print("\nTry next:")
     print(f'  {oag} sql --lake {quoted_lake} "SELECT name, n_papers FROM authors ORDER BY n_papers DESC LIMIT 5"')

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from oag.cli.options import Commands, add_settings_flags, settings_from_args
+from oag.cli.options import Commands, add_command, add_settings_flags, settings_from_args
 from oag.doctor import Check
 from oag.errors import OagError
 from oag.graph.lake.layout import FORMAT, Lake
@@ -21,13 +21,13 @@ from oag.progress import format_size
 JAVA_VERSIONS = (17, 21)
 MIN_FREE_DISK = 2**30
 PYTHON_MEMORY = 2**30
+"""The bytes that Python needs, in addition to the JVM's heap."""
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("doctor", help="check versions, Java, memory, disk, GPU and Airflow's time-outs")
-    parser.add_argument("--lake", default=".", metavar="DIR", help="check its disk (default: this folder)")
+    parser = add_command(commands, "doctor", run, "check versions, Java, memory, disk, GPU and Airflow's time-outs")
+    parser.add_argument("--lake", default=".", metavar="DIR", help="the lake to check (default: this folder)")
     add_settings_flags(parser)
-    parser.set_defaults(handler=run)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -35,15 +35,8 @@ def run(args: argparse.Namespace) -> None:
     from oag.doctor.timeouts import check_timeouts
 
     memory, lake = settings_from_args(args).spark.memory, Lake.at(args.lake)
-    checks = [
-        _check_oag(),
-        *check_packages(),
-        _check_java(),
-        _check_memory(memory),
-        *_check_lake(lake),
-        _check_gpu(),
-        *check_timeouts(),
-    ]
+    checks = [_check_oag(), *check_packages(), _check_java(), _check_memory(memory)]
+    checks += [*_check_lake(lake), _check_gpu(), *check_timeouts()]
     for name, passed, detail in checks:
         print(f"{'-' if passed is None else 'ok' if passed else 'PROBLEM':<9}{name:<10}{detail}")
     if failed := dict.fromkeys(name for name, passed, _ in checks if passed is False):
@@ -68,23 +61,19 @@ def _check_java() -> Check:
 
 
 def _check_memory(heap: str) -> Check:
+    """Check that the machine has room for Python and for a JVM whose `heap` is a size such as `8g`."""
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):  # A container's limit, which is the word `max` where there is none.
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     needed = int(heap[:-1]) * 2 ** {"m": 20, "g": 30, "t": 40}[heap[-1]] + PYTHON_MEMORY
-    detail = (
-        f"{format_size(total)} and {os.cpu_count()} cores; spark.memory={heap} needs at least {format_size(needed)}"
-    )
-    return "memory", total >= needed, detail
+    machine = f"{format_size(total)} and {os.cpu_count()} cores"
+    return "memory", total >= needed, f"{machine}; spark.memory={heap} needs at least {format_size(needed)}"
 
 
 def _check_lake(lake: Lake) -> Iterator[Check]:
     if (free := free_disk(lake.root)) is not None:
-        yield (
-            "disk",
-            free >= MIN_FREE_DISK,
-            f"{format_size(free)} free at {lake.root}; `oag plan` estimates what a run needs",
-        )
+        detail = f"{format_size(free)} free at {lake.root}; `oag plan` estimates what a run needs"
+        yield "disk", free >= MIN_FREE_DISK, detail
     if lake.current():
         try:
             yield "lake", True, f"snapshot {lake.published().name} is current"

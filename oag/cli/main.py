@@ -27,29 +27,21 @@ from oag.cli import (
     sql,
     status,
 )
-from oag.errors import DISK_FULL, OagError, explain_missing_extras
+from oag.errors import DISK_FULL, InputError, OagError, explain_missing_extras
 
 INTERRUPTED_STATUS = 130
 COMMAND_MODULES = (
     demo, plan, run, sql, lookup, explain, export, pretrain, model, bench, airflow, status, corrections, maintenance,
     doctor,
 )  # fmt: skip
-"""In the order in which `oag --help` lists their commands."""
-
-
-class _SubcommandsAction(argparse._SubParsersAction):
-    """Uses a command's one-line help as the description at the top of its own `--help`."""
-
-    def add_parser(self, name: str, **options: Any) -> Any:
-        return super().add_parser(name, **{"description": options.get("help"), **options})
+"""The modules that register commands, in the order of `oag --help`."""
 
 
 class Parser(argparse.ArgumentParser):
     """An argument parser that reports a usage error in one line, and accepts no abbreviated flags."""
 
-    def __init__(self, **options: object) -> None:
-        super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
-        self.register("action", "parsers", _SubcommandsAction)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
@@ -81,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         print(f"oag: {DISK_FULL if error.errno == errno.ENOSPC else error}", file=sys.stderr)
-        return 2 if isinstance(error, PermissionError | NotADirectoryError) else 1
+        return (InputError if isinstance(error, PermissionError | NotADirectoryError) else OagError).exit_status
     except (KeyboardInterrupt, RuntimeError) as error:
         if isinstance(error, RuntimeError) and str(error) != "Query interrupted":  # How DuckDB reports a Ctrl-C.
             raise

@@ -3,41 +3,38 @@
 import argparse
 from contextlib import ExitStack
 
-from oag.cli.options import Commands, add_lake_flag, add_settings_flags, add_snapshot_flag, settings_from_args
+from oag.cli import options
+from oag.cli.options import Commands, add_command
 from oag.errors import InputError, OagError
 from oag.graph.lake.layout import LOCK_SCOPES, Lake
 from oag.graph.lake.locations import relative_name
 from oag.graph.lake.models import current_model
 from oag.graph.lake.rollback import roll_back, rollback_target
-from oag.progress import format_size, info, step
+from oag.progress import format_count, format_size, info, step
 
 MAX_FAULTS_SHOWN = 10
 
 
 def register(commands: Commands) -> None:
-    accept = commands.add_parser("accept", help="accept a failed gate, so that the snapshot can be published")
+    accept = add_command(commands, "accept", run_accept, "accept a failed gate, so that a snapshot can be published")
     accept.add_argument("gates", nargs="+", metavar="GATE", help="a gate that failed, such as loss.records.mag")
-    accept.add_argument("--reason", required=True, metavar="TEXT", help="why; stored with the snapshot")
-    add_snapshot_flag(accept, "the refused snapshot (default: the last one started)")
-    accept.set_defaults(handler=run_accept)
-    rollback = commands.add_parser("rollback", help="make an earlier snapshot current again, with its model")
+    accept.add_argument("--reason", required=True, metavar="TEXT", help="the reason, which the snapshot will store")
+    options.add_snapshot_flag(accept, "the refused snapshot (default: the last one started)")
+    rollback = add_command(commands, "rollback", run_rollback, "make an earlier snapshot and its model current")
     rollback.add_argument("name", nargs="?", metavar="NAME", help="a snapshot (default: the current one's parent)")
-    add_snapshot_flag(rollback, "the same as NAME")
-    rollback.add_argument("--reason", default="", metavar="TEXT", help="why; shown by `oag status`")
-    rollback.set_defaults(handler=run_rollback)
-    verify = commands.add_parser("verify", help="check the files of a snapshot and of its shards, models and sets")
-    which = verify.add_mutually_exclusive_group()
-    which.add_argument("--snapshot", metavar="NAME", help="a published snapshot (default: the current)")
-    which.add_argument("--all", action="store_true", help="check every snapshot in the lake")
-    verify.set_defaults(handler=run_verify)
-    gc = commands.add_parser("gc", help="delete old snapshots and unused files, and purge taken-down data")
+    options.add_snapshot_flag(rollback, "the same as NAME")
+    rollback.add_argument("--reason", default="", metavar="TEXT", help="the reason, which `oag status` will show")
+    verify = add_command(commands, "verify", run_verify, "check the files of a snapshot, its shards, models and sets")
+    one_or_all = verify.add_mutually_exclusive_group()
+    one_or_all.add_argument("--snapshot", metavar="NAME", help=options.SNAPSHOT_HELP)
+    one_or_all.add_argument("--all", action="store_true", help="check every snapshot in the lake")
+    gc = add_command(commands, "gc", run_gc, "delete old snapshots and unused files, and purge taken-down data")
     gc.add_argument("--keep", type=int, default=3, metavar="N", help="keep the last N snapshots (default: 3)")
     gc.add_argument("--dry-run", action="store_true", help="only list what would be deleted")
-    gc.set_defaults(handler=run_gc)
     for parser in (accept, rollback, verify, gc):
-        add_lake_flag(parser)
+        options.add_lake_flag(parser)
     for parser in (rollback, gc):
-        add_settings_flags(parser)
+        options.add_settings_flags(parser)
 
 
 def run_accept(args: argparse.Namespace) -> None:
@@ -45,11 +42,9 @@ def run_accept(args: argparse.Namespace) -> None:
 
     if not args.reason.strip():
         raise InputError("--reason is empty: say why this failure is acceptable")
-    lake = Lake.at(args.lake)
+    lake, gates = Lake.at(args.lake), [gate.strip(" ,").lower() for gate in args.gates]
     with lake.write_lock("build"):
-        name, still_failing = accept_gates(
-            lake, args.snapshot, [gate.strip(" ,").lower() for gate in args.gates], args.reason.strip()
-        )
+        name, still_failing = accept_gates(lake, args.snapshot, gates, args.reason.strip())
     advice = f"It is still refused by {', '.join(still_failing)}" if still_failing else "Run the build again"
     info(f"Accepted for snapshot {name}. {advice}.")
 
@@ -60,13 +55,14 @@ def run_rollback(args: argparse.Namespace) -> None:
     from oag.pipeline.remains import takedowns_in_force, warn_of_remains
 
     if args.name and args.snapshot and args.name != args.snapshot:
-        raise InputError("name one snapshot to go back to")
+        raise InputError("NAME and --snapshot differ: name one snapshot to go back to")
     lake = Lake.at(args.lake)
     with lake.write_lock("build"):
         lake.check_reservation()
+        # `published` raises a helpful error if no snapshot is current.
         previous = lake.snapshot(lake.current() or lake.published().name)
         target, takedowns = rollback_target(lake, args.name or args.snapshot), takedowns_in_force(lake)
-        purge_for_rollback(lake, target, takedowns, settings_from_args(args))
+        purge_for_rollback(lake, target, takedowns, options.settings_from_args(args))
         roll_back(lake, target, args.reason.strip())
     model = current_model(lake)
     info(f"{target.name} is current, with {'the model ' + model['model'] if model else 'no model'}.")
@@ -103,7 +99,7 @@ def run_gc(args: argparse.Namespace) -> None:
 
     if args.keep < 1:
         raise InputError("--keep must be at least 1")
-    lake, settings, freed = Lake.at(args.lake), settings_from_args(args), 0
+    lake, settings, freed = Lake.at(args.lake), options.settings_from_args(args), 0
     with ExitStack() as stack:
         if not args.dry_run:
             for scope in LOCK_SCOPES:
@@ -111,23 +107,20 @@ def run_gc(args: argparse.Namespace) -> None:
             lake.check_reservation()
         for name, reason in needed_snapshots(lake, args.keep).items():
             print(f"keep    snapshots/{name}: {reason}")
-        for item in (removed := list(find_garbage(lake, args.keep))):
-            freed += (item_bytes := item.size)
-            print(
-                f"remove  {relative_name(lake.root, item.folder)}: {item.reason}, {format_size(item_bytes)}", flush=True
-            )
+        garbage = list(find_garbage(lake, args.keep))
+        for item in garbage:
+            freed += (size := item.size)
+            print(f"remove  {relative_name(lake.root, item.folder)}: {item.reason}, {format_size(size)}", flush=True)
             if not args.dry_run:
                 lake.confirm_locks()
                 item.remove()
         for remains in find_purgeable(lake):
-            if remains.folder not in (item.folder for item in removed if args.dry_run):
-                name, count = relative_name(lake.root, remains.folder), len(remains.takedowns)
-                print(f"purge   {name}: {count:,} takedown{'s' * (count > 1)}", flush=True)
-                if not args.dry_run:
-                    purge(lake, remains, settings)
+            if args.dry_run and any(item.folder == remains.folder for item in garbage):
+                continue  # A real run would have removed it by now.
+            name, count = relative_name(lake.root, remains.folder), len(remains.takedowns)
+            print(f"purge   {name}: {format_count(count, 'takedown')}", flush=True)
+            if not args.dry_run:
+                purge(lake, remains, settings)
     warn_of_remains(lake)
-    info(
-        f"This would free {format_size(freed)}. Nothing was removed."
-        if args.dry_run
-        else f"Freed {format_size(freed)}."
-    )
+    amount = format_size(freed)
+    info(f"This would free {amount}. Nothing was removed." if args.dry_run else f"Freed {amount}.")

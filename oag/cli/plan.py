@@ -4,19 +4,18 @@ import argparse
 import os
 import re
 
-from oag.cli.options import Commands, add_lake_flag, add_run_flags, settings_from_args
+from oag.cli.options import Commands, add_command, add_lake_flag, add_run_flags, settings_from_args
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.locations import free_disk
-from oag.progress import format_duration, format_size
+from oag.progress import format_count, format_duration, format_size
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("plan", help="sample the dumps, and estimate the disk, memory and time of a run")
+    parser = add_command(commands, "plan", run, "sample the dumps, and estimate the disk, memory and time of a run")
     add_lake_flag(parser)
     add_run_flags(parser)
     parser.add_argument("--cores", type=int, metavar="N", help="the cores to assume (default: those of local Spark)")
-    parser.set_defaults(handler=run)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -33,8 +32,8 @@ def run(args: argparse.Namespace) -> None:
     parts = [part for dump in dumps for part in plan.estimate_sizes(dump)]
     print(f"{'source':<10}{'read as':<29}{'files':>6}{'text':>14}{'records':>14}")
     for part in parts:
-        papers = f"{part.records:>14,}" if part.records else ""
-        print(f"{part.source:<10}{part.role:<29}{part.files:>6,}{format_size(part.text_bytes):>14}{papers}")
+        count = f"{part.records:>14,}" if part.records else ""
+        print(f"{part.source:<10}{part.role:<29}{part.files:>6,}{format_size(part.text_bytes):>14}{count}")
     for dump in dumps:
         if dump.ignored:
             print(f"{dump.source} ignores {', '.join(file.name for file in dump.ignored[:5])}", end="")
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         for fault in dump.faults:
             print(f"{dump.source} is incomplete: {fault.cause}")
     records = sum(part.records for part in parts)
-    print(f"\nEstimates from dumps to shards, for about {records:,} records on {cores} core{'s' * (cores > 1)}:")
+    print(f"\nEstimates from dumps to shards, for about {records:,} records on {format_count(cores, 'core')}:")
     print(f"  time    {format_duration(plan.estimate_seconds(records, cores))}")
     disk, free = format_size(plan.DISK_PER_RECORD * records), free_disk(lake.root)
     print(f"  disk    {disk} at the peak{'' if free is None else f', of {format_size(free)} free'}")

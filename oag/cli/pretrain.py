@@ -4,58 +4,42 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oag.cli.options import (
-    LAKE_HELP,
-    Commands,
-    add_lake_flag,
-    add_setting_alias,
-    add_settings_flags,
-    add_snapshot_flag,
-    add_subset_flags,
-    settings_from_args,
-)
+from oag.cli import options
+from oag.cli.options import Commands, add_command
 from oag.cli.run import run_pipeline
 from oag.errors import InputError
+from oag.graph.lake import locations
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Lake
-from oag.graph.lake.locations import (
-    Location,
-    is_under,
-    locate,
-    parse_out_folder,
-    remove_tree,
-    replace_text,
-    sorted_glob,
-)
 from oag.progress import info
 
 
 def register(commands: Commands) -> None:
-    shards = commands.add_parser("shards", help="write training shards from a snapshot, or from a subset of it")
-    add_lake_flag(shards)
-    add_snapshot_flag(shards)
+    shards = add_command(commands, "shards", run_shards, "write training shards from a snapshot, or a subset of it")
+    options.add_lake_flag(shards)
+    options.add_snapshot_flag(shards)
     text = "a new or empty folder (default: under LAKE/shards, or under LAKE/subsets for a subset)"
     shards.add_argument("--out", metavar="DIR", help=text)
-    add_setting_alias(shards, "--fulltext", "shards.fulltext", "PATH", "a file or folder of JATS, TEI and PDF files")
-    add_settings_flags(shards)
-    add_subset_flags(shards)
-    shards.set_defaults(handler=run_shards)
+    text = "a file or folder of JATS, TEI and PDF files"
+    options.add_setting_alias(shards, "--fulltext", "shards.fulltext", "PATH", text)
+    options.add_settings_flags(shards)
+    options.add_subset_flags(shards)
 
-    pretrain = commands.add_parser("pretrain", help="pre-train OAG-BERT on the shards of a lake or of a folder")
+    pretrain = add_command(commands, "pretrain", run_pretrain, "pre-train OAG-BERT on a lake's or a folder's shards")
     source = pretrain.add_mutually_exclusive_group(required=True)
-    source.add_argument("--lake", metavar="DIR", help=LAKE_HELP)
+    source.add_argument("--lake", metavar="DIR", help=options.LAKE_HELP)
     source.add_argument("--shards", metavar="DIR", help="a folder of shards, in place of a lake; needs --out")
     source.add_argument("--join", metavar="HOST:PORT", help="join a multi-node run at its pretrain.address")
-    add_snapshot_flag(pretrain)
+    options.add_snapshot_flag(pretrain)
     pretrain.add_argument("--out", metavar="DIR", help="a new or empty folder for the model, instead of the lake")
-    add_settings_flags(pretrain)
-    pretrain.set_defaults(handler=run_pretrain)
+    options.add_settings_flags(pretrain)
 
 
 def run_shards(args: argparse.Namespace) -> None:
     from oag.graph.export.selection import Selection
     from oag.graph.spark import start_spark, stop_spark
-    from oag.pipeline.sharding import summarise_shards, write_selected_ids, write_shard_folder
+    from oag.pipeline.runs import PARQUET_COMPRESSION
+    from oag.pipeline.sharding import summarise_shards, write_shard_folder, write_subset
     from oag.pipeline.versions import digest
 
     lake, selection = Lake.at(args.lake), Selection(args.years, args.venue, args.field, args.where)
@@ -63,26 +47,24 @@ def run_shards(args: argparse.Namespace) -> None:
     if not is_subset and args.out is None:
         print(lake.shards(run_pipeline(args, ["shards"])))
         return
-    snapshot, settings = lake.published(args.snapshot), settings_from_args(args)
+    snapshot, settings = lake.published(args.snapshot), options.settings_from_args(args)
     if args.out is None:
         out = lake.root / "subsets" / f"{snapshot.name}-{digest(selection, settings.shards)[:8]}"
     else:
-        out = _check_outside_lake(lake, parse_out_folder(args.out, UNFINISHED))
+        out = _check_outside_lake(lake, locations.parse_out_folder(args.out, UNFINISHED))
     scratch, is_new = out / UNFINISHED, not out.exists()
     try:
-        chosen = write_selected_ids(snapshot, selection, scratch) if is_subset else None
-        replace_text(scratch / "started", "")
-        spark = start_spark(settings.spark, scratch / "spark", 4 * snapshot.table_bytes)
+        subset = write_subset(snapshot, selection, scratch) if is_subset else None
+        locations.replace_text(scratch / "started", "")  # Marks the folder as unfinished, so a rerun may use it.
+        spark = start_spark(settings.spark, scratch / "spark", PARQUET_COMPRESSION * snapshot.table_bytes)
         try:
-            result = write_shard_folder(
-                spark, snapshot, out, settings.shards, scratch, selection if chosen else None, chosen
-            )
+            result = write_shard_folder(spark, snapshot, out, settings.shards, scratch, subset)
         finally:
             stop_spark(scratch / "spark")
     except InputError:
-        remove_tree(out if is_new else scratch)
+        locations.remove_tree(out if is_new else scratch)
         raise
-    remove_tree(scratch)
+    locations.remove_tree(scratch)
     info(f"  done: {summarise_shards(result)}")
     print(out)
 
@@ -108,17 +90,17 @@ def _train_outside_lake(args: argparse.Namespace) -> None:
     from oag.pipeline.stages import summarise_model
     from oag.pipeline.trainer import finish_model, train_model
 
-    settings, out = settings_from_args(args).pretrain, parse_out_folder(args.out, UNFINISHED)
+    settings, out = options.settings_from_args(args).pretrain, locations.parse_out_folder(args.out, UNFINISHED)
     if args.shards is None:
         lake = Lake.at(args.lake)
         shards, out = lake.shards(lake.published(args.snapshot).name), _check_outside_lake(lake, out)
     elif args.snapshot:
         raise InputError("--snapshot goes with --lake, not with --shards")
     else:
-        shards = locate(args.shards)
+        shards = locations.locate(args.shards)
     if (shards / UNFINISHED).exists() and not (shards / SHARD_MANIFEST).is_file():
         raise InputError(f"{shards} is unfinished: run `oag shards` again")
-    if not sorted_glob(shards, "split=train"):
+    if not locations.sorted_glob(shards, "split=train"):
         raise InputError(f"{shards} has no folder split=train: write shards with `oag shards`")
     if (out / MANIFEST).is_file():
         raise InputError(f"--out {args.out} holds a finished model: name a new or empty folder")
@@ -129,9 +111,9 @@ def _train_outside_lake(args: argparse.Namespace) -> None:
     print(out)
 
 
-def _check_outside_lake(lake: Lake, out: Location) -> Location:
+def _check_outside_lake(lake: Lake, out: locations.Location) -> locations.Location:
     """Return `out`, or refuse it if it is inside one of the folders that oag manages in the lake."""
     for part in ("snapshots", "shards", "models", "benchmarks", "work"):
-        if is_under(out.resolve(), (lake.root / part).resolve()):
-            raise InputError(f"--out {out} is inside the lake's {part}, where `oag gc` deletes: name another folder")
+        if locations.is_under(out.resolve(), (lake.root / part).resolve()):
+            raise InputError(f"--out {out} is inside the lake's {part}, which `oag gc` cleans: name another folder")
     return out

@@ -17,6 +17,7 @@ Rows = Iterable[Sequence[Any]]
 
 
 def write_rows(output_format: str, columns: Sequence[str], rows: Rows) -> None:
+    """Print the rows in one of the `FORMATS`, without keeping them all in memory."""
     rest = iter(rows)
     first = list(islice(rest, 1))  # Read one row first, so that an input error comes before any output.
     {"table": _write_table, "csv": _write_csv, "json": _write_json}[output_format](columns, chain(first, rest))
@@ -49,11 +50,12 @@ def _csv_cell(value: object) -> object:
 
 
 def as_json(value: object) -> str:
-    return json.dumps(
-        _replace_nan(value),
-        ensure_ascii=False,
-        default=lambda item: float(item) if isinstance(item, Decimal) else str(item),
-    )
+    """Return a value as JSON. A decimal becomes a number, and any other type that JSON lacks becomes text."""
+
+    def convert(item: object) -> object:
+        return float(item) if isinstance(item, Decimal) else str(item)
+
+    return json.dumps(_replace_nan(value), ensure_ascii=False, default=convert)
 
 
 def _replace_nan(value: object) -> object:

@@ -6,10 +6,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from oag.api import connect
-from oag.cli.options import Commands, add_database_flags, add_format_flag
+from oag.cli.options import Commands, add_command, add_database_flags, add_format_flag, database_from_args
 from oag.cli.printing import write_rows
-from oag.errors import InputError, one_line
+from oag.errors import InputError
 from oag.graph.lake.locations import locate
 from oag.progress import info
 
@@ -17,14 +16,13 @@ MAX_ROWS_SHOWN = 100
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("sql", help="query a published snapshot")
+    parser = add_command(commands, "sql", run, "query a published snapshot")
     query = parser.add_mutually_exclusive_group()
     text = "DuckDB SQL, a .sql file, or - for standard input (the default); try `FROM guide` to list the tables"
     query.add_argument("query", metavar="QUERY", nargs="?", help=text)
     query.add_argument("--file", metavar="FILE", help="read the SQL from this file, whatever its suffix")
     add_database_flags(parser)
     add_format_flag(parser)
-    parser.set_defaults(handler=run)
 
 
 def _read_query(args: argparse.Namespace) -> str:
@@ -38,7 +36,7 @@ def _read_query(args: argparse.Namespace) -> str:
         raise InputError(f"{name}: no such file")
     try:
         text = sys.stdin.read() if name in (None, "-") else locate(name).read_text(encoding="utf-8")
-        text.encode()
+        text.encode()  # Standard input lets invalid bytes through, and they fail here.
     except UnicodeError:
         raise InputError(f"{name or 'standard input'} is not UTF-8 text") from None
     return text.removeprefix("\ufeff")
@@ -46,30 +44,27 @@ def _read_query(args: argparse.Namespace) -> str:
 
 def _is_file_name(query: str) -> bool:
     """Return whether the argument names a file. A query can also end in `.sql`, as in `ORDER BY t.sql`."""
-    return query.lower().endswith(".sql") and (
-        not re.search(r"\s", query) or (len(query) < 250 and locate(query).is_file())
-    )
+    if not query.lower().endswith(".sql"):
+        return False
+    return not re.search(r"\s", query) or (len(query) < 250 and locate(query).is_file())
 
 
 def run(args: argparse.Namespace) -> None:
     import duckdb
 
     text = _read_query(args)
-    with connect(args.lake, args.snapshot) as db:
-        try:
-            if not (statements := db.extract_statements(text)):
-                raise InputError("the query is empty")
-            if args.format == "table":
-                for statement in statements:
-                    if (result := db.sql(statement)) is not None and result.columns != ["Success"]:
-                        result.show(max_rows=MAX_ROWS_SHOWN, max_width=None if sys.stdout.isatty() else 10_000)
-                return
-            if any(statement.type == duckdb.StatementType.SELECT for statement in statements[:-1]):
-                info(f"  {args.format} holds one result, so only the last query's is printed")
-            cursor = db.execute(text)
-            write_rows(args.format, [column[0] for column in cursor.description or ()], _fetch_rows(cursor))
-        except duckdb.Error as error:
-            raise InputError(one_line(error)) from None
+    with database_from_args(args) as db:
+        if not (statements := db.extract_statements(text)):
+            raise InputError("the query is empty")
+        if args.format == "table":
+            for statement in statements:
+                if (result := db.sql(statement)) is not None and result.columns != ["Success"]:
+                    result.show(max_rows=MAX_ROWS_SHOWN, max_width=None if sys.stdout.isatty() else 10_000)
+            return
+        if any(statement.type == duckdb.StatementType.SELECT for statement in statements[:-1]):
+            info(f"  {args.format} holds one result, so only the last query's is printed")
+        cursor = db.execute(text)
+        write_rows(args.format, [column[0] for column in cursor.description or ()], _fetch_rows(cursor))
 
 
 def _fetch_rows(cursor: Any) -> Iterator[tuple[Any, ...]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oag.cli.options import Commands, add_format_flag, add_lake_flag
+from oag.cli.options import Commands, add_command, add_format_flag, add_lake_flag
 from oag.cli.run import STAGE_NAMES
 from oag.errors import InputError
 from oag.graph.lake.layout import LOCK_SCOPES, MANIFEST, SHARD_MANIFEST, Json, Lake, Snapshot, read_manifest
@@ -15,12 +15,10 @@ from oag.graph.lake.models import current_model, finished_models, trained_on
 
 
 def register(commands: Commands) -> None:
-    status = commands.add_parser("status", help="show what is published, what is running and why a run stopped")
-    status.set_defaults(handler=run_status)
-    diff = commands.add_parser("diff", help="count the rows that differ between two snapshots")
+    status = add_command(commands, "status", run_status, "show what is published or running, and why a run stopped")
+    diff = add_command(commands, "diff", run_diff, "count the rows that differ between two snapshots")
     diff.add_argument("old", nargs="?", metavar="A", help="the earlier snapshot (default: the current one's parent)")
     diff.add_argument("new", nargs="?", metavar="B", help="the later one, published or refused (default: the current)")
-    diff.set_defaults(handler=run_diff)
     for parser in (status, diff):
         add_lake_flag(parser)
         add_format_flag(parser, ("table", "json"))
@@ -33,47 +31,42 @@ def run_status(args: argparse.Namespace) -> None:
     lake = Lake.at(args.lake)
     if not any((lake.root / part).exists() for part in ("CURRENT", "work", "locks", "leases")):
         raise InputError(f"{lake.root} is not a lake: build one with `oag run` or `oag demo`")
-    current, model, in_progress = (
-        lake.current() and lake.published().name,
-        current_model(lake),
-        unfinished_run_name(lake),
-    )
+    current, model = lake.current() and lake.published().name, current_model(lake)
+    last_run = unfinished_run_name(lake) or current
+    # List any snapshots outside the current one's lineage first, and then the lineage, newest first.
     order = {name: index for index, name in enumerate(lake.lineage())}
+    snapshots = sorted(lake.history(), key=lambda snapshot: order.get(snapshot.name, -1))
     state = {
         "current": current,
         "model": model and model["model"],
         "writers": {scope: writer for scope in LOCK_SCOPES if (writer := lake.lock_holder(scope))},
-        "last_run": _run_status(lake, last) if (last := in_progress or current) else None,
+        "last_run": _run_status(lake, last_run) if last_run else None,
         "refused_dumps": read_manifest(refused_dumps_file(lake)),
-        "snapshots": [
-            _snapshot_status(lake, snapshot)
-            for snapshot in sorted(lake.history(), key=lambda snapshot: order.get(snapshot.name, -1))
-        ],
+        "snapshots": [_snapshot_status(lake, snapshot) for snapshot in snapshots],
     }
     print(json.dumps(state, indent=2) if args.format == "json" else "\n".join(_format_status(state)))
 
 
 def _run_status(lake: Lake, name: str) -> Json:
+    """Return the stages that a run has finished, with their times, and why any were skipped or failed."""
     from oag.pipeline.failures import FAILURE_FILE
 
-    finished = {
-        stage: manifest for stage in STAGE_NAMES if (manifest := read_manifest(lake.work(name) / f"{stage}.json"))
-    }
+    work = lake.work(name)
+    finished = {stage: manifest for stage in STAGE_NAMES if (manifest := read_manifest(work / f"{stage}.json"))}
+    results = {stage: manifest["result"] for stage, manifest in finished.items()}
     return {
         "snapshot": name,
         "seconds": {stage: manifest["seconds"] for stage, manifest in finished.items()},
-        "skipped": {
-            stage: manifest["result"]["skipped"]
-            for stage, manifest in finished.items()
-            if "skipped" in manifest["result"]
-        },
-        "failure": read_manifest(lake.work(name) / FAILURE_FILE),
+        "skipped": {stage: result["skipped"] for stage, result in results.items() if "skipped" in result},
+        "failure": read_manifest(work / FAILURE_FILE),
     }
 
 
 def _snapshot_status(lake: Lake, snapshot: Snapshot) -> Json:
+    """Return the state and size of a published snapshot, and what has been made from it."""
     name, manifest = snapshot.name, snapshot.manifest or {}
     states = {"current": name == lake.current(), "removed": snapshot.is_collected, "withdrawn": lake.is_withdrawn(name)}
+    models = [model for model in finished_models(lake) if trained_on(model) == name]
     return {
         "name": name,
         "state": next((state for state, applies in states.items() if applies), "kept"),
@@ -84,9 +77,7 @@ def _snapshot_status(lake: Lake, snapshot: Snapshot) -> Json:
         "withdrawal": read_manifest(lake.withdrawal_file(name)) if states["withdrawn"] else None,
         "shards": (lake.shards(name) / SHARD_MANIFEST).is_file(),
         "benchmarks": [file.parent.name for file in sorted_glob(lake.benchmarks(name), f"*/{MANIFEST}")],
-        "models": {
-            model["model"]: model.get("promoted", True) for model in finished_models(lake) if trained_on(model) == name
-        },
+        "models": {model["model"]: model.get("promoted", True) for model in models},
     }
 
 
@@ -110,12 +101,11 @@ def _format_status(state: Json) -> Iterator[str]:
         rows, day = snapshot["rows"], (snapshot["published"] or "")[:10]
         counts = f"{rows['papers']:>14,}{rows['authors']:>14,}{rows['citations']:>15,}"
         yield f"{snapshot['name']:<{width}}  {snapshot['state']:<9}  {day:<10}{counts}"
-        yield from (
-            f"  {record['by']} accepted {gate}: {record['reason']}" for gate, record in snapshot["accepted"].items()
-        )
-        if record := snapshot["withdrawal"]:
-            reason = f": {record['reason']}" if record["reason"] else ""
-            yield f"  {record['by']} rolled it back at {record['at']}{reason}"
+        for gate, acceptance in snapshot["accepted"].items():
+            yield f"  {acceptance['by']} accepted {gate}: {acceptance['reason']}"
+        if withdrawal := snapshot["withdrawal"]:
+            reason = f": {withdrawal['reason']}" if withdrawal["reason"] else ""
+            yield f"  {withdrawal['by']} rolled it back at {withdrawal['at']}{reason}"
         yield from (f"  model {name} was not promoted" for name, promoted in snapshot["models"].items() if not promoted)
 
 

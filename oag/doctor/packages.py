@@ -14,10 +14,11 @@ MAIN_PACKAGES = {
     "bench": ("lightgbm",),
     "airflow": ("apache-airflow",),
 }
-"""Each extra, with its main packages. If one of these is missing, the extra counts as not installed."""
+"""Each extra ("" for the base install), with the packages without which it counts as not installed."""
 
 
 def check_packages() -> Iterator[Check]:
+    """Yield a check for the base install, which is shown as `querying`, and one for each extra."""
     checked: set[Requirement] = set()
     for extra, main_packages in MAIN_PACKAGES.items():
         needed = _requirements(extra) - checked  # One extra can include another.
@@ -26,6 +27,7 @@ def check_packages() -> Iterator[Check]:
 
 
 def _requirements(extra: str) -> set[Requirement]:
+    """Return the packages and version ranges that installing oag with this extra requires."""
     declared = map(Requirement, requires("oag") or ())
     return {
         Requirement(f"{item.name}{item.specifier}")

@@ -40,6 +40,7 @@ class AirflowSettings:
 
 
 def check_timeouts() -> Iterator[Check]:
+    """Yield the problems in the configuration of the user's Airflow, or one check that says that there are none."""
     if not _airflow_is_configured() or not (python := _find_airflow_python()):
         yield "tasks", None, "no Airflow of your own is set up here: if you have one, run this where its scheduler runs"
         return
@@ -62,6 +63,7 @@ def timeout_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[C
 
 
 def _queue_problems(settings: AirflowSettings) -> Iterator[Check]:
+    """Yield the settings that would fail a task while it waits for a worker."""
     if settings.queue_seconds < QUEUE_SECONDS:
         cause = f"at {settings.queue_seconds:.0f}, training fails while it waits for a worker"
         yield "tasks", False, f"set [scheduler] task_queued_timeout = {QUEUE_SECONDS} in Airflow: {cause}"
@@ -72,6 +74,7 @@ def _queue_problems(settings: AirflowSettings) -> Iterator[Check]:
 
 
 def _broker_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[Check]:
+    """Yield the settings with which Celery's message broker would take a long task for a lost one."""
     visibility = settings.visibility_seconds or 24 * HOUR  # The default of Airflow's Celery provider.
     if settings.broker in ("redis", "rediss", "sentinel") and visibility < task_seconds:
         setting = f"[celery_broker_transport_options] visibility_timeout = {task_seconds + HOUR}"

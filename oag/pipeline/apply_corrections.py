@@ -1,4 +1,9 @@
-"""The first step of the link stage: check new corrections, apply the takedowns, and prepare the pairs for linking."""
+"""The first step of the link stage: check new corrections, apply the takedowns, and prepare the pairs for linking.
+
+A *line* is one correction, and its *sides* name what it is about. A *pair* is a `same` or `different` line, and is the
+only kind with a `right` side. A takedown's *fingerprint* is what identifies its subject in any month's records. See
+`oag.etl.corrections` for these terms.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +34,7 @@ from oag.etl.takedowns.search import with_fingerprint
 from oag.etl.takedowns.summary import describe_removals, removed_counts, rows_taken_down
 from oag.graph.lake.layout import Json, Snapshot, write_manifest
 from oag.graph.lake.locations import Location
+from oag.pipeline.versions import link_version
 from oag.progress import info, step
 
 LINKER_SOURCES = ("ror", "registry", "name")
@@ -36,39 +42,40 @@ LINKER_SOURCES = ("ror", "registry", "name")
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildContext:
     """What applying corrections needs to know about the current build."""
 
     spark: SparkSession
     parsed: Sequence[Location]
+    """The folders of the parsed dumps."""
     snapshot: Snapshot
-    earlier: Sequence[Snapshot]
-    """The parent and its kept ancestors, newest first."""
-    link_version: str
+    ancestors: Sequence[Snapshot]
+    """The parent and those of its ancestors that the lake still has, newest first."""
     scratch: Location
 
     @property
     def parent(self) -> Snapshot | None:
-        return self.earlier[0] if self.earlier else None
+        return self.ancestors[0] if self.ancestors else None
 
 
 def apply_corrections(
-    build: Build, corrections: Sequence[Correction], folder: Location, show_names: bool
+    build: BuildContext, corrections: Sequence[Correction], folder: Location, show_names: bool
 ) -> tuple[list[Correction], Json]:
     """Apply the takedowns to the records. Return the pairs for the linker, and counts of what was taken down.
 
-    `folder` receives the records that the takedowns changed, and the corrections and pins for the snapshot to store.
+    `folder` receives the records that the takedowns changed, and the corrections and resolved mentions for the snapshot
+    to store. Unless `show_names` is true, the log does not name what was removed.
     """
     records = parsed_records(build.spark, build.parsed)
     # Express every line in terms of today's records: graph ids become members, and mentions get their new positions.
     lines = [part for line in corrections for part in expand_to_members(line if line.new else _with_since(line, build))]
-    current = resolve_mentions(records, lines, build.parent)
-    for warning in current.warnings:
+    resolved = resolve_mentions(records, lines, build.parent)
+    for warning in resolved.warnings:
         info(f"  {warning}")
-    pairs, old_takedowns = [line for line in current.corrections if line.right], takedowns_of(current.corrections)
+    pairs, old_takedowns = [line for line in resolved.corrections if line.right], takedowns_of(resolved.corrections)
 
     # Stop if a new line names something that does not exist.
-    unchecked = [line for line in current.corrections if line.since is None or _is_unresolved(line)]
+    unchecked = [line for line in resolved.corrections if line.since is None or _is_unresolved(line)]
     in_dumps = subjects_in_records(records, {(line.kind, side) for line in unchecked for side in line.sides})
     _refuse_unknown_sides(corrections, in_dumps, build)
 
@@ -79,12 +86,13 @@ def apply_corrections(
     if matches and changed:
         info("\n".join(describe_removals(changed, matches, namesakes, show_names)))
 
-    # Store the lines as they were given, with their new fingerprints, and the pins that name no removed person.
+    # Store the lines as they were given, with their new fingerprints, and the resolved mentions ("pins"),
+    # except for those whose keys would name a removed person.
     fingerprints = (line.fingerprint for line in takedowns)
     stored = [line if line.right else replace(line, fingerprint=next(fingerprints)) for line in corrections]
     save_corrections(folder, [_with_since(line, build) for line in stored])
-    anonymous = {pin_name(line, side) for line in anonymise(lines, takedowns) for side in line.sides}
-    pins = {name: member for name, member in current.pins.items() if name in anonymous}
+    safe_keys = {pin_name(line, side) for line in anonymise(lines, takedowns) for side in line.sides}
+    pins = {name: member for name, member in resolved.pins.items() if name in safe_keys}
     write_manifest(folder / build.snapshot.resolved_mentions_file.name, {"pins": pins})
     counts = {
         "removed": removed_counts(build.parsed, takedowns, matches),
@@ -93,7 +101,7 @@ def apply_corrections(
     return applicable_pairs(pairs, takedowns), counts
 
 
-def _with_since(line: Correction, build: Build) -> Correction:
+def _with_since(line: Correction, build: BuildContext) -> Correction:
     """Fill in the snapshot that first applied a line. Release 8b17508 did not store it, so its lines get the parent."""
     first = build.snapshot if line.new or not build.parent else build.parent
     return replace(line, since=line.since or first.name)
@@ -112,40 +120,39 @@ def _is_unresolved(line: Correction) -> bool:
     return line.action == "remove" and line.fingerprint is None
 
 
-def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[Subject], build: Build) -> None:
+def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[Subject], build: BuildContext) -> None:
     """Raise `InputError` if a side of a new line names nothing, so that a mistyped id does not go unnoticed.
 
     Old lines are not checked, because their records may have left the dumps.
     """
-    earlier, lookups = [line for line in corrections if not line.new], list(map(Lookup, build.earlier))
+    old_lines, lookups = [line for line in corrections if not line.new], list(map(Lookup, build.ancestors))
     problems = []
     for line in (line for line in corrections if line.new):
         for side in line.sides:
             if side.id is not None or (line.kind, side) in in_dumps or (line.right and side.source in LINKER_SOURCES):
                 continue
-            if is_covered(line.kind, side, earlier):
+            if is_covered(line.kind, side, old_lines):
                 continue
             if line.right:
                 problems.append(problem_at(line, f"no {line.kind} is called {side}"))
             elif line.action == "drop" or not any(lookup.ids(line.kind, side) for lookup in lookups):
-                problems.append(
-                    problem_at(line, f"no {line.kind} in the dumps is called {side}, so nothing was removed")
-                )
+                message = f"no {line.kind} in the dumps is called {side}, so nothing was removed"
+                problems.append(problem_at(line, message))
     raise_problems(problems)
 
 
 def _resolve_takedowns(
-    build: Build, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[Subject]
+    build: BuildContext, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[Subject]
 ) -> tuple[list[Correction], dict[int, list[str]]]:
-    """Return the takedowns, each with a fingerprint, and the namesakes who stay, keyed by the takedown's index."""
+    """Give each takedown a fingerprint. Also return, for each one's index, the people of that name who stay."""
     # The fingerprint of a `drop` line is made anew in every build, because its mention's position may have shifted.
     lines = [
         replace(line, fingerprint=exact_fingerprint(line, line.left)) if line.action == "drop" else line
         for line in takedowns
     ]
     resolved = [line for line in lines if line.fingerprint]
-    build_trial = partial(_build_trial, build, pairs, resolved)
-    resolver = Resolver(build.spark, build.earlier, in_dumps, build_trial, build.scratch / "resolving")
+    build_trial = partial(_trial_snapshot, build, pairs, resolved)
+    resolver = Resolver(build.spark, build.ancestors, in_dumps, build_trial, build.scratch / "resolving")
     namesakes: dict[int, list[str]] = {}
     done: set[tuple[int, str]] = set()
 
@@ -165,15 +172,13 @@ def _resolve_takedowns(
     return [with_exemptions(line, pairs) if line.action == "remove" else line for line in lines], namesakes
 
 
-def _build_trial(build: Build, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:
+def _trial_snapshot(build: BuildContext, pairs: Sequence[Correction], takedowns: Sequence[Correction]) -> Snapshot:
     """Link and merge this run's records with only the given takedowns applied. The snapshot is never published."""
     info("  the subject of a takedown is in no snapshot yet, so the dumps are linked an extra time to find its records")
     spark, parsed, scratch = build.spark, build.parsed, build.scratch / "trial"
     links, snapshot = scratch / "links", Snapshot(scratch / "snapshot")
     takedowns, _ = write_remaining(parsed_records(spark, parsed), takedowns, links, scratch / "matches")
     records, pairs = remaining_records(spark, parsed, links), applicable_pairs(pairs, takedowns)
-    link_all(
-        spark, parsed, records, links, snapshot.evidence, build.parent, pairs, scratch / "link", build.link_version
-    )
+    link_all(spark, parsed, records, links, snapshot.evidence, build.parent, pairs, scratch / "link", link_version())
     merge(spark, parsed, links, snapshot, None, 1, MergeSettings(), scratch / "merge")
     return snapshot

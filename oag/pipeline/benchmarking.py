@@ -1,6 +1,5 @@
 """The benchmarks stage, which builds a snapshot's benchmark sets and then scores its models on them."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -12,27 +11,27 @@ from oag.graph.lake.locations import Location, locate
 from oag.graph.lake.models import finished_models, model_for_snapshot, trained_on
 from oag.pipeline.parsed import parsed_dumps
 from oag.pipeline.runs import Run
-from oag.pipeline.versions import BUILDER_CODE, code_version, digest
+from oag.pipeline.versions import BENCHMARK_CODE, code_version, digest
 from oag.progress import info, step
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-QUICK_METHOD = "encoder"
+SCORING_METHOD = "encoder"
 """The method with which the stage scores a model."""
-UNSUPPORTED = "unsupported.json"
+UNSUPPORTED_FILE = "unsupported.json"
 """The file that records why the snapshot cannot support some tasks, so that they are not attempted again."""
 
 
 def _recipe(run: Run) -> str:
-    """Return a digest of the settings, input files and code that decide a set, whichever tasks are chosen."""
+    """Return the *recipe*: a digest of the settings, files and code that a set depends on, whichever task it is for."""
     settings = asdict(run.settings.benchmarks)
     paths = [locate(settings[name]) for name in run.settings.benchmarks.FILES if settings[name]]
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"settings of benchmarks: {missing[0]}: no such file or folder")
     files: list[Location] = [*paths, *(file for path in paths if path.is_dir() for file in path.rglob("*"))]
     fingerprints = file_fingerprints([file for file in files if not file.is_dir()]).items()
-    return digest(settings | {"tasks": (), "run_methods": False}, sorted(fingerprints), code_version(*BUILDER_CODE))
+    return digest(settings | {"tasks": (), "run_methods": False}, sorted(fingerprints), code_version(*BENCHMARK_CODE))
 
 
 def _models_to_score(run: Run) -> list[str]:
@@ -53,7 +52,7 @@ def _models_to_score(run: Run) -> list[str]:
 
 
 def inputs(run: Run) -> object:
-    """Return all that decides the stage's result, for its fingerprint."""
+    """Return what the stage's result depends on, for its fingerprint."""
     return _recipe(run), run.settings.benchmarks.tasks, _models_to_score(run)
 
 
@@ -72,19 +71,18 @@ def _source_records(spark: "SparkSession", lake: Lake, snapshot: Snapshot, scrat
     if not all(folders := parsed_dumps(lake, (snapshot.manifest or {})["ingest"])):
         return None
     parsed, takedowns = list(filter(None, folders)), takedowns_of(load_corrections(snapshot.path))
-    write_remaining(
-        parsed_records(spark, parsed), list(map(with_exact_fallback, takedowns)), scratch, scratch / "matches"
-    )
+    takedowns = list(map(with_exact_fallback, takedowns))
+    write_remaining(parsed_records(spark, parsed), takedowns, scratch, scratch / "matches")
     return remaining_frame(spark, parsed, scratch)
 
 
-def build_and_score(run: Run, scratch: Location, start_spark: Callable[[Run], "SparkSession"]) -> Json:
+def build_and_score(run: Run, scratch: Location) -> Json:
     """Run the stage. Spark is started only if some set is missing or was built with another recipe."""
     from oag.benchmarks.catalogue import TASKS, task_named
 
     settings, folder, recipe = run.settings.benchmarks, run.lake.benchmarks(run.snapshot.name), _recipe(run)
     tasks = list(dict.fromkeys(map(task_named, settings.tasks))) or list(TASKS.values())
-    recorded = read_manifest(run.work / UNSUPPORTED) or {}
+    recorded = read_manifest(run.work / UNSUPPORTED_FILE) or {}
     reasons = recorded["reasons"] if recorded.get("recipe") == recipe else {}
     manifests = {task.name: read_manifest(folder / task.name / MANIFEST) or {} for task in tasks}
     if stale := [task for task in tasks if task.name not in reasons and manifests[task.name].get("recipe") != recipe]:
@@ -92,19 +90,18 @@ def build_and_score(run: Run, scratch: Location, start_spark: Callable[[Run], "S
         from oag.benchmarks.building import build_sets
 
         with step("building the sets"):
-            spark = start_spark(run)
+            spark = run.spark()
             records = _source_records(spark, run.lake, run.snapshot, scratch / "records")
-            context = SnapshotViews(spark, run.snapshot, records, settings, scratch)
-            for name, outcome in build_sets(stale, context, folder, recipe).items():
+            views = SnapshotViews(spark, run.snapshot, records, settings, scratch)
+            for name, outcome in build_sets(stale, views, folder, recipe).items():
                 if isinstance(outcome, str):  # The reason why the task is unsupported.
                     reasons[name] = outcome
                 else:
                     manifests[name] = outcome
         if records is not None:  # Otherwise a task might become possible once the dumps are parsed again.
-            write_manifest(run.work / UNSUPPORTED, {"recipe": recipe, "reasons": reasons})
-    unsupported = {
-        name: reasons[name] for name in manifests if name in reasons and not (folder / name / MANIFEST).is_file()
-    }
+            write_manifest(run.work / UNSUPPORTED_FILE, {"recipe": recipe, "reasons": reasons})
+    unbuilt = [name for name in manifests if not (folder / name / MANIFEST).is_file()]
+    unsupported = {name: reasons[name] for name in unbuilt if name in reasons}
     for name, reason in unsupported.items():
         info(f"  {name} is skipped: {reason}")
     sets = {name: manifest["rows"] for name, manifest in manifests.items() if name not in unsupported}
@@ -126,12 +123,13 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
     from oag.benchmarks.sets import OUTDATED, BenchmarkSet
 
     def cached_result(dataset: BenchmarkSet, method: str, **options: str) -> Json:
-        return read_manifest(result_file(dataset, method, options, "test", 0)) or run_method(dataset, method, options)
+        file = result_file(dataset, method, options, "test", 0)
+        return read_manifest(file) or run_method(dataset, method, options)
 
     scores: Json = {}
     for dataset in map(BenchmarkSet, folders):
         task, metric = dataset.manifest["task"], dataset.manifest["metric"]
-        if QUICK_METHOD not in METHODS[task]:
+        if SCORING_METHOD not in METHODS[task]:
             continue
         if dataset.is_outdated:
             info(f"  {task} is not scored: it was {OUTDATED}")
@@ -139,7 +137,7 @@ def _score_models(run: Run, folders: list[Location]) -> Json:
         try:
             results = {"floor": cached_result(dataset, "floor")}
             for name in models:
-                results[name] = cached_result(dataset, QUICK_METHOD, encoder=str(run.lake.model(name)))
+                results[name] = cached_result(dataset, SCORING_METHOD, encoder=str(run.lake.model(name)))
         except InputError as error:
             info(f"  {task} is not scored: {error}")
             continue

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from oag.etl.ingest.dumps import Dump
 
 
-def find_same_build(lake: Lake, inputs: str, ignore_code: bool) -> Snapshot | None:
+def find_same_build(lake: Lake, input_digest: str, ignore_code: bool) -> Snapshot | None:
     """Return a snapshot with the same input digest and (unless `ignore_code`) the same code, if there is one.
 
     The current snapshot is tried first. The others that count are its children, and those withdrawn since it was
@@ -27,7 +27,7 @@ def find_same_build(lake: Lake, inputs: str, ignore_code: bool) -> Snapshot | No
     for snapshot in sorted(lake.history(), key=lambda snapshot: snapshot.name != lake.current()):
         manifest: Json = snapshot.manifest or {}
         is_recent = lake.current() in (snapshot.name, manifest["parent"]) or snapshot in withdrawn
-        is_same = manifest["inputs"] == inputs and (ignore_code or manifest["code"] == code_version(*BUILD_CODE))
+        is_same = manifest["inputs"] == input_digest and (ignore_code or manifest["code"] == code_version(*BUILD_CODE))
         if is_recent and is_same:
             return snapshot
     return None
@@ -48,9 +48,9 @@ def find_build_by_file_times(
         return [(str(path), file.name, stats[path].st_size, stats[path].st_mtime_ns) for path, file in files]
 
     lines = sorted((line.action, line.kind, str(line.left), str(line.right)) for line in corrections)
-    inputs = digest([(dump.source, old_fingerprints(dump)) for dump in dumps], lines, asdict(settings.merge))
-    snapshot = named or find_same_build(lake, inputs, ignore_code=True)
-    if not snapshot or (manifest := snapshot.manifest or {})["inputs"] != inputs:
+    input_digest = digest([(dump.source, old_fingerprints(dump)) for dump in dumps], lines, asdict(settings.merge))
+    snapshot = named or find_same_build(lake, input_digest, ignore_code=True)
+    if not snapshot or (manifest := snapshot.manifest or {})["inputs"] != input_digest:
         return None
     last_change = max(getattr(stat, "st_ctime_ns", 0) for stat in stats.values()) // 10**9
     return snapshot if last_change <= datetime.fromisoformat(manifest["published"]).timestamp() else None
@@ -59,7 +59,9 @@ def find_build_by_file_times(
 def refuse_withdrawn_dumps(
     lake: Lake, dumps: Sequence["Dump"], corrections: Sequence["Correction"], is_from_landing: bool
 ) -> None:
-    """Refuse a build that would bring back the fault of a withdrawn snapshot, along with a new dump of another source.
+    """Refuse a build that would bring back the fault of a withdrawn (rolled-back) snapshot.
+
+    For example, June's MAG was bad, and July's build has a new DBLP but the same MAG.
 
     The suspect dumps are those that were new in the withdrawn snapshot. The fault counts as dealt with if the
     corrections have changed, or if one of those dumps was taken away. In a landing folder, a dump that is merely

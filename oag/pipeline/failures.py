@@ -13,7 +13,7 @@ from oag.graph.lake.layout import Json, Lake, current_user, now, read_manifest, 
 from oag.graph.lake.locations import Location, free_disk, replace_text
 from oag.pipeline.runs import RUN_FILE, Run, unfinished_run_name
 
-FAILURE_FILE, ACCEPTED = "failure.json", "accepted.json"
+FAILURE_FILE, ACCEPTED_FILE = "failure.json", "accepted.json"
 
 
 def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:
@@ -37,7 +37,7 @@ def explain_error(run: Run, stage: str, error: Exception) -> OagError | OSError:
 def record_failure(run: Run, stage: str, error: Exception) -> None:
     """Store the failure in the run's folder, for `oag status` and `oag accept`."""
     gates = error.gates if isinstance(error, GateRefusal) else ()
-    content = {"stage": stage, "inputs": run.inputs, "at": now(), "reason": str(error), "gates": gates}
+    content = {"stage": stage, "inputs": run.input_digest, "at": now(), "reason": str(error), "gates": gates}
     with suppress(OSError):  # The failure itself, such as a full disk, may prevent this.
         write_manifest(run.work / FAILURE_FILE, content)
 
@@ -48,7 +48,7 @@ def clear_failure(run: Run, stage: str) -> None:
     It is kept only if it concerns another stage of the same published snapshot, such as a training that failed.
     """
     failure = read_manifest(run.work / FAILURE_FILE)
-    if failure and (failure["stage"] == stage or failure["inputs"] != run.inputs or not run.snapshot.manifest):
+    if failure and (failure["stage"] == stage or failure["inputs"] != run.input_digest or not run.snapshot.manifest):
         (run.work / FAILURE_FILE).unlink()
 
 
@@ -86,16 +86,17 @@ def accept_gates(lake: Lake, name: str | None, gates: Sequence[str], reason: str
     parent = (read_manifest(lake.work(name) / RUN_FILE) or {})["parent"]
     acceptances = load_acceptances(lake, name, failure["inputs"], parent)
     acceptances |= {gate: {"reason": reason, "by": current_user(), "at": now()} for gate in gates}
-    write_manifest(lake.work(name) / ACCEPTED, {"inputs": failure["inputs"], "parent": parent, "gates": acceptances})
+    content = {"inputs": failure["inputs"], "parent": parent, "gates": acceptances}
+    write_manifest(lake.work(name) / ACCEPTED_FILE, content)
     return name, [gate for gate in failure["gates"] if gate not in acceptances]
 
 
-def load_acceptances(lake: Lake, name: str, inputs: str, parent: str | None) -> Json:
+def load_acceptances(lake: Lake, name: str, input_digest: str, parent: str | None) -> Json:
     """Return who accepted each gate of the snapshot, and why. This applies only to the same inputs and parent."""
-    stored = read_manifest(lake.work(name) / ACCEPTED)
-    return dict(stored["gates"]) if stored and (stored["inputs"], stored["parent"]) == (inputs, parent) else {}
+    stored = read_manifest(lake.work(name) / ACCEPTED_FILE)
+    return dict(stored["gates"]) if stored and (stored["inputs"], stored["parent"]) == (input_digest, parent) else {}
 
 
 def run_acceptances(run: Run) -> Json:
     """Return the acceptances that apply to the run, by gate."""
-    return load_acceptances(run.lake, run.snapshot.name, run.inputs, run.parent_name)
+    return load_acceptances(run.lake, run.snapshot.name, run.input_digest, run.parent_name)

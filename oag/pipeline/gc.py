@@ -66,6 +66,7 @@ def needed_snapshots(lake: Lake, keep: int) -> dict[str, str]:
 def find_garbage(lake: Lake, keep: int) -> Iterator[Garbage]:
     """Yield each folder that can be removed. Models and sets that users stored under their own names are left alone."""
     needed, published = needed_snapshots(lake, keep), {snapshot.name for snapshot in lake.history()}
+    # The runs that have begun on the current snapshot, and may still be published.
     building = {run["snapshot"] for run in recorded_runs(lake) if run["parent"] == lake.current()} - published
     for part in ("shards", "benchmarks", "work"):
         for folder in _subfolders(lake.root / part):

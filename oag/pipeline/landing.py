@@ -39,6 +39,7 @@ class Delivery:
 
     path: Location
     arrived_ns: int
+    """The time of its marker or else of its last change, in nanoseconds since the epoch."""
     problem: str | None
     """Why it is not complete, or None if it is."""
 
@@ -77,7 +78,7 @@ def _newest_complete(deliveries: list[Delivery], in_use: Collection[str]) -> Loc
     a new one. Otherwise the time of arrival does.
     """
     all_dated = all(delivery.date for delivery in deliveries if not delivery.problem)
-    ranked = sorted(deliveries, key=lambda d: ((all_dated and d.date) or (), d.arrived_ns, d.path.name))
+    ranked = sorted(deliveries, key=lambda item: ((all_dated and item.date) or (), item.arrived_ns, item.path.name))
     for delivery in reversed(ranked):
         path, problem = delivery.path, delivery.problem
         if problem is None:

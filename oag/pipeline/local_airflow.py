@@ -86,13 +86,12 @@ def serve_airflow(lake: Lake, flags: Sequence[str], port: int) -> None:
                 raise OagError(f"Airflow could not set up its database: see {log.name}")
             services = []
             for service in SERVICES:
-                process = subprocess.Popen(
-                    [*AIRFLOW, *service], env=variables, stdout=log, stderr=log, start_new_session=True
-                )
+                command = [*AIRFLOW, *service]
+                process = subprocess.Popen(command, env=variables, stdout=log, stderr=log, start_new_session=True)
                 services.append(process)
                 stack.callback(_stop_service, process)
                 deadline = time.monotonic() + START_TIMEOUT_SECONDS
-                while not _is_listening(port):
+                while not _is_listening(port):  # The API server starts first, and the others need it.
                     if process.poll() is not None or time.monotonic() > deadline:
                         raise OagError(f"Airflow did not start: see {log.name}")
                     time.sleep(0.3)

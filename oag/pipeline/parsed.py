@@ -29,7 +29,7 @@ def parsed_folder(lake: Lake, source: str, fingerprints: DumpFingerprints) -> Lo
 def find_reusable_parse(lake: Lake, dump: "Dump") -> "EarlierDump | None":
     """Return the earlier parsed dump that has the most bytes of unchanged files in common with `dump`, if any.
 
-    Only a dump that the present code parsed completely is considered.
+    Only a dump that the current code parsed completely is considered.
     """
     from oag.etl.sources.common.parser import ENTRIES, EarlierDump
     from oag.graph.spark import count_rows
@@ -48,9 +48,7 @@ def find_reusable_parse(lake: Lake, dump: "Dump") -> "EarlierDump | None":
             new_to_old = {new_index[key]: index for index, key in enumerate(old_keys) if key in new_index}
             if new_to_old and count_rows(folder / ENTRIES) == manifest[ENTRIES]:
                 candidates.append(EarlierDump(folder, new_to_old))
-    return max(
-        candidates, key=lambda earlier: sum(dump.files[i].stored_size for i in earlier.file_indexes), default=None
-    )
+    return max(candidates, key=lambda old: sum(dump.files[i].stored_size for i in old.file_indexes), default=None)
 
 
 def parsed_dumps(lake: Lake, ingest_result: Json) -> list[Location | None]:
@@ -59,8 +57,8 @@ def parsed_dumps(lake: Lake, ingest_result: Json) -> list[Location | None]:
     Another version of oag may have parsed it, so a folder is recognised by its manifest and not only by its name.
     """
 
-    def find(source: str, inputs: DumpFingerprints) -> Location | None:
+    def find_folder(source: str, inputs: DumpFingerprints) -> Location | None:
         folders = [parsed_folder(lake, source, inputs), *sorted_glob(lake.parsed, f"{source}-*")]
         return next((path for path in folders if (read_manifest(path / MANIFEST) or {}).get("inputs") == inputs), None)
 
-    return [find(source, counts["inputs"]) for source, counts in ingest_result["sources"].items()]
+    return [find_folder(source, counts["inputs"]) for source, counts in ingest_result["sources"].items()]

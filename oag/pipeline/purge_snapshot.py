@@ -17,11 +17,11 @@ from oag.graph.lake.layout import MANIFEST, Json, Lake, Snapshot, now, read_mani
 from oag.graph.lake.locations import Location, remove_tree, sorted_glob
 from oag.graph.spark import count_rows
 from oag.pipeline.gc import Garbage
-from oag.pipeline.remains import unfinished_purge
+from oag.pipeline.remains import purge_plan_folder
 from oag.pipeline.runs import RUN_FILE
 from oag.pipeline.versions import digest
 
-PLAN = "plan.json"
+PLAN_FILE = "plan.json"
 KEPT_WORK_FILES = (RUN_FILE, "ingest.json", "merge.json", "publish.json")
 """The files of a run's work folder that a purge keeps. They have counts, but no titles or names."""
 
@@ -31,16 +31,16 @@ def purge_snapshot(spark: SparkSession, lake: Lake, snapshot: Snapshot, takedown
 
     The plan is stored first and deleted last, so the next purge finishes one that was interrupted.
     """
-    draft, scratch = unfinished_purge(snapshot), lake.scratch / "purge"
-    if plan := read_manifest(draft / PLAN):
-        _carry_out(spark, lake, snapshot, load_corrections(draft), plan, scratch)
+    plan_folder, scratch = purge_plan_folder(snapshot), lake.scratch / "purge"
+    if plan := read_manifest(plan_folder / PLAN_FILE):
+        _apply_plan(spark, lake, snapshot, load_corrections(plan_folder), plan, scratch)
     if pending := _with_fingerprints(spark, snapshot, pending_in_snapshot(snapshot.path, takedowns), scratch):
         pending, plan = plan_purge(spark, snapshot, pending, scratch)
         plan |= {"before": (snapshot.manifest or {})["merge"]["rows"]}
-        save_corrections(draft, pending)
-        write_manifest(draft / PLAN, plan)
-        _carry_out(spark, lake, snapshot, pending, plan, scratch)
-    remove_tree(draft.parent)
+        save_corrections(plan_folder, pending)
+        write_manifest(plan_folder / PLAN_FILE, plan)
+        _apply_plan(spark, lake, snapshot, pending, plan, scratch)
+    remove_tree(plan_folder.parent)
     remove_tree(scratch)
 
 
@@ -53,21 +53,23 @@ def _with_fingerprints(
     is left for the next build, which finds its record in the dumps.
     """
     unresolved = [line for line in takedowns if not line.fingerprint]
-    found = resolve_in_snapshot(spark, snapshot, dict(enumerate(unresolved)), scratch / "resolving")
-    return [line for line in takedowns if line.fingerprint] + [
-        replace(line, fingerprint=found[index].fingerprint if index in found else exact_fingerprint(line, line.left))
-        for index, line in enumerate(unresolved)
-        if index in found or line.left.text
-    ]
+    resolved = resolve_in_snapshot(spark, snapshot, dict(enumerate(unresolved)), scratch / "resolving")
+    purgeable = [line for line in takedowns if line.fingerprint]
+    for index, line in enumerate(unresolved):
+        if index in resolved:
+            purgeable.append(replace(line, fingerprint=resolved[index].fingerprint))
+        elif line.left.text:
+            purgeable.append(replace(line, fingerprint=exact_fingerprint(line, line.left)))
+    return purgeable
 
 
-def _carry_out(
+def _apply_plan(
     spark: SparkSession, lake: Lake, snapshot: Snapshot, takedowns: list[Correction], plan: Json, scratch: Location
 ) -> None:
     """Apply a plan to the tables, then update the snapshot's corrections, database, inventory and manifest."""
     lake.confirm_locks()
     manifest = snapshot.manifest or {}
-    if plan["held"]:
+    if plan["held"]:  # The takedowns whose subjects are in this snapshot.
         _remove_derived(lake, snapshot)
         manifest["check"] |= {"review": {}, "incomplete_institutions": {}}
         manifest["link"].get("shared_dois", {}).pop("examples", None)
@@ -80,7 +82,7 @@ def _carry_out(
     write_database(snapshot, manifest, scratch)
     write_inventory(snapshot.path)
     write_manifest(snapshot.path / MANIFEST, manifest)
-    (unfinished_purge(snapshot) / PLAN).unlink()
+    (purge_plan_folder(snapshot) / PLAN_FILE).unlink()
 
 
 def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
@@ -101,7 +103,7 @@ def _remove_derived(lake: Lake, snapshot: Snapshot) -> None:
 def _store_takedowns(snapshot: Snapshot, takedowns: Sequence[Correction]) -> None:
     """Add the takedowns to the snapshot's corrections, so that builds on it apply them too.
 
-    Pins whose keys name a removed person are deleted.
+    Resolved mentions ("pins") whose keys name a removed person are deleted.
     """
     lines = list({str(line): line for line in (*load_corrections(snapshot.path), *takedowns)}.values())
     if stored := read_manifest(snapshot.resolved_mentions_file):

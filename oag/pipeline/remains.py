@@ -1,4 +1,7 @@
-"""Find the folders of a lake in which the subject of a takedown may remain. This reads only manifests."""
+"""Find the folders of a lake in which the subject of a takedown may remain. This reads only manifests.
+
+A takedown's *subject* is the paper, person, venue or institution that it removes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,19 +38,19 @@ def warn_of_unresolved(takedowns: Sequence[Correction]) -> None:
         info("An earlier release removed only the record that a `remove` line names: build again, to remove the rest.")
 
 
-def unfinished_purge(snapshot: Snapshot) -> Location:
+def purge_plan_folder(snapshot: Snapshot) -> Location:
     """Return the folder in which a purge of the snapshot keeps its plan while it runs."""
     return snapshot.path / UNFINISHED / "purge"
 
 
-def remains_in_parsed(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def in_parsed_dumps(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield the parsed dumps that have not been purged of all the takedowns."""
     for folder in sorted_glob(lake.parsed, "*"):
         if pending := pending_in_parsed(folder, takedowns):
             yield Remains(folder, pending)
 
 
-def remains_in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield the snapshots, published or not, that may contain a subject.
 
     A snapshot whose tables `oag gc` removed still has its corrections, which may contain a person's name.
@@ -56,7 +59,7 @@ def remains_in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterato
         if snapshot.is_collected:
             stored = load_corrections(snapshot.path)
             pending = [line for line in takedowns if masked_sides(stored, [line])]
-        elif unfinished_purge(snapshot).is_dir():
+        elif purge_plan_folder(snapshot).is_dir():
             pending = list(takedowns)
         else:
             pending = pending_in_snapshot(snapshot.path, takedowns)
@@ -66,7 +69,7 @@ def remains_in_snapshots(lake: Lake, takedowns: Sequence[Correction]) -> Iterato
             yield Remains(snapshot.path, pending)
 
 
-def remains_in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
+def in_derived_folders(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Remains]:
     """Yield the shards, benchmark sets and work folders of those snapshots."""
     for remains in snapshots:
         name = remains.folder.name
@@ -75,43 +78,44 @@ def remains_in_products(lake: Lake, snapshots: Sequence[Remains]) -> Iterator[Re
                 yield Remains(folder, remains.takedowns)
 
 
-def remains_in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
+def in_models(lake: Lake, takedowns: Sequence[Correction]) -> Iterator[Remains]:
     """Yield the models that may have been trained on a subject."""
     for model in finished_models(lake):
-        if read := takedowns_read_by(lake, model, takedowns):
-            yield Remains(lake.model(model["model"]), read)
+        if trained_on := takedowns_trained_on(lake, model, takedowns):
+            yield Remains(lake.model(model["model"]), trained_on)
 
 
-def takedowns_read_by(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
+def takedowns_trained_on(lake: Lake, model: Json, takedowns: Sequence[Correction]) -> list[Correction]:
     """Return the takedowns whose subjects may have been in the model's training data."""
-    later = pending_takedowns(model.get("takedowns", {}), takedowns)
+    later = pending_takedowns(model.get("takedowns", {}), takedowns)  # Those not yet applied when it was trained.
     snapshots = map(lake.snapshot, snapshots_read(lake, model))
     contained = {str(line) for snapshot in snapshots for line in _ever_contained(snapshot, later)}
     return [line for line in later if str(line) in contained]
 
 
-def lineage_of_model(lake: Lake, snapshot: Snapshot, continued: Json | None) -> Json:
-    """Return entries for a new model's manifest: the snapshots that it has read, and the takedowns that it is free of.
+def training_history(lake: Lake, snapshot: Snapshot, continued: Json | None) -> Json:
+    """Return entries for a new model's manifest: the snapshots it is trained on, and the takedowns that they respect.
 
     `continued` is the manifest of the model from which its training starts, if any.
     """
     applied = removals_of(load_corrections(snapshot.path))
-    read = takedowns_read_by(lake, continued, applied) if continued else []
+    trained_on = takedowns_trained_on(lake, continued, applied) if continued else []
     return {
         "snapshots_read": [*(snapshots_read(lake, continued) if continued else ()), snapshot.name],
-        "takedowns": takedown_marks([line for line in applied if line not in read]),
+        "takedowns": takedown_marks([line for line in applied if line not in trained_on]),
     }
 
 
 def warn_of_remains(lake: Lake) -> None:
-    """Warn of unresolved takedowns, and of a current model that may have read a removed paper or person."""
+    """Warn of unresolved takedowns, and of a current model that may have been trained on removed data."""
     takedowns, model = takedowns_in_force(lake), current_model(lake)
     warn_of_unresolved(takedowns)
-    if model and takedowns_read_by(lake, model, takedowns):
+    if model and takedowns_trained_on(lake, model, takedowns):
         info("The current model may have read data that has since been taken down: see `oag takedowns`.")
 
 
 def _ever_contained(snapshot: Snapshot, takedowns: Sequence[Correction]) -> list[Correction]:
     """Return the takedowns whose subjects the snapshot may contain, or did contain before a purge."""
+    # A purge's `held` lists the takedowns whose subjects it found.
     purged = {name for purge in (snapshot.manifest or {}).get("purges", {}).values() for name in purge["held"]}
     return pending_in_snapshot(snapshot.path, takedowns) + [line for line in takedowns if str(line) in purged]

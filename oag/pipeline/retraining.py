@@ -10,7 +10,7 @@ from oag.graph.duckdb.changes import changed_fraction
 from oag.graph.lake.layout import MANIFEST, SHARD_MANIFEST, Json, read_manifest, write_manifest
 from oag.graph.lake.locations import Location
 from oag.graph.lake.models import current_model, promote_model, trained_on
-from oag.pipeline.remains import lineage_of_model
+from oag.pipeline.remains import training_history
 from oag.pipeline.runs import Run
 from oag.pipeline.trainer import finish_model, train_model
 from oag.pipeline.versions import TRAINING_CODE, code_version, digest
@@ -43,9 +43,9 @@ def retrain(run: Run, scratch: Location) -> Json:
 
 
 def model_inputs(run: Run) -> object:
-    """Return all that decides a new model, except for the model that it continues."""
+    """Return what a new model depends on, except for the model that it continues."""
     shards = read_manifest(run.shards / SHARD_MANIFEST)
-    # A purge that removed something (`held`) changes the shards, even if their row counts stay the same.
+    # A purge that found a takedown's subject (`held`) changes the shards, even if their row counts stay the same.
     purges = [name for name, purge in (run.snapshot.manifest or {}).get("purges", {}).items() if purge["held"]]
     if shards and purges:
         shards |= {"purges": purges}
@@ -63,11 +63,11 @@ def is_still_valid(run: Run, result: Json) -> bool:
 
 
 def _stored_recipe(model: Json) -> Json:
-    """Return the settings that the model was trained with. A setting that did not exist then has its default."""
+    """Return the *recipe*: the settings that affect training. Any that the model's manifest lacks has its default."""
     return {name: model["settings"].get(name, default) for name, default in PretrainSettings().recipe.items()}
 
 
-def _is_of_ancestor(run: Run, model: Json) -> bool:
+def _is_trained_on_ancestor(run: Run, model: Json) -> bool:
     """Return whether the model was trained on an ancestor of the run's snapshot."""
     return trained_on(model) in run.lake.lineage(run.snapshot.name)[1:]
 
@@ -79,19 +79,24 @@ def _reason_to_skip(run: Run, current: Json, scratch: Location) -> str | None:
     """
     minimum, model_snapshot = run.settings.retrain.min_change, run.lake.snapshot(trained_on(current))
     same_recipe = _stored_recipe(current) == run.settings.pretrain.recipe and run.settings.retrain.from_current
-    if not minimum or not same_recipe or not _is_of_ancestor(run, current) or model_snapshot.is_collected:
+    if not minimum or not same_recipe or not _is_trained_on_ancestor(run, current) or model_snapshot.is_collected:
         return None
     if (change := changed_fraction(model_snapshot, run.snapshot, scratch)) >= minimum:
         return None
     return f"{change:.2%} of the graph has changed since model {current['model']}, below retrain.min_change={minimum:g}"
 
 
+def _can_continue(run: Run, current: Json) -> bool:
+    """Return whether training may start from the current model's weights."""
+    same_start = all(_stored_recipe(current)[key] == run.settings.pretrain.recipe[key] for key in ("preset", "start"))
+    return same_start and _is_trained_on_ancestor(run, current) and run.settings.retrain.from_current
+
+
 def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratch: Location) -> Json:
     """Train a model, continuing from the current one if that is compatible, and return the new manifest."""
     lake, settings = run.lake, run.settings.pretrain
     current_name = current["model"] if current else None
-    compatible = current and all(_stored_recipe(current)[key] == settings.recipe[key] for key in ("preset", "start"))
-    continues = bool(current and compatible and _is_of_ancestor(run, current) and run.settings.retrain.from_current)
+    continues = bool(current and _can_continue(run, current))
     # The checkpoint's name leaves out the code's version and the learning rate, so it survives a change of either.
     checkpoint = digest(shards, replace(settings, learning_rate=0.0).recipe, continues and current_name)
     folder, work = lake.model(name), run.work / f"training-{checkpoint}"
@@ -100,7 +105,7 @@ def _train_model(run: Run, name: str, shards: Json, current: Json | None, scratc
         "model": name,
         "snapshot": run.snapshot.name,
         "continued_from": current_name if continues else None,
-        **lineage_of_model(lake, run.snapshot, current if continues else None),
+        **training_history(lake, run.snapshot, current if continues else None),
         "compared_with": current_name,
         "promoted": False,
         **train_model(run.shards, folder, settings, work, scratch, current_folder, continues),

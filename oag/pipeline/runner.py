@@ -14,16 +14,10 @@ from oag.errors import InputError, NothingToDo
 from oag.graph.lake.layout import SHARD_MANIFEST, Json, Lake, now, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, remove_tree
 from oag.graph.lake.transfers import local_scratch
-from oag.pipeline.failures import (
-    clear_failure,
-    explain_error,
-    record_failure,
-    recording_refused_dumps,
-    refused_dumps_file,
-)
+from oag.pipeline import failures
 from oag.pipeline.runs import Run, open_run, published_run, with_deliveries
 from oag.pipeline.settings import Settings
-from oag.pipeline.stages import STAGES, Stage, result_of
+from oag.pipeline.stages import STAGES, Stage
 from oag.pipeline.undo import undo_if_refused
 from oag.pipeline.versions import digest
 from oag.progress import format_duration, info
@@ -38,11 +32,12 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
     A `scheduled` run is one Airflow task. It raises `NothingToDo` if it has no work, and reserves the lake for the next
     task if its snapshot is not published yet.
     """
+    # Both stacks close early: `during_ingest` after that stage, and `build_lock` once the snapshot is published.
     with ExitStack() as build_lock, ExitStack() as during_ingest:
         if stages[0] in BUILD_STAGES:
             lock = build_lock.enter_context(lake.write_lock("build"))
             if scheduled and stages[0] == "ingest":
-                during_ingest.enter_context(recording_refused_dumps(lake))
+                during_ingest.enter_context(failures.recording_refused_dumps(lake))
             during_ingest.enter_context(undo_if_refused(lake))
             run = replace(_open_build(lake, name, settings, stages[0], scheduled), is_scheduled=scheduled)
             lock.set_snapshot(run.snapshot.name)
@@ -50,26 +45,26 @@ def run_stages(lake: Lake, name: str | None, settings: Settings, stages: Sequenc
         else:  # The later stages read only the published snapshot, so its dumps need not exist any more.
             run = published_run(lake, lake.published(name), settings)
         info(f"Snapshot {run.snapshot.name} in {lake.root}")
-        for stage in map(STAGES.__getitem__, stages):
+        for stage in (STAGES[stage_name] for stage_name in stages):
             if stage.name != "ingest":
                 during_ingest.close()
             if stage.name in BUILD_STAGES:
                 _run_stage(run, stage)
-                refused_dumps_file(lake).unlink(missing_ok=True)
+                failures.refused_dumps_file(lake).unlink(missing_ok=True)
             else:
                 build_lock.close()  # The next snapshot may be built while this one's model trains.
                 with lake.write_lock(stage.name) as lock:
                     lock.set_snapshot(run.snapshot.name)
                     _run_stage(run, stage)
         if scheduled and not run.snapshot.manifest:
-            lake.reserve(run.snapshot.name, run.inputs)
-    if scheduled and stages[-1] not in BUILD_STAGES and (reason := result_of(run, stages[-1]).get("skipped")):
+            lake.reserve(run.snapshot.name, run.input_digest)
+    if scheduled and stages[-1] not in BUILD_STAGES and (reason := run.result_of(stages[-1]).get("skipped")):
         raise NothingToDo(reason)
     return run
 
 
 def _open_build(lake: Lake, name: str | None, settings: Settings, first_stage: str, scheduled: bool) -> Run:
-    """Open the run. Only `ingest` looks at the landing folder, so a delivery that arrives later waits for the next."""
+    """Open the run. Only `ingest` looks at the landing folder, so a later delivery waits for the next run."""
     if first_stage != "ingest":
         return open_run(lake, name, replace(settings, sources={}) if settings.landing else settings)
     run = open_run(lake, name, with_deliveries(lake, settings, scheduled), scheduled)
@@ -81,11 +76,12 @@ def _open_build(lake: Lake, name: str | None, settings: Settings, first_stage: s
 def _fingerprint(run: Run, stage: Stage) -> str:
     """Return a digest of the stage's inputs and of the previous stage's fingerprint."""
     if stage.name == "publish":  # A published snapshot is never rebuilt, so the chain starts afresh here.
-        return run.inputs
+        return run.input_digest
     return digest(stage.previous and _fingerprint(run, STAGES[stage.previous]), stage.inputs(run))
 
 
 def _is_up_to_date(run: Run, stage: Stage) -> bool:
+    """Return whether the stage has finished with the same fingerprint, and its output is still there."""
     if stage.name in BUILD_STAGES and run.snapshot.manifest:
         # If the parent is still current, then `publish` was interrupted before it wrote `CURRENT`.
         return stage.name != "publish" or run.lake.current() != run.parent_name
@@ -110,7 +106,7 @@ def _run_stage(run: Run, stage: Stage) -> None:
         run.manifest_file(outdated).unlink(missing_ok=True)
     result = _execute(run, stage)
     seconds = time.monotonic() - started
-    settings = getattr(run.settings, stage.name, None)
+    settings = getattr(run.settings, stage.name, None)  # The section of that name. `link` has none.
     manifest = {
         "stage": stage.name,
         "fingerprint": _fingerprint(run, stage),
@@ -128,7 +124,7 @@ def _execute(run: Run, stage: Stage) -> Json:
     """Call the stage with an empty scratch folder. If it fails, record why, and raise a one-line error."""
     scratch = run.lake.scratch / stage.name
     _clear_scratch(run, scratch)
-    clear_failure(run, stage.name)
+    failures.clear_failure(run, stage.name)
     try:
         try:
             return stage.execute(run, scratch)
@@ -137,8 +133,8 @@ def _execute(run: Run, stage: Stage) -> Json:
     except ModuleNotFoundError:  # The command line turns this into advice on which extra to install.
         raise
     except Exception as error:
-        failure = explain_error(run, stage.name, error)
-        record_failure(run, stage.name, failure)
+        failure = failures.explain_error(run, stage.name, error)
+        failures.record_failure(run, stage.name, failure)
         raise failure from None
 
 

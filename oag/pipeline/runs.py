@@ -20,10 +20,14 @@ from oag.pipeline.settings import Settings
 from oag.pipeline.versions import digest, dump_version
 
 if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
     from oag.etl.corrections.lines import Correction
     from oag.etl.ingest.dumps import Dump
 
 RUN_FILE = "run.json"
+PARQUET_COMPRESSION = 4
+"""Roughly how many times larger a table is in Spark than as Parquet files."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,10 @@ class Run:
     parent: Snapshot | None = None
     dumps: Sequence["Dump"] = ()
     corrections: Sequence["Correction"] = ()
-    inputs: str = ""
-    """The *input digest*, of the dumps, corrections and merge settings. The code and the parent decide the rest."""
+    input_digest: str = ""
+    """A digest of the dumps, corrections and merge settings. Manifests store it under the key `inputs`."""
     is_scheduled: bool = False
+    """Whether a scheduler such as Airflow started the run."""
 
     @property
     def parent_name(self) -> str | None:
@@ -54,8 +59,24 @@ class Run:
         """The folder of the snapshot's shards."""
         return self.lake.shards(self.snapshot.name)
 
+    @property
+    def parsed_folders(self) -> dict[str, Location]:
+        """The folder of each source's parsed dump, whether or not it exists yet."""
+        return {dump.source: parsed_folder(self.lake, dump.source, dump.fingerprints) for dump in self.dumps}
+
     def manifest_file(self, stage: str) -> Location:
         return self.work / f"{stage}.json"
+
+    def result_of(self, stage: str) -> Json:
+        """Return the result of a stage that has finished."""
+        return dict((read_manifest(self.manifest_file(stage)) or {})["result"])
+
+    def spark(self) -> "SparkSession":
+        """Start Spark, or return its session. It is sized for the dumps or else for the tables, once uncompressed."""
+        from oag.graph.spark import start_spark
+
+        input_bytes = sum(dump.size for dump in self.dumps) or PARQUET_COMPRESSION * self.snapshot.table_bytes
+        return start_spark(self.settings.spark, self.lake.scratch / "spark", input_bytes)
 
 
 def with_deliveries(lake: Lake, settings: Settings, scheduled: bool = False) -> Settings:
@@ -86,6 +107,7 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
             sources = {source: list(map(locate, paths)) for source, paths in recorded["sources"].items()}
             corrections = settings.corrections or (recorded["corrections"] and locate(recorded["corrections"]))
             settings = replace(settings, sources=sources, corrections=corrections)
+            # A published snapshot is never changed, so its dumps with new corrections get a new name.
             name = None if lake.snapshot(recorded["snapshot"]).manifest else name
     return _plan_run(lake, name, settings, scheduled)
 
@@ -102,8 +124,8 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
         raise InputError(f"merge.precedence names {unknown[0]!r}, but the sources are {', '.join(SOURCES)}")
     dumps, parent = find_dumps(settings.sources, settings.ingest), _current_snapshot(lake)
     published = lake.snapshot(name) if name and lake.snapshot(name).manifest else None
-    earlier = inherited_corrections(published or parent, () if published else recently_withdrawn(lake))
-    corrections = corrections_in_force(settings.corrections, earlier, lake.kept_lineage(name if published else None))
+    inherited = inherited_corrections(published or parent, () if published else recently_withdrawn(lake))
+    corrections = corrections_in_force(settings.corrections, inherited, lake.kept_lineage(name if published else None))
 
     # Release 8b17508 applied takedowns less widely, so a scheduled build that has any does not reuse its snapshots.
     may_reuse = published or (scheduled and name is None and not removals_of(corrections))
@@ -112,24 +134,24 @@ def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool)
         return _reuse_snapshot(lake, same, settings, scheduled)
 
     dumps = with_digests(dumps, digest_cache(lake))
-    inputs = digest(list(map(dump_version, dumps)), sorted(map(str, corrections)), asdict(settings.merge))
-    lake.check_reservation(inputs)
+    input_digest = digest(list(map(dump_version, dumps)), sorted(map(str, corrections)), asdict(settings.merge))
+    lake.check_reservation(input_digest)
     if published:
-        if (published.manifest or {})["inputs"] != inputs:
+        if (published.manifest or {})["inputs"] != input_digest:
             raise InputError(f"snapshot {name} was published from other dumps or settings: choose another --snapshot")
         return _reuse_snapshot(lake, published, settings, scheduled)
-    if name is None and (same := find_same_build(lake, inputs, ignore_code=scheduled)):
+    if name is None and (same := find_same_build(lake, input_digest, ignore_code=scheduled)):
         _update_dump_paths(lake, same, settings.sources)
         return _reuse_snapshot(lake, same, settings, scheduled)
-    if name is None and not (name := unfinished_run_name(lake, inputs)):
+    if name is None and not (name := unfinished_run_name(lake, input_digest)):
         refuse_withdrawn_dumps(lake, dumps, corrections, settings.landing is not None)
         name = _new_snapshot_name(lake)
 
-    run = Run(lake, lake.snapshot(name), settings, parent, dumps, corrections, inputs)
-    for dump in dumps:
-        invalidate_if_restored(parsed_folder(lake, dump.source, dump.fingerprints), corrections)
+    run = Run(lake, lake.snapshot(name), settings, parent, dumps, corrections, input_digest)
+    for folder in run.parsed_folders.values():
+        invalidate_if_restored(folder, corrections)
     record = {"snapshot": name, "sources": settings.sources, "corrections": settings.corrections}
-    write_manifest(run.work / RUN_FILE, record | {"parent": lake.current(), "inputs": inputs})
+    write_manifest(run.work / RUN_FILE, record | {"parent": lake.current(), "inputs": input_digest})
     return run
 
 
@@ -137,7 +159,7 @@ def published_run(lake: Lake, snapshot: Snapshot, settings: Settings) -> Run:
     """Return a run for the stages that read a published snapshot."""
     manifest: Json = snapshot.manifest or {}
     parent = lake.snapshot(manifest["parent"]) if manifest["parent"] else None
-    return Run(lake, snapshot, settings, parent, inputs=manifest["inputs"])
+    return Run(lake, snapshot, settings, parent, input_digest=manifest["inputs"])
 
 
 def _reuse_snapshot(lake: Lake, snapshot: Snapshot, settings: Settings, scheduled: bool) -> Run:
@@ -157,9 +179,9 @@ def _current_snapshot(lake: Lake) -> Snapshot | None:
     """
     if lake.current():
         return lake.published()
-    if later := [snapshot.name for snapshot in lake.history() if (snapshot.manifest or {})["parent"]]:
+    if with_parent := [snapshot.name for snapshot in lake.history() if (snapshot.manifest or {})["parent"]]:
         pointer = lake.root / "CURRENT"
-        raise InputError(f"{pointer} is missing: write the newest snapshot's name in it, such as {later[-1]}")
+        raise InputError(f"{pointer} is missing: write the newest snapshot's name in it, such as {with_parent[-1]}")
     return None
 
 
@@ -176,10 +198,10 @@ def recorded_runs(lake: Lake) -> list[Json]:
     return list(filter(None, map(read_manifest, files)))
 
 
-def unfinished_run_name(lake: Lake, inputs: str | None = None) -> str | None:
-    """Return the name of the latest unpublished run on the current snapshot, optionally with these `inputs`."""
+def unfinished_run_name(lake: Lake, input_digest: str | None = None) -> str | None:
+    """Return the name of the latest unpublished run on the current snapshot, optionally with this input digest."""
     for recorded in recorded_runs(lake):
-        matches = recorded["parent"] == lake.current() and inputs in (None, recorded["inputs"])
+        matches = recorded["parent"] == lake.current() and input_digest in (None, recorded["inputs"])
         if matches and not lake.snapshot(recorded["snapshot"]).manifest:
             return str(recorded["snapshot"])
     return None

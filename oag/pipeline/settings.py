@@ -42,7 +42,8 @@ class Settings:
 
 
 SECTIONS: dict[str, Any] = {section.name: section.type for section in fields(Settings) if is_dataclass(section.type)}
-TYPES = {f"{section}.{setting.name}": setting.type for section, cls in SECTIONS.items() for setting in fields(cls)}
+"""The dataclass of each section."""
+SETTING_TYPES = {f"{section}.{item.name}": item.type for section, cls in SECTIONS.items() for item in fields(cls)}
 PATH_SETTINGS = ("shards.fulltext", *(f"benchmarks.{name}" for name in BenchmarkSettings.FILES), "pretrain.start")
 
 
@@ -88,9 +89,9 @@ def _assignments(file: str, content: dict[str, Any], overrides: Sequence[str]) -
 
 def _parse_value(key: str, value: Any, origin: str, base: Location) -> Any:
     """Convert a value to its setting's type. A list may be written as `a,b`, and a path is resolved against `base`."""
-    if isinstance(value, str) and get_origin(TYPES[key]) is tuple:
+    if isinstance(value, str) and get_origin(SETTING_TYPES[key]) is tuple:
         value = [part.strip(" \"'") for part in value.strip("[]").split(",")]
-    value = _validate(value, TYPES[key], f"{origin}: {key}")
+    value = _validate(value, SETTING_TYPES[key], f"{origin}: {key}")
     if key not in PATH_SETTINGS or not value:
         return value
     path = _resolve_path(base, value)
@@ -114,9 +115,9 @@ def _read_toml(file: Location) -> dict[str, Any]:
 def _normalize_key(text: str, origin: str) -> str:
     """Return the key as `section.name`, whatever its case and hyphens. If it is unknown, suggest the nearest."""
     key = text.strip().lower().replace("-", "_")
-    if key not in TYPES:
-        similar = get_close_matches(key, TYPES, n=1) or [other for other in TYPES if other.endswith(f".{key}")]
-        advice = f"did you mean {similar[0]}?" if similar else f"the settings are {', '.join(TYPES)}"
+    if key not in SETTING_TYPES:
+        similar = get_close_matches(key, SETTING_TYPES, n=1) or [k for k in SETTING_TYPES if k.endswith(f".{key}")]
+        advice = f"did you mean {similar[0]}?" if similar else f"the settings are {', '.join(SETTING_TYPES)}"
         raise InputError(f"{origin}: there is no setting {text}; {advice}")
     return key
 

@@ -1,7 +1,7 @@
 """Write a folder of shards: the ego networks of a snapshot or of a subset, and any passages of full texts."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from oag.graph.lake.file_fingerprints import file_fingerprints
 from oag.graph.lake.inventory import write_inventory
@@ -18,8 +18,15 @@ if TYPE_CHECKING:
     from oag.graph.export.selection import Selection
 
 
+class Subset(NamedTuple):
+    """Some of a snapshot's papers: the conditions that selected them, and the folder of their ids."""
+
+    selection: "Selection"
+    ids: Location
+
+
 def shard_inputs(settings: ShardSettings) -> object:
-    """Return what decides the shards, apart from the snapshot: the settings, and any full texts and their parser."""
+    """Return what the shards depend on, apart from the snapshot: the settings, and any full texts and their parser."""
     if not settings.fulltext:
         return asdict(settings)
     from oag.etl.fulltext.passages import list_text_files
@@ -28,15 +35,15 @@ def shard_inputs(settings: ShardSettings) -> object:
     return asdict(settings), digest(fingerprints), code_version("etl/fulltext")
 
 
-def write_selected_ids(snapshot: Snapshot, selection: "Selection", scratch: Location) -> Location:
-    """Write the ids of the selected papers, and return their folder. Without Spark, a mistake shows at once."""
+def write_subset(snapshot: Snapshot, selection: "Selection", scratch: Location) -> Subset:
+    """Write the ids of the selected papers. DuckDB does this, so that a bad condition fails before Spark starts."""
     from oag.graph.duckdb.connection import open_parquet, sql_literal
     from oag.graph.export.selection import select_papers, selection_sql
 
     with open_parquet(snapshot, scratch / "duckdb") as db, staging_folder(scratch / "chosen") as local:
         select_papers(db, selection_sql(db, selection))
         db.execute(f"COPY chosen TO {sql_literal(local / 'ids.parquet')}")
-    return scratch / "chosen"
+    return Subset(selection, scratch / "chosen")
 
 
 def write_shard_folder(
@@ -45,13 +52,9 @@ def write_shard_folder(
     folder: Location,
     settings: ShardSettings,
     scratch: Location,
-    selection: "Selection | None" = None,
-    chosen: Location | None = None,
+    subset: Subset | None = None,
 ) -> Json:
-    """Replace the shards in `folder`, and return their manifest.
-
-    For a subset, `chosen` is the folder of the selected papers' ids, and `selection` is recorded in the manifest.
-    """
+    """Replace the shards in `folder` by those of the snapshot or of a subset of it, and return their manifest."""
     from oag.etl.fulltext.passages import read_texts, write_passages
     from oag.graph.flows.files import scan
     from oag.graph.shards.ego_networks import write_ego_networks
@@ -64,12 +67,12 @@ def write_shard_folder(
     for part in (*sorted_glob(folder, "split=*"), folder / "_text"):
         remove_tree(part)
     result: Json = {"snapshot": snapshot.name, "settings": asdict(settings)}
-    if selection:
-        result["selection"] = selection.to_json()
+    if subset:
+        result["selection"] = subset.selection.to_json()
     if texts:
         result["fulltext"] = write_passages(texts, folder, settings)
     with step(f"writing ego networks, with the authors who have at least {settings.min_papers} papers"):
-        ids = scan(spark, None, chosen) if chosen else None
+        ids = scan(spark, None, subset.ids) if subset else None
         result |= write_ego_networks(spark, snapshot, folder, settings, scratch, ids)
     write_inventory(folder)
     write_manifest(folder / SHARD_MANIFEST, result)

@@ -39,12 +39,8 @@ def train_model(
         with step("sampling pairs of papers that cite each other or share an author"):
             write_pairs(shards, work / "pairs", max_pairs, settings.seed, scratch)
     metrics = pretrain(shards, folder, settings, work, current, continues)
-    return {
-        "shards": shard_manifest,
-        "settings": asdict(settings),
-        "version": version("oag"),
-        "code": code_version(*TRAINING_CODE),
-    } | metrics
+    versions = {"version": version("oag"), "code": code_version(*TRAINING_CODE)}
+    return {"shards": shard_manifest, "settings": asdict(settings)} | versions | metrics
 
 
 def finish_model(folder: Location, manifest: Json, work: Location) -> None:

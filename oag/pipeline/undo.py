@@ -17,9 +17,8 @@ def undo_if_refused(lake: Lake) -> Iterator[None]:
     The block opens a run and ingests its dumps. The caller must hold the build lock.
     """
     work, spark_scratch = lake.root / "work", lake.scratch / "spark"
-    unfinished = [
-        file.parent for file in sorted_glob(work, f"*/{RUN_FILE}") if not lake.snapshot(file.parent.name).manifest
-    ]
+    run_folders = [file.parent for file in sorted_glob(work, f"*/{RUN_FILE}")]
+    unfinished = [folder for folder in run_folders if not lake.snapshot(folder.name).manifest]
 
     def list_entries() -> set[Location]:
         return {*sorted_glob(work, "*"), *sorted_glob(lake.parsed, "*")}

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from oag.etl.ingest.dumps import Dump
 
-# The files and folders, relative to the package, whose code decides the result of each stage.
+# The files and folders, relative to the package, whose code each result depends on.
+# `BUILD_CODE` is for a snapshot, and `BENCHMARK_CODE` for its benchmark sets.
 _SHARED_CODE = ("etl/kernels", "etl/normalize")
 INGEST_CODE = (
     *_SHARED_CODE, "etl/io", "etl/sources", "etl/ingest", "etl/records.py", "etl/registries.py", "graph/flows",
@@ -20,7 +21,7 @@ LINK_CODE = (*_SHARED_CODE, "etl/link")
 SHARD_CODE = ("graph/shards/ego_networks.py",)
 _EXPOSURE_CODE = ("graph/duckdb/exposure.py", "graph/duckdb/text.py")
 BUILD_CODE = ("etl", "graph/flows", "graph/schema", "pipeline/apply_corrections.py", *_EXPOSURE_CODE, *SHARD_CODE)
-BUILDER_CODE = ("benchmarks", "etl/merge/exposure.py", *_EXPOSURE_CODE)
+BENCHMARK_CODE = ("benchmarks", "etl/merge/exposure.py", *_EXPOSURE_CODE)
 TRAINING_CODE = ("training/model", "training/data", "training/pretrain")
 INGEST_LIBRARIES = ("anyascii", "pycountry")
 """The libraries whose data tables affect how text is parsed. A new version of one means parsing again."""

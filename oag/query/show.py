@@ -16,6 +16,7 @@ MAX_RANKED = 5
 """The length of a ranking, such as the most cited papers."""
 MAX_LISTED = 30
 """The length of a list that is not ranked, such as a paper's authors."""
+# For each kind, the query for an entity's papers.
 _PAPER_IDS = {
     "author": "SELECT paper_id FROM authorships WHERE author_id = $id",
     "venue": "SELECT paper_id FROM papers WHERE venue_id = $id",
@@ -48,12 +49,13 @@ def _names(kind: str, ids: str) -> str:
 
 
 def _source_ids(kind: str) -> str:
+    """Return a query for the first 20 ids that the sources give to the entity."""
     return f"""
         SELECT list(source || ':' || source_id ORDER BY source, source_id)[:20] AS sources
         FROM {kind}_sources WHERE {kind}_id = $id"""
 
 
-def _output_sections(kind: str) -> dict[str, str]:
+def _publication_sections(kind: str) -> dict[str, str]:
     """Return the queries that summarise an entity's papers: their number, the most cited, top authors and venues."""
     is_own = f"paper_id IN ({_PAPER_IDS[kind]})"
     people = "list_contains(affiliation_ids, $id)" if kind == "affiliation" else f"{is_own} AND author_id != $id"
@@ -92,27 +94,28 @@ SECTIONS = {
     "family": {"versions": _most_cited("SELECT paper_id FROM papers WHERE family_id = $id")},
     "author": {
         "metrics": "SELECT n_citations, h_index FROM author_measures WHERE author_id = $id",
-        **_output_sections("author"),
+        **_publication_sections("author"),
         "institutions": _most_frequent("affiliation", _AFFILIATIONS),
     },
     "venue": {
         "part_of": _names("venue", "SELECT parent_id FROM venues WHERE venue_id = $id"),
         "parts": _names("venue", "SELECT venue_id FROM venues WHERE parent_id = $id"),
-        **_output_sections("venue"),
+        **_publication_sections("venue"),
     },
     "affiliation": {
         "part_of": _names("affiliation", "SELECT parent_id FROM affiliation_parents WHERE affiliation_id = $id"),
         "parts": _names("affiliation", "SELECT affiliation_id FROM affiliation_parents WHERE parent_id = $id"),
-        **_output_sections("affiliation"),
+        **_publication_sections("affiliation"),
     },
     "field": {
         "broader": _names("field", "SELECT parent_id FROM field_parents WHERE field_id = $id"),
         "narrower": _names("field", "SELECT field_id FROM field_parents WHERE parent_id = $id"),
-        **_output_sections("field"),
+        **_publication_sections("field"),
     },
 }
 """The extra queries for each kind. One with a column `id` gives a list under its key. Any other gives one row, whose
 columns are added to the summary."""
+# For each kind, the query for the entity's row in its own table.
 _OWN_ROW = {
     kind: f"SELECT * EXCLUDE ({kind}_id) FROM {table} WHERE {kind}_id = $id" for kind, table in TABLE_OF.items()
 } | {
@@ -124,7 +127,7 @@ _OWN_ROW = {
 }
 
 
-def summarize_entity(db: DuckDBPyConnection, text: str) -> Json:
+def summarise_entity(db: DuckDBPyConnection, text: str) -> Json:
     """Look up an id of any form, and return the entity's kind (as `entity`), `id`, `name` and other known values."""
     entity_id, remark = _resolve_id(db, text.strip())
     for kind, query in _OWN_ROW.items():
@@ -133,16 +136,17 @@ def summarize_entity(db: DuckDBPyConnection, text: str) -> Json:
             sections = SECTIONS.get(kind, {}) | ({"sources": _source_ids(kind)} if kind in LINKED_KINDS else {})
             for key, section in sections.items():
                 if rows := _fetch(db, section, entity_id):
-                    summary |= {key: rows} if "id" in rows[0] else rows[0] | row
+                    summary |= {key: rows} if "id" in rows[0] else rows[0] | row  # The entity's own values win.
             summary["abstract"] = summary.pop("abstract", None)  # It is long, so move it to the end.
             known = {key: value for key, value in summary.items() if value not in (None, [])}
             return {"entity": kind, "id": entity_id, "name": row["name"]} | known
-    sources = _column(db, "SELECT found_by FROM find_paper(?)", text)
+    # The number may be a source's id for a paper, given without its source.
+    sources = _fetch_column(db, "SELECT found_by FROM find_paper(?)", text)
     guesses = " or ".join(f"{source}:{text.strip()}" for source in sources)
     raise InputError(f"the snapshot has no id {entity_id}" + (f"; did you mean {guesses}?" if guesses else ""))
 
 
-def why_gone(reason: str) -> str:
+def describe_removal(reason: str) -> str:
     """Explain the `reason` of a redirect that has no new id."""
     return "it was taken down" if reason == "removed" else "its records are no longer in the dumps"
 
@@ -151,7 +155,7 @@ def _fetch(db: DuckDBPyConnection, query: str, entity_id: int) -> list[Json]:
     return list(fetch_dicts(db.execute(query.replace("$id", f"{entity_id:d}"))))
 
 
-def _column(db: DuckDBPyConnection, query: str, *parameters: object) -> list:
+def _fetch_column(db: DuckDBPyConnection, query: str, *parameters: object) -> list:
     return [value for (value,) in db.execute(query, parameters).fetchall()]
 
 
@@ -160,19 +164,19 @@ def _resolve_id(db: DuckDBPyConnection, text: str) -> tuple[int, str | None]:
     if re.fullmatch(r"[0-9]{1,18}", text):
         for row in _fetch(db, "SELECT new_id, reason FROM redirects WHERE old_id = $id", int(text)):
             if row["new_id"] is None:
-                raise InputError(f"{text} is gone: {why_gone(row['reason'])}")
+                raise InputError(f"{text} is gone: {describe_removal(row['reason'])}")
             return row["new_id"], f"{text} was merged into it"
         return int(text), None
-    ids = _column(db, "SELECT paper_id FROM find_paper(?)", text)
+    ids = _fetch_column(db, "SELECT paper_id FROM find_paper(?)", text)
     # An ORCID, bare or as a link, is looked up as `orcid:…`.
     source, _, key = re.sub(r"(?i)^(?:https?://)?(?:orcid\.org/)?(?=(\d{4}-){3})", "orcid:", text).partition(":")
     if mention := re.fullmatch(r"(.+)#([0-9]{1,9})", key):
         query = "SELECT author_id FROM mentions WHERE source = ? AND source_id = ? AND position = ?"
-        ids += _column(db, query, source.lower(), mention[1], int(mention[2]))
+        ids += _fetch_column(db, query, source.lower(), mention[1], int(mention[2]))
     for kind in LINKED_KINDS:
         if kind != "paper":  # `find_paper` has covered those.
             query = f"SELECT {kind}_id FROM {kind}_sources WHERE source = ? AND source_id = ? ORDER BY 1"
-            ids += _column(db, query, source.lower(), key.strip())
+            ids += _fetch_column(db, query, source.lower(), key.strip())
     if not ids:
         raise InputError(
             f"the snapshot has nothing with the id {text!r}. To search by title or name, run oag sql "

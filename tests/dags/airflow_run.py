@@ -29,8 +29,8 @@ seen["nothing_new"] = states(oag_dags.build.test())
 os.environ["OAG_FLAGS"] = "--mag=no-such-folder"
 seen["bad_input"] = states(oag_dags.build.test())
 seen["status"] = oag_dags.local_process("", ["status", "--lake", os.environ["OAG_LAKE"]]).stdout
-os.environ["OAG_LAUNCHER"] = "site_hooks.elsewhere"
-seen["elsewhere"] = oag_dags.launch("link", "may")
+os.environ["OAG_LAUNCHER"] = "site_hooks.echo_launcher"
+seen["other_launcher"] = oag_dags.launch("link", "may")
 seen["tasks"] = {
     task.task_id: [task.queue, task.retries, task.execution_timeout.days, dag.max_active_runs]
     for dag in (oag_dags.build, oag_dags.pretrain) for task in dag.tasks
@@ -52,7 +52,7 @@ class ToFile(BaseNotifier):
 
 alarm = ToFile()
 
-def elsewhere(stage, arguments):
+def echo_launcher(stage, arguments):
     return CompletedProcess(arguments, 0, "|".join([stage, *arguments[:3], arguments[-1]]), "")
 """
 

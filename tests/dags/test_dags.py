@@ -1,7 +1,7 @@
 from oag.graph.lake.layout import Lake
 
 
-def test_the_three_dags_succeed_with_one_task_a_stage(scheduled):
+def test_the_three_dags_succeed_with_one_task_for_each_stage(scheduled):
     stages = {
         "oag_build": ["ingest", "link", "merge", "check", "publish", "shards"],
         "oag_pretrain": ["pretrain"],
@@ -43,4 +43,4 @@ def test_tasks_are_retried_and_timed_and_training_has_its_queue(scheduled):
 
 
 def test_the_launcher_can_be_replaced(scheduled):
-    assert scheduled.seen["elsewhere"] == "link|stage|link|--scheduled|may"
+    assert scheduled.seen["other_launcher"] == "link|stage|link|--scheduled|may"

@@ -89,8 +89,8 @@ def lake(spark, tmp_path_factory):
     return home / "lake"
 
 
-def pairs(lake, table, one, other):
-    joins = f"JOIN paper_sources a ON a.paper_id = t.{one} JOIN paper_sources b ON b.paper_id = t.{other}"
+def pairs(lake, table, left, right):
+    joins = f"JOIN paper_sources a ON a.paper_id = t.{left} JOIN paper_sources b ON b.paper_id = t.{right}"
     return sorted(query(lake, f"SELECT a.source_id, b.source_id FROM {table} t {joins}"))
 
 

@@ -13,23 +13,24 @@ from tests.lakes import cli
 from tests.manual import README
 
 PROJECT = tomllib.loads((README.parent / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
 DEFAULTS = AirflowSettings("3.3.2", "CeleryExecutor", 600, 600, "redis", acks_late=True, visibility_seconds=None)
-PATIENT = replace(DEFAULTS, queue_seconds=86_400)
+LONG_QUEUE = replace(DEFAULTS, queue_seconds=86_400)
 TWO_WEEKS = 336 * 3600
 
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Puts a package's metadata ahead of the installed one's."""
+    """A function that fakes an installed version of a package, by putting its metadata first on the path."""
 
     def write(name, number, requirements=()):
         folder = tmp_path / f"{name.replace('-', '_')}-{number}.dist-info"
         folder.mkdir()
-        lines = [f"Name: {name}", f"Version: {number}", *(f"Requires-Dist: {one}" for one in requirements)]
+        lines = [f"Name: {name}", f"Version: {number}", *(f"Requires-Dist: {item}" for item in requirements)]
         (folder / "METADATA").write_text("\n".join(lines))
         monkeypatch.syspath_prepend(tmp_path)
 
-    extras = [f"{one}; extra == '{extra}'" for extra, some in PROJECT["optional-dependencies"].items() for one in some]
+    extras = [f"{item}; extra == '{extra}'" for extra, items in EXTRAS.items() for item in items]
     write("oag", version("oag"), [*PROJECT["dependencies"], *extras])
     return write
 
@@ -61,8 +62,8 @@ def test_the_tested_versions_are_in_range(install):
 )
 def test_a_version_out_of_range_is_a_problem_of_its_extra_alone(install, name, number, group):
     install(name, number)
-    ((failed, found),) = [(label, found) for label, passed, found in check_packages() if not passed]
-    assert (failed, found.startswith(f"{name} is {number}, and oag needs {name}")) == (group, True)
+    ((failed, detail),) = [(label, detail) for label, passed, detail in check_packages() if not passed]
+    assert (failed, detail.startswith(f"{name} is {number}, and oag needs {name}")) == (group, True)
 
 
 @pytest.mark.slow
@@ -79,9 +80,9 @@ def test_an_older_airflow_3_of_the_users_own_is_no_problem(install):
 
 
 def test_every_dependency_has_a_minimum_version():
-    extras = [one for extra, some in PROJECT["optional-dependencies"].items() if extra != "dev" for one in some]
+    extras = [item for extra, items in EXTRAS.items() if extra != "dev" for item in items]
     declared = map(Requirement, [*PROJECT["dependencies"], *extras])
-    assert [one for one in declared if one.name != "oag" and ">=" not in str(one.specifier)] == []
+    assert [item for item in declared if item.name != "oag" and ">=" not in str(item.specifier)] == []
 
 
 @pytest.mark.parametrize(
@@ -90,27 +91,27 @@ def test_every_dependency_has_a_minimum_version():
         (DEFAULTS, ["task_queued_timeout = 86400", "visibility_timeout = 1213200"]),
         (replace(DEFAULTS, executors="LocalExecutor"), []),
         (replace(DEFAULTS, executors="KubernetesExecutor"), ["task_queued_timeout = 86400"]),
-        (replace(PATIENT, executors="LocalExecutor,gpu:CeleryExecutor"), ["visibility_timeout = 1213200"]),
-        (replace(PATIENT, broker="sentinel", visibility_seconds=48 * 3600), ["visibility_timeout = 1213200"]),
-        (replace(PATIENT, visibility_seconds=1_213_200), []),
-        (replace(PATIENT, visibility_seconds=1_213_200, version="3.1.8"), ["jwt_expiration_time = 86400"]),
-        (replace(PATIENT, visibility_seconds=1_213_200, version="3.1.8", token_seconds=86_400), []),
-        (replace(PATIENT, broker="sqs", visibility_seconds=1_213_200), ["task_acks_late = False"]),
-        (replace(PATIENT, broker="sqs", acks_late=False), []),
-        (replace(PATIENT, broker="amqps"), ["task_acks_late = False", "consumer_timeout = 1213200000"]),
-        (replace(PATIENT, broker="amqps", acks_late=False), []),
+        (replace(LONG_QUEUE, executors="LocalExecutor,gpu:CeleryExecutor"), ["visibility_timeout = 1213200"]),
+        (replace(LONG_QUEUE, broker="sentinel", visibility_seconds=48 * 3600), ["visibility_timeout = 1213200"]),
+        (replace(LONG_QUEUE, visibility_seconds=1_213_200), []),
+        (replace(LONG_QUEUE, visibility_seconds=1_213_200, version="3.1.8"), ["jwt_expiration_time = 86400"]),
+        (replace(LONG_QUEUE, visibility_seconds=1_213_200, version="3.1.8", token_seconds=86_400), []),
+        (replace(LONG_QUEUE, broker="sqs", visibility_seconds=1_213_200), ["task_acks_late = False"]),
+        (replace(LONG_QUEUE, broker="sqs", acks_late=False), []),
+        (replace(LONG_QUEUE, broker="amqps"), ["task_acks_late = False", "consumer_timeout = 1213200000"]),
+        (replace(LONG_QUEUE, broker="amqps", acks_late=False), []),
     ],
 )
 def test_each_setting_that_would_end_a_task_early_is_named_with_its_value(settings, advice):
-    assert re.findall(r"\w+ = \w+", " ".join(found for *_, found in timeout_problems(settings, TWO_WEEKS))) == advice
+    assert re.findall(r"\w+ = \w+", " ".join(detail for *_, detail in timeout_problems(settings, TWO_WEEKS))) == advice
 
 
 def test_the_hours_are_those_of_the_dag_file():
-    found = re.findall(r'setting\("(\w+_HOURS)", "(\d+)"\)', (README.parent / "dags" / "oag_dags.py").read_text())
-    assert {f"OAG_{name}": int(hours) for name, hours in found} == TASK_HOURS
+    defaults = re.findall(r'setting\("(\w+_HOURS)", "(\d+)"\)', (README.parent / "dags" / "oag_dags.py").read_text())
+    assert {f"OAG_{name}": int(hours) for name, hours in defaults} == TASK_HOURS
 
 
-def test_without_an_airflow_none_is_set_up(airflow_home):
+def test_without_an_airflow_the_check_creates_no_files(airflow_home):
     assert [passed for _, passed, _ in check_timeouts()] == [None]
     assert not any(airflow_home.iterdir())
 
@@ -142,11 +143,11 @@ def test_each_way_to_set_the_visibility_timeout_is_read(airflow_home, monkeypatc
     )
     monkeypatch.setenv(f"AIRFLOW__{name}", value)
     monkeypatch.setenv("OAG_TRAINING_HOURS", "96")
-    assert [(passed, found.endswith("run for 96 hours")) for _, passed, found in check_timeouts()] == [(True, True)]
+    assert [(passed, detail.endswith("run for 96 hours")) for _, passed, detail in check_timeouts()] == [(True, True)]
 
 
 @pytest.mark.slow
 def test_a_configuration_that_airflow_refuses_gets_one_line(airflow_home, monkeypatch):
     monkeypatch.setenv("AIRFLOW__SCHEDULER__TASK_QUEUED_TIMEOUT", "a day")
-    ((_, passed, found),) = check_timeouts()
-    assert (passed, "task_queued_timeout" in found, "\n" in found) == (False, True, False)
+    ((_, passed, detail),) = check_timeouts()
+    assert (passed, "task_queued_timeout" in detail, "\n" in detail) == (False, True, False)

@@ -11,7 +11,8 @@ from oag.graph.lake.models import current_model, finished_models
 from tests.lakes import cli, paper_ids, query, source_flags
 from tests.releases import unpack_release
 
-PLACED = "SELECT source || ':' || source_id, paper_id, split FROM paper_sources JOIN papers USING (paper_id) ORDER BY 1"
+PAPER_SPLITS = """
+    SELECT source || ':' || source_id, paper_id, split FROM paper_sources JOIN papers USING (paper_id) ORDER BY 1"""
 
 
 @pytest.fixture
@@ -20,20 +21,21 @@ def lake(tmp_path):
 
 
 def answers(folder):
+    """Return the results that the first release recorded for its own lake."""
     return json.loads((folder / "answers.json").read_text())
 
 
-def test_the_first_format_gives_what_it_gave_then(lake):
-    then = answers(lake.parent)
-    assert {table: len(query(lake, f"FROM {table}")) for table in then["rows"]} == then["rows"]
-    assert list(map(list, query(lake, PLACED))) == then["papers"]
-    assert np.allclose(oag.load_model(lake).embed([then["paper"]])[0], then["vector"], atol=1e-4)
+def test_the_first_format_gives_the_results_of_its_own_release(lake):
+    expected = answers(lake.parent)
+    assert {table: len(query(lake, f"FROM {table}")) for table in expected["rows"]} == expected["rows"]
+    assert list(map(list, query(lake, PAPER_SPLITS))) == expected["papers"]
+    assert np.allclose(oag.load_model(lake).embed([expected["paper"]])[0], expected["vector"], atol=1e-4)
 
 
 def test_its_classifier_and_vectors_give_the_same_results(lake):
-    then = answers(lake.parent)
-    (predicted,) = oag.load_classifier(lake.parent / "classifier").predict([then["paper"]])
-    assert list(predicted) == [then["prediction"][0], pytest.approx(then["prediction"][1], abs=1e-4)]
+    expected = answers(lake.parent)
+    (predicted,) = oag.load_classifier(lake.parent / "classifier").predict([expected["paper"]])
+    assert list(predicted) == [expected["prediction"][0], pytest.approx(expected["prediction"][1], abs=1e-4)]
     ((title,),) = query(lake, "SELECT min(title) FROM papers")
     outcome = cli("model", "similar", "--lake", lake, "--embeddings", lake.parent / "vectors", "--title", title)
     assert (outcome.status, outcome.out.count("\n") > 5) == (0, True), outcome.err
@@ -52,9 +54,10 @@ def test_the_first_format_gets_the_newer_views_and_macros(lake, tmp_path):
     ((paper, title, author),) = query(lake, "SELECT paper_id, title, authors[1] FROM paper_details ORDER BY 1 LIMIT 1")
     assert query(lake, "SELECT DISTINCT snapshot FROM about") == [("may",)]
     assert query(lake, "SELECT sum(n_citations) FROM careers")[0][0] > 0
-    ((place, name),) = query(lake, "SELECT affiliation_id, name FROM affiliations ORDER BY 1 LIMIT 1")
+    ((institution_id, name),) = query(lake, "SELECT affiliation_id, name FROM affiliations ORDER BY 1 LIMIT 1")
     with oag.connect(lake) as db:
-        assert (place, None) in db.execute("SELECT affiliation_id, kind FROM find_institution(?)", [name]).fetchall()
+        hits = db.execute("SELECT affiliation_id, kind FROM find_institution(?)", [name]).fetchall()
+    assert (institution_id, None) in hits
     assert query(lake, "FROM university_output") == []
     assert title in cli("show", paper, "--lake", lake).out
     with oag.connect(lake / "snapshots/may/oag.duckdb") as db:
@@ -74,11 +77,11 @@ def test_explain_reads_the_evidence_of_the_first_format(lake, kind):
 def test_its_institutions_and_venues_keep_their_ids_or_redirect(upgraded):
     for kind in ("affiliation", "venue"):
         old, live = (query(upgraded / "lake", f"SELECT {kind}_id FROM {kind}s", name) for name in ("may", "june"))
-        assert {query(upgraded / "lake", f"SELECT resolve_id({one})")[0] for (one,) in old} <= set(live)
+        assert {query(upgraded / "lake", f"SELECT resolve_id({old_id})")[0] for (old_id,) in old} <= set(live)
 
 
 def test_a_month_built_on_it_keeps_its_ids_and_splits(upgraded):
-    now = set(query(upgraded / "lake", PLACED))
+    now = set(query(upgraded / "lake", PAPER_SPLITS))
     assert set(map(tuple, answers(upgraded)["papers"])) < now
 
 
@@ -87,7 +90,7 @@ def test_its_model_is_continued_and_beaten(upgraded):
     assert new["continued_from"] == new["compared_with"] == old["model"]
     assert new["nats_per_character"] < new["current_nats_per_character"]
     assert (current_model(lake), new["snapshot"], new["shards"]["snapshot"]) == (new, "june", "june")
-    assert len({(lake.model(one["model"]) / "tokenizer.json").read_text() for one in (old, new)}) == 1
+    assert len({(lake.model(model["model"]) / "tokenizer.json").read_text() for model in (old, new)}) == 1
 
 
 @pytest.mark.parametrize("command", ["run", "status", "diff", "verify", "gc", "rollback", "pretrain", "sql 1"])

@@ -82,17 +82,14 @@ def institutions(home, snapshot, columns="affiliation_id"):
         JOIN affiliations USING (affiliation_id) GROUP BY 1""",
         snapshot,
     )
-    return {key: [tuple(one) for one in found] for key, found in rows}
+    return {key: list(map(tuple, values)) for key, values in rows}
 
 
 def test_without_a_registry_names_and_countries_come_from_the_raw_strings(home):
-    found = institutions(home, "bare", "name, country")
-    assert {key: one for key, (one, *_) in found.items() if key not in ("botany", "marine", "kalev translated")} == {
-        **{
-            key: ("Kalev University", "EE")
-            for key in AFFILIATIONS
-            if key.startswith("kalev") and key != "kalev translated"
-        },
+    by_key = institutions(home, "bare", "name, country")
+    unchecked = ("botany", "marine", "kalev translated")
+    assert {key: first for key, (first, *_) in by_key.items() if key not in unchecked} == {
+        **{key: ("Kalev University", "EE") for key in AFFILIATIONS if key.startswith("kalev") and key not in unchecked},
         "academy": ("Lotus Academy of Sciences", "CN"),
         "rouen": ("CHU, Rouen", "FR"),
         "toulouse": ("CHU, Toulouse", "FR"),
@@ -116,13 +113,13 @@ def test_only_a_run_without_a_registry_says_what_one_would_give(home):
 
 
 def test_a_registry_gives_ids_kinds_and_locations(home):
-    found = institutions(home, "listed", "name, ror, kind, city, country")
+    by_key = institutions(home, "listed", "name, ror, kind, city, country")
     kalev = [("Kalev University", ror_id(1), "education", "Tartu", "EE")]
-    assert [found[key] for key in ("kalev", "kalev bare", "kalev translated", "1")] == [kalev] * 4
-    assert found["mining"] == [("Isartal University of Technology", ror_id(7), "education", "Munich", "DE")]
-    assert [ror for _, ror, *_ in found["botany"]] == [ror_id(3), ror_id(2)]
-    assert found["W9"] == [("Tern Works (Peru)", ror_id(77), None, None, "PE")]
-    assert found["rouen"] == [("CHU, Rouen", None, None, "Rouen", "FR")]
+    assert [by_key[key] for key in ("kalev", "kalev bare", "kalev translated", "1")] == [kalev] * 4
+    assert by_key["mining"] == [("Isartal University of Technology", ror_id(7), "education", "Munich", "DE")]
+    assert [ror for _, ror, *_ in by_key["botany"]] == [ror_id(3), ror_id(2)]
+    assert by_key["W9"] == [("Tern Works (Peru)", ror_id(77), None, None, "PE")]
+    assert by_key["rouen"] == [("CHU, Rouen", None, None, "Rouen", "FR")]
 
 
 def test_output_is_rolled_up_to_parents(home):
@@ -135,7 +132,7 @@ def test_output_is_rolled_up_to_parents(home):
 def test_every_id_survives_the_arrival_of_the_registry(home):
     before, after = (institutions(home, snapshot) for snapshot in ("bare", "listed"))
     for key, ids in before.items():
-        resolved = {(str(query(home / "lake", f"SELECT resolve_id({one})")[0][0]),) for (one,) in ids}
+        resolved = {(str(query(home / "lake", f"SELECT resolve_id({old_id})")[0][0]),) for (old_id,) in ids}
         assert resolved <= set(after[key]), key
     assert after["kalev"] == before["kalev"] != before["kalev translated"]
 
@@ -155,8 +152,8 @@ def test_explain_says_where_each_value_came_from(home):
 
 
 def test_explain_names_the_rival_in_a_tie(home):
-    found = institutions(home, "bare")
-    [(bare,)], [(american,)], [(japanese,)] = found["wick"], found["wick us"], found["wick jp"]
+    by_key = institutions(home, "bare")
+    [(bare,)], [(american,)], [(japanese,)] = by_key["wick"], by_key["wick us"], by_key["wick jp"]
     rival = f"another candidate fits as well: affiliation {japanese}, Wickham Polytechnic (JP)"
     assert rival in run_explain(home, "bare", bare, american)
     assert rival in run_explain(home, "bare", american)
@@ -166,7 +163,7 @@ def test_the_report_shows_what_is_missing(home):
     snapshot = Lake.at(home / "lake").snapshot("listed")
     check = snapshot.manifest["check"]
     assert check["profile"]["institutions"] == {"rows": 127, "filled": {"institution": 126, "country": 20, "ror": 12}}
-    assert {one["name"] for one in check["incomplete_institutions"]["country"]} == {
+    assert {row["name"] for row in check["incomplete_institutions"]["country"]} == {
         "Jordan Valley Polytechnic",
         "Sony",
         "Wickham Polytechnic",
@@ -177,7 +174,7 @@ def test_the_report_shows_what_is_missing(home):
 def test_show_gives_the_parent(home):
     [(part,)] = query(home / "lake", "SELECT affiliation_id FROM find_institution('botany')")
     summary = json.loads(cli("show", part, "--lake", home / "lake", "--format=json").out)
-    assert [one["name"] for one in summary["part_of"]] == ["Lotus Academy of Sciences"]
+    assert [row["name"] for row in summary["part_of"]] == ["Lotus Academy of Sciences"]
 
 
 def test_explain_compares_raw_names_and_not_registry_items(home):

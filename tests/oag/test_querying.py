@@ -66,8 +66,8 @@ def test_a_mistake_gets_one_line(library, arguments, message):
 def test_show_summarises_each_kind(library, any_id, opening, expected):
     text = cli("show", any_id, "--lake", library).out
     assert (text.startswith(opening), expected in text, "\x1b" in text) == (True, True, False), text
-    found = json.loads(cli("show", any_id, "--lake", library, "--format=json").out)
-    assert opening.startswith(f"{found['entity']} {found['id']}:")
+    summary = json.loads(cli("show", any_id, "--lake", library, "--format=json").out)
+    assert opening.startswith(f"{summary['entity']} {summary['id']}:")
 
 
 def test_queries_need_no_extra(library, tmp_path):

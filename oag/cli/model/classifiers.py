@@ -1,7 +1,6 @@
 """`oag model finetune` and `oag model predict`: train a classifier of papers, and apply it."""
 
 import argparse
-from collections.abc import Iterator, Sequence
 
 from oag.api import load_classifier, load_model
 from oag.cli.model import inputs
@@ -11,7 +10,7 @@ from oag.progress import info
 
 
 def register(actions: Commands) -> None:
-    parser = inputs.add_action(actions, "finetune", "fit a classifier to labelled papers, and save it", run_finetune)
+    parser = inputs.add_action(actions, "finetune", run_finetune, "fit a classifier to labelled papers, and save it")
     text = "the column that holds the labels (default: label); for a snapshot's papers, venue"
     parser.add_argument("--label", default="label", metavar="COLUMN", help=text)
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
@@ -19,7 +18,7 @@ def register(actions: Commands) -> None:
     parser.add_argument("--batch-size", type=int, default=32, metavar="N", help="papers in one step (default: 32)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
     text = "label papers with the classifier that --model names"
-    inputs.add_action(actions, "predict", text, run_predict, without=None)
+    inputs.add_action(actions, "predict", run_predict, text, without="")
 
 
 def run_finetune(args: argparse.Namespace) -> None:
@@ -53,7 +52,7 @@ def run_predict(args: argparse.Namespace) -> None:
         raise InputError("name the classifier's folder with --model")
     papers, classifier = inputs.read_papers(args), load_classifier(args.model)
 
-    def predict(stream: inputs.Papers) -> Iterator[Sequence[tuple[str, float]]]:
+    def predict(stream: inputs.Papers) -> inputs.Results:
         for batch in chunks(stream, 1000):
             yield from ([prediction] for prediction in classifier.predict(batch))
 

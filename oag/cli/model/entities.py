@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from oag.api import load_model, load_predictor
@@ -15,26 +14,27 @@ from oag.progress import info
 if TYPE_CHECKING:
     from oag.training.inference.entities import DecodingOptions, EntityGenerator
 
+COLUMNS = ("name", "score")
+
 
 def register(actions: Commands) -> None:
-    rank = inputs.add_action(actions, "rank", "order candidate entities by how well they suit each paper", run_rank)
+    rank = inputs.add_action(actions, "rank", run_rank, "order candidate entities by how well they suit each paper")
     text = "a name to rank; may repeat"
     rank.add_argument("--candidate", action="append", default=[], type=inputs.parse_text, metavar="NAME", help=text)
     rank.add_argument("--candidates", metavar="FILE", help="a file of names to rank, one on each line")
     rank.add_argument("--top", type=int, metavar="N", help="print only the best N, which is quicker (default: all)")
-    generate = inputs.add_action(actions, "generate", "generate each paper's entities by beam search", run_generate)
-    tag = inputs.add_action(actions, "tag", "predict fields for the papers that have none", run_tag)
+    generate = inputs.add_action(actions, "generate", run_generate, "generate each paper's entities by beam search")
+    tag = inputs.add_action(actions, "tag", run_tag, "predict fields for the papers that have none")
     tag.add_argument("--out", metavar="DIR", help="the folder for a whole snapshot's results; rerun to resume")
     tag.set_defaults(kind="field")
     for parser in (rank, generate):
         parser.add_argument("--kind", default="field", help="field (the default), venue, affiliation or author")
     for parser in (generate, tag):
         parser.add_argument("--top", type=int, default=5, metavar="N", help="results for each paper (default: 5)")
-        parser.add_argument(
-            "--lengths", type=_parse_lengths, default="1-6", metavar="RANGE", help="tokens in a name (default: 1-6)"
-        )
+        text = "the number of tokens in a generated name (default: 1-6)"
+        parser.add_argument("--lengths", type=_parse_lengths, default="1-6", metavar="RANGE", help=text)
         parser.add_argument("--beam-width", type=int, default=16, metavar="N", help="beams to keep (default: 16)")
-        parser.add_argument("--graph-vocabulary", action="store_true", help="only names from the snapshot")
+        parser.add_argument("--graph-vocabulary", action="store_true", help="generate only the snapshot's names")
     for parser in (rank, generate, tag):
         text = 'a prompt to put after the text; with no TEXT, the standard one, such as "Field of study:"'
         parser.add_argument(
@@ -46,13 +46,14 @@ def register(actions: Commands) -> None:
 
 
 def _parse_lengths(text: str) -> range:
+    """Convert `3` or `1-6` to a range that includes its end."""
     match = re.fullmatch(r"\s*(\d{1,3})\s*(?:(?:[-–:]|\.\.|to)\s*(\d{1,3})\s*)?", text)
     if not match or not (lengths := range(int(match[1]), int(match[2] or match[1]) + 1)):
         raise argparse.ArgumentTypeError("write it as 3 or 1-6")
     return lengths
 
 
-def _question_from_args(args: argparse.Namespace) -> "DecodingOptions":
+def _decoding_options(args: argparse.Namespace) -> "DecodingOptions":
     from oag.training.inference.entities import DecodingOptions
     from oag.training.inference.options import parse_kind
 
@@ -64,41 +65,36 @@ def run_rank(args: argparse.Namespace) -> None:
     from oag.training.inference.files import read_names
     from oag.training.inference.options import parse_papers
 
-    names = inputs.split_names("candidates", args.candidate) + (
-        read_names(locate(args.candidates)) if args.candidates else []
-    )
+    names = inputs.split_names("candidates", args.candidate)
+    names += read_names(locate(args.candidates)) if args.candidates else []
     if not names:
         raise InputError("there is nothing to rank: give each --candidate, or a file of --candidates")
     if len(names) == 1 and "," in names[0]:
         info(f"  {names[0]!r} is ranked as one candidate: put semicolons between several")
-    question, without, papers = _question_from_args(args), inputs.hidden_parts(args), inputs.read_papers(args)
-    reader = load_predictor(inputs.model_path(args))
-    inputs.print_results(
-        args,
-        papers,
-        lambda stream: rank_candidates(reader, parse_papers(stream, without), names, question, args.top),
-        ["name", "score"],
-    )
+    decoding, without, papers = _decoding_options(args), inputs.hidden_parts(args), inputs.read_papers(args)
+    predictor = load_predictor(inputs.model_path(args))
+
+    def rank(stream: inputs.Papers) -> inputs.Results:
+        return rank_candidates(predictor, parse_papers(stream, without), names, decoding, args.top)
+
+    inputs.print_results(args, papers, rank, COLUMNS)
 
 
 def _generator_from_args(args: argparse.Namespace) -> "EntityGenerator":
     from oag.training.inference.entities import EntityGenerator
     from oag.training.inference.snapshots import entity_ids
 
-    question = _question_from_args(args)
-    names = list(entity_ids(inputs.open_snapshot(args), question.kind)) if args.graph_vocabulary else None
-    return EntityGenerator(
-        load_predictor(inputs.model_path(args)), question, args.lengths, args.beam_width, args.top, names
-    )
+    decoding = _decoding_options(args)
+    names = list(entity_ids(inputs.open_snapshot(args), decoding.kind)) if args.graph_vocabulary else None
+    predictor = load_predictor(inputs.model_path(args))
+    return EntityGenerator(predictor, decoding, args.lengths, args.beam_width, args.top, names)
 
 
 def run_generate(args: argparse.Namespace) -> None:
     from oag.training.inference.options import parse_papers
 
     without, papers, generator = inputs.hidden_parts(args), inputs.read_papers(args), _generator_from_args(args)
-    inputs.print_results(
-        args, papers, lambda stream: generator.entities(parse_papers(stream, without)), ["name", "score"]
-    )
+    inputs.print_results(args, papers, lambda stream: generator.entities(parse_papers(stream, without)), COLUMNS)
 
 
 def run_tag(args: argparse.Namespace) -> None:
@@ -115,10 +111,10 @@ def run_tag(args: argparse.Namespace) -> None:
         return
     papers, generator = _papers_without_fields(inputs.read_papers(args)), _generator_from_args(args)
 
-    def tag(stream: inputs.Papers) -> Iterator[list[tuple[str, float, bool]]]:
+    def tag(stream: inputs.Papers) -> inputs.Results:
         return ([(*field, True) for field in fields] for fields in generator.entities(parse_papers(stream, without)))
 
-    inputs.print_results(args, papers, tag, ["name", "score", "predicted"])
+    inputs.print_results(args, papers, tag, [*COLUMNS, "predicted"])
 
 
 def _papers_without_fields(papers: inputs.Papers) -> inputs.Papers:

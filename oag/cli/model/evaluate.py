@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from oag.cli.model import inputs
-from oag.cli.options import Commands, add_format_flag
+from oag.cli.options import Commands, add_command, add_format_flag
 from oag.cli.printing import write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Lake
@@ -33,7 +33,7 @@ PAPER_CAVEAT = (
 
 def register(actions: Commands) -> None:
     text = "run the paper's experiments on the snapshot's holdout papers and on NLP sets"
-    parser = actions.add_parser("evaluate", help=text)
+    parser = add_command(actions, "evaluate", run, text)
     text = f"any of {', '.join(TITLES)} (default: all)"
     parser.add_argument("evaluations", nargs="*", type=_parse_evaluation, metavar="EVALUATION", help=text)
     inputs.add_model_flags(parser, "a model's folder, or a Hugging Face BERT's name")
@@ -45,11 +45,11 @@ def register(actions: Commands) -> None:
     parser.add_argument("--nlp", action="append", default=[], metavar="DIR", help=text)
     text = "test papers of each class (default: 100, or fewer where the snapshot is small)"
     parser.add_argument("--per-class", type=int, metavar="N", help=text)
-    parser.add_argument("--graph-papers", type=int, default=20_000, metavar="N", help="for links (default: 20000)")
+    text = "papers in the graph that `links` is evaluated on (default: 20000)"
+    parser.add_argument("--graph-papers", type=int, default=20_000, metavar="N", help=text)
     parser.add_argument("--seeds", type=int, default=5, metavar="N", help="runs to average over (default: 5)")
     inputs.add_tuning_flags(parser)
     add_format_flag(parser)
-    parser.set_defaults(handler=run)
 
 
 def _parse_evaluation(text: str) -> str:
@@ -67,6 +67,7 @@ def run(args: argparse.Namespace) -> None:
     from oag.training.inference.fine_tuning import TuningConfig
     from oag.training.inference.options import check_range
 
+    # By default run every evaluation, or only `nlp` if there are NLP sets and no lake.
     names = list(dict.fromkeys(args.evaluations or (TITLES if args.lake or not args.nlp else ["nlp"])))
     if ("nlp" in args.evaluations and not args.nlp) or (args.nlp and "nlp" not in names):
         raise InputError("the evaluation nlp and the flag --nlp DIR go together")
@@ -77,11 +78,11 @@ def run(args: argparse.Namespace) -> None:
     tuning, nlp_sets = TuningConfig(args.epochs, args.learning_rate), read_datasets(args.nlp)
     models, kinds = load_models(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
     plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
-    reader = models[0].predictor
-    assert reader
-    caveats = [PAPER_CAVEAT.format(layers=len(reader.model.layers), width=reader.width)]
+    predictor = models[0].predictor
+    assert predictor  # The first model is --model. Only a control such as tfidf has no predictor.
+    caveats = [PAPER_CAVEAT.format(layers=len(predictor.model.layers), width=predictor.width)]
     caveats += leakage_warnings(models, Lake.at(args.lake), snapshot.name) if snapshot else ()
-    (print if args.format == "table" else info)("\n".join(caveats))
+    (print if args.format == "table" else info)("\n".join(caveats))  # Keep them out of CSV and JSON output.
     with open_holdout(snapshot) if snapshot else nullcontext() as db:
         reports = (evaluate(name, db, plan) for name in names)
         if args.format == "table":
@@ -92,6 +93,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _score_rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
+    """Yield a row of `COLUMNS` for each score, and for each task that was skipped."""
     for report in reports:
         for score in report.scores:
             yield report.evaluation, *score, report.data.get(score.task) or report.data[score.setting]
@@ -100,6 +102,7 @@ def _score_rows(reports: Iterable["Report"]) -> Iterator[tuple[Any, ...]]:
 
 
 def _print_table(report: "Report") -> None:
+    """Print one evaluation, with a column for each model. The paper's published figures come last."""
     print(f"\n{TITLES[report.evaluation]}")
     for task, description in report.data.items():
         print(f"  {task}: {description}")

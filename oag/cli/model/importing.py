@@ -2,16 +2,15 @@
 
 import argparse
 
-from oag.cli.options import Commands
+from oag.cli.options import Commands, add_command
 from oag.graph.lake.locations import local_path, parse_out_folder
 from oag.graph.lake.transfers import staging_folder
 
 
 def register(actions: Commands) -> None:
-    parser = actions.add_parser("import", help="convert a checkpoint that the authors released through CogDL")
+    parser = add_command(actions, "import", run_import, "convert an OAG-BERT checkpoint released through CogDL")
     parser.add_argument("source", metavar="PATH", help="its zip file, or the folder that holds bert_config.json")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
-    parser.set_defaults(handler=run_import)
 
 
 def run_import(args: argparse.Namespace) -> None:

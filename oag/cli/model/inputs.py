@@ -1,11 +1,11 @@
 """The flags, input and output that the `oag model` commands share."""
 
-import argparse
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, tee
 from typing import Any
 
-from oag.cli.options import Commands, add_snapshot_flag
+from oag.cli.options import Commands, Handler, add_command, add_snapshot_flag
 from oag.cli.printing import FORMATS, write_rows
 from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake, Snapshot
@@ -14,42 +14,42 @@ from oag.progress import track
 from oag.training.model.papers import KEYS
 
 Papers = Iterable[Json]
+Results = Iterable[Iterable[Sequence[Any]]]
+"""The rows of output for each paper in turn."""
 
 
-def add_action(
-    actions: Commands, name: str, text: str, handler: Callable[[argparse.Namespace], None], without: str | None = ""
-) -> argparse.ArgumentParser:
-    """Add a command that reads papers, with its flags. `without` is the default of `--without`, or None to omit it."""
-    parser: argparse.ArgumentParser = actions.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
-    parser.set_defaults(handler=handler)
+def add_action(actions: Commands, name: str, handler: Handler, summary: str, without: str = "none") -> ArgumentParser:
+    """Add a command that reads papers, with its flags.
+
+    `without` is the default to show in the help of `--without`. If it is empty, the command has no such flag.
+    """
+    parser = add_command(actions, name, handler, summary)
     add_model_flags(parser)
     if name != "finetune":
         parser.add_argument("--format", choices=FORMATS, type=str.lower, help="output format")
-    papers = parser.add_argument_group("input papers", "Type one, or give a file. The default is the snapshot's.")
+    papers = parser.add_argument_group("input papers", "Type one paper, or give a file (default: the snapshot's).")
     for key in KEYS:
-        repeats = key.endswith("s")
-        flag, about = f"--{key.removesuffix('s')}", f"the {key} of a typed paper{'; may repeat' * repeats}"
-        papers.add_argument(
-            flag, dest=key, action="append", type=parse_text, metavar="NAME" if repeats else "TEXT", help=about
-        )
+        flag, is_list = f"--{key.removesuffix('s')}", key.endswith("s")
+        metavar, text = "NAME" if is_list else "TEXT", f"the {key} of a typed paper{'; may repeat' if is_list else ''}"
+        papers.add_argument(flag, dest=key, action="append", type=parse_text, metavar=metavar, help=text)
     papers.add_argument("--input", metavar="FILE", help="JSON, Parquet, CSV, .xlsx, or a reference manager's export")
-    about = "the id of a paper in the snapshot; may repeat"
-    papers.add_argument("--paper", action="append", default=[], type=_parse_paper_id, metavar="ID", help=about)
-    about = "a condition on the snapshot's table papers, such as 'year >= 2020'"
-    papers.add_argument("--where", action="append", default=[], metavar="SQL", help=about)
-    if without is not None:
-        about = f"parts of the paper to hide from the model, such as abstract,authors (default: {without or 'none'})"
-        papers.add_argument("--without", action="append", metavar="PARTS", help=about)
+    text = "the id of a paper in the snapshot; may repeat"
+    papers.add_argument("--paper", action="append", default=[], type=_parse_paper_id, metavar="ID", help=text)
+    text = "a condition on the snapshot's table papers, such as 'year >= 2020'"
+    papers.add_argument("--where", action="append", default=[], metavar="SQL", help=text)
+    if without:
+        text = f"parts of the paper to hide from the model, such as abstract,authors (default: {without})"
+        papers.add_argument("--without", action="append", metavar="PARTS", help=text)
     return parser
 
 
-def add_model_flags(parser: argparse.ArgumentParser, text: str = "a model's folder") -> None:
+def add_model_flags(parser: ArgumentParser, text: str = "a model's folder") -> None:
     parser.add_argument("--lake", metavar="DIR", help="the lake with the snapshot and the default model")
     add_snapshot_flag(parser)
     parser.add_argument("--model", metavar="DIR", help=f"{text} (default: the lake's current model)")
 
 
-def add_tuning_flags(parser: argparse.ArgumentParser) -> None:
+def add_tuning_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--frozen", action="store_true", help="freeze the model, and fit only a linear layer")
     parser.add_argument("--epochs", type=int, default=5, metavar="N", help="epochs of fine-tuning (default: 5)")
     text = "the peak learning rate (default: 2e-5 at a width of 768, and more for a narrower model)"
@@ -57,19 +57,20 @@ def add_tuning_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def parse_text(text: str) -> str:
+    """Strip the value of a flag, and refuse it if it has bytes that are not UTF-8."""
     if text != text.encode(errors="replace").decode():
-        raise argparse.ArgumentTypeError("it is not UTF-8 text")
+        raise ArgumentTypeError("it is not UTF-8 text")
     return text.strip()
 
 
 def _parse_paper_id(text: str) -> int:
     if not (text.strip().isdecimal() and len(text) < 18):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a paper_id, which is a number")
+        raise ArgumentTypeError(f"{text!r} is not a paper_id, which is a number")
     return int(text)
 
 
-def model_path(args: argparse.Namespace) -> str:
-    """Return the folder to load the model from: `--model`, or else the lake."""
+def model_path(args: Namespace) -> str:
+    """Return the value of `--model`, or else of `--lake`, whose current model is then meant."""
     if not (args.model or args.lake):
         raise InputError("name a model with --model, or a lake with --lake")
     if args.snapshot and not args.lake:
@@ -77,26 +78,26 @@ def model_path(args: argparse.Namespace) -> str:
     return str(args.model or args.lake)
 
 
-def open_snapshot(args: argparse.Namespace) -> Snapshot:
+def open_snapshot(args: Namespace) -> Snapshot:
     if not args.lake:
         raise InputError("this needs a snapshot: name its lake with --lake")
     return Lake.at(args.lake).published(args.snapshot)
 
 
-def hidden_parts(args: argparse.Namespace) -> list[str]:
+def hidden_parts(args: Namespace) -> list[str]:
     """Return the keys of a paper that `--without` hides from the model."""
     from oag.training.inference.options import parse_parts
 
     return parse_parts(args.without or ())
 
 
-def where_clause(args: argparse.Namespace) -> str | None:
+def where_clause(args: Namespace) -> str | None:
     if len(args.where) > 1:
         raise InputError("give --where once, and join the conditions with AND")
     return args.where[0] if args.where else None
 
 
-def input_kind(args: argparse.Namespace) -> str | None:
+def input_kind(args: Namespace) -> str | None:
     """Return where the papers come from: "typed", "file", "ids" or "snapshot", or None if no flag gives any."""
     used = {
         "typed": any(getattr(args, key) for key in KEYS),
@@ -108,30 +109,35 @@ def input_kind(args: argparse.Namespace) -> str | None:
     return sources[0] if sources else "snapshot" if args.lake else None
 
 
-def read_papers(args: argparse.Namespace, label: str | None = None, limit: int | None = None) -> Iterator[Json]:
-    """Stream the input papers. The first is read at once, so that bad input fails before the model is loaded."""
+def selects_papers(args: Namespace) -> bool:
+    """Return whether any flag gives particular papers, as opposed to none or a whole snapshot."""
+    return input_kind(args) not in (None, "snapshot") or bool(args.where)
+
+
+def read_papers(args: Namespace, label: str | None = None, limit: int | None = None) -> Iterator[Json]:
+    """Stream the input papers. The first is read at once, so that bad input fails before the model is loaded.
+
+    `label` is the column of labels in a file, and `limit` applies only to a snapshot's papers.
+    """
     papers = iter(_open_papers(args, label, limit))
     return chain([next(papers)], papers)
 
 
-def _open_papers(args: argparse.Namespace, label: str | None, limit: int | None) -> Papers:
+def _open_papers(args: Namespace, label: str | None, limit: int | None) -> Papers:
     from oag.training.inference.files import read_file
     from oag.training.inference.snapshots import snapshot_papers
 
     if (source := input_kind(args)) is None:
-        raise InputError(
-            "there are no papers: type one with --title, or name a file with --input or a lake with --lake"
-        )
+        raise InputError("there are no papers: type one with --title, or give an --input file or a --lake")
     if source == "file":
         return read_file(locate(args.input), label)
-    return (
-        [_paper_from_flags(args)]
-        if source == "typed"
-        else snapshot_papers(open_snapshot(args), args.where, args.paper, limit)
-    )
+    if source == "typed":
+        return [_paper_from_flags(args)]
+    return snapshot_papers(open_snapshot(args), args.where, args.paper, limit)
 
 
-def _paper_from_flags(args: argparse.Namespace) -> Json:
+def _paper_from_flags(args: Namespace) -> Json:
+    """Return the paper that was typed with `--title`, `--author` and so on."""
     paper: Json = {}
     for key in KEYS:
         values = getattr(args, key) or ()
@@ -159,17 +165,17 @@ def split_names(key: str, values: Sequence[str]) -> list[str]:
 
 
 def print_results(
-    args: argparse.Namespace,
+    args: Namespace,
     papers: Papers,
-    compute: Callable[[Papers], Iterable[Iterable[Sequence[Any]]]],
+    compute: Callable[[Papers], Results],
     columns: Sequence[str],
     is_ranked: bool = True,
 ) -> None:
     """Print the rows that `compute` yields for each paper, after the paper's id and, if `is_ranked`, the row's rank."""
     to_compute, to_label = tee(papers)
     rows = (
-        (paper["id"], *[rank][:is_ranked], *row)
+        (paper["id"], rank, *row) if is_ranked else (paper["id"], *row)
         for paper, results in zip(to_label, track(compute(to_compute), "papers"), strict=True)
         for rank, row in enumerate(results, 1)
     )
-    write_rows(args.format or "table", ["id", *["rank"][:is_ranked], *columns], rows)
+    write_rows(args.format or "table", ["id", "rank", *columns] if is_ranked else ["id", *columns], rows)

@@ -19,27 +19,30 @@ if TYPE_CHECKING:
     from oag.training.inference.neighbours import VectorIndex
     from oag.training.inference.predictor import Vectors
 
+Search = Callable[["VectorIndex", inputs.Papers], Iterable[list[Json]]]
+"""A function that yields the hits in an index for each paper."""
+
 
 def register(actions: Commands) -> None:
-    parser = inputs.add_action(actions, "embed", "compute a vector for each paper, or for each entity name", run_embed)
+    parser = inputs.add_action(actions, "embed", run_embed, "compute a vector for each paper, or for each entity name")
     text = "paper (the default), author, venue, affiliation or field"
     parser.add_argument("--kind", default="paper", type=lambda word: word.lower().removesuffix("s"), help=text)
     parser.add_argument("--names", metavar="FILE", help="a file of entity names to embed, one on each line")
     text = "a Parquet file to write; for a whole snapshot, a folder (rerun to resume)"
     parser.add_argument("--out", metavar="PATH", help=text)
 
-    for name, text, handler in (
-        ("similar", "find the snapshot's papers that are most like each paper", run_similar),
-        ("reviewers", "suggest reviewers, excluding a submission's authors and their recent co-authors", run_reviewers),
-    ):
-        parser = inputs.add_action(actions, name, text, handler, without=None)
+    text = "find the snapshot's papers that are most like each paper"
+    similar = inputs.add_action(actions, "similar", run_similar, text, without="")
+    text = "suggest reviewers, excluding a submission's authors and their recent co-authors"
+    reviewers = inputs.add_action(actions, "reviewers", run_reviewers, text, without="")
+    for parser in (similar, reviewers):
         parser.add_argument("--embeddings", required=True, metavar="DIR", help="the --out of `oag model embed`")
         parser.add_argument("--top", type=int, default=10, metavar="N", help="results for each paper (default: 10)")
     text = "exclude co-authors from this many years before an author's last paper (default: 5)"
-    parser.add_argument("--conflict-years", type=int, default=5, metavar="N", help=text)
+    reviewers.add_argument("--conflict-years", type=int, default=5, metavar="N", help=text)
 
     text = "cluster the papers that share an author name into people"
-    parser = inputs.add_action(actions, "disambiguate", text, run_disambiguate, "abstract,authors,affiliations")
+    parser = inputs.add_action(actions, "disambiguate", run_disambiguate, text, "abstract,authors,affiliations")
     parser.add_argument("--name", help="use the snapshot's papers that have an author of this name")
     text = "the cosine above which two papers are merged (default: the best on the snapshot's validation names)"
     parser.add_argument("--threshold", type=float, metavar="COSINE", help=text)
@@ -73,6 +76,7 @@ def run_embed(args: argparse.Namespace) -> None:
 
 
 def _paper_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], "Vectors"]]:
+    """Embed the input papers, and yield the ids and the vectors of each batch."""
     from oag.training.inference.predictor import chunks
 
     if args.names is not None:
@@ -92,7 +96,7 @@ def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], 
     kind = parse_kind(args.kind)
     if args.names is None:
         names = [name for paper in parse_papers(inputs.read_papers(args)) for name in paper.entities[kind]]
-    elif inputs.input_kind(args) in (None, "snapshot") and not args.where:
+    elif not inputs.selects_papers(args):
         names = read_names(locate(args.names))
     else:
         raise InputError("give either --names or papers")
@@ -103,20 +107,17 @@ def _name_vectors(args: argparse.Namespace) -> Iterator[tuple[Sequence[object], 
         yield batch, model.embed_names(batch, args.kind)
 
 
-def _print_search_results(
-    args: argparse.Namespace,
-    find: Callable[["VectorIndex", inputs.Papers], Iterable[list[Json]]],
-    columns: Sequence[str],
-) -> None:
+def _print_search_results(args: argparse.Namespace, find: Search, columns: Sequence[str]) -> None:
+    """Search the vectors in `--embeddings` for each input paper, and print these columns of the hits."""
     from oag.training.inference.neighbours import VectorIndex
 
     snapshot = inputs.open_snapshot(args)
-    if inputs.input_kind(args) == "snapshot" and not args.where:
+    if not inputs.selects_papers(args):
         raise InputError("say which papers: type one with --title, or give --input, --paper or --where")
     papers = inputs.read_papers(args)
     index = VectorIndex(load_predictor(inputs.model_path(args)), snapshot, local_path(args.embeddings, "--embeddings"))
 
-    def search(stream: inputs.Papers) -> Iterator[list[list[object]]]:
+    def search(stream: inputs.Papers) -> inputs.Results:
         return ([[row[column] for column in columns] for row in hits] for hits in find(index, stream))
 
     inputs.print_results(args, papers, search, columns)
@@ -125,18 +126,17 @@ def _print_search_results(
 def run_similar(args: argparse.Namespace) -> None:
     from oag.training.inference.neighbours import find_similar
 
-    _print_search_results(
-        args, lambda index, papers: find_similar(index, papers, args.top), ["paper_id", "cosine", "year", "title"]
-    )
+    columns = ["paper_id", "cosine", "year", "title"]
+    _print_search_results(args, lambda index, papers: find_similar(index, papers, args.top), columns)
 
 
 def run_reviewers(args: argparse.Namespace) -> None:
     from oag.training.inference.reviewers import find_reviewers
 
-    columns = ["author_id", "name", "score", "nearest_paper_id", "nearest_title"]
-    _print_search_results(
-        args, lambda index, papers: find_reviewers(index, papers, args.top, args.conflict_years), columns
-    )
+    def find(index: "VectorIndex", papers: inputs.Papers) -> Iterable[list[Json]]:
+        return find_reviewers(index, papers, args.top, args.conflict_years)
+
+    _print_search_results(args, find, ["author_id", "name", "score", "nearest_paper_id", "nearest_title"])
 
 
 def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
@@ -152,9 +152,8 @@ def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
             valid, _ = draw_namesakes(db)
     except SkipTask as reason:
         raise InputError(f"give --threshold, since none can be chosen here: {reason}") from None
-    threshold = choose_threshold(
-        load_predictor(inputs.model_path(args)), valid, [key for key in KEYS if key not in without]
-    )
+    visible_parts = [key for key in KEYS if key not in without]
+    threshold = choose_threshold(load_predictor(inputs.model_path(args)), valid, visible_parts)
     info(f"  --threshold {threshold} does best on {len(valid)} of the snapshot's names")
     return threshold
 
@@ -162,12 +161,11 @@ def _best_threshold(args: argparse.Namespace, without: Sequence[str]) -> float:
 def run_disambiguate(args: argparse.Namespace) -> None:
     from oag.training.inference.disambiguation import HIDDEN_PARTS, MAX_PAPERS, find_papers_by_author
 
-    has_no_papers = inputs.input_kind(args) in (None, "snapshot") and not args.where
-    if has_no_papers == (args.name is None):
+    if inputs.selects_papers(args) == (args.name is not None):
         raise InputError("give either --name with --lake, or the papers under the name with --input")
-    if has_no_papers:
+    if args.name is not None:
         papers = find_papers_by_author(inputs.open_snapshot(args), args.name)
-    else:
+    else:  # Read one paper more than the limit, so that too long a list is refused and not silently cut.
         papers = list(islice(inputs.read_papers(args, limit=MAX_PAPERS), MAX_PAPERS + 1))
     without = HIDDEN_PARTS if args.without is None else inputs.hidden_parts(args)
     threshold = _best_threshold(args, without) if args.threshold is None else args.threshold

@@ -7,7 +7,7 @@ from oag.etl.link.linker import MUST_LINK_SCORE, RULE_SCORE
 from oag.etl.link.rows import Row
 from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
 from oag.query.explain.evidence import EvidenceReader, Subject
-from oag.query.explain.ties import decision_with_rival
+from oag.query.explain.ties import describe_decision
 
 MAX_LISTED = 20
 MAX_VALUE_CHARS = 100
@@ -57,12 +57,13 @@ def _value_origins(evidence: EvidenceReader, subject: Subject, values: Row) -> d
 
 def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
     """Return the origins of an institution's values. `items` is sorted by use, so the most used item wins."""
-    if listed := [item["members"][0] for item in items if item.get("listed_as") == item["id"]]:
-        return dict.fromkeys(values, f"from the registry, {max(listed)}")
+    if registry_ids := [item["members"][0] for item in items if item.get("listed_as") == item["id"]]:
+        return dict.fromkeys(values, f"from the registry, {max(registry_ids)}")
     origins = {"name": "the most frequent name, with a location to distinguish it from others of that name"}
     spellings = [spelling for item in items for spelling in item.get("names") or ()]
     if uses := sum(spelling["uses"] for spelling in spellings if spelling["name"] == values["name"]):
         origins["name"] = f"written this way {uses:,} times"
+    # A value that a source stated wins over one that was parsed from an address.
     for item in sorted(items, key=lambda item: bool(item.get("is_stated"))):
         member = item["members"][0]
         texts = {"city": f"read from the address of {member}", "ror": f"stated by {member}"}
@@ -74,8 +75,8 @@ def _institution_origins(items: list[Row], values: Row) -> dict[str, str]:
     return {"country": "guessed from the name"} | origins
 
 
-def link_basis(kind: str, score: float) -> str:
-    """Say what a link rests on: a correction, a rule or its score."""
+def describe_link(kind: str, score: float) -> str:
+    """Say why a link was made: by a correction, by a rule, or with which score."""
     if score >= MUST_LINK_SCORE:
         return "by a correction"
     return RULES.get(kind, "by a rule") if score == RULE_SCORE else f"score {score:+.1f}"
@@ -99,9 +100,9 @@ def _list_items_and_links(evidence: EvidenceReader, subject: Subject) -> Iterato
     links = evidence.rows(query, subject.cluster)
     if joined := [link for link in links if link["decision"] == JOINED]:
         yield "\nLinks, the weakest first"
-        yield from (f"  {link['name_a']} = {link['name_b']}  ({link_basis(kind, link['score'])})" for link in joined)
+        yield from (f"  {link['name_a']} = {link['name_b']}  ({describe_link(kind, link['score'])})" for link in joined)
     if refused := [link for link in links if link["other_entity"]]:
         yield "\nSimilar, but kept apart"
         for link in refused:
-            reason = decision_with_rival(evidence, kind, link)
+            reason = describe_decision(evidence, kind, link)
             yield f"  {kind} {link['other_entity']}: {reason} ({link['name_a']}, {link['name_b']})"

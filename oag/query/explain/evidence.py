@@ -12,7 +12,7 @@ from oag.etl.normalize.folding import fold
 from oag.graph.duckdb.connection import fetch_dicts, open_parquet, parquet_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.schema.entities import LINKED_KINDS
-from oag.query.show import why_gone
+from oag.query.show import describe_removal
 
 MAX_ITEMS = 2_000
 
@@ -28,6 +28,10 @@ class Subject:
     """Set if the ID named one record, mention or string, and not the whole entity."""
     remark: str | None = None
     """A note for the user, for example that the ID was redirected."""
+
+    def differs_from(self, other: "Subject") -> bool:
+        """Whether there is anything to compare: two entities, or two separately named items of one entity."""
+        return self != other and (self.id != other.id or None not in (self.item, other.item))
 
 
 class EvidenceReader:
@@ -70,7 +74,7 @@ class EvidenceReader:
         entity_id, remark = int(text), None
         for row in self.rows("FROM redirects WHERE old_id = ?", entity_id):
             if row["new_id"] is None:
-                return f"{entity_id} is gone ({row['reason']}): {why_gone(row['reason'])}"
+                return f"{entity_id} is gone ({row['reason']}): {describe_removal(row['reason'])}"
             entity_id, remark = row["new_id"], f"{entity_id} was merged into {row['new_id']}"
         for row in self.rows("FROM entities WHERE id = ?", entity_id):
             return Subject(row["kind"], entity_id, row["cluster"], remark=remark)

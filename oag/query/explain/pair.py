@@ -13,17 +13,16 @@ from oag.etl.link.authors.frequencies import Frequencies
 from oag.etl.link.authors.linker import AuthorLinker
 from oag.etl.link.greedy import JOINED
 from oag.etl.link.institutions.linker import AffiliationLinker
-from oag.etl.link.linker import Linker
-from oag.etl.link.linker import PairComparison as PairEvidence
+from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.papers.linker import PaperLinker
 from oag.etl.link.rows import Row
 from oag.etl.link.scoring import Model
 from oag.etl.link.venues.linker import VenueLinker
 from oag.graph.lake.layout import MANIFEST, read_manifest
 from oag.graph.schema.entities import LINKED_KINDS
-from oag.query.explain.entity import link_basis
+from oag.query.explain.entity import describe_link
 from oag.query.explain.evidence import EvidenceReader, Subject
-from oag.query.explain.ties import decision_with_rival, mark_conflict
+from oag.query.explain.ties import describe_decision, mark_conflict
 
 MAX_ITEMS_COMPARED = 50
 """The most items of each entity that are scored, to find the closest pair."""
@@ -31,45 +30,45 @@ MIN_CONTRIBUTION = 0.05
 """A feature that changes the score by less than this is not listed."""
 
 
-def explain_pair(reader: EvidenceReader, first: Subject, second: Subject) -> Iterator[str]:
+def explain_pair(evidence: EvidenceReader, first: Subject, second: Subject) -> Iterator[str]:
     """Yield the lines that `oag explain ID ID` prints."""
     kind, are_joined = first.kind, first.id == second.id
     if kind != second.kind or kind not in LINKED_KINDS:
         kinds = ", ".join(LINKED_KINDS)
         raise InputError(f"cannot compare {kind} with {second.kind}: give two ids of one of these kinds: {kinds}")
-    # Compare the very items that the user named, except that two different people are compared as wholes.
+    # Compare the exact items that the user named, except that two different people are compared as wholes.
     sides = [
-        reader.items(kind, "id = ?", subject.item)
+        evidence.items(kind, "id = ?", subject.item)
         if subject.item is not None and (are_joined or kind != "author")
-        else reader.items(kind, "cluster = ?", subject.cluster)
+        else evidence.items(kind, "cluster = ?", subject.cluster)
         for subject in (first, second)
     ]
-    linker, evidence = _snapshot_linker(reader, kind), None
+    linker, comparison = _snapshot_linker(evidence, kind), None
     a, b = (side.slice(0, 1).to_pylist()[0] for side in sides)
     if _has_same_features(linker.model, Model.load(f"{kind}s")):
         if kind == "author":
-            evidence = _compare_people(reader, linker, sides, a, b)
+            comparison = _compare_people(evidence, linker, sides, a, b)
         else:
-            evidence, (a, b) = _compare_closest_items(linker, sides)
+            comparison, (a, b) = _compare_closest_items(linker, sides)
     for subject, item in ((first, a), (second, b)):
         yield f"{kind} {subject.id}  {item['members'][0]}  {item['label']}"
     no_features = "\nThe features cannot be shown, because an earlier release of oag linked this snapshot."
-    yield from _list_contributions(linker, evidence) if evidence else [no_features]
+    yield from _list_contributions(linker, comparison) if comparison else [no_features]
     if are_joined:
         yield "Joined:" if a["id"] != b["id"] else "Joined: both ids refer to the same item."
-        yield from _list_chain(reader, first, a["id"], b["id"])
+        yield from _list_chain(evidence, first, a["id"], b["id"])
     else:
-        yield f"Not joined: {_why_not_joined(reader, first, second, linker.model, evidence)}."
+        yield f"Not joined: {_why_not_joined(evidence, first, second, linker.model, comparison)}."
 
 
 def _has_same_features(stored: Model, current: Model) -> bool:
-    """Whether the snapshot's model has today's features. The items of release 8b17508 may lack their columns."""
+    """Whether the snapshot's model has the current features. The items of release 8b17508 may lack their columns."""
     return bool(stored.trees) == bool(current.trees) and stored.weights.keys() >= current.weights.keys()
 
 
-def _list_contributions(linker: Linker, evidence: PairEvidence) -> Iterator[str]:
+def _list_contributions(linker: Linker, comparison: PairComparison) -> Iterator[str]:
     """Yield what each feature adds to or takes from the score, largest first, and then the score."""
-    base, contributions = linker.model.contributions(evidence.features)
+    base, contributions = linker.model.contributions(comparison.features)
     terms = defaultdict[str, float](float)
     for feature, term in contributions.items():
         terms[linker.feature_groups.get(feature, feature)] += term
@@ -83,17 +82,17 @@ def _list_contributions(linker: Linker, evidence: PairEvidence) -> Iterator[str]
     yield f"\nScore {score:+.1f} (base score {base:+.1f}), probability {expit(score):.3f}. A link needs 0 or more."
 
 
-def _snapshot_linker(reader: EvidenceReader, kind: str) -> Linker:
+def _snapshot_linker(evidence: EvidenceReader, kind: str) -> Linker:
     """Return the linker for a kind, with the model that the snapshot was built with."""
-    folder = reader.snapshot.evidence / kind
+    folder = evidence.snapshot.evidence / kind
     model = Model(**(read_manifest(folder / MANIFEST) or {})["model"])
     if kind == "author":
         return AuthorLinker(Frequencies.load(folder), model)
     return {linker.kind: linker for linker in (PaperLinker, VenueLinker, AffiliationLinker)}[kind](model)
 
 
-def _compare_closest_items(linker: Linker, sides: list[pa.Table]) -> tuple[PairEvidence, list[Row]]:
-    """Score each item of one side against each of the other. Return the best pair's evidence, and its two items."""
+def _compare_closest_items(linker: Linker, sides: list[pa.Table]) -> tuple[PairComparison, list[Row]]:
+    """Score each item of one side against each of the other. Return the best pair's comparison, and its two items."""
     a, b = (_without_registry_items(side).slice(0, MAX_ITEMS_COMPARED) for side in sides)
     items = pa.concat_tables([a, b]).combine_chunks()
     left, right = np.divmod(np.arange(len(a) * len(b)), len(b))
@@ -108,22 +107,22 @@ def _without_registry_items(items: pa.Table) -> pa.Table:
     return used if len(used) else items
 
 
-def _compare_people(reader: EvidenceReader, linker: Linker, sides: list[pa.Table], a: Row, b: Row) -> PairEvidence:
-    """Compare two whole profiles, given the other people with that name. `a` and `b` are the profiles' first items."""
+def _compare_people(evidence: EvidenceReader, linker: Linker, sides: list[pa.Table], a: Row, b: Row) -> PairComparison:
+    """Compare two people by all their items, given the others with that name. `a` and `b` are their first items."""
     same_name = "list_has_any(keys, ?) AND cluster NOT IN (?, ?)"
-    namesakes = reader.items("author", same_name, a["keys"][:1], a["cluster"], b["cluster"])
-    items = pa.concat_tables([*sides, namesakes]).combine_chunks()
+    others = evidence.items("author", same_name, a["keys"][:1], a["cluster"], b["cluster"])
+    items = pa.concat_tables([*sides, others]).combine_chunks()
     return linker.compare(items, np.arange(len(sides[0])), len(sides[0]) + np.arange(len(sides[1])))
 
 
-def _list_chain(reader: EvidenceReader, subject: Subject, start: int, goal: int) -> Iterator[str]:
+def _list_chain(evidence: EvidenceReader, subject: Subject, start: int, goal: int) -> Iterator[str]:
     """Yield the shortest chain of links between two items of one entity."""
     kind = subject.kind
     query = f"SELECT id, members[1] AS name FROM {kind}_items WHERE cluster = ?"
-    names = {row["id"]: row["name"] for row in reader.rows(query, subject.cluster)}
+    names = {row["id"]: row["name"] for row in evidence.rows(query, subject.cluster)}
     neighbours = defaultdict(list)
     query = f"FROM {kind}_links WHERE decision = '{JOINED}' AND a IN (SELECT id FROM {kind}_items WHERE cluster = ?)"
-    for link in reader.rows(f"{query} ORDER BY score DESC, a, b", subject.cluster):
+    for link in evidence.rows(f"{query} ORDER BY score DESC, a, b", subject.cluster):
         neighbours[link["a"]].append((link["b"], link["score"]))
         neighbours[link["b"]].append((link["a"], link["score"]))
     # Search breadth-first from the goal, so that each item knows its next step towards it.
@@ -134,13 +133,13 @@ def _list_chain(reader: EvidenceReader, subject: Subject, start: int, goal: int)
                 towards_goal[other] = item, score
                 queue.append(other)
     while start != goal:
-        step, score = towards_goal[start]
-        yield f"  {names[start]} = {names[step]}  ({link_basis(kind, score)})"
-        start = step
+        following, score = towards_goal[start]
+        yield f"  {names[start]} = {names[following]}  ({describe_link(kind, score)})"
+        start = following
 
 
 def _why_not_joined(
-    reader: EvidenceReader, first: Subject, second: Subject, model: Model, evidence: PairEvidence | None
+    evidence: EvidenceReader, first: Subject, second: Subject, model: Model, comparison: PairComparison | None
 ) -> str:
     """Return the first reason that applies: conflicting marks, a refused link, a veto, a low score, or blocking."""
     kind, clusters = first.kind, (first.cluster, second.cluster)
@@ -148,16 +147,16 @@ def _why_not_joined(
         SELECT decision, a, b FROM {kind}_links JOIN {kind}_items x ON x.id = a JOIN {kind}_items y ON y.id = b
         WHERE (x.cluster, y.cluster) IN (($1, $2), ($2, $1)) ORDER BY score DESC, 1, 2, 3 LIMIT 1
     """
-    reasons = [mark_conflict(reader, kind, *clusters)]
-    reasons += [decision_with_rival(reader, kind, link) for link in reader.rows(query, *clusters)]
-    reasons += [reason for reason, applies in (evidence.vetoes if evidence else {}).items() if applies[0]]
+    reasons = [mark_conflict(evidence, kind, *clusters)]
+    reasons += [describe_decision(evidence, kind, link) for link in evidence.rows(query, *clusters)]
+    reasons += [reason for reason, applies in (comparison.vetoes if comparison else {}).items() if applies[0]]
     if reason := next(filter(None, reasons), None):
         return reason
-    if evidence is None:
+    if comparison is None:
         return "no link between them was found"
-    if model.score(evidence.features)[0] < 0:
+    if model.score(comparison.features)[0] < 0:
         return "the score is below 0"
-    sides = (reader.items(kind, "cluster = ?", cluster) for cluster in clusters)
+    sides = (evidence.items(kind, "cluster = ?", cluster) for cluster in clusters)
     keys_a, keys_b = (set(pc.list_flatten(side["keys"]).to_pylist()) for side in sides)
     if keys_a.isdisjoint(keys_b) or kind != "author":
         return "they were never compared, because they share no blocking key or their block was too large"

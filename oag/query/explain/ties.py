@@ -8,7 +8,7 @@ from oag.query.explain.evidence import EvidenceReader
 MAX_RIVALS = 20
 
 
-def decision_with_rival(evidence: EvidenceReader, kind: str, link: Row) -> str:
+def describe_decision(evidence: EvidenceReader, kind: str, link: Row) -> str:
     """Return the decision on a row of `KIND_links`. For a tie, add the rival entity and its score."""
     if link["decision"] != TIE:
         return link["decision"]
@@ -25,7 +25,7 @@ def decision_with_rival(evidence: EvidenceReader, kind: str, link: Row) -> str:
     if not (rivals := evidence.rows(query, link["a"], link["b"], TIE)):
         return TIE
     # One of the two items may have unrelated ties of its own, so prefer a rival that really conflicts.
-    rival = next((r for r in rivals if mark_conflict(evidence, kind, r["cluster"], r["partner"])), rivals[0])
+    rival = next((row for row in rivals if mark_conflict(evidence, kind, row["cluster"], row["partner"])), rivals[0])
     return f"{TIE}: {kind} {rival['id']}, {rival['label']}, with score {rival['score']:+.1f}"
 
 

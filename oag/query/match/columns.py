@@ -12,6 +12,7 @@ IDENTIFYING_COLUMNS = frozenset({"title", "text", "doi", "url", "pmid", "arxiv_i
 
 def find_reference_columns(headings: Sequence[str]) -> dict[str, list[int]]:
     """Map each known column to its indexes among the headings. Free text is the column `text`."""
+    # `issued` is the date in CSL JSON.
     columns = find_columns(["year" if heading == "issued" else heading for heading in headings])
     names = list(map(normalize_heading, headings))
     # Beside a title, a heading such as `references` may mean the papers that the row cites.

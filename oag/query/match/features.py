@@ -9,7 +9,7 @@ from rapidfuzz import fuzz
 from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.query.match.references import Reference
 from oag.query.match.titles import title_features
-from oag.query.match.venues import is_same_venue, venue_likeness
+from oag.query.match.venues import is_same_venue, venue_similarity
 
 Features = dict[str, float]
 MIN_TITLE_WORDS = 4
@@ -58,6 +58,7 @@ def pair_features(reference: Reference, paper: Paper) -> Features | None:
 
 def _no_title_features(reference: Reference, paper: Paper) -> Features:
     """Describe a reference without the paper's title. It has no title, a translated one, or another paper's."""
+    # Free text has a title if some of its words belong to neither the paper's venue nor its authors.
     known = fold(" ".join([*(paper.venues or ()), *(paper.authors or ())])).split() if reference.is_free_text else []
     words = list(Counter(fold(reference.text).split()) - Counter(known))
     unexplained = [w for w in words if len(w) > 3 and w.isalpha() and not any(full.startswith(w) for full in known)]
@@ -76,7 +77,7 @@ def may_be_translation(first: str, second: str) -> bool:
 
 
 def author_features(reference: Reference, paper: Paper, title_words: set[str]) -> Features:
-    """Compare the authors. One counts as cited if the reference has the surname, or all the other parts of the name.
+    """Compare the authors. An author is cited if the reference has the surname, or all the rest of the name.
 
     Authors after `et al.` do not count as missing.
     """
@@ -110,15 +111,15 @@ def _year_features(reference: Reference, paper: Paper, title_words: set[str]) ->
 def _venue_features(reference: Reference, paper: Paper, title_words: set[str], has_title: bool) -> Features:
     """Compare the venue, volume and page. Without a title, the venue must agree word for word."""
     words = [word for word in fold(reference.venue_text).split() if word not in title_words]
-    likeness = max((venue_likeness(words, name) for name in paper.venues or ()), default=0.0)
+    similarity = max((venue_similarity(words, name) for name in paper.venues or ()), default=0.0)
     if not has_title:  # The volume and page agree, or else the paper would not be a candidate.
-        is_same = likeness > 0 and is_same_venue(reference, paper.venues or (), paper.authors or ())
+        is_same = similarity > 0 and is_same_venue(reference, paper.venues or (), paper.authors or ())
         return {"venue_likeness_without_title": is_same, "other_venue_without_title": not is_same}
     same_volume, same_page = paper.volume in reference.numbers, paper.first_page in reference.numbers
     has_venue = not reference.is_free_text and _name_words(reference.venue_text)
     return {
-        "venue_likeness": likeness,
-        "other_venue": bool(paper.venues and has_venue and not likeness),
+        "venue_likeness": similarity,
+        "other_venue": bool(paper.venues and has_venue and not similarity),
         "same_volume": same_volume,
         "same_page": same_page and (same_volume or len(paper.first_page or "") > 1),
         "other_volume": bool(reference.volume and paper.volume) and not same_volume,

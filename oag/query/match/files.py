@@ -1,4 +1,4 @@
-"""Read a user's file as references. Every record gives one, and a damaged record gives one with an `error`."""
+"""Read a user's file as references. A damaged record is not skipped, but gives a reference with an `error`."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from oag.query.match.columns import IDENTIFYING_COLUMNS, find_reference_columns
 from oag.query.match.plain_text import parse_plain_text
 from oag.query.match.references import Reference, reference_from_cells, reference_from_record
 
-_COLUMNS = "a title, reference, doi, url, pmid, arxiv or volume"
+_NEEDED_COLUMNS = "a title, reference, doi, url, pmid, arxiv or volume"
 _ERRORS = {
     "cut_short": "begins a record that is cut short",
     "not_a_record": "is outside any record",
@@ -57,12 +57,12 @@ def _read_any_format(file: DumpFile) -> Iterator[Reference]:
         return _read_sheet(file, sheet)
     head = TextDecoder.detect(file).head
     if re.match(r"PK\x03\x04|%PDF|\s*(?:<[?!]|<html|\{\\rtf)", head) or is_binary(head):
-        problem = f"is a document, or a workbook that is not an .xlsx file with {_COLUMNS} column"
+        problem = f"is a document, or a workbook that is not an .xlsx file with {_NEEDED_COLUMNS} column"
         raise InputError(f"{file.path} {problem}: save its references as text or as CSV")
     if is_tagged(head):
         raise InputError(f"{file.path} is in a tagged format that oag cannot read: export it as {FORMAT_NAMES}")
     if file.plain_name.endswith((".csv", ".tsv")):
-        info(f"  the file does not have {_COLUMNS} column, so each line is read as a whole reference")
+        info(f"  the file does not have {_NEEDED_COLUMNS} column, so each line is read as a whole reference")
     return parse_plain_text(_read_text(file))
 
 
@@ -82,7 +82,8 @@ def _read_sheet(file: DumpFile, sheet: Sheet) -> Iterator[Reference]:
             if (cells := sheet.cells(row)) is not None:
                 yield reference_from_cells(cells)
         except BadRecord as reason:
-            yield Reference(error=f"line {row.line} {_ERRORS.get(str(reason)) or f'has {reason}'.replace('_', ' ')}")
+            problem = _ERRORS.get(str(reason)) or f"has {reason}".replace("_", " ")
+            yield Reference(error=f"line {row.line} {problem}")
 
 
 def _from_json_value(value: Any) -> Reference:
@@ -108,7 +109,7 @@ def _read_json(file: DumpFile) -> Iterator[Reference]:
     if isinstance(content, dict) and not _is_single_reference(content):
         lists = [value for value in content.values() if isinstance(value, list)]
         if len(lists) != 1:
-            raise InputError(f"{file.path} must contain one list of references, or an object with {_COLUMNS}")
+            raise InputError(f"{file.path} must contain one list of references, or an object with {_NEEDED_COLUMNS}")
         content = lists[0]
     return map(_from_json_value, content if isinstance(content, list) else [content])
 
@@ -122,7 +123,7 @@ def _read_parquet(path: Location) -> Iterator[Reference]:
     try:
         with open_input(path) as content, pq.ParquetFile(content) as file:
             if IDENTIFYING_COLUMNS.isdisjoint(find_reference_columns(file.schema_arrow.names)):
-                raise InputError(f"{path} has no column for {_COLUMNS}")
+                raise InputError(f"{path} has no column for {_NEEDED_COLUMNS}")
             for batch in file.iter_batches(1024):
                 yield from map(reference_from_record, batch.to_pylist())
     except pa.ArrowException as error:

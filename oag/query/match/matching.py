@@ -21,7 +21,7 @@ from oag.query.match.scoring import load_weights, score
 
 BATCH_SIZE = 500
 MAX_CANDIDATES = 10
-"""For each way of ranking a reference's candidates."""
+"""The number of candidates that each ranking in the queries below gives for a reference."""
 MAX_POSTINGS = 30_000
 """A reference's words are looked up, rarest first, until they have given this many papers. At least two are used."""
 SURE_SCORE = 3.0
@@ -117,11 +117,8 @@ def find_candidates(db: DuckDBPyConnection, batch: list[Reference]) -> list[list
         keys += [{"ref": i, "rank": rank, "scheme": scheme, "key": key} for rank, (scheme, key) in enumerate(ref.keys)]
         pages += [{"ref": i, "volume": volume, "page": page} for volume, page in ref.volume_pages]
     hits = set()
-    for name, rows, query in (
-        ("refs", refs, _BY_WORDS),
-        ("keys", keys, _BY_KEY),
-        ("pages", pages, _BY_VOLUME_AND_PAGE),
-    ):
+    searches = ("refs", refs, _BY_WORDS), ("keys", keys, _BY_KEY), ("pages", pages, _BY_VOLUME_AND_PAGE)
+    for name, rows, query in searches:
         if rows:
             hits.update(db.register(name, pa.Table.from_pylist(rows)).execute(query).fetchall())
     db.register("wanted", pa.table({"paper_id": pa.array({paper_id for _, paper_id, _ in hits}, pa.int64())}))
@@ -145,6 +142,7 @@ def _choose_paper(
     scores = {paper_id: score(values, *load_weights()) for paper_id, values in features.items()}
     has_title = {paper_id for paper_id, values in features.items() if values and "no_similar_title" not in values}
     by_id = [(paper, scheme) for paper, scheme in candidates if scheme]
+    # The papers that an identifier found, and that the rest of the reference does not contradict.
     trusted = [
         (paper, scheme)
         for paper, scheme in by_id
@@ -153,6 +151,7 @@ def _choose_paper(
     if len({paper.family_id for paper, _ in trusted}) == 1:
         paper, scheme = min(trusted, key=lambda pair: (pair[1] != "doi", -scores[pair[0].paper_id]))
         return paper, 1.0, scheme
+    # Otherwise choose by score. A published version wins a tie with its preprint.
     best_of_family: dict[int, Paper] = {}
     for paper, _ in sorted(trusted or candidates, key=lambda pair: (-scores[pair[0].paper_id], pair[0].is_preprint)):
         best_of_family.setdefault(paper.family_id, paper)

@@ -5,24 +5,24 @@ from functools import lru_cache
 
 from oag.etl.normalize.folding import fold
 
-_OPENS = r"(?:^|[.,:;?!)–—]\s*|[(\[\"“‘]|\s-+\s*|(?<=\d{4})\s)"
-"""Where a title or a part of one may begin, also inside a free-text reference. `_CLOSES` is where it may end."""
-_CLOSES = r"(?=\s*(?:$|[.,:;()\[\]\"“”–—]|-\s))"
+_START = r"(?:^|[.,:;?!)–—]\s*|[(\[\"“‘]|\s-+\s*|(?<=\d{4})\s)"
+"""Where a title or a part of one may begin, also inside a free-text reference. `_END` is where it may end."""
+_END = r"(?=\s*(?:$|[.,:;()\[\]\"“”–—]|-\s))"
 _REPLY = r"(?:(?:the )?authors?['’]?s?['’]? |in |a )?(reply|replies|respon(?:se|ds?)|rejoinder)"
 _MARKERS = {
     "erratum": (
         r"\b(errat(?:um|a)|corrigend(?:um|a)|addendum|retraction|expression of concern)\b(?! (?:appears )?in\b)"
-        rf"|\b(corrections?) to\b|{_OPENS}(?:(?:author|publisher)['’]?s? )?(corrections?)(?: for)?{_CLOSES}"
+        rf"|\b(corrections?) to\b|{_START}(?:(?:author|publisher)['’]?s? )?(corrections?)(?: for)?{_END}"
         r"|\b(withdrawal notice|notice of withdrawal)\b"
     ),
-    "reply": rf"\b(reply) to\b|{_OPENS}{_REPLY}(?: to\b|{_CLOSES})",
+    "reply": rf"\b(reply) to\b|{_START}{_REPLY}(?: to\b|{_END})",
     "comment": (
-        rf"\b(comments?|commentary) on\b|{_OPENS}(?:(?:editorial |invited )?(comments?|commentary){_CLOSES}|(re):"
+        rf"\b(comments?|commentary) on\b|{_START}(?:(?:editorial |invited )?(comments?|commentary){_END}|(re):"
         r"|(letter)(?: to the editor)? (?:regarding|on)\b|(peer review report|referee report|decision letter)\b"
         r"|(faculty opinions) recommendation\b)"
     ),
     "supplement": (
-        rf"{_OPENS}(?:(?:replication |raw |source )?(data|dataset|code) (?:from|for):|(additional file) \d"
+        rf"{_START}(?:(?:replication |raw |source )?(data|dataset|code) (?:from|for):|(additional file) \d"
         r"|(supplementa(?:l|ry))(?: materials?| information| data| (?:file|table|figure) \w+)?"
         r"(?: to\b| for\b| from\b|:))"
     ),

@@ -46,7 +46,7 @@ class Reference:
     venue_text: str = ""
     """The venue, volume and pages."""
     keys: tuple[tuple[str, str], ...] = ()
-    """Its identifiers, as the scheme and key of `paper_keys`. In each scheme, the first that a paper has is used."""
+    """Its identifiers, as (scheme, key) of `paper_keys`. In each scheme, the first that finds a paper is used."""
     volume: str = ""
     first_page: str = ""
     """The volume and the first page are set only if it is certain which numbers they are."""

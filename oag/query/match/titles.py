@@ -10,7 +10,7 @@ from oag.etl.normalize.folding import STOP_WORDS, fold
 from oag.query.match.notices import only_one_is_notice
 from oag.query.match.references import YEAR, Reference
 
-MIN_LIKENESS = 0.6
+MIN_SIMILARITY = 0.6
 MIN_PREFIX_WORDS = 6
 """A reference may give only the start of a title, if that has this many words."""
 _SUBTITLE_START = r"[:?!]\s|\s[-–—]+\s|—|\s[(\[]"
@@ -29,14 +29,14 @@ class _TitlePair(NamedTuple):
     """Whether one of the two was shortened to fit the other."""
 
     @property
-    def likeness(self) -> float:
+    def similarity(self) -> float:
         return fuzz.ratio(self.cited.replace(" ", ""), self.actual.replace(" ", "")) / 100 if self.cited else 0.0
 
 
 def title_features(reference: Reference, title: str) -> dict[str, float] | None:
     """Return the title features, or None if the reference has nothing like the title."""
-    best = max(_title_pairs(reference, title), key=lambda pair: pair.likeness - 0.1 * pair.is_shortened)
-    if best.likeness < MIN_LIKENESS:
+    best = max(_title_pairs(reference, title), key=lambda pair: pair.similarity - 0.1 * pair.is_shortened)
+    if best.similarity < MIN_SIMILARITY:
         return None
     texts = (best.cited, best.actual)
     n_words = min(len(set(text.split()) - STOP_WORDS) for text in texts)  # A long title is stronger evidence.
@@ -46,7 +46,7 @@ def title_features(reference: Reference, title: str) -> dict[str, float] | None:
         "title_words": min(n_words, 5),
         "short_title": n_words < 3,
         "long_title": n_words > 7,
-        "title_distance": 10 * (1 - best.likeness),
+        "title_distance": 10 * (1 - best.similarity),
         "title_cut_short": best.is_shortened,
         "word_added": n_with_extra == 1,
         "word_replaced": n_with_extra == 2,

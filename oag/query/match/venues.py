@@ -16,7 +16,7 @@ _SUBTITLE = re.compile(r"[:;(\[=]|\s[-–/]\s|\sof the United States")
 _PART_BREAK = re.compile(r"[,;:()\[\]\"“”]|\w*\d\w*")
 
 
-def venue_likeness(cited: list[str], name: str) -> float:
+def venue_similarity(cited: list[str], name: str) -> float:
     """Return the share of the name's words that are cited in full or abbreviated, or 1 if its acronym is cited."""
     words = [word for word in fold(name).split() if word not in STOP_WORDS]
     if any(word.isalpha() and _is_initialism(word, words) for word in cited):

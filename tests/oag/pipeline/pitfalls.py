@@ -4,9 +4,8 @@ from itertools import product
 
 from tests.dumps import dblp_record, write_aminer, write_dblp, write_mag
 
-CONSORTIUM = [f"Kai {a}{b}{c}ov".title() for a, b, c in product(*[[x + y for x in "bdkmt" for y in "aeiu"]] * 3)][
-    :5_000
-]
+SYLLABLES = [consonant + vowel for consonant in "bdkmt" for vowel in "aeiu"]
+CONSORTIUM = [f"Kai {a}{b}{c}ov".title() for a, b, c in product(SYLLABLES, repeat=3)][:5_000]
 ORCIDS = ("0000-0000-0000-0001", "0000-0000-0000-0002")
 CORRECTIONS = """action,kind,left,right
 same,author,dblp:orcid1#1,dblp:orcid2#1
@@ -25,19 +24,20 @@ def paper(key, title, authors="", year=2010, venue=None, **more):
     return {"id": key, "title": title, "authors": people, "year": year, "venue": venue, **more}
 
 
-def at(name, organisation):
+def author_at(name, organisation):
     return [{"name": name, "org": organisation}]
 
 
 def aminer_papers(month):
-    parts, twins, turbines = "Sandpile dynamics on trees", "Ida Rask, Per Holm", "Icing of wind turbine blades at sea"
+    parts, turbines = "Sandpile dynamics on trees", "Icing of wind turbine blades at sea"
+    coauthors = "Ida Rask, Per Holm"
     return [
         *(paper(f"editorial{n}", "Editorial", "Edda Torn", venue="Annals of Lichen") for n in range(50)),
-        paper("part1", f"{parts}. Part I", twins, venue="Sand"),
-        paper("part2", f"{parts}. Part II", twins, venue="Sand"),
-        paper("part3", f"{parts} with sinks I", twins, venue="Sand", doi="10.1000/p1"),
-        paper("part4", f"{parts} with sinks II", twins, venue="Sand", doi="10.1000/p2"),
-        paper("mice", "Long term effects of dietary salt on bone density in mice", twins, venue="Bone"),
+        paper("part1", f"{parts}. Part I", coauthors, venue="Sand"),
+        paper("part2", f"{parts}. Part II", coauthors, venue="Sand"),
+        paper("part3", f"{parts} with sinks I", coauthors, venue="Sand", doi="10.1000/p1"),
+        paper("part4", f"{parts} with sinks II", coauthors, venue="Sand", doi="10.1000/p2"),
+        paper("mice", "Long term effects of dietary salt on bone density in mice", coauthors, venue="Bone"),
         paper("journalA", "A consensus statement on tick fever", "Una Berg, Ove Lund", venue="Ticks", doi="10.1000/a1"),
         paper("preface", "Preface", "Rolf Dahl", doi="10.4324/9781315630045"),
         paper("chapter", "Harbour towns and their trade", "Rolf Dahl", doi="10.4324/9781315630045"),
@@ -66,11 +66,11 @@ def aminer_papers(month):
         paper("short", "Arctic mosses", venue="J. Bot. Chem."),
         paper("moss1", "Peat", venue="Annals of Moss"),
         paper("moss2", "Bogs", venue="Bryologia"),
-        paper("davis", "Walnuts", at("Bea Nord", "Dept. of Botany, University of California, Davis, CA, USA")),
-        paper("davis2", "Almonds", at("Cai Vest", "UC Davis")),
-        paper("irvine", "Lemons", at("Dag Syd", "Dept. of Botany, University of California, Irvine, CA, USA")),
-        paper("tartu", "Birches", at("Eva Kask", "Institute of Physics, University of Tartu, Estonia")),
-        paper("tartu2", "Pines", at("Ott Saar", "Univ. of Tartu")),
+        paper("davis", "Walnuts", author_at("Bea Nord", "Dept. of Botany, University of California, Davis, CA, USA")),
+        paper("davis2", "Almonds", author_at("Cai Vest", "UC Davis")),
+        paper("irvine", "Lemons", author_at("Dag Syd", "Dept. of Botany, University of California, Irvine, CA, USA")),
+        paper("tartu", "Birches", author_at("Eva Kask", "Institute of Physics, University of Tartu, Estonia")),
+        paper("tartu2", "Pines", author_at("Ott Saar", "Univ. of Tartu")),
         paper("added1", "Safe pruning of orchard trees with ladders", "Aino Vaher, Uku Mets", 2012),
         paper("added2", "Soft safe pruning of orchard trees with ladders", "Aino Vaher, Uku Mets", 2012),
         paper("slip1", "Moth traps", "Helga Ramstedt, Bror Ekwall"),

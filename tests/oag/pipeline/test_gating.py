@@ -23,9 +23,9 @@ def write_dumps(folder, size=SIZE, wrong_dois=False):
 
     papers = [(words(5), [words(2), words(2)], f"{words(2)} Letters", f"{words(1)} University") for _ in range(size)]
     aminer = [
-        {"id": f"a{n}", "title": title, "authors": [{"name": name, "org": place} for name in names], "year": 2015}
+        {"id": f"a{n}", "title": title, "authors": [{"name": name, "org": org} for name in names], "year": 2015}
         | {"venue": venue, "doi": f"10.1000/{(n + wrong_dois) % size}"}
-        for n, (title, names, venue, place) in enumerate(papers)
+        for n, (title, names, venue, org) in enumerate(papers)
     ]
     write_aminer(folder / "aminer" / "a.txt", aminer)
     dblp = [
@@ -36,7 +36,7 @@ def write_dumps(folder, size=SIZE, wrong_dois=False):
     return folder
 
 
-def refusal(lake, dumps, *flags):
+def failed_gates(lake, dumps, *flags):
     outcome = cli("run", "--lake", lake, "--until=publish", *source_flags(dumps), *flags)
     assert outcome.status == 3, outcome.err
     return set(re.findall(r"oag accept (.*) --lake", outcome.err)[0].split())
@@ -56,7 +56,7 @@ def lake(built, tmp_path):
 
 def test_a_first_snapshot_with_wrong_dois_is_refused_until_that_is_accepted(spark, tmp_path):
     lake, dumps = tmp_path / "lake", write_dumps(tmp_path, wrong_dois=True)
-    assert {"audit.precision", "audit.recall"} <= (gates := refusal(lake, dumps))
+    assert {"audit.precision", "audit.recall"} <= (gates := failed_gates(lake, dumps))
     assert cli("accept", *gates, "--lake", lake, "--reason=a trial").status == 0
     build(lake, dumps)
 
@@ -64,16 +64,15 @@ def test_a_first_snapshot_with_wrong_dois_is_refused_until_that_is_accepted(spar
 def test_a_list_of_one_row_does_not_switch_off_the_audit(lake, tmp_path):
     (tmp_path / "mine.csv").write_text("title,year\nOtters of the lower river,2015\n")
     flags = ("--snapshot=june", f"--source=csv={tmp_path / 'mine.csv'}")
-    assert {"audit.precision", "audit.recall"} <= refusal(lake, write_dumps(tmp_path, wrong_dois=True), *flags)
+    assert {"audit.precision", "audit.recall"} <= failed_gates(lake, write_dumps(tmp_path, wrong_dois=True), *flags)
     assert json.loads((lake / "work/june/link.json").read_text())["result"]["earlier_audit"]["dois"] == SIZE
 
 
 def test_the_ids_of_a_withdrawn_snapshot_resolve_to_live_ones_or_to_null(lake, tmp_path):
     def ids(snapshot):
         named = [f"SELECT name, {kind}_id FROM {kind}s" for kind in ("venue", "affiliation")]
-        return (
-            paper_ids(lake, snapshot) | author_ids(lake, snapshot) | dict(query(lake, " UNION ".join(named), snapshot))
-        )
+        by_name = dict(query(lake, " UNION ".join(named), snapshot))
+        return paper_ids(lake, snapshot) | author_ids(lake, snapshot) | by_name
 
     def resolved(stored):
         live = dict(query(lake, f"SELECT id, resolve_id(id) FROM unnest({list(stored.values())}) t(id)"))

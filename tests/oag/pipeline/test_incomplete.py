@@ -63,7 +63,7 @@ def test_a_partial_copy_is_refused_until_it_is_accepted_and_then_until_it_change
 
 
 def test_large_dumps_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr("oag.pipeline.stages.MAX_CONCURRENT_BYTES", 0)
+    monkeypatch.setattr("oag.pipeline.ingesting.MAX_CONCURRENT_BYTES", 0)
     for number in (0, 2):
         write_aminer(tmp_path / f"dump/aminer_papers_{number}.txt", PAPERS)
     outcome = cli("run", "--lake", tmp_path / "lake", "--aminer", tmp_path / "dump")
@@ -77,15 +77,16 @@ def test_dumps_are_identified_by_their_content_and_read_again_only_after_a_chang
     monkeypatch.setattr(file_fingerprints, "CLOCK_TICK_NS", 0)
     monkeypatch.setattr(file_fingerprints, "file_sha256", lambda path: read.append(path) or sha256(path))
     write_aminer(file, PAPERS)
-    first = open_aminer_run(lake, file.parent).inputs
-    assert (open_aminer_run(lake, file.parent).inputs, len(read)) == (first, 1)
+    first = open_aminer_run(lake, file.parent).input_digest
+    assert (open_aminer_run(lake, file.parent).input_digest, len(read)) == (first, 1)
     file.chmod(0o600)
     os.utime(file, (0, 0))
-    assert open_aminer_run(lake, shutil.copytree(file.parent, tmp_path / "copy")).inputs == first
-    assert open_aminer_run(lake, file.parent).inputs == first
+    assert open_aminer_run(lake, shutil.copytree(file.parent, tmp_path / "copy")).input_digest == first
+    assert open_aminer_run(lake, file.parent).input_digest == first
     (tmp_path / "copy/b.7z").touch()
     rewrite(file, b"quartz", b"atomic")
-    assert len({first, open_aminer_run(lake, file.parent).inputs, open_aminer_run(lake, tmp_path / "copy").inputs}) == 3
+    edited, extended = (open_aminer_run(lake, folder).input_digest for folder in (file.parent, tmp_path / "copy"))
+    assert len({first, edited, extended}) == 3
 
 
 def test_a_snapshot_of_the_first_release_is_reused_until_its_dumps_change(tmp_path):
@@ -99,11 +100,8 @@ def test_a_snapshot_of_the_first_release_is_reused_until_its_dumps_change(tmp_pa
     }
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": now()})
     lake.set_current("may")
-    assert (
-        open_aminer_run(lake, file, scheduled=True).snapshot.name
-        == open_aminer_run(lake, file, "may").snapshot.name
-        == "may"
-    )
+    assert open_aminer_run(lake, file, scheduled=True).snapshot.name == "may"
+    assert open_aminer_run(lake, file, "may").snapshot.name == "may"
     write_manifest(lake.snapshot("may").path / MANIFEST, manifest | {"published": "2020-01-01T00:00:00+00:00"})
     assert open_aminer_run(lake, file, scheduled=True).snapshot.name != "may"
 

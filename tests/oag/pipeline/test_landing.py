@@ -49,7 +49,7 @@ def test_the_newest_complete_delivery_is_taken(tmp_path, files, expected):
     assert newest(tmp_path) == expected.split()
 
 
-def test_quiet_is_counted_from_the_copy_and_not_from_the_originals_time(tmp_path):
+def test_quiet_minutes_count_from_the_copy_and_not_from_the_modification_time(tmp_path):
     deliver(tmp_path, "dblp/a/x")
     assert (newest(tmp_path, quiet_minutes=0.5), newest(tmp_path, quiet_minutes=1e-9)) == ([], ["dblp/a"])
 

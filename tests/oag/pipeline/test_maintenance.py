@@ -33,9 +33,8 @@ def store_as_the_first_release(snapshot, corrections):
 
 
 def states(lake):
-    return {
-        entry["name"]: entry["state"] for entry in json.loads(run_ok(lake, "status", "--format=json").out)["snapshots"]
-    }
+    status = json.loads(run_ok(lake, "status", "--format=json").out)
+    return {snapshot["name"]: snapshot["state"] for snapshot in status["snapshots"]}
 
 
 def test_diff_counts_what_sql_counts(lake):
@@ -48,7 +47,7 @@ def test_diff_counts_what_sql_counts(lake):
     assert run_ok(lake, "diff").out.startswith("From may to june")
 
 
-def test_status_names_a_writer_and_the_others_are_turned_away(lake):
+def test_status_names_a_writer_and_other_writers_are_refused(lake):
     with Lake.at(lake.root).write_lock("build") as lock:
         lock.set_snapshot("july")
         assert "for snapshot july" in run_ok(lake, "status").out
@@ -65,7 +64,7 @@ def test_a_scheduled_build_reserves_the_lake_between_its_tasks(lake, upgraded):
     run_ok(lake, "rollback")
 
 
-def test_rollback_takes_the_model_along_and_can_be_undone(lake):
+def test_rollback_restores_the_earlier_model_and_can_be_undone(lake):
     old, new = finished_models(lake)
     with oag.connect(lake.root) as reader:
         assert run_ok(lake, "rollback", "--reason=bad titles").out == "may\n"
@@ -79,7 +78,7 @@ def test_rollback_takes_the_model_along_and_can_be_undone(lake):
 
 @pytest.mark.parametrize("collected", [False, True])
 def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgraded, tmp_path, collected):
-    (news := tmp_path / "list.csv").write_text("title,year\nMosses of ravines,2020\n")
+    (new_list := tmp_path / "list.csv").write_text("title,year\nMosses of ravines,2020\n")
     run_ok(lake, "rollback")
     if collected:
         run_ok(lake, "gc")
@@ -87,12 +86,12 @@ def test_the_dumps_of_a_withdrawn_snapshot_are_not_published_again(lake, upgrade
     assert cli("stage", "ingest", "--scheduled", *flags).status == 99
     for more in ([], ["--snapshot=june"]):
         assert "which was rolled back" in cli("run", *flags, *more).err
-    outcome = cli("stage", "ingest", "--scheduled", *flags, f"--source=csv={news}")
+    outcome = cli("stage", "ingest", "--scheduled", *flags, f"--source=csv={new_list}")
     assert (outcome.status, "this build has its dumps of" in outcome.err) == (2, True)
     assert lake.current() == "may"
 
 
-def test_a_line_that_the_first_release_applied_to_one_record_is_not_taken_for_purged(lake):
+def test_a_takedown_stored_by_the_first_release_does_not_count_as_purged(lake):
     for name in ("may", "june"):
         store_as_the_first_release(lake.snapshot(name), "action,kind,left,right\nremove,paper,mag:gone,")
     assert "build again, to remove the rest" in run_ok(lake, "rollback").err
@@ -106,10 +105,8 @@ def test_a_rollback_purges_a_first_release_snapshot_and_names_the_models_that_re
     corrections_of_may = list(map(str, load_corrections(lake.snapshot("may").path)))
     store_as_the_first_release(lake.snapshot("june"), lines)
     stderr = run_ok(lake, "rollback").err
-    assert ("1 of the corrections of june no longer apply" in stderr, "current model may have read" in stderr) == (
-        True,
-        True,
-    )
+    assert "1 of the corrections of june no longer apply" in stderr
+    assert "current model may have read" in stderr
     assert query(lake.root, f"FROM paper_sources WHERE paper_id = {paper_id}") == []
     run_ok(lake, "gc")
     run_ok(lake, "verify", "--all")
@@ -195,16 +192,16 @@ def test_gc_keeps_the_model_that_a_rollback_would_need(lake):
     assert (lake.snapshot("june").is_collected, current_model(lake), old in finished_models(lake)) == (True, new, False)
 
 
-def test_a_small_change_waits_and_a_worse_model_is_not_promoted(lake):
+def test_a_small_change_skips_training_and_a_worse_model_is_not_promoted(lake):
     old, new = finished_models(lake)
     shutil.rmtree(lake.model(new["model"]))
     lake.model_pointer.write_text(old["model"])
     outcome = cli("stage", "pretrain", "--scheduled", "--lake", lake.root, *SMALL, "--set=retrain.min_change=0.9")
     assert (outcome.status, "below retrain.min_change=0.9" in outcome.err) == (99, True)
-    wrecking = ("--set=pretrain.steps=3", "--set=pretrain.learning_rate=1")
-    assert "is not promoted: its loss is" in run_ok(lake, "pretrain", *wrecking).err
+    bad_settings = ("--set=pretrain.steps=3", "--set=pretrain.learning_rate=1")
+    assert "is not promoted: its loss is" in run_ok(lake, "pretrain", *bad_settings).err
     assert (current_model(lake), "was not promoted" in run_ok(lake, "status").out) == (old, True)
-    run_ok(lake, "pretrain", *wrecking, "--set=retrain.promote=always")
+    run_ok(lake, "pretrain", *bad_settings, "--set=retrain.promote=always")
     assert current_model(lake)["settings"]["steps"] == 3
 
 

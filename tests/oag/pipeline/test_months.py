@@ -1,4 +1,4 @@
-"""Run three months of the rows in `pitfalls.py`: unchanged, then with corrections, and then with most of them lost."""
+"""Build three months from the rows in `pitfalls.py`: as they are, with corrections, and with most of them lost."""
 
 import shutil
 
@@ -15,6 +15,8 @@ pytestmark = pytest.mark.slow
 
 
 class Month:
+    """One snapshot, with the `paper` id of each record and the `author` id of each mention."""
+
     def __init__(self, lake, name):
         self.lake, self.name = lake, name
         self.paper, self.author = paper_ids(lake, name), author_ids(lake, name)
@@ -22,7 +24,8 @@ class Month:
     def sql(self, text):
         return query(self.lake, text, self.name)
 
-    def papers(self, *records):
+    def count_papers(self, *records):
+        """Return the number of distinct papers that the records were linked into."""
         return len({self.paper[record] for record in records})
 
     def value(self, column, record):
@@ -61,37 +64,37 @@ def second(home, first):
 
 
 def test_fifty_editorials_are_fifty_papers(first):
-    assert first.papers(*(f"aminer:editorial{n}" for n in range(50))) == 50
+    assert first.count_papers(*(f"aminer:editorial{n}" for n in range(50))) == 50
 
 
 def test_parts_stay_apart_with_or_without_dois(first):
-    assert first.papers(*(f"aminer:part{n}" for n in range(1, 5))) == 4
+    assert first.count_papers(*(f"aminer:part{n}" for n in range(1, 5))) == 4
 
 
 def test_one_word_can_make_another_paper(first):
-    assert first.papers("aminer:mice", "dblp:rats") == 2
+    assert first.count_papers("aminer:mice", "dblp:rats") == 2
 
 
 def test_a_record_without_a_doi_does_not_bridge_two_journals(first):
-    assert first.papers("aminer:journalA", "dblp:journalB") == 2
+    assert first.count_papers("aminer:journalA", "dblp:journalB") == 2
     assert "different identifiers and venues" in first.explain("aminer:journalA", "dblp:journalB")
 
 
 def test_chapters_with_the_books_doi_stay_apart_and_the_doi_is_flagged(first):
-    assert first.papers("aminer:preface", "aminer:chapter") == 2
+    assert first.count_papers("aminer:preface", "aminer:chapter") == 2
     assert Lake.at(first.lake).published("m1").manifest["link"]["shared_dois"]["examples"] == ["10.4324/9781315630045"]
 
 
 def test_a_cut_or_wrong_doi_joins_nothing(first):
-    assert first.papers("aminer:cutdoi", "mag:19", "aminer:wrongdoi", "mag:190") == 4
+    assert first.count_papers("aminer:cutdoi", "mag:19", "aminer:wrongdoi", "mag:190") == 4
 
 
 def test_a_doi_in_two_spellings_joins(first):
-    assert (first.papers("aminer:spelt", "mag:20"), first.value("doi", "mag:20")) == (1, "10.1000/kelp_1")
+    assert (first.count_papers("aminer:spelt", "mag:20"), first.value("doi", "mag:20")) == (1, "10.1000/kelp_1")
 
 
 def test_an_official_linking_pair_joins_a_title_and_its_translation(first):
-    assert first.papers("aminer:paired", "mag:33") == 1
+    assert first.count_papers("aminer:paired", "mag:33") == 1
 
 
 def test_an_erratum_is_its_own_paper_and_names_the_other(first):
@@ -99,10 +102,10 @@ def test_an_erratum_is_its_own_paper_and_names_the_other(first):
     assert first.value("kind", "aminer:erratum") == "erratum"
 
 
-def test_a_preprint_is_family_to_the_first_published_version(first):
+def test_a_preprint_joins_the_family_of_the_first_published_version(first):
     versions = ("dblp:journals/corr/v", "dblp:conf/sort/v", "dblp:journals/alg/v")
     preprint, conference, journal = (first.value("family_id", record) for record in versions)
-    assert first.papers(*versions) == 3
+    assert first.count_papers(*versions) == 3
     assert preprint == conference != journal
     assert first.sql("SELECT n_papers FROM authors WHERE name = 'Ivo Sepp'") == [(2,)]
 
@@ -115,19 +118,19 @@ def test_a_preprint_known_only_by_its_venue_is_in_the_family_until_a_curator_det
 
 def test_two_names_on_one_paper_that_a_curator_joins_share_one_position(first, second):
     count = "SELECT count(*) FROM authorships WHERE paper_id = {}"
-    assert [one.sql(count.format(one.paper["dblp:wed"])) for one in (first, second)] == [[(3,)], [(2,)]]
+    assert [month.sql(count.format(month.paper["dblp:wed"])) for month in (first, second)] == [[(3,)], [(2,)]]
 
 
 def test_two_chinese_titles_are_two_papers(first):
-    assert first.papers("aminer:chinese1", "aminer:chinese2") == 2
+    assert first.count_papers("aminer:chinese1", "aminer:chinese2") == 2
 
 
 def test_one_id_in_two_sources_is_two_records(first):
-    assert first.papers("aminer:11288", "mag:11288") == 2
+    assert first.count_papers("aminer:11288", "mag:11288") == 2
 
 
-def test_a_decorated_title_finds_the_plain_one(first):
-    assert first.papers("aminer:brief", "dblp:brief") == 1
+def test_a_title_with_a_prefix_matches_the_plain_title(first):
+    assert first.count_papers("aminer:brief", "dblp:brief") == 1
 
 
 def test_a_common_name_alone_joins_nobody(first):
@@ -149,9 +152,9 @@ def test_two_orcids_are_two_people_until_a_curator_says_otherwise(first, second)
 
 
 def test_a_byline_cut_at_100_joins_the_whole_one(first):
-    assert first.papers("aminer:consortium", "mag:27") == 1
-    signed = f"FROM authorships JOIN authors USING (author_id) WHERE paper_id = {first.paper['mag:27']}"
-    assert [name for (name,) in first.sql(f"SELECT name {signed} ORDER BY position")] == CONSORTIUM
+    assert first.count_papers("aminer:consortium", "mag:27") == 1
+    byline = f"FROM authorships JOIN authors USING (author_id) WHERE paper_id = {first.paper['mag:27']}"
+    assert [name for (name,) in first.sql(f"SELECT name {byline} ORDER BY position")] == CONSORTIUM
 
 
 def test_a_byline_out_of_order_is_aligned(first):
@@ -159,20 +162,19 @@ def test_a_byline_out_of_order_is_aligned(first):
 
 
 def test_editions_and_abbreviations_are_one_venue_and_a_workshop_is_not(first):
-    venue = {
-        key: first.value("venue_id", f"aminer:{key}") for key in ("meeting", "meeting2", "workshop", "full", "short")
-    }
+    keys = ("meeting", "meeting2", "workshop", "full", "short")
+    venue = {key: first.value("venue_id", f"aminer:{key}") for key in keys}
     assert venue["meeting"] == venue["meeting2"] != venue["workshop"]
     assert venue["full"] == venue["short"]
 
 
-def test_a_workshop_under_a_conferences_key_is_not_it_and_a_new_name_is(first):
+def test_under_one_dblp_key_a_renamed_conference_is_one_venue_and_its_workshop_another(first):
     main, workshop, renamed = (first.value("venue_id", f"dblp:conf/knit/{n}") for n in (1, 2, 3))
     assert main == renamed != workshop
 
 
 def test_a_word_added_to_a_title_makes_another_paper(first):
-    assert first.papers("aminer:added1", "aminer:added2") == 2
+    assert first.count_papers("aminer:added1", "aminer:added2") == 2
 
 
 def test_a_misspelt_or_reordered_name_finds_its_person(first):
@@ -201,7 +203,7 @@ def test_a_merge_redirects_and_rewrites_edges(first, second):
 
 
 def test_after_a_split_each_citation_follows_its_record(first, second):
-    assert (first.papers("mag:31", "aminer:cited"), first.value("n_citations", "mag:31")) == (1, 2)
+    assert (first.count_papers("mag:31", "aminer:cited"), first.value("n_citations", "mag:31")) == (1, 2)
     for citing, cited in (("mag:32", "mag:31"), ("aminer:citing", "aminer:cited")):
         assert second.sql(f"SELECT citing_id FROM citations WHERE cited_id = {second.paper[cited]}") == [
             (second.paper[citing],)
@@ -209,7 +211,7 @@ def test_after_a_split_each_citation_follows_its_record(first, second):
     assert "line 3 of the corrections" in second.explain("mag:31", "aminer:cited")
 
 
-def test_a_missing_record_leaves_a_tombstone(first, second):
+def test_a_missing_record_leaves_a_redirect_to_null(first, second):
     for record, reason in (("aminer:vanishing", "deleted"), ("aminer:secret", "removed")):
         assert second.sql(f"SELECT new_id, reason FROM redirects WHERE old_id = {first.paper[record]}") == [
             (None, reason)
@@ -249,15 +251,8 @@ def test_explain_names_the_origin_of_each_value_and_the_evidence(first):
 )  # fmt: skip
 def test_an_unknown_id_in_the_corrections_is_named(home, second, line, message):
     (home / "wrong.csv").write_text(f"action,kind,left,right\n{line}\n")
-    outcome = cli(
-        "run",
-        "--lake",
-        second.lake,
-        f"--aminer={home}/dumps/aminer",
-        f"--mag={home}/dumps/mag",
-        "--corrections",
-        home / "wrong.csv",
-    )
+    sources = (f"--aminer={home}/dumps/aminer", f"--mag={home}/dumps/mag")
+    outcome = cli("run", "--lake", second.lake, *sources, "--corrections", home / "wrong.csv")
     assert (outcome.status, Lake.at(second.lake).current()) == (2, "m2")
     assert message in outcome.err
 

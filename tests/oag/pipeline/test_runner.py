@@ -1,4 +1,4 @@
-"""The whole road, on the lake that Airflow built from synthetic dumps."""
+"""The whole pipeline, on the lake that Airflow built from synthetic dumps."""
 
 import json
 import subprocess
@@ -26,12 +26,8 @@ def test_every_record_is_accounted_for(scheduled):
 
 
 def test_the_links_are_near_the_truth(scheduled):
-    families = dict(
-        query(
-            scheduled.lake,
-            "SELECT source || ':' || source_id, family_id FROM paper_sources JOIN papers USING (paper_id)",
-        )
-    )
+    family_ids = "SELECT source || ':' || source_id, family_id FROM paper_sources JOIN papers USING (paper_id)"
+    families = dict(query(scheduled.lake, family_ids))
     for name, predicted, min_f1 in (
         ("papers", paper_ids(scheduled.lake), 0.98),
         ("families", families, 0.98),
@@ -76,7 +72,7 @@ def test_an_unfinished_runs_name_is_reused_only_for_the_same_inputs(scheduled, t
     assert run_name("trial", "mag") == run_name(None, "mag") == "trial" != run_name(None, "dblp")
 
 
-def test_a_second_writer_is_turned_away(scheduled):
+def test_a_second_writer_is_refused(scheduled):
     with Lake.at(scheduled.lake).write_lock("build"):
         outcome = cli("run", "--lake", scheduled.lake, *scheduled.flags)
     assert outcome.status == 1

@@ -1,4 +1,4 @@
-"""`oag shards`."""
+"""`oag shards` on a subset of a snapshot, with full texts."""
 
 import json
 from html import escape
@@ -40,15 +40,15 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
     assert outcome.status == 0, outcome.err
     out = Path(outcome.out.strip())
 
-    ours, whole = (pq.read_table(folder).to_pylist() for folder in (out, lake / "shards/may"))
+    subset, whole = (pq.read_table(folder).to_pylist() for folder in (out, lake / "shards/may"))
     even = [row for row in whole if row["year"] and row["year"] % 2 == 0]
     preprints = query(lake, "SELECT paper_id FROM papers WHERE kind = 'preprint' AND year % 2 = 0")
-    assert [row for row in even if row in ours] == even != []
-    assert all(row in even or (row["paper_id"],) in preprints for row in ours)
-    assert len({row["family_id"] for row in ours}) == len(ours)
+    assert [row for row in even if row in subset] == even != []
+    assert all(row in even or (row["paper_id"],) in preprints for row in subset)
+    assert len({row["family_id"] for row in subset}) == len(subset)
     assert json.loads((out / "_manifest.json").read_text())["selection"] == {"where": ["year % 2 = 0"]}
-    account = {row["file"]: row["outcome"] for row in pq.read_table(out / "_text/files").to_pylist()}
-    assert account == {name: expected for name, (_, expected) in files.items()}
+    outcomes = {row["file"]: row["outcome"] for row in pq.read_table(out / "_text/files").to_pylist()}
+    assert outcomes == {name: expected for name, (_, expected) in files.items()}
 
     settings = PretrainSettings(steps=2, batch_size=2, text_share=0.5, loaders=0, ranks=1)
     passages = RowStream(out / PASSAGES, ("title", "authors", "sentences"), 0)

@@ -14,6 +14,8 @@ LENIENT = ("--set=check.max_id_change=1", "--set=ingest.max_reject_share=1", "--
 
 
 class Months:
+    """A lake of three months, in each of which some of the `papers` and `people` are taken down."""
+
     def __init__(self, home, seed):
         self.home, self.lake, self.world = home, home / "lake", World(seed)
         self.papers = self.world.random.sample(self.world.papers[:30], 3)
@@ -44,9 +46,11 @@ class Months:
 
     @property
     def words(self):
+        """The unique words of the removed papers and people, which no file may contain afterwards."""
         return [paper.word for paper in self.papers] + [name.split()[1].lower() for name in self.people]
 
     def expected(self, month):
+        """Return the authors of each title that should remain in a month, once everything is taken down."""
         return {
             paper.title: [name for name in paper.authors if name not in self.people]
             for paper in self.world.papers

@@ -162,7 +162,5 @@ def test_a_file_called_json_is_never_read_as_prose(tmp_path):
 
 
 def test_a_year_on_a_line_of_its_own_is_kept():
-    assert [list(entry.years) for entry in parse_plain_text(f"[1] {SECOND[:-5]}\n2015.\n[2] {FIRST}")] == [
-        [2015],
-        [2011],
-    ]
+    references = parse_plain_text(f"[1] {SECOND[:-5]}\n2015.\n[2] {FIRST}")
+    assert [reference.years for reference in references] == [(2015,), (2011,)]
