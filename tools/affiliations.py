@@ -13,7 +13,7 @@ from oag.etl.sources.common.json_values import as_object
 
 TRAINING_SETS = ("crossref-publisher-train", "ror-api-logs-train")
 TEST_SETS = ("crossref-2024", "openalex-gold")
-Labelled = list[tuple[str, set[str]]]
+LabelledStrings = list[tuple[str, set[str]]]
 """Strings, each with the ROR ids of the organisations that it names."""
 
 
@@ -37,8 +37,8 @@ def names_of_2021(data: Path) -> list[tuple[str, str, bool]]:
     return [(row["name"], row["country_code"], "Company" in row["types"]) for row in rows]
 
 
-def labelled_strings(data: Path, name: str) -> Labelled:
-    """Return the strings of one set whose labels are all in our part of ROR."""
+def labelled_strings(data: Path, name: str) -> LabelledStrings:
+    """Return the strings of one set whose labels are all in the data folder's extract of ROR."""
     rows = read_gzipped_csv(data / "linking" / "affiliations" / f"{name}.csv.gz")
     return [(row["affiliation"], _bare_ids(row["ror_ids"].split())) for row in rows if row["in_our_ror"] == "1"]
 
@@ -51,9 +51,9 @@ def s2aff_rows(data: Path) -> list[tuple[str, str, set[str]]]:
     return [(row["original_affiliation"], row["split"], set(ast.literal_eval(row["labels"]))) for row in rows]
 
 
-def training_strings(data: Path, registry: Registry) -> Labelled:
-    """Return the strings of `TRAINING_SETS` and of S2AFF's train and val splits whose labels the registry all has."""
-    strings = [labelled for name in TRAINING_SETS for labelled in labelled_strings(data, name)]
+def training_strings(data: Path, registry: Registry) -> LabelledStrings:
+    """Return the strings of `TRAINING_SETS` and of S2AFF's non-test splits whose labels are all in the registry."""
+    strings = [string for name in TRAINING_SETS for string in labelled_strings(data, name)]
     for text, split, labels in s2aff_rows(data):
         if split != "test" and all("ror.org" in label for label in labels):
             strings.append((text, _bare_ids(labels)))
@@ -61,4 +61,5 @@ def training_strings(data: Path, registry: Registry) -> Labelled:
 
 
 def _bare_ids(ror_links: Iterable[str]) -> set[str]:
+    """Return ROR ids without their `https://ror.org/`."""
     return {link.rpartition("/")[2] for link in ror_links}

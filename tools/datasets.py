@@ -80,6 +80,7 @@ def read_labels(file: Path) -> dict[str, str]:
 
 
 def acm_records(dumps: Path) -> list[dict[str, str]]:
+    """Read the ACM half of the `dblp-acm` set, which is in AMiner's tagged format, as rows of a table."""
     tags = {"id": "#index", "title": "#*", "authors": "#@", "year": "#t", "venue": "#c"}
     blocks = (dumps / "aminer" / "acm.txt").read_text(encoding="utf-8").strip().split("\n\n")
     return [{name: block.partition(tag)[2].partition("\n")[0] for name, tag in tags.items()} for block in blocks]
@@ -108,6 +109,7 @@ def write_name_set(data: Path, name: str, folder: Path, is_wanted: Callable[[Jso
         for person, keys in clusters.items():
             for key in filter(papers.__contains__, keys):
                 names = [parse_name(author["name"]) for author in papers[key]["authors"]]
+                # The author whose name fits best, in either order. Position 0 means that none fits.
                 levels = [min(compare_names(target, author), compare_names(target.rotated, author)) for author in names]
                 position = levels.index(min(levels)) + 1 if min(levels, default=MISMATCH) < MISMATCH else 0
                 labels[f"aminer:{key}#{position}"] = block, f"{block} {person}"
@@ -127,9 +129,8 @@ def title_keys(papers: Iterable[Json]) -> list[str]:
 def write_affiliations(folder: Path, strings: Iterable[str]) -> None:
     """Write each string on a paper of its own, whose id is its number."""
     bylines = enumerate([{"name": "Anonymous", "org": raw}] for raw in strings)
-    write_aminer(
-        folder, ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": authors} for n, authors in bylines)
-    )
+    papers = ({"id": str(n), "title": f"Paper {n}", "year": 2020, "authors": authors} for n, authors in bylines)
+    write_aminer(folder, papers)
 
 
 def write_s2aff_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]]:
@@ -140,6 +141,7 @@ def write_s2aff_dump(data: Path, folder: Path) -> list[tuple[str, str, set[str]]
 
 
 def venue_pairs(data: Path, split: str) -> list[Json]:
+    """Return the pairs of names `venue1` and `venue2` in one split of `oag-venue`. A `label` of 1 is a match."""
     file = data / "bench" / "entity-alignment" / "oag-venue" / f"venue_alignment_{split}_pairs.json"
     pairs: list[Json] = json.loads(file.read_text(encoding="utf-8"))
     return pairs
@@ -165,7 +167,7 @@ def write_earlier_month(dumps: Path, folder: Path) -> None:
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         if file.name.startswith("dblp.xml"):
             record = re.compile(rb"<(article|inproceedings)\b.*?</\1>", re.DOTALL)
-            content = record.sub(lambda match: match[0] * is_kept(match[0]), content)
+            content = record.sub(lambda match: match[0] if is_kept(match[0]) else b"", content)
         elif file.name.startswith("Papers") or "aminer" in file.relative_to(dumps).parts:
             content = b"".join(line for line in content.splitlines(keepends=True) if is_kept(line))
         copy = folder / str(file.relative_to(dumps)).removesuffix(".gz")

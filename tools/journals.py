@@ -40,9 +40,8 @@ def cluster_items(linker: Linker, items: pa.Table) -> dict[int, int]:
     ends = (np.searchsorted(items["id"].to_numpy(), links[end].to_numpy()) for end in ("id", "right"))
     items = items.append_column("component", [component_labels(len(items), *ends)])
     items = join_tables(items, collect_list(links, "id", "links", "right", "score"), "id", outer=True)
-    resolved = cluster_components(
-        linker, items.sort_by([("component", "ascending"), ("id", "ascending")]).combine_chunks()
-    )
+    items = items.sort_by([("component", "ascending"), ("id", "ascending")]).combine_chunks()
+    resolved = cluster_components(linker, items)
     return dict(zip(resolved["id"].to_pylist(), resolved["cluster"].to_pylist(), strict=True))
 
 

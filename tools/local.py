@@ -41,9 +41,8 @@ def candidate_pairs(linker: Linker, items: pa.Table) -> tuple[Array, Array]:
     order = np.lexsort((rank[rows], keys.to_numpy()))
     rows, key = rows[order], keys.to_numpy()[order]
     left, right = pairs_within_groups(key, linker.max_block_size)
-    passes = linker.prefilter(
-        items.select(linker.prefilter_columns).take(rows).append_column("key", [key]), left, right
-    )
+    members = items.select(linker.prefilter_columns).take(rows).append_column("key", [key])
+    passes = linker.prefilter(members, left, right)
     a, b = np.sort([rows[left[passes]], rows[right[passes]]], axis=0)
-    first, second = np.divmod(np.unique((a << 32 | b)[a != b]), 1 << 32)
+    first, second = np.divmod(np.unique((a << 32 | b)[a != b]), 1 << 32)  # Pack each pair in one integer.
     return first, second

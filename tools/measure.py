@@ -15,7 +15,6 @@ from oag.pipeline.versions import BUILD_CODE, code_version
 from oag.query.match.matching import match_references
 from oag.query.match.references import reference_from_cells
 from tools import datasets, institution_figures, paper_figures, people_figures
-from tools.affiliations import TEST_SETS
 from tools.datasets import fetch_dict
 from tools.fit.pairs import predict_venue_matches
 from tools.paper_figures import PAPER_IDS_QUERY
@@ -23,13 +22,13 @@ from tools.people_figures import AUTHOR_IDS_QUERY
 from tools.scores import Score, calibration_error
 
 
-def audit(data: Path, work: Path) -> Json:
+def read_audit(data: Path, work: Path) -> Json:
     """Return the linker's estimate of its own accuracy on the `cs` dumps."""
     result: Json = (datasets.build(work / "cs", data / "dumps" / "cs", "publish").manifest or {})["link"]["audit"]
     return result
 
 
-def venues(data: Path, work: Path) -> Json:
+def score_venues(data: Path, work: Path) -> Json:
     """Score the venue model and its vetoes on labelled pairs of names, without blocking or papers."""
     pairs = datasets.venue_pairs(data, "test")
     joined = predict_venue_matches(pairs, VenueLinker())
@@ -37,7 +36,7 @@ def venues(data: Path, work: Path) -> Json:
     return Score.from_counts(int((joined & same).sum()), int(joined.sum()), int(same.sum()))._asdict()
 
 
-def matching(data: Path, work: Path) -> Json:
+def score_matching(data: Path, work: Path) -> Json:
     """Look ACM's records up in a snapshot of DBLP's: as a table, as whole references, and as bare titles."""
     dumps = data / "dumps" / "dblp-acm"
     snapshot = datasets.build(work / "dblp-alone", dumps, "publish", ["dblp"])
@@ -60,8 +59,8 @@ def matching(data: Path, work: Path) -> Json:
     return result
 
 
-def stability(name: str, data: Path, work: Path) -> Json:
-    """Build from all but one in 20 of the records, then from all, and follow the first month's ids."""
+def measure_id_stability(name: str, data: Path, work: Path) -> Json:
+    """Build from all but one in 20 of the records, then from all, and count the ids that are kept or lost."""
     lake = work / f"{name}-months"
     if not lake.exists():
         datasets.write_earlier_month(data / "dumps" / name, work / "dumps" / f"{name}-earlier")
@@ -79,18 +78,12 @@ def stability(name: str, data: Path, work: Path) -> Json:
 FIGURES: dict[str, Callable[[Path, Path], Json]] = {
     **paper_figures.FIGURES,
     **people_figures.FIGURES,
-    "venues": venues,
-    "affiliations": institution_figures.clustering_figures,
-    **{f"ror-{name}": partial(institution_figures.resolution_figures, name) for name in TEST_SETS},
-    **{f"institutions-{name}-ror": partial(institution_figures.coverage_figures, name) for name in ("cs", "science")},
-    **{
-        f"institutions-{name}": partial(institution_figures.figures_without_registry, name)
-        for name in ("cs", "science")
-    },
-    "matching": matching,
-    "ids-vis": partial(stability, "vis"),
-    "ids-science": partial(stability, "science"),
-    "audit-cs": audit,
+    "venues": score_venues,
+    **institution_figures.FIGURES,
+    "matching": score_matching,
+    "ids-vis": partial(measure_id_stability, "vis"),
+    "ids-science": partial(measure_id_stability, "science"),
+    "audit-cs": read_audit,
 }
 
 if __name__ == "__main__":

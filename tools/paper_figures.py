@@ -35,9 +35,8 @@ def score_held_out(name: str, data: Path, work: Path) -> Json:
     if not code.exists():
         shutil.copytree(datasets.ROOT / "oag", code / "oag")
     _fit_without(name, data, work).save("papers", f"all but {name}", code / MODELS_FOLDER.relative_to(datasets.ROOT))
-    clusters = datasets.fetch_dict(
-        datasets.build(work / f"{name}-held-out", folder, "publish", code=code), PAPER_IDS_QUERY
-    )
+    snapshot = datasets.build(work / f"{name}-held-out", folder, "publish", code=code)
+    clusters = datasets.fetch_dict(snapshot, PAPER_IDS_QUERY)
     odd_half = paper_sets.score_clusters(folder, clusters, lambda label: crc32(label.encode()) % 2 == 1)
     return {**paper_sets.score_clusters(folder, clusters), "f1_odd_half": odd_half["f1"]}
 

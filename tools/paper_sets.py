@@ -41,9 +41,9 @@ def score_clusters(folder: Path, clusters: Clusters, is_counted: Callable[[str],
         return Score.from_counts(sum(joined), len(joined), sum(pairs.values()))._asdict()
     truth = datasets.read_labels(folder / "truth" / "papers.csv")
     labels = {record: label for record, label in truth.items() if is_counted(label)}
-    return (
-        _score_removal(labels, clusters) if folder.name in REVIEW_SETS else pairwise_score(labels, clusters)._asdict()
-    )
+    if folder.name in REVIEW_SETS:
+        return _score_removal(labels, clusters)
+    return pairwise_score(labels, clusters)._asdict()
 
 
 def _score_removal(labels: Mapping[str, str], clusters: Clusters) -> Json:

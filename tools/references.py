@@ -60,6 +60,7 @@ EXPLAINED_IN = {
     "pretrain": "guides/train-a-model.md", "retrain": "concepts/oag-bert.md#monthly-retraining",
     "benchmarks": "guides/run-benchmarks.md",
 }  # fmt: skip
+"""The page of the manual that explains each section of the settings."""
 
 
 def _markdown_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -93,9 +94,7 @@ def _query_section(name: str, query: Query) -> str:
 
 
 def tables_page() -> str:
-    macros = (
-        (f"`{name}({macro.parameters})`", macro.description, f"`{macro.example}`") for name, macro in MACROS.items()
-    )
+    macros = ((f"`{name}({m.parameters})`", m.description, f"`{m.example}`") for name, m in MACROS.items())
     parts = {
         "The graph": map(_table_section, TABLES.values()),
         "Metrics": map(_table_section, METRIC_TABLES.values()),
@@ -147,8 +146,7 @@ def _command_sections(command: argparse.ArgumentParser) -> Iterator[str]:
             yield from (section for child in action.choices.values() for section in _command_sections(child))
             return
     rows = [_argument_row(action) for action in command._actions if action.dest != "help"]
-    text = (command.description or "").rstrip(".")
-    yield f"\n## {command.prog}\n\n{text[:1].upper()}{text[1:]}.\n\n{_markdown_table(('Argument', 'Meaning'), rows)}"
+    yield f"\n## {command.prog}\n\n{command.description}\n\n{_markdown_table(('Argument', 'Meaning'), rows)}"
 
 
 def _argument_row(action: argparse.Action) -> tuple[str, str]:

@@ -21,6 +21,9 @@ parser.add_argument("kinds", nargs="+", choices=KINDS, help="the models to refit
 parser.add_argument("--data", required=True, type=Path, help="the folder of labelled public data")
 parser.add_argument("--work", required=True, type=Path, help="a folder for the lakes that fitting builds")
 args = parser.parse_args()
-fitted = {kind: KINDS[kind][0](load_prior(kind), args.data.resolve(), args.work.resolve()) for kind in args.kinds}
-for kind, model in fitted.items():
-    model.save(kind, KINDS[kind][1])
+fitted = {}
+for kind in args.kinds:
+    fit, fitted_on = KINDS[kind]
+    fitted[kind] = fit(load_prior(kind), args.data.resolve(), args.work.resolve()), fitted_on
+for kind, (model, fitted_on) in fitted.items():
+    model.save(kind, fitted_on)

@@ -1,6 +1,7 @@
 """Fit the author model on the decisions that the linker actually faces, with the sources' author ids hidden.
 
-Those decisions depend on the model, so fitting alternates between running the linker and refitting.
+Those decisions depend on the model, so fitting alternates between running the linker and refitting. A *slot* is one
+author of one paper, and a *profile* is the slots that the linker has joined into one person so far.
 """
 
 from collections import Counter
@@ -48,7 +49,10 @@ class LabelledBlocks:
 
 
 def load_blocks(snapshot: Snapshot, labels: dict[str, str], weight: float) -> LabelledBlocks:
-    """Return the snapshot's blocks that contain a labelled mention, with all author ids and marks removed."""
+    """Return the snapshot's blocks that contain a labelled mention.
+
+    The sources' author ids and the cannot-link marks are removed, because they would give the answer away.
+    """
     items = pq.read_table(snapshot.evidence / "author" / "items").sort_by("id")
     numbers = {label: number for number, label in enumerate(sorted(set(labels.values())))}
     members, key_lists = items["members"].to_pylist(), items["keys"].to_pylist()
@@ -75,6 +79,7 @@ def collect_decisions(model: Model, data: LabelledBlocks) -> list[Examples]:
     def on_round(items: pa.Table, root: Array, pairs: ProfilePairs, score: Array) -> None:
         people, ids = items["person"].to_numpy(), items["id"].to_numpy()
         labelled = people >= 0
+        # `root` is each slot's profile. Find each profile's commonest person, and its number of labelled slots.
         majority, size = np.full(len(root), -1), np.bincount(root[labelled], minlength=len(root))
         for (profile, person), _ in reversed(Counter(zip(root[labelled], people[labelled], strict=True)).most_common()):
             majority[profile] = person
@@ -121,5 +126,6 @@ def fit_authors(prior: Model, data: Path, work: Path) -> Model:
     sets, model = training_sets(data, work), prior
     for number in range(PASSES):
         info(f"pass {number + 1} of {PASSES}")
-        model = fit_logistic(prior, [part for blocks in sets for part in collect_decisions(model, blocks)], spread=0.5)
+        examples = [part for blocks in sets for part in collect_decisions(model, blocks)]
+        model = fit_logistic(prior, examples, prior_std=0.5)
     return model

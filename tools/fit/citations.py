@@ -74,9 +74,9 @@ def corrupt(record: Record, random: Random) -> Record:
     """Return the same paper as another person or database might give it, with random mistakes and omissions."""
     title, words = record.title, record.title.split()
     word_index, letter = random.randrange(len(words)), random.randrange(len(title))
-    # The weight of each variant. The last line restores the title's own weight if a variant happens to equal it.
+    # The weight of each variant. The unchanged title's is set last, in case a variant happens to equal it.
     titles = {
-        title: 70,
+        title: 80,
         title[:letter] + random.choice(["", *"aeinst"]) + title[letter + 1 :]: 10,
         re.split(r"[:?] ", title)[0]: 10,
         " ".join(words[:word_index] + words[word_index + 1 :]): 4,

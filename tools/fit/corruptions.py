@@ -150,7 +150,7 @@ def _drop_word(paper: Paper, random: Random) -> Paper:
     return replace(paper, title=" ".join(words))
 
 
-def _run_field_into_title(paper: Paper, random: Random) -> Paper:
+def _merge_field_into_title(paper: Paper, random: Random) -> Paper:
     """Imitate a reference parser that takes a neighbouring field for part of the title."""
     before, after = " and ".join(paper.authors[1:3]), random.choice((f"In {paper.venue}", paper.year, "Tech. Report"))
     return replace(paper, title=random.choice((f"{before}. {paper.title}", *[f"{paper.title}, {after}"] * 2))[:120])
@@ -243,7 +243,7 @@ _MISTAKES: Mistakes = (
     (12, _shift_year(range(3, 20))),
 )
 _PARSING_MISTAKES: Mistakes = (
-    (1, _run_field_into_title),
+    (1, _merge_field_into_title),
     (2, _truncate_title),
     (2, _reword_title),
     (1, _replace_venue),

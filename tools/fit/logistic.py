@@ -39,8 +39,8 @@ def load_prior(kind: str) -> Model:
     return Model(**json.loads(Path(__file__).with_name("priors.json").read_text(encoding="utf-8"))[kind])
 
 
-def fit_logistic(prior: Model, examples: Sequence[Examples], spread: float, keep_bias: bool = False) -> Model:
-    """Return the most probable model, given a normal prior with standard deviation `spread` around each prior weight.
+def fit_logistic(prior: Model, examples: Sequence[Examples], prior_std: float, keep_bias: bool = False) -> Model:
+    """Return the most probable model, given a normal prior of width `prior_std` around each weight of `prior`.
 
     A weight that no example affects keeps its prior value. If that is true of many, pass `keep_bias`, because those
     weights were set for the prior's bias.
@@ -50,9 +50,9 @@ def fit_logistic(prior: Model, examples: Sequence[Examples], spread: float, keep
     x, start = np.column_stack([np.ones(len(y)), features]), np.array([prior.bias, *prior.weights.values()])
 
     def loss_and_gradient(w: Array) -> tuple[float, Array]:
-        score, deviation = x @ w, (w - start) / spread
+        score, deviation = x @ w, (w - start) / prior_std
         loss = weights @ (np.logaddexp(0, score) - y * score) + deviation @ deviation / 2
-        return loss, x.T @ (weights * (expit(score) - y)) + deviation / spread
+        return loss, x.T @ (weights * (expit(score) - y)) + deviation / prior_std
 
     bounds = [(prior.bias, prior.bias) if keep_bias else (None, None), *[(None, None)] * len(names)]
     bias, *fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()

@@ -32,10 +32,11 @@ from oag.query.match.scoring import score
 from tools import datasets
 from tools.fit import citations
 from tools.fit.citations import Cells, Record, as_table, as_text, corrupt
+from tools.fit.logistic import load_prior
 from tools.scores import Score, calibration_error
 
-LABELLED = ("dedupe-respiratory", "dedupe-stroke", "dedupe-cytology-screening", "dedupe-diabetes", "cora")
-FITTED_ON = f"{', '.join(LABELLED)}, and corrupted copies of their papers and of dumps/science"
+LABELLED_SETS = ("dedupe-respiratory", "dedupe-stroke", "dedupe-cytology-screening", "dedupe-diabetes", "cora")
+FITTED_ON = f"{', '.join(LABELLED_SETS)}, and corrupted copies of their papers and of dumps/science"
 ABSENT_SHARE = 0.25
 """The share of cited papers that are left out of the snapshot. The confidence is calibrated for lists like that."""
 SEQUEL_SHARE = 0.05
@@ -56,8 +57,8 @@ class Example(NamedTuple):
     form: str
     """How the reference is written. See `_reference_forms`."""
     candidates: list[Features]
-    right: int | None
-    """The index of the right candidate."""
+    correct_index: int | None
+    """The index of the cited paper among the candidates, if it is one of them."""
     is_present: bool
     """Whether the cited paper is in the snapshot."""
 
@@ -72,7 +73,7 @@ def fit_examples(prior: Model, examples: Sequence[Example]) -> Model:
     # `x` has one row for each candidate of each example, and `owner` says which example that is.
     x = np.array([[1, *(row.get(name, 0) for name in names)] for ex in examples for row in ex.candidates], float)
     owner = np.repeat(np.arange(len(examples)), [len(ex.candidates) for ex in examples])
-    y = np.array([i == ex.right for ex in examples for i in range(len(ex.candidates))])
+    y = np.array([i == ex.correct_index for ex in examples for i in range(len(ex.candidates))])
     start = np.array([prior.bias, *prior.weights.values()])
 
     def loss_and_gradient(w: Array) -> tuple[float, Array]:
@@ -90,7 +91,7 @@ def make_examples(data: Path) -> list[Example]:
     random, held_out = Random(0), datasets.evaluation_titles(data)
     present: list[Record] = []
     cited: list[tuple[str, str, str, Cells]] = []
-    for name in (*LABELLED, "science"):
+    for name in (*LABELLED_SETS, "science"):
         papers = [p for p in _read_papers(data, name) if datasets.title_key({"title": p[0].title}) not in held_out]
         random.shuffle(papers)
         present += [records[0] for records in papers[MAX_CITED_PAPERS:MAX_PAPERS]]
@@ -106,13 +107,13 @@ def make_examples(data: Path) -> list[Example]:
             if paper.volume and paper.first_page:
                 present += [citations.make_decoy(paper, random.choice(papers)[0], random) for _ in range(N_DECOYS)]
             cited += [(name, record.label, *form) for record in references for form in _reference_forms(record, random)]
-    return list(_look_up(present, cited))
+    return list(_find_examples(present, cited))
 
 
 def _read_papers(data: Path, name: str) -> list[list[Record]]:
     """Return the records of each paper in a set. `science` has no labels, so its records are grouped by title."""
-    source, folder = ("csv", data / "linking" / name) if name in LABELLED else ("aminer", data / "dumps" / name)
-    labels = datasets.read_labels(folder / "truth" / "papers.csv") if name in LABELLED else {}
+    source, folder = ("csv", data / "linking" / name) if name in LABELLED_SETS else ("aminer", data / "dumps" / name)
+    labels = datasets.read_labels(folder / "truth" / "papers.csv") if name in LABELLED_SETS else {}
     papers = defaultdict(list)
     for file in find_dump(source, [folder / source]).files:
         for row in SOURCES[source].paper_formats[file.role].parse(file):
@@ -137,7 +138,7 @@ def _reference_forms(record: Record, random: Random) -> Iterator[tuple[str, Cell
         yield "translated" if is_translated else "no title", cells
 
 
-def _look_up(present: Sequence[Record], cited: Sequence[tuple[str, str, str, Cells]]) -> Iterator[Example]:
+def _find_examples(present: Sequence[Record], cited: Sequence[tuple[str, str, str, Cells]]) -> Iterator[Example]:
     """Find the candidates for each reference, which is given as its set, its paper's label, its form and its cells."""
     labels = {record.label for record in present}
     with _simulate_snapshot(present) as db:
@@ -147,8 +148,8 @@ def _look_up(present: Sequence[Record], cited: Sequence[tuple[str, str, str, Cel
             candidates = find_candidates(db, references)
             for (name, label, form, _), reference, papers in zip(batch, references, candidates, strict=True):
                 kept = [(p.paper_id, features) for p, _ in papers if (features := pair_features(reference, p))]
-                right = next((i for i, (paper_id, _) in enumerate(kept) if present[paper_id].label == label), None)
-                yield Example(name, form, [features for _, features in kept], right, label in labels)
+                correct = next((i for i, (paper_id, _) in enumerate(kept) if present[paper_id].label == label), None)
+                yield Example(name, form, [features for _, features in kept], correct, label in labels)
 
 
 def _simulate_snapshot(records: Sequence[Record]) -> duckdb.DuckDBPyConnection:
@@ -179,13 +180,14 @@ def cross_validate(prior: Model, examples: Sequence[Example]) -> Json:
     for example in examples:
         model = models[example.dataset]
         odds = np.exp([score(features, model.bias, model.weights) for features in example.candidates] or [-np.inf])
-        outcome = (odds.max() / (1 + odds.sum()), odds.argmax() == example.right, example.is_present)
+        outcome = (odds.max() / (1 + odds.sum()), odds.argmax() == example.correct_index, example.is_present)
         for group in ("all", example.dataset, example.form):
             groups[group].append(outcome)
     return {group: _figures(*np.array(outcomes).T) for group, outcomes in groups.items()}
 
 
 def _figures(confidences: Array, are_right: Array, are_present: Array) -> Json:
+    """Score the matches at a confidence of 0.5 or more, and the calibration of all the confidences."""
     is_matched, has_candidate = confidences >= 0.5, confidences >= 0.001
     accuracy = Score.from_counts(int(are_right[is_matched].sum()), int(is_matched.sum()), int(are_present.sum()))
     error = calibration_error(confidences[has_candidate].tolist(), are_right[has_candidate].tolist())
@@ -193,6 +195,6 @@ def _figures(confidences: Array, are_right: Array, are_present: Array) -> Json:
 
 
 if __name__ == "__main__":
-    hand_set = Model(**json.loads(Path(__file__).with_name("priors.json").read_text(encoding="utf-8"))["matching"])
+    hand_set = load_prior("matching")
     for group, figures in cross_validate(hand_set, make_examples(Path(sys.argv[1]))).items():
         print(group, json.dumps(figures))

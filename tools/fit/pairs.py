@@ -23,6 +23,7 @@ AFFILIATIONS_FITTED_ON = "the train and val strings of s2aff-gold. The weights o
 
 
 def _marks_conflict(first: Marks, second: Marks) -> bool:
+    """Whether two items have marks with the same label and different values, such as two countries."""
     return any(label == other_label and value != other for label, value in first for other_label, other in second)
 
 
@@ -69,7 +70,7 @@ def fit_venues(prior: Model, data: Path, work: Path) -> Model:
     labels = np.array([pair["label"] == 1 for pair in pairs])
     # A false link spreads through a cluster and a missed link does not, so non-matches weigh more.
     examples = Examples.select(comparison.features, labels, ~has_conflict, np.where(labels, 1.0, 4.0))
-    return fit_logistic(prior, [examples], 0.05, keep_bias=True)
+    return fit_logistic(prior, [examples], prior_std=0.05, keep_bias=True)
 
 
 def fit_affiliations(prior: Model, data: Path, work: Path) -> Model:
@@ -88,4 +89,4 @@ def fit_affiliations(prior: Model, data: Path, work: Path) -> Model:
     # The set is a sample of distinct strings, so its counts say nothing of real use. Those weights keep their priors.
     items = items.set_column(items.schema.get_field_index("uses"), "uses", pa.repeat(1, len(items)))
     labels = list(map(ror_of_item.get, items["id"].to_pylist()))
-    return fit_logistic(prior, _candidate_examples(AffiliationLinker(prior), items, labels), 0.5)
+    return fit_logistic(prior, _candidate_examples(AffiliationLinker(prior), items, labels), prior_std=0.5)

@@ -94,9 +94,9 @@ def training_examples(data: Path, work: Path) -> dict[str, Examples]:
 
 
 def _build_items(work: Path, name: str, dumps: Path) -> Flow:
-    records = scan(
-        start_spark(SparkSettings(), work / "spark", 0), RECORDS, *datasets.parse_dumps(work / f"{name}-parsed", dumps)
-    )
+    """Parse the dumps, and turn their records into the paper linker's items."""
+    spark = start_spark(SparkSettings(), work / "spark", 0)
+    records = scan(spark, RECORDS, *datasets.parse_dumps(work / f"{name}-parsed", dumps))
     shutil.rmtree(work / "items" / name, ignore_errors=True)
     return paper_items(records, work / "items" / name)
 
@@ -137,7 +137,7 @@ def _label_pairs(flow: Flow, truth: Truth) -> Examples:
     linker, items = PaperLinker(Model(0, {})), flow.collect().sort_by("id")
     left, right = local.candidate_pairs(linker, items)
     names = [members[0] for members in items["members"].to_pylist()]
-    if isinstance(next(iter(truth)), tuple):
+    if isinstance(next(iter(truth)), tuple):  # The set labels pairs, not records.
         pairs = (tuple(sorted((names[a], names[b]))) for a, b in zip(left, right, strict=True))
         is_match, weights = np.array([truth.get(pair, np.nan) for pair in pairs], np.float64), np.ones(len(left))
     else:
@@ -148,6 +148,5 @@ def _label_pairs(flow: Flow, truth: Truth) -> Examples:
     labelled = ~np.isnan(is_match)
     comparison = linker.compare(items, left[labelled], right[labelled])
     differs = np.any([comparison.features[name] for name in ("other_pages", "other_volume", "words_swapped")], axis=0)
-    return Examples.select(
-        comparison.features, is_match[labelled] == 1, ~comparison.is_vetoed | differs, weights[labelled]
-    )
+    is_used = ~comparison.is_vetoed | differs
+    return Examples.select(comparison.features, is_match[labelled] == 1, is_used, weights[labelled])
