@@ -59,9 +59,8 @@ def add_setting_alias(parser: argparse.ArgumentParser, flag: str, key: str, meta
 
 
 def add_format_flag(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
-    parser.add_argument(
-        "--format", choices=formats, default="table", type=str.lower, help="output format (default: table)"
-    )
+    text = "output format (default: table)"
+    parser.add_argument("--format", choices=formats, default="table", type=str.lower, help=text)
 
 
 def add_subset_flags(parser: argparse.ArgumentParser) -> None:
