@@ -10,19 +10,20 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oag.training.data.spans import Span
-from oag.training.model.model import OagBert, Packed, to_device
+from oag.training.model.model import OagBert, PackedPapers, to_device
 from oag.training.model.papers import EntityType
 
 LOSS_KINDS = (*(kind.name.lower() for kind in EntityType), "similarity")
 """The categories under which losses are reported: each entity type, and the similarity objective."""
 TEMPERATURE = 0.05
+"""The similarity objective divides its cosines by this number, before the softmax."""
 
 
 @dataclass(frozen=True)
 class MaskedBatch:
     """Packed papers for masked language modelling."""
 
-    inputs: Packed
+    inputs: PackedPapers
     masked: Tensor
     """The indices of the tokens to predict: [masked]."""
     labels: Tensor
@@ -47,9 +48,12 @@ class MaskedBatch:
 
 @dataclass(frozen=True)
 class PairBatch:
-    """Packed papers for the contrastive objective, followed by the candidates for their partners."""
+    """Packed papers for the contrastive objective, followed by the candidates for their partners.
 
-    inputs: Packed
+    A paper's *partner* is a related paper, which the model has to pick from a *group* of candidates.
+    """
+
+    inputs: PackedPapers
     partners: Tensor
     """The index of each paper's partner among the candidates: [papers]."""
     in_group: Tensor
@@ -80,7 +84,7 @@ class PairBatch:
 Batch = MaskedBatch | PairBatch
 
 
-def pack(papers: Sequence[list[Span]]) -> Packed:
+def pack(papers: Sequence[list[Span]]) -> PackedPapers:
     """Concatenate the papers' spans into the model's input."""
     spans = list(chain.from_iterable(papers))
     sizes = np.array([len(span.tokens) for span in spans])
@@ -91,7 +95,7 @@ def pack(papers: Sequence[list[Span]]) -> Packed:
         np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes),  # Counts from 0 in each span.
     )
     tokens, types, entity_positions, token_positions = map(torch.from_numpy, columns)
-    return Packed(tokens, types, entity_positions, token_positions, list(map(token_count, papers)))
+    return PackedPapers(tokens, types, entity_positions, token_positions, list(map(token_count, papers)))
 
 
 def token_count(paper: list[Span]) -> int:

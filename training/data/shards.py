@@ -22,8 +22,8 @@ def _open_shard(path: Location, columns: Sequence[str]) -> Iterator[pq.ParquetFi
     """Open a shard, and report a missing column or a damaged file as an `InputError`."""
     try:
         with open_input(path) as content, pq.ParquetFile(content) as file:
-            if absent := [key for key in columns if key not in file.schema_arrow.names]:
-                raise InputError(f"{path} is not a shard: it has no column {absent[0]}")
+            if missing := [key for key in columns if key not in file.schema_arrow.names]:
+                raise InputError(f"{path} is not a shard: it has no column {missing[0]}")
             yield file
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None

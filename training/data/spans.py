@@ -64,14 +64,14 @@ class PaperTokenizer:
     def _entities(self, paper: Paper, budget: int) -> list[Span]:
         """Return the entity spans that fit `budget`. The types take turns, so many authors cannot evict the venue."""
         kept: dict[EntityType, list[Span]] = {kind: [] for kind in paper.entities}
-        full: set[EntityType] = set()
+        full_kinds: set[EntityType] = set()  # The types that have had a name that did not fit.
         for turn in zip_longest(*(names[:budget] for names in paper.entities.values())):
             for kind, name in zip(kept, turn, strict=True):
-                if name is None or kind in full:
+                if name is None or kind in full_kinds:
                     continue
                 tokens = self.tokens(name, MAX_ENTITY_TOKENS)
                 if len(tokens) > budget:
-                    full.add(kind)
+                    full_kinds.add(kind)
                 elif tokens:
                     kept[kind].append(Span(kind, tokens))
                     budget -= len(tokens)

@@ -25,7 +25,7 @@ class Unigram:
         overall = _smooth(counts.sum(axis=0), np.full(counts.shape[1], 1 / counts.shape[1]))
         self.overall = np.log(overall)
         """The log-probability of each token: [vocabulary]."""
-        self.typed = np.log([_smooth(row, overall) for row in counts])
+        self.by_type = np.log([_smooth(row, overall) for row in counts])
         """The same for a given entity type, which the model also knows: [types, vocabulary]."""
 
 

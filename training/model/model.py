@@ -52,7 +52,7 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedPapers:
     """A batch of papers, concatenated without padding. Each tensor is [tokens]."""
 
     tokens: Tensor
@@ -64,10 +64,10 @@ class Packed:
     lengths: list[int]
     """The number of tokens in each paper."""
 
-    def to(self, device: torch.device) -> "Packed":
+    def to(self, device: torch.device) -> "PackedPapers":
         columns = (self.tokens, self.types, self.entity_positions, self.token_positions)
         tokens, types, entity_positions, token_positions = (to_device(column, device) for column in columns)
-        return Packed(tokens, types, entity_positions, token_positions, self.lengths)
+        return PackedPapers(tokens, types, entity_positions, token_positions, self.lengths)
 
     @cached_property
     def bounds(self) -> Tensor:
@@ -79,7 +79,7 @@ def _norm(config: ModelConfig) -> nn.LayerNorm:
     return nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
 
 
-def attend(qkv: Tensor, inputs: Packed) -> Tensor:
+def attend(qkv: Tensor, inputs: PackedPapers) -> Tensor:
     """Compute self-attention within each paper: [tokens, 3, heads, head size] to [tokens, heads, head size]."""
     if not qkv.is_cuda:
         with torch.autocast(qkv.device.type, enabled=False):  # The CPU's kernel is slower in bf16.
@@ -88,7 +88,7 @@ def attend(qkv: Tensor, inputs: Packed) -> Tensor:
     return (attend_flash if has_flash else attend_padded)(qkv, inputs)
 
 
-def attend_by_length(qkv: Tensor, inputs: Packed) -> Tensor:
+def attend_by_length(qkv: Tensor, inputs: PackedPapers) -> Tensor:
     """Attend with one call for each run of papers of equal length. On a CPU that is cheaper than any padding."""
     runs = [(len(list(papers)), length) for length, papers in groupby(inputs.lengths)]
     attended = []
@@ -98,7 +98,7 @@ def attend_by_length(qkv: Tensor, inputs: Packed) -> Tensor:
     return torch.cat(attended)
 
 
-def attend_flash(qkv: Tensor, inputs: Packed) -> Tensor:
+def attend_flash(qkv: Tensor, inputs: PackedPapers) -> Tensor:
     """Attend with FlashAttention's variable-length kernel, which needs no padding."""
     from torch.nn.attention.varlen import varlen_attn
 
@@ -108,7 +108,7 @@ def attend_flash(qkv: Tensor, inputs: Packed) -> Tensor:
     return attended
 
 
-def attend_padded(qkv: Tensor, inputs: Packed) -> Tensor:
+def attend_padded(qkv: Tensor, inputs: PackedPapers) -> Tensor:
     """Attend over padded papers. On a GPU without FlashAttention, that is cheaper than a kernel for each paper."""
     # Each is [papers, heads, longest, head size].
     query, key, value = pad_sequence(list(qkv.split(inputs.lengths)), batch_first=True).permute(2, 0, 3, 1, 4)
@@ -150,7 +150,7 @@ class Layer(nn.Module):
         self.feed_forward_out = nn.Linear(config.intermediate_size, config.hidden_size)
         self.dropout = nn.Dropout(config.hidden_dropout_prob)
 
-    def forward(self, hidden: Tensor, inputs: Packed, indices: Tensor | None = None) -> Tensor:
+    def forward(self, hidden: Tensor, inputs: PackedPapers, indices: Tensor | None = None) -> Tensor:
         """Transform `hidden`, which is [tokens, width]. If `indices` is given, return only those tokens."""
         attended = attend(self.before_attention(hidden).unflatten(1, (3, self.heads, -1)), inputs).flatten(1)
         if indices is not None:
@@ -194,7 +194,7 @@ class Backbone(nn.Module):
         self.final_norm = _norm(config) if config.pre_norm else nn.Identity()
         self.pooler = nn.Linear(config.hidden_size, config.hidden_size) if config.has_pooler else None
 
-    def encode(self, inputs: Packed, indices: Tensor | None = None) -> Tensor:
+    def encode(self, inputs: PackedPapers, indices: Tensor | None = None) -> Tensor:
         """Return the tokens' vectors, [tokens, width]. Giving `indices` saves most of the last layer's work."""
         hidden = self.embeddings(inputs.tokens, inputs.types, inputs.entity_positions, inputs.token_positions)
         *lower, last = self.layers
@@ -214,7 +214,7 @@ class Backbone(nn.Module):
             (default if value is None else value.expand_as(tokens))[mask]
             for value, default in zip(ids, defaults, strict=True)
         )
-        hidden = self.encode(Packed(tokens[mask], types, entities, positions, mask.sum(1).tolist()))
+        hidden = self.encode(PackedPapers(tokens[mask], types, entities, positions, mask.sum(1).tolist()))
         return hidden.new_zeros(*tokens.shape, hidden.shape[1]).index_put((mask,), hidden), mask
 
     def pool(self, hidden: Tensor, mask: Tensor) -> Tensor:
@@ -233,7 +233,7 @@ class OagBert(Backbone):
         self.add_layers(config)
         self.head = TokenHead(config)
 
-    def embed(self, inputs: Packed) -> Tensor:
+    def embed(self, inputs: PackedPapers) -> Tensor:
         """Return the mean of each paper's token vectors: [papers, width]."""
         return torch.segment_reduce(self.encode(inputs).float(), "mean", lengths=inputs.bounds.diff().long())
 

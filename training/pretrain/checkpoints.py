@@ -7,9 +7,8 @@ import json
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
+import safetensors.torch
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -60,22 +59,19 @@ class Checkpoint:
 
     def write(self, folder: Location) -> None:
         """Replace the folder's checkpoint atomically. All other state is stored as one tensor of JSON bytes."""
-        state = {
-            "format": FORMAT,
-            "tokenizer": self.tokenizer.to_str(),
-            "origin": self.origin,
-            **{name: asdict(getattr(self, name)) for name in ("config", "schedule", "progress")},
-        }
+        state = {"format": FORMAT, "tokenizer": self.tokenizer.to_str(), "origin": self.origin}
+        state |= {"config": asdict(self.config), "schedule": asdict(self.schedule), "progress": asdict(self.progress)}
         flat = {f"{group}/{name}": value for group, tensors in self.tensors.items() for name, value in tensors.items()}
         flat["state"] = torch.frombuffer(bytearray(json.dumps(state).encode()), dtype=torch.uint8)
-        replace_bytes(folder / CHECKPOINT_FILE, save(flat | {"counts": torch.from_numpy(self.counts)}))
+        flat["counts"] = torch.from_numpy(self.counts)
+        replace_bytes(folder / CHECKPOINT_FILE, safetensors.torch.save(flat))
 
     @classmethod
     def read(cls, folder: Location) -> "Checkpoint":
         try:
-            flat = load((folder / CHECKPOINT_FILE).read_bytes())
+            flat = safetensors.torch.load((folder / CHECKPOINT_FILE).read_bytes())
             state = json.loads(flat.pop("state").numpy().tobytes())
-        except (SafetensorError, KeyError, ValueError) as error:
+        except (safetensors.SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"{folder / CHECKPOINT_FILE} is damaged ({error}): remove it to start again") from None
         check_format_version(folder, state["format"], FORMAT)
         counts = flat.pop("counts").numpy()

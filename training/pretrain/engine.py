@@ -6,13 +6,12 @@ from functools import partial
 
 import deepspeed
 import torch
-from deepspeed import utils as fragments
 from torch import Tensor, nn
 from torch._dynamo.exc import TorchDynamoException
 
 from oag.training.data.batches import Batch, MaskedBatch, pack
 from oag.training.data.spans import Span
-from oag.training.model.model import Layer, OagBert
+from oag.training.model.model import OagBert
 from oag.training.model.papers import EntityType
 from oag.training.pretrain.checkpoints import Checkpoint, Tensors
 from oag.training.pretrain.job import Job
@@ -24,7 +23,7 @@ MAX_BUCKET_SIZE = 50_000_000
 """The most gradient values to reduce at once. DeepSpeed's default reserves 2 GB, whatever the model's size."""
 
 
-class Objective(nn.Module):
+class LossModule(nn.Module):
     """The module that DeepSpeed wraps. Its forward pass returns a batch's losses."""
 
     def __init__(self, model: OagBert) -> None:
@@ -49,9 +48,9 @@ class Engine:
         groups = [{"params": matrices, "weight_decay": WEIGHT_DECAY}, {"params": vectors, "weight_decay": 0.0}]
         self._adam = torch.optim.AdamW(groups, 0.0, betas=(0.9, 0.98), eps=1e-6, fused=True)
         bucket = min(MAX_BUCKET_SIZE, sum(param.numel() for param in model.parameters()))
-        shares = job.world_size * job.micro_batches
+        micro_batches = job.world_size * job.micro_batches
         config = {
-            "train_micro_batch_size_per_gpu": math.ceil(checkpoint.schedule.batch_size / shares),
+            "train_micro_batch_size_per_gpu": math.ceil(checkpoint.schedule.batch_size / micro_batches),
             "gradient_accumulation_steps": job.micro_batches,
             "gradient_clipping": 1.0,
             "timers": {"throughput": {"enabled": False}},  # It would wait for the GPU twice in each micro-batch.
@@ -60,10 +59,10 @@ class Engine:
         }
         # DeepSpeed would compile this operator on first use, which needs a C++ compiler, and has no setting against it.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
-        objective = Objective(model)
-        self._engine = deepspeed.initialize(model=objective, optimizer=self._adam, config=config)[0]
+        module = LossModule(model)
+        self._engine = deepspeed.initialize(model=module, optimizer=self._adam, config=config)[0]
         if job.zero_stage == 3:  # The head uses the token embeddings, which another module owns.
-            deepspeed.zero.register_external_parameter(objective, model.embeddings.tokens.weight)
+            deepspeed.zero.register_external_parameter(module, model.embeddings.tokens.weight)
         if job.zero_stage in (1, 2):
             # DeepSpeed looks for Adam's state once, after the first group's first step, and would miss the second's.
             for partition in (param for group in self._adam.param_groups for param in group["params"]):
@@ -76,11 +75,12 @@ class Engine:
             compile_model(model, None if job.must_compile else lambda cause: report(f"{warning}: {cause}"))
 
     @property
-    def has_skipped(self) -> bool:
+    def has_skipped_step(self) -> bool:
         """Whether ZeRO has skipped a step, as it silently does when the gradients are not finite."""
         return bool(self._engine.skipped_steps)
 
     def set_rate(self, rate: float) -> None:
+        """Set the learning rate."""
         for group in self._adam.param_groups:
             group["lr"] = rate
 
@@ -109,20 +109,20 @@ class Engine:
             if not self._job.zero_stage:
                 yield name, param if group == "weights" else self._adam.state[param][group]
             elif group == "weights":
-                yield name, fragments.safe_get_full_fp32_param(param)
+                yield name, deepspeed.utils.safe_get_full_fp32_param(param)
             else:
-                yield name, fragments.safe_get_full_optimizer_state(param, group)
+                yield name, deepspeed.utils.safe_get_full_optimizer_state(param, group)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         """Load Adam's state. It exists only after a step, so first take a dummy step at a learning rate of 0."""
-        first = torch.zeros(1, dtype=torch.int64)
-        batch = MaskedBatch(pack([[Span(EntityType.TEXT, [0, 0])]]), first, first)
+        zero = torch.zeros(1, dtype=torch.int64)
+        batch = MaskedBatch(pack([[Span(EntityType.TEXT, [0, 0])]]), masked=zero, labels=zero)
         self.train_batch(batch.to(self._device), 0.0, ends_step=True)
         for moment in MOMENTS:
             for name, param in self._model.named_parameters():
                 value = checkpoint.tensors[moment][name].to(self._device)
                 if self._job.zero_stage:
-                    fragments.safe_set_full_optimizer_state(param, value, moment)
+                    deepspeed.utils.safe_set_full_optimizer_state(param, value, moment)
                 else:
                     self._adam.state[param][moment].copy_(value)
         for state in self._adam.state.values():
@@ -136,9 +136,7 @@ def compile_model(model: OagBert, on_failure: Callable[[str], None] | None) -> N
     returns to eager mode. Without `on_failure`, the error is raised.
     """
     parts: list[tuple[nn.Module, str]] = [(model.embeddings, "forward"), (model, "token_losses")]
-    for layer in model.layers:
-        parts += [(layer, method.__name__) for method in (Layer.before_attention, Layer.after_attention)]
-
+    parts += [(layer, name) for layer in model.layers for name in ("before_attention", "after_attention")]
     has_failed = False
 
     def call(compiled: Callable[..., Tensor], eager: Callable[..., Tensor], *inputs: Tensor) -> Tensor:

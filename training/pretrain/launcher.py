@@ -4,13 +4,13 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from ipaddress import ip_address
 from pathlib import Path
+from subprocess import PIPE, Popen
 from tempfile import NamedTemporaryFile
 
 import torch
@@ -20,6 +20,7 @@ from oag.errors import InputError, OagError
 from oag.graph.lake.locations import Location, locate, replace_text
 from oag.progress import info, step
 from oag.training.pretrain.checkpoints import CHECKPOINT_FILE
+from oag.training.pretrain.display import erase_bar
 from oag.training.pretrain.job import FAILURE_KEY, JOB_KEY, NODES_KEY, STOPPED, Job
 from oag.training.pretrain.settings import parse_address
 
@@ -38,10 +39,10 @@ def run_first_node(job: Job, address: str, log: Location) -> None:
         listener = socket.create_server((host, port))
     except OSError as error:
         raise InputError(f"pretrain.address: cannot listen at {address}: {error.strerror}") from None
-    bound, port = listener.getsockname()
-    if job.nodes > 1 and ip_address(bound).is_loopback and host not in ("localhost", bound):
+    ip, port = listener.getsockname()
+    if job.nodes > 1 and ip_address(ip).is_loopback and host not in ("localhost", ip):
         listener.close()
-        raise InputError(f"pretrain.address: {host} is {bound} here, which other nodes cannot reach: use an IP address")
+        raise InputError(f"pretrain.address: {host} is {ip} here, which other nodes cannot reach: use an IP address")
     store = TCPStore(host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach())
     store.set(JOB_KEY, job.to_json())
     if job.nodes > 1:
@@ -51,7 +52,7 @@ def run_first_node(job: Job, address: str, log: Location) -> None:
                 if time.monotonic() > deadline:
                     raise OagError(f"only {joined} of the {job.nodes - 1} other nodes joined within an hour")
                 time.sleep(0.2)
-    _run_ranks(job, 0, store, log)
+    _run_ranks(job, 0, store, log)  # Not within a `step`, whose bar would clash with the one that rank 0 draws.
 
 
 def join_run(address: str) -> None:
@@ -120,27 +121,26 @@ def _environment(job: Job, host: str, port: int) -> dict[str, str]:
 def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
     """Run this node's ranks to their end. Raise `OagError` if one fails, or `KeyboardInterrupt` if they are stopped."""
     host, port, is_stopped = store.host, store.port, False
-    watched = store if node == 0 else None
+    failure_store = store if node == 0 else None
     with NamedTemporaryFile("w", prefix="oag-", suffix=".log") as output, ExitStack() as stack:
-        terminal = os.dup(2)  # The ranks write their progress lines here. DeepSpeed's output goes to the log.
-        stack.callback(os.close, terminal)
-        command = [sys.executable, "-P", "-u", "-m", "oag.training.pretrain.rank", host, str(port), str(terminal)]
+        user_stderr = os.dup(2)  # Rank 0 shows its progress here. All other output, such as DeepSpeed's, is logged.
+        stack.callback(os.close, user_stderr)
+        stack.callback(erase_bar)
+        command = [sys.executable, "-P", "-u", "-m", "oag.training.pretrain.rank", host, str(port), str(user_stderr)]
         ranks = []
         for local in range(job.ranks):
-            numbers = {"RANK": str(node * job.ranks + local), "LOCAL_RANK": str(local)}
-            variables = _environment(job, host, port) | numbers
-            process = subprocess.Popen(
-                command, env=variables, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[terminal]
-            )
+            env = _environment(job, host, port) | {"RANK": str(node * job.ranks + local), "LOCAL_RANK": str(local)}
+            process = Popen(command, env=env, stdin=PIPE, stdout=output, stderr=output, pass_fds=[user_stderr])
             ranks.append(stack.enter_context(process))
             stack.callback(process.kill)
         try:
-            statuses = _wait(ranks, watched)
+            statuses = _wait(ranks, failure_store)
         except KeyboardInterrupt:
+            erase_bar()
             info("  stopping after this step, with a checkpoint; a second signal stops at once")
             for process in ranks:
                 process.terminate()
-            statuses, is_stopped = _wait(ranks, watched), True
+            statuses, is_stopped = _wait(ranks, failure_store), True
         text = Path(output.name).read_text(errors="replace")
     failed = [status for status in statuses if status and status not in STOP_STATUSES]
     if node == 0 or failed:
@@ -151,7 +151,7 @@ def _run_ranks(job: Job, node: int, store: TCPStore, log: Location) -> None:
         raise KeyboardInterrupt
 
 
-def _wait(ranks: list["subprocess.Popen[bytes]"], store: TCPStore | None) -> list[int | None]:
+def _wait(ranks: list[Popen[bytes]], store: TCPStore | None) -> list[int | None]:
     """Wait until all ranks have ended or one has failed, and return their exit statuses.
 
     The first node also checks `store` for another node's failure, since its GPUs would wait a long time for that node.

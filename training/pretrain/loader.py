@@ -42,20 +42,16 @@ class MicroBatches(Dataset[Batch]):
 
     def from_step(self, start: int) -> Iterator[Batch]:
         """Iterate over the micro-batches from step `start` to the end of the schedule."""
-        indices = (
-            step * self._job.micro_batches + part
-            for step in range(start, self._schedule.total)
-            for part in range(self._job.micro_batches_in(self._schedule.phase(step)))
-        )
-        if not self._job.loaders:
+        job, schedule, steps = self._job, self._schedule, range(start, self._schedule.total)
+        parts = ((step, part) for step in steps for part in range(job.micro_batches_in(schedule.phase(step))))
+        indices = (step * job.micro_batches + part for step, part in parts)
+        if not job.loaders:
             return map(self.__getitem__, indices)
         loader = DataLoader(
-            MicroBatches(
-                self._job, self._schedule, self._tokenizer, self._rank
-            ),  # A copy without cached streams to pickle.
+            MicroBatches(job, schedule, self._tokenizer, self._rank),  # A copy without cached streams to pickle.
             batch_size=None,
             sampler=indices,
-            num_workers=self._job.loaders,
+            num_workers=job.loaders,
             prefetch_factor=PREFETCHED_BATCHES,
             multiprocessing_context="spawn",
             worker_init_fn=_ignore_signals,
@@ -79,6 +75,9 @@ class MicroBatches(Dataset[Batch]):
 
 
 def _ignore_signals(worker: int) -> None:
-    """Ignore stop signals in a worker. A scheduler signals every process, but the rank needs them to end its step."""
+    """Ignore stop signals in a worker.
+
+    A scheduler signals every process, but the rank needs its workers until it has finished its step.
+    """
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)

@@ -1,11 +1,11 @@
 """The training loop of one rank, from a checkpoint to the end of the schedule or a request to stop."""
 
+import math
 import time
-from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import TextIO
 
 import torch
 from torch import Tensor
@@ -13,10 +13,10 @@ from torch import Tensor
 from oag.errors import OagError
 from oag.graph.lake.locations import locate
 from oag.progress import format_duration
-from oag.training.data.batches import Batch
 from oag.training.pretrain import meter
 from oag.training.pretrain.checkpoints import Checkpoint, Tensors
 from oag.training.pretrain.curves import CurveWriter
+from oag.training.pretrain.display import Display
 from oag.training.pretrain.engine import Engine
 from oag.training.pretrain.job import Job
 from oag.training.pretrain.loader import MicroBatches
@@ -26,65 +26,75 @@ SECONDS_BETWEEN_LINES = 15
 CURVE_POINTS, VALIDATIONS = 200, 10
 """The approximate numbers of training points and of validations on a run's curves."""
 MIN_VALIDATION_INTERVAL = 400
+"""The fewest steps between two validations within a phase."""
 
 
-class Loop:
+class TrainingLoop:
     """Trains one rank. Only rank 0 reports progress, validates and writes checkpoints."""
 
-    def __init__(self, job: Job, rank: int, device: torch.device, terminal: TextIO) -> None:
-        self._job, self._rank, self._device, self._terminal = job, rank, device, terminal
+    def __init__(self, job: Job, rank: int, device: torch.device, display: Display) -> None:
+        self._job, self._rank, self._device, self._display = job, rank, device, display
         self._state = state = Checkpoint.read(locate(job.work))
-        self._loader = MicroBatches(job, state.schedule, state.tokenizer, rank)
-        self._batches: Iterator[Batch] = self._loader.from_step(state.progress.step)
-        self._engine = Engine(state, job, device, self._print)
-        state.tensors = {}
+        loader = MicroBatches(job, state.schedule, state.tokenizer, rank)
+        self._batches = loader.from_step(state.progress.step)
+        self._engine = Engine(state, job, device, display.print)
+        state.tensors = {}  # The engine has the weights now.
         phases = [phase for phase, steps in state.schedule.steps.items() if steps]
-        self._loss_weights = {phase: 1 / self._loader.losses_per_step(phase) for phase in phases}
-        self._peak = meter.peak_speed(device, job.bf16)
+        self._loss_weights = {phase: 1 / loader.losses_per_step(phase) for phase in phases}
+        self._peak_speed = meter.peak_speed(device, job.bf16)
         self._curves = CurveWriter(Path(job.events), state.progress.curves) if rank == 0 else None
+        # The meter's totals and the training time, since the last point on the curves.
+        self._totals, self._seconds = torch.zeros(meter.TOTALS_SIZE, dtype=torch.float64), 0.0
         self._saved_step = state.progress.step
         self._saved_at = self._reported_at = time.monotonic()
 
     def run(self, stop: Event) -> None:
         """Train to the end of the schedule. If `stop` is set on any rank, save and raise `KeyboardInterrupt`."""
         schedule, progress = self._state.schedule, self._state.progress
-        sums, seconds = torch.zeros(meter.TOTALS_SIZE, dtype=torch.float64), 0.0
-        is_stopping = False
-        while progress.step < schedule.total and not is_stopping:
-            started, phase = time.monotonic(), schedule.phase(progress.step)
-            should_save = started - self._saved_at >= self._job.checkpoint_seconds
-            totals = self._step(progress.step, phase)
-            shared = torch.cat([totals, totals.new_tensor([stop.is_set(), should_save])])
-            torch.distributed.all_reduce(shared)  # So that the ranks stop, save and fail together.
-            *step_sums, is_stopping, should_save = shared.tolist()
-            sums += torch.tensor(step_sums, dtype=torch.float64)
-            progress.step += 1
-            if not sums.isfinite().all():
-                raise self._divergence("the loss is")
-            if self._engine.has_skipped:
-                raise self._divergence("the gradients are")
-            elapsed = time.monotonic() - started
-            seconds += elapsed
-            progress.seconds += elapsed
-            progress.tokens += round(step_sums[meter.TOKENS])
-            ends_phase = progress.step == schedule.start(phase) + schedule.steps[phase]
-            should_print = time.monotonic() - self._reported_at > SECONDS_BETWEEN_LINES
-            if ends_phase or should_print or progress.step % -(-schedule.total // CURVE_POINTS) == 0:
-                self._record(phase, meter.to_metrics(sums, seconds, self._job.world_size, self._peak), should_print)
-                sums, seconds = torch.zeros_like(sums), 0.0
-            if not is_stopping and self._should_validate(progress.step, ends_phase):
-                self._validate(phase)
-            if should_save or is_stopping or progress.step == schedule.total:
-                self._save()
-        if progress.step < schedule.total:
-            self._print(f"saved a checkpoint at step {progress.step:,}")
-            raise KeyboardInterrupt
+        with closing(self._display.track_steps(range(progress.step, schedule.total))) as steps:
+            for step in steps:
+                is_stopping = self._run_step(step, stop)
+                if is_stopping and progress.step < schedule.total:
+                    self._display.print(f"saved a checkpoint at step {progress.step:,}")
+                    raise KeyboardInterrupt
 
-    def _step(self, step: int, phase: str) -> Tensor:
+    def _run_step(self, step: int, stop: Event) -> bool:
+        """Train one step, and then report, validate and save if that is due. Return whether any rank has to stop."""
+        schedule, progress = self._state.schedule, self._state.progress
+        started, phase = time.monotonic(), schedule.phase(step)
+        should_save = started - self._saved_at >= self._job.checkpoint_seconds
+        rank_totals = self._train_micro_batches(step, phase)
+
+        # Sum the totals and two flags over the ranks, so that they all stop, save and fail together.
+        shared = torch.cat([rank_totals, rank_totals.new_tensor([stop.is_set(), should_save])])
+        torch.distributed.all_reduce(shared)
+        *step_totals, is_stopping, should_save = shared.tolist()
+        self._totals += torch.tensor(step_totals, dtype=torch.float64)
+        progress.step += 1
+        if not self._totals.isfinite().all():
+            raise self._divergence_error("the loss is")
+        if self._engine.has_skipped_step:
+            raise self._divergence_error("the gradients are")
+
+        elapsed = time.monotonic() - started
+        self._seconds += elapsed
+        progress.seconds += elapsed
+        progress.tokens += round(step_totals[meter.TOKENS])
+        ends_phase = progress.step == schedule.start(phase) + schedule.steps[phase]
+        should_print = time.monotonic() - self._reported_at > SECONDS_BETWEEN_LINES
+        if ends_phase or should_print or progress.step % math.ceil(schedule.total / CURVE_POINTS) == 0:
+            self._record_metrics(phase, should_print)
+        if not is_stopping and self._should_validate(progress.step, ends_phase):
+            self._validate(phase)
+        if should_save or is_stopping or progress.step == schedule.total:
+            self._save()
+        return bool(is_stopping)
+
+    def _train_micro_batches(self, step: int, phase: str) -> Tensor:
         """Train on this rank's micro-batches of one step, and return the sum of their `meter.batch_totals`."""
         schedule, count, totals = self._state.schedule, self._job.micro_batches_in(phase), []
         self._engine.set_rate(schedule.rate(step))
-        parts = range(self._rank * count, (self._rank + 1) * count)
+        parts = range(self._rank * count, (self._rank + 1) * count)  # A step's micro-batches are numbered over ranks.
         for part in parts:
             started = time.monotonic()
             batch = next(self._batches)
@@ -113,7 +123,7 @@ class Loop:
             metrics |= {name: scores[key] for name, key in keys.items() if key in scores}
             self._add_point(phase, {f"validation/{name}": value for name, value in metrics.items()})
             if "all" in metrics:
-                self._print(f"step {self._state.progress.step:,}: validation loss {metrics['all']:.2f}")
+                self._display.print(f"step {self._state.progress.step:,}: validation loss {metrics['all']:.2f}")
 
     def _save(self) -> None:
         """Write a checkpoint. The final checkpoint leaves out Adam's state."""
@@ -127,17 +137,17 @@ class Loop:
         """Gather the tensors on rank 0, and fail if any value is not finite."""
         tensors = self._engine.gather(self._rank == 0, with_moments)
         if not all(value.isfinite().all() for group in tensors.values() for value in group.values()):
-            raise self._divergence("the weights are")
+            raise self._divergence_error("the weights are")
         return tensors
 
-    def _divergence(self, subject: str) -> OagError:
-        return OagError(
-            f"{subject} not finite at step {self._state.progress.step:,}. "
-            f"The checkpoint of step {self._saved_step:,} is kept: resume from it with a lower pretrain.learning_rate"
-        )
+    def _divergence_error(self, subject: str) -> OagError:
+        hint = f"The checkpoint of step {self._saved_step:,} is kept: resume with a lower pretrain.learning_rate"
+        return OagError(f"{subject} not finite at step {self._state.progress.step:,}. {hint}")
 
-    def _record(self, phase: str, metrics: dict[str, float], should_print: bool) -> None:
-        """Add a point to the curves, and print a progress line if `should_print` is set."""
+    def _record_metrics(self, phase: str, should_print: bool) -> None:
+        """Turn the totals into a point on the curves, and reset them. If `should_print`, also print a progress line."""
+        metrics = meter.to_metrics(self._totals, self._seconds, self._job.world_size, self._peak_speed)
+        self._totals, self._seconds = torch.zeros_like(self._totals), 0.0
         step, schedule, seconds = self._state.progress.step, self._state.schedule, self._state.progress.seconds
         metrics["learning_rate"] = schedule.rate(step - 1)
         if self._job.on_gpu:
@@ -145,18 +155,13 @@ class Loop:
         self._add_point(phase, metrics)
         if should_print:
             self._reported_at = time.monotonic()
-            self._print(
-                f"step {step:,} of {schedule.total:,}, {phase}: loss {metrics['loss/all']:.2f}, "
-                f"{metrics['speed/tokens_per_second']:,.0f} tokens/s, "
-                f"about {format_duration(seconds / step * (schedule.total - step))} left"
-            )
+            summary = f"loss {metrics['loss/all']:.2f}, {metrics['speed/tokens_per_second']:,.0f} tokens/s"
+            time_left = format_duration(seconds / step * (schedule.total - step))
+            self._display.print(f"step {step:,} of {schedule.total:,}, {phase}: {summary}, about {time_left} left")
 
     def _add_point(self, phase: str, metrics: dict[str, float]) -> None:
+        """On rank 0, add the metrics of this step to the checkpoint's curves and to TensorBoard."""
         if self._curves:
             progress, rounded = self._state.progress, {name: float(f"{value:.5g}") for name, value in metrics.items()}
             progress.curves.append({"step": progress.step, "phase": phase, "time": time.time(), "figures": rounded})
             self._curves.add(progress.curves[-1])
-
-    def _print(self, text: str) -> None:
-        if self._rank == 0:
-            print(f"  {text}", file=self._terminal)

@@ -50,13 +50,13 @@ def peak_speed(device: torch.device, bf16: bool) -> float:
     return 2 * size**3 / min(times)
 
 
-def to_metrics(sums: Tensor, seconds: float, ranks: int, peak: float) -> dict[str, float]:
-    """Convert totals to metrics, keyed by their names in TensorBoard."""
-    losses, counts = sums[LOSSES].tolist(), sums[COUNTS].tolist()
+def to_metrics(totals: Tensor, seconds: float, ranks: int, peak: float) -> dict[str, float]:
+    """Convert totals to metrics, keyed by their names in TensorBoard. `peak` is one rank's `peak_speed`."""
+    losses, counts = totals[LOSSES].tolist(), totals[COUNTS].tolist()
     return {
         "loss/all": sum(losses) / max(1, sum(counts)),
         **{f"loss/{kind}": loss / count for kind, loss, count in zip(LOSS_KINDS, losses, counts, strict=True) if count},
-        "speed/tokens_per_second": float(sums[TOKENS]) / seconds,
-        "speed/utilisation": float(sums[OPERATIONS]) / (seconds * ranks * peak),
-        "speed/waiting_for_data": float(sums[WAITED]) / (seconds * ranks),
+        "speed/tokens_per_second": float(totals[TOKENS]) / seconds,
+        "speed/utilisation": float(totals[OPERATIONS]) / (seconds * ranks * peak),
+        "speed/waiting_for_data": float(totals[WAITED]) / (seconds * ranks),
     }

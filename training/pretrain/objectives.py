@@ -17,6 +17,7 @@ from oag.training.data.spans import PaperTokenizer, Span
 from oag.training.model.papers import EntityType, Paper
 
 PAIR_KEYS = ("paper", "partner")
+"""The columns of a file of pairs. A paper's *partner* is a paper that it cites, or that shares an author with it."""
 PAIR_GROUP_SIZE = 32
 BYLINE_DIVISOR = 4
 """A document's author list takes at most a quarter of the input."""
@@ -32,9 +33,9 @@ def document_spans(row: Row, tokenizer: PaperTokenizer, random: Random) -> list[
 
     The title and the authors come first. A later passage has neither, and starts at a random sentence.
     """
-    budget, head = tokenizer.budget, Paper.from_row({"title": row["title"], "authors": row["authors"]})
-    byline = ", ".join(head.entities[EntityType.AUTHOR][:budget])
-    tokens = tokenizer.tokens(_as_sentence(head.text), budget)
+    budget, front_matter = tokenizer.budget, Paper.from_row({"title": row["title"], "authors": row["authors"]})
+    byline = ", ".join(front_matter.entities[EntityType.AUTHOR][:budget])
+    tokens = tokenizer.tokens(_as_sentence(front_matter.text), budget)
     tokens += tokenizer.tokens(_as_sentence(byline), budget // BYLINE_DIVISOR)
     sentences = [tokenizer.tokens(text, budget) for text in row.get("sentences") or [row.get("abstract") or ""]]
     if not tokens:
@@ -66,8 +67,8 @@ class MaskedObjective:
         rows = zip(self.stream.read(positions), randoms, strict=True)
         papers = [(self.to_spans(row, self.tokenizer, random), random) for row, random in rows]
         papers.sort(key=lambda paper: token_count(paper[0]))  # Papers of equal length share an attention call.
-        masked: list[int] = []
-        replacements: list[int] = []
+        masked: list[int] = []  # The indices of the tokens to predict, in the packed batch.
+        replacements: list[int] = []  # The tokens that the model sees there.
         start, mask, ordinary = 0, self.tokenizer.mask, self.tokenizer.ordinary
         for spans, random in papers:
             tokens = list(chain.from_iterable(span.tokens for span in spans))
@@ -100,7 +101,7 @@ class PairObjective:
         """Pack the papers at these positions, followed by all the partners in their groups."""
         start, stop, size = positions.start, positions.stop, self.group_size
         rows = list(self.stream.read(range(start - start % size, stop + -stop % size)))  # Widened to whole groups.
-        indices = range(start % size, start % size + len(positions))
+        indices = range(start % size, start % size + len(positions))  # Where `positions` are among those rows.
         papers = [self.tokenizer.spans(Paper.from_row(rows[i]["paper"])) for i in indices]
         candidates = [self.tokenizer.spans(Paper.from_row(row["partner"])) for row in rows]
         tokens = sum(map(token_count, papers)) + sum(token_count(candidates[i]) for i in indices)

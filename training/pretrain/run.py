@@ -1,6 +1,7 @@
 """Run pre-training from the first node: write the first checkpoint, run the ranks, and save the final model."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -18,13 +19,9 @@ from oag.progress import info, step, track
 from oag.training.data.shards import Row, RowStream, paper_stream, passage_stream
 from oag.training.data.spans import PaperTokenizer
 from oag.training.data.unigram import Unigram, count_tokens
-from oag.training.model.card import write_card
-from oag.training.model.initialisation import initial_model
+from oag.training.model import card, initialisation, pretrained, storage, vocabulary
 from oag.training.model.model import ModelConfig
 from oag.training.model.papers import Paper
-from oag.training.model.pretrained import load_pretrained
-from oag.training.model.storage import load, save
-from oag.training.model.vocabulary import train_tokenizer
 from oag.training.pretrain.checkpoints import CHECKPOINT_FILE, Checkpoint
 from oag.training.pretrain.job import Job
 from oag.training.pretrain.launcher import run_first_node
@@ -53,10 +50,10 @@ def pretrain(
     passages = passage_stream(shards, settings.seed)
     if not papers.size:
         raise InputError(f"{shards} has no papers under split=train")
-    previous = None
+    current_model = None
     if current:  # A damaged model should fail now, not after the training.
         with download_folder(current) as local:
-            previous = load(local)
+            current_model, current_tokenizer = storage.load(local)
     origin = {**settings.recipe, "train_papers": papers.size, "passages": passages.size}
     origin["shards"] = read_manifest(shards / SHARD_MANIFEST)
     with staging_folder(folder) as local:
@@ -66,24 +63,25 @@ def pretrain(
         else:
             state = first_checkpoint(papers, passages, settings, origin, current if continues else None)
             state.write(work)
-        schedule, device = state.schedule, "GPU" if job.on_gpu else "CPU"
-        if state.progress.step < schedule.total:
-            state.tensors = {}
-            info(f"  training with DeepSpeed on the {device}: {schedule.total:,} steps over {papers.size:,} papers")
+        steps, hardware = state.schedule.total, "GPU" if job.on_gpu else "CPU"
+        if state.progress.step < steps:
+            state.tensors = {}  # Free the memory. The ranks read the checkpoint themselves.
+            info(f"  training with DeepSpeed on the {hardware}: {steps:,} steps over {papers.size:,} papers")
             if local != folder:
                 info(f"  until training ends, the TensorBoard events are in {job.events}")
             run_first_node(job, settings.address, folder / LOG)
             state = Checkpoint.read(work)
         result = {"train_papers": papers.size, "passages": passages.size} | _describe_run(job, state)
-        model, validator, target = state.model().eval(), Validator(job, state), "cuda" if job.on_gpu else "cpu"
-        save(model, state.tokenizer, local)
+        model, validator, device = state.model().eval(), Validator(job, state), "cuda" if job.on_gpu else "cpu"
+        storage.save(model, state.tokenizer, local)
         with step("scoring the model on the validation papers"):
-            result |= validator.scores(model.to(target))
-            if previous and "nats_per_character" in result:
-                result["current_nats_per_character"] = validator.nats_per_character(previous[0].to(target), previous[1])
+            result |= validator.scores(model.to(device))
+            if current_model is not None and "nats_per_character" in result:
+                current_model.to(device)
+                result["current_nats_per_character"] = validator.nats_per_character(current_model, current_tokenizer)
         (local / CURVES).write_text(json.dumps(state.progress.curves), encoding="utf-8")
         start = f"`{Path(settings.start).name}`" if settings.start else None
-        write_card(local, state.config, result, "an earlier month's model" if continues else start)
+        card.write_card(local, state.config, result, "an earlier month's model" if continues else start)
     return result
 
 
@@ -106,11 +104,9 @@ def plan_job(settings: PretrainSettings, shards: Location, work: Location, event
     preset, batch_size = PRESETS[settings.preset], settings.papers_per_step
     gpus = 0 if settings.device == "cpu" else torch.cuda.device_count()
     if settings.device == "gpu" and not gpus:
-        raise InputError(f"pretrain.device is gpu, and torch {torch.__version__} finds none")
+        raise InputError(f"pretrain.device is gpu, but torch {torch.__version__} finds no GPU")
     if gpus and settings.ranks > gpus:
-        raise InputError(
-            f"pretrain.ranks is {settings.ranks}, and each rank needs a GPU: set at most {gpus}, or pretrain.device=cpu"
-        )
+        raise InputError(f"each rank needs a GPU: set pretrain.ranks to at most {gpus}, or set pretrain.device=cpu")
     ranks = settings.ranks or min(gpus, batch_size // settings.nodes) or 1
     world_size = settings.nodes * ranks
     zero_stage = min(1, world_size - 1) if settings.zero_stage is None else settings.zero_stage
@@ -124,13 +120,18 @@ def plan_job(settings: PretrainSettings, shards: Location, work: Location, event
     short_factor = preset.max_length // preset.short_length if gpus and not settings.micro_batch_size else 1
     spare_cores = min(MAX_LOADERS, max(1, (os.cpu_count() or 1) // ranks - 1))
     return Job(
-        *(str(shards.absolute()), str(work.absolute()), str(events.absolute()), settings.nodes, ranks, bool(gpus)),
+        shards=str(shards.absolute()),
+        work=str(work.absolute()),
+        events=str(events.absolute()),
+        nodes=settings.nodes,
+        ranks=ranks,
+        on_gpu=bool(gpus),
         zero_stage=zero_stage,
         bf16=has_bf16 if settings.precision == "auto" else settings.precision == "bf16",
         compiles=bool(gpus) and zero_stage < 3 if settings.compile == "auto" else settings.compile == "always",
         must_compile=settings.compile == "always",
-        micro_batches=-(-(batch_size // world_size) // micro_size),
-        short_micro_batches=-(-(batch_size // world_size) // (micro_size * short_factor)),
+        micro_batches=math.ceil(batch_size // world_size / micro_size),
+        short_micro_batches=math.ceil(batch_size // world_size / (micro_size * short_factor)),
         loaders=spare_cores * bool(gpus) if settings.loaders is None else settings.loaders,
         checkpoint_seconds=60 * settings.checkpoint_minutes,
         validation_papers=preset.validation_papers,
@@ -138,38 +139,38 @@ def plan_job(settings: PretrainSettings, shards: Location, work: Location, event
 
 
 def first_checkpoint(
-    papers: RowStream, passages: RowStream, settings: PretrainSettings, origin: Json, continued: Location | None
+    papers: RowStream, passages: RowStream, settings: PretrainSettings, origin: Json, current_model: Location | None
 ) -> Checkpoint:
     """Return the checkpoint of step 0.
 
-    The weights and vocabulary come from the `continued` model or from `settings.start`. Without either, they are new.
+    The weights and vocabulary come from `current_model` or from `settings.start`. Without either, they are new.
     """
-    preset, start = PRESETS[settings.preset], str(continued or settings.start)
+    preset, start = PRESETS[settings.preset], str(current_model or settings.start)
 
     def sample(stream: RowStream, name: str) -> Iterator[Row]:
         return track(stream.sample(preset.sample_papers), name, min(stream.size, preset.sample_papers))
 
     with step(f"continuing from {start}" if start else "training the vocabulary"):
         if start:
-            model, tokenizer = load_pretrained(start, settings.seed)
+            model, tokenizer = pretrained.load_pretrained(start, settings.seed)
         else:
             texts = map(_passage_to_paper, sample(passages, "passages"))
             corpus = chain(map(Paper.from_row, sample(papers, "papers")), texts)
-            model, tokenizer = None, train_tokenizer(corpus, preset.vocabulary_size)
-        counts = count_tokens(
-            map(Paper.from_row, sample(papers, "papers")), PaperTokenizer(tokenizer, preset.max_length)
-        )
+            model, tokenizer = None, vocabulary.train_tokenizer(corpus, preset.vocabulary_size)
+        paper_tokenizer = PaperTokenizer(tokenizer, preset.max_length)
+        counts = count_tokens(map(Paper.from_row, sample(papers, "papers")), paper_tokenizer)
         if model is None:
             shape = (preset.hidden_size, preset.layers, preset.heads, 4 * preset.hidden_size, preset.max_length)
             config = ModelConfig(tokenizer.get_vocab_size(), *shape, hidden_dropout_prob=preset.dropout)
-            model = initial_model(config, torch.from_numpy(Unigram(counts).overall), settings.seed)
+            model = initialisation.initial_model(config, torch.from_numpy(Unigram(counts).overall), settings.seed)
     model.pooler = None  # No objective trains the pooler, so it would no longer match the layers below it.
     config = replace(model.config, has_pooler=False)
-    schedule = plan_schedule(settings, config, papers.size, passages.size, bool(continued))
+    schedule = plan_schedule(settings, config, papers.size, passages.size, bool(current_model))
     return Checkpoint(config, tokenizer, schedule, counts, origin, {"weights": model.state_dict()})
 
 
 def _passage_to_paper(passage: Row) -> Paper:
+    """Read a passage of a full text as a paper, with its sentences as the abstract."""
     return Paper.from_row({**passage, "abstract": " ".join(passage["sentences"])})
 
 

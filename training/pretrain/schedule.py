@@ -37,6 +37,7 @@ class Schedule:
         return sum(list(self.steps.values())[: list(self.steps).index(phase)])
 
     def phase(self, step: int) -> str:
+        """Return the phase that a step belongs to. Steps are numbered from 0."""
         return next(name for name, count in self.steps.items() if step < self.start(name) + count)
 
     def positions(self, step: int) -> range:
@@ -60,7 +61,10 @@ class Schedule:
 
 
 def rate_factor(step: int, steps: int, warm_up: float, decay_start: int = 0) -> float:
-    """Return the share of the peak rate at `step`: it rises for `warm_up` steps, and falls to 0 after `decay_start`."""
+    """Return the share of the peak learning rate at `step`, of `steps` in all.
+
+    It rises linearly for `warm_up` steps, stays at 1 until `decay_start`, and then falls linearly towards 0.
+    """
     return min((step + 1) / warm_up, 1, (steps - step) / max(1, steps - max(warm_up, decay_start)))
 
 
@@ -81,17 +85,16 @@ def plan_schedule(
     """
     preset, batch_size = PRESETS[settings.preset], settings.papers_per_step
     steps = settings.steps or max(1, min(preset.steps, MAX_EPOCHS * (papers + passages) // batch_size))
-    text = round(steps * (preset.text_share if settings.text_share is None else settings.text_share))
+    text_steps = round(steps * (preset.text_share if settings.text_share is None else settings.text_share))
     # A continued model gets all the steps that the user set, or else only the entity phase's share, if it has one.
-    entities = steps if continues and (settings.steps or text == steps) else steps - text
+    entity_steps = steps if continues and (settings.steps or text_steps == steps) else steps - text_steps
     if continues:
-        text = 0
+        text_steps = 0
     elif not settings.steps:
-        text = min(text, MAX_EPOCHS * (passages or papers) // batch_size)
-    short, length = round(SHORT_SHARE * text), min(preset.max_length, config.max_position_embeddings)
-    return Schedule(
-        {"short text": short, "long text": text - short, "entities": entities, "similarity": settings.similarity_steps},
-        *(min(preset.short_length, length), length, batch_size),
-        peak_rate(settings, config),
-        settings.seed,
-    )
+        text_steps = min(text_steps, MAX_EPOCHS * (passages or papers) // batch_size)
+    short_steps = round(SHORT_SHARE * text_steps)
+    phases = {"short text": short_steps, "long text": text_steps - short_steps}
+    phases |= {"entities": entity_steps, "similarity": settings.similarity_steps}
+    length = min(preset.max_length, config.max_position_embeddings)
+    short_length = min(preset.short_length, length)
+    return Schedule(phases, short_length, length, batch_size, peak_rate(settings, config), settings.seed)

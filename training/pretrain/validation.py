@@ -32,7 +32,7 @@ class Validator:
         """Return the manifest's validation metrics, or nothing if there are no validation papers."""
         if not self._papers.size:
             return {}
-        papers = self._masked(model, self._state.tokenizer)
+        papers = self._masked_objective(model, self._state.tokenizer)
         losses = validate(model, Unigram(self._state.counts), papers, self._count)
         scores = {"valid_papers": self._papers.size, **losses}
         if self._pairs.size >= PAIR_GROUP_SIZE:
@@ -42,11 +42,11 @@ class Validator:
 
     def nats_per_character(self, model: OagBert, tokenizer: Tokenizer) -> float:
         """Return the loss per masked character of another run's model, which may have another vocabulary."""
-        papers = self._masked(model, tokenizer)
+        papers = self._masked_objective(model, tokenizer)
         uniform = Unigram(np.zeros((len(EntityType), papers.tokenizer.vocab_size)))
         return float(validate(model, uniform, papers, self._count)["nats_per_character"])
 
-    def _masked(self, model: OagBert, tokenizer: Tokenizer) -> MaskedObjective:
+    def _masked_objective(self, model: OagBert, tokenizer: Tokenizer) -> MaskedObjective:
         """Return the source of masked validation batches, in the model's own vocabulary and input length."""
         length = min(self._state.schedule.length, model.config.max_position_embeddings)
         return MaskedObjective(self._papers, PaperTokenizer(tokenizer, length), 0, hide_all=True)
@@ -65,7 +65,7 @@ def validate(model: OagBert, unigram: Unigram, papers: MaskedObjective, count: i
         batch = papers.batch(positions)
         labels, types = batch.labels.numpy(), batch.kinds.numpy()
         losses = batch.to(model.head.bias.device).losses(model).cpu().numpy()
-        columns = [np.ones(len(labels)), losses, -unigram.overall[labels], -unigram.typed[types, labels]]
+        columns = [np.ones(len(labels)), losses, -unigram.overall[labels], -unigram.by_type[types, labels]]
         np.add.at(totals, types, np.column_stack(columns))
         characters += int(papers.tokenizer.token_lengths[labels].sum())
     by_type = {kind.name.lower(): _mean_losses(totals[kind]) for kind in EntityType if totals[kind, 0]}

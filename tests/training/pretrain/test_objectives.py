@@ -22,6 +22,7 @@ BASE = ModelConfig(44_000, 768, 12, 12, 3072, 512)
 
 
 def document(tokenizer, length, seed=0, **row):
+    """Return the text that the model reads for this row in the text phases."""
     (span,) = document_spans({"title": None, "authors": None} | row, PaperTokenizer(tokenizer, length), Random(seed))
     assert span.type == EntityType.TEXT
     return tokenizer.decode(span.tokens)
@@ -49,12 +50,11 @@ def test_neither_abstract_nor_byline_evicts_the_other(tokenizer):
     assert (len(spans[0].tokens) >= 32, {span.type.name for span in spans}) == (True, {"TEXT", "AUTHOR", "VENUE"})
 
 
-def test_each_epoch_holds_every_paper_and_can_be_read_from_anywhere(shards):
+def test_each_epoch_contains_every_paper_and_can_be_read_from_anywhere(shards):
     rows = [row["title"] for row in paper_stream(shards, "train", 0).read(range(480))]
     assert rows[:240] != rows[240:]
-    assert (
-        sorted(rows[:240]) == sorted(rows[240:]) == sorted(pq.read_table(shards / "split=train")["title"].to_pylist())
-    )
+    titles = pq.read_table(shards / "split=train")["title"].to_pylist()
+    assert sorted(rows[:240]) == sorted(rows[240:]) == sorted(titles)
     assert [row["title"] for row in paper_stream(shards, "train", 0).read(range(235, 245))] == rows[235:245]
 
 
@@ -69,10 +69,10 @@ def test_base_has_the_papers_schedule():
 def test_any_schedule_has_its_steps_and_a_rate_for_each():
     random = Random(0)
     for _ in range(200):
-        steps, tuned, share = random.randint(1, 40), random.randint(0, 3), random.choice([None, 0, 0.5, 1])
-        settings = PretrainSettings(steps=steps, text_share=share, similarity_steps=tuned)
+        steps, similarity_steps, share = random.randint(1, 40), random.randint(0, 3), random.choice([None, 0, 0.5, 1])
+        settings = PretrainSettings(steps=steps, text_share=share, similarity_steps=similarity_steps)
         schedule = plan_schedule(settings, BASE, 100, random.choice([0, 5]), continues=random.random() < 0.5)
-        assert schedule.total == steps + tuned
+        assert schedule.total == steps + similarity_steps
         assert all(0 < schedule.rate(step) <= schedule.learning_rate for step in range(schedule.total))
         order = [list(schedule.steps).index(schedule.phase(step)) for step in range(schedule.total)]
         assert all(a <= b for a, b in pairwise(order))
@@ -80,11 +80,10 @@ def test_any_schedule_has_its_steps_and_a_rate_for_each():
 
 @pytest.mark.parametrize(("ranks", "micro_size"), [(2, 64), (3, 2), (15, 1)])
 def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, ranks, micro_size):
-    def steps(settings):
-        job, schedule = (
-            plan_job(settings, shards, tmp_path, tmp_path),
-            plan_schedule(settings, BASE, 240, 0, continues=False),
-        )
+    def labels_by_step(settings):
+        """Return the masked tokens of each of the last three steps, over all ranks."""
+        job = plan_job(settings, shards, tmp_path, tmp_path)
+        schedule = plan_schedule(settings, BASE, 240, 0, continues=False)
         by_rank = [list(MicroBatches(job, schedule, tokenizer, rank).from_step(15)) for rank in range(job.world_size)]
         assert {len(batches) for batches in by_rank} == {3 * job.micro_batches}
         return [
@@ -98,15 +97,14 @@ def test_ranks_share_each_step_whatever_the_files(shards, tokenizer, tmp_path, r
         ]
 
     alone = PretrainSettings(steps=18, batch_size=15, device="cpu", ranks=1)  # Step 16 starts the second epoch.
-    assert steps(replace(alone, nodes=ranks, address="localhost:1", micro_batch_size=micro_size)) == steps(alone)
+    shared = replace(alone, nodes=ranks, address="localhost:1", micro_batch_size=micro_size)
+    assert labels_by_step(shared) == labels_by_step(alone)
 
 
 def test_a_phase_with_fewer_micro_batches_reads_the_same_papers(shards, tokenizer, tmp_path):
     settings = PretrainSettings(steps=6, batch_size=12, text_share=0.5, device="cpu", micro_batch_size=3)
-    job, schedule = (
-        plan_job(settings, shards, tmp_path, tmp_path),
-        plan_schedule(settings, BASE, 240, 0, continues=False),
-    )
+    job = plan_job(settings, shards, tmp_path, tmp_path)
+    schedule = plan_schedule(settings, BASE, 240, 0, continues=False)
     even, fewer = (
         list(MicroBatches(variant, schedule, tokenizer, 0).from_step(1))
         for variant in (job, replace(job, short_micro_batches=1))
@@ -141,9 +139,7 @@ def test_pairs_cite_or_share_a_hidden_author_and_stay_in_their_split(shards, pai
 
 
 def test_a_pair_has_the_same_negatives_however_a_step_is_divided(pairs, paper_tokenizer):
-    objective, model = (
-        PairObjective(RowStream(pairs / "train", PAIR_KEYS, 0), paper_tokenizer, 8),
-        random_model(paper_tokenizer.vocab_size),
-    )
+    objective = PairObjective(RowStream(pairs / "train", PAIR_KEYS, 0), paper_tokenizer, 8)
+    model = random_model(paper_tokenizer.vocab_size)
     in_parts = torch.cat([objective.batch(part).losses(model) for part in (range(3), range(3, 13), range(13, 16))])
     assert torch.allclose(objective.batch(range(16)).losses(model), in_parts, atol=1e-4)

@@ -30,7 +30,7 @@ def test_a_run_stopped_on_one_rank_and_resumed_on_two_equals_an_unbroken_one(sha
         ("--shards={shards} --out={out} --set=pretrain.nodes=2", "address=HOST:PORT"),
         ("--shards={shards} --out={out} --set=pretrain.start={out}/gone", "no such folder"),
         ("--join=node1", "HOST:PORT"),
-        ("--join=localhost:1 --set=pretrain.steps=1", "the first node decides"),
+        ("--join=localhost:1 --set=pretrain.steps=1", "takes no other flag"),
     ],
 )
 def test_a_mistake_gets_one_line(shards, tmp_path, flags, cause):
