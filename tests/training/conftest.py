@@ -14,6 +14,7 @@ def shards(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tokenizer(shards):
+    """A WordPiece vocabulary of 400 tokens, trained on the shards."""
     return train_tokenizer(map(Paper.from_row, paper_stream(shards, "train", 0).sample(999)), 400)
 
 

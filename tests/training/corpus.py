@@ -15,10 +15,11 @@ TOPICS = {
     "Soil Notes": "soil root clay nitrogen rain crop moss peat silt worm",
 }
 FILES = {"train": (7, 90, 143), "valid": (70,), "holdout": (10,)}
-"""Papers in each. No two ranks could share the training files evenly."""
+"""The number of papers in each file of each split. No two ranks could share the training files evenly."""
 
 
-def paper(number, random):
+def shard_row(number, random):
+    """Return a paper whose words, venue, authors and references all belong to one topic."""
     topic = number % len(TOPICS)
     venue, words = list(TOPICS.items())[topic]
     people = {topic + 3 * random.randrange(6) + 1 for _ in range(3)}
@@ -40,11 +41,11 @@ def write_shards(folder):
     for split, sizes in FILES.items():
         (folder / f"split={split}").mkdir(parents=True)
         for part, size in enumerate(sizes):
-            table = pa.Table.from_pylist([paper(next(numbers), random) for _ in range(size)], SHARD.arrow)
+            table = pa.Table.from_pylist([shard_row(next(numbers), random) for _ in range(size)], SHARD.arrow)
             pq.write_table(table, folder / f"split={split}" / f"part-{part}.parquet", row_group_size=64)
     return folder
 
 
-def random_model(vocabulary, **options):
+def random_model(vocab_size, **options):
     torch.manual_seed(0)
-    return OagBert(ModelConfig(vocabulary, 16, 2, 2, 32, 128, **options)).eval()
+    return OagBert(ModelConfig(vocab_size, 16, 2, 2, 32, 128, **options)).eval()

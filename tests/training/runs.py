@@ -29,16 +29,17 @@ def trained(shards, out, **settings):
 
 def start_oag(*command):
     """Start an `oag` command in a subprocess."""
-    return subprocess.Popen(
-        [sys.executable, "-m", "oag", *command], stderr=subprocess.PIPE, text=True, start_new_session=True
-    )
+    program = [sys.executable, "-m", "oag"]
+    return subprocess.Popen([*program, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 
 def saved_step(out):
+    """Return the step of an unfinished run's checkpoint, or 0 if it has none yet."""
     return Checkpoint.read(out / "_unfinished").progress.step if (out / "_unfinished" / CHECKPOINT_FILE).exists() else 0
 
 
 def await_step(process, out, step):
+    """Wait until the run has saved a checkpoint at this step or a later one."""
     while saved_step(out) < step:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)

@@ -29,6 +29,7 @@ MAX_ENTITIES, MAX_SKIPPED = 100, 5
 TRAIN_RATIO = 9
 """A class has up to this many training papers for each test paper."""
 MAX_NAMES, MAX_NAME_PAPERS = 400, 500
+"""The limits on the number of ambiguous names that are drawn, and on the papers under each name."""
 
 LINKS = {
     "venue": "SELECT paper_id, venue_id AS id FROM papers WHERE venue_id IS NOT NULL",
@@ -82,17 +83,17 @@ def draw_classes(db: Database, kind: str, test_size: int | None = None) -> Class
 
     The classes are the commonest entities of this kind. A paper is used only if it belongs to exactly one class.
     """
-    # Use top-level fields if there are enough. For other kinds, the condition only consumes the parameter.
-    broadest = "WHERE level = 0 OR (SELECT count(*) FROM fields WHERE level = 0) < ?" if kind == "field" else "WHERE ?"
+    # Of the fields, use only the top-level ones if there are enough of those.
+    top_level = f"WHERE level = 0 OR (SELECT count(*) FROM fields WHERE level = 0) < {MIN_CLASSES}"
     db.execute(
         f"""CREATE OR REPLACE TABLE labelled AS
         WITH named AS (
-            SELECT {kind}_id AS id, min(name) OVER (PARTITION BY lower(name)) AS name FROM {kind}s {broadest}),
+            SELECT {kind}_id AS id, min(name) OVER (PARTITION BY lower(name)) AS name FROM {kind}s
+            {top_level if kind == "field" else ""}),
         pairs AS (
             SELECT DISTINCT paper_id, draw, name
             FROM ({LINKS[kind]}) JOIN eval_papers USING (paper_id) JOIN named USING (id))
-        FROM pairs WHERE name IN (SELECT name FROM pairs GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MAX_ENTITIES})""",
-        [MIN_CLASSES],
+        FROM pairs WHERE name IN (SELECT name FROM pairs GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MAX_ENTITIES})"""
     )
     by_paper = "SELECT list(name ORDER BY name) AS names FROM labelled GROUP BY paper_id"
     rows = db.execute(f"SELECT names, count(*) FROM ({by_paper}) GROUP BY 1").fetchall()
@@ -102,14 +103,12 @@ def draw_classes(db: Database, kind: str, test_size: int | None = None) -> Class
             break
     if len(names) < MIN_CLASSES:
         raise SkipTask(f"{len(names)} {kind}s have {2 * size} unshared holdout papers; {MIN_CLASSES} are needed")
-    sample = db.execute(
-        """SELECT paper_id, list_position($names, name) - 1,
+    sql = """SELECT paper_id, list_position($names, name) - 1,
             row_number() OVER (PARTITION BY name ORDER BY draw) AS number
         FROM (SELECT paper_id, draw, min(name) AS name FROM labelled WHERE list_contains($names, name)
             GROUP BY paper_id, draw HAVING count(*) = 1)
-        QUALIFY number <= $per_class ORDER BY draw""",
-        {"names": names, "per_class": size * (1 + TRAIN_RATIO)},
-    ).fetchall()
+        QUALIFY number <= $per_class ORDER BY draw"""
+    sample = db.execute(sql, {"names": names, "per_class": size * (1 + TRAIN_RATIO)}).fetchall()
     ids, labels, numbers = np.array(sample, np.int64).T
     test, train = numbers <= size, numbers > size
     test_papers, train_papers = (papers_by_id(db, ids[mask].tolist()) for mask in (test, train))

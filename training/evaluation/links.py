@@ -28,6 +28,7 @@ STEPS, VALIDATE_EVERY, RATE = 100, 5, 5e-3
 SPLIT_ENDS = (0.7, 0.8)
 """The shares of the papers at which the training papers end, and at which the validation papers end."""
 MIN_LINKS, MIN_PAPERS, MAX_CANDIDATES = 3, 10, 2_000
+"""A candidate needs `MIN_LINKS` links from training papers, and each split needs `MIN_PAPERS` papers."""
 TFIDF_WIDTH = 256
 METRICS = {"NDCG": mean_ndcg, "MRR": mrr}
 Edges = dict[tuple[str, str, str], Tensor]
@@ -118,11 +119,10 @@ def _node_features(graph: Graph, predictor: Predictor | None) -> dict[str, Tenso
 
     The vectors are centred, because a model's vectors all share one direction.
     """
-    papers = [
-        Paper(text, {}) if kind == "paper" or not predictor else Paper("", {KINDS[kind]: [text]})
-        for kind, nodes in graph.nodes.items()
-        for _, text in nodes
-    ]
+    papers = []
+    for kind, nodes in graph.nodes.items():
+        is_text = kind == "paper" or not predictor
+        papers += [Paper(text, {}) if is_text else Paper("", {KINDS[kind]: [text]}) for _, text in nodes]
     if predictor:
         vectors = predictor.embed(papers)
     else:

@@ -26,7 +26,7 @@ class NamedModel(NamedTuple):
     """None for a control that has read no papers, and empty for a model without a manifest."""
 
 
-def load_named_model(name: str, source: str, flag: str) -> NamedModel:
+def _load_model(name: str, source: str, flag: str) -> NamedModel:
     """Load a lake's current model, a model's folder or a Hugging Face BERT. Error messages begin with `flag`."""
     model, tokenizer = load_pretrained(source, 0, flag)
     folder = model_folder(locate(source))
@@ -36,7 +36,7 @@ def load_named_model(name: str, source: str, flag: str) -> NamedModel:
 
 def load_models(model: str, controls: Sequence[str]) -> list[NamedModel]:
     """Load the model, followed by its controls. A control is `tfidf`, `untrained` or another model."""
-    models = [load_named_model("model", model, "--model")]
+    models = [_load_model("model", model, "--model")]
     main = models[0].predictor
     assert main
     for control in dict.fromkeys(controls):
@@ -47,7 +47,7 @@ def load_models(model: str, controls: Sequence[str]) -> list[NamedModel]:
             models.append(NamedModel("untrained", Predictor(untrained, main.tokenizer, main.text_only)))
         else:
             is_taken = Path(control).name in {other.name for other in models}
-            models.append(load_named_model(control if is_taken else Path(control).name, control, "--control"))
+            models.append(_load_model(control if is_taken else Path(control).name, control, "--control"))
     return models
 
 

@@ -1,6 +1,7 @@
 """Evaluate author name disambiguation (Liu et al. 2022, section 4.3).
 
-The papers under each name are clustered by a threshold on cosines, which is chosen on the validation names.
+The papers under each name are clustered by a threshold on cosines, which is chosen on the validation names. A *block*
+is the papers under one name.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,12 +21,12 @@ from oag.training.model.papers import Paper
 
 SETTINGS = {"title": (), "+fields": ("fields",), "+venue": ("venue",), "+fields+venue": ("fields", "venue")}
 """The parts of a paper that the model reads besides the title, by the name of the setting."""
-THRESHOLDS = (*(step / 100 for step in range(100)), 0.993, 0.996, 0.999)
+THRESHOLDS = (*(percent / 100 for percent in range(100)), 0.993, 0.996, 0.999)
 """The thresholds to try. The range in Liu et al., 0.65 to 0.95, suits only their own two models."""
 METRIC = "pairwise F1"
 
 
-def evaluate_names(valid: list[Namesakes], test: list[Namesakes], models: Sequence[NamedModel]) -> Iterator[Score]:
+def evaluate(valid: list[Namesakes], test: list[Namesakes], models: Sequence[NamedModel]) -> Iterator[Score]:
     """Yield each model's test score and threshold, and the score of giving all of a name's papers to one person."""
     baseline = fmean(pairwise_f1([0] * len(block.people), block.people) for block in test)
     for setting, keys in SETTINGS.items():
@@ -59,8 +60,7 @@ def _embed_blocks(predictor: Predictor | None, blocks: Sequence[Namesakes], keys
 
 def _mean_f1(vectors: Sequence[Vectors], blocks: Sequence[Namesakes], thresholds: Sequence[float]) -> list[float]:
     """Return, for each threshold, the mean pairwise F1 over the names."""
-    scores = [
-        [pairwise_f1(labels.tolist(), block.people) for labels in cluster_vectors(rows, thresholds)]
-        for rows, block in zip(vectors, blocks, strict=True)
-    ]
+    scores = []
+    for rows, block in zip(vectors, blocks, strict=True):
+        scores.append([pairwise_f1(labels.tolist(), block.people) for labels in cluster_vectors(rows, thresholds)])
     return np.mean(scores, axis=0).tolist()

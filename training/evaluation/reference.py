@@ -38,20 +38,17 @@ _SUPERVISED = {  # Table 4: frozen, then fine-tuned.
     },
 }  # fmt: skip
 _NAMES = {  # Table 5.
-    "names": {
-        "title": (.3690, .4120), "+fields": (.4101, .4643), "+venue": (.3603, .4247), "+fields+venue": (.3903, .4823),
-    },
+    "title": (.3690, .4120), "+fields": (.4101, .4643), "+venue": (.3603, .4247), "+fields+venue": (.3903, .4823),
 }  # fmt: skip
-_LINKS = {  # Table 7: NDCG, then MRR.
-    "paper-field": {"": (.4740, .4892, .5743, .6099)},
-    "paper-venue": {"": (.4570, .4844, .2834, .3131)},
-}  # fmt: skip
+# Table 7: NDCG of both, then MRR of both.
+_LINKS = {"paper-field": {"": (0.4740, 0.4892, 0.5743, 0.6099)}, "paper-venue": {"": (0.4570, 0.4844, 0.2834, 0.3131)}}
 _TABLES: dict[str, tuple[tuple[str, ...], dict]] = {
     "zero-shot": (("Hit@1", "MRR"), _ZERO_SHOT),
     "supervised": (("frozen", "fine-tuned"), _SUPERVISED),
-    "names": (("pairwise F1",), _NAMES),
+    "names": (("pairwise F1",), {"names": _NAMES}),
     "links": (("NDCG", "MRR"), _LINKS),
 }
+"""For each evaluation: its metrics, and the scores by task and setting, with one pair for each metric."""
 _NLP = {  # Table 6, by task and the start of a dataset's name. SciBERT's scores are those that its own authors report.
     ("NER", "bc5cdr"): {"macro F1": (.9001, .8971)},
     ("NER", "jnlpba"): {"macro F1": (.7728, .7699)},
@@ -70,7 +67,7 @@ _NLP = {  # Table 6, by task and the start of a dataset's name. SciBERT's scores
 }  # fmt: skip
 
 
-def reference_scores(evaluation: str, task: str, setting: str) -> Iterator[Score]:
+def published_scores(evaluation: str, task: str, setting: str) -> Iterator[Score]:
     """Yield the published scores for one row of an evaluation's table. For `nlp`, `setting` is the dataset's name."""
     if evaluation == "nlp":
         matches = (row for (kind, prefix), row in _NLP.items() if kind == task and setting.lower().startswith(prefix))

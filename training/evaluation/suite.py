@@ -7,19 +7,15 @@ from functools import partial
 from oag.graph.lake.layout import SHARD_MANIFEST, Lake, read_manifest
 from oag.graph.lake.models import finished_models
 from oag.progress import info
-from oag.training.evaluation import datasets
+from oag.training.evaluation import datasets, names, reference, supervised, zero_shot
 from oag.training.evaluation.models import NamedModel
-from oag.training.evaluation.names import evaluate_names
 from oag.training.evaluation.nlp.files import NlpDataset
 from oag.training.evaluation.nlp.tasks import evaluate_nlp
-from oag.training.evaluation.reference import reference_scores
 from oag.training.evaluation.scores import Score, SkipTask
-from oag.training.evaluation.supervised import evaluate_supervised
-from oag.training.evaluation.zero_shot import evaluate_zero_shot
 from oag.training.inference.fine_tuning import TuningConfig
 from oag.training.inference.snapshots import Database
 
-Outcome = tuple[str, Iterator[Score]]
+PreparedTask = tuple[str, Iterator[Score]]
 """A description of a task's data, and an iterator that computes its scores."""
 
 
@@ -32,8 +28,11 @@ class Plan:
     seeds: int
     tuning: TuningConfig
     is_frozen: bool
+    """Whether to skip everything that needs fine-tuning."""
     per_class: int | None
+    """The number of test papers in each class. None chooses it from the data."""
     graph_papers: int
+    """The most papers in the graph of a link prediction task."""
     nlp_sets: Sequence[NlpDataset]
 
 
@@ -55,9 +54,9 @@ def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
     report = Report(evaluation)
     if evaluation == "nlp" and not plan.nlp_sets:
         report.skipped["all"] = "its datasets are not part of a snapshot: name their folder with --nlp"
-    for task, run in _tasks(evaluation, db, plan).items():
+    for task, prepare in _tasks(evaluation, db, plan).items():
         try:
-            report.data[task], scores = run()
+            report.data[task], scores = prepare()
         except SkipTask as reason:
             report.skipped[task] = str(reason)
             continue
@@ -65,11 +64,13 @@ def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
         report.scores += (measured := list(scores))
         metrics = {score.metric for score in measured}
         for row in dict.fromkeys((score.task, score.setting) for score in measured):
-            report.scores += (score for score in reference_scores(evaluation, *row) if score.metric in metrics)
+            report.scores += (
+                score for score in reference.published_scores(evaluation, *row) if score.metric in metrics
+            )
     return report
 
 
-def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callable[[], Outcome]]:
+def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callable[[], PreparedTask]]:
     """Map the name of each of the evaluation's tasks to a function that prepares it."""
     if evaluation == "nlp":
         return {data.name: partial(_nlp_task, data, plan) for data in plan.nlp_sets}
@@ -83,24 +84,24 @@ def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callab
     return {kind: partial(_classification_task, evaluation, db, kind, plan) for kind in plan.kinds}
 
 
-def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -> Outcome:
+def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -> PreparedTask:
     dataset = datasets.draw_classes(db, kind, plan.per_class)
     sizes = f"{len(dataset.names)} classes, {len(dataset.test):,} test papers"
     if evaluation == "zero-shot":
         abstracts = sum(bool(paper["abstract"]) for paper in dataset.test)
-        return f"{sizes}, {abstracts:,} with an abstract", evaluate_zero_shot(kind, dataset, plan.models)
-    scores = evaluate_supervised(kind, dataset, plan.models, plan.seeds, None if plan.is_frozen else plan.tuning)
+        return f"{sizes}, {abstracts:,} with an abstract", zero_shot.evaluate(kind, dataset, plan.models)
+    scores = supervised.evaluate(kind, dataset, plan.models, plan.seeds, None if plan.is_frozen else plan.tuning)
     return f"{sizes}, {len(dataset.train):,} for training and validation", scores
 
 
-def _names_task(db: Database, plan: Plan) -> Outcome:
+def _names_task(db: Database, plan: Plan) -> PreparedTask:
     valid, test = datasets.draw_namesakes(db)
     papers = sum(len(block.papers) for block in test)
     sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, as the graph links them"
-    return sizes, evaluate_names(valid, test, plan.models)
+    return sizes, names.evaluate(valid, test, plan.models)
 
 
-def _links_task(db: Database, kind: str, plan: Plan) -> Outcome:
+def _links_task(db: Database, kind: str, plan: Plan) -> PreparedTask:
     if kind == "affiliation":
         raise SkipTask("the OAG-BERT paper predicts links only to fields and venues")
     from oag.training.evaluation.links import build_task, evaluate_links  # PyTorch Geometric takes seconds to import.
@@ -109,7 +110,7 @@ def _links_task(db: Database, kind: str, plan: Plan) -> Outcome:
     return str(task), evaluate_links(task, plan.models, plan.seeds)
 
 
-def _nlp_task(data: NlpDataset, plan: Plan) -> Outcome:
+def _nlp_task(data: NlpDataset, plan: Plan) -> PreparedTask:
     if not data.train:
         raise SkipTask("it has no train or dev file to learn from")
     if plan.is_frozen:

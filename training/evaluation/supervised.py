@@ -11,7 +11,7 @@ from oag.training.evaluation.datasets import TRAIN_RATIO, ClassDataset
 from oag.training.evaluation.models import NamedModel, paper_tfidf
 from oag.training.evaluation.scores import Score, mean_and_std
 from oag.training.inference import classifier
-from oag.training.inference.classifier import LabelledPapers, Labels, accuracy, probabilities
+from oag.training.inference.classifier import LabelledPapers, Labels
 from oag.training.inference.fine_tuning import TuningConfig
 from oag.training.inference.predictor import Predictor
 from oag.training.model.papers import Paper
@@ -26,7 +26,7 @@ def settings_for(kind: str) -> dict[str, list[str]]:
     return {"title": [], **{f"+{key}": [key] for key in others}, "+all": others}
 
 
-def evaluate_supervised(
+def evaluate(
     kind: str, dataset: ClassDataset, models: Sequence[NamedModel], seeds: int, tuning: TuningConfig | None
 ) -> Iterator[Score]:
     """Yield each model's accuracy in each setting, both frozen and, if there is a `tuning`, fine-tuned.
@@ -34,14 +34,12 @@ def evaluate_supervised(
     Each seed holds back different papers for validation.
     """
     for setting, keys in settings_for(kind).items():
-        papers = [
-            Paper.from_row({key: row[key] for key in ("title", *keys)}) for row in (*dataset.train, *dataset.test)
-        ]
+        papers = [Paper.from_row({key: row[key] for key in ("title", *keys)}) for row in dataset.train + dataset.test]
         for name, predictor, _ in models:
             with step(f"{kind} {setting}: {name}"):
                 predictions = _train_and_predict(predictor, papers, dataset.labels, seeds, tuning)
             for metric, runs in predictions.items():
-                accuracies = [accuracy(run, dataset.answers) for run in runs]
+                accuracies = [classifier.accuracy(run, dataset.answers) for run in runs]
                 yield Score(kind, setting, name, metric, *mean_and_std(accuracies))
         yield Score(kind, setting, "chance", "frozen", 1 / len(dataset.names))
 
@@ -60,9 +58,9 @@ def _train_and_predict(
             predictions["frozen"].append(classifier.fit_logistic(*data, True, TFIDF_PENALTIES).predict(features[test]))
             continue
         head = classifier.fit_frozen_head(*data, balanced=True)
-        predictions["frozen"].append(probabilities(head, features[test]).argmax(1))
+        predictions["frozen"].append(classifier.probabilities(head, features[test]).argmax(1))
         if tuning:
-            splits = LabelledPapers(papers, labels).select(~is_valid), LabelledPapers(papers, labels).select(is_valid)
+            splits = LabelledPapers(papers[: len(labels)], labels).split(is_valid)
             tuned, head = classifier.fit_tuned_head(predictor, *splits, replace(tuning, seed=seed), balanced=True)
-            predictions["fine-tuned"].append(probabilities(head, tuned.embed(papers[test])).argmax(1))
+            predictions["fine-tuned"].append(classifier.probabilities(head, tuned.embed(papers[test])).argmax(1))
     return predictions

@@ -64,7 +64,9 @@ def _f1_scores(predicted: Sequence[Tags], true: Sequence[Tags], items: Callable[
 
     The macro mean covers the labels that occur on either side.
     """
+    # Each item gets the index of its example, so that equal items of different examples stay distinct.
     output, gold = ({(*item, i) for i, tags in enumerate(side) for item in items(tags)} for side in (predicted, true))
+    # The numbers of correct, predicted and true items with each label.
     counts = [Counter(item[0] for item in side) for side in (output & gold, output, gold)]
     by_label = [_f1(*(count[label] for count in counts)) for label in sorted(counts[1] | counts[2])]
     return {"macro F1": fmean(by_label or [1.0]), "micro F1": _f1(*(count.total() for count in counts))}
@@ -77,8 +79,8 @@ def label_f1(predicted: Sequence[Tags], true: Sequence[Tags], skip: str = "") ->
 
 def token_f1(predicted: Sequence[Tags], true: Sequence[Tags]) -> dict[str, float]:
     """Return the F1 scores over words, ignoring the `B-` and `I-` prefixes of their tags."""
-    bare = ([[tag.split("-", 1)[-1] for tag in tags] for tags in side] for side in (predicted, true))
-    return label_f1(next(bare), next(bare), skip=OUTSIDE)
+    predicted, true = ([[tag.split("-", 1)[-1] for tag in tags] for tags in side] for side in (predicted, true))
+    return label_f1(predicted, true, skip=OUTSIDE)
 
 
 def tagged_spans(tags: Tags) -> list[tuple[str, int, int]]:

@@ -20,7 +20,7 @@ SETTINGS = {"plain": (False, False), "+prompt": (True, False), "+abstract": (Fal
 PAPERS_PER_CHUNK = 100
 
 
-def evaluate_zero_shot(kind: str, dataset: ClassDataset, models: Sequence[NamedModel]) -> Iterator[Score]:
+def evaluate(kind: str, dataset: ClassDataset, models: Sequence[NamedModel]) -> Iterator[Score]:
     """Yield each model's scores in each setting, and the scores of a random ranking."""
     answers, relevant = dataset.answers.tolist(), np.eye(len(dataset.names), dtype=bool)[dataset.answers]
     titles = [Paper.from_row({"title": row["title"]}) for row in dataset.test]
@@ -31,10 +31,10 @@ def evaluate_zero_shot(kind: str, dataset: ClassDataset, models: Sequence[NamedM
             papers = with_abstracts if has_abstract else titles
             if predictor:
                 keys = [(prompt, paper.text, answer) for paper, answer in zip(papers, answers, strict=True)]
-                new = [key for key in dict.fromkeys(keys) if key not in cache]
+                uncached = [key for key in dict.fromkeys(keys) if key not in cache]
                 with step(f"{kind} {setting}: {name}"):
-                    rows = _score_names(predictor, DecodingOptions(KINDS[kind], prompt), new, dataset.names)
-                    cache |= dict(zip(new, rows, strict=True))
+                    rows = _score_names(predictor, DecodingOptions(KINDS[kind], prompt), uncached, dataset.names)
+                    cache |= dict(zip(uncached, rows, strict=True))
                 scores = np.stack([cache[key] for key in keys])
             else:
                 vectors = paper_tfidf([*papers, *(Paper(label, {}) for label in dataset.names)])

@@ -4,16 +4,15 @@ import json
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
+import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -23,8 +22,8 @@ from oag.training.data.batches import pack, token_count
 from oag.training.inference.fine_tuning import TuningConfig, copy_predictor, fine_tune
 from oag.training.inference.options import Row, parse_papers
 from oag.training.inference.predictor import CLASSIFIER_FILE, Predictor, Vectors
+from oag.training.model import storage
 from oag.training.model.papers import KEYS, Paper
-from oag.training.model.storage import load, save
 
 FORMAT = 1
 WEIGHTS = "classifier.safetensors"
@@ -41,9 +40,10 @@ class LabelledPapers(NamedTuple):
     papers: Sequence[Paper]
     labels: Labels
 
-    def select(self, mask: NDArray[np.bool_]) -> "LabelledPapers":
-        """Return the papers at which `mask` is true."""
-        return LabelledPapers([self.papers[i] for i in np.flatnonzero(mask).tolist()], self.labels[mask])
+    def split(self, is_valid: NDArray[np.bool_]) -> tuple["LabelledPapers", "LabelledPapers"]:
+        """Return the training papers, and then the validation papers."""
+        train, valid = (list(compress(self.papers, mask)) for mask in (~is_valid, is_valid))
+        return LabelledPapers(train, self.labels[~is_valid]), LabelledPapers(valid, self.labels[is_valid])
 
 
 class Prediction(NamedTuple):
@@ -56,7 +56,10 @@ class Prediction(NamedTuple):
 def fit_logistic(
     train: Any, labels: Labels, valid: Any, answers: Labels, balanced: bool, penalties: Iterable[float]
 ) -> Any:
-    """Fit a logistic regression with each penalty, and return the one that best predicts `answers` from `valid`."""
+    """Fit a logistic regression with each penalty, and return the one that does best on the validation papers.
+
+    `train` and `valid` are matrices of features, and `labels` and `answers` are their true classes.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
@@ -116,12 +119,12 @@ def probabilities(head: nn.Linear, vectors: Vectors) -> Vectors:
 
 def validation_mask(labels: Labels, seed: int, share: float = VALID_SHARE) -> NDArray[np.bool_]:
     """Choose validation papers: a random `share` of each class, and at least one paper if the class has two or more."""
-    members, random, chosen = defaultdict(list), Random(seed), np.zeros(len(labels), bool)
+    members, random, is_valid = defaultdict(list), Random(seed), np.zeros(len(labels), bool)
     for i, label in enumerate(labels.tolist()):
         members[label].append(i)
     for indices in members.values():
-        chosen[random.sample(indices, min(len(indices) - 1, max(1, round(share * len(indices)))))] = True
-    return chosen
+        is_valid[random.sample(indices, min(len(indices) - 1, max(1, round(share * len(indices)))))] = True
+    return is_valid
 
 
 class PaperClassifier:
@@ -132,6 +135,7 @@ class PaperClassifier:
 
     @property
     def labels(self) -> list[str]:
+        """The labels that the classifier can predict."""
         return list(self._description["labels"])
 
     @property
@@ -146,16 +150,10 @@ class PaperClassifier:
         return [Prediction(labels[row.argmax()], float(row.max())) for row in rows]
 
 
-def finetune(
-    predictor: Predictor,
-    papers: Iterable[Row],
-    label: str,
-    without: list[str],
-    frozen: bool,
-    tuning: TuningConfig,
-    folder: Path,
+def train_classifier(
+    predictor: Predictor, papers: Iterable[Row], label: str, without: list[str], frozen: bool, tuning: TuningConfig
 ) -> PaperClassifier:
-    """Train a classifier of each paper's `label` key, and save it in `folder`.
+    """Train a classifier of each paper's `label` key.
 
     The parts of a paper in `without` are hidden. If `frozen`, only the linear layer is trained.
     """
@@ -169,21 +167,17 @@ def finetune(
     names, labels = _encode_labels([row.get(label) for row in rows], label)
     if not (is_valid := validation_mask(labels, tuning.seed)).any():
         raise InputError(f"every paper has a different value of {label!r}, so there is nothing to learn")
-    train, valid = LabelledPapers(inputs, labels).select(~is_valid), LabelledPapers(inputs, labels).select(is_valid)
+    train, valid = LabelledPapers(inputs, labels).split(is_valid)
     if frozen:
         train_vectors, valid_vectors = predictor.embed(train.papers), predictor.embed(valid.papers)
         head = fit_frozen_head(train_vectors, train.labels, valid_vectors, valid.labels, balanced=False)
     else:
         predictor, head = fit_tuned_head(predictor, train, valid, tuning)
-    scores = {
-        "accuracy": accuracy(probabilities(head, predictor.embed(valid.papers)).argmax(1), valid.labels),
-        "majority": float((valid.labels == np.bincount(train.labels).argmax()).mean()),
-    }
-    sizes = {"train_papers": len(train.papers), "valid_papers": len(valid.papers)}
+    predicted = probabilities(head, predictor.embed(valid.papers)).argmax(1)
+    majority = np.bincount(train.labels).argmax()
+    scores = {"accuracy": accuracy(predicted, valid.labels), "majority": float((valid.labels == majority).mean())}
     description = {"labels": names, "without": without, "flat": predictor.text_only, "frozen": frozen, "scores": scores}
-    save(predictor.model, predictor.tokenizer, folder)
-    save_file(head.state_dict(), folder / WEIGHTS)
-    (folder / CLASSIFIER_FILE).write_text(json.dumps({"format": FORMAT, **description, **sizes}, indent=2), "utf-8")
+    description |= {"train_papers": len(train.papers), "valid_papers": len(valid.papers)}
     return PaperClassifier(predictor, head, description)
 
 
@@ -199,7 +193,7 @@ def _encode_labels(values: Sequence[object], key: str) -> tuple[list[str], Label
     texts = []
     for number, label in enumerate(values):
         label = label.get("name") if isinstance(label, dict) else label
-        if not isinstance(label, str | int | float | np.number) or label != label or not str(label).strip():
+        if not isinstance(label, str | int | float | np.number) or label != label or not str(label).strip():  # Or NaN.
             raise InputError(f"paper {number} has no single value under {key!r}")
         texts.append(" ".join(str(int(label) if isinstance(label, float) and label.is_integer() else label).split()))
     spellings: dict[str, str] = {}
@@ -211,16 +205,23 @@ def _encode_labels(values: Sequence[object], key: str) -> tuple[list[str], Label
     return [spellings[folded] for folded in numbers], np.array([numbers[text.casefold()] for text in texts])
 
 
+def save_classifier(classifier: PaperClassifier, folder: Path) -> None:
+    """Save the model, the linear layer and their description in a local folder."""
+    storage.save(classifier._predictor.model, classifier._predictor.tokenizer, folder)
+    safetensors.torch.save_file(classifier._head.state_dict(), folder / WEIGHTS)
+    (folder / CLASSIFIER_FILE).write_text(json.dumps({"format": FORMAT, **classifier._description}, indent=2), "utf-8")
+
+
 def load_classifier(folder: Path) -> PaperClassifier:
-    """Load the classifier that `finetune` saved in a local folder."""
+    """Load the classifier that `save_classifier` wrote in a local folder."""
     if not (folder / CLASSIFIER_FILE).is_file():
         raise InputError(f"{folder} contains no classifier: make one with `oag model finetune`")
     try:
         description = json.loads((folder / CLASSIFIER_FILE).read_text(encoding="utf-8"))
         check_format_version(folder, description["format"], FORMAT)
-        predictor = Predictor(*load(folder), description["flat"])
+        predictor = Predictor(*storage.load(folder), description["flat"])
         head = nn.Linear(predictor.width, len(description["labels"]))
-        head.load_state_dict(load_file(folder / WEIGHTS))
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        head.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder} is not a complete classifier: {one_line(error)[:300]}") from None
     return PaperClassifier(predictor, head, description)

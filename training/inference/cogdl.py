@@ -55,9 +55,8 @@ class Bert(nn.Module):
         """Return the tokens' vectors and the pooled output, which is their mean if the model has no pooler."""
         if output_all_encoded_layers or (attention_mask is not None and attention_mask.shape != input_ids.shape):
             raise InputError("oag returns only the last layer, and needs one attention mask value for each token")
-        states, mask = self.model.encode_padded(
-            input_ids, attention_mask, token_type_ids, position_ids, position_ids_second
-        )
+        positions = (position_ids, position_ids_second)  # The entity positions and the token positions.
+        states, mask = self.model.encode_padded(input_ids, attention_mask, token_type_ids, *positions)
         return states, self.model.pool(states, mask)
 
 
@@ -83,29 +82,27 @@ class CogdlModel(nn.Module):
             return model.head(states, model.embeddings.tokens.weight)
         return model.token_losses(states[masked_lm_labels >= 0], masked_lm_labels[masked_lm_labels >= 0]).mean()
 
-    def _spans(self, texts: Sequence[Any], budget: int, prompt: str) -> list[tuple[str, str, Span]]:
-        """Tokenize a paper into (group, text, span) triples.
+    def _spans(self, parts: Sequence[Any], budget: int, prompt: str) -> list[tuple[str, str, Span]]:
+        """Tokenize the six parts of a paper into (key of `GROUPS`, text, span) triples.
 
         The token budget is spent in order, as in CogDL, so a long abstract leaves nothing for the entities.
         """
-        title, abstract, venue, authors, concepts, affiliations = texts
+        title, abstract, venue, authors, concepts, affiliations = parts
         entities = {"venue": [venue], "authors": authors, "concepts": concepts, "affiliations": affiliations}
-        spans = []
-        for group, text, pieces in [
-            ("text", title + abstract, [title, abstract, prompt]),
-            *((group, name, [name]) for group, names in entities.items() for name in names),
-        ]:
+        items, spans = [("text", title + abstract, [title, abstract, prompt])], []
+        items += [(group, name, [name]) for group, names in entities.items() for name in names]
+        for group, text, pieces in items:
             encoded = [token for piece in pieces for token in self.tokenizer.encode(piece, add_special_tokens=False)]
             if tokens := encoded[:budget]:
                 spans.append((group, text, Span(GROUPS[group], tokens)))
                 budget -= len(tokens)
         return spans
 
-    def _blank(self, texts: Sequence[Any], span_type: str, length: int, max_length: int, prompt: str) -> Blank:
+    def _blank(self, parts: Sequence[Any], span_type: str, length: int, max_length: int, prompt: str) -> Blank:
         """Lay out a paper with space at the end for an entity of `length` tokens."""
         if span_type not in SPAN_TYPES:
             raise InputError(f"decode_span_type must be one of {', '.join(SPAN_TYPES)}, not {span_type!r}")
-        spans = self._spans(texts, self._budget(max_length, length), prompt)
+        spans = self._spans(parts, self._budget(max_length, length), prompt)
         return Blank([span for _, _, span in spans], EntityType(SPAN_TYPES.index(span_type)))
 
     def _budget(self, max_length: int, masks: int) -> int:
@@ -124,8 +121,8 @@ class CogdlModel(nn.Module):
         The items are the token ids, the attention mask, the types, the labels, the entity positions, the token
         positions, the indices of the masks, and the number of spans.
         """
-        texts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
-        blank = self._blank(texts, decode_span_type, masks, max_seq_length, mask_propmt_text)
+        parts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
+        blank = self._blank(parts, decode_span_type, masks, max_seq_length, mask_propmt_text)
         if not (spans := blank.fill([self._predictor.paper_tokenizer.mask] * masks) if masks else blank.before):
             return [], [], [], [], [], [], [], 0
         inputs, size = pack([spans]), token_count(spans)
@@ -141,27 +138,26 @@ class CogdlModel(nn.Module):
         max_seq_length: int = 512, mask_propmt_text: str = "", reduction: str = "first",
     ) -> dict[str, list[dict[str, Any]]]:  # fmt: skip
         """Encode a paper, and return an item for its text and for each entity that fits the input and is not empty."""
-        texts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
-        built = self.build_inputs(*texts, decode_span_type, masks, max_seq_length, mask_propmt_text)
+        parts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
+        inputs = self.build_inputs(*parts, decode_span_type, masks, max_seq_length, mask_propmt_text)
         items: dict[str, list[dict[str, Any]]] = {group: [] for group in GROUPS}
-        if not built[0]:
+        if not inputs[0]:
             return items
         # The token ids, the types and the two positions, each as a batch of one.
-        ids, types, spans, offsets = (torch.tensor([built[i]], device=self._predictor.device) for i in (0, 2, 4, 5))
+        ids, types, spans, offsets = (torch.tensor([inputs[i]], device=self._predictor.device) for i in (0, 2, 4, 5))
         (states,), pooled = self.bert(ids, types, position_ids=spans, position_ids_second=offsets)
-        for group, text, span in self._spans(texts, self._budget(max_seq_length, masks), mask_propmt_text):
+        for group, text, span in self._spans(parts, self._budget(max_seq_length, masks), mask_propmt_text):
             vectors, states = states[: len(span.tokens)], states[len(span.tokens) :]
-            items[group].append(
-                {
-                    "originalText": text,
-                    "inputText": self._detokenize(span.tokens),
-                    "type": group.upper(),
-                    "tokens": self.tokenizer.convert_ids_to_tokens(span.tokens),
-                    "token_ids": span.tokens,
-                    "sequence_output": vectors,
-                    "pooled_output": {"mean": vectors.mean(0), "max": vectors.amax(0)}.get(reduction, pooled),
-                }
-            )
+            item = {
+                "originalText": text,
+                "inputText": self._detokenize(span.tokens),
+                "type": group.upper(),
+                "tokens": self.tokenizer.convert_ids_to_tokens(span.tokens),
+                "token_ids": span.tokens,
+                "sequence_output": vectors,
+                "pooled_output": {"mean": vectors.mean(0), "max": vectors.amax(0)}.get(reduction, pooled),
+            }
+            items[group].append(item)
         return items
 
     def calculate_span_prob(
@@ -170,9 +166,9 @@ class CogdlModel(nn.Module):
         max_seq_length: int = 512, mask_propmt_text: str = "", device: object = None, debug: bool = False,
     ) -> tuple[float, list[float]]:  # fmt: skip
         """Return the probability of `decode_span`, and its tokens' log-probabilities in the order of decoding."""
-        texts = (title, abstract, venue, authors, concepts, affiliations)
+        parts = (title, abstract, venue, authors, concepts, affiliations)
         tokens = tuple(self.tokenizer.encode(decode_span, add_special_tokens=False))
-        blank = self._blank(texts, decode_span_type, len(tokens), max_seq_length, mask_propmt_text)
+        blank = self._blank(parts, decode_span_type, len(tokens), max_seq_length, mask_propmt_text)
         ((decoding,),) = decode(self._predictor, [blank], [tokens], left_to_right=force_forward)
         return math.exp(decoding.score), decoding.steps
 
@@ -183,9 +179,9 @@ class CogdlModel(nn.Module):
         debug: bool = False,
     ) -> list[tuple[str, float]]:  # fmt: skip
         """Generate spans of `decode_span_length` tokens, with their probabilities, the likeliest first."""
-        texts = (title, abstract, venue, authors, concepts, affiliations)
-        blank = self._blank(texts, decode_span_type, decode_span_length, max_seq_length, mask_propmt_text)
-        (beams,) = generate_names(self._predictor, [(blank, decode_span_length)], beam_width, force_forward)
+        parts = (title, abstract, venue, authors, concepts, affiliations)
+        blank = self._blank(parts, decode_span_type, decode_span_length, max_seq_length, mask_propmt_text)
+        (beams,) = generate_names(self._predictor, [(blank, decode_span_length)], beam_width, force_forward, None)
         return [(self._detokenize(tokens), math.exp(score)) for tokens, score in beams.items()]
 
     def _detokenize(self, tokens: Sequence[int]) -> str:

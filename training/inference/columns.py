@@ -28,20 +28,21 @@ def find_paper_columns(headings: Sequence[str], label: str | None) -> Columns:
     The label's column is used for nothing else, even if it is the venue. A column headed `source` is ignored, because
     it names a database as often as a venue.
     """
-    exact = [i for i, name in enumerate(headings) if label and name == label]
-    labels = exact or [
-        i for i, name in enumerate(headings) if label and normalize_heading(name) == normalize_heading(label) != ""
-    ]
+    labels = [i for i, name in enumerate(headings) if label and name == label]
+    if label and not labels:
+        labels = [i for i, name in enumerate(headings) if normalize_heading(name) == normalize_heading(label) != ""]
     others = ["" if i in labels or normalize_heading(name) == "source" else name for i, name in enumerate(headings)]
-    known = find_columns(others)
+    indices = find_columns(others)
     for i, heading in enumerate(others):
-        if free := [key for key in OTHER_HEADINGS.get(normalize_heading(heading), ()) if key not in known]:
-            known[free[0]] = [i]
+        if unfilled := [key for key in OTHER_HEADINGS.get(normalize_heading(heading), ()) if key not in indices]:
+            indices[unfilled[0]] = [i]
     # Full names are better than abbreviated authors. A conference is used only if there is no other venue.
-    for key, alternative in (("authors", "full_names"), ("venue", "conference")):
-        if alternative in known and (key == "authors" or key not in known):
-            known[key] = known[alternative]
-    columns = {key: known[key][: None if key == "authors" else 1] for key in ("id", *KEYS) if key in known}
+    if "full_names" in indices:
+        indices["authors"] = indices["full_names"]
+    if "conference" in indices:
+        indices.setdefault("venue", indices["conference"])
+    # Only the authors may be spread over several columns.
+    columns = {key: indices[key][: None if key == "authors" else 1] for key in ("id", *KEYS) if key in indices}
     return columns | ({"label": labels[:1]} if labels else {})
 
 

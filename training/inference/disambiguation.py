@@ -18,6 +18,7 @@ MAX_PAPERS = 20_000
 HIDDEN_PARTS = ("abstract", "authors", "affiliations")
 """The parts of a paper that are hidden by default, as in the best setting of the OAG-BERT paper."""
 _SORTED_WORDS = rf"list_sort(regexp_extract_all({unaccented('{}')}, '\pL+'))"
+"""A template of the SQL for a name's words, sorted and without accents."""
 
 
 def cluster_vectors(vectors: Vectors, thresholds: Sequence[float]) -> list[NDArray[np.int64]]:
@@ -36,6 +37,7 @@ def cluster_vectors(vectors: Vectors, thresholds: Sequence[float]) -> list[NDArr
     clusterings = []
     for threshold in thresholds:
         _, first, labels = np.unique(fcluster(tree, 1 - threshold, "distance"), return_index=True, return_inverse=True)
+        # Renumber the clusters by the rank of their first vector's index.
         clusterings.append(first.argsort().argsort()[labels] + 1)
     return clusterings
 

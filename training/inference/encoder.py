@@ -1,7 +1,7 @@
 """The public interface of a trained model, which `oag.load_model` returns."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -10,8 +10,8 @@ from oag.errors import InputError
 from oag.graph.lake.layout import Json, Lake
 from oag.graph.lake.locations import local_path, parse_out_folder
 from oag.graph.lake.transfers import staging_folder
-from oag.training.inference import classifier, disambiguation, entities, neighbours, reviewers, snapshot_jobs
-from oag.training.inference.entities import LENGTHS, DecodingOptions, Entity, EntityGenerator
+from oag.training.inference import classifier, disambiguation, neighbours, reviewers, snapshot_jobs
+from oag.training.inference.entities import LENGTHS, DecodingOptions, Entity, EntityGenerator, rank_candidates
 from oag.training.inference.fine_tuning import TuningConfig
 from oag.training.inference.options import Row, check_range, parse_kind, parse_names, parse_papers, parse_parts
 from oag.training.inference.predictor import Predictor, Vectors
@@ -53,7 +53,7 @@ class PretrainedOagBert:
         """Write a Parquet table of vectors under `out`, and return its folder. Repeat an interrupted call to resume."""
         kind = "paper" if kind.lower() in ("paper", "papers") else parse_kind(kind).name.lower()
         published, folder = Lake.at(lake).published(snapshot), _require_local(out)
-        snapshot_jobs.embed_snapshot(self._predictor, published, folder, kind, _conditions(where), parse_parts(without))
+        snapshot_jobs.embed_snapshot(self._predictor, published, folder, kind, where, parse_parts(without))
         return folder / f"{kind}s"
 
     def rank(
@@ -71,7 +71,7 @@ class PretrainedOagBert:
         """Return, for each paper, the candidates as (name, score), the likeliest first."""
         options = DecodingOptions(parse_kind(kind), prompt, length_norm, left_to_right)
         names = parse_names("candidates", candidates)
-        return list(entities.rank_candidates(self._predictor, parse_papers(papers, without), names, options, top))
+        return list(rank_candidates(self._predictor, parse_papers(papers, without), names, options, top))
 
     def generate(
         self,
@@ -119,7 +119,7 @@ class PretrainedOagBert:
         generator = EntityGenerator(self._predictor, options, lengths, beam_width, top, names)
         job = {"model": self._predictor.fingerprint, "graph_vocabulary": graph_vocabulary, **asdict(options)}
         job |= {"top": top, "lengths": lengths, "beam_width": beam_width}
-        snapshot_jobs.tag_snapshot(generator, published, folder, _conditions(where), parse_parts(without), job)
+        snapshot_jobs.tag_snapshot(generator, published, folder, where, parse_parts(without), job)
         return folder / "predicted_fields"
 
     def similar(
@@ -169,9 +169,11 @@ class PretrainedOagBert:
     ) -> classifier.PaperClassifier:
         """Train a classifier of each paper's `label` key on a copy of this model, and save it in the new `out`."""
         tuning, hidden = TuningConfig(epochs, learning_rate, batch_size, seed), parse_parts(without)
-        hidden += [label] if label in KEYS and label not in hidden else []
+        hidden += [label] if label in KEYS else []  # A label such as the venue must not also be an input.
         with staging_folder(parse_out_folder(os.fspath(out))) as folder:
-            return classifier.finetune(self._predictor, _require_papers(papers), label, hidden, frozen, tuning, folder)
+            tuned = classifier.train_classifier(self._predictor, _require_papers(papers), label, hidden, frozen, tuning)
+            classifier.save_classifier(tuned, folder)
+        return tuned
 
     def _index(self, lake: PathLike, snapshot: str | None, embeddings: PathLike) -> neighbours.VectorIndex:
         published, folder = Lake.at(lake).published(snapshot), _require_local(embeddings, "--embeddings")
@@ -183,10 +185,6 @@ def _require_local(path: PathLike, flag: str = "--out") -> Path:
     if not os.fspath(path).strip():
         raise InputError(f"{flag} was given an empty path")
     return local_path(os.fspath(path), flag)
-
-
-def _conditions(where: str | None) -> Sequence[str]:
-    return [] if where is None else [where]
 
 
 def _require_papers(papers: Iterable[Row]) -> Iterable[Row]:

@@ -1,6 +1,6 @@
 """Predict a paper's entities, either by ranking given candidates or by generating names."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,14 +49,10 @@ class DecodingOptions:
 
 
 def rank_candidates(
-    predictor: Predictor,
-    papers: Iterable[Paper],
-    candidates: Sequence[str],
-    options: DecodingOptions,
-    top: int | None = None,
+    predictor: Predictor, papers: Iterable[Paper], names: list[str], options: DecodingOptions, top: int | None = None
 ) -> Iterator[list[Entity]]:
-    """Yield, for each paper, the `top` likeliest candidates, or all of them."""
-    names = list(dict.fromkeys(candidates))
+    """Yield, for each paper, the `top` likeliest of the candidate `names`, or all of them."""
+    names = list(dict.fromkeys(names))
     tokenized = list(map(predictor.name_tokens, names))
     if not names or not all(tokenized):
         raise InputError("a candidate is empty" if names else "there are no candidates to rank")
@@ -83,12 +79,13 @@ class EntityGenerator:
         vocabulary: Iterable[str] | None = None,
     ) -> None:
         self._predictor, self._options, self._width, self._top = predictor, options, beam_width, top
-        self._lengths = sorted(set(lengths)) or [0]
+        self._lengths = sorted(set(lengths)) or [0]  # An empty list fails the check too.
         for length in self._lengths:
             check_range("an entity's length in tokens", length, 1, MAX_ENTITY_TOKENS)
         check_range("the beam's width", beam_width, 1, MAX_BEAM_WIDTH)
         check_range("top", top, 1)
         self._names: dict[Tokens, str] = {}
+        """The vocabulary's names, by their tokens."""
         self._constraint = AnyWords(predictor) if vocabulary is None else self._restrict_to(vocabulary)
 
     def _restrict_to(self, vocabulary: Iterable[str]) -> KnownNames:
@@ -101,9 +98,8 @@ class EntityGenerator:
             raise InputError(f"none of the vocabulary's {len(names):,} names has one of the lengths asked for")
         if skipped := len(names) - len(usable):
             info(f"  {skipped:,} of the vocabulary's {len(names):,} names are skipped, because of their lengths")
-        constraint = KnownNames(self._names)
-        self._lengths = sorted(constraint.lengths)
-        return constraint
+        self._lengths = sorted(set(map(len, self._names)))
+        return KnownNames(self._names)
 
     def entities(self, papers: Iterable[Paper]) -> Iterator[list[Entity]]:
         """Yield the likeliest entities of each paper, over all the lengths."""
@@ -117,7 +113,8 @@ class EntityGenerator:
     def _top_entities(self, beams: dict[Tokens, float]) -> list[Entity]:
         """Normalise the scores by length, and return the top distinct names."""
         scores = {tokens: score / len(tokens) ** self._options.length_norm for tokens, score in beams.items()}
-        named: dict[str, float] = {}
+        by_name: dict[str, float] = {}
         for tokens in sorted(scores, key=lambda tokens: -scores[tokens]):
-            named.setdefault(self._names.get(tokens) or self._predictor.tokenizer.decode(list(tokens)), scores[tokens])
-        return [Entity(name, score) for name, score in named.items()][: self._top]
+            name = self._names.get(tokens) or self._predictor.tokenizer.decode(list(tokens))
+            by_name.setdefault(name, scores[tokens])
+        return [Entity(name, score) for name, score in by_name.items()][: self._top]

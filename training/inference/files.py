@@ -46,7 +46,7 @@ def read_file(path: Location, label: str | None = None) -> Iterator[Entry]:
             try:
                 if (record := parse()) is None:
                     continue
-                paper = _validate(record, label)
+                paper = _check_record(record, label)
             except BadRecord as reason:
                 number, rejected = number + 1, rejected + 1
                 if rejected <= MAX_REJECTS_SHOWN:
@@ -85,7 +85,7 @@ def _unquote(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if re.fullmatch(r'"(?:[^"]|"")*"', cell) else cell
 
 
-def _validate(record: Entry, label: str | None) -> Entry:
+def _check_record(record: Entry, label: str | None) -> Entry:
     """Return the record, or raise `BadRecord` if it is invalid or empty, or lacks the label that is required."""
     try:
         paper = Paper.from_row(dict.fromkeys(KEYS) | record)
@@ -123,8 +123,8 @@ def _match_columns(path: Location, headings: Sequence[str], label: str | None, r
     """Match the headings to the parts of a paper. Fail if there is no such part, or no column for the label."""
     columns = find_paper_columns(headings, label)
     if label and "label" not in columns:
-        known = ", ".join(filter(None, headings))
-        raise InputError(f"{path} has no column {label!r}: name one of {known} with --label")
+        choices = ", ".join(filter(None, headings))
+        raise InputError(f"{path} has no column {label!r}: name one of {choices} with --label")
     if not columns.keys() & KEYS:
         raise InputError(f"{path} has none of the columns {', '.join(KEYS)}")
     if report_ignored:
@@ -148,7 +148,7 @@ def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
     cells = [*map(cell_values.clean_cell, row.cells), *[None] * sheet.width]
     for i in (*columns.get("label", ()), *columns.get("id", ())):  # Keep these verbatim, even `None` or `1.0`.
         cells[i] = "".join(row.cells[i : i + 1]).strip()
-    return parse_record(columns, cells, sheet.conventions[1])
+    return parse_record(columns, cells, surname_first=sheet.conventions[1])
 
 
 def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Records:
@@ -178,6 +178,7 @@ def _parquet_records(path: Location, label: str | None) -> Records:
         with open_input(path) as content, pq.ParquetFile(content) as file:
             names = file.schema_arrow.names
             used = sorted({i for indices in _match_columns(path, names, label).values() for i in indices})
+            # Match the columns again, to get their indices among those that are read.
             columns = find_paper_columns(wanted := tuple(names[i] for i in used), label)
             batches = file.iter_batches(ROWS_PER_READ, columns=wanted)
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):

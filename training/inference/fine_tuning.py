@@ -19,6 +19,7 @@ from oag.training.pretrain.schedule import rate_factor
 
 WARM_UP_SHARE = 0.1
 BASE_RATE, BASE_WIDTH, MAX_RATE = 2e-5, 768, 1e-3
+"""The default learning rate is `BASE_RATE` at `BASE_WIDTH`, and rises to at most `MAX_RATE` for narrower models."""
 HEAD_RATE = 3e-3
 """The lowest learning rate for the new head, which starts from random weights."""
 T = TypeVar("T")

@@ -23,6 +23,7 @@ class AnyWords:
     """A search constraint that forbids special tokens, and a first token that continues a word."""
 
     def __init__(self, predictor: Predictor) -> None:
+        # Row 0 is for a name's first token, and row 1 for its other tokens.
         self._penalties = torch.full((2, predictor.model.config.vocab_size), -math.inf)
         ordinary, text_of = predictor.paper_tokenizer.ordinary, predictor.tokenizer.id_to_token
         self._penalties[0, [token for token in ordinary if not str(text_of(token)).startswith("##")]] = 0
@@ -46,10 +47,6 @@ class KnownNames:
         self._names = {length: np.array(group, np.int32) for length, group in by_length.items()}
         self._allowed = lru_cache(maxsize=2**14)(self._find_allowed)
 
-    @property
-    def lengths(self) -> set[int]:
-        return set(self._names)
-
     def _find_allowed(self, partial: Tokens) -> list[Tensor]:
         """Return, for each position, the tokens that occur there in the names that match the partial name."""
         names = self._names[len(partial)]
@@ -66,12 +63,11 @@ class KnownNames:
         return penalties
 
 
+Constraint = AnyWords | KnownNames | None
+
+
 def generate_names(
-    predictor: Predictor,
-    blanks: Sequence[tuple[Blank, int]],
-    width: int,
-    left_to_right: bool = False,
-    constraint: AnyWords | KnownNames | None = None,
+    predictor: Predictor, blanks: list[tuple[Blank, int]], width: int, left_to_right: bool, constraint: Constraint
 ) -> list[Beams]:
     """Return up to `width` names for each pair of a blank and a length in tokens.
 

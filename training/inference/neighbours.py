@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
@@ -14,7 +15,6 @@ from oag.graph.duckdb.text import alphanumeric
 from oag.graph.lake.layout import MANIFEST, Json, Snapshot, read_manifest
 from oag.training.inference.options import Row, check_range, parse_papers
 from oag.training.inference.predictor import Predictor, Vectors, chunks
-from oag.training.inference.snapshot_jobs import read_vectors
 from oag.training.inference.snapshots import Database, SnapshotPaper, open_snapshot, snapshot_identity
 
 QUERIES_PER_SCAN = 1024
@@ -46,16 +46,13 @@ class VectorIndex:
         cosines, ids = queries.new_zeros(len(queries), 0), queries.new_zeros(len(queries), 0, dtype=torch.int64)
         for file in sorted(self._folder.glob("part-*.parquet")):
             for batch in pq.ParquetFile(file).iter_batches(VECTORS_PER_READ):
-                scores = queries @ F.normalize(torch.from_numpy(read_vectors(batch)).to(queries.device)).T
+                stored = torch.from_numpy(np.array(batch["vector"].flatten()).reshape(len(batch), -1))
+                scores = queries @ F.normalize(stored.to(queries.device)).T
                 batch_ids = torch.tensor(batch["paper_id"].to_numpy(), device=ids.device).expand(len(queries), -1)
                 cosines, best = torch.cat([cosines, scores], 1).topk(min(count, ids.shape[1] + len(batch)))
                 ids = torch.cat([ids, batch_ids], 1).gather(1, best)
-        columns = {
-            "query": torch.arange(len(queries)).repeat_interleave(ids.shape[1]).numpy(),
-            "paper_id": ids.flatten().cpu().numpy(),
-            "cosine": cosines.flatten().cpu().double().numpy(),
-        }
-        return pa.table(columns)
+        columns = (torch.arange(len(queries)).repeat_interleave(ids.shape[1]), ids, cosines.double())
+        return pa.table([column.flatten().cpu().numpy() for column in columns], names=["query", "paper_id", "cosine"])
 
     def find_neighbours(self, db: Database, papers: Sequence[Row], count: int, without: Sequence[str] = ()) -> None:
         """Create the table `neighbours`, with the nearest `count` families to each paper and one paper of each.
@@ -65,8 +62,7 @@ class VectorIndex:
         vectors = self.predictor.embed(parse_papers(papers, [*self._without, *without]))
         db.register("scanned", self._scan(vectors, count + EXTRA_NEIGHBOURS))
         titles = [title if isinstance(title := paper.get("title"), str) else None for paper in papers]
-        db.execute(
-            f"""CREATE OR REPLACE TEMP TABLE neighbours AS
+        sql = f"""CREATE OR REPLACE TEMP TABLE neighbours AS
             WITH candidates AS (
                 SELECT query, paper_id, cosine, family_id,
                     {alphanumeric("title")} = nullif({alphanumeric("($titles::TEXT[])[query + 1]")}, '')
@@ -74,9 +70,8 @@ class VectorIndex:
                 FROM scanned JOIN papers USING (paper_id))
             SELECT query, max(cosine) AS cosine, arg_max(paper_id, cosine) AS paper_id FROM candidates
             GROUP BY query, family_id HAVING NOT coalesce(bool_or(is_query), false)
-            QUALIFY row_number() OVER (PARTITION BY query ORDER BY max(cosine) DESC, family_id) <= $count""",
-            {"titles": titles, "ids": list(map(snapshot_id, papers)), "count": count},
-        )
+            QUALIFY row_number() OVER (PARTITION BY query ORDER BY max(cosine) DESC, family_id) <= $count"""
+        db.execute(sql, {"titles": titles, "ids": list(map(snapshot_id, papers)), "count": count})
 
 
 def snapshot_id(paper: Row) -> int | None:

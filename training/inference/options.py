@@ -29,10 +29,10 @@ def parse_kind(text: str) -> EntityType:
 def parse_parts(parts: str | Iterable[str]) -> list[str]:
     """Parse the parts of a paper to hide, from a string such as `abstract, Author` or from a list."""
     words = re.findall(r"[^\s,;]+", parts if isinstance(parts, str) else ",".join(parts))
-    known = {key.removesuffix("s"): key for key in KEYS}
-    if unknown := [word for word in words if word.lower().removesuffix("s") not in known]:
+    by_singular = {key.removesuffix("s"): key for key in KEYS}
+    if unknown := [word for word in words if word.lower().removesuffix("s") not in by_singular]:
         raise InputError(f"{unknown[0]!r} is not a part of a paper: use {', '.join(KEYS)}")
-    keys = [key for stem, key in known.items() if stem in {word.lower().removesuffix("s") for word in words}]
+    keys = [key for stem, key in by_singular.items() if stem in {word.lower().removesuffix("s") for word in words}]
     if len(keys) == len(KEYS):
         raise InputError("without all those parts, nothing is left of a paper")
     return keys

@@ -1,4 +1,7 @@
-"""Run a trained model in batches, on a GPU if there is one."""
+"""Run a trained model in batches, on a GPU if there is one.
+
+To predict an entity, the model fills a `Blank`. A *partial name* is the entity's tokens, of which some are `MASKED`.
+"""
 
 import json
 import os
@@ -56,6 +59,7 @@ class Blank:
     """A tokenized paper with space at its end for one entity, as in a fill-in-the-blank question."""
 
     before: list[Span]
+    """The paper's spans, which come before the entity."""
     kind: EntityType | None
     """The type of the entity's span. If None, the entity's tokens continue the last span as plain text."""
     closing: Sequence[int] = ()
@@ -96,6 +100,7 @@ def is_text_only(model: OagBert, folder: Location) -> bool:
 
 
 def _allows_bf16() -> bool:
+    """Return whether the user's `PRECISION_VARIABLE` allows bf16."""
     if (precision := os.environ.get(PRECISION_VARIABLE) or "auto") not in ("auto", "fp32"):
         raise InputError(f"{PRECISION_VARIABLE} must be auto or fp32, not {precision!r}")
     return precision == "auto"
@@ -165,10 +170,10 @@ class Predictor:
         The paper's own entities of that kind are removed, because they would give the answer away.
         """
         budget = self.paper_tokenizer.budget
-        words = self.paper_tokenizer.tokens(prompt, budget)
-        if len(words) + max_length >= budget:
+        prompt_tokens = self.paper_tokenizer.tokens(prompt, budget)
+        if len(prompt_tokens) + max_length >= budget:
             raise InputError(f"the prompt and the entity fill all {budget} tokens of the model's input")
-        spans = self.spans(replace(paper, entities=paper.entities | {kind: []}), words, max_length)
+        spans = self.spans(replace(paper, entities=paper.entities | {kind: []}), prompt_tokens, max_length)
         if not self.text_only:
             return Blank(spans, kind)
         closing, (text,) = self.paper_tokenizer.cls_sep[1:], spans

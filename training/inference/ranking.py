@@ -38,6 +38,8 @@ class Decoding:
 
 Selector = Callable[[int, list[Decoding]], Iterable[Decoding]]
 """Selects, from a paper's index and its candidates so far, the candidates whose exact scores are still needed."""
+Passes = dict[tuple[int, Tokens], list[Decoding]]
+"""Forward passes, keyed by a paper's index and a partial name, each with the candidates that share it."""
 
 
 def select_top(count: int) -> Selector:
@@ -81,10 +83,8 @@ def decode(
     return rows
 
 
-def _next_passes(
-    rows: list[list[Decoding]], papers: Iterable[int], select: Selector
-) -> dict[tuple[int, Tokens], list[Decoding]]:
-    """Group the candidates by the forward pass that they need next, keyed by the paper and the partial name."""
+def _next_passes(rows: list[list[Decoding]], papers: Iterable[int], select: Selector) -> Passes:
+    """Group these papers' candidates by the forward pass that they need next."""
     passes = defaultdict(list)
     for paper in papers:
         needed = {candidate.partial for candidate in select(paper, rows[paper]) if MASKED in candidate.partial}

@@ -68,6 +68,7 @@ def may_be_same_person(first: list[str], second: list[str]) -> bool:
     They must share a whole word. The rest must be equal when joined, or one word must equal another or its initial.
     """
     for word in {word for word in first if len(word) > 1} & set(second):
+        # The two names without the word that they share.
         left, right = ([*name[: name.index(word)], *name[name.index(word) + 1 :]] for name in (first, second))
         if "".join(left) == "".join(right) or any(a == b or a == b[0] or a[0] == b for a in left for b in right):
             return True
@@ -79,32 +80,26 @@ def _find_submitters(db: Database, papers: Sequence[Row]) -> None:
 
     A snapshot's paper has known authors. In any other paper, to be safe, a name stands for everyone who may have it.
     """
-    names = [
-        (query, name)
-        for query, (row, paper) in enumerate(zip(papers, parse_papers(papers), strict=True))
-        if snapshot_id(row) is None
-        for name in paper.entities[EntityType.AUTHOR]
-    ]
-    if anonymous := sum(snapshot_id(row) is None for row in papers) - len({query for query, _ in names}):
+    bylines = dict(enumerate(paper.entities[EntityType.AUTHOR] for paper in parse_papers(papers)))
+    bylines = {query: names for query, names in bylines.items() if snapshot_id(papers[query]) is None}
+    if anonymous := sum(not names for names in bylines.values()):
         info(f"  {anonymous:,} of these submissions name no author, so their conflicts cannot be checked")
-    author_ids = find_authors(db, {name for _, name in names})
-    for name in sorted(name for name, ids in author_ids.items() if not ids):
+    ids = find_authors(db, {name for names in bylines.values() for name in names})
+    for name in sorted(name for name in ids if not ids[name]):
         info(f"  {name} is not in the snapshot, so their co-authors cannot be excluded")
-    rows = [{"query": query, "author_id": author_id} for query, name in names for author_id in author_ids[name]]
+    rows = [{"query": query, "author_id": i} for query, names in bylines.items() for name in names for i in ids[name]]
     db.register("by_name", pa.Table.from_pylist(rows, pa.schema({"query": pa.int64(), "author_id": pa.int64()})))
-    db.execute(
-        """CREATE OR REPLACE TEMP TABLE submitters AS SELECT query, author_id FROM by_name
+    sql = """CREATE OR REPLACE TEMP TABLE submitters AS SELECT query, author_id FROM by_name
         UNION SELECT query, author_id FROM authorships
         JOIN (SELECT unnest($ids::BIGINT[]) AS paper_id, unnest(range(len($ids::BIGINT[]))) AS query)
-            USING (paper_id)""",
-        {"ids": list(map(snapshot_id, papers))},
-    )
+            USING (paper_id)"""
+    db.execute(sql, {"ids": list(map(snapshot_id, papers))})
 
 
 def find_authors(db: Database, names: Iterable[str]) -> dict[str, set[int]]:
     """Map each name to the ids of the authors who may have it, by their canonical name or any raw spelling."""
     author_ids: dict[str, set[int]] = {name: set() for name in names}
-    by_word: dict[str, list[tuple[str, list[str]]]] = {}
+    by_word: dict[str, list[tuple[str, list[str]]]] = {}  # The names that have each word, each with all its words.
     for name in author_ids:
         for word in {*split_name(name), *re.findall(r"[^\W\d_]+", name.lower())}:
             if len(word) > 1:
@@ -112,14 +107,12 @@ def find_authors(db: Database, names: Iterable[str]) -> dict[str, set[int]]:
     if not by_word:
         return author_ids
     # Fetch the spellings that share a word with one of the names, with or without accents.
-    cursor = db.execute(
-        rf"""SELECT DISTINCT word, raw_name, author_id FROM (
+    sql = rf"""SELECT DISTINCT word, raw_name, author_id FROM (
             SELECT raw_name, author_id, unnest(list_distinct(
                 regexp_extract_all(lower(raw_name) || ' ' || {unaccented("raw_name")}, '\pL+'))) AS word
             FROM (SELECT raw_name, author_id FROM mentions UNION SELECT name, author_id FROM authors))
-        WHERE word IN (SELECT unnest(?::TEXT[]))""",
-        [list(by_word)],
-    )
+        WHERE word IN (SELECT unnest(?::TEXT[]))"""
+    cursor = db.execute(sql, [list(by_word)])
     while rows := cursor.fetchmany(NAMES_PER_FETCH):
         for word, spelling, author_id in rows:
             spelling_words = split_name(spelling)

@@ -16,17 +16,16 @@ from typing import Any
 import duckdb
 
 from oag.errors import InputError
-from oag.graph.duckdb.connection import fetch_dicts, open_parquet, parquet_sql, sql_literal
+from oag.graph.duckdb.connection import fetch_count, fetch_dicts, open_parquet, parquet_sql, sql_literal
 from oag.graph.export.selection import Selection, select_papers, selection_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import remove_tree
-from oag.training.model.papers import KEYS, EntityType
+from oag.training.model.papers import KEYS, LIST_KEYS, EntityType
 
 Database = duckdb.DuckDBPyConnection
 PART_SIZE = 5_000
 MAX_PARTS = 2_000
 MAX_NAMES = 2_000_000
-
 
 _NAME_ROWS = """
     SELECT paper_id AS id, 'title' AS key, 0.0::DOUBLE AS place, title AS name FROM papers SEMI JOIN {chosen}
@@ -40,12 +39,9 @@ _NAME_ROWS = """
         FROM (SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM authorships SEMI JOIN {chosen})
         JOIN affiliations USING (affiliation_id) GROUP BY paper_id, name
 """
-_PAPER_COLUMNS = ", ".join(
-    f"min(name) FILTER (key = '{key}') AS {key}"
-    if key in ("title", "abstract", "venue")
-    else f"coalesce(list(name ORDER BY place, name) FILTER (key = '{key}'), []) AS {key}"
-    for key in KEYS
-)
+_TEXT_COLUMN = "min(name) FILTER (key = '{key}') AS {key}"
+_LIST_COLUMN = "coalesce(list(name ORDER BY place, name) FILTER (key = '{key}'), []) AS {key}"
+_PAPER_COLUMNS = ", ".join((_LIST_COLUMN if k in LIST_KEYS.values() else _TEXT_COLUMN).format(key=k) for k in KEYS)
 """The SQL aggregates that turn one paper's name rows into its parts: a single text, or an ordered list of names."""
 
 
@@ -98,28 +94,24 @@ def choose_papers(db: Database, where: Sequence[str] = (), ids: Sequence[int] = 
     """Create the table `chosen` of the selected papers' ids. A redirected id selects the paper that replaced it."""
     filters = selection_sql(db, Selection(where=where))
     if ids:
-        live = "SELECT paper_id FROM papers WHERE paper_id IN ($1, (SELECT new_id FROM redirects WHERE old_id = $1))"
-        matches = [(paper_id, db.execute(live, [paper_id]).fetchall()) for paper_id in ids]
+        sql = "SELECT paper_id FROM papers WHERE paper_id IN ($1, (SELECT new_id FROM redirects WHERE old_id = $1))"
+        matches = [(paper_id, db.execute(sql, [paper_id]).fetchall()) for paper_id in ids]
         if unknown := [paper_id for paper_id, rows in matches if not rows]:
             raise InputError(f"the snapshot has no paper {unknown[0]}")
         filters["--paper"] = f"paper_id IN ({', '.join(str(rows[0][0]) for _, rows in matches)})"
     select_papers(db, filters or {"the snapshot": "true"})
 
 
-def count_rows(db: Database, table: str) -> int:
-    ((rows,),) = db.execute(f"SELECT count(*) FROM {table}").fetchall()
-    return rows
+def partition_names(db: Database, names: str, papers: int, folder: Path) -> int:
+    """Partition the name rows of this number of `papers` by paper, and return the number of parts in `folder`.
 
-
-def count_parts(rows: int) -> int:
-    return max(1, min(MAX_PARTS, -(-rows // PART_SIZE)))
-
-
-def partition_names(db: Database, names: str, parts: int, folder: Path) -> None:
-    """Write the name rows to `parts` partitions, by paper. One pass over the snapshot then serves all the parts."""
+    `names` is the SQL that selects the rows. One pass over the snapshot then serves all the parts.
+    """
+    parts = max(1, min(MAX_PARTS, -(-papers // PART_SIZE)))
     remove_tree(folder)
     sql = f"SELECT *, hash(id) % {parts} AS part FROM ({names})"
     db.execute(f"COPY ({sql}) TO {sql_literal(folder)} (FORMAT parquet, PARTITION_BY part)")
+    return parts
 
 
 def read_part(db: Database, folder: Path, number: int) -> Iterator[Json]:
@@ -134,9 +126,9 @@ def snapshot_papers(
     """Yield the papers that `where` and `ids` select, or all of them. Fail if there are more than `limit`."""
     with open_snapshot(snapshot) as db, TemporaryDirectory(prefix="oag-") as scratch:
         choose_papers(db, where, ids)
-        count = count_rows(db, "chosen")
+        count = fetch_count(db, "SELECT count(*) FROM chosen")
         if limit and count > limit:
             raise InputError(f"more than the limit of {limit:,} papers are selected: choose fewer with --where")
-        partition_names(db, name_rows_sql("chosen"), parts := count_parts(count), Path(scratch, "parts"))
+        parts = partition_names(db, name_rows_sql("chosen"), count, Path(scratch, "parts"))
         for number in range(parts):
             yield from read_part(db, Path(scratch, "parts"), number)

@@ -15,17 +15,14 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from oag.errors import InputError, one_line
-from oag.training.model import pretrained
-from oag.training.model.card import write_imported_card
+from oag.training.model import card, pretrained, storage
 from oag.training.model.model import ModelConfig, OagBert
 from oag.training.model.papers import EntityType
-from oag.training.model.pretrained import BERT_NAMES, POSITIONS, TYPES, WORDS
-from oag.training.model.storage import save
 
 CONFIG, WEIGHTS, VOCABULARY = "bert_config.json", "pytorch_model.bin", "vocab.txt"
 FILES = (CONFIG, WEIGHTS, VOCABULARY, "vocab.model", "version", "tokenizer_config.json")
 MAX_UNZIPPED_BYTES = 8 * 2**30
-COGDL_NAMES = BERT_NAMES | {
+COGDL_NAMES = pretrained.BERT_NAMES | {
     "attention_norm": "PreAttentionLayerNorm",
     "feed_forward_norm": "PostAttentionLayerNorm",
     "feed_forward_in": "intermediate.dense_act",
@@ -36,7 +33,7 @@ COGDL_NAMES = BERT_NAMES | {
 """Maps our module names to CogDL's."""
 
 
-class Imported(NamedTuple):
+class ImportedModel(NamedTuple):
     """A converted checkpoint, with the name of its file or folder and its CogDL version."""
 
     model: OagBert
@@ -45,13 +42,13 @@ class Imported(NamedTuple):
     version: int
 
 
-def save_imported(imported: Imported, folder: Path) -> None:
+def save_imported(imported: ImportedModel, folder: Path) -> None:
     """Save the converted checkpoint as a model's folder."""
-    save(imported.model, imported.tokenizer, folder)
-    write_imported_card(folder, imported.model.config, imported.name, imported.version)
+    storage.save(imported.model, imported.tokenizer, folder)
+    card.write_imported_card(folder, imported.model.config, imported.name, imported.version)
 
 
-def convert(source: Path) -> Imported:
+def convert(source: Path) -> ImportedModel:
     """Convert a checkpoint. `source` is the released zip, or the folder that it unpacks to."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
@@ -76,7 +73,7 @@ def _unzip(source: Path, folder: Path) -> Path:
     return folder
 
 
-def _convert_folder(folder: Path, source: Path) -> Imported:
+def _convert_folder(folder: Path, source: Path) -> ImportedModel:
     """Convert the checkpoint in `folder`. `source` is the path that error messages name."""
     from transformers import BertTokenizer
 
@@ -87,19 +84,17 @@ def _convert_folder(folder: Path, source: Path) -> Imported:
     version = 2 if marker.is_file() and marker.read_text(encoding="utf-8-sig").split()[:1] == ["2"] else 1
     weights = _load_weights(folder / WEIGHTS, source)
     if version == 1 and "bert.embeddings.position_embeddings_second.weight" in weights:
-        raise InputError(f"{source} has the weights of version 2, and no file `version` that says 2")
+        raise InputError(f"{source} has the weights of version 2, but no file `version` that says 2")
     try:
         stored = json.loads((folder / CONFIG).read_text(encoding="utf-8-sig"))
         pretrained.check_supported(source, stored, {"hidden_act": "gelu"})
-        sizes = {
-            "vocab_size": len(weights[WORDS]),
-            "max_position_embeddings": len(weights[POSITIONS]),
-            "type_vocab_size": max(len(EntityType), len(weights[TYPES])),
-        }
+        words, positions, types = (weights[name] for name in pretrained.EMBEDDING_NAMES)
+        sizes = {"vocab_size": len(words), "max_position_embeddings": len(positions)}
+        sizes["type_vocab_size"] = max(len(EntityType), len(types))
         config = ModelConfig.from_dict(stored | sizes | {"layer_norm_eps": 1e-12, "pre_norm": True, "has_pooler": True})
         if f"bert.encoder.layer.{config.num_hidden_layers}.output.dense.bias" in weights:
             raise InputError(f"{source} has more layers than the {config.num_hidden_layers} of its {CONFIG}")
-        if not torch.equal(weights.get("cls.predictions.decoder.weight", weights[WORDS]), weights[WORDS]):
+        if not torch.equal(weights.get("cls.predictions.decoder.weight", words), words):
             raise InputError(f"{source} has output weights of its own, and oag ties them to the token embeddings")
         # Version 2 stores a second table of positions and never uses it: both positions are looked up in the first.
         model = pretrained.convert_weights(config, weights, COGDL_NAMES, shares_positions=version == 2)
@@ -112,7 +107,7 @@ def _convert_folder(folder: Path, source: Path) -> Imported:
         raise InputError(f"{source}: {VOCABULARY} has more tokens than the model's {config.vocab_size:,}")
     if version == 2:
         tokenizer.post_processor = None  # Only version 1 takes [CLS] and [SEP].
-    return Imported(model, tokenizer, source.resolve().name, version)
+    return ImportedModel(model, tokenizer, source.resolve().name, version)
 
 
 def _load_weights(file: Path, source: Path) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ INIT_STD = 0.02
 HEAD_OFFSETS = (-1, 1, -2, 2)
 """The relative token positions that the first attention heads of each layer attend to at the start."""
 POSITION_SCALE = 0.06
-ATTENTION_SCALE = 1.0
+"""The amplitude of the sinusoids that the position embeddings start as."""
 
 
 @torch.no_grad()
@@ -58,5 +58,5 @@ def _init_local_attention(model: OagBert) -> None:
                 # entity position is not rotated, so it matches only itself.
                 cos, sin = (offset * frequencies).cos(), (offset * frequencies).sin()
                 rotations = torch.stack([cos, -sin, sin, cos], dim=1).view(-1, 2, 2)
-                query[:, :head_size] = ATTENTION_SCALE * torch.block_diag(*rotations, torch.eye(half))
-                key[:, :head_size] = ATTENTION_SCALE * torch.eye(head_size)
+                query[:, :head_size] = torch.block_diag(*rotations, torch.eye(half))
+                key[:, :head_size] = torch.eye(head_size)

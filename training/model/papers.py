@@ -52,11 +52,11 @@ class Paper:
 @lru_cache(maxsize=64)
 def _check_keys(keys: tuple[object, ...]) -> None:
     """Refuse a key that looks like a misspelling of one of `KEYS`. Other unknown keys are ignored."""
-    absent = [key for key in KEYS if key not in keys]
+    missing = [key for key in KEYS if key not in keys]
     for key in keys:
-        if key not in KEYS and (matches := get_close_matches(str(key).lower(), absent, n=1, cutoff=0.9)):
+        if key not in KEYS and (matches := get_close_matches(str(key).lower(), missing, n=1, cutoff=0.9)):
             raise InputError(f"{key!r} is not a key of a paper: did you mean {matches[0]!r}?")
-    if keys and len(absent) == len(KEYS):
+    if keys and len(missing) == len(KEYS):
         raise InputError(f"none of its keys is recognised: use {', '.join(KEYS)}")
 
 

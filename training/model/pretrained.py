@@ -35,7 +35,7 @@ BERT_NAMES = {
 """Maps our module names to those in transformers' BERT. The names of a layer's modules are relative to the layer."""
 QKV_NAMES = [f"attention.self.{name}" for name in ("query", "key", "value")]
 """BERT's three projections, which we concatenate into one."""
-WORDS, POSITIONS, TYPES = (f"bert.embeddings.{name}_embeddings.weight" for name in ("word", "position", "token_type"))
+EMBEDDING_NAMES = [f"bert.embeddings.{name}_embeddings.weight" for name in ("word", "position", "token_type")]
 
 
 def load_pretrained(start: str, seed: int, flag: str = "pretrain.start") -> tuple[OagBert, Tokenizer]:
@@ -75,8 +75,8 @@ def load_bert(name: str, seed: int, flag: str) -> tuple[OagBert, Tokenizer]:
     if "cls.predictions.transform.dense.weight" in report["missing_keys"]:
         info(f"  {name} {NO_HEAD_WARNING}")
     values = bert.config.to_dict() | {"pre_norm": False, "type_vocab_size": len(EntityType)}
-    weights = bert.state_dict()
-    weights[TYPES] = weights[TYPES][:1]
+    weights, types = bert.state_dict(), EMBEDDING_NAMES[2]
+    weights[types] = weights[types][:1]  # BERT's other type marks a second sentence, which is not an entity.
     return convert_weights(ModelConfig.from_dict(values), weights, BERT_NAMES, shares_positions=False), tokenizer
 
 
@@ -106,11 +106,11 @@ def convert_weights(
     An entity type that has no embedding starts with the embedding of text. The entity positions start as a copy of the
     token positions if `shares_positions` is set, and otherwise as zeros.
     """
-    model, types = OagBert(config), weights[TYPES]
+    model, (words, positions, types) = OagBert(config), (weights[name] for name in EMBEDDING_NAMES)
     state = {
-        "embeddings.tokens.weight": weights[WORDS],
-        "embeddings.token_positions.weight": weights[POSITIONS],
-        "embeddings.entity_positions.weight": weights[POSITIONS] * shares_positions,
+        "embeddings.tokens.weight": words,
+        "embeddings.token_positions.weight": positions,
+        "embeddings.entity_positions.weight": positions * shares_positions,
         "embeddings.types.weight": torch.cat([types, types[:1].expand(config.type_vocab_size - len(types), -1)]),
     }
     for key in model.state_dict().keys() - state.keys():

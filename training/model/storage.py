@@ -8,9 +8,7 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from safetensors.torch import save as serialise
+import safetensors.torch
 from tokenizers import Tokenizer
 
 from oag.errors import InputError, check_format_version, one_line
@@ -42,7 +40,7 @@ def save(model: OagBert, tokenizer: Tokenizer, folder: Path) -> None:
         **SPECIAL_TOKENS,
     }
     (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer_config, indent=2), encoding="utf-8")
-    (folder / WEIGHTS).write_bytes(serialise(model.state_dict(), metadata={"format": "pt"}))
+    (folder / WEIGHTS).write_bytes(safetensors.torch.save(model.state_dict(), metadata={"format": "pt"}))
     for name in CODE_FILES:
         shutil.copyfile(Path(__file__).with_name(name), folder / name)
     content = {"model_type": "oag-bert", "format": FORMAT, "auto_map": AUTO_CLASSES, **asdict(model.config)}
@@ -62,10 +60,10 @@ def load(folder: Path) -> tuple[OagBert, Tokenizer]:
             raise InputError(f"{folder} contains a model, but not one that oag trained or imported")
         check_format_version(folder, content["format"], FORMAT)
         model = OagBert(ModelConfig.from_dict(content))
-        if "head.bias" not in (weights := load_file(folder / WEIGHTS)):  # As AutoModel saves it.
+        if "head.bias" not in (weights := safetensors.torch.load_file(folder / WEIGHTS)):  # AutoModel saves no head.
             info(f"  {folder} {NO_HEAD_WARNING}")
             weights |= model.head.state_dict(prefix="head.")
         model.load_state_dict(weights)
         return model.eval(), Tokenizer.from_str((folder / TOKENIZER).read_text(encoding="utf-8"))
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder} is not a complete model: {one_line(error)[:300]}") from None

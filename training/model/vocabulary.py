@@ -23,11 +23,11 @@ MAX_NAMES_PER_TYPE = 50
 
 def train_tokenizer(papers: Iterable[Paper], size: int) -> Tokenizer:
     """Train an uncased BERT tokenizer of at most `size` tokens. The order of the papers does not affect the result."""
-    draft = _bert_tokenizer({})
-    words = _count_words(papers, draft)
+    words = _count_words(papers)
     alphabet = _alphabet(words, size // 4)
     # The library numbers the `##x` tokens in hash order, and breaks ties between merges by those numbers. Passing
-    # them as special tokens fixes their numbers, which makes the result repeatable.
+    # them as special tokens fixes their numbers, which makes the result repeatable. `inner` has the characters that
+    # can continue a word.
     inner = {character for word in words for character in word[1:]} | set(filter(str.isalnum, ASCII_ALPHABET))
     trainer = trainers.WordPieceTrainer(
         vocab_size=size,
@@ -53,13 +53,13 @@ def _bert_tokenizer(vocabulary: dict[str, int]) -> Tokenizer:
     return tokenizer
 
 
-def _count_words(papers: Iterable[Paper], tokenizer: Tokenizer) -> Counter[str]:
+def _count_words(papers: Iterable[Paper]) -> Counter[str]:
     """Count the normalised words. Normalising is slow, so it is done once for each distinct spelling."""
     spellings: Counter[str] = Counter()
     for paper in papers:
         names = [name for names in paper.entities.values() for name in names[:MAX_NAMES_PER_TYPE]]
         spellings.update(" ".join([paper.text[:MAX_TEXT_CHARACTERS], *names]).split(" "))
-    words: Counter[str] = Counter()
+    words, tokenizer = Counter[str](), _bert_tokenizer({})
     for spelling, count in spellings.items():
         for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(spelling)):
             words[word] += count

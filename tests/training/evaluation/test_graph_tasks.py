@@ -15,6 +15,7 @@ from tests.small_world import FIELD, tables, write_lake
 
 
 def evaluate(*flags):
+    """Run `oag model evaluate`, and return its values by (evaluation, task, setting, model, metric)."""
     outcome = cli("model", "evaluate", *flags, "--format=json")
     assert outcome.status == 0, outcome.err
     return {tuple(row.values())[:5]: row["value"] for row in json.loads(outcome.out)}

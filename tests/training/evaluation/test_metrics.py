@@ -17,9 +17,8 @@ def test_ranking_metrics():
     scores, relevant = np.array([[3.0, 2, 1], [3, 2, 1]]), np.array([[1, 0, 0], [0, 1, 1]], bool)
     assert task_metrics.hit_at_1(scores, relevant) == 0.5
     assert task_metrics.mrr(scores, relevant) == 0.75
-    assert task_metrics.mean_ndcg(scores, relevant) == pytest.approx(
-        (1 + (1 / log2(3) + 1 / 2) / (1 + 1 / log2(3))) / 2
-    )
+    second_ndcg = (1 / log2(3) + 1 / 2) / (1 + 1 / log2(3))
+    assert task_metrics.mean_ndcg(scores, relevant) == pytest.approx((1 + second_ndcg) / 2)
     assert accuracy(np.array([0, 0, 0, 0]), np.array([0, 0, 0, 1])) == 0.75
     assert accuracy(np.array([0, 0, 0, 0]), np.array([0, 0, 0, 1]), balanced=True) == pytest.approx(0.5)
 

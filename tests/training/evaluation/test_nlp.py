@@ -40,7 +40,7 @@ def abstract(random):
     return "###1\n" + "".join(f"part{topic}\t{title(topic, random)}\n" for topic in random.sample([0, 1, 2], 2))
 
 
-FORMS = {
+EXAMPLE_WRITERS = {
     "NER": tagged_sentence,
     "PICO": tagged_sentence,
     "DEP": parsed_sentence,
@@ -50,12 +50,12 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("kind", FORMS)
+@pytest.mark.parametrize("kind", EXAMPLE_WRITERS)
 def test_each_kind_is_recognised_and_learnt(small_model, tmp_path, kind):
     (folder := tmp_path / ("pico" if kind == "PICO" else "set")).mkdir()
     random = Random(0)
     for name, count in (("train", 40 if kind == "SSC" else 300), ("test", 50)):
-        (folder / f"{name}.txt").write_text("\n".join(FORMS[kind](random) for _ in range(count)))
+        (folder / f"{name}.txt").write_text("\n".join(EXAMPLE_WRITERS[kind](random) for _ in range(count)))
     flags = f"--model={small_model}", f"--nlp={tmp_path}", "--seeds=1", "--epochs=4", "--learning-rate=0.01"
     outcome = cli("model", "evaluate", *flags, "--format=json")
     assert outcome.status == 0, outcome.err

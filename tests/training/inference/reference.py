@@ -7,16 +7,16 @@ from oag.training.data.spans import Span
 
 
 @torch.no_grad()
-def log_probabilities(model, before, kind, tokens):
-    inputs = pack([[*before, Span(kind, tokens)]]).to(model.head.bias.device)
+def log_probabilities(model, context, kind, tokens):
+    inputs = pack([[*context, Span(kind, tokens)]]).to(model.head.bias.device)
     logits = model.head(model.encode(inputs), model.embeddings.tokens.weight)
     return logits[-len(tokens) :].log_softmax(1)
 
 
-def span_score(model, mask, before, kind, tokens, left_to_right=False):
+def span_score(model, mask, context, kind, tokens, left_to_right=False):
     shown, masked, total = [mask] * len(tokens), list(range(len(tokens))), 0.0
     while masked:
-        log_probs = log_probabilities(model, before, kind, shown)
+        log_probs = log_probabilities(model, context, kind, shown)
         i = masked[0] if left_to_right else max(masked, key=lambda j: log_probs[j, tokens[j]])
         total += log_probs[i, tokens[i]].item()
         shown[i] = tokens[i]
@@ -24,12 +24,12 @@ def span_score(model, mask, before, kind, tokens, left_to_right=False):
     return total
 
 
-def beam_search(model, mask, before, kind, length, width, left_to_right=False, is_allowed=lambda partial: True):
+def beam_search(model, mask, context, kind, length, width, left_to_right=False, is_allowed=lambda partial: True):
     beams = [((None,) * length, 0.0)]
     for _ in range(length):
         proposed = []
         for partial, score in beams:
-            log_probs = log_probabilities(model, before, kind, [mask if t is None else t for t in partial]).tolist()
+            log_probs = log_probabilities(model, context, kind, [mask if t is None else t for t in partial]).tolist()
             positions = [i for i, token in enumerate(partial) if token is None][: 1 if left_to_right else None]
             options = [
                 ((*partial[:i], token, *partial[i + 1 :]), score + value)

@@ -14,22 +14,21 @@ SPANS = [Span(0, [6, 7, 6]), Span(2, [10]), Span(1, [8, 9]), Span(4, [6])]
 
 
 @pytest.fixture(scope="module")
-def loaded(tmp_path_factory):
+def model(tmp_path_factory):
     write_checkpoint(folder := tmp_path_factory.mktemp("cogdl") / "oagbert-v2")
-    return oag.oagbert(folder)
+    return oag.oagbert(folder)[1]
 
 
-def test_inputs_are_laid_out_and_cut_as_in_cogdl(loaded):
-    assert loaded[1].build_inputs(**PAPER, decode_span_type="AFF", decode_span_length=2) == (
+def test_inputs_are_laid_out_and_truncated_as_in_cogdl(model):
+    assert model.build_inputs(**PAPER, decode_span_type="AFF", decode_span_length=2) == (
         [6, 7, 6, 10, 8, 9, 6, 5, 5], [1] * 9, [0, 0, 0, 2, 1, 1, 4, 3, 3], [-1] * 7 + [3, 3],
         [0, 0, 0, 1, 2, 2, 3, 4, 4], [0, 1, 2, 0, 0, 1, 0, 0, 1], [7, 8], 5,
     )  # fmt: skip
-    cut = loaded[1].build_inputs(**PAPER, decode_span_length=1, max_seq_length=5, mask_propmt_text="wei wang")
+    cut = model.build_inputs(**PAPER, decode_span_length=1, max_seq_length=5, mask_propmt_text="wei wang")
     assert (cut[0], cut[-1]) == ([6, 7, 6, 8, 5], 2)
 
 
-def test_items_are_slices_of_the_forward_pass(loaded):
-    tokenizer, model = loaded
+def test_items_are_slices_of_the_forward_pass(model):
     ids, mask, types, _, spans, offsets = (torch.tensor([value]) for value in model.build_inputs(**PAPER)[:6])
     states, pooled = model.bert.forward(
         input_ids=ids, token_type_ids=types, attention_mask=mask, output_all_encoded_layers=False,
@@ -43,11 +42,11 @@ def test_items_are_slices_of_the_forward_pass(loaded):
     assert (author["originalText"], author["inputText"], author["tokens"]) == ("Wei Wang", "wei wang", ["wei", "wang"])
     assert torch.allclose(author["pooled_output"], states[0, 4:6].mean(0))
     assert torch.equal(model.encode_paper(**PAPER)["text"][0]["pooled_output"], pooled)
-    assert model(**tokenizer(["graph", "wei wang"], return_tensors="pt", padding=True))[1].shape == (2, 24)
+    assert model(**model.tokenizer(["graph", "wei wang"], return_tensors="pt", padding=True))[1].shape == (2, 24)
 
 
-def test_decoding_equals_the_reference(loaded):
-    model, bert = loaded[1], loaded[1].bert.model
+def test_decoding_equals_the_reference(model):
+    bert = model.bert.model
     probability, steps = model.calculate_span_prob(**PAPER, decode_span_type="FOS", decode_span="graphs letters")
     assert sum(steps) == pytest.approx(span_score(bert, 5, SPANS, EntityType.FIELD, [6, 7, 10]), abs=1e-4)
     assert (probability, len(steps)) == (pytest.approx(math.exp(sum(steps))), 3)

@@ -64,16 +64,14 @@ def test_beam_search_equals_one_at_a_time(predictor, left_to_right, is_constrain
     ]
 
     def is_allowed(partial):
-        fitting = (name for name in names if len(name) == len(partial))
-        return not is_constrained or any(
-            all(a in (None, b) for a, b in zip(partial, name, strict=True)) for name in fitting
-        )
+        same_length = (name for name in names if len(name) == len(partial))
+        matches = (all(a in (None, b) for a, b in zip(partial, name, strict=True)) for name in same_length)
+        return not is_constrained or any(matches)
 
     results = generate_names(predictor, blanks, 3, left_to_right, KnownNames(names) if is_constrained else None)
+    model, mask = predictor.model, predictor.paper_tokenizer.mask
     for (blank, length), beams in zip(blanks, results, strict=True):
-        expected = beam_search(
-            predictor.model, predictor.paper_tokenizer.mask, blank.before, VENUE, length, 3, left_to_right, is_allowed
-        )
+        expected = beam_search(model, mask, blank.before, VENUE, length, 3, left_to_right, is_allowed)
         assert list(beams) == [tokens for tokens, _ in expected]
         assert list(beams.values()) == pytest.approx([score for _, score in expected], abs=1e-4)
 

@@ -14,12 +14,12 @@ PAPERS = [
     {"id": "a", "title": "Graphs, again", "authors": ["Ada Tamm", "Wei Wang"], "affiliations": ["UC, Berkeley"]},
     {"id": "b", "abstract": "Of lenses.", "venue": "Optics", "fields": ["Laser", "Lens"]},
 ]
-LINES = "".join(json.dumps(paper) + "\n" for paper in PAPERS)
+JSON_LINES = "".join(json.dumps(paper) + "\n" for paper in PAPERS)
 CSV = """id,title,abstract,venue,authors,fields,affiliations
 a,"Graphs, again",,,Ada Tamm; Wei Wang,,"UC, Berkeley"
 b,,Of lenses.,Optics,,"Laser, Lens",
 """
-TYPED = """My list
+HAND_MADE_CSV = """My list
 
 ID;Paper title;Abstract;Journal;Author(s);Topics;Institution
 a;Graphs, again;;;"Tamm, Ada; Wang, Wei";;UC, Berkeley
@@ -31,12 +31,12 @@ b;;Of lenses.;Optics;;['Laser', 'Lens'];
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.jsonl", LINES.encode()),
-        ("a.jsonl.gz", gzip.compress(LINES.encode())),
+        ("a.jsonl", JSON_LINES.encode()),
+        ("a.jsonl.gz", gzip.compress(JSON_LINES.encode())),
         ("a.json", json.dumps(PAPERS, indent=2).encode()),
-        ("a.txt", LINES.replace('"title"', '"Title"').replace('"fields"', '"concepts"').encode("utf-8-sig")),
+        ("a.txt", JSON_LINES.replace('"title"', '"Title"').replace('"fields"', '"concepts"').encode("utf-8-sig")),
         ("a.csv", CSV.encode()),
-        ("a.csv", TYPED.replace("\n", "\r\n").encode("utf-16")),
+        ("a.csv", HAND_MADE_CSV.replace("\n", "\r\n").encode("utf-16")),
     ],
 )
 def test_every_form_gives_the_same_papers(tmp_path, name, content):
@@ -61,10 +61,8 @@ def test_a_list_that_was_printed_into_a_cell(tmp_path, cell):
 def test_json_keys_that_are_not_read_are_named_once(tmp_path, capsys):
     record = {"title": "T", "text": "Body", "abstrct": "x", "venue": {"display_name": "VLDB"}}
     (tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n{json.dumps(record | {'id': 1})}")
-    assert (
-        list(oag.read_papers(tmp_path / "a.jsonl"))
-        == [{"id": "1", "title": "T", "abstract": "Body", "venue": "VLDB"}] * 2
-    )
+    expected = {"id": "1", "title": "T", "abstract": "Body", "venue": "VLDB"}
+    assert list(oag.read_papers(tmp_path / "a.jsonl")) == [expected] * 2
     assert capsys.readouterr().err.count("'abstrct'") == 1
 
 

@@ -14,6 +14,7 @@ from tests.small_world import AUTHOR, FIELD, FIELDS, PAPERS, tables, write_lake
 
 
 def run_model(*arguments):
+    """Run an `oag model` command, and return the rows of its JSON output."""
     outcome = cli("model", *arguments, "--format=json")
     assert outcome.status == 0, outcome.err
     return json.loads(outcome.out)
@@ -62,9 +63,8 @@ def test_a_stopped_embedding_resumes_and_joins(common_flags, small_lake, small_m
     papers, model = sorted(oag.read_papers(small_lake), key=lambda row: row["id"]), oag.load_model(small_model)
     assert [paper_id for paper_id, _ in stored] == list(range(1, PAPERS + 1))
     assert np.allclose([vector for _, vector in stored], model.embed(papers), atol=1e-5)
-    ((vector,),) = duckdb.sql(
-        f"SELECT vector FROM '{tmp_path}/authors/*.parquet' WHERE author_id = {AUTHOR}"
-    ).fetchall()
+    author_sql = f"SELECT vector FROM '{tmp_path}/authors/*.parquet' WHERE author_id = {AUTHOR}"
+    ((vector,),) = duckdb.sql(author_sql).fetchall()
     assert np.allclose(vector, model.embed_names(["Ada Tamm"], "author"), atol=1e-5)
 
 
@@ -119,9 +119,8 @@ def test_only_papers_without_fields_are_tagged(common_flags, tmp_path):
     rows = rows.fetchall()
     assert sorted(row[0] for row in rows) == sorted([*range(10, PAPERS + 1, 10)] * 2)
     assert all(FIELDS[field - FIELD] == name and predicted for _, field, name, predicted in rows)
-    assert [
-        row["id"] for row in run_model("tag", *common_flags, "--paper=9", "--paper=10", "--top=1", "--lengths=1")
-    ] == [10]
+    tagged = run_model("tag", *common_flags, "--paper=9", "--paper=10", "--top=1", "--lengths=1")
+    assert [row["id"] for row in tagged] == [10]
 
 
 def test_people_are_the_components_above_the_threshold(common_flags):

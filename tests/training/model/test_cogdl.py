@@ -21,6 +21,7 @@ WIDTH, INNER, HEADS, LAYERS, POSITIONS = 24, 40, 3, 2, 16
 
 
 def write_checkpoint(folder, version=2):
+    """Write a checkpoint with random weights in CogDL's layout, and return the weights as NumPy arrays."""
     torch.manual_seed(version)
     tables = {"word": len(WORDS) + 1, "position": POSITIONS, "token_type": 8 if version == 2 else 2}
     shapes = {f"bert.embeddings.{name}_embeddings.weight": (rows, WIDTH) for name, rows in tables.items()}
@@ -109,9 +110,8 @@ def test_an_imported_checkpoint_computes_what_it_did(tmp_path, version):
 
 
 def edit_config(folder, **changes):
-    (folder / "bert_config.json").write_text(
-        json.dumps(json.loads((folder / "bert_config.json").read_text()) | changes)
-    )
+    file = folder / "bert_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
 @pytest.mark.parametrize(

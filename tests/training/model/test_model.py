@@ -30,10 +30,8 @@ def test_positions_index_the_span_and_the_token():
 
 
 def test_packing_does_not_change_the_losses(shards, paper_tokenizer):
-    papers, model = (
-        MaskedObjective(paper_stream(shards, "train", 0), paper_tokenizer, 0),
-        random_model(paper_tokenizer.vocab_size),
-    )
+    papers = MaskedObjective(paper_stream(shards, "train", 0), paper_tokenizer, 0)
+    model = random_model(paper_tokenizer.vocab_size)
     packed = papers.batch(range(24))
     assert 1 < len(set(packed.inputs.lengths)) < 24
     alone = torch.cat([papers.batch(range(i, i + 1)).losses(model) for i in range(24)])
@@ -55,10 +53,8 @@ def test_the_gpu_attends_as_the_cpu_does():
 
 
 def test_the_flop_count_matches_torch(shards, paper_tokenizer):
-    batch, model = (
-        MaskedObjective(paper_stream(shards, "train", 0), paper_tokenizer, 0).batch(range(8)),
-        random_model(paper_tokenizer.vocab_size),
-    )
+    batch = MaskedObjective(paper_stream(shards, "train", 0), paper_tokenizer, 0).batch(range(8))
+    model = random_model(paper_tokenizer.vocab_size)
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         batch.losses(model).sum().backward()
     assert count_flops(batch, model.config) == counter.get_total_flops()

@@ -33,8 +33,8 @@ class Crf(nn.Module):
         """Return the likeliest labels (Viterbi), as [examples, positions]. Padding repeats the last label."""
         totals, pointers = self.first + scores[:, 0], []
         for i in range(1, scores.shape[1]):
-            decode, previous = (totals[..., None] + self.transitions).max(1)
-            totals = torch.where(mask[:, i, None], decode + scores[:, i], totals)
+            best, previous = (totals[..., None] + self.transitions).max(1)
+            totals = torch.where(mask[:, i, None], best + scores[:, i], totals)
             pointers.append(torch.where(mask[:, i, None], previous, torch.arange(len(self.first), device=mask.device)))
         path = [(totals + self.last).argmax(1, keepdim=True)]
         for previous in reversed(pointers):

@@ -19,7 +19,7 @@ from oag.etl.io.files import DumpFile, report_unreadable, require_utf8
 from oag.progress import info
 from oag.training.evaluation.task_metrics import OUTSIDE, tagged_spans
 
-KINDS = ("NER", "PICO", "DEP", "REL", "CLS", "SSC")
+TASKS = ("NER", "PICO", "DEP", "REL", "CLS", "SSC")
 SPLIT_NAMES = {"train": ("train", "extra"), "dev": ("dev", "valid", "val"), "test": ("test",)}
 MAX_FILE_BYTES = 2**28
 PUNCTUATION = frozenset(["``", "''", ":", ",", ".", "PU", "PUNCT", "SYM"])
@@ -67,7 +67,7 @@ def read_datasets(arguments: Iterable[str]) -> list[NlpDataset]:
 def _find_datasets(argument: str) -> list[tuple[Path, str | None]]:
     """Parse `DIR` or `KIND=DIR` into (folder, task) pairs. DIR is a dataset's folder, or a folder of such folders."""
     kind, _, rest = argument.partition("=")
-    folder, task = (Path(rest), kind.upper()) if kind.upper() in KINDS and rest else (Path(argument), None)
+    folder, task = (Path(rest), kind.upper()) if kind.upper() in TASKS and rest else (Path(argument), None)
     if not folder.is_dir():
         raise InputError(f"--nlp {folder}: no such folder")
     candidates = [folder] if _find_file(folder, "test") else sorted(folder.glob("*/"))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from statistics import mode
 
 import torch
@@ -14,7 +14,7 @@ from oag.progress import step
 from oag.training.data.batches import pack
 from oag.training.evaluation.models import NamedModel
 from oag.training.evaluation.nlp.files import Example, NlpDataset
-from oag.training.evaluation.nlp.heads import Head, build_head
+from oag.training.evaluation.nlp.heads import build_head
 from oag.training.evaluation.scores import Score, mean_and_std
 from oag.training.evaluation.task_metrics import attachment_scores, label_f1, span_f1, token_f1
 from oag.training.inference.fine_tuning import TuningConfig, copy_predictor, fine_tune
@@ -30,7 +30,7 @@ def unit_vectors(predictor: Predictor, examples: Sequence[Example]) -> tuple[Ten
     """
     tokenizer = predictor.paper_tokenizer
     windows: list[list[int]] = []
-    sizes = []
+    sizes = []  # The number of tokens in each unit.
     for example in examples:
         windows.append([])
         for unit in example.units:
@@ -53,20 +53,12 @@ def unit_vectors(predictor: Predictor, examples: Sequence[Example]) -> tuple[Ten
 def compute_metrics(kind: str, predicted: Sequence[Example], true: Sequence[Example]) -> dict[str, float]:
     """Compute the task's metrics. The first of them is used to choose the best epoch."""
     if kind == "DEP":
-        return attachment_scores(
-            (parse.heads[i], parse.labels[i], gold.heads[i], gold.labels[i])
-            for parse, gold in zip(predicted, true, strict=True)
-            for i, is_scored in enumerate(gold.is_scored)
-            if is_scored
-        )
+        words: list[tuple[int, str, int, str]] = []
+        for parse, gold in zip(predicted, true, strict=True):
+            words += compress(zip(parse.heads, parse.labels, gold.heads, gold.labels, strict=True), gold.is_scored)
+        return attachment_scores(words)
     labels = [example.labels for example in predicted], [example.labels for example in true]
     return span_f1(*labels) if kind == "NER" else token_f1(*labels) if kind == "PICO" else label_f1(*labels)
-
-
-def predict(predictor: Predictor, head: Head, examples: Sequence[Example]) -> list[Example]:
-    with predictor.inference():
-        batches = chunks(examples, BATCH_SIZE)
-        return list(chain.from_iterable(head.predict(*unit_vectors(predictor, batch), batch) for batch in batches))
 
 
 def _fine_tune_and_score(predictor: Predictor, data: NlpDataset, tuning: TuningConfig) -> dict[str, float]:
@@ -76,7 +68,9 @@ def _fine_tune_and_score(predictor: Predictor, data: NlpDataset, tuning: TuningC
 
     def scores(examples: Sequence[Example]) -> dict[str, float]:
         examples = sorted(examples, key=lambda example: len(example.units))
-        return compute_metrics(data.kind, predict(predictor, head, examples), examples)
+        with predictor.inference():
+            batches = [head.predict(*unit_vectors(predictor, batch), batch) for batch in chunks(examples, BATCH_SIZE)]
+        return compute_metrics(data.kind, list(chain.from_iterable(batches)), examples)
 
     def loss_of(batch: list[Example]) -> Tensor:
         return head.loss(*unit_vectors(predictor, batch), batch)
@@ -105,7 +99,7 @@ def trivial_baselines(data: NlpDataset) -> dict[str, list[Example]]:
     for example in data.train:
         for word, tag in zip(example.units, example.labels, strict=True):
             tags_by_word[word.lower()].append(tag)
-    tags = {word: mode(seen) for word, seen in tags_by_word.items()}
+    tags = {word: mode(word_tags) for word, word_tags in tags_by_word.items()}
     lookup = [example._replace(labels=[tags.get(w.lower(), label) for w in example.units]) for example in data.test]
     return {"commonest": commonest, "lookup": lookup}
 
