@@ -144,9 +144,12 @@ class AuthorInfluence(Task):
         histories = ({column: row[column] for column in self.inputs.names} for row in all_rows(splits))
         yield "histories.jsonl", as_json_lines(histories)
         for split, rows in splits.items():
-            columns = ["author_id", "author_id"] + ["future_citations"] * (split != "test")  # The id is the name too.
+            is_labelled = "future_citations" in rows[0]
+            columns = ["author_id", "author_id"]  # The id serves as the name too.
+            if is_labelled and split != "test":
+                columns.append("future_citations")
             yield f"citation_{split}.txt", "".join("\t".join(str(row[c]) for c in columns) + "\n" for row in rows)
-            if split == "test" and "future_citations" in rows[0]:
+            if is_labelled and split == "test":
                 yield "citation_result.txt", self.format_submission(rows, [row["future_citations"] for row in rows])
 
     def build(self, context: BuildContext) -> TaskData:

@@ -33,13 +33,25 @@ from oag.benchmarks.reading import (
     validate_as,
 )
 from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet
-from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, check_list
+from oag.benchmarks.task import (
+    TEXTS,
+    Metrics,
+    Problems,
+    Splits,
+    Submission,
+    Task,
+    TaskData,
+    TextFiles,
+    all_rows,
+    check_list,
+)
 from oag.benchmarks.tasks.common.papers import PAPERS, make_paper, read_papers_json
 from oag.errors import InputError
 from oag.etl.normalize import cleaning
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
 from oag.metrics import mean, ndcg_at, relevant_ranks
+from oag.progress import info
 
 TOP_K, MAX_POOL_SIZE = 20, 10_000
 QUESTIONS = LogFormat({"question": "query", "paper": f"{PAPER_HEADINGS} answer", "topic?": "discipline", "body?": ""})
@@ -129,7 +141,14 @@ class QuestionAnswering(Task):
         return _check_answers(files, TaskData(splits, tables={"papers": papers, "pools": pools})) if splits else None
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
+        """OAG-QA gives each answer as a title, so an answer that is not among the set's papers is left out."""
         papers, pools = {paper["paper_id"]: paper for paper in benchmark.table("papers")}, defaultdict(list)
+        if missing := sum(key not in papers for row in all_rows(splits) for key in row["papers"]):
+            info(f"  answers left out because they are not among the set's papers: {missing:,}")
+
+        def answer_titles(row: Row) -> list[str]:
+            return [papers[key]["title"] or "" for key in row["papers"] if key in papers]
+
         for entry in benchmark.table("pools"):
             pools[entry["topic"]].append(entry["paper_id"])
         for topic, pool in (pools or {None: list(papers)}).items():
@@ -138,7 +157,7 @@ class QuestionAnswering(Task):
             yield f"{stem}-papers-10k.tsv", _format_tsv([("id", "text", "title"), *texts])
             for split in splits:
                 if rows := [row for row in splits[split] if row["topic"] == topic]:
-                    cells = ((row["question"], [papers[key]["title"] or "" for key in row["papers"]]) for row in rows)
+                    cells = ((row["question"], answer_titles(row)) for row in rows)
                     yield f"{stem}-questions{f'-{split}' * (split != 'test')}.tsv", _format_tsv(cells)
 
     def build(self, context: BuildContext) -> TaskData:

@@ -330,3 +330,26 @@ def test_a_scholar_with_decomposed_accents_keeps_their_papers(tmp_path):
     bench_set = imported(tmp_path, "interests", files | {"training.txt": normalize("NFD", files["training.txt"])})
     papers = {row["name"]: row["papers"] for split in bench_set.splits for row in bench_set.rows(split)}
     assert sorted(papers["Zoë Aa"]) == ["0", "1"]
+
+
+def test_an_export_leaves_out_an_answer_that_is_not_among_the_papers(tmp_path):
+    files = {
+        "corpus.jsonl": lines([{"_id": "a", "title": "Deep nets"}, {"_id": "b", "title": "Wet soil"}]),
+        "queries.jsonl": lines({"_id": f"q{n}", "text": f"Why {n}?"} for n in range(3)),
+        "qrels/test.tsv": lines(["query-id\tcorpus-id\tscore", "q0\ta\t1", "q1\tb\t1", "q1\tgone\t1", "q2\tgone\t1"]),
+    }
+    outcome = cli("bench", "export", imported(tmp_path, "qa", files).folder, "--out", tmp_path / "official")
+    assert outcome.status == 0
+    assert "not among the set's papers: 2" in outcome.err
+    rows = imported(tmp_path / "again", "qa", tmp_path / "official").rows("test")
+    assert {row["question"]: row["papers"] for row in rows} == {"Why 0?": ["all/a"], "Why 1?": ["all/b"], "Why 2?": []}
+
+
+@pytest.mark.parametrize("split", ["train", "valid", "test"])
+def test_authors_without_totals_are_exported_as_a_blind_split(tmp_path, split):
+    files = {"paper.txt": official_files("author-influence")["paper.txt"], f"citation_{split}.txt": "0\tAuthor Aa\n"}
+    bench_set = imported(tmp_path, "author-influence", files)
+    assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
+    again = imported(tmp_path / "again", "author-influence", tmp_path / "official/unlabelled")
+    assert again.splits == [f"blind-{split}"]
+    assert again.rows(f"blind-{split}") == bench_set.rows(f"blind-{split}")
