@@ -124,7 +124,7 @@ class Ind(Task):
 
         yield "pid_to_info_all.json", format_papers_json(benchmark, listed_papers(all_rows(splits)))
         for split, rows in splits.items():
-            if split != "train":
+            if split != "train" or "outliers" not in rows[0]:
                 profiles = {row["author_id"]: {"name": row["name"], "papers": row["papers"]} for row in rows}
                 yield f"ind_{split}_author.json", as_json(profiles)
             if "outliers" in rows[0]:

@@ -75,8 +75,8 @@ class Snd(Task):
         for split, rows in splits.items():
             stem = "train" if split == "train" else f"sna_{split}"
             yield f"{stem}_pub.json", format_papers_json(benchmark, listed_papers(rows))
-            if split != "train":
-                yield f"{stem}_raw.json", as_json({row["name"]: row["papers"] for row in rows})
+            if split != "train" or "people" not in rows[0]:
+                yield f"sna_{split}_raw.json", as_json({row["name"]: row["papers"] for row in rows})
             if "people" in rows[0]:
                 truth = {r["name"]: {f"{r['name']}-{i}": papers for i, papers in enumerate(r["people"])} for r in rows}
                 yield f"{stem}_{'author' if split == 'train' else 'ground_truth'}.json", as_json(truth)

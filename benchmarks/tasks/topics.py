@@ -78,7 +78,8 @@ class PaperTopics(Task):
         papers = all_rows(splits)
         references: dict[int, list[int]] = {paper["paper_id"]: [] for paper in papers}
         for edge in benchmark.table("citations"):
-            references[edge["citing_id"]].append(edge["cited_id"])
+            if edge["citing_id"] in references:  # A split that `import --split` replaced leaves its citations behind.
+                references[edge["citing_id"]].append(edge["cited_id"])
         yield "docs.txt", format_lines((p["paper_id"], p["title"] or "", p["abstract"] or "") for p in papers)
         yield "adjedges.txt", format_lines((paper, *cited) for paper, cited in references.items())
         for split, rows in splits.items():

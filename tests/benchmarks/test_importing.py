@@ -353,3 +353,24 @@ def test_authors_without_totals_are_exported_as_a_blind_split(tmp_path, split):
     again = imported(tmp_path / "again", "author-influence", tmp_path / "official/unlabelled")
     assert again.splits == [f"blind-{split}"]
     assert again.rows(f"blind-{split}") == bench_set.rows(f"blind-{split}")
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "content"),
+    [
+        ("snd", "sna_train_raw.json", {"a": ["p"]}),
+        ("ind", "ind_train_author.json", {"a": {"name": "A", "papers": ["p"]}}),
+    ],
+)
+def test_a_blind_train_split_of_names_is_exported(tmp_path, task, name, content):
+    bench_set = imported(tmp_path, task, {name: content})
+    assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
+    assert json.loads((tmp_path / "official/unlabelled" / name).read_text()) == content
+
+
+def test_an_export_leaves_out_the_citations_of_a_replaced_split(tmp_path):
+    for split, a, b in (("test", 1, 2), ("train", 3, 4), ("train", 5, 6)):
+        files = {"docs.txt": f"{a} laser\n{b} soil\n", "labels.txt": f"{a} x\n{b} y\n", "adjedges.txt": f"{a} {b}\n"}
+        bench_set = imported(tmp_path, "paper-topics", files, f"--split={split}")
+    assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
+    assert sorted((tmp_path / "official/adjedges.txt").read_text().splitlines()) == ["1 2", "2", "5 6", "6"]
