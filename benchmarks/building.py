@@ -27,6 +27,7 @@ def build_sets(tasks: Sequence[Task], views: SnapshotViews, folder: Location, re
 
 
 def _try_build_set(task: Task, context: BuildContext, folder: Location, recipe: str) -> Json | str:
+    """Build and log one set, or return why it is skipped. That deletes an earlier set, except on `MissingInput`."""
     try:
         manifest = build_set(task, context, folder, recipe)
     except Unsupported as reason:
@@ -43,8 +44,8 @@ def build_set(task: Task, context: BuildContext, folder: Location, recipe: str =
     data, seed = task.build(context), context.seed
     if not len(data.splits["test"]):
         count = sum(map(len, data.splits.values()))
-        raise Unsupported(f"it gives only {count:,} question{'s' * (count != 1)}, and none falls in the test split")
-    splits = {split: task.split_table(rows, seed) for split, rows in data.splits.items()}
+        raise Unsupported(f"it gives only {count:,} row{'s' * (count != 1)}, and none falls in the test split")
+    splits = {split: task.make_split_table(rows, seed) for split, rows in data.splits.items()}
     manifest = {"task": task.name, "origin": "built", "snapshot": context.views.snapshot.name, "seed": seed}
     manifest |= {"recipe": recipe, "labels": data.labels, "version": BUILDER_VERSION, "split": "test"}
     manifest |= {"metric": task.metric, **data.metadata, "set_aside": dict(context.rejects)}

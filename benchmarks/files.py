@@ -6,16 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from oag.benchmarks.reading import (
-    Headings,
-    Row,
-    parse_json,
-    read_json_records,
-    read_json_texts,
-    read_lines,
-    read_table_rows,
-    validate_as,
-)
+from oag.benchmarks import reading
+from oag.benchmarks.reading import Headings, Row, validate_as
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile
 from oag.etl.normalize.types import BadRecord
@@ -45,7 +37,7 @@ def as_json_lines(rows: Iterable[object]) -> str:
 
 def first_record_has(file: Location, key: str) -> bool:
     """Return whether the first JSON record of a file has a key. This distinguishes formats with the same file name."""
-    return f'"{key}"' in next(read_json_texts(file), (0, ""))[1]
+    return f'"{key}"' in next(reading.read_json_texts(file), (0, ""))[1]
 
 
 class RejectCounter:
@@ -62,9 +54,9 @@ class RejectCounter:
     def parse_each(self, file: Location, items: Iterable[tuple[Any, T]], parse: Callable[[T], U]) -> Iterator[U]:
         """Yield `parse(item)` for each pair of a line number (or key) and an item, and reject the items that fail.
 
-        It is the user's error if no item of the file can be parsed.
+        Raise `InputError` if no item of the file can be parsed.
         """
-        good, errors = 0, list[str]()
+        parsed_count, errors = 0, list[str]()
         for position, item in items:
             try:
                 result = parse(item)
@@ -74,29 +66,37 @@ class RejectCounter:
                     errors.append(f"{file.name}:{position}: {reason}")
                 self.count(f"bad records of {file.name}")
             else:
-                good += 1
+                parsed_count += 1
                 yield result
-        if not good:
-            raise InputError(f"{file} holds nothing that can be read{f' ({errors[0]})' if errors else ''}")
+        if not parsed_count:
+            raise InputError(f"{file} has no record that can be read{f' ({errors[0]})' if errors else ''}")
         for error in errors:
             info(f"  rejected {error}")
 
     def parse_lines(self, file: Location, parse: Callable[[str], U]) -> list[U]:
         """Return `parse(line)` for each line of a text file that is not blank."""
-        return list(self.parse_each(file, read_lines(file), parse))
+        return list(self.parse_each(file, reading.read_lines(file), parse))
 
     def parse_objects(self, file: Location, parse: Callable[[Row], U]) -> Iterator[U]:
         """Yield `parse(record)` for each object in a JSON array or in JSON lines."""
-        return self.parse_each(file, read_json_texts(file), lambda text: parse(validate_as(parse_json(text), Row)))
+        texts = reading.read_json_texts(file)
+        return self.parse_each(file, texts, lambda text: parse(validate_as(reading.parse_json(text), Row)))
+
+    def parse_numbered_lines(self, file: Location, parse: Callable[[int, str], U]) -> list[U]:
+        """Return `parse(number, line)` for each line that is not blank. Lines are numbered from 1."""
+        items = ((number, (number, line)) for number, line in reading.read_lines(file))
+        return list(self.parse_each(file, items, lambda item: parse(*item)))
 
     def read_records(self, file: Location, model: Any, strict: bool = False) -> Iterator[Any]:
         """Yield a file's JSON records as instances of a pydantic model.
 
-        With `strict`, a bad record is an error and not a reject. Use it where a submission answers line by line.
+        With `strict`, a bad record is an error and not a reject. Use it if a submission answers line by line, because a
+        skipped line would shift the later answers.
         """
         if strict:
-            return (record for _, record in read_json_records(file, model))
-        return self.parse_each(file, read_json_texts(file), lambda text: validate_as(parse_json(text), model))
+            return (record for _, record in reading.read_json_records(file, model))
+        texts = reading.read_json_texts(file)
+        return self.parse_each(file, texts, lambda text: validate_as(reading.parse_json(text), model))
 
     def read_rows(self, file: Location, model: Any, headings: Headings | None = None) -> Iterator[Any]:
         """Yield a table's rows as instances of a pydantic model. By default, the headings are the model's fields."""
@@ -104,9 +104,8 @@ class RejectCounter:
         def parse_row(row: Row) -> Any:
             return validate_as({name: value for name, value in row.items() if value is not None}, model)
 
-        return self.parse_each(
-            file, read_table_rows(file, headings or dict.fromkeys(model.model_fields, "")), parse_row
-        )
+        rows = reading.read_table_rows(file, headings or dict.fromkeys(model.model_fields, ""))
+        return self.parse_each(file, rows, parse_row)
 
 
 class InputFiles(RejectCounter):
@@ -121,6 +120,7 @@ class InputFiles(RejectCounter):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         self.seed, self.options, self.used_names = seed, dict(options or {}), set[str]()
+        """`used_names` collects the names of the files that were found, for the manifest."""
         self._main_file = None if path.is_dir() else path
         self.folder = path.parent if self._main_file else path
         depths = range(1, 1 + (2 if self._main_file else MAX_FOLDER_DEPTH))
@@ -139,7 +139,7 @@ class InputFiles(RejectCounter):
         """Return the file that matches a pattern, or None. It is an error if several match."""
         files = self.find_all(pattern, is_companion)
         if len(files) > 1:
-            raise InputError(f"{files[0]} and {files[1]} are the same part of a set: name a folder with one of them")
+            raise InputError(f"{files[0]} and {files[1]} serve the same purpose: name a folder with only one of them")
         return files[0] if files else None
 
     def find_companion(self, pattern: str) -> Location | None:
@@ -152,7 +152,7 @@ class InputFiles(RejectCounter):
             raise InputError(f"{self.folder} lacks {name}")
         return file
 
-    def find_as(self, split: str, pattern: str) -> dict[str, Location]:
+    def find_for_split(self, split: str, pattern: str) -> dict[str, Location]:
         """Return `{split: file}` for the file that matches a pattern, or `{}` if there is none."""
         return {split: file} if (file := self.find(pattern)) else {}
 

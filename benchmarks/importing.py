@@ -6,8 +6,8 @@ from typing import Any
 from oag.benchmarks.catalogue import TASKS, task_of
 from oag.benchmarks.files import InputFiles
 from oag.benchmarks.reading import Row
-from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet, format_counts, write_set
-from oag.benchmarks.task import SPLIT_SHARES, UNSPLIT, Splits, Task, TaskData, all_rows
+from oag.benchmarks.sets import BLIND, SPLITS, UNSPLIT, BenchmarkSet, Splits, all_rows, format_counts, write_set
+from oag.benchmarks.task import SPLIT_SHARES, Task, TaskData
 from oag.errors import InputError
 from oag.graph.lake.layout import MANIFEST, Json
 from oag.graph.lake.locations import Location, replace_text
@@ -25,7 +25,7 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
     """
     existing = BenchmarkSet(out) if (out / MANIFEST).is_file() else None
     if existing and (existing.manifest["task"] != task.name or existing.manifest["snapshot"]):
-        raise InputError(f"{out} holds another set: name a new or empty folder")
+        raise InputError(f"{out} already contains another set: name a new or empty folder")
     data = _read_task_data(task, files)
     labelled = {name: rows for name, rows in data.splits.items() if not name.startswith(BLIND)}
     blind = {name: rows for name, rows in data.splits.items() if name.startswith(BLIND)}
@@ -35,31 +35,33 @@ def import_set(task: Task, files: InputFiles, out: Location, split: str | None) 
         _merge_with_existing(task, existing, kept, splits, data)
         origins, splits = existing.manifest["origin"] + origins, kept | splits
     names = [name for name in (*SPLITS, *sorted(splits.keys() - set(SPLITS))) if splits.get(name)]
-    tables = {name: task.split_table(splits[name], files.seed, name in SPLITS, task.keeps_order) for name in names}
+    tables = {name: task.make_split_table(splits[name], files.seed, name in SPLITS, task.keeps_order) for name in names}
     if files.rejects:
         info(f"  rejected: {format_counts(files.rejects)}")
-    default = next(name for name in (None if split == "train" else split, "test", "valid", *names) if name in names)
+    preferred = (None if split == "train" else split, "test", "valid", *names)
+    scored_split = next(name for name in preferred if name in names)
     manifest: Json = {"task": task.name, "origin": origins, "snapshot": None, "seed": files.seed, "labels": data.labels}
-    manifest |= {"split": default, "metric": task.metric, **data.metadata, "set_aside": dict(files.rejects)}
+    manifest |= {"split": scored_split, "metric": task.metric, **data.metadata, "set_aside": dict(files.rejects)}
     return write_set(out, task.inputs.names, tables, task.shared_tables(data), manifest)
 
 
 def _read_task_data(task: Task, files: InputFiles) -> TaskData:
-    """Read the official files, without empty splits or repeated rows. It is the user's error if no row is left."""
+    """Read the official files, without empty splits or repeated rows. Raise `InputError` if no row is left."""
     if unknown := files.options.keys() - set(task.options):
         raise InputError(f"{task.name} has no option {min(unknown)}: it has {', '.join(task.options) or 'none'}")
     if (data := task.read_official(files)) is None:
         variants = (other for other in TASKS.values() if other.family == task.family and other is not task)
         hint = next((f". They are files of {other.name}" for other in variants if other.read_official(files)), "")
-        raise InputError(f"{files.folder} holds no files of {task.name}, which are {task.expected_files}{hint}")
+        raise InputError(f"{files.folder} has no files of {task.name}, which are {task.expected_files}{hint}")
     data.splits = {name: _drop_repeated_rows(task, rows, files) for name, rows in data.splits.items() if rows}
     if not data.splits:
         reason = format_counts(files.rejects) or "its files are empty"
-        raise InputError(f"{files.folder} gives no question of {task.name}: {reason}")
+        raise InputError(f"{files.folder} has no usable rows for {task.name}: {reason}")
     return data
 
 
 def _drop_repeated_rows(task: Task, rows: list[Row], files: InputFiles) -> list[Row]:
+    """Return one row for each key. Two different rows with the same key are an error."""
     by_key: dict[Any, Row] = {}
     for row in rows:
         if by_key.setdefault(row[task.key], row) != row:
@@ -84,12 +86,13 @@ def _complete_splits(task: Task, splits: dict[str, list[Row]], target: str | Non
 
 
 def _merge_with_existing(task: Task, existing: BenchmarkSet, kept: Splits, added: Splits, data: TaskData) -> None:
-    """Add an existing set's tables and classes to `data`, and check that the `kept` and `added` splits fit together."""
+    """Add an existing set's tables, span types and topics to `data`. The `kept` and `added` splits must not overlap."""
     old, new = ({key for row in all_rows(splits) for key in task.exclusive_keys(row)} for splits in (kept, added))
     if shared := sorted(map(str, old & new)):
-        raise InputError(f"{len(shared):,} would be in two splits of {existing.folder}, such as {shared[0]!r}")
+        raise InputError(f"{len(shared):,} values would be in two splits of {existing.folder}, such as {shared[0]!r}")
     for name, table in task.shared_tables(data).items():
-        rows, key = {repr(row): row for row in (*existing.table(name), *table.to_pylist())}, table.column_names[0]
+        key = table.column_names[0]
+        rows = {repr(row): row for row in (*existing.table(name), *table.to_pylist())}  # Identical rows count once.
         counts = Counter(row[key] for row in rows.values()) if name not in EDGE_TABLES else Counter()
         if clash := next((value for value, count in counts.items() if count > 1), None):
             raise InputError(f"{existing.folder} already has another {key} {clash!r} among its {name}")
@@ -107,7 +110,7 @@ def export_set(benchmark: BenchmarkSet, out: Location) -> list[str]:
         splits = {split: benchmark.rows(prefix + split) for split in SPLITS if prefix + split in benchmark.splits}
         for name, text in task.export(benchmark, splits) if splits else ():
             if folder + name in names:
-                raise InputError(f"two parts of {benchmark.folder} would both be written as {name}")
+                raise InputError(f"{benchmark.folder} cannot be exported, because two of its files would be {name}")
             replace_text(out / (folder + name), text)
             names.append(folder + name)
     return names

@@ -35,7 +35,10 @@ _PAGE_HEAD = """<!DOCTYPE html>
 
 
 class Entry(NamedTuple):
-    """One method's line of a leaderboard. The field names are columns of `oag bench report`."""
+    """One method's line of a leaderboard, with `low` and `high` for the 95% interval of its score.
+
+    The field names are columns of `oag bench report`.
+    """
 
     method: str
     score: float | None = None
@@ -81,6 +84,7 @@ class Leaderboard:
 
 
 def _make_entry(result: Json, metric: str, published: Published) -> Entry:
+    """Return the entry of a recorded result. Its label is the method's name with its options and any seed."""
     options = result["options"] | ({"seed": result["seed"]} if result["seed"] else {})
     label = " ".join([result["method"], *(f"{key}={value}" for key, value in options.items())])
     low, high = result["intervals"][metric]
@@ -94,15 +98,16 @@ def read_leaderboards(benchmark: BenchmarkSet) -> Iterator[Leaderboard]:
         if (result := read_manifest(file)) and result["metrics"]:
             by_split[result["split"]].append(result)
     for split, results in sorted(by_split.items()):
-        metric, rows = next(iter(results[0]["metrics"])), results[0]["rows"]
+        metric, rows = next(iter(results[0]["metrics"])), results[0]["rows"]  # The main metric comes first.
         published = PUBLISHED.get(benchmark.fingerprint(split), Published("", {}))
         entries = [_make_entry(result, metric, published) for result in results]
         not_run = published.scores.keys() - {result["method"] for result in results}
         entries += [Entry(name, published=published.scores[name]) for name in not_run]
         sign = 1 if metric in LOWER_IS_BETTER else -1
         entries.sort(key=lambda entry: (sign * entry.ranked_score, entry.method))
-        labels = benchmark.labels + f"; published: {published.source}" * bool(published.source)
-        labels += "; methods make their choices on this split" * (split == "valid")
+        labels = f"{benchmark.labels}; published: {published.source}" if published.source else benchmark.labels
+        if split == "valid":
+            labels += "; methods make their choices on this split"
         yield Leaderboard(str(benchmark.folder), benchmark.manifest["task"], split, rows, labels, metric, entries)
 
 

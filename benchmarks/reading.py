@@ -1,4 +1,4 @@
-"""Read the files of benchmark sets and predictions: JSON, JSON lines, lists of ids and tables, plain or compressed.
+"""Reads the files of benchmark sets and predictions: JSON, JSON lines, lists of ids and tables, plain or compressed.
 
 Every mistake in a file is raised as an `InputError` that names the file and, where possible, the line.
 """
@@ -36,7 +36,7 @@ _BOOLEAN_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 def _parse_id(value: object) -> str:
     """Return an id as text. 12.0 becomes `12`, since some tools read ids as floats."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:  # NaN != NaN
         raise ValueError("it is not an id")
     if not (text := str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()):
         raise ValueError("an id is empty")
@@ -62,11 +62,12 @@ def _parse_number(value: object) -> float:
 
 
 def _parse_flag(value: object) -> bool:
-    if (parsed_number := _parse_number(value)) not in (0, 1):
+    if (number := _parse_number(value)) not in (0, 1):
         raise ValueError("a label is 0 or 1")
-    return bool(parsed_number)
+    return bool(number)
 
 
+# Pydantic types that accept the ways in which people and spreadsheets write an id, a number and a 0/1 label.
 Id = Annotated[str, BeforeValidator(_parse_id)]
 Number = Annotated[float, BeforeValidator(_parse_number)]
 Flag = Annotated[bool, BeforeValidator(_parse_flag)]
@@ -102,7 +103,7 @@ def open_text(file: Location) -> Iterator[TextIO]:
 def read_lines(file: Location) -> Iterator[tuple[int, str]]:
     """Yield each line that is not blank, with its number."""
     with open_text(file) as text:
-        yield from ((line_number, line.rstrip("\n")) for line_number, line in enumerate(text, 1) if line.strip())
+        yield from ((number, line.rstrip("\n")) for number, line in enumerate(text, 1) if line.strip())
 
 
 def is_json(file: Location) -> bool:
@@ -144,7 +145,7 @@ def read_json(file: Location, expected_type: Any) -> Any:
 def read_json_texts(file: Location) -> Iterator[tuple[int, str]]:
     """Stream the text of each object in a file of JSON lines or a JSON array, with its line number."""
     with open_text(file) as text:
-        if not re.match(r"\s*(?:\[|\{ *\n)", text.read(4096)):
+        if not re.match(r"\s*(?:\[|\{ *\n)", text.read(4096)):  # Neither an array nor an indented object.
             yield from read_lines(file)
             return
     with report_unreadable(file):
@@ -192,7 +193,7 @@ def _rename_cells(file: Location, cells: list[tuple[str, Any]], names: Mapping[s
     guesses = [(heading, name, value) for heading, name, value in guesses if name not in dict(named)]
     if guesses and (unknown := [heading for heading, key, _ in keyed if heading.strip() and key not in names]):
         guess, name, _ = guesses[0]
-        raise InputError(f"{file}: `{guess}` or `{unknown[0]}` may hold the prediction: name the right one `{name}`")
+        raise InputError(f"{file}: `{guess}` or `{unknown[0]}` may be the prediction: name the right one `{name}`")
     named += [(name, value) for _, name, value in guesses]
     if len(row := dict(named)) < len(named):
         raise InputError(f"{file}: two columns could be `{_commonest_key(named)}`: rename the one not to be read")

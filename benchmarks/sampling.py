@@ -1,4 +1,7 @@
-"""Repeatable random draws. They are made by hashing, so they depend on the seed and not on the order of the input."""
+"""Repeatable random draws. They are made by hashing, so they depend on the seed and not on the order of the input.
+
+Every string that a caller passes, such as "split", is part of the draw: changing it changes the benchmark sets.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from hashlib import md5

@@ -24,8 +24,9 @@ def check_submission(
     row_of = {row[task.key]: row for row in rows}
 
     def add_entry(key: Any, value: Any) -> Problems:
+        """Add one entry of the submission to `predictions`, and return its mistakes."""
         if key not in row_of:
-            return [(f"{task.row_noun} not in the {split} part", key)]
+            return [(f"{task.row_noun} not in the {split} split", key)]
         if key in predictions:
             return [(f"repeated {task.row_noun}", key)]
         try:
@@ -47,6 +48,7 @@ def check_submission(
 
 
 def _format_problem(kind: str, examples: list[object]) -> str:
+    """Return one kind of mistake with its first examples, such as `unknown paper: a, b, c, d, e and 3 more`."""
     distinct = list(dict.fromkeys(map(str, examples)))
     shown = ", ".join(" ".join(example.split())[:150] for example in distinct[:MAX_EXAMPLES_SHOWN])
     hidden = len(distinct) - MAX_EXAMPLES_SHOWN

@@ -1,16 +1,18 @@
-"""Reads and writes a benchmark set on disk.
+"""The splits of a benchmark set, and the reading and writing of a set on disk.
 
 A set's folder has a Parquet file for each split, the answers to `valid` and `test` under `answers/`, the tables that
 the splits share, and a manifest. In the manifest, `set_aside` holds the counts of rejects by reason, `labels` says
-where the labels come from, and `split` and `metric` are the defaults for scoring.
+where the labels come from, and `split` and `metric` are the defaults for scoring. `origin` is `built`, or else lists
+the imported files. A built set also has its `snapshot`, and a `recipe`: the digest of the settings and the code.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from oag.benchmarks.reading import Row
@@ -23,6 +25,10 @@ from oag.graph.lake.transfers import staging_folder
 SPLITS = ("train", "valid", "test")
 BLIND = "blind-"
 """The prefix of a split whose answers only a contest's server has, as in `blind-test`."""
+UNSPLIT = "whole"
+"""The split name under which an importer returns rows that the official files do not assign to a split."""
+Splits = Mapping[str, list[Row]]
+"""The rows of each split, by the split's name."""
 RESULTS_FOLDER = "results"
 BUILDER_VERSION = 2
 """Sets built by release 8b17508 state no version, and count as version 1. They also tested on papers of `train`."""
@@ -30,7 +36,10 @@ OUTDATED = "built by an earlier release, which also tested on pre-training paper
 
 
 class BenchmarkSet:
-    """A benchmark set that is opened for reading. Its `table` and `ids` are cached."""
+    """A benchmark set that is opened for reading.
+
+    `table(name)` returns the rows of one of its files, and `ids(name)` the values of the first column. Both are cached.
+    """
 
     def __init__(self, folder: Location) -> None:
         manifest = read_manifest(folder / MANIFEST) if folder.is_dir() else None
@@ -54,7 +63,7 @@ class BenchmarkSet:
     @property
     def labels(self) -> str:
         """A description of where the labels come from."""
-        return str(self.manifest["labels"]) + f"; {OUTDATED}" * self.is_outdated
+        return str(self.manifest["labels"]) + (f"; {OUTDATED}" if self.is_outdated else "")
 
     def resolve_split(self, split: str | None) -> str:
         """Return `split`, or by default the split that the set is scored on. It is an error if the set lacks it."""
@@ -63,7 +72,7 @@ class BenchmarkSet:
             raise InputError(f"{self.folder} has no {name} split: it has {', '.join(self.splits)}")
         return name
 
-    def arrow(self, name: str) -> pa.Table:
+    def read_arrow(self, name: str) -> pa.Table:
         """Read one of the set's Parquet files, named without its suffix."""
         try:
             with open_input(self.folder / f"{name}.parquet") as content:
@@ -73,25 +82,40 @@ class BenchmarkSet:
 
     def rows(self, split: str) -> list[Row]:
         """Return a split's rows, with their answers if it has any. A split that the set lacks has no rows."""
-        rows = self.arrow(split).to_pylist() if split in self.splits else []
+        rows = self.read_arrow(split).to_pylist() if split in self.splits else []
         if not rows or split == "train" or split.startswith(BLIND):
             return rows
-        answers = self.arrow(f"answers/{split}")
+        answers = self.read_arrow(f"answers/{split}")
         key = answers.column_names[0]
         answer_of = {row[key]: row for row in answers.to_pylist()}
         return [row | answer_of[row[key]] for row in rows]
 
     def _read_table(self, name: str) -> list[Row]:
-        return list(self.arrow(name).to_pylist())
+        return list(self.read_arrow(name).to_pylist())
 
     def _read_ids(self, name: str) -> frozenset[str]:
         """Return the values of a file's first column. There are none if the file is absent, as `train` may be."""
-        return frozenset(self.arrow(name)[0].to_pylist() if (self.folder / f"{name}.parquet").is_file() else ())
+        return frozenset(self.read_arrow(name)[0].to_pylist() if (self.folder / f"{name}.parquet").is_file() else ())
 
     def fingerprint(self, split: str) -> str:
         """Return a digest of a split's keys and answers that does not depend on their order."""
-        rows = self.arrow(f"answers/{split}").to_pylist()
+        rows = self.read_arrow(f"answers/{split}").to_pylist()
         return sha256("\n".join(sorted(map(json.dumps, rows))).encode()).hexdigest()[:16]
+
+
+def all_rows(splits: Splits) -> list[Row]:
+    """Return the rows of all splits as one list."""
+    return [row for rows in splits.values() for row in rows]
+
+
+def listed_papers(rows: Iterable[Row], columns: Sequence[str] = ("papers",)) -> set[str]:
+    """Return the ids of the papers that any row lists in `columns`."""
+    return {paper for row in rows for column in columns for paper in row[column]}
+
+
+def keep_listed_papers(table: pa.Table, splits: Splits, columns: Sequence[str] = ("papers",)) -> pa.Table:
+    """Filter a table whose first column is a paper id to the papers that the splits list in `columns`."""
+    return table.filter(pc.is_in(table[0], pa.array(listed_papers(all_rows(splits), columns), table[0].type)))
 
 
 def format_counts(counts: Mapping[str, int]) -> str:
@@ -136,10 +160,12 @@ def write_set(
 
 
 def _read_inventory(folder: Location) -> Json:
+    """Return the inventory's entry for each of a set's files. A folder without an inventory has none."""
     return dict((read_manifest(folder / INVENTORY) or {}).get("files", {}))
 
 
 def _sort_by_leading_columns(table: pa.Table) -> pa.Table:
+    """Sort by the first two columns, except lists, so that the file does not depend on the order of the input."""
     keys = [field.name for field in list(table.schema)[:2] if not pa.types.is_nested(field.type)]
     return table.sort_by([(name, "ascending") for name in keys])
 
@@ -150,5 +176,5 @@ def find_sets(location: Location) -> list[BenchmarkSet]:
     folder = lake.benchmarks(current) if (current := lake.current()) else location
     manifests = [folder / MANIFEST] if (folder / "answers").is_dir() else sorted_glob(folder, f"*/{MANIFEST}")
     if not (sets := [BenchmarkSet(file.parent) for file in manifests if "task" in (read_manifest(file) or {})]):
-        raise InputError(f"{location} holds no benchmark set: make one with `oag bench build` or `oag bench import`")
+        raise InputError(f"{location} contains no benchmark set: make one with `oag bench build` or `oag bench import`")
     return sets

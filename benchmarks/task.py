@@ -15,17 +15,15 @@ from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Row, read_json
 from oag.benchmarks.sampling import assign_splits, hash_shuffle, seeded_hash
-from oag.benchmarks.sets import BenchmarkSet
+from oag.benchmarks.sets import BenchmarkSet, Splits
 from oag.graph.lake.layout import Json
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
 from oag.metrics import Metric
 
 TEXTS = pa.list_(TEXT)
-UNSPLIT = "whole"
-"""The split name under which an importer returns rows that the official files do not assign to a split."""
 SPLIT_SHARES = {"train": 6, "valid": 2, "test": 2}
-Splits = Mapping[str, list[Row]]
+"""The default proportions of the splits."""
 Metrics = dict[str, Metric]
 Submission = Iterable[tuple[Any, Any]]
 """The entries of a submitted file, each a row's key and its prediction."""
@@ -52,10 +50,11 @@ class Task(ABC):
 
     name: str
     family: str
-    """The one of OAG-Bench's ten tasks of which this task is a variant."""
+    """The name of the OAG-Bench task, one of ten, that this task is a variant of."""
     inputs: pa.Schema
     """The columns that a method sees. The first is the row's key."""
     answers: pa.Schema
+    """The columns to predict. A method sees them only in `train`."""
     tables: Mapping[str, pa.Schema] = {}
     """The tables that the splits share."""
     prediction_type: Any
@@ -118,13 +117,14 @@ class Task(ABC):
         return {split: [row for row in rows if split_of[self.group_key(row)] == split] for split in shares}
 
     def split_pools(self, rows: list[Row], seed: int) -> dict[str, list[Row]]:
-        """Divide rows by group, taking `test` and `valid` from the rows whose papers are all held out.
+        """Divide rows by group, taking `test` and `valid` from the held-out pool and `train` from the other pool.
 
-        A group may have a row in each pool (see `sql.in_both_pools`), and keeps only one. The splits get their
+        `builder.sql` defines the pools. A group may have a row in each, and keeps only one. The splits get their
         `SPLIT_SHARES` of the groups, unless too few groups have a held-out row: then `test` gets two thirds of those.
         """
         held_out, others = ([row for row in rows if row["is_held_out"] == flag] for flag in (True, False))
-        testable, trainable = (hash_shuffle(set(map(self.group_key, p)), seed, "split") for p in (held_out, others))
+        testable = hash_shuffle(set(map(self.group_key, held_out)), seed, "split")
+        trainable = hash_shuffle(set(map(self.group_key, others)), seed, "split")
         group_count, share_sum = max(len(testable), len(trainable)), sum(SPLIT_SHARES.values())
         test_size = min(ceil(group_count * SPLIT_SHARES["test"] / share_sum), ceil(2 * len(testable) / 3))
         valid_size = group_count * SPLIT_SHARES["valid"] // share_sum
@@ -134,7 +134,7 @@ class Task(ABC):
         plan = {"train": (others, train), "valid": (held_out, valid), "test": (held_out, test)}
         return {split: [row for row in pool if self.group_key(row) in groups] for split, (pool, groups) in plan.items()}
 
-    def split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
+    def make_split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
         """Return a split's rows as the table to store, shuffled by key so that the order reveals no answer."""
         table = _to_arrow(rows, pa.schema([*self.inputs, *(self.answers if is_labelled else ())]))
         hashes = pa.array([seeded_hash(seed, "order", key) for key in table[0].to_pylist()], pa.binary())
@@ -146,24 +146,10 @@ class Task(ABC):
 
 
 def _to_arrow(rows: Any, schema: pa.Schema) -> pa.Table:
+    """Return dictionaries or an Arrow table as a table with exactly this schema. Other columns are dropped."""
     if isinstance(rows, pa.Table):
         return rows.select(schema.names).cast(schema).replace_schema_metadata()
     return pa.Table.from_pylist(list(rows), schema)
-
-
-def all_rows(splits: Splits) -> list[Row]:
-    """Return the rows of all splits as one list."""
-    return [row for rows in splits.values() for row in rows]
-
-
-def listed_papers(rows: Iterable[Row], columns: Sequence[str] = ("papers",)) -> set[str]:
-    """Return the ids of the papers that any row lists in `columns`."""
-    return {paper for row in rows for column in columns for paper in row[column]}
-
-
-def keep_listed_papers(table: pa.Table, splits: Splits, columns: Sequence[str] = ("papers",)) -> pa.Table:
-    """Filter a table whose first column is a paper id to the papers that the splits list in `columns`."""
-    return table.filter(pc.is_in(table[0], pa.array(listed_papers(all_rows(splits), columns), table[0].type)))
 
 
 def check_list(noun: str, items: Sequence[Any], allowed: Collection[Any], require_all: bool = False) -> Problems:

@@ -14,59 +14,55 @@ from oag.benchmarks.reading import validate_as
 from oag.errors import InputError
 
 
-def _in(module: str, **classes: str) -> dict[str, str]:
+def _methods(module: str, **classes: str) -> dict[str, str]:
     """Return the `module:Class` of each method in one module of `methods`. A `_` in a method's name becomes `-`."""
     return {name.replace("_", "-"): f"oag.benchmarks.baselines.methods.{module}:{cls}" for name, cls in classes.items()}
 
 
-_PAIRS = _in("pairs", floor="AlwaysMatch", svm="Svm") | _in(
-    "pair_networks", encoder="Cosine", lstm="LinkgLstm", ditto="Ditto", ensemble="Ensemble"
-)
-_PAIRS_AND_LINKER = _PAIRS | _in("linking", linker="LinkerPairs")
-_TAXONOMY = _in("taxonomy", floor="MostChildren", nearest_name="NearestName") | _in(
-    "taxonomy_networks", encoder="NearestVector", bilinear="BiLinear", taxoexpan="TaxoExpan"
-)
-_RECOMMENDERS = (
-    _in("filters", floor="Popular", gf_cf="GfCf", ridge="Ridge")
-    | _in("graph_recommenders", lightgcn="LightGcn", ngcf="Ngcf", mult_vae="MultVae")
-    | _in("affinity", tf_idf="TfIdf", tpms="Tpms", encoder="Embeddings")
-)
-_RETRIEVERS = _in("retrieval", floor="RandomOrder", bm25="Bm25") | _in(
-    "dense_retrieval", encoder="DualEncoder", late_interaction="LateInteraction", hybrid="Hybrid"
-)
+_PAIRS = _methods("pairs", floor="AlwaysMatch", svm="Svm")
+_PAIRS |= _methods("pair_networks", encoder="Cosine", lstm="LinkgLstm", ditto="Ditto", ensemble="Ensemble")
+_PAIRS_AND_LINKER = _PAIRS | _methods("linking", linker="LinkerPairs")
+_TAXONOMY = _methods("taxonomy", floor="MostChildren", nearest_name="NearestName")
+_TAXONOMY |= _methods("taxonomy_networks", encoder="NearestVector", bilinear="BiLinear", taxoexpan="TaxoExpan")
+_RECOMMENDERS = _methods("filters", floor="Popular", gf_cf="GfCf", ridge="Ridge")
+_RECOMMENDERS |= _methods("graph_recommenders", lightgcn="LightGcn", ngcf="Ngcf", mult_vae="MultVae")
+_RECOMMENDERS |= _methods("affinity", tf_idf="TfIdf", tpms="Tpms", encoder="Embeddings")
+_RETRIEVERS = _methods("retrieval", floor="RandomOrder", bm25="Bm25")
+_RETRIEVERS |= _methods("dense_retrieval", encoder="DualEncoder", late_interaction="LateInteraction", hybrid="Hybrid")
 METHODS = {
     "venue-alignment": _PAIRS_AND_LINKER,
     "affiliation-alignment": _PAIRS_AND_LINKER,
     "author-alignment": _PAIRS_AND_LINKER,
     "paper-alignment": _PAIRS,
-    "snd": _in("clustering", floor="OneCluster", dbscan="Dbscan", encoder="EncoderDbscan")
-    | _in("linking", linker="LinkerClusters"),
-    "rnd": _in("assignment", floor="LargestProfile", boosted="Boosted") | _in("linking", linker="LinkerAssignments"),
-    "ind": _in("outliers", floor="AllCorrect", logistic="Logistic", gcn="Gcn")
-    | _in("linking", linker="LinkerOutliers"),
-    "profiling": _in("span_rules", floor="CommonestSpan", rules="Rules")
-    | _in("span_networks", global_pointer="GlobalPointer", cnn_biaffine="CnnBiaffine"),
-    "search-profiling": _in("homepages", floor="FirstResult", features="Features"),
-    "interests": _in("interests", floor="Commonest", lsi="Lsi", aca="Aca", encoder="Embeddings"),
-    "paper-topics": _in(
+    "snd": _methods("clustering", floor="OneCluster", dbscan="Dbscan", encoder="EncoderDbscan")
+    | _methods("linking", linker="LinkerClusters"),
+    "rnd": _methods("assignment", floor="LargestProfile", boosted="Boosted")
+    | _methods("linking", linker="LinkerAssignments"),
+    "ind": _methods("outliers", floor="AllCorrect", logistic="Logistic", gcn="Gcn")
+    | _methods("linking", linker="LinkerOutliers"),
+    "profiling": _methods("span_rules", floor="CommonestSpan", rules="Rules")
+    | _methods("span_networks", global_pointer="GlobalPointer", cnn_biaffine="CnnBiaffine"),
+    "search-profiling": _methods("homepages", floor="FirstResult", features="Features"),
+    "interests": _methods("interests", floor="Commonest", lsi="Lsi", aca="Aca", encoder="Embeddings"),
+    "paper-topics": _methods(
         "topics", floor="Commonest", encoder="Embeddings", sgc="Sgc", sign="Sign", graphsage="GraphSage"
     ),
     "taxonomy": _TAXONOMY,
     "taxonomy-positions": _TAXONOMY,
     "paper-rec": _RECOMMENDERS,
     "reviewer-rec": _RECOMMENDERS,
-    "reviewer-expertise": _in(
+    "reviewer-expertise": _methods(
         "affinity", floor="Constant", tf_idf="TfIdf", tpms="Tpms", encoder="Embeddings", hybrid="Hybrid"
     ),
     "qa": _RETRIEVERS,
     "aqa": _RETRIEVERS,
-    "source-tracing": _in(
+    "source-tracing": _methods(
         "sources", floor="Constant", rules="SignalWords", forest="Forest", graph="GraphVectors", context="Context"
     ),
-    "paper-influence": _in(
+    "paper-influence": _methods(
         "awards", floor="Constant", citations="Citations", pagerank="PageRank", forest="Forest", gbdt="Gbdt"
     ),
-    "author-influence": _in("careers", floor="NoChange", linear="Linear", gbrt="Gbrt", lstm="Lstm"),
+    "author-influence": _methods("careers", floor="NoChange", linear="Linear", gbrt="Gbrt", lstm="Lstm"),
 }
 """For each task, the `module:Class` of each built-in method. `floor` is always the trivial baseline."""
 

@@ -29,7 +29,7 @@ class Dataset:
 
     def inputs(self, split: str | None = None) -> list[Row]:
         """Return the rows of one split, or of all splits, without their answers."""
-        tables = (self._benchmark.arrow(name) for name in self._benchmark.splits if split in (None, name))
+        tables = (self._benchmark.read_arrow(name) for name in self._benchmark.splits if split in (None, name))
         return [row for table in tables for row in table.select(self._task.inputs.names).to_pylist()]
 
     def table(self, name: str) -> list[Row]:
@@ -69,7 +69,7 @@ def training_rows(dataset: Dataset) -> list[Row]:
 def best_option(
     dataset: Dataset, options: Sequence[T], predict: Callable[[T], Iterable[Any]], metric: str | None = None
 ) -> T:
-    """Return the option whose predictions score best on `valid`. The first wins a tie, or if there is no `valid`."""
+    """Return the option whose predictions score best on `valid`. The first option wins ties, and is the default."""
     if not dataset.valid or len(options) == 1:
         return options[0]
     return max(options, key=lambda option: dataset.validate(predict(option), metric))
@@ -78,3 +78,10 @@ def best_option(
 def number_distinct(values: Iterable[K]) -> dict[K, int]:
     """Number the distinct values from 0, in the order in which they first occur."""
     return {value: number for number, value in enumerate(dict.fromkeys(values))}
+
+
+def lightgbm_options(seed: int, **options: Any) -> dict[str, Any]:
+    """Return LightGBM arguments that suit the small tables of these tasks and give repeatable results."""
+    trees = {"n_estimators": 300, "num_leaves": 15, "min_child_samples": 10, "colsample_bytree": 0.7}
+    repeatable = {"random_state": seed, "deterministic": True, "force_col_wise": True, "n_jobs": 1}
+    return {"learning_rate": 0.03, "verbose": -1} | trees | repeatable | options

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oag.benchmarks.baselines.dataset import Dataset
+from oag.benchmarks.baselines.dataset import Dataset, number_distinct
 from oag.benchmarks.baselines.networks import DEVICE, mixed_precision, tensor, train
 from oag.benchmarks.baselines.texts import paper_text
 from oag.benchmarks.reading import Row
@@ -28,6 +29,7 @@ from oag.training.model.papers import Paper
 from oag.training.model.vocabulary import SPECIAL_TOKENS
 
 TOKENS_PER_BATCH = 4_096 if DEVICE.type == "cpu" else 65_536
+PAIRS_PER_BATCH = 32
 Tokens = dict[str, list[int]]
 """A transformers tokenizer's output for one text, such as `input_ids` and `attention_mask`."""
 
@@ -50,16 +52,15 @@ class TextEncoder(nn.Module):
             with download_folder(folder) as local:
                 oag_bert, tokenizer = storage.load(local)
                 self.predictor = Predictor(oag_bert, tokenizer, is_text_only(oag_bert, local))
-                options = {"model_input_names": ["input_ids", "attention_mask"], **SPECIAL_TOKENS}
+                options: dict[str, Any] = {"model_input_names": ["input_ids", "attention_mask"], **SPECIAL_TOKENS}
                 file = str(local / storage.TOKENIZER)
                 self.tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, **options)
             self.model = OagBertModel(OagBertConfig(**asdict(oag_bert.config)))
             self.model.load_state_dict(oag_bert.state_dict(), strict=False)
         else:
             try:
-                self.model = loader.from_pretrained(
-                    name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-                )
+                options = {"use_safetensors": True, "trust_remote_code": False, "dtype": torch.float32}
+                self.model = loader.from_pretrained(name, **options)
                 self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             except (OSError, ValueError) as error:
                 raise InputError(
@@ -71,14 +72,14 @@ class TextEncoder(nn.Module):
         self.max_length = min(max_length, self.tokenizer.model_max_length, positions)
         self.to(DEVICE).eval()
 
-    def tokenize(self, texts: Sequence[str], seconds: Sequence[str] | None = None) -> list[Tokens]:
-        """Tokenize and truncate the texts. With `seconds`, each text is paired with the corresponding second text."""
+    def tokenize(self, texts: Sequence[str], paired: Sequence[str] | None = None) -> list[Tokens]:
+        """Tokenize and truncate the texts. With `paired`, each input is a text and the corresponding paired text."""
         if not texts:
             return []
-        encoded = self.tokenizer(list(texts), seconds and list(seconds), truncation=True, max_length=self.max_length)
+        encoded = self.tokenizer(list(texts), paired and list(paired), truncation=True, max_length=self.max_length)
         return [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
 
-    def outputs(self, batch: Sequence[Tokens]) -> tuple[Any, Tensor]:
+    def run_model(self, batch: Sequence[Tokens]) -> tuple[Any, Tensor]:
         """Pad a batch and run the model. Return its outputs, and a mask that is false for padding."""
         inputs = self.tokenizer.pad(list(batch), return_tensors="pt").to(DEVICE)
         with mixed_precision():
@@ -86,7 +87,7 @@ class TextEncoder(nn.Module):
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
         """Return the mean of each text's token vectors: [texts, width]."""
-        outputs, mask = self.outputs(batch)
+        outputs, mask = self.run_model(batch)
         return (outputs.last_hidden_state.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     def batches(self, inputs: Sequence[Tokens]) -> Iterator[list[int]]:
@@ -109,7 +110,7 @@ class TextEncoder(nn.Module):
 
     def embed(self, texts: Sequence[str]) -> Array:
         """Return a unit vector for each text. A repeated text is encoded only once."""
-        distinct = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        distinct = number_distinct(texts)
         vectors = self.map_batches(self.tokenize(list(distinct)), lambda batch: F.normalize(self(batch)))
         return vectors[[distinct[text] for text in texts]]
 
@@ -150,19 +151,18 @@ class CrossEncoder(nn.Module):
         score: Callable[[], float],
         epochs: int,
         rate: float,
-        size: int = 32,
     ) -> None:
-        """Fine-tune in batches of `size`. `examples` draws one epoch's (left, right, is a match) triples."""
+        """Fine-tune. `examples` draws one epoch's `(left, right, is_match)` triples, and `score` validates an epoch."""
 
         def losses() -> Iterator[Tensor]:
             left, right, labels = zip(*examples(), strict=True)
             inputs = self.encoder.tokenize(left, right)
             lengths = torch.tensor([len(tokens["input_ids"]) for tokens in inputs])
             # Batch examples of similar length to limit padding. The noise varies the batches between epochs.
-            batches = (lengths * (1 + 0.3 * torch.rand(len(inputs)))).argsort().split(size)
+            batches = (lengths * (1 + 0.3 * torch.rand(len(inputs)))).argsort().split(PAIRS_PER_BATCH)
             for index in torch.randperm(len(batches)).tolist():
                 batch = batches[index].tolist()
                 logits = self([inputs[i] for i in batch])
                 yield F.binary_cross_entropy_with_logits(logits, tensor([labels[i] for i in batch]))
 
-        train(self, losses, dataset, score, epochs, rate, steps=-(-len(examples()) // size))
+        train(self, losses, dataset, score, epochs, rate, steps=ceil(len(examples()) / PAIRS_PER_BATCH))

@@ -36,12 +36,10 @@ from oag.metrics import Array
 NO_MATCH_SCORE = -30.0
 """The log-odds for two profiles that the linker does not compare, because their names disagree."""
 _RECORD = pa.schema(
-    [
-        *(("record", LONG), ("paper", LONG), ("source", TEXT), ("source_id", TEXT), ("title", TEXT), ("year", INT)),
-        *(("authors", pa.list_(AUTHOR)), ("topics", pa.list_(TEXT)), ("venue", LONG)),
-        ("institutions", pa.list_(pa.struct([("position", INT), ("cluster", LONG)]))),
-        ("earlier", pa.list_(pa.struct([("position", INT), ("raw_name", TEXT), ("author_id", LONG)]))),
-    ]
+    {"record": LONG, "paper": LONG, "source": TEXT, "source_id": TEXT, "title": TEXT, "year": INT}
+    | {"authors": pa.list_(AUTHOR), "topics": pa.list_(TEXT), "venue": LONG}
+    | {"institutions": pa.list_(pa.struct({"position": INT, "cluster": LONG}))}
+    | {"earlier": pa.list_(pa.struct({"position": INT, "raw_name": TEXT, "author_id": LONG}))}
 )
 """The columns of a paper's record that the author linker reads."""
 
@@ -53,11 +51,15 @@ class MentionLinker:
     """
 
     def __init__(self, papers: Mapping[str, Row], mentions: Iterable[Mention], is_hidden: bool = False) -> None:
-        """A name that is not in its paper's author list, or that `is_hidden` from all of them, is added at the end."""
+        """Add a mention's name at the end of its paper's author list, if it is not found there.
+
+        `is_hidden` says that the set has removed every mention from its author list, so none is looked for.
+        """
         self.index = number_distinct(mentions)
         records, positions = [], []
         for (name, paper), number in self.index.items():
-            byline, position = papers[paper]["authors"], None if is_hidden else find_author(name, papers[paper])
+            byline = papers[paper]["authors"]
+            position = None if is_hidden else find_author(name, papers[paper])
             if position is None:
                 byline, position = [*byline, {"name": name.replace("_", " "), "org": None}], len(byline)
             positions.append(position)
@@ -65,10 +67,10 @@ class MentionLinker:
         authors = build_slots(pa.Table.from_pylist(records, _RECORD))  # One row for every author of every record.
         sizes = np.array([len(record["authors"]) for record in records])
         self.frequencies, self.model = _count_frequencies(authors), Model.load("authors")
+        # One row for each mention. `bearers` counts the authors with a name, and matters only in oversized blocks.
         items = authors.take(sizes.cumsum() - sizes + positions).append_column("bearers", [np.ones(len(records), int)])
-        subjects = learn_subjects(
-            authors.append_column("spelling", concat_texts(authors["given"], " ", authors["surname"]))
-        )
+        full_names = concat_texts(authors["given"], " ", authors["surname"])
+        subjects = learn_subjects(authors.append_column("spelling", full_names))
         self.items = items.append_column("subject", subjects.embed(items))
         for column in (*ID_BAGS, "id_sources"):  # A set has no author ids.
             self.items = self.items.append_column(column, pa.array([[]] * len(records), pa.list_(LONG)))
@@ -106,10 +108,8 @@ def _make_record(number: int, paper: Row, byline: list[Row]) -> Row:
     for position, author in enumerate(byline, 1):
         raw_orgs = [{"printed": author["org"]}] if author["org"] else []
         authors.append({"position": position, "name": author["name"], "affiliations": raw_orgs})
-        orgs += [
-            {"position": position, "cluster": stable_hash(org.name_key)}
-            for org in extract_institutions(author["org"] or "")
-        ]
+        institutions = extract_institutions(author["org"] or "")
+        orgs += [{"position": position, "cluster": stable_hash(org.name_key)} for org in institutions]
     record = {"record": number, "paper": number, "source": "set", "source_id": str(number), "topics": paper["keywords"]}
     record |= {"title": paper["title"], "year": paper["year"], "authors": authors, "institutions": orgs}
     return record | {"venue": paper["venue"] and stable_hash(parse_venue(paper["venue"]))}
@@ -140,11 +140,13 @@ def name_pair_features(kind: str, names: Sequence[str]) -> Array:
 
 
 def _venue_item(number: int, name: str) -> Row:
+    """Return a name as an item of the venue linker. The two sides of a pair count as different sources."""
     blank = dict.fromkeys(("source_id", "kind", "issn", "peers"))
     return venues.build_item(blank | {"item": number, "source": str(number % 2), "name": name, "uses": 1})
 
 
 def _institution_item(number: int, name: str) -> Row:
+    """Return the first institution in a text, or else the whole text, as an item of the affiliation linker."""
     fields = reading_columns(next(iter(extract_institutions(name, resolved=True)), None) or verbatim_institution(name))
     blank = dict.fromkeys(("source", "source_id", "ror", "grid", "corrected", "peers")) | {"item": number, "uses": 1}
     lists = {"words": list(fields["words"]), "cities": [fields["city_key"]] if "city_key" in fields else []}

@@ -38,5 +38,6 @@ def train(
     transformer: the learning rate then warms up and decays, and gradients are clipped.
     """
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=decay, fused=True)
-    warm_up, validate = (steps or 0) * epochs / 10, score if dataset.valid else None
+    validate = score if dataset.valid else None
+    warm_up = (steps or 0) * epochs / 10
     train_epochs(model, optimiser, losses, validate, epochs, steps, warm_up, every=every, patience=patience)

@@ -1,4 +1,4 @@
-"""Helpers that the baselines share: papers as text and as bags of words, and operations on score matrices."""
+"""Turns papers into text, bags of words and TF-IDF vectors, for the baselines."""
 
 import re
 from collections import defaultdict
@@ -58,32 +58,3 @@ def reduce_dimensions(matrix: sparse.csr_array, width: int, seed: int) -> Array:
     """Reduce the matrix to `width` dense columns by SVD (latent semantic indexing). Rows have unit length."""
     left, singular_values, _ = randomized_svd(matrix, min(width, *matrix.shape), random_state=seed)
     return np.asarray(normalize(left * singular_values), np.float32)
-
-
-def paired_dot(matrix: Any, left: Any, right: Any) -> Array:
-    """Return the dot product of each row in `left` with the corresponding row in `right`."""
-    return np.asarray((matrix[left] * matrix[right]).sum(axis=1)).ravel()
-
-
-def standardise(scores: Array) -> Array:
-    """Scale each row to mean 0 and standard deviation 1, so that scores of different kinds can be added."""
-    return np.asarray((scores - scores.mean(-1, keepdims=True)) / (scores.std(-1, keepdims=True) + 1e-9))
-
-
-def top_indices(scores: Array, count: int) -> Array:
-    """Return the column indices of each row's `count` highest scores, the best first."""
-    count = min(count, scores.shape[-1])
-    best = np.sort(np.argpartition(-scores, count - 1, axis=-1)[..., :count])
-    return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, -1), kind="stable"), -1)
-
-
-def lightgbm_options(seed: int, **options: Any) -> dict[str, Any]:
-    """Return LightGBM arguments that suit the small tables of these tasks and give repeatable results."""
-    trees = {"n_estimators": 300, "num_leaves": 15, "min_child_samples": 10, "colsample_bytree": 0.7}
-    repeatable = {"random_state": seed, "deterministic": True, "force_col_wise": True, "n_jobs": 1}
-    return {"learning_rate": 0.03, "verbose": -1} | trees | repeatable | options
-
-
-def scores_by_paper(row: Row, scores: Array) -> dict[str, float]:
-    """Map the ids in `row["papers"]` to their scores."""
-    return dict(zip(row["papers"], scores.tolist(), strict=True))

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from oag.benchmarks.builder.views import SnapshotViews
 
 MIN_HELD_OUT_GROUPS = 5
+"""With fewer groups than this in the held-out pool, a builder falls back on an easier form of its task."""
 
 
 class BuildContext(RejectCounter):
@@ -49,7 +50,7 @@ class BuildContext(RejectCounter):
             raise Unsupported(reason)
 
     def has_enough_held_out(self, name: str, group: str) -> bool:
-        """Return whether a step made by `sql.in_both_pools` has enough held-out groups for `test` and `valid`."""
+        """Return whether a step made by `sql.in_both_pools` has enough held-out values of the column `group`."""
         return self.frame(f"SELECT DISTINCT {group} FROM @{name} WHERE is_held_out").count() >= MIN_HELD_OUT_GROUPS
 
     def table(self, query: str) -> pa.Table:
@@ -76,11 +77,12 @@ class BuildContext(RejectCounter):
         return path
 
     def load_log(self, name: str, path: str, log: LogFormat, optional: Sequence[str] = ()) -> None:
-        """Make a user's label file available as `@name`, adding the column `x_work` for each paper column `x`.
+        """Make a user's label file available as `@name`, with the work of each paper: `paper` gets `paper_work`.
 
         A row is rejected if its paper is not in the graph, unless that paper's column is `optional`.
         """
-        write_log(self, file := locate(path), log, folder := self.views.new_folder())
+        file, folder = locate(path), self.views.new_folder()
+        write_log(self, file, log, folder)
         self.variables["_log"] = self.views.parquet_view(folder)
         joins = (
             f"{'LEFT ' * (column in optional)}JOIN @paper_keys k_{column} "

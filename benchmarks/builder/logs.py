@@ -12,7 +12,6 @@ from oag.benchmarks.files import RejectCounter
 from oag.benchmarks.reading import Headings, Id, Row, read_table_rows, validate_as
 from oag.errors import InputError
 from oag.etl.normalize import cell_values, identifiers
-from oag.etl.normalize.identifiers import parse_arxiv_id
 from oag.graph.lake.locations import Location
 from oag.graph.lake.transfers import staging_folder
 from oag.graph.schema.tables import TEXT
@@ -37,12 +36,13 @@ class LogFormat:
 
     headings: Headings
     paper_columns: tuple[str, ...] = ("paper",)
+    """The columns that name a paper, by a link, an id or a title."""
     time_columns: tuple[str, ...] = ()
-    """The columns that hold a year, a month, a date, a date and time, or a Unix timestamp."""
+    """The columns that contain a year, a month, a date, a date and time, or a Unix timestamp."""
 
     @property
     def schema(self) -> pa.Schema:
-        """The schema of the converted log, in which each paper column `x` also has an `x_key`."""
+        """The schema of the converted log, which adds the key of each paper: `paper` gets `paper_key`."""
         names = [name.rstrip("?") for name in self.headings] + [f"{column}_key" for column in self.paper_columns]
         return pa.schema([(name, pa.float64() if name in self.time_columns else TEXT) for name in names])
 
@@ -51,7 +51,7 @@ def paper_key(link: str) -> str | None:
     """Return a link or an id as a key of the step `paper_keys`, such as `doi:10.1/x`. Return None for a title."""
     if re.match(r"(?i)https?://", link):  # Drop the publisher's page suffix, the query and the fragment.
         link = re.sub(r"(?:/(?:full|abstract|pdf)|\.pdf)?(?:[?#].*)?$", "", link, count=1)
-    if arxiv := parse_arxiv_id(link):
+    if arxiv := identifiers.parse_arxiv_id(link):
         return f"arxiv:{arxiv}"
     if doi := identifiers.parse_doi(link):
         return f"doi:{doi}"
@@ -66,13 +66,12 @@ def write_log(counter: RejectCounter, file: Location, log: LogFormat, folder: Lo
     """Convert a log to Parquet in `folder`. Its first batch of rows decides whether dates have the day first."""
     sample = (cells for _, cells in islice(read_table_rows(file, log.headings), BATCH_ROWS))
     dates = [str(cells[name]) for cells in sample for name in log.time_columns if cells[name] is not None]
-    if (is_day_first := cell_values.is_day_first("", dates)) is None and (
-        example := cell_values.find_ambiguous_date(dates)
-    ):
+    is_day_first = cell_values.is_day_first("", dates)
+    if is_day_first is None and (example := cell_values.find_ambiguous_date(dates)):
         raise InputError(f"{file}: {example} may have its day or its month first: write dates as 2024-01-31")
 
     def parse_row(cells: Row) -> Row:
-        if empty := [name for name in log.headings if cells.get(name, "") is None]:
+        if empty := [name for name in log.headings if not name.endswith("?") and cells[name] is None]:
             raise ValueError(f"its `{empty[0]}` is empty")
         row = {
             name: parse_timestamp(value, is_day_first) if name in log.time_columns else validate_as(value, Id)

@@ -1,10 +1,12 @@
 """The Spark SQL that several builders share.
 
 In a query, `@name` is a snapshot table, an earlier step or a number. `@rows` is the setting `benchmarks.rows`, and
-`@rows_x10`, `@rows_div4` and `@rows_div20` are limits derived from it.
+`@rows_x10`, `@rows_div4` and `@rows_div20` are ten times, a quarter and a twentieth of it. `@records` is the sources'
+parsed records, and `@repeats` lists the families that repeat a title or abstract of an earlier split.
 
-A *work* is the one paper that represents a family. A work is *held out* if no model of ours can have been trained on
-it. The held-out works are one *pool*, and all other works are the other pool.
+A *work* is the one paper that represents a family, and the column `work` is its `paper_id` in the snapshot. A work is
+*held out* if no model of ours can have been trained on it. The works are divided into two *pools*: the held-out ones,
+and all others. The splits are ordered by how much training sees of them: `train` is the earliest, and `test` the last.
 
 Labels always come from a source's own statement, such as a DBLP person, an ORCID or a venue's id. Our linker only
 decides which records are the same paper.
@@ -80,7 +82,8 @@ def namesakes(pool: str = "true") -> str:
     """Return a query for the works of a random sample of the names that several people share.
 
     Each name uses only the system, DBLP or ORCID, that covers more of its works. Names are taken until the running
-    total of their works reaches a limit.
+    total of their works reaches a limit. `pool` is a condition from `in_both_pools`. The window's `0 * papers` makes
+    one partition, without Spark's warning about a window that has none.
     """
     return f"""
         WITH pooled AS (SELECT * FROM @identities WHERE {pool}), sampled AS (
@@ -120,8 +123,8 @@ _HOMONYM = f"r'{HOMONYM_NUMBER}'"
 _RESEARCH = f"(SELECT * FROM @papers WHERE title IS NOT NULL AND coalesce(kind, '') NOT IN {NON_RESEARCH_KINDS})"
 
 SHARED_STEPS = {
-    # One paper for each family, preferably not a preprint. A family that repeats the text of a paper in a more exposed
-    # split (`train` is the most exposed, then `valid`) counts as being in that split.
+    # One paper for each family, preferably not a preprint. A family that repeats the text of a paper in an earlier
+    # split (`is_repeat`) counts as being in that split.
     "works": f"""
         SELECT paper_id AS work, family_id, title, abstract, keywords, year, kind, venue_id,
             CASE exposure WHEN 1 THEN 'train' WHEN 2 THEN 'valid' ELSE replace(split, 'holdout', 'test') END AS split,
@@ -197,6 +200,7 @@ SHARED_STEPS = {
     "person_works": """
         SELECT person, work, min(name) AS name, year, is_held_out
         FROM @mentions JOIN @works USING (work) WHERE person IS NOT NULL GROUP BY ALL""",
+    # The person behind each full name on each work.
     "identities": identities(),
     # Every key by which a user's log may name a work. A key that two works share, such as a title, names neither.
     "paper_keys": f"""

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import ceil
 from uuid import uuid4
 
 import pyarrow as pa
@@ -13,8 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from oag.benchmarks.builder.errors import MissingInput
 from oag.benchmarks.builder.sql import SHARED_STEPS
 from oag.etl.merge.exposure import repeating_families
-from oag.graph.flows.files import as_frame
-from oag.graph.flows.files import checkpoint as keep_flow
+from oag.graph.flows.files import as_frame, checkpoint
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location, open_input, sorted_glob
 from oag.graph.schema.tables import TABLES
@@ -35,6 +35,7 @@ class SnapshotViews:
     settings: BenchmarkSettings
     scratch: Location
     _shared: dict[str, str] = field(default_factory=dict)
+    """The view behind each shared `@name` that has been used so far."""
     _folders: dict[str, Location | None] = field(default_factory=dict)
     """Every registered view, with the folder of its Parquet files if it has one."""
     _locks: dict[str, threading.Lock] = field(default_factory=dict)
@@ -42,7 +43,7 @@ class SnapshotViews:
     def frame(self, query: str, variables: Mapping[str, object]) -> DataFrame:
         """Return a query's DataFrame. Each `@name` in it is one of `variables`, a limit, the seed or a shared view."""
         rows = self.settings.rows
-        limits = {"rows": rows, "rows_x10": 10 * rows, "rows_div4": -(-rows // 4), "rows_div20": -(-rows // 20)}
+        limits = {"rows": rows, "rows_x10": 10 * rows, "rows_div4": ceil(rows / 4), "rows_div20": ceil(rows / 20)}
         values = {"seed": f"{self.settings.seed}L", **limits, **variables}
 
         def substitute(match: re.Match[str]) -> str:
@@ -61,7 +62,8 @@ class SnapshotViews:
         if name in SHARED_STEPS:
             return self.checkpoint(self.frame(SHARED_STEPS[name], {}))
         if name == "repeats":
-            return self._register(as_frame(keep_flow(repeating_families(self.spark, self.snapshot), self.new_folder())))
+            repeats = checkpoint(repeating_families(self.spark, self.snapshot), self.new_folder())
+            return self._register(as_frame(repeats))
         if name != "records":
             return self._register(read_frame(self.spark, TABLES[name], folder := self.snapshot.table(name)), folder)
         if self.records is None:
@@ -81,6 +83,7 @@ class SnapshotViews:
         return self._register(self.spark.read.parquet(spark_glob(folder)), folder)
 
     def _register(self, frame: DataFrame, folder: Location | None = None) -> str:
+        """Give a DataFrame a temporary view, and return the view's name. `folder` is where its files are."""
         frame.createTempView(view := f"step_{uuid4().hex}")
         self._folders[view] = folder
         return view

@@ -16,8 +16,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json, first_record_has
 from oag.benchmarks.reading import Flag, Number, Row, is_json, read_table_rows, validate_as
 from oag.benchmarks.sampling import assign_splits, hash_shuffle, hashed_id, seeded_hash
-from oag.benchmarks.sets import SPLITS, BenchmarkSet
-from oag.benchmarks.task import Metrics, Splits, Submission, Task, TaskData, TextFiles
+from oag.benchmarks.sets import SPLITS, BenchmarkSet, Splits
+from oag.benchmarks.task import Metrics, Submission, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common.negatives import Match, pairs_with_negatives
 from oag.etl.normalize.folding import fold
 from oag.graph.lake.locations import Location
@@ -25,6 +25,7 @@ from oag.graph.schema.tables import TEXT
 from oag.metrics import area_under_curve, micro_f1_scores
 
 Pair = tuple[str, str, bool]
+"""The left side, the right side, and whether they match."""
 
 # A sample of the aliases that mean only one entity, and differ from its canonical name in their letters or digits.
 _MATCHES = f"""
@@ -68,7 +69,7 @@ _AFFILIATION_ALIASES = """
 
 
 class S2affAnnotation(BaseModel):
-    """A row of S2AFF's gold annotations. `labels` lists the ROR ids of the affiliation string."""
+    """A row of the gold annotations of S2AFF, Semantic Scholar's affiliation linker. `labels` lists ROR ids."""
 
     original_affiliation: str
     labels: str
@@ -104,6 +105,7 @@ class Alignment(Task):
         return {split: _pair_rows(files.parse_objects(file, parse_pair)) for split, file in paths.items()}
 
     def read_official(self, files: InputFiles) -> TaskData | None:
+        """Read OAG-Bench's JSON pairs or else, unless the folder has another task's pairs, Ditto's text files."""
         if splits := self.read_pair_files(files):
             return TaskData(splits)
         paths = {} if files.find_all(r".*_alignment_.*_pairs\.json") else files.find_splits(r"{}\.txt")
@@ -121,9 +123,8 @@ class Alignment(Task):
         headings = {"score": "prediction pred probability prob ~match ~label", "left?": "", "right?": ""}
         left, right = self.side_keys
         if not is_json(file) or not first_record_has(file, left):
-            return [
-                (str(row["id"]), row["score"]) for _, row in read_table_rows(file, {"id": "pair pair_id"} | headings)
-            ]
+            table = read_table_rows(file, {"id": "pair pair_id"} | headings)
+            return [(str(row["id"]), row["score"]) for _, row in table]
         entries = [entry for _, entry in read_table_rows(file, {left: "", right: ""} | headings)]
         pairs, ids_of = [(entry[left], entry[right]) for entry in entries], defaultdict(list)
         for row in rows:
@@ -196,7 +197,7 @@ def _pair_ids(pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 def _pair_rows(pairs: Iterable[Pair]) -> list[Row]:
-    """Return labelled pairs as rows. They are shuffled first, or a repeated pair's id would follow the file's order."""
+    """Return labelled pairs as rows. They are shuffled first, so that no id depends on the file's order."""
     ordered = sorted(pairs, key=lambda pair: seeded_hash(0, *pair))
     ids = _pair_ids(pair[:2] for pair in ordered)
     return [{"id": key, "left": a, "right": b, "match": match} for key, (a, b, match) in zip(ids, ordered, strict=True)]
@@ -220,7 +221,8 @@ def _build_pairs(context: BuildContext, aliases: str, reason_if_empty: str) -> d
     context.require_rows("aliases", reason_if_empty)
     rows, seed = context.rows(_MATCHES), context.seed
     matches = sorted(Match(row["name"], row["canonical"], (row["entity"], fold(row["canonical"]))) for row in rows)
-    fifth = len(entities := {match.right for match in matches}) // 5
+    entities = {match.right for match in matches}
+    fifth = len(entities) // 5
     sizes = {"valid": fifth if fifth > 1 else 0, "test": max(2, fifth)}  # A split of one entity would have no negative.
     split_of = assign_splits(entities, {"train": max(0, len(entities) - sum(sizes.values())), **sizes}, seed)
     return {split: _with_negatives((m for m in matches if split_of[m.right] == split), seed) for split in SPLITS}

@@ -16,8 +16,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Row, read_json
 from oag.benchmarks.sampling import hashed_id, seeded_hash
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import TEXTS, UNSPLIT, Splits, TaskData, TextFiles, all_rows, keep_listed_papers, listed_papers
+from oag.benchmarks.sets import UNSPLIT, BenchmarkSet, Splits, all_rows, keep_listed_papers, listed_papers
+from oag.benchmarks.task import TEXTS, TaskData, TextFiles
 from oag.benchmarks.tasks.alignment import Alignment
 from oag.benchmarks.tasks.common.negatives import Match, pairs_with_negatives
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json, make_paper, read_papers_json
@@ -31,6 +31,7 @@ _PAPER_MAP_FILE = "aminer_to_dblp_paper_map.json"
 
 # Shared papers prove a match, and so would reveal it. The two sides therefore get disjoint random halves of all works.
 _IS_LEFT = f"pmod({sql.random_key('work', repr('side'))}, 2) = 0"
+# Each author of a work gets a copy of it with its own id, in which that author (`hidden_index`) is hidden.
 _PAPER = f"struct({sql.opaque_id('work', 'author_index')} AS paper_id, work, author_index AS hidden_index)"
 _MATCHES = """
     SELECT id, person, key, left, right, is_held_out,
@@ -169,7 +170,8 @@ def _read_authorships(files: InputFiles, authorships: Iterable[Authorship]) -> T
         bylines[author.doi].append(author)
         ieee_names[author.ieee_id] = author.ieee_name
         dblp_names[author.ieee_id].add(author.dblp_name)
-    papers, left, right = [], defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    papers = []
+    left, right = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)  # Each side's papers by author.
     for doi, byline in bylines.items():
         is_left = seeded_hash(files.seed, doi)[0] % 2 == 0
         names = [author.ieee_name if is_left else _strip_homonym_number(author.dblp_name) for author in byline]

@@ -17,8 +17,8 @@ from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json_lines
 from oag.benchmarks.reading import Id, Number, Row, is_json, read_lines, read_table_rows, split_cells, validate_as
-from oag.benchmarks.sets import BLIND, BenchmarkSet
-from oag.benchmarks.task import SPLIT_SHARES, UNSPLIT, Metrics, Splits, Submission, Task, TaskData, TextFiles, all_rows
+from oag.benchmarks.sets import BLIND, UNSPLIT, BenchmarkSet, Splits, all_rows
+from oag.benchmarks.task import SPLIT_SHARES, Metrics, Submission, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common import forecasts
 from oag.benchmarks.tasks.common.papers import read_tagged_papers
 from oag.errors import InputError
@@ -29,8 +29,8 @@ from oag.metrics import Metric, mean
 HISTORY_YEARS, MIN_PAPERS = 20, 3
 # Turns a map from year to count into a list of the last `HISTORY_YEARS` counts.
 _YEARLY = f"transform(sequence(@cutoff - {HISTORY_YEARS - 1}, @cutoff), y -> coalesce(try_element_at({{}}, y), 0))"
-# `events` has a row for each paper and each citation. A citation is `known` if both papers date from the cut-off or
-# earlier, and counts as `eventual` in any case.
+# `events` has a row for each paper, and for each citation up to `@end`. Every such citation counts as `eventual`, and
+# also as `known` if both papers date from the cut-off or earlier.
 _HISTORIES = f"""
     WITH sampled AS (
         SELECT person FROM @person_works WHERE year <= @cutoff GROUP BY 1 HAVING count(*) >= {MIN_PAPERS}
@@ -71,7 +71,7 @@ class Crawl(BaseModel):
     h_index: int | None = None
 
 
-class Outcome(BaseModel):
+class CitationTarget(BaseModel):
     """A record of the 2022 release. `Different` is the number of citations to predict."""
 
     id: Id
@@ -179,12 +179,14 @@ class AuthorInfluence(Task):
 
 
 def _year_option(files: InputFiles, option: str, default: int) -> int:
+    """Return the year that the user gave with `--set`, or the default."""
     if not (text := files.options.get(option, str(default))).isdecimal():
         raise InputError(f"the option {option} must be a year, not {text!r}")
     return int(text)
 
 
 def _yearly_series(counts: Mapping[int, Any], cutoff: int) -> list[Any]:
+    """Return the counts of the `HISTORY_YEARS` years that end with the cut-off, the oldest first."""
     return [counts[year] for year in range(cutoff - HISTORY_YEARS + 1, cutoff + 1)]
 
 
@@ -205,11 +207,14 @@ def _compute_histories(
             authors_of[paper["paper_id"]] = authors
             for person in authors:
                 written[person][paper["year"]] += 1
-    files.count("authors who have no paper by the cut-off", paperless := sum(not years for years in written.values()))
+    paperless = sum(not years for years in written.values())
+    files.count("authors who have no paper by the cut-off", paperless)
     if 2 * paperless > len(people):
         raise InputError(f"{files.folder}: most authors have no paper by {cutoff}: are they named as in the bylines?")
     for paper in read_graph(RejectCounter()):  # The first pass has already counted the rejects.
-        for cited in set(paper["references"]) & authors_of.keys() if (paper["year"] or math.inf) <= cutoff else ():
+        if not paper["year"] or paper["year"] > cutoff:
+            continue
+        for cited in set(paper["references"]) & authors_of.keys():
             for person in authors_of[cited]:
                 received[person][paper["year"]] += 1
                 cited_papers[person][cited] += 1
@@ -228,11 +233,11 @@ def _compute_histories(
 
 def _read_2022_release(files: InputFiles, file: Location) -> TaskData:
     """Read the 2022 release, and split it 60/20/20 with the shuffle of the official code."""
-    outcomes = list(files.read_records(file, Outcome))
-    np.random.RandomState(2022).shuffle(outcomes)
+    targets = list(files.read_records(file, CitationTarget))
+    np.random.RandomState(2022).shuffle(targets)
     read_graph = partial(forecasts.read_citation_graph, file=files.require("dblp_papers_before_2017.json"))
-    histories = _compute_histories({outcome.id for outcome in outcomes}, read_graph, files, 2016)
-    rows = [histories[o.id] | {"author_id": o.id, "future_citations": o.Different} for o in outcomes]
+    histories = _compute_histories({target.id for target in targets}, read_graph, files, 2016)
+    rows = [histories[t.id] | {"author_id": t.id, "future_citations": t.Different} for t in targets]
     train_end, valid_end = int(len(rows) * 0.6), int(len(rows) * 0.8)
     return TaskData({"train": rows[:train_end], "valid": rows[train_end:valid_end], "test": rows[valid_end:]})
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from oag.benchmarks.files import InputFiles, as_json_lines, first_record_has
 from oag.benchmarks.reading import Id, Row, read_json_records
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, all_rows
+from oag.benchmarks.sets import BenchmarkSet, Splits, all_rows
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Submission, Task, TaskData, TextFiles
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
 from oag.metrics import macro_f1, micro_f1_scores
@@ -93,7 +93,7 @@ class BiographyProfiling(Task):
             yield "repeated span", f"in {row['doc_id']}"
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official code pools all spans (`micro_f1`), and the paper averages over attributes (`macro_f1`)."""
+        """The official code pools all spans (`micro_f1`), and the OAG-Bench paper averages types (`macro_f1`)."""
         true, predicted = [set(true_spans(row)) for row in rows], list(map(set, predictions))
         span_sets = [a & b for a, b in zip(true, predicted, strict=True)], predicted, true
         n_correct, n_predicted, n_true = (list(map(len, documents)) for documents in span_sets)

@@ -11,8 +11,8 @@ import pyarrow as pa
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Number, Row, read_json, read_table_rows, validate_as
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, Task, TaskData, TextFiles, all_rows, check_list
+from oag.benchmarks.sets import BenchmarkSet, Splits, all_rows, listed_papers
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Task, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common.papers import PAPERS, parse_papers
 from oag.errors import InputError
 from oag.graph.schema.tables import TEXT
@@ -49,12 +49,13 @@ class ReviewerExpertise(Task):
             rating_of, reviewer = validate_as(filled, dict[Id, Number]), validate_as(cells["ParticipantID"], Id)
             if reviewer not in profiles:
                 raise ValueError(f"reviewer {reviewer} has no profile")
-            rated = hash_shuffle(rating_of, 0)  # Reviewers listed the papers that they rated highest first.
+            rated = hash_shuffle(rating_of, 0)  # The file lists the highest-rated papers first.
             ratings = [rating_of[paper] for paper in rated]
             return {"reviewer": reviewer, "profile": profiles[reviewer], "papers": rated, "ratings": ratings}
 
         headings = {"ParticipantID": ""} | {f"{name}?": "" for name in _RATING_COLUMNS}
-        rows, papers = list(files.parse_each(file, read_table_rows(file, headings), parse_row)), dict[str, Row]()
+        rows = list(files.parse_each(file, read_table_rows(file, headings), parse_row))
+        papers: dict[str, Row] = {}
         for file in map(files.require, _PAPER_FILES):
             records = read_json(file, dict[str, Row])
             papers |= parse_papers(files, file, ((key, record.get("content")) for key, record in records.items()))
@@ -70,11 +71,11 @@ class ReviewerExpertise(Task):
         yield "reviewer_profiles.json", as_json({"d_20_1": {row["reviewer"]: row["profile"] for row in rows}})
         texts = {p["paper_id"]: {"title": p["title"], "abstract": p["abstract"]} for p in benchmark.table("papers")}
         for name, column in _PAPER_FILES.items():
-            wanted = {paper for row in rows for paper in row[column]}
+            wanted = listed_papers(rows, [column])
             yield name, as_json({key: {"id": key, "content": text} for key, text in texts.items() if key in wanted})
 
     def check_prediction(self, benchmark: BenchmarkSet, row: Row, prediction: Any) -> Problems:
-        """Scores of unrated papers of the set are allowed, because the authors' own predictions score every paper."""
+        """Unrated papers of the set may be scored too, as they are in the predictions that Stelmakh et al. released."""
         yield from check_list("paper", list(prediction), benchmark.ids("papers"))
         yield from (("missing paper", f"{p} of {row['reviewer']}") for p in row["papers"] if p not in prediction)
 

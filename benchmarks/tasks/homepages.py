@@ -7,8 +7,8 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from oag.benchmarks.files import InputFiles, as_json_lines, first_record_has
 from oag.benchmarks.reading import Id, Row, read_json_records
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import TEXTS, Metrics, Splits, Submission, Task, TaskData, TextFiles
+from oag.benchmarks.sets import BenchmarkSet, Splits
+from oag.benchmarks.task import TEXTS, Metrics, Submission, Task, TaskData, TextFiles
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import TEXT
@@ -54,7 +54,7 @@ class SearchProfiling(Task):
     keeps_order = True
 
     def read_official(self, files: InputFiles) -> TaskData | None:
-        paths = files.find_splits(r"{}\.jsonl?") | files.find_as("test", r"ground_truth\.jsonl?")
+        paths = files.find_splits(r"{}\.jsonl?") | files.find_for_split("test", r"ground_truth\.jsonl?")
         if not paths or not first_record_has(next(iter(paths.values())), "homepage"):
             return None
         splits = {}

@@ -18,35 +18,23 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Number, Row, read_json
 from oag.benchmarks.sampling import hash_shuffle, hashed_id, seeded_hash
-from oag.benchmarks.sets import BLIND, BenchmarkSet
-from oag.benchmarks.task import (
-    TEXTS,
-    UNSPLIT,
-    Metrics,
-    Problems,
-    Splits,
-    Task,
-    TaskData,
-    TextFiles,
-    all_rows,
-    check_list,
-    keep_listed_papers,
-    listed_papers,
-)  # fmt: skip
+from oag.benchmarks.sets import BLIND, UNSPLIT, BenchmarkSet, Splits, all_rows, keep_listed_papers, listed_papers
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Task, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common import whoiswho
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json
 from oag.graph.schema.tables import TEXT
 from oag.metrics import area_under_curve, average_precision, mean
 
 PAPERS_PER_OUTLIER = 8
+"""A simulated profile has up to one outlier for this many correct papers."""
 MIN_PAPERS_IMPORTED, MIN_PAPERS_BUILT = 5, 3
 """A person needs this many papers for a simulated profile. In a built set, a person has few held-out papers."""
 _SIMULATED = "the errors are simulated, by mixing namesakes' papers into labelled people's"
 _PEOPLE = f"""
     SELECT is_held_out, name_key, person, {sql.sorted_set("paper_id")} AS papers FROM @namesakes GROUP BY 1, 2, 3"""
 
-# The cross-check of the OAG-Bench paper: take another source's profile whose papers DBLP gives to several people. The
-# commonest of those people is the profile's owner, and the others' papers are outliers.
+# The *cross-check* of the OAG-Bench paper finds real errors: the profiles of another source whose papers DBLP gives to
+# several people. The commonest of those people is the profile's owner, and the others' papers are outliers.
 _PROFILES = """
     WITH authored AS (
         SELECT o.id, work, min(person) AS person, min(name_key) AS name_key
@@ -99,7 +87,8 @@ class Ind(Task):
             files.count("papers listed twice in a profile", len(papers) + len(outliers) - len(mixed))
             return {"author_id": author_id, "name": name, "papers": mixed, "outliers": sorted(set(outliers))}
 
-        answer_files, data = files.find_splits(r"ind_{}_author_ground_truth\.json"), TaskData({})
+        data = TaskData({})
+        answer_files = files.find_splits(r"ind_{}_author_ground_truth\.json")
         labelled = {split: read_json(file, dict[str, LabelledProfile]) for split, file in answer_files.items()}
         if (names := whoiswho.read_labelled_names(files)) is not None:
             labelled[UNSPLIT] = dict(_simulate_profiles(names, files.seed, MIN_PAPERS_IMPORTED))

@@ -14,21 +14,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles
 from oag.benchmarks.reading import Id, Row, open_text, read_lines, validate_as
 from oag.benchmarks.sampling import seeded_hash
-from oag.benchmarks.sets import BLIND, BenchmarkSet
-from oag.benchmarks.task import (
-    TEXTS,
-    UNSPLIT,
-    Metrics,
-    Problems,
-    Splits,
-    Submission,
-    Task,
-    TaskData,
-    TextFiles,
-    all_rows,
-    check_list,
-    keep_listed_papers,
-)  # fmt: skip
+from oag.benchmarks.sets import BLIND, UNSPLIT, BenchmarkSet, Splits, all_rows, keep_listed_papers
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Submission, Task, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common.papers import PAPERS, format_tagged_paper, make_paper, read_tagged_papers
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
@@ -100,7 +87,8 @@ class Interests(Task):
             return _read_scholars(files, file)
         if not (tags := self._read_contest_tags(files)):
             return None
-        names, papers_by_name, papers = {name for split in tags for name in tags[split]}, defaultdict(list), []
+        names = {name for split in tags for name in tags[split]}
+        papers, papers_by_name = [], defaultdict(list)
         for paper in read_tagged_papers(files, files.require("papers.txt")):
             if scholars := names & {author["name"] for author in paper["authors"]}:
                 papers.append(paper)
@@ -147,7 +135,7 @@ class Interests(Task):
         return TaskData(splits, labels, tables)
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
-        """Read lines of a name and its tags. The contest's file may also have blocks for its other two tasks."""
+        """Read lines of a name and its tags. This was task 2 of its contest, so other tasks' blocks are skipped."""
         in_task2 = True
         for _, line in read_lines(file):
             if marker := re.fullmatch(r"\s*<(/?task\d)>\s*", line):
@@ -167,7 +155,7 @@ class Interests(Task):
         return ((kind, f"{tag} of {row['name']}") for kind, tag in check_list("tag", prediction, prediction))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official code divides the hits by 3, and the paper divides them by the number of true tags."""
+        """The official code divides the hits by 3, and the OAG-Bench paper by the number of true tags."""
         hits = [len(set(row["tags"]) & set(tags[:TAG_COUNT])) for row, tags in zip(rows, predictions, strict=True)]
         recalls = [count / max(1, len(row["tags"])) for row, count in zip(rows, hits, strict=True)]
         return {"hits_of_3": mean([count / TAG_COUNT for count in hits]), "hits_of_true": mean(recalls)}
@@ -201,7 +189,8 @@ def _papers_to_export(benchmark: BenchmarkSet, rows: list[Row]) -> Iterator[Row]
 
     The official layout connects a scholar to a paper only through the name in its author list.
     """
-    names, scholars_of, references = {row["name"] for row in rows}, defaultdict(list), defaultdict(list)
+    names = {row["name"] for row in rows}
+    scholars_of, references = defaultdict(list), defaultdict(list)
     for row in rows:
         for paper_id in row["papers"]:
             scholars_of[paper_id].append({"name": row["name"]})

@@ -17,20 +17,8 @@ from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json
 from oag.benchmarks.reading import Flag, Id, Number, Row, read_json
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import (
-    TEXTS,
-    UNSPLIT,
-    Metrics,
-    Problems,
-    Splits,
-    Task,
-    TaskData,
-    TextFiles,
-    all_rows,
-    check_list,
-    keep_listed_papers,
-)  # fmt: skip
+from oag.benchmarks.sets import UNSPLIT, BenchmarkSet, Splits, all_rows, keep_listed_papers
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Task, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common import forecasts
 from oag.benchmarks.tasks.common.papers import PAPERS, as_official_record
 from oag.errors import InputError
@@ -47,7 +35,7 @@ AWARDS = LogFormat({"paper": PAPER_HEADINGS, "award_year?": "awarded award_date"
 # Three choices of the step `@eligible`: all works with a venue, those whose venue and year have an award, and the
 # previous choice with all of a year's venues taken as one.
 _ALL_WORKS = "SELECT work, venue, year, is_held_out FROM @work_venues JOIN @works USING (work)"
-_WORKS_NEAR_AWARDS = f"""
+_WORKS_IN_AWARD_GROUPS = f"""
     WITH w AS ({_ALL_WORKS})
     SELECT * FROM w SEMI JOIN (SELECT * FROM w SEMI JOIN @awards ON work = paper_work) USING (venue, year)"""
 _AS_ONE_VENUE = "SELECT work, '' AS venue, year, is_held_out FROM @eligible"
@@ -114,7 +102,7 @@ class PaperInfluence(Task):
     expected_files = "venue_year_to_candidates_{train,test}.json, with dpv12_last.json or papers.jsonl"
 
     def read_official(self, files: InputFiles) -> TaskData | None:
-        unsplit = files.find_as(UNSPLIT, r"venue_year_to_candidates\.json")
+        unsplit = files.find_for_split(UNSPLIT, r"venue_year_to_candidates\.json")
         if not (paths := files.find_splits(r"venue_year_to_candidates_{}\.json") or unsplit):
             return None
         award_files = files.find_all(r"tot_papers.*\.json", is_companion=True)
@@ -153,7 +141,7 @@ class PaperInfluence(Task):
     def build(self, context: BuildContext) -> TaskData:
         if context.settings.awards:
             context.load_log("awards", context.settings.awards, AWARDS)
-            eligible, candidates, labels = _WORKS_NEAR_AWARDS, _BY_AWARDS, "the user's list of awards"
+            eligible, candidates, labels = _WORKS_IN_AWARD_GROUPS, _BY_AWARDS, "the user's list of awards"
         else:
             cutoff, end = forecasts.set_forecast_years(context)
             eligible, candidates = _ALL_WORKS, _BY_CITATIONS
@@ -177,7 +165,7 @@ class PaperInfluence(Task):
         return check_list("paper", list(prediction), set(row["papers"]), require_all=True)
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """The official code averages over groups (`map`), and the paper averages over venues (`map_over_venues`)."""
+        """The official code averages over groups (`map`), and the OAG-Bench paper over venues (`map_over_venues`)."""
         by_venue = defaultdict(list)
         for row, score_of in zip(rows, predictions, strict=True):
             if row["winners"]:

@@ -1,6 +1,7 @@
 """Academic question answering: find the papers that answer a question.
 
-A question may have a topic. Its answers are then sought only in that topic's *pool* of candidate papers.
+A question may have a topic. Its answers are then sought only in that topic's *pool* of candidate papers. These
+pools are unrelated to the two pools of `builder.sql`.
 """
 
 import ast
@@ -17,34 +18,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
+from oag.benchmarks import reading
 from oag.benchmarks.builder import sql
 from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
 from oag.benchmarks.files import InputFiles, as_json, as_json_lines, uncompressed_name
-from oag.benchmarks.reading import (
-    HEADER_SEARCH_LINES,
-    Id,
-    Number,
-    Row,
-    is_json,
-    read_lines,
-    split_cells,
-    split_ids,
-    validate_as,
-)
-from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet
-from oag.benchmarks.task import (
-    TEXTS,
-    Metrics,
-    Problems,
-    Splits,
-    Submission,
-    Task,
-    TaskData,
-    TextFiles,
-    all_rows,
-    check_list,
-)
+from oag.benchmarks.reading import Id, Number, Row, is_json, read_lines, split_cells, split_ids, validate_as
+from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet, Splits, all_rows
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Submission, Task, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common.papers import PAPERS, make_paper, read_papers_json
 from oag.errors import InputError
 from oag.etl.normalize import cleaning
@@ -70,6 +51,7 @@ _ANSWERS = f"""
 _ROWS = f"""
     SELECT {sql.opaque_id("question", "topic")} AS id, question, max(body) AS body, topic, split,
         {sql.sorted_set(sql.PAPER_ID)} AS papers FROM @answers GROUP BY question, topic, split"""
+# The number of answers that `_ANSWERS` drops because they are in a later split than their question.
 _LOST_ANSWERS = """
     SELECT count(*) FROM (SELECT question, paper_work AS work FROM @log)
     SEMI JOIN @answers USING (question) ANTI JOIN @answers USING (question, work)"""
@@ -130,7 +112,8 @@ class QuestionAnswering(Task):
     def read_official(self, files: InputFiles) -> TaskData | None:
         if file := files.find(r"queries\.jsonl"):
             return _read_beir(files, file)
-        splits, papers, pools = defaultdict[str, list[Row]](list), [], list[Row]()
+        splits: dict[str, list[Row]] = defaultdict(list)
+        papers, pools = [], list[Row]()
         for file in files.find_all(r".+-questions(?:-train|-valid)?\.tsv"):
             topic, _, suffix = uncompressed_name(file).removesuffix(".tsv").rpartition("-questions")
             pool = _read_pool(files, topic)
@@ -156,9 +139,10 @@ class QuestionAnswering(Task):
             texts = [(key.removeprefix(f"{topic}/"), papers[key]["abstract"], papers[key]["title"]) for key in pool]
             yield f"{stem}-papers-10k.tsv", _format_tsv([("id", "text", "title"), *texts])
             for split in splits:
+                suffix = "" if split == "test" else f"-{split}"
                 if rows := [row for row in splits[split] if row["topic"] == topic]:
                     cells = ((row["question"], answer_titles(row)) for row in rows)
-                    yield f"{stem}-questions{f'-{split}' * (split != 'test')}.tsv", _format_tsv(cells)
+                    yield f"{stem}-questions{suffix}.tsv", _format_tsv(cells)
 
     def build(self, context: BuildContext) -> TaskData:
         context.load_log("log", context.require_path("questions", "pairs of a question and a paper's link"), QUESTIONS)
@@ -191,9 +175,9 @@ class QuestionAnswering(Task):
         hits = {f"hit@{k}": mean([float((ranks <= k).any()) for ranks in all_ranks]) for k in (TOP_K, 5, 1)}
         return hits | {"map@20": mean(precisions), "ndcg@10": mean([ndcg_at(ranks, 10) for ranks in all_ranks])}
 
-    def split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
+    def make_split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
         """Also sort by topic, because a submission follows the rows' order and an export has one file per topic."""
-        table = super().split_table(rows, seed, is_labelled, keep_order)
+        table = super().make_split_table(rows, seed, is_labelled, keep_order)
         return table if keep_order else table.sort_by("topic")
 
     def group_key(self, row: Row) -> object:
@@ -245,15 +229,13 @@ def _read_beir(files: InputFiles, query_file: Location) -> TaskData:
 
 
 def _check_answers(files: InputFiles, data: TaskData) -> TaskData:
-    """Count the questions that none of the papers answers, and return `data`. As officially, they stay as misses."""
+    """Count the questions that no paper answers, and return `data`. As in the official code, they count as misses."""
     paper_ids = {paper["paper_id"] for paper in data.tables["papers"]}
     labelled = [row for split, rows in data.splits.items() if split in SPLITS for row in rows]
     unanswerable = sum(paper_ids.isdisjoint(row["papers"]) for row in labelled)
     files.count("questions whose answers are not among the papers", unanswerable)
     if 2 * unanswerable > len(labelled):
-        raise InputError(
-            f"{files.folder}: most questions have no answer among the papers: do the files belong together?"
-        )
+        raise InputError(f"{files.folder}: most questions have no answer among the papers: are these the right papers?")
     return data
 
 
@@ -272,10 +254,9 @@ def _padded_cells(line: str, count: int) -> list[str]:
 def _read_pool(files: InputFiles, topic: str) -> list[Row]:
     """Read the candidate papers of one OAG-QA topic. Their ids are unique only within it, so they get its prefix."""
     file = files.require(f"{topic}-papers-10k.tsv", re.escape(topic) + r"-papers.*\.tsv")
-    header = next(
-        (n for n, line in islice(read_lines(file), HEADER_SEARCH_LINES) if split_cells(line)[0].lower() == "id"), 0
-    )
-    body = ((n, line) for n, line in read_lines(file) if n > header)
+    first_lines = islice(read_lines(file), reading.HEADER_SEARCH_LINES)
+    header_line = next((n for n, line in first_lines if split_cells(line)[0].lower() == "id"), 0)
+    body = ((n, line) for n, line in read_lines(file) if n > header_line)
     return [
         make_paper(f"{topic}/{key}", {"title": title, "abstract": abstract})
         for key, abstract, title in files.parse_each(file, body, lambda line: _padded_cells(line, 3))
@@ -286,8 +267,8 @@ def _read_pool(files: InputFiles, topic: str) -> list[Row]:
 def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Row]) -> list[Row]:
     """Read OAG-QA's lines of a question and a Python list of answer titles, and resolve the titles to papers.
 
-    Officially a paper is a hit if its title contains an answer's tokens in sequence. All such papers are found here,
-    by searching one string that joins the pool's titles.
+    In the official code, a paper is a hit if its title contains an answer's tokens in sequence. All such papers are
+    found here, by searching one string that joins the pool's titles.
     """
 
     def tokenize(text: str) -> str:
@@ -297,8 +278,8 @@ def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Ro
     all_titles, title_ends = "".join(titles), list(accumulate(map(len, titles)))
     stem = uncompressed_name(file).removesuffix(".tsv")
 
-    def parse_line(numbered_line: tuple[int, str]) -> Row:
-        question, literal = _padded_cells(numbered_line[1], 2)
+    def parse_line(number: int, line: str) -> Row:
+        question, literal = _padded_cells(line, 2)
         try:
             answers = validate_as(ast.literal_eval(literal), list[str])
         except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
@@ -306,6 +287,6 @@ def _read_questions(files: InputFiles, file: Location, topic: str, pool: list[Ro
         patterns = (re.escape(tokenize(answer)) for answer in map(cleaning.clean_text, answers) if answer)
         offsets = (hit.start() for pattern in patterns for hit in re.finditer(pattern, all_titles))
         papers = sorted({pool[bisect(title_ends, offset)]["paper_id"] for offset in offsets})
-        return {"id": f"{stem}-{numbered_line[0]}", "question": question, "topic": topic, "papers": papers}
+        return {"id": f"{stem}-{number}", "question": question, "topic": topic, "papers": papers}
 
-    return list(files.parse_each(file, ((n, (n, line)) for n, line in read_lines(file)), parse_line))
+    return files.parse_numbered_lines(file, parse_line)

@@ -15,8 +15,8 @@ from oag.benchmarks.builder.logs import PAPER_HEADINGS, LogFormat
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Row, read_json, read_lines, split_ids
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, TaskData, TextFiles, all_rows, check_list
+from oag.benchmarks.sets import BenchmarkSet, Splits, all_rows
+from oag.benchmarks.task import TEXTS, Metrics, Problems, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json, read_papers_json
 from oag.benchmarks.tasks.common.rankings import RankingTask
 from oag.graph.schema.tables import TEXT
@@ -38,8 +38,8 @@ _CITATIONS_AS_READS = f"""
     ) USING (person) JOIN @cites c ON citing = work"""
 
 # A paper is dated by its first read. The newest fifth of a reader's papers are to be predicted, each in the split of
-# its family. Those of them in `train` are left out: a model may have been trained on them, and as history they would
-# be newer than some answers.
+# its family. If that split is `train`, the paper is left out. It cannot be an answer, because a model may have been
+# trained on it, nor part of the reader's history, because it is newer than some answers.
 _READER_EDGES = f"""
     WITH first_reads AS (SELECT user, work, min(time) AS time FROM @reads GROUP BY 1, 2), ranked AS (
         SELECT *, row_number() OVER (PARTITION BY user ORDER BY time DESC, {sql.random_key("user", "work")}) AS age,
@@ -53,7 +53,7 @@ _READER_EDGES = f"""
         IF(age <= fifth, w.split, 'train') AS split FROM ranked JOIN @works w USING (work)
     WHERE age <= {sql.MAX_PAPERS_PER_PERSON} AND (age > fifth OR w.split <> 'train')"""
 
-# A submission's reviewers go to the split of its family, except for one who goes to `train`, as in the Frontiers data.
+# A submission's reviewers go to the split of its family, except for one who goes to `train`, as in the official data.
 # Otherwise a method that reads no text would know nothing about a held-out submission.
 _SUBMISSION_EDGES = f"""
     WITH eligible AS (
@@ -96,8 +96,8 @@ class Recommendation(RankingTask):
         if paths := files.find_splits(r"{}\.txt"):
             splits = {split: files.parse_lines(file, parse_line) for split, file in paths.items()}
         elif file := files.find(r"users\.dat"):
-            libraries = files.parse_each(file, ((n, (n, line)) for n, line in read_lines(file)), _parse_library)
-            splits = self.split_rows(list(libraries), {"train": 8, "valid": 1, "test": 1}, files.seed)
+            libraries = files.parse_numbered_lines(file, _parse_library)
+            splits = self.split_rows(libraries, {"train": 8, "valid": 1, "test": 1}, files.seed)
         else:
             return None
         files.count("lines with no item", sum(not row["items"] for row in all_rows(splits)))
@@ -130,7 +130,7 @@ class Recommendation(RankingTask):
         return check_list("item", prediction, benchmark.ids("items"))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """As officially, a user's training items are removed from the ranking, but their validation items are not."""
+        """As in the official code, a user's training items are removed from the ranking, but validation items stay."""
         train = benchmark.table("train") if "train" in benchmark.splits else []
         seen = {row["user"]: set(row["items"]) for row in train}
         all_ranks = [
@@ -189,9 +189,8 @@ class ReviewerRecommendation(Recommendation):
         return TaskData(context.splits(_ROWS), labels, tables)
 
 
-def _parse_library(numbered_line: tuple[int, str]) -> Row:
+def _parse_library(number: int, line: str) -> Row:
     """Parse a line of CiteULike's `users.dat`: a count and that many items. Users are numbered by line, from 0."""
-    number, line = numbered_line
     if not (ids := split_ids(line)) or ids[0] != str(len(ids) - 1):
         raise ValueError("its first number is not the count of the others")
     return {"user": str(number - 1), "items": sorted(set(ids[1:]))}
@@ -200,12 +199,9 @@ def _parse_library(numbered_line: tuple[int, str]) -> Row:
 def _read_item_tables(files: InputFiles, splits: Splits) -> dict[str, Any]:
     """Return the tables `items` and `papers`. The items are those of the splits, and any that other files list."""
     papers_of_item: dict[str, list[str]] = {item: [] for row in all_rows(splits) for item in row["items"]}
-    if file := files.find_companion(
-        r"item_list\.txt"
-    ):  # It has a header, then lines of an original id and the id in use.
-        papers_of_item |= {
-            w[1]: [] for _, line in read_lines(file) if len(w := split_ids(line)) > 1 and w[1] != "remap_id"
-        }
+    if file := files.find_companion(r"item_list\.txt"):  # Its two columns are the original id and `remap_id`.
+        entries = (split_ids(line) for _, line in read_lines(file))
+        papers_of_item |= {ids[1]: [] for ids in entries if len(ids) > 1 and ids[1] != "remap_id"}
     if file := files.find_companion(r"item_papers\.json"):
         papers_of_item |= read_json(file, dict[str, list[Id]])
     papers = read_papers_json(files, [files.find_companion(r"papers\.json")])

@@ -18,20 +18,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Row, read_json
 from oag.benchmarks.sampling import hashed_id, seeded_hash
-from oag.benchmarks.sets import BLIND, BenchmarkSet
-from oag.benchmarks.task import (
-    TEXTS,
-    UNSPLIT,
-    Metrics,
-    Problems,
-    Splits,
-    Submission,
-    Task,
-    TaskData,
-    TextFiles,
-    all_rows,
-    listed_papers,
-)  # fmt: skip
+from oag.benchmarks.sets import BLIND, UNSPLIT, BenchmarkSet, Splits, all_rows, listed_papers
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Submission, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common import whoiswho
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json
 from oag.graph.lake.locations import Location
@@ -41,8 +29,9 @@ from oag.metrics import Array, Metric, micro_f1_scores
 PAPERS_PER_QUERY, PEOPLE_PER_NEWCOMER = 5, 10
 """The newest fifth of a person's papers become rows to predict (queries), and one person in ten is a newcomer."""
 
-# Few papers are held out, so a person's queries reach back to the oldest held-out paper in their newer half.
-_MARKED = f"""
+# The papers of `@namesakes`, with the flags `is_query` and `is_newcomer`. An `age` of 1 is a person's newest paper. Few
+# papers are held out, so a person's queries reach back to the oldest held-out paper in the newer half of their papers.
+_QUERIES_FLAGGED = f"""
     SELECT *, (papers > 1 OR is_newcomer) AND age <= greatest(
         ceil(papers / {PAPERS_PER_QUERY}),
         max(IF(split = 'test' AND age <= ceil(papers / 2), age, 0)) OVER (PARTITION BY person)
@@ -54,10 +43,10 @@ _MARKED = f"""
     )"""
 _ROWS = """
     SELECT concat(paper_id, '-', author_index) AS id, paper_id, author_index AS position, name_key AS name, split,
-        IF(is_newcomer, NULL, person) AS author_id FROM @marked WHERE is_query"""
+        IF(is_newcomer, NULL, person) AS author_id FROM @flagged WHERE is_query"""
 _PROFILES = f"""
     SELECT person AS author_id, name_key AS name, {sql.sorted_set("paper_id")} AS papers
-    FROM @marked WHERE NOT is_query AND NOT is_newcomer GROUP BY 1, 2"""
+    FROM @flagged WHERE NOT is_query AND NOT is_newcomer GROUP BY 1, 2"""
 
 
 class Profile(BaseModel):
@@ -106,11 +95,10 @@ class Rnd(Task):
         """A row goes to its paper's split. The profiles are what is already known, so all splits share them."""
         context.step("namesakes", sql.namesakes())
         context.require_rows("namesakes", whoiswho.NO_NAMESAKES)
-        context.step("marked", _MARKED)
-        papers = context.table(sql.papers("SELECT paper_id, work FROM @marked WHERE is_query OR NOT is_newcomer"))
-        return TaskData(
-            context.splits(_ROWS), whoiswho.LABELS, {"papers": papers, "profiles": context.table(_PROFILES)}
-        )
+        context.step("flagged", _QUERIES_FLAGGED)
+        papers = context.table(sql.papers("SELECT paper_id, work FROM @flagged WHERE is_query OR NOT is_newcomer"))
+        splits = context.splits(_ROWS)
+        return TaskData(splits, whoiswho.LABELS, {"papers": papers, "profiles": context.table(_PROFILES)})
 
     def read_submission(self, file: Location, rows: list[Row]) -> Submission:
         """Read a JSON object with each author's papers. A paper that is left out is assigned to nobody."""
@@ -197,7 +185,7 @@ def _hold_out_newest_papers(
     for name, people in names.items():
         for person, ids in people.items():
             author_id = hashed_id(seed, name, person)
-            is_newcomer = seeded_hash(seed, "new", name, person)[0] * PEOPLE_PER_NEWCOMER < 256
+            is_newcomer = seeded_hash(seed, "new", name, person)[0] * PEOPLE_PER_NEWCOMER < 256  # A random byte.
             newest_first = sorted(set(ids), key=lambda p: (-(papers.get(p, {}).get("year") or 0), seeded_hash(seed, p)))
             count = ceil(len(newest_first) / PAPERS_PER_QUERY) if len(newest_first) > 1 or is_newcomer else 0
             for paper in newest_first[:count]:
@@ -212,6 +200,7 @@ def _hold_out_newest_papers(
 
 
 def _parse_row_id(row_id: str) -> Row:
+    """Return the row for an official id such as `abc-2`, which means the third author of the paper `abc`."""
     paper, _, position = row_id.rpartition("-")
     if not paper or not position.isdecimal() or len(position) > 6:
         raise ValueError(f"{row_id!r} is not PAPER-POSITION")

@@ -12,19 +12,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.files import InputFiles, as_json
 from oag.benchmarks.reading import Id, Row, read_json
 from oag.benchmarks.sampling import hash_shuffle
-from oag.benchmarks.sets import BLIND, BenchmarkSet
-from oag.benchmarks.task import (
-    TEXTS,
-    Metrics,
-    Problems,
-    Splits,
-    Task,
-    TaskData,
-    TextFiles,
-    all_rows,
-    keep_listed_papers,
-    listed_papers,
-)  # fmt: skip
+from oag.benchmarks.sets import BLIND, BenchmarkSet, Splits, all_rows, keep_listed_papers, listed_papers
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common import whoiswho
 from oag.benchmarks.tasks.common.papers import PAPERS, format_papers_json
 from oag.graph.schema.tables import TEXT
@@ -61,8 +50,9 @@ class Snd(Task):
         answer_files = files.find_splits(r"sna_{}(?:_author)?_ground_truth\.json")
         labelled |= {split: read_json(file, whoiswho.LabelledNames) for split, file in answer_files.items()}
         splits = {split: [labelled_row(*item) for item in names.items()] for split, names in labelled.items()}
-        raw = files.find_as("test", r"sna(?:_author)?_raw\.json") | files.find_splits(r"sna_{}(?:_author)?_raw\.json")
-        for split, file in raw.items():
+        unlabelled = files.find_for_split("test", r"sna(?:_author)?_raw\.json")
+        unlabelled |= files.find_splits(r"sna_{}(?:_author)?_raw\.json")
+        for split, file in unlabelled.items():
             if split not in answer_files:
                 splits[BLIND + split] = [make_row(*item) for item in read_json(file, dict[str, list[Id]]).items()]
         if not splits:
@@ -95,7 +85,7 @@ class Snd(Task):
                 yield f"{kind} paper", f"{paper} of {row['name']}"
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """As officially, a name with no correct pair scores 0, even if it has no true pair.
+        """As in the official code, a name with no correct pair scores 0, even if it has no true pair.
 
         `pairwise_f1_of_pairs` leaves out the names that have no true pair.
         """

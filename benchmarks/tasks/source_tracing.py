@@ -16,8 +16,8 @@ from oag.benchmarks.builder.logs import LogFormat
 from oag.benchmarks.files import InputFiles, RejectCounter, as_json, uncompressed_name
 from oag.benchmarks.reading import Flag, Id, Number, Row, read_json
 from oag.benchmarks.sampling import hashed_id, seeded_hash
-from oag.benchmarks.sets import BLIND, SPLITS, BenchmarkSet
-from oag.benchmarks.task import TEXTS, UNSPLIT, Metrics, Problems, Splits, Task, TaskData, TextFiles
+from oag.benchmarks.sets import BLIND, SPLITS, UNSPLIT, BenchmarkSet, Splits
+from oag.benchmarks.task import TEXTS, Metrics, Problems, Task, TaskData, TextFiles
 from oag.benchmarks.tasks.common.tei import Bibliography, format_tei, parse_bibliography
 from oag.errors import InputError
 from oag.etl.io.files import DumpFile, report_unreadable
@@ -37,21 +37,21 @@ _LABELLED = """
     SEMI JOIN (SELECT DISTINCT paper_work FROM @labels ORDER BY 1 LIMIT @rows) USING (paper_work)"""
 
 
-class Titled(BaseModel):
+class TitledRecord(BaseModel):
     """A paper or a reference in the official files."""
 
     title: str | None = None
 
 
-class TracedPaper(Titled):
+class TracedPaper(TitledRecord):
     """A paper in the official list. `refs_trace` has its sources, and is absent in a blind split."""
 
     id: Id = Field(alias="_id")
-    refs_trace: list[Titled] | None = None
+    refs_trace: list[TitledRecord] | None = None
 
 
 class ExtractedBibliography(BaseModel):
-    """A paper's labelled reference titles, which can stand in for its TEI file."""
+    """A paper's labelled reference titles, which are used if it has no TEI file."""
 
     id: Id = Field(alias="_id")
     reference_titles: list[str | None]
@@ -93,9 +93,8 @@ class SourceTracing(Task):
                     references = full_texts[paper.id].references
                     sources = find_sources(references, (source.title for source in paper.refs_trace or ()))
                 elif entry := extracted.get(paper.id):
-                    references = [
-                        {"title": cleaning.clean_text(title), "contexts": []} for title in entry.reference_titles
-                    ]
+                    titles = map(cleaning.clean_text, entry.reference_titles)
+                    references = [{"title": title, "contexts": []} for title in titles]
                     sources = [i for i, label in enumerate(entry.labels[: len(references)]) if label]
                 else:
                     files.count("papers without a full text")
@@ -147,7 +146,7 @@ class SourceTracing(Task):
             yield "wrong number of scores", f"{row['paper_id']} has {len(prediction)}, not {len(row['references'])}"
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """As officially, a paper whose sources are not in its bibliography is skipped."""
+        """As in the official code, a paper whose sources are not in its bibliography is skipped."""
         pairs = ((scores, row["sources"]) for row, scores in zip(rows, predictions, strict=True) if row["sources"])
         precisions = [average_precision(s, [i in sources for i in range(len(s))]) for s, sources in pairs]
         return {"map": mean(precisions)}
@@ -180,7 +179,10 @@ def _as_official_record(row: Row) -> Row:
 
 
 def _read_contexts(files: InputFiles, file: Location) -> TaskData:
-    """Read a sample of labelled contexts as a set of its own. In a full set, having a context would reveal a label."""
+    """Read a sample of labelled contexts as a set of its own.
+
+    They are not added to a full set, because the mere presence of a context would then reveal a label.
+    """
 
     def make_row(paper: str, entries: list[LabelledContext]) -> Row:
         texts = (cleaning.clean_text(re.sub(r"<[^<>]*>", " ", entry.context)) for entry in entries)

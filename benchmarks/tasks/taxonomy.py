@@ -16,8 +16,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.files import InputFiles
 from oag.benchmarks.reading import Id, Row, read_lines, split_cells, validate_as
-from oag.benchmarks.sets import SPLITS, BenchmarkSet
-from oag.benchmarks.task import TEXTS, Metrics, Problems, Splits, TaskData, TextFiles, all_rows, check_list
+from oag.benchmarks.sets import SPLITS, BenchmarkSet, Splits, all_rows
+from oag.benchmarks.task import TEXTS, Metrics, Problems, TaskData, TextFiles, check_list
 from oag.benchmarks.tasks.common.rankings import RankingTask
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
@@ -55,7 +55,7 @@ class Taxonomy(RankingTask):
         return list(row["parents"])
 
     def draw_held_out(self, concepts: Iterable[str], edges: Edges, seed: int) -> dict[str, str]:
-        """Return the split of each held-out concept. As officially, each split gets a tenth, up to 1,000."""
+        """Return the split of each held-out concept. As in the official code, each split gets a tenth, up to 1,000."""
         eligible = self.eligible_concepts(concepts, edges)
         Random(seed).shuffle(eligible)
         size = min(MAX_HELD_OUT, len(eligible) // 10)
@@ -107,10 +107,12 @@ class Taxonomy(RankingTask):
         return check_list("parent", prediction, benchmark.ids("train"))
 
     def score(self, benchmark: BenchmarkSet, rows: list[Row], predictions: list[Any]) -> Metrics:
-        """Average over all pairs of a concept and a true answer. The official code's MRR counts ranks in tens."""
-        all_ranks = [
-            relevant_ranks(ranking, self.true_answers(row)) for row, ranking in zip(rows, predictions, strict=True)
-        ]
+        """Average over all pairs of a concept and a true answer.
+
+        `mrr_scaled_10` is the official code's MRR, in which ranks 1 to 10 count as 1, 11 to 20 as 2, and so on.
+        """
+        answers = map(self.true_answers, rows)
+        all_ranks = [relevant_ranks(ranking, true) for true, ranking in zip(answers, predictions, strict=True)]
         sizes = list(map(len, all_ranks))
         return {
             "hit@10": ratio([(ranks <= 10).sum() for ranks in all_ranks], sizes),
@@ -142,7 +144,7 @@ class TaxonomyPositions(Taxonomy):
 
 
 def _split_taxonomy(names: Mapping[str, str], edges: Edges, held_out: Mapping[str, str]) -> dict[str, list[Row]]:
-    """Return each split's rows. Parents and children are always concepts of `train`, so held-out ones are bridged."""
+    """Return each split's rows. Parents and children are always concepts of `train`: see `_nearest_known`."""
     parents, children = defaultdict(list), defaultdict(list)
     for parent, child in edges:
         parents[child].append(parent)

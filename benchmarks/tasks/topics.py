@@ -13,8 +13,8 @@ from oag.benchmarks.builder.context import BuildContext
 from oag.benchmarks.builder.errors import Unsupported
 from oag.benchmarks.files import InputFiles, as_json_lines
 from oag.benchmarks.reading import Row, errors_at, read_table_rows, split_ids
-from oag.benchmarks.sets import BenchmarkSet
-from oag.benchmarks.task import UNSPLIT, Metrics, Problems, Splits, Submission, Task, TaskData, TextFiles, all_rows
+from oag.benchmarks.sets import UNSPLIT, BenchmarkSet, Splits, all_rows
+from oag.benchmarks.task import Metrics, Problems, Submission, Task, TaskData, TextFiles
 from oag.errors import InputError
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, LONG, TEXT
@@ -53,7 +53,7 @@ class PaperTopics(Task):
     expected_files = "docs.txt, adjedges.txt, and labels.txt or {train,valid,test}_labels.txt"
 
     def read_official(self, files: InputFiles) -> TaskData | None:
-        if not (paths := files.find_splits(r"{}_labels\.txt") or files.find_as(UNSPLIT, r"labels\.txt")):
+        if not (paths := files.find_splits(r"{}_labels\.txt") or files.find_for_split(UNSPLIT, r"labels\.txt")):
             return None
         texts, splits = _read_by_paper(files, files.require("docs.txt")), {}
         for split, file in paths.items():
@@ -108,7 +108,7 @@ class PaperTopics(Task):
             if row["topic"] is not None:
                 entries[paper, _collapse_spaces(row["topic"]).lower()] = row["topic"]
         if not entries:
-            raise InputError(f"{file} holds no predictions")
+            raise InputError(f"{file} contains no predictions")
         unanswered = {row["paper_id"] for row in rows} - {paper for paper, _ in entries}
         return [(paper, topic) for (paper, _), topic in entries.items()] + [(paper, None) for paper in unanswered]
 

@@ -11,6 +11,7 @@ NAMES = [f"{given} {surname}" for given in ("Ada", "Bruno", "Chidi", "Dara") for
 
 
 def words(random, topic, count=5):
+    """Return a text of random words on one topic."""
     return " ".join(random.choices(WORDS[topic], k=count))
 
 
@@ -22,10 +23,13 @@ def paper(random, topic, name="Ada Quill", **more):
 
 
 def lines(rows):
+    """Return one line for each row. A row that is not a string is written as JSON."""
     return "".join((row if isinstance(row, str) else json.dumps(row)) + "\n" for row in rows)
 
 
 def pairs(kind):
+    """Return the maker of an alignment task's files, in which only equal names match."""
+
     def files(random):
         def pair(match):
             name = " ".join(random.sample(WORDS[0], 3))
@@ -81,12 +85,12 @@ def assignments(random):
     profiles = {k: {"name": name, "pubs": ids[2:]} for name, group in people.items() for k, ids in group.items()}
     content = {"whole_author_profiles.json": profiles, "whole_author_profiles_pub.json": papers}
 
-    def place(key):
+    def row_id(key):
         return f"{key}-{[entry['org'] != '' for entry in papers[key]['authors']].index(True)}"
 
     for i, split in enumerate(("valid", "test")):
         truth = {name: {key: [ids[i]] for key, ids in group.items()} for name, group in people.items()}
-        content[f"cna_{split}_unass.json"] = [place(ids[i]) for group in people.values() for ids in group.values()]
+        content[f"cna_{split}_unass.json"] = [row_id(ids[i]) for group in people.values() for ids in group.values()]
         content[f"cna_{split}_ground_truth.json"] = truth
     return content
 
@@ -111,10 +115,8 @@ def biographies(random):
 
 def searches(random):
     def scholar(number):
-        title, (gender, pronoun) = (
-            random.choice(["Professor", "Lecturer"]),
-            random.choice([("male", "his"), ("female", "her")]),
-        )
+        title = random.choice(["Professor", "Lecturer"])
+        gender, pronoun = random.choice([("male", "his"), ("female", "her")])
         urls = [home := f"https://example.edu/~q{number}", *(f"https://example.com/news/{number}{n}" for n in "abc")]
         results = [
             {"url": url, "title": "Ada Quill", "snippet": f"{title} and {pronoun} work"}
@@ -133,6 +135,7 @@ def searches(random):
 
 
 def tagged(key, title, byline, year, venue, references=()):
+    """Return a paper in AMiner's tagged text format."""
     tags = [f"#index{key}", f"#*{title}", f"#@{', '.join(byline)}", f"#t{year}", f"#c{venue}"]
     return lines([*tags, *(f"#%{entry}" for entry in references), ""])
 
@@ -177,8 +180,8 @@ def clicks(random):
     splits = {"train.txt": slice(0, 10), "valid.txt": slice(10, 12), "test.txt": slice(12, 14)}
     seen = {f"u{n}": [f"i{20 * (n % 6) + i}" for i in random.sample(range(20), 14)] for n in range(60)}
 
-    def text(circle):
-        return {"title": " ".join(random.choices(WORDS[circle % 3][circle // 3 :: 2], k=5))}
+    def text(group):
+        return {"title": " ".join(random.choices(WORDS[group % 3][group // 3 :: 2], k=5))}
 
     papers = {f"i{n}": text(n // 20) for n in range(120)} | {f"u{n}": text(n % 6) for n in range(60)}
     content = {name: lines(" ".join([user, *ids[part]]) for user, ids in seen.items()) for name, part in splits.items()}
@@ -224,6 +227,7 @@ def aqa(random):
 
 
 def tei(title, references, source):
+    """Return a TEI document that cites each reference, and says "inspired by" of the one at index `source`."""
     mention = '<p>{} <ref type="bibr" target="#b{}">[1]</ref> here.</p>'
     entry = '<biblStruct xml:id="b{}"><analytic><title level="a">{}</title></analytic></biblStruct>'
     body = "".join(
@@ -284,6 +288,7 @@ LAYOUTS = {
     "taxonomy-positions": taxonomy, "paper-rec": clicks, "reviewer-rec": clicks, "reviewer-expertise": ratings,
     "qa": questions, "aqa": aqa, "source-tracing": sources, "paper-influence": awards, "author-influence": careers,
 }  # fmt: skip
+"""For each task, the function that takes a `Random` and returns the content of each file by its name."""
 
 
 def write_files(folder, files):

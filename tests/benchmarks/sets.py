@@ -10,6 +10,7 @@ from tests.lakes import cli
 
 
 def imported(folder, task, files, *flags):
+    """Import a path, or a dictionary of files' names and contents, and return the set."""
     source = write_files(folder / "files", files) if isinstance(files, dict) else files
     outcome = cli("bench", "import", task, source, "--out", folder / "set", *flags)
     assert outcome.status == 0, outcome.err
@@ -17,6 +18,7 @@ def imported(folder, task, files, *flags):
 
 
 def submit(bench_set, folder, content, *flags):
+    """Write a submission file, and return the outcome of `oag bench score` on it."""
     write_files(folder, {"submission": content})
     return cli("bench", "score", bench_set.folder, folder / "submission", "--format=json", *flags)
 

@@ -52,6 +52,7 @@ class LeakyContext(BuildContext):
 
 
 def build(context, task):
+    """Build the set of the task with this name in a new folder, and open it."""
     build_set(TASKS[task], context, folder := context.views.scratch / uuid4().hex)
     return BenchmarkSet(folder)
 
@@ -91,9 +92,8 @@ def the_sides_share_no_paper(bench_set):
         {titles[key]["title"] for row in all_rows(bench_set) for key in row[f"{side}_papers"]}
         for side in ("left", "right")
     )
-    return no_side_reveals_the_label(bench_set) and not left & right - {
-        title for title in left if title.endswith(" 1")
-    }  # Paper 1 has a reprint.
+    shared = {title for title in left & right if not title.endswith(" 1")}  # Paper 1 has a reprint.
+    return no_side_reveals_the_label(bench_set) and not shared
 
 
 def the_order_reveals_no_person(bench_set):
@@ -116,18 +116,13 @@ def no_paper_shows_its_keywords(bench_set):
 
 
 def no_test_title_is_known(bench_set):
-    return stays_in_one_split(bench_set, lambda row: row["title"]) and bench_set.arrow("test").column_names == [
-        "paper_id",
-        "title",
-        "abstract",
-        "year",
-    ]
+    hides_topics = bench_set.read_arrow("test").column_names == ["paper_id", "title", "abstract", "year"]
+    return hides_topics and stays_in_one_split(bench_set, lambda row: row["title"])
 
 
 def no_held_out_concept_is_in_the_taxonomy(bench_set):
-    return {key for row in bench_set.rows("train") for key in (*row["parents"], *row["children"])} <= bench_set.ids(
-        "train"
-    )
+    neighbours = {key for row in bench_set.rows("train") for key in (*row["parents"], *row["children"])}
+    return neighbours <= bench_set.ids("train")
 
 
 def no_item_is_in_two_splits(bench_set):
@@ -136,15 +131,13 @@ def no_item_is_in_two_splits(bench_set):
 
 def no_profile_or_byline_gives_a_reviewer_away(bench_set):
     profile_papers = {key for entry in bench_set.table("items") for key in entry["papers"]}
-    return not profile_papers & bench_set.ids("test") and not any(
-        paper["authors"] for paper in bench_set.table("papers")
-    )
+    shows_authors = any(paper["authors"] for paper in bench_set.table("papers"))
+    return not profile_papers & bench_set.ids("test") and not shows_authors
 
 
 def no_answer_is_in_two_splits(bench_set):
-    return len({(key, row["split"]) for row in all_rows(bench_set) for key in row["papers"]}) == len(
-        {key for row in all_rows(bench_set) for key in row["papers"]}
-    )
+    answer_splits = {(key, row["split"]) for row in all_rows(bench_set) for key in row["papers"]}
+    return len(answer_splits) == len({key for key, _ in answer_splits})
 
 
 def references_are_as_in_the_text(bench_set):
@@ -191,9 +184,11 @@ LEAKS = {
     ),
     "author-influence": (the_totals_stop_at_the_cut_off, "sum(known) AS citations", "sum(eventual) AS citations"),
 }
+"""For each task: its check, a part of its SQL that prevents a leak, and a replacement that causes the leak."""
 
 
 def plant_leak_in_python(task, monkeypatch):
+    """Cause a leak in a task whose guard is not in SQL, and return the check that must notice it."""
     if task.endswith("alignment"):
         monkeypatch.setattr(
             alignment,
@@ -225,14 +220,12 @@ def test_nothing_leaks_and_a_leak_would_be_seen(views, built, monkeypatch, task)
 @pytest.mark.parametrize("task", BUILT)
 def test_a_built_set_is_scored_run_and_exported(built, tmp_path, task):
     bench_set = built(task)
-    assert next(iter(metrics(submit(bench_set, tmp_path, right_submission(bench_set))).values())) == pytest.approx(
-        float(task != "author-influence"), abs=1e-4
-    )
+    main_score, *_ = metrics(submit(bench_set, tmp_path, right_submission(bench_set))).values()
+    assert main_score == pytest.approx(0 if task == "author-influence" else 1, abs=1e-4)
     assert metrics(cli("bench", "run", bench_set.folder, "floor", "--format=json"))
     assert cli("bench", "export", bench_set.folder, "--out", tmp_path / "official").status == 0
-    assert (
-        imported(tmp_path, task, tmp_path / "official").manifest["rows"]["test"] == bench_set.manifest["rows"]["test"]
-    )
+    again = imported(tmp_path, task, tmp_path / "official")
+    assert again.manifest["rows"]["test"] == bench_set.manifest["rows"]["test"]
 
 
 def test_the_truth_is_the_sources_and_not_the_snapshots(built):
@@ -244,10 +237,8 @@ def test_the_truth_is_the_sources_and_not_the_snapshots(built):
 
 def test_the_newest_papers_are_queries_and_some_have_no_profile(built):
     bench_set = built("rnd")
-    known, profile_papers = (
-        papers(bench_set),
-        {entry["author_id"]: entry["papers"] for entry in bench_set.table("profiles")},
-    )
+    known = papers(bench_set)
+    profile_papers = {entry["author_id"]: entry["papers"] for entry in bench_set.table("profiles")}
     assert None in {row["author_id"] for row in all_rows(bench_set)}
     for row in all_rows(bench_set):
         paper = known[row["paper_id"]]
@@ -259,23 +250,21 @@ def test_the_same_seed_gives_the_same_files_on_other_partitions(views, built, sp
     def files(bench_set):
         return {file.name: file.read_bytes() for file in bench_set.folder.glob("*.parquet")}
 
-    tasks, before = (
-        ("rnd", "author-alignment", "affiliation-alignment", "paper-rec"),
-        spark.conf.get("spark.sql.shuffle.partitions"),
-    )
+    tasks = "rnd", "author-alignment", "affiliation-alignment", "paper-rec"
+    usual_partitions = spark.conf.get("spark.sql.shuffle.partitions")
     expected = [files(built(task)) for task in tasks]
     again = SnapshotViews(spark, views.snapshot, views.records.repartition(3), views.settings, views.scratch)
     spark.conf.set("spark.sql.shuffle.partitions", 3)
     try:
         assert [files(build(BuildContext(again), task)) for task in tasks] == expected
     finally:
-        spark.conf.set("spark.sql.shuffle.partitions", before)
-    assert files(build(BuildContext(replace(views, settings=BenchmarkSettings(seed=1))), "taxonomy")) != files(
-        built("taxonomy")
-    )
+        spark.conf.set("spark.sql.shuffle.partitions", usual_partitions)
+    other_seed = BuildContext(replace(views, settings=BenchmarkSettings(seed=1)))
+    assert files(build(other_seed, "taxonomy")) != files(built("taxonomy"))
 
 
 def with_file(views, name):
+    """Return a build context whose settings name one of the `USER_LABELS`."""
     return BuildContext(replace(views, settings=BenchmarkSettings(**{name: str(views.scratch.parent / name)})))
 
 
@@ -296,10 +285,8 @@ def test_a_click_log_is_joined_by_any_link_and_split_by_time(views):
 
 
 def test_a_review_log_and_a_list_of_awards_replace_the_proxies(views):
-    reviews, awards = (
-        build(with_file(views, "reviews"), "reviewer-rec"),
-        build(with_file(views, "awards"), "paper-influence"),
-    )
+    reviews = build(with_file(views, "reviews"), "reviewer-rec")
+    awards = build(with_file(views, "awards"), "paper-influence")
     assert (len(reviews.table("items")), no_profile_or_byline_gives_a_reviewer_away(reviews)) == (9, True)
     assert {paper_number(papers(awards)[key]) % 13 for row in all_rows(awards) for key in row["winners"]} == {7}
     cutoffs = {key: row["year"] + 3 for row in all_rows(awards) for key in row["papers"]}

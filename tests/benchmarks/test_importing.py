@@ -1,3 +1,5 @@
+"""Importing the official files of each task, and exporting a set in the same layout."""
+
 import gzip
 import json
 import subprocess
@@ -24,7 +26,7 @@ def test_the_right_answers_get_the_best_score(made_set, tmp_path, task):
     bench_set = made_set(task)
     name, value = next(iter(metrics(submit(bench_set, tmp_path, right_submission(bench_set))).items()))
     assert (name, value) == (TASKS[task].metric, pytest.approx(float(name not in LOWER_IS_BETTER), abs=1e-4))
-    assert not set(bench_set.arrow("test").column_names) & set(TASKS[task].answers.names)
+    assert not set(bench_set.read_arrow("test").column_names) & set(TASKS[task].answers.names)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -40,10 +42,9 @@ def test_an_export_imports_as_the_same_set(made_set, tmp_path, task):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_compression_a_mark_and_windows_lines_change_nothing(made_set, tmp_path, task):
-    for file in [
-        entry for entry in write_files(tmp_path / "saved", official_files(task)).rglob("*") if entry.is_file()
-    ]:
+def test_compression_a_byte_order_mark_and_windows_lines_change_nothing(made_set, tmp_path, task):
+    saved = write_files(tmp_path / "saved", official_files(task))
+    for file in [entry for entry in saved.rglob("*") if entry.is_file()]:
         content = b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n") + b"\r\n"
         file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(content))
         file.unlink()
@@ -58,14 +59,8 @@ def test_a_damaged_file_gets_one_line_or_is_counted(tmp_path, task):
         damaged = random.choice(
             ["", "[1]", '{"a": null}', '{"a": {"b": 1}}', text[: len(text) // 2], text.replace(":", ":[", 1)]
         )
-        outcome = cli(
-            "bench",
-            "import",
-            task,
-            write_files(tmp_path / str(number), files | {name: damaged}),
-            "--out",
-            tmp_path / f"{number}.set",
-        )
+        folder = write_files(tmp_path / str(number), files | {name: damaged})
+        outcome = cli("bench", "import", task, folder, "--out", tmp_path / f"{number}.set")
         assert outcome.status == 0 or (outcome.status, outcome.err.splitlines()[-1][:5]) == (2, "oag: ")
 
 
@@ -84,7 +79,7 @@ def test_a_split_keeps_the_files_whole_and_another_can_join_it(tmp_path):
     bench_set = imported(tmp_path, "snd", next(halves), "--split=TEST")
     assert (bench_set.manifest["rows"], bench_set.manifest["tables"]) == ({"valid": 6, "test": 6}, {"papers": 216})
     outcome = cli("bench", "import", "snd", tmp_path / "files", "--out", bench_set.folder, "--split=train")
-    assert (outcome.status, "6 would be in two splits" in outcome.err) == (2, True)
+    assert (outcome.status, "6 values would be in two splits" in outcome.err) == (2, True)
 
 
 def test_the_seed_decides_the_division(tmp_path):
@@ -101,9 +96,8 @@ def test_labelled_names_give_the_other_two_tasks(tmp_path, task):
     assert not {row["name"] for row in bench_set.rows("train")} & {row["name"] for row in bench_set.rows("test")}
     if task == "rnd":
         queries, papers = bench_set.rows("train"), {entry["paper_id"]: entry for entry in bench_set.table("papers")}
-        assert not {row["paper_id"] for row in queries} & {
-            key for entry in bench_set.table("profiles") for key in entry["papers"]
-        }
+        in_profiles = {key for entry in bench_set.table("profiles") for key in entry["papers"]}
+        assert not {row["paper_id"] for row in queries} & in_profiles
         assert all(papers[row["paper_id"]]["authors"][row["position"]]["org"] for row in queries)
 
 
@@ -111,10 +105,8 @@ def test_answer_lists_are_parsed_and_never_run(tmp_path):
     files = official_files("qa")
     files["soil-questions.tsv"] += f"Why?\t[open({str(tmp_path / 'ran')!r}, 'w')]\n"
     bench_set = imported(tmp_path, "qa", files)
-    assert (bench_set.manifest["set_aside"], (tmp_path / "ran").exists()) == (
-        {"bad records of soil-questions.tsv": 1},
-        False,
-    )
+    assert bench_set.manifest["set_aside"] == {"bad records of soil-questions.tsv": 1}
+    assert not (tmp_path / "ran").exists()
 
 
 def test_an_answer_is_found_by_its_tokens_in_any_title(tmp_path):
@@ -134,12 +126,8 @@ def test_an_imported_forecast_holds_nothing_after_its_cut_off(made_set):
 def test_an_early_award_shortens_the_window(tmp_path):
     files = official_files("paper-influence")
     winner = next(key for key, wins in files["venue_year_to_candidates_train.json"]["0_1990"].items() if wins)
-    bench_set = imported(
-        tmp_path,
-        "paper-influence",
-        files | {"tot_papers_train.json": [{"mag_id": winner, "award_year": 1996}]},
-        "--split=test",
-    )
+    files["tot_papers_train.json"] = [{"mag_id": winner, "award_year": 1996}]
+    bench_set = imported(tmp_path, "paper-influence", files, "--split=test")
     assert {row["id"]: row["cutoff"] for row in bench_set.rows("test")}["0_1990"] == 1995
 
 
@@ -150,33 +138,25 @@ def test_the_2022_authors_are_divided_as_officially(tmp_path):
     bench_set = imported(tmp_path, "author-influence", files | {"dblp_papers_before_2017.json": papers})
     (row,) = (row for split in bench_set.splits for row in bench_set.rows(split) if row["author_id"] == "a0")
     assert bench_set.manifest["rows"] == {"train": 6, "valid": 2, "test": 2}
-    assert (row["citations"], row["recent"], row["h_index"], row["citations_by_year"][-6:]) == (
-        2,
-        1,
-        1,
-        [1, 0, 0, 0, 0, 1],
-    )
+    assert (row["citations"], row["recent"], row["h_index"]) == (2, 1, 1)
+    assert row["citations_by_year"][-6:] == [1, 0, 0, 0, 0, 1]
 
 
-def test_a_mention_has_its_context_and_a_book_is_never_a_source(tmp_path):
+def test_a_citation_has_its_context_and_a_book_is_never_a_source(tmp_path):
     text = official.tei("T", ["Alpha beta gamma", "Alpha beta gamma"], 0).replace("analytic>", "monogr>", 2)
     listed = [{"_id": "s", "title": "T", "refs_trace": [{"title": "alpha beta gama"}]}]
     bench_set = imported(
         tmp_path, "source-tracing", {"paper-xml/s.xml": text, "paper_source_trace_train_ans.json": listed}
     )
     (row,) = bench_set.rows("test")
-    assert (row["sources"], row["references"][0]) == (
-        [1],
-        {"title": None, "contexts": ["inspired by laser [CITED] here."]},
-    )
+    assert row["sources"] == [1]
+    assert row["references"][0] == {"title": None, "contexts": ["inspired by laser [CITED] here."]}
 
 
 def test_the_count_in_a_library_is_not_an_item(tmp_path):
     bench_set = imported(tmp_path, "paper-rec", {"users.dat": lines(["10 " + " ".join("abcdefghij"), "3 a b"])})
-    assert (bench_set.ids("items"), bench_set.manifest["set_aside"]) == (
-        set("abcdefghij"),
-        {"bad records of users.dat": 1},
-    )
+    assert bench_set.ids("items") == set("abcdefghij")
+    assert bench_set.manifest["set_aside"] == {"bad records of users.dat": 1}
 
 
 @pytest.mark.parametrize(
@@ -184,7 +164,7 @@ def test_the_count_in_a_library_is_not_an_item(tmp_path):
     [
         (["snt", "."], "did you mean snd?"),
         (["snd", "gone"], "no such file or folder"),
-        (["snd", "."], "holds no files of snd, which are train_author.json"),
+        (["snd", "."], "has no files of snd, which are train_author.json"),
         (["reviewer-rec", "."], "They are files of reviewer-expertise"),
         (["reviewer-expertise", ".", "--set=draw=7"], "there is no draw 7"),
         (["reviewer-expertise", ".", "--set=drew=1"], "has no option drew"),
@@ -205,16 +185,14 @@ def test_a_split_without_answers_is_run_but_not_scored(made_set, tmp_path):
 
 
 def test_a_folder_of_other_files_is_left_alone(made_set, tmp_path):
-    source, foreign = (
-        write_files(tmp_path / "files", official_files("snd")),
-        write_files(tmp_path / "own", {"train.parquet": "x"}),
-    )
+    source = write_files(tmp_path / "files", official_files("snd"))
+    foreign = write_files(tmp_path / "own", {"train.parquet": "x"})
     for out in (foreign, made_set("ind").folder):
         before = contents(out)
         assert (cli("bench", "import", "snd", source, "--out", out).status, contents(out)) == (2, before)
 
 
-def test_results_last_as_long_as_the_questions_do(tmp_path):
+def test_recorded_results_are_deleted_only_if_the_rows_change(tmp_path):
     bench_set = imported(tmp_path, "snd", official_files("snd"))
     assert cli("bench", "run", bench_set.folder, "floor").status == 0
     for seed, count in ((0, 1), (1, 0)):
@@ -224,9 +202,8 @@ def test_results_last_as_long_as_the_questions_do(tmp_path):
 
 def test_one_file_brings_the_other_splits(made_set, tmp_path):
     source = write_files(tmp_path / "files", official_files("paper-rec"))
-    assert contents(imported(tmp_path, "paper-rec", source / "test.txt").folder) == contents(
-        made_set("paper-rec").folder
-    )
+    bench_set = imported(tmp_path, "paper-rec", source / "test.txt")
+    assert contents(bench_set.folder) == contents(made_set("paper-rec").folder)
 
 
 def test_training_rows_that_are_added_leave_the_test_as_it_was(tmp_path):
@@ -269,12 +246,8 @@ def test_scoring_needs_none_of_the_extras(made_set, tmp_path):
     for name in absent:
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     script = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from oag.cli.main import main; sys.exit(main())"
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", script, "bench", "score", bench_set.folder, tmp_path / "given"]
-        ).returncode
-        == 0
-    )
+    command = [sys.executable, "-c", script, "bench", "score", bench_set.folder, tmp_path / "given"]
+    assert subprocess.run(command).returncode == 0
 
 
 def test_a_taxonomy_with_only_a_test_list_leaks_no_answer(tmp_path):
@@ -320,9 +293,8 @@ def quoted(text):
 )
 def test_a_file_that_a_spreadsheet_saved_gives_the_same_set(made_set, tmp_path, task, name, saved):
     files = official_files(task)
-    assert contents(imported(tmp_path, task, files | {name: saved(files[name])}).folder) == contents(
-        made_set(task).folder
-    )
+    bench_set = imported(tmp_path, task, files | {name: saved(files[name])})
+    assert contents(bench_set.folder) == contents(made_set(task).folder)
 
 
 def test_a_scholar_with_decomposed_accents_keeps_their_papers(tmp_path):

@@ -18,9 +18,8 @@ from tests.lakes import cli
 )
 def test_simple_rules(real_data, tmp_path, task, folder, method, metric, known, within):
     bench_set = imported(tmp_path, task, real_data / "bench" / folder, "--split=test")
-    assert metrics(cli("bench", "run", bench_set.folder, method, "--format=json"))[metric] == pytest.approx(
-        known, abs=within
-    )
+    scores = metrics(cli("bench", "run", bench_set.folder, method, "--format=json"))
+    assert scores[metric] == pytest.approx(known, abs=within)
 
 
 @pytest.mark.parametrize(("name", "loss"), [("tpms", 0.2814), ("specter_mfr", 0.2375)])

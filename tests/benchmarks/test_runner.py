@@ -92,6 +92,5 @@ def test_the_leaderboard_ranks_what_was_run_beside_what_was_published(bench_set,
 def test_the_list_names_every_task_or_the_sets_in_a_folder(bench_set, tmp_path):
     listed = json.loads(cli("bench", "list", "--format=json").out)
     assert ([row["task"] for row in listed], len({row["family"] for row in listed})) == (list(TASKS), 10)
-    assert [row["set"] for row in json.loads(cli("bench", "list", tmp_path, "--format=json").out)] == [
-        str(bench_set.folder)
-    ]
+    sets = json.loads(cli("bench", "list", tmp_path, "--format=json").out)
+    assert [row["set"] for row in sets] == [str(bench_set.folder)]

@@ -140,9 +140,8 @@ def test_questions():
 
 
 def test_source_tracing():
-    assert scores(
-        "source-tracing", [{"sources": [1]}, {"sources": [0]}, {"sources": []}], [[1, 0.5, 0], [0] * 4, [1]]
-    ) == {"map": 0.375}
+    rows = [{"sources": [1]}, {"sources": [0]}, {"sources": []}]
+    assert scores("source-tracing", rows, [[1, 0.5, 0], [0] * 4, [1]]) == {"map": 0.375}
 
 
 def test_paper_influence():
@@ -156,6 +155,7 @@ def test_author_influence():
 
 
 def refused(bench_set, folder, content):
+    """Check that a submission is refused with one line, and return that line."""
     outcome = submit(bench_set, folder, content)
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1), outcome.err
     return outcome.err
@@ -170,13 +170,11 @@ def test_a_missing_a_repeated_and_an_unknown_row_are_refused(made_set, tmp_path,
     def text(subset):
         return task.format_submission(subset, [right_answer(task, row) for row in subset])
 
-    assert ("lines" if is_by_line else f"missing {task.row_noun}: {rows[0][task.key]}") in refused(
-        bench_set, tmp_path, text(rows[1:])
-    )
+    expected = "lines" if is_by_line else f"missing {task.row_noun}: {rows[0][task.key]}"
+    assert expected in refused(bench_set, tmp_path, text(rows[1:]))
     if not is_by_line:
-        assert "not in the test part: nobody" in refused(
-            bench_set, tmp_path, text([*rows, rows[0] | {task.key: "nobody"}])
-        )
+        with_unknown = text([*rows, rows[0] | {task.key: "nobody"}])
+        assert "not in the test split: nobody" in refused(bench_set, tmp_path, with_unknown)
         twice = text([*rows, rows[0]])
         twice = twice if twice != text(rows) else f"{text(rows[:1]).strip()[:-1]}, {twice[1:]}"
         assert "repeated" in refused(bench_set, tmp_path, twice)
@@ -226,10 +224,8 @@ def test_a_ranking_may_not_repeat_or_invent_an_item(made_set, tmp_path):
 
 def test_pairs_may_be_scored_in_the_official_layout_or_from_a_spreadsheet(made_set, tmp_path):
     bench_set = made_set("venue-alignment")
-    assert (
-        metrics(submit(bench_set, tmp_path, official_files("venue-alignment")["venue_alignment_test_pairs.json"]))["f1"]
-        == 1
-    )
+    pairs = official_files("venue-alignment")["venue_alignment_test_pairs.json"]
+    assert metrics(submit(bench_set, tmp_path, pairs))["f1"] == 1
     body = lines(f"{'0,9' if row['match'] else '0,1'};{row['id']}" for row in bench_set.rows("test"))
     assert metrics(submit(bench_set, tmp_path, f"My run\n\nScore;ID\n;\n{body}"))["f1"] == 1
 
@@ -242,12 +238,12 @@ def test_a_comma_that_may_mark_thousands_is_not_guessed(made_set, tmp_path):
 def test_the_true_label_is_never_taken_for_the_prediction(made_set, tmp_path):
     bench_set, pairs = made_set("venue-alignment"), official_files("venue-alignment")["venue_alignment_test_pairs.json"]
     assert metrics(submit(bench_set, tmp_path, [pair | {"pred": 0.1} for pair in pairs]))["f1"] == 0
-    assert "`label` or `mine` may hold" in refused(bench_set, tmp_path, [pair | {"mine": 0.1} for pair in pairs])
+    assert "`label` or `mine` may be the prediction" in refused(
+        bench_set, tmp_path, [pair | {"mine": 0.1} for pair in pairs]
+    )
 
 
 def test_leaving_a_topic_out_is_no_better_than_a_wrong_one():
     rows = [{"topic": topic} for topic in "aabb"]
-    assert (
-        scores("paper-topics", rows, ["a", None, "b", None])["macro_f1"]
-        <= scores("paper-topics", rows, list("abba"))["macro_f1"]
-    )
+    left_out, wrong = scores("paper-topics", rows, ["a", None, "b", None]), scores("paper-topics", rows, list("abba"))
+    assert left_out["macro_f1"] <= wrong["macro_f1"]

@@ -13,16 +13,16 @@ from tests.benchmarks.official import WORDS, lines, tei, words, write_files
 from tests.frames import write_rows
 from tests.small_world import write_lake
 
-PAPERS, VENUES, PLACES, NAMES = 600, 20, 30, 20
+PAPERS, VENUES, INSTITUTIONS, NAMES = 600, 20, 30, 20
 LAST_YEAR, CUTOFF = 2019, 2014
-PREPRINT, ECHO = PAPERS + 1, PAPERS + 2
+PREPRINT, REPRINT = PAPERS + 1, PAPERS + 2
 """A version of paper 1, and a held-out reprint of it."""
 SAME_ABSTRACT, SAME_AS_A_PREPRINT = range(22, 26), range(26, 28)
 """Held-out papers with the abstract of a training paper, or with the title of one's preprint."""
 
 
 def split_of(paper):
-    return {0: "holdout", 1: "valid"}.get(paper // VENUES % 7 - 1, "train") if paper != ECHO else "holdout"
+    return {0: "holdout", 1: "valid"}.get(paper // VENUES % 7 - 1, "train") if paper != REPRINT else "holdout"
 
 
 def year_of(paper):
@@ -36,10 +36,9 @@ def person(number):
 
 
 def _records(paper, title, people):
-    venue, common = (
-        paper % 4 if paper % 3 else paper % VENUES,
-        {"title": title, "year": year_of(paper), "doi": f"10.9999/{paper}"},
-    )
+    """Yield a paper's DBLP record and its MAG record. MAG gives some people the id of another with the same name."""
+    venue = paper % 4 if paper % 3 else paper % VENUES
+    common = {"title": title, "year": year_of(paper), "doi": f"10.9999/{paper}"}
     by_dblp = [
         {"position": position, "name": person(author)[0], "source_id": person(author)[1]}
         for position, author in enumerate(people, 1)
@@ -51,17 +50,17 @@ def _records(paper, title, people):
     }
 
     def by_mag(position, author):
-        place = {
-            "printed": f"Room {paper % 3}, Place{author % PLACES} Inst.",
-            "source_id": f"{author % PLACES}",
-            "name": f"Institute of Place{author % PLACES}",
+        affiliation = {
+            "printed": f"Room {paper % 3}, Place{author % INSTITUTIONS} Inst.",
+            "source_id": f"{author % INSTITUTIONS}",
+            "name": f"Institute of Place{author % INSTITUTIONS}",
         }
-        is_lumped = author >= NAMES and author % 2 == 0 and paper % 5 == 0
+        has_namesakes_id = author >= NAMES and author % 2 == 0 and paper % 5 == 0
         return {
             "position": position,
             "name": "A." + person(author)[0][3:],
-            "source_id": str(author - NAMES * is_lumped),
-            "affiliations": [place],
+            "source_id": str(author - NAMES * has_namesakes_id),
+            "affiliations": [affiliation],
         }
 
     yield common | {
@@ -80,7 +79,7 @@ def write_world(folder):
         rows["fields"].append({"field_id": 5000 + field, "name": f"field {field}"})
         rows["field_parents"] += [{"field_id": 5000 + field, "parent_id": 5000 + (field - 1) // 4}] * (field > 0)
     titles = {paper: f"{words(random, paper % 3)} {paper}" for paper in range(1, PAPERS + 1)}
-    for paper, title in (titles | dict.fromkeys((PREPRINT, ECHO), titles[1])).items():
+    for paper, title in (titles | dict.fromkeys((PREPRINT, REPRINT), titles[1])).items():
         columns = {
             "family_id": 1 if paper == PREPRINT else paper,
             "split": split_of(1 if paper == PREPRINT else paper),
@@ -112,11 +111,8 @@ def write_world(folder):
         rows["papers"].append(columns | {"paper_id": 2000 + paper, "kind": "preprint", "title": f"{titles[paper]}."})
         rows["authorships"].append({"paper_id": 2000 + paper, "position": 1, "author_id": 9001})
     write_rows(folder / "records", RECORDS, records)
-    return (
-        Lake.at(write_lake(folder / "lake", rows)).published(),
-        folder / "records",
-        _users_files(folder, titles, random),
-    )
+    snapshot = Lake.at(write_lake(folder / "lake", rows)).published()
+    return snapshot, folder / "records", _users_files(folder, titles, random)
 
 
 def _users_files(folder, titles, random):

@@ -13,17 +13,10 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
+from oag.benchmarks.baselines.arrays import scores_by_paper, standardise
 from oag.benchmarks.baselines.dataset import Dataset, number_distinct
 from oag.benchmarks.baselines.methods.filters import Recommender
-from oag.benchmarks.baselines.texts import (
-    DEFAULT_ENCODER,
-    paper_text,
-    papers_by_id,
-    scores_by_paper,
-    standardise,
-    stemmed_words,
-    tf_idf,
-)
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, paper_text, papers_by_id, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
@@ -100,10 +93,8 @@ class Tpms(Affinity):
     """The Toronto Paper Matching System's word model: a profile is one document, with augmented term frequencies."""
 
     def paper_vectors(self, papers: list[Row]) -> Any:
-        documents = [
-            *(stemmed_words(paper_text(paper)) for paper in papers),
-            ["\0"],
-        ]  # scikit-learn refuses an empty vocabulary.
+        documents = [stemmed_words(paper_text(paper)) for paper in papers]
+        documents.append(["\0"])  # scikit-learn refuses an empty vocabulary.
         counts = CountVectorizer(analyzer=list, dtype=np.float32).fit_transform(documents)
         self.idf = np.log(counts.shape[0] / np.bincount(counts.indices)).astype(np.float32)
         return sparse.csr_array(counts[:-1])
@@ -126,7 +117,7 @@ class Embeddings(Affinity):
         return TextEncoder(self.encoder, 256).embed_papers(papers)
 
     def expertise(self, row: Row) -> Array:
-        """Average the cosines of the profile's three nearest papers, because a researcher may know several fields."""
+        """Score each rated paper by the three nearest papers of the profile, as a reviewer may know several fields."""
         profile, rated = (self.group_vectors([[p] for p in row[column] or [""]]) for column in ("profile", "papers"))
         return np.asarray(np.sort(profile @ rated.T, 0)[-3:].mean(0))
 
@@ -143,7 +134,5 @@ class Hybrid:
             method.fit(dataset)
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [
-            scores_by_paper(row, np.sum([standardise(method.expertise(row)) for method in self.methods], 0))
-            for row in rows
-        ]
+        sums = (np.sum([standardise(method.expertise(row)) for method in self.methods], 0) for row in rows)
+        return list(map(scores_by_paper, rows, sums))

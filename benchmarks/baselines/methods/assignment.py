@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from lightgbm import LGBMClassifier
 
-from oag.benchmarks.baselines.dataset import Dataset, best_option
+from oag.benchmarks.baselines.dataset import Dataset, best_option, lightgbm_options
 from oag.benchmarks.baselines.relations import ProfileIndex, Relations, mentions_of
-from oag.benchmarks.baselines.texts import lightgbm_options
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.metrics import Array
@@ -19,7 +18,7 @@ BestMatch = tuple[str | None, float]
 
 
 def best_match(profiles: Sequence[Row], scores: Array) -> BestMatch:
-    """Return the highest-scoring profile's id and score, or None if there are no profiles."""
+    """Return the highest-scoring profile's id and score. The id is None if there are no profiles."""
     return (profiles[int(scores.argmax())]["author_id"], float(scores.max())) if profiles else (None, -np.inf)
 
 

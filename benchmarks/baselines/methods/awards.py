@@ -9,8 +9,8 @@ from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
-from oag.benchmarks.baselines.dataset import Dataset, number_distinct, training_rows
-from oag.benchmarks.baselines.texts import lightgbm_options, scores_by_paper, standardise
+from oag.benchmarks.baselines.arrays import scores_by_paper, standardise
+from oag.benchmarks.baselines.dataset import Dataset, lightgbm_options, number_distinct, training_rows
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.paper_influence import CITATION_YEARS
 from oag.metrics import Array
@@ -54,7 +54,8 @@ class PageRank(Constant):
     """Scores a paper by its PageRank in the set's citation graph, as that graph was at the cut-off."""
 
     def fit(self, dataset: Dataset) -> None:
-        edges, papers = dataset.table("citations"), [paper for row in dataset.inputs() for paper in row["papers"]]
+        edges = dataset.table("citations")
+        papers = [paper for row in dataset.inputs() for paper in row["papers"]]
         self.index = number_distinct(papers + [edge[end] for edge in edges for end in ("citing_id", "cited_id")])
         triples = [(self.index[edge["cited_id"]], self.index[edge["citing_id"]], edge["year"]) for edge in edges]
         self.edges, self.ranks_by_cutoff = np.array(triples, int).reshape(-1, 3), dict[int, Array]()

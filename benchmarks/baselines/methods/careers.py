@@ -12,13 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
-from oag.benchmarks.baselines.dataset import Dataset, training_rows
+from oag.benchmarks.baselines.dataset import Dataset, lightgbm_options, training_rows
 from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
-from oag.benchmarks.baselines.texts import lightgbm_options
 from oag.benchmarks.reading import Row
 from oag.metrics import Array
 
 TOTALS = ("citations", "recent", "papers", "h_index")
+"""The first columns of the features. Column 0 is therefore the citations so far, and column 1 the recent ones."""
 
 
 def _features(rows: list[Row]) -> Array:
@@ -31,7 +31,7 @@ def _targets(dataset: Dataset) -> Array:
     return np.array([row["future_citations"] for row in training_rows(dataset)])
 
 
-def _scale(features: Array) -> Array:
+def _gain_unit(features: Array) -> Array:
     """Return each author's recent citations plus 10.
 
     Trees and LSTMs cannot extrapolate beyond the totals that they have seen, so they predict gains in this unit.
@@ -65,18 +65,17 @@ class Gbrt:
 
     def fit(self, dataset: Dataset) -> None:
         targets, features = _targets(dataset), _features(dataset.train)
-        gains, regressor = (
-            (targets - features[:, 0]) / _scale(features),
-            LGBMRegressor(**lightgbm_options(dataset.seed)),
-        )
-        self.model = regressor.fit(self._add_scaled(features), gains, sample_weight=_scale(features)).booster_
+        gains = (targets - features[:, 0]) / _gain_unit(features)
+        regressor = LGBMRegressor(**lightgbm_options(dataset.seed))
+        self.model = regressor.fit(self._add_scaled(features), gains, sample_weight=_gain_unit(features)).booster_
 
     def _add_scaled(self, features: Array) -> Array:
-        return np.hstack([features, features / _scale(features)[:, None]])
+        return np.hstack([features, features / _gain_unit(features)[:, None]])
 
     def predict(self, rows: list[Row]) -> Array:
         features = _features(rows)
-        return np.asarray(features[:, 0] + self.model.predict(self._add_scaled(features)) * _scale(features)).clip(0)
+        gains = self.model.predict(self._add_scaled(features))
+        return np.asarray(features[:, 0] + gains * _gain_unit(features)).clip(0)
 
 
 @dataclass
@@ -94,16 +93,16 @@ class Lstm:
         def losses() -> Iterator[Tensor]:
             for batch in random_batches(len(features), 64):
                 errors = self._forecast(features[batch]) - targets[batch]
-                yield (errors.square() / tensor(_scale(features[batch]))).mean()
+                yield (errors.square() / tensor(_gain_unit(features[batch]))).mean()
 
         train(model, losses, dataset, lambda: dataset.validate(self.predict(dataset.valid)), self.epochs, 0.01, every=5)
 
     def _forecast(self, features: Array) -> Tensor:
         citations, papers = np.split(features[:, len(TOTALS) :].clip(0), 2, 1)
-        series = np.stack([4 * citations / _scale(features)[:, None], np.log1p(citations) / 5, np.log1p(papers)], 2)
+        series = np.stack([4 * citations / _gain_unit(features)[:, None], np.log1p(citations) / 5, np.log1p(papers)], 2)
         last_state, totals = self.lstm(tensor(series))[0][:, -1], np.log1p(features[:, : len(TOTALS)].clip(0)) / 10
         gains: Tensor = self.head(torch.cat([last_state, tensor(totals)], 1))[:, 0]
-        return tensor(features[:, 0]) + gains * tensor(_scale(features))
+        return tensor(features[:, 0]) + gains * tensor(_gain_unit(features))
 
     def predict(self, rows: list[Row]) -> Array:
         return np.asarray(self._forecast(_features(rows)).detach().cpu().numpy().clip(0))

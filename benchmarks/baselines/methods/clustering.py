@@ -43,7 +43,7 @@ class Dbscan:
         self.relations = Relations(dataset, mentions_of(dataset.inputs()))
         valid = [(row, *self._similarities(row)) for row in dataset.valid]
         options = list(product((0.4, 0.3, 0.5, 0.2, 0.6, 0.75), (0.5, 1.0, 0.25)))
-        self.option = best_option(dataset, options, lambda option: [_cluster(*inputs, *option) for inputs in valid])
+        self.settings = best_option(dataset, options, lambda option: [_cluster(*inputs, *option) for inputs in valid])
 
     def _similarities(self, row: Row) -> tuple[Array, Array]:
         """Return two square matrices over a name's papers: their similarity by metadata, and by text."""
@@ -51,7 +51,7 @@ class Dbscan:
         return np.tensordot(RELATION_WEIGHTS, cosines[:-1], 1), cosines[-1]
 
     def predict(self, rows: list[Row]) -> list[Clusters]:
-        return [_cluster(row, *self._similarities(row), *self.option) for row in rows]
+        return [_cluster(row, *self._similarities(row), *self.settings) for row in rows]
 
 
 @dataclass
@@ -72,6 +72,7 @@ class EncoderDbscan(Dbscan):
 
 
 def _cluster(row: Row, by_metadata: Array, by_text: Array, min_similarity: float, text_weight: float) -> Clusters:
+    """Cluster a name's papers. Two papers are joined if their combined similarity reaches `min_similarity`."""
     if not row["papers"]:
         return []
     distances = 1 - np.minimum(by_metadata + text_weight * by_text, 1)

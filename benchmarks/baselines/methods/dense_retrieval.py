@@ -14,11 +14,12 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import AutoModelForSequenceClassification
 
+from oag.benchmarks.baselines.arrays import standardise
 from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
 from oag.benchmarks.baselines.encoders import TextEncoder
 from oag.benchmarks.baselines.methods.retrieval import Bm25Index, Retriever, question_text
 from oag.benchmarks.baselines.networks import DEVICE, random_batches, train
-from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, paper_text, standardise, stemmed_words
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, paper_text, stemmed_words
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.questions import TOP_K
 from oag.metrics import Array
@@ -33,14 +34,14 @@ class Shortlist(NamedTuple):
     scores: Array
 
     def best_first(self) -> "Shortlist":
-        """Return a shortlist that has one score for each paper, in descending order. Ties keep their order."""
+        """Sort by descending score, keeping the order of ties. Each paper must have a single score."""
         order = np.argsort(-self.scores, kind="stable")
         return Shortlist(self.papers[order], self.scores[order])
 
 
 @dataclass
 class DualEncoder(Retriever):
-    """Ranks by the cosine of question and paper. With `epochs`, it is first fine-tuned as DPR is."""
+    """Ranks papers by their cosine with the question. With `epochs`, the encoder is first fine-tuned on the answers."""
 
     encoder: str = DEFAULT_ENCODER
     longest: PositiveInt = 256
@@ -102,7 +103,7 @@ class LateInteraction(Retriever):
         """Yield each text's index and the unit vectors of its tokens, in no particular order."""
         inputs = self.model.tokenize(texts)
         for batch in self.model.batches(inputs):
-            outputs, masks = self.model.outputs([inputs[i] for i in batch])
+            outputs, masks = self.model.run_model([inputs[i] for i in batch])
             states = F.normalize(outputs.last_hidden_state.float(), dim=2)
             yield from ((i, vectors[mask]) for i, vectors, mask in zip(batch, states, masks, strict=True))
 
@@ -171,10 +172,11 @@ class Hybrid(DualEncoder):
         logits = iter(np.zeros(len(pairs)))
         if (model := self.cross_encoder) and pairs:
             inputs = model.tokenize(*zip(*pairs, strict=True))
-            logits = iter(model.map_batches(inputs, lambda batch: model.outputs(batch)[0].logits[:, -1]))
+            logits = iter(model.map_batches(inputs, lambda batch: model.run_model(batch)[0].logits[:, -1]))
         return [np.array([next(logits) for _ in head]) for head in heads]
 
     def _rerank(self, shortlists: list[Shortlist], all_logits: list[Array], weight: float) -> list[list[str]]:
+        """Add the weighted logits to the scores of each shortlist's first papers, and reorder only those papers."""
         rankings = []
         for (papers, scores), logits in zip(shortlists, all_logits, strict=True):
             head = Shortlist(papers[: len(logits)], scores[: len(logits)] + weight * logits).best_first()

@@ -8,8 +8,8 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy import linalg, sparse
 from scipy.sparse.linalg import svds
 
+from oag.benchmarks.baselines.arrays import top_indices
 from oag.benchmarks.baselines.dataset import Dataset, number_distinct, training_rows
-from oag.benchmarks.baselines.texts import top_indices
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.recommendation import TOP_K
 from oag.errors import InputError
@@ -31,7 +31,8 @@ class Recommender:
 
     def fit(self, dataset: Dataset) -> None:
         self.dataset, self.items = dataset, [row["item"] for row in dataset.table("items")]
-        self.users, index = number_distinct(row["user"] for row in dataset.inputs()), number_distinct(self.items)
+        self.users = number_distinct(row["user"] for row in dataset.inputs())
+        index = number_distinct(self.items)
         pairs = [(self.users[row["user"]], index[item]) for row in training_rows(dataset) for item in row["items"]]
         ones, shape = np.ones(len(pairs), np.float32), (len(self.users), len(self.items))
         self.seen = sparse.csr_array((ones, np.array(pairs, np.int32).T), shape=shape)
@@ -51,7 +52,8 @@ class Recommender:
     def predict(self, rows: list[Row]) -> list[list[str]]:
         size, rankings = max(1, MAX_SCORES_PER_BATCH // len(self.items)), []
         for start in range(0, len(rows), size):
-            scores = self.scores(users := np.array([self.users[row["user"]] for row in rows[start : start + size]]))
+            users = np.array([self.users[row["user"]] for row in rows[start : start + size]])
+            scores = self.scores(users)
             scores[self.seen[users].nonzero()] = -np.inf
             rankings += [[self.items[i] for i in best] for best in top_indices(scores, TOP_K).tolist()]
         return rankings
@@ -74,7 +76,8 @@ class GfCf(Recommender):
     low_pass: NonNegativeFloat = 0.3
 
     def learn(self, dataset: Dataset) -> None:
-        self.graph, self.sqrt_degrees = normalize_degrees(self.seen, 0.5, 0.5), np.sqrt(np.maximum(self.seen.sum(0), 1))
+        self.graph = normalize_degrees(self.seen, 0.5, 0.5)
+        self.sqrt_degrees = np.sqrt(np.maximum(self.seen.sum(0), 1))
         rank = min(self.rank, min(self.graph.shape) // 2)
         self.basis = svds(self.graph, rank, random_state=dataset.seed)[2] if rank else np.zeros((0, len(self.items)))
 
@@ -96,7 +99,8 @@ class Ridge(Recommender):
             raise InputError(f"ridge inverts a matrix of all users, and takes up to {MAX_RIDGE_USERS:,}: try gf-cf")
         options = list(product((0.25, 0.0, 0.5), (0.4, 0.25), (0.3, 0.1)))
         trials = track(options, "settings tried", len(options))
-        self._solve(*max(trials, key=lambda option: self._solve(*option)) if dataset.valid else options[0])
+        best = max(trials, key=lambda option: self._solve(*option)) if dataset.valid else options[0]
+        self._solve(*best)
 
     def _solve(self, user_power: float, item_power: float, penalty: float) -> float:
         """Fit the model with these settings, and return its validation score."""

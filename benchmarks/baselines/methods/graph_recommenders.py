@@ -55,7 +55,7 @@ class LightGcn(Recommender):
         users, items = (tensor(side, torch.long) for side in self.seen.nonzero())
 
         def losses() -> Iterator[Tensor]:
-            """Yield the BPR loss of each batch, with an L2 penalty on the vectors that the batch uses."""
+            """Yield each batch's Bayesian personalised ranking loss, with an L2 penalty on the vectors that it uses."""
             for batch in torch.randperm(len(users), device=DEVICE).split(self.batch):
                 random_items = torch.randint_like(batch, len(self.items))
                 nodes = torch.cat([users[batch], len(self.users) + items[batch], len(self.users) + random_items])

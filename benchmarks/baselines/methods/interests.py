@@ -11,16 +11,9 @@ from pydantic import PositiveInt
 from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
+from oag.benchmarks.baselines import texts
+from oag.benchmarks.baselines.arrays import top_indices
 from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
-from oag.benchmarks.baselines.texts import (
-    DEFAULT_ENCODER,
-    paper_text,
-    papers_by_id,
-    reduce_dimensions,
-    stemmed_words,
-    tf_idf,
-    top_indices,
-)
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.interests import TAG_COUNT
 from oag.etl.normalize.folding import fold
@@ -47,31 +40,30 @@ class NearestScholars:
         raise NotImplementedError
 
     def fit(self, dataset: Dataset) -> None:
-        papers, rows, labelled = papers_by_id(dataset), dataset.inputs(), training_rows(dataset)
+        papers, rows, labelled = texts.papers_by_id(dataset), dataset.inputs(), training_rows(dataset)
         self.index = {row["name"]: i for i, row in enumerate(rows)}
         self.vectors = self.scholar_vectors(dataset, [[papers[paper] for paper in row["papers"]] for row in rows])
         self.train_vectors = self.vectors[[self.index[row["name"]] for row in labelled]]
         self.binarizer = MultiLabelBinarizer(sparse_output=True)
         self.votes = sparse.csr_array(self.binarizer.fit_transform([row["tags"] for row in labelled]), dtype=np.float32)
         options = list(product((50, 100, 20, 10, 5), (1, 2, 4)))
-        self.option = best_option(dataset, options, lambda option: self._vote(dataset.valid, *option))
+        self.settings = best_option(dataset, options, lambda option: self._vote(dataset.valid, *option))
 
     def _vote(self, rows: list[Row], neighbours: int, power: int) -> list[list[str]]:
-        """Return each row's best tags. A neighbour's vote weighs its cosine raised to `power`."""
+        """Return each row's best tags. The weight of a neighbour's vote is its cosine raised to `power`."""
         cosines = self.vectors[[self.index[row["name"]] for row in rows]] @ self.train_vectors.T
         cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
         weights, nearest = np.zeros_like(cosines), top_indices(cosines, neighbours)
         np.put_along_axis(weights, nearest, np.take_along_axis(cosines, nearest, 1).clip(1e-3) ** power, 1)
-        return self.binarizer.classes_[
-            top_indices((sparse.csr_array(weights) @ self.votes).toarray(), TAG_COUNT)
-        ].tolist()
+        tag_scores = (sparse.csr_array(weights) @ self.votes).toarray()
+        return self.binarizer.classes_[top_indices(tag_scores, TAG_COUNT)].tolist()
 
     def predict(self, rows: list[Row]) -> list[list[str]]:
-        return self._vote(rows, *self.option)
+        return self._vote(rows, *self.settings)
 
 
 def _scholar_tf_idf(scholars: list[list[Row]], tokenize: Callable[[Row], list[str]]) -> sparse.csr_array:
-    return tf_idf([token for paper in papers for token in tokenize(paper)] for papers in scholars)
+    return texts.tf_idf([token for paper in papers for token in tokenize(paper)] for papers in scholars)
 
 
 @dataclass
@@ -81,9 +73,8 @@ class Lsi(NearestScholars):
     width: PositiveInt = 200
 
     def scholar_vectors(self, dataset: Dataset, scholars: list[list[Row]]) -> Array:
-        return reduce_dimensions(
-            _scholar_tf_idf(scholars, lambda paper: stemmed_words(paper_text(paper))), self.width, dataset.seed
-        )
+        words = _scholar_tf_idf(scholars, lambda paper: texts.stemmed_words(texts.paper_text(paper)))
+        return texts.reduce_dimensions(words, self.width, dataset.seed)
 
 
 @dataclass
@@ -95,7 +86,7 @@ class Aca(NearestScholars):
         for edge in dataset.table("citations"):
             references[edge["citing_id"]].append(edge["cited_id"])
         blocks = [
-            _scholar_tf_idf(scholars, lambda paper: stemmed_words(paper["title"])),
+            _scholar_tf_idf(scholars, lambda paper: texts.stemmed_words(paper["title"])),
             0.5 * _scholar_tf_idf(scholars, lambda paper: [paper["venue"]] if paper["venue"] else []),
             0.7 * _scholar_tf_idf(scholars, lambda paper: [fold(author["name"]) for author in paper["authors"]]),
             0.7 * _scholar_tf_idf(scholars, lambda paper: [paper["paper_id"], *references[paper["paper_id"]]]),
@@ -107,7 +98,7 @@ class Aca(NearestScholars):
 class Embeddings(NearestScholars):
     """Compares scholars by the centred mean of a text encoder's vectors of their papers."""
 
-    encoder: str = DEFAULT_ENCODER
+    encoder: str = texts.DEFAULT_ENCODER
 
     def scholar_vectors(self, dataset: Dataset, scholars: list[list[Row]]) -> Array:
         from oag.benchmarks.baselines.encoders import TextEncoder

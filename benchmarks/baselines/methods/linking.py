@@ -98,7 +98,10 @@ class LinkerAssignments:
 
 @dataclass
 class LinkerOutliers:
-    """For `ind`: the linker's score between each paper and the rest of its profile, less that paper's fold."""
+    """For `ind`: the linker's score between each paper and the rest of its profile.
+
+    To save time, a profile is divided into `FOLDS` parts, and each part's papers are compared with the other parts.
+    """
 
     def fit(self, dataset: Dataset) -> None:
         self.linker = MentionLinker(papers_by_id(dataset), mentions_of(dataset.inputs()))

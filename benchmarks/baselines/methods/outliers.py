@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import GCNConv
 
+from oag.benchmarks.baselines.arrays import scores_by_paper, standardise, top_indices
 from oag.benchmarks.baselines.dataset import Dataset, training_rows
 from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
 from oag.benchmarks.baselines.relations import Relations, mentions_of
-from oag.benchmarks.baselines.texts import scores_by_paper, standardise, top_indices
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.metrics import Array
@@ -68,9 +68,8 @@ class Logistic:
         self.model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1_000)).fit(features, labels)
 
     def predict(self, rows: list[Row]) -> list[dict[str, float]]:
-        return [
-            scores_by_paper(row, self.model.predict_proba(_profile_graph(self.relations, row)[0])[:, 1]) for row in rows
-        ]
+        probabilities = (self.model.predict_proba(_profile_graph(self.relations, row)[0])[:, 1] for row in rows)
+        return list(map(scores_by_paper, rows, probabilities))
 
 
 class _GcnNetwork(nn.Module):

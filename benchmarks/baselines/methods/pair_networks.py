@@ -15,18 +15,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_sequence
 
-from oag.benchmarks.baselines.dataset import Dataset, best_option
+from oag.benchmarks.baselines.arrays import paired_dot
+from oag.benchmarks.baselines.dataset import Dataset, best_option, lightgbm_options
 from oag.benchmarks.baselines.encoders import CrossEncoder, TextEncoder
 from oag.benchmarks.baselines.methods.pairs import SIDES, Similarity, best_f1_threshold, make_similarities, pair_labels
 from oag.benchmarks.baselines.networks import DEVICE, random_batches, tensor, train
-from oag.benchmarks.baselines.texts import (
-    DEFAULT_ENCODER,
-    char_ngrams,
-    lightgbm_options,
-    paired_dot,
-    papers_by_id,
-    tf_idf,
-)
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, char_ngrams, papers_by_id, tf_idf
 from oag.benchmarks.reading import Row
 from oag.etl.normalize.folding import fold
 from oag.metrics import Array
@@ -47,7 +41,8 @@ class PairClassifier:
 
     def fit(self, dataset: Dataset) -> None:
         torch.manual_seed(dataset.seed)
-        self.dataset, self.papers = dataset, papers_by_id(dataset) if dataset.task == "author-alignment" else None
+        self.dataset = dataset
+        self.papers = papers_by_id(dataset) if dataset.task == "author-alignment" else None
         self.learn(dataset)
         self.threshold = best_f1_threshold(dataset, self.logits)
 
@@ -75,7 +70,7 @@ class Cosine(PairClassifier):
 
     def logits(self, rows: list[Row]) -> Array:
         vectors = self.model.embed([self.side_text(row, side) for row in rows for side in SIDES])
-        return 10 * (paired_dot(vectors, slice(0, None, 2), slice(1, None, 2)) - 0.8)
+        return 10 * (paired_dot(vectors, slice(0, None, 2), slice(1, None, 2)) - 0.8)  # A cosine of 0.8 scores 0.
 
 
 class _TwoLstms(nn.Module):
@@ -159,7 +154,7 @@ class Ditto(PairClassifier):
 
 @dataclass
 class Ensemble(Ditto):
-    """A blend of Ditto and boosted trees, which see string features, the untuned cosine and the words that differ."""
+    """A blend of Ditto and boosted trees. The trees see string features, `Cosine`'s score and `_word_logits`."""
 
     def learn(self, dataset: Dataset) -> None:
         labels, rows = pair_labels(dataset), dataset.inputs()

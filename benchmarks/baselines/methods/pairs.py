@@ -11,8 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from oag.benchmarks.baselines.arrays import paired_dot
 from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
-from oag.benchmarks.baselines.texts import paired_dot, papers_by_id, stemmed_words, tf_idf
+from oag.benchmarks.baselines.texts import papers_by_id, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.etl.normalize.folding import STOP_WORDS, fold
@@ -36,7 +37,7 @@ def pair_labels(dataset: Dataset) -> Array:
 
 
 def best_f1_threshold(dataset: Dataset, compute_logits: Callable[[list[Row]], Array]) -> float:
-    """Return the threshold with the best F1 on the validation pairs, as the paper does. Ties go to the nearest to 0."""
+    """Return the threshold with the best F1 on the validation pairs, as OAG-Bench does. Ties go to that nearest 0."""
     if not dataset.valid:
         return 0.0
     logits = compute_logits(dataset.valid)
@@ -87,7 +88,7 @@ class AlwaysMatch:
 
 @dataclass
 class Svm:
-    """The paper's SVM: an RBF kernel on the Jaccard index and the TF-IDF cosine. Its threshold is not tuned."""
+    """OAG-Bench's SVM: an RBF kernel on the Jaccard index and the TF-IDF cosine. Its threshold is not tuned."""
 
     def fit(self, dataset: Dataset) -> None:
         labels, self.similarities = pair_labels(dataset), make_similarities(dataset)

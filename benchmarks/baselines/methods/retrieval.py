@@ -9,8 +9,9 @@ from pydantic import NonNegativeFloat
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
+from oag.benchmarks.baselines.arrays import top_indices
 from oag.benchmarks.baselines.dataset import Dataset, number_distinct
-from oag.benchmarks.baselines.texts import paper_text, papers_by_id, top_indices
+from oag.benchmarks.baselines.texts import paper_text, papers_by_id
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.questions import TOP_K
 from oag.etl.normalize.folding import fold
@@ -72,7 +73,7 @@ class Bm25Index:
     def __init__(
         self, texts: list[str], tokenize: Callable[[str], list[str]], k1: float = 1.2, b: float = 0.75
     ) -> None:
-        # An empty text gets a placeholder token, and one is added, because scikit-learn refuses an empty vocabulary.
+        # scikit-learn refuses an empty vocabulary, so an extra empty text is fitted, which has a placeholder token.
         self.vectorizer = CountVectorizer(analyzer=lambda text: tokenize(text) if text else ["\0"], dtype=np.float32)
         weights = sparse.csr_array(self.vectorizer.fit_transform([*texts, ""]))[:-1]
         lengths, document_counts = weights.sum(1), np.bincount(weights.indices, minlength=weights.shape[1])
@@ -105,9 +106,8 @@ class Bm25(Retriever):
     b: NonNegativeFloat = 0.75
 
     def learn(self, dataset: Dataset) -> None:
-        self.bm25 = Bm25Index(
-            list(map(paper_text, self.papers)), lambda text: fold(text).split(), self.k1, min(1, self.b)
-        )
+        texts = list(map(paper_text, self.papers))
+        self.bm25 = Bm25Index(texts, lambda text: fold(text).split(), self.k1, min(1, self.b))
 
     def scores(self, rows: list[Row]) -> Array:
         return self.bm25.scores(rows)

@@ -12,16 +12,9 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
+from oag.benchmarks.baselines.arrays import paired_dot, standardise
 from oag.benchmarks.baselines.dataset import Dataset, training_rows
-from oag.benchmarks.baselines.texts import (
-    DEFAULT_ENCODER,
-    char_ngrams,
-    paired_dot,
-    reduce_dimensions,
-    standardise,
-    stemmed_words,
-    tf_idf,
-)
+from oag.benchmarks.baselines.texts import DEFAULT_ENCODER, char_ngrams, reduce_dimensions, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 from oag.errors import InputError
 from oag.etl.normalize.folding import fold
@@ -122,9 +115,8 @@ class Forest:
         labels, self.embedding = _training_labels(dataset), GraphVectors()
         self.embedding.fit(dataset)
         self.graph, nodes = self.embedding.graph, self.embedding.graph.reference_nodes
-        self.by_words, self.by_ngrams = (
-            tf_idf(map(tokenize, self.graph.titles)) for tokenize in (stemmed_words, char_ngrams)
-        )
+        self.by_words = tf_idf(map(stemmed_words, self.graph.titles))
+        self.by_ngrams = tf_idf(map(char_ngrams, self.graph.titles))
         self.sources = {row["paper_id"]: [nodes[row["paper_id"]][i] for i in row["sources"]] for row in dataset.train}
         self.times_source = Counter(node for sources in self.sources.values() for node in sources)
         self.model = RandomForestClassifier(300, min_samples_leaf=10, n_jobs=-1, random_state=dataset.seed)
@@ -135,7 +127,8 @@ class Forest:
 
     def _reference_features(self, row: Row) -> Array:
         """Return a row for each reference: its features, the same standardised, its position, and the list's length."""
-        (citing, cited), references, degrees = self.graph.edges([row]), row["references"], self.embedding.degrees
+        citing, cited = self.graph.edges([row])
+        references, degrees = row["references"], self.embedding.degrees
         own_sources = Counter(self.sources.get(row["paper_id"], ()))  # A training paper must not see its own labels.
         columns = [
             paired_dot(self.by_words, citing, cited),
@@ -188,6 +181,6 @@ class Context:
 
 
 def _text_pairs(rows: list[Row]) -> list[tuple[str, str]]:
-    return [
-        (r["title"] or "", " ".join([ref["title"] or "", *ref["contexts"]])) for r in rows for ref in r["references"]
-    ]
+    """Return, for every reference, the citing paper's title, and the reference's title with its contexts."""
+    references = ((row["title"], reference) for row in rows for reference in row["references"])
+    return [(title or "", " ".join([ref["title"] or "", *ref["contexts"]])) for title, ref in references]

@@ -31,7 +31,7 @@ def _word_shape(token: str) -> int:
 
 
 def _at_span_ends(values: Tensor, max_length: int) -> Tensor:
-    """Turn values of shape [tokens, ...] into [start, ..., length - 1], the value at each span's last token."""
+    """Return the value at each span's last token: `result[start, ..., n]` is `values[start + n]`, or 0 past the end."""
     return torch.cat([values, values.new_zeros(max_length - 1, *values.shape[1:])]).unfold(0, max_length, 1)
 
 
@@ -65,7 +65,8 @@ class _BiaffineHead(nn.Module):
         self.conv, self.out = nn.Conv2d(channels, channels, 3, padding=1), nn.Conv2d(channels, types, 1)
 
     def forward(self, states: Tensor) -> Tensor:
-        (channels, max_length), (start_terms, end_terms) = self.length_bias.shape, self.linear(states).chunk(2, 1)
+        channels, max_length = self.length_bias.shape
+        start_terms, end_terms = self.linear(states).chunk(2, 1)
         starts, ends = self.ends(states).view(len(states), 2, channels, 8).permute(1, 2, 0, 3)
         # Only a band of the start-by-end products is needed. Each block of `max_length` starts is multiplied by twice
         # as many ends, and row i of the block is then shifted left by i, so that its columns become span lengths.
@@ -129,7 +130,7 @@ class GlobalPointer:
         size = self.text_encoder.max_length
         options = {"is_split_into_words": True, "truncation": True, "return_overflowing_tokens": True}
         windows = self.text_encoder.tokenizer(tokens, max_length=size, stride=size // 8, **options)
-        states = self.text_encoder.outputs([{"input_ids": ids} for ids in windows["input_ids"]])[0].last_hidden_state
+        states = self.text_encoder.run_model([{"input_ids": ids} for ids in windows["input_ids"]])[0].last_hidden_state
         best: dict[int, tuple[int, int, int]] = {}  # For each token: its distance from an edge, its window, its piece.
         for window in range(len(states)):
             token_of_piece = windows.word_ids(window)
@@ -142,7 +143,7 @@ class GlobalPointer:
         return torch.cat([F.normalize(states[window_of, piece_of].float()) * 8, shapes], 1).half()
 
     def _logits(self, features: Tensor) -> Tensor:
-        """Score every span. Those that overrun the text are masked, and all start low, as true spans are rare."""
+        """Score every span. Spans that overrun the text are masked. All scores are lowered, as true spans are rare."""
         states = self.model["lstm"](F.dropout(features.float(), 0.2, self.model.training)[:, None])[0][:, 0]
         last_tokens = torch.arange(len(states), device=DEVICE)[:, None] + torch.arange(self.longest, device=DEVICE)
         logits: Tensor = self.model["head"](F.dropout(states, 0.2, self.model.training))

@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
+from oag.benchmarks.baselines.arrays import standardise, top_indices
 from oag.benchmarks.baselines.dataset import Dataset, best_option, training_rows
-from oag.benchmarks.baselines.texts import char_ngrams, standardise, stemmed_words, tf_idf, top_indices
+from oag.benchmarks.baselines.texts import char_ngrams, stemmed_words, tf_idf
 from oag.benchmarks.reading import Row
 from oag.benchmarks.tasks.taxonomy import POSITION_SEPARATOR
 from oag.metrics import Array
@@ -25,7 +26,9 @@ class ParentRanker:
     def fit(self, dataset: Dataset) -> None:
         self.known, concepts = training_rows(dataset), dataset.inputs()
         self.index = {row["concept_id"]: i for i, row in enumerate(concepts)}  # The known concepts come first.
-        self.names, self.answers = [row["name"] for row in concepts], [row["concept_id"] for row in self.known]
+        self.names = [row["name"] for row in concepts]
+        self.answers = [row["concept_id"] for row in self.known]
+        """The parents, or the positions, that a ranking chooses from."""
         blocks = (tf_idf(map(stemmed_words, self.names)), tf_idf(map(char_ngrams, self.names)))
         self.name_vectors = sparse.csr_array(sparse.hstack(blocks) * 0.5**0.5)
         edges = [(self.index[parent], child) for child, row in enumerate(self.known) for parent in row["parents"]]

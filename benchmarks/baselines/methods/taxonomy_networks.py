@@ -59,7 +59,8 @@ class BiLinear(NearestVector):
         """The `parent_vectors` of all known concepts, kept until the weights change."""
         if not len(self.edges):
             raise InputError("the taxonomy has no edge to learn from")
-        width, (parents, children) = self.vectors.shape[1], tensor(self.edges.T, torch.long)
+        width = self.vectors.shape[1]
+        parents, children = tensor(self.edges.T, torch.long)
         self.form = nn.Linear(width, width)
         self.model = nn.ModuleDict({"form": self.form, **self.extra_layers(width)}).to(DEVICE)
         nn.init.eye_(self.form.weight)
@@ -97,7 +98,10 @@ class TaxoExpan(BiLinear):
     """
 
     def extra_layers(self, width: int) -> dict[str, nn.Module]:
-        """Also sample each concept's neighbours, as the columns of `neighbours`: a centre, a neighbour and its role."""
+        """Return the attention layers, and sample each concept's neighbours.
+
+        Each column of `self.neighbours` is a centre, one of its neighbours, and that neighbour's role.
+        """
         edges, triples = self.edges[np.random.default_rng(torch.initial_seed()).permutation(len(self.edges))], []
         for role, (centres, others) in enumerate((edges.T[::-1], edges.T), 1):
             order = np.argsort(centres, kind="stable")

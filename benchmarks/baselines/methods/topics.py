@@ -25,7 +25,7 @@ class Commonest:
     """The trivial baseline, which predicts the commonest training topic."""
 
     def fit(self, dataset: Dataset) -> None:
-        ((self.topic, _),) = Counter(row["topic"] for row in training_rows(dataset)).most_common(1)
+        self.topic = Counter(row["topic"] for row in training_rows(dataset)).most_common(1)[0][0]
 
     def predict(self, rows: list[Row]) -> list[str]:
         return [self.topic] * len(rows)

@@ -19,7 +19,7 @@ class Match(NamedTuple):
 
 
 def pairs_with_negatives(matches: Sequence[Match]) -> Iterator[tuple[int, int, bool]]:
-    """Yield labelled pairs: the index of the match that gives the left side, that of the right side, and the label.
+    """Yield labelled pairs `(i, j, is_match)`, each of which stands for `matches[i].left` and `matches[j].right`.
 
     Two matches of different entities swap their right sides, starting with the most similar. Every side is therefore
     in as many true pairs as false ones. A match that finds no partner is left out.

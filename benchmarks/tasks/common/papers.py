@@ -9,7 +9,8 @@ from oag.benchmarks.reading import Id, Row, read_json, validate_as
 from oag.benchmarks.sets import BenchmarkSet
 from oag.benchmarks.task import TEXTS
 from oag.etl.io.files import DumpFile, report_unreadable
-from oag.etl.normalize import cleaning, dates
+from oag.etl.normalize.cleaning import clean_text
+from oag.etl.normalize.dates import parse_year
 from oag.graph.lake.locations import Location
 from oag.graph.schema.tables import INT, TEXT
 
@@ -31,20 +32,17 @@ def make_paper(paper_id: object, record: object) -> Row:
     keywords = keywords.split(";") if isinstance(keywords, str) else validate_as(keywords, list)
     return {
         "paper_id": validate_as(paper_id, Id),
-        "title": cleaning.clean_text(fields.get("title")),
-        "abstract": cleaning.clean_text(fields.get("abstract") or fields.get("text")),
-        "venue": cleaning.clean_text(venue.get("raw") or venue.get("name") if isinstance(venue, dict) else venue),
-        "year": dates.parse_year(fields.get("year")),
-        "keywords": list(filter(None, map(cleaning.clean_text, keywords))),
-        "authors": [
-            {"name": cleaning.clean_text(a.get("name")) or "", "org": cleaning.clean_text(a.get("org"))}
-            for a in authors
-        ],
+        "title": clean_text(fields.get("title")),
+        "abstract": clean_text(fields.get("abstract") or fields.get("text")),
+        "venue": clean_text(venue.get("raw") or venue.get("name") if isinstance(venue, dict) else venue),
+        "year": parse_year(fields.get("year")),
+        "keywords": list(filter(None, map(clean_text, keywords))),
+        "authors": [{"name": clean_text(a.get("name")) or "", "org": clean_text(a.get("org"))} for a in authors],
     }
 
 
 def parse_papers(counter: RejectCounter, file: Location, records: Iterable[tuple[str, object]]) -> dict[str, Row]:
-    """Return a file's pairs of an id and a JSON record as rows of `PAPERS`, by id."""
+    """Convert the `(id, JSON record)` pairs that were read from `file` to rows of `PAPERS`, by id."""
     papers = counter.parse_each(file, ((pair[0], pair) for pair in records), lambda pair: make_paper(*pair))
     return {paper["paper_id"]: paper for paper in papers}
 
@@ -52,12 +50,11 @@ def parse_papers(counter: RejectCounter, file: Location, records: Iterable[tuple
 def read_papers_json(
     files: InputFiles, paper_files: Iterable[Location | None], wanted: Collection[str] | None = None
 ) -> dict[str, Row]:
-    """Read papers, by id, from JSON files of `{id: record}`. The `wanted` papers that no file has are counted."""
+    """Read papers, by id, from JSON files of `{id: record}`. A missing `wanted` paper counts as a reject."""
     papers: dict[str, Row] = {}
     for file in dict.fromkeys(filter(None, paper_files)):
-        if records := [
-            (key, record) for key, record in read_json(file, Row).items() if wanted is None or key in wanted
-        ]:
+        records = [(key, record) for key, record in read_json(file, Row).items() if wanted is None or key in wanted]
+        if records:
             papers |= parse_papers(files, file, records)
     files.count("papers that are named but have no record", len(set(wanted or ()) - papers.keys()))
     return papers
@@ -86,10 +83,9 @@ def read_tagged_papers(counter: RejectCounter, file: Location) -> Iterator[Row]:
         return make_paper(entry.get("source_id"), entry) | {"references": entry.get("references", [])}
 
     with report_unreadable(file):
-        entries = (
-            entry for entry in tagged.parse_file(DumpFile(file, file.name)) if entry.get("outcome") != "not_a_paper"
-        )
-        yield from counter.parse_each(file, ((entry["line"], entry) for entry in entries), parse_entry)
+        entries = tagged.parse_file(DumpFile(file, file.name))
+        numbered = ((entry["line"], entry) for entry in entries if entry.get("outcome") != "not_a_paper")
+        yield from counter.parse_each(file, numbered, parse_entry)
 
 
 def format_tagged_paper(paper: Row) -> str:

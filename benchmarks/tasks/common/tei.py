@@ -23,7 +23,7 @@ class Bibliography:
     title: str | None
     doi: str | None
     references: list[Row]
-    """Entry `b<i>` is at index i. An entry without `analytic/title` has no title, and officially is never a source."""
+    """Entry `b<i>` is at index i. An entry without `analytic/title` has no title, so it never matches a source."""
 
 
 def _element_text(element: Element | None) -> str | None:
@@ -63,9 +63,8 @@ def parse_bibliography(content: bytes) -> Bibliography:
             if index < len(references):
                 references[index]["contexts"].append(context)
     doi = next((idno.text for idno in root.iterfind("teiHeader//idno") if idno.get("type", "").lower() == "doi"), None)
-    return Bibliography(
-        _element_text(root.find("teiHeader/fileDesc/titleStmt/title")), identifiers.parse_doi(doi), references
-    )
+    title = _element_text(root.find("teiHeader/fileDesc/titleStmt/title"))
+    return Bibliography(title, identifiers.parse_doi(doi), references)
 
 
 def format_tei(title: str | None, references: list[Row]) -> str:

@@ -1,4 +1,7 @@
-"""The code that the three name disambiguation tasks share. Their official files come from the WhoIsWho contests."""
+"""The code that the three name disambiguation tasks share. Their official files come from the WhoIsWho contests.
+
+The tasks are SND (disambiguation from scratch), RND (real-time assignment) and IND (incorrect assignment detection).
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -38,7 +41,7 @@ def build_namesakes(context: BuildContext) -> tuple[pa.Table, str]:
 
 
 def find_training_file(files: InputFiles) -> Location | None:
-    """Return `train_author.json`. It holds labelled names in SND's release, and profiles in IND's."""
+    """Return `train_author.json`. It contains labelled names in SND's release, and profiles in IND's."""
     return files.find(r"(?:train_)?author\.json")
 
 
@@ -47,10 +50,10 @@ def read_labelled_names(files: InputFiles) -> LabelledNames | None:
     if (file := find_training_file(files)) is None:
         return None
     content = read_json(file, dict[str, Row])
+    if any("normal_data" in entry for entry in content.values()):
+        return None
     with errors_at(file):
-        return (
-            None if any("normal_data" in entry for entry in content.values()) else validate_as(content, LabelledNames)
-        )
+        return validate_as(content, LabelledNames)
 
 
 def read_papers(files: InputFiles, wanted: Iterable[str], *patterns: str) -> dict[str, Row]:

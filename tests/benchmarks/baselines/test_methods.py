@@ -30,6 +30,7 @@ CASES = [(task, method) for task in METHODS for method in METHODS_TO_TEST.get(ta
 
 
 def run(bench_set, method, *flags):
+    """Run a method, and return the name and the value of the main metric."""
     return next(iter(metrics(cli("bench", "run", bench_set.folder, method, "--format=json", *flags)).items()))
 
 
@@ -37,13 +38,12 @@ def run(bench_set, method, *flags):
 @pytest.mark.parametrize(("task", "method"), CASES)
 def test_it_learns_a_planted_signal(made_set, small_model, tmp_path, task, method):
     bench_set, flags = made_set(task), [f"--set={option}" for option in OPTIONS.get(method, ())]
-    flags += [f"--encoder={small_model}"] * (method in WITH_ENCODER) + ["--set=reranker="] * (
-        (task, method) == ("qa", "hybrid")
-    )
-    (name, baseline), (_, score) = (
-        run(bench_set, "floor"),
-        run(bench_set, method, *flags, "--submission", tmp_path / "out"),
-    )
+    if method in WITH_ENCODER:
+        flags.append(f"--encoder={small_model}")
+    if (task, method) == ("qa", "hybrid"):
+        flags.append("--set=reranker=")
+    name, baseline = run(bench_set, "floor")
+    _, score = run(bench_set, method, *flags, "--submission", tmp_path / "out")
     if name in LOWER_IS_BETTER:
         assert score < baseline / 2
     else:
@@ -56,29 +56,20 @@ def plain_bert(small_model, tmp_path_factory):
     """Return the folder of a tiny transformers BERT with a ranking head."""
     import transformers
 
-    folder, tokenizer = (
-        tmp_path_factory.mktemp("bert"),
-        transformers.PreTrainedTokenizerFast.from_pretrained(small_model),
-    )
-    sizes = {
-        "hidden_size": 32,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-        "intermediate_size": 32,
-        "num_labels": 1,
-    }
+    folder = tmp_path_factory.mktemp("bert")
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(small_model)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    config = transformers.BertConfig(vocab_size=len(tokenizer), num_labels=1, **sizes)
     transformers.set_seed(0)
-    model = transformers.BertForSequenceClassification(transformers.BertConfig(vocab_size=len(tokenizer), **sizes))
+    model = transformers.BertForSequenceClassification(config)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
 
 
 def test_a_model_of_transformers_encodes_and_reranks(made_set, plain_bert):
-    assert (
-        run(made_set("qa"), "hybrid", f"--encoder={plain_bert}", f"--set=reranker={plain_bert}", "--set=epochs=1")[1]
-        == 1
-    )
+    flags = f"--encoder={plain_bert}", f"--set=reranker={plain_bert}", "--set=epochs=1"
+    assert run(made_set("qa"), "hybrid", *flags) == ("hit@20", 1)
 
 
 def test_weights_in_a_pickle_are_refused(made_set, plain_bert, tmp_path):
@@ -90,12 +81,6 @@ def test_weights_in_a_pickle_are_refused(made_set, plain_bert, tmp_path):
 
 def test_the_same_seed_gives_the_same_predictions(made_set, tmp_path):
     for number, seed in enumerate((1, 1, 2)):
-        run(
-            made_set("venue-alignment"),
-            "lstm",
-            "--set=epochs=1",
-            f"--seed={seed}",
-            "--submission",
-            tmp_path / str(number),
-        )
+        flags = "--set=epochs=1", f"--seed={seed}", "--submission", tmp_path / str(number)
+        run(made_set("venue-alignment"), "lstm", *flags)
     assert (tmp_path / "0").read_text() == (tmp_path / "1").read_text() != (tmp_path / "2").read_text()

@@ -7,6 +7,7 @@ import pytest
 from oag.benchmarks.sets import OUTDATED
 from oag.graph.lake.layout import Lake
 from oag.graph.lake.models import current_model
+from tests.benchmarks.sets import metrics
 from tests.frames import read_rows
 from tests.lakes import cli, query
 from tests.releases import unpack_release
@@ -22,7 +23,7 @@ def score(set_folder, tmp_path, text):
     return cli("bench", "score", set_folder, tmp_path / "guess.csv", "--format=json")
 
 
-def test_the_test_part_is_held_out_and_hides_its_answers(scheduled, set_folder):
+def test_the_test_split_is_held_out_and_hides_its_answers(scheduled, set_folder):
     split = dict(query(scheduled.lake, "SELECT paper_id, split FROM papers"))
     for part, expected in (("train", "train"), ("valid", "valid"), ("test", "holdout")):
         assert {split[row["paper_id"]] for row in read_rows(set_folder / f"{part}.parquet")} == {expected}
@@ -32,24 +33,19 @@ def test_the_test_part_is_held_out_and_hides_its_answers(scheduled, set_folder):
 def test_scores_of_the_right_answers_and_of_one_guess(set_folder, tmp_path):
     answers = read_rows(set_folder / "answers" / "test.parquet")
     lines = "".join(f"{row['topic'].upper()};{row['paper_id']}\n" for row in answers)
-    assert json.loads(score(set_folder, tmp_path, f"My run\nTopic;Paper ID\n\n{lines}").out)["metrics"] == {
-        "accuracy": 1,
-        "macro_f1": 1,
-    }
+    assert metrics(score(set_folder, tmp_path, f"My run\nTopic;Paper ID\n\n{lines}")) == {"accuracy": 1, "macro_f1": 1}
     topics = [row["topic"] for row in answers]
     share = topics.count(topics[0]) / len(topics)
     lines = "".join(f"{row['paper_id']},{topics[0]}\n" for row in answers)
-    assert json.loads(score(set_folder, tmp_path, f"paper_id,topic\n{lines}").out)["metrics"] == {
-        "accuracy": round(share, 4),
-        "macro_f1": round(2 * share / (1 + share) / len(set(topics)), 4),
-    }
+    expected = {"accuracy": round(share, 4), "macro_f1": round(2 * share / (1 + share) / len(set(topics)), 4)}
+    assert metrics(score(set_folder, tmp_path, f"paper_id,topic\n{lines}")) == expected
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("id,guess\n1,x", "no header"),
-        ("paper_id,topic\n0,x", "not in the test part"),
+        ("paper_id,topic\n0,x", "not in the test split"),
         ("paper_id,topic\nabc,x", "line 2"),
     ],
 )
