@@ -11,12 +11,15 @@ import pyarrow.compute as pc
 
 from oag.etl.normalize.folding import fold
 
-_INITIALS = r"(?:[A-Z][a-z]?\.-? ?){2,5}"
+_INITIALS = r"(?:[A-Z][a-z]?\.-?(?: (?!and ))?){2,}"
 _TAG = re.compile(
     r"\((?!U\.K\.\)|U\.S\.(?:A\.)?\))"
-    rf"((?:{_INITIALS}|[A-Z]{{2,4}}(?=, [A-Z]{{2,4}}[,)])|(?<=, )[A-Z]{{2,4}}|,? (?:and )?)+|Drs? [^()]+)\)"
+    rf"((?:{_INITIALS}|[A-Z]{{2,4}}(?=, [A-Z]{{2,4}}[,)])|(?<=, )[A-Z]{{2,4}}|,? (?:and )?)++|Drs? [^()]+)\)"
 )
-"""A tag gives authors by their initials, or as "Drs Rellwick and Stavdahl". "(U.K.)" and "(U.S.A.)" are not tags."""
+"""A tag gives authors by their initials, or as "Drs Rellwick and Stavdahl". "(U.K.)" and "(U.S.A.)" are not tags.
+
+The repetition is possessive. Otherwise a long list that ends in other text, such as "et al", takes exponential time.
+"""
 _MAY_HAVE_TAGS = r"\((?:[A-Z][a-z]?\.|[A-Z]{2,4},|Drs? ).*;.*\("
 """A quick filter for strings with a tag, then a semicolon, then another bracket."""
 

@@ -108,6 +108,13 @@ def test_an_author_gets_the_institutions_marked_with_their_initials(author, name
     assert author_part("Kalev University (U.K.); Kamo University (U.S.A.)", "Uku Kask") is None
 
 
+@pytest.mark.parametrize("initials", ["A.B.C.D., ", "ABCD, "])
+def test_a_long_list_of_initials_that_ends_in_other_text_is_no_tag(initials):
+    """A pattern that backtracks would never finish on this."""
+    untagged = f"Kalev University ({initials * 200}et al)"
+    assert author_part(f"{untagged}; Kamo University (A.T.)", "Ada Tamm") == f"{untagged}; Kamo University "
+
+
 def test_a_string_that_a_correction_names_keeps_its_source_id_and_its_other_institutions():
     string = {"string": 1, "uses": 3, "source": "mag", "source_id": None, "name": None, "country": "EE"}
     string |= dict.fromkeys(("ror", "grid", "own_part"))
