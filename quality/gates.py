@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from math import floor
 
 from oag.graph.lake.layout import Json
-from oag.graph.schema.entities import ENTITY_KINDS, LINKED_KINDS, TABLE_OF
+from oag.graph.schema.entities import LINKED_KINDS, SIZE_LIMITED_KINDS, TABLE_OF
 from oag.quality.builds import Change
 from oag.quality.comparison import REGISTRY_COLUMNS, Fill, expected_fill
 from oag.quality.levels import TOLERATED_ROWS, Gate, level_gate, minimum_after_loss, with_monthly_limit
@@ -84,6 +84,7 @@ def _audit_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     old, new = change.old.link["audit"], change.new.comparable_audit
 
     def minimum(audit: Json, best: Json) -> float:
+        """Return the lowest value that passes: any if the intervals overlap, and otherwise one near the best."""
         return 0 if audit["high"] >= best["low"] else round(float(best["value"]) - settings.max_audit_fall, 4)
 
     for metric in AUDIT_METRICS:
@@ -135,10 +136,9 @@ def _cluster_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     for source in change.common_sources:
         old, new = change.old.sources[source], change.new.sources[source]
         growth = settings.max_cluster_growth * max(1, new["records"] / old["records"])
-        for kind in ENTITY_KINDS.values():
-            if kind.max_cluster_size:
-                before, now = old[f"largest_{kind.name}"], new[f"largest_{kind.name}"]
-                maximum = floor(max(kind.max_cluster_size, growth * before))
-                claim = f"no {kind.name} has over {maximum:,} {source} {kind.members}, compared with {before:,} before"
-                name = f"cluster.{kind.table.name}.{source}"
-                yield Gate(name, f"{claim} (check.max_cluster_growth)", now, maximum=maximum)
+        for kind in SIZE_LIMITED_KINDS:
+            before, now = old[f"largest_{kind.name}"], new[f"largest_{kind.name}"]
+            maximum = floor(max(kind.max_cluster_size, growth * before))
+            claim = f"no {kind.name} has over {maximum:,} {source} {kind.members}, compared with {before:,} before"
+            name = f"cluster.{kind.table.name}.{source}"
+            yield Gate(name, f"{claim} (check.max_cluster_growth)", now, maximum=maximum)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from duckdb import DuckDBPyConnection
 
-from oag.graph.duckdb.connection import open_parquet, parquet_sql
+from oag.graph.duckdb.connection import fetch_count, open_parquet, parquet_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import SIZE_LIMITED_KINDS
 
 PAPER_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "kind", "venue_id", "volume", "first_page")
 RECORD_COLUMNS = ("title", "abstract", "keywords", "year", "doi", "venue", "authors", "fields", "references")
@@ -15,8 +16,7 @@ _LARGEST = "SELECT source, max(n) FROM (SELECT source, count(*) AS n FROM {} GRO
 """For each source, the most rows of a table that have the same value in an id column."""
 _SOURCE_COUNTS = {
     "records": "SELECT source, count(*) FROM paper_sources GROUP BY 1",
-    "largest_paper": _LARGEST.format("paper_sources", "paper_id"),
-    "largest_author": _LARGEST.format("mentions", "author_id"),
+    **{f"largest_{kind.name}": _LARGEST.format(kind.member_table, kind.id_column) for kind in SIZE_LIMITED_KINDS},
 }
 _COUNTRY_AND_ROR = """
     SELECT count(country), count(ror) FROM (
@@ -55,7 +55,7 @@ def profile_snapshot(snapshot: Snapshot, records: Mapping[str, Location], scratc
         fill = _count_values(db, "papers", PAPER_COLUMNS, **has_edge)
         return {
             "papers": fill["rows"],
-            "citations": db.execute("SELECT count(*) FROM citations").fetchall()[0][0],
+            "citations": fetch_count(db, "SELECT count(*) FROM citations"),
             "fill": fill,
             "institutions": _institution_fill(db),
             "sources": sources,
@@ -72,9 +72,9 @@ def _institution_fill(db: DuckDBPyConnection) -> Json:
     return fill
 
 
-def _count_values(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **more: str) -> Json:
-    """Count a table's rows, those with a value in each of `columns`, and those that meet each of `more` conditions."""
-    conditions = {name: f'"{name}" IS NOT NULL' for name in columns} | more
+def _count_values(db: DuckDBPyConnection, table: str, columns: tuple[str, ...], **tests: str) -> Json:
+    """Count a table's rows, those with a value in each of `columns`, and those that meet each SQL test in `tests`."""
+    conditions = {name: f'"{name}" IS NOT NULL' for name in columns} | tests
     counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions.values())
     ((rows, *filled),) = db.execute(f"SELECT count(*), {counts} FROM {table}").fetchall()
     return {"rows": rows, "filled": dict(zip(conditions, filled, strict=True))}

@@ -6,12 +6,14 @@ A row that is gone may have been taken down, so the queries show only its ids.
 from oag.graph.duckdb.connection import fetch_dicts, open_parquet, sql_literal
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
+from oag.graph.schema.entities import ENTITY_KINDS
 from oag.graph.schema.tables import TABLES
 from oag.quality.comparison import add_parent_views
 
 SAMPLE_ROWS = 3
 SAMPLE_WIDTH = 120
 """A value in a sample row is cut to this many characters."""
+_KIND_OF_TABLE = {kind.table.name: kind for kind in ENTITY_KINDS.values()}
 QUERIES = {
     "loss": """
         SELECT source, source_id AS gone, paper_id FROM old_paper_sources
@@ -45,22 +47,23 @@ QUERIES = {
         WHERE {of_source} AND old.paper_id IN (SELECT paper_id FROM old_paper_sources WHERE NOT {of_source})
             AND new.paper_id NOT IN (SELECT paper_id FROM paper_sources WHERE NOT {of_source}) ORDER BY ALL
     """,
-    "ids": "SELECT old_id, new_id, reason FROM redirects JOIN old_{subject} ON old_id = {id_column} ORDER BY ALL",
+    "ids": "SELECT old_id, new_id, reason FROM redirects JOIN old_{subject} ON old_id = {kind.id_column} ORDER BY ALL",
     "ids.records": """
         SELECT source, source_id, old.paper_id AS was, new.paper_id AS now
         FROM old_paper_sources old LEFT JOIN paper_sources new USING (source, source_id)
         WHERE {of_source} AND old.paper_id IS DISTINCT FROM new.paper_id ORDER BY ALL
     """,
-    "cluster.papers": """
-        SELECT paper_id, title, count(*) AS records FROM paper_sources JOIN papers USING (paper_id)
-        WHERE {of_source} GROUP BY ALL ORDER BY records DESC, paper_id
-    """,
-    "cluster.authors": """
-        SELECT author_id, name, count(*) AS mentions FROM mentions JOIN authors USING (author_id)
-        WHERE {of_source} GROUP BY ALL ORDER BY mentions DESC, author_id
+    "cluster": """
+        SELECT {kind.id_column}, {kind.label_column}, count(*) AS {kind.members}
+        FROM {kind.member_table} JOIN {subject} USING ({kind.id_column})
+        WHERE {of_source} GROUP BY ALL ORDER BY {kind.members} DESC, {kind.id_column}
     """,
 }
-"""A gate is named `GROUP[.SUBJECT][.SOURCE]`, as in `fill.year.mag`. Its query is under `GROUP.SUBJECT` or `GROUP`."""
+"""A gate is named `GROUP[.SUBJECT][.SOURCE]`, as in `fill.year.mag`. Its query is under `GROUP.SUBJECT` or `GROUP`.
+
+In a query, `of_source` is the condition that a row is of the gate's source. If `subject` is the name of an entity
+table, `kind` is its `EntityKind`.
+"""
 
 
 def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch: Location) -> list[Json]:
@@ -76,6 +79,6 @@ def gate_samples(gate: str, parent: Snapshot | None, snapshot: Snapshot, scratch
         if parent:
             add_parent_views(db, parent)
         of_source = f"source = {sql_literal(source)}" if source else "true"
-        query = query.format(of_source=of_source, subject=subject, id_column=subject.removesuffix("s") + "_id")
+        query = query.format(of_source=of_source, subject=subject, kind=_KIND_OF_TABLE.get(subject))
         rows = fetch_dicts(db.execute(f"{query} LIMIT {SAMPLE_ROWS}"))
         return [{name: str(cell)[:SAMPLE_WIDTH] for name, cell in row.items() if cell is not None} for row in rows]

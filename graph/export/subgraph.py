@@ -5,23 +5,33 @@ join, grouping or sort to disk, but runs out of memory on a plan with many.
 """
 
 import duckdb
+import pyarrow as pa
 
 from oag.graph.schema.declaration import Table
-from oag.graph.schema.entities import TABLE_OF
+from oag.graph.schema.entities import ENTITY_KINDS, TABLE_OF, EntityKind
 from oag.graph.schema.tables import TABLES
 
 
-def _with_ancestors(ids: str, table: str, key: str) -> str:
-    """Return a query for the ids that the query `ids` selects, and for all their ancestors by `table.parent_id`."""
-    return f"""
-        WITH RECURSIVE ancestors(id) AS (
-            {ids} UNION SELECT parent_id FROM {table} JOIN ancestors ON {key} = id WHERE parent_id IS NOT NULL
-        ) FROM ancestors"""
+def _referenced_ids_sql(kind: EntityKind) -> str:
+    """Return a query for the entities of one kind that the chosen papers refer to, and for all their ancestors.
+
+    Both follow from the declared foreign keys: those in tables with a `paper_id`, and those named `parent_id`.
+    """
+    of_papers, parents = [], []
+    for table in TABLES.values():
+        for column in (column for column in table.columns if column.references == kind.table.name):
+            if "paper_id" in table.names:
+                ids = f"unnest({column.name})" if pa.types.is_list(column.type) else column.name
+                of_papers.append(f"SELECT DISTINCT {ids} FROM {table.name} SEMI JOIN chosen USING (paper_id)")
+            elif column.name == "parent_id":
+                with_parent = f"{table.name} JOIN ancestors ON {kind.id_column} = id WHERE parent_id IS NOT NULL"
+                parents.append(f"SELECT parent_id FROM {with_parent}")
+    return f"WITH RECURSIVE ancestors(id) AS ({' UNION '.join(of_papers + parents)}) FROM ancestors"
 
 
 _STEPS = {
     "ids_papers": "SELECT paper_id AS id FROM chosen",
-    "chosen_papers": "SELECT paper_id, family_id, venue_id FROM papers SEMI JOIN chosen USING (paper_id)",
+    "chosen_papers": "SELECT paper_id, family_id FROM papers SEMI JOIN chosen USING (paper_id)",
     "chosen_records": "SELECT source, source_id, family_id FROM paper_sources JOIN chosen_papers USING (paper_id)",
     "appearances": "SELECT author_id, family_id FROM authorships JOIN chosen_papers USING (paper_id) "
     "UNION ALL SELECT author_id, family_id FROM mentions JOIN chosen_records USING (source, source_id)",
@@ -29,17 +39,12 @@ _STEPS = {
     "paper_counts": "SELECT author_id, count(*) AS n FROM author_families GROUP BY 1",
     "times_cited": "SELECT cited_id, count(*) AS n FROM citations SEMI JOIN chosen ON citing_id = paper_id GROUP BY 1",
     "ids_authors": "SELECT author_id AS id FROM paper_counts",
-    "ids_venues": _with_ancestors("SELECT DISTINCT venue_id FROM chosen_papers", "venues", "venue_id"),
-    "ids_affiliations": _with_ancestors(
-        "SELECT DISTINCT unnest(affiliation_ids) FROM authorships SEMI JOIN chosen USING (paper_id)",
-        "affiliation_parents",
-        "affiliation_id",
-    ),
-    "ids_fields": _with_ancestors(
-        "SELECT DISTINCT field_id FROM paper_fields SEMI JOIN chosen USING (paper_id)", "field_parents", "field_id"
-    ),
 }
-"""Intermediate tables, in order: the ids to keep of each entity table (`ids_TABLE`), and the subset's own counts."""
+"""Intermediate tables, in order. The table `ids_TABLE` has the ids to keep of an entity table.
+
+These steps select the papers and authors, and count their citations and papers within the subset. `keep_chosen` adds a
+step for every other kind of entity.
+"""
 _ENTITY_IDS = " UNION ALL ".join(f"FROM ids_{name}" for name in TABLE_OF.values())
 _SPECIAL_QUERIES = {
     "papers": "SELECT p.* REPLACE (coalesce(n, 0) AS n_citations) FROM papers p "
@@ -60,7 +65,10 @@ def keep_all(db: duckdb.DuckDBPyConnection) -> None:
 
 def keep_chosen(db: duckdb.DuckDBPyConnection) -> None:
     """Keep the papers in the table `chosen`, the entities that they refer to, and the rows that link only those."""
-    for name, query in _STEPS.items():
+    steps = dict(_STEPS)
+    for kind in ENTITY_KINDS.values():
+        steps.setdefault(f"ids_{kind.table.name}", _referenced_ids_sql(kind))
+    for name, query in steps.items():
         db.execute(f"CREATE TABLE {name} AS {query}")
     db.execute("DROP TABLE appearances; DROP TABLE author_families")
     for name, table in TABLES.items():

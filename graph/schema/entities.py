@@ -1,4 +1,9 @@
-"""The kinds of entity in the graph. Code that handles every kind loops over these declarations."""
+"""The kinds of entity in the graph. Code that handles every kind loops over these declarations.
+
+The kind `affiliation` is an institution. A new kind needs its table in `tables`, a line in `ENTITY_KINDS`, and its
+items and rows in `oag.etl.merge.stage`. To take corrections, it also needs to be found in the parsed records, by
+`oag.etl.corrections.presence` and `oag.etl.takedowns.matcher`.
+"""
 
 from dataclasses import dataclass
 
@@ -18,12 +23,17 @@ class EntityKind:
     """The column that is shown to a person to identify an entity."""
     members: str | None = "names"
     """What the link stage clusters into one entity. None if the kind is not linked, and so takes no corrections."""
-    max_cluster_size: int | None = None
-    """A cluster with more members than this counts as oversized in the quality gates."""
+    max_cluster_size: int = 0
+    """A cluster with more members than this counts as oversized in the quality gates. 0 sets no limit."""
 
     @property
     def id_column(self) -> str:
         return f"{self.name}_id"
+
+    @property
+    def member_table(self) -> str:
+        """The table that has a row, with a `source` and the entity's id, for each member that a source contributes."""
+        return "mentions" if self.members == "mentions" else f"{self.name}_sources"
 
     @property
     def is_linked_by_name(self) -> bool:
@@ -47,6 +57,8 @@ NAME_LINKED_KINDS = tuple(name for name, kind in ENTITY_KINDS.items() if kind.is
 """The kinds whose members are names. Each has a `KIND_names` table."""
 RECORD_LINKED_KINDS = tuple(name for name in LINKED_KINDS if name not in NAME_LINKED_KINDS)
 """The kinds whose members are source records, or mentions in them."""
+SIZE_LIMITED_KINDS = tuple(kind for kind in ENTITY_KINDS.values() if kind.max_cluster_size)
+"""The declarations of the kinds that have `cluster.*` gates."""
 ID_KINDS = ("paper", "family", *(name for name in ENTITY_KINDS if name != "paper"))
 """Everything that gets a stable id: the entities, and families of papers."""
 TABLE_OF = {name: kind.table.name for name, kind in ENTITY_KINDS.items()}

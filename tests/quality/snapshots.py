@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from oag.etl.records import RECORDS
 from oag.graph.duckdb.changes import source_changes
 from oag.graph.lake.layout import MANIFEST, Snapshot, write_manifest
+from oag.graph.schema.entities import LINKED_KINDS
 from oag.graph.schema.tables import TABLES
 from oag.quality.levels import retained_shares
 from oag.quality.profile import profile_snapshot
@@ -14,8 +15,9 @@ from oag.quality.stage import find_gates
 from tests.frames import write_rows
 
 AUTHORS, VENUE, INSTITUTION = 100_000, 90_000, 90_001
-KINDS = ("paper", "author", "venue", "affiliation")
+"""An author's id is `AUTHORS * position + paper`. All papers have the same venue and institution."""
 GOOD = (0.99, 0.98, 1.0)
+"""The figures of an audit that passes: its value, and the two ends of its confidence interval."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,12 @@ class Record:
 
 
 def records(source, numbers, **values):
-    """The records of one number are one paper. It cites the two papers before it."""
+    """Return a record for each number. Records with the same number are one paper, which cites the two before it."""
     return [Record(source, n, n + 1, f"A title that is long enough to tell paper {n}", **values) for n in numbers]
 
 
 def changed(rows, source, numbers, **values):
-    """A value may be a function of the record."""
+    """Return the rows with new values in the source's records of these numbers. A value may be a function of a row."""
     return [
         replace(row, **{name: value(row) if callable(value) else value for name, value in values.items()})
         if row.source == source and row.number in numbers
@@ -50,7 +52,8 @@ def without(rows, source, numbers):
 
 
 def tables(rows, redirects):
-    gone = {one["old_id"] for one in redirects}
+    """Return the rows of each table of the snapshot that these records would give."""
+    gone = {redirect["old_id"] for redirect in redirects}
     papers, sizes = {}, Counter()
     for row in sorted(rows, key=lambda row: bool(row.abstract)):
         values = {"title": row.title, "abstract": row.abstract, "venue_id": None if VENUE in gone else VENUE}
@@ -84,17 +87,19 @@ def tables(rows, redirects):
 
 
 def parsed(row):
+    """Return a record as a row of `RECORDS`."""
     authors = [{"name": f"Person {row.number} {position}"} for position in range(row.authors)] or None
     return vars(row) | {"source_id": str(row.number), "authors": authors, "first_page": row.page, "year": 2020}
 
 
 def audited(figures):
+    """Return an audit whose precision and recall both have these figures, or None."""
     share = figures and dict(zip(("value", "low", "high"), figures, strict=True))
     return share and {"precision": share, "recall": share}
 
 
 class Months:
-    """Each month is built on the last one that passed."""
+    """A series of snapshots, each of which is built on the last one that passed its gates."""
 
     def __init__(self, folder):
         self.folder, self.parent, self.count = folder, None, 0
@@ -103,11 +108,13 @@ class Months:
         """Write a snapshot, and return the names of the gates that fail.
 
         `rows` are the dumps, `merged` maps old ids to new ones, and `removed` lists the ids that were taken down.
+        `link` and `merge` override those stages' results, and `edit` returns tables to replace. `more` may have the
+        `audit`, the `merged_ids` of each kind, and the number of organisations `listed` in a registry.
         """
         self.count += 1
         snapshot, scratch = Snapshot(self.folder / str(self.count)), self.folder / "scratch"
         redirects = [{"old_id": old, "new_id": new, "reason": "merged"} for old, new in (merged or {}).items()]
-        redirects += [{"old_id": one, "reason": "removed"} for one in removed]
+        redirects += [{"old_id": old, "reason": "removed"} for old in removed]
         content = tables([row for row in rows if row.paper not in removed], redirects)
         for name, written in (content | (edit(content) if edit else {})).items():
             write_rows(snapshot.table(name), TABLES[name], written)
@@ -115,7 +122,7 @@ class Months:
         folders = {source: snapshot.path / source for source in sizes}
         for source, folder in folders.items():
             write_rows(folder, RECORDS, [parsed(row) for row in rows if row.source == source])
-        ids = {kind: dict.fromkeys(("merged", "deleted", "removed", "new", "regained"), 0) for kind in KINDS}
+        ids = {kind: dict.fromkeys(("merged", "deleted", "removed", "new", "regained"), 0) for kind in LINKED_KINDS}
         ids["paper"]["merged"] = len(merged or {})
         for kind, count in more.get("merged_ids", {}).items():
             ids[kind]["merged"] = count
@@ -123,7 +130,7 @@ class Months:
         built = {
             "ingest": {"sources": {source: {"records": size} for source, size in sizes.items()}},
             "link": {"audit": audited(more.get("audit", GOOD)), "kinds": kinds} | (link or {}),
-            "merge": {"ids": ids, "rows": {f"{kind}s": 1_000 for kind in KINDS}} | (merge or {}),
+            "merge": {"ids": ids, "rows": {f"{kind}s": 1_000 for kind in LINKED_KINDS}} | (merge or {}),
         }
         moves = self.parent and source_changes(self.parent, snapshot, scratch)
         measured = {"profile": profile_snapshot(snapshot, folders, scratch), "changes": {"sources": moves}}
