@@ -66,7 +66,11 @@ def _inferred_orcids(same_as: pa.Array) -> pa.Array:
 def _member_names(
     prefix: pa.Array, record_rows: Array, raw_names: pa.Array, position: pa.Array, reserved: pa.Array | None
 ) -> pa.Array:
-    """Append a tag to each prefix. The tag is a hash, so the registry contains no readable name."""
+    """Return each mention's member name: its `prefix`, which is `source:source_id#`, followed by a tag.
+
+    The tag is a hash, so the registry contains no readable name. It covers the short name and a number, which
+    distinguishes the mentions of one record that have the same short name.
+    """
     names = raw_names.dictionary_encode()
     short_hashes = query(_SHORT_NAME_HASH, names=pa.table({"name": names.dictionary})).column(0).take(names.indices)
     short_codes = factorize(short_hashes).astype(np.int64)
@@ -105,7 +109,6 @@ def _attach_clusters(mentions: pa.Table, slots: pa.Table, families: pa.Table, in
     key = f"record << {POSITION_BITS} | position"
     mentions, slots, institutions = (with_columns(table, mention=key) for table in (mentions, slots, institutions))
     joined = join_tables(mentions, slots.drop_columns(["record", "position"]), "mention", outer=True)
-    joined = join_tables(
-        joined, collect_list(institutions, "mention", "institutions", "cluster"), "mention", outer=True
-    )
+    institution_lists = collect_list(institutions, "mention", "institutions", "cluster")
+    joined = join_tables(joined, institution_lists, "mention", outer=True)
     return join_tables(joined, families, "record").drop_columns(["mention", "record"])

@@ -1,1 +1,10 @@
-"""The published graph: its schema, the lake that stores it, its DuckDB file, exports and training shards."""
+"""The published graph: its schema, the lake that stores it, its DuckDB file, exports and training shards.
+
+- `schema` declares the tables and the kinds of entity.
+- `lake` knows where everything is stored, on a local disk, in S3 or in HDFS.
+- `spark` starts Spark, and `flows` runs DuckDB and Arrow code in its tasks.
+- `publish` makes a checked snapshot current, and `duckdb` writes and opens its `oag.duckdb`.
+- `export` and `shards` write a published snapshot in other tools' formats, and as training data.
+
+*Release 8b17508* is the first release of oag, named by its commit. Its lakes can still be read and built on.
+"""

@@ -47,10 +47,8 @@ def start_spark(settings: SparkSettings, scratch: Location, input_bytes: int) ->
     Embedded Spark, which runs on this machine alone, listens only on the loopback interface.
     """
     if not shutil.which("java") and not Path(os.environ.get("JAVA_HOME", ""), "bin/java").is_file():
-        raise InputError(
-            "Java 17 or 21 is needed: `apt install openjdk-17-jre-headless` "
-            "or `conda install -c conda-forge openjdk=21`"
-        )
+        install = "`apt install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=21`"
+        raise InputError(f"Java 17 or 21 is needed: {install}")
     conf = _base_conf(settings, input_bytes) | _s3_conf()
     local = local_scratch(scratch)
     local.mkdir(parents=True, exist_ok=True)
@@ -121,6 +119,7 @@ def _base_conf(settings: SparkSettings, input_bytes: int) -> dict[str, str]:
 
 
 def _warm_up_worker(_: int) -> None:
+    """Make a Python worker import the libraries that its first task will need."""
     import_module("oag.graph.flows.files")
 
 
@@ -157,9 +156,8 @@ def _check_store_access(spark: SparkSession, scratch: Remote) -> None:
         cause = str(getattr(error, "java_exception", error)).splitlines()[0]
         if scratch.scheme == "s3" and re.search("ClassNotFound|NoClassDefFound|UnsupportedFileSystem", cause):
             jar = f"org.apache.hadoop:hadoop-aws:{jvm.org.apache.hadoop.util.VersionInfo.getVersion()}"
-            raise InputError(
-                f"Spark has no S3 client: put `spark.jars.packages {jar}` in spark-defaults.conf"
-            ) from None
+            advice = f"put `spark.jars.packages {jar}` in spark-defaults.conf"
+            raise InputError(f"Spark has no S3 client: {advice}") from None
         raise OagError(f"Spark cannot reach {store}: {cause[:300]}") from None
     finally:
         probe.unlink(missing_ok=True)

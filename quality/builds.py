@@ -20,10 +20,12 @@ class BuildSummary:
 
     @property
     def sources(self) -> Json:
+        """The profile of each source that has papers in the snapshot."""
         return dict(self.profile["sources"])
 
     @property
     def records(self) -> int:
+        """The number of records in the snapshot, from all sources."""
         return sum(source["records"] for source in self.sources.values())
 
     @property
@@ -34,7 +36,7 @@ class BuildSummary:
 
     @property
     def comparable_audit(self) -> Json | None:
-        """The audit of the sources that the parent had too. It differs from the full audit if a source is new."""
+        """The audit of the paper links, among only those sources that the parent had too."""
         audit: Json | None = self.link.get("earlier_audit", self.link["audit"])
         return audit
 
@@ -61,7 +63,7 @@ class Change:
 
     @property
     def is_upgrade(self) -> bool:
-        """Whether the parent was built by release 8b17508."""
+        """Whether the parent was built by release 8b17508, the first release of oag."""
         return self.old.organizations is None
 
     def is_only_purged(self, source: str) -> bool:

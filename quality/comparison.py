@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from oag.graph.duckdb.connection import open_parquet, parquet_sql, sql_literal
+from oag.graph.duckdb.connection import fetch_count, open_parquet, parquet_sql, sql_literal
 from oag.graph.lake.layout import Snapshot
 from oag.graph.lake.locations import Location
 from oag.graph.schema.entities import LINKED_KINDS, TABLE_OF
@@ -58,7 +58,7 @@ class Fill(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The counts that the gates compare. Every mapping but `fill` is by source, with None for the whole graph."""
+    """The counts that the gates compare. `fill` is keyed by column, and the others by source, or None for all."""
 
     absorbed: Mapping[str, int]
     """Records that are gone because their source merged them into others."""
@@ -101,7 +101,7 @@ def compare(parent: Snapshot, snapshot: Snapshot, records: Mapping[str, Location
             kept_mentions=_count_both(db, f"SELECT source, count(*) FROM {{old}}mentions {in_both} GROUP BY 1"),
             removed_mentions=dict(db.execute(f"SELECT source, count(*) FROM {removed_mentions} GROUP BY 1").fetchall()),
             authorships=authorships[None],
-            removed_authorships=db.execute(f"SELECT count(*) FROM old_authorships {on_removed}").fetchall()[0][0],
+            removed_authorships=fetch_count(db, f"SELECT count(*) FROM old_authorships {on_removed}"),
             citations=_count_citations(db, "excused"),
             intact_citations=_count_citations(db, "changed"),
             fill=_count_fill(db),
@@ -221,21 +221,21 @@ def _count_fill(db: DuckDBPyConnection) -> dict[str, Fill]:
     return fill
 
 
-def _has_values(old: str) -> str:
+def _has_values(prefix: str) -> str:
     """Return SQL for whether each paper has each of `FILL_COLUMNS`, ignoring entities that were taken down.
 
-    `old` is the prefix of the table names: "old_" for the parent, and "" for the snapshot.
+    `prefix` goes before the table names: "old_" for the parent, and "" for the snapshot.
     """
     flags = ", ".join(f'"{name}" IS NOT NULL AS "{name}"' for name in PAPER_COLUMNS if name != "venue_id")
     return f"""
-        WITH bylines AS (FROM {old}authorships ANTI JOIN removed ON id = author_id),
+        WITH bylines AS (FROM {prefix}authorships ANTI JOIN removed ON id = author_id),
         located AS (
             SELECT paper_id, count(country) > 0 AS country, count(ror) > 0 AS ror
             FROM (SELECT paper_id, unnest(affiliation_ids) AS affiliation_id FROM bylines)
-            JOIN (FROM {old}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
+            JOIN (FROM {prefix}affiliations ANTI JOIN removed ON id = affiliation_id) USING (affiliation_id) GROUP BY 1
         )
         SELECT paper_id, {flags}, venue_id IS NOT NULL AND removed.id IS NULL AS venue_id, authors, fields, country, ror
-        FROM {old}papers LEFT JOIN removed ON id = venue_id LEFT JOIN located USING (paper_id)
+        FROM {prefix}papers LEFT JOIN removed ON id = venue_id LEFT JOIN located USING (paper_id)
         LEFT JOIN (SELECT DISTINCT paper_id, true AS authors FROM bylines) USING (paper_id)
-        LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {old}paper_fields) USING (paper_id)
+        LEFT JOIN (SELECT DISTINCT paper_id, true AS fields FROM {prefix}paper_fields) USING (paper_id)
     """

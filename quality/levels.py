@@ -4,6 +4,9 @@ A gate's *reference level* is the highest value that it has had since an operato
 does not store the level itself. It stores the share of the level that it *retained*, and the next build divides the
 parent's count by that share. Unlike a count, a share stays valid when takedowns or other sources change what is
 counted.
+
+For example, a source falls from 1,000 records to 985, and so retains 0.985. The next build compares its count with
+985 / 0.985 = 1,000, and with a limit of 2% it refuses a further fall to 970.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence

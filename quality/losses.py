@@ -17,7 +17,10 @@ def loss_gates(change: Change, settings: CheckSettings) -> Iterator[Gate]:
     taken_down = new.link.get("taken_down", {})
 
     def loss_gate(unit: str, source: str | None, counts: Counts, excused: int = 0, is_total: bool = False) -> Gate:
-        """A total of the graph may never halve, however few rows that takes."""
+        """Return the gate `loss.UNIT[.SOURCE]`, which lets `excused` rows go.
+
+        A total of the whole graph (`is_total`) may never halve, however few rows that takes.
+        """
         name, before = f"loss.{unit}" + (f".{source}" if source else ""), counts.before - excused
         claim = f"{source or 'the graph'} keeps at least {{minimum}} of its {{level}} {unit} (check.max_loss)"
         tolerated = min(TOLERATED_ROWS, before / 2) if is_total else TOLERATED_ROWS

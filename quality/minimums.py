@@ -60,7 +60,7 @@ _MEMBER_LABELS = {
     "paper": ("records JOIN paper_sources USING (source, source_id)", "title"),
     "author": ("mentions", "raw_name"),
 }
-"""For each kind that has a size limit, the rows of its members and the column with their title or name."""
+"""For each kind whose members have their own title or name, the rows of those members and the column that has it."""
 
 
 def audit_minimums(old: BuildSummary | None, new: BuildSummary, settings: CheckSettings) -> Iterator[Gate]:

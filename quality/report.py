@@ -15,9 +15,9 @@ MAX_OVERLAPS = 15
 
 
 def write_report(
-    snapshot: Snapshot, parent: Snapshot | None, built: Json, measured: Json, results: list[Json], failed: list[Json]
+    snapshot: Snapshot, parent: Snapshot | None, stages: Json, statistics: Json, results: list[Json], failed: list[Json]
 ) -> None:
-    """Render the report from the earlier stages' results (`built`), the statistics (`measured`) and the checks."""
+    """Render the report from the results of the earlier `stages`, the `statistics`, and the results of the checks."""
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True, undefined=StrictUndefined
     )
@@ -29,15 +29,15 @@ def write_report(
         written=now(),
         results=results,
         failed=failed,
-        outcomes=_count_outcomes(built["ingest"], built.get("paper_formats", {})),
+        outcomes=_count_outcomes(stages["ingest"], stages.get("paper_formats", {})),
         headline_tables=[*(TABLE_OF[kind] for kind in LINKED_KINDS), "citations"],
         expanded_kinds=RECORD_LINKED_KINDS,
-        seconds=built["seconds"],
+        seconds=stages["seconds"],
         old_profile=old_manifest.get("check", {}).get("profile"),
         old_audit=old_manifest.get("link", {}).get("audit"),
-        **(_plot_data(measured["profile"]) if measured["profile"] else {}),
-        **{stage: built[stage] for stage in ("ingest", "link", "merge")},
-        **measured,
+        **(_plot_data(statistics["profile"]) if statistics["profile"] else {}),
+        **{stage: stages[stage] for stage in ("ingest", "link", "merge")},
+        **statistics,
     )
     replace_text(snapshot.report, page)
 

@@ -36,10 +36,8 @@ def incomplete_institutions(snapshot: Snapshot, scratch: Location) -> Json:
             CREATE TABLE sizes AS SELECT affiliation_id, count(*) AS authorships
             FROM (SELECT unnest(affiliation_ids) AS affiliation_id FROM authorships) GROUP BY 1
         """)
-        query = """
+        query = f"""
             SELECT affiliation_id AS id, name, authorships FROM affiliations JOIN sizes USING (affiliation_id)
-            WHERE {} IS NULL ORDER BY authorships DESC, id LIMIT {}
+            WHERE {{}} IS NULL ORDER BY authorships DESC, id LIMIT {LIST_LENGTH}
         """
-        return {
-            column: list(fetch_dicts(db.execute(query.format(column, LIST_LENGTH)))) for column in ("ror", "country")
-        }
+        return {column: list(fetch_dicts(db.execute(query.format(column)))) for column in ("ror", "country")}

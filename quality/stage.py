@@ -30,7 +30,7 @@ READ_ERRORS = (duckdb.BinderException, duckdb.CatalogException, duckdb.InvalidIn
 def check_snapshot(
     snapshot: Snapshot,
     parent: Snapshot | None,
-    built: Json,
+    stages: Json,
     settings: CheckSettings,
     scratch: Location,
     records: Mapping[str, Location] | None = None,
@@ -38,35 +38,36 @@ def check_snapshot(
 ) -> Json:
     """Check a snapshot and return the stage's result, or raise `GateRefusal`.
 
-    `built` has the results of the ingest, link and merge stages. `records` has each source's parsed records.
+    `stages` has the results of the ingest, link and merge stages. `records` has each source's parsed records.
     `accepted` has the gates whose failure an operator has accepted, each with who accepted it, when and why.
     """
-    started, gates, records, accepted = time.monotonic(), [], records or {}, accepted or {}
+    started, records, accepted = time.monotonic(), records or {}, accepted or {}
+    gates: list[Gate] = []
     try:
-        measured = _measure(snapshot, parent, records, scratch)
+        statistics = _measure(snapshot, parent, records, scratch)
     except READ_ERRORS as error:
-        measured = {"profile": None, "changes": None, "review": {}}
+        statistics = {"profile": None, "changes": None, "review": {}}
         results: list[Json] = [{"table": "snapshot", "claim": "can be read", "passed": False, "found": one_line(error)}]
     else:
         # A registry such as ROR is a source without papers.
-        paper_records = {name: folder for name, folder in records.items() if name in measured["profile"]["sources"]}
-        gates = find_gates(snapshot, parent, built, measured, paper_records, settings, scratch)
-        results = validate(snapshot, _all_checks(built, gates, settings), local_scratch(scratch), gates)
+        paper_records = {name: folder for name, folder in records.items() if name in statistics["profile"]["sources"]}
+        gates = find_gates(snapshot, parent, stages, statistics, paper_records, settings, scratch)
+        results = validate(snapshot, _all_checks(stages, gates, settings), local_scratch(scratch), gates)
     samples = {gate.name: list(gate.samples) for gate in gates}
     for result in results:
         if not result["passed"] and (name := result.get("gate")):
             result["samples"] = samples[name] or gate_samples(name, parent, snapshot, scratch)
             if name in accepted:
                 result["accepted"] = accepted[name] | {"claim": result["claim"], "found": result["found"]}
-    for gate, acceptance in built["ingest"].get("accepted", {}).items():  # Dumps that are incomplete on purpose.
+    for gate, acceptance in stages["ingest"].get("accepted", {}).items():  # Dumps that are incomplete on purpose.
         results.append({"table": "dumps", "gate": gate, "passed": False, "accepted": acceptance, **acceptance})
     failures = [result for result in results if not result["passed"] and "accepted" not in result]
-    seconds = built.get("seconds", {}) | {"check": time.monotonic() - started}
-    write_report(snapshot, parent, built | {"seconds": seconds}, measured, results, failures)
+    seconds = stages.get("seconds", {}) | {"check": time.monotonic() - started}
+    write_report(snapshot, parent, stages | {"seconds": seconds}, statistics, results, failures)
     if failures:
         raise _refusal(snapshot, failures, len(results))
     waived = {result["gate"]: result["accepted"] for result in results if "accepted" in result}
-    return {"expectations": len(results), "accepted": waived, "retained": retained_shares(gates, waived), **measured}
+    return {"expectations": len(results), "accepted": waived, "retained": retained_shares(gates, waived), **statistics}
 
 
 def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, Location], scratch: Location) -> Json:
@@ -85,29 +86,30 @@ def _measure(snapshot: Snapshot, parent: Snapshot | None, records: Mapping[str, 
 def find_gates(
     snapshot: Snapshot,
     parent: Snapshot | None,
-    built: Json,
-    measured: Json,
+    stages: Json,
+    statistics: Json,
     records: Mapping[str, Location],
     settings: CheckSettings,
     scratch: Location,
 ) -> list[Gate]:
     """Return the gates that apply to a snapshot, each with its value and bounds."""
-    old, new = None, BuildSummary(measured["profile"], built["ingest"], built["link"], built["merge"])
+    old, new = None, BuildSummary(statistics["profile"], stages["ingest"], stages["link"], stages["merge"])
     gates: list[Gate] = []
     if parent and (manifest := parent.manifest):
         profile, retained = manifest["check"]["profile"], manifest["check"].get("retained", {})
         old = BuildSummary(profile, manifest["ingest"], manifest["link"], manifest["merge"], retained)
-        change = Change(old, new, measured["changes"]["sources"], compare(parent, snapshot, records, scratch))
+        change = Change(old, new, statistics["changes"]["sources"], compare(parent, snapshot, records, scratch))
         gates += comparison_gates(change, settings)
-    added = sorted(new.sources.keys() - (old.sources if old else {}).keys())
-    return [*gates, *audit_minimums(old, new, settings), *source_minimums(snapshot, added, records, settings, scratch)]
+    new_sources = sorted(new.sources.keys() - (old.sources if old else {}).keys())
+    gates += audit_minimums(old, new, settings)
+    return gates + source_minimums(snapshot, new_sources, records, settings, scratch)
 
 
-def _all_checks(built: Json, gates: list[Gate], settings: CheckSettings) -> list[Check]:
+def _all_checks(stages: Json, gates: list[Gate], settings: CheckSettings) -> list[Check]:
     """Return the checks of the tables, of the number of records, and of the gates."""
-    ingested = sum(source["records"] for source in built["ingest"]["sources"].values())
-    removed = sum(source["records"] for source in built["link"].get("removed", {}).values())
-    checks = [each for table in CHECKED_TABLES.values() for each in table_checks(table, settings)]
+    ingested = sum(source["records"] for source in stages["ingest"]["sources"].values())
+    removed = sum(source["records"] for source in stages["link"].get("removed", {}).values())
+    checks = [check for table in CHECKED_TABLES.values() for check in table_checks(table, settings)]
     return [*checks, record_count_check(ingested - removed), *map(gate_check, gates)]
 
 

@@ -73,6 +73,7 @@ def table_checks(table: Table, settings: CheckSettings) -> Iterator[Check]:
 
 
 def _column_checks(table: str, column: Column, settings: CheckSettings) -> Iterator[Check]:
+    """Yield a check for each constraint that the column declares."""
     name = column.name
     if fill := 1 if column.required else column.min_fill * settings.min_fill:
         claim = f"{name} is never null" if column.required else f"{name} is filled in {fill:.0%} of rows"

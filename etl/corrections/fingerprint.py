@@ -36,8 +36,8 @@ class Trait(StrEnum):
     OTHER_RECORD = "other record"
     """The signature of a record or mention that resembles the subject, but is known to be something else."""
     YEAR = "year"
-    HAS = "has"
-    """A flag, such as "doi" if the subject has a DOI, or "namesake" if another author has the same name."""
+    FLAG = "has"
+    """A yes-or-no fact, such as "doi" if the subject has a DOI, or "namesake" if another author has the same name."""
 
     # Traits of a paper.
     RECORD = "record"
@@ -81,7 +81,7 @@ class Trait(StrEnum):
     """The person's surname. For a paper, the surname of one of its authors."""
 
     # The trait of a venue or an institution.
-    PRINTED = "printed"
+    RAW_NAME = "printed"
     """A name as a source gives it, folded."""
 
 
@@ -126,10 +126,12 @@ class Fingerprint:
 
 
 def _to_hex(digests: Iterable[int]) -> str:
+    """Write signed 64-bit digests as hexadecimal numbers, separated by spaces."""
     return " ".join(f"{digest % 2**64:016x}" for digest in sorted(digests))
 
 
 def _from_hex(text: str) -> frozenset[int]:
+    """Parse the digests that `_to_hex` wrote."""
     return frozenset(int.from_bytes(bytes.fromhex(digest), signed=True) for digest in text.split())
 
 

@@ -5,19 +5,10 @@ from dataclasses import replace
 
 from oag.errors import InputError
 from oag.etl.corrections.conflicts import contradictions
-from oag.etl.corrections.lines import (
-    PAIR_ACTIONS,
-    Correction,
-    Problem,
-    Side,
-    is_covered,
-    problem_at,
-    raise_problems,
-    takedowns_of,
-)
+from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, is_covered, problem_at, raise_problems
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.corrections.reading import parse_corrections
-from oag.etl.corrections.stored import load_corrections
+from oag.etl.corrections.stored import inherited_corrections  # noqa: F401
 from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
 from oag.graph.lake.layout import Snapshot
@@ -25,17 +16,6 @@ from oag.graph.lake.locations import Location
 from oag.progress import info
 
 UNDO_ACTIONS = ("revoke", "restore")
-
-
-def inherited_corrections(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:
-    """Return the corrections that a build on `parent` starts with.
-
-    A rollback by release 8b17508 did not copy takedowns to its target, so those are read from the `withdrawn`
-    snapshots. They are recognised by having no fingerprint.
-    """
-    takedowns = [line for snapshot in withdrawn for line in takedowns_of(load_corrections(snapshot.path))]
-    lines = [line for line in takedowns if not line.fingerprint] + (load_corrections(parent.path) if parent else [])
-    return list({str(line): line for line in lines}.values())
 
 
 def corrections_in_force(
@@ -53,9 +33,8 @@ def corrections_in_force(
     lookups = list(map(Lookup, snapshots))
     for line in file_lines:
         if undoing := _undoing_line(line, file_lines, earlier):
-            problems.append(
-                problem_at(undoing, f"this undoes line {line.line} of the same file: keep only one of them")
-            )
+            message = f"this undoes line {line.line} of the same file: keep only one of them"
+            problems.append(problem_at(undoing, message))
         elif line.action not in UNDO_ACTIONS and str(line) not in lines:
             try:
                 lines[str(line)] = _with_members(line, lookups, earlier)
@@ -103,7 +82,7 @@ def _undoes(line: Correction, old: Correction) -> bool:
     """Whether `line` restores what `old` takes down, or revokes or reverses the pair in `old`."""
     if line.action == "restore":
         return line.kind == old.kind and old.covers(line.kind, line.left)
-    return old.action in PAIR_ACTIONS and line.action != old.action and set(line.subjects) == set(old.subjects)
+    return old.action in PAIR_ACTIONS and line.action != old.action and set(line.side_keys) == set(old.side_keys)
 
 
 def _undoing_line(line: Correction, lines: Sequence[Correction], earlier: Sequence[Correction]) -> Correction | None:
@@ -150,6 +129,5 @@ def _unknown_sides(lines: Sequence[Correction], parent: Lookup) -> Iterator[Prob
         for side in line.sides:
             is_source_id = side.source not in (None, "ror")
             if is_source_id and not is_covered(line.kind, side, earlier) and not parent.ids(line.kind, side):
-                yield problem_at(
-                    line, f"no {line.kind} is called {side}, unless it is new since {parent.snapshot.name}"
-                )
+                message = f"no {line.kind} is called {side}, unless it is new since {parent.snapshot.name}"
+                yield problem_at(line, message)

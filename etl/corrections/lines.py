@@ -25,7 +25,10 @@ MAX_PROBLEMS_SHOWN = 100
 
 @dataclass(frozen=True)
 class Side:
-    """What a line refers to: a source's id, a mention (a record's id and a `position`), a `text`, or a graph `id`."""
+    """The `left` or `right` cell of a line, parsed.
+
+    It is a source's id (`mag:1234`), a mention (`mag:1234#2`), a name (`text:NeurIPS`) or an id of the graph (`42`).
+    """
 
     source: str | None = None
     source_id: str | None = None
@@ -44,7 +47,7 @@ class Side:
 
     @property
     def folded(self) -> "Side":
-        """The side with its text folded, so that all spellings of a name are equal."""
+        """The side with its text folded (without case, accents or punctuation), so that spellings compare equal."""
         return Side(text=fold(self.text)) if self.text else self
 
     @property
@@ -67,7 +70,7 @@ class Side:
 
 
 Subject = tuple[str, Side]
-"""A kind and a side."""
+"""A kind of entity, and a side that names an entity of that kind."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Correction:
 
     def __str__(self) -> str:
         """Return a text that is the same for all spellings of the line, and names no person, so it can be logged."""
-        return " ".join((self.action, self.kind, *sorted(str(side) for _, side in self.subjects)))
+        return " ".join((self.action, self.kind, *sorted(str(side) for _, side in self.side_keys)))
 
     @property
     def sides(self) -> list[Side]:
@@ -104,8 +107,8 @@ class Correction:
         return self.fingerprint or Fingerprint()
 
     @cached_property
-    def subjects(self) -> list[Subject]:
-        """The sides with their kind, folded and masked so that all spellings of one thing are equal."""
+    def side_keys(self) -> list[Subject]:
+        """The kind with each side, normalised so that all the ways of writing one side compare equal."""
         return [(self.kind, side.folded.masked(self.kind)) for side in self.sides]
 
     def map_sides(self, change: Callable[["Correction", Side], Side]) -> "Correction":
@@ -137,9 +140,9 @@ def raise_problems(problems: Iterable[Problem]) -> None:
     """Raise one `InputError` that lists all the problems, if there are any."""
     messages = [f"{file}, line {line}: {text}" for file, line, text in sorted(set(problems))]
     if len(messages) > 1:
-        rest = [f"and {len(messages) - MAX_PROBLEMS_SHOWN:,} more"] * (len(messages) > MAX_PROBLEMS_SHOWN)
-        heading = f"the corrections have {len(messages):,} mistakes:"
-        raise InputError("\n  ".join((heading, *messages[:MAX_PROBLEMS_SHOWN], *rest)))
+        shown, n_hidden = messages[:MAX_PROBLEMS_SHOWN], len(messages) - MAX_PROBLEMS_SHOWN
+        rest = [f"and {n_hidden:,} more"] if n_hidden > 0 else []
+        raise InputError("\n  ".join((f"the corrections have {len(messages):,} mistakes:", *shown, *rest)))
     if messages:
         raise InputError(messages[0])
 

@@ -62,7 +62,7 @@ class Lookup:
         return list({Side(*row) for row in self._rows(query, ids)} - set(self.source_ids(kind, ids)))
 
     def names(self, kind: str, ids: list[int]) -> list[Side]:
-        """Return the names that these venues or institutions have and no other has."""
+        """Return a `text:` side for each name that these venues or institutions have and no other has."""
         all_names = f"(SELECT {kind}_id, name FROM {TABLE_OF[kind]} UNION SELECT {kind}_id, name FROM {kind}_names)"
         return [Side(text=name) for (name,) in self._exclusive_values(all_names, "name", kind, ids) if fold(name)]
 
@@ -76,7 +76,7 @@ class Lookup:
         return self._rows(query, ids)
 
     def members(self, kind: str, entity_id: int) -> list[Side]:
-        """Return the sides by which the linker knows an entity. An author without a source id is known by mentions."""
+        """Return the sides that identify an entity for the linker. For an author without a source id, its mentions."""
         if kind in NAME_LINKED_KINDS:
             return self._linked_items(kind, entity_id)
         if source_ids := [side for side in self.source_ids(kind, [entity_id]) if side.source != "orcid"]:
@@ -88,14 +88,11 @@ class Lookup:
         """Return the linker's items of a venue or an institution, or its source ids if the evidence was purged."""
         if not (evidence := self.snapshot.evidence).is_dir():
             return self.source_ids(kind, [entity_id])
-        items, resolved, entities = (
-            parquet_sql(folder)
-            for folder in (evidence / kind / "items", evidence / kind / "resolved", evidence / "entities")
-        )
+        items, resolved = (parquet_sql(evidence / kind / name) for name in ("items", "resolved"))
         item_entities = f"""(
             SELECT members[1] AS member, e.id AS {kind}_id
             FROM (SELECT members, coalesce(r.cluster, id) AS cluster FROM {items} LEFT JOIN {resolved} r USING (id))
-            JOIN (FROM {entities} WHERE kind = '{kind}') e USING (cluster)
+            JOIN (FROM {parquet_sql(evidence / "entities")} WHERE kind = '{kind}') e USING (cluster)
         )"""
         rows = self._exclusive_values(item_entities, "member", kind, [entity_id])
         return [Side(*member.split(":", 1)) for (member,) in rows]

@@ -43,9 +43,8 @@ def with_exemptions(takedown: Correction, pairs: Sequence[Correction]) -> Correc
         covered = [side for side in line.sides if takedown.covers(line.kind, side)]
         if (line.action, line.kind) == ("different", takedown.kind) and line.right and covered:
             subject = takedown.left if takedown.left.digest == line.right.digest else covered[0]
-            exempt |= {
-                stable_hash(Trait.EXEMPT_SIDE, side.digest) for side in line.sides if side.digest != subject.digest
-            }
+            others = (side for side in line.sides if side.digest != subject.digest)
+            exempt |= {stable_hash(Trait.EXEMPT_SIDE, side.digest) for side in others}
     return replace(takedown, fingerprint=replace(fingerprint, exemptions=frozenset(exempt)))
 
 

@@ -43,7 +43,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
     query = "FROM piece WHERE source || ':' || source_id IN (FROM wanted)"
     bylines = records.select(*BYLINE_COLUMNS).sql(query, wanted=pa.table({"name": sorted(wanted)})).collect()
     member_at, swapped_member_at = _member_names(bylines), _member_names(_with_first_word_last(bylines))
-    side_of = {member: side for members in (swapped_member_at, member_at) for side, member in members.items()}
+    side_by_member = {member: side for members in (swapped_member_at, member_at) for side, member in members.items()}
     old_pins = ((parent and read_manifest(parent.resolved_mentions_file)) or {}).get("pins", {})
     pins: dict[str, str] = {}
     warnings: list[str] = []
@@ -54,8 +54,8 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
         if member is None:
             return side
         pins[name] = member
-        if member in side_of or side not in member_at:  # The author was found, or the position no longer exists.
-            return side_of.get(member, side)
+        if member in side_by_member or side not in member_at:  # The author was found, or the position no longer exists.
+            return side_by_member.get(member, side)
         if line.action != "remove":
             warnings.append(f"the author at {side} is no longer in that author list, so `{line}` has no effect")
         return replace(side, position=MAX_POSITION + 1)

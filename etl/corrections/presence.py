@@ -19,19 +19,19 @@ _COLUMNS = {
     "affiliation": ("authors.affiliations",),
 }
 """The columns of a record that can name each kind, in addition to the record's own id."""
-_FOUND = pa.schema([("kind", TEXT), ("side", TEXT)])
+_PRESENT_SIDES = pa.schema([("kind", TEXT), ("side", TEXT)])
 
 
-def subjects_in_records(records: Stored, subjects: Collection[Subject]) -> set[Subject]:
-    """Return the subjects that occur in at least one record."""
-    if not subjects:
+def subjects_in_records(records: Stored, sides: Collection[Subject]) -> set[Subject]:
+    """Return those of the sides, each with its kind, that name something in at least one record."""
+    if not sides:
         return set()
-    kinds = {kind for kind, _ in subjects}
-    wanted = {kind: [str(side.folded) for other, side in subjects if other == kind] for kind in kinds}
+    kinds = {kind for kind, _ in sides}
+    wanted = {kind: [str(side.folded) for other, side in sides if other == kind] for kind in kinds}
     columns = records.select("source", "source_id", *(column for kind in wanted for column in _COLUMNS[kind]))
-    rows = columns.map(partial(_find_sides, wanted), _FOUND).collect().to_pylist()
-    found = {(row["kind"], row["side"]) for row in rows}
-    return {(kind, side) for kind, side in subjects if (kind, str(side.folded)) in found}
+    rows = columns.map(partial(_find_sides, wanted), _PRESENT_SIDES).collect().to_pylist()
+    present = {(row["kind"], row["side"]) for row in rows}
+    return {(kind, side) for kind, side in sides if (kind, str(side.folded)) in present}
 
 
 def _find_sides(wanted: dict[str, list[str]], records: pa.Table) -> pa.Table:
@@ -40,12 +40,14 @@ def _find_sides(wanted: dict[str, list[str]], records: pa.Table) -> pa.Table:
     for kind, sides in wanted.items():
         for texts in _side_texts(kind, records):
             distinct = texts.drop_null().unique()
-            found = set(distinct.filter(pc.is_in(distinct, pa.array(sides))).to_pylist())
+            present = set(distinct.filter(pc.is_in(distinct, pa.array(sides))).to_pylist())
             if kind == "affiliation":  # A line may name one of the institutions in a longer address.
                 parts = (side for side in sides if side.startswith("text:"))
-                found |= {part for part in parts if pc.match_substring(distinct, part.removeprefix("text:")).true_count}
-            rows += [{"kind": kind, "side": side} for side in found]
-    return pa.Table.from_pylist(rows, _FOUND)
+                present |= {
+                    part for part in parts if pc.match_substring(distinct, part.removeprefix("text:")).true_count
+                }
+            rows += [{"kind": kind, "side": side} for side in present]
+    return pa.Table.from_pylist(rows, _PRESENT_SIDES)
 
 
 def _side_texts(kind: str, records: pa.Table) -> Iterator[pa.Array]:
@@ -67,6 +69,5 @@ def _side_texts(kind: str, records: pa.Table) -> Iterator[pa.Array]:
         author_rows, affiliations = flatten_lists(authors.field("affiliations"))
         yield concat_texts(source.take(rows[author_rows]), ":", affiliations.field("source_id"))
         yield concat_texts("ror:", affiliations.field("ror"))
-        yield from (
-            concat_texts("text:", fold_column(affiliations.field(name).fill_null(""))) for name in ("printed", "name")
-        )
+        for column in ("printed", "name"):
+            yield concat_texts("text:", fold_column(affiliations.field(column).fill_null("")))

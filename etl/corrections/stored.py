@@ -12,7 +12,7 @@ from dataclasses import replace
 from oag.etl.corrections.fingerprint import Fingerprint
 from oag.etl.corrections.lines import HEADER, Correction, Side, is_covered, raise_problems, takedowns_of
 from oag.etl.corrections.reading import parse_corrections
-from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, read_manifest, write_manifest
+from oag.graph.lake.layout import CORRECTIONS, CORRECTIONS_STATE, Json, Snapshot, read_manifest, write_manifest
 from oag.graph.lake.locations import Location, replace_text
 
 
@@ -24,6 +24,17 @@ def load_corrections(folder: Location) -> list[Correction]:
     lines, problems = parse_corrections(file, file.read_text(encoding="utf-8")) if file.is_file() else ([], [])
     raise_problems(problems)
     return [replace(line, new=False) for line in lines]
+
+
+def inherited_corrections(parent: Snapshot | None, withdrawn: Sequence[Snapshot] = ()) -> list[Correction]:
+    """Return the corrections that a build on `parent` starts with.
+
+    A rollback by release 8b17508 did not copy takedowns to its target, so those are read from the `withdrawn`
+    snapshots. They are recognised by having no fingerprint.
+    """
+    takedowns = [line for snapshot in withdrawn for line in takedowns_of(load_corrections(snapshot.path))]
+    lines = [line for line in takedowns if not line.fingerprint] + (load_corrections(parent.path) if parent else [])
+    return list({str(line): line for line in lines}.values())
 
 
 def save_corrections(folder: Location, corrections: Sequence[Correction]) -> None:

@@ -23,11 +23,10 @@ def author_table(mentions: Flow, orcids: Flow) -> Flow:
     # A word in capitals, or a comma other than the one before "Jr" or "Sr".
     is_badly_formed = matches("regexp_replace(name, ', ?[JS]r', ' ', 'g')", r"\p{Lu}{4}|,")
     is_frequent = f"votes >= {MIN_SPELLING_SHARE} * max_votes"
-    # Most important first. The pattern finds a Latin letter with an accent.
-    preferences = (
-        *("is_clean", "is_full", is_frequent, f"NOT {is_badly_formed} AND name != lower(name)"),
-        *("words", matches("name", r"[^\P{Latin}A-Za-z]"), _INITIALS, "votes", "uses", "length(name)", "name"),
-    )
+    has_accent = matches("name", r"[^\P{Latin}A-Za-z]")
+    # Both lists have the most important first.
+    criteria = ("is_clean", "is_full", is_frequent, f"NOT {is_badly_formed} AND name != lower(name)")
+    tie_breakers = ("words", has_accent, _INITIALS, "votes", "uses", "length(name)", "name")
     with_names = mentions.sql(f"""
         WITH raw_names AS (
             SELECT author_id, name, count(*) AS uses FROM (
@@ -50,7 +49,7 @@ def author_table(mentions: Flow, orcids: Flow) -> Flow:
             UNION ALL
             SELECT author_id, name
             FROM (SELECT *, max(votes) OVER (PARTITION BY author_id, is_clean, is_full) AS max_votes FROM candidates)
-            QUALIFY {is_best("author_id", *preferences)}
+            QUALIFY {is_best("author_id", *criteria, *tie_breakers)}
         )
         FROM (SELECT author_id, count(DISTINCT family) AS n_papers FROM piece GROUP BY author_id)
         JOIN names USING (author_id)

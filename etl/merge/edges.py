@@ -1,6 +1,7 @@
 """Build the edge tables, by replacing the sources' ids with the graph's ids.
 
-Throughout, `record_ids` has one row for each record, with its `paper_id`.
+Throughout, `record_ids` has one row for each record, with its `paper_id`. A mention's `slot` is its position in the
+paper's merged author list.
 """
 
 import pyarrow as pa
@@ -100,9 +101,8 @@ def _merge_bylines(slots: pa.Table, affiliated: pa.Table, papers: pa.Table) -> p
         SELECT key_of((paper, slot)) AS key, paper_id, slot AS position, min(author_id) AS author_id
         FROM slots JOIN papers USING (paper) GROUP BY ALL
     """
-    lists = collect_list(
-        with_columns(affiliated, key="key_of((paper, slot))"), "key", "affiliation_ids", "affiliation_id"
-    )
+    keyed = with_columns(affiliated, key="key_of((paper, slot))")
+    lists = collect_list(keyed, "key", "affiliation_ids", "affiliation_id")
     return join_tables(query(authors, slots=slots, papers=papers), lists, "key", outer=True)
 
 
@@ -132,8 +132,7 @@ def author_source_table(mentions: Flow, orcids: Flow) -> Flow:
     return of_sources + orcids.sql(f"SELECT '{ORCID}' AS source, orcid AS source_id, author_id FROM piece")
 
 
-def source_ids(items: Flow, key: str) -> Flow:
+def source_id_table(items: Flow, key: str) -> Flow:
     """Return the sources' ids of each venue or institution. `key` is the name of its id column."""
-    return items.repartition(key).sql(
-        f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL"
-    )
+    distinct_ids = f"SELECT DISTINCT source, source_id, {key} FROM piece WHERE source_id IS NOT NULL"
+    return items.repartition(key).sql(distinct_ids)

@@ -1,7 +1,7 @@
 """Track which titles and abstracts a model may have been trained on, so that benchmarks can avoid them.
 
-A text's *exposure* is 1 if it has been in `train`, 2 if in `valid`, and 3 if only in `holdout`. The id registry stores
-a digest of every text that was in `train` or `valid` in an earlier snapshot.
+A text's *exposure* is 1 if it has been in `train`, 2 if in `valid`, and 3 if only in `holdout`, so a lower number
+means more exposed. The id registry stores a digest of every text that was in `train` or `valid` in an earlier snapshot.
 """
 
 from pyspark.sql import SparkSession
@@ -22,7 +22,7 @@ def record_earlier_texts(spark: SparkSession, parent: Snapshot, snapshot: Snapsh
 
 
 def repeating_families(spark: SparkSession, snapshot: Snapshot) -> Flow:
-    """Return `family_id, exposure` for each family that repeats a text of a more exposed split."""
+    """Return `family_id, exposure` for each family whose title or abstract also occurs in a more exposed split."""
     both = cogroup("digest", current=_current_texts(spark, snapshot), earlier=_earlier_texts(spark, snapshot))
     return both.sql(exposed_texts_sql("current", "earlier"))
 

@@ -1,7 +1,7 @@
 """Build the tables of fields of study.
 
 Fields need no linker. All uses of one source id are one *item*, as are all uses of one name without an id. Items with
-the same folded name are one field.
+the same *folded* name, which ignores case, accents and dashes, are one field.
 """
 
 from oag.etl.merge.spelling import is_mixed_case

@@ -35,29 +35,30 @@ class Assignment:
     """`kind, cluster, id` for each cluster, and the `split` of each family."""
     registry: Registry
     counts: Counter[tuple[str, str]]
-    """The number of clusters of each kind whose id was `kept`, `regained` or `new`."""
+    """The number of clusters of each kind whose id was `kept` from the parent, `regained` from before, or `new`."""
 
 
 def assign_ids(
-    members: Flow, removed: pa.Table, before: Registry, first_free_id: int, settings: MergeSettings, scratch: Location
+    members: Flow, removed: pa.Table, old: Registry, first_free_id: int, settings: MergeSettings, scratch: Location
 ) -> Assignment:
     """Give an id to each cluster of `members`, which has the columns `kind, member, cluster, weight`.
 
-    `before` is the parent's registry. `removed` has `kind, member` of the members that were taken down.
+    `old` is the parent's registry. `removed` has `kind, member` of the members that were taken down.
     """
-    claimants = checkpoint(_join_claims(members, before.claims), scratch / "claimants")
+    # A claimant is a member together with one of its claims.
+    claimants = checkpoint(_join_claims(members, old.claims), scratch / "claimants")
     heirs = checkpoint(_find_heirs(claimants), scratch / "heirs")
     clusters = checkpoint(_inherit_ids(claimants, heirs, settings), scratch / "clusters")
 
     counts: Counter[tuple[str, str]] = Counter()
-    sizes = [0] * 2**BUCKET_BITS
+    bucket_sizes = [0] * 2**BUCKET_BITS
     groups = ("kind", "origin", "bucket")
     for kind, origin, bucket, count in clusters.select(*groups).with_columns(n="1").totals(*groups):
         counts[kind, origin] += count
         if bucket is not None:
-            sizes[bucket] += count
+            bucket_sizes[bucket] += count
     # Each bucket of new clusters gets a range of ids.
-    *starts, next_id = accumulate(sizes, initial=max(first_free_id, before.next_id))
+    *starts, next_id = accumulate(bucket_sizes, initial=max(first_free_id, old.next_id))
     if next_id - 1 > MAX_ID:
         raise OagError(f"there are not enough ids left: the highest possible id is {MAX_ID}")
     entities = checkpoint(_number_new_clusters(clusters, starts), scratch / "entities")
@@ -67,8 +68,8 @@ def assign_ids(
         "SELECT kind, cluster, heirs.id, entities.id AS target FROM entities JOIN heirs USING (kind, cluster)"
     )
     targets = checkpoint(targets, scratch / "targets")
-    after = Registry(_next_claims(claimants, entities, targets), _next_retired(before, targets, removed), next_id)
-    return Assignment(entities, after, counts)
+    new = Registry(_next_claims(claimants, entities, targets), _next_retired(old, targets, removed), next_id)
+    return Assignment(entities, new, counts)
 
 
 def _join_claims(members: Flow, claims: Flow) -> Flow:
@@ -83,10 +84,10 @@ def _join_claims(members: Flow, claims: Flow) -> Flow:
 
 
 def _find_heirs(claimants: Stored) -> Flow:
-    """Return the heir of each id that a present member claims.
+    """Return the heir of each id that is claimed by a member of this build.
 
-    `total` is the weight of the heir's members that claim the id. `n_held` and `n_last` count only claims of that
-    standing.
+    `total` is the weight of the heir's members that claim the id. `n_held` and `n_last` count only the claims with
+    the standing `held` or `last` (see `outputs.CLAIMS`).
     """
     votes = claimants.drop("split").where("cluster IS NOT NULL AND id IS NOT NULL").repartition("cluster").sql(f"""
         SELECT
@@ -113,7 +114,7 @@ def _inherit_ids(claimants: Stored, heirs: Stored, settings: MergeSettings) -> F
     wins over `valid`, and `valid` over `holdout`.
     """
     present = claimants.select("kind", "cluster", "member", "split").where("cluster IS NOT NULL")
-    # A number in [0, 1), from the top 53 bits of a hash.
+    # A new family draws its split with a number in [0, 1), from the top 53 bits of a hash.
     draw = f"(xxh64(first_member, xxh64('split')) >> 11 & {2**53 - 1}) / {2**53}"
     drawn_split = f"""CASE
         WHEN {draw} < {settings.holdout!r}::DOUBLE THEN 'holdout'
@@ -186,14 +187,14 @@ def removed_ids(claims: Flow, removed: pa.Table) -> Flow:
     return unnumbered.sql(query, removed=removed)
 
 
-def _next_retired(before: Registry, targets: Stored, removed: pa.Table) -> Flow:
+def _next_retired(old: Registry, targets: Stored, removed: pa.Table) -> Flow:
     """Return the redirects for the new registry: every id that was ever used and is not live.
 
     An id redirects to where its members went. If none is left, it follows the id that it redirected to before.
     """
-    claims, next_hop = before.claims, targets.select("id", "target")
+    claims, next_hop = old.claims, targets.select("id", "target")
     live = claims.select("kind", "id", "standing").sql(f"SELECT DISTINCT kind, id FROM piece WHERE standing = '{HELD}'")
-    unused = cogroup("id", live=live, retired=before.retired.with_columns(id="old_id"), targets=next_hop).sql("""
+    unused = cogroup("id", live=live, retired=old.retired.with_columns(id="old_id"), targets=next_hop).sql("""
         SELECT id AS old_id, coalesce(new_id, id) AS followed_id, target, reason, kind, was_live
         FROM (
             SELECT DISTINCT kind, id, true AS was_live FROM live

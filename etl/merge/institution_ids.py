@@ -22,6 +22,7 @@ from oag.graph.schema.tables import AFFILIATIONS, TABLES
 
 MEMBER_PREFIX = "id:"
 MAX_NAMES_COMPARED = 10
+"""An earlier id's name is compared with this many of a cluster's names."""
 VERY_SIMILAR = 0.9
 """The Jaro similarity above which two names are taken to be of the same institution."""
 
@@ -29,7 +30,7 @@ VERY_SIMILAR = 0.9
 def with_earlier_ids(
     spark: SparkSession,
     members: Flow,
-    before: Registry,
+    registry: Registry,
     parent: Snapshot,
     mentions: Stored,
     items: Stored,
@@ -38,13 +39,13 @@ def with_earlier_ids(
 ) -> tuple[Flow, Registry]:
     """Return the members and the parent's registry, both with an `id:ID` member for each id that is still in use."""
     names = scan(spark, AFFILIATIONS, parent.table(AFFILIATIONS.name)).select("affiliation_id", "name")
-    chosen = _choose_heirs(_candidate_heirs(spark, parent, mentions), names, items, removed_ids(before.claims, removed))
-    heirs = checkpoint(chosen, scratch / "institution_heirs")
+    candidates, taken_down = _candidate_heirs(spark, parent, mentions), removed_ids(registry.claims, removed)
+    heirs = checkpoint(_choose_heirs(candidates, names, items, taken_down), scratch / "institution_heirs")
     id_members = heirs.with_columns(
         kind="'affiliation'", member=f"'{MEMBER_PREFIX}' || id", standing=f"'{HELD}'", split="NULL::TEXT"
     )
-    other_claims = before.claims.where(f"NOT (kind = 'affiliation' AND starts_with(member, '{MEMBER_PREFIX}'))")
-    return members + id_members, replace(before, claims=other_claims + id_members)
+    other_claims = registry.claims.where(f"NOT (kind = 'affiliation' AND starts_with(member, '{MEMBER_PREFIX}'))")
+    return members + id_members, replace(registry, claims=other_claims + id_members)
 
 
 def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: Stored) -> Flow:
@@ -75,15 +76,12 @@ def _candidate_heirs(spark: SparkSession, parent: Snapshot, mentions: Stored) ->
         )
         WHERE len(ids) > 0 GROUP BY ALL
     """)
-    return (
-        bylines.with_columns(combination="key_of((ids, clusters))")
-        .repartition("combination")
-        .sql("""
+    by_combination = bylines.with_columns(combination="key_of((ids, clusters))").repartition("combination")
+    return by_combination.sql("""
         SELECT combination, id AS affiliation_id, unnest(clusters) AS cluster, n
         FROM (SELECT combination, unnest(any_value(ids)) AS id, any_value(clusters) AS clusters, sum(n)::BIGINT AS n
             FROM piece GROUP BY combination)
     """)
-    )
 
 
 def _choose_heirs(candidates: Flow, names: Flow, items: Stored, removed: Flow) -> Flow:

@@ -1,12 +1,13 @@
 """Build the tables of institutions from the linker's items, which have their `affiliation_id` by now.
 
-An item *is listed* if it comes from a registry such as ROR. *Namesakes* are institutions with the same name.
+An item *is listed* if it comes from a registry such as ROR. *Namesakes* are institutions with the same name. An
+item's `uses` is the number of times that it occurs in the records.
 """
 
 import pyarrow as pa
 import pycountry
 
-from oag.etl.merge import edges
+from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_mixed_case, is_well_encoded, matches
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, cogroup
@@ -24,7 +25,8 @@ _NAME_PREFERENCES = (
     f"uses >= {MIN_SPELLING_SHARE}::DOUBLE * max_uses",
     f"NOT {matches('name', _ABBREVIATED)}",
     f"name != lower(name) AND ({is_mixed_case('name')} OR NOT contains(name, ' '))",
-    *("uses", "name"),
+    "uses",
+    "name",
 )
 """SQL for what makes a spelling better, most important first. An acronym may be all in capitals."""
 _CHOOSE_VALUES = f"""
@@ -80,17 +82,16 @@ _QUALIFY_NAMES = f"""
 
 def institution_tables(items: Stored) -> dict[str, Flow]:
     """Return `affiliations` and the tables of their names, parents and source ids, by table name."""
-    chosen = items.repartition("affiliation_id").sql(_CHOOSE_VALUES).with_columns(stem=_STEM)
-    affiliations = (
-        chosen.repartition("stem").sql(_CLEAR_UNSURE_LOCATIONS).sql(_QUALIFY_NAMES, countries=_country_names())
-    )
+    values = items.repartition("affiliation_id").sql(_CHOOSE_VALUES)
+    namesakes = values.with_columns(stem=_STEM).repartition("stem")
+    affiliations = namesakes.sql(_CLEAR_UNSURE_LOCATIONS).sql(_QUALIFY_NAMES, countries=_country_names())
     raw = items.select("affiliation_id", "names").sql("SELECT affiliation_id, unnest(names).name AS name FROM piece")
     names = raw + affiliations.select("affiliation_id", "name")
     return {
         "affiliations": affiliations,
         "affiliation_names": names.repartition("affiliation_id").sql("SELECT DISTINCT * FROM piece"),
         "affiliation_parents": _parent_table(items),
-        "affiliation_sources": edges.source_ids(items, "affiliation_id"),
+        "affiliation_sources": source_id_table(items, "affiliation_id"),
     }
 
 

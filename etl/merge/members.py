@@ -4,7 +4,7 @@ The linker identifies records, mentions and items by integer keys that change fr
 *member names* instead, such as `mag:1234`. They are stored, so they are part of the registry's format.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
@@ -16,18 +16,17 @@ from oag.graph.schema.tables import TEXT
 _PAPER_AND_FAMILY = "unnest(['paper', 'family']) AS kind, unnest([paper, family]) AS cluster"
 
 
-def all_members(records: Stored, mentions: Stored, venues: Flow, affiliations: Flow, fields: Flow) -> Flow:
-    """Return `kind, cluster, member, weight` for all kinds. A record is a member of its `paper` and of its `family`."""
+def all_members(records: Stored, mentions: Stored, items: Mapping[str, Flow]) -> Flow:
+    """Return `kind, cluster, member, weight` for the records, the mentions, and the `items` of every other kind.
+
+    A record is a member of its `paper` and of its `family`. `weight` is the member's vote on which id a cluster keeps.
+    """
     named = records.select("source", "source_id", "paper", "family").with_columns(member="source || ':' || source_id")
     papers = named.select("member", "paper", "family") + _absorbed_records(records, named)
     authors = mentions.select("author", "member")
-    return (
-        papers.sql(f"SELECT {_PAPER_AND_FAMILY}, member, 1::BIGINT AS weight FROM piece")
-        + authors.sql("SELECT 'author' AS kind, author AS cluster, member, 1::BIGINT AS weight FROM piece")
-        + _item_members("venue", venues)
-        + _item_members("affiliation", affiliations)
-        + _item_members("field", fields)
-    )
+    members = papers.sql(f"SELECT {_PAPER_AND_FAMILY}, member, 1::BIGINT AS weight FROM piece")
+    members += authors.sql("SELECT 'author' AS kind, author AS cluster, member, 1::BIGINT AS weight FROM piece")
+    return sum((_item_members(kind, rows) for kind, rows in items.items()), members)
 
 
 def _absorbed_records(records: Stored, named: Flow) -> Flow:

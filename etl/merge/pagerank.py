@@ -55,9 +55,8 @@ def _distributed_gains(edges: Stored, tolerance: int, scratch: Location) -> Flow
     senders, rounds = targets.with_columns(gain=f"{UNIT}::BIGINT"), list[Flow]()
     for number in count():
         shares = senders.sql("SELECT unnest(targets) AS id, gain * 17 // (20 * len(targets)) AS gain FROM piece")
-        rounds.append(
-            moving := checkpoint(shares.sql(_SUM_GAINS).repartition("id").sql(_SUM_GAINS), scratch / str(number))
-        )
+        moving = checkpoint(shares.sql(_SUM_GAINS).repartition("id").sql(_SUM_GAINS), scratch / str(number))
+        rounds.append(moving)
         if _total_gain(moving) <= tolerance:
             break
         senders = cogroup("id", targets=targets, moving=moving).sql("FROM targets JOIN moving USING (id)")

@@ -41,7 +41,7 @@ class Rule:
 
 _CANDIDATE_VALUES = {
     "keywords": "IF(len(keywords) > 0, keywords, NULL)",
-    "is_dated": "piece.year IS NOT NULL",
+    "has_own_year": "piece.year IS NOT NULL",
     "year": "coalesce(piece.year, year(date))::INT",
     # Most sources call a dataset or a thesis an article, or nothing.
     "kind": """CASE
@@ -67,7 +67,7 @@ RULES = {
     ),
     "abstract": Rule(vote_key=f"{letters_only('abstract[:100]')}[:30]", preferences=("length(abstract)",)),
     "keywords": Rule(trust="len(keywords)"),
-    "year": Rule(trust="is_dated"),
+    "year": Rule(trust="has_own_year"),
     # MAG writes 1 January where it knows only the year.
     "date": Rule(trust="dayofyear(date) > 1", vote_key="date_trunc('month', date)", preferences=("day(date) > 1",)),
     # ACM's 10.5555 numbers look like DOIs but are not registered. 10.48550 is arXiv's copy of the paper.
@@ -96,19 +96,20 @@ def _choose_values(precedence: Sequence[str], records: pa.Table) -> pa.Table:
     """Return the rows of `canonical_values` for one partition, which has all the records of its papers."""
     candidates = _rank_records(with_columns(records, **_CANDIDATE_VALUES), precedence)
     paper = np.cumsum(is_run_start(candidates["paper_id"].to_numpy())) - 1  # Numbers the papers from 0.
-    election, chosen = _Election(candidates, paper), dict[str, pa.Array]()
+    # `winners` has, for each column and paper, the row of the record whose value is chosen.
+    election, winners = _Election(candidates, paper), dict[str, pa.Array]()
     for name, rule in RULES.items():
         is_eligible = to_mask(candidates[name].is_valid())
         if name == "date":
-            chosen_year = candidates["year"].take(chosen["year"]).take(paper)
+            chosen_year = candidates["year"].take(winners["year"]).take(paper)
             is_eligible &= to_mask(pc.equal(pc.year(candidates["date"]), chosen_year))
-        chosen |= dict.fromkeys(PAGES if name == "pages" else (name,), election.winners(name, rule, is_eligible))
-    names = sorted(chosen)
-    values = {name: candidates[name].take(chosen[name]) for name in names}
+        winners |= dict.fromkeys(PAGES if name == "pages" else (name,), election.winners(name, rule, is_eligible))
+    names = sorted(winners)
+    values = {name: candidates[name].take(winners[name]) for name in names}
     # The provenance lists, for each record, the columns whose values were taken from it.
     is_chosen = np.zeros((len(candidates), len(names)), bool)
     for index, name in enumerate(names):
-        is_chosen[chosen[name].filter(to_mask(values[name].is_valid())).to_numpy(), index] = True
+        is_chosen[winners[name].filter(to_mask(values[name].is_valid())).to_numpy(), index] = True
     row, column = np.nonzero(is_chosen)
     column_names = build_lists(row, pa.array(names).take(column), len(candidates))
     entries = candidates.select(["source", "source_id"]).append_column("columns", column_names)
@@ -132,18 +133,20 @@ def _rank_records(candidates: pa.Table, precedence: Sequence[str]) -> pa.Table:
         "ORDER BY paper_id, source_rank, source, retracted DESC, value_count DESC, source_id",
         candidates=order.append_column("source_rank", source_rank),
     )
-    return candidates.take(
-        ranked["row"].filter(index_in_run(ranked["paper_source"].to_numpy()) < MAX_RECORDS_PER_SOURCE)
-    )
+    rank_in_source = index_in_run(ranked["paper_source"].to_numpy())
+    return candidates.take(ranked["row"].filter(rank_in_source < MAX_RECORDS_PER_SOURCE))
 
 
 class _Election:
-    """Chooses one record for each paper and column. `paper` is sorted, and numbers each candidate's paper from 0."""
+    """Chooses one record for each paper and column, by a vote among the sources as `Rule` describes.
+
+    `paper` is sorted, and numbers each candidate's paper from 0.
+    """
 
     def __init__(self, candidates: pa.Table, paper: Array) -> None:
         self.candidates, self.paper = candidates, paper
         self.starts = np.flatnonzero(is_run_start(paper))
-        self.source = 1 << factorize(candidates["source"]).astype(np.int64)  # One bit for each source.
+        self.source_bit = 1 << factorize(candidates["source"]).astype(np.int64)  # One bit for each source.
 
     def winners(self, name: str, rule: Rule, is_eligible: Array) -> pa.Array:
         """Return, for each paper, the row whose value is chosen for the column, or null. The first row wins a tie."""
@@ -175,9 +178,9 @@ class _Election:
     def _count_votes(self, rows: Array, keys: Array) -> Array:
         """Count, for each of `rows`, the distinct sources that give its paper the same key."""
         left, right = pairs_within_groups(self.paper[rows])
-        agree, voters = keys[left] == keys[right], self.source[rows]
+        agree, voters = keys[left] == keys[right], self.source_bit[rows]
         for side, other in ((left, right), (right, left)):
-            np.bitwise_or.at(voters, side[agree], self.source[rows[other[agree]]])
+            np.bitwise_or.at(voters, side[agree], self.source_bit[rows[other[agree]]])
         return np.asarray(np.bitwise_count(voters))
 
 

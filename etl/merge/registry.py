@@ -24,6 +24,7 @@ class Registry:
 
     @classmethod
     def empty(cls, spark: SparkSession) -> "Registry":
+        """Return the registry with which a first build starts."""
         return cls(flow_of(spark, CLAIMS.arrow.empty_table()), flow_of(spark, RETIRED.arrow.empty_table()), 1)
 
     @classmethod

@@ -6,10 +6,12 @@ _MOJIBAKE = sql_literal("\ufffd|[ÃÂ][\u0080-\u00bf]|â€|\\p{L}\\?\\p{Ll}|&#?
 
 
 def matches(text: str, pattern: str) -> str:
+    """Test that the regular expression occurs in the text."""
     return f"regexp_matches({text}, {sql_literal(pattern)})"
 
 
 def remove_matches(text: str, pattern: str) -> str:
+    """Delete every occurrence of the regular expression from the text."""
     return f"regexp_replace({text}, {sql_literal(pattern)}, '', 'g')"
 
 

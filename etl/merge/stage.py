@@ -49,15 +49,16 @@ class Inputs:
     clustered: Stored
     """Each record's source and source id, with its row of `PAPER_CLUSTERS`."""
     source_fields: Stored
+    """The sources' hierarchies of fields of study."""
     rejects: Flow
     mentions: Stored
+    """Each mention with its member name and its clusters."""
     removed: pa.Table
     """`kind, member` of the members that were taken down."""
-    venues: Stored
+    items: dict[str, Stored]
+    """The items of each kind other than papers and authors, each with its `cluster`."""
     record_venues: Stored
-    affiliations: Stored
     field_uses: Stored
-    fields: Stored
 
 
 def merge(
@@ -69,31 +70,32 @@ def merge(
     first_free_id: int,
     settings: MergeSettings,
     scratch: Location,
-    is_reread: bool = False,
+    linker_changed: bool = False,
     published: Sequence[Snapshot] = (),
 ) -> Json:
     """Write the snapshot's tables, id registry, corrections and provenance, and return counts of rows and ids.
 
     `links` is the link stage's folder. It has the clusters, the corrections as they were applied, and the records that
-    takedowns changed. `is_reread` says that the affiliations were parsed with other code or registries than the
-    parent's. `published` has all of the lake's published snapshots, including those that were rolled back.
+    takedowns changed. New ids start no lower than `first_free_id`. `linker_changed` says that the affiliations were
+    linked with other code or registries than the parent's. `published` has all of the lake's published snapshots,
+    including those that were rolled back.
     """
-    before = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
+    registry = Registry.load(spark, parent.registry) if parent else Registry.empty(spark)
     corrections = load_corrections(links)
     with step("assigning stable ids"):
         inputs = _read_inputs(spark, parsed, links, takedowns_of(corrections), scratch)
-        members = all_members(inputs.clustered, inputs.mentions, inputs.venues, inputs.affiliations, inputs.fields)
-        if parent and is_reread:
-            members, before = with_earlier_ids(
-                spark, members, before, parent, inputs.mentions, inputs.affiliations, inputs.removed, scratch
+        members = all_members(inputs.clustered, inputs.mentions, inputs.items)
+        if parent and linker_changed:
+            members, registry = with_earlier_ids(
+                spark, members, registry, parent, inputs.mentions, inputs.items["affiliation"], inputs.removed, scratch
             )
-        before = with_withdrawn_ids(spark, before, published, first_free_id)
-        assigned = assign_ids(members, inputs.removed, before, first_free_id, settings, scratch)
+        registry = with_withdrawn_ids(spark, registry, published, first_free_id)
+        assignment = assign_ids(members, inputs.removed, registry, first_free_id, settings, scratch)
     with step("choosing values and rewriting edges"):
         flows: dict[str, Flow] = {}
         run_concurrently(
-            lambda: assigned.registry.save(snapshot.registry),
-            lambda: flows.update(_build_tables(inputs, assigned.entities, snapshot, settings, scratch)),
+            lambda: assignment.registry.save(snapshot.registry),
+            lambda: flows.update(_build_tables(inputs, assignment.entities, snapshot, settings, scratch)),
         )
         flows["redirects"] = retired = scan(spark, RETIRED, snapshot.registry / RETIRED.name)
     with step("writing the tables"):
@@ -104,15 +106,14 @@ def merge(
         if parent:
             record_earlier_texts(spark, parent, snapshot)
     save_corrections(snapshot.path, corrections)
-    write_manifest(
-        snapshot.resolved_mentions_file, read_manifest(links / snapshot.resolved_mentions_file.name) or {"pins": {}}
-    )
+    resolved_mentions = read_manifest(links / snapshot.resolved_mentions_file.name) or {"pins": {}}
+    write_manifest(snapshot.resolved_mentions_file, resolved_mentions)
     rows = {name: count_rows(snapshot.table(name)) for name in TABLES}
-    counts = assigned.counts + (_count_newly_retired(retired) if rows["redirects"] else Counter())
+    counts = assignment.counts + (_count_newly_retired(retired) if rows["redirects"] else Counter())
     outcomes = ("kept", "regained", "new", *REDIRECT_REASONS)
     return {
         "rows": rows,
-        "next_id": assigned.registry.next_id,
+        "next_id": assignment.registry.next_id,
         "ids": {kind: {outcome: counts[kind, outcome] for outcome in outcomes} for kind in ID_KINDS},
     }
 
@@ -130,18 +131,18 @@ def _read_inputs(
     )
     records, removed = remaining_records(spark, parsed, links), removed_members(takedowns)
     affiliations = link_output(linked.AFFILIATION_CLUSTERS)
-    reserved = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
-    unclustered = records.select(*BYLINE_COLUMNS).map(partial(named_mentions, reserved=reserved))
-    institutions = link_output(linked.MENTION_AFFILIATIONS).broadcast_join(
-        affiliations.select("item", "cluster"), "item"
-    )
+    removed_mentions = removed.filter(pc.field("kind") == "author")["member"].combine_chunks()
+    unclustered = records.select(*BYLINE_COLUMNS).map(partial(named_mentions, reserved=removed_mentions))
+    item_clusters = affiliations.select("item", "cluster")
+    institutions = link_output(linked.MENTION_AFFILIATIONS).broadcast_join(item_clusters, "item")
     clusters, slots = link_output(linked.PAPER_CLUSTERS), link_output(linked.AUTHOR_CLUSTERS)
-    mentions, clustered, uses = _checkpoint(
+    mentions, clustered, uses = _checkpoint_all(
         scratch,
         mentions=clustered_mentions(unclustered, slots, clusters.select("record", "family"), institutions.drop("item")),
         clustered=records.select("record", "source", "source_id", "n_citations", "same_as").joined(clusters, "record"),
         uses=fields.field_uses(records),
     )
+    field_items = checkpoint(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields")
     return Inputs(
         records=records,
         clustered=clustered,
@@ -149,25 +150,20 @@ def _read_inputs(
         rejects=rejects.map(partial(redact_rejects, takedown_digests(takedowns))) if takedowns else rejects,
         mentions=mentions,
         removed=removed,
-        venues=link_output(VENUE_CLUSTERS),
+        items={"venue": link_output(VENUE_CLUSTERS), "affiliation": affiliations, "field": field_items},
         record_venues=link_output(linked.RECORD_VENUES),
-        affiliations=affiliations,
         field_uses=uses,
-        fields=checkpoint(fields.field_items(uses.select("member", "name"), source_fields), scratch / "fields"),
     )
 
 
-def _checkpoint(scratch: Location, **flows: Flow) -> Sequence[Stored]:
+def _checkpoint_all(scratch: Location, **flows: Flow) -> Sequence[Stored]:
     """Compute the flows in parallel, and store each in the folder of its name."""
     return run_concurrently(*(partial(checkpoint, flow, scratch / name) for name, flow in flows.items()))
 
 
-def _ids_of(entities: Stored, kind: str, cluster: str = "cluster", *more: str) -> Flow:
-    """Map the clusters of one kind to their `KIND_id`.
-
-    `cluster` names the key column, and `more` are further columns.
-    """
-    columns = ", ".join((f"cluster AS {cluster}", f"id AS {kind}_id", *more))
+def _cluster_ids(entities: Stored, kind: str, key: str = "cluster", *extra_columns: str) -> Flow:
+    """Map the clusters of one kind to their ids. The columns are `key`, `KIND_id` and the `extra_columns`."""
+    columns = ", ".join((f"cluster AS {key}", f"id AS {kind}_id", *extra_columns))
     return entities.sql(f"SELECT {columns} FROM piece WHERE kind = '{kind}'")
 
 
@@ -178,31 +174,28 @@ def _build_tables(
 
     `citations` is written here instead, because `papers` counts its rows.
     """
-    records, paper_ids = inputs.records, checkpoint(_ids_of(entities, "paper", "paper"), scratch / "paper_ids")
-    family_ids = _ids_of(entities, "family", "family", "split")
-    record_ids, venues, affiliations, field_items = _checkpoint(
-        scratch,
-        record_ids=inputs.clustered.drop("same_as").joined(paper_ids, "paper").joined(family_ids, "family"),
-        venues=inputs.venues.joined(_ids_of(entities, "venue"), "cluster"),
-        affiliations=inputs.affiliations.joined(_ids_of(entities, "affiliation"), "cluster"),
-        field_items=inputs.fields.joined(_ids_of(entities, "field"), "cluster"),
-    )
+    paper_ids = checkpoint(_cluster_ids(entities, "paper", "paper"), scratch / "paper_ids")
+    family_ids = _cluster_ids(entities, "family", "family", "split")
+    records_with_ids = inputs.clustered.drop("same_as").joined(paper_ids, "paper").joined(family_ids, "family")
+    items_with_ids = {kind: rows.joined(_cluster_ids(entities, kind), "cluster") for kind, rows in inputs.items.items()}
+    record_ids, *stored_items = _checkpoint_all(scratch, record_ids=records_with_ids, **items_with_ids)
+    items = dict(zip(inputs.items, stored_items, strict=True))
 
     def choose_values() -> Stored:
         candidates = cogroup(
             "record",
-            records=records.select("record", "source", "source_id", *papers.VALUE_COLUMNS),
+            records=inputs.records.select("record", "source", "source_id", *papers.VALUE_COLUMNS),
             record_ids=record_ids.select("record", "paper_id", "family_id", "split", "corrects", "is_preprint"),
-            venues=inputs.record_venues.broadcast_join(venues.select("item", "venue_id"), "item").drop("item"),
+            venues=inputs.record_venues.broadcast_join(items["venue"].select("item", "venue_id"), "item").drop("item"),
         ).map(_join_on_record)
         return checkpoint(papers.canonical_values(candidates, settings.precedence), scratch / "values")
 
     def resolve_references() -> Stored:
-        return checkpoint(edges.resolve_references(records, record_ids), scratch / "references")
+        return checkpoint(edges.resolve_references(inputs.records, record_ids), scratch / "references")
 
     values, references = run_concurrently(choose_values, resolve_references)
     citations = write_sorted(edges.citation_table(references), CITATIONS, snapshot.table(CITATIONS.name))
-    author_ids = checkpoint(_ids_of(entities, "author", "author"), scratch / "author_ids")
+    author_ids = checkpoint(_cluster_ids(entities, "author", "author"), scratch / "author_ids")
 
     def mentions(*columns: str) -> Flow:
         """Return columns of the mentions, partitioned by author and with the `author_id`.
@@ -213,18 +206,18 @@ def _build_tables(
 
     people = mentions("source", "author_source_id", "raw_name", "profile_name", "affiliation", "family")
     orcids = authors.owned_orcids(inputs.mentions.select("author", "orcid", "inferred_orcid"), author_ids)
-    institutions = affiliations.select("cluster", "affiliation_id")
+    institutions = items["affiliation"].select("cluster", "affiliation_id")
     return {
         "mentions": mentions("source", "source_id", "position", "raw_name", "raw_affiliation"),
         "papers": edges.with_count(values.drop("provenance"), "paper_id", citations, "cited_id", "n_citations"),
         "authors": authors.author_table(people, orcids),
         "authorships": edges.authorship_table(mentions("paper", "slot", "institutions"), paper_ids, institutions),
         "author_sources": edges.author_source_table(people, orcids),
-        **venue_tables(venues),
-        **institution_tables(affiliations),
-        "fields": fields.field_table(field_items),
-        "field_parents": fields.field_parent_table(inputs.source_fields, field_items),
-        "paper_fields": fields.paper_field_table(inputs.field_uses, record_ids, field_items),
+        **venue_tables(items["venue"]),
+        **institution_tables(items["affiliation"]),
+        "fields": fields.field_table(items["field"]),
+        "field_parents": fields.field_parent_table(inputs.source_fields, items["field"]),
+        "paper_fields": fields.paper_field_table(inputs.field_uses, record_ids, items["field"]),
         "paper_sources": edges.paper_source_table(record_ids, references),
         "errata": edges.errata_table(record_ids, paper_ids, references),
         "rejects": inputs.rejects,
@@ -234,6 +227,7 @@ def _build_tables(
 
 
 def _join_on_record(records: pa.Table, record_ids: pa.Table, venues: pa.Table) -> pa.Table:
+    """Add to each record of one partition its stable ids and, if it has one, its `venue_id`."""
     return join_tables(join_tables(records, record_ids, "record"), venues, "record", outer=True)
 
 

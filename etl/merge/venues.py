@@ -10,7 +10,7 @@ import pyarrow as pa
 from oag.etl.link.rows import Row, map_groups
 from oag.etl.link.venues.canonical_name import all_names, best_name
 from oag.etl.link.venues.parents import parent_keys
-from oag.etl.merge import edges
+from oag.etl.merge.edges import source_id_table
 from oag.etl.merge.spelling import is_well_encoded
 from oag.graph.flows.files import Stored
 from oag.graph.flows.flow import Flow, cogroup
@@ -37,17 +37,17 @@ def venue_tables(items: Stored) -> dict[str, Flow]:
     return {
         "venues": venues.select("venue_id", "name", "kind", "issn").joined(parents, "venue_id", outer=True),
         "venue_names": venues.sql("SELECT venue_id, unnest(names) AS name FROM piece"),
-        "venue_sources": edges.source_ids(items, "venue_id"),
+        "venue_sources": source_id_table(items, "venue_id"),
     }
 
 
 def _describe_venues(items: pa.Table) -> pa.Table:
     """Return a row of `VENUE_VALUES` for each venue. The items are sorted by `venue_id`."""
     groups = groupby(items.to_pylist(), itemgetter("venue_id"))
-    return pa.Table.from_pylist([describe_venue(list(group)) for _, group in groups], VENUE_VALUES)
+    return pa.Table.from_pylist([_describe_venue(list(group)) for _, group in groups], VENUE_VALUES)
 
 
-def describe_venue(items: Sequence[Row]) -> Row:
+def _describe_venue(items: Sequence[Row]) -> Row:
     """Choose the values of one venue from its items."""
     name, (votes, own_keys) = best_name(items), parent_keys(items)
     return {

@@ -20,14 +20,14 @@ IDS_PER_TASK = 1_000_000
 
 
 def with_withdrawn_ids(
-    spark: SparkSession, before: Registry, published: Sequence[Snapshot], first_free_id: int
+    spark: SparkSession, old: Registry, published: Sequence[Snapshot], first_free_id: int
 ) -> Registry:
-    """Return the parent's registry, extended by every id that other published snapshots have given out since."""
-    if first_free_id <= before.next_id:
-        return before
-    claims, retired = before.claims, before.retired + _tombstones(spark, before.next_id, first_free_id)
-    if other_claims := [registry.claims for registry in _later_registries(spark, published, before.next_id)]:
-        later = sum(other_claims[1:], other_claims[0]).where(f"id >= {before.next_id}")
+    """Return the parent's registry (`old`), extended by every id that other published snapshots have given out."""
+    if first_free_id <= old.next_id:
+        return old
+    claims, retired = old.claims, old.retired + _tombstones(spark, old.next_id, first_free_id)
+    if other_claims := [registry.claims for registry in _later_registries(spark, published, old.next_id)]:
+        later = sum(other_claims[1:], other_claims[0]).where(f"id >= {old.next_id}")
         claims += later.repartition("member").sql(
             f"SELECT DISTINCT kind, member, id, '{WITHDRAWN}' AS standing, NULL::TEXT AS split FROM piece"
         )

@@ -75,19 +75,21 @@ def plan_purge(
     """
     records = published_records(spark, snapshot, scratch / "records")
     takedowns, matches = find_subjects(records, takedowns, scratch / "matches")
-    by_records = [index for index, line in enumerate(takedowns) if line.kind in RECORD_LINKED_KINDS]
+    record_linked = [index for index, line in enumerate(takedowns) if line.kind in RECORD_LINKED_KINDS]
     removed = matches.where("is_removed")
-    removed_rows = removed.where(f"list_contains({by_records}::INT[], takedown)").conformed(_REMOVED).collect()
-    held = set(removed.sql("SELECT DISTINCT takedown FROM piece").collect()["takedown"].to_pylist())
-    named = {i: _find_named_entities(spark, snapshot, line) for i, line in enumerate(takedowns) if i not in by_records}
-    held |= {index for index, (_, is_present) in named.items() if is_present}
-    named_ids = [entity_id for ids, _ in named.values() for entity_id in ids]
+    removed_rows = removed.where(f"list_contains({record_linked}::INT[], takedown)").conformed(_REMOVED).collect()
+    present = set(removed.sql("SELECT DISTINCT takedown FROM piece").collect()["takedown"].to_pylist())
+    by_name = {
+        i: _find_named_entities(spark, snapshot, line) for i, line in enumerate(takedowns) if i not in record_linked
+    }
+    present |= {index for index, (_, is_present) in by_name.items() if is_present}
+    named_ids = [entity_id for ids, _ in by_name.values() for entity_id in ids]
     with open_parquet(snapshot, scratch / "duckdb") as db:
         db.register("removed", removed_rows).register("named", pa.table({"id": pa.array(named_ids, LONG)}))
         db.execute(_WORK_TABLES)
         ids = {name: sorted(row[0] for row in db.execute(query).fetchall()) for name, query in _REMOVED_IDS.items()}
         rows = {name: sorted(db.execute(query).fetchall()) for name, query in _CHANGED_ROWS.items()}
-    return takedowns, {"ids": ids, "rows": rows, "held": [str(takedowns[index]) for index in sorted(held)]}
+    return takedowns, {"ids": ids, "rows": rows, "held": [str(takedowns[index]) for index in sorted(present)]}
 
 
 def _find_named_entities(spark: SparkSession, snapshot: Snapshot, line: Correction) -> tuple[list[int], bool]:
@@ -96,7 +98,7 @@ def _find_named_entities(spark: SparkSession, snapshot: Snapshot, line: Correcti
 
     def matching_rows(rows: pa.Table) -> pa.Table:
         pairs = zip(rows[id_column].to_pylist(), rows["name"].to_pylist(), strict=True)
-        is_subject = [entity_id in subject.ids or subject.has(Trait.PRINTED, fold(name)) for entity_id, name in pairs]
+        is_subject = [entity_id in subject.ids or subject.has(Trait.RAW_NAME, fold(name)) for entity_id, name in pairs]
         return rows.filter(pa.array(is_subject))
 
     def matching_ids(table: str) -> list[int]:

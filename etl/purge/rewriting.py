@@ -10,11 +10,10 @@ from pyspark.sql import SparkSession
 from oag.graph.lake.locations import Location, open_input, replace_bytes
 
 Transform = Callable[[pa.Table], pa.Table]
+TransformOfFile = Callable[[Location], Transform]
 
 
-def rewrite_files(
-    spark: SparkSession, files: Sequence[Location], transform_of: Callable[[Location], Transform]
-) -> None:
+def rewrite_files(spark: SparkSession, files: Sequence[Location], transform_of: TransformOfFile) -> None:
     """Replace each file's rows by a function of them, in parallel. `transform_of` returns that function for a file."""
     if files:
         tasks = min(len(files), 4 * spark.sparkContext.defaultParallelism)
@@ -28,8 +27,8 @@ def write_file(table: pa.Table, file: Location, group_rows: int | None = None) -
     replace_bytes(file, sink.getvalue())
 
 
-def _rewrite(transform_of: Callable[[Location], Transform], file: Location) -> None:
+def _rewrite(transform_of: TransformOfFile, file: Location) -> None:
     with open_input(file) as content, pq.ParquetFile(content) as parquet:
-        before, groups = parquet.read(use_threads=False), parquet.num_row_groups
-    if len(before) and not (after := transform_of(file)(before).cast(before.schema)).equals(before):
-        write_file(after, file, 1 + len(after) // groups)
+        old_rows, groups = parquet.read(use_threads=False), parquet.num_row_groups
+    if len(old_rows) and not (new_rows := transform_of(file)(old_rows).cast(old_rows.schema)).equals(old_rows):
+        write_file(new_rows, file, 1 + len(new_rows) // groups)

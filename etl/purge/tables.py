@@ -32,7 +32,7 @@ _RECOUNTED = {"papers": "n_citations", "authors": "n_papers"}
 def purge_tables(
     spark: SparkSession, snapshot: Snapshot, takedowns: Sequence[Correction], plan: Json, scratch: Location
 ) -> None:
-    """Rewrite the tables, add tombstones for the removed ids, and recompute the metrics.
+    """Rewrite the tables, add a redirect without a target for each removed id, and recompute the metrics.
 
     If the snapshot contained none of the subjects, only its rejects can change.
     """
@@ -74,11 +74,15 @@ def _purge_rows(table: Table, plan: Json, digests: frozenset[int], rows: pa.Tabl
 
 
 def _removed_ids(plan: Json) -> list[int]:
+    """Return the ids of every kind that the plan removes."""
     return sorted(entity_id for ids in plan["ids"].values() for entity_id in ids)
 
 
 def _redact_affiliations(mentions: pa.Table, plan: Json, digests: frozenset[int]) -> pa.Table:
-    """Take removed institutions out of `raw_affiliation`, and clear it where a co-author's names a removed person."""
+    """Take removed institutions out of `raw_affiliation`.
+
+    In a record that lost a mention, also clear any `raw_affiliation` that contains the name of a removed person.
+    """
     changed_records = pa.array([source_id for _, source_id, _ in plan["rows"]["mentions"]], TEXT)
     is_coauthor = pc.is_in(mentions["source_id"], changed_records).combine_chunks()
     texts = _without_removed_names(mentions["raw_affiliation"], digests).combine_chunks()
@@ -98,13 +102,10 @@ def _without_ids(rows: pa.Table, column: str, gone: list[int], is_required: bool
 
 
 def _without_removed_names(texts: pa.ChunkedArray, digests: frozenset[int]) -> pa.ChunkedArray:
-    """Drop the removed venues and institutions from texts whose parts are joined by "; ".
-
-    An empty text becomes null.
-    """
+    """Drop the removed venues and institutions from texts that join names by "; ". An empty text becomes null."""
     distinct = texts.drop_null().unique()
     kept = [
-        "; ".join(part for part in text.split("; ") if stable_hash(Trait.PRINTED, fold(part)) not in digests) or None
+        "; ".join(part for part in text.split("; ") if stable_hash(Trait.RAW_NAME, fold(part)) not in digests) or None
         for text in distinct.to_pylist()
     ]
     return pa.array(kept, TEXT).take(pc.index_in(texts, distinct))

@@ -13,14 +13,14 @@ from oag.etl.takedowns.records import Match, Record, Row
 
 def record_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
     """Match a record that has the dropped id."""
-    if subject.has(Trait.ID, record.name):
+    if subject.has(Trait.ID, record.id):
         yield Match(True, set())
 
 
 def mention_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
     """Match each mention that has the dropped position or author id."""
     for mention in record.byline:
-        side = f"{record.name}#{mention.position}"
+        side = f"{record.id}#{mention.position}"
         if subject.has_any(Trait.ID, (side, f"{mention.source}:{mention.row.get('source_id')}")):
             yield Match(True, {stable_hash(Trait.SIDE, side)}, mention.position)
 
@@ -41,7 +41,7 @@ def is_subject(subject: Fingerprint, source: str, entry: Row) -> bool:
     """Whether `entry`, a record's venue or one of an author's affiliations, has an id or a name of the subject."""
     ids = (f"{source}:{entry.get('source_id')}", f"ror:{entry.get('ror')}")
     names = (fold(entry.get(column)) for column in ("printed", "name"))
-    return subject.has_any(Trait.ID, ids) or subject.has_any(Trait.PRINTED, names)
+    return subject.has_any(Trait.ID, ids) or subject.has_any(Trait.RAW_NAME, names)
 
 
 def without_affiliations(subject: Fingerprint, source: str, author: Row) -> Row:
@@ -49,6 +49,6 @@ def without_affiliations(subject: Fingerprint, source: str, author: Row) -> Row:
     changes: Row = {}
     if affiliations := author.get("affiliations"):
         changes["affiliations"] = [entry for entry in affiliations if not is_subject(subject, source, entry)] or None
-    if subject.has_any(Trait.PRINTED, map(fold, author.get("profile_affiliations") or ())):
+    if subject.has_any(Trait.RAW_NAME, map(fold, author.get("profile_affiliations") or ())):
         changes["profile_affiliations"] = None
     return author | changes

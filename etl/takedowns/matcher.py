@@ -67,20 +67,18 @@ class Matcher:
         """The takedowns whose fingerprints have each digest."""
         index = defaultdict(list)
         for takedown, subject in enumerate(self.fingerprints):
-            for digest in (
-                *subject.digests,
-                *(stable_hash(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids),
-            ):
+            id_keys = (stable_hash(Trait.BLOCKING_KEY, entity_id) for entity_id in subject.ids)
+            for digest in (*subject.digests, *id_keys):
                 index[digest].append(takedown)
         return index
 
     def matches(self, records: pa.Table) -> pa.Table:
         """Return the subjects and look-alikes in the records, as rows of `MATCHES`."""
-        found = list(self._find_matches(records))
-        rows = sorted({row for row, _, _, match in found if match.is_removed})
+        matches = list(self._find_matches(records))
+        rows = sorted({row for row, _, _, match in matches if match.is_removed})
         members = _member_names(records.take(pa.array(rows, LONG)), rows)
         match_rows = []
-        for row, record, takedown, match in found:
+        for row, record, takedown, match in matches:
             mention = next((author.row for author in record.byline if author.position == match.position), None)
             positions = [author.position for author in record.byline if match.position in (None, author.position)]
             has_members = match.is_removed and self.kinds[takedown] in RECORD_LINKED_KINDS
@@ -142,17 +140,14 @@ class Matcher:
             # Each distinct value is looked up once.
             coded = values.drop_null().dictionary_encode()
             rows, codes = rows[values.is_valid().to_numpy(zero_copy_only=False)], coded.indices.to_numpy()
-            takedowns_by_code = [
-                [
-                    takedown
-                    for text in keys_of(value)
-                    for takedown in self._index.get(stable_hash(Trait.BLOCKING_KEY, text), ())
-                ]
-                for value in coded.dictionary.to_pylist()
-            ]
+            takedowns_by_code = [self._takedowns_with(keys_of(value)) for value in coded.dictionary.to_pylist()]
             for i in np.flatnonzero(np.array(list(map(bool, takedowns_by_code)), bool)[codes]):
                 candidates[int(rows[i])].update(takedowns_by_code[codes[i]])
         return candidates
+
+    def _takedowns_with(self, keys: Iterable[object]) -> list[int]:
+        """Return the takedowns that have any of the blocking keys."""
+        return [takedown for key in keys for takedown in self._index.get(stable_hash(Trait.BLOCKING_KEY, key), ())]
 
 
 def _redact_coauthor(subject: Fingerprint, author: Row) -> Row:
@@ -171,9 +166,8 @@ def _blocking_columns(records: dict[str, pa.Array], titles: pa.Table, kinds: set
         yield record_rows, authors.field("author_id"), _exact_key
     if kinds.intersection(RECORD_LINKED_KINDS):
         yield *flatten_lists(records["same_as"]), _exact_key
-        yield from (
-            (all_rows, concat_texts(f"{scheme}:", records[name]), _exact_key) for name, scheme in ID_SCHEMES.items()
-        )
+        for column, scheme in ID_SCHEMES.items():
+            yield all_rows, concat_texts(f"{scheme}:", records[column]), _exact_key
         yield from ((all_rows, titles[name].combine_chunks(), _title_keys) for name in ("words", "bare", "head"))
     if "author" in kinds:
         id_owners, other_ids = flatten_lists(authors.field("same_as"))

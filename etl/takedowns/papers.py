@@ -32,7 +32,7 @@ def paper_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
     if _is_subject(subject, record):
         is_confirmed = _has_title(subject, record.title) or subject.has(Trait.RECORD, *_signature(record))
         is_trusted = is_confirmed or not subject.has(Trait.IS_DESCRIBED)
-        yield Match(True, set(_record_digests(subject, record) if is_trusted else id_digests(record.name)))
+        yield Match(True, set(_record_digests(subject, record) if is_trusted else id_digests(record.id)))
 
 
 def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
@@ -47,18 +47,15 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
         return
     shared = {stable_hash(Trait.SHARED_ID, text) for text in record.identifiers if subject.has(Trait.ID, text)}
     if shared or _has_title(subject, record.title):
-        others = {
-            stable_hash(Trait.OTHER_RECORD, *_signature(record)),
-            stable_hash(Trait.OTHER_VERSION, *_version(record)),
-        }
-        yield Match(False, shared | others)
+        other_record = stable_hash(Trait.OTHER_RECORD, *_signature(record))
+        yield Match(False, shared | {other_record, stable_hash(Trait.OTHER_VERSION, *_version(record))})
 
 
 def _is_subject(subject: Fingerprint, record: Record) -> bool:
     """Whether the record is of the removed paper. The strongest evidence is tested first."""
-    if subject.has(Trait.EXEMPT_SIDE, stable_hash(Trait.SIDE, record.name)):
+    if subject.has(Trait.EXEMPT_SIDE, stable_hash(Trait.SIDE, record.id)):
         return False
-    has_id = subject.has_any(Trait.ID, (record.name, *(record.row["same_as"] or ())))
+    has_id = subject.has_any(Trait.ID, (record.id, *(record.row["same_as"] or ())))
     has_id |= record.row.get("paper_id") in subject.ids
     if not subject.has(Trait.IS_DESCRIBED):
         return has_id
@@ -84,7 +81,7 @@ def _is_subject(subject: Fingerprint, record: Record) -> bool:
         return has_title and shares_author is not False
     # A short or generic title, such as "Editorial", also needs the same year and page.
     page = _page(record)
-    has_other_page = bool(page) and subject.has(Trait.HAS, "page") and not subject.has(Trait.PAGE, page)
+    has_other_page = bool(page) and subject.has(Trait.FLAG, "page") and not subject.has(Trait.PAGE, page)
     return has_title and bool(shares_author) and _is_near_in_time(subject, record, 0) and not has_other_page
 
 
@@ -115,7 +112,7 @@ def _shares_author(subject: Fingerprint, record: Record) -> bool | None:
 
     The first word of each name is tried too, because a source may put the surname first.
     """
-    if not record.surnames or not subject.has(Trait.HAS, "byline"):
+    if not record.surnames or not subject.has(Trait.FLAG, "byline"):
         return None
     first_words = {mention.name.rotated.surname for mention in record.byline if mention.name.has_full_given_name}
     return subject.has_any(Trait.SURNAME, record.surnames | first_words)
@@ -132,13 +129,13 @@ def _has_another_doi(subject: Fingerprint, record: Record) -> bool:
     """Whether the record and the subject both have a DOI, and the record's is not known for the subject."""
     doi = _primary_doi(record)
     is_known = subject.has(Trait.ID, f"doi:{doi}") or subject.has(Trait.SECOND_DOI, doi)
-    return bool(doi) and subject.has(Trait.HAS, "doi") and not is_known
+    return bool(doi) and subject.has(Trait.FLAG, "doi") and not is_known
 
 
 def _is_near_in_time(subject: Fingerprint, record: Record, years: int) -> bool:
     """Whether the record is within `years` of the subject. A missing year, or that of a notice, contradicts nothing."""
     year = record.row["year"]
-    if year is None or record.title.notice or not subject.has(Trait.HAS, "year"):
+    if year is None or record.title.notice or not subject.has(Trait.FLAG, "year"):
         return True
     return subject.has_any(Trait.YEAR, range(year - years, year + years + 1))
 
@@ -149,13 +146,13 @@ def _page(record: Record) -> str | None:
 
 
 def _version(record: Record) -> tuple[object, ...]:
-    """Return the values of `Trait.VERSION`."""
+    """Return the values that distinguish the versions of a work: the type of notice, the title and the year."""
     return record.title.notice, record.title.letters, record.row["year"]
 
 
 def _signature(record: Record) -> tuple[str, ...]:
     """Return the record's id with its authors' names. The id alone is not enough, because a source may reuse it."""
-    return record.name, *(fold(mention.row["name"]) for mention in record.byline)
+    return record.id, *(fold(mention.row["name"]) for mention in record.byline)
 
 
 def _record_digests(subject: Fingerprint, record: Record) -> Iterator[int]:
@@ -163,13 +160,11 @@ def _record_digests(subject: Fingerprint, record: Record) -> Iterator[int]:
 
     A second DOI is not recorded as an id, because it may be a source's mistake, and belong to another paper.
     """
-    title, year = record.title, record.row["year"]
-    yield from id_digests(record.name)
-    yield from (
-        stable_hash(Trait.IS_DESCRIBED),
-        stable_hash(Trait.RECORD, *_signature(record)),
-        stable_hash(Trait.VERSION, *_version(record)),
-    )
+    title, year, page = record.title, record.row["year"], _page(record)
+    yield from id_digests(record.id)
+    yield stable_hash(Trait.IS_DESCRIBED)
+    yield stable_hash(Trait.RECORD, *_signature(record))
+    yield stable_hash(Trait.VERSION, *_version(record))
     if "paper_id" not in record.row:
         yield stable_hash(Trait.PARSED_RECORD, *_signature(record))
     if _has_another_doi(subject, record) or subject.has(Trait.SECOND_DOI, record.row["doi"]):
@@ -177,11 +172,9 @@ def _record_digests(subject: Fingerprint, record: Record) -> Iterator[int]:
     else:
         yield from (digest for name in record.identifiers for digest in id_digests(name))
     yield from (stable_hash(Trait.SURNAME, surname) for surname in record.surnames)
-    yield from (
-        stable_hash(trait, value) for trait, value in ((Trait.YEAR, year), (Trait.PAGE, _page(record))) if value
-    )
-    present = {"byline": record.surnames, "doi": _primary_doi(record), "year": year, "page": _page(record)}
-    yield from (stable_hash(Trait.HAS, name) for name, value in present.items() if value)
+    yield from (stable_hash(trait, value) for trait, value in ((Trait.YEAR, year), (Trait.PAGE, page)) if value)
+    present = {"byline": record.surnames, "doi": _primary_doi(record), "year": year, "page": page}
+    yield from (stable_hash(Trait.FLAG, name) for name, value in present.items() if value)
     for trait, letters in ((Trait.TITLE, title.letters), (Trait.MAIN_TITLE, without_spaces(title.head))):
         if letters:
             yield stable_hash(trait, f"{title.notice} {letters}")
@@ -189,6 +182,5 @@ def _record_digests(subject: Fingerprint, record: Record) -> Iterator[int]:
     yield from (stable_hash(Trait.TITLE_TYPO, text) for text in _misspellings(title, title.notice))
     if words := [] if title.is_generic else title.words.split():
         yield stable_hash(Trait.QUOTE, *words[:2])
-        yield from (
-            stable_hash(Trait.QUOTE, *words[i : i + MAX_QUOTE_WORDS]) for i in range(len(words) - MAX_QUOTE_WORDS + 1)
-        )
+        for start in range(len(words) - MAX_QUOTE_WORDS + 1):
+            yield stable_hash(Trait.QUOTE, *words[start : start + MAX_QUOTE_WORDS])

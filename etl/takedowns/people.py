@@ -64,7 +64,7 @@ def person_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
             positions = {stable_hash(Trait.EXEMPT_POSITION, value) for value in _position_keys(record, mention)}
             yield Match(False, positions, mention.position, is_exempt=True)
         elif _shares_only_the_initial(subject, mention.name):
-            yield Match(False, {stable_hash(Trait.HAS, "shared initial")})
+            yield Match(False, {stable_hash(Trait.FLAG, "shared initial")})
 
 
 def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
@@ -79,7 +79,7 @@ def snapshot_matches(subject: Fingerprint, record: Record) -> Iterator[Match]:
         elif _name_fits(subject, mention.name):
             yield Match(False, set(_namesake_digests(subject, record, mention)), mention.position)
         elif _shares_only_the_initial(subject, mention.name):
-            yield Match(False, {stable_hash(Trait.HAS, "shared initial")})
+            yield Match(False, {stable_hash(Trait.FLAG, "shared initial")})
 
 
 def contains_name(subject: Fingerprint, text: str) -> bool:
@@ -122,28 +122,30 @@ def _match_level(subject: Fingerprint, record: Record, mention: Mention) -> Matc
     if is_likely_paper or _total_evidence(subject, record, mention) >= MIN_EVIDENCE:
         return MatchLevel.LIKELY
     has_unique_name = _name_evidence(subject, mention.name) and not is_common(mention.name)
-    return MatchLevel.BY_INITIALS if has_unique_name and _is_in_their_years(subject, record) else MatchLevel.UNRELATED
+    return MatchLevel.BY_INITIALS if has_unique_name and _is_in_active_years(subject, record) else MatchLevel.UNRELATED
 
 
-def _is_in_their_years(subject: Fingerprint, record: Record) -> bool:
+def _is_in_active_years(subject: Fingerprint, record: Record) -> bool:
+    """Whether the record has no year, or is within `MAX_YEARS_APART` of one of the subject's papers."""
     year = record.row["year"]
     return year is None or subject.has_any(Trait.YEAR, range(year - MAX_YEARS_APART, year + MAX_YEARS_APART + 1))
 
 
 def _shares_only_the_initial(subject: Fingerprint, name: Name) -> bool:
+    """Whether the name has the subject's initial and surname, but another given name."""
     return subject.has(Trait.SHORT_NAME, short_name(name)) and not _name_fits(subject, name)
 
 
 def _is_exempt(subject: Fingerprint, record: Record, mention: Mention) -> bool:
     """Whether a `different` line names the mention, or the same position in another source's record of the paper."""
-    sides = (stable_hash(Trait.SIDE, side) for side in (*mention.ids, f"{record.name}#{mention.position}"))
+    sides = (stable_hash(Trait.SIDE, side) for side in (*mention.ids, f"{record.id}#{mention.position}"))
     positions = _position_keys(record, mention)
     return subject.has_any(Trait.EXEMPT_SIDE, sides) or subject.has_any(Trait.EXEMPT_POSITION, positions)
 
 
 def _name_fits(subject: Fingerprint, name: Name) -> bool:
     """Whether the name is the subject's. Full names are compared if both are known, and otherwise short names."""
-    if (full := full_names(name)) and subject.has(Trait.HAS, "full name"):
+    if (full := full_names(name)) and subject.has(Trait.FLAG, "full name"):
         return subject.has_any(Trait.FULL_NAME, full)
     return subject.has(Trait.SHORT_NAME, short_name(name))
 
@@ -166,17 +168,17 @@ def _is_renamed(subject: Fingerprint, record: Record, mention: Mention, is_own: 
     `is_own` says that the record is of one of the subject's papers.
     """
     has_part = subject.has(Trait.SURNAME, mention.name.surname) or subject.has_any(Trait.GIVEN_NAME, mention.name.given)
-    return has_part and (is_own or _has_orcid(subject, mention) or _coauthor_evidence(subject, record, mention) > 0)
+    return has_part and (is_own or _shares_orcid(subject, mention) or _coauthor_evidence(subject, record, mention) > 0)
 
 
-def _has_orcid(subject: Fingerprint, mention: Mention) -> bool:
+def _shares_orcid(subject: Fingerprint, mention: Mention) -> bool:
     return bool(mention.orcid) and subject.has(Trait.ID, mention.orcid)
 
 
 def _is_someone_else(subject: Fingerprint, mention: Mention) -> bool:
     """Whether the mention has another ORCID than the subject, or another of DBLP's numbered names."""
     ids = {"orcid": mention.orcid, "dblp": next(filter(_is_numbered, mention.ids), None)}
-    return any(ids[name] and subject.has(Trait.HAS, name) and not subject.has(Trait.ID, ids[name]) for name in ids)
+    return any(ids[name] and subject.has(Trait.FLAG, name) and not subject.has(Trait.ID, ids[name]) for name in ids)
 
 
 def _is_numbered(author_id: str) -> bool:
@@ -192,7 +194,7 @@ def _has_known_position(subject: Fingerprint, record: Record, mention: Mention) 
 def _name_evidence(subject: Fingerprint, name: Name) -> int:
     """Return 0 to 2 points: one for the full name, and one for a rare surname. A known namesake cancels both."""
     is_full = subject.has_any(Trait.FULL_NAME, full_names(name))
-    if subject.has(Trait.HAS, "namesake") or (not is_full and subject.has(Trait.HAS, "shared initial")):
+    if subject.has(Trait.FLAG, "namesake") or (not is_full and subject.has(Trait.FLAG, "shared initial")):
         return 0
     ordered = name if subject.has(Trait.SHORT_NAME, short_name(name)) else name.rotated
     return int(is_full) + (not is_common(ordered))
@@ -207,13 +209,14 @@ def _coauthor_evidence(subject: Fingerprint, record: Record, mention: Mention) -
 
 
 def _total_evidence(subject: Fingerprint, record: Record, mention: Mention) -> int:
+    """Return the points for the name and the co-authors, plus one for a known affiliation."""
     shares_affiliation = subject.has_any(Trait.AFFILIATION, mention.affiliations)
     return _name_evidence(subject, mention.name) + _coauthor_evidence(subject, record, mention) + shares_affiliation
 
 
 def _paper_keys(record: Record) -> list[str]:
     """Return the values that identify a paper in any source: its identifiers, and its title if that is distinctive."""
-    return record.identifiers + [record.title.letters] * record.title.is_distinctive
+    return record.identifiers + ([record.title.letters] if record.title.is_distinctive else [])
 
 
 def _position_keys(record: Record, mention: Mention) -> list[str]:
@@ -222,8 +225,8 @@ def _position_keys(record: Record, mention: Mention) -> list[str]:
 
 
 def _signature(record: Record, mention: Mention) -> tuple[object, ...]:
-    """Return the values of `Trait.MENTION`."""
-    return record.name, mention.position, fold(mention.row["name"])
+    """Return the values that identify a mention: its record's id, its position and its folded name."""
+    return record.id, mention.position, fold(mention.row["name"])
 
 
 def _misspellings(name: Name) -> set[str]:
@@ -236,13 +239,13 @@ def _is_sure(subject: Fingerprint, record: Record, mention: Mention) -> bool:
     if not subject.has(Trait.IS_DESCRIBED) or subject.has_any(Trait.PAPER, _paper_keys(record)):
         return True
     is_unique = bool(full_names(mention.name)) and _name_evidence(subject, mention.name) >= MIN_EVIDENCE
-    return is_unique or _has_orcid(subject, mention)
+    return is_unique or _shares_orcid(subject, mention)
 
 
 def _mention_digests(record: Record, mention: Mention, level: MatchLevel, is_sure: bool) -> Iterator[int]:
     """Yield the facts that a mention of the subject adds to the fingerprint."""
     name, papers, signature = mention.name, _paper_keys(record), _signature(record, mention)
-    yield from (stable_hash(Trait.MENTION, *signature), stable_hash(Trait.SIDE, f"{record.name}#{mention.position}"))
+    yield from (stable_hash(Trait.MENTION, *signature), stable_hash(Trait.SIDE, f"{record.id}#{mention.position}"))
     yield from (stable_hash(Trait.PAPER if is_sure else Trait.LIKELY_PAPER, paper) for paper in papers)
     others = [other.name for other in record.byline if other is not mention and other.name.surname]
     has_namesake = any(short_name(other) == short_name(name) for other in others)
@@ -253,16 +256,14 @@ def _mention_digests(record: Record, mention: Mention, level: MatchLevel, is_sur
     if not is_sure:
         return
     yield from (*_name_digests(mention), stable_hash(Trait.YEAR, record.row["year"]))
-    yield from (
-        stable_hash(Trait.BLOCKING_KEY, value) for value in (*record.identifiers, record.title.letters, record.name)
-    )
+    yield from (stable_hash(Trait.BLOCKING_KEY, key) for key in (*record.identifiers, record.title.letters, record.id))
     yield from (stable_hash(Trait.AFFILIATION, value) for value in mention.affiliations)
     for author_id in mention.ids:
         yield from id_digests(author_id)
         if _is_numbered(author_id):
-            yield stable_hash(Trait.HAS, "dblp")
+            yield stable_hash(Trait.FLAG, "dblp")
     if mention.orcid:
-        yield stable_hash(Trait.HAS, "orcid")
+        yield stable_hash(Trait.FLAG, "orcid")
     for other in others:
         if len(record.byline) <= MAX_BYLINE_LENGTH or other.surname == name.surname:
             yield from (stable_hash(Trait.COAUTHOR, value) for value in name_keys(other))
@@ -278,7 +279,7 @@ def _name_digests(mention: Mention) -> Iterator[int]:
     yield from (stable_hash(Trait.GIVEN_NAME, word) for word in name.given if len(word) > 1)
     yield from (stable_hash(Trait.NAME_TYPO, value) for value in _misspellings(name))
     for full in full_names(name):
-        yield from (stable_hash(Trait.FULL_NAME, full), stable_hash(Trait.HAS, "full name"))
+        yield from (stable_hash(Trait.FULL_NAME, full), stable_hash(Trait.FLAG, "full name"))
     words = fold(mention.row["name"]).split()
     yield from map(quote_digest, (name.surname, *(word for word in words if word[:2] == name.surname[:2])))
 
@@ -286,9 +287,9 @@ def _name_digests(mention: Mention) -> Iterator[int]:
 def _namesake_digests(subject: Fingerprint, record: Record, mention: Mention) -> Iterator[int]:
     """Yield the facts that keep a namesake's papers and ids from being taken for the subject's."""
     papers = _paper_keys(record)
-    yield stable_hash(Trait.HAS, "shared initial")
-    if full_names(mention.name) or not subject.has(Trait.HAS, "full name"):
-        yield stable_hash(Trait.HAS, "namesake")
+    yield stable_hash(Trait.FLAG, "shared initial")
+    if full_names(mention.name) or not subject.has(Trait.FLAG, "full name"):
+        yield stable_hash(Trait.FLAG, "namesake")
     yield from (stable_hash(Trait.NAMESAKE_PAPER, paper) for paper in papers)
     yield from (stable_hash(Trait.SHARED_ID, value) for value in mention.ids)
     if not papers:

@@ -36,8 +36,11 @@ class Title(NamedTuple):
 
     words: str
     bare: str
+    """The title without asides, such as `(Extended Abstract)`."""
     head: str
+    """The title without its subtitle, or empty if it has none."""
     notice: str | None
+    """The kind of notice, such as an erratum, if the record is about another paper whose title it quotes."""
     numbers: list[str]
     is_generic: bool
 
@@ -69,6 +72,7 @@ class Mention:
 
     @property
     def orcid(self) -> str | None:
+        """The ORCID as `orcid:ID`, or None."""
         return self.row.get("orcid") and f"orcid:{self.row['orcid']}"
 
     @cached_property
@@ -92,7 +96,7 @@ class Record:
     title: Title
 
     @property
-    def name(self) -> str:
+    def id(self) -> str:
         """The record's id, as `source:source_id`."""
         return f"{self.row['source']}:{self.row['source_id']}"
 

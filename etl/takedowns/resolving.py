@@ -29,7 +29,7 @@ MAX_AUTHORS_PER_ID = 5
 
 
 @dataclass(frozen=True)
-class Resolved:
+class Resolution:
     """What a snapshot knows about the subject of one line."""
 
     fingerprint: Fingerprint
@@ -42,16 +42,13 @@ def exact_fingerprint(line: Correction, *sides: Side) -> Fingerprint:
     digests, members = {side.digest for side in sides}, set()
     for side in sides:
         if side.text:
-            digests |= {stable_hash(trait, fold(side.text)) for trait in (Trait.PRINTED, Trait.BLOCKING_KEY)}
+            digests |= {stable_hash(trait, fold(side.text)) for trait in (Trait.RAW_NAME, Trait.BLOCKING_KEY)}
             readings = readings_of_text(side.text) if line.kind == "affiliation" else ()
             digests.add(quote_digest(side.text))
             members |= {(line.kind, name) for name in (f"text:{fold(side.text)}", *map(stable_name, readings))}
         elif side.position and line.action == "drop":
-            digests |= {
-                stable_hash(Trait.ID, side),
-                stable_hash(Trait.BLOCKING_KEY, side.record),
-                quote_digest(side.source_id or ""),
-            }
+            digests |= {stable_hash(Trait.ID, side), stable_hash(Trait.BLOCKING_KEY, side.record)}
+            digests.add(quote_digest(side.source_id or ""))
         elif side.source and not side.position:
             digests |= set(id_digests(str(side)))
             members |= {(line.kind, str(side))} if line.kind != "author" else set()
@@ -71,7 +68,7 @@ def with_exact_fallback(line: Correction) -> Correction:
 
 def resolve_in_snapshot(
     spark: SparkSession, snapshot: Snapshot, lines: Mapping[int, Correction], scratch: Location
-) -> dict[int, Resolved]:
+) -> dict[int, Resolution]:
     """Resolve the `remove` lines whose side is in the snapshot. The results have the same keys as their lines."""
     lookup, resolved = Lookup(snapshot), {}
     problems: list[Problem] = []
@@ -85,17 +82,17 @@ def resolve_in_snapshot(
     searched = {index: line for index, line in resolved.items() if line.kind in RECORD_LINKED_KINDS}
     namesakes = defaultdict[int, dict[int, str]](dict)
     if searched:
-        records, found = published_records(spark, snapshot, scratch / "records"), list(searched.values())
+        records, extended = published_records(spark, snapshot, scratch / "records"), list(searched.values())
         for _ in range(2):  # The first pass learns the titles and names, and the second finds their look-alikes.
-            found, matches = search_once(records, found, scratch / "matches", SNAPSHOT_RULES)
-        resolved |= dict(zip(searched, found, strict=True))
+            extended, matches = search_once(records, extended, scratch / "matches", SNAPSHOT_RULES)
+        resolved |= dict(zip(searched, extended, strict=True))
         lookalikes = matches.sql("""
             SELECT takedown, id, min(source || ':' || source_id || '#' || position) AS mention FROM piece
             WHERE position NOTNULL AND NOT is_removed GROUP BY ALL
         """)
         for row in lookalikes.collect().to_pylist():
             namesakes[list(searched)[row["takedown"]]][row["id"]] = row["mention"]
-    return {i: Resolved(line.facts, sorted(namesakes[i].values())) for i, line in resolved.items()}
+    return {i: Resolution(line.facts, sorted(namesakes[i].values())) for i, line in resolved.items()}
 
 
 def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fingerprint:
@@ -103,7 +100,7 @@ def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fi
     ids = lookup.versions(ids) if line.kind == "paper" else ids
     sides = lookup.source_ids(line.kind, ids)
     sides += lookup.names(line.kind, ids) if line.kind in NAME_LINKED_KINDS else []
-    digests = {stable_hash(Trait.HAS, "orcid") for side in sides if side.source == "orcid"}
+    digests = {stable_hash(Trait.FLAG, "orcid") for side in sides if side.source == "orcid"}
     if line.kind == "author":
         digests |= {stable_hash(Trait.SHARED_ID, side) for side in lookup.shared_source_ids(line.kind, ids)}
     return exact_fingerprint(line, line.left, *sides) | Fingerprint(frozenset(digests), frozenset(ids))
@@ -111,7 +108,10 @@ def _initial_fingerprint(lookup: Lookup, line: Correction, ids: list[int]) -> Fi
 
 @dataclass
 class Resolver:
-    """Resolves `remove` lines to fingerprints. It builds a trial snapshot only if a line needs one."""
+    """Resolves `remove` lines to fingerprints.
+
+    A subject that is in the dumps but in no snapshot needs a *trial snapshot*, which is built once and never published.
+    """
 
     spark: SparkSession
     snapshots: Sequence[Snapshot]
@@ -126,29 +126,29 @@ class Resolver:
     def _trial_snapshot(self) -> Snapshot:
         return self.build_trial()
 
-    def resolve(self, lines: Sequence[Correction], earlier: Sequence[Correction]) -> list[Resolved]:
+    def resolve(self, lines: Sequence[Correction], earlier: Sequence[Correction]) -> list[Resolution]:
         """Return the result for each line, in order.
 
         A line is looked up in the parent, then in the `earlier` takedowns, then in this run's dumps, and then in the
         older snapshots. A `text:` side, or a side that is found nowhere, stands only for itself.
         """
-        results: dict[int, Resolved] = {}
+        results: dict[int, Resolution] = {}
 
         def unresolved() -> Iterator[tuple[int, Correction]]:
             return ((index, line) for index, line in enumerate(lines) if index not in results and not line.left.text)
 
-        def search(snapshot: Snapshot, pending: dict[int, Correction]) -> dict[int, Resolved]:
+        def search(snapshot: Snapshot, pending: dict[int, Correction]) -> dict[int, Resolution]:
             return resolve_in_snapshot(self.spark, snapshot, pending, self.scratch)
 
         for parent in self.snapshots[:1]:
             results |= search(parent, {index: line for index, line in unresolved() if line.new})
         for index, line in list(unresolved()):
             if fingerprint := next((old.fingerprint for old in earlier if old.covers(line.kind, line.left)), None):
-                results[index] = Resolved(fingerprint)
+                results[index] = Resolution(fingerprint)
         if unpublished := {index: line for index, line in unresolved() if (line.kind, line.left) in self.in_dumps}:
             for index, result in search(self._trial_snapshot, unpublished).items():
                 # The ids of a trial snapshot mean nothing in the lake.
                 results[index] = replace(result, fingerprint=replace(result.fingerprint, ids=frozenset()))
         for older in self.snapshots[1:]:
             results |= search(older, dict(unresolved()))
-        return [results.get(index) or Resolved(exact_fingerprint(line, line.left)) for index, line in enumerate(lines)]
+        return [results.get(i) or Resolution(exact_fingerprint(line, line.left)) for i, line in enumerate(lines)]

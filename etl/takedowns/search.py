@@ -26,12 +26,12 @@ MAX_LOOKALIKES = 2_000
 def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location) -> tuple[list[Correction], Stored]:
     """Return the lines with everything that the records add to their fingerprints, and their final `MATCHES`."""
     while True:
-        found, matches = search_once(records, lines, scratch)
+        with_new_facts, matches = search_once(records, lines, scratch)
         # A later pass may rule out what an earlier pass matched, so only the last pass adds members.
-        added = [replace(line.facts, members=frozenset()) for line in found]
+        added = [replace(line.facts, members=frozenset()) for line in with_new_facts]
         extended = list(map(with_fingerprint, lines, added))
         if all(new.fingerprint == old.fingerprint for new, old in zip(extended, lines, strict=True)):
-            return found, matches
+            return with_new_facts, matches
         lines = extended
 
 

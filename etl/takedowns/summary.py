@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from oag.etl.corrections.lines import Correction
 from oag.etl.takedowns.purge_marks import purged_counts
 from oag.etl.takedowns.records import Row
-from oag.graph.duckdb.connection import open_parquet
+from oag.graph.duckdb.connection import fetch_count, open_parquet
 from oag.graph.flows.files import Stored, as_frame
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
@@ -66,7 +66,7 @@ def _effect_of(line: Correction, samples: list[Row]) -> str:
 def _format_list(values: Sequence[object], total: int | None = None) -> str:
     """Join the first few values, and say how many more there are in `total`."""
     more = (total or len(values)) - min(MAX_LISTED, len(values))
-    return ", ".join(map(str, values[:MAX_LISTED])) + f" and {more:,} more" * bool(more)
+    return ", ".join(map(str, values[:MAX_LISTED])) + (f" and {more:,} more" if more else "")
 
 
 def _matched_counts(takedowns: Sequence[Correction], matches: Stored | None) -> dict[str, Counter[str]]:
@@ -99,5 +99,5 @@ def rows_taken_down(parent: Snapshot, takedowns: Sequence[Correction]) -> Json:
         with open_parquet(parent) as db:
             db.execute("CREATE TABLE gone AS SELECT unnest(?) AS id", [ids])
             for table, rows in _REMOVED_ROWS.items():
-                counts[table] += db.sql(f"SELECT count(*) FROM {rows}").fetchall()[0][0]
+                counts[table] += fetch_count(db, f"SELECT count(*) FROM {rows}")
     return dict(counts)

@@ -37,14 +37,9 @@ LICENCES = {
 def about_rows(name: str, manifest: Json) -> pa.Table:
     """Return the rows of `about`, from the name and the manifest of a snapshot."""
     snapshot = {"snapshot": name, **{key: manifest.get(key) for key in ("published", "parent", "oag_version")}}
-    rows = [
-        snapshot
-        | {
-            "source": source,
-            "records": counts["records"],
-            "files": sorted({file["file"] for file in counts["files"]})[:MAX_FILES_LISTED],
-            "licence": LICENCES.get(source, "The terms set by whoever made the files"),
-        }
-        for source, counts in sorted(manifest.get("ingest", {}).get("sources", {}).items())
-    ]
+    rows = []
+    for source, dump in sorted(manifest.get("ingest", {}).get("sources", {}).items()):
+        files = sorted({file["file"] for file in dump["files"]})[:MAX_FILES_LISTED]
+        licence = LICENCES.get(source, "The terms set by whoever made the files")
+        rows.append(snapshot | {"source": source, "records": dump["records"], "files": files, "licence": licence})
     return pa.Table.from_pylist(rows or [snapshot], ABOUT.arrow)

@@ -27,17 +27,17 @@ def parquet_sql(folder: Location) -> str:
     return f"read_parquet({sql_literal(path + '/*.parquet')}, hive_partitioning = false)"
 
 
-def connect(lake: Location, scratch: Location | None = None, file: str | Path = ":memory:") -> DuckDBPyConnection:
-    """Open a database that can read the files under `lake`, and that spills to a local `scratch` folder.
+def connect(folder: Location, scratch: Location | None = None, file: str | Path = ":memory:") -> DuckDBPyConnection:
+    """Open a database that can read the files under `folder`, and that spills to a local `scratch` folder.
 
     Remote files are read through pyarrow, so no DuckDB extension is needed.
     """
     db = duckdb.connect(file, config={"temp_directory": str(local_scratch(scratch))} if scratch else {})
     db.execute(f"{DISABLE_DOWNLOADS}; SET enable_progress_bar = false")
-    if isinstance(lake, Remote) and not db.filesystem_is_registered(lake.scheme):
+    if isinstance(folder, Remote) and not db.filesystem_is_registered(folder.scheme):
         from fsspec.implementations.arrow import ArrowFSWrapper
 
-        db.register_filesystem(ArrowFSWrapper(lake.store, skip_instance_cache=True))
+        db.register_filesystem(ArrowFSWrapper(folder.store, skip_instance_cache=True))
     return db
 
 

@@ -11,15 +11,8 @@ import duckdb
 import pyarrow as pa
 
 from oag.errors import InputError
+from oag.graph.duckdb import connection
 from oag.graph.duckdb.about import ABOUT, about_rows
-from oag.graph.duckdb.connection import (
-    DISABLE_DOWNLOADS,
-    add_views,
-    connect,
-    open_parquet,
-    sql_literal,
-    with_added_columns,
-)
 from oag.graph.duckdb.guide import GUIDE, guide_rows
 from oag.graph.duckdb.indexes import INDEXES
 from oag.graph.duckdb.macros import MACROS
@@ -42,13 +35,12 @@ def write_database(snapshot: Snapshot, manifest: Json, scratch: Location | None 
         draft = (folder / snapshot.database.name).with_suffix(".draft")
         for leftover in (draft, draft.with_suffix(".draft.wal")):
             leftover.unlink(missing_ok=True)
-        with connect(snapshot.path, scratch) as db:
+        with connection.connect(snapshot.path, scratch) as db:
             ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
             db.execute(f"SET memory_limit = '{max(threads, 2) * SORT_MB_PER_THREAD}MiB'")
-            db.execute(
-                f"ATTACH {sql_literal(draft)} AS oag (TYPE duckdb, STORAGE_VERSION '{STORAGE_VERSION}'); USE oag"
-            )
-            add_views(db, snapshot, "TABLE" if manifest["database"] == "tables" else "VIEW")
+            options = f"TYPE duckdb, STORAGE_VERSION '{STORAGE_VERSION}'"
+            db.execute(f"ATTACH {connection.sql_literal(draft)} AS oag ({options}); USE oag")
+            connection.add_views(db, snapshot, "TABLE" if manifest["database"] == "tables" else "VIEW")
             for name, index in INDEXES.items():
                 db.execute(f"CREATE TABLE {name} AS {index.named_sql} ORDER BY ALL")
             _add_views_and_macros(db, about_rows(snapshot.name, manifest))
@@ -64,11 +56,12 @@ def open_database(snapshot: Snapshot) -> Connection:
     about = about_rows(snapshot.name, manifest)
     try:
         if isinstance(snapshot.database, Remote):
-            return _add_views_and_macros(open_parquet(snapshot, snapshot.path / uuid4().hex), about)
+            return _add_views_and_macros(connection.open_parquet(snapshot, snapshot.path / uuid4().hex), about)
         db = _open_read_only(snapshot.database)
         if manifest.get("database") != "views":
             return _upgrade_connection(db, about)
-        add_views(db, snapshot, "TEMP VIEW")  # The stored views have absolute paths, and the lake may have moved.
+        # The stored views have absolute paths, and the lake may have moved.
+        connection.add_views(db, snapshot, "TEMP VIEW")
         return _add_views_and_macros(db, about, is_temporary=True)
     except duckdb.Error as error:
         raise _open_error(snapshot.database, error) from None
@@ -94,14 +87,14 @@ def _upgrade_connection(db: Connection, about: pa.Table) -> Connection:
     # Each temporary view hides the stored table of its name, so it must read that table by its full, quoted name.
     ((catalog,),) = db.execute("""SELECT '"' || replace(current_database(), '"', '""') || '"'""").fetchall()
     for name in (*ADDED_TABLES, *ADDED_COLUMNS):
-        query = with_added_columns(db, name, f"{catalog}.main.{name}" if name in relations else None)
+        query = connection.with_added_columns(db, name, f"{catalog}.main.{name}" if name in relations else None)
         db.execute(f"CREATE TEMP VIEW {name} AS {query}")
     return _add_views_and_macros(db, about, is_temporary=True)
 
 
 def _open_read_only(file: Path) -> Connection:
     try:
-        return duckdb.connect(file, read_only=True).execute(DISABLE_DOWNLOADS)
+        return duckdb.connect(file, read_only=True).execute(connection.DISABLE_DOWNLOADS)
     except duckdb.Error as error:
         raise _open_error(file, error) from None
 
@@ -132,7 +125,7 @@ def _add_views_and_macros(db: Connection, about: pa.Table, is_temporary: bool = 
     for name, macro in MACROS.items():
         db.execute(f"CREATE {temp} MACRO {name}({macro.parameters}) AS {macro.sql}")
         kind = "MACRO TABLE" if macro.sql.startswith("TABLE") else "MACRO"
-        db.execute(f"COMMENT ON {kind} {name} IS {sql_literal(macro.description)}")
+        db.execute(f"COMMENT ON {kind} {name} IS {connection.sql_literal(macro.description)}")
     for table, rows in ((ABOUT, about), (GUIDE, guide_rows())):
         db.register("arrow", rows).execute(f"CREATE {temp} TABLE {table.name} AS FROM arrow").unregister("arrow")
     _add_comments(db, _relations(db, is_temporary))
@@ -147,8 +140,7 @@ def _add_comments(db: Connection, relations: dict[str, str]) -> None:
     statements = []
     for name in comments.keys() & relations.keys():
         description, columns = comments[name]
-        statements.append(f"COMMENT ON {relations[name]} {name} IS {sql_literal(description)}")
-        statements += [
-            f'COMMENT ON COLUMN {name}."{column}" IS {sql_literal(text)}' for column, text in columns.items()
-        ]
+        statements.append(f"COMMENT ON {relations[name]} {name} IS {connection.sql_literal(description)}")
+        for column, text in columns.items():
+            statements.append(f'COMMENT ON COLUMN {name}."{column}" IS {connection.sql_literal(text)}')
     db.execute("; ".join(statements))

@@ -5,6 +5,7 @@ As in OAG's own files, an id is a string, and a key whose value is unknown is le
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
+from math import ceil
 from pathlib import Path
 
 import duckdb
@@ -145,7 +146,7 @@ def write_oag(db: duckdb.DuckDBPyConnection, folder: Path) -> Json:
         with step(f"oag_{kind}s"):
             total = fetch_count(db, f"SELECT count(*) FROM kept_{kind}s")
             lines = _assemble_records(db, f"{kind}_id", inputs, query)
-            for number in range(max(1, -(-total // MAX_FILE_LINES))):
+            for number in range(max(1, ceil(total / MAX_FILE_LINES))):
                 name = f"oag_{kind}s_{number}.txt"
                 files[name] = _write_lines(folder / name, islice(lines, MAX_FILE_LINES))
     for name, query in _FLAT_FILES.items():
@@ -176,6 +177,7 @@ def _fetch_lines(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[str]:
 
 
 def _write_lines(file: Path, lines: Iterator[str]) -> int:
+    """Write the lines to the file, and return their number."""
     count = 0
     with file.open("w", encoding="utf-8", newline="\n") as out:
         for line in lines:

@@ -58,9 +58,8 @@ def content_digests(files: Collection[Location], cache: Location | None = None) 
     digests = {path: cached[path][-1] for path in local if cached.get(path, [])[:-1] == list(fingerprints[path])}
     unread = [path for path in local if path not in digests]
     total = sum(fingerprints[path][0] for path in unread)
-    progress = (
-        step(f"hashing {format_size(total)} of new or changed files") if total > MAX_SILENT_BYTES else nullcontext()
-    )
+    message = f"hashing {format_size(total)} of new or changed files"
+    progress = step(message) if total > MAX_SILENT_BYTES else nullcontext()
     with progress, ThreadPoolExecutor(HASHING_THREADS) as pool:
         digests |= zip(unread, pool.map(file_sha256, (local[path] for path in unread)), strict=True)
     cacheable = (path for path, file in local.items() if file.stat().st_ctime_ns < started - CLOCK_TICK_NS)

@@ -123,6 +123,7 @@ class Snapshot:
 
     @property
     def table_files(self) -> list[Location]:
+        """The Parquet files of all the tables."""
         return sorted_glob(self.path / "tables", "*/*.parquet")
 
     @property
@@ -169,6 +170,7 @@ class Lake:
 
     @property
     def scratch(self) -> Location:
+        """The folder for temporary files."""
         return self.root / "scratch"
 
     def shards(self, name: str) -> Location:

@@ -146,6 +146,7 @@ class Lease(WriteLock):
         return times
 
     def _describe(self, writer_id: str) -> str:
+        """Return a writer's description of itself, from its heartbeat file."""
         with suppress(FileNotFoundError):
             if description := self._file(writer_id, HEARTBEAT).read_text(encoding="utf-8"):
                 return description
@@ -155,6 +156,7 @@ class Lease(WriteLock):
         return self._folder / f"{writer_id}.{kind}"
 
     def _write(self, kind: str) -> None:
+        """Write or rewrite this writer's `CLAIM` or `HEARTBEAT` file."""
         with self._write_mutex, open_output(self._file(self._id, kind)) as stream:
             stream.write(describe_process(self._snapshot).encode())
 

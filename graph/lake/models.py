@@ -1,4 +1,7 @@
-"""Find a lake's trained models, and choose the current one. A model is represented here by its manifest."""
+"""Find a lake's trained models, and choose the current one. A model is represented here by its manifest.
+
+To *promote* a model is to make it the current one.
+"""
 
 from oag.graph.lake.layout import MANIFEST, Json, Lake, read_manifest
 from oag.graph.lake.locations import Location, replace_text, sorted_glob

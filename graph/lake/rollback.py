@@ -24,9 +24,8 @@ def roll_back(lake: Lake, target: Snapshot, reason: str) -> None:
     """
     old_lineage, new_lineage = lake.lineage(), lake.lineage(target.name)
     for name in set(old_lineage) - set(new_lineage):
-        write_manifest(
-            lake.withdrawal_file(name), {"snapshot": name, "reason": reason, "by": current_user(), "at": now()}
-        )
+        withdrawal = {"snapshot": name, "reason": reason, "by": current_user(), "at": now()}
+        write_manifest(lake.withdrawal_file(name), withdrawal)
     if model := model_for_snapshot(lake, target.name):
         promote_model(lake, model["model"])
     else:  # A model that was trained on a withdrawn snapshot must not stay current.

@@ -14,6 +14,7 @@ COPY_BUFFER_BYTES = 16 * 2**20
 
 @cache
 def _process_temp_folder() -> TemporaryDirectory[str]:
+    """Return this process's temporary folder. The cache keeps it alive until the process ends."""
     return TemporaryDirectory(prefix="oag-", ignore_cleanup_errors=True)
 
 
@@ -49,6 +50,7 @@ def download_folder(folder: Location) -> Iterator[Path]:
 
 
 def _copy_tree(source: Location, target: Location) -> None:
+    """Copy every file under `source` to the same relative path under `target`."""
     for file in source.rglob("*"):
         if not file.is_dir():
             with open_input(file) as original, open_output(target / relative_name(source, file)) as copy:

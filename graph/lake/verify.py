@@ -22,11 +22,9 @@ class Finding:
 def verify_snapshot(lake: Lake, snapshot: Snapshot) -> Iterator[Finding]:
     """Verify the snapshot's folder, and each finished output that was made from the snapshot."""
     is_current, current = snapshot.name == lake.current(), current_model(lake)
-    outputs = [
-        lake.shards(snapshot.name) / SHARD_MANIFEST,
-        *sorted_glob(lake.benchmarks(snapshot.name), f"*/{MANIFEST}"),
-    ]
-    folders = [snapshot.path, *(file.parent for file in outputs if read_manifest(file))]
+    benchmark_manifests = sorted_glob(lake.benchmarks(snapshot.name), f"*/{MANIFEST}")
+    manifests = [lake.shards(snapshot.name) / SHARD_MANIFEST, *benchmark_manifests]
+    folders = [snapshot.path, *(file.parent for file in manifests if read_manifest(file))]
     for model in finished_models(lake):
         if trained_on(model) == snapshot.name or (is_current and model == current):
             folders.append(lake.model(model["model"]))

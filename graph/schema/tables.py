@@ -23,6 +23,7 @@ AFFILIATION_KINDS = (
 )  # fmt: skip
 """ROR's types of organisation. An organisation that has several gets the first in this list."""
 REDIRECT_REASONS = ("merged", "deleted", "removed")
+"""Why an id is retired: its entity was merged into another, has left the dumps, or was taken down."""
 DOI_PATTERN = r"^10\.[0-9]{4,9}(\.[0-9]+)*/[^A-Z ]+$"
 ORCID_PATTERN = r"^([0-9]{4}-){3}[0-9]{3}[0-9X]$"
 HOMONYM_NUMBER = r" \d{4}$"

@@ -5,6 +5,7 @@ with enough papers are included, and a paper with no such author is left out.
 """
 
 from functools import partial
+from math import ceil
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -41,19 +42,21 @@ def write_ego_networks(
 
     def write_split(split: str) -> int:
         """Shuffle the split reproducibly: a hash of the paper's id decides its file, and its position in that file."""
-        n_files = max(1, -(-row_counts.get(split, 0) // settings.rows))
+        n_files = max(1, ceil(row_counts.get(split, 0) / settings.rows))
         rows = networks.where(f"split = '{split}'").with_columns(sort_key="xxh64(paper_id::TEXT, xxh64('shuffle'))")
         by_file = rows.routed(lambda batch: batch["sort_key"].to_numpy() % n_files, n_files)
         shuffled = by_file.map(lambda batch: sort_table(batch, "sort_key"))
         return write(shuffled, SHARD, folder / f"split={split}", group_bytes=ROW_GROUP_BYTES).rows
 
-    return {
-        "rows": dict(zip(SPLITS, run_concurrently(*(partial(write_split, split) for split in SPLITS)), strict=True))
-    }
+    rows_written = run_concurrently(*(partial(write_split, split) for split in SPLITS))
+    return {"rows": dict(zip(SPLITS, rows_written, strict=True))}
 
 
 def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None) -> Flow:
-    """Return one row for each family, with the columns of `SHARD` and `split`."""
+    """Return one row for each family that has a *prolific* author, which is one with at least `min_papers` papers.
+
+    The columns are those of `SHARD`, and `split`.
+    """
     prolific = tables["authors"].select("author_id", "name", "n_papers").where(f"n_papers >= {min_papers}")
     authorships = tables["authorships"].joined(prolific.drop("n_papers"), "author_id")
     affiliations = authorships.sql("SELECT paper_id, position, unnest(affiliation_ids) AS affiliation_id FROM piece")
@@ -63,6 +66,7 @@ def ego_networks(tables: dict[str, Stored], min_papers: int, chosen: Flow | None
         named = edges.broadcast_join(tables[TABLE_OF[kind]].select(f"{kind}_id", "name"), f"{kind}_id")
         return named.sql(f"SELECT paper_id, {rank} AS rank, {kind}_id AS id, name FROM piece")
 
+    # A family's main version is chosen among its papers that have a prolific author.
     candidates: Flow = tables["papers"].select("family_id", "paper_id", "kind")
     candidates = candidates if chosen is None else candidates.joined(chosen, "paper_id")
     grouped = cogroup("paper_id", papers=candidates, authored=authorships.sql("SELECT DISTINCT paper_id FROM piece"))

@@ -63,10 +63,8 @@ def write_pairs(shards: Location, folder: Location, max_pairs: dict[str, int], s
         if sorted_glob(shards, f"split={split}/*.parquet"):
             with connect(shards, scratch) as db, staging_folder(folder / split) as local:
                 _sample_pairs(db, shards, split, {"max_pairs": limit, "seed": seed})
-                ordered, file = (
-                    "SELECT paper, partner FROM pairs ORDER BY sort_key",
-                    sql_literal(local / "pairs.parquet"),
-                )
+                ordered = "SELECT paper, partner FROM pairs ORDER BY sort_key"
+                file = sql_literal(local / "pairs.parquet")
                 counts[split] = fetch_count(db, f"COPY ({ordered}) TO {file} (ROW_GROUP_SIZE {ROW_GROUP_SIZE})")
     if counts.get("train", 0) < 2:
         raise InputError("no training papers cite each other or share an author: set pretrain.similarity_steps=0")

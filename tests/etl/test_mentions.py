@@ -27,7 +27,7 @@ def test_members_are_named_as_in_the_first_format(spark):
             "source": "mag",
             "source_id": str(number),
             "authors": [
-                {"position": at, "name": "".join(random.choices(parts, k=random.randint(1, 4)))} for at in range(1, 20)
+                {"position": i, "name": "".join(random.choices(parts, k=random.randint(1, 4)))} for i in range(1, 20)
             ],
         }
         for number in range(300)
@@ -39,7 +39,7 @@ def test_members_are_named_as_in_the_first_format(spark):
     number = F.row_number().over(Window.partitionBy("record", short).orderBy("name", "position"))
     member = F.format_string("mag:%d#%s", "record", F.hex(F.xxhash64(short, number)))
     expected = mentions.select("record", "position", member).collect()
-    found = named_mentions(pa.Table.from_pylist(rows, RECORDS.arrow).select(BYLINE_COLUMNS))
-    assert list(zip(*found.select(["record", "position", "member"]).to_pydict().values(), strict=True)) == sorted(
+    actual = named_mentions(pa.Table.from_pylist(rows, RECORDS.arrow).select(BYLINE_COLUMNS))
+    assert list(zip(*actual.select(["record", "position", "member"]).to_pydict().values(), strict=True)) == sorted(
         expected
     )

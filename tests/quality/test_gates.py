@@ -26,16 +26,19 @@ AUDITS = {"audit.precision", "audit.recall"}
 
 
 def unlinked(rows, numbers, **values):
+    """Make MAG's records of these numbers into papers of their own."""
     return changed(rows, "mag", numbers, paper=lambda row: row.paper + 10_000, **values)
 
 
 @pytest.fixture
 def first(tmp_path):
+    """An empty series, to which a test adds the first snapshot."""
     return Months(tmp_path)
 
 
 @pytest.fixture
 def months(first):
+    """A series whose first snapshot is `BASE`."""
     assert first.add(BASE) == set()
     return first
 
@@ -219,16 +222,16 @@ def test_records_that_their_source_merged_are_not_lost(months):
 
 
 def test_takedowns_are_excused_exactly_and_once(months):
-    people = [AUTHORS * at + paper for at in (1, 2, 3) for paper in range(1, 101)]
+    people = [AUTHORS * position + paper for position in (1, 2, 3) for paper in range(1, 101)]
     totals = {"aminer": {"records": 300, "mentions": 1_200}, "mag": {"records": 300, "mentions": 900}}
     in_force = {"removed": {*range(501, 801), *people, VENUE, INSTITUTION}, "link": {"removed": totals}}
     new = in_force | {"link": in_force["link"] | {"taken_down": {"papers": 300, "authorships": 1_200}}}
     grown = BASE + records("aminer", range(2_000, 2_300))
     damaged = changed(without(grown, "mag", range(1_370, 1_400)), "aminer", range(200, 270), authors=2)
-    due = {"loss.records.mag", "loss.citations.mag", "loss.mentions.aminer", "loss.authorships"}
-    assert months.add(damaged, **new) == due
+    expected = {"loss.records.mag", "loss.citations.mag", "loss.mentions.aminer", "loss.authorships"}
+    assert months.add(damaged, **new) == expected
     assert months.add(grown, **new) == set()
-    assert due <= months.add(changed(damaged, "aminer", range(270, 300), authors=2), **in_force)
+    assert expected <= months.add(changed(damaged, "aminer", range(270, 300), authors=2), **in_force)
 
 
 def test_takedowns_that_were_purged_from_the_parent_are_no_loss(months):

@@ -67,11 +67,11 @@ def test_each_gate_between_snapshots_shows_rows(scheduled, snapshot, tmp_path):
     rewrite(snapshot, "mentions", lambda rows: [row | {"author_id": rows[0]["author_id"]} for row in rows[::2]])
     rewrite(snapshot, "authorships", lambda rows: rows[::2])
 
-    def lumped(rows):
+    def lump_dblp_records(rows):
         (alone, *_) = {row["paper_id"] for row in rows} - {row["paper_id"] for row in rows if row["source"] != "dblp"}
         return [row | {"paper_id": alone} if row["source"] == "dblp" else row for row in rows]
 
-    rewrite(snapshot, "paper_sources", lumped)
+    rewrite(snapshot, "paper_sources", lump_dblp_records)
     parent = Lake.at(scheduled.lake).published()
     records = {folder.name.partition("-")[0]: folder / "records" for folder in scheduled.lake.glob("parsed/*")}
     with pytest.raises(GateRefusal) as refusal:

@@ -5,9 +5,9 @@ import unicodedata
 import pytest
 
 from oag.errors import InputError
-from oag.etl.corrections.in_force import corrections_in_force, inherited_corrections
+from oag.etl.corrections.in_force import corrections_in_force
 from oag.etl.corrections.pairs import expand_to_members
-from oag.etl.corrections.stored import save_corrections
+from oag.etl.corrections.stored import inherited_corrections, save_corrections
 from oag.graph.lake.layout import Lake, Snapshot
 from tests.small_world import AUTHOR
 

@@ -35,7 +35,7 @@ def test_a_text_stays_exposed_after_its_paper_has_left(spark, tmp_path):
     parent = None
     for month, papers in MONTHS.items():
         columns = ("paper_id", "family_id", "split", "title", "abstract")
-        rows = [dict(zip(columns, (at, *paper), strict=True)) for at, paper in enumerate(papers, 1)]
+        rows = [dict(zip(columns, (number, *paper), strict=True)) for number, paper in enumerate(papers, 1)]
         write_tables(snapshot := Lake.at(tmp_path).snapshot(month), dict.fromkeys(TABLES, ()) | {"papers": rows})
         if parent:
             record_earlier_texts(spark, parent, snapshot)

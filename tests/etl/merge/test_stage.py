@@ -40,13 +40,15 @@ TAKEDOWNS = [
 LAB = {"printed": "Dept. of CS, Univ. of Tartu", "source_id": "5", "name": "University of Tartu", "country": "EE"}
 
 
-def person(name, who=None, **more):
-    return {"name": name, "who": who or name, **more}
+def person(name, cluster=None, **more):
+    """Return a mention. Mentions with the same `cluster`, which is the name by default, are one author."""
+    return {"name": name, "person": cluster or name, **more}
 
 
 def record(name, paper, *authors, family=None, **values):
+    """Return the record `source:source_id`, in the paper cluster that `paper` names."""
     source, source_id = name.split(":")
-    byline = [{"position": at, "slot": at, **author} for at, author in enumerate(authors, 1)]
+    byline = [{"position": position, "slot": position, **author} for position, author in enumerate(authors, 1)]
     return {
         "source": source,
         "source_id": source_id,
@@ -57,6 +59,7 @@ def record(name, paper, *authors, family=None, **values):
 
 
 def records(later):
+    """Return the records of the first month, or of the `later` one."""
     ada, bo = person("Ada Tamm", source_id="a1", affiliations=[LAB]), person("Bo Li", profile_affiliations=["Ulm"])
     return [
         record(
@@ -87,7 +90,7 @@ def records(later):
 
 
 def write_inputs(folder, rows, later):
-    """The parsed records and their links. No integer key is the same in the two months."""
+    """Write the parsed records and the linker's output. No integer key is the same in the two months."""
 
     def key(name):
         return crc32(f"{later}{name}".encode())
@@ -97,7 +100,8 @@ def write_inputs(folder, rows, later):
         write_rows(folder / "parsed" / table.name, table, content)
     kept = [row for row in rows if not (later and row["source_id"] == "7")]
     mentions = [
-        author | {"record": row["record"], "paper": key(row["paper"]), "author": key(author["who"]), "item": key("lab")}
+        author
+        | {"record": row["record"], "paper": key(row["paper"]), "author": key(author["person"]), "item": key("lab")}
         for row in kept
         for author in row["authors"]
         if not (later and author.get("source_id") == "shy")
@@ -115,14 +119,14 @@ def write_inputs(folder, rows, later):
 
 
 class Month:
+    """One merged snapshot. `paper` maps records to their ids, and `author` maps raw names to theirs."""
+
     def __init__(self, spark, folder, parent=None):
         later = parent is not None
         write_inputs(folder, records(later), later)
-        parsed, takedowns = (
-            parsed_records(spark, [folder / "parsed"]),
-            map(with_exact_fallback, TAKEDOWNS if later else []),
-        )
-        applied, _ = write_remaining(parsed, list(takedowns), folder / "links", folder / "matches")
+        parsed = parsed_records(spark, [folder / "parsed"])
+        takedowns = [with_exact_fallback(line) for line in TAKEDOWNS] if later else []
+        applied, _ = write_remaining(parsed, takedowns, folder / "links", folder / "matches")
         save_corrections(folder / "links", applied)
         self.snapshot = Snapshot(folder / "snapshot")
         write_rows(self.snapshot.table("papers"), TABLES["papers"], [{"title": "Left by a failed attempt"}])
@@ -153,16 +157,14 @@ def second(spark, tmp_path_factory, first):
 def test_every_table_is_written_as_declared_and_sorted(first, second):
     for month in (first, second):
         folders = [(table, month.snapshot.table(name)) for name, table in TABLES.items()]
-        for table, folder in folders + [
-            (table, month.snapshot.evidence / table.name) for table in (ENTITIES, PROVENANCE)
-        ]:
+        evidence = [(table, month.snapshot.evidence / table.name) for table in (ENTITIES, PROVENANCE)]
+        for table, folder in folders + evidence:
             files = [pq.read_table(file) for file in folder.glob("*.parquet")]
             assert files, table.name
             for file in files:
                 assert file.schema.names == table.names
-                assert [
-                    str(kind).replace("element", "item").replace(" not null", "") for kind in file.schema.types
-                ] == [str(kind) for kind in table.arrow.types]
+                types = [str(kind).replace("element", "item").replace(" not null", "") for kind in file.schema.types]
+                assert types == [str(kind) for kind in table.arrow.types]
                 keys = [tuple(row[name] for name in table.key) for row in file.to_pylist()]
                 assert keys == sorted(keys), table.name
         assert month.result["rows"] == {table.name: len(read_rows(folder)) for table, folder in folders}

@@ -28,20 +28,19 @@ def build(spark, lake, name, parent, clusters):
         for member in word
     ]
     snapshot, published = lake.snapshot(name), lake.history()
-    first_free = max((item.manifest["merge"]["next_id"] for item in published), default=1)
-    before = Registry.load(spark, lake.snapshot(parent).registry) if parent else Registry.empty(spark)
-    before = with_withdrawn_ids(spark, before, published, first_free)
+    first_free = max((other.manifest["merge"]["next_id"] for other in published), default=1)
+    old = Registry.load(spark, lake.snapshot(parent).registry) if parent else Registry.empty(spark)
+    old = with_withdrawn_ids(spark, old, published, first_free)
     members = flow_of(spark, pa.Table.from_pylist(rows))
-    after = assign_ids(members, NOTHING, before, first_free, MergeSettings(), lake.scratch / name).registry
-    after.save(snapshot.registry)
-    write_manifest(snapshot.path / MANIFEST, {"merge": {"next_id": after.next_id}})
+    new = assign_ids(members, NOTHING, old, first_free, MergeSettings(), lake.scratch / name).registry
+    new.save(snapshot.registry)
+    write_manifest(snapshot.path / MANIFEST, {"merge": {"next_id": new.next_id}})
     claims, retired = (read_rows(snapshot.registry / table) for table in ("claims", "retired"))
     held = [((item["kind"], item["member"]), item["id"]) for item in claims if item["standing"] == "held"]
     redirects = {item["old_id"]: item["new_id"] for item in retired}
     assert len(held) == len(rows)
-    assert sorted([*{number for _, number in held}, *(item["old_id"] for item in retired)]) == list(
-        range(1, after.next_id)
-    )
+    live = {number for _, number in held}
+    assert sorted([*live, *(item["old_id"] for item in retired)]) == list(range(1, new.next_id))
     return dict(held), redirects
 
 

@@ -23,19 +23,21 @@ PUBLISHED = RECORDS.arrow.set(RECORDS.names.index("authors"), pa.field("authors"
 
 
 def record(name, title, *authors, year=2015, **values):
-    """An author is a name, or a name and other values."""
+    """Return the record `source:source_id`. An author is a name, or a name and a dictionary of other values."""
     source, source_id = name.split(":", 1)
-    people = (one if isinstance(one, tuple) else (one, {}) for one in authors)
-    byline = [{"position": at, "name": printed, **more} for at, (printed, more) in enumerate(people, 1)]
+    people = (author if isinstance(author, tuple) else (author, {}) for author in authors)
+    byline = [{"position": position, "name": raw_name, **more} for position, (raw_name, more) in enumerate(people, 1)]
     return {"source": source, "source_id": source_id, "title": title, "year": year, "authors": byline or None} | values
 
 
 def learn(line, rows, schema=RECORDS.arrow, rules=RULES):
-    found = Matcher([line], rules).matches(pa.Table.from_pylist(rows, schema))
-    return with_fingerprint(line, fingerprint_from(line.kind, found.to_pylist()))
+    """Return the line with the facts that one pass over the rows adds to its fingerprint."""
+    matches = Matcher([line], rules).matches(pa.Table.from_pylist(rows, schema))
+    return with_fingerprint(line, fingerprint_from(line.kind, matches.to_pylist()))
 
 
 def taken_down(kind, graph):
+    """Return a `remove` line for the entity with id 1, resolved in the records `graph`."""
     line = Correction("remove", kind, Side(id=1), None, 2, fingerprint=Fingerprint(ids=frozenset({1})))
     for _ in range(2):
         line = learn(line, graph, PUBLISHED, SNAPSHOT_RULES)
@@ -43,11 +45,11 @@ def taken_down(kind, graph):
 
 
 def remaining_names(line, rows):
-    """The names that stay in each record that stays."""
+    """Apply the takedown, and return the authors' names that stay in each record that stays."""
     while (extended := learn(line, rows)).fingerprint != line.fingerprint:
         line = extended
     kept = Matcher([line]).remove_subjects(pa.Table.from_pylist(rows, RECORDS.arrow)).to_pylist()
-    return {f"{row['source']}:{row['source_id']}": [one["name"] for one in row["authors"] or ()] for row in kept}
+    return {f"{row['source']}:{row['source_id']}": [author["name"] for author in row["authors"] or ()] for row in kept}
 
 
 @pytest.fixture(scope="module")
@@ -109,12 +111,15 @@ def test_a_wrong_doi_does_not_lead_on_to_its_own_paper(paper):
 
 
 def graph_of(*people):
-    """Each person is a name, an author id and a co-author, with one paper."""
+    """Return a snapshot's records, one for each person, who is given as a name, an author id and a co-author."""
     return [
         record(
-            f"mag:{at}", f"Study number {at} of mosses", (name, {"author_id": own}), (other, {"author_id": 100 + at})
+            f"mag:{i}",
+            f"Study number {i} of mosses",
+            (name, {"author_id": author_id}),
+            (coauthor, {"author_id": 100 + i}),
         )
-        for at, (name, own, other) in enumerate(people)
+        for i, (name, author_id, coauthor) in enumerate(people)
     ]
 
 
@@ -143,7 +148,7 @@ def test_a_common_name_is_matched_by_papers_ids_and_coauthors_and_namesakes_stay
         record("openalex:unknown", "A third new thing", lumped),
         record("aminer:reused", "A fourth new thing", ("Anna Wang", {"source_id": "own"})),
     ]
-    stay = {name for name, byline in remaining_names(line, rows).items() if any("Wang" in one for one in byline)}
+    stay = {name for name, byline in remaining_names(line, rows).items() if any("Wang" in author for author in byline)}
     assert stay == {"openalex:namesake", "openalex:unknown", "aminer:reused"}
 
 
@@ -185,10 +190,12 @@ def test_a_member_with_another_title_and_doi_is_removed_and_later_recognised_by_
 
 def test_an_affiliation_that_contains_the_name_is_removed_too():
     line = taken_down("author", graph_of(("Robert Quillfeather", 1, "Ada Tamm")))
-    places = [{"printed": "R. Quillfeather and A. Tamm are with Tartu"}, {"printed": "Quillfeather Hall, Ulm"}]
-    row = record("csv:1", "Study number 0 of mosses", "Robert Quillfeather", ("Ada Tamm", {"affiliations": places}))
+    affiliations = [{"printed": "R. Quillfeather and A. Tamm are with Tartu"}, {"printed": "Quillfeather Hall, Ulm"}]
+    row = record(
+        "csv:1", "Study number 0 of mosses", "Robert Quillfeather", ("Ada Tamm", {"affiliations": affiliations})
+    )
     [kept] = Matcher([line]).remove_subjects(pa.Table.from_pylist([row], RECORDS.arrow)).to_pylist()
-    assert [one["printed"] for author in kept["authors"] for one in author["affiliations"]] == [
+    assert [entry["printed"] for author in kept["authors"] for entry in author["affiliations"]] == [
         "Quillfeather Hall, Ulm"
     ]
 

@@ -12,7 +12,7 @@ from oag.graph.lake.layout import Lake
 from tests.library import DOI, PLACES, tables
 
 ROWS = tables()
-PAPERS = {item["paper_id"]: item for item in ROWS["papers"]}
+PAPERS = {paper["paper_id"]: paper for paper in ROWS["papers"]}
 BYLINES = defaultdict(list)
 for authorship in ROWS["authorships"]:
     BYLINES[authorship["paper_id"]].append(authorship)
@@ -173,8 +173,8 @@ def test_an_argument_may_be_a_column_of_any_name(sql, call, values, column):
 
 
 def test_a_paper_with_its_authors(sql):
-    expected = sql("SELECT authors, venue, fields FROM paper_details WHERE paper_id = 1")
-    assert expected == [(["Jörg Müller", "Ada Tamm"], "Journal of Folding", ["Origami", "Drawing"])]
+    actual = sql("SELECT authors, venue, fields FROM paper_details WHERE paper_id = 1")
+    assert actual == [(["Jörg Müller", "Ada Tamm"], "Journal of Folding", ["Origami", "Drawing"])]
     assert sql("SELECT count(*) FROM paper_details") == [(len(PAPERS),)]
 
 
@@ -197,10 +197,10 @@ def test_whole_and_fractional_credit(sql, view, key):
     whole, fractional = defaultdict(set), Counter()
     for (paper,) in sql("SELECT paper_id FROM families"):
         for author in BYLINES[paper]:
-            for place in author["affiliation_ids"] or ():
-                whose = PLACES[place][key == "country"], PAPERS[paper]["year"]
-                whole[whose].add(paper)
-                fractional[whose] += 1 / len(BYLINES[paper]) / len(author["affiliation_ids"])
-    expected = sql(f"SELECT {key}, year, n_papers, fractional FROM {view}")
-    assert {row[:2]: row[2] for row in expected} == {whose: len(own) for whose, own in whole.items()}
-    assert {row[:2]: row[3] for row in expected} == pytest.approx(dict(fractional))
+            for institution in author["affiliation_ids"] or ():
+                group = PLACES[institution][key == "country"], PAPERS[paper]["year"]
+                whole[group].add(paper)
+                fractional[group] += 1 / len(BYLINES[paper]) / len(author["affiliation_ids"])
+    actual = sql(f"SELECT {key}, year, n_papers, fractional FROM {view}")
+    assert {row[:2]: row[2] for row in actual} == {group: len(papers) for group, papers in whole.items()}
+    assert {row[:2]: row[3] for row in actual} == pytest.approx(dict(fractional))
