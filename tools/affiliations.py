@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from oag.etl.link.institutions.registry.registry import Registry
+from oag.etl.link.institutions.registry.organizations import Registry
 from oag.etl.sources import ror
 from oag.etl.sources.common.json_values import as_object
 

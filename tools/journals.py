@@ -17,7 +17,7 @@ from oag.etl.kernels.arrays import component_labels
 from oag.etl.link.clustering import cluster_components
 from oag.etl.link.linker import LINK, Linker
 from oag.etl.link.rows import Row
-from oag.etl.link.venues.item_builder import ITEM, build_item
+from oag.etl.link.venues.items import ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.normalize.folding import fold
 from oag.graph.flows.sql import collect_list, join_tables, query

@@ -23,10 +23,10 @@ from oag.etl.link.institutions import items as affiliations
 from oag.etl.link.institutions.linker import AffiliationLinker
 from oag.etl.link.institutions.parsing.extract import extract_institutions, verbatim_institution
 from oag.etl.link.institutions.readings import reading_columns
-from oag.etl.link.institutions.registry.registry import Registry
+from oag.etl.link.institutions.registry.organizations import Registry
 from oag.etl.link.linker import Linker
 from oag.etl.link.scoring import Model
-from oag.etl.link.venues import stage as venues
+from oag.etl.link.venues import items as venues
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.link.venues.parsing import parse_venue
 from oag.etl.records import AUTHOR
@@ -147,7 +147,9 @@ def _venue_item(number: int, name: str) -> Row:
 
 def _institution_item(number: int, name: str) -> Row:
     """Return the first institution in a text, or else the whole text, as an item of the affiliation linker."""
-    fields = reading_columns(next(iter(extract_institutions(name, resolved=True)), None) or verbatim_institution(name))
+    fields = reading_columns(
+        next(iter(extract_institutions(name, allow_generic=True)), None) or verbatim_institution(name)
+    )
     blank = dict.fromkeys(("source", "source_id", "ror", "grid", "corrected", "peers")) | {"item": number, "uses": 1}
     lists = {"words": list(fields["words"]), "cities": [fields["city_key"]] if "city_key" in fields else []}
     return affiliations.build_item(blank | fields | lists, Registry([]))

@@ -3,9 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from oag.etl.corrections.lines import Correction, Problem, Subject, problem_at
+from oag.etl.corrections.lines import Correction, KindAndSide, Problem, problem_at
 
-SameGraph = dict[Subject, list[tuple[Subject, Correction]]]
+SameGraph = dict[KindAndSide, list[tuple[KindAndSide, Correction]]]
 """For each side, the sides that a `same` line joins it to, each with that line."""
 
 
@@ -28,7 +28,7 @@ def contradictions(corrections: Sequence[Correction]) -> Iterator[Problem]:
                 if any(drop.covers(line.kind, side) for side in line.sides):
                     yield problem_at(line, f"`same` names {drop.left}, which is dropped by {_describe_lines([drop])}")
     # Label each connected component of `same` lines by one of its sides.
-    roots: dict[Subject, Subject] = {}
+    roots: dict[KindAndSide, KindAndSide] = {}
     for start in graph:
         if start not in roots:
             roots |= dict.fromkeys(_breadth_first(start, graph), start)
@@ -58,7 +58,7 @@ def _describe_lines(lines: Sequence[Correction]) -> str:
     return " and ".join([*parts, *(f"the earlier `{line}`" for line in lines if not line.new)])
 
 
-def _shortest_chain(start: Subject, end: Subject, graph: SameGraph) -> list[Correction]:
+def _shortest_chain(start: KindAndSide, end: KindAndSide, graph: SameGraph) -> list[Correction]:
     """Return the fewest `same` lines that join two sides."""
     steps, lines = _breadth_first(start, graph), []
     while step := steps[end]:
@@ -67,9 +67,9 @@ def _shortest_chain(start: Subject, end: Subject, graph: SameGraph) -> list[Corr
     return lines
 
 
-def _breadth_first(start: Subject, graph: SameGraph) -> dict[Subject, tuple[Subject, Correction] | None]:
+def _breadth_first(start: KindAndSide, graph: SameGraph) -> dict[KindAndSide, tuple[KindAndSide, Correction] | None]:
     """Map each side that is connected to `start` to the previous side on its path, and the line that joins them."""
-    steps: dict[Subject, tuple[Subject, Correction] | None] = {start: None}
+    steps: dict[KindAndSide, tuple[KindAndSide, Correction] | None] = {start: None}
     queue = deque([start])
     while queue:
         side = queue.popleft()

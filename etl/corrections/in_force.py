@@ -8,7 +8,6 @@ from oag.etl.corrections.conflicts import contradictions
 from oag.etl.corrections.lines import PAIR_ACTIONS, Correction, Problem, Side, is_covered, problem_at, raise_problems
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.corrections.reading import parse_corrections
-from oag.etl.corrections.stored import inherited_corrections  # noqa: F401
 from oag.etl.io.decoding import TextDecoder
 from oag.etl.io.files import DumpFile
 from oag.graph.lake.layout import Snapshot

@@ -69,7 +69,7 @@ class Side:
         return Side(DIGEST, f"{self.digest % 2**64:016x}")
 
 
-Subject = tuple[str, Side]
+KindAndSide = tuple[str, Side]
 """A kind of entity, and a side that names an entity of that kind."""
 
 
@@ -107,7 +107,7 @@ class Correction:
         return self.fingerprint or Fingerprint()
 
     @cached_property
-    def side_keys(self) -> list[Subject]:
+    def side_keys(self) -> list[KindAndSide]:
         """The kind with each side, normalised so that all the ways of writing one side compare equal."""
         return [(self.kind, side.folded.masked(self.kind)) for side in self.sides]
 

@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oag.etl.corrections.lines import Subject
+from oag.etl.corrections.lines import KindAndSide
 from oag.etl.kernels.columns import concat_texts, flatten_lists
 from oag.etl.normalize.text_columns import fold_column
 from oag.graph.flows.files import Stored
@@ -22,7 +22,7 @@ _COLUMNS = {
 _PRESENT_SIDES = pa.schema([("kind", TEXT), ("side", TEXT)])
 
 
-def subjects_in_records(records: Stored, sides: Collection[Subject]) -> set[Subject]:
+def sides_in_records(records: Stored, sides: Collection[KindAndSide]) -> set[KindAndSide]:
     """Return those of the sides, each with its kind, that name something in at least one record."""
     if not sides:
         return set()

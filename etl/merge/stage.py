@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 from oag.etl.corrections.lines import Correction, takedowns_of
 from oag.etl.corrections.stored import load_corrections, save_corrections
 from oag.etl.link import outputs as linked
-from oag.etl.link.venues.clusters import VENUE_CLUSTERS
+from oag.etl.link.outputs import VENUE_CLUSTERS
 from oag.etl.mentions import BYLINE_COLUMNS, clustered_mentions, named_mentions
 from oag.etl.merge import authors, edges, fields, papers
 from oag.etl.merge.exposure import record_earlier_texts

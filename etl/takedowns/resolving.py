@@ -11,7 +11,7 @@ from functools import cached_property
 from pyspark.sql import SparkSession
 
 from oag.etl.corrections.fingerprint import Fingerprint, Trait, id_digests, quote_digest
-from oag.etl.corrections.lines import Correction, Problem, Side, Subject, problem_at, raise_problems
+from oag.etl.corrections.lines import Correction, KindAndSide, Problem, Side, problem_at, raise_problems
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.institutions.items import stable_name
@@ -116,7 +116,7 @@ class Resolver:
     spark: SparkSession
     snapshots: Sequence[Snapshot]
     """The parent and its kept ancestors, newest first."""
-    in_dumps: Collection[Subject]
+    in_dumps: Collection[KindAndSide]
     """The sides that occur in this run's records."""
     build_trial: Callable[[], Snapshot]
     """Links and merges this run's records with the subjects still in them."""

@@ -5,14 +5,14 @@ from duckdb import DuckDBPyConnection
 from oag.graph.duckdb.connection import connect, parquet_sql
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.schema.entities import CORE
+from oag.graph.schema.entities import CORE_TABLES
 from oag.graph.schema.tables import TABLES
 
 DERIVED_COLUMNS = {"n_citations", "n_papers"}
 """These are not compared. They are computed from the edges, whose changes are counted in their own tables."""
 
 
-def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[str, ...] = CORE) -> Json:
+def table_changes(old: Snapshot, new: Snapshot, scratch: Location, names: tuple[str, ...] = CORE_TABLES) -> Json:
     """Return each table's row counts: `before`, `after`, `added`, `gone`, and `edited` (same key, other values)."""
     with connect(new.path, scratch) as db:
         return {name: _compare_table(db, name, old, new) for name in names}

@@ -14,7 +14,7 @@ from oag.graph.export.oag_lines import write_oag
 from oag.graph.export.selection import Selection, select_papers, selection_sql
 from oag.graph.export.subgraph import keep_all, keep_chosen
 from oag.graph.lake.layout import MANIFEST, Json, Snapshot, write_manifest
-from oag.graph.schema.entities import CORE
+from oag.graph.schema.entities import CORE_TABLES
 from oag.progress import step
 
 FORMAT = 1
@@ -42,7 +42,7 @@ def export_snapshot(snapshot: Snapshot, selection: Selection, format_name: str, 
                 "export": format_name,
                 "snapshot": snapshot.name,
                 "selection": selection.to_json(),
-                "rows": {name: fetch_count(db, f"SELECT count(*) FROM kept_{name}") for name in CORE},
+                "rows": {name: fetch_count(db, f"SELECT count(*) FROM kept_{name}") for name in CORE_TABLES},
                 **WRITERS[format_name](db, folder),
             }
             write_manifest(folder / MANIFEST, manifest)

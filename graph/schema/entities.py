@@ -63,5 +63,5 @@ ID_KINDS = ("paper", "family", *(name for name in ENTITY_KINDS if name != "paper
 """Everything that gets a stable id: the entities, and families of papers."""
 TABLE_OF = {name: kind.table.name for name, kind in ENTITY_KINDS.items()}
 """The name of each kind's table."""
-CORE = (*TABLE_OF.values(), "authorships", "citations")
+CORE_TABLES = (*TABLE_OF.values(), "authorships", "citations")
 """The entity tables and the two main edge tables."""

@@ -15,7 +15,7 @@ from oag.graph.flows.flow import Flow, cogroup
 from oag.graph.flows.sql import collect_list, join_tables, query, sort_table, with_columns
 from oag.graph.lake.layout import Json, Snapshot
 from oag.graph.lake.locations import Location
-from oag.graph.schema.entities import CORE, TABLE_OF
+from oag.graph.schema.entities import CORE_TABLES, TABLE_OF
 from oag.graph.schema.tables import SHARD, SPLITS, TABLES
 from oag.graph.settings import ShardSettings
 from oag.graph.spark import run_concurrently
@@ -36,7 +36,7 @@ def write_ego_networks(
 
     An author's papers are counted in the whole snapshot, even if only some papers are chosen.
     """
-    tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in (*CORE, "paper_fields")}
+    tables = {name: scan(spark, TABLES[name], snapshot.table(name)) for name in (*CORE_TABLES, "paper_fields")}
     networks = checkpoint(ego_networks(tables, settings.min_papers, chosen), scratch / "networks")
     row_counts = dict(networks.select("split").with_columns(n="1").totals("split"))
 

@@ -22,8 +22,8 @@ def register(commands: Commands) -> None:
 
 
 def run_corrections(args: argparse.Namespace) -> None:
-    from oag.etl.corrections.in_force import inherited_corrections
     from oag.etl.corrections.lines import HEADER
+    from oag.etl.corrections.stored import inherited_corrections
 
     lake = Lake.at(args.lake)
     lines = inherited_corrections(lake.published(args.snapshot), () if args.snapshot else recently_withdrawn(lake))

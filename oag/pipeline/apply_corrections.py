@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from oag.etl.corrections.lines import (
     Correction,
-    Subject,
+    KindAndSide,
     is_covered,
     problem_at,
     raise_problems,
@@ -23,7 +23,7 @@ from oag.etl.corrections.lines import (
 from oag.etl.corrections.lookup import Lookup
 from oag.etl.corrections.pairs import applicable_pairs, expand_to_members, implied_removals, with_exemptions
 from oag.etl.corrections.pins import pin_name, resolve_mentions
-from oag.etl.corrections.presence import subjects_in_records
+from oag.etl.corrections.presence import sides_in_records
 from oag.etl.corrections.stored import anonymise, save_corrections
 from oag.etl.link.stage import link_all
 from oag.etl.merge.settings import MergeSettings
@@ -76,7 +76,7 @@ def apply_corrections(
 
     # Stop if a new line names something that does not exist.
     unchecked = [line for line in resolved.corrections if line.since is None or _is_unresolved(line)]
-    in_dumps = subjects_in_records(records, {(line.kind, side) for line in unchecked for side in line.sides})
+    in_dumps = sides_in_records(records, {(line.kind, side) for line in unchecked for side in line.sides})
     _refuse_unknown_sides(corrections, in_dumps, build)
 
     # Take the subjects out of the records, and report the takedowns that are new or found something new.
@@ -120,7 +120,7 @@ def _is_unresolved(line: Correction) -> bool:
     return line.action == "remove" and line.fingerprint is None
 
 
-def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[Subject], build: BuildContext) -> None:
+def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[KindAndSide], build: BuildContext) -> None:
     """Raise `InputError` if a side of a new line names nothing, so that a mistyped id does not go unnoticed.
 
     Old lines are not checked, because their records may have left the dumps.
@@ -142,7 +142,7 @@ def _refuse_unknown_sides(corrections: Sequence[Correction], in_dumps: set[Subje
 
 
 def _resolve_takedowns(
-    build: BuildContext, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[Subject]
+    build: BuildContext, takedowns: list[Correction], pairs: list[Correction], in_dumps: set[KindAndSide]
 ) -> tuple[list[Correction], dict[int, list[str]]]:
     """Give each takedown a fingerprint. Also return, for each one's index, the people of that name who stay."""
     # The fingerprint of a `drop` line is made anew in every build, because its mention's position may have shifted.

@@ -6,9 +6,8 @@ A takedown's *subject* is the paper, person, venue or institution that it remove
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from oag.etl.corrections.in_force import inherited_corrections
 from oag.etl.corrections.lines import Correction, removals_of
-from oag.etl.corrections.stored import load_corrections, masked_sides
+from oag.etl.corrections.stored import inherited_corrections, load_corrections, masked_sides
 from oag.etl.takedowns.purge_marks import pending_in_parsed, pending_in_snapshot, pending_takedowns, takedown_marks
 from oag.graph.lake.inventory import UNFINISHED
 from oag.graph.lake.layout import Json, Lake, Snapshot

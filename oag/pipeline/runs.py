@@ -114,8 +114,9 @@ def open_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool =
 
 def _plan_run(lake: Lake, name: str | None, settings: Settings, scheduled: bool) -> Run:
     """Read the dumps and corrections. Return the run of a snapshot that was built from them, or record a new run."""
-    from oag.etl.corrections.in_force import corrections_in_force, inherited_corrections
+    from oag.etl.corrections.in_force import corrections_in_force
     from oag.etl.corrections.lines import removals_of
+    from oag.etl.corrections.stored import inherited_corrections
     from oag.etl.ingest.dumps import find_dumps, with_digests
     from oag.etl.sources.catalogue import SOURCES
     from oag.etl.takedowns.purge_marks import invalidate_if_restored

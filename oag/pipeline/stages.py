@@ -79,7 +79,7 @@ def _merge(run: Run, scratch: Location) -> Json:
     linker_changed = len({link["kinds"]["affiliation"].get("version") for link in links}) > 1
     result = merge(
         spark, parsed, run.work / "link", run.snapshot, run.parent, first_free_id, run.settings.merge, scratch,
-        is_reread=linker_changed, published=history,
+        linker_changed=linker_changed, published=history,
     )  # fmt: skip
     with step("counting citations, h-indices and PageRank"):
         result["rows"] |= write_metrics(run.spark(), run.snapshot, scratch / "measures")

@@ -49,7 +49,7 @@ def compare(predictor, papers, names, kind):
         with context():
             mask = predictor.paper_tokenizer.mask
             return [
-                [span_score(predictor.model, mask, blank.before, kind, tokens) for tokens in tokenized]
+                [span_score(predictor.model, mask, blank.context, kind, tokens) for tokens in tokenized]
                 for blank in blanks
             ]
 

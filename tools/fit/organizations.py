@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oag.etl.link.institutions.registry.matcher import HOPELESS_SCORE, Matcher, Scored
+from oag.etl.link.institutions.registry.matcher import HOPELESS_SCORE, Matcher, ScoredCandidate
 from oag.etl.link.scoring import Model
 from tools import affiliations
 from tools.fit.logistic import Examples, fit_logistic
@@ -27,7 +27,7 @@ def fit_organizations(prior: Model, data: Path, work: Path) -> Model:
     return fit_logistic(prior, [Examples(features, labels, np.ones(len(rows)))], PRIOR_STD)
 
 
-def _label_candidates(matcher: Matcher, text: str, labels: set[str]) -> Iterator[tuple[Scored, bool]]:
+def _label_candidates(matcher: Matcher, text: str, labels: set[str]) -> Iterator[tuple[ScoredCandidate, bool]]:
     """Yield each organisation's best candidate with whether it is right, unless the labels leave that in doubt."""
     right = {organization.key for label in labels if (organization := matcher.registry.find(label))}
     for _, candidates in matcher.score_parts(text):

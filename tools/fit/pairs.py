@@ -13,7 +13,7 @@ from oag.etl.link.greedy import Marks
 from oag.etl.link.institutions.linker import AffiliationLinker
 from oag.etl.link.linker import Linker, PairComparison
 from oag.etl.link.scoring import Model
-from oag.etl.link.venues import item_builder as venues
+from oag.etl.link.venues import items as venues
 from oag.etl.link.venues.linker import VenueLinker
 from tools import datasets, local
 from tools.fit.logistic import Examples, fit_logistic

@@ -20,7 +20,7 @@ PreparedTask = tuple[str, Iterator[Score]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvaluationConfig:
     """The models to evaluate, and the options of `oag model evaluate`."""
 
     models: Sequence[NamedModel]
@@ -48,7 +48,7 @@ class Report:
     """The tasks that could not be run, each with the reason."""
 
 
-def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
+def evaluate(evaluation: str, db: Database | None, plan: EvaluationConfig) -> Report:
     """Run one of `zero-shot`, `supervised`, `names`, `links` and `nlp`. All but `nlp` need `open_holdout`'s `db`."""
     info(evaluation)
     report = Report(evaluation)
@@ -70,7 +70,7 @@ def evaluate(evaluation: str, db: Database | None, plan: Plan) -> Report:
     return report
 
 
-def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callable[[], PreparedTask]]:
+def _tasks(evaluation: str, db: Database | None, plan: EvaluationConfig) -> dict[str, Callable[[], PreparedTask]]:
     """Map the name of each of the evaluation's tasks to a function that prepares it."""
     if evaluation == "nlp":
         return {data.name: partial(_nlp_task, data, plan) for data in plan.nlp_sets}
@@ -84,7 +84,7 @@ def _tasks(evaluation: str, db: Database | None, plan: Plan) -> dict[str, Callab
     return {kind: partial(_classification_task, evaluation, db, kind, plan) for kind in plan.kinds}
 
 
-def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -> PreparedTask:
+def _classification_task(evaluation: str, db: Database, kind: str, plan: EvaluationConfig) -> PreparedTask:
     dataset = datasets.draw_classes(db, kind, plan.per_class)
     sizes = f"{len(dataset.names)} classes, {len(dataset.test):,} test papers"
     if evaluation == "zero-shot":
@@ -94,14 +94,14 @@ def _classification_task(evaluation: str, db: Database, kind: str, plan: Plan) -
     return f"{sizes}, {len(dataset.train):,} for training and validation", scores
 
 
-def _names_task(db: Database, plan: Plan) -> PreparedTask:
+def _names_task(db: Database, plan: EvaluationConfig) -> PreparedTask:
     valid, test = datasets.draw_namesakes(db)
     papers = sum(len(block.papers) for block in test)
     sizes = f"{len(valid)} validation names, and {len(test)} test names on {papers:,} papers, as the graph links them"
     return sizes, names.evaluate(valid, test, plan.models)
 
 
-def _links_task(db: Database, kind: str, plan: Plan) -> PreparedTask:
+def _links_task(db: Database, kind: str, plan: EvaluationConfig) -> PreparedTask:
     if kind == "affiliation":
         raise SkipTask("the OAG-BERT paper predicts links only to fields and venues")
     from oag.training.evaluation.links import build_task, evaluate_links  # PyTorch Geometric takes seconds to import.
@@ -110,7 +110,7 @@ def _links_task(db: Database, kind: str, plan: Plan) -> PreparedTask:
     return str(task), evaluate_links(task, plan.models, plan.seeds)
 
 
-def _nlp_task(data: NlpDataset, plan: Plan) -> PreparedTask:
+def _nlp_task(data: NlpDataset, plan: EvaluationConfig) -> PreparedTask:
     if not data.train:
         raise SkipTask("it has no train or dev file to learn from")
     if plan.is_frozen:

@@ -123,7 +123,7 @@ class CogdlModel(nn.Module):
         """
         parts, masks = (title, abstract, venue, authors, concepts, affiliations), decode_span_length
         blank = self._blank(parts, decode_span_type, masks, max_seq_length, mask_propmt_text)
-        if not (spans := blank.fill([self._predictor.paper_tokenizer.mask] * masks) if masks else blank.before):
+        if not (spans := blank.fill([self._predictor.paper_tokenizer.mask] * masks) if masks else blank.context):
             return [], [], [], [], [], [], [], 0
         inputs, size = pack([spans]), token_count(spans)
         labels = [-1] * blank.start + [self.tokenizer.cls_token_id] * masks

@@ -148,7 +148,7 @@ def _parse_row(sheet: Sheet, columns: Columns, row: Row) -> Entry | None:
     cells = [*map(cell_values.clean_cell, row.cells), *[None] * sheet.width]
     for i in (*columns.get("label", ()), *columns.get("id", ())):  # Keep these verbatim, even `None` or `1.0`.
         cells[i] = "".join(row.cells[i : i + 1]).strip()
-    return parse_record(columns, cells, surname_first=sheet.conventions[1])
+    return parse_record(columns, cells, surname_first=sheet.conventions.surname_first)
 
 
 def _json_records(objects: Iterable[tuple[int, str]], label: str | None) -> Records:

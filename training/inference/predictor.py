@@ -58,7 +58,7 @@ def masked_positions(partial: Tokens) -> list[int]:
 class Blank:
     """A tokenized paper with space at its end for one entity, as in a fill-in-the-blank question."""
 
-    before: list[Span]
+    context: list[Span]
     """The paper's spans, which come before the entity."""
     kind: EntityType | None
     """The type of the entity's span. If None, the entity's tokens continue the last span as plain text."""
@@ -68,13 +68,13 @@ class Blank:
     @cached_property
     def start(self) -> int:
         """The position of the entity's first token."""
-        return token_count(self.before)
+        return token_count(self.context)
 
     def fill(self, tokens: list[int]) -> list[Span]:
         """Return the paper's spans with these tokens as the entity."""
         if self.kind is not None:
-            return [*self.before, Span(self.kind, tokens)]
-        *others, last = self.before
+            return [*self.context, Span(self.kind, tokens)]
+        *others, last = self.context
         return [*others, Span(last.type, [*last.tokens, *tokens, *self.closing])]
 
 

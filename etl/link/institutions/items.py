@@ -13,7 +13,7 @@ from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.constraints import member_name
 from oag.etl.link.institutions.linker import acronyms_of
 from oag.etl.link.institutions.readings import SHARED_FIELDS
-from oag.etl.link.institutions.registry.registry import Organization, Registry, RegistryFiles
+from oag.etl.link.institutions.registry.organizations import Organization, Registry, RegistryFiles
 from oag.etl.link.linker import ITEM_FIELDS, LINK, RULE_SCORE
 from oag.etl.link.rows import Row, map_rows
 from oag.etl.link.spelling import join_words, outline_of

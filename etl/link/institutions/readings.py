@@ -17,7 +17,7 @@ from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.institutions.parsing.extract import Institution, extract_institutions, is_unit, verbatim_institution
 from oag.etl.link.institutions.parsing.gazetteer import city_key, gazetteer
 from oag.etl.link.institutions.registry.matcher import Match, Matcher
-from oag.etl.link.institutions.registry.registry import Organization
+from oag.etl.link.institutions.registry.organizations import Organization
 from oag.etl.link.rows import Row
 from oag.etl.link.spelling import join_words, name_quality
 from oag.etl.normalize.folding import fold

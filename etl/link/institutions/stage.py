@@ -13,7 +13,7 @@ from oag.etl.link.institutions.linker import AffiliationLinker
 from oag.etl.link.institutions.parsing.author_tags import author_parts
 from oag.etl.link.institutions.readings import READING, read_affiliation
 from oag.etl.link.institutions.registry.matcher import matcher_for
-from oag.etl.link.institutions.registry.registry import RegistryFiles
+from oag.etl.link.institutions.registry.organizations import RegistryFiles
 from oag.etl.link.outputs import AFFILIATION_CLUSTERS
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.reuse import ParentResults

@@ -42,7 +42,7 @@ class TitleComparison:
         self._wording = wording = compare_wordings(pairs.items["title"], left, right, self.both_titled & ~self.same)
         self.similarity = np.where(self.same, 1, np.maximum(wording.ratio, wording.overlap))
         """From 0 to 1, by letters or by sets of words, whichever is higher."""
-        self.match = self.same | self.truncated | ((wording.ratio >= MIN_TYPO_SIMILARITY) & (wording.dropped == 0))
+        self.match = self.same | self.truncated | ((wording.ratio >= MIN_TYPO_SIMILARITY) & (wording.swapped == 0))
         """The titles are the same, apart from truncation or a typo."""
         self._word_count = count_bytes(pairs.items["title"], b" ") + 1
         self.recurs = self.both_titled & pairs.either(_is_recurring(pairs, self._word_count))
@@ -69,13 +69,13 @@ class TitleComparison:
             "title_within_the_other": np.where(self.same, 1, wording.partial),
             "title_reordered": np.where(self.same, 1, wording.reordered),
             "main_title_shared": np.where(self._same_main | self.same, 1, main.ratio),
-            "main_words_swapped": np.minimum(main.dropped, 3),
+            "main_words_swapped": np.minimum(main.swapped, 3),
             "main_words_added": np.minimum(main.added, 3),
             "same_but_for_asides": self._same_bare | self.same,
             "same_title": self.same,
             "title_cut_short": self.truncated,
             "log_title_length": np.log(np.clip(fewer_words, 1, 12)) * is_related,
-            "words_swapped": np.minimum(wording.dropped, 3),
+            "words_swapped": np.minimum(wording.swapped, 3),
             "words_added": np.minimum(wording.added, 6),
             "one_word_replaced": wording.replaced,
             "one_title_numbered": is_related & (has_number[left] != has_number[right]),

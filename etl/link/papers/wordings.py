@@ -45,7 +45,7 @@ class Wordings(NamedTuple):
     """For comparable titles, the similarity of the shorter one to the best-matching stretch of the other."""
     reordered: Array
     """For comparable titles, the similarity of the letters once the words are sorted."""
-    dropped: Array
+    swapped: Array
     """Each title has some number of words that the other lacks in any spelling. This is the lower number."""
     added: Array
     """The higher of those two numbers."""

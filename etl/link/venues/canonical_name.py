@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from oag.etl.link.rows import Row
 from oag.etl.link.spelling import is_acronym
 from oag.etl.link.venues.editions import series_name
-from oag.etl.link.venues.item_builder import CURATED_SOURCES
+from oag.etl.link.venues.items import CURATED_SOURCES
 from oag.etl.link.venues.parsing import VenueName, parse_venue
 from oag.etl.link.venues.titles import remove_publisher, split_title
 from oag.etl.link.venues.words import FUNCTION_WORDS, Words, count_letters, is_name_abbreviation

@@ -13,7 +13,7 @@ import pyarrow as pa
 from oag.etl.link.rows import Row
 from oag.etl.link.spelling import outline_of
 from oag.etl.link.venues.comparison import are_alike
-from oag.etl.link.venues.item_builder import venue_kind
+from oag.etl.link.venues.items import venue_kind
 from oag.etl.link.venues.known_names import known_names
 from oag.etl.link.venues.parsing import parse_venue
 from oag.etl.normalize.folding import fold

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from oag.etl.link.rows import Row
-from oag.etl.link.venues.item_builder import CURATED_SOURCES
+from oag.etl.link.venues.items import CURATED_SOURCES
 from oag.etl.link.venues.parsing import VenueName, parse_venue
 from oag.etl.link.venues.tracks import SUPPLEMENT
 from oag.etl.link.venues.words import core_words

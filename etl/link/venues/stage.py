@@ -11,7 +11,7 @@ from oag.etl.kernels.hashing import stable_hash
 from oag.etl.link.pipeline import LinkResult, link
 from oag.etl.link.rows import map_groups
 from oag.etl.link.venues.issns import CHECKED_CLAIM, check_claims, name_group, resolve_issns
-from oag.etl.link.venues.item_builder import CURATED_SOURCES, ITEM, build_item
+from oag.etl.link.venues.items import CURATED_SOURCES, ITEM, build_item
 from oag.etl.link.venues.linker import VenueLinker
 from oag.etl.records import Records
 from oag.etl.registries import LISTED_VENUES

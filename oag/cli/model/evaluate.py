@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     from oag.training.evaluation.datasets import open_holdout
     from oag.training.evaluation.models import load_models
     from oag.training.evaluation.nlp.files import read_datasets
-    from oag.training.evaluation.suite import Plan, evaluate, leakage_warnings
+    from oag.training.evaluation.suite import EvaluationConfig, evaluate, leakage_warnings
     from oag.training.inference.fine_tuning import TuningConfig
     from oag.training.inference.options import check_range
 
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
     check_range("--per-class", 2 if args.per_class is None else args.per_class, 2, 1000)
     tuning, nlp_sets = TuningConfig(args.epochs, args.learning_rate), read_datasets(args.nlp)
     models, kinds = load_models(inputs.model_path(args), args.control), list(dict.fromkeys(args.kind or KINDS))
-    plan = Plan(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
+    plan = EvaluationConfig(models, kinds, args.seeds, tuning, args.frozen, args.per_class, args.graph_papers, nlp_sets)
     predictor = models[0].predictor
     assert predictor  # The first model is --model. Only a control such as tfidf has no predictor.
     caveats = [PAPER_CAVEAT.format(layers=len(predictor.model.layers), width=predictor.width)]

@@ -11,7 +11,7 @@ import pytest
 from oag.etl.corrections.lines import Correction, Side
 from oag.etl.corrections.stored import load_corrections, save_corrections
 from oag.etl.link import outputs as linked
-from oag.etl.link.venues.clusters import VENUE_CLUSTERS
+from oag.etl.link.outputs import VENUE_CLUSTERS
 from oag.etl.merge.members import _item_members, removed_members
 from oag.etl.merge.outputs import ENTITIES, PROVENANCE
 from oag.etl.merge.settings import MergeSettings

@@ -7,7 +7,7 @@ import pytest
 
 from oag.etl.ingest.dumps import find_dump
 from oag.etl.ingest.stage import ingest
-from oag.etl.link.institutions.registry.registry import RegistryFiles
+from oag.etl.link.institutions.registry.organizations import RegistryFiles
 from oag.etl.link.institutions.stage import _store_readings
 from oag.etl.link.reuse import ParentResults
 from oag.etl.synthetic.dumps import write_dumps

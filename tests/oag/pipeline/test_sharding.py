@@ -65,7 +65,7 @@ def test_one_domain_with_full_texts_that_leak_nothing(spark, lake, tmp_path):
         (["--where", "year > 3000"], "no paper is chosen"),
         (["--where", "yaer > 2000"], "takes a condition on papers"),
         (["--fulltext", "{lake}/gone"], "no such file or folder"),
-        (["--fulltext", "{lake}/CURRENT"], "holds no JATS, TEI or PDF file with text (1 ignored)"),
+        (["--fulltext", "{lake}/CURRENT"], "contains no JATS, TEI or PDF file with text (1 ignored)"),
         (["--out", "{lake}/shards/mine"], "inside the lake's shards"),
         (["--out", "{lake}"], "already holds"),
     ],

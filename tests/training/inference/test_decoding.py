@@ -34,7 +34,7 @@ def test_ranking_equals_one_at_a_time(small_model, predictor, left_to_right, nor
     model, tokenized = oag.load_model(small_model), list(map(predictor.name_tokens, NAMES))
     ranked, best = model.rank(PAPERS, NAMES, "venue", **options), model.rank(PAPERS, NAMES, "venue", top=3, **options)
     for paper, results, first in zip(PAPERS, ranked, best, strict=True):
-        before = predictor.blank(Paper.from_row(paper), VENUE, prompt, max(map(len, tokenized))).before
+        before = predictor.blank(Paper.from_row(paper), VENUE, prompt, max(map(len, tokenized))).context
         expected = {
             name: span_score(predictor.model, predictor.paper_tokenizer.mask, before, VENUE, tokens, left_to_right)
             / len(tokens) ** norm
@@ -71,7 +71,7 @@ def test_beam_search_equals_one_at_a_time(predictor, left_to_right, is_constrain
     results = generate_names(predictor, blanks, 3, left_to_right, KnownNames(names) if is_constrained else None)
     model, mask = predictor.model, predictor.paper_tokenizer.mask
     for (blank, length), beams in zip(blanks, results, strict=True):
-        expected = beam_search(model, mask, blank.before, VENUE, length, 3, left_to_right, is_allowed)
+        expected = beam_search(model, mask, blank.context, VENUE, length, 3, left_to_right, is_allowed)
         assert list(beams) == [tokens for tokens, _ in expected]
         assert list(beams.values()) == pytest.approx([score for _, score in expected], abs=1e-4)
 
@@ -88,7 +88,7 @@ def test_generated_names_are_words_or_come_from_the_vocabulary(small_model):
 def test_the_answer_is_hidden_and_the_prompt_survives_a_long_abstract(small_model, predictor):
     model = oag.load_model(small_model)
     assert model.rank([PAPERS[1]], NAMES, "venue") == model.rank([PAPERS[1] | {"venue": "Soil Notes"}], NAMES, "venue")
-    (text,) = predictor.blank(Paper.from_row(PAPERS[1]), VENUE, "soil root", 4).before
+    (text,) = predictor.blank(Paper.from_row(PAPERS[1]), VENUE, "soil root", 4).context
     assert len(text.tokens) == 60
     assert tuple(text.tokens[-2:]) == predictor.name_tokens("soil root")
 

@@ -9,7 +9,7 @@ from oag.etl.link.institutions.parsing.addresses import Address, locate, places_
 from oag.etl.link.institutions.parsing.extract import is_multi_campus
 from oag.etl.link.institutions.parsing.gazetteer import NEAR_KM, City, distance_km
 from oag.etl.link.institutions.parsing.words import PART_TYPES, Word
-from oag.etl.link.institutions.registry.registry import Organization
+from oag.etl.link.institutions.registry.organizations import Organization
 from oag.etl.link.institutions.registry.tokens import Token, phrase_spans, tokenize
 from oag.etl.link.spelling import word_set
 

@@ -19,8 +19,8 @@ from oag.etl.link.institutions.parsing.gazetteer import gazetteer
 from oag.etl.link.institutions.parsing.words import ALL_TYPES
 from oag.etl.link.institutions.registry.context import DIRECTIONS
 from oag.etl.link.institutions.registry.names import MAX_NAME_TOKENS, Name, all_names, make_name
+from oag.etl.link.institutions.registry.organizations import Organization, Registry
 from oag.etl.link.institutions.registry.partial_names import PartialNameIndex
-from oag.etl.link.institutions.registry.registry import Organization, Registry
 from oag.etl.link.institutions.registry.tokens import Token, is_within, tokenize
 from oag.etl.link.spelling import fold_unspaced, is_acronym
 from oag.etl.normalize.names import is_pinyin

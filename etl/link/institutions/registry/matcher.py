@@ -17,7 +17,7 @@ from oag.etl.link.institutions.parsing.words import PART_TYPES, Word
 from oag.etl.link.institutions.registry.context import Context
 from oag.etl.link.institutions.registry.index import Candidate, NameIndex
 from oag.etl.link.institutions.registry.names import WELL_KNOWN_LINKS
-from oag.etl.link.institutions.registry.registry import Organization, Registry
+from oag.etl.link.institutions.registry.organizations import Organization, Registry
 from oag.etl.link.institutions.registry.tokens import Token, clean_words, spelling_of, to_tokens
 from oag.etl.link.scoring import Model
 
@@ -35,7 +35,7 @@ Features = dict[str, float]
 
 
 @dataclass(slots=True)
-class Scored:
+class ScoredCandidate:
     """A candidate with its features and score."""
 
     candidate: Candidate
@@ -91,7 +91,9 @@ class Matcher:
                 matches.append(Match(best.organization, raw, best.score))
         return matches
 
-    def score_parts(self, text: str, country: str | None = None) -> Iterator[tuple[tuple[Word, ...], list[Scored]]]:
+    def score_parts(
+        self, text: str, country: str | None = None
+    ) -> Iterator[tuple[tuple[Word, ...], list[ScoredCandidate]]]:
         """Yield the words and the scored candidates of each part between semicolons."""
         for part in _split_parts(text):
             words = clean_words(part)[:MAX_PART_WORDS]
@@ -105,7 +107,7 @@ class Matcher:
                     self._add_features(scored, features)
             yield words, candidates
 
-    def _score(self, candidate: Candidate, context: Context) -> Scored:
+    def _score(self, candidate: Candidate, context: Context) -> ScoredCandidate:
         """Score a candidate by the features that do not depend on other candidates."""
         name, start, end, listed = candidate.name, candidate.start, candidate.end, candidate.name.organization
         # `listed` is the organisation that has the name. The string may mean its successor.
@@ -129,11 +131,11 @@ class Matcher:
             "education": organization.kind == "education",
             "inactive": organization.status != "active",
         }
-        scored = Scored(candidate, organization, _exclusive_end(candidate, context.tokens), self.model.bias)
+        scored = ScoredCandidate(candidate, organization, _exclusive_end(candidate, context.tokens), self.model.bias)
         self._add_features(scored, features)
         return scored
 
-    def _add_features(self, scored: Scored, features: Mapping[str, float]) -> None:
+    def _add_features(self, scored: ScoredCandidate, features: Mapping[str, float]) -> None:
         """Add the features that are not 0 to a candidate, and update its score."""
         nonzero = {feature: float(value) for feature, value in features.items() if value}
         scored.features |= nonzero
@@ -202,7 +204,7 @@ def _exclusive_end(candidate: Candidate, tokens: Sequence[Token]) -> int:
     return candidate.end
 
 
-def _exact_rival_features(scored: Scored, likely: list[Scored]) -> Features:
+def _exact_rival_features(scored: ScoredCandidate, likely: list[ScoredCandidate]) -> Features:
     """Compare a candidate with the likely rivals that match a name exactly."""
     candidate = scored.candidate
     exact = [other for other in likely if scored.is_rival(other) and other.candidate.is_exact]
@@ -213,7 +215,7 @@ def _exact_rival_features(scored: Scored, likely: list[Scored]) -> Features:
     }
 
 
-def _rival_features(scored: Scored, likely: list[Scored]) -> Features:
+def _rival_features(scored: ScoredCandidate, likely: list[ScoredCandidate]) -> Features:
     """Compare a candidate with its likely rivals, and with the other organisations that the string names.
 
     A *namesake* is a rival of the same length: another organisation with much the same name.
@@ -247,10 +249,10 @@ def _rival_features(scored: Scored, likely: list[Scored]) -> Features:
     }
 
 
-def _choose(candidates: list[Scored]) -> list[Scored]:
+def _choose(candidates: list[ScoredCandidate]) -> list[ScoredCandidate]:
     """Choose the best candidate for each stretch of the string, unless a rival scores nearly as well."""
     ranked = sorted((c for c in candidates if c.score > -TIE_MARGIN), key=lambda c: (-c.score, c.organization.key))
-    decided: list[Scored] = []  # The best candidate of each stretch so far, whether chosen or tied.
+    decided: list[ScoredCandidate] = []  # The best candidate of each stretch so far, whether chosen or tied.
     chosen = []
     for best in ranked:
         if best.score < 0 or any(map(best.overlaps, decided)):

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from oag.etl.link.institutions.parsing.gazetteer import city_key, gazetteer
 from oag.etl.link.institutions.parsing.lexicon import UNITS
 from oag.etl.link.institutions.parsing.words import PART_TYPES
-from oag.etl.link.institutions.registry.registry import Organization
+from oag.etl.link.institutions.registry.organizations import Organization
 from oag.etl.link.institutions.registry.tokens import Token, spelling_of, tokenize
 from oag.etl.normalize.folding import fold
 

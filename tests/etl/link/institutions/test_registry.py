@@ -6,7 +6,7 @@ import pytest
 
 from oag.etl.link.institutions.readings import read_affiliation
 from oag.etl.link.institutions.registry.matcher import Matcher
-from oag.etl.link.institutions.registry.registry import Registry
+from oag.etl.link.institutions.registry.organizations import Registry
 from oag.etl.sources import ror
 from oag.etl.sources.common.json_values import as_object
 from tests.registries import ORGANIZATIONS, organization, ror_id

@@ -1,1 +1,0 @@
-from oag.etl.link.outputs import VENUE_CLUSTERS  # noqa: F401
