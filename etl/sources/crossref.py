@@ -8,9 +8,9 @@ import pyarrow as pa
 from oag.etl.io.files import DumpFile
 from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
-from oag.etl.normalize.types import BadRecord
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
+from oag.etl.sources.common.entries import PAPER_COLUMNS, validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source

@@ -17,8 +17,8 @@ from oag.etl.io.xml_records import XmlLayout
 from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
 from oag.etl.normalize.markup import element_text
-from oag.etl.normalize.types import BadRecord
-from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry, validate_paper
+from oag.etl.normalize.types import BadRecord, Entry
+from oag.etl.sources.common.entries import PAPER_COLUMNS, validate_paper
 from oag.etl.sources.common.json_values import distinct, first_present
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from oag.etl.io.files import DumpFile
 from oag.etl.normalize import identifiers, vocabulary
 from oag.etl.normalize.cleaning import clean_scalar, clean_text
-from oag.etl.normalize.types import BadRecord
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.registries import ORGANIZATIONS
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry
+from oag.etl.sources.common.entries import PAPER_COLUMNS
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.registry_entries import newest_versions, parse_location, registry_columns

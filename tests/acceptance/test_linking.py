@@ -8,7 +8,9 @@ from tests.dumps import write_aminer
 from tests.perf.skew import crowded_paper
 from tools import datasets
 from tools.datasets import fetch_dict
-from tools.measure import AUTHOR_IDS_QUERY, FIGURES, PAPER_IDS_QUERY
+from tools.measure import FIGURES
+from tools.paper_figures import PAPER_IDS_QUERY
+from tools.people_figures import AUTHOR_IDS_QUERY
 
 pytestmark = pytest.mark.acceptance
 FLOORS = {

@@ -10,8 +10,8 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import parse_or_reject
 from oag.etl.normalize import dates, numeric
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
-from oag.etl.normalize.types import BadRecord
-from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.normalize.types import BadRecord, Entry
+from oag.etl.sources.common.entries import validate_paper
 from oag.etl.sources.common.json_values import distinct
 
 # A file uses either short or long tags. With short tags, `#confidential computing` is `#c` and a venue, not `#conf`.

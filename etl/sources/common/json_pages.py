@@ -13,8 +13,8 @@ from oag.etl.io.json_records import LOOKAHEAD, is_unfinished, skip_separators, t
 from oag.etl.io.limits import MAX_RECORD_BYTES, UnreadableFile, record_too_long
 from oag.etl.io.rejects import parse_or_reject
 from oag.etl.io.splitting import FileFormat
+from oag.etl.normalize.types import Entry
 from oag.etl.sources.common import json_arrays
-from oag.etl.sources.common.entries import Entry
 from oag.etl.sources.common.json_values import JsonObject, parse_object
 
 CHUNK = 2**20

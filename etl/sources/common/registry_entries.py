@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from oag.etl.normalize import vocabulary
 from oag.etl.normalize.cleaning import clean_scalar, clean_text
-from oag.etl.sources.common.entries import Entry
+from oag.etl.normalize.types import Entry
 from oag.graph.flows.flow import Flow
 from oag.graph.flows.sql import is_best
 from oag.graph.schema.declaration import Table

@@ -9,7 +9,8 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.xml_records import XmlLayout
 from oag.etl.normalize import dates, identifiers, markup, numeric
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
-from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.normalize.types import Entry
+from oag.etl.sources.common.entries import validate_paper
 from oag.etl.sources.common.json_values import distinct, first_present
 from oag.graph.schema.tables import HOMONYM_NUMBER
 

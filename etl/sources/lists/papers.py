@@ -7,9 +7,9 @@ from unicodedata import normalize
 from oag.etl.normalize import bylines, cell_values, emails, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_text
 from oag.etl.normalize.markup import strip_markup
-from oag.etl.normalize.types import BadRecord
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.arxiv import clean_arxiv_id
-from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.sources.common.entries import validate_paper
 from oag.etl.sources.common.json_values import distinct
 
 Cells = dict[str, str]

@@ -14,7 +14,8 @@ from oag.etl.io.rejects import parse_or_reject
 from oag.etl.io.splitting import FileFormat
 from oag.etl.normalize import cell_values
 from oag.etl.normalize.cleaning import clean_text
-from oag.etl.sources.common.entries import PAPER_COLUMNS, Entry
+from oag.etl.normalize.types import Entry
+from oag.etl.sources.common.entries import PAPER_COLUMNS
 from oag.etl.sources.common.json_values import distinct
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.source import ParsedDump, Source

@@ -20,7 +20,8 @@ from oag.etl.io.csv_rows import CsvError, detect_separator, heading_key, split_l
 from oag.etl.io.files import DumpFile, require_utf8
 from oag.etl.io.limits import MAX_RECORD_BYTES, record_too_long
 from oag.etl.io.rejects import parse_or_reject, rejected_entry
-from oag.etl.sources.common.entries import ENTRY_COLUMNS, Entry
+from oag.etl.normalize.types import Entry
+from oag.etl.sources.common.entries import ENTRY_COLUMNS
 from oag.etl.sources.mag.cells import Cells
 from oag.graph.schema.tables import LONG, TEXT
 

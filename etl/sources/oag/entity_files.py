@@ -11,9 +11,8 @@ import pyarrow as pa
 
 from oag.etl.normalize import identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_scalar
-from oag.etl.normalize.types import BadRecord
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.records import MAX_AUTHORS
-from oag.etl.sources.common.entries import Entry
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct, first_present
 from oag.etl.sources.oag.papers import Reader, first_text, is_paper
 from oag.graph.schema.tables import INT, TEXT

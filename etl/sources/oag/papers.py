@@ -17,10 +17,10 @@ from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import parse_or_reject
 from oag.etl.normalize import dates, identifiers, numeric
 from oag.etl.normalize.cleaning import are_clean_words, clean_name, clean_scalar, clean_text
-from oag.etl.normalize.types import BadRecord
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.records import AUTHOR
 from oag.etl.sources.common import json_arrays
-from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.sources.common.entries import validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, distinct, lower_text, parse_object
 from oag.graph.schema.tables import PAPER_KINDS, TEXT
 

@@ -10,8 +10,7 @@ from pyspark.sql import functions as F
 from oag.etl.io.files import DumpFile
 from oag.etl.io.rejects import parse_or_reject
 from oag.etl.normalize.cleaning import clean_scalar
-from oag.etl.normalize.types import BadRecord
-from oag.etl.sources.common.entries import Entry
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.openalex.works import DELETED_WORK, MAX_MAG_ID, PLACEHOLDER_IDS, short_id
 from oag.graph.lake.locations import Location
 from oag.graph.spark import checkpoint_frame

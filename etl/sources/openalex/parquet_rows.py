@@ -16,8 +16,7 @@ from oag.etl.io.limits import UnreadableFile
 from oag.etl.io.rejects import rejected_entry
 from oag.etl.io.splitting import FileFormat
 from oag.etl.io.streams import BUFFER_BYTES, open_raw
-from oag.etl.normalize.types import BadRecord
-from oag.etl.sources.common.entries import Entry
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.common.json_values import JsonObject, as_object
 from oag.etl.sources.common.signatures import PARQUET_MAGIC
 from oag.graph.schema.tables import TEXT

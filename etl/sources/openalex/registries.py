@@ -2,8 +2,7 @@
 
 from oag.etl.normalize import dates, identifiers, vocabulary
 from oag.etl.normalize.cleaning import clean_scalar, clean_text
-from oag.etl.normalize.types import BadRecord
-from oag.etl.sources.common.entries import Entry
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct
 from oag.etl.sources.common.registry_entries import parse_location
 from oag.etl.sources.openalex.works import PLACEHOLDER_IDS, short_id, venue_kind

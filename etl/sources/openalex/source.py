@@ -15,10 +15,11 @@ from pyspark.sql import functions as F
 
 from oag.etl.io.files import DumpFile
 from oag.etl.io.splitting import FileFormat
+from oag.etl.normalize.types import Entry
 from oag.etl.records import SOURCE_FIELDS
 from oag.etl.registries import LISTED_VENUES, ORGANIZATIONS
 from oag.etl.sources.common import json_pages
-from oag.etl.sources.common.entries import ENTRY_NAMES, PAPER_COLUMNS, PAPER_NAMES, Entry
+from oag.etl.sources.common.entries import ENTRY_NAMES, PAPER_COLUMNS, PAPER_NAMES
 from oag.etl.sources.common.json_values import JsonObject
 from oag.etl.sources.common.parser import Parser
 from oag.etl.sources.common.registry_entries import newest_versions, registry_columns

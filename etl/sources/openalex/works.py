@@ -10,9 +10,9 @@ import re
 
 from oag.etl.normalize import bylines, dates, identifiers, numeric, vocabulary
 from oag.etl.normalize.cleaning import clean_name, clean_scalar, clean_text
-from oag.etl.normalize.types import BadRecord
+from oag.etl.normalize.types import BadRecord, Entry
 from oag.etl.records import ORCID
-from oag.etl.sources.common.entries import Entry, validate_paper
+from oag.etl.sources.common.entries import validate_paper
 from oag.etl.sources.common.json_values import JsonObject, as_list, as_object, as_objects, distinct, lower_text
 
 DELETED_WORK = "W4285719527"

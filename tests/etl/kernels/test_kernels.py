@@ -96,8 +96,8 @@ def test_wordings_in_bulk_are_those_of_each_pair():
         a, b = titles[left[pair]], titles[right[pair]]
         own = sorted((own_words(a, b), own_words(b, a)))
         differ_once = a.count(" ") == b.count(" ") and sum(map(ne, a.split(), b.split())) == 1
-        assert (found.dropped[pair], found.added[pair], found.replaced[pair]) == (*own, all(own) and differ_once)
-    assert set(found.dropped) >= {0, 1, 2}
+        assert (found.swapped[pair], found.added[pair], found.replaced[pair]) == (*own, all(own) and differ_once)
+    assert set(found.swapped) >= {0, 1, 2}
 
 
 def test_packed_tokens_come_back_as_sorted_sets():
