@@ -71,6 +71,11 @@ def test_a_script_beside_modules_named_like_ours_loads_a_model(installed):
     assert run(programs / "python", "embed.py", folder=folder).split() == ["1"]
 
 
+def test_a_wheel_built_from_the_source_distribution_has_the_same_files(wheel, tmp_path):
+    run(sys.executable, "-m", "uv", "build", f"--out-dir={tmp_path}", CHECKOUT, folder=tmp_path)
+    assert set(zipfile.ZipFile(tmp_path / wheel.name).namelist()) == set(zipfile.ZipFile(wheel).namelist())
+
+
 def test_the_wheel_holds_one_package(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"oag"}
