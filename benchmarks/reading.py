@@ -75,6 +75,7 @@ Flag = Annotated[bool, BeforeValidator(_parse_flag)]
 
 @cache
 def _adapter(expected_type: Any) -> TypeAdapter[Any]:
+    """Return a Pydantic validator for the type."""
     return TypeAdapter(expected_type)
 
 

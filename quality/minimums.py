@@ -84,7 +84,7 @@ def audit_minimums(old: BuildSummary | None, new: BuildSummary, settings: CheckS
 def source_minimums(
     snapshot: Snapshot, sources: list[str], records: Mapping[str, Location], settings: CheckSettings, scratch: Location
 ) -> list[Gate]:
-    """Return the gates of the new `sources` that need no DOIs. `records` has every source's parsed records."""
+    """Return gates on missed duplicates and oversized clusters for the new `sources`. `records` covers all sources."""
     if not sources or not records:
         return []
     with open_parquet(snapshot, scratch) as db:

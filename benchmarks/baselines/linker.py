@@ -103,7 +103,7 @@ class MentionLinker:
 
 
 def _make_record(number: int, paper: Row, byline: list[Row]) -> Row:
-    """Return a set's paper as a row of `_RECORD`."""
+    """Convert a benchmark set's paper to the record from which the author linker builds its items."""
     authors, orgs = [], []
     for position, author in enumerate(byline, 1):
         raw_orgs = [{"printed": author["org"]}] if author["org"] else []

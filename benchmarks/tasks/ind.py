@@ -108,6 +108,7 @@ class Ind(Task):
 
     def export(self, benchmark: BenchmarkSet, splits: Splits) -> TextFiles:
         def answer(row: Row) -> Row:
+            """Return an author's name, correctly assigned papers and outliers, in the official format."""
             correct = [paper for paper in row["papers"] if paper not in row["outliers"]]
             return {"name": row["name"], "normal_data": correct, "outliers": row["outliers"]}
 
@@ -162,7 +163,7 @@ class Ind(Task):
 
 
 def _simulate_pool(people: list[Row], is_held_out: bool, seed: int) -> Iterator[Row]:
-    """Yield rows with simulated errors, from the rows of `_PEOPLE` that are in one pool."""
+    """Yield author profiles with other people's papers mixed in, using only the held-out people or only the others."""
     names: whoiswho.LabelledNames = defaultdict(dict)
     for person in sorted(people, key=itemgetter("person")):
         if person["is_held_out"] == is_held_out:

@@ -148,6 +148,7 @@ class PaperInfluence(Task):
             labels = f"derived: the winners are the tenth that is most cited from {cutoff + 1} to {end}"
 
         def make_groups(works: str) -> None:
+            """Define the steps `eligible`, `candidates` and `groups`, from the query `works`."""
             context.step("eligible", works)
             context.step("candidates", candidates)
             context.step("groups", sql.in_both_pools(_groups_query))

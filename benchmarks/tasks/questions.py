@@ -176,7 +176,7 @@ class QuestionAnswering(Task):
         return hits | {"map@20": mean(precisions), "ndcg@10": mean([ndcg_at(ranks, 10) for ranks in all_ranks])}
 
     def make_split_table(self, rows: Any, seed: int, is_labelled: bool = True, keep_order: bool = False) -> pa.Table:
-        """Also sort by topic, because a submission follows the rows' order and an export has one file per topic."""
+        """Return a split's table, sorted by topic: a submission follows the rows' order, and each topic is one file."""
         table = super().make_split_table(rows, seed, is_labelled, keep_order)
         return table if keep_order else table.sort_by("topic")
 

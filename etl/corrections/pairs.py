@@ -26,6 +26,7 @@ def applicable_pairs(pairs: Sequence[Correction], takedowns: Sequence[Correction
     """Return the pairs that the linker can apply: those with no side that is taken down or has left its byline."""
 
     def is_gone(kind: str, side: Side) -> bool:
+        """Return whether a side is taken down, masked, an unexpanded graph id, or a mention that has left its list."""
         is_unusable = side.source == DIGEST or side.id is not None or (side.position or 0) > MAX_POSITION
         return is_unusable or is_covered(kind, side, takedowns)
 

@@ -49,6 +49,7 @@ def resolve_mentions(records: Records, corrections: Sequence[Correction], parent
     warnings: list[str] = []
 
     def current_side(line: Correction, side: Side) -> Side:
+        """Move a mention to its author's current position, and record its pin. Other sides are returned unchanged."""
         name = pin_name(line, side)
         member = old_pins.get(name) or member_at.get(side)
         if member is None:

@@ -105,6 +105,7 @@ def checksum_faults(source: str, files: Sequence[DumpFile], ignored: Sequence[Du
     tables = {f"{table}.txt" for table in TABLES if source == "mag"}
 
     def is_expected(name: str) -> bool:
+        """Return whether a listed file belongs to this dump, as a numbered part, a table or another data file."""
         part = parse_part(name, source)
         is_part = part is not None and part.series in series
         return is_part or unpacked_name(name) in tables or is_named_as_data(name, source, suffixes)

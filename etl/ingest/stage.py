@@ -115,6 +115,7 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
     first_key = f"IF(bucket < 0, NULL, (bucket * {2**SOURCE_BITS} + {source_number}) * {2**RANK_BITS})"
 
     def with_buckets(*columns: str) -> Flow:
+        """Select columns of the entries, with the `bucket` and the `record` key of the bucket's first id."""
         entries = stored.select("file", "line", "source_id", "outcome", *(name for name in columns if name != "record"))
         return entries.with_columns(bucket=bucket).with_columns(record=first_key)
 
@@ -126,6 +127,7 @@ def deduplicate(papers: Flow, source_number: int, scratch: Location) -> Callable
         resolved = checkpoint(_resolve_versions(versions), scratch / "settled")
 
     def select(*columns: str) -> Flow:
+        """Return all entries with their final outcomes: those alone in a bucket, then the resolved versions."""
         singles = with_buckets(*columns).with_columns(outcome="coalesce(outcome, 'accepted')")
         if not shared.rows:
             return singles.select(*columns)

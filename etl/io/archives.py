@@ -69,6 +69,7 @@ class _StrictHeader(tarfile.TarInfo):
             raise UnreadableFile("it is damaged, or is not a tar archive" if is_invalid else TRUNCATED) from None
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """Refuse an oversized extended header before `tarfile` reads it into memory."""
         if self.type in _LONG_HEADERS and self.size > BUFFER_BYTES:
             raise UnreadableFile("it is damaged: a member's header is longer than 1 MB")
         return super()._proc_member(archive)  # type: ignore[misc]

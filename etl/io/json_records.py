@@ -153,4 +153,5 @@ def is_unfinished(text: str, start: int) -> bool:
 
 
 def _decode(data: bytes) -> str:
+    """Decode UTF-8, keeping invalid bytes as surrogates, and remove trailing commas and white space."""
     return data.decode(errors="surrogateescape").rstrip(", \t\r\n")

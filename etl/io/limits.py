@@ -48,6 +48,7 @@ def is_too_deep(record: str) -> bool:
 
 
 def _max_depth(steps: np.ndarray) -> int:
+    """Return the deepest nesting, given +1 for each opening and -1 for each closing."""
     return int(np.cumsum(steps[steps != 0], dtype=np.int32).max(initial=0))
 
 

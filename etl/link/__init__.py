@@ -15,6 +15,9 @@ turn records into *items*, the rows to be linked, and supply a `Linker` (see `li
 6. `clustering` (with `greedy`) splits each component into clusters that break no cannot-link constraint. Each cluster
    becomes one entity.
 
+A *mark* is a (label, value) on an item, such as its ORCID. Two clusters that both have a label, but share no value for
+it, stay apart. An item's `members` are the names by which a correction can refer to it, such as `mag:1234`.
+
 `rows`, `stems` and `spelling` are helpers for the code that builds items.
 
 Three conventions apply throughout:

@@ -51,7 +51,7 @@ def is_small_clique(items: pa.Table) -> Array:
 
 
 def cluster_components(linker: Linker, items: pa.Table) -> pa.Table:
-    """Cluster whole components, and return their items as `CLUSTERED`.
+    """Split connected components into clusters. Return each item's cluster, and the decision on each of its links.
 
     The items are sorted by `component` and `id`, and each lists its `links` as (right, score).
     """
@@ -133,6 +133,7 @@ def _veto_check(linker: Linker, items: pa.Table, component_size: Array, left: Ar
         return list(linker.cluster_vetoes(items.take(order[ranks]), a, b + TILE))
 
     def find_veto(first: list[int], second: list[int]) -> str | None:
+        """Return the first veto on an unlinked pair across two clusters. In a large component, check a few rows."""
         limit = None if component_size[first[0]] <= MAX_FULLY_CHECKED else MEMBERS_CHECKED
         unlinked = ((a, b) for a in first[:limit] for b in second[:limit] if (min(a, b), max(a, b)) not in linked)
         pairs = (sorted((rank[a], rank[b])) for a, b in unlinked)

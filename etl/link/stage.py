@@ -42,7 +42,7 @@ def link_all(
 
     The tables of `outputs` go under `folder`, and each kind's items, links and decisions under `evidence`. `records`
     are those of the `parsed` dumps, without the takedowns. The parent's paper scores and parsed addresses are reused
-    if it was linked with the same `code_version`.
+    if it was linked with the same `code_version`. `oag.etl.merge` reads `folder` next.
     """
 
     def save(flow: Flow, table: Table) -> Stored:

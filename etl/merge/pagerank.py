@@ -45,6 +45,7 @@ def pagerank(nodes: Stored, edges: Stored, scratch: Location, max_local_edges: i
 
 
 def _total_gain(gains: Stored) -> int:
+    """Sum the column `gain` over all nodes."""
     return int(gains.select("gain").totals()[0][0])
 
 

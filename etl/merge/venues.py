@@ -42,7 +42,7 @@ def venue_tables(items: Stored) -> dict[str, Flow]:
 
 
 def _describe_venues(items: pa.Table) -> pa.Table:
-    """Return a row of `VENUE_VALUES` for each venue. The items are sorted by `venue_id`."""
+    """Choose each venue's canonical values from its items, which are sorted by `venue_id`."""
     groups = groupby(items.to_pylist(), itemgetter("venue_id"))
     return pa.Table.from_pylist([_describe_venue(list(group)) for _, group in groups], VENUE_VALUES)
 

@@ -61,6 +61,7 @@ def format_script(tag: str, text: str) -> str:
 
 
 def _replace_script(match: re.Match[str]) -> str:
+    """Rewrite a matched subscript or superscript as plain text, after the text that it is attached to."""
     base, tag, content = match.group(1, 2, 3) if match[2] else match.group(5, 4, 6)
     return base + format_script(tag.lower(), _INLINE_TAG.sub("", content))
 

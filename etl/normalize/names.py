@@ -156,6 +156,7 @@ def is_surname_first(raw: str) -> bool | None:
 
 @lru_cache(maxsize=100_000)
 def _may_be_leading_surname(token: str) -> bool:
+    """Return whether a first word may be a surname: four or more characters in capitals, or one pinyin syllable."""
     return (token.isupper() and len(token) > 3) or bool(_SYLLABLE.fullmatch(fold(token)))
 
 

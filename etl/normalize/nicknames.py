@@ -37,6 +37,7 @@ william:will,bill,billy,liam,willie,willy,wm zachary:zack,zak
 
 
 def _index_full_names() -> dict[str, frozenset[str]]:
+    """Map each nickname, and each full given name, to the full names that it may stand for."""
     full_names = defaultdict(set)
     for entry in _FORMS.split():
         full, _, forms = entry.partition(":")

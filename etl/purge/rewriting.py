@@ -28,6 +28,7 @@ def write_file(table: pa.Table, file: Location, group_rows: int | None = None) -
 
 
 def _rewrite(transform_of: TransformOfFile, file: Location) -> None:
+    """Transform one Parquet file's rows, and replace the file only if they changed."""
     with open_input(file) as content, pq.ParquetFile(content) as parquet:
         old_rows, groups = parquet.read(use_threads=False), parquet.num_row_groups
     if len(old_rows) and not (new_rows := transform_of(file)(old_rows).cast(old_rows.schema)).equals(old_rows):

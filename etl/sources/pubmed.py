@@ -73,6 +73,7 @@ def _parse_record(sequence: str | None, file_name: str, root: Element) -> Entry:
 
 
 def _edition(pmid: Element) -> str:
+    """Return the PMID's `Version`, by default 1, padded with zeros so that versions sort as text."""
     return f"{numeric.parse_integer(pmid.get('Version')) or 1:03}"
 
 

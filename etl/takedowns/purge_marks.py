@@ -57,6 +57,7 @@ def invalidate_if_restored(folder: Location, corrections: Sequence[Correction]) 
 
 
 def _purge_record(folder: Location) -> Json:
+    """Return what the folder's manifest says about earlier purges, or an empty dict."""
     return dict((read_manifest(folder / MANIFEST) or {}).get(PURGED, {}))
 
 
@@ -64,6 +65,7 @@ def pending_takedowns(marks: Json, takedowns: Sequence[Correction]) -> list[Corr
     """Return the takedowns that have no mark, or that have widened since they were marked."""
 
     def is_marked(line: Correction) -> bool:
+        """Return whether a takedown was applied here already, and has neither gained an id nor lost an exemption."""
         mark, facts = marks.get(str(line)), line.facts
         return mark is not None and facts.ids <= set(mark["ids"]) and facts.exemptions >= set(mark["exemptions"])
 

@@ -24,7 +24,7 @@ MAX_LOOKALIKES = 2_000
 
 
 def find_subjects(records: Flow, lines: Sequence[Correction], scratch: Location) -> tuple[list[Correction], Stored]:
-    """Return the lines with everything that the records add to their fingerprints, and their final `MATCHES`."""
+    """Search the records until no takedown learns more about its subject. Return the lines and their matches."""
     while True:
         with_new_facts, matches = search_once(records, lines, scratch)
         # A later pass may rule out what an earlier pass matched, so only the last pass adds members.
@@ -48,7 +48,7 @@ def search_once(
 
 
 def fingerprint_from(kind: str, matches: Sequence[Row]) -> Fingerprint:
-    """Return what one takedown's rows of `MATCHES` add to its fingerprint."""
+    """Return the facts that one takedown's matches add to its fingerprint."""
     members = {("author", member) for row in matches for member in row["members"]}
     if kind == "paper":
         records = [f"{row['source']}:{row['source_id']}" for row in matches if row["is_removed"]]

@@ -43,6 +43,7 @@ def check_inventory(folder: Location) -> list[str]:
     listed, files = inventory["files"], _data_files(folder)
 
     def check_file(name: str) -> str | None:
+        """Describe how a file differs from the inventory, or return None if it does not."""
         if name not in files:
             return f"{name} is missing"
         if name not in listed:  # Only a stray Parquet file does harm, since it would be read as part of a table.

@@ -268,6 +268,7 @@ class Lake:
         write_manifest(self.root / RESERVATION, {"snapshot": snapshot, "inputs": inputs, "until": until})
 
     def cancel_reservation(self) -> None:
+        """Let other builds start at once, by undoing `reserve`."""
         (self.root / RESERVATION).unlink(missing_ok=True)
 
     def check_reservation(self, inputs: str | None = None) -> None:

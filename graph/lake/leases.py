@@ -168,6 +168,7 @@ class Lease(WriteLock):
 
 
 def _liveness_path(writer_id: str) -> Path:
+    """Return the local file by which processes on this host can tell whether a writer is still running."""
     return Path(tempfile.gettempdir(), f"oag-lease-{socket.gethostname()}-{writer_id}")
 
 

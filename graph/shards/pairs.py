@@ -71,7 +71,7 @@ def write_pairs(shards: Location, folder: Location, max_pairs: dict[str, int], s
 
 
 def _sample_pairs(db: duckdb.DuckDBPyConnection, shards: Location, split: str, parameters: dict[str, int]) -> None:
-    """Run `_STEPS`, the last of which creates the table `pairs`."""
+    """Sample pairs of related papers from one split of the shards into the DuckDB table `pairs`."""
     for view, view_split in (("papers", split), ("train", "train")):
         db.execute(f"CREATE VIEW {view} AS FROM {parquet_sql(shards / f'split={view_split}')}")
     for name, query in _STEPS.items():

@@ -25,10 +25,12 @@ def register(commands: options.Commands) -> None:
 
 
 def run_until(args: argparse.Namespace) -> None:
+    """Run the stages from the first through `args.until`."""
     run_pipeline(args, STAGE_NAMES[: STAGE_NAMES.index(args.until) + 1])
 
 
 def run_stage(args: argparse.Namespace) -> None:
+    """Run one stage, and print the name of its snapshot."""
     print(run_pipeline(args, [args.stage], args.scheduled))
 
 

@@ -12,6 +12,7 @@ from airflow.providers_manager import ProvidersManager
 
 
 def main() -> None:
+    """Print Airflow's version, executors, broker type and timeouts as one line of JSON."""
     ProvidersManager().initialize_providers_configuration()
     celery: dict[str, Any] = {
         "broker_url": conf.get("celery", "broker_url", fallback="redis://"),

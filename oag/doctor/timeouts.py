@@ -89,6 +89,7 @@ def _broker_problems(settings: AirflowSettings, task_seconds: int) -> Iterator[C
 
 
 def _longest_task_seconds() -> int:
+    """Return the longest time limit of the DAGs' tasks, taking overrides from the environment."""
     try:
         return math.ceil(max(float(os.environ.get(name) or hours) for name, hours in TASK_HOURS.items()) * HOUR)
     except (ValueError, OverflowError):

@@ -115,6 +115,7 @@ def _tombstone(manifest: Json) -> Json:
 
 
 def _removable_entries(snapshot: Snapshot) -> list[Location]:
+    """List a snapshot's files and folders, except the files that remain as a record of a removed snapshot."""
     return [entry for entry in sorted_glob(snapshot.path, "*") if entry.name not in TOMBSTONE_FILES]
 
 

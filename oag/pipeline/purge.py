@@ -77,6 +77,7 @@ def purge_for_rollback(lake: Lake, target: Snapshot, takedowns: Sequence[Correct
 
 
 def _resolved_takedowns(lake: Lake) -> list[Correction]:
+    """Return the takedowns in force whose subject has been identified, and so has a fingerprint."""
     return [line for line in remains.takedowns_in_force(lake) if line.fingerprint]
 
 

@@ -34,6 +34,7 @@ class MaskedBatch:
 
     @property
     def tokens(self) -> int:
+        """The number of input tokens in the batch."""
         return len(self.inputs.tokens)
 
     @property

@@ -45,6 +45,7 @@ def choose_threshold(predictor: Predictor, valid: Sequence[Namesakes], keys: Seq
 
 
 def _best_threshold(vectors: Sequence[Vectors], valid: Sequence[Namesakes]) -> float:
+    """Return the clustering threshold with the highest mean F1 on the validation names."""
     return THRESHOLDS[int(np.argmax(_mean_f1(vectors, valid, THRESHOLDS)))]
 
 

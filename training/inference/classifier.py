@@ -182,6 +182,7 @@ def train_classifier(
 
 
 def _has_part(row: Row, key: str) -> bool:
+    """Return whether the row's value for `key` gives a paper any text or entity."""
     return not Paper.from_row({key: row.get(key)}).is_empty
 
 

@@ -52,6 +52,7 @@ def assign_people(predictor: Predictor, papers: Sequence[Paper], threshold: floa
 
 
 def check_paper_count(papers: int) -> None:
+    """Raise an error if one name has too many papers to cluster."""
     if papers > MAX_PAPERS:
         raise InputError(f"too many papers are under one name: the limit is {MAX_PAPERS:,}")
 

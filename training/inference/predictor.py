@@ -123,6 +123,7 @@ class Predictor:
 
     @property
     def width(self) -> int:
+        """The number of dimensions in the model's hidden vectors."""
         return self.model.config.hidden_size
 
     @cached_property

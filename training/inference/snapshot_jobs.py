@@ -133,7 +133,7 @@ def _run_job(snapshot: Snapshot, folder: Path, job: Json, select: Select, predic
 
 
 def _write_parts(db: Database, folder: Path, parts: int, predict: Predict, batch_size: int) -> None:
-    """Compute and write the part files that do not exist yet."""
+    """Run `predict` on each part of the stored inputs and write a Parquet file, skipping the finished parts."""
     files = [folder / f"part-{number:05}.parquet" for number in range(parts)]
     missing = [number for number, file in enumerate(files) if not file.is_file()]
     if len(missing) < len(files):

@@ -158,9 +158,11 @@ class Layer(nn.Module):
         return self.after_attention(hidden, attended)
 
     def before_attention(self, hidden: Tensor) -> Tensor:
+        """Project the hidden vectors to queries, keys and values, normalising them first in a pre-norm model."""
         return self.qkv(self.attention_norm(hidden) if self.pre_norm else hidden)
 
     def after_attention(self, hidden: Tensor, attended: Tensor) -> Tensor:
+        """Finish the layer: project the attention's output, and apply the feed-forward block, norms and residuals."""
         hidden = hidden + self.dropout(self.attention_out(attended))
         if self.pre_norm:
             return hidden + self._feed_forward(self.feed_forward_norm(hidden))

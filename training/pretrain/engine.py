@@ -140,6 +140,7 @@ def compile_model(model: OagBert, on_failure: Callable[[str], None] | None) -> N
     has_failed = False
 
     def call(compiled: Callable[..., Tensor], eager: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """Call the compiled function. If compiling fails and `on_failure` is set, use the eager one from then on."""
         nonlocal has_failed
         if not has_failed:
             try:

@@ -30,6 +30,7 @@ class Schedule:
 
     @property
     def total(self) -> int:
+        """The number of training steps in the whole run."""
         return sum(self.steps.values())
 
     def start(self, phase: str) -> int:

@@ -120,7 +120,7 @@ class PretrainSettings:
 
     @property
     def recipe(self) -> dict[str, Any]:
-        """The values of the settings in `RECIPE`."""
+        """The settings that decide what the model learns, by name. Hardware settings are left out."""
         return {name: getattr(self, name) for name in RECIPE}
 
 

@@ -83,6 +83,7 @@ class Boosted:
         return profiles, np.vstack([similarity, similarity - similarity.max(1, keepdims=True), *others]).T
 
     def _match(self, row: Row) -> BestMatch:
+        """Score the row's paper against each candidate profile, and return the best match."""
         profiles, features = self._features(row)
         scores = self.model.predict(features, raw_score=True, num_threads=1) if profiles else []
         return best_match(profiles, np.asarray(scores))

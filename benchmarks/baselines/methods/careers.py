@@ -28,6 +28,7 @@ def _features(rows: list[Row]) -> Array:
 
 
 def _targets(dataset: Dataset) -> Array:
+    """Return the future citations of each author in the training rows."""
     return np.array([row["future_citations"] for row in training_rows(dataset)])
 
 

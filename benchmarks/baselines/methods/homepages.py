@@ -50,6 +50,7 @@ class Features(FirstResult):
         return [self.commonest | {name: values[i] for name, values in columns.items()} for i in range(len(rows))]
 
     def _homepages(self, row: Row, threshold: float) -> list[str]:
+        """Return the URLs of the search results whose probability of being a homepage is above the threshold."""
         probabilities = self.page_model.predict_proba(_result_features(row))[:, 1] if row["results"] else []
         return [result["url"] for result, p in zip(row["results"], probabilities, strict=True) if p > threshold]
 
@@ -62,6 +63,7 @@ def _fit_classifier(features: list[dict[str, float]], labels: list[bool] | list[
 
 
 def _strip_url(url: str) -> str:
+    """Put a URL in lower case, and remove its scheme, `www.` and final slash."""
     return re.sub(r"^https?://(www\.)?|/$", "", url.strip().lower())
 
 

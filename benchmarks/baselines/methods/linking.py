@@ -83,6 +83,7 @@ class LinkerAssignments:
         self.threshold = tune_threshold(dataset, self._match(dataset.valid))
 
     def _match(self, rows: list[Row]) -> list[BestMatch]:
+        """Score each row's paper against the profiles of its name with the linker, and return the best matches."""
         by_name, matches = defaultdict(list), dict[str, BestMatch]()
         for row in rows:
             by_name[row["name"]].append(row)

@@ -73,6 +73,7 @@ def make_similarities(dataset: Dataset) -> list[Similarity]:
     papers = papers_by_id(dataset)
 
     def over_papers(tokenize: Callable[[Row], list[str]]) -> Callable[[Row, str], list[str]]:
+        """Turn a tokenizer of one paper into a tokenizer of all the papers on one side of a pair."""
         return lambda row, side: [token for paper in row[f"{side}_papers"] for token in tokenize(papers[paper])]
 
     return [Similarity(dataset, tokenize) for tokenize in (_name_words, *map(over_papers, _PAPER_TOKENIZERS))]

@@ -72,6 +72,7 @@ class _CitationGraph:
         }
 
     def _node(self, title: str | None, fallback_key: object) -> int:
+        """Return a paper's node number, adding it if new. Its folded title identifies it, or else `fallback_key`."""
         return self.nodes.setdefault(fold(title) or f"\0{fallback_key}", len(self.nodes))
 
     @property

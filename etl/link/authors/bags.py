@@ -40,7 +40,7 @@ _COMMON = pa.array(sorted(COMMON))
 
 
 def build_bags(mentions: Mentions, paper: Array, given: pa.Array, surname: pa.Array, name: Array) -> Columns:
-    """Return the columns `BAGS` and `blocking_coauthors` for all the slots.
+    """Return each slot's sets of hashed co-authors, institutions, address words, venues and topics, as columns.
 
     `paper` and `name` have a value for each slot, and `name` is an index into `given` and `surname`.
     """
@@ -61,7 +61,7 @@ def coauthor_tokens(given: pa.Array, surname: pa.Array) -> Array:
 
 
 def _name_tokens(given: pa.Array, surname: pa.Array) -> Array:
-    """Return a row for each of `COAUTHOR_BAGS`, with the token that each name adds to that bag, or -1."""
+    """Hash each name in the form that each co-author bag uses. Return a row for each bag, with -1 for unused names."""
     unspaced, is_spelt_out = columns.remove_spaces(given), columns.regex_mask(given, r"\S\S")
     is_common = columns.to_mask(pc.is_in(surname, _COMMON))
     is_rare = ~is_common & columns.to_mask(pc.not_equal(surname, ""))
@@ -74,7 +74,7 @@ def _name_tokens(given: pa.Array, surname: pa.Array) -> Array:
 
 
 def _coauthor_bags(paper: Array, name_tokens: Array) -> Columns:
-    """Fill each slot's `COAUTHOR_BAGS` from its neighbours in the author list, and from the first and last authors.
+    """Collect each slot's co-authors: its neighbours in the author list, and the first and last authors.
 
     `blocking_coauthors` has two of the tokens, which make extra blocking keys if the slot's block is oversized.
     """
@@ -137,7 +137,7 @@ def _topic_tokens(folded: pa.Array) -> tuple[Array, Array]:
 
 
 def _address_tokens(folded: pa.Array) -> tuple[Array, Array]:
-    """Return the row and the `_address_token` of each word that is no stop word."""
+    """Return the row and the hashed six-letter stem of each word of the addresses, leaving out stop words."""
     return columns.map_to_tokens(*columns.flatten_words(folded), _address_token)
 
 

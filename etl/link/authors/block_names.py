@@ -49,6 +49,7 @@ class BlockNames:
         block, rank = distinct >> 32, distinct & _LOW_BITS
 
         def for_each_name(measure: Callable[[Name], Any]) -> Array:
+            """Evaluate `measure` once for each distinct name, and repeat the value for each block with that name."""
             return np.array(list(map(measure, names)))[rank]
 
         self.log_namesakes = for_each_name(lambda name: frequencies.log_namesakes(" ".join(name.given), name.surname))

@@ -30,7 +30,7 @@ TOKEN_COUNT = pa.schema([("bag", TEXT), ("token", TEXT), ("n", LONG)])
 
 
 def count_frequencies(slots: Stored, names: Stored) -> Frequencies:
-    """Count the frequencies. `names` has a row for each distinct spelling of a name in `slots`."""
+    """Count how common each name and token is. `names` has a row for each distinct spelling of a name in `slots`."""
     counts, split_rates = run_concurrently(lambda: _count_commonest(slots, names), lambda: _measure_split_rates(slots))
     return Frequencies(slots.rows, counts.pop("names", {}).get("", 1), dict(counts), split_rates)
 
@@ -45,7 +45,7 @@ def _count_tokens(slots: pa.Table) -> pa.Table:
 
 
 def _count_commonest(slots: Stored, names: Stored) -> dict:
-    """Return `Frequencies.counts`, with the number of distinct spelt-out names as the token '' of a bag `names`."""
+    """Count the commonest name parts and tokens, by bag. `["names"][""]` is the number of distinct spelt-out names."""
     forms = names.sql("SELECT surname, given_key, IF(given_key = '', given, given_key) AS form FROM piece")
     # Initials count towards a surname's names, or every surname would seem rare in dumps that have no given names.
     name_counts = forms.repartition("surname").sql("""
@@ -74,7 +74,7 @@ def _count_commonest(slots: Stored, names: Stored) -> dict:
 
 
 def _measure_split_rates(slots: Stored) -> dict:
-    """Return `Frequencies.split_rates`, which leaves out the sources whose author ids were generated from the names.
+    """Estimate for each source the share of repeated rare names with several ids. Skip sources with name-based ids.
 
     A name is *split* if a source gives it several ids. It is *crowded* if it has a common surname and a short given
     name, and then counts as split only if no id has over 70% of its uses. Names with only initials are not counted.

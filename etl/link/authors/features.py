@@ -115,6 +115,7 @@ def profile_features(stats: ProfileStats, pairs: PairIndex) -> Iterator[tuple[st
     dot = pairs.dot
 
     def both_have(bag: str) -> Array:
+        """Return whether both profiles of each pair have at least one token in the bag."""
         return np.asarray(np.logical_and(*pairs.sides(stats.token_count[bag] > 0)))
 
     def cosine(bag: str) -> Array:

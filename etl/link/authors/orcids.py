@@ -64,7 +64,7 @@ def orcid_ids(slots: Flow) -> Flow:
 
 
 def judge_claimants(claimants: Sequence[Claimant]) -> list[int]:
-    """Return the verdict on each of the names that appear with one ORCID."""
+    """Decide for each name that appears with one ORCID whether it is the owner's. `OWNER` documents the verdicts."""
     if len(claimants) > MAX_NAMES:
         return [WRONG] * len(claimants)
     people: list[list[Claimant]] = []

@@ -99,7 +99,7 @@ def resolve_name_order(names: name_columns.ParsedNames, spelling: Array, byline:
 
 
 def _member_names(mentions: Mentions) -> pa.Array:
-    """Return each slot's `members`: each mention's `by_position`, followed by its `by_id` unless that is a repeat."""
+    """List the names by which a correction can refer to each slot: `source:record_id#2` and `source:author_id`."""
     count = len(mentions.slot)
     # Entry 2n stands for the `by_position` of mention n, and entry 2n + 1 for its `by_id`.
     with_new_id = columns.first_occurrences(mentions.slot, factorize(mentions.rows["by_id"]))

@@ -71,6 +71,7 @@ def _sound(word: str) -> str:
 
 
 def _names(given: pa.ChunkedArray, surname: pa.ChunkedArray) -> Iterator[Name]:
+    """Yield a `Name` for each row, from its space-separated given names and its surname."""
     return map(Name, (tuple(text.split()) for text in given.to_pylist()), surname.to_pylist())
 
 

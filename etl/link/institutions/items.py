@@ -70,7 +70,7 @@ organisation, and as `peers` the source id that at least 70% of the name's resol
 
 
 def build_items(readings: Stored, files: RegistryFiles) -> Flow:
-    """Return the rows of `ITEM`: the aggregated readings, and each resolved organisation with its ancestors."""
+    """Build the items to link: one for each group of equal readings, each resolved organisation and each ancestor."""
 
     def from_readings(rows: list[Row]) -> Iterator[Row]:
         return (build_item(row, files.load()) for row in rows)
@@ -149,6 +149,7 @@ def _marks(row: Row, organization: Organization | None) -> dict[str, str | None]
 
 
 def _registry_marks(org: Organization) -> dict[str, str | None]:
+    """Return the country and the id that keep an organisation apart from others, keyed by the reason to show."""
     return {"they are in different countries": org.site.country, "they have different ROR ids": org.key}
 
 

@@ -34,7 +34,7 @@ def link_affiliations(
     scratch: Location,
     reuse: ParentResults,
 ) -> tuple[LinkResult, Flow]:
-    """Link the affiliations of all records. Return the linked items, and the rows of `MENTION_AFFILIATIONS`.
+    """Link the affiliations of all records. Return the linked items, and the items that each mention names.
 
     `registry` has the rows of `ORGANIZATIONS`, if the run was given a registry.
     """

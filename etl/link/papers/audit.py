@@ -143,7 +143,7 @@ def doi_sample_filter(rate: float) -> str:
 
 
 def hide_identifiers(items: Flow) -> Flow:
-    """Clear the items' identifiers and `ties`, and drop the blocking keys made from them, which come first."""
+    """Clear the items' identifiers and cross-references, and drop their blocking keys, which come first in `keys`."""
     identifier_count = " + ".join(f"({name} IS NOT NULL)::INT" for name in IDENTIFIERS)
     keys = f"keys[len(ties) + {identifier_count} + 1:]"
     nulls = dict.fromkeys((*IDENTIFIERS, "versioned_doi", "series"), "NULL::TEXT")

@@ -22,7 +22,7 @@ IDENTIFIERS = ("doi", "acm_id", "pmid", "arxiv_id", "family")
 
 
 def blocking_columns(item: Columns, unspaced_title: pa.Array) -> Columns:
-    """Return `keys`, `title_bits` and `surname_bits`, given the items' other columns."""
+    """Return each item's blocking `keys`, and Bloom filters of its title words and surnames for the prefilter."""
     size = len(unspaced_title)
     surname_rows, surname_texts = columns.flatten_lists(item["surnames"])
     words, surnames = _content_word_tokens(item["title"]), (surname_rows, to_tokens(surname_texts))

@@ -56,7 +56,7 @@ ITEM = pa.schema(
 
 
 def describe_records(records: pa.RecordBatch) -> pa.RecordBatch:
-    """Return an `ITEM` for each record. In `records`, `venue` is the venue's name and `names` the authors' names."""
+    """Parse each record into an item to link. In `records`, `venue` is the venue's name and `names` the authors'."""
     titles, source, kind = parse_titles(records["title"]), records["source"], records["kind"]
     unspaced_title, numbering = columns.remove_spaces(titles.words), parse_numbering(records)
     origin = pc.coalesce(columns.concat_texts(source, "/", records["list_name"]), source)
@@ -144,7 +144,7 @@ def _publication_columns(records: pa.RecordBatch, origin: pa.Array) -> Columns:
 
 
 def _pipeline_columns(records: pa.RecordBatch, item: Columns) -> Columns:
-    """Return `members`, `label`, `order` and `marks`, which `ITEM_FIELDS` requires of every item."""
+    """Return the columns that every linker's items need: names for corrections, a label, a sort key and marks."""
     source, source_id, year, size = records["source"], records["source_id"], records["year"].cast(TEXT), len(records)
     label = pc.utf8_slice_codeunits(pc.coalesce(records["title"], records["doi"]), 0, 200)
     surnames = pc.binary_join(pc.list_slice(item["surnames"], 0, 3), " ")

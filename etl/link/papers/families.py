@@ -89,7 +89,7 @@ def _series_families(by_paper: Flow) -> Flow:
 
 
 def _signature_families(by_paper: Flow) -> Flow:
-    """Return (paper, family) for the papers that are not known to be published, but share a signature with another.
+    """Return (paper, family) for the papers not known to be published that have another paper's title and authors.
 
     A record with no venue or kind is a copy or a preprint of a paper with the same title and authors, even if the
     linker cannot tell which. It joins the family of the earliest such paper, preferring a published one.

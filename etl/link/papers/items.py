@@ -64,6 +64,7 @@ def _cross_references(records: Records, scratch: Location) -> Flow:
     """
 
     def hash_names(rows: Flow, names: str) -> Flow:
+        """Return (id, tie) for each element of the SQL list `names`, where `tie` is the element's hash."""
         unnested = f"SELECT record AS id, unnest({names}) AS name FROM piece"
         return rows.sql(f"SELECT id, key_of(name) AS tie FROM ({unnested}) WHERE name IS NOT NULL")
 

@@ -115,7 +115,7 @@ def _is_recurring(pairs: Pairs, word_count: Array) -> Array:
 
 
 def _encode_parts(items: pa.Table) -> Array:
-    """Return a row of integers for each of the title, `bare`, `head`, `tail` and `main`.
+    """Encode five forms of each title as rows of integers: whole, without asides, head, subtitle and longest phrase.
 
     Two integers, even in different rows, are equal if their texts are equal apart from spaces. The empty text is 0.
     """

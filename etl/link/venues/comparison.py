@@ -167,6 +167,7 @@ def _word_overlap(a: Words, b: Words) -> tuple[float, bool]:
 
 
 def _are_same_word(first: str, second: str) -> bool:
+    """Return whether two words are equal or one abbreviates the other. A single letter is no abbreviation."""
     return first == second or (min(len(first), len(second)) > 1 and is_word_abbreviation(first, second))
 
 

@@ -37,7 +37,10 @@ RARE_SHARE = 0.05
 
 
 def check_claims(claims: Sequence[Row], listed: Row | None) -> Iterator[Row]:
-    """Yield a `CHECKED_CLAIM` for each claim to one identifier. `listed` is the registry's entry for the identifier."""
+    """Yield a row for each item that gives one ISSN or source id, flagging an ISSN that does not fit the item's name.
+
+    `listed` is the registry's entry for the identifier. A source id with no entry yields nothing.
+    """
     is_issn = ":" not in claims[0]["identifier"]
     if not (is_issn or listed):
         return

@@ -38,7 +38,7 @@ ITEM = pa.schema(
 
 
 def build_item(row: Row) -> Row:
-    """Turn the aggregated values of one item into a row of `ITEM`.
+    """Add the linker's columns, such as the kind, blocking keys and marks, to one venue name of one source.
 
     The row's `peers` are the items of other sources that have most of its papers, and `peer_of` is the reverse.
     `is_minor` says that a larger meeting has the same source id in the same years.

@@ -14,7 +14,7 @@ ID_WEIGHT = 2
 
 
 def parent_keys(items: Sequence[Row]) -> tuple[Counter[str], set[str]]:
-    """For the items of one venue, return the keys that it has as a child, with their votes, and those as a parent.
+    """Return the keys for finding one venue's parent, with their votes, and the keys by which its workshops find it.
 
     A key is an acronym, a name or a source id. A workshop's parent is a conference that has one of its keys. Only one
     of the two results is ever filled, so the hierarchy is one level deep and has no cycles.

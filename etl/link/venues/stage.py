@@ -114,12 +114,13 @@ def _check_batch(claims: pa.Table, listed: pa.Table) -> pa.Table:
 
 
 def _add_name_group(items: pa.Table) -> pa.Table:
+    """Add a column `name_group`, a hash that a venue's title shares with its abbreviations."""
     groups = [stable_hash(name_group(name)) for name in items["name"].to_pylist()]
     return items.append_column("name_group", pa.array(groups, LONG))
 
 
 def _build_items(items: pa.Table) -> pa.Table:
-    """Turn whole name groups of aggregated values into rows of `ITEM`."""
+    """Resolve the ISSNs within each group of similar names, and build the items to link. No group may be split."""
     groups = groupby(items.to_pylist(), itemgetter("name_group"))
     return pa.Table.from_pylist([build_item(item) for _, group in groups for item in resolve_issns(list(group))], ITEM)
 

@@ -73,6 +73,8 @@ def last_boundary(text: bytes) -> int:
 def _parse(
     split_records: Callable[[DumpFile], Iterator[tuple[int, str]]], read: Callable[[JsonObject], Entry], file: DumpFile
 ) -> Iterator[Entry]:
+    """Yield an entry for each JSON record in a file: the result of `read`, or a reject."""
+
     def parse_record(raw: str) -> Entry:
         return read(parse_object(raw))
 

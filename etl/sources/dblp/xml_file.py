@@ -34,6 +34,7 @@ _cached_text, _cached_year = lru_cache(256)(clean_text), lru_cache(256)(dates.pa
 
 
 def parse_file(file: DumpFile) -> Iterator[Entry]:
+    """Yield an entry for each record in `dblp.xml` or in one split of it, including the rejected records."""
     return XML.parse(file, parse_record)
 
 

@@ -56,7 +56,7 @@ class Sheet:
 
     @property
     def is_export(self) -> bool:
-        """Whether the format has no header of its own, so that `exports.HEADER` stands in for one."""
+        """Whether the format, such as RIS or BibTeX, has no header row of its own and is given a standard one."""
         return not self.header.line
 
     @property
@@ -75,6 +75,7 @@ class Sheet:
 
     @cached_property
     def conventions(self) -> Conventions:
+        """Infer from the headings and cells whether days and surnames come first, and whether venues are journals."""
         people = [name for cell in self.column("authors") for name in cell.split(";") if name.strip()]
         semicolons = "".join(self.column("authors")).count(";")
         is_inverted = semicolons >= MIN_NAME_SEPARATORS and all(name.count(",") == 1 for name in people)

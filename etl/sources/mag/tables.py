@@ -113,6 +113,7 @@ def _convert_paper_fields(cells: Cells) -> Columns:
 
 
 def _convert_child(cells: Cells) -> Columns:
+    """Convert rows of MAG's hierarchy of fields of study to the ids of a parent field and its child."""
     return {"parent": cells.id("FieldOfStudyId"), "id": cells.id("ChildFieldOfStudyId")}
 
 

@@ -21,6 +21,7 @@ def divide_files(mag: Sequence[DumpFile], aminer: Sequence[DumpFile]) -> tuple[l
     head = cache(lambda file: file.head()[:_CHARACTERS_COMPARED])
 
     def is_repeated(file: DumpFile) -> bool:
+        """Return whether MAG's files include this file, by path or, unless it is named as AMiner's, by its start."""
         same_role = [other for other in mag if other.role == file.role]
         if any(other.path.resolve() == file.path.resolve() for other in same_role):
             return True

@@ -189,6 +189,7 @@ def _abstract(index: object) -> str | None:
 
 
 def _is_published(source: JsonObject) -> bool:
+    """Return whether an OpenAlex source is a journal or a conference, as opposed to a repository or other host."""
     return clean_scalar(source.get("type")) in ("journal", "conference")
 
 

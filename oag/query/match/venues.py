@@ -39,6 +39,7 @@ def is_same_venue(reference: Reference, names: Sequence[str], authors: Sequence[
     name_words = [fold(name).split() for name in names]
 
     def is_known(word: str) -> bool:
+        """Return whether a word is an acronym of one of the venue's names, or abbreviates a word in one."""
         return any(_is_acronym(word, name) or any(_abbreviates(word, full) for full in name) for name in name_words)
 
     # Take the part of the reference that has the most words of the venue.

@@ -56,7 +56,7 @@ class CityAndCountry(NamedTuple):
 
 
 def split_address(words: Sequence[Word], min_start: int = 0) -> tuple[int, Address]:
-    """Apply `trailing_address` to parsed words."""
+    """Find the address at the end of parsed words. Return the index of its first word, and its places."""
     return trailing_address([word.folded for word in words], [word.raw.isupper() for word in words], min_start)
 
 

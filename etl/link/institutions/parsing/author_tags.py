@@ -25,7 +25,7 @@ _MAY_HAVE_TAGS = r"\((?:[A-Z][a-z]?\.|[A-Z]{2,4},|Drs? ).*;.*\("
 
 
 def author_parts(affiliations: pa.ChunkedArray, authors: pa.ChunkedArray) -> pa.Array:
-    """Apply `author_part` to each affiliation string and the name of its author."""
+    """Keep the parts of each affiliation that apply to its author. Return null where no part has the author's tag."""
     has_tags = pc.fill_null(pc.match_substring_regex(affiliations, _MAY_HAVE_TAGS), False).combine_chunks()
     parts = map(author_part, affiliations.filter(has_tags).to_pylist(), authors.filter(has_tags).to_pylist())
     return pc.replace_with_mask(pa.nulls(len(affiliations), pa.string()), has_tags, pa.array(parts, pa.string()))

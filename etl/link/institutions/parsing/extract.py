@@ -103,7 +103,7 @@ def is_multi_campus(words: Sequence[Word]) -> bool:
 
 
 def remove_noise(text: str) -> str:
-    """Remove `NOISE` and loose accents."""
+    """Remove markup, e-mail addresses, links, loose accents and notes such as "Present address:"."""
     if text.isascii() and "`" not in text and not any(map(text.lower().__contains__, SIGNS_OF_NOISE)):
         return text
     return NOISE.sub(" ", LOOSE_ACCENT.sub("", text))
@@ -201,7 +201,7 @@ def _to_institution(phrase: Phrase, address: Address, allow_generic: bool) -> In
 
 
 def _reach(phrase: Phrase) -> str | None:
-    """Return `Institution.reach`. Many US universities share a name, but never within one state."""
+    """Return the area in which a name is unique: `city`, `state` (as for US universities), or None for no limit."""
     if phrase.kind == "university":
         return "state"
     is_local = not LOCAL_TYPES.isdisjoint(norms(phrase.words)) or phrase.has("medical")
@@ -209,7 +209,7 @@ def _reach(phrase: Phrase) -> str | None:
 
 
 def _name_key(words: Sequence[Word]) -> str:
-    """Return the `Institution.name_key` of a name without its city."""
+    """Join a name's significant words into one string, by which equal names are recognised. No city is added."""
     return join_words(_significant_words(words))
 
 

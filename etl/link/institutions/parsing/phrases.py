@@ -117,6 +117,7 @@ def _as_company(phrase: Phrase, legal_form: str) -> Phrase:
 
 
 def _is_legal_form(segment: str) -> bool:
+    """Return whether a segment is only a company's legal form, such as "Inc.", and cannot be read as an address."""
     words = split_words(segment)
     return bool(words) and LEGAL_FORMS.issuperset(norms(words)) and not is_address(segment)
 
@@ -171,6 +172,7 @@ def _is_whole_name(words: tuple[Word, ...]) -> bool:
 
 
 def _norm_text(words: Sequence[Word]) -> str:
+    """Join the words' normal forms with spaces, so that "Univ." is written "university"."""
     return " ".join(norms(words))
 
 
@@ -252,6 +254,7 @@ def _ends_name(norm: list[str], head: int, i: int) -> bool:
 
 
 def _trim_particles(words: Sequence[Word]) -> tuple[Word, ...]:
+    """Remove particles, such as "of", from both ends of a name."""
     kept = [i for i, word in enumerate(words) if word.norm not in PARTICLES]
     return tuple(words[kept[0] : kept[-1] + 1]) if kept else ()
 

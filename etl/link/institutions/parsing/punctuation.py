@@ -41,7 +41,7 @@ def _expand_prefix(match: re.Match[str]) -> str:
 
 
 def split_segments(text: str) -> list[str]:
-    """Split the text at each `BREAK`, and join again the segments that are a list inside one name."""
+    """Split the text at punctuation and similar breaks, but keep together a list that is inside one name."""
     segments: list[str] = []
     for segment in filter(None, map(str.strip, BREAK.split(LOST_COMMA.sub(", ", text)))):
         segments.append(segment)

@@ -42,6 +42,7 @@ class Word(NamedTuple):
 
 
 def split_words(text: str) -> tuple[Word, ...]:
+    """Split an affiliation into words, each with its raw, folded and normal form."""
     return tuple(chain.from_iterable(map(_parse_word, SPACED_WORD.findall(text))))
 
 
@@ -51,6 +52,7 @@ def norms(words: Iterable[Word]) -> list[str]:
 
 
 def are_generic(words: Iterable[Word]) -> bool:
+    """Return whether every word only gives a type of organisation or a field of work, as in "Institute of Physics"."""
     return all(word.is_generic for word in words)
 
 

@@ -96,6 +96,7 @@ class Context:
         return any(token.text == "school" for token in self._rest_of_phrase(end)[:4])
 
     def has_university_outside(self, start: int, end: int) -> bool:
+        """Return whether the word "university" occurs before or after the span of tokens."""
         return any(token.text == "university" for token in (*self.tokens[:start], *self.tokens[end:]))
 
     def location_features(self, start: int, end: int, organization: Organization) -> list[str]:

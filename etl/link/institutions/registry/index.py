@@ -263,4 +263,5 @@ def _may_lack(absent: list[str], present: list[Token]) -> bool:
 
 
 def _unspaced(name: str) -> str:
+    """Return a name's normalised tokens joined without spaces, for exact lookup."""
     return "".join(token.text for token in tokenize(name))

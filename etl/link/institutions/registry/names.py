@@ -45,6 +45,7 @@ class Name:
 
     @property
     def is_shortened(self) -> bool:
+        """Whether the name is a short form that oag derived, such as "Yale", and not one that the registry lists."""
         return self.form.startswith("without_")
 
 
@@ -70,6 +71,7 @@ def all_names(organization: Organization) -> Iterator[Name]:
 
 
 def make_name(organization: Organization, tokens: list[Token], form: str) -> Name:
+    """Prepare one name of an organisation for matching. `form` is the kind of name, such as `alias` or `acronym`."""
     folded = " ".join(token.word.folded for token in tokens)
     return Name(
         organization,

@@ -91,6 +91,7 @@ class Registry:
         return list(ancestors.values())
 
     def _listed_parents(self, organization: Organization) -> list[Organization]:
+        """Return the current organisations for the parent ids in the registry's entry, without checking for cycles."""
         parents = dict.fromkeys(map(self.find, organization.parents))
         return [parent for parent in parents if parent and parent is not organization]
 

@@ -65,6 +65,7 @@ def clean_words(text: str) -> tuple[Word, ...]:
 
 
 def tokenize(text: str | None) -> list[Token]:
+    """Split text into stemmed, normalised words, leaving out particles, legal forms and footnote numbers."""
     return to_tokens(clean_words(text or ""))
 
 
