@@ -164,11 +164,11 @@ def _check_store_access(spark: SparkSession, scratch: Remote) -> None:
 
 
 def _zip_package(folder: Path) -> Path:
-    """Zip oag's source code to send to the executors, so that they need only its dependencies installed."""
+    """Zip oag's code and fitted models for the executors, so that they need only its dependencies installed."""
     package = Path(__file__).parents[1]
     with zipfile.ZipFile(zip_file := folder / f"oag-{os.getpid()}.zip", "w", strict_timestamps=False) as archive:
         for parent, _, names in os.walk(package, followlinks=True):  # In a checkout, subpackages are symbolic links.
-            for file in (Path(parent, name) for name in names if name.endswith(".py")):
+            for file in (Path(parent, name) for name in names if name.endswith((".py", ".json"))):
                 archive.write(file, file.relative_to(package.parent))
     return zip_file
 

@@ -11,7 +11,7 @@ from zlib import crc32
 
 from scipy.special import expit
 
-from oag.etl.link.scoring import MODELS_FOLDER, Model
+from oag.etl.link.scoring import Model
 from oag.graph.lake.layout import Json
 from tools import datasets, paper_sets
 from tools.fit.logistic import load_prior
@@ -34,7 +34,7 @@ def score_held_out(name: str, data: Path, work: Path) -> Json:
     code, folder = work / "code" / name, paper_sets.folder_of(data, name)
     if not code.exists():
         shutil.copytree(datasets.ROOT / "oag", code / "oag")
-    _fit_without(name, data, work).save("papers", f"all but {name}", code / MODELS_FOLDER.relative_to(datasets.ROOT))
+    _fit_without(name, data, work).save("papers", f"all but {name}", code / "oag/etl/link/models")
     snapshot = datasets.build(work / f"{name}-held-out", folder, "publish", code=code)
     clusters = datasets.fetch_dict(snapshot, PAPER_IDS_QUERY)
     odd_half = paper_sets.score_clusters(folder, clusters, lambda label: crc32(label.encode()) % 2 == 1)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from oag.etl.kernels.arrays import Array
 from oag.etl.link.trees import Ensemble, Tree
 
-MODELS_FOLDER = Path(__file__).with_name("models")
+MODELS_FOLDER = files("oag.etl.link") / "models"
+"""Not always a real folder: on a cluster, executors import oag from a zip file."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Model:
         content = json.loads((MODELS_FOLDER / f"{name}.json").read_text(encoding="utf-8"))
         return cls(content["bias"], content["weights"], content.get("trees", ()))
 
-    def save(self, name: str, fitted_on: str, folder: Path = MODELS_FOLDER) -> None:
+    def save(self, name: str, fitted_on: str, folder: Path) -> None:
         """Write the model as JSON, with rounded weights, one line for each tree, and a note of its training data."""
         weights = {feature: round(weight, 2) for feature, weight in self.weights.items()}
         text = json.dumps({"fitted_on": fitted_on, "bias": round(self.bias, 2), "weights": weights}, indent=2)

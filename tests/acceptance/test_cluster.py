@@ -17,6 +17,7 @@ from oag.etl.synthetic.dumps import write_dumps
 from oag.graph.schema.tables import TABLES
 from tests.graph.shards.shard_filter import written_rows
 from tests.lakes import query, source_flags
+from tests.registries import write_ror
 
 pytestmark = pytest.mark.acceptance
 SPARK_CLASS = Path(pyspark.__file__).parent / "bin" / "spark-class"
@@ -55,6 +56,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_embedded_runs_tables(tmp_path):
     }
     assert subprocess.run([python, "-c", "import oag"], env=environment, cwd=tmp_path, capture_output=True).returncode
     run = [sys.executable, "-m", "oag", "run", "--until=shards", *source_flags(tmp_path / "dumps")]
+    run.append(f"--source=ror={write_ror(tmp_path / 'ror.json')}")  # Executors load the registry matcher's model.
 
     with ExitStack() as stack:
 

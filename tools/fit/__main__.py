@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from oag.etl.link.scoring import MODELS_FOLDER
 from tools.fit import authors, matching, organizations, pairs, papers
 from tools.fit.logistic import load_prior
 
@@ -26,4 +27,4 @@ for kind in args.kinds:
     fit, fitted_on = KINDS[kind]
     fitted[kind] = fit(load_prior(kind), args.data.resolve(), args.work.resolve()), fitted_on
 for kind, (model, fitted_on) in fitted.items():
-    model.save(kind, fitted_on)
+    model.save(kind, fitted_on, Path(str(MODELS_FOLDER)))
